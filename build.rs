@@ -1,0 +1,19 @@
+//! Embeds `migrations/*.hcl`, so that adding a file is all it takes.
+
+use std::path::Path;
+use std::{env, fs, io};
+
+fn main() -> io::Result<()> {
+    println!("cargo::rerun-if-changed=migrations");
+    let mut entries = String::new();
+    for entry in fs::read_dir("migrations")? {
+        let name = entry?.file_name().to_string_lossy().into_owned();
+        if name.ends_with(".hcl") && !name.starts_with('.') {
+            entries += &format!(
+                "({name:?}, include_str!(concat!(env!(\"CARGO_MANIFEST_DIR\"), \"/migrations/\", {name:?}))),\n"
+            );
+        }
+    }
+    let out = env::var_os("OUT_DIR").expect("Cargo sets OUT_DIR");
+    fs::write(Path::new(&out).join("built_in.rs"), format!("&[{entries}]"))
+}

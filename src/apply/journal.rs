@@ -1,0 +1,131 @@
+//! A journal entry: what one write did. It names paths and checksums, and holds no value.
+
+use anyhow::{Context, Result, ensure};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::json::describe_error;
+use crate::migration::About;
+use crate::report::{Change, Finding};
+use crate::state::Address;
+
+pub const FORMAT_VERSION: u64 = 1;
+
+#[derive(Serialize, Deserialize)]
+pub struct Entry {
+    pub format_version: u64,
+    /// Also the name of the backup.
+    pub id: String,
+    pub time: Timestamp,
+    pub who: String,
+    pub tool_version: String,
+    pub status: EntryStatus,
+    pub state: String,
+    pub before_sha256: String,
+    pub after_sha256: String,
+    #[serde(flatten)]
+    pub record: Record,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum EntryStatus {
+    /// Recorded before the write. If it stays so, the run was cut short, before or after writing.
+    Started,
+    Written,
+}
+
+/// The part that the command supplies.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Record {
+    pub operation: Operation,
+    pub lineage: Option<String>,
+    /// `None` if the file was not a readable state.
+    pub before_serial: Option<u64>,
+    pub after_serial: u64,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub restored: Option<String>,
+    pub patches: Vec<Patched>,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Operation {
+    Apply,
+    Restore,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Patched {
+    /// Absent in a restore.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub migration: Option<Revision>,
+    #[serde(flatten)]
+    pub address: Address,
+    pub paths: Vec<String>,
+    /// Those of `paths` whose values were masked, so that a restore masks them too.
+    pub sensitive_paths: Vec<String>,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Revision {
+    pub id: String,
+    pub revision: u32,
+    pub sha256: String,
+}
+
+impl From<&About> for Revision {
+    fn from(about: &About) -> Self {
+        Revision { id: about.id.clone(), revision: about.revision, sha256: about.sha256.clone() }
+    }
+}
+
+impl Patched {
+    pub fn new(address: &Address, changes: &[Change]) -> Self {
+        let path = |change: &Change| change.path.clone();
+        Patched {
+            migration: None,
+            address: address.clone(),
+            paths: changes.iter().map(path).collect(),
+            sensitive_paths: changes.iter().filter(|change| change.sensitive).map(path).collect(),
+        }
+    }
+}
+
+impl Record {
+    pub fn of_patch<'f>(
+        lineage: Option<String>,
+        serial: u64,
+        findings: impl Iterator<Item = &'f Finding>,
+        migrations: &[About],
+    ) -> Self {
+        let patched = |finding: &Finding| Patched {
+            migration: migrations.iter().find(|about| about.id == finding.migration).map(Revision::from),
+            ..Patched::new(&finding.address, &finding.changes)
+        };
+        Record {
+            operation: Operation::Apply,
+            lineage,
+            before_serial: Some(serial),
+            after_serial: serial + 1,
+            restored: None,
+            patches: findings.map(patched).collect(),
+        }
+    }
+}
+
+/// Reads one of our stored formats. The version comes first, so that a newer file is not called damaged.
+pub fn read_versioned<T: serde::de::DeserializeOwned>(text: &str, known_version: u64) -> Result<T> {
+    #[derive(Deserialize)]
+    struct Versioned {
+        format_version: u64,
+    }
+    let damaged = |error| anyhow::anyhow!(describe_error(&error));
+    let Versioned { format_version } =
+        serde_json::from_str(text).map_err(damaged).context("it has no format version that can be read")?;
+    ensure!(
+        format_version == known_version,
+        "it has format version {format_version}, which needs a newer tfstate-fix"
+    );
+    serde_json::from_str(text).map_err(damaged).context("it is damaged")
+}

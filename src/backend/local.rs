@@ -1,0 +1,174 @@
+//! A state in a local file.
+//!
+//! Writing in place would tear the state in a crash. A plain rename would lose the work of a Terraform
+//! that waits for our lock, since it has the old file open and would write there. So we rename, and then
+//! spoil the old, unlinked file before we unlock: the waiting Terraform stops before it does anything.
+
+use std::fs::{self, File, OpenOptions};
+use std::io::{self, BufRead, BufReader, ErrorKind, Seek, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::lock::{Attempt, LockInfo, acquire};
+use super::{Backend, BackendError, Commit, Snapshot};
+use crate::files::{Limit, folder_of, name_of};
+use crate::unix;
+
+const SPOILED: &[u8] = b"!! tfstate-fix replaced this state while you waited for its lock. Run again.\n";
+
+pub struct LocalFile {
+    /// As it was named, which is where Terraform looks for the lock's holder.
+    named: PathBuf,
+    real: PathBuf,
+}
+
+impl LocalFile {
+    pub fn new(named: &Path) -> Result<Self> {
+        let real = match named.canonicalize() {
+            // A deleted state can still be restored.
+            Err(error) if error.kind() == ErrorKind::NotFound => {
+                let target =
+                    folder_of(named).join(fs::read_link(named).unwrap_or_else(|_| name_of(named).into()));
+                folder_of(&target).canonicalize().map_err(|_| BackendError::Missing)?.join(name_of(&target))
+            }
+            real => real?,
+        };
+        Ok(LocalFile { named: named.to_owned(), real })
+    }
+
+    fn info_files(&self) -> [PathBuf; 2] {
+        [&self.real, &self.named].map(|path| {
+            let name = name_of(path);
+            folder_of(path).join(format!(".{}.lock.info", name.strip_prefix('.').unwrap_or(&name)))
+        })
+    }
+
+    fn try_lock(&self) -> Result<Attempt<File>> {
+        loop {
+            let file = match OpenOptions::new().read(true).write(true).open(&self.real) {
+                Err(error) if error.kind() == ErrorKind::NotFound => bail!(BackendError::Changed),
+                file => file.context("cannot open the state for writing")?,
+            };
+            if !unix::try_lock(&file).context("cannot lock the state")? {
+                return Ok(Attempt::HeldBy(self.holder(&file)));
+            }
+            // Otherwise another run renamed a new file into place between our open and our lock.
+            if unix::is_at(&file, &self.real)? {
+                return Ok(Attempt::Taken(file));
+            }
+        }
+    }
+
+    fn holder(&self, file: &File) -> String {
+        let read = |path: &PathBuf| serde_json::from_slice::<LockInfo>(&Limit::SOURCE.read(path).ok()?).ok();
+        match (self.info_files().iter().find_map(read), unix::lock_holder(file)) {
+            (Some(info), _) => info.to_string(),
+            (None, Some(pid)) => format!("process {pid}"),
+            (None, None) => "another process".into(),
+        }
+    }
+
+    /// Writes and locks the file that will take the state's place.
+    fn stage(&self, old: &File, path: &Path, bytes: &[u8], warnings: &mut Vec<String>) -> Result<File> {
+        let mut new = recreate(path)?;
+        ensure!(unix::try_lock(&new)?, "someone else has locked it");
+        new.write_all(bytes)?;
+        let lost = unix::copy_access(old, &new)?;
+        warnings.extend(lost.iter().map(|what| format!("the state file's {what} could not be kept")));
+        new.sync_all()?;
+        Ok(new)
+    }
+}
+
+impl Backend for LocalFile {
+    fn read(&self) -> Result<Snapshot> {
+        loop {
+            let file = match File::open(&self.real) {
+                Err(error) if error.kind() == ErrorKind::NotFound => bail!(BackendError::Missing),
+                file => file.context("cannot read the state")?,
+            };
+            let bytes = Limit::STATE.read_file(&file).context("cannot read the state")?;
+            // A file that was replaced while we read it may have been spoiled under us.
+            if unix::is_at(&file, &self.real)? {
+                return Ok(Snapshot { bytes });
+            }
+        }
+    }
+
+    fn commit(&self, snapshot: &Snapshot, bytes: &[u8], commit: &mut Commit) -> Result<()> {
+        if snapshot.bytes.is_empty() && !self.real.exists() {
+            unix::create_private(&self.real).context("cannot create the state file")?;
+        }
+        let old = acquire(commit, || self.try_lock())?;
+        // Declared before the clean-ups, so that both locks outlive them.
+        let new;
+        let info = Removed(self.info_files().to_vec());
+        let text = serde_json::to_vec(&LockInfo::new(&self.named.to_string_lossy()))?;
+        let write_info = |path| recreate(path).and_then(|mut file| file.write_all(&text));
+        write_info(&info.0[0]).context("cannot write in the state's folder")?;
+        // A link may lie in a folder that we cannot write; that costs only the holder's name.
+        if !info.0[1].exists() || self.named.is_symlink() {
+            _ = write_info(&info.0[1]);
+        }
+        ensure!(holds(&old, &snapshot.bytes)?, BackendError::Changed);
+        (commit.back_up)()?;
+
+        // One fixed name, guarded by the lock: the next run clears what a crash left.
+        let folder = folder_of(&self.real);
+        let staged = Removed(vec![folder.join(format!(".{}.tfstate-fix.tmp", name_of(&self.real)))]);
+        new = self.stage(&old, &staged.0[0], bytes, commit.warnings).context("cannot write the new state")?;
+        // An editor or `mv` takes no lock.
+        ensure!(unix::is_at(&old, &self.real)?, BackendError::Changed);
+        let has_other_names = unix::link_count(&old)? > 1;
+        fs::rename(&staged.0[0], &self.real).context("cannot replace the state file")?;
+
+        // The rename must be on disk first, or a power cut could leave the spoiled file as the state.
+        let synced = unix::sync_folder(folder);
+        let spoiled = if has_other_names {
+            commit.warnings.push(
+                "another hard link still has the old content, and a Terraform that was waiting for the lock would write there".into(),
+            );
+            Ok(())
+        } else {
+            unix::overwrite_start(&old, SPOILED)
+        };
+        let read_back =
+            synced.and(spoiled).and_then(|()| Ok(unix::is_at(&new, &self.real)? && holds(&new, bytes)?));
+        ensure!(read_back.context(BackendError::Unconfirmed)?, BackendError::Unconfirmed);
+        Ok(())
+    }
+
+    fn file(&self) -> Option<&Path> {
+        Some(&self.real)
+    }
+}
+
+fn recreate(path: &Path) -> io::Result<File> {
+    _ = fs::remove_file(path);
+    unix::create_private(path)
+}
+
+/// Compares through the descriptor that holds the lock, without a second copy in memory.
+fn holds(mut file: &File, mut expected: &[u8]) -> io::Result<bool> {
+    file.rewind()?;
+    let mut reader = BufReader::with_capacity(1 << 18, file);
+    loop {
+        let chunk = reader.fill_buf()?;
+        let length = chunk.len();
+        match expected.strip_prefix(chunk) {
+            Some(rest) if length > 0 => expected = rest,
+            rest => return Ok(rest.is_some_and(<[u8]>::is_empty)),
+        }
+        reader.consume(length);
+    }
+}
+
+/// Files that are removed on every way out.
+struct Removed(Vec<PathBuf>);
+
+impl Drop for Removed {
+    fn drop(&mut self) {
+        self.0.iter().for_each(|path| _ = fs::remove_file(path));
+    }
+}

@@ -1,0 +1,37 @@
+//! `--output`: a patched state that goes somewhere new.
+
+use std::fs::{self, OpenOptions};
+use std::io::Write;
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+
+use crate::files::{Limit, stage};
+
+/// Writes to a file, a pipe, or standard output for `-`.
+///
+/// A file that holds something else is never replaced: it may be a state, and it would have no backup.
+pub fn write_output(path: &Path, bytes: &[u8]) -> Result<()> {
+    let write = || -> Result<()> {
+        if path == Path::new("-") {
+            let mut stdout = std::io::stdout().lock();
+            return Ok(stdout.write_all(bytes).and_then(|()| stdout.flush())?);
+        }
+        match fs::metadata(path) {
+            Err(_) => stage(path, bytes)?.persist_noclobber(path).map(drop)?,
+            Ok(existing) if !existing.is_file() => {
+                return Ok(OpenOptions::new().write(true).open(path)?.write_all(bytes)?);
+            }
+            // As `mktemp` leaves it.
+            Ok(existing) if existing.len() == 0 => crate::files::write_private(&path.canonicalize()?, bytes)?,
+            Ok(_) => ensure!(
+                Limit::STATE.read(path)? == bytes,
+                "it exists and holds something else; remove it first"
+            ),
+        }
+        crate::unix::sync_folder(crate::files::folder_of(path))?;
+        ensure!(Limit::STATE.read(path)? == bytes, "it reads back differently");
+        Ok(())
+    };
+    write().with_context(|| format!("cannot write {}", path.display()))
+}

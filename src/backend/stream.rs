@@ -1,0 +1,34 @@
+//! A state on standard input, or in a pipe such as `<(terraform state pull)`.
+
+use std::io::IsTerminal;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::{Backend, Commit, Snapshot};
+use crate::files::Limit;
+
+/// `None` is standard input.
+pub struct Stream(pub Option<PathBuf>);
+
+impl Backend for Stream {
+    fn read(&self) -> Result<Snapshot> {
+        let bytes = match &self.0 {
+            Some(pipe) => Limit::STATE.read(pipe)?,
+            None => {
+                ensure!(!std::io::stdin().is_terminal(), "standard input is a terminal; pipe a state in");
+                Limit::STATE.read_from(std::io::stdin().lock(), 0).context("cannot read standard input")?
+            }
+        };
+        ensure!(!bytes.is_empty(), "the input is empty; did the command before the pipe fail?");
+        Ok(Snapshot { bytes })
+    }
+
+    fn commit(&self, _: &Snapshot, _: &[u8], _: &mut Commit) -> Result<()> {
+        bail!("a state from a pipe cannot be written back; give --output")
+    }
+
+    fn file(&self) -> Option<&Path> {
+        None
+    }
+}

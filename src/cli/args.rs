@@ -1,0 +1,218 @@
+//! The command line as it is typed. [`super::settings`] resolves it.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{Args, ColorChoice, Parser, Subcommand, ValueEnum};
+use jiff::Timestamp;
+
+use crate::evidence::ProviderVersion;
+
+/// Repairs known provider faults in Terraform and OpenTofu state, with a diff preview and a backup
+#[derive(Parser)]
+#[command(name = "tfstate-fix", version, max_term_width = 100, args_conflicts_with_subcommands = true)]
+#[command(after_help = "Examples:
+  tfstate-fix plan prod/       Show the findings and their diffs
+  tfstate-fix apply prod/      Patch them, after a confirmation and a backup
+  tfstate-fix restore prod/    Undo that")]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Option<Command>,
+    #[command(flatten)]
+    pub plan: PlanArgs,
+    /// When to use colour; NO_COLOR is honoured too
+    #[arg(long, global = true, value_name = "WHEN", default_value = "auto", help_heading = "Report")]
+    pub color: ColorChoice,
+    /// The same as --color never
+    #[arg(long, global = true, hide = true)]
+    pub no_color: bool,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Show the findings and their diffs; takes no lock and writes no state
+    #[command(
+        after_help = "Example:\n  tfstate-fix plan prod/ --provider-version azurerm=3.67.0 --detailed-exitcode"
+    )]
+    Plan(PlanArgs),
+    /// Show the diff, ask, back up, and write the patched state
+    #[command(after_help = "Examples:
+  tfstate-fix apply prod/ --only aks-stale-start-date
+  terraform state pull | tfstate-fix apply - --output patched.tfstate -y")]
+    Apply(ApplyArgs),
+    /// List what was patched, when, and by which revision of which migration
+    #[command(after_help = "Example:\n  tfstate-fix history prod/ --format json")]
+    History(HistoryArgs),
+    /// Put back the latest backup, or a chosen one
+    #[command(after_help = "Example:\n  tfstate-fix restore prod/ --backup 2")]
+    Restore(RestoreArgs),
+    /// List, show and test migrations
+    #[command(after_help = "Example:\n  tfstate-fix migrations show aks-stale-start-date")]
+    Migrations(MigrationsArgs),
+}
+
+#[derive(Clone, Copy, Default, PartialEq, ValueEnum)]
+pub enum Format {
+    #[default]
+    Text,
+    Json,
+}
+
+#[derive(Args)]
+pub struct PlanArgs {
+    #[command(flatten)]
+    pub examine: ExamineArgs,
+}
+
+#[derive(Args)]
+pub struct ApplyArgs {
+    #[command(flatten)]
+    pub examine: ExamineArgs,
+    #[command(flatten)]
+    pub write: WriteArgs,
+    /// Write the patched state here (- for standard output) and leave the source alone
+    #[arg(long, value_name = "FILE", help_heading = "Writing")]
+    pub output: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct ExamineArgs {
+    /// A state file, a working directory, or - for standard input [default: .]
+    #[arg(value_name = "STATE")]
+    pub states: Vec<PathBuf>,
+    /// A working directory's workspace, in place of its current one
+    #[arg(long, value_name = "NAME", help_heading = "Choosing")]
+    pub workspace: Option<String>,
+    /// Every workspace of a working directory
+    #[arg(long, conflicts_with = "workspace", help_heading = "Choosing")]
+    pub all_workspaces: bool,
+    /// Run only this migration, with its suspected findings too
+    #[arg(long, value_name = "ID", value_delimiter = ',', help_heading = "Choosing")]
+    pub only: Vec<String>,
+    /// Leave this migration out
+    #[arg(long, value_name = "ID", value_delimiter = ',', help_heading = "Choosing")]
+    pub skip: Vec<String>,
+    /// Look only at this resource, module or glob
+    #[arg(long, value_name = "ADDRESS", help_heading = "Choosing")]
+    pub target: Vec<String>,
+    /// Patch suspected findings too
+    #[arg(long, help_heading = "Choosing")]
+    pub include_suspected: bool,
+    /// A folder of your own migrations, run after the built-in ones
+    #[arg(long, value_name = "DIR", help_heading = "Choosing")]
+    pub migrations: Vec<PathBuf>,
+
+    // Plain strings: clap would print a value that it rejects, and this one may be a secret.
+    /// A migration's variable; TFSTATE_FIX_VAR_name keeps a secret out of the shell's history
+    #[arg(long, value_name = "NAME=VALUE", allow_hyphen_values = true, help_heading = "Evidence and inputs")]
+    pub var: Vec<String>,
+    /// Variables in a file, as in a .tfvars or .tfvars.json file
+    #[arg(long, value_name = "FILE", help_heading = "Evidence and inputs")]
+    pub var_file: Vec<PathBuf>,
+    /// A provider's version, in place of the one in .terraform.lock.hcl
+    #[arg(long, value_name = "NAME=VERSION", value_delimiter = ',', value_parser = ProviderVersion::parse)]
+    #[arg(help_heading = "Evidence and inputs")]
+    pub provider_version: Vec<ProviderVersion>,
+    /// The time against which dates are judged
+    #[arg(long, value_name = "RFC3339", value_parser = crate::clock::parse_time, help_heading = "Evidence and inputs")]
+    pub now: Option<Timestamp>,
+
+    /// The form of the report on standard output
+    #[arg(long, value_enum, default_value_t, help_heading = "Report")]
+    pub format: Format,
+    /// Exit with 2 while a confirmed finding remains, or a suspected one that is included
+    #[arg(long, help_heading = "Report")]
+    pub detailed_exitcode: bool,
+    /// Also say which matches were ruled out, and why
+    #[arg(short, long, help_heading = "Report")]
+    pub verbose: bool,
+}
+
+#[derive(Args)]
+pub struct WriteArgs {
+    /// Write without asking
+    #[arg(short = 'y', long, help_heading = "Writing")]
+    pub auto_approve: bool,
+    /// How long to wait for a lock, such as 30s or 5m
+    #[arg(long, value_name = "DURATION", default_value = "0s", value_parser = humantime::parse_duration)]
+    #[arg(help_heading = "Writing")]
+    pub lock_timeout: Duration,
+    /// Where backups and the journal go [default: .tfstate-fix beside the state]
+    #[arg(long, value_name = "DIR", help_heading = "Writing")]
+    pub backup_dir: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct OneState {
+    /// A state file or a working directory
+    #[arg(value_name = "STATE", default_value = ".")]
+    pub state: PathBuf,
+    /// A working directory's workspace, in place of its current one
+    #[arg(long, value_name = "NAME")]
+    pub workspace: Option<String>,
+    /// The form of the report on standard output
+    #[arg(long, value_enum, default_value_t, help_heading = "Report")]
+    pub format: PlainFormat,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, ValueEnum)]
+pub enum PlainFormat {
+    #[default]
+    Text,
+    Json,
+}
+
+#[derive(Args)]
+pub struct HistoryArgs {
+    #[command(flatten)]
+    pub one: OneState,
+    /// Where backups and the journal are [default: .tfstate-fix beside the state]
+    #[arg(long, value_name = "DIR")]
+    pub backup_dir: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct RestoreArgs {
+    #[command(flatten)]
+    pub one: OneState,
+    /// A backup's id, or the number that begins it [default: the latest]
+    #[arg(long, value_name = "ID")]
+    pub backup: Option<String>,
+    /// Restore even though something else has written since, and discard that
+    #[arg(long)]
+    pub force: bool,
+    #[command(flatten)]
+    pub write: WriteArgs,
+}
+
+#[derive(Args)]
+pub struct MigrationsArgs {
+    #[command(subcommand)]
+    pub command: MigrationsCommand,
+    /// A folder of your own migrations
+    #[arg(long, value_name = "DIR", global = true)]
+    pub migrations: Vec<PathBuf>,
+}
+
+#[derive(Subcommand)]
+pub enum MigrationsCommand {
+    /// List the migrations in the order in which they run
+    #[command(after_help = "Example:\n  tfstate-fix migrations list --migrations fixes/")]
+    List {
+        /// The form of the list
+        #[arg(long, value_enum, default_value_t)]
+        format: PlainFormat,
+    },
+    /// Explain a migration and print its file
+    #[command(after_help = "Example:\n  tfstate-fix migrations show aks-stale-start-date")]
+    Show {
+        /// The migration's id
+        id: String,
+    },
+    /// Run the inline tests of a folder of migrations, or of all
+    #[command(after_help = "Example:\n  tfstate-fix migrations test fixes/")]
+    Test {
+        /// A folder of migrations
+        dir: Option<PathBuf>,
+    },
+}

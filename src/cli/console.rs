@@ -1,0 +1,120 @@
+//! Standard output, standard error, and the question before a write.
+
+use std::io::{self, ErrorKind, IsTerminal, Write};
+
+use anyhow::{Context, Result, ensure};
+
+use super::args::Format;
+use crate::interrupt;
+use crate::report::{RED, Report, YELLOW, paint, text};
+use crate::text::printable_lines;
+
+/// A closed pipe is no error: the reader has seen enough.
+pub fn print(text: &str) -> Result<()> {
+    let mut stdout = anstream::stdout().lock();
+    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => {
+            Err(error).context("cannot write to standard output")
+        }
+        _ => Ok(()),
+    }
+}
+
+pub fn say(text: &str) {
+    _ = anstream::stderr().write_all(text.as_bytes());
+}
+
+pub fn error(message: &str) {
+    say(&format!("{} {}\n", paint(RED.bold(), "error:"), printable_lines(message)));
+}
+
+pub fn warn(message: &str) {
+    say(&format!("{} {}\n", paint(YELLOW.bold(), "warning:"), printable_lines(message)));
+}
+
+pub fn has_terminal() -> bool {
+    io::stdin().is_terminal() && io::stderr().is_terminal()
+}
+
+/// Runs a dialoguer prompt so that Ctrl-C leaves the terminal as it was.
+pub fn prompt<T>(ask: impl FnOnce() -> dialoguer::Result<T>) -> Result<T> {
+    interrupt::remember_terminal();
+    match ask().map_err(io::Error::from) {
+        Err(error) if error.kind() == ErrorKind::Interrupted => interrupt::leave(),
+        answer => answer.context("cannot read the answer"),
+    }
+}
+
+/// Fails unless the user agrees to the write. Enter alone does not.
+pub fn approve(question: &str, auto_approve: bool) -> Result<()> {
+    if auto_approve {
+        return Ok(());
+    }
+    ensure!(
+        has_terminal(),
+        "nothing was written: there is no terminal to ask at. Give --auto-approve to write"
+    );
+    say("\n");
+    let input =
+        dialoguer::Input::<String>::new().with_prompt(format!("{question} (yes/no)")).allow_empty(true);
+    let answer = prompt(|| input.interact())?;
+    ensure!(["y", "yes"].contains(&answer.trim().to_lowercase().as_str()), "cancelled; nothing was written");
+    Ok(())
+}
+
+/// Sends the parts of a report where the format and `--output` want them.
+pub struct Reporter {
+    pub format: Format,
+    /// Standard output carries the state.
+    pub stdout_is_taken: bool,
+    /// The warnings and errors that have been printed.
+    said: std::collections::HashSet<String>,
+}
+
+impl Reporter {
+    pub fn new(format: Format) -> Self {
+        Reporter { format, stdout_is_taken: false, said: Default::default() }
+    }
+
+    fn emit(&self, text: &str) -> Result<()> {
+        if self.stdout_is_taken {
+            say(text);
+            return Ok(());
+        }
+        print(text)
+    }
+
+    /// What a write would do, for a person to read.
+    pub fn preview(&mut self, report: &Report) -> Result<()> {
+        match self.format {
+            Format::Text => self.emit(&text::preview(report))?,
+            _ => say(&text::preview(report)),
+        }
+        self.problems(report);
+        Ok(())
+    }
+
+    /// The one final report or, in text, what the preview did not say.
+    pub fn conclude(&mut self, report: &Report) -> Result<()> {
+        let result = self.emit(&match self.format {
+            Format::Text => text::outcome(report),
+            Format::Json => report.to_json(),
+        });
+        self.problems(report);
+        result
+    }
+
+    pub fn problems(&mut self, report: &Report) {
+        let mut once = |print: fn(&str), message: String| {
+            if self.said.insert(message.clone()) {
+                print(&message);
+            }
+        };
+        for state in &report.states {
+            let location = crate::text::printable(&state.location);
+            state.warnings.iter().for_each(|warning| once(warn, format!("{location}: {warning}")));
+            state.error.iter().for_each(|message| once(error, format!("{location}: {message}")));
+        }
+        report.error.iter().for_each(|message| once(error, message.clone()));
+    }
+}

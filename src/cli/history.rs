@@ -1,0 +1,66 @@
+//! `tfstate-fix history`
+
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, bail};
+use serde_json::json;
+
+use super::args::{HistoryArgs, PlainFormat};
+use super::console;
+use crate::apply::{Entry, EntryStatus, Operation, Store};
+use crate::backend::BackendError;
+use crate::report::{BOLD, JSON_FORMAT_VERSION, paint, pretty_json};
+use crate::text::printable;
+
+pub fn run(args: &HistoryArgs) -> Result<ExitCode> {
+    let source = args.one.source()?;
+    let store = Store::of(&source, args.backup_dir.as_deref())?;
+    let journal = store.journal().with_context(|| source.location.clone())?;
+    if journal.entries.is_empty() && source.backend.file().is_some_and(|file| !file.exists()) {
+        bail!("{}: {}", source.location, BackendError::Missing);
+    }
+    let newest_first: Vec<&Entry> = journal.entries.iter().rev().collect();
+    let location = &source.location;
+    console::print(&match args.one.format {
+        PlainFormat::Json => pretty_json(
+            &json!({"format_version": JSON_FORMAT_VERSION, "location": location, "entries": newest_first}),
+        ),
+        PlainFormat::Text if newest_first.is_empty() => {
+            printable(&format!("{location} has no history in {}.", store.location())).into_owned() + "\n"
+        }
+        PlainFormat::Text => newest_first
+            .into_iter()
+            .fold(paint(BOLD.underline(), location) + "\n", |out, entry| out + &render(entry)),
+    })?;
+    source.warnings.iter().for_each(|warning| console::warn(warning));
+    journal.unreadable.iter().for_each(|problem| console::error(problem));
+    Ok(if journal.unreadable.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+fn render(entry: &Entry) -> String {
+    let record = &entry.record;
+    let what = match record.operation {
+        Operation::Apply => "apply".to_owned(),
+        Operation::Restore => format!("restore of {}", record.restored.as_deref().unwrap_or_default()),
+    };
+    let before = record.before_serial.map_or("none".to_owned(), |serial| serial.to_string());
+    let mut lines = vec![
+        format!("{} by {}", entry.time, entry.who),
+        format!("{what}, serial {before} -> {}", record.after_serial),
+    ];
+    if entry.status == EntryStatus::Started {
+        lines.push("This run did not finish; it may or may not have written the state.".into());
+    }
+    for patch in &record.patches {
+        lines.push(format!("# {}", patch.address));
+        lines.extend(
+            patch
+                .migration
+                .iter()
+                .map(|by| format!("  {}, revision {} ({:.12})", by.id, by.revision, by.sha256)),
+        );
+        lines.extend(patch.paths.iter().map(|path| format!("  ~ {path}")));
+    }
+    let lines: String = lines.iter().map(|line| format!("  {}\n", printable(line))).collect();
+    format!("\n{}\n{lines}", paint(BOLD, &format!("Backup {}", entry.id)))
+}

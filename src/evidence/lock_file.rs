@@ -1,0 +1,22 @@
+//! Provider versions from `.terraform.lock.hcl`.
+
+use anyhow::Result;
+
+use super::{ProviderVersion, parse_version};
+use crate::hcl::{Fields, Source};
+use crate::state::Provider;
+
+pub const LOCK_FILE: &str = ".terraform.lock.hcl";
+
+pub fn read_lock_file(source: &Source) -> Result<Vec<ProviderVersion>> {
+    let body = source.parse()?;
+    let blocks = Fields::of_file(source, &body).blocks("provider", 1)?;
+    let entries = blocks.iter().map(|block| {
+        Ok(ProviderVersion {
+            provider: Provider::parse(block.label())
+                .ok_or_else(|| block.at.error("expected a provider address"))?,
+            version: block.parsed("version", parse_version)?.ok_or_else(|| block.missing("version"))?,
+        })
+    });
+    entries.collect()
+}

@@ -1,0 +1,85 @@
+//! Reading files within a stated limit, and writing them whole or not at all.
+
+use std::fs::File;
+use std::io::{self, Read, Write};
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use tempfile::NamedTempFile;
+
+/// In MiB.
+#[derive(Clone, Copy)]
+pub struct Limit(u64);
+
+impl Limit {
+    pub const STATE: Limit = Limit(1024);
+    /// Saved plans and journal entries, which grow with the number of findings.
+    pub const RECORD: Limit = Limit(256);
+    /// Migrations, variable files, settings and Terraform's configuration.
+    pub const SOURCE: Limit = Limit(4);
+
+    /// Reads to the end. `size` is what the reader claims to hold, or 0 if it cannot tell.
+    pub fn read_from(self, reader: impl Read, size: u64) -> Result<Vec<u8>> {
+        let limit = self.0 << 20;
+        let check = |size: u64| {
+            ensure!(size <= limit, "it is larger than the limit of {} MiB", self.0);
+            Ok(())
+        };
+        check(size)?;
+        let mut bytes = Vec::new();
+        bytes.try_reserve_exact(size as usize).context("there is not enough memory to read it")?;
+        check(reader.take(limit + 1).read_to_end(&mut bytes)? as u64)?;
+        Ok(bytes)
+    }
+
+    pub fn read_file(self, file: &File) -> Result<Vec<u8>> {
+        self.read_from(file, file.metadata()?.len())
+    }
+
+    pub fn read(self, path: &Path) -> Result<Vec<u8>> {
+        let bytes = File::open(path).map_err(anyhow::Error::from).and_then(|file| self.read_file(&file));
+        bytes.with_context(|| format!("cannot read {}", path.display()))
+    }
+
+    pub fn read_text(self, path: &Path) -> Result<String> {
+        let bytes = self.read(path)?;
+        Ok(crate::text::decode(&bytes)
+            .with_context(|| format!("cannot read {}", path.display()))?
+            .into_owned())
+    }
+}
+
+/// A synced file beside `path` that only its owner can read, ready to be renamed.
+pub fn stage(path: &Path, bytes: &[u8]) -> io::Result<NamedTempFile> {
+    let mut file =
+        tempfile::Builder::new().prefix(&format!(".{}.", name_of(path))).tempfile_in(folder_of(path))?;
+    file.as_file_mut().write_all(bytes)?;
+    file.as_file().sync_all()?;
+    Ok(file)
+}
+
+/// Replaces `path` in one step that survives a power cut.
+pub fn write_private(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    stage(path, bytes)?.persist(path)?;
+    crate::unix::sync_folder(folder_of(path))
+}
+
+/// The entries of a folder in name order, without hidden ones such as editors' swap files.
+pub fn visible_entries(folder: &Path) -> Result<Vec<std::path::PathBuf>> {
+    let entries = folder.read_dir().and_then(Iterator::collect::<Result<Vec<_>, _>>);
+    let entries = entries.with_context(|| format!("cannot list {}", folder.display()))?;
+    let visible = entries.iter().filter(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."));
+    let mut paths: Vec<_> = visible.map(|entry| entry.path()).collect();
+    paths.sort();
+    Ok(paths)
+}
+
+/// The last part of a path, for names and messages.
+pub fn name_of(path: &Path) -> String {
+    path.file_name().unwrap_or_default().to_string_lossy().into_owned()
+}
+
+/// The folder that holds `path`; `.` for a bare name.
+pub fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}

@@ -1,0 +1,152 @@
+//! HCL files, read so that every error has a file, a line and a column, and quotes no value.
+
+use std::fmt;
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::{Error, Result, anyhow};
+use hcl_edit::Span;
+use hcl_edit::expr::Expression;
+use hcl_edit::structure::{Block, Body};
+use serde::de::DeserializeOwned;
+
+use crate::expr::Expr;
+use crate::files::Limit;
+use crate::text::suggestion;
+
+#[derive(Clone)]
+pub struct Source {
+    pub name: Arc<str>,
+    pub text: Arc<str>,
+}
+
+impl Source {
+    /// Line endings are made uniform, so that heredocs and checksums do not depend on the checkout.
+    pub fn new(name: &str, text: &str) -> Self {
+        Source { name: name.into(), text: text.replace("\r\n", "\n").into() }
+    }
+
+    pub fn read(path: &Path) -> Result<Self> {
+        Ok(Source::new(&path.to_string_lossy(), &Limit::SOURCE.read_text(path)?))
+    }
+
+    pub fn parse(&self) -> Result<Body> {
+        hcl_edit::parser::parse_body(&self.text).map_err(|error| {
+            Position { source: self.clone(), offset: error.location().offset() }.error(error.message())
+        })
+    }
+
+    pub fn at(&self, item: &impl Span) -> Position {
+        Position { source: self.clone(), offset: item.span().map_or(0, |span| span.start) }
+    }
+}
+
+#[derive(Clone)]
+pub struct Position {
+    source: Source,
+    offset: usize,
+}
+
+impl Position {
+    pub fn error(&self, message: impl fmt::Display) -> Error {
+        anyhow!("{self}: {message}")
+    }
+}
+
+impl fmt::Display for Position {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let before = &self.source.text[..self.source.text.floor_char_boundary(self.offset)];
+        let column = before.chars().rev().take_while(|c| *c != '\n').count() + 1;
+        write!(f, "{}:{}:{column}", self.source.name, before.matches('\n').count() + 1)
+    }
+}
+
+/// A body in one of our own formats, where an unknown key is a mistake.
+pub struct Fields<'a> {
+    pub source: &'a Source,
+    pub at: Position,
+    labels: Vec<&'a str>,
+    body: &'a Body,
+}
+
+impl<'a> Fields<'a> {
+    pub fn of_file(source: &'a Source, body: &'a Body) -> Self {
+        Fields { source, at: source.at(body), labels: Vec::new(), body }
+    }
+
+    fn of_block(source: &'a Source, block: &'a Block) -> Self {
+        let labels = block.labels.iter().map(|label| label.as_str()).collect();
+        Fields { source, at: source.at(block), labels, body: &block.body }
+    }
+
+    pub fn allow(&self, keys: &[&str], blocks: &[&str]) -> Result<()> {
+        let used_keys = self.body.attributes().map(|attribute| (&attribute.key, "key", keys));
+        let used_blocks = self.body.blocks().map(|block| (&block.ident, "block", blocks));
+        for (name, kind, allowed) in used_keys.chain(used_blocks) {
+            if !allowed.contains(&name.as_str()) {
+                let hint = suggestion(name, allowed.iter().copied());
+                return Err(self.source.at(name).error(format!("unknown {kind} `{}`{hint}", name.as_str())));
+            }
+        }
+        Ok(())
+    }
+
+    /// The blocks of one type, each of which must have `labels` labels.
+    pub fn blocks(&self, name: &str, labels: usize) -> Result<Vec<Fields<'a>>> {
+        let named = self.body.blocks().filter(|block| block.has_ident(name));
+        let blocks: Vec<_> = named.map(|block| Fields::of_block(self.source, block)).collect();
+        match blocks.iter().find(|block| block.labels.len() != labels) {
+            Some(wrong) => {
+                Err(wrong.at.error(format!("`{name}` takes {}", crate::text::count(labels, "label"))))
+            }
+            None => Ok(blocks),
+        }
+    }
+
+    pub fn one_block(&self, name: &str, labels: usize) -> Result<Fields<'a>> {
+        let mut blocks = self.blocks(name, labels)?.into_iter();
+        match (blocks.next(), blocks.next()) {
+            (Some(block), None) => Ok(block),
+            (_, Some(second)) => Err(second.at.error(format!("only one `{name}` block is allowed"))),
+            (None, _) => Err(self.at.error(format!("a `{name}` block is required"))),
+        }
+    }
+
+    pub fn label(&self) -> &'a str {
+        self.labels.first().copied().unwrap_or_default()
+    }
+
+    pub fn get(&self, key: &str) -> Option<&'a Expression> {
+        self.body.get_attribute(key).map(|attribute| &attribute.value)
+    }
+
+    /// An error about a key's value, or about the block if the key is absent.
+    pub fn error(&self, key: &str, message: impl fmt::Display) -> Error {
+        self.get(key).map_or_else(|| self.at.clone(), |value| self.source.at(value)).error(message)
+    }
+
+    pub fn missing(&self, key: &str) -> Error {
+        self.at.error(format!("`{key}` is required"))
+    }
+
+    /// A constant. `expected` describes `T` for the error.
+    pub fn optional<T: DeserializeOwned>(&self, key: &str, expected: &str) -> Result<Option<T>> {
+        let Some(expression) = self.get(key) else { return Ok(None) };
+        let value = Expr::constant(self.source, expression)?;
+        serde_json::from_value(value).map_err(|_| self.error(key, format!("`{key}` must be {expected}")))
+    }
+
+    pub fn required<T: DeserializeOwned>(&self, key: &str, expected: &str) -> Result<T> {
+        self.optional(key, expected)?.ok_or_else(|| self.missing(key))
+    }
+
+    pub fn flag(&self, key: &str) -> Result<bool> {
+        Ok(self.optional(key, "true or false")?.unwrap_or(false))
+    }
+
+    /// A constant string, read by `parse`.
+    pub fn parsed<T>(&self, key: &str, parse: impl Fn(&str) -> Result<T>) -> Result<Option<T>> {
+        let text: Option<String> = self.optional(key, "a string")?;
+        text.map(|text| parse(&text).map_err(|error| self.error(key, error))).transpose()
+    }
+}

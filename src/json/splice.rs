@@ -1,0 +1,48 @@
+//! Replacing spans of a text.
+//!
+//! Invariants: splices may come in any order, must not overlap, and every byte outside them is kept.
+
+use std::ops::Range;
+
+use anyhow::{Context, Result};
+
+#[derive(Clone)]
+pub struct Splice {
+    pub span: Range<usize>,
+    pub text: String,
+}
+
+pub fn splice(original: &str, splices: &[Splice]) -> Result<String> {
+    let mut ordered: Vec<&Splice> = splices.iter().collect();
+    ordered.sort_by_key(|splice| (splice.span.start, splice.span.end));
+    let added: usize = splices.iter().map(|splice| splice.text.len()).sum();
+    let mut out = String::with_capacity(original.len() + added);
+    let mut kept_from = 0;
+    for splice in ordered {
+        out.push_str(original.get(kept_from..splice.span.start).context("two edits overlap")?);
+        out.push_str(&splice.text);
+        kept_from = splice.span.end;
+    }
+    out.push_str(original.get(kept_from..).context("an edit lies outside the text")?);
+    Ok(out)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn at(span: Range<usize>, text: &str) -> Splice {
+        Splice { span, text: text.into() }
+    }
+
+    #[test]
+    fn order_does_not_matter() {
+        assert_eq!(splice("abcdef", &[at(4..5, ""), at(0..1, "XY"), at(3..3, "-")]).unwrap(), "XYbc-df");
+    }
+
+    #[test]
+    fn overlaps_and_strays_are_errors() {
+        assert!(splice("abcdef", &[at(0..3, ""), at(2..4, "")]).is_err());
+        assert!(splice("abc", &[at(2..9, "")]).is_err());
+    }
+}

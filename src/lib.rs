@@ -1,0 +1,22 @@
+//! Repairs known provider faults in Terraform and OpenTofu state.
+//!
+//! The command line is the interface, so the library exports nothing but its entry point.
+
+mod apply;
+mod backend;
+mod cli;
+mod clock;
+mod evidence;
+mod expr;
+mod files;
+mod hcl;
+mod interrupt;
+mod json;
+mod migration;
+mod plan;
+mod report;
+mod state;
+mod text;
+mod unix;
+
+pub use cli::run;

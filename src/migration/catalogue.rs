@@ -1,0 +1,66 @@
+//! The migrations of a run, in the order in which they run.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, anyhow, bail, ensure};
+
+use super::Migration;
+use crate::files::{name_of, visible_entries};
+use crate::hcl::Source;
+use crate::text::{quoted, suggestion};
+
+const BUILT_IN: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/built_in.rs"));
+
+#[derive(Default)]
+pub struct Catalogue {
+    pub migrations: Vec<Migration>,
+}
+
+impl Catalogue {
+    /// The built-in migrations, then those of each folder.
+    pub fn load(folders: &[PathBuf]) -> Result<Self> {
+        let mut catalogue = Catalogue::default();
+        catalogue.add(BUILT_IN.iter().map(|(name, text)| Source::new(name, text)).collect())?;
+        folders.iter().try_for_each(|folder| catalogue.add_folder(folder))?;
+        Ok(catalogue)
+    }
+
+    pub fn add_folder(&mut self, folder: &Path) -> Result<()> {
+        let mut files = visible_entries(folder)?;
+        files.retain(|path| path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("hcl")));
+        ensure!(!files.is_empty(), "{} holds no migration: there is no .hcl file in it", folder.display());
+        self.add(files.iter().map(|path| Source::read(path)).collect::<Result<_>>()?)
+    }
+
+    fn add(&mut self, mut sources: Vec<Source>) -> Result<()> {
+        sources.sort_by_cached_key(|source| {
+            let name = name_of(Path::new(&*source.name));
+            let digits: String = name.chars().take_while(char::is_ascii_digit).collect();
+            (digits.parse().unwrap_or(u64::MAX), name)
+        });
+        for source in sources {
+            let new = Migration::parse(source)?;
+            if let Ok(old) = self.get(&new.about.id) {
+                bail!("{} and {} both have the id {}", old.source.name, new.source.name, new.about.id);
+            }
+            self.migrations.push(new);
+        }
+        Ok(())
+    }
+
+    pub fn get(&self, id: &str) -> Result<&Migration> {
+        self.migrations.iter().find(|migration| migration.about.id == id).ok_or_else(|| {
+            let hint = suggestion(id, self.migrations.iter().map(|migration| migration.about.id.as_str()));
+            anyhow!("there is no migration {}{hint}; `tfstate-fix migrations list` names them", quoted(id))
+        })
+    }
+
+    pub fn choose(&self, only: &[String], skip: &[String]) -> Result<Vec<&Migration>> {
+        only.iter().chain(skip).try_for_each(|id| self.get(id).map(drop))?;
+        if let Some(both) = only.iter().find(|id| skip.contains(id)) {
+            bail!("{both} is named by both --only and --skip");
+        }
+        let is_chosen = |id| (only.is_empty() || only.contains(id)) && !skip.contains(id);
+        Ok(self.migrations.iter().filter(|migration| is_chosen(&migration.about.id)).collect())
+    }
+}

@@ -1,0 +1,144 @@
+//! A migration: one HCL file that finds one fault and says what to do about it.
+
+mod catalogue;
+mod inline_test;
+mod parse;
+mod test_runner;
+
+use serde::{Deserialize, Serialize};
+use wildmatch::WildMatch;
+
+pub use catalogue::Catalogue;
+
+use crate::evidence::Constraint;
+use crate::expr::{Expr, Pattern};
+use crate::hcl::Source;
+use crate::state::{Provider, Resource};
+
+pub struct Migration {
+    pub about: About,
+    pub source: Source,
+    pub selector: Selector,
+    pub variables: Vec<Variable>,
+    pub rules: Vec<Rule>,
+    /// Conditions under which a match is no fault.
+    pub rule_outs: Vec<Condition>,
+    /// Conditions under which a match is only suspected.
+    pub doubts: Vec<Condition>,
+    /// Conditions under which the fault is there, but the patch would not help yet.
+    pub holds: Vec<Condition>,
+    pub next: Expr,
+    pub commands: Vec<Vec<Expr>>,
+    pub tests: Vec<inline_test::InlineTest>,
+}
+
+/// What a migration says about itself, whatever the state.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct About {
+    pub id: String,
+    pub revision: u32,
+    pub sha256: String,
+    pub summary: String,
+    pub effect: Effect,
+    pub why: String,
+    pub links: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Effect {
+    Lasting,
+    UntilRefresh,
+    Advice,
+}
+
+impl Effect {
+    pub fn name(self) -> &'static str {
+        match self {
+            Effect::Lasting => "lasting",
+            Effect::UntilRefresh => "until-refresh",
+            Effect::Advice => "advice",
+        }
+    }
+
+    pub fn meaning(self) -> &'static str {
+        match self {
+            Effect::Lasting => "the patch survives a refresh",
+            Effect::UntilRefresh => "the provider writes the value back at the next refresh",
+            Effect::Advice => "no patch helps, so none is offered",
+        }
+    }
+}
+
+/// The `match` block.
+pub struct Selector {
+    pub providers: Vec<Provider>,
+    pub types: Vec<WildMatch>,
+    pub mode: Mode,
+    /// The provider versions that have the fault.
+    pub versions: Option<Constraint>,
+    pub when: Option<Expr>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Mode {
+    #[default]
+    Managed,
+    Data,
+    Any,
+}
+
+impl Selector {
+    pub fn takes_resource(&self, resource: &Resource) -> bool {
+        (self.mode == Mode::Any || resource.is_data == (self.mode == Mode::Data))
+            && self.types.iter().any(|glob| glob.matches(&resource.kind))
+    }
+
+    pub fn takes_provider(&self, provider: &Provider) -> bool {
+        self.providers.is_empty() || self.providers.iter().any(|wanted| wanted.agrees_with(provider))
+    }
+}
+
+/// An `edit` or `find` block.
+#[derive(Default)]
+pub struct Rule {
+    pub at: Vec<Pattern>,
+    pub allow_missing: bool,
+    pub when: Option<Expr>,
+    /// `None` in a `find` block.
+    pub repair: Option<Repair>,
+}
+
+pub enum Repair {
+    Set(Expr),
+    Remove,
+    Rekey,
+}
+
+pub struct Condition {
+    pub when: Option<Expr>,
+    pub because: Expr,
+}
+
+pub struct Variable {
+    pub name: String,
+    pub description: String,
+    pub warning: Option<String>,
+    pub is_sensitive: bool,
+    pub kind: VariableType,
+    pub default: Option<serde_json::Value>,
+    /// What one value belongs to: its name for the user, and how to find it at a match.
+    pub per: Option<(String, Expr)>,
+}
+
+#[derive(Clone, Copy)]
+pub enum VariableType {
+    Any,
+    String,
+    Number,
+    Bool,
+}
+
+#[cfg(test)]
+mod tests;

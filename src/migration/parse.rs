@@ -1,0 +1,180 @@
+//! Reading a migration file. Whatever can be checked without a state is checked here.
+
+use anyhow::Result;
+use wildmatch::WildMatch;
+
+use super::inline_test::InlineTest;
+use super::{About, Condition, Effect, Migration, Repair, Rule, Selector, Variable, VariableType};
+use crate::evidence::Constraint;
+use crate::expr::{Expr, Pattern, Vocabulary};
+use crate::hcl::{Fields, Source};
+use crate::state::Provider;
+
+const INSTANCE_NAMES: [&str; 4] = ["self", "now", "resource", "provider"];
+const LOCATION_NAMES: [&str; 4] = ["it", "parent", "path", "hashed"];
+
+impl Migration {
+    pub fn parse(source: Source) -> Result<Self> {
+        let body = source.parse()?;
+        let file = Fields::of_file(&source, &body);
+        file.allow(&[], &["migration"])?;
+        let block = file.one_block("migration", 1)?;
+        block.allow(
+            &["revision", "summary", "effect", "why", "next", "commands", "links"],
+            &["match", "variable", "edit", "find", "rule_out", "suspect", "hold", "test"],
+        )?;
+        let about = about(&block)?;
+
+        let variable_blocks = block.blocks("variable", 1)?;
+        let inputs: Vec<&str> = variable_blocks.iter().map(Fields::label).collect();
+        if let Some(second) = (1..inputs.len()).find(|&i| inputs[..i].contains(&inputs[i])) {
+            return Err(variable_blocks[second].at.error("this variable is declared twice"));
+        }
+        let of_instance = Vocabulary { source: &source, names: INSTANCE_NAMES.to_vec(), inputs: &inputs };
+        let of_location =
+            Vocabulary { names: [LOCATION_NAMES, INSTANCE_NAMES].concat(), ..of_instance.clone() };
+        let without_inputs = Vocabulary { inputs: &[], ..of_location.clone() };
+        let conditions = |name| -> Result<Vec<Condition>> {
+            block.blocks(name, 0)?.iter().map(|block| condition(block, &of_location)).collect()
+        };
+
+        Ok(Migration {
+            selector: selector(&block.one_block("match", 0)?, &of_instance)?,
+            variables: variable_blocks
+                .iter()
+                .map(|block| variable(block, &without_inputs))
+                .collect::<Result<_>>()?,
+            rules: rules(&block, about.effect, &of_location)?,
+            rule_outs: conditions("rule_out")?,
+            doubts: conditions("suspect")?,
+            holds: conditions("hold")?,
+            next: expression(&block, "next", &of_location)?.ok_or_else(|| block.missing("next"))?,
+            commands: commands(&block, &of_location)?,
+            tests: block.blocks("test", 1)?.iter().map(InlineTest::parse).collect::<Result<_>>()?,
+            about,
+            source: source.clone(),
+        })
+    }
+}
+
+fn about(block: &Fields) -> Result<About> {
+    let id = block.label();
+    if !id.starts_with(char::is_alphanumeric)
+        || !id.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
+    {
+        return Err(block.at.error("an id is made of letters, digits and dashes, such as \"stale-date\""));
+    }
+    Ok(About {
+        id: id.to_owned(),
+        revision: block.required("revision", "a whole number")?,
+        sha256: crate::text::sha256(block.source.text.as_bytes()),
+        summary: block.required::<String>("summary", "a string")?.trim().into(),
+        effect: block.required("effect", "\"lasting\", \"until-refresh\" or \"advice\"")?,
+        why: crate::text::paragraphs(&block.required::<String>("why", "a string")?),
+        links: block.optional("links", "a list of strings")?.unwrap_or_default(),
+    })
+}
+
+fn expression(block: &Fields, key: &str, vocabulary: &Vocabulary) -> Result<Option<Expr>> {
+    block.get(key).map(|expression| vocabulary.compile(expression)).transpose()
+}
+
+fn selector(block: &Fields, vocabulary: &Vocabulary) -> Result<Selector> {
+    block.allow(&["providers", "types", "mode", "versions", "when"], &[])?;
+    let providers: Vec<String> = block.optional("providers", "a list of strings")?.unwrap_or_default();
+    let providers = providers.iter().map(|source| Provider::parse(source)).collect::<Option<_>>();
+    let types: Vec<String> = block.required("types", "a list of strings")?;
+    if types.is_empty() {
+        return Err(block.error("types", "`types` needs at least one type; \"*\" takes all"));
+    }
+    Ok(Selector {
+        providers: providers
+            .ok_or_else(|| block.error("providers", "expected addresses like \"hashicorp/aws\""))?,
+        types: types.iter().map(|glob| WildMatch::new(glob)).collect(),
+        mode: block.optional("mode", "\"managed\", \"data\" or \"any\"")?.unwrap_or_default(),
+        versions: block.parsed("versions", Constraint::parse)?,
+        when: expression(block, "when", vocabulary)?,
+    })
+}
+
+fn variable(block: &Fields, vocabulary: &Vocabulary) -> Result<Variable> {
+    block.allow(&["description", "warning", "sensitive", "type", "default"], &["per"])?;
+    let kind = match block.get("type").map(|kind| kind.as_variable().map(|name| name.as_str())) {
+        None | Some(Some("any")) => VariableType::Any,
+        Some(Some("string")) => VariableType::String,
+        Some(Some("number")) => VariableType::Number,
+        Some(Some("bool")) => VariableType::Bool,
+        _ => return Err(block.error("type", "`type` must be string, number, bool or any, without quotes")),
+    };
+    let per = if block.blocks("per", 1)?.is_empty() {
+        None
+    } else {
+        let per = block.one_block("per", 1)?;
+        per.allow(&["value"], &[])?;
+        Some((
+            per.label().to_owned(),
+            expression(&per, "value", vocabulary)?.ok_or_else(|| per.missing("value"))?,
+        ))
+    };
+    Ok(Variable {
+        name: block.label().to_owned(),
+        description: block.optional("description", "a string")?.unwrap_or_default(),
+        warning: block.optional::<String>("warning", "a string")?.map(|text| crate::text::paragraphs(&text)),
+        is_sensitive: block.flag("sensitive")?,
+        default: block.optional("default", "a constant")?,
+        kind,
+        per,
+    })
+}
+
+fn rules(block: &Fields, effect: Effect, vocabulary: &Vocabulary) -> Result<Vec<Rule>> {
+    let is_advice = effect == Effect::Advice;
+    let (wanted, unwanted) = if is_advice { ("find", "edit") } else { ("edit", "find") };
+    if let Some(wrong) = block.blocks(unwanted, 0)?.first() {
+        return Err(wrong.at.error(format!("with the effect \"{}\", use `{wanted}` blocks", effect.name())));
+    }
+    let blocks = block.blocks(wanted, 0)?;
+    match blocks[..] {
+        // Advice about the instance as a whole.
+        [] if is_advice => Ok(vec![Rule { at: vec![Pattern::default()], ..Rule::default() }]),
+        [] => Err(block.at.error("an `edit` block is required")),
+        _ => blocks.iter().map(|block| rule(block, is_advice, vocabulary)).collect(),
+    }
+}
+
+fn rule(block: &Fields, is_advice: bool, vocabulary: &Vocabulary) -> Result<Rule> {
+    let keys = ["at", "when", "allow_missing", "set", "remove", "rekey"];
+    block.allow(if is_advice { &keys[..3] } else { &keys }, &[])?;
+    let repair = match (expression(block, "set", vocabulary)?, block.flag("remove")?, block.flag("rekey")?) {
+        _ if is_advice => None,
+        (Some(value), false, false) => Some(Repair::Set(value)),
+        (None, true, false) => Some(Repair::Remove),
+        (None, false, true) => Some(Repair::Rekey),
+        _ => {
+            return Err(block
+                .at
+                .error("an edit needs exactly one of `set`, `remove = true` and `rekey = true`"));
+        }
+    };
+    Ok(Rule {
+        at: Pattern::compile_all(block.source, block.get("at").ok_or_else(|| block.missing("at"))?)?,
+        allow_missing: block.flag("allow_missing")?,
+        when: expression(block, "when", vocabulary)?,
+        repair,
+    })
+}
+
+fn condition(block: &Fields, vocabulary: &Vocabulary) -> Result<Condition> {
+    block.allow(&["when", "because"], &[])?;
+    let because = expression(block, "because", vocabulary)?.ok_or_else(|| block.missing("because"))?;
+    Ok(Condition { when: expression(block, "when", vocabulary)?, because })
+}
+
+fn commands(block: &Fields, vocabulary: &Vocabulary) -> Result<Vec<Vec<Expr>>> {
+    let Some(commands) = block.get("commands") else { return Ok(Vec::new()) };
+    let shape = || block.error("commands", "`commands` must be a list of lists of words");
+    let command = |words: &hcl_edit::expr::Expression| {
+        words.as_array().ok_or_else(shape)?.iter().map(|word| vocabulary.compile(word)).collect()
+    };
+    commands.as_array().ok_or_else(shape)?.iter().map(command).collect()
+}

@@ -1,0 +1,89 @@
+//! The values of migrations' variables.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Result, bail};
+use serde_json::{Map, Value};
+
+use crate::expr::{EvalError, to_bool, to_number, to_text};
+use crate::migration::{Variable, VariableType};
+use crate::report::{Input, strings_in};
+use crate::text::quoted;
+
+#[derive(Clone, Default)]
+pub struct Inputs {
+    values: Map<String, Value>,
+    /// The names that some migration declares sensitive.
+    sensitive: Vec<String>,
+}
+
+/// A finding's need for a variable.
+#[derive(Clone, PartialEq)]
+pub struct InputUse {
+    pub shown: Input,
+    /// What the value is for. Unlike `shown.key`, it is not redacted.
+    pub key: Option<String>,
+}
+
+impl From<Map<String, Value>> for Inputs {
+    fn from(values: Map<String, Value>) -> Self {
+        Inputs { values, sensitive: Vec::new() }
+    }
+}
+
+impl Inputs {
+    pub fn new<'v>(values: Map<String, Value>, variables: impl Iterator<Item = &'v Variable>) -> Self {
+        let sensitive =
+            variables.filter(|variable| variable.is_sensitive).map(|variable| variable.name.clone());
+        Inputs { values, sensitive: sensitive.collect() }
+    }
+
+    pub fn secrets(&self) -> Vec<String> {
+        self.sensitive.iter().filter_map(|name| self.values.get(name)).flat_map(strings_in).collect()
+    }
+
+    pub fn get(&self, variable: &Variable, key: Option<&str>) -> Result<Option<Value>, EvalError> {
+        let value = match (self.values.get(&variable.name).or(variable.default.as_ref()), key) {
+            (Some(Value::Object(by_key)), Some(key)) => {
+                let any_case = || by_key.iter().find(|(known, _)| known.eq_ignore_ascii_case(key));
+                by_key.get(key).or_else(|| any_case().map(|(_, value)| value))
+            }
+            (value, _) => value,
+        };
+        // CI systems pass a secret that was never set as an empty string.
+        let is_blank = |value: &Value| {
+            variable.is_sensitive && value.as_str().is_some_and(|text| text.trim().is_empty())
+        };
+        let Some(value) = value.filter(|value| !value.is_null() && !is_blank(value)) else { return Ok(None) };
+        let converted = match variable.kind {
+            VariableType::Any => Ok(value.clone()),
+            VariableType::String => to_text(value).map(Value::from),
+            VariableType::Number => to_number(value),
+            VariableType::Bool => to_bool(value).map(Value::from),
+        };
+        converted
+            .map(Some)
+            .map_err(|problem| EvalError::Failed(format!("variable {}: {problem}", variable.name)))
+    }
+
+    /// Refuses one value where the findings of a whole run need one for each of several keys.
+    pub fn check_single_values<'u>(&self, uses: impl Iterator<Item = &'u InputUse>) -> Result<()> {
+        let mut keys: BTreeMap<&str, BTreeMap<String, &Input>> = BTreeMap::new();
+        for InputUse { shown, key } in uses {
+            let is_single = self.values.get(&shown.name).is_some_and(|value| !value.is_object());
+            if let (Some(key), true) = (key, is_single && shown.supplied) {
+                keys.entry(&shown.name).or_default().insert(key.to_ascii_lowercase(), shown);
+            }
+        }
+        let Some((name, keys)) = keys.iter().find(|(_, keys)| keys.len() > 1) else { return Ok(()) };
+        let per = keys.values().find_map(|input| input.per.as_deref()).unwrap_or_default();
+        let lines = keys
+            .values()
+            .map(|input| format!("    {} = \"…\"\n", quoted(input.key.as_deref().unwrap_or_default())));
+        bail!(
+            "one {name} belongs to one {per}, and this run has {}. Give a map in a --var-file:\n  {name} = {{\n{}  }}",
+            keys.len(),
+            lines.collect::<String>(),
+        )
+    }
+}

@@ -1,0 +1,182 @@
+//! From a state to findings, and from the chosen findings to a patch.
+//!
+//! Instances are taken one at a time, and each passes through the migrations in order. A later migration
+//! sees only the edits that were chosen, so choosing is part of examining: see [`Reviewer`].
+
+mod detect;
+mod findings;
+mod inputs;
+mod narrow;
+mod patch;
+mod review;
+mod site;
+
+use anyhow::{Context as _, Result, ensure};
+use jiff::Timestamp;
+
+pub use inputs::{InputUse, Inputs};
+pub use narrow::narrow;
+pub use patch::Patch;
+pub use review::{Decision, Policy, Reviewer};
+
+use crate::evidence::Evidence;
+use crate::json::Path;
+use crate::migration::Migration;
+use crate::report::{Finding, KnownSecrets, Left, LeftReason, Outcome, RuledOut};
+use crate::state::{Edit, Instance, Object, Refusal, Resource, State, Target};
+use findings::Candidate;
+use site::Site;
+
+pub struct Context<'a> {
+    pub migrations: &'a [&'a Migration],
+    /// Empty means every resource.
+    pub targets: &'a [Target],
+    pub evidence: &'a Evidence,
+    pub now: Timestamp,
+}
+
+#[derive(Default)]
+pub struct Plan {
+    pub findings: Vec<Finding>,
+    pub ruled_out: Vec<RuledOut>,
+    pub input_uses: Vec<InputUse>,
+    pub patch: Patch,
+}
+
+pub fn examine(state: &State, context: &Context, reviewer: &mut dyn Reviewer) -> Result<Plan> {
+    let mut examiner =
+        Examiner { state, context, reviewer, secrets: KnownSecrets::of(state), plan: Plan::default() };
+    for (resource_number, resource) in state.resources.iter().enumerate() {
+        if !context.migrations.iter().any(|migration| migration.selector.takes_resource(resource)) {
+            continue;
+        }
+        for (number, instance) in resource.instances(state.text)?.iter().enumerate() {
+            let patched =
+                examiner.instance(resource, instance).with_context(|| instance.address.to_string())?;
+            if let Some(object) = patched {
+                examiner.plan.patch.replace(
+                    (resource_number, number),
+                    instance.node.span_in(state.text),
+                    object.text,
+                );
+            }
+        }
+    }
+    Ok(examiner.plan)
+}
+
+struct Examiner<'a> {
+    state: &'a State<'a>,
+    context: &'a Context<'a>,
+    reviewer: &'a mut dyn Reviewer,
+    secrets: KnownSecrets,
+    plan: Plan,
+}
+
+/// An instance as the migrations so far have left it.
+struct Subject<'a> {
+    resource: &'a Resource<'a>,
+    instance: &'a Instance<'a>,
+    object: Object,
+    /// Where those migrations wrote secrets.
+    tainted: Vec<Path>,
+}
+
+impl Examiner<'_> {
+    /// The instance after all migrations, if they changed it.
+    fn instance(&mut self, resource: &Resource, instance: &Instance) -> Result<Option<Object>> {
+        let Context { migrations, targets, .. } = self.context;
+        let is_targeted =
+            targets.is_empty() || targets.iter().any(|target| target.covers(&instance.address.instance));
+        let takes = |m: &&&Migration| {
+            m.selector.takes_resource(resource) && m.selector.takes_provider(&instance.provider)
+        };
+        let mut migrations = migrations.iter().filter(takes).peekable();
+        if !is_targeted || migrations.peek().is_none() {
+            return Ok(None);
+        }
+        let mut subject =
+            Subject { resource, instance, object: Object::read(instance)?, tainted: Vec::new() };
+        for migration in migrations {
+            self.migrate(migration, &mut subject)
+                .with_context(|| format!("migration {}", migration.about.id))?;
+        }
+        Ok(Some(subject.object).filter(|object| object.text != instance.node.text()))
+    }
+
+    fn detect(&self, migration: &Migration, subject: &Subject) -> Result<detect::Detected> {
+        detect::detect(&Site::new(migration, subject, self.context, self.reviewer.inputs(), &self.secrets))
+    }
+
+    fn edited(&self, subject: &Subject, edits: &[Edit]) -> Result<Object> {
+        let State { text, style, .. } = self.state;
+        let margin = style.margin(&text[..subject.instance.node.span_in(text).start]).unwrap_or_default();
+        subject.object.edited(edits, style, margin)
+    }
+
+    fn migrate(&mut self, migration: &Migration, subject: &mut Subject) -> Result<()> {
+        let address = &subject.instance.address;
+        let candidates = loop {
+            let detected = self.detect(migration, subject)?;
+            let mut candidates = findings::group(detected.matches, migration, address);
+            if self.review(subject, &mut candidates)? {
+                let id = &migration.about.id;
+                let ruled_out =
+                    |because| RuledOut { migration: id.clone(), address: address.clone(), because };
+                self.plan.ruled_out.extend(detected.ruled_out.into_iter().map(ruled_out));
+                break candidates;
+            }
+        };
+        let (mut edits, mut matches_left) = (Vec::new(), 0);
+        for candidate in candidates {
+            if candidate.finding.outcome == Outcome::Planned && candidate.finding.has_all_inputs() {
+                edits.extend(candidate.edits);
+                subject.tainted.extend(candidate.tainted);
+            } else {
+                matches_left += candidate.matches;
+            }
+            self.plan.input_uses.extend(candidate.uses);
+            self.plan.findings.push(candidate.finding);
+        }
+        if !edits.is_empty() {
+            subject.object = self.edited(subject, &edits)?;
+            let converges = self.detect(migration, subject)?.matches.len() <= matches_left;
+            ensure!(converges, "it does not converge: a second run would change the state again");
+        }
+        Ok(())
+    }
+
+    /// Settles each candidate's outcome. False if the reviewer has new inputs and wants to start over.
+    fn review(&mut self, subject: &Subject, candidates: &mut [Candidate]) -> Result<bool> {
+        for Candidate { finding, edits, uses, .. } in candidates {
+            // Tried first, so that nobody is offered a patch that the state cannot hold.
+            if finding.left.is_none()
+                && let Err(error) = self.edited(subject, edits)
+            {
+                finding.leave(Left::new(LeftReason::Held, error.downcast::<Refusal>()?));
+            }
+            match self.reviewer.review(finding, uses)? {
+                Decision::Reconsider => return Ok(false),
+                Decision::Leave(left) if finding.left.is_none() => finding.leave(left),
+                _ => {}
+            }
+        }
+        Ok(true)
+    }
+}
+
+/// Which of `targets` cover something in the state, whether or not a migration takes it.
+pub fn targets_present(state: &State, targets: &[Target]) -> Result<Vec<bool>> {
+    let mut present = vec![false; targets.len()];
+    for resource in &state.resources {
+        if !present.contains(&false) {
+            break;
+        }
+        for instance in resource.instances(state.text)? {
+            for (seen, target) in present.iter_mut().zip(targets) {
+                *seen |= target.covers(&instance.address.instance);
+            }
+        }
+    }
+    Ok(present)
+}

@@ -1,0 +1,58 @@
+//! Who decides whether a finding is patched.
+
+use anyhow::Result;
+
+use super::{InputUse, Inputs};
+use crate::report::{Finding, Left, LeftReason, Verdict};
+
+pub enum Decision {
+    /// Has no effect on a finding that is left already, such as advice.
+    Patch,
+    Leave(Left),
+    /// The inputs have changed: look at this instance again.
+    Reconsider,
+}
+
+pub trait Reviewer {
+    fn inputs(&self) -> &Inputs;
+    fn review(&mut self, finding: &Finding, uses: &[InputUse]) -> Result<Decision>;
+}
+
+/// Decides by the flags alone.
+#[derive(Clone, Copy)]
+pub struct Policy<'a> {
+    pub inputs: &'a Inputs,
+    pub include_suspected: bool,
+    /// The migrations of `--only`.
+    pub named: &'a [String],
+}
+
+impl<'a> Policy<'a> {
+    pub fn new(inputs: &'a Inputs) -> Self {
+        Policy { inputs, include_suspected: false, named: &[] }
+    }
+
+    pub fn includes(&self, finding: &Finding) -> bool {
+        finding.verdict == Verdict::Confirmed
+            || self.include_suspected
+            || self.named.contains(&finding.migration)
+    }
+}
+
+impl Reviewer for Policy<'_> {
+    fn inputs(&self) -> &Inputs {
+        self.inputs
+    }
+
+    fn review(&mut self, finding: &Finding, _: &[InputUse]) -> Result<Decision> {
+        let suspected = "it is only suspected; --include-suspected would patch it";
+        Ok(match (self.includes(finding), finding.missing_inputs()) {
+            (true, None) => Decision::Patch,
+            (true, Some(missing)) => Decision::Leave(Left::new(LeftReason::Input, missing)),
+            (false, None) => Decision::Leave(Left::new(LeftReason::Suspected, suspected)),
+            (false, Some(missing)) => {
+                Decision::Leave(Left::new(LeftReason::Suspected, format!("{suspected}, and {missing}")))
+            }
+        })
+    }
+}

@@ -1,0 +1,130 @@
+//! One fault in one instance.
+
+use serde::{Deserialize, Serialize};
+
+use super::Change;
+use crate::migration::Effect;
+use crate::state::Address;
+
+#[derive(Clone, Serialize)]
+pub struct Finding {
+    pub migration: String,
+    pub revision: u32,
+    pub summary: String,
+    #[serde(flatten)]
+    pub address: Address,
+    pub verdict: Verdict,
+    /// What confirms it, or what would.
+    pub because: String,
+    pub effect: Effect,
+    pub changes: Vec<Change>,
+    pub next: String,
+    /// Quoted for a POSIX shell.
+    pub commands: Vec<String>,
+    pub inputs: Vec<Input>,
+    pub outcome: Outcome,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub left: Option<Left>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Verdict {
+    Confirmed,
+    Suspected,
+}
+
+impl Verdict {
+    pub fn name(self) -> &'static str {
+        match self {
+            Verdict::Confirmed => "confirmed",
+            Verdict::Suspected => "suspected",
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Outcome {
+    Planned,
+    Patched,
+    Left,
+}
+
+#[derive(Clone, Serialize)]
+pub struct Left {
+    pub reason: LeftReason,
+    pub detail: String,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum LeftReason {
+    Suspected,
+    Input,
+    Advice,
+    Held,
+}
+
+impl Left {
+    pub fn new(reason: LeftReason, detail: impl ToString) -> Self {
+        Left { reason, detail: detail.to_string() }
+    }
+}
+
+/// A variable that a finding's patch needs. Its value is never here.
+#[derive(Clone, PartialEq, Serialize)]
+pub struct Input {
+    pub name: String,
+    /// With `key`: what one value belongs to, such as a `client_id`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub per: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub key: Option<String>,
+    pub supplied: bool,
+    pub sensitive: bool,
+    pub description: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub warning: Option<String>,
+}
+
+impl Input {
+    /// `client_secret for client_id 1111…`
+    pub fn title(&self) -> String {
+        match self.per.as_ref().zip(self.key.as_ref()) {
+            Some((per, key)) => format!("{} for {per} {key}", self.name),
+            None => self.name.clone(),
+        }
+    }
+}
+
+#[derive(Serialize)]
+pub struct RuledOut {
+    pub migration: String,
+    #[serde(flatten)]
+    pub address: Address,
+    pub because: String,
+}
+
+impl Finding {
+    pub fn leave(&mut self, left: Left) {
+        self.outcome = Outcome::Left;
+        self.left = Some(left);
+    }
+
+    pub fn has_all_inputs(&self) -> bool {
+        self.inputs.iter().all(|input| input.supplied)
+    }
+
+    /// What is missing and how to give it, if anything is.
+    pub fn missing_inputs(&self) -> Option<String> {
+        let mut names: Vec<&str> =
+            self.inputs.iter().filter(|i| !i.supplied).map(|i| i.name.as_str()).collect();
+        names.dedup();
+        let ways = |name: &&str| {
+            format!("{name}: set TFSTATE_FIX_VAR_{name}, or give `--var {name}=…` or --var-file")
+        };
+        (!names.is_empty())
+            .then(|| format!("it needs {}", names.iter().map(ways).collect::<Vec<_>>().join("; and ")))
+    }
+}

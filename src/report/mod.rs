@@ -1,0 +1,196 @@
+//! What a run found and did. Values enter these types only through [`Veil`], so a renderer has no secret to leak.
+
+mod change;
+mod finding;
+mod secrets;
+mod style;
+pub mod text;
+mod value;
+mod veil;
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+pub use finding::{Finding, Input, Left, LeftReason, Outcome, RuledOut, Verdict};
+pub use secrets::{KnownSecrets, strings_in};
+pub use style::{BOLD, GREEN, RED, YELLOW, field, paint, wrap};
+pub use veil::{Change, ChangeAction, MASK, Veil};
+
+use crate::migration::About;
+use crate::state::Address;
+use crate::text::printable_lines;
+
+#[derive(Default)]
+pub struct Report {
+    pub states: Vec<StateReport>,
+    /// The migrations that ran.
+    pub migrations: Vec<About>,
+    /// What stopped the run as a whole.
+    pub error: Option<String>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Status {
+    #[default]
+    Clean,
+    Affected,
+    Patched,
+    Locked,
+    Skipped,
+    Failed,
+}
+
+impl Status {
+    pub fn name(self) -> &'static str {
+        match self {
+            Status::Clean => "clean",
+            Status::Affected => "affected",
+            Status::Patched => "patched",
+            Status::Locked => "locked",
+            Status::Skipped => "skipped",
+            Status::Failed => "failed",
+        }
+    }
+}
+
+#[derive(Default, Serialize)]
+pub struct StateReport {
+    pub location: String,
+    pub status: Status,
+    pub findings: Vec<Finding>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub ruled_out: Vec<RuledOut>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub restore: Option<Restoration>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub written: Option<Written>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
+}
+
+#[derive(Serialize)]
+pub struct Written {
+    pub serial: u64,
+    /// With `--output`, where the result went. The source is then untouched and needs no backup.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub output: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub backup: Option<Backup>,
+}
+
+#[derive(Serialize)]
+pub struct Backup {
+    pub id: String,
+    pub location: String,
+    /// The command that restores it.
+    pub undo: String,
+}
+
+#[derive(Serialize)]
+pub struct Restoration {
+    pub backup: String,
+    pub differences: Vec<Difference>,
+}
+
+#[derive(Serialize)]
+pub struct Difference {
+    #[serde(flatten)]
+    pub address: Address,
+    pub action: DifferenceAction,
+    pub changes: Vec<Change>,
+}
+
+#[derive(Clone, Copy, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum DifferenceAction {
+    Add,
+    Remove,
+    Update,
+}
+
+#[derive(Default, Serialize)]
+pub struct Summary<'a> {
+    pub states: BTreeMap<Status, usize>,
+    pub findings: usize,
+    pub planned: usize,
+    pub patched: usize,
+    pub left: usize,
+    pub migrations: BTreeMap<&'a str, usize>,
+}
+
+impl StateReport {
+    pub fn new(location: &str) -> Self {
+        StateReport { location: location.to_owned(), ..StateReport::default() }
+    }
+
+    pub fn fail(&mut self, status: Status, error: &anyhow::Error) {
+        self.status = status;
+        self.error = Some(format!("{error:#}"));
+    }
+
+    pub fn planned(&self) -> impl Iterator<Item = &Finding> {
+        self.findings.iter().filter(|finding| finding.outcome == Outcome::Planned)
+    }
+
+    pub fn mark_written(&mut self, written: Written) {
+        self.status = Status::Patched;
+        self.written = Some(written);
+        let planned = self.findings.iter_mut().filter(|finding| finding.outcome == Outcome::Planned);
+        planned.for_each(|finding| finding.outcome = Outcome::Patched);
+    }
+}
+
+impl Report {
+    pub fn findings(&self) -> impl Iterator<Item = &Finding> {
+        self.states.iter().flat_map(|state| &state.findings)
+    }
+
+    pub fn has_errors(&self) -> bool {
+        self.error.is_some() || self.states.iter().any(|state| state.error.is_some())
+    }
+
+    pub fn summary(&self) -> Summary<'_> {
+        let mut summary = Summary::default();
+        self.states.iter().for_each(|state| *summary.states.entry(state.status).or_default() += 1);
+        for finding in self.findings() {
+            summary.findings += 1;
+            *summary.migrations.entry(&finding.migration).or_default() += 1;
+            *match finding.outcome {
+                Outcome::Planned => &mut summary.planned,
+                Outcome::Patched => &mut summary.patched,
+                Outcome::Left => &mut summary.left,
+            } += 1;
+        }
+        summary
+    }
+
+    /// The migrations that found something.
+    pub fn migrations_found(&self) -> Vec<&About> {
+        let counts = self.summary().migrations;
+        self.migrations.iter().filter(|about| counts.contains_key(about.id.as_str())).collect()
+    }
+
+    pub fn to_json(&self) -> String {
+        let mut json = serde_json::json!({
+            "format_version": JSON_FORMAT_VERSION,
+            "states": self.states,
+            "summary": self.summary(),
+            "migrations": self.migrations_found(),
+        });
+        if let Some(error) = &self.error {
+            json["error"] = error.as_str().into();
+        }
+        pretty_json(&json)
+    }
+}
+
+pub const JSON_FORMAT_VERSION: &str = "1.0";
+
+/// Indented JSON that is also safe on a terminal.
+pub fn pretty_json(value: &serde_json::Value) -> String {
+    printable_lines(&format!("{value:#}\n"))
+}

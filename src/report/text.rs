@@ -1,0 +1,151 @@
+//! The report for a terminal.
+
+use std::collections::BTreeMap;
+
+use super::style::{BOLD, GREEN, RED, YELLOW, field, paint, wrap};
+use super::{DifferenceAction, Finding, Outcome, Report, Restoration, StateReport, Status, change};
+use crate::text::{count, printable};
+
+/// The findings of each state, and what a write would do.
+pub fn preview(report: &Report) -> String {
+    let mut out: String = report.states.iter().map(state).collect();
+    if report.states.iter().all(|state| state.restore.is_none()) {
+        out += &totals(report);
+    }
+    out
+}
+
+fn state(state: &StateReport) -> String {
+    if state.findings.is_empty() && state.ruled_out.is_empty() && state.restore.is_none() {
+        return String::new();
+    }
+    let mut out = format!("{}\n\n", paint(BOLD.underline(), &state.location));
+    out.extend(state.findings.iter().map(|item| finding(item) + "\n"));
+    for dropped in &state.ruled_out {
+        out += &format!("  # {}\n", printable(&dropped.address.to_string()));
+        out += &wrap("    ", &format!("{} is ruled out: {}.", dropped.migration, dropped.because));
+        out.push('\n');
+    }
+    out.extend(state.restore.iter().map(restoration));
+    out
+}
+
+/// The address, the fault and its diff.
+pub fn finding_diff(finding: &Finding) -> String {
+    let mut out = format!("  {}\n", paint(BOLD, &format!("# {}", finding.address)));
+    out += &wrap("    ", &format!("{} ({})", finding.summary, finding.migration));
+    out.extend(finding.changes.iter().map(change::render));
+    out
+}
+
+pub fn judgement(finding: &Finding) -> String {
+    field("Verdict", &format!("{}: {}.", finding.verdict.name(), finding.because))
+        + &field("Effect", &format!("{}: {}.", finding.effect.name(), finding.effect.meaning()))
+}
+
+pub fn next_step(finding: &Finding) -> String {
+    // A command is never wrapped, so that it can be pasted.
+    let commands = finding.commands.iter().map(|command| format!("      {}\n", paint(BOLD, command)));
+    field("Next", &finding.next) + &commands.collect::<String>()
+}
+
+fn finding(finding: &Finding) -> String {
+    let mut out = finding_diff(finding) + &judgement(finding);
+    for input in &finding.inputs {
+        let label = if input.supplied { "Uses" } else { "Needs" };
+        out += &field(label, &format!("{}. {}", input.title(), input.warning.as_deref().unwrap_or_default()));
+    }
+    out += &next_step(finding);
+    out.extend(finding.left.iter().map(|left| field("Left", &format!("{}.", left.detail))));
+    out
+}
+
+fn restoration(restoration: &Restoration) -> String {
+    let mut out = String::new();
+    for difference in &restoration.differences {
+        let (style, sign, what) = match difference.action {
+            DifferenceAction::Add => (GREEN, '+', " comes back"),
+            DifferenceAction::Remove => (RED, '-', " is forgotten"),
+            DifferenceAction::Update => (BOLD, '#', ""),
+        };
+        out += &format!("  {}\n", paint(style, &format!("{sign} {}{what}", difference.address)));
+        out.extend(difference.changes.iter().map(change::render));
+    }
+    let total = count(restoration.differences.len(), "object");
+    format!(
+        "{out}\n{} backup {}, which changes {total}.\n",
+        paint(BOLD, "Restore:"),
+        printable(&restoration.backup)
+    )
+}
+
+fn totals(report: &Report) -> String {
+    let summary = report.summary();
+    let examined = report.states.iter().filter(|state| state.status != Status::Failed).count();
+    let mut out = match (summary.findings, examined) {
+        (0, 0) => return String::new(),
+        (0, _) => format!("{} in {}.\n", paint(GREEN.bold(), "No findings"), count(examined, "state")),
+        _ => format!(
+            "{} {} in {}: {} to patch, {} left.\n",
+            paint(BOLD, "Plan:"),
+            count(summary.findings, "finding"),
+            count(report.states.iter().filter(|state| !state.findings.is_empty()).count(), "state"),
+            summary.planned,
+            summary.left,
+        ),
+    };
+    out += &left(report);
+    if report.states.len() > 1 {
+        out += &statuses(report);
+    }
+    out
+}
+
+/// What was left, and what would include it.
+fn left(report: &Report) -> String {
+    let mut groups: BTreeMap<(&str, &str), usize> = BTreeMap::new();
+    for finding in report.findings() {
+        if let Some(left) = &finding.left {
+            *groups.entry((&finding.migration, &left.detail)).or_default() += 1;
+        }
+    }
+    let line = |((migration, detail), number)| {
+        wrap(&format!("  {} ", paint(YELLOW, "Left:")), &format!("{migration} ({number}): {detail}."))
+    };
+    groups.into_iter().map(line).collect()
+}
+
+fn statuses(report: &Report) -> String {
+    let counts =
+        report.summary().states.into_iter().map(|(status, number)| format!("{number} {}", status.name()));
+    format!("States: {}.\n", counts.collect::<Vec<_>>().join(", "))
+}
+
+/// What was written, and the way back.
+pub fn outcome(report: &Report) -> String {
+    let mut out = String::new();
+    for state in &report.states {
+        let Some(written) = &state.written else { continue };
+        let patched = state.findings.iter().filter(|finding| finding.outcome == Outcome::Patched).count();
+        let (verb, what) = match &state.restore {
+            Some(_) => ("Restored", String::new()),
+            None => ("Patched", format!("{} in ", count(patched, "finding"))),
+        };
+        let location = printable(&state.location);
+        out += &format!("\n{} {what}{location} (serial {}).\n", paint(GREEN.bold(), verb), written.serial);
+        if let Some(output) = &written.output {
+            out += &format!("  The result went to {}; the source is unchanged.\n", printable(output));
+        }
+        if let Some(backup) = &written.backup {
+            out += &format!(
+                "  Backup: {}\n  To undo:\n    {}\n",
+                printable(&backup.location),
+                paint(BOLD, &backup.undo)
+            );
+        }
+    }
+    if !out.is_empty() && report.states.len() > 1 {
+        out += &format!("\n{}", statuses(report));
+    }
+    out
+}

@@ -1,0 +1,220 @@
+//! Redaction: the only way from a value in a state to a value in a report.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::secrets::{KnownSecrets, is_payload, is_secret_name, looks_secret, strings_in};
+use crate::json::{Path, Step};
+use crate::state::Object;
+
+pub const MASK: &str = "(sensitive value)";
+/// For a value that is not known to be secret, and not known to be safe either.
+pub const HIDDEN: &str = "(value hidden)";
+
+/// Its values are private, so that only this module can put one in.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Change {
+    pub path: String,
+    pub action: ChangeAction,
+    before: Value,
+    after: Value,
+    pub sensitive: bool,
+    /// The new value waits for an input.
+    pub pending: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum ChangeAction {
+    Set,
+    Add,
+    Remove,
+    Rekey,
+}
+
+impl Change {
+    pub fn before(&self) -> &Value {
+        &self.before
+    }
+
+    pub fn after(&self) -> &Value {
+        &self.after
+    }
+
+    fn new(path: impl ToString, action: ChangeAction, before: Value, after: Value) -> Self {
+        let sensitive =
+            [&before, &after].into_iter().flat_map(strings_in).any(|text| text == MASK || text == HIDDEN);
+        Change { path: path.to_string(), action, before, after, sensitive, pending: false }
+    }
+
+    /// `from` and `to` are flat keys, not values.
+    pub fn rekey(path: &Path, from: String, to: String) -> Self {
+        Change::new(path, ChangeAction::Rekey, from.into(), to.into())
+    }
+
+    /// The change that undoes this one.
+    pub fn reversed(self) -> Self {
+        let action = if self.action == ChangeAction::Remove { ChangeAction::Add } else { self.action };
+        Change { action, before: self.after, after: self.before, ..self }
+    }
+
+    /// Says that a value changes, and shows no more of it than whether it is empty.
+    pub fn hidden(path: impl ToString, before: Option<&Value>, after: Option<&Value>) -> Self {
+        let action = if after.is_some() { ChangeAction::Set } else { ChangeAction::Remove };
+        let hide = |value: Option<&Value>| cover(value.unwrap_or(&Value::Null), HIDDEN);
+        Change::new(path, action, hide(before), hide(after))
+    }
+}
+
+fn cover(value: &Value, mask: &str) -> Value {
+    let is_empty = match value {
+        Value::String(text) => text.is_empty(),
+        Value::Array(items) => items.is_empty(),
+        Value::Object(map) => map.is_empty(),
+        other => other.is_null(),
+    };
+    if is_empty { value.clone() } else { mask.into() }
+}
+
+/// How sure we are that what lies at and below a path is secret.
+#[derive(Clone, Copy, PartialEq, PartialOrd, Ord, Eq)]
+enum Secrecy {
+    Open,
+    Named,
+    Marked,
+}
+
+/// One instance, redacted.
+pub struct Veil<'a> {
+    resource_type: &'a str,
+    real: &'a Value,
+    marks: Vec<Path>,
+    known: KnownSecrets,
+    redacted: Value,
+}
+
+impl<'a> Veil<'a> {
+    pub fn new(resource_type: &'a str, object: &'a Object, tainted: &[Path], known: KnownSecrets) -> Self {
+        let marks = object.sensitive_paths().iter().chain(tainted).map(without_wrappers).collect();
+        let real = &object.attributes;
+        let mut veil = Veil { resource_type, real, marks, known, redacted: Value::Null };
+        // The first pass finds this instance's secrets, and the second their copies.
+        let (root, mut found) = (Path::default(), Vec::new());
+        veil.redact(&root, real, veil.secrecy(&root), &mut found);
+        veil.known = veil.known.with(found);
+        veil.redacted = veil.redact(&root, real, veil.secrecy(&root), &mut Vec::new());
+        veil
+    }
+
+    /// The attributes in their real shape, with each secret scalar masked.
+    pub fn attributes(&self) -> &Value {
+        &self.redacted
+    }
+
+    /// A path as it may be shown: without the keys of a marked map.
+    pub fn path(&self, path: &Path) -> Path {
+        let shown = |(depth, step): (usize, &Step)| {
+            let holder = Path(path.0[..depth].to_vec());
+            let is_map_key = matches!((holder.0.last(), step), (Some(Step::Key(_)), Step::Key(_)));
+            if is_map_key && self.secrecy(&holder) == Secrecy::Marked { MASK.into() } else { step.clone() }
+        };
+        Path(path.0.iter().enumerate().map(shown).collect())
+    }
+
+    /// `is_tainted` says that `new` was computed from a secret.
+    pub fn change(&self, path: &Path, new: &Value, is_tainted: bool) -> Change {
+        let old = path.get(self.real).unwrap_or(&Value::Null);
+        let before = self.show(path, old);
+        // What replaces a secret is likely one too, and so is what a secret replaces.
+        let after = if is_tainted || before != *old { cover(new, MASK) } else { self.show(path, new) };
+        let before = if after == MASK { cover(old, MASK) } else { before };
+        Change::new(self.path(path), ChangeAction::Set, before, after)
+    }
+
+    pub fn removal(&self, path: &Path) -> Change {
+        let before = self.show(path, path.get(self.real).unwrap_or(&Value::Null));
+        Change::new(self.path(path), ChangeAction::Remove, before, Value::Null)
+    }
+
+    /// The input to come may be a secret, so the old value is treated as one.
+    pub fn pending(&self, path: &Path) -> Change {
+        let before = cover(path.get(self.real).unwrap_or(&Value::Null), MASK);
+        Change { pending: true, ..Change::new(self.path(path), ChangeAction::Set, before, Value::Null) }
+    }
+
+    fn show(&self, path: &Path, value: &Value) -> Value {
+        let secrecy = self.secrecy(path);
+        collapse(value, self.redact(path, value, secrecy, &mut Vec::new()), secrecy)
+    }
+
+    fn secrecy(&self, path: &Path) -> Secrecy {
+        let prefixes = (0..=path.0.len()).map(|length| Path(path.0[..length].to_vec()));
+        prefixes
+            .map(|prefix| self.own_secrecy(&prefix, prefix.parent().get(self.real)))
+            .max()
+            .unwrap_or(Secrecy::Open)
+    }
+
+    /// What the last step of `path` adds. `block` is the value that holds it.
+    fn own_secrecy(&self, path: &Path, block: Option<&Value>) -> Secrecy {
+        if !self.marks.is_empty() && self.marks.contains(&without_wrappers(path)) {
+            return Secrecy::Marked;
+        }
+        let Some(Step::Key(key)) = path.0.last() else { return Secrecy::Open };
+        // As in `env { name = "DB_PASSWORD", value = "…" }`.
+        let label = |field| block.and_then(|block| block.get(field)?.as_str());
+        let is_labelled = key == "value" && ["name", "key"].into_iter().filter_map(label).any(is_secret_name);
+        // In such a pair, `key` is the label and not a secret key.
+        let is_label = key == "key" && block.is_some_and(|block| block.get("value").is_some());
+        let is_named =
+            (is_secret_name(key) && !is_label) || (path.0.len() == 1 && is_payload(self.resource_type, key));
+        if is_labelled || is_named { Secrecy::Named } else { Secrecy::Open }
+    }
+
+    /// Masks the secret scalars in `value`, and adds them to `found`.
+    fn redact(&self, path: &Path, value: &Value, secrecy: Secrecy, found: &mut Vec<String>) -> Value {
+        let mut child = |step: Step, item| {
+            let path = path.child(step);
+            self.redact(&path, item, secrecy.max(self.own_secrecy(&path, Some(value))), found)
+        };
+        match value {
+            // The keys of a marked map are secret too. Those of a block, which is a list's element, are not.
+            Value::Object(_) if secrecy == Secrecy::Marked && matches!(path.0.last(), Some(Step::Key(_))) => {
+                found.extend(strings_in(value));
+                cover(value, MASK)
+            }
+            Value::Array(items) => {
+                items.iter().enumerate().map(|(index, item)| child(index.into(), item)).collect()
+            }
+            Value::Object(map) => {
+                map.iter().map(|(key, item)| (key.clone(), child(key.as_str().into(), item))).collect()
+            }
+            Value::Bool(_) if secrecy < Secrecy::Marked => value.clone(),
+            _ if secrecy > Secrecy::Open => {
+                found.extend(strings_in(value));
+                cover(value, MASK)
+            }
+            Value::String(text) if looks_secret(text) || self.known.occur_in(text) => MASK.into(),
+            _ => value.clone(),
+        }
+    }
+}
+
+/// A secret collection is masked as a whole, keys and all.
+fn collapse(real: &Value, redacted: Value, secrecy: Secrecy) -> Value {
+    if secrecy > Secrecy::Open && !real.is_boolean() { cover(real, MASK) } else { redacted }
+}
+
+/// Marks skip the wrapper of a dynamic value. Should one go unrecognised, they must still match.
+fn without_wrappers(path: &Path) -> Path {
+    let last = path.0.len().saturating_sub(1);
+    let is_wrapper = |depth: usize, step: &Step| depth > 0 && depth < last && *step == Step::from("value");
+    Path(
+        path.0
+            .iter()
+            .enumerate()
+            .filter(|(depth, step)| !is_wrapper(*depth, step))
+            .map(|(_, step)| step.clone())
+            .collect(),
+    )
+}

@@ -1,0 +1,78 @@
+//! Addresses of instances, and the patterns that choose among them.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use wildmatch::WildMatch;
+
+use crate::text::quoted;
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Address {
+    #[serde(rename = "address")]
+    pub instance: String,
+    /// The key of a deposed object, or its position in a state of version 1 to 3.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub deposed: Option<String>,
+}
+
+impl fmt::Display for Address {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.instance)?;
+        self.deposed.iter().try_for_each(|key| write!(f, " (deposed object {key})"))
+    }
+}
+
+pub(super) fn index_text(key: Option<&Value>) -> String {
+    match key {
+        None => String::new(),
+        Some(Value::String(key)) => format!("[{}]", quoted(key).replace("${", "$${").replace("%{", "%%{")),
+        Some(number) => format!("[{number}]"),
+    }
+}
+
+/// An instance, a resource, a module, or a glob over any of them. Brackets are literal.
+#[derive(Clone)]
+pub struct Target {
+    pub text: String,
+    glob: WildMatch,
+}
+
+impl Target {
+    pub fn new(text: &str) -> Self {
+        Target { text: text.trim().to_owned(), glob: WildMatch::new(text.trim()) }
+    }
+
+    pub fn covers(&self, address: &str) -> bool {
+        self.glob.matches(address) || step_ends(address).any(|end| self.glob.matches(&address[..end]))
+    }
+}
+
+/// The offsets of the dots and opening brackets that stand outside quotes.
+fn step_ends(address: &str) -> impl Iterator<Item = usize> {
+    let (mut in_quotes, mut escaped) = (false, false);
+    address.char_indices().filter_map(move |(offset, c)| {
+        in_quotes ^= c == '"' && !escaped;
+        escaped = c == '\\' && !escaped;
+        (!in_quotes && matches!(c, '.' | '[')).then_some(offset)
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_target_covers_whole_steps_only() {
+        let address = r#"module.many["z[\"0\"].x"].module.inner.null_resource.deep[1]"#;
+        for target in
+            ["module.many", r#"module.many["z[\"0\"].x"]"#, "*.deep", "*.deep[1]", "module.m*", address]
+        {
+            assert!(Target::new(target).covers(address), "{target}");
+        }
+        for target in ["module.man", r#"module.many["z"#, "*.deep[0]", "null_resource.deep", ""] {
+            assert!(!Target::new(target).covers(address), "{target}");
+        }
+    }
+}

@@ -1,0 +1,130 @@
+//! Dynamic values, which a state wraps as `{"value": …, "type": …}`.
+//!
+//! The view leaves the wrapper out, as Terraform's own paths do. An edit inside one keeps the type true.
+
+use serde_json::{Value, json};
+
+use super::Refusal;
+use crate::json::{Edit, Path, Step};
+
+const WRONG_TYPE: Refusal = Refusal("the result would not fit the type of the dynamic value's collection");
+const LOSES_TYPES: Refusal =
+    Refusal("it would drop the types of the dynamic values inside; edit those one by one");
+
+/// The value and type in a wrapper.
+///
+/// A block can have attributes named `type` and `value` too, but Terraform sorts those, so `type` is first.
+fn wrapper(stored: &Value) -> Option<(&Value, &Value)> {
+    let map = stored.as_object().filter(|map| map.len() == 2)?;
+    let (value, kind) = (map.get("value")?, map.get("type")?);
+    let is_wrapper = match kind {
+        Value::String(name) => {
+            ["string", "number", "bool", "dynamic"].contains(&name.as_str()) && map.keys().next()? == "value"
+        }
+        _ => constructor(kind).is_some(),
+    };
+    is_wrapper.then_some((value, kind))
+}
+
+/// Splits a type such as `["list", "string"]`.
+fn constructor(kind: &Value) -> Option<(&str, &Value)> {
+    let name =
+        kind.get(0)?.as_str().filter(|name| ["list", "set", "map", "tuple", "object"].contains(name))?;
+    Some((name, kind.get(1)?))
+}
+
+pub fn unwrap(stored: &Value) -> Value {
+    match (wrapper(stored), stored) {
+        (Some((value, _)), _) => value.clone(),
+        (None, Value::Array(items)) => items.iter().map(unwrap).collect(),
+        (None, Value::Object(map)) => map.iter().map(|(key, value)| (key.clone(), unwrap(value))).collect(),
+        (None, scalar) => scalar.clone(),
+    }
+}
+
+/// An edit of the view as edits of the instance that stores `attributes`.
+pub fn lower(attributes: &Value, mut edit: Edit) -> Result<Vec<Edit>, Refusal> {
+    if let Some(value) = edit.value.as_mut().filter(|value| wrapper(value).is_none()) {
+        value.sort_all_objects();
+    }
+    let root = Path::key("attributes");
+    let steps = &edit.path.0;
+    let mut stored = Some(attributes);
+    for (depth, step) in steps.iter().enumerate() {
+        stored = stored.and_then(|value| step.get(value));
+        let inner = &steps[depth + 1..];
+        let Some((_, kind)) = stored.and_then(wrapper).filter(|_| !inner.is_empty() || edit.value.is_some())
+        else {
+            continue;
+        };
+        let at = root.join(&steps[..=depth]);
+        let mut edits = Vec::from_iter(retype(kind, at.child("type"), inner, edit.value.as_ref(), true)?);
+        edits.push(Edit { path: at.child("value").join(inner), value: edit.value });
+        return Ok(edits);
+    }
+    let has_content =
+        |value: &Value| value.get(0).is_some() || value.as_object().is_some_and(|map| !map.is_empty());
+    if edit.value.as_ref().is_some_and(has_content) && stored.is_some_and(|old| unwrap(old) != *old) {
+        return Err(LOSES_TYPES);
+    }
+    Ok(vec![Edit { path: root.join(steps), value: edit.value }])
+}
+
+/// The edit of the type at `at` that goes with setting or removing `steps` below it.
+///
+/// `is_own` is false below a list, set or map, whose elements share one type that one of them cannot change.
+fn retype(
+    kind: &Value,
+    at: Path,
+    steps: &[Step],
+    new: Option<&Value>,
+    is_own: bool,
+) -> Result<Option<Edit>, Refusal> {
+    let change =
+        |path| if is_own { Ok(Some(Edit { path, value: new.map(type_of) })) } else { Err(WRONG_TYPE) };
+    let Some((step, rest)) = steps.split_first() else {
+        return if new.is_some_and(|value| fits(value, kind)) { Ok(None) } else { change(at) };
+    };
+    match constructor(kind).ok_or(WRONG_TYPE)? {
+        ("tuple" | "object", members) => {
+            let at = at.child(1).child(step.clone());
+            match step.get(members) {
+                Some(member) => retype(member, at, rest, new, is_own),
+                None => change(at),
+            }
+        }
+        _ if rest.is_empty() && new.is_none() => Ok(None),
+        (_, element) => retype(element, at, rest, new, false),
+    }
+}
+
+fn fits(value: &Value, kind: &Value) -> bool {
+    match (value, constructor(kind)) {
+        (Value::Null, _) => true,
+        (Value::Array(items), Some(("list" | "set", element))) => {
+            items.iter().all(|item| fits(item, element))
+        }
+        (Value::Object(map), Some(("map", element))) => map.values().all(|item| fits(item, element)),
+        (Value::Array(items), Some(("tuple", Value::Array(kinds)))) => {
+            items.len() == kinds.len() && items.iter().zip(kinds).all(|(item, kind)| fits(item, kind))
+        }
+        (Value::Object(map), Some(("object", Value::Object(kinds)))) => {
+            map.len() == kinds.len()
+                && map.iter().all(|(key, item)| kinds.get(key).is_some_and(|k| fits(item, k)))
+        }
+        _ => type_of(value) == *kind,
+    }
+}
+
+fn type_of(value: &Value) -> Value {
+    match value {
+        Value::Null => json!("dynamic"),
+        Value::Bool(_) => json!("bool"),
+        Value::Number(_) => json!("number"),
+        Value::String(_) => json!("string"),
+        Value::Array(items) => json!(["tuple", Value::from_iter(items.iter().map(type_of))]),
+        Value::Object(map) => {
+            json!(["object", Value::from_iter(map.iter().map(|(k, v)| (k.clone(), type_of(v))))])
+        }
+    }
+}

@@ -1,0 +1,87 @@
+//! Why a file is not a state that we can read, and how to get one that is.
+
+use crate::json::{Members, Node, describe_error};
+use crate::text::{EncodingError, quoted};
+
+const PULL: &str = "Get the real state with `terraform state pull > pulled.tfstate`";
+
+#[derive(Debug, thiserror::Error)]
+pub enum StateError {
+    #[error(
+        "the file is empty, which is what `jq … f > f` or a killed Terraform leaves. Bring the state back \
+         with `tfstate-fix restore`, or from Terraform's own `.backup` file"
+    )]
+    Empty,
+    #[error(transparent)]
+    Encoding(#[from] EncodingError),
+    #[error("not valid JSON: {0}")]
+    Syntax(String),
+    #[error("not a valid state: {0}")]
+    Malformed(String),
+    #[error("not a valid state: it has `{0}`, which version {1} does not")]
+    Mislabelled(&'static str, u64),
+    #[error("this is JSON but not a state: it has no `version` number. {PULL}")]
+    Foreign,
+    #[error("state version {0} is not supported; versions 1 to 4 are")]
+    Version(u64),
+    #[error(
+        "this is the backend pointer that `terraform init` leaves, not a state: the state is in the {} \
+         backend. {PULL}", quoted(.0)
+    )]
+    BackendPointer(String),
+    #[error("this is the output of `terraform show -json`, not a state. {PULL}")]
+    ShowJson,
+    #[error("this is a plan in JSON, not a state. {PULL}")]
+    PlanJson,
+    #[error("this is a provider schema, not a state. {PULL}")]
+    SchemaJson,
+    #[error("this is a zip archive, such as a saved Terraform plan, not a state. {PULL}")]
+    SavedPlan,
+    #[error(
+        "this is an encrypted OpenTofu state. `tofu state pull` prints it in the clear, and \
+         `tofu state push -` encrypts it again"
+    )]
+    Encrypted,
+}
+
+impl StateError {
+    /// Whether the file looks like the remains of an interrupted write.
+    pub fn is_torn(&self) -> bool {
+        matches!(self, StateError::Empty | StateError::Encoding(_) | StateError::Syntax(_))
+    }
+
+    pub(super) fn malformed(text: &str, node: Node, problem: &str) -> Self {
+        let before = &text[..node.span_in(text).start];
+        let line = before.matches('\n').count() + 1;
+        let column = before.rsplit('\n').next().unwrap_or_default().len() + 1;
+        StateError::Malformed(format!("{problem} at line {line} column {column}"))
+    }
+
+    pub(super) fn from_json(text: &str, error: &serde_json::Error) -> Self {
+        if !error.is_data() {
+            return StateError::Syntax(describe_error(error));
+        }
+        // A wrong shape is only worth reporting in a file that is JSON and claims a version we know.
+        match Node::parse(text).map(Node::members) {
+            Err(error) => StateError::Syntax(describe_error(&error)),
+            Ok(None) => StateError::Foreign,
+            Ok(Some(top)) => {
+                sniff_version(&top).err().unwrap_or(StateError::Malformed(describe_error(error)))
+            }
+        }
+    }
+}
+
+pub(super) fn sniff_version(top: &Members) -> Result<u64, StateError> {
+    let has = |name| top.find(name).is_some();
+    match top.get("version").and_then(|node| node.decode().ok()) {
+        Some(version @ 1..=4) => Ok(version),
+        Some(version) => Err(StateError::Version(version)),
+        None if has("encrypted_data") => Err(StateError::Encrypted),
+        None if has("planned_values") => Err(StateError::PlanJson),
+        None if has("provider_schemas") => Err(StateError::SchemaJson),
+        // For an empty state, `show -json` prints the format version alone.
+        None if has("format_version") && (has("values") || top.0.len() == 1) => Err(StateError::ShowJson),
+        None => Err(StateError::Foreign),
+    }
+}

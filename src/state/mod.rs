@@ -1,0 +1,140 @@
+//! A state file: its resources and their instances, as spans over the original text.
+//!
+//! One pass checks the syntax of the whole file and finds the resources. An instance is decoded only
+//! when someone asks for its [`Object`].
+
+mod address;
+mod dynamic;
+mod error;
+mod flat;
+mod marks;
+mod object;
+mod provider;
+mod resource;
+
+use std::borrow::Cow;
+use std::fmt;
+
+use anyhow::Context;
+use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
+
+pub use address::{Address, Target};
+pub use error::StateError;
+pub use flat::flatten;
+pub use object::{Action, Edit, Object, Refusal};
+pub use provider::Provider;
+pub use resource::{Instance, Resource};
+
+use crate::json::{Members, Node, Splice, Style};
+
+pub struct State<'a> {
+    pub text: &'a str,
+    pub serial: u64,
+    pub lineage: Option<Cow<'a, str>>,
+    pub resources: Vec<Resource<'a>>,
+    pub style: Style,
+    top: Members<'a>,
+}
+
+impl<'a> State<'a> {
+    /// Decodes a file for [`State::parse`].
+    pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, StateError> {
+        if bytes.starts_with(b"PK\x03\x04") {
+            return Err(StateError::SavedPlan);
+        }
+        Ok(crate::text::decode(bytes)?)
+    }
+
+    pub fn parse(text: &'a str) -> Result<Self, StateError> {
+        if text.trim().is_empty() {
+            return Err(StateError::Empty);
+        }
+        let Document { top, resources, modules } =
+            serde_json::from_str(text).map_err(|error| StateError::from_json(text, &error))?;
+        let resources = match error::sniff_version(&top)? {
+            4 if !modules.is_empty() => return Err(StateError::Mislabelled("modules", 4)),
+            4 => {
+                resources.iter().map(|members| Resource::current(text, members)).collect::<Result<_, _>>()?
+            }
+            version if !resources.is_empty() => return Err(StateError::Mislabelled("resources", version)),
+            _ => Resource::legacy(text, &modules)?,
+        };
+        if resources.is_empty()
+            && let Some(backend) = top.get("backend").and_then(Node::members)
+        {
+            return Err(StateError::BackendPointer(backend.string("type").unwrap_or_default().into()));
+        }
+        let serial = match top.get("serial") {
+            Some(node) => node
+                .decode()
+                .map_err(|_| StateError::malformed(text, node, "`serial` must be a whole number"))?,
+            None => 0,
+        };
+        Ok(State {
+            text,
+            serial,
+            lineage: top.string("lineage"),
+            resources,
+            style: Style::of(text, &top),
+            top,
+        })
+    }
+
+    pub fn next_serial(&self) -> anyhow::Result<u64> {
+        self.serial.checked_add(1).context("the state's serial cannot be raised any further")
+    }
+
+    pub fn serial_splice(&self, serial: u64) -> Splice {
+        if let Some(member) = self.top.find("serial") {
+            return Splice { span: member.value.span_in(self.text), text: serial.to_string() };
+        }
+        // `parse` has seen a version, so there is a first member to follow.
+        let end = self.top.0[0].value.span_in(self.text).end;
+        let margin = self.style.margin(&self.text[..end]).unwrap_or_default();
+        let member = self.style.member("serial", &serial.into(), margin);
+        Splice { span: end..end, text: self.style.separator(margin) + &member }
+    }
+
+    /// The root outputs of a version 4 state, by name.
+    pub fn outputs(&self) -> Members<'a> {
+        self.top.get("outputs").and_then(Node::members).unwrap_or_default()
+    }
+}
+
+/// The top-level object, with the two long lists split up in the same pass that checks them.
+struct Document<'a> {
+    top: Members<'a>,
+    resources: Vec<Members<'a>>,
+    modules: Vec<Members<'a>>,
+}
+
+impl<'de> Deserialize<'de> for Document<'de> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct DocumentVisitor;
+        impl<'de> Visitor<'de> for DocumentVisitor {
+            type Value = Document<'de>;
+
+            fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+                f.write_str("a state")
+            }
+
+            fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Self::Value, A::Error> {
+                let (mut resources, mut modules) = (Vec::new(), Vec::new());
+                let top = Members::read(map, |name, map| {
+                    let list = match name {
+                        "resources" => &mut resources,
+                        "modules" => &mut modules,
+                        _ => return Ok(false),
+                    };
+                    *list = map.next_value::<Option<_>>()?.unwrap_or_default();
+                    Ok(true)
+                })?;
+                Ok(Document { top, resources, modules })
+            }
+        }
+        deserializer.deserialize_map(DocumentVisitor)
+    }
+}
+
+#[cfg(test)]
+mod tests;
