@@ -1,0 +1,143 @@
+//! Files as they are really saved, things that are not states, and working directories.
+
+use serde_json::json;
+
+use crate::support::*;
+
+#[test]
+fn encodings_and_line_endings_give_the_same_result() {
+    let clean = Sandbox::with_fixture(PHANTOM);
+    let report = clean.run("plan").ok().stdout;
+    clean.run("apply -y").ok();
+    let (before, after) = (fixture(PHANTOM), clean.read(STATE));
+    let crlf = |text: &str| text.replace('\n', "\r\n");
+    let utf16 = |to_bytes: fn(u16) -> [u8; 2]| {
+        format!("\u{feff}{}", crlf(&before)).encode_utf16().flat_map(to_bytes).collect()
+    };
+    for (bytes, expected, has_mark) in [
+        (crlf(&before).into_bytes(), crlf(&after), false),
+        (format!("\u{feff}{before}").into_bytes(), after.clone(), true),
+        (utf16(u16::to_le_bytes), crlf(&after), true),
+        (utf16(u16::to_be_bytes), crlf(&after), true),
+    ] {
+        let sandbox = Sandbox::with_state(&bytes);
+        assert_eq!(sandbox.run("plan").ok().stdout, report);
+        assert_eq!(sandbox.run("apply -y").ok().stderr.contains("writes it as plain UTF-8"), has_mark);
+        assert_eq!(sandbox.read(STATE), expected);
+        assert_eq!(std::fs::read(sandbox.path(&sandbox.files_ending(".backup")[0])).unwrap(), bytes);
+        sandbox.run("restore -y").ok();
+        assert_eq!(sandbox.run("plan").ok().stdout, report);
+        assert!(sandbox.read(STATE).starts_with('{'));
+    }
+}
+
+#[test]
+fn old_versions_without_serial_or_lineage_are_patched() {
+    for version in [1, 2] {
+        let attributes = json!({"upgrade_settings.#": "1", "upgrade_settings.0.max_surge": ""});
+        let resources = json!({"azurerm_kubernetes_cluster_node_pool.p.1": {"primary": {"id": "x", "attributes": attributes}}});
+        let sandbox = Sandbox::with_state(
+            json!({"version": version, "modules": [{"path": ["root", "m"], "resources": resources}]})
+                .to_string(),
+        );
+        sandbox.run("apply -y").ok().says("module.m.azurerm_kubernetes_cluster_node_pool.p[1]");
+        assert!(sandbox.read(STATE).starts_with(&format!("{{\"version\":{version},\"serial\":1,")));
+        assert!(sandbox.read(STATE).contains(r#""attributes":{"upgrade_settings.#":"0"}"#));
+    }
+}
+
+#[test]
+fn what_is_not_a_state_is_named_and_left_alone() {
+    let file = |name: &str| std::fs::read(repository("testdata/not-state").join(name)).unwrap();
+    let deep = state_of("azurerm_kubernetes_cluster", json!({"attributes": {"a": 0}}));
+    let deep = deep.replace("\"a\": 0", &format!("\"a\": {}{}", "[".repeat(100_000), "]".repeat(100_000)));
+    for (bytes, what, how) in [
+        (file("opentofu-1.11.5.encrypted.tfstate"), "encrypted OpenTofu state", "tofu state pull"),
+        (file("terraform-1.15.5.backend-pointer.tfstate"), "backend pointer", "terraform state pull"),
+        (file("terraform-1.5.7.backend-pointer.tfstate"), "backend pointer", "terraform state pull"),
+        (file("terraform-1.15.5.plan.json"), "a plan in JSON", "terraform state pull"),
+        (file("terraform-1.15.5.show.json"), "terraform show -json", "terraform state pull"),
+        (file("terraform-1.15.5.schema.json"), "provider schema", "terraform state pull"),
+        (file("terraform-1.15.5.tfplan"), "saved Terraform plan", "terraform state pull"),
+        (b" \n".to_vec(), "the file is empty", "tfstate-fix restore"),
+        (b"[1]".to_vec(), "JSON but not a state", "terraform state pull"),
+        (b"{\"version\": 5, \"resources\": {}}".to_vec(), "version 5 is not supported", "1 to 4"),
+        (b"{\n  \"version\": 4,\n}".to_vec(), "not valid JSON", "line 3 column 1"),
+        (b"{\"version\": 4}{}".to_vec(), "not valid JSON", "line 1 column 15"),
+        (b"{\"version\": 4, \"a\": \"\xe9\"}".to_vec(), "not valid UTF-8", "save it as UTF-8"),
+        (deep.into_bytes(), "azurerm_kubernetes_cluster.r", "nesting deeper than 128"),
+    ] {
+        let sandbox = Sandbox::with_state(&bytes);
+        sandbox.run("apply -y").fails(what).says(how).never_says("No findings");
+        assert_eq!((std::fs::read(sandbox.path(STATE)).unwrap(), sandbox.files("").len()), (bytes, 1));
+    }
+}
+
+#[test]
+fn a_file_past_the_limit_is_refused_unread() {
+    let sandbox = Sandbox::new();
+    std::fs::File::create(sandbox.path(STATE)).unwrap().set_len(40 << 30).unwrap();
+    sandbox.run("plan").fails("larger than the limit of 1024 MiB");
+}
+
+#[test]
+fn a_directory_with_a_remote_backend_is_never_clean() {
+    for (name, text) in [
+        (
+            ".terraform/terraform.tfstate",
+            fixture("not-state/terraform-1.15.5.backend-pointer.tfstate").as_str(),
+        ),
+        ("main.tf", "terraform {\n  backend \"s3\" {}\n}\n"),
+        ("main.tofu", "terraform {\n  cloud {}\n}\n"),
+        ("main.tf.json", r#"{"terraform": [{"backend": {"gcs": {}}}]}"#),
+        ("old.tf", "terraform {\n  backend \"s3\" {}\n}\nlocals { \"a\" = 1, b = 2 }\n"),
+        ("terragrunt.hcl", ""),
+    ] {
+        let sandbox = Sandbox::new();
+        sandbox.write(name, text);
+        sandbox.run("plan").fails("keeps its state remotely");
+        sandbox.write(STATE, "{\"version\": 4}");
+        assert_eq!(sandbox.run("plan --format json").exits(1).statuses(), ["failed"], "{name}");
+    }
+    Sandbox::new().run("plan").fails("there is no terraform.tfstate");
+}
+
+#[test]
+fn a_local_backend_can_move_the_state() {
+    let sandbox = Sandbox::new();
+    sandbox.write("main.tf", "terraform {\n  backend \"s3\" {}\n}\n");
+    sandbox
+        .write("z_override.tf", "terraform {\n  backend \"local\" {\n    path = \"states/x.json\"\n  }\n}\n");
+    sandbox.write("states/x.json", fixture(PHANTOM));
+    sandbox.run("apply -y").ok().says("Patched 1 finding in states/x.json");
+}
+
+#[test]
+fn workspaces_are_chosen_as_terraform_chooses_them() {
+    let sandbox = Sandbox::demo();
+    let dev = "terraform.tfstate.d/dev/terraform.tfstate";
+    sandbox.write(dev, fixture("aks/start-date.tf1.5.7-az3.67-derived.stale.tfstate"));
+    let is_dev = |ran: Ran| ran.ok().findings() == ["aks-stale-start-date confirmed"];
+    sandbox.run("plan").ok().says("this is workspace default only");
+    assert!(is_dev(sandbox.run("plan --format json --workspace dev")));
+    assert!(is_dev(sandbox.run(&format!("plan --format json {dev}"))));
+    assert!(is_dev(Ran::of(sandbox.command("plan --format json").env("TF_WORKSPACE", "dev"))));
+    sandbox.write(".terraform/environment", "dev");
+    assert!(is_dev(sandbox.run("plan --format json")));
+    sandbox.run("plan --workspace prod").fails("these do: default, dev");
+    sandbox.run("plan --workspace ../..").fails("not a workspace name");
+    assert_eq!(
+        sandbox.run("apply -y --all-workspaces --format json").ok().statuses(),
+        ["patched", "patched"]
+    );
+    sandbox.run("restore -y").ok().says(&format!("Restored {dev}"));
+}
+
+#[test]
+fn one_bad_state_does_not_stop_the_rest() {
+    let sandbox = Sandbox::with_fixture(PHANTOM);
+    sandbox.write("torn", "{");
+    let ran =
+        sandbox.run("apply -y --format json torn . ./terraform.tfstate absent").fails("torn: not valid JSON");
+    assert_eq!(ran.statuses(), ["failed", "patched", "failed"]);
+}

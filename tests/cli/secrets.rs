@@ -1,0 +1,113 @@
+//! Secrets planted throughout a state must turn up nowhere but in the state and its backups.
+
+use serde_json::json;
+
+use crate::support::*;
+
+/// Every secret contains this, in one letter case or the other.
+const PLANTED: &str = "planted";
+
+fn sandbox() -> Sandbox {
+    let attribute = |name: &str| json!({"type": "get_attr", "value": name});
+    let instance = json!({
+        "attributes": {
+            "marked": "planted-1",
+            "marked_tags": {"planted-16": "x"},
+            "marked_map": {"planted-2": "planted-3"},
+            "input": {"value": {"l": ["a", "planted-4"]}, "type": ["object", {"l": ["list", "string"]}]},
+            "admin_password": "planted-5",
+            "copy": "before planted-5 after",
+            "copy_of_output": "planted-6",
+            "env": [{"name": "DB_TOKEN", "value": "planted-7"}],
+            "url": "postgres://user:planted-8@db/x",
+            "block": [{"size": 1, "api_key": "planted-9", "neighbour": "planted-10"}],
+            "removed": [{"size": 1, "privateKey": "planted-11"}],
+            "script": "first\nexport TOKEN=planted-12\nlast\n",
+            "untouched": "planted-13",
+            "from_variable": "", "derived": "", "shown": "old",
+        },
+        "sensitive_attributes": [
+            [attribute("marked")],
+            [attribute("marked_tags")],
+            [attribute("marked_map")],
+            [attribute("input"), attribute("l"), {"type": "index", "value": {"value": 1, "type": "number"}}],
+        ],
+        "private": "planted-14",
+    });
+    let outputs =
+        r#""outputs": {"o": {"value": "planted-6", "type": "string", "sensitive": true}}, "resources""#;
+    let sandbox = Sandbox::with_state(state_of("a_b", instance).replace("\"resources\"", outputs));
+    sandbox.migration(
+        "1-touch-everything",
+        r#"
+        next = "Was ${self.admin_password}, ${upper(self.marked)} and ${var.key}."
+        commands = [["echo", self.copy, var.key]]
+        variable "key" { sensitive = true }
+        edit {
+          at  = [marked, input.l[1], admin_password, copy, copy_of_output, env[*].value, url, script]
+          set = "${trimsuffix(it, "!")}!"
+        }
+        edit {
+          at  = block[*]
+          set = merge(it, { size = 2 })
+        }
+        edit {
+          at     = [marked_map, removed[*]]
+          remove = true
+        }
+        edit {
+          at   = derived
+          when = it == ""
+          set  = upper(self.admin_password)
+        }
+        edit {
+          at   = from_variable
+          when = it == ""
+          set  = upper(var.key)
+        }
+        edit {
+          at  = shown
+          set = "new"
+        }"#,
+    );
+    sandbox.migration(
+        "2-touch-it-again",
+        "edit {\nat = [derived, from_variable, marked_tags[*]]\nwhen = it != \"\"\nset = \"${trimsuffix(it, \"?\")}?\"\n}",
+    );
+    sandbox
+}
+
+#[test]
+fn no_report_error_or_record_holds_one() {
+    let sandbox = sandbox();
+    let original = sandbox.read(STATE);
+    let flags = "--migrations fixes --var key=planted-15 --verbose";
+    let mut seen = String::new();
+    for format in ["text", "json"] {
+        seen += &sandbox
+            .run(&format!("plan {flags} --format {format}"))
+            .ok()
+            .says("\"new\"")
+            .says("sensitive value")
+            .all();
+    }
+    for format in ["text", "json"] {
+        seen += &sandbox.run(&format!("apply -y {flags} --format {format}")).ok().all();
+        assert!(sandbox.read(STATE).contains("PLANTED-15?") && sandbox.read(STATE).contains("PLANTED-5?"));
+        seen += &sandbox.run(&format!("restore -y --format {format}")).ok().says("\"old\"").all();
+        seen += &sandbox.run(&format!("history --format {format}")).ok().all();
+    }
+    // The way back from a restore, and a forced one over somebody else's changes.
+    seen += &sandbox.run("restore -y").ok().all();
+    sandbox.write(STATE, original.replace("planted-", "planted-again-"));
+    seen += &sandbox.run("restore -y --force").ok().says("untouched").all();
+
+    sandbox.migration("3-fail", "edit {\nat = admin_password\nset = tonumber(it)\n}");
+    seen += &sandbox.run(&format!("plan {flags}")).fails("a number is required").all();
+    sandbox.write(STATE, original.replace("\"planted-13\"", "planted-13"));
+    seen += &sandbox.run("plan --format json").fails("not valid JSON").all();
+
+    seen.extend(sandbox.files_ending(".json").iter().map(|name| sandbox.read(name)));
+    let leaks: Vec<&str> = seen.lines().filter(|line| line.to_lowercase().contains(PLANTED)).collect();
+    assert_eq!(leaks, [""; 0]);
+}

@@ -1,0 +1,7 @@
+//! Tests with real Terraform and OpenTofu. `scripts/test-real` installs them and runs these.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod local;
+mod tools;

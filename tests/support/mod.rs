@@ -1,0 +1,299 @@
+//! A scratch folder in which the real binary runs.
+
+// Each test target uses its own part of this.
+#![allow(dead_code)]
+
+use std::fs;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Output, Stdio};
+use std::time::{Duration, Instant};
+
+use nix::sys::signal::{Signal, kill};
+use nix::sys::wait::{WaitPidFlag, waitpid};
+use nix::unistd::Pid;
+use serde_json::{Value, json};
+
+pub const BINARY: &str = env!("CARGO_BIN_EXE_tfstate-fix");
+pub const STATE: &str = "terraform.tfstate";
+pub const LOCK_INFO: &str = ".terraform.tfstate.lock.info";
+pub const SECRET: &str = "FAKE-sp-secret-0000";
+/// One confirmed finding that needs no input.
+pub const PHANTOM: &str = "aks/upgrade-settings.tf1.5.7-az4.74.0.broken.tfstate";
+pub const NO_SECRET: &str = "aks/service-principal.tf1.15.5-az4.74.0.secret.broken.tfstate";
+
+pub fn repository(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
+}
+
+pub fn fixture(name: &str) -> String {
+    fs::read_to_string(repository("testdata").join(name)).unwrap()
+}
+
+pub fn fixtures_in(folder: &str) -> Vec<String> {
+    let entries = fs::read_dir(repository("testdata").join(folder)).unwrap();
+    let mut names: Vec<_> =
+        entries.map(|entry| format!("{folder}/{}", entry.unwrap().file_name().display())).collect();
+    names.retain(|name| name.ends_with(".tfstate"));
+    names.sort();
+    assert!(!names.is_empty());
+    names
+}
+
+/// A version 4 state with one instance of `kind`, named `r`.
+pub fn state_of(kind: &str, instance: Value) -> String {
+    let provider =
+        format!("provider[\"registry.terraform.io/hashicorp/{}\"]", kind.split('_').next().unwrap());
+    let resource =
+        json!({"mode": "managed", "type": kind, "name": "r", "provider": provider, "instances": [instance]});
+    format!("{:#}\n", json!({"version": 4, "serial": 1, "lineage": "l", "resources": [resource]}))
+}
+
+pub fn wait_until(what: &str, mut condition: impl FnMut() -> bool) {
+    let start = Instant::now();
+    while !condition() {
+        assert!(start.elapsed() < Duration::from_secs(120), "gave up waiting for {what}");
+        std::thread::sleep(Duration::from_millis(1));
+    }
+}
+
+pub struct Sandbox(tempfile::TempDir);
+
+impl Sandbox {
+    pub fn new() -> Self {
+        Sandbox(tempfile::tempdir().unwrap())
+    }
+
+    pub fn with_state(text: impl AsRef<[u8]>) -> Self {
+        let sandbox = Sandbox::new();
+        sandbox.write(STATE, text);
+        sandbox
+    }
+
+    pub fn with_fixture(name: &str) -> Self {
+        Sandbox::with_state(fixture(name))
+    }
+
+    pub fn demo() -> Self {
+        let sandbox = Sandbox::with_fixture("demo/terraform.tfstate");
+        sandbox.write(".terraform.lock.hcl", fixture("demo/.terraform.lock.hcl"));
+        sandbox
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    pub fn write(&self, name: &str, content: impl AsRef<[u8]>) {
+        fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        fs::write(self.path(name), content).unwrap();
+    }
+
+    /// Writes `fixes/ID.hcl`, a migration of every resource type with these blocks.
+    pub fn migration(&self, id: &str, blocks: &str) {
+        let next = if blocks.contains("next =") { "" } else { "next = \"Plan again.\"" };
+        let head = "revision = 1\nsummary = \"A fault\"\neffect = \"lasting\"\nwhy = \"A bug.\"\nmatch { types = [\"*\"] }";
+        self.write(
+            &format!("fixes/{id}.hcl"),
+            format!("migration \"{id}\" {{\n{head}\n{next}\n{blocks}\n}}\n"),
+        );
+    }
+
+    pub fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.path(name)).unwrap()
+    }
+
+    pub fn json(&self, name: &str) -> Value {
+        serde_json::from_str(&self.read(name)).unwrap()
+    }
+
+    /// Every file below `folder`, relative to the sandbox.
+    pub fn files(&self, folder: &str) -> Vec<String> {
+        let mut files = Vec::new();
+        for entry in fs::read_dir(self.path(folder)).into_iter().flatten() {
+            let path = entry.unwrap().path();
+            let name = path.strip_prefix(self.0.path()).unwrap().to_str().unwrap().to_owned();
+            if path.is_dir() { files.extend(self.files(&name)) } else { files.push(name) }
+        }
+        files.sort();
+        files
+    }
+
+    pub fn files_ending(&self, ending: &str) -> Vec<String> {
+        self.files("").into_iter().filter(|name| name.ends_with(ending)).collect()
+    }
+
+    /// Any program, with an environment that is ours alone and makes no call out.
+    pub fn program(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
+        let mut command = Command::new(program);
+        let path =
+            format!("{}:{}", Path::new(BINARY).parent().unwrap().display(), std::env::var("PATH").unwrap());
+        command.env_clear().env("PATH", path).env("HOME", self.0.path()).current_dir(self.0.path());
+        command.env("CHECKPOINT_DISABLE", "1").env("AWS_EC2_METADATA_DISABLED", "true");
+        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command
+    }
+
+    /// `arguments` are split at spaces.
+    pub fn command(&self, arguments: &str) -> Command {
+        let mut command = self.program(BINARY);
+        command.args(arguments.split_whitespace());
+        command
+    }
+
+    pub fn run(&self, arguments: &str) -> Ran {
+        Ran::of(&mut self.command(arguments))
+    }
+
+    pub fn shell(&self, script: &str) -> Ran {
+        Ran::of(self.program("bash").args(["-euo", "pipefail", "-c", script]))
+    }
+
+    pub fn pipe(&self, arguments: &str, input: &[u8]) -> Ran {
+        let mut child = self.command(arguments).stdin(Stdio::piped()).spawn().unwrap();
+        // A run that is refused early does not read its input.
+        _ = child.stdin.take().unwrap().write_all(input);
+        Ran::finish(child)
+    }
+
+    /// Starts a writing command and stops it while it holds the lock, before it has replaced the state.
+    ///
+    /// Trailing blanks make the state slow to hash. If the moment is missed all the same, it tries again.
+    pub fn pause_under_lock(&self, arguments: &str) -> Paused {
+        let padded = self.read(STATE) + &" ".repeat(4 << 20);
+        for _ in 0..20 {
+            self.write(STATE, &padded);
+            let mut child = self.command(arguments).spawn().unwrap();
+            let has_lock = || fs::metadata(self.path(LOCK_INFO)).is_ok_and(|info| info.len() > 0);
+            wait_until("the lock", || has_lock() || child.try_wait().unwrap().is_some());
+            if child.try_wait().unwrap().is_some() {
+                Ran::finish(child).ok();
+                continue;
+            }
+            let paused = Paused(Some(child));
+            paused.signal(Signal::SIGSTOP);
+            waitpid(paused.pid(), Some(WaitPidFlag::WUNTRACED)).unwrap();
+            if has_lock() && self.read(STATE) == padded {
+                return paused;
+            }
+            drop(paused);
+            _ = fs::remove_file(self.path(LOCK_INFO));
+        }
+        panic!("never caught the command under its lock");
+    }
+}
+
+/// A stopped process, which is killed if the test does not resume it.
+pub struct Paused(Option<Child>);
+
+impl Paused {
+    fn pid(&self) -> Pid {
+        Pid::from_raw(self.0.as_ref().unwrap().id().try_into().unwrap())
+    }
+
+    pub fn signal(&self, signal: Signal) {
+        kill(self.pid(), signal).unwrap();
+    }
+
+    pub fn resume(mut self) -> Ran {
+        self.signal(Signal::SIGCONT);
+        Ran::finish(self.0.take().unwrap())
+    }
+}
+
+impl Drop for Paused {
+    fn drop(&mut self) {
+        if let Some(child) = &mut self.0 {
+            _ = child.kill();
+            _ = child.wait();
+        }
+    }
+}
+
+#[derive(Debug)]
+pub struct Ran {
+    pub code: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Ran {
+    pub fn of(command: &mut Command) -> Self {
+        Ran::finish(command.spawn().unwrap_or_else(|error| panic!("cannot start {command:?}: {error}")))
+    }
+
+    pub fn finish(child: Child) -> Self {
+        let Output { status, stdout, stderr } = child.wait_with_output().unwrap();
+        Ran {
+            code: status.code(),
+            stdout: String::from_utf8(stdout).unwrap(),
+            stderr: String::from_utf8(stderr).unwrap(),
+        }
+    }
+
+    #[track_caller]
+    pub fn exits(self, code: i32) -> Self {
+        assert_eq!(self.code, Some(code), "\n{}\n{}", self.stdout, self.stderr);
+        self
+    }
+
+    #[track_caller]
+    pub fn ok(self) -> Self {
+        self.exits(0)
+    }
+
+    #[track_caller]
+    pub fn fails(self, message: &str) -> Self {
+        assert!(unwrapped(&self.stderr).contains(message), "no {message:?} in:\n{}", self.stderr);
+        self.exits(1)
+    }
+
+    #[track_caller]
+    pub fn says(self, text: &str) -> Self {
+        assert!(unwrapped(&self.all()).contains(text), "no {text:?} in:\n{}", self.all());
+        self
+    }
+
+    #[track_caller]
+    pub fn never_says(self, text: &str) -> Self {
+        assert!(!unwrapped(&self.all()).contains(text), "{text:?} in:\n{}", self.all());
+        self
+    }
+
+    pub fn all(&self) -> String {
+        format!("{}{}", self.stdout, self.stderr)
+    }
+
+    #[track_caller]
+    pub fn json(&self) -> Value {
+        serde_json::from_str(&self.stdout).unwrap_or_else(|error| panic!("{error}:\n{}", self.all()))
+    }
+
+    /// `migration verdict` for each finding of a JSON report.
+    pub fn findings(&self) -> Vec<String> {
+        let report = self.json();
+        let findings = report["states"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .flat_map(|state| state["findings"].as_array().unwrap());
+        findings
+            .map(|found| {
+                format!("{} {}", found["migration"].as_str().unwrap(), found["verdict"].as_str().unwrap())
+            })
+            .collect()
+    }
+
+    pub fn statuses(&self) -> Vec<String> {
+        self.json()["states"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|state| state["status"].as_str().unwrap().into())
+            .collect()
+    }
+}
+
+pub fn unwrapped(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
+}
