@@ -83,3 +83,13 @@ pub fn name_of(path: &Path) -> String {
 pub fn folder_of(path: &Path) -> &Path {
     path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
+
+/// An absolute path as the user would type it: relative, unless it shares only the root with the current directory.
+pub fn from_here(path: &Path) -> std::path::PathBuf {
+    let here = std::env::current_dir().unwrap_or_default();
+    let is_near = here.components().take(2).eq(path.components().take(2));
+    match pathdiff::diff_paths(path, &here).filter(|_| is_near) {
+        Some(relative) if relative.as_os_str().is_empty() => ".".into(),
+        relative => relative.unwrap_or_else(|| path.to_owned()),
+    }
+}

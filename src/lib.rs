@@ -16,6 +16,7 @@ mod migration;
 mod plan;
 mod report;
 mod state;
+mod team;
 mod text;
 mod unix;
 

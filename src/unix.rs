@@ -47,6 +47,12 @@ pub fn is_same_file(a: &Metadata, b: &Metadata) -> bool {
     (a.dev(), a.ino()) == (b.dev(), b.ino())
 }
 
+/// Whether the file is another user's, in a folder that anyone can write to.
+pub fn could_be_planted(path: &Path) -> io::Result<bool> {
+    let is_open = fs::metadata(crate::files::folder_of(path))?.mode() & 0o002 != 0;
+    Ok(is_open && ![0, nix::unistd::geteuid().as_raw()].contains(&fs::symlink_metadata(path)?.uid()))
+}
+
 pub fn link_count(file: &File) -> io::Result<u64> {
     Ok(file.metadata()?.nlink())
 }

@@ -1,11 +1,9 @@
 //! A journal entry: what one write did. It names paths and checksums, and holds no value.
 
-use anyhow::{Context, Result, ensure};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::json::describe_error;
-use crate::migration::About;
+use crate::migration::{About, Revision};
 use crate::report::{Change, Finding};
 use crate::state::Address;
 
@@ -67,19 +65,6 @@ pub struct Patched {
     pub sensitive_paths: Vec<String>,
 }
 
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub struct Revision {
-    pub id: String,
-    pub revision: u32,
-    pub sha256: String,
-}
-
-impl From<&About> for Revision {
-    fn from(about: &About) -> Self {
-        Revision { id: about.id.clone(), revision: about.revision, sha256: about.sha256.clone() }
-    }
-}
-
 impl Patched {
     pub fn new(address: &Address, changes: &[Change]) -> Self {
         let path = |change: &Change| change.path.clone();
@@ -112,20 +97,4 @@ impl Record {
             patches: findings.map(patched).collect(),
         }
     }
-}
-
-/// Reads one of our stored formats. The version comes first, so that a newer file is not called damaged.
-pub fn read_versioned<T: serde::de::DeserializeOwned>(text: &str, known_version: u64) -> Result<T> {
-    #[derive(Deserialize)]
-    struct Versioned {
-        format_version: u64,
-    }
-    let damaged = |error| anyhow::anyhow!(describe_error(&error));
-    let Versioned { format_version } =
-        serde_json::from_str(text).map_err(damaged).context("it has no format version that can be read")?;
-    ensure!(
-        format_version == known_version,
-        "it has format version {format_version}, which needs a newer tfstate-fix"
-    );
-    serde_json::from_str(text).map_err(damaged).context("it is damaged")
 }

@@ -8,10 +8,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::journal::{FORMAT_VERSION, read_versioned};
+use super::journal::FORMAT_VERSION;
 use super::{Entry, EntryStatus, Write};
 use crate::backend::{Source, location_of};
-use crate::files::{Limit, folder_of, name_of, visible_entries, write_private};
+use crate::files::{Limit, folder_of, from_here, name_of, visible_entries, write_private};
+use crate::json::read_versioned;
 use crate::report::Backup;
 use crate::text::{quoted, sha256, shell_line};
 use crate::unix;
@@ -45,7 +46,7 @@ impl Store {
     }
 
     pub fn location(&self) -> String {
-        from_here(&self.root)
+        shown(&self.root)
     }
 
     fn backup_path(&self, id: &str) -> PathBuf {
@@ -71,7 +72,7 @@ impl Store {
     fn entry(&self, id: &str) -> Result<Entry> {
         let path = self.entry_path(id);
         let entry = read_versioned(&Limit::RECORD.read_text(&path)?, FORMAT_VERSION);
-        Ok(Entry { id: id.to_owned(), ..entry.with_context(|| format!("cannot read {}", from_here(&path)))? })
+        Ok(Entry { id: id.to_owned(), ..entry.with_context(|| format!("cannot read {}", shown(&path)))? })
     }
 
     pub fn journal(&self) -> Result<Journal> {
@@ -177,7 +178,7 @@ impl Store {
         let mut undo =
             vec!["tfstate-fix".to_owned(), "restore".into(), state.into(), "--backup".into(), id.into()];
         undo.extend(self.chosen.iter().map(|folder| format!("--backup-dir={}", folder.display())));
-        Backup { id: id.to_owned(), location: from_here(&self.backup_path(id)), undo: shell_line(&undo) }
+        Backup { id: id.to_owned(), location: shown(&self.backup_path(id)), undo: shell_line(&undo) }
     }
 }
 
@@ -188,8 +189,6 @@ fn resolve(folder: &Path) -> Result<PathBuf> {
     Ok(existing.canonicalize()?.join(folder.strip_prefix(existing)?).components().collect())
 }
 
-/// A path for the user: relative if it lies below the working directory.
-fn from_here(path: &Path) -> String {
-    let here = std::env::current_dir().unwrap_or_default();
-    location_of(path.strip_prefix(here).ok().filter(|rest| !rest.as_os_str().is_empty()).unwrap_or(path))
+fn shown(path: &Path) -> String {
+    location_of(&from_here(path))
 }

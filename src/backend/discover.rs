@@ -12,8 +12,8 @@ use crate::evidence::LOCK_FILE;
 use crate::files::{folder_of, name_of, visible_entries};
 use crate::text::quoted;
 
-const STATE_FILE: &str = "terraform.tfstate";
-const WORKSPACE_FOLDER: &str = "terraform.tfstate.d";
+pub const STATE_FILE: &str = "terraform.tfstate";
+pub const WORKSPACE_FOLDER: &str = "terraform.tfstate.d";
 
 pub struct Source {
     /// How reports name it, and an argument that names it again.

@@ -5,6 +5,7 @@ mod local;
 mod lock;
 mod output;
 mod stream;
+mod walk;
 mod workdir;
 
 use std::path::Path;
@@ -14,6 +15,7 @@ use anyhow::Result;
 
 pub use discover::{Source, Workspaces, discover, location_of};
 pub use output::write_output;
+pub use walk::states_below;
 
 /// A state's bytes at one moment.
 pub struct Snapshot {
@@ -29,8 +31,14 @@ pub trait Backend {
     /// After any error but [`BackendError::Unconfirmed`], the state is as it was.
     fn commit(&self, snapshot: &Snapshot, bytes: &[u8], commit: &mut Commit) -> Result<()>;
 
-    /// The state's file, with links resolved. `None` for a stream, which cannot be written back.
-    fn file(&self) -> Option<&Path>;
+    /// The state's file, with links resolved, if it is a local one.
+    fn file(&self) -> Option<&Path> {
+        None
+    }
+
+    fn is_writable(&self) -> bool {
+        true
+    }
 }
 
 pub struct Commit<'a> {

@@ -1,7 +1,7 @@
 //! A state on standard input, or in a pipe such as `<(terraform state pull)`.
 
 use std::io::IsTerminal;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
 
@@ -28,7 +28,7 @@ impl Backend for Stream {
         bail!("a state from a pipe cannot be written back; give --output")
     }
 
-    fn file(&self) -> Option<&Path> {
-        None
+    fn is_writable(&self) -> bool {
+        false
     }
 }

@@ -8,6 +8,7 @@ use hcl_edit::structure::Block;
 use regex::Regex;
 use serde_json::{Map, Value};
 
+use super::discover::{STATE_FILE, WORKSPACE_FOLDER};
 use crate::expr::Expr;
 use crate::files::{Limit, name_of, visible_entries};
 use crate::hcl::Source;
@@ -78,6 +79,16 @@ pub fn backend_of(folder: &Path) -> Result<BackendSettings> {
         if folder.join("terragrunt.hcl").exists() { "terragrunt" } else { "local" },
         &Value::Null,
     ))
+}
+
+/// Whether the folder is a root module with a state somewhere, and not just any folder or a child module.
+pub fn has_state(folder: &Path) -> bool {
+    // One that cannot be judged is included, so that its error is seen.
+    let is_elsewhere = |backend: BackendSettings| {
+        backend.kind != "local" || backend.text("path").is_some_and(|path| folder.join(path).exists())
+    };
+    [STATE_FILE, WORKSPACE_FOLDER].iter().any(|name| folder.join(name).exists())
+        || (folder.read_dir().is_ok() && backend_of(folder).map_or(true, is_elsewhere))
 }
 
 fn read_json(path: &Path, limit: Limit) -> Result<Value> {

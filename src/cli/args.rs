@@ -12,6 +12,7 @@ use crate::evidence::ProviderVersion;
 #[derive(Parser)]
 #[command(name = "tfstate-fix", version, max_term_width = 100, args_conflicts_with_subcommands = true)]
 #[command(after_help = "Examples:
+  tfstate-fix                  Go through the findings here, one by one (plan, without a terminal)
   tfstate-fix plan prod/       Show the findings and their diffs
   tfstate-fix apply prod/      Patch them, after a confirmation and a backup
   tfstate-fix restore prod/    Undo that")]
@@ -20,6 +21,14 @@ pub struct Cli {
     pub command: Option<Command>,
     #[command(flatten)]
     pub plan: PlanArgs,
+    #[command(flatten)]
+    pub write: WriteOptions,
+    /// Team settings, in place of the nearest .tfstate-fix.hcl
+    #[arg(long, global = true, value_name = "FILE", help_heading = "Settings")]
+    pub settings: Option<PathBuf>,
+    /// Use no team settings
+    #[arg(long, global = true, conflicts_with = "settings", help_heading = "Settings")]
+    pub no_settings: bool,
     /// When to use colour; NO_COLOR is honoured too
     #[arg(long, global = true, value_name = "WHEN", default_value = "auto", help_heading = "Report")]
     pub color: ColorChoice,
@@ -38,6 +47,7 @@ pub enum Command {
     /// Show the diff, ask, back up, and write the patched state
     #[command(after_help = "Examples:
   tfstate-fix apply prod/ --only aks-stale-start-date
+  tfstate-fix apply --plan reviewed.json -y
   terraform state pull | tfstate-fix apply - --output patched.tfstate -y")]
     Apply(ApplyArgs),
     /// List what was patched, when, and by which revision of which migration
@@ -49,19 +59,38 @@ pub enum Command {
     /// List, show and test migrations
     #[command(after_help = "Example:\n  tfstate-fix migrations show aks-stale-start-date")]
     Migrations(MigrationsArgs),
+    /// Print a completion script for a shell
+    #[command(after_help = "Example:\n  source <(tfstate-fix completions bash)")]
+    Completions {
+        /// The shell to complete in
+        shell: clap_complete::Shell,
+    },
+    /// Print the man page, or write one for each command
+    #[command(after_help = "Example:\n  tfstate-fix man --out-dir ~/.local/share/man/man1")]
+    Man {
+        /// Write the pages of all commands here
+        #[arg(long, value_name = "DIR")]
+        out_dir: Option<PathBuf>,
+    },
 }
 
 #[derive(Clone, Copy, Default, PartialEq, ValueEnum)]
 pub enum Format {
     #[default]
     Text,
+    Diff,
+    Markdown,
     Json,
+    Sarif,
 }
 
 #[derive(Args)]
 pub struct PlanArgs {
     #[command(flatten)]
     pub examine: ExamineArgs,
+    /// Save the plan, without any secret, for `apply --plan`
+    #[arg(long, value_name = "FILE", help_heading = "Report")]
+    pub out: Option<PathBuf>,
 }
 
 #[derive(Args)]
@@ -73,6 +102,11 @@ pub struct ApplyArgs {
     /// Write the patched state here (- for standard output) and leave the source alone
     #[arg(long, value_name = "FILE", help_heading = "Writing")]
     pub output: Option<PathBuf>,
+    /// Apply exactly what `plan --out` saved, or refuse; it names the states, so give no STATE
+    #[arg(long, value_name = "FILE", help_heading = "Writing")]
+    #[arg(conflicts_with_all = ["states", "workspace", "all_workspaces", "only", "skip", "target"])]
+    #[arg(conflicts_with_all = ["include_suspected", "provider_version", "now"])]
+    pub plan: Option<PathBuf>,
 }
 
 #[derive(Args)]
@@ -98,6 +132,9 @@ pub struct ExamineArgs {
     /// Patch suspected findings too
     #[arg(long, help_heading = "Choosing")]
     pub include_suspected: bool,
+    /// Disregard the `ignore` blocks of the team settings
+    #[arg(long, help_heading = "Choosing")]
+    pub no_ignore: bool,
     /// A folder of your own migrations, run after the built-in ones
     #[arg(long, value_name = "DIR", help_heading = "Choosing")]
     pub migrations: Vec<PathBuf>,
@@ -133,6 +170,12 @@ pub struct WriteArgs {
     /// Write without asking
     #[arg(short = 'y', long, help_heading = "Writing")]
     pub auto_approve: bool,
+    #[command(flatten)]
+    pub options: WriteOptions,
+}
+
+#[derive(Args)]
+pub struct WriteOptions {
     /// How long to wait for a lock, such as 30s or 5m
     #[arg(long, value_name = "DURATION", default_value = "0s", value_parser = humantime::parse_duration)]
     #[arg(help_heading = "Writing")]

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::args::Format;
 use crate::interrupt;
-use crate::report::{RED, Report, YELLOW, paint, text};
+use crate::report::{RED, Report, YELLOW, markdown, paint, sarif, text, unified, wrap};
 use crate::text::printable_lines;
 
 /// A closed pipe is no error: the reader has seen enough.
@@ -25,11 +25,20 @@ pub fn say(text: &str) {
 }
 
 pub fn error(message: &str) {
-    say(&format!("{} {}\n", paint(RED.bold(), "error:"), printable_lines(message)));
+    labelled(&paint(RED.bold(), "error:"), message);
 }
 
 pub fn warn(message: &str) {
-    say(&format!("{} {}\n", paint(YELLOW.bold(), "warning:"), printable_lines(message)));
+    labelled(&paint(YELLOW.bold(), "warning:"), message);
+}
+
+/// Wrapped for a person, and on one line for a log.
+fn labelled(label: &str, message: &str) {
+    if io::stderr().is_terminal() {
+        say(&wrap(&format!("{label} "), message));
+    } else {
+        say(&format!("{label} {}\n", printable_lines(message)));
+    }
 }
 
 pub fn has_terminal() -> bool {
@@ -54,12 +63,15 @@ pub fn approve(question: &str, auto_approve: bool) -> Result<()> {
         has_terminal(),
         "nothing was written: there is no terminal to ask at. Give --auto-approve to write"
     );
+    ensure!(agrees(question)?, "cancelled; nothing was written");
+    Ok(())
+}
+
+pub fn agrees(question: &str) -> Result<bool> {
     say("\n");
     let input =
         dialoguer::Input::<String>::new().with_prompt(format!("{question} (yes/no)")).allow_empty(true);
-    let answer = prompt(|| input.interact())?;
-    ensure!(["y", "yes"].contains(&answer.trim().to_lowercase().as_str()), "cancelled; nothing was written");
-    Ok(())
+    Ok(["y", "yes"].contains(&prompt(|| input.interact())?.trim().to_lowercase().as_str()))
 }
 
 /// Sends the parts of a report where the format and `--output` want them.
@@ -98,7 +110,10 @@ impl Reporter {
     pub fn conclude(&mut self, report: &Report) -> Result<()> {
         let result = self.emit(&match self.format {
             Format::Text => text::outcome(report),
+            Format::Diff => unified::render(report),
+            Format::Markdown => markdown::render(report),
             Format::Json => report.to_json(),
+            Format::Sarif => sarif::render(report),
         });
         self.problems(report);
         result

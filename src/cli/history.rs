@@ -10,11 +10,12 @@ use super::console;
 use crate::apply::{Entry, EntryStatus, Operation, Store};
 use crate::backend::BackendError;
 use crate::report::{BOLD, JSON_FORMAT_VERSION, paint, pretty_json};
+use crate::team::Team;
 use crate::text::printable;
 
-pub fn run(args: &HistoryArgs) -> Result<ExitCode> {
+pub fn run(args: &HistoryArgs, team: &Team) -> Result<ExitCode> {
     let source = args.one.source()?;
-    let store = Store::of(&source, args.backup_dir.as_deref())?;
+    let store = Store::of(&source, args.backup_dir.as_deref().or(team.backup_dir.as_deref()))?;
     let journal = store.journal().with_context(|| source.location.clone())?;
     if journal.entries.is_empty() && source.backend.file().is_some_and(|file| !file.exists()) {
         bail!("{}: {}", source.location, BackendError::Missing);
@@ -28,9 +29,10 @@ pub fn run(args: &HistoryArgs) -> Result<ExitCode> {
         PlainFormat::Text if newest_first.is_empty() => {
             printable(&format!("{location} has no history in {}.", store.location())).into_owned() + "\n"
         }
-        PlainFormat::Text => newest_first
-            .into_iter()
-            .fold(paint(BOLD.underline(), location) + "\n", |out, entry| out + &render(entry)),
+        PlainFormat::Text => newest_first.into_iter().fold(
+            format!("{} (backups in {})\n", paint(BOLD.underline(), location), printable(&store.location())),
+            |out, entry| out + &render(entry),
+        ),
     })?;
     source.warnings.iter().for_each(|warning| console::warn(warning));
     journal.unreadable.iter().for_each(|problem| console::error(problem));

@@ -7,15 +7,17 @@ use serde_json::json;
 
 use super::args::{MigrationsArgs, MigrationsCommand, PlainFormat};
 use super::console;
+use super::settings::Project;
 use crate::migration::{About, Catalogue, Migration};
 use crate::report::{BOLD, GREEN, JSON_FORMAT_VERSION, RED, field, paint, pretty_json, wrap};
+use crate::team::Team;
 use crate::text::{printable, printable_lines};
 
-pub fn run(args: &MigrationsArgs) -> Result<ExitCode> {
+pub fn run(args: &MigrationsArgs, team: Team) -> Result<ExitCode> {
     let mut catalogue = Catalogue::default();
     match &args.command {
         MigrationsCommand::Test { dir: Some(folder) } => catalogue.add_folder(folder)?,
-        _ => catalogue = Catalogue::load(&args.migrations)?,
+        _ => catalogue = Project::load(team, &args.migrations)?.catalogue,
     }
     let all: Vec<&About> = catalogue.migrations.iter().map(|migration| &migration.about).collect();
     console::print(&match &args.command {

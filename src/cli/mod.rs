@@ -4,19 +4,26 @@ mod apply;
 mod args;
 mod console;
 mod history;
+mod manual;
 mod migrations;
 mod plan;
 mod restore;
 mod run;
+mod saved_plan;
+mod session;
 mod settings;
 mod variables;
+mod write;
 
+use std::io::IsTerminal;
 use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{ColorChoice, Parser};
 
-use args::{Cli, Command};
+use crate::team::Team;
+use args::{Cli, Command, Format, PlanArgs};
+use settings::Project;
 
 /// Runs the command line of this process.
 pub fn run() -> ExitCode {
@@ -43,12 +50,28 @@ pub fn run() -> ExitCode {
 
 fn dispatch(cli: Cli) -> Result<ExitCode> {
     crate::interrupt::install()?;
-    match cli.command {
-        None => plan::run(&cli.plan),
-        Some(Command::Plan(args)) => plan::run(&args),
-        Some(Command::Apply(args)) => apply::run(&args),
-        Some(Command::History(args)) => history::run(&args),
-        Some(Command::Restore(args)) => restore::run(&args),
-        Some(Command::Migrations(args)) => migrations::run(&args),
+    let team = || match &cli.settings {
+        Some(path) => Team::read(path),
+        None if cli.no_settings => Ok(Team::default()),
+        None => Team::find(),
+    };
+    let project = |args: &PlanArgs| Project::load(team()?, &args.examine.migrations);
+    match &cli.command {
+        None if wants_session(&cli.plan) => session::run(&cli.plan.examine, &cli.write, &project(&cli.plan)?),
+        None => plan::run(&cli.plan, &project(&cli.plan)?),
+        Some(Command::Plan(args)) => plan::run(args, &project(args)?),
+        Some(Command::Apply(args)) => apply::run(args, team()?),
+        Some(Command::History(args)) => history::run(args, &team()?),
+        Some(Command::Restore(args)) => restore::run(args, &team()?),
+        Some(Command::Migrations(args)) => migrations::run(args, team()?),
+        Some(Command::Completions { shell }) => manual::completions(*shell),
+        Some(Command::Man { out_dir }) => manual::man(out_dir.as_deref()),
     }
+}
+
+/// Whoever redirects the report, or asks for one that a program reads, wants no questions.
+fn wants_session(args: &PlanArgs) -> bool {
+    let is_for_a_person =
+        args.examine.format == Format::Text && args.out.is_none() && !args.examine.detailed_exitcode;
+    is_for_a_person && console::has_terminal() && std::io::stdout().is_terminal()
 }

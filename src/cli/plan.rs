@@ -5,19 +5,32 @@ use std::process::ExitCode;
 use anyhow::Result;
 
 use super::args::{Format, PlanArgs};
-use super::console::Reporter;
+use super::console::{self, Reporter};
 use super::run::{Keep, Run, find_states};
-use super::settings::Settings;
-use crate::migration::Catalogue;
+use super::saved_plan;
+use super::settings::{Project, Settings};
+use crate::plan::Policy;
+use crate::text::shell_line;
 
-pub fn run(args: &PlanArgs) -> Result<ExitCode> {
-    let catalogue = Catalogue::load(&args.examine.migrations)?;
-    let settings = Settings::new(&args.examine, &catalogue)?;
-    let run = Run::by_policy(&settings, find_states(&settings), Keep::None);
+pub fn run(args: &PlanArgs, project: &Project) -> Result<ExitCode> {
+    let settings = Settings::new(&args.examine, project, args.examine.now)?;
+    let policy = Policy { defers_inputs: args.out.is_some(), ..settings.policy() };
+    let found = find_states(&settings.states, settings.workspaces);
+    let run = Run::by_policy(
+        &settings,
+        policy,
+        found,
+        if args.out.is_some() { Keep::Stamps } else { Keep::Nothing },
+    );
     let mut reporter = Reporter::new(args.examine.format);
     match reporter.format {
         Format::Text => reporter.preview(&run.report)?,
         _ => reporter.conclude(&run.report)?,
+    }
+    if let Some(path) = &args.out {
+        saved_plan::save(&run, project, path)?;
+        let command = shell_line(&["tfstate-fix", "apply", &format!("--plan={}", path.display())]);
+        console::say(&format!("\nSaved the plan. To apply exactly this:\n  {command}\n"));
     }
     Ok(run.exit_code(args.examine.detailed_exitcode))
 }

@@ -1,14 +1,15 @@
 //! Examining the states of a run. One that fails does not stop the rest.
 
 use std::collections::HashSet;
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Result, bail, ensure};
 
 use super::settings::Settings;
 use crate::apply::Record;
-use crate::backend::{Snapshot, Source, discover, location_of};
-use crate::plan::{Context, InputUse, Patch, Reviewer, examine, targets_present};
+use crate::backend::{Snapshot, Source, Workspaces, discover, location_of};
+use crate::plan::{Context, InputUse, Patch, Policy, Reviewer, Stamp, examine, targets_present};
 use crate::report::{LeftReason, Outcome, Report, StateReport, Status};
 use crate::state::State;
 use crate::text::{byte_order_mark, quoted};
@@ -18,17 +19,27 @@ pub struct Run<'a> {
     pub report: Report,
     /// The states that have something to write, if the run is to write.
     pub pending: Vec<Pending>,
-    pub keep: Keep,
-    input_uses: Vec<InputUse>,
+    /// For each state in the report, if [`Keep`] asks for them.
+    pub stamps: Vec<Option<Stamp>>,
+    keep: Keep,
+    pub input_uses: Vec<InputUse>,
     targets_seen: Vec<bool>,
 }
 
-/// Which states' bytes stay in memory for a write.
+/// What a run keeps of each state beside its report. Bytes cost memory, and a stamp costs a hash.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Keep {
-    None,
+    Nothing,
+    /// The stamps of those with findings.
+    Stamps,
+    /// The bytes of those with a patch.
     Patched,
+    /// The bytes of those with findings.
+    Affected,
+    /// The bytes of all.
     All,
+    /// The bytes and stamps of all.
+    Stamped,
 }
 
 pub struct Pending {
@@ -42,10 +53,10 @@ pub struct Pending {
 /// A state that an argument names, or the report on an argument that names none.
 pub type Found = Result<Source, Box<StateReport>>;
 
-pub fn find_states(settings: &Settings) -> Vec<Found> {
+pub fn find_states(arguments: &[PathBuf], workspaces: Workspaces) -> Vec<Found> {
     let (mut found, mut seen) = (Vec::new(), HashSet::new());
-    for argument in &settings.states {
-        match discover(argument, settings.workspaces) {
+    for argument in arguments {
+        match discover(argument, workspaces) {
             // A state that is named twice, as by a link, is patched once.
             Ok(sources) => found.extend(
                 sources
@@ -53,11 +64,7 @@ pub fn find_states(settings: &Settings) -> Vec<Found> {
                     .filter(|source| seen.insert(source.backend.file().unwrap_or(argument).to_owned()))
                     .map(Ok),
             ),
-            Err(error) => {
-                let mut report = StateReport::new(&location_of(argument));
-                report.fail(Status::Failed, &error);
-                found.push(Err(Box::new(report)));
-            }
+            Err(error) => found.push(Err(Box::new(StateReport::failed(&location_of(argument), &error)))),
         }
     }
     found
@@ -70,6 +77,7 @@ impl<'a> Run<'a> {
             settings,
             report: Report { migrations, ..Report::default() },
             pending: Vec::new(),
+            stamps: Vec::new(),
             keep,
             input_uses: Vec::new(),
             targets_seen: vec![false; settings.targets.len()],
@@ -77,9 +85,9 @@ impl<'a> Run<'a> {
     }
 
     /// Examines every state by the flags alone.
-    pub fn by_policy(settings: &'a Settings<'a>, found: Vec<Found>, keep: Keep) -> Self {
+    pub fn by_policy(settings: &'a Settings<'a>, mut policy: Policy, found: Vec<Found>, keep: Keep) -> Self {
         let mut run = Run::new(settings, keep);
-        found.into_iter().for_each(|found| run.add(found, &mut settings.policy()));
+        found.into_iter().for_each(|found| run.add(found, &mut policy));
         run.report.error = run.check().err().map(|error| format!("{error:#}"));
         run
     }
@@ -97,6 +105,7 @@ impl<'a> Run<'a> {
             },
         );
         self.report.states.push(report);
+        self.stamps.resize(self.report.states.len(), None);
     }
 
     fn examine(
@@ -115,9 +124,14 @@ impl<'a> Run<'a> {
             ));
         }
         let evidence = settings.evidence(source.lock_file.as_deref())?;
+        let ignores = settings
+            .team
+            .map(|team| team.ignores_for(&source.location, source.backend.file(), settings.now))
+            .unwrap_or_default();
         let context = Context {
             migrations: &settings.migrations,
             targets: &settings.targets,
+            ignores: &ignores,
             evidence: &evidence,
             now: settings.now,
         };
@@ -127,9 +141,19 @@ impl<'a> Run<'a> {
         }
         self.input_uses.extend(plan.input_uses);
         report.status = if plan.findings.is_empty() { Status::Clean } else { Status::Affected };
-        report.findings = plan.findings;
+        (report.findings, report.ignored) = (plan.findings, plan.ignored);
         report.ruled_out = if settings.verbose { plan.ruled_out } else { Vec::new() };
-        if self.keep == Keep::All || (self.keep == Keep::Patched && !plan.patch.is_empty()) {
+        let is_affected = report.status == Status::Affected;
+        if self.keep == Keep::Stamped || (self.keep == Keep::Stamps && is_affected) {
+            self.stamps.push(Some(Stamp::of(&state, &snapshot.bytes)));
+        }
+        let keeps_bytes = match self.keep {
+            Keep::Nothing | Keep::Stamps => false,
+            Keep::Patched => !plan.patch.is_empty(),
+            Keep::Affected => is_affected,
+            Keep::All | Keep::Stamped => true,
+        };
+        if keeps_bytes {
             self.pending.push(Pending {
                 number: self.report.states.len(),
                 source,
@@ -142,7 +166,7 @@ impl<'a> Run<'a> {
 
     /// The mistakes that only the run as a whole shows. Any of them stops every write.
     pub fn check(&self) -> Result<()> {
-        let Settings { inputs, targets, only, .. } = self.settings;
+        let Settings { inputs, only, .. } = self.settings;
         inputs.check_single_values(self.input_uses.iter())?;
         for finding in self.report.findings().filter(|finding| only.contains(&finding.migration)) {
             if let Some(left) = finding
@@ -158,8 +182,12 @@ impl<'a> Run<'a> {
                 );
             }
         }
-        // A mistyped target must not read as a clean state. It may be in a state that could not be read.
-        for (target, seen) in targets.iter().zip(&self.targets_seen) {
+        self.check_targets()
+    }
+
+    /// A mistyped target must not read as a clean state. It may be in a state that could not be read.
+    pub fn check_targets(&self) -> Result<()> {
+        for (target, seen) in self.settings.targets.iter().zip(&self.targets_seen) {
             let hint = if target.text.contains('[') {
                 "; put it in single quotes, so that the shell keeps its double quotes"
             } else {

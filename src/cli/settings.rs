@@ -1,5 +1,6 @@
 //! Arguments, resolved once into what a run needs.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -12,8 +13,34 @@ use crate::evidence::{Evidence, ProviderVersion, read_lock_file};
 use crate::migration::{Catalogue, Migration};
 use crate::plan::{Inputs, Policy};
 use crate::state::Target;
+use crate::team::Team;
+
+/// The team's settings, and the migrations that they and the flags name.
+pub struct Project {
+    pub team: Team,
+    pub migration_folders: Vec<PathBuf>,
+    pub catalogue: Catalogue,
+}
+
+impl Project {
+    pub fn load(team: Team, more_folders: &[PathBuf]) -> Result<Self> {
+        let mut seen = HashSet::new();
+        let mut migration_folders = [&team.migrations, more_folders].concat();
+        migration_folders.retain(|folder| seen.insert(folder.canonicalize().unwrap_or(folder.clone())));
+        let catalogue = Catalogue::load(&migration_folders)?;
+        for ignore in &team.ignores {
+            ignore
+                .migration
+                .iter()
+                .try_for_each(|id| catalogue.get(id).map(drop).map_err(|error| ignore.at.error(error)))?;
+        }
+        Ok(Project { team, migration_folders, catalogue })
+    }
+}
 
 pub struct Settings<'a> {
+    /// `None` with `--no-ignore`.
+    pub team: Option<&'a Team>,
     pub states: Vec<PathBuf>,
     pub workspaces: Workspaces<'a>,
     pub migrations: Vec<&'a Migration>,
@@ -21,13 +48,20 @@ pub struct Settings<'a> {
     pub targets: Vec<Target>,
     pub include_suspected: bool,
     pub inputs: Inputs,
-    pub provider_versions: &'a [ProviderVersion],
+    pub provider_versions: Vec<ProviderVersion>,
     pub now: Timestamp,
     pub verbose: bool,
 }
 
 impl<'a> Settings<'a> {
-    pub fn new(args: &'a ExamineArgs, catalogue: &'a Catalogue) -> Result<Self> {
+    pub fn new(args: &'a ExamineArgs, project: &'a Project, now: Option<Timestamp>) -> Result<Self> {
+        let (catalogue, now) = (&project.catalogue, now.unwrap_or_else(crate::clock::now));
+        for ignore in project.team.ignores.iter().filter(|ignore| ignore.has_expired(now)) {
+            console::warn(&format!(
+                "{}: this `ignore` has expired, so its findings are reported again",
+                ignore.at
+            ));
+        }
         for stated in &args.provider_version {
             if !catalogue
                 .migrations
@@ -48,8 +82,9 @@ impl<'a> Settings<'a> {
             targets: args.target.iter().map(|target| Target::new(target)).collect(),
             include_suspected: args.include_suspected,
             inputs: variables::resolve(args, catalogue)?,
-            provider_versions: &args.provider_version,
-            now: args.now.unwrap_or_else(crate::clock::now),
+            provider_versions: args.provider_version.clone(),
+            now,
+            team: (!args.no_ignore).then_some(&project.team),
             verbose: args.verbose,
         })
     }
@@ -60,7 +95,7 @@ impl<'a> Settings<'a> {
 
     pub fn evidence(&self, lock_file: Option<&Path>) -> Result<Evidence> {
         let locked = lock_file.map(|path| read_lock_file(&crate::hcl::Source::read(path)?)).transpose()?;
-        Ok(Evidence { stated: self.provider_versions.to_vec(), locked: locked.unwrap_or_default() })
+        Ok(Evidence { stated: self.provider_versions.clone(), locked: locked.unwrap_or_default() })
     }
 }
 

@@ -44,6 +44,20 @@ pub struct About {
     pub links: Vec<String>,
 }
 
+/// Exactly which migration it was.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Revision {
+    pub id: String,
+    pub revision: u32,
+    pub sha256: String,
+}
+
+impl From<&About> for Revision {
+    fn from(about: &About) -> Self {
+        Revision { id: about.id.clone(), revision: about.revision, sha256: about.sha256.clone() }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Effect {

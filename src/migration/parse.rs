@@ -120,7 +120,7 @@ fn variable(block: &Fields, vocabulary: &Vocabulary) -> Result<Variable> {
         name: block.label().to_owned(),
         description: block.optional("description", "a string")?.unwrap_or_default(),
         warning: block.optional::<String>("warning", "a string")?.map(|text| crate::text::paragraphs(&text)),
-        is_sensitive: block.flag("sensitive")?,
+        is_sensitive: block.flag("sensitive")? || crate::report::is_secret_name(block.label()),
         default: block.optional("default", "a constant")?,
         kind,
         per,

@@ -38,6 +38,7 @@ impl Migration {
         let context = Context {
             migrations: &[self],
             targets: &[],
+            ignores: &[],
             evidence: &Evidence { stated: stated.into_iter().collect(), locked: Vec::new() },
             now: test.now.unwrap_or_else(crate::clock::now),
         };

@@ -16,12 +16,17 @@ pub struct Candidate {
     pub matches: usize,
 }
 
-pub fn group(mut matches: Vec<Match>, migration: &Migration, address: &Address) -> Vec<Candidate> {
+pub fn group(
+    mut matches: Vec<Match>,
+    migration: &Migration,
+    address: &Address,
+    line: usize,
+) -> Vec<Candidate> {
     let judgement =
         |m: &Match| (m.verdict, m.uses.iter().any(|u| !u.shown.supplied), m.held.clone(), m.because.clone());
     matches.sort_by_cached_key(judgement);
     let alike = matches.chunk_by(|a, b| judgement(a) == judgement(b));
-    alike.map(|matches| candidate(matches, migration, address)).collect()
+    alike.map(|matches| candidate(matches, migration, address, line)).collect()
 }
 
 fn distinct<T: PartialEq + Clone>(items: impl Iterator<Item = T>) -> Vec<T> {
@@ -33,7 +38,7 @@ fn distinct<T: PartialEq + Clone>(items: impl Iterator<Item = T>) -> Vec<T> {
     })
 }
 
-fn candidate(matches: &[Match], migration: &Migration, address: &Address) -> Candidate {
+fn candidate(matches: &[Match], migration: &Migration, address: &Address, line: usize) -> Candidate {
     let (about, first) = (&migration.about, &matches[0]);
     let uses = distinct(matches.iter().flat_map(|m| &m.uses).cloned());
     let mut finding = Finding {
@@ -41,6 +46,7 @@ fn candidate(matches: &[Match], migration: &Migration, address: &Address) -> Can
         revision: about.revision,
         summary: about.summary.clone(),
         address: address.clone(),
+        line,
         verdict: first.verdict,
         because: first.because.clone(),
         effect: about.effect,

@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 
 use crate::expr::{EvalError, to_bool, to_number, to_text};
 use crate::migration::{Variable, VariableType};
-use crate::report::{Input, strings_in};
+use crate::report::{Input, looks_secret, strings_in};
 use crate::text::quoted;
 
 #[derive(Clone, Default)]
@@ -40,6 +40,33 @@ impl Inputs {
 
     pub fn secrets(&self) -> Vec<String> {
         self.sensitive.iter().filter_map(|name| self.values.get(name)).flat_map(strings_in).collect()
+    }
+
+    /// The values that may be stored.
+    pub fn without_secrets(&self, withheld: &[&str]) -> Map<String, Value> {
+        let mut values = self.values.clone();
+        values.retain(|name, value| {
+            !self.sensitive.contains(name)
+                && !withheld.contains(&name.as_str())
+                && !looks_secret(&value.to_string())
+        });
+        values
+    }
+
+    /// Adds the values that are not set already.
+    pub fn fill_in(&mut self, values: &Map<String, Value>) {
+        for (name, value) in values {
+            self.values.entry(name).or_insert(value.clone());
+        }
+    }
+
+    pub fn supply(&mut self, name: &str, key: Option<&str>, value: String) {
+        let slot = self.values.entry(name).or_insert(Value::Null);
+        match key {
+            Some(key) if slot.is_object() => slot[key] = value.into(),
+            Some(key) => *slot = serde_json::json!({key: value}),
+            None => *slot = value.into(),
+        }
     }
 
     pub fn get(&self, variable: &Variable, key: Option<&str>) -> Result<Option<Value>, EvalError> {

@@ -9,6 +9,7 @@ mod inputs;
 mod narrow;
 mod patch;
 mod review;
+mod saved;
 mod site;
 
 use anyhow::{Context as _, Result, ensure};
@@ -18,12 +19,14 @@ pub use inputs::{InputUse, Inputs};
 pub use narrow::narrow;
 pub use patch::Patch;
 pub use review::{Decision, Policy, Reviewer};
+pub use saved::{Replay, SavedEdit, SavedPlan, SavedState, Stamp};
 
 use crate::evidence::Evidence;
 use crate::json::Path;
 use crate::migration::Migration;
-use crate::report::{Finding, KnownSecrets, Left, LeftReason, Outcome, RuledOut};
+use crate::report::{Finding, Ignored, KnownSecrets, Left, LeftReason, Outcome, RuledOut};
 use crate::state::{Edit, Instance, Object, Refusal, Resource, State, Target};
+use crate::team::Ignore;
 use findings::Candidate;
 use site::Site;
 
@@ -31,6 +34,7 @@ pub struct Context<'a> {
     pub migrations: &'a [&'a Migration],
     /// Empty means every resource.
     pub targets: &'a [Target],
+    pub ignores: &'a [&'a Ignore],
     pub evidence: &'a Evidence,
     pub now: Timestamp,
 }
@@ -39,13 +43,20 @@ pub struct Context<'a> {
 pub struct Plan {
     pub findings: Vec<Finding>,
     pub ruled_out: Vec<RuledOut>,
+    pub ignored: Vec<Ignored>,
     pub input_uses: Vec<InputUse>,
     pub patch: Patch,
 }
 
 pub fn examine(state: &State, context: &Context, reviewer: &mut dyn Reviewer) -> Result<Plan> {
-    let mut examiner =
-        Examiner { state, context, reviewer, secrets: KnownSecrets::of(state), plan: Plan::default() };
+    let mut examiner = Examiner {
+        state,
+        context,
+        reviewer,
+        secrets: KnownSecrets::of(state),
+        plan: Plan::default(),
+        counted: (0, 1),
+    };
     for (resource_number, resource) in state.resources.iter().enumerate() {
         if !context.migrations.iter().any(|migration| migration.selector.takes_resource(resource)) {
             continue;
@@ -71,6 +82,8 @@ struct Examiner<'a> {
     reviewer: &'a mut dyn Reviewer,
     secrets: KnownSecrets,
     plan: Plan,
+    /// An offset and its line, from which the next finding's line is counted.
+    counted: (usize, usize),
 }
 
 /// An instance as the migrations so far have left it.
@@ -104,6 +117,14 @@ impl Examiner<'_> {
         Ok(Some(subject.object).filter(|object| object.text != instance.node.text()))
     }
 
+    fn line_of(&mut self, instance: &Instance) -> usize {
+        let (bytes, offset) = (self.state.text.as_bytes(), instance.node.span_in(self.state.text).start);
+        let (from, line) = self.counted;
+        let breaks = bytes[from.min(offset)..from.max(offset)].iter().filter(|byte| **byte == b'\n').count();
+        self.counted = (offset, if offset >= from { line + breaks } else { line - breaks });
+        self.counted.1
+    }
+
     fn detect(&self, migration: &Migration, subject: &Subject) -> Result<detect::Detected> {
         detect::detect(&Site::new(migration, subject, self.context, self.reviewer.inputs(), &self.secrets))
     }
@@ -118,7 +139,23 @@ impl Examiner<'_> {
         let address = &subject.instance.address;
         let candidates = loop {
             let detected = self.detect(migration, subject)?;
-            let mut candidates = findings::group(detected.matches, migration, address);
+            let line = if detected.matches.is_empty() { 0 } else { self.line_of(subject.instance) };
+            let mut candidates = findings::group(detected.matches, migration, address, line);
+            if let Some(ignore) = self
+                .context
+                .ignores
+                .iter()
+                .find(|ignore| ignore.covers(&migration.about.id, &address.instance))
+            {
+                let ignored = |Candidate { finding, .. }| Ignored {
+                    migration: finding.migration,
+                    address: finding.address,
+                    reason: ignore.reason.clone(),
+                    expires: ignore.expires,
+                };
+                self.plan.ignored.extend(candidates.into_iter().map(ignored));
+                return Ok(());
+            }
             if self.review(subject, &mut candidates)? {
                 let id = &migration.about.id;
                 let ruled_out =
@@ -135,7 +172,9 @@ impl Examiner<'_> {
             } else {
                 matches_left += candidate.matches;
             }
-            self.plan.input_uses.extend(candidate.uses);
+            if candidate.finding.left.as_ref().is_none_or(|left| left.reason != LeftReason::Declined) {
+                self.plan.input_uses.extend(candidate.uses);
+            }
             self.plan.findings.push(candidate.finding);
         }
         if !edits.is_empty() {

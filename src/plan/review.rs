@@ -25,11 +25,13 @@ pub struct Policy<'a> {
     pub include_suspected: bool,
     /// The migrations of `--only`.
     pub named: &'a [String],
+    /// A missing input is no obstacle, since it will come when the saved plan is applied.
+    pub defers_inputs: bool,
 }
 
 impl<'a> Policy<'a> {
     pub fn new(inputs: &'a Inputs) -> Self {
-        Policy { inputs, include_suspected: false, named: &[] }
+        Policy { inputs, include_suspected: false, named: &[], defers_inputs: false }
     }
 
     pub fn includes(&self, finding: &Finding) -> bool {
@@ -46,7 +48,7 @@ impl Reviewer for Policy<'_> {
 
     fn review(&mut self, finding: &Finding, _: &[InputUse]) -> Result<Decision> {
         let suspected = "it is only suspected; --include-suspected would patch it";
-        Ok(match (self.includes(finding), finding.missing_inputs()) {
+        Ok(match (self.includes(finding), finding.missing_inputs().filter(|_| !self.defers_inputs)) {
             (true, None) => Decision::Patch,
             (true, Some(missing)) => Decision::Leave(Left::new(LeftReason::Input, missing)),
             (false, None) => Decision::Leave(Left::new(LeftReason::Suspected, suspected)),

@@ -13,6 +13,8 @@ pub struct Finding {
     pub summary: String,
     #[serde(flatten)]
     pub address: Address,
+    /// Where the instance starts in the state.
+    pub line: usize,
     pub verdict: Verdict,
     /// What confirms it, or what would.
     pub because: String,
@@ -64,6 +66,7 @@ pub enum LeftReason {
     Input,
     Advice,
     Held,
+    Declined,
 }
 
 impl Left {
@@ -104,6 +107,16 @@ pub struct RuledOut {
     #[serde(flatten)]
     pub address: Address,
     pub because: String,
+}
+
+#[derive(Serialize)]
+pub struct Ignored {
+    pub migration: String,
+    #[serde(flatten)]
+    pub address: Address,
+    pub reason: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub expires: Option<jiff::Timestamp>,
 }
 
 impl Finding {

@@ -2,9 +2,13 @@
 
 mod change;
 mod finding;
+pub mod markdown;
+mod markup;
+pub mod sarif;
 mod secrets;
 mod style;
 pub mod text;
+pub mod unified;
 mod value;
 mod veil;
 
@@ -12,8 +16,8 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-pub use finding::{Finding, Input, Left, LeftReason, Outcome, RuledOut, Verdict};
-pub use secrets::{KnownSecrets, strings_in};
+pub use finding::{Finding, Ignored, Input, Left, LeftReason, Outcome, RuledOut, Verdict};
+pub use secrets::{KnownSecrets, is_secret_name, looks_secret, strings_in};
 pub use style::{BOLD, GREEN, RED, YELLOW, field, paint, wrap};
 pub use veil::{Change, ChangeAction, MASK, Veil};
 
@@ -60,6 +64,7 @@ pub struct StateReport {
     pub location: String,
     pub status: Status,
     pub findings: Vec<Finding>,
+    pub ignored: Vec<Ignored>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub ruled_out: Vec<RuledOut>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -70,6 +75,9 @@ pub struct StateReport {
     pub written: Option<Written>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
+    /// The write was refused because the state had changed.
+    #[serde(skip)]
+    pub is_outdated: bool,
 }
 
 #[derive(Serialize)]
@@ -119,10 +127,28 @@ pub struct Summary<'a> {
     pub planned: usize,
     pub patched: usize,
     pub left: usize,
+    pub ignored: usize,
     pub migrations: BTreeMap<&'a str, usize>,
 }
 
+impl Summary<'_> {
+    /// `3 clean, 1 affected`
+    pub fn statuses(&self) -> String {
+        self.states
+            .iter()
+            .map(|(status, number)| format!("{number} {}", status.name()))
+            .collect::<Vec<_>>()
+            .join(", ")
+    }
+}
+
 impl StateReport {
+    pub fn failed(location: &str, error: &anyhow::Error) -> Self {
+        let mut report = StateReport::new(location);
+        report.fail(Status::Failed, error);
+        report
+    }
+
     pub fn new(location: &str) -> Self {
         StateReport { location: location.to_owned(), ..StateReport::default() }
     }
@@ -154,7 +180,10 @@ impl Report {
     }
 
     pub fn summary(&self) -> Summary<'_> {
-        let mut summary = Summary::default();
+        let mut summary = Summary {
+            ignored: self.states.iter().map(|state| state.ignored.len()).sum(),
+            ..Summary::default()
+        };
         self.states.iter().for_each(|state| *summary.states.entry(state.status).or_default() += 1);
         for finding in self.findings() {
             summary.findings += 1;

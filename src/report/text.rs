@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::style::{BOLD, GREEN, RED, YELLOW, field, paint, wrap};
-use super::{DifferenceAction, Finding, Outcome, Report, Restoration, StateReport, Status, change};
+use super::{DifferenceAction, Finding, Input, Outcome, Report, Restoration, StateReport, Status, change};
 use crate::text::{count, printable};
 
 /// The findings of each state, and what a write would do.
@@ -30,17 +30,32 @@ fn state(state: &StateReport) -> String {
     out
 }
 
+pub fn heading(finding: &Finding) -> String {
+    format!("  {}\n", paint(BOLD, &format!("# {}", finding.address)))
+}
+
 /// The address, the fault and its diff.
 pub fn finding_diff(finding: &Finding) -> String {
-    let mut out = format!("  {}\n", paint(BOLD, &format!("# {}", finding.address)));
-    out += &wrap("    ", &format!("{} ({})", finding.summary, finding.migration));
+    let mut out = heading(finding) + &wrap("    ", &format!("{} ({})", finding.summary, finding.migration));
     out.extend(finding.changes.iter().map(change::render));
     out
 }
 
+/// The verdict, the effect and the inputs, as labelled sentences for any format.
+pub(super) fn facts(finding: &Finding) -> Vec<(&'static str, String)> {
+    let verdict = ("Verdict", format!("{}: {}.", finding.verdict.name(), finding.because));
+    let effect = ("Effect", format!("{}: {}.", finding.effect.name(), finding.effect.meaning()));
+    [verdict, effect].into_iter().chain(finding.inputs.iter().map(input)).collect()
+}
+
+pub fn input(input: &Input) -> (&'static str, String) {
+    let text = format!("{}. {}", input.title(), input.warning.as_deref().unwrap_or(&input.description));
+    (if input.supplied { "Uses" } else { "Needs" }, text.trim_end().to_owned())
+}
+
+/// The verdict and the effect.
 pub fn judgement(finding: &Finding) -> String {
-    field("Verdict", &format!("{}: {}.", finding.verdict.name(), finding.because))
-        + &field("Effect", &format!("{}: {}.", finding.effect.name(), finding.effect.meaning()))
+    facts(finding).iter().take(2).map(|(label, text)| field(label, text)).collect()
 }
 
 pub fn next_step(finding: &Finding) -> String {
@@ -50,11 +65,8 @@ pub fn next_step(finding: &Finding) -> String {
 }
 
 fn finding(finding: &Finding) -> String {
-    let mut out = finding_diff(finding) + &judgement(finding);
-    for input in &finding.inputs {
-        let label = if input.supplied { "Uses" } else { "Needs" };
-        out += &field(label, &format!("{}. {}", input.title(), input.warning.as_deref().unwrap_or_default()));
-    }
+    let mut out = finding_diff(finding);
+    out.extend(facts(finding).iter().map(|(label, text)| field(label, text)));
     out += &next_step(finding);
     out.extend(finding.left.iter().map(|left| field("Left", &format!("{}.", left.detail))));
     out
@@ -95,6 +107,7 @@ fn totals(report: &Report) -> String {
         ),
     };
     out += &left(report);
+    out += &ignored(report);
     if report.states.len() > 1 {
         out += &statuses(report);
     }
@@ -115,14 +128,35 @@ fn left(report: &Report) -> String {
     groups.into_iter().map(line).collect()
 }
 
-fn statuses(report: &Report) -> String {
-    let counts =
-        report.summary().states.into_iter().map(|(status, number)| format!("{number} {}", status.name()));
-    format!("States: {}.\n", counts.collect::<Vec<_>>().join(", "))
+pub fn ignored(report: &Report) -> String {
+    let mut groups: BTreeMap<(&str, &str), usize> = BTreeMap::new();
+    for ignored in report.states.iter().flat_map(|state| &state.ignored) {
+        *groups.entry((&ignored.migration, &ignored.reason)).or_default() += 1;
+    }
+    groups
+        .into_iter()
+        .map(|((migration, reason), number)| {
+            wrap("  Ignored: ", &format!("{migration} ({number}): {reason}"))
+        })
+        .collect()
+}
+
+pub fn statuses(report: &Report) -> String {
+    format!("States: {}.\n", report.summary().statuses())
+}
+
+/// The end of a run that writes.
+pub fn outcome(report: &Report) -> String {
+    let written = written(report);
+    if written.is_empty() || report.states.len() == 1 {
+        written
+    } else {
+        format!("{written}\n{}", statuses(report))
+    }
 }
 
 /// What was written, and the way back.
-pub fn outcome(report: &Report) -> String {
+pub fn written(report: &Report) -> String {
     let mut out = String::new();
     for state in &report.states {
         let Some(written) = &state.written else { continue };
@@ -137,15 +171,8 @@ pub fn outcome(report: &Report) -> String {
             out += &format!("  The result went to {}; the source is unchanged.\n", printable(output));
         }
         if let Some(backup) = &written.backup {
-            out += &format!(
-                "  Backup: {}\n  To undo:\n    {}\n",
-                printable(&backup.location),
-                paint(BOLD, &backup.undo)
-            );
+            out += &format!("  The old state is backed up. To undo:\n  {}\n", paint(BOLD, &backup.undo));
         }
-    }
-    if !out.is_empty() && report.states.len() > 1 {
-        out += &format!("\n{}", statuses(report));
     }
     out
 }

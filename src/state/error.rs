@@ -20,7 +20,7 @@ pub enum StateError {
     Malformed(String),
     #[error("not a valid state: it has `{0}`, which version {1} does not")]
     Mislabelled(&'static str, u64),
-    #[error("this is JSON but not a state: it has no `version` number. {PULL}")]
+    #[error("this is JSON but not a state: it has no `version` that is a whole number. {PULL}")]
     Foreign,
     #[error("state version {0} is not supported; versions 1 to 4 are")]
     Version(u64),

@@ -1,0 +1,32 @@
+//! Looking for states below a folder.
+
+use std::path::{Path, PathBuf};
+
+use walkdir::{DirEntry, WalkDir};
+
+use super::discover::WORKSPACE_FOLDER;
+use super::workdir::has_state;
+
+/// The working directories that have a state, and the loose state files, as arguments that name them.
+///
+/// Hidden folders are skipped, and with them `.terraform`, `.tfstate-fix`, `.git` and Terragrunt's cache.
+pub fn states_below(root: &Path, depth: usize) -> Vec<PathBuf> {
+    let is_wanted = |entry: &DirEntry| {
+        let name = entry.file_name().to_string_lossy();
+        entry.depth() == 0 || !(name.starts_with('.') || name == WORKSPACE_FOLDER || name == "node_modules")
+    };
+    let entries = WalkDir::new(root)
+        .max_depth(depth.saturating_add(1))
+        .sort_by_file_name()
+        .into_iter()
+        .filter_entry(is_wanted);
+    let is_state = |entry: &DirEntry| match entry.file_type().is_dir() {
+        true => entry.depth() <= depth && has_state(entry.path()),
+        // A working directory's own file is found through the directory, which knows if it is stale.
+        false => {
+            entry.path().extension().is_some_and(|extension| extension == "tfstate")
+                && entry.file_name() != "terraform.tfstate"
+        }
+    };
+    entries.flatten().filter(is_state).map(DirEntry::into_path).collect()
+}

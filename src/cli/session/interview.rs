@@ -1,0 +1,182 @@
+//! Asking the user about each finding.
+
+use std::collections::{HashMap, HashSet};
+
+use anyhow::{Result, bail};
+use dialoguer::{Input, Password, Select};
+
+use crate::cli::console;
+use crate::cli::migrations::explanation;
+use crate::cli::settings::Settings;
+use crate::plan::{Decision, InputUse, Inputs, Reviewer};
+use crate::report::{BOLD, Finding, Left, LeftReason, Verdict, field, paint, text};
+use crate::state::Address;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Answer {
+    Patch,
+    Skip,
+    PatchAll,
+    Explain,
+    Quit,
+}
+
+const PATCHABLE: &[(&str, Answer)] = &[
+    ("Patch", Answer::Patch),
+    ("Skip", Answer::Skip),
+    ("Patch all of this migration", Answer::PatchAll),
+    ("Explain", Answer::Explain),
+    ("Quit", Answer::Quit),
+];
+const UNPATCHABLE: &[(&str, Answer)] =
+    &[("Go on", Answer::Skip), ("Explain", Answer::Explain), ("Quit", Answer::Quit)];
+
+pub struct Interview<'a> {
+    settings: &'a Settings<'a>,
+    inputs: Inputs,
+    /// By variable and key, so that each is asked for once.
+    asked_for: HashSet<(String, Option<String>)>,
+    /// Migrations to patch without asking, each up to the verdict at which the user said so.
+    patch_all: HashMap<String, Verdict>,
+    /// For the current state, by path: after a new input, an instance's findings come round again.
+    answers: HashMap<(String, Address, String), bool>,
+    has_quit: bool,
+}
+
+impl<'a> Interview<'a> {
+    pub fn new(settings: &'a Settings<'a>) -> Self {
+        let (asked_for, patch_all, answers) = Default::default();
+        Interview {
+            settings,
+            inputs: settings.inputs.clone(),
+            asked_for,
+            patch_all,
+            answers,
+            has_quit: false,
+        }
+    }
+
+    /// Forgets the answers, but not the secrets.
+    pub fn start_over(&mut self) {
+        self.patch_all.clear();
+    }
+
+    pub fn enter(&mut self, location: &str) {
+        self.answers.clear();
+        console::say(&format!("\n{}\n", paint(BOLD.underline(), location)));
+    }
+
+    pub fn has_quit(&self) -> bool {
+        self.has_quit
+    }
+
+    fn wants(&mut self, finding: &Finding) -> Result<bool> {
+        let paths = finding.changes.iter().map(|change| change.path.clone());
+        let keys: Vec<_> =
+            paths.map(|path| (finding.migration.clone(), finding.address.clone(), path)).collect();
+        let known: Option<Vec<bool>> = keys.iter().map(|key| self.answers.get(key).copied()).collect();
+        if let Some(known) = known.filter(|known| !known.is_empty()) {
+            return Ok(!known.contains(&false));
+        }
+        console::say(&format!("\n{}{}", text::finding_diff(finding), text::judgement(finding)));
+        let is_covered =
+            self.patch_all.get(&finding.migration).is_some_and(|up_to| finding.verdict <= *up_to);
+        let is_wanted = if is_covered && finding.left.is_none() {
+            console::say("Patch, like the others of this migration.\n");
+            true
+        } else {
+            self.ask(finding)?
+        };
+        self.answers.extend(keys.into_iter().map(|key| (key, is_wanted)));
+        Ok(is_wanted)
+    }
+
+    fn ask(&mut self, finding: &Finding) -> Result<bool> {
+        let menu = if finding.left.is_some() { UNPATCHABLE } else { PATCHABLE };
+        match &finding.left {
+            Some(left) if left.reason == LeftReason::Advice => console::say(&text::next_step(finding)),
+            Some(left) => console::say(&field("Left", &format!("{}.", left.detail))),
+            None => {}
+        }
+        loop {
+            // The cursor starts on the answer that changes nothing.
+            let harmless = menu.iter().position(|(_, answer)| *answer == Answer::Skip).unwrap_or_default();
+            let select = Select::new()
+                .with_prompt("What now?")
+                .items(menu.iter().map(|(label, _)| label))
+                .default(harmless);
+            match console::prompt(|| select.interact_opt())?.map_or(Answer::Quit, |index| menu[index].1) {
+                Answer::Patch => return Ok(true),
+                Answer::Skip => return Ok(false),
+                Answer::PatchAll => {
+                    self.patch_all.insert(finding.migration.clone(), finding.verdict);
+                    return Ok(true);
+                }
+                Answer::Explain => {
+                    let about = self
+                        .settings
+                        .migrations
+                        .iter()
+                        .map(|m| &m.about)
+                        .find(|about| about.id == finding.migration);
+                    console::say(&(about.map(explanation).unwrap_or_default() + &text::next_step(finding)));
+                }
+                Answer::Quit => bail!("the user quit"),
+            }
+        }
+    }
+
+    /// True if the user gave a value that was missing.
+    fn ask_for_inputs(&mut self, uses: &[InputUse]) -> Result<bool> {
+        let mut has_news = false;
+        for InputUse { shown, key } in uses {
+            if !self.asked_for.insert((shown.name.clone(), key.as_deref().map(str::to_ascii_lowercase))) {
+                continue;
+            }
+            let (label, need) = text::input(shown);
+            console::say(&field(label, &need));
+            if shown.supplied {
+                continue;
+            }
+            let name = crate::text::printable(&shown.name);
+            let value = console::prompt(|| match shown.sensitive {
+                true => Password::new()
+                    .with_prompt(format!("{name} (hidden; Enter alone skips)"))
+                    .allow_empty_password(true)
+                    .interact(),
+                false => Input::new()
+                    .with_prompt(format!("{name} (Enter alone skips)"))
+                    .allow_empty(true)
+                    .interact(),
+            })?;
+            if !value.trim().is_empty() {
+                self.inputs.supply(&shown.name, key.as_deref(), value);
+                has_news = true;
+            }
+        }
+        Ok(has_news)
+    }
+
+    fn decide(&mut self, finding: &Finding, uses: &[InputUse]) -> Result<Decision> {
+        if !self.wants(finding)? || finding.left.is_some() {
+            return Ok(Decision::Leave(Left::new(LeftReason::Declined, "you skipped it")));
+        }
+        if self.ask_for_inputs(uses)? {
+            return Ok(Decision::Reconsider);
+        }
+        Ok(finding
+            .missing_inputs()
+            .map_or(Decision::Patch, |missing| Decision::Leave(Left::new(LeftReason::Input, missing))))
+    }
+}
+
+impl Reviewer for Interview<'_> {
+    fn inputs(&self) -> &Inputs {
+        &self.inputs
+    }
+
+    fn review(&mut self, finding: &Finding, uses: &[InputUse]) -> Result<Decision> {
+        // A terminal that can no longer be read ends the session just as quitting does.
+        self.decide(finding, uses).inspect_err(|_| self.has_quit = true)
+    }
+}

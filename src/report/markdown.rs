@@ -1,0 +1,177 @@
+//! The report as a comment on a pull request.
+
+use super::markup::{clip, code, code_in_cell, code_in_html, fence, prose};
+use super::{Finding, Outcome, Report, StateReport, Status, unified};
+use crate::text::count;
+
+/// The first line, by which CI finds the comment to update.
+const MARKER: &str = "<!-- tfstate-fix -->";
+/// GitHub allows 65,536 characters. Counting bytes is safe however it counts, and the rest is for the footer.
+const BUDGET: usize = 65_000;
+const TABLE_BUDGET: usize = 12_000;
+const PROBLEM_BUDGET: usize = 8_000;
+/// Limits within one finding, so that a huge one does not crowd out the others.
+const MAX_LINES: usize = 60;
+const MAX_LINE: usize = 300;
+const MAX_PROSE: usize = 1_500;
+
+pub fn render(report: &Report) -> String {
+    let summary = report.summary();
+    let mut out = format!("{MARKER}\n### tfstate-fix: {}\n\n", headline(report));
+    out += &table(report);
+    out += &problems(report);
+    let mut shown = 0;
+    for state in report.states.iter().filter(|state| !state.findings.is_empty()) {
+        let name = code_in_html(&clip(&state.location, MAX_LINE));
+        let open =
+            format!("<details><summary>{name}: {}</summary>\n\n", count(state.findings.len(), "finding"));
+        let close = undo(state) + "</details>\n\n";
+        let room = BUDGET.saturating_sub(out.len() + open.len() + close.len());
+        let (body, taken) = within(room, state.findings.iter().map(finding));
+        if taken > 0 {
+            out += &(open + &body + &close);
+        }
+        shown += taken;
+    }
+    if shown < summary.findings {
+        out += &format!(
+            "**{} of {} are left out** to fit a comment. `tfstate-fix plan` shows them all.\n",
+            summary.findings - shown,
+            count(summary.findings, "finding"),
+        );
+    }
+    out.trim_end().to_owned() + "\n"
+}
+
+/// The leading pieces that fit in `room` bytes, and their number.
+fn within(room: usize, pieces: impl Iterator<Item = String>) -> (String, usize) {
+    let (mut out, mut taken) = (String::new(), 0);
+    for piece in pieces {
+        if out.len() + piece.len() > room {
+            break;
+        }
+        out += &piece;
+        taken += 1;
+    }
+    (out, taken)
+}
+
+fn headline(report: &Report) -> String {
+    let summary = report.summary();
+    let failed = report.states.iter().filter(|state| state.error.is_some()).count();
+    let parts = [
+        (summary.planned, "to patch"),
+        (summary.patched, "patched"),
+        (summary.left, "left"),
+        (summary.ignored, "ignored"),
+    ];
+    let parts: Vec<_> = parts
+        .iter()
+        .filter(|(number, _)| *number > 0)
+        .map(|(number, what)| format!("{number} {what}"))
+        .collect();
+    let mut line =
+        format!("{} in {}", count(summary.findings, "finding"), count(report.states.len(), "state"));
+    if !parts.is_empty() {
+        line += &format!(" ({})", parts.join(", "));
+    }
+    match (failed, &report.error) {
+        (0, None) => line,
+        (0, Some(_)) => format!("failed; {line}"),
+        _ => format!("{} failed; {line}", count(failed, "state")),
+    }
+}
+
+fn table(report: &Report) -> String {
+    let mut states: Vec<&StateReport> = report.states.iter().collect();
+    states.sort_by_key(|state| (state.error.is_none(), state.status == Status::Clean));
+    // In a fleet, the clean ones are only counted.
+    let listed = states.iter().filter(|state| states.len() <= 20 || state.status != Status::Clean);
+    let row = |state: &&StateReport| {
+        let with = |outcome| state.findings.iter().filter(|finding| finding.outcome == outcome).count();
+        let (planned, patched, left) = (with(Outcome::Planned), with(Outcome::Patched), with(Outcome::Left));
+        let name = code_in_cell(&clip(&state.location, MAX_LINE));
+        format!(
+            "| {name} | {} | {planned} | {patched} | {left} | {} |\n",
+            state.status.name(),
+            state.ignored.len()
+        )
+    };
+    let (rows, taken) = within(TABLE_BUDGET, listed.map(row));
+    let mut out = String::new();
+    if taken > 0 {
+        out = format!(
+            "| State | Status | To patch | Patched | Left | Ignored |\n|---|---|--:|--:|--:|--:|\n{rows}\n"
+        );
+    }
+    if taken < states.len() {
+        out += &format!(
+            "{} not listed. In all: {}.\n\n",
+            count(states.len() - taken, "state"),
+            report.summary().statuses()
+        );
+    }
+    out
+}
+
+fn problems(report: &Report) -> String {
+    let item = |kind: &str, place: &str, message: &String| {
+        format!("- **{kind}** in {}: {}\n", code(&clip(place, MAX_LINE)), prose(&clip(message, 600)))
+    };
+    let mut items = Vec::from_iter(report.error.iter().map(|error| item("Error", "tfstate-fix", error)));
+    items.extend(
+        report
+            .states
+            .iter()
+            .flat_map(|state| state.error.iter().map(|error| item("Error", &state.location, error))),
+    );
+    items.extend(
+        report
+            .states
+            .iter()
+            .flat_map(|state| state.warnings.iter().map(|text| item("Warning", &state.location, text))),
+    );
+    let total = items.len();
+    match within(PROBLEM_BUDGET, items.into_iter()) {
+        _ if total == 0 => String::new(),
+        (list, taken) if taken < total => {
+            format!("{list}- and {} more; see the job's log\n\n", total - taken)
+        }
+        (list, _) => list + "\n",
+    }
+}
+
+fn finding(finding: &Finding) -> String {
+    let sentence = |label: &str, text: &str| format!("- **{label}:** {}\n", prose(&clip(text, MAX_PROSE)));
+    let mut out = format!(
+        "**{}** ({}) in {}\n\n",
+        prose(clip(&finding.summary, MAX_LINE).trim()),
+        code(&clip(&finding.migration, MAX_LINE)),
+        code(&clip(&finding.address.to_string(), MAX_LINE)),
+    );
+    let lines: Vec<String> = finding.changes.iter().flat_map(unified::signed_lines).collect();
+    out += &limited_fence("diff", lines.iter().map(|line| clip(line, MAX_LINE)).collect(), 0);
+    out.extend(super::text::facts(finding).iter().map(|(label, text)| sentence(label, text)));
+    out.extend(finding.left.iter().map(|left| sentence("Left", &format!("{}.", left.detail))));
+    out += &sentence("Next", &finding.next);
+    out.push('\n');
+    // Half a command would be worse than none.
+    let whole: Vec<String> =
+        finding.commands.iter().filter(|command| command.len() <= MAX_LINE).cloned().collect();
+    let too_long = finding.commands.len() - whole.len();
+    out + &limited_fence("sh", whole, too_long)
+}
+
+fn limited_fence(language: &str, mut lines: Vec<String>, already_cut: usize) -> String {
+    let cut = already_cut + lines.len().saturating_sub(MAX_LINES);
+    lines.truncate(MAX_LINES);
+    lines.extend((cut > 0).then(|| format!("# {} not shown", count(cut, "more line"))));
+    if lines.is_empty() { String::new() } else { fence(language, &lines) + "\n" }
+}
+
+fn undo(state: &StateReport) -> String {
+    let backup = state.written.as_ref().and_then(|written| written.backup.as_ref());
+    backup
+        .map(|backup| format!("To undo:\n\n{}\n", fence("sh", std::slice::from_ref(&backup.undo))))
+        .unwrap_or_default()
+}

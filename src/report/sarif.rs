@@ -1,0 +1,117 @@
+//! SARIF 2.1.0, with every property that GitHub code scanning requires.
+
+use std::collections::HashMap;
+
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde_json::{Value, json};
+
+use super::markup::clip;
+use super::{Finding, Outcome, Report, StateReport, Verdict, pretty_json, unified};
+use crate::migration::About;
+use crate::text::{printable_lines, sha256};
+
+/// GitHub rejects a run with more results, and cuts longer descriptions.
+const MAX_RESULTS: usize = 25_000;
+const MAX_DESCRIPTION: usize = 999;
+const MAX_DIFF_LINES: usize = 40;
+const IN_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
+
+pub fn render(report: &Report) -> String {
+    let mut results = Vec::new();
+    for state in &report.states {
+        let mut occurrences = HashMap::new();
+        // A patched finding is no longer in the state, so its alert should close.
+        for finding in state.findings.iter().filter(|finding| finding.outcome != Outcome::Patched) {
+            let occurrence = occurrences.entry((&finding.migration, &finding.address)).or_insert(0);
+            *occurrence += 1;
+            results.push(result(report, state, finding, *occurrence));
+        }
+    }
+    let notification = |level, text: String| json!({"level": level, "message": {"text": message(&text)}});
+    let mut notifications =
+        Vec::from_iter(report.error.iter().map(|error| notification("error", error.clone())));
+    for state in &report.states {
+        let located = |text| format!("{}: {text}", state.location);
+        notifications.extend(state.error.iter().map(|error| notification("error", located(error))));
+        notifications.extend(state.warnings.iter().map(|warning| notification("warning", located(warning))));
+    }
+    if results.len() > MAX_RESULTS {
+        notifications
+            .push(notification("warning", format!("{} results are left out.", results.len() - MAX_RESULTS)));
+        results.truncate(MAX_RESULTS);
+    }
+    pretty_json(&json!({
+        "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
+        "version": "2.1.0",
+        "runs": [{
+            "tool": {"driver": {
+                "name": env!("CARGO_PKG_NAME"),
+                "semanticVersion": env!("CARGO_PKG_VERSION"),
+                "rules": report.migrations.iter().map(rule).collect::<Value>(),
+            }},
+            "invocations": [{"executionSuccessful": !report.has_errors(), "toolExecutionNotifications": notifications}],
+            "results": results,
+            "properties": {"summary": report.summary()},
+        }],
+    }))
+}
+
+/// In a message, `[text](target)` is a link and `{0}` a placeholder.
+fn message(text: &str) -> String {
+    printable_lines(text).replace("](", "] (").replace('{', "{{").replace('}', "}}")
+}
+
+fn rule(about: &About) -> Value {
+    let help = [about.why.clone(), format!("Effect: {}.", about.effect.meaning())]
+        .into_iter()
+        .chain(about.links.clone());
+    json!({
+        "id": about.id,
+        "name": about.id,
+        "shortDescription": {"text": message(&clip(&about.summary, MAX_DESCRIPTION))},
+        "fullDescription": {"text": message(&clip(&about.why, MAX_DESCRIPTION))},
+        "help": {"text": message(&help.collect::<Vec<_>>().join("\n"))},
+        "defaultConfiguration": {"level": "warning"},
+        "properties": {"tags": ["terraform"], "precision": "high", "problem.severity": "warning"},
+    })
+}
+
+/// A relative reference: GitHub refuses a scheme other than that of the checkout.
+fn uri(location: &str) -> String {
+    let path = if location == "-" { "stdin" } else { location }.replacen("://", "/", 1);
+    utf8_percent_encode(path.trim_start_matches('/'), IN_PATH).to_string()
+}
+
+fn result(report: &Report, state: &StateReport, finding: &Finding, occurrence: usize) -> Value {
+    let Finding { migration, address, summary, line, .. } = finding;
+    let uri = uri(&state.location);
+    // No line, value or verdict goes in, so that an alert outlives unrelated changes.
+    let fingerprint = sha256(format!("{migration}\0{uri}\0{address}").as_bytes());
+    let mut text = vec![format!("{summary} in {address}.")];
+    text.extend(
+        finding
+            .changes
+            .iter()
+            .flat_map(unified::signed_lines)
+            .take(MAX_DIFF_LINES)
+            .map(|line| clip(&line, 300)),
+    );
+    text.extend(super::text::facts(finding).iter().map(|(label, fact)| format!("{label}: {fact}")));
+    text.push(format!("Next: {}", finding.next));
+    text.extend(finding.commands.iter().cloned());
+    json!({
+        "ruleId": migration,
+        "ruleIndex": report.migrations.iter().position(|about| about.id == *migration),
+        "level": if finding.verdict == Verdict::Confirmed { "warning" } else { "note" },
+        "message": {"text": message(&text.join("\n"))},
+        "locations": [{
+            "physicalLocation": {
+                "artifactLocation": {"uri": uri},
+                "region": {"startLine": line, "startColumn": 1, "endLine": line, "endColumn": 2},
+            },
+            "logicalLocations": [{"fullyQualifiedName": address.to_string(), "kind": "resource"}],
+        }],
+        "partialFingerprints": {"primaryLocationLineHash": format!("{}:{occurrence}", &fingerprint[..16])},
+        "properties": {"verdict": finding.verdict, "effect": finding.effect},
+    })
+}
