@@ -5,9 +5,16 @@ mod support;
 
 mod catalogue;
 mod choosing;
+mod formats;
 mod inputs;
+mod manual;
 mod reading;
+mod readme;
 mod reports;
 mod restoring;
+mod saved_plans;
 mod secrets;
+mod session;
+mod team;
+mod terminal;
 mod writing;

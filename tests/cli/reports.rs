@@ -62,7 +62,7 @@ fn text_from_a_state_stays_text() {
         "x\n\x1b]0;t\x07\u{9b}2J\u{202e}'; touch pwned #",
     ] {
         let sandbox = Sandbox::with_state(cluster("c", hostile));
-        for format in ["text", "json"] {
+        for format in ["text", "diff", "markdown", "json", "sarif"] {
             let output = sandbox.run(&format!("plan --format {format}")).ok().all();
             assert!(!output.contains(['\x1b', '\x07', '\u{9b}', '\u{202e}']), "{output}");
         }

@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use crate::support::*;
+use crate::terminal::Terminal;
 
 /// Every secret contains this, in one letter case or the other.
 const PLANTED: &str = "planted";
@@ -83,14 +84,25 @@ fn no_report_error_or_record_holds_one() {
     let original = sandbox.read(STATE);
     let flags = "--migrations fixes --var key=planted-15 --verbose";
     let mut seen = String::new();
-    for format in ["text", "json"] {
+    for format in ["text", "diff", "markdown", "json", "sarif"] {
         seen += &sandbox
-            .run(&format!("plan {flags} --format {format}"))
+            .run(&format!("plan {flags} --format {format} --out plan.json"))
             .ok()
-            .says("\"new\"")
+            .says("shown")
             .says("sensitive value")
             .all();
+        seen += &sandbox
+            .run(&format!(
+                "apply -y --plan plan.json --var key=planted-15 --format {format} --output {format}.out"
+            ))
+            .ok()
+            .all();
     }
+    let mut session = Terminal::start(&sandbox, flags);
+    for _ in 0..2 {
+        session.choose("Explain").choose("Patch");
+    }
+    seen += &session.answer("(yes/no)", "no").finish(0);
     for format in ["text", "json"] {
         seen += &sandbox.run(&format!("apply -y {flags} --format {format}")).ok().all();
         assert!(sandbox.read(STATE).contains("PLANTED-15?") && sandbox.read(STATE).contains("PLANTED-5?"));
@@ -105,7 +117,9 @@ fn no_report_error_or_record_holds_one() {
     sandbox.migration("3-fail", "edit {\nat = admin_password\nset = tonumber(it)\n}");
     seen += &sandbox.run(&format!("plan {flags}")).fails("a number is required").all();
     sandbox.write(STATE, original.replace("\"planted-13\"", "planted-13"));
-    seen += &sandbox.run("plan --format json").fails("not valid JSON").all();
+    for format in ["text", "diff", "markdown", "json", "sarif"] {
+        seen += &sandbox.run(&format!("plan --format {format}")).fails("not valid JSON").all();
+    }
 
     seen.extend(sandbox.files_ending(".json").iter().map(|name| sandbox.read(name)));
     let leaks: Vec<&str> = seen.lines().filter(|line| line.to_lowercase().contains(PLANTED)).collect();

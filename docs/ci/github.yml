@@ -1,0 +1,100 @@
+# Comments on a pull request with the findings, and applies that reviewed plan when it is merged.
+name: tfstate-fix
+
+on:
+  pull_request:
+    types: [opened, synchronize, reopened, closed]
+
+permissions: {}
+
+env:
+  # Arguments that name the states, separated by spaces.
+  STATES: ${{ vars.TFSTATE_FIX_STATES }}
+  # A place that outlives the runner.
+  BACKUP_DIR: ${{ vars.TFSTATE_FIX_BACKUP_DIR }}
+  # Where to build tfstate-fix from. Pin a commit: both jobs must run the same migrations.
+  TOOL_GIT: ${{ vars.TFSTATE_FIX_GIT }}
+  TOOL_REV: ${{ vars.TFSTATE_FIX_REV }}
+  PULL_REQUEST: ${{ github.event.pull_request.number }}
+  HEAD_SHA: ${{ github.event.pull_request.head.sha }}
+  ARTIFACT: tfstate-fix-plan-${{ github.event.pull_request.number }}
+
+defaults:
+  run:
+    shell: bash
+
+jobs:
+  plan:
+    # A fork gets no credentials.
+    if: github.event.action != 'closed' && github.event.pull_request.head.repo.full_name == github.repository
+    runs-on: ubuntu-latest
+    concurrency:
+      group: tfstate-fix-plan-${{ github.event.pull_request.number }}
+      cancel-in-progress: true
+    permissions:
+      contents: read
+      pull-requests: write
+    steps:
+      - uses: actions/checkout@v5
+      - name: Install
+        run: cargo install --locked --git "$TOOL_GIT" --rev "$TOOL_REV" tfstate-fix
+      # Sign in to the states' storage here. Read rights are enough.
+      - name: Plan
+        run: |
+          read -ra states <<< "$STATES"
+          tfstate-fix plan "${states[@]}" --format markdown --out "$RUNNER_TEMP/plan.json" > "$RUNNER_TEMP/comment.md"
+      - uses: actions/upload-artifact@v4
+        with:
+          name: ${{ env.ARTIFACT }}
+          path: ${{ runner.temp }}/plan.json
+          if-no-files-found: error
+          overwrite: true
+      - name: Comment
+        if: ${{ !cancelled() }}
+        env:
+          GH_TOKEN: ${{ github.token }}
+        run: |
+          comment=$RUNNER_TEMP/comment.md
+          if [ ! -s "$comment" ]; then
+            printf '<!-- tfstate-fix -->\n### tfstate-fix: failed; see the log of the job\n' > "$comment"
+          fi
+          ours='.[] | select(.user.login == "github-actions[bot]" and (.body | startswith("<!-- tfstate-fix -->"))) | .id'
+          id=$(gh api --paginate "repos/$GITHUB_REPOSITORY/issues/$PULL_REQUEST/comments" --jq "$ours" | tail -n 1)
+          if [ -n "$id" ]; then
+            gh api --silent -X PATCH "repos/$GITHUB_REPOSITORY/issues/comments/$id" -F "body=@$comment"
+          else
+            gh api --silent -X POST "repos/$GITHUB_REPOSITORY/issues/$PULL_REQUEST/comments" -F "body=@$comment"
+          fi
+
+  apply:
+    if: github.event.pull_request.merged && github.event.pull_request.head.repo.full_name == github.repository
+    runs-on: ubuntu-latest
+    permissions:
+      actions: read
+      contents: read
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          ref: ${{ github.event.pull_request.merge_commit_sha }}
+      - name: Install
+        run: cargo install --locked --git "$TOOL_GIT" --rev "$TOOL_REV" tfstate-fix
+      - name: Fetch the plan of the merged commit
+        env:
+          GH_TOKEN: ${{ github.token }}
+        run: |
+          reviewed='[.artifacts[] | select(.workflow_run.head_sha == env.HEAD_SHA and (.expired | not))]
+            | map(select(.workflow_run.head_repository_id == .workflow_run.repository_id))
+            | max_by(.created_at) | .workflow_run.id // empty'
+          run=$(gh api "repos/$GITHUB_REPOSITORY/actions/artifacts?name=$ARTIFACT&per_page=100" --jq "$reviewed")
+          if [ -z "$run" ]; then
+            echo "::error::No plan was saved for $HEAD_SHA, so nothing is applied."
+            exit 1
+          fi
+          gh run download "$run" --repo "$GITHUB_REPOSITORY" --name "$ARTIFACT" --dir "$RUNNER_TEMP"
+      # Sign in to the states' storage here, with write rights.
+      - name: Apply
+        env:
+          TFSTATE_FIX_VAR_client_secret: ${{ secrets.AKS_CLIENT_SECRET }}
+        run: |
+          tfstate-fix apply --plan "$RUNNER_TEMP/plan.json" --auto-approve --lock-timeout 5m \
+            --backup-dir "$BACKUP_DIR" --format markdown >> "$GITHUB_STEP_SUMMARY"
