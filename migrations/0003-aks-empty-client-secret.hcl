@@ -26,6 +26,17 @@ migration "aks-empty-client-secret" {
       Azure never got, writing that here silently cancels the rotation.
     EOT
 
+    # The diff masks the secret, so a slip in it would go unseen.
+    refuse {
+      when    = try(it != tostring(it), true)
+      because = "a string is required; put the secret in double quotes"
+    }
+
+    refuse {
+      when    = it != trimspace(it) || can(regex("[[:cntrl:]]", it)) || it == "…"
+      because = "it has stray white space or a line break, or is a placeholder"
+    }
+
     per "client_id" {
       value = coalesce(try(parent.client_id, null), resource.address)
     }

@@ -36,6 +36,22 @@ impl Source {
         })
     }
 
+    /// A file of `name = constant`, such as a .tfvars file.
+    pub fn assignments(&self) -> Result<serde_json::Map<String, serde_json::Value>> {
+        // No HCL body starts with a brace.
+        if self.text.trim_start().starts_with('{') {
+            return serde_json::from_str(&self.text)
+                .map_err(|error| anyhow!("{}: {}", self.name, crate::json::describe_error(&error)));
+        }
+        let body = self.parse()?;
+        if let Some(block) = body.blocks().next() {
+            return Err(self.at(block).error("expected `name = value`, not a block"));
+        }
+        body.attributes()
+            .map(|item| Ok((item.key.as_str().to_owned(), Expr::constant(self, &item.value)?)))
+            .collect()
+    }
+
     pub fn at(&self, item: &impl Span) -> Position {
         Position { source: self.clone(), offset: item.span().map_or(0, |span| span.start) }
     }

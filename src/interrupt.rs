@@ -26,6 +26,10 @@ pub fn install() -> anyhow::Result<()> {
         if !progress.is_writing {
             exit(progress);
         }
+        _ = writeln!(
+            std::io::stderr(),
+            "Interrupted. Finishing the writes under way, and releasing their locks."
+        );
     })?)
 }
 

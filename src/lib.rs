@@ -14,6 +14,7 @@ mod interrupt;
 mod json;
 mod migration;
 mod plan;
+mod process;
 mod report;
 mod state;
 mod team;

@@ -58,7 +58,8 @@ impl Team {
         }
         file.allow(&["format_version", "migrations", "backup_dir"], &["ignore"])?;
         let folder = folder_of(path).canonicalize()?;
-        let resolve = |path: PathBuf| from_here(&folder.join(path));
+        let resolve =
+            |path: PathBuf| if crate::backend::is_url(&path) { path } else { from_here(&folder.join(path)) };
         let migrations: Vec<PathBuf> = file.optional("migrations", "a list of folders")?.unwrap_or_default();
         Ok(Team {
             migrations: migrations.into_iter().map(resolve).collect(),

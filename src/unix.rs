@@ -2,12 +2,16 @@
 
 use std::fs::{self, DirBuilder, File, Metadata, OpenOptions};
 use std::io;
+use std::os::fd::AsFd;
 use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt, OpenOptionsExt, fchown};
+use std::os::unix::process::CommandExt;
 use std::path::Path;
+use std::process::Command;
 
 use nix::errno::Errno;
 use nix::fcntl::{FcntlArg, fcntl};
 use nix::libc;
+use nix::sys::signal::{Signal, killpg};
 use nix::sys::termios::{self, SetArg, Termios};
 use xattr::FileExt as _;
 
@@ -51,6 +55,25 @@ pub fn is_same_file(a: &Metadata, b: &Metadata) -> bool {
 pub fn could_be_planted(path: &Path) -> io::Result<bool> {
     let is_open = fs::metadata(crate::files::folder_of(path))?.mode() & 0o002 != 0;
     Ok(is_open && ![0, nix::unistd::geteuid().as_raw()].contains(&fs::symlink_metadata(path)?.uid()))
+}
+
+/// Whether `path` is another name for it, as `/dev/stdout` is.
+pub fn is_standard_output(path: &Path) -> bool {
+    let own =
+        io::stdout().as_fd().try_clone_to_owned().and_then(|descriptor| File::from(descriptor).metadata());
+    let is_special = path.starts_with("/dev") || path.starts_with("/proc");
+    is_special && own.is_ok_and(|own| fs::metadata(path).is_ok_and(|named| is_same_file(&own, &named)))
+}
+
+pub fn in_own_group(command: &mut Command) -> &mut Command {
+    command.process_group(0)
+}
+
+/// Interrupts, or kills, a child that was started [`in_own_group`], with its own children.
+pub fn stop_group(child: u32, by_force: bool) {
+    if let Ok(id) = child.try_into() {
+        _ = killpg(nix::unistd::Pid::from_raw(id), if by_force { Signal::SIGKILL } else { Signal::SIGINT });
+    }
 }
 
 pub fn link_count(file: &File) -> io::Result<u64> {

@@ -78,13 +78,8 @@ pub fn differences(
 
 /// The changes that led from `old` to `new`.
 fn changes(old: &Object, new: &Object, veil: &Veil, is_hidden: impl Fn(&Path) -> bool) -> Vec<Change> {
-    let names = old.attributes.as_object().into_iter().flat_map(|attributes| attributes.keys());
-    let rekeyed = names.map(|name| Path::key(name)).filter(|path| {
-        !new.is_hashed(path) && path.get(&new.attributes).is_some_and(|set| set.get(0).is_some())
-    });
-    let mut changes: Vec<Change> = rekeyed
-        .flat_map(|path| old.rekeyed(&path).into_iter().map(move |(from, to)| Change::rekey(&path, from, to)))
-        .collect();
+    let mut changes = rekeys(old, new);
+    changes.extend(rekeys(new, old).into_iter().map(Change::reversed));
     for edit in narrow(&Path::default(), Some(&old.attributes), &new.attributes, old.is_flat()) {
         let value = if let Action::Set(value) = &edit.action { Some(value) } else { None };
         changes.push(match value {
@@ -97,6 +92,24 @@ fn changes(old: &Object, new: &Object, veil: &Veil, is_hidden: impl Fn(&Path) ->
     }
     changes.extend(hidden_members(&old.metadata(), &new.metadata(), |name| format!("(instance).{name}")));
     changes
+}
+
+/// The sets that have hash keys in `hashed` and positions in `indexed`.
+fn rekeys(hashed: &Object, indexed: &Object) -> Vec<Change> {
+    let paths = hashed
+        .attributes
+        .as_object()
+        .into_iter()
+        .flat_map(|attributes| attributes.keys())
+        .map(|name| Path::key(name));
+    let is_indexed =
+        |path: &Path| !indexed.is_hashed(path) && path.child(0).get(&indexed.attributes).is_some();
+    paths
+        .filter(is_indexed)
+        .flat_map(|path| {
+            hashed.rekeyed(&path).into_iter().map(move |(from, to)| Change::rekey(&path, from, to))
+        })
+        .collect()
 }
 
 fn hidden_members(old: &Value, new: &Value, label: impl Fn(&Path) -> String) -> Vec<Change> {

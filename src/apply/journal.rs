@@ -19,6 +19,9 @@ pub struct Entry {
     pub tool_version: String,
     pub status: EntryStatus,
     pub state: String,
+    /// The backup came from `state pull`, and so can go back only through `state push`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub pulled: bool,
     pub before_sha256: String,
     pub after_sha256: String,
     #[serde(flatten)]

@@ -2,7 +2,9 @@
 
 mod compare;
 mod journal;
+mod remains;
 mod restore;
+mod shelf;
 mod store;
 
 use std::time::Duration;
@@ -11,10 +13,10 @@ use anyhow::{Context, Result};
 
 pub use journal::{Entry, EntryStatus, Operation, Record};
 pub use restore::Restore;
-pub use store::{FOLDER, Store};
+pub use store::{BackupPlace, FOLDER, Store, is_journal_entry};
 
-use crate::backend::{BackendError, Commit, Snapshot, Source};
-use crate::report::Backup;
+use crate::backend::{Aftermath, BackendError, Commit, Snapshot, Source};
+use crate::report::Written;
 
 /// One write of one state.
 pub struct Write<'a> {
@@ -25,21 +27,25 @@ pub struct Write<'a> {
 }
 
 impl Write<'_> {
-    /// Nothing is written unless the backup and its journal entry are on disk.
+    /// Nothing is written unless the backup and its journal entry are stored.
     pub fn commit(
         &self,
         store: &Store,
         lock_timeout: Duration,
         on_wait: &dyn Fn(&str),
-        warnings: &mut Vec<String>,
-    ) -> Result<Backup> {
+        aftermath: &mut Aftermath,
+    ) -> Result<Written> {
         let mut begun = None;
         let mut back_up = || {
             begun = Some(store.begin(self).context("cannot make a backup, so nothing was written")?);
             Ok(())
         };
-        let mut commit = Commit { lock_timeout, back_up: &mut back_up, on_wait, warnings };
-        let result = self.source.backend.commit(self.snapshot, self.text.as_bytes(), &mut commit);
+        let backend = &self.source.backend;
+        let result = backend.commit(
+            self.snapshot,
+            self.text.as_bytes(),
+            &mut Commit { lock_timeout, back_up: &mut back_up, on_wait, aftermath },
+        );
         if let (Err(error), Some(entry)) = (&result, &begun)
             && !matches!(error.downcast_ref(), Some(BackendError::Unconfirmed))
         {
@@ -47,9 +53,19 @@ impl Write<'_> {
         }
         result?;
         let mut entry = begun.context("the backend wrote without a backup")?;
-        if let Err(error) = store.finish(&mut entry) {
-            warnings.push(format!("the state is written, but the journal could not record that: {error:#}"));
+        entry.status = EntryStatus::Written;
+        if let Some(stored) = aftermath.stored.take() {
+            (entry.record.after_serial, entry.after_sha256) = stored;
         }
-        Ok(store.describe(&entry.id, &self.source.location))
+        if let Err(error) = store.save(&entry, &backend.provenance()) {
+            aftermath
+                .warnings
+                .push(format!("the state is written, but the journal could not record that: {error:#}"));
+        }
+        Ok(Written {
+            serial: entry.record.after_serial,
+            output: None,
+            backup: Some(store.describe(&entry, self.source)),
+        })
     }
 }

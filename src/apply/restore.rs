@@ -1,15 +1,11 @@
 //! Putting a backup's content back, under a serial that Terraform takes for newer.
 
-use std::path::Path;
-
 use anyhow::{Context, Result, ensure};
-use regex::bytes::Regex;
 
 use super::compare::{Disclosure, differences};
 use super::journal::Patched;
-use super::{Entry, EntryStatus, Operation, Record, Store};
+use super::{Entry, EntryStatus, Operation, Record, Store, remains};
 use crate::backend::{Snapshot, Source};
-use crate::files::Limit;
 use crate::json::splice;
 use crate::report::Restoration;
 use crate::state::{State, StateError};
@@ -31,18 +27,21 @@ impl Restore {
         force: bool,
         warnings: &mut Vec<String>,
     ) -> Result<Option<Self>> {
-        let found = wanted.map(|wanted| store.find(wanted)).transpose()?;
-        let store = found.as_ref().map_or(store, |(store, _)| store);
+        let (wanted, other_store) = wanted.map(|wanted| store.find(wanted)).transpose()?.unzip();
+        let other_store = other_store.flatten();
+        // A state that cannot be read is known by its own history, if the backup is from another's.
+        let own_last =
+            other_store.as_ref().map(|_| store.journal()).transpose()?.and_then(|mut own| own.entries.pop());
+        let store = other_store.as_ref().unwrap_or(store);
         let journal = store.journal()?;
-        if let (Some(problem), None) = (journal.unreadable.first(), &found) {
+        if let (Some(problem), None) = (journal.unreadable.first(), &wanted) {
             anyhow::bail!("{problem}. Name a backup with --backup");
         }
         warnings.extend(journal.unreadable);
         let current_sha256 = sha256(&snapshot.bytes);
-        let entries =
-            without_unwritten(journal.entries, &current_sha256, found.as_ref().map(|(_, id)| id.as_str()));
-        let position = match &found {
-            Some((_, id)) => entries
+        let entries = without_unwritten(journal.entries, &current_sha256, wanted.as_deref());
+        let position = match &wanted {
+            Some(id) => entries
                 .iter()
                 .position(|entry| entry.id == *id)
                 .context("the backup's journal entry cannot be read")?,
@@ -53,9 +52,20 @@ impl Restore {
         };
         let (entry, since) = (&entries[position], &entries[position..]);
 
+        warnings
+            .extend(other_store.iter().map(|_| format!("backup {} was made of {}", entry.id, entry.state)));
+        ensure!(
+            !entry.pulled || source.backend.provenance().is_pulled,
+            "backup {} is a pulled copy, in the clear, so it goes back through the CLI: name the working directory, with --via-cli",
+            entry.id
+        );
         let bytes = store.read_backup(entry)?;
-        let unusable =
-            || format!("backup {} is of a file that was not a state; choose another with --backup", entry.id);
+        let unusable = || {
+            format!(
+                "{} is of a file that was not a state; choose another with --backup",
+                store.backup_location(&entry.id)
+            )
+        };
         let text = State::decode(&bytes).ok().with_context(unusable)?;
         let backup = State::parse(&text).ok().with_context(unusable)?;
         let with_serial = |serial| splice(&text, &[backup.serial_splice(serial)]);
@@ -77,29 +87,32 @@ impl Restore {
             }
             Ok(current) => (current.serial, (!only_we_wrote).then(|| written_since(entry, current.serial))),
             Err(error) if error.is_torn() => {
-                warnings.push(
-                    "the state is missing, empty or torn; whatever was written after the backup is lost"
-                        .into(),
+                let remains = remains::examine(
+                    &snapshot.bytes,
+                    source.file(),
+                    backup.lineage.as_deref(),
+                    journal_serial,
                 );
-                let newer = source
-                    .backend
-                    .file()
-                    .and_then(|file| terraforms_backup(file, &backup))
-                    .filter(|serial| *serial > journal_serial);
-                let seen = [Some(journal_serial), newer, serial_in_remains(&snapshot.bytes)]
-                    .into_iter()
-                    .flatten()
-                    .max();
-                let objection = |serial| {
-                    format!("Terraform's own `.backup` file beside the state is newer (serial {serial})")
-                };
-                (seen.unwrap_or_default(), newer.map(objection))
+                let is_another = other_store.is_some()
+                    && own_last
+                        .is_none_or(|last| last.record.lineage.as_deref() != backup.lineage.as_deref());
+                let objection = is_another
+                    .then(|| "nothing shows that the backup is of this state".into())
+                    .or(remains.objection);
+                warnings.extend(objection.is_none().then(|| {
+                    "the state is missing, empty or torn; whatever was written after the backup is lost"
+                        .into()
+                }));
+                (remains.serial, objection)
             }
             Err(error) => (journal_serial, Some(format!("something else has replaced the state ({error})"))),
         };
         if let Some(objection) = objection {
-            ensure!(force, "{objection}. Restoring would discard that; --force shows what, and does it");
-            warnings.push(format!("{objection}, and restoring discards that"));
+            ensure!(
+                force,
+                "{objection}. To restore all the same, after a look at what changes, give --force"
+            );
+            warnings.push(format!("restoring although {objection}"));
         }
 
         let serial = last_serial
@@ -148,16 +161,4 @@ fn without_unwritten(entries: Vec<Entry>, current_sha256: &str, keep: Option<&st
         entry.status == EntryStatus::Written || entry.before_sha256 != *next || keep == Some(&entry.id)
     };
     entries.into_iter().zip(next_content).filter(was_written).map(|(entry, _)| entry).collect()
-}
-
-/// The serial of `FILE.backup`, if that is a copy of the same state.
-fn terraforms_backup(file: &Path, ours: &State) -> Option<u64> {
-    let text = Limit::STATE.read_text(&file.with_added_extension("backup")).ok()?;
-    State::parse(&text).ok().filter(|theirs| theirs.lineage == ours.lineage).map(|theirs| theirs.serial)
-}
-
-/// The serial stands near the start, so a torn file often still has it.
-fn serial_in_remains(bytes: &[u8]) -> Option<u64> {
-    let found = Regex::new(r#""serial":\s*([0-9]{1,18})"#).ok()?.captures(&bytes[..bytes.len().min(512)])?;
-    std::str::from_utf8(&found[1]).ok()?.parse().ok()
 }

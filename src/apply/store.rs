@@ -1,30 +1,39 @@
-//! The folder of backups and journal entries.
+//! One state's backups and journal entries.
 //!
 //! Each state has a folder of its own, and each write one backup and one entry in it. No file is ever
-//! shared or appended to, so runs on different states need no lock here.
+//! shared or appended to, so runs on different states need no lock here, and a bucket serves as well as a disk.
 
-use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, LazyLock};
 
 use anyhow::{Context, Result, bail, ensure};
+use regex::Regex;
 
 use super::journal::FORMAT_VERSION;
+use super::shelf::{Disk, InBucket, Shelf};
 use super::{Entry, EntryStatus, Write};
-use crate::backend::{Source, location_of};
-use crate::files::{Limit, folder_of, from_here, name_of, visible_entries, write_private};
+use crate::backend::{Config, Identity, Opener, Provenance, Source, is_url, location_of};
+use crate::files::{Limit, name_of};
 use crate::json::read_versioned;
 use crate::report::Backup;
 use crate::text::{quoted, sha256, shell_line};
-use crate::unix;
 
 pub const FOLDER: &str = ".tfstate-fix";
 
+/// Where the flags and the team's settings put backups.
+pub struct BackupPlace<'a> {
+    pub dir: Option<&'a Path>,
+    /// For a bucket, the settings that differ from the state's own.
+    pub config: Config,
+    pub opener: &'a Opener,
+}
+
 #[derive(Clone)]
 pub struct Store {
-    root: PathBuf,
-    folder: PathBuf,
-    /// `--backup-dir`, as it was given.
-    chosen: Option<PathBuf>,
+    shelf: Arc<dyn Shelf>,
+    folder: String,
+    /// The flags that lead here again.
+    flags: Vec<String>,
 }
 
 /// A state's entries, oldest first.
@@ -34,45 +43,94 @@ pub struct Journal {
     pub unreadable: Vec<String>,
 }
 
+/// The number and the id of the entry at this path. Ids are numbered, since clocks differ and go back.
+fn entry_at(path: &str) -> Option<(u64, &str)> {
+    static ENTRY: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"/(([0-9]+)-[0-9]+T[0-9]+Z-[0-9a-f]+)\.json$")
+            .expect("the pattern is a constant that the tests use")
+    });
+    let found = ENTRY.captures(path)?;
+    Some((found[2].parse().ok()?, found.get(1)?.as_str()))
+}
+
+pub fn is_journal_entry(path: &str) -> bool {
+    entry_at(path).is_some()
+}
+
 impl Store {
-    pub fn of(source: &Source, backup_dir: Option<&Path>) -> Result<Self> {
-        let file = source.backend.file().context("a state from a pipe has no backups")?;
-        let root = backup_dir.map_or_else(|| Ok(folder_of(file).join(FOLDER)), resolve)?;
-        // Relative, so that a project keeps its history when it is moved or checked out elsewhere.
-        let route = pathdiff::diff_paths(file, &root).unwrap_or_else(|| file.to_owned());
-        let name: String = name_of(file).trim_start_matches('.').chars().take(40).collect();
-        let folder = root.join(format!("{name}-{}", &sha256(route.as_os_str().as_encoded_bytes())[..12]));
-        Ok(Store { root, folder, chosen: backup_dir.map(Path::to_owned) })
+    pub fn of(source: &Source, place: &BackupPlace) -> Result<Self> {
+        let mut flags = Vec::from_iter(place.dir.map(|dir| format!("--backup-dir={}", location_of(dir))));
+        let (shelf, origin): (Arc<dyn Shelf>, _) = match place.dir.filter(|dir| is_url(dir)) {
+            Some(url) => {
+                let (bucket, kind, prefix) =
+                    place.opener.backup_bucket(url, source, &place.config).context("--backup-dir")?;
+                flags.extend(place.config.as_flags("--backup-config"));
+                (Arc::new(InBucket { bucket, kind, prefix, url: location_of(url) }), std::env::current_dir()?)
+            }
+            None => {
+                let root = resolve(place.dir.unwrap_or(&source.home))?;
+                let root = if place.dir.is_some() { root } else { root.join(FOLDER) };
+                (Arc::new(Disk { is_ours: place.dir.is_none() || !root.exists(), root: root.clone() }), root)
+            }
+        };
+        // Paths are relative, so that a project keeps its history when it is moved or checked out elsewhere.
+        let route = |path: &Path| {
+            pathdiff::diff_paths(path, &origin)
+                .unwrap_or_else(|| path.to_owned())
+                .into_os_string()
+                .into_encoded_bytes()
+        };
+        let (name, identity) = match &source.identity {
+            Identity::File(file) => (name_of(file), route(file)),
+            Identity::Url(url) => (
+                name_of(Path::new(&source.location))
+                    .replace(|c: char| !c.is_ascii_alphanumeric() && c != '.', "-"),
+                url.clone().into_bytes(),
+            ),
+            Identity::Workspace(folder, name) => {
+                (name.clone(), [route(folder), format!("\0{name}").into_bytes()].concat())
+            }
+            Identity::Stream(_) => bail!("a state from a pipe has no backups"),
+        };
+        let name: String = name.trim_start_matches('.').chars().take(40).collect();
+        Ok(Store { shelf, folder: format!("{name}-{}", &sha256(&identity)[..12]), flags })
     }
 
     pub fn location(&self) -> String {
-        shown(&self.root)
+        self.shelf.describe("")
     }
 
-    fn backup_path(&self, id: &str) -> PathBuf {
-        self.folder.join(format!("{id}.tfstate.backup"))
+    pub fn check(&self, provenance: &Provenance) -> Result<Option<&'static str>> {
+        self.shelf.check(provenance)
     }
 
-    fn entry_path(&self, id: &str) -> PathBuf {
-        self.folder.join(format!("{id}.json"))
+    fn backup_name(&self, id: &str) -> String {
+        format!("{}/{id}.tfstate.backup", self.folder)
     }
 
-    /// An id begins with its number in this state's history, since clocks differ and go back.
+    fn entry_name(&self, id: &str) -> String {
+        format!("{}/{id}.json", self.folder)
+    }
+
     fn ids(&self) -> Result<Vec<(u64, String)>> {
-        let files = if self.folder.exists() { visible_entries(&self.folder)? } else { Vec::new() };
-        let numbered = |path: &PathBuf| {
-            let id = name_of(path).strip_suffix(".json")?.to_owned();
-            Some((id.split('-').next()?.parse().ok()?, id))
-        };
-        let mut ids: Vec<_> = files.iter().filter_map(numbered).collect();
+        let names = self.shelf.list(Some(&self.folder))?;
+        let mut ids: Vec<_> = names
+            .iter()
+            .filter_map(|name| entry_at(name))
+            .map(|(number, id)| (number, id.to_owned()))
+            .collect();
         ids.sort();
         Ok(ids)
     }
 
     fn entry(&self, id: &str) -> Result<Entry> {
-        let path = self.entry_path(id);
-        let entry = read_versioned(&Limit::RECORD.read_text(&path)?, FORMAT_VERSION);
-        Ok(Entry { id: id.to_owned(), ..entry.with_context(|| format!("cannot read {}", shown(&path)))? })
+        let name = self.entry_name(id);
+        let read =
+            || read_versioned(&crate::text::decode(&self.shelf.read(&name, Limit::RECORD)?)?, FORMAT_VERSION);
+        Ok(Entry {
+            id: id.to_owned(),
+            ..read().with_context(|| format!("cannot read {}", self.shelf.describe(&name)))?
+        })
     }
 
     pub fn journal(&self) -> Result<Journal> {
@@ -86,30 +144,38 @@ impl Store {
         Ok(journal)
     }
 
-    /// The store that has the backup, and its whole id. `wanted` is an id, or a number in this state's history.
+    /// The whole id of a backup, and the store of another state if that is where it lies.
     ///
-    /// A whole id is also found among other states' folders, which is where a state that was moved left it.
-    pub fn find(&self, wanted: &str) -> Result<(Store, String)> {
+    /// `wanted` is an id, or a number in this state's history. Another folder is where a moved state left it.
+    pub fn find(&self, wanted: &str) -> Result<(String, Option<Store>)> {
         let is_wanted = |(number, id): &(u64, String)| id == wanted || wanted.parse() == Ok(*number);
         if let Some((_, id)) = self.ids()?.into_iter().find(is_wanted) {
-            return Ok((self.clone(), id));
+            return Ok((id, None));
         }
-        let folders = if self.root.is_dir() { visible_entries(&self.root)? } else { Vec::new() };
-        for folder in folders.into_iter().filter(|folder| folder.is_dir()) {
-            let other = Store { folder, ..self.clone() };
-            if other.ids().is_ok_and(|ids| ids.iter().any(|(_, id)| id == wanted)) {
-                return Ok((other, wanted.to_owned()));
-            }
-        }
-        bail!(
-            "there is no backup {} in {}; `tfstate-fix history` lists them",
-            quoted(wanted),
-            self.location()
-        )
+        let all = self.shelf.list(None)?;
+        let found = all
+            .iter()
+            .filter(|name| entry_at(name).is_some_and(|(_, id)| id == wanted))
+            .find_map(|name| name.rsplit_once('/'));
+        let missing = || {
+            format!(
+                "there is no backup {} in {}; `tfstate-fix history` lists them",
+                quoted(wanted),
+                self.location()
+            )
+        };
+        Ok((
+            wanted.to_owned(),
+            Some(Store { folder: found.with_context(missing)?.0.to_owned(), ..self.clone() }),
+        ))
+    }
+
+    pub fn backup_location(&self, id: &str) -> String {
+        self.shelf.describe(&self.backup_name(id))
     }
 
     pub fn read_backup(&self, entry: &Entry) -> Result<Vec<u8>> {
-        let bytes = Limit::STATE.read(&self.backup_path(&entry.id))?;
+        let bytes = self.shelf.read(&self.backup_name(&entry.id), Limit::STATE)?;
         ensure!(
             sha256(&bytes) == entry.before_sha256,
             "backup {} is damaged: its SHA-256 is not the one in the journal",
@@ -118,67 +184,58 @@ impl Store {
         Ok(bytes)
     }
 
-    fn create_folders(&self) -> Result<()> {
-        // A folder of the user's own keeps its mode, and is not hidden from git as a whole.
-        let is_ours = self.chosen.is_none() || !self.root.exists();
-        for folder in [&self.root, &self.folder].into_iter().skip(usize::from(!is_ours)) {
-            let ignore = folder.join(".gitignore");
-            if !ignore.exists() {
-                unix::create_private_folder(folder)?;
-                write_private(&ignore, b"*\n")?;
-                unix::sync_folder(folder_of(folder))?;
-            }
-        }
-        Ok(())
-    }
-
-    /// Stores the backup, then the entry. The caller holds the state's lock.
+    /// Stores the backup, then the entry.
     pub(super) fn begin(&self, write: &Write) -> Result<Entry> {
-        self.create_folders().with_context(|| self.location())?;
-        let number = self.ids()?.last().map_or(1, |(last, _)| last.saturating_add(1));
+        let provenance = write.source.backend.provenance();
+        self.check(&provenance)?;
+        let number =
+            self.ids().with_context(|| self.location())?.last().map_or(1, |(last, _)| last.saturating_add(1));
         let time = crate::clock::now();
         let random = uuid::Uuid::new_v4().simple().to_string();
         let entry = Entry {
             format_version: FORMAT_VERSION,
             id: format!("{number:04}-{}-{}", time.to_string().replace(['-', ':'], ""), &random[..6]),
             time,
-            who: unix::who(),
+            who: crate::unix::who(),
             tool_version: env!("CARGO_PKG_VERSION").into(),
             status: EntryStatus::Started,
             state: write.source.location.clone(),
+            pulled: provenance.is_pulled,
             before_sha256: sha256(&write.snapshot.bytes),
             after_sha256: sha256(write.text.as_bytes()),
             record: write.record.clone(),
         };
-        let backup = write_private(&self.backup_path(&entry.id), &write.snapshot.bytes);
-        let stored = backup.map_err(anyhow::Error::from).and_then(|()| self.save(&entry));
-        stored.inspect_err(|_| self.abandon(&entry.id)).with_context(|| self.location())?;
+        let backup =
+            self.shelf.write(&self.backup_name(&entry.id), &write.snapshot.bytes, &provenance.encryption);
+        backup
+            .and_then(|()| self.save(&entry, &provenance))
+            .inspect_err(|_| self.abandon(&entry.id))
+            .with_context(|| self.location())?;
         Ok(entry)
     }
 
-    fn save(&self, entry: &Entry) -> Result<()> {
-        Ok(write_private(
-            &self.entry_path(&entry.id),
+    pub(super) fn save(&self, entry: &Entry, provenance: &Provenance) -> Result<()> {
+        self.shelf.write(
+            &self.entry_name(&entry.id),
             (serde_json::to_string_pretty(entry)? + "\n").as_bytes(),
-        )?)
-    }
-
-    pub(super) fn finish(&self, entry: &mut Entry) -> Result<()> {
-        entry.status = EntryStatus::Written;
-        self.save(entry)
+            &provenance.encryption,
+        )
     }
 
     /// For a write that certainly did not happen.
     pub(super) fn abandon(&self, id: &str) {
-        _ = fs::remove_file(self.entry_path(id));
-        _ = fs::remove_file(self.backup_path(id));
+        self.shelf.remove(&self.entry_name(id));
+        self.shelf.remove(&self.backup_name(id));
     }
 
-    pub fn describe(&self, id: &str, state: &str) -> Backup {
-        let mut undo =
-            vec!["tfstate-fix".to_owned(), "restore".into(), state.into(), "--backup".into(), id.into()];
-        undo.extend(self.chosen.iter().map(|folder| format!("--backup-dir={}", folder.display())));
-        Backup { id: id.to_owned(), location: shown(&self.backup_path(id)), undo: shell_line(&undo) }
+    pub(super) fn describe(&self, entry: &Entry, source: &Source) -> Backup {
+        let command =
+            ["tfstate-fix".to_owned(), "restore".into()].into_iter().chain(source.reference.words());
+        let words: Vec<_> =
+            command.chain(["--backup".into(), entry.id.clone()]).chain(self.flags.clone()).collect();
+        // What was not a state cannot be restored as one.
+        let undo = entry.record.before_serial.map(|_| shell_line(&words));
+        Backup { id: entry.id.clone(), location: self.backup_location(&entry.id), undo }
     }
 }
 
@@ -187,8 +244,4 @@ fn resolve(folder: &Path) -> Result<PathBuf> {
     let folder = std::path::absolute(folder)?;
     let existing = folder.ancestors().find(|ancestor| ancestor.exists()).unwrap_or(&folder);
     Ok(existing.canonicalize()?.join(folder.strip_prefix(existing)?).components().collect())
-}
-
-fn shown(path: &Path) -> String {
-    location_of(&from_here(path))
 }

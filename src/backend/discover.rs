@@ -1,119 +1,216 @@
 //! From a STATE argument to the states that it names.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
 
-use super::Backend;
 use super::local::LocalFile;
+use super::remote::{self, Bucket};
+use super::settings::BackendSettings;
 use super::stream::Stream;
-use super::workdir::{backend_of, current_workspace};
+use super::terraform::{Terraform, UnlessEncrypted};
+use super::workdir::{STATE_FILE, WORKSPACE_FOLDER, backend_of, current_workspace};
+use super::{Config, Identity, Reference, Source, is_url, location_of};
 use crate::evidence::LOCK_FILE;
 use crate::files::{folder_of, name_of, visible_entries};
 use crate::text::quoted;
 
-pub const STATE_FILE: &str = "terraform.tfstate";
-pub const WORKSPACE_FOLDER: &str = "terraform.tfstate.d";
-
-pub struct Source {
-    /// How reports name it, and an argument that names it again.
-    pub location: String,
-    pub backend: Box<dyn Backend>,
-    pub lock_file: Option<PathBuf>,
-    pub warnings: Vec<String>,
+/// What the flags say about reaching any state.
+pub struct Access {
+    pub config: Config,
+    pub without_lock: bool,
+    pub via_cli: bool,
+    pub cli: Option<PathBuf>,
+    pub timeout: Duration,
 }
 
-#[derive(Clone, Copy)]
-pub enum Workspaces<'a> {
-    Current,
-    Named(&'a str),
+#[derive(Clone, Copy, PartialEq)]
+pub enum Workspaces {
+    /// The one that a reference names, or else the current one.
+    One,
     All,
 }
 
-pub fn discover(argument: &Path, workspaces: Workspaces) -> Result<Vec<Source>> {
-    if argument.is_dir() {
-        return working_directory(argument, workspaces);
-    }
-    ensure!(
-        !argument.to_string_lossy().contains("://"),
-        "remote states are not supported. Pull it with `terraform state pull > pulled.tfstate`"
-    );
-    ensure!(!matches!(workspaces, Workspaces::Named(_)), "--workspace needs a working directory, not a file");
-    let is_stdin = argument == Path::new("-");
-    if is_stdin || (argument.exists() && !argument.is_file()) {
-        let backend = Box::new(Stream((!is_stdin).then(|| argument.to_owned())));
-        return Ok(vec![Source {
-            location: location_of(argument),
-            backend,
-            lock_file: None,
-            warnings: Vec::new(),
-        }]);
-    }
-    Ok(vec![local(argument, None)?])
+pub struct Opener {
+    pub access: Access,
+    /// By their settings, so that many states in one bucket sign in once.
+    pub(super) buckets: Mutex<HashMap<String, Arc<dyn Bucket>>>,
 }
 
-/// An argument as reports show it. A URL loses the parts that may be credentials.
-pub fn location_of(argument: &Path) -> String {
-    let text = argument.to_string_lossy();
-    match text.split_once("://") {
-        Some((scheme, rest)) => {
-            let rest = rest.split('?').next().unwrap_or_default();
-            format!("{scheme}://{}", rest.rsplit('@').next().unwrap_or_default())
+impl Opener {
+    pub fn new(access: Access) -> Self {
+        Opener { access, buckets: Mutex::default() }
+    }
+
+    pub fn discover(&self, reference: &Reference, workspaces: Workspaces) -> Result<Vec<Source>> {
+        let mut config = self.access.config.clone();
+        config.extend(&reference.config);
+        let reference = Reference {
+            config,
+            via_cli: reference.via_cli || self.access.via_cli,
+            without_lock: reference.without_lock || self.access.without_lock,
+            ..reference.clone()
+        };
+        let argument = &reference.argument;
+        if let Some(name) = &reference.workspace {
+            ensure!(
+                name_of(Path::new(name)) == *name && !name.is_empty(),
+                "{} is not a workspace name",
+                quoted(name)
+            );
         }
-        None => text
-            .strip_prefix("./")
-            .filter(|rest| !rest.is_empty() && !rest.starts_with(['-', '/']))
-            .unwrap_or(&text)
-            .into(),
+        if argument.is_dir() {
+            return self.working_directory(&reference, workspaces);
+        }
+        ensure!(!reference.via_cli, "--via-cli needs a working directory");
+        if is_url(argument) {
+            return self.url(&reference, workspaces);
+        }
+        ensure!(reference.workspace.is_none(), "--workspace needs a working directory or a URL, not a file");
+        let is_stdin = argument == Path::new("-");
+        if is_stdin || (argument.exists() && !argument.is_file()) {
+            let backend = Box::new(Stream((!is_stdin).then(|| argument.clone())));
+            return Ok(vec![Source::new(
+                location_of(argument),
+                Reference::to(argument),
+                Identity::Stream(argument.clone()),
+                backend,
+            )]);
+        }
+        let mut source = local(argument)?;
+        if let Some(remote) = backend_of_sibling(argument) {
+            source.warnings.push(format!("this directory keeps its state in the {} backend, so this file may be stale; name the directory to reach that", quoted(&remote)));
+        }
+        Ok(vec![source])
+    }
+
+    fn working_directory(&self, reference: &Reference, workspaces: Workspaces) -> Result<Vec<Source>> {
+        let folder = &reference.argument;
+        let mut settings = backend_of(folder)?;
+        let is_local = settings.kind == "local" && settings.computed.is_none();
+        if !is_local {
+            settings.config.extend(&reference.config);
+        }
+        let unsupported = remote::unsupported(&settings)?;
+        let is_native = is_local || (remote::is_native(&settings.kind) && unsupported.is_none());
+        ensure!(
+            is_native || reference.config.is_empty(),
+            "--backend-config cannot reach this state, which goes through the CLI; give the setting to `terraform init`"
+        );
+        let cli = |workspace: &str| Terraform::new(&self.access, reference, &settings, workspace);
+        let names = match (workspaces, &reference.workspace) {
+            (_, Some(name)) => vec![name.clone()],
+            (Workspaces::One, None) => vec![current_workspace(folder)?],
+            (Workspaces::All, None) if is_local => local_workspaces(folder, &settings)?,
+            (Workspaces::All, None) if is_native => self.workspaces(&settings)?,
+            (Workspaces::All, None) => cli("default").workspaces_with_state()?,
+        };
+        let names = if names.is_empty() { vec![current_workspace(folder)?] } else { names };
+        let is_implied = workspaces == Workspaces::One && reference.workspace.is_none();
+
+        let source = |name: &String| -> Result<Source> {
+            let reference = Reference { workspace: Some(name.clone()), ..reference.clone() };
+            let mut source = match is_native {
+                true if is_local => local_workspace(folder, &settings, name, is_implied)?,
+                true => self.remote(&settings, name, reference.clone())?,
+                false => {
+                    let suffix =
+                        if name == "default" { String::new() } else { format!(" (workspace {name})") };
+                    let identity = Identity::Workspace(folder.canonicalize()?, name.clone());
+                    let mut source = Source::new(
+                        location_of(folder) + &suffix,
+                        reference.clone(),
+                        identity,
+                        Box::new(cli(name)),
+                    );
+                    let why = |setting| {
+                        format!(
+                            "the native {} driver lacks `{setting}`, so this goes through the CLI",
+                            settings.kind
+                        )
+                    };
+                    source.warnings.extend(unsupported.iter().map(why));
+                    source
+                }
+            };
+            if is_native {
+                source.backend = Box::new(UnlessEncrypted::new(source.backend, cli(name), reference.via_cli));
+            }
+            if !is_local {
+                source.home = folder.clone();
+            }
+            // A file that is plainly a state is best named as a file.
+            if !is_local
+                || reference.via_cli
+                || source.file().is_some_and(super::terraform::is_encrypted_file)
+            {
+                source.reference = reference;
+            }
+            source.lock_file = Some(folder.join(LOCK_FILE)).filter(|file| file.exists()).or(source.lock_file);
+            Ok(source)
+        };
+        names.iter().map(source).collect()
     }
 }
 
-fn local(path: &Path, working_directory: Option<&Path>) -> Result<Source> {
+/// The remote backend of the directory in which this is the default state file.
+fn backend_of_sibling(file: &Path) -> Option<String> {
+    file.ends_with(STATE_FILE)
+        .then(|| backend_of(folder_of(file)).ok())
+        .flatten()
+        .map(|settings| settings.kind)
+        .filter(|kind| kind != "local")
+}
+
+fn local(path: &Path) -> Result<Source> {
     let backend = LocalFile::new(path)?;
-    let real_folder = backend.file().map(folder_of);
-    let above_workspaces =
-        real_folder.and_then(Path::parent).filter(|folder| folder.ends_with(WORKSPACE_FOLDER));
-    let folders =
-        [working_directory, Some(folder_of(path)), real_folder, above_workspaces.and_then(Path::parent)];
+    let real = backend.real.clone();
+    let above_workspaces = folder_of(&real).parent().filter(|folder| folder.ends_with(WORKSPACE_FOLDER));
+    let folders = [Some(folder_of(path)), Some(folder_of(&real)), above_workspaces.and_then(Path::parent)];
     let lock_file =
         folders.into_iter().flatten().map(|folder| folder.join(LOCK_FILE)).find(|file| file.exists());
-    Ok(Source { location: location_of(path), backend: Box::new(backend), lock_file, warnings: Vec::new() })
+    Ok(Source {
+        lock_file,
+        home: folder_of(&real).to_owned(),
+        size: real.metadata().ok().map(|metadata| metadata.len()),
+        ..Source::new(location_of(path), Reference::to(path), Identity::File(real), Box::new(backend))
+    })
 }
 
-fn working_directory(folder: &Path, workspaces: Workspaces) -> Result<Vec<Source>> {
-    let settings = backend_of(folder)?;
-    if settings.kind != "local" {
-        bail!(
-            "this directory keeps its state remotely ({}), so it was not examined, and a local file here may be \
-             stale. Run `terraform state pull > pulled.tfstate` in it, and name that file",
-            quoted(&settings.kind)
-        );
-    }
-    let workspace_folder = folder.join(settings.text("workspace_dir").unwrap_or(WORKSPACE_FOLDER));
-    let file_of = |name: &str| match name {
-        "default" => folder.join(settings.text("path").unwrap_or(STATE_FILE)),
-        _ => workspace_folder.join(name).join(STATE_FILE),
-    };
-    let mut present = vec!["default".to_owned()];
-    if workspace_folder.is_dir() {
-        present.extend(visible_entries(&workspace_folder)?.iter().map(|path| name_of(path)));
-    }
-    present.retain(|name| file_of(name).is_file());
+fn workspace_folder(folder: &Path, settings: &BackendSettings) -> PathBuf {
+    folder.join(settings.text("workspace_dir").unwrap_or(WORKSPACE_FOLDER.into()))
+}
 
-    let name = match workspaces {
-        Workspaces::All if !present.is_empty() => {
-            return present.iter().map(|name| local(&file_of(name), Some(folder))).collect();
-        }
-        Workspaces::Named(name) => name.to_owned(),
-        _ => current_workspace(folder)?,
-    };
-    ensure!(
-        name_of(Path::new(&name)) == name && !name.is_empty(),
-        "{} is not a workspace name",
-        quoted(&name)
-    );
-    let file = file_of(&name);
-    let others = present.iter().filter(|other| **other != name).cloned().collect::<Vec<_>>().join(", ");
+fn workspace_file(folder: &Path, settings: &BackendSettings, name: &str) -> PathBuf {
+    match name {
+        "default" => folder.join(settings.text("path").unwrap_or(STATE_FILE.into())),
+        _ => workspace_folder(folder, settings).join(name).join(STATE_FILE),
+    }
+}
+
+/// Those that have a state.
+fn local_workspaces(folder: &Path, settings: &BackendSettings) -> Result<Vec<String>> {
+    let (mut names, others) = (vec!["default".to_owned()], workspace_folder(folder, settings));
+    if others.is_dir() {
+        names.extend(visible_entries(&others)?.iter().map(|path| name_of(path)));
+    }
+    names.retain(|name| workspace_file(folder, settings, name).is_file());
+    Ok(names)
+}
+
+fn local_workspace(
+    folder: &Path,
+    settings: &BackendSettings,
+    name: &str,
+    is_implied: bool,
+) -> Result<Source> {
+    let file = workspace_file(folder, settings, name);
+    let mut others = local_workspaces(folder, settings)?;
+    others.retain(|other| other != name);
+    let others = others.join(", ");
     // A state that was deleted, and has backups, is still worth naming: it can be restored.
     if !file.exists() && !folder_of(&file).join(crate::apply::FOLDER).exists() {
         ensure!(
@@ -124,13 +221,16 @@ fn working_directory(folder: &Path, workspaces: Workspaces) -> Result<Vec<Source
         nearby.retain(|path| path.extension().is_some_and(|extension| extension == "tfstate"));
         let example =
             nearby.first().map(|path| format!(", such as {}", location_of(path))).unwrap_or_default();
-        bail!("there is no {} in this directory. Name a state file{example}", name_of(&file));
+        bail!(
+            "there is no {} in this directory. Name a state file{example}, or search with --recursive",
+            name_of(&file)
+        );
     }
-    let mut source = local(&file, Some(folder))?;
-    if matches!(workspaces, Workspaces::Current) && !others.is_empty() {
+    let mut source = local(&file)?;
+    if is_implied && !others.is_empty() {
         source
             .warnings
             .push(format!("this is workspace {name} only; --workspace or --all-workspaces reaches {others}"));
     }
-    Ok(vec![source])
+    Ok(source)
 }

@@ -20,7 +20,7 @@ const SPOILED: &[u8] = b"!! tfstate-fix replaced this state while you waited for
 pub struct LocalFile {
     /// As it was named, which is where Terraform looks for the lock's holder.
     named: PathBuf,
-    real: PathBuf,
+    pub real: PathBuf,
 }
 
 impl LocalFile {
@@ -104,7 +104,7 @@ impl Backend for LocalFile {
         // Declared before the clean-ups, so that both locks outlive them.
         let new;
         let info = Removed(self.info_files().to_vec());
-        let text = serde_json::to_vec(&LockInfo::new(&self.named.to_string_lossy()))?;
+        let text = LockInfo::new(&self.named.to_string_lossy()).to_json();
         let write_info = |path| recreate(path).and_then(|mut file| file.write_all(&text));
         write_info(&info.0[0]).context("cannot write in the state's folder")?;
         // A link may lie in a folder that we cannot write; that costs only the holder's name.
@@ -117,7 +117,9 @@ impl Backend for LocalFile {
         // One fixed name, guarded by the lock: the next run clears what a crash left.
         let folder = folder_of(&self.real);
         let staged = Removed(vec![folder.join(format!(".{}.tfstate-fix.tmp", name_of(&self.real)))]);
-        new = self.stage(&old, &staged.0[0], bytes, commit.warnings).context("cannot write the new state")?;
+        new = self
+            .stage(&old, &staged.0[0], bytes, &mut commit.aftermath.warnings)
+            .context("cannot write the new state")?;
         // An editor or `mv` takes no lock.
         ensure!(unix::is_at(&old, &self.real)?, BackendError::Changed);
         let has_other_names = unix::link_count(&old)? > 1;
@@ -126,7 +128,7 @@ impl Backend for LocalFile {
         // The rename must be on disk first, or a power cut could leave the spoiled file as the state.
         let synced = unix::sync_folder(folder);
         let spoiled = if has_other_names {
-            commit.warnings.push(
+            commit.aftermath.warnings.push(
                 "another hard link still has the old content, and a Terraform that was waiting for the lock would write there".into(),
             );
             Ok(())
@@ -137,10 +139,6 @@ impl Backend for LocalFile {
             synced.and(spoiled).and_then(|()| Ok(unix::is_at(&new, &self.real)? && holds(&new, bytes)?));
         ensure!(read_back.context(BackendError::Unconfirmed)?, BackendError::Unconfirmed);
         Ok(())
-    }
-
-    fn file(&self) -> Option<&Path> {
-        Some(&self.real)
     }
 }
 

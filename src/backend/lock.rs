@@ -35,6 +35,29 @@ impl LockInfo {
             path: path.into(),
         }
     }
+
+    pub fn to_json(&self) -> Vec<u8> {
+        serde_json::json!(self).to_string().into_bytes()
+    }
+
+    pub fn is_in(&self, stored: &[u8]) -> bool {
+        serde_json::from_slice::<LockInfo>(stored).is_ok_and(|stored| stored.id == self.id)
+    }
+
+    /// What it means for this lock that `stored` was in its place.
+    pub fn against(&self, stored: &[u8]) -> Attempt<()> {
+        self.against_shown_as(stored, None)
+    }
+
+    pub fn against_shown_as(&self, stored: &[u8], id: Option<String>) -> Attempt<()> {
+        match serde_json::from_slice::<LockInfo>(stored) {
+            Ok(holder) if holder.id == self.id => Attempt::Taken(()),
+            Ok(holder) if !holder.id.is_empty() || id.is_some() => {
+                Attempt::HeldBy(LockInfo { id: id.unwrap_or(holder.id.clone()), ..holder }.to_string())
+            }
+            _ => Attempt::HeldBy("someone who left no name".into()),
+        }
+    }
 }
 
 impl fmt::Display for LockInfo {

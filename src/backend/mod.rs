@@ -4,26 +4,34 @@ mod discover;
 mod local;
 mod lock;
 mod output;
+mod reference;
+mod remote;
+mod settings;
+mod source;
 mod stream;
+mod terraform;
 mod walk;
 mod workdir;
 
-use std::path::Path;
 use std::time::Duration;
 
 use anyhow::Result;
 
-pub use discover::{Source, Workspaces, discover, location_of};
+pub use discover::{Access, Opener, Workspaces};
 pub use output::write_output;
+pub use reference::{Reference, is_url, location_of, read_list};
+pub use remote::{Bucket, Encryption};
+pub use settings::Config;
+pub use source::{Identity, Source};
 pub use walk::states_below;
 
-/// A state's bytes at one moment.
+/// A state's bytes at one moment. None at all stand for a state that does not exist.
 pub struct Snapshot {
     pub bytes: Vec<u8>,
 }
 
-pub trait Backend {
-    /// Fails with [`BackendError::Missing`] if there is no state.
+pub trait Backend: Send + Sync {
+    /// Takes no lock. Fails with [`BackendError::Missing`] if there is no state.
     fn read(&self) -> Result<Snapshot>;
 
     /// Locks, checks that the state is still `snapshot`, writes `bytes`, reads them back, and unlocks.
@@ -31,23 +39,56 @@ pub trait Backend {
     /// After any error but [`BackendError::Unconfirmed`], the state is as it was.
     fn commit(&self, snapshot: &Snapshot, bytes: &[u8], commit: &mut Commit) -> Result<()>;
 
-    /// The state's file, with links resolved, if it is a local one.
-    fn file(&self) -> Option<&Path> {
+    /// Says why a write would be refused, before anything is written.
+    fn check_writable(&self) -> Result<()> {
+        Ok(())
+    }
+
+    /// How a write is locked, for the preview. `None` for a local file, where there is no choice.
+    fn lock_mode(&self) -> Option<String> {
         None
     }
 
-    fn is_writable(&self) -> bool {
-        true
+    /// The lock's own address, where that is set apart from the state's.
+    fn lock_address(&self) -> Option<String> {
+        None
     }
+
+    /// How what was last read relates to what is stored.
+    fn provenance(&self) -> Provenance {
+        Provenance::default()
+    }
+
+    /// The start of the state, for an object that may be something else, and large.
+    fn peek(&self) -> Result<Vec<u8>> {
+        Ok(self.read()?.bytes)
+    }
+}
+
+#[derive(Clone, Default)]
+pub struct Provenance {
+    pub encryption: Encryption,
+    /// It came from `state pull`, which decrypts and rewrites it.
+    pub is_pulled: bool,
 }
 
 pub struct Commit<'a> {
     pub lock_timeout: Duration,
-    /// Runs under the lock, once the state is known to be the snapshot. If it fails, nothing is written.
+    /// Runs before the write, and under the lock if that is ours to hold. If it fails, nothing is written.
     pub back_up: &'a mut dyn FnMut() -> Result<()>,
     /// Told once, with the holder, when the lock has to be waited for.
     pub on_wait: &'a dyn Fn(&str),
-    pub warnings: &'a mut Vec<String>,
+    pub aftermath: &'a mut Aftermath,
+}
+
+/// What a commit has to say beside success or failure.
+#[derive(Default)]
+pub struct Aftermath {
+    pub warnings: Vec<String>,
+    /// Set if our lock could not be released, with the way to clear it.
+    pub stuck_lock: Option<String>,
+    /// The serial and SHA-256 of what was stored, where that is not the bytes that were given.
+    pub stored: Option<(u64, String)>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -59,7 +100,17 @@ pub enum BackendError {
     #[error("the state has changed since it was read, so nothing was written. Run again to see the new diff")]
     Changed,
     #[error(
-        "the state was replaced, but the write could not be confirmed; check it, and see `tfstate-fix history`"
+        "the write could not be confirmed, and was not repeated. Its backup is kept; `tfstate-fix plan` shows where things stand"
     )]
     Unconfirmed,
+}
+
+/// A state that does not exist reads as no bytes.
+pub fn read_or_empty(backend: &dyn Backend) -> Result<Snapshot> {
+    match backend.read() {
+        Err(error) if matches!(error.downcast_ref(), Some(BackendError::Missing)) => {
+            Ok(Snapshot { bytes: Vec::new() })
+        }
+        snapshot => snapshot,
+    }
 }

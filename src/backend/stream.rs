@@ -25,10 +25,10 @@ impl Backend for Stream {
     }
 
     fn commit(&self, _: &Snapshot, _: &[u8], _: &mut Commit) -> Result<()> {
-        bail!("a state from a pipe cannot be written back; give --output")
+        self.check_writable()
     }
 
-    fn is_writable(&self) -> bool {
-        false
+    fn check_writable(&self) -> Result<()> {
+        bail!("a state from a pipe cannot be written back; give --output FILE, or --output -")
     }
 }

@@ -4,8 +4,7 @@ use std::path::{Path, PathBuf};
 
 use walkdir::{DirEntry, WalkDir};
 
-use super::discover::WORKSPACE_FOLDER;
-use super::workdir::has_state;
+use super::workdir::{STATE_FILE, TERRAGRUNT_FILE, WORKSPACE_FOLDER, has_state};
 
 /// The working directories that have a state, and the loose state files, as arguments that name them.
 ///
@@ -25,8 +24,14 @@ pub fn states_below(root: &Path, depth: usize) -> Vec<PathBuf> {
         // A working directory's own file is found through the directory, which knows if it is stale.
         false => {
             entry.path().extension().is_some_and(|extension| extension == "tfstate")
-                && entry.file_name() != "terraform.tfstate"
+                && entry.file_name() != STATE_FILE
         }
     };
-    entries.flatten().filter(is_state).map(DirEntry::into_path).collect()
+    let found: Vec<PathBuf> = entries.flatten().filter(is_state).map(DirEntry::into_path).collect();
+    // A terragrunt.hcl with others below it is the one that they include, and has no state of its own.
+    let units: Vec<&PathBuf> = found.iter().filter(|path| path.join(TERRAGRUNT_FILE).exists()).collect();
+    let is_parent = |path: &PathBuf| {
+        units.contains(&path) && units.iter().any(|unit| *unit != path && unit.starts_with(path))
+    };
+    found.iter().filter(|path| !is_parent(path)).cloned().collect()
 }

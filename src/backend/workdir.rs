@@ -1,36 +1,38 @@
 //! Which backend a Terraform working directory uses, and which workspace.
 
-use std::env;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use hcl_edit::structure::Block;
 use regex::Regex;
-use serde_json::{Map, Value};
+use serde_json::Value;
 
-use super::discover::{STATE_FILE, WORKSPACE_FOLDER};
+use super::Config;
+use super::settings::{BackendSettings, variable};
+use crate::evidence::LOCK_FILE;
 use crate::expr::Expr;
 use crate::files::{Limit, name_of, visible_entries};
 use crate::hcl::Source;
 
-pub struct BackendSettings {
-    pub kind: String,
-    /// Those that are constants. They may hold credentials.
-    pub config: Map<String, Value>,
+pub const STATE_FILE: &str = "terraform.tfstate";
+pub const WORKSPACE_FOLDER: &str = "terraform.tfstate.d";
+pub const TERRAGRUNT_FILE: &str = "terragrunt.hcl";
+
+fn settings(kind: &str, config: &Value) -> BackendSettings {
+    BackendSettings::new(kind, Config::of(config))
 }
 
-impl BackendSettings {
-    fn new(kind: &str, config: &Value) -> Self {
-        BackendSettings { kind: kind.to_owned(), config: config.as_object().cloned().unwrap_or_default() }
-    }
-
-    pub fn text(&self, key: &str) -> Option<&str> {
-        self.config.get(key)?.as_str().filter(|text| !text.is_empty())
-    }
-}
-
-fn variable(name: &str) -> Option<String> {
-    env::var(name).ok().filter(|value| !value.is_empty())
+/// Whether OpenTofu, and not Terraform, has been used here.
+pub fn is_opentofu(folder: &Path) -> bool {
+    let has_tofu_file = || {
+        visible_entries(folder)
+            .is_ok_and(|files| files.iter().any(|file| file.extension().is_some_and(|end| end == "tofu")))
+    };
+    Limit::SOURCE
+        .read_text(&folder.join(LOCK_FILE))
+        .is_ok_and(|text| text.contains("tofu init") || text.contains("registry.opentofu.org"))
+        || variable("TF_ENCRYPTION").is_some()
+        || has_tofu_file()
 }
 
 fn data_folder(folder: &Path) -> PathBuf {
@@ -49,13 +51,21 @@ pub fn current_workspace(folder: &Path) -> Result<String> {
 
 /// What `init` recorded, which is where the state is now; or else what the configuration declares.
 pub fn backend_of(folder: &Path) -> Result<BackendSettings> {
+    Ok(BackendSettings { folder: folder.to_owned(), ..recorded_or_declared(folder)? })
+}
+
+fn recorded_or_declared(folder: &Path) -> Result<BackendSettings> {
+    // Terragrunt may generate the backend and sign in by itself, so it is always asked.
+    if folder.join(TERRAGRUNT_FILE).exists() {
+        return Ok(settings("terragrunt", &Value::Null));
+    }
     let pointer = data_folder(folder).join("terraform.tfstate");
     if pointer.exists() {
         let pointer = read_json(&pointer, Limit::STATE)?;
         // Terraform 0.8 and earlier called it `remote`.
         for backend in [&pointer["backend"], &pointer["remote"]] {
             if let Some(kind) = backend["type"].as_str().filter(|kind| !kind.is_empty()) {
-                return Ok(BackendSettings::new(kind, &backend["config"]));
+                return Ok(BackendSettings { is_initialized: true, ..settings(kind, &backend["config"]) });
             }
         }
     }
@@ -75,10 +85,7 @@ pub fn backend_of(folder: &Path) -> Result<BackendSettings> {
             return Ok(backend);
         }
     }
-    Ok(BackendSettings::new(
-        if folder.join("terragrunt.hcl").exists() { "terragrunt" } else { "local" },
-        &Value::Null,
-    ))
+    Ok(settings("local", &Value::Null))
 }
 
 /// Whether the folder is a root module with a state somewhere, and not just any folder or a child module.
@@ -106,12 +113,10 @@ fn json_blocks(value: &Value) -> &[Value] {
 
 fn declared_in_json(file: &Value) -> Option<BackendSettings> {
     json_blocks(&file["terraform"]).iter().find_map(|terraform| {
-        let cloud = terraform.get("cloud").map(|cloud| BackendSettings::new("cloud", cloud));
+        let cloud = terraform.get("cloud").map(|cloud| settings("cloud", cloud));
         let mut backends = json_blocks(&terraform["backend"]).iter().filter_map(Value::as_object).flatten();
         let backend = backends.find(|(kind, _)| *kind != "//");
-        backend
-            .map(|(kind, config)| BackendSettings::new(kind, json_blocks(config).first().unwrap_or(config)))
-            .or(cloud)
+        backend.map(|(kind, config)| settings(kind, json_blocks(config).first().unwrap_or(config))).or(cloud)
     })
 }
 
@@ -122,17 +127,21 @@ fn declared_in_hcl(source: &Source) -> Result<Option<BackendSettings>> {
     let Ok(body) = source.parse() else {
         // Some Terraform 0.11 syntax does not parse. Its backend must still not be overlooked.
         let declaration = Regex::new(r#"(?m)^\s*backend\s+"(\w+)"\s*=?\s*\{"#)?;
-        return Ok(declaration
-            .captures(&source.text)
-            .map(|found| BackendSettings::new(&found[1], &Value::Null)));
+        return Ok(declaration.captures(&source.text).map(|found| BackendSettings {
+            computed: Some("a backend block that does not parse".into()),
+            ..settings(&found[1], &Value::Null)
+        }));
     };
     let settings = |kind: &str, block: &Block| {
-        let constant = |value| Expr::constant(source, value).ok();
-        let config = block
-            .body
-            .attributes()
-            .filter_map(|item| Some((item.key.as_str().to_owned(), constant(&item.value)?)));
-        BackendSettings { kind: kind.to_owned(), config: config.collect() }
+        let mut settings = BackendSettings::new(kind, Config::default());
+        settings.computed = block.body.blocks().next().map(|nested| nested.ident.as_str().to_owned());
+        for item in block.body.attributes() {
+            match Expr::constant(source, &item.value) {
+                Ok(value) => settings.config.set(item.key.as_str(), &value),
+                Err(_) => settings.computed = Some(item.key.as_str().to_owned()),
+            }
+        }
+        settings
     };
     let mut blocks = body.get_blocks("terraform").flat_map(|terraform| terraform.body.blocks());
     Ok(blocks.find_map(|block| match (block.ident.as_str(), block.labels.first()) {

@@ -7,13 +7,16 @@ use anyhow::{Result, ensure};
 
 use super::args::ApplyArgs;
 use super::console::{self, Reporter};
-use super::run::{Found, Keep, Run, find_states};
+use super::examine::Keep;
+use super::find::Found;
+use super::run::Run;
 use super::saved_plan;
 use super::settings::{Project, Settings};
 use super::write::Writer;
-use crate::interrupt;
+use crate::report::{Left, LeftReason, Status};
 use crate::team::Team;
 use crate::text::count;
+use crate::{interrupt, unix};
 
 pub fn run(args: &ApplyArgs, team: Team) -> Result<ExitCode> {
     let plan = args.plan.as_deref().map(saved_plan::load).transpose()?;
@@ -26,14 +29,14 @@ pub fn run(args: &ApplyArgs, team: Team) -> Result<ExitCode> {
         Some(plan) => saved_plan::settings(plan, &args.examine, &project)?,
         None => Settings::new(&args.examine, &project, args.examine.now)?,
     };
-    let found = plan
-        .as_ref()
-        .map_or_else(|| find_states(&settings.states, settings.workspaces), saved_plan::find_states);
-    let mut writer = Writer::new(&args.write.options, &project.team);
-    writer.output = args.output.as_deref();
+    let mut writer = Writer::new(&args.write.options, &project.team, &settings.opener)?;
+    writer.output =
+        args.output.as_deref().map(|path| if unix::is_standard_output(path) { Path::new("-") } else { path });
+    let found =
+        plan.as_ref().map_or_else(|| settings.find_states(), |plan| saved_plan::find_states(plan, &settings));
     check_destination(&found, writer.output)?;
     let mut run = match &plan {
-        Some(plan) => saved_plan::replay(plan, &settings, found, writer.backup_dir),
+        Some(plan) => saved_plan::replay(plan, &settings, found, &writer.backups),
         None => Run::by_policy(
             &settings,
             settings.policy(),
@@ -44,10 +47,13 @@ pub fn run(args: &ApplyArgs, team: Team) -> Result<ExitCode> {
     if plan.is_some_and(|plan| plan.states.is_empty()) {
         console::say("The saved plan has nothing to patch.\n");
     }
+    args.limit.into_iter().for_each(|limit| leave_beyond(limit.get(), &mut run));
+    if let Err(error) = writer.check_each(&run.pending, &mut run.report) {
+        run.report.error.get_or_insert(format!("{error:#}"));
+    }
 
     let mut reporter = Reporter::new(args.examine.format);
-    reporter.stdout_is_taken =
-        writer.output.is_some_and(|path| path == Path::new("-") || path == Path::new("/dev/stdout"));
+    reporter.stdout_is_taken = writer.output == Some(Path::new("-"));
     reporter.preview(&run.report)?;
     let planned = run.report.summary().planned;
     if run.report.error.is_none() && planned > 0 {
@@ -57,25 +63,33 @@ pub fn run(args: &ApplyArgs, team: Team) -> Result<ExitCode> {
             console::approve(&question, args.write.auto_approve).err().map(|error| format!("{error:#}"));
     }
     interrupt::deferred(|| {
-        writer.write_each(&run.pending, &mut run.report);
+        writer.write_each(&mut run);
         reporter.conclude(&run.report)
     })?;
     Ok(run.exit_code(args.examine.detailed_exitcode))
 }
 
+fn leave_beyond(limit: usize, run: &mut Run) {
+    for pending in run.pending.drain(limit.min(run.pending.len())..) {
+        let state = &mut run.report.states[pending.number];
+        state.status = Status::Skipped;
+        let planned = state.findings.iter_mut().filter(|finding| finding.left.is_none());
+        planned.for_each(|finding| {
+            finding.leave(Left::new(LeftReason::Declined, "its state is beyond --limit; run again to go on"))
+        });
+    }
+}
+
 fn check_destination(found: &[Found], output: Option<&Path>) -> Result<()> {
-    let mut backends = found.iter().flatten().map(|source| &source.backend);
+    let mut sources = found.iter().flatten();
     let Some(output) = output else {
-        let hint = "give --output FILE, or --output -";
-        ensure!(
-            backends.all(|backend| backend.is_writable()),
-            "a state from a pipe cannot be written back; {hint}"
-        );
-        return Ok(());
+        return sources
+            .filter(|source| source.is_stream())
+            .try_for_each(|source| source.backend.check_writable());
     };
     ensure!(found.len() == 1, "--output takes one state, and this run has {}", found.len());
-    let metadata = backends.find_map(|backend| backend.file()?.metadata().ok()).zip(output.metadata().ok());
-    let is_source = metadata.is_some_and(|(source, output)| crate::unix::is_same_file(&source, &output));
+    let metadata = sources.find_map(|source| source.file()?.metadata().ok()).zip(output.metadata().ok());
+    let is_source = metadata.is_some_and(|(source, output)| unix::is_same_file(&source, &output));
     ensure!(
         !is_source,
         "--output names the state itself; leave it out to patch in place, with a lock and a backup"

@@ -1,9 +1,10 @@
 //! The command line as it is typed. [`super::settings`] resolves it.
 
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::{Args, ColorChoice, Parser, Subcommand, ValueEnum};
+use clap::{ArgAction, Args, ColorChoice, Parser, Subcommand, ValueEnum};
 use jiff::Timestamp;
 
 use crate::evidence::ProviderVersion;
@@ -47,6 +48,7 @@ pub enum Command {
     /// Show the diff, ask, back up, and write the patched state
     #[command(after_help = "Examples:
   tfstate-fix apply prod/ --only aks-stale-start-date
+  tfstate-fix apply s3://states/ --backend-config use_lockfile=true --limit 5
   tfstate-fix apply --plan reviewed.json -y
   terraform state pull | tfstate-fix apply - --output patched.tfstate -y")]
     Apply(ApplyArgs),
@@ -104,14 +106,18 @@ pub struct ApplyArgs {
     pub output: Option<PathBuf>,
     /// Apply exactly what `plan --out` saved, or refuse; it names the states, so give no STATE
     #[arg(long, value_name = "FILE", help_heading = "Writing")]
-    #[arg(conflicts_with_all = ["states", "workspace", "all_workspaces", "only", "skip", "target"])]
+    #[arg(conflicts_with_all = ["states", "states_from", "recursive", "workspace", "all_workspaces", "only", "skip", "target"])]
     #[arg(conflicts_with_all = ["include_suspected", "provider_version", "now"])]
     pub plan: Option<PathBuf>,
+    /// Patch only the first N states that need it
+    #[arg(long, value_name = "N", help_heading = "Many states")]
+    pub limit: Option<NonZeroUsize>,
 }
 
 #[derive(Args)]
 pub struct ExamineArgs {
-    /// A state file, a working directory, or - for standard input [default: .]
+    /// A file, a working directory, -, or a URL: s3://, azurerm://, gs:// or https://; a bucket URL that ends
+    /// in / means every state below it [default: .]
     #[arg(value_name = "STATE")]
     pub states: Vec<PathBuf>,
     /// A working directory's workspace, in place of its current one
@@ -120,6 +126,20 @@ pub struct ExamineArgs {
     /// Every workspace of a working directory
     #[arg(long, conflicts_with = "workspace", help_heading = "Choosing")]
     pub all_workspaces: bool,
+    /// More states, one on each line, each followed by its own KEY=VALUE backend settings
+    #[arg(long, value_name = "FILE", help_heading = "Many states")]
+    pub states_from: Vec<PathBuf>,
+    /// Every working directory and state file below each directory
+    #[arg(short, long, help_heading = "Many states")]
+    pub recursive: bool,
+    /// How many states to work on at once
+    #[arg(short, long, value_name = "N", default_value = "8", help_heading = "Many states")]
+    pub jobs: NonZeroUsize,
+    /// Start no more states once this many have failed or were locked
+    #[arg(long, value_name = "N", help_heading = "Many states")]
+    pub max_failures: Option<NonZeroUsize>,
+    #[command(flatten)]
+    pub access: AccessArgs,
     /// Run only this migration, with its suspected findings too
     #[arg(long, value_name = "ID", value_delimiter = ',', help_heading = "Choosing")]
     pub only: Vec<String>,
@@ -177,17 +197,51 @@ pub struct WriteArgs {
 #[derive(Args)]
 pub struct WriteOptions {
     /// How long to wait for a lock, such as 30s or 5m
-    #[arg(long, value_name = "DURATION", default_value = "0s", value_parser = humantime::parse_duration)]
+    #[arg(long, value_name = "DURATION", default_value = "0s", value_parser = parse_wait)]
     #[arg(help_heading = "Writing")]
     pub lock_timeout: Duration,
-    /// Where backups and the journal go [default: .tfstate-fix beside the state]
-    #[arg(long, value_name = "DIR", help_heading = "Writing")]
+    #[command(flatten)]
+    pub backups: BackupArgs,
+}
+
+#[derive(Args)]
+pub struct BackupArgs {
+    /// The folder or bucket URL of backups and the journal [default: .tfstate-fix]
+    #[arg(long, value_name = "DIR", help_heading = "Backups")]
     pub backup_dir: Option<PathBuf>,
+    /// A setting of that bucket, where it differs from the state's own
+    #[arg(long, value_name = "KEY=VALUE", help_heading = "Backups")]
+    pub backup_config: Vec<String>,
+}
+
+#[derive(Args)]
+pub struct AccessArgs {
+    /// A backend's setting under Terraform's name for it, or a file of them
+    #[arg(long, value_name = "KEY=VALUE", help_heading = "Remote states")]
+    pub backend_config: Vec<String>,
+    /// With false, write a remote state without a lock
+    #[arg(long, value_name = "BOOL", default_value = "true", action = ArgAction::Set, help_heading = "Remote states")]
+    pub lock: bool,
+    /// Go through `state pull` and `state push`, even where there is a native driver
+    #[arg(long, help_heading = "Remote states")]
+    pub via_cli: bool,
+    /// The program for that: terraform, tofu, terragrunt or a path [default: the one the directory uses]
+    #[arg(long, value_name = "PROGRAM", help_heading = "Remote states")]
+    pub cli: Option<PathBuf>,
+    /// How long a request may go unanswered; a run of the CLI gets ten times as long
+    #[arg(long, value_name = "DURATION", default_value = "30s", value_parser = parse_wait, help_heading = "Remote states")]
+    pub timeout: Duration,
+}
+
+fn parse_wait(text: &str) -> anyhow::Result<Duration> {
+    let wait = humantime::parse_duration(text)?;
+    anyhow::ensure!(wait <= Duration::from_secs(24 * 3600), "the limit is one day");
+    Ok(wait)
 }
 
 #[derive(Args)]
 pub struct OneState {
-    /// A state file or a working directory
+    /// A file, a working directory or a URL
     #[arg(value_name = "STATE", default_value = ".")]
     pub state: PathBuf,
     /// A working directory's workspace, in place of its current one
@@ -196,6 +250,8 @@ pub struct OneState {
     /// The form of the report on standard output
     #[arg(long, value_enum, default_value_t, help_heading = "Report")]
     pub format: PlainFormat,
+    #[command(flatten)]
+    pub access: AccessArgs,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, ValueEnum)]
@@ -209,9 +265,8 @@ pub enum PlainFormat {
 pub struct HistoryArgs {
     #[command(flatten)]
     pub one: OneState,
-    /// Where backups and the journal are [default: .tfstate-fix beside the state]
-    #[arg(long, value_name = "DIR")]
-    pub backup_dir: Option<PathBuf>,
+    #[command(flatten)]
+    pub backups: BackupArgs,
 }
 
 #[derive(Args)]

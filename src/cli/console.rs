@@ -1,8 +1,10 @@
 //! Standard output, standard error, and the question before a write.
 
 use std::io::{self, ErrorKind, IsTerminal, Write};
+use std::sync::{Mutex, PoisonError};
 
 use anyhow::{Context, Result, ensure};
+use indicatif::{ProgressBar, ProgressStyle};
 
 use super::args::Format;
 use crate::interrupt;
@@ -21,7 +23,39 @@ pub fn print(text: &str) -> Result<()> {
 }
 
 pub fn say(text: &str) {
-    _ = anstream::stderr().write_all(text.as_bytes());
+    let write = || _ = anstream::stderr().write_all(text.as_bytes());
+    let bar = BAR.lock().unwrap_or_else(PoisonError::into_inner).clone();
+    bar.map_or_else(write, |bar| bar.suspend(write));
+}
+
+static BAR: Mutex<Option<ProgressBar>> = Mutex::new(None);
+
+/// A progress bar, at a terminal and for more than one item, which is gone when this is dropped.
+pub struct Progress(Option<ProgressBar>);
+
+impl Progress {
+    pub fn start(verb: &'static str, total: usize) -> Self {
+        let style = ProgressStyle::with_template("{msg} [{bar:30}] {pos}/{len}")
+            .ok()
+            .filter(|_| total > 1 && io::stderr().is_terminal());
+        let bar = style.map(|style| {
+            ProgressBar::new(total as u64).with_style(style.progress_chars("=> ")).with_message(verb)
+        });
+        bar.iter().for_each(ProgressBar::tick);
+        BAR.lock().unwrap_or_else(PoisonError::into_inner).clone_from(&bar);
+        Progress(bar)
+    }
+
+    pub fn advance(&self) {
+        self.0.iter().for_each(|bar| bar.inc(1));
+    }
+}
+
+impl Drop for Progress {
+    fn drop(&mut self) {
+        self.0.iter().for_each(ProgressBar::finish_and_clear);
+        BAR.lock().unwrap_or_else(PoisonError::into_inner).take();
+    }
 }
 
 pub fn error(message: &str) {
@@ -130,6 +164,7 @@ impl Reporter {
             state.warnings.iter().for_each(|warning| once(warn, format!("{location}: {warning}")));
             state.error.iter().for_each(|message| once(error, format!("{location}: {message}")));
         }
+        report.warnings.iter().for_each(|warning| once(warn, warning.clone()));
         report.error.iter().for_each(|message| once(error, message.clone()));
     }
 }

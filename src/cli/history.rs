@@ -14,10 +14,11 @@ use crate::team::Team;
 use crate::text::printable;
 
 pub fn run(args: &HistoryArgs, team: &Team) -> Result<ExitCode> {
-    let source = args.one.source()?;
-    let store = Store::of(&source, args.backup_dir.as_deref().or(team.backup_dir.as_deref()))?;
+    let opener = args.one.access.opener()?;
+    let source = args.one.source(&opener)?;
+    let store = Store::of(&source, &args.backups.place(team, &opener)?)?;
     let journal = store.journal().with_context(|| source.location.clone())?;
-    if journal.entries.is_empty() && source.backend.file().is_some_and(|file| !file.exists()) {
+    if journal.entries.is_empty() && source.file().is_some_and(|file| !file.exists()) {
         bail!("{}: {}", source.location, BackendError::Missing);
     }
     let newest_first: Vec<&Entry> = journal.entries.iter().rev().collect();

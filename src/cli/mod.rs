@@ -2,7 +2,10 @@
 
 mod apply;
 mod args;
+mod batch;
 mod console;
+mod examine;
+mod find;
 mod history;
 mod manual;
 mod migrations;

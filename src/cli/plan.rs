@@ -6,21 +6,26 @@ use anyhow::Result;
 
 use super::args::{Format, PlanArgs};
 use super::console::{self, Reporter};
-use super::run::{Keep, Run, find_states};
+use super::examine::Keep;
+use super::run::Run;
 use super::saved_plan;
 use super::settings::{Project, Settings};
 use crate::plan::Policy;
 use crate::text::shell_line;
 
 pub fn run(args: &PlanArgs, project: &Project) -> Result<ExitCode> {
+    anyhow::ensure!(
+        args.out.as_ref().is_none_or(|path| path.as_os_str() != "-"),
+        "--out takes a file; the report has standard output"
+    );
     let settings = Settings::new(&args.examine, project, args.examine.now)?;
     let policy = Policy { defers_inputs: args.out.is_some(), ..settings.policy() };
-    let found = find_states(&settings.states, settings.workspaces);
+    let found = settings.find_states();
     let run = Run::by_policy(
         &settings,
         policy,
         found,
-        if args.out.is_some() { Keep::Stamps } else { Keep::Nothing },
+        if args.out.is_some() { Keep::Affected } else { Keep::Nothing },
     );
     let mut reporter = Reporter::new(args.examine.format);
     match reporter.format {

@@ -1,20 +1,24 @@
 //! `plan --out` and `apply --plan`.
 
+use std::collections::HashMap;
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use super::args::ExamineArgs;
-use super::run::{Found, Keep, Run};
+use super::console;
+use super::examine::{Keep, Pending};
+use super::find::{self, Found};
+use super::run::Run;
 use super::settings::{Project, Settings};
-use crate::apply::Store;
-use crate::backend::{Source, Workspaces, discover};
+use crate::apply::{BackupPlace, Store};
+use crate::backend::{Reference, Source, Workspaces};
 use crate::evidence::ProviderVersion;
 use crate::files::{Limit, write_private};
 use crate::json::read_versioned;
 use crate::migration::Revision;
 use crate::plan::{Replay, SavedEdit, SavedPlan, SavedState};
-use crate::report::{StateReport, Status, pretty_json};
+use crate::report::{Status, pretty_json};
 use crate::state::Target;
 
 fn is_plan(text: &str) -> bool {
@@ -31,14 +35,16 @@ pub fn save(run: &Run, project: &Project, path: &Path) -> Result<()> {
         path.display()
     );
     let settings = run.settings;
-    let state = |(report, stamp): (&StateReport, &Option<_>)| {
-        let edits: Vec<_> = report.planned().map(SavedEdit::from).collect();
-        Some(SavedState {
-            location: report.location.clone(),
-            stamp: stamp.clone().filter(|_| !edits.is_empty())?,
-            edits,
-        })
+    let state = |pending: &Pending| {
+        let edits: Vec<_> = run.report.states[pending.number].planned().map(SavedEdit::from).collect();
+        let (location, reference) = (pending.source.location.clone(), Some(pending.reference()));
+        (!edits.is_empty()).then(|| SavedState { location, reference, stamp: pending.stamp.clone(), edits })
     };
+    if let Some((name, per)) = needs_map(run) {
+        console::warn(&format!(
+            "this plan needs {name} for more than one {per}, so `apply` will need a map in a --var-file"
+        ));
+    }
     // A variable that feeds a masked value is a secret, whatever its migration says.
     let masked =
         run.report.findings().filter(|finding| finding.changes.iter().any(|change| change.sensitive));
@@ -58,10 +64,18 @@ pub fn save(run: &Run, project: &Project, path: &Path) -> Result<()> {
             .map(|v| format!("{}={}", v.provider, v.version))
             .collect(),
         variables: settings.inputs.without_secrets(&withheld),
-        states: run.report.states.iter().zip(&run.stamps).filter_map(state).collect(),
+        states: run.pending.iter().filter_map(state).collect(),
     };
     let text = pretty_json(&serde_json::to_value(plan)?);
     write_private(path, text.as_bytes()).with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// A variable that the planned findings need for several keys, and what those are.
+fn needs_map<'r>(run: &'r Run) -> Option<(&'r str, &'r str)> {
+    let first = run.input_uses.iter().find(|used| used.key.is_some())?;
+    let has_other =
+        run.input_uses.iter().any(|used| used.shown.name == first.shown.name && used.key != first.key);
+    has_other.then_some((&first.shown.name, first.shown.per.as_deref()?))
 }
 
 pub fn load(path: &Path) -> Result<SavedPlan> {
@@ -84,14 +98,15 @@ pub fn settings<'a>(plan: &SavedPlan, args: &'a ExamineArgs, project: &'a Projec
     Ok(settings)
 }
 
-pub fn find_states(plan: &SavedPlan) -> Vec<Found> {
-    let find = |saved: &SavedState| {
-        discover(Path::new(&saved.location), Workspaces::Current)?.pop().context("it names no state")
-    };
-    plan.states
-        .iter()
-        .map(|saved| find(saved).map_err(|error| Box::new(StateReport::failed(&saved.location, &error))))
-        .collect()
+pub fn find_states(plan: &SavedPlan, settings: &Settings) -> Vec<Found> {
+    let reference =
+        |saved: &SavedState| saved.reference.clone().unwrap_or_else(|| Reference::to(&saved.location));
+    find::find_states(
+        &settings.opener,
+        &Vec::from_iter(plan.states.iter().map(reference)),
+        Workspaces::One,
+        settings.batch.jobs,
+    )
 }
 
 /// Examines the plan's states. If any is not as it was reviewed, the run as a whole fails.
@@ -99,20 +114,24 @@ pub fn replay<'a>(
     plan: &SavedPlan,
     settings: &'a Settings,
     found: Vec<Found>,
-    backup_dir: Option<&Path>,
+    backups: &BackupPlace,
 ) -> Run<'a> {
-    let mut run = Run::new(settings, Keep::Stamped);
+    let by_location: HashMap<&str, &SavedState> =
+        plan.states.iter().map(|saved| (saved.location.as_str(), saved)).collect();
+    let mut run = Run::in_parallel(settings, found, Keep::All, |location| Replay {
+        saved: by_location.get(location).copied(),
+        inputs: &settings.inputs,
+    });
     let mut done = 0;
-    for (saved, found) in plan.states.iter().zip(found) {
-        let written = found.as_ref().ok().and_then(|source| written_by(saved, source, backup_dir));
-        run.add(found, &mut Replay { saved, inputs: &settings.inputs });
-        let number = run.report.states.len() - 1;
-        let (report, stamp) = (&mut run.report.states[number], &run.stamps[number]);
-        let Some(stamp) = stamp else { continue };
-        let checked = match saved.stamp.difference(stamp) {
+    for Pending { number, source, stamp, .. } in &run.pending {
+        let report = &mut run.report.states[*number];
+        let saved = by_location
+            .get(source.location.as_str())
+            .context("the plan was made for a state in another place. Plan again");
+        let checked = saved.and_then(|saved| match saved.stamp.difference(stamp) {
             None => saved.check_findings(&report.findings),
             // An earlier run of this plan got this far, so running it again finishes the job.
-            Some(_) if written.as_ref() == Some(&stamp.sha256) => {
+            Some(_) if written_by(saved, source, backups).as_ref() == Some(&stamp.sha256) => {
                 done += 1;
                 report.warnings.push(format!(
                     "already patched: its serial was {} and is now {}",
@@ -123,16 +142,17 @@ pub fn replay<'a>(
             Some(difference) => {
                 Err(anyhow!("the state has changed since the plan: {difference}. Plan again"))
             }
-        };
+        });
         if let Err(error) = checked {
             report.fail(Status::Failed, &error);
         }
     }
+    let is_complete = run.pending.len() == plan.states.len();
     run.pending
         .retain(|pending| !pending.patch.is_empty() && run.report.states[pending.number].error.is_none());
     let checked = || {
         ensure!(
-            !run.report.has_errors(),
+            is_complete && !run.report.has_errors(),
             "the plan cannot be applied as it was reviewed, so nothing was written"
         );
         if done > 0 && done == plan.states.len() {
@@ -145,8 +165,8 @@ pub fn replay<'a>(
 }
 
 /// The checksum of what our last write made of the reviewed state, if it made the reviewed edits.
-fn written_by(saved: &SavedState, source: &Source, backup_dir: Option<&Path>) -> Option<String> {
-    let last = Store::of(source, backup_dir).ok()?.journal().ok()?.entries.pop()?;
+fn written_by(saved: &SavedState, source: &Source, backups: &BackupPlace) -> Option<String> {
+    let last = Store::of(source, backups).ok()?.journal().ok()?.entries.pop()?;
     let made = |edit: &SavedEdit| {
         last.record
             .patches

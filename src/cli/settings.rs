@@ -6,14 +6,20 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use jiff::Timestamp;
 
-use super::args::{ExamineArgs, OneState};
+use super::args::{AccessArgs, BackupArgs, ExamineArgs, OneState};
+use super::batch::Batch;
+use super::find::{self, Found};
 use super::{console, variables};
-use crate::backend::{Source, Workspaces, discover, location_of};
+use crate::apply::BackupPlace;
+use crate::backend::{Access, Config, Opener, Reference, Source, Workspaces, location_of};
 use crate::evidence::{Evidence, ProviderVersion, read_lock_file};
 use crate::migration::{Catalogue, Migration};
 use crate::plan::{Inputs, Policy};
 use crate::state::Target;
 use crate::team::Team;
+
+/// Each is a thread.
+const MAX_JOBS: usize = 256;
 
 /// The team's settings, and the migrations that they and the flags name.
 pub struct Project {
@@ -41,8 +47,10 @@ impl Project {
 pub struct Settings<'a> {
     /// `None` with `--no-ignore`.
     pub team: Option<&'a Team>,
-    pub states: Vec<PathBuf>,
-    pub workspaces: Workspaces<'a>,
+    pub references: Vec<Reference>,
+    pub workspaces: Workspaces,
+    pub opener: Opener,
+    pub batch: Batch,
     pub migrations: Vec<&'a Migration>,
     pub only: &'a [String],
     pub targets: Vec<Target>,
@@ -75,18 +83,27 @@ impl<'a> Settings<'a> {
             }
         }
         Ok(Settings {
-            states: if args.states.is_empty() { vec![".".into()] } else { args.states.clone() },
-            workspaces: if args.all_workspaces { Workspaces::All } else { workspace(&args.workspace) },
+            inputs: variables::resolve(args, catalogue)?,
+            references: find::references(args)?,
+            workspaces: if args.all_workspaces { Workspaces::All } else { Workspaces::One },
+            opener: args.access.opener()?,
+            batch: Batch {
+                jobs: args.jobs.get().min(MAX_JOBS),
+                failures_left: args.max_failures.map_or(usize::MAX, usize::from),
+            },
             migrations: catalogue.choose(&args.only, &args.skip)?,
             only: &args.only,
             targets: args.target.iter().map(|target| Target::new(target)).collect(),
             include_suspected: args.include_suspected,
-            inputs: variables::resolve(args, catalogue)?,
             provider_versions: args.provider_version.clone(),
             now,
             team: (!args.no_ignore).then_some(&project.team),
             verbose: args.verbose,
         })
+    }
+
+    pub fn find_states(&self) -> Vec<Found> {
+        find::find_states(&self.opener, &self.references, self.workspaces, self.batch.jobs)
     }
 
     pub fn policy(&self) -> Policy<'_> {
@@ -99,14 +116,31 @@ impl<'a> Settings<'a> {
     }
 }
 
-fn workspace(name: &Option<String>) -> Workspaces<'_> {
-    name.as_deref().map_or(Workspaces::Current, Workspaces::Named)
+impl AccessArgs {
+    pub fn opener(&self) -> Result<Opener> {
+        let config = Config::parse(&self.backend_config).context("--backend-config")?;
+        Ok(Opener::new(Access {
+            config,
+            without_lock: !self.lock,
+            via_cli: self.via_cli,
+            cli: self.cli.clone(),
+            timeout: self.timeout,
+        }))
+    }
+}
+
+impl BackupArgs {
+    pub fn place<'a>(&'a self, team: &'a Team, opener: &'a Opener) -> Result<BackupPlace<'a>> {
+        let config = Config::parse(&self.backup_config).context("--backup-config")?;
+        Ok(BackupPlace { dir: self.backup_dir.as_deref().or(team.backup_dir.as_deref()), config, opener })
+    }
 }
 
 impl OneState {
-    pub fn source(&self) -> Result<Source> {
-        let sources =
-            discover(&self.state, workspace(&self.workspace)).with_context(|| location_of(&self.state))?;
-        sources.into_iter().next().context("there is no state here")
+    pub fn source(&self, opener: &Opener) -> Result<Source> {
+        let reference = Reference { workspace: self.workspace.clone(), ..Reference::to(&self.state) };
+        let mut sources =
+            opener.discover(&reference, Workspaces::One).with_context(|| location_of(&self.state))?;
+        sources.pop().filter(|source| !source.is_listed).context("this command takes one state, not a prefix")
     }
 }

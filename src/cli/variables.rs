@@ -2,14 +2,11 @@
 //!
 //! No message here repeats what the user gave, since a mistyped secret can end up in any part of it.
 
-use std::path::Path;
-
 use anyhow::{Context, Result, anyhow, ensure};
 use serde_json::{Map, Value};
 
 use super::args::ExamineArgs;
 use super::console;
-use crate::expr::Expr;
 use crate::hcl::Source;
 use crate::migration::Catalogue;
 use crate::plan::Inputs;
@@ -19,6 +16,12 @@ pub fn resolve(args: &ExamineArgs, catalogue: &Catalogue) -> Result<Inputs> {
     let variables = || catalogue.migrations.iter().flat_map(|migration| &migration.variables);
     let names: Vec<&str> = variables().map(|variable| variable.name.as_str()).collect();
     let declared = format!("the migrations declare: {}", names.join(", "));
+    for path in args.states.iter().chain(&args.var_file).filter(|path| !path.exists()) {
+        if let Some(name) = names.iter().find(|name| path.to_string_lossy().starts_with(&format!("{name}=")))
+        {
+            anyhow::bail!("{name}=… stands where a file belongs; write --var before it");
+        }
+    }
     let mut values = Map::new();
     for name in &names {
         let key = format!("TFSTATE_FIX_VAR_{name}");
@@ -28,8 +31,10 @@ pub fn resolve(args: &ExamineArgs, catalogue: &Catalogue) -> Result<Inputs> {
         }
     }
     for path in &args.var_file {
-        let (known, unknown): (Map<_, _>, Map<_, _>) =
-            read_file(path)?.into_iter().partition(|(name, _)| names.contains(&name.as_str()));
+        let (known, unknown): (Map<_, _>, Map<_, _>) = Source::read(path)?
+            .assignments()?
+            .into_iter()
+            .partition(|(name, _)| names.contains(&name.as_str()));
         if !unknown.is_empty() {
             console::warn(&format!(
                 "{}: ignored {}; {declared}",
@@ -56,21 +61,4 @@ pub fn resolve(args: &ExamineArgs, catalogue: &Catalogue) -> Result<Inputs> {
         ensure!(!is_map, "{} looks like a map, which only a --var-file can give", variable.name);
     }
     Ok(Inputs::new(values, variables()))
-}
-
-fn read_file(path: &Path) -> Result<Map<String, Value>> {
-    let source = Source::read(path)?;
-    // No HCL body starts with a brace.
-    if source.text.trim_start().starts_with('{') {
-        return serde_json::from_str(&source.text)
-            .map_err(|error| anyhow!("{}: {}", source.name, crate::json::describe_error(&error)));
-    }
-    let body = source.parse()?;
-    if let Some(block) = body.blocks().next() {
-        return Err(source.at(block).error("expected `name = value`, not a block"));
-    }
-    let assignments = body
-        .attributes()
-        .map(|item| Ok((item.key.as_str().to_owned(), Expr::constant(&source, &item.value)?)));
-    assignments.collect()
 }

@@ -3,83 +3,147 @@
 use std::path::Path;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 
 use super::args::WriteOptions;
 use super::console;
-use super::run::Pending;
-use crate::apply::{Store, Write};
-use crate::backend::{BackendError, write_output};
+use super::examine::Pending;
+use super::run::Run;
+use crate::apply::{BackupPlace, Store, Write};
+use crate::backend::{Aftermath, BackendError, Opener, Source, write_output};
 use crate::interrupt;
 use crate::report::{Report, StateReport, Status, Written};
 use crate::team::Team;
-use crate::text::printable;
+use crate::text::{count, printable};
 
 pub struct Writer<'a> {
     lock_timeout: Duration,
-    pub backup_dir: Option<&'a Path>,
+    pub backups: BackupPlace<'a>,
     pub output: Option<&'a Path>,
 }
 
+pub struct Attempted {
+    result: Result<Option<Written>>,
+    aftermath: Aftermath,
+}
+
 impl<'a> Writer<'a> {
-    pub fn new(options: &'a WriteOptions, team: &'a Team) -> Self {
-        let backup_dir = options.backup_dir.as_deref().or(team.backup_dir.as_deref());
-        Writer { lock_timeout: options.lock_timeout, backup_dir, output: None }
+    pub fn new(options: &'a WriteOptions, team: &'a Team, opener: &'a Opener) -> Result<Self> {
+        Ok(Writer {
+            lock_timeout: options.lock_timeout,
+            backups: options.backups.place(team, opener)?,
+            output: None,
+        })
+    }
+
+    /// Fails if the write would be refused, and adds what the user should know before agreeing to it.
+    pub fn check(&self, source: &Source, report: &mut StateReport) -> Result<()> {
+        source.backend.check_writable()?;
+        report.warnings.extend(
+            Store::of(source, &self.backups)?.check(&source.backend.provenance())?.map(str::to_owned),
+        );
+        Ok(())
+    }
+
+    /// One refusal stops the whole run, since it is the flags that are wrong.
+    pub fn check_each(&self, pending: &[Pending], report: &mut Report) -> Result<()> {
+        let check = |state: &Pending| {
+            Some((
+                state.source.location.clone(),
+                self.check(&state.source, &mut report.states[state.number]).err()?,
+            ))
+        };
+        let refusals: Vec<_> = pending.iter().filter(|_| self.output.is_none()).filter_map(check).collect();
+        match &refusals[..] {
+            [] => Ok(()),
+            [(location, error)] => bail!("nothing was written. {location}: {error:#}"),
+            [(location, error), others @ ..] => {
+                bail!("nothing was written. {location}, and {}: {error:#}", count(others.len(), "other"))
+            }
+        }
     }
 
     /// Writes nothing if the run as a whole has failed.
-    pub fn write_each(&self, pending: &[Pending], report: &mut Report) {
-        for state in pending {
-            if interrupt::is_requested() {
-                report.error.get_or_insert("interrupted; the remaining states were not written".into());
-            }
-            if report.error.is_some() {
+    pub fn write_each(&self, Run { pending, report, batch, .. }: &mut Run) {
+        if report.error.is_some() {
+            return pending.iter().for_each(|state| report.states[state.number].status = Status::Skipped);
+        }
+        let results = batch.run("Writing", pending.iter().collect(), |state| {
+            let attempted = self.write(state, report);
+            let has_failed = attempted.result.is_err();
+            (attempted, has_failed)
+        });
+        for (state, result) in pending.iter().zip(results) {
+            let Ok(attempted) = result else {
                 report.states[state.number].status = Status::Skipped;
-            } else if let Err(error) = self.write(state, report) {
-                fail(&mut report.states[state.number], &error);
-            }
+                let cause =
+                    if interrupt::is_requested() { "interrupted" } else { "stopped by --max-failures" };
+                report.error = Some(format!("{cause}; run again to write the skipped states"));
+                continue;
+            };
+            attempted.record(&mut report.states[state.number]);
         }
     }
 
-    fn write(&self, state: &Pending, report: &mut Report) -> Result<()> {
-        let (text, record) = state.render(report)?;
-        let report = &mut report.states[state.number];
-        let Some(output) = self.output else {
-            let record = record.context("there is nothing to write")?;
-            return self.commit(
-                &Write { source: &state.source, snapshot: &state.snapshot, text: &text, record },
-                report,
-            );
-        };
-        write_output(output, text.as_bytes())?;
-        if let Some(record) = record {
-            report.mark_written(Written {
-                serial: record.after_serial,
-                output: Some(output.to_string_lossy().into()),
-                backup: None,
-            });
-        }
-        Ok(())
+    fn write(&self, state: &Pending, report: &Report) -> Attempted {
+        let attempted = state.render(
+            &report.states[state.number],
+            &report.migrations,
+            |snapshot, text, record| match self.output {
+                Some(output) => {
+                    let written = record.map(|record| Written {
+                        serial: record.after_serial,
+                        output: Some(output.to_string_lossy().into()),
+                        backup: None,
+                    });
+                    Ok(Attempted {
+                        result: write_output(output, text.as_bytes()).map(|()| written),
+                        aftermath: Aftermath::default(),
+                    })
+                }
+                None => Ok(self.commit(&Write {
+                    source: &state.source,
+                    snapshot,
+                    text,
+                    record: record.context("there is nothing to write")?,
+                })),
+            },
+        );
+        attempted
+            .flatten()
+            .unwrap_or_else(|error| Attempted { result: Err(error), aftermath: Aftermath::default() })
     }
 
-    pub fn commit(&self, write: &Write, report: &mut StateReport) -> Result<()> {
-        let store = Store::of(write.source, self.backup_dir)?;
+    pub fn commit(&self, write: &Write) -> Attempted {
         let location = printable(&write.source.location);
         let on_wait = |holder: &str| {
-            console::say(&format!("{location}: waiting for the lock, which is held by {holder}\n"))
+            console::say(&format!(
+                "{location}: waiting for the lock, which is held by {}\n",
+                printable(holder)
+            ))
         };
-        let backup = write.commit(&store, self.lock_timeout, &on_wait, &mut report.warnings)?;
-        report.mark_written(Written {
-            serial: write.record.after_serial,
-            output: None,
-            backup: Some(backup),
-        });
-        Ok(())
+        let mut aftermath = Aftermath::default();
+        let result = Store::of(write.source, &self.backups)
+            .and_then(|store| write.commit(&store, self.lock_timeout, &on_wait, &mut aftermath));
+        Attempted { result: result.map(Some), aftermath }
     }
 }
 
-pub fn fail(report: &mut StateReport, error: &anyhow::Error) {
-    let is_locked = matches!(error.downcast_ref(), Some(BackendError::Locked(_)));
-    report.is_outdated = matches!(error.downcast_ref(), Some(BackendError::Changed));
-    report.fail(if is_locked { Status::Locked } else { Status::Failed }, error);
+impl Attempted {
+    pub fn record(self, report: &mut StateReport) {
+        report.warnings.extend(self.aftermath.warnings);
+        match self.result {
+            Ok(written) => written.into_iter().for_each(|written| report.mark_written(written)),
+            Err(error) => {
+                let is_locked = matches!(error.downcast_ref(), Some(BackendError::Locked(_)));
+                report.is_outdated = matches!(error.downcast_ref(), Some(BackendError::Changed));
+                report.fail(if is_locked { Status::Locked } else { Status::Failed }, &error);
+            }
+        }
+        if let Some(stuck) = self.aftermath.stuck_lock {
+            report.error =
+                Some(report.error.take().map_or(stuck.clone(), |error| format!("{error}. Also, {stuck}")));
+            report.is_outdated = false;
+        }
+    }
 }

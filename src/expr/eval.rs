@@ -16,6 +16,9 @@ pub enum EvalError {
     /// `try` and `can` let this through: an input that was not given is not a fact about the state.
     #[error("a variable has no value")]
     MissingInput,
+    /// Nor do they hide this.
+    #[error("{0}")]
+    BadInput(String),
 }
 
 type Evaluated<'v> = Result<Cow<'v, Value>, EvalError>;
@@ -72,8 +75,9 @@ impl Expr {
                 return first.unwrap_or_else(|| Err(self.failure("no argument of `try` succeeded")));
             }
             Kind::Can(attempt) => match attempt.eval(scope) {
-                Err(EvalError::MissingInput) => return Err(EvalError::MissingInput),
-                result => result.is_ok().into(),
+                Ok(_) => true.into(),
+                Err(EvalError::Failed(_)) => false.into(),
+                Err(about_input) => return Err(about_input),
             },
             Kind::Input(name) => (scope.input)(name)?,
             Kind::List(items) => items.iter().map(owned).collect::<Result<_, _>>()?,

@@ -142,6 +142,8 @@ pub struct Variable {
     pub is_sensitive: bool,
     pub kind: VariableType,
     pub default: Option<serde_json::Value>,
+    /// Conditions on a given value, which is `it`, under which it is refused.
+    pub refusals: Vec<(Expr, String)>,
     /// What one value belongs to: its name for the user, and how to find it at a match.
     pub per: Option<(String, Expr)>,
 }

@@ -98,7 +98,15 @@ fn selector(block: &Fields, vocabulary: &Vocabulary) -> Result<Selector> {
 }
 
 fn variable(block: &Fields, vocabulary: &Vocabulary) -> Result<Variable> {
-    block.allow(&["description", "warning", "sensitive", "type", "default"], &["per"])?;
+    block.allow(&["description", "warning", "sensitive", "type", "default"], &["per", "refuse"])?;
+    let of_value = Vocabulary { names: vec!["it"], ..vocabulary.clone() };
+    let refusal = |refuse: &Fields| {
+        refuse.allow(&["when", "because"], &[])?;
+        Ok((
+            expression(refuse, "when", &of_value)?.ok_or_else(|| refuse.missing("when"))?,
+            refuse.required("because", "a string")?,
+        ))
+    };
     let kind = match block.get("type").map(|kind| kind.as_variable().map(|name| name.as_str())) {
         None | Some(Some("any")) => VariableType::Any,
         Some(Some("string")) => VariableType::String,
@@ -122,6 +130,7 @@ fn variable(block: &Fields, vocabulary: &Vocabulary) -> Result<Variable> {
         warning: block.optional::<String>("warning", "a string")?.map(|text| crate::text::paragraphs(&text)),
         is_sensitive: block.flag("sensitive")? || crate::report::is_secret_name(block.label()),
         default: block.optional("default", "a constant")?,
+        refusals: block.blocks("refuse", 0)?.iter().map(refusal).collect::<Result<_>>()?,
         kind,
         per,
     })

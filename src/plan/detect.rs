@@ -10,7 +10,7 @@ use crate::evidence::LOCK_FILE;
 use crate::expr::Expr;
 use crate::json::Path;
 use crate::migration::{Condition, Repair, Rule};
-use crate::report::{Change, Verdict};
+use crate::report::{Change, KnownSecrets, Verdict};
 use crate::state::{Action, Edit};
 use crate::text::{paragraphs, shell_line};
 
@@ -19,6 +19,8 @@ pub struct Detected {
     pub matches: Vec<Match>,
     /// Why matches were dropped.
     pub ruled_out: Vec<String>,
+    /// The instance's secrets, if anything matched.
+    pub secrets: Option<KnownSecrets>,
 }
 
 pub struct Match {
@@ -58,6 +60,7 @@ pub(super) fn detect(site: &Site) -> Result<Detected> {
         }
     }
     detected.ruled_out.dedup();
+    detected.secrets = detected.matches.first().map(|_| site.veil().known_secrets().clone());
     let mut edited: Vec<&Path> =
         detected.matches.iter().flat_map(|m| &m.repair.edits).map(|edit| &edit.path).collect();
     edited.sort();

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::{Result, bail};
 use serde_json::{Map, Value};
 
-use crate::expr::{EvalError, to_bool, to_number, to_text};
+use crate::expr::{EvalError, Scope, to_bool, to_number, to_text};
 use crate::migration::{Variable, VariableType};
 use crate::report::{Input, looks_secret, strings_in};
 use crate::text::quoted;
@@ -82,6 +82,11 @@ impl Inputs {
             variable.is_sensitive && value.as_str().is_some_and(|text| text.trim().is_empty())
         };
         let Some(value) = value.filter(|value| !value.is_null() && !is_blank(value)) else { return Ok(None) };
+        for (when, because) in &variable.refusals {
+            if when.holds(&Scope::new(&[("it", value)]))? {
+                return Err(EvalError::BadInput(format!("variable {}: {because}", variable.name)));
+            }
+        }
         let converted = match variable.kind {
             VariableType::Any => Ok(value.clone()),
             VariableType::String => to_text(value).map(Value::from),
@@ -90,7 +95,7 @@ impl Inputs {
         };
         converted
             .map(Some)
-            .map_err(|problem| EvalError::Failed(format!("variable {}: {problem}", variable.name)))
+            .map_err(|problem| EvalError::BadInput(format!("variable {}: {problem}", variable.name)))
     }
 
     /// Refuses one value where the findings of a whole run need one for each of several keys.

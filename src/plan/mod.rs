@@ -93,6 +93,8 @@ struct Subject<'a> {
     object: Object,
     /// Where those migrations wrote secrets.
     tainted: Vec<Path>,
+    /// Also those that an earlier migration has removed, since their copies may remain.
+    secrets: KnownSecrets,
 }
 
 impl Examiner<'_> {
@@ -108,8 +110,13 @@ impl Examiner<'_> {
         if !is_targeted || migrations.peek().is_none() {
             return Ok(None);
         }
-        let mut subject =
-            Subject { resource, instance, object: Object::read(instance)?, tainted: Vec::new() };
+        let mut subject = Subject {
+            resource,
+            instance,
+            object: Object::read(instance)?,
+            tainted: Vec::new(),
+            secrets: self.secrets.clone(),
+        };
         for migration in migrations {
             self.migrate(migration, &mut subject)
                 .with_context(|| format!("migration {}", migration.about.id))?;
@@ -126,7 +133,7 @@ impl Examiner<'_> {
     }
 
     fn detect(&self, migration: &Migration, subject: &Subject) -> Result<detect::Detected> {
-        detect::detect(&Site::new(migration, subject, self.context, self.reviewer.inputs(), &self.secrets))
+        detect::detect(&Site::new(migration, subject, self.context, self.reviewer.inputs()))
     }
 
     fn edited(&self, subject: &Subject, edits: &[Edit]) -> Result<Object> {
@@ -161,6 +168,7 @@ impl Examiner<'_> {
                 let ruled_out =
                     |because| RuledOut { migration: id.clone(), address: address.clone(), because };
                 self.plan.ruled_out.extend(detected.ruled_out.into_iter().map(ruled_out));
+                detected.secrets.into_iter().for_each(|secrets| subject.secrets = secrets);
                 break candidates;
             }
         };

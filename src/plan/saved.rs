@@ -35,6 +35,9 @@ pub struct SavedPlan {
 #[derive(Serialize, Deserialize)]
 pub struct SavedState {
     pub location: String,
+    /// How to reach it, where the location alone does not say.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reference: Option<crate::backend::Reference>,
     #[serde(flatten)]
     pub stamp: Stamp,
     pub edits: Vec<SavedEdit>,
@@ -179,7 +182,8 @@ impl SavedState {
 
 /// Patches what the plan has for one state, and nothing else.
 pub struct Replay<'a> {
-    pub saved: &'a SavedState,
+    /// `None` for a state that the plan does not have.
+    pub saved: Option<&'a SavedState>,
     pub inputs: &'a Inputs,
 }
 
@@ -190,7 +194,7 @@ impl Reviewer for Replay<'_> {
 
     fn review(&mut self, finding: &Finding, _: &[InputUse]) -> Result<Decision> {
         Ok(match finding.missing_inputs() {
-            _ if !self.saved.has(finding) => {
+            _ if !self.saved.is_some_and(|saved| saved.has(finding)) => {
                 Decision::Leave(Left::new(LeftReason::Declined, "it is not in the saved plan"))
             }
             Some(missing) => Decision::Leave(Left::new(LeftReason::Input, missing)),

@@ -12,7 +12,7 @@ use super::{Context, InputUse, Inputs, Subject};
 use crate::expr::{EvalError, Expr, Scope};
 use crate::json::Path;
 use crate::migration::{Migration, Variable};
-use crate::report::{Input, KnownSecrets, MASK, Veil};
+use crate::report::{Input, MASK, Veil};
 use crate::state::Object;
 
 pub(super) struct Site<'a> {
@@ -22,7 +22,6 @@ pub(super) struct Site<'a> {
     pub provider_version: Option<&'a Version>,
     subject: &'a Subject<'a>,
     inputs: &'a Inputs,
-    secrets: &'a KnownSecrets,
     facts: [(&'static str, Value); 3],
     /// Built on the first match, since most instances have none.
     veil: OnceCell<Veil<'a>>,
@@ -34,7 +33,6 @@ impl<'a> Site<'a> {
         subject: &'a Subject,
         context: &'a Context,
         inputs: &'a Inputs,
-        secrets: &'a KnownSecrets,
     ) -> Self {
         let Subject { resource, instance, object, .. } = subject;
         let provider_name = &instance.provider.name;
@@ -55,7 +53,6 @@ impl<'a> Site<'a> {
             provider_version,
             subject,
             inputs,
-            secrets,
             facts,
             veil: OnceCell::new(),
         }
@@ -63,7 +60,7 @@ impl<'a> Site<'a> {
 
     pub fn veil(&self) -> &Veil<'a> {
         self.veil.get_or_init(|| {
-            let secrets = self.secrets.with(self.inputs.secrets());
+            let secrets = self.subject.secrets.with(self.inputs.secrets());
             Veil::new(&self.subject.resource.kind, self.object, &self.subject.tainted, secrets)
         })
     }

@@ -134,8 +134,10 @@ impl Finding {
         let mut names: Vec<&str> =
             self.inputs.iter().filter(|i| !i.supplied).map(|i| i.name.as_str()).collect();
         names.dedup();
+        let per = self.inputs.iter().filter(|input| !input.supplied).find_map(|input| input.per.as_ref());
+        let in_map = per.map(|per| format!(" (a map there must have this {per})")).unwrap_or_default();
         let ways = |name: &&str| {
-            format!("{name}: set TFSTATE_FIX_VAR_{name}, or give `--var {name}=…` or --var-file")
+            format!("{name}: set TFSTATE_FIX_VAR_{name}, or give `--var {name}=…` or --var-file{in_map}")
         };
         (!names.is_empty())
             .then(|| format!("it needs {}", names.iter().map(ways).collect::<Vec<_>>().join("; and ")))

@@ -23,8 +23,15 @@ pub fn render(report: &Report) -> String {
     let mut shown = 0;
     for state in report.states.iter().filter(|state| !state.findings.is_empty()) {
         let name = code_in_html(&clip(&state.location, MAX_LINE));
-        let open =
-            format!("<details><summary>{name}: {}</summary>\n\n", count(state.findings.len(), "finding"));
+        let lock = state
+            .lock
+            .as_ref()
+            .map(|mode| format!("Lock: {}\n\n", code(&clip(mode, MAX_LINE))))
+            .unwrap_or_default();
+        let open = format!(
+            "<details><summary>{name}: {}</summary>\n\n{lock}",
+            count(state.findings.len(), "finding")
+        );
         let close = undo(state) + "</details>\n\n";
         let room = BUDGET.saturating_sub(out.len() + open.len() + close.len());
         let (body, taken) = within(room, state.findings.iter().map(finding));
@@ -131,6 +138,7 @@ fn problems(report: &Report) -> String {
             .iter()
             .flat_map(|state| state.warnings.iter().map(|text| item("Warning", &state.location, text))),
     );
+    items.extend(report.warnings.iter().map(|text| item("Warning", "tfstate-fix", text)));
     let total = items.len();
     match within(PROBLEM_BUDGET, items.into_iter()) {
         _ if total == 0 => String::new(),
@@ -170,8 +178,6 @@ fn limited_fence(language: &str, mut lines: Vec<String>, already_cut: usize) -> 
 }
 
 fn undo(state: &StateReport) -> String {
-    let backup = state.written.as_ref().and_then(|written| written.backup.as_ref());
-    backup
-        .map(|backup| format!("To undo:\n\n{}\n", fence("sh", std::slice::from_ref(&backup.undo))))
-        .unwrap_or_default()
+    let command = state.written.as_ref().and_then(|written| written.backup.as_ref()?.undo.clone());
+    command.map(|command| format!("To undo:\n\n{}\n", fence("sh", &[command]))).unwrap_or_default()
 }

@@ -30,6 +30,9 @@ pub struct Report {
     pub states: Vec<StateReport>,
     /// The migrations that ran.
     pub migrations: Vec<About>,
+    /// Objects below a prefix that are some other kind of file.
+    pub not_states: Vec<String>,
+    pub warnings: Vec<String>,
     /// What stopped the run as a whole.
     pub error: Option<String>,
 }
@@ -63,6 +66,9 @@ impl Status {
 pub struct StateReport {
     pub location: String,
     pub status: Status,
+    /// How a write to a remote state is locked.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub lock: Option<String>,
     pub findings: Vec<Finding>,
     pub ignored: Vec<Ignored>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -94,8 +100,9 @@ pub struct Written {
 pub struct Backup {
     pub id: String,
     pub location: String,
-    /// The command that restores it.
-    pub undo: String,
+    /// The command that restores it, unless it is of a file that was not a state.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub undo: Option<String>,
 }
 
 #[derive(Serialize)]
@@ -210,6 +217,12 @@ impl Report {
             "summary": self.summary(),
             "migrations": self.migrations_found(),
         });
+        for (name, list) in [("not_states", &self.not_states), ("warnings", &self.warnings)]
+            .into_iter()
+            .filter(|(_, list)| !list.is_empty())
+        {
+            json[name] = list.clone().into();
+        }
         if let Some(error) = &self.error {
             json["error"] = error.as_str().into();
         }

@@ -93,6 +93,8 @@ impl KnownSecrets {
     pub fn with(&self, mut more: Vec<String>) -> Self {
         more.retain(|secret| secret.len() >= SHORTEST_TRACEABLE);
         more.extend_from_slice(&self.0);
+        more.sort_unstable();
+        more.dedup();
         KnownSecrets(more)
     }
 

@@ -19,7 +19,7 @@ fn state(state: &StateReport) -> String {
     if state.findings.is_empty() && state.ruled_out.is_empty() && state.restore.is_none() {
         return String::new();
     }
-    let mut out = format!("{}\n\n", paint(BOLD.underline(), &state.location));
+    let mut out = format!("{}\n{}\n", paint(BOLD.underline(), &state.location), lock(state));
     out.extend(state.findings.iter().map(|item| finding(item) + "\n"));
     for dropped in &state.ruled_out {
         out += &format!("  # {}\n", printable(&dropped.address.to_string()));
@@ -28,6 +28,10 @@ fn state(state: &StateReport) -> String {
     }
     out.extend(state.restore.iter().map(restoration));
     out
+}
+
+pub fn lock(state: &StateReport) -> String {
+    state.lock.as_ref().map(|mode| wrap("  Lock: ", mode)).unwrap_or_default()
 }
 
 pub fn heading(finding: &Finding) -> String {
@@ -93,9 +97,9 @@ fn restoration(restoration: &Restoration) -> String {
 
 fn totals(report: &Report) -> String {
     let summary = report.summary();
-    let examined = report.states.iter().filter(|state| state.status != Status::Failed).count();
+    let examined = report.states.iter().filter(|state| state.status == Status::Clean).count();
     let mut out = match (summary.findings, examined) {
-        (0, 0) => return String::new(),
+        (0, 0) => String::new(),
         (0, _) => format!("{} in {}.\n", paint(GREEN.bold(), "No findings"), count(examined, "state")),
         _ => format!(
             "{} {} in {}: {} to patch, {} left.\n",
@@ -108,7 +112,7 @@ fn totals(report: &Report) -> String {
     };
     out += &left(report);
     out += &ignored(report);
-    if report.states.len() > 1 {
+    if report.states.len() + report.not_states.len() > 1 {
         out += &statuses(report);
     }
     out
@@ -141,18 +145,23 @@ pub fn ignored(report: &Report) -> String {
         .collect()
 }
 
+/// The counts by status and by migration.
 pub fn statuses(report: &Report) -> String {
-    format!("States: {}.\n", report.summary().statuses())
+    let summary = report.summary();
+    let mut out = format!("States: {}.\n", summary.statuses());
+    if !report.not_states.is_empty() {
+        out += &format!("Passed over: {} of another kind.\n", count(report.not_states.len(), "object"));
+    }
+    out.extend((summary.findings > 0).then_some("Findings:\n"));
+    out.extend(summary.migrations.iter().map(|(id, number)| format!("{number:>6} {id}\n")));
+    out
 }
 
 /// The end of a run that writes.
 pub fn outcome(report: &Report) -> String {
-    let written = written(report);
-    if written.is_empty() || report.states.len() == 1 {
-        written
-    } else {
-        format!("{written}\n{}", statuses(report))
-    }
+    let was_tried = |state: &StateReport| state.status != Status::Affected && !state.findings.is_empty();
+    let is_fleet = report.states.len() > 1 && report.states.iter().any(was_tried);
+    written(report) + &if is_fleet { format!("\n{}", statuses(report)) } else { String::new() }
 }
 
 /// What was written, and the way back.
@@ -171,7 +180,10 @@ pub fn written(report: &Report) -> String {
             out += &format!("  The result went to {}; the source is unchanged.\n", printable(output));
         }
         if let Some(backup) = &written.backup {
-            out += &format!("  The old state is backed up. To undo:\n  {}\n", paint(BOLD, &backup.undo));
+            out += &match &backup.undo {
+                Some(undo) => format!("  The old state is backed up. To undo:\n  {}\n", paint(BOLD, undo)),
+                None => format!("  What was there before is kept in:\n  {}\n", printable(&backup.location)),
+            };
         }
     }
     out

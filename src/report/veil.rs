@@ -111,6 +111,11 @@ impl<'a> Veil<'a> {
         &self.redacted
     }
 
+    /// With those of this instance.
+    pub fn known_secrets(&self) -> &KnownSecrets {
+        &self.known
+    }
+
     /// A path as it may be shown: without the keys of a marked map.
     pub fn path(&self, path: &Path) -> Path {
         let shown = |(depth, step): (usize, &Step)| {
@@ -195,6 +200,7 @@ impl<'a> Veil<'a> {
                 cover(value, MASK)
             }
             Value::String(text) if looks_secret(text) || self.known.occur_in(text) => MASK.into(),
+            Value::Number(number) if self.known.occur_in(number.as_str()) => MASK.into(),
             _ => value.clone(),
         }
     }

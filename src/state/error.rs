@@ -3,7 +3,7 @@
 use crate::json::{Members, Node, describe_error};
 use crate::text::{EncodingError, quoted};
 
-const PULL: &str = "Get the real state with `terraform state pull > pulled.tfstate`";
+const PULL: &str = "Name the working directory, or get the real state with `terraform state pull`";
 
 #[derive(Debug, thiserror::Error)]
 pub enum StateError {
@@ -38,8 +38,7 @@ pub enum StateError {
     #[error("this is a zip archive, such as a saved Terraform plan, not a state. {PULL}")]
     SavedPlan,
     #[error(
-        "this is an encrypted OpenTofu state. `tofu state pull` prints it in the clear, and \
-         `tofu state push -` encrypts it again"
+        "this is an encrypted OpenTofu state. Name its working directory, and it is read with `tofu state pull`"
     )]
     Encrypted,
 }
@@ -48,6 +47,12 @@ impl StateError {
     /// Whether the file looks like the remains of an interrupted write.
     pub fn is_torn(&self) -> bool {
         matches!(self, StateError::Empty | StateError::Encoding(_) | StateError::Syntax(_))
+    }
+
+    /// Whether the file is sound, and just not a state.
+    pub fn is_another_kind(&self) -> bool {
+        use StateError::{BackendPointer, Foreign, PlanJson, SavedPlan, SchemaJson, ShowJson};
+        matches!(self, Foreign | BackendPointer(_) | ShowJson | PlanJson | SchemaJson | SavedPlan)
     }
 
     pub(super) fn malformed(text: &str, node: Node, problem: &str) -> Self {

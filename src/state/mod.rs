@@ -33,6 +33,7 @@ pub struct State<'a> {
     pub lineage: Option<Cow<'a, str>>,
     pub resources: Vec<Resource<'a>>,
     pub style: Style,
+    output_maps: Vec<Node<'a>>,
     top: Members<'a>,
 }
 
@@ -76,6 +77,7 @@ impl<'a> State<'a> {
             lineage: top.string("lineage"),
             resources,
             style: Style::of(text, &top),
+            output_maps: modules.iter().chain([&top]).filter_map(|holder| holder.get("outputs")).collect(),
             top,
         })
     }
@@ -95,10 +97,23 @@ impl<'a> State<'a> {
         Splice { span: end..end, text: self.style.separator(margin) + &member }
     }
 
-    /// The root outputs of a version 4 state, by name.
-    pub fn outputs(&self) -> Members<'a> {
-        self.top.get("outputs").and_then(Node::members).unwrap_or_default()
+    /// A top-level member other than the resources.
+    pub fn member(&self, name: &str) -> Option<Node<'a>> {
+        self.top.get(name)
     }
+
+    /// By name. Versions 1 to 3 keep those of every module.
+    pub fn outputs(&self) -> Members<'a> {
+        Members(self.output_maps.iter().filter_map(|map| map.members()).flat_map(|map| map.0).collect())
+    }
+}
+
+/// Whether these first bytes are worth reading on from. Terraform writes these keys first.
+pub fn starts_like_a_state(start: &[u8]) -> bool {
+    let (text, ..) = encoding_rs::UTF_8.decode(start);
+    let has = |key: &&&str| text.contains(&format!("\"{key}\""));
+    text.trim_start().starts_with('{')
+        && ["version", "terraform_version", "serial", "lineage", "modules"].iter().filter(has).count() >= 2
 }
 
 /// The top-level object, with the two long lists split up in the same pass that checks them.

@@ -32,7 +32,7 @@ fn a_flag_beats_a_file_which_beats_the_environment() {
     ] {
         let sandbox = Sandbox::with_fixture(NO_SECRET);
         sandbox.write("a.tfvars", "\u{feff}# saved on Windows\r\nclient_secret = \"hcl\"\r\nregion = \"eu\"");
-        sandbox.write("b.json", r#"{"client_secret": 12345}"#);
+        sandbox.write("b.json", r#"{"client_secret": "12345"}"#);
         Ran::of(sandbox.command(&format!("apply -y {flags}")).env("TFSTATE_FIX_VAR_client_secret", "env"))
             .ok();
         assert!(has_secret(&sandbox, STATE, expected), "{flags}");
@@ -68,6 +68,8 @@ fn a_mistyped_secret_is_not_repeated() {
     let sandbox = Sandbox::with_fixture(NO_SECRET);
     sandbox.write("bare", "client_secret = hunter2\n");
     sandbox.write("open", "client_secret = \"hunter2\n");
+    sandbox.write("number", "client_secret = 007123\n");
+    sandbox.write("newline", "client_secret = \"hunter2\\r\\n\"\n");
     sandbox.write("list", "client_secret = [\"hunter2\"]\n");
     sandbox.write("json", "{\"client_secret\": hunter2}");
     sandbox.write("call", "client_secret = hunter2(x)\n");
@@ -80,6 +82,11 @@ fn a_mistyped_secret_is_not_repeated() {
         ("--var client_secret={a=\"hunter2\"}", "looks like a map"),
         ("--var-file bare", "bare:1:17: a constant is required"),
         ("--var-file open", "open:"),
+        ("--var-file number", "put the secret in double quotes"),
+        ("--var-file newline", "stray white space"),
+        ("--var client_secret=…", "placeholder"),
+        ("--var-file client_secret=hunter2", "write --var before it"),
+        ("client_secret=hunter2", "write --var before it"),
         ("--var-file list", "a string is required"),
         ("--var-file json", "line 1 column 19"),
         ("--var-file call", "call:1:"),

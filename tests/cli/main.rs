@@ -5,7 +5,9 @@ mod support;
 
 mod catalogue;
 mod choosing;
+mod fleet;
 mod formats;
+mod http;
 mod inputs;
 mod manual;
 mod reading;

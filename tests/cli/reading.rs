@@ -68,7 +68,7 @@ fn what_is_not_a_state_is_named_and_left_alone() {
         (deep.into_bytes(), "azurerm_kubernetes_cluster.r", "nesting deeper than 128"),
     ] {
         let sandbox = Sandbox::with_state(&bytes);
-        sandbox.run("apply -y").fails(what).says(how).never_says("No findings");
+        sandbox.run("apply -y terraform.tfstate").fails(what).says(how).never_says("No findings");
         assert_eq!((std::fs::read(sandbox.path(STATE)).unwrap(), sandbox.files("").len()), (bytes, 1));
     }
 }
@@ -82,22 +82,34 @@ fn a_file_past_the_limit_is_refused_unread() {
 
 #[test]
 fn a_directory_with_a_remote_backend_is_never_clean() {
-    for (name, text) in [
+    for (name, text, message) in [
         (
             ".terraform/terraform.tfstate",
-            fixture("not-state/terraform-1.15.5.backend-pointer.tfstate").as_str(),
+            r#"{"version": 3, "backend": {"type": "pg", "config": {}}}"#,
+            "reached through `terraform`",
         ),
-        ("main.tf", "terraform {\n  backend \"s3\" {}\n}\n"),
-        ("main.tofu", "terraform {\n  cloud {}\n}\n"),
-        ("main.tf.json", r#"{"terraform": [{"backend": {"gcs": {}}}]}"#),
-        ("old.tf", "terraform {\n  backend \"s3\" {}\n}\nlocals { \"a\" = 1, b = 2 }\n"),
-        ("terragrunt.hcl", ""),
+        (
+            "main.tf",
+            "terraform {\n  backend \"s3\" {}\n}\n",
+            "the s3 backend needs `key`; run `terraform init`",
+        ),
+        ("main.tofu", "terraform {\n  cloud {}\n}\n", "reached through `tofu`"),
+        ("main.tf.json", r#"{"terraform": [{"backend": {"gcs": {}}}]}"#, "the gcs backend needs `bucket`"),
+        (
+            "old.tf",
+            "terraform {\n  backend \"s3\" {}\n}\nlocals { \"a\" = 1, b = 2 }\n",
+            "reached through `terraform`",
+        ),
+        ("terragrunt.hcl", "", "reached through `terragrunt`"),
     ] {
-        let sandbox = Sandbox::new();
+        let sandbox = Sandbox::with_state("{\"version\": 4}");
         sandbox.write(name, text);
-        sandbox.run("plan").fails("keeps its state remotely");
-        sandbox.write(STATE, "{\"version\": 4}");
-        assert_eq!(sandbox.run("plan --format json").exits(1).statuses(), ["failed"], "{name}");
+        assert_eq!(
+            Ran::of(sandbox.command("plan --format json").env("PATH", "")).fails(message).statuses(),
+            ["failed"],
+            "{name}"
+        );
+        sandbox.run("plan terraform.tfstate").ok().says("this file may be stale");
     }
     Sandbox::new().run("plan").fails("there is no terraform.tfstate");
 }

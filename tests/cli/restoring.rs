@@ -74,27 +74,44 @@ fn another_writer_stops_a_restore_unless_it_is_forced() {
 
 #[test]
 fn an_empty_torn_or_deleted_state_is_rescued() {
-    let torn = demo_at(30)[..900].to_owned();
-    for (remains, serial) in [(Some(""), 14), (Some("\0\0\0"), 14), (Some(torn.as_str()), 31), (None, 14)] {
+    let torn = demo_at(14)[..900].to_owned();
+    for (remains, serial) in [(Some(""), 14), (Some("\0\0\0"), 14), (Some(torn.as_str()), 15), (None, 14)] {
         let sandbox = patched_demo();
         remains.map_or_else(
             || fs::remove_file(sandbox.path(STATE)).unwrap(),
             |remains| sandbox.write(STATE, remains),
         );
-        sandbox.run("restore -y").ok().says("google_container_cluster.main comes back");
+        sandbox.run("restore -y").ok().says("google_container_cluster.main comes back").never_says("To undo");
         assert_eq!(sandbox.read(STATE), demo_at(serial));
         sandbox.run("restore -y").fails("a file that was not a state");
     }
 }
 
 #[test]
-fn a_rescue_points_to_terraforms_newer_backup() {
-    let sandbox = patched_demo();
-    sandbox.write(STATE, "");
-    sandbox.write("terraform.tfstate.backup", demo_at(40));
-    sandbox.run("restore -y").fails("is newer (serial 40)");
-    sandbox.run("restore -y --force").ok();
-    assert_eq!(sandbox.read(STATE), demo_at(41));
+fn a_rescue_stops_at_any_sign_of_later_work() {
+    let typo = demo_at(50).replace("\"outputs\": {", "\"outputs\": {,");
+    for (remains, copy, serial, message, next) in [
+        ("", "terraform.tfstate.backup", 40, "is newer than ours (serial 40)", 41),
+        ("", "terraform.tfstate.backup", 13, "is newer than ours (serial 13)", 14),
+        ("", "terraform.tfstate.1700000000.backup", 17, "1700000000.backup is newer", 18),
+        (typo.as_str(), "terraform.tfstate.backup", 11, "the damaged file has serial 50", 51),
+    ] {
+        let sandbox = patched_demo();
+        sandbox.write(STATE, remains);
+        sandbox.write(copy, demo_at(serial));
+        sandbox.run("restore -y").fails(message);
+        sandbox.run("restore -y --force").ok();
+        assert_eq!(sandbox.read(STATE), demo_at(next));
+    }
+}
+
+#[test]
+fn rekeying_is_shown_in_both_directions() {
+    let sandbox =
+        Sandbox::with_fixture("aks/service-principal.tf0.11.14-az1.33-derived.sethash.broken.tfstate");
+    sandbox.run("apply -y").ok();
+    sandbox.run("restore -y").ok().says("service_principal.0.* -> service_principal.1873144827.*");
+    sandbox.run("restore -y").ok().says("service_principal.1873144827.* -> service_principal.0.*");
 }
 
 #[test]
@@ -140,6 +157,10 @@ fn states_that_share_a_backup_folder_keep_their_own_history() {
     assert!(!sandbox.path("backups/.gitignore").exists());
     let of_a = report["states"][0]["written"]["backup"]["id"].as_str().unwrap();
     sandbox.run(&format!("restore -y b --backup-dir backups --backup {of_a}")).fails("another lineage");
+    sandbox.write("b/terraform.tfstate", "");
+    sandbox
+        .run(&format!("restore -y b --backup-dir backups --backup {of_a}"))
+        .fails("nothing shows that the backup is of this state");
     fs::rename(sandbox.path("a"), sandbox.path("moved")).unwrap();
     sandbox.run(&format!("restore -y moved --backup-dir backups --backup {of_a}")).ok();
     assert_eq!(sandbox.read("moved/terraform.tfstate"), demo_at(14));

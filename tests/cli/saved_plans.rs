@@ -92,7 +92,7 @@ fn a_variable_that_feeds_a_secret_is_not_saved() {
 fn one_secret_is_refused_for_two_client_ids() {
     let sandbox = Sandbox::with_fixture(NO_SECRET);
     sandbox.write("other", fixture(NO_SECRET).replace("11111111-", "22222222-"));
-    sandbox.run("plan . other --out p").ok();
+    sandbox.run("plan . other --out p").ok().says("will need a map");
     sandbox.run(&format!("{APPLY} --var client_secret=one")).fails("belongs to one client_id");
     assert_eq!(sandbox.read(STATE), fixture(NO_SECRET));
 }
@@ -113,6 +113,7 @@ fn a_plan_and_a_state_are_never_taken_for_each_other() {
     let sandbox = Sandbox::with_fixture(PHANTOM);
     sandbox.run("plan --out terraform.tfstate").fails("exists and is not a saved plan");
     sandbox.run("apply -y --plan terraform.tfstate").fails("is not a plan that");
+    sandbox.run("plan --out -").fails("--out takes a file");
     sandbox.run("plan . absent --out p").fails("no plan was saved");
     sandbox.run("plan --out p").ok();
     sandbox.write("p", sandbox.read("p").replace("\"format_version\": 1", "\"format_version\": 2"));

@@ -125,3 +125,26 @@ fn no_report_error_or_record_holds_one() {
     let leaks: Vec<&str> = seen.lines().filter(|line| line.to_lowercase().contains(PLANTED)).collect();
     assert_eq!(leaks, [""; 0]);
 }
+
+#[test]
+fn a_copy_stays_masked_as_a_number_after_its_original_is_gone_and_in_old_states() {
+    let marks = json!([[{"type": "get_attr", "value": "first"}]]);
+    let attributes = json!({"first": ["planted", 48151623], "copy": "planted", "pin": 48151623});
+    let outputs = json!({"o": {"sensitive": true, "value": "planted"}});
+    let resources = json!({"a_b.r": {"primary": {"attributes": {"copy": "planted"}}}});
+    for state in [
+        state_of("a_b", json!({"attributes": attributes, "sensitive_attributes": marks})),
+        json!({"version": 3, "modules": [{"path": ["root"], "outputs": outputs, "resources": resources}]})
+            .to_string(),
+    ] {
+        let sandbox = Sandbox::with_state(state);
+        sandbox.migration("1-first", "edit {\nat = first\nremove = true\n}");
+        sandbox.migration("2-copies", "edit {\nat = [copy, pin]\nremove = true\n}");
+        sandbox
+            .run("plan --migrations fixes")
+            .ok()
+            .says("copy = (sensitive value)")
+            .never_says(PLANTED)
+            .never_says("48151623");
+    }
+}

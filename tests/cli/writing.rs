@@ -164,5 +164,11 @@ fn a_pipe_carries_the_state_and_nothing_else() {
     assert_eq!(sandbox.pipe("apply - -y", broken.as_bytes()).fails("give --output").stdout, "");
     assert_eq!(sandbox.pipe("apply - --output - -y", b"").fails("the input is empty").stdout, "");
     sandbox.write("file", broken);
+    for name in ["/dev/stdout", "/dev/fd/1"] {
+        assert_eq!(
+            sandbox.shell(&format!("tfstate-fix apply file -y --output {name} > out; cat out")).ok().stdout,
+            ran.stdout
+        );
+    }
     sandbox.shell("tfstate-fix plan <(cat file)").ok().says("1 to patch");
 }

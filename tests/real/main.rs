@@ -3,6 +3,12 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod backends;
+mod buckets;
+mod credentials;
+mod gcs_mock;
 mod local;
 mod recipes;
+mod servers;
+mod through_cli;
 mod tools;

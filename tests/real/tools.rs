@@ -27,8 +27,12 @@ pub const OPENTOFU: Tool = Tool { program: "opentofu-1.11.5/bin/tofu", plugins: 
 pub const ALL: [Tool; 4] = [TERRAFORM_0_11, TERRAFORM_0_12, TERRAFORM, OPENTOFU];
 
 impl Tool {
+    pub fn path(self) -> PathBuf {
+        installed(self.program)
+    }
+
     pub fn command(self, sandbox: &Sandbox, arguments: &str) -> Command {
-        let mut command = sandbox.program(installed(self.program));
+        let mut command = sandbox.program(self.path());
         command.args(arguments.split_whitespace()).env("TF_INPUT", "0");
         for name in ["init", "plan", "apply"] {
             command.env(format!("TF_CLI_ARGS_{name}"), "-no-color");

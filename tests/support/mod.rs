@@ -3,6 +3,9 @@
 // Each test target uses its own part of this.
 #![allow(dead_code)]
 
+pub mod http_backend;
+pub mod server;
+
 use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -57,11 +60,16 @@ pub fn wait_until(what: &str, mut condition: impl FnMut() -> bool) {
     }
 }
 
-pub struct Sandbox(tempfile::TempDir);
+pub struct Sandbox(tempfile::TempDir, Vec<(String, String)>);
 
 impl Sandbox {
     pub fn new() -> Self {
-        Sandbox(tempfile::tempdir().unwrap())
+        Sandbox(tempfile::tempdir().unwrap(), Vec::new())
+    }
+
+    /// Sets a variable for every program that runs here.
+    pub fn set(&mut self, name: &str, value: impl ToString) {
+        self.1.push((name.to_owned(), value.to_string()));
     }
 
     pub fn with_state(text: impl AsRef<[u8]>) -> Self {
@@ -130,6 +138,7 @@ impl Sandbox {
             format!("{}:{}", Path::new(BINARY).parent().unwrap().display(), std::env::var("PATH").unwrap());
         command.env_clear().env("PATH", path).env("HOME", self.0.path()).current_dir(self.0.path());
         command.env("CHECKPOINT_DISABLE", "1").env("AWS_EC2_METADATA_DISABLED", "true");
+        command.env("GCE_METADATA_HOST", "127.0.0.1:1").envs(self.1.clone());
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command
     }

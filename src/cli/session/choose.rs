@@ -2,14 +2,17 @@
 
 use std::path::Path;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use dialoguer::MultiSelect;
 
-use crate::backend::{Source, Workspaces, states_below};
+use crate::backend::{Reference, Source, Workspaces, is_url, states_below};
 use crate::cli::args::ExamineArgs;
 use crate::cli::console::{self, Reporter};
-use crate::cli::run::{Keep, Run, find_states};
+use crate::cli::examine::Keep;
+use crate::cli::find::find_states;
+use crate::cli::run::Run;
 use crate::cli::settings::Settings;
+use crate::cli::write::Writer;
 use crate::report::{StateReport, text};
 use crate::text::{count, printable};
 
@@ -22,18 +25,28 @@ const LABEL_WIDTH: usize = 58;
 pub fn states(
     args: &ExamineArgs,
     settings: &Settings,
+    writer: &Writer,
     reporter: &mut Reporter,
 ) -> Result<(Vec<Source>, bool)> {
-    let mut arguments = args.states.clone();
-    if arguments.is_empty() && args.workspace.is_none() {
-        arguments = states_below(Path::new("."), DEPTH);
-    }
-    let workspaces = if args.workspace.is_some() { settings.workspaces } else { Workspaces::All };
-    let found = find_states(if arguments.is_empty() { &settings.states } else { &arguments }, workspaces);
+    let is_unguided =
+        args.states.is_empty() && args.states_from.is_empty() && args.workspace.is_none() && !args.recursive;
+    let nearby: Vec<_> = if is_unguided {
+        states_below(Path::new("."), DEPTH).into_iter().map(Reference::to).collect()
+    } else {
+        Vec::new()
+    };
+    let references = if nearby.is_empty() { &settings.references } else { &nearby };
+    // A directory's workspaces are offered, and a URL means what it says.
+    let is_all = references.iter().all(|reference| !is_url(&reference.argument));
+    let found = find_states(
+        &settings.opener,
+        references,
+        if is_all { Workspaces::All } else { settings.workspaces },
+        settings.batch.jobs,
+    );
 
     // A first look, so that the menu can say where the findings are.
-    let mut run = Run::new(settings, Keep::Affected);
-    found.into_iter().for_each(|found| run.add(found, &mut settings.policy()));
+    let mut run = Run::in_parallel(settings, found, Keep::Affected, |_| settings.policy());
     run.check_targets()?;
     settings.inputs.check_single_values(run.input_uses.iter())?;
     let has_failed = run.report.has_errors();
@@ -58,9 +71,8 @@ pub fn states(
             console::say(super::NOTHING_WRITTEN);
         }
     }
-    if run.pending.iter().any(|pending| !pending.source.backend.is_writable()) {
-        bail!("a state from a pipe cannot be written back; use `tfstate-fix apply --output`");
-    }
+    writer.check_each(&run.pending, &mut run.report)?;
+    reporter.problems(&run.report);
     Ok((run.pending.into_iter().map(|pending| pending.source).collect(), has_failed))
 }
 

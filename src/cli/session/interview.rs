@@ -59,6 +59,7 @@ impl<'a> Interview<'a> {
     /// Forgets the answers, but not the secrets.
     pub fn start_over(&mut self) {
         self.patch_all.clear();
+        self.asked_for.clear();
     }
 
     pub fn enter(&mut self, location: &str) {

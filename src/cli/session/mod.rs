@@ -11,7 +11,8 @@ use anyhow::Result;
 
 use super::args::{ExamineArgs, WriteOptions};
 use super::console::{self, Reporter};
-use super::run::{Keep, Run};
+use super::examine::{Keep, examine};
+use super::run::Run;
 use super::settings::{Project, Settings};
 use super::write::Writer;
 use crate::backend::Source;
@@ -24,17 +25,17 @@ const NOTHING_WRITTEN: &str = "Nothing was written.\n";
 
 pub fn run(args: &ExamineArgs, options: &WriteOptions, project: &Project) -> Result<ExitCode> {
     let settings = Settings::new(args, project, args.now)?;
-    let writer = Writer::new(options, &project.team);
+    let writer = Writer::new(options, &project.team, &settings.opener)?;
     let mut reporter = Reporter::new(args.format);
     let mut interview = Interview::new(&settings);
-    let (mut sources, mut has_failed) = choose::states(args, &settings, &mut reporter)?;
+    let (mut sources, mut has_failed) = choose::states(args, &settings, &writer, &mut reporter)?;
     let mut finished = Report::default();
     while !sources.is_empty() {
-        let mut run = Run::new(&settings, Keep::Patched);
+        let mut run = Run::new(&settings);
         interview.start_over();
         for source in sources.drain(..) {
             interview.enter(&source.location);
-            run.add(Ok(source), &mut interview);
+            run.add(examine(Ok(source), &settings, Keep::Patched, false, &mut interview));
             if interview.has_quit() {
                 console::say(if finished.states.is_empty() {
                     NOTHING_WRITTEN
@@ -61,7 +62,7 @@ pub fn run(args: &ExamineArgs, options: &WriteOptions, project: &Project) -> Res
 fn confirm(report: &Report) -> Result<bool> {
     let mut out = format!("\n{}\n", paint(BOLD, "Summary"));
     for state in report.states.iter().filter(|state| !state.findings.is_empty()) {
-        out += &format!("  {}\n", printable(&state.location));
+        out += &format!("  {}\n{}", printable(&state.location), text::lock(state));
         for finding in &state.findings {
             let verb = if finding.outcome == Outcome::Planned { "patch" } else { "leave" };
             out += &wrap(&format!("    {verb}  "), &format!("{} ({})", finding.address, finding.migration));
@@ -82,7 +83,7 @@ fn confirm(report: &Report) -> Result<bool> {
 fn write(run: &mut Run, writer: &Writer, reporter: &mut Reporter) -> Result<Vec<Source>> {
     let mut changed = Vec::new();
     while !run.pending.is_empty() {
-        interrupt::deferred(|| writer.write_each(&run.pending, &mut run.report));
+        interrupt::deferred(|| writer.write_each(run));
         for pending in std::mem::take(&mut run.pending) {
             let state = &mut run.report.states[pending.number];
             if interrupt::is_requested() {

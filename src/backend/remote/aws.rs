@@ -1,0 +1,223 @@
+//! Signing in to AWS as Terraform's s3 backend does.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow};
+use aws_config::ecs::EcsCredentialsProvider;
+use aws_config::environment::EnvironmentVariableCredentialsProvider;
+use aws_config::identity::IdentityCache;
+use aws_config::imds::credentials::ImdsCredentialsProvider;
+use aws_config::meta::credentials::CredentialsProviderChain;
+use aws_config::meta::region::ProvideRegion;
+use aws_config::profile::{ProfileFileCredentialsProvider, ProfileFileRegionProvider};
+use aws_config::provider_config::ProviderConfig;
+use aws_config::retry::RetryConfig;
+use aws_config::sts::AssumeRoleProvider;
+use aws_config::timeout::TimeoutConfig;
+use aws_config::web_identity_token::{StaticConfiguration, WebIdentityTokenCredentialsProvider};
+use aws_config::{BehaviorVersion, Region, SdkConfig};
+use aws_credential_types::Credentials;
+use aws_credential_types::provider::{ProvideCredentials, SharedCredentialsProvider};
+use aws_runtime::env_config::file::{EnvConfigFileKind, EnvConfigFiles};
+use aws_sdk_s3::config::SharedHttpClient;
+use aws_sdk_s3::config::http::HttpResponse;
+use aws_sdk_s3::error::{ProvideErrorMetadata, SdkError};
+use aws_smithy_http_client::proxy::ProxyConfig;
+use aws_smithy_http_client::tls::{self, TlsContext, TrustStore};
+use aws_smithy_http_client::{Builder, Connector};
+
+use super::net::RequestError;
+use crate::backend::settings::{BackendSettings, variable};
+use crate::files::Limit;
+
+const SESSION: &str = "tfstate-fix";
+
+/// `endpoints.NAME`, its older spelling, or Terraform's variables for it.
+pub fn endpoint(settings: &BackendSettings, service: &str) -> Option<String> {
+    let older = if service == "s3" { "endpoint".into() } else { format!("{service}_endpoint") };
+    let name = service.to_uppercase();
+    let variables = [&format!("AWS_ENDPOINT_URL_{name}")[..], &format!("AWS_{name}_ENDPOINT")];
+    let endpoint =
+        settings.text(&format!("endpoints.{service}")).or_else(|| settings.or_env(&older, &variables))?;
+    Some(if endpoint.contains("://") { endpoint } else { format!("https://{endpoint}") })
+}
+
+pub async fn load(settings: &BackendSettings, timeout: Duration) -> Result<SdkConfig> {
+    let (files, profile) = (profile_files(settings), settings.text("profile"));
+    let region = match settings.or_env("region", &["AWS_REGION", "AWS_DEFAULT_REGION"]) {
+        Some(region) => Some(Region::new(region)),
+        None => {
+            let builder = ProfileFileRegionProvider::builder().profile_files(files.clone());
+            profile.iter().fold(builder, |builder, name| builder.profile_name(name)).build().region().await
+        }
+    };
+    let region = region.context("no AWS region is set; give --backend-config region=…, or set AWS_REGION")?;
+    let http = http_client(settings)?;
+    let timeouts = TimeoutConfig::builder().connect_timeout(timeout).read_timeout(timeout).build();
+    let shared = ProviderConfig::without_region()
+        .with_region(Some(region.clone()))
+        .with_behavior_version(Some(BehaviorVersion::latest()))
+        .with_timeout_config(timeouts.clone())
+        .with_http_client(http.clone());
+    let mut credentials = base_credentials(settings, &shared, &files)?;
+
+    let mut loader = aws_config::defaults(BehaviorVersion::latest())
+        .region(region)
+        .http_client(http)
+        .profile_files(files)
+        .timeout_config(timeouts)
+        .identity_cache(IdentityCache::lazy().load_timeout(timeout).build())
+        .credentials_provider(credentials.clone());
+    if let Some(name) = profile {
+        loader = loader.profile_name(name);
+    }
+    if let Some(is_on) = settings.flag("use_fips_endpoint", &[])? {
+        loader = loader.use_fips(is_on);
+    }
+    if let Some(is_on) = settings.flag("use_dualstack_endpoint", &[])? {
+        loader = loader.use_dual_stack(is_on);
+    }
+    let config = loader.load().await;
+    if let Some(role) = assumed_role(settings, &config, credentials.clone()).await? {
+        credentials = role;
+    }
+    // Asked for now, so that a missing sign-in is not mistaken for a network fault and retried.
+    if let Err(error) = credentials.provide_credentials().await {
+        return Err(anyhow!(
+            "cannot sign in to AWS: {}",
+            settings.scrub(&format!("{:#}", anyhow::Error::from(error)))
+        ));
+    }
+    // Retrying is ours, since the write of a state must never be repeated.
+    Ok(config.into_builder().credentials_provider(credentials).retry_config(RetryConfig::disabled()).build())
+}
+
+fn profile_files(settings: &BackendSettings) -> EnvConfigFiles {
+    let configs = settings.list("shared_config_files");
+    let secrets =
+        [settings.list("shared_credentials_files"), settings.list("shared_credentials_file")].concat();
+    let builder = EnvConfigFiles::builder()
+        .include_default_config_file(configs.is_empty())
+        .include_default_credentials_file(secrets.is_empty());
+    let files = configs
+        .iter()
+        .map(|path| (EnvConfigFileKind::Config, path))
+        .chain(secrets.iter().map(|path| (EnvConfigFileKind::Credentials, path)));
+    files.fold(builder, |builder, (kind, path)| builder.with_file(kind, settings.path(path))).build()
+}
+
+fn http_client(settings: &BackendSettings) -> Result<SharedHttpClient> {
+    let mut roots = TrustStore::default();
+    if let Some(bundle) = settings.or_env("custom_ca_bundle", &["AWS_CA_BUNDLE"]) {
+        let pem = Limit::SOURCE.read(&settings.path(&bundle))?;
+        // The SDK panics on a bundle that it cannot read.
+        anyhow::ensure!(
+            reqwest::Certificate::from_pem_bundle(&pem).is_ok_and(|found| !found.is_empty()),
+            "{bundle} holds no PEM certificate"
+        );
+        roots.add_pem_certificate(pem);
+    }
+    let context = TlsContext::builder().with_trust_store(roots).build()?;
+    Ok(Builder::new().build_with_connector_fn(move |timeouts, runtime| {
+        let mut builder = Connector::builder().proxy_config(ProxyConfig::from_env());
+        builder.set_connector_settings(timeouts.cloned());
+        builder.set_sleep_impl(runtime.and_then(|runtime| runtime.sleep_impl()));
+        builder
+            .tls_provider(tls::Provider::Rustls(tls::rustls_provider::CryptoMode::AwsLc))
+            .tls_context(context.clone())
+            .build()
+    }))
+}
+
+fn base_credentials(
+    settings: &BackendSettings,
+    shared: &ProviderConfig,
+    files: &EnvConfigFiles,
+) -> Result<SharedCredentialsProvider> {
+    let identity = |name: &str, variable: &str| {
+        settings.or_env(&format!("assume_role_with_web_identity.{name}"), &[variable])
+    };
+    let web_identity = WebIdentityTokenCredentialsProvider::builder().configure(shared);
+    if ["role_arn", "web_identity_token_file"]
+        .iter()
+        .any(|name| settings.text(&format!("assume_role_with_web_identity.{name}")).is_some())
+    {
+        let configuration = StaticConfiguration {
+            role_arn: identity("role_arn", "AWS_ROLE_ARN").context("web identity needs `role_arn`")?,
+            web_identity_token_file: settings.path(
+                &identity("web_identity_token_file", "AWS_WEB_IDENTITY_TOKEN_FILE")
+                    .context("web identity needs `web_identity_token_file`")?,
+            ),
+            session_name: identity("session_name", "AWS_ROLE_SESSION_NAME").unwrap_or(SESSION.into()),
+        };
+        return Ok(SharedCredentialsProvider::new(web_identity.static_configuration(configuration).build()));
+    }
+    if let Some(id) = settings.text("access_key") {
+        let keys =
+            Credentials::new(id, settings.required("secret_key")?, settings.text("token"), None, "backend");
+        return Ok(SharedCredentialsProvider::new(keys));
+    }
+    let profile = ProfileFileCredentialsProvider::builder().configure(shared).profile_files(files.clone());
+    // As in Terraform, a profile in the settings wins over keys in the environment.
+    if let Some(name) = settings.text("profile") {
+        return Ok(SharedCredentialsProvider::new(profile.profile_name(name).build()));
+    }
+    let mut chain =
+        CredentialsProviderChain::first_try("environment", EnvironmentVariableCredentialsProvider::new())
+            .or_else("web identity", web_identity.build())
+            .or_else("profile", profile.build())
+            .or_else("container", EcsCredentialsProvider::builder().configure(shared).build());
+    if !settings.is_on("skip_metadata_api_check", &[])?
+        && variable("AWS_EC2_METADATA_DISABLED").is_none_or(|text| !text.eq_ignore_ascii_case("true"))
+    {
+        chain = chain.or_else("instance", ImdsCredentialsProvider::builder().configure(shared).build());
+    }
+    Ok(SharedCredentialsProvider::new(chain))
+}
+
+async fn assumed_role(
+    settings: &BackendSettings,
+    config: &SdkConfig,
+    base: SharedCredentialsProvider,
+) -> Result<Option<SharedCredentialsProvider>> {
+    // Before Terraform 1.6 these stood at the top level.
+    let get = |name: &str| settings.text(&format!("assume_role.{name}")).or_else(|| settings.text(name));
+    let Some(role) = get("role_arn") else { return Ok(None) };
+    let mut sts = config.to_builder();
+    if let Some(url) = endpoint(settings, "sts") {
+        sts = sts.endpoint_url(url);
+    }
+    let mut builder = AssumeRoleProvider::builder(role)
+        .configure(&sts.build())
+        .session_name(get("session_name").unwrap_or(SESSION.into()));
+    if let Some(id) = get("external_id") {
+        builder = builder.external_id(id);
+    }
+    if let Some(policy) = get("policy") {
+        builder = builder.policy(policy);
+    }
+    if let arns @ [_, ..] = &settings.list("assume_role.policy_arns")[..] {
+        builder = builder.policy_arns(arns.to_vec());
+    }
+    if let Some(duration) = get("duration") {
+        builder = builder.session_length(
+            humantime::parse_duration(&duration).context("`assume_role.duration` is not a duration")?,
+        );
+    }
+    Ok(Some(SharedCredentialsProvider::new(builder.build_from_provider(base).await)))
+}
+
+/// Keeps the status and the code of an SDK error. Its message can repeat keys and signatures.
+pub fn describe<E: ProvideErrorMetadata + std::error::Error + Send + Sync + 'static>(
+    what: &'static str,
+    error: SdkError<E, HttpResponse>,
+) -> anyhow::Error {
+    let answer = error.raw_response().filter(|answer| !answer.status().is_success());
+    let status = answer.map(|answer| answer.status().as_u16());
+    let detail = match answer.and_then(|answer| answer.headers().get("x-amz-bucket-region")) {
+        Some(region) if status == Some(301) => format!("(the bucket is in {region})"),
+        _ if status.is_some() => error.code().unwrap_or_default().to_owned(),
+        _ => anyhow::Error::from(error).root_cause().to_string(),
+    };
+    RequestError { what, status, detail }.into()
+}

@@ -1,0 +1,352 @@
+//! The azurerm backend. The lock is a lease on the blob, with the lock info in the blob's metadata.
+//!
+//! A lease without that metadata cannot be force-unlocked. So while the metadata is being added or removed,
+//! our lease is one that expires by itself.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use reqwest::Method;
+use reqwest::blocking::RequestBuilder;
+
+use super::azure_auth::{Account, setting};
+use super::net::{self, Answer, Lazy, Net, RequestError, base64, escape, from_base64, md5, unless};
+use super::{Bucket, Encryption, JSON, LockMode, Seen, Service, Stored};
+use crate::backend::lock::{Attempt, LockInfo};
+use crate::backend::settings::BackendSettings;
+
+/// `blob_endpoint` is our own, for emulators and private endpoints.
+pub const SETTINGS: &str = "storage_account_name container_name key snapshot environment metadata_host
+    lookup_blob_endpoint blob_endpoint resource_group_name subscription_id tenant_id access_key sas_token
+    use_azuread_auth client_id client_id_file_path client_secret client_secret_file_path use_oidc oidc_token
+    oidc_token_file_path oidc_request_url oidc_request_token use_aks_workload_identity use_msi msi_endpoint use_cli";
+
+const LOCK_INFO: &str = "x-ms-meta-terraformlockid";
+const SHORT_LEASE: &str = "60";
+const ENDLESS_LEASE: &str = "-1";
+
+type Headers = BTreeMap<String, String>;
+
+/// A way of signing in that the environment asks for, and that only Terraform has.
+pub fn unsupported_variable(settings: &BackendSettings) -> Result<Option<String>> {
+    if setting(settings, "access_key").or(setting(settings, "sas_token")).is_some() {
+        return Ok(None);
+    }
+    let names = [
+        "client_certificate",
+        "client_certificate_path",
+        "ado_pipeline_service_connection_id",
+        "oidc_azure_service_connection_id",
+    ];
+    Ok(names.into_iter().find(|name| setting(settings, name).is_some()).map(str::to_owned))
+}
+
+pub struct Azure {
+    settings: BackendSettings,
+    net: Net,
+    container: String,
+    takes_snapshots: bool,
+    account: Lazy<Account>,
+}
+
+fn headers<const N: usize>(pairs: [(&str, &str); N]) -> Headers {
+    pairs.into_iter().map(|(name, value)| (name.to_owned(), value.to_owned())).collect()
+}
+
+fn leased(lock: Option<&LockInfo>) -> Headers {
+    lock.map(|lock| headers([("x-ms-lease-id", &lock.id)])).unwrap_or_default()
+}
+
+fn metadata(answer: &Answer) -> Headers {
+    let own = answer.headers.iter().filter(|(name, _)| name.as_str().starts_with("x-ms-meta-"));
+    own.map(|(name, value)| (name.to_string(), String::from_utf8_lossy(value.as_bytes()).into_owned()))
+        .collect()
+}
+
+/// The text of the first element of that name below `node`.
+fn text_in<'a>(node: roxmltree::Node<'a, '_>, name: &str) -> Option<&'a str> {
+    node.descendants().find(|child| child.has_tag_name(name))?.text()
+}
+
+fn read_xml<T>(answer: &Answer, read: impl FnOnce(roxmltree::Node) -> T) -> Result<T> {
+    let text = crate::text::decode(&answer.body)?;
+    Ok(read(roxmltree::Document::parse(&text).ok().context("Azure's answer is not XML")?.root()))
+}
+
+impl Azure {
+    pub fn new(settings: &BackendSettings, timeout: Duration) -> Result<Self> {
+        Ok(Azure {
+            settings: settings.clone(),
+            net: Net::new(timeout),
+            container: escape(&settings.required("container_name")?),
+            takes_snapshots: settings.is_on("snapshot", &["ARM_SNAPSHOT"])?,
+            account: Lazy::new(),
+        })
+    }
+
+    /// One request. An empty `key` means the container.
+    fn once(
+        &self,
+        what: &'static str,
+        method: &Method,
+        (key, query): (&str, &str),
+        headers: &Headers,
+        body: &[u8],
+    ) -> Result<Answer> {
+        let account = self.account.get(|| Account::sign_in(&self.settings, self.net))?;
+        ensure!(
+            !key.split('/').any(|part| part == "." || part == ".."),
+            "a blob's name cannot have . or .. as a part"
+        );
+        let blob: String =
+            key.split('/').filter(|_| !key.is_empty()).map(|part| format!("/{}", escape(part))).collect();
+        let now =
+            jiff::fmt::rfc2822::DateTimePrinter::new().timestamp_to_rfc9110_string(&crate::clock::now())?;
+        let request = net::client()?
+            .request(method.clone(), format!("{}/{}{blob}{query}", account.endpoint, self.container));
+        let mut request = headers.iter().fold(request, |request, (name, value)| request.header(name, value));
+        if method == Method::PUT {
+            request = request.header("content-length", body.len()).body(body.to_vec());
+        }
+        let (client, request) =
+            request.header("x-ms-version", "2021-12-02").header("x-ms-date", now).build_split();
+        let mut request = request.ok().context("the blob's URL or metadata is not valid")?;
+        account.authorize(&mut request)?;
+        self.net.send(what, RequestBuilder::from_parts(client, request))
+    }
+
+    fn call(
+        &self,
+        what: &'static str,
+        method: Method,
+        target: (&str, &str),
+        headers: &Headers,
+    ) -> Result<Answer> {
+        self.net.retry(|| self.once(what, &method, target, headers, b""))
+    }
+
+    fn upload(
+        &self,
+        what: &'static str,
+        key: &str,
+        bytes: &[u8],
+        encryption: &Encryption,
+        more: Headers,
+    ) -> Result<()> {
+        let mut all = headers([
+            ("x-ms-blob-type", "BlockBlob"),
+            ("x-ms-blob-content-type", JSON),
+            ("content-md5", &base64(&md5(bytes))),
+        ]);
+        all.extend(
+            encryption
+                .key
+                .clone()
+                .filter(|_| encryption.service == "azurerm")
+                .map(|scope| ("x-ms-encryption-scope".into(), scope)),
+        );
+        all.extend(more);
+        self.once(what, &Method::PUT, (key, ""), &all, bytes).map(drop)
+    }
+
+    /// Acquiring again under the same id changes the duration.
+    fn lease(&self, key: &str, info: &LockInfo, duration: &str) -> Result<Answer> {
+        let acquire = headers([
+            ("x-ms-lease-action", "acquire"),
+            ("x-ms-proposed-lease-id", &info.id),
+            ("x-ms-lease-duration", duration),
+        ]);
+        self.call("leasing the blob", Method::PUT, (key, "?comp=lease"), &acquire)
+    }
+
+    /// Setting metadata replaces all of it, so the rest is sent again.
+    fn set_lock_info(&self, key: &str, info: &LockInfo, is_present: bool) -> Result<()> {
+        let blob = self.call("reading the blob's metadata", Method::HEAD, (key, ""), &leased(Some(info)))?;
+        let mut all = metadata(&blob);
+        all.remove(LOCK_INFO);
+        all.extend(is_present.then(|| (LOCK_INFO.into(), base64(&info.to_json()))));
+        all.extend(
+            blob.header("x-ms-encryption-scope").map(|scope| ("x-ms-encryption-scope".into(), scope.into())),
+        );
+        all.extend(leased(Some(info)));
+        self.call("writing the lock info", Method::PUT, (key, "?comp=metadata"), &all).map(drop)
+    }
+}
+
+impl Service for Azure {
+    fn get(&self, key: &str, limit: Option<u64>) -> Result<Option<Stored>> {
+        let range = limit
+            .map(|limit| headers([("x-ms-range", &format!("bytes=0-{}", limit - 1))]))
+            .unwrap_or_default();
+        let answer = match self.call("reading from Azure", Method::GET, (key, ""), &range) {
+            // No range fits an empty blob.
+            Err(error)
+                if error.downcast_ref::<RequestError>().is_some_and(|error| error.status == Some(416)) =>
+            {
+                return Ok(Some(Stored::default()));
+            }
+            answer => unless(answer, |error| error.detail == "BlobNotFound")?,
+        };
+        let Some(answer) = answer else { return Ok(None) };
+        let mut kept = metadata(&answer);
+        for name in ["content-type", "content-language", "content-disposition", "cache-control"] {
+            kept.extend(answer.header(name).map(|value| (format!("x-ms-blob-{name}"), value.into())));
+        }
+        kept.extend(
+            answer
+                .header("x-ms-tag-count")
+                .filter(|count| *count != "0")
+                .map(|_| ("x-ms-tags".into(), String::new())),
+        );
+        let scope = answer.header("x-ms-encryption-scope").map(str::to_owned);
+        let encryption = Encryption { service: "azurerm", key: scope, ..Encryption::default() };
+        Ok(Some(Stored {
+            version: answer.header("etag").map(str::to_owned),
+            encryption,
+            kept,
+            bytes: answer.body,
+        }))
+    }
+
+    fn lock_mode(&self) -> LockMode {
+        LockMode::Known("blob lease".into())
+    }
+
+    fn lock(&self, key: &str, info: &LockInfo, seen: &Seen) -> Result<Attempt<()>> {
+        // Only a blob can be leased, so a deleted state is first made empty, as Terraform does.
+        if !seen.exists {
+            let created = self.net.retry(|| {
+                self.upload(
+                    "creating the blob",
+                    key,
+                    b"",
+                    &seen.encryption,
+                    headers([("if-none-match", "*")]),
+                )
+            });
+            unless(created, RequestError::is_conflict)?;
+        }
+        if unless(self.lease(key, info, SHORT_LEASE), RequestError::is_conflict)?.is_none() {
+            let blob = self.call("reading the lock info", Method::HEAD, (key, ""), &Headers::new())?;
+            return Ok(info.against(&blob.header(LOCK_INFO).and_then(from_base64).unwrap_or_default()));
+        }
+        self.set_lock_info(key, info, true)?;
+        self.lease(key, info, ENDLESS_LEASE)?;
+        Ok(Attempt::Taken(()))
+    }
+
+    fn unlock(&self, key: &str, info: &LockInfo) -> Result<()> {
+        let is_ours = unless(
+            self.call("checking the lease", Method::HEAD, (key, ""), &leased(Some(info))),
+            RequestError::is_conflict,
+        )?;
+        if is_ours.is_none() {
+            return Ok(());
+        }
+        // If the lease cannot be made short, the lock info stays, so that it can still be force-unlocked.
+        // Once the lease is released, leftover lock info stops nobody.
+        _ = self.lease(key, info, SHORT_LEASE).and_then(|_| self.set_lock_info(key, info, false));
+        let release = headers([("x-ms-lease-action", "release"), ("x-ms-lease-id", &info.id)]);
+        unless(
+            self.call("releasing the lease", Method::PUT, (key, "?comp=lease"), &release),
+            RequestError::is_conflict,
+        )
+        .map(drop)
+    }
+
+    fn prepare(
+        &self,
+        key: &str,
+        current: &mut Stored,
+        lock: Option<&LockInfo>,
+        _: &mut Vec<String>,
+    ) -> Result<()> {
+        if current.version.is_none() {
+            return Ok(());
+        }
+        let blob = self.call("reading the blob's properties", Method::HEAD, (key, ""), &leased(lock))?;
+        let tier = blob
+            .header("x-ms-access-tier")
+            .filter(|_| blob.header("x-ms-access-tier-inferred") != Some("true"));
+        current.kept.extend(tier.map(|tier| ("x-ms-access-tier".into(), tier.into())));
+        if let Some(tags) = current.kept.get_mut("x-ms-tags") {
+            let pair = |tag: roxmltree::Node| {
+                Some(format!(
+                    "{}={}",
+                    escape(text_in(tag, "Key")?),
+                    escape(text_in(tag, "Value").unwrap_or_default())
+                ))
+            };
+            let answer =
+                self.call("reading the blob's tags", Method::GET, (key, "?comp=tags"), &leased(lock))?;
+            *tags = read_xml(&answer, |root| {
+                root.descendants()
+                    .filter(|node| node.has_tag_name("Tag"))
+                    .filter_map(pair)
+                    .collect::<Vec<_>>()
+                    .join("&")
+            })?;
+        }
+        if self.takes_snapshots {
+            let mut all = leased(lock);
+            all.extend(current.encryption.key.clone().map(|scope| ("x-ms-encryption-scope".into(), scope)));
+            self.call("taking a snapshot", Method::PUT, (key, "?comp=snapshot"), &all)?;
+        }
+        Ok(())
+    }
+
+    fn write(&self, key: &str, current: &Stored, bytes: &[u8], lock: Option<&LockInfo>) -> Result<()> {
+        let mut all = current
+            .version
+            .as_deref()
+            .map_or(headers([("if-none-match", "*")]), |tag| headers([("if-match", tag)]));
+        all.extend(current.kept.clone());
+        all.extend(leased(lock));
+        self.upload("writing the state", key, bytes, &current.encryption, all)
+    }
+}
+
+impl Bucket for Azure {
+    fn list(&self, prefix: &str) -> Result<Vec<(String, u64)>> {
+        let (mut keys, mut marker) = (Vec::new(), String::new());
+        loop {
+            let mut query = "?restype=container&comp=list".to_owned();
+            query.extend(
+                [("prefix", prefix), ("marker", &marker)]
+                    .iter()
+                    .filter(|(_, value)| !value.is_empty())
+                    .map(|(name, value)| format!("&{name}={}", escape(value))),
+            );
+            let next = read_xml(
+                &self.call("listing the container", Method::GET, ("", &query), &Headers::new())?,
+                |root| {
+                    let blobs = root.descendants().filter(|node| node.has_tag_name("Blob"));
+                    keys.extend(blobs.filter_map(|blob| {
+                        Some((
+                            text_in(blob, "Name")?.to_owned(),
+                            text_in(blob, "Content-Length")?.parse().ok()?,
+                        ))
+                    }));
+                    text_in(root, "NextMarker").map(str::to_owned)
+                },
+            )?;
+            let Some(next) = next else { return Ok(keys) };
+            ensure!(
+                std::mem::replace(&mut marker, next.clone()) != next,
+                "the container's listing does not advance"
+            );
+        }
+    }
+
+    fn put(&self, key: &str, bytes: &[u8], encryption: &Encryption) -> Result<()> {
+        self.net.retry(|| self.upload("writing to Azure", key, bytes, encryption, Headers::new()))
+    }
+
+    fn delete(&self, key: &str) -> Result<()> {
+        unless(self.call("deleting from Azure", Method::DELETE, (key, ""), &Headers::new()), |error| {
+            error.status == Some(404)
+        })
+        .map(drop)
+    }
+}

@@ -1,0 +1,319 @@
+//! Signing in to Azure as Terraform's azurerm backend does.
+
+use std::process::Command;
+use std::sync::{Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail, ensure};
+use hmac::{Hmac, KeyInit, Mac};
+use reqwest::blocking::{Request, RequestBuilder};
+use serde_json::Value;
+
+use super::net::{self, Net, base64, escape, from_base64};
+use crate::backend::settings::{BackendSettings, variable};
+use crate::files::Limit;
+
+const STORAGE: &str = "https://storage.azure.com";
+/// The az CLI may hand out a cached token with no more than five minutes left.
+const TOKEN_LIFE: Duration = Duration::from_secs(240);
+
+/// Most settings have a variable of the same name.
+pub fn setting(settings: &BackendSettings, name: &str) -> Option<String> {
+    settings.or_env(name, &[&format!("ARM_{}", name.to_uppercase())])
+}
+
+enum Credential {
+    Key(Vec<u8>),
+    Sas(String),
+    Token(Mutex<(Instant, String)>),
+}
+
+struct Cloud {
+    login: String,
+    manager: String,
+    audience: String,
+    storage_suffix: String,
+}
+
+/// One storage account, signed in.
+pub struct Account {
+    settings: BackendSettings,
+    net: Net,
+    cloud: Cloud,
+    name: String,
+    /// The blob service's URL, without a slash at the end.
+    pub endpoint: String,
+    credential: Credential,
+}
+
+impl Account {
+    pub fn sign_in(settings: &BackendSettings, net: Net) -> Result<Self> {
+        let name = settings.required("storage_account_name")?;
+        let cloud = cloud(settings, net)?;
+        let endpoint = format!("https://{name}.blob.{}", cloud.storage_suffix);
+        let credential = Credential::Sas(String::new());
+        let mut account = Account { settings: settings.clone(), net, cloud, name, endpoint, credential };
+        let key =
+            |text: &str| from_base64(text).map(Credential::Key).context("the account key is not base64");
+        account.credential = if let Some(text) = setting(settings, "access_key") {
+            key(&text)?
+        } else if let Some(sas) = setting(settings, "sas_token") {
+            Credential::Sas(sas.trim().trim_start_matches('?').to_owned())
+        } else if settings.is_on("use_azuread_auth", &["ARM_USE_AZUREAD"])? {
+            Credential::Token(Mutex::new((Instant::now(), account.token(STORAGE)?)))
+        } else {
+            let keys = account.manage(reqwest::Method::POST, "/listKeys")?;
+            key(keys["keys"][0]["value"].as_str().context("Azure listed no account key")?)?
+        };
+        if let Some(endpoint) = settings.text("blob_endpoint") {
+            account.endpoint = endpoint;
+        } else if settings.is_on("lookup_blob_endpoint", &["ARM_USE_DNS_ZONE_ENDPOINT"])? {
+            let found = account.manage(reqwest::Method::GET, "")?;
+            account.endpoint = found["properties"]["primaryEndpoints"]["blob"]
+                .as_str()
+                .context("Azure named no blob endpoint")?
+                .into();
+        }
+        account.endpoint = account.endpoint.trim_end_matches('/').into();
+        Ok(account)
+    }
+
+    /// Asks the Resource Manager about the account.
+    fn manage(&self, method: reqwest::Method, action: &str) -> Result<Value> {
+        let group = self.settings.text("resource_group_name").context(
+            "there is no way to sign in to this storage account. Give --backend-config use_azuread_auth=true, or \
+             resource_group_name=GROUP to look up its key; or set ARM_ACCESS_KEY or ARM_SAS_TOKEN",
+        )?;
+        let subscription = match setting(&self.settings, "subscription_id") {
+            Some(id) => id,
+            None => self.az(&["account", "show"]).context("ARM_SUBSCRIPTION_ID is not set")?["id"]
+                .as_str()
+                .unwrap_or_default()
+                .into(),
+        };
+        let url = format!(
+            "{}/subscriptions/{}/resourceGroups/{}/providers/Microsoft.Storage/storageAccounts/{}{action}?api-version=2023-01-01",
+            self.cloud.manager,
+            escape(&subscription),
+            escape(&group),
+            self.name
+        );
+        let token = self.token(&self.cloud.audience)?;
+        let request = || {
+            Ok(net::client()?.request(method.clone(), &url).bearer_auth(&token).header("content-length", "0"))
+        };
+        self.ask("looking up the storage account", request)
+    }
+
+    fn ask(&self, what: &'static str, request: impl Fn() -> Result<RequestBuilder>) -> Result<Value> {
+        self.net.retry(|| self.net.send(what, request()?))?.json()
+    }
+
+    /// A setting, or the content of the file that `NAME_file_path` names.
+    fn value_or_file(&self, name: &str) -> Result<Option<String>> {
+        let file = setting(&self.settings, &format!("{name}_file_path"));
+        let content = file.map(|path| Limit::SOURCE.read_text(&self.settings.path(&path))).transpose()?;
+        Ok(setting(&self.settings, name).or(content.map(|text| text.trim().to_owned())))
+    }
+
+    /// An Entra token, from the first way of signing in that is set up.
+    fn token(&self, resource: &str) -> Result<String> {
+        let settings = &self.settings;
+        let is_workload = settings.is_on("use_aks_workload_identity", &["ARM_USE_AKS_WORKLOAD_IDENTITY"])?;
+        let of_workload = |name| variable(name).filter(|_| is_workload);
+        let client_id = self.value_or_file("client_id")?.or_else(|| of_workload("AZURE_CLIENT_ID"));
+        let tenant = setting(settings, "tenant_id").or_else(|| of_workload("AZURE_TENANT_ID"));
+        let exchange = |proof: &[(&str, &str)]| {
+            let (tenant, client_id) = tenant
+                .as_ref()
+                .zip(client_id.as_ref())
+                .context("signing in to Azure needs ARM_TENANT_ID and ARM_CLIENT_ID")?;
+            let scope = format!("{}/.default", resource.trim_end_matches('/'));
+            let form =
+                [&[("grant_type", "client_credentials"), ("client_id", client_id), ("scope", &scope)], proof]
+                    .concat();
+            let url = format!("{}/{}/oauth2/v2.0/token", self.cloud.login, escape(tenant));
+            self.ask("signing in to Azure", || Ok(net::client()?.post(&url).form(&form)))
+        };
+        let answer = if let Some(secret) = self.value_or_file("client_secret")? {
+            exchange(&[("client_secret", &secret)])?
+        } else if is_workload || settings.is_on("use_oidc", &["ARM_USE_OIDC"])? {
+            let projected = of_workload("AZURE_FEDERATED_TOKEN_FILE")
+                .map(|path| Limit::SOURCE.read_text(path.as_ref()))
+                .transpose()?;
+            let assertion = self
+                .value_or_file("oidc_token")?
+                .or(projected)
+                .map_or_else(|| self.token_from_github(), Ok)?;
+            exchange(&[
+                ("client_assertion_type", "urn:ietf:params:oauth:client-assertion-type:jwt-bearer"),
+                ("client_assertion", assertion.trim()),
+            ])?
+        } else if settings.is_on("use_msi", &["ARM_USE_MSI"])? {
+            // The metadata address is called only when it is asked for.
+            let endpoint = setting(settings, "msi_endpoint")
+                .unwrap_or("http://169.254.169.254/metadata/identity/oauth2/token".into());
+            let mut url = format!("{endpoint}?api-version=2018-02-01&resource={}", escape(resource));
+            url.extend(client_id.as_deref().map(|id| format!("&client_id={}", escape(id))));
+            self.ask("signing in with a managed identity", || {
+                Ok(net::client_builder().no_proxy().build()?.get(&url).header("metadata", "true"))
+            })?
+        } else {
+            ensure!(
+                settings.flag("use_cli", &["ARM_USE_CLI"])? != Some(false),
+                "no way of signing in to Azure is set up"
+            );
+            let mut arguments = vec!["account", "get-access-token", "--resource", resource];
+            arguments.extend(tenant.iter().flat_map(|tenant| ["--tenant", tenant]));
+            self.az(&arguments)?
+        };
+        let token = answer.get("access_token").or(answer.get("accessToken")).and_then(Value::as_str);
+        Ok(token.context("signing in to Azure gave no token")?.to_owned())
+    }
+
+    fn token_from_github(&self) -> Result<String> {
+        let url = self
+            .settings
+            .or_env("oidc_request_url", &["ARM_OIDC_REQUEST_URL", "ACTIONS_ID_TOKEN_REQUEST_URL"]);
+        let bearer = self
+            .settings
+            .or_env("oidc_request_token", &["ARM_OIDC_REQUEST_TOKEN", "ACTIONS_ID_TOKEN_REQUEST_TOKEN"]);
+        let (url, bearer) = url
+            .zip(bearer)
+            .context("OIDC needs ARM_OIDC_TOKEN, or a job that may request one (id-token: write)")?;
+        let mut url = reqwest::Url::parse(&url).ok().context("`oidc_request_url` is not a URL")?;
+        if !url.query_pairs().any(|(name, _)| name == "audience") {
+            url.query_pairs_mut().append_pair("audience", "api://AzureADTokenExchange");
+        }
+        let answer = self
+            .ask("requesting an OIDC token", || Ok(net::client()?.get(url.clone()).bearer_auth(&bearer)))?;
+        Ok(answer["value"].as_str().context("no OIDC token came")?.to_owned())
+    }
+
+    fn az(&self, arguments: &[&str]) -> Result<Value> {
+        let output = crate::process::run(
+            Command::new("az").args(arguments).args(["--output", "json"]),
+            b"",
+            self.net.timeout,
+        );
+        let output = output.context(
+            "cannot sign in to Azure: no ARM_* credentials are set, and the az CLI could not be run",
+        )?;
+        ensure!(
+            output.status.success(),
+            "the az CLI failed: {}",
+            self.settings.scrub(&String::from_utf8_lossy(&output.stderr))
+        );
+        serde_json::from_slice(&output.stdout).ok().context("the az CLI did not print JSON")
+    }
+
+    pub fn authorize(&self, request: &mut Request) -> Result<()> {
+        let header = match &self.credential {
+            Credential::Sas(sas) => {
+                let query = request.url().query().map_or(sas.clone(), |query| format!("{query}&{sas}"));
+                request.url_mut().set_query(Some(&query));
+                return Ok(());
+            }
+            Credential::Token(cached) => {
+                let mut cached = cached.lock().unwrap_or_else(PoisonError::into_inner);
+                if cached.0.elapsed() > TOKEN_LIFE {
+                    *cached = (Instant::now(), self.token(STORAGE)?);
+                }
+                format!("Bearer {}", cached.1)
+            }
+            Credential::Key(key) => {
+                let mac = Hmac::<sha2::Sha256>::new_from_slice(key)?
+                    .chain_update(string_to_sign(&self.name, request));
+                format!("SharedKey {}:{}", self.name, base64(&mac.finalize().into_bytes()))
+            }
+        };
+        request
+            .headers_mut()
+            .insert("authorization", header.parse().ok().context("the Azure token is not valid")?);
+        Ok(())
+    }
+}
+
+fn cloud(settings: &BackendSettings, net: Net) -> Result<Cloud> {
+    let new = |login: &str, manager: &str, audience: &str, suffix: &str| {
+        let url = |text: &str| text.trim_end_matches('/').to_owned();
+        Cloud {
+            login: url(login),
+            manager: url(manager),
+            audience: audience.into(),
+            storage_suffix: suffix.into(),
+        }
+    };
+    if let Some(host) = settings.or_env("metadata_host", &["ARM_METADATA_HOSTNAME", "ARM_METADATA_HOST"]) {
+        let url = format!("https://{host}/metadata/endpoints?api-version=2022-09-01");
+        let found =
+            net.retry(|| net.send("reading the cloud's endpoints", net::client()?.get(&url)))?.json()?;
+        let field = |pointer| {
+            found
+                .pointer(pointer)
+                .and_then(Value::as_str)
+                .with_context(|| format!("the cloud's endpoints lack {pointer}"))
+        };
+        return Ok(new(
+            field("/authentication/loginEndpoint")?,
+            field("/resourceManager")?,
+            field("/resourceManager")?,
+            field("/suffixes/storage")?,
+        ));
+    }
+    let (login, manager, suffix) =
+        match setting(settings, "environment").unwrap_or("public".into()).to_lowercase().as_str() {
+            "public" | "global" => {
+                ("https://login.microsoftonline.com", "https://management.azure.com", "core.windows.net")
+            }
+            "usgovernment" => (
+                "https://login.microsoftonline.us",
+                "https://management.usgovcloudapi.net",
+                "core.usgovcloudapi.net",
+            ),
+            "china" => (
+                "https://login.chinacloudapi.cn",
+                "https://management.chinacloudapi.cn",
+                "core.chinacloudapi.cn",
+            ),
+            _ => bail!("`environment` must be public, usgovernment or china"),
+        };
+    Ok(new(login, manager, manager, suffix))
+}
+
+/// Shared Key, which is Terraform's default and which Azure's Rust SDK lacks.
+fn string_to_sign(account: &str, request: &Request) -> Vec<u8> {
+    const STANDARD: [&str; 11] = [
+        "content-encoding",
+        "content-language",
+        "content-length",
+        "content-md5",
+        "content-type",
+        "date",
+        "if-modified-since",
+        "if-match",
+        "if-none-match",
+        "if-unmodified-since",
+        "range",
+    ];
+    let headers = request.headers();
+    let mut lines = vec![request.method().as_str().as_bytes().to_vec()];
+    lines.extend(STANDARD.map(|name| {
+        headers
+            .get(name)
+            .filter(|value| name != "content-length" || *value != "0")
+            .map_or(Vec::new(), |value| value.as_bytes().to_vec())
+    }));
+    let mut own: Vec<_> = headers.iter().filter(|(name, _)| name.as_str().starts_with("x-ms-")).collect();
+    // Azure sorts as .NET does, with an underscore before the digits.
+    own.sort_by_key(|(name, _)| name.as_str().replace('_', "!"));
+    lines.extend(
+        own.iter()
+            .map(|(name, value)| [name.as_str().as_bytes(), b":", value.as_bytes().trim_ascii()].concat()),
+    );
+    lines.push(format!("/{account}{}", request.url().path()).into_bytes());
+    let mut query: Vec<_> = request.url().query_pairs().collect();
+    query.sort();
+    lines.extend(query.iter().map(|(name, value)| format!("{name}:{value}").into_bytes()));
+    lines.join(&b'\n')
+}

@@ -1,0 +1,109 @@
+//! The s3 backend's lock table, which also holds a digest of each state.
+
+use anyhow::{Context, Result, ensure};
+use aws_sdk_dynamodb::Client;
+use aws_sdk_dynamodb::types::AttributeValue;
+
+use super::aws::describe;
+use super::net::{Net, RequestError, block_on, md5, unless};
+use crate::backend::lock::{Attempt, LockInfo};
+
+pub struct Table<'a> {
+    pub client: &'a Client,
+    pub net: Net,
+    pub name: &'a str,
+    /// `BUCKET/KEY`
+    pub state: String,
+}
+
+fn text(value: &str) -> AttributeValue {
+    AttributeValue::S(value.to_owned())
+}
+
+fn digest(content: &[u8]) -> String {
+    base16ct::lower::encode_string(&md5(content))
+}
+
+impl Table<'_> {
+    fn digest_row(&self) -> String {
+        format!("{}-md5", self.state)
+    }
+
+    fn get(&self, row: &str, field: &str) -> Result<Option<String>> {
+        let request = || {
+            self.client.get_item().table_name(self.name).key("LockID", text(row)).consistent_read(true).send()
+        };
+        let answer = self
+            .net
+            .retry(|| block_on(request()).map_err(|error| describe("reading the lock table", error)))?;
+        Ok(answer.item.and_then(|item| item.get(field)?.as_s().ok().cloned()))
+    }
+
+    /// False if the row exists.
+    fn create(&self, row: &str, field: &str, value: &str) -> Result<bool> {
+        let request = || {
+            let put = self
+                .client
+                .put_item()
+                .table_name(self.name)
+                .item("LockID", text(row))
+                .item(field, text(value));
+            put.condition_expression("attribute_not_exists(LockID)").send()
+        };
+        let answer =
+            self.net.retry(|| block_on(request()).map_err(|error| describe("writing the lock table", error)));
+        Ok(unless(answer, RequestError::is_conflict)?.is_some())
+    }
+
+    /// Only if it still has that value, so that a late or repeated request removes nobody else's row.
+    fn remove(&self, row: &str, field: &str, value: &str) -> Result<()> {
+        let request = || {
+            let delete = self
+                .client
+                .delete_item()
+                .table_name(self.name)
+                .key("LockID", text(row))
+                .condition_expression("#field = :value");
+            delete
+                .expression_attribute_names("#field", field)
+                .expression_attribute_values(":value", text(value))
+                .send()
+        };
+        let answer = self
+            .net
+            .retry(|| block_on(request()).map_err(|error| describe("deleting from the lock table", error)));
+        unless(answer, RequestError::is_conflict).map(drop)
+    }
+
+    pub fn lock(&self, info: &LockInfo) -> Result<Attempt<()>> {
+        if self.create(&self.state, "Info", std::str::from_utf8(&info.to_json())?)? {
+            return Ok(Attempt::Taken(()));
+        }
+        Ok(info.against(self.get(&self.state, "Info")?.unwrap_or_default().as_bytes()))
+    }
+
+    pub fn unlock(&self, info: &LockInfo) -> Result<()> {
+        self.remove(&self.state, "Info", std::str::from_utf8(&info.to_json())?)
+    }
+
+    /// Terraform refuses a state with a wrong digest and accepts one with none. So the digest goes before
+    /// the write and comes back after it, and a crash in between leaves the state readable.
+    pub fn withdraw_digest(&self, content: &[u8]) -> Result<()> {
+        let Some(recorded) = self.get(&self.digest_row(), "Digest")? else { return Ok(()) };
+        let is_torn = || serde_json::from_slice::<serde::de::IgnoredAny>(content).is_err();
+        ensure!(
+            recorded == digest(content) || is_torn(),
+            "the state does not match its digest in DynamoDB table {}, so Terraform refuses it too. It was \
+             probably written under another lock mode; settle that first",
+            self.name
+        );
+        self.remove(&self.digest_row(), "Digest", &recorded)
+    }
+
+    pub fn record_digest(&self, content: &[u8]) -> Result<()> {
+        let created = self.create(&self.digest_row(), "Digest", &digest(content));
+        created.map(drop).context(
+            "the state has no digest in DynamoDB now, which Terraform accepts, and mends at its next write",
+        )
+    }
+}

@@ -1,0 +1,257 @@
+//! The gcs backend, through Google Cloud Storage's JSON API.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use google_cloud_auth::credentials::Credentials;
+use reqwest::Method;
+use reqwest::blocking::RequestBuilder;
+use serde_json::{Map, Value, json};
+use sha2::{Digest, Sha256};
+
+use super::net::{self, Lazy, Net, RequestError, base64, escape, from_base64, md5, unless};
+use super::{Bucket, Encryption, JSON, LockMode, Seen, Service, Stored, google_auth};
+use crate::backend::lock::{Attempt, LockInfo};
+use crate::backend::settings::BackendSettings;
+
+pub const SETTINGS: &str = "bucket prefix credentials access_token impersonate_service_account
+    impersonate_service_account_delegates encryption_key kms_encryption_key storage_custom_endpoint";
+
+/// The properties that a new generation would lose.
+const KEPT: [&str; 7] = [
+    "contentType",
+    "metadata",
+    "cacheControl",
+    "contentDisposition",
+    "contentLanguage",
+    "storageClass",
+    "customTime",
+];
+
+pub struct Gcs {
+    settings: BackendSettings,
+    net: Net,
+    /// The scheme and host.
+    root: String,
+    bucket: String,
+    customer_key: Option<Vec<u8>>,
+    kms_key: Option<String>,
+    credentials: Lazy<Credentials>,
+}
+
+/// Keys apply to the state and never to its lock.
+#[derive(Clone, Copy)]
+enum Keyed<'a> {
+    Like(&'a Encryption),
+    No,
+}
+
+fn lock_object(key: &str) -> String {
+    format!("{}.tflock", key.strip_suffix(".tfstate").unwrap_or(key))
+}
+
+impl Gcs {
+    pub fn new(settings: &BackendSettings, timeout: Duration) -> Result<Self> {
+        let variables = [
+            "GOOGLE_BACKEND_STORAGE_CUSTOM_ENDPOINT",
+            "GOOGLE_STORAGE_CUSTOM_ENDPOINT",
+            "STORAGE_EMULATOR_HOST",
+        ];
+        let endpoint = settings
+            .or_env("storage_custom_endpoint", &variables)
+            .unwrap_or("https://storage.googleapis.com".into());
+        let origin =
+            reqwest::Url::parse(&endpoint).ok().map(|url| url.origin()).filter(|origin| origin.is_tuple());
+        let customer_key = settings.or_env("encryption_key", &["GOOGLE_ENCRYPTION_KEY"]).map(|key| {
+            from_base64(&google_auth::content_or_file(settings, &key)?)
+                .context("`encryption_key` is not base64")
+        });
+        Ok(Gcs {
+            settings: settings.clone(),
+            net: Net::new(timeout),
+            root: origin.context("`storage_custom_endpoint` is not a URL")?.ascii_serialization(),
+            bucket: escape(&settings.required("bucket")?),
+            customer_key: customer_key.transpose()?,
+            kms_key: settings.or_env("kms_encryption_key", &["GOOGLE_KMS_ENCRYPTION_KEY"]),
+            credentials: Lazy::new(),
+        })
+    }
+
+    fn request(&self, method: Method, path: &str, uses_key: bool) -> Result<RequestBuilder> {
+        let sign =
+            |credentials: &Credentials| google_auth::headers(&self.settings, credentials, self.net.timeout);
+        let credentials = self
+            .credentials
+            .get(|| google_auth::credentials(&self.settings).and_then(|found| sign(&found).map(|_| found)))?;
+        let request =
+            net::client()?.request(method, format!("{}{path}", self.root)).headers(sign(credentials)?);
+        let Some(key) = self.customer_key.as_ref().filter(|_| uses_key) else { return Ok(request) };
+        let request = request
+            .header("x-goog-encryption-algorithm", "AES256")
+            .header("x-goog-encryption-key", base64(key));
+        Ok(request.header("x-goog-encryption-key-sha256", base64(&Sha256::digest(key))))
+    }
+
+    fn object_path(&self, key: &str) -> String {
+        format!("/storage/v1/b/{}/o/{}", self.bucket, escape(key))
+    }
+
+    fn get_once(&self, key: &str, limit: Option<u64>) -> Result<Option<Stored>> {
+        let what = "reading from GCS";
+        let described = self.net.send(what, self.request(Method::GET, &self.object_path(key), false)?);
+        let Some(described) = unless(described, |error| error.status == Some(404))? else { return Ok(None) };
+        let object = described.json()?;
+        let generation = object["generation"].as_str().context("GCS named no generation")?;
+        let is_customer_supplied = object.get("customerEncryption").is_some();
+        let mut request = self.request(
+            Method::GET,
+            &format!("{}?alt=media&generation={generation}", self.object_path(key)),
+            is_customer_supplied,
+        )?;
+        if let Some(limit) = limit.filter(|_| object["size"] != "0") {
+            request = request.header("range", format!("bytes=0-{}", limit - 1));
+        }
+        let content = unless(self.net.send(what, request), |error| error.status == Some(404))?;
+        let content =
+            content.ok_or(RequestError { what, status: None, detail: "it keeps being replaced".into() })?;
+        // An object names the version of its key, and a write takes the key.
+        let kms_key = object["kmsKeyName"].as_str().and_then(|name| name.split("/cryptoKeyVersions/").next());
+        Ok(Some(Stored {
+            bytes: content.body,
+            version: Some(generation.to_owned()),
+            encryption: Encryption {
+                service: "gcs",
+                key: kms_key.map(str::to_owned),
+                is_customer_supplied,
+                ..Encryption::default()
+            },
+            kept: KEPT
+                .iter()
+                .filter_map(|name| Some((name.to_string(), object.get(name)?.to_string())))
+                .collect(),
+        }))
+    }
+
+    /// `generation` is the one that must be replaced; 0 means that there must be none.
+    fn upload(
+        &self,
+        what: &'static str,
+        key: &str,
+        bytes: &[u8],
+        mut properties: Map<String, Value>,
+        generation: Option<&str>,
+        keyed: Keyed,
+    ) -> Result<()> {
+        let mut path = format!("/upload/storage/v1/b/{}/o?uploadType=multipart", self.bucket);
+        path.extend(generation.map(|generation| format!("&ifGenerationMatch={generation}")));
+        if let (Keyed::Like(like), None) = (keyed, &self.customer_key) {
+            let kms_key = self.kms_key.as_ref().or(like.key.as_ref().filter(|_| like.service == "gcs"));
+            path.extend(kms_key.map(|name| format!("&kmsKeyName={}", escape(name))));
+        }
+        properties.extend([("name".into(), json!(key)), ("md5Hash".into(), json!(base64(&md5(bytes))))]);
+        let content_type =
+            properties.entry("contentType").or_insert(JSON.into()).as_str().unwrap_or(JSON).to_owned();
+        let boundary = uuid::Uuid::new_v4().simple();
+        let head = format!(
+            "--{boundary}\r\nContent-Type: {JSON}\r\n\r\n{}\r\n--{boundary}\r\nContent-Type: {content_type}\r\n\r\n",
+            Value::from(properties)
+        );
+        let body = [head.as_bytes(), bytes, format!("\r\n--{boundary}--\r\n").as_bytes()].concat();
+        let request = self.request(Method::POST, &path, matches!(keyed, Keyed::Like(_)))?;
+        self.net
+            .send(
+                what,
+                request.header("content-type", format!("multipart/related; boundary={boundary}")).body(body),
+            )
+            .map(drop)
+    }
+
+    fn remove(&self, key: &str, query: &str) -> Result<()> {
+        let path = self.object_path(key) + query;
+        let answer = self
+            .net
+            .retry(|| self.net.send("deleting from GCS", self.request(Method::DELETE, &path, false)?));
+        unless(answer, |error| matches!(error.status, Some(404 | 412))).map(drop)
+    }
+}
+
+impl Service for Gcs {
+    fn get(&self, key: &str, limit: Option<u64>) -> Result<Option<Stored>> {
+        self.net.retry(|| self.get_once(key, limit))
+    }
+
+    fn lock_mode(&self) -> LockMode {
+        LockMode::Known("GCS lock object".into())
+    }
+
+    fn lock(&self, key: &str, info: &LockInfo, _: &Seen) -> Result<Attempt<()>> {
+        let object = lock_object(key);
+        let created = self
+            .net
+            .retry(|| self.upload("locking", &object, &info.to_json(), Map::new(), Some("0"), Keyed::No));
+        if unless(created, RequestError::is_conflict)?.is_some() {
+            return Ok(Attempt::Taken(()));
+        }
+        let held = self.get(&object, None)?.unwrap_or_default();
+        // What `force-unlock` takes is the generation, and not the id inside.
+        Ok(info.against_shown_as(&held.bytes, held.version))
+    }
+
+    fn unlock(&self, key: &str, info: &LockInfo) -> Result<()> {
+        let object = lock_object(key);
+        match self.get(&object, None)?.filter(|lock| info.is_in(&lock.bytes)).and_then(|lock| lock.version) {
+            Some(generation) => self.remove(&object, &format!("?ifGenerationMatch={generation}")),
+            None => Ok(()),
+        }
+    }
+
+    fn write(&self, key: &str, current: &Stored, bytes: &[u8], _: Option<&LockInfo>) -> Result<()> {
+        let properties = current
+            .kept
+            .iter()
+            .map(|(name, text)| Ok((name.clone(), serde_json::from_str(text)?)))
+            .collect::<Result<_>>()?;
+        self.upload(
+            "writing the state",
+            key,
+            bytes,
+            properties,
+            Some(current.version.as_deref().unwrap_or("0")),
+            Keyed::Like(&current.encryption),
+        )
+    }
+}
+
+impl Bucket for Gcs {
+    fn list(&self, prefix: &str) -> Result<Vec<(String, u64)>> {
+        let (mut keys, mut token) = (Vec::new(), String::new());
+        loop {
+            let mut path = format!("/storage/v1/b/{}/o?prefix={}", self.bucket, escape(prefix));
+            path.extend((!token.is_empty()).then(|| format!("&pageToken={}", escape(&token))));
+            let page = self
+                .net
+                .retry(|| self.net.send("listing the bucket", self.request(Method::GET, &path, false)?))?
+                .json()?;
+            let items = page["items"].as_array().into_iter().flatten();
+            keys.extend(items.filter_map(|item| {
+                Some((item["name"].as_str()?.to_owned(), item["size"].as_str()?.parse().ok()?))
+            }));
+            let Some(next) = page["nextPageToken"].as_str().filter(|next| !next.is_empty()) else {
+                return Ok(keys);
+            };
+            ensure!(
+                std::mem::replace(&mut token, next.to_owned()) != next,
+                "the bucket's listing does not advance"
+            );
+        }
+    }
+
+    fn put(&self, key: &str, bytes: &[u8], encryption: &Encryption) -> Result<()> {
+        self.net
+            .retry(|| self.upload("writing to GCS", key, bytes, Map::new(), None, Keyed::Like(encryption)))
+    }
+
+    fn delete(&self, key: &str) -> Result<()> {
+        self.remove(key, "")
+    }
+}

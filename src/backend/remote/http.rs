@@ -1,0 +1,219 @@
+//! The http backend, which GitLab also speaks.
+
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, bail};
+use reqwest::blocking::{Client, RequestBuilder};
+use reqwest::{Certificate, Method, Url};
+
+use super::net::{self, Answer, Net, base64, md5};
+use super::{JSON, LockMode, Seen, Service, Stored};
+use crate::backend::lock::{Attempt, LockInfo};
+use crate::backend::settings::{BackendSettings, variable};
+use crate::backend::{Config, location_of};
+
+pub const SETTINGS: &str = "address update_method lock_address lock_method unlock_address unlock_method username password
+    skip_cert_verification retry_max retry_wait_min retry_wait_max client_ca_certificate_pem client_certificate_pem
+    client_private_key_pem";
+
+const FLAGS: &str = "--backend-config lock_address=URL and unlock_address=URL (for GitLab, ADDRESS/lock for both, with \
+    lock_method=POST and unlock_method=DELETE)";
+
+/// Each setting has an environment variable of the same name.
+fn setting(settings: &BackendSettings, name: &str) -> Option<String> {
+    let inherited = || variable(&format!("TF_HTTP_{}", name.to_uppercase()));
+    settings
+        .raw(name)
+        .filter(|text| !text.is_empty() || !settings.is_initialized)
+        .or_else(inherited)
+        .filter(|text| !text.is_empty())
+}
+
+/// The settings for a state that is named by its URL.
+pub fn settings_for(url: &str, config: &Config) -> BackendSettings {
+    let mut settings = BackendSettings::new("http", config.clone());
+    // A URL from a report or a saved plan lacks its query, which `address` may still have.
+    let address = setting(&settings, "address");
+    if address.as_ref().is_none_or(|address| location_of(Path::new(address)) != url) {
+        settings.config.set("address", &url.into());
+    }
+    // The environment's lock belongs to the environment's state.
+    if variable("TF_HTTP_ADDRESS")
+        .is_some_and(|theirs| location_of(Path::new(&theirs)) != location_of(Path::new(url)))
+    {
+        for name in ["lock_address", "unlock_address"] {
+            settings.config.set(name, &settings.raw(name).unwrap_or_default().into());
+        }
+    }
+    settings
+}
+
+pub struct Http {
+    client: Client,
+    net: Net,
+    address: Url,
+    update_method: Method,
+    locking: Option<[(Method, Url); 2]>,
+    user: Option<(String, Option<String>)>,
+}
+
+impl Http {
+    pub fn new(settings: &BackendSettings, timeout: Duration) -> Result<Self> {
+        let get = |name: &str| setting(settings, name);
+        let url = |name: &str| {
+            let parse = |text: String| Url::parse(&text).ok().filter(|url| url.scheme().starts_with("http"));
+            get(name)
+                .map(|text| parse(text).with_context(|| format!("`{name}` is not an http or https URL")))
+                .transpose()
+        };
+        let method = |name: &str, default: &str| {
+            Method::from_bytes(get(name).as_deref().unwrap_or(default).as_bytes())
+                .map_err(|_| anyhow!("`{name}` is not an HTTP method"))
+        };
+        let locking = match (url("lock_address")?, url("unlock_address")?) {
+            (Some(lock), Some(unlock)) => {
+                Some([(method("lock_method", "LOCK")?, lock), (method("unlock_method", "UNLOCK")?, unlock)])
+            }
+            _ => None,
+        };
+        let seconds = |name, variable| {
+            Ok::<_, anyhow::Error>(settings.number(name, &[variable])?.map(|n| Duration::from_secs(n.into())))
+        };
+        let usual = Net::new(timeout);
+        Ok(Http {
+            client: client(settings)?,
+            net: Net {
+                timeout,
+                retries: settings.number("retry_max", &["TF_HTTP_RETRY_MAX"])?.unwrap_or(usual.retries),
+                first_pause: seconds("retry_wait_min", "TF_HTTP_RETRY_WAIT_MIN")?
+                    .unwrap_or(usual.first_pause),
+                longest_pause: seconds("retry_wait_max", "TF_HTTP_RETRY_WAIT_MAX")?
+                    .unwrap_or(usual.longest_pause),
+            },
+            address: url("address")?
+                .context("the http backend needs `address`; run `terraform init`, or set TF_HTTP_ADDRESS")?,
+            update_method: method("update_method", "POST")?,
+            locking,
+            user: get("username").map(|name| (name, get("password"))),
+        })
+    }
+
+    /// The address without the user and password that it may have.
+    pub fn identity(&self) -> String {
+        let mut address = self.address.clone();
+        _ = (address.set_username(""), address.set_password(None));
+        address.into()
+    }
+
+    fn request(&self, method: &Method, url: &Url, body: Option<&[u8]>) -> RequestBuilder {
+        let mut url = url.clone();
+        if self.user.is_some() {
+            _ = (url.set_username(""), url.set_password(None));
+        }
+        let mut request = self.client.request(method.clone(), url);
+        if let Some((name, password)) = &self.user {
+            request = request.basic_auth(name, password.as_ref());
+        }
+        match body {
+            Some(body) => request
+                .header("content-type", JSON)
+                .header("content-md5", base64(&md5(body)))
+                .body(body.to_vec()),
+            None => request,
+        }
+    }
+
+    /// Sends the lock info. 409 and 423 are answers here, and carry the holder.
+    fn send_info(&self, what: &'static str, which: usize, info: &LockInfo) -> Result<Answer> {
+        let (method, url) = &self.locking.as_ref().context("there is no lock address")?[which];
+        self.net.retry(|| {
+            let answer = self.net.exchange(what, self.request(method, url, Some(&info.to_json())))?;
+            if matches!(answer.status, 200 | 409 | 423) { Ok(answer) } else { Err(answer.error().into()) }
+        })
+    }
+}
+
+fn client(settings: &BackendSettings) -> Result<Client> {
+    let skips_check = settings.is_on("skip_cert_verification", &[])?;
+    let [authority, certificate, key] =
+        ["client_ca_certificate_pem", "client_certificate_pem", "client_private_key_pem"]
+            .map(|name| setting(settings, name));
+    if !skips_check && authority.is_none() && certificate.is_none() && key.is_none() {
+        return net::client().cloned();
+    }
+    let mut builder = net::client_builder().tls_danger_accept_invalid_certs(skips_check);
+    if let Some(pem) = authority {
+        builder = builder.tls_certs_only(
+            Certificate::from_pem_bundle(pem.as_bytes())
+                .ok()
+                .context("`client_ca_certificate_pem` is not PEM")?,
+        );
+    }
+    match (certificate, key) {
+        (Some(certificate), Some(key)) => {
+            let identity = reqwest::Identity::from_pem(format!("{key}\n{certificate}").as_bytes());
+            builder =
+                builder.identity(identity.ok().context("the client certificate or its key is not PEM")?);
+        }
+        (None, None) => {}
+        _ => bail!("`client_certificate_pem` and `client_private_key_pem` go together"),
+    }
+    Ok(builder.build()?)
+}
+
+impl Service for Http {
+    fn get(&self, _: &str, _: Option<u64>) -> Result<Option<Stored>> {
+        let answer = self
+            .net
+            .retry(|| self.net.send("reading the state", self.request(&Method::GET, &self.address, None)));
+        let answer =
+            net::unless(answer, |error| error.status == Some(404))?.filter(|answer| !answer.body.is_empty());
+        Ok(answer.map(|answer| Stored {
+            // A weak tag never satisfies If-Match.
+            version: answer.header("etag").filter(|tag| tag.starts_with('"')).map(str::to_owned),
+            bytes: answer.body,
+            ..Stored::default()
+        }))
+    }
+
+    fn lock_mode(&self) -> LockMode {
+        match &self.locking {
+            Some([(method, url), _]) => {
+                LockMode::Known(format!("{method} {}", location_of(Path::new(url.as_str()))))
+            }
+            // Even after `init`: Terraform may get a lock address from an environment that we do not share.
+            None => LockMode::Unstated(FLAGS),
+        }
+    }
+
+    fn lock_address(&self) -> Option<String> {
+        self.locking.as_ref().map(|[(_, url), _]| url.to_string())
+    }
+
+    fn lock(&self, _: &str, info: &LockInfo, _: &Seen) -> Result<Attempt<()>> {
+        let answer = self.send_info("locking", 0, info)?;
+        Ok(if answer.status == 200 { Attempt::Taken(()) } else { info.against(&answer.body) })
+    }
+
+    fn unlock(&self, _: &str, info: &LockInfo) -> Result<()> {
+        let answer = self.send_info("unlocking", 1, info)?;
+        // A conflict that names someone else means that ours is gone, as after a repeated request.
+        if answer.status == 200 || !info.is_in(&answer.body) { Ok(()) } else { Err(answer.error().into()) }
+    }
+
+    /// Some servers release whatever lock there is.
+    fn checks_lock_id(&self) -> bool {
+        false
+    }
+
+    fn write(&self, _: &str, current: &Stored, bytes: &[u8], lock: Option<&LockInfo>) -> Result<()> {
+        let mut url = self.address.clone();
+        if let Some(lock) = lock {
+            url.query_pairs_mut().append_pair("ID", &lock.id);
+        }
+        let request = self.request(&self.update_method, &url, Some(bytes));
+        let request = current.version.iter().fold(request, |request, tag| request.header("if-match", tag));
+        self.net.send("writing the state", request).map(drop)
+    }
+}

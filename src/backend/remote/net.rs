@@ -1,0 +1,216 @@
+//! Requests: their time limits, their retries, and errors that repeat nothing a server or a URL holds.
+
+use std::sync::{LazyLock, OnceLock};
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow};
+use base64::Engine;
+use md5::{Digest, Md5};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use reqwest::blocking::{Client, ClientBuilder, RequestBuilder};
+use reqwest::header::HeaderMap;
+
+use crate::files::Limit;
+
+#[derive(Debug, thiserror::Error)]
+#[error("{what} failed: {}{}{detail}", status.map(|status| format!("HTTP {status}")).unwrap_or_default(), if status.is_some() && !detail.is_empty() { " " } else { "" })]
+pub struct RequestError {
+    pub what: &'static str,
+    /// `None` if no answer came.
+    pub status: Option<u16>,
+    /// The service's error code, or what became of the connection.
+    pub detail: String,
+}
+
+impl RequestError {
+    fn is_transient(&self) -> bool {
+        let is_throttled = self.detail.contains("Throttl")
+            || self.detail.contains("ThroughputExceeded")
+            || self.detail == "RequestTimeout";
+        is_throttled || matches!(self.status, None | Some(408 | 429 | 500 | 502..=504))
+    }
+
+    /// The server has certainly not done it.
+    pub fn is_final(&self) -> bool {
+        matches!(self.status, Some(300..=407 | 409..=499 | 501))
+    }
+
+    pub fn is_conflict(&self) -> bool {
+        matches!(self.status, Some(409 | 412 | 423)) || self.detail == "ConditionalCheckFailedException"
+    }
+
+    pub fn is_lease_conflict(&self) -> bool {
+        self.detail == "LeaseIdMissing"
+    }
+}
+
+/// `None` in place of an error that `is_expected` picks out.
+pub fn unless<T>(result: Result<T>, is_expected: impl Fn(&RequestError) -> bool) -> Result<Option<T>> {
+    match result {
+        Err(error) if error.downcast_ref().is_some_and(is_expected) => Ok(None),
+        other => other.map(Some),
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Net {
+    pub timeout: Duration,
+    pub retries: u32,
+    pub first_pause: Duration,
+    pub longest_pause: Duration,
+}
+
+impl Net {
+    pub fn new(timeout: Duration) -> Self {
+        Net {
+            timeout,
+            retries: 3,
+            first_pause: Duration::from_millis(200),
+            longest_pause: Duration::from_secs(20),
+        }
+    }
+
+    /// Repeats, with back-off, a request that does no harm if it arrives twice.
+    pub fn retry<T>(&self, mut request: impl FnMut() -> Result<T>) -> Result<T> {
+        let mut pause = self.first_pause;
+        for _ in 0..self.retries {
+            match request() {
+                Err(error) if error.downcast_ref().is_some_and(RequestError::is_transient) => {}
+                result => return result,
+            }
+            std::thread::sleep(pause.mul_f64(0.5 + fastrand::f64() / 2.0));
+            pause = pause.saturating_mul(2).min(self.longest_pause);
+        }
+        request()
+    }
+
+    /// The time for a request that sends this much, on a line of 100 KB a second.
+    pub fn time_for(&self, bytes: usize) -> Duration {
+        self.timeout.saturating_add(Duration::from_secs(bytes as u64 / 100_000))
+    }
+
+    /// Sends a request once. Any status is an answer.
+    pub fn exchange(&self, what: &'static str, request: RequestBuilder) -> Result<Answer> {
+        let (client, request) = request.build_split();
+        let mut request = request.map_err(|_| anyhow!("{what} failed: a URL or a header is not valid"))?;
+        let sent = request.body().and_then(|body| body.as_bytes()).map_or(0, <[u8]>::len);
+        *request.timeout_mut() = Some(self.time_for(sent));
+        let lost = |error: anyhow::Error| RequestError {
+            what,
+            status: None,
+            detail: error.root_cause().to_string(),
+        };
+        let response = client.execute(request).map_err(|error| lost(error.without_url().into()))?;
+        let (status, headers, size) =
+            (response.status().as_u16(), response.headers().clone(), response.content_length());
+        let body = Limit::STATE.read_from(response, size.unwrap_or(0));
+        let body = body.map_err(|error| {
+            if error.is::<std::io::Error>() {
+                RequestError { what, status: None, detail: "the answer was cut short".into() }.into()
+            } else {
+                error
+            }
+        })?;
+        Ok(Answer { what, status, headers, body })
+    }
+
+    /// Sends a request once, and fails unless it succeeds.
+    pub fn send(&self, what: &'static str, request: RequestBuilder) -> Result<Answer> {
+        self.exchange(what, request)?.success()
+    }
+}
+
+pub struct Answer {
+    what: &'static str,
+    pub status: u16,
+    pub headers: HeaderMap,
+    pub body: Vec<u8>,
+}
+
+impl Answer {
+    pub fn header(&self, name: &str) -> Option<&str> {
+        self.headers.get(name)?.to_str().ok()
+    }
+
+    pub fn json(&self) -> Result<serde_json::Value> {
+        serde_json::from_slice(&self.body)
+            .ok()
+            .with_context(|| format!("{} failed: the answer is not JSON", self.what))
+    }
+
+    pub fn success(self) -> Result<Self> {
+        if (200..300).contains(&self.status) { Ok(self) } else { Err(self.error().into()) }
+    }
+
+    /// Only a bare code is taken from an answer: its prose may repeat the request.
+    pub fn error(&self) -> RequestError {
+        let json = self.json().unwrap_or_default();
+        let in_body = [&json["error"]["errors"][0]["reason"], &json["error"]["code"], &json["error"]];
+        let code = self.header("x-ms-error-code").or(in_body.into_iter().find_map(|code| code.as_str()));
+        let is_bare =
+            |code: &&str| code.len() < 60 && code.chars().all(|c| c.is_ascii_alphabetic() || c == '_');
+        RequestError {
+            what: self.what,
+            status: Some(self.status),
+            detail: code.filter(is_bare).unwrap_or_default().into(),
+        }
+    }
+}
+
+pub fn client_builder() -> ClientBuilder {
+    Client::builder()
+        .user_agent(concat!("tfstate-fix/", env!("CARGO_PKG_VERSION")))
+        .redirect(reqwest::redirect::Policy::none())
+}
+
+/// Follows no redirect, since our headers carry keys.
+pub fn client() -> Result<&'static Client> {
+    static CLIENT: Lazy<Client> = Lazy::new();
+    CLIENT.get(|| Ok(client_builder().build()?))
+}
+
+/// For the cloud SDKs, which are asynchronous where the rest of this program is not.
+pub fn block_on<T>(future: impl Future<Output = T>) -> T {
+    static RUNTIME: LazyLock<tokio::runtime::Runtime> = LazyLock::new(|| {
+        tokio::runtime::Builder::new_multi_thread()
+            .worker_threads(2)
+            .enable_all()
+            .build()
+            .expect("the system has no threads left")
+    });
+    RUNTIME.block_on(future)
+}
+
+/// Something that is set up on first use. A failure is kept too, so that a fleet does not repeat it.
+pub struct Lazy<T>(OnceLock<Result<T, String>>);
+
+impl<T> Lazy<T> {
+    pub const fn new() -> Self {
+        Lazy(OnceLock::new())
+    }
+
+    pub fn get(&self, set_up: impl FnOnce() -> Result<T>) -> Result<&T> {
+        self.0
+            .get_or_init(|| set_up().map_err(|error| format!("{error:#}")))
+            .as_ref()
+            .map_err(|message| anyhow!("{message}"))
+    }
+}
+
+pub fn base64(bytes: &[u8]) -> String {
+    base64::engine::general_purpose::STANDARD.encode(bytes)
+}
+
+pub fn from_base64(text: &str) -> Option<Vec<u8>> {
+    base64::engine::general_purpose::STANDARD.decode(text.trim()).ok()
+}
+
+pub fn md5(bytes: &[u8]) -> [u8; 16] {
+    Md5::digest(bytes).into()
+}
+
+/// Escapes everything but what a URL leaves unreserved.
+pub fn escape(text: &str) -> String {
+    const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+    utf8_percent_encode(text, RESERVED).to_string()
+}

@@ -1,0 +1,295 @@
+//! URLs, and where each backend keeps the state of a workspace.
+
+use std::path::Path;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::{Bucket, RemoteState, Service, azure, gcs, http, s3};
+use crate::backend::settings::BackendSettings;
+use crate::backend::{Config, Identity, Opener, Reference, Source, Workspaces, location_of};
+use crate::text::{quoted, suggestion};
+
+fn known_settings(kind: &str) -> Option<&'static str> {
+    match kind {
+        "s3" => Some(s3::SETTINGS),
+        "azurerm" => Some(azure::SETTINGS),
+        "gcs" => Some(gcs::SETTINGS),
+        "http" => Some(http::SETTINGS),
+        _ => None,
+    }
+}
+
+pub fn is_native(kind: &str) -> bool {
+    known_settings(kind).is_some()
+}
+
+/// A setting that the native driver would have to drop.
+pub fn unsupported(settings: &BackendSettings) -> Result<Option<String>> {
+    let unknown = known_settings(&settings.kind).and_then(|known| settings.unknown(known));
+    if unknown.is_none() && settings.kind == "azurerm" {
+        azure::unsupported_variable(settings)
+    } else {
+        Ok(unknown)
+    }
+}
+
+/// The settings that name the bucket, in the order in which a URL has them.
+fn bucket_settings(kind: &str) -> &'static [&'static str] {
+    if kind == "azurerm" { &["storage_account_name", "container_name"] } else { &["bucket"] }
+}
+
+/// A key may hold a question mark, which in a URL would begin the part that is never shown.
+fn url_of(settings: &BackendSettings, key: &str) -> Result<String> {
+    let scheme = if settings.kind == "gcs" { "gs" } else { &settings.kind };
+    let bucket = bucket_settings(&settings.kind)
+        .iter()
+        .map(|name| settings.required(name))
+        .collect::<Result<Vec<_>>>()?;
+    Ok(format!("{scheme}://{}/{}", bucket.join("/"), key.replace('?', "%3F")))
+}
+
+/// A bucket URL's settings, on top of `config`, and its key or prefix.
+fn parse_url(url: &str, config: &Config) -> Result<(BackendSettings, String)> {
+    let (scheme, rest) = url.split_once("://").context("it is not a URL")?;
+    let kind = match scheme.to_ascii_lowercase().as_str() {
+        "s3" => "s3",
+        "azurerm" => "azurerm",
+        "gs" => "gcs",
+        _ => bail!(
+            "unknown scheme; use s3://, azurerm://, gs://, http:// or https://, or name a working directory"
+        ),
+    };
+    let mut settings = BackendSettings::new(kind, config.clone());
+    let (path, query) = rest.split_once('?').map_or((rest, None), |(path, query)| (path, Some(query)));
+    if let Some(query) = query {
+        ensure!(kind == "azurerm", "a bucket URL takes no query; give settings with --backend-config");
+        settings.config.set("sas_token", &query.into());
+    }
+    let names = bucket_settings(kind);
+    let mut parts = path.splitn(names.len() + 1, '/');
+    for name in names {
+        let is_name = |part: &&str| {
+            !part.is_empty() && part.chars().all(|c| c.is_ascii_alphanumeric() || "-_.$".contains(c))
+        };
+        let part = parts
+            .next()
+            .filter(is_name)
+            .with_context(|| format!("expected {scheme}://{}/KEY", names.join("/").to_uppercase()))?;
+        settings.config.set(name, &part.into());
+    }
+    Ok((settings, parts.next().unwrap_or_default().replace("%3F", "?")))
+}
+
+fn check_supported(settings: &BackendSettings) -> Result<()> {
+    let Some(name) = unsupported(settings)? else { return Ok(()) };
+    let hint = suggestion(&name, known_settings(&settings.kind).unwrap_or_default().split_whitespace());
+    bail!(
+        "the native {} driver has no setting {}{hint}. For one that only Terraform has, name a working directory",
+        settings.kind,
+        quoted(&name)
+    )
+}
+
+/// What stands before and after a workspace's name in its key, and the key of the default workspace.
+fn layout(settings: &BackendSettings) -> Result<(String, String, String)> {
+    Ok(match settings.kind.as_str() {
+        "gcs" => {
+            let prefix = settings.text("prefix").unwrap_or_default();
+            let prefix = prefix.trim_start_matches('/');
+            let before = if prefix.is_empty() || prefix.ends_with('/') {
+                prefix.to_owned()
+            } else {
+                format!("{prefix}/")
+            };
+            (before.clone(), ".tfstate".into(), format!("{before}default.tfstate"))
+        }
+        "azurerm" => (settings.required("key")? + "env:", String::new(), settings.required("key")?),
+        _ => {
+            let prefix = settings.raw("workspace_key_prefix").unwrap_or("env:".into());
+            let key = settings.required("key")?;
+            (if prefix.is_empty() { prefix } else { prefix + "/" }, format!("/{key}"), key)
+        }
+    })
+}
+
+/// Ours and Terraform's own files that lie among states.
+fn is_bookkeeping(key: &str) -> bool {
+    [".backup", ".tflock", "/"].iter().any(|ending| key.ends_with(ending))
+        || key.split('/').any(|part| part == ".terraform" || part == crate::apply::FOLDER)
+        || crate::apply::is_journal_entry(key)
+}
+
+impl Opener {
+    fn bucket(&self, settings: &BackendSettings) -> Result<Arc<dyn Bucket>> {
+        let mut shared = settings.clone();
+        ["key", "prefix"].iter().for_each(|name| _ = shared.config.take(name));
+        let mut buckets = self.buckets.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(bucket) = buckets.get(&shared.fingerprint()) {
+            return Ok(bucket.clone());
+        }
+        let bucket: Arc<dyn Bucket> = match shared.kind.as_str() {
+            "s3" => Arc::new(s3::S3::new(&shared, self.access.timeout)?),
+            "azurerm" => Arc::new(azure::Azure::new(&shared, self.access.timeout)?),
+            _ => Arc::new(gcs::Gcs::new(&shared, self.access.timeout)?),
+        };
+        buckets.insert(shared.fingerprint(), bucket.clone());
+        Ok(bucket)
+    }
+
+    /// The bucket, its kind and the prefix of a `--backup-dir` URL. It signs in as `state` does, if that is of the same kind.
+    pub fn backup_bucket(
+        &self,
+        url: &Path,
+        state: &Source,
+        overrides: &Config,
+    ) -> Result<(Arc<dyn Bucket>, String, String)> {
+        let url = url.to_string_lossy();
+        let (plain, prefix) = parse_url(&url, overrides)?;
+        let account = |settings: &BackendSettings| settings.text("storage_account_name");
+        let settings = match state
+            .settings
+            .as_ref()
+            .filter(|settings| settings.kind == plain.kind && account(settings) == account(&plain))
+        {
+            Some(inherited) => {
+                let mut settings = inherited.clone();
+                settings.config.extend(&plain.config);
+                settings
+            }
+            None => plain,
+        };
+        check_supported(&settings)?;
+        let prefix = if prefix.is_empty() || prefix.ends_with('/') { prefix } else { prefix + "/" };
+        Ok((self.bucket(&settings)?, settings.kind, prefix))
+    }
+
+    fn object(&self, settings: &BackendSettings, key: &str, reference: Reference) -> Result<Source> {
+        let url = url_of(settings, key)?;
+        let source = state(self.bucket(settings)?, key, url.clone(), Identity::Url(url), reference);
+        Ok(Source { settings: Some(settings.clone()), ..source })
+    }
+
+    /// The state of one workspace of a native backend.
+    pub(in crate::backend) fn remote(
+        &self,
+        settings: &BackendSettings,
+        workspace: &str,
+        reference: Reference,
+    ) -> Result<Source> {
+        if settings.kind == "http" {
+            ensure!(workspace == "default", "the http backend has no workspaces");
+            let server = http::Http::new(settings, self.access.timeout)?;
+            let address = server.identity();
+            let source = state(
+                Arc::new(server),
+                "",
+                location_of(Path::new(&address)),
+                Identity::Url(address),
+                reference,
+            );
+            return Ok(Source { settings: Some(settings.clone()), ..source });
+        }
+        let (before, after, default) = layout(settings)?;
+        self.object(
+            settings,
+            &if workspace == "default" { default } else { format!("{before}{workspace}{after}") },
+            reference,
+        )
+    }
+
+    /// The workspaces of a native backend that have a state.
+    pub(in crate::backend) fn workspaces(&self, settings: &BackendSettings) -> Result<Vec<String>> {
+        if settings.kind == "http" {
+            return Ok(vec!["default".into()]);
+        }
+        let ((before, after, default), bucket) = (layout(settings)?, self.bucket(settings)?);
+        let keys = bucket.list(&before)?;
+        let names = keys.iter().filter_map(|(key, _)| key.strip_prefix(&before)?.strip_suffix(&after));
+        let mut names: Vec<String> = names
+            .filter(|name| !name.is_empty() && !name.contains('/') && *name != "default")
+            .map(str::to_owned)
+            .collect();
+        names.sort();
+        if bucket.get(&default, Some(1))?.is_some() {
+            names.insert(0, "default".into());
+        }
+        Ok(names)
+    }
+
+    pub(in crate::backend) fn url(
+        &self,
+        reference: &Reference,
+        workspaces: Workspaces,
+    ) -> Result<Vec<Source>> {
+        let url = reference.argument.to_string_lossy();
+        if url.starts_with("http://") || url.starts_with("https://") {
+            let settings = http::settings_for(&url, &reference.config);
+            check_supported(&settings)?;
+            return Ok(vec![self.remote(
+                &settings,
+                reference.workspace.as_deref().unwrap_or("default"),
+                reference.clone(),
+            )?]);
+        }
+        let (mut settings, key) = parse_url(&url, &reference.config)?;
+        check_supported(&settings)?;
+        let by_url = |settings: &BackendSettings, key: &str| -> Result<Source> {
+            let reference =
+                Reference { argument: url_of(settings, key)?.into(), workspace: None, ..reference.clone() };
+            self.object(settings, key, reference)
+        };
+        if key.is_empty() || key.ends_with('/') {
+            ensure!(
+                reference.workspace.is_none(),
+                "a prefix covers every workspace below it, so it takes no --workspace"
+            );
+            let mut listed = self.bucket(&settings)?.list(&key)?;
+            listed.retain(|(key, _)| !is_bookkeeping(key));
+            listed.sort();
+            ensure!(!listed.is_empty(), "there is nothing below this prefix");
+            let source = |(key, size): (String, u64)| {
+                let is_named = key.ends_with(".tfstate") || key.contains(".tfstateenv:");
+                Ok(Source {
+                    size: Some(size),
+                    is_listed: true,
+                    may_be_foreign: !is_named,
+                    ..by_url(&settings, &key)?
+                })
+            };
+            return listed.into_iter().map(source).collect();
+        }
+        if workspaces == Workspaces::One && reference.workspace.is_none() {
+            return Ok(vec![by_url(&settings, &key)?]);
+        }
+        match key.rsplit_once('/') {
+            _ if settings.kind != "gcs" => settings.config.set("key", &key.as_str().into()),
+            folder => settings.config.set("prefix", &folder.map_or("", |(prefix, _)| prefix).into()),
+        }
+        let names =
+            reference.workspace.clone().map_or_else(|| self.workspaces(&settings), |name| Ok(vec![name]))?;
+        ensure!(!names.is_empty(), "no workspace of this key has a state");
+        let source = |name: &String| {
+            self.remote(&settings, name, Reference { workspace: Some(name.clone()), ..reference.clone() })
+        };
+        names.iter().map(source).collect()
+    }
+}
+
+fn state(
+    service: Arc<dyn Service>,
+    key: &str,
+    location: String,
+    identity: Identity,
+    reference: Reference,
+) -> Source {
+    let without_lock = reference.without_lock;
+    let backend = RemoteState {
+        service,
+        key: key.to_owned(),
+        location: location.clone(),
+        without_lock,
+        seen: Mutex::default(),
+    };
+    Source::new(location, reference, identity, Box::new(backend))
+}

@@ -1,0 +1,347 @@
+//! The s3 backend.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use aws_sdk_s3::config::{RequestChecksumCalculation, ResponseChecksumValidation};
+use aws_sdk_s3::operation::get_object::GetObjectOutput;
+use aws_sdk_s3::operation::put_object::builders::PutObjectFluentBuilder;
+use sha2::{Digest, Sha256};
+
+use super::aws::{self, describe};
+use super::dynamodb::Table;
+use super::net::{Lazy, Net, RequestError, base64, block_on, escape, from_base64, md5, unless};
+use super::{Bucket, Encryption, JSON, LockMode, Seen, Service, Stored};
+use crate::backend::lock::{Attempt, LockInfo};
+use crate::backend::settings::BackendSettings;
+use crate::files::Limit;
+
+/// The `skip_…` checks that are listed and not read are ones that we never make.
+pub const SETTINGS: &str = "bucket key region workspace_key_prefix use_lockfile dynamodb_table acl encrypt kms_key_id
+    sse_customer_key access_key secret_key token profile shared_config_files shared_credentials_file
+    shared_credentials_files role_arn session_name external_id assume_role.role_arn assume_role.session_name
+    assume_role.external_id assume_role.duration assume_role.policy assume_role.policy_arns
+    assume_role_with_web_identity.role_arn assume_role_with_web_identity.session_name
+    assume_role_with_web_identity.web_identity_token_file endpoint dynamodb_endpoint sts_endpoint iam_endpoint
+    endpoints.s3 endpoints.dynamodb endpoints.sts endpoints.iam use_path_style force_path_style use_fips_endpoint
+    use_dualstack_endpoint custom_ca_bundle max_retries skip_s3_checksum skip_metadata_api_check
+    skip_credentials_validation skip_requesting_account_id skip_region_validation skip_get_ec2_platforms";
+
+const FLAGS: &str =
+    "--backend-config use_lockfile=true, or dynamodb_table=TABLE, or both, as the backend block has it";
+const METADATA: &str = "x-amz-meta-";
+
+pub struct S3 {
+    settings: BackendSettings,
+    net: Net,
+    bucket: String,
+    uses_lock_file: bool,
+    table: Option<String>,
+    skips_checksum: bool,
+    /// What the settings ask for. An object that has more keeps it.
+    encryption: Encryption,
+    /// The key and its MD5, both in base64.
+    customer_key: Option<(String, String)>,
+    clients: Lazy<(aws_sdk_s3::Client, aws_sdk_dynamodb::Client)>,
+}
+
+impl S3 {
+    pub fn new(settings: &BackendSettings, timeout: Duration) -> Result<Self> {
+        let encrypts = settings.is_on("encrypt", &[])?;
+        let kms_key = settings.text("kms_key_id").filter(|_| encrypts);
+        // Terraform uses either key only together with `encrypt`.
+        let customer_key =
+            settings.or_env("sse_customer_key", &["AWS_SSE_CUSTOMER_KEY"]).filter(|_| encrypts).map(|key| {
+                let bytes = from_base64(&key)
+                    .filter(|bytes| bytes.len() == 32)
+                    .context("`sse_customer_key` must be 32 bytes in base64")?;
+                Ok::<_, anyhow::Error>((key, base64(&md5(&bytes))))
+            });
+        let algorithm = encrypts.then(|| if kms_key.is_some() { "aws:kms" } else { "AES256" }.to_owned());
+        let usual = Net::new(timeout);
+        Ok(S3 {
+            settings: settings.clone(),
+            net: Net { retries: settings.number("max_retries", &[])?.unwrap_or(usual.retries), ..usual },
+            bucket: settings.required("bucket")?,
+            uses_lock_file: settings.is_on("use_lockfile", &[])?,
+            table: settings.text("dynamodb_table"),
+            skips_checksum: settings.is_on("skip_s3_checksum", &[])?,
+            encryption: Encryption { service: "s3", algorithm, key: kms_key, ..Encryption::default() },
+            customer_key: customer_key.transpose()?,
+            clients: Lazy::new(),
+        })
+    }
+
+    fn clients(&self) -> Result<&(aws_sdk_s3::Client, aws_sdk_dynamodb::Client)> {
+        self.clients.get(|| {
+            let settings = &self.settings;
+            let config = block_on(aws::load(settings, self.net.timeout))?;
+            let mut s3 = aws_sdk_s3::config::Builder::from(&config)
+                .force_path_style(
+                    settings.is_on("use_path_style", &[])? || settings.is_on("force_path_style", &[])?,
+                )
+                .request_checksum_calculation(RequestChecksumCalculation::WhenRequired)
+                .response_checksum_validation(ResponseChecksumValidation::WhenRequired);
+            let mut dynamodb = aws_sdk_dynamodb::config::Builder::from(&config);
+            if let Some(url) = aws::endpoint(settings, "s3") {
+                s3 = s3.endpoint_url(url);
+            }
+            if let Some(url) = aws::endpoint(settings, "dynamodb") {
+                dynamodb = dynamodb.endpoint_url(url);
+            }
+            Ok((
+                aws_sdk_s3::Client::from_conf(s3.build()),
+                aws_sdk_dynamodb::Client::from_conf(dynamodb.build()),
+            ))
+        })
+    }
+
+    fn table(&self, key: &str) -> Result<Option<Table<'_>>> {
+        let client = &self.clients()?.1;
+        Ok(self.table.as_deref().map(|name| Table {
+            client,
+            net: self.net,
+            name,
+            state: format!("{}/{key}", self.bucket),
+        }))
+    }
+
+    fn get_once(&self, key: &str, limit: Option<u64>) -> Result<Option<Stored>> {
+        let mut request = self
+            .clients()?
+            .0
+            .get_object()
+            .bucket(&self.bucket)
+            .key(key)
+            .set_range(limit.map(|limit| format!("bytes=0-{}", limit - 1)));
+        if let Some((key, digest)) = &self.customer_key {
+            request =
+                request.sse_customer_algorithm("AES256").sse_customer_key(key).sse_customer_key_md5(digest);
+        }
+        let answer = block_on(request.send()).map_err(|error| describe("reading from S3", error));
+        let answer = match answer {
+            // No range fits an empty object.
+            Err(error)
+                if error.downcast_ref::<RequestError>().is_some_and(|error| error.status == Some(416)) =>
+            {
+                return Ok(Some(Stored::default()));
+            }
+            answer => unless(answer, |error| error.detail == "NoSuchKey")?,
+        };
+        let Some(mut object) = answer else { return Ok(None) };
+        let size = object.content_length.and_then(|size| size.try_into().ok()).unwrap_or(0);
+        let mut bytes = Limit::STATE.read_from(std::io::empty(), size)?;
+        let cut_short = |_| RequestError {
+            what: "reading from S3",
+            status: None,
+            detail: "the answer was cut short".into(),
+        };
+        while let Some(chunk) = block_on(object.body.try_next()).map_err(cut_short)? {
+            bytes.extend_from_slice(&chunk);
+        }
+        Ok(Some(self.stored(object, bytes)))
+    }
+
+    fn stored(&self, object: GetObjectOutput, bytes: Vec<u8>) -> Stored {
+        let headers = [
+            ("content-type", object.content_type),
+            ("cache-control", object.cache_control),
+            ("content-disposition", object.content_disposition),
+            ("content-language", object.content_language),
+            ("storage-class", object.storage_class.map(|class| class.as_str().to_owned())),
+        ];
+        let headers = headers.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?)));
+        let metadata =
+            object.metadata.into_iter().flatten().map(|(name, value)| (format!("{METADATA}{name}"), value));
+        let encryption = Encryption {
+            service: "s3",
+            algorithm: object.server_side_encryption.map(|algorithm| algorithm.as_str().to_owned()),
+            key: object.ssekms_key_id,
+            uses_bucket_key: object.bucket_key_enabled,
+            is_customer_supplied: self.customer_key.is_some(),
+        };
+        Stored { bytes, version: object.e_tag, encryption, kept: headers.chain(metadata).collect() }
+    }
+
+    /// A PUT with a checksum, the ACL, and the encryption of `like` or of the settings.
+    fn upload(&self, key: &str, bytes: &[u8], like: &Encryption) -> Result<PutObjectFluentBuilder> {
+        let request = self
+            .clients()?
+            .0
+            .put_object()
+            .bucket(&self.bucket)
+            .key(key)
+            .body(bytes.to_vec().into())
+            .content_type(JSON);
+        let request = request.set_acl(self.settings.text("acl").map(|acl| acl.as_str().into()));
+        let request = match self.skips_checksum {
+            true => request.content_md5(base64(&md5(bytes))),
+            false => request.checksum_sha256(base64(&Sha256::digest(bytes))),
+        };
+        if let Some((key, digest)) = &self.customer_key {
+            return Ok(request
+                .sse_customer_algorithm("AES256")
+                .sse_customer_key(key)
+                .sse_customer_key_md5(digest));
+        }
+        let keeps_own = like.service == "s3" && like.algorithm.is_some() && self.encryption.key.is_none();
+        let Encryption { algorithm, key, uses_bucket_key, .. } =
+            if keeps_own { like } else { &self.encryption };
+        let request = request.set_server_side_encryption(algorithm.as_deref().map(Into::into));
+        Ok(request
+            .set_ssekms_key_id(key.clone())
+            .set_bucket_key_enabled(uses_bucket_key.filter(|_| key.is_some())))
+    }
+
+    fn send(&self, what: &'static str, request: PutObjectFluentBuilder, size: usize) -> Result<()> {
+        let timeouts = aws_config::timeout::TimeoutConfig::builder()
+            .connect_timeout(self.net.timeout)
+            .read_timeout(self.net.time_for(size));
+        let request = request
+            .customize()
+            .config_override(aws_sdk_s3::Config::builder().timeout_config(timeouts.build()));
+        block_on(request.send()).map(drop).map_err(|error| describe(what, error))
+    }
+
+    fn delete_once(&self, key: &str) -> Result<()> {
+        let request = self.clients()?.0.delete_object().bucket(&self.bucket).key(key);
+        block_on(request.send()).map(drop).map_err(|error| describe("deleting from S3", error))
+    }
+
+    fn lock_file(&self, key: &str, info: &LockInfo, seen: &Seen) -> Result<Attempt<()>> {
+        let (file, text) = (format!("{key}.tflock"), info.to_json());
+        let created = self.net.retry(|| {
+            self.send("locking", self.upload(&file, &text, &seen.encryption)?.if_none_match("*"), text.len())
+        });
+        if unless(created, RequestError::is_conflict)?.is_some() {
+            return Ok(Attempt::Taken(()));
+        }
+        Ok(info.against(&self.get(&file, None)?.unwrap_or_default().bytes))
+    }
+
+    /// Looks before each try: after a lost answer, the file may be someone else's already.
+    fn unlock_file(&self, key: &str, info: &LockInfo) -> Result<()> {
+        let file = format!("{key}.tflock");
+        self.net.retry(|| match self.get_once(&file, None)? {
+            Some(lock) if info.is_in(&lock.bytes) => self.delete_once(&file),
+            _ => Ok(()),
+        })
+    }
+}
+
+impl Service for S3 {
+    fn get(&self, key: &str, limit: Option<u64>) -> Result<Option<Stored>> {
+        self.net.retry(|| self.get_once(key, limit))
+    }
+
+    fn lock_mode(&self) -> LockMode {
+        match (self.uses_lock_file, &self.table) {
+            (true, None) => LockMode::Known("S3 lock file".into()),
+            (true, Some(table)) => LockMode::Known(format!("S3 lock file and DynamoDB table {table}")),
+            (false, Some(table)) => LockMode::Known(format!("DynamoDB table {table}")),
+            (false, None) if self.settings.is_initialized => LockMode::Absent,
+            (false, None) => LockMode::Unstated(FLAGS),
+        }
+    }
+
+    /// The file comes first, as in Terraform.
+    fn lock(&self, key: &str, info: &LockInfo, seen: &Seen) -> Result<Attempt<()>> {
+        if self.uses_lock_file
+            && let held @ Attempt::HeldBy(_) = self.lock_file(key, info, seen)?
+        {
+            return Ok(held);
+        }
+        let attempt = self.table(key)?.map_or(Ok(Attempt::Taken(())), |table| table.lock(info))?;
+        if self.uses_lock_file && matches!(attempt, Attempt::HeldBy(_)) {
+            self.unlock_file(key, info)?;
+        }
+        Ok(attempt)
+    }
+
+    fn unlock(&self, key: &str, info: &LockInfo) -> Result<()> {
+        let row = self.table(key)?.map_or(Ok(()), |table| table.unlock(info));
+        if self.uses_lock_file { self.unlock_file(key, info).and(row) } else { row }
+    }
+
+    fn prepare(
+        &self,
+        key: &str,
+        current: &mut Stored,
+        _: Option<&LockInfo>,
+        warnings: &mut Vec<String>,
+    ) -> Result<()> {
+        if current.version.is_some() {
+            let request = self.clients()?.0.get_object_tagging().bucket(&self.bucket).key(key);
+            let answer = self.net.retry(|| {
+                block_on(request.clone().send()).map_err(|error| describe("reading the state's tags", error))
+            });
+            match unless(answer, |error| matches!(error.status, Some(403 | 405 | 501)))? {
+                Some(tags) if tags.tag_set.is_empty() => {}
+                Some(tags) => {
+                    let pairs: Vec<_> = tags.tag_set.iter().map(|tag| format!("{}={}", escape(&tag.key), escape(&tag.value))).collect();
+                    current.kept.insert("tagging".into(), pairs.join("&"));
+                }
+                None => warnings.push("the state's tags cannot be read (s3:GetObjectTagging), so any that it has are lost, as in Terraform's own writes".into()),
+            }
+        }
+        self.table(key)?.map_or(Ok(()), |table| table.withdraw_digest(&current.bytes))
+    }
+
+    fn write(&self, key: &str, current: &Stored, bytes: &[u8], _: Option<&LockInfo>) -> Result<()> {
+        let kept = |name: &str| current.kept.get(name).cloned();
+        let metadata = current
+            .kept
+            .iter()
+            .filter_map(|(name, value)| Some((name.strip_prefix(METADATA)?.to_owned(), value.clone())));
+        let request = self
+            .upload(key, bytes, &current.encryption)?
+            .content_type(kept("content-type").unwrap_or(JSON.into()))
+            .set_cache_control(kept("cache-control"))
+            .set_content_disposition(kept("content-disposition"))
+            .set_content_language(kept("content-language"))
+            .set_storage_class(kept("storage-class").map(|class| class.as_str().into()))
+            .set_tagging(kept("tagging"))
+            .set_metadata(Some(metadata.collect()));
+        let request = match &current.version {
+            Some(tag) => request.if_match(tag),
+            None => request.if_none_match("*"),
+        };
+        self.send("writing the state", request, bytes.len())
+    }
+
+    fn settle(&self, key: &str, content: &[u8]) -> Result<()> {
+        self.table(key)?.filter(|_| !content.is_empty()).map_or(Ok(()), |table| table.record_digest(content))
+    }
+}
+
+impl Bucket for S3 {
+    fn list(&self, prefix: &str) -> Result<Vec<(String, u64)>> {
+        let (mut keys, mut token) = (Vec::new(), None);
+        loop {
+            let request = self
+                .clients()?
+                .0
+                .list_objects_v2()
+                .bucket(&self.bucket)
+                .prefix(prefix)
+                .set_continuation_token(token.clone());
+            let page = self.net.retry(|| {
+                block_on(request.clone().send()).map_err(|error| describe("listing the bucket", error))
+            })?;
+            let objects = page.contents.into_iter().flatten();
+            keys.extend(objects.filter_map(|object| Some((object.key?, object.size?.try_into().ok()?))));
+            let Some(next) = page.next_continuation_token.filter(|next| !next.is_empty()) else {
+                return Ok(keys);
+            };
+            ensure!(token.replace(next.clone()) != Some(next), "the bucket's listing does not advance");
+        }
+    }
+
+    fn put(&self, key: &str, bytes: &[u8], encryption: &Encryption) -> Result<()> {
+        self.net.retry(|| self.send("writing to S3", self.upload(key, bytes, encryption)?, bytes.len()))
+    }
+
+    fn delete(&self, key: &str) -> Result<()> {
+        self.net.retry(|| self.delete_once(key))
+    }
+}

@@ -1,0 +1,294 @@
+//! A backend's settings, under Terraform's own names. They may hold credentials, and are never printed.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use regex::Regex;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::expr::{Expr, to_bool, to_text};
+use crate::hcl::Source;
+use crate::report::{is_secret_name, looks_secret, strings_in};
+
+/// Nested settings have dotted names, as in `assume_role.role_arn`.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Config(BTreeMap<String, Value>);
+
+impl Config {
+    pub fn of(object: &Value) -> Self {
+        let mut config = Config::default();
+        object.as_object().into_iter().flatten().for_each(|(name, value)| config.set(name, value));
+        config
+    }
+
+    /// Reads `KEY=VALUE` arguments, or files of settings, as `terraform init -backend-config` does.
+    pub fn parse(arguments: &[String]) -> Result<Self> {
+        let mut config = Config::default();
+        for argument in arguments {
+            let Some((name, text)) = argument.split_once('=') else {
+                ensure!(
+                    Path::new(argument).is_file(),
+                    "a backend setting is KEY=VALUE, or a file that exists"
+                );
+                let source = Source::read(Path::new(argument))?;
+                config.extend(&Config::of(&source.assignments()?.into()));
+                continue;
+            };
+            ensure!(
+                !name.is_empty()
+                    && name.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || "_.".contains(c)),
+                "a backend setting is KEY=VALUE"
+            );
+            // Google's `credentials` is JSON that must stay text.
+            let value = if text.starts_with(['{', '['])
+                && name != "credentials"
+                && !name.ends_with("policy")
+                && !is_secret_name(name)
+            {
+                let source =
+                    Source::new(name, &format!("{name_} = {text}\n", name_ = name.replace('.', "_")));
+                let body = source.parse()?;
+                Expr::constant(
+                    &source,
+                    &body.attributes().next().context("a backend setting is KEY=VALUE")?.value,
+                )?
+            } else {
+                text.into()
+            };
+            config.set(name, &value);
+        }
+        Ok(config)
+    }
+
+    pub fn set(&mut self, name: &str, value: &Value) {
+        match value {
+            Value::Null => {}
+            Value::Object(members) => {
+                members.iter().for_each(|(key, value)| self.set(&format!("{name}.{key}"), value))
+            }
+            // A nested block, as old versions record it.
+            Value::Array(items) if items.iter().all(Value::is_object) => {
+                items.iter().for_each(|item| self.set(name, item))
+            }
+            value => _ = self.0.insert(name.to_owned(), value.clone()),
+        }
+    }
+
+    pub fn extend(&mut self, other: &Config) {
+        self.0.extend(other.0.clone());
+    }
+
+    pub fn take(&mut self, name: &str) -> Option<String> {
+        Some(to_text(&self.0.remove(name)?).ok()?.into_owned())
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// The part that may be stored or printed.
+    pub fn without_secrets(&self) -> Config {
+        Config(
+            self.0
+                .iter()
+                .filter(|(name, value)| !is_secret(name, value))
+                .map(|(k, v)| (k.clone(), v.clone()))
+                .collect(),
+        )
+    }
+
+    /// As `flag=KEY=VALUE`, without the secrets.
+    pub fn as_flags(&self, flag: &str) -> Vec<String> {
+        let text = |value: &Value| value.as_str().map_or(value.to_string(), str::to_owned);
+        self.without_secrets()
+            .0
+            .iter()
+            .map(|(name, value)| format!("{flag}={name}={}", text(value)))
+            .collect()
+    }
+}
+
+fn is_secret(name: &str, value: &Value) -> bool {
+    let is_place = name == "key"
+        || name == "kms_encryption_key"
+        || name.starts_with("workspace_key")
+        || ["_file", "_files", "_path"].iter().any(|end| name.ends_with(end));
+    let has_credentials =
+        |text: &str| looks_secret(text) || (text.contains("://") && text.contains(['?', '@']));
+    ((is_secret_name(name) || name == "conn_str" || name == "client_certificate") && !is_place)
+        || value.as_str().is_some_and(has_credentials)
+}
+
+pub fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.is_empty())
+}
+
+#[derive(Clone)]
+pub struct BackendSettings {
+    pub kind: String,
+    pub config: Config,
+    /// They are what `init` recorded, so no setting is missing from them.
+    pub is_initialized: bool,
+    /// A setting of the `backend` block that is not a constant.
+    pub computed: Option<String>,
+    /// Where relative paths in them start.
+    pub folder: PathBuf,
+}
+
+impl BackendSettings {
+    pub fn new(kind: &str, config: Config) -> Self {
+        // The name of the azurerm backend before Terraform 0.11.
+        let kind = if kind == "azure" { "azurerm" } else { kind }.to_owned();
+        BackendSettings { kind, config, is_initialized: false, computed: None, folder: PathBuf::new() }
+    }
+
+    /// A setting even if it is empty.
+    pub fn raw(&self, name: &str) -> Option<String> {
+        Some(to_text(self.config.0.get(name)?).ok()?.into_owned())
+    }
+
+    pub fn text(&self, name: &str) -> Option<String> {
+        self.raw(name).filter(|text| !text.is_empty())
+    }
+
+    /// A setting, or else the first of these environment variables that is set.
+    pub fn or_env(&self, name: &str, variables: &[&str]) -> Option<String> {
+        self.text(name).or_else(|| variables.iter().copied().find_map(variable))
+    }
+
+    pub fn required(&self, name: &str) -> Result<String> {
+        let kind = &self.kind;
+        self.text(name).with_context(|| {
+            format!(
+                "the {kind} backend needs `{name}`; run `terraform init`, or give --backend-config {name}=…"
+            )
+        })
+    }
+
+    pub fn flag(&self, name: &str, variables: &[&str]) -> Result<Option<bool>> {
+        let parse = |text: String| match text.to_lowercase().as_str() {
+            "1" => Ok(true),
+            "0" => Ok(false),
+            text => to_bool(&text.into())
+                .map_err(|_| anyhow!("the backend setting `{name}` must be true or false")),
+        };
+        self.or_env(name, variables).map(parse).transpose()
+    }
+
+    pub fn is_on(&self, name: &str, variables: &[&str]) -> Result<bool> {
+        Ok(self.flag(name, variables)?.unwrap_or(false))
+    }
+
+    pub fn number(&self, name: &str, variables: &[&str]) -> Result<Option<u32>> {
+        let parse = |text: String| {
+            text.parse().map_err(|_| anyhow!("the backend setting `{name}` must be a whole number"))
+        };
+        self.or_env(name, variables).map(parse).transpose()
+    }
+
+    pub fn list(&self, name: &str) -> Vec<String> {
+        self.config
+            .0
+            .get(name)
+            .map(strings_in)
+            .unwrap_or_default()
+            .into_iter()
+            .filter(|text| !text.is_empty())
+            .collect()
+    }
+
+    pub fn path(&self, text: &str) -> PathBuf {
+        match text.strip_prefix("~/").zip(std::env::home_dir()) {
+            Some((rest, home)) => home.join(rest),
+            None => self.folder.join(text),
+        }
+    }
+
+    /// A setting that has a value and is not among `known`, which are separated by spaces.
+    pub fn unknown(&self, known: &str) -> Option<String> {
+        let is_set = |value: &Value| *value != false && *value != "" && *value != "false";
+        let unknown = self
+            .config
+            .0
+            .iter()
+            .find(|(name, value)| is_set(value) && !known.split_whitespace().any(|known| known == *name));
+        self.computed.clone().or(unknown.map(|(name, _)| name.clone()))
+    }
+
+    /// The same for settings that can share one connection.
+    pub fn fingerprint(&self) -> String {
+        crate::text::sha256(
+            serde_json::json!([self.kind, self.config, self.is_initialized, self.folder.to_string_lossy()])
+                .to_string()
+                .as_bytes(),
+        )
+    }
+
+    /// A message from a library or another program, without any credential that it may repeat.
+    pub fn scrub(&self, message: &str) -> String {
+        static IN_URL: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(r#"(://)[^/\s]*@|(://[^\s?"']*)\?[^\s"']*"#)
+                .expect("the pattern is a constant that the tests use")
+        });
+        let configured = self
+            .config
+            .0
+            .iter()
+            .filter(|(name, value)| is_secret(name, value))
+            .flat_map(|(_, value)| strings_in(value));
+        let inherited = std::env::vars_os()
+            .filter(|(name, _)| name != "PWD" && name != "OLDPWD" && is_secret_name(&name.to_string_lossy()));
+        let secrets = configured.chain(inherited.map(|(_, value)| value.to_string_lossy().into_owned()));
+        let message = secrets
+            .filter(|secret| secret.len() >= 6)
+            .fold(message.to_owned(), |text, secret| text.replace(&secret, "…"));
+        let message = IN_URL.replace_all(&message, "$1$2");
+        let lines =
+            message.lines().map(|line| line.trim_matches(|c: char| c.is_whitespace() || "╷│╵".contains(c)));
+        let lines = lines
+            .filter(|line| !line.is_empty())
+            .map(|line| if looks_secret(line) { "(a line that may hold a secret)" } else { line });
+        lines.collect::<Vec<_>>().join(" ").chars().take(1200).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn settings(arguments: &[&str]) -> BackendSettings {
+        BackendSettings::new(
+            "s3",
+            Config::parse(&arguments.iter().map(|text| text.to_string()).collect::<Vec<_>>()).unwrap(),
+        )
+    }
+
+    #[test]
+    fn nested_settings_read_the_same_either_way() {
+        for argument in ["endpoints={s3=\"http://a\"}", "endpoints.s3=http://a"] {
+            assert_eq!(settings(&[argument]).text("endpoints.s3").as_deref(), Some("http://a"));
+        }
+        assert_eq!(
+            settings(&["insecure=false", "region=a", "acl=b"]).unknown("region").as_deref(),
+            Some("acl")
+        );
+    }
+
+    #[test]
+    fn credentials_are_neither_stored_nor_repeated() {
+        let settings = settings(&[
+            "key=a/b",
+            "secret_key=hunter2",
+            "sas_token=hunter3",
+            "lock_address=https://u:hunter4@h/l",
+        ]);
+        assert_eq!(settings.config.as_flags("-c"), ["-c=key=a/b"]);
+        let message = settings.scrub(
+            "│ bad hunter2\nGet \"https://h/x?sig=hunter5\" postgres://u:hunter6@db/x\npassword=hunter7",
+        );
+        assert_eq!(message, "bad … Get \"https://h/x\" postgres://db/x (a line that may hold a secret)");
+    }
+}

@@ -1,0 +1,160 @@
+//! Reading one state and running the migrations on it.
+
+use anyhow::{Result, ensure};
+
+use super::batch::Job;
+use super::find::Found;
+use super::settings::Settings;
+use crate::apply::Record;
+use crate::backend::{BackendError, Reference, Snapshot, Source};
+use crate::migration::About;
+use crate::plan::{self, Context, InputUse, Patch, Reviewer, Stamp, targets_present};
+use crate::report::{StateReport, Status};
+use crate::state::{State, StateError, starts_like_a_state};
+use crate::text::{byte_order_mark, sha256};
+
+/// Which states a run means to come back to. That costs a hash.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Keep {
+    Nothing,
+    Patched,
+    /// Those with any finding.
+    Affected,
+    All,
+}
+
+#[derive(Default)]
+pub struct Examined {
+    pub report: StateReport,
+    pub pending: Option<Pending>,
+    pub input_uses: Vec<InputUse>,
+    pub targets_present: Vec<bool>,
+    /// It was found in a bucket, and is some other kind of file.
+    pub is_foreign: bool,
+}
+
+/// A state that may be written later.
+pub struct Pending {
+    /// Its place in the report.
+    pub number: usize,
+    pub source: Source,
+    pub stamp: Stamp,
+    pub patch: Patch,
+    size: u64,
+    /// Dropped in a run of many states, so that memory does not grow with their number.
+    snapshot: Option<Snapshot>,
+}
+
+impl Job for &Pending {
+    fn size(&self) -> u64 {
+        self.size
+    }
+}
+
+pub fn examine(
+    found: Found,
+    settings: &Settings,
+    keep: Keep,
+    is_alone: bool,
+    reviewer: &mut dyn Reviewer,
+) -> Examined {
+    let source = match found {
+        Ok(source) => source,
+        Err(report) => return Examined { report: *report, ..Examined::default() },
+    };
+    let report = StateReport { warnings: source.warnings.clone(), ..StateReport::new(&source.location) };
+    let (mut examined, may_be_foreign) = (Examined { report, ..Examined::default() }, source.may_be_foreign);
+    match examine_source(source, settings, keep, reviewer, &mut examined) {
+        Err(error) if may_be_foreign && error.downcast_ref().is_some_and(StateError::is_another_kind) => {
+            examined.is_foreign = true
+        }
+        Err(error) => examined.report.fail(Status::Failed, &error),
+        Ok(()) => {}
+    }
+    if let Some(pending) =
+        examined.pending.as_mut().filter(|pending| !is_alone && !pending.source.is_stream())
+    {
+        pending.snapshot = None;
+    }
+    examined
+}
+
+fn examine_source(
+    source: Source,
+    settings: &Settings,
+    keep: Keep,
+    reviewer: &mut dyn Reviewer,
+    examined: &mut Examined,
+) -> Result<()> {
+    ensure!(!source.may_be_foreign || starts_like_a_state(&source.backend.peek()?), StateError::Foreign);
+    let snapshot = source.backend.read()?;
+    let text = State::decode(&snapshot.bytes)?;
+    let state = State::parse(&text)?;
+    let report = &mut examined.report;
+    if let Some(encoding) = byte_order_mark(&snapshot.bytes) {
+        report.warnings.push(format!("the file is {encoding} with a byte-order mark, which Terraform refuses; a patch writes it as plain UTF-8"));
+    }
+    let evidence = settings.evidence(source.lock_file.as_deref())?;
+    let ignores = settings
+        .team
+        .map(|team| team.ignores_for(&source.location, source.file(), settings.now))
+        .unwrap_or_default();
+    let Settings { migrations, targets, now, .. } = settings;
+    let plan = plan::examine(
+        &state,
+        &Context { migrations, targets, ignores: &ignores, evidence: &evidence, now: *now },
+        reviewer,
+    )?;
+
+    report.status = if plan.findings.is_empty() { Status::Clean } else { Status::Affected };
+    report.lock = source.backend.lock_mode();
+    (report.findings, report.ignored) = (plan.findings, plan.ignored);
+    report.ruled_out = if settings.verbose { plan.ruled_out } else { Vec::new() };
+    (examined.input_uses, examined.targets_present) = (plan.input_uses, targets_present(&state, targets)?);
+    let is_kept = match keep {
+        Keep::Nothing => false,
+        Keep::Patched => !plan.patch.is_empty(),
+        Keep::Affected => report.status == Status::Affected,
+        Keep::All => true,
+    };
+    if is_kept {
+        let (stamp, size) = (Stamp::of(&state, &snapshot.bytes), snapshot.bytes.len() as u64);
+        examined.pending =
+            Some(Pending { number: 0, source, stamp, patch: plan.patch, size, snapshot: Some(snapshot) });
+    }
+    Ok(())
+}
+
+impl Pending {
+    /// Calls `write` with the state as it was examined, the checked text to write, and its journal record.
+    ///
+    /// With no patch, the text is the state as it is, and there is no record.
+    pub fn render<R>(
+        &self,
+        report: &StateReport,
+        migrations: &[About],
+        write: impl FnOnce(&Snapshot, &str, Option<Record>) -> R,
+    ) -> Result<R> {
+        let again;
+        let snapshot = match &self.snapshot {
+            Some(snapshot) => snapshot,
+            None => {
+                again = crate::backend::read_or_empty(&*self.source.backend)?;
+                ensure!(sha256(&again.bytes) == self.stamp.sha256, BackendError::Changed);
+                &again
+            }
+        };
+        let text = State::decode(&snapshot.bytes)?;
+        let state = State::parse(&text)?;
+        let Some(patched) = self.patch.apply(&state)? else { return Ok(write(snapshot, &text, None)) };
+        Ok(write(
+            snapshot,
+            &patched,
+            Some(Record::of_patch(self.stamp.lineage.clone(), state.serial, report.planned(), migrations)),
+        ))
+    }
+
+    pub fn reference(&self) -> Reference {
+        self.source.reference.without_secrets()
+    }
+}

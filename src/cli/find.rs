@@ -1,0 +1,97 @@
+//! From the arguments of a run to its states.
+
+use std::collections::{HashMap, HashSet};
+use std::path::Path;
+
+use anyhow::{Context, Result, anyhow, ensure};
+
+use super::args::ExamineArgs;
+use super::batch::{Batch, Job};
+use crate::backend::{Opener, Reference, Source, Workspaces, location_of, read_list, states_below};
+use crate::files::Limit;
+use crate::report::StateReport;
+
+/// A state that an argument names, or the report on an argument that names none.
+pub type Found = Result<Source, Box<StateReport>>;
+
+impl Job for Found {
+    fn size(&self) -> u64 {
+        self.as_ref().ok().and_then(|source| source.size).unwrap_or(0)
+    }
+}
+
+impl Job for &Reference {}
+
+/// The STATE arguments and the lines of `--states-from`, with `--recursive` and `--workspace` worked in.
+pub fn references(args: &ExamineArgs) -> Result<Vec<Reference>> {
+    let mut named: Vec<Reference> = args.states.iter().map(Reference::to).collect();
+    for path in &args.states_from {
+        let bytes = if path == Path::new("-") {
+            Limit::SOURCE.read_from(std::io::stdin(), 0)?
+        } else {
+            Limit::SOURCE.read(path)?
+        };
+        let name = path.to_string_lossy();
+        named.extend(read_list(&name, &crate::text::decode(&bytes).context(name.to_string())?)?);
+    }
+    if named.is_empty() {
+        named.push(Reference::to("."));
+    }
+    let mut references = Vec::new();
+    for reference in named {
+        let workspace = reference.workspace.clone().or(args.workspace.clone());
+        if !args.recursive || !reference.argument.is_dir() {
+            references.push(Reference { workspace, ..reference });
+            continue;
+        }
+        let below = states_below(&reference.argument, usize::MAX);
+        ensure!(!below.is_empty(), "there is no state and no backend below {}", reference.argument.display());
+        let each = |argument: std::path::PathBuf| Reference {
+            workspace: workspace.clone().filter(|_| argument.is_dir()),
+            argument,
+            ..reference.clone()
+        };
+        references.extend(below.into_iter().map(each));
+    }
+    Ok(references)
+}
+
+pub fn find_states(
+    opener: &Opener,
+    references: &[Reference],
+    workspaces: Workspaces,
+    jobs: usize,
+) -> Vec<Found> {
+    let discover = |reference: &Reference| {
+        let failed =
+            |error| vec![Err(Box::new(StateReport::failed(&location_of(&reference.argument), &error)))];
+        (
+            opener
+                .discover(reference, workspaces)
+                .map_or_else(failed, |sources| sources.into_iter().map(Ok).collect()),
+            false,
+        )
+    };
+    let results =
+        Batch { jobs, failures_left: usize::MAX }.run("Finding", references.iter().collect(), discover);
+    let mut found: Vec<Found> = results.into_iter().flatten().flatten().collect();
+    // A state that is named twice, as by a link, is patched once.
+    let mut seen = HashSet::new();
+    found.retain(|found| found.as_ref().map_or(true, |source| seen.insert(source.identity.clone())));
+    refuse_shared_locks(&mut found);
+    found
+}
+
+/// One `lock_address` for several http states would lock only one of them.
+fn refuse_shared_locks(found: &mut [Found]) {
+    let address = |found: &Found| found.as_ref().ok()?.backend.lock_address();
+    let mut users: HashMap<String, usize> = HashMap::new();
+    found.iter().filter_map(address).for_each(|address| *users.entry(address).or_default() += 1);
+    for item in found.iter_mut().filter(|item| address(item).is_some_and(|address| users[&address] > 1)) {
+        let location = item.as_ref().map_or(String::new(), |source| source.location.clone());
+        let error = anyhow!(
+            "another state of this run has the same lock_address; give each its own, with --states-from"
+        );
+        *item = Err(Box::new(StateReport::failed(&location, &error)));
+    }
+}

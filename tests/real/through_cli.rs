@@ -1,0 +1,142 @@
+//! States that are reached with `state pull` and `state push`.
+
+use std::io::Write;
+use std::process::Stdio;
+
+use serde_json::json;
+
+use crate::backends::{APPLY, Project, s3_settings};
+use crate::servers::Daemon;
+use crate::support::*;
+use crate::tools::{OPENTOFU, TERRAFORM, installed};
+
+fn sandbox() -> Sandbox {
+    let mut sandbox = Sandbox::new();
+    let folders = ["terraform-1.15.5", "opentofu-1.11.5", "terragrunt-1.0.6"]
+        .map(|tool| installed(tool).join("bin").display().to_string());
+    sandbox.set("PATH", format!("{}:{}", folders.join(":"), std::env::var("PATH").unwrap()));
+    sandbox
+}
+
+fn postgresql() -> (Project, Daemon) {
+    let database = Daemon::postgresql();
+    (Project::create(sandbox(), TERRAFORM, json!({"pg": {"conn_str": database.connection()}})), database)
+}
+
+#[test]
+fn postgresql_is_patched_and_the_locks_exclude_each_other() {
+    let (project, database) = postgresql();
+    project.round_trip(APPLY);
+    project.while_terraform_holds_the_lock(|| project.sandbox.run(APPLY)).fails("the state is locked by");
+
+    // With the table closed to writes, our push stops while it holds the state's lock.
+    let mut blocker = database.psql().stdin(Stdio::piped()).spawn().unwrap();
+    let mut statements = blocker.stdin.take().unwrap();
+    statements.write_all(b"begin; lock table terraform_remote_state.states in exclusive mode;\n").unwrap();
+    let has_lock = |condition: &str| {
+        Ran::of(database.psql().args(["-c", &format!("select 1 from pg_locks where {condition}")]))
+            .ok()
+            .stdout
+            .contains('1')
+    };
+    wait_until("the table's lock", || has_lock("locktype = 'relation' and mode = 'ExclusiveLock'"));
+    let ours = project.sandbox.command(APPLY).spawn().unwrap();
+    wait_until("our push", || has_lock("not granted"));
+    let theirs = project.terraform("plan");
+    drop(statements);
+    Ran::finish(blocker).ok();
+    theirs.fails("Error acquiring the state lock");
+    Ran::finish(ours).ok().says("the backup is a pulled copy");
+    assert!(project.is_patched());
+
+    drop(database);
+    project.sandbox.run("plan").fails("`terraform state pull` failed").never_says("hunter2");
+}
+
+#[test]
+fn a_mistyped_workspace_is_not_created_and_a_saved_plan_applies() {
+    let (project, _database) = postgresql();
+    project.sandbox.run("plan --workspace prdo").fails("there is no workspace \"prdo\"");
+    Ran::of(project.sandbox.command("plan").env("TF_WORKSPACE", "prdo")).fails("there is no workspace");
+    project.terraform("workspace list").ok().never_says("prdo");
+
+    project.terraform("workspace new prod").ok();
+    project.terraform("apply -auto-approve").ok();
+    project.sandbox.run("plan --migrations fixes --all-workspaces --out p").ok().says(". (workspace prod)");
+    assert_eq!(
+        project.sandbox.run("apply -y --plan p --format json").ok().statuses(),
+        ["patched", "patched"]
+    );
+    project.sandbox.run("restore -y --workspace default").ok();
+    assert!(project.is_patched());
+}
+
+#[test]
+fn a_write_between_our_pull_and_our_push_is_not_lost() {
+    let (project, _database) = postgresql();
+    let rival = "[ \"$2\" != push ] || terraform apply -auto-approve </dev/null >/dev/null";
+    project.sandbox.write("racing", format!("#!/bin/sh\n{rival}\nexec terraform \"$@\"\n"));
+    project.sandbox.write("more.tf", "resource \"terraform_data\" \"theirs\" {}\n");
+    project.sandbox.shell("chmod +x racing").ok();
+    Ran::of(
+        project.sandbox.command(&format!("{APPLY} --cli ./racing")).env("TF_CLI_ARGS_state_push", "-force"),
+    )
+    .fails("has changed since it was read");
+    project.terraform("plan -detailed-exitcode").ok();
+    assert!(project.sandbox.files_ending(".tfstate.backup").is_empty());
+}
+
+#[test]
+fn an_encrypted_opentofu_state_stays_encrypted() {
+    let minio = Daemon::minio();
+    let mut in_bucket = s3_settings(&format!("http://127.0.0.1:{}", minio.port));
+    in_bucket["use_lockfile"] = true.into();
+    for backend in [json!({"local": {}}), json!({"s3": in_bucket})] {
+        let sandbox = sandbox();
+        let encryption = "key_provider \"pbkdf2\" \"k\" {\npassphrase = \"a passphrase that is long\"\niterations = 200000\n}\n\
+            method \"aes_gcm\" \"m\" {\nkeys = key_provider.pbkdf2.k\n}\nstate {\nmethod = method.aes_gcm.m\nenforced = true\n}";
+        sandbox.write("encryption.tf", format!("terraform {{\nencryption {{\n{encryption}\n}}\n}}\n"));
+        let project = Project::create(sandbox, OPENTOFU, backend.clone());
+        project.round_trip(APPLY);
+        project.sandbox.run(APPLY).ok().says("is in the clear").says("`tofu state push`");
+        assert!(project.is_patched());
+        if backend.get("local").is_some() {
+            assert!(
+                project.sandbox.read(STATE).contains("encrypted_data")
+                    && !project.sandbox.read(STATE).contains("patched-value")
+            );
+            project.sandbox.run("restore -y --force terraform.tfstate").fails("goes back through the CLI");
+            project.sandbox.write(STATE, "");
+            project.sandbox.run("restore -y --force").fails("goes back through the CLI");
+            project.sandbox.run("restore -y --force --via-cli --cli tofu").ok();
+            assert!(project.sandbox.read(STATE).contains("encrypted_data"));
+        }
+    }
+}
+
+#[test]
+fn a_setting_that_the_driver_lacks_goes_through_terraform() {
+    let minio = Daemon::minio();
+    let mut settings = s3_settings(&format!("http://127.0.0.1:{}", minio.port));
+    settings["retry_mode"] = "standard".into();
+    let project = Project::create(sandbox(), TERRAFORM, json!({"s3": settings}));
+    project.sandbox.run(APPLY).ok().says("the native s3 driver lacks `retry_mode`");
+    assert!(project.is_patched());
+}
+
+#[test]
+fn terragrunt_units_are_found_and_patched() {
+    let sandbox = sandbox();
+    let state = "remote_state {\nbackend = \"local\"\ngenerate = { path = \"backend.tf\", if_exists = \"overwrite\" }\n\
+        config = { path = \"${get_parent_terragrunt_dir()}/.states/${path_relative_to_include()}.json\" }\n}\n";
+    sandbox.write("root.hcl", state);
+    sandbox
+        .write("app/terragrunt.hcl", "include \"root\" {\npath = find_in_parent_folders(\"root.hcl\")\n}\n");
+    sandbox.write("app/main.tf", "resource \"terraform_data\" \"a\" {\ninput = \"old\"\n}\n");
+    sandbox.migration("m", "edit {\nat = [input, output]\nset = \"new\"\n}");
+    sandbox.shell("cd app; terragrunt apply -auto-approve --non-interactive; rm -rf .terragrunt-cache").ok();
+    sandbox.run(&format!("{APPLY} --recursive --all-workspaces")).ok().says("`terragrunt state push`");
+    sandbox
+        .shell("cd app; sed -i s/old/new/ main.tf; terragrunt plan -detailed-exitcode --non-interactive")
+        .ok();
+}
