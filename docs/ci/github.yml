@@ -8,9 +8,9 @@ on:
 permissions: {}
 
 env:
-  # Arguments that name the states, separated by spaces.
+  # Arguments that name the states, separated by spaces, such as: --recursive infra
   STATES: ${{ vars.TFSTATE_FIX_STATES }}
-  # A place that outlives the runner.
+  # A bucket URL, such as s3://my-states/backups/, since the runner's disk vanishes.
   BACKUP_DIR: ${{ vars.TFSTATE_FIX_BACKUP_DIR }}
   # Where to build tfstate-fix from. Pin a commit: both jobs must run the same migrations.
   TOOL_GIT: ${{ vars.TFSTATE_FIX_GIT }}
@@ -94,7 +94,9 @@ jobs:
       # Sign in to the states' storage here, with write rights.
       - name: Apply
         env:
-          TFSTATE_FIX_VAR_client_secret: ${{ secrets.AKS_CLIENT_SECRET }}
+          # As in a .tfvars file, and may be empty: client_secret = { "CLIENT_ID" = "…" }
+          VARIABLES: ${{ secrets.TFSTATE_FIX_VARIABLES }}
         run: |
           tfstate-fix apply --plan "$RUNNER_TEMP/plan.json" --auto-approve --lock-timeout 5m \
+            --var-file <(printenv VARIABLES) \
             --backup-dir "$BACKUP_DIR" --format markdown >> "$GITHUB_STEP_SUMMARY"

@@ -1,4 +1,5 @@
-# Needs an image with tfstate-fix, and the variables STATES and BACKUP_DIR (a place that outlives the runner).
+# Needs an image with tfstate-fix, and the variables STATES and BACKUP_DIR (a bucket URL).
+# Secrets, if a patch needs any, go in the protected file variable VARIABLES, as in a .tfvars file.
 stages: [plan, apply]
 
 tfstate-fix-plan:
@@ -23,3 +24,4 @@ tfstate-fix-apply:
       when: manual
   script:
     - tfstate-fix apply --plan plan.json --auto-approve --lock-timeout 5m --backup-dir "$BACKUP_DIR"
+      --var-file "${VARIABLES:-/dev/null}"

@@ -42,11 +42,10 @@ impl Config {
                     && name.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || "_.".contains(c)),
                 "a backend setting is KEY=VALUE"
             );
-            // Google's `credentials` is JSON that must stay text.
+            // A policy and Google's `credentials` are JSON that must stay text.
             let value = if text.starts_with(['{', '['])
-                && name != "credentials"
                 && !name.ends_with("policy")
-                && !is_secret_name(name)
+                && !is_secret(name, &Value::Null)
             {
                 let source =
                     Source::new(name, &format!("{name_} = {text}\n", name_ = name.replace('.', "_")));

@@ -166,12 +166,14 @@ fn exercise(project: &Project, front: &Server) {
     project.round_trip(APPLY);
     locks_exclude_each_other(project, front);
     project.sandbox.write("seed", project.terraform("state pull").ok().stdout);
-    project.terraform("workspace new -state=seed dev").ok();
+    let new_workspace = |number: usize| {
+        project.terraform(&format!("workspace new w{number}")).ok();
+        project.terraform("state push -force seed").ok();
+    };
+    new_workspace(0);
     let all = project.sandbox.run(&format!("{APPLY} --all-workspaces --format json")).ok();
-    assert!(all.statuses() == ["patched", "patched"] && project.is_patched());
-    no_failed_request_damages_the_state(project, front, &|round| {
-        _ = project.terraform(&format!("workspace new -state=seed w{round}")).ok()
-    });
+    assert!(all.statuses() == ["patched", "patched"] && project.is_patched(), "{}", all.stderr);
+    no_failed_request_damages_the_state(project, front, &new_workspace);
 }
 
 pub fn s3_settings(endpoint: &str) -> Value {

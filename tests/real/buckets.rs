@@ -7,7 +7,7 @@ use aws_sdk_s3::Client;
 use serde_json::{Value, json};
 
 use crate::gcs_mock::Gcs;
-use crate::servers::{AWS_KEY, Daemon, KEY, account_sas, block_on};
+use crate::servers::{Daemon, KEY, account_sas, block_on, sign_in_to_s3};
 use crate::support::server::{Fate, Server};
 use crate::support::*;
 
@@ -26,14 +26,7 @@ fn broken() -> String {
 
 fn s3_sandbox(port: u16) -> Sandbox {
     let mut sandbox = Sandbox::new();
-    sandbox.set("AWS_ENDPOINT_URL_S3", format!("http://127.0.0.1:{port}"));
-    for (name, value) in [
-        ("AWS_ACCESS_KEY_ID", AWS_KEY[0]),
-        ("AWS_SECRET_ACCESS_KEY", AWS_KEY[1]),
-        ("AWS_REGION", "us-east-1"),
-    ] {
-        sandbox.set(name, value);
-    }
+    sign_in_to_s3(&mut sandbox, port);
     sandbox
 }
 

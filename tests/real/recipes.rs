@@ -5,8 +5,11 @@ use std::fs;
 use serde_json::json;
 use yaml_rust2::{Yaml, YamlLoader};
 
+use crate::servers::{Daemon, sign_in_to_s3};
 use crate::support::*;
 use crate::tools::installed;
+
+const BACKUPS: &str = "s3://states/backups/";
 
 fn recipe(name: &str) -> Yaml {
     YamlLoader::load_from_str(&fs::read_to_string(repository("docs/ci").join(name)).unwrap())
@@ -20,7 +23,7 @@ fn step(sandbox: &Sandbox, script: &str, head: &str) -> Ran {
     let mut command = sandbox.program("bash");
     command.args(["-eo", "pipefail", "-c", &format!("PATH={path}:$PATH\n{script}")]).envs([
         ("STATES", ". second"),
-        ("BACKUP_DIR", "backups"),
+        ("BACKUP_DIR", BACKUPS),
         ("TOOL_GIT", "file:///tool"),
         ("TOOL_REV", "abc"),
         ("PULL_REQUEST", "7"),
@@ -32,8 +35,12 @@ fn step(sandbox: &Sandbox, script: &str, head: &str) -> Ran {
         ("WORKSPACE", "default"),
         ("PLANFILE", "default.tfplan"),
     ]);
+    // Only the step that applies gets the secret: as text in GitHub, and as a file elsewhere.
     if script.contains("tfstate-fix apply") {
-        command.env("TFSTATE_FIX_VAR_client_secret", SECRET);
+        command.env(
+            "VARIABLES",
+            if script.contains("printenv") { sandbox.read("secrets") } else { "secrets".into() },
+        );
     }
     Ran::of(&mut command)
 }
@@ -65,15 +72,17 @@ fn job(sandbox: &Sandbox, name: &str, head: &str) -> bool {
     is_ok
 }
 
-fn repository_with_faults() -> Sandbox {
-    let sandbox = Sandbox::demo();
+fn repository_with_faults(minio: &Daemon) -> Sandbox {
+    let mut sandbox = Sandbox::demo();
+    sign_in_to_s3(&mut sandbox, minio.port);
+    sandbox.write("secrets", format!("client_secret = \"{SECRET}\""));
     sandbox.write("second", fixture(PHANTOM));
     sandbox
 }
 
 fn assert_patched(sandbox: &Sandbox) {
     sandbox.run("plan --detailed-exitcode").ok();
-    sandbox.run("history --backup-dir backups").ok().says("aks-empty-client-secret");
+    sandbox.run(&format!("history --backup-dir {BACKUPS}")).ok().says("aks-empty-client-secret");
     assert!(sandbox.read(STATE).contains(SECRET));
 }
 
@@ -91,7 +100,8 @@ fn actionlint_accepts_the_workflow() {
 
 #[test]
 fn the_workflow_keeps_one_comment_and_applies_the_reviewed_plan() {
-    let sandbox = repository_with_faults();
+    let minio = Daemon::minio();
+    let sandbox = repository_with_faults(&minio);
     sandbox.shell("mkdir bin; printf '#!/bin/sh\\n' > bin/cargo; chmod +x bin/cargo").ok();
     sandbox.write("artifacts.json", r#"{"artifacts": []}"#);
     let imitation = json!({"id": 1, "user": {"login": "someone"}, "body": "<!-- tfstate-fix --> mine"});
@@ -123,7 +133,8 @@ fn the_gitlab_and_atlantis_steps_plan_and_apply() {
         [&gitlab["tfstate-fix-plan"]["script"][0], &gitlab["tfstate-fix-apply"]["script"][0]],
         [&workflow["plan"]["steps"][1]["run"], &workflow["apply"]["steps"][0]["run"]],
     ] {
-        let sandbox = repository_with_faults();
+        let minio = Daemon::minio();
+        let sandbox = repository_with_faults(&minio);
         scripts.iter().for_each(|script| _ = step(&sandbox, script.as_str().unwrap(), "").ok());
         assert_patched(&sandbox);
     }

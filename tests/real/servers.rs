@@ -166,6 +166,17 @@ impl Drop for Daemon {
     }
 }
 
+pub fn sign_in_to_s3(sandbox: &mut Sandbox, port: u16) {
+    sandbox.set("AWS_ENDPOINT_URL_S3", format!("http://127.0.0.1:{port}"));
+    for (name, value) in [
+        ("AWS_ACCESS_KEY_ID", AWS_KEY[0]),
+        ("AWS_SECRET_ACCESS_KEY", AWS_KEY[1]),
+        ("AWS_REGION", "us-east-1"),
+    ] {
+        sandbox.set(name, value);
+    }
+}
+
 pub fn account_sas() -> String {
     let base64 = base64::engine::general_purpose::STANDARD;
     let signed = "lab\nrwdlact\nb\nsco\n\n2999-01-01T00:00:00Z\n\n\n2019-12-12\n";

@@ -25,7 +25,9 @@ fn postgresql() -> (Project, Daemon) {
 
 #[test]
 fn postgresql_is_patched_and_the_locks_exclude_each_other() {
-    let (project, database) = postgresql();
+    let (mut project, database) = postgresql();
+    // Otherwise each run waits for the table before it gets to the state's lock.
+    project.sandbox.set("PG_SKIP_INDEX_CREATION", "true");
     project.round_trip(APPLY);
     project.while_terraform_holds_the_lock(|| project.sandbox.run(APPLY)).fails("the state is locked by");
 

@@ -115,7 +115,8 @@ fn http_client(settings: &BackendSettings) -> Result<SharedHttpClient> {
             reqwest::Certificate::from_pem_bundle(&pem).is_ok_and(|found| !found.is_empty()),
             "{bundle} holds no PEM certificate"
         );
-        roots.add_pem_certificate(pem);
+        // As in Terraform, a bundle takes the place of the system's roots.
+        roots = TrustStore::empty().with_pem_certificate(pem);
     }
     let context = TlsContext::builder().with_trust_store(roots).build()?;
     Ok(Builder::new().build_with_connector_fn(move |timeouts, runtime| {
