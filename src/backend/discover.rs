@@ -7,11 +7,12 @@ use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
 
+use super::encrypted::{UnlessEncrypted, is_encrypted_file};
 use super::local::LocalFile;
 use super::remote::{self, Bucket};
 use super::settings::BackendSettings;
 use super::stream::Stream;
-use super::terraform::{Terraform, UnlessEncrypted};
+use super::terraform::Terraform;
 use super::workdir::{STATE_FILE, WORKSPACE_FOLDER, backend_of, current_workspace};
 use super::{Config, Identity, Reference, Source, is_url, location_of};
 use crate::evidence::LOCK_FILE;
@@ -142,10 +143,11 @@ impl Opener {
             if !is_local {
                 source.home = folder.clone();
             }
-            // A file that is plainly a state is best named as a file.
+            // A file is named as a file, unless it takes the directory to find its lock file or to decrypt it.
             if !is_local
                 || reference.via_cli
-                || source.file().is_some_and(super::terraform::is_encrypted_file)
+                || settings.text("path").or(settings.text("workspace_dir")).is_some()
+                || source.file().is_some_and(is_encrypted_file)
             {
                 source.reference = reference;
             }

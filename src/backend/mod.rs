@@ -1,6 +1,8 @@
 //! Where states are kept, and how each place is locked and written.
 
+mod config;
 mod discover;
+mod encrypted;
 mod local;
 mod lock;
 mod output;
@@ -17,11 +19,11 @@ use std::time::Duration;
 
 use anyhow::Result;
 
+pub use config::Config;
 pub use discover::{Access, Opener, Workspaces};
 pub use output::write_output;
 pub use reference::{Reference, is_url, location_of, read_list};
 pub use remote::{Bucket, Encryption};
-pub use settings::Config;
 pub use source::{Identity, Source};
 pub use walk::states_below;
 

@@ -121,7 +121,8 @@ fn a_local_backend_can_move_the_state() {
     sandbox
         .write("z_override.tf", "terraform {\n  backend \"local\" {\n    path = \"states/x.json\"\n  }\n}\n");
     sandbox.write("states/x.json", fixture(PHANTOM));
-    sandbox.run("apply -y").ok().says("Patched 1 finding in states/x.json");
+    sandbox.run("plan --out p").ok();
+    sandbox.run("apply -y --plan p").ok().says("Patched 1 finding in states/x.json");
 }
 
 #[test]

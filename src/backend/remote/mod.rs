@@ -12,6 +12,7 @@ mod http;
 mod net;
 mod places;
 mod s3;
+mod shared_key;
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, PoisonError};

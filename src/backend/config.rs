@@ -1,0 +1,120 @@
+//! Backend settings as users give them, and which of them are credentials.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::expr::{Expr, to_text};
+use crate::hcl::Source;
+use crate::report::{is_secret_name, looks_secret};
+
+/// Nested settings have dotted names, as in `assume_role.role_arn`.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Config(pub(super) BTreeMap<String, Value>);
+
+impl Config {
+    pub fn of(object: &Value) -> Self {
+        let mut config = Config::default();
+        object.as_object().into_iter().flatten().for_each(|(name, value)| config.set(name, value));
+        config
+    }
+
+    /// Reads `KEY=VALUE` arguments, or files of settings, as `terraform init -backend-config` does.
+    pub fn parse(arguments: &[String]) -> Result<Self> {
+        let mut config = Config::default();
+        for argument in arguments {
+            let Some((name, text)) = argument.split_once('=') else {
+                ensure!(
+                    Path::new(argument).is_file(),
+                    "a backend setting is KEY=VALUE, or a file that exists"
+                );
+                let source = Source::read(Path::new(argument))?;
+                config.extend(&Config::of(&source.assignments()?.into()));
+                continue;
+            };
+            ensure!(
+                !name.is_empty()
+                    && name.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || "_.".contains(c)),
+                "a backend setting is KEY=VALUE"
+            );
+            // A policy and Google's `credentials` are JSON that must stay text.
+            let value = if text.starts_with(['{', '['])
+                && !name.ends_with("policy")
+                && !is_secret(name, &Value::Null)
+            {
+                let source =
+                    Source::new(name, &format!("{name_} = {text}\n", name_ = name.replace('.', "_")));
+                let body = source.parse()?;
+                Expr::constant(
+                    &source,
+                    &body.attributes().next().context("a backend setting is KEY=VALUE")?.value,
+                )?
+            } else {
+                text.into()
+            };
+            config.set(name, &value);
+        }
+        Ok(config)
+    }
+
+    pub fn set(&mut self, name: &str, value: &Value) {
+        match value {
+            Value::Null => {}
+            Value::Object(members) => {
+                members.iter().for_each(|(key, value)| self.set(&format!("{name}.{key}"), value))
+            }
+            // A nested block, as old versions record it.
+            Value::Array(items) if items.iter().all(Value::is_object) => {
+                items.iter().for_each(|item| self.set(name, item))
+            }
+            value => _ = self.0.insert(name.to_owned(), value.clone()),
+        }
+    }
+
+    pub fn extend(&mut self, other: &Config) {
+        self.0.extend(other.0.clone());
+    }
+
+    pub fn take(&mut self, name: &str) -> Option<String> {
+        Some(to_text(&self.0.remove(name)?).ok()?.into_owned())
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// The part that may be stored or printed.
+    pub fn without_secrets(&self) -> Config {
+        Config(
+            self.0
+                .iter()
+                .filter(|(name, value)| !is_secret(name, value))
+                .map(|(k, v)| (k.clone(), v.clone()))
+                .collect(),
+        )
+    }
+
+    /// As `flag=KEY=VALUE`, without the secrets.
+    pub fn as_flags(&self, flag: &str) -> Vec<String> {
+        let text = |value: &Value| value.as_str().map_or(value.to_string(), str::to_owned);
+        self.without_secrets()
+            .0
+            .iter()
+            .map(|(name, value)| format!("{flag}={name}={}", text(value)))
+            .collect()
+    }
+}
+
+pub(super) fn is_secret(name: &str, value: &Value) -> bool {
+    let is_place = name == "key"
+        || name == "kms_encryption_key"
+        || name.starts_with("workspace_key")
+        || ["_file", "_files", "_path"].iter().any(|end| name.ends_with(end));
+    let has_credentials =
+        |text: &str| looks_secret(text) || (text.contains("://") && text.contains(['?', '@']));
+    ((is_secret_name(name) || name == "conn_str" || name == "client_certificate") && !is_place)
+        || value.as_str().is_some_and(has_credentials)
+}
