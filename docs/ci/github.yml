@@ -43,7 +43,9 @@ jobs:
         run: |
           read -ra states <<< "$STATES"
           tfstate-fix plan "${states[@]}" --format markdown --out "$RUNNER_TEMP/plan.json" > "$RUNNER_TEMP/comment.md"
+      # Also if one state failed: the plan has the others.
       - uses: actions/upload-artifact@v4
+        if: ${{ !cancelled() }}
         with:
           name: ${{ env.ARTIFACT }}
           path: ${{ runner.temp }}/plan.json

@@ -82,6 +82,30 @@ impl Config {
         Some(to_text(&self.0.remove(name)?).ok()?.into_owned())
     }
 
+    pub fn only(&self, names: &[&str]) -> Config {
+        Config(
+            self.0
+                .iter()
+                .filter(|(name, _)| names.contains(&name.as_str()))
+                .map(|(k, v)| (k.clone(), v.clone()))
+                .collect(),
+        )
+    }
+
+    /// A setting of ours that `other` lacks, or has with another value.
+    pub fn first_difference(&self, other: &Config) -> Option<String> {
+        // Old versions record every value as text.
+        let text = |value: Option<&Value>| {
+            value
+                .map(|value| to_text(value).map_or(value.to_string(), Into::into))
+                .filter(|text| !text.is_empty())
+        };
+        self.0
+            .iter()
+            .find(|(name, value)| text(Some(value)) != text(other.0.get(*name)))
+            .map(|(name, _)| name.clone())
+    }
+
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }

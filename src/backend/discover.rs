@@ -92,15 +92,16 @@ impl Opener {
         let folder = &reference.argument;
         let mut settings = backend_of(folder)?;
         let is_local = settings.kind == "local" && settings.computed.is_none();
-        if !is_local {
-            settings.config.extend(&reference.config);
-        }
+        // In a mixed run, the rest of the settings are meant for the remote states.
+        let overrides = if is_local {
+            reference.config.only(&["path", "workspace_dir"])
+        } else {
+            reference.config.clone()
+        };
+        settings.config.extend(&overrides);
+        let reference = &Reference { config: overrides, ..reference.clone() };
         let unsupported = remote::unsupported(&settings)?;
         let is_native = is_local || (remote::is_native(&settings.kind) && unsupported.is_none());
-        ensure!(
-            is_native || reference.config.is_empty(),
-            "--backend-config cannot reach this state, which goes through the CLI; give the setting to `terraform init`"
-        );
         let cli = |workspace: &str| Terraform::new(&self.access, reference, &settings, workspace);
         let names = match (workspaces, &reference.workspace) {
             (_, Some(name)) => vec![name.clone()],
@@ -127,11 +128,14 @@ impl Opener {
                         identity,
                         Box::new(cli(name)),
                     );
-                    let why = |setting| {
-                        format!(
+                    let why = |setting| match settings.is_initialized && settings.computed.is_some() {
+                        true => format!(
+                            "the backend block's `{setting}` is not what `init` recorded, so this goes through the CLI"
+                        ),
+                        false => format!(
                             "the native {} driver lacks `{setting}`, so this goes through the CLI",
                             settings.kind
-                        )
+                        ),
                     };
                     source.warnings.extend(unsupported.iter().map(why));
                     source

@@ -72,6 +72,8 @@ impl Backend for UnlessEncrypted {
     }
 
     fn provenance(&self) -> Provenance {
-        Provenance { is_pulled: self.uses_cli(), ..self.native.provenance() }
+        // With --via-cli the native driver has read nothing.
+        let known = if self.is_forced { self.cli.provenance() } else { self.native.provenance() };
+        Provenance { is_pulled: self.uses_cli(), ..known }
     }
 }

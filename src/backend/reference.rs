@@ -7,6 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::Config;
 
+pub const WITHHELD_QUERY: &str = "?…";
+
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Reference {
@@ -27,9 +29,20 @@ impl Reference {
         Reference { argument: argument.into(), ..Reference::default() }
     }
 
+    /// Without its query, an http URL could name another state, so the place of the query is marked.
+    fn safe_argument(&self) -> String {
+        let text = self.argument.to_string_lossy();
+        location_of(&self.argument)
+            + if is_url(&self.argument) && text.starts_with("http") && text.contains('?') {
+                WITHHELD_QUERY
+            } else {
+                ""
+            }
+    }
+
     pub fn without_secrets(&self) -> Self {
         Reference {
-            argument: location_of(&self.argument).into(),
+            argument: self.safe_argument().into(),
             config: self.config.without_secrets(),
             ..self.clone()
         }
@@ -37,7 +50,7 @@ impl Reference {
 
     /// The arguments that name it on a command line, without any secret.
     pub fn words(&self) -> Vec<String> {
-        let mut words = vec![location_of(&self.argument)];
+        let mut words = vec![self.safe_argument()];
         words.extend(self.workspace.iter().map(|name| format!("--workspace={name}")));
         words.extend(self.config.as_flags("--backend-config"));
         words.extend(self.via_cli.then(|| "--via-cli".into()));
@@ -53,23 +66,29 @@ pub fn is_url(argument: &Path) -> bool {
         .is_some_and(|(scheme, _)| scheme.chars().all(|c| c.is_ascii_alphanumeric() || c == '+'))
 }
 
-/// An argument as reports show it. A URL loses the parts that may be credentials.
+/// Whether `user:pass/word@host` and `host:port/path@more` cannot be told apart here.
+pub fn is_ambiguous(url: &str) -> bool {
+    let rest = url.split_once(":/").map_or(url, |(_, rest)| rest.trim_start_matches('/'));
+    let (authority, path) = rest.split_once('/').unwrap_or((rest, ""));
+    authority.contains(':')
+        && !authority.contains('@')
+        && path.split('?').next().is_some_and(|path| path.contains('@'))
+}
+
+/// An argument as reports show it. A URL, even a mistyped one, loses the parts that may be credentials.
 pub fn location_of(argument: &Path) -> String {
     let text = argument.to_string_lossy();
-    let Some((scheme, rest)) = text.split_once("://").filter(|_| is_url(argument)) else {
+    let Some(colon) = text.find(":/").filter(|_| is_url(argument) || !argument.exists()) else {
         return text
             .strip_prefix("./")
             .filter(|rest| !rest.is_empty() && !rest.starts_with(['-', '/']))
             .unwrap_or(&text)
             .into();
     };
-    let authority = &rest[..rest.find('/').unwrap_or(rest.len())];
-    // A password may hold a slash that should have been escaped, and then the "port" is no number.
-    let is_cut_short = authority
-        .rsplit_once(':')
-        .is_some_and(|(_, port)| !port.contains(['@', ']']) && port.parse::<u16>().is_err());
-    let start = if is_cut_short { rest } else { authority }.rfind('@').map_or(0, |at| at + 1);
-    format!("{scheme}://{}", rest[start..].split('?').next().unwrap_or_default())
+    let rest = text[colon + 1..].trim_start_matches('/');
+    let user_lies_in = if is_ambiguous(&text) { rest } else { rest.split('/').next().unwrap_or_default() };
+    let start = user_lies_in.rfind('@').map_or(0, |at| at + 1);
+    format!("{}{}", &text[..text.len() - rest.len()], rest[start..].split('?').next().unwrap_or_default())
 }
 
 /// Reads one state on each line, followed by its own `KEY=VALUE` settings, quoted as in a shell.
@@ -114,6 +133,8 @@ mod tests {
             ("https://user:p/ss@host/a", "https://host/a"),
             ("azurerm://account/c/key?sv=1&sig=s", "azurerm://account/c/key"),
             ("s3://bucket/env:/a@b/key", "s3://bucket/env:/a@b/key"),
+            ("https://user:123/pass@host/a", "https://host/a"),
+            ("azurerm:/account/c/key?sig=s", "azurerm:/account/c/key"),
             ("./-", "./-"),
         ] {
             assert_eq!(location_of(Path::new(argument)), shown);

@@ -21,7 +21,7 @@ pub struct BackendSettings {
     pub config: Config,
     /// They are what `init` recorded, so no setting is missing from them.
     pub is_initialized: bool,
-    /// A setting of the `backend` block that is not a constant.
+    /// A setting of the `backend` block that only the CLI can settle: it is computed, or differs from the record.
     pub computed: Option<String>,
     /// Where relative paths in them start.
     pub folder: PathBuf,

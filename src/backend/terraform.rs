@@ -13,7 +13,9 @@ use serde_json::Value;
 
 use super::settings::{BackendSettings, variable};
 use super::workdir::is_opentofu;
-use super::{Access, Backend, BackendError, Commit, Provenance, Reference, Snapshot, read_or_empty};
+use super::{
+    Access, Backend, BackendError, Commit, Encryption, Provenance, Reference, Snapshot, read_or_empty,
+};
 use crate::files::name_of;
 use crate::json::{Splice, splice};
 use crate::state::State;
@@ -25,6 +27,7 @@ pub struct Terraform {
     settings: BackendSettings,
     workspace: String,
     without_lock: bool,
+    has_overrides: bool,
     /// For one run of the program, which starts up and makes many requests.
     patience: Duration,
     /// Set once the state has been seen to be encrypted, which only OpenTofu can open.
@@ -39,6 +42,7 @@ impl Terraform {
             settings: settings.clone(),
             workspace: workspace.to_owned(),
             without_lock: reference.without_lock,
+            has_overrides: !reference.config.is_empty(),
             patience: access.timeout.saturating_mul(10),
             is_encrypted: AtomicBool::new(false),
         }
@@ -61,6 +65,11 @@ impl Terraform {
     }
 
     fn run(&self, arguments: &[&str], input: &[u8], extra_time: Duration) -> Result<Output> {
+        // The CLI would go by what `init` recorded, and so perhaps to another state than the one we name.
+        ensure!(
+            !self.has_overrides,
+            "this state goes through the CLI, which --backend-config cannot reach; give the setting to `terraform init`"
+        );
         let program = self.program();
         let mut command = Command::new(&program);
         if arguments[0] == "workspace" && name_of(&program).starts_with("terragrunt") {
@@ -140,12 +149,12 @@ impl Terraform {
     }
 
     fn push(&self, bytes: &[u8], lock_timeout: Duration) -> Result<()> {
-        let lock = if self.without_lock {
-            "-lock=false".into()
-        } else {
-            format!("-lock-timeout={}ms", lock_timeout.as_millis())
-        };
-        let output = self.run(&["state", "push", &lock, "-"], bytes, lock_timeout)?;
+        // Both are always given, since they must override any in TF_CLI_ARGS.
+        let (lock, wait) = (
+            format!("-lock={}", !self.without_lock),
+            format!("-lock-timeout={}ms", lock_timeout.as_millis()),
+        );
+        let output = self.run(&["state", "push", &lock, &wait, "-"], bytes, lock_timeout)?;
         let said = anstream::adapter::strip_str(&String::from_utf8_lossy(&output.stderr)).to_string();
         let field = |label| {
             said.lines()
@@ -250,6 +259,6 @@ impl Backend for Terraform {
     }
 
     fn provenance(&self) -> Provenance {
-        Provenance { is_pulled: true, ..Provenance::default() }
+        Provenance { is_pulled: true, encryption: Encryption::configured(&self.settings) }
     }
 }

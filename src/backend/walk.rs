@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use walkdir::{DirEntry, WalkDir};
 
 use super::workdir::{STATE_FILE, TERRAGRUNT_FILE, WORKSPACE_FOLDER, has_state};
+use crate::files::{Limit, visible_entries};
 
 /// The working directories that have a state, and the loose state files, as arguments that name them.
 ///
@@ -28,10 +29,20 @@ pub fn states_below(root: &Path, depth: usize) -> Vec<PathBuf> {
         }
     };
     let found: Vec<PathBuf> = entries.flatten().filter(is_state).map(DirEntry::into_path).collect();
-    // A terragrunt.hcl with others below it is the one that they include, and has no state of its own.
+    // A terragrunt.hcl with others below it and no module of its own is the one that they include.
     let units: Vec<&PathBuf> = found.iter().filter(|path| path.join(TERRAGRUNT_FILE).exists()).collect();
     let is_parent = |path: &PathBuf| {
-        units.contains(&path) && units.iter().any(|unit| *unit != path && unit.starts_with(path))
+        units.contains(&path)
+            && units.iter().any(|unit| *unit != path && unit.starts_with(path))
+            && !has_module(path)
     };
     found.iter().filter(|path| !is_parent(path)).cloned().collect()
+}
+
+fn has_module(unit: &Path) -> bool {
+    let is_source =
+        |line: &str| line.split_once('=').is_some_and(|(key, _)| key.trim_end().ends_with("source"));
+    let is_configuration = |file: &PathBuf| file.extension().is_some_and(|end| end == "tf" || end == "tofu");
+    Limit::SOURCE.read_text(&unit.join(TERRAGRUNT_FILE)).is_ok_and(|text| text.lines().any(is_source))
+        || visible_entries(unit).is_ok_and(|files| files.iter().any(is_configuration))
 }

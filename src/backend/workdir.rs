@@ -59,33 +59,55 @@ fn recorded_or_declared(folder: &Path) -> Result<BackendSettings> {
     if folder.join(TERRAGRUNT_FILE).exists() {
         return Ok(settings("terragrunt", &Value::Null));
     }
-    let pointer = data_folder(folder).join("terraform.tfstate");
-    if pointer.exists() {
-        let pointer = read_json(&pointer, Limit::STATE)?;
-        // Terraform 0.8 and earlier called it `remote`.
-        for backend in [&pointer["backend"], &pointer["remote"]] {
-            if let Some(kind) = backend["type"].as_str().filter(|kind| !kind.is_empty()) {
-                return Ok(BackendSettings { is_initialized: true, ..settings(kind, &backend["config"]) });
+    let declared = declared(folder)?;
+    let Some(mut recorded) = recorded(folder)? else {
+        return Ok(declared.unwrap_or_else(|| settings("local", &Value::Null)));
+    };
+    // `init` may have been given another value, or the block may have changed since. Terraform knows which.
+    recorded.computed = declared.and_then(|declared| match declared.kind == recorded.kind {
+        true => declared.config.first_difference(&recorded.config),
+        false => Some("type".into()),
+    });
+    Ok(recorded)
+}
+
+fn recorded(folder: &Path) -> Result<Option<BackendSettings>> {
+    let path = data_folder(folder).join("terraform.tfstate");
+    let pointer = if path.exists() { read_json(&path, Limit::STATE)? } else { Value::Null };
+    // Terraform 0.8 and earlier called it `remote`.
+    Ok([&pointer["backend"], &pointer["remote"]].into_iter().find_map(|backend| {
+        let kind = backend["type"].as_str().filter(|kind| !kind.is_empty())?;
+        Some(BackendSettings { is_initialized: true, ..settings(kind, &backend["config"]) })
+    }))
+}
+
+fn declared(folder: &Path) -> Result<Option<BackendSettings>> {
+    let mut files = Vec::new();
+    for path in visible_entries(folder)?.into_iter().filter(|path| path.is_file()) {
+        let name = name_of(&path);
+        let json = if name.ends_with(".json") { ".json" } else { "" };
+        match name.trim_end_matches(".json").rsplit_once('.') {
+            // OpenTofu reads X.tofu in place of X.tf.
+            Some((stem, "tf")) if folder.join(format!("{stem}.tofu{json}")).exists() => {}
+            Some((stem, "tf" | "tofu")) => {
+                files.push((stem == "override" || stem.ends_with("_override"), path, !json.is_empty()))
             }
+            _ => {}
         }
     }
-    let mut files = visible_entries(folder)?;
-    // Override files win, so they are asked first.
-    files.sort_by_key(|path| !name_of(path).contains("override."));
-    for path in files.iter().filter(|path| path.is_file()) {
-        let name = name_of(path);
-        let declared = match name.strip_suffix(".json").unwrap_or(&name).rsplit_once('.') {
-            Some((_, "tf" | "tofu")) if name.ends_with(".json") => {
-                declared_in_json(&read_json(path, Limit::RECORD)?)
-            }
-            Some((_, "tf" | "tofu")) => declared_in_hcl(&Source::read(path)?)?,
-            _ => None,
+    // The last override file wins.
+    files.sort();
+    for (_, path, is_json) in files.iter().rev() {
+        let found = if *is_json {
+            declared_in_json(&read_json(path, Limit::RECORD)?)
+        } else {
+            declared_in_hcl(&Source::read(path)?)?
         };
-        if let Some(backend) = declared {
-            return Ok(backend);
+        if found.is_some() {
+            return Ok(found);
         }
     }
-    Ok(settings("local", &Value::Null))
+    Ok(None)
 }
 
 /// Whether the folder is a root module with a state somewhere, and not just any folder or a child module.

@@ -1,6 +1,6 @@
 //! From the arguments of a run to its states.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, ensure};
@@ -74,11 +74,35 @@ pub fn find_states(
     };
     let results =
         Batch { jobs, failures_left: usize::MAX }.run("Finding", references.iter().collect(), discover);
-    let mut found: Vec<Found> = results.into_iter().flatten().flatten().collect();
-    // A state that is named twice, as by a link, is patched once.
-    let mut seen = HashSet::new();
-    found.retain(|found| found.as_ref().map_or(true, |source| seen.insert(source.identity.clone())));
+    let mut found = without_repeats(results.into_iter().flatten().flatten());
     refuse_shared_locks(&mut found);
+    found
+}
+
+/// A state that is named twice is patched once. Its own entry wins over a prefix, since that has its settings.
+fn without_repeats(all: impl Iterator<Item = Found>) -> Vec<Found> {
+    let (mut found, mut places): (Vec<Found>, _) = (Vec::new(), HashMap::new());
+    for item in all {
+        let place = item
+            .as_ref()
+            .map_or(found.len(), |source| *places.entry(source.identity.clone()).or_insert(found.len()));
+        match (found.get(place), item) {
+            (None, item) => found.push(item),
+            (Some(Ok(first)), Ok(second)) if first.is_listed && !second.is_listed => {
+                found[place] = Ok(second)
+            }
+            (Some(Ok(first)), Ok(second))
+                if first.is_listed == second.is_listed
+                    && first.backend.lock_mode() != second.backend.lock_mode() =>
+            {
+                found[place] = Err(Box::new(StateReport::failed(
+                    &second.location,
+                    &anyhow!("it is named twice, with different lock modes"),
+                )));
+            }
+            _ => {}
+        }
+    }
     found
 }
 

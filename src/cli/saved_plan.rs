@@ -27,7 +27,9 @@ fn is_plan(text: &str) -> bool {
 }
 
 pub fn save(run: &Run, project: &Project, path: &Path) -> Result<()> {
-    ensure!(!run.report.has_errors(), "no plan was saved, because of the errors above");
+    // As in a write, one unreadable state does not hold up the rest.
+    let has_read_any = run.report.states.iter().any(|state| state.error.is_none());
+    ensure!(run.report.error.is_none() && has_read_any, "no plan was saved, because of the errors above");
     let is_replaceable = || Limit::RECORD.read_text(path).is_ok_and(|text| text.is_empty() || is_plan(&text));
     ensure!(
         !path.exists() || (path.is_file() && is_replaceable()),
@@ -99,8 +101,11 @@ pub fn settings<'a>(plan: &SavedPlan, args: &'a ExamineArgs, project: &'a Projec
 }
 
 pub fn find_states(plan: &SavedPlan, settings: &Settings) -> Vec<Found> {
-    let reference =
-        |saved: &SavedState| saved.reference.clone().unwrap_or_else(|| Reference::to(&saved.location));
+    let reference = |saved: &SavedState| {
+        let mut reference = saved.reference.clone().unwrap_or_else(|| Reference::to(&saved.location));
+        reference.config.extend(&settings.opener.access.config);
+        reference
+    };
     find::find_states(
         &settings.opener,
         &Vec::from_iter(plan.states.iter().map(reference)),

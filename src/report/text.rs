@@ -150,7 +150,9 @@ pub fn statuses(report: &Report) -> String {
     let summary = report.summary();
     let mut out = format!("States: {}.\n", summary.statuses());
     if !report.not_states.is_empty() {
-        out += &format!("Passed over: {} of another kind.\n", count(report.not_states.len(), "object"));
+        out +=
+            &format!("Passed over: {} of another kind, such as:\n", count(report.not_states.len(), "object"));
+        out.extend(report.not_states.iter().take(5).map(|location| format!("  {}\n", printable(location))));
     }
     out.extend((summary.findings > 0).then_some("Findings:\n"));
     out.extend(summary.migrations.iter().map(|(id, number)| format!("{number:>6} {id}\n")));

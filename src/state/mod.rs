@@ -108,12 +108,14 @@ impl<'a> State<'a> {
     }
 }
 
-/// Whether these first bytes are worth reading on from. Terraform writes these keys first.
+/// Whether these first bytes are worth reading on from. Terraform writes these keys first, and sorting
+/// leaves `lineage` near the start.
 pub fn starts_like_a_state(start: &[u8]) -> bool {
     let (text, ..) = encoding_rs::UTF_8.decode(start);
-    let has = |key: &&&str| text.contains(&format!("\"{key}\""));
-    text.trim_start().starts_with('{')
-        && ["version", "terraform_version", "serial", "lineage", "modules"].iter().filter(has).count() >= 2
+    let has = |key: &str| text.contains(&format!("\"{key}\""));
+    let others =
+        ["version", "terraform_version", "serial", "modules"].into_iter().filter(|key| has(key)).count();
+    text.trim_start().starts_with('{') && (has("lineage") || others >= 2)
 }
 
 /// The top-level object, with the two long lists split up in the same pass that checks them.

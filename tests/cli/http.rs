@@ -218,3 +218,45 @@ fn a_signal_finishes_the_writes_under_way_and_releases_every_lock() {
         assert!(names.iter().all(|name| backend.with(name, |slot| slot.lock.is_none())));
     }
 }
+
+fn block(url: &str) -> String {
+    format!("terraform {{\n  backend \"http\" {{\n    address = \"{url}\"\n  }}\n}}\n")
+}
+
+#[test]
+fn a_directory_leads_to_the_state_that_terraform_would_use() {
+    let backend = backend_with(&["right"]);
+    let [right, wrong] = ["right", "wrong"].map(|name| format!("{}/{name}", backend.server.url()));
+    for (loser, winner) in
+        [("a_override.tf", "z_override.tf"), ("main.tf", "main.tofu"), ("zoverride.tf", "override.tf")]
+    {
+        let sandbox = Sandbox::new();
+        sandbox.write(loser, block(&wrong));
+        sandbox.write(winner, block(&right));
+        sandbox.run("plan").ok().says(&right);
+    }
+    let sandbox = Sandbox::new();
+    sandbox.write("main.tf", block(&wrong));
+    sandbox
+        .run(&format!("apply -y --via-cli --backend-config address={right}"))
+        .fails("--backend-config cannot reach");
+    sandbox.write(
+        ".terraform/terraform.tfstate",
+        json!({"backend": {"type": "http", "config": {"address": right}}}).to_string(),
+    );
+    sandbox.run("plan --cli absent").fails("`address` is not what `init` recorded");
+    sandbox.write("main.tf", block(&right));
+    sandbox.run("plan").ok().says("1 to patch");
+}
+
+#[test]
+fn a_withheld_query_is_asked_for_again() {
+    let (backend, mut sandbox) = (backend_with(&["a"]), Sandbox::new());
+    let url = format!("{}/a?env=prod", backend.server.url());
+    sandbox.run(&format!("plan {url} --out p")).ok();
+    sandbox.run("apply -y --plan p --lock=false").fails("give the whole URL in TF_HTTP_ADDRESS");
+    sandbox.set("TF_HTTP_ADDRESS", url);
+    sandbox.run("apply -y --plan p --lock=false").ok();
+    assert!(backend.server.requests().iter().all(|request| request.query("env").as_deref() == Some("prod")));
+    sandbox.run("plan http://u:123/hunter2@127.0.0.1:1/a").fails("ambiguous").never_says("hunter2");
+}

@@ -123,6 +123,8 @@ fn a_local_backend_can_move_the_state() {
     sandbox.write("states/x.json", fixture(PHANTOM));
     sandbox.run("plan --out p").ok();
     sandbox.run("apply -y --plan p").ok().says("Patched 1 finding in states/x.json");
+    sandbox.write("y.json", fixture(PHANTOM));
+    sandbox.run("apply -y --backend-config path=y.json").ok().says("Patched 1 finding in y.json");
 }
 
 #[test]

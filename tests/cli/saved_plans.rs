@@ -114,8 +114,8 @@ fn a_plan_and_a_state_are_never_taken_for_each_other() {
     sandbox.run("plan --out terraform.tfstate").fails("exists and is not a saved plan");
     sandbox.run("apply -y --plan terraform.tfstate").fails("is not a plan that");
     sandbox.run("plan --out -").fails("--out takes a file");
-    sandbox.run("plan . absent --out p").fails("no plan was saved");
-    sandbox.run("plan --out p").ok();
+    sandbox.run("plan absent --out p").fails("no plan was saved");
+    sandbox.run("plan . absent --out p").fails("absent: there is no such state").says("Saved the plan");
     sandbox.write("p", sandbox.read("p").replace("\"format_version\": 1", "\"format_version\": 2"));
     sandbox.run(APPLY).fails("needs a newer tfstate-fix");
     assert_eq!(sandbox.read(STATE), fixture(PHANTOM));

@@ -7,7 +7,7 @@ use aws_sdk_s3::Client;
 use serde_json::{Value, json};
 
 use crate::gcs_mock::Gcs;
-use crate::servers::{Daemon, KEY, account_sas, block_on, sign_in_to_s3};
+use crate::servers::{Daemon, KEY, KMS_KEY, account_sas, block_on, sign_in_to_s3};
 use crate::support::server::{Fate, Server};
 use crate::support::*;
 
@@ -62,7 +62,7 @@ fn apply(sandbox: &Sandbox, arguments: &str) -> (String, String) {
 fn an_s3_object_and_its_backup_keep_the_key_and_the_object_its_tags() {
     let minio = Daemon::minio();
     let (s3, sandbox) = (minio.s3(), s3_sandbox(minio.port));
-    let request = upload(&s3, "a", &broken()).server_side_encryption("aws:kms".into()).ssekms_key_id("k");
+    let request = upload(&s3, "a", &broken()).server_side_encryption("aws:kms".into()).ssekms_key_id(KMS_KEY);
     block_on(
         request
             .tagging("team=a%20b")
@@ -92,7 +92,7 @@ fn an_s3_object_and_its_backup_keep_the_key_and_the_object_its_tags() {
     let head = |key: &str| block_on(s3.head_object().bucket("states").key(key).send()).unwrap();
     let (state, backup) = (head("a"), backup.strip_prefix("s3://states/").unwrap());
     assert!(
-        state.ssekms_key_id.as_ref().unwrap().ends_with('k')
+        state.ssekms_key_id.as_ref().unwrap().ends_with(KMS_KEY)
             && head(backup).ssekms_key_id == state.ssekms_key_id
     );
     assert_eq!(
@@ -352,4 +352,29 @@ fn a_bucket_of_1200_states_is_reported_exactly() {
         (&again["summary"]["states"], &again["not_states"]),
         (&json!({"clean": 1176, "patched": 12, "failed": 12}), &report["not_states"])
     );
+}
+
+#[test]
+fn a_states_own_line_beats_a_prefix_and_two_servers_are_two_states() {
+    let servers = [Daemon::minio(), Daemon::minio()];
+    let sandbox = s3_sandbox(servers[0].port);
+    for server in &servers {
+        ["a%3F%25?.tfstate", "b.tfstate"].iter().for_each(|key| put(&server.s3(), key, &broken()));
+    }
+    let other = format!("s3://states/b.tfstate endpoints.s3=http://127.0.0.1:{}", servers[1].port);
+    sandbox.write("list", format!("s3://states/b.tfstate dynamodb_table=locks\n{other}"));
+    let report =
+        sandbox.run(&format!("plan s3://states/ --states-from list {LOCK_FILE} --format json")).ok().json();
+    let locks: Vec<_> =
+        report["states"].as_array().unwrap().iter().map(|state| state["lock"].clone()).collect();
+    assert_eq!(locks, ["S3 lock file", "S3 lock file and DynamoDB table locks", "S3 lock file"]);
+    sandbox
+        .run(&format!("plan s3://states/b.tfstate --states-from list {LOCK_FILE}"))
+        .fails("different lock modes");
+
+    sandbox.run(&format!("plan s3://states/ {LOCK_FILE} --out p")).ok();
+    sandbox
+        .run("apply -y --plan p --backend-config use_lockfile=false")
+        .fails("it is not known how this state is locked");
+    assert_eq!(sandbox.run("apply -y --plan p --format json").ok().statuses(), ["patched", "patched"]);
 }

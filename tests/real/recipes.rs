@@ -58,7 +58,9 @@ fn job(sandbox: &Sandbox, name: &str, head: &str) -> bool {
             let ran = step(sandbox, script, head);
             eprintln!("{}", ran.stderr);
             is_ok &= ran.code == Some(0);
-        } else if item["uses"].as_str().unwrap().contains("upload-artifact") {
+        } else if item["uses"].as_str().unwrap().contains("upload-artifact")
+            && sandbox.path("temp/plan.json").exists()
+        {
             let mut list = sandbox.json("artifacts.json");
             let artifacts = list["artifacts"].as_array_mut().unwrap();
             let id = artifacts.len();

@@ -17,6 +17,9 @@ pub const AWS_KEY: [&str; 2] = ["test-access-key", "test-secret-key"];
 /// 32 bytes in base64, for every key that is needed.
 pub const KEY: &str = "MDEyMzQ1Njc4OWFiY2RlZjAxMjM0NTY3ODlhYmNkZWY=";
 
+/// In a form that Terraform takes for an AWS key id.
+pub const KMS_KEY: &str = "11111111-2222-4333-8444-555555555555";
+
 pub struct Daemon {
     pub port: u16,
     child: Child,
@@ -40,7 +43,7 @@ impl Daemon {
         daemon
     }
 
-    /// With the bucket `states`, and a KMS key named `k`.
+    /// With the bucket `states`, and [`KMS_KEY`].
     pub fn minio() -> Self {
         let daemon = Daemon::start(|home, port| {
             let mut command = home.program(installed("minio-2025.01.20/bin/minio"));
@@ -51,7 +54,7 @@ impl Daemon {
                 ("MINIO_UPDATE", "off"),
                 ("MINIO_BROWSER", "off"),
             ]);
-            command.env("MINIO_KMS_SECRET_KEY", format!("k:{KEY}")).env("MINIO_CI_CD", "on");
+            command.env("MINIO_KMS_SECRET_KEY", format!("{KMS_KEY}:{KEY}")).env("MINIO_CI_CD", "on");
             command
         });
         wait_until("the bucket", || block_on(daemon.s3().create_bucket().bucket("states").send()).is_ok());

@@ -6,7 +6,7 @@ use std::process::Stdio;
 use serde_json::json;
 
 use crate::backends::{APPLY, Project, s3_settings};
-use crate::servers::Daemon;
+use crate::servers::{Daemon, KMS_KEY, block_on, sign_in_to_s3};
 use crate::support::*;
 use crate::tools::{OPENTOFU, TERRAFORM, installed};
 
@@ -29,7 +29,8 @@ fn postgresql_is_patched_and_the_locks_exclude_each_other() {
     // Otherwise each run waits for the table before it gets to the state's lock.
     project.sandbox.set("PG_SKIP_INDEX_CREATION", "true");
     project.round_trip(APPLY);
-    project.while_terraform_holds_the_lock(|| project.sandbox.run(APPLY)).fails("the state is locked by");
+    let ours = || Ran::of(project.sandbox.command(APPLY).env("TF_CLI_ARGS_state_push", "-lock=false"));
+    project.while_terraform_holds_the_lock(ours).fails("the state is locked by");
 
     // With the table closed to writes, our push stops while it holds the state's lock.
     let mut blocker = database.psql().stdin(Stdio::piped()).spawn().unwrap();
@@ -120,10 +121,28 @@ fn an_encrypted_opentofu_state_stays_encrypted() {
 fn a_setting_that_the_driver_lacks_goes_through_terraform() {
     let minio = Daemon::minio();
     let mut settings = s3_settings(&format!("http://127.0.0.1:{}", minio.port));
-    settings["retry_mode"] = "standard".into();
-    let project = Project::create(sandbox(), TERRAFORM, json!({"s3": settings}));
-    project.sandbox.run(APPLY).ok().says("the native s3 driver lacks `retry_mode`");
+    for (name, value) in
+        [("retry_mode", json!("standard")), ("encrypt", json!(true)), ("kms_key_id", json!(KMS_KEY))]
+    {
+        settings[name] = value;
+    }
+    let mut sandbox = sandbox();
+    sign_in_to_s3(&mut sandbox, minio.port);
+    let project = Project::create(sandbox, TERRAFORM, json!({"s3": settings}));
+    project
+        .sandbox
+        .run(&format!("{APPLY} --backup-dir s3://states/backups"))
+        .ok()
+        .says("the native s3 driver lacks `retry_mode`");
     assert!(project.is_patched());
+    let backups = block_on(minio.s3().list_objects_v2().bucket("states").prefix("backups/").send())
+        .unwrap()
+        .contents
+        .unwrap();
+    let key_of = |name: &str| {
+        block_on(minio.s3().head_object().bucket("states").key(name).send()).unwrap().ssekms_key_id.unwrap()
+    };
+    assert_eq!(key_of(backups[1].key().unwrap()), key_of("app/state"));
 }
 
 #[test]

@@ -94,8 +94,9 @@ impl Table<'_> {
         ensure!(
             recorded == digest(content) || is_torn(),
             "the state does not match its digest in DynamoDB table {}, so Terraform refuses it too. It was \
-             probably written under another lock mode; settle that first",
-            self.name
+             probably written under another lock mode. If it is the right state, delete the row {}",
+            self.name,
+            self.digest_row()
         );
         self.remove(&self.digest_row(), "Digest", &recorded)
     }

@@ -46,20 +46,19 @@ enum Keyed<'a> {
     No,
 }
 
+pub fn endpoint(settings: &BackendSettings) -> Option<String> {
+    let variables =
+        ["GOOGLE_BACKEND_STORAGE_CUSTOM_ENDPOINT", "GOOGLE_STORAGE_CUSTOM_ENDPOINT", "STORAGE_EMULATOR_HOST"];
+    settings.or_env("storage_custom_endpoint", &variables)
+}
+
 fn lock_object(key: &str) -> String {
     format!("{}.tflock", key.strip_suffix(".tfstate").unwrap_or(key))
 }
 
 impl Gcs {
     pub fn new(settings: &BackendSettings, timeout: Duration) -> Result<Self> {
-        let variables = [
-            "GOOGLE_BACKEND_STORAGE_CUSTOM_ENDPOINT",
-            "GOOGLE_STORAGE_CUSTOM_ENDPOINT",
-            "STORAGE_EMULATOR_HOST",
-        ];
-        let endpoint = settings
-            .or_env("storage_custom_endpoint", &variables)
-            .unwrap_or("https://storage.googleapis.com".into());
+        let endpoint = endpoint(settings).unwrap_or("https://storage.googleapis.com".into());
         let origin =
             reqwest::Url::parse(&endpoint).ok().map(|url| url.origin()).filter(|origin| origin.is_tuple());
         let customer_key = settings.or_env("encryption_key", &["GOOGLE_ENCRYPTION_KEY"]).map(|key| {
@@ -72,7 +71,7 @@ impl Gcs {
             root: origin.context("`storage_custom_endpoint` is not a URL")?.ascii_serialization(),
             bucket: escape(&settings.required("bucket")?),
             customer_key: customer_key.transpose()?,
-            kms_key: settings.or_env("kms_encryption_key", &["GOOGLE_KMS_ENCRYPTION_KEY"]),
+            kms_key: Encryption::configured(settings).key,
             credentials: Lazy::new(),
         })
     }
@@ -247,6 +246,7 @@ impl Bucket for Gcs {
     }
 
     fn put(&self, key: &str, bytes: &[u8], encryption: &Encryption) -> Result<()> {
+        encryption.check_customer_key(self.customer_key.is_some())?;
         self.net
             .retry(|| self.upload("writing to GCS", key, bytes, Map::new(), None, Keyed::Like(encryption)))
     }

@@ -3,13 +3,14 @@
 use std::path::Path;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use reqwest::blocking::{Client, RequestBuilder};
 use reqwest::{Certificate, Method, Url};
 
 use super::net::{self, Answer, Net, base64, md5};
 use super::{JSON, LockMode, Seen, Service, Stored};
 use crate::backend::lock::{Attempt, LockInfo};
+use crate::backend::reference::{WITHHELD_QUERY, is_ambiguous};
 use crate::backend::settings::{BackendSettings, variable};
 use crate::backend::{Config, location_of};
 
@@ -31,12 +32,19 @@ fn setting(settings: &BackendSettings, name: &str) -> Option<String> {
 }
 
 /// The settings for a state that is named by its URL.
-pub fn settings_for(url: &str, config: &Config) -> BackendSettings {
+pub fn settings_for(url: &str, config: &Config) -> Result<BackendSettings> {
+    ensure!(
+        !is_ambiguous(url),
+        "the URL is ambiguous: write a / in a password as %2F, and an @ in a path as %40"
+    );
     let mut settings = BackendSettings::new("http", config.clone());
-    // A URL from a report or a saved plan lacks its query, which `address` may still have.
-    let address = setting(&settings, "address");
-    if address.as_ref().is_none_or(|address| location_of(Path::new(address)) != url) {
-        settings.config.set("address", &url.into());
+    match url.strip_suffix(WITHHELD_QUERY) {
+        None => settings.config.set("address", &url.into()),
+        Some(bare) => ensure!(
+            setting(&settings, "address")
+                .is_some_and(|address| address.contains('?') && location_of(Path::new(&address)) == bare),
+            "this URL had a query, which is never stored; give the whole URL in TF_HTTP_ADDRESS"
+        ),
     }
     // The environment's lock belongs to the environment's state.
     if variable("TF_HTTP_ADDRESS")
@@ -46,7 +54,7 @@ pub fn settings_for(url: &str, config: &Config) -> BackendSettings {
             settings.config.set(name, &settings.raw(name).unwrap_or_default().into());
         }
     }
-    settings
+    Ok(settings)
 }
 
 pub struct Http {

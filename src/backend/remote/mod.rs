@@ -22,6 +22,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 pub use places::{is_native, unsupported};
 
 use super::lock::{Attempt, LockInfo, acquire};
+use super::settings::BackendSettings;
 use super::{Backend, BackendError, Commit, Provenance, Snapshot};
 use net::RequestError;
 
@@ -53,6 +54,41 @@ pub struct Encryption {
 }
 
 impl Encryption {
+    /// What the settings ask for, which is all that is known of a state that the CLI reads.
+    pub(super) fn configured(settings: &BackendSettings) -> Self {
+        let (service, key, customer_key) = match settings.kind.as_str() {
+            "s3" if settings.is_on("encrypt", &[]).unwrap_or(false) => (
+                "s3",
+                settings.text("kms_key_id"),
+                settings.or_env("sse_customer_key", &["AWS_SSE_CUSTOMER_KEY"]),
+            ),
+            "gcs" => (
+                "gcs",
+                settings.or_env("kms_encryption_key", &["GOOGLE_KMS_ENCRYPTION_KEY"]),
+                settings.or_env("encryption_key", &["GOOGLE_ENCRYPTION_KEY"]),
+            ),
+            _ => return Encryption::default(),
+        };
+        let algorithm =
+            (service == "s3").then(|| if key.is_some() { "aws:kms" } else { "AES256" }.to_owned());
+        Encryption {
+            service,
+            algorithm,
+            key,
+            uses_bucket_key: None,
+            is_customer_supplied: customer_key.is_some(),
+        }
+    }
+
+    /// Fails if a copy needs a customer-supplied key that its bucket was not given.
+    fn check_customer_key(&self, has_key: bool) -> Result<()> {
+        ensure!(
+            has_key || !self.is_customer_supplied,
+            "the state has a customer-supplied key; give it with --backup-config too"
+        );
+        Ok(())
+    }
+
     /// Whether reading takes more than the right to read the bucket.
     pub fn has_own_key(&self) -> bool {
         self.key.is_some() || self.is_customer_supplied
@@ -75,6 +111,11 @@ pub trait Service: Send + Sync {
 
     fn lock_address(&self) -> Option<String> {
         None
+    }
+
+    /// What `--lock=false` risks here, beyond a lost write.
+    fn unlocked_risk(&self) -> &'static str {
+        ""
     }
 
     /// A lock that has `info`'s id already is ours: the answer to an earlier try was lost.
@@ -244,7 +285,7 @@ impl Backend for RemoteState {
 
     fn lock_mode(&self) -> Option<String> {
         Some(match self.service.lock_mode() {
-            _ if self.without_lock => "none (--lock=false)".into(),
+            _ if self.without_lock => format!("none (--lock=false){}", self.service.unlocked_risk()),
             LockMode::Known(mode) => mode,
             LockMode::Absent => "none, since the backend is set up without one".into(),
             LockMode::Unstated(_) => "not stated, so a write would be refused".into(),

@@ -5,8 +5,8 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::{Bucket, RemoteState, Service, azure, gcs, http, s3};
-use crate::backend::settings::BackendSettings;
+use super::{Bucket, RemoteState, Service, aws, azure, gcs, http, s3};
+use crate::backend::settings::{BackendSettings, variable};
 use crate::backend::{Config, Identity, Opener, Reference, Source, Workspaces, location_of};
 use crate::text::{quoted, suggestion};
 
@@ -46,7 +46,11 @@ fn url_of(settings: &BackendSettings, key: &str) -> Result<String> {
         .iter()
         .map(|name| settings.required(name))
         .collect::<Result<Vec<_>>>()?;
-    Ok(format!("{scheme}://{}/{}", bucket.join("/"), key.replace('?', "%3F")))
+    Ok(format!(
+        "{scheme}://{}/{}",
+        bucket.join("/"),
+        key.replace("%25", "%2525").replace("%3F", "%253F").replace('?', "%3F")
+    ))
 }
 
 /// A bucket URL's settings, on top of `config`, and its key or prefix.
@@ -78,7 +82,7 @@ fn parse_url(url: &str, config: &Config) -> Result<(BackendSettings, String)> {
             .with_context(|| format!("expected {scheme}://{}/KEY", names.join("/").to_uppercase()))?;
         settings.config.set(name, &part.into());
     }
-    Ok((settings, parts.next().unwrap_or_default().replace("%3F", "?")))
+    Ok((settings, parts.next().unwrap_or_default().replace("%3F", "?").replace("%25", "%")))
 }
 
 fn check_supported(settings: &BackendSettings) -> Result<()> {
@@ -166,7 +170,14 @@ impl Opener {
 
     fn object(&self, settings: &BackendSettings, key: &str, reference: Reference) -> Result<Source> {
         let url = url_of(settings, key)?;
-        let source = state(self.bucket(settings)?, key, url.clone(), Identity::Url(url), reference);
+        // Two servers may each have a bucket of this name.
+        let server = match settings.kind.as_str() {
+            "s3" => aws::endpoint(settings, "s3").or_else(|| variable("AWS_ENDPOINT_URL")),
+            "gcs" => gcs::endpoint(settings),
+            _ => settings.text("blob_endpoint"),
+        };
+        let identity = server.map_or(url.clone(), |server| format!("{url} {}", server.trim_end_matches('/')));
+        let source = state(self.bucket(settings)?, key, url, Identity::Url(identity), reference);
         Ok(Source { settings: Some(settings.clone()), ..source })
     }
 
@@ -224,7 +235,7 @@ impl Opener {
     ) -> Result<Vec<Source>> {
         let url = reference.argument.to_string_lossy();
         if url.starts_with("http://") || url.starts_with("https://") {
-            let settings = http::settings_for(&url, &reference.config);
+            let settings = http::settings_for(&url, &reference.config)?;
             check_supported(&settings)?;
             return Ok(vec![self.remote(
                 &settings,

@@ -48,7 +48,6 @@ pub struct S3 {
 impl S3 {
     pub fn new(settings: &BackendSettings, timeout: Duration) -> Result<Self> {
         let encrypts = settings.is_on("encrypt", &[])?;
-        let kms_key = settings.text("kms_key_id").filter(|_| encrypts);
         // Terraform uses either key only together with `encrypt`.
         let customer_key =
             settings.or_env("sse_customer_key", &["AWS_SSE_CUSTOMER_KEY"]).filter(|_| encrypts).map(|key| {
@@ -57,7 +56,6 @@ impl S3 {
                     .context("`sse_customer_key` must be 32 bytes in base64")?;
                 Ok::<_, anyhow::Error>((key, base64(&md5(&bytes))))
             });
-        let algorithm = encrypts.then(|| if kms_key.is_some() { "aws:kms" } else { "AES256" }.to_owned());
         let usual = Net::new(timeout);
         Ok(S3 {
             settings: settings.clone(),
@@ -66,7 +64,7 @@ impl S3 {
             uses_lock_file: settings.is_on("use_lockfile", &[])?,
             table: settings.text("dynamodb_table"),
             skips_checksum: settings.is_on("skip_s3_checksum", &[])?,
-            encryption: Encryption { service: "s3", algorithm, key: kms_key, ..Encryption::default() },
+            encryption: Encryption::configured(settings),
             customer_key: customer_key.transpose()?,
             clients: Lazy::new(),
         })
@@ -244,6 +242,11 @@ impl Service for S3 {
         }
     }
 
+    fn unlocked_risk(&self) -> &'static str {
+        let risk = ". If this state uses DynamoDB, give dynamodb_table too, or Terraform will find a wrong digest and refuse it";
+        if self.table.is_none() && !self.uses_lock_file && !self.settings.is_initialized { risk } else { "" }
+    }
+
     /// The file comes first, as in Terraform.
     fn lock(&self, key: &str, info: &LockInfo, seen: &Seen) -> Result<Attempt<()>> {
         if self.uses_lock_file
@@ -338,6 +341,7 @@ impl Bucket for S3 {
     }
 
     fn put(&self, key: &str, bytes: &[u8], encryption: &Encryption) -> Result<()> {
+        encryption.check_customer_key(self.customer_key.is_some())?;
         self.net.retry(|| self.send("writing to S3", self.upload(key, bytes, encryption)?, bytes.len()))
     }
 
