@@ -3,7 +3,7 @@
 use std::fs::{self, DirBuilder, File, Metadata, OpenOptions};
 use std::io;
 use std::os::fd::AsFd;
-use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt, OpenOptionsExt, fchown};
+use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt, OpenOptionsExt, PermissionsExt, fchown};
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Command;
@@ -117,7 +117,13 @@ pub fn copy_access(old: &File, new: &File) -> io::Result<Vec<&'static str>> {
     if old.list_xattr().into_iter().flatten().filter(|name| copy(name).is_err()).count() > 0 {
         lost.push("extended attributes");
     }
-    new.set_permissions(wanted.permissions())?;
+    // Another group must not inherit the right to read the state's secrets.
+    let mode = if lost.contains(&"group") {
+        wanted.mode() & (!0o070 | (wanted.mode() & 0o007) << 3)
+    } else {
+        wanted.mode()
+    };
+    new.set_permissions(fs::Permissions::from_mode(mode))?;
     Ok(lost)
 }
 

@@ -4,14 +4,18 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::{ArgAction, Args, ColorChoice, Parser, Subcommand, ValueEnum};
+use clap::error::ErrorKind;
+use clap::parser::ValueSource;
+use clap::{
+    Arg, ArgAction, Args, ColorChoice, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum,
+};
 use jiff::Timestamp;
 
 use crate::evidence::ProviderVersion;
 
 /// Repairs known provider faults in Terraform and OpenTofu state, with a diff preview and a backup
 #[derive(Parser)]
-#[command(name = "tfstate-fix", version, max_term_width = 100, args_conflicts_with_subcommands = true)]
+#[command(name = "tfstate-fix", version, max_term_width = 100)]
 #[command(after_help = "Examples:
   tfstate-fix                  Go through the findings here, one by one (plan, without a terminal)
   tfstate-fix plan prod/       Show the findings and their diffs
@@ -36,6 +40,25 @@ pub struct Cli {
     /// The same as --color never
     #[arg(long, global = true, hide = true)]
     pub no_color: bool,
+}
+
+impl Cli {
+    /// clap's `args_conflicts_with_subcommands` would take `plan` in `--no-color plan` for a STATE.
+    pub fn from_command_line() -> Result<Self, clap::Error> {
+        let mut command = Cli::command();
+        let matches = command.try_get_matches_from_mut(std::env::args_os())?;
+        let is_misplaced = |arg: &&Arg| {
+            !arg.is_global_set()
+                && matches.value_source(arg.get_id().as_str()) == Some(ValueSource::CommandLine)
+        };
+        let misplaced = command.get_arguments().find(is_misplaced).map(Arg::to_string);
+        match matches.subcommand_name().zip(misplaced) {
+            Some((name, arg)) => {
+                Err(command.error(ErrorKind::ArgumentConflict, format!("'{arg}' goes after '{name}'")))
+            }
+            None => Cli::from_arg_matches(&matches),
+        }
+    }
 }
 
 #[derive(Subcommand)]
@@ -288,8 +311,8 @@ pub struct MigrationsArgs {
     #[command(subcommand)]
     pub command: MigrationsCommand,
     /// A folder of your own migrations
-    #[arg(long, value_name = "DIR", global = true)]
-    pub migrations: Vec<PathBuf>,
+    #[arg(long = "migrations", value_name = "DIR", global = true)]
+    pub folders: Vec<PathBuf>,
 }
 
 #[derive(Subcommand)]

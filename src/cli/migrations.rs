@@ -17,7 +17,7 @@ pub fn run(args: &MigrationsArgs, team: Team) -> Result<ExitCode> {
     let mut catalogue = Catalogue::default();
     match &args.command {
         MigrationsCommand::Test { dir: Some(folder) } => catalogue.add_folder(folder)?,
-        _ => catalogue = Project::load(team, &args.migrations)?.catalogue,
+        _ => catalogue = Project::load(team, &args.folders)?.catalogue,
     }
     let all: Vec<&About> = catalogue.migrations.iter().map(|migration| &migration.about).collect();
     console::print(&match &args.command {

@@ -22,7 +22,7 @@ use std::io::IsTerminal;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::{ColorChoice, Parser};
+use clap::ColorChoice;
 
 use crate::team::Team;
 use args::{Cli, Command, Format, PlanArgs};
@@ -30,7 +30,7 @@ use settings::Project;
 
 /// Runs the command line of this process.
 pub fn run() -> ExitCode {
-    let cli = match Cli::try_parse() {
+    let cli = match Cli::from_command_line() {
         Ok(cli) => cli,
         Err(error) => {
             _ = error.print();

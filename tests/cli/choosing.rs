@@ -40,6 +40,8 @@ fn exit_codes_follow_terraform() {
     sandbox.run("plan --detailed-exitcode").exits(2);
     sandbox.run("plan --detailed-exitcode . absent.tfstate").exits(1);
     sandbox.run("--help").ok();
+    sandbox.run("--no-color --no-settings plan --detailed-exitcode").exits(2);
+    sandbox.run("--skip aks-phantom-upgrade-settings apply -y").fails("goes after 'apply'");
     for wrong in [
         "plan --nonsense",
         "plan --only nonsense",

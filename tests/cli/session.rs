@@ -43,7 +43,7 @@ fn patch_skip_explain_and_a_hidden_secret_make_one_write() {
 fn enter_alone_never_writes() {
     let sandbox = Sandbox::demo();
     let mut session = Terminal::start(&sandbox, "");
-    (0..4).for_each(|_| _ = session.answer("What now?", ""));
+    (0..4).for_each(|_| _ = session.answer("What now", ""));
     session.ends_with(0, "Nothing was written");
 
     let mut session = Terminal::start(&sandbox, "");
@@ -62,7 +62,7 @@ fn quitting_writes_nothing() {
         .choose("Patch")
         .choose("Quit")
         .ends_with(0, "Nothing was written");
-    Terminal::start(&sandbox, "").prompt("What now?").keys(&["q"]).ends_with(0, "Nothing was written");
+    Terminal::start(&sandbox, "").prompt("What now").keys(&["q"]).ends_with(0, "Nothing was written");
     assert_untouched(&sandbox);
 }
 
@@ -70,7 +70,7 @@ fn quitting_writes_nothing() {
 fn ctrl_c_at_any_prompt_writes_nothing_and_leaves_the_terminal_usable() {
     let sandbox = Sandbox::demo();
     let prompts: [fn(&mut Terminal) -> &mut Terminal; 3] = [
-        |session| session.choose("Skip").choose("Patch").prompt("What now?"),
+        |session| session.choose("Skip").choose("Patch").prompt("What now"),
         |session| session.choose("Patch").prompt(SECRET_PROMPT).keys(&["half-a-sec"]),
         |session| {
             session

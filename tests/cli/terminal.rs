@@ -104,7 +104,7 @@ impl Terminal {
 
     /// Moves the cursor of the next menu to an entry, and presses Enter.
     pub fn choose(&mut self, entry: &str) -> &mut Self {
-        self.prompt("What now?");
+        self.prompt("What now");
         let cursor = |this: &Self| {
             this.rows()
                 .into_iter()

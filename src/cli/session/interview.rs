@@ -79,7 +79,10 @@ impl<'a> Interview<'a> {
         if let Some(known) = known.filter(|known| !known.is_empty()) {
             return Ok(!known.contains(&false));
         }
-        console::say(&format!("\n{}{}", text::finding_diff(finding), text::judgement(finding)));
+        let diff = text::finding_diff(finding);
+        // A long diff pushes its address off a small screen.
+        let reminder = if diff.lines().count() > 12 { text::heading(finding) } else { String::new() };
+        console::say(&format!("\n{diff}{reminder}{}", text::judgement(finding)));
         let is_covered =
             self.patch_all.get(&finding.migration).is_some_and(|up_to| finding.verdict <= *up_to);
         let is_wanted = if is_covered && finding.left.is_none() {
@@ -103,7 +106,7 @@ impl<'a> Interview<'a> {
             // The cursor starts on the answer that changes nothing.
             let harmless = menu.iter().position(|(_, answer)| *answer == Answer::Skip).unwrap_or_default();
             let select = Select::new()
-                .with_prompt("What now?")
+                .with_prompt("What now")
                 .items(menu.iter().map(|(label, _)| label))
                 .default(harmless);
             match console::prompt(|| select.interact_opt())?.map_or(Answer::Quit, |index| menu[index].1) {
