@@ -85,6 +85,11 @@ pub fn paragraphs(text: &str) -> String {
     joined.filter(|paragraph| !paragraph.is_empty()).collect::<Vec<_>>().join("\n")
 }
 
+/// For a pattern that is written in the source.
+pub fn pattern(text: &'static str) -> regex::Regex {
+    regex::Regex::new(text).expect("the pattern is a constant that the tests use")
+}
+
 /// `1 state`, `2 states`.
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })

@@ -45,10 +45,8 @@ pub struct Journal {
 
 /// The number and the id of the entry at this path. Ids are numbered, since clocks differ and go back.
 fn entry_at(path: &str) -> Option<(u64, &str)> {
-    static ENTRY: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"/(([0-9]+)-[0-9]+T[0-9]+Z-[0-9a-f]+)\.json$")
-            .expect("the pattern is a constant that the tests use")
-    });
+    static ENTRY: LazyLock<Regex> =
+        LazyLock::new(|| crate::text::pattern(r"/(([0-9]+)-[0-9]+T[0-9]+Z-[0-9a-f]+)\.json$"));
     let found = ENTRY.captures(path)?;
     Some((found[2].parse().ok()?, found.get(1)?.as_str()))
 }

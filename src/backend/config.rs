@@ -82,14 +82,14 @@ impl Config {
         Some(to_text(&self.0.remove(name)?).ok()?.into_owned())
     }
 
+    fn filtered(&self, keep: impl Fn(&str, &Value) -> bool) -> Config {
+        let mut config = self.clone();
+        config.0.retain(|name, value| keep(name, value));
+        config
+    }
+
     pub fn only(&self, names: &[&str]) -> Config {
-        Config(
-            self.0
-                .iter()
-                .filter(|(name, _)| names.contains(&name.as_str()))
-                .map(|(k, v)| (k.clone(), v.clone()))
-                .collect(),
-        )
+        self.filtered(|name, _| names.contains(&name))
     }
 
     /// A setting of ours that `other` lacks, or has with another value.
@@ -112,13 +112,7 @@ impl Config {
 
     /// The part that may be stored or printed.
     pub fn without_secrets(&self) -> Config {
-        Config(
-            self.0
-                .iter()
-                .filter(|(name, value)| !is_secret(name, value))
-                .map(|(k, v)| (k.clone(), v.clone()))
-                .collect(),
-        )
+        self.filtered(|name, value| !is_secret(name, value))
     }
 
     /// As `flag=KEY=VALUE`, without the secrets.

@@ -214,6 +214,9 @@ fn local_workspace(
     is_implied: bool,
 ) -> Result<Source> {
     let file = workspace_file(folder, settings, name);
+    if file.exists() && !is_implied {
+        return local(&file);
+    }
     let mut others = local_workspaces(folder, settings)?;
     others.retain(|other| other != name);
     let others = others.join(", ");

@@ -118,10 +118,8 @@ impl BackendSettings {
 
     /// A message from a library or another program, without any credential that it may repeat.
     pub fn scrub(&self, message: &str) -> String {
-        static IN_URL: LazyLock<Regex> = LazyLock::new(|| {
-            Regex::new(r#"(://)[^/\s]*@|(://[^\s?"']*)\?[^\s"']*"#)
-                .expect("the pattern is a constant that the tests use")
-        });
+        static IN_URL: LazyLock<Regex> =
+            LazyLock::new(|| crate::text::pattern(r#"(://)[^/\s]*@|(://[^\s?"']*)\?[^\s"']*"#));
         let configured = self
             .config
             .0

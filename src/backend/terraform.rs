@@ -103,8 +103,7 @@ impl Terraform {
     }
 
     fn failure(&self, what: &str, output: &Output) -> anyhow::Error {
-        let message = anstream::adapter::strip_str(&String::from_utf8_lossy(&output.stderr)).to_string();
-        anyhow!("`{} {what}` failed: {}", name_of(&self.program()), self.settings.scrub(&message))
+        anyhow!("`{} {what}` failed: {}", name_of(&self.program()), self.settings.scrub(&complaint(output)))
     }
 
     fn output_of(&self, arguments: &[&str]) -> Result<Vec<u8>> {
@@ -155,7 +154,7 @@ impl Terraform {
             format!("-lock-timeout={}ms", lock_timeout.as_millis()),
         );
         let output = self.run(&["state", "push", &lock, &wait, "-"], bytes, lock_timeout)?;
-        let said = anstream::adapter::strip_str(&String::from_utf8_lossy(&output.stderr)).to_string();
+        let said = complaint(&output);
         let field = |label| {
             said.lines()
                 .find_map(|line| Some(line.split_once(label)?.1.trim()))
@@ -178,6 +177,11 @@ impl Terraform {
             _ => Err(self.failure("state push", &output)),
         }
     }
+}
+
+/// Standard error without its colours. It may hold credentials.
+fn complaint(output: &Output) -> String {
+    anstream::adapter::strip_str(&String::from_utf8_lossy(&output.stderr)).to_string()
 }
 
 /// Terraform prints `check_results` in an order that differs from one pull to the next.

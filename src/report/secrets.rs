@@ -9,10 +9,7 @@ use regex::Regex;
 use serde_json::Value;
 
 use crate::state::State;
-
-fn pattern(text: &str) -> Regex {
-    Regex::new(text).expect("the pattern is a constant that the tests use")
-}
+use crate::text::pattern;
 
 static SECRET_NAME: LazyLock<Regex> = LazyLock::new(|| {
     pattern(concat!(

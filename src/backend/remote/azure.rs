@@ -180,10 +180,7 @@ impl Service for Azure {
             .map(|limit| headers([("x-ms-range", &format!("bytes=0-{}", limit - 1))]))
             .unwrap_or_default();
         let answer = match self.call("reading from Azure", Method::GET, (key, ""), &range) {
-            // No range fits an empty blob.
-            Err(error)
-                if error.downcast_ref::<RequestError>().is_some_and(|error| error.status == Some(416)) =>
-            {
+            Err(error) if error.downcast_ref().is_some_and(RequestError::is_empty_object) => {
                 return Ok(Some(Stored::default()));
             }
             answer => unless(answer, |error| error.detail == "BlobNotFound")?,

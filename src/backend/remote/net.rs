@@ -39,6 +39,11 @@ impl RequestError {
         matches!(self.status, Some(409 | 412 | 423)) || self.detail == "ConditionalCheckFailedException"
     }
 
+    /// No range fits an empty object.
+    pub fn is_empty_object(&self) -> bool {
+        self.status == Some(416)
+    }
+
     pub fn is_lease_conflict(&self) -> bool {
         self.detail == "LeaseIdMissing"
     }

@@ -118,10 +118,7 @@ impl S3 {
         }
         let answer = block_on(request.send()).map_err(|error| describe("reading from S3", error));
         let answer = match answer {
-            // No range fits an empty object.
-            Err(error)
-                if error.downcast_ref::<RequestError>().is_some_and(|error| error.status == Some(416)) =>
-            {
+            Err(error) if error.downcast_ref().is_some_and(RequestError::is_empty_object) => {
                 return Ok(Some(Stored::default()));
             }
             answer => unless(answer, |error| error.detail == "NoSuchKey")?,
