@@ -56,13 +56,7 @@ impl Opener {
             ..reference.clone()
         };
         let argument = &reference.argument;
-        if let Some(name) = &reference.workspace {
-            ensure!(
-                name_of(Path::new(name)) == *name && !name.is_empty(),
-                "{} is not a workspace name",
-                quoted(name)
-            );
-        }
+        reference.workspace.as_deref().map(check_workspace_name).transpose()?;
         if argument.is_dir() {
             return self.working_directory(&reference, workspaces);
         }
@@ -114,6 +108,7 @@ impl Opener {
         let is_implied = workspaces == Workspaces::One && reference.workspace.is_none();
 
         let source = |name: &String| -> Result<Source> {
+            check_workspace_name(name)?;
             let reference = Reference { workspace: Some(name.clone()), ..reference.clone() };
             let mut source = match is_native {
                 true if is_local => local_workspace(folder, &settings, name, is_implied)?,
@@ -160,6 +155,12 @@ impl Opener {
         };
         names.iter().map(source).collect()
     }
+}
+
+/// A name becomes part of a path or a key, and may come from the environment.
+fn check_workspace_name(name: &str) -> Result<()> {
+    ensure!(name_of(Path::new(name)) == name && !name.is_empty(), "{} is not a workspace name", quoted(name));
+    Ok(())
 }
 
 /// The remote backend of the directory in which this is the default state file.

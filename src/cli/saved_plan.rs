@@ -17,8 +17,8 @@ use crate::evidence::ProviderVersion;
 use crate::files::{Limit, write_private};
 use crate::json::read_versioned;
 use crate::migration::Revision;
-use crate::plan::{Replay, SavedEdit, SavedPlan, SavedState};
-use crate::report::{Status, pretty_json};
+use crate::plan::{Replay, SavedEdit, SavedPlan, SavedState, with_several_keys};
+use crate::report::{Report, Status, pretty_json};
 use crate::state::Target;
 
 fn is_plan(text: &str) -> bool {
@@ -42,16 +42,12 @@ pub fn save(run: &Run, project: &Project, path: &Path) -> Result<()> {
         let (location, reference) = (pending.source.location.clone(), Some(pending.reference()));
         (!edits.is_empty()).then(|| SavedState { location, reference, stamp: pending.stamp.clone(), edits })
     };
-    if let Some((name, per)) = needs_map(run) {
+    if let Some((name, keys)) = with_several_keys(run.input_uses.iter()) {
+        let per = keys.values().find_map(|input| input.per.as_deref()).unwrap_or_default();
         console::warn(&format!(
             "this plan needs {name} for more than one {per}, so `apply` will need a map in a --var-file"
         ));
     }
-    // A variable that feeds a masked value is a secret, whatever its migration says.
-    let masked =
-        run.report.findings().filter(|finding| finding.changes.iter().any(|change| change.sensitive));
-    let withheld: Vec<&str> =
-        masked.flat_map(|finding| &finding.inputs).map(|input| input.name.as_str()).collect();
     let plan = SavedPlan {
         kind: SavedPlan::KIND.into(),
         format_version: SavedPlan::FORMAT_VERSION,
@@ -65,19 +61,20 @@ pub fn save(run: &Run, project: &Project, path: &Path) -> Result<()> {
             .iter()
             .map(|v| format!("{}={}", v.provider, v.version))
             .collect(),
-        variables: settings.inputs.without_secrets(&withheld),
+        variables: settings.inputs.without_secrets(&needed_variables(&run.report)),
         states: run.pending.iter().filter_map(state).collect(),
     };
     let text = pretty_json(&serde_json::to_value(plan)?);
     write_private(path, text.as_bytes()).with_context(|| format!("cannot write {}", path.display()))
 }
 
-/// A variable that the planned findings need for several keys, and what those are.
-fn needs_map<'r>(run: &'r Run) -> Option<(&'r str, &'r str)> {
-    let first = run.input_uses.iter().find(|used| used.key.is_some())?;
-    let has_other =
-        run.input_uses.iter().any(|used| used.shown.name == first.shown.name && used.key != first.key);
-    has_other.then_some((&first.shown.name, first.shown.per.as_deref()?))
+/// The variables that the planned findings use. One that feeds a masked value is a secret, whatever its migration says.
+fn needed_variables(report: &Report) -> Vec<&str> {
+    let masked = report.findings().filter(|finding| finding.changes.iter().any(|change| change.sensitive));
+    let withheld: Vec<&String> =
+        masked.flat_map(|finding| &finding.inputs).map(|input| &input.name).collect();
+    let used = report.states.iter().flat_map(|state| state.planned()).flat_map(|finding| &finding.inputs);
+    used.map(|input| &input.name).filter(|name| !withheld.contains(name)).map(String::as_str).collect()
 }
 
 pub fn load(path: &Path) -> Result<SavedPlan> {

@@ -42,12 +42,12 @@ impl Inputs {
         self.sensitive.iter().filter_map(|name| self.values.get(name)).flat_map(strings_in).collect()
     }
 
-    /// The values that may be stored.
-    pub fn without_secrets(&self, withheld: &[&str]) -> Map<String, Value> {
+    /// Those of the `wanted` values that may be stored.
+    pub fn without_secrets(&self, wanted: &[&str]) -> Map<String, Value> {
         let mut values = self.values.clone();
         values.retain(|name, value| {
             !self.sensitive.contains(name)
-                && !withheld.contains(&name.as_str())
+                && wanted.contains(&name.as_str())
                 && !looks_secret(&value.to_string())
         });
         values
@@ -100,14 +100,10 @@ impl Inputs {
 
     /// Refuses one value where the findings of a whole run need one for each of several keys.
     pub fn check_single_values<'u>(&self, uses: impl Iterator<Item = &'u InputUse>) -> Result<()> {
-        let mut keys: BTreeMap<&str, BTreeMap<String, &Input>> = BTreeMap::new();
-        for InputUse { shown, key } in uses {
-            let is_single = self.values.get(&shown.name).is_some_and(|value| !value.is_object());
-            if let (Some(key), true) = (key, is_single && shown.supplied) {
-                keys.entry(&shown.name).or_default().insert(key.to_ascii_lowercase(), shown);
-            }
-        }
-        let Some((name, keys)) = keys.iter().find(|(_, keys)| keys.len() > 1) else { return Ok(()) };
+        let is_single = |used: &&InputUse| {
+            used.shown.supplied && self.values.get(&used.shown.name).is_some_and(|value| !value.is_object())
+        };
+        let Some((name, keys)) = with_several_keys(uses.filter(is_single)) else { return Ok(()) };
         let per = keys.values().find_map(|input| input.per.as_deref()).unwrap_or_default();
         let lines = keys
             .values()
@@ -118,4 +114,17 @@ impl Inputs {
             lines.collect::<String>(),
         )
     }
+}
+
+/// The first variable that is needed for more than one key, with one use for each.
+pub fn with_several_keys<'u>(
+    uses: impl Iterator<Item = &'u InputUse>,
+) -> Option<(&'u str, BTreeMap<String, &'u Input>)> {
+    let mut keys: BTreeMap<&str, BTreeMap<String, &Input>> = BTreeMap::new();
+    for InputUse { shown, key } in uses {
+        if let Some(key) = key {
+            keys.entry(&shown.name).or_default().insert(key.to_ascii_lowercase(), shown);
+        }
+    }
+    keys.into_iter().find(|(_, keys)| keys.len() > 1)
 }

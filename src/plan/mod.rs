@@ -15,7 +15,7 @@ mod site;
 use anyhow::{Context as _, Result, ensure};
 use jiff::Timestamp;
 
-pub use inputs::{InputUse, Inputs};
+pub use inputs::{InputUse, Inputs, with_several_keys};
 pub use narrow::narrow;
 pub use patch::Patch;
 pub use review::{Decision, Policy, Reviewer};

@@ -141,6 +141,7 @@ fn workspaces_are_chosen_as_terraform_chooses_them() {
     assert!(is_dev(sandbox.run("plan --format json")));
     sandbox.run("plan --workspace prod").fails("these do: default, dev");
     sandbox.run("plan --workspace ../..").fails("not a workspace name");
+    Ran::of(sandbox.command("plan").env("TF_WORKSPACE", "..")).fails("not a workspace name");
     assert_eq!(
         sandbox.run("apply -y --all-workspaces --format json").ok().statuses(),
         ["patched", "patched"]

@@ -86,6 +86,9 @@ fn a_variable_that_feeds_a_secret_is_not_saved() {
     assert!(!sandbox.read("p").contains("hunter2"));
     sandbox.run(APPLY).fails("it needs plain");
     sandbox.run(&format!("{APPLY} --var plain=hunter2")).ok();
+    // Now nothing is masked, because nothing is left to patch.
+    sandbox.run("plan --out p --migrations fixes --var plain=hunter2").ok();
+    assert!(!sandbox.read("p").contains("hunter2"));
 }
 
 #[test]

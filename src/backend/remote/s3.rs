@@ -251,11 +251,11 @@ impl Service for S3 {
         {
             return Ok(held);
         }
-        let attempt = self.table(key)?.map_or(Ok(Attempt::Taken(())), |table| table.lock(info))?;
-        if self.uses_lock_file && matches!(attempt, Attempt::HeldBy(_)) {
-            self.unlock_file(key, info)?;
+        let attempt = self.table(key)?.map_or(Ok(Attempt::Taken(())), |table| table.lock(info));
+        if self.uses_lock_file && !matches!(attempt, Ok(Attempt::Taken(()))) {
+            self.unlock_file(key, info).context("the DynamoDB lock was not taken, and our lock file may be left behind; `terraform force-unlock` removes it")?;
         }
-        Ok(attempt)
+        attempt
     }
 
     fn unlock(&self, key: &str, info: &LockInfo) -> Result<()> {
