@@ -1,5 +1,5 @@
 migration "aks-stale-start-date" {
-  revision = 1
+  revision = 2
   summary  = "A maintenance window starts in the past"
   effect   = "until-refresh"
   links    = ["https://github.com/hashicorp/terraform-provider-azurerm/pull/23985"]
@@ -12,7 +12,7 @@ migration "aks-stale-start-date" {
 
   next = <<-EOT
     Apply your change to the window with `terraform apply -refresh=false`, or upgrade azurerm to 3.84.0
-    or later. If your configuration sets start_date, change it there instead.
+    or later.%{if !known(configured)} If your configuration sets start_date, change it there instead.%{endif}
   EOT
 
   match {
@@ -26,6 +26,12 @@ migration "aks-stale-start-date" {
     at   = [maintenance_window_auto_upgrade[*].start_date, maintenance_window_node_os[*].start_date]
     when = try(timecmp(it, now) < 0, false)
     set  = ""
+  }
+
+  # With no word on the resource at all, the provider version decides.
+  rule_out {
+    when    = (known(config) || known(configured)) && configured != null && configured != ""
+    because = "the configuration sets ${path}, so clearing it would only make a diff; change it there"
   }
 
   test "each window is judged on its own" {
@@ -54,6 +60,34 @@ migration "aks-stale-start-date" {
     now              = "2024-01-01T00:00:00Z"
     provider_version = "3.84.0"
     before           = { maintenance_window_node_os = [{ start_date = "2023-07-14T00:00:00Z" }] }
+  }
+
+  test "a window whose date is configured is left alone" {
+    provider_version = "3.67.0"
+    verdict          = "confirmed"
+    config           = <<-EOT
+      maintenance_window_auto_upgrade { start_date = "2023-07-14T00:00:00Z" }
+      dynamic "maintenance_window_node_os" {
+        for_each = var.windows
+        content { duration = 4 }
+      }
+    EOT
+    before = {
+      maintenance_window_auto_upgrade = [{ start_date = "2023-07-14T00:00:00Z" }]
+      maintenance_window_node_os      = [{ start_date = "2023-07-14T00:00:00Z" }]
+    }
+    after = {
+      maintenance_window_auto_upgrade = [{ start_date = "2023-07-14T00:00:00Z" }]
+      maintenance_window_node_os      = [{ start_date = "" }]
+    }
+  }
+
+  test "a date from a variable may be configured" {
+    provider_version = "3.67.0"
+    verdict          = "suspected"
+    config           = "maintenance_window_node_os { start_date = var.start }"
+    before           = { maintenance_window_node_os = [{ start_date = "2023-07-14T00:00:00Z" }] }
+    after            = { maintenance_window_node_os = [{ start_date = "" }] }
   }
 
   test "no date is no fault" {

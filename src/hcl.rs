@@ -53,7 +53,11 @@ impl Source {
     }
 
     pub fn at(&self, item: &impl Span) -> Position {
-        Position { source: self.clone(), offset: item.span().map_or(0, |span| span.start) }
+        self.at_offset(item.span().map_or(0, |span| span.start))
+    }
+
+    pub fn at_offset(&self, offset: usize) -> Position {
+        Position { source: self.clone(), offset }
     }
 }
 
@@ -64,6 +68,18 @@ pub struct Position {
 }
 
 impl Position {
+    pub fn file(&self) -> &str {
+        &self.source.name
+    }
+
+    pub fn line(&self) -> usize {
+        self.before().matches('\n').count() + 1
+    }
+
+    fn before(&self) -> &str {
+        &self.source.text[..self.source.text.floor_char_boundary(self.offset)]
+    }
+
     pub fn error(&self, message: impl fmt::Display) -> Error {
         anyhow!("{self}: {message}")
     }
@@ -71,9 +87,8 @@ impl Position {
 
 impl fmt::Display for Position {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let before = &self.source.text[..self.source.text.floor_char_boundary(self.offset)];
-        let column = before.chars().rev().take_while(|c| *c != '\n').count() + 1;
-        write!(f, "{}:{}:{column}", self.source.name, before.matches('\n').count() + 1)
+        let column = self.before().chars().rev().take_while(|c| *c != '\n').count() + 1;
+        write!(f, "{}:{}:{column}", self.file(), self.line())
     }
 }
 
@@ -126,6 +141,10 @@ impl<'a> Fields<'a> {
             (_, Some(second)) => Err(second.at.error(format!("only one `{name}` block is allowed"))),
             (None, _) => Err(self.at.error(format!("a `{name}` block is required"))),
         }
+    }
+
+    pub fn entries(&self) -> impl Iterator<Item = (&'a str, &'a Expression)> + use<'a> {
+        self.body.attributes().map(|attribute| (attribute.key.as_str(), &attribute.value))
     }
 
     pub fn label(&self) -> &'a str {

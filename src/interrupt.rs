@@ -6,14 +6,15 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use crate::unix::TerminalMode;
 
 struct Progress {
-    is_writing: bool,
+    /// What is said when a signal must wait for the work under way.
+    busy: Option<&'static str>,
     is_requested: bool,
     has_written: bool,
     terminal: Option<TerminalMode>,
 }
 
 static PROGRESS: Mutex<Progress> =
-    Mutex::new(Progress { is_writing: false, is_requested: false, has_written: false, terminal: None });
+    Mutex::new(Progress { busy: None, is_requested: false, has_written: false, terminal: None });
 
 fn progress() -> MutexGuard<'static, Progress> {
     PROGRESS.lock().unwrap_or_else(PoisonError::into_inner)
@@ -23,13 +24,8 @@ pub fn install() -> anyhow::Result<()> {
     Ok(ctrlc::set_handler(|| {
         let mut progress = progress();
         progress.is_requested = true;
-        if !progress.is_writing {
-            exit(progress);
-        }
-        _ = writeln!(
-            std::io::stderr(),
-            "Interrupted. Finishing the writes under way, and releasing their locks."
-        );
+        let Some(busy) = progress.busy else { exit(progress) };
+        _ = writeln!(std::io::stderr(), "{busy}");
     })?)
 }
 
@@ -65,9 +61,21 @@ pub fn is_requested() -> bool {
 
 /// Runs `write`, during which a signal only sets [`is_requested`].
 pub fn deferred<T>(write: impl FnOnce() -> T) -> T {
-    progress().is_writing = true;
+    progress().busy = Some("Interrupted. Finishing the writes under way, and releasing their locks.");
     let result = write();
     let mut progress = progress();
-    (progress.is_writing, progress.has_written) = (false, true);
+    (progress.busy, progress.has_written) = (None, true);
+    result
+}
+
+/// Runs `work`, which must watch [`is_requested`], and leaves after a signal only once that has cleaned up.
+pub fn after_cleaning_up<T>(work: impl FnOnce() -> T) -> T {
+    progress().busy = Some("Stopping the plan, and removing its files.");
+    let result = work();
+    let mut progress = progress();
+    if progress.is_requested {
+        exit(progress);
+    }
+    progress.busy = None;
     result
 }

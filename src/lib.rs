@@ -20,5 +20,6 @@ mod state;
 mod team;
 mod text;
 mod unix;
+mod verify;
 
 pub use cli::run;

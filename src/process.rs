@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::process::{Command, Output, Stdio};
 use std::sync::mpsc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 
@@ -14,6 +14,20 @@ const GRACE: Duration = Duration::from_secs(20);
 
 /// The program runs in a process group of its own, so that Ctrl-C does not cut a write short.
 pub fn run(command: &mut Command, input: &[u8], limit: Duration) -> Result<Output> {
+    supervise(command, input, limit, || false)
+}
+
+/// For a program that writes nothing, and so can be stopped at any time.
+pub fn run_until_interrupted(command: &mut Command, limit: Duration) -> Result<Output> {
+    supervise(command, b"", limit, crate::interrupt::is_requested)
+}
+
+fn supervise(
+    command: &mut Command,
+    input: &[u8],
+    limit: Duration,
+    must_stop: fn() -> bool,
+) -> Result<Output> {
     let mut child = unix::in_own_group(command)
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
@@ -25,8 +39,11 @@ pub fn run(command: &mut Command, input: &[u8], limit: Duration) -> Result<Outpu
         // A program that fails early does not read its input, and its own message says why.
         scope.spawn(move || _ = stdin.write_all(input));
         scope.spawn(move || _ = sender.send(child.wait_with_output()));
-        if let Ok(output) = finished.recv_timeout(limit) {
-            return Ok(output?);
+        let start = Instant::now();
+        while start.elapsed() < limit && !must_stop() {
+            if let Ok(output) = finished.recv_timeout(Duration::from_millis(50)) {
+                return Ok(output?);
+            }
         }
         unix::stop_group(id, false);
         if finished.recv_timeout(GRACE).is_err() {

@@ -93,6 +93,15 @@ pub fn create_private_folder(path: &Path) -> io::Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(path)
 }
 
+/// A temporary folder that only its owner can enter.
+pub fn private_scratch() -> io::Result<tempfile::TempDir> {
+    tempfile::Builder::new().prefix("tfstate-fix-").permissions(fs::Permissions::from_mode(0o700)).tempdir()
+}
+
+pub fn link(target: &Path, name: &Path) -> io::Result<()> {
+    std::os::unix::fs::symlink(target, name)
+}
+
 /// Makes a new or renamed entry of the folder survive a power cut.
 pub fn sync_folder(path: &Path) -> io::Result<()> {
     File::open(path)?.sync_all()

@@ -54,11 +54,12 @@ pub struct Record {
 pub enum Operation {
     Apply,
     Restore,
+    Adopt,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Patched {
-    /// Absent in a restore.
+    /// Absent in a restore and in a one-off edit.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub migration: Option<Revision>,
     #[serde(flatten)]
@@ -91,13 +92,17 @@ impl Record {
             migration: migrations.iter().find(|about| about.id == finding.migration).map(Revision::from),
             ..Patched::new(&finding.address, &finding.changes)
         };
+        let findings: Vec<&Finding> = findings.collect();
+        let one_off = findings.first().filter(|_| migrations.is_empty());
         Record {
-            operation: Operation::Apply,
+            operation: one_off
+                .and_then(|edit| serde_json::from_value(edit.migration.as_str().into()).ok())
+                .unwrap_or(Operation::Apply),
             lineage,
             before_serial: Some(serial),
             after_serial: serial + 1,
             restored: None,
-            patches: findings.map(patched).collect(),
+            patches: findings.into_iter().map(patched).collect(),
         }
     }
 }

@@ -14,7 +14,7 @@ use super::settings::BackendSettings;
 use super::stream::Stream;
 use super::terraform::Terraform;
 use super::workdir::{STATE_FILE, WORKSPACE_FOLDER, backend_of, current_workspace};
-use super::{Config, Identity, Reference, Source, is_url, location_of};
+use super::{Config, Identity, Reference, Source, Workdir, is_url, location_of};
 use crate::evidence::LOCK_FILE;
 use crate::files::{folder_of, name_of, visible_entries};
 use crate::text::quoted;
@@ -151,6 +151,7 @@ impl Opener {
                 source.reference = reference;
             }
             source.lock_file = Some(folder.join(LOCK_FILE)).filter(|file| file.exists()).or(source.lock_file);
+            source.workdir = Some(Workdir { folder: folder.clone(), workspace: name.clone() });
             Ok(source)
         };
         names.iter().map(source).collect()

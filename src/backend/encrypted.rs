@@ -67,6 +67,10 @@ impl Backend for UnlessEncrypted {
         self.current().lock_mode()
     }
 
+    fn is_for_opentofu(&self) -> bool {
+        self.cli.is_encrypted.load(Ordering::Relaxed)
+    }
+
     fn lock_address(&self) -> Option<String> {
         self.native.lock_address()
     }

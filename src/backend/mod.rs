@@ -24,8 +24,9 @@ pub use discover::{Access, Opener, Workspaces};
 pub use output::write_output;
 pub use reference::{Reference, is_url, location_of, read_list};
 pub use remote::{Bucket, Encryption};
-pub use source::{Identity, Source};
+pub use source::{Identity, Source, Workdir};
 pub use walk::states_below;
+pub use workdir::{STATE_FILE, WORKSPACE_FOLDER, program_for};
 
 /// A state's bytes at one moment. None at all stand for a state that does not exist.
 pub struct Snapshot {
@@ -54,6 +55,11 @@ pub trait Backend: Send + Sync {
     /// The lock's own address, where that is set apart from the state's.
     fn lock_address(&self) -> Option<String> {
         None
+    }
+
+    /// Whether what was last read is encrypted, which only OpenTofu does.
+    fn is_for_opentofu(&self) -> bool {
+        false
     }
 
     /// How what was last read relates to what is stored.

@@ -15,6 +15,8 @@ pub struct Source {
     /// The folder that gets `.tfstate-fix`.
     pub home: PathBuf,
     pub lock_file: Option<PathBuf>,
+    /// Set if it was named by its working directory.
+    pub workdir: Option<Workdir>,
     /// Those of its bucket, which a bucket for its backups starts from.
     pub settings: Option<BackendSettings>,
     /// Where it is known without a read.
@@ -24,6 +26,12 @@ pub struct Source {
     /// It was found by listing, and its name does not say that it is a state.
     pub may_be_foreign: bool,
     pub warnings: Vec<String>,
+}
+
+#[derive(Clone, serde::Serialize, serde::Deserialize)]
+pub struct Workdir {
+    pub folder: PathBuf,
+    pub workspace: String,
 }
 
 /// The same for every way of naming one state.
@@ -53,6 +61,7 @@ impl Source {
             backend,
             home,
             lock_file: None,
+            workdir: None,
             settings: None,
             size: None,
             is_listed: false,

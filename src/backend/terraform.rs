@@ -12,7 +12,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde_json::Value;
 
 use super::settings::{BackendSettings, variable};
-use super::workdir::is_opentofu;
+use super::workdir::program_for;
 use super::{
     Access, Backend, BackendError, Commit, Encryption, Provenance, Reference, Snapshot, read_or_empty,
 };
@@ -49,19 +49,7 @@ impl Terraform {
     }
 
     fn program(&self) -> PathBuf {
-        let is_installed = |name| {
-            variable("PATH")
-                .is_some_and(|path| std::env::split_paths(&path).any(|folder| folder.join(name).is_file()))
-        };
-        match &self.chosen {
-            // The program runs in another directory.
-            Some(path) if path.components().count() > 1 => std::path::absolute(path).unwrap_or(path.clone()),
-            Some(name) => name.clone(),
-            None if self.settings.kind == "terragrunt" => "terragrunt".into(),
-            None if self.is_encrypted.load(Ordering::Relaxed) || is_opentofu(&self.folder) => "tofu".into(),
-            None if !is_installed("terraform") && is_installed("tofu") => "tofu".into(),
-            None => "terraform".into(),
-        }
+        program_for(&self.folder, self.chosen.as_deref(), self.is_encrypted.load(Ordering::Relaxed))
     }
 
     fn run(&self, arguments: &[&str], input: &[u8], extra_time: Duration) -> Result<Output> {

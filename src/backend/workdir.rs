@@ -9,9 +9,9 @@ use serde_json::Value;
 
 use super::Config;
 use super::settings::{BackendSettings, variable};
-use crate::evidence::LOCK_FILE;
+use crate::evidence::{LOCK_FILE, ModuleFile, data_folder, json_blocks, module_files};
 use crate::expr::Expr;
-use crate::files::{Limit, name_of, visible_entries};
+use crate::files::{Limit, visible_entries};
 use crate::hcl::Source;
 
 pub const STATE_FILE: &str = "terraform.tfstate";
@@ -22,8 +22,25 @@ fn settings(kind: &str, config: &Value) -> BackendSettings {
     BackendSettings::new(kind, Config::of(config))
 }
 
+/// The program that `--cli` names, or else the one that the directory uses.
+pub fn program_for(folder: &Path, chosen: Option<&Path>, is_encrypted: bool) -> PathBuf {
+    let is_installed = |name| {
+        variable("PATH")
+            .is_some_and(|path| std::env::split_paths(&path).any(|folder| folder.join(name).is_file()))
+    };
+    match chosen {
+        // The program runs in another directory.
+        Some(path) if path.components().count() > 1 => std::path::absolute(path).unwrap_or(path.into()),
+        Some(name) => name.into(),
+        None if folder.join(TERRAGRUNT_FILE).exists() => "terragrunt".into(),
+        None if is_encrypted || is_opentofu(folder) => "tofu".into(),
+        None if !is_installed("terraform") && is_installed("tofu") => "tofu".into(),
+        None => "terraform".into(),
+    }
+}
+
 /// Whether OpenTofu, and not Terraform, has been used here.
-pub fn is_opentofu(folder: &Path) -> bool {
+fn is_opentofu(folder: &Path) -> bool {
     let has_tofu_file = || {
         visible_entries(folder)
             .is_ok_and(|files| files.iter().any(|file| file.extension().is_some_and(|end| end == "tofu")))
@@ -33,10 +50,6 @@ pub fn is_opentofu(folder: &Path) -> bool {
         .is_ok_and(|text| text.contains("tofu init") || text.contains("registry.opentofu.org"))
         || variable("TF_ENCRYPTION").is_some()
         || has_tofu_file()
-}
-
-fn data_folder(folder: &Path) -> PathBuf {
-    folder.join(variable("TF_DATA_DIR").unwrap_or(".terraform".into()))
 }
 
 pub fn current_workspace(folder: &Path) -> Result<String> {
@@ -82,22 +95,8 @@ fn recorded(folder: &Path) -> Result<Option<BackendSettings>> {
 }
 
 fn declared(folder: &Path) -> Result<Option<BackendSettings>> {
-    let mut files = Vec::new();
-    for path in visible_entries(folder)?.into_iter().filter(|path| path.is_file()) {
-        let name = name_of(&path);
-        let json = if name.ends_with(".json") { ".json" } else { "" };
-        match name.trim_end_matches(".json").rsplit_once('.') {
-            // OpenTofu reads X.tofu in place of X.tf.
-            Some((stem, "tf")) if folder.join(format!("{stem}.tofu{json}")).exists() => {}
-            Some((stem, "tf" | "tofu")) => {
-                files.push((stem == "override" || stem.ends_with("_override"), path, !json.is_empty()))
-            }
-            _ => {}
-        }
-    }
     // The last override file wins.
-    files.sort();
-    for (_, path, is_json) in files.iter().rev() {
+    for ModuleFile { path, is_json, .. } in module_files(folder)?.iter().rev() {
         let found = if *is_json {
             declared_in_json(&read_json(path, Limit::RECORD)?)
         } else {
@@ -126,11 +125,6 @@ fn read_json(path: &Path, limit: Limit) -> Result<Value> {
         return Ok(Value::Null);
     }
     serde_json::from_str(&text).with_context(|| format!("{} is not valid JSON", path.display()))
-}
-
-/// In JSON syntax, a block may be an object or a list of them.
-fn json_blocks(value: &Value) -> &[Value] {
-    value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice)
 }
 
 fn declared_in_json(file: &Value) -> Option<BackendSettings> {

@@ -5,14 +5,15 @@ use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
 
-use super::args::ApplyArgs;
+use super::args::{ApplyArgs, CommitArgs, CommonArgs};
 use super::console::{self, Reporter};
 use super::examine::Keep;
 use super::find::Found;
 use super::run::Run;
-use super::saved_plan;
 use super::settings::{Project, Settings};
 use super::write::Writer;
+use super::{saved_plan, verify};
+use crate::plan::SavedPlan;
 use crate::report::{Left, LeftReason, Status};
 use crate::team::Team;
 use crate::text::count;
@@ -20,29 +21,35 @@ use crate::{interrupt, unix};
 
 pub fn run(args: &ApplyArgs, team: Team) -> Result<ExitCode> {
     let plan = args.plan.as_deref().map(saved_plan::load).transpose()?;
-    let mut folders = args.examine.migrations.clone();
+    let mut folders = args.examine.choice.migrations.clone();
     if let Some(plan) = plan.as_ref().filter(|_| folders.is_empty()) {
         folders.extend(plan.migration_folders.iter().filter(|folder| folder.is_dir()).cloned());
     }
     let project = Project::load(team, &folders)?;
     let settings = match &plan {
         Some(plan) => saved_plan::settings(plan, &args.examine, &project)?,
-        None => Settings::new(&args.examine, &project, args.examine.now)?,
+        None => Settings::new(&args.examine, &project)?,
     };
-    let mut writer = Writer::new(&args.write.options, &project.team, &settings.opener)?;
+    patch(&settings, plan.as_ref(), &args.commit, &args.examine.common, &project.team)
+}
+
+/// Previews, asks and writes.
+pub fn patch(
+    settings: &Settings,
+    plan: Option<&SavedPlan>,
+    args: &CommitArgs,
+    common: &CommonArgs,
+    team: &Team,
+) -> Result<ExitCode> {
+    let mut writer = Writer::new(&args.write.options, team, &settings.opener)?;
     writer.output =
         args.output.as_deref().map(|path| if unix::is_standard_output(path) { Path::new("-") } else { path });
-    let found =
-        plan.as_ref().map_or_else(|| settings.find_states(), |plan| saved_plan::find_states(plan, &settings));
+    let found = plan.map_or_else(|| settings.find_states(), |plan| saved_plan::find_states(plan, settings));
     check_destination(&found, writer.output)?;
-    let mut run = match &plan {
-        Some(plan) => saved_plan::replay(plan, &settings, found, &writer.backups),
-        None => Run::by_policy(
-            &settings,
-            settings.policy(),
-            found,
-            if writer.output.is_some() { Keep::All } else { Keep::Patched },
-        ),
+    let keep = if writer.output.is_some() { Keep::All } else { Keep::Patched };
+    let mut run = match plan {
+        Some(plan) => saved_plan::replay(plan, settings, found, &writer.backups),
+        None => Run::by_policy(settings, settings.policy(), found, keep),
     };
     if plan.is_some_and(|plan| plan.states.is_empty()) {
         console::say("The saved plan has nothing to patch.\n");
@@ -51,8 +58,12 @@ pub fn run(args: &ApplyArgs, team: Team) -> Result<ExitCode> {
     if let Err(error) = writer.check_each(&run.pending, &mut run.report) {
         run.report.error.get_or_insert(format!("{error:#}"));
     }
+    verify::each(&mut run);
+    if plan.is_some() && run.report.has_errors() {
+        run.report.error.get_or_insert(saved_plan::NOT_AS_REVIEWED.into());
+    }
 
-    let mut reporter = Reporter::new(args.examine.format);
+    let mut reporter = Reporter::new(common.format);
     reporter.stdout_is_taken = writer.output == Some(Path::new("-"));
     reporter.preview(&run.report)?;
     let planned = run.report.summary().planned;
@@ -66,7 +77,7 @@ pub fn run(args: &ApplyArgs, team: Team) -> Result<ExitCode> {
         writer.write_each(&mut run);
         reporter.conclude(&run.report)
     })?;
-    Ok(run.exit_code(args.examine.detailed_exitcode))
+    Ok(run.exit_code(common.detailed_exitcode))
 }
 
 fn leave_beyond(limit: usize, run: &mut Run) {

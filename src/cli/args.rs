@@ -11,7 +11,7 @@ use clap::{
 };
 use jiff::Timestamp;
 
-use crate::evidence::ProviderVersion;
+use crate::evidence::{EvidenceFiles, ProviderVersion};
 
 /// Repairs known provider faults in Terraform and OpenTofu state, with a diff preview and a backup
 #[derive(Parser)]
@@ -75,6 +75,13 @@ pub enum Command {
   tfstate-fix apply --plan reviewed.json -y
   terraform state pull | tfstate-fix apply - --output patched.tfstate -y")]
     Apply(ApplyArgs),
+    /// Write a planned value into the state, so that an imported resource is not replaced
+    #[command(after_help = "This tells Terraform that the change is already real.
+
+Example:
+  terraform plan -out=tfplan && terraform show -json tfplan > plan.json
+  tfstate-fix adopt random_password.db --plan-json plan.json --verify")]
+    Adopt(AdoptArgs),
     /// List what was patched, when, and by which revision of which migration
     #[command(after_help = "Example:\n  tfstate-fix history prod/ --format json")]
     History(HistoryArgs),
@@ -123,18 +130,12 @@ pub struct ApplyArgs {
     #[command(flatten)]
     pub examine: ExamineArgs,
     #[command(flatten)]
-    pub write: WriteArgs,
-    /// Write the patched state here (- for standard output) and leave the source alone
-    #[arg(long, value_name = "FILE", help_heading = "Writing")]
-    pub output: Option<PathBuf>,
+    pub commit: CommitArgs,
     /// Apply exactly what `plan --out` saved, or refuse; it names the states, so give no STATE
     #[arg(long, value_name = "FILE", help_heading = "Writing")]
     #[arg(conflicts_with_all = ["states", "states_from", "recursive", "workspace", "all_workspaces", "only", "skip", "target"])]
     #[arg(conflicts_with_all = ["include_suspected", "provider_version", "now"])]
     pub plan: Option<PathBuf>,
-    /// Patch only the first N states that need it
-    #[arg(long, value_name = "N", help_heading = "Many states")]
-    pub limit: Option<NonZeroUsize>,
 }
 
 #[derive(Args)]
@@ -143,26 +144,14 @@ pub struct ExamineArgs {
     /// in / means every state below it [default: .]
     #[arg(value_name = "STATE")]
     pub states: Vec<PathBuf>,
-    /// A working directory's workspace, in place of its current one
-    #[arg(long, value_name = "NAME", help_heading = "Choosing")]
-    pub workspace: Option<String>,
-    /// Every workspace of a working directory
-    #[arg(long, conflicts_with = "workspace", help_heading = "Choosing")]
-    pub all_workspaces: bool,
-    /// More states, one on each line, each followed by its own KEY=VALUE backend settings
-    #[arg(long, value_name = "FILE", help_heading = "Many states")]
-    pub states_from: Vec<PathBuf>,
-    /// Every working directory and state file below each directory
-    #[arg(short, long, help_heading = "Many states")]
-    pub recursive: bool,
-    /// How many states to work on at once
-    #[arg(short, long, value_name = "N", default_value = "8", help_heading = "Many states")]
-    pub jobs: NonZeroUsize,
-    /// Start no more states once this many have failed or were locked
-    #[arg(long, value_name = "N", help_heading = "Many states")]
-    pub max_failures: Option<NonZeroUsize>,
     #[command(flatten)]
-    pub access: AccessArgs,
+    pub choice: ChoiceArgs,
+    #[command(flatten)]
+    pub common: CommonArgs,
+}
+
+#[derive(Args, Default)]
+pub struct ChoiceArgs {
     /// Run only this migration, with its suspected findings too
     #[arg(long, value_name = "ID", value_delimiter = ',', help_heading = "Choosing")]
     pub only: Vec<String>,
@@ -196,7 +185,40 @@ pub struct ExamineArgs {
     /// The time against which dates are judged
     #[arg(long, value_name = "RFC3339", value_parser = crate::clock::parse_time, help_heading = "Evidence and inputs")]
     pub now: Option<Timestamp>,
+}
 
+// What migrations and one-off edits share.
+#[derive(Args, Clone)]
+pub struct CommonArgs {
+    #[command(flatten)]
+    pub evidence: EvidenceFiles,
+    /// Prove the patch with real plans in the working directory, before anything is written
+    #[arg(long, help_heading = "Evidence and inputs")]
+    pub verify: bool,
+    /// An argument for those plans, as in --verify-arg=-var-file=prod.tfvars
+    #[arg(long, value_name = "ARG", requires = "verify", allow_hyphen_values = true)]
+    #[arg(help_heading = "Evidence and inputs")]
+    pub verify_arg: Vec<String>,
+    /// A working directory's workspace, in place of its current one
+    #[arg(long, value_name = "NAME", help_heading = "Choosing")]
+    pub workspace: Option<String>,
+    /// Every workspace of a working directory
+    #[arg(long, conflicts_with = "workspace", help_heading = "Choosing")]
+    pub all_workspaces: bool,
+    /// More states, one on each line, each followed by its own KEY=VALUE backend settings
+    #[arg(long, value_name = "FILE", help_heading = "Many states")]
+    pub states_from: Vec<PathBuf>,
+    /// Every working directory and state file below each directory
+    #[arg(short, long, help_heading = "Many states")]
+    pub recursive: bool,
+    /// How many states to work on at once
+    #[arg(short, long, value_name = "N", default_value = "8", help_heading = "Many states")]
+    pub jobs: NonZeroUsize,
+    /// Start no more states once this many have failed or were locked
+    #[arg(long, value_name = "N", help_heading = "Many states")]
+    pub max_failures: Option<NonZeroUsize>,
+    #[command(flatten)]
+    pub access: AccessArgs,
     /// The form of the report on standard output
     #[arg(long, value_enum, default_value_t, help_heading = "Report")]
     pub format: Format,
@@ -206,6 +228,44 @@ pub struct ExamineArgs {
     /// Also say which matches were ruled out, and why
     #[arg(short, long, help_heading = "Report")]
     pub verbose: bool,
+}
+
+#[derive(Args)]
+pub struct AdoptArgs {
+    /// An instance, a resource, a module or a glob
+    pub address: String,
+    /// The attributes to adopt [default: those that force the replacement]
+    #[arg(value_name = "PATH")]
+    pub paths: Vec<String>,
+    #[command(flatten)]
+    pub edit: EditArgs,
+}
+
+// What every one-off edit takes.
+#[derive(Args)]
+pub struct EditArgs {
+    /// A file, a working directory, - or a URL, as for `apply` [default: .]
+    #[arg(long = "state", value_name = "STATE")]
+    pub states: Vec<PathBuf>,
+    /// Show the diff, and write nothing
+    #[arg(long, conflicts_with_all = ["auto_approve", "output"])]
+    pub dry_run: bool,
+    #[command(flatten)]
+    pub common: CommonArgs,
+    #[command(flatten)]
+    pub commit: CommitArgs,
+}
+
+#[derive(Args)]
+pub struct CommitArgs {
+    #[command(flatten)]
+    pub write: WriteArgs,
+    /// Write the patched state here (- for standard output) and leave the source alone
+    #[arg(long, value_name = "FILE", help_heading = "Writing")]
+    pub output: Option<PathBuf>,
+    /// Patch only the first N states that need it
+    #[arg(long, value_name = "N", help_heading = "Many states")]
+    pub limit: Option<NonZeroUsize>,
 }
 
 #[derive(Args)]
@@ -237,7 +297,7 @@ pub struct BackupArgs {
     pub backup_config: Vec<String>,
 }
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 pub struct AccessArgs {
     /// A backend's setting under Terraform's name for it, or a file of them
     #[arg(long, value_name = "KEY=VALUE", help_heading = "Remote states")]

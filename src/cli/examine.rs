@@ -1,6 +1,6 @@
 //! Reading one state and running the migrations on it.
 
-use anyhow::{Result, ensure};
+use anyhow::{Context as _, Result, ensure};
 
 use super::batch::Job;
 use super::find::Found;
@@ -8,7 +8,7 @@ use super::settings::Settings;
 use crate::apply::Record;
 use crate::backend::{BackendError, Reference, Snapshot, Source};
 use crate::migration::About;
-use crate::plan::{self, Context, InputUse, Patch, Reviewer, Stamp, targets_present};
+use crate::plan::{self, Context, InputUse, Patch, Presence, Probe, Reviewer, Stamp, targets_present};
 use crate::report::{StateReport, Status};
 use crate::state::{State, StateError, starts_like_a_state};
 use crate::text::{byte_order_mark, sha256};
@@ -28,7 +28,7 @@ pub struct Examined {
     pub report: StateReport,
     pub pending: Option<Pending>,
     pub input_uses: Vec<InputUse>,
-    pub targets_present: Vec<bool>,
+    pub targets_present: Vec<Presence>,
     /// It was found in a bucket, and is some other kind of file.
     pub is_foreign: bool,
 }
@@ -40,6 +40,7 @@ pub struct Pending {
     pub source: Source,
     pub stamp: Stamp,
     pub patch: Patch,
+    pub probes: Vec<Probe>,
     size: u64,
     /// Dropped in a run of many states, so that memory does not grow with their number.
     snapshot: Option<Snapshot>,
@@ -94,17 +95,22 @@ fn examine_source(
     if let Some(encoding) = byte_order_mark(&snapshot.bytes) {
         report.warnings.push(format!("the file is {encoding} with a byte-order mark, which Terraform refuses; a patch writes it as plain UTF-8"));
     }
-    let evidence = settings.evidence(source.lock_file.as_deref())?;
+    let evidence = settings.evidence.about(&source)?;
+    evidence.plan.iter().try_for_each(|plan| plan.check_is_for(&state)).context("--plan-json")?;
+    ensure!(
+        settings.verify.is_none() || source.workdir.is_some(),
+        "--verify runs plans, so it needs the state's working directory in place of its file or URL"
+    );
     let ignores = settings
         .team
         .map(|team| team.ignores_for(&source.location, source.file(), settings.now))
         .unwrap_or_default();
     let Settings { migrations, targets, now, .. } = settings;
-    let plan = plan::examine(
-        &state,
-        &Context { migrations, targets, ignores: &ignores, evidence: &evidence, now: *now },
-        reviewer,
-    )?;
+    let context = Context { migrations, targets, ignores: &ignores, evidence: &evidence, now: *now };
+    let plan = match &settings.one_off {
+        Some(edit) => edit.examine(&state, &context)?,
+        None => plan::examine(&state, &context, reviewer)?,
+    };
 
     report.status = if plan.findings.is_empty() { Status::Clean } else { Status::Affected };
     report.lock = source.backend.lock_mode();
@@ -119,8 +125,15 @@ fn examine_source(
     };
     if is_kept {
         let (stamp, size) = (Stamp::of(&state, &snapshot.bytes), snapshot.bytes.len() as u64);
-        examined.pending =
-            Some(Pending { number: 0, source, stamp, patch: plan.patch, size, snapshot: Some(snapshot) });
+        examined.pending = Some(Pending {
+            number: 0,
+            source,
+            stamp,
+            patch: plan.patch,
+            probes: plan.probes,
+            size,
+            snapshot: Some(snapshot),
+        });
     }
     Ok(())
 }

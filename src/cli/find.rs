@@ -25,7 +25,7 @@ impl Job for &Reference {}
 /// The STATE arguments and the lines of `--states-from`, with `--recursive` and `--workspace` worked in.
 pub fn references(args: &ExamineArgs) -> Result<Vec<Reference>> {
     let mut named: Vec<Reference> = args.states.iter().map(Reference::to).collect();
-    for path in &args.states_from {
+    for path in &args.common.states_from {
         let bytes = if path == Path::new("-") {
             Limit::SOURCE.read_from(std::io::stdin(), 0)?
         } else {
@@ -39,8 +39,8 @@ pub fn references(args: &ExamineArgs) -> Result<Vec<Reference>> {
     }
     let mut references = Vec::new();
     for reference in named {
-        let workspace = reference.workspace.clone().or(args.workspace.clone());
-        if !args.recursive || !reference.argument.is_dir() {
+        let workspace = reference.workspace.clone().or(args.common.workspace.clone());
+        if !args.common.recursive || !reference.argument.is_dir() {
             references.push(Reference { workspace, ..reference });
             continue;
         }

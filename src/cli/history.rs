@@ -44,6 +44,7 @@ fn render(entry: &Entry) -> String {
     let record = &entry.record;
     let what = match record.operation {
         Operation::Apply => "apply".to_owned(),
+        Operation::Adopt => "adopt".to_owned(),
         Operation::Restore => format!("restore of {}", record.restored.as_deref().unwrap_or_default()),
     };
     let before = record.before_serial.map_or("none".to_owned(), |serial| serial.to_string());

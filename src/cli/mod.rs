@@ -4,11 +4,13 @@ mod apply;
 mod args;
 mod batch;
 mod console;
+mod evidence;
 mod examine;
 mod find;
 mod history;
 mod manual;
 mod migrations;
+mod one_off;
 mod plan;
 mod restore;
 mod run;
@@ -16,6 +18,7 @@ mod saved_plan;
 mod session;
 mod settings;
 mod variables;
+mod verify;
 mod write;
 
 use std::io::IsTerminal;
@@ -58,12 +61,13 @@ fn dispatch(cli: Cli) -> Result<ExitCode> {
         None if cli.no_settings => Ok(Team::default()),
         None => Team::find(),
     };
-    let project = |args: &PlanArgs| Project::load(team()?, &args.examine.migrations);
+    let project = |args: &PlanArgs| Project::load(team()?, &args.examine.choice.migrations);
     match &cli.command {
         None if wants_session(&cli.plan) => session::run(&cli.plan.examine, &cli.write, &project(&cli.plan)?),
         None => plan::run(&cli.plan, &project(&cli.plan)?),
         Some(Command::Plan(args)) => plan::run(args, &project(args)?),
         Some(Command::Apply(args)) => apply::run(args, team()?),
+        Some(Command::Adopt(args)) => one_off::adopt(args, team()?),
         Some(Command::History(args)) => history::run(args, &team()?),
         Some(Command::Restore(args)) => restore::run(args, &team()?),
         Some(Command::Migrations(args)) => migrations::run(args, team()?),
@@ -74,7 +78,8 @@ fn dispatch(cli: Cli) -> Result<ExitCode> {
 
 /// Whoever redirects the report, or asks for one that a program reads, wants no questions.
 fn wants_session(args: &PlanArgs) -> bool {
-    let is_for_a_person =
-        args.examine.format == Format::Text && args.out.is_none() && !args.examine.detailed_exitcode;
+    let is_for_a_person = args.examine.common.format == Format::Text
+        && args.out.is_none()
+        && !args.examine.common.detailed_exitcode;
     is_for_a_person && console::has_terminal() && std::io::stdout().is_terminal()
 }

@@ -8,9 +8,9 @@ use super::batch::Batch;
 use super::examine::{Examined, Keep, Pending, examine};
 use super::find::Found;
 use super::settings::Settings;
-use crate::plan::{InputUse, Policy, Reviewer};
+use crate::plan::{InputUse, Policy, Presence, Reviewer};
 use crate::report::{LeftReason, Outcome, Report, StateReport, Status};
-use crate::text::quoted;
+use crate::text::{quoted, suggestion};
 
 pub struct Run<'a> {
     pub settings: &'a Settings<'a>,
@@ -18,7 +18,7 @@ pub struct Run<'a> {
     pub report: Report,
     pub pending: Vec<Pending>,
     pub input_uses: Vec<InputUse>,
-    targets_seen: Vec<bool>,
+    targets_seen: Vec<Presence>,
 }
 
 impl<'a> Run<'a> {
@@ -30,7 +30,7 @@ impl<'a> Run<'a> {
             report: Report { migrations, ..Report::default() },
             pending: Vec::new(),
             input_uses: Vec::new(),
-            targets_seen: vec![false; settings.targets.len()],
+            targets_seen: vec![Presence::Absent(Vec::new()); settings.targets.len()],
         }
     }
 
@@ -80,10 +80,7 @@ impl<'a> Run<'a> {
         if examined.is_foreign {
             return self.report.not_states.push(examined.report.location);
         }
-        self.targets_seen
-            .iter_mut()
-            .zip(examined.targets_present)
-            .for_each(|(seen, is_present)| *seen |= is_present);
+        self.targets_seen.iter_mut().zip(examined.targets_present).for_each(|(seen, here)| seen.merge(here));
         self.input_uses.extend(examined.input_uses);
         self.pending.extend(examined.pending.map(|mut pending| {
             pending.number = self.report.states.len();
@@ -126,11 +123,13 @@ impl<'a> Run<'a> {
             } else {
                 ""
             };
-            ensure!(
-                *seen || self.report.has_errors(),
-                "--target {} matches no resource{hint}",
-                quoted(&target.text)
-            );
+            let flag = if self.settings.one_off.is_some() { "the address" } else { "--target" };
+            if let Presence::Absent(near) = seen
+                && !self.report.has_errors()
+            {
+                let nearest = suggestion(&target.text, near.iter().map(String::as_str));
+                bail!("{flag} {} matches no resource{nearest}{hint}", quoted(&target.text));
+            }
         }
         Ok(())
     }

@@ -13,13 +13,15 @@ use super::run::Run;
 use super::settings::{Project, Settings};
 use crate::apply::{BackupPlace, Store};
 use crate::backend::{Reference, Source, Workspaces};
-use crate::evidence::ProviderVersion;
+use crate::evidence::{EvidenceFiles, ProviderVersion};
 use crate::files::{Limit, write_private};
 use crate::json::read_versioned;
 use crate::migration::Revision;
 use crate::plan::{Replay, SavedEdit, SavedPlan, SavedState, with_several_keys};
 use crate::report::{Report, Status, pretty_json};
 use crate::state::Target;
+
+pub const NOT_AS_REVIEWED: &str = "the plan cannot be applied as it was reviewed, so nothing was written";
 
 fn is_plan(text: &str) -> bool {
     let top = crate::json::Node::parse(text).ok().and_then(crate::json::Node::members);
@@ -40,7 +42,13 @@ pub fn save(run: &Run, project: &Project, path: &Path) -> Result<()> {
     let state = |pending: &Pending| {
         let edits: Vec<_> = run.report.states[pending.number].planned().map(SavedEdit::from).collect();
         let (location, reference) = (pending.source.location.clone(), Some(pending.reference()));
-        (!edits.is_empty()).then(|| SavedState { location, reference, stamp: pending.stamp.clone(), edits })
+        (!edits.is_empty()).then(|| SavedState {
+            location,
+            reference,
+            workdir: pending.source.workdir.clone(),
+            stamp: pending.stamp.clone(),
+            edits,
+        })
     };
     if let Some((name, keys)) = with_several_keys(run.input_uses.iter()) {
         let per = keys.values().find_map(|input| input.per.as_deref()).unwrap_or_default();
@@ -56,7 +64,9 @@ pub fn save(run: &Run, project: &Project, path: &Path) -> Result<()> {
         migrations: run.report.migrations.iter().map(Revision::from).collect(),
         migration_folders: project.migration_folders.clone(),
         targets: settings.targets.iter().map(|target| target.text.clone()).collect(),
+        evidence: settings.evidence.files.clone(),
         provider_versions: settings
+            .evidence
             .provider_versions
             .iter()
             .map(|v| format!("{}={}", v.provider, v.version))
@@ -87,11 +97,17 @@ pub fn load(path: &Path) -> Result<SavedPlan> {
 /// The settings of the run that saved the plan, with today's secrets.
 pub fn settings<'a>(plan: &SavedPlan, args: &'a ExamineArgs, project: &'a Project) -> Result<Settings<'a>> {
     plan.check_migrations(&project.catalogue)?;
-    let mut settings = Settings::new(args, project, Some(plan.now))?;
+    let (given, saved) = (args.common.evidence.clone(), plan.evidence.clone());
+    let files = EvidenceFiles {
+        config_dir: given.config_dir.or(saved.config_dir),
+        plan_json: given.plan_json.or(saved.plan_json),
+        schema_json: given.schema_json.or(saved.schema_json),
+    };
+    let mut settings = Settings::as_of(args, project, plan.now, files)?;
     settings.migrations =
         plan.migrations.iter().filter_map(|saved| project.catalogue.get(&saved.id).ok()).collect();
     settings.targets = plan.targets.iter().map(|target| Target::new(target)).collect();
-    settings.provider_versions =
+    settings.evidence.provider_versions =
         plan.provider_versions.iter().map(|text| ProviderVersion::parse(text)).collect::<Result<_>>()?;
     settings.inputs.fill_in(&plan.variables);
     Ok(settings)
@@ -103,12 +119,18 @@ pub fn find_states(plan: &SavedPlan, settings: &Settings) -> Vec<Found> {
         reference.config.extend(&settings.opener.access.config);
         reference
     };
-    find::find_states(
+    let mut found = find::find_states(
         &settings.opener,
         &Vec::from_iter(plan.states.iter().map(reference)),
         Workspaces::One,
         settings.batch.jobs,
-    )
+    );
+    // A local state is saved as its file, which does not lead to its configuration.
+    let workdirs: HashMap<_, _> = plan.states.iter().map(|saved| (&saved.location, &saved.workdir)).collect();
+    for source in found.iter_mut().flatten().filter(|source| source.workdir.is_none()) {
+        source.workdir = workdirs.get(&source.location).and_then(|workdir| (*workdir).clone());
+    }
+    found
 }
 
 /// Examines the plan's states. If any is not as it was reviewed, the run as a whole fails.
@@ -153,10 +175,7 @@ pub fn replay<'a>(
     run.pending
         .retain(|pending| !pending.patch.is_empty() && run.report.states[pending.number].error.is_none());
     let checked = || {
-        ensure!(
-            is_complete && !run.report.has_errors(),
-            "the plan cannot be applied as it was reviewed, so nothing was written"
-        );
+        ensure!(is_complete && !run.report.has_errors(), NOT_AS_REVIEWED);
         if done > 0 && done == plan.states.len() {
             bail!("the plan has been applied already, and its states have changed since it was saved");
         }

@@ -1,20 +1,21 @@
 //! Arguments, resolved once into what a run needs.
 
 use std::collections::HashSet;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use jiff::Timestamp;
 
 use super::args::{AccessArgs, BackupArgs, ExamineArgs, OneState};
 use super::batch::Batch;
+use super::evidence::GivenEvidence;
 use super::find::{self, Found};
 use super::{console, variables};
 use crate::apply::BackupPlace;
 use crate::backend::{Access, Config, Opener, Reference, Source, Workspaces, location_of};
-use crate::evidence::{Evidence, ProviderVersion, read_lock_file};
+use crate::evidence::EvidenceFiles;
 use crate::migration::{Catalogue, Migration};
-use crate::plan::{Inputs, Policy};
+use crate::plan::{Inputs, OneOff, Policy};
 use crate::state::Target;
 use crate::team::Team;
 
@@ -56,21 +57,42 @@ pub struct Settings<'a> {
     pub targets: Vec<Target>,
     pub include_suspected: bool,
     pub inputs: Inputs,
-    pub provider_versions: Vec<ProviderVersion>,
+    /// In place of the migrations.
+    pub one_off: Option<OneOff>,
+    pub evidence: GivenEvidence,
+    /// With `--verify`, the arguments for its plans.
+    pub verify: Option<&'a [String]>,
     pub now: Timestamp,
     pub verbose: bool,
 }
 
 impl<'a> Settings<'a> {
-    pub fn new(args: &'a ExamineArgs, project: &'a Project, now: Option<Timestamp>) -> Result<Self> {
-        let (catalogue, now) = (&project.catalogue, now.unwrap_or_else(crate::clock::now));
+    pub fn new(args: &'a ExamineArgs, project: &'a Project) -> Result<Self> {
+        Settings::as_of(
+            args,
+            project,
+            args.choice.now.unwrap_or_else(crate::clock::now),
+            args.common.evidence.clone(),
+        )
+    }
+
+    pub fn as_of(
+        args: &'a ExamineArgs,
+        project: &'a Project,
+        now: Timestamp,
+        files: EvidenceFiles,
+    ) -> Result<Self> {
+        let catalogue = &project.catalogue;
+        if args.common.verify {
+            crate::verify::check_arguments(&args.common.verify_arg)?;
+        }
         for ignore in project.team.ignores.iter().filter(|ignore| ignore.has_expired(now)) {
             console::warn(&format!(
                 "{}: this `ignore` has expired, so its findings are reported again",
                 ignore.at
             ));
         }
-        for stated in &args.provider_version {
+        for stated in &args.choice.provider_version {
             if !catalogue
                 .migrations
                 .iter()
@@ -85,20 +107,22 @@ impl<'a> Settings<'a> {
         Ok(Settings {
             inputs: variables::resolve(args, catalogue)?,
             references: find::references(args)?,
-            workspaces: if args.all_workspaces { Workspaces::All } else { Workspaces::One },
-            opener: args.access.opener()?,
+            workspaces: if args.common.all_workspaces { Workspaces::All } else { Workspaces::One },
+            opener: args.common.access.opener()?,
             batch: Batch {
-                jobs: args.jobs.get().min(MAX_JOBS),
-                failures_left: args.max_failures.map_or(usize::MAX, usize::from),
+                jobs: args.common.jobs.get().min(MAX_JOBS),
+                failures_left: args.common.max_failures.map_or(usize::MAX, usize::from),
             },
-            migrations: catalogue.choose(&args.only, &args.skip)?,
-            only: &args.only,
-            targets: args.target.iter().map(|target| Target::new(target)).collect(),
-            include_suspected: args.include_suspected,
-            provider_versions: args.provider_version.clone(),
+            migrations: catalogue.choose(&args.choice.only, &args.choice.skip)?,
+            only: &args.choice.only,
+            targets: args.choice.target.iter().map(|target| Target::new(target)).collect(),
+            include_suspected: args.choice.include_suspected,
+            one_off: None,
+            evidence: GivenEvidence::read(files, args.choice.provider_version.clone())?,
+            verify: args.common.verify.then_some(&args.common.verify_arg),
             now,
-            team: (!args.no_ignore).then_some(&project.team),
-            verbose: args.verbose,
+            team: (!args.choice.no_ignore).then_some(&project.team),
+            verbose: args.common.verbose,
         })
     }
 
@@ -108,11 +132,6 @@ impl<'a> Settings<'a> {
 
     pub fn policy(&self) -> Policy<'_> {
         Policy { include_suspected: self.include_suspected, named: self.only, ..Policy::new(&self.inputs) }
-    }
-
-    pub fn evidence(&self, lock_file: Option<&Path>) -> Result<Evidence> {
-        let locked = lock_file.map(|path| read_lock_file(&crate::hcl::Source::read(path)?)).transpose()?;
-        Ok(Evidence { stated: self.provider_versions.clone(), locked: locked.unwrap_or_default() })
     }
 }
 

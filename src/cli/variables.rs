@@ -16,7 +16,7 @@ pub fn resolve(args: &ExamineArgs, catalogue: &Catalogue) -> Result<Inputs> {
     let variables = || catalogue.migrations.iter().flat_map(|migration| &migration.variables);
     let names: Vec<&str> = variables().map(|variable| variable.name.as_str()).collect();
     let declared = format!("the migrations declare: {}", names.join(", "));
-    for path in args.states.iter().chain(&args.var_file).filter(|path| !path.exists()) {
+    for path in args.states.iter().chain(&args.choice.var_file).filter(|path| !path.exists()) {
         if let Some(name) = names.iter().find(|name| path.to_string_lossy().starts_with(&format!("{name}=")))
         {
             anyhow::bail!("{name}=… stands where a file belongs; write --var before it");
@@ -30,7 +30,7 @@ pub fn resolve(args: &ExamineArgs, catalogue: &Catalogue) -> Result<Inputs> {
             values.insert(name.to_string(), value.into());
         }
     }
-    for path in &args.var_file {
+    for path in &args.choice.var_file {
         let (known, unknown): (Map<_, _>, Map<_, _>) = Source::read(path)?
             .assignments()?
             .into_iter()
@@ -44,7 +44,7 @@ pub fn resolve(args: &ExamineArgs, catalogue: &Catalogue) -> Result<Inputs> {
         }
         values.extend(known);
     }
-    for assignment in &args.var {
+    for assignment in &args.choice.var {
         let (name, value) =
             assignment.split_once('=').context("--var takes NAME=VALUE, with no space around the =")?;
         ensure!(names.contains(&name), "--var names an unknown variable; {declared}");

@@ -1,12 +1,23 @@
 //! What a state does not record about itself.
 
+mod configuration;
+mod dossier;
 mod lock_file;
+mod plan_json;
+mod schema;
 mod version;
+
+use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use semver::Version;
+use serde::{Deserialize, Serialize};
 
+pub use configuration::{Configuration, ModuleFile, data_folder, json_blocks, module_files};
+pub use dossier::Dossier;
 pub use lock_file::{LOCK_FILE, read_lock_file};
+pub use plan_json::{Change, PlanJson, ResourceChange};
+pub use schema::{Schema, Schemas};
 pub use version::{Constraint, parse_version};
 
 use crate::state::Provider;
@@ -29,14 +40,31 @@ impl ProviderVersion {
     }
 }
 
+#[derive(clap::Args, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct EvidenceFiles {
+    /// The root module of the state; a working directory is its own
+    #[arg(long, value_name = "DIR", help_heading = "Evidence and inputs")]
+    pub config_dir: Option<PathBuf>,
+    /// The output of `terraform show -json PLAN`, for what the configuration cannot tell
+    #[arg(long, value_name = "FILE", help_heading = "Evidence and inputs")]
+    pub plan_json: Option<PathBuf>,
+    /// The output of `terraform providers schema -json`, to mask secrets and check types
+    #[arg(long, value_name = "FILE", help_heading = "Evidence and inputs")]
+    pub schema_json: Option<PathBuf>,
+}
+
 #[derive(Default)]
-pub struct Evidence {
+pub struct Evidence<'a> {
     /// What the user stated. It wins over the lock file, and a later entry over an earlier one.
     pub stated: Vec<ProviderVersion>,
     pub locked: Vec<ProviderVersion>,
+    pub configuration: Option<Configuration>,
+    pub plan: Option<&'a PlanJson>,
+    pub schemas: Option<&'a Schemas>,
 }
 
-impl Evidence {
+impl Evidence<'_> {
     pub fn version_of(&self, provider: &Provider) -> Option<&Version> {
         let agrees = |entry: &&ProviderVersion| entry.provider.agrees_with(provider);
         // A lock file used with both Terraform and OpenTofu lists a provider under each registry.

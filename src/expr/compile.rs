@@ -1,5 +1,8 @@
 //! From hcl-edit's syntax tree to ours, checking every name on the way.
 
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+
 use anyhow::Result;
 use hcl_edit::Span;
 use hcl_edit::expr::{Expression, FuncCall, ObjectKey, Traversal, TraversalOperator, UnaryOperator};
@@ -20,6 +23,9 @@ pub struct Vocabulary<'a> {
     pub source: &'a Source,
     pub names: Vec<&'a str>,
     pub inputs: &'a [&'a str],
+    pub locals: Vec<(&'a str, Arc<Expr>)>,
+    /// The functions that the host answers, with their numbers of arguments.
+    pub questions: &'static [(&'static str, RangeInclusive<usize>)],
 }
 
 fn literal(value: impl Into<Value>, at: &Position) -> Expr {
@@ -27,6 +33,10 @@ fn literal(value: impl Into<Value>, at: &Position) -> Expr {
 }
 
 impl<'a> Vocabulary<'a> {
+    pub fn new(source: &'a Source, names: &[&'a str]) -> Self {
+        Vocabulary { source, names: names.to_vec(), inputs: &[], locals: Vec::new(), questions: &[] }
+    }
+
     pub fn compile(&self, expression: &Expression) -> Result<Expr> {
         let at = self.source.at(expression);
         let kind = match expression {
@@ -115,11 +125,18 @@ impl<'a> Vocabulary<'a> {
         let mut arguments = self.all(call.args.iter())?;
         let expands_last = call.args.expand_final();
         let wrong_count = || at.error(format!("wrong number of arguments for `{name}`"));
+        if let Some((question, arity)) = self.questions.iter().find(|(question, _)| *question == name) {
+            let fits = arity.contains(&arguments.len()) && !expands_last;
+            return if fits { Ok(Kind::Question(question, arguments)) } else { Err(wrong_count()) };
+        }
         match name {
             _ if !call.name.namespace.is_empty() => Err(at.error("provider functions are not available")),
             "try" if !arguments.is_empty() && !expands_last => Ok(Kind::Try(arguments)),
             "can" if arguments.len() == 1 && !expands_last => Ok(Kind::Can(Box::new(arguments.remove(0)))),
-            "try" | "can" => Err(wrong_count()),
+            "known" if arguments.len() == 1 && !expands_last => {
+                Ok(Kind::Known(Box::new(arguments.remove(0))))
+            }
+            "try" | "can" | "known" => Err(wrong_count()),
             _ => match FUNCTIONS.iter().find(|function| function.name == name) {
                 Some(function) if expands_last || function.arity.contains(&arguments.len()) => {
                     Ok(Kind::Call { function, arguments, expands_last })
@@ -145,6 +162,15 @@ impl<'a> Vocabulary<'a> {
                     return Err(at.error(format!("no `variable \"{}\"` is available here", name.as_str())));
                 }
                 Expr { kind: Kind::Input(name.as_str().into()), at: at.clone() }
+            }
+            (Some(root), Some(TraversalOperator::GetAttr(name)))
+                if root.as_str() == "local" && !self.names.is_empty() && !self.names.contains(&"local") =>
+            {
+                operators.next();
+                let Some((_, local)) = self.locals.iter().find(|(known, _)| *known == name.as_str()) else {
+                    return Err(at.error(format!("no local `{}` is defined above", name.as_str())));
+                };
+                Expr { kind: Kind::Local(local.clone()), at: at.clone() }
             }
             _ => self.compile(&traversal.expr)?,
         };

@@ -95,3 +95,8 @@ pub fn equal(a: &Value, b: &Value, untyped: bool) -> bool {
         _ => a == b,
     }
 }
+
+/// Like [`equal`], where finding out whether values are untyped has a cost.
+pub fn equal_if(a: &Value, b: &Value, is_untyped: &dyn Fn() -> bool) -> bool {
+    equal(a, b, false) || (equal(a, b, true) && is_untyped())
+}

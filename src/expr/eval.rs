@@ -6,7 +6,8 @@ use bigdecimal::Zero;
 use hcl_edit::expr::BinaryOperator as Operator;
 use serde_json::{Map, Value};
 
-use super::convert::{self, Problem, decimal, equal, to_bool, to_text};
+use super::convert::{self, Problem, decimal, to_bool, to_text};
+use super::unknown::{known, wholly_known};
 use super::{Access, Expr, Kind, Loop};
 
 #[derive(Debug, thiserror::Error)]
@@ -19,27 +20,61 @@ pub enum EvalError {
     /// Nor do they hide this.
     #[error("{0}")]
     BadInput(String),
+    /// Nor this: the evidence cannot tell, for this reason.
+    #[error("{0}")]
+    Unknown(String),
 }
 
-type Evaluated<'v> = Result<Cow<'v, Value>, EvalError>;
+pub type Evaluated<'v> = Result<Cow<'v, Value>, EvalError>;
+
+/// What is worked out only when an expression asks for it.
+pub trait Host {
+    fn name(&self, name: &str) -> Evaluated<'_> {
+        Err(EvalError::Failed(format!("`{name}` is not available here")))
+    }
+
+    fn input(&self, _name: &str) -> Result<Value, EvalError> {
+        Err(EvalError::MissingInput)
+    }
+
+    fn answer(&self, question: &str, _arguments: &[Value]) -> Result<Value, EvalError> {
+        self.name(question).map(Cow::into_owned)
+    }
+
+    /// The values come from flat attributes, where everything is a string.
+    fn is_untyped(&self) -> bool {
+        false
+    }
+}
+
+impl Host for () {}
 
 #[derive(Clone, Copy)]
 pub struct Scope<'a> {
     names: &'a [(&'a str, &'a Value)],
     outer: Option<&'a Scope<'a>>,
-    pub input: &'a dyn Fn(&str) -> Result<Value, EvalError>,
-    /// The values come from flat attributes, where everything is a string.
-    pub untyped: bool,
+    host: &'a dyn Host,
 }
 
 impl<'a> Scope<'a> {
     pub fn new(names: &'a [(&'a str, &'a Value)]) -> Self {
-        Scope { names, outer: None, input: &|_| Err(EvalError::MissingInput), untyped: false }
+        Scope::hosted(names, &())
     }
 
-    fn get(&self, name: &str) -> Option<&'a Value> {
-        let own = self.names.iter().find(|(known, _)| *known == name);
-        own.map(|(_, value)| *value).or_else(|| self.outer?.get(name))
+    pub fn hosted(names: &'a [(&'a str, &'a Value)], host: &'a dyn Host) -> Self {
+        Scope { names, outer: None, host }
+    }
+
+    fn get(&self, name: &str) -> Evaluated<'a> {
+        match (self.names.iter().find(|(known, _)| *known == name), self.outer) {
+            (Some((_, value)), _) => Ok(Cow::Borrowed(value)),
+            (None, Some(outer)) => outer.get(name),
+            (None, None) => self.host.name(name),
+        }
+    }
+
+    fn outermost(&self) -> Scope<'a> {
+        self.outer.map_or(*self, Scope::outermost)
     }
 }
 
@@ -60,13 +95,21 @@ impl Expr {
         self.check(to_text(&*self.eval(scope)?).map(Cow::into_owned))
     }
 
+    /// The result is known, though parts of it may not be.
     pub fn eval<'v>(&'v self, scope: &Scope<'v>) -> Evaluated<'v> {
+        self.compute(scope).and_then(|value| known(&value).map(|()| value))
+    }
+
+    pub fn eval_wholly<'v>(&'v self, scope: &Scope<'v>) -> Evaluated<'v> {
+        self.compute(scope).and_then(|value| wholly_known(&value).map(|()| value))
+    }
+
+    fn compute<'v>(&'v self, scope: &Scope<'v>) -> Evaluated<'v> {
         let owned = |expr: &'v Expr| expr.eval(scope).map(Cow::into_owned);
         let value = match &self.kind {
             Kind::Literal(value) => return Ok(Cow::Borrowed(value)),
-            Kind::Name(name) => {
-                return self.check(scope.get(name).map(Cow::Borrowed).ok_or("not available here"));
-            }
+            Kind::Name(name) => return scope.get(name),
+            Kind::Local(local) => return local.eval(&scope.outermost()),
             Kind::Conditional(parts) => return parts[if parts[0].holds(scope)? { 1 } else { 2 }].eval(scope),
             Kind::Traversal(root, accesses) => return self.traverse(root.eval(scope)?, accesses, scope),
             Kind::Try(attempts) => {
@@ -77,9 +120,21 @@ impl Expr {
             Kind::Can(attempt) => match attempt.eval(scope) {
                 Ok(_) => true.into(),
                 Err(EvalError::Failed(_)) => false.into(),
-                Err(about_input) => return Err(about_input),
+                Err(other) => return Err(other),
             },
-            Kind::Input(name) => (scope.input)(name)?,
+            Kind::Known(attempt) => match attempt.eval(scope) {
+                Err(EvalError::Unknown(_)) => false.into(),
+                result => result.map(|_| true.into())?,
+            },
+            Kind::Question(question, arguments) => {
+                let values =
+                    arguments.iter().map(|argument| argument.eval_wholly(scope).map(Cow::into_owned));
+                match scope.host.answer(question, &values.collect::<Result<Vec<_>, _>>()?) {
+                    Err(EvalError::Failed(problem)) => return Err(self.failure(problem)),
+                    answer => answer?,
+                }
+            }
+            Kind::Input(name) => scope.host.input(name)?,
             Kind::List(items) => items.iter().map(owned).collect::<Result<_, _>>()?,
             Kind::Object(members) => {
                 let members = members.iter().map(|(key, value)| Ok((key.text(scope)?, owned(value)?)));
@@ -99,23 +154,23 @@ impl Expr {
             Kind::Not(operand) => (!operand.holds(scope)?).into(),
             Kind::Negate(operand) => self
                 .check(decimal(&*operand.eval(scope)?).and_then(|number| convert::from_decimal(&-number)))?,
-            Kind::Binary(Operator::And, sides) => (sides[0].holds(scope)? && sides[1].holds(scope)?).into(),
-            Kind::Binary(Operator::Or, sides) => (sides[0].holds(scope)? || sides[1].holds(scope)?).into(),
-            Kind::Binary(operator, sides) => self.check(binary(
-                *operator,
-                &*sides[0].eval(scope)?,
-                &*sides[1].eval(scope)?,
-                scope.untyped,
-            ))?,
+            Kind::Binary(Operator::And, sides) => either_is(false, sides, scope).map(|found| !found)?.into(),
+            Kind::Binary(Operator::Or, sides) => either_is(true, sides, scope)?.into(),
+            Kind::Binary(operator, sides) => {
+                let (a, b) = (sides[0].eval_wholly(scope)?, sides[1].eval_wholly(scope)?);
+                self.check(binary(*operator, &a, &b, &|| scope.host.is_untyped()))?
+            }
             Kind::For(each) => self.repeat(each, scope)?,
             Kind::Call { function, arguments, expands_last } => {
+                let is_shallow = ["length", "keys", "lookup", "one"].contains(&function.name);
+                let eval = if is_shallow { Expr::eval } else { Expr::eval_wholly };
                 let values =
-                    arguments.iter().map(|argument| argument.eval(scope)).collect::<Result<Vec<_>, _>>()?;
+                    arguments.iter().map(|argument| eval(argument, scope)).collect::<Result<Vec<_>, _>>()?;
                 let mut values: Vec<&Value> = values.iter().map(AsRef::as_ref).collect();
                 if let Some(last) = values.pop_if(|_| *expands_last) {
                     values.extend(self.check(convert::list(last))?);
                 }
-                let result = function.call(&values, scope.untyped);
+                let result = function.call(&values, &|| scope.host.is_untyped());
                 result.map_err(|problem| self.failure(format_args!("`{}`: {problem}", function.name)))?
             }
         };
@@ -124,6 +179,7 @@ impl Expr {
 
     fn traverse<'v>(&self, mut value: Cow<'v, Value>, accesses: &[Access], scope: &Scope) -> Evaluated<'v> {
         for (position, access) in accesses.iter().enumerate() {
+            known(&value)?;
             let Access::Index(key) = access else {
                 let items = match &*value {
                     Value::Null => &[],
@@ -179,6 +235,14 @@ impl Expr {
     }
 }
 
+/// One side that decides the result is enough, though the other be unknown.
+fn either_is(wanted: bool, [first, second]: &[Expr; 2], scope: &Scope) -> Result<bool, EvalError> {
+    match first.holds(scope) {
+        Err(EvalError::Unknown(_)) if second.holds(scope).is_ok_and(|value| value == wanted) => Ok(true),
+        first => Ok(first? == wanted || second.holds(scope)? == wanted),
+    }
+}
+
 fn index<'v>(value: &'v Value, key: &Value) -> Result<&'v Value, Problem> {
     match value {
         Value::Array(items) => items.get(convert::to_index(key)?).ok_or("the list has no such element"),
@@ -190,9 +254,9 @@ fn index<'v>(value: &'v Value, key: &Value) -> Result<&'v Value, Problem> {
     }
 }
 
-fn binary(operator: Operator, a: &Value, b: &Value, untyped: bool) -> Result<Value, Problem> {
+fn binary(operator: Operator, a: &Value, b: &Value, is_untyped: &dyn Fn() -> bool) -> Result<Value, Problem> {
     if matches!(operator, Operator::Eq | Operator::NotEq) {
-        return Ok((equal(a, b, untyped) == (operator == Operator::Eq)).into());
+        return Ok((convert::equal_if(a, b, is_untyped) == (operator == Operator::Eq)).into());
     }
     let (a, b) = (decimal(a)?, decimal(b)?);
     let number = match operator {

@@ -7,7 +7,7 @@ use jiff::{SignedDuration, Timestamp};
 use regex::{Captures, Regex};
 use serde_json::{Map, Value};
 
-use super::convert::{self, Problem, decimal, equal, list, map, sorted, to_bool, to_index, to_text};
+use super::convert::{self, Problem, decimal, equal_if, list, map, sorted, to_bool, to_index, to_text};
 use crate::evidence::{Constraint, parse_version};
 
 type Outcome = Result<Value, Problem>;
@@ -20,15 +20,15 @@ pub struct Function {
 
 struct Arguments<'a> {
     values: &'a [&'a Value],
-    untyped: bool,
+    is_untyped: &'a dyn Fn() -> bool,
 }
 
 impl Function {
-    pub fn call(&self, values: &[&Value], untyped: bool) -> Outcome {
+    pub fn call(&self, values: &[&Value], is_untyped: &dyn Fn() -> bool) -> Outcome {
         if !self.arity.contains(&values.len()) {
             return Err("wrong number of arguments");
         }
-        (self.body)(&Arguments { values, untyped })
+        (self.body)(&Arguments { values, is_untyped })
     }
 }
 
@@ -94,7 +94,7 @@ pub static FUNCTIONS: &[Function] = &[
         Ok(lists.concat().into())
     }),
     function("contains", 2..=2, |a| {
-        Ok(a.list(0)?.iter().any(|item| equal(item, a.values[1], a.untyped)).into())
+        Ok(a.list(0)?.iter().any(|item| equal_if(item, a.values[1], a.is_untyped)).into())
     }),
     function("distinct", 1..=1, distinct),
     function("element", 2..=2, |a| {
@@ -207,7 +207,7 @@ fn replace_text(a: &Arguments) -> Outcome {
 fn distinct(a: &Arguments) -> Outcome {
     let mut unique: Vec<Value> = Vec::new();
     for item in a.list(0)? {
-        if !unique.iter().any(|seen| equal(seen, item, a.untyped)) {
+        if !unique.iter().any(|seen| equal_if(seen, item, a.is_untyped)) {
             unique.push(item.clone());
         }
     }

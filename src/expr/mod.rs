@@ -7,14 +7,18 @@ mod convert;
 mod eval;
 mod functions;
 mod pattern;
+mod unknown;
+
+use std::sync::Arc;
 
 use hcl_edit::expr::{BinaryOperator, Expression};
 use serde_json::Value;
 
 pub use compile::Vocabulary;
 pub use convert::{equal, to_bool, to_number, to_text};
-pub use eval::{EvalError, Scope};
+pub use eval::{EvalError, Evaluated, Host, Scope};
 pub use pattern::Pattern;
+pub use unknown::{unknown, wholly_known, why_unknown};
 
 use crate::hcl::{Position, Source};
 
@@ -28,6 +32,8 @@ enum Kind {
     Name(String),
     /// `var.NAME`
     Input(String),
+    /// `local.NAME`
+    Local(Arc<Expr>),
     List(Vec<Expr>),
     Object(Vec<(Expr, Expr)>),
     Template(Vec<Expr>),
@@ -46,6 +52,9 @@ enum Kind {
     },
     Try(Vec<Expr>),
     Can(Box<Expr>),
+    Known(Box<Expr>),
+    /// A function that the [`Host`] answers.
+    Question(&'static str, Vec<Expr>),
 }
 
 enum Access {
@@ -67,7 +76,7 @@ struct Loop {
 impl Expr {
     /// Evaluates an expression that refers to nothing.
     pub fn constant(source: &Source, expression: &Expression) -> anyhow::Result<Value> {
-        let expr = Vocabulary { source, names: Vec::new(), inputs: &[] }.compile(expression)?;
+        let expr = Vocabulary::new(source, &[]).compile(expression)?;
         Ok(expr.eval(&Scope::new(&[]))?.into_owned())
     }
 

@@ -2,17 +2,27 @@ use serde_json::json;
 
 use super::*;
 
+struct Storage {
+    untyped: bool,
+}
+
+impl Host for Storage {
+    fn is_untyped(&self) -> bool {
+        self.untyped
+    }
+}
+
 fn evaluate(text: &str, untyped: bool) -> Result<String, String> {
     let source = Source::new("m.hcl", &format!("x = {text}\n"));
     let it = json!({"secret": "hunter2", "none": null, "on": "true", "n": "5", "l": [{"a": 1}, {"a": 2}]});
     let run = || -> anyhow::Result<String> {
         let body = source.parse()?;
-        let vocabulary = Vocabulary { source: &source, names: vec!["it"], inputs: &["given"] };
+        let vocabulary = Vocabulary { inputs: &["given"], ..Vocabulary::new(&source, &["it", "partly"]) };
         let expr = vocabulary.compile(&body.get_attribute("x").unwrap().value)?;
-        let names = [("it", &it)];
-        let mut scope = Scope::new(&names);
-        scope.untyped = untyped;
-        Ok(expr.eval(&scope)?.to_string())
+        let partly =
+            json!({"known": 1, "open": unknown("who knows"), "l": [{"a": 1, "b": unknown("who knows")}]});
+        let names = [("it", &it), ("partly", &partly)];
+        Ok(expr.eval_wholly(&Scope::hosted(&names, &Storage { untyped }))?.to_string())
     };
     run().map_err(|error| error.to_string())
 }
@@ -104,4 +114,24 @@ fn errors_have_a_position_and_no_value() {
 fn try_does_not_hide_a_missing_input() {
     assert_eq!(evaluate("try(var.given, 1)", false).unwrap_err(), "a variable has no value");
     assert_eq!(evaluate("can(var.given)", false).unwrap_err(), "a variable has no value");
+}
+
+#[test]
+fn what_is_unknown_decides_nothing() {
+    for text in [
+        "try(partly.open.a, 1)",
+        "can(partly.open)",
+        "partly.l == []",
+        "partly.open && true",
+        "partly.l[*].b",
+    ] {
+        assert_eq!(evaluate(text, false), Err("who knows".into()), "{text}");
+    }
+    for (text, expected) in [
+        ("[known(partly), known(partly.open), known(partly.l == [])]", "[true,false,false]"),
+        ("[partly.open && false, partly.open || true]", "[false,true]"),
+        ("[length(partly.l), partly.l[*].a]", "[1,[1]]"),
+    ] {
+        assert_eq!(evaluate(text, false).as_deref(), Ok(expected), "{text}");
+    }
 }

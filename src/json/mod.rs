@@ -9,7 +9,7 @@ mod style;
 use anyhow::{Context, Result, ensure};
 
 pub use edit::{Edit, edit_text, edit_tree};
-pub use node::{Members, Node};
+pub use node::{Lines, Members, Node};
 pub use path::{Path, Step};
 pub use splice::{Splice, splice};
 pub use style::{Style, go_escapes};

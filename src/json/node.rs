@@ -111,3 +111,25 @@ impl<'de> Deserialize<'de> for Members<'de> {
         deserializer.deserialize_map(ObjectVisitor)
     }
 }
+
+/// Finds the line on which a node starts, counting on from the one before.
+pub struct Lines<'a> {
+    text: &'a str,
+    offset: usize,
+    line: usize,
+}
+
+impl<'a> Lines<'a> {
+    pub fn new(text: &'a str) -> Self {
+        Lines { text, offset: 0, line: 1 }
+    }
+
+    pub fn of(&mut self, node: Node) -> usize {
+        let offset = node.span_in(self.text).start;
+        let between = &self.text.as_bytes()[self.offset.min(offset)..self.offset.max(offset)];
+        let breaks = between.iter().filter(|byte| **byte == b'\n').count();
+        self.line = if offset >= self.offset { self.line + breaks } else { self.line - breaks };
+        self.offset = offset;
+        self.line
+    }
+}

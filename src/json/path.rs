@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
 use crate::text::quoted;
@@ -41,6 +42,40 @@ impl Path {
         Path(vec![key.into()])
     }
 
+    /// Reads `a[0].b["c.d"]`, or `a.0.b` as flat attributes spell it.
+    pub fn parse(text: &str) -> Result<Self> {
+        const FORM: &str = "a path looks like block[0].name or tags[\"a.b\"]";
+        let (mut steps, mut rest) = (Vec::new(), text.trim());
+        loop {
+            let length = if let Some(inside) = rest.strip_prefix('[') {
+                let (step, length) = bracketed(inside).context(FORM)?;
+                steps.push(step);
+                length + 1
+            } else {
+                let word = &rest[..rest.find(['.', '[']).unwrap_or(rest.len())];
+                ensure!(!word.is_empty() && !word.contains([']', '"']), FORM);
+                steps.push(position(word).filter(|_| !steps.is_empty()).unwrap_or(word.into()));
+                word.len()
+            };
+            rest = &rest[length..];
+            if rest.is_empty() {
+                return Ok(Path(steps));
+            }
+            rest = rest.strip_prefix('.').or(rest.starts_with('[').then_some(rest)).context(FORM)?;
+        }
+    }
+
+    /// Reads a list of names and positions, as plan JSON has them.
+    pub fn from_json(steps: &Value) -> Option<Self> {
+        let step = |step: &Value| step.as_str().map(Step::from).or_else(|| position(&step.to_string()));
+        steps.as_array()?.iter().map(step).collect::<Option<_>>().map(Path)
+    }
+
+    /// Whether one lies within the other.
+    pub fn overlaps(&self, other: &Path) -> bool {
+        self.starts_with(other) || other.starts_with(self)
+    }
+
     pub fn child(&self, step: impl Into<Step>) -> Self {
         self.join(&[step.into()])
     }
@@ -60,6 +95,22 @@ impl Path {
     pub fn get<'v>(&self, root: &'v Value) -> Option<&'v Value> {
         self.0.iter().try_fold(root, |value, step| step.get(value))
     }
+}
+
+fn position(word: &str) -> Option<Step> {
+    word.parse().ok().filter(|index: &usize| index.to_string() == word).map(Step::Index)
+}
+
+/// The step at the start of `inside`, and its length with the closing bracket.
+fn bracketed(inside: &str) -> Option<(Step, usize)> {
+    if !inside.starts_with('"') {
+        let (word, _) = inside.split_once(']')?;
+        // A shell takes the quotes off a key.
+        return Some((position(word).or((!word.is_empty()).then(|| word.into()))?, word.len() + 1));
+    }
+    let mut strings = serde_json::Deserializer::from_str(inside).into_iter();
+    let (key, end) = (strings.next()?.ok()?, strings.byte_offset());
+    inside[end..].starts_with(']').then_some((Step::Key(key), end + 1))
 }
 
 fn is_identifier(key: &str) -> bool {
@@ -86,5 +137,14 @@ mod tests {
     fn odd_keys_are_quoted() {
         let path = Path::key("a").child(0).child("b").child("x.y\"\n").child("7");
         assert_eq!(path.to_string(), r#"a[0].b["x.y\"\n"]["7"]"#);
+        assert_eq!(Path::parse(&path.to_string()).unwrap(), path);
+    }
+
+    #[test]
+    fn other_spellings_are_read_and_broken_ones_refused() {
+        assert_eq!(Path::parse(" a.0.b[c.d] ").unwrap().to_string(), r#"a[0].b["c.d"]"#);
+        for text in ["", "a.", ".a", "a..b", "a[", "a[]", "a[0]b", "a[\"b]", "a]"] {
+            assert!(Path::parse(text).is_err(), "{text}");
+        }
     }
 }

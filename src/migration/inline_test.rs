@@ -4,12 +4,13 @@ use anyhow::Result;
 use jiff::Timestamp;
 use semver::Version;
 use serde::Deserialize;
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use crate::clock::parse_time;
-use crate::evidence::parse_version;
-use crate::hcl::{Fields, Position};
+use crate::evidence::{Configuration, PlanJson, Schemas, parse_version};
+use crate::hcl::{Fields, Position, Source};
 use crate::report::Verdict;
+use crate::state::Provider;
 
 pub struct InlineTest {
     pub name: String,
@@ -17,6 +18,12 @@ pub struct InlineTest {
     pub now: Option<Timestamp>,
     pub resource_type: Option<String>,
     pub provider_version: Option<Version>,
+    /// The arguments of the resource, in Terraform's syntax.
+    pub config: Option<String>,
+    /// The resource's `change` in plan JSON.
+    pub plan: Option<Map<String, Value>>,
+    /// The resource type's entry in the provider schema.
+    pub schema: Option<Map<String, Value>>,
     pub vars: Map<String, Value>,
     pub encoding: Encoding,
     pub before: Value,
@@ -46,6 +53,9 @@ impl InlineTest {
                 "type",
                 "provider_version",
                 "vars",
+                "config",
+                "plan",
+                "schema",
                 "encoding",
             ],
             &[],
@@ -57,6 +67,9 @@ impl InlineTest {
             now: block.parsed("now", parse_time)?,
             resource_type: block.optional("type", "a string")?,
             provider_version: block.parsed("provider_version", parse_version)?,
+            config: block.optional("config", "a string")?,
+            plan: object("plan")?,
+            schema: object("schema")?,
             vars: object("vars")?.unwrap_or_default(),
             encoding: block.optional("encoding", "\"nested\", \"flat\" or \"both\"")?.unwrap_or_default(),
             before: object("before")?.ok_or_else(|| block.missing("before"))?.into(),
@@ -64,6 +77,28 @@ impl InlineTest {
             verdict: block.optional("verdict", "\"confirmed\" or \"suspected\"")?,
             next_contains: block.optional("next_contains", "a string")?,
         })
+    }
+
+    pub(super) fn configuration(&self, kind: &str) -> Result<Option<Configuration>> {
+        let file =
+            |arguments| Source::new("config", &format!("resource \"{kind}\" \"test\" {{\n{arguments}\n}}\n"));
+        self.config.as_ref().map(|arguments| Configuration::of_file(&file(arguments))).transpose()
+    }
+
+    pub(super) fn plan(&self, kind: &str) -> Result<Option<PlanJson>> {
+        let Some(given) = &self.plan else { return Ok(None) };
+        let actions =
+            if given.contains_key("replace_paths") { json!(["delete", "create"]) } else { json!(["update"]) };
+        let mut change =
+            Map::from_iter([("actions".into(), actions), ("before".into(), self.before.clone())]);
+        change.extend(given.clone());
+        let plan = json!({"resource_changes": [{"address": format!("{kind}.test"), "change": change}]});
+        PlanJson::parse(plan.to_string().as_bytes()).map(Some)
+    }
+
+    pub(super) fn schemas(&self, provider: &Provider, kind: &str) -> Result<Option<Schemas>> {
+        let file = |schema| json!({"provider_schemas": {provider.to_string(): {"resource_schemas": {kind: schema}}}});
+        self.schema.as_ref().map(|schema| Schemas::parse(&file(schema).to_string())).transpose()
     }
 
     pub fn expects_finding(&self) -> bool {

@@ -23,6 +23,8 @@ pub struct Migration {
     pub rules: Vec<Rule>,
     /// Conditions under which a match is no fault.
     pub rule_outs: Vec<Condition>,
+    /// Conditions that prove the fault, also when the provider version is unknown.
+    pub proofs: Vec<Condition>,
     /// Conditions under which a match is only suspected.
     pub doubts: Vec<Condition>,
     /// Conditions under which the fault is there, but the patch would not help yet.
@@ -64,6 +66,9 @@ pub enum Effect {
     Lasting,
     UntilRefresh,
     Advice,
+    /// Of an edit that the user asked for.
+    #[serde(skip_deserializing)]
+    Unknown,
 }
 
 impl Effect {
@@ -72,6 +77,7 @@ impl Effect {
             Effect::Lasting => "lasting",
             Effect::UntilRefresh => "until-refresh",
             Effect::Advice => "advice",
+            Effect::Unknown => "unknown",
         }
     }
 
@@ -80,6 +86,7 @@ impl Effect {
             Effect::Lasting => "the patch survives a refresh",
             Effect::UntilRefresh => "the provider writes the value back at the next refresh",
             Effect::Advice => "no patch helps, so none is offered",
+            Effect::Unknown => "a refresh may write the old value back",
         }
     }
 }

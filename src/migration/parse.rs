@@ -10,8 +10,8 @@ use crate::expr::{Expr, Pattern, Vocabulary};
 use crate::hcl::{Fields, Source};
 use crate::state::Provider;
 
-const INSTANCE_NAMES: [&str; 4] = ["self", "now", "resource", "provider"];
-const LOCATION_NAMES: [&str; 4] = ["it", "parent", "path", "hashed"];
+const INSTANCE_NAMES: &[&str] = &["self", "now", "resource", "provider", "config", "plan"];
+const LOCATION_NAMES: &[&str] = &["it", "parent", "path", "hashed", "configured", "planned", "ignored"];
 
 impl Migration {
     pub fn parse(source: Source) -> Result<Self> {
@@ -21,7 +21,10 @@ impl Migration {
         let block = file.one_block("migration", 1)?;
         block.allow(
             &["revision", "summary", "effect", "why", "next", "commands", "links"],
-            &["match", "variable", "edit", "find", "rule_out", "suspect", "hold", "test"],
+            &[
+                "match", "variable", "edit", "find", "locals", "rule_out", "confirm", "suspect", "hold",
+                "test",
+            ],
         )?;
         let about = about(&block)?;
 
@@ -30,10 +33,18 @@ impl Migration {
         if let Some(second) = (1..inputs.len()).find(|&i| inputs[..i].contains(&inputs[i])) {
             return Err(variable_blocks[second].at.error("this variable is declared twice"));
         }
-        let of_instance = Vocabulary { source: &source, names: INSTANCE_NAMES.to_vec(), inputs: &inputs };
-        let of_location =
-            Vocabulary { names: [LOCATION_NAMES, INSTANCE_NAMES].concat(), ..of_instance.clone() };
-        let without_inputs = Vocabulary { inputs: &[], ..of_location.clone() };
+        let names = [LOCATION_NAMES, INSTANCE_NAMES].concat();
+        let without_inputs =
+            Vocabulary { questions: &[("declares", 1..=2)], ..Vocabulary::new(&source, &names) };
+        let mut of_location = Vocabulary { inputs: &inputs, ..without_inputs.clone() };
+        for (name, value) in block.blocks("locals", 0)?.iter().flat_map(Fields::entries) {
+            let local = of_location.compile(value)?;
+            if of_location.locals.iter().any(|(known, _)| *known == name) {
+                return Err(local.at.error("this local is defined twice"));
+            }
+            of_location.locals.push((name, local.into()));
+        }
+        let of_instance = Vocabulary { names: INSTANCE_NAMES.to_vec(), ..of_location.clone() };
         let conditions = |name| -> Result<Vec<Condition>> {
             block.blocks(name, 0)?.iter().map(|block| condition(block, &of_location)).collect()
         };
@@ -46,6 +57,7 @@ impl Migration {
                 .collect::<Result<_>>()?,
             rules: rules(&block, about.effect, &of_location)?,
             rule_outs: conditions("rule_out")?,
+            proofs: conditions("confirm")?,
             doubts: conditions("suspect")?,
             holds: conditions("hold")?,
             next: expression(&block, "next", &of_location)?.ok_or_else(|| block.missing("next"))?,

@@ -26,20 +26,29 @@ impl Migration {
         let selector = &self.selector;
         let provider =
             selector.providers.first().cloned().or_else(|| Provider::parse("test")).context("no provider")?;
+        let kind = test.resource_type.clone().unwrap_or_else(|| selector.types[0].to_string());
         let text = json!({"version": 4, "resources": [{
             "mode": if selector.mode == Mode::Data { "data" } else { "managed" },
-            "type": test.resource_type.clone().unwrap_or_else(|| selector.types[0].to_string()),
+            "type": kind,
             "name": "test",
             "provider": format!("provider[\"{provider}\"]"),
             "instances": [{key: encode(&test.before)}],
         }]})
         .to_string();
+        let (plan, schemas) = (test.plan(&kind)?, test.schemas(&provider, &kind)?);
         let stated = test.provider_version.clone().map(|version| ProviderVersion { provider, version });
+        let evidence = Evidence {
+            stated: stated.into_iter().collect(),
+            locked: Vec::new(),
+            configuration: test.configuration(&kind)?,
+            plan: plan.as_ref(),
+            schemas: schemas.as_ref(),
+        };
         let context = Context {
             migrations: &[self],
             targets: &[],
             ignores: &[],
-            evidence: &Evidence { stated: stated.into_iter().collect(), locked: Vec::new() },
+            evidence: &evidence,
             now: test.now.unwrap_or_else(crate::clock::now),
         };
         let inputs = Inputs::from(test.vars.clone());

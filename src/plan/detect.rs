@@ -4,8 +4,9 @@ use anyhow::{Result, bail};
 use serde_json::Value;
 
 use super::InputUse;
+use super::findings::distinct;
 use super::narrow::narrow;
-use super::site::{Site, Spot};
+use super::site::{Open, Site, Spot};
 use crate::evidence::LOCK_FILE;
 use crate::expr::Expr;
 use crate::json::Path;
@@ -39,6 +40,8 @@ pub struct Repaired {
     pub changes: Vec<Change>,
     /// The edits that write a secret.
     pub tainted: Vec<Path>,
+    /// Why the evidence cannot tell the new value.
+    unknown: Option<String>,
 }
 
 pub(super) fn detect(site: &Site) -> Result<Detected> {
@@ -46,16 +49,18 @@ pub(super) fn detect(site: &Site) -> Result<Detected> {
     let selector_when = site.migration.selector.when.as_ref();
     let whole = site.at(Path::default());
     let selected = whole.holds(selector_when)?;
-    if selected == Some(false) {
+    if selected == Ok(false) {
         return Ok(detected);
     }
     for rule in &site.migration.rules {
-        for path in rule.at.iter().flat_map(|at| at.locate(&site.object.attributes, rule.allow_missing)) {
+        for path in
+            rule.at.iter().flat_map(|at| at.locate(&site.subject.object.attributes, rule.allow_missing))
+        {
             let spot = site.at(path);
             spot.uses.borrow_mut().extend(whole.uses.borrow().iter().cloned());
             match spot.holds(rule.when.as_ref())? {
-                Some(false) => {}
-                matched => judge(spot, rule, selected.and(matched).is_some(), &mut detected)?,
+                Ok(false) => {}
+                matched => judge(spot, rule, selected.clone().and(matched).err(), &mut detected)?,
             }
         }
     }
@@ -70,9 +75,9 @@ pub(super) fn detect(site: &Site) -> Result<Detected> {
     Ok(detected)
 }
 
-/// `is_decided` is false when the match itself depends on a missing input.
-fn judge(spot: Spot, rule: &Rule, is_decided: bool, detected: &mut Detected) -> Result<()> {
-    let Site { migration, provider_name: provider, provider_version, .. } = spot.site;
+/// `open` is set when the match itself depends on something that is missing.
+fn judge(spot: Spot, rule: &Rule, open: Option<Open>, detected: &mut Detected) -> Result<()> {
+    let Site { migration, subject, .. } = spot.site;
     let repair = match &rule.repair {
         None => Repaired::default(),
         Some(repair) => match repaired(&spot, repair)? {
@@ -81,24 +86,30 @@ fn judge(spot: Spot, rule: &Rule, is_decided: bool, detected: &mut Detected) -> 
             repair => repair,
         },
     };
-    let mut doubts = reasons(&spot, &migration.doubts)?;
-    let mut rule_outs = reasons(&spot, &migration.rule_outs)?;
-    let mut proof = "the state itself shows the fault".to_owned();
-    match (&migration.selector.versions, provider_version) {
-        (None, _) => {}
-        (Some(affected), Some(version)) if affected.allows(version) => proof = format!("{provider} {version} has this fault"),
+    let mut doubts = Vec::new();
+    let mut rule_outs = reasons(&spot, &migration.rule_outs, &mut doubts)?;
+    let provider = &subject.instance.provider.name;
+    let mut proofs = reasons(&spot, &migration.proofs, &mut Vec::new())?;
+    match (&migration.selector.versions, subject.dossier.provider_version()) {
+        (Some(affected), Some(version)) if affected.allows(version) => proofs.push(format!("{provider} {version} has this fault")),
         (Some(affected), Some(version)) => rule_outs.push(format!("{provider} {version} is outside {affected}")),
-        (Some(_), None) => doubts.push(format!(
+        (Some(_), None) if proofs.is_empty() => doubts.push(format!(
             "the provider version is unknown; give `--provider-version {provider}=VERSION`, or keep {LOCK_FILE} beside the state"
         )),
+        _ => {}
     }
     if let Some(because) = rule_outs.into_iter().next() {
         detected.ruled_out.push(because);
         return Ok(());
     }
-    if !is_decided {
-        doubts.push("whether it matches depends on a variable that has no value".into());
-    }
+    let mut doubts = [reasons(&spot, &migration.doubts, &mut doubts)?, doubts].concat();
+    doubts.extend(open.map(|open| match open {
+        Open::Input => "whether it matches depends on a variable that has no value".into(),
+        Open::Evidence(reason) => reason,
+    }));
+    doubts.extend(repair.unknown.clone());
+    let mut undecided = Vec::from_iter(repair.unknown.clone());
+    let held = [reasons(&spot, &migration.holds, &mut undecided)?, undecided].concat().into_iter().next();
     let mut next = paragraphs(&spot.shown_text(&migration.next)?);
     let mut commands = Vec::new();
     for words in &migration.commands {
@@ -110,8 +121,11 @@ fn judge(spot: Spot, rule: &Rule, is_decided: bool, detected: &mut Detected) -> 
     }
     detected.matches.push(Match {
         verdict: if doubts.is_empty() { Verdict::Confirmed } else { Verdict::Suspected },
-        because: if doubts.is_empty() { proof } else { doubts.join(". Also, ") },
-        held: reasons(&spot, &migration.holds)?.into_iter().next(),
+        because: match doubts.is_empty() {
+            true => proofs.into_iter().next().unwrap_or("the state itself shows the fault".into()),
+            false => distinct(doubts.into_iter()).join(". Also, "),
+        },
+        held,
         uses: spot.uses.take(),
         repair,
         next,
@@ -120,12 +134,15 @@ fn judge(spot: Spot, rule: &Rule, is_decided: bool, detected: &mut Detected) -> 
     Ok(())
 }
 
-fn reasons(spot: &Spot, conditions: &[Condition]) -> Result<Vec<String>> {
+/// The reasons of the conditions that hold. Why the evidence cannot decide others is added to `undecided`.
+fn reasons(spot: &Spot, conditions: &[Condition], undecided: &mut Vec<String>) -> Result<Vec<String>> {
     let mut reasons = Vec::new();
     for condition in conditions {
-        // One that lacks an input does not hold, but the lack is recorded and keeps the patch back.
-        if spot.holds(condition.when.as_ref())? == Some(true) {
-            reasons.push(paragraphs(&spot.shown_text(&condition.because)?));
+        match spot.holds(condition.when.as_ref())? {
+            Ok(true) => reasons.push(paragraphs(&spot.shown_text(&condition.because)?)),
+            Err(Open::Evidence(reason)) => undecided.push(reason),
+            // The lack of an input is recorded, and keeps the patch back.
+            Ok(false) | Err(Open::Input) => {}
         }
     }
     Ok(reasons)
@@ -141,7 +158,7 @@ fn command(spot: &Spot, words: &[Expr]) -> Result<Option<String>> {
 
 fn repaired(spot: &Spot, repair: &Repair) -> Result<Repaired> {
     let Spot { site, path, .. } = spot;
-    let old = path.get(&site.object.attributes);
+    let old = path.get(&site.subject.object.attributes);
     let only = |action| vec![Edit { path: path.clone(), action }];
     let mut result = Repaired::default();
     match repair {
@@ -152,14 +169,17 @@ fn repaired(spot: &Spot, repair: &Repair) -> Result<Repaired> {
         }
         Repair::Rekey => {
             result.changes.extend(
-                site.object.rekeyed(path).into_iter().map(|(from, to)| Change::rekey(path, from, to)),
+                site.subject.object.rekeyed(path).into_iter().map(|(from, to)| Change::rekey(path, from, to)),
             );
             result.edits = only(Action::Rekey);
         }
         Repair::Set(expr) => match spot.value(expr)? {
-            None => result.changes.push(site.veil().pending(path)),
-            Some(new) => {
-                result.edits = narrow(path, old, &new, site.object.is_flat());
+            Err(open) => {
+                result.changes.push(site.veil().pending(path));
+                result.unknown = if let Open::Evidence(reason) = open { Some(reason) } else { None };
+            }
+            Ok(new) => {
+                result.edits = narrow(path, old, &new, site.subject.object.is_flat());
                 if !result.edits.is_empty() {
                     describe_set(spot, spot.value_without_secrets(expr), &mut result);
                 }

@@ -2,10 +2,11 @@
 
 use super::InputUse;
 use super::detect::Match;
+use super::subject::Subject;
 use crate::json::Path;
 use crate::migration::{Effect, Migration};
 use crate::report::{Finding, Left, LeftReason, Outcome};
-use crate::state::{Address, Edit};
+use crate::state::Edit;
 
 /// A finding before it is reviewed, with the real edits behind its redacted changes.
 pub struct Candidate {
@@ -19,17 +20,17 @@ pub struct Candidate {
 pub fn group(
     mut matches: Vec<Match>,
     migration: &Migration,
-    address: &Address,
+    subject: &Subject,
     line: usize,
 ) -> Vec<Candidate> {
     let judgement =
         |m: &Match| (m.verdict, m.uses.iter().any(|u| !u.shown.supplied), m.held.clone(), m.because.clone());
     matches.sort_by_cached_key(judgement);
     let alike = matches.chunk_by(|a, b| judgement(a) == judgement(b));
-    alike.map(|matches| candidate(matches, migration, address, line)).collect()
+    alike.map(|matches| candidate(matches, migration, subject, line)).collect()
 }
 
-fn distinct<T: PartialEq + Clone>(items: impl Iterator<Item = T>) -> Vec<T> {
+pub fn distinct<T: PartialEq + Clone>(items: impl Iterator<Item = T>) -> Vec<T> {
     items.fold(Vec::new(), |mut seen, item| {
         if !seen.contains(&item) {
             seen.push(item);
@@ -38,15 +39,16 @@ fn distinct<T: PartialEq + Clone>(items: impl Iterator<Item = T>) -> Vec<T> {
     })
 }
 
-fn candidate(matches: &[Match], migration: &Migration, address: &Address, line: usize) -> Candidate {
+fn candidate(matches: &[Match], migration: &Migration, subject: &Subject, line: usize) -> Candidate {
     let (about, first) = (&migration.about, &matches[0]);
     let uses = distinct(matches.iter().flat_map(|m| &m.uses).cloned());
     let mut finding = Finding {
         migration: about.id.clone(),
         revision: about.revision,
         summary: about.summary.clone(),
-        address: address.clone(),
+        address: subject.instance.address.clone(),
         line,
+        configuration: subject.declaration(),
         verdict: first.verdict,
         because: first.because.clone(),
         effect: about.effect,
@@ -56,6 +58,7 @@ fn candidate(matches: &[Match], migration: &Migration, address: &Address, line: 
         inputs: uses.iter().map(|used| used.shown.clone()).collect(),
         outcome: Outcome::Planned,
         left: None,
+        verified: None,
     };
     if about.effect == Effect::Advice {
         finding.leave(Left::new(LeftReason::Advice, "no patch helps; follow its next step"));

@@ -7,35 +7,43 @@ mod detect;
 mod findings;
 mod inputs;
 mod narrow;
+mod one_off;
 mod patch;
+mod presence;
+mod probe;
 mod review;
 mod saved;
 mod site;
+mod subject;
 
 use anyhow::{Context as _, Result, ensure};
 use jiff::Timestamp;
 
 pub use inputs::{InputUse, Inputs, with_several_keys};
 pub use narrow::narrow;
+pub use one_off::OneOff;
 pub use patch::Patch;
+pub use presence::{Presence, targets_present};
+pub use probe::Probe;
 pub use review::{Decision, Policy, Reviewer};
 pub use saved::{Replay, SavedEdit, SavedPlan, SavedState, Stamp};
 
 use crate::evidence::Evidence;
-use crate::json::Path;
+use crate::json::Lines;
 use crate::migration::Migration;
 use crate::report::{Finding, Ignored, KnownSecrets, Left, LeftReason, Outcome, RuledOut};
-use crate::state::{Edit, Instance, Object, Refusal, Resource, State, Target};
+use crate::state::{Instance, Object, Refusal, Resource, State, Target};
 use crate::team::Ignore;
 use findings::Candidate;
 use site::Site;
+use subject::Subject;
 
 pub struct Context<'a> {
     pub migrations: &'a [&'a Migration],
     /// Empty means every resource.
     pub targets: &'a [Target],
     pub ignores: &'a [&'a Ignore],
-    pub evidence: &'a Evidence,
+    pub evidence: &'a Evidence<'a>,
     pub now: Timestamp,
 }
 
@@ -46,6 +54,7 @@ pub struct Plan {
     pub ignored: Vec<Ignored>,
     pub input_uses: Vec<InputUse>,
     pub patch: Patch,
+    pub probes: Vec<Probe>,
 }
 
 pub fn examine(state: &State, context: &Context, reviewer: &mut dyn Reviewer) -> Result<Plan> {
@@ -55,7 +64,7 @@ pub fn examine(state: &State, context: &Context, reviewer: &mut dyn Reviewer) ->
         reviewer,
         secrets: KnownSecrets::of(state),
         plan: Plan::default(),
-        counted: (0, 1),
+        lines: Lines::new(state.text),
     };
     for (resource_number, resource) in state.resources.iter().enumerate() {
         if !context.migrations.iter().any(|migration| migration.selector.takes_resource(resource)) {
@@ -82,19 +91,7 @@ struct Examiner<'a> {
     reviewer: &'a mut dyn Reviewer,
     secrets: KnownSecrets,
     plan: Plan,
-    /// An offset and its line, from which the next finding's line is counted.
-    counted: (usize, usize),
-}
-
-/// An instance as the migrations so far have left it.
-struct Subject<'a> {
-    resource: &'a Resource<'a>,
-    instance: &'a Instance<'a>,
-    object: Object,
-    /// Where those migrations wrote secrets.
-    tainted: Vec<Path>,
-    /// Also those that an earlier migration has removed, since their copies may remain.
-    secrets: KnownSecrets,
+    lines: Lines<'a>,
 }
 
 impl Examiner<'_> {
@@ -110,13 +107,7 @@ impl Examiner<'_> {
         if !is_targeted || migrations.peek().is_none() {
             return Ok(None);
         }
-        let mut subject = Subject {
-            resource,
-            instance,
-            object: Object::read(instance)?,
-            tainted: Vec::new(),
-            secrets: self.secrets.clone(),
-        };
+        let mut subject = Subject::new(self.state, resource, instance, self.context.evidence, &self.secrets)?;
         for migration in migrations {
             self.migrate(migration, &mut subject)
                 .with_context(|| format!("migration {}", migration.about.id))?;
@@ -124,30 +115,16 @@ impl Examiner<'_> {
         Ok(Some(subject.object).filter(|object| object.text != instance.node.text()))
     }
 
-    fn line_of(&mut self, instance: &Instance) -> usize {
-        let (bytes, offset) = (self.state.text.as_bytes(), instance.node.span_in(self.state.text).start);
-        let (from, line) = self.counted;
-        let breaks = bytes[from.min(offset)..from.max(offset)].iter().filter(|byte| **byte == b'\n').count();
-        self.counted = (offset, if offset >= from { line + breaks } else { line - breaks });
-        self.counted.1
-    }
-
     fn detect(&self, migration: &Migration, subject: &Subject) -> Result<detect::Detected> {
         detect::detect(&Site::new(migration, subject, self.context, self.reviewer.inputs()))
-    }
-
-    fn edited(&self, subject: &Subject, edits: &[Edit]) -> Result<Object> {
-        let State { text, style, .. } = self.state;
-        let margin = style.margin(&text[..subject.instance.node.span_in(text).start]).unwrap_or_default();
-        subject.object.edited(edits, style, margin)
     }
 
     fn migrate(&mut self, migration: &Migration, subject: &mut Subject) -> Result<()> {
         let address = &subject.instance.address;
         let candidates = loop {
             let detected = self.detect(migration, subject)?;
-            let line = if detected.matches.is_empty() { 0 } else { self.line_of(subject.instance) };
-            let mut candidates = findings::group(detected.matches, migration, address, line);
+            let line = if detected.matches.is_empty() { 0 } else { self.lines.of(subject.instance.node) };
+            let mut candidates = findings::group(detected.matches, migration, subject, line);
             if let Some(ignore) = self
                 .context
                 .ignores
@@ -175,6 +152,11 @@ impl Examiner<'_> {
         let (mut edits, mut matches_left) = (Vec::new(), 0);
         for candidate in candidates {
             if candidate.finding.outcome == Outcome::Planned && candidate.finding.has_all_inputs() {
+                self.plan.probes.extend(Probe::all(
+                    self.plan.findings.len(),
+                    &candidate.edits,
+                    &subject.object,
+                ));
                 edits.extend(candidate.edits);
                 subject.tainted.extend(candidate.tainted);
             } else {
@@ -186,7 +168,7 @@ impl Examiner<'_> {
             self.plan.findings.push(candidate.finding);
         }
         if !edits.is_empty() {
-            subject.object = self.edited(subject, &edits)?;
+            subject.object = subject.edited(&edits)?;
             let converges = self.detect(migration, subject)?.matches.len() <= matches_left;
             ensure!(converges, "it does not converge: a second run would change the state again");
         }
@@ -198,7 +180,7 @@ impl Examiner<'_> {
         for Candidate { finding, edits, uses, .. } in candidates {
             // Tried first, so that nobody is offered a patch that the state cannot hold.
             if finding.left.is_none()
-                && let Err(error) = self.edited(subject, edits)
+                && let Err(error) = subject.edited(edits)
             {
                 finding.leave(Left::new(LeftReason::Held, error.downcast::<Refusal>()?));
             }
@@ -210,20 +192,4 @@ impl Examiner<'_> {
         }
         Ok(true)
     }
-}
-
-/// Which of `targets` cover something in the state, whether or not a migration takes it.
-pub fn targets_present(state: &State, targets: &[Target]) -> Result<Vec<bool>> {
-    let mut present = vec![false; targets.len()];
-    for resource in &state.resources {
-        if !present.contains(&false) {
-            break;
-        }
-        for instance in resource.instances(state.text)? {
-            for (seen, target) in present.iter_mut().zip(targets) {
-                *seen |= target.covers(&instance.address.instance);
-            }
-        }
-    }
-    Ok(present)
 }

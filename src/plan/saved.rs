@@ -26,6 +26,9 @@ pub struct SavedPlan {
     pub targets: Vec<String>,
     /// As `--provider-version` takes them.
     pub provider_versions: Vec<String>,
+    /// Their paths only: plan JSON holds secrets.
+    #[serde(default)]
+    pub evidence: crate::evidence::EvidenceFiles,
     /// Only those that are not secret.
     pub variables: Map<String, Value>,
     /// Those with something to patch.
@@ -38,6 +41,8 @@ pub struct SavedState {
     /// How to reach it, where the location alone does not say.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reference: Option<crate::backend::Reference>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub workdir: Option<crate::backend::Workdir>,
     #[serde(flatten)]
     pub stamp: Stamp,
     pub edits: Vec<SavedEdit>,
@@ -171,7 +176,7 @@ impl SavedState {
             match related.iter().find_map(|finding| finding.missing_inputs()) {
                 Some(missing) => bail!("the plan's {id} cannot patch {address}: {missing}"),
                 None => bail!(
-                    "{id} no longer makes the reviewed change to {} of {address}: a provider version, a variable or an `ignore` has changed. Plan again",
+                    "{id} no longer makes the reviewed change to {} of {address}: the evidence, a variable or an `ignore` has changed. Plan again",
                     unmade.path
                 ),
             }

@@ -3,26 +3,23 @@
 //! Conditions and new values are computed from the real values. Text for the user is computed from the
 //! redacted ones, so no template can leak a secret.
 
+use std::borrow::Cow;
 use std::cell::{OnceCell, RefCell};
 
-use semver::Version;
 use serde_json::{Value, json};
 
-use super::{Context, InputUse, Inputs, Subject};
-use crate::expr::{EvalError, Expr, Scope};
+use super::subject::Subject;
+use super::{Context, InputUse, Inputs};
+use crate::expr::{EvalError, Evaluated, Expr, Host, Scope};
 use crate::json::Path;
 use crate::migration::{Migration, Variable};
 use crate::report::{Input, MASK, Veil};
-use crate::state::Object;
 
 pub(super) struct Site<'a> {
     pub migration: &'a Migration,
-    pub object: &'a Object,
-    pub provider_name: &'a str,
-    pub provider_version: Option<&'a Version>,
-    subject: &'a Subject<'a>,
+    pub subject: &'a Subject<'a>,
+    context: &'a Context<'a>,
     inputs: &'a Inputs,
-    facts: [(&'static str, Value); 3],
     /// Built on the first match, since most instances have none.
     veil: OnceCell<Veil<'a>>,
 }
@@ -30,45 +27,31 @@ pub(super) struct Site<'a> {
 impl<'a> Site<'a> {
     pub fn new(
         migration: &'a Migration,
-        subject: &'a Subject,
+        subject: &'a Subject<'a>,
         context: &'a Context,
         inputs: &'a Inputs,
     ) -> Self {
-        let Subject { resource, instance, object, .. } = subject;
-        let provider_name = &instance.provider.name;
-        let provider_version = context.evidence.version_of(&instance.provider);
-        let address = &instance.address.instance;
-        let facts = [
-            ("now", json!(context.now)),
-            ("provider", json!({"name": provider_name, "version": provider_version})),
-            (
-                "resource",
-                json!({"address": address, "module": resource.module, "type": resource.kind, "name": resource.name}),
-            ),
-        ];
-        Site {
-            migration,
-            object,
-            provider_name,
-            provider_version,
-            subject,
-            inputs,
-            facts,
-            veil: OnceCell::new(),
-        }
+        Site { migration, subject, context, inputs, veil: OnceCell::new() }
     }
 
     pub fn veil(&self) -> &Veil<'a> {
-        self.veil.get_or_init(|| {
-            let secrets = self.subject.secrets.with(self.inputs.secrets());
-            Veil::new(&self.subject.resource.kind, self.object, &self.subject.tainted, secrets)
-        })
+        self.veil.get_or_init(|| self.subject.veil(self.inputs.secrets()))
     }
 
     pub fn at(&self, path: Path) -> Spot<'_, 'a> {
         Spot { site: self, path, uses: RefCell::default() }
     }
 }
+
+/// Why an expression has no value yet.
+#[derive(Clone, PartialEq)]
+pub enum Open {
+    Input,
+    /// With the reason.
+    Evidence(String),
+}
+
+pub type Answer<T> = Result<Result<T, Open>, EvalError>;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Sight {
@@ -83,29 +66,72 @@ pub(super) struct Spot<'s, 'a> {
     pub uses: RefCell<Vec<InputUse>>,
 }
 
+struct View<'v, 's, 'a> {
+    spot: &'v Spot<'s, 'a>,
+    sight: Sight,
+}
+
+impl Host for View<'_, '_, '_> {
+    fn name(&self, name: &str) -> Evaluated<'_> {
+        let Spot { site, path, .. } = self.spot;
+        let Subject { resource, instance, dossier, object, .. } = site.subject;
+        let veil = (self.sight == Sight::Redacted).then(|| site.veil());
+        let stored = |path: &Path| {
+            Ok(Cow::Borrowed(
+                path.get(veil.map_or(&object.attributes, Veil::attributes)).unwrap_or(&Value::Null),
+            ))
+        };
+        let told = |path: &Path, value: Value| veil.map(|veil| veil.conceal(path, &value)).unwrap_or(value);
+        let root = Path::default();
+        Ok(Cow::Owned(match name {
+            "it" => return stored(path),
+            "parent" => return stored(&path.parent()),
+            "self" => return stored(&root),
+            "path" => veil.map_or(path.to_string(), |veil| veil.path(path).to_string()).into(),
+            "hashed" => object.is_hashed(path).into(),
+            "now" => json!(site.context.now),
+            "provider" => json!({"name": instance.provider.name, "version": dossier.provider_version()}),
+            "resource" => json!({
+                "address": instance.address.instance,
+                "module": resource.module,
+                "type": resource.kind,
+                "name": resource.name,
+            }),
+            "config" if veil.is_none() => return Ok(Cow::Borrowed(dossier.config())),
+            "config" => told(&root, dossier.config().clone()),
+            "configured" => told(path, dossier.configured(path, &object.attributes)),
+            "planned" => told(path, dossier.planned_at(path)),
+            "ignored" => dossier.is_ignored(path),
+            "plan" => {
+                let mut plan = dossier.plan();
+                let trees = plan.as_object_mut().into_iter().flatten().filter(|(_, value)| value.is_object());
+                trees.for_each(|(_, tree)| *tree = told(&root, tree.take()));
+                plan
+            }
+            _ => return Host::name(&(), name),
+        }))
+    }
+
+    fn input(&self, name: &str) -> Result<Value, EvalError> {
+        self.spot.input(name, self.sight)
+    }
+
+    fn answer(&self, _: &str, arguments: &[Value]) -> Result<Value, EvalError> {
+        let (Some(block), None | Some(Value::Object(_))) = (arguments[0].as_str(), arguments.get(1)) else {
+            return Err(EvalError::Failed("`declares` takes a block such as \"a.b\", and an object".into()));
+        };
+        let names: Vec<&str> = block.split('.').collect();
+        Ok(self.spot.site.subject.dossier.declares(&names, arguments.get(1).unwrap_or(&Value::Null)))
+    }
+
+    fn is_untyped(&self) -> bool {
+        self.spot.site.subject.object.is_flat()
+    }
+}
+
 impl Spot<'_, '_> {
     fn with_scope<R>(&self, sight: Sight, run: impl FnOnce(&Scope) -> R) -> R {
-        let Site { object, facts, .. } = self.site;
-        let root = if sight == Sight::Real { &object.attributes } else { self.site.veil().attributes() };
-        let path = if sight == Sight::Real {
-            self.path.to_string()
-        } else {
-            self.site.veil().path(&self.path).to_string()
-        };
-        let (path, hashed) = (path.into(), object.is_hashed(&self.path).into());
-        let mut names = vec![
-            ("it", self.path.get(root).unwrap_or(&Value::Null)),
-            ("parent", self.path.parent().get(root).unwrap_or(&Value::Null)),
-            ("self", root),
-            ("path", &path),
-            ("hashed", &hashed),
-        ];
-        names.extend(facts.iter().map(|(name, value)| (*name, value)));
-        let input = |name: &str| self.input(name, sight);
-        let mut scope = Scope::new(&names);
-        scope.input = &input;
-        scope.untyped = object.is_flat();
-        run(&scope)
+        run(&Scope::hosted(&[], &View { spot: self, sight }))
     }
 
     fn input(&self, name: &str, sight: Sight) -> Result<Value, EvalError> {
@@ -140,15 +166,14 @@ impl Spot<'_, '_> {
         Ok(())
     }
 
-    /// `None` when an input is missing. No condition at all holds.
-    pub fn holds(&self, condition: Option<&Expr>) -> Result<Option<bool>, EvalError> {
-        let Some(condition) = condition else { return Ok(Some(true)) };
-        unless_missing(self.with_scope(Sight::Real, |scope| condition.holds(scope)))
+    /// No condition at all holds.
+    pub fn holds(&self, condition: Option<&Expr>) -> Answer<bool> {
+        let Some(condition) = condition else { return Ok(Ok(true)) };
+        unless_open(self.with_scope(Sight::Real, |scope| condition.holds(scope)))
     }
 
-    /// `None` when an input is missing.
-    pub fn value(&self, expr: &Expr) -> Result<Option<Value>, EvalError> {
-        unless_missing(self.with_scope(Sight::Real, |scope| Ok(expr.eval(scope)?.into_owned())))
+    pub fn value(&self, expr: &Expr) -> Answer<Value> {
+        unless_open(self.with_scope(Sight::Real, |scope| Ok(expr.eval_wholly(scope)?.into_owned())))
     }
 
     /// The value as far as it can be computed without any secret.
@@ -159,14 +184,16 @@ impl Spot<'_, '_> {
     pub fn shown_text(&self, expr: &Expr) -> Result<String, EvalError> {
         self.with_scope(Sight::Redacted, |scope| expr.text(scope)).or_else(|_| {
             // An expression that fails only on the mask depends on a secret, and is no mistake.
-            unless_missing(self.with_scope(Sight::Real, |scope| expr.text(scope))).map(|_| MASK.to_owned())
+            let real = unless_open(self.with_scope(Sight::Real, |scope| expr.text(scope)))?;
+            Ok(if matches!(real, Err(Open::Evidence(_))) { "(not known)" } else { MASK }.to_owned())
         })
     }
 }
 
-fn unless_missing<T>(result: Result<T, EvalError>) -> Result<Option<T>, EvalError> {
+fn unless_open<T>(result: Result<T, EvalError>) -> Answer<T> {
     match result {
-        Err(EvalError::MissingInput) => Ok(None),
-        other => other.map(Some),
+        Err(EvalError::MissingInput) => Ok(Err(Open::Input)),
+        Err(EvalError::Unknown(reason)) => Ok(Err(Open::Evidence(reason))),
+        other => other.map(Ok),
     }
 }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Change;
+use super::{Change, Verified};
 use crate::migration::Effect;
 use crate::state::Address;
 
@@ -15,6 +15,8 @@ pub struct Finding {
     pub address: Address,
     /// Where the instance starts in the state.
     pub line: usize,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub configuration: Option<Declaration>,
     pub verdict: Verdict,
     /// What confirms it, or what would.
     pub because: String,
@@ -27,6 +29,15 @@ pub struct Finding {
     pub outcome: Outcome,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub left: Option<Left>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub verified: Option<Verified>,
+}
+
+/// Where the configuration declares a resource.
+#[derive(Clone, Serialize)]
+pub struct Declaration {
+    pub file: String,
+    pub line: usize,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

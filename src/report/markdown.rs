@@ -151,8 +151,10 @@ fn problems(report: &Report) -> String {
 
 fn finding(finding: &Finding) -> String {
     let sentence = |label: &str, text: &str| format!("- **{label}:** {}\n", prose(&clip(text, MAX_PROSE)));
+    let place = finding.configuration.as_ref().map(|at| format!("{}:{}", clip(&at.file, MAX_LINE), at.line));
+    let declared = place.map(|place| format!(", at {}", code(&place))).unwrap_or_default();
     let mut out = format!(
-        "**{}** ({}) in {}\n\n",
+        "**{}** ({}) in {}{declared}\n\n",
         prose(clip(&finding.summary, MAX_LINE).trim()),
         code(&clip(&finding.migration, MAX_LINE)),
         code(&clip(&finding.address.to_string(), MAX_LINE)),

@@ -11,15 +11,18 @@ pub mod text;
 pub mod unified;
 mod value;
 mod veil;
+mod verified;
 
 use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-pub use finding::{Finding, Ignored, Input, Left, LeftReason, Outcome, RuledOut, Verdict};
+pub use finding::{Declaration, Finding, Ignored, Input, Left, LeftReason, Outcome, RuledOut, Verdict};
+pub use markup::clip;
 pub use secrets::{KnownSecrets, is_secret_name, looks_secret, strings_in};
 pub use style::{BOLD, GREEN, RED, YELLOW, field, paint, wrap};
 pub use veil::{Change, ChangeAction, MASK, Veil};
+pub use verified::{Diff, Verified};
 
 use crate::migration::About;
 use crate::state::Address;

@@ -83,11 +83,14 @@ fn uri(location: &str) -> String {
 }
 
 fn result(report: &Report, state: &StateReport, finding: &Finding, occurrence: usize) -> Value {
-    let Finding { migration, address, summary, line, .. } = finding;
-    let uri = uri(&state.location);
+    let Finding { migration, address, summary, .. } = finding;
+    // Code scanning can show only a file of the repository, which a state seldom is.
+    let (file, line) =
+        finding.configuration.as_ref().map_or((&state.location, finding.line), |at| (&at.file, at.line));
+    let (file, uri) = (uri(file), uri(&state.location));
     // No line, value or verdict goes in, so that an alert outlives unrelated changes.
     let fingerprint = sha256(format!("{migration}\0{uri}\0{address}").as_bytes());
-    let mut text = vec![format!("{summary} in {address}.")];
+    let mut text = vec![format!("{summary} in {address}, in {}.", state.location)];
     text.extend(
         finding
             .changes
@@ -106,7 +109,7 @@ fn result(report: &Report, state: &StateReport, finding: &Finding, occurrence: u
         "message": {"text": message(&text.join("\n"))},
         "locations": [{
             "physicalLocation": {
-                "artifactLocation": {"uri": uri},
+                "artifactLocation": {"uri": file},
                 "region": {"startLine": line, "startColumn": 1, "endLine": line, "endColumn": 2},
             },
             "logicalLocations": [{"fullyQualifiedName": address.to_string(), "kind": "resource"}],

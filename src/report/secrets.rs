@@ -8,7 +8,8 @@ use heck::ToSnakeCase;
 use regex::Regex;
 use serde_json::Value;
 
-use crate::state::State;
+use super::Veil;
+use crate::state::{Object, State};
 use crate::text::pattern;
 
 static SECRET_NAME: LazyLock<Regex> = LazyLock::new(|| {
@@ -93,6 +94,27 @@ impl KnownSecrets {
         more.sort_unstable();
         more.dedup();
         KnownSecrets(more)
+    }
+
+    /// With the secrets of every instance, which takes decoding them all.
+    pub fn with_all_of(&self, state: &State) -> Self {
+        let mut found = KnownSecrets::of(state).0;
+        for resource in &state.resources {
+            let instances = resource.instances(state.text).unwrap_or_default();
+            for object in instances.iter().filter_map(|instance| Object::read(instance).ok()) {
+                found.extend_from_slice(
+                    &Veil::new(&resource.kind, &object, &[], KnownSecrets::default()).known_secrets().0,
+                );
+            }
+        }
+        self.with(found)
+    }
+
+    /// Text from another program, without these secrets.
+    pub fn scrub(&self, text: &str) -> String {
+        let mut longest_first: Vec<&String> = self.0.iter().collect();
+        longest_first.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
+        longest_first.into_iter().fold(text.to_owned(), |text, secret| text.replace(secret, super::MASK))
     }
 
     pub fn occur_in(&self, text: &str) -> bool {

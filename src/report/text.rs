@@ -41,6 +41,9 @@ pub fn heading(finding: &Finding) -> String {
 /// The address, the fault and its diff.
 pub fn finding_diff(finding: &Finding) -> String {
     let mut out = heading(finding) + &wrap("    ", &format!("{} ({})", finding.summary, finding.migration));
+    out.extend(
+        finding.configuration.iter().map(|at| format!("    in {}:{}\n", printable(&at.file), at.line)),
+    );
     out.extend(finding.changes.iter().map(change::render));
     out
 }
@@ -49,7 +52,8 @@ pub fn finding_diff(finding: &Finding) -> String {
 pub(super) fn facts(finding: &Finding) -> Vec<(&'static str, String)> {
     let verdict = ("Verdict", format!("{}: {}.", finding.verdict.name(), finding.because));
     let effect = ("Effect", format!("{}: {}.", finding.effect.name(), finding.effect.meaning()));
-    [verdict, effect].into_iter().chain(finding.inputs.iter().map(input)).collect()
+    let proof = finding.verified.map(|verified| ("Proof", verified.sentence()));
+    [verdict, effect].into_iter().chain(proof).chain(finding.inputs.iter().map(input)).collect()
 }
 
 pub fn input(input: &Input) -> (&'static str, String) {

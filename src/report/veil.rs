@@ -84,8 +84,12 @@ enum Secrecy {
     Marked,
 }
 
+/// The sensitive paths within a value that is to stand at a path.
+type Marker<'a> = Box<dyn Fn(&Path, &Value) -> Vec<Path> + 'a>;
+
 /// One instance, redacted.
 pub struct Veil<'a> {
+    marker: Option<Marker<'a>>,
     resource_type: &'a str,
     real: &'a Value,
     marks: Vec<Path>,
@@ -97,13 +101,22 @@ impl<'a> Veil<'a> {
     pub fn new(resource_type: &'a str, object: &'a Object, tainted: &[Path], known: KnownSecrets) -> Self {
         let marks = object.sensitive_paths().iter().chain(tainted).map(without_wrappers).collect();
         let real = &object.attributes;
-        let mut veil = Veil { resource_type, real, marks, known, redacted: Value::Null };
+        let mut veil = Veil { marker: None, resource_type, real, marks, known, redacted: Value::Null };
         // The first pass finds this instance's secrets, and the second their copies.
         let (root, mut found) = (Path::default(), Vec::new());
         veil.redact(&root, real, veil.secrecy(&root), &mut found);
         veil.known = veil.known.with(found);
         veil.redacted = veil.redact(&root, real, veil.secrecy(&root), &mut Vec::new());
         veil
+    }
+
+    pub fn marking_new_values(self, marker: Marker<'a>) -> Self {
+        Veil { marker: Some(marker), ..self }
+    }
+
+    /// A value from elsewhere than the state, masked as it would be at `path`.
+    pub fn conceal(&self, path: &Path, value: &Value) -> Value {
+        self.redact(path, value, self.secrecy(path), &mut Vec::new())
     }
 
     /// The attributes in their real shape, with each secret scalar masked.
@@ -130,6 +143,11 @@ impl<'a> Veil<'a> {
     pub fn change(&self, path: &Path, new: &Value, is_tainted: bool) -> Change {
         let old = path.get(self.real).unwrap_or(&Value::Null);
         let before = self.show(path, old);
+        let is_marked = |mark: &Path| {
+            Path(mark.0[path.0.len()..].to_vec()).get(new).is_some_and(|secret| !secret.is_null())
+        };
+        let is_tainted =
+            is_tainted || self.marker.as_ref().is_some_and(|marks| marks(path, new).iter().any(is_marked));
         // What replaces a secret is likely one too, and so is what a secret replaces.
         let after = if is_tainted || before != *old { cover(new, MASK) } else { self.show(path, new) };
         let before = if after == MASK { cover(old, MASK) } else { before };

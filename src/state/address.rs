@@ -6,9 +6,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use wildmatch::WildMatch;
 
+use crate::json::{Path, Step};
 use crate::text::quoted;
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Address {
     #[serde(rename = "address")]
     pub instance: String,
@@ -30,6 +31,25 @@ pub(super) fn index_text(key: Option<&Value>) -> String {
         Some(Value::String(key)) => format!("[{}]", quoted(key).replace("${", "$${").replace("%{", "%%{")),
         Some(number) => format!("[{number}]"),
     }
+}
+
+/// The name and the instance key of each call in `module.a["x"].module.b`.
+pub fn module_steps(address: &str) -> Option<Vec<(String, Option<Value>)>> {
+    let (mut calls, mut start) = (Vec::new(), 0);
+    let dots: Vec<usize> = step_ends(address).filter(|end| address[*end..].starts_with('.')).collect();
+    for end in dots.into_iter().skip(1).step_by(2).chain((!address.is_empty()).then_some(address.len())) {
+        let call = Path::parse(address[start..end].strip_prefix("module.")?).ok()?;
+        calls.push(match &call.0[..] {
+            [Step::Key(name)] => (name.clone(), None),
+            [Step::Key(name), Step::Index(index)] => (name.clone(), Some((*index).into())),
+            [Step::Key(name), Step::Key(key)] => {
+                (name.clone(), Some(key.replace("$${", "${").replace("%%{", "%{").into()))
+            }
+            _ => return None,
+        });
+        start = end + 1;
+    }
+    Some(calls)
 }
 
 /// An instance, a resource, a module, or a glob over any of them. Brackets are literal.

@@ -7,9 +7,10 @@ use serde_json::{Value, json};
 use super::Refusal;
 use crate::json::{Edit, Path, Step};
 
-const WRONG_TYPE: Refusal = Refusal("the result would not fit the type of the dynamic value's collection");
+const WRONG_TYPE: Refusal =
+    Refusal::new("the result would not fit the type of the dynamic value's collection");
 const LOSES_TYPES: Refusal =
-    Refusal("it would drop the types of the dynamic values inside; edit those one by one");
+    Refusal::new("it would drop the types of the dynamic values inside; edit those one by one");
 
 /// The value and type in a wrapper.
 ///

@@ -14,9 +14,9 @@ const MAX_DEPTH: usize = 64;
 const MAX_KEYLESS_ELEMENTS: usize = 256;
 
 const NEEDS_HASH: Refusal =
-    Refusal("it would need a new set key in flat attributes, which only the provider can compute");
-const BAD_COUNT: Refusal = Refusal("the count in the flat attributes disagrees with the elements");
-const NO_SUCH_PATH: Refusal = Refusal("the path does not exist in the flat attributes");
+    Refusal::new("it would need a new set key in flat attributes, which only the provider can compute");
+const BAD_COUNT: Refusal = Refusal::new("the count in the flat attributes disagrees with the elements");
+const NO_SUCH_PATH: Refusal = Refusal::new("the path does not exist in the flat attributes");
 
 #[derive(Clone)]
 pub struct Flat {

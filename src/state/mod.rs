@@ -18,7 +18,7 @@ use std::fmt;
 use anyhow::Context;
 use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
 
-pub use address::{Address, Target};
+pub use address::{Address, Target, module_steps};
 pub use error::StateError;
 pub use flat::flatten;
 pub use object::{Action, Edit, Object, Refusal};

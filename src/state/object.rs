@@ -1,5 +1,7 @@
 //! One instance's attributes, with nested and flat storage behind the same view.
 
+use std::borrow::Cow;
+
 use anyhow::{Context, Result, anyhow, ensure};
 use serde_json::Value;
 
@@ -25,7 +27,19 @@ pub struct Edit {
 /// An edit that this storage cannot hold.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
-pub struct Refusal(pub(super) &'static str);
+pub struct Refusal(Cow<'static, str>);
+
+impl Refusal {
+    pub(super) const fn new(reason: &'static str) -> Self {
+        Refusal(Cow::Borrowed(reason))
+    }
+}
+
+impl From<String> for Refusal {
+    fn from(reason: String) -> Self {
+        Refusal(reason.into())
+    }
+}
 
 pub struct Object {
     pub text: String,
@@ -110,7 +124,7 @@ impl Object {
     fn lower(&self, edits: &[Edit]) -> Result<Vec<json::Edit>> {
         let Some(flat) = &self.flat else {
             let attributes = self.stored.get("attributes").filter(|value| value.is_object());
-            let attributes = attributes.context(Refusal("the instance has no attributes"))?;
+            let attributes = attributes.context(Refusal::new("the instance has no attributes"))?;
             let lowered =
                 edits.iter().filter_map(Edit::on_values).map(|edit| dynamic::lower(attributes, edit));
             return Ok(lowered.collect::<Result<Vec<_>, _>>()?.concat());
@@ -119,7 +133,7 @@ impl Object {
         for (key, value) in flat.changes(edits)? {
             // Versions 1 to 3 keep a second copy of the id, and that is the one Terraform uses.
             if self.is_legacy && key == "id" {
-                let id = value.clone().context(Refusal("`id` cannot be removed"))?;
+                let id = value.clone().context(Refusal::new("`id` cannot be removed"))?;
                 lowered.push(json::Edit { path: Path::key("id"), value: Some(id.into()) });
             }
             let path = Path::key(flat_key(self.is_legacy)).child(key.as_str());

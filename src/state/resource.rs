@@ -26,6 +26,8 @@ enum Body<'a> {
 
 pub struct Instance<'a> {
     pub address: Address,
+    /// Under `count` or `for_each`.
+    pub key: Option<Value>,
     pub provider: Provider,
     pub node: Node<'a>,
     /// From a state of version 1 to 3, where `attributes` is flat.
@@ -104,6 +106,7 @@ impl<'a> Resource<'a> {
     pub fn instances(&self, text: &str) -> Result<Vec<Instance<'a>>, StateError> {
         let instance = |node, key: Option<Value>, deposed, provider: Option<&str>| Instance {
             address: Address { instance: self.address() + &index_text(key.as_ref()), deposed },
+            key,
             provider: Provider::from_state(provider.or(self.provider.as_deref()), &self.kind),
             node,
             is_legacy: matches!(self.body, Body::Legacy { .. }),
@@ -128,6 +131,24 @@ impl<'a> Resource<'a> {
                     .collect())
             }
         }
+    }
+}
+
+impl Instance<'_> {
+    /// Read without decoding the other attributes.
+    pub fn id(&self) -> Option<String> {
+        let members = self.node.members()?;
+        let holder = members.get("attributes").or(members.get("attributes_flat")).and_then(Node::members);
+        members.string("id").or_else(|| holder?.string("id")).map(Cow::into_owned)
+    }
+
+    /// The version of the resource type's schema under which it was written.
+    pub fn schema_version(&self) -> u64 {
+        let read = |members: Members| {
+            let holder = if self.is_legacy { members.get("meta")?.members()? } else { members };
+            holder.get("schema_version")?.text().trim_matches('"').parse().ok()
+        };
+        self.node.members().and_then(read).unwrap_or(0)
     }
 }
 

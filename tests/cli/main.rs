@@ -3,8 +3,10 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod adopting;
 mod catalogue;
 mod choosing;
+mod evidence;
 mod fleet;
 mod formats;
 mod http;
@@ -19,4 +21,5 @@ mod secrets;
 mod session;
 mod team;
 mod terminal;
+mod verifying;
 mod writing;

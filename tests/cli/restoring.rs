@@ -44,7 +44,7 @@ fn history_names_each_revision_and_no_value() {
         history["entries"][1]["patches"][0]["migration"]["sha256"],
         migrations["migrations"][0]["sha256"]
     );
-    sandbox.run("history").ok().says("aks-stale-start-date, revision 1").says("serial 13 -> 14");
+    sandbox.run("history").ok().says("aks-stale-start-date, revision 2").says("serial 13 -> 14");
     sandbox.run("history absent").fails("no such state");
 }
 

@@ -3,12 +3,16 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod aks_mock;
 mod backends;
 mod buckets;
+mod clusters;
 mod credentials;
 mod gcs_mock;
+mod gke_mock;
 mod local;
 mod recipes;
 mod servers;
 mod through_cli;
 mod tools;
+mod verify;

@@ -15,15 +15,13 @@ pub fn installed(path: &str) -> PathBuf {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Tool {
     program: &'static str,
-    plugins: &'static str,
+    null: &'static str,
 }
 
-pub const TERRAFORM_0_11: Tool =
-    Tool { program: "terraform-0.11.14/bin/terraform", plugins: "null-2.1.2/bin" };
-pub const TERRAFORM_0_12: Tool =
-    Tool { program: "terraform-0.12.31/bin/terraform", plugins: "null-2.1.2/bin" };
-pub const TERRAFORM: Tool = Tool { program: "terraform-1.15.5/bin/terraform", plugins: "null-3.2.4/plugins" };
-pub const OPENTOFU: Tool = Tool { program: "opentofu-1.11.5/bin/tofu", plugins: "null-3.2.4/plugins" };
+pub const TERRAFORM_0_11: Tool = Tool { program: "terraform-0.11.14/bin/terraform", null: "null-2.1.2" };
+pub const TERRAFORM_0_12: Tool = Tool { program: "terraform-0.12.31/bin/terraform", null: "null-2.1.2" };
+pub const TERRAFORM: Tool = Tool { program: "terraform-1.15.5/bin/terraform", null: "null-3.2.4" };
+pub const OPENTOFU: Tool = Tool { program: "opentofu-1.11.5/bin/tofu", null: "null-3.2.4" };
 pub const ALL: [Tool; 4] = [TERRAFORM_0_11, TERRAFORM_0_12, TERRAFORM, OPENTOFU];
 
 impl Tool {
@@ -44,19 +42,52 @@ impl Tool {
         Ran::of(&mut self.command(sandbox, arguments))
     }
 
+    /// Initialises a directory with providers as `scripts/test-real` names them, such as `random-3.9.0`.
+    pub fn init(self, sandbox: &Sandbox, providers: &[&str]) -> Ran {
+        let mut init = self.command(sandbox, "init");
+        for provider in providers {
+            let (name, version) = provider.split_once('-').unwrap();
+            let mut folder = installed(provider).join("plugins");
+            let flat = installed(provider).join(format!("bin/terraform-provider-{name}_v{version}_x4"));
+            if [TERRAFORM_0_11, TERRAFORM_0_12].contains(&self) {
+                folder = installed(provider).join("bin");
+            } else if !folder.exists() {
+                // Old packages have only the flat layout.
+                folder = sandbox.path(".plugins");
+                let platform =
+                    folder.join(format!("registry.terraform.io/hashicorp/{name}/{version}/linux_amd64"));
+                std::fs::create_dir_all(&platform).unwrap();
+                std::os::unix::fs::symlink(&flat, platform.join(flat.file_name().unwrap())).unwrap();
+            }
+            init.arg("-plugin-dir").arg(folder);
+        }
+        if self == OPENTOFU {
+            let names = providers.iter().map(|provider| provider.split('-').next().unwrap());
+            let sources: String = names
+                .map(|name| format!("{name} = {{ source = \"registry.terraform.io/hashicorp/{name}\" }}\n"))
+                .collect();
+            sandbox.write("versions.tf", format!("terraform {{\nrequired_providers {{\n{sources}}}\n}}\n"));
+        }
+        Ran::of(&mut init)
+    }
+
     /// Initialises a directory with the null provider, and applies `configuration`.
     pub fn create(self, configuration: &str) -> Sandbox {
         let sandbox = Sandbox::new();
         sandbox.write("main.tf", configuration);
-        if self == OPENTOFU {
-            let source = "null = { source = \"registry.terraform.io/hashicorp/null\" }";
-            sandbox.write(
-                "versions.tf",
-                format!("terraform {{\n  required_providers {{\n    {source}\n  }}\n}}\n"),
-            );
-        }
-        Ran::of(self.command(&sandbox, "init -plugin-dir").arg(installed(self.plugins))).ok();
+        self.init(&sandbox, &[self.null]).ok();
         self.run(&sandbox, "apply -auto-approve").ok();
         sandbox
+    }
+
+    /// Writes `plan.json`.
+    pub fn save_plan(self, sandbox: &Sandbox) {
+        self.run(sandbox, "plan -out=.tfplan").ok();
+        sandbox.write("plan.json", self.run(sandbox, "show -json .tfplan").ok().stdout);
+    }
+
+    /// Our flags for a proof with this program.
+    pub fn verify(self) -> String {
+        format!("--verify --cli {}", self.path().display())
     }
 }

@@ -127,6 +127,15 @@ impl Sandbox {
         files
     }
 
+    /// Every file with its bytes, or with none if it is too large to be one that we could write.
+    pub fn contents(&self) -> Vec<(String, Option<Vec<u8>>)> {
+        let is_small = |name: &str| fs::metadata(self.path(name)).unwrap().len() < 1 << 20;
+        self.files("")
+            .into_iter()
+            .map(|name| (name.clone(), is_small(&name).then(|| fs::read(self.path(&name)).unwrap())))
+            .collect()
+    }
+
     pub fn files_ending(&self, ending: &str) -> Vec<String> {
         self.files("").into_iter().filter(|name| name.ends_with(ending)).collect()
     }
@@ -280,6 +289,15 @@ impl Ran {
 
     /// `migration verdict` for each finding of a JSON report.
     pub fn findings(&self) -> Vec<String> {
+        self.pairs(["/migration", "/verdict"])
+    }
+
+    /// What `--verify` saw without and after a refresh, for each finding.
+    pub fn proofs(&self) -> Vec<String> {
+        self.pairs(["/verified/without_refresh", "/verified/after_refresh"])
+    }
+
+    fn pairs(&self, pointers: [&str; 2]) -> Vec<String> {
         let report = self.json();
         let findings = report["states"]
             .as_array()
@@ -288,7 +306,9 @@ impl Ran {
             .flat_map(|state| state["findings"].as_array().unwrap());
         findings
             .map(|found| {
-                format!("{} {}", found["migration"].as_str().unwrap(), found["verdict"].as_str().unwrap())
+                pointers
+                    .map(|pointer| found.pointer(pointer).and_then(Value::as_str).unwrap_or("-"))
+                    .join(" ")
             })
             .collect()
     }

@@ -147,6 +147,7 @@ static TLS: LazyLock<(String, Arc<rustls::ServerConfig>)> = LazyLock::new(|| {
     let authority =
         rcgen::CertifiedIssuer::self_signed(authority, rcgen::KeyPair::generate().unwrap()).unwrap();
     let names = "*.blob.core.windows.net login.microsoftonline.com management.azure.com *.googleapis.com *.example.test
+        graph.windows.net graph.microsoft.com
         *.eu-west-1.amazonaws.com *.s3.eu-west-1.amazonaws.com portal.sso.eu-west-1.amazonaws.com";
     let (names, key) = (
         names.split_whitespace().map(str::to_owned).collect::<Vec<_>>(),

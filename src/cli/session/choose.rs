@@ -28,8 +28,10 @@ pub fn states(
     writer: &Writer,
     reporter: &mut Reporter,
 ) -> Result<(Vec<Source>, bool)> {
-    let is_unguided =
-        args.states.is_empty() && args.states_from.is_empty() && args.workspace.is_none() && !args.recursive;
+    let is_unguided = args.states.is_empty()
+        && args.common.states_from.is_empty()
+        && args.common.workspace.is_none()
+        && !args.common.recursive;
     let nearby: Vec<_> = if is_unguided {
         states_below(Path::new("."), DEPTH).into_iter().map(Reference::to).collect()
     } else {

@@ -24,9 +24,9 @@ use interview::Interview;
 const NOTHING_WRITTEN: &str = "Nothing was written.\n";
 
 pub fn run(args: &ExamineArgs, options: &WriteOptions, project: &Project) -> Result<ExitCode> {
-    let settings = Settings::new(args, project, args.now)?;
+    let settings = Settings::new(args, project)?;
     let writer = Writer::new(options, &project.team, &settings.opener)?;
-    let mut reporter = Reporter::new(args.format);
+    let mut reporter = Reporter::new(args.common.format);
     let mut interview = Interview::new(&settings);
     let (mut sources, mut has_failed) = choose::states(args, &settings, &writer, &mut reporter)?;
     let mut finished = Report::default();
@@ -45,8 +45,9 @@ pub fn run(args: &ExamineArgs, options: &WriteOptions, project: &Project) -> Res
                 return conclude(&finished, has_failed);
             }
         }
-        reporter.problems(&run.report);
         settings.inputs.check_single_values(run.input_uses.iter())?;
+        super::verify::each(&mut run);
+        reporter.problems(&run.report);
         if confirm(&run.report)? {
             sources = write(&mut run, &writer, &mut reporter)?;
         } else {
@@ -66,6 +67,7 @@ fn confirm(report: &Report) -> Result<bool> {
         for finding in &state.findings {
             let verb = if finding.outcome == Outcome::Planned { "patch" } else { "leave" };
             out += &wrap(&format!("    {verb}  "), &format!("{} ({})", finding.address, finding.migration));
+            out.extend(finding.verified.map(|verified| wrap("           Proof: ", &verified.sentence())));
         }
     }
     console::say(&(out + &text::ignored(report)));

@@ -1,0 +1,126 @@
+//! The body of a block, from native or JSON syntax.
+
+use std::collections::BTreeMap;
+
+use hcl_edit::expr::Expression;
+use hcl_edit::structure::{self, Block};
+use serde_json::Value;
+
+use crate::hcl::{Position, Source};
+
+#[derive(Clone, Default)]
+pub struct Body(pub BTreeMap<String, Item>);
+
+#[derive(Clone)]
+pub enum Item {
+    Attribute(Source, Box<Expression>),
+    Blocks(Vec<Nested>),
+    /// JSON syntax does not tell an attribute from a block.
+    Json(Position, Value),
+}
+
+#[derive(Clone)]
+pub struct Nested {
+    /// That of `content`, in a dynamic block.
+    pub body: Body,
+    pub dynamic: Option<Dynamic>,
+}
+
+#[derive(Clone)]
+pub struct Dynamic {
+    pub at: Position,
+    pub for_each: Option<Item>,
+    pub iterator: String,
+}
+
+impl Body {
+    pub fn from_hcl(source: &Source, body: &structure::Body) -> Self {
+        let attribute = |item: &structure::Attribute| {
+            (item.key.as_str().to_owned(), Item::Attribute(source.clone(), Box::new(item.value.clone())))
+        };
+        let mut result = Body(body.attributes().map(attribute).collect());
+        for block in body.blocks() {
+            let (name, nested) = Nested::from_hcl(source, block);
+            if let Item::Blocks(blocks) = result.0.entry(name).or_insert(Item::Blocks(Vec::new())) {
+                blocks.push(nested);
+            }
+        }
+        result
+    }
+
+    pub fn from_json(at: &Position, body: &Value) -> Self {
+        let members = body.as_object().into_iter().flatten().filter(|(name, _)| *name != "//");
+        let mut items: BTreeMap<_, _> =
+            members.map(|(name, value)| (name.clone(), Item::Json(at.clone(), value.clone()))).collect();
+        // What is generated takes the place of its name, so that an override replaces it.
+        if let Some(Item::Json(_, dynamic)) = items.remove("dynamic") {
+            for name in generated_names(&dynamic) {
+                items.insert(name.into(), Item::Json(at.clone(), "${dynamic}".into()));
+            }
+        }
+        Body(items)
+    }
+
+    /// Each attribute and each type of block is replaced as a whole, but `lifecycle` is merged.
+    pub fn override_with(&mut self, other: Body) {
+        let mut lifecycle = self.block("lifecycle");
+        lifecycle.0.extend(other.block("lifecycle").0.into_iter().filter(|(_, item)| !item.is_empty_list()));
+        self.0.extend(other.0);
+        self.0.insert("lifecycle".into(), Item::Blocks(vec![Nested { body: lifecycle, dynamic: None }]));
+    }
+
+    /// The blocks of one type, merged.
+    pub fn block(&self, name: &str) -> Body {
+        let bodies = match self.0.get(name) {
+            Some(Item::Blocks(blocks)) => blocks.iter().map(|block| block.body.clone()).collect(),
+            Some(Item::Json(at, value)) => {
+                json_blocks(value).iter().map(|body| Body::from_json(at, body)).collect()
+            }
+            _ => Vec::new(),
+        };
+        Body(bodies.into_iter().flat_map(|body| body.0).collect())
+    }
+}
+
+impl Item {
+    fn is_empty_list(&self) -> bool {
+        match self {
+            Item::Attribute(_, value) => value.as_array().is_some_and(|items| items.is_empty()),
+            Item::Json(_, value) => value.as_array().is_some_and(Vec::is_empty),
+            Item::Blocks(_) => false,
+        }
+    }
+}
+
+impl Nested {
+    fn from_hcl(source: &Source, block: &Block) -> (String, Self) {
+        let Some(name) = block.labels.first().filter(|_| block.has_ident("dynamic")) else {
+            return (
+                block.ident.as_str().into(),
+                Nested { body: Body::from_hcl(source, &block.body), dynamic: None },
+            );
+        };
+        let iterator = block.body.get_attribute("iterator").and_then(|item| item.value.as_variable());
+        let mut outer = Body::from_hcl(source, &block.body);
+        let dynamic = Dynamic {
+            at: source.at(block),
+            for_each: outer.0.remove("for_each"),
+            iterator: iterator.map_or(name.as_str(), |iterator| iterator.as_str()).into(),
+        };
+        (name.as_str().into(), Nested { body: outer.block("content"), dynamic: Some(dynamic) })
+    }
+}
+
+/// In JSON syntax, a block may be an object or a list of them.
+pub fn json_blocks(value: &Value) -> &[Value] {
+    value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice)
+}
+
+/// The types of block that the value of a `dynamic` key generates.
+pub fn generated_names(dynamic: &Value) -> impl Iterator<Item = &str> {
+    json_blocks(dynamic)
+        .iter()
+        .filter_map(Value::as_object)
+        .flat_map(|blocks| blocks.keys())
+        .map(String::as_str)
+}

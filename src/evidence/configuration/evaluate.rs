@@ -1,0 +1,214 @@
+//! A body as a value, in which whatever cannot be told is unknown.
+//!
+//! Without a plan, only literals are known. A plan has the root module's variables, and from those follow
+//! the inputs of modules, locals and `dynamic` blocks. What depends on a resource stays unknown.
+
+use hcl_edit::expr::{Expression, ObjectKey};
+use serde_json::{Map, Value, json};
+
+use super::body::{Body, Dynamic, Item, Nested, generated_names};
+use super::module::Module;
+use super::variable_type::convert;
+use crate::expr::{EvalError, Host, Scope, Vocabulary, unknown, why_unknown};
+use crate::hcl::{Position, Source};
+
+/// The longest chain of locals that is followed.
+const LOCAL_DEPTH: usize = 12;
+
+pub fn opaque() -> Value {
+    unknown("a value that cannot be worked out from the configuration decides it")
+}
+
+/// What the expressions of one module instance see.
+#[derive(Clone, Default)]
+pub struct Environment {
+    /// `None` without a plan.
+    variables: Option<Map<String, Value>>,
+    names: Vec<(String, Value)>,
+}
+
+impl Host for Environment {
+    fn input(&self, name: &str) -> Result<Value, EvalError> {
+        self.variables
+            .as_ref()
+            .and_then(|variables| variables.get(name))
+            .cloned()
+            .ok_or(EvalError::MissingInput)
+    }
+}
+
+impl Environment {
+    /// `given` are the values that the plan or the calling module has for the variables.
+    pub fn of(module: &Module, given: Option<&Map<String, Value>>) -> Self {
+        let Some(given) = given.filter(|_| module.gap.is_none()) else { return Environment::default() };
+        let variable = |(labels, body): (&[String], &Body)| {
+            (labels[0].clone(), variable(body, given.get(&labels[0])).unwrap_or_else(opaque))
+        };
+        let mut environment = Environment {
+            variables: Some(module.all("variable").map(variable).collect()),
+            names: Vec::new(),
+        };
+        let locals: Vec<_> = module.all("locals").flat_map(|(_, body)| &body.0).collect();
+        environment.names =
+            vec![("local".into(), locals.iter().map(|(name, _)| (*name, opaque())).collect())];
+        for _ in 0..LOCAL_DEPTH {
+            let next = locals.iter().map(|(name, item)| (*name, environment.item(item))).collect();
+            if std::mem::replace(&mut environment.names[0].1, next) == environment.names[0].1 {
+                break;
+            }
+        }
+        environment
+    }
+
+    pub fn has_variables(&self) -> bool {
+        self.variables.is_some()
+    }
+
+    fn with(&self, name: &str, value: Value) -> Self {
+        let mut inner = self.clone();
+        inner.names.insert(0, (name.into(), value));
+        inner
+    }
+
+    /// Within the instance of a resource or module call that has this key.
+    pub fn for_instance(&self, body: &Body, key: Option<&Value>) -> Self {
+        match key.filter(|_| self.has_variables()) {
+            None => self.clone(),
+            Some(Value::String(key)) => {
+                let each = body.0.get("for_each").map(|item| self.item(item));
+                let value = each.and_then(|each| each.get(key).cloned()).unwrap_or_else(opaque);
+                self.with("each", json!({"key": key, "value": value}))
+            }
+            Some(index) => self.with("count", json!({"index": index})),
+        }
+    }
+
+    pub fn body(&self, body: &Body) -> Map<String, Value> {
+        body.0.iter().map(|(name, item)| (name.clone(), self.item(item))).collect()
+    }
+
+    pub fn item(&self, item: &Item) -> Value {
+        match item {
+            Item::Attribute(source, expression) => {
+                self.expression(source, expression, &source.at(&**expression))
+            }
+            Item::Json(at, value) => self.json(at, value),
+            Item::Blocks(blocks) => self.blocks(blocks),
+        }
+    }
+
+    fn cannot_tell(&self, what: &str, at: &Position) -> Value {
+        let remedy = if self.has_variables() { "" } else { "; give --plan-json" };
+        unknown(format!("the {what} at {}:{} decides it{remedy}", at.file(), at.line()))
+    }
+
+    fn expression(&self, source: &Source, expression: &Expression, at: &Position) -> Value {
+        let plain_key = |key: &ObjectKey| match key {
+            ObjectKey::Ident(name) => Some(name.as_str().to_owned()),
+            ObjectKey::Expression(key) => key.as_str().map(str::to_owned),
+        };
+        // Taken apart, so that one unknown member leaves the others known.
+        let value = match expression {
+            Expression::Array(items) => {
+                Some(items.iter().map(|item| self.expression(source, item, at)).collect())
+            }
+            Expression::Object(members) => members
+                .iter()
+                .map(|(key, value)| Some((plain_key(key)?, self.expression(source, value.expr(), at))))
+                .collect(),
+            _ => self.compute(source, expression),
+        };
+        value.unwrap_or_else(|| self.cannot_tell("expression", at))
+    }
+
+    fn compute(&self, source: &Source, expression: &Expression) -> Option<Value> {
+        let names: Vec<_> = self.names.iter().map(|(name, value)| (name.as_str(), value)).collect();
+        let inputs: Vec<_> = self.variables.iter().flatten().map(|(name, _)| name.as_str()).collect();
+        let known: Vec<_> = names.iter().map(|(name, _)| *name).collect();
+        let expr =
+            Vocabulary { inputs: &inputs, ..Vocabulary::new(source, &known) }.compile(expression).ok()?;
+        Some(expr.eval(&Scope::hosted(&names, self)).ok()?.into_owned())
+    }
+
+    fn json(&self, at: &Position, value: &Value) -> Value {
+        match value {
+            Value::String(text) if text.contains("${") || text.contains("%{") => {
+                let source = Source::new(
+                    "",
+                    text.strip_prefix("${").and_then(|rest| rest.strip_suffix('}')).unwrap_or("("),
+                );
+                match hcl_edit::parser::parse_expr(&source.text) {
+                    Ok(expression) => self.expression(&source, &expression, at),
+                    Err(_) => self.cannot_tell("expression", at),
+                }
+            }
+            Value::Array(items) => items.iter().map(|item| self.json(at, item)).collect(),
+            Value::Object(members) => {
+                let written = members.iter().filter(|(name, _)| *name != "//");
+                let generated = members.get("dynamic").into_iter().flat_map(generated_names);
+                let written = written.map(|(name, value)| (name.as_str(), self.json(at, value)));
+                written.chain(generated.map(|name| (name, self.cannot_tell("`dynamic` block", at)))).collect()
+            }
+            scalar => scalar.clone(),
+        }
+    }
+
+    /// A list; or an unknown that keeps the blocks that are `certain`, and the bodies of those that are `possible`.
+    fn blocks(&self, blocks: &[Nested]) -> Value {
+        let (mut certain, mut possible, mut open) = (Vec::new(), Vec::new(), None);
+        for Nested { body, dynamic } in blocks {
+            match dynamic.as_ref().map(|dynamic| (dynamic, self.generate(dynamic, body))) {
+                None => certain.push(Value::from(self.body(body))),
+                Some((_, Some(generated))) => certain.extend(generated),
+                Some((dynamic, None)) => {
+                    possible.push(Value::from(self.with(&dynamic.iterator, opaque()).body(body)));
+                    open = Some(self.cannot_tell("`dynamic` block", &dynamic.at));
+                }
+            }
+        }
+        let Some(mut open) = open else { return certain.into() };
+        (open["certain"], open["possible"]) = (certain.into(), possible.into());
+        open
+    }
+
+    fn generate(&self, dynamic: &Dynamic, body: &Body) -> Option<Vec<Value>> {
+        let for_each = self.item(dynamic.for_each.as_ref().filter(|_| self.has_variables())?);
+        let entries: Vec<(Value, Value)> = match for_each {
+            Value::Array(items) => {
+                items.into_iter().enumerate().map(|(index, item)| (index.into(), item)).collect()
+            }
+            _ if why_unknown(&for_each).is_some() => return None,
+            Value::Object(mut map) => {
+                map.sort_keys();
+                map.into_iter().map(|(key, item)| (key.into(), item)).collect()
+            }
+            _ => return None,
+        };
+        let block = |(key, value)| {
+            self.with(&dynamic.iterator, json!({"key": key, "value": value})).body(body).into()
+        };
+        Some(entries.into_iter().map(block).collect())
+    }
+}
+
+/// `None` if it cannot be told. A sensitive one is left to the plan, which marks where it goes.
+fn variable(declaration: &Body, given: Option<&Value>) -> Option<Value> {
+    let mut settings = Environment::default().body(declaration);
+    if ["sensitive", "ephemeral"].iter().any(|flag| settings.get(*flag).is_some_and(|set| set != false)) {
+        return None;
+    }
+    let takes_null = settings.get("nullable").is_none_or(|nullable| nullable != false);
+    let value = given
+        .filter(|value| takes_null || !value.is_null())
+        .cloned()
+        .or_else(|| settings.remove("default"))?;
+    match declaration.0.get("type") {
+        None => Some(value),
+        Some(Item::Attribute(source, kind)) => convert(value, source, kind),
+        Some(Item::Json(_, kind)) => {
+            let source = Source::new("", kind.as_str()?);
+            convert(value, &source, &hcl_edit::parser::parse_expr(&source.text).ok()?)
+        }
+        Some(Item::Blocks(_)) => None,
+    }
+}

@@ -1,0 +1,45 @@
+//! Where a module call leads: a local folder, or what `init` installed.
+
+use std::path::{Component, Path, PathBuf};
+
+use serde_json::Value;
+
+use super::data_folder;
+use crate::evidence::{Constraint, parse_version};
+use crate::files::Limit;
+
+/// `key` names the call from the root down, as in `network.subnets`. `None` if it is not installed as it is called.
+pub fn module_folder(
+    root: &Path,
+    caller: &Path,
+    key: &str,
+    source: &str,
+    version: Option<&str>,
+) -> Option<PathBuf> {
+    if source.starts_with("./") || source.starts_with("../") {
+        return Some(tidy(&caller.join(source)));
+    }
+    let manifest = Limit::SOURCE.read_text(&data_folder(root).join("modules/modules.json")).ok()?;
+    let manifest: Value = serde_json::from_str(&manifest).ok()?;
+    let entry = manifest["Modules"].as_array()?.iter().find(|entry| entry["Key"] == key)?;
+    // `init` records a shorthand such as `git@host:team/repo` in its long form.
+    let plain = |source: &str| source.replace("git::", "").replace(".git", "").replace(':', "/");
+    let allows = |wanted| {
+        Some(Constraint::parse(wanted).ok()?.allows(&parse_version(entry["Version"].as_str()?).ok()?))
+    };
+    let is_current = plain(entry["Source"].as_str()?).ends_with(&plain(source))
+        && version.is_none_or(|wanted| allows(wanted) == Some(true));
+    is_current.then_some(tidy(&root.join(entry["Dir"].as_str()?)))
+}
+
+/// Terraform resolves `..` by the text of a path, not by its links.
+fn tidy(path: &Path) -> PathBuf {
+    let mut tidy = PathBuf::new();
+    for part in path.components() {
+        match (part, tidy.components().next_back()) {
+            (Component::ParentDir, Some(Component::Normal(_))) => _ = tidy.pop(),
+            _ => tidy.push(part),
+        }
+    }
+    tidy
+}

@@ -1,0 +1,156 @@
+//! What a Terraform configuration declares. Files are read when a migration first asks, and nothing here fails.
+
+mod body;
+mod evaluate;
+mod files;
+mod installed;
+mod module;
+mod variable_type;
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::rc::Rc;
+
+use hcl_edit::expr::Expression;
+use serde_json::{Map, Value};
+
+pub use body::json_blocks;
+pub use files::{ModuleFile, data_folder, module_files};
+
+use crate::hcl::Position;
+use crate::json::Path;
+use crate::state::{Resource, module_steps};
+use body::Item;
+use evaluate::Environment;
+use module::Module;
+
+/// Arguments that are Terraform's own, and no part of the resource.
+const META_ARGUMENTS: [&str; 7] =
+    ["count", "for_each", "provider", "depends_on", "lifecycle", "provisioner", "connection"];
+
+/// The error says why the configuration cannot tell.
+type Told<T> = Result<T, String>;
+type ModuleInstance = (Rc<Module>, Environment);
+
+pub struct Configuration {
+    root: PathBuf,
+    /// Those of the root module, from a plan.
+    variables: Option<Map<String, Value>>,
+    modules: RefCell<HashMap<PathBuf, Rc<Module>>>,
+    /// By the address of the module instance.
+    instances: RefCell<HashMap<String, Told<Rc<ModuleInstance>>>>,
+}
+
+/// One resource instance in the configuration. Nested blocks are lists.
+pub struct Declared {
+    pub at: Position,
+    pub literal: Value,
+    /// With the plan's variables worked in, if there is a plan.
+    pub evaluated: Value,
+    /// The paths of `ignore_changes`. The empty one stands for `all`.
+    pub ignored: Vec<Path>,
+}
+
+impl Configuration {
+    pub fn new(root: PathBuf, variables: Option<Map<String, Value>>) -> Self {
+        Configuration { root, variables, modules: RefCell::default(), instances: RefCell::default() }
+    }
+
+    /// A root module of one file that is not on disk.
+    pub fn of_file(source: &crate::hcl::Source) -> anyhow::Result<Self> {
+        let configuration = Configuration::new(PathBuf::new(), None);
+        configuration.modules.borrow_mut().insert(PathBuf::new(), Rc::new(Module::of_file(source)?));
+        Ok(configuration)
+    }
+
+    pub fn declared(&self, resource: &Resource, key: Option<&Value>) -> Told<Declared> {
+        let (module, environment) = &*self.instance(&resource.module)?;
+        let mode = if resource.is_data { "data" } else { "resource" };
+        let declaration = module.find(&[mode, &resource.kind, &resource.name])?;
+        let arguments = |environment: &Environment| {
+            let mut arguments = environment.body(&declaration.body);
+            arguments.retain(|name, _| !META_ARGUMENTS.contains(&name.as_str()));
+            Value::from(arguments)
+        };
+        let ignored = declaration
+            .body
+            .block("lifecycle")
+            .0
+            .get("ignore_changes")
+            .map_or(Some(Vec::new()), ignored_paths);
+        Ok(Declared {
+            at: declaration.at.clone(),
+            literal: arguments(&Environment::default()),
+            evaluated: arguments(&environment.for_instance(&declaration.body, key)),
+            ignored: ignored.ok_or("its `ignore_changes` is not a list of paths")?,
+        })
+    }
+
+    fn module(&self, folder: PathBuf) -> Rc<Module> {
+        self.modules
+            .borrow_mut()
+            .entry(folder)
+            .or_insert_with_key(|folder| Rc::new(Module::read(folder)))
+            .clone()
+    }
+
+    fn instance(&self, address: &str) -> Told<Rc<ModuleInstance>> {
+        let mut instances = self.instances.borrow_mut();
+        instances.entry(address.into()).or_insert_with(|| self.descend(address).map(Rc::new)).clone()
+    }
+
+    fn descend(&self, address: &str) -> Told<ModuleInstance> {
+        let mut module = self.module(self.root.clone());
+        let (mut environment, mut names) = (Environment::of(&module, self.variables.as_ref()), Vec::new());
+        for (name, key) in module_steps(address).ok_or("the module's address is not valid")? {
+            let call = &module.find(&["module", &name])?.body;
+            let literals = Environment::default().body(call);
+            let text = |name| literals.get(name).and_then(Value::as_str);
+            names.push(name.clone());
+            let folder = text("source")
+                .and_then(|source| {
+                    installed::module_folder(
+                        &self.root,
+                        &module.folder,
+                        &names.join("."),
+                        source,
+                        text("version"),
+                    )
+                })
+                .ok_or_else(|| {
+                    format!("module {name} is not installed as it is called; run `terraform init`")
+                })?;
+            let given =
+                environment.has_variables().then(|| environment.for_instance(call, key.as_ref()).body(call));
+            module = self.module(folder);
+            environment = Environment::of(&module, given.as_ref());
+        }
+        Ok((module, environment))
+    }
+}
+
+/// Terraform 0.11 and JSON syntax write the paths in quotes.
+fn ignored_paths(item: &Item) -> Option<Vec<Path>> {
+    let path = |text: &str| match text.trim().trim_start_matches("${").trim_end_matches('}') {
+        "*" => Some(Path::default()),
+        text => Path::parse(text).ok(),
+    };
+    let written = |item: &Expression| path(item.as_str().unwrap_or(&item.to_string()));
+    match item {
+        Item::Attribute(_, list) if list.as_variable().is_some_and(|word| word.as_str() == "all") => {
+            Some(vec![Path::default()])
+        }
+        Item::Attribute(_, list) => list.as_array()?.iter().map(|item| written(&undecorated(item))).collect(),
+        Item::Json(_, all) if all == "all" => Some(vec![Path::default()]),
+        Item::Json(_, list) => list.as_array()?.iter().map(|item| path(item.as_str()?)).collect(),
+        Item::Blocks(_) => None,
+    }
+}
+
+/// Without the comments around it.
+fn undecorated(expression: &Expression) -> Expression {
+    let mut bare = expression.clone();
+    hcl_edit::Decorate::decor_mut(&mut bare).clear();
+    bare
+}

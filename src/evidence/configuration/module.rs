@@ -1,0 +1,128 @@
+//! One module's files, read and merged.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use super::body::Body;
+use super::files::module_files;
+use crate::hcl::{Position, Source};
+use crate::json::Node;
+
+/// The types of top-level block that matter here, with their numbers of labels.
+const KINDS: [(&str, usize); 6] =
+    [("resource", 2), ("data", 2), ("module", 1), ("variable", 1), ("locals", 0), ("terraform", 0)];
+
+pub struct Declaration {
+    pub at: Position,
+    pub body: Body,
+}
+
+#[derive(Default)]
+pub struct Module {
+    pub folder: PathBuf,
+    /// By type and labels. A labelled block that is there more than once is a mistake.
+    blocks: BTreeMap<Vec<String>, Vec<Declaration>>,
+    /// Why something may be declared that we have not seen.
+    pub gap: Option<String>,
+    /// Why what we have seen may be overridden.
+    override_gap: Option<String>,
+}
+
+impl Module {
+    /// Never fails: what cannot be read is a gap.
+    pub fn read(folder: &Path) -> Self {
+        let mut module = Module { folder: folder.to_owned(), ..Module::default() };
+        let Ok(files) = module_files(folder) else {
+            return Module { gap: Some(format!("{} cannot be read", folder.display())), ..module };
+        };
+        for file in files {
+            let path = file.path.strip_prefix(".").unwrap_or(&file.path);
+            match Source::read(path)
+                .and_then(|source| if file.is_json { in_json(&source) } else { in_hcl(&source) })
+            {
+                Ok(blocks) => blocks.into_iter().for_each(|block| module.add(block, file.is_override)),
+                Err(_) => {
+                    module.gap = Some(format!("{} does not parse", path.display()));
+                    module.override_gap =
+                        module.gap.clone().filter(|_| file.is_override).or(module.override_gap);
+                }
+            }
+        }
+        module
+    }
+
+    pub fn of_file(source: &Source) -> Result<Self> {
+        let mut module = Module::default();
+        in_hcl(source)?.into_iter().for_each(|block| module.add(block, false));
+        Ok(module)
+    }
+
+    fn add(&mut self, (key, declaration): (Vec<String>, Declaration), is_override: bool) {
+        let is_labelled = key.len() > 1;
+        let known = self.blocks.entry(key).or_default();
+        match known.first_mut() {
+            Some(base) if is_override && is_labelled => base.body.override_with(declaration.body),
+            // Its base is in a file that we could not read.
+            None if is_override && is_labelled => {}
+            _ => known.push(declaration),
+        }
+    }
+
+    /// The error says why the configuration cannot tell.
+    pub fn find(&self, key: &[&str]) -> Result<&Declaration, String> {
+        let found = self.blocks.get(&Vec::from_iter(key.iter().map(|part| part.to_string())));
+        let name = key.join(".").replacen("resource.", "", 1);
+        match (found.map_or(&[][..], Vec::as_slice), &self.override_gap) {
+            (_, Some(gap)) => Err(gap.clone()),
+            ([only], None) => Ok(only),
+            ([], None) => Err(self.gap.clone().unwrap_or_else(|| format!("it does not declare {name}"))),
+            _ => Err(format!("it declares {name} twice")),
+        }
+    }
+
+    /// The labels and the bodies of all blocks of one type.
+    pub fn all(&self, kind: &str) -> impl Iterator<Item = (&[String], &Body)> {
+        let of_kind = self.blocks.iter().filter(move |(key, _)| key[0] == kind);
+        of_kind.flat_map(|(key, blocks)| blocks.iter().map(|block| (&key[1..], &block.body)))
+    }
+}
+
+fn in_hcl(source: &Source) -> Result<Vec<(Vec<String>, Declaration)>> {
+    let file = source.parse()?;
+    let wanted = file.blocks().filter(|block| KINDS.contains(&(block.ident.as_str(), block.labels.len())));
+    let declared = wanted.map(|block| {
+        let key = [block.ident.as_str()].into_iter().chain(block.labels.iter().map(|label| label.as_str()));
+        let declaration = Declaration { at: source.at(block), body: Body::from_hcl(source, &block.body) };
+        (key.map(str::to_owned).collect(), declaration)
+    });
+    Ok(declared.collect())
+}
+
+fn in_json(source: &Source) -> Result<Vec<(Vec<String>, Declaration)>> {
+    /// The labels so far, the last of them as it stands in the file, and what they lead to.
+    type Labelled<'a> = (Vec<String>, Node<'a>, Node<'a>);
+    fn below((key, _, node): Labelled) -> Vec<Labelled> {
+        let objects = node.elements().unwrap_or_else(|| vec![node]);
+        let members = objects.into_iter().filter_map(Node::members).flat_map(|members| members.0);
+        let labelled = members.filter(|member| member.name != "//");
+        labelled
+            .map(|member| ([&key[..], &[member.name.into()]].concat(), member.key, member.value))
+            .collect()
+    }
+    let (root, mut declared) = (Node::parse(&source.text)?, Vec::new());
+    for top in below((Vec::new(), root, root)) {
+        let Some((_, labels)) = KINDS.iter().find(|(kind, _)| *kind == top.0[0]) else { continue };
+        for (key, name, node) in
+            (0..*labels).fold(vec![top], |found, _| found.into_iter().flat_map(below).collect())
+        {
+            let at = source.at_offset(name.span_in(&source.text).start);
+            for body in super::json_blocks(&node.decode()?) {
+                declared
+                    .push((key.clone(), Declaration { body: Body::from_json(&at, body), at: at.clone() }));
+            }
+        }
+    }
+    Ok(declared)
+}

@@ -1,0 +1,236 @@
+//! The output of `terraform show -json PLAN`. It holds secrets in the clear.
+
+use std::collections::{BTreeMap, HashMap};
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+use crate::expr::unknown;
+use crate::files::Limit;
+use crate::json::{Path, describe_error};
+use crate::state::{Address, Resource, State, module_steps};
+
+const HOW: &str = "Make one with `terraform plan -out=tfplan` and `terraform show -json tfplan`";
+
+pub struct PlanJson {
+    pub changes: Vec<ResourceChange>,
+    /// Those of the root module.
+    pub variables: Map<String, Value>,
+    /// Objects that the plan's refresh found changed or gone.
+    drift: Vec<ResourceChange>,
+    configuration: Value,
+    /// Positions in `changes`, by the address that the object had in the state.
+    by_address: HashMap<Address, usize>,
+}
+
+#[derive(Deserialize)]
+struct Document {
+    planned_values: Option<serde::de::IgnoredAny>,
+    resource_changes: Option<Vec<ResourceChange>>,
+    resource_drift: Option<Vec<ResourceChange>>,
+    variables: Option<BTreeMap<String, Value>>,
+    #[serde(default)]
+    configuration: Value,
+    #[serde(default)]
+    errored: bool,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct ResourceChange {
+    #[serde(flatten)]
+    pub address: Address,
+    pub previous_address: Option<String>,
+    pub mode: String,
+    pub action_reason: String,
+    pub change: Change,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Change {
+    pub actions: Vec<String>,
+    /// Refreshed and upgraded, so it may differ from the state.
+    pub before: Value,
+    pub after: Value,
+    pub after_unknown: Value,
+    pub before_sensitive: Value,
+    pub after_sensitive: Value,
+    pub replace_paths: Value,
+    pub importing: Value,
+}
+
+impl Change {
+    pub fn does(&self, action: &str) -> bool {
+        self.actions.iter().any(|own| own == action)
+    }
+
+    pub fn replaces(&self) -> bool {
+        self.does("create") && self.actions.len() > 1
+    }
+
+    pub fn replace_paths(&self) -> Vec<Path> {
+        self.replace_paths.as_array().into_iter().flatten().filter_map(Path::from_json).collect()
+    }
+
+    pub fn sensitive_paths(&self) -> Vec<Path> {
+        [&self.before_sensitive, &self.after_sensitive].into_iter().flat_map(flagged).collect()
+    }
+
+    /// The values after the change, with those that only the apply will tell as unknown.
+    pub fn planned(&self) -> Value {
+        fn fill(value: &Value, flags: &Value) -> Value {
+            match (value, flags) {
+                (_, Value::Bool(true)) => unknown("the plan has it as known after apply"),
+                (Value::Array(items), _) => {
+                    items.iter().enumerate().map(|(i, item)| fill(item, &flags[i])).collect()
+                }
+                (Value::Object(map), Value::Object(open)) => {
+                    let names = map.keys().chain(open.keys().filter(|name| !map.contains_key(*name)));
+                    names.map(|name| (name, fill(&value[name], &flags[name]))).collect()
+                }
+                _ => value.clone(),
+            }
+        }
+        if self.after.is_null() {
+            unknown("the plan destroys or forgets it")
+        } else {
+            fill(&self.after, &self.after_unknown)
+        }
+    }
+}
+
+/// The paths at which a tree of flags has `true`.
+fn flagged(flags: &Value) -> Vec<Path> {
+    let below = |step: Path, inner| flagged(inner).into_iter().map(move |path| step.join(&path.0));
+    match flags {
+        Value::Bool(true) => vec![Path::default()],
+        Value::Array(items) => {
+            items.iter().enumerate().flat_map(|(i, item)| below(Path(vec![i.into()]), item)).collect()
+        }
+        Value::Object(map) => map.iter().flat_map(|(key, item)| below(Path::key(key), item)).collect(),
+        _ => Vec::new(),
+    }
+}
+
+impl ResourceChange {
+    /// Where the object is in the state, before any `moved` block.
+    pub fn origin(&self) -> Address {
+        let instance = self.previous_address.as_ref().unwrap_or(&self.address.instance);
+        Address { instance: instance.clone(), deposed: self.address.deposed.clone() }
+    }
+}
+
+/// Terraform 0.11 gives the only instance of a `count` no index, and later versions add it unasked.
+fn without_zero(address: &Address) -> Address {
+    let instance = address.instance.strip_suffix("[0]").unwrap_or(&address.instance);
+    Address { instance: instance.to_owned(), deposed: address.deposed.clone() }
+}
+
+impl PlanJson {
+    pub fn read(path: &std::path::Path) -> Result<Self> {
+        PlanJson::parse(&Limit::STATE.read(path)?).with_context(|| path.display().to_string())
+    }
+
+    pub fn parse(bytes: &[u8]) -> Result<Self> {
+        ensure!(
+            !bytes.starts_with(b"PK\x03\x04"),
+            "this is a saved plan, not its JSON; convert it with `terraform show -json`"
+        );
+        let text = crate::text::decode(bytes)?;
+        ensure!(
+            !text.lines().next().is_some_and(|line| line.contains("\"@level\"")),
+            "this is the log of `terraform plan -json`, not a plan. {HOW}"
+        );
+        let document: Document = serde_json::from_str(&text)
+            .map_err(|error| anyhow!("this is not a plan in JSON: {}. {HOW}", describe_error(&error)))?;
+        ensure!(
+            document.planned_values.is_some() || document.resource_changes.is_some(),
+            "this is JSON but not a plan: it has no `planned_values`. {HOW}"
+        );
+        ensure!(!document.errored, "this plan ended in an error, so it is incomplete");
+        let variables = document.variables.into_iter().flatten();
+        Ok(PlanJson {
+            variables: variables
+                .filter_map(|(name, variable)| Some((name, variable.get("value")?.clone())))
+                .collect(),
+            drift: document.resource_drift.unwrap_or_default(),
+            configuration: document.configuration,
+            ..PlanJson::of(document.resource_changes.unwrap_or_default())
+        })
+    }
+
+    pub fn of(mut changes: Vec<ResourceChange>) -> Self {
+        changes.retain(|change| change.mode != "data");
+        let mut positions: Vec<usize> = (0..changes.len()).collect();
+        // Where one object leaves an address and another is created there, the state has the first.
+        positions.sort_by_key(|position| !changes[*position].change.before.is_null());
+        let by_address =
+            positions.into_iter().map(|position| (without_zero(&changes[position].origin()), position));
+        let by_address = by_address.collect();
+        PlanJson { changes, variables: Map::new(), drift: Vec::new(), configuration: Value::Null, by_address }
+    }
+
+    /// The change of the object that the state has at this address.
+    pub fn change(&self, address: &Address) -> Option<&ResourceChange> {
+        self.by_address.get(&without_zero(address)).map(|position| &self.changes[*position])
+    }
+
+    /// A plan has no lineage, so it is matched by addresses and ids. No id is printed: one may be a secret.
+    pub fn check_is_for(&self, state: &State) -> Result<()> {
+        let mut ids = HashMap::new();
+        for resource in state.resources.iter().filter(|resource| !resource.is_data) {
+            let instances = resource.instances(state.text)?;
+            ids.extend(instances.iter().map(|instance| (without_zero(&instance.address), instance.id())));
+        }
+        let mut shared = 0;
+        let existing = |planned: &&ResourceChange| {
+            !planned.change.before.is_null() && planned.change.importing.is_null() && planned.mode != "data"
+        };
+        for planned in self.changes.iter().chain(&self.drift).filter(existing) {
+            let (address, id) = (planned.origin(), planned.change.before["id"].as_str());
+            // A refresh may change the letter case of an id.
+            let agrees =
+                |own: &Option<String>| own.as_deref().zip(id).is_none_or(|(a, b)| a.eq_ignore_ascii_case(b));
+            let created = self.changes.iter().filter(|other| other.change.before.is_null());
+            let mut renamed = created.filter_map(|other| ids.get(&without_zero(&other.address)));
+            match ids.get(&without_zero(&address)).or_else(|| ids.get(&without_zero(&planned.address))) {
+                Some(own) if agrees(own) => shared += 1,
+                Some(_) => bail!("the plan is not for this state: {address} has another id in it"),
+                // It has since been given the address under which the plan would create it.
+                None if id.is_some() && renamed.any(|own| own.is_some() && agrees(own)) => shared += 1,
+                None => bail!("the plan is not for this state: it has {address}, and the state does not"),
+            }
+        }
+        ensure!(shared > 0 || ids.is_empty(), "the plan is not for this state: it has none of its resources");
+        Ok(())
+    }
+
+    /// A resource's arguments as the plan records them. It leaves `dynamic` blocks out, so every list that
+    /// is not as long as in `planned` is unknown.
+    pub fn literals(&self, resource: &Resource, planned: &Value) -> Option<Value> {
+        let calls = module_steps(&resource.module)?;
+        let module = calls.iter().fold(&self.configuration["root_module"], |module, (name, _)| {
+            &module["module_calls"][name]["module"]
+        });
+        let address = format!("{}.{}", resource.kind, resource.name);
+        let declared =
+            module["resources"].as_array()?.iter().find(|declared| declared["address"] == address)?;
+        Some(literals(&declared["expressions"], planned))
+    }
+}
+
+fn literals(expressions: &Value, planned: &Value) -> Value {
+    let open = || unknown("the plan does not show whether the configuration sets it; give --config-dir too");
+    let names = [expressions, planned].into_iter().filter_map(Value::as_object).flat_map(|map| map.keys());
+    let argument = |name: &String| match (&expressions[name], &planned[name]) {
+        (Value::Array(blocks), Value::Array(after)) if blocks.len() == after.len() => {
+            blocks.iter().zip(after).map(|(block, after)| literals(block, after)).collect()
+        }
+        (Value::Null, Value::Array(after)) if !after.is_empty() => open(),
+        (Value::Null, _) => Value::Null,
+        (expression, _) => expression.get("constant_value").cloned().unwrap_or_else(open),
+    };
+    names.map(|name| (name, argument(name))).collect()
+}

@@ -1,0 +1,188 @@
+//! The output of `terraform providers schema -json`.
+
+use std::collections::{BTreeMap, HashMap};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::files::Limit;
+use crate::json::{Path, Step, describe_error};
+use crate::state::{Provider, Resource};
+
+const HOW: &str = "Make one with `terraform providers schema -json`";
+
+#[derive(Deserialize)]
+pub struct Schemas {
+    provider_schemas: Option<BTreeMap<String, ProviderSchema>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct ProviderSchema {
+    resource_schemas: HashMap<String, Schema>,
+    data_source_schemas: HashMap<String, Schema>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Schema {
+    pub version: u64,
+    block: Type,
+}
+
+/// The type of a value, with blocks and nested attributes read as the objects and collections that a state stores.
+#[derive(Default, Deserialize)]
+#[serde(from = "Value")]
+enum Type {
+    #[default]
+    Any,
+    Text,
+    Number,
+    Bool,
+    List(Box<Type>),
+    Map(Box<Type>),
+    Object(BTreeMap<String, Type>),
+    Sensitive(Box<Type>),
+}
+
+impl From<Value> for Type {
+    fn from(block: Value) -> Self {
+        Type::of_block(&block)
+    }
+}
+
+impl Type {
+    fn of_block(block: &Value) -> Self {
+        let members = |key: &str| block[key].as_object().into_iter().flatten();
+        let attributes = members("attributes").map(|(name, attribute)| {
+            let kind = match attribute.get("nested_type") {
+                Some(nested) => Type::nested(&nested["nesting_mode"], Type::of_block(nested)),
+                None => Type::of_constraint(&attribute["type"]),
+            };
+            (
+                name.clone(),
+                if attribute["sensitive"] == true { Type::Sensitive(Box::new(kind)) } else { kind },
+            )
+        });
+        let blocks = members("block_types").map(|(name, nested)| {
+            (name.clone(), Type::nested(&nested["nesting_mode"], Type::of_block(&nested["block"])))
+        });
+        Type::Object(attributes.chain(blocks).collect())
+    }
+
+    fn nested(mode: &Value, inner: Type) -> Self {
+        match mode.as_str() {
+            Some("list" | "set") => Type::List(Box::new(inner)),
+            Some("map") => Type::Map(Box::new(inner)),
+            _ => inner,
+        }
+    }
+
+    fn of_constraint(kind: &Value) -> Self {
+        match (kind[0].as_str(), &kind[1]) {
+            (Some("list" | "set" | "map"), element) => Type::nested(&kind[0], Type::of_constraint(element)),
+            (Some("object"), Value::Object(members)) => Type::Object(
+                members.iter().map(|(name, kind)| (name.clone(), Type::of_constraint(kind))).collect(),
+            ),
+            _ => match kind.as_str() {
+                Some("string") => Type::Text,
+                Some("number") => Type::Number,
+                Some("bool") => Type::Bool,
+                _ => Type::Any,
+            },
+        }
+    }
+
+    fn child(&self, step: &Step) -> Option<&Type> {
+        match (self, step) {
+            (Type::Any, _) => Some(self),
+            (Type::Sensitive(inner), _) => inner.child(step),
+            (Type::List(element), Step::Index(_)) | (Type::Map(element), Step::Key(_)) => Some(element),
+            (Type::Object(members), Step::Key(name)) => members.get(name),
+            _ => None,
+        }
+    }
+
+    /// What it calls for, if `value` is not of that kind. Flat attributes spell every scalar as a string.
+    fn mismatch(&self, value: &Value, is_flat: bool) -> Option<&'static str> {
+        let spelled =
+            value.as_str().filter(|_| is_flat).and_then(|text| serde_json::from_str::<Value>(text).ok());
+        let scalar = spelled.as_ref().unwrap_or(value);
+        let (fits, name) = match self {
+            Type::Any => return None,
+            Type::Sensitive(inner) => return inner.mismatch(value, is_flat),
+            Type::Number => (scalar.is_number(), "a number"),
+            Type::Bool => (scalar.is_boolean(), "true or false"),
+            Type::Text => (value.is_string(), "a string"),
+            Type::List(_) => (value.is_array(), "a list"),
+            Type::Map(_) => (value.is_object(), "a map"),
+            Type::Object(_) => (value.is_object(), "an object"),
+        };
+        (!fits && !value.is_null()).then_some(name)
+    }
+}
+
+/// Calls `visit` with `value` and everything in it. Where the schema has no such value, the type is `None`.
+fn walk(
+    kind: Option<&Type>,
+    path: &Path,
+    value: &Value,
+    visit: &mut dyn FnMut(Option<&Type>, &Path, &Value),
+) {
+    visit(kind, path, value);
+    let Some(kind) = kind.filter(|kind| kind.mismatch(value, false).is_none()) else { return };
+    let mut child = |step: Step, item| walk(kind.child(&step), &path.child(step), item, visit);
+    match value {
+        Value::Array(items) => items.iter().enumerate().for_each(|(index, item)| child(index.into(), item)),
+        Value::Object(map) => map.iter().for_each(|(key, item)| child(key.as_str().into(), item)),
+        _ => {}
+    }
+}
+
+impl Schemas {
+    pub fn read(path: &std::path::Path) -> Result<Self> {
+        Schemas::parse(&Limit::STATE.read_text(path)?).with_context(|| path.display().to_string())
+    }
+
+    pub fn parse(text: &str) -> Result<Self> {
+        let schemas: Schemas = serde_json::from_str(text)
+            .map_err(|error| anyhow!("this is not a provider schema: {}. {HOW}", describe_error(&error)))?;
+        ensure!(schemas.provider_schemas.is_some(), "this is JSON, but it has no `provider_schemas`. {HOW}");
+        Ok(schemas)
+    }
+
+    pub fn of(&self, provider: &Provider, resource: &Resource) -> Option<&Schema> {
+        let agrees = |source: &str| Provider::parse(source).is_some_and(|known| known.agrees_with(provider));
+        let (_, found) = self.provider_schemas.iter().flatten().find(|(source, _)| agrees(source))?;
+        if resource.is_data { &found.data_source_schemas } else { &found.resource_schemas }
+            .get(&*resource.kind)
+    }
+}
+
+impl Schema {
+    fn at(&self, path: &Path) -> Option<&Type> {
+        path.0.iter().try_fold(&self.block, Type::child)
+    }
+
+    /// The paths at or below `path` that the schema calls sensitive, whether or not `value` has them.
+    pub fn sensitive_paths(&self, path: &Path, value: &Value) -> Vec<Path> {
+        let mut found = Vec::new();
+        walk(self.at(path), path, value, &mut |kind, path, _| {
+            let Some(Type::Object(members)) = kind else { return };
+            let sensitive = members.iter().filter(|(_, kind)| matches!(kind, Type::Sensitive(_)));
+            found.extend(sensitive.map(|(name, _)| path.child(name.as_str())));
+        });
+        found
+    }
+
+    /// Where `value` does not fit at `path`, and what the schema has there.
+    pub fn misfit(&self, path: &Path, value: &Value, is_flat: bool) -> Option<(Path, &'static str)> {
+        let mut found = None;
+        walk(self.at(path), path, value, &mut |kind, path, value| {
+            let wanted = kind.map_or(Some("no such attribute"), |kind| kind.mismatch(value, is_flat));
+            found = found.take().or(wanted.map(|wanted| (path.clone(), wanted)));
+        });
+        found
+    }
+}

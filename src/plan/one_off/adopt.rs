@@ -1,0 +1,75 @@
+//! Writing a planned value into the state, so that an imported resource is not replaced.
+
+use anyhow::{Context, Result, ensure};
+use serde_json::Value;
+
+use super::{require, setting};
+use crate::expr::{equal, wholly_known};
+use crate::json::{Path, Step};
+use crate::plan::subject::Subject;
+use crate::state::{Action, Edit};
+
+pub const NEXT: &str = "This tells Terraform that the change is already real, and nothing will make it so. Go on only \
+                        if the real object has this value. Then run `terraform plan`.";
+
+pub fn edits(subject: &Subject, named: &[Path]) -> Result<Vec<Edit>> {
+    if subject.resource.is_data {
+        return Ok(Vec::new());
+    }
+    let change = subject.dossier.change().context("the plan leaves it out")?;
+    ensure!(!change.after.is_null(), "the plan destroys or forgets it, so there is no value to adopt");
+    ensure!(!change.before.is_null(), "the plan creates it anew, as its refresh did not find it");
+    let paths = if named.is_empty() { change.replace_paths() } else { named.to_vec() };
+    ensure!(
+        !paths.is_empty() || !change.replaces(),
+        "the plan replaces it, and gives no attribute as the cause. Name the paths, unless it is tainted"
+    );
+    let mut edits = Vec::new();
+    for path in paths {
+        let (stored, planned) = (&subject.object.attributes, subject.dossier.planned());
+        if path.get(&change.before).is_none() && wholly_known(&subject.dossier.planned_at(&path)).is_ok() {
+            require(subject, &path, planned, "the plan")?;
+        }
+        let path = widened(path, [stored, planned]);
+        let shown = subject.veil(Vec::new()).path(&path);
+        let new = subject.dossier.planned_at(&path);
+        ensure!(wholly_known(&new).is_ok(), "{shown} is known only after the apply, so it cannot be adopted");
+        check_positions(subject, &path, &change.before)?;
+        match (path.get(stored), path.get(planned)) {
+            (Some(_), None) => edits.push(Edit { path, action: Action::Remove }),
+            (None, _) if new.is_null() => {}
+            _ => edits.extend(setting(subject, &path, &new)),
+        }
+    }
+    Ok(edits)
+}
+
+/// A block or an element that one side lacks is adopted with what holds it.
+fn widened(mut path: Path, sides: [&Value; 2]) -> Path {
+    let has_place = |path: &Path, root: &Value| match path.0.last() {
+        Some(Step::Index(_)) => path.get(root).is_some(),
+        _ => path.parent().get(root).is_some_and(Value::is_object),
+    };
+    while path.0.len() > 1 && !sides.iter().all(|root| has_place(&path, root)) {
+        path = path.parent();
+    }
+    path
+}
+
+/// The plan's lists are refreshed, and its sets have an order of their own.
+fn check_positions(subject: &Subject, path: &Path, refreshed: &Value) -> Result<()> {
+    let object = &subject.object;
+    for length in 1..path.0.len() {
+        let (list, element) = (Path(path.0[..length].to_vec()), Path(path.0[..=length].to_vec()));
+        if list.get(&object.attributes).and_then(Value::as_array).is_none_or(|items| items.len() < 2) {
+            continue;
+        }
+        let ours = element.get(&object.attributes).unwrap_or(&Value::Null);
+        let is_ours = |root| element.get(root).is_some_and(|theirs| equal(theirs, ours, object.is_flat()));
+        ensure!(
+            is_ours(refreshed) || is_ours(subject.dossier.planned()),
+            "the plan's {list} is not the state's, so a position in it may mean another element; adopt {list} as a whole"
+        );
+    }
+    Ok(())
+}

@@ -1,0 +1,37 @@
+//! Whether an address that the user typed is in a state, whether or not a migration takes it.
+
+use anyhow::Result;
+
+use crate::state::{State, Target};
+use crate::text::nearest;
+
+#[derive(Clone, PartialEq)]
+pub enum Presence {
+    Present,
+    /// With the nearest address of each state.
+    Absent(Vec<String>),
+}
+
+impl Presence {
+    pub fn merge(&mut self, other: Presence) {
+        match (&mut *self, other) {
+            (Presence::Absent(near), Presence::Absent(more)) => near.extend(more),
+            _ => *self = Presence::Present,
+        }
+    }
+}
+
+pub fn targets_present(state: &State, targets: &[Target]) -> Result<Vec<Presence>> {
+    let mut addresses = Vec::new();
+    for resource in state.resources.iter().filter(|_| !targets.is_empty()) {
+        addresses
+            .extend(resource.instances(state.text)?.into_iter().map(|instance| instance.address.instance));
+    }
+    let presence = |target: &Target| match addresses.iter().any(|address| target.covers(address)) {
+        true => Presence::Present,
+        false => Presence::Absent(
+            nearest(&target.text, addresses.iter().map(String::as_str)).into_iter().map(Into::into).collect(),
+        ),
+    };
+    Ok(targets.iter().map(presence).collect())
+}

@@ -1,0 +1,177 @@
+//! Proving a patch with real plans: of the state as it is and as it would be, without and with a refresh.
+
+mod outline;
+mod planner;
+mod shadow;
+
+use anyhow::{Result, bail, ensure};
+
+pub use planner::{Planner, check_arguments};
+
+use crate::evidence::ResourceChange;
+use crate::plan::Probe;
+use crate::report::{Diff, Finding, KnownSecrets, Verified, looks_secret};
+use crate::state::Address;
+use planner::Planned;
+
+/// How many causes a message lists.
+const SHOWN: usize = 8;
+
+/// Two plans that differ only in the patch.
+struct Pair {
+    current: Planned,
+    patched: Planned,
+}
+
+pub struct Trial {
+    without_refresh: Pair,
+    with_refresh: Pair,
+}
+
+impl Trial {
+    pub fn run(planner: &Planner, current: &str, patched: &str, announce: impl Fn(&str)) -> Result<Self> {
+        let pair = |refresh| -> Result<Pair> {
+            let plan = |which, state| {
+                announce(&format!("{} plan -refresh={refresh}, on the {which} state", planner.name()));
+                planner.plan(state, refresh)
+            };
+            Ok(Pair { current: plan("current", current)?, patched: plan("patched", patched)? })
+        };
+        Ok(Trial { without_refresh: pair(false)?, with_refresh: pair(true)? })
+    }
+
+    pub fn judge(&self, findings: &mut [Finding], probes: &[Probe]) {
+        for probes in probes.chunk_by(|a, b| a.finding == b.finding) {
+            let finding = &mut findings[probes[0].finding];
+            let address = &finding.address;
+            let worst = |pair: &Pair| {
+                probes.iter().map(|probe| pair.diff(address, probe)).max().unwrap_or(Diff::Unknown)
+            };
+            let (without_refresh, after_refresh) = (worst(&self.without_refresh), worst(&self.with_refresh));
+            let has_reverted =
+                |outline: &outline::Outline| probes.iter().any(|probe| outline.has_reverted(address, probe));
+            let returns = without_refresh <= Diff::Gone
+                && (after_refresh == Diff::Remains
+                    || self.with_refresh.patched.as_ref().is_ok_and(has_reverted));
+            finding.verified = Some(Verified {
+                without_refresh,
+                after_refresh: if returns { Diff::Returns } else { after_refresh },
+            });
+        }
+    }
+
+    /// Fails if the patch must not be written, and otherwise gives what the user should know.
+    pub fn check(&self, secrets: &KnownSecrets) -> Result<Option<String>> {
+        let pairs = [&self.without_refresh, &self.with_refresh];
+        let errors = |errors: Vec<&String>| {
+            let shown = |error: &String| match secrets.scrub(error) {
+                error if looks_secret(&error) => "(an error that may hold a secret)".into(),
+                error => crate::report::clip(&error, 300),
+            };
+            list(errors.into_iter().map(shown).collect())
+        };
+        let new_errors: Vec<_> = pairs.iter().flat_map(|pair| pair.new_errors()).collect();
+        ensure!(
+            new_errors.is_empty(),
+            "--verify blocks the write. With the patch, the plan fails:{}",
+            errors(new_errors)
+        );
+
+        // Where the plan of the current state fails, the other one is the best that there is to compare with.
+        let fallback = pairs.iter().find_map(|pair| pair.current.as_ref().ok());
+        let mut harm = Vec::new();
+        for pair in pairs {
+            let current = pair.current.as_ref().ok().or(fallback);
+            let changes = pair.patched.iter().flat_map(|patched| &patched.plan.changes);
+            harm.extend(changes.filter_map(|planned| new_harm(planned, current)));
+        }
+        let doubt = if fallback.is_none() {
+            ", and without it the plan fails, so there is none to compare with"
+        } else {
+            ""
+        };
+        ensure!(
+            harm.is_empty(),
+            "--verify blocks the write. With the patch, the plan does harm{doubt}:{}",
+            list(harm)
+        );
+
+        match pairs.map(|pair| pair.patched.as_ref().err()) {
+            [None, None] => Ok(None),
+            [Some(first), Some(_)] => bail!(
+                "--verify proves nothing, and so blocks the write. The plan fails with and without the patch:{}\n\
+                 Check that `init` has run, and pass what the plan needs with --verify-arg",
+                errors(first.iter().collect())
+            ),
+            [Some(only), None] | [None, Some(only)] => Ok(Some(format!(
+                "--verify proves only part: one of its plans fails with and without the patch:{}",
+                errors(only.iter().collect())
+            ))),
+        }
+    }
+}
+
+impl Pair {
+    fn diff(&self, address: &Address, probe: &Probe) -> Diff {
+        let has_diff = |planned: &Planned| planned.as_ref().ok()?.has_diff(address, probe);
+        match (has_diff(&self.current), has_diff(&self.patched)) {
+            (_, None) => Diff::Unknown,
+            (Some(false), Some(false)) => Diff::None,
+            (_, Some(false)) => Diff::Gone,
+            (Some(false), Some(true)) => Diff::New,
+            (_, Some(true)) => Diff::Remains,
+        }
+    }
+
+    /// Request ids and times make each run's error differ in its words with digits.
+    fn new_errors(&self) -> Vec<&String> {
+        let gist = |error: &String| -> String {
+            error.split_whitespace().filter(|word| !word.contains(|c: char| c.is_ascii_digit())).collect()
+        };
+        let old: Vec<String> = self.current.as_ref().err().into_iter().flatten().map(gist).collect();
+        self.patched
+            .as_ref()
+            .err()
+            .into_iter()
+            .flatten()
+            .filter(|error| !old.contains(&gist(error)))
+            .collect()
+    }
+}
+
+/// A replacement or destroy that the plan of the current state does not have, or has for fewer reasons.
+fn new_harm(planned: &ResourceChange, current: Option<&outline::Outline>) -> Option<String> {
+    let ResourceChange { address, change, action_reason, .. } = planned;
+    if !change.does("delete") && !change.replaces() {
+        return None;
+    }
+    let before =
+        current.and_then(|current| current.plan.change(&planned.origin())).map(|before| &before.change);
+    let old_reasons = before.map(|before| before.replace_paths()).unwrap_or_default();
+    let mut reasons = change.replace_paths();
+    reasons.retain(|path| !old_reasons.iter().any(|old| old.overlaps(path)));
+    let is_known = match current {
+        Some(_) => before.is_some_and(|before| before.actions == change.actions) && reasons.is_empty(),
+        // No value in a state decides these.
+        None => {
+            address.deposed.is_some()
+                || action_reason.starts_with("delete_because")
+                || action_reason.ends_with("_tainted")
+        }
+    };
+    // Only the attribute is named, since a key within it may be a secret.
+    let names: Vec<String> = reasons
+        .iter()
+        .map(|path| crate::json::Path(path.0.iter().take(1).cloned().collect()).to_string())
+        .collect();
+    let cause = if names.is_empty() { String::new() } else { format!(", because of {}", names.join(", ")) };
+    (!is_known)
+        .then(|| format!("{address} is {}{cause}", if change.replaces() { "replaced" } else { "destroyed" }))
+}
+
+fn list(mut items: Vec<String>) -> String {
+    items.sort();
+    items.dedup();
+    let more = (items.len() > SHOWN).then(|| format!("and {} more", items.len() - SHOWN));
+    items.into_iter().take(SHOWN).chain(more).map(|item| format!("\n  {item}")).collect()
+}

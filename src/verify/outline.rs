@@ -1,0 +1,123 @@
+//! What one real plan would do.
+
+use std::collections::HashMap;
+
+use anyhow::{Context, Result};
+use serde_json::Value;
+
+use crate::evidence::{Change, PlanJson, ResourceChange};
+use crate::expr::{equal, wholly_known};
+use crate::json::{Path, Step};
+use crate::plan::Probe;
+use crate::state::{Action, Address};
+use crate::text::pattern;
+
+pub struct Outline {
+    pub plan: PlanJson,
+    /// From the text of Terraform 0.11, which has no values: the names along each path that changes.
+    listed: Option<HashMap<String, Vec<Path>>>,
+}
+
+/// Without positions, which in flat attributes may be hashes.
+fn names(path: &Path) -> Path {
+    Path(
+        path.0
+            .iter()
+            .filter(|step| matches!(step, Step::Key(key) if key != "#" && key != "%"))
+            .cloned()
+            .collect(),
+    )
+}
+
+impl Outline {
+    pub fn from_json(bytes: &[u8]) -> Result<Self> {
+        Ok(Outline {
+            plan: PlanJson::parse(bytes).context("`show -json` did not print a plan")?,
+            listed: None,
+        })
+    }
+
+    pub fn from_text(text: &str) -> Self {
+        let heading = pattern(r"^(  [~+-]|-/\+) (\S+)( \(tainted\))?( \(deposed\))?");
+        let attribute = pattern(r"^ {6}(\S+): +(.*) => (.*?)( \(forces new resource\))?$");
+        let (mut changes, mut listed) = (Vec::<ResourceChange>::new(), HashMap::<_, Vec<_>>::new());
+        for line in text.lines().skip_while(|line| !line.starts_with("Terraform will perform")) {
+            if let Some(found) = heading.captures(line) {
+                let actions: &[&str] = match found[1].trim() {
+                    "~" => &["update"],
+                    "+" => &["create"],
+                    "-" => &["delete"],
+                    _ => &["delete", "create"],
+                };
+                let actions = actions.iter().map(|action| action.to_string()).collect();
+                changes.push(ResourceChange {
+                    address: Address {
+                        instance: found[2].into(),
+                        deposed: found.get(4).map(|_| String::new()),
+                    },
+                    action_reason: found.get(3).map_or("", |_| "replace_because_tainted").into(),
+                    change: Change { actions, ..Change::default() },
+                    ..ResourceChange::default()
+                });
+            } else if let Some((found, last)) = attribute.captures(line).zip(changes.last()) {
+                let differs = found[2] != found[3] && (&found[3] != "<computed>" || found.get(4).is_some());
+                let path = Path::parse(&found[1]).ok().filter(|_| differs);
+                listed.entry(last.address.instance.clone()).or_default().extend(path.as_ref().map(names));
+            }
+        }
+        Outline { plan: PlanJson::of(changes), listed: Some(listed) }
+    }
+
+    /// Whether the plan has a diff where the probe's edit is. `None` if it leaves the resource out.
+    pub fn has_diff(&self, address: &Address, probe: &Probe) -> Option<bool> {
+        if let Some(listed) = &self.listed {
+            let mut paths = listed.get(&address.instance).into_iter().flatten();
+            return Some(paths.any(|path| path.overlaps(&names(&probe.path))));
+        }
+        let change = &self.plan.change(address)?.change;
+        if change.before.is_null() || change.after.is_null() {
+            return None;
+        }
+        let planned = change.planned();
+        let at = |path: &Path, root| path.get(root).unwrap_or(&Value::Null);
+        if is_of_element(probe) {
+            let length = |root| at(&probe.path.parent(), root).as_array().map_or(0, Vec::len);
+            return Some(
+                length(&change.before) > length(&planned)
+                    || (has_old(probe, &change.before) && !has_old(probe, &planned)),
+            );
+        }
+        let forces_replacement = change.replace_paths().iter().any(|path| path.overlaps(&probe.path));
+        // What a replacement leaves open until the apply is no diff of its own.
+        let is_open = change.replaces() && wholly_known(at(&probe.path, &planned)).is_err();
+        Some(
+            forces_replacement
+                || (!is_open && !equal(at(&probe.path, &change.before), at(&probe.path, &planned), false)),
+        )
+    }
+
+    /// Whether the refresh has put back what the probe's edit took out.
+    pub fn has_reverted(&self, address: &Address, probe: &Probe) -> bool {
+        let is_noticeable = probe.action != Action::Rekey && !probe.old.is_null();
+        is_noticeable
+            && self.plan.change(address).is_some_and(|planned| has_old(probe, &planned.change.before))
+    }
+}
+
+/// The positions in a list shift when an element goes.
+fn is_of_element(probe: &Probe) -> bool {
+    probe.action == Action::Remove && matches!(probe.path.0.last(), Some(Step::Index(_)))
+}
+
+fn has_old(probe: &Probe, root: &Value) -> bool {
+    let is_old = |value: &Value| equal(value, &probe.old, true);
+    match is_of_element(probe) {
+        true => probe
+            .path
+            .parent()
+            .get(root)
+            .and_then(Value::as_array)
+            .is_some_and(|items| items.iter().any(is_old)),
+        false => probe.path.get(root).is_some_and(is_old),
+    }
+}

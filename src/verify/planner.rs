@@ -1,0 +1,138 @@
+//! Running the user's `terraform plan` in a [`Shadow`].
+
+use std::path::PathBuf;
+use std::process::{Command, Output};
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::outline::Outline;
+use super::shadow::Shadow;
+use crate::backend::Workdir;
+use crate::files::name_of;
+use crate::report::is_secret_name;
+
+/// With these, a plan would read another state, write a file, or not be the plan that comes next.
+const REFUSED: [&str; 6] = ["state", "state-out", "backup", "destroy", "refresh-only", "generate-config-out"];
+/// Ours come last, and so override these where the environment has them.
+const OURS: [&str; 3] = ["out", "refresh", "json"];
+const PATIENCE: Duration = Duration::from_secs(2 * 3600);
+
+/// The error holds the first line of each of Terraform's errors, and perhaps a secret.
+pub type Planned = Result<Outline, Vec<String>>;
+
+pub struct Planner<'a> {
+    program: PathBuf,
+    workspace: &'a str,
+    arguments: &'a [String],
+    shadow: Shadow,
+    /// Terraform 0.11 has no plan JSON.
+    has_json: bool,
+}
+
+fn flag_among<'f>(words: &[String], flags: &[&'f str]) -> Option<&'f str> {
+    let names: Vec<_> = words
+        .iter()
+        .filter_map(|word| word.strip_prefix('-')?.trim_start_matches('-').split('=').next())
+        .collect();
+    flags.iter().copied().find(|flag| names.contains(flag))
+}
+
+fn inherited_arguments() -> Vec<String> {
+    let words = |name| shlex::split(&std::env::var(name).ok()?);
+    ["TF_CLI_ARGS", "TF_CLI_ARGS_plan"].into_iter().filter_map(words).flatten().collect()
+}
+
+pub fn check_arguments(arguments: &[String]) -> Result<()> {
+    if let Some(flag) = flag_among(arguments, &[&REFUSED[..], &OURS].concat()) {
+        bail!("--verify-arg cannot be -{flag}: the plans must be plain ones of our own copies of the state");
+    }
+    match flag_among(&inherited_arguments(), &REFUSED) {
+        Some(flag) => bail!("--verify cannot run with -{flag} in TF_CLI_ARGS"),
+        None => Ok(()),
+    }
+}
+
+impl<'a> Planner<'a> {
+    pub fn new(program: PathBuf, workdir: &'a Workdir, arguments: &'a [String]) -> Result<Self> {
+        ensure!(
+            !name_of(&program).starts_with("terragrunt"),
+            "--verify runs terraform or tofu, and not terragrunt"
+        );
+        let shadow = Shadow::of(workdir).context("cannot make a private copy of the working directory")?;
+        let mut planner =
+            Planner { program, workspace: &workdir.workspace, arguments, shadow, has_json: true };
+        let version = planner.run(planner.command("version"))?.stdout;
+        planner.has_json = !crate::text::pattern(r"^Terraform v0\.([0-9]|1[01])\.")
+            .is_match(&String::from_utf8_lossy(&version));
+        Ok(planner)
+    }
+
+    pub fn name(&self) -> String {
+        name_of(&self.program)
+    }
+
+    /// Values that the plan is given, and that its errors may repeat.
+    pub fn variable_values(&self) -> Vec<String> {
+        let arguments = self.arguments.iter().cloned().chain(inherited_arguments());
+        let assigned =
+            arguments.filter_map(|word| Some(word.trim_start_matches("-var=").split_once('=')?.1.to_owned()));
+        let inherited = std::env::vars_os().filter_map(|(name, value)| {
+            let name = name.to_str().filter(|name| !name.ends_with("PWD"))?;
+            (name.starts_with("TF_VAR_") || is_secret_name(name))
+                .then(|| value.to_string_lossy().into_owned())
+        });
+        assigned.chain(inherited).collect()
+    }
+
+    fn command(&self, verb: &str) -> Command {
+        let mut command = Command::new(&self.program);
+        command.arg(verb).current_dir(&self.shadow.folder).env("PWD", &self.shadow.folder);
+        command.env("TF_DATA_DIR", self.shadow.data_folder()).env("TF_WORKSPACE", self.workspace);
+        command.envs([("TF_INPUT", "0"), ("TF_IN_AUTOMATION", "1"), ("CHECKPOINT_DISABLE", "1")]);
+        let for_others = ["TF_CLI_ARGS", "TF_CLI_ARGS_show"].into_iter().filter(|_| verb != "plan");
+        for name in ["TF_LOG", "TF_LOG_PATH", "TF_ENCRYPTION"].into_iter().chain(for_others) {
+            command.env_remove(name);
+        }
+        command
+    }
+
+    fn run(&self, mut command: Command) -> Result<Output> {
+        crate::process::run_until_interrupted(&mut command, PATIENCE)
+            .with_context(|| format!("--verify needs `{}` (see --cli), which could not be run", self.name()))
+    }
+
+    pub fn plan(&self, state: &str, refresh: bool) -> Result<Planned> {
+        self.shadow.set_state(state)?;
+        let mut plan = self.command("plan");
+        plan.args(self.arguments).args([
+            "-input=false",
+            "-lock=false",
+            "-no-color",
+            "-detailed-exitcode=false",
+        ]);
+        plan.arg(format!("-refresh={refresh}")).arg("-out").arg(self.shadow.plan_file());
+        let mut output = self.run(plan)?;
+        if output.status.success() && self.has_json {
+            let mut show = self.command("show");
+            show.args(["-no-color", "-json"]).arg(self.shadow.plan_file());
+            output = self.run(show)?;
+        }
+        Ok(match (output.status.success(), self.has_json) {
+            (false, _) => Err(errors(&String::from_utf8_lossy(&output.stderr))),
+            (true, true) => Ok(Outline::from_json(&output.stdout)?),
+            (true, false) => Ok(Outline::from_text(&String::from_utf8_lossy(&output.stdout))),
+        })
+    }
+}
+
+/// Only the headlines: the details quote the configuration and its values.
+fn errors(said: &str) -> Vec<String> {
+    let said = anstream::adapter::strip_str(said).to_string();
+    let lines = said.lines().map(|line| line.trim_start_matches(['│', ' ', '\t']));
+    let headlines = lines
+        .filter_map(|line| ["Error: ", "* ", "panic: "].iter().find_map(|start| line.strip_prefix(start)));
+    let mut errors: Vec<String> = headlines.map(str::to_owned).collect();
+    errors.dedup();
+    if errors.is_empty() { vec!["it gave no reason".into()] } else { errors }
+}

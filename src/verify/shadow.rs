@@ -1,0 +1,138 @@
+//! A private copy of a working directory that has no backend, so that a plan in it can reach neither the
+//! real state nor the real directory, and needs no `init`.
+//!
+//! The folders above it are made of links to the real ones, so that `../modules` still resolves.
+
+use std::fs;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use hcl_edit::Span;
+use serde_json::Value;
+use tempfile::TempDir;
+use walkdir::WalkDir;
+
+use crate::backend::{STATE_FILE, WORKSPACE_FOLDER, Workdir};
+use crate::evidence::{ModuleFile, data_folder, module_files};
+use crate::files::{folder_of, name_of, write_private};
+use crate::hcl::Source;
+use crate::unix;
+
+/// The blocks within `terraform` that say where and how the state is stored.
+const STORAGE_BLOCKS: [&str; 4] = ["backend", "cloud", "state_store", "encryption"];
+
+pub struct Shadow {
+    /// Removed, with the state in it, when this is dropped.
+    scratch: TempDir,
+    pub folder: PathBuf,
+    state_file: PathBuf,
+}
+
+impl Shadow {
+    pub fn of(workdir: &Workdir) -> Result<Self> {
+        let scratch = unix::private_scratch()?;
+        let real = workdir.folder.canonicalize()?;
+        let mirror =
+            |path: &Path| scratch.path().join("root").join(path.components().skip(1).collect::<PathBuf>());
+        for (child, parent) in real.ancestors().zip(real.ancestors().skip(1)) {
+            link_entries(parent, &mirror(parent), &[&name_of(child)])?;
+        }
+        let folder = mirror(&real);
+        copy(&real, &folder, scratch.path())?;
+        link_entries(&data_folder(&real), &scratch.path().join("data"), &[STATE_FILE, "environment"])?;
+        module_files(&real)?.iter().try_for_each(|file| drop_storage(file, &folder))?;
+        let state_file = match workdir.workspace.as_str() {
+            "default" => folder.join(STATE_FILE),
+            name => folder.join(WORKSPACE_FOLDER).join(name).join(STATE_FILE),
+        };
+        fs::create_dir_all(folder_of(&state_file))?;
+        Ok(Shadow { scratch, folder, state_file })
+    }
+
+    pub fn data_folder(&self) -> PathBuf {
+        self.scratch.path().join("data")
+    }
+
+    pub fn plan_file(&self) -> PathBuf {
+        self.scratch.path().join("tfplan")
+    }
+
+    pub fn set_state(&self, text: &str) -> Result<()> {
+        Ok(write_private(&self.state_file, text.as_bytes())?)
+    }
+}
+
+/// A folder that cannot be listed stays empty.
+fn link_entries(real: &Path, mirror: &Path, except: &[&str]) -> Result<()> {
+    fs::create_dir_all(mirror)?;
+    let entries = real.read_dir().into_iter().flatten().flatten();
+    let mut wanted = entries.filter(|entry| !except.iter().any(|name| entry.file_name() == *name));
+    Ok(wanted.try_for_each(|entry| unix::link(&entry.path(), &mirror.join(entry.file_name())))?)
+}
+
+/// Files are copied, since a data source such as `archive_file` writes during a plan. Hidden folders are linked.
+fn copy(real: &Path, mirror: &Path, scratch: &Path) -> Result<()> {
+    let (scratch, mut entries) = (scratch.canonicalize()?, WalkDir::new(real).into_iter());
+    while let Some(entry) = entries.next() {
+        let entry = entry?;
+        let (name, to) = (name_of(entry.path()), mirror.join(entry.path().strip_prefix(real)?));
+        let is_state = entry.depth() == 1 && name.trim_start_matches('.').starts_with(STATE_FILE);
+        let is_left_out = is_state || entry.path() == scratch;
+        let is_linked = entry.depth() > 0 && name.starts_with('.') && entry.file_type().is_dir();
+        if (is_left_out || is_linked) && entry.file_type().is_dir() {
+            entries.skip_current_dir();
+        }
+        let copied = match entry.file_type() {
+            _ if is_left_out => Ok(()),
+            _ if is_linked => unix::link(entry.path(), &to),
+            kind if kind.is_dir() => fs::create_dir_all(&to),
+            kind if kind.is_symlink() => {
+                fs::read_link(entry.path()).and_then(|target| unix::link(&target, &to))
+            }
+            kind if kind.is_file() => fs::copy(entry.path(), &to).map(drop),
+            _ => Ok(()),
+        };
+        copied.with_context(|| format!("cannot copy {}", entry.path().display()))?;
+    }
+    Ok(())
+}
+
+/// Should a backend be overlooked, Terraform asks for `init` and does nothing, since its record is not here.
+fn drop_storage(file: &ModuleFile, folder: &Path) -> Result<()> {
+    let Ok(source) = Source::read(&file.path) else { return Ok(()) };
+    let text = if file.is_json { without_storage_json(&source) } else { without_storage(&source) };
+    // The copy may be a link, which this replaces and does not write through.
+    Ok(text.iter().try_for_each(|text| write_private(&folder.join(name_of(&file.path)), text.as_bytes()))?)
+}
+
+fn without_storage_json(source: &Source) -> Option<String> {
+    let mut file: Value = serde_json::from_str(&source.text).ok()?;
+    let blocks = match file.get_mut("terraform")? {
+        Value::Array(blocks) => blocks,
+        block => std::slice::from_mut(block),
+    };
+    let settings = blocks.iter_mut().filter_map(Value::as_object_mut);
+    settings.for_each(|settings| settings.retain(|name, _| !STORAGE_BLOCKS.contains(&name.as_str())));
+    Some(file.to_string())
+}
+
+fn without_storage(source: &Source) -> Option<String> {
+    let spans: Vec<Range<usize>> = match source.parse() {
+        Ok(body) => {
+            let settings = body.get_blocks("terraform").flat_map(|terraform| terraform.body.blocks());
+            settings
+                .filter(|block| STORAGE_BLOCKS.contains(&block.ident.as_str()))
+                .filter_map(Span::span)
+                .collect()
+        }
+        // Terraform 0.11's syntax, in which a backend has no nested braces.
+        Err(_) => {
+            let backend = crate::text::pattern(r#"(?m)^\s*backend\s+"\w+"\s*=?\s*\{[^{}]*\}"#);
+            backend.find_iter(&source.text).map(|found| found.range()).collect()
+        }
+    };
+    // The lines stay, so that Terraform's errors point at the right ones.
+    let is_kept = |(offset, c): &(usize, char)| *c == '\n' || !spans.iter().any(|span| span.contains(offset));
+    (!spans.is_empty()).then(|| source.text.char_indices().filter(is_kept).map(|(_, c)| c).collect())
+}

@@ -1,0 +1,72 @@
+//! `adopt`
+
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+const ADOPT: &str = "adopt a_vm.r --plan-json plan.json";
+
+fn imported(change: Value) -> Sandbox {
+    let before = json!({"id": "1", "disk": [{"mode": null}], "motto": null, "size": 1});
+    let sandbox = Sandbox::with_state(state_of("a_vm", json!({"attributes": before})));
+    let mut whole = json!({
+        "actions": ["delete", "create"],
+        "before": before,
+        "after": {"disk": [{"mode": "Copy"}], "motto": "FAKE-planned", "size": 2},
+        "after_unknown": {"id": true},
+        "after_sensitive": {"motto": true},
+        "replace_paths": [["disk", 0, "mode"], ["motto"]],
+    });
+    whole.as_object_mut().unwrap().extend(change.as_object().unwrap().clone());
+    sandbox.write(
+        "plan.json",
+        json!({"resource_changes": [{"address": "a_vm.r", "change": whole}]}).to_string(),
+    );
+    sandbox
+}
+
+fn attributes(sandbox: &Sandbox) -> Value {
+    sandbox.json(STATE)["resources"][0]["instances"][0]["attributes"].take()
+}
+
+#[test]
+fn the_causes_of_the_replacement_are_adopted_masked_and_undone() {
+    let sandbox = imported(json!({}));
+    let before = attributes(&sandbox);
+    sandbox.run(&format!("{ADOPT} --dry-run --detailed-exitcode")).exits(2).says("already real");
+    sandbox.run(ADOPT).fails("no terminal");
+    assert_eq!(attributes(&sandbox), before);
+    sandbox.run(&format!("{ADOPT} -y")).ok().says("disk[0].mode = null -> \"Copy\"").never_says("FAKE");
+    assert_eq!(
+        attributes(&sandbox),
+        json!({"id": "1", "disk": [{"mode": "Copy"}], "motto": "FAKE-planned", "size": 1})
+    );
+    sandbox.run("history").ok().says("adopt");
+    sandbox.run("restore -y").ok().never_says("FAKE");
+    assert_eq!(attributes(&sandbox), before);
+}
+
+#[test]
+fn a_named_path_is_adopted_alone() {
+    let sandbox = imported(json!({}));
+    sandbox.run("adopt a_vm.r size --plan-json plan.json -y").ok();
+    assert_eq!(attributes(&sandbox), json!({"id": "1", "disk": [{"mode": null}], "motto": null, "size": 2}));
+}
+
+#[test]
+fn what_cannot_be_adopted_is_refused() {
+    for (arguments, change, message) in [
+        ("a_vm.r id", json!({}), "id is known only after the apply"),
+        ("a_vm.r", json!({"after_unknown": {"motto": true}}), "motto is known only after the apply"),
+        ("a_vm.r sise", json!({}), "did you mean size?"),
+        ("a_vm.rr", json!({}), "did you mean a_vm.r?"),
+        ("a_vm.r", json!({"replace_paths": []}), "gives no attribute as the cause"),
+        ("a_vm.r", json!({"actions": ["delete"], "after": null}), "destroys or forgets"),
+    ] {
+        let sandbox = imported(change);
+        let before = sandbox.contents();
+        sandbox.run(&format!("adopt {arguments} --plan-json plan.json -y")).fails(message);
+        assert!(sandbox.contents() == before);
+    }
+    imported(json!({})).run("adopt a_vm.r").fails("needs --plan-json");
+}

@@ -1,0 +1,160 @@
+//! The configuration, plan JSON and the provider schema as evidence.
+
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+const GKE: &str = "gke/google3.51.0.broken.tfstate";
+const RESOURCE: &str = "resource \"google_container_cluster\" \"gke_master\"";
+
+fn policy(inside: &str) -> String {
+    format!("\n{RESOURCE} {{\n  maintenance_policy {{\n{inside}\n  }}\n}}\n")
+}
+
+fn exclusions(names: &[&str]) -> String {
+    policy(
+        &names
+            .iter()
+            .map(|name| format!("maintenance_exclusion {{ exclusion_name = {name} }}\n"))
+            .collect::<String>(),
+    )
+}
+
+/// Each verdict, with the exclusions that it is about.
+fn judged(sandbox: &Sandbox, flags: &str) -> String {
+    let report = sandbox.run(&format!("plan --format json {flags}")).ok().json();
+    let summary = |finding: &Value| {
+        let names = finding["changes"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|change| change["before"]["exclusion_name"].as_str().unwrap());
+        format!("{} {}", finding["verdict"].as_str().unwrap(), names.collect::<Vec<_>>().join(" "))
+    };
+    report["states"][0]["findings"].as_array().unwrap().iter().map(summary).collect::<Vec<_>>().join("; ")
+}
+
+fn plan_for(state: &Value, address: &str, after: Value) -> String {
+    let before = &state["resources"][0]["instances"][0]["attributes"];
+    let change = json!({"actions": ["update"], "before": before, "after": after});
+    json!({"planned_values": {}, "resource_changes": [{"address": address, "mode": "managed", "change": change}]}).to_string()
+}
+
+#[test]
+fn the_configuration_says_yes_no_or_unknown() {
+    let (all, unknown) = ("confirmed part1 part2 part3", "suspected part1 part2 part3");
+    let in_json = json!({"resource": {"google_container_cluster": {"gke_master": {
+        "maintenance_policy": {"maintenance_exclusion": [{"exclusion_name": "part2"}]},
+    }}}});
+    let dynamic = "dynamic \"maintenance_exclusion\" {\nfor_each = var.all\ncontent { exclusion_name = maintenance_exclusion.key }\n}";
+    for (files, expected) in [
+        (vec![("main.tf", fixture("gke/google3.51.0.broken.tf"))], all),
+        (vec![("main.tf", format!("\u{feff}{}", policy("").replace('\n', "\r\n")))], all),
+        (vec![("main.tf", fixture("gke/google3.51.0.still-declared.tf"))], ""),
+        (vec![("main.tf", exclusions(&["\"part1\""]))], "confirmed part2 part3"),
+        (vec![("main.tf", exclusions(&["\"part1\"", "var.other"]))], "suspected part2 part3"),
+        (vec![("main.tf", policy(dynamic))], unknown),
+        (vec![("main.tf.json", in_json.to_string())], "confirmed part1 part3"),
+        (vec![("main.tf", policy("")), ("main.tofu", exclusions(&["\"part3\""]))], "confirmed part1 part2"),
+        (vec![("main.tf", exclusions(&["\"part1\""])), ("a_override.tf", policy(""))], all),
+        (
+            vec![
+                ("main.tf", policy("")),
+                ("override.tf", format!("{RESOURCE} {{\nlifecycle {{ ignore_changes = all }}\n}}")),
+            ],
+            "",
+        ),
+        (vec![("main.tf", policy("")), ("override.tf", "resource {{".into())], unknown),
+        (vec![("main.tf", policy("")), ("other.tf", "a = [,".into())], all),
+        (vec![("main.tf", format!("{RESOURCE} {{ a = 1, b = 2 }}"))], unknown),
+        (vec![("main.tf", "# It is gone.\n".into())], unknown),
+    ] {
+        let sandbox = Sandbox::with_fixture(GKE);
+        files.iter().for_each(|(name, text)| sandbox.write(name, text));
+        assert_eq!(judged(&sandbox, ""), expected, "{files:?}");
+    }
+}
+
+#[test]
+fn local_and_installed_modules_are_followed_to_the_line() {
+    let mut state: Value = serde_json::from_str(&fixture(GKE)).unwrap();
+    state["resources"][0]["module"] = "module.outer[\"a.b\"].module.inner".into();
+    let sandbox = Sandbox::with_state(state.to_string());
+    sandbox.write("main.tf", "module \"outer\" { source = \"./outer\" }");
+    sandbox
+        .write("outer/main.tf", "module \"inner\" {\nsource = \"team/gke/google\"\nversion = \"~> 2.0\"\n}");
+    sandbox.run("plan").ok().says("module inner is not installed");
+    sandbox.write(".terraform/modules/x/cluster.tf", policy(""));
+    for (version, verdict) in [("1.0.0", "suspected"), ("2.1.0", "confirmed")] {
+        let source = "registry.terraform.io/team/gke/google";
+        let entry = json!({"Key": "outer.inner", "Source": source, "Version": version, "Dir": ".terraform/modules/x"});
+        sandbox.write(".terraform/modules/modules.json", json!({"Modules": [entry]}).to_string());
+        assert_eq!(judged(&sandbox, ""), format!("{verdict} part1 part2 part3"));
+    }
+    for format in ["text", "markdown"] {
+        sandbox.run(&format!("plan --format {format}")).ok().says(".terraform/modules/x/cluster.tf:2");
+    }
+}
+
+#[test]
+fn a_state_file_takes_its_configuration_from_the_flag_also_in_a_saved_plan() {
+    let sandbox = Sandbox::with_fixture(GKE);
+    sandbox.write("code/main.tf", exclusions(&["\"part1\""]));
+    assert_eq!(judged(&sandbox, STATE), "suspected part1 part2 part3");
+    sandbox.run("plan --config-dir nowhere").fails("nowhere");
+    sandbox.run("plan --config-dir .").fails("has no .tf");
+    sandbox.run("plan terraform.tfstate --config-dir code --out saved").ok();
+    sandbox.write("code/main.tf", exclusions(&["\"part1\"", "\"part2\""]));
+    sandbox.run("apply -y --plan saved").fails("no longer makes the reviewed change");
+    sandbox.write("code/main.tf", exclusions(&["\"part1\""]));
+    sandbox.run("apply -y --plan saved").ok();
+    assert!(sandbox.read(STATE).contains("part1") && !sandbox.read(STATE).contains("part2"));
+}
+
+#[test]
+fn a_plan_decides_and_must_be_of_this_state() {
+    let (sandbox, address) = (Sandbox::with_fixture(GKE), "google_container_cluster.gke_master");
+    let after = json!({"maintenance_policy": [{"maintenance_exclusion": [{"exclusion_name": "part3"}]}]});
+    let plan = plan_for(&sandbox.json(STATE), address, after);
+    sandbox.write("plan.json", &plan);
+    assert_eq!(judged(&sandbox, "--plan-json plan.json"), "confirmed part1 part2");
+    for (text, message) in [
+        (plan.replace("clusters/main", "clusters/other"), "has another id"),
+        (
+            plan.replace("gke_master", "other"),
+            "it has google_container_cluster.other, and the state does not",
+        ),
+        (fixture(GKE), "not a plan"),
+        ("{\"@level\":\"info\"}\n{\"@level\":\"info\"}".into(), "the log of `terraform plan -json`"),
+        ("PK\x03\x04".into(), "convert it"),
+        (plan[..50].into(), "line 1"),
+    ] {
+        sandbox.write("plan.json", text);
+        sandbox.run("apply -y --plan-json plan.json").fails(message);
+    }
+    assert_eq!(sandbox.read(STATE), fixture(GKE));
+}
+
+#[test]
+fn the_schema_masks_and_refuses_the_wrong_type() {
+    let sandbox =
+        Sandbox::with_state(state_of("a_b", json!({"attributes": {"motto": "FAKE-old", "size": 1}})));
+    let attributes = json!({"motto": {"type": "string", "sensitive": true}, "size": {"type": "number"}});
+    let provider = json!({"resource_schemas": {"a_b": {"version": 0, "block": {"attributes": attributes}}}});
+    sandbox.write(
+        "schema.json",
+        json!({"provider_schemas": {"registry.terraform.io/hashicorp/a": provider}}).to_string(),
+    );
+    sandbox.migration("m", "edit {\nat = motto\nset = \"FAKE-new\"\n}");
+    sandbox.run("plan --migrations fixes").ok().says("FAKE-old");
+    sandbox
+        .run("plan --migrations fixes --schema-json schema.json")
+        .ok()
+        .says("(sensitive value)")
+        .never_says("FAKE");
+    sandbox.migration("m", "edit {\nat = size\nset = \"large\"\n}");
+    sandbox
+        .run("apply -y --migrations fixes --only m --schema-json schema.json")
+        .fails("at size, the provider's schema has a number");
+    sandbox.run("plan --schema-json terraform.tfstate").fails("no `provider_schemas`");
+}

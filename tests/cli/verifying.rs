@@ -1,0 +1,61 @@
+//! What `--verify` does around its plans, with a script in place of Terraform. The real ones are in `tests/real`.
+
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+
+use crate::support::*;
+
+const APPLY: &str = "apply work -y --verify --cli ./terraform";
+
+fn with_planner(plan: &str) -> Sandbox {
+    let mut sandbox = Sandbox::new();
+    sandbox.write("work/terraform.tfstate", fixture(PHANTOM));
+    sandbox.write("work/main.tf", "");
+    sandbox.write("scratch/.keep", "");
+    sandbox.set("TMPDIR", sandbox.path("scratch").display());
+    let script = format!("#!/bin/bash\n[ \"$1\" = plan ] || exit 0\n{plan}\n");
+    // Written by a child, so that no thread of ours has it open when it is run.
+    Ran::of(sandbox.program("bash").args([
+        "-c",
+        "printf %s \"$0\" > terraform; chmod +x terraform",
+        &script,
+    ]))
+    .ok();
+    sandbox
+}
+
+#[test]
+fn ctrl_c_leaves_nothing_behind() {
+    let sandbox = with_planner("echo > litter; echo > main.tf; touch \"$HOME/started\"; sleep 100");
+    let before = sandbox.contents();
+    let child = sandbox.command(APPLY).spawn().unwrap();
+    wait_until("the plan", || sandbox.path("started").exists());
+    kill(Pid::from_raw(child.id().try_into().unwrap()), Signal::SIGINT).unwrap();
+    Ran::finish(child).fails("Nothing was written");
+    std::fs::remove_file(sandbox.path("started")).unwrap();
+    assert!(sandbox.contents() == before);
+}
+
+#[test]
+fn plans_that_always_fail_prove_nothing_and_leak_nothing() {
+    let sandbox = with_planner(
+        "echo \"Error: cannot use FAKE-variable or $(grep -o -m1 'FAKE-kube-token' terraform.tfstate)\" >&2; exit 1",
+    );
+    let before = sandbox.contents();
+    sandbox
+        .run(&format!("{APPLY} --verify-arg=-var=x=FAKE-variable"))
+        .fails("proves nothing")
+        .says("cannot use")
+        .never_says("FAKE");
+    assert!(sandbox.contents() == before);
+}
+
+#[test]
+fn a_proof_that_cannot_run_blocks_the_write() {
+    let sandbox = with_planner("");
+    let before = sandbox.contents();
+    sandbox.run("apply work/terraform.tfstate -y --verify").fails("needs the state's working directory");
+    sandbox.run("apply work -y --verify --cli ./absent").fails("could not be run");
+    sandbox.run(&format!("{APPLY} --verify-arg=-state=other")).fails("cannot be -state");
+    assert!(sandbox.contents() == before);
+}

@@ -1,0 +1,94 @@
+//! `adopt` and `--verify`, with providers that need no cloud.
+
+use crate::support::http_backend::HttpBackend;
+use crate::support::*;
+use crate::tools::{ALL, OPENTOFU, TERRAFORM};
+
+const PASSWORD: &str = "FAKEimported1234";
+
+fn resource(name: &str, trigger: &str) -> String {
+    format!("resource \"null_resource\" \"{name}\" {{\n  triggers = {{\n    t = \"{trigger}\"\n  }}\n}}\n")
+}
+
+fn set_trigger(sandbox: &Sandbox, value: &str) {
+    sandbox.migration(
+        "m",
+        &format!("edit {{\nat = triggers.t\nwhen = resource.name == \"a\"\nset = \"{value}\"\n}}"),
+    );
+}
+
+#[test]
+fn adopt_keeps_an_imported_password() {
+    for tool in [TERRAFORM, OPENTOFU] {
+        let sandbox = Sandbox::new();
+        sandbox
+            .write("main.tf", "resource \"random_password\" \"p\" {\n  length  = 16\n  special = false\n}\n");
+        tool.init(&sandbox, &["random-3.9.0"]).ok();
+        tool.run(&sandbox, &format!("import random_password.p {PASSWORD}")).ok();
+        tool.run(&sandbox, "plan").ok().says("must be replaced");
+        tool.save_plan(&sandbox);
+        sandbox
+            .run("adopt random_password.p result --plan-json plan.json -y")
+            .fails("known only after the apply");
+        let ran =
+            sandbox.run(&format!("adopt random_password.p --plan-json plan.json -y {}", tool.verify())).ok();
+        ran.says("special = true -> false")
+            .says("already real")
+            .says("the diff is gone")
+            .never_says(PASSWORD);
+        tool.run(&sandbox, "plan -detailed-exitcode").ok();
+        assert!(sandbox.read(STATE).contains(PASSWORD));
+    }
+}
+
+#[test]
+fn a_new_replacement_blocks_the_write_and_other_drift_does_not() {
+    for tool in ALL {
+        let sandbox = tool.create(&(resource("a", "old") + &resource("b", "old")));
+        sandbox.write("main.tf", resource("a", "old") + &resource("b", "drifted") + &resource("c", "new"));
+        set_trigger(&sandbox, "new");
+        let (before, apply) = (sandbox.contents(), format!("apply -y --migrations fixes {}", tool.verify()));
+        sandbox.run(&apply).fails("null_resource.a is replaced").never_says("null_resource.b");
+        assert!(sandbox.contents() == before, "{tool:?}");
+
+        sandbox.write("main.tf", resource("a", "new") + &resource("b", "drifted"));
+        sandbox
+            .run(&apply)
+            .ok()
+            .says("the diff is gone. That holds after a refresh")
+            .says("Patched 1 finding");
+    }
+}
+
+#[test]
+fn a_new_error_blocks_the_write() {
+    let sandbox = TERRAFORM.create(&resource("a", "old"));
+    sandbox.migration("m", "edit {\nat = triggers\nset = \"no map\"\n}");
+    let before = sandbox.contents();
+    sandbox
+        .run(&format!("apply -y --migrations fixes {}", TERRAFORM.verify()))
+        .fails("With the patch, the plan fails");
+    assert!(sandbox.contents() == before);
+}
+
+#[test]
+fn a_remote_backend_is_only_read_and_plan_arguments_are_passed() {
+    let (backend, sandbox) = (HttpBackend::start(), Sandbox::new());
+    let url = format!("{}/state", backend.server.url());
+    let settings =
+        format!("address = \"{url}\"\nlock_address = \"{url}/lock\"\nunlock_address = \"{url}/lock\"");
+    sandbox.write(
+        "backend.tf",
+        format!("terraform {{\nbackend \"http\" {{\n{settings}\n}}\n}}\nvariable \"t\" {{}}\n"),
+    );
+    sandbox.write("main.tf", resource("a", "${var.t}"));
+    TERRAFORM.init(&sandbox, &["null-3.2.4"]).ok();
+    TERRAFORM.run(&sandbox, "apply -auto-approve -var t=old").ok();
+    set_trigger(&sandbox, "new");
+    backend.server.requests();
+    let (before, plan) = (sandbox.contents(), format!("plan --migrations fixes {}", TERRAFORM.verify()));
+    sandbox.run(&plan).fails("No value for required variable").says("--verify-arg");
+    sandbox.run(&format!("{plan} --verify-arg=-var=t=new")).ok().says("the diff is gone");
+    assert!(backend.server.requests().iter().all(|request| request.method == "GET"));
+    assert!(sandbox.contents() == before);
+}
