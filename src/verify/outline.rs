@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
 use crate::evidence::{Change, PlanJson, ResourceChange};
@@ -37,13 +37,13 @@ impl Outline {
         })
     }
 
-    pub fn from_text(text: &str) -> Self {
-        let heading = pattern(r"^(  [~+-]|-/\+) (\S+)( \(tainted\))?( \(deposed\))?");
+    pub fn from_text(text: &str) -> Result<Self> {
+        let heading = pattern(r"^ {0,2}([~+-]|-/\+) (\S+)( \(tainted\))?( \(deposed\))?");
         let attribute = pattern(r"^ {6}(\S+): +(.*) => (.*?)( \(forces new resource\))?$");
         let (mut changes, mut listed) = (Vec::<ResourceChange>::new(), HashMap::<_, Vec<_>>::new());
         for line in text.lines().skip_while(|line| !line.starts_with("Terraform will perform")) {
             if let Some(found) = heading.captures(line) {
-                let actions: &[&str] = match found[1].trim() {
+                let actions: &[&str] = match &found[1] {
                     "~" => &["update"],
                     "+" => &["create"],
                     "-" => &["delete"],
@@ -65,7 +65,14 @@ impl Outline {
                 listed.entry(last.address.instance.clone()).or_default().extend(path.as_ref().map(names));
             }
         }
-        Outline { plan: PlanJson::of(changes), listed: Some(listed) }
+        // A destroy that we overlooked would pass for harmless.
+        let totals = pattern(r"(?m)^Plan: \d+ to add, \d+ to change, (\d+) to destroy").captures(text);
+        let destroys = changes.iter().filter(|planned| planned.change.does("delete")).count();
+        ensure!(
+            totals.is_none_or(|totals| totals[1].parse().is_ok_and(|total: usize| total <= destroys)),
+            "the text of the plan cannot be read"
+        );
+        Ok(Outline { plan: PlanJson::of(changes), listed: Some(listed) })
     }
 
     /// Whether the plan has a diff where the probe's edit is. `None` if it leaves the resource out.

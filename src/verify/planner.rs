@@ -121,7 +121,7 @@ impl<'a> Planner<'a> {
         Ok(match (output.status.success(), self.has_json) {
             (false, _) => Err(errors(&String::from_utf8_lossy(&output.stderr))),
             (true, true) => Ok(Outline::from_json(&output.stdout)?),
-            (true, false) => Ok(Outline::from_text(&String::from_utf8_lossy(&output.stdout))),
+            (true, false) => Ok(Outline::from_text(&String::from_utf8_lossy(&output.stdout))?),
         })
     }
 }

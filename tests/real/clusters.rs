@@ -115,6 +115,7 @@ fn exclusions_in_a_module_are_confirmed_by_the_plan_and_return_until_the_cluster
     TERRAFORM.run(&sandbox, APPLY).ok();
     sandbox.write("main.tf", call("kept = 2020"));
     TERRAFORM.run(&sandbox, APPLY).ok();
+    TERRAFORM.run(&sandbox, "apply -refresh-only -auto-approve").ok();
     TERRAFORM.run(&sandbox, PLAN).exits(2).says("maintenance_exclusion");
 
     let unproven = sandbox.run("plan --format json").ok().says("gke/main.tf");
