@@ -134,13 +134,17 @@ impl<'a> Fields<'a> {
         }
     }
 
-    pub fn one_block(&self, name: &str, labels: usize) -> Result<Fields<'a>> {
-        let mut blocks = self.blocks(name, labels)?.into_iter();
-        match (blocks.next(), blocks.next()) {
-            (Some(block), None) => Ok(block),
-            (_, Some(second)) => Err(second.at.error(format!("only one `{name}` block is allowed"))),
-            (None, _) => Err(self.at.error(format!("a `{name}` block is required"))),
+    pub fn optional_block(&self, name: &str, labels: usize) -> Result<Option<Fields<'a>>> {
+        let mut blocks = self.blocks(name, labels)?;
+        match blocks.get(1) {
+            Some(second) => Err(second.at.error(format!("only one `{name}` block is allowed"))),
+            None => Ok(blocks.pop()),
         }
+    }
+
+    pub fn one_block(&self, name: &str, labels: usize) -> Result<Fields<'a>> {
+        self.optional_block(name, labels)?
+            .ok_or_else(|| self.at.error(format!("a `{name}` block is required")))
     }
 
     pub fn entries(&self) -> impl Iterator<Item = (&'a str, &'a Expression)> + use<'a> {

@@ -23,7 +23,11 @@ pub fn byte_order_mark(bytes: &[u8]) -> Option<&'static str> {
 }
 
 pub fn sha256(bytes: &[u8]) -> String {
-    base16ct::lower::encode_string(&Sha256::digest(bytes))
+    sha256_of_all([bytes])
+}
+
+pub fn sha256_of_all(pieces: impl IntoIterator<Item = impl AsRef<[u8]>>) -> String {
+    base16ct::lower::encode_string(&pieces.into_iter().fold(Sha256::new(), Digest::chain_update).finalize())
 }
 
 /// Characters that move the cursor, break a line, reorder text or are invisible.

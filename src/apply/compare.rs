@@ -6,10 +6,11 @@ use anyhow::Result;
 use serde_json::Value;
 
 use super::Entry;
-use crate::json::Path;
+use crate::json::{FIELDS, Path};
 use crate::plan::narrow;
 use crate::report::{Change, Difference, DifferenceAction, KnownSecrets, Veil};
 use crate::state::{Action, Address, Instance, Object, State};
+use crate::text::count;
 
 /// Which values may be shown.
 #[derive(Clone, Copy)]
@@ -35,13 +36,11 @@ impl Disclosure<'_> {
     }
 }
 
-fn instances<'a>(state: &'a State) -> Result<BTreeMap<Address, (&'a str, Instance<'a>)>> {
-    let mut all = BTreeMap::new();
-    for resource in &state.resources {
-        let instances = resource.instances(state.text)?.into_iter();
-        all.extend(instances.map(|instance| (instance.address.clone(), (&*resource.kind, instance))));
-    }
-    Ok(all)
+/// A damaged state may have an address more than once.
+fn instances<'a>(state: &'a State) -> BTreeMap<Address, Vec<Instance<'a>>> {
+    let mut all: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    state.instances().for_each(|(_, instance)| all.entry(instance.address()).or_default().push(instance));
+    all
 }
 
 /// The differences on the way from `current`, if it can be read, to `backup`.
@@ -50,22 +49,23 @@ pub fn differences(
     backup: &State,
     disclosure: Disclosure,
 ) -> Result<Vec<Difference>> {
-    let mut present = current.map(instances).transpose()?.unwrap_or_default();
+    let mut present = current.map(instances).unwrap_or_default();
     let secrets = KnownSecrets::of(backup);
     let mut result = Vec::new();
-    for (address, (kind, old)) in instances(backup)? {
+    for (address, old) in instances(backup) {
         let (action, changes) = match present.remove(&address) {
             None => (DifferenceAction::Add, Vec::new()),
-            Some((_, new)) if new.node.text() == old.node.text() => continue,
-            Some((_, new)) => {
-                let (old, new) = (Object::read(&old)?, Object::read(&new)?);
-                let veil = Veil::new(kind, &old, &[], secrets.clone());
-                match changes(&old, &new, &veil, |path| disclosure.hides(&address, path)) {
-                    changes if changes.is_empty() => continue,
-                    changes => {
-                        (DifferenceAction::Update, changes.into_iter().map(Change::reversed).collect())
-                    }
+            Some(new) => {
+                let mut found = of_structure(&old, &new);
+                if new[0].node().text() != old[0].node().text() {
+                    let (before, after) = (Object::read(old[0])?, Object::read(new[0])?);
+                    let veil = Veil::new(&old[0].resource.kind, &before, &[], secrets.clone());
+                    found.extend(changes(&before, &after, &veil, |path| disclosure.hides(&address, path)));
                 }
+                if found.is_empty() {
+                    continue;
+                }
+                (DifferenceAction::Update, found.into_iter().map(Change::reversed).collect())
             }
         };
         result.push(Difference { address, action, changes });
@@ -74,6 +74,21 @@ pub fn differences(
     result.extend(present.into_keys().map(forgotten));
     result.extend(current.and_then(|current| outputs(current, backup)));
     Ok(result)
+}
+
+/// How the provider and the number of copies went from `old` to `new`.
+fn of_structure(old: &[Instance], new: &[Instance]) -> Vec<Change> {
+    let provider =
+        |copies: &[Instance]| copies[0].resource.provider_spelling.as_deref().unwrap_or_default().to_owned();
+    let number = |copies: &[Instance]| count(copies.len(), "time") + " in the state";
+    let sides = [
+        (Path::field("provider"), provider(old), provider(new)),
+        (Path::key(FIELDS), number(old), number(new)),
+    ];
+    let changed = sides.into_iter().filter(|(_, old, new)| old != new);
+    changed
+        .map(|(path, old, new)| Change::of_structure("", path, &old, Some(&new)).in_own_instance())
+        .collect()
 }
 
 /// The changes that led from `old` to `new`.
@@ -90,7 +105,8 @@ fn changes(old: &Object, new: &Object, veil: &Veil, is_hidden: impl Fn(&Path) ->
             None => veil.removal(&edit.path),
         });
     }
-    changes.extend(hidden_members(&old.metadata(), &new.metadata(), |name| format!("(instance).{name}")));
+    let [old, new] = [old, new].map(|object| object.get(&Path::key(FIELDS)).unwrap_or(&Value::Null));
+    changes.extend(hidden_members(old, new, |name| format!("{FIELDS}.{name}")));
     changes
 }
 
@@ -127,7 +143,7 @@ fn outputs(current: &State, backup: &State) -> Option<Difference> {
             .outputs()
             .0
             .iter()
-            .map(|output| (output.name.to_string(), output.value.decode::<Value>().unwrap_or_default()))
+            .map(|output| (output.name().into_owned(), output.value.decode::<Value>().unwrap_or_default()))
             .collect()
     };
     let changes = hidden_members(&values(current), &values(backup), Path::to_string);

@@ -55,6 +55,8 @@ pub enum Operation {
     Apply,
     Restore,
     Adopt,
+    Set,
+    Unset,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -71,12 +73,11 @@ pub struct Patched {
 
 impl Patched {
     pub fn new(address: &Address, changes: &[Change]) -> Self {
-        let path = |change: &Change| change.path.clone();
         Patched {
             migration: None,
             address: address.clone(),
-            paths: changes.iter().map(path).collect(),
-            sensitive_paths: changes.iter().filter(|change| change.sensitive).map(path).collect(),
+            paths: changes.iter().map(Change::place).collect(),
+            sensitive_paths: changes.iter().filter(|change| change.sensitive).map(Change::place).collect(),
         }
     }
 }

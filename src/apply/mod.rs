@@ -15,14 +15,14 @@ pub use journal::{Entry, EntryStatus, Operation, Record};
 pub use restore::Restore;
 pub use store::{BackupPlace, FOLDER, Store, is_journal_entry};
 
-use crate::backend::{Aftermath, BackendError, Commit, Snapshot, Source};
+use crate::backend::{Aftermath, BackendError, Commit, Content, Snapshot, Source};
 use crate::report::Written;
 
 /// One write of one state.
 pub struct Write<'a> {
     pub source: &'a Source,
     pub snapshot: &'a Snapshot,
-    pub text: &'a str,
+    pub content: &'a Content<'a>,
     pub record: Record,
 }
 
@@ -43,7 +43,7 @@ impl Write<'_> {
         let backend = &self.source.backend;
         let result = backend.commit(
             self.snapshot,
-            self.text.as_bytes(),
+            self.content,
             &mut Commit { lock_timeout, back_up: &mut back_up, on_wait, aftermath },
         );
         if let (Err(error), Some(entry)) = (&result, &begun)

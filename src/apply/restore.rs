@@ -9,7 +9,6 @@ use crate::backend::{Snapshot, Source};
 use crate::json::splice;
 use crate::report::Restoration;
 use crate::state::{State, StateError};
-use crate::text::sha256;
 
 pub struct Restore {
     pub text: String,
@@ -38,7 +37,7 @@ impl Restore {
             anyhow::bail!("{problem}. Name a backup with --backup");
         }
         warnings.extend(journal.unreadable);
-        let current_sha256 = sha256(&snapshot.bytes);
+        let current_sha256 = snapshot.sha256().to_owned();
         let entries = without_unwritten(journal.entries, &current_sha256, wanted.as_deref());
         let position = match &wanted {
             Some(id) => entries

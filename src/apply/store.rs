@@ -12,7 +12,7 @@ use regex::Regex;
 use super::journal::FORMAT_VERSION;
 use super::shelf::{Disk, InBucket, Shelf};
 use super::{Entry, EntryStatus, Write};
-use crate::backend::{Config, Identity, Opener, Provenance, Source, is_url, location_of};
+use crate::backend::{Config, Identity, Opener, Provenance, Source, beside, is_url, location_of};
 use crate::files::{Limit, name_of};
 use crate::json::read_versioned;
 use crate::report::Backup;
@@ -190,21 +190,23 @@ impl Store {
             self.ids().with_context(|| self.location())?.last().map_or(1, |(last, _)| last.saturating_add(1));
         let time = crate::clock::now();
         let random = uuid::Uuid::new_v4().simple().to_string();
+        let id = format!("{number:04}-{}-{}", time.to_string().replace(['-', ':'], ""), &random[..6]);
+        let back_up =
+            || self.shelf.write(&self.backup_name(&id), &write.snapshot.bytes, &provenance.encryption);
+        let (after_sha256, backup) = beside(|| write.content.sha256(), back_up);
         let entry = Entry {
             format_version: FORMAT_VERSION,
-            id: format!("{number:04}-{}-{}", time.to_string().replace(['-', ':'], ""), &random[..6]),
+            id,
             time,
             who: crate::unix::who(),
             tool_version: env!("CARGO_PKG_VERSION").into(),
             status: EntryStatus::Started,
             state: write.source.location.clone(),
             pulled: provenance.is_pulled,
-            before_sha256: sha256(&write.snapshot.bytes),
-            after_sha256: sha256(write.text.as_bytes()),
+            before_sha256: write.snapshot.sha256().into(),
+            after_sha256,
             record: write.record.clone(),
         };
-        let backup =
-            self.shelf.write(&self.backup_name(&entry.id), &write.snapshot.bytes, &provenance.encryption);
         backup
             .and_then(|()| self.save(&entry, &provenance))
             .inspect_err(|_| self.abandon(&entry.id))

@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering;
 use anyhow::{Context, Result};
 
 use super::terraform::Terraform;
-use super::{Backend, Commit, Provenance, Snapshot};
+use super::{Backend, Commit, Content, Provenance, Snapshot};
 use crate::files::Limit;
 use crate::state::{State, StateError};
 
@@ -55,8 +55,8 @@ impl Backend for UnlessEncrypted {
         self.cli.read().context("this is an encrypted OpenTofu state, which needs `tofu state pull`")
     }
 
-    fn commit(&self, snapshot: &Snapshot, bytes: &[u8], commit: &mut Commit) -> Result<()> {
-        self.current().commit(snapshot, bytes, commit)
+    fn commit(&self, snapshot: &Snapshot, content: &Content, commit: &mut Commit) -> Result<()> {
+        self.current().commit(snapshot, content, commit)
     }
 
     fn check_writable(&self) -> Result<()> {

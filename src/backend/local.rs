@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 
 use super::lock::{Attempt, LockInfo, acquire};
-use super::{Backend, BackendError, Commit, Snapshot};
+use super::{Backend, BackendError, Commit, Content, Snapshot, beside};
 use crate::files::{Limit, folder_of, name_of};
 use crate::unix;
 
@@ -69,15 +69,14 @@ impl LocalFile {
         }
     }
 
-    /// Writes and locks the file that will take the state's place.
-    fn stage(&self, old: &File, path: &Path, bytes: &[u8], warnings: &mut Vec<String>) -> Result<File> {
-        let mut new = recreate(path)?;
+    /// Writes and locks the file that will take the state's place. Also says what it could not take over.
+    fn stage(&self, old: &File, path: &Path, content: &Content) -> Result<(File, Vec<&'static str>)> {
+        let new = recreate(path)?;
         ensure!(unix::try_lock(&new)?, "someone else has locked it");
-        new.write_all(bytes)?;
+        content.write_to(&new)?;
         let lost = unix::copy_access(old, &new)?;
-        warnings.extend(lost.iter().map(|what| format!("the state file's {what} could not be kept")));
         new.sync_all()?;
-        Ok(new)
+        Ok((new, lost))
     }
 }
 
@@ -91,12 +90,12 @@ impl Backend for LocalFile {
             let bytes = Limit::STATE.read_file(&file).context("cannot read the state")?;
             // A file that was replaced while we read it may have been spoiled under us.
             if unix::is_at(&file, &self.real)? {
-                return Ok(Snapshot { bytes });
+                return Ok(bytes.into());
             }
         }
     }
 
-    fn commit(&self, snapshot: &Snapshot, bytes: &[u8], commit: &mut Commit) -> Result<()> {
+    fn commit(&self, snapshot: &Snapshot, content: &Content, commit: &mut Commit) -> Result<()> {
         if snapshot.bytes.is_empty() && !self.real.exists() {
             unix::create_private(&self.real).context("cannot create the state file")?;
         }
@@ -111,15 +110,19 @@ impl Backend for LocalFile {
         if !info.0[1].exists() || self.named.is_symlink() {
             _ = write_info(&info.0[1]);
         }
-        ensure!(holds(&old, &snapshot.bytes)?, BackendError::Changed);
-        (commit.back_up)()?;
+        ensure!(holds(&old, [&snapshot.bytes])?, BackendError::Changed);
 
         // One fixed name, guarded by the lock: the next run clears what a crash left.
         let folder = folder_of(&self.real);
         let staged = Removed(vec![folder.join(format!(".{}.tfstate-fix.tmp", name_of(&self.real)))]);
-        new = self
-            .stage(&old, &staged.0[0], bytes, &mut commit.aftermath.warnings)
-            .context("cannot write the new state")?;
+        let (staging, backed_up) = beside(|| self.stage(&old, &staged.0[0], content), &mut commit.back_up);
+        backed_up?;
+        let lost;
+        (new, lost) = staging.context("cannot write the new state")?;
+        commit
+            .aftermath
+            .warnings
+            .extend(lost.iter().map(|what| format!("the state file's {what} could not be kept")));
         // An editor or `mv` takes no lock.
         ensure!(unix::is_at(&old, &self.real)?, BackendError::Changed);
         let has_other_names = unix::link_count(&old)? > 1;
@@ -136,7 +139,7 @@ impl Backend for LocalFile {
             unix::overwrite_start(&old, SPOILED)
         };
         let read_back =
-            synced.and(spoiled).and_then(|()| Ok(unix::is_at(&new, &self.real)? && holds(&new, bytes)?));
+            synced.and(spoiled).and_then(|()| Ok(unix::is_at(&new, &self.real)? && holds(&new, &content.0)?));
         ensure!(read_back.context(BackendError::Unconfirmed)?, BackendError::Unconfirmed);
         Ok(())
     }
@@ -148,18 +151,22 @@ fn recreate(path: &Path) -> io::Result<File> {
 }
 
 /// Compares through the descriptor that holds the lock, without a second copy in memory.
-fn holds(mut file: &File, mut expected: &[u8]) -> io::Result<bool> {
+fn holds(mut file: &File, pieces: impl IntoIterator<Item = impl AsRef<[u8]>>) -> io::Result<bool> {
     file.rewind()?;
     let mut reader = BufReader::with_capacity(1 << 18, file);
-    loop {
-        let chunk = reader.fill_buf()?;
-        let length = chunk.len();
-        match expected.strip_prefix(chunk) {
-            Some(rest) if length > 0 => expected = rest,
-            rest => return Ok(rest.is_some_and(<[u8]>::is_empty)),
+    for piece in pieces {
+        let mut expected = piece.as_ref();
+        while !expected.is_empty() {
+            let chunk = reader.fill_buf()?;
+            let length = chunk.len().min(expected.len());
+            if length == 0 || chunk[..length] != expected[..length] {
+                return Ok(false);
+            }
+            expected = &expected[length..];
+            reader.consume(length);
         }
-        reader.consume(length);
     }
+    Ok(reader.fill_buf()?.is_empty())
 }
 
 /// Files that are removed on every way out.

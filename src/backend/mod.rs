@@ -1,6 +1,7 @@
 //! Where states are kept, and how each place is locked and written.
 
 mod config;
+mod content;
 mod discover;
 mod encrypted;
 mod local;
@@ -20,6 +21,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 pub use config::Config;
+pub use content::{Content, Snapshot, beside};
 pub use discover::{Access, Opener, Workspaces};
 pub use output::write_output;
 pub use reference::{Reference, is_url, location_of, read_list};
@@ -28,19 +30,14 @@ pub use source::{Identity, Source, Workdir};
 pub use walk::states_below;
 pub use workdir::{STATE_FILE, WORKSPACE_FOLDER, program_for};
 
-/// A state's bytes at one moment. None at all stand for a state that does not exist.
-pub struct Snapshot {
-    pub bytes: Vec<u8>,
-}
-
 pub trait Backend: Send + Sync {
     /// Takes no lock. Fails with [`BackendError::Missing`] if there is no state.
     fn read(&self) -> Result<Snapshot>;
 
-    /// Locks, checks that the state is still `snapshot`, writes `bytes`, reads them back, and unlocks.
+    /// Locks, checks that the state is still `snapshot`, writes `content`, reads it back, and unlocks.
     ///
     /// After any error but [`BackendError::Unconfirmed`], the state is as it was.
-    fn commit(&self, snapshot: &Snapshot, bytes: &[u8], commit: &mut Commit) -> Result<()>;
+    fn commit(&self, snapshot: &Snapshot, content: &Content, commit: &mut Commit) -> Result<()>;
 
     /// Says why a write would be refused, before anything is written.
     fn check_writable(&self) -> Result<()> {
@@ -116,9 +113,7 @@ pub enum BackendError {
 /// A state that does not exist reads as no bytes.
 pub fn read_or_empty(backend: &dyn Backend) -> Result<Snapshot> {
     match backend.read() {
-        Err(error) if matches!(error.downcast_ref(), Some(BackendError::Missing)) => {
-            Ok(Snapshot { bytes: Vec::new() })
-        }
+        Err(error) if matches!(error.downcast_ref(), Some(BackendError::Missing)) => Ok(Snapshot::default()),
         snapshot => snapshot,
     }
 }

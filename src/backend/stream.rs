@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::{Backend, Commit, Snapshot};
+use super::{Backend, Commit, Content, Snapshot};
 use crate::files::Limit;
 
 /// `None` is standard input.
@@ -21,10 +21,10 @@ impl Backend for Stream {
             }
         };
         ensure!(!bytes.is_empty(), "the input is empty; did the command before the pipe fail?");
-        Ok(Snapshot { bytes })
+        Ok(bytes.into())
     }
 
-    fn commit(&self, _: &Snapshot, _: &[u8], _: &mut Commit) -> Result<()> {
+    fn commit(&self, _: &Snapshot, _: &Content, _: &mut Commit) -> Result<()> {
         self.check_writable()
     }
 

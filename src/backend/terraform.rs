@@ -14,12 +14,13 @@ use serde_json::Value;
 use super::settings::{BackendSettings, variable};
 use super::workdir::program_for;
 use super::{
-    Access, Backend, BackendError, Commit, Encryption, Provenance, Reference, Snapshot, read_or_empty,
+    Access, Backend, BackendError, Commit, Content, Encryption, Provenance, Reference, Snapshot,
+    read_or_empty,
 };
 use crate::files::name_of;
 use crate::json::{Splice, splice};
 use crate::state::State;
-use crate::text::{quoted, sha256};
+use crate::text::quoted;
 
 pub struct Terraform {
     chosen: Option<PathBuf>,
@@ -129,10 +130,9 @@ impl Terraform {
         let pulled = self.output_of(&["state", "pull"])?;
         ensure!(!pulled.trim_ascii().is_empty(), BackendError::Missing);
         let text = State::decode(&pulled)?;
-        Ok(Snapshot {
-            bytes: in_stable_order(&State::parse(&text).context("`state pull` did not print a state")?)?
-                .into_bytes(),
-        })
+        Ok(in_stable_order(&State::parse(&text).context("`state pull` did not print a state")?)?
+            .into_bytes()
+            .into())
     }
 
     fn push(&self, bytes: &[u8], lock_timeout: Duration) -> Result<()> {
@@ -212,7 +212,9 @@ impl Backend for Terraform {
         self.pull()
     }
 
-    fn commit(&self, snapshot: &Snapshot, bytes: &[u8], commit: &mut Commit) -> Result<()> {
+    fn commit(&self, snapshot: &Snapshot, content: &Content, commit: &mut Commit) -> Result<()> {
+        let text = content.joined();
+        let bytes = text.as_bytes();
         let (serial, wanted) = meaning(bytes)?;
         ensure!(
             wanted[0].as_str().is_some_and(|lineage| !lineage.is_empty()),
@@ -237,7 +239,7 @@ impl Backend for Terraform {
             .aftermath
             .warnings
             .extend(pushed.err().map(|error| format!("the state is written, although {error:#}")));
-        commit.aftermath.stored = Some((serial, sha256(&stored.bytes)));
+        commit.aftermath.stored = Some((serial, stored.sha256().into()));
         Ok(())
     }
 

@@ -30,8 +30,11 @@ pub fn run(args: &ApplyArgs, team: Team) -> Result<ExitCode> {
         Some(plan) => saved_plan::settings(plan, &args.examine, &project)?,
         None => Settings::new(&args.examine, &project)?,
     };
-    patch(&settings, plan.as_ref(), &args.commit, &args.examine.common, &project.team)
+    patch(&settings, plan.as_ref(), &args.commit, &args.examine.common, &project.team, &mut |_| Ok(()))
 }
+
+/// A last look at the examined states. An error stops every write.
+pub type Inspect<'a> = &'a mut dyn FnMut(&Run) -> Result<()>;
 
 /// Previews, asks and writes.
 pub fn patch(
@@ -40,6 +43,7 @@ pub fn patch(
     args: &CommitArgs,
     common: &CommonArgs,
     team: &Team,
+    inspect: Inspect,
 ) -> Result<ExitCode> {
     let mut writer = Writer::new(&args.write.options, team, &settings.opener)?;
     writer.output =
@@ -55,7 +59,7 @@ pub fn patch(
         console::say("The saved plan has nothing to patch.\n");
     }
     args.limit.into_iter().for_each(|limit| leave_beyond(limit.get(), &mut run));
-    if let Err(error) = writer.check_each(&run.pending, &mut run.report) {
+    if let Err(error) = writer.check_each(&run.pending, &mut run.report).and_then(|()| inspect(&run)) {
         run.report.error.get_or_insert(format!("{error:#}"));
     }
     verify::each(&mut run);

@@ -1,5 +1,7 @@
 //! The evidence that the flags name, read once for a run.
 
+use std::path::{Path, PathBuf};
+
 use anyhow::{Result, ensure};
 
 use crate::backend::Source;
@@ -42,12 +44,28 @@ impl GivenEvidence {
         let own = source.workdir.as_ref().map(|workdir| &workdir.folder);
         let root = given.or(own.filter(|folder| module_files(folder).is_ok_and(|files| !files.is_empty())));
         let variables = self.plan.as_ref().map(|plan| plan.variables.clone());
+        let locked = locked.unwrap_or_default();
+        let configuration = root.map(|root| {
+            let mut configuration = Configuration::new(without_links(root), variables);
+            configuration.may_be_terraform =
+                !locked.is_empty() && locked.iter().all(|entry| !entry.provider.is_from_opentofu());
+            configuration
+        });
         Ok(Evidence {
             stated: self.provider_versions.clone(),
-            locked: locked.unwrap_or_default(),
-            configuration: root.map(|root| Configuration::new(root.clone(), variables)),
+            locked,
+            configuration,
             plan: self.plan.as_ref(),
             schemas: self.schemas.as_ref(),
         })
     }
+}
+
+/// Terraform runs in the folder that a link leads to, and finds `../modules` from there.
+fn without_links(folder: &Path) -> PathBuf {
+    let real = folder
+        .canonicalize()
+        .ok()
+        .filter(|real| std::path::absolute(folder).is_ok_and(|named| named != *real));
+    real.map_or_else(|| folder.to_owned(), |real| crate::files::from_here(&real))
 }

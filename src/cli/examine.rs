@@ -1,17 +1,19 @@
 //! Reading one state and running the migrations on it.
 
-use anyhow::{Context as _, Result, ensure};
+use anyhow::{Context as _, Result, bail, ensure};
 
 use super::batch::Job;
 use super::find::Found;
 use super::settings::Settings;
 use crate::apply::Record;
-use crate::backend::{BackendError, Reference, Snapshot, Source};
+use crate::backend::{BackendError, Content, Reference, Snapshot, Source};
 use crate::migration::About;
-use crate::plan::{self, Context, InputUse, Patch, Presence, Probe, Reviewer, Stamp, targets_present};
+use crate::plan::{
+    self, Context, InputUse, Patch, Presence, Probe, Reviewer, Stamp, Tally, Unjudged, targets_present,
+};
 use crate::report::{StateReport, Status};
 use crate::state::{State, StateError, starts_like_a_state};
-use crate::text::{byte_order_mark, sha256};
+use crate::text::byte_order_mark;
 
 /// Which states a run means to come back to. That costs a hash.
 #[derive(Clone, Copy, PartialEq)]
@@ -29,6 +31,8 @@ pub struct Examined {
     pub pending: Option<Pending>,
     pub input_uses: Vec<InputUse>,
     pub targets_present: Vec<Presence>,
+    pub unjudged: Vec<Unjudged>,
+    pub tally: Tally,
     /// It was found in a bucket, and is some other kind of file.
     pub is_foreign: bool,
 }
@@ -89,13 +93,40 @@ fn examine_source(
 ) -> Result<()> {
     ensure!(!source.may_be_foreign || starts_like_a_state(&source.backend.peek()?), StateError::Foreign);
     let snapshot = source.backend.read()?;
+    let found = snapshot.hashing_meanwhile(keep != Keep::Nothing, || {
+        examine_snapshot(&source, &snapshot, settings, reviewer, examined)
+    });
+    let (patch, probes, lineage, serial) = found?;
+    let is_kept = match keep {
+        Keep::Nothing => false,
+        Keep::Patched => !patch.is_empty(),
+        Keep::Affected => examined.report.status == Status::Affected,
+        Keep::All => true,
+    };
+    if is_kept {
+        let (stamp, size) =
+            (Stamp { lineage, serial, sha256: snapshot.sha256().into() }, snapshot.bytes.len() as u64);
+        examined.pending =
+            Some(Pending { number: 0, source, stamp, patch, probes, size, snapshot: Some(snapshot) });
+    }
+    Ok(())
+}
+
+/// Fills in the report, and gives the patch and its probes, with the state's lineage and serial.
+fn examine_snapshot(
+    source: &Source,
+    snapshot: &Snapshot,
+    settings: &Settings,
+    reviewer: &mut dyn Reviewer,
+    examined: &mut Examined,
+) -> Result<(Patch, Vec<Probe>, Option<String>, u64)> {
     let text = State::decode(&snapshot.bytes)?;
     let state = State::parse(&text)?;
     let report = &mut examined.report;
     if let Some(encoding) = byte_order_mark(&snapshot.bytes) {
         report.warnings.push(format!("the file is {encoding} with a byte-order mark, which Terraform refuses; a patch writes it as plain UTF-8"));
     }
-    let evidence = settings.evidence.about(&source)?;
+    let evidence = settings.evidence.about(source)?;
     evidence.plan.iter().try_for_each(|plan| plan.check_is_for(&state)).context("--plan-json")?;
     ensure!(
         settings.verify.is_none() || source.workdir.is_some(),
@@ -107,6 +138,11 @@ fn examine_source(
         .unwrap_or_default();
     let Settings { migrations, targets, now, .. } = settings;
     let context = Context { migrations, targets, ignores: &ignores, evidence: &evidence, now: *now };
+    for named in migrations.iter().filter(|migration| settings.only.contains(&migration.about.id)) {
+        if let Some(need) = context.lack(named) {
+            bail!("{} was named with --only, and needs {}", named.about.id, need.description());
+        }
+    }
     let plan = match &settings.one_off {
         Some(edit) => edit.examine(&state, &context)?,
         None => plan::examine(&state, &context, reviewer)?,
@@ -116,26 +152,9 @@ fn examine_source(
     report.lock = source.backend.lock_mode();
     (report.findings, report.ignored) = (plan.findings, plan.ignored);
     report.ruled_out = if settings.verbose { plan.ruled_out } else { Vec::new() };
-    (examined.input_uses, examined.targets_present) = (plan.input_uses, targets_present(&state, targets)?);
-    let is_kept = match keep {
-        Keep::Nothing => false,
-        Keep::Patched => !plan.patch.is_empty(),
-        Keep::Affected => report.status == Status::Affected,
-        Keep::All => true,
-    };
-    if is_kept {
-        let (stamp, size) = (Stamp::of(&state, &snapshot.bytes), snapshot.bytes.len() as u64);
-        examined.pending = Some(Pending {
-            number: 0,
-            source,
-            stamp,
-            patch: plan.patch,
-            probes: plan.probes,
-            size,
-            snapshot: Some(snapshot),
-        });
-    }
-    Ok(())
+    (examined.input_uses, examined.targets_present) = (plan.input_uses, targets_present(&state, targets));
+    (examined.unjudged, examined.tally) = (plan.unjudged, plan.tally);
+    Ok((plan.patch, plan.probes, state.lineage.as_deref().map(str::to_owned), state.serial))
 }
 
 impl Pending {
@@ -146,25 +165,23 @@ impl Pending {
         &self,
         report: &StateReport,
         migrations: &[About],
-        write: impl FnOnce(&Snapshot, &str, Option<Record>) -> R,
+        write: impl FnOnce(&Snapshot, &Content, Option<Record>) -> R,
     ) -> Result<R> {
         let again;
         let snapshot = match &self.snapshot {
             Some(snapshot) => snapshot,
             None => {
                 again = crate::backend::read_or_empty(&*self.source.backend)?;
-                ensure!(sha256(&again.bytes) == self.stamp.sha256, BackendError::Changed);
+                ensure!(again.sha256() == self.stamp.sha256, BackendError::Changed);
                 &again
             }
         };
         let text = State::decode(&snapshot.bytes)?;
-        let state = State::parse(&text)?;
-        let Some(patched) = self.patch.apply(&state)? else { return Ok(write(snapshot, &text, None)) };
-        Ok(write(
-            snapshot,
-            &patched,
-            Some(Record::of_patch(self.stamp.lineage.clone(), state.serial, report.planned(), migrations)),
-        ))
+        let patched = self.patch.apply(&text)?;
+        let Stamp { lineage, serial, .. } = &self.stamp;
+        let record = (!self.patch.is_empty())
+            .then(|| Record::of_patch(lineage.clone(), *serial, report.planned(), migrations));
+        Ok(write(snapshot, &Content(patched.pieces()?), record))
     }
 
     pub fn reference(&self) -> Reference {

@@ -45,6 +45,8 @@ fn render(entry: &Entry) -> String {
     let what = match record.operation {
         Operation::Apply => "apply".to_owned(),
         Operation::Adopt => "adopt".to_owned(),
+        Operation::Set => "set".to_owned(),
+        Operation::Unset => "unset".to_owned(),
         Operation::Restore => format!("restore of {}", record.restored.as_deref().unwrap_or_default()),
     };
     let before = record.before_serial.map_or("none".to_owned(), |serial| serial.to_string());

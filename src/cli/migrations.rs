@@ -1,4 +1,4 @@
-//! `tfstate-fix migrations list | show | test`
+//! `tfstate-fix migrations list | show | new | test`
 
 use std::process::ExitCode;
 
@@ -7,38 +7,50 @@ use serde_json::json;
 
 use super::args::{MigrationsArgs, MigrationsCommand, PlainFormat};
 use super::console;
+use super::new_migration::NewMigration;
 use super::settings::Project;
-use crate::migration::{About, Catalogue, Migration};
+use crate::migration::{About, Catalogue, Migration, scaffold};
 use crate::report::{BOLD, GREEN, JSON_FORMAT_VERSION, RED, field, paint, pretty_json, wrap};
 use crate::team::Team;
 use crate::text::{printable, printable_lines};
 
 pub fn run(args: &MigrationsArgs, team: Team) -> Result<ExitCode> {
-    let mut catalogue = Catalogue::default();
+    let catalogue = |team| Project::load(team, &args.folders).map(|project| project.catalogue);
     match &args.command {
-        MigrationsCommand::Test { dir: Some(folder) } => catalogue.add_folder(folder)?,
-        _ => catalogue = Project::load(team, &args.folders)?.catalogue,
+        MigrationsCommand::List { format } => console::print(&list(&catalogue(team)?, *format))?,
+        MigrationsCommand::Show { id } => console::print(&show(catalogue(team)?.get(id)?))?,
+        MigrationsCommand::New { id } => {
+            NewMigration::place(id, args.folders.first().map(AsRef::as_ref), &team)?
+                .write(&scaffold::start(id)?)?
+        }
+        MigrationsCommand::Test { dir: None } => return test(&catalogue(team)?.migrations),
+        MigrationsCommand::Test { dir: Some(folder) } => {
+            let mut own = Catalogue::default();
+            own.add_folder(folder)?;
+            return test(&own.migrations);
+        }
     }
-    let all: Vec<&About> = catalogue.migrations.iter().map(|migration| &migration.about).collect();
-    console::print(&match &args.command {
-        MigrationsCommand::Test { .. } => return test(&catalogue.migrations),
-        MigrationsCommand::List { format: PlainFormat::Json } => {
-            pretty_json(&json!({"format_version": JSON_FORMAT_VERSION, "migrations": all}))
-        }
-        MigrationsCommand::List { format: PlainFormat::Text } => all.into_iter().map(heading).collect(),
-        MigrationsCommand::Show { id } => {
-            let Migration { about, source, .. } = catalogue.get(id)?;
-            let file = printable_lines(&source.text.replace('\t', "  "));
-            format!(
-                "{}\n{}\n# {}\n# sha256 {}\n{file}",
-                heading(about),
-                explanation(about),
-                printable(&source.name),
-                about.sha256
-            )
-        }
-    })?;
     Ok(ExitCode::SUCCESS)
+}
+
+fn list(catalogue: &Catalogue, format: PlainFormat) -> String {
+    let all: Vec<&About> = catalogue.migrations.iter().map(|migration| &migration.about).collect();
+    match format {
+        PlainFormat::Json => pretty_json(&json!({"format_version": JSON_FORMAT_VERSION, "migrations": all})),
+        PlainFormat::Text => all.into_iter().map(heading).collect(),
+    }
+}
+
+fn show(migration: &Migration) -> String {
+    let Migration { about, source, .. } = migration;
+    format!(
+        "{}\n{}\n# {}\n# sha256 {}\n{}",
+        heading(about),
+        explanation(migration),
+        printable(&source.name),
+        about.sha256,
+        printable_lines(&source.text.replace('\t', "  "))
+    )
 }
 
 fn heading(about: &About) -> String {
@@ -51,9 +63,12 @@ fn heading(about: &About) -> String {
     )
 }
 
-pub fn explanation(about: &About) -> String {
-    let links = about.links.iter().map(|link| format!("    {}\n", printable(link)));
-    field("Why", &about.why) + &links.collect::<String>()
+pub fn explanation(Migration { about, caution, proven, .. }: &Migration) -> String {
+    let mut out = field("Why", &about.why);
+    out.extend(caution.iter().map(|caution| field("Caution", caution)));
+    out.extend(proven.iter().map(|proven| field("Proven", proven)));
+    out.extend(about.links.iter().map(|link| format!("    {}\n", printable(link))));
+    out
 }
 
 fn test(migrations: &[Migration]) -> Result<ExitCode> {

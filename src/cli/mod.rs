@@ -10,6 +10,7 @@ mod find;
 mod history;
 mod manual;
 mod migrations;
+mod new_migration;
 mod one_off;
 mod plan;
 mod restore;
@@ -17,6 +18,7 @@ mod run;
 mod saved_plan;
 mod session;
 mod settings;
+mod typed_value;
 mod variables;
 mod verify;
 mod write;
@@ -67,6 +69,8 @@ fn dispatch(cli: Cli) -> Result<ExitCode> {
         None => plan::run(&cli.plan, &project(&cli.plan)?),
         Some(Command::Plan(args)) => plan::run(args, &project(args)?),
         Some(Command::Apply(args)) => apply::run(args, team()?),
+        Some(Command::Set(args)) => one_off::set(args, team()?),
+        Some(Command::Unset(args)) => one_off::unset(args, team()?),
         Some(Command::Adopt(args)) => one_off::adopt(args, team()?),
         Some(Command::History(args)) => history::run(args, &team()?),
         Some(Command::Restore(args)) => restore::run(args, &team()?),

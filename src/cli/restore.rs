@@ -8,7 +8,7 @@ use super::args::{Format, PlainFormat, RestoreArgs};
 use super::console::{self, Reporter};
 use super::write::Writer;
 use crate::apply::{Restore, Store, Write};
-use crate::backend::{Source, read_or_empty};
+use crate::backend::{Content, Source, read_or_empty};
 use crate::interrupt;
 use crate::report::{Report, StateReport, Status};
 use crate::team::Team;
@@ -55,7 +55,8 @@ fn restore(
         report.states[0].fail(Status::Skipped, &error);
         return Ok(());
     }
-    let write = Write { source, snapshot: &snapshot, text: &restore.text, record: restore.record };
+    let write =
+        Write { source, snapshot: &snapshot, content: &Content(vec![&restore.text]), record: restore.record };
     interrupt::deferred(|| writer.commit(&write).record(&mut report.states[0]));
     Ok(())
 }

@@ -8,9 +8,9 @@ use super::batch::Batch;
 use super::examine::{Examined, Keep, Pending, examine};
 use super::find::Found;
 use super::settings::Settings;
-use crate::plan::{InputUse, Policy, Presence, Reviewer};
+use crate::plan::{InputUse, OneOff, Policy, Presence, Reviewer, Tally, Unjudged};
 use crate::report::{LeftReason, Outcome, Report, StateReport, Status};
-use crate::text::{quoted, suggestion};
+use crate::text::{count, quoted, suggestion};
 
 pub struct Run<'a> {
     pub settings: &'a Settings<'a>,
@@ -18,6 +18,8 @@ pub struct Run<'a> {
     pub report: Report,
     pub pending: Vec<Pending>,
     pub input_uses: Vec<InputUse>,
+    pub tally: Tally,
+    unjudged: Vec<Unjudged>,
     targets_seen: Vec<Presence>,
 }
 
@@ -30,6 +32,8 @@ impl<'a> Run<'a> {
             report: Report { migrations, ..Report::default() },
             pending: Vec::new(),
             input_uses: Vec::new(),
+            tally: Tally::default(),
+            unjudged: Vec::new(),
             targets_seen: vec![Presence::Absent(Vec::new()); settings.targets.len()],
         }
     }
@@ -66,13 +70,33 @@ impl<'a> Run<'a> {
             };
             run.add(result.unwrap_or_else(skipped));
         }
+        run.warn_of_unjudged();
         run
+    }
+
+    /// Once for each migration, however many states have its telling shape.
+    fn warn_of_unjudged(&mut self) {
+        for migration in &self.settings.migrations {
+            let mut places = self.unjudged.iter().filter(|unjudged| unjudged.migration == migration.about.id);
+            let Some(Unjudged { migration, need, address }) = places.next() else { continue };
+            let others = Some(places.count()).filter(|others| *others > 0);
+            let others = others.map(|others| format!(" and {}", count(others, "other"))).unwrap_or_default();
+            self.report.warnings.push(format!(
+                "{migration} may apply to {address}{others}; to tell, it needs {}",
+                need.description()
+            ));
+        }
     }
 
     /// Examines every state by the flags alone.
     pub fn by_policy(settings: &'a Settings<'a>, policy: Policy, found: Vec<Found>, keep: Keep) -> Self {
         let mut run = Run::in_parallel(settings, found, keep, |_| policy);
         run.report.error = run.check().err().map(|error| format!("{error:#}"));
+        if run.tally.reached > 0 && run.tally.missed > 0 {
+            run.report
+                .warnings
+                .push(format!("passed over {} without this path", count(run.tally.missed, "instance")));
+        }
         run
     }
 
@@ -82,6 +106,8 @@ impl<'a> Run<'a> {
         }
         self.targets_seen.iter_mut().zip(examined.targets_present).for_each(|(seen, here)| seen.merge(here));
         self.input_uses.extend(examined.input_uses);
+        self.unjudged.extend(examined.unjudged);
+        self.tally.merge(examined.tally);
         self.pending.extend(examined.pending.map(|mut pending| {
             pending.number = self.report.states.len();
             pending
@@ -112,7 +138,20 @@ impl<'a> Run<'a> {
                 );
             }
         }
-        self.check_targets()
+        self.check_targets()?;
+        if matches!(self.settings.one_off, Some(OneOff::Assign(_)))
+            && self.tally.reached == 0
+            && !self.report.has_errors()
+        {
+            bail!(
+                "{}",
+                self.tally
+                    .reason
+                    .as_ref()
+                    .map_or("the address has only deposed objects", |(_, reason)| reason)
+            );
+        }
+        Ok(())
     }
 
     /// A mistyped target must not read as a clean state. It may be in a state that could not be read.

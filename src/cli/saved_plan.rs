@@ -142,9 +142,8 @@ pub fn replay<'a>(
 ) -> Run<'a> {
     let by_location: HashMap<&str, &SavedState> =
         plan.states.iter().map(|saved| (saved.location.as_str(), saved)).collect();
-    let mut run = Run::in_parallel(settings, found, Keep::All, |location| Replay {
-        saved: by_location.get(location).copied(),
-        inputs: &settings.inputs,
+    let mut run = Run::in_parallel(settings, found, Keep::All, |location| {
+        Replay::new(by_location.get(location).copied(), &settings.inputs)
     });
     let mut done = 0;
     for Pending { number, source, stamp, .. } in &run.pending {

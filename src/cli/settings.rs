@@ -93,11 +93,8 @@ impl<'a> Settings<'a> {
             ));
         }
         for stated in &args.choice.provider_version {
-            if !catalogue
-                .migrations
-                .iter()
-                .any(|migration| migration.selector.takes_provider(&stated.provider))
-            {
+            let mut named = catalogue.migrations.iter().flat_map(|migration| &migration.selector.providers);
+            if !named.any(|provider| provider.agrees_with(&stated.provider)) {
                 console::warn(&format!(
                     "--provider-version: no migration is about the provider {}",
                     stated.provider

@@ -44,15 +44,16 @@ fn verify(state: &Pending, settings: &Settings, arguments: &[String], report: &m
         |step: &str| console::say(&(printable(&format!("{}: {step}", source.location)).into_owned() + "\n"));
     let own = &mut report.states[state.number];
     let (trial, secrets) = state.render(own, &report.migrations, |snapshot, patched, _| -> Result<_> {
-        let current = State::decode(&snapshot.bytes)?;
+        let (current, patched) = (State::decode(&snapshot.bytes)?, patched.joined());
         let mut secrets =
             KnownSecrets::default().with([settings.inputs.secrets(), planner.variable_values()].concat());
-        for text in [&*current, patched] {
+        for text in [&*current, &*patched] {
             secrets = secrets.with_all_of(&State::parse(text)?);
         }
-        Ok((Trial::run(&planner, &current, patched, announce)?, secrets))
+        Ok((Trial::run(&planner, &current, &patched, announce)?, secrets))
     })??;
     trial.judge(&mut own.findings, &state.probes);
     own.warnings.extend(trial.check(&secrets)?);
+    own.warnings.extend(trial.check_findings(&own.findings, &state.probes)?);
     Ok(())
 }

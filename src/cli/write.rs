@@ -86,29 +86,28 @@ impl<'a> Writer<'a> {
     }
 
     fn write(&self, state: &Pending, report: &Report) -> Attempted {
-        let attempted = state.render(
-            &report.states[state.number],
-            &report.migrations,
-            |snapshot, text, record| match self.output {
-                Some(output) => {
-                    let written = record.map(|record| Written {
-                        serial: record.after_serial,
-                        output: Some(output.to_string_lossy().into()),
-                        backup: None,
-                    });
-                    Ok(Attempted {
-                        result: write_output(output, text.as_bytes()).map(|()| written),
-                        aftermath: Aftermath::default(),
-                    })
+        let attempted =
+            state.render(&report.states[state.number], &report.migrations, |snapshot, content, record| {
+                match self.output {
+                    Some(output) => {
+                        let written = record.map(|record| Written {
+                            serial: record.after_serial,
+                            output: Some(output.to_string_lossy().into()),
+                            backup: None,
+                        });
+                        Ok(Attempted {
+                            result: write_output(output, content.joined().as_bytes()).map(|()| written),
+                            aftermath: Aftermath::default(),
+                        })
+                    }
+                    None => Ok(self.commit(&Write {
+                        source: &state.source,
+                        snapshot,
+                        content,
+                        record: record.context("there is nothing to write")?,
+                    })),
                 }
-                None => Ok(self.commit(&Write {
-                    source: &state.source,
-                    snapshot,
-                    text,
-                    record: record.context("there is nothing to write")?,
-                })),
-            },
-        );
+            });
         attempted
             .flatten()
             .unwrap_or_else(|error| Attempted { result: Err(error), aftermath: Aftermath::default() })

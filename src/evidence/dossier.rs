@@ -1,6 +1,7 @@
 //! What the evidence says about one instance. The configuration's literals come first, then the plan.
 
 use std::cell::OnceCell;
+use std::rc::Rc;
 
 use semver::Version;
 use serde_json::{Value, json};
@@ -10,35 +11,77 @@ use super::{Change, Evidence, Schema};
 use crate::expr::{equal, unknown, wholly_known, why_unknown};
 use crate::hcl::Position;
 use crate::json::{Path, Step};
-use crate::state::{Instance, Resource};
+use crate::state::{Instance, Provider};
 
 const NO_CONFIGURATION: &str =
     "only the configuration can tell; name the working directory, or give --config-dir or --plan-json";
 
 pub struct Dossier<'a> {
     evidence: &'a Evidence<'a>,
-    resource: &'a Resource<'a>,
-    instance: &'a Instance<'a>,
+    instance: Instance<'a>,
     /// The error is an unknown that says why there is none.
-    declared: OnceCell<Result<Declared, Value>>,
+    declared: OnceCell<Result<Rc<Declared>, Value>>,
     planned: OnceCell<Value>,
 }
 
 impl<'a> Dossier<'a> {
-    pub fn new(evidence: &'a Evidence, resource: &'a Resource, instance: &'a Instance) -> Self {
-        Dossier { evidence, resource, instance, declared: OnceCell::new(), planned: OnceCell::new() }
+    pub fn new(evidence: &'a Evidence, instance: Instance<'a>) -> Self {
+        Dossier { evidence, instance, declared: OnceCell::new(), planned: OnceCell::new() }
     }
 
     pub fn provider_version(&self) -> Option<&'a Version> {
-        self.evidence.version_of(&self.instance.provider)
+        self.evidence.version_of(self.instance.provider())
+    }
+
+    /// The provider's full address. Where the state has only a name, it comes from the configuration or the lock file.
+    pub fn provider_source(&self) -> Value {
+        let (own, Evidence { configuration, locked, .. }) = (self.instance.provider(), self.evidence);
+        if !own.is_legacy() {
+            return own.to_string().into();
+        }
+        let required = configuration.as_ref().and_then(|configuration| {
+            configuration.required_provider(&self.instance.resource.module, &own.name)
+        });
+        let wanted = required.clone().unwrap_or_else(|| Provider::parse(&own.name).unwrap_or(own.clone()));
+        let in_lock: Vec<_> = locked
+            .iter()
+            .map(|entry| &entry.provider)
+            .filter(|entry| entry.agrees_with(&wanted) && !entry.is_legacy())
+            .collect();
+        let only = in_lock.last().filter(|last| in_lock.iter().all(|other| other.agrees_with(last)));
+        match only.map(|only| (*only).clone()).or(required) {
+            Some(source) => source.qualified().to_string().into(),
+            None => unknown(format!(
+                "neither required_providers nor a lock file tells whose provider {} is",
+                own.name
+            )),
+        }
     }
 
     pub fn schema(&self) -> Option<&'a Schema> {
-        self.evidence.schemas?.of(&self.instance.provider, self.resource)
+        self.evidence.schemas?.of(self.instance.provider(), self.instance.resource)
+    }
+
+    /// The schema as expressions see it.
+    pub fn schema_outline(&self) -> Value {
+        match self.evidence.schemas.zip(self.schema()) {
+            Some((all, own)) => {
+                json!({"version": own.version, "identity": all.identity_of(self.instance.provider(), self.instance.resource)})
+            }
+            None => unknown("only the provider's schema can tell; give --schema-json"),
+        }
     }
 
     pub fn change(&self) -> Option<&'a Change> {
-        self.evidence.plan?.change(&self.instance.address).map(|planned| &planned.change)
+        self.evidence.plan?.change(&self.instance.address()).map(|planned| &planned.change)
+    }
+
+    /// Whether the module declares a resource of this name with the type `kind`.
+    pub fn declares_type(&self, kind: &str) -> Value {
+        let (resource, Evidence { configuration, plan, .. }) = (self.instance.resource, self.evidence);
+        let declared = configuration.as_ref().and_then(|configuration| configuration.has(resource, kind));
+        let planned = || plan.as_ref()?.has(&resource.address_in(&resource.module, kind));
+        declared.or_else(planned).map_or_else(|| unknown(NO_CONFIGURATION), Value::from)
     }
 
     fn declared(&self) -> Result<&Declared, &Value> {
@@ -46,10 +89,10 @@ impl<'a> Dossier<'a> {
             let configuration =
                 self.evidence.configuration.as_ref().ok_or_else(|| unknown(NO_CONFIGURATION))?;
             let remedy = if self.evidence.plan.is_some() { "" } else { "; --plan-json may" };
-            let declared = configuration.declared(self.resource, self.instance.key.as_ref());
+            let declared = configuration.declared(self.instance);
             declared.map_err(|gap| unknown(format!("the configuration cannot tell, since {gap}{remedy}")))
         };
-        self.declared.get_or_init(read).as_ref()
+        self.declared.get_or_init(read).as_deref()
     }
 
     pub fn position(&self) -> Option<&Position> {
@@ -62,7 +105,8 @@ impl<'a> Dossier<'a> {
     }
 
     fn literals(&self) -> Value {
-        let recorded = || self.change().and(self.evidence.plan)?.literals(self.resource, self.planned());
+        let recorded =
+            || self.change().and(self.evidence.plan)?.literals(self.instance.resource, self.planned());
         self.declared()
             .map_or_else(|why| recorded().unwrap_or(why.clone()), |declared| declared.literal.clone())
     }
@@ -134,6 +178,13 @@ impl<'a> Dossier<'a> {
                 .concat()
         });
         by_schema.chain(self.change().into_iter().flat_map(Change::sensitive_paths)).collect()
+    }
+
+    /// Whether a value at `path` is stored with its type. Terraform's own resources need no schema for that.
+    pub fn is_dynamic(&self, path: &Path) -> bool {
+        let is_built_in =
+            self.instance.resource.kind == "terraform_data" && path.0.len() == 1 && *path != Path::key("id");
+        is_built_in || self.schema().is_some_and(|schema| schema.is_dynamic(path))
     }
 
     /// Where the schema does not allow `value`. An instance of another version has types of its own.

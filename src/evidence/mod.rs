@@ -13,7 +13,9 @@ use anyhow::{Context, Result};
 use semver::Version;
 use serde::{Deserialize, Serialize};
 
-pub use configuration::{Configuration, ModuleFile, data_folder, json_blocks, module_files};
+pub use configuration::{
+    Configuration, ModuleFile, data_folder, installed_modules, json_blocks, module_files,
+};
 pub use dossier::Dossier;
 pub use lock_file::{LOCK_FILE, read_lock_file};
 pub use plan_json::{Change, PlanJson, ResourceChange};
@@ -64,7 +66,34 @@ pub struct Evidence<'a> {
     pub schemas: Option<&'a Schemas>,
 }
 
+/// Evidence without which a migration cannot judge.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Need {
+    Configuration,
+    Plan,
+    Schema,
+}
+
+impl Need {
+    pub fn description(self) -> &'static str {
+        match self {
+            Need::Configuration => "the configuration (name the working directory, or give --config-dir)",
+            Need::Plan => "a plan (give --plan-json)",
+            Need::Schema => "the provider's schema (give --schema-json)",
+        }
+    }
+}
+
 impl Evidence<'_> {
+    pub fn meets(&self, need: Need) -> bool {
+        match need {
+            Need::Configuration => self.configuration.is_some() || self.plan.is_some(),
+            Need::Plan => self.plan.is_some(),
+            Need::Schema => self.schemas.is_some(),
+        }
+    }
+
     pub fn version_of(&self, provider: &Provider) -> Option<&Version> {
         let agrees = |entry: &&ProviderVersion| entry.provider.agrees_with(provider);
         // A lock file used with both Terraform and OpenTofu lists a provider under each registry.

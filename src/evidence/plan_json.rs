@@ -75,7 +75,11 @@ impl Change {
     }
 
     pub fn sensitive_paths(&self) -> Vec<Path> {
-        [&self.before_sensitive, &self.after_sensitive].into_iter().flat_map(flagged).collect()
+        [flagged(&self.before_sensitive), self.planned_sensitive_paths()].concat()
+    }
+
+    pub fn planned_sensitive_paths(&self) -> Vec<Path> {
+        flagged(&self.after_sensitive)
     }
 
     /// The values after the change, with those that only the apply will tell as unknown.
@@ -128,6 +132,11 @@ fn without_zero(address: &Address) -> Address {
     Address { instance: instance.to_owned(), deposed: address.deposed.clone() }
 }
 
+/// What tells one object from another. Every `random_password` has the id "none".
+fn identifier(attribute: impl Fn(&str) -> Option<String>) -> Option<String> {
+    attribute("id").filter(|id| id != "none").or_else(|| attribute("result"))
+}
+
 impl PlanJson {
     pub fn read(path: &std::path::Path) -> Result<Self> {
         PlanJson::parse(&Limit::STATE.read(path)?).with_context(|| path.display().to_string())
@@ -177,22 +186,43 @@ impl PlanJson {
         self.by_address.get(&without_zero(address)).map(|position| &self.changes[*position])
     }
 
+    /// Whether the configuration had this resource, where the plan shows that.
+    pub fn has(&self, resource: &str) -> Option<bool> {
+        let is_of_it = |planned: &&ResourceChange| {
+            planned
+                .address
+                .instance
+                .strip_prefix(resource)
+                .is_some_and(|key| key.is_empty() || key.starts_with('['))
+        };
+        let planned = self.changes.iter().find(is_of_it)?;
+        let is_undeclared = planned.action_reason == "delete_because_no_resource_config";
+        (is_undeclared || !planned.change.after.is_null()).then_some(!is_undeclared)
+    }
+
     /// A plan has no lineage, so it is matched by addresses and ids. No id is printed: one may be a secret.
     pub fn check_is_for(&self, state: &State) -> Result<()> {
-        let mut ids = HashMap::new();
-        for resource in state.resources.iter().filter(|resource| !resource.is_data) {
-            let instances = resource.instances(state.text)?;
-            ids.extend(instances.iter().map(|instance| (without_zero(&instance.address), instance.id())));
-        }
+        let managed =
+            state.instances().map(|(_, instance)| instance).filter(|instance| !instance.resource.is_data);
+        let ids: HashMap<_, _> = managed
+            .map(|instance| {
+                (
+                    without_zero(&instance.address()),
+                    identifier(|name| instance.text_attribute(name).map(String::from)),
+                )
+            })
+            .collect();
         let mut shared = 0;
         let existing = |planned: &&ResourceChange| {
             !planned.change.before.is_null() && planned.change.importing.is_null() && planned.mode != "data"
         };
         for planned in self.changes.iter().chain(&self.drift).filter(existing) {
-            let (address, id) = (planned.origin(), planned.change.before["id"].as_str());
+            let (address, id) =
+                (planned.origin(), identifier(|name| planned.change.before[name].as_str().map(String::from)));
             // A refresh may change the letter case of an id.
-            let agrees =
-                |own: &Option<String>| own.as_deref().zip(id).is_none_or(|(a, b)| a.eq_ignore_ascii_case(b));
+            let agrees = |own: &Option<String>| {
+                own.as_ref().zip(id.as_ref()).is_none_or(|(a, b)| a.eq_ignore_ascii_case(b))
+            };
             let created = self.changes.iter().filter(|other| other.change.before.is_null());
             let mut renamed = created.filter_map(|other| ids.get(&without_zero(&other.address)));
             match ids.get(&without_zero(&address)).or_else(|| ids.get(&without_zero(&planned.address))) {

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::files::Limit;
 use crate::json::{Path, Step, describe_error};
@@ -22,6 +22,14 @@ pub struct Schemas {
 struct ProviderSchema {
     resource_schemas: HashMap<String, Schema>,
     data_source_schemas: HashMap<String, Schema>,
+    resource_identity_schemas: HashMap<String, Identity>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Identity {
+    version: u64,
+    attributes: BTreeMap<String, serde::de::IgnoredAny>,
 }
 
 #[derive(Default, Deserialize)]
@@ -37,6 +45,8 @@ pub struct Schema {
 enum Type {
     #[default]
     Any,
+    /// A state stores such a value with its type.
+    Dynamic,
     Text,
     Number,
     Bool,
@@ -89,6 +99,7 @@ impl Type {
                 Some("string") => Type::Text,
                 Some("number") => Type::Number,
                 Some("bool") => Type::Bool,
+                Some("dynamic") => Type::Dynamic,
                 _ => Type::Any,
             },
         }
@@ -96,7 +107,7 @@ impl Type {
 
     fn child(&self, step: &Step) -> Option<&Type> {
         match (self, step) {
-            (Type::Any, _) => Some(self),
+            (Type::Any | Type::Dynamic, _) => Some(&Type::Any),
             (Type::Sensitive(inner), _) => inner.child(step),
             (Type::List(element), Step::Index(_)) | (Type::Map(element), Step::Key(_)) => Some(element),
             (Type::Object(members), Step::Key(name)) => members.get(name),
@@ -110,7 +121,7 @@ impl Type {
             value.as_str().filter(|_| is_flat).and_then(|text| serde_json::from_str::<Value>(text).ok());
         let scalar = spelled.as_ref().unwrap_or(value);
         let (fits, name) = match self {
-            Type::Any => return None,
+            Type::Any | Type::Dynamic => return None,
             Type::Sensitive(inner) => return inner.mismatch(value, is_flat),
             Type::Number => (scalar.is_number(), "a number"),
             Type::Bool => (scalar.is_boolean(), "true or false"),
@@ -152,17 +163,35 @@ impl Schemas {
         Ok(schemas)
     }
 
-    pub fn of(&self, provider: &Provider, resource: &Resource) -> Option<&Schema> {
+    fn of_provider(&self, provider: &Provider) -> Option<&ProviderSchema> {
         let agrees = |source: &str| Provider::parse(source).is_some_and(|known| known.agrees_with(provider));
-        let (_, found) = self.provider_schemas.iter().flatten().find(|(source, _)| agrees(source))?;
+        self.provider_schemas.iter().flatten().find(|(source, _)| agrees(source)).map(|(_, schema)| schema)
+    }
+
+    pub fn of(&self, provider: &Provider, resource: &Resource) -> Option<&Schema> {
+        let found = self.of_provider(provider)?;
         if resource.is_data { &found.data_source_schemas } else { &found.resource_schemas }
             .get(&*resource.kind)
+    }
+
+    /// The version of a resource type's identity and the names in it, or null if it has none.
+    pub fn identity_of(&self, provider: &Provider, resource: &Resource) -> Value {
+        let identity =
+            self.of_provider(provider).and_then(|found| found.resource_identity_schemas.get(&*resource.kind));
+        identity.map(|Identity { version, attributes }| json!({"version": version, "attributes": Vec::from_iter(attributes.keys())})).into()
     }
 }
 
 impl Schema {
     fn at(&self, path: &Path) -> Option<&Type> {
         path.0.iter().try_fold(&self.block, Type::child)
+    }
+
+    pub fn is_dynamic(&self, path: &Path) -> bool {
+        matches!(
+            self.at(path).map(|kind| if let Type::Sensitive(inner) = kind { inner } else { kind }),
+            Some(Type::Dynamic)
+        )
     }
 
     /// The paths at or below `path` that the schema calls sensitive, whether or not `value` has them.
@@ -172,6 +201,15 @@ impl Schema {
             let Some(Type::Object(members)) = kind else { return };
             let sensitive = members.iter().filter(|(_, kind)| matches!(kind, Type::Sensitive(_)));
             found.extend(sensitive.map(|(name, _)| path.child(name.as_str())));
+        });
+        found
+    }
+
+    /// The keys in `attributes`, at any depth, that the schema does not have.
+    pub fn keys_outside(&self, attributes: &Value) -> Vec<Path> {
+        let mut found = Vec::new();
+        walk(Some(&self.block), &Path::default(), attributes, &mut |kind, path, _| {
+            found.extend(kind.is_none().then(|| path.clone()))
         });
         found
     }

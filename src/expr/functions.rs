@@ -1,7 +1,10 @@
 //! The functions of the migration language. One with a Terraform name behaves as Terraform's does.
 
 use std::borrow::Cow;
+use std::cell::RefCell;
+use std::collections::HashMap;
 use std::ops::RangeInclusive;
+use std::rc::Rc;
 
 use jiff::{SignedDuration, Timestamp};
 use regex::{Captures, Regex};
@@ -57,8 +60,25 @@ impl Arguments<'_> {
         self.text(position)?.parse().map_err(|_| "a time in RFC 3339 form is required")
     }
 
-    fn regex(&self, position: usize) -> Result<Regex, Problem> {
-        Regex::new(&self.text(position)?).map_err(|_| "the regular expression is not valid")
+    fn duration(&self, position: usize) -> Result<SignedDuration, Problem> {
+        self.text(position)?.parse().map_err(|_| "a duration such as \"-24h\" is required")
+    }
+
+    fn regex(&self, position: usize) -> Result<Rc<Regex>, Problem> {
+        /// A pattern may be computed from each instance's values.
+        const MOST_KEPT: usize = 64;
+        thread_local!(static COMPILED: RefCell<HashMap<String, Rc<Regex>>> = RefCell::default());
+        let pattern = self.text(position)?;
+        COMPILED.with_borrow_mut(|compiled| {
+            if !compiled.contains_key(&*pattern) {
+                let regex = Regex::new(&pattern).map_err(|_| "the regular expression is not valid")?;
+                if compiled.len() == MOST_KEPT {
+                    compiled.clear();
+                }
+                compiled.insert(pattern.to_string(), regex.into());
+            }
+            Ok(compiled[&*pattern].clone())
+        })
     }
 
     fn convert(&self, conversion: fn(&Value) -> Outcome) -> Outcome {
@@ -132,6 +152,7 @@ pub static FUNCTIONS: &[Function] = &[
         Ok(maps.collect::<Result<Vec<_>, _>>()?.into_iter().flatten().collect())
     }),
     function("min", 1..=MANY, |a| convert::from_decimal(&a.numbers()?.into_iter().min().unwrap_or_default())),
+    function("nanoseconds", 1..=1, |a| convert::number_literal(&a.duration(0)?.as_nanos().to_string())),
     function("one", 1..=1, |a| match &a.list(0)?[..] {
         [] => Ok(Value::Null),
         [only] => Ok(only.clone()),
@@ -166,9 +187,7 @@ pub static FUNCTIONS: &[Function] = &[
     function("startswith", 2..=2, |a| Ok(a.text(0)?.starts_with(&*a.text(1)?).into())),
     function("strcontains", 2..=2, |a| Ok(a.text(0)?.contains(&*a.text(1)?).into())),
     function("timeadd", 2..=2, |a| {
-        let duration: SignedDuration =
-            a.text(1)?.parse().map_err(|_| "a duration such as \"-24h\" is required")?;
-        Ok(a.time(0)?.checked_add(duration).map_err(|_| "the time is out of range")?.to_string().into())
+        Ok(a.time(0)?.checked_add(a.duration(1)?).map_err(|_| "the time is out of range")?.to_string().into())
     }),
     function("timecmp", 2..=2, |a| Ok((a.time(0)?.cmp(&a.time(1)?) as i8).into())),
     function("tobool", 1..=1, |a| a.convert(|value| Ok(to_bool(value)?.into()))),

@@ -5,7 +5,7 @@ use hcl_edit::expr::{Expression, TraversalOperator};
 use serde_json::Value;
 
 use crate::hcl::Source;
-use crate::json::{Path, Step};
+use crate::json::{FIELDS, Path, Step};
 
 /// `None` stands for `[*]`: every element of a list, or every value of a map.
 #[derive(Default)]
@@ -16,7 +16,7 @@ impl Pattern {
     pub fn compile_all(source: &Source, expression: &Expression) -> Result<Vec<Pattern>> {
         match expression.as_array() {
             Some(paths) if paths.is_empty() => {
-                Err(source.at(expression).error("`at` needs at least one path"))
+                Err(source.at(expression).error("at least one path is needed"))
             }
             Some(paths) => paths.iter().map(|path| Pattern::compile(source, path)).collect(),
             None => Ok(vec![Pattern::compile(source, expression)?]),
@@ -46,6 +46,16 @@ impl Pattern {
             steps.push(Some(step.ok_or_else(not_static)?));
         }
         Ok(Pattern(steps))
+    }
+
+    /// The same path, starting among the fields beside the attributes.
+    pub fn among_fields(self) -> Self {
+        Pattern([Some(FIELDS.into())].into_iter().chain(self.0).collect())
+    }
+
+    /// The steps before the first `[*]`, and whether they are all.
+    pub fn start(&self) -> (Path, bool) {
+        (Path(self.0.iter().map_while(Clone::clone).collect()), self.0.iter().all(Option::is_some))
     }
 
     /// The paths in `root` that match. With `allow_missing`, the last key may be absent from its block.

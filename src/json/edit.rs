@@ -101,7 +101,7 @@ fn items_of(node: Node<'_>) -> Result<Vec<Item<'_>>> {
     let text = node.text();
     if let Some(members) = node.members() {
         let items = members.0.iter().map(|member| Item {
-            step: member.name.as_ref().into(),
+            step: member.name().as_ref().into(),
             span: member.key.span_in(text).start..member.value.span_in(text).end,
             value: member.value,
         });

@@ -10,8 +10,8 @@ use anyhow::{Context, Result, ensure};
 
 pub use edit::{Edit, edit_text, edit_tree};
 pub use node::{Lines, Members, Node};
-pub use path::{Path, Step};
-pub use splice::{Splice, splice};
+pub use path::{FIELDS, Path, Step};
+pub use splice::{Splice, pieces, splice};
 pub use style::{Style, go_escapes};
 
 /// Says what is wrong and where. serde's own message can quote a value, so it is used only for syntax.

@@ -1,6 +1,7 @@
 //! A JSON value that has been checked for syntax but not decoded.
 
 use std::borrow::Cow;
+use std::cell::Cell;
 use std::fmt;
 use std::ops::Range;
 
@@ -13,6 +14,12 @@ pub struct Node<'a>(&'a str);
 impl<'a> Node<'a> {
     pub fn parse(text: &'a str) -> serde_json::Result<Self> {
         serde_json::from_str(text)
+    }
+
+    /// The object that starts at `offset` of a text whose syntax has been checked.
+    pub fn at(whole: &'a str, offset: usize) -> Self {
+        let first = serde_json::Deserializer::from_str(&whole[offset..]).into_iter().next();
+        first.and_then(Result::ok).unwrap_or(Node(&whole[offset..offset]))
     }
 
     pub fn text(self) -> &'a str {
@@ -54,9 +61,20 @@ impl<'de> Deserialize<'de> for Node<'de> {
 }
 
 pub struct Member<'a> {
-    pub name: Cow<'a, str>,
     pub key: Node<'a>,
     pub value: Node<'a>,
+}
+
+impl<'a> Member<'a> {
+    pub fn name(&self) -> Cow<'a, str> {
+        self.key.string().unwrap_or_default()
+    }
+
+    fn is_named(&self, name: &str) -> bool {
+        let spelled = &self.key.0[1..self.key.0.len() - 1];
+        // An escape is at least five bytes longer than a character of any name that we ask for.
+        spelled == name || (spelled.len() >= name.len() + 5 && self.name() == name)
+    }
 }
 
 /// An object's members in file order, duplicates included.
@@ -66,7 +84,12 @@ pub struct Members<'a>(pub Vec<Member<'a>>);
 impl<'a> Members<'a> {
     /// The last member of that name, as Terraform reads it.
     pub fn find(&self, name: &str) -> Option<&Member<'a>> {
-        self.0.iter().rfind(|member| member.name == name)
+        self.0.iter().rfind(|member| member.is_named(name))
+    }
+
+    /// Where the object starts in `whole`, unless it is empty.
+    pub fn offset_in(&self, whole: &str) -> Option<usize> {
+        whole[..self.0.first()?.key.span_in(whole).start].rfind('{')
     }
 
     /// A member's value, unless it is absent or null.
@@ -78,17 +101,16 @@ impl<'a> Members<'a> {
         self.get(name)?.string()
     }
 
-    /// Reads an object. `intercept` may consume a member's value itself, and then returns true.
+    /// Reads an object. `intercept` may consume a member's value itself and return true; it then reads as null.
     pub fn read<A: MapAccess<'a>>(
         mut map: A,
         mut intercept: impl FnMut(&str, &mut A) -> Result<bool, A::Error>,
     ) -> Result<Self, A::Error> {
-        let mut members = Vec::new();
+        let mut members = Vec::with_capacity(8);
         while let Some(key) = map.next_key::<Node>()? {
             let name = key.string().ok_or_else(|| A::Error::custom("invalid key"))?;
-            if !intercept(&name, &mut map)? {
-                members.push(Member { name, key, value: map.next_value()? });
-            }
+            let value = if intercept(&name, &mut map)? { Node("null") } else { map.next_value()? };
+            members.push(Member { key, value });
         }
         Ok(Members(members))
     }
@@ -112,24 +134,24 @@ impl<'de> Deserialize<'de> for Members<'de> {
     }
 }
 
-/// Finds the line on which a node starts, counting on from the one before.
+/// Finds the line of an offset, counting on from the one before.
 pub struct Lines<'a> {
     text: &'a str,
-    offset: usize,
-    line: usize,
+    /// An offset and its line.
+    last: Cell<(usize, usize)>,
 }
 
 impl<'a> Lines<'a> {
     pub fn new(text: &'a str) -> Self {
-        Lines { text, offset: 0, line: 1 }
+        Lines { text, last: Cell::new((0, 1)) }
     }
 
-    pub fn of(&mut self, node: Node) -> usize {
-        let offset = node.span_in(self.text).start;
-        let between = &self.text.as_bytes()[self.offset.min(offset)..self.offset.max(offset)];
-        let breaks = between.iter().filter(|byte| **byte == b'\n').count();
-        self.line = if offset >= self.offset { self.line + breaks } else { self.line - breaks };
-        self.offset = offset;
-        self.line
+    pub fn of(&self, offset: usize) -> usize {
+        let (known, line) = self.last.get();
+        let breaks =
+            memchr::memchr_iter(b'\n', &self.text.as_bytes()[known.min(offset)..known.max(offset)]).count();
+        let line = if offset >= known { line + breaks } else { line - breaks };
+        self.last.set((offset, line));
+        line
     }
 }

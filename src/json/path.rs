@@ -14,6 +14,13 @@ pub enum Step {
 }
 
 impl Step {
+    pub fn to_value(&self) -> Value {
+        match self {
+            Step::Key(key) => key.as_str().into(),
+            Step::Index(index) => (*index).into(),
+        }
+    }
+
     pub fn get<'v>(&self, value: &'v Value) -> Option<&'v Value> {
         match self {
             Step::Key(key) => value.get(key),
@@ -37,7 +44,19 @@ impl From<usize> for Step {
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Path(pub Vec<Step>);
 
+/// The first step of a path to what is stored beside the attributes.
+pub const FIELDS: &str = "(instance)";
+
 impl Path {
+    pub fn field(name: &str) -> Self {
+        Path::key(FIELDS).child(name)
+    }
+
+    /// The steps after [`FIELDS`], if this leads there.
+    pub fn in_fields(&self) -> Option<&[Step]> {
+        matches!(self.0.first(), Some(Step::Key(key)) if key == FIELDS).then(|| &self.0[1..])
+    }
+
     pub fn key(key: &str) -> Self {
         Path(vec![key.into()])
     }
@@ -122,6 +141,7 @@ impl fmt::Display for Path {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.0.iter().enumerate().try_for_each(|(position, step)| match step {
             Step::Index(index) => write!(f, "[{index}]"),
+            Step::Key(key) if position == 0 && key == FIELDS => f.write_str(key),
             Step::Key(key) if !is_identifier(key) => write!(f, "[{}]", quoted(key)),
             Step::Key(key) if position == 0 => f.write_str(key),
             Step::Key(key) => write!(f, ".{key}"),

@@ -12,19 +12,22 @@ pub struct Splice {
     pub text: String,
 }
 
-pub fn splice(original: &str, splices: &[Splice]) -> Result<String> {
+/// The result in pieces, so that a large text need not be in memory twice.
+pub fn pieces<'a>(original: &'a str, splices: &'a [Splice]) -> Result<Vec<&'a str>> {
     let mut ordered: Vec<&Splice> = splices.iter().collect();
     ordered.sort_by_key(|splice| (splice.span.start, splice.span.end));
-    let added: usize = splices.iter().map(|splice| splice.text.len()).sum();
-    let mut out = String::with_capacity(original.len() + added);
-    let mut kept_from = 0;
+    let (mut pieces, mut kept_from) = (Vec::new(), 0);
     for splice in ordered {
-        out.push_str(original.get(kept_from..splice.span.start).context("two edits overlap")?);
-        out.push_str(&splice.text);
+        pieces
+            .extend([original.get(kept_from..splice.span.start).context("two edits overlap")?, &splice.text]);
         kept_from = splice.span.end;
     }
-    out.push_str(original.get(kept_from..).context("an edit lies outside the text")?);
-    Ok(out)
+    pieces.push(original.get(kept_from..).context("an edit lies outside the text")?);
+    Ok(pieces)
+}
+
+pub fn splice(original: &str, splices: &[Splice]) -> Result<String> {
+    Ok(pieces(original, splices)?.concat())
 }
 
 #[cfg(test)]

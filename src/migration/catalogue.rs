@@ -25,9 +25,17 @@ impl Catalogue {
         Ok(catalogue)
     }
 
+    pub fn is_migration_file(path: &Path) -> bool {
+        path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("hcl"))
+    }
+
+    pub fn number_of(file_name: &str) -> Option<u64> {
+        file_name.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok()
+    }
+
     pub fn add_folder(&mut self, folder: &Path) -> Result<()> {
         let mut files = visible_entries(folder)?;
-        files.retain(|path| path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("hcl")));
+        files.retain(|path| Catalogue::is_migration_file(path));
         ensure!(!files.is_empty(), "{} holds no migration: there is no .hcl file in it", folder.display());
         self.add(files.iter().map(|path| Source::read(path)).collect::<Result<_>>()?)
     }
@@ -35,8 +43,7 @@ impl Catalogue {
     fn add(&mut self, mut sources: Vec<Source>) -> Result<()> {
         sources.sort_by_cached_key(|source| {
             let name = name_of(Path::new(&*source.name));
-            let digits: String = name.chars().take_while(char::is_ascii_digit).collect();
-            (digits.parse().unwrap_or(u64::MAX), name)
+            (Catalogue::number_of(&name).unwrap_or(u64::MAX), name)
         });
         for source in sources {
             let new = Migration::parse(source)?;

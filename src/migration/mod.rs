@@ -3,6 +3,8 @@
 mod catalogue;
 mod inline_test;
 mod parse;
+mod parse_rule;
+pub mod scaffold;
 mod test_runner;
 
 use serde::{Deserialize, Serialize};
@@ -10,15 +12,17 @@ use wildmatch::WildMatch;
 
 pub use catalogue::Catalogue;
 
-use crate::evidence::Constraint;
+use crate::evidence::{Constraint, Need};
 use crate::expr::{Expr, Pattern};
 use crate::hcl::Source;
-use crate::state::{Provider, Resource};
+use crate::json::Path;
+use crate::state::{Provider, Resource, Target};
 
 pub struct Migration {
     pub about: About,
     pub source: Source,
     pub selector: Selector,
+    pub requirement: Option<Requirement>,
     pub variables: Vec<Variable>,
     pub rules: Vec<Rule>,
     /// Conditions under which a match is no fault.
@@ -29,6 +33,12 @@ pub struct Migration {
     pub doubts: Vec<Condition>,
     /// Conditions under which the fault is there, but the patch would not help yet.
     pub holds: Vec<Condition>,
+    /// Conditions under which the fault is there, and no patch helps.
+    pub advice: Vec<Condition>,
+    /// When the patch is wrong.
+    pub caution: Option<String>,
+    /// What has been shown with real programs, and what has not.
+    pub proven: Option<String>,
     pub next: Expr,
     pub commands: Vec<Vec<Expr>>,
     pub tests: Vec<inline_test::InlineTest>,
@@ -91,10 +101,21 @@ impl Effect {
     }
 }
 
+/// The `needs` block. Without this evidence, the migration does not run.
+pub struct Requirement {
+    pub need: Need,
+    /// The telling shape, for which the user is asked to supply it.
+    pub when: Option<Expr>,
+}
+
 /// The `match` block.
 pub struct Selector {
     pub providers: Vec<Provider>,
+    /// Also takes every provider whose address has no namespace.
+    pub takes_legacy_providers: bool,
     pub types: Vec<WildMatch>,
+    /// Empty means all.
+    pub addresses: Vec<Target>,
     pub mode: Mode,
     /// The provider versions that have the fault.
     pub versions: Option<Constraint>,
@@ -117,29 +138,54 @@ impl Selector {
     }
 
     pub fn takes_provider(&self, provider: &Provider) -> bool {
-        self.providers.is_empty() || self.providers.iter().any(|wanted| wanted.agrees_with(provider))
+        self.providers.iter().any(|wanted| wanted.agrees_with(provider))
+            || if self.takes_legacy_providers { provider.is_legacy() } else { self.providers.is_empty() }
+    }
+}
+
+impl Migration {
+    /// Set if it changes more than single instances. It then has no other edit.
+    pub fn structure(&self) -> Option<Structure> {
+        if let Locator::Structure(structure) = self.rules.first()?.locator { Some(structure) } else { None }
     }
 }
 
 /// An `edit` or `find` block.
-#[derive(Default)]
 pub struct Rule {
-    pub at: Vec<Pattern>,
-    pub allow_missing: bool,
+    pub locator: Locator,
     pub when: Option<Expr>,
     /// `None` in a `find` block.
     pub repair: Option<Repair>,
 }
 
+pub enum Locator {
+    Paths { patterns: Vec<Pattern>, allow_missing: bool },
+    KeysOutsideSchema,
+    Structure(Structure),
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Structure {
+    Type,
+    Provider,
+    Duplicates,
+    Cycles,
+}
+
 pub enum Repair {
     Set(Expr),
     Remove,
+    /// Removes the one of several things that the expression names.
+    RemoveChosen(Expr),
     Rekey,
+    /// From the block that holds the value.
+    MoveTo(Path),
 }
 
 pub struct Condition {
     pub when: Option<Expr>,
     pub because: Expr,
+    pub only_when_named: bool,
 }
 
 pub struct Variable {
@@ -151,6 +197,8 @@ pub struct Variable {
     pub default: Option<serde_json::Value>,
     /// Conditions on a given value, which is `it`, under which it is refused.
     pub refusals: Vec<(Expr, String)>,
+    /// The values that are possible at a match.
+    pub choices: Option<Expr>,
     /// What one value belongs to: its name for the user, and how to find it at a match.
     pub per: Option<(String, Expr)>,
 }

@@ -1,17 +1,29 @@
 //! Reading a migration file. Whatever can be checked without a state is checked here.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use wildmatch::WildMatch;
 
 use super::inline_test::InlineTest;
-use super::{About, Condition, Effect, Migration, Repair, Rule, Selector, Variable, VariableType};
+use super::parse_rule::rules;
+use super::{About, Condition, Migration, Requirement, Selector, Variable, VariableType};
 use crate::evidence::Constraint;
-use crate::expr::{Expr, Pattern, Vocabulary};
+use crate::expr::{Expr, Vocabulary};
 use crate::hcl::{Fields, Source};
-use crate::state::Provider;
+use crate::state::{Provider, Target};
 
-const INSTANCE_NAMES: &[&str] = &["self", "now", "resource", "provider", "config", "plan"];
-const LOCATION_NAMES: &[&str] = &["it", "parent", "path", "hashed", "configured", "planned", "ignored"];
+const INSTANCE_NAMES: &[&str] = &[
+    "self",
+    "now",
+    "resource",
+    "provider",
+    "config",
+    "plan",
+    "schema",
+    "has_lock_file",
+    "has_configuration",
+];
+const LOCATION_NAMES: &[&str] =
+    &["it", "parent", "path", "key", "hashed", "configured", "planned", "ignored"];
 
 impl Migration {
     pub fn parse(source: Source) -> Result<Self> {
@@ -20,10 +32,10 @@ impl Migration {
         file.allow(&[], &["migration"])?;
         let block = file.one_block("migration", 1)?;
         block.allow(
-            &["revision", "summary", "effect", "why", "next", "commands", "links"],
+            &["revision", "summary", "effect", "why", "next", "commands", "links", "caution", "proven"],
             &[
-                "match", "variable", "edit", "find", "locals", "rule_out", "confirm", "suspect", "hold",
-                "test",
+                "match", "needs", "variable", "edit", "find", "locals", "rule_out", "confirm", "suspect",
+                "hold", "advise", "test",
             ],
         )?;
         let about = about(&block)?;
@@ -34,8 +46,10 @@ impl Migration {
             return Err(variable_blocks[second].at.error("this variable is declared twice"));
         }
         let names = [LOCATION_NAMES, INSTANCE_NAMES].concat();
-        let without_inputs =
-            Vocabulary { questions: &[("declares", 1..=2)], ..Vocabulary::new(&source, &names) };
+        let without_inputs = Vocabulary {
+            questions: &[("declares", 1..=2), ("declares_type", 1..=1), ("field", 1..=1)],
+            ..Vocabulary::new(&source, &names)
+        };
         let mut of_location = Vocabulary { inputs: &inputs, ..without_inputs.clone() };
         for (name, value) in block.blocks("locals", 0)?.iter().flat_map(Fields::entries) {
             let local = of_location.compile(value)?;
@@ -46,7 +60,11 @@ impl Migration {
         }
         let of_instance = Vocabulary { names: INSTANCE_NAMES.to_vec(), ..of_location.clone() };
         let conditions = |name| -> Result<Vec<Condition>> {
-            block.blocks(name, 0)?.iter().map(|block| condition(block, &of_location)).collect()
+            block
+                .blocks(name, 0)?
+                .iter()
+                .map(|block| condition(block, name == "suspect", &of_location))
+                .collect()
         };
 
         Ok(Migration {
@@ -60,6 +78,13 @@ impl Migration {
             proofs: conditions("confirm")?,
             doubts: conditions("suspect")?,
             holds: conditions("hold")?,
+            advice: conditions("advise")?,
+            requirement: block
+                .optional_block("needs", 1)?
+                .map(|block| requirement(&block, &of_instance))
+                .transpose()?,
+            caution: prose(&block, "caution")?,
+            proven: prose(&block, "proven")?,
             next: expression(&block, "next", &of_location)?.ok_or_else(|| block.missing("next"))?,
             commands: commands(&block, &of_location)?,
             tests: block.blocks("test", 1)?.iter().map(InlineTest::parse).collect::<Result<_>>()?,
@@ -69,31 +94,47 @@ impl Migration {
     }
 }
 
+pub fn check_id(id: &str) -> Result<()> {
+    let is_valid = id.starts_with(char::is_alphanumeric)
+        && id.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
+    ensure!(is_valid, "an id is made of letters, digits and dashes, such as \"stale-date\"");
+    Ok(())
+}
+
 fn about(block: &Fields) -> Result<About> {
     let id = block.label();
-    if !id.starts_with(char::is_alphanumeric)
-        || !id.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
-    {
-        return Err(block.at.error("an id is made of letters, digits and dashes, such as \"stale-date\""));
-    }
+    check_id(id).map_err(|error| block.at.error(error))?;
     Ok(About {
         id: id.to_owned(),
         revision: block.required("revision", "a whole number")?,
         sha256: crate::text::sha256(block.source.text.as_bytes()),
         summary: block.required::<String>("summary", "a string")?.trim().into(),
         effect: block.required("effect", "\"lasting\", \"until-refresh\" or \"advice\"")?,
-        why: crate::text::paragraphs(&block.required::<String>("why", "a string")?),
+        why: prose(block, "why")?.ok_or_else(|| block.missing("why"))?,
         links: block.optional("links", "a list of strings")?.unwrap_or_default(),
     })
 }
 
-fn expression(block: &Fields, key: &str, vocabulary: &Vocabulary) -> Result<Option<Expr>> {
+fn prose(block: &Fields, key: &str) -> Result<Option<String>> {
+    Ok(block.optional::<String>(key, "a string")?.map(|text| crate::text::paragraphs(&text)))
+}
+
+fn requirement(block: &Fields, vocabulary: &Vocabulary) -> Result<Requirement> {
+    block.allow(&["when"], &[])?;
+    let need = serde_json::from_value(block.label().into());
+    let need = need.map_err(|_| block.at.error("`needs` takes \"configuration\", \"plan\" or \"schema\""))?;
+    Ok(Requirement { need, when: expression(block, "when", vocabulary)? })
+}
+
+pub(super) fn expression(block: &Fields, key: &str, vocabulary: &Vocabulary) -> Result<Option<Expr>> {
     block.get(key).map(|expression| vocabulary.compile(expression)).transpose()
 }
 
 fn selector(block: &Fields, vocabulary: &Vocabulary) -> Result<Selector> {
-    block.allow(&["providers", "types", "mode", "versions", "when"], &[])?;
+    block.allow(&["providers", "types", "addresses", "mode", "versions", "when"], &[])?;
     let providers: Vec<String> = block.optional("providers", "a list of strings")?.unwrap_or_default();
+    let (legacy, providers): (Vec<_>, Vec<_>) = providers.iter().partition(|source| *source == "-/*");
+    let addresses: Vec<String> = block.optional("addresses", "a list of strings")?.unwrap_or_default();
     let providers = providers.iter().map(|source| Provider::parse(source)).collect::<Option<_>>();
     let types: Vec<String> = block.required("types", "a list of strings")?;
     if types.is_empty() {
@@ -103,6 +144,8 @@ fn selector(block: &Fields, vocabulary: &Vocabulary) -> Result<Selector> {
         providers: providers
             .ok_or_else(|| block.error("providers", "expected addresses like \"hashicorp/aws\""))?,
         types: types.iter().map(|glob| WildMatch::new(glob)).collect(),
+        takes_legacy_providers: !legacy.is_empty(),
+        addresses: addresses.iter().map(|address| Target::new(address)).collect(),
         mode: block.optional("mode", "\"managed\", \"data\" or \"any\"")?.unwrap_or_default(),
         versions: block.parsed("versions", Constraint::parse)?,
         when: expression(block, "when", vocabulary)?,
@@ -110,7 +153,8 @@ fn selector(block: &Fields, vocabulary: &Vocabulary) -> Result<Selector> {
 }
 
 fn variable(block: &Fields, vocabulary: &Vocabulary) -> Result<Variable> {
-    block.allow(&["description", "warning", "sensitive", "type", "default"], &["per", "refuse"])?;
+    block
+        .allow(&["description", "warning", "sensitive", "type", "default", "choices"], &["per", "refuse"])?;
     let of_value = Vocabulary { names: vec!["it"], ..vocabulary.clone() };
     let refusal = |refuse: &Fields| {
         refuse.allow(&["when", "because"], &[])?;
@@ -126,69 +170,35 @@ fn variable(block: &Fields, vocabulary: &Vocabulary) -> Result<Variable> {
         Some(Some("bool")) => VariableType::Bool,
         _ => return Err(block.error("type", "`type` must be string, number, bool or any, without quotes")),
     };
-    let per = if block.blocks("per", 1)?.is_empty() {
-        None
-    } else {
-        let per = block.one_block("per", 1)?;
+    let per = block.optional_block("per", 1)?.map(|per| -> Result<_> {
         per.allow(&["value"], &[])?;
-        Some((
+        Ok((
             per.label().to_owned(),
             expression(&per, "value", vocabulary)?.ok_or_else(|| per.missing("value"))?,
         ))
-    };
+    });
     Ok(Variable {
         name: block.label().to_owned(),
         description: block.optional("description", "a string")?.unwrap_or_default(),
-        warning: block.optional::<String>("warning", "a string")?.map(|text| crate::text::paragraphs(&text)),
+        warning: prose(block, "warning")?,
+        choices: expression(block, "choices", vocabulary)?,
         is_sensitive: block.flag("sensitive")? || crate::report::is_secret_name(block.label()),
         default: block.optional("default", "a constant")?,
         refusals: block.blocks("refuse", 0)?.iter().map(refusal).collect::<Result<_>>()?,
         kind,
-        per,
+        per: per.transpose()?,
     })
 }
 
-fn rules(block: &Fields, effect: Effect, vocabulary: &Vocabulary) -> Result<Vec<Rule>> {
-    let is_advice = effect == Effect::Advice;
-    let (wanted, unwanted) = if is_advice { ("find", "edit") } else { ("edit", "find") };
-    if let Some(wrong) = block.blocks(unwanted, 0)?.first() {
-        return Err(wrong.at.error(format!("with the effect \"{}\", use `{wanted}` blocks", effect.name())));
-    }
-    let blocks = block.blocks(wanted, 0)?;
-    match blocks[..] {
-        // Advice about the instance as a whole.
-        [] if is_advice => Ok(vec![Rule { at: vec![Pattern::default()], ..Rule::default() }]),
-        [] => Err(block.at.error("an `edit` block is required")),
-        _ => blocks.iter().map(|block| rule(block, is_advice, vocabulary)).collect(),
-    }
-}
-
-fn rule(block: &Fields, is_advice: bool, vocabulary: &Vocabulary) -> Result<Rule> {
-    let keys = ["at", "when", "allow_missing", "set", "remove", "rekey"];
-    block.allow(if is_advice { &keys[..3] } else { &keys }, &[])?;
-    let repair = match (expression(block, "set", vocabulary)?, block.flag("remove")?, block.flag("rekey")?) {
-        _ if is_advice => None,
-        (Some(value), false, false) => Some(Repair::Set(value)),
-        (None, true, false) => Some(Repair::Remove),
-        (None, false, true) => Some(Repair::Rekey),
-        _ => {
-            return Err(block
-                .at
-                .error("an edit needs exactly one of `set`, `remove = true` and `rekey = true`"));
-        }
-    };
-    Ok(Rule {
-        at: Pattern::compile_all(block.source, block.get("at").ok_or_else(|| block.missing("at"))?)?,
-        allow_missing: block.flag("allow_missing")?,
-        when: expression(block, "when", vocabulary)?,
-        repair,
-    })
-}
-
-fn condition(block: &Fields, vocabulary: &Vocabulary) -> Result<Condition> {
-    block.allow(&["when", "because"], &[])?;
+fn condition(block: &Fields, is_doubt: bool, vocabulary: &Vocabulary) -> Result<Condition> {
+    block
+        .allow(if is_doubt { &["when", "because", "only_when_named"] } else { &["when", "because"] }, &[])?;
     let because = expression(block, "because", vocabulary)?.ok_or_else(|| block.missing("because"))?;
-    Ok(Condition { when: expression(block, "when", vocabulary)?, because })
+    Ok(Condition {
+        when: expression(block, "when", vocabulary)?,
+        because,
+        only_when_named: block.flag("only_when_named")?,
+    })
 }
 
 fn commands(block: &Fields, vocabulary: &Vocabulary) -> Result<Vec<Vec<Expr>>> {

@@ -3,44 +3,36 @@
 use anyhow::{Context as _, Result, bail, ensure};
 use serde_json::{Value, json};
 
+use super::Migration;
 use super::inline_test::{Encoding, InlineTest};
-use super::{Migration, Mode};
 use crate::evidence::{Evidence, ProviderVersion};
-use crate::expr::equal;
-use crate::plan::{Context, Inputs, Policy, examine};
-use crate::state::{Provider, State, flatten};
+use crate::json::Path;
+use crate::plan::{Context, Inputs, Policy, examine, narrow};
+use crate::state::{Edit, State, fields};
 
 impl Migration {
     pub fn run_test(&self, test: &InlineTest) -> Result<()> {
         if test.encoding != Encoding::Flat {
-            self.run_on(test, "attributes", Value::clone)?;
+            self.run_on(test, false)?;
         }
         if test.encoding != Encoding::Nested {
-            self.run_on(test, "attributes_flat", |value| json!(flatten(value)))
-                .context("on flat attributes")?;
+            self.run_on(test, true).context("on flat attributes")?;
         }
         Ok(())
     }
 
-    fn run_on(&self, test: &InlineTest, key: &str, encode: fn(&Value) -> Value) -> Result<()> {
-        let selector = &self.selector;
-        let provider =
-            selector.providers.first().cloned().or_else(|| Provider::parse("test")).context("no provider")?;
-        let kind = test.resource_type.clone().unwrap_or_else(|| selector.types[0].to_string());
-        let text = json!({"version": 4, "resources": [{
-            "mode": if selector.mode == Mode::Data { "data" } else { "managed" },
-            "type": kind,
-            "name": "test",
-            "provider": format!("provider[\"{provider}\"]"),
-            "instances": [{key: encode(&test.before)}],
-        }]})
-        .to_string();
-        let (plan, schemas) = (test.plan(&kind)?, test.schemas(&provider, &kind)?);
-        let stated = test.provider_version.clone().map(|version| ProviderVersion { provider, version });
+    fn run_on(&self, test: &InlineTest, is_flat: bool) -> Result<()> {
+        let case = test.case(&self.selector)?;
+        let text = json!({"version": 4, "resources": case.resources(&test.before, is_flat)}).to_string();
+        let (plan, schemas) = (case.plan()?, case.schemas()?);
+        let stated = test
+            .provider_version
+            .clone()
+            .map(|version| ProviderVersion { provider: case.provider.clone(), version });
         let evidence = Evidence {
             stated: stated.into_iter().collect(),
-            locked: Vec::new(),
-            configuration: test.configuration(&kind)?,
+            locked: test.locked.clone(),
+            configuration: case.configuration()?,
             plan: plan.as_ref(),
             schemas: schemas.as_ref(),
         };
@@ -53,8 +45,8 @@ impl Migration {
         };
         let inputs = Inputs::from(test.vars.clone());
         let state = State::parse(&text)?;
-        let plan =
-            examine(&state, &context, &mut Policy { include_suspected: true, ..Policy::new(&inputs) })?;
+        let named = std::slice::from_ref(&self.about.id);
+        let plan = examine(&state, &context, &mut Policy { named, ..Policy::new(&inputs) })?;
 
         match (test.expects_finding(), plan.findings.is_empty()) {
             (true, true) => bail!("missed: there was no finding"),
@@ -71,13 +63,27 @@ impl Migration {
             let steps = steps.collect::<Vec<_>>().join("\n");
             ensure!(steps.contains(wanted), "another next step: {}", steps.trim());
         }
-        let patched: Value = serde_json::from_str(plan.patch.apply(&state)?.as_deref().unwrap_or(&text))?;
-        let actual = &patched["resources"][0]["instances"][0][key];
-        let expected = encode(test.after.as_ref().unwrap_or(&test.before));
-        ensure!(
-            equal(actual, &expected, false),
-            "another result:\n  expected {expected}\n  got      {actual}"
-        );
-        Ok(())
+        let mut patched: Value = serde_json::from_str(&plan.patch.apply(&text)?.pieces()?.concat())?;
+        let [actual, expected] =
+            [patched["resources"].take(), case.resources(&test.after, is_flat)].map(readable);
+        let Some(Edit { path, .. }) =
+            narrow(&Path::default(), Some(&actual), &expected, false).into_iter().next()
+        else {
+            return Ok(());
+        };
+        let [expected, actual] =
+            [&expected, &actual].map(|side| path.get(side).map_or("nothing".into(), Value::to_string));
+        let place = format!("resources{path}").replace("resources[0].instances[0].", "");
+        bail!("another result at {place}:\n  expected {expected}\n  got      {actual}")
     }
+}
+
+/// With `private` decoded.
+fn readable(mut resources: Value) -> Value {
+    let each = resources.as_array_mut().into_iter().flatten();
+    let instances = each.filter_map(|resource| resource.get_mut("instances")?.as_array_mut()).flatten();
+    instances
+        .filter_map(|instance| instance.get_mut("private"))
+        .for_each(|private| *private = fields::view("private", private.take()));
+    resources
 }

@@ -1,67 +1,74 @@
 //! Finding one migration's matches in one instance, and judging each.
 
 use anyhow::{Result, bail};
-use serde_json::Value;
 
 use super::InputUse;
 use super::findings::distinct;
-use super::narrow::narrow;
+use super::repair::Repaired;
 use super::site::{Open, Site, Spot};
 use crate::evidence::LOCK_FILE;
 use crate::expr::Expr;
 use crate::json::Path;
-use crate::migration::{Condition, Repair, Rule};
-use crate::report::{Change, KnownSecrets, Verdict};
-use crate::state::{Action, Edit};
+use crate::migration::{Condition, Locator, Rule};
+use crate::report::{Change, Declaration, KnownSecrets, Verdict};
+use crate::state::Address;
 use crate::text::{paragraphs, shell_line};
+
+pub const NO_CONVERGENCE: &str = "it does not converge: a second run would change the state again";
 
 #[derive(Default)]
 pub struct Detected {
     pub matches: Vec<Match>,
     /// Why matches were dropped.
-    pub ruled_out: Vec<String>,
+    pub ruled_out: Vec<(Address, String)>,
     /// The instance's secrets, if anything matched.
     pub secrets: Option<KnownSecrets>,
 }
 
 pub struct Match {
-    pub verdict: Verdict,
-    pub because: String,
-    pub held: Option<String>,
+    pub address: Address,
+    /// Where its instance starts in the state.
+    pub offset: usize,
+    pub declaration: Option<Declaration>,
+    pub judgement: Judgement,
     pub repair: Repaired,
     pub uses: Vec<InputUse>,
     pub next: String,
     pub commands: Vec<String>,
 }
 
-#[derive(Default)]
-pub struct Repaired {
-    pub edits: Vec<Edit>,
-    pub changes: Vec<Change>,
-    /// The edits that write a secret.
-    pub tainted: Vec<Path>,
-    /// Why the evidence cannot tell the new value.
-    unknown: Option<String>,
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub struct Judgement {
+    pub verdict: Verdict,
+    pub lacks_input: bool,
+    pub held: Option<String>,
+    pub because: String,
+    pub only_when_named: bool,
+    /// Why no patch helps in this case.
+    pub advice: Option<String>,
 }
 
 pub(super) fn detect(site: &Site) -> Result<Detected> {
     let mut detected = Detected::default();
-    let selector_when = site.migration.selector.when.as_ref();
     let whole = site.at(Path::default());
-    let selected = whole.holds(selector_when)?;
+    let selected = whole.holds(site.migration.selector.when.as_ref())?;
     if selected == Ok(false) {
         return Ok(detected);
     }
     for rule in &site.migration.rules {
-        for path in
-            rule.at.iter().flat_map(|at| at.locate(&site.subject.object.attributes, rule.allow_missing))
-        {
+        for path in locations(site, rule) {
             let spot = site.at(path);
             spot.uses.borrow_mut().extend(whole.uses.borrow().iter().cloned());
-            match spot.holds(rule.when.as_ref())? {
-                Ok(false) => {}
-                matched => judge(spot, rule, selected.clone().and(matched).err(), &mut detected)?,
+            let matched = spot.holds(rule.when.as_ref())?;
+            if matched == Ok(false) {
+                continue;
             }
+            let mut repair = rule.repair.as_ref().map(|repair| Repaired::at(&spot, repair)).transpose()?;
+            // The schema no longer says whether these are secret.
+            if let (Locator::KeysOutsideSchema, Some(repair)) = (&rule.locator, &mut repair) {
+                repair.changes = repair.changes.drain(..).map(Change::without_values).collect();
+            }
+            judge(spot, repair, selected.clone().and(matched).err(), &mut detected)?;
         }
     }
     detected.ruled_out.dedup();
@@ -75,20 +82,37 @@ pub(super) fn detect(site: &Site) -> Result<Detected> {
     Ok(detected)
 }
 
-/// `open` is set when the match itself depends on something that is missing.
-fn judge(spot: Spot, rule: &Rule, open: Option<Open>, detected: &mut Detected) -> Result<()> {
+fn locations(site: &Site, rule: &Rule) -> Vec<Path> {
+    let (object, schema) = (&site.subject.object, site.subject.dossier.schema());
+    match &rule.locator {
+        Locator::Paths { patterns, allow_missing } => {
+            patterns.iter().flat_map(|at| at.locate(object.root(&at.start().0), *allow_missing)).collect()
+        }
+        // Flat attributes have yet to pass through the provider's own upgrade.
+        Locator::KeysOutsideSchema if !object.is_flat() => {
+            schema.map(|schema| schema.keys_outside(&object.attributes)).unwrap_or_default()
+        }
+        _ => Vec::new(),
+    }
+}
+
+/// `repair` is `None` for advice. `open` is set when the match itself depends on something that is missing.
+pub(super) fn judge(
+    spot: Spot,
+    repair: Option<Repaired>,
+    open: Option<Open>,
+    detected: &mut Detected,
+) -> Result<()> {
     let Site { migration, subject, .. } = spot.site;
-    let repair = match &rule.repair {
-        None => Repaired::default(),
-        Some(repair) => match repaired(&spot, repair)? {
-            // The value is as it should be already.
-            repair if repair.changes.is_empty() => return Ok(()),
-            repair => repair,
-        },
-    };
+    // The value is as it should be already.
+    if repair.as_ref().is_some_and(|repair| repair.changes.is_empty()) {
+        return Ok(());
+    }
+    let advice = reasons(&spot, &migration.advice, &mut Vec::new())?.into_iter().next();
+    let repair = repair.filter(|_| advice.is_none()).unwrap_or_default();
     let mut doubts = Vec::new();
     let mut rule_outs = reasons(&spot, &migration.rule_outs, &mut doubts)?;
-    let provider = &subject.instance.provider.name;
+    let provider = &subject.instance.provider().name;
     let mut proofs = reasons(&spot, &migration.proofs, &mut Vec::new())?;
     match (&migration.selector.versions, subject.dossier.provider_version()) {
         (Some(affected), Some(version)) if affected.allows(version) => proofs.push(format!("{provider} {version} has this fault")),
@@ -99,16 +123,22 @@ fn judge(spot: Spot, rule: &Rule, open: Option<Open>, detected: &mut Detected) -
         _ => {}
     }
     if let Some(because) = rule_outs.into_iter().next() {
-        detected.ruled_out.push(because);
+        detected.ruled_out.push((subject.address.clone(), because));
         return Ok(());
     }
-    let mut doubts = [reasons(&spot, &migration.doubts, &mut doubts)?, doubts].concat();
+    let (mut held_doubts, mut only_when_named) = (Vec::new(), false);
+    for doubt in migration.doubts.chunks(1) {
+        let known = doubts.len() + held_doubts.len();
+        held_doubts.extend(reasons(&spot, doubt, &mut doubts)?);
+        only_when_named |= doubt[0].only_when_named && doubts.len() + held_doubts.len() > known;
+    }
+    let mut doubts = [held_doubts, doubts].concat();
     doubts.extend(open.map(|open| match open {
         Open::Input => "whether it matches depends on a variable that has no value".into(),
         Open::Evidence(reason) => reason,
     }));
     doubts.extend(repair.unknown.clone());
-    let mut undecided = Vec::from_iter(repair.unknown.clone());
+    let mut undecided = Vec::from_iter(repair.obstacle.clone().or(repair.unknown.clone()));
     let held = [reasons(&spot, &migration.holds, &mut undecided)?, undecided].concat().into_iter().next();
     let mut next = paragraphs(&spot.shown_text(&migration.next)?);
     let mut commands = Vec::new();
@@ -119,14 +149,23 @@ fn judge(spot: Spot, rule: &Rule, open: Option<Open>, detected: &mut Detected) -
                 .push_str(" A command is left out, because a value from the state would read as an option."),
         }
     }
+    let uses = spot.uses.take();
     detected.matches.push(Match {
-        verdict: if doubts.is_empty() { Verdict::Confirmed } else { Verdict::Suspected },
-        because: match doubts.is_empty() {
-            true => proofs.into_iter().next().unwrap_or("the state itself shows the fault".into()),
-            false => distinct(doubts.into_iter()).join(". Also, "),
+        address: subject.address.clone(),
+        offset: subject.instance.offset(),
+        declaration: subject.declaration(),
+        judgement: Judgement {
+            verdict: if doubts.is_empty() { Verdict::Confirmed } else { Verdict::Suspected },
+            because: match doubts.is_empty() {
+                true => proofs.into_iter().next().unwrap_or("the state itself shows the fault".into()),
+                false => distinct(doubts.into_iter()).join(". Also, "),
+            },
+            lacks_input: uses.iter().any(|used| !used.shown.supplied),
+            held,
+            only_when_named,
+            advice,
         },
-        held,
-        uses: spot.uses.take(),
+        uses,
         repair,
         next,
         commands,
@@ -154,52 +193,4 @@ fn command(spot: &Spot, words: &[Expr]) -> Result<Option<String>> {
     let is_safe =
         words.iter().zip(&texts).all(|(word, text)| word.starts_with_literal() || !text.starts_with('-'));
     Ok(is_safe.then(|| shell_line(&texts)))
-}
-
-fn repaired(spot: &Spot, repair: &Repair) -> Result<Repaired> {
-    let Spot { site, path, .. } = spot;
-    let old = path.get(&site.subject.object.attributes);
-    let only = |action| vec![Edit { path: path.clone(), action }];
-    let mut result = Repaired::default();
-    match repair {
-        Repair::Remove if old.is_none() => {}
-        Repair::Remove => {
-            result.changes.push(site.veil().removal(path));
-            result.edits = only(Action::Remove);
-        }
-        Repair::Rekey => {
-            result.changes.extend(
-                site.subject.object.rekeyed(path).into_iter().map(|(from, to)| Change::rekey(path, from, to)),
-            );
-            result.edits = only(Action::Rekey);
-        }
-        Repair::Set(expr) => match spot.value(expr)? {
-            Err(open) => {
-                result.changes.push(site.veil().pending(path));
-                result.unknown = if let Open::Evidence(reason) = open { Some(reason) } else { None };
-            }
-            Ok(new) => {
-                result.edits = narrow(path, old, &new, site.subject.object.is_flat());
-                if !result.edits.is_empty() {
-                    describe_set(spot, spot.value_without_secrets(expr), &mut result);
-                }
-            }
-        },
-    }
-    Ok(result)
-}
-
-/// A new value is secret if it comes out differently when the secrets are masked first.
-fn describe_set(spot: &Spot, without_secrets: Option<Value>, result: &mut Repaired) {
-    let veil = spot.site.veil();
-    for edit in &result.edits {
-        let Action::Set(value) = &edit.action else {
-            result.changes.push(veil.removal(&edit.path));
-            continue;
-        };
-        let within = Path(edit.path.0[spot.path.0.len()..].to_vec());
-        let is_tainted = without_secrets.as_ref().and_then(|plain| within.get(plain)) != Some(value);
-        result.tainted.extend(is_tainted.then(|| edit.path.clone()));
-        result.changes.push(veil.change(&edit.path, value, is_tainted));
-    }
 }

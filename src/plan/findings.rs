@@ -1,75 +1,64 @@
-//! Matches in one instance that were judged alike make one finding.
+//! Matches that were judged alike make one finding.
 
 use super::InputUse;
 use super::detect::Match;
-use super::subject::Subject;
-use crate::json::Path;
+use super::repair::Repaired;
+use crate::json::Lines;
 use crate::migration::{Effect, Migration};
 use crate::report::{Finding, Left, LeftReason, Outcome};
-use crate::state::Edit;
 
 /// A finding before it is reviewed, with the real edits behind its redacted changes.
 pub struct Candidate {
     pub finding: Finding,
-    pub edits: Vec<Edit>,
-    pub tainted: Vec<Path>,
+    pub repair: Repaired,
     pub uses: Vec<InputUse>,
     pub matches: usize,
 }
 
-pub fn group(
-    mut matches: Vec<Match>,
-    migration: &Migration,
-    subject: &Subject,
-    line: usize,
-) -> Vec<Candidate> {
-    let judgement =
-        |m: &Match| (m.verdict, m.uses.iter().any(|u| !u.shown.supplied), m.held.clone(), m.because.clone());
-    matches.sort_by_cached_key(judgement);
-    let alike = matches.chunk_by(|a, b| judgement(a) == judgement(b));
-    alike.map(|matches| candidate(matches, migration, subject, line)).collect()
+pub fn group(mut matches: Vec<Match>, migration: &Migration, lines: &Lines) -> Vec<Candidate> {
+    let order =
+        |a: &Match, b: &Match| (&a.judgement, &a.repair.outcome).cmp(&(&b.judgement, &b.repair.outcome));
+    matches.sort_by(order);
+    matches.chunk_by_mut(|a, b| order(a, b).is_eq()).map(|alike| candidate(alike, migration, lines)).collect()
 }
 
-pub fn distinct<T: PartialEq + Clone>(items: impl Iterator<Item = T>) -> Vec<T> {
-    items.fold(Vec::new(), |mut seen, item| {
-        if !seen.contains(&item) {
-            seen.push(item);
-        }
-        seen
-    })
+/// In the order of their first appearance.
+pub fn distinct<T: Clone + Eq + std::hash::Hash>(items: impl Iterator<Item = T>) -> Vec<T> {
+    let mut seen = std::collections::HashSet::new();
+    items.filter(|item| seen.insert(item.clone())).collect()
 }
 
-fn candidate(matches: &[Match], migration: &Migration, subject: &Subject, line: usize) -> Candidate {
-    let (about, first) = (&migration.about, &matches[0]);
-    let uses = distinct(matches.iter().flat_map(|m| &m.uses).cloned());
+fn candidate(matches: &mut [Match], migration: &Migration, lines: &Lines) -> Candidate {
+    let mut repair = Repaired::default();
+    matches.iter_mut().for_each(|each| repair.absorb(std::mem::take(&mut each.repair)));
+    let (about, Match { address, offset, declaration, judgement, .. }) = (&migration.about, &matches[0]);
+    let uses = distinct(matches.iter().flat_map(|each| &each.uses).cloned());
+    let own = Some(address.to_string());
+    repair.changes.iter_mut().filter(|change| change.address == own).for_each(|change| change.address = None);
     let mut finding = Finding {
         migration: about.id.clone(),
         revision: about.revision,
         summary: about.summary.clone(),
-        address: subject.instance.address.clone(),
-        line,
-        configuration: subject.declaration(),
-        verdict: first.verdict,
-        because: first.because.clone(),
-        effect: about.effect,
-        changes: matches.iter().flat_map(|m| &m.repair.changes).cloned().collect(),
-        next: distinct(matches.iter().map(|m| m.next.as_str())).join("\n"),
-        commands: distinct(matches.iter().flat_map(|m| &m.commands).cloned()),
+        address: address.clone(),
+        line: lines.of(*offset),
+        configuration: declaration.clone(),
+        verdict: judgement.verdict,
+        only_when_named: judgement.only_when_named,
+        because: judgement.because.clone(),
+        effect: if judgement.advice.is_some() { Effect::Advice } else { about.effect },
+        changes: std::mem::take(&mut repair.changes),
+        next: distinct(matches.iter().map(|each| each.next.as_str())).join("\n"),
+        commands: distinct(matches.iter().flat_map(|each| &each.commands).cloned()),
         inputs: uses.iter().map(|used| used.shown.clone()).collect(),
         outcome: Outcome::Planned,
         left: None,
         verified: None,
     };
-    if about.effect == Effect::Advice {
-        finding.leave(Left::new(LeftReason::Advice, "no patch helps; follow its next step"));
-    } else if let Some(because) = &first.held {
+    if finding.effect == Effect::Advice {
+        let because = judgement.advice.as_deref().unwrap_or("no patch helps");
+        finding.leave(Left::new(LeftReason::Advice, format!("{because}; follow its next step")));
+    } else if let Some(because) = &judgement.held {
         finding.leave(Left::new(LeftReason::Held, because));
     }
-    Candidate {
-        finding,
-        edits: matches.iter().flat_map(|m| &m.repair.edits).cloned().collect(),
-        tainted: matches.iter().flat_map(|m| &m.repair.tainted).cloned().collect(),
-        uses,
-        matches: matches.len(),
-    }
+    Candidate { finding, repair, uses, matches: matches.len() }
 }

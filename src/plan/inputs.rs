@@ -18,7 +18,7 @@ pub struct Inputs {
 }
 
 /// A finding's need for a variable.
-#[derive(Clone, PartialEq)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub struct InputUse {
     pub shown: Input,
     /// What the value is for. Unlike `shown.key`, it is not redacted.
@@ -67,6 +67,19 @@ impl Inputs {
             Some(key) => *slot = serde_json::json!({key: value}),
             None => *slot = value.into(),
         }
+    }
+
+    /// Adds one more to the choices that have been made.
+    pub fn choose(&mut self, name: &str, choice: &str) {
+        let slot = self.values.entry(name).or_insert(Value::Null);
+        *slot = strings_in(slot).into_iter().chain([choice.to_owned()]).collect();
+    }
+
+    /// The first of `choices` that was given. Several may be, in a list or between semicolons.
+    pub fn chosen(&self, variable: &Variable, choices: &[String]) -> Option<String> {
+        let given = strings_in(self.values.get(&variable.name).or(variable.default.as_ref())?).join(";");
+        let bare = |text: &str| text.split_whitespace().collect::<String>();
+        given.split(';').find_map(|given| choices.iter().find(|choice| bare(choice) == bare(given))).cloned()
     }
 
     pub fn get(&self, variable: &Variable, key: Option<&str>) -> Result<Option<Value>, EvalError> {

@@ -1,19 +1,25 @@
 //! From a state to findings, and from the chosen findings to a patch.
 //!
-//! Instances are taken one at a time, and each passes through the migrations in order. A later migration
-//! sees only the edits that were chosen, so choosing is part of examining: see [`Reviewer`].
+//! Migrations run in stages. One that changes the state's structure is a stage of its own; those between are
+//! one stage, in which each instance passes through them in order. A later migration sees only the edits that
+//! were chosen, so choosing is part of examining: see [`Reviewer`].
 
 mod detect;
+mod examiner;
 mod findings;
+mod glance;
 mod inputs;
+mod instances;
 mod narrow;
 mod one_off;
 mod patch;
 mod presence;
 mod probe;
+mod repair;
 mod review;
 mod saved;
 mod site;
+mod structure;
 mod subject;
 
 use anyhow::{Context as _, Result, ensure};
@@ -21,22 +27,19 @@ use jiff::Timestamp;
 
 pub use inputs::{InputUse, Inputs, with_several_keys};
 pub use narrow::narrow;
-pub use one_off::OneOff;
+pub use one_off::{Assignment, Given, OneOff, Sample, Tally};
 pub use patch::Patch;
 pub use presence::{Presence, targets_present};
 pub use probe::Probe;
 pub use review::{Decision, Policy, Reviewer};
 pub use saved::{Replay, SavedEdit, SavedPlan, SavedState, Stamp};
 
-use crate::evidence::Evidence;
-use crate::json::Lines;
-use crate::migration::Migration;
-use crate::report::{Finding, Ignored, KnownSecrets, Left, LeftReason, Outcome, RuledOut};
-use crate::state::{Instance, Object, Refusal, Resource, State, Target};
+use crate::evidence::{Evidence, Need};
+use crate::migration::{Migration, Structure};
+use crate::report::{Finding, Ignored, RuledOut};
+use crate::state::{Address, State, Target};
 use crate::team::Ignore;
-use findings::Candidate;
-use site::Site;
-use subject::Subject;
+use examiner::Examiner;
 
 pub struct Context<'a> {
     pub migrations: &'a [&'a Migration],
@@ -47,149 +50,107 @@ pub struct Context<'a> {
     pub now: Timestamp,
 }
 
+impl Context<'_> {
+    /// The evidence that keeps a migration from running.
+    pub fn lack(&self, migration: &Migration) -> Option<Need> {
+        migration
+            .requirement
+            .as_ref()
+            .map(|requirement| requirement.need)
+            .filter(|need| !self.evidence.meets(*need))
+    }
+
+    fn takes_address(&self, migration: &Migration, address: impl Fn() -> String) -> bool {
+        let covers = |targets: &[Target]| {
+            targets.is_empty() || {
+                let address = address();
+                targets.iter().any(|target| target.covers(&address))
+            }
+        };
+        covers(self.targets) && covers(&migration.selector.addresses)
+    }
+
+    fn ignore(&self, migration: &Migration, address: &Address) -> Option<&Ignore> {
+        self.ignores.iter().copied().find(|ignore| ignore.covers(&migration.about.id, &address.instance))
+    }
+}
+
 #[derive(Default)]
 pub struct Plan {
     pub findings: Vec<Finding>,
     pub ruled_out: Vec<RuledOut>,
     pub ignored: Vec<Ignored>,
+    pub unjudged: Vec<Unjudged>,
     pub input_uses: Vec<InputUse>,
     pub patch: Patch,
     pub probes: Vec<Probe>,
+    /// Of a one-off edit.
+    pub tally: Tally,
+}
+
+/// An instance with a migration's telling shape, for which the evidence is missing.
+pub struct Unjudged {
+    pub migration: String,
+    pub need: Need,
+    pub address: Address,
 }
 
 pub fn examine(state: &State, context: &Context, reviewer: &mut dyn Reviewer) -> Result<Plan> {
-    let mut examiner = Examiner {
-        state,
-        context,
-        reviewer,
-        secrets: KnownSecrets::of(state),
-        plan: Plan::default(),
-        lines: Lines::new(state.text),
-    };
-    for (resource_number, resource) in state.resources.iter().enumerate() {
-        if !context.migrations.iter().any(|migration| migration.selector.takes_resource(resource)) {
+    let mut plan = Plan::default();
+    run_stages(state, context.migrations, context, reviewer, &mut plan)?;
+    Ok(plan)
+}
+
+fn run_stages(
+    state: &State,
+    mut migrations: &[&Migration],
+    context: &Context,
+    reviewer: &mut dyn Reviewer,
+    plan: &mut Plan,
+) -> Result<()> {
+    let mut examiner = Examiner::new(state, context, reviewer, plan);
+    while let Some(first) = migrations.first() {
+        let length = migrations.iter().take_while(|migration| migration.structure().is_none()).count().max(1);
+        let (stage, later) = migrations.split_at(length);
+        let layer = match first.structure() {
+            Some(structure) => examiner
+                .restructure(first, structure)
+                .with_context(|| format!("migration {}", first.about.id))?,
+            None => examiner.instances(stage)?,
+        };
+        migrations = later;
+        if layer.is_empty() {
             continue;
         }
-        for (number, instance) in resource.instances(state.text)?.iter().enumerate() {
-            let patched =
-                examiner.instance(resource, instance).with_context(|| instance.address.to_string())?;
-            if let Some(object) = patched {
-                examiner.plan.patch.replace(
-                    (resource_number, number),
-                    instance.node.span_in(state.text),
-                    object.text,
-                );
-            }
+        if later.is_empty() && first.structure().is_none() {
+            return plan.patch.finish(state, layer);
         }
+        let text = plan.patch.push(state, layer)?;
+        let next = State::parse(&text)?;
+        if let Some(structure @ (Structure::Type | Structure::Provider)) = first.structure() {
+            check_convergence(&next, first, structure, context, reviewer.inputs(), plan)?;
+        }
+        return run_stages(&next, later, context, reviewer, plan);
     }
-    Ok(examiner.plan)
+    plan.patch.finish(state, patch::Layer::default())
 }
 
-struct Examiner<'a> {
-    state: &'a State<'a>,
-    context: &'a Context<'a>,
-    reviewer: &'a mut dyn Reviewer,
-    secrets: KnownSecrets,
-    plan: Plan,
-    lines: Lines<'a>,
-}
-
-impl Examiner<'_> {
-    /// The instance after all migrations, if they changed it.
-    fn instance(&mut self, resource: &Resource, instance: &Instance) -> Result<Option<Object>> {
-        let Context { migrations, targets, .. } = self.context;
-        let is_targeted =
-            targets.is_empty() || targets.iter().any(|target| target.covers(&instance.address.instance));
-        let takes = |m: &&&Migration| {
-            m.selector.takes_resource(resource) && m.selector.takes_provider(&instance.provider)
-        };
-        let mut migrations = migrations.iter().filter(takes).peekable();
-        if !is_targeted || migrations.peek().is_none() {
-            return Ok(None);
-        }
-        let mut subject = Subject::new(self.state, resource, instance, self.context.evidence, &self.secrets)?;
-        for migration in migrations {
-            self.migrate(migration, &mut subject)
-                .with_context(|| format!("migration {}", migration.about.id))?;
-        }
-        Ok(Some(subject.object).filter(|object| object.text != instance.node.text()))
-    }
-
-    fn detect(&self, migration: &Migration, subject: &Subject) -> Result<detect::Detected> {
-        detect::detect(&Site::new(migration, subject, self.context, self.reviewer.inputs()))
-    }
-
-    fn migrate(&mut self, migration: &Migration, subject: &mut Subject) -> Result<()> {
-        let address = &subject.instance.address;
-        let candidates = loop {
-            let detected = self.detect(migration, subject)?;
-            let line = if detected.matches.is_empty() { 0 } else { self.lines.of(subject.instance.node) };
-            let mut candidates = findings::group(detected.matches, migration, subject, line);
-            if let Some(ignore) = self
-                .context
-                .ignores
-                .iter()
-                .find(|ignore| ignore.covers(&migration.about.id, &address.instance))
-            {
-                let ignored = |Candidate { finding, .. }| Ignored {
-                    migration: finding.migration,
-                    address: finding.address,
-                    reason: ignore.reason.clone(),
-                    expires: ignore.expires,
-                };
-                self.plan.ignored.extend(candidates.into_iter().map(ignored));
-                return Ok(());
-            }
-            if self.review(subject, &mut candidates)? {
-                let id = &migration.about.id;
-                let ruled_out =
-                    |because| RuledOut { migration: id.clone(), address: address.clone(), because };
-                self.plan.ruled_out.extend(detected.ruled_out.into_iter().map(ruled_out));
-                detected.secrets.into_iter().for_each(|secrets| subject.secrets = secrets);
-                break candidates;
-            }
-        };
-        let (mut edits, mut matches_left) = (Vec::new(), 0);
-        for candidate in candidates {
-            if candidate.finding.outcome == Outcome::Planned && candidate.finding.has_all_inputs() {
-                self.plan.probes.extend(Probe::all(
-                    self.plan.findings.len(),
-                    &candidate.edits,
-                    &subject.object,
-                ));
-                edits.extend(candidate.edits);
-                subject.tainted.extend(candidate.tainted);
-            } else {
-                matches_left += candidate.matches;
-            }
-            if candidate.finding.left.as_ref().is_none_or(|left| left.reason != LeftReason::Declined) {
-                self.plan.input_uses.extend(candidate.uses);
-            }
-            self.plan.findings.push(candidate.finding);
-        }
-        if !edits.is_empty() {
-            subject.object = subject.edited(&edits)?;
-            let converges = self.detect(migration, subject)?.matches.len() <= matches_left;
-            ensure!(converges, "it does not converge: a second run would change the state again");
-        }
-        Ok(())
-    }
-
-    /// Settles each candidate's outcome. False if the reviewer has new inputs and wants to start over.
-    fn review(&mut self, subject: &Subject, candidates: &mut [Candidate]) -> Result<bool> {
-        for Candidate { finding, edits, uses, .. } in candidates {
-            // Tried first, so that nobody is offered a patch that the state cannot hold.
-            if finding.left.is_none()
-                && let Err(error) = subject.edited(edits)
-            {
-                finding.leave(Left::new(LeftReason::Held, error.downcast::<Refusal>()?));
-            }
-            match self.reviewer.review(finding, uses)? {
-                Decision::Reconsider => return Ok(false),
-                Decision::Leave(left) if finding.left.is_none() => finding.leave(left),
-                _ => {}
-            }
-        }
-        Ok(true)
-    }
+/// A second run on the result must find no more than the first one left.
+fn check_convergence(
+    result: &State,
+    migration: &Migration,
+    structure: Structure,
+    context: &Context,
+    inputs: &Inputs,
+    first: &Plan,
+) -> Result<()> {
+    let (mut second, id) = (Plan::default(), &migration.about.id);
+    Examiner::new(result, context, &mut Policy::new(inputs), &mut second)
+        .restructure(migration, structure)?;
+    let left = first
+        .findings
+        .iter()
+        .filter(|finding| finding.migration == *id && (finding.left.is_some() || !finding.has_all_inputs()));
+    ensure!(second.findings.len() <= left.count(), "migration {id}: {}", detect::NO_CONVERGENCE);
+    Ok(())
 }

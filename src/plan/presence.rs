@@ -1,7 +1,5 @@
 //! Whether an address that the user typed is in a state, whether or not a migration takes it.
 
-use anyhow::Result;
-
 use crate::state::{State, Target};
 use crate::text::nearest;
 
@@ -21,17 +19,16 @@ impl Presence {
     }
 }
 
-pub fn targets_present(state: &State, targets: &[Target]) -> Result<Vec<Presence>> {
-    let mut addresses = Vec::new();
-    for resource in state.resources.iter().filter(|_| !targets.is_empty()) {
-        addresses
-            .extend(resource.instances(state.text)?.into_iter().map(|instance| instance.address.instance));
+pub fn targets_present(state: &State, targets: &[Target]) -> Vec<Presence> {
+    if targets.is_empty() {
+        return Vec::new();
     }
+    let addresses: Vec<_> = state.instances().map(|(_, instance)| instance.address().instance).collect();
     let presence = |target: &Target| match addresses.iter().any(|address| target.covers(address)) {
         true => Presence::Present,
         false => Presence::Absent(
             nearest(&target.text, addresses.iter().map(String::as_str)).into_iter().map(Into::into).collect(),
         ),
     };
-    Ok(targets.iter().map(presence).collect())
+    targets.iter().map(presence).collect()
 }

@@ -5,6 +5,7 @@ use serde_json::Value;
 use crate::json::Path;
 use crate::state::{Action, Edit, Object};
 
+#[derive(Clone)]
 pub struct Probe {
     /// Its finding's place among those of the state.
     pub finding: usize,
@@ -14,12 +15,21 @@ pub struct Probe {
 }
 
 impl Probe {
-    pub(super) fn all(finding: usize, edits: &[Edit], object: &Object) -> impl Iterator<Item = Probe> {
-        edits.iter().map(move |Edit { path, action }| Probe {
-            finding,
+    pub(super) fn of(Edit { path, action }: &Edit, object: &Object) -> Self {
+        Probe {
+            finding: 0,
             path: path.clone(),
-            old: path.get(&object.attributes).cloned().unwrap_or_default(),
+            old: object.get(path).cloned().unwrap_or_default(),
             action: action.clone(),
-        })
+        }
+    }
+
+    /// For a change of the state's structure.
+    pub(super) fn of_field(name: &str) -> Self {
+        Probe { finding: 0, path: Path::field(name), old: Value::Null, action: Action::Remove }
+    }
+
+    pub(super) fn of_finding(self, finding: usize) -> Self {
+        Probe { finding, ..self }
     }
 }

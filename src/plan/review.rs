@@ -36,7 +36,7 @@ impl<'a> Policy<'a> {
 
     pub fn includes(&self, finding: &Finding) -> bool {
         finding.verdict == Verdict::Confirmed
-            || self.include_suspected
+            || (self.include_suspected && !finding.only_when_named)
             || self.named.contains(&finding.migration)
     }
 }
@@ -47,14 +47,25 @@ impl Reviewer for Policy<'_> {
     }
 
     fn review(&mut self, finding: &Finding, _: &[InputUse]) -> Result<Decision> {
-        let suspected = "it is only suspected; --include-suspected would patch it";
-        Ok(match (self.includes(finding), finding.missing_inputs().filter(|_| !self.defers_inputs)) {
-            (true, None) => Decision::Patch,
-            (true, Some(missing)) => Decision::Leave(Left::new(LeftReason::Input, missing)),
-            (false, None) => Decision::Leave(Left::new(LeftReason::Suspected, suspected)),
-            (false, Some(missing)) => {
-                Decision::Leave(Left::new(LeftReason::Suspected, format!("{suspected}, and {missing}")))
-            }
-        })
+        let suspected = match finding.only_when_named {
+            true => format!(
+                "it is only suspected, and may be as you want it; `--only {}` would patch it",
+                finding.migration
+            ),
+            false => "it is only suspected; --include-suspected would patch it".into(),
+        };
+        Ok(
+            match (
+                self.includes(finding),
+                finding.missing_inputs().filter(|_| !self.defers_inputs || finding.awaits_choice()),
+            ) {
+                (true, None) => Decision::Patch,
+                (true, Some(missing)) => Decision::Leave(Left::new(LeftReason::Input, missing)),
+                (false, None) => Decision::Leave(Left::new(LeftReason::Suspected, suspected)),
+                (false, Some(missing)) => {
+                    Decision::Leave(Left::new(LeftReason::Suspected, format!("{suspected}, and {missing}")))
+                }
+            },
+        )
     }
 }

@@ -3,6 +3,8 @@
 //! It holds only redacted changes, so it cannot be replayed as it is. It pins everything that the result
 //! depends on; `apply` works the edits out again, and holds them against these.
 
+use std::collections::HashMap;
+
 use anyhow::{Result, bail};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -11,8 +13,7 @@ use serde_json::{Map, Value};
 use super::{Decision, InputUse, Inputs, Reviewer};
 use crate::migration::{Catalogue, Revision};
 use crate::report::{Change, Finding, Left, LeftReason, Verdict};
-use crate::state::{Address, State};
-use crate::text::sha256;
+use crate::state::Address;
 
 #[derive(Serialize, Deserialize)]
 pub struct SavedPlan {
@@ -98,14 +99,6 @@ impl SavedPlan {
 }
 
 impl Stamp {
-    pub fn of(state: &State, bytes: &[u8]) -> Self {
-        Stamp {
-            lineage: state.lineage.as_deref().map(str::to_owned),
-            serial: state.serial,
-            sha256: sha256(bytes),
-        }
-    }
-
     /// What has changed from this to `current`, if anything.
     pub fn difference(&self, current: &Stamp) -> Option<String> {
         if self.lineage != current.lineage {
@@ -154,17 +147,25 @@ fn fulfils(saved: &Change, actual: &Change) -> bool {
     saved == actual || (is_masked && saved.path == actual.path && saved.action == actual.action)
 }
 
-impl SavedState {
-    fn has(&self, finding: &Finding) -> bool {
-        let saved = || self.edits.iter().filter(|edit| edit.is_about(finding)).flat_map(|edit| &edit.changes);
-        finding.changes.iter().all(|actual| saved().any(|saved| fulfils(saved, actual)))
-    }
+fn by_address<T>(items: &[T], address: fn(&T) -> &Address) -> HashMap<&Address, Vec<&T>> {
+    let mut groups: HashMap<_, Vec<_>> = HashMap::new();
+    items.iter().for_each(|item| groups.entry(address(item)).or_default().push(item));
+    groups
+}
 
+impl SavedState {
     /// Fails unless the findings that are to be patched make every saved change.
     pub fn check_findings(&self, findings: &[Finding]) -> Result<()> {
+        let findings = by_address(findings, |finding| &finding.address);
         for edit in &self.edits {
             let (id, address) = (&edit.migration, &edit.address);
-            let related: Vec<&Finding> = findings.iter().filter(|finding| edit.is_about(finding)).collect();
+            let related: Vec<&Finding> = findings
+                .get(address)
+                .into_iter()
+                .flatten()
+                .copied()
+                .filter(|finding| edit.is_about(finding))
+                .collect();
             let planned = || {
                 related.iter().filter(|finding| finding.left.is_none()).flat_map(|finding| &finding.changes)
             };
@@ -187,9 +188,27 @@ impl SavedState {
 
 /// Patches what the plan has for one state, and nothing else.
 pub struct Replay<'a> {
-    /// `None` for a state that the plan does not have.
-    pub saved: Option<&'a SavedState>,
-    pub inputs: &'a Inputs,
+    edits: HashMap<&'a Address, Vec<&'a SavedEdit>>,
+    inputs: &'a Inputs,
+}
+
+impl<'a> Replay<'a> {
+    /// `saved` is `None` for a state that the plan does not have.
+    pub fn new(saved: Option<&'a SavedState>, inputs: &'a Inputs) -> Self {
+        Replay { edits: by_address(saved.map_or(&[], |saved| &saved.edits), |edit| &edit.address), inputs }
+    }
+
+    fn has(&self, finding: &Finding) -> bool {
+        let edits =
+            self.edits.get(&finding.address).into_iter().flatten().filter(|edit| edit.is_about(finding));
+        let mut saved: HashMap<_, Vec<_>> = HashMap::new();
+        edits
+            .flat_map(|edit| &edit.changes)
+            .for_each(|change| saved.entry(&change.address).or_default().push(change));
+        finding.changes.iter().all(|actual| {
+            saved.get(&actual.address).is_some_and(|saved| saved.iter().any(|saved| fulfils(saved, actual)))
+        })
+    }
 }
 
 impl Reviewer for Replay<'_> {
@@ -199,7 +218,7 @@ impl Reviewer for Replay<'_> {
 
     fn review(&mut self, finding: &Finding, _: &[InputUse]) -> Result<Decision> {
         Ok(match finding.missing_inputs() {
-            _ if !self.saved.is_some_and(|saved| saved.has(finding)) => {
+            _ if !self.has(finding) => {
                 Decision::Leave(Left::new(LeftReason::Declined, "it is not in the saved plan"))
             }
             Some(missing) => Decision::Leave(Left::new(LeftReason::Input, missing)),

@@ -6,14 +6,15 @@
 use std::borrow::Cow;
 use std::cell::{OnceCell, RefCell};
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
+use super::glance::Glance;
 use super::subject::Subject;
 use super::{Context, InputUse, Inputs};
 use crate::expr::{EvalError, Evaluated, Expr, Host, Scope};
-use crate::json::Path;
+use crate::json::{Path, Step};
 use crate::migration::{Migration, Variable};
-use crate::report::{Input, MASK, Veil};
+use crate::report::{Input, MASK, Veil, strings_in};
 
 pub(super) struct Site<'a> {
     pub migration: &'a Migration,
@@ -39,7 +40,16 @@ impl<'a> Site<'a> {
     }
 
     pub fn at(&self, path: Path) -> Spot<'_, 'a> {
-        Spot { site: self, path, uses: RefCell::default() }
+        Spot { site: self, path, given: None, uses: RefCell::default() }
+    }
+
+    /// A spot that is no location in the instance. `it` must hold no value from the state.
+    pub fn about(&self, it: Value) -> Spot<'_, 'a> {
+        Spot { given: Some(it), ..self.at(Path::default()) }
+    }
+
+    fn glance(&self) -> Glance<'a> {
+        Glance { instance: self.subject.instance, dossier: &self.subject.dossier, context: self.context }
     }
 }
 
@@ -63,6 +73,7 @@ enum Sight {
 pub(super) struct Spot<'s, 'a> {
     pub site: &'s Site<'a>,
     pub path: Path,
+    given: Option<Value>,
     pub uses: RefCell<Vec<InputUse>>,
 }
 
@@ -71,44 +82,49 @@ struct View<'v, 's, 'a> {
     sight: Sight,
 }
 
+impl View<'_, '_, '_> {
+    fn stored(&self, path: &Path) -> Cow<'_, Value> {
+        let site = self.spot.site;
+        let real = site.subject.object.get(path).unwrap_or(&Value::Null);
+        match self.sight {
+            Sight::Real => Cow::Borrowed(real),
+            Sight::Redacted if path.in_fields().is_some() => Cow::Owned(site.veil().conceal(path, real)),
+            Sight::Redacted => Cow::Borrowed(path.get(site.veil().attributes()).unwrap_or(&Value::Null)),
+        }
+    }
+
+    /// A value from the evidence, which stands for the one at `path`.
+    fn told(&self, path: &Path, value: Value) -> Value {
+        if self.sight == Sight::Real { value } else { self.spot.site.veil().conceal(path, &value) }
+    }
+}
+
 impl Host for View<'_, '_, '_> {
     fn name(&self, name: &str) -> Evaluated<'_> {
-        let Spot { site, path, .. } = self.spot;
-        let Subject { resource, instance, dossier, object, .. } = site.subject;
+        let Spot { site, path, given, .. } = self.spot;
+        let Subject { dossier, object, .. } = site.subject;
         let veil = (self.sight == Sight::Redacted).then(|| site.veil());
-        let stored = |path: &Path| {
-            Ok(Cow::Borrowed(
-                path.get(veil.map_or(&object.attributes, Veil::attributes)).unwrap_or(&Value::Null),
-            ))
-        };
-        let told = |path: &Path, value: Value| veil.map(|veil| veil.conceal(path, &value)).unwrap_or(value);
         let root = Path::default();
         Ok(Cow::Owned(match name {
-            "it" => return stored(path),
-            "parent" => return stored(&path.parent()),
-            "self" => return stored(&root),
-            "path" => veil.map_or(path.to_string(), |veil| veil.path(path).to_string()).into(),
+            "it" => return Ok(given.as_ref().map_or_else(|| self.stored(path), Cow::Borrowed)),
+            "parent" => return Ok(self.stored(&path.parent())),
+            "self" => return Ok(self.stored(&root)),
+            "path" | "key" => match (name, veil.map_or(path.clone(), |veil| veil.path(path))) {
+                ("path", path) => path.to_string().into(),
+                (_, Path(steps)) => steps.last().map(Step::to_value).into(),
+            },
             "hashed" => object.is_hashed(path).into(),
-            "now" => json!(site.context.now),
-            "provider" => json!({"name": instance.provider.name, "version": dossier.provider_version()}),
-            "resource" => json!({
-                "address": instance.address.instance,
-                "module": resource.module,
-                "type": resource.kind,
-                "name": resource.name,
-            }),
-            "config" if veil.is_none() => return Ok(Cow::Borrowed(dossier.config())),
-            "config" => told(&root, dossier.config().clone()),
-            "configured" => told(path, dossier.configured(path, &object.attributes)),
-            "planned" => told(path, dossier.planned_at(path)),
+            "config" if veil.is_some() => self.told(&root, dossier.config().clone()),
+            "configured" => self.told(path, dossier.configured(path, &object.attributes)),
+            "planned" => self.told(path, dossier.planned_at(path)),
             "ignored" => dossier.is_ignored(path),
             "plan" => {
                 let mut plan = dossier.plan();
                 let trees = plan.as_object_mut().into_iter().flatten().filter(|(_, value)| value.is_object());
-                trees.for_each(|(_, tree)| *tree = told(&root, tree.take()));
+                trees.for_each(|(_, tree)| *tree = self.told(&root, tree.take()));
                 plan
             }
-            _ => return Host::name(&(), name),
+            _ => return site.glance().value_of(name),
         }))
     }
 
@@ -116,12 +132,17 @@ impl Host for View<'_, '_, '_> {
         self.spot.input(name, self.sight)
     }
 
-    fn answer(&self, _: &str, arguments: &[Value]) -> Result<Value, EvalError> {
-        let (Some(block), None | Some(Value::Object(_))) = (arguments[0].as_str(), arguments.get(1)) else {
-            return Err(EvalError::Failed("`declares` takes a block such as \"a.b\", and an object".into()));
-        };
-        let names: Vec<&str> = block.split('.').collect();
-        Ok(self.spot.site.subject.dossier.declares(&names, arguments.get(1).unwrap_or(&Value::Null)))
+    fn answer(&self, question: &str, arguments: &[Value]) -> Result<Value, EvalError> {
+        match (question, arguments[0].as_str()) {
+            // An earlier migration may have changed it. Versions 1 to 3 keep `schema_version` elsewhere.
+            ("field", Some(name))
+                if name != "schema_version"
+                    || self.spot.site.subject.object.get(&Path::field(name)).is_some() =>
+            {
+                Ok(self.stored(&Path::field(name)).into_owned())
+            }
+            _ => self.spot.site.glance().answer(question, arguments),
+        }
     }
 
     fn is_untyped(&self) -> bool {
@@ -140,9 +161,17 @@ impl Spot<'_, '_> {
             variables.iter().find(|variable| variable.name == name).ok_or(EvalError::MissingInput)?;
         let per = variable.per.as_ref();
         let key = per.map(|(_, key)| self.with_scope(Sight::Real, |scope| key.text(scope))).transpose()?;
-        let value = self.site.inputs.get(variable, key.as_deref())?;
+        // They are shown, so they come from the redacted values.
+        let choices = variable.choices.as_ref().map(|choices| {
+            self.with_scope(Sight::Redacted, |scope| Ok(strings_in(&*choices.eval_wholly(scope)?)))
+        });
+        let choices = choices.transpose()?;
+        let value = match &choices {
+            Some(choices) => self.site.inputs.chosen(variable, choices).map(Value::from),
+            None => self.site.inputs.get(variable, key.as_deref())?,
+        };
         if sight == Sight::Real {
-            self.record_use(variable, key, value.is_some())?;
+            self.record_use(variable, key, choices.unwrap_or_default(), value.is_some())?;
             return value.ok_or(EvalError::MissingInput);
         }
         Ok(if variable.is_sensitive {
@@ -152,12 +181,19 @@ impl Spot<'_, '_> {
         })
     }
 
-    fn record_use(&self, variable: &Variable, key: Option<String>, supplied: bool) -> Result<(), EvalError> {
+    fn record_use(
+        &self,
+        variable: &Variable,
+        key: Option<String>,
+        choices: Vec<String>,
+        supplied: bool,
+    ) -> Result<(), EvalError> {
         let shown = Input {
             name: variable.name.clone(),
             per: variable.per.as_ref().map(|(label, _)| label.clone()),
             key: variable.per.as_ref().map(|(_, key)| self.shown_text(key)).transpose()?,
             supplied,
+            choices,
             sensitive: variable.is_sensitive,
             description: variable.description.clone(),
             warning: variable.warning.clone(),

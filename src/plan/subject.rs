@@ -5,12 +5,12 @@ use anyhow::Result;
 use crate::evidence::{Dossier, Evidence};
 use crate::json::Path;
 use crate::report::{Declaration, KnownSecrets, Veil, strings_in};
-use crate::state::{Action, Edit, Instance, Object, Refusal, Resource, State};
+use crate::state::{Action, Address, Edit, Instance, Object, Refusal, State};
 
 pub struct Subject<'a> {
     state: &'a State<'a>,
-    pub resource: &'a Resource<'a>,
-    pub instance: &'a Instance<'a>,
+    pub instance: Instance<'a>,
+    pub address: Address,
     pub dossier: Dossier<'a>,
     /// As the migrations so far have left it.
     pub object: Object,
@@ -23,16 +23,15 @@ pub struct Subject<'a> {
 impl<'a> Subject<'a> {
     pub fn new(
         state: &'a State,
-        resource: &'a Resource,
-        instance: &'a Instance,
+        instance: Instance<'a>,
         evidence: &'a Evidence,
         secrets: &KnownSecrets,
     ) -> Result<Self> {
         Ok(Subject {
             state,
-            resource,
             instance,
-            dossier: Dossier::new(evidence, resource, instance),
+            address: instance.address(),
+            dossier: Dossier::new(evidence, instance),
             object: Object::read(instance)?,
             tainted: Vec::new(),
             secrets: secrets.clone(),
@@ -47,7 +46,7 @@ impl<'a> Subject<'a> {
         let schema_marks = |path: &Path, value: &_| {
             self.dossier.schema().map(|schema| schema.sensitive_paths(path, value)).unwrap_or_default()
         };
-        Veil::new(&self.resource.kind, &self.object, &marks, self.secrets.with(more_secrets))
+        Veil::new(&self.instance.resource.kind, &self.object, &marks, self.secrets.with(more_secrets))
             .marking_new_values(Box::new(schema_marks))
     }
 
@@ -57,7 +56,7 @@ impl<'a> Subject<'a> {
 
     /// The error is a [`Refusal`] when the storage or the schema does not allow an edit.
     pub fn edited(&self, edits: &[Edit]) -> Result<Object> {
-        for edit in edits {
+        for edit in edits.iter().filter(|edit| edit.path.in_fields().is_none()) {
             if let Action::Set(value) = &edit.action
                 && let Some((path, wanted)) = self.dossier.misfit(&edit.path, value, self.object.is_flat())
             {
@@ -68,8 +67,13 @@ impl<'a> Subject<'a> {
                 .into());
             }
         }
-        let State { text, style, .. } = self.state;
-        let margin = style.margin(&text[..self.instance.node.span_in(text).start]).unwrap_or_default();
-        self.object.edited(edits, style, margin)
+        let typed = |edit: &Edit| {
+            if self.dossier.is_dynamic(&edit.path) { self.object.with_type(edit) } else { edit.clone() }
+        };
+        self.object.edited(
+            &Vec::from_iter(edits.iter().map(typed)),
+            &self.state.style,
+            self.state.margin_at(self.instance.offset()),
+        )
     }
 }

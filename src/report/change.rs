@@ -20,7 +20,7 @@ const CONTEXT: usize = 20;
 pub const PATIENCE: Duration = Duration::from_secs(2);
 
 pub fn render(change: &Change) -> String {
-    let (before, after, path) = (change.before(), change.after(), printable(&change.path));
+    let (before, after, path) = (change.before(), change.after(), printable(&change.place()).into_owned());
     let (tilde, arrow) = (paint(YELLOW, "~"), paint(YELLOW, "->"));
     let head = format!("    {tilde} {path} =");
     let value_of = |style, value| lines(value).iter().map(|line| paint(style, line)).collect::<Vec<_>>();

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::{Change, Verified};
 use crate::migration::Effect;
 use crate::state::Address;
+use crate::text::shell_line;
 
 #[derive(Clone, Serialize)]
 pub struct Finding {
@@ -18,6 +19,9 @@ pub struct Finding {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub configuration: Option<Declaration>,
     pub verdict: Verdict,
+    /// `--include-suspected` is not enough, since a wanted change looks the same.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub only_when_named: bool,
     /// What confirms it, or what would.
     pub because: String,
     pub effect: Effect,
@@ -87,7 +91,7 @@ impl Left {
 }
 
 /// A variable that a finding's patch needs. Its value is never here.
-#[derive(Clone, PartialEq, Serialize)]
+#[derive(Clone, PartialEq, Eq, Hash, Serialize)]
 pub struct Input {
     pub name: String,
     /// With `key`: what one value belongs to, such as a `client_id`.
@@ -100,6 +104,9 @@ pub struct Input {
     pub description: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub warning: Option<String>,
+    /// If there are any, the value must be one of them.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub choices: Vec<String>,
 }
 
 impl Input {
@@ -140,8 +147,28 @@ impl Finding {
         self.inputs.iter().all(|input| input.supplied)
     }
 
+    /// Until it is made, the changes are not known, and so cannot be reviewed.
+    pub fn awaits_choice(&self) -> bool {
+        self.inputs.iter().any(|input| !input.supplied && !input.choices.is_empty())
+    }
+
     /// What is missing and how to give it, if anything is.
     pub fn missing_inputs(&self) -> Option<String> {
+        if let Some(Input { name, choices, .. }) =
+            self.inputs.iter().find(|input| !input.supplied && !input.choices.is_empty())
+        {
+            const SHOWN: usize = 8;
+            let flags = choices
+                .iter()
+                .take(SHOWN)
+                .map(|choice| format!("`{}`", shell_line(&["--var", &format!("{name}={choice}")])));
+            let more = (choices.len() > SHOWN)
+                .then(|| format!("one of {} more in the JSON report", choices.len() - SHOWN));
+            return Some(format!(
+                "it needs your choice: give {}",
+                flags.chain(more).collect::<Vec<_>>().join(" or ")
+            ));
+        }
         let mut names: Vec<&str> =
             self.inputs.iter().filter(|i| !i.supplied).map(|i| i.name.as_str()).collect();
         names.dedup();

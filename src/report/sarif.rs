@@ -30,6 +30,7 @@ pub fn render(report: &Report) -> String {
     let notification = |level, text: String| json!({"level": level, "message": {"text": message(&text)}});
     let mut notifications =
         Vec::from_iter(report.error.iter().map(|error| notification("error", error.clone())));
+    notifications.extend(report.warnings.iter().map(|warning| notification("warning", warning.clone())));
     for state in &report.states {
         let located = |text| format!("{}: {text}", state.location);
         notifications.extend(state.error.iter().map(|error| notification("error", located(error))));

@@ -99,13 +99,11 @@ impl KnownSecrets {
     /// With the secrets of every instance, which takes decoding them all.
     pub fn with_all_of(&self, state: &State) -> Self {
         let mut found = KnownSecrets::of(state).0;
-        for resource in &state.resources {
-            let instances = resource.instances(state.text).unwrap_or_default();
-            for object in instances.iter().filter_map(|instance| Object::read(instance).ok()) {
-                found.extend_from_slice(
-                    &Veil::new(&resource.kind, &object, &[], KnownSecrets::default()).known_secrets().0,
-                );
-            }
+        for (_, instance) in state.instances() {
+            let Ok(object) = Object::read(instance) else { continue };
+            found.extend_from_slice(
+                &Veil::new(&instance.resource.kind, &object, &[], KnownSecrets::default()).known_secrets().0,
+            );
         }
         self.with(found)
     }

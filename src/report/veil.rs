@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::secrets::{KnownSecrets, is_payload, is_secret_name, looks_secret, strings_in};
 use crate::json::{Path, Step};
-use crate::state::Object;
+use crate::state::{Object, fields};
 
 pub const MASK: &str = "(sensitive value)";
 /// For a value that is not known to be secret, and not known to be safe either.
@@ -14,6 +14,9 @@ pub const HIDDEN: &str = "(value hidden)";
 /// Its values are private, so that only this module can put one in.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Change {
+    /// Set if it is made elsewhere than in the finding's own instance.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub address: Option<String>,
     pub path: String,
     pub action: ChangeAction,
     before: Value,
@@ -44,12 +47,44 @@ impl Change {
     fn new(path: impl ToString, action: ChangeAction, before: Value, after: Value) -> Self {
         let sensitive =
             [&before, &after].into_iter().flat_map(strings_in).any(|text| text == MASK || text == HIDDEN);
-        Change { path: path.to_string(), action, before, after, sensitive, pending: false }
+        Change { address: None, path: path.to_string(), action, before, after, sensitive, pending: false }
     }
 
     /// `from` and `to` are flat keys, not values.
     pub fn rekey(path: &Path, from: String, to: String) -> Self {
         Change::new(path, ChangeAction::Rekey, from.into(), to.into())
+    }
+
+    /// A change of a type, a provider or an address, which are not values either. With no `after`, it is a removal.
+    pub fn of_structure(
+        address: impl ToString,
+        path: impl ToString,
+        before: &str,
+        after: Option<&str>,
+    ) -> Self {
+        let action = if after.is_some() { ChangeAction::Set } else { ChangeAction::Remove };
+        Change {
+            address: Some(address.to_string()),
+            ..Change::new(path, action, before.into(), after.into())
+        }
+    }
+
+    pub fn in_own_instance(self) -> Self {
+        Change { address: None, ..self }
+    }
+
+    pub fn without_values(self) -> Self {
+        Change::new(self.path, self.action, cover(&self.before, HIDDEN), cover(&self.after, HIDDEN))
+    }
+
+    /// The same, with the new value yet to come.
+    pub fn awaited(self) -> Self {
+        Change { action: ChangeAction::Set, pending: true, ..self }
+    }
+
+    /// The path, after the address if it has its own.
+    pub fn place(&self) -> String {
+        self.address.as_ref().map_or(self.path.clone(), |address| format!("{address}: {}", self.path))
     }
 
     /// The change that undoes this one.
@@ -91,7 +126,7 @@ type Marker<'a> = Box<dyn Fn(&Path, &Value) -> Vec<Path> + 'a>;
 pub struct Veil<'a> {
     marker: Option<Marker<'a>>,
     resource_type: &'a str,
-    real: &'a Value,
+    real: &'a Object,
     marks: Vec<Path>,
     known: KnownSecrets,
     redacted: Value,
@@ -101,7 +136,8 @@ impl<'a> Veil<'a> {
     pub fn new(resource_type: &'a str, object: &'a Object, tainted: &[Path], known: KnownSecrets) -> Self {
         let marks = object.sensitive_paths().iter().chain(tainted).map(without_wrappers).collect();
         let real = &object.attributes;
-        let mut veil = Veil { marker: None, resource_type, real, marks, known, redacted: Value::Null };
+        let mut veil =
+            Veil { marker: None, resource_type, real: object, marks, known, redacted: Value::Null };
         // The first pass finds this instance's secrets, and the second their copies.
         let (root, mut found) = (Path::default(), Vec::new());
         veil.redact(&root, real, veil.secrecy(&root), &mut found);
@@ -141,7 +177,7 @@ impl<'a> Veil<'a> {
 
     /// `is_tainted` says that `new` was computed from a secret.
     pub fn change(&self, path: &Path, new: &Value, is_tainted: bool) -> Change {
-        let old = path.get(self.real).unwrap_or(&Value::Null);
+        let old = self.real.get(path).unwrap_or(&Value::Null);
         let before = self.show(path, old);
         let is_marked = |mark: &Path| {
             Path(mark.0[path.0.len()..].to_vec()).get(new).is_some_and(|secret| !secret.is_null())
@@ -155,13 +191,13 @@ impl<'a> Veil<'a> {
     }
 
     pub fn removal(&self, path: &Path) -> Change {
-        let before = self.show(path, path.get(self.real).unwrap_or(&Value::Null));
+        let before = self.show(path, self.real.get(path).unwrap_or(&Value::Null));
         Change::new(self.path(path), ChangeAction::Remove, before, Value::Null)
     }
 
     /// The input to come may be a secret, so the old value is treated as one.
     pub fn pending(&self, path: &Path) -> Change {
-        let before = cover(path.get(self.real).unwrap_or(&Value::Null), MASK);
+        let before = cover(self.real.get(path).unwrap_or(&Value::Null), MASK);
         Change { pending: true, ..Change::new(self.path(path), ChangeAction::Set, before, Value::Null) }
     }
 
@@ -173,7 +209,7 @@ impl<'a> Veil<'a> {
     fn secrecy(&self, path: &Path) -> Secrecy {
         let prefixes = (0..=path.0.len()).map(|length| Path(path.0[..length].to_vec()));
         prefixes
-            .map(|prefix| self.own_secrecy(&prefix, prefix.parent().get(self.real)))
+            .map(|prefix| self.own_secrecy(&prefix, self.real.get(&prefix.parent())))
             .max()
             .unwrap_or(Secrecy::Open)
     }
@@ -217,6 +253,8 @@ impl<'a> Veil<'a> {
                 found.extend(strings_in(value));
                 cover(value, MASK)
             }
+            // Only the provider knows what these are.
+            Value::String(_) if fields::is_private(path) => cover(value, MASK),
             Value::String(text) if looks_secret(text) || self.known.occur_in(text) => MASK.into(),
             Value::Number(number) if self.known.occur_in(number.as_str()) => MASK.into(),
             _ => value.clone(),

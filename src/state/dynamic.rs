@@ -34,6 +34,12 @@ fn constructor(kind: &Value) -> Option<(&str, &Value)> {
     Some((name, kind.get(1)?))
 }
 
+pub fn wrap(value: &Value) -> Value {
+    let mut value = value.clone();
+    value.sort_all_objects();
+    json!({"value": value, "type": type_of(&value)})
+}
+
 pub fn unwrap(stored: &Value) -> Value {
     match (wrapper(stored), stored) {
         (Some((value, _)), _) => value.clone(),

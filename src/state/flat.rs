@@ -190,6 +190,10 @@ impl Flat {
         self.along(path).any(|(_, node)| node.shape == Shape::HashedSet)
     }
 
+    pub fn has_hashes_at(&self, path: &Path) -> bool {
+        self.along(path).last().is_some_and(|(_, node)| node.has_hashes())
+    }
+
     pub fn rekeyed(&self, path: &Path) -> Vec<(String, String)> {
         let prefix: String = self.along(path).map(|(name, _)| format!("{name}.")).collect();
         let Some((_, set)) = self.along(path).last().filter(|(_, node)| node.shape == Shape::HashedSet)
@@ -220,7 +224,7 @@ impl Flat {
             (Some(at), _) if !rest.is_empty() || *action == Action::Rekey => {
                 self.children[at].1.edit(rest, action)
             }
-            (Some(at), Action::Remove) => self.resize(|children| _ = children.remove(at)),
+            (Some(at), Action::Remove | Action::MoveTo(_)) => self.resize(|children| _ = children.remove(at)),
             (Some(at), Action::Set(Value::Null)) if is_map => self.resize(|children| _ = children.remove(at)),
             (Some(_), Action::Set(_)) if self.shape == Shape::HashedSet => Err(NEEDS_HASH),
             (Some(at), Action::Set(value)) => self.children[at].1.replace(value, !is_map),

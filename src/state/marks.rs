@@ -1,6 +1,6 @@
 //! `sensitive_attributes`: reading its paths, and keeping them on the same values through an edit.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{Action, Edit};
 use crate::json::{self, Path, Step};
@@ -22,6 +22,16 @@ pub fn follow(instance: &Value, attributes: &Value, edits: &[Edit]) -> Vec<json:
     let mut result = Vec::new();
     for (number, mark) in paths(instance).iter().enumerate() {
         let at = Path::key(KEY).child(number);
+        let carried = |edit: &Edit| match &edit.action {
+            Action::MoveTo(to) if mark.starts_with(&edit.path) => {
+                Some(relocated(at.get(instance)?.as_array()?, &edit.path, to))
+            }
+            _ => None,
+        };
+        if let Some(value) = edits.iter().find_map(carried) {
+            result.push(json::Edit { path: at, value: Some(value) });
+            continue;
+        }
         let Some(moved) = destination(mark, attributes, edits) else {
             result.push(json::Edit { path: at, value: None });
             continue;
@@ -34,6 +44,34 @@ pub fn follow(instance: &Value, attributes: &Value, edits: &[Edit]) -> Vec<json:
         }
     }
     result
+}
+
+/// The edit that adds the marks that are missing. A key that follows a key is taken for that of a map.
+pub fn adding(instance: &Value, wanted: &[Path]) -> Option<json::Edit> {
+    let (marks, known) = (instance[KEY].as_array()?, paths(instance));
+    let mark = |path: &Path| -> Value {
+        let is_in_map = |depth: usize| depth > 0 && matches!(path.0[depth - 1], Step::Key(_));
+        path.0.iter().enumerate().map(|(depth, step)| stored_step(step, is_in_map(depth))).collect()
+    };
+    let missing = wanted.iter().filter(|path| !known.iter().any(|mark| path.starts_with(mark)));
+    let all: Vec<Value> = marks.iter().cloned().chain(missing.map(mark)).collect();
+    (all.len() > marks.len()).then(|| json::Edit { path: Path::key(KEY), value: Some(all.into()) })
+}
+
+fn stored_step(step: &Step, is_in_map: bool) -> Value {
+    match step {
+        Step::Index(index) => json!({"type": "index", "value": {"value": index, "type": "number"}}),
+        Step::Key(key) if is_in_map => json!({"type": "index", "value": {"value": key, "type": "string"}}),
+        Step::Key(key) => json!({"type": "get_attr", "value": key}),
+    }
+}
+
+/// A mark within `from`, as one within `to`. Both lie in the same block or map.
+fn relocated(mark: &[Value], from: &Path, to: &Path) -> Value {
+    let shared = from.0.len() - 1;
+    let step = |(depth, step)| stored_step(step, depth == shared && mark[shared]["type"] == "index");
+    let middle = to.0.iter().enumerate().skip(shared).map(step);
+    mark[..shared].iter().cloned().chain(middle).chain(mark[shared + 1..].iter().cloned()).collect()
 }
 
 /// Where the marked value is afterwards, or `None` if it is gone.

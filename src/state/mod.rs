@@ -4,28 +4,31 @@
 //! when someone asks for its [`Object`].
 
 mod address;
+mod document;
 mod dynamic;
 mod error;
+pub mod fields;
 mod flat;
+mod instance;
 mod marks;
 mod object;
 mod provider;
 mod resource;
 
 use std::borrow::Cow;
-use std::fmt;
 
 use anyhow::Context;
-use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
 
 pub use address::{Address, Target, module_steps};
 pub use error::StateError;
 pub use flat::flatten;
+pub use instance::Instance;
 pub use object::{Action, Edit, Object, Refusal};
 pub use provider::Provider;
-pub use resource::{Instance, Resource};
+pub use resource::Resource;
 
 use crate::json::{Members, Node, Splice, Style};
+use document::Document;
 
 pub struct State<'a> {
     pub text: &'a str,
@@ -54,9 +57,7 @@ impl<'a> State<'a> {
             serde_json::from_str(text).map_err(|error| StateError::from_json(text, &error))?;
         let resources = match error::sniff_version(&top)? {
             4 if !modules.is_empty() => return Err(StateError::Mislabelled("modules", 4)),
-            4 => {
-                resources.iter().map(|members| Resource::current(text, members)).collect::<Result<_, _>>()?
-            }
+            4 => Resource::current(text, resources)?,
             version if !resources.is_empty() => return Err(StateError::Mislabelled("resources", version)),
             _ => Resource::legacy(text, &modules)?,
         };
@@ -82,6 +83,19 @@ impl<'a> State<'a> {
         })
     }
 
+    /// Each instance, with the number of its resource.
+    pub fn instances(&self) -> impl Iterator<Item = (usize, Instance<'_>)> {
+        self.resources
+            .iter()
+            .enumerate()
+            .flat_map(|(number, resource)| resource.instances().map(move |instance| (number, instance)))
+    }
+
+    /// The indentation of the line at `offset`.
+    pub fn margin_at(&self, offset: usize) -> &'a str {
+        self.style.margin(&self.text[..offset]).unwrap_or_default()
+    }
+
     pub fn next_serial(&self) -> anyhow::Result<u64> {
         self.serial.checked_add(1).context("the state's serial cannot be raised any further")
     }
@@ -90,9 +104,8 @@ impl<'a> State<'a> {
         if let Some(member) = self.top.find("serial") {
             return Splice { span: member.value.span_in(self.text), text: serial.to_string() };
         }
-        // `parse` has seen a version, so there is a first member to follow.
-        let end = self.top.0[0].value.span_in(self.text).end;
-        let margin = self.style.margin(&self.text[..end]).unwrap_or_default();
+        let end = self.top.get("version").map_or(0, |version| version.span_in(self.text).end);
+        let margin = self.margin_at(end);
         let member = self.style.member("serial", &serial.into(), margin);
         Splice { span: end..end, text: self.style.separator(margin) + &member }
     }
@@ -116,41 +129,6 @@ pub fn starts_like_a_state(start: &[u8]) -> bool {
     let others =
         ["version", "terraform_version", "serial", "modules"].into_iter().filter(|key| has(key)).count();
     text.trim_start().starts_with('{') && (has("lineage") || others >= 2)
-}
-
-/// The top-level object, with the two long lists split up in the same pass that checks them.
-struct Document<'a> {
-    top: Members<'a>,
-    resources: Vec<Members<'a>>,
-    modules: Vec<Members<'a>>,
-}
-
-impl<'de> Deserialize<'de> for Document<'de> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        struct DocumentVisitor;
-        impl<'de> Visitor<'de> for DocumentVisitor {
-            type Value = Document<'de>;
-
-            fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
-                f.write_str("a state")
-            }
-
-            fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Self::Value, A::Error> {
-                let (mut resources, mut modules) = (Vec::new(), Vec::new());
-                let top = Members::read(map, |name, map| {
-                    let list = match name {
-                        "resources" => &mut resources,
-                        "modules" => &mut modules,
-                        _ => return Ok(false),
-                    };
-                    *list = map.next_value::<Option<_>>()?.unwrap_or_default();
-                    Ok(true)
-                })?;
-                Ok(Document { top, resources, modules })
-            }
-        }
-        deserializer.deserialize_map(DocumentVisitor)
-    }
 }
 
 #[cfg(test)]

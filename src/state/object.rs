@@ -3,11 +3,11 @@
 use std::borrow::Cow;
 
 use anyhow::{Context, Result, anyhow, ensure};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::flat::Flat;
-use super::{Instance, dynamic, marks};
-use crate::json::{self, Path, Style};
+use super::{Instance, dynamic, fields, marks};
+use crate::json::{self, FIELDS, Path, Style};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Action {
@@ -15,6 +15,8 @@ pub enum Action {
     Remove,
     /// Moves the elements of a flat set from their hash keys to 0, 1, ….
     Rekey,
+    /// A removal whose value another edit sets at this path, and whose sensitive marks go there too.
+    MoveTo(Path),
 }
 
 /// An edit of the view. Its path is the one that Terraform would show.
@@ -45,14 +47,16 @@ pub struct Object {
     pub text: String,
     /// Lists are arrays and dynamic values are unwrapped. From flat storage, every scalar is a string.
     pub attributes: Value,
+    /// Under the one key [`FIELDS`].
+    fields: Value,
     stored: Value,
     flat: Option<Flat>,
     is_legacy: bool,
 }
 
 impl Object {
-    pub fn read(instance: &Instance) -> Result<Self> {
-        Object::parse(instance.node.text().to_owned(), instance.is_legacy)
+    pub fn read(instance: Instance) -> Result<Self> {
+        Object::parse(instance.node().text().to_owned(), instance.resource.is_legacy)
     }
 
     pub(super) fn parse(text: String, is_legacy: bool) -> Result<Self> {
@@ -67,7 +71,18 @@ impl Object {
             (None, Value::Null) => Value::Object(Default::default()),
             (None, _) => return Err(anyhow!("`attributes` is not an object")),
         };
-        Ok(Object { text, attributes, stored, flat, is_legacy })
+        let beside = stored.as_object().into_iter().flatten().filter(|(name, _)| fields::is_field(name));
+        let fields = json!({FIELDS: Value::from_iter(beside.map(|(name, value)| (name, fields::view(name, value.clone()))))});
+        Ok(Object { text, attributes, fields, stored, flat, is_legacy })
+    }
+
+    /// The tree in which `path` starts: the attributes, or the fields.
+    pub fn root(&self, path: &Path) -> &Value {
+        if path.in_fields().is_some() { &self.fields } else { &self.attributes }
+    }
+
+    pub fn get(&self, path: &Path) -> Option<&Value> {
+        path.get(self.root(path))
     }
 
     pub fn is_flat(&self) -> bool {
@@ -89,20 +104,37 @@ impl Object {
         marks::paths(&self.stored)
     }
 
-    /// Everything that is stored beside the attributes.
-    pub fn metadata(&self) -> Value {
-        let fields = self.stored.as_object().into_iter().flatten();
-        fields
-            .filter(|(key, _)| !key.starts_with("attributes"))
-            .map(|(k, v)| (k.clone(), v.clone()))
-            .collect()
+    /// For an edit of a dynamic value, whose null is stored without the wrapper that any other value needs.
+    pub fn with_type(&self, edit: &Edit) -> Edit {
+        let is_bare = !self.is_flat() && edit.path.get(&self.stored["attributes"]).is_none_or(Value::is_null);
+        match &edit.action {
+            Action::Set(value) if is_bare && !value.is_null() => {
+                Edit { path: edit.path.clone(), action: Action::Set(dynamic::wrap(value)) }
+            }
+            _ => edit.clone(),
+        }
+    }
+
+    /// The object with these paths marked as sensitive too, if its version of Terraform keeps marks.
+    pub fn marked(self, paths: &[Path], style: &Style, margin: &str) -> Result<Object> {
+        match marks::adding(&self.stored, paths) {
+            Some(edit) => Object::parse(json::edit_text(&self.text, &[edit], style, margin)?, self.is_legacy),
+            None => Ok(self),
+        }
     }
 
     /// The object after `edits`, read back from its new text and held against them.
     ///
     /// The error is a [`Refusal`] when the storage cannot hold an edit.
     pub fn edited(&self, edits: &[Edit], style: &Style, margin: &str) -> Result<Object> {
-        let mut stored_edits = self.lower(edits)?;
+        let (of_fields, edits): (Vec<_>, Vec<_>) =
+            edits.iter().cloned().partition(|edit| edit.path.in_fields().is_some());
+        let (of_fields, edits) = (Vec::from_iter(of_fields.iter().filter_map(Edit::on_values)), &edits[..]);
+        let mut stored_edits = if edits.is_empty() { Vec::new() } else { self.lower(edits)? };
+        stored_edits.extend(fields::lower(&self.stored, of_fields.clone())?);
+        if stored_edits.is_empty() && edits.is_empty() {
+            return Object::parse(self.text.clone(), self.is_legacy);
+        }
         stored_edits.extend(marks::follow(&self.stored, &self.attributes, edits));
         let result =
             Object::parse(json::edit_text(&self.text, &stored_edits, style, margin)?, self.is_legacy)?;
@@ -116,12 +148,29 @@ impl Object {
         } else {
             dynamic::unwrap(&result.attributes) == dynamic::unwrap(&expected)
         };
+        let is_set =
+            |edit: &json::Edit| edit.value.is_none() || result.get(&edit.path) == edit.value.as_ref();
+        let has_moved_elements = of_fields.iter().any(|edit| edit.value.is_none());
+        let views_agree = views_agree && (has_moved_elements || of_fields.iter().all(is_set));
         ensure!(result.stored == expected_stored && views_agree, "the patched text does not match the edits");
         Ok(result)
     }
 
     /// Edits of the view as edits of the stored instance.
     fn lower(&self, edits: &[Edit]) -> Result<Vec<json::Edit>> {
+        for moved in edits.iter().filter(|edit| matches!(edit.action, Action::MoveTo(_))) {
+            let is_plain = match &self.flat {
+                Some(flat) => !flat.has_hashes_at(&moved.path),
+                None => moved
+                    .path
+                    .get(&self.stored["attributes"])
+                    .is_none_or(|stored| Some(stored) == self.get(&moved.path)),
+            };
+            ensure!(
+                is_plain,
+                Refusal::new("moving it would lose the hash keys of a set, or the type of a dynamic value")
+            );
+        }
         let Some(flat) = &self.flat else {
             let attributes = self.stored.get("attributes").filter(|value| value.is_object());
             let attributes = attributes.context(Refusal::new("the instance has no attributes"))?;
@@ -152,7 +201,7 @@ impl Edit {
     fn on_values(&self) -> Option<json::Edit> {
         let value = match &self.action {
             Action::Set(value) => Some(value.clone()),
-            Action::Remove => None,
+            Action::Remove | Action::MoveTo(_) => None,
             Action::Rekey => return None,
         };
         Some(json::Edit { path: self.path.clone(), value })

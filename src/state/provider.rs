@@ -7,7 +7,7 @@ const PUBLIC_REGISTRIES: [&str; 2] = ["registry.terraform.io", "registry.opentof
 const HASHICORP: [&str; 3] = ["hashicorp", "opentofu", "terraform-providers"];
 
 /// Parts that a spelling leaves out are `None`, and agree with anything.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Provider {
     host: Option<String>,
     namespace: Option<String>,
@@ -28,10 +28,30 @@ impl Provider {
 
     /// Reads a state's `provider`. Old states leave it out, and the resource type implies it.
     pub(super) fn from_state(spelling: Option<&str>, resource_type: &str) -> Self {
-        spelling.and_then(source_in).and_then(Provider::parse).unwrap_or_else(|| {
+        spelling.and_then(split).and_then(|(_, source, _)| Provider::parse(source)).unwrap_or_else(|| {
             let name = resource_type.split('_').next().unwrap_or_default().to_owned();
             Provider { host: None, namespace: None, name }
         })
+    }
+
+    /// Whether it lacks the namespace that Terraform 0.13 introduced.
+    pub fn is_legacy(&self) -> bool {
+        self.namespace.is_none()
+    }
+
+    pub fn is_from_opentofu(&self) -> bool {
+        self.host.as_deref() == Some(PUBLIC_REGISTRIES[1])
+    }
+
+    /// With the default host, if it has none.
+    pub fn qualified(&self) -> Self {
+        Provider { host: self.host.clone().or(Some(PUBLIC_REGISTRIES[0].into())), ..self.clone() }
+    }
+
+    /// A state's `spelling` of another provider, changed to this one. The module and the alias stay.
+    pub fn in_place_of(&self, spelling: &str) -> Option<String> {
+        let (module, _, alias) = split(spelling)?;
+        Some(format!("{module}provider[\"{}\"]{alias}", self.qualified()))
     }
 
     pub fn agrees_with(&self, other: &Provider) -> bool {
@@ -44,17 +64,22 @@ impl Provider {
     }
 }
 
-/// The source address or legacy name, without module path and alias.
-fn source_in(spelling: &str) -> Option<&str> {
+/// The module path, the source address or legacy name, and the alias, with their dots.
+fn split(spelling: &str) -> Option<(&str, &str, &str)> {
     let mut rest = spelling;
     // A provider's module path has no instance keys, so a dot ends each name.
     while let Some(inside) = rest.strip_prefix("module.") {
         rest = inside.split_once('.')?.1;
     }
-    match rest.strip_prefix("provider[\"") {
-        Some(source) => source.split('"').next(),
-        None => rest.strip_prefix("provider.").unwrap_or(rest).split('.').next(),
-    }
+    let module = &spelling[..spelling.len() - rest.len()];
+    let (source, alias) = match rest.strip_prefix("provider[\"") {
+        Some(source) => source.split_once("\"]")?,
+        None => {
+            let name = rest.strip_prefix("provider.").unwrap_or(rest);
+            name.split_at(name.find('.').unwrap_or(name.len()))
+        }
+    };
+    Some((module, source, alias))
 }
 
 impl fmt::Display for Provider {

@@ -1,12 +1,12 @@
-//! Resources and instances, in the layout of version 4 and in that of versions 1 to 3.
+//! Resources, in the layout of version 4 and in that of versions 1 to 3.
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
 
-use serde_json::Value;
-
-use super::address::index_text;
-use super::{Address, Provider, StateError};
+use super::document::Listed;
+use super::instance::Entry;
+use super::{Instance, Provider, StateError, module_steps};
 use crate::json::{Members, Node};
 
 pub struct Resource<'a> {
@@ -15,23 +15,33 @@ pub struct Resource<'a> {
     pub is_data: bool,
     pub kind: Cow<'a, str>,
     pub name: Cow<'a, str>,
-    provider: Option<Cow<'a, str>>,
-    body: Body<'a>,
+    pub provider: Arc<Provider>,
+    /// The provider as it is written, with module and alias.
+    pub provider_spelling: Option<Cow<'a, str>>,
+    /// Where it starts in the state.
+    pub offset: usize,
+    /// From a state of version 1 to 3, where each instance is a resource and its attributes are flat.
+    pub is_legacy: bool,
+    pub(super) legacy_index: Option<u64>,
+    pub(super) entries: Vec<Entry<'a>>,
+    pub(super) state_text: &'a str,
 }
 
-enum Body<'a> {
-    Current { instances: Option<Node<'a>> },
-    Legacy { index: Option<u64>, primary: Option<Node<'a>>, deposed: Option<Node<'a>> },
-}
+/// A state has many resources and few providers.
+#[derive(Default)]
+struct Providers<'a>(HashMap<Cow<'a, str>, Arc<Provider>>);
 
-pub struct Instance<'a> {
-    pub address: Address,
-    /// Under `count` or `for_each`.
-    pub key: Option<Value>,
-    pub provider: Provider,
-    pub node: Node<'a>,
-    /// From a state of version 1 to 3, where `attributes` is flat.
-    pub(super) is_legacy: bool,
+impl<'a> Providers<'a> {
+    fn get(&mut self, spelling: Option<Cow<'a, str>>, kind: &str) -> Arc<Provider> {
+        match spelling.filter(|spelling| !spelling.is_empty()) {
+            Some(spelling) => self
+                .0
+                .entry(spelling)
+                .or_insert_with_key(|spelling| Provider::from_state(Some(spelling), kind).into())
+                .clone(),
+            None => Provider::from_state(None, kind).into(),
+        }
+    }
 }
 
 fn object_at<'a>(text: &str, node: Node<'a>) -> Result<Members<'a>, StateError> {
@@ -44,51 +54,77 @@ fn list_at<'a>(text: &str, node: Option<Node<'a>>) -> Result<Vec<Node<'a>>, Stat
 }
 
 impl<'a> Resource<'a> {
-    pub(super) fn current(text: &str, members: &Members<'a>) -> Result<Self, StateError> {
-        let required = |name| {
-            members.string(name).ok_or_else(|| {
-                let problem = format!("a resource has no `{name}`");
-                match members.0.first() {
-                    Some(first) => StateError::malformed(text, first.key, &problem),
-                    None => StateError::Malformed(problem),
-                }
+    pub(super) fn current(text: &'a str, listed: Vec<Listed<'a>>) -> Result<Vec<Self>, StateError> {
+        let mut providers = Providers::default();
+        let resource = |Listed { members, instances }: Listed<'a>| {
+            let required = |name| {
+                members.string(name).ok_or_else(|| {
+                    let problem = format!("a resource has no `{name}`");
+                    match members.0.first() {
+                        Some(first) => StateError::malformed(text, first.key, &problem),
+                        None => StateError::Malformed(problem),
+                    }
+                })
+            };
+            let (is_data, kind) = (required("mode")? == "data", required("type")?);
+            let provider = providers.get(members.string("provider"), &kind);
+            // An instance with no members has nothing to find or to edit.
+            let entries = instances.into_iter().enumerate().filter_map(|(position, members)| {
+                let own = members.string("provider").map(|own| providers.get(Some(own), &kind));
+                Some(Entry { position, offset: members.offset_in(text)?, provider: own, members })
+            });
+            Ok(Resource {
+                module: members.string("module").unwrap_or_default(),
+                name: required("name")?,
+                provider_spelling: members.string("provider"),
+                offset: members.offset_in(text).unwrap_or_default(),
+                is_legacy: false,
+                legacy_index: None,
+                entries: entries.collect(),
+                state_text: text,
+                is_data,
+                kind,
+                provider,
             })
         };
-        Ok(Resource {
-            module: members.string("module").unwrap_or_default(),
-            is_data: required("mode")? == "data",
-            kind: required("type")?,
-            name: required("name")?,
-            provider: members.string("provider"),
-            body: Body::Current { instances: members.get("instances") },
-        })
+        listed.into_iter().map(resource).collect()
     }
 
-    pub(super) fn legacy(text: &str, modules: &[Members<'a>]) -> Result<Vec<Self>, StateError> {
-        let mut resources = Vec::new();
+    pub(super) fn legacy(text: &'a str, modules: &[Members<'a>]) -> Result<Vec<Self>, StateError> {
+        let (mut resources, mut providers) = (Vec::new(), Providers::default());
         for module in modules {
             let names = list_at(text, module.get("path"))?.into_iter().skip(1).filter_map(Node::string);
             let path = names.map(|name| format!("module.{name}")).collect::<Vec<_>>().join(".");
-            let Some(entries) = module.get("resources") else { continue };
-            let entries = object_at(text, entries)?;
+            let Some(listed) = module.get("resources") else { continue };
+            let listed = object_at(text, listed)?;
             // Collected by key, because Terraform reads only the last of duplicates.
-            let by_key: BTreeMap<_, _> = entries.0.iter().map(|entry| (&entry.name, entry)).collect();
-            for (key, entry) in by_key {
-                let members = object_at(text, entry.value)?;
-                let (is_data, kind, name, index) = split_legacy_key(key).ok_or_else(|| {
-                    StateError::malformed(text, entry.key, "expected a key like `type.name`")
+            let by_key: BTreeMap<_, _> = listed.0.iter().map(|member| (member.name(), member)).collect();
+            for (key, member) in by_key {
+                let members = object_at(text, member.value)?;
+                let (is_data, kind, name, legacy_index) = split_legacy_key(&key).ok_or_else(|| {
+                    StateError::malformed(text, member.key, "expected a key like `type.name`")
                 })?;
+                let mut entries = Vec::new();
+                let deposed =
+                    (1..).zip(list_at(text, members.get("deposed"))?).filter(|(_, node)| !node.is_null());
+                for (position, node) in
+                    members.get("primary").map(|node| (0, node)).into_iter().chain(deposed)
+                {
+                    let (offset, members) = (node.span_in(text).start, object_at(text, node)?);
+                    entries.push(Entry { position, offset, members, provider: None });
+                }
                 resources.push(Resource {
                     module: path.clone().into(),
-                    is_data,
                     kind: kind.to_owned().into(),
                     name: name.to_owned().into(),
-                    provider: members.string("provider"),
-                    body: Body::Legacy {
-                        index,
-                        primary: members.get("primary"),
-                        deposed: members.get("deposed"),
-                    },
+                    provider: providers.get(members.string("provider"), kind),
+                    provider_spelling: members.string("provider"),
+                    offset: member.value.span_in(text).start,
+                    is_legacy: true,
+                    state_text: text,
+                    is_data,
+                    legacy_index,
+                    entries,
                 });
             }
         }
@@ -97,58 +133,39 @@ impl<'a> Resource<'a> {
 
     /// The address without an instance key.
     pub fn address(&self) -> String {
-        let dot = if self.module.is_empty() { "" } else { "." };
-        let data = if self.is_data { "data." } else { "" };
-        format!("{}{dot}{data}{}.{}", self.module, self.kind, self.name)
+        self.address_in(&self.module, &self.kind)
     }
 
-    /// Current and deposed objects. `text` is the state that this resource came from.
-    pub fn instances(&self, text: &str) -> Result<Vec<Instance<'a>>, StateError> {
-        let instance = |node, key: Option<Value>, deposed, provider: Option<&str>| Instance {
-            address: Address { instance: self.address() + &index_text(key.as_ref()), deposed },
-            key,
-            provider: Provider::from_state(provider.or(self.provider.as_deref()), &self.kind),
-            node,
-            is_legacy: matches!(self.body, Body::Legacy { .. }),
+    pub fn address_in(&self, module: &str, kind: &str) -> String {
+        let dot = if module.is_empty() { "" } else { "." };
+        [module, dot, if self.is_data { "data." } else { "" }, kind, ".", &self.name].concat()
+    }
+
+    /// The module without instance keys, as `dependencies` name it.
+    pub fn module_call(&self) -> Cow<'_, str> {
+        let Some(steps) = self.module.contains('[').then(|| module_steps(&self.module)).flatten() else {
+            return Cow::Borrowed(&self.module);
         };
-        match self.body {
-            Body::Current { instances } => list_at(text, instances)?
-                .into_iter()
-                .map(|node| {
-                    let members = object_at(text, node)?;
-                    let key = members.get("index_key").and_then(|key| key.decode().ok());
-                    let deposed =
-                        members.string("deposed").filter(|key| !key.is_empty()).map(Cow::into_owned);
-                    Ok(instance(node, key, deposed, members.string("provider").as_deref()))
-                })
-                .collect(),
-            Body::Legacy { index, primary, deposed } => {
-                let deposed = list_at(text, deposed)?.into_iter().enumerate();
-                let objects = primary.map(|node| (node, None)).into_iter();
-                let objects = objects.chain(deposed.map(|(number, node)| (node, Some(number.to_string()))));
-                Ok(objects
-                    .map(|(node, deposed)| instance(node, index.map(Value::from), deposed, None))
-                    .collect())
-            }
-        }
-    }
-}
-
-impl Instance<'_> {
-    /// Read without decoding the other attributes.
-    pub fn id(&self) -> Option<String> {
-        let members = self.node.members()?;
-        let holder = members.get("attributes").or(members.get("attributes_flat")).and_then(Node::members);
-        members.string("id").or_else(|| holder?.string("id")).map(Cow::into_owned)
+        steps.iter().map(|(name, _)| format!("module.{name}")).collect::<Vec<_>>().join(".").into()
     }
 
-    /// The version of the resource type's schema under which it was written.
-    pub fn schema_version(&self) -> u64 {
-        let read = |members: Members| {
-            let holder = if self.is_legacy { members.get("meta")?.members()? } else { members };
-            holder.get("schema_version")?.text().trim_matches('"').parse().ok()
-        };
-        self.node.members().and_then(read).unwrap_or(0)
+    pub fn node(&self) -> Node<'a> {
+        Node::at(self.state_text, self.offset)
+    }
+
+    /// Current and deposed objects.
+    pub fn instances(&self) -> impl Iterator<Item = Instance<'_>> {
+        self.entries.iter().map(|entry| Instance { resource: self, entry: Some(entry) })
+    }
+
+    pub fn instance_at(&self, position: usize) -> Option<Instance<'_>> {
+        let found = self.entries.binary_search_by_key(&position, |entry| entry.position).ok()?;
+        Some(Instance { resource: self, entry: Some(&self.entries[found]) })
+    }
+
+    /// The first instance, or one with no attributes if it has none.
+    pub fn representative(&self) -> Instance<'_> {
+        Instance { resource: self, entry: self.entries.first() }
     }
 }
 

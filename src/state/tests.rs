@@ -37,8 +37,7 @@ fn is_refused(result: anyhow::Result<Value>) -> bool {
 fn addresses(file: &str) -> Vec<String> {
     let text = std::fs::read_to_string(format!("testdata/by-version/{file}.tfstate")).unwrap();
     let state = State::parse(&text).unwrap();
-    let instances = state.resources.iter().flat_map(|resource| resource.instances(&text).unwrap());
-    instances.map(|instance| instance.address.to_string()).collect()
+    state.instances().map(|(_, instance)| instance.address().to_string()).collect()
 }
 
 #[test]

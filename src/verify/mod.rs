@@ -111,7 +111,42 @@ impl Trial {
     }
 }
 
+impl Trial {
+    /// Fails if a plan leaves a patched resource out, or has a new cause to replace one that it replaces anyway.
+    /// Otherwise it says which patches do not help.
+    pub fn check_findings(&self, findings: &[Finding], probes: &[Probe]) -> Result<Vec<String>> {
+        let pairs = [&self.without_refresh, &self.with_refresh];
+        let mut warnings = Vec::new();
+        for probe in probes {
+            let Finding { address, verified, .. } = &findings[probe.finding];
+            let is_replaced =
+                |pair: &&Pair| pair.patched.as_ref().is_ok_and(|patched| patched.replaces(address));
+            ensure!(
+                !pairs.into_iter().filter(is_replaced).any(|pair| pair.is_new_cause(address, probe)),
+                "--verify blocks the write. With the patch, the plan has one more cause to replace {address}"
+            );
+            ensure!(
+                probe.path.in_fields().is_some()
+                    || pairs.iter().flat_map(|pair| &pair.patched).any(|patched| patched.covers(address)),
+                "--verify proves nothing, and so blocks the write: the plan leaves {address} out"
+            );
+            if pairs.iter().any(is_replaced) {
+                warnings.push(format!("--verify: with the patch, the plan still replaces {address}"));
+            } else if verified.is_some_and(|verified| verified.without_refresh >= Diff::Remains) {
+                warnings.push(format!("--verify: with the patch, {address} has a diff where it was patched"));
+            }
+        }
+        warnings.dedup();
+        Ok(warnings)
+    }
+}
+
 impl Pair {
+    fn is_new_cause(&self, address: &Address, probe: &Probe) -> bool {
+        self.diff(address, probe) == Diff::New
+            && self.patched.as_ref().is_ok_and(|patched| patched.has_cause_at(address, probe))
+    }
+
     fn diff(&self, address: &Address, probe: &Probe) -> Diff {
         let has_diff = |planned: &Planned| planned.as_ref().ok()?.has_diff(address, probe);
         match (has_diff(&self.current), has_diff(&self.patched)) {
@@ -139,14 +174,18 @@ impl Pair {
     }
 }
 
-/// A replacement or destroy that the plan of the current state does not have, or has for fewer reasons.
+/// A replacement, destroy or second creation that the plan of the current state does not have, or has for
+/// fewer reasons.
 fn new_harm(planned: &ResourceChange, current: Option<&outline::Outline>) -> Option<String> {
     let ResourceChange { address, change, action_reason, .. } = planned;
-    if !change.does("delete") && !change.replaces() {
-        return None;
-    }
     let before =
         current.and_then(|current| current.plan.change(&planned.origin())).map(|before| &before.change);
+    if !change.does("delete") && !change.replaces() {
+        // The refresh no longer finds the object, as with a wrong id.
+        let is_lost =
+            change.does("create") && current.is_some() && before.is_none_or(|before| !before.does("create"));
+        return is_lost.then(|| format!("{address} is created a second time"));
+    }
     let old_reasons = before.map(|before| before.replace_paths()).unwrap_or_default();
     let mut reasons = change.replace_paths();
     reasons.retain(|path| !old_reasons.iter().any(|old| old.overlaps(path)));

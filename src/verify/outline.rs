@@ -39,7 +39,7 @@ impl Outline {
 
     pub fn from_text(text: &str) -> Result<Self> {
         let heading = pattern(r"^ {0,2}([~+-]|-/\+) (\S+)( \(tainted\))?( \(deposed\))?");
-        let attribute = pattern(r"^ {6}(\S+): +(.*) => (.*?)( \(forces new resource\))?$");
+        let attribute = pattern(r#"^ {6}(\S.*?): +(["<].*) => (.*?)( \(forces new resource\))?$"#);
         let (mut changes, mut listed) = (Vec::<ResourceChange>::new(), HashMap::<_, Vec<_>>::new());
         for line in text.lines().skip_while(|line| !line.starts_with("Terraform will perform")) {
             if let Some(found) = heading.captures(line) {
@@ -75,8 +75,30 @@ impl Outline {
         Ok(Outline { plan: PlanJson::of(changes), listed: Some(listed) })
     }
 
+    /// Data sources are in a plan only if it puts off reading them, and the text of 0.11 has only what changes.
+    pub fn covers(&self, address: &Address) -> bool {
+        let is_data = address.instance.starts_with("data.") || address.instance.contains(".data.");
+        is_data || self.listed.is_some() || self.plan.change(address).is_some()
+    }
+
+    pub fn replaces(&self, address: &Address) -> bool {
+        self.plan.change(address).is_some_and(|planned| planned.change.replaces())
+    }
+
+    /// Whether a cause of the replacement overlaps the probe's edit. The text of 0.11 does not rule that out.
+    pub fn has_cause_at(&self, address: &Address, probe: &Probe) -> bool {
+        let causes =
+            self.plan.change(address).map(|planned| planned.change.replace_paths()).unwrap_or_default();
+        self.listed.is_some() || causes.iter().any(|cause| cause.overlaps(&probe.path))
+    }
+
     /// Whether the plan has a diff where the probe's edit is. `None` if it leaves the resource out.
     pub fn has_diff(&self, address: &Address, probe: &Probe) -> Option<bool> {
+        // A plan does not show fields. A wrong one makes it fail, and an old type makes it destroy.
+        if probe.path.in_fields().is_some() {
+            let is_destroyed = self.plan.change(address).is_some_and(|planned| planned.change.does("delete"));
+            return Some(is_destroyed && probe.path == Path::field("type"));
+        }
         if let Some(listed) = &self.listed {
             let mut paths = listed.get(&address.instance).into_iter().flatten();
             return Some(paths.any(|path| path.overlaps(&names(&probe.path))));
@@ -94,7 +116,7 @@ impl Outline {
                     || (has_old(probe, &change.before) && !has_old(probe, &planned)),
             );
         }
-        let forces_replacement = change.replace_paths().iter().any(|path| path.overlaps(&probe.path));
+        let forces_replacement = change.replace_paths().iter().any(|path| path.starts_with(&probe.path));
         // What a replacement leaves open until the apply is no diff of its own.
         let is_open = change.replaces() && wholly_known(at(&probe.path, &planned)).is_err();
         Some(

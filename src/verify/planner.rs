@@ -9,8 +9,9 @@ use anyhow::{Context, Result, bail, ensure};
 use super::outline::Outline;
 use super::shadow::Shadow;
 use crate::backend::Workdir;
-use crate::files::name_of;
-use crate::report::is_secret_name;
+use crate::files::{name_of, visible_entries};
+use crate::hcl::Source;
+use crate::report::{is_secret_name, strings_in};
 
 /// With these, a plan would read another state, write a file, or not be the plan that comes next.
 const REFUSED: [&str; 6] = ["state", "state-out", "backup", "destroy", "refresh-only", "generate-config-out"];
@@ -74,21 +75,32 @@ impl<'a> Planner<'a> {
 
     /// Values that the plan is given, and that its errors may repeat.
     pub fn variable_values(&self) -> Vec<String> {
-        let arguments = self.arguments.iter().cloned().chain(inherited_arguments());
-        let assigned =
-            arguments.filter_map(|word| Some(word.trim_start_matches("-var=").split_once('=')?.1.to_owned()));
+        let arguments = [self.arguments, &inherited_arguments()].concat();
+        let folder = &self.shadow.folder;
+        let automatic =
+            visible_entries(folder).into_iter().flatten().filter(|file| name_of(file).contains(".tfvars"));
+        let named = arguments
+            .iter()
+            .map(|word| folder.join(word.trim_start_matches('-').trim_start_matches("var-file=")));
+        let in_files = automatic.chain(named).filter_map(|file| Source::read(&file).ok()?.assignments().ok());
+        let in_files = in_files.flat_map(|values| strings_in(&values.into()));
+        let assigned = arguments
+            .iter()
+            .filter_map(|word| Some(word.trim_start_matches("-var=").split_once('=')?.1.to_owned()));
         let inherited = std::env::vars_os().filter_map(|(name, value)| {
             let name = name.to_str().filter(|name| !name.ends_with("PWD"))?;
             (name.starts_with("TF_VAR_") || is_secret_name(name))
                 .then(|| value.to_string_lossy().into_owned())
         });
-        assigned.chain(inherited).collect()
+        assigned.chain(inherited).chain(in_files).collect()
     }
 
     fn command(&self, verb: &str) -> Command {
         let mut command = Command::new(&self.program);
         command.arg(verb).current_dir(&self.shadow.folder).env("PWD", &self.shadow.folder);
         command.env("TF_DATA_DIR", self.shadow.data_folder()).env("TF_WORKSPACE", self.workspace);
+        // A provider that is killed leaves its socket there.
+        command.env("TMPDIR", self.shadow.scratch());
         command.envs([("TF_INPUT", "0"), ("TF_IN_AUTOMATION", "1"), ("CHECKPOINT_DISABLE", "1")]);
         let for_others = ["TF_CLI_ARGS", "TF_CLI_ARGS_show"].into_iter().filter(|_| verb != "plan");
         for name in ["TF_LOG", "TF_LOG_PATH", "TF_ENCRYPTION"].into_iter().chain(for_others) {

@@ -14,13 +14,17 @@ use tempfile::TempDir;
 use walkdir::WalkDir;
 
 use crate::backend::{STATE_FILE, WORKSPACE_FOLDER, Workdir};
-use crate::evidence::{ModuleFile, data_folder, module_files};
+use crate::evidence::{ModuleFile, data_folder, installed_modules, module_files};
 use crate::files::{folder_of, name_of, write_private};
 use crate::hcl::Source;
 use crate::unix;
 
 /// The blocks within `terraform` that say where and how the state is stored.
 const STORAGE_BLOCKS: [&str; 4] = ["backend", "cloud", "state_store", "encryption"];
+
+/// Large folders that tools keep, and that no configuration writes to.
+const LINKED: [&str; 6] =
+    [".git", ".terraform", ".terragrunt-cache", ".venv", "node_modules", crate::apply::FOLDER];
 
 pub struct Shadow {
     /// Removed, with the state in it, when this is dropped.
@@ -35,11 +39,18 @@ impl Shadow {
         let real = workdir.folder.canonicalize()?;
         let mirror =
             |path: &Path| scratch.path().join("root").join(path.components().skip(1).collect::<PathBuf>());
-        for (child, parent) in real.ancestors().zip(real.ancestors().skip(1)) {
-            link_entries(parent, &mirror(parent), &[&name_of(child)])?;
-        }
         let folder = mirror(&real);
-        copy(&real, &folder, scratch.path())?;
+        let copied = [vec![real.clone()], local_modules(&real)].concat();
+        for original in &copied {
+            copy(original, &mirror(original), &[scratch.path().canonicalize()?, real.clone()])?;
+        }
+        for parent in copied
+            .iter()
+            .flat_map(|original| original.ancestors().skip(1))
+            .filter(|parent| !parent.starts_with(&real))
+        {
+            link_entries(parent, &mirror(parent), &[])?;
+        }
         link_entries(&data_folder(&real), &scratch.path().join("data"), &[STATE_FILE, "environment"])?;
         module_files(&real)?.iter().try_for_each(|file| drop_storage(file, &folder))?;
         let state_file = match workdir.workspace.as_str() {
@@ -48,6 +59,10 @@ impl Shadow {
         };
         fs::create_dir_all(folder_of(&state_file))?;
         Ok(Shadow { scratch, folder, state_file })
+    }
+
+    pub fn scratch(&self) -> &Path {
+        self.scratch.path()
     }
 
     pub fn data_folder(&self) -> PathBuf {
@@ -63,23 +78,37 @@ impl Shadow {
     }
 }
 
-/// A folder that cannot be listed stays empty.
+/// The folders of the modules that `init` found outside `root`.
+fn local_modules(root: &Path) -> Vec<PathBuf> {
+    let entries = installed_modules(root).into_iter();
+    let mut folders: Vec<_> =
+        entries.filter_map(|entry| root.join(entry["Dir"].as_str()?).canonicalize().ok()).collect();
+    folders.retain(|folder| !folder.starts_with(root));
+    folders.sort();
+    folders.dedup_by(|inner, outer| inner.starts_with(outer));
+    folders
+}
+
+/// Leaves what `mirror` has already. A folder that cannot be listed stays empty.
 fn link_entries(real: &Path, mirror: &Path, except: &[&str]) -> Result<()> {
     fs::create_dir_all(mirror)?;
     let entries = real.read_dir().into_iter().flatten().flatten();
-    let mut wanted = entries.filter(|entry| !except.iter().any(|name| entry.file_name() == *name));
+    let mut wanted = entries.filter(|entry| {
+        !except.iter().any(|name| entry.file_name() == *name)
+            && mirror.join(entry.file_name()).symlink_metadata().is_err()
+    });
     Ok(wanted.try_for_each(|entry| unix::link(&entry.path(), &mirror.join(entry.file_name())))?)
 }
 
-/// Files are copied, since a data source such as `archive_file` writes during a plan. Hidden folders are linked.
-fn copy(real: &Path, mirror: &Path, scratch: &Path) -> Result<()> {
-    let (scratch, mut entries) = (scratch.canonicalize()?, WalkDir::new(real).into_iter());
+/// Files are copied, since a data source such as `archive_file` writes during a plan.
+fn copy(real: &Path, mirror: &Path, left_out: &[PathBuf]) -> Result<()> {
+    let mut entries = WalkDir::new(real).into_iter();
     while let Some(entry) = entries.next() {
         let entry = entry?;
         let (name, to) = (name_of(entry.path()), mirror.join(entry.path().strip_prefix(real)?));
         let is_state = entry.depth() == 1 && name.trim_start_matches('.').starts_with(STATE_FILE);
-        let is_left_out = is_state || entry.path() == scratch;
-        let is_linked = entry.depth() > 0 && name.starts_with('.') && entry.file_type().is_dir();
+        let is_left_out = is_state || (entry.depth() > 0 && left_out.iter().any(|path| path == entry.path()));
+        let is_linked = entry.depth() > 0 && LINKED.contains(&name.as_str()) && entry.file_type().is_dir();
         if (is_left_out || is_linked) && entry.file_type().is_dir() {
             entries.skip_current_dir();
         }

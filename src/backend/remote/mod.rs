@@ -23,7 +23,7 @@ pub use places::{is_native, unsupported};
 
 use super::lock::{Attempt, LockInfo, acquire};
 use super::settings::BackendSettings;
-use super::{Backend, BackendError, Commit, Provenance, Snapshot};
+use super::{Backend, BackendError, Commit, Content, Provenance, Snapshot};
 use net::RequestError;
 
 /// How much of an object is enough to tell a state from anything else.
@@ -231,15 +231,17 @@ impl RemoteState {
 
 impl Backend for RemoteState {
     fn read(&self) -> Result<Snapshot> {
-        Ok(Snapshot { bytes: self.fetch()?.ok_or(BackendError::Missing)?.bytes })
+        Ok(self.fetch()?.ok_or(BackendError::Missing)?.bytes.into())
     }
 
     fn peek(&self) -> Result<Vec<u8>> {
         Ok(self.service.get(&self.key, Some(PEEK))?.unwrap_or_default().bytes)
     }
 
-    fn commit(&self, snapshot: &Snapshot, bytes: &[u8], commit: &mut Commit) -> Result<()> {
+    fn commit(&self, snapshot: &Snapshot, content: &Content, commit: &mut Commit) -> Result<()> {
         self.check_writable()?;
+        let text = content.joined();
+        let bytes = text.as_bytes();
         if self.without_lock || matches!(self.service.lock_mode(), LockMode::Absent) {
             return self.replace(snapshot, bytes, None, commit);
         }

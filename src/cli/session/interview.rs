@@ -9,8 +9,9 @@ use crate::cli::console;
 use crate::cli::migrations::explanation;
 use crate::cli::settings::Settings;
 use crate::plan::{Decision, InputUse, Inputs, Reviewer};
-use crate::report::{BOLD, Finding, Left, LeftReason, Verdict, field, paint, text};
+use crate::report::{BOLD, Change, Finding, Input as Needed, Left, LeftReason, Verdict, field, paint, text};
 use crate::state::Address;
+use crate::text::printable;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Answer {
@@ -72,7 +73,8 @@ impl<'a> Interview<'a> {
     }
 
     fn wants(&mut self, finding: &Finding) -> Result<bool> {
-        let paths = finding.changes.iter().map(|change| change.path.clone());
+        // A finding that waits for a choice shows its changes only once that is made, and is then asked about again.
+        let paths = finding.changes.iter().map(Change::place);
         let keys: Vec<_> =
             paths.map(|path| (finding.migration.clone(), finding.address.clone(), path)).collect();
         let known: Option<Vec<bool>> = keys.iter().map(|key| self.answers.get(key).copied()).collect();
@@ -117,13 +119,11 @@ impl<'a> Interview<'a> {
                     return Ok(true);
                 }
                 Answer::Explain => {
-                    let about = self
-                        .settings
-                        .migrations
-                        .iter()
-                        .map(|m| &m.about)
-                        .find(|about| about.id == finding.migration);
-                    console::say(&(about.map(explanation).unwrap_or_default() + &text::next_step(finding)));
+                    let migration = self.settings.migrations.iter().find(|m| m.about.id == finding.migration);
+                    console::say(
+                        &(migration.copied().map(explanation).unwrap_or_default()
+                            + &text::next_step(finding)),
+                    );
                 }
                 Answer::Quit => bail!("the user quit"),
             }
@@ -134,6 +134,10 @@ impl<'a> Interview<'a> {
     fn ask_for_inputs(&mut self, uses: &[InputUse]) -> Result<bool> {
         let mut has_news = false;
         for InputUse { shown, key } in uses {
+            if !shown.choices.is_empty() {
+                has_news |= !shown.supplied && self.ask_for_choice(shown)?;
+                continue;
+            }
             if !self.asked_for.insert((shown.name.clone(), key.as_deref().map(str::to_ascii_lowercase))) {
                 continue;
             }
@@ -142,7 +146,7 @@ impl<'a> Interview<'a> {
             if shown.supplied {
                 continue;
             }
-            let name = crate::text::printable(&shown.name);
+            let name = printable(&shown.name);
             let value = console::prompt(|| match shown.sensitive {
                 true => Password::new()
                     .with_prompt(format!("{name} (hidden; Enter alone skips)"))
@@ -159,6 +163,17 @@ impl<'a> Interview<'a> {
             }
         }
         Ok(has_news)
+    }
+
+    fn ask_for_choice(&mut self, input: &Needed) -> Result<bool> {
+        console::say(&field("Needs", &text::input(input).1));
+        let labels = input.choices.iter().map(|choice| printable(choice)).chain(["None of these".into()]);
+        let menu =
+            Select::new().with_prompt(printable(&input.name)).items(labels).default(input.choices.len());
+        let choice = console::prompt(|| menu.max_length(15).interact_opt())?
+            .and_then(|index| input.choices.get(index));
+        choice.iter().for_each(|choice| self.inputs.choose(&input.name, choice));
+        Ok(choice.is_some())
     }
 
     fn decide(&mut self, finding: &Finding, uses: &[InputUse]) -> Result<Decision> {

@@ -8,6 +8,16 @@ use super::data_folder;
 use crate::evidence::{Constraint, parse_version};
 use crate::files::Limit;
 
+/// The entries of the manifest that `init` writes.
+pub fn installed_modules(root: &Path) -> Vec<Value> {
+    let manifest =
+        Limit::SOURCE.read_text(&data_folder(root).join("modules/modules.json")).unwrap_or_default();
+    serde_json::from_str::<Value>(&manifest).unwrap_or_default()["Modules"]
+        .as_array()
+        .cloned()
+        .unwrap_or_default()
+}
+
 /// `key` names the call from the root down, as in `network.subnets`. `None` if it is not installed as it is called.
 pub fn module_folder(
     root: &Path,
@@ -19,9 +29,7 @@ pub fn module_folder(
     if source.starts_with("./") || source.starts_with("../") {
         return Some(tidy(&caller.join(source)));
     }
-    let manifest = Limit::SOURCE.read_text(&data_folder(root).join("modules/modules.json")).ok()?;
-    let manifest: Value = serde_json::from_str(&manifest).ok()?;
-    let entry = manifest["Modules"].as_array()?.iter().find(|entry| entry["Key"] == key)?;
+    let entry = installed_modules(root).into_iter().find(|entry| entry["Key"] == key)?;
     // `init` records a shorthand such as `git@host:team/repo` in its long form.
     let plain = |source: &str| source.replace("git::", "").replace(".git", "").replace(':', "/");
     let allows = |wanted| {

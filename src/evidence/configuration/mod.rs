@@ -17,13 +17,15 @@ use serde_json::{Map, Value};
 
 pub use body::json_blocks;
 pub use files::{ModuleFile, data_folder, module_files};
+pub use installed::installed_modules;
 
+use crate::expr::Pattern;
 use crate::hcl::Position;
 use crate::json::Path;
-use crate::state::{Resource, module_steps};
+use crate::state::{Instance, Provider, Resource, module_steps};
 use body::Item;
 use evaluate::Environment;
-use module::Module;
+use module::{Declaration, Module};
 
 /// Arguments that are Terraform's own, and no part of the resource.
 const META_ARGUMENTS: [&str; 7] =
@@ -35,6 +37,8 @@ type ModuleInstance = (Rc<Module>, Environment);
 
 pub struct Configuration {
     root: PathBuf,
+    /// Terraform passes over `.tofu` files, so a module that has one cannot tell.
+    pub may_be_terraform: bool,
     /// Those of the root module, from a plan.
     variables: Option<Map<String, Value>>,
     modules: RefCell<HashMap<PathBuf, Rc<Module>>>,
@@ -54,7 +58,13 @@ pub struct Declared {
 
 impl Configuration {
     pub fn new(root: PathBuf, variables: Option<Map<String, Value>>) -> Self {
-        Configuration { root, variables, modules: RefCell::default(), instances: RefCell::default() }
+        Configuration {
+            root,
+            variables,
+            may_be_terraform: false,
+            modules: RefCell::default(),
+            instances: RefCell::default(),
+        }
     }
 
     /// A root module of one file that is not on disk.
@@ -64,34 +74,39 @@ impl Configuration {
         Ok(configuration)
     }
 
-    pub fn declared(&self, resource: &Resource, key: Option<&Value>) -> Told<Declared> {
+    pub fn declared(&self, instance: Instance) -> Told<Rc<Declared>> {
+        let resource = instance.resource;
         let (module, environment) = &*self.instance(&resource.module)?;
-        let mode = if resource.is_data { "data" } else { "resource" };
-        let declaration = module.find(&[mode, &resource.kind, &resource.name])?;
-        let arguments = |environment: &Environment| {
-            let mut arguments = environment.body(&declaration.body);
-            arguments.retain(|name, _| !META_ARGUMENTS.contains(&name.as_str()));
-            Value::from(arguments)
-        };
-        let ignored = declaration
-            .body
-            .block("lifecycle")
+        let declaration = module.find(&key_of(resource, &resource.kind))?;
+        // Without variables, all instances of a declaration read the same.
+        if !environment.has_variables() {
+            return declaration.plain.get_or_init(|| Declared::of(declaration, environment)).clone();
+        }
+        Declared::of(declaration, &environment.for_instance(&declaration.body, instance.key().as_ref()))
+    }
+
+    /// Whether a resource of this module and name is declared with the type `kind`. `None` if that cannot be told.
+    pub fn has(&self, resource: &Resource, kind: &str) -> Option<bool> {
+        self.instance(&resource.module).ok()?.0.has(&key_of(resource, kind))
+    }
+
+    /// The source that `required_providers` gives a local name.
+    pub fn required_provider(&self, module: &str, name: &str) -> Option<Provider> {
+        let instance = self.instance(module).ok()?;
+        let required = instance
             .0
-            .get("ignore_changes")
-            .map_or(Some(Vec::new()), ignored_paths);
-        Ok(Declared {
-            at: declaration.at.clone(),
-            literal: arguments(&Environment::default()),
-            evaluated: arguments(&environment.for_instance(&declaration.body, key)),
-            ignored: ignored.ok_or("its `ignore_changes` is not a list of paths")?,
-        })
+            .all("terraform")
+            .filter_map(|(_, body)| body.block("required_providers").0.remove(name))
+            .last()?;
+        Provider::parse(Environment::default().item(&required)["source"].as_str()?)
+            .filter(|source| !source.is_legacy())
     }
 
     fn module(&self, folder: PathBuf) -> Rc<Module> {
         self.modules
             .borrow_mut()
             .entry(folder)
-            .or_insert_with_key(|folder| Rc::new(Module::read(folder)))
+            .or_insert_with_key(|folder| Rc::new(Module::read(folder, self.may_be_terraform)))
             .clone()
     }
 
@@ -130,27 +145,49 @@ impl Configuration {
     }
 }
 
+fn key_of<'k>(resource: &'k Resource, kind: &'k str) -> [&'k str; 3] {
+    [if resource.is_data { "data" } else { "resource" }, kind, &resource.name]
+}
+
+impl Declared {
+    fn of(declaration: &Declaration, environment: &Environment) -> Told<Rc<Self>> {
+        let arguments = |environment: &Environment| {
+            let mut arguments = environment.body(&declaration.body);
+            arguments.retain(|name, _| !META_ARGUMENTS.contains(&name.as_str()));
+            Value::from(arguments)
+        };
+        let ignored = declaration
+            .body
+            .block("lifecycle")
+            .0
+            .get("ignore_changes")
+            .map_or(Some(Vec::new()), ignored_paths);
+        Ok(Rc::new(Declared {
+            at: declaration.at.clone(),
+            literal: arguments(&Environment::default()),
+            evaluated: arguments(environment),
+            ignored: ignored.ok_or("its `ignore_changes` is not a list of paths")?,
+        }))
+    }
+}
+
 /// Terraform 0.11 and JSON syntax write the paths in quotes.
 fn ignored_paths(item: &Item) -> Option<Vec<Path>> {
     let path = |text: &str| match text.trim().trim_start_matches("${").trim_end_matches('}') {
         "*" => Some(Path::default()),
         text => Path::parse(text).ok(),
     };
-    let written = |item: &Expression| path(item.as_str().unwrap_or(&item.to_string()));
+    let written = |source, item: &Expression| match item.as_str() {
+        Some(text) => path(text),
+        None => Pattern::compile_all(source, item).ok()?.pop().map(|pattern| pattern.start().0),
+    };
     match item {
         Item::Attribute(_, list) if list.as_variable().is_some_and(|word| word.as_str() == "all") => {
             Some(vec![Path::default()])
         }
-        Item::Attribute(_, list) => list.as_array()?.iter().map(|item| written(&undecorated(item))).collect(),
+        Item::Attribute(source, list) => list.as_array()?.iter().map(|item| written(source, item)).collect(),
         Item::Json(_, all) if all == "all" => Some(vec![Path::default()]),
         Item::Json(_, list) => list.as_array()?.iter().map(|item| path(item.as_str()?)).collect(),
         Item::Blocks(_) => None,
     }
-}
-
-/// Without the comments around it.
-fn undecorated(expression: &Expression) -> Expression {
-    let mut bare = expression.clone();
-    hcl_edit::Decorate::decor_mut(&mut bare).clear();
-    bare
 }

@@ -1,12 +1,16 @@
 //! One module's files, read and merged.
 
+use std::cell::OnceCell;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 
 use anyhow::Result;
 
 use super::body::Body;
 use super::files::module_files;
+use super::{Declared, Told};
+use crate::files::name_of;
 use crate::hcl::{Position, Source};
 use crate::json::Node;
 
@@ -17,6 +21,8 @@ const KINDS: [(&str, usize); 6] =
 pub struct Declaration {
     pub at: Position,
     pub body: Body,
+    /// What it says when no variable is known.
+    pub plain: OnceCell<Told<Rc<Declared>>>,
 }
 
 #[derive(Default)]
@@ -32,13 +38,25 @@ pub struct Module {
 
 impl Module {
     /// Never fails: what cannot be read is a gap.
-    pub fn read(folder: &Path) -> Self {
+    pub fn read(folder: &Path, may_be_terraform: bool) -> Self {
         let mut module = Module { folder: folder.to_owned(), ..Module::default() };
         let Ok(files) = module_files(folder) else {
             return Module { gap: Some(format!("{} cannot be read", folder.display())), ..module };
         };
         for file in files {
             let path = file.path.strip_prefix(".").unwrap_or(&file.path);
+            if may_be_terraform && name_of(path).trim_end_matches(".json").ends_with(".tofu") {
+                let gap = Some(format!(
+                    "{} counts only for OpenTofu, and the lock file is Terraform's",
+                    path.display()
+                ));
+                return Module {
+                    folder: folder.to_owned(),
+                    override_gap: gap.clone(),
+                    gap,
+                    ..Module::default()
+                };
+            }
             match Source::read(path)
                 .and_then(|source| if file.is_json { in_json(&source) } else { in_hcl(&source) })
             {
@@ -70,15 +88,22 @@ impl Module {
         }
     }
 
-    /// The error says why the configuration cannot tell.
-    pub fn find(&self, key: &[&str]) -> Result<&Declaration, String> {
-        let found = self.blocks.get(&Vec::from_iter(key.iter().map(|part| part.to_string())));
-        let name = key.join(".").replacen("resource.", "", 1);
-        match (found.map_or(&[][..], Vec::as_slice), &self.override_gap) {
+    fn declarations(&self, key: &[&str]) -> &[Declaration] {
+        self.blocks.get(&Vec::from_iter(key.iter().map(|part| part.to_string()))).map_or(&[], Vec::as_slice)
+    }
+
+    /// `None` if it may be in a file that we could not read.
+    pub fn has(&self, key: &[&str]) -> Option<bool> {
+        Some(!self.declarations(key).is_empty()).filter(|found| *found || self.gap.is_none())
+    }
+
+    pub fn find(&self, key: &[&str]) -> Told<&Declaration> {
+        let name = || key.join(".").replacen("resource.", "", 1);
+        match (self.declarations(key), &self.override_gap) {
             (_, Some(gap)) => Err(gap.clone()),
             ([only], None) => Ok(only),
-            ([], None) => Err(self.gap.clone().unwrap_or_else(|| format!("it does not declare {name}"))),
-            _ => Err(format!("it declares {name} twice")),
+            ([], None) => Err(self.gap.clone().unwrap_or_else(|| format!("it does not declare {}", name()))),
+            _ => Err(format!("it declares {} twice", name())),
         }
     }
 
@@ -94,10 +119,23 @@ fn in_hcl(source: &Source) -> Result<Vec<(Vec<String>, Declaration)>> {
     let wanted = file.blocks().filter(|block| KINDS.contains(&(block.ident.as_str(), block.labels.len())));
     let declared = wanted.map(|block| {
         let key = [block.ident.as_str()].into_iter().chain(block.labels.iter().map(|label| label.as_str()));
-        let declaration = Declaration { at: source.at(block), body: Body::from_hcl(source, &block.body) };
+        let declaration = Declaration {
+            plain: OnceCell::new(),
+            at: source.at(block),
+            body: Body::from_hcl(source, &block.body),
+        };
         (key.map(str::to_owned).collect(), declaration)
     });
     Ok(declared.collect())
+}
+
+fn repeats_a_key(node: Node) -> bool {
+    let members = node.members().unwrap_or_default().0;
+    let mut seen = std::collections::HashSet::new();
+    members
+        .iter()
+        .any(|member| (member.name() != "//" && !seen.insert(member.name())) || repeats_a_key(member.value))
+        || node.elements().unwrap_or_default().into_iter().any(repeats_a_key)
 }
 
 fn in_json(source: &Source) -> Result<Vec<(Vec<String>, Declaration)>> {
@@ -106,9 +144,9 @@ fn in_json(source: &Source) -> Result<Vec<(Vec<String>, Declaration)>> {
     fn below((key, _, node): Labelled) -> Vec<Labelled> {
         let objects = node.elements().unwrap_or_else(|| vec![node]);
         let members = objects.into_iter().filter_map(Node::members).flat_map(|members| members.0);
-        let labelled = members.filter(|member| member.name != "//");
+        let labelled = members.filter(|member| member.name() != "//");
         labelled
-            .map(|member| ([&key[..], &[member.name.into()]].concat(), member.key, member.value))
+            .map(|member| ([&key[..], &[member.name().into()]].concat(), member.key, member.value))
             .collect()
     }
     let (root, mut declared) = (Node::parse(&source.text)?, Vec::new());
@@ -118,9 +156,13 @@ fn in_json(source: &Source) -> Result<Vec<(Vec<String>, Declaration)>> {
             (0..*labels).fold(vec![top], |found, _| found.into_iter().flat_map(below).collect())
         {
             let at = source.at_offset(name.span_in(&source.text).start);
-            for body in super::json_blocks(&node.decode()?) {
-                declared
-                    .push((key.clone(), Declaration { body: Body::from_json(&at, body), at: at.clone() }));
+            let bodies = node.decode()?;
+            anyhow::ensure!(!repeats_a_key(node), "a repeated key stands for several blocks");
+            for body in super::json_blocks(&bodies) {
+                declared.push((
+                    key.clone(),
+                    Declaration { plain: OnceCell::new(), body: Body::from_json(&at, body), at: at.clone() },
+                ));
             }
         }
     }

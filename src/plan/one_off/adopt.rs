@@ -1,9 +1,10 @@
 //! Writing a planned value into the state, so that an imported resource is not replaced.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
 
-use super::{require, setting};
+use super::locate::{lack, resolve};
+use super::setting;
 use crate::expr::{equal, wholly_known};
 use crate::json::{Path, Step};
 use crate::plan::subject::Subject;
@@ -13,7 +14,7 @@ pub const NEXT: &str = "This tells Terraform that the change is already real, an
                         if the real object has this value. Then run `terraform plan`.";
 
 pub fn edits(subject: &Subject, named: &[Path]) -> Result<Vec<Edit>> {
-    if subject.resource.is_data {
+    if subject.instance.resource.is_data {
         return Ok(Vec::new());
     }
     let change = subject.dossier.change().context("the plan leaves it out")?;
@@ -27,8 +28,12 @@ pub fn edits(subject: &Subject, named: &[Path]) -> Result<Vec<Edit>> {
     let mut edits = Vec::new();
     for path in paths {
         let (stored, planned) = (&subject.object.attributes, subject.dossier.planned());
-        if path.get(&change.before).is_none() && wholly_known(&subject.dossier.planned_at(&path)).is_ok() {
-            require(subject, &path, planned, "the plan")?;
+        let path = resolve(&path, planned);
+        if path.get(&change.before).is_none()
+            && wholly_known(&subject.dossier.planned_at(&path)).is_ok()
+            && let Some(lack) = lack(subject, &path, planned)
+        {
+            bail!("the plan {lack}");
         }
         let path = widened(path, [stored, planned]);
         let shown = subject.veil(Vec::new()).path(&path);
@@ -42,6 +47,26 @@ pub fn edits(subject: &Subject, named: &[Path]) -> Result<Vec<Edit>> {
         }
     }
     Ok(edits)
+}
+
+/// What the plan calls sensitive among the adopted values. Unmarked, Terraform would show it, and plan an update.
+pub fn marks(subject: &Subject, edits: &[Edit]) -> Vec<Path> {
+    let mut marks =
+        subject.dossier.change().map(|change| change.planned_sensitive_paths()).unwrap_or_default();
+    marks.retain(|mark| {
+        edits.iter().any(|edit| matches!(edit.action, Action::Set(_)) && edit.path.overlaps(mark))
+    });
+    marks
+}
+
+/// Says so if the edits leave a cause of the replacement.
+pub fn warning(subject: &Subject, edits: &[Edit]) -> Option<String> {
+    let (veil, mut causes) = (subject.veil(Vec::new()), subject.dossier.change()?.replace_paths());
+    causes.retain(|cause| !edits.iter().any(|edit| edit.path.overlaps(cause)));
+    let causes = Vec::from_iter(causes.iter().map(|cause| veil.path(cause).to_string()));
+    (!causes.is_empty()).then(|| {
+        format!("The plan also replaces it because of {}, which this leaves as it is.", causes.join(", "))
+    })
 }
 
 /// A block or an element that one side lacks is adopted with what holds it.

@@ -1,90 +1,128 @@
 //! An edit that the user names, as a finding like any other.
 
 mod adopt;
+mod assign;
+mod locate;
 
-use anyhow::{Context as _, Result, ensure};
+use anyhow::{Context as _, Result};
 use serde_json::Value;
 
+pub use assign::{Assignment, Given, Sample};
+
+use super::patch::Layer;
 use super::subject::Subject;
 use super::{Context, Plan, Probe, narrow};
 use crate::json::{Lines, Path};
 use crate::migration::Effect;
-use crate::report::{Finding, KnownSecrets, Outcome, Verdict};
+use crate::report::{Change, Finding, KnownSecrets, Outcome, Verdict};
 use crate::state::{Action, Edit, State};
 
 pub enum OneOff {
     /// With no path, those that force the replacement.
     Adopt(Vec<Path>),
+    Assign(Assignment),
+}
+
+/// How the instances at the address fared with an [`Assignment`].
+#[derive(Default)]
+pub struct Tally {
+    /// Those that are edited, or are as wanted already.
+    pub reached: usize,
+    /// Those that lack the path.
+    pub missed: usize,
+    /// Why an instance was passed over. One that has the path with another value says more than one without it.
+    pub reason: Option<(bool, String)>,
+    /// One for each resource type.
+    pub samples: Vec<Sample>,
+}
+
+impl Tally {
+    pub fn merge(&mut self, other: Tally) {
+        (self.reached, self.missed) = (self.reached + other.reached, self.missed + other.missed);
+        if other.reason.as_ref().map(|(has_path, _)| has_path)
+            > self.reason.as_ref().map(|(has_path, _)| has_path)
+        {
+            self.reason = other.reason;
+        }
+        for sample in other.samples {
+            match self.samples.iter_mut().find(|known| known.kind == sample.kind) {
+                Some(known) => known.is_secret |= sample.is_secret,
+                None => self.samples.push(sample),
+            }
+        }
+    }
 }
 
 impl OneOff {
-    /// It stands in place of a migration's id.
-    pub fn name(&self) -> &'static str {
+    /// What stands in place of a migration's id, its summary and its next step.
+    fn wording(&self) -> (&'static str, &'static str, &'static str) {
+        const NEXT: &str = "Run `terraform plan`. The edit changes the state only, and no real object.";
         match self {
-            OneOff::Adopt(_) => "adopt",
-        }
-    }
-
-    /// The summary and the next step.
-    fn wording(&self) -> (&'static str, &'static str) {
-        match self {
-            OneOff::Adopt(_) => ("Take the planned value as the real one", adopt::NEXT),
+            OneOff::Adopt(_) => ("adopt", "Take the planned value as the real one", adopt::NEXT),
+            OneOff::Assign(Assignment { value: Some(_), .. }) => ("set", "Set a value", NEXT),
+            OneOff::Assign(_) => ("unset", "Remove a value", NEXT),
         }
     }
 
     /// Edits each current instance that the context's targets cover.
     pub fn examine(&self, state: &State, context: &Context) -> Result<Plan> {
-        let (mut plan, mut lines, secrets) =
-            (Plan::default(), Lines::new(state.text), KnownSecrets::of(state));
-        for (resource_number, resource) in state.resources.iter().enumerate() {
-            for (number, instance) in resource.instances(state.text)?.iter().enumerate() {
-                let address = &instance.address;
-                if address.deposed.is_some()
-                    || !context.targets.iter().any(|target| target.covers(&address.instance))
-                {
-                    continue;
-                }
-                let subject = Subject::new(state, resource, instance, context.evidence, &secrets)?;
-                let edits = self.edits(&subject).with_context(|| address.to_string())?;
-                if edits.is_empty() {
-                    continue;
-                }
-                let edited = subject.edited(&edits).with_context(|| address.to_string())?;
-                plan.patch.replace((resource_number, number), instance.node.span_in(state.text), edited.text);
-                plan.probes.extend(Probe::all(plan.findings.len(), &edits, &subject.object));
-                plan.findings.push(self.finding(&subject, &edits, lines.of(instance.node)));
+        let (mut plan, mut layer) = (Plan::default(), Layer::default());
+        let (lines, secrets) = (Lines::new(state.text), KnownSecrets::of(state));
+        for (number, instance) in state.instances() {
+            let address = instance.address();
+            if address.deposed.is_some()
+                || !context.targets.iter().any(|target| target.covers(&address.instance))
+            {
+                continue;
             }
+            let mut edit = || -> Result<()> {
+                let mut subject = Subject::new(state, instance, context.evidence, &secrets)?;
+                let mut edits = match self {
+                    OneOff::Adopt(paths) => adopt::edits(&subject, paths)?,
+                    OneOff::Assign(assignment) => assignment.edits(&mut subject, &mut plan.tally)?,
+                };
+                edits.sort_by(|a, b| a.path.cmp(&b.path));
+                edits.dedup_by(|inner, outer| inner.path.starts_with(&outer.path));
+                if !edits.is_empty() {
+                    let marks =
+                        if let OneOff::Adopt(_) = self { adopt::marks(&subject, &edits) } else { Vec::new() };
+                    let edited = subject.edited(&edits)?.marked(
+                        &marks,
+                        &state.style,
+                        state.margin_at(instance.offset()),
+                    )?;
+                    layer.replace_instance(number, instance, edited.text);
+                    plan.probes.extend(
+                        edits
+                            .iter()
+                            .map(|edit| Probe::of(edit, &subject.object).of_finding(plan.findings.len())),
+                    );
+                    plan.findings.push(self.finding(&subject, &edits, lines.of(instance.offset())));
+                }
+                Ok(())
+            };
+            edit().with_context(|| address.to_string())?;
         }
+        plan.patch.finish(state, layer)?;
         Ok(plan)
     }
 
-    fn edits(&self, subject: &Subject) -> Result<Vec<Edit>> {
-        let mut edits = match self {
-            OneOff::Adopt(paths) => adopt::edits(subject, paths)?,
-        };
-        edits.sort_by(|a, b| a.path.cmp(&b.path));
-        edits.dedup_by(|inner, outer| inner.path.starts_with(&outer.path));
-        Ok(edits)
-    }
-
     fn finding(&self, subject: &Subject, edits: &[Edit], line: usize) -> Finding {
-        let (veil, (summary, next)) = (subject.veil(Vec::new()), self.wording());
-        let change = |edit: &Edit| match &edit.action {
-            Action::Set(value) => veil.change(&edit.path, value, false),
-            _ => veil.removal(&edit.path),
-        };
+        let (name, summary, next) = self.wording();
+        let warning = matches!(self, OneOff::Adopt(_)).then(|| adopt::warning(subject, edits)).flatten();
         Finding {
-            migration: self.name().into(),
+            migration: name.into(),
             revision: 1,
             summary: summary.into(),
-            address: subject.instance.address.clone(),
+            address: subject.address.clone(),
             line,
             configuration: subject.declaration(),
             verdict: Verdict::Confirmed,
+            only_when_named: false,
             because: "you named it".into(),
             effect: Effect::Unknown,
-            changes: edits.iter().map(change).collect(),
-            next: next.into(),
+            changes: changes(subject, edits),
+            next: warning.map_or(next.into(), |warning| format!("{warning}\n{next}")),
             commands: Vec::new(),
             inputs: Vec::new(),
             outcome: Outcome::Planned,
@@ -94,33 +132,16 @@ impl OneOff {
     }
 }
 
-/// The smallest edits that give `path` the value `new`.
-fn setting(subject: &Subject, path: &Path, new: &Value) -> Vec<Edit> {
-    narrow(path, path.get(&subject.object.attributes), new, subject.object.is_flat())
+fn changes(subject: &Subject, edits: &[Edit]) -> Vec<Change> {
+    let veil = subject.veil(Vec::new());
+    let change = |edit: &Edit| match &edit.action {
+        Action::Set(value) => veil.change(&edit.path, value, false),
+        _ => veil.removal(&edit.path),
+    };
+    edits.iter().map(change).collect()
 }
 
-/// Fails unless `root` has `path`, and then names the nearest that it has.
-fn require(subject: &Subject, path: &Path, root: &Value, holder: &str) -> Result<()> {
-    let known = (0..path.0.len())
-        .map(|length| Path(path.0[..length].to_vec()))
-        .rfind(|start| start.get(root).is_some());
-    let start = known.unwrap_or_default();
-    let hint = || {
-        let veil = subject.veil(Vec::new());
-        match (start.get(root), &path.0[start.0.len()]) {
-            (Some(Value::Array(items)), _) => {
-                format!("; {start} is a list of {}, as in {}", items.len(), start.child(0))
-            }
-            (Some(Value::Object(map)), crate::json::Step::Key(wrong)) => {
-                let shown = map
-                    .keys()
-                    .filter(|key| veil.path(&start.child(key.as_str())) == start.child(key.as_str()));
-                crate::text::suggestion(wrong, shown.map(String::as_str))
-            }
-            (Some(Value::Object(_)), _) => format!("; {start} is not a list"),
-            _ => format!("; {start} has nothing in it"),
-        }
-    };
-    ensure!(path.get(root).is_some(), "{holder} has no {path}{}", hint());
-    Ok(())
+/// The smallest edits that give `path` the value `new`.
+fn setting(subject: &Subject, path: &Path, new: &Value) -> Vec<Edit> {
+    narrow(path, subject.object.get(path), new, subject.object.is_flat() && path.in_fields().is_none())
 }

@@ -1,0 +1,36 @@
+migration "null-identity" {
+  revision = 1
+  summary  = "A resource's identity has only nulls"
+  effect   = "lasting"
+  links    = ["https://github.com/hashicorp/terraform-provider-aws/issues/44330"]
+
+  why = <<-EOT
+    A failed update can store an identity with no values. aws 6.13.0 and 6.14.0, and kubernetes 2.38.0 and 3.1.0,
+    then stop every refresh with "Unexpected Identity Change". Without it, the next refresh stores the real one.
+  EOT
+
+  caution = "An identity that is only partly null is normal, and is left."
+  proven  = "The tests patch a state that aws 6.13.0 wrote, and run no plan."
+  next    = "Run `terraform apply -refresh-only`, which stores the real identity."
+
+  match {
+    types = ["*"]
+    when  = field("identity") != null
+  }
+
+  edit {
+    field  = identity
+    when   = try(length(it) > 0 && alltrue([for value in it : value == null]), false)
+    remove = true
+  }
+
+  test "an identity of nulls goes" {
+    verdict      = "confirmed"
+    fields       = { identity_schema_version = 0, identity = { account_id = null, name = null } }
+    after_fields = { identity_schema_version = 0 }
+  }
+
+  test "a partly null one stays" {
+    fields = { identity = { account_id = null, name = "demo" } }
+  }
+}

@@ -1,0 +1,63 @@
+//! The bytes of a state, as they were read and as they will be written.
+
+use std::borrow::Cow;
+use std::io::{self, BufWriter, Write};
+use std::sync::OnceLock;
+
+use crate::text::sha256_of_all;
+
+/// Below this, a second thread costs more than it saves.
+const LARGE: usize = 1 << 20;
+
+/// A state's bytes at one moment. None at all stand for a state that does not exist.
+#[derive(Default)]
+pub struct Snapshot {
+    pub bytes: Vec<u8>,
+    sha256: OnceLock<String>,
+}
+
+impl From<Vec<u8>> for Snapshot {
+    fn from(bytes: Vec<u8>) -> Self {
+        Snapshot { bytes, sha256: OnceLock::new() }
+    }
+}
+
+impl Snapshot {
+    pub fn sha256(&self) -> &str {
+        self.sha256.get_or_init(|| sha256_of_all([&self.bytes]))
+    }
+
+    /// Runs `work`, and has the hash of a large state made beside it if that is `wanted`.
+    pub fn hashing_meanwhile<R>(&self, wanted: bool, work: impl FnOnce() -> R) -> R {
+        if wanted && self.bytes.len() >= LARGE { beside(|| self.sha256(), work).1 } else { work() }
+    }
+}
+
+/// A new state in pieces, most of which are parts of the old one, so that it is not in memory twice.
+pub struct Content<'a>(pub Vec<&'a str>);
+
+impl Content<'_> {
+    pub fn sha256(&self) -> String {
+        sha256_of_all(&self.0)
+    }
+
+    pub fn joined(&self) -> Cow<'_, str> {
+        if let [whole] = self.0[..] { whole.into() } else { self.0.concat().into() }
+    }
+
+    pub fn write_to(&self, writer: impl Write) -> io::Result<()> {
+        let mut writer = BufWriter::with_capacity(1 << 18, writer);
+        self.0.iter().try_for_each(|piece| writer.write_all(piece.as_bytes()))?;
+        writer.flush()
+    }
+}
+
+/// Runs `aside` on a thread of its own while `main` runs here, or afterwards if there is no thread to be had.
+pub fn beside<A: Send, M>(aside: impl Fn() -> A + Sync, main: impl FnOnce() -> M) -> (A, M) {
+    std::thread::scope(|scope| {
+        let (thread, result) = (std::thread::Builder::new().spawn_scoped(scope, &aside), main());
+        let joined =
+            thread.map(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+        (joined.unwrap_or_else(|_| aside()), result)
+    })
+}

@@ -1,0 +1,73 @@
+//! How a state is reached, written and backed up.
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{ArgAction, Args};
+
+#[derive(Args)]
+pub struct CommitArgs {
+    #[command(flatten)]
+    pub write: WriteArgs,
+    /// Write the patched state here (- for standard output) and leave the source alone
+    #[arg(long, value_name = "FILE", help_heading = "Writing")]
+    pub output: Option<PathBuf>,
+    /// Patch only the first N states that need it
+    #[arg(long, value_name = "N", help_heading = "Many states")]
+    pub limit: Option<NonZeroUsize>,
+}
+
+#[derive(Args)]
+pub struct WriteArgs {
+    /// Write without asking
+    #[arg(short = 'y', long, help_heading = "Writing")]
+    pub auto_approve: bool,
+    #[command(flatten)]
+    pub options: WriteOptions,
+}
+
+#[derive(Args)]
+pub struct WriteOptions {
+    /// How long to wait for a lock, such as 30s or 5m
+    #[arg(long, value_name = "DURATION", default_value = "0s", value_parser = parse_wait)]
+    #[arg(help_heading = "Writing")]
+    pub lock_timeout: Duration,
+    #[command(flatten)]
+    pub backups: BackupArgs,
+}
+
+#[derive(Args)]
+pub struct BackupArgs {
+    /// The folder or bucket URL of backups and the journal [default: .tfstate-fix]
+    #[arg(long, value_name = "DIR", help_heading = "Backups")]
+    pub backup_dir: Option<PathBuf>,
+    /// A setting of that bucket, where it differs from the state's own
+    #[arg(long, value_name = "KEY=VALUE", help_heading = "Backups")]
+    pub backup_config: Vec<String>,
+}
+
+#[derive(Args, Clone)]
+pub struct AccessArgs {
+    /// A backend's setting under Terraform's name for it, or a file of them
+    #[arg(long, value_name = "KEY=VALUE", help_heading = "Remote states")]
+    pub backend_config: Vec<String>,
+    /// With false, write a remote state without a lock
+    #[arg(long, value_name = "BOOL", default_value = "true", action = ArgAction::Set, help_heading = "Remote states")]
+    pub lock: bool,
+    /// Go through `state pull` and `state push`, even where there is a native driver
+    #[arg(long, help_heading = "Remote states")]
+    pub via_cli: bool,
+    /// The program for that: terraform, tofu, terragrunt or a path [default: the one the directory uses]
+    #[arg(long, value_name = "PROGRAM", help_heading = "Remote states")]
+    pub cli: Option<PathBuf>,
+    /// How long a request may go unanswered; a run of the CLI gets ten times as long
+    #[arg(long, value_name = "DURATION", default_value = "30s", value_parser = parse_wait, help_heading = "Remote states")]
+    pub timeout: Duration,
+}
+
+fn parse_wait(text: &str) -> anyhow::Result<Duration> {
+    let wait = humantime::parse_duration(text)?;
+    anyhow::ensure!(wait <= Duration::from_secs(24 * 3600), "the limit is one day");
+    Ok(wait)
+}

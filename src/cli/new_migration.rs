@@ -1,0 +1,45 @@
+//! The file of a new migration, for `migrations new` and `--save-as`.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+
+use super::console;
+use crate::files::{folder_of, name_of, visible_entries};
+use crate::migration::{Catalogue, scaffold};
+use crate::team::Team;
+use crate::text::{printable, shell_line};
+
+pub struct NewMigration(PathBuf);
+
+impl NewMigration {
+    /// Fails if the id is taken. Writes nothing.
+    pub fn place(id: &str, folder: Option<&Path>, team: &Team) -> Result<Self> {
+        scaffold::check_id(id)?;
+        let folder =
+            folder.or(team.migrations.first().map(PathBuf::as_path)).unwrap_or(Path::new("migrations"));
+        let files = |folder: &Path| if folder.exists() { visible_entries(folder) } else { Ok(Vec::new()) };
+        for other in team.migrations.iter().map(PathBuf::as_path).chain([folder]) {
+            let is_in_use = files(other)?.iter().any(|file| Catalogue::is_migration_file(file));
+            let catalogue = Catalogue::load(&Vec::from_iter(is_in_use.then(|| other.to_owned())))?;
+            ensure!(catalogue.get(id).is_err(), "there is a migration {id} already; choose another id");
+        }
+        let last = files(folder)?.iter().filter_map(|file| Catalogue::number_of(&name_of(file))).max();
+        Ok(NewMigration(folder.join(format!("{:04}-{id}.hcl", last.unwrap_or(0).saturating_add(1)))))
+    }
+
+    pub fn write(&self, text: &str) -> Result<()> {
+        let (file, folder) = (&self.0, folder_of(&self.0));
+        std::fs::create_dir_all(folder)
+            .and_then(|()| std::io::Write::write_all(&mut std::fs::File::create_new(file)?, text.as_bytes()))
+            .with_context(|| format!("cannot write {}", file.display()))?;
+        let folder = folder.to_string_lossy();
+        console::say(&format!(
+            "Wrote {}. To test it, and to run it:\n  {}\n  {}\n",
+            printable(&file.to_string_lossy()),
+            shell_line(&["tfstate-fix", "migrations", "test", &folder]),
+            shell_line(&["tfstate-fix", "plan", "--migrations", &folder]),
+        ));
+        Ok(())
+    }
+}

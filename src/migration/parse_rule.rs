@@ -1,0 +1,115 @@
+//! Reading `edit` and `find` blocks.
+
+use anyhow::Result;
+
+use super::parse::expression;
+use super::{Effect, Locator, Repair, Rule, Structure};
+use crate::expr::{Pattern, Vocabulary};
+use crate::hcl::Fields;
+use crate::json::{Path, Step};
+use crate::state::fields;
+
+const FINDING_KEYS: [&str; 5] = ["at", "field", "algorithm", "when", "allow_missing"];
+const REPAIR_KEYS: [&str; 5] = ["set", "remove", "remove_chosen", "rekey", "move_to"];
+
+pub fn rules(block: &Fields, effect: Effect, vocabulary: &Vocabulary) -> Result<Vec<Rule>> {
+    let is_advice = effect == Effect::Advice;
+    let (wanted, unwanted) = if is_advice { ("find", "edit") } else { ("edit", "find") };
+    if let Some(wrong) = block.blocks(unwanted, 0)?.first() {
+        return Err(wrong.at.error(format!("with the effect \"{}\", use `{wanted}` blocks", effect.name())));
+    }
+    let blocks = block.blocks(wanted, 0)?;
+    let rules = blocks.iter().map(|block| rule(block, is_advice, vocabulary)).collect::<Result<Vec<_>>>()?;
+    let structural = rules.iter().position(|rule| matches!(rule.locator, Locator::Structure(_)));
+    match (rules.len(), structural) {
+        // Advice about the instance as a whole.
+        (0, _) if is_advice => {
+            let locator = Locator::Paths { patterns: vec![Pattern::default()], allow_missing: false };
+            Ok(vec![Rule { locator, when: None, repair: None }])
+        }
+        (0, _) => Err(block.at.error("an `edit` block is required")),
+        (2.., Some(position)) => Err(blocks[position]
+            .at
+            .error("this reaches beyond one instance, so it must be the migration's only edit")),
+        _ => Ok(rules),
+    }
+}
+
+fn rule(block: &Fields, is_advice: bool, vocabulary: &Vocabulary) -> Result<Rule> {
+    block.allow(&[&FINDING_KEYS[..], if is_advice { &[] } else { &REPAIR_KEYS }].concat(), &[])?;
+    let (locator, repair) = (locator(block)?, (!is_advice).then(|| repair(block, vocabulary)).transpose()?);
+    let is_field = block.get("field").is_some();
+    let wanted = match (&locator, &repair) {
+        (Locator::Structure(Structure::Type | Structure::Provider), Some(Repair::Set(_)))
+        | (Locator::Structure(Structure::Duplicates), Some(Repair::Remove) | None)
+        | (Locator::Structure(Structure::Cycles), Some(Repair::RemoveChosen(_)) | None) => None,
+        (Locator::Structure(Structure::Type | Structure::Provider), _) => Some("this field takes `set`"),
+        (Locator::Structure(Structure::Duplicates), _) => Some("this algorithm takes `remove = true`"),
+        (Locator::Structure(Structure::Cycles), _) => Some("this algorithm takes `remove_chosen`"),
+        (_, Some(Repair::RemoveChosen(_))) => Some("`remove_chosen` goes with the algorithm \"cycles\""),
+        (_, Some(Repair::Rekey | Repair::MoveTo(_))) if is_field => {
+            Some("a field takes `set` or `remove = true`")
+        }
+        _ => None,
+    };
+    match wanted {
+        Some(wanted) => Err(block.at.error(wanted)),
+        None => Ok(Rule { locator, repair, when: expression(block, "when", vocabulary)? }),
+    }
+}
+
+fn locator(block: &Fields) -> Result<Locator> {
+    let allow_missing = block.flag("allow_missing")?;
+    match (block.get("at"), block.get("field"), block.optional::<String>("algorithm", "a string")?) {
+        (Some(at), None, None) => {
+            Ok(Locator::Paths { patterns: Pattern::compile_all(block.source, at)?, allow_missing })
+        }
+        (None, Some(field), None) => {
+            let patterns = Pattern::compile_all(block.source, field)?;
+            let is_only = |name| matches!(&patterns[..], [only] if only.start() == (Path::key(name), true));
+            let is_editable = |pattern: &Pattern| matches!(&pattern.start().0.0[0], Step::Key(name) if fields::is_editable(name) && name != "type");
+            match () {
+                _ if is_only("type") => Ok(Locator::Structure(Structure::Type)),
+                _ if is_only("provider") => Ok(Locator::Structure(Structure::Provider)),
+                _ if patterns.iter().all(is_editable) => Ok(Locator::Paths {
+                    patterns: patterns.into_iter().map(Pattern::among_fields).collect(),
+                    allow_missing,
+                }),
+                _ => Err(block.error(
+                    "field",
+                    "this field cannot be edited, or not beside another; attributes take `at`",
+                )),
+            }
+        }
+        (None, None, Some(algorithm)) => match algorithm.as_str() {
+            "keys-outside-schema" => Ok(Locator::KeysOutsideSchema),
+            "duplicates" => Ok(Locator::Structure(Structure::Duplicates)),
+            "cycles" => Ok(Locator::Structure(Structure::Cycles)),
+            _ => Err(block.error(
+                "algorithm",
+                "the algorithms are \"keys-outside-schema\", \"duplicates\" and \"cycles\"",
+            )),
+        },
+        _ => Err(block.at.error("exactly one of `at`, `field` and `algorithm` is required")),
+    }
+}
+
+fn repair(block: &Fields, vocabulary: &Vocabulary) -> Result<Repair> {
+    let destination = |to| match &Pattern::compile_all(block.source, to)?[..] {
+        [only] if only.start().1 => Ok(Repair::MoveTo(only.start().0)),
+        _ => Err(block.error("move_to", "`move_to` takes one path, without `[*]`")),
+    };
+    let given = [
+        expression(block, "set", vocabulary)?.map(Repair::Set),
+        block.flag("remove")?.then_some(Repair::Remove),
+        expression(block, "remove_chosen", vocabulary)?.map(Repair::RemoveChosen),
+        block.flag("rekey")?.then_some(Repair::Rekey),
+        block.get("move_to").map(destination).transpose()?,
+    ];
+    match <[Repair; 1]>::try_from(Vec::from_iter(given.into_iter().flatten())) {
+        Ok([repair]) => Ok(repair),
+        Err(_) => Err(block
+            .at
+            .error("an edit needs exactly one of `set`, `remove = true`, `move_to` and `rekey = true`")),
+    }
+}

@@ -1,0 +1,110 @@
+//! Having the reviewer decide on what a migration found, and recording that in the plan.
+
+use anyhow::Result;
+
+use super::detect::Detected;
+use super::findings::{self, Candidate};
+use super::{Context, Decision, Plan, Reviewer};
+use crate::json::Lines;
+use crate::migration::Migration;
+use crate::report::{Ignored, KnownSecrets, Left, LeftReason, Outcome, RuledOut};
+use crate::state::{Refusal, State};
+
+pub struct Examiner<'a> {
+    pub state: &'a State<'a>,
+    pub context: &'a Context<'a>,
+    pub reviewer: &'a mut dyn Reviewer,
+    pub plan: &'a mut Plan,
+    pub secrets: KnownSecrets,
+    pub lines: Lines<'a>,
+}
+
+#[derive(Default)]
+pub struct Settled {
+    pub chosen: Vec<Candidate>,
+    /// How many matches stay as they are.
+    pub left: usize,
+    pub secrets: Option<KnownSecrets>,
+}
+
+impl<'a> Examiner<'a> {
+    pub fn new(
+        state: &'a State,
+        context: &'a Context,
+        reviewer: &'a mut dyn Reviewer,
+        plan: &'a mut Plan,
+    ) -> Self {
+        Examiner {
+            state,
+            context,
+            reviewer,
+            plan,
+            secrets: KnownSecrets::of(state),
+            lines: Lines::new(state.text),
+        }
+    }
+
+    /// `detect` runs again whenever the reviewer has new inputs. `try_out` fails with a [`Refusal`] for a patch
+    /// that the state cannot hold, so that nobody is offered one.
+    pub fn settle(
+        &mut self,
+        migration: &Migration,
+        detect: impl Fn(&Self) -> Result<Detected>,
+        try_out: impl Fn(&Candidate) -> Result<()>,
+    ) -> Result<Settled> {
+        'detecting: loop {
+            let Detected { matches, ruled_out, secrets } = detect(self)?;
+            let (mut settled, mut reviewed, mut ignored) =
+                (Settled { secrets, ..Settled::default() }, Vec::new(), Vec::new());
+            for mut candidate in findings::group(matches, migration, &self.lines) {
+                if let Some(ignore) = self.context.ignore(migration, &candidate.finding.address) {
+                    let (reason, expires) = (ignore.reason.clone(), ignore.expires);
+                    ignored.push(Ignored {
+                        migration: candidate.finding.migration,
+                        address: candidate.finding.address,
+                        reason,
+                        expires,
+                    });
+                    settled.left += candidate.matches;
+                    continue;
+                }
+                if candidate.finding.left.is_none()
+                    && let Err(error) = try_out(&candidate)
+                {
+                    candidate.finding.leave(Left::new(LeftReason::Held, error.downcast::<Refusal>()?));
+                }
+                match self.reviewer.review(&candidate.finding, &candidate.uses)? {
+                    Decision::Reconsider => continue 'detecting,
+                    Decision::Leave(left) if candidate.finding.left.is_none() => {
+                        candidate.finding.leave(left)
+                    }
+                    _ => {}
+                }
+                reviewed.push(candidate);
+            }
+            let ruled_out = ruled_out.into_iter().map(|(address, because)| RuledOut {
+                migration: migration.about.id.clone(),
+                address,
+                because,
+            });
+            self.plan.ruled_out.extend(ruled_out);
+            self.plan.ignored.extend(ignored);
+            reviewed.into_iter().for_each(|candidate| self.record(candidate, &mut settled));
+            return Ok(settled);
+        }
+    }
+
+    fn record(&mut self, mut candidate: Candidate, settled: &mut Settled) {
+        let (finding, number) = (&candidate.finding, self.plan.findings.len());
+        self.plan.findings.push(finding.clone());
+        if finding.left.as_ref().is_none_or(|left| left.reason != LeftReason::Declined) {
+            self.plan.input_uses.append(&mut candidate.uses);
+        }
+        if finding.outcome == Outcome::Planned && finding.has_all_inputs() {
+            self.plan.probes.extend(candidate.repair.probes.drain(..).map(|probe| probe.of_finding(number)));
+            settled.chosen.push(candidate);
+        } else {
+            settled.left += candidate.matches;
+        }
+    }
+}

@@ -1,0 +1,180 @@
+//! Cycles among the stored `dependencies`, with the edges that Terraform draws when it destroys.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use anyhow::Result;
+use petgraph::algo::kosaraju_scc;
+use petgraph::graph::DiGraph;
+use serde_json::json;
+
+use super::edits::dependency_path;
+use crate::json::{Edit, Path};
+use crate::migration::{Migration, Repair};
+use crate::plan::Probe;
+use crate::plan::examiner::Examiner;
+use crate::plan::repair::Repaired;
+use crate::plan::site::Spot;
+use crate::report::Change;
+use crate::state::{Instance, Resource, State};
+
+/// From the number of a resource to a node.
+type Edge = (u32, u32);
+
+/// A node for each resource, and after those one for each address that `dependencies` can name, which leads to
+/// the resources at that address in every instance of their module.
+struct Dependencies<'a> {
+    resources: &'a [Resource<'a>],
+    /// Of each node, without instance keys.
+    names: Vec<String>,
+    edges: Vec<Edge>,
+}
+
+/// Deposed objects are destroyed in an order of their own.
+fn current<'a>(resource: &'a Resource) -> impl Iterator<Item = Instance<'a>> {
+    resource.instances().filter(|instance| !instance.resource.is_data && instance.deposed().is_none())
+}
+
+impl<'a> Dependencies<'a> {
+    fn of(state: &'a State) -> Self {
+        let resources = &state.resources[..];
+        let mut calls = HashMap::new();
+        resources
+            .iter()
+            .for_each(|resource| _ = calls.entry(&resource.module).or_insert_with(|| resource.module_call()));
+        let names = Vec::from_iter(
+            resources.iter().map(|resource| resource.address_in(&calls[&resource.module], &resource.kind)),
+        );
+        let (mut by_name, mut in_module, mut shared, mut edges) =
+            (HashMap::new(), HashMap::new(), Vec::new(), Vec::new());
+        for ((node, resource), name) in (0..).zip(resources).zip(&names) {
+            let (target, _) = *by_name.entry(name.as_str()).or_insert_with(|| {
+                shared.push(name.clone());
+                ((resources.len() + shared.len() - 1) as u32, &calls[&resource.module])
+            });
+            edges.push((target, node));
+            in_module.insert((&resource.module, target), node);
+        }
+        for (node, resource) in (0..).zip(resources) {
+            // Within a module, an edge never leads to another instance of it.
+            let target = |(_, name): (_, std::borrow::Cow<str>)| match by_name.get(&*name)? {
+                (target, call) if **call == calls[&resource.module] => {
+                    in_module.get(&(&resource.module, *target)).copied()
+                }
+                (target, _) => Some(*target),
+            };
+            let mut lists = Vec::from_iter(current(resource));
+            lists.dedup_by_key(|instance| instance.member("dependencies").map(|list| list.text()));
+            let targets =
+                BTreeSet::from_iter(lists.into_iter().flat_map(Instance::dependencies).filter_map(target));
+            edges.extend(targets.into_iter().filter(|target| *target != node).map(|target| (node, target)));
+        }
+        drop(by_name);
+        Dependencies { resources, names: names.into_iter().chain(shared).collect(), edges }
+    }
+
+    /// The edges that a user can drop, by their names.
+    fn named(&self, edges: &[Edge]) -> BTreeMap<String, Vec<Edge>> {
+        let mut named: BTreeMap<String, Vec<Edge>> = BTreeMap::new();
+        for &(from, to) in edges.iter().filter(|(from, _)| (*from as usize) < self.resources.len()) {
+            named
+                .entry(format!("{},{}", self.names[from as usize], self.names[to as usize]))
+                .or_default()
+                .push((from, to));
+        }
+        named
+    }
+
+    fn removal(&self, name: &str, edges: &[Edge]) -> Repaired {
+        let mut repair = Repaired {
+            outcome: Some(name.into()),
+            probes: vec![Probe::of_field("dependencies")],
+            ..Repaired::default()
+        };
+        for &(from, to) in edges {
+            for instance in current(&self.resources[from as usize]) {
+                for (position, target) in
+                    instance.dependencies().filter(|(_, target)| *target == self.names[to as usize])
+                {
+                    repair.structure.push((
+                        from as usize,
+                        Edit { path: dependency_path(instance, position), value: None },
+                    ));
+                    repair.changes.push(Change::of_structure(
+                        instance.address(),
+                        Path::field("dependencies").child(position),
+                        &target,
+                        None,
+                    ));
+                }
+            }
+        }
+        repair
+    }
+}
+
+/// The edges within each set of nodes that all reach each other, last set first. Every such edge lies on a cycle.
+fn tangles(edges: &[Edge]) -> Vec<Vec<Edge>> {
+    let components = kosaraju_scc(&DiGraph::<(), ()>::from_edges(edges));
+    let cyclic = components.iter().filter(|nodes| nodes.len() > 1);
+    let first_of: HashMap<u32, _> = cyclic
+        .flat_map(|nodes| {
+            let first = nodes.iter().min();
+            nodes.iter().map(move |node| (node.index() as u32, first))
+        })
+        .collect();
+    let mut tangles: BTreeMap<_, Vec<Edge>> = BTreeMap::new();
+    for &(from, to) in edges {
+        if let Some(first) = first_of.get(&from).filter(|first| first_of.get(&to) == Some(first)) {
+            tangles.entry(first).or_default().push((from, to));
+        }
+    }
+    tangles.into_values().rev().collect()
+}
+
+impl Examiner<'_> {
+    pub(super) fn break_cycles(&mut self, migration: &Migration) -> Result<Vec<Repaired>> {
+        let graph = Dependencies::of(self.state);
+        let (mut open, mut chosen) = (tangles(&graph.edges), Vec::new());
+        while let Some(mut tangle) = open.pop() {
+            let named = graph.named(&tangle);
+            let members = BTreeSet::from_iter(named.values().flatten().map(|(from, _)| *from as usize));
+            let Some(first) = members
+                .iter()
+                .map(|number| &graph.resources[*number])
+                .find(|member| self.takes(migration, member))
+            else {
+                continue;
+            };
+            let it = json!({"edges": Vec::from_iter(named.keys())});
+            let repair = |spot: &Spot, repair: &Repair| {
+                let Repair::RemoveChosen(choice) = repair else { return Ok(Repaired::default()) };
+                Ok(match spot.value(choice)? {
+                    Ok(chosen) => {
+                        let edge = chosen.as_str().and_then(|name| named.get_key_value(name));
+                        edge.map(|(name, edges)| graph.removal(name, edges))
+                            .ok_or_else(|| choice.failure("one of `it.edges` is required"))?
+                    }
+                    Err(open) => {
+                        let change = Change::of_structure(
+                            &spot.site.subject.address,
+                            Path::field("dependencies"),
+                            "a cycle",
+                            None,
+                        );
+                        Repaired::awaiting(open, change.awaited())
+                    }
+                })
+            };
+            let found = self.choose(migration, |this, found| {
+                this.consider(migration, (first.representative(), it.clone()), repair, found)
+            })?;
+            // One edge less may leave smaller cycles.
+            if let Some(dropped) = found.first().and_then(|repair| named.get(repair.outcome.as_ref()?)) {
+                tangle.retain(|edge| !dropped.contains(edge));
+                open.extend(tangles(&tangle));
+            }
+            chosen.extend(found);
+        }
+        Ok(chosen)
+    }
+}

@@ -1,0 +1,90 @@
+//! Objects that are in a state more than once, within one resource or in two that have one address.
+
+use std::collections::HashMap;
+
+use anyhow::Result;
+use serde_json::{Value, json};
+
+use super::edits::instance_path;
+use crate::json::{Edit, FIELDS};
+use crate::migration::Migration;
+use crate::plan::Probe;
+use crate::plan::examiner::Examiner;
+use crate::plan::repair::Repaired;
+use crate::report::Change;
+use crate::state::{Instance, State};
+
+/// Each with the number of its resource, in the order of the file.
+type Copies<'a> = Vec<(usize, Instance<'a>)>;
+
+fn repeated<'a>(state: &'a State) -> Vec<Copies<'a>> {
+    let (mut first_entry, mut first_copy) = (HashMap::new(), HashMap::new());
+    let mut repeated: HashMap<usize, Copies> = HashMap::new();
+    for (number, resource) in state.resources.iter().enumerate() {
+        let entry = *first_entry
+            .entry((&resource.module, resource.is_data, &resource.kind, &resource.name))
+            .or_insert(number);
+        for instance in resource.instances() {
+            let key = instance.member("index_key").map(|key| key.string().ok_or(key.text()));
+            let first = *first_copy.entry((entry, key, instance.deposed())).or_insert((number, instance));
+            if first.1.offset() != instance.offset() {
+                repeated.entry(first.1.offset()).or_insert(vec![first]).push((number, instance));
+            }
+        }
+    }
+    let mut repeated = Vec::from_iter(repeated.into_values());
+    repeated.sort_by_key(|copies| copies[0].1.offset());
+    repeated
+}
+
+fn are_identical(copies: &Copies) -> bool {
+    let content = |(_, copy): &(usize, Instance)| {
+        Some((copy.node().decode::<Value>().ok()?, copy.resource.provider_spelling.clone()?.into_owned()))
+    };
+    content(&copies[0])
+        .is_some_and(|first| copies[1..].iter().all(|other| content(other).as_ref() == Some(&first)))
+}
+
+impl Examiner<'_> {
+    pub(super) fn drop_duplicates(&mut self, migration: &Migration) -> Result<Vec<Repaired>> {
+        let mut chosen = Vec::new();
+        for copies in repeated(self.state) {
+            let first = copies[0].1;
+            let is_taken = migration.selector.takes_resource(first.resource)
+                && migration.selector.takes_provider(first.provider());
+            if !is_taken || !self.context.takes_address(migration, || first.address().instance) {
+                continue;
+            }
+            let (identical, lines) = (
+                are_identical(&copies),
+                Vec::from_iter(copies.iter().map(|(_, copy)| self.lines.of(copy.offset()))),
+            );
+            let removal = || Repaired {
+                structure: copies[1..]
+                    .iter()
+                    .map(|(number, copy)| (*number, Edit { path: instance_path(*copy), value: None }))
+                    .collect(),
+                changes: lines[1..]
+                    .iter()
+                    .map(|line| {
+                        Change::of_structure(
+                            first.address(),
+                            FIELDS,
+                            &format!("the copy at line {line}"),
+                            None,
+                        )
+                    })
+                    .collect(),
+                probes: vec![Probe::of_field("index_key")],
+                // Whatever the migration says: each may be the only record of a real object.
+                obstacle: (!identical).then(|| "the copies differ".into()),
+                ..Repaired::default()
+            };
+            let it = json!({"identical": identical, "lines": lines});
+            chosen.extend(self.choose(migration, |this, found| {
+                this.consider(migration, (first, it.clone()), |_, _| Ok(removal()), found)
+            })?);
+        }
+        Ok(chosen)
+    }
+}

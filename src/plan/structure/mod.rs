@@ -1,0 +1,85 @@
+//! The stage of a migration that reaches beyond one instance: types, providers, duplicates and cycles.
+//!
+//! Only version 4 has these in a form that can be wrong, or be changed.
+
+mod cycles;
+mod duplicates;
+mod edits;
+mod rename;
+
+use anyhow::{Context as _, Result};
+use serde_json::Value;
+
+use super::detect::{Detected, judge};
+use super::examiner::Examiner;
+use super::patch::Layer;
+use super::repair::Repaired;
+use super::site::{Site, Spot};
+use super::subject::Subject;
+use crate::migration::{Migration, Repair, Structure};
+use crate::state::{Instance, Resource};
+
+impl<'a> Examiner<'a> {
+    pub fn restructure(&mut self, migration: &Migration, structure: Structure) -> Result<Layer> {
+        if self.context.lack(migration).is_some()
+            || self.state.resources.iter().any(|resource| resource.is_legacy)
+        {
+            return Ok(Layer::default());
+        }
+        let chosen = match structure {
+            Structure::Type | Structure::Provider => self.rename(migration, structure)?,
+            Structure::Duplicates => self.drop_duplicates(migration)?,
+            Structure::Cycles => self.break_cycles(migration)?,
+        };
+        edits::layer(self.state, chosen.into_iter().flat_map(|repair| repair.structure))
+    }
+
+    fn takes(&self, migration: &Migration, resource: &Resource) -> bool {
+        migration.selector.takes_resource(resource)
+            && migration.selector.takes_provider(&resource.provider)
+            && self.context.takes_address(migration, || resource.address())
+    }
+
+    /// Judges one case, of which `instance` gives the address and `it` the facts.
+    fn consider(
+        &self,
+        migration: &Migration,
+        (instance, it): (Instance, Value),
+        repair: impl FnOnce(&Spot, &Repair) -> Result<Repaired>,
+        detected: &mut Detected,
+    ) -> Result<()> {
+        let consider = || {
+            let subject = Subject::new(self.state, instance, self.context.evidence, &self.secrets)?;
+            let site = Site::new(migration, &subject, self.context, self.reviewer.inputs());
+            let (spot, rule) = (site.about(it), &migration.rules[0]);
+            let mut open = None;
+            for condition in [&migration.selector.when, &rule.when] {
+                match spot.holds(condition.as_ref())? {
+                    Ok(false) => return Ok(()),
+                    holds => open = open.or(holds.err()),
+                }
+            }
+            let repaired = rule.repair.as_ref().map(|wanted| repair(&spot, wanted)).transpose()?;
+            judge(spot, repaired, open, detected)
+        };
+        consider().with_context(|| instance.address().to_string())
+    }
+
+    /// The repairs that the reviewer wants, of those that `find` adds.
+    fn choose(
+        &mut self,
+        migration: &Migration,
+        find: impl Fn(&Self, &mut Detected) -> Result<()>,
+    ) -> Result<Vec<Repaired>> {
+        let detect = |this: &Self| {
+            let mut detected = Detected::default();
+            find(this, &mut detected).map(|()| detected)
+        };
+        Ok(self
+            .settle(migration, detect, |_| Ok(()))?
+            .chosen
+            .into_iter()
+            .map(|candidate| candidate.repair)
+            .collect())
+    }
+}

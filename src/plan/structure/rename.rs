@@ -1,0 +1,190 @@
+//! Changing a resource's type, with the `dependencies` that name it, or its provider.
+
+use std::cell::LazyCell;
+use std::collections::{HashMap, HashSet};
+
+use anyhow::{Result, ensure};
+
+use super::edits::dependency_path;
+use crate::expr::Expr;
+use crate::json::{Edit, Path};
+use crate::migration::{Migration, Repair, Structure};
+use crate::plan::Probe;
+use crate::plan::examiner::Examiner;
+use crate::plan::glance::may_hold;
+use crate::plan::repair::Repaired;
+use crate::plan::site::Spot;
+use crate::report::Change;
+use crate::state::{Instance, Provider, Resource, State};
+
+/// Each with the number of its resource, and the position in its `dependencies`.
+type Dependents<'a> = HashMap<String, Vec<(usize, Instance<'a>, usize)>>;
+
+fn dependents<'a>(state: &'a State) -> Dependents<'a> {
+    let mut all = Dependents::new();
+    for (number, instance) in state.instances() {
+        instance.dependencies().for_each(|(position, name)| {
+            all.entry(name.into()).or_default().push((number, instance, position))
+        });
+    }
+    all
+}
+
+fn as_dependency(resource: &Resource, kind: &str) -> String {
+    resource.address_in(&resource.module_call(), kind)
+}
+
+/// The new value of the field, or the repair that waits for it.
+fn new_text(spot: &Spot, expr: &Expr, awaited: Change) -> Result<Result<String, Repaired>> {
+    Ok(match spot.value(expr)? {
+        Ok(value) => {
+            ensure!(
+                spot.value_without_secrets(expr).as_ref() == Some(&value),
+                expr.failure("a type or a provider cannot come from a secret")
+            );
+            Ok(value.as_str().ok_or_else(|| expr.failure("a string is required"))?.to_owned())
+        }
+        Err(open) => Err(Repaired::awaiting(open, awaited.awaited())),
+    })
+}
+
+fn set_field(number: usize, resource: &Resource, (name, old, new): (&str, &str, &str)) -> Repaired {
+    Repaired {
+        structure: vec![(number, Edit { path: Path::key(name), value: Some(new.into()) })],
+        changes: vec![Change::of_structure(resource.address(), Path::field(name), old, Some(new))],
+        probes: vec![Probe::of_field(name)],
+        ..Repaired::default()
+    }
+}
+
+fn provider_change(spot: &Spot, expr: &Expr, number: usize) -> Result<Repaired> {
+    let resource = spot.site.subject.instance.resource;
+    let old = resource.provider_spelling.as_deref().unwrap_or(&resource.provider.name);
+    let source = match new_text(
+        spot,
+        expr,
+        Change::of_structure(resource.address(), Path::field("provider"), old, None),
+    )? {
+        Ok(source) => source,
+        Err(waiting) => return Ok(waiting),
+    };
+    let provider = Provider::parse(&source).filter(|provider| !provider.is_legacy());
+    let new = provider
+        .and_then(|provider| provider.in_place_of(old))
+        .ok_or_else(|| expr.failure("an address such as \"hashicorp/aws\" is required"))?;
+    let has_its_own = resource.instances().any(|instance| instance.member("provider").is_some());
+    Ok(Repaired {
+        outcome: Some(source),
+        obstacle: has_its_own
+            .then(|| "each instance has a provider of its own; use `tofu state replace-provider`".into()),
+        ..if new == old { Repaired::default() } else { set_field(number, resource, ("provider", old, &new)) }
+    })
+}
+
+fn type_change(spot: &Spot, expr: &Expr, number: usize, taken: &HashSet<String>) -> Result<Repaired> {
+    let resource = spot.site.subject.instance.resource;
+    let new = match new_text(
+        spot,
+        expr,
+        Change::of_structure(resource.address(), Path::field("type"), &resource.kind, None),
+    )? {
+        Ok(new) if new == resource.kind => return Ok(Repaired::default()),
+        Ok(new) => new,
+        Err(waiting) => return Ok(waiting),
+    };
+    ensure!(Path::key(&new).to_string() == new, expr.failure("a resource type is required"));
+    let address = resource.address_in(&resource.module, &new);
+    Ok(Repaired {
+        obstacle: taken.contains(&address).then(|| format!("the state has {address} already")),
+        outcome: Some(new.clone()),
+        ..set_field(number, resource, ("type", &resource.kind, &new))
+    })
+}
+
+impl Examiner<'_> {
+    pub(super) fn rename(&mut self, migration: &Migration, field: Structure) -> Result<Vec<Repaired>> {
+        let state = self.state;
+        let group_of = |resource: &Resource| match field {
+            Structure::Type => as_dependency(resource, &resource.kind),
+            _ => resource.provider.to_string(),
+        };
+        let (mut groups, mut places) = (Vec::<Vec<usize>>::new(), HashMap::new());
+        for (number, resource) in state.resources.iter().enumerate() {
+            if self.takes(migration, resource)
+                && may_hold(migration.selector.when.as_ref(), resource.representative(), self.context)
+            {
+                let place = *places.entry(group_of(resource)).or_insert(groups.len());
+                groups.resize(groups.len().max(place + 1), Vec::new());
+                groups[place].push(number);
+            }
+        }
+        let (dependents, mut chosen) = (LazyCell::new(|| dependents(state)), Vec::new());
+        let mut taken =
+            HashSet::from_iter(state.resources.iter().filter(|_| !groups.is_empty()).map(Resource::address));
+        let sizes = LazyCell::new(|| {
+            let mut sizes: HashMap<String, usize> = HashMap::new();
+            state.resources.iter().for_each(|resource| *sizes.entry(group_of(resource)).or_default() += 1);
+            sizes
+        });
+        for group in groups {
+            let found = self.choose(migration, |this, detected| {
+                for &number in &group {
+                    let resource = &state.resources[number];
+                    let it = if field == Structure::Type {
+                        resource.kind.to_string()
+                    } else {
+                        resource.provider.to_string()
+                    };
+                    let repair = |spot: &Spot, repair: &Repair| match repair {
+                        Repair::Set(expr) if field == Structure::Type => {
+                            type_change(spot, expr, number, &taken)
+                        }
+                        Repair::Set(expr) => provider_change(spot, expr, number),
+                        _ => Ok(Repaired::default()),
+                    };
+                    this.consider(migration, (resource.representative(), it.into()), repair, detected)?;
+                }
+                // A dependency names a resource in every instance of its module, so it follows only if all do.
+                let (resource, matches) = (&state.resources[group[0]], &mut detected.matches);
+                let are_alike = matches.windows(2).all(|pair| {
+                    (&pair[0].judgement, &pair[0].repair.outcome)
+                        == (&pair[1].judgement, &pair[1].repair.outcome)
+                });
+                if field == Structure::Type
+                    && are_alike
+                    && !matches.is_empty()
+                    && matches.len() == sizes[&group_of(resource)]
+                {
+                    let last = matches.len() - 1;
+                    follow(&mut matches[last].repair, resource, &dependents);
+                }
+                Ok(())
+            })?;
+            for repair in found.iter().filter(|_| field == Structure::Type) {
+                let renamed = group.iter().map(|number| &state.resources[*number]);
+                taken.extend(renamed.filter_map(|resource| {
+                    Some(resource.address_in(&resource.module, repair.outcome.as_ref()?))
+                }));
+            }
+            chosen.extend(found);
+        }
+        Ok(chosen)
+    }
+}
+
+fn follow(repair: &mut Repaired, resource: &Resource, dependents: &Dependents) {
+    let Some(kind) = &repair.outcome else { return };
+    let (old, new) = (as_dependency(resource, &resource.kind), as_dependency(resource, kind));
+    for &(number, instance, position) in dependents.get(&old).into_iter().flatten() {
+        repair.structure.push((
+            number,
+            Edit { path: dependency_path(instance, position), value: Some(new.as_str().into()) },
+        ));
+        repair.changes.push(Change::of_structure(
+            instance.address(),
+            Path::field("dependencies").child(position),
+            &old,
+            Some(&new),
+        ));
+    }
+}

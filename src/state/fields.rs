@@ -1,0 +1,63 @@
+//! What an instance stores beside its attributes. The view has `private` decoded.
+
+use anyhow::{Result, ensure};
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use serde_json::Value;
+
+use super::Refusal;
+use crate::json::{self, Edit, Path, Step};
+
+const PRIVATE: &str = "private";
+/// They make up the address, or must stay true to the attributes.
+const FIXED: [&str; 5] = ["index_key", "deposed", "sensitive_attributes", "provider", "id"];
+
+pub fn is_field(name: &str) -> bool {
+    !name.starts_with("attributes")
+}
+
+pub fn is_editable(name: &str) -> bool {
+    is_field(name) && !FIXED.contains(&name)
+}
+
+pub fn is_private(path: &Path) -> bool {
+    matches!(path.in_fields(), Some([Step::Key(name), ..]) if name == PRIVATE)
+}
+
+fn decoded(private: &Value) -> Option<Value> {
+    let json: Value = serde_json::from_slice(&STANDARD.decode(private.as_str()?).ok()?).ok()?;
+    (json.is_object() || json.is_null()).then_some(json)
+}
+
+pub fn view(name: &str, stored: Value) -> Value {
+    (name == PRIVATE).then(|| decoded(&stored)).flatten().unwrap_or(stored)
+}
+
+pub fn encode_private(view: &Value) -> Value {
+    STANDARD.encode(json::go_escapes(&view.to_string())).into()
+}
+
+/// Edits of the view of `instance`'s fields as edits of the instance itself.
+pub fn lower(instance: &Value, edits: Vec<Edit>) -> Result<Vec<Edit>> {
+    let (mut lowered, mut of_private) = (Vec::new(), Vec::new());
+    for Edit { path, value } in edits {
+        let edit = Edit { path: Path(path.0[1..].to_vec()), value };
+        ensure!(
+            matches!(edit.path.0.first(), Some(Step::Key(name)) if is_editable(name)),
+            Refusal::new("that field cannot be edited: it belongs to the address or to the attributes")
+        );
+        let is_encoded = is_private(&path) && (edit.path.0.len() > 1 || edit.value.is_some());
+        if is_encoded { &mut of_private } else { &mut lowered }.push(edit);
+    }
+    if !of_private.is_empty() {
+        let mut fields = serde_json::json!({PRIVATE: view(PRIVATE, instance[PRIVATE].clone())});
+        json::edit_tree(&mut fields, &of_private)?;
+        let private = &fields[PRIVATE];
+        ensure!(
+            private.is_object() || private.is_null(),
+            Refusal::new("`private` takes an object, which we encode")
+        );
+        lowered.push(Edit { path: Path::key(PRIVATE), value: Some(encode_private(private)) });
+    }
+    Ok(lowered)
+}

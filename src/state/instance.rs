@@ -1,0 +1,94 @@
+//! One current or deposed object, which can be asked about without decoding its attributes.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::address::index_text;
+use super::{Address, Provider, Resource, fields};
+use crate::json::{Members, Node};
+
+pub(super) struct Entry<'a> {
+    /// In `instances`. In versions 1 to 3, 0 is the primary and the deposed ones follow.
+    pub position: usize,
+    pub offset: usize,
+    pub members: Members<'a>,
+    /// With OpenTofu's provider `for_each`.
+    pub provider: Option<Arc<Provider>>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Instance<'a> {
+    pub resource: &'a Resource<'a>,
+    pub(super) entry: Option<&'a Entry<'a>>,
+}
+
+impl<'a> Instance<'a> {
+    pub fn member(self, name: &str) -> Option<Node<'a>> {
+        self.entry?.members.get(name)
+    }
+
+    /// Under `count` or `for_each`.
+    pub fn key(self) -> Option<Value> {
+        self.resource.legacy_index.map(Value::from).or_else(|| self.member("index_key")?.decode().ok())
+    }
+
+    pub fn deposed(self) -> Option<Cow<'a, str>> {
+        match self.resource.is_legacy {
+            true => self.position().checked_sub(1).map(|number| number.to_string().into()),
+            false => self.member("deposed")?.string().filter(|key| !key.is_empty()),
+        }
+    }
+
+    pub fn address(self) -> Address {
+        let instance = self.resource.address() + &index_text(self.key().as_ref());
+        Address { instance, deposed: self.deposed().map(Cow::into_owned) }
+    }
+
+    pub fn provider(self) -> &'a Provider {
+        self.entry.and_then(|entry| entry.provider.as_ref()).unwrap_or(&self.resource.provider)
+    }
+
+    pub fn position(self) -> usize {
+        self.entry.map_or(0, |entry| entry.position)
+    }
+
+    /// Where it starts in the state.
+    pub fn offset(self) -> usize {
+        self.entry.map_or(self.resource.offset, |entry| entry.offset)
+    }
+
+    pub fn node(self) -> Node<'a> {
+        Node::at(self.resource.state_text, self.offset())
+    }
+
+    /// A string among the attributes. Versions 1 to 3 keep the `id` that counts beside them.
+    pub fn text_attribute(self, name: &str) -> Option<Cow<'a, str>> {
+        let in_attributes =
+            || self.member("attributes").or(self.member("attributes_flat"))?.members()?.get(name);
+        self.member(name).filter(|_| name == "id").or_else(in_attributes)?.string()
+    }
+
+    /// The version of the resource type's schema under which it was written.
+    pub fn schema_version(self) -> u64 {
+        let in_meta = || self.member("meta")?.members()?.get("schema_version");
+        let version = self.member("schema_version").or_else(in_meta);
+        version.and_then(|version| version.text().trim_matches('"').parse().ok()).unwrap_or(0)
+    }
+
+    /// What is stored beside the attributes under this name, or null.
+    pub fn field(self, name: &str) -> serde_json::Result<Value> {
+        Ok(match self.member(name).filter(|_| fields::is_field(name)) {
+            _ if name == "schema_version" => self.schema_version().into(),
+            Some(stored) => fields::view(name, stored.decode()?),
+            None => Value::Null,
+        })
+    }
+
+    /// The resources that it depends on, with their positions in the list.
+    pub fn dependencies(self) -> impl Iterator<Item = (usize, Cow<'a, str>)> {
+        let listed = self.member("dependencies").and_then(Node::elements).unwrap_or_default();
+        listed.into_iter().enumerate().filter_map(|(position, name)| Some((position, name.string()?)))
+    }
+}
