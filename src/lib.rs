@@ -9,6 +9,8 @@ mod clock;
 mod evidence;
 mod expr;
 mod files;
+#[cfg(any(test, fuzzing))]
+pub mod fuzzing;
 mod hcl;
 mod interrupt;
 mod json;

@@ -10,18 +10,22 @@ use super::{Backend, Commit, Content, Provenance, Snapshot};
 use crate::files::Limit;
 use crate::state::{State, StateError};
 
+/// OpenTofu writes this key before the long ciphertext.
+const SIGN: &[u8] = b"\"encrypted_data\":";
+const START: usize = 1 << 16;
+
+fn looks_encrypted(bytes: &[u8]) -> bool {
+    memchr::memmem::find(&bytes[..bytes.len().min(START)], SIGN).is_some()
+}
+
 fn is_encrypted(bytes: &[u8]) -> bool {
-    // The cheap look at the end spares every other state a second parse.
-    let tail = String::from_utf8_lossy(&bytes[bytes.len().saturating_sub(200)..]);
-    tail.contains("encryption_version")
+    looks_encrypted(bytes)
         && State::decode(bytes).is_ok_and(|text| matches!(State::parse(&text), Err(StateError::Encrypted)))
 }
 
 pub fn is_encrypted_file(path: &Path) -> bool {
-    let start = std::fs::File::open(path)
-        .ok()
-        .and_then(|file| Limit::SOURCE.read_from(std::io::Read::take(file, 1 << 16), 0).ok());
-    start.is_some_and(|bytes| String::from_utf8_lossy(&bytes).contains("\"encrypted_data\":"))
+    let start = |file| Limit::SOURCE.read_from(std::io::Read::take(file, START as u64), 0);
+    std::fs::File::open(path).is_ok_and(|file| start(file).is_ok_and(|bytes| looks_encrypted(&bytes)))
 }
 
 /// A working directory's state: native, until it turns out to be one that only OpenTofu can open.

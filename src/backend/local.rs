@@ -8,7 +8,7 @@ use std::fs::{self, File, OpenOptions};
 use std::io::{self, BufRead, BufReader, ErrorKind, Seek, Write};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use super::lock::{Attempt, LockInfo, acquire};
 use super::{Backend, BackendError, Commit, Content, Snapshot, beside};
@@ -78,6 +78,22 @@ impl LocalFile {
         new.sync_all()?;
         Ok((new, lost))
     }
+
+    /// Renames `staged` into place. That must be on disk before the old file is spoiled, or a power cut could leave
+    /// that as the state. If it cannot be synced, the old file comes back from its second name, `spare`.
+    fn swap(&self, staged: &Path, spare: &Path, new: &File) -> Result<()> {
+        let (folder, has_spare) = (folder_of(&self.real), fs::hard_link(&self.real, spare).is_ok());
+        fs::rename(staged, &self.real).context("cannot replace the state file")?;
+        let Err(error) = unix::sync_folder(folder) else { return Ok(()) };
+        if !has_spare || fs::rename(spare, &self.real).is_err() {
+            return Err(error).context(BackendError::Unconfirmed);
+        }
+        let error = anyhow!(error).context("cannot sync the state's folder, so the old state was put back");
+        match unix::sync_folder(folder).and_then(|()| unix::overwrite_start(new, SPOILED)) {
+            Ok(()) => Err(error),
+            Err(_) => Err(error.context(BackendError::Unconfirmed)),
+        }
+    }
 }
 
 impl Backend for LocalFile {
@@ -112,10 +128,16 @@ impl Backend for LocalFile {
         }
         ensure!(holds(&old, [&snapshot.bytes])?, BackendError::Changed);
 
-        // One fixed name, guarded by the lock: the next run clears what a crash left.
+        // Fixed names, guarded by the lock: the next run clears what a crash left.
         let folder = folder_of(&self.real);
-        let staged = Removed(vec![folder.join(format!(".{}.tfstate-fix.tmp", name_of(&self.real)))]);
-        let (staging, backed_up) = beside(|| self.stage(&old, &staged.0[0], content), &mut commit.back_up);
+        let own = Removed(
+            ["tmp", "old"]
+                .map(|ending| folder.join(format!(".{}.tfstate-fix.{ending}", name_of(&self.real))))
+                .to_vec(),
+        );
+        let (staged, spare) = (&own.0[0], &own.0[1]);
+        _ = fs::remove_file(spare);
+        let (staging, backed_up) = beside(|| self.stage(&old, staged, content), &mut commit.back_up);
         backed_up?;
         let lost;
         (new, lost) = staging.context("cannot write the new state")?;
@@ -126,10 +148,7 @@ impl Backend for LocalFile {
         // An editor or `mv` takes no lock.
         ensure!(unix::is_at(&old, &self.real)?, BackendError::Changed);
         let has_other_names = unix::link_count(&old)? > 1;
-        fs::rename(&staged.0[0], &self.real).context("cannot replace the state file")?;
-
-        // The rename must be on disk first, or a power cut could leave the spoiled file as the state.
-        let synced = unix::sync_folder(folder);
+        self.swap(staged, spare, &new)?;
         let spoiled = if has_other_names {
             commit.aftermath.warnings.push(
                 "another hard link still has the old content, and a Terraform that was waiting for the lock would write there".into(),
@@ -138,8 +157,7 @@ impl Backend for LocalFile {
         } else {
             unix::overwrite_start(&old, SPOILED)
         };
-        let read_back =
-            synced.and(spoiled).and_then(|()| Ok(unix::is_at(&new, &self.real)? && holds(&new, &content.0)?));
+        let read_back = spoiled.and_then(|()| Ok(unix::is_at(&new, &self.real)? && holds(&new, &content.0)?));
         ensure!(read_back.context(BackendError::Unconfirmed)?, BackendError::Unconfirmed);
         Ok(())
     }

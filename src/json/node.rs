@@ -106,10 +106,12 @@ impl<'a> Members<'a> {
         mut map: A,
         mut intercept: impl FnMut(&str, &mut A) -> Result<bool, A::Error>,
     ) -> Result<Self, A::Error> {
-        let mut members = Vec::with_capacity(8);
+        let mut members = Vec::new();
         while let Some(key) = map.next_key::<Node>()? {
             let name = key.string().ok_or_else(|| A::Error::custom("invalid key"))?;
             let value = if intercept(&name, &mut map)? { Node("null") } else { map.next_value()? };
+            // Room for a usual instance at once, and none for an empty object.
+            members.reserve(8usize.saturating_sub(members.len()));
             members.push(Member { key, value });
         }
         Ok(Members(members))

@@ -212,4 +212,6 @@ pub enum VariableType {
 }
 
 #[cfg(test)]
+mod catalogue_tests;
+#[cfg(test)]
 mod tests;

@@ -9,6 +9,7 @@ use textwrap::core::display_width;
 use super::style::{GREEN, RED, WIDTH, YELLOW, paint};
 use super::value::{is_mask, lines, one_line};
 use super::{Change, ChangeAction};
+use crate::json::FIELDS;
 use crate::text::{count, printable};
 
 pub const PENDING: &str = "(needs an input)";
@@ -41,7 +42,9 @@ pub fn render(change: &Change) -> String {
         }
         (ChangeAction::Remove, ..) => whole(RED, "-", before),
         (ChangeAction::Add, ..) => whole(GREEN, "+", after),
-        (_, Value::String(old), Value::String(new)) if is_worth_marking(before, after) => {
+        (_, Value::String(old), Value::String(new))
+            if is_worth_marking(before, after) && !change.path.starts_with(FIELDS) =>
+        {
             if old.contains('\n') || new.contains('\n') {
                 format!("{head} (changed lines)\n{}", changed_lines(old, new))
             } else {

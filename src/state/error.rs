@@ -1,5 +1,6 @@
 //! Why a file is not a state that we can read, and how to get one that is.
 
+use super::document::MOST_OBJECTS;
 use crate::json::{Members, Node, describe_error};
 use crate::text::{EncodingError, quoted};
 
@@ -22,6 +23,8 @@ pub enum StateError {
     Mislabelled(&'static str, u64),
     #[error("this is JSON but not a state: it has no `version` that is a whole number. {PULL}")]
     Foreign,
+    #[error("it has more resources and instances than the limit of {MOST_OBJECTS}")]
+    TooMany,
     #[error("state version {0} is not supported; versions 1 to 4 are")]
     Version(u64),
     #[error(

@@ -53,8 +53,7 @@ impl<'a> State<'a> {
         if text.trim().is_empty() {
             return Err(StateError::Empty);
         }
-        let Document { top, resources, modules } =
-            serde_json::from_str(text).map_err(|error| StateError::from_json(text, &error))?;
+        let Document { top, resources, modules } = Document::parse(text)?;
         let resources = match error::sniff_version(&top)? {
             4 if !modules.is_empty() => return Err(StateError::Mislabelled("modules", 4)),
             4 => Resource::current(text, resources)?,

@@ -43,6 +43,9 @@ impl From<String> for Refusal {
     }
 }
 
+/// In MiB. Decoded, an instance takes several times its size.
+const LARGEST: usize = 64;
+
 pub struct Object {
     pub text: String,
     /// Lists are arrays and dynamic values are unwrapped. From flat storage, every scalar is a string.
@@ -56,7 +59,9 @@ pub struct Object {
 
 impl Object {
     pub fn read(instance: Instance) -> Result<Self> {
-        Object::parse(instance.node().text().to_owned(), instance.resource.is_legacy)
+        let text = instance.node().text();
+        ensure!(text.len() <= LARGEST << 20, "the instance is larger than the limit of {LARGEST} MiB");
+        Object::parse(text.to_owned(), instance.resource.is_legacy)
     }
 
     pub(super) fn parse(text: String, is_legacy: bool) -> Result<Self> {

@@ -25,32 +25,28 @@ fn imported(change: Value) -> Sandbox {
     sandbox
 }
 
-fn attributes(sandbox: &Sandbox) -> Value {
-    sandbox.json(STATE)["resources"][0]["instances"][0]["attributes"].take()
-}
-
 #[test]
 fn the_causes_of_the_replacement_are_adopted_masked_and_undone() {
     let sandbox = imported(json!({}));
-    let before = attributes(&sandbox);
+    let before = sandbox.attributes();
     sandbox.run(&format!("{ADOPT} --dry-run --detailed-exitcode")).exits(2).says("already real");
     sandbox.run(ADOPT).fails("no terminal");
-    assert_eq!(attributes(&sandbox), before);
+    assert_eq!(sandbox.attributes(), before);
     sandbox.run(&format!("{ADOPT} -y")).ok().says("disk[0].mode = null -> \"Copy\"").never_says("FAKE");
     assert_eq!(
-        attributes(&sandbox),
+        sandbox.attributes(),
         json!({"id": "1", "disk": [{"mode": "Copy"}], "motto": "FAKE-planned", "size": 1})
     );
     sandbox.run("history").ok().says("adopt");
     sandbox.run("restore -y").ok().never_says("FAKE");
-    assert_eq!(attributes(&sandbox), before);
+    assert_eq!(sandbox.attributes(), before);
 }
 
 #[test]
 fn a_named_path_is_adopted_alone() {
     let sandbox = imported(json!({}));
     sandbox.run("adopt a_vm.r size --plan-json plan.json -y").ok();
-    assert_eq!(attributes(&sandbox), json!({"id": "1", "disk": [{"mode": null}], "motto": null, "size": 2}));
+    assert_eq!(sandbox.attributes(), json!({"id": "1", "disk": [{"mode": null}], "motto": null, "size": 2}));
 }
 
 #[test]
@@ -69,4 +65,34 @@ fn what_cannot_be_adopted_is_refused() {
         assert!(sandbox.contents() == before);
     }
     imported(json!({})).run("adopt a_vm.r").fails("needs --plan-json");
+}
+
+#[test]
+fn a_partial_adoption_says_what_still_replaces_it() {
+    imported(json!({}))
+        .run("adopt a_vm.r motto --plan-json plan.json --dry-run")
+        .ok()
+        .says("also replaces it because of disk[0].mode");
+}
+
+#[test]
+fn what_the_plan_calls_sensitive_is_marked() {
+    let sandbox = imported(json!({}));
+    sandbox.write(
+        STATE,
+        state_of("a_vm", json!({"attributes": sandbox.attributes(), "sensitive_attributes": []})),
+    );
+    sandbox.run(&format!("{ADOPT} -y")).ok();
+    let marks = &sandbox.json(STATE)["resources"][0]["instances"][0]["sensitive_attributes"];
+    assert_eq!(marks, &json!([[{"type": "get_attr", "value": "motto"}]]));
+}
+
+#[test]
+fn the_plan_of_another_workspaces_password_is_refused() {
+    let sandbox = Sandbox::with_case("random-import-inputs");
+    sandbox.write(STATE, sandbox.read(STATE).replace("FAKEpassword0000", "FAKEpassword1111"));
+    sandbox
+        .run("adopt random_password.p --plan-json plan.json -y")
+        .fails("not for this state")
+        .never_says("FAKE");
 }

@@ -158,3 +158,39 @@ fn the_schema_masks_and_refuses_the_wrong_type() {
         .fails("at size, the provider's schema has a number");
     sandbox.run("plan --schema-json terraform.tfstate").fails("no `provider_schemas`");
 }
+
+#[test]
+fn what_terraform_might_read_differently_is_never_confirmed() {
+    let cluster = |body: &str| format!("resource \"google_container_cluster\" \"c\" {{\n{body}\n}}\n");
+    let exclusion = json!({"exclusion_name": "old", "end_time": "2021-01-01T00:00:00Z"});
+    let state = state_of(
+        "google_container_cluster",
+        json!({"attributes": {"maintenance_policy": [{"maintenance_exclusion": [exclusion]}]}}),
+    );
+    let repeated = r#"{"resource": {"google_container_cluster": {"c": {"maintenance_policy":
+        {"maintenance_exclusion": {"exclusion_name": "old"}, "maintenance_exclusion": {"exclusion_name": "new"}}}}}}"#;
+    for (file, text, expected) in [
+        ("main.tf", cluster(""), &["gke-leftover-exclusions confirmed"][..]),
+        ("main.tofu", cluster(""), &["gke-leftover-exclusions suspected"]),
+        ("main.tf.json", repeated.into(), &["gke-leftover-exclusions suspected"]),
+        ("main.tf", cluster("lifecycle { ignore_changes = [maintenance_policy[ 0 ]] }"), &[]),
+    ] {
+        let sandbox = Sandbox::with_state(state.replace("\"r\"", "\"c\""));
+        sandbox.write(
+            ".terraform.lock.hcl",
+            "provider \"registry.terraform.io/hashicorp/google\" { version = \"3.51.0\" }",
+        );
+        sandbox.write(file, text);
+        assert_eq!(sandbox.run("plan --format json").ok().findings(), expected, "{file}");
+    }
+}
+
+#[test]
+fn a_configuration_that_cannot_tell_leaves_a_start_date_suspected() {
+    let sandbox = Sandbox::demo();
+    sandbox.write("main.tf", "resource {{{");
+    assert_eq!(
+        sandbox.run("plan --format json --only aks-stale-start-date").ok().findings(),
+        ["aks-stale-start-date suspected"]
+    );
+}

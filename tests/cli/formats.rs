@@ -18,7 +18,7 @@ fn the_demo_as_markdown_diff_and_sarif() {
 #[test]
 fn git_reads_the_diff() {
     let sandbox = Sandbox::demo();
-    sandbox.write("advice", fixture("aks/autoscaler.tf0.12.31-az1.35.0.scaled-to-5.tfstate"));
+    sandbox.write("advice", fixture("aks/autoscaler.tf0.11.14-az1.35.0.scaled-to-5.tfstate"));
     sandbox.write("flat", fixture("aks/service-principal.tf0.11.14-az1.33-derived.sethash.broken.tfstate"));
     sandbox
         .write("text", state_of("a_b", json!({"attributes": {"script": "same\n-- old\nsame", "pass": "a"}})));

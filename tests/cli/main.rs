@@ -4,14 +4,20 @@
 mod support;
 
 mod adopting;
+mod authoring;
 mod catalogue;
 mod choosing;
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+mod crashes;
 mod evidence;
 mod fleet;
 mod formats;
 mod http;
 mod inputs;
+mod limits;
 mod manual;
+mod more_faults;
+mod properties;
 mod reading;
 mod readme;
 mod reports;
@@ -19,6 +25,7 @@ mod restoring;
 mod saved_plans;
 mod secrets;
 mod session;
+mod setting;
 mod team;
 mod terminal;
 mod verifying;

@@ -1,4 +1,4 @@
-//! The README's session and comment are the binary's own output. `scripts/update-readme` rewrites them.
+//! The README's session and comment are the binary's own output. `scripts/update-docs` rewrites them.
 
 use std::fs;
 
@@ -35,12 +35,12 @@ fn the_readme_shows_real_output() {
         let span = current.find(&start).unwrap() + start.len()..current.find(&end).unwrap();
         current.replace_range(span, &format!("\n{}\n\n", output.trim_end()));
     }
-    if std::env::var_os("UPDATE_README").is_some() {
+    if std::env::var_os("UPDATE_DOCS").is_some() {
         return fs::write(repository("README.md"), current).unwrap();
     }
     let backup_id = Regex::new("0001-[0-9TZ]+-[0-9a-f]+").unwrap();
     assert!(
         backup_id.replace_all(&committed, "") == backup_id.replace_all(&current, ""),
-        "run scripts/update-readme"
+        "run scripts/update-docs"
     );
 }

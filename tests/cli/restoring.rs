@@ -42,7 +42,12 @@ fn history_names_each_revision_and_no_value() {
     assert_eq!(history["entries"][0]["restored"], history["entries"][1]["id"]);
     assert_eq!(
         history["entries"][1]["patches"][0]["migration"]["sha256"],
-        migrations["migrations"][0]["sha256"]
+        migrations["migrations"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .find(|about| about["id"] == "aks-stale-start-date")
+            .unwrap()["sha256"]
     );
     sandbox.run("history").ok().says("aks-stale-start-date, revision 2").says("serial 13 -> 14");
     sandbox.run("history absent").fails("no such state");

@@ -59,3 +59,26 @@ fn a_proof_that_cannot_run_blocks_the_write() {
     sandbox.run(&format!("{APPLY} --verify-arg=-state=other")).fails("cannot be -state");
     assert!(sandbox.contents() == before);
 }
+
+#[test]
+fn values_from_variable_files_are_not_repeated() {
+    let sandbox = with_planner("echo 'Error: cannot use FAKE-automatic or FAKE-named' >&2; exit 1");
+    sandbox.write("work/a.auto.tfvars", "a = \"FAKE-automatic\"");
+    sandbox.write("prod", "b = { c = \"FAKE-named\" }");
+    sandbox.run(&format!("{APPLY} --verify-arg=-var-file=../prod")).fails("cannot use").never_says("FAKE");
+}
+
+#[test]
+fn a_plan_writes_into_copies_of_hidden_folders_and_local_modules() {
+    let sandbox = with_planner(
+        "cat ../other && touch .build/a.zip ../modules/m/a.zip $TMPDIR/socket && echo 'Error: written' >&2; exit 1",
+    );
+    ["work/.build/keep", "modules/m/main.tf", "other"].iter().for_each(|name| sandbox.write(name, ""));
+    sandbox.write(
+        "work/.terraform/modules/modules.json",
+        r#"{"Modules": [{"Dir": "."}, {"Dir": "../modules/m"}]}"#,
+    );
+    let before = sandbox.contents();
+    sandbox.run(APPLY).fails("patch: written");
+    assert!(sandbox.contents() == before);
+}

@@ -55,6 +55,13 @@ fn hash_keys_and_the_secret_are_repaired_for_terraform_0_11() {
 }
 
 #[test]
+fn an_id_that_the_cloud_does_not_know_is_blocked() {
+    let (sandbox, _aks) = cluster(TERRAFORM, "azurerm-4.74.0", "");
+    let set = format!("set azurerm_kubernetes_cluster.k8s id {CLUSTER_ID}x -y {}", TERRAFORM.verify());
+    sandbox.run(&set).fails("is created a second time");
+}
+
+#[test]
 fn a_cleared_start_date_is_not_sent() {
     let (sandbox, aks) = cluster(TERRAFORM, "azurerm-4.74.0", "days = [\"Tuesday\"]");
     aks.cloud().today = "2024-01-01";
@@ -83,6 +90,31 @@ fn phantom_upgrade_settings_return_until_the_cause_is_gone() {
     aks.cloud().spot_upgrade_settings = json!({});
     assert_eq!(verified("apply -y"), ["gone none"]);
     TERRAFORM.run(&sandbox, PLAN).ok();
+}
+
+#[test]
+fn a_lower_cased_id_stops_the_plan_until_it_is_recased() {
+    let (sandbox, _aks) = cluster(TERRAFORM, "azurerm-4.74.0", "spot_pools = 1");
+    let own_id = regex::Regex::new(r#"("id": "/subscriptions/[^/]+)/resourceGroups/"#).unwrap();
+    sandbox.write(STATE, &*own_id.replace_all(&sandbox.read(STATE), "$1/resourcegroups/"));
+    TERRAFORM.run(&sandbox, PLAN).fails("parsing segment");
+    assert_eq!(sandbox.run("apply -y --format json").ok().findings(), ["azure-id-casing confirmed"; 2]);
+    TERRAFORM.run(&sandbox, PLAN).ok();
+}
+
+#[test]
+fn a_stored_timeout_stops_the_refresh_until_it_is_the_configured_one() {
+    let (sandbox, _aks) = cluster(TERRAFORM, "azurerm-4.74.0", "spot_pools = 1");
+    let timeout = "(instance).private.e2bfb730-ecaa-11e6-8f88-34363bc7c4c0.read";
+    sandbox.run(&format!("set azurerm_kubernetes_cluster_node_pool.spot {timeout} 1 -y")).ok();
+    let priority = "  priority ";
+    sandbox.write(
+        "main.tf",
+        sandbox.read("main.tf").replace(priority, &format!("timeouts {{ read = \"10m\" }}\n{priority}")),
+    );
+    TERRAFORM.run(&sandbox, PLAN).fails("context deadline exceeded");
+    assert_eq!(sandbox.run("apply -y --format json").ok().findings(), ["stored-timeouts confirmed"]);
+    TERRAFORM.run(&sandbox, "apply -refresh-only -auto-approve").ok();
 }
 
 #[test]

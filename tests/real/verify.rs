@@ -92,3 +92,23 @@ fn a_remote_backend_is_only_read_and_plan_arguments_are_passed() {
     assert!(backend.server.requests().iter().all(|request| request.method == "GET"));
     assert!(sandbox.contents() == before);
 }
+
+#[test]
+fn a_new_cause_blocks_the_write_although_the_resource_is_replaced_anyway() {
+    let configuration =
+        "resource \"null_resource\" \"a\" {\n  triggers = { t = \"old\", here = abspath(path.root) }\n}\n";
+    let sandbox = TERRAFORM.create(configuration);
+    sandbox
+        .run(&format!("set null_resource.a triggers.t new -y {}", TERRAFORM.verify()))
+        .fails("one more cause to replace");
+}
+
+#[test]
+fn a_plan_that_leaves_the_resource_out_proves_nothing() {
+    let sandbox = TERRAFORM.create(&(resource("a", "old") + &resource("b", "old")));
+    let set = format!(
+        "set null_resource.a triggers.t new -y {} --verify-arg=-target=null_resource.b",
+        TERRAFORM.verify()
+    );
+    sandbox.run(&set).fails("the plan leaves null_resource.a out");
+}

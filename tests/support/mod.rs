@@ -82,6 +82,14 @@ impl Sandbox {
         Sandbox::with_state(fixture(name))
     }
 
+    /// A folder of `testdata/more` as a working directory, with its broken state.
+    pub fn with_case(name: &str) -> Self {
+        let sandbox = Sandbox::with_fixture(&format!("more/{name}/broken.tfstate"));
+        Ran::of(sandbox.program("cp").arg("-R").arg(repository(&format!("testdata/more/{name}/."))).arg("."))
+            .ok();
+        sandbox
+    }
+
     pub fn demo() -> Self {
         let sandbox = Sandbox::with_fixture("demo/terraform.tfstate");
         sandbox.write(".terraform.lock.hcl", fixture("demo/.terraform.lock.hcl"));
@@ -113,6 +121,11 @@ impl Sandbox {
 
     pub fn json(&self, name: &str) -> Value {
         serde_json::from_str(&self.read(name)).unwrap()
+    }
+
+    /// Those of the first instance.
+    pub fn attributes(&self) -> Value {
+        self.json(STATE)["resources"][0]["instances"][0]["attributes"].take()
     }
 
     /// Every file below `folder`, relative to the sandbox.

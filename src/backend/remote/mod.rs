@@ -2,17 +2,14 @@
 //!
 //! Each service supplies the requests. The order of a commit, and what each failure means, is here once.
 
-mod aws;
-mod azure;
-mod azure_auth;
-mod dynamodb;
-mod gcs;
-mod google_auth;
+// Without the drivers, much of what they share has no user.
+#![cfg_attr(not(feature = "cloud"), allow(dead_code))]
+
+#[cfg_attr(not(feature = "cloud"), path = "no_cloud.rs")]
+mod cloud;
 mod http;
 mod net;
 mod places;
-mod s3;
-mod shared_key;
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, PoisonError};

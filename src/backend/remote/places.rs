@@ -5,19 +5,13 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::{Bucket, RemoteState, Service, aws, azure, gcs, http, s3};
-use crate::backend::settings::{BackendSettings, variable};
+use super::{Bucket, RemoteState, Service, cloud, http};
+use crate::backend::settings::BackendSettings;
 use crate::backend::{Config, Identity, Opener, Reference, Source, Workspaces, location_of};
 use crate::text::{quoted, suggestion};
 
 fn known_settings(kind: &str) -> Option<&'static str> {
-    match kind {
-        "s3" => Some(s3::SETTINGS),
-        "azurerm" => Some(azure::SETTINGS),
-        "gcs" => Some(gcs::SETTINGS),
-        "http" => Some(http::SETTINGS),
-        _ => None,
-    }
+    if kind == "http" { Some(http::SETTINGS) } else { cloud::known_settings(kind) }
 }
 
 pub fn is_native(kind: &str) -> bool {
@@ -27,11 +21,7 @@ pub fn is_native(kind: &str) -> bool {
 /// A setting that the native driver would have to drop.
 pub fn unsupported(settings: &BackendSettings) -> Result<Option<String>> {
     let unknown = known_settings(&settings.kind).and_then(|known| settings.unknown(known));
-    if unknown.is_none() && settings.kind == "azurerm" {
-        azure::unsupported_variable(settings)
-    } else {
-        Ok(unknown)
-    }
+    if unknown.is_none() { cloud::unsupported_variable(settings) } else { Ok(unknown) }
 }
 
 /// The settings that name the bucket, in the order in which a URL has them.
@@ -132,11 +122,7 @@ impl Opener {
         if let Some(bucket) = buckets.get(&shared.fingerprint()) {
             return Ok(bucket.clone());
         }
-        let bucket: Arc<dyn Bucket> = match shared.kind.as_str() {
-            "s3" => Arc::new(s3::S3::new(&shared, self.access.timeout)?),
-            "azurerm" => Arc::new(azure::Azure::new(&shared, self.access.timeout)?),
-            _ => Arc::new(gcs::Gcs::new(&shared, self.access.timeout)?),
-        };
+        let bucket = cloud::open(&shared, self.access.timeout)?;
         buckets.insert(shared.fingerprint(), bucket.clone());
         Ok(bucket)
     }
@@ -171,11 +157,7 @@ impl Opener {
     fn object(&self, settings: &BackendSettings, key: &str, reference: Reference) -> Result<Source> {
         let url = url_of(settings, key)?;
         // Two servers may each have a bucket of this name.
-        let server = match settings.kind.as_str() {
-            "s3" => aws::endpoint(settings, "s3").or_else(|| variable("AWS_ENDPOINT_URL")),
-            "gcs" => gcs::endpoint(settings),
-            _ => settings.text("blob_endpoint"),
-        };
+        let server = cloud::endpoint(settings);
         let identity = server.map_or(url.clone(), |server| format!("{url} {}", server.trim_end_matches('/')));
         let source = state(self.bucket(settings)?, key, url, Identity::Url(identity), reference);
         Ok(Source { settings: Some(settings.clone()), ..source })

@@ -36,7 +36,7 @@ impl<'a> Examiner<'a> {
 
     fn takes(&self, migration: &Migration, resource: &Resource) -> bool {
         migration.selector.takes_resource(resource)
-            && migration.selector.takes_provider(&resource.provider)
+            && migration.selector.takes_provider(resource.representative().provider())
             && self.context.takes_address(migration, || resource.address())
     }
 

@@ -6,7 +6,7 @@ use google_cloud_auth::errors::CredentialsError;
 use http::{Extensions, HeaderMap};
 use serde_json::Value;
 
-use super::net::block_on;
+use crate::backend::remote::net::block_on;
 use crate::backend::settings::BackendSettings;
 use crate::files::Limit;
 

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, bail, ensure};
 use reqwest::blocking::{Request, RequestBuilder};
 use serde_json::Value;
 
-use super::net::{self, Net, escape, from_base64};
+use crate::backend::remote::net::{self, Net, escape, from_base64};
 use crate::backend::settings::{BackendSettings, variable};
 use crate::files::Limit;
 

@@ -5,8 +5,8 @@ use aws_sdk_dynamodb::Client;
 use aws_sdk_dynamodb::types::AttributeValue;
 
 use super::aws::describe;
-use super::net::{Net, RequestError, block_on, md5, unless};
 use crate::backend::lock::{Attempt, LockInfo};
+use crate::backend::remote::net::{Net, RequestError, block_on, md5, unless};
 
 pub struct Table<'a> {
     pub client: &'a Client,

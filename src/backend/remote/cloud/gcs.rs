@@ -9,9 +9,10 @@ use reqwest::blocking::RequestBuilder;
 use serde_json::{Map, Value, json};
 use sha2::{Digest, Sha256};
 
-use super::net::{self, Lazy, Net, RequestError, base64, escape, from_base64, md5, unless};
-use super::{Bucket, Encryption, JSON, LockMode, Seen, Service, Stored, google_auth};
+use super::google_auth;
 use crate::backend::lock::{Attempt, LockInfo};
+use crate::backend::remote::net::{self, Lazy, Net, RequestError, base64, escape, from_base64, md5, unless};
+use crate::backend::remote::{Bucket, Encryption, JSON, LockMode, Seen, Service, Stored};
 use crate::backend::settings::BackendSettings;
 
 pub const SETTINGS: &str = "bucket prefix credentials access_token impersonate_service_account

@@ -4,7 +4,7 @@ use anyhow::Result;
 use hmac::{Hmac, KeyInit, Mac};
 use reqwest::blocking::Request;
 
-use super::net::base64;
+use crate::backend::remote::net::base64;
 
 pub fn authorization(account: &str, key: &[u8], request: &Request) -> Result<String> {
     let mac = Hmac::<sha2::Sha256>::new_from_slice(key)?.chain_update(string_to_sign(account, request));

@@ -11,9 +11,11 @@ use reqwest::Method;
 use reqwest::blocking::RequestBuilder;
 
 use super::azure_auth::{Account, setting};
-use super::net::{self, Answer, Lazy, Net, RequestError, base64, escape, from_base64, md5, unless};
-use super::{Bucket, Encryption, JSON, LockMode, Seen, Service, Stored};
 use crate::backend::lock::{Attempt, LockInfo};
+use crate::backend::remote::net::{
+    self, Answer, Lazy, Net, RequestError, base64, escape, from_base64, md5, unless,
+};
+use crate::backend::remote::{Bucket, Encryption, JSON, LockMode, Seen, Service, Stored};
 use crate::backend::settings::BackendSettings;
 
 /// `blob_endpoint` is our own, for emulators and private endpoints.

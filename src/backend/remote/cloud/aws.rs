@@ -26,7 +26,7 @@ use aws_smithy_http_client::proxy::ProxyConfig;
 use aws_smithy_http_client::tls::{self, TlsContext, TrustStore};
 use aws_smithy_http_client::{Builder, Connector};
 
-use super::net::RequestError;
+use crate::backend::remote::net::RequestError;
 use crate::backend::settings::{BackendSettings, variable};
 use crate::files::Limit;
 

@@ -10,9 +10,11 @@ use sha2::{Digest, Sha256};
 
 use super::aws::{self, describe};
 use super::dynamodb::Table;
-use super::net::{Lazy, Net, RequestError, base64, block_on, escape, from_base64, md5, unless};
-use super::{Bucket, Encryption, JSON, LockMode, Seen, Service, Stored};
 use crate::backend::lock::{Attempt, LockInfo};
+use crate::backend::remote::net::{
+    Lazy, Net, RequestError, base64, block_on, escape, from_base64, md5, unless,
+};
+use crate::backend::remote::{Bucket, Encryption, JSON, LockMode, Seen, Service, Stored};
 use crate::backend::settings::BackendSettings;
 use crate::files::Limit;
 

@@ -1,0 +1,172 @@
+//! The release binary beside its peers, in one run. `scripts/benchmark` installs those and starts this.
+
+// Shared with the tests, which use more of them.
+#[allow(dead_code)]
+#[path = "../../tests/real/servers.rs"]
+mod servers;
+mod states;
+#[path = "../../tests/support/mod.rs"]
+mod support;
+#[allow(dead_code)]
+#[path = "../../tests/real/tools.rs"]
+mod tools;
+
+use std::time::Instant;
+
+use servers::{Daemon, block_on, sign_in_to_s3};
+use support::{Ran, Sandbox};
+use tools::{TERRAFORM, installed};
+
+const MB: usize = 1_000_000;
+const FLEET: usize = 1000;
+const OURS: &str = "$TFSTATE_FIX";
+const FLAGS: &str = "--provider-version azurerm=3.67.0";
+/// The same edit as ours, with no lock, backup, sync or check.
+const JQ: &str = r#"$JQ '(.resources[] | select(.type == "azurerm_kubernetes_cluster") | .instances[].attributes
+    .maintenance_window_auto_upgrade[].start_date | select(. < "2025")) = "" | .serial += 1'"#;
+
+/// The median time in seconds of each script. They take turns, and `before` runs untimed ahead of each.
+fn race<const N: usize>(sandbox: &Sandbox, rounds: usize, before: &str, scripts: [&str; N]) -> [f64; N] {
+    let mut times = [const { Vec::new() }; N];
+    for _ in 0..rounds {
+        for (script, times) in scripts.iter().zip(&mut times) {
+            sandbox.shell(before).ok();
+            let start = Instant::now();
+            sandbox.shell(script).ok();
+            times.push(start.elapsed().as_secs_f64());
+        }
+    }
+    times.map(|mut times| {
+        times.sort_by(f64::total_cmp);
+        times[rounds / 2]
+    })
+}
+
+fn row(work: &str, ours: f64, peer: &str, theirs: f64, ratio: &str) {
+    println!("| {work} | {:.1} ms | {peer}: {:.1} ms | {ratio} |", ours * 1e3, theirs * 1e3);
+}
+
+fn faster(work: &str, ours: f64, peer: &str, theirs: f64, target: u32) {
+    row(work, ours, peer, theirs, &format!("{:.1} times as fast | at least {target}", theirs / ours));
+}
+
+fn longer(work: &str, ours: f64, peer: &str, theirs: f64, target: &str) {
+    row(work, ours, peer, theirs, &format!("{:.1} times as long | {target}", ours / theirs));
+}
+
+fn sandbox() -> Sandbox {
+    let mut sandbox = Sandbox::new();
+    sandbox.set("TFSTATE_FIX", std::env::var("TFSTATE_FIX").expect("run this with scripts/benchmark"));
+    for (name, program) in
+        [("JQ", "jq-1.6/bin/jq"), ("OPENSSL", "peers-1/bin/openssl"), ("TIME", "peers-1/bin/time")]
+    {
+        sandbox.set(name, installed(program).display());
+    }
+    sandbox
+}
+
+fn commands(file: &str) -> [String; 2] {
+    ["plan", "apply -y"].map(|verb| format!("{OURS} {verb} {FLAGS} {file} > report"))
+}
+
+fn fresh(original: &str) -> String {
+    format!("rm -rf .tfstate-fix copy; cp {original} state; sync state")
+}
+
+fn one_large_state() {
+    let (sandbox, text) = (sandbox(), states::state(50 * MB, 1));
+    sandbox.write("original", &text);
+    let ([plan, apply], jq) = (commands("state"), format!("{JQ} state > copy"));
+    let floor = "cp state copy; sync copy; $OPENSSL dgst -sha256 state";
+    let [planned, applied, rewritten, copied] =
+        race(&sandbox, 9, &fresh("original"), [&plan, &apply, &jq, floor]);
+    faster("`apply`, 50 MB", applied, "jq's rewrite", rewritten, 8);
+    longer("`apply`, 50 MB", applied, "copy, sync and hash", copied, "aim: 2");
+    faster("`plan`, 50 MB", planned, "jq's rewrite", rewritten, 12);
+
+    let peak = |script: &str| {
+        sandbox.shell(&format!("$TIME -f %M -o peak {script}")).ok();
+        sandbox.read("peak").trim().parse::<f64>().unwrap() * 1024.0 / MB as f64
+    };
+    let (theirs, ours, size) = (peak(&jq), peak(&apply), (text.len() / MB) as f64);
+    println!(
+        "| Peak memory of that `apply` | {ours:.0} MB | jq: {theirs:.0} MB | {:.2} times the file | at most {:.0} MB |",
+        ours / size,
+        size * 1.3 + 30.0
+    );
+    assert!(sandbox.json("state") == sandbox.json("copy"), "jq and we made different edits");
+}
+
+fn growth() {
+    let sandbox = sandbox();
+    for (what, unit, small, large) in [
+        ("500 MB", "50 MB", (50 * MB, 1), (500 * MB, 1)),
+        ("4,000 findings in 50 MB", "400 in 5 MB", (5 * MB, 400), (50 * MB, 4000)),
+    ] {
+        let [small, large] = [small, large].map(|(size, broken)| {
+            sandbox.write("original", states::state(size, broken));
+            let [plan, apply] = commands("state");
+            let times = race(&sandbox, 5, &fresh("original"), [&plan, &apply]);
+            assert!(sandbox.read("report").contains(&format!("Patched {broken} finding")));
+            times
+        });
+        for (number, verb) in ["plan", "apply"].iter().enumerate() {
+            longer(&format!("`{verb}`, {what}"), large[number], unit, small[number], "at most 12");
+        }
+    }
+}
+
+fn check_fleet(sandbox: &Sandbox) {
+    assert!(sandbox.read("report").contains(&format!("States: {FLEET} affected")));
+}
+
+fn local_fleet(text: &str) {
+    let sandbox = sandbox();
+    (0..FLEET).for_each(|number| sandbox.write(&format!("fleet/{number}.tfstate"), text));
+    let [plan, _] = commands("fleet/*");
+    let [ours, theirs] =
+        race(&sandbox, 3, "", [&plan, &format!("for state in fleet/*; do {JQ} $state > copy; done")]);
+    check_fleet(&sandbox);
+    faster("`plan`, 1,000 files of 100 KB", ours, "a jq loop", theirs, 20);
+}
+
+fn fleet_in_a_bucket(text: &str) {
+    const PULLS: usize = 10;
+    let (minio, mut sandbox) = (Daemon::minio(), sandbox());
+    let s3 = minio.s3();
+    for number in 0..FLEET {
+        let upload = s3.put_object().bucket("states").key(format!("{number}.tfstate"));
+        block_on(upload.body(text.as_bytes().to_vec().into()).send()).unwrap();
+    }
+    sign_in_to_s3(&mut sandbox, minio.port);
+    let flags = ["use_path_style", "skip_credentials_validation", "skip_requesting_account_id"]
+        .map(|flag| format!("{flag} = true\n"))
+        .concat();
+    sandbox.write(
+        "main.tf",
+        format!("terraform {{\nbackend \"s3\" {{\nbucket = \"states\"\nkey = \"0.tfstate\"\n{flags}}}\n}}\n"),
+    );
+    // It records the backend, and then fails on the providers, which `state pull` does without.
+    Ran::of(&mut TERRAFORM.command(&sandbox, "init -plugin-dir=."));
+    let [plan, _] = commands("s3://states/ --backend-config use_path_style=true");
+    let pulls = format!("for _ in $(seq {PULLS}); do {} state pull > copy; done", TERRAFORM.path().display());
+    let [ours, theirs] = race(&sandbox, 3, "", [&plan, &pulls]);
+    check_fleet(&sandbox);
+    assert_eq!(sandbox.json("copy")["serial"], 42);
+    faster(
+        "`plan`, 1,000 in MinIO, for each",
+        ours / FLEET as f64,
+        "`terraform state pull`",
+        theirs / PULLS as f64,
+        30,
+    );
+}
+
+fn main() {
+    println!("| Work | tfstate-fix | Beside | Ratio | Target |\n|---|--:|---|---|---|");
+    one_large_state();
+    let small = states::state(100_000, 1);
+    local_fleet(&small);
+    fleet_in_a_bucket(&small);
+    growth();
+}

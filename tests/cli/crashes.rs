@@ -1,0 +1,129 @@
+//! A kill or a failing disk at each call that changes a file, and two runs at once.
+
+use std::path::PathBuf;
+use std::process::Command;
+use std::sync::LazyLock;
+
+use nix::errno::Errno;
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+static FAULTY_DISK: LazyLock<PathBuf> = LazyLock::new(|| {
+    let library = PathBuf::from(env!("CARGO_TARGET_TMPDIR")).join("faulty_disk.so");
+    let mut rustc = Command::new("rustc");
+    rustc
+        .args(["--edition=2024", "--crate-type=cdylib", "-o"])
+        .arg(&library)
+        .arg(repository("tests/support/faulty_disk.rs"));
+    assert!(rustc.status().unwrap().success());
+    library
+});
+
+/// What `command` starts from, and the state that it then makes.
+fn prepared(command: &str) -> (Sandbox, String) {
+    let [sandbox, undisturbed] = [(); 2].map(|()| Sandbox::with_fixture(PHANTOM));
+    if command == "restore" {
+        [&sandbox, &undisturbed].iter().for_each(|sandbox| _ = sandbox.run("apply -y").ok());
+    }
+    undisturbed.run(&format!("{command} -y")).ok();
+    (sandbox, undisturbed.read(STATE))
+}
+
+/// Strikes at the first call, then at the second, and so on, until a run gets through. Returns how often it struck.
+fn at_each_call(command: &str, fault: &str, check: impl Fn(&Sandbox, Ran, [&str; 2])) -> usize {
+    let strike = |number: &usize| {
+        let (sandbox, new) = prepared(command);
+        let (old, mut run) = (sandbox.read(STATE), sandbox.command(&format!("{command} -y")));
+        run.env("LD_PRELOAD", &*FAULTY_DISK).env("FAULT", fault.replace('N', &number.to_string()));
+        let ran = Ran::of(run.env("FAULT_SEEN", sandbox.path("struck")));
+        if std::fs::remove_file(sandbox.path("struck")).is_err() {
+            return false;
+        }
+        println!("{command}, {fault}, {number}: {}", ran.stderr);
+        check(&sandbox, ran, [&old, &new]);
+
+        // Nothing needs clearing by hand, and the way back is there.
+        if sandbox.read(STATE) == old {
+            sandbox.run(&format!("{command} -y")).ok();
+        }
+        assert_eq!(sandbox.read(STATE), new);
+        sandbox.run("restore -y").ok();
+        assert_eq!(
+            sandbox.json(STATE)["resources"],
+            serde_json::from_str::<Value>(&old).unwrap()["resources"]
+        );
+        assert_eq!(sandbox.files("").iter().filter(|name| !name.starts_with(".tfstate-fix/")).count(), 1);
+        true
+    };
+    (1..).take_while(strike).count()
+}
+
+#[test]
+fn a_kill_at_any_moment_leaves_the_old_state_or_the_new() {
+    for command in ["apply", "restore"] {
+        let struck = at_each_call(command, "kill all N", |sandbox, ran, versions| {
+            assert_eq!(ran.code, None);
+            assert!(versions.contains(&sandbox.read(STATE).as_str()));
+        });
+        assert!(struck > 20, "{struck}");
+    }
+}
+
+/// Once the state is written and read back, only the journal's last word is left to fail, which is a warning.
+fn is_unchanged_or_says_so(errno: Errno) -> impl Fn(&Sandbox, Ran, [&str; 2]) {
+    move |sandbox, ran, [old, new]| {
+        if ran.code == Some(0) {
+            assert_eq!(sandbox.read(STATE), new);
+        } else {
+            ran.fails(&std::io::Error::from(errno).to_string());
+            assert_eq!(sandbox.read(STATE), old);
+        }
+    }
+}
+
+#[test]
+fn a_full_disk_a_read_only_folder_and_a_failed_sync_change_nothing() {
+    for (errno, calls) in [
+        (Errno::ENOSPC, "write N"),
+        (Errno::EROFS, "open64,mkdir,rename,linkat N"),
+        (Errno::EIO, "fsync N"),
+        (Errno::EIO, "fsync N!"),
+    ] {
+        let struck =
+            at_each_call("apply", &format!("{} {calls}", errno as i32), is_unchanged_or_says_so(errno));
+        assert!(struck > 4, "{calls}: {struck}");
+    }
+}
+
+#[test]
+fn writers_of_one_state_lose_nothing() {
+    let sandbox = Sandbox::with_state(state_of("a_b", json!({"attributes": {"tags": {}}})));
+    let until_written = |key: usize| {
+        let set = format!("set a_b.r tags.k{key} v --create -y --lock-timeout 1m");
+        while let ran @ Ran { code: Some(1), .. } = sandbox.run(&set) {
+            ran.fails("has changed since it was read");
+        }
+    };
+    std::thread::scope(|scope| {
+        (0..4)
+            .for_each(|writer| _ = scope.spawn(move || (writer * 5..writer * 5 + 5).for_each(until_written)))
+    });
+    assert_eq!(sandbox.attributes()["tags"].as_object().unwrap().len(), 20);
+    let history = sandbox.run("history --format json").ok().json();
+    let entries = history["entries"].as_array().unwrap();
+    assert_eq!((entries.len(), &sandbox.json(STATE)["serial"]), (20, &json!(21)));
+    assert!(entries.windows(2).all(|pair| pair[0]["before_sha256"] == pair[1]["after_sha256"]));
+}
+
+#[test]
+fn writers_of_one_backup_folder_lose_nothing() {
+    let sandbox = Sandbox::new();
+    let names = Vec::from_iter((0..8).map(|number| format!("{number}.tfstate")));
+    names.iter().for_each(|name| sandbox.write(name, fixture(PHANTOM)));
+    let runs = Vec::from_iter(
+        names.iter().map(|name| sandbox.command(&format!("apply -y {name}")).spawn().unwrap()),
+    );
+    runs.into_iter().for_each(|run| _ = Ran::finish(run).ok());
+    names.iter().for_each(|name| _ = sandbox.run(&format!("restore -y {name}")).ok().says("Restored"));
+}

@@ -1,0 +1,70 @@
+//! Input past a stated limit is refused within little memory, and a closed pipe is quiet.
+
+use serde_json::json;
+
+use crate::support::*;
+
+fn capped(sandbox: &Sandbox, megabytes: usize, arguments: &str) -> Ran {
+    sandbox.shell(&format!("ulimit -d {}; tfstate-fix {arguments}", megabytes << 10))
+}
+
+#[test]
+fn a_file_past_its_limit_is_not_read() {
+    let sandbox = Sandbox::with_fixture(PHANTOM);
+    sandbox.write("fixes/large.hcl", "");
+    std::fs::File::create(sandbox.path("fixes/large.hcl")).unwrap().set_len(2 << 30).unwrap();
+    for (arguments, limit) in [
+        ("plan fixes/large.hcl", 1024),
+        ("plan --plan-json fixes/large.hcl", 1024),
+        ("apply --plan fixes/large.hcl", 256),
+        ("plan --migrations fixes", 4),
+        ("plan --var-file /dev/zero", 4),
+        ("set a_b.r a - < /dev/zero", 4),
+    ] {
+        capped(&sandbox, 100, arguments).fails(&format!("larger than the limit of {limit} MiB"));
+    }
+    capped(&sandbox, 100, "plan - < /dev/zero").fails("memory");
+}
+
+#[test]
+fn too_many_objects_and_too_large_an_instance_are_refused() {
+    let many = state_of("a_b", json!("MANY"))
+        .replace("\"MANY\"", &["{}"; 1000].join(",").replace("{}", &["{}"; 3000].join(",")));
+    capped(&Sandbox::with_state(many), 200, "plan")
+        .fails("more resources and instances than the limit of 2000000");
+    let large = state_of("azurerm_kubernetes_cluster", json!({"attributes": {"a": "LONG"}}));
+    capped(&Sandbox::with_state(large.replace("LONG", &"x".repeat(65 << 20))), 200, "plan")
+        .fails("larger than the limit of 64 MiB");
+}
+
+#[test]
+fn deep_nesting_is_refused_where_it_is_read() {
+    let deep = "[".repeat(1_000_000) + &"]".repeat(1_000_000);
+    let state = |kind, instance| Sandbox::with_state(state_of(kind, instance).replace("\"DEEP\"", &deep));
+    capped(&state("azurerm_kubernetes_cluster", json!({"attributes": {"a": "DEEP"}})), 100, "plan")
+        .fails("nesting deeper than 128 levels");
+    capped(&state("a_b", json!({"identity": "DEEP"})), 100, "plan").fails("nesting deeper than 128 levels");
+    capped(&state("a_b", json!({"attributes": {"a": "DEEP"}})), 100, "plan").ok();
+    let flat = json!({"attributes_flat": {"a.".repeat(100_000) + "b": "c"}});
+    assert!(
+        capped(&state("azurerm_kubernetes_cluster", flat), 100, "plan").code.is_some_and(|code| code <= 1)
+    );
+}
+
+#[test]
+fn a_closed_pipe_is_quiet() {
+    let sandbox = Sandbox::demo();
+    for arguments in [
+        "plan",
+        "plan --format json",
+        "migrations list",
+        "migrations test",
+        "completions bash",
+        "man",
+        "--help",
+    ] {
+        let (reader, writer) = std::io::pipe().unwrap();
+        drop(reader);
+        assert_eq!(Ran::of(sandbox.command(arguments).stdout(writer)).ok().stderr, "", "{arguments}");
+    }
+}

@@ -1,0 +1,149 @@
+//! The migrations beyond AKS and GKE, each on its case in `testdata/more`.
+
+use serde_json::{Value, json};
+
+use crate::support::*;
+use crate::terminal::Terminal;
+
+const DROP_EDGE: &str = "--var drop_edge=null_resource.a,null_resource.b";
+
+fn cases() -> Vec<String> {
+    let folders = std::fs::read_dir(repository("testdata/more")).unwrap();
+    let names = Vec::from_iter(folders.map(|folder| folder.unwrap().file_name().into_string().unwrap()));
+    assert_eq!(names.len(), 14);
+    names
+}
+
+fn evidence(sandbox: &Sandbox) -> String {
+    let given = ["plan", "schema"].into_iter().filter(|kind| sandbox.path(&format!("{kind}.json")).exists());
+    given.map(|kind| format!("--{kind}-json {kind}.json ")).collect::<String>() + DROP_EDGE
+}
+
+fn resources(text: &str) -> Value {
+    serde_json::from_str::<Value>(text).unwrap()["resources"].take()
+}
+
+#[test]
+fn each_case_becomes_its_repaired_state_and_can_be_restored() {
+    for case in cases() {
+        let (sandbox, id) = (Sandbox::with_case(&case), case.split('.').next().unwrap());
+        let apply = format!("apply -y --format json {}", evidence(&sandbox));
+        let is_like_a_wanted_change = id.starts_with("random-") || id.starts_with("eks-");
+        let expected = format!("{id} {}", if is_like_a_wanted_change { "suspected" } else { "confirmed" });
+        let found = sandbox.run(&format!("{apply} --include-suspected")).ok().never_says("FAKE").findings();
+        assert!(!found.is_empty() && found.iter().all(|finding| *finding == expected), "{case}: {found:?}");
+        if is_like_a_wanted_change {
+            assert_eq!(sandbox.read(STATE), sandbox.read("broken.tfstate"), "{case}");
+            sandbox.run(&format!("{apply} --only {id}")).ok();
+        }
+        assert_eq!(sandbox.read(STATE), sandbox.read("repaired.tfstate"), "{case}");
+        assert_eq!(sandbox.run(&apply).ok().statuses(), ["clean"], "{case}");
+        sandbox.run("restore -y").ok().never_says("changes 0 objects").never_says("FAKE");
+        assert_eq!(resources(&sandbox.read(STATE)), resources(&sandbox.read("broken.tfstate")), "{case}");
+    }
+}
+
+#[test]
+fn each_case_goes_through_a_saved_plan() {
+    for case in cases() {
+        let (sandbox, id) = (Sandbox::with_case(&case), case.split('.').next().unwrap());
+        sandbox.run(&format!("plan --out saved --only {id} {}", evidence(&sandbox))).ok();
+        sandbox.run("apply -y --plan saved").ok();
+        assert_eq!(sandbox.read(STATE), sandbox.read("repaired.tfstate"), "{case}");
+    }
+}
+
+#[test]
+fn a_repaired_state_is_quiet() {
+    for case in cases() {
+        let ran = Sandbox::with_case(&case).run("plan repaired.tfstate --config-dir .").ok();
+        assert_eq!(ran.all(), "No findings in 1 state.\n", "{case}");
+    }
+}
+
+#[test]
+fn missing_evidence_is_asked_for_once_and_stops_a_named_migration() {
+    for (id, flag) in [
+        ("random-import-inputs", "--plan-json"),
+        ("random-pet-separator", "--plan-json"),
+        ("eks-bootstrap-addons", "--plan-json"),
+        ("undecodable-identity", "--schema-json"),
+    ] {
+        let sandbox = Sandbox::with_case(id);
+        let ran =
+            sandbox.run("plan . broken.tfstate --detailed-exitcode").ok().says(&format!("{id} may apply"));
+        assert_eq!(ran.all().matches(flag).count(), 1, "{id}");
+        sandbox.run(&format!("apply -y --only {id}")).fails(flag);
+    }
+}
+
+#[test]
+fn a_legacy_address_needs_a_lock_file_or_its_name() {
+    let sandbox = Sandbox::with_fixture("more/legacy-provider-address/broken.tfstate");
+    let ran = sandbox.run("apply -y --include-suspected").ok().says("0 to patch, 1 left");
+    ran.says("`--only legacy-provider-address` would patch it");
+    sandbox.run("apply -y --only legacy-provider-address").ok();
+    assert_eq!(sandbox.read(STATE), fixture("more/legacy-provider-address/repaired.tfstate"));
+
+    let foreign =
+        fixture("more/legacy-provider-address/broken.tfstate").replace("provider.null", "provider.acme");
+    Sandbox::with_state(foreign)
+        .run("apply -y --only legacy-provider-address")
+        .fails("whose provider acme is");
+}
+
+#[test]
+fn types_wait_for_the_configuration_to_be_renamed() {
+    let sandbox = Sandbox::with_case("kubernetes-v1-types");
+    assert_eq!(
+        sandbox.run("plan broken.tfstate --plan-json plan.json --format json").ok().findings().len(),
+        3
+    );
+    sandbox.write("main.tf", sandbox.read("main.tf").replace("_v1", ""));
+    sandbox.run("apply -y --only kubernetes-v1-types").ok().says("No findings");
+}
+
+#[test]
+fn copies_that_differ_are_both_kept() {
+    let broken = fixture("more/duplicate-instance/broken.tfstate").replacen("3644823459444606626", "1", 1);
+    let sandbox = Sandbox::with_state(&broken);
+    sandbox.run("apply -y --detailed-exitcode").exits(2).says("lines 14 and 24").says("the copies differ");
+    assert_eq!(sandbox.read(STATE), broken);
+}
+
+#[test]
+fn the_edge_of_a_cycle_is_the_users_choice() {
+    let sandbox = Sandbox::with_case("dependency-cycle");
+    for flags in ["apply -y", "apply -y --var drop_edge=null_resource.a,null_resource.c", "plan --out saved"]
+    {
+        sandbox.run(flags).ok().says("0 to patch").says(DROP_EDGE);
+    }
+    let mut session = Terminal::start(&sandbox, ".");
+    session
+        .choose("Patch")
+        .prompt("drop_edge:")
+        .keys(&["\x1b[B", "\r"])
+        .choose("Patch")
+        .answer("(yes/no)", "yes")
+        .finish(0);
+    assert_eq!(sandbox.read(STATE), sandbox.read("repaired.tfstate"));
+}
+
+#[test]
+fn a_team_can_move_a_value_and_change_a_type_and_a_provider() {
+    let mark = |name| json!([[{"type": "get_attr", "value": name}]]);
+    let sandbox = Sandbox::with_state(state_of(
+        "a_b",
+        json!({"attributes": {"old": "FAKE-moved"}, "sensitive_attributes": mark("old")}),
+    ));
+    sandbox.migration("1-move", "edit {\nat = old\nmove_to = new\n}");
+    sandbox.migration("2-type", "edit {\nfield = type\nset = \"a_c\"\n}");
+    sandbox.migration("3-provider", "edit {\nfield = provider\nset = \"acme/a\"\n}");
+    sandbox.run("apply -y --migrations fixes").ok().says("Patched 3 findings").never_says("FAKE");
+    let expected =
+        state_of("a_c", json!({"attributes": {"new": "FAKE-moved"}, "sensitive_attributes": mark("new")}));
+    assert_eq!(
+        sandbox.read(STATE),
+        expected.replace("hashicorp/", "acme/").replace("\"serial\": 1", "\"serial\": 2")
+    );
+}

@@ -1,0 +1,154 @@
+//! `set` and `unset`
+
+use serde_json::json;
+
+use crate::support::*;
+use crate::terminal::Terminal;
+
+fn machine() -> Sandbox {
+    let attributes = json!({"disk": [{"size": 1}, {"size": 2}], "motto": "old", "none": null, "on": true, "tags": {"a.b": "1"}});
+    Sandbox::with_state(state_of("a_vm", json!({"attributes": attributes, "identity": {"id": "1"}})))
+}
+
+#[test]
+fn a_value_keeps_its_type_unless_it_is_json() {
+    for (command, pointer, expected) in [
+        ("set a_vm.r disk[1].size -5", "/disk/1/size", json!(-5)),
+        ("set a_vm.r disk.0.size 7", "/disk/0/size", json!(7)),
+        ("set a_vm.r on false", "/on", json!(false)),
+        ("set a_vm.r motto 5", "/motto", json!("5")),
+        ("set a_vm.r none 5", "/none", json!("5")),
+        ("set a_vm.r motto null --json", "/motto", json!(null)),
+        ("set a_vm.r tags.a.b 2", "/tags", json!({"a.b": "2"})),
+        ("set a_vm.r tags.c 3 --create", "/tags", json!({"a.b": "1", "c": "3"})),
+        ("unset a_vm.r disk[0]", "/disk", json!([{"size": 2}])),
+        ("unset a_vm.r tags[\"a.b\"]", "/tags", json!({})),
+    ] {
+        let sandbox = machine();
+        let before = sandbox.attributes();
+        sandbox.run(&format!("{command} -y")).ok();
+        assert_eq!(sandbox.attributes().pointer(pointer), Some(&expected), "{command}");
+        sandbox.run("history").ok().says(&format!("{}, serial 1 -> 2", command.split(' ').next().unwrap()));
+        sandbox.run("restore -y").ok();
+        assert_eq!(sandbox.attributes(), before);
+    }
+}
+
+#[test]
+fn a_slip_is_an_error_that_suggests_the_nearest() {
+    let sandbox = machine();
+    let before = sandbox.contents();
+    for (command, message) in [
+        ("set a_vm.rr motto x", "did you mean a_vm.r?"),
+        ("set a_vm.r moto x", "did you mean motto?"),
+        ("unset a_vm.r disk[0].sise", "did you mean size?"),
+        ("set a_vm.r disk.size 1", "disk is a list of 2"),
+        ("set a_vm.r disk[0].size large", "it holds a number"),
+        ("set a_vm.r tags x", "give the whole with --json"),
+        ("set a_vm.r motto x --json", "not valid JSON"),
+        ("set a_vm.r motto x --expect other", "another value at motto"),
+        ("set a_vm.r motto", "no terminal"),
+        ("set a_vm.r motto -", "it is empty"),
+        ("set a_vm.r motto --dryrun", "mistyped flag"),
+        ("set a_vm.r (instance).index_key 1 --create", "cannot be edited"),
+    ] {
+        sandbox.run(&format!("{command} -y")).fails(message);
+        assert!(sandbox.contents() == before, "{command}");
+    }
+}
+
+#[test]
+fn flat_attributes_dynamic_values_and_fields_can_be_edited() {
+    let flat = Sandbox::with_state(state_of(
+        "a_vm",
+        json!({"attributes_flat": {"l.#": "2", "l.0": "a", "l.1": "b", "m.%": "1", "m.k": "v"}}),
+    ));
+    flat.shell("tfstate-fix unset a_vm.r 'l[0]' -y; tfstate-fix set a_vm.r m.n w --create -y").ok();
+    assert_eq!(
+        flat.json(STATE)["resources"][0]["instances"][0]["attributes_flat"],
+        json!({"l.#": "1", "l.0": "b", "m.%": "2", "m.k": "v", "m.n": "w"})
+    );
+
+    let input = |value, kind| json!({"value": {"n": value}, "type": ["object", {"n": kind}]});
+    let dynamic = Sandbox::with_state(state_of(
+        "terraform_data",
+        json!({"attributes": {"input": input(json!(1), "number"), "triggers_replace": null}}),
+    ));
+    dynamic
+        .shell("tfstate-fix set '*' input.n true --json -y; tfstate-fix set '*' triggers_replace x -y")
+        .ok();
+    assert_eq!(
+        dynamic.attributes(),
+        json!({"input": input(json!(true), "bool"), "triggers_replace": {"value": "x", "type": "string"}})
+    );
+
+    let sandbox = machine();
+    sandbox.run("unset a_vm.r (instance).identity -y").ok();
+    assert!(!sandbox.read(STATE).contains("identity"));
+}
+
+#[test]
+fn a_secret_comes_from_a_pipe_or_a_hidden_prompt() {
+    for input in ["FAKE-piped", "FAKE-piped\n", "\u{feff}FAKE-piped\r\n"] {
+        let sandbox = machine();
+        sandbox.pipe("set a_vm.r motto - -y", input.as_bytes()).ok().never_says("FAKE");
+        assert_eq!(sandbox.attributes()["motto"], "FAKE-piped");
+        sandbox.run("restore -y").ok().never_says("FAKE");
+    }
+    let sandbox = machine();
+    let mut session = Terminal::start(&sandbox, "set a_vm.r motto");
+    session
+        .answer("Value (hidden)", "FAKE-typed")
+        .answer("Once more", "FAKE-typed")
+        .answer("(yes/no)", "yes")
+        .finish(0);
+    assert!(sandbox.attributes()["motto"] == "FAKE-typed" && !session.raw().contains("FAKE"));
+}
+
+#[test]
+fn a_rotated_credential_is_swapped_only_where_it_is() {
+    let sandbox = Sandbox::new();
+    for (name, motto) in [("a", "FAKE-old"), ("b", "FAKE-other"), ("c", "FAKE-old")] {
+        sandbox.write(&format!("{name}/{STATE}"), state_of("a_vm", json!({"attributes": {"motto": motto}})));
+    }
+    sandbox.write("old", "FAKE-old\n");
+    for expected in [["patched", "clean", "patched"], ["clean"; 3]] {
+        let ran = sandbox.pipe("set a_vm.* motto - --expect-file old -r -y --format json", b"FAKE-new");
+        assert_eq!(ran.ok().never_says("FAKE").statuses(), expected);
+    }
+    assert!(sandbox.read("c/terraform.tfstate").contains("FAKE-new"));
+}
+
+#[test]
+fn a_saved_edit_is_a_migration_that_makes_the_same_edit() {
+    for command in [
+        "set a_vm.r disk[1].size 5 --expect 2",
+        "set a_vm.* tags.a.b ${x}\"",
+        "unset a_vm.r (instance).identity",
+        "set a_vm.r tags.n 1 --create",
+    ] {
+        let (by_hand, saved) = (machine(), machine());
+        by_hand.run(&format!("{command} -y")).ok();
+        saved.run(&format!("{command} --dry-run --save-as my-fix")).ok().says("migrations/0001-my-fix.hcl");
+        saved.run("migrations test migrations").ok().says("1 passed");
+        saved.run("apply -y --migrations migrations").ok();
+        assert_eq!(saved.read(STATE), by_hand.read(STATE), "{command}");
+        saved.run(&format!("{command} -y --save-as my-fix")).fails("there is a migration my-fix already");
+    }
+}
+
+#[test]
+fn a_saved_edit_holds_no_secret() {
+    let sandbox = Sandbox::with_fixture("aks/service-principal.tf1.15.5-az4.74.0.secret.repaired.tfstate");
+    let set =
+        format!("set *.k8s service_principal[0].client_secret FAKE-new --expect {SECRET} --save-as swap");
+    sandbox.run(&set).fails("no terminal");
+    assert!(!sandbox.path("migrations").exists());
+    sandbox.run(&format!("{set} --dry-run")).ok().never_says("FAKE");
+    assert!(!sandbox.read("migrations/0001-swap.hcl").contains("FAKE"));
+    sandbox
+        .run(&format!("apply -y --migrations migrations --var old_swap={SECRET} --var new_swap=FAKE-new"))
+        .ok()
+        .never_says("FAKE");
+    assert!(sandbox.read(STATE).contains("FAKE-new"));
+}
