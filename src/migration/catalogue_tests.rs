@@ -42,6 +42,7 @@ fn logic(body: &Body) -> String {
 #[test]
 fn a_change_of_logic_raises_the_revision() {
     let known = fs::read_to_string("testdata/revisions.txt").unwrap();
+    let mut missing = String::new();
     for Migration { about, source, .. } in Catalogue::load(&[]).unwrap().migrations {
         let revision = format!("{} {} ", about.id, about.revision);
         let line =
@@ -50,9 +51,10 @@ fn a_change_of_logic_raises_the_revision() {
             Some(known) => {
                 assert!(known == line, "the logic of {} has changed: raise its revision", about.id)
             }
-            None => panic!("add this line to testdata/revisions.txt: {line}"),
+            None => missing += &format!("\n{line}"),
         }
     }
+    assert!(missing.is_empty(), "add to testdata/revisions.txt:{missing}");
 }
 
 fn section(Migration { about, selector, requirement, caution, proven, .. }: &Migration) -> String {

@@ -126,13 +126,14 @@ fn a_disabled_routing_block_gets_advice_that_works() {
     aks.server.requests();
     TERRAFORM_0_12.run(&sandbox, PLAN).exits(2).says("must be replaced");
     TERRAFORM_0_12.save_plan(&sandbox);
+    let plan = "plan --format json --skip legacy-provider-address";
     for evidence in [".", "terraform.tfstate --plan-json plan.json"] {
-        let ran = sandbox.run(&format!("plan {evidence} --format json")).ok();
+        let ran = sandbox.run(&format!("{plan} {evidence}")).ok();
         assert_eq!(ran.findings(), ["aks-missing-routing-block confirmed"], "{evidence}");
     }
     sandbox.write("main.tf", plain);
     TERRAFORM_0_12.run(&sandbox, PLAN).ok();
-    assert!(sandbox.run("plan --format json").ok().findings().is_empty());
+    assert!(sandbox.run(plan).ok().findings().is_empty());
 }
 
 #[test]

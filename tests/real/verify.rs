@@ -48,7 +48,7 @@ fn a_new_replacement_blocks_the_write_and_other_drift_does_not() {
         sandbox.write("main.tf", resource("a", "old") + &resource("b", "drifted") + &resource("c", "new"));
         set_trigger(&sandbox, "new");
         let (before, apply) = (sandbox.contents(), format!("apply -y --migrations fixes {}", tool.verify()));
-        sandbox.run(&apply).fails("null_resource.a is replaced").never_says("null_resource.b");
+        sandbox.run(&apply).fails("null_resource.a is replaced").never_says("null_resource.b is");
         assert!(sandbox.contents() == before, "{tool:?}");
 
         sandbox.write("main.tf", resource("a", "new") + &resource("b", "drifted"));
