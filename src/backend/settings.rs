@@ -78,6 +78,7 @@ impl BackendSettings {
         self.or_env(name, variables).map(parse).transpose()
     }
 
+    #[cfg(feature = "cloud")]
     pub fn list(&self, name: &str) -> Vec<String> {
         self.config
             .0
@@ -89,6 +90,7 @@ impl BackendSettings {
             .collect()
     }
 
+    #[cfg(feature = "cloud")]
     pub fn path(&self, text: &str) -> PathBuf {
         match text.strip_prefix("~/").zip(std::env::home_dir()) {
             Some((rest, home)) => home.join(rest),
