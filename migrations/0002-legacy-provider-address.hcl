@@ -12,7 +12,8 @@ migration "legacy-provider-address" {
   caution = <<-EOT
     The old spelling is right for Terraform 0.12, which cannot read the new one. So it is confirmed only by a lock
     file, and otherwise patched only when named. The namespace comes from the lock file or required_providers;
-    only that of HashiCorp's own providers is assumed.
+    only that of HashiCorp's own providers is assumed. A state of Terraform 0.11 gives the same error, and is left:
+    it must pass through Terraform 0.12 or 0.13.
   EOT
 
   proven = <<-EOT

@@ -48,6 +48,11 @@ migration "kubernetes-v1-types" {
     set   = local.new_type
   }
 
+  rule_out {
+    when    = moved_to != null && !endswith(".${moved_to}", ".${local.new_type}.${resource.name}")
+    because = "a moved or removed block says what becomes of it"
+  }
+
   confirm {
     because = "the configuration declares it as ${local.new_type}"
   }
@@ -74,6 +79,22 @@ migration "kubernetes-v1-types" {
   test "the configuration is not renamed yet" {
     config    = "resource \"kubernetes_namespace\" \"test\" {}\nresource \"kubernetes_namespace_v1\" \"test\" {}"
     resources = [{ type = "kubernetes_namespace" }]
+  }
+
+  test "it is moved to another name" {
+    config    = "resource \"kubernetes_namespace_v1\" \"test\" {}\nmoved {\nfrom = kubernetes_namespace.test\nto = kubernetes_namespace.old[0]\n}"
+    resources = [{ type = "kubernetes_namespace" }]
+  }
+
+  test "it is removed" {
+    config    = "resource \"kubernetes_namespace_v1\" \"test\" {}\nremoved {\nfrom = kubernetes_namespace.test\n}"
+    resources = [{ type = "kubernetes_namespace" }]
+  }
+
+  test "the move that the provider refuses is made" {
+    config          = "resource \"kubernetes_namespace_v1\" \"test\" {}\nmoved {\nfrom = kubernetes_namespace.test\nto = kubernetes_namespace_v1.test\n}"
+    resources       = [{ type = "kubernetes_namespace" }]
+    after_resources = [{ type = "kubernetes_namespace_v1" }]
   }
 
   test "without the configuration nothing tells" {

@@ -57,8 +57,14 @@ migration "dependency-cycle" {
     ]
   }
 
-  test "a resource may depend on itself, or on one that is gone" {
-    resources = [{ name = "a", instances = [{ dependencies = ["x.a", "x.gone"] }] }]
+  test "a resource that depends on itself is a cycle" {
+    vars            = { drop_edge = "x.a,x.a" }
+    resources       = [{ name = "a", instances = [{ dependencies = ["x.a", "x.gone"] }] }]
+    after_resources = [{ name = "a", instances = [{ dependencies = ["x.gone"] }] }]
+  }
+
+  test "a resource may depend on one that is gone" {
+    resources = [{ name = "a", instances = [{ dependencies = ["x.gone"] }] }]
   }
 
   test "two instances of a module may point opposite ways" {

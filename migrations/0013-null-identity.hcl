@@ -15,12 +15,11 @@ migration "null-identity" {
 
   match {
     types = ["*"]
-    when  = field("identity") != null
+    when  = field("identity") != null && try(length(field("identity")) > 0 && alltrue([for v in field("identity") : v == null]), false)
   }
 
   edit {
     field  = identity
-    when   = try(length(it) > 0 && alltrue([for value in it : value == null]), false)
     remove = true
   }
 

@@ -11,7 +11,7 @@ migration "undecodable-identity" {
 
   caution = <<-EOT
     The schema must be that of the provider you run, printed by Terraform 1.12 or later. An older Terraform leaves
-    all identities out, so that each looks undecodable.
+    all identities out, so that each looks undecodable. OpenTofu's schema has none either, and is passed over.
   EOT
 
   proven = "The tests patch states of aws 6 with the schemas of 5.100.0 and 6.13.0, and run no plan."
@@ -33,7 +33,7 @@ migration "undecodable-identity" {
 
   match {
     types = ["*"]
-    when  = known(schema) && (local.stored_version > local.known_version || local.has_unknown_keys)
+    when  = known(schema.identity) && (local.stored_version > local.known_version || local.has_unknown_keys)
   }
 
   edit {

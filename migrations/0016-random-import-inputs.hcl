@@ -69,7 +69,7 @@ migration "random-import-inputs" {
   }
 
   rule_out {
-    when    = anytrue([for cause in plan.replace_paths : !contains(local.inputs, cause) && !(startswith(cause, "keepers") && local.has_no_keepers)])
+    when    = plan.is_forced || anytrue([for cause in plan.replace_paths : !contains(local.inputs, cause) && !(startswith(cause, "keepers") && local.has_no_keepers)])
     because = "the plan has another cause to replace it"
   }
 
@@ -93,6 +93,14 @@ migration "random-import-inputs" {
     plan    = { replace_paths = [["special"]], after = { length = 4, special = false, numeric = true, keepers = { a = "b" } } }
     before  = { result = "aB12", length = null, special = true, keepers = null }
     after   = { result = "aB12", length = 4, special = false, keepers = { a = "b" } }
+  }
+
+  test "a sensitive keeper is marked" {
+    plan         = { replace_paths = [["keepers"]], after = { length = 4, keepers = { a = "b" } }, after_sensitive = { keepers = true } }
+    before       = { result = "aB12", length = 4, keepers = null }
+    after        = { result = "aB12", length = 4, keepers = { a = "b" } }
+    fields       = { sensitive_attributes = [] }
+    after_fields = { sensitive_attributes = [[{ type = "get_attr", value = "keepers" }]] }
   }
 
   test "a result with a forbidden character must be made anew" {

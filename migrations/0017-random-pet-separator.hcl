@@ -30,7 +30,7 @@ migration "random-pet-separator" {
   }
 
   rule_out {
-    when    = length(plan.replace_paths) > 1
+    when    = plan.is_forced || length(plan.replace_paths) > 1
     because = "the plan has another cause to replace it"
   }
 
@@ -49,6 +49,11 @@ migration "random-pet-separator" {
   test "a separator that changes is wanted" {
     plan   = { replace_paths = [["separator"]], after = { separator = "_" } }
     before = { separator = "-" }
+  }
+
+  test "a trigger replaces it" {
+    plan   = { action_reason = "replace_by_triggers", replace_paths = [["separator"]], after = { separator = "-" } }
+    before = { separator = null }
   }
 
   test "it is replaced anyway" {

@@ -38,7 +38,7 @@ migration "eks-bootstrap-addons" {
   }
 
   rule_out {
-    when    = length(plan.replace_paths) > 1
+    when    = plan.is_forced || length(plan.replace_paths) > 1
     because = "the plan has another cause to replace the cluster"
   }
 

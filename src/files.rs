@@ -1,11 +1,35 @@
 //! Reading files within a stated limit, and writing them whole or not at all.
 
 use std::fs::File;
-use std::io::{self, Read, Write};
+use std::io::{self, Read, Seek, Write};
+use std::ops::Deref;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use tempfile::NamedTempFile;
+
+/// What was read from a file or a server.
+pub struct Bytes(Box<dyn Deref<Target = [u8]> + Send + Sync>);
+
+impl Deref for Bytes {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        &self.0
+    }
+}
+
+impl From<Vec<u8>> for Bytes {
+    fn from(bytes: Vec<u8>) -> Self {
+        Bytes(Box::new(bytes))
+    }
+}
+
+impl Default for Bytes {
+    fn default() -> Self {
+        Vec::new().into()
+    }
+}
 
 /// In MiB.
 #[derive(Clone, Copy)]
@@ -34,6 +58,21 @@ impl Limit {
 
     pub fn read_file(self, file: &File) -> Result<Vec<u8>> {
         self.read_from(file, file.metadata()?.len())
+    }
+
+    /// The same, into huge pages: with small ones, the page faults take longer than the reading.
+    pub fn read_large(self, mut file: &File) -> Result<Bytes> {
+        let size = file.metadata()?.len();
+        if (4 << 20..=self.0 << 20).contains(&size) {
+            let mut memory =
+                crate::unix::huge_pages(size as usize).context("there is not enough memory to read it")?;
+            if file.read_exact(&mut memory).is_ok() && file.read(&mut [0])? == 0 {
+                return Ok(Bytes(Box::new(memory)));
+            }
+            // Its size has changed meanwhile.
+            file.rewind()?;
+        }
+        self.read_file(file).map(Bytes::from)
     }
 
     pub fn read(self, path: &Path) -> Result<Vec<u8>> {

@@ -11,6 +11,7 @@ use crate::state::{Object, State, Target, module_steps};
 pub fn state(bytes: &[u8]) {
     thread_local!(static CATALOGUE: Catalogue = Catalogue::load(&[]).expect("the built-in migrations load"));
     let Ok(text) = State::decode(bytes) else { return };
+    crate::state::assert_parts_agree(&text);
     let Ok(state) = State::parse(&text) else { return };
     state.instances().for_each(|(_, instance)| _ = (instance.address(), Object::read(instance)));
     CATALOGUE.with(|catalogue| {

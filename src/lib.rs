@@ -21,6 +21,7 @@ mod report;
 mod state;
 mod team;
 mod text;
+mod threads;
 mod unix;
 mod verify;
 

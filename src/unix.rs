@@ -42,6 +42,14 @@ pub fn lock_holder(file: &File) -> Option<i32> {
     (lock.l_pid > 0).then_some(lock.l_pid)
 }
 
+/// Zeroed memory, in huge pages where the system has them.
+pub fn huge_pages(size: usize) -> io::Result<memmap2::MmapMut> {
+    let memory = memmap2::MmapMut::map_anon(size)?;
+    #[cfg(target_os = "linux")]
+    let _ = memory.advise(memmap2::Advice::HugePage);
+    Ok(memory)
+}
+
 /// Whether `path` still names the open `file`.
 pub fn is_at(file: &File, path: &Path) -> io::Result<bool> {
     Ok(is_same_file(&file.metadata()?, &fs::metadata(path)?))

@@ -12,11 +12,12 @@ use regex::Regex;
 use super::journal::FORMAT_VERSION;
 use super::shelf::{Disk, InBucket, Shelf};
 use super::{Entry, EntryStatus, Write};
-use crate::backend::{Config, Identity, Opener, Provenance, Source, beside, is_url, location_of};
+use crate::backend::{Config, Identity, Opener, Provenance, Source, is_url, location_of};
 use crate::files::{Limit, name_of};
 use crate::json::read_versioned;
 use crate::report::Backup;
 use crate::text::{quoted, sha256, shell_line};
+use crate::threads::beside;
 
 pub const FOLDER: &str = ".tfstate-fix";
 

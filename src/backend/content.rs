@@ -4,7 +4,9 @@ use std::borrow::Cow;
 use std::io::{self, BufWriter, Write};
 use std::sync::OnceLock;
 
+use crate::files::Bytes;
 use crate::text::sha256_of_all;
+use crate::threads::beside;
 
 /// Below this, a second thread costs more than it saves.
 const LARGE: usize = 1 << 20;
@@ -12,19 +14,19 @@ const LARGE: usize = 1 << 20;
 /// A state's bytes at one moment. None at all stand for a state that does not exist.
 #[derive(Default)]
 pub struct Snapshot {
-    pub bytes: Vec<u8>,
+    pub bytes: Bytes,
     sha256: OnceLock<String>,
 }
 
-impl From<Vec<u8>> for Snapshot {
-    fn from(bytes: Vec<u8>) -> Self {
-        Snapshot { bytes, sha256: OnceLock::new() }
+impl<B: Into<Bytes>> From<B> for Snapshot {
+    fn from(bytes: B) -> Self {
+        Snapshot { bytes: bytes.into(), sha256: OnceLock::new() }
     }
 }
 
 impl Snapshot {
     pub fn sha256(&self) -> &str {
-        self.sha256.get_or_init(|| sha256_of_all([&self.bytes]))
+        self.sha256.get_or_init(|| sha256_of_all([&*self.bytes]))
     }
 
     /// Runs `work`, and has the hash of a large state made beside it if that is `wanted`.
@@ -50,14 +52,4 @@ impl Content<'_> {
         self.0.iter().try_for_each(|piece| writer.write_all(piece.as_bytes()))?;
         writer.flush()
     }
-}
-
-/// Runs `aside` on a thread of its own while `main` runs here, or afterwards if there is no thread to be had.
-pub fn beside<A: Send, M>(aside: impl Fn() -> A + Sync, main: impl FnOnce() -> M) -> (A, M) {
-    std::thread::scope(|scope| {
-        let (thread, result) = (std::thread::Builder::new().spawn_scoped(scope, &aside), main());
-        let joined =
-            thread.map(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
-        (joined.unwrap_or_else(|_| aside()), result)
-    })
 }

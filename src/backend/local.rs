@@ -11,8 +11,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use super::lock::{Attempt, LockInfo, acquire};
-use super::{Backend, BackendError, Commit, Content, Snapshot, beside};
+use super::{Backend, BackendError, Commit, Content, Snapshot};
 use crate::files::{Limit, folder_of, name_of};
+use crate::threads::beside;
 use crate::unix;
 
 const SPOILED: &[u8] = b"!! tfstate-fix replaced this state while you waited for its lock. Run again.\n";
@@ -103,7 +104,7 @@ impl Backend for LocalFile {
                 Err(error) if error.kind() == ErrorKind::NotFound => bail!(BackendError::Missing),
                 file => file.context("cannot read the state")?,
             };
-            let bytes = Limit::STATE.read_file(&file).context("cannot read the state")?;
+            let bytes = Limit::STATE.read_large(&file).context("cannot read the state")?;
             // A file that was replaced while we read it may have been spoiled under us.
             if unix::is_at(&file, &self.real)? {
                 return Ok(bytes.into());
@@ -126,7 +127,7 @@ impl Backend for LocalFile {
         if !info.0[1].exists() || self.named.is_symlink() {
             _ = write_info(&info.0[1]);
         }
-        ensure!(holds(&old, [&snapshot.bytes])?, BackendError::Changed);
+        ensure!(holds(&old, [&*snapshot.bytes])?, BackendError::Changed);
 
         // Fixed names, guarded by the lock: the next run clears what a crash left.
         let folder = folder_of(&self.real);

@@ -21,7 +21,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 pub use config::Config;
-pub use content::{Content, Snapshot, beside};
+pub use content::{Content, Snapshot};
 pub use discover::{Access, Opener, Workspaces};
 pub use output::write_output;
 pub use reference::{Reference, is_url, location_of, read_list};
@@ -66,7 +66,7 @@ pub trait Backend: Send + Sync {
 
     /// The start of the state, for an object that may be something else, and large.
     fn peek(&self) -> Result<Vec<u8>> {
-        Ok(self.read()?.bytes)
+        Ok(self.read()?.bytes.to_vec())
     }
 }
 

@@ -223,7 +223,7 @@ impl Backend for Terraform {
         let is_next = snapshot.bytes.is_empty() || meaning(&snapshot.bytes)?.0.checked_add(1) == Some(serial);
         ensure!(is_next, "`state push` is safe only with the very next serial, and this would be {serial}");
         (commit.back_up)()?;
-        ensure!(read_or_empty(self)?.bytes == snapshot.bytes, BackendError::Changed);
+        ensure!(*read_or_empty(self)?.bytes == *snapshot.bytes, BackendError::Changed);
 
         let pushed = self.push(bytes, commit.lock_timeout);
         if pushed.as_ref().is_err_and(|error| error.is::<BackendError>()) {

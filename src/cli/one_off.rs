@@ -43,7 +43,8 @@ fn assign(
     let (file, expected) = (file.transpose().context("--save-as")?, typed_value::expected_value(args)?);
     let (value, came_hidden) = value()?.unzip();
     let is_secret = args.sensitive || came_hidden == Some(true) || args.expect_file.is_some();
-    let edit = OneOff::Assign(Assignment { path, value, expected, creates, is_secret });
+    let edit =
+        OneOff::Assign(Assignment { path, value, expected, creates, is_secret, is_saved: file.is_some() });
 
     let mut migration = None;
     let mut draft = |run: &Run| {

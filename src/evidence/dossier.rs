@@ -11,10 +11,13 @@ use super::{Change, Evidence, Schema};
 use crate::expr::{equal, unknown, wholly_known, why_unknown};
 use crate::hcl::Position;
 use crate::json::{Path, Step};
-use crate::state::{Instance, Provider};
+use crate::state::{Instance, Provider, without_keys};
 
 const NO_CONFIGURATION: &str =
     "only the configuration can tell; name the working directory, or give --config-dir or --plan-json";
+
+/// The reasons for a replacement that no attribute is behind.
+const FORCED: [&str; 3] = ["replace_by_triggers", "replace_by_request", "replace_because_tainted"];
 
 pub struct Dossier<'a> {
     evidence: &'a Evidence<'a>,
@@ -84,6 +87,19 @@ impl<'a> Dossier<'a> {
         declared.or_else(planned).map_or_else(|| unknown(NO_CONFIGURATION), Value::from)
     }
 
+    /// The address, without instance keys, to which the resource is moved. Empty if it is removed, and else null.
+    pub fn moved_to(&self) -> Value {
+        let planned = || {
+            let planned = self.evidence.plan?.change(&self.instance.address())?;
+            let to = without_keys(&planned.address.instance);
+            let is_moved = to != without_keys(&self.instance.resource.address());
+            planned.change.does("forget").then(String::new).or(is_moved.then_some(to))
+        };
+        let configured =
+            self.evidence.configuration.as_ref().and_then(|all| all.destination(self.instance.resource));
+        configured.or_else(planned).into()
+    }
+
     fn declared(&self) -> Result<&Declared, &Value> {
         let read = || {
             let configuration =
@@ -132,7 +148,9 @@ impl<'a> Dossier<'a> {
     pub fn plan(&self) -> Value {
         let Some(change) = self.change() else { return self.planned().clone() };
         let replace_paths: Vec<_> = change.replace_paths().iter().map(Path::to_string).collect();
-        json!({"actions": change.actions, "replace_paths": replace_paths, "before": change.before, "after": self.planned()})
+        let planned = self.evidence.plan.and_then(|plan| plan.change(&self.instance.address()));
+        let is_forced = planned.is_some_and(|planned| FORCED.contains(&planned.action_reason.as_str()));
+        json!({"actions": change.actions, "is_forced": is_forced, "replace_paths": replace_paths, "before": change.before, "after": self.planned()})
     }
 
     /// Whether `ignore_changes` covers the path.

@@ -163,21 +163,26 @@ impl Schemas {
         Ok(schemas)
     }
 
-    fn of_provider(&self, provider: &Provider) -> Option<&ProviderSchema> {
-        let agrees = |source: &str| Provider::parse(source).is_some_and(|known| known.agrees_with(provider));
-        self.provider_schemas.iter().flatten().find(|(source, _)| agrees(source)).map(|(_, schema)| schema)
+    fn of_provider(&self, provider: &Provider) -> Option<(Provider, &ProviderSchema)> {
+        let mut all = self.provider_schemas.iter().flatten();
+        all.find_map(|(source, schema)| {
+            Some((Provider::parse(source).filter(|known| known.agrees_with(provider))?, schema))
+        })
     }
 
     pub fn of(&self, provider: &Provider, resource: &Resource) -> Option<&Schema> {
-        let found = self.of_provider(provider)?;
+        let (_, found) = self.of_provider(provider)?;
         if resource.is_data { &found.data_source_schemas } else { &found.resource_schemas }
             .get(&*resource.kind)
     }
 
     /// The version of a resource type's identity and the names in it, or null if it has none.
     pub fn identity_of(&self, provider: &Provider, resource: &Resource) -> Value {
-        let identity =
-            self.of_provider(provider).and_then(|found| found.resource_identity_schemas.get(&*resource.kind));
+        let Some((source, found)) = self.of_provider(provider) else { return Value::Null };
+        if source.is_from_opentofu() && found.resource_identity_schemas.is_empty() {
+            return crate::expr::unknown("OpenTofu's schema leaves identities out");
+        }
+        let identity = found.resource_identity_schemas.get(&*resource.kind);
         identity.map(|Identity { version, attributes }| json!({"version": version, "attributes": Vec::from_iter(attributes.keys())})).into()
     }
 }

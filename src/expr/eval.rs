@@ -33,6 +33,11 @@ pub trait Host {
         Err(EvalError::Failed(format!("`{name}` is not available here")))
     }
 
+    /// One member of a name, where that is much cheaper than the whole.
+    fn member(&self, _name: &str, _member: &str) -> Option<Value> {
+        None
+    }
+
     fn input(&self, _name: &str) -> Result<Value, EvalError> {
         Err(EvalError::MissingInput)
     }
@@ -70,6 +75,18 @@ impl<'a> Scope<'a> {
             (Some((_, value)), _) => Ok(Cow::Borrowed(value)),
             (None, Some(outer)) => outer.get(name),
             (None, None) => self.host.name(name),
+        }
+    }
+
+    /// Within a loop, or beside given names, the name may be another than the host's.
+    fn member(&self, root: &Expr, accesses: &[Access]) -> Option<Value> {
+        match (&root.kind, accesses.first()?) {
+            (Kind::Name(name), Access::Index(Expr { kind: Kind::Literal(member), .. }))
+                if self.names.is_empty() =>
+            {
+                self.host.member(name, member.as_str()?)
+            }
+            _ => None,
         }
     }
 
@@ -111,7 +128,12 @@ impl Expr {
             Kind::Name(name) => return scope.get(name),
             Kind::Local(local) => return local.eval(&scope.outermost()),
             Kind::Conditional(parts) => return parts[if parts[0].holds(scope)? { 1 } else { 2 }].eval(scope),
-            Kind::Traversal(root, accesses) => return self.traverse(root.eval(scope)?, accesses, scope),
+            Kind::Traversal(root, accesses) => {
+                return match scope.member(root, accesses) {
+                    Some(member) => self.traverse(Cow::Owned(member), &accesses[1..], scope),
+                    None => self.traverse(root.eval(scope)?, accesses, scope),
+                };
+            }
             Kind::Try(attempts) => {
                 let mut results = attempts.iter().map(|attempt| attempt.eval(scope));
                 let first = results.find(|result| !matches!(result, Err(EvalError::Failed(_))));

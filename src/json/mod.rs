@@ -9,7 +9,7 @@ mod style;
 use anyhow::{Context, Result, ensure};
 
 pub use edit::{Edit, edit_text, edit_tree};
-pub use node::{Lines, Members, Node};
+pub use node::{Lines, Member, Members, Node};
 pub use path::{FIELDS, Path, Step};
 pub use splice::{Splice, pieces, splice};
 pub use style::{Style, go_escapes};

@@ -12,6 +12,9 @@ use serde_json::value::RawValue;
 pub struct Node<'a>(&'a str);
 
 impl<'a> Node<'a> {
+    /// It lies in no text.
+    pub const NULL: Self = Node("null");
+
     pub fn parse(text: &'a str) -> serde_json::Result<Self> {
         serde_json::from_str(text)
     }
@@ -63,17 +66,22 @@ impl<'de> Deserialize<'de> for Node<'de> {
 pub struct Member<'a> {
     pub key: Node<'a>,
     pub value: Node<'a>,
+    /// Noted while reading, so that a search passes over other keys without fetching their text.
+    has_escapes: bool,
 }
 
 impl<'a> Member<'a> {
+    pub fn new(key: Node<'a>, value: Node<'a>) -> Self {
+        Member { key, value, has_escapes: key.0.contains('\\') }
+    }
+
     pub fn name(&self) -> Cow<'a, str> {
         self.key.string().unwrap_or_default()
     }
 
     fn is_named(&self, name: &str) -> bool {
-        let spelled = &self.key.0[1..self.key.0.len() - 1];
-        // An escape is at least five bytes longer than a character of any name that we ask for.
-        spelled == name || (spelled.len() >= name.len() + 5 && self.name() == name)
+        let quoted = self.key.0.as_bytes();
+        if self.has_escapes { self.name() == name } else { quoted[1..quoted.len() - 1] == *name.as_bytes() }
     }
 }
 
@@ -109,10 +117,10 @@ impl<'a> Members<'a> {
         let mut members = Vec::new();
         while let Some(key) = map.next_key::<Node>()? {
             let name = key.string().ok_or_else(|| A::Error::custom("invalid key"))?;
-            let value = if intercept(&name, &mut map)? { Node("null") } else { map.next_value()? };
+            let value = if intercept(&name, &mut map)? { Node::NULL } else { map.next_value()? };
             // Room for a usual instance at once, and none for an empty object.
             members.reserve(8usize.saturating_sub(members.len()));
-            members.push(Member { key, value });
+            members.push(Member { key, value, has_escapes: matches!(name, Cow::Owned(_)) });
         }
         Ok(Members(members))
     }

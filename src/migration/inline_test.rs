@@ -186,7 +186,7 @@ impl Case<'_> {
         change.extend(given.clone());
         let address = self.test.address.clone().unwrap_or(format!("{}.test", self.kind));
         PlanJson::parse(
-            json!({"resource_changes": [{"address": address, "change": change}]}).to_string().as_bytes(),
+            json!({"resource_changes": [{"address": address, "action_reason": change.remove("action_reason").unwrap_or("".into()), "change": change}]}).to_string().as_bytes(),
         )
         .map(Some)
     }

@@ -17,6 +17,7 @@ const INSTANCE_NAMES: &[&str] = &[
     "resource",
     "provider",
     "config",
+    "moved_to",
     "plan",
     "schema",
     "has_lock_file",

@@ -72,10 +72,12 @@ pub fn of_edit(id: &str, address: &str, creates: bool, samples: &[Sample]) -> Re
         ("addresses", Some(literal(&json!([address])))),
         ("mode", is_data.then(|| "\"data\"".into())),
     ];
+    // While the variable has no value, this keeps the finding from being confirmed.
+    let differs = new.as_ref().filter(|_| is_secret).map(|(new, _)| format!("it != {new}"));
     let edit = [
         (place, Some(format!("[{}]", inert(&steps.to_string())))),
         ("allow_missing", creates.then(|| "true".into())),
-        ("when", old.map(|(old, _)| format!("it == {old}"))),
+        ("when", old.map(|(old, _)| format!("it == {old}")).or(differs)),
         new.map_or(("remove", Some("true".into())), |(new, _)| ("set", Some(new))),
     ];
     let test = [

@@ -41,6 +41,7 @@ impl<'g> Glance<'g> {
                 json!({"address": instance.address().instance, "module": resource.module, "type": resource.kind, "name": resource.name})
             }
             "config" => return Ok(Cow::Borrowed(dossier.config())),
+            "moved_to" => dossier.moved_to(),
             "plan" => dossier.plan(),
             "schema" => dossier.schema_outline(),
             _ => return Err(LOOK_CLOSER),
@@ -51,6 +52,14 @@ impl<'g> Glance<'g> {
 impl Host for Glance<'_> {
     fn name(&self, name: &str) -> Evaluated<'_> {
         self.value_of(name)
+    }
+
+    fn member(&self, name: &str, member: &str) -> Option<Value> {
+        match (name, member) {
+            ("provider", "name") => Some(self.instance.provider().name.as_str().into()),
+            ("provider", "version") => Some(json!(self.dossier.provider_version())),
+            _ => None,
+        }
     }
 
     fn is_untyped(&self) -> bool {

@@ -1,8 +1,7 @@
 //! The stage in which each instance passes through the migrations that take it.
 
-use std::collections::HashMap;
-
 use anyhow::{Context as _, Result, ensure};
+use foldhash::{HashMap, HashMapExt};
 
 use super::Unjudged;
 use super::detect::{Detected, detect};
@@ -92,13 +91,14 @@ impl<'a> Examiner<'a> {
             |candidate| subject.edited(&candidate.repair.edits).map(drop),
         )?;
         settled.secrets.into_iter().for_each(|secrets| subject.secrets = secrets);
-        let mut edits = Vec::new();
+        let (mut edits, mut marks) = (Vec::new(), Vec::new());
         for candidate in settled.chosen {
             edits.extend(candidate.repair.edits);
+            marks.extend(candidate.repair.marks);
             subject.tainted.extend(candidate.repair.tainted);
         }
         if !edits.is_empty() {
-            subject.object = subject.edited(&edits)?;
+            subject.object = subject.marked(subject.edited(&edits)?, &marks)?;
             ensure!(
                 self.detect(migration, subject)?.matches.len() <= settled.left,
                 super::detect::NO_CONVERGENCE

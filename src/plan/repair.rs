@@ -20,6 +20,8 @@ pub struct Repaired {
     pub probes: Vec<Probe>,
     /// The edits that write a secret.
     pub tainted: Vec<Path>,
+    /// The sensitive marks that come with values from the plan.
+    pub marks: Vec<Path>,
     /// Why the evidence cannot tell the new value.
     pub unknown: Option<String>,
     /// Why it must not be made.
@@ -35,6 +37,7 @@ impl Repaired {
         self.changes.extend(other.changes);
         self.probes.extend(other.probes);
         self.tainted.extend(other.tainted);
+        self.marks.extend(other.marks);
         self.outcome = other.outcome;
     }
 
@@ -49,6 +52,7 @@ impl Repaired {
         let object = &site.subject.object;
         let only = |action| vec![Edit { path: path.clone(), action }];
         let mut result = Repaired::default();
+        spot.has_read_plan.set(false);
         match (repair, object.get(path)) {
             (Repair::Remove | Repair::RemoveChosen(_) | Repair::MoveTo(_), None) => {}
             (Repair::Remove | Repair::RemoveChosen(_), Some(_)) => {
@@ -66,6 +70,9 @@ impl Repaired {
                 Err(open) => return Ok(Repaired::awaiting(open, site.veil().pending(path))),
                 Ok(new) => {
                     result.edits = narrow(path, old, &new, object.is_flat() && path.in_fields().is_none());
+                    if spot.has_read_plan.get() {
+                        result.marks = site.subject.planned_marks(&result.edits);
+                    }
                     if !result.edits.is_empty() {
                         describe_set(spot, spot.value_without_secrets(expr), &mut result);
                     }

@@ -4,7 +4,7 @@
 //! redacted ones, so no template can leak a secret.
 
 use std::borrow::Cow;
-use std::cell::{OnceCell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 
 use serde_json::Value;
 
@@ -40,7 +40,7 @@ impl<'a> Site<'a> {
     }
 
     pub fn at(&self, path: Path) -> Spot<'_, 'a> {
-        Spot { site: self, path, given: None, uses: RefCell::default() }
+        Spot { site: self, path, given: None, uses: RefCell::default(), has_read_plan: Cell::new(false) }
     }
 
     /// A spot that is no location in the instance. `it` must hold no value from the state.
@@ -75,6 +75,7 @@ pub(super) struct Spot<'s, 'a> {
     pub path: Path,
     given: Option<Value>,
     pub uses: RefCell<Vec<InputUse>>,
+    pub has_read_plan: Cell<bool>,
 }
 
 struct View<'v, 's, 'a> {
@@ -105,6 +106,7 @@ impl Host for View<'_, '_, '_> {
         let Subject { dossier, object, .. } = site.subject;
         let veil = (self.sight == Sight::Redacted).then(|| site.veil());
         let root = Path::default();
+        self.spot.has_read_plan.update(|has| has || matches!(name, "plan" | "planned"));
         Ok(Cow::Owned(match name {
             "it" => return Ok(given.as_ref().map_or_else(|| self.stored(path), Cow::Borrowed)),
             "parent" => return Ok(self.stored(&path.parent())),

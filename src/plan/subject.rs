@@ -54,6 +54,20 @@ impl<'a> Subject<'a> {
         self.dossier.position().map(|at| Declaration { file: at.file().into(), line: at.line() })
     }
 
+    /// What the plan calls sensitive among values taken from it. Unmarked, Terraform would show it, and plan an update.
+    pub fn planned_marks(&self, edits: &[Edit]) -> Vec<Path> {
+        let mut marks =
+            self.dossier.change().map(|change| change.planned_sensitive_paths()).unwrap_or_default();
+        marks.retain(|mark| {
+            edits.iter().any(|edit| matches!(edit.action, Action::Set(_)) && edit.path.overlaps(mark))
+        });
+        marks
+    }
+
+    pub fn marked(&self, object: Object, marks: &[Path]) -> Result<Object> {
+        object.marked(marks, &self.state.style, self.state.margin_at(self.instance.offset()))
+    }
+
     /// The error is a [`Refusal`] when the storage or the schema does not allow an edit.
     pub fn edited(&self, edits: &[Edit]) -> Result<Object> {
         for edit in edits.iter().filter(|edit| edit.path.in_fields().is_none()) {

@@ -104,6 +104,7 @@ fn totals(report: &Report) -> String {
     let examined = report.states.iter().filter(|state| state.status == Status::Clean).count();
     let mut out = match (summary.findings, examined) {
         (0, 0) => String::new(),
+        (0, _) if report.error.is_some() => String::new(),
         (0, _) => format!("{} in {}.\n", paint(GREEN.bold(), "No findings"), count(examined, "state")),
         _ => format!(
             "{} {} in {}: {} to patch, {} left.\n",

@@ -52,6 +52,12 @@ pub fn module_steps(address: &str) -> Option<Vec<(String, Option<Value>)>> {
     Some(calls)
 }
 
+/// `module.a.b.c` for `module.a["x"].b.c[0]`.
+pub fn without_keys(address: &str) -> String {
+    let ends = Vec::from_iter([0].into_iter().chain(step_ends(address)).chain([address.len()]));
+    ends.windows(2).map(|ends| &address[ends[0]..ends[1]]).filter(|step| !step.starts_with('[')).collect()
+}
+
 /// An instance, a resource, a module, or a glob over any of them. Brackets are literal.
 #[derive(Clone)]
 pub struct Target {

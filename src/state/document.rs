@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::fmt;
 use std::marker::PhantomData;
 
-use serde::de::{DeserializeSeed, Deserializer, Error, MapAccess, SeqAccess, Visitor};
+use serde::de::{Deserialize, DeserializeSeed, Deserializer, Error, MapAccess, SeqAccess, Visitor};
 
 use super::StateError;
 use crate::json::Members;
@@ -28,12 +28,22 @@ pub struct Listed<'a> {
 
 impl<'a> Document<'a> {
     pub fn parse(text: &'a str) -> Result<Self, StateError> {
+        super::split::parse(text).map_or_else(|| Document::in_one_pass(text), Ok)
+    }
+
+    pub(super) fn in_one_pass(text: &'a str) -> Result<Self, StateError> {
         let (seen, mut reader) = (Cell::new(0), serde_json::Deserializer::from_str(text));
         let document =
             reader.deserialize_map(Top(&seen)).and_then(|document| reader.end().map(|()| document));
         document.map_err(|error| {
             if seen.get() > MOST_OBJECTS { StateError::TooMany } else { StateError::from_json(text, &error) }
         })
+    }
+}
+
+impl<'de> Deserialize<'de> for Listed<'de> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_map(Entry(&Cell::new(0)))
     }
 }
 

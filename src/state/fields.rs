@@ -37,6 +37,25 @@ pub fn encode_private(view: &Value) -> Value {
     STANDARD.encode(json::go_escapes(&view.to_string())).into()
 }
 
+/// With any other value in one of its own fields, Terraform cannot load the state at all.
+fn misfit(Edit { path, value }: &Edit) -> Option<&'static str> {
+    let (Some(Step::Key(name)), Some(value)) = (path.0.first(), value) else { return None };
+    let is_address = |item: &Value| item.as_str().is_some_and(|address| address.contains('.'));
+    let (fits, wanted) = match name.as_str() {
+        "schema_version" | "identity_schema_version" => (value.is_u64(), "a whole number"),
+        "create_before_destroy" | "skip_destroy" | "tainted" => {
+            (value.is_boolean(), "true or false, as JSON")
+        }
+        "status" => (*value == "tainted" || *value == "", "\"tainted\" or nothing"),
+        "dependencies" | "depends_on" if path.0.len() > 1 => (is_address(value), "addresses"),
+        "dependencies" | "depends_on" => {
+            (value.as_array().is_some_and(|all| all.iter().all(is_address)), "a list of addresses, as JSON")
+        }
+        _ => return None,
+    };
+    (!fits && !value.is_null()).then_some(wanted)
+}
+
 /// Edits of the view of `instance`'s fields as edits of the instance itself.
 pub fn lower(instance: &Value, edits: Vec<Edit>) -> Result<Vec<Edit>> {
     let (mut lowered, mut of_private) = (Vec::new(), Vec::new());
@@ -46,6 +65,9 @@ pub fn lower(instance: &Value, edits: Vec<Edit>) -> Result<Vec<Edit>> {
             matches!(edit.path.0.first(), Some(Step::Key(name)) if is_editable(name)),
             Refusal::new("that field cannot be edited: it belongs to the address or to the attributes")
         );
+        if let Some(wanted) = misfit(&edit) {
+            return Err(Refusal::from(format!("that field takes {wanted}")).into());
+        }
         let is_encoded = is_private(&path) && (edit.path.0.len() > 1 || edit.value.is_some());
         if is_encoded { &mut of_private } else { &mut lowered }.push(edit);
     }

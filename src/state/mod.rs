@@ -14,18 +14,21 @@ mod marks;
 mod object;
 mod provider;
 mod resource;
+mod split;
 
 use std::borrow::Cow;
 
 use anyhow::Context;
 
-pub use address::{Address, Target, module_steps};
+pub use address::{Address, Target, module_steps, without_keys};
 pub use error::StateError;
 pub use flat::flatten;
 pub use instance::Instance;
 pub use object::{Action, Edit, Object, Refusal};
 pub use provider::Provider;
 pub use resource::Resource;
+#[cfg(any(test, fuzzing))]
+pub use split::assert_parts_agree;
 
 use crate::json::{Members, Node, Splice, Style};
 use document::Document;

@@ -1,12 +1,14 @@
 //! Resources, in the layout of version 4 and in that of versions 1 to 3.
 
 use std::borrow::Cow;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::sync::Arc;
+
+use foldhash::HashMap;
 
 use super::document::Listed;
 use super::instance::Entry;
-use super::{Instance, Provider, StateError, module_steps};
+use super::{Instance, Provider, StateError, without_keys};
 use crate::json::{Members, Node};
 
 pub struct Resource<'a> {
@@ -143,10 +145,11 @@ impl<'a> Resource<'a> {
 
     /// The module without instance keys, as `dependencies` name it.
     pub fn module_call(&self) -> Cow<'_, str> {
-        let Some(steps) = self.module.contains('[').then(|| module_steps(&self.module)).flatten() else {
-            return Cow::Borrowed(&self.module);
-        };
-        steps.iter().map(|(name, _)| format!("module.{name}")).collect::<Vec<_>>().join(".").into()
+        if self.module.contains('[') {
+            without_keys(&self.module).into()
+        } else {
+            Cow::Borrowed(&self.module)
+        }
     }
 
     pub fn node(&self) -> Node<'a> {

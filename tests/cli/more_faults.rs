@@ -149,3 +149,10 @@ fn a_team_can_move_a_value_and_change_a_type_and_a_provider() {
         expected.replace("hashicorp/", "acme/").replace("\"serial\": 1", "\"serial\": 2")
     );
 }
+
+#[test]
+fn a_schema_from_opentofu_says_nothing_about_identities() {
+    let sandbox = Sandbox::with_case("undecodable-identity");
+    sandbox.write("schema.json", sandbox.read("schema.json").replace("terraform.io", "opentofu.org"));
+    sandbox.run("plan --schema-json schema.json --only undecodable-identity").ok().says("No findings");
+}

@@ -152,3 +152,42 @@ fn a_saved_edit_holds_no_secret() {
         .never_says("FAKE");
     assert!(sandbox.read(STATE).contains("FAKE-new"));
 }
+
+#[test]
+fn a_saved_edit_holds_neither_a_former_secret_nor_that_of_another_instance() {
+    let resource = |name, attributes| json!({"mode": "managed", "type": "a_vm", "name": name, "instances": [{"attributes": attributes}]});
+    let resources =
+        [resource("r", json!({"motto": "new"})), resource("other", json!({"password": "FAKE-of-another"}))];
+    for edit in ["new --expect postgres://u:FAKE-pw@h/x", "FAKE-of-another"] {
+        let sandbox = Sandbox::with_state(json!({"version": 4, "resources": resources}).to_string());
+        sandbox.run(&format!("set a_vm.r motto {edit} -y --save-as again")).ok().never_says("FAKE");
+        assert!(!sandbox.read("migrations/0001-again.hcl").contains("FAKE"), "{edit}");
+        sandbox.run("plan --migrations migrations --detailed-exitcode").ok();
+    }
+}
+
+#[test]
+fn a_deposed_object_is_edited_only_for_an_expected_value() {
+    let instances = [
+        json!({"attributes": {"motto": "old"}}),
+        json!({"deposed": "00000001", "attributes": {"motto": "old"}}),
+    ];
+    let state = json!({"version": 4, "resources": [{"mode": "managed", "type": "a_vm", "name": "r", "instances": instances}]});
+    for (flags, left) in [("", 1), ("--expect old", 0)] {
+        let sandbox = Sandbox::with_state(state.to_string());
+        sandbox.run(&format!("set a_vm.r motto new -y {flags}")).ok();
+        assert_eq!(sandbox.read(STATE).matches("old").count(), left);
+    }
+}
+
+#[test]
+fn a_field_of_terraforms_own_takes_only_what_terraform_can_load() {
+    let sandbox = machine();
+    let before = sandbox.read(STATE);
+    for edit in ["create_before_destroy true", "dependencies a.b", "status odd", "schema_version 1.5 --json"]
+    {
+        sandbox.run(&format!("set a_vm.r (instance).{edit} --create -y")).fails("that field takes");
+    }
+    assert_eq!(sandbox.read(STATE), before);
+    sandbox.run("set a_vm.r (instance).create_before_destroy true --json --create -y").ok();
+}

@@ -172,3 +172,25 @@ fn a_pipe_carries_the_state_and_nothing_else() {
     }
     sandbox.shell("tfstate-fix plan <(cat file)").ok().says("1 to patch");
 }
+
+#[test]
+fn a_state_that_is_read_in_parts_is_patched_like_a_small_one() {
+    let padding = |number| {
+        format!(
+            r#"{{"mode":"managed","type":"a","name":"r{number}","instances":[{{"attributes":{{"a":"{:999}"}}}}]}},"#,
+            ""
+        )
+    };
+    let padded = |text: String| {
+        text.replacen(
+            "\"resources\": [",
+            &format!("\"resources\": [{}", String::from_iter((0..5000).map(padding))),
+            1,
+        )
+    };
+    let (small, large) = (Sandbox::demo(), Sandbox::demo());
+    large.write(STATE, padded(small.read(STATE)));
+    small.run("apply -y").ok();
+    large.run("apply -y").ok().says("Patched 2 findings");
+    assert!(large.read(STATE).len() > 5_000_000 && large.read(STATE) == padded(small.read(STATE)));
+}

@@ -189,7 +189,7 @@ impl RemoteState {
         commit: &mut Commit,
     ) -> Result<()> {
         let mut current = self.fetch()?.unwrap_or_default();
-        ensure!(current.bytes == snapshot.bytes, BackendError::Changed);
+        ensure!(current.bytes == *snapshot.bytes, BackendError::Changed);
         (commit.back_up)()?;
         let warnings = &mut commit.aftermath.warnings;
         let settle = |content, warnings: &mut Vec<String>| {

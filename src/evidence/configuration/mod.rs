@@ -22,7 +22,7 @@ pub use installed::installed_modules;
 use crate::expr::Pattern;
 use crate::hcl::Position;
 use crate::json::Path;
-use crate::state::{Instance, Provider, Resource, module_steps};
+use crate::state::{Instance, Provider, Resource, module_steps, without_keys};
 use body::Item;
 use evaluate::Environment;
 use module::{Declaration, Module};
@@ -88,6 +88,29 @@ impl Configuration {
     /// Whether a resource of this module and name is declared with the type `kind`. `None` if that cannot be told.
     pub fn has(&self, resource: &Resource, kind: &str) -> Option<bool> {
         self.instance(&resource.module).ok()?.0.has(&key_of(resource, kind))
+    }
+
+    /// Where a `moved` block of its module, or of one above, takes a resource. A `removed` block gives no address.
+    pub fn destination(&self, resource: &Resource) -> Option<String> {
+        let address = without_keys(&resource.address());
+        let starts =
+            resource.module.match_indices(".module.").map(|(end, _)| end).chain([0, resource.module.len()]);
+        starts.map(|end| &resource.module[..end]).find_map(|holder| {
+            let (module, _) = &*self.instance(holder).ok()?;
+            let named = |body: &body::Body, key| {
+                let relative = match body.0.get(key)? {
+                    Item::Attribute(_, expression) => expression.to_string(),
+                    Item::Json(_, text) => text.as_str()?.to_owned(),
+                    Item::Blocks(_) => return None,
+                };
+                Some(without_keys(format!("{holder}.{}", relative.trim()).trim_start_matches('.')))
+            };
+            let mut blocks = module.all("moved").chain(module.all("removed")).map(|(_, body)| body);
+            // A move between the instances of one resource takes it nowhere.
+            let is_own = |body, key| named(body, key).as_ref() == Some(&address);
+            let block = blocks.find(|body| is_own(body, "from") && !is_own(body, "to"))?;
+            Some(named(block, "to").unwrap_or_default())
+        })
     }
 
     /// The source that `required_providers` gives a local name.

@@ -15,8 +15,16 @@ use crate::hcl::{Position, Source};
 use crate::json::Node;
 
 /// The types of top-level block that matter here, with their numbers of labels.
-const KINDS: [(&str, usize); 6] =
-    [("resource", 2), ("data", 2), ("module", 1), ("variable", 1), ("locals", 0), ("terraform", 0)];
+const KINDS: [(&str, usize); 8] = [
+    ("resource", 2),
+    ("data", 2),
+    ("module", 1),
+    ("variable", 1),
+    ("locals", 0),
+    ("terraform", 0),
+    ("moved", 0),
+    ("removed", 0),
+];
 
 pub struct Declaration {
     pub at: Position,

@@ -49,16 +49,6 @@ pub fn edits(subject: &Subject, named: &[Path]) -> Result<Vec<Edit>> {
     Ok(edits)
 }
 
-/// What the plan calls sensitive among the adopted values. Unmarked, Terraform would show it, and plan an update.
-pub fn marks(subject: &Subject, edits: &[Edit]) -> Vec<Path> {
-    let mut marks =
-        subject.dossier.change().map(|change| change.planned_sensitive_paths()).unwrap_or_default();
-    marks.retain(|mark| {
-        edits.iter().any(|edit| matches!(edit.action, Action::Set(_)) && edit.path.overlaps(mark))
-    });
-    marks
-}
-
 /// Says so if the edits leave a cause of the replacement.
 pub fn warning(subject: &Subject, edits: &[Edit]) -> Option<String> {
     let (veil, mut causes) = (subject.veil(Vec::new()), subject.dossier.change()?.replace_paths());

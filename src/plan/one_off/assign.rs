@@ -19,6 +19,8 @@ pub struct Assignment {
     pub expected: Option<Given>,
     pub creates: bool,
     pub is_secret: bool,
+    /// It goes into a migration, so the secrets of every instance count.
+    pub is_saved: bool,
 }
 
 pub enum Given {
@@ -113,12 +115,16 @@ impl Assignment {
         }
         // Judged as a whole, since a saved migration spells out what does not change too.
         let whole = Edit { path: path.clone(), action: new.clone().map_or(Action::Remove, Action::Set) };
+        let expected = self.expected.as_ref().and_then(|expected| expected.in_place_of(old.as_ref()).ok());
+        let expectation =
+            expected.clone().map(|value| Edit { path: path.clone(), action: Action::Set(value) });
+        let spelled = changes(subject, &Vec::from_iter(expectation.into_iter().chain([whole])));
         let sample = Sample {
             address: subject.address.instance.clone(),
             kind: subject.instance.resource.kind.to_string(),
             is_data: subject.instance.resource.is_data,
-            is_secret: self.is_secret || changes(subject, &[whole])[0].sensitive,
-            old: self.expected.as_ref().and_then(|expected| expected.in_place_of(old.as_ref()).ok()),
+            is_secret: self.is_secret || spelled.iter().any(|change| change.sensitive),
+            old: expected,
             path,
             new,
             has_secret_path,

@@ -64,13 +64,18 @@ impl OneOff {
         }
     }
 
-    /// Edits each current instance that the context's targets cover.
+    /// Edits each instance that the context's targets cover. A deposed one counts only if its value is expected.
     pub fn examine(&self, state: &State, context: &Context) -> Result<Plan> {
         let (mut plan, mut layer) = (Plan::default(), Layer::default());
-        let (lines, secrets) = (Lines::new(state.text), KnownSecrets::of(state));
+        let lines = Lines::new(state.text);
+        let secrets = match self {
+            OneOff::Assign(Assignment { is_saved: true, .. }) => KnownSecrets::default().with_all_of(state),
+            _ => KnownSecrets::of(state),
+        };
+        let takes_deposed = matches!(self, OneOff::Assign(Assignment { expected: Some(_), .. }));
         for (number, instance) in state.instances() {
             let address = instance.address();
-            if address.deposed.is_some()
+            if (address.deposed.is_some() && !takes_deposed)
                 || !context.targets.iter().any(|target| target.covers(&address.instance))
             {
                 continue;
@@ -85,12 +90,8 @@ impl OneOff {
                 edits.dedup_by(|inner, outer| inner.path.starts_with(&outer.path));
                 if !edits.is_empty() {
                     let marks =
-                        if let OneOff::Adopt(_) = self { adopt::marks(&subject, &edits) } else { Vec::new() };
-                    let edited = subject.edited(&edits)?.marked(
-                        &marks,
-                        &state.style,
-                        state.margin_at(instance.offset()),
-                    )?;
+                        if let OneOff::Adopt(_) = self { subject.planned_marks(&edits) } else { Vec::new() };
+                    let edited = subject.marked(subject.edited(&edits)?, &marks)?;
                     layer.replace_instance(number, instance, edited.text);
                     plan.probes.extend(
                         edits

@@ -1,8 +1,9 @@
 //! Cycles among the stored `dependencies`, with the edges that Terraform draws when it destroys.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
+use foldhash::{HashMap, HashMapExt};
 use petgraph::algo::kosaraju_scc;
 use petgraph::graph::DiGraph;
 use serde_json::json;
@@ -44,8 +45,12 @@ impl<'a> Dependencies<'a> {
         let names = Vec::from_iter(
             resources.iter().map(|resource| resource.address_in(&calls[&resource.module], &resource.kind)),
         );
-        let (mut by_name, mut in_module, mut shared, mut edges) =
-            (HashMap::new(), HashMap::new(), Vec::new(), Vec::new());
+        let (mut by_name, mut in_module, mut shared, mut edges) = (
+            HashMap::with_capacity(names.len()),
+            HashMap::with_capacity(names.len()),
+            Vec::new(),
+            Vec::new(),
+        );
         for ((node, resource), name) in (0..).zip(resources).zip(&names) {
             let (target, _) = *by_name.entry(name.as_str()).or_insert_with(|| {
                 shared.push(name.clone());
@@ -66,7 +71,7 @@ impl<'a> Dependencies<'a> {
             lists.dedup_by_key(|instance| instance.member("dependencies").map(|list| list.text()));
             let targets =
                 BTreeSet::from_iter(lists.into_iter().flat_map(Instance::dependencies).filter_map(target));
-            edges.extend(targets.into_iter().filter(|target| *target != node).map(|target| (node, target)));
+            edges.extend(targets.into_iter().map(|target| (node, target)));
         }
         drop(by_name);
         Dependencies { resources, names: names.into_iter().chain(shared).collect(), edges }
@@ -114,8 +119,9 @@ impl<'a> Dependencies<'a> {
 
 /// The edges within each set of nodes that all reach each other, last set first. Every such edge lies on a cycle.
 fn tangles(edges: &[Edge]) -> Vec<Vec<Edge>> {
-    let components = kosaraju_scc(&DiGraph::<(), ()>::from_edges(edges));
-    let cyclic = components.iter().filter(|nodes| nodes.len() > 1);
+    let graph = DiGraph::<(), ()>::from_edges(edges);
+    let components = kosaraju_scc(&graph);
+    let cyclic = components.iter().filter(|nodes| nodes.len() > 1 || graph.contains_edge(nodes[0], nodes[0]));
     let first_of: HashMap<u32, _> = cyclic
         .flat_map(|nodes| {
             let first = nodes.iter().min();

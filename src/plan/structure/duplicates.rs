@@ -1,8 +1,7 @@
 //! Objects that are in a state more than once, within one resource or in two that have one address.
 
-use std::collections::HashMap;
-
 use anyhow::Result;
+use foldhash::{HashMap, HashMapExt};
 use serde_json::{Value, json};
 
 use super::edits::instance_path;
@@ -18,7 +17,8 @@ use crate::state::{Instance, State};
 type Copies<'a> = Vec<(usize, Instance<'a>)>;
 
 fn repeated<'a>(state: &'a State) -> Vec<Copies<'a>> {
-    let (mut first_entry, mut first_copy) = (HashMap::new(), HashMap::new());
+    let (mut first_entry, mut first_copy) =
+        (HashMap::with_capacity(state.resources.len()), HashMap::with_capacity(state.instances().count()));
     let mut repeated: HashMap<usize, Copies> = HashMap::new();
     for (number, resource) in state.resources.iter().enumerate() {
         let entry = *first_entry
@@ -26,8 +26,12 @@ fn repeated<'a>(state: &'a State) -> Vec<Copies<'a>> {
             .or_insert(number);
         for instance in resource.instances() {
             let key = instance.member("index_key").map(|key| key.string().ok_or(key.text()));
-            let first = *first_copy.entry((entry, key, instance.deposed())).or_insert((number, instance));
-            if first.1.offset() != instance.offset() {
+            let first =
+                *first_copy.entry((entry, key, instance.deposed())).or_insert((number, instance.position()));
+            if first != (number, instance.position())
+                && let Some(copy) = state.resources[first.0].instance_at(first.1)
+            {
+                let first = (first.0, copy);
                 repeated.entry(first.1.offset()).or_insert(vec![first]).push((number, instance));
             }
         }
