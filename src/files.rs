@@ -1,7 +1,7 @@
 //! Reading files within a stated limit, and writing them whole or not at all.
 
 use std::fs::File;
-use std::io::{self, Read, Seek, Write};
+use std::io::{self, Read, Write};
 use std::ops::Deref;
 use std::path::Path;
 
@@ -61,16 +61,14 @@ impl Limit {
     }
 
     /// The same, into huge pages: with small ones, the page faults take longer than the reading.
-    pub fn read_large(self, mut file: &File) -> Result<Bytes> {
+    pub fn read_large(self, file: &File) -> Result<Bytes> {
         let size = file.metadata()?.len();
         if (4 << 20..=self.0 << 20).contains(&size) {
             let mut memory =
                 crate::unix::huge_pages(size as usize).context("there is not enough memory to read it")?;
-            if file.read_exact(&mut memory).is_ok() && file.read(&mut [0])? == 0 {
+            if crate::unix::fill(file, &mut memory).is_ok() && file.metadata()?.len() == size {
                 return Ok(Bytes(Box::new(memory)));
             }
-            // Its size has changed meanwhile.
-            file.rewind()?;
         }
         self.read_file(file).map(Bytes::from)
     }

@@ -1,9 +1,13 @@
 //! Doing two things at once.
 
+/// That of a main thread, which the limits on nesting assume.
+pub const STACK: usize = 8 << 20;
+
 /// Runs `aside` on a thread of its own while `main` runs here, or afterwards if there is no thread to be had.
 pub fn beside<A: Send, M>(aside: impl Fn() -> A + Sync, main: impl FnOnce() -> M) -> (A, M) {
     std::thread::scope(|scope| {
-        let (thread, result) = (std::thread::Builder::new().spawn_scoped(scope, &aside), main());
+        let (thread, result) =
+            (std::thread::Builder::new().stack_size(STACK).spawn_scoped(scope, &aside), main());
         let joined =
             thread.map(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
         (joined.unwrap_or_else(|_| aside()), result)

@@ -50,6 +50,17 @@ pub fn huge_pages(size: usize) -> io::Result<memmap2::MmapMut> {
     Ok(memory)
 }
 
+/// Reads the start of a file, in two halves side by side.
+pub fn fill(file: &File, buffer: &mut [u8]) -> io::Result<()> {
+    let middle = buffer.len() / 2;
+    let (first, second) = buffer.split_at_mut(middle);
+    let second = std::sync::Mutex::new(second);
+    let read_second =
+        || file.read_exact_at(&mut second.lock().unwrap_or_else(|held| held.into_inner()), middle as u64);
+    let (second, first) = crate::threads::beside(read_second, || file.read_exact_at(first, 0));
+    first.and(second)
+}
+
 /// Whether `path` still names the open `file`.
 pub fn is_at(file: &File, path: &Path) -> io::Result<bool> {
     Ok(is_same_file(&file.metadata()?, &fs::metadata(path)?))

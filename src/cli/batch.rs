@@ -80,7 +80,9 @@ impl Batch {
             results
         };
         let mut results: Vec<_> = std::thread::scope(|scope| {
-            let spawn = |_| std::thread::Builder::new().stack_size(8 << 20).spawn_scoped(scope, worker).ok();
+            let spawn = |_| {
+                std::thread::Builder::new().stack_size(crate::threads::STACK).spawn_scoped(scope, worker).ok()
+            };
             let others: Vec<_> = (1..workers).filter_map(spawn).collect();
             let own = worker();
             let joined = others

@@ -1,5 +1,6 @@
 //! JSON as spans over the original text, so that an edit leaves every other byte alone.
 
+mod cursor;
 mod edit;
 mod node;
 mod path;
@@ -8,8 +9,9 @@ mod style;
 
 use anyhow::{Context, Result, ensure};
 
+pub use cursor::Cursor;
 pub use edit::{Edit, edit_text, edit_tree};
-pub use node::{Lines, Member, Members, Node};
+pub use node::{Lines, Members, Node};
 pub use path::{FIELDS, Path, Step};
 pub use splice::{Splice, pieces, splice};
 pub use style::{Style, go_escapes};

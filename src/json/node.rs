@@ -9,11 +9,11 @@ use serde::de::{Deserialize, Deserializer, Error, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
 #[derive(Clone, Copy)]
-pub struct Node<'a>(&'a str);
+pub struct Node<'a>(pub(super) &'a str);
 
 impl<'a> Node<'a> {
     /// It lies in no text.
-    pub const NULL: Self = Node("null");
+    pub(super) const NULL: Self = Node("null");
 
     pub fn parse(text: &'a str) -> serde_json::Result<Self> {
         serde_json::from_str(text)
@@ -71,10 +71,6 @@ pub struct Member<'a> {
 }
 
 impl<'a> Member<'a> {
-    pub fn new(key: Node<'a>, value: Node<'a>) -> Self {
-        Member { key, value, has_escapes: key.0.contains('\\') }
-    }
-
     pub fn name(&self) -> Cow<'a, str> {
         self.key.string().unwrap_or_default()
     }
@@ -109,20 +105,25 @@ impl<'a> Members<'a> {
         self.get(name)?.string()
     }
 
+    /// `name` is what `key` spells.
+    pub(super) fn push(&mut self, key: Node<'a>, name: &str, value: Node<'a>) {
+        // Room for a usual instance at once, and none for an empty object.
+        self.0.reserve(8usize.saturating_sub(self.0.len()));
+        self.0.push(Member { key, value, has_escapes: name.len() + 2 != key.0.len() });
+    }
+
     /// Reads an object. `intercept` may consume a member's value itself and return true; it then reads as null.
     pub fn read<A: MapAccess<'a>>(
         mut map: A,
         mut intercept: impl FnMut(&str, &mut A) -> Result<bool, A::Error>,
     ) -> Result<Self, A::Error> {
-        let mut members = Vec::new();
+        let mut members = Members::default();
         while let Some(key) = map.next_key::<Node>()? {
             let name = key.string().ok_or_else(|| A::Error::custom("invalid key"))?;
             let value = if intercept(&name, &mut map)? { Node::NULL } else { map.next_value()? };
-            // Room for a usual instance at once, and none for an empty object.
-            members.reserve(8usize.saturating_sub(members.len()));
-            members.push(Member { key, value, has_escapes: matches!(name, Cow::Owned(_)) });
+            members.push(key, &name, value);
         }
-        Ok(Members(members))
+        Ok(members)
     }
 }
 

@@ -45,8 +45,11 @@ impl Catalogue {
             let name = name_of(Path::new(&*source.name));
             (Catalogue::number_of(&name).unwrap_or(u64::MAX), name)
         });
-        for source in sources {
-            let new = Migration::parse(source)?;
+        let parse = |half: &[Source]| Vec::from_iter(half.iter().cloned().map(Migration::parse));
+        let (first, second) = sources.split_at(sources.len() / 2);
+        let (second, first) = crate::threads::beside(|| parse(second), || parse(first));
+        for new in first.into_iter().chain(second) {
+            let new = new?;
             if let Ok(old) = self.get(&new.about.id) {
                 bail!("{} and {} both have the id {}", old.source.name, new.source.name, new.about.id);
             }

@@ -4,18 +4,19 @@ use std::cell::Cell;
 use std::fmt;
 use std::marker::PhantomData;
 
-use serde::de::{Deserialize, DeserializeSeed, Deserializer, Error, MapAccess, SeqAccess, Visitor};
+use serde::de::{DeserializeSeed, Deserializer, Error, MapAccess, SeqAccess, Visitor};
 
-use super::StateError;
+use super::resource::Providers;
+use super::{Resource, StateError};
 use crate::json::Members;
 
 /// Resources and instances together. Each takes memory, however little text it is.
 pub const MOST_OBJECTS: usize = 2_000_000;
 
-#[derive(Default)]
 pub struct Document<'a> {
     pub top: Members<'a>,
-    pub resources: Vec<Listed<'a>>,
+    /// A fault in them counts only once the document is known to be a state.
+    pub resources: Result<Vec<Resource<'a>>, StateError>,
     pub modules: Vec<Members<'a>>,
 }
 
@@ -34,21 +35,15 @@ impl<'a> Document<'a> {
     pub(super) fn in_one_pass(text: &'a str) -> Result<Self, StateError> {
         let (seen, mut reader) = (Cell::new(0), serde_json::Deserializer::from_str(text));
         let document =
-            reader.deserialize_map(Top(&seen)).and_then(|document| reader.end().map(|()| document));
+            reader.deserialize_map(Top(&seen, text)).and_then(|document| reader.end().map(|()| document));
         document.map_err(|error| {
             if seen.get() > MOST_OBJECTS { StateError::TooMany } else { StateError::from_json(text, &error) }
         })
     }
 }
 
-impl<'de> Deserialize<'de> for Listed<'de> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_map(Entry(&Cell::new(0)))
-    }
-}
-
 /// Each visitor has the count of the objects so far.
-struct Top<'c>(&'c Cell<usize>);
+struct Top<'c, 'a>(&'c Cell<usize>, &'a str);
 
 #[derive(Clone, Copy)]
 struct Entry<'c>(&'c Cell<usize>);
@@ -56,7 +51,7 @@ struct Entry<'c>(&'c Cell<usize>);
 /// A list, or null for an empty one, whose items are read by the seed.
 struct List<'c, S>(&'c Cell<usize>, S);
 
-impl<'de> Visitor<'de> for Top<'_> {
+impl<'de> Visitor<'de> for Top<'_, 'de> {
     type Value = Document<'de>;
 
     fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
@@ -64,16 +59,18 @@ impl<'de> Visitor<'de> for Top<'_> {
     }
 
     fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Self::Value, A::Error> {
-        let mut document = Document::default();
-        document.top = Members::read(map, |name, map| {
+        let (mut listed, mut modules, mut providers) = (Vec::new(), Vec::new(), Providers::default());
+        let top = Members::read(map, |name, map| {
             match name {
-                "resources" => document.resources = map.next_value_seed(List(self.0, Entry(self.0)))?,
-                "modules" => document.modules = map.next_value_seed(List(self.0, PhantomData))?,
+                "resources" => listed = map.next_value_seed(List(self.0, Entry(self.0)))?,
+                "modules" => modules = map.next_value_seed(List(self.0, PhantomData))?,
                 _ => return Ok(false),
             }
             Ok(true)
         })?;
-        Ok(document)
+        let resources =
+            listed.into_iter().map(|each| Resource::current(self.1, each, &mut providers)).collect();
+        Ok(Document { top, resources, modules })
     }
 }
 

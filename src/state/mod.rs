@@ -59,8 +59,10 @@ impl<'a> State<'a> {
         let Document { top, resources, modules } = Document::parse(text)?;
         let resources = match error::sniff_version(&top)? {
             4 if !modules.is_empty() => return Err(StateError::Mislabelled("modules", 4)),
-            4 => Resource::current(text, resources)?,
-            version if !resources.is_empty() => return Err(StateError::Mislabelled("resources", version)),
+            4 => resources?,
+            version if !resources.is_ok_and(|all| all.is_empty()) => {
+                return Err(StateError::Mislabelled("resources", version));
+            }
             _ => Resource::legacy(text, &modules)?,
         };
         if resources.is_empty()

@@ -31,7 +31,7 @@ pub struct Resource<'a> {
 
 /// A state has many resources and few providers.
 #[derive(Default)]
-struct Providers<'a>(HashMap<Cow<'a, str>, Arc<Provider>>);
+pub(super) struct Providers<'a>(HashMap<Cow<'a, str>, Arc<Provider>>);
 
 impl<'a> Providers<'a> {
     fn get(&mut self, spelling: Option<Cow<'a, str>>, kind: &str) -> Arc<Provider> {
@@ -56,40 +56,41 @@ fn list_at<'a>(text: &str, node: Option<Node<'a>>) -> Result<Vec<Node<'a>>, Stat
 }
 
 impl<'a> Resource<'a> {
-    pub(super) fn current(text: &'a str, listed: Vec<Listed<'a>>) -> Result<Vec<Self>, StateError> {
-        let mut providers = Providers::default();
-        let resource = |Listed { members, instances }: Listed<'a>| {
-            let required = |name| {
-                members.string(name).ok_or_else(|| {
-                    let problem = format!("a resource has no `{name}`");
-                    match members.0.first() {
-                        Some(first) => StateError::malformed(text, first.key, &problem),
-                        None => StateError::Malformed(problem),
-                    }
-                })
-            };
-            let (is_data, kind) = (required("mode")? == "data", required("type")?);
-            let provider = providers.get(members.string("provider"), &kind);
-            // An instance with no members has nothing to find or to edit.
-            let entries = instances.into_iter().enumerate().filter_map(|(position, members)| {
-                let own = members.string("provider").map(|own| providers.get(Some(own), &kind));
-                Some(Entry { position, offset: members.offset_in(text)?, provider: own, members })
-            });
-            Ok(Resource {
-                module: members.string("module").unwrap_or_default(),
-                name: required("name")?,
-                provider_spelling: members.string("provider"),
-                offset: members.offset_in(text).unwrap_or_default(),
-                is_legacy: false,
-                legacy_index: None,
-                entries: entries.collect(),
-                state_text: text,
-                is_data,
-                kind,
-                provider,
+    pub(super) fn current(
+        text: &'a str,
+        Listed { members, instances }: Listed<'a>,
+        providers: &mut Providers<'a>,
+    ) -> Result<Self, StateError> {
+        let required = |name| {
+            members.string(name).ok_or_else(|| {
+                let problem = format!("a resource has no `{name}`");
+                match members.0.first() {
+                    Some(first) => StateError::malformed(text, first.key, &problem),
+                    None => StateError::Malformed(problem),
+                }
             })
         };
-        listed.into_iter().map(resource).collect()
+        let (is_data, kind) = (required("mode")? == "data", required("type")?);
+        let provider = providers.get(members.string("provider"), &kind);
+        let mut entries = Vec::with_capacity(instances.len());
+        // An instance with no members has nothing to find or to edit.
+        entries.extend(instances.into_iter().enumerate().filter_map(|(position, members)| {
+            let own = members.string("provider").map(|own| providers.get(Some(own), &kind));
+            Some(Entry { position, offset: members.offset_in(text)?, provider: own, members })
+        }));
+        Ok(Resource {
+            module: members.string("module").unwrap_or_default(),
+            name: required("name")?,
+            provider_spelling: members.string("provider"),
+            offset: members.offset_in(text).unwrap_or_default(),
+            is_legacy: false,
+            legacy_index: None,
+            entries,
+            state_text: text,
+            is_data,
+            kind,
+            provider,
+        })
     }
 
     pub(super) fn legacy(text: &'a str, modules: &[Members<'a>]) -> Result<Vec<Self>, StateError> {

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
-use foldhash::{HashMap, HashMapExt};
+use foldhash::{HashMap, HashMapExt, HashSet};
 use petgraph::algo::kosaraju_scc;
 use petgraph::graph::DiGraph;
 use serde_json::json;
@@ -45,13 +45,19 @@ impl<'a> Dependencies<'a> {
         let names = Vec::from_iter(
             resources.iter().map(|resource| resource.address_in(&calls[&resource.module], &resource.kind)),
         );
-        let (mut by_name, mut in_module, mut shared, mut edges) = (
-            HashMap::with_capacity(names.len()),
-            HashMap::with_capacity(names.len()),
-            Vec::new(),
-            Vec::new(),
+        // A resource on which nothing depends lies on no cycle, and most are like that.
+        let mut lists = HashSet::default();
+        let distinct = resources
+            .iter()
+            .flat_map(current)
+            .filter(|instance| lists.insert(instance.member("dependencies").map(|list| list.text())));
+        let needed = HashSet::from_iter(distinct.flat_map(Instance::dependencies).map(|(_, name)| name));
+        let nodes = Vec::from_iter(
+            (0..).zip(resources).zip(&names).filter(|(_, name)| needed.contains(name.as_str())),
         );
-        for ((node, resource), name) in (0..).zip(resources).zip(&names) {
+        let (mut by_name, mut in_module, mut shared, mut edges) =
+            (HashMap::new(), HashMap::new(), Vec::new(), Vec::new());
+        for &((node, resource), name) in &nodes {
             let (target, _) = *by_name.entry(name.as_str()).or_insert_with(|| {
                 shared.push(name.clone());
                 ((resources.len() + shared.len() - 1) as u32, &calls[&resource.module])
@@ -59,7 +65,7 @@ impl<'a> Dependencies<'a> {
             edges.push((target, node));
             in_module.insert((&resource.module, target), node);
         }
-        for (node, resource) in (0..).zip(resources) {
+        for ((node, resource), _) in nodes {
             // Within a module, an edge never leads to another instance of it.
             let target = |(_, name): (_, std::borrow::Cow<str>)| match by_name.get(&*name)? {
                 (target, call) if **call == calls[&resource.module] => {

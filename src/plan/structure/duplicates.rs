@@ -17,26 +17,25 @@ use crate::state::{Instance, State};
 type Copies<'a> = Vec<(usize, Instance<'a>)>;
 
 fn repeated<'a>(state: &'a State) -> Vec<Copies<'a>> {
-    let (mut first_entry, mut first_copy) =
-        (HashMap::with_capacity(state.resources.len()), HashMap::with_capacity(state.instances().count()));
-    let mut repeated: HashMap<usize, Copies> = HashMap::new();
-    for (number, resource) in state.resources.iter().enumerate() {
-        let entry = *first_entry
-            .entry((&resource.module, resource.is_data, &resource.kind, &resource.name))
-            .or_insert(number);
-        for instance in resource.instances() {
-            let key = instance.member("index_key").map(|key| key.string().ok_or(key.text()));
-            let first =
-                *first_copy.entry((entry, key, instance.deposed())).or_insert((number, instance.position()));
-            if first != (number, instance.position())
-                && let Some(copy) = state.resources[first.0].instance_at(first.1)
-            {
-                let first = (first.0, copy);
-                repeated.entry(first.1.offset()).or_insert(vec![first]).push((number, instance));
-            }
-        }
+    let mut first_entry = HashMap::with_capacity(state.resources.len());
+    let mut entries = Vec::from_iter(state.resources.iter().enumerate().map(|(number, resource)| {
+        let address = (&resource.module, resource.is_data, &resource.kind, &resource.name);
+        (*first_entry.entry(address).or_insert(number), number)
+    }));
+    entries.sort_unstable();
+    let mut repeated = Vec::new();
+    for namesakes in entries.chunk_by(|a, b| a.0 == b.0) {
+        let instances = namesakes.iter().flat_map(|&(_, number)| {
+            state.resources[number].instances().map(move |instance| (number, instance))
+        });
+        let mut keyed = Vec::from_iter(instances.map(|copy| {
+            let key = copy.1.member("index_key").map(|key| key.string().ok_or(key.text()));
+            ((key, copy.1.deposed()), copy)
+        }));
+        keyed.sort_by(|a, b| a.0.cmp(&b.0));
+        let alike = keyed.chunk_by(|a, b| a.0 == b.0).filter(|alike| alike.len() > 1);
+        repeated.extend(alike.map(|alike| Copies::from_iter(alike.iter().map(|(_, copy)| *copy))));
     }
-    let mut repeated = Vec::from_iter(repeated.into_values());
     repeated.sort_by_key(|copies| copies[0].1.offset());
     repeated
 }

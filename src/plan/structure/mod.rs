@@ -35,8 +35,8 @@ impl<'a> Examiner<'a> {
     }
 
     fn takes(&self, migration: &Migration, resource: &Resource) -> bool {
-        migration.selector.takes_resource(resource)
-            && migration.selector.takes_provider(resource.representative().provider())
+        migration.selector.takes_provider(resource.representative().provider())
+            && migration.selector.takes_resource(resource)
             && self.context.takes_address(migration, || resource.address())
     }
 

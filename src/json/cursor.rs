@@ -1,0 +1,70 @@
+//! Stepping through JSON from any offset, which serde_json cannot do. It tells only that a text is wrong, not why.
+
+use super::{Members, Node};
+
+#[derive(Clone, Copy)]
+pub struct Cursor<'a> {
+    pub text: &'a str,
+    pub at: usize,
+}
+
+impl<'a> Cursor<'a> {
+    fn pass_space(&mut self) {
+        self.at += self.text.as_bytes()[self.at..]
+            .iter()
+            .take_while(|byte| matches!(byte, b' ' | b'\t' | b'\r' | b'\n'))
+            .count();
+    }
+
+    /// Passes `mark`, with the white space around it.
+    pub fn pass(&mut self, mark: u8) -> Option<()> {
+        self.pass_space();
+        self.text.as_bytes().get(self.at).filter(|byte| **byte == mark)?;
+        self.at += 1;
+        self.pass_space();
+        Some(())
+    }
+
+    fn node(&mut self) -> Option<Node<'a>> {
+        let rest = &self.text[self.at..];
+        let mut reader = jiter::Jiter::new(rest.as_bytes());
+        reader.next_skip().ok()?;
+        self.at += reader.current_index();
+        rest.get(..reader.current_index()).map(Node)
+    }
+
+    /// As [`Members::read`].
+    pub fn members(
+        &mut self,
+        mut intercept: impl FnMut(&str, &mut Self) -> Option<bool>,
+    ) -> Option<Members<'a>> {
+        let mut members = Members::default();
+        self.items(*b"{}", |cursor| {
+            let key = cursor.node()?;
+            let name = key.string()?;
+            cursor.pass(b':')?;
+            let value = if intercept(&name, cursor)? { Node::NULL } else { cursor.node()? };
+            members.push(key, &name, value);
+            Some(())
+        })?;
+        Some(members)
+    }
+
+    /// Has `item` read each item between two brackets.
+    pub fn items(
+        &mut self,
+        [open, close]: [u8; 2],
+        mut item: impl FnMut(&mut Self) -> Option<()>,
+    ) -> Option<()> {
+        self.pass(open)?;
+        if self.pass(close).is_some() {
+            return Some(());
+        }
+        loop {
+            item(self)?;
+            if self.pass(b',').is_none() {
+                return self.pass(close);
+            }
+        }
+    }
+}
