@@ -5,7 +5,7 @@ use std::io::{self, BufWriter, Write};
 use std::sync::OnceLock;
 
 use crate::files::Bytes;
-use crate::text::sha256_of_all;
+use crate::text::{sha256, sha256_of_all};
 use crate::threads::beside;
 
 /// Below this, a second thread costs more than it saves.
@@ -26,7 +26,7 @@ impl<B: Into<Bytes>> From<B> for Snapshot {
 
 impl Snapshot {
     pub fn sha256(&self) -> &str {
-        self.sha256.get_or_init(|| sha256_of_all([&*self.bytes]))
+        self.sha256.get_or_init(|| sha256(&self.bytes))
     }
 
     /// Runs `work`, and has the hash of a large state made beside it if that is `wanted`.

@@ -132,7 +132,7 @@ fn bracketed(inside: &str) -> Option<(Step, usize)> {
     inside[end..].starts_with(']').then_some((Step::Key(key), end + 1))
 }
 
-fn is_identifier(key: &str) -> bool {
+pub fn is_identifier(key: &str) -> bool {
     key.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
         && key.chars().all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '-')
 }

@@ -122,11 +122,7 @@ fn literal(value: &Value) -> String {
         Value::Array(items) => format!("[{}]", items.iter().map(literal).collect::<Vec<_>>().join(", ")),
         Value::Object(map) if !map.is_empty() => {
             let key = |key: &str| {
-                if Path::key(key).to_string() == key && key != "for" {
-                    key.into()
-                } else {
-                    literal(&key.into())
-                }
+                if json::is_identifier(key) && key != "for" { key.into() } else { literal(&key.into()) }
             };
             format!(
                 "{{ {} }}",

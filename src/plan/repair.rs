@@ -4,7 +4,6 @@ use anyhow::Result;
 use serde_json::Value;
 
 use super::Probe;
-use super::narrow::narrow;
 use super::site::{Open, Spot};
 use crate::json::{self, Path};
 use crate::migration::Repair;
@@ -66,10 +65,10 @@ impl Repaired {
                 result.edits = only(Action::Rekey);
             }
             (Repair::MoveTo(to), Some(value)) => result = moved(spot, value, path.parent().join(&to.0)),
-            (Repair::Set(expr), old) => match spot.value(expr)? {
+            (Repair::Set(expr), _) => match spot.value(expr)? {
                 Err(open) => return Ok(Repaired::awaiting(open, site.veil().pending(path))),
                 Ok(new) => {
-                    result.edits = narrow(path, old, &new, object.is_flat() && path.in_fields().is_none());
+                    result.edits = site.subject.setting(path, &new);
                     if spot.has_read_plan.get() {
                         result.marks = site.subject.planned_marks(&result.edits);
                     }

@@ -57,7 +57,9 @@ impl Reviewer for Policy<'_> {
         Ok(
             match (
                 self.includes(finding),
-                finding.missing_inputs().filter(|_| !self.defers_inputs || finding.awaits_choice()),
+                finding
+                    .missing_inputs()
+                    .filter(|_| !self.defers_inputs || finding.awaited_choice().is_some()),
             ) {
                 (true, None) => Decision::Patch,
                 (true, Some(missing)) => Decision::Leave(Left::new(LeftReason::Input, missing)),

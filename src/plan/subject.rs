@@ -1,7 +1,9 @@
 //! One instance on its way through the migrations.
 
 use anyhow::Result;
+use serde_json::Value;
 
+use super::narrow;
 use crate::evidence::{Dossier, Evidence};
 use crate::json::Path;
 use crate::report::{Declaration, KnownSecrets, Veil, strings_in};
@@ -52,6 +54,11 @@ impl<'a> Subject<'a> {
 
     pub fn declaration(&self) -> Option<Declaration> {
         self.dossier.position().map(|at| Declaration { file: at.file().into(), line: at.line() })
+    }
+
+    /// The smallest edits that give `path` the value `new`.
+    pub fn setting(&self, path: &Path, new: &Value) -> Vec<Edit> {
+        narrow(path, self.object.get(path), new, self.object.is_flat() && path.in_fields().is_none())
     }
 
     /// What the plan calls sensitive among values taken from it. Unmarked, Terraform would show it, and plan an update.

@@ -148,15 +148,13 @@ impl Finding {
     }
 
     /// Until it is made, the changes are not known, and so cannot be reviewed.
-    pub fn awaits_choice(&self) -> bool {
-        self.inputs.iter().any(|input| !input.supplied && !input.choices.is_empty())
+    pub fn awaited_choice(&self) -> Option<&Input> {
+        self.inputs.iter().find(|input| !input.supplied && !input.choices.is_empty())
     }
 
     /// What is missing and how to give it, if anything is.
     pub fn missing_inputs(&self) -> Option<String> {
-        if let Some(Input { name, choices, .. }) =
-            self.inputs.iter().find(|input| !input.supplied && !input.choices.is_empty())
-        {
+        if let Some(Input { name, choices, .. }) = self.awaited_choice() {
             const SHOWN: usize = 8;
             let flags = choices
                 .iter()

@@ -4,7 +4,6 @@ use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
 
 use super::locate::{lack, resolve};
-use super::setting;
 use crate::expr::{equal, wholly_known};
 use crate::json::{Path, Step};
 use crate::plan::subject::Subject;
@@ -43,7 +42,7 @@ pub fn edits(subject: &Subject, named: &[Path]) -> Result<Vec<Edit>> {
         match (path.get(stored), path.get(planned)) {
             (Some(_), None) => edits.push(Edit { path, action: Action::Remove }),
             (None, _) if new.is_null() => {}
-            _ => edits.extend(setting(subject, &path, &new)),
+            _ => edits.extend(subject.setting(&path, &new)),
         }
     }
     Ok(edits)

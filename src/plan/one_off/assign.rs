@@ -4,7 +4,7 @@ use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
 
 use super::locate::{lack, resolve};
-use super::{Tally, changes, setting};
+use super::{Tally, changes};
 use crate::expr::{equal, to_bool, to_number};
 use crate::json::{Path, Step};
 use crate::plan::subject::Subject;
@@ -105,7 +105,7 @@ impl Assignment {
             .with_context(|| path.to_string())?;
         ensure!(path.in_fields() != Some(&[]), "name one of the fields, such as {}", Path::field("identity"));
         let edits = match &new {
-            Some(new) => setting(subject, &path, new),
+            Some(new) => subject.setting(&path, new),
             None => vec![Edit { path: path.clone(), action: Action::Remove }],
         };
         let has_secret_path = subject.veil(Vec::new()).path(&path) != path;

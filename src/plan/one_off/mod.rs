@@ -5,13 +5,12 @@ mod assign;
 mod locate;
 
 use anyhow::{Context as _, Result};
-use serde_json::Value;
 
 pub use assign::{Assignment, Given, Sample};
 
 use super::patch::Layer;
 use super::subject::Subject;
-use super::{Context, Plan, Probe, narrow};
+use super::{Context, Plan, Probe};
 use crate::json::{Lines, Path};
 use crate::migration::Effect;
 use crate::report::{Change, Finding, KnownSecrets, Outcome, Verdict};
@@ -140,9 +139,4 @@ fn changes(subject: &Subject, edits: &[Edit]) -> Vec<Change> {
         _ => veil.removal(&edit.path),
     };
     edits.iter().map(change).collect()
-}
-
-/// The smallest edits that give `path` the value `new`.
-fn setting(subject: &Subject, path: &Path, new: &Value) -> Vec<Edit> {
-    narrow(path, subject.object.get(path), new, subject.object.is_flat() && path.in_fields().is_none())
 }

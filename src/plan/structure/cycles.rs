@@ -8,8 +8,7 @@ use petgraph::algo::kosaraju_scc;
 use petgraph::graph::DiGraph;
 use serde_json::json;
 
-use super::edits::dependency_path;
-use crate::json::{Edit, Path};
+use crate::json::Path;
 use crate::migration::{Migration, Repair};
 use crate::plan::Probe;
 use crate::plan::examiner::Examiner;
@@ -106,16 +105,7 @@ impl<'a> Dependencies<'a> {
                 for (position, target) in
                     instance.dependencies().filter(|(_, target)| *target == self.names[to as usize])
                 {
-                    repair.structure.push((
-                        from as usize,
-                        Edit { path: dependency_path(instance, position), value: None },
-                    ));
-                    repair.changes.push(Change::of_structure(
-                        instance.address(),
-                        Path::field("dependencies").child(position),
-                        &target,
-                        None,
-                    ));
+                    repair.edit_dependency((from as usize, instance, position), &target, None);
                 }
             }
         }

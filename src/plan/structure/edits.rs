@@ -7,14 +7,26 @@ use serde_json::Value;
 
 use crate::json::{Edit, Path, describe_error, edit_text, edit_tree};
 use crate::plan::patch::Layer;
+use crate::plan::repair::Repaired;
+use crate::report::Change;
 use crate::state::{Instance, State};
 
 pub fn instance_path(instance: Instance) -> Path {
     Path::key("instances").child(instance.position())
 }
 
-pub fn dependency_path(instance: Instance, position: usize) -> Path {
-    instance_path(instance).child("dependencies").child(position)
+/// An instance with the number of its resource, and a position in its `dependencies`.
+pub type Dependency<'a> = (usize, Instance<'a>, usize);
+
+impl Repaired {
+    /// With no `new`, it is removed.
+    pub(super) fn edit_dependency(&mut self, dependency: Dependency, old: &str, new: Option<&str>) {
+        let (number, instance, position) = dependency;
+        let path = instance_path(instance).child("dependencies").child(position);
+        self.structure.push((number, Edit { path, value: new.map(Value::from) }));
+        let shown = Path::field("dependencies").child(position);
+        self.changes.push(Change::of_structure(instance.address(), shown, old, new));
+    }
 }
 
 pub fn layer(state: &State, edits: impl Iterator<Item = (usize, Edit)>) -> Result<Layer> {

@@ -5,9 +5,9 @@ use std::collections::{HashMap, HashSet};
 
 use anyhow::{Result, ensure};
 
-use super::edits::dependency_path;
+use super::edits::Dependency;
 use crate::expr::Expr;
-use crate::json::{Edit, Path};
+use crate::json::{Edit, Path, is_identifier};
 use crate::migration::{Migration, Repair, Structure};
 use crate::plan::Probe;
 use crate::plan::examiner::Examiner;
@@ -15,10 +15,9 @@ use crate::plan::glance::may_hold;
 use crate::plan::repair::Repaired;
 use crate::plan::site::Spot;
 use crate::report::Change;
-use crate::state::{Instance, Provider, Resource, State};
+use crate::state::{Provider, Resource, State};
 
-/// Each with the number of its resource, and the position in its `dependencies`.
-type Dependents<'a> = HashMap<String, Vec<(usize, Instance<'a>, usize)>>;
+type Dependents<'a> = HashMap<String, Vec<Dependency<'a>>>;
 
 fn dependents<'a>(state: &'a State) -> Dependents<'a> {
     let mut all = Dependents::new();
@@ -92,7 +91,7 @@ fn type_change(spot: &Spot, expr: &Expr, number: usize, taken: &HashSet<String>)
         Ok(new) => new,
         Err(waiting) => return Ok(waiting),
     };
-    ensure!(Path::key(&new).to_string() == new, expr.failure("a resource type is required"));
+    ensure!(is_identifier(&new), expr.failure("a resource type is required"));
     let address = resource.address_in(&resource.module, &new);
     Ok(Repaired {
         obstacle: taken.contains(&address).then(|| format!("the state has {address} already")),
@@ -175,16 +174,7 @@ impl Examiner<'_> {
 fn follow(repair: &mut Repaired, resource: &Resource, dependents: &Dependents) {
     let Some(kind) = &repair.outcome else { return };
     let (old, new) = (as_dependency(resource, &resource.kind), as_dependency(resource, kind));
-    for &(number, instance, position) in dependents.get(&old).into_iter().flatten() {
-        repair.structure.push((
-            number,
-            Edit { path: dependency_path(instance, position), value: Some(new.as_str().into()) },
-        ));
-        repair.changes.push(Change::of_structure(
-            instance.address(),
-            Path::field("dependencies").child(position),
-            &old,
-            Some(&new),
-        ));
+    for &dependency in dependents.get(&old).into_iter().flatten() {
+        repair.edit_dependency(dependency, &old, Some(&new));
     }
 }
