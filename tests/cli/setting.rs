@@ -191,3 +191,23 @@ fn a_field_of_terraforms_own_takes_only_what_terraform_can_load() {
     assert_eq!(sandbox.read(STATE), before);
     sandbox.run("set a_vm.r (instance).create_before_destroy true --json --create -y").ok();
 }
+
+#[test]
+fn a_key_of_a_sensitive_map_is_neither_saved_nor_repeated() {
+    let instance = |marks| json!({"attributes": {"tags": {"FAKE-key": 1}}, "sensitive_attributes": marks});
+    let sandbox = Sandbox::new();
+    sandbox.write("open", state_of("a_vm", instance(json!([]))));
+    sandbox.write("marked", state_of("a_vm", instance(json!([[{"type": "get_attr", "value": "tags"}]]))));
+    for (rest, message) in [
+        (" 2 --expect 3", "than the expected one"),
+        (" text", "it holds a number"),
+        (".inner 2", "has nothing in it"),
+    ] {
+        let ran = sandbox.run(&format!("set a_vm.r tags.FAKE-key{rest} --state marked --dry-run"));
+        ran.fails(message).never_says("FAKE");
+    }
+    sandbox
+        .run("set a_vm.r tags.FAKE-key 2 --state open --state marked --dry-run --save-as both")
+        .fails("marked as a secret");
+    assert!(!sandbox.path("migrations").exists());
+}

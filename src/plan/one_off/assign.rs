@@ -91,24 +91,24 @@ impl Assignment {
                 lack + if has_room && self.value.is_some() { "; --create adds a key" } else { "" },
             );
         }
+        let shown = subject.veil(Vec::new()).path(&path);
         let holds = |given: &Given| old.as_ref().is_some_and(|old| given.is(old, is_flat));
         if self.expected.as_ref().is_some_and(|expected| !holds(expected))
             && !self.value.as_ref().is_some_and(holds)
         {
-            return pass_over(true, format!("has another value at {path} than the expected one"));
+            return pass_over(true, format!("has another value at {shown} than the expected one"));
         }
         let new = self
             .value
             .as_ref()
             .map(|value| value.in_place_of(old.as_ref()))
             .transpose()
-            .with_context(|| path.to_string())?;
+            .with_context(|| shown.to_string())?;
         ensure!(path.in_fields() != Some(&[]), "name one of the fields, such as {}", Path::field("identity"));
         let edits = match &new {
             Some(new) => subject.setting(&path, new),
             None => vec![Edit { path: path.clone(), action: Action::Remove }],
         };
-        let has_secret_path = subject.veil(Vec::new()).path(&path) != path;
         if self.is_secret {
             subject.secrets = subject.secrets.with(new.iter().chain(&old).flat_map(strings_in).collect());
             subject.tainted.push(path.clone());
@@ -125,9 +125,9 @@ impl Assignment {
             is_data: subject.instance.resource.is_data,
             is_secret: self.is_secret || spelled.iter().any(|change| change.sensitive),
             old: expected,
+            has_secret_path: shown != path,
             path,
             new,
-            has_secret_path,
         };
         tally.merge(Tally { reached: 1, samples: vec![sample], ..Tally::default() });
         Ok(edits)

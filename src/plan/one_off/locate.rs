@@ -32,18 +32,19 @@ pub fn lack(subject: &Subject, path: &Path, root: &Value) -> Option<String> {
     }
     let starts = (0..path.0.len()).map(|length| Path(path.0[..length].to_vec()));
     let start = starts.rev().find(|start| start.get(root).is_some())?;
+    let veil = subject.veil(Vec::new());
+    let holder = veil.path(&start);
     let hint = match (start.get(root)?, &path.0[start.0.len()]) {
         (Value::Array(items), _) if !items.is_empty() => {
-            format!("; {start} is a list of {}, as in {}", items.len(), start.child(0))
+            format!("; {holder} is a list of {}, as in {}", items.len(), holder.child(0))
         }
         (Value::Object(map), Step::Key(wrong)) => {
-            let veil = subject.veil(Vec::new());
             let shown =
                 map.keys().filter(|key| veil.path(&start.child(key.as_str())) == start.child(key.as_str()));
             suggestion(wrong, shown.map(String::as_str))
         }
-        (Value::Object(_), _) => format!("; {start} is not a list"),
-        _ => format!("; {start} has nothing in it"),
+        (Value::Object(_), _) => format!("; {holder} is not a list"),
+        _ => format!("; {holder} has nothing in it"),
     };
-    Some(format!("has no {path}{hint}"))
+    Some(format!("has no {}{hint}", veil.path(path)))
 }

@@ -45,7 +45,10 @@ impl Tally {
         }
         for sample in other.samples {
             match self.samples.iter_mut().find(|known| known.kind == sample.kind) {
-                Some(known) => known.is_secret |= sample.is_secret,
+                Some(known) => {
+                    known.is_secret |= sample.is_secret;
+                    known.has_secret_path |= sample.has_secret_path;
+                }
                 None => self.samples.push(sample),
             }
         }
