@@ -36,23 +36,36 @@ impl Default for Bytes {
 pub struct Limit(u64);
 
 impl Limit {
+    /// A file that is only read: a state, plan JSON or a schema.
     pub const STATE: Limit = Limit(1024);
+    /// A state that is written, since restoring it takes the state and its backup at once.
+    pub const WRITTEN: Limit = Limit(512);
+    /// Whatever a server answers. Any backup in a bucket must fit.
+    pub const REMOTE: Limit = Limit::WRITTEN;
+    /// A state that is in memory several times: for a change of its structure, or on its way through the CLI.
+    pub const REWRITTEN: Limit = Limit(256);
     /// Saved plans and journal entries, which grow with the number of findings.
     pub const RECORD: Limit = Limit(256);
     /// Migrations, variable files, settings and Terraform's configuration.
     pub const SOURCE: Limit = Limit(4);
 
+    pub fn check(self, size: usize) -> Result<()> {
+        ensure!(size as u64 <= self.0 << 20, "it is larger than the limit of {} MiB", self.0);
+        Ok(())
+    }
+
+    /// An empty buffer with room for `size` bytes, if that is within the limit.
+    pub fn buffer_for(self, size: u64) -> Result<Vec<u8>> {
+        let (size, mut bytes) = (size.try_into().unwrap_or(usize::MAX), Vec::new());
+        self.check(size)?;
+        bytes.try_reserve_exact(size).context("there is not enough memory to read it")?;
+        Ok(bytes)
+    }
+
     /// Reads to the end. `size` is what the reader claims to hold, or 0 if it cannot tell.
     pub fn read_from(self, reader: impl Read, size: u64) -> Result<Vec<u8>> {
-        let limit = self.0 << 20;
-        let check = |size: u64| {
-            ensure!(size <= limit, "it is larger than the limit of {} MiB", self.0);
-            Ok(())
-        };
-        check(size)?;
-        let mut bytes = Vec::new();
-        bytes.try_reserve_exact(size as usize).context("there is not enough memory to read it")?;
-        check(reader.take(limit + 1).read_to_end(&mut bytes)? as u64)?;
+        let mut bytes = self.buffer_for(size)?;
+        self.check(reader.take((self.0 << 20) + 1).read_to_end(&mut bytes)?)?;
         Ok(bytes)
     }
 
@@ -86,13 +99,39 @@ impl Limit {
     }
 }
 
+/// The ending of a file that [`stage`] is writing.
+const PARTIAL: &str = ".tfstate-fix-partial";
+
 /// A synced file beside `path` that only its owner can read, ready to be renamed.
+///
+/// It is locked for as long as it is open. One in the same folder that nobody has locked was left by a crash, and goes.
 pub fn stage(path: &Path, bytes: &[u8]) -> io::Result<NamedTempFile> {
-    let mut file =
-        tempfile::Builder::new().prefix(&format!(".{}.", name_of(path))).tempfile_in(folder_of(path))?;
+    let (folder, prefix) = (folder_of(path), format!(".{}.", name_of(path)));
+    remove_abandoned(folder);
+    let mut file = loop {
+        let file = tempfile::Builder::new().prefix(&prefix).suffix(PARTIAL).tempfile_in(folder)?;
+        // Where files cannot be locked, none is taken for abandoned.
+        _ = file.as_file().lock();
+        // Otherwise another run removed it before we had the lock.
+        if file.path().try_exists()? {
+            break file;
+        }
+    };
     file.as_file_mut().write_all(bytes)?;
     file.as_file().sync_all()?;
     Ok(file)
+}
+
+fn remove_abandoned(folder: &Path) {
+    for entry in folder.read_dir().into_iter().flatten().flatten() {
+        if name_of(&entry.path()).ends_with(PARTIAL)
+            && entry.file_type().is_ok_and(|kind| kind.is_file())
+            && let Ok(file) = File::open(entry.path())
+            && file.try_lock().is_ok()
+        {
+            _ = std::fs::remove_file(entry.path());
+        }
+    }
 }
 
 /// Replaces `path` in one step that survives a power cut.

@@ -30,6 +30,11 @@ impl Source {
         Ok(Source::new(&path.to_string_lossy(), &Limit::SOURCE.read_text(path)?))
     }
 
+    /// Reads one of Terraform's own files, where a stray byte in a comment does no harm.
+    pub fn read_configuration(path: &Path, limit: Limit) -> Result<Self> {
+        Ok(Source::new(&path.to_string_lossy(), &encoding_rs::UTF_8.decode(&limit.read(path)?).0))
+    }
+
     pub fn parse(&self) -> Result<Body> {
         hcl_edit::parser::parse_body(&self.text).map_err(|error| {
             Position { source: self.clone(), offset: error.location().offset() }.error(error.message())

@@ -7,19 +7,28 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 
-use crate::unix;
+use crate::{interrupt, unix};
 
 /// How long a program gets to release its locks after it is asked to stop.
 const GRACE: Duration = Duration::from_secs(20);
 
-/// The program runs in a process group of its own, so that Ctrl-C does not cut a write short.
+/// The error for a program that ran and that we stopped, so that it may have done any part of its work.
+#[derive(Debug, thiserror::Error)]
+pub enum Stopped {
+    #[error("it was stopped, since it did not finish within {}; see --timeout", humantime::format_duration(*.0))]
+    TimedOut(Duration),
+    #[error("it was stopped by your interrupt")]
+    Interrupted,
+}
+
+/// The program runs in a process group of its own, so that a first Ctrl-C does not cut a write short.
 pub fn run(command: &mut Command, input: &[u8], limit: Duration) -> Result<Output> {
-    supervise(command, input, limit, || false)
+    supervise(command, input, limit, interrupt::has_given_up)
 }
 
 /// For a program that writes nothing, and so can be stopped at any time.
 pub fn run_until_interrupted(command: &mut Command, limit: Duration) -> Result<Output> {
-    supervise(command, b"", limit, crate::interrupt::is_requested)
+    supervise(command, b"", limit, interrupt::is_requested)
 }
 
 fn supervise(
@@ -28,27 +37,36 @@ fn supervise(
     limit: Duration,
     must_stop: fn() -> bool,
 ) -> Result<Output> {
+    if must_stop() {
+        bail!("it was not started, because of your interrupt");
+    }
     let mut child = unix::in_own_group(command)
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
         .stderr(Stdio::piped())
         .spawn()?;
     let (id, mut stdin) = (child.id(), child.stdin.take().context("it has no standard input")?);
-    let (sender, finished) = mpsc::channel();
-    std::thread::scope(|scope| {
-        // A program that fails early does not read its input, and its own message says why.
-        scope.spawn(move || _ = stdin.write_all(input));
-        scope.spawn(move || _ = sender.send(child.wait_with_output()));
+    let ((sender, finished), input) = (mpsc::channel(), input.to_vec());
+    // Neither thread is joined: a process that has left the group could keep their pipes open for ever.
+    // A program that fails early does not read its input, and its own message says why.
+    std::thread::spawn(move || _ = stdin.write_all(&input));
+    std::thread::spawn(move || _ = sender.send(child.wait_with_output()));
+    let wait = |is_over: &dyn Fn(Duration) -> bool| {
         let start = Instant::now();
-        while start.elapsed() < limit && !must_stop() {
-            if let Ok(output) = finished.recv_timeout(Duration::from_millis(50)) {
-                return Ok(output?);
+        while !is_over(start.elapsed()) {
+            if let Ok(output) = finished.recv_timeout(interrupt::POLL) {
+                return Some(output);
             }
         }
-        unix::stop_group(id, false);
-        if finished.recv_timeout(GRACE).is_err() {
-            unix::stop_group(id, true);
-        }
-        bail!("it did not finish within {}; see --timeout", humantime::format_duration(limit))
-    })
+        None
+    };
+    if let Some(output) = wait(&|waited| waited >= limit || must_stop()) {
+        return Ok(output?);
+    }
+    let stopped = if must_stop() { Stopped::Interrupted } else { Stopped::TimedOut(limit) };
+    unix::stop_group(id, false);
+    if interrupt::unlocking(|| wait(&|waited| waited >= GRACE || interrupt::has_given_up())).is_none() {
+        unix::stop_group(id, true);
+    }
+    Err(stopped.into())
 }

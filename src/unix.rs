@@ -35,11 +35,20 @@ pub fn try_lock(file: &File) -> io::Result<bool> {
     }
 }
 
-/// The process that holds the lock, if the system tells.
-pub fn lock_holder(file: &File) -> Option<i32> {
+/// The lock that someone else has on the file.
+fn foreign_lock(file: &File) -> Option<libc::flock> {
     let mut lock = whole_file();
     fcntl(file, FcntlArg::F_GETLK(&mut lock)).ok()?;
-    (lock.l_pid > 0).then_some(lock.l_pid)
+    (lock.l_type != libc::F_UNLCK as libc::c_short).then_some(lock)
+}
+
+pub fn is_locked(file: &File) -> bool {
+    foreign_lock(file).is_some()
+}
+
+/// The process that holds the lock, if the system tells.
+pub fn lock_holder(file: &File) -> Option<i32> {
+    foreign_lock(file).map(|lock| lock.l_pid).filter(|pid| *pid > 0)
 }
 
 /// Zeroed memory, in huge pages where the system has them.

@@ -7,15 +7,13 @@ mod restore;
 mod shelf;
 mod store;
 
-use std::time::Duration;
-
 use anyhow::{Context, Result};
 
 pub use journal::{Entry, EntryStatus, Operation, Record};
 pub use restore::Restore;
 pub use store::{BackupPlace, FOLDER, Store, is_journal_entry};
 
-use crate::backend::{Aftermath, BackendError, Commit, Content, Snapshot, Source};
+use crate::backend::{Aftermath, Commit, Content, Restamped, Snapshot, Source, Wait};
 use crate::report::Written;
 
 /// One write of one state.
@@ -28,13 +26,7 @@ pub struct Write<'a> {
 
 impl Write<'_> {
     /// Nothing is written unless the backup and its journal entry are stored.
-    pub fn commit(
-        &self,
-        store: &Store,
-        lock_timeout: Duration,
-        on_wait: &dyn Fn(&str),
-        aftermath: &mut Aftermath,
-    ) -> Result<Written> {
+    pub fn commit(&self, store: &Store, wait: Wait, aftermath: &mut Aftermath) -> Result<Written> {
         let mut begun = None;
         let mut back_up = || {
             begun = Some(store.begin(self).context("cannot make a backup, so nothing was written")?);
@@ -44,18 +36,16 @@ impl Write<'_> {
         let result = backend.commit(
             self.snapshot,
             self.content,
-            &mut Commit { lock_timeout, back_up: &mut back_up, on_wait, aftermath },
+            &mut Commit { wait, back_up: &mut back_up, aftermath },
         );
-        if let (Err(error), Some(entry)) = (&result, &begun)
-            && !matches!(error.downcast_ref(), Some(BackendError::Unconfirmed))
-        {
+        if let Some(entry) = begun.as_ref().filter(|_| result.is_err() && !aftermath.is_sent) {
             store.abandon(&entry.id);
         }
         result?;
         let mut entry = begun.context("the backend wrote without a backup")?;
         entry.status = EntryStatus::Written;
-        if let Some(stored) = aftermath.stored.take() {
-            (entry.record.after_serial, entry.after_sha256) = stored;
+        if let Some(Restamped { serial, lineage, sha256 }) = aftermath.stored.take() {
+            (entry.record.after_serial, entry.record.lineage, entry.after_sha256) = (serial, lineage, sha256);
         }
         if let Err(error) = store.save(&entry, &backend.provenance()) {
             aftermath

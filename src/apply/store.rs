@@ -223,7 +223,7 @@ impl Store {
         )
     }
 
-    /// For a write that certainly did not happen.
+    /// For a write that was never sent.
     pub(super) fn abandon(&self, id: &str) {
         self.shelf.remove(&self.entry_name(id));
         self.shelf.remove(&self.backup_name(id));

@@ -133,6 +133,9 @@ pub(super) fn is_secret(name: &str, value: &Value) -> bool {
         || ["_file", "_files", "_path"].iter().any(|end| name.ends_with(end));
     let has_credentials =
         |text: &str| looks_secret(text) || (text.contains("://") && text.contains(['?', '@']));
-    ((is_secret_name(name) || name == "conn_str" || name == "client_certificate") && !is_place)
+    ((is_secret_name(name)
+        || ["conn_str", "client_certificate"].contains(&name)
+        || name.ends_with("external_id"))
+        && !is_place)
         || value.as_str().is_some_and(has_credentials)
 }

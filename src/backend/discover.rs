@@ -97,12 +97,12 @@ impl Opener {
         let unsupported = remote::unsupported(&settings)?;
         let is_native = is_local || (remote::is_native(&settings.kind) && unsupported.is_none());
         let cli = |workspace: &str| Terraform::new(&self.access, reference, &settings, workspace);
-        let names = match (workspaces, &reference.workspace) {
-            (_, Some(name)) => vec![name.clone()],
-            (Workspaces::One, None) => vec![current_workspace(folder)?],
-            (Workspaces::All, None) if is_local => local_workspaces(folder, &settings)?,
+        let (names, warning) = match (workspaces, &reference.workspace) {
+            (_, Some(name)) => (vec![name.clone()], None),
+            (Workspaces::One, None) => (vec![current_workspace(folder)?], None),
+            (Workspaces::All, None) if is_local => (local_workspaces(folder, &settings)?, None),
             (Workspaces::All, None) if is_native => self.workspaces(&settings)?,
-            (Workspaces::All, None) => cli("default").workspaces_with_state()?,
+            (Workspaces::All, None) => (cli("default").workspaces_with_state()?, None),
         };
         let names = if names.is_empty() { vec![current_workspace(folder)?] } else { names };
         let is_implied = workspaces == Workspaces::One && reference.workspace.is_none();
@@ -136,6 +136,7 @@ impl Opener {
                     source
                 }
             };
+            source.warnings.extend(warning.clone());
             if is_native {
                 source.backend = Box::new(UnlessEncrypted::new(source.backend, cli(name), reference.via_cli));
             }

@@ -25,7 +25,8 @@ fn is_encrypted(bytes: &[u8]) -> bool {
 
 pub fn is_encrypted_file(path: &Path) -> bool {
     let start = |file| Limit::SOURCE.read_from(std::io::Read::take(file, START as u64), 0);
-    std::fs::File::open(path).is_ok_and(|file| start(file).is_ok_and(|bytes| looks_encrypted(&bytes)))
+    path.is_file()
+        && std::fs::File::open(path).is_ok_and(|file| start(file).is_ok_and(|bytes| looks_encrypted(&bytes)))
 }
 
 /// A working directory's state: native, until it turns out to be one that only OpenTofu can open.
@@ -65,6 +66,10 @@ impl Backend for UnlessEncrypted {
 
     fn check_writable(&self) -> Result<()> {
         self.current().check_writable()
+    }
+
+    fn write_warning(&self) -> Option<String> {
+        self.current().write_warning()
     }
 
     fn lock_mode(&self) -> Option<String> {

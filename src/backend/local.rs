@@ -18,6 +18,9 @@ use crate::unix;
 
 const SPOILED: &[u8] = b"!! tfstate-fix replaced this state while you waited for its lock. Run again.\n";
 
+/// How often a file is read that keeps changing meanwhile.
+const MOST_READS: usize = 20;
+
 pub struct LocalFile {
     /// As it was named, which is where Terraform looks for the lock's holder.
     named: PathBuf,
@@ -84,7 +87,12 @@ impl LocalFile {
     /// that as the state. If it cannot be synced, the old file comes back from its second name, `spare`.
     fn swap(&self, staged: &Path, spare: &Path, new: &File) -> Result<()> {
         let (folder, has_spare) = (folder_of(&self.real), fs::hard_link(&self.real, spare).is_ok());
-        fs::rename(staged, &self.real).context("cannot replace the state file")?;
+        // A network disk can report a rename as failed after it has made it.
+        if let Err(error) = fs::rename(staged, &self.real)
+            && !unix::is_at(new, &self.real).context(BackendError::Unconfirmed)?
+        {
+            return Err(error).context("cannot replace the state file");
+        }
         let Err(error) = unix::sync_folder(folder) else { return Ok(()) };
         if !has_spare || fs::rename(spare, &self.real).is_err() {
             return Err(error).context(BackendError::Unconfirmed);
@@ -99,24 +107,33 @@ impl LocalFile {
 
 impl Backend for LocalFile {
     fn read(&self) -> Result<Snapshot> {
-        loop {
+        // Opening a named pipe would wait for a writer.
+        ensure!(self.real.is_file() || !self.real.exists(), "it is not a regular file");
+        for _ in 0..MOST_READS {
             let file = match File::open(&self.real) {
                 Err(error) if error.kind() == ErrorKind::NotFound => bail!(BackendError::Missing),
                 file => file.context("cannot read the state")?,
             };
+            let stamp = || file.metadata().map(|metadata| (metadata.len(), metadata.modified().ok()));
+            let before = stamp()?;
             let bytes = Limit::STATE.read_large(&file).context("cannot read the state")?;
+            // Terraform empties the file and writes it again, under its lock.
+            if unix::is_locked(&file) && !is_whole(&bytes) {
+                bail!(BackendError::BeingWritten(self.holder(&file)));
+            }
             // A file that was replaced while we read it may have been spoiled under us.
-            if unix::is_at(&file, &self.real)? {
+            if stamp()? == before && unix::is_at(&file, &self.real)? {
                 return Ok(bytes.into());
             }
         }
+        bail!(BackendError::BeingWritten("another process".into()))
     }
 
     fn commit(&self, snapshot: &Snapshot, content: &Content, commit: &mut Commit) -> Result<()> {
         if snapshot.bytes.is_empty() && !self.real.exists() {
             unix::create_private(&self.real).context("cannot create the state file")?;
         }
-        let old = acquire(commit, || self.try_lock())?;
+        let old = acquire(commit.wait, || self.try_lock())?;
         // Declared before the clean-ups, so that both locks outlive them.
         let new;
         let info = Removed(self.info_files().to_vec());
@@ -149,6 +166,7 @@ impl Backend for LocalFile {
         // An editor or `mv` takes no lock.
         ensure!(unix::is_at(&old, &self.real)?, BackendError::Changed);
         let has_other_names = unix::link_count(&old)? > 1;
+        commit.aftermath.is_sent = true;
         self.swap(staged, spare, &new)?;
         let spoiled = if has_other_names {
             commit.aftermath.warnings.push(
@@ -159,9 +177,15 @@ impl Backend for LocalFile {
             unix::overwrite_start(&old, SPOILED)
         };
         let read_back = spoiled.and_then(|()| Ok(unix::is_at(&new, &self.real)? && holds(&new, &content.0)?));
-        ensure!(read_back.context(BackendError::Unconfirmed)?, BackendError::Unconfirmed);
+        if !read_back.context(BackendError::Unconfirmed)? {
+            return Err(anyhow!("the state reads back differently").context(BackendError::Unconfirmed));
+        }
         Ok(())
     }
+}
+
+fn is_whole(bytes: &[u8]) -> bool {
+    crate::text::decode(bytes).is_ok_and(|text| crate::json::Node::parse(&text).is_ok())
 }
 
 fn recreate(path: &Path) -> io::Result<File> {

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::{BackendError, Commit};
+use super::BackendError;
 use crate::text::printable;
 
 /// Terraform shows a lock, and waits for it, only if all of these are well formed.
@@ -15,11 +15,11 @@ use crate::text::printable;
 pub struct LockInfo {
     #[serde(rename = "ID")]
     pub id: String,
-    operation: String,
+    pub operation: String,
     info: String,
-    who: String,
+    pub who: String,
     version: String,
-    created: String,
+    pub created: String,
     path: String,
 }
 
@@ -40,40 +40,50 @@ impl LockInfo {
         serde_json::json!(self).to_string().into_bytes()
     }
 
+    /// The lock info in `stored`, if that names a lock.
+    pub fn parse(stored: &[u8]) -> Option<Self> {
+        serde_json::from_slice(stored).ok().filter(|info: &LockInfo| !info.id.is_empty())
+    }
+
     pub fn is_in(&self, stored: &[u8]) -> bool {
-        serde_json::from_slice::<LockInfo>(stored).is_ok_and(|stored| stored.id == self.id)
-    }
-
-    /// What it means for this lock that `stored` was in its place.
-    pub fn against(&self, stored: &[u8]) -> Attempt<()> {
-        self.against_shown_as(stored, None)
-    }
-
-    pub fn against_shown_as(&self, stored: &[u8], id: Option<String>) -> Attempt<()> {
-        match serde_json::from_slice::<LockInfo>(stored) {
-            Ok(holder) if holder.id == self.id => Attempt::Taken(()),
-            Ok(holder) if !holder.id.is_empty() || id.is_some() => {
-                Attempt::HeldBy(LockInfo { id: id.unwrap_or(holder.id.clone()), ..holder }.to_string())
-            }
-            _ => Attempt::HeldBy("someone who left no name".into()),
-        }
+        LockInfo::parse(stored).is_some_and(|stored| stored.id == self.id)
     }
 }
 
 impl fmt::Display for LockInfo {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let LockInfo { who, operation, created, id, .. } = self;
-        f.write_str(&printable(&format!("{who} ({operation}, since {created}, lock ID {id})")))
+        let who = if self.who.is_empty() { "another run" } else { &self.who };
+        let parts = [("", &self.operation), ("since ", &self.created), ("lock ID ", &self.id)];
+        let known = parts.iter().filter(|(_, text)| !text.is_empty());
+        let details = Vec::from_iter(known.map(|(label, text)| format!("{label}{text}"))).join(", ");
+        let details = if details.is_empty() { details } else { format!(" ({details})") };
+        f.write_str(&printable(&format!("{who}{details}")))
     }
 }
 
+/// A lock of ours that may not have been released.
+pub struct StuckLock {
+    pub cause: String,
+    /// What `force-unlock` takes, where that is known.
+    pub id: Option<String>,
+}
+
+/// The result of one try to take a lock.
 pub enum Attempt<T> {
     Taken(T),
     HeldBy(String),
 }
 
+/// How to wait for a lock that someone else holds.
+#[derive(Clone, Copy)]
+pub struct Wait<'a> {
+    pub timeout: Duration,
+    /// Told once, with the holder, when the wait starts.
+    pub on_start: &'a dyn Fn(&str),
+}
+
 /// Repeats `attempt` until it takes the lock or the time is up.
-pub fn acquire<T>(commit: &Commit, mut attempt: impl FnMut() -> Result<Attempt<T>>) -> Result<T> {
+pub fn acquire<T>(wait: Wait, mut attempt: impl FnMut() -> Result<Attempt<T>>) -> Result<T> {
     let (start, first_pause) = (Instant::now(), Duration::from_millis(25));
     let mut pause = first_pause;
     loop {
@@ -81,11 +91,11 @@ pub fn acquire<T>(commit: &Commit, mut attempt: impl FnMut() -> Result<Attempt<T
             Attempt::Taken(lock) => return Ok(lock),
             Attempt::HeldBy(holder) => holder,
         };
-        let Some(remaining) = commit.lock_timeout.checked_sub(start.elapsed()) else {
+        let Some(remaining) = wait.timeout.checked_sub(start.elapsed()) else {
             bail!(BackendError::Locked(holder));
         };
         if pause == first_pause {
-            (commit.on_wait)(&holder);
+            (wait.on_start)(&holder);
         }
         std::thread::sleep(pause.min(remaining));
         pause = (pause * 2).min(Duration::from_millis(500));

@@ -16,13 +16,12 @@ mod terraform;
 mod walk;
 mod workdir;
 
-use std::time::Duration;
-
 use anyhow::Result;
 
 pub use config::Config;
 pub use content::{Content, Snapshot};
 pub use discover::{Access, Opener, Workspaces};
+pub use lock::{StuckLock, Wait};
 pub use output::write_output;
 pub use reference::{Reference, is_url, location_of, read_list};
 pub use remote::{Bucket, Encryption};
@@ -36,12 +35,17 @@ pub trait Backend: Send + Sync {
 
     /// Locks, checks that the state is still `snapshot`, writes `content`, reads it back, and unlocks.
     ///
-    /// After any error but [`BackendError::Unconfirmed`], the state is as it was.
+    /// Sets [`Aftermath::is_sent`] just before the write. From then on, only reading back tells what the state holds.
     fn commit(&self, snapshot: &Snapshot, content: &Content, commit: &mut Commit) -> Result<()>;
 
     /// Says why a write would be refused, before anything is written.
     fn check_writable(&self) -> Result<()> {
         Ok(())
+    }
+
+    /// What a write would lose of the state that was last read, for the preview.
+    fn write_warning(&self) -> Option<String> {
+        None
     }
 
     /// How a write is locked, for the preview. `None` for a local file, where there is no choice.
@@ -78,11 +82,10 @@ pub struct Provenance {
 }
 
 pub struct Commit<'a> {
-    pub lock_timeout: Duration,
+    pub wait: Wait<'a>,
     /// Runs before the write, and under the lock if that is ours to hold. If it fails, nothing is written.
     pub back_up: &'a mut dyn FnMut() -> Result<()>,
-    /// Told once, with the holder, when the lock has to be waited for.
-    pub on_wait: &'a dyn Fn(&str),
+
     pub aftermath: &'a mut Aftermath,
 }
 
@@ -90,10 +93,18 @@ pub struct Commit<'a> {
 #[derive(Default)]
 pub struct Aftermath {
     pub warnings: Vec<String>,
-    /// Set if our lock could not be released, with the way to clear it.
-    pub stuck_lock: Option<String>,
-    /// The serial and SHA-256 of what was stored, where that is not the bytes that were given.
-    pub stored: Option<(u64, String)>,
+    /// The write may have reached the state, so its backup must stay whatever the result.
+    pub is_sent: bool,
+    pub stuck_lock: Option<StuckLock>,
+    /// What was stored, where that is not the bytes that were given.
+    pub stored: Option<Restamped>,
+}
+
+/// A state as it was stored by a backend that rewrites what it is given.
+pub struct Restamped {
+    pub serial: u64,
+    pub lineage: Option<String>,
+    pub sha256: String,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -105,14 +116,45 @@ pub enum BackendError {
     #[error("the state has changed since it was read, so nothing was written. Run again to see the new diff")]
     Changed,
     #[error(
-        "the write could not be confirmed, and was not repeated. Its backup is kept; `tfstate-fix plan` shows where things stand"
+        "the state has changed since it was read, and does not hold our write. The backup is kept. Run again to see the new diff"
+    )]
+    Overtaken,
+    #[error("the state is being written by {0}. Try again when that run has ended")]
+    BeingWritten(String),
+    #[error(
+        "the write could not be confirmed, and was not repeated. Its backup is kept; `tfstate-fix plan` shows where things stand. The cause"
     )]
     Unconfirmed,
 }
 
-/// A state that does not exist reads as no bytes.
-pub fn read_or_empty(backend: &dyn Backend) -> Result<Snapshot> {
-    match backend.read() {
+impl BackendError {
+    pub fn is_locked(error: &anyhow::Error) -> bool {
+        matches!(error.downcast_ref(), Some(BackendError::Locked(_) | BackendError::BeingWritten(_)))
+    }
+
+    pub fn is_outdated(error: &anyhow::Error) -> bool {
+        matches!(error.downcast_ref(), Some(BackendError::Changed | BackendError::Overtaken))
+    }
+}
+
+/// Reads a state, and waits while another run is in the middle of writing it.
+pub fn read_whole(backend: &dyn Backend, wait: Wait) -> Result<Snapshot> {
+    let read = lock::acquire(wait, || match backend.read() {
+        Err(error) => match error.downcast_ref() {
+            Some(BackendError::BeingWritten(holder)) => Ok(lock::Attempt::HeldBy(holder.clone())),
+            _ => Err(error),
+        },
+        snapshot => snapshot.map(lock::Attempt::Taken),
+    });
+    read.map_err(|error| match error.downcast_ref() {
+        Some(BackendError::Locked(holder)) => BackendError::BeingWritten(holder.clone()).into(),
+        _ => error,
+    })
+}
+
+/// No bytes in place of the error for a state that does not exist.
+pub fn or_empty(read: Result<Snapshot>) -> Result<Snapshot> {
+    match read {
         Err(error) if matches!(error.downcast_ref(), Some(BackendError::Missing)) => Ok(Snapshot::default()),
         snapshot => snapshot,
     }

@@ -98,6 +98,12 @@ impl BackendSettings {
         }
     }
 
+    /// Whether they are those of a working directory in which OpenTofu is used.
+    #[cfg(feature = "cloud")]
+    pub fn is_for_opentofu(&self) -> bool {
+        !self.folder.as_os_str().is_empty() && super::workdir::is_opentofu(&self.folder)
+    }
+
     /// A setting that has a value and is not among `known`, which are separated by spaces.
     pub fn unknown(&self, known: &str) -> Option<String> {
         let is_set = |value: &Value| *value != false && *value != "" && *value != "false";
@@ -172,6 +178,7 @@ mod tests {
             "key=a/b",
             "secret_key=hunter2",
             "sas_token=hunter3",
+            "assume_role.external_id=hunter8",
             "lock_address=https://u:hunter4@h/l",
         ]);
         assert_eq!(settings.config.as_flags("-c"), ["-c=key=a/b"]);

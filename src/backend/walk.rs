@@ -26,6 +26,8 @@ pub fn states_below(root: &Path, depth: usize) -> Vec<PathBuf> {
         false => {
             entry.path().extension().is_some_and(|extension| extension == "tfstate")
                 && entry.file_name() != STATE_FILE
+                // A link that leads nowhere stays, so that its error is seen.
+                && (entry.path().is_file() || !entry.path().exists())
         }
     };
     let found: Vec<PathBuf> = entries.flatten().filter(is_state).map(DirEntry::into_path).collect();

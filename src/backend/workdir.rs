@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use hcl_edit::structure::Block;
-use regex::Regex;
+
 use serde_json::Value;
 
 use super::Config;
@@ -17,6 +17,9 @@ use crate::hcl::Source;
 pub const STATE_FILE: &str = "terraform.tfstate";
 pub const WORKSPACE_FOLDER: &str = "terraform.tfstate.d";
 pub const TERRAGRUNT_FILE: &str = "terragrunt.hcl";
+
+/// The block for a state that a provider stores, and the kind of backend that stands for it.
+const STATE_STORE: &str = "state_store";
 
 fn settings(kind: &str, config: &Value) -> BackendSettings {
     BackendSettings::new(kind, Config::of(config))
@@ -40,7 +43,7 @@ pub fn program_for(folder: &Path, chosen: Option<&Path>, is_encrypted: bool) -> 
 }
 
 /// Whether OpenTofu, and not Terraform, has been used here.
-fn is_opentofu(folder: &Path) -> bool {
+pub fn is_opentofu(folder: &Path) -> bool {
     let has_tofu_file = || {
         visible_entries(folder)
             .is_ok_and(|files| files.iter().any(|file| file.extension().is_some_and(|end| end == "tofu")))
@@ -86,7 +89,10 @@ fn recorded_or_declared(folder: &Path) -> Result<BackendSettings> {
 
 fn recorded(folder: &Path) -> Result<Option<BackendSettings>> {
     let path = data_folder(folder).join("terraform.tfstate");
-    let pointer = if path.exists() { read_json(&path, Limit::STATE)? } else { Value::Null };
+    let pointer = if path.exists() { read_json(&path)? } else { Value::Null };
+    if !pointer["state_store"].is_null() {
+        return Ok(Some(BackendSettings { is_initialized: true, ..settings(STATE_STORE, &Value::Null) }));
+    }
     // Terraform 0.8 and earlier called it `remote`.
     Ok([&pointer["backend"], &pointer["remote"]].into_iter().find_map(|backend| {
         let kind = backend["type"].as_str().filter(|kind| !kind.is_empty())?;
@@ -97,11 +103,8 @@ fn recorded(folder: &Path) -> Result<Option<BackendSettings>> {
 fn declared(folder: &Path) -> Result<Option<BackendSettings>> {
     // The last override file wins.
     for ModuleFile { path, is_json, .. } in module_files(folder)?.iter().rev() {
-        let found = if *is_json {
-            declared_in_json(&read_json(path, Limit::RECORD)?)
-        } else {
-            declared_in_hcl(&Source::read(path)?)?
-        };
+        let source = Source::read_configuration(path, Limit::RECORD)?;
+        let found = if *is_json { declared_in_json(&source) } else { declared_in_hcl(&source) };
         if found.is_some() {
             return Ok(found);
         }
@@ -119,34 +122,48 @@ pub fn has_state(folder: &Path) -> bool {
         || (folder.read_dir().is_ok() && backend_of(folder).map_or(true, is_elsewhere))
 }
 
-fn read_json(path: &Path, limit: Limit) -> Result<Value> {
-    let text = limit.read_text(path)?;
+fn read_json(path: &Path) -> Result<Value> {
+    let text = Limit::STATE.read_text(path)?;
     if text.trim().is_empty() {
         return Ok(Value::Null);
     }
     serde_json::from_str(&text).with_context(|| format!("{} is not valid JSON", path.display()))
 }
 
-fn declared_in_json(file: &Value) -> Option<BackendSettings> {
-    json_blocks(&file["terraform"]).iter().find_map(|terraform| {
-        let cloud = terraform.get("cloud").map(|cloud| settings("cloud", cloud));
-        let mut backends = json_blocks(&terraform["backend"]).iter().filter_map(Value::as_object).flatten();
-        let backend = backends.find(|(kind, _)| *kind != "//");
-        backend.map(|(kind, config)| settings(kind, json_blocks(config).first().unwrap_or(config))).or(cloud)
+/// A file that does not parse, such as some of Terraform 0.11, may still declare a backend, which must not be overlooked.
+fn declared_in_broken_file(source: &Source, declaration: &'static str) -> Option<BackendSettings> {
+    let found = crate::text::pattern(declaration).captures(&source.text)?;
+    Some(BackendSettings {
+        computed: Some("a backend block that does not parse".into()),
+        ..settings(found.get(1).or(found.get(2))?.as_str(), &Value::Null)
     })
 }
 
-fn declared_in_hcl(source: &Source) -> Result<Option<BackendSettings>> {
-    if !source.text.contains("backend") && !source.text.contains("cloud") {
-        return Ok(None);
+fn declared_in_json(source: &Source) -> Option<BackendSettings> {
+    let Ok(file) = serde_json::from_str::<Value>(&source.text) else {
+        return declared_in_broken_file(
+            source,
+            r#"(?s)"terraform"\s*:.*?"(?:backend"[\s:\[{]*"(\w+)|(cloud|state_store))"\s*:"#,
+        );
+    };
+    json_blocks(&file["terraform"]).iter().find_map(|terraform| {
+        let store = terraform.get(STATE_STORE).map(|_| settings(STATE_STORE, &Value::Null));
+        let other = terraform.get("cloud").map(|cloud| settings("cloud", cloud)).or(store);
+        let mut backends = json_blocks(&terraform["backend"]).iter().filter_map(Value::as_object).flatten();
+        let backend = backends.find(|(kind, _)| *kind != "//");
+        backend.map(|(kind, config)| settings(kind, json_blocks(config).first().unwrap_or(config))).or(other)
+    })
+}
+
+fn declared_in_hcl(source: &Source) -> Option<BackendSettings> {
+    if !["backend", "cloud", STATE_STORE].iter().any(|word| source.text.contains(word)) {
+        return None;
     }
     let Ok(body) = source.parse() else {
-        // Some Terraform 0.11 syntax does not parse. Its backend must still not be overlooked.
-        let declaration = Regex::new(r#"(?m)^\s*backend\s+"(\w+)"\s*=?\s*\{"#)?;
-        return Ok(declaration.captures(&source.text).map(|found| BackendSettings {
-            computed: Some("a backend block that does not parse".into()),
-            ..settings(&found[1], &Value::Null)
-        }));
+        return declared_in_broken_file(
+            source,
+            r#"(?m)^\s*(?:backend\s+"(\w+)"|(cloud|state_store)(?:\s+"\w+")?)\s*=?\s*\{"#,
+        );
     };
     let settings = |kind: &str, block: &Block| {
         let mut settings = BackendSettings::new(kind, Config::default());
@@ -160,9 +177,10 @@ fn declared_in_hcl(source: &Source) -> Result<Option<BackendSettings>> {
         settings
     };
     let mut blocks = body.get_blocks("terraform").flat_map(|terraform| terraform.body.blocks());
-    Ok(blocks.find_map(|block| match (block.ident.as_str(), block.labels.first()) {
+    blocks.find_map(|block| match (block.ident.as_str(), block.labels.first()) {
         ("backend", Some(kind)) => Some(settings(kind.as_str(), block)),
         ("cloud", _) => Some(settings("cloud", block)),
+        (STATE_STORE, _) => Some(BackendSettings::new(STATE_STORE, Config::default())),
         _ => None,
-    }))
+    })
 }

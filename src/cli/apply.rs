@@ -30,6 +30,7 @@ pub fn run(args: &ApplyArgs, team: Team) -> Result<ExitCode> {
         Some(plan) => saved_plan::settings(plan, &args.examine, &project)?,
         None => Settings::new(&args.examine, &project)?,
     };
+    let settings = Settings { lock_timeout: args.commit.write.options.lock_timeout, ..settings };
     patch(&settings, plan.as_ref(), &args.commit, &args.examine.common, &project.team, &mut |_| Ok(()))
 }
 

@@ -9,7 +9,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use super::args::Format;
 use crate::interrupt;
 use crate::report::{RED, Report, YELLOW, markdown, paint, sarif, text, unified, wrap};
-use crate::text::printable_lines;
+use crate::text::{printable, printable_lines};
 
 /// A closed pipe is no error: the reader has seen enough.
 pub fn print(text: &str) -> Result<()> {
@@ -72,6 +72,17 @@ fn labelled(label: &str, message: &str) {
         say(&wrap(&format!("{label} "), message));
     } else {
         say(&format!("{label} {}\n", printable_lines(message)));
+    }
+}
+
+/// What is said when a run starts to wait for the lock of the state at `location`.
+pub fn waiting_for(location: &str) -> impl Fn(&str) {
+    move |holder| {
+        say(&format!(
+            "{}: waiting for the lock, which is held by {}\n",
+            printable(location),
+            printable(holder)
+        ))
     }
 }
 
@@ -160,7 +171,7 @@ impl Reporter {
             }
         };
         for state in &report.states {
-            let location = crate::text::printable(&state.location);
+            let location = printable(&state.location);
             state.warnings.iter().for_each(|warning| once(warn, format!("{location}: {warning}")));
             state.error.iter().for_each(|message| once(error, format!("{location}: {message}")));
         }

@@ -3,10 +3,12 @@
 use anyhow::{Context as _, Result, bail, ensure};
 
 use super::batch::Job;
+use super::console;
 use super::find::Found;
 use super::settings::Settings;
+use super::write::status_after;
 use crate::apply::Record;
-use crate::backend::{BackendError, Content, Reference, Snapshot, Source};
+use crate::backend::{BackendError, Content, Reference, Snapshot, Source, Wait, or_empty, read_whole};
 use crate::migration::About;
 use crate::plan::{
     self, Context, InputUse, Patch, Presence, Probe, Reviewer, Stamp, Tally, Unjudged, targets_present,
@@ -73,7 +75,7 @@ pub fn examine(
         Err(error) if may_be_foreign && error.downcast_ref().is_some_and(StateError::is_another_kind) => {
             examined.is_foreign = true
         }
-        Err(error) => examined.report.fail(Status::Failed, &error),
+        Err(error) => examined.report.fail(status_after(&error), &error),
         Ok(()) => {}
     }
     if let Some(pending) =
@@ -84,6 +86,11 @@ pub fn examine(
     examined
 }
 
+/// Reads a state, and waits for up to `timeout` if another run is in the middle of writing it.
+pub fn read_waiting(source: &Source, timeout: std::time::Duration) -> Result<Snapshot> {
+    read_whole(&*source.backend, Wait { timeout, on_start: &console::waiting_for(&source.location) })
+}
+
 fn examine_source(
     source: Source,
     settings: &Settings,
@@ -92,7 +99,7 @@ fn examine_source(
     examined: &mut Examined,
 ) -> Result<()> {
     ensure!(!source.may_be_foreign || starts_like_a_state(&source.backend.peek()?), StateError::Foreign);
-    let snapshot = source.backend.read()?;
+    let snapshot = read_waiting(&source, settings.lock_timeout)?;
     let found = snapshot.hashing_meanwhile(keep != Keep::Nothing, || {
         examine_snapshot(&source, &snapshot, settings, reviewer, examined)
     });
@@ -150,6 +157,7 @@ fn examine_snapshot(
 
     report.status = if plan.findings.is_empty() { Status::Clean } else { Status::Affected };
     report.lock = source.backend.lock_mode();
+    report.warnings.extend(source.backend.write_warning().filter(|_| !plan.patch.is_empty()));
     (report.findings, report.ignored) = (plan.findings, plan.ignored);
     report.ruled_out = if settings.verbose { plan.ruled_out } else { Vec::new() };
     (examined.input_uses, examined.targets_present) = (plan.input_uses, targets_present(&state, targets));
@@ -171,7 +179,10 @@ impl Pending {
         let snapshot = match &self.snapshot {
             Some(snapshot) => snapshot,
             None => {
-                again = crate::backend::read_or_empty(&*self.source.backend)?;
+                again = match or_empty(self.source.backend.read()) {
+                    Err(error) if BackendError::is_locked(&error) => bail!(BackendError::Changed),
+                    again => again?,
+                };
                 ensure!(again.sha256() == self.stamp.sha256, BackendError::Changed);
                 &again
             }

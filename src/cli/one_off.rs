@@ -73,7 +73,8 @@ fn run(
     let examine = ExamineArgs { states: args.states.clone(), choice, common: args.common.clone() };
     let team = Team { ignores: Vec::new(), ..team };
     let project = Project { team, migration_folders: Vec::new(), catalogue: Catalogue::default() };
-    let settings = Settings { one_off: Some(edit), ..Settings::new(&examine, &project)? };
+    let lock_timeout = args.commit.write.options.lock_timeout;
+    let settings = Settings { one_off: Some(edit), lock_timeout, ..Settings::new(&examine, &project)? };
     if !args.dry_run {
         return apply::patch(&settings, None, &args.commit, &args.common, &project.team, inspect);
     }

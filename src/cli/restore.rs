@@ -6,9 +6,10 @@ use anyhow::Result;
 
 use super::args::{Format, PlainFormat, RestoreArgs};
 use super::console::{self, Reporter};
-use super::write::Writer;
+use super::examine::read_waiting;
+use super::write::{Writer, status_after};
 use crate::apply::{Restore, Store, Write};
-use crate::backend::{Content, Source, read_or_empty};
+use crate::backend::{Content, Source, or_empty};
 use crate::interrupt;
 use crate::report::{Report, StateReport, Status};
 use crate::team::Team;
@@ -23,7 +24,7 @@ pub fn run(args: &RestoreArgs, team: &Team) -> Result<ExitCode> {
     let state = StateReport { warnings: source.warnings.clone(), ..StateReport::new(&source.location) };
     let mut report = Report { states: vec![state], ..Report::default() };
     if let Err(error) = restore(&source, args, &writer, &mut reporter, &mut report) {
-        report.states[0].fail(Status::Failed, &error);
+        report.states[0].fail(status_after(&error), &error);
     }
     reporter.conclude(&report)?;
     Ok(if report.has_errors() { ExitCode::FAILURE } else { ExitCode::SUCCESS })
@@ -37,7 +38,7 @@ fn restore(
     report: &mut Report,
 ) -> Result<()> {
     let store = Store::of(source, &writer.backups)?;
-    let snapshot = read_or_empty(&*source.backend)?;
+    let snapshot = or_empty(read_waiting(source, writer.lock_timeout))?;
     let state = &mut report.states[0];
     let Some(restore) =
         Restore::prepare(source, &snapshot, &store, args.backup.as_deref(), args.force, &mut state.warnings)?
@@ -49,6 +50,7 @@ fn restore(
         return Ok(());
     };
     writer.check(source, state)?;
+    state.warnings.extend(source.backend.write_warning());
     (state.restore, state.lock) = (Some(restore.preview), source.backend.lock_mode());
     reporter.preview(report)?;
     if let Err(error) = console::approve("Restore this backup?", args.write.auto_approve) {
@@ -57,6 +59,12 @@ fn restore(
     }
     let write =
         Write { source, snapshot: &snapshot, content: &Content(vec![&restore.text]), record: restore.record };
-    interrupt::deferred(|| writer.commit(&write).record(&mut report.states[0]));
+    interrupt::deferred(|| {
+        writer.commit(&write).record(&mut report.states[0]);
+        // A signal must not get between a stuck lock and the word of it.
+        if report.has_errors() {
+            reporter.problems(report);
+        }
+    });
     Ok(())
 }

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use jiff::Timestamp;
@@ -52,6 +53,8 @@ pub struct Settings<'a> {
     pub workspaces: Workspaces,
     pub opener: Opener,
     pub batch: Batch,
+    /// How long to wait for a state that another run is in the middle of writing.
+    pub lock_timeout: Duration,
     pub migrations: Vec<&'a Migration>,
     pub only: &'a [String],
     pub targets: Vec<Target>,
@@ -115,6 +118,7 @@ impl<'a> Settings<'a> {
             targets: args.choice.target.iter().map(|target| Target::new(target)).collect(),
             include_suspected: args.choice.include_suspected,
             one_off: None,
+            lock_timeout: Duration::ZERO,
             evidence: GivenEvidence::read(files, args.choice.provider_version.clone())?,
             verify: args.common.verify.then_some(&args.common.verify_arg),
             now,

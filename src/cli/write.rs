@@ -1,6 +1,6 @@
 //! Writing what was previewed, and recording in the report how it went.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
@@ -10,21 +10,26 @@ use super::console;
 use super::examine::Pending;
 use super::run::Run;
 use crate::apply::{BackupPlace, Store, Write};
-use crate::backend::{Aftermath, BackendError, Opener, Source, write_output};
+use crate::backend::{
+    Aftermath, BackendError, Opener, Source, StuckLock, Wait, Workdir, program_for, write_output,
+};
 use crate::interrupt;
 use crate::report::{Report, StateReport, Status, Written};
 use crate::team::Team;
-use crate::text::{count, printable};
+use crate::text::{count, shell_line, shell_word};
 
 pub struct Writer<'a> {
-    lock_timeout: Duration,
+    pub lock_timeout: Duration,
     pub backups: BackupPlace<'a>,
     pub output: Option<&'a Path>,
 }
 
+/// How one write went.
 pub struct Attempted {
     result: Result<Option<Written>>,
-    aftermath: Aftermath,
+    warnings: Vec<String>,
+    /// The message about a lock of ours that may remain.
+    stuck_lock: Option<String>,
 }
 
 impl<'a> Writer<'a> {
@@ -95,10 +100,9 @@ impl<'a> Writer<'a> {
                             output: Some(output.to_string_lossy().into()),
                             backup: None,
                         });
-                        Ok(Attempted {
-                            result: write_output(output, content.joined().as_bytes()).map(|()| written),
-                            aftermath: Aftermath::default(),
-                        })
+                        Ok(Attempted::plain(
+                            write_output(output, content.joined().as_bytes()).map(|()| written),
+                        ))
                     }
                     None => Ok(self.commit(&Write {
                         source: &state.source,
@@ -108,38 +112,66 @@ impl<'a> Writer<'a> {
                     })),
                 }
             });
-        attempted
-            .flatten()
-            .unwrap_or_else(|error| Attempted { result: Err(error), aftermath: Aftermath::default() })
+        attempted.flatten().unwrap_or_else(|error| Attempted::plain(Err(error)))
     }
 
     pub fn commit(&self, write: &Write) -> Attempted {
-        let location = printable(&write.source.location);
-        let on_wait = |holder: &str| {
-            console::say(&format!(
-                "{location}: waiting for the lock, which is held by {}\n",
-                printable(holder)
-            ))
+        let (source, mut aftermath) = (write.source, Aftermath::default());
+        let wait = Wait { timeout: self.lock_timeout, on_start: &console::waiting_for(&source.location) };
+        let result =
+            Store::of(source, &self.backups).and_then(|store| write.commit(&store, wait, &mut aftermath));
+        let stuck_lock = aftermath.stuck_lock.map(|lock| self.way_to_clear(&lock, source));
+        Attempted { result: result.map(Some), warnings: aftermath.warnings, stuck_lock }
+    }
+
+    fn way_to_clear(&self, StuckLock { cause, id }: &StuckLock, source: &Source) -> String {
+        let id_word = id.as_deref().unwrap_or("ID");
+        let command = match &source.workdir {
+            Some(Workdir { folder, workspace }) => {
+                let chosen = self.backups.opener.access.cli.as_deref();
+                let program = program_for(folder, chosen, source.backend.is_for_opentofu());
+                let unlock = shell_line(&[&program.to_string_lossy(), "force-unlock", id_word]);
+                let folder = shell_word(
+                    &Path::new(".").join(folder).components().collect::<PathBuf>().to_string_lossy(),
+                );
+                format!("`(cd {folder} && TF_WORKSPACE={} {unlock})`", shell_word(workspace))
+            }
+            None => format!(
+                "`{}`, in a directory that uses this state",
+                shell_line(&["terraform", "force-unlock", id_word])
+            ),
         };
-        let mut aftermath = Aftermath::default();
-        let result = Store::of(write.source, &self.backups)
-            .and_then(|store| write.commit(&store, self.lock_timeout, &on_wait, &mut aftermath));
-        Attempted { result: result.map(Some), aftermath }
+        let first = match id {
+            Some(_) => "Clear it".into(),
+            None => format!(
+                "If a plan reports a lock that {} took during this run, clear it under its ID",
+                crate::unix::who()
+            ),
+        };
+        format!("our lock may be left behind ({cause}). {first} with {command}")
     }
 }
 
+/// The status of a state on which the run failed with `error`.
+pub fn status_after(error: &anyhow::Error) -> Status {
+    if BackendError::is_locked(error) { Status::Locked } else { Status::Failed }
+}
+
 impl Attempted {
+    fn plain(result: Result<Option<Written>>) -> Self {
+        Attempted { result, warnings: Vec::new(), stuck_lock: None }
+    }
+
     pub fn record(self, report: &mut StateReport) {
-        report.warnings.extend(self.aftermath.warnings);
+        report.warnings.extend(self.warnings);
         match self.result {
             Ok(written) => written.into_iter().for_each(|written| report.mark_written(written)),
             Err(error) => {
-                let is_locked = matches!(error.downcast_ref(), Some(BackendError::Locked(_)));
-                report.is_outdated = matches!(error.downcast_ref(), Some(BackendError::Changed));
-                report.fail(if is_locked { Status::Locked } else { Status::Failed }, &error);
+                report.is_outdated = BackendError::is_outdated(&error);
+                report.fail(status_after(&error), &error);
             }
         }
-        if let Some(stuck) = self.aftermath.stuck_lock {
+        if let Some(stuck) = self.stuck_lock {
             report.error =
                 Some(report.error.take().map_or(stuck.clone(), |error| format!("{error}. Also, {stuck}")));
             report.is_outdated = false;

@@ -15,7 +15,7 @@ use walkdir::WalkDir;
 
 use crate::backend::{STATE_FILE, WORKSPACE_FOLDER, Workdir};
 use crate::evidence::{ModuleFile, data_folder, installed_modules, module_files};
-use crate::files::{folder_of, name_of, write_private};
+use crate::files::{Limit, folder_of, name_of, write_private};
 use crate::hcl::Source;
 use crate::unix;
 
@@ -129,7 +129,7 @@ fn copy(real: &Path, mirror: &Path, left_out: &[PathBuf]) -> Result<()> {
 
 /// Should a backend be overlooked, Terraform asks for `init` and does nothing, since its record is not here.
 fn drop_storage(file: &ModuleFile, folder: &Path) -> Result<()> {
-    let Ok(source) = Source::read(&file.path) else { return Ok(()) };
+    let Ok(source) = Source::read_configuration(&file.path, Limit::RECORD) else { return Ok(()) };
     let text = if file.is_json { without_storage_json(&source) } else { without_storage(&source) };
     // The copy may be a link, which this replaces and does not write through.
     Ok(text.iter().try_for_each(|text| write_private(&folder.join(name_of(&file.path)), text.as_bytes()))?)

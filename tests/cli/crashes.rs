@@ -54,6 +54,9 @@ fn at_each_call(command: &str, fault: &str, check: impl Fn(&Sandbox, Ran, [&str;
             serde_json::from_str::<Value>(&old).unwrap()["resources"]
         );
         assert_eq!(sandbox.files("").iter().filter(|name| !name.starts_with(".tfstate-fix/")).count(), 1);
+        let mut hidden = sandbox.files(".tfstate-fix");
+        hidden.retain(|name| name.contains("/.") && !name.ends_with("/.gitignore"));
+        assert_eq!(hidden, [""; 0]);
         true
     };
     (1..).take_while(strike).count()
@@ -94,6 +97,44 @@ fn a_full_disk_a_read_only_folder_and_a_failed_sync_change_nothing() {
             at_each_call("apply", &format!("{} {calls}", errno as i32), is_unchanged_or_says_so(errno));
         assert!(struck > 4, "{calls}: {struck}");
     }
+}
+
+#[test]
+fn a_rename_that_is_made_and_reported_as_failed_loses_no_backup() {
+    let mut written = 0;
+    for number in 1..8 {
+        let sandbox = Sandbox::with_fixture(PHANTOM);
+        let mut run = sandbox.command("apply -y");
+        run.env("LD_PRELOAD", &*FAULTY_DISK).env("FAULT", format!("{} rename {number}!", Errno::EIO as i32));
+        let ran = Ran::of(run.env("FAULT_LATE", "1").env("FAULT_SEEN", sandbox.path("struck")));
+        assert_eq!(ran.code == Some(0), sandbox.read(STATE) != fixture(PHANTOM), "{}", ran.stderr);
+        if ran.code == Some(0) && sandbox.path("struck").is_symlink() {
+            written += 1;
+            sandbox.run("restore -y").ok();
+        }
+    }
+    assert!(written > 0);
+}
+
+#[test]
+fn a_state_that_terraform_is_rewriting_is_waited_for() {
+    use nix::fcntl::{FcntlArg, fcntl};
+    use nix::libc::{F_WRLCK, flock};
+    let sandbox = Sandbox::with_state(&fixture(PHANTOM)[..200]);
+    let file = std::fs::OpenOptions::new().write(true).open(sandbox.path(STATE)).unwrap();
+    let whole = flock { l_type: F_WRLCK as _, l_whence: 0, l_start: 0, l_len: 0, l_pid: 0 };
+    fcntl(&file, FcntlArg::F_OFD_SETLK(&whole)).unwrap();
+    sandbox.write(LOCK_INFO, r#"{"ID": "theirs", "Who": "ci@runner"}"#);
+    for command in ["plan", "apply -y", "restore -y"] {
+        let ran = sandbox.run(&format!("{command} --format json")).fails("being written by ci@runner");
+        assert_eq!(ran.never_says("killed").statuses(), ["locked"]);
+    }
+    let log = std::fs::File::create(sandbox.path("log")).unwrap();
+    let child = sandbox.command("apply -y --lock-timeout 2m").stderr(log).spawn().unwrap();
+    wait_until("the wait", || sandbox.read("log").contains("waiting for the lock"));
+    sandbox.write(STATE, fixture(PHANTOM));
+    drop(file);
+    Ran::finish(child).ok().says("Patched 1 finding");
 }
 
 #[test]

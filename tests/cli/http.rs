@@ -12,19 +12,19 @@ use crate::support::server::{Fate, Request};
 use crate::support::*;
 use crate::terminal::Terminal;
 
-fn backend_with(names: &[&str]) -> HttpBackend {
+pub fn backend_with(names: &[&str]) -> HttpBackend {
     let backend = HttpBackend::start();
     names.iter().for_each(|name| backend.with(name, |slot| slot.state = Some(fixture(PHANTOM))));
     backend
 }
 
 /// The URL and the lock settings of one state, each after `flag`.
-fn locked(backend: &HttpBackend, name: &str, flag: &str) -> String {
+pub fn locked(backend: &HttpBackend, name: &str, flag: &str) -> String {
     let url = format!("{}/{name}", backend.server.url());
     format!("{url} {flag}lock_address={url}/lock {flag}unlock_address={url}/lock")
 }
 
-fn is_write(request: &Request) -> bool {
+pub fn is_write(request: &Request) -> bool {
     request.text().contains("\"resources\"")
 }
 
@@ -143,7 +143,7 @@ fn a_write_whose_answer_is_lost_is_read_back_and_never_repeated() {
         (Fate::LoseAnswer, 0, "as reading it back shows", 1),
         (Fate::LoseRequest, 1, "could not be confirmed", 1),
         (Fate::Refuse(503), 1, "could not be confirmed", 1),
-        (Fate::Refuse(403), 1, "writing the state failed: HTTP 403", 0),
+        (Fate::Refuse(403), 1, "writing the state failed: HTTP 403", 1),
     ] {
         let (backend, sandbox) = (backend_with(&["a"]), Sandbox::new());
         backend.server.intercept(move |request| if is_write(request) { fate } else { Fate::Pass });

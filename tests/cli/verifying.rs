@@ -13,14 +13,7 @@ fn with_planner(plan: &str) -> Sandbox {
     sandbox.write("work/main.tf", "");
     sandbox.write("scratch/.keep", "");
     sandbox.set("TMPDIR", sandbox.path("scratch").display());
-    let script = format!("#!/bin/bash\n[ \"$1\" = plan ] || exit 0\n{plan}\n");
-    // Written by a child, so that no thread of ours has it open when it is run.
-    Ran::of(sandbox.program("bash").args([
-        "-c",
-        "printf %s \"$0\" > terraform; chmod +x terraform",
-        &script,
-    ]))
-    .ok();
+    sandbox.script("terraform", &format!("[ \"$1\" = plan ] || exit 0\n{plan}"));
     sandbox
 }
 

@@ -1,6 +1,6 @@
 //! Each native backend, shared with real Terraform. All their requests pass through a server that can interfere.
 
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Barrier};
 
 use regex::Regex;
@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 
 use crate::gcs_mock::Gcs;
 use crate::servers::{AWS_KEY, Daemon, KEY};
+use crate::support::driver_rules::Driver;
 use crate::support::http_backend::HttpBackend;
 use crate::support::server::{Fate, Request, Server};
 use crate::support::*;
@@ -82,7 +83,7 @@ impl Project {
     }
 }
 
-fn is_write(request: &Request) -> bool {
+pub fn is_write(request: &Request) -> bool {
     request.text().contains(PATCHED)
 }
 
@@ -161,10 +162,29 @@ fn no_failed_request_damages_the_state(project: &Project, front: &Server, fresh_
     }
 }
 
+/// The rules of every driver, and then a lock that stays, which the printed command must clear.
+fn keeps_the_drivers_rules(project: &Project, front: &Server) {
+    let sandbox = &project.sandbox;
+    Driver { sandbox, front, state: ".", patch: "--migrations fixes", is_write }.check_all();
+
+    let is_written = AtomicBool::new(false);
+    front.intercept(move |request| match is_written.fetch_or(is_write(request), Ordering::SeqCst) {
+        true if request.method != "GET" => Fate::Refuse(403),
+        _ => Fate::Pass,
+    });
+    let ran =
+        sandbox.run(&format!("{APPLY} --cli {}", project.tool.path().display())).fails("may be left behind");
+    front.intercept(|_| Fate::Pass);
+    let command = Regex::new("`(.*force-unlock) (.*)`").unwrap().captures(&ran.stderr).unwrap();
+    sandbox.shell(&format!("{} -force {}", &command[1], &command[2])).ok();
+    sandbox.run("restore -y").ok();
+}
+
 /// Everything, for a backend with workspaces.
 fn exercise(project: &Project, front: &Server) {
     project.round_trip(APPLY);
     locks_exclude_each_other(project, front);
+    keeps_the_drivers_rules(project, front);
     project.sandbox.write("seed", project.terraform("state pull").ok().stdout);
     let new_workspace = |number: usize| {
         project.terraform(&format!("workspace new w{number}")).ok();
@@ -235,7 +255,7 @@ fn gcs() {
     let store = Gcs::default();
     let front = Server::start(move |request| store.handle(request));
     let settings = json!({
-        "bucket": "states", "prefix": "app", "access_token": "dummy-token", "encryption_key": KEY,
+        "bucket": "states", "prefix": "app//./x", "access_token": "dummy-token", "encryption_key": KEY,
         "storage_custom_endpoint": format!("{}/storage/v1/", front.url()),
     });
     exercise(&Project::create(Sandbox::new(), TERRAFORM, json!({"gcs": settings})), &front);
@@ -249,6 +269,7 @@ fn http() {
     let project = Project::create(Sandbox::new(), TERRAFORM, json!({"http": settings}));
     project.round_trip(APPLY);
     locks_exclude_each_other(&project, &backend.server);
+    keeps_the_drivers_rules(&project, &backend.server);
     let seed = backend.state("app");
     let reset = |_| backend.with("app", |slot| (slot.state, slot.lock) = (Some(seed.clone()), None));
     no_failed_request_damages_the_state(&project, &backend.server, &reset);

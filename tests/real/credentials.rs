@@ -53,6 +53,28 @@ fn clouds(request: &Request, gcs: &Gcs) -> Response {
         {
             Response::json(200, json!({"keys": [{"value": KEY}]}))
         }
+        "management.azure.com"
+            if request
+                .url
+                .path()
+                .ends_with("/resourceGroups/zoned/providers/Microsoft.Storage/storageAccounts/lab") =>
+        {
+            Response::json(
+                200,
+                json!({"properties": {"primaryEndpoints": {"blob": "https://zone.example.test/"}}}),
+            )
+        }
+        "management.azure.com" if request.url.path().contains("/resourceGroups/zoned/") => {
+            Response::json(200, json!({"keys": [{"value": KEY}]}))
+        }
+        "127.0.0.1" if request.url.path() == "/latest/api/token" => {
+            Response::new(200, "hunter").with("x-aws-ec2-metadata-token-ttl-seconds", 21600)
+        }
+        "127.0.0.1" if request.url.path().ends_with("/security-credentials/") => Response::new(200, "role"),
+        "127.0.0.1" if request.url.path().ends_with("/security-credentials/role") => Response::json(
+            200,
+            json!({"Code": "Success", "AccessKeyId": "INSTANCE", "SecretAccessKey": "hunter", "Token": "hunter", "Expiration": "2999-01-01T00:00:00Z"}),
+        ),
         "oauth2.googleapis.com" => token("hunter-by-refresh"),
         "iamcredentials.googleapis.com"
             if request.url.path().contains("/robot@p.iam.gserviceaccount.com:") =>
@@ -63,7 +85,7 @@ fn clouds(request: &Request, gcs: &Gcs) -> Response {
             )
         }
         "storage.googleapis.com" => gcs.handle(request),
-        "states.s3.eu-west-1.amazonaws.com" | "lab.blob.core.windows.net" => {
+        "states.s3.eu-west-1.amazonaws.com" | "lab.blob.core.windows.net" | "zone.example.test" => {
             Response::new(200, fixture(PHANTOM))
         }
         _ => Response::json(400, json!({"error": "invalid_request", "error_description": body})),
@@ -90,7 +112,9 @@ fn assert_signs_in(url: &str, files: &[(&str, String)], cases: &[(&str, &str)]) 
         }
         server.intercept(|_| Fate::Pass);
         sandbox.run(&arguments).ok().says("1 to patch");
-        let authorization = server.requests().pop().unwrap().header("authorization").unwrap().to_owned();
+        let last = server.requests().pop().unwrap();
+        let authorization =
+            format!("{} {}", last.url.host_str().unwrap(), last.header("authorization").unwrap());
         assert!(authorization.contains(expected), "{words}: {authorization}");
         server.intercept(|_| Fate::Refuse(403));
         sandbox.run(&arguments).exits(1).never_says("hunter");
@@ -128,6 +152,11 @@ fn aws() {
             ("shared_credentials_files=[\"other\"]", "=OTHER/"),
             ("AWS_PROFILE=role", "=AssumeRole/"),
             ("AWS_PROFILE=sso", "=SSO/"),
+            ("AWS_DEFAULT_PROFILE=keys", "=PROFILE/"),
+            ("AWS_DEFAULT_PROFILE=role AWS_PROFILE=keys", "=PROFILE/"),
+            ("AWS_ACCESS_KEY=OLDER AWS_SECRET_KEY=hunter AWS_PROFILE=keys", "=OLDER/"),
+            ("AWS_SHARED_CONFIG_FILE=other AWS_REGION=eu-west-1", "=OTHER/"),
+            ("AWS_EC2_METADATA_DISABLED=false AWS_METADATA_URL=SERVER", "=INSTANCE/"),
             (
                 &format!("{keys} assume_role={{role_arn=\"{role}\",external_id=\"e\",duration=\"1h\"}}"),
                 "=AssumeRole/",
@@ -155,6 +184,8 @@ fn azure() {
             (&format!("access_key={KEY}"), "SharedKey lab:"),
             (entra, "Bearer hunter-by-cli"),
             ("resource_group_name=g", "SharedKey lab:"),
+            ("resource_group_name=zoned", "zone.example.test SharedKey lab:"),
+            (&format!("{app} {entra} use_oidc=true AZURE_FEDERATED_TOKEN_FILE=jwt"), "Bearer hunter-by-oidc"),
             (
                 &format!("{app} ARM_CLIENT_SECRET=hunter-secret ARM_USE_AZUREAD=true"),
                 "Bearer hunter-by-secret",

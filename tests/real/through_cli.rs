@@ -5,12 +5,15 @@ use std::process::Stdio;
 
 use serde_json::json;
 
-use crate::backends::{APPLY, Project, s3_settings};
+use crate::backends::{APPLY, Project, is_write, s3_settings};
 use crate::servers::{Daemon, KMS_KEY, block_on, sign_in_to_s3};
+use crate::support::driver_rules::Driver;
+use crate::support::http_backend::HttpBackend;
+use crate::support::server::Fate;
 use crate::support::*;
 use crate::tools::{OPENTOFU, TERRAFORM, installed};
 
-fn sandbox() -> Sandbox {
+pub fn sandbox() -> Sandbox {
     let mut sandbox = Sandbox::new();
     let folders = ["terraform-1.15.5", "opentofu-1.11.5", "terragrunt-1.0.6"]
         .map(|tool| installed(tool).join("bin").display().to_string());
@@ -87,6 +90,92 @@ fn a_write_between_our_pull_and_our_push_is_not_lost() {
     .fails("has changed since it was read");
     project.terraform("plan -detailed-exitcode").ok();
     assert!(project.sandbox.files_ending(".tfstate.backup").is_empty());
+}
+
+#[test]
+fn waiting_for_the_lock_does_not_undo_a_destroy() {
+    let (mut project, _database) = postgresql();
+    project.sandbox.set("PG_SKIP_INDEX_CREATION", "true");
+    let wait = "touch destroying; until [ -e go ]; do sleep 0.05; done";
+    let slow = format!(
+        "resource \"terraform_data\" \"slow\" {{\nprovisioner \"local-exec\" {{\nwhen = destroy\ncommand = \"{wait}\"\n}}\n}}\n"
+    );
+    project.sandbox.write("slow.tf", slow);
+    project.terraform("apply -auto-approve").ok();
+    let sandbox = &project.sandbox;
+    let destroy = TERRAFORM.command(sandbox, "destroy -auto-approve").spawn().unwrap();
+    wait_until("the destroy", || sandbox.path("destroying").exists());
+
+    let log = std::fs::File::create(sandbox.path("log")).unwrap();
+    let ours =
+        sandbox.command("set terraform_data.slow id new -y --lock-timeout 2m").stderr(log).spawn().unwrap();
+    wait_until("our wait", || {
+        sandbox.read("log").contains("waiting for the lock, which is held by another run\n")
+    });
+    sandbox.write("go", "");
+    Ran::finish(destroy).ok();
+    Ran::finish(ours).exits(1);
+    assert!(sandbox.read("log").contains("has changed since it was read"), "{}", sandbox.read("log"));
+    assert_eq!(project.terraform("state list").ok().stdout, "");
+}
+
+fn over_http() -> (Project, HttpBackend) {
+    let backend = HttpBackend::start();
+    let url = format!("{}/app", backend.server.url());
+    let lock = format!("{url}/lock");
+    let settings = json!({"address": url, "lock_address": lock, "unlock_address": lock, "retry_max": 0});
+    (Project::create(sandbox(), TERRAFORM, json!({"http": settings})), backend)
+}
+
+#[test]
+fn only_a_read_back_says_what_a_push_did() {
+    let (project, backend) = over_http();
+    let (sandbox, front) = (&project.sandbox, &backend.server);
+    Driver { sandbox, front, state: "--via-cli", patch: "--migrations fixes", is_write }
+        .only_a_read_back_says_what_a_write_did();
+}
+
+#[test]
+fn a_lock_error_is_not_taken_for_a_holder_and_a_lock_that_stays_is_reported() {
+    let (project, backend) = over_http();
+    let with = |method: &'static str, fate| {
+        backend.with("app", |slot| slot.lock = None);
+        backend.server.intercept(move |request| if request.method == method { fate } else { Fate::Pass });
+        project.sandbox.run(&format!("{APPLY} --via-cli")).never_says("locked by")
+    };
+    with("LOCK", Fate::Refuse(403)).fails("invalid auth").never_says("left behind");
+    with("LOCK", Fate::LoseAnswer).fails("our lock may be left behind");
+    with("UNLOCK", Fate::Refuse(403)).fails("our lock may be left behind");
+    assert!(!project.is_patched());
+}
+
+#[test]
+fn a_deleted_state_is_missing_and_can_be_restored() {
+    let (project, backend) = over_http();
+    project.sandbox.run(&format!("{APPLY} --via-cli")).ok();
+    backend.with("app", |slot| slot.state = None);
+    project.sandbox.run("plan --via-cli").fails("there is no such state");
+    project.sandbox.run("restore -y --via-cli").ok().says("a new lineage").says("(serial 1)");
+    project.terraform("plan -detailed-exitcode").ok();
+    project.sandbox.run(&format!("{APPLY} --via-cli")).ok();
+    project.sandbox.run("restore -y --via-cli").ok();
+}
+
+#[test]
+fn a_push_that_terraform_sorts_and_trims_is_confirmed() {
+    let (project, backend) = over_http();
+    let mut state: serde_json::Value = serde_json::from_str(&backend.state("app")).unwrap();
+    let mut other = state["resources"][0].clone();
+    other["type"] = "terraform_other".into();
+    state["resources"].as_array_mut().unwrap().push(other);
+    backend.with("app", |slot| slot.state = Some(state.to_string()));
+    project
+        .sandbox
+        .migration("m", "edit {\nfield = type\nwhen = it == \"terraform_data\"\nset = \"terraform_z\"\n}");
+    for command in [APPLY, "set terraform_z.a (instance).create_before_destroy false --json --create -y"] {
+        project.sandbox.run(&format!("{command} --via-cli")).ok();
+    }
+    project.sandbox.run("restore -y --via-cli --backup 1").ok();
 }
 
 #[test]

@@ -2,6 +2,7 @@
 //!
 //! `FAULT="ACTION CALLS N"`: from the Nth of the calls whose names are in CALLS, the action is `kill`, or to
 //! fail with that errno. `N!` strikes only once. The file `FAULT_SEEN` is made when it strikes.
+//! With `FAULT_LATE` set, a call that fails has had its effect, as on a network disk.
 
 use std::ffi::{c_char, c_int, c_void};
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -39,11 +40,13 @@ macro_rules! intercept {
     ($($name:ident($($argument:ident: $kind:ty),*) -> $result:ty, if $applies:expr;)*) => {$(
         #[unsafe(no_mangle)]
         unsafe extern "C" fn $name($($argument: $kind),*) -> $result {
-            if $applies && strikes(stringify!($name)) {
+            let fails = $applies && strikes(stringify!($name));
+            if fails && std::env::var_os("FAULT_LATE").is_none() {
                 return -1;
             }
             let real = unsafe { dlsym(RTLD_NEXT, concat!(stringify!($name), "\0").as_ptr().cast()) };
-            unsafe { std::mem::transmute::<_, extern "C" fn($($kind),*) -> $result>(real)($($argument),*) }
+            let result = unsafe { std::mem::transmute::<_, extern "C" fn($($kind),*) -> $result>(real)($($argument),*) };
+            if fails { -1 } else { result }
         }
     )*};
 }

@@ -3,6 +3,7 @@
 // Each test target uses its own part of this.
 #![allow(dead_code)]
 
+pub mod driver_rules;
 pub mod http_backend;
 pub mod server;
 
@@ -60,6 +61,10 @@ pub fn wait_until(what: &str, mut condition: impl FnMut() -> bool) {
     }
 }
 
+pub fn send_signal(child: &Child, signal: Signal) {
+    kill(Pid::from_raw(child.id().try_into().unwrap()), signal).unwrap();
+}
+
 pub struct Sandbox(tempfile::TempDir, Vec<(String, String)>);
 
 impl Sandbox {
@@ -103,6 +108,12 @@ impl Sandbox {
     pub fn write(&self, name: &str, content: impl AsRef<[u8]>) {
         fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
         fs::write(self.path(name), content).unwrap();
+    }
+
+    /// Writes a bash script. A child does it, so that no thread of ours has the file open when it is run.
+    pub fn script(&self, name: &str, body: &str) {
+        let write = r#"printf '#!/bin/bash\n%s\n' "$1" > "$0"; chmod +x "$0""#;
+        Ran::of(self.program("bash").args(["-c", write, name, body])).ok();
     }
 
     /// Writes `fixes/ID.hcl`, a migration of every resource type with these blocks.

@@ -84,6 +84,14 @@ pub enum Fate {
     LoseRequest,
     /// It takes effect, and the connection breaks before the answer.
     LoseAnswer,
+    /// It takes effect, and the answer has this status all the same.
+    Misreport(u16),
+    /// A gateway sends it twice, and passes on the second answer.
+    Twice,
+    /// The answer's body comes in pieces of this size, ten each second.
+    Drip(usize),
+    /// The answer's body has no length and no end.
+    Flood,
 }
 
 type Hook = Arc<dyn Fn(&Request) -> Fate + Send + Sync>;
@@ -185,9 +193,23 @@ impl Shared {
     fn answer(&self, request: Request, stream: &mut impl Write) -> Option<()> {
         self.log.lock().unwrap().push(request.clone());
         let hook = self.hook.lock().unwrap().clone();
-        let mut response = match hook(&request) {
-            Fate::Pass => (self.handler)(&request),
+        let fate = hook(&request);
+        let mut response = match fate {
+            Fate::Pass | Fate::Drip(_) => (self.handler)(&request),
             Fate::Refuse(status) => Response::new(status, ""),
+            Fate::Misreport(status) => {
+                (self.handler)(&request);
+                Response::new(status, "").with("location", request.url.path())
+            }
+            Fate::Twice => {
+                (self.handler)(&request);
+                (self.handler)(&request)
+            }
+            Fate::Flood => {
+                stream.write_all(b"HTTP/1.1 200 X\r\nconnection: close\r\n\r\n").ok()?;
+                // More than any limit of ours.
+                return (0..2048).try_for_each(|_| stream.write_all(&[b' '; 1 << 20]).ok());
+            }
             Fate::LoseRequest => return None,
             Fate::LoseAnswer => {
                 (self.handler)(&request);
@@ -200,7 +222,14 @@ impl Shared {
         let headers: String =
             response.headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")).collect();
         let head = format!("HTTP/1.1 {} X\r\nconnection: close\r\n{headers}\r\n", response.status);
-        stream.write_all(&[head.as_bytes(), &response.body].concat()).ok()
+        let Fate::Drip(size) = fate else {
+            return stream.write_all(&[head.as_bytes(), &response.body].concat()).ok();
+        };
+        [head.as_bytes()].into_iter().chain(response.body.chunks(size)).try_for_each(|piece| {
+            stream.write_all(piece).and_then(|()| stream.flush()).ok()?;
+            std::thread::sleep(std::time::Duration::from_millis(100));
+            Some(())
+        })
     }
 }
 

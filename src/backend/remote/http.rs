@@ -4,10 +4,10 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use reqwest::blocking::{Client, RequestBuilder};
-use reqwest::{Certificate, Method, Url};
+use reqwest::{Certificate, Client, Method, RequestBuilder, Url};
 
-use super::net::{self, Answer, Net, base64, md5};
+use super::claim::Claim;
+use super::net::{self, Net, RequestError, base64, md5, unless};
 use super::{JSON, LockMode, Seen, Service, Stored};
 use crate::backend::lock::{Attempt, LockInfo};
 use crate::backend::reference::{WITHHELD_QUERY, is_ambiguous};
@@ -132,13 +132,18 @@ impl Http {
         }
     }
 
-    /// Sends the lock info. 409 and 423 are answers here, and carry the holder.
-    fn send_info(&self, what: &'static str, which: usize, info: &LockInfo) -> Result<Answer> {
+    /// Sends the lock info once. A refusal may name the lock that is in the way, which goes into `holder`.
+    fn send_info(
+        &self,
+        what: &'static str,
+        which: usize,
+        info: &LockInfo,
+        holder: &mut Option<LockInfo>,
+    ) -> Result<()> {
         let (method, url) = &self.locking.as_ref().context("there is no lock address")?[which];
-        self.net.retry(|| {
-            let answer = self.net.exchange(what, self.request(method, url, Some(&info.to_json())))?;
-            if matches!(answer.status, 200 | 409 | 423) { Ok(answer) } else { Err(answer.error().into()) }
-        })
+        let answer = self.net.exchange(what, self.request(method, url, Some(&info.to_json())))?;
+        *holder = LockInfo::parse(&answer.body);
+        if answer.status == 200 { Ok(()) } else { Err(answer.error().into()) }
     }
 }
 
@@ -170,13 +175,17 @@ fn client(settings: &BackendSettings) -> Result<Client> {
     Ok(builder.build()?)
 }
 
+fn is_held(error: &RequestError) -> bool {
+    matches!(error.status, Some(409 | 423))
+}
+
 impl Service for Http {
     fn get(&self, _: &str, _: Option<u64>) -> Result<Option<Stored>> {
         let answer = self
             .net
             .retry(|| self.net.send("reading the state", self.request(&Method::GET, &self.address, None)));
         let answer =
-            net::unless(answer, |error| error.status == Some(404))?.filter(|answer| !answer.body.is_empty());
+            unless(answer, |error| error.status == Some(404))?.filter(|answer| !answer.body.is_empty());
         Ok(answer.map(|answer| Stored {
             // A weak tag never satisfies If-Match.
             version: answer.header("etag").filter(|tag| tag.starts_with('"')).map(str::to_owned),
@@ -199,15 +208,25 @@ impl Service for Http {
         self.locking.as_ref().map(|[(_, url), _]| url.to_string())
     }
 
-    fn lock(&self, _: &str, info: &LockInfo, _: &Seen) -> Result<Attempt<()>> {
-        let answer = self.send_info("locking", 0, info)?;
-        Ok(if answer.status == 200 { Attempt::Taken(()) } else { info.against(&answer.body) })
+    fn lock(&self, _: &str, claim: &Claim, _: &Seen) -> Result<Attempt<()>> {
+        let mut holder = None;
+        let answer = claim.request(self.net, || self.send_info("locking", 0, &claim.info, &mut holder));
+        if unless(answer, is_held)?.is_some() {
+            return Ok(Attempt::Taken(()));
+        }
+        // GitLab stores no operation, and repeats the caller's.
+        if let Some(holder) = holder.as_mut().filter(|holder| holder.operation == claim.info.operation) {
+            holder.operation.clear();
+        }
+        Ok(claim.against(holder))
     }
 
     fn unlock(&self, _: &str, info: &LockInfo) -> Result<()> {
-        let answer = self.send_info("unlocking", 1, info)?;
+        let mut holder = None;
+        let answer = self.net.retry(|| self.send_info("unlocking", 1, info, &mut holder));
         // A conflict that names someone else means that ours is gone, as after a repeated request.
-        if answer.status == 200 || !info.is_in(&answer.body) { Ok(()) } else { Err(answer.error().into()) }
+        let is_anothers = holder.is_some_and(|holder| holder.id != info.id);
+        unless(answer, |error| is_held(error) && is_anothers).map(drop)
     }
 
     /// Some servers release whatever lock there is.
@@ -221,7 +240,12 @@ impl Service for Http {
             url.query_pairs_mut().append_pair("ID", &lock.id);
         }
         let request = self.request(&self.update_method, &url, Some(bytes));
-        let request = current.version.iter().fold(request, |request, tag| request.header("if-match", tag));
+        let tag = current.version.iter().filter(|_| !current.is_unconditional);
+        let request = tag.fold(request, |request, tag| request.header("if-match", tag));
         self.net.send("writing the state", request).map(drop)
+    }
+
+    fn relax_condition(&self, current: &mut Stored) -> bool {
+        current.version.is_some() && !std::mem::replace(&mut current.is_unconditional, true)
     }
 }

@@ -1,16 +1,18 @@
 //! Requests: their time limits, their retries, and errors that repeat nothing a server or a URL holds.
 
 use std::sync::{LazyLock, OnceLock};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow};
 use base64::Engine;
+use http_body_util::BodyExt;
 use md5::{Digest, Md5};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use reqwest::blocking::{Client, ClientBuilder, RequestBuilder};
 use reqwest::header::HeaderMap;
+use reqwest::{Body, Client, ClientBuilder, RequestBuilder};
 
-use crate::files::Limit;
+use super::transfer::{Transfer, TransferError};
+use crate::interrupt;
 
 #[derive(Debug, thiserror::Error)]
 #[error("{what} failed: {}{}{detail}", status.map(|status| format!("HTTP {status}")).unwrap_or_default(), if status.is_some() && !detail.is_empty() { " " } else { "" })]
@@ -30,9 +32,17 @@ impl RequestError {
         is_throttled || matches!(self.status, None | Some(408 | 429 | 500 | 502..=504))
     }
 
-    /// The server has certainly not done it.
-    pub fn is_final(&self) -> bool {
-        matches!(self.status, Some(300..=407 | 409..=499 | 501))
+    /// Whether the server says that it did not do it. Of a write, only reading back proves that.
+    pub fn is_refusal(&self) -> bool {
+        matches!(self.status, Some(400..=407 | 409..=499 | 501))
+    }
+
+    /// The error for a request that got no whole answer.
+    pub fn unanswered(what: &'static str, error: anyhow::Error) -> anyhow::Error {
+        match error.chain().find_map(|cause| cause.downcast_ref()) {
+            Some(TransferError::TooLarge(problem)) => anyhow!("{what} failed: {problem}"),
+            _ => RequestError { what, status: None, detail: error.root_cause().to_string() }.into(),
+        }
     }
 
     pub fn is_conflict(&self) -> bool {
@@ -83,40 +93,30 @@ impl Net {
                 Err(error) if error.downcast_ref().is_some_and(RequestError::is_transient) => {}
                 result => return result,
             }
-            std::thread::sleep(pause.mul_f64(0.5 + fastrand::f64() / 2.0));
+            let end = Instant::now() + pause.mul_f64(0.5 + fastrand::f64() / 2.0);
+            while Instant::now() < end && !interrupt::has_given_up() {
+                std::thread::sleep(interrupt::POLL);
+            }
             pause = pause.saturating_mul(2).min(self.longest_pause);
         }
         request()
-    }
-
-    /// The time for a request that sends this much, on a line of 100 KB a second.
-    pub fn time_for(&self, bytes: usize) -> Duration {
-        self.timeout.saturating_add(Duration::from_secs(bytes as u64 / 100_000))
     }
 
     /// Sends a request once. Any status is an answer.
     pub fn exchange(&self, what: &'static str, request: RequestBuilder) -> Result<Answer> {
         let (client, request) = request.build_split();
         let mut request = request.map_err(|_| anyhow!("{what} failed: a URL or a header is not valid"))?;
-        let sent = request.body().and_then(|body| body.as_bytes()).map_or(0, <[u8]>::len);
-        *request.timeout_mut() = Some(self.time_for(sent));
-        let lost = |error: anyhow::Error| RequestError {
-            what,
-            status: None,
-            detail: error.root_cause().to_string(),
-        };
-        let response = client.execute(request).map_err(|error| lost(error.without_url().into()))?;
-        let (status, headers, size) =
-            (response.status().as_u16(), response.headers().clone(), response.content_length());
-        let body = Limit::STATE.read_from(response, size.unwrap_or(0));
-        let body = body.map_err(|error| {
-            if error.is::<std::io::Error>() {
-                RequestError { what, status: None, detail: "the answer was cut short".into() }.into()
-            } else {
-                error
-            }
-        })?;
-        Ok(Answer { what, status, headers, body })
+        let transfer = Transfer::start(self.timeout);
+        if let Some(body) = request.body_mut().take_if(|body| body.as_bytes().is_some()) {
+            *request.body_mut() = Some(Body::wrap(transfer.upload(block_on(body.collect())?.to_bytes())));
+        }
+        let answer = block_on(async {
+            let response =
+                transfer.wait(client.execute(request)).await?.map_err(reqwest::Error::without_url)?;
+            let (status, headers) = (response.status().as_u16(), response.headers().clone());
+            Ok(Answer { what, status, headers, body: transfer.download(Body::from(response)).await? })
+        });
+        answer.map_err(|error| RequestError::unanswered(what, error))
     }
 
     /// Sends a request once, and fails unless it succeeds.
@@ -174,7 +174,7 @@ pub fn client() -> Result<&'static Client> {
     CLIENT.get(|| Ok(client_builder().build()?))
 }
 
-/// For the cloud SDKs, which are asynchronous where the rest of this program is not.
+/// For requests, which are asynchronous where the rest of this program is not.
 pub fn block_on<T>(future: impl Future<Output = T>) -> T {
     static RUNTIME: LazyLock<tokio::runtime::Runtime> = LazyLock::new(|| {
         tokio::runtime::Builder::new_multi_thread()

@@ -5,7 +5,9 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::{Bucket, RemoteState, Service, cloud, http};
+use super::commit::RemoteState;
+use super::net::unless;
+use super::{Bucket, Service, cloud, http};
 use crate::backend::settings::BackendSettings;
 use crate::backend::{Config, Identity, Opener, Reference, Source, Workspaces, location_of};
 use crate::text::{quoted, suggestion};
@@ -85,26 +87,37 @@ fn check_supported(settings: &BackendSettings) -> Result<()> {
     )
 }
 
-/// What stands before and after a workspace's name in its key, and the key of the default workspace.
-fn layout(settings: &BackendSettings) -> Result<(String, String, String)> {
-    Ok(match settings.kind.as_str() {
-        "gcs" => {
+/// The key of a workspace's state.
+fn key_of(settings: &BackendSettings, workspace: &str) -> Result<String> {
+    Ok(match (settings.kind.as_str(), workspace) {
+        ("gcs", _) => {
             let prefix = settings.text("prefix").unwrap_or_default();
-            let prefix = prefix.trim_start_matches('/');
-            let before = if prefix.is_empty() || prefix.ends_with('/') {
-                prefix.to_owned()
-            } else {
-                format!("{prefix}/")
-            };
-            (before.clone(), ".tfstate".into(), format!("{before}default.tfstate"))
+            joined(&[prefix.trim_start_matches('/'), &format!("{workspace}.tfstate")])
         }
-        "azurerm" => (settings.required("key")? + "env:", String::new(), settings.required("key")?),
-        _ => {
-            let prefix = settings.raw("workspace_key_prefix").unwrap_or("env:".into());
-            let key = settings.required("key")?;
-            (if prefix.is_empty() { prefix } else { prefix + "/" }, format!("/{key}"), key)
-        }
+        (_, "default") => settings.required("key")?,
+        ("azurerm", _) => format!("{}env:{workspace}", settings.required("key")?),
+        _ => joined(&[&workspace_prefix(settings), workspace, &settings.required("key")?]),
     })
+}
+
+const USUAL_PREFIX: &str = "env:";
+
+fn workspace_prefix(settings: &BackendSettings) -> String {
+    settings.raw("workspace_key_prefix").unwrap_or(USUAL_PREFIX.into())
+}
+
+/// Joins as Go's `path.Join` does for Terraform, which drops empty and `.` steps and resolves `..`.
+fn joined(parts: &[&str]) -> String {
+    let is_rooted = parts.iter().find(|part| !part.is_empty()).is_some_and(|part| part.starts_with('/'));
+    let mut steps = Vec::new();
+    for step in parts.iter().flat_map(|part| part.split('/')) {
+        match step {
+            "" | "." => {}
+            ".." if is_rooted || steps.last().is_some_and(|last| *last != "..") => _ = steps.pop(),
+            step => steps.push(step),
+        }
+    }
+    format!("{}{}", if is_rooted { "/" } else { "" }, steps.join("/"))
 }
 
 /// Ours and Terraform's own files that lie among states.
@@ -183,31 +196,38 @@ impl Opener {
             );
             return Ok(Source { settings: Some(settings.clone()), ..source });
         }
-        let (before, after, default) = layout(settings)?;
-        self.object(
-            settings,
-            &if workspace == "default" { default } else { format!("{before}{workspace}{after}") },
-            reference,
-        )
+        self.object(settings, &key_of(settings, workspace)?, reference)
     }
 
-    /// The workspaces of a native backend that have a state.
-    pub(in crate::backend) fn workspaces(&self, settings: &BackendSettings) -> Result<Vec<String>> {
+    /// The workspaces of a native backend that have a state, and a warning if there may be more.
+    pub(in crate::backend) fn workspaces(
+        &self,
+        settings: &BackendSettings,
+    ) -> Result<(Vec<String>, Option<String>)> {
         if settings.kind == "http" {
-            return Ok(vec!["default".into()]);
+            return Ok((vec!["default".into()], None));
         }
-        let ((before, after, default), bucket) = (layout(settings)?, self.bucket(settings)?);
-        let keys = bucket.list(&before)?;
-        let names = keys.iter().filter_map(|(key, _)| key.strip_prefix(&before)?.strip_suffix(&after));
+        let (pattern, bucket) = (key_of(settings, "\0")?, self.bucket(settings)?);
+        let (before, after) =
+            pattern.split_once('\0').context("with `..` in its key, workspaces share one state")?;
+        // As in Terraform: a team that uses no workspaces may have no right to list them.
+        let may_be_denied = settings.kind == "s3" && workspace_prefix(settings) == USUAL_PREFIX;
+        let Some(keys) =
+            unless(bucket.list(before), |error| may_be_denied && error.detail == "AccessDenied")?
+        else {
+            let warning = "listing the bucket is denied, so only the default workspace was looked at";
+            return Ok((vec!["default".into()], Some(warning.into())));
+        };
+        let names = keys.iter().filter_map(|(key, _)| key.strip_prefix(before)?.strip_suffix(after));
         let mut names: Vec<String> = names
             .filter(|name| !name.is_empty() && !name.contains('/') && *name != "default")
             .map(str::to_owned)
             .collect();
         names.sort();
-        if bucket.get(&default, Some(1))?.is_some() {
+        if bucket.get(&key_of(settings, "default")?, Some(1))?.is_some() {
             names.insert(0, "default".into());
         }
-        Ok(names)
+        Ok((names, None))
     }
 
     pub(in crate::backend) fn url(
@@ -259,11 +279,17 @@ impl Opener {
             _ if settings.kind != "gcs" => settings.config.set("key", &key.as_str().into()),
             folder => settings.config.set("prefix", &folder.map_or("", |(prefix, _)| prefix).into()),
         }
-        let names =
-            reference.workspace.clone().map_or_else(|| self.workspaces(&settings), |name| Ok(vec![name]))?;
+        let (names, warning) = reference
+            .workspace
+            .clone()
+            .map_or_else(|| self.workspaces(&settings), |name| Ok((vec![name], None)))?;
         ensure!(!names.is_empty(), "no workspace of this key has a state");
         let source = |name: &String| {
-            self.remote(&settings, name, Reference { workspace: Some(name.clone()), ..reference.clone() })
+            let reference = Reference { workspace: Some(name.clone()), ..reference.clone() };
+            Ok(Source {
+                warnings: Vec::from_iter(warning.clone()),
+                ..self.remote(&settings, name, reference)?
+            })
         };
         names.iter().map(source).collect()
     }
@@ -285,4 +311,26 @@ fn state(
         seen: Mutex::default(),
     };
     Source::new(location, reference, identity, Box::new(backend))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn keys_are_cleaned_as_terraform_cleans_them() {
+        for (kind, config, workspace, key) in [
+            ("s3", json!({"key": "./b.tfstate"}), "dev", "env:/dev/b.tfstate"),
+            ("s3", json!({"key": "./b.tfstate"}), "default", "./b.tfstate"),
+            ("s3", json!({"key": "a/../b", "workspace_key_prefix": "/w//x/"}), "dev", "/w/x/dev/b"),
+            ("s3", json!({"key": "b", "workspace_key_prefix": ""}), "dev", "dev/b"),
+            ("gcs", json!({"prefix": "//a//./b/"}), "default", "a/b/default.tfstate"),
+            ("gcs", json!({"prefix": "../../a"}), "dev", "../../a/dev.tfstate"),
+            ("azurerm", json!({"key": "a//b"}), "dev", "a//benv:dev"),
+        ] {
+            assert_eq!(key_of(&BackendSettings::new(kind, Config::of(&config)), workspace).unwrap(), key);
+        }
+    }
 }

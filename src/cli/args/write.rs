@@ -61,7 +61,7 @@ pub struct AccessArgs {
     /// The program for that: terraform, tofu, terragrunt or a path [default: the one the directory uses]
     #[arg(long, value_name = "PROGRAM", help_heading = "Remote states")]
     pub cli: Option<PathBuf>,
-    /// How long a request may go unanswered; a run of the CLI gets ten times as long
+    /// How long a request may stall, or move less than 1 KB a second; a run of the CLI gets ten times as long
     #[arg(long, value_name = "DURATION", default_value = "30s", value_parser = parse_wait, help_heading = "Remote states")]
     pub timeout: Duration,
 }

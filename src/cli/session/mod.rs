@@ -24,7 +24,7 @@ use interview::Interview;
 const NOTHING_WRITTEN: &str = "Nothing was written.\n";
 
 pub fn run(args: &ExamineArgs, options: &WriteOptions, project: &Project) -> Result<ExitCode> {
-    let settings = Settings::new(args, project)?;
+    let settings = Settings { lock_timeout: options.lock_timeout, ..Settings::new(args, project)? };
     let writer = Writer::new(options, &project.team, &settings.opener)?;
     let mut reporter = Reporter::new(args.common.format);
     let mut interview = Interview::new(&settings);

@@ -10,7 +10,7 @@ use anyhow::Result;
 use super::body::Body;
 use super::files::module_files;
 use super::{Declared, Told};
-use crate::files::name_of;
+use crate::files::{Limit, name_of};
 use crate::hcl::{Position, Source};
 use crate::json::Node;
 
@@ -65,7 +65,7 @@ impl Module {
                     ..Module::default()
                 };
             }
-            match Source::read(path)
+            match Source::read_configuration(path, Limit::SOURCE)
                 .and_then(|source| if file.is_json { in_json(&source) } else { in_hcl(&source) })
             {
                 Ok(blocks) => blocks.into_iter().for_each(|block| module.add(block, file.is_override)),

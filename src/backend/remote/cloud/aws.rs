@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, bail};
 use aws_config::ecs::EcsCredentialsProvider;
-use aws_config::environment::EnvironmentVariableCredentialsProvider;
+
 use aws_config::identity::IdentityCache;
 use aws_config::imds::credentials::ImdsCredentialsProvider;
 use aws_config::meta::credentials::CredentialsProviderChain;
@@ -19,16 +19,13 @@ use aws_config::{BehaviorVersion, Region, SdkConfig};
 use aws_credential_types::Credentials;
 use aws_credential_types::provider::{ProvideCredentials, SharedCredentialsProvider};
 use aws_runtime::env_config::file::{EnvConfigFileKind, EnvConfigFiles};
-use aws_sdk_s3::config::SharedHttpClient;
+use aws_sdk_s3::config::StalledStreamProtectionConfig;
 use aws_sdk_s3::config::http::HttpResponse;
 use aws_sdk_s3::error::{ProvideErrorMetadata, SdkError};
-use aws_smithy_http_client::proxy::ProxyConfig;
-use aws_smithy_http_client::tls::{self, TlsContext, TrustStore};
-use aws_smithy_http_client::{Builder, Connector};
 
 use crate::backend::remote::net::RequestError;
+use crate::backend::remote::transfer::Transfer;
 use crate::backend::settings::{BackendSettings, variable};
-use crate::files::Limit;
 
 const SESSION: &str = "tfstate-fix";
 
@@ -43,7 +40,7 @@ pub fn endpoint(settings: &BackendSettings, service: &str) -> Option<String> {
 }
 
 pub async fn load(settings: &BackendSettings, timeout: Duration) -> Result<SdkConfig> {
-    let (files, profile) = (profile_files(settings), settings.text("profile"));
+    let (files, profile) = (profile_files(settings), profile_name(settings));
     let region = match settings.or_env("region", &["AWS_REGION", "AWS_DEFAULT_REGION"]) {
         Some(region) => Some(Region::new(region)),
         None => {
@@ -52,8 +49,9 @@ pub async fn load(settings: &BackendSettings, timeout: Duration) -> Result<SdkCo
         }
     };
     let region = region.context("no AWS region is set; give --backend-config region=…, or set AWS_REGION")?;
-    let http = http_client(settings)?;
-    let timeouts = TimeoutConfig::builder().connect_timeout(timeout).read_timeout(timeout).build();
+    let http = super::aws_http::client(settings, timeout)?;
+    // The client has limits of its own, which allow for progress.
+    let timeouts = TimeoutConfig::disabled();
     let shared = ProviderConfig::without_region()
         .with_region(Some(region.clone()))
         .with_behavior_version(Some(BehaviorVersion::latest()))
@@ -66,6 +64,7 @@ pub async fn load(settings: &BackendSettings, timeout: Duration) -> Result<SdkCo
         .http_client(http)
         .profile_files(files)
         .timeout_config(timeouts)
+        .stalled_stream_protection(StalledStreamProtectionConfig::disabled())
         .identity_cache(IdentityCache::lazy().load_timeout(timeout).build())
         .credentials_provider(credentials.clone());
     if let Some(name) = profile {
@@ -82,18 +81,30 @@ pub async fn load(settings: &BackendSettings, timeout: Duration) -> Result<SdkCo
         credentials = role;
     }
     // Asked for now, so that a missing sign-in is not mistaken for a network fault and retried.
-    if let Err(error) = credentials.provide_credentials().await {
-        return Err(anyhow!(
-            "cannot sign in to AWS: {}",
-            settings.scrub(&format!("{:#}", anyhow::Error::from(error)))
-        ));
+    // A credential process is a program, and gets as long as any other.
+    let signed_in = Transfer::start(timeout.saturating_mul(10)).wait(credentials.provide_credentials()).await;
+    if let Err(error) = signed_in.map_err(anyhow::Error::from).and_then(|answer| Ok(answer?)) {
+        bail!("cannot sign in to AWS: {}", settings.scrub(&format!("{error:#}")));
     }
     // Retrying is ours, since the write of a state must never be repeated.
     Ok(config.into_builder().credentials_provider(credentials).retry_config(RetryConfig::disabled()).build())
 }
 
+/// Terraform's SDK has older names for some variables, which Rust's lacks.
+fn profile_name(settings: &BackendSettings) -> Option<String> {
+    settings.or_env("profile", &["AWS_PROFILE", "AWS_DEFAULT_PROFILE"])
+}
+
+fn keys_in_environment() -> Option<Credentials> {
+    let id = variable("AWS_ACCESS_KEY_ID").or_else(|| variable("AWS_ACCESS_KEY"))?;
+    let secret =
+        ["AWS_SECRET_ACCESS_KEY", "AWS_SECRET_KEY", "SECRET_ACCESS_KEY"].into_iter().find_map(variable)?;
+    Some(Credentials::new(id, secret, variable("AWS_SESSION_TOKEN"), None, "environment"))
+}
+
 fn profile_files(settings: &BackendSettings) -> EnvConfigFiles {
-    let configs = settings.list("shared_config_files");
+    let mut configs = settings.list("shared_config_files");
+    configs.extend(variable("AWS_SHARED_CONFIG_FILE").filter(|_| configs.is_empty()));
     let secrets =
         [settings.list("shared_credentials_files"), settings.list("shared_credentials_file")].concat();
     let builder = EnvConfigFiles::builder()
@@ -104,30 +115,6 @@ fn profile_files(settings: &BackendSettings) -> EnvConfigFiles {
         .map(|path| (EnvConfigFileKind::Config, path))
         .chain(secrets.iter().map(|path| (EnvConfigFileKind::Credentials, path)));
     files.fold(builder, |builder, (kind, path)| builder.with_file(kind, settings.path(path))).build()
-}
-
-fn http_client(settings: &BackendSettings) -> Result<SharedHttpClient> {
-    let mut roots = TrustStore::default();
-    if let Some(bundle) = settings.or_env("custom_ca_bundle", &["AWS_CA_BUNDLE"]) {
-        let pem = Limit::SOURCE.read(&settings.path(&bundle))?;
-        // The SDK panics on a bundle that it cannot read.
-        anyhow::ensure!(
-            reqwest::Certificate::from_pem_bundle(&pem).is_ok_and(|found| !found.is_empty()),
-            "{bundle} holds no PEM certificate"
-        );
-        // As in Terraform, a bundle takes the place of the system's roots.
-        roots = TrustStore::empty().with_pem_certificate(pem);
-    }
-    let context = TlsContext::builder().with_trust_store(roots).build()?;
-    Ok(Builder::new().build_with_connector_fn(move |timeouts, runtime| {
-        let mut builder = Connector::builder().proxy_config(ProxyConfig::from_env());
-        builder.set_connector_settings(timeouts.cloned());
-        builder.set_sleep_impl(runtime.and_then(|runtime| runtime.sleep_impl()));
-        builder
-            .tls_provider(tls::Provider::Rustls(tls::rustls_provider::CryptoMode::AwsLc))
-            .tls_context(context.clone())
-            .build()
-    }))
 }
 
 fn base_credentials(
@@ -159,19 +146,29 @@ fn base_credentials(
         return Ok(SharedCredentialsProvider::new(keys));
     }
     let profile = ProfileFileCredentialsProvider::builder().configure(shared).profile_files(files.clone());
+    let profile = profile_name(settings).iter().fold(profile, |profile, name| profile.profile_name(name));
     // As in Terraform, a profile in the settings wins over keys in the environment.
-    if let Some(name) = settings.text("profile") {
-        return Ok(SharedCredentialsProvider::new(profile.profile_name(name).build()));
+    if settings.text("profile").is_some() {
+        return Ok(SharedCredentialsProvider::new(profile.build()));
     }
-    let mut chain =
-        CredentialsProviderChain::first_try("environment", EnvironmentVariableCredentialsProvider::new())
-            .or_else("web identity", web_identity.build())
-            .or_else("profile", profile.build())
-            .or_else("container", EcsCredentialsProvider::builder().configure(shared).build());
+    if let Some(keys) = keys_in_environment() {
+        return Ok(SharedCredentialsProvider::new(keys));
+    }
+    let mut chain = CredentialsProviderChain::first_try("web identity", web_identity.build())
+        .or_else("profile", profile.build())
+        .or_else("container", EcsCredentialsProvider::builder().configure(shared).build());
     if !settings.is_on("skip_metadata_api_check", &[])?
         && variable("AWS_EC2_METADATA_DISABLED").is_none_or(|text| !text.eq_ignore_ascii_case("true"))
     {
-        chain = chain.or_else("instance", ImdsCredentialsProvider::builder().configure(shared).build());
+        let mut client = aws_config::imds::Client::builder().configure(shared);
+        if let Some(url) =
+            ["AWS_EC2_METADATA_SERVICE_ENDPOINT", "AWS_METADATA_URL"].into_iter().find_map(variable)
+        {
+            client =
+                client.endpoint(url).ok().context("the address of the instance metadata is not a URL")?;
+        }
+        let instance = ImdsCredentialsProvider::builder().configure(shared).imds_client(client.build());
+        chain = chain.or_else("instance", instance.build());
     }
     Ok(SharedCredentialsProvider::new(chain))
 }
@@ -218,7 +215,7 @@ pub fn describe<E: ProvideErrorMetadata + std::error::Error + Send + Sync + 'sta
     let detail = match answer.and_then(|answer| answer.headers().get("x-amz-bucket-region")) {
         Some(region) if status == Some(301) => format!("(the bucket is in {region})"),
         _ if status.is_some() => error.code().unwrap_or_default().to_owned(),
-        _ => anyhow::Error::from(error).root_cause().to_string(),
+        _ => return RequestError::unanswered(what, error.into()),
     };
     RequestError { what, status, detail }.into()
 }

@@ -7,16 +7,16 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use reqwest::Method;
-use reqwest::blocking::RequestBuilder;
+use reqwest::{Method, RequestBuilder};
 
 use super::azure_auth::{Account, setting};
 use crate::backend::lock::{Attempt, LockInfo};
+use crate::backend::remote::claim::Claim;
 use crate::backend::remote::net::{
     self, Answer, Lazy, Net, RequestError, base64, escape, from_base64, md5, unless,
 };
 use crate::backend::remote::{Bucket, Encryption, JSON, LockMode, Seen, Service, Stored};
-use crate::backend::settings::BackendSettings;
+use crate::backend::settings::{BackendSettings, variable};
 
 /// `blob_endpoint` is our own, for emulators and private endpoints.
 pub const SETTINGS: &str = "storage_account_name container_name key snapshot environment metadata_host
@@ -30,18 +30,23 @@ const ENDLESS_LEASE: &str = "-1";
 
 type Headers = BTreeMap<String, String>;
 
-/// A way of signing in that the environment asks for, and that only Terraform has.
+/// A key or a way of signing in that the environment asks for, and that only Terraform or OpenTofu has.
 pub fn unsupported_variable(settings: &BackendSettings) -> Result<Option<String>> {
-    if setting(settings, "access_key").or(setting(settings, "sas_token")).is_some() {
-        return Ok(None);
+    // OpenTofu reads the scope under this misspelled name.
+    let mut names = vec!["ARM_CUSTOMER_PROVIDED_KEY", "ARM_ENCYRPTION_SCOPE", "ARM_ENCRYPTION_SCOPE"];
+    if setting(settings, "access_key").or(setting(settings, "sas_token")).is_none() {
+        names.extend([
+            "ARM_CLIENT_CERTIFICATE",
+            "ARM_CLIENT_CERTIFICATE_PATH",
+            "ARM_ADO_PIPELINE_SERVICE_CONNECTION_ID",
+            "ARM_OIDC_AZURE_SERVICE_CONNECTION_ID",
+        ]);
+        // Azure Pipelines sets this one for any task, whether or not it is used to sign in.
+        if settings.is_on("use_oidc", &["ARM_USE_OIDC"])? && setting(settings, "oidc_token").is_none() {
+            names.push("AZURESUBSCRIPTION_SERVICE_CONNECTION_ID");
+        }
     }
-    let names = [
-        "client_certificate",
-        "client_certificate_path",
-        "ado_pipeline_service_connection_id",
-        "oidc_azure_service_connection_id",
-    ];
-    Ok(names.into_iter().find(|name| setting(settings, name).is_some()).map(str::to_owned))
+    Ok(names.into_iter().find(|name| variable(name).is_some()).map(str::to_owned))
 }
 
 pub struct Azure {
@@ -152,14 +157,14 @@ impl Azure {
         self.once(what, &Method::PUT, (key, ""), &all, bytes).map(drop)
     }
 
-    /// Acquiring again under the same id changes the duration.
+    /// One request for the lease. Acquiring again under the same id changes the duration.
     fn lease(&self, key: &str, info: &LockInfo, duration: &str) -> Result<Answer> {
         let acquire = headers([
             ("x-ms-lease-action", "acquire"),
             ("x-ms-proposed-lease-id", &info.id),
             ("x-ms-lease-duration", duration),
         ]);
-        self.call("leasing the blob", Method::PUT, (key, "?comp=lease"), &acquire)
+        self.once("leasing the blob", &Method::PUT, (key, "?comp=lease"), &acquire, b"")
     }
 
     /// Setting metadata replaces all of it, so the rest is sent again.
@@ -205,6 +210,7 @@ impl Service for Azure {
             encryption,
             kept,
             bytes: answer.body,
+            is_unconditional: false,
         }))
     }
 
@@ -212,7 +218,7 @@ impl Service for Azure {
         LockMode::Known("blob lease".into())
     }
 
-    fn lock(&self, key: &str, info: &LockInfo, seen: &Seen) -> Result<Attempt<()>> {
+    fn lock(&self, key: &str, claim: &Claim, seen: &Seen) -> Result<Attempt<()>> {
         // Only a blob can be leased, so a deleted state is first made empty, as Terraform does.
         if !seen.exists {
             let created = self.net.retry(|| {
@@ -226,12 +232,14 @@ impl Service for Azure {
             });
             unless(created, RequestError::is_conflict)?;
         }
-        if unless(self.lease(key, info, SHORT_LEASE), RequestError::is_conflict)?.is_none() {
+        let lease = |duration| claim.request(self.net, || self.lease(key, &claim.info, duration));
+        if unless(lease(SHORT_LEASE), RequestError::is_conflict)?.is_none() {
             let blob = self.call("reading the lock info", Method::HEAD, (key, ""), &Headers::new())?;
-            return Ok(info.against(&blob.header(LOCK_INFO).and_then(from_base64).unwrap_or_default()));
+            let stored = blob.header(LOCK_INFO).and_then(from_base64).unwrap_or_default();
+            return Ok(claim.against(LockInfo::parse(&stored)));
         }
-        self.set_lock_info(key, info, true)?;
-        self.lease(key, info, ENDLESS_LEASE)?;
+        self.set_lock_info(key, &claim.info, true)?;
+        lease(ENDLESS_LEASE)?;
         Ok(Attempt::Taken(()))
     }
 
@@ -245,7 +253,10 @@ impl Service for Azure {
         }
         // If the lease cannot be made short, the lock info stays, so that it can still be force-unlocked.
         // Once the lease is released, leftover lock info stops nobody.
-        _ = self.lease(key, info, SHORT_LEASE).and_then(|_| self.set_lock_info(key, info, false));
+        _ = self
+            .net
+            .retry(|| self.lease(key, info, SHORT_LEASE))
+            .and_then(|_| self.set_lock_info(key, info, false));
         let release = headers([("x-ms-lease-action", "release"), ("x-ms-lease-id", &info.id)]);
         unless(
             self.call("releasing the lease", Method::PUT, (key, "?comp=lease"), &release),
@@ -257,6 +268,7 @@ impl Service for Azure {
     fn prepare(
         &self,
         key: &str,
+        _: &[u8],
         current: &mut Stored,
         lock: Option<&LockInfo>,
         _: &mut Vec<String>,

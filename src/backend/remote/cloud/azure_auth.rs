@@ -5,10 +5,10 @@ use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
-use reqwest::blocking::{Request, RequestBuilder};
+use reqwest::{Request, RequestBuilder};
 use serde_json::Value;
 
-use crate::backend::remote::net::{self, Net, escape, from_base64};
+use crate::backend::remote::net::{self, Net, RequestError, escape, from_base64, unless};
 use crate::backend::settings::{BackendSettings, variable};
 use crate::files::Limit;
 
@@ -54,6 +54,7 @@ impl Account {
         let mut account = Account { settings: settings.clone(), net, cloud, name, endpoint, credential };
         let key =
             |text: &str| from_base64(text).map(Credential::Key).context("the account key is not base64");
+        let mut has_listed_keys = false;
         account.credential = if let Some(text) = setting(settings, "access_key") {
             key(&text)?
         } else if let Some(sas) = setting(settings, "sas_token") {
@@ -61,17 +62,20 @@ impl Account {
         } else if settings.is_on("use_azuread_auth", &["ARM_USE_AZUREAD"])? {
             Credential::Token(Mutex::new((Instant::now(), account.token(STORAGE)?)))
         } else {
+            has_listed_keys = true;
             let keys = account.manage(reqwest::Method::POST, "/listKeys")?;
             key(keys["keys"][0]["value"].as_str().context("Azure listed no account key")?)?
         };
+        let must_look_up = settings.is_on("lookup_blob_endpoint", &["ARM_USE_DNS_ZONE_ENDPOINT"])?;
         if let Some(endpoint) = settings.text("blob_endpoint") {
             account.endpoint = endpoint;
-        } else if settings.is_on("lookup_blob_endpoint", &["ARM_USE_DNS_ZONE_ENDPOINT"])? {
-            let found = account.manage(reqwest::Method::GET, "")?;
-            account.endpoint = found["properties"]["primaryEndpoints"]["blob"]
-                .as_str()
-                .context("Azure named no blob endpoint")?
-                .into();
+        } else if must_look_up || has_listed_keys {
+            // OpenTofu and older Terraforms do not look, so their users may have no right to.
+            let may_go_on = |error: &RequestError| error.is_refusal() && !must_look_up;
+            if let Some(found) = unless(account.manage(reqwest::Method::GET, ""), may_go_on)? {
+                let endpoint = found["properties"]["primaryEndpoints"]["blob"].as_str();
+                account.endpoint = endpoint.context("Azure named no blob endpoint")?.into();
+            }
         }
         account.endpoint = account.endpoint.trim_end_matches('/').into();
         Ok(account)
@@ -137,7 +141,10 @@ impl Account {
         let answer = if let Some(secret) = self.value_or_file("client_secret")? {
             exchange(&[("client_secret", &secret)])?
         } else if is_workload || settings.is_on("use_oidc", &["ARM_USE_OIDC"])? {
-            let projected = of_workload("AZURE_FEDERATED_TOKEN_FILE")
+            // OpenTofu reads this file for any OIDC. Terraform would request a token, where it can.
+            let takes_file = is_workload || settings.is_for_opentofu() || self.token_request_url().is_none();
+            let projected = variable("AZURE_FEDERATED_TOKEN_FILE")
+                .filter(|_| takes_file)
                 .map(|path| Limit::SOURCE.read_text(path.as_ref()))
                 .transpose()?;
             let assertion = self
@@ -170,10 +177,12 @@ impl Account {
         Ok(token.context("signing in to Azure gave no token")?.to_owned())
     }
 
+    fn token_request_url(&self) -> Option<String> {
+        self.settings.or_env("oidc_request_url", &["ARM_OIDC_REQUEST_URL", "ACTIONS_ID_TOKEN_REQUEST_URL"])
+    }
+
     fn token_from_github(&self) -> Result<String> {
-        let url = self
-            .settings
-            .or_env("oidc_request_url", &["ARM_OIDC_REQUEST_URL", "ACTIONS_ID_TOKEN_REQUEST_URL"]);
+        let url = self.token_request_url();
         let bearer = self
             .settings
             .or_env("oidc_request_token", &["ARM_OIDC_REQUEST_TOKEN", "ACTIONS_ID_TOKEN_REQUEST_TOKEN"]);

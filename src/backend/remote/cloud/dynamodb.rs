@@ -6,6 +6,7 @@ use aws_sdk_dynamodb::types::AttributeValue;
 
 use super::aws::describe;
 use crate::backend::lock::{Attempt, LockInfo};
+use crate::backend::remote::claim::Claim;
 use crate::backend::remote::net::{Net, RequestError, block_on, md5, unless};
 
 pub struct Table<'a> {
@@ -39,20 +40,12 @@ impl Table<'_> {
         Ok(answer.item.and_then(|item| item.get(field)?.as_s().ok().cloned()))
     }
 
-    /// False if the row exists.
-    fn create(&self, row: &str, field: &str, value: &str) -> Result<bool> {
-        let request = || {
-            let put = self
-                .client
-                .put_item()
-                .table_name(self.name)
-                .item("LockID", text(row))
-                .item(field, text(value));
-            put.condition_expression("attribute_not_exists(LockID)").send()
-        };
-        let answer =
-            self.net.retry(|| block_on(request()).map_err(|error| describe("writing the lock table", error)));
-        Ok(unless(answer, RequestError::is_conflict)?.is_some())
+    /// One request, which is a conflict if the row exists.
+    fn create(&self, row: &str, field: &str, value: &str) -> Result<()> {
+        let put =
+            self.client.put_item().table_name(self.name).item("LockID", text(row)).item(field, text(value));
+        let request = put.condition_expression("attribute_not_exists(LockID)").send();
+        block_on(request).map(drop).map_err(|error| describe("writing the lock table", error))
     }
 
     /// Only if it still has that value, so that a late or repeated request removes nobody else's row.
@@ -75,11 +68,14 @@ impl Table<'_> {
         unless(answer, RequestError::is_conflict).map(drop)
     }
 
-    pub fn lock(&self, info: &LockInfo) -> Result<Attempt<()>> {
-        if self.create(&self.state, "Info", std::str::from_utf8(&info.to_json())?)? {
+    pub fn lock(&self, claim: &Claim) -> Result<Attempt<()>> {
+        let info = String::from_utf8(claim.info.to_json())?;
+        let created = claim.request(self.net, || self.create(&self.state, "Info", &info));
+        if unless(created, RequestError::is_conflict)?.is_some() {
             return Ok(Attempt::Taken(()));
         }
-        Ok(info.against(self.get(&self.state, "Info")?.unwrap_or_default().as_bytes()))
+        let held = claim.unless_shown(self.get(&self.state, "Info"))?;
+        Ok(claim.against(LockInfo::parse(held.unwrap_or_default().as_bytes())))
     }
 
     pub fn unlock(&self, info: &LockInfo) -> Result<()> {
@@ -102,8 +98,8 @@ impl Table<'_> {
     }
 
     pub fn record_digest(&self, content: &[u8]) -> Result<()> {
-        let created = self.create(&self.digest_row(), "Digest", &digest(content));
-        created.map(drop).context(
+        let created = self.net.retry(|| self.create(&self.digest_row(), "Digest", &digest(content)));
+        unless(created, RequestError::is_conflict).map(drop).context(
             "the state has no digest in DynamoDB now, which Terraform accepts, and mends at its next write",
         )
     }

@@ -4,16 +4,18 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use google_cloud_auth::credentials::Credentials;
-use reqwest::Method;
-use reqwest::blocking::RequestBuilder;
+use reqwest::{Method, RequestBuilder, Url};
 use serde_json::{Map, Value, json};
 use sha2::{Digest, Sha256};
 
 use super::google_auth;
 use crate::backend::lock::{Attempt, LockInfo};
-use crate::backend::remote::net::{self, Lazy, Net, RequestError, base64, escape, from_base64, md5, unless};
+use crate::backend::remote::claim::Claim;
+use crate::backend::remote::net::{
+    self, Answer, Lazy, Net, RequestError, base64, escape, from_base64, md5, unless,
+};
 use crate::backend::remote::{Bucket, Encryption, JSON, LockMode, Seen, Service, Stored};
-use crate::backend::settings::BackendSettings;
+use crate::backend::settings::{BackendSettings, variable};
 
 pub const SETTINGS: &str = "bucket prefix credentials access_token impersonate_service_account
     impersonate_service_account_delegates encryption_key kms_encryption_key storage_custom_endpoint";
@@ -34,6 +36,8 @@ pub struct Gcs {
     net: Net,
     /// The scheme and host.
     root: String,
+    /// The path of the API below it, with a slash at each end.
+    api: String,
     bucket: String,
     customer_key: Option<Vec<u8>>,
     kms_key: Option<String>,
@@ -47,10 +51,33 @@ enum Keyed<'a> {
     No,
 }
 
-pub fn endpoint(settings: &BackendSettings) -> Option<String> {
-    let variables =
-        ["GOOGLE_BACKEND_STORAGE_CUSTOM_ENDPOINT", "GOOGLE_STORAGE_CUSTOM_ENDPOINT", "STORAGE_EMULATOR_HOST"];
+fn custom_endpoint(settings: &BackendSettings) -> Option<String> {
+    let variables = ["GOOGLE_BACKEND_STORAGE_CUSTOM_ENDPOINT", "GOOGLE_STORAGE_CUSTOM_ENDPOINT"];
     settings.or_env("storage_custom_endpoint", &variables)
+}
+
+fn emulator() -> Option<String> {
+    variable("STORAGE_EMULATOR_HOST")
+        .map(|host| if host.contains("://") { host } else { format!("http://{host}") })
+}
+
+pub fn endpoint(settings: &BackendSettings) -> Option<String> {
+    custom_endpoint(settings).or_else(emulator)
+}
+
+/// A setting from the environment that only OpenTofu has.
+pub fn unsupported_variable() -> Option<String> {
+    let name = "GOOGLE_BACKEND_UNIVERSE_DOMAIN";
+    variable(name).filter(|domain| domain != "googleapis.com").map(|_| name.into())
+}
+
+/// Terraform's client resolves `b/BUCKET` against the endpoint, so `/storage/v1/b` and `/storage/v1/` are the same.
+fn api_path(endpoint: &Url) -> String {
+    match endpoint.path() {
+        "/" => "/storage/v1/".into(),
+        path if path.ends_with("/v1") => format!("{path}/"),
+        path => path.trim_end_matches(|c| c != '/').into(),
+    }
 }
 
 fn lock_object(key: &str) -> String {
@@ -60,8 +87,8 @@ fn lock_object(key: &str) -> String {
 impl Gcs {
     pub fn new(settings: &BackendSettings, timeout: Duration) -> Result<Self> {
         let endpoint = endpoint(settings).unwrap_or("https://storage.googleapis.com".into());
-        let origin =
-            reqwest::Url::parse(&endpoint).ok().map(|url| url.origin()).filter(|origin| origin.is_tuple());
+        let endpoint = Url::parse(&endpoint).ok().filter(|url| url.origin().is_tuple());
+        let endpoint = endpoint.context("`storage_custom_endpoint` is not a URL")?;
         let customer_key = settings.or_env("encryption_key", &["GOOGLE_ENCRYPTION_KEY"]).map(|key| {
             from_base64(&google_auth::content_or_file(settings, &key)?)
                 .context("`encryption_key` is not base64")
@@ -69,7 +96,8 @@ impl Gcs {
         Ok(Gcs {
             settings: settings.clone(),
             net: Net::new(timeout),
-            root: origin.context("`storage_custom_endpoint` is not a URL")?.ascii_serialization(),
+            root: endpoint.origin().ascii_serialization(),
+            api: api_path(&endpoint),
             bucket: escape(&settings.required("bucket")?),
             customer_key: customer_key.transpose()?,
             kms_key: Encryption::configured(settings).key,
@@ -77,14 +105,21 @@ impl Gcs {
         })
     }
 
-    fn request(&self, method: Method, path: &str, uses_key: bool) -> Result<RequestBuilder> {
+    fn authorization(&self) -> Result<http::HeaderMap> {
+        // Terraform's client does not sign in to an emulator.
+        if emulator().is_some() && !google_auth::is_configured(&self.settings) {
+            return Ok(http::HeaderMap::new());
+        }
         let sign =
             |credentials: &Credentials| google_auth::headers(&self.settings, credentials, self.net.timeout);
-        let credentials = self
-            .credentials
-            .get(|| google_auth::credentials(&self.settings).and_then(|found| sign(&found).map(|_| found)))?;
+        let sign_in =
+            || google_auth::credentials(&self.settings).and_then(|found| sign(&found).map(|_| found));
+        sign(self.credentials.get(sign_in)?)
+    }
+
+    fn request(&self, method: Method, path: &str, uses_key: bool) -> Result<RequestBuilder> {
         let request =
-            net::client()?.request(method, format!("{}{path}", self.root)).headers(sign(credentials)?);
+            net::client()?.request(method, format!("{}{path}", self.root)).headers(self.authorization()?);
         let Some(key) = self.customer_key.as_ref().filter(|_| uses_key) else { return Ok(request) };
         let request = request
             .header("x-goog-encryption-algorithm", "AES256")
@@ -93,7 +128,7 @@ impl Gcs {
     }
 
     fn object_path(&self, key: &str) -> String {
-        format!("/storage/v1/b/{}/o/{}", self.bucket, escape(key))
+        format!("{}b/{}/o/{}", self.api, self.bucket, escape(key))
     }
 
     fn get_once(&self, key: &str, limit: Option<u64>) -> Result<Option<Stored>> {
@@ -119,6 +154,7 @@ impl Gcs {
         Ok(Some(Stored {
             bytes: content.body,
             version: Some(generation.to_owned()),
+            is_unconditional: false,
             encryption: Encryption {
                 service: "gcs",
                 key: kms_key.map(str::to_owned),
@@ -141,7 +177,7 @@ impl Gcs {
         mut properties: Map<String, Value>,
         generation: Option<&str>,
         keyed: Keyed,
-    ) -> Result<()> {
+    ) -> Result<Answer> {
         let mut path = format!("/upload/storage/v1/b/{}/o?uploadType=multipart", self.bucket);
         path.extend(generation.map(|generation| format!("&ifGenerationMatch={generation}")));
         if let (Keyed::Like(like), None) = (keyed, &self.customer_key) {
@@ -158,12 +194,10 @@ impl Gcs {
         );
         let body = [head.as_bytes(), bytes, format!("\r\n--{boundary}--\r\n").as_bytes()].concat();
         let request = self.request(Method::POST, &path, matches!(keyed, Keyed::Like(_)))?;
-        self.net
-            .send(
-                what,
-                request.header("content-type", format!("multipart/related; boundary={boundary}")).body(body),
-            )
-            .map(drop)
+        self.net.send(
+            what,
+            request.header("content-type", format!("multipart/related; boundary={boundary}")).body(body),
+        )
     }
 
     fn remove(&self, key: &str, query: &str) -> Result<()> {
@@ -184,17 +218,26 @@ impl Service for Gcs {
         LockMode::Known("GCS lock object".into())
     }
 
-    fn lock(&self, key: &str, info: &LockInfo, _: &Seen) -> Result<Attempt<()>> {
-        let object = lock_object(key);
-        let created = self
-            .net
-            .retry(|| self.upload("locking", &object, &info.to_json(), Map::new(), Some("0"), Keyed::No));
-        if unless(created, RequestError::is_conflict)?.is_some() {
+    /// What `force-unlock` takes is the lock's generation, and not the id inside.
+    fn lock(&self, key: &str, claim: &Claim, _: &Seen) -> Result<Attempt<()>> {
+        let (object, text) = (lock_object(key), claim.info.to_json());
+        claim.unlock_id.take();
+        let created = claim
+            .request(self.net, || self.upload("locking", &object, &text, Map::new(), Some("0"), Keyed::No));
+        if let Some(created) = unless(created, RequestError::is_conflict)? {
+            claim
+                .unlock_id
+                .replace(created.json().unwrap_or_default()["generation"].as_str().map(Into::into));
             return Ok(Attempt::Taken(()));
         }
-        let held = self.get(&object, None)?.unwrap_or_default();
-        // What `force-unlock` takes is the generation, and not the id inside.
-        Ok(info.against_shown_as(&held.bytes, held.version))
+        let Some(held) = claim.unless_shown(self.get(&object, None))? else { return Ok(claim.against(None)) };
+        let mut holder = LockInfo::parse(&held.bytes).unwrap_or_default();
+        if holder.id == claim.info.id {
+            claim.unlock_id.replace(held.version);
+        } else {
+            holder.id = held.version.unwrap_or_default();
+        }
+        Ok(claim.against(Some(holder)))
     }
 
     fn unlock(&self, key: &str, info: &LockInfo) -> Result<()> {
@@ -217,8 +260,9 @@ impl Service for Gcs {
             bytes,
             properties,
             Some(current.version.as_deref().unwrap_or("0")),
-            Keyed::Like(&current.encryption),
+            Keyed::Like(&current.encryption.inherited(&self.settings)),
         )
+        .map(drop)
     }
 }
 
@@ -226,7 +270,7 @@ impl Bucket for Gcs {
     fn list(&self, prefix: &str) -> Result<Vec<(String, u64)>> {
         let (mut keys, mut token) = (Vec::new(), String::new());
         loop {
-            let mut path = format!("/storage/v1/b/{}/o?prefix={}", self.bucket, escape(prefix));
+            let mut path = format!("{}b/{}/o?prefix={}", self.api, self.bucket, escape(prefix));
             path.extend((!token.is_empty()).then(|| format!("&pageToken={}", escape(&token))));
             let page = self
                 .net
@@ -250,6 +294,7 @@ impl Bucket for Gcs {
         encryption.check_customer_key(self.customer_key.is_some())?;
         self.net
             .retry(|| self.upload("writing to GCS", key, bytes, Map::new(), None, Keyed::Like(encryption)))
+            .map(drop)
     }
 
     fn delete(&self, key: &str) -> Result<()> {

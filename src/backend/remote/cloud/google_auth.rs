@@ -7,6 +7,7 @@ use http::{Extensions, HeaderMap};
 use serde_json::Value;
 
 use crate::backend::remote::net::block_on;
+use crate::backend::remote::transfer::Transfer;
 use crate::backend::settings::BackendSettings;
 use crate::files::Limit;
 
@@ -16,6 +17,19 @@ const SCOPES: [&str; 1] = ["https://www.googleapis.com/auth/cloud-platform"];
 pub fn content_or_file(settings: &BackendSettings, text: &str) -> Result<String> {
     let path = settings.path(text);
     if path.is_file() { Limit::SOURCE.read_text(&path) } else { Ok(text.to_owned()) }
+}
+
+fn access_token(settings: &BackendSettings) -> Option<String> {
+    settings.or_env("access_token", &["GOOGLE_OAUTH_ACCESS_TOKEN"])
+}
+
+fn key_or_file(settings: &BackendSettings) -> Option<String> {
+    settings.or_env("credentials", &["GOOGLE_BACKEND_CREDENTIALS", "GOOGLE_CREDENTIALS"])
+}
+
+/// Whether the backend has credentials of its own, and does not rely on the application defaults.
+pub fn is_configured(settings: &BackendSettings) -> bool {
+    access_token(settings).or(key_or_file(settings)).is_some()
 }
 
 pub fn credentials(settings: &BackendSettings) -> Result<Credentials> {
@@ -38,13 +52,12 @@ pub fn credentials(settings: &BackendSettings) -> Result<Credentials> {
 }
 
 fn base_credentials(settings: &BackendSettings) -> Result<Credentials> {
-    if let Some(token) = settings.or_env("access_token", &["GOOGLE_OAUTH_ACCESS_TOKEN"]) {
+    if let Some(token) = access_token(settings) {
         let bearer =
             format!("Bearer {}", token.trim()).parse().ok().context("the access token is not valid")?;
         return Ok(Token(HeaderMap::from_iter([(http::header::AUTHORIZATION, bearer)])).into());
     }
-    let Some(text) = settings.or_env("credentials", &["GOOGLE_BACKEND_CREDENTIALS", "GOOGLE_CREDENTIALS"])
-    else {
+    let Some(text) = key_or_file(settings) else {
         return Ok(credentials::Builder::default().with_scopes(SCOPES).build()?);
     };
     let key: Value = serde_json::from_str(&content_or_file(settings, &text)?)
@@ -69,7 +82,7 @@ pub fn headers(
     credentials: &Credentials,
     limit: std::time::Duration,
 ) -> Result<HeaderMap> {
-    match block_on(async { tokio::time::timeout(limit, credentials.headers(Extensions::new())).await }) {
+    match block_on(Transfer::start(limit).wait(credentials.headers(Extensions::new()))) {
         Ok(Ok(CacheableResource::New { data, .. })) => Ok(data),
         Ok(Err(error)) => Err(failure(settings, &error.into())),
         _ => bail!("cannot sign in to Google Cloud: no token came"),

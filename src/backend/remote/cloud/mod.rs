@@ -1,6 +1,7 @@
 //! The drivers of the `cloud` feature.
 
 mod aws;
+mod aws_http;
 mod azure;
 mod azure_auth;
 mod dynamodb;
@@ -28,7 +29,11 @@ pub fn known_settings(kind: &str) -> Option<&'static str> {
 
 /// A setting from the environment that the driver would have to drop.
 pub fn unsupported_variable(settings: &BackendSettings) -> Result<Option<String>> {
-    if settings.kind == "azurerm" { azure::unsupported_variable(settings) } else { Ok(None) }
+    match settings.kind.as_str() {
+        "azurerm" => azure::unsupported_variable(settings),
+        "gcs" => Ok(gcs::unsupported_variable()),
+        _ => Ok(None),
+    }
 }
 
 pub fn open(settings: &BackendSettings, timeout: Duration) -> Result<Arc<dyn Bucket>> {

@@ -11,12 +11,12 @@ use sha2::{Digest, Sha256};
 use super::aws::{self, describe};
 use super::dynamodb::Table;
 use crate::backend::lock::{Attempt, LockInfo};
+use crate::backend::remote::claim::Claim;
 use crate::backend::remote::net::{
     Lazy, Net, RequestError, base64, block_on, escape, from_base64, md5, unless,
 };
 use crate::backend::remote::{Bucket, Encryption, JSON, LockMode, Seen, Service, Stored};
 use crate::backend::settings::BackendSettings;
-use crate::files::Limit;
 
 /// The `skip_…` checks that are listed and not read are ones that we never make.
 pub const SETTINGS: &str = "bucket key region workspace_key_prefix use_lockfile dynamodb_table acl encrypt kms_key_id
@@ -40,7 +40,7 @@ pub struct S3 {
     uses_lock_file: bool,
     table: Option<String>,
     skips_checksum: bool,
-    /// What the settings ask for. An object that has more keeps it.
+    /// What the settings ask for.
     encryption: Encryption,
     /// The key and its MD5, both in base64.
     customer_key: Option<(String, String)>,
@@ -126,17 +126,9 @@ impl S3 {
             answer => unless(answer, |error| error.detail == "NoSuchKey")?,
         };
         let Some(mut object) = answer else { return Ok(None) };
-        let size = object.content_length.and_then(|size| size.try_into().ok()).unwrap_or(0);
-        let mut bytes = Limit::STATE.read_from(std::io::empty(), size)?;
-        let cut_short = |_| RequestError {
-            what: "reading from S3",
-            status: None,
-            detail: "the answer was cut short".into(),
-        };
-        while let Some(chunk) = block_on(object.body.try_next()).map_err(cut_short)? {
-            bytes.extend_from_slice(&chunk);
-        }
-        Ok(Some(self.stored(object, bytes)))
+        // The client has read the whole body already.
+        let bytes = block_on(std::mem::take(&mut object.body).collect())?.into_bytes();
+        Ok(Some(self.stored(object, bytes.into())))
     }
 
     fn stored(&self, object: GetObjectOutput, bytes: Vec<u8>) -> Stored {
@@ -157,10 +149,16 @@ impl S3 {
             uses_bucket_key: object.bucket_key_enabled,
             is_customer_supplied: self.customer_key.is_some(),
         };
-        Stored { bytes, version: object.e_tag, encryption, kept: headers.chain(metadata).collect() }
+        Stored {
+            bytes,
+            version: object.e_tag,
+            is_unconditional: false,
+            encryption,
+            kept: headers.chain(metadata).collect(),
+        }
     }
 
-    /// A PUT with a checksum, the ACL, and the encryption of `like` or of the settings.
+    /// A PUT with a checksum, the ACL, and the key of `like` or else the encryption of the settings.
     fn upload(&self, key: &str, bytes: &[u8], like: &Encryption) -> Result<PutObjectFluentBuilder> {
         let request = self
             .clients()?
@@ -181,7 +179,7 @@ impl S3 {
                 .sse_customer_key(key)
                 .sse_customer_key_md5(digest));
         }
-        let keeps_own = like.service == "s3" && like.algorithm.is_some() && self.encryption.key.is_none();
+        let keeps_own = like.service == "s3" && like.key.is_some() && self.encryption.key.is_none();
         let Encryption { algorithm, key, uses_bucket_key, .. } =
             if keeps_own { like } else { &self.encryption };
         let request = request.set_server_side_encryption(algorithm.as_deref().map(Into::into));
@@ -190,13 +188,7 @@ impl S3 {
             .set_bucket_key_enabled(uses_bucket_key.filter(|_| key.is_some())))
     }
 
-    fn send(&self, what: &'static str, request: PutObjectFluentBuilder, size: usize) -> Result<()> {
-        let timeouts = aws_config::timeout::TimeoutConfig::builder()
-            .connect_timeout(self.net.timeout)
-            .read_timeout(self.net.time_for(size));
-        let request = request
-            .customize()
-            .config_override(aws_sdk_s3::Config::builder().timeout_config(timeouts.build()));
+    fn send(&self, what: &'static str, request: PutObjectFluentBuilder) -> Result<()> {
         block_on(request.send()).map(drop).map_err(|error| describe(what, error))
     }
 
@@ -205,15 +197,17 @@ impl S3 {
         block_on(request.send()).map(drop).map_err(|error| describe("deleting from S3", error))
     }
 
-    fn lock_file(&self, key: &str, info: &LockInfo, seen: &Seen) -> Result<Attempt<()>> {
-        let (file, text) = (format!("{key}.tflock"), info.to_json());
-        let created = self.net.retry(|| {
-            self.send("locking", self.upload(&file, &text, &seen.encryption)?.if_none_match("*"), text.len())
+    fn lock_file(&self, key: &str, claim: &Claim, seen: &Seen) -> Result<Attempt<()>> {
+        let (file, text) = (format!("{key}.tflock"), claim.info.to_json());
+        let encryption = seen.encryption.inherited(&self.settings);
+        let created = claim.request(self.net, || {
+            self.send("locking", self.upload(&file, &text, &encryption)?.if_none_match("*"))
         });
         if unless(created, RequestError::is_conflict)?.is_some() {
             return Ok(Attempt::Taken(()));
         }
-        Ok(info.against(&self.get(&file, None)?.unwrap_or_default().bytes))
+        let held = claim.unless_shown(self.get(&file, None))?;
+        Ok(claim.against(LockInfo::parse(&held.unwrap_or_default().bytes)))
     }
 
     /// Looks before each try: after a lost answer, the file may be someone else's already.
@@ -247,17 +241,17 @@ impl Service for S3 {
     }
 
     /// The file comes first, as in Terraform.
-    fn lock(&self, key: &str, info: &LockInfo, seen: &Seen) -> Result<Attempt<()>> {
+    fn lock(&self, key: &str, claim: &Claim, seen: &Seen) -> Result<Attempt<()>> {
         if self.uses_lock_file
-            && let held @ Attempt::HeldBy(_) = self.lock_file(key, info, seen)?
+            && let held @ Attempt::HeldBy(_) = self.lock_file(key, claim, seen)?
         {
             return Ok(held);
         }
-        let attempt = self.table(key)?.map_or(Ok(Attempt::Taken(())), |table| table.lock(info));
-        if self.uses_lock_file && !matches!(attempt, Ok(Attempt::Taken(()))) {
-            self.unlock_file(key, info).context("the DynamoDB lock was not taken, and our lock file may be left behind; `terraform force-unlock` removes it")?;
+        let attempt = self.table(key)?.map_or(Ok(Attempt::Taken(())), |table| table.lock(claim))?;
+        if self.uses_lock_file && matches!(attempt, Attempt::HeldBy(_)) {
+            claim.unless_shown(self.unlock_file(key, &claim.info))?;
         }
-        attempt
+        Ok(attempt)
     }
 
     fn unlock(&self, key: &str, info: &LockInfo) -> Result<()> {
@@ -268,6 +262,7 @@ impl Service for S3 {
     fn prepare(
         &self,
         key: &str,
+        content: &[u8],
         current: &mut Stored,
         _: Option<&LockInfo>,
         warnings: &mut Vec<String>,
@@ -286,7 +281,7 @@ impl Service for S3 {
                 None => warnings.push("the state's tags cannot be read (s3:GetObjectTagging), so any that it has are lost, as in Terraform's own writes".into()),
             }
         }
-        self.table(key)?.map_or(Ok(()), |table| table.withdraw_digest(&current.bytes))
+        self.table(key)?.map_or(Ok(()), |table| table.withdraw_digest(content))
     }
 
     fn write(&self, key: &str, current: &Stored, bytes: &[u8], _: Option<&LockInfo>) -> Result<()> {
@@ -296,7 +291,7 @@ impl Service for S3 {
             .iter()
             .filter_map(|(name, value)| Some((name.strip_prefix(METADATA)?.to_owned(), value.clone())));
         let request = self
-            .upload(key, bytes, &current.encryption)?
+            .upload(key, bytes, &current.encryption.inherited(&self.settings))?
             .content_type(kept("content-type").unwrap_or(JSON.into()))
             .set_cache_control(kept("cache-control"))
             .set_content_disposition(kept("content-disposition"))
@@ -305,14 +300,24 @@ impl Service for S3 {
             .set_tagging(kept("tagging"))
             .set_metadata(Some(metadata.collect()));
         let request = match &current.version {
+            _ if current.is_unconditional => request,
             Some(tag) => request.if_match(tag),
             None => request.if_none_match("*"),
         };
-        self.send("writing the state", request, bytes.len())
+        self.send("writing the state", request)
+    }
+
+    /// Ceph takes an ETag only without its quotes, and some servers take no condition at all.
+    fn relax_condition(&self, current: &mut Stored) -> bool {
+        match &mut current.version {
+            Some(tag) if tag.contains('"') => tag.retain(|c| c != '"'),
+            _ => return !std::mem::replace(&mut current.is_unconditional, true),
+        }
+        true
     }
 
     fn settle(&self, key: &str, content: &[u8]) -> Result<()> {
-        self.table(key)?.filter(|_| !content.is_empty()).map_or(Ok(()), |table| table.record_digest(content))
+        self.table(key)?.map_or(Ok(()), |table| table.record_digest(content))
     }
 }
 
@@ -341,7 +346,7 @@ impl Bucket for S3 {
 
     fn put(&self, key: &str, bytes: &[u8], encryption: &Encryption) -> Result<()> {
         encryption.check_customer_key(self.customer_key.is_some())?;
-        self.net.retry(|| self.send("writing to S3", self.upload(key, bytes, encryption)?, bytes.len()))
+        self.net.retry(|| self.send("writing to S3", self.upload(key, bytes, encryption)?))
     }
 
     fn delete(&self, key: &str) -> Result<()> {

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use hmac::{Hmac, KeyInit, Mac};
-use reqwest::blocking::Request;
+use reqwest::Request;
 
 use crate::backend::remote::net::base64;
 

@@ -1,0 +1,56 @@
+//! Our attempt at a remote lock, which keeps track of whether the lock may be ours.
+
+use std::cell::{Cell, RefCell};
+
+use anyhow::Result;
+
+use super::net::{Net, RequestError};
+use crate::backend::StuckLock;
+use crate::backend::lock::{Attempt, LockInfo};
+
+/// One run's claim to one lock.
+pub struct Claim {
+    pub info: LockInfo,
+    may_be_held: Cell<bool>,
+    /// What `force-unlock` takes, where that is known.
+    pub unlock_id: RefCell<Option<String>>,
+}
+
+impl Claim {
+    pub fn new(location: &str) -> Self {
+        let info = LockInfo::new(location);
+        Claim { unlock_id: Some(info.id.clone()).into(), may_be_held: false.into(), info }
+    }
+
+    pub fn may_be_held(&self) -> bool {
+        self.may_be_held.get()
+    }
+
+    /// Sends a request that takes the lock, with retries. Any try that was not refused may have taken it.
+    pub fn request<T>(&self, net: Net, mut request: impl FnMut() -> Result<T>) -> Result<T> {
+        net.retry(|| {
+            let result = request();
+            let may_have_arrived = |error: &anyhow::Error| {
+                error.downcast_ref().is_some_and(|error: &RequestError| !error.is_refusal())
+            };
+            self.may_be_held.update(|may| may || result.as_ref().err().is_none_or(may_have_arrived));
+            result
+        })
+    }
+
+    /// The result of a step that would have shown the lock not to be ours. If it failed, the lock may be.
+    pub fn unless_shown<T>(&self, step: Result<T>) -> Result<T> {
+        step.inspect_err(|_| self.may_be_held.set(true))
+    }
+
+    /// What it means that `holder` has the lock. It is ours if a request of ours arrived twice.
+    pub fn against(&self, holder: Option<LockInfo>) -> Attempt<()> {
+        let Some(holder) = holder else { return Attempt::HeldBy("someone who left no name".into()) };
+        self.may_be_held.set(holder.id == self.info.id);
+        if self.may_be_held() { Attempt::Taken(()) } else { Attempt::HeldBy(holder.to_string()) }
+    }
+
+    pub fn left_behind(self, cause: String) -> StuckLock {
+        StuckLock { cause, id: self.unlock_id.into_inner() }
+    }
+}
