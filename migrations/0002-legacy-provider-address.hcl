@@ -1,5 +1,5 @@
 migration "legacy-provider-address" {
-  revision = 1
+  revision = 2
   summary  = "A provider's address has no namespace"
   effect   = "lasting"
   links    = ["https://github.com/hashicorp/terraform/issues/25819"]
@@ -10,10 +10,10 @@ migration "legacy-provider-address" {
   EOT
 
   caution = <<-EOT
-    The old spelling is right for Terraform 0.12, which cannot read the new one. So it is confirmed only by a lock
-    file, and otherwise patched only when named. The namespace comes from the lock file or required_providers;
-    only that of HashiCorp's own providers is assumed. A state of Terraform 0.11 gives the same error, and is left:
-    it must pass through Terraform 0.12 or 0.13.
+    The old spelling is right for Terraform 0.12, which cannot read the new one. So there is no finding until
+    something shows a later Terraform, or you name the migration with --only. Only a lock file confirms it. The
+    namespace comes from the lock file or required_providers; only that of HashiCorp's own providers is assumed.
+    A state of Terraform 0.11 gives the same error. It gets advice, since it must pass through Terraform 0.12.
   EOT
 
   proven = <<-EOT
@@ -21,7 +21,11 @@ migration "legacy-provider-address" {
     after the patch.
   EOT
 
-  next = "Run `terraform init` and `terraform plan`, with Terraform 0.13 or later."
+  next = (
+    is_legacy_state
+    ? "Run `terraform apply` with Terraform 0.12, which upgrades the state to version 4. Then run tfstate-fix again."
+    : "Run `terraform init` and `terraform plan`, with Terraform 0.13 or later."
+  )
 
   match {
     providers = ["-/*"]
@@ -34,12 +38,30 @@ migration "legacy-provider-address" {
       "archive", "aws", "azuread", "azurerm", "cloudinit", "consul", "dns", "external", "google", "google-beta",
       "helm", "http", "kubernetes", "local", "nomad", "null", "random", "template", "tfe", "time", "tls", "vault",
     ]
+    assumed = (
+      provider.name == "terraform" ? "terraform.io/builtin/terraform"
+      : !known(provider.source) && contains(local.hashicorp, provider.name) ? "hashicorp/${provider.name}"
+      : provider.source
+    )
   }
 
   edit {
     field = provider
-    when  = provider.name != "terraform"
-    set   = !known(provider.source) && contains(local.hashicorp, provider.name) ? "hashicorp/${provider.name}" : provider.source
+    # Terraform understands provider.terraform, and not the -/terraform that 0.13 made of it.
+    when  = it != "terraform"
+    set   = local.assumed
+  }
+
+  # Only Terraform 0.13 and later write the namespace "-", or need a source in required_providers.
+  rule_out {
+    when         = !has_lock_file && !strcontains(it, "/-/") && !known(provider.source)
+    because      = "this spelling is right for Terraform 0.12, and nothing shows that a later one will read it"
+    unless_named = true
+  }
+
+  advise {
+    when    = is_legacy_state
+    because = "a state of version 3 or older has no place for a provider's namespace"
   }
 
   confirm {
@@ -76,6 +98,16 @@ migration "legacy-provider-address" {
   test "a third party's namespace is never guessed" {
     verdict   = "suspected"
     resources = [{ provider = "provider.datadog" }]
+  }
+
+  test "nothing shows a later Terraform" {
+    named     = false
+    resources = [{ provider = "provider.github" }, { name = "b", provider = "provider.null" }]
+  }
+
+  test "the built-in provider has an address of its own" {
+    resources       = [{ provider = "provider[\"registry.terraform.io/-/terraform\"]" }]
+    after_resources = [{ provider = "provider[\"terraform.io/builtin/terraform\"]" }]
   }
 
   test "a full address and the built-in provider are left alone" {

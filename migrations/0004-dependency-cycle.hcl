@@ -1,5 +1,5 @@
 migration "dependency-cycle" {
-  revision = 1
+  revision = 2
   summary  = "The stored dependencies form a cycle"
   effect   = "lasting"
   links    = ["https://github.com/hashicorp/terraform/issues/25611"]
@@ -11,7 +11,8 @@ migration "dependency-cycle" {
 
   caution = <<-EOT
     The dependencies that stay decide the order of destruction, so you choose the one to drop: in a session, or
-    with `--var drop_edge=FROM,TO`. Separate several with semicolons.
+    with `--var drop_edge=FROM,TO`. Separate several with semicolons. While the configuration still declares
+    a resource of the cycle, a refresh takes its dependencies from there, so the cycle is only suspected.
   EOT
 
   proven = <<-EOT
@@ -32,6 +33,20 @@ migration "dependency-cycle" {
   edit {
     algorithm     = "cycles"
     remove_chosen = var.drop_edge
+  }
+
+  suspect {
+    when    = it.is_overridden
+    because = "the configuration still declares a resource of this cycle, and the next apply takes its dependencies from there. The cycle stops only a run that replaces these resources, or a destroy with -refresh=false"
+  }
+
+  test "the configuration overrides the cycle" {
+    verdict = "suspected"
+    config  = "resource \"x\" \"a\" {}"
+    resources = [
+      { name = "a", instances = [{ dependencies = ["x.b"] }] },
+      { name = "b", instances = [{ dependencies = ["x.a"] }] },
+    ]
   }
 
   test "the chosen edge goes, and so does a list that it leaves empty" {

@@ -4,8 +4,8 @@ use crate::evidence::Evidence;
 use crate::hcl::Source;
 use crate::json::Path;
 use crate::migration::{Catalogue, Migration};
-use crate::plan::{Context, Inputs, Policy, examine};
-use crate::state::{Object, State, Target, module_steps};
+use crate::plan::{Context, Inputs, NoConvergence, Policy, examine};
+use crate::state::{Object, SelfCheck, State, Target, loading, module_steps};
 
 /// Any bytes are refused, or are a state whose patch is a state with the next serial.
 pub fn state(bytes: &[u8]) {
@@ -24,13 +24,18 @@ pub fn state(bytes: &[u8]) {
         let context = Context {
             migrations: &migrations,
             targets: &[],
-            ignores: &[],
+            named: &named,
+            ignores: None,
             evidence: &Evidence::default(),
             now: jiff::Timestamp::MAX,
         };
-        let Ok(plan) = examine(&state, &context, &mut Policy { named: &named, ..Policy::new(&inputs) })
-        else {
-            return;
+        let patched_by =
+            |state: &State| examine(state, &context, &mut Policy { named: &named, ..Policy::new(&inputs) });
+        let plan = match patched_by(&state) {
+            Ok(plan) => plan,
+            Err(error) if error.is::<SelfCheck>() || error.is::<NoConvergence>() => panic!("{error:#}"),
+            // Such as an instance that is not an object, or a value on which a condition fails.
+            Err(_) => return,
         };
         let patched = plan
             .patch
@@ -39,6 +44,8 @@ pub fn state(bytes: &[u8]) {
             .expect("a patch applies");
         let result = State::parse(&patched).expect("a patched state parses");
         assert_eq!(result.serial, state.serial + u64::from(!plan.patch.is_empty()));
+        let problems = |state| loading::of_state(state).into_iter().map(|(_, problem)| problem);
+        loading::check_none_added(problems(&state), problems(&result)).expect("a patch adds no problem");
     });
 }
 
@@ -46,8 +53,12 @@ pub fn state(bytes: &[u8]) {
 pub fn address(bytes: &[u8]) {
     let text = String::from_utf8_lossy(bytes);
     let (target, address) = text.split_once('\n').unwrap_or((&text, ""));
-    _ = (Target::new(target).covers(address), module_steps(address));
-    assert!(Target::new(target).covers(target.trim()), "an address covers itself");
+    let instance = serde_json::json!({"index_key": address, "dependencies": [address]});
+    let resource = serde_json::json!({"module": address, "mode": "managed", "type": "a", "name": "b", "provider": address, "instances": [instance]});
+    let text = serde_json::json!({"version": 4, "resources": [resource]}).to_string();
+    let state = State::parse(&text).expect("any text can stand in an address");
+    _ = (Target::new(target).covers(&state, address), module_steps(address), loading::of_state(&state));
+    assert!(Target::new(target).covers(&state, target.trim()), "an address covers itself");
 }
 
 /// A path that is read is printed so that it reads the same.
@@ -61,7 +72,10 @@ pub fn migration(bytes: &[u8]) {
     let Ok(migration) = Migration::parse(Source::new("fuzz.hcl", &String::from_utf8_lossy(bytes))) else {
         return;
     };
-    migration.tests.iter().for_each(|test| _ = migration.run_test(test));
+    // A migration of the user's may well not converge. But whatever it does, its patch must be what it asked for.
+    for error in migration.tests.iter().filter_map(|test| migration.run_test(test).err()) {
+        assert!(!error.is::<SelfCheck>(), "{error:#}");
+    }
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use std::fmt;
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use anyhow::{Error, Result, anyhow};
 use hcl_edit::Span;
@@ -18,12 +18,14 @@ use crate::text::suggestion;
 pub struct Source {
     pub name: Arc<str>,
     pub text: Arc<str>,
+    /// The offset of each line break, found when a line is first asked for.
+    breaks: Arc<OnceLock<Vec<usize>>>,
 }
 
 impl Source {
     /// Line endings are made uniform, so that heredocs and checksums do not depend on the checkout.
     pub fn new(name: &str, text: &str) -> Self {
-        Source { name: name.into(), text: text.replace("\r\n", "\n").into() }
+        Source { name: name.into(), text: text.replace("\r\n", "\n").into(), breaks: Arc::default() }
     }
 
     pub fn read(path: &Path) -> Result<Self> {
@@ -78,7 +80,9 @@ impl Position {
     }
 
     pub fn line(&self) -> usize {
-        self.before().matches('\n').count() + 1
+        let Source { text, breaks, .. } = &self.source;
+        let breaks = breaks.get_or_init(|| memchr::memchr_iter(b'\n', text.as_bytes()).collect());
+        breaks.partition_point(|at| *at < self.offset) + 1
     }
 
     fn before(&self) -> &str {

@@ -19,6 +19,7 @@ mod plan;
 mod process;
 mod report;
 mod state;
+mod stored;
 mod team;
 mod text;
 mod threads;

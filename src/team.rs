@@ -1,7 +1,9 @@
 //! A team's settings: `.tfstate-fix.hcl`.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+use aho_corasick::AhoCorasick;
 use anyhow::{Result, ensure};
 use jiff::Timestamp;
 use wildmatch::WildMatch;
@@ -9,10 +11,9 @@ use wildmatch::WildMatch;
 use crate::clock::parse_time;
 use crate::files::{folder_of, from_here};
 use crate::hcl::{Fields, Position, Source};
-use crate::state::Target;
+use crate::state::{State, Target};
 
 pub const SETTINGS_FILE: &str = ".tfstate-fix.hcl";
-const FORMAT_VERSION: u64 = 1;
 
 #[derive(Default)]
 pub struct Team {
@@ -20,9 +21,54 @@ pub struct Team {
     pub folder: PathBuf,
     pub migrations: Vec<PathBuf>,
     pub backup_dir: Option<PathBuf>,
-    pub ignores: Vec<Ignore>,
+    pub ignores: Ignores,
 }
 
+/// The `ignore` blocks, indexed so that a finding is compared with few of them.
+#[derive(Default)]
+pub struct Ignores {
+    pub all: Vec<Ignore>,
+    /// For each block, a text that its addresses contain.
+    literals: Option<AhoCorasick>,
+}
+
+/// The `ignore` blocks as they apply to one state at one time.
+pub struct StateIgnores<'a> {
+    ignores: &'a Ignores,
+    name: String,
+    now: Timestamp,
+}
+
+impl Ignores {
+    fn new(all: Vec<Ignore>) -> Result<Self> {
+        // Every address has a dot.
+        let literals = all.iter().map(|ignore| {
+            ignore
+                .address
+                .as_ref()
+                .map(Target::longest_literal)
+                .filter(|text| !text.is_empty())
+                .unwrap_or(".")
+        });
+        Ok(Ignores { literals: Some(AhoCorasick::new(literals)?), all })
+    }
+}
+
+impl<'a> StateIgnores<'a> {
+    /// The first block that covers this finding.
+    pub fn find(&self, migration: &str, state: &State, address: &str) -> Option<&'a Ignore> {
+        let matches = self.ignores.literals.as_ref()?.find_overlapping_iter(address);
+        let candidates = BTreeSet::from_iter(matches.map(|found| found.pattern().as_usize()));
+        candidates.into_iter().map(|number| &self.ignores.all[number]).find(|ignore| {
+            !ignore.has_expired(self.now)
+                && ignore.migration.as_ref().is_none_or(|id| id == migration)
+                && ignore.state.as_ref().is_none_or(|glob| glob.matches(&self.name))
+                && ignore.address.as_ref().is_none_or(|target| target.covers(state, address))
+        })
+    }
+}
+
+/// An `ignore` block.
 pub struct Ignore {
     pub at: Position,
     pub migration: Option<String>,
@@ -53,9 +99,13 @@ impl Team {
         let source = Source::read(path)?;
         let body = source.parse()?;
         let file = Fields::of_file(&source, &body);
-        if file.optional("format_version", "a whole number")?.unwrap_or(1) != FORMAT_VERSION {
-            return Err(file.error("format_version", "this format version needs a newer tfstate-fix"));
+        match file.optional("format_version", "a whole number")?.unwrap_or(1) {
+            1 => Team::of_format_1(&file, path),
+            other => Err(file.error("format_version", crate::stored::unknown_version(other))),
         }
+    }
+
+    fn of_format_1(file: &Fields, path: &Path) -> Result<Self> {
         file.allow(&["format_version", "migrations", "backup_dir"], &["ignore"])?;
         let folder = folder_of(path).canonicalize()?;
         let resolve =
@@ -64,19 +114,17 @@ impl Team {
         Ok(Team {
             migrations: migrations.into_iter().map(resolve).collect(),
             backup_dir: file.optional("backup_dir", "a string")?.map(resolve),
-            ignores: file.blocks("ignore", 0)?.iter().map(Ignore::parse).collect::<Result<_>>()?,
+            ignores: Ignores::new(
+                file.blocks("ignore", 0)?.iter().map(Ignore::parse).collect::<Result<_>>()?,
+            )?,
             folder,
         })
     }
 
-    /// The `ignore` blocks that hold for a state at this time.
-    pub fn ignores_for(&self, location: &str, file: Option<&Path>, now: Timestamp) -> Vec<&Ignore> {
+    pub fn ignores_for(&self, location: &str, file: Option<&Path>, now: Timestamp) -> StateIgnores<'_> {
         let relative = file.and_then(|file| pathdiff::diff_paths(file, &self.folder));
         let name = relative.map_or(location.to_owned(), |path| path.to_string_lossy().into_owned());
-        let holds = |ignore: &&Ignore| {
-            !ignore.has_expired(now) && ignore.state.as_ref().is_none_or(|glob| glob.matches(&name))
-        };
-        self.ignores.iter().filter(holds).collect()
+        StateIgnores { ignores: &self.ignores, name, now }
     }
 }
 
@@ -102,10 +150,5 @@ impl Ignore {
 
     pub fn has_expired(&self, now: Timestamp) -> bool {
         self.expires.is_some_and(|expires| expires <= now)
-    }
-
-    pub fn covers(&self, migration: &str, address: &str) -> bool {
-        self.migration.as_ref().is_none_or(|id| id == migration)
-            && self.address.as_ref().is_none_or(|target| target.covers(address))
     }
 }

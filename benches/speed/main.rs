@@ -10,6 +10,7 @@ mod support;
 #[allow(dead_code)]
 #[path = "../../tests/real/tools.rs"]
 mod tools;
+mod workloads;
 
 use std::time::Instant;
 
@@ -116,6 +117,36 @@ fn growth() {
     }
 }
 
+fn growth_of_two_numbers() {
+    for work in workloads::ALL {
+        let sandbox = sandbox();
+        let sizes = [work.size, work.size * 10];
+        let scripts = sizes.map(|size| {
+            let folder = Sandbox::new();
+            folder.migration("m", "edit {\nat = note\nset = \"the new note\"\n}");
+            (work.prepare)(&folder, size);
+            let script =
+                format!("cd {}; rm -rf saved; {OURS} {} > report", folder.path("").display(), work.arguments);
+            (folder, script)
+        });
+        let [small, large] = race(&sandbox, 15, "", [&scripts[0].1, &scripts[1].1]);
+        for ((folder, _), size) in scripts.iter().zip(sizes) {
+            assert!(
+                folder.read("report").contains(&work.expected.replace('N', &size.to_string())),
+                "{}",
+                work.name
+            );
+        }
+        longer(
+            &format!("{}, N = {}", work.name, sizes[1]),
+            large,
+            &format!("N = {}", sizes[0]),
+            small,
+            "at most 12",
+        );
+    }
+}
+
 fn check_fleet(sandbox: &Sandbox) {
     assert!(sandbox.read("report").contains(&format!("States: {FLEET} affected")));
 }
@@ -169,4 +200,5 @@ fn main() {
     local_fleet(&small);
     fleet_in_a_bucket(&small);
     growth();
+    growth_of_two_numbers();
 }

@@ -1,11 +1,13 @@
 //! A journal entry: what one write did. It names paths and checksums, and holds no value.
 
+use anyhow::Result;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::migration::{About, Revision};
 use crate::report::{Change, Finding};
 use crate::state::Address;
+use crate::stored;
 
 pub const FORMAT_VERSION: u64 = 1;
 
@@ -28,12 +30,24 @@ pub struct Entry {
     pub record: Record,
 }
 
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum EntryStatus {
     /// Recorded before the write. If it stays so, the run was cut short, before or after writing.
     Started,
     Written,
+    /// One of a later release. It is taken for a write that may have happened.
+    #[serde(untagged)]
+    Other(String),
+}
+
+impl Entry {
+    pub fn parse(text: &str) -> Result<Self> {
+        match stored::format_version(text)? {
+            1 => stored::read_known_parts(text),
+            other => Err(stored::unknown_version(other)),
+        }
+    }
 }
 
 /// The part that the command supplies.
@@ -46,10 +60,11 @@ pub struct Record {
     pub after_serial: u64,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub restored: Option<String>,
+    #[serde(default)]
     pub patches: Vec<Patched>,
 }
 
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Operation {
     Apply,
@@ -57,6 +72,9 @@ pub enum Operation {
     Adopt,
     Set,
     Unset,
+    /// One of a later release, which may share our backups.
+    #[serde(untagged)]
+    Other(String),
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -66,16 +84,22 @@ pub struct Patched {
     pub migration: Option<Revision>,
     #[serde(flatten)]
     pub address: Address,
+    /// The address as reports show it, where a key in it is a secret.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub masked_address: Option<String>,
+    #[serde(default)]
     pub paths: Vec<String>,
     /// Those of `paths` whose values were masked, so that a restore masks them too.
+    #[serde(default)]
     pub sensitive_paths: Vec<String>,
 }
 
 impl Patched {
-    pub fn new(address: &Address, changes: &[Change]) -> Self {
+    pub fn new(address: &Address, shown: &Address, changes: &[Change]) -> Self {
         Patched {
             migration: None,
             address: address.clone(),
+            masked_address: (shown != address).then(|| shown.instance.clone()),
             paths: changes.iter().map(Change::place).collect(),
             sensitive_paths: changes.iter().filter(|change| change.sensitive).map(Change::place).collect(),
         }
@@ -91,7 +115,7 @@ impl Record {
     ) -> Self {
         let patched = |finding: &Finding| Patched {
             migration: migrations.iter().find(|about| about.id == finding.migration).map(Revision::from),
-            ..Patched::new(&finding.address, &finding.changes)
+            ..Patched::new(finding.exact_address(), &finding.address, &finding.changes)
         };
         let findings: Vec<&Finding> = findings.collect();
         let one_off = findings.first().filter(|_| migrations.is_empty());

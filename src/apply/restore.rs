@@ -6,9 +6,9 @@ use super::compare::{Disclosure, differences};
 use super::journal::Patched;
 use super::{Entry, EntryStatus, Operation, Record, Store, remains};
 use crate::backend::{Snapshot, Source};
-use crate::json::splice;
-use crate::report::Restoration;
-use crate::state::{State, StateError};
+use crate::json::pieces;
+use crate::report::{KnownSecrets, Restoration};
+use crate::state::{State, StateError, loading};
 
 pub struct Restore {
     pub text: String,
@@ -67,7 +67,13 @@ impl Restore {
         };
         let text = State::decode(&bytes).ok().with_context(unusable)?;
         let backup = State::parse(&text).ok().with_context(unusable)?;
-        let with_serial = |serial| splice(&text, &[backup.serial_splice(serial)]);
+        let is_backup = |current: &State| {
+            let serial = [backup.serial_splice(current.serial)];
+            let rest = pieces(&text, &serial)?
+                .into_iter()
+                .try_fold(current.text, |rest, piece| rest.strip_prefix(piece));
+            anyhow::Ok(current.text == text || rest == Some(""))
+        };
         let current_text = State::decode(&snapshot.bytes);
         let current = match &current_text {
             Ok(text) => State::parse(text),
@@ -78,7 +84,7 @@ impl Restore {
         let only_we_wrote = since.windows(2).all(|pair| pair[0].after_sha256 == pair[1].before_sha256)
             && since.last().is_some_and(|last| last.after_sha256 == current_sha256);
         let (last_serial, objection) = match &current {
-            Ok(current) if current.text == text || current.text == with_serial(current.serial)? => {
+            Ok(current) if is_backup(current)? => {
                 return Ok(None);
             }
             Ok(current) if current.lineage != backup.lineage => {
@@ -118,21 +124,52 @@ impl Restore {
             .max(backup.serial)
             .checked_add(1)
             .context("the serial cannot be raised any further")?;
-        let restored = with_serial(serial)?;
-        ensure!(State::parse(&restored)?.serial == serial, "the restored state failed its check");
-        let disclosure = if only_we_wrote { Disclosure::AsPatched(since) } else { Disclosure::Nothing };
-        let differences = differences(current.as_ref().ok(), &backup, disclosure)?;
+
+        let is_unknown = |entry: &&Entry| matches!(entry.record.operation, Operation::Other(_));
+        let unknown = since.iter().find(is_unknown);
+        warnings.extend(unknown.map(|entry| {
+            format!("write {} was made by a newer tfstate-fix. If it changed other states too, they stay as they are", entry.id)
+        }));
+        let disclosure = if only_we_wrote && unknown.is_none() {
+            Disclosure::AsPatched(since)
+        } else {
+            Disclosure::Nothing
+        };
+        let mut differences = differences(current.as_ref().ok(), &backup, disclosure)?;
+        let secrets =
+            current.iter().fold(KnownSecrets::of(&backup), |all, state| all.and(&KnownSecrets::of(state)));
+        // A restore undoes a repair too, if that is what the user wants.
+        let problem = loading::of_state(&backup).into_iter().find(|(_, problem)| problem.stops_loading);
+        warnings.extend(problem.map(|(address, problem)| {
+            format!(
+                "Terraform cannot load this backup. In {}, {}",
+                secrets.mask_keys(&address),
+                problem.message
+            )
+        }));
+        let mut patches = Vec::new();
+        for difference in &mut differences {
+            let shown = secrets.mask_address(&difference.address);
+            patches.push(Patched::new(&difference.address, &shown, &difference.changes));
+            difference.address = shown;
+        }
         let record = Record {
             operation: Operation::Restore,
             lineage: backup.lineage.as_deref().map(str::to_owned),
             before_serial: current.as_ref().ok().map(|current| current.serial),
             after_serial: serial,
             restored: Some(entry.id.clone()),
-            patches: differences
-                .iter()
-                .map(|difference| Patched::new(&difference.address, &difference.changes))
-                .collect(),
+            patches,
         };
+        // Memory is freed first, since the states may be large.
+        let serial_splice = backup.serial_splice(serial);
+        drop((backup, current));
+        drop(current_text);
+        let mut restored = text.into_owned();
+        drop(bytes);
+        restored.reserve_exact(serial_splice.text.len());
+        restored.replace_range(serial_splice.span, &serial_splice.text);
+        ensure!(State::parse(&restored)?.serial == serial, "the restored state failed its check");
         Ok(Some(Restore {
             text: restored,
             record,

@@ -14,7 +14,7 @@ use super::shelf::{Disk, InBucket, Shelf};
 use super::{Entry, EntryStatus, Write};
 use crate::backend::{Config, Identity, Opener, Provenance, Source, is_url, location_of};
 use crate::files::{Limit, name_of};
-use crate::json::read_versioned;
+
 use crate::report::Backup;
 use crate::text::{quoted, sha256, shell_line};
 use crate::threads::beside;
@@ -124,8 +124,7 @@ impl Store {
 
     fn entry(&self, id: &str) -> Result<Entry> {
         let name = self.entry_name(id);
-        let read =
-            || read_versioned(&crate::text::decode(&self.shelf.read(&name, Limit::RECORD)?)?, FORMAT_VERSION);
+        let read = || Entry::parse(&crate::text::decode(&self.shelf.read(&name, Limit::RECORD)?)?);
         Ok(Entry {
             id: id.to_owned(),
             ..read().with_context(|| format!("cannot read {}", self.shelf.describe(&name)))?

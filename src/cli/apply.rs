@@ -13,6 +13,7 @@ use super::run::Run;
 use super::settings::{Project, Settings};
 use super::write::Writer;
 use super::{saved_plan, verify};
+use crate::backend::is_url;
 use crate::plan::SavedPlan;
 use crate::report::{Left, LeftReason, Status};
 use crate::team::Team;
@@ -103,6 +104,10 @@ fn check_destination(found: &[Found], output: Option<&Path>) -> Result<()> {
             .filter(|source| source.is_stream())
             .try_for_each(|source| source.backend.check_writable());
     };
+    ensure!(
+        !is_url(output),
+        "--output takes a file, and not a URL; leave it out to patch a remote state in place"
+    );
     ensure!(found.len() == 1, "--output takes one state, and this run has {}", found.len());
     let metadata = sources.find_map(|source| source.file()?.metadata().ok()).zip(output.metadata().ok());
     let is_source = metadata.is_some_and(|(source, output)| unix::is_same_file(&source, &output));

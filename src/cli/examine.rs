@@ -13,7 +13,7 @@ use crate::migration::About;
 use crate::plan::{
     self, Context, InputUse, Patch, Presence, Probe, Reviewer, Stamp, Tally, Unjudged, targets_present,
 };
-use crate::report::{StateReport, Status};
+use crate::report::{KnownSecrets, StateReport, Status};
 use crate::state::{State, StateError, starts_like_a_state};
 use crate::text::byte_order_mark;
 
@@ -130,6 +130,7 @@ fn examine_snapshot(
     let text = State::decode(&snapshot.bytes)?;
     let state = State::parse(&text)?;
     let report = &mut examined.report;
+    report.secrets = KnownSecrets::of(&state);
     if let Some(encoding) = byte_order_mark(&snapshot.bytes) {
         report.warnings.push(format!("the file is {encoding} with a byte-order mark, which Terraform refuses; a patch writes it as plain UTF-8"));
     }
@@ -139,12 +140,10 @@ fn examine_snapshot(
         settings.verify.is_none() || source.workdir.is_some(),
         "--verify runs plans, so it needs the state's working directory in place of its file or URL"
     );
-    let ignores = settings
-        .team
-        .map(|team| team.ignores_for(&source.location, source.file(), settings.now))
-        .unwrap_or_default();
-    let Settings { migrations, targets, now, .. } = settings;
-    let context = Context { migrations, targets, ignores: &ignores, evidence: &evidence, now: *now };
+    let ignores = settings.team.map(|team| team.ignores_for(&source.location, source.file(), settings.now));
+    let Settings { migrations, targets, named, now, .. } = settings;
+    let context =
+        Context { migrations, targets, named, ignores: ignores.as_ref(), evidence: &evidence, now: *now };
     for named in migrations.iter().filter(|migration| settings.only.contains(&migration.about.id)) {
         if let Some(need) = context.lack(named) {
             bail!("{} was named with --only, and needs {}", named.about.id, need.description());
@@ -157,6 +156,7 @@ fn examine_snapshot(
 
     report.status = if plan.findings.is_empty() { Status::Clean } else { Status::Affected };
     report.lock = source.backend.lock_mode();
+    report.warn(plan.warnings);
     report.warnings.extend(source.backend.write_warning().filter(|_| !plan.patch.is_empty()));
     (report.findings, report.ignored) = (plan.findings, plan.ignored);
     report.ruled_out = if settings.verbose { plan.ruled_out } else { Vec::new() };

@@ -9,7 +9,7 @@ use super::args::{HistoryArgs, PlainFormat};
 use super::console;
 use crate::apply::{Entry, EntryStatus, Operation, Store};
 use crate::backend::BackendError;
-use crate::report::{BOLD, JSON_FORMAT_VERSION, paint, pretty_json};
+use crate::report::{BOLD, JSON_FORMAT_VERSION, KnownSecrets, paint, pretty_json};
 use crate::team::Team;
 use crate::text::printable;
 
@@ -17,7 +17,12 @@ pub fn run(args: &HistoryArgs, team: &Team) -> Result<ExitCode> {
     let opener = args.one.access.opener()?;
     let source = args.one.source(&opener)?;
     let store = Store::of(&source, &args.backups.place(team, &opener)?)?;
-    let journal = store.journal().with_context(|| source.location.clone())?;
+    let mut journal = store.journal().with_context(|| source.location.clone())?;
+    for patch in journal.entries.iter_mut().flat_map(|entry| &mut entry.record.patches) {
+        // An older entry does not say that a key is secret, but some look it.
+        let masked = patch.masked_address.take().unwrap_or(patch.address.instance.clone());
+        patch.address.instance = KnownSecrets::default().mask_keys(&masked);
+    }
     if journal.entries.is_empty() && source.file().is_some_and(|file| !file.exists()) {
         bail!("{}: {}", source.location, BackendError::Missing);
     }
@@ -42,11 +47,12 @@ pub fn run(args: &HistoryArgs, team: &Team) -> Result<ExitCode> {
 
 fn render(entry: &Entry) -> String {
     let record = &entry.record;
-    let what = match record.operation {
+    let what = match &record.operation {
         Operation::Apply => "apply".to_owned(),
         Operation::Adopt => "adopt".to_owned(),
         Operation::Set => "set".to_owned(),
         Operation::Unset => "unset".to_owned(),
+        Operation::Other(name) => name.clone(),
         Operation::Restore => format!("restore of {}", record.restored.as_deref().unwrap_or_default()),
     };
     let before = record.before_serial.map_or("none".to_owned(), |serial| serial.to_string());
@@ -54,8 +60,11 @@ fn render(entry: &Entry) -> String {
         format!("{} by {}", entry.time, entry.who),
         format!("{what}, serial {before} -> {}", record.after_serial),
     ];
-    if entry.status == EntryStatus::Started {
-        lines.push("This run did not finish; it may or may not have written the state.".into());
+    if entry.status != EntryStatus::Written {
+        lines.push(
+            "This write did not finish, or was not confirmed. It may or may not have changed the state."
+                .into(),
+        );
     }
     for patch in &record.patches {
         lines.push(format!("# {}", patch.address));

@@ -40,7 +40,7 @@ fn assign(
 ) -> Result<ExitCode> {
     let path = Path::parse(&args.path).context("PATH")?;
     let file = args.save_as.as_ref().map(|id| NewMigration::place(id, args.migrations.as_deref(), &team));
-    let (file, expected) = (file.transpose().context("--save-as")?, typed_value::expected_value(args)?);
+    let (file, expected) = (file.transpose().context("--save-as")?, typed_value::expected_values(args)?);
     let (value, came_hidden) = value()?.unzip();
     let is_secret = args.sensitive || came_hidden == Some(true) || args.expect_file.is_some();
     let edit =
@@ -71,7 +71,7 @@ fn run(
 ) -> Result<ExitCode> {
     let choice = ChoiceArgs { target: vec![address.to_owned()], ..ChoiceArgs::default() };
     let examine = ExamineArgs { states: args.states.clone(), choice, common: args.common.clone() };
-    let team = Team { ignores: Vec::new(), ..team };
+    let team = Team { ignores: Default::default(), ..team };
     let project = Project { team, migration_folders: Vec::new(), catalogue: Catalogue::default() };
     let lock_timeout = args.commit.write.options.lock_timeout;
     let settings = Settings { one_off: Some(edit), lock_timeout, ..Settings::new(&examine, &project)? };

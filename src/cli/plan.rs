@@ -19,6 +19,10 @@ pub fn run(args: &PlanArgs, project: &Project) -> Result<ExitCode> {
         args.out.as_ref().is_none_or(|path| path.as_os_str() != "-"),
         "--out takes a file; the report has standard output"
     );
+    anyhow::ensure!(
+        !args.out.as_deref().is_some_and(crate::backend::is_url),
+        "--out takes a file, and not a URL"
+    );
     let settings = Settings::new(&args.examine, project)?;
     let policy = Policy { defers_inputs: args.out.is_some(), ..settings.policy() };
     let found = settings.find_states();

@@ -9,7 +9,7 @@ use super::examine::{Examined, Keep, Pending, examine};
 use super::find::Found;
 use super::settings::Settings;
 use crate::plan::{InputUse, OneOff, Policy, Presence, Reviewer, Tally, Unjudged};
-use crate::report::{LeftReason, Outcome, Report, StateReport, Status};
+use crate::report::{KnownSecrets, LeftReason, Outcome, Report, StateReport, Status};
 use crate::text::{count, quoted, suggestion};
 
 pub struct Run<'a> {
@@ -167,7 +167,10 @@ impl<'a> Run<'a> {
                 && !self.report.has_errors()
             {
                 let nearest = suggestion(&target.text, near.iter().map(String::as_str));
-                bail!("{flag} {} matches no resource{nearest}{hint}", quoted(&target.text));
+                bail!(
+                    "{flag} {} matches no resource{nearest}{hint}",
+                    quoted(&KnownSecrets::default().mask_keys(&target.text))
+                );
             }
         }
         Ok(())

@@ -1,6 +1,6 @@
 //! `plan --out` and `apply --plan`.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
@@ -15,7 +15,7 @@ use crate::apply::{BackupPlace, Store};
 use crate::backend::{Reference, Source, Workspaces};
 use crate::evidence::{EvidenceFiles, ProviderVersion};
 use crate::files::{Limit, write_private};
-use crate::json::read_versioned;
+
 use crate::migration::Revision;
 use crate::plan::{Replay, SavedEdit, SavedPlan, SavedState, with_several_keys};
 use crate::report::{Report, Status, pretty_json};
@@ -91,7 +91,7 @@ pub fn load(path: &Path) -> Result<SavedPlan> {
     let not_ours = || format!("{} is not a plan that `tfstate-fix plan --out` saved", path.display());
     let bytes = Limit::RECORD.read(path)?;
     let text = crate::text::decode(&bytes).ok().filter(|text| is_plan(text)).with_context(not_ours)?;
-    read_versioned(&text, SavedPlan::FORMAT_VERSION).with_context(|| format!("cannot use {}", path.display()))
+    SavedPlan::parse(&text).with_context(|| format!("cannot use {}", path.display()))
 }
 
 /// The settings of the run that saved the plan, with today's secrets.
@@ -106,6 +106,8 @@ pub fn settings<'a>(plan: &SavedPlan, args: &'a ExamineArgs, project: &'a Projec
     let mut settings = Settings::as_of(args, project, plan.now, files)?;
     settings.migrations =
         plan.migrations.iter().filter_map(|saved| project.catalogue.get(&saved.id).ok()).collect();
+    let edits = plan.states.iter().flat_map(|state| &state.edits);
+    settings.named = BTreeSet::from_iter(edits.map(|edit| edit.migration.clone())).into_iter().collect();
     settings.targets = plan.targets.iter().map(|target| Target::new(target)).collect();
     settings.evidence.provider_versions =
         plan.provider_versions.iter().map(|text| ProviderVersion::parse(text)).collect::<Result<_>>()?;

@@ -36,7 +36,7 @@ impl Project {
         let mut migration_folders = [&team.migrations, more_folders].concat();
         migration_folders.retain(|folder| seen.insert(folder.canonicalize().unwrap_or(folder.clone())));
         let catalogue = Catalogue::load(&migration_folders)?;
-        for ignore in &team.ignores {
+        for ignore in &team.ignores.all {
             ignore
                 .migration
                 .iter()
@@ -57,6 +57,8 @@ pub struct Settings<'a> {
     pub lock_timeout: Duration,
     pub migrations: Vec<&'a Migration>,
     pub only: &'a [String],
+    /// The migrations that the user asked for: with `--only`, or by a saved plan.
+    pub named: Vec<String>,
     pub targets: Vec<Target>,
     pub include_suspected: bool,
     pub inputs: Inputs,
@@ -89,7 +91,7 @@ impl<'a> Settings<'a> {
         if args.common.verify {
             crate::verify::check_arguments(&args.common.verify_arg)?;
         }
-        for ignore in project.team.ignores.iter().filter(|ignore| ignore.has_expired(now)) {
+        for ignore in project.team.ignores.all.iter().filter(|ignore| ignore.has_expired(now)) {
             console::warn(&format!(
                 "{}: this `ignore` has expired, so its findings are reported again",
                 ignore.at
@@ -115,6 +117,7 @@ impl<'a> Settings<'a> {
             },
             migrations: catalogue.choose(&args.choice.only, &args.choice.skip)?,
             only: &args.choice.only,
+            named: args.choice.only.clone(),
             targets: args.choice.target.iter().map(|target| Target::new(target)).collect(),
             include_suspected: args.choice.include_suspected,
             one_off: None,

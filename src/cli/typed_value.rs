@@ -3,6 +3,7 @@
 //! No message here repeats a value.
 
 use std::io::IsTerminal;
+use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use dialoguer::Password;
@@ -15,11 +16,12 @@ use crate::plan::Given;
 
 /// The new value, and whether it came the way that a secret does.
 pub fn new_value(args: &SetArgs) -> Result<(Given, bool)> {
-    let SetArgs { assign, value, .. } = args;
-    let (text, is_secret) = match value.as_deref() {
-        Some("-") if !std::io::stdin().is_terminal() => (piped(assign)?, true),
-        Some("-") | None => (prompted()?, true),
-        Some(text) => {
+    let SetArgs { assign, value, value_file, .. } = args;
+    let (text, is_secret) = match (value.as_deref(), value_file) {
+        (_, Some(file)) => (exactly(file, assign).context("--value-file")?, true),
+        (Some("-"), _) if !std::io::stdin().is_terminal() => (piped(assign).context("standard input")?, true),
+        (Some("-") | None, _) => (prompted()?, true),
+        (Some(text), _) => {
             let is_like_a_flag =
                 text.strip_prefix("--").is_some_and(|name| name.starts_with(char::is_alphabetic));
             ensure!(
@@ -29,13 +31,21 @@ pub fn new_value(args: &SetArgs) -> Result<(Given, bool)> {
             (text.to_owned(), false)
         }
     };
-    Ok((given(text, assign.json).context("VALUE")?, is_secret))
+    let given = match given(text, assign.json).context("VALUE")? {
+        Given::Text(text) if is_secret => Given::Content(text),
+        given => given,
+    };
+    Ok((given, is_secret))
 }
 
-pub fn expected_value(args: &AssignArgs) -> Result<Option<Given>> {
-    let in_file = args.expect_file.as_deref().map(|file| one_secret(&Limit::SOURCE.read_text(file)?));
-    let text = in_file.transpose().context("--expect-file")?.or(args.expect.clone());
-    text.map(|text| given(text, args.json).context("the expected value")).transpose()
+/// The values that count as the expected one. That of a file does with its last line break and without.
+pub fn expected_values(args: &AssignArgs) -> Result<Vec<Given>> {
+    let mut texts = Vec::from_iter(args.expect.clone());
+    if let Some(file) = &args.expect_file {
+        let text = Limit::SOURCE.read_text(file).and_then(filled).context("--expect-file")?;
+        texts = vec![without_last_break(&text).to_owned(), text];
+    }
+    texts.into_iter().map(|text| given(text, args.json).context("the expected value")).collect()
 }
 
 fn given(text: String, is_json: bool) -> Result<Given> {
@@ -46,14 +56,35 @@ fn given(text: String, is_json: bool) -> Result<Given> {
     serde_json::from_str(&text).map(Given::Json).map_err(invalid)
 }
 
-fn piped(args: &AssignArgs) -> Result<String> {
+fn standard_input(args: &AssignArgs) -> Result<Vec<u8>> {
     let mut others = args.edit.states.iter().chain(&args.edit.common.states_from);
     ensure!(
         others.all(|path| path.as_os_str() != "-"),
         "standard input cannot carry both the value and the states"
     );
-    let read = || one_secret(&crate::text::decode(&Limit::SOURCE.read_from(std::io::stdin(), 0)?)?);
-    read().context("standard input")
+    Limit::SOURCE.read_from(std::io::stdin(), 0)
+}
+
+fn piped(args: &AssignArgs) -> Result<String> {
+    let whole = filled(crate::text::decode(&standard_input(args)?)?.into_owned())?;
+    let text = without_last_break(&whole);
+    if text.contains('\n') && text != whole && !args.json {
+        console::warn(
+            "the value has several lines, and loses its last line break. To keep it, give --value-file - in place of -",
+        );
+    }
+    Ok(text.to_owned())
+}
+
+fn exactly(file: &Path, args: &AssignArgs) -> Result<String> {
+    let bytes = if file == Path::new("-") { standard_input(args)? } else { Limit::SOURCE.read(file)? };
+    // As with Terraform's `file`, a byte-order mark is part of the content. It is no part of JSON.
+    let text = if args.json {
+        crate::text::decode(&bytes)?.into_owned()
+    } else {
+        String::from_utf8(bytes).ok().context("it is not UTF-8")?
+    };
+    filled(text)
 }
 
 fn prompted() -> Result<String> {
@@ -67,11 +98,14 @@ fn prompted() -> Result<String> {
 }
 
 /// Without the line break that `echo` or an editor adds.
-fn one_secret(text: &str) -> Result<String> {
-    let text = text.strip_suffix("\r\n").or(text.strip_suffix('\n')).unwrap_or(text);
+fn without_last_break(text: &str) -> &str {
+    text.strip_suffix("\r\n").or(text.strip_suffix('\n')).unwrap_or(text)
+}
+
+fn filled(text: String) -> Result<String> {
     ensure!(
         !text.trim().is_empty(),
         "it is empty, as after a command that failed; an empty value goes in an argument"
     );
-    Ok(text.to_owned())
+    Ok(text)
 }

@@ -8,7 +8,7 @@ use super::run::Run;
 use super::settings::Settings;
 use crate::backend::program_for;
 use crate::interrupt;
-use crate::report::{KnownSecrets, Left, LeftReason, Report, Status};
+use crate::report::{Left, LeftReason, Report, Status};
 use crate::state::State;
 use crate::text::printable;
 use crate::verify::{Planner, Trial};
@@ -45,15 +45,14 @@ fn verify(state: &Pending, settings: &Settings, arguments: &[String], report: &m
     let own = &mut report.states[state.number];
     let (trial, secrets) = state.render(own, &report.migrations, |snapshot, patched, _| -> Result<_> {
         let (current, patched) = (State::decode(&snapshot.bytes)?, patched.joined());
-        let mut secrets =
-            KnownSecrets::default().with([settings.inputs.secrets(), planner.variable_values()].concat());
+        let mut secrets = settings.inputs.secrets().with(planner.variable_values());
         for text in [&*current, &*patched] {
             secrets = secrets.with_all_of(&State::parse(text)?);
         }
         Ok((Trial::run(&planner, &current, &patched, announce)?, secrets))
     })??;
-    trial.judge(&mut own.findings, &state.probes);
-    own.warnings.extend(trial.check(&secrets)?);
-    own.warnings.extend(trial.check_findings(&own.findings, &state.probes)?);
+    trial.judge(&mut own.findings, &state.probes, &own.secrets);
+    own.warn(trial.check(&secrets)?);
+    own.warn(trial.check_findings(&own.findings, &state.probes)?);
     Ok(())
 }

@@ -205,6 +205,20 @@ impl<'a> Dossier<'a> {
         is_built_in || self.schema().is_some_and(|schema| schema.is_dynamic(path))
     }
 
+    /// The type of the dynamic value at `path`, if the configuration tells it for `value`.
+    pub fn configured_type(&self, path: &Path, value: &Value) -> Option<Value> {
+        let [Step::Key(name)] = &path.0[..] else { return None };
+        let declared = self.evidence.configuration.as_ref();
+        let is_constant = || {
+            let recorded =
+                self.evidence.plan.and_then(|plan| plan.literals(self.instance.resource, self.planned()));
+            !value.is_null() && recorded.is_some_and(|arguments| arguments[name] == *value)
+        };
+        declared
+            .and_then(|configuration| configuration.argument_type(self.instance.resource, name, value))
+            .or_else(|| is_constant().then(|| crate::state::dynamic::type_of(value)))
+    }
+
     /// Where the schema does not allow `value`. An instance of another version has types of its own.
     pub fn misfit(&self, path: &Path, value: &Value, is_flat: bool) -> Option<(Path, &'static str)> {
         self.schema()

@@ -9,7 +9,7 @@ use serde_json::{Map, Value};
 use crate::expr::unknown;
 use crate::files::Limit;
 use crate::json::{Path, describe_error};
-use crate::state::{Address, Resource, State, module_steps};
+use crate::state::{Address, Resource, State, module_steps, resource_of};
 
 const HOW: &str = "Make one with `terraform plan -out=tfplan` and `terraform show -json tfplan`";
 
@@ -22,6 +22,8 @@ pub struct PlanJson {
     configuration: Value,
     /// Positions in `changes`, by the address that the object had in the state.
     by_address: HashMap<Address, usize>,
+    /// Positions in `changes`, by the address of their resource.
+    by_resource: HashMap<String, Vec<usize>>,
 }
 
 #[derive(Deserialize)]
@@ -178,7 +180,18 @@ impl PlanJson {
         let by_address =
             positions.into_iter().map(|position| (without_zero(&changes[position].origin()), position));
         let by_address = by_address.collect();
-        PlanJson { changes, variables: Map::new(), drift: Vec::new(), configuration: Value::Null, by_address }
+        let mut by_resource: HashMap<_, Vec<_>> = HashMap::new();
+        for (position, planned) in changes.iter().enumerate() {
+            by_resource.entry(resource_of(&planned.address.instance).to_owned()).or_default().push(position);
+        }
+        PlanJson {
+            changes,
+            by_resource,
+            variables: Map::new(),
+            drift: Vec::new(),
+            configuration: Value::Null,
+            by_address,
+        }
     }
 
     /// The change of the object that the state has at this address.
@@ -186,16 +199,14 @@ impl PlanJson {
         self.by_address.get(&without_zero(address)).map(|position| &self.changes[*position])
     }
 
+    /// The changes of all objects of a resource.
+    pub fn of_resource(&self, resource: &str) -> impl Iterator<Item = &ResourceChange> + use<'_> {
+        self.by_resource.get(resource).into_iter().flatten().map(|position| &self.changes[*position])
+    }
+
     /// Whether the configuration had this resource, where the plan shows that.
     pub fn has(&self, resource: &str) -> Option<bool> {
-        let is_of_it = |planned: &&ResourceChange| {
-            planned
-                .address
-                .instance
-                .strip_prefix(resource)
-                .is_some_and(|key| key.is_empty() || key.starts_with('['))
-        };
-        let planned = self.changes.iter().find(is_of_it)?;
+        let planned = self.of_resource(resource).next()?;
         let is_undeclared = planned.action_reason == "delete_because_no_resource_config";
         (is_undeclared || !planned.change.after.is_null()).then_some(!is_undeclared)
     }

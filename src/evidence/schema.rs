@@ -192,11 +192,17 @@ impl Schema {
         path.0.iter().try_fold(&self.block, Type::child)
     }
 
+    /// The same, whether or not it is sensitive.
+    fn open_at(&self, path: &Path) -> Option<&Type> {
+        self.at(path).map(|kind| if let Type::Sensitive(inner) = kind { inner } else { kind })
+    }
+
     pub fn is_dynamic(&self, path: &Path) -> bool {
-        matches!(
-            self.at(path).map(|kind| if let Type::Sensitive(inner) = kind { inner } else { kind }),
-            Some(Type::Dynamic)
-        )
+        matches!(self.open_at(path), Some(Type::Dynamic))
+    }
+
+    pub fn is_text(&self, path: &Path) -> bool {
+        matches!(self.open_at(path), Some(Type::Text))
     }
 
     /// The paths at or below `path` that the schema calls sensitive, whether or not `value` has them.
@@ -221,8 +227,18 @@ impl Schema {
 
     /// Where `value` does not fit at `path`, and what the schema has there.
     pub fn misfit(&self, path: &Path, value: &Value, is_flat: bool) -> Option<(Path, &'static str)> {
-        let mut found = None;
+        let (mut found, start) = (None, path);
         walk(self.at(path), path, value, &mut |kind, path, value| {
+            // Written as part of its block, it would lack its type.
+            if path != start
+                && !is_flat
+                && !value.is_null()
+                && value.get("type").is_none()
+                && self.is_dynamic(path)
+            {
+                found =
+                    found.take().or(Some((path.clone(), "a dynamic value, which must be set on its own")));
+            }
             let wanted = kind.map_or(Some("no such attribute"), |kind| kind.mismatch(value, is_flat));
             found = found.take().or(wanted.map(|wanted| (path.clone(), wanted)));
         });

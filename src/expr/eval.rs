@@ -6,6 +6,7 @@ use bigdecimal::Zero;
 use hcl_edit::expr::BinaryOperator as Operator;
 use serde_json::{Map, Value};
 
+use super::budget::{self, Budget, size_of};
 use super::convert::{self, Problem, decimal, to_bool, to_text};
 use super::unknown::{known, wholly_known};
 use super::{Access, Expr, Kind, Loop};
@@ -54,11 +55,12 @@ pub trait Host {
 
 impl Host for () {}
 
-#[derive(Clone, Copy)]
 pub struct Scope<'a> {
     names: &'a [(&'a str, &'a Value)],
     outer: Option<&'a Scope<'a>>,
     host: &'a dyn Host,
+    /// Only that of the outermost scope is used.
+    budget: Budget,
 }
 
 impl<'a> Scope<'a> {
@@ -67,7 +69,7 @@ impl<'a> Scope<'a> {
     }
 
     pub fn hosted(names: &'a [(&'a str, &'a Value)], host: &'a dyn Host) -> Self {
-        Scope { names, outer: None, host }
+        Scope { names, outer: None, host, budget: Budget::default() }
     }
 
     fn get(&self, name: &str) -> Evaluated<'a> {
@@ -90,8 +92,8 @@ impl<'a> Scope<'a> {
         }
     }
 
-    fn outermost(&self) -> Scope<'a> {
-        self.outer.map_or(*self, Scope::outermost)
+    fn outermost(&self) -> &Scope<'a> {
+        self.outer.map_or(self, Scope::outermost)
     }
 }
 
@@ -104,12 +106,26 @@ impl Expr {
         result.map_err(|problem| self.failure(problem))
     }
 
+    /// `try` must not hide this error, or a migration would give another result for a large instance.
+    fn within_limit<T>(&self, result: Result<T, Problem>) -> Result<T, EvalError> {
+        result.map_err(|problem| EvalError::BadInput(format!("{}: {problem}", self.at)))
+    }
+
+    /// The value as one that is paid for and can be kept.
+    fn owned(&self, value: Cow<Value>, scope: &Scope) -> Result<Value, EvalError> {
+        if let Cow::Borrowed(value) = value {
+            self.within_limit(scope.outermost().budget.spend(size_of(value)))?;
+        }
+        Ok(value.into_owned())
+    }
+
     pub fn holds(&self, scope: &Scope) -> Result<bool, EvalError> {
         self.check(to_bool(&*self.eval(scope)?))
     }
 
     pub fn text(&self, scope: &Scope) -> Result<String, EvalError> {
-        self.check(to_text(&*self.eval(scope)?).map(Cow::into_owned))
+        let text = self.check(to_text(&*self.eval(scope)?).map(Cow::into_owned))?;
+        self.within_limit(scope.outermost().budget.spend(text.len())).map(|()| text)
     }
 
     /// The result is known, though parts of it may not be.
@@ -122,11 +138,13 @@ impl Expr {
     }
 
     fn compute<'v>(&'v self, scope: &Scope<'v>) -> Evaluated<'v> {
-        let owned = |expr: &'v Expr| expr.eval(scope).map(Cow::into_owned);
+        let spend = |bytes| self.within_limit(scope.outermost().budget.spend(bytes));
+        spend(0)?;
+        let owned = |expr: &'v Expr| self.owned(expr.eval(scope)?, scope);
         let value = match &self.kind {
             Kind::Literal(value) => return Ok(Cow::Borrowed(value)),
             Kind::Name(name) => return scope.get(name),
-            Kind::Local(local) => return local.eval(&scope.outermost()),
+            Kind::Local(local) => return local.eval(scope.outermost()),
             Kind::Conditional(parts) => return parts[if parts[0].holds(scope)? { 1 } else { 2 }].eval(scope),
             Kind::Traversal(root, accesses) => {
                 return match scope.member(root, accesses) {
@@ -192,8 +210,16 @@ impl Expr {
                 if let Some(last) = values.pop_if(|_| *expands_last) {
                     values.extend(self.check(convert::list(last))?);
                 }
-                let result = function.call(&values, &|| scope.host.is_untyped());
-                result.map_err(|problem| self.failure(format_args!("`{}`: {problem}", function.name)))?
+                if !is_shallow {
+                    self.within_limit(budget::check(values.iter().copied().map(size_of).sum()))?;
+                }
+                let result = match function.call(&values, &|| scope.host.is_untyped()) {
+                    Err(budget::EXCEEDED) => self.within_limit(Err(budget::EXCEEDED))?,
+                    result => result
+                        .map_err(|problem| self.failure(format_args!("`{}`: {problem}", function.name)))?,
+                };
+                spend(size_of(&result))?;
+                result
             }
         };
         Ok(Cow::Owned(value))
@@ -211,7 +237,7 @@ impl Expr {
                 let rest = &accesses[position + 1..];
                 let each = items
                     .iter()
-                    .map(|item| self.traverse(Cow::Borrowed(item), rest, scope).map(Cow::into_owned));
+                    .map(|item| self.owned(self.traverse(Cow::Borrowed(item), rest, scope)?, scope));
                 return Ok(Cow::Owned(each.collect::<Result<_, _>>()?));
             };
             let key = key.eval(scope)?;
@@ -238,11 +264,12 @@ impl Expr {
         for (key, value) in entries {
             let names =
                 [(each.value_name.as_str(), value), (each.key_name.as_deref().unwrap_or_default(), &key)];
-            let inner = Scope { names: &names, outer: Some(scope), ..*scope };
+            let inner =
+                Scope { names: &names, outer: Some(scope), host: scope.host, budget: Budget::default() };
             if !each.condition.as_ref().map_or(Ok(true), |condition| condition.holds(&inner))? {
                 continue;
             }
-            let value = each.value.eval(&inner)?.into_owned();
+            let value = self.owned(each.value.eval(&inner)?, scope)?;
             let Some(key) = each.key.as_ref().map(|key| key.text(&inner)).transpose()? else {
                 items.push(value);
                 continue;

@@ -10,6 +10,7 @@ use jiff::{SignedDuration, Timestamp};
 use regex::{Captures, Regex};
 use serde_json::{Map, Value};
 
+use super::budget;
 use super::convert::{self, Problem, decimal, equal_if, list, map, sorted, to_bool, to_index, to_text};
 use crate::evidence::{Constraint, parse_version};
 
@@ -123,8 +124,12 @@ pub static FUNCTIONS: &[Function] = &[
     }),
     function("endswith", 2..=2, |a| Ok(a.text(0)?.ends_with(&*a.text(1)?).into())),
     function("flatten", 1..=1, |a| Ok(flatten(a.list(0)?).into())),
-    function("join", 2..=2, |a| Ok(a.texts(1)?.join(&*a.text(0)?).into())),
+    function("join", 2..=2, |a| {
+        budget::check(a.list(1)?.len().saturating_mul(a.text(0)?.len()))?;
+        Ok(a.texts(1)?.join(&*a.text(0)?).into())
+    }),
     function("jsondecode", 1..=1, |a| {
+        budget::check_count(crate::json::count_items(&a.text(0)?))?;
         serde_json::from_str(&a.text(0)?).map_err(|_| "the text is not valid JSON")
     }),
     function("jsonencode", 1..=1, |a| {
@@ -164,6 +169,9 @@ pub static FUNCTIONS: &[Function] = &[
     }),
     function("regexall", 2..=2, |a| {
         let (regex, text) = (a.regex(0)?, a.text(1)?);
+        let copies = regex.captures_len();
+        budget::check_count(regex.find_iter(&text).count().saturating_mul(copies))?;
+        budget::check(text.len().saturating_mul(copies))?;
         Ok(regex.captures_iter(&text).map(|captures| captured(&regex, &captures)).collect())
     }),
     function("replace", 3..=3, |a| {
@@ -173,7 +181,12 @@ pub static FUNCTIONS: &[Function] = &[
         }
         replace_text(a)
     }),
-    function("replace_regex", 3..=3, |a| Ok(a.regex(1)?.replace_all(&a.text(0)?, &*a.text(2)?).into())),
+    function("replace_regex", 3..=3, |a| {
+        let (text, regex, new) = (a.text(0)?, a.regex(1)?, a.text(2)?);
+        budget::check(regex.find_iter(&text).count().saturating_mul(new.len()))?;
+        budget::check(new.matches('$').count().saturating_mul(text.len()))?;
+        Ok(regex.replace_all(&text, &*new).into())
+    }),
     function("replace_text", 3..=3, replace_text),
     function("sort", 1..=1, |a| {
         let mut texts = a.texts(0)?;
@@ -182,6 +195,7 @@ pub static FUNCTIONS: &[Function] = &[
     }),
     function("split", 2..=2, |a| {
         let (separator, text) = (a.text(0)?, a.text(1)?);
+        budget::check_count(text.matches(&*separator).count())?;
         Ok(text.split(&*separator).filter(|piece| !(separator.is_empty() && piece.is_empty())).collect())
     }),
     function("startswith", 2..=2, |a| Ok(a.text(0)?.starts_with(&*a.text(1)?).into())),
@@ -220,7 +234,9 @@ fn is_filled(value: &Value) -> bool {
 }
 
 fn replace_text(a: &Arguments) -> Outcome {
-    Ok(a.text(0)?.replace(&*a.text(1)?, &a.text(2)?).into())
+    let (text, old, new) = (a.text(0)?, a.text(1)?, a.text(2)?);
+    budget::check(text.matches(&*old).count().saturating_mul(new.len()))?;
+    Ok(text.replace(&*old, &new).into())
 }
 
 fn distinct(a: &Arguments) -> Outcome {

@@ -2,6 +2,7 @@
 //!
 //! Ours short-circuits, has `try` and `can`, keeps the text of numbers, and never puts a value in an error.
 
+mod budget;
 mod compile;
 mod convert;
 mod eval;
@@ -15,7 +16,7 @@ use hcl_edit::expr::{BinaryOperator, Expression};
 use serde_json::Value;
 
 pub use compile::Vocabulary;
-pub use convert::{equal, to_bool, to_number, to_text};
+pub use convert::{decimal, equal, to_bool, to_number, to_text};
 pub use eval::{EvalError, Evaluated, Host, Scope};
 pub use pattern::Pattern;
 pub use unknown::{unknown, wholly_known, why_unknown};

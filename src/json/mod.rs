@@ -7,8 +7,6 @@ mod path;
 mod splice;
 mod style;
 
-use anyhow::{Context, Result, ensure};
-
 pub use cursor::Cursor;
 pub use edit::{Edit, edit_text, edit_tree};
 pub use node::{Lines, Members, Node};
@@ -25,20 +23,23 @@ pub fn describe_error(error: &serde_json::Error) -> String {
     }
 }
 
-/// Reads one of our stored formats. The version comes first, so that a newer file is not called damaged.
-pub fn read_versioned<T: serde::de::DeserializeOwned>(text: &str, known_version: u64) -> Result<T> {
-    #[derive(serde::Deserialize)]
-    struct Versioned {
-        format_version: u64,
+/// How many elements and members a JSON text has, and one more for each empty collection.
+///
+/// What lies too deep to be decoded does not count.
+pub fn count_items(text: &str) -> usize {
+    let (mut count, mut depth, mut in_string, mut is_escaped) = (0, 0usize, false, false);
+    for byte in text.bytes() {
+        in_string ^= byte == b'"' && !is_escaped;
+        is_escaped = byte == b'\\' && !is_escaped;
+        match byte {
+            _ if in_string => continue,
+            b'[' | b'{' => depth += 1,
+            b']' | b'}' => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+        count += usize::from(matches!(byte, b',' | b'[' | b'{') && depth <= 128);
     }
-    let damaged = |error| anyhow::anyhow!(describe_error(&error));
-    let Versioned { format_version } =
-        serde_json::from_str(text).map_err(damaged).context("it has no format version that can be read")?;
-    ensure!(
-        format_version == known_version,
-        "it has format version {format_version}, which needs a newer tfstate-fix"
-    );
-    serde_json::from_str(text).map_err(damaged).context("it is damaged")
+    count
 }
 
 #[cfg(test)]

@@ -15,7 +15,7 @@ use crate::state::{Provider, fields, flatten};
 
 const KEYS: &str =
     "before after fields after_fields resources after_resources verdict next_contains now type address
-    provider_version lock_file vars config plan schema encoding";
+    provider_version lock_file vars config plan schema encoding named";
 
 type Members = Map<String, Value>;
 
@@ -27,6 +27,8 @@ pub struct InlineTest {
     pub locked: Vec<ProviderVersion>,
     pub vars: Members,
     pub encoding: Encoding,
+    /// Whether it runs as under `--only`.
+    pub is_named: bool,
     pub before: Side,
     pub after: Side,
     pub verdict: Option<Verdict>,
@@ -94,6 +96,7 @@ impl InlineTest {
             config: block.optional("config", "a string")?,
             plan: object("plan")?,
             schema: object("schema")?,
+            is_named: block.optional("named", "true or false")?.unwrap_or(true),
             vars: object("vars")?.unwrap_or_default(),
             encoding: block.optional("encoding", "\"nested\", \"flat\" or \"both\"")?.unwrap_or_default(),
             after: Side {

@@ -185,7 +185,8 @@ pub enum Repair {
 pub struct Condition {
     pub when: Option<Expr>,
     pub because: Expr,
-    pub only_when_named: bool,
+    /// `only_when_named` of a `suspect` block, or `unless_named` of a `rule_out` block.
+    pub yields_to_name: bool,
 }
 
 pub struct Variable {

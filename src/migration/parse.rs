@@ -22,6 +22,7 @@ const INSTANCE_NAMES: &[&str] = &[
     "schema",
     "has_lock_file",
     "has_configuration",
+    "is_legacy_state",
 ];
 const LOCATION_NAMES: &[&str] =
     &["it", "parent", "path", "key", "hashed", "configured", "planned", "ignored"];
@@ -61,11 +62,7 @@ impl Migration {
         }
         let of_instance = Vocabulary { names: INSTANCE_NAMES.to_vec(), ..of_location.clone() };
         let conditions = |name| -> Result<Vec<Condition>> {
-            block
-                .blocks(name, 0)?
-                .iter()
-                .map(|block| condition(block, name == "suspect", &of_location))
-                .collect()
+            block.blocks(name, 0)?.iter().map(|block| condition(block, name, &of_location)).collect()
         };
 
         Ok(Migration {
@@ -191,14 +188,18 @@ fn variable(block: &Fields, vocabulary: &Vocabulary) -> Result<Variable> {
     })
 }
 
-fn condition(block: &Fields, is_doubt: bool, vocabulary: &Vocabulary) -> Result<Condition> {
-    block
-        .allow(if is_doubt { &["when", "because", "only_when_named"] } else { &["when", "because"] }, &[])?;
+fn condition(block: &Fields, kind: &str, vocabulary: &Vocabulary) -> Result<Condition> {
+    let flag = match kind {
+        "suspect" => Some("only_when_named"),
+        "rule_out" => Some("unless_named"),
+        _ => None,
+    };
+    block.allow(&Vec::from_iter(["when", "because"].into_iter().chain(flag)), &[])?;
     let because = expression(block, "because", vocabulary)?.ok_or_else(|| block.missing("because"))?;
     Ok(Condition {
         when: expression(block, "when", vocabulary)?,
         because,
-        only_when_named: block.flag("only_when_named")?,
+        yields_to_name: flag.map_or(Ok(false), |flag| block.flag(flag))?,
     })
 }
 

@@ -9,6 +9,7 @@ pub use super::parse::check_id;
 use crate::hcl::Source;
 use crate::json::{self, Path, Step};
 use crate::plan::Sample;
+use crate::report::MASK;
 use crate::text::quoted;
 
 pub fn start(id: &str) -> Result<String> {
@@ -17,7 +18,8 @@ pub fn start(id: &str) -> Result<String> {
 
 /// `samples` has the edit for each resource type that `address` reached.
 pub fn of_edit(id: &str, address: &str, creates: bool, samples: &[Sample]) -> Result<String> {
-    let Sample { path, new, old, is_data, .. } = samples.first().context("the edit reaches no instance")?;
+    let Sample { path, new, old, is_data, length, .. } =
+        samples.first().context("the edit reaches no instance")?;
     ensure!(
         samples.iter().all(|sample| !sample.has_secret_path),
         "the path holds a key that is marked as a secret"
@@ -30,6 +32,17 @@ pub fn of_edit(id: &str, address: &str, creates: bool, samples: &[Sample]) -> Re
         new.is_some() || old.is_some() || matches!(path.0.last(), Some(Step::Key(_))),
         "each run would remove another element; give --expect"
     );
+    ensure!(
+        samples.iter().all(|sample| !sample.address.contains(MASK) || !address.contains("[\"")),
+        "the address has a key that is a secret; name the whole resource"
+    );
+    // Where the next element is the same, only the length tells that the removal has been made.
+    let length = match samples.iter().any(|sample| sample.repeats) {
+        true => Some(length.filter(|_| samples.iter().all(|other| other.length == *length)).context(
+            "the element is in its list more than once, and the lists differ in length; name one instance",
+        )?),
+        false => None,
+    };
     let is_secret = samples.iter().any(|sample| sample.is_secret);
     let (mut variables, mut vars) = (String::new(), json!({}));
     // How the migration names a value, and what stands for it in the test.
@@ -58,7 +71,12 @@ pub fn of_edit(id: &str, address: &str, creates: bool, samples: &[Sample]) -> Re
         ("at", "before", "after")
     };
     let differing = json!(if new.as_ref().is_some_and(|(_, new)| new == "old") { "older" } else { "old" });
-    let before = nested(&steps, old.as_ref().map_or(differing, |(_, example)| example.clone()));
+    let example = old.as_ref().map_or(differing, |(_, example)| example.clone());
+    let before = match length {
+        Some(length) => nested(&steps.parent(), vec![example; length].into()),
+        None => nested(&steps, example),
+    };
+    let of_length = length.map(|length| format!(" && length(parent) == {length}")).unwrap_or_default();
     let mut after = before.clone();
     json::edit_tree(
         &mut after,
@@ -77,7 +95,7 @@ pub fn of_edit(id: &str, address: &str, creates: bool, samples: &[Sample]) -> Re
     let edit = [
         (place, Some(format!("[{}]", inert(&steps.to_string())))),
         ("allow_missing", creates.then(|| "true".into())),
-        ("when", old.map(|(old, _)| format!("it == {old}")).or(differs)),
+        ("when", old.map(|(old, _)| format!("it == {old}{of_length}")).or(differs)),
         new.map_or(("remove", Some("true".into())), |(new, _)| ("set", Some(new))),
     ];
     let test = [

@@ -36,16 +36,18 @@ impl Migration {
             plan: plan.as_ref(),
             schemas: schemas.as_ref(),
         };
+        let named = if test.is_named { std::slice::from_ref(&self.about.id) } else { &[] };
         let context = Context {
+            named,
             migrations: &[self],
             targets: &[],
-            ignores: &[],
+            ignores: None,
             evidence: &evidence,
             now: test.now.unwrap_or_else(crate::clock::now),
         };
         let inputs = Inputs::from(test.vars.clone());
         let state = State::parse(&text)?;
-        let named = std::slice::from_ref(&self.about.id);
+
         let plan = examine(&state, &context, &mut Policy { named, ..Policy::new(&inputs) })?;
 
         match (test.expects_finding(), plan.findings.is_empty()) {

@@ -14,7 +14,9 @@ use crate::report::{Change, Declaration, KnownSecrets, Verdict};
 use crate::state::Address;
 use crate::text::{paragraphs, shell_line};
 
-pub const NO_CONVERGENCE: &str = "it does not converge: a second run would change the state again";
+#[derive(Debug, thiserror::Error)]
+#[error("it does not converge: a second run would change the state again")]
+pub struct NoConvergence;
 
 #[derive(Default)]
 pub struct Detected {
@@ -111,7 +113,9 @@ pub(super) fn judge(
     let advice = reasons(&spot, &migration.advice, &mut Vec::new())?.into_iter().next();
     let repair = repair.filter(|_| advice.is_none()).unwrap_or_default();
     let mut doubts = Vec::new();
-    let mut rule_outs = reasons(&spot, &migration.rule_outs, &mut doubts)?;
+    let is_named = spot.site.context.named.contains(&migration.about.id);
+    let rule_outs = migration.rule_outs.iter().filter(|rule_out| !(is_named && rule_out.yields_to_name));
+    let mut rule_outs = reasons(&spot, rule_outs, &mut doubts)?;
     let provider = &subject.instance.provider().name;
     let mut proofs = reasons(&spot, &migration.proofs, &mut Vec::new())?;
     match (&migration.selector.versions, subject.dossier.provider_version()) {
@@ -130,7 +134,7 @@ pub(super) fn judge(
     for doubt in migration.doubts.chunks(1) {
         let known = doubts.len() + held_doubts.len();
         held_doubts.extend(reasons(&spot, doubt, &mut doubts)?);
-        only_when_named |= doubt[0].only_when_named && doubts.len() + held_doubts.len() > known;
+        only_when_named |= doubt[0].yields_to_name && doubts.len() + held_doubts.len() > known;
     }
     let mut doubts = [held_doubts, doubts].concat();
     doubts.extend(open.map(|open| match open {
@@ -174,7 +178,11 @@ pub(super) fn judge(
 }
 
 /// The reasons of the conditions that hold. Why the evidence cannot decide others is added to `undecided`.
-fn reasons(spot: &Spot, conditions: &[Condition], undecided: &mut Vec<String>) -> Result<Vec<String>> {
+fn reasons<'c>(
+    spot: &Spot,
+    conditions: impl IntoIterator<Item = &'c Condition>,
+    undecided: &mut Vec<String>,
+) -> Result<Vec<String>> {
     let mut reasons = Vec::new();
     for condition in conditions {
         match spot.holds(condition.when.as_ref())? {

@@ -8,7 +8,8 @@ use super::{Context, Decision, Plan, Reviewer};
 use crate::json::Lines;
 use crate::migration::Migration;
 use crate::report::{Ignored, KnownSecrets, Left, LeftReason, Outcome, RuledOut};
-use crate::state::{Refusal, State};
+use crate::state::{Address, Refusal, State, Target};
+use crate::team::Ignore;
 
 pub struct Examiner<'a> {
     pub state: &'a State<'a>,
@@ -44,6 +45,21 @@ impl<'a> Examiner<'a> {
         }
     }
 
+    pub fn ignore(&self, migration: &Migration, address: &Address) -> Option<&'a Ignore> {
+        self.context.ignores?.find(&migration.about.id, self.state, &address.instance)
+    }
+
+    /// Whether the run's targets and the migration's own both cover an address.
+    pub fn takes_address(&self, migration: &Migration, address: impl Fn() -> String) -> bool {
+        let covers = |targets: &[Target]| {
+            targets.is_empty() || {
+                let address = address();
+                targets.iter().any(|target| target.covers(self.state, &address))
+            }
+        };
+        covers(self.context.targets) && covers(&migration.selector.addresses)
+    }
+
     /// `detect` runs again whenever the reviewer has new inputs. `try_out` fails with a [`Refusal`] for a patch
     /// that the state cannot hold, so that nobody is offered one.
     pub fn settle(
@@ -57,11 +73,11 @@ impl<'a> Examiner<'a> {
             let (mut settled, mut reviewed, mut ignored) =
                 (Settled { secrets, ..Settled::default() }, Vec::new(), Vec::new());
             for mut candidate in findings::group(matches, migration, &self.lines) {
-                if let Some(ignore) = self.context.ignore(migration, &candidate.finding.address) {
+                if let Some(ignore) = self.ignore(migration, &candidate.finding.address) {
                     let (reason, expires) = (ignore.reason.clone(), ignore.expires);
                     ignored.push(Ignored {
                         migration: candidate.finding.migration,
-                        address: candidate.finding.address,
+                        address: self.secrets.mask_address(&candidate.finding.address),
                         reason,
                         expires,
                     });
@@ -73,6 +89,7 @@ impl<'a> Examiner<'a> {
                 {
                     candidate.finding.leave(Left::new(LeftReason::Held, error.downcast::<Refusal>()?));
                 }
+                candidate.finding.mask_keys(&self.secrets);
                 match self.reviewer.review(&candidate.finding, &candidate.uses)? {
                     Decision::Reconsider => continue 'detecting,
                     Decision::Leave(left) if candidate.finding.left.is_none() => {
@@ -84,7 +101,7 @@ impl<'a> Examiner<'a> {
             }
             let ruled_out = ruled_out.into_iter().map(|(address, because)| RuledOut {
                 migration: migration.about.id.clone(),
-                address,
+                address: self.secrets.mask_address(&address),
                 because,
             });
             self.plan.ruled_out.extend(ruled_out);

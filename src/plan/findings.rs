@@ -53,6 +53,7 @@ fn candidate(matches: &mut [Match], migration: &Migration, lines: &Lines) -> Can
         outcome: Outcome::Planned,
         left: None,
         verified: None,
+        exact: None,
     };
     if finding.effect == Effect::Advice {
         let because = judgement.advice.as_deref().unwrap_or("no patch helps");

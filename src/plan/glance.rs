@@ -33,6 +33,7 @@ impl<'g> Glance<'g> {
         Ok(Cow::Owned(match name {
             "now" => json!(context.now),
             "has_lock_file" => (!context.evidence.locked.is_empty()).into(),
+            "is_legacy_state" => resource.is_legacy.into(),
             "has_configuration" => context.evidence.meets(Need::Configuration).into(),
             "provider" => {
                 json!({"name": instance.provider().name, "version": dossier.provider_version(), "source": dossier.provider_source()})

@@ -1,13 +1,14 @@
 //! The values of migrations' variables.
 
 use std::collections::BTreeMap;
+use std::sync::OnceLock;
 
 use anyhow::{Result, bail};
 use serde_json::{Map, Value};
 
 use crate::expr::{EvalError, Scope, to_bool, to_number, to_text};
 use crate::migration::{Variable, VariableType};
-use crate::report::{Input, looks_secret, strings_in};
+use crate::report::{Input, KnownSecrets, looks_secret, strings_in};
 use crate::text::quoted;
 
 #[derive(Clone, Default)]
@@ -15,6 +16,8 @@ pub struct Inputs {
     values: Map<String, Value>,
     /// The names that some migration declares sensitive.
     sensitive: Vec<String>,
+    /// Their values, once they are asked for.
+    secrets: OnceLock<KnownSecrets>,
 }
 
 /// A finding's need for a variable.
@@ -27,7 +30,7 @@ pub struct InputUse {
 
 impl From<Map<String, Value>> for Inputs {
     fn from(values: Map<String, Value>) -> Self {
-        Inputs { values, sensitive: Vec::new() }
+        Inputs { values, ..Inputs::default() }
     }
 }
 
@@ -35,11 +38,18 @@ impl Inputs {
     pub fn new<'v>(values: Map<String, Value>, variables: impl Iterator<Item = &'v Variable>) -> Self {
         let sensitive =
             variables.filter(|variable| variable.is_sensitive).map(|variable| variable.name.clone());
-        Inputs { values, sensitive: sensitive.collect() }
+        Inputs { values, sensitive: sensitive.collect(), secrets: OnceLock::new() }
     }
 
-    pub fn secrets(&self) -> Vec<String> {
-        self.sensitive.iter().filter_map(|name| self.values.get(name)).flat_map(strings_in).collect()
+    pub fn secrets(&self) -> &KnownSecrets {
+        let values = self.sensitive.iter().filter_map(|name| self.values.get(name));
+        self.secrets.get_or_init(|| KnownSecrets::default().with(values.flat_map(strings_in).collect()))
+    }
+
+    /// The place of a variable's value, for changing it.
+    fn slot(&mut self, name: &str) -> &mut Value {
+        self.secrets.take();
+        self.values.entry(name).or_insert(Value::Null)
     }
 
     /// Those of the `wanted` values that may be stored.
@@ -56,12 +66,14 @@ impl Inputs {
     /// Adds the values that are not set already.
     pub fn fill_in(&mut self, values: &Map<String, Value>) {
         for (name, value) in values {
-            self.values.entry(name).or_insert(value.clone());
+            if !self.values.contains_key(name) {
+                *self.slot(name) = value.clone();
+            }
         }
     }
 
     pub fn supply(&mut self, name: &str, key: Option<&str>, value: String) {
-        let slot = self.values.entry(name).or_insert(Value::Null);
+        let slot = self.slot(name);
         match key {
             Some(key) if slot.is_object() => slot[key] = value.into(),
             Some(key) => *slot = serde_json::json!({key: value}),
@@ -71,7 +83,7 @@ impl Inputs {
 
     /// Adds one more to the choices that have been made.
     pub fn choose(&mut self, name: &str, choice: &str) {
-        let slot = self.values.entry(name).or_insert(Value::Null);
+        let slot = self.slot(name);
         *slot = strings_in(slot).into_iter().chain([choice.to_owned()]).collect();
     }
 

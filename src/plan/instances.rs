@@ -50,7 +50,7 @@ impl<'a> Examiner<'a> {
             };
             if !migration.selector.takes_provider(instance.provider())
                 || !(is_edited || may_hold(condition, instance, self.context))
-                || !self.context.takes_address(migration, || instance.address().instance)
+                || !self.takes_address(migration, || instance.address().instance)
             {
                 continue;
             }
@@ -68,11 +68,11 @@ impl<'a> Examiner<'a> {
             let site = Site::new(migration, subject, self.context, self.reviewer.inputs());
             let is_telling =
                 site.at(Path::default()).holds(condition).with_context(in_migration)? == Ok(true);
-            if is_telling && self.context.ignore(migration, &subject.address).is_none() {
+            if is_telling && self.ignore(migration, &subject.address).is_none() {
                 self.plan.unjudged.push(Unjudged {
                     migration: migration.about.id.clone(),
                     need,
-                    address: subject.address.clone(),
+                    address: self.secrets.mask_address(&subject.address),
                 });
             }
         }
@@ -99,10 +99,7 @@ impl<'a> Examiner<'a> {
         }
         if !edits.is_empty() {
             subject.object = subject.marked(subject.edited(&edits)?, &marks)?;
-            ensure!(
-                self.detect(migration, subject)?.matches.len() <= settled.left,
-                super::detect::NO_CONVERGENCE
-            );
+            ensure!(self.detect(migration, subject)?.matches.len() <= settled.left, super::NoConvergence);
         }
         Ok(!edits.is_empty())
     }

@@ -22,9 +22,10 @@ mod site;
 mod structure;
 mod subject;
 
-use anyhow::{Context as _, Result, ensure};
+use anyhow::{Context as _, Result};
 use jiff::Timestamp;
 
+pub use detect::NoConvergence;
 pub use inputs::{InputUse, Inputs, with_several_keys};
 pub use narrow::narrow;
 pub use one_off::{Assignment, Given, OneOff, Sample, Tally};
@@ -38,14 +39,16 @@ use crate::evidence::{Evidence, Need};
 use crate::migration::{Migration, Structure};
 use crate::report::{Finding, Ignored, RuledOut};
 use crate::state::{Address, State, Target};
-use crate::team::Ignore;
+use crate::team::StateIgnores;
 use examiner::Examiner;
 
 pub struct Context<'a> {
     pub migrations: &'a [&'a Migration],
     /// Empty means every resource.
     pub targets: &'a [Target],
-    pub ignores: &'a [&'a Ignore],
+    /// The migrations that the user asked for by name.
+    pub named: &'a [String],
+    pub ignores: Option<&'a StateIgnores<'a>>,
     pub evidence: &'a Evidence<'a>,
     pub now: Timestamp,
 }
@@ -58,20 +61,6 @@ impl Context<'_> {
             .as_ref()
             .map(|requirement| requirement.need)
             .filter(|need| !self.evidence.meets(*need))
-    }
-
-    fn takes_address(&self, migration: &Migration, address: impl Fn() -> String) -> bool {
-        let covers = |targets: &[Target]| {
-            targets.is_empty() || {
-                let address = address();
-                targets.iter().any(|target| target.covers(&address))
-            }
-        };
-        covers(self.targets) && covers(&migration.selector.addresses)
-    }
-
-    fn ignore(&self, migration: &Migration, address: &Address) -> Option<&Ignore> {
-        self.ignores.iter().copied().find(|ignore| ignore.covers(&migration.about.id, &address.instance))
     }
 }
 
@@ -86,6 +75,7 @@ pub struct Plan {
     pub probes: Vec<Probe>,
     /// Of a one-off edit.
     pub tally: Tally,
+    pub warnings: Vec<String>,
 }
 
 /// An instance with a migration's telling shape, for which the evidence is missing.
@@ -97,25 +87,41 @@ pub struct Unjudged {
 
 pub fn examine(state: &State, context: &Context, reviewer: &mut dyn Reviewer) -> Result<Plan> {
     let mut plan = Plan::default();
-    run_stages(state, context.migrations, context, reviewer, &mut plan)?;
+    let mut rest = run_stages(state, context.migrations, context, reviewer, &mut plan)?;
+    // Each text is dropped once the next is made.
+    while let Some(Rest { text, last, migrations }) = rest {
+        let state = State::parse(&text)?;
+        if let Some(structure @ (Structure::Type | Structure::Provider)) = last.structure() {
+            check_convergence(&state, last, structure, context, reviewer.inputs(), &plan)?;
+        }
+        rest = run_stages(&state, migrations, context, reviewer, &mut plan)?;
+    }
     Ok(plan)
 }
 
-fn run_stages(
+/// The state after a stage that changed it, and the migrations that have yet to see it.
+struct Rest<'a> {
+    text: String,
+    /// The first migration of that stage.
+    last: &'a Migration,
+    migrations: &'a [&'a Migration],
+}
+
+/// Runs stages until one changes the state, or finishes the patch.
+fn run_stages<'m>(
     state: &State,
-    mut migrations: &[&Migration],
+    mut migrations: &'m [&'m Migration],
     context: &Context,
     reviewer: &mut dyn Reviewer,
     plan: &mut Plan,
-) -> Result<()> {
+) -> Result<Option<Rest<'m>>> {
     let mut examiner = Examiner::new(state, context, reviewer, plan);
     while let Some(first) = migrations.first() {
         let length = migrations.iter().take_while(|migration| migration.structure().is_none()).count().max(1);
         let (stage, later) = migrations.split_at(length);
+        let in_migration = || format!("migration {}", first.about.id);
         let layer = match first.structure() {
-            Some(structure) => examiner
-                .restructure(first, structure)
-                .with_context(|| format!("migration {}", first.about.id))?,
+            Some(structure) => examiner.restructure(first, structure).with_context(in_migration)?,
             None => examiner.instances(stage)?,
         };
         migrations = later;
@@ -123,16 +129,12 @@ fn run_stages(
             continue;
         }
         if later.is_empty() && first.structure().is_none() {
-            return plan.patch.finish(state, layer);
+            return plan.patch.finish(state, layer).map(|()| None);
         }
-        let text = plan.patch.push(state, layer)?;
-        let next = State::parse(&text)?;
-        if let Some(structure @ (Structure::Type | Structure::Provider)) = first.structure() {
-            check_convergence(&next, first, structure, context, reviewer.inputs(), plan)?;
-        }
-        return run_stages(&next, later, context, reviewer, plan);
+        let text = plan.patch.push(state, layer).with_context(in_migration)?;
+        return Ok(Some(Rest { text, last: first, migrations }));
     }
-    plan.patch.finish(state, patch::Layer::default())
+    plan.patch.finish(state, patch::Layer::default()).map(|()| None)
 }
 
 /// A second run on the result must find no more than the first one left.
@@ -151,6 +153,8 @@ fn check_convergence(
         .findings
         .iter()
         .filter(|finding| finding.migration == *id && (finding.left.is_some() || !finding.has_all_inputs()));
-    ensure!(second.findings.len() <= left.count(), "migration {id}: {}", detect::NO_CONVERGENCE);
+    if second.findings.len() > left.count() {
+        return Err(NoConvergence).context(format!("migration {id}"));
+    }
     Ok(())
 }

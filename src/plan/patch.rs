@@ -6,8 +6,9 @@ use std::ops::Range;
 
 use anyhow::{Context, Result, ensure};
 
+use crate::files::Limit;
 use crate::json::{Splice, pieces, splice};
-use crate::state::{Instance, State};
+use crate::state::{Instance, SelfCheck, State, loading};
 
 /// What one stage changes, in the order of the file.
 #[derive(Default)]
@@ -65,12 +66,15 @@ impl Layer {
         numbers.chain(state.resources.len().checked_sub(1)).collect()
     }
 
-    /// Parses the patched text again and holds it against the plan.
-    ///
-    /// Whole resources that stay as they are were parsed already, so they are left out. That spares a second copy.
+    /// Parses the patched text again, and checks that it is what was planned and that Terraform can load it.
     fn check(&self, before: &State, serial: u64) -> Result<()> {
+        let has_new_addresses = self.0.iter().any(|(place, _)| matches!(place, Place::Resource(_)));
         let is_legacy = before.resources.iter().any(|resource| resource.is_legacy);
-        let kept: Vec<usize> = if is_legacy {
+        if is_legacy || has_new_addresses {
+            Limit::REWRITTEN.check(before.text.len()).context(TOO_LARGE)?;
+        }
+        // Resources that stay as they are were parsed already. Leaving them out spares a second copy.
+        let kept: Vec<usize> = if is_legacy || has_new_addresses {
             (0..before.resources.len()).collect()
         } else {
             Vec::from_iter(self.touched(before))
@@ -87,7 +91,27 @@ impl Layer {
             &Vec::from_iter(self.splices().chain(untouched.map(omit)).chain([before.serial_splice(serial)])),
         )?;
 
-        let after = State::parse(&text)?;
+        let after = State::parse(&text).context(FAILED_CHECK)?;
+        self.compare(before, &after, serial, kept).context(FAILED_CHECK)?;
+        let all = |state| loading::of_state(state).into_iter().map(|(_, problem)| problem);
+        let of_instances = |(place, splice): &(Place, Splice)| {
+            let Place::Instance(number, position) = *place else { return Ok(()) };
+            let old =
+                before.resources[number].instance_at(position).map(Instance::problems).unwrap_or_default();
+            anyhow::Ok(loading::check_none_added(
+                old,
+                loading::of_instance(&serde_json::from_str(&splice.text)?, is_legacy),
+            )?)
+        };
+        if has_new_addresses {
+            Ok(loading::check_none_added(all(before), all(&after))?)
+        } else {
+            self.0.iter().try_for_each(of_instances)
+        }
+    }
+
+    /// `after` has only the resources whose numbers are `kept`.
+    fn compare(&self, before: &State, after: &State, serial: u64, kept: Vec<usize>) -> Result<()> {
         ensure!(after.serial == serial && after.lineage == before.lineage, "its serial or lineage is wrong");
         let removed: BTreeSet<usize> = self
             .0
@@ -116,7 +140,8 @@ impl Layer {
     }
 }
 
-const FAILED_CHECK: &str = "the patched state failed its check, so it was not written";
+const FAILED_CHECK: SelfCheck = SelfCheck("the patched state failed its check, so it was not written");
+const TOO_LARGE: &str = "the state cannot be patched";
 
 impl Patch {
     pub fn is_empty(&self) -> bool {
@@ -125,7 +150,8 @@ impl Patch {
 
     /// Adds a layer on which further stages will work, and gives the text for them.
     pub(super) fn push(&mut self, state: &State, layer: Layer) -> Result<String> {
-        layer.check(state, state.serial).context(FAILED_CHECK)?;
+        Limit::REWRITTEN.check(state.text.len()).context(TOO_LARGE)?;
+        layer.check(state, state.serial)?;
         let splices = Vec::from_iter(layer.splices());
         let text = splice(state.text, &splices)?;
         self.0.push(splices);
@@ -136,7 +162,8 @@ impl Patch {
     pub(super) fn finish(&mut self, state: &State, layer: Layer) -> Result<()> {
         if !self.is_empty() || !layer.is_empty() {
             let serial = state.next_serial()?;
-            layer.check(state, serial).context(FAILED_CHECK)?;
+            Limit::WRITTEN.check(state.text.len()).context(TOO_LARGE)?;
+            layer.check(state, serial)?;
             self.0.push(layer.splices().chain([state.serial_splice(serial)]).collect());
         }
         Ok(())

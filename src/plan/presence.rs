@@ -1,5 +1,6 @@
 //! Whether an address that the user typed is in a state, whether or not a migration takes it.
 
+use crate::report::KnownSecrets;
 use crate::state::{State, Target};
 use crate::text::nearest;
 
@@ -24,11 +25,12 @@ pub fn targets_present(state: &State, targets: &[Target]) -> Vec<Presence> {
         return Vec::new();
     }
     let addresses: Vec<_> = state.instances().map(|(_, instance)| instance.address().instance).collect();
-    let presence = |target: &Target| match addresses.iter().any(|address| target.covers(address)) {
+    let presence = |target: &Target| match addresses.iter().any(|address| target.covers(state, address)) {
         true => Presence::Present,
-        false => Presence::Absent(
-            nearest(&target.text, addresses.iter().map(String::as_str)).into_iter().map(Into::into).collect(),
-        ),
+        false => Presence::Absent(Vec::from_iter(
+            nearest(&target.text, addresses.iter().map(String::as_str))
+                .map(|near| KnownSecrets::of(state).mask_keys(near)),
+        )),
     };
     targets.iter().map(presence).collect()
 }

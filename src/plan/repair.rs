@@ -43,6 +43,7 @@ impl Repaired {
     /// For a new value that is open.
     pub fn awaiting(open: Open, change: Change) -> Self {
         let unknown = if let Open::Evidence(reason) = open { Some(reason) } else { None };
+        let change = if unknown.is_some() { change.for_lack_of_evidence() } else { change };
         Repaired { changes: vec![change], unknown, ..Repaired::default() }
     }
 

@@ -14,6 +14,7 @@ use super::{Decision, InputUse, Inputs, Reviewer};
 use crate::migration::{Catalogue, Revision};
 use crate::report::{Change, Finding, Left, LeftReason, Verdict};
 use crate::state::Address;
+use crate::stored;
 
 #[derive(Serialize, Deserialize)]
 pub struct SavedPlan {
@@ -59,7 +60,7 @@ pub struct Stamp {
 
 #[derive(Serialize, Deserialize)]
 pub struct SavedEdit {
-    migration: String,
+    pub migration: String,
     #[serde(flatten)]
     address: Address,
     verdict: Verdict,
@@ -71,6 +72,13 @@ pub struct SavedEdit {
 impl SavedPlan {
     pub const KIND: &str = "tfstate-fix plan";
     pub const FORMAT_VERSION: u64 = 1;
+
+    pub fn parse(text: &str) -> Result<Self> {
+        match stored::format_version(text)? {
+            1 => stored::read_whole(text),
+            other => Err(stored::unknown_version(other)),
+        }
+    }
 
     /// Fails unless each migration behind an edit is the one that was reviewed.
     pub fn check_migrations(&self, catalogue: &Catalogue) -> Result<()> {
@@ -116,10 +124,10 @@ impl From<&Finding> for SavedEdit {
     fn from(finding: &Finding) -> Self {
         SavedEdit {
             migration: finding.migration.clone(),
-            address: finding.address.clone(),
+            address: finding.exact_address().clone(),
             verdict: finding.verdict,
             inputs: finding.inputs.iter().map(|input| input.name.clone()).collect(),
-            changes: finding.changes.clone(),
+            changes: finding.exact_changes().to_vec(),
         }
     }
 }
@@ -131,7 +139,7 @@ impl SavedEdit {
 
     /// Better evidence than at the review is no obstacle, and worse evidence is.
     fn is_about(&self, finding: &Finding) -> bool {
-        self.is_at(&finding.migration, &finding.address) && finding.verdict <= self.verdict
+        self.is_at(&finding.migration, finding.exact_address()) && finding.verdict <= self.verdict
     }
 }
 
@@ -156,7 +164,7 @@ fn by_address<T>(items: &[T], address: fn(&T) -> &Address) -> HashMap<&Address, 
 impl SavedState {
     /// Fails unless the findings that are to be patched make every saved change.
     pub fn check_findings(&self, findings: &[Finding]) -> Result<()> {
-        let findings = by_address(findings, |finding| &finding.address);
+        let findings = by_address(findings, Finding::exact_address);
         for edit in &self.edits {
             let (id, address) = (&edit.migration, &edit.address);
             let related: Vec<&Finding> = findings
@@ -167,7 +175,10 @@ impl SavedState {
                 .filter(|finding| edit.is_about(finding))
                 .collect();
             let planned = || {
-                related.iter().filter(|finding| finding.left.is_none()).flat_map(|finding| &finding.changes)
+                related
+                    .iter()
+                    .filter(|finding| finding.left.is_none())
+                    .flat_map(|finding| finding.exact_changes())
             };
             let Some(unmade) =
                 edit.changes.iter().find(|saved| !planned().any(|actual| fulfils(saved, actual)))
@@ -199,13 +210,17 @@ impl<'a> Replay<'a> {
     }
 
     fn has(&self, finding: &Finding) -> bool {
-        let edits =
-            self.edits.get(&finding.address).into_iter().flatten().filter(|edit| edit.is_about(finding));
+        let edits = self
+            .edits
+            .get(finding.exact_address())
+            .into_iter()
+            .flatten()
+            .filter(|edit| edit.is_about(finding));
         let mut saved: HashMap<_, Vec<_>> = HashMap::new();
         edits
             .flat_map(|edit| &edit.changes)
             .for_each(|change| saved.entry(&change.address).or_default().push(change));
-        finding.changes.iter().all(|actual| {
+        finding.exact_changes().iter().all(|actual| {
             saved.get(&actual.address).is_some_and(|saved| saved.iter().any(|saved| fulfils(saved, actual)))
         })
     }

@@ -19,7 +19,7 @@ use crate::report::{Input, MASK, Veil, strings_in};
 pub(super) struct Site<'a> {
     pub migration: &'a Migration,
     pub subject: &'a Subject<'a>,
-    context: &'a Context<'a>,
+    pub context: &'a Context<'a>,
     inputs: &'a Inputs,
     /// Built on the first match, since most instances have none.
     veil: OnceCell<Veil<'a>>,
@@ -36,7 +36,7 @@ impl<'a> Site<'a> {
     }
 
     pub fn veil(&self) -> &Veil<'a> {
-        self.veil.get_or_init(|| self.subject.veil(self.inputs.secrets()))
+        self.veil.get_or_init(|| self.subject.veil_with(self.inputs.secrets()))
     }
 
     pub fn at(&self, path: Path) -> Spot<'_, 'a> {
@@ -115,6 +115,14 @@ impl Host for View<'_, '_, '_> {
                 ("path", path) => path.to_string().into(),
                 (_, Path(steps)) => steps.last().map(Step::to_value).into(),
             },
+            "resource" if veil.is_some() => {
+                let mut resource = site.glance().value_of(name)?.into_owned();
+                for part in ["address", "module"] {
+                    resource[part] =
+                        site.subject.secrets.mask_keys(resource[part].as_str().unwrap_or_default()).into();
+                }
+                resource
+            }
             "hashed" => object.is_hashed(path).into(),
             "config" if veil.is_some() => self.told(&root, dossier.config().clone()),
             "configured" => self.told(path, dossier.configured(path, &object.attributes)),

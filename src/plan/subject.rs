@@ -7,7 +7,7 @@ use super::narrow;
 use crate::evidence::{Dossier, Evidence};
 use crate::json::Path;
 use crate::report::{Declaration, KnownSecrets, Veil, strings_in};
-use crate::state::{Action, Address, Edit, Instance, Object, Refusal, State};
+use crate::state::{Action, Address, Edit, Instance, Object, Refusal, State, dynamic};
 
 pub struct Subject<'a> {
     state: &'a State<'a>,
@@ -20,6 +20,8 @@ pub struct Subject<'a> {
     pub tainted: Vec<Path>,
     /// Also those that an earlier migration has removed, since their copies may remain.
     pub secrets: KnownSecrets,
+    /// Whole dynamic values with their types, which are written in place of the edits within them.
+    pub retyped: Vec<Edit>,
 }
 
 impl<'a> Subject<'a> {
@@ -37,18 +39,23 @@ impl<'a> Subject<'a> {
             object: Object::read(instance)?,
             tainted: Vec::new(),
             secrets: secrets.clone(),
+            retyped: Vec::new(),
         })
     }
 
-    pub fn veil(&self, mut more_secrets: Vec<String>) -> Veil<'_> {
+    pub fn veil(&self) -> Veil<'_> {
+        self.veil_with(&KnownSecrets::default())
+    }
+
+    pub fn veil_with(&self, more: &KnownSecrets) -> Veil<'_> {
         let mut marks = self.dossier.sensitive_paths(&self.object.attributes);
         let planned = marks.iter().filter_map(|path| path.get(self.dossier.planned()));
-        more_secrets.extend(planned.flat_map(strings_in));
+        let secrets = self.secrets.and(more).with(planned.flat_map(strings_in).collect());
         marks.extend_from_slice(&self.tainted);
         let schema_marks = |path: &Path, value: &_| {
             self.dossier.schema().map(|schema| schema.sensitive_paths(path, value)).unwrap_or_default()
         };
-        Veil::new(&self.instance.resource.kind, &self.object, &marks, self.secrets.with(more_secrets))
+        Veil::new(&self.instance.resource.kind, &self.object, &marks, secrets)
             .marking_new_values(Box::new(schema_marks))
     }
 
@@ -75,24 +82,37 @@ impl<'a> Subject<'a> {
         object.marked(marks, &self.state.style, self.state.margin_at(self.instance.offset()))
     }
 
+    /// A dynamic value that is null is stored without the type that any other value needs.
+    fn with_type(&self, edit: &Edit) -> Edit {
+        let Edit { path, action } = edit;
+        let is_bare = || !self.object.is_flat() && self.object.dynamic_around(path).is_none();
+        match action {
+            Action::Set(value) if !value.is_null() && self.dossier.is_dynamic(path) && is_bare() => {
+                let kind =
+                    self.dossier.configured_type(path, value).unwrap_or_else(|| dynamic::type_of(value));
+                Edit { path: path.clone(), action: Action::SetTyped(value.clone(), kind) }
+            }
+            _ => edit.clone(),
+        }
+    }
+
     /// The error is a [`Refusal`] when the storage or the schema does not allow an edit.
     pub fn edited(&self, edits: &[Edit]) -> Result<Object> {
         for edit in edits.iter().filter(|edit| edit.path.in_fields().is_none()) {
             if let Action::Set(value) = &edit.action
                 && let Some((path, wanted)) = self.dossier.misfit(&edit.path, value, self.object.is_flat())
             {
-                let path = self.veil(Vec::new()).path(&path);
+                let path = self.veil().path(&path);
                 return Err(Refusal::from(format!(
                     "the value does not fit: at {path}, the provider's schema has {wanted}"
                 ))
                 .into());
             }
         }
-        let typed = |edit: &Edit| {
-            if self.dossier.is_dynamic(&edit.path) { self.object.with_type(edit) } else { edit.clone() }
-        };
+        let others =
+            edits.iter().filter(|edit| !self.retyped.iter().any(|whole| edit.path.starts_with(&whole.path)));
         self.object.edited(
-            &Vec::from_iter(edits.iter().map(typed)),
+            &Vec::from_iter(others.map(|edit| self.with_type(edit)).chain(self.retyped.iter().cloned())),
             &self.state.style,
             self.state.margin_at(self.instance.offset()),
         )

@@ -12,7 +12,6 @@ use super::{Change, ChangeAction};
 use crate::json::FIELDS;
 use crate::text::{count, printable};
 
-pub const PENDING: &str = "(needs an input)";
 /// Text longer than this is compared word by word.
 const LONG: usize = 40;
 /// Characters kept on each side of a difference.
@@ -53,7 +52,7 @@ pub fn render(change: &Change) -> String {
         }
         _ => {
             let (new_inline, new_lines) = match change.pending {
-                true => (paint(YELLOW, PENDING), vec![paint(YELLOW, PENDING)]),
+                true => (paint(YELLOW, change.placeholder()), vec![paint(YELLOW, change.placeholder())]),
                 false => (paint(GREEN, &one_line(after)), value_of(GREEN, after)),
             };
             let spread = format!("{} {arrow} {}", value_of(RED, before).join("\n"), new_lines.join("\n"));

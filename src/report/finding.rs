@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Change, Verified};
+use super::{Change, KnownSecrets, Verified};
 use crate::migration::Effect;
 use crate::state::Address;
 use crate::text::shell_line;
@@ -35,6 +35,9 @@ pub struct Finding {
     pub left: Option<Left>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub verified: Option<Verified>,
+    /// The address and the changes from before [`Finding::mask_keys`], if that changed them.
+    #[serde(skip)]
+    pub exact: Option<Box<(Address, Vec<Change>)>>,
 }
 
 /// Where the configuration declares a resource.
@@ -138,6 +141,31 @@ pub struct Ignored {
 }
 
 impl Finding {
+    /// Masks the instance keys that are secret, in every address.
+    pub fn mask_keys(&mut self, secrets: &KnownSecrets) {
+        let is_secret = |address: &String| secrets.mask_keys(address) != *address;
+        if is_secret(&self.address.instance)
+            || self.changes.iter().flat_map(|change| &change.address).any(is_secret)
+        {
+            self.exact = Some(Box::new((self.address.clone(), self.changes.clone())));
+        }
+        let elsewhere = self.changes.iter_mut().flat_map(|change| &mut change.address);
+        let detail = self.left.iter_mut().map(|left| &mut left.detail);
+        for text in elsewhere.chain(detail).chain([&mut self.address.instance]) {
+            *text = secrets.mask_keys(text);
+        }
+    }
+
+    /// The true address, for the journal, saved plans and real plans. It must not be shown.
+    pub fn exact_address(&self) -> &Address {
+        self.exact.as_ref().map_or(&self.address, |exact| &exact.0)
+    }
+
+    /// The changes with their true addresses.
+    pub fn exact_changes(&self) -> &[Change] {
+        self.exact.as_ref().map_or(&self.changes, |exact| &exact.1)
+    }
+
     pub fn leave(&mut self, left: Left) {
         self.outcome = Outcome::Left;
         self.left = Some(left);

@@ -2,6 +2,7 @@
 
 mod change;
 mod finding;
+mod known_secrets;
 pub mod markdown;
 mod markup;
 pub mod sarif;
@@ -18,8 +19,9 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 pub use finding::{Declaration, Finding, Ignored, Input, Left, LeftReason, Outcome, RuledOut, Verdict};
+pub use known_secrets::KnownSecrets;
 pub use markup::clip;
-pub use secrets::{KnownSecrets, is_secret_name, looks_secret, strings_in};
+pub use secrets::{is_secret_name, looks_secret, strings_in};
 pub use style::{BOLD, GREEN, RED, YELLOW, field, paint, wrap};
 pub use veil::{Change, ChangeAction, MASK, Veil};
 pub use verified::{Diff, Verified};
@@ -87,6 +89,9 @@ pub struct StateReport {
     /// The write was refused because the state had changed.
     #[serde(skip)]
     pub is_outdated: bool,
+    /// For masking the keys of the addresses in its messages.
+    #[serde(skip)]
+    pub secrets: KnownSecrets,
 }
 
 #[derive(Serialize)]
@@ -165,7 +170,12 @@ impl StateReport {
 
     pub fn fail(&mut self, status: Status, error: &anyhow::Error) {
         self.status = status;
-        self.error = Some(format!("{error:#}"));
+        self.error = Some(self.secrets.mask_keys(&format!("{error:#}")));
+    }
+
+    /// Adds warnings that may name addresses.
+    pub fn warn(&mut self, warnings: impl IntoIterator<Item = String>) {
+        self.warnings.extend(warnings.into_iter().map(|warning| self.secrets.mask_keys(&warning)));
     }
 
     pub fn planned(&self) -> impl Iterator<Item = &Finding> {

@@ -13,6 +13,10 @@ use crate::text::{printable_lines, sha256};
 /// GitHub rejects a run with more results, and cuts longer descriptions.
 const MAX_RESULTS: usize = 25_000;
 const MAX_DESCRIPTION: usize = 999;
+/// Of those that it accepts, GitHub keeps this many.
+const KEPT_RESULTS: usize = 5_000;
+/// It rejects a file that is larger than 10 MB after gzip. This leaves room for a weaker compression.
+const MAX_COMPRESSED: usize = 9_000_000;
 const MAX_DIFF_LINES: usize = 40;
 const IN_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
 
@@ -27,6 +31,31 @@ pub fn render(report: &Report) -> String {
             results.push(result(report, state, finding, *occurrence));
         }
     }
+    fitted(report, results, MAX_COMPRESSED)
+}
+
+/// The document with as many results as GitHub accepts, the confirmed ones first if it will not show all.
+fn fitted(report: &Report, mut results: Vec<Value>, max_compressed: usize) -> String {
+    let mut kept = results.len().min(MAX_RESULTS);
+    if results.len() > KEPT_RESULTS {
+        results.sort_by_key(|result| result["level"] != "warning");
+    }
+    loop {
+        let text = document(report, &results[..kept], results.len() - kept);
+        let size = if text.len() > max_compressed { compressed_size(&text) } else { 0 };
+        if size <= max_compressed || kept == 0 {
+            return text;
+        }
+        kept = (kept * max_compressed / size).min(kept * 9 / 10);
+    }
+}
+
+fn compressed_size(text: &str) -> usize {
+    let mut packer = flate2::read::GzEncoder::new(text.as_bytes(), flate2::Compression::fast());
+    std::io::copy(&mut packer, &mut std::io::sink()).map_or(text.len(), |size| size as usize)
+}
+
+fn document(report: &Report, results: &[Value], left_out: usize) -> String {
     let notification = |level, text: String| json!({"level": level, "message": {"text": message(&text)}});
     let mut notifications =
         Vec::from_iter(report.error.iter().map(|error| notification("error", error.clone())));
@@ -36,11 +65,14 @@ pub fn render(report: &Report) -> String {
         notifications.extend(state.error.iter().map(|error| notification("error", located(error))));
         notifications.extend(state.warnings.iter().map(|warning| notification("warning", located(warning))));
     }
-    if results.len() > MAX_RESULTS {
-        notifications
-            .push(notification("warning", format!("{} results are left out.", results.len() - MAX_RESULTS)));
-        results.truncate(MAX_RESULTS);
-    }
+    notifications
+        .extend((left_out > 0).then(|| notification("warning", format!("{left_out} results are left out."))));
+    notifications.extend((results.len() > KEPT_RESULTS).then(|| {
+        notification(
+            "warning",
+            format!("GitHub code scanning shows only {KEPT_RESULTS} of these {} results.", results.len()),
+        )
+    }));
     pretty_json(&json!({
         "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
         "version": "2.1.0",
@@ -118,4 +150,17 @@ fn result(report: &Report, state: &StateReport, finding: &Finding, occurrence: u
         "partialFingerprints": {"primaryLocationLineHash": format!("{}:{occurrence}", &fingerprint[..16])},
         "properties": {"verdict": finding.verdict, "effect": finding.effect},
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn results_are_left_out_until_the_compressed_file_fits() {
+        let results =
+            Vec::from_iter((0..1000u32).map(|number| json!({"text": sha256(&number.to_be_bytes())})));
+        let text = fitted(&Report::default(), results, 10_000);
+        assert!((5_000..=10_000).contains(&compressed_size(&text)) && text.contains("results are left out"));
+    }
 }

@@ -1,4 +1,4 @@
-//! Telling a secret by its name, by its look, or by its being a copy of one.
+//! Telling a secret by its name or by its look.
 //!
 //! The state's own marks are not enough: old versions have none, and new ones leave copies unmarked.
 
@@ -8,8 +8,6 @@ use heck::ToSnakeCase;
 use regex::Regex;
 use serde_json::Value;
 
-use super::Veil;
-use crate::state::{Object, State};
 use crate::text::pattern;
 
 static SECRET_NAME: LazyLock<Regex> = LazyLock::new(|| {
@@ -39,12 +37,23 @@ static PAYLOAD_NAME: LazyLock<Regex> = LazyLock::new(|| {
     pattern("^(result|hex|dec|b64_.*|base64|plaintext.*|content.*|(.*_)?(value|data)(_.*)?)$")
 });
 
-static SECRET_TEXT: LazyLock<Regex> = LazyLock::new(|| {
+/// Text that is a credential, or has one in it.
+static CREDENTIAL: LazyLock<Regex> = LazyLock::new(|| {
     pattern(concat!(
         r"(?i-u)PRIVATE KEY( BLOCK)?-----|://[a-z0-9._%+-]*:[!-.0-~]+@|[?&]sig=|\bbearer [a-z0-9._~+/-]{8}",
-        r#"|(passw(or)?d|pwd|secret|token|(api|access|account|private|client)[_-]?key)[a-z_-]*\\?["']?[ \t]*[:=]"#,
+        // A password with a slash in it. In a web address, digits and a slash are a port and a path.
+        r#"|://[a-z0-9._%+-]*:(/|[0-9]*[!#-.:-~])[!#-~]*@|\b(postgres(ql)?|mysql|mariadb|mssql|sqlserver|oracle"#,
+        r"|mongodb(\+srv)?|rediss?|amqps?|s?ftp|smtps?)://[a-z0-9._%+-]*:[!#-~]+@",
+        r"|:[!-~]+@(tcp[46]?|unix|cloudsql)\(|jdbc:oracle:[a-z]+:[a-z0-9_]+/[!-~]+@",
         r"|\b(AKIA|ASIA)[A-Z0-9]{16}\b|\bgh[pousr]_[a-z0-9]{30}|\beyJ[a-z0-9_-]{8,}\.eyJ",
     ))
+});
+
+/// Text that assigns something to a secret's name.
+static ASSIGNMENT: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r#"(?i-u)(passw(or)?d|pwd|secret|token|(api|access|account|private|client)[_-]?key)[a-z_-]*\\?["']?[ \t]*[:=]"#,
+    )
 });
 
 pub fn is_secret_name(name: &str) -> bool {
@@ -58,7 +67,12 @@ pub fn is_payload(resource_type: &str, attribute: &str) -> bool {
 }
 
 pub fn looks_secret(text: &str) -> bool {
-    SECRET_TEXT.is_match(text)
+    has_credential(text) || ASSIGNMENT.is_match(text)
+}
+
+/// The surer part of [`looks_secret`], for keys: many an ARN has `secret:` in it.
+pub fn has_credential(text: &str) -> bool {
+    CREDENTIAL.is_match(text)
 }
 
 pub fn strings_in(value: &Value) -> Vec<String> {
@@ -68,55 +82,6 @@ pub fn strings_in(value: &Value) -> Vec<String> {
         Value::Array(items) => items.iter().flat_map(strings_in).collect(),
         Value::Object(map) => map.values().flat_map(strings_in).collect(),
         Value::Null | Value::Bool(_) => Vec::new(),
-    }
-}
-
-/// Values that are secret wherever they turn up.
-#[derive(Clone, Default)]
-pub struct KnownSecrets(Vec<String>);
-
-/// A shorter value turns up in other text by chance.
-const SHORTEST_TRACEABLE: usize = 6;
-
-impl KnownSecrets {
-    /// The values of the state's sensitive outputs.
-    pub fn of(state: &State) -> Self {
-        let outputs = state.outputs().0.into_iter().filter_map(|output| output.value.members());
-        let sensitive =
-            outputs.filter(|output| output.get("sensitive").is_some_and(|flag| flag.text() == "true"));
-        let values = sensitive.filter_map(|output| output.get("value")?.decode::<Value>().ok());
-        KnownSecrets::default().with(values.flat_map(|value| strings_in(&value)).collect())
-    }
-
-    pub fn with(&self, mut more: Vec<String>) -> Self {
-        more.retain(|secret| secret.len() >= SHORTEST_TRACEABLE);
-        more.extend_from_slice(&self.0);
-        more.sort_unstable();
-        more.dedup();
-        KnownSecrets(more)
-    }
-
-    /// With the secrets of every instance, which takes decoding them all.
-    pub fn with_all_of(&self, state: &State) -> Self {
-        let mut found = KnownSecrets::of(state).0;
-        for (_, instance) in state.instances() {
-            let Ok(object) = Object::read(instance) else { continue };
-            found.extend_from_slice(
-                &Veil::new(&instance.resource.kind, &object, &[], KnownSecrets::default()).known_secrets().0,
-            );
-        }
-        self.with(found)
-    }
-
-    /// Text from another program, without these secrets.
-    pub fn scrub(&self, text: &str) -> String {
-        let mut longest_first: Vec<&String> = self.0.iter().collect();
-        longest_first.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
-        longest_first.into_iter().fold(text.to_owned(), |text, secret| text.replace(secret, super::MASK))
-    }
-
-    pub fn occur_in(&self, text: &str) -> bool {
-        self.0.iter().any(|secret| text.contains(secret))
     }
 }
 
@@ -163,6 +128,11 @@ mod tests {
     fn texts() {
         for text in [
             "postgres://u:p@db/x",
+            "mysql://u:ab/cd@db",
+            "mysql://u:12/cd@db",
+            "https://u:/cd@host",
+            "u:p@tcp(db:3306)/x",
+            "jdbc:oracle:thin:u/p@db:1521:x",
             "a: 1\ntoken: t",
             r#"{"password":"p"}"#,
             "Server=s;AccountKey=k",
@@ -171,7 +141,12 @@ mod tests {
         ] {
             assert!(looks_secret(text), "{text}");
         }
-        for text in ["https://example.com:443/a@b", "2023-07-14T00:00:00Z", "rotate the password soon"] {
+        for text in [
+            "https://example.com:443/a@b",
+            "redis://db:6379 me@example.com",
+            "2023-07-14T00:00:00Z",
+            "rotate the password soon",
+        ] {
             assert!(!looks_secret(text), "{text}");
         }
     }

@@ -52,7 +52,7 @@ pub fn finding_diff(finding: &Finding) -> String {
 pub(super) fn facts(finding: &Finding) -> Vec<(&'static str, String)> {
     let verdict = ("Verdict", format!("{}: {}.", finding.verdict.name(), finding.because));
     let effect = ("Effect", format!("{}: {}.", finding.effect.name(), finding.effect.meaning()));
-    let proof = finding.verified.map(|verified| ("Proof", verified.sentence()));
+    let proof = finding.verified.as_ref().map(|verified| ("Proof", verified.sentence()));
     [verdict, effect].into_iter().chain(proof).chain(finding.inputs.iter().map(input)).collect()
 }
 

@@ -5,7 +5,7 @@
 use serde_json::Value;
 use similar::{DiffTag, TextDiff};
 
-use super::change::{PATIENCE, PENDING};
+use super::change::PATIENCE;
 use super::value::{is_mask, lines};
 use super::{Change, ChangeAction, Finding, Report};
 use crate::text::{count, printable};
@@ -61,7 +61,7 @@ pub fn signed_lines(change: &Change) -> Vec<String> {
         }
         (ChangeAction::Remove, ..) => (assigned(before), String::new()),
         (ChangeAction::Add, ..) => (String::new(), assigned(after)),
-        _ if change.pending => (assigned(before), format!("{path} = {PENDING}\n")),
+        _ if change.pending => (assigned(before), format!("{path} = {}\n", change.placeholder())),
         // Two masks look alike, and would make no diff.
         _ if before == after => (assigned(before), format!("{} # changed\n", assigned(after).trim_end())),
         (_, Value::String(old), Value::String(new)) if old.contains('\n') && !is_mask(after) => {

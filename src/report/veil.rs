@@ -1,9 +1,11 @@
 //! Redaction: the only way from a value in a state to a value in a report.
 
+use foldhash::HashSet;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Map, Value};
 
-use super::secrets::{KnownSecrets, is_payload, is_secret_name, looks_secret, strings_in};
+use super::known_secrets::{KnownSecrets, SHORTEST_TRACEABLE};
+use super::secrets::{is_payload, is_secret_name, looks_secret, strings_in};
 use crate::json::{Path, Step};
 use crate::state::{Object, fields};
 
@@ -22,8 +24,10 @@ pub struct Change {
     before: Value,
     after: Value,
     pub sensitive: bool,
-    /// The new value waits for an input.
+    /// The new value waits for an input, or for evidence.
     pub pending: bool,
+    #[serde(skip)]
+    waits_for_evidence: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -47,7 +51,16 @@ impl Change {
     fn new(path: impl ToString, action: ChangeAction, before: Value, after: Value) -> Self {
         let sensitive =
             [&before, &after].into_iter().flat_map(strings_in).any(|text| text == MASK || text == HIDDEN);
-        Change { address: None, path: path.to_string(), action, before, after, sensitive, pending: false }
+        Change {
+            address: None,
+            path: path.to_string(),
+            action,
+            before,
+            after,
+            sensitive,
+            pending: false,
+            waits_for_evidence: false,
+        }
     }
 
     /// `from` and `to` are flat keys, not values.
@@ -80,6 +93,16 @@ impl Change {
     /// The same, with the new value yet to come.
     pub fn awaited(self) -> Self {
         Change { action: ChangeAction::Set, pending: true, ..self }
+    }
+
+    /// The same, for a new value that no input can supply.
+    pub fn for_lack_of_evidence(self) -> Self {
+        Change { waits_for_evidence: true, ..self }
+    }
+
+    /// What stands in place of a pending value.
+    pub fn placeholder(&self) -> &'static str {
+        if self.waits_for_evidence { "(not known)" } else { "(needs an input)" }
     }
 
     /// The path, after the address if it has its own.
@@ -127,23 +150,64 @@ pub struct Veil<'a> {
     marker: Option<Marker<'a>>,
     resource_type: &'a str,
     real: &'a Object,
-    marks: Vec<Path>,
+    marks: HashSet<Path>,
     known: KnownSecrets,
+    /// The keys of the marked maps.
+    marked_keys: HashSet<String>,
     redacted: Value,
+}
+
+/// What a pass over an instance has masked.
+#[derive(Default)]
+struct Found {
+    values: Vec<String>,
+    keys: HashSet<String>,
+}
+
+impl Found {
+    fn add_keys(&mut self, value: &Value) {
+        match value {
+            Value::Array(items) => items.iter().for_each(|item| self.add_keys(item)),
+            Value::Object(map) => {
+                self.keys.extend(map.keys().cloned());
+                map.values().for_each(|item| self.add_keys(item));
+            }
+            _ => {}
+        }
+    }
 }
 
 impl<'a> Veil<'a> {
     pub fn new(resource_type: &'a str, object: &'a Object, tainted: &[Path], known: KnownSecrets) -> Self {
-        let marks = object.sensitive_paths().iter().chain(tainted).map(without_wrappers).collect();
-        let real = &object.attributes;
-        let mut veil =
-            Veil { marker: None, resource_type, real: object, marks, known, redacted: Value::Null };
         // The first pass finds this instance's secrets, and the second their copies.
-        let (root, mut found) = (Path::default(), Vec::new());
-        veil.redact(&root, real, veil.secrecy(&root), &mut found);
-        veil.known = veil.known.with(found);
-        veil.redacted = veil.redact(&root, real, veil.secrecy(&root), &mut Vec::new());
+        let (mut veil, found) = Veil::first_pass(resource_type, object, tainted);
+        (veil.known, veil.marked_keys) = (known.with(found.values), found.keys);
+        veil.redacted = veil.conceal(&Path::default(), &object.attributes);
         veil
+    }
+
+    fn first_pass(resource_type: &'a str, real: &'a Object, tainted: &[Path]) -> (Self, Found) {
+        let marks = real.sensitive_paths().iter().chain(tainted).map(without_wrappers).collect();
+        let (known, marked_keys, mut found) = Default::default();
+        let veil =
+            Veil { marker: None, resource_type, real, marks, known, marked_keys, redacted: Value::Null };
+        veil.redact(&Path::default(), &real.attributes, veil.secrecy(&Path::default()), &mut found);
+        (veil, found)
+    }
+
+    /// The values of an instance that are secret by their marks or their names.
+    pub(super) fn secrets_in(resource_type: &'a str, object: &'a Object) -> Vec<String> {
+        Veil::first_pass(resource_type, object, &[]).1.values
+    }
+
+    fn is_marked_key(&self, text: &str) -> bool {
+        text.len() >= SHORTEST_TRACEABLE && self.marked_keys.contains(text)
+    }
+
+    /// Whether a map has a secret as a key, or is a copy of a marked one.
+    fn has_secret_keys(&self, map: &Map<String, Value>) -> bool {
+        map.keys().any(|key| self.is_marked_key(key) || self.known.is_secret_key(key))
+            || (!map.is_empty() && map.keys().all(|key| self.marked_keys.contains(key)))
     }
 
     pub fn marking_new_values(self, marker: Marker<'a>) -> Self {
@@ -152,7 +216,7 @@ impl<'a> Veil<'a> {
 
     /// A value from elsewhere than the state, masked as it would be at `path`.
     pub fn conceal(&self, path: &Path, value: &Value) -> Value {
-        self.redact(path, value, self.secrecy(path), &mut Vec::new())
+        self.redact(path, value, self.secrecy(path), &mut Found::default())
     }
 
     /// The attributes in their real shape, with each secret scalar masked.
@@ -165,12 +229,20 @@ impl<'a> Veil<'a> {
         &self.known
     }
 
-    /// A path as it may be shown: without the keys of a marked map.
+    /// A path as it may be shown: without the keys of a marked map, or of a copy of one.
     pub fn path(&self, path: &Path) -> Path {
         let shown = |(depth, step): (usize, &Step)| {
             let holder = Path(path.0[..depth].to_vec());
             let is_map_key = matches!((holder.0.last(), step), (Some(Step::Key(_)), Step::Key(_)));
-            if is_map_key && self.secrecy(&holder) == Secrecy::Marked { MASK.into() } else { step.clone() }
+            let is_masked_map = || {
+                holder.get(&self.real.attributes).is_some_and(Value::is_object)
+                    && !holder.get(&self.redacted).is_some_and(Value::is_object)
+            };
+            if is_map_key && (self.secrecy(&holder) == Secrecy::Marked || is_masked_map()) {
+                MASK.into()
+            } else {
+                step.clone()
+            }
         };
         Path(path.0.iter().enumerate().map(shown).collect())
     }
@@ -203,7 +275,7 @@ impl<'a> Veil<'a> {
 
     fn show(&self, path: &Path, value: &Value) -> Value {
         let secrecy = self.secrecy(path);
-        collapse(value, self.redact(path, value, secrecy, &mut Vec::new()), secrecy)
+        collapse(value, self.redact(path, value, secrecy, &mut Found::default()), secrecy)
     }
 
     fn secrecy(&self, path: &Path) -> Secrecy {
@@ -231,7 +303,7 @@ impl<'a> Veil<'a> {
     }
 
     /// Masks the secret scalars in `value`, and adds them to `found`.
-    fn redact(&self, path: &Path, value: &Value, secrecy: Secrecy, found: &mut Vec<String>) -> Value {
+    fn redact(&self, path: &Path, value: &Value, secrecy: Secrecy, found: &mut Found) -> Value {
         let mut child = |step: Step, item| {
             let path = path.child(step);
             self.redact(&path, item, secrecy.max(self.own_secrecy(&path, Some(value))), found)
@@ -239,8 +311,16 @@ impl<'a> Veil<'a> {
         match value {
             // The keys of a marked map are secret too. Those of a block, which is a list's element, are not.
             Value::Object(_) if secrecy == Secrecy::Marked && matches!(path.0.last(), Some(Step::Key(_))) => {
-                found.extend(strings_in(value));
+                found.values.extend(strings_in(value));
+                found.add_keys(value);
                 cover(value, MASK)
+            }
+            Value::Object(map)
+                if matches!(path.0.last(), Some(Step::Key(_))) && self.has_secret_keys(map) =>
+            {
+                // Its values are still searched for secrets.
+                map.iter().for_each(|(key, item)| _ = child(key.as_str().into(), item));
+                MASK.into()
             }
             Value::Array(items) => {
                 items.iter().enumerate().map(|(index, item)| child(index.into(), item)).collect()
@@ -250,12 +330,16 @@ impl<'a> Veil<'a> {
             }
             Value::Bool(_) if secrecy < Secrecy::Marked => value.clone(),
             _ if secrecy > Secrecy::Open => {
-                found.extend(strings_in(value));
+                found.values.extend(strings_in(value));
                 cover(value, MASK)
             }
             // Only the provider knows what these are.
             Value::String(_) if fields::is_private(path) => cover(value, MASK),
-            Value::String(text) if looks_secret(text) || self.known.occur_in(text) => MASK.into(),
+            Value::String(text)
+                if looks_secret(text) || self.known.occur_in(text) || self.is_marked_key(text) =>
+            {
+                MASK.into()
+            }
             Value::Number(number) if self.known.occur_in(number.as_str()) => MASK.into(),
             _ => value.clone(),
         }

@@ -2,10 +2,18 @@
 
 use serde::Serialize;
 
-#[derive(Clone, Copy, Serialize)]
+use crate::text::count;
+
+#[derive(Clone, Serialize)]
 pub struct Verified {
     pub without_refresh: Diff,
     pub after_refresh: Diff,
+    /// The edited objects that a plan of the patched state destroys.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub destroyed: Vec<String>,
+    /// Those that it replaces.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub replaced: Vec<String>,
 }
 
 /// The plan's diff for the patched values, from best to worst.
@@ -26,7 +34,7 @@ pub enum Diff {
 }
 
 impl Verified {
-    pub fn sentence(self) -> String {
+    pub fn sentence(&self) -> String {
         let without_refresh = match self.without_refresh {
             Diff::None => "there is no diff, with or without the patch",
             Diff::Gone => "the diff is gone",
@@ -43,6 +51,22 @@ impl Verified {
             (_, Diff::Remains) => "It remains after a refresh",
             (_, Diff::New) => "After a refresh, the patch causes a diff",
         };
-        format!("with -refresh=false, {without_refresh}. {after_refresh}.")
+        let losses = String::from_iter(self.losses().map(|loss| format!(" With the patch, {loss}.")));
+        format!("with -refresh=false, {without_refresh}. {after_refresh}.{losses}")
+    }
+
+    /// A clause for what is destroyed, and one for what is replaced.
+    pub fn losses(&self) -> impl Iterator<Item = String> {
+        [("destroys", &self.destroyed), ("replaces", &self.replaced)].into_iter().filter_map(
+            |(verb, addresses)| {
+                let (first, others) = addresses.split_first()?;
+                let others = if others.is_empty() {
+                    String::new()
+                } else {
+                    format!(" and {}", count(others.len(), "other"))
+                };
+                Some(format!("the plan still {verb} {first}{others}"))
+            },
+        )
     }
 }

@@ -1,10 +1,9 @@
-//! Addresses of instances, and the patterns that choose among them.
+//! Addresses of instances.
 
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use wildmatch::WildMatch;
 
 use crate::json::{Path, Step};
 use crate::text::quoted;
@@ -54,51 +53,27 @@ pub fn module_steps(address: &str) -> Option<Vec<(String, Option<Value>)>> {
 
 /// `module.a.b.c` for `module.a["x"].b.c[0]`.
 pub fn without_keys(address: &str) -> String {
-    let ends = Vec::from_iter([0].into_iter().chain(step_ends(address)).chain([address.len()]));
-    ends.windows(2).map(|ends| &address[ends[0]..ends[1]]).filter(|step| !step.starts_with('[')).collect()
+    steps(address).filter(|step| !step.starts_with('[')).collect()
 }
 
-/// An instance, a resource, a module, or a glob over any of them. Brackets are literal.
-#[derive(Clone)]
-pub struct Target {
-    pub text: String,
-    glob: WildMatch,
+/// The address of an instance without its own key.
+pub fn resource_of(address: &str) -> &str {
+    let last = step_ends(address).last().filter(|start| address[*start..].starts_with('['));
+    &address[..last.unwrap_or(address.len())]
 }
 
-impl Target {
-    pub fn new(text: &str) -> Self {
-        Target { text: text.trim().to_owned(), glob: WildMatch::new(text.trim()) }
-    }
-
-    pub fn covers(&self, address: &str) -> bool {
-        self.glob.matches(address) || step_ends(address).any(|end| self.glob.matches(&address[..end]))
-    }
+/// `a`, `.b` and `["c.d"]` for `a.b["c.d"]`.
+pub(super) fn steps(address: &str) -> impl Iterator<Item = &str> {
+    let ends = step_ends(address).chain([address.len()]);
+    ends.scan(0, |start, end| Some(&address[std::mem::replace(start, end)..end]))
 }
 
 /// The offsets of the dots and opening brackets that stand outside quotes.
-fn step_ends(address: &str) -> impl Iterator<Item = usize> {
+pub(super) fn step_ends(address: &str) -> impl Iterator<Item = usize> {
     let (mut in_quotes, mut escaped) = (false, false);
     address.char_indices().filter_map(move |(offset, c)| {
         in_quotes ^= c == '"' && !escaped;
         escaped = c == '\\' && !escaped;
         (!in_quotes && matches!(c, '.' | '[')).then_some(offset)
     })
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_target_covers_whole_steps_only() {
-        let address = r#"module.many["z[\"0\"].x"].module.inner.null_resource.deep[1]"#;
-        for target in
-            ["module.many", r#"module.many["z[\"0\"].x"]"#, "*.deep", "*.deep[1]", "module.m*", address]
-        {
-            assert!(Target::new(target).covers(address), "{target}");
-        }
-        for target in ["module.man", r#"module.many["z"#, "*.deep[0]", "null_resource.deep", ""] {
-            assert!(!Target::new(target).covers(address), "{target}");
-        }
-    }
 }

@@ -34,13 +34,44 @@ fn constructor(kind: &Value) -> Option<(&str, &Value)> {
     Some((name, kind.get(1)?))
 }
 
-pub fn wrap(value: &Value) -> Value {
-    let mut value = value.clone();
-    value.sort_all_objects();
-    json!({"value": value, "type": type_of(&value)})
+/// Whether `stored` is a wrapper, in either order, whose value is of its type.
+pub(super) fn is_typed(stored: &Value) -> bool {
+    stored.get("value").zip(stored.get("type")).is_some_and(|(value, kind)| fits(value, kind))
 }
 
-pub fn unwrap(stored: &Value) -> Value {
+/// A value as a state stores it under the type `kind`. Only a null of no type has no wrapper.
+pub(super) fn wrap(value: &Value, kind: &Value) -> Value {
+    let [mut value, mut kind] = [value.clone(), kind.clone()];
+    [&mut value, &mut kind].into_iter().for_each(Value::sort_all_objects);
+    if kind == "dynamic" { value } else { json!({"value": value, "type": kind}) }
+}
+
+/// The path and the type of the stored dynamic value that `path` leads to or into.
+pub(super) fn around<'v>(attributes: &'v Value, path: &Path) -> Option<(Path, &'v Value)> {
+    let mut stored = attributes;
+    for (depth, step) in path.0.iter().enumerate() {
+        stored = step.get(stored)?;
+        if let Some((_, kind)) = wrapper(stored) {
+            return Some((Path(path.0[..=depth].to_vec()), kind));
+        }
+    }
+    None
+}
+
+/// Terraform sorts keys, except in a wrapper. One that is given as a value stays one.
+fn sorted(mut value: Value) -> Value {
+    if wrapper(&value).is_none() {
+        value.sort_all_objects();
+    }
+    value
+}
+
+/// What the view will show once `value` is set at `path`.
+pub(super) fn shown(attributes: &Value, path: &Path, value: Value) -> Value {
+    if around(attributes, path).is_some() { value } else { unwrap(&sorted(value)) }
+}
+
+pub(super) fn unwrap(stored: &Value) -> Value {
     match (wrapper(stored), stored) {
         (Some((value, _)), _) => value.clone(),
         (None, Value::Array(items)) => items.iter().map(unwrap).collect(),
@@ -50,25 +81,18 @@ pub fn unwrap(stored: &Value) -> Value {
 }
 
 /// An edit of the view as edits of the instance that stores `attributes`.
-pub fn lower(attributes: &Value, mut edit: Edit) -> Result<Vec<Edit>, Refusal> {
-    if let Some(value) = edit.value.as_mut().filter(|value| wrapper(value).is_none()) {
-        value.sort_all_objects();
-    }
-    let root = Path::key("attributes");
+pub(super) fn lower(attributes: &Value, Edit { path, value }: Edit) -> Result<Vec<Edit>, Refusal> {
+    let (root, edit) = (Path::key("attributes"), Edit { path, value: value.map(sorted) });
     let steps = &edit.path.0;
-    let mut stored = Some(attributes);
-    for (depth, step) in steps.iter().enumerate() {
-        stored = stored.and_then(|value| step.get(value));
-        let inner = &steps[depth + 1..];
-        let Some((_, kind)) = stored.and_then(wrapper).filter(|_| !inner.is_empty() || edit.value.is_some())
-        else {
-            continue;
-        };
-        let at = root.join(&steps[..=depth]);
+    if let Some((holder, kind)) = around(attributes, &edit.path)
+        && (holder != edit.path || edit.value.is_some())
+    {
+        let (at, inner) = (root.join(&holder.0), &steps[holder.0.len()..]);
         let mut edits = Vec::from_iter(retype(kind, at.child("type"), inner, edit.value.as_ref(), true)?);
         edits.push(Edit { path: at.child("value").join(inner), value: edit.value });
         return Ok(edits);
     }
+    let stored = edit.path.get(attributes);
     let has_content =
         |value: &Value| value.get(0).is_some() || value.as_object().is_some_and(|map| !map.is_empty());
     if edit.value.as_ref().is_some_and(has_content) && stored.is_some_and(|old| unwrap(old) != *old) {
@@ -105,7 +129,7 @@ fn retype(
     }
 }
 
-fn fits(value: &Value, kind: &Value) -> bool {
+pub fn fits(value: &Value, kind: &Value) -> bool {
     match (value, constructor(kind)) {
         (Value::Null, _) => true,
         (Value::Array(items), Some(("list" | "set", element))) => {
@@ -123,7 +147,34 @@ fn fits(value: &Value, kind: &Value) -> bool {
     }
 }
 
-fn type_of(value: &Value) -> Value {
+/// The type of what lies at `steps` in a value of the type `kind`.
+pub fn type_at<'v>(kind: &'v Value, steps: &[Step]) -> Option<&'v Value> {
+    steps.iter().try_fold(kind, |kind, step| match constructor(kind)? {
+        ("tuple" | "object", members) => step.get(members),
+        (_, element) => Some(element),
+    })
+}
+
+/// The type of `value` where one of the type `old` was. `None` if it has a collection or a null where that had none,
+/// since JSON does not tell a list from a set or a tuple, nor a map from an object.
+pub fn type_like(value: &Value, old: Option<&Value>) -> Option<Value> {
+    match (value, old.and_then(constructor)) {
+        (Value::Null, _) => old.cloned(),
+        (Value::Bool(_) | Value::Number(_) | Value::String(_), _) => Some(type_of(value)),
+        (Value::Array(items), Some(("tuple", kinds))) => {
+            let each = items.iter().enumerate().map(|(index, item)| type_like(item, kinds.get(index)));
+            Some(json!(["tuple", each.collect::<Option<Value>>()?]))
+        }
+        (Value::Object(map), Some(("object", kinds))) => {
+            let each = map.iter().map(|(key, item)| Some((key, type_like(item, kinds.get(key))?)));
+            Some(json!(["object", each.collect::<Option<Value>>()?]))
+        }
+        _ => old.filter(|old| fits(value, old)).cloned(),
+    }
+}
+
+/// The type that `value` has as a literal in a configuration.
+pub fn type_of(value: &Value) -> Value {
     match value {
         Value::Null => json!("dynamic"),
         Value::Bool(_) => json!("bool"),

@@ -40,6 +40,8 @@ pub enum StateError {
     SchemaJson,
     #[error("this is a zip archive, such as a saved Terraform plan, not a state. {PULL}")]
     SavedPlan,
+    #[error("this file is compressed, and Terraform reads only a plain state. Unpack it with `{0} -d`")]
+    Compressed(&'static str),
     #[error(
         "this is an encrypted OpenTofu state. Name its working directory, and it is read with `tofu state pull`"
     )]

@@ -5,7 +5,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::Value;
 
-use super::Refusal;
+use super::{Refusal, loading};
 use crate::json::{self, Edit, Path, Step};
 
 const PRIVATE: &str = "private";
@@ -37,23 +37,20 @@ pub fn encode_private(view: &Value) -> Value {
     STANDARD.encode(json::go_escapes(&view.to_string())).into()
 }
 
-/// With any other value in one of its own fields, Terraform cannot load the state at all.
-fn misfit(Edit { path, value }: &Edit) -> Option<&'static str> {
-    let (Some(Step::Key(name)), Some(value)) = (path.0.first(), value) else { return None };
-    let is_address = |item: &Value| item.as_str().is_some_and(|address| address.contains('.'));
-    let (fits, wanted) = match name.as_str() {
-        "schema_version" | "identity_schema_version" => (value.is_u64(), "a whole number"),
-        "create_before_destroy" | "skip_destroy" | "tainted" => {
-            (value.is_boolean(), "true or false, as JSON")
+/// Why no edit can give an instance a field of this name, or change it, if that is so.
+pub fn refusal(name: &str, is_legacy: bool) -> Option<String> {
+    match name {
+        "type" | "name" | "module" | "mode" | "index_key" | "deposed" => Some(format!(
+            "`{name}` is part of the address, and cannot be edited here. A `moved` block or `terraform state mv` changes an address"
+        )),
+        "provider" => {
+            Some("`provider` cannot be edited here; `terraform state replace-provider` changes it".into())
         }
-        "status" => (*value == "tainted" || *value == "", "\"tainted\" or nothing"),
-        "dependencies" | "depends_on" if path.0.len() > 1 => (is_address(value), "addresses"),
-        "dependencies" | "depends_on" => {
-            (value.as_array().is_some_and(|all| all.iter().all(is_address)), "a list of addresses, as JSON")
+        _ if !is_editable(name) => {
+            Some(format!("`{name}` belongs to the attributes, and cannot be edited on its own"))
         }
-        _ => return None,
-    };
-    (!fits && !value.is_null()).then_some(wanted)
+        _ => (!loading::is_known_field(name, is_legacy)).then(|| loading::unknown_field(name, is_legacy)),
+    }
 }
 
 /// Edits of the view of `instance`'s fields as edits of the instance itself.
@@ -65,9 +62,7 @@ pub fn lower(instance: &Value, edits: Vec<Edit>) -> Result<Vec<Edit>> {
             matches!(edit.path.0.first(), Some(Step::Key(name)) if is_editable(name)),
             Refusal::new("that field cannot be edited: it belongs to the address or to the attributes")
         );
-        if let Some(wanted) = misfit(&edit) {
-            return Err(Refusal::from(format!("that field takes {wanted}")).into());
-        }
+
         let is_encoded = is_private(&path) && (edit.path.0.len() > 1 || edit.value.is_some());
         if is_encoded { &mut of_private } else { &mut lowered }.push(edit);
     }

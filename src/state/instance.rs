@@ -29,6 +29,13 @@ impl<'a> Instance<'a> {
         self.entry?.members.get(name)
     }
 
+    /// What Terraform would refuse or drop in it.
+    pub fn problems(self) -> Vec<super::loading::Problem> {
+        self.entry
+            .map(|entry| super::loading::of_instance(&entry.members, self.resource.is_legacy))
+            .unwrap_or_default()
+    }
+
     /// Under `count` or `for_each`.
     pub fn key(self) -> Option<Value> {
         self.resource.legacy_index.map(Value::from).or_else(|| self.member("index_key")?.decode().ok())

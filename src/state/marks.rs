@@ -89,7 +89,9 @@ fn destination(mark: &Path, attributes: &Value, edits: &[Edit]) -> Option<Path> 
                     *index -= 1;
                 }
             }
-            Action::Set(new) if mark.starts_with(&edit.path) && mark.0.len() > depth => {
+            Action::Set(new) | Action::SetTyped(new, _)
+                if mark.starts_with(&edit.path) && mark.0.len() > depth =>
+            {
                 let element = edit.path.get(attributes).and_then(|old| mark.0[depth].get(old));
                 let stayed = mark.0[depth].get(new) == element;
                 let found =

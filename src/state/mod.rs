@@ -5,30 +5,36 @@
 
 mod address;
 mod document;
-mod dynamic;
+pub mod dynamic;
 mod error;
 pub mod fields;
 mod flat;
 mod instance;
+pub mod loading;
 mod marks;
 mod object;
 mod provider;
 mod resource;
 mod split;
+mod syntax;
+mod target;
 
 use std::borrow::Cow;
+use std::collections::HashSet;
+use std::sync::OnceLock;
 
 use anyhow::Context;
 
-pub use address::{Address, Target, module_steps, without_keys};
+pub use address::{Address, module_steps, resource_of, without_keys};
 pub use error::StateError;
 pub use flat::flatten;
 pub use instance::Instance;
-pub use object::{Action, Edit, Object, Refusal};
+pub use object::{Action, Edit, Object, Refusal, SelfCheck};
 pub use provider::Provider;
 pub use resource::Resource;
 #[cfg(any(test, fuzzing))]
 pub use split::assert_parts_agree;
+pub use target::Target;
 
 use crate::json::{Members, Node, Splice, Style};
 use document::Document;
@@ -41,6 +47,7 @@ pub struct State<'a> {
     pub style: Style,
     output_maps: Vec<Node<'a>>,
     top: Members<'a>,
+    wildcard_keys: OnceLock<HashSet<String>>,
 }
 
 impl<'a> State<'a> {
@@ -48,6 +55,11 @@ impl<'a> State<'a> {
     pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, StateError> {
         if bytes.starts_with(b"PK\x03\x04") {
             return Err(StateError::SavedPlan);
+        }
+        let packers: [(&[u8], _); 4] =
+            [(b"\x1f\x8b", "gzip"), (b"\x28\xb5\x2f\xfd", "zstd"), (b"\xfd7zXZ", "xz"), (b"BZh", "bzip2")];
+        if let Some((_, program)) = packers.into_iter().find(|(magic, _)| bytes.starts_with(magic)) {
+            return Err(StateError::Compressed(program));
         }
         Ok(crate::text::decode(bytes)?)
     }
@@ -84,6 +96,7 @@ impl<'a> State<'a> {
             style: Style::of(text, &top),
             output_maps: modules.iter().chain([&top]).filter_map(|holder| holder.get("outputs")).collect(),
             top,
+            wildcard_keys: OnceLock::new(),
         })
     }
 
@@ -93,6 +106,10 @@ impl<'a> State<'a> {
             .iter()
             .enumerate()
             .flat_map(|(number, resource)| resource.instances().map(move |instance| (number, instance)))
+    }
+
+    fn wildcard_keys(&self) -> &HashSet<String> {
+        self.wildcard_keys.get_or_init(|| target::wildcard_keys(self))
     }
 
     /// The indentation of the line at `offset`.

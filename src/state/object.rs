@@ -2,16 +2,18 @@
 
 use std::borrow::Cow;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde_json::{Value, json};
 
 use super::flat::Flat;
-use super::{Instance, dynamic, fields, marks};
+use super::{Instance, dynamic, fields, loading, marks};
 use crate::json::{self, FIELDS, Path, Style};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Action {
     Set(Value),
+    /// Sets a whole dynamic value, which is stored with this type.
+    SetTyped(Value, Value),
     Remove,
     /// Moves the elements of a flat set from their hash keys to 0, 1, ….
     Rekey,
@@ -43,8 +45,19 @@ impl From<String> for Refusal {
     }
 }
 
-/// In MiB. Decoded, an instance takes several times its size.
+/// The error for a patch that is not what its edits called for, which is a fault of this program.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct SelfCheck(pub &'static str);
+
+impl SelfCheck {
+    pub const MISMATCH: Self = SelfCheck("the patched text does not match the edits");
+}
+
+/// In MiB. Decoded and edited, an instance is in memory a dozen times.
 const LARGEST: usize = 64;
+/// Each value takes memory, however little text it is.
+const MOST_VALUES: usize = 200_000;
 
 pub struct Object {
     pub text: String,
@@ -65,6 +78,10 @@ impl Object {
     }
 
     pub(super) fn parse(text: String, is_legacy: bool) -> Result<Self> {
+        ensure!(
+            text.len() <= MOST_VALUES || json::count_items(&text) <= MOST_VALUES,
+            "the instance has more values than the limit of {MOST_VALUES}"
+        );
         let stored: Value = serde_json::from_str(&text)
             .map_err(|error| anyhow!("{} of the instance", json::describe_error(&error)))?;
         let flat_key = flat_key(is_legacy);
@@ -109,15 +126,9 @@ impl Object {
         marks::paths(&self.stored)
     }
 
-    /// For an edit of a dynamic value, whose null is stored without the wrapper that any other value needs.
-    pub fn with_type(&self, edit: &Edit) -> Edit {
-        let is_bare = !self.is_flat() && edit.path.get(&self.stored["attributes"]).is_none_or(Value::is_null);
-        match &edit.action {
-            Action::Set(value) if is_bare && !value.is_null() => {
-                Edit { path: edit.path.clone(), action: Action::Set(dynamic::wrap(value)) }
-            }
-            _ => edit.clone(),
-        }
+    /// The path and the type of the stored dynamic value that `path` leads to or into.
+    pub fn dynamic_around(&self, path: &Path) -> Option<(Path, &Value)> {
+        dynamic::around(&self.stored["attributes"], path)
     }
 
     /// The object with these paths marked as sensitive too, if its version of Terraform keeps marks.
@@ -146,19 +157,40 @@ impl Object {
 
         let mut expected_stored = self.stored.clone();
         json::edit_tree(&mut expected_stored, &stored_edits)?;
+        ensure!(result.stored == expected_stored, SelfCheck::MISMATCH);
+        drop(expected_stored);
         let mut expected = self.attributes.clone();
-        json::edit_tree(&mut expected, &edits.iter().filter_map(Edit::on_values).collect::<Vec<_>>())?;
+        json::edit_tree(&mut expected, &Vec::from_iter(edits.iter().filter_map(|edit| self.on_view(edit))))?;
         let views_agree = if self.is_flat() {
             super::flat::same_scalars(&result.attributes, &expected)
         } else {
-            dynamic::unwrap(&result.attributes) == dynamic::unwrap(&expected)
+            result.attributes == expected
         };
+        if !views_agree && dynamic::unwrap(&result.attributes) == dynamic::unwrap(&expected) {
+            bail!(Refusal::new(
+                "the result would have just the keys `type` and `value`, and read as a dynamic value"
+            ));
+        }
         let is_set =
             |edit: &json::Edit| edit.value.is_none() || result.get(&edit.path) == edit.value.as_ref();
         let has_moved_elements = of_fields.iter().any(|edit| edit.value.is_none());
         let views_agree = views_agree && (has_moved_elements || of_fields.iter().all(is_set));
-        ensure!(result.stored == expected_stored && views_agree, "the patched text does not match the edits");
+        ensure!(views_agree, SelfCheck::MISMATCH);
+        loading::check_none_added(self.problems()?, result.problems()?)?;
         Ok(result)
+    }
+
+    fn problems(&self) -> Result<Vec<loading::Problem>> {
+        Ok(loading::of_instance(&serde_json::from_str(&self.text)?, self.is_legacy))
+    }
+
+    /// An edit's effect on the view, which shows no wrapper.
+    fn on_view(&self, edit: &Edit) -> Option<json::Edit> {
+        let json::Edit { path, mut value } = edit.on_values()?;
+        if matches!(edit.action, Action::Set(_)) && !self.is_flat() {
+            value = value.map(|value| dynamic::shown(&self.stored["attributes"], &path, value));
+        }
+        Some(json::Edit { path, value })
     }
 
     /// Edits of the view as edits of the stored instance.
@@ -179,8 +211,13 @@ impl Object {
         let Some(flat) = &self.flat else {
             let attributes = self.stored.get("attributes").filter(|value| value.is_object());
             let attributes = attributes.context(Refusal::new("the instance has no attributes"))?;
-            let lowered =
-                edits.iter().filter_map(Edit::on_values).map(|edit| dynamic::lower(attributes, edit));
+            let lowered = edits.iter().filter_map(|edit| match &edit.action {
+                Action::SetTyped(value, kind) => {
+                    let path = Path::key("attributes").join(&edit.path.0);
+                    Some(Ok(vec![json::Edit { path, value: Some(dynamic::wrap(value, kind)) }]))
+                }
+                _ => Some(dynamic::lower(attributes, edit.on_values()?)),
+            });
             return Ok(lowered.collect::<Result<Vec<_>, _>>()?.concat());
         };
         let mut lowered = Vec::new();
@@ -205,7 +242,7 @@ impl Edit {
     /// The edit's effect on values. Re-keying has none.
     fn on_values(&self) -> Option<json::Edit> {
         let value = match &self.action {
-            Action::Set(value) => Some(value.clone()),
+            Action::Set(value) | Action::SetTyped(value, _) => Some(value.clone()),
             Action::Remove | Action::MoveTo(_) => None,
             Action::Rekey => return None,
         };

@@ -3,6 +3,9 @@
 mod outline;
 mod planner;
 mod shadow;
+mod storage;
+
+use std::collections::BTreeSet;
 
 use anyhow::{Result, bail, ensure};
 
@@ -40,12 +43,27 @@ impl Trial {
         Ok(Trial { without_refresh: pair(false)?, with_refresh: pair(true)? })
     }
 
-    pub fn judge(&self, findings: &mut [Finding], probes: &[Probe]) {
+    pub fn judge(&self, findings: &mut [Finding], probes: &[Probe], secrets: &KnownSecrets) {
         for probes in probes.chunk_by(|a, b| a.finding == b.finding) {
             let finding = &mut findings[probes[0].finding];
-            let address = &finding.address;
+            let address = finding.exact_address();
+            let patched =
+                [&self.without_refresh, &self.with_refresh].into_iter().flat_map(|pair| &pair.patched);
+            let edited = Vec::from_iter(patched.clone().flat_map(|outline| outline.changes_of(finding)));
+            let addresses = |is_replaced: bool| {
+                let lost = edited.iter().filter(|planned| {
+                    planned.change.does("delete") && planned.change.replaces() == is_replaced
+                });
+                let masked = lost.map(|planned| secrets.mask_keys(&planned.address.to_string()));
+                Vec::from_iter(BTreeSet::from_iter(masked))
+            };
+            let (destroyed, replaced) = (addresses(false), addresses(true));
+            // A plan has no diff for what it destroys or leaves out, and that proves nothing.
+            let is_compared = destroyed.is_empty()
+                && (!edited.is_empty() || patched.clone().any(|outline| outline.covers(address)));
             let worst = |pair: &Pair| {
-                probes.iter().map(|probe| pair.diff(address, probe)).max().unwrap_or(Diff::Unknown)
+                let worst = probes.iter().map(|probe| pair.diff(address, probe)).max();
+                worst.filter(|worst| is_compared || *worst != Diff::None).unwrap_or(Diff::Unknown)
             };
             let (without_refresh, after_refresh) = (worst(&self.without_refresh), worst(&self.with_refresh));
             let has_reverted =
@@ -56,6 +74,8 @@ impl Trial {
             finding.verified = Some(Verified {
                 without_refresh,
                 after_refresh: if returns { Diff::Returns } else { after_refresh },
+                destroyed,
+                replaced,
             });
         }
     }
@@ -64,7 +84,7 @@ impl Trial {
     pub fn check(&self, secrets: &KnownSecrets) -> Result<Option<String>> {
         let pairs = [&self.without_refresh, &self.with_refresh];
         let errors = |errors: Vec<&String>| {
-            let shown = |error: &String| match secrets.scrub(error) {
+            let shown = |error: &String| match secrets.scrub(&secrets.mask_keys(error)) {
                 error if looks_secret(&error) => "(an error that may hold a secret)".into(),
                 error => crate::report::clip(&error, 300),
             };
@@ -118,7 +138,8 @@ impl Trial {
         let pairs = [&self.without_refresh, &self.with_refresh];
         let mut warnings = Vec::new();
         for probe in probes {
-            let Finding { address, verified, .. } = &findings[probe.finding];
+            let finding = &findings[probe.finding];
+            let address = finding.exact_address();
             let is_replaced =
                 |pair: &&Pair| pair.patched.as_ref().is_ok_and(|patched| patched.replaces(address));
             ensure!(
@@ -130,11 +151,14 @@ impl Trial {
                     || pairs.iter().flat_map(|pair| &pair.patched).any(|patched| patched.covers(address)),
                 "--verify proves nothing, and so blocks the write: the plan leaves {address} out"
             );
-            if pairs.iter().any(is_replaced) {
-                warnings.push(format!("--verify: with the patch, the plan still replaces {address}"));
-            } else if verified.is_some_and(|verified| verified.without_refresh >= Diff::Remains) {
-                warnings.push(format!("--verify: with the patch, {address} has a diff where it was patched"));
+        }
+        for Finding { address, verified, .. } in findings {
+            let Some(verified) = verified else { continue };
+            let mut problems = Vec::from_iter(verified.losses());
+            if problems.is_empty() && verified.without_refresh >= Diff::Remains {
+                problems.push(format!("{address} has a diff where it was patched"));
             }
+            warnings.extend(problems.iter().map(|problem| format!("--verify: with the patch, {problem}")));
         }
         warnings.dedup();
         Ok(warnings)

@@ -9,6 +9,7 @@ use crate::evidence::{Change, PlanJson, ResourceChange};
 use crate::expr::{equal, wholly_known};
 use crate::json::{Path, Step};
 use crate::plan::Probe;
+use crate::report::Finding;
 use crate::state::{Action, Address};
 use crate::text::pattern;
 
@@ -79,6 +80,26 @@ impl Outline {
     pub fn covers(&self, address: &Address) -> bool {
         let is_data = address.instance.starts_with("data.") || address.instance.contains(".data.");
         is_data || self.listed.is_some() || self.plan.change(address).is_some()
+    }
+
+    /// What the plan does to the objects that a finding edits, under their old addresses and their new ones.
+    pub fn changes_of(&self, finding: &Finding) -> Vec<&ResourceChange> {
+        let mut planned = Vec::from_iter(self.plan.change(finding.exact_address()));
+        for change in finding.exact_changes() {
+            let Some(address) = &change.address else { continue };
+            let is_of_type = change.path == Path::field("type").to_string();
+            if is_of_type || change.path == Path::field("provider").to_string() {
+                let types = change.before().as_str().zip(change.after().as_str()).filter(|_| is_of_type);
+                let renamed = types.and_then(|(old, new)| {
+                    let (resource, name) = address.rsplit_once('.')?;
+                    Some(format!("{}{new}.{name}", resource.strip_suffix(old)?))
+                });
+                planned.extend(self.plan.of_resource(renamed.as_ref().unwrap_or(address)));
+            } else {
+                planned.extend(self.plan.change(&Address { instance: address.clone(), deposed: None }));
+            }
+        }
+        planned
     }
 
     pub fn replaces(&self, address: &Address) -> bool {

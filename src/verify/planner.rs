@@ -8,6 +8,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::outline::Outline;
 use super::shadow::Shadow;
+use super::storage::encryption_for_other_states;
 use crate::backend::Workdir;
 use crate::files::{name_of, visible_entries};
 use crate::hcl::Source;
@@ -15,8 +16,8 @@ use crate::report::{is_secret_name, strings_in};
 
 /// With these, a plan would read another state, write a file, or not be the plan that comes next.
 const REFUSED: [&str; 6] = ["state", "state-out", "backup", "destroy", "refresh-only", "generate-config-out"];
-/// Ours come last, and so override these where the environment has them.
-const OURS: [&str; 3] = ["out", "refresh", "json"];
+/// We set these ourselves, or must read the output that they would change.
+const OURS: [&str; 4] = ["out", "refresh", "json", "json-into"];
 const PATIENCE: Duration = Duration::from_secs(2 * 3600);
 
 /// The error holds the first line of each of Terraform's errors, and perhaps a secret.
@@ -41,7 +42,7 @@ fn flag_among<'f>(words: &[String], flags: &[&'f str]) -> Option<&'f str> {
 
 fn inherited_arguments() -> Vec<String> {
     let words = |name| shlex::split(&std::env::var(name).ok()?);
-    ["TF_CLI_ARGS", "TF_CLI_ARGS_plan"].into_iter().filter_map(words).flatten().collect()
+    ["TF_CLI_ARGS_plan", "TF_CLI_ARGS"].into_iter().filter_map(words).flatten().collect()
 }
 
 pub fn check_arguments(arguments: &[String]) -> Result<()> {
@@ -102,10 +103,14 @@ impl<'a> Planner<'a> {
         // A provider that is killed leaves its socket there.
         command.env("TMPDIR", self.shadow.scratch());
         command.envs([("TF_INPUT", "0"), ("TF_IN_AUTOMATION", "1"), ("CHECKPOINT_DISABLE", "1")]);
-        let for_others = ["TF_CLI_ARGS", "TF_CLI_ARGS_show"].into_iter().filter(|_| verb != "plan");
-        for name in ["TF_LOG", "TF_LOG_PATH", "TF_ENCRYPTION"].into_iter().chain(for_others) {
+        for name in
+            ["TF_LOG", "TF_LOG_PATH", "TF_ENCRYPTION", "TF_CLI_ARGS", "TF_CLI_ARGS_plan", "TF_CLI_ARGS_show"]
+        {
             command.env_remove(name);
         }
+        let encryption =
+            std::env::var("TF_ENCRYPTION").ok().and_then(|text| encryption_for_other_states(&text));
+        command.envs(encryption.map(|text| ("TF_ENCRYPTION", text)));
         command
     }
 
@@ -117,7 +122,10 @@ impl<'a> Planner<'a> {
     pub fn plan(&self, state: &str, refresh: bool) -> Result<Planned> {
         self.shadow.set_state(state)?;
         let mut plan = self.command("plan");
-        plan.args(self.arguments).args([
+        // Our own flags come last and so override the rest, but no flag turns `-json` off in every version.
+        let mut inherited = inherited_arguments();
+        inherited.retain(|word| flag_among(std::slice::from_ref(word), &["json", "json-into"]).is_none());
+        plan.args(inherited).args(self.arguments).args([
             "-input=false",
             "-lock=false",
             "-no-color",

@@ -4,23 +4,20 @@
 //! The folders above it are made of links to the real ones, so that `../modules` still resolves.
 
 use std::fs;
-use std::ops::Range;
+
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use hcl_edit::Span;
-use serde_json::Value;
+
 use tempfile::TempDir;
 use walkdir::WalkDir;
 
+use super::storage::{without_storage, without_storage_json};
 use crate::backend::{STATE_FILE, WORKSPACE_FOLDER, Workdir};
 use crate::evidence::{ModuleFile, data_folder, installed_modules, module_files};
 use crate::files::{Limit, folder_of, name_of, write_private};
 use crate::hcl::Source;
 use crate::unix;
-
-/// The blocks within `terraform` that say where and how the state is stored.
-const STORAGE_BLOCKS: [&str; 4] = ["backend", "cloud", "state_store", "encryption"];
 
 /// Large folders that tools keep, and that no configuration writes to.
 const LINKED: [&str; 6] =
@@ -133,35 +130,4 @@ fn drop_storage(file: &ModuleFile, folder: &Path) -> Result<()> {
     let text = if file.is_json { without_storage_json(&source) } else { without_storage(&source) };
     // The copy may be a link, which this replaces and does not write through.
     Ok(text.iter().try_for_each(|text| write_private(&folder.join(name_of(&file.path)), text.as_bytes()))?)
-}
-
-fn without_storage_json(source: &Source) -> Option<String> {
-    let mut file: Value = serde_json::from_str(&source.text).ok()?;
-    let blocks = match file.get_mut("terraform")? {
-        Value::Array(blocks) => blocks,
-        block => std::slice::from_mut(block),
-    };
-    let settings = blocks.iter_mut().filter_map(Value::as_object_mut);
-    settings.for_each(|settings| settings.retain(|name, _| !STORAGE_BLOCKS.contains(&name.as_str())));
-    Some(file.to_string())
-}
-
-fn without_storage(source: &Source) -> Option<String> {
-    let spans: Vec<Range<usize>> = match source.parse() {
-        Ok(body) => {
-            let settings = body.get_blocks("terraform").flat_map(|terraform| terraform.body.blocks());
-            settings
-                .filter(|block| STORAGE_BLOCKS.contains(&block.ident.as_str()))
-                .filter_map(Span::span)
-                .collect()
-        }
-        // Terraform 0.11's syntax, in which a backend has no nested braces.
-        Err(_) => {
-            let backend = crate::text::pattern(r#"(?m)^\s*backend\s+"\w+"\s*=?\s*\{[^{}]*\}"#);
-            backend.find_iter(&source.text).map(|found| found.range()).collect()
-        }
-    };
-    // The lines stay, so that Terraform's errors point at the right ones.
-    let is_kept = |(offset, c): &(usize, char)| *c == '\n' || !spans.iter().any(|span| span.contains(offset));
-    (!spans.is_empty()).then(|| source.text.char_indices().filter(is_kept).map(|(_, c)| c).collect())
 }

@@ -96,3 +96,39 @@ fn the_plan_of_another_workspaces_password_is_refused() {
         .fails("not for this state")
         .never_says("FAKE");
 }
+
+#[test]
+fn a_dynamic_value_is_adopted_only_with_a_type_that_the_evidence_tells() {
+    let adopt = |stored: Value, before: Value, configuration: &str| {
+        let sandbox = Sandbox::with_state(state_of(
+            "terraform_data",
+            json!({"attributes": {"triggers_replace": stored}}),
+        ));
+        let change = json!({
+            "actions": ["delete", "create"], "replace_paths": [["triggers_replace"]],
+            "before": {"triggers_replace": before}, "after": {"triggers_replace": ["a"]},
+        });
+        sandbox.write(
+            "plan.json",
+            json!({"resource_changes": [{"address": "terraform_data.r", "change": change}]}).to_string(),
+        );
+        let resource =
+            format!("resource \"terraform_data\" \"r\" {{\ntriggers_replace = {configuration}\n}}\n");
+        sandbox
+            .write("main.tf", resource + "variable \"v\" {\ntype = set(string)\n}\nvariable \"open\" {}\n");
+        (
+            sandbox.run("adopt terraform_data.r --plan-json plan.json -y"),
+            sandbox.attributes()["triggers_replace"]["type"].take(),
+        )
+    };
+    let stored = |value: &str, kind: Value| json!({"value": [value], "type": kind});
+    let (list, set, tuple) =
+        (json!(["list", "string"]), json!(["set", "string"]), json!(["tuple", ["string"]]));
+    assert_eq!(adopt(json!(null), json!(null), "var.v").1, set);
+    assert_eq!(adopt(stored("a", tuple.clone()), json!(["a"]), "var.v").1, set);
+    adopt(json!(null), json!(null), "var.open").0.fails("does not tell a list from a set");
+    adopt(stored("a", tuple), json!(["a"]), "var.open").0.fails("may differ in type");
+    let (ran, kind) = adopt(stored("b", list.clone()), json!(["b"]), "var.open");
+    ran.ok().says("the same kind of collection as before");
+    assert_eq!(kind, list);
+}

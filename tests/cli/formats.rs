@@ -198,3 +198,17 @@ fn every_json_report_fits_the_schema() {
         schemas.validate(&report, index).unwrap_or_else(|error| panic!("{arguments}: {error:#}"));
     }
 }
+
+#[test]
+fn sarif_says_when_github_will_not_show_it_all_and_puts_confirmed_findings_first() {
+    let instances = Vec::from_iter((0..5001).map(|key| json!({"index_key": key, "attributes": {"a": key}})));
+    let resource = json!({"mode": "managed", "type": "a_b", "name": "r", "instances": instances});
+    let sandbox = Sandbox::with_state(json!({"version": 4, "resources": [resource]}).to_string());
+    sandbox.migration("m", "edit {\nat = a\nset = -1\n}\nsuspect {\nwhen = it < 5000\nbecause = \"b\"\n}");
+    let sarif = sandbox
+        .run("plan --migrations fixes --format sarif")
+        .ok()
+        .says("shows only 5000 of these 5001")
+        .json();
+    assert_eq!(sarif["runs"][0]["results"][0]["level"], "warning");
+}

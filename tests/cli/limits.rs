@@ -38,6 +38,34 @@ fn too_many_objects_and_too_large_an_instance_are_refused() {
 }
 
 #[test]
+fn an_instance_is_edited_up_to_its_limit_of_values_and_refused_beyond() {
+    let with_list = |item: &str, count| {
+        let state = state_of("a_b", json!({"attributes": {"a": 1, "list": ["MANY"]}}));
+        Sandbox::with_state(state.replace("\"MANY\"", &vec![item; count].join(",")))
+    };
+    capped(&with_list("0", 3_000_000), 100, "set a_b.r a 2 -y").fails("more values than the limit of 200000");
+    capped(&with_list("{\"k\":0}", 99_990), 2000, "set a_b.r a 2 -y").ok();
+}
+
+#[test]
+fn an_expression_that_grows_without_end_is_refused() {
+    for doubled in ["\"${X}${X}\"", "[X, X]", "X == X", "replace_text(X, \"\", X)", "join(X, split(\"\", X))"]
+    {
+        let sandbox = Sandbox::with_state(state_of("a_b", json!({"attributes": {"a": "some text"}})));
+        let local = |number: usize| {
+            format!("l{} = {}\n", number + 1, doubled.replace('X', &format!("local.l{number}")))
+        };
+        let locals = String::from_iter((0..60).map(local));
+        sandbox.migration(
+            "m",
+            &format!("locals {{\nl0 = it\n{locals}}}\nedit {{\nat = a\nset = try(local.l60, 1)\n}}"),
+        );
+        capped(&sandbox, 2000, "plan --migrations fixes")
+            .fails("the limit of 512 MiB for all that it computes");
+    }
+}
+
+#[test]
 fn deep_nesting_is_refused_where_it_is_read() {
     let deep = "[".repeat(1_000_000) + &"]".repeat(1_000_000);
     let state = |kind, instance| Sandbox::with_state(state_of(kind, instance).replace("\"DEEP\"", &deep));
@@ -46,9 +74,7 @@ fn deep_nesting_is_refused_where_it_is_read() {
     capped(&state("a_b", json!({"identity": "DEEP"})), 100, "plan").fails("nesting deeper than 128 levels");
     capped(&state("a_b", json!({"attributes": {"a": "DEEP"}})), 100, "plan").ok();
     let flat = json!({"attributes_flat": {"a.".repeat(100_000) + "b": "c"}});
-    assert!(
-        capped(&state("azurerm_kubernetes_cluster", flat), 100, "plan").code.is_some_and(|code| code <= 1)
-    );
+    capped(&state("azurerm_kubernetes_cluster", flat), 100, "plan").ok().says("No findings");
 }
 
 #[test]

@@ -82,6 +82,11 @@ fn missing_evidence_is_asked_for_once_and_stops_a_named_migration() {
 #[test]
 fn a_legacy_address_needs_a_lock_file_or_its_name() {
     let sandbox = Sandbox::with_fixture("more/legacy-provider-address/broken.tfstate");
+    sandbox.run("apply -y --include-suspected").ok().says("No findings");
+    sandbox.write(
+        "main.tf",
+        "terraform {\nrequired_providers {\nnull = { source = \"hashicorp/null\" }\n}\n}\n",
+    );
     let ran = sandbox.run("apply -y --include-suspected").ok().says("0 to patch, 1 left");
     ran.says("`--only legacy-provider-address` would patch it");
     sandbox.run("apply -y --only legacy-provider-address").ok();
@@ -92,6 +97,36 @@ fn a_legacy_address_needs_a_lock_file_or_its_name() {
     Sandbox::with_state(foreign)
         .run("apply -y --only legacy-provider-address")
         .fails("whose provider acme is");
+}
+
+#[test]
+fn a_named_legacy_address_survives_a_saved_plan_and_asks_for_no_input() {
+    let broken = fixture("more/legacy-provider-address/broken.tfstate");
+    let sandbox = Sandbox::with_state(&broken);
+    sandbox.run("plan --only legacy-provider-address --out saved").ok();
+    sandbox.run("apply -y --plan saved").ok().says("Patched");
+    sandbox.write(STATE, broken.replace("provider.null", "provider.acme"));
+    sandbox.run("plan --only legacy-provider-address").says("(not known)").never_says("needs an input");
+}
+
+#[test]
+fn a_state_of_version_3_beside_a_lock_file_gets_advice() {
+    let resource = json!({"type": "null_resource", "provider": "provider.null", "primary": {"id": "1", "attributes": {}}});
+    let state =
+        json!({"version": 3, "modules": [{"path": ["root"], "resources": {"null_resource.a": resource}}]});
+    let sandbox = Sandbox::with_state(state.to_string());
+    sandbox.run("plan").ok().says("No findings");
+    sandbox.write(".terraform.lock.hcl", fixture("more/legacy-provider-address/.terraform.lock.hcl"));
+    sandbox.migration("m", "edit {\nfield = provider\nset = \"acme/null\"\n}");
+    let ran = sandbox
+        .run("apply -y --format json --migrations fixes")
+        .ok()
+        .says("with Terraform 0.12")
+        .says("Effect: advice");
+    assert_eq!(
+        (ran.findings(), sandbox.json(STATE)),
+        (vec!["legacy-provider-address confirmed".into()], state)
+    );
 }
 
 #[test]

@@ -157,3 +157,38 @@ fn one_bad_state_does_not_stop_the_rest() {
         sandbox.run("apply -y --format json torn . ./terraform.tfstate absent").fails("torn: not valid JSON");
     assert_eq!(ran.statuses(), ["failed", "patched", "failed"]);
 }
+
+#[test]
+fn a_mistyped_command_is_not_taken_for_a_state() {
+    let sandbox = Sandbox::new();
+    sandbox.write("prod/terraform.tfstate", fixture(PHANTOM));
+    for command in ["aply prod/", "aply prod/ -y", "--no-color aply"] {
+        assert_eq!(sandbox.run(command).fails("did you mean apply?").stdout, "");
+    }
+    sandbox.run("prod").ok().says("1 to patch");
+}
+
+#[test]
+fn a_stray_file_does_not_stop_a_run() {
+    let sandbox = Sandbox::with_fixture(PHANTOM);
+    sandbox.write(
+        "main.tf",
+        b"# caf\xe9, the backend team\nresource \"azurerm_kubernetes_cluster_node_pool\" \"spot\" {}\n",
+    );
+    sandbox.run("plan").ok().says("in main.tf:2");
+    sandbox.write("broken.tf.json", "{\"resource\": ");
+    sandbox.shell("mkfifo pipe.tfstate").ok();
+    sandbox.shell("timeout 60 tfstate-fix plan --recursive").ok().says("1 to patch");
+    sandbox
+        .shell("mkdir sub; mkfifo sub/terraform.tfstate; timeout 60 tfstate-fix plan -r")
+        .fails("not a regular file");
+}
+
+#[test]
+fn a_compressed_state_and_a_url_for_a_file_are_named() {
+    let sandbox = Sandbox::with_fixture(PHANTOM);
+    sandbox.shell("gzip < terraform.tfstate > packed; tfstate-fix plan packed").fails("`gzip -d`");
+    for command in ["apply -y --output", "plan --out"] {
+        sandbox.run(&format!("{command} s3://bucket/key")).fails("takes a file, and not a URL");
+    }
+}

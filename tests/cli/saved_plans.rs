@@ -134,3 +134,23 @@ fn a_plan_of_format_1_applies() {
         json!({"size": 2, "token": "abc"})
     );
 }
+
+#[test]
+fn a_plan_with_a_part_that_is_not_understood_is_refused() {
+    let sandbox = Sandbox::with_fixture(PHANTOM);
+    sandbox.run("plan --out saved").ok();
+    for place in [
+        "",
+        "/states/0",
+        "/states/0/reference",
+        "/states/0/edits/0",
+        "/states/0/edits/0/changes/0",
+        "/evidence",
+    ] {
+        let mut plan = sandbox.json("saved");
+        plan.pointer_mut(place).unwrap()["later"] = false.into();
+        sandbox.write("p", plan.to_string());
+        sandbox.run("apply -y --plan p").fails("later, which needs a newer tfstate-fix");
+    }
+    assert_eq!(sandbox.read(STATE), fixture(PHANTOM));
+}

@@ -148,3 +148,64 @@ fn a_copy_stays_masked_as_a_number_after_its_original_is_gone_and_in_old_states(
             .never_says("48151623");
     }
 }
+
+#[test]
+fn a_copy_is_masked_however_it_is_spelled() {
+    let attributes = json!({
+        "password": "planted&1",
+        "marked": {"planted-2": "1", "k": "2"},
+        "marked_short": {"xq": "1"},
+        "a": "mysql://u:ab/planted@db", "b": "u:planted@tcp(db:3306)/x", "c": r#"{"x":"planted\u00261"}"#,
+        "d": {"planted-2": "1", "more": "3"}, "e": {"xq": "1"}, "f": ["planted-2"], "g": {"planted&1": "x"},
+    });
+    let marks = ["marked", "marked_short"].map(|name| json!([{"type": "get_attr", "value": name}]));
+    for edit in ["at = [a, b, c, d, e, f, g]\nremove = true", "at = [d[*], e[*], f[*], g[*]]\nset = \"new\""]
+    {
+        let sandbox = Sandbox::with_state(state_of(
+            "a_b",
+            json!({"attributes": attributes, "sensitive_attributes": marks}),
+        ));
+        sandbox.migration("m", &format!("next = \"At ${{path}}.\"\nedit {{\n{edit}\n}}"));
+        sandbox
+            .run("apply -y --migrations fixes --format json")
+            .ok()
+            .says("1 to patch")
+            .never_says(PLANTED)
+            .never_says("xq");
+        sandbox.run("restore -y").ok().never_says(PLANTED).never_says("xq");
+    }
+}
+
+#[test]
+fn a_secret_key_of_an_instance_is_masked_in_reports_and_kept_where_it_is_needed() {
+    let instances = ["planted-1", "pg://u:planted-2@db", "open"]
+        .map(|key| json!({"index_key": key, "attributes": {"a": 1}}));
+    let resource = json!({"module": "module.m[\"planted-1\"]", "mode": "managed", "type": "a_b", "name": "r", "instances": instances});
+    let outputs = json!({"o": {"value": "planted-1", "type": "string", "sensitive": true}});
+    let sandbox =
+        Sandbox::with_state(json!({"version": 4, "outputs": outputs, "resources": [resource]}).to_string());
+    sandbox.migration("m", "next = \"See ${resource.address}.\"\ncommands = [[\"x\", resource.module]]\nedit {\nat = a\nset = 2\n}");
+    sandbox.migration("n", "edit {\nat = a\nset = 3\n}\nrule_out {\nbecause = \"no\"\n}");
+    let run = |command: &str| sandbox.run(command).never_says(PLANTED);
+    for format in ["text", "diff", "markdown", "json", "sarif"] {
+        run(&format!("plan --migrations fixes -v --format {format}")).ok().says("open");
+    }
+    for failing in ["set * b 1", "set * a text", "set module.n a 1", "set a_b.r a 1", "set * a 2 --expect 7"]
+    {
+        run(&format!("{failing} -y")).exits(1);
+    }
+    run("plan --migrations fixes --out saved").ok();
+    run("apply -y --plan saved").ok().says("Patched 3 findings");
+    for command in ["history", "history --format json", "restore -y", "history", "set * a 5 -y --save-as all"]
+    {
+        run(command).ok().says("(sensitive value)");
+    }
+    assert!(!sandbox.read("migrations/0001-all.hcl").contains(PLANTED));
+    assert!(
+        sandbox.read("saved").contains("planted-2")
+            && sandbox.read(&sandbox.files_ending(".json")[0]).contains("planted-2")
+    );
+    let mut session = Terminal::start(&sandbox, ". --migrations fixes");
+    session.choose("Patch all of this migration").answer("(yes/no)", "yes").finish(0);
+    assert!(!session.raw().contains(PLANTED));
+}

@@ -211,3 +211,150 @@ fn a_key_of_a_sensitive_map_is_neither_saved_nor_repeated() {
         .fails("marked as a secret");
     assert!(!sandbox.path("migrations").exists());
 }
+
+#[test]
+fn a_dependency_that_terraform_cannot_parse_is_refused_and_a_bad_one_can_be_mended() {
+    let sandbox = Sandbox::with_state(state_of(
+        "a_vm",
+        json!({"attributes": {"a": 1}, "dependencies": ["a.b", "bad"]}),
+    ));
+    let before = sandbox.contents();
+    for dependency in ["x.b[0]", "module.network", "data.x", "a.b.c.d", "1a.b", "var.a", "bad"] {
+        sandbox
+            .run(&format!("set a_vm.r (instance).dependencies[0] {dependency} -y"))
+            .fails("Terraform could not load");
+    }
+    assert!(sandbox.contents() == before);
+    for edit in ["a 2", "(instance).dependencies[0] module.m[0].data.x.y", "(instance).dependencies[1] c.d"] {
+        sandbox.run(&format!("set a_vm.r {edit} -y")).ok();
+    }
+    sandbox.run("restore -y").ok().says("Terraform cannot load this backup. In a_vm.r, `dependencies`");
+}
+
+#[test]
+fn no_migration_writes_what_terraform_cannot_load() {
+    for (edit, code) in [
+        ("field = dependencies[*]\nset = \"a.b[0]\"", 0),
+        ("field = stray\nallow_missing = true\nset = 1", 0),
+        ("field = provider\nset = \"acme/a_b\"", 1),
+        ("field = type\nset = \"module\"", 1),
+    ] {
+        let sandbox =
+            Sandbox::with_state(state_of("a_vm", json!({"attributes": {}, "dependencies": ["a_vm.r"]})));
+        let before = sandbox.read(STATE);
+        sandbox.migration("m", &format!("edit {{\n{edit}\n}}"));
+        let ran = sandbox.run("apply -y --migrations fixes --skip dependency-cycle").exits(code);
+        ran.says(if edit.contains("stray") { "no field `stray`" } else { "could not load" });
+        assert_eq!(sandbox.read(STATE), before);
+    }
+}
+
+#[test]
+fn a_key_that_means_nothing_is_never_written_or_suggested() {
+    let sandbox =
+        Sandbox::with_state(state_of("a_vm", json!({"status": "tainted", "attributes": {}, "newer": 1})));
+    let before = sandbox.contents();
+    for flag in ["", "--create"] {
+        for (name, message) in [
+            ("type", "part of the address"),
+            ("module", "part of the address"),
+            ("mode", "part of the address"),
+            ("provider", "replace-provider"),
+            ("staus", "did you mean status?"),
+        ] {
+            sandbox
+                .run(&format!("set a_vm.r (instance).{name} x -y {flag}"))
+                .fails(message)
+                .never_says("--create");
+        }
+    }
+    sandbox.run("unset a_vm.r status -y").fails("(instance).status");
+    assert!(sandbox.contents() == before);
+    sandbox.run("unset a_vm.r (instance).newer -y").ok();
+}
+
+#[test]
+fn a_value_of_a_doubtful_type_is_refused_or_warned_of() {
+    let sandbox = machine();
+    for value in [r#"{"a":"b"}"#, "[1]"] {
+        sandbox.run(&format!("set a_vm.r none {value} -y")).fails("Give --json");
+    }
+    for (edit, warning) in [
+        ("none x", "its type is not known"),
+        ("disk[0].size 1.5", "holds a whole number"),
+        ("tags \"x\" --json", "another type"),
+    ] {
+        sandbox.run(&format!("set a_vm.r {edit} --dry-run")).ok().says(warning);
+    }
+    let schema =
+        json!({"resource_schemas": {"a_vm": {"block": {"attributes": {"none": {"type": "string"}}}}}});
+    sandbox.write("schema", json!({"provider_schemas": {"hashicorp/a": schema}}).to_string());
+    for edit in [
+        "none [1] --schema-json schema",
+        "disk[0].size 2",
+        "motto [1]",
+        "none [1] --json",
+        "tags.c d --create",
+    ] {
+        assert_eq!(sandbox.run(&format!("set a_vm.r {edit} --dry-run")).ok().stderr, "", "{edit}");
+    }
+}
+
+#[test]
+fn a_file_can_be_taken_exactly() {
+    let (sandbox, content) = (machine(), "FAKE-first\r\nsecond\n");
+    sandbox.pipe("set a_vm.r motto - -y", content.as_bytes()).ok().says("loses its last line break");
+    sandbox.write("file", content);
+    sandbox.run("set a_vm.r motto --value-file file -y").ok().never_says("FAKE").never_says("line break");
+    assert_eq!(sandbox.attributes()["motto"], content);
+    sandbox.pipe("set a_vm.r motto --value-file - --expect-file file -y", b"\nnext\n").ok();
+    assert_eq!(sandbox.attributes()["motto"], "\nnext\n");
+}
+
+#[test]
+fn a_map_may_have_the_keys_of_a_dynamic_value() {
+    let value = r#"{"type":"string","value":"x"}"#;
+    let wrapped = json!({"value": {"type": "string", "value": "x"}, "type": ["object", {"type": "string", "value": "string"}]});
+    for (kind, path, stored) in
+        [("a_vm", "tags", serde_json::from_str(value).unwrap()), ("terraform_data", "input", wrapped)]
+    {
+        let sandbox =
+            Sandbox::with_state(state_of(kind, json!({"attributes": {"input": null, "tags": {"a": "b"}}})));
+        sandbox.run(&format!("set * {path} {value} --json -y")).ok();
+        assert_eq!(sandbox.attributes()[path], stored);
+        sandbox.run(&format!("set * {path} {value} --json -y")).ok().says("No findings");
+    }
+    machine()
+        .run(r#"set * tags {"type":["list","string"],"value":[]} --json -y"#)
+        .fails("read as a dynamic value");
+}
+
+#[test]
+fn a_star_in_a_key_that_exists_is_no_glob() {
+    let instances = ["*", "a"].map(|key| json!({"index_key": key, "attributes": {"motto": "old"}}));
+    let resource = json!({"mode": "managed", "type": "a_vm", "name": "r", "instances": instances});
+    let sandbox = Sandbox::with_state(json!({"version": 4, "resources": [resource]}).to_string());
+    sandbox.run(r#"set a_vm.r["*"] motto new -y"#).ok().says("Patched 1 finding");
+    assert_eq!(sandbox.attributes()["motto"], "new");
+}
+
+#[test]
+fn the_saved_removal_of_a_repeated_element_is_made_once() {
+    let sandbox = Sandbox::with_state(state_of("a_vm", json!({"attributes": {"list": ["a", "a", "b"]}})));
+    sandbox.run("unset a_vm.r list[0] --expect a --dry-run --save-as once").ok();
+    sandbox.run("apply -y --migrations migrations").ok();
+    assert_eq!(sandbox.attributes()["list"], json!(["a", "b"]));
+    sandbox.run("plan --migrations migrations --detailed-exitcode").ok();
+}
+
+#[test]
+fn the_rest_of_an_unquoted_value_is_not_repeated() {
+    for rest in ["two FAKE --sensitive", "two --FAKE", "two -Fake", "new --expect two FAKE"] {
+        machine()
+            .run(&format!("set a_vm.r motto {rest}"))
+            .fails("in quotes")
+            .never_says("FAKE")
+            .never_says("-F");
+    }
+    machine().run("set a_vm.r motto x --sensitiv").fails("--sensitive");
+}

@@ -9,17 +9,29 @@ use crate::tools::TERRAFORM;
 fn ours(expression: &str) -> Option<Value> {
     let sandbox = Sandbox::with_state(state_of("a_b", json!({"attributes": {"a": "unset"}})));
     sandbox.migration("m", &format!("edit {{\nat = a\nset = {expression}\n}}"));
-    (sandbox.run("apply -y --migrations fixes").code == Some(0)).then(|| sandbox.attributes()["a"].take())
+    let ran = sandbox.run("apply -y --migrations fixes");
+    if ran.code == Some(0) {
+        return Some(sandbox.attributes()["a"].take());
+    }
+    // The error must be about the expression, which stands on this line.
+    ran.fails("fixes/m.hcl:10:");
+    None
 }
 
 fn theirs(expression: &str) -> Option<Value> {
     let sandbox = Sandbox::new();
     sandbox.write("input", format!("jsonencode({expression})\n"));
     let ran = Ran::of(
-        TERRAFORM.command(&sandbox, "console").stdin(std::fs::File::open(sandbox.path("input")).unwrap()),
+        TERRAFORM
+            .command(&sandbox, "console -no-color")
+            .stdin(std::fs::File::open(sandbox.path("input")).unwrap()),
     );
-    let json = || serde_json::from_str::<String>(&ran.stdout.replace("$${", "${")).unwrap();
-    (ran.code == Some(0)).then(|| serde_json::from_str(&json()).unwrap())
+    if ran.code != Some(0) {
+        ran.fails("on <console-input> line 1");
+        return None;
+    }
+    let json: String = serde_json::from_str(&ran.stdout.replace("$${", "${")).unwrap();
+    Some(serde_json::from_str(&json).unwrap())
 }
 
 #[test]

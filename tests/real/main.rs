@@ -15,6 +15,7 @@ mod gke_mock;
 mod hcp;
 mod hcp_mock;
 mod like_terraform;
+mod loading;
 mod local;
 mod more_faults;
 mod recipes;

@@ -90,3 +90,22 @@ fn a_null_of_dynamic_type_can_be_adopted() {
         tool.run(&sandbox, PLAN).ok();
     }
 }
+
+#[test]
+fn a_cycle_that_the_configuration_overrides_is_only_suspected() {
+    let sandbox = initialised("dependency-cycle", "null-3.2.4");
+    sandbox.write("more.tf", "resource \"null_resource\" \"a\" {}\n");
+    assert_eq!(sandbox.run("plan --format json").ok().findings(), ["dependency-cycle suspected"]);
+    TERRAFORM.run(&sandbox, "apply -auto-approve").ok();
+    sandbox.run("plan").ok().says("No findings");
+}
+
+#[test]
+fn the_built_in_provider_under_a_legacy_address_is_mended() {
+    let sandbox =
+        TERRAFORM.create("resource \"terraform_data\" \"a\" {}\nresource \"null_resource\" \"b\" {}\n");
+    sandbox.write(STATE, sandbox.read(STATE).replace("terraform.io/builtin/", "registry.terraform.io/-/"));
+    TERRAFORM.init(&sandbox, &["null-3.2.4"]).fails("Invalid legacy provider address");
+    sandbox.run("apply -y").ok().says("Patched 1 finding");
+    TERRAFORM.run(&sandbox, PLAN).ok();
+}

@@ -2,7 +2,7 @@
 
 use crate::support::http_backend::HttpBackend;
 use crate::support::*;
-use crate::tools::{ALL, OPENTOFU, TERRAFORM};
+use crate::tools::{ALL, OPENTOFU, TERRAFORM, TERRAFORM_0_11};
 
 const PASSWORD: &str = "FAKEimported1234";
 
@@ -111,4 +111,74 @@ fn a_plan_that_leaves_the_resource_out_proves_nothing() {
         TERRAFORM.verify()
     );
     sandbox.run(&set).fails("the plan leaves null_resource.a out");
+}
+
+#[test]
+fn an_adopted_dynamic_value_has_the_type_that_the_configuration_gives_it() {
+    for (kind, value) in [
+        ("map(string)", "{ a = \"b\" }"),
+        ("set(string)", "[\"a\"]"),
+        ("list(object({ n = optional(number) }))", "[{}]"),
+    ] {
+        let sandbox = TERRAFORM.create("resource \"terraform_data\" \"a\" {}\n");
+        let variable =
+            format!("variable \"v\" {{\ntype = {kind}\ndefault = {value}\n}}\nlocals {{\nl = var.v\n}}\n");
+        for argument in ["var.v", value, "{ x = local.l, y = toset([1]), z = null }", "null"] {
+            sandbox.write(
+                "main.tf",
+                format!(
+                    "{variable}resource \"terraform_data\" \"a\" {{\ntriggers_replace = {argument}\n}}\n"
+                ),
+            );
+            TERRAFORM.save_plan(&sandbox);
+            sandbox.run("adopt terraform_data.a --plan-json plan.json -y").ok().says("Patched 1 finding");
+            TERRAFORM.run(&sandbox, "plan -detailed-exitcode").ok();
+        }
+    }
+}
+
+#[test]
+fn the_proof_says_when_the_plan_destroys_or_replaces_what_is_edited() {
+    for tool in ALL {
+        let sandbox = tool.create(&(resource("a", "old") + &resource("b", "old")));
+        sandbox.write("main.tf", resource("b", "new"));
+        let verify =
+            |edit: &str| sandbox.run(&format!("set {edit} --dry-run --format json {}", tool.verify())).ok();
+        let field = if tool == TERRAFORM_0_11 { "meta.note" } else { "create_before_destroy" };
+        let ran = verify(&format!("null_resource.a (instance).{field} false --json --create"));
+        assert_eq!(ran.says("still destroys null_resource.a").proofs(), ["unknown unknown"], "{tool:?}");
+        let report = verify("null_resource.b id other").says("still replaces null_resource.b").json();
+        assert_eq!(report["states"][0]["findings"][0]["verified"]["replaced"][0], "null_resource.b");
+    }
+}
+
+#[test]
+fn json_output_in_the_environment_does_not_hide_why_a_plan_fails() {
+    let mut sandbox = TERRAFORM.create(&resource("a", "old"));
+    sandbox.write("variables.tf", "variable \"t\" {}\n");
+    let set = format!("set null_resource.a id other --dry-run {}", TERRAFORM.verify());
+    sandbox.set("TF_CLI_ARGS_plan", "-json");
+    sandbox.run(&set).fails("No value for required variable");
+    sandbox.set("TF_CLI_ARGS", "-var t=given");
+    sandbox.run(&set).ok();
+}
+
+#[test]
+fn an_encrypted_state_of_another_directory_can_be_read_during_the_proof() {
+    let keys = "key_provider \"pbkdf2\" \"k\" {\npassphrase = \"a passphrase that is long\"\niterations = 200000\n}\n\
+                method \"aes_gcm\" \"m\" {\nkeys = key_provider.pbkdf2.k\n}\nstate {\nmethod = method.aes_gcm.m\nenforced = true\n}\n\
+                remote_state_data_sources {\ndefault {\nmethod = method.aes_gcm.m\n}\n}\n";
+    let block = format!("terraform {{\nencryption {{\n{keys}}}\n}}\n");
+    let other = OPENTOFU.create(&format!("{block}output \"o\" {{\nvalue = 1\n}}\n"));
+    let data = format!(
+        "data \"terraform_remote_state\" \"r\" {{\nbackend = \"local\"\nconfig = {{ path = {:?} }}\n}}\n",
+        other.path(STATE)
+    );
+    let mut sandbox = OPENTOFU.create(&(block + &data + &resource("a", "old")));
+    let set = format!("set null_resource.a triggers.t new --dry-run {}", OPENTOFU.verify());
+    sandbox.write("main.tf", sandbox.read("main.tf").replace("\"old\"", "\"new\""));
+    sandbox.run(&set).ok().says("the diff is gone. That holds after a refresh");
+    sandbox.write("main.tf", data + &resource("a", "new"));
+    sandbox.set("TF_ENCRYPTION", keys);
+    sandbox.run(&set).ok().says("the diff is gone. That holds after a refresh");
 }

@@ -6,9 +6,9 @@ mod migrations;
 mod one_state;
 mod write;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use clap::error::ErrorKind;
+use clap::error::{ContextKind, ErrorKind};
 use clap::parser::ValueSource;
 use clap::{Arg, ColorChoice, CommandFactory, FromArgMatches, Parser, Subcommand};
 
@@ -51,7 +51,25 @@ impl Cli {
     /// clap's `args_conflicts_with_subcommands` would take `plan` in `--no-color plan` for a STATE.
     pub fn from_command_line() -> Result<Self, clap::Error> {
         let mut command = Cli::command();
-        let matches = command.try_get_matches_from_mut(std::env::args_os())?;
+        let words = Vec::from_iter(std::env::args_os());
+        let parsed = command.try_get_matches_from_mut(&words);
+        let first = match &parsed {
+            Ok(matches) => matches.get_one::<PathBuf>("states").cloned(),
+            Err(_) => words.get(1).map(PathBuf::from),
+        };
+        if let Some(message) = first.and_then(|word| mistyped_command(&command, &word)) {
+            return Err(command.error(ErrorKind::InvalidSubcommand, message));
+        }
+        let takes_values = words.iter().any(|word| word == "set" || word == "unset");
+        let matches = parsed.map_err(|error| match error.kind() {
+            // With no flag like it, it is probably the rest of a value, which may be a secret.
+            ErrorKind::UnknownArgument if takes_values && error.get(ContextKind::SuggestedArg).is_none() => command.error(
+                ErrorKind::UnknownArgument,
+                "there is an argument too many, or an unknown flag. It is not shown, as it may be part of a secret. \
+                 Put a value that has spaces in quotes",
+            ),
+            _ => error,
+        })?;
         let is_misplaced = |arg: &&Arg| {
             !arg.is_global_set()
                 && matches.value_source(arg.get_id().as_str()) == Some(ValueSource::CommandLine)
@@ -64,6 +82,20 @@ impl Cli {
             None => Cli::from_arg_matches(&matches),
         }
     }
+}
+
+/// The message for a plain word that names neither a command nor a file, and so would be taken for a missing state.
+fn mistyped_command(command: &clap::Command, word: &Path) -> Option<String> {
+    let names = || command.get_subcommands().map(clap::Command::get_name).chain(["help"]);
+    let is_plain = |text: &&str| {
+        text.starts_with(char::is_alphabetic) && text.chars().all(|c| c.is_ascii_alphabetic() || c == '-')
+    };
+    let text =
+        word.to_str().filter(is_plain).filter(|text| !word.exists() && !names().any(|name| name == *text))?;
+    Some(format!(
+        "'{text}' is neither a command nor a file or directory{}",
+        crate::text::suggestion(text, names())
+    ))
 }
 
 #[derive(Subcommand)]

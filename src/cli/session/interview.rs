@@ -76,7 +76,7 @@ impl<'a> Interview<'a> {
         // A finding that waits for a choice shows its changes only once that is made, and is then asked about again.
         let paths = finding.changes.iter().map(Change::place);
         let keys: Vec<_> =
-            paths.map(|path| (finding.migration.clone(), finding.address.clone(), path)).collect();
+            paths.map(|path| (finding.migration.clone(), finding.exact_address().clone(), path)).collect();
         let known: Option<Vec<bool>> = keys.iter().map(|key| self.answers.get(key).copied()).collect();
         if let Some(known) = known.filter(|known| !known.is_empty()) {
             return Ok(!known.contains(&false));

@@ -67,7 +67,9 @@ fn confirm(report: &Report) -> Result<bool> {
         for finding in &state.findings {
             let verb = if finding.outcome == Outcome::Planned { "patch" } else { "leave" };
             out += &wrap(&format!("    {verb}  "), &format!("{} ({})", finding.address, finding.migration));
-            out.extend(finding.verified.map(|verified| wrap("           Proof: ", &verified.sentence())));
+            out.extend(
+                finding.verified.as_ref().map(|verified| wrap("           Proof: ", &verified.sentence())),
+            );
         }
     }
     console::say(&(out + &text::ignored(report)));

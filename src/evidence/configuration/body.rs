@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use hcl_edit::expr::Expression;
+use hcl_edit::expr::{Expression, ObjectKey};
 use hcl_edit::structure::{self, Block};
 use serde_json::Value;
 
@@ -108,6 +108,14 @@ impl Nested {
             iterator: iterator.map_or(name.as_str(), |iterator| iterator.as_str()).into(),
         };
         (name.as_str().into(), Nested { body: outer.block("content"), dynamic: Some(dynamic) })
+    }
+}
+
+/// The key of an object's member, unless it is computed.
+pub fn plain_key(key: &ObjectKey) -> Option<&str> {
+    match key {
+        ObjectKey::Ident(name) => Some(name.as_str()),
+        ObjectKey::Expression(key) => key.as_str(),
     }
 }
 

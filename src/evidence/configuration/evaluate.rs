@@ -3,17 +3,17 @@
 //! Without a plan, only literals are known. A plan has the root module's variables, and from those follow
 //! the inputs of modules, locals and `dynamic` blocks. What depends on a resource stays unknown.
 
-use hcl_edit::expr::{Expression, ObjectKey};
+use hcl_edit::expr::Expression;
 use serde_json::{Map, Value, json};
 
-use super::body::{Body, Dynamic, Item, Nested, generated_names};
+use super::body::{Body, Dynamic, Item, Nested, generated_names, plain_key};
 use super::module::Module;
 use super::variable_type::convert;
 use crate::expr::{EvalError, Host, Scope, Vocabulary, unknown, why_unknown};
 use crate::hcl::{Position, Source};
 
 /// The longest chain of locals that is followed.
-const LOCAL_DEPTH: usize = 12;
+pub const LOCAL_DEPTH: usize = 12;
 
 pub fn opaque() -> Value {
     unknown("a value that cannot be worked out from the configuration decides it")
@@ -103,10 +103,6 @@ impl Environment {
     }
 
     fn expression(&self, source: &Source, expression: &Expression, at: &Position) -> Value {
-        let plain_key = |key: &ObjectKey| match key {
-            ObjectKey::Ident(name) => Some(name.as_str().to_owned()),
-            ObjectKey::Expression(key) => key.as_str().map(str::to_owned),
-        };
         // Taken apart, so that one unknown member leaves the others known.
         let value = match expression {
             Expression::Array(items) => {

@@ -1,5 +1,6 @@
 //! What a Terraform configuration declares. Files are read when a migration first asks, and nothing here fails.
 
+mod argument_type;
 mod body;
 mod evaluate;
 mod files;
@@ -97,20 +98,19 @@ impl Configuration {
             resource.module.match_indices(".module.").map(|(end, _)| end).chain([0, resource.module.len()]);
         starts.map(|end| &resource.module[..end]).find_map(|holder| {
             let (module, _) = &*self.instance(holder).ok()?;
-            let named = |body: &body::Body, key| {
-                let relative = match body.0.get(key)? {
-                    Item::Attribute(_, expression) => expression.to_string(),
-                    Item::Json(_, text) => text.as_str()?.to_owned(),
-                    Item::Blocks(_) => return None,
-                };
-                Some(without_keys(format!("{holder}.{}", relative.trim()).trim_start_matches('.')))
-            };
-            let mut blocks = module.all("moved").chain(module.all("removed")).map(|(_, body)| body);
-            // A move between the instances of one resource takes it nowhere.
-            let is_own = |body, key| named(body, key).as_ref() == Some(&address);
-            let block = blocks.find(|body| is_own(body, "from") && !is_own(body, "to"))?;
-            Some(named(block, "to").unwrap_or_default())
+            let holder = without_keys(holder);
+            let to = module.moves().get(address.strip_prefix(&holder)?.trim_start_matches('.'))?;
+            Some(if to.is_empty() || holder.is_empty() { to.clone() } else { format!("{holder}.{to}") })
         })
+    }
+
+    /// The type of a resource's argument that has this value, as a state spells types. `None` if it cannot be told.
+    pub fn argument_type(&self, resource: &Resource, name: &str, value: &Value) -> Option<Value> {
+        let (module, _) = &*self.instance(&resource.module).ok()?;
+        match module.find(&key_of(resource, &resource.kind)).ok()?.body.0.get(name) {
+            Some(argument) => argument_type::of(module, argument, value),
+            None => value.is_null().then(|| "dynamic".into()),
+        }
     }
 
     /// The source that `required_providers` gives a local name.

@@ -1,18 +1,19 @@
 //! One module's files, read and merged.
 
 use std::cell::OnceCell;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use anyhow::Result;
 
-use super::body::Body;
+use super::body::{Body, Item};
 use super::files::module_files;
 use super::{Declared, Told};
 use crate::files::{Limit, name_of};
 use crate::hcl::{Position, Source};
 use crate::json::Node;
+use crate::state::without_keys;
 
 /// The types of top-level block that matter here, with their numbers of labels.
 const KINDS: [(&str, usize); 8] = [
@@ -42,6 +43,7 @@ pub struct Module {
     pub gap: Option<String>,
     /// Why what we have seen may be overridden.
     override_gap: Option<String>,
+    moves: OnceCell<HashMap<String, String>>,
 }
 
 impl Module {
@@ -115,9 +117,29 @@ impl Module {
         }
     }
 
+    /// Where `moved` blocks take resources, by addresses within this module and without keys. `removed` gives none.
+    pub fn moves(&self) -> &HashMap<String, String> {
+        let address = |body: &Body, key| match body.0.get(key)? {
+            Item::Attribute(_, expression) => Some(without_keys(expression.to_string().trim())),
+            Item::Json(_, text) => Some(without_keys(text.as_str()?.trim())),
+            Item::Blocks(_) => None,
+        };
+        self.moves.get_or_init(|| {
+            let mut moves = HashMap::new();
+            for (_, body) in self.all("moved").chain(self.all("removed")) {
+                let to = address(body, "to").unwrap_or_default();
+                // A move between the instances of one resource takes it nowhere.
+                if let Some(from) = address(body, "from").filter(|from| *from != to) {
+                    moves.entry(from).or_insert(to);
+                }
+            }
+            moves
+        })
+    }
+
     /// The labels and the bodies of all blocks of one type.
     pub fn all(&self, kind: &str) -> impl Iterator<Item = (&[String], &Body)> {
-        let of_kind = self.blocks.iter().filter(move |(key, _)| key[0] == kind);
+        let of_kind = self.blocks.range(vec![kind.to_owned()]..).take_while(move |(key, _)| key[0] == kind);
         of_kind.flat_map(|(key, blocks)| blocks.iter().map(|block| (&key[1..], &block.body)))
     }
 }

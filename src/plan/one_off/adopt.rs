@@ -7,12 +7,13 @@ use super::locate::{lack, resolve};
 use crate::expr::{equal, wholly_known};
 use crate::json::{Path, Step};
 use crate::plan::subject::Subject;
+use crate::state::dynamic::{type_at, type_like};
 use crate::state::{Action, Edit};
 
 pub const NEXT: &str = "This tells Terraform that the change is already real, and nothing will make it so. Go on only \
                         if the real object has this value. Then run `terraform plan`.";
 
-pub fn edits(subject: &Subject, named: &[Path]) -> Result<Vec<Edit>> {
+pub fn edits(subject: &mut Subject, named: &[Path], warnings: &mut Vec<String>) -> Result<Vec<Edit>> {
     if subject.instance.resource.is_data {
         return Ok(Vec::new());
     }
@@ -35,22 +36,76 @@ pub fn edits(subject: &Subject, named: &[Path]) -> Result<Vec<Edit>> {
             bail!("the plan {lack}");
         }
         let path = widened(path, [stored, planned]);
-        let shown = subject.veil(Vec::new()).path(&path);
+        let shown = subject.veil().path(&path);
         let new = subject.dossier.planned_at(&path);
         ensure!(wholly_known(&new).is_ok(), "{shown} is known only after the apply, so it cannot be adopted");
         check_positions(subject, &path, &change.before)?;
-        match (path.get(stored), path.get(planned)) {
-            (Some(_), None) => edits.push(Edit { path, action: Action::Remove }),
-            (None, _) if new.is_null() => {}
-            _ => edits.extend(subject.setting(&path, &new)),
+        let mut own = match (path.get(stored), path.get(planned)) {
+            (Some(_), None) => vec![Edit { path: path.clone(), action: Action::Remove }],
+            (None, _) if new.is_null() => Vec::new(),
+            _ => subject.setting(&path, &new),
+        };
+        let whole = with_type(subject, &path, &new, warnings)
+            .with_context(|| format!("{shown} cannot be adopted"))?;
+        if let Some(whole) = whole {
+            if own.is_empty() {
+                warnings.push(format!(
+                    "{shown} keeps its value, and gets the type that the configuration gives it"
+                ));
+                own.push(Edit { path: path.clone(), action: Action::Set(new.clone()) });
+            }
+            subject.retyped.push(whole);
         }
+        ensure!(
+            !(own.is_empty()
+                && change.replace_paths().contains(&path)
+                && path.get(&change.before) == Some(&new)),
+            "the plan replaces it because of {shown}, although the state has the planned value. The two may differ in \
+             type, which a plan does not show. {TELL_THE_TYPE}"
+        );
+        edits.extend(own);
     }
     Ok(edits)
 }
 
+const TELL_THE_TYPE: &str = "The configuration tells the type if the argument is a literal, a variable with a type, \
+                             or a call of `tolist`, `toset` or `tomap`; name the working directory, or give --config-dir";
+
+/// The edit that gives the dynamic value at `path` another type with the value `new`, if it needs one.
+///
+/// Terraform replaces a resource over a type alone, and plan JSON has no types.
+fn with_type(
+    subject: &Subject,
+    path: &Path,
+    new: &Value,
+    warnings: &mut Vec<String>,
+) -> Result<Option<Edit>> {
+    let Subject { object, dossier, .. } = subject;
+    let untyped = Value::from("dynamic");
+    let (root, old) = match object.dynamic_around(path) {
+        Some(stored) => stored,
+        None if dossier.is_dynamic(path) && !object.is_flat() => (path.clone(), &untyped),
+        None => return Ok(None),
+    };
+    let configured = dossier.configured_type(path, new);
+    let old = type_at(old, &path.0[root.0.len()..]);
+    let kind = configured.clone().or_else(|| type_like(new, old)).with_context(|| {
+        format!("it is stored with its type, and a plan does not tell a list from a set, or a map from an object. {TELL_THE_TYPE}")
+    })?;
+    if configured.is_none() && (new.is_array() || new.is_object()) {
+        warnings.push(format!(
+            "{} is taken to be the same kind of collection as before; --verify shows whether it is",
+            subject.veil().path(path)
+        ));
+    }
+    // Within a dynamic value, the edits keep its type true by themselves.
+    let is_needed = root == *path && Some(&kind) != old;
+    Ok(is_needed.then(|| Edit { path: root, action: Action::SetTyped(new.clone(), kind) }))
+}
+
 /// Says so if the edits leave a cause of the replacement.
 pub fn warning(subject: &Subject, edits: &[Edit]) -> Option<String> {
-    let (veil, mut causes) = (subject.veil(Vec::new()), subject.dossier.change()?.replace_paths());
+    let (veil, mut causes) = (subject.veil(), subject.dossier.change()?.replace_paths());
     causes.retain(|cause| !edits.iter().any(|edit| edit.path.overlaps(cause)));
     let causes = Vec::from_iter(causes.iter().map(|cause| veil.path(cause).to_string()));
     (!causes.is_empty()).then(|| {

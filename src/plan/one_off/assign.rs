@@ -5,18 +5,19 @@ use serde_json::Value;
 
 use super::locate::{lack, resolve};
 use super::{Tally, changes};
-use crate::expr::{equal, to_bool, to_number};
-use crate::json::{Path, Step};
+use crate::expr::{decimal, equal, to_bool, to_number};
+use crate::json::{FIELDS, Path, Step};
+use crate::plan::Plan;
 use crate::plan::subject::Subject;
 use crate::report::strings_in;
-use crate::state::{Action, Edit};
+use crate::state::{Action, Edit, fields};
 
 pub struct Assignment {
     pub path: Path,
     /// `None` removes it.
     pub value: Option<Given>,
-    /// Only a value that is this one is changed.
-    pub expected: Option<Given>,
+    /// Unless it is empty, only a value that is one of these is changed.
+    pub expected: Vec<Given>,
     pub creates: bool,
     pub is_secret: bool,
     /// It goes into a migration, so the secrets of every instance count.
@@ -26,6 +27,8 @@ pub struct Assignment {
 pub enum Given {
     /// It takes the type of the value that is there.
     Text(String),
+    /// The same, from a file, a pipe or a prompt, where JSON is often meant as text.
+    Content(String),
     Json(Value),
 }
 
@@ -40,6 +43,10 @@ pub struct Sample {
     pub old: Option<Value>,
     pub is_secret: bool,
     pub has_secret_path: bool,
+    /// For the removal of an element, the length of its list, if that is the same in every instance.
+    pub length: Option<usize>,
+    /// The element that takes the removed one's place has the same value.
+    pub repeats: bool,
 }
 
 impl Given {
@@ -47,7 +54,7 @@ impl Given {
     fn in_place_of(&self, old: Option<&Value>) -> Result<Value> {
         let text = match self {
             Given::Json(value) => return Ok(value.clone()),
-            Given::Text(text) => Value::from(text.as_str()),
+            Given::Text(text) | Given::Content(text) => Value::from(text.as_str()),
         };
         match old {
             Some(Value::Number(_)) => {
@@ -69,33 +76,96 @@ impl Given {
     }
 }
 
+/// Why the provider may refuse `new` at `path`, which a state alone cannot tell. The error is for a likely slip.
+fn type_doubt(subject: &Subject, path: &Path, given: &Given, new: &Value) -> Result<Option<String>> {
+    const CHECK: &str = "--verify shows whether the provider takes it";
+    let Subject { object, dossier, .. } = subject;
+    let (old, schema) = (object.get(path).unwrap_or(&Value::Null), dossier.schema());
+    let is_collection = |value: &Value| value.is_array() || value.is_object();
+    if let (Given::Text(text), Value::Null) = (given, old) {
+        ensure!(
+            schema.is_some_and(|schema| schema.is_text(path))
+                || !serde_json::from_str(text).is_ok_and(|json| is_collection(&json)),
+            "it has no value, so VALUE would be stored as a string, although it looks like JSON. Give --json for a map or \
+             a list. For a string, give it with --value-file, or with --json in double quotes"
+        );
+    }
+    if dossier.is_dynamic(path) || object.dynamic_around(path).is_some() {
+        return Ok(None);
+    }
+    let is_whole = |value| decimal(value).ok().filter(|_| old.is_number()).map(|number| number.is_integer());
+    // A key that is added to a map of strings is a string too.
+    let among_strings = || {
+        let siblings =
+            path.parent().get(&object.attributes).and_then(Value::as_object).filter(|_| path.0.len() > 1);
+        object.get(path).is_none() && siblings.is_some_and(|map| map.values().all(Value::is_string))
+    };
+    Ok(match (old, given) {
+        // A schema does not tell whole numbers from others.
+        _ if is_whole(old) == Some(true) && is_whole(new) == Some(false) => {
+            Some(format!("holds a whole number, and the new value is not one; {CHECK}"))
+        }
+        _ if schema.is_some() || new.is_null() => None,
+        (Value::Null, Given::Text(_) | Given::Content(_)) if !among_strings() => Some(format!(
+            "has no value, so its type is not known, and the new one is stored as a string. For another type, give --json; {CHECK}"
+        )),
+        (Value::Null, _) => None,
+        _ if is_collection(old) || is_collection(new) => (std::mem::discriminant(old)
+            != std::mem::discriminant(new))
+        .then(|| format!("gets a value of another type; {CHECK}")),
+        _ => None,
+    })
+}
+
 impl Assignment {
-    pub(super) fn edits(&self, subject: &mut Subject, tally: &mut Tally) -> Result<Vec<Edit>> {
+    pub(super) fn edits(
+        &self,
+        subject: &mut Subject,
+        Plan { tally, warnings, .. }: &mut Plan,
+    ) -> Result<Vec<Edit>> {
         let object = &subject.object;
         let (root, is_flat) = (object.root(&self.path), object.is_flat());
         let path = resolve(&self.path, root);
         let old = path.get(root).cloned();
+        let is_legacy = subject.instance.resource.is_legacy;
+        if let Some([Step::Key(name), ..]) = path.in_fields()
+            && let Some(refusal) = fields::refusal(name, is_legacy)
+            // A field that a later Terraform has written can still be changed or removed.
+            && !(fields::is_editable(name) && object.get(&Path::field(name)).is_some())
+        {
+            bail!(refusal);
+        }
         let has_room = matches!(path.0.last(), Some(Step::Key(_)))
             && path.parent().get(root).is_some_and(Value::is_object);
         let mut pass_over = |has_path: bool, reason: String| {
             tally.merge(Tally {
                 missed: usize::from(!has_path),
-                reason: Some((has_path, format!("{} {reason}", subject.address))),
+                reason: Some((
+                    has_path,
+                    format!("{} {reason}", subject.secrets.mask_address(&subject.address)),
+                )),
                 ..Tally::default()
             });
             Ok(Vec::new())
         };
         if let Some(lack) = lack(subject, &path, root).filter(|_| !(self.creates && has_room)) {
-            return pass_over(
-                false,
-                lack + if has_room && self.value.is_some() { "; --create adds a key" } else { "" },
-            );
+            let hint = match &path.0[0] {
+                Step::Key(name)
+                    if path.in_fields().is_none()
+                        && root.get(name).is_none()
+                        && fields::refusal(name, is_legacy).is_none() =>
+                {
+                    format!("; Terraform's own field of that name is {}", Path::key(FIELDS).join(&path.0))
+                }
+                _ if has_room && self.value.is_some() => "; --create adds a key".into(),
+                _ => String::new(),
+            };
+            return pass_over(false, lack + &hint);
         }
-        let shown = subject.veil(Vec::new()).path(&path);
+        let shown = subject.veil().path(&path);
         let holds = |given: &Given| old.as_ref().is_some_and(|old| given.is(old, is_flat));
-        if self.expected.as_ref().is_some_and(|expected| !holds(expected))
-            && !self.value.as_ref().is_some_and(holds)
-        {
+        let expected = self.expected.iter().find(|expected| holds(expected));
+        if expected.is_none() && !self.expected.is_empty() && !self.value.as_ref().is_some_and(holds) {
             return pass_over(true, format!("has another value at {shown} than the expected one"));
         }
         let new = self
@@ -105,6 +175,19 @@ impl Assignment {
             .transpose()
             .with_context(|| shown.to_string())?;
         ensure!(path.in_fields() != Some(&[]), "name one of the fields, such as {}", Path::field("identity"));
+        if let Some((given, new)) =
+            self.value.as_ref().zip(new.as_ref()).filter(|_| path.in_fields().is_none())
+        {
+            let doubt = type_doubt(subject, &path, given, new).with_context(|| shown.to_string())?;
+            warnings.extend(doubt.map(|doubt| format!("{shown} {doubt}")));
+        }
+        let list = path.parent().get(root).and_then(Value::as_array).filter(|_| new.is_none());
+        let (length, repeats) = match (list, path.0.last()) {
+            (Some(items), Some(Step::Index(index))) => {
+                (Some(items.len()), items.get(index + 1) == old.as_ref())
+            }
+            _ => (None, false),
+        };
         let edits = match &new {
             Some(new) => subject.setting(&path, new),
             None => vec![Edit { path: path.clone(), action: Action::Remove }],
@@ -115,17 +198,20 @@ impl Assignment {
         }
         // Judged as a whole, since a saved migration spells out what does not change too.
         let whole = Edit { path: path.clone(), action: new.clone().map_or(Action::Remove, Action::Set) };
-        let expected = self.expected.as_ref().and_then(|expected| expected.in_place_of(old.as_ref()).ok());
+        let expected =
+            expected.or(self.expected.first()).and_then(|expected| expected.in_place_of(old.as_ref()).ok());
         let expectation =
             expected.clone().map(|value| Edit { path: path.clone(), action: Action::Set(value) });
         let spelled = changes(subject, &Vec::from_iter(expectation.into_iter().chain([whole])));
         let sample = Sample {
-            address: subject.address.instance.clone(),
+            address: subject.secrets.mask_keys(&subject.address.instance),
             kind: subject.instance.resource.kind.to_string(),
             is_data: subject.instance.resource.is_data,
             is_secret: self.is_secret || spelled.iter().any(|change| change.sensitive),
             old: expected,
             has_secret_path: shown != path,
+            length,
+            repeats,
             path,
             new,
         };

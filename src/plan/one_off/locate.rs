@@ -32,7 +32,7 @@ pub fn lack(subject: &Subject, path: &Path, root: &Value) -> Option<String> {
     }
     let starts = (0..path.0.len()).map(|length| Path(path.0[..length].to_vec()));
     let start = starts.rev().find(|start| start.get(root).is_some())?;
-    let veil = subject.veil(Vec::new());
+    let veil = subject.veil();
     let holder = veil.path(&start);
     let hint = match (start.get(root)?, &path.0[start.0.len()]) {
         (Value::Array(items), _) if !items.is_empty() => {

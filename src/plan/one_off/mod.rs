@@ -8,6 +8,7 @@ use anyhow::{Context as _, Result};
 
 pub use assign::{Assignment, Given, Sample};
 
+use super::findings::distinct;
 use super::patch::Layer;
 use super::subject::Subject;
 use super::{Context, Plan, Probe};
@@ -48,6 +49,8 @@ impl Tally {
                 Some(known) => {
                     known.is_secret |= sample.is_secret;
                     known.has_secret_path |= sample.has_secret_path;
+                    known.repeats |= sample.repeats;
+                    known.length = known.length.filter(|_| known.length == sample.length);
                 }
                 None => self.samples.push(sample),
             }
@@ -74,19 +77,20 @@ impl OneOff {
             OneOff::Assign(Assignment { is_saved: true, .. }) => KnownSecrets::default().with_all_of(state),
             _ => KnownSecrets::of(state),
         };
-        let takes_deposed = matches!(self, OneOff::Assign(Assignment { expected: Some(_), .. }));
+        let takes_deposed =
+            matches!(self, OneOff::Assign(Assignment { expected, .. }) if !expected.is_empty());
         for (number, instance) in state.instances() {
             let address = instance.address();
             if (address.deposed.is_some() && !takes_deposed)
-                || !context.targets.iter().any(|target| target.covers(&address.instance))
+                || !context.targets.iter().any(|target| target.covers(state, &address.instance))
             {
                 continue;
             }
             let mut edit = || -> Result<()> {
                 let mut subject = Subject::new(state, instance, context.evidence, &secrets)?;
                 let mut edits = match self {
-                    OneOff::Adopt(paths) => adopt::edits(&subject, paths)?,
-                    OneOff::Assign(assignment) => assignment.edits(&mut subject, &mut plan.tally)?,
+                    OneOff::Adopt(paths) => adopt::edits(&mut subject, paths, &mut plan.warnings)?,
+                    OneOff::Assign(assignment) => assignment.edits(&mut subject, &mut plan)?,
                 };
                 edits.sort_by(|a, b| a.path.cmp(&b.path));
                 edits.dedup_by(|inner, outer| inner.path.starts_with(&outer.path));
@@ -100,13 +104,16 @@ impl OneOff {
                             .iter()
                             .map(|edit| Probe::of(edit, &subject.object).of_finding(plan.findings.len())),
                     );
-                    plan.findings.push(self.finding(&subject, &edits, lines.of(instance.offset())));
+                    let mut finding = self.finding(&subject, &edits, lines.of(instance.offset()));
+                    finding.mask_keys(&secrets);
+                    plan.findings.push(finding);
                 }
                 Ok(())
             };
             edit().with_context(|| address.to_string())?;
         }
         plan.patch.finish(state, layer)?;
+        plan.warnings = distinct(plan.warnings.into_iter());
         Ok(plan)
     }
 
@@ -131,12 +138,13 @@ impl OneOff {
             outcome: Outcome::Planned,
             left: None,
             verified: None,
+            exact: None,
         }
     }
 }
 
 fn changes(subject: &Subject, edits: &[Edit]) -> Vec<Change> {
-    let veil = subject.veil(Vec::new());
+    let veil = subject.veil();
     let change = |edit: &Edit| match &edit.action {
         Action::Set(value) => veil.change(&edit.path, value, false),
         _ => veil.removal(&edit.path),

@@ -8,6 +8,7 @@ use petgraph::algo::kosaraju_scc;
 use petgraph::graph::DiGraph;
 use serde_json::json;
 
+use crate::evidence::Dossier;
 use crate::json::Path;
 use crate::migration::{Migration, Repair};
 use crate::plan::Probe;
@@ -134,6 +135,14 @@ fn tangles(edges: &[Edge]) -> Vec<Vec<Edge>> {
 }
 
 impl Examiner<'_> {
+    /// Whether the evidence shows that a resource stays. A plan then takes its dependencies from the configuration.
+    fn is_kept(&self, resource: &Resource) -> bool {
+        let dossier = |instance| Dossier::new(self.context.evidence, instance);
+        dossier(resource.representative()).declares_type(&resource.kind) == true
+            && !current(resource)
+                .any(|instance| dossier(instance).change().is_some_and(|change| change.does("delete")))
+    }
+
     pub(super) fn break_cycles(&mut self, migration: &Migration) -> Result<Vec<Repaired>> {
         let graph = Dependencies::of(self.state);
         let (mut open, mut chosen) = (tangles(&graph.edges), Vec::new());
@@ -147,7 +156,11 @@ impl Examiner<'_> {
             else {
                 continue;
             };
-            let it = json!({"edges": Vec::from_iter(named.keys())});
+            let lasting = tangle.iter().filter(|(from, _)| {
+                !graph.resources.get(*from as usize).is_some_and(|from| self.is_kept(from))
+            });
+            let is_overridden = tangles(&Vec::from_iter(lasting.copied())).is_empty();
+            let it = json!({"edges": Vec::from_iter(named.keys()), "is_overridden": is_overridden});
             let repair = |spot: &Spot, repair: &Repair| {
                 let Repair::RemoveChosen(choice) = repair else { return Ok(Repaired::default()) };
                 Ok(match spot.value(choice)? {

@@ -55,7 +55,7 @@ impl Examiner<'_> {
             let first = copies[0].1;
             let is_taken = migration.selector.takes_resource(first.resource)
                 && migration.selector.takes_provider(first.provider());
-            if !is_taken || !self.context.takes_address(migration, || first.address().instance) {
+            if !is_taken || !self.takes_address(migration, || first.address().instance) {
                 continue;
             }
             let (identical, lines) = (

@@ -9,7 +9,7 @@ use crate::json::{Edit, Path, describe_error, edit_text, edit_tree};
 use crate::plan::patch::Layer;
 use crate::plan::repair::Repaired;
 use crate::report::Change;
-use crate::state::{Instance, State};
+use crate::state::{Instance, SelfCheck, State};
 
 pub fn instance_path(instance: Instance) -> Path {
     Path::key("instances").child(instance.position())
@@ -45,10 +45,7 @@ pub fn layer(state: &State, edits: impl Iterator<Item = (usize, Edit)>) -> Resul
         }
         let text = edit_text(resource.node().text(), &edits, &state.style, state.margin_at(resource.offset))?;
         edit_tree(&mut tree, &edits)?;
-        ensure!(
-            serde_json::from_str::<Value>(&text).is_ok_and(|read| read == tree),
-            "the patched text does not match the edits"
-        );
+        ensure!(serde_json::from_str::<Value>(&text).is_ok_and(|read| read == tree), SelfCheck::MISMATCH);
         layer.replace_resource(state, number, Some(text));
     }
     Ok(layer)

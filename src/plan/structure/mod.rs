@@ -1,6 +1,6 @@
 //! The stage of a migration that reaches beyond one instance: types, providers, duplicates and cycles.
 //!
-//! Only version 4 has these in a form that can be wrong, or be changed.
+//! Only version 4 has these in a form that can be changed. An older state can get advice about its providers.
 
 mod cycles;
 mod duplicates;
@@ -21,9 +21,8 @@ use crate::state::{Instance, Resource};
 
 impl<'a> Examiner<'a> {
     pub fn restructure(&mut self, migration: &Migration, structure: Structure) -> Result<Layer> {
-        if self.context.lack(migration).is_some()
-            || self.state.resources.iter().any(|resource| resource.is_legacy)
-        {
+        let is_legacy = self.state.resources.iter().any(|resource| resource.is_legacy);
+        if self.context.lack(migration).is_some() || (is_legacy && structure != Structure::Provider) {
             return Ok(Layer::default());
         }
         let chosen = match structure {
@@ -37,7 +36,7 @@ impl<'a> Examiner<'a> {
     fn takes(&self, migration: &Migration, resource: &Resource) -> bool {
         migration.selector.takes_provider(resource.representative().provider())
             && migration.selector.takes_resource(resource)
-            && self.context.takes_address(migration, || resource.address())
+            && self.takes_address(migration, || resource.address())
     }
 
     /// Judges one case, of which `instance` gives the address and `it` the facts.
@@ -59,8 +58,13 @@ impl<'a> Examiner<'a> {
                     holds => open = open.or(holds.err()),
                 }
             }
-            let repaired = rule.repair.as_ref().map(|wanted| repair(&spot, wanted)).transpose()?;
-            judge(spot, repaired, open, detected)
+            let wanted = rule.repair.as_ref().filter(|_| !instance.resource.is_legacy);
+            let repaired = wanted.map(|wanted| repair(&spot, wanted)).transpose()?;
+            judge(spot, repaired, open, detected)?;
+            if instance.resource.is_legacy {
+                detected.matches.pop_if(|found| found.judgement.advice.is_none());
+            }
+            anyhow::Ok(())
         };
         consider().with_context(|| instance.address().to_string())
     }

@@ -1,0 +1,111 @@
+//! Work in which two numbers grow together, so that comparing each with each would show.
+
+use serde_json::{Value, json};
+
+use crate::support::{STATE, Sandbox};
+
+/// Some work of a size N.
+pub struct Workload {
+    pub name: &'static str,
+    /// The smaller N.
+    pub size: usize,
+    /// Writes the files for an N.
+    pub prepare: fn(&Sandbox, usize),
+    pub arguments: &'static str,
+    /// What the report must say, with `N` for that number.
+    pub expected: &'static str,
+}
+
+const PLAN: &str = "plan --migrations fixes";
+
+pub const ALL: [Workload; 6] = [
+    Workload {
+        name: "N strings in a sensitive output, and N findings",
+        size: 400,
+        prepare: |sandbox, size| {
+            let value = Value::from_iter((0..size).map(secret));
+            write_state(
+                sandbox,
+                "a_b",
+                size,
+                json!({"o": {"value": value, "type": ["list", "string"], "sensitive": true}}),
+            );
+        },
+        arguments: PLAN,
+        expected: "N to patch",
+    },
+    Workload {
+        name: "`set --save-as` over N instances with a password each",
+        size: 400,
+        prepare: |sandbox, size| write_state(sandbox, "a_b", size, json!({})),
+        arguments: "set '*' note another --dry-run --save-as saved --migrations saved",
+        expected: "N to patch",
+    },
+    Workload {
+        name: "N kubernetes renames beside N `moved` blocks",
+        size: 250,
+        prepare: |sandbox, size| {
+            write_state(sandbox, "kubernetes_service", size, json!({}));
+            let blocks =
+                "resource \"kubernetes_service_v1\" \"rN\" {}\nmoved {\nfrom = a_b.oldN\nto = a_b.newN\n}\n";
+            sandbox.write("main.tf", repeated(blocks, size));
+        },
+        arguments: "plan",
+        expected: "N to patch",
+    },
+    Workload {
+        name: "N findings, and N resources in one `.tf` file",
+        size: 700,
+        prepare: |sandbox, size| {
+            write_state(sandbox, "a_b", size, json!({}));
+            sandbox.write("main.tf", repeated("resource \"a_b\" \"rN\" {\n  note = \"the new note\"\n  tags = {\n    a = \"b\"\n  }\n}\n\n", size));
+        },
+        arguments: PLAN,
+        expected: "N to patch",
+    },
+    Workload {
+        name: "N sensitive marks in one instance",
+        size: 1000,
+        prepare: |sandbox, size| {
+            let mark = |index| json!([{"type": "get_attr", "value": "list"}, {"type": "index", "value": {"value": index, "type": "number"}}]);
+            let attributes = json!({"list": Value::from_iter((0..size).map(secret)), "note": "the old note"});
+            let instance = json!({"attributes": attributes, "sensitive_attributes": Value::from_iter((0..size).map(mark))});
+            sandbox.write(STATE, crate::support::state_of("a_b", instance));
+        },
+        arguments: PLAN,
+        expected: "1 to patch",
+    },
+    Workload {
+        name: "N `ignore` blocks and N findings",
+        size: 500,
+        prepare: |sandbox, size| {
+            write_state(sandbox, "a_b", size, json!({}));
+            sandbox.write(
+                ".tfstate-fix.hcl",
+                repeated("ignore {\naddress = \"*.rN\"\nreason = \"known\"\n}\n", size),
+            );
+        },
+        arguments: PLAN,
+        expected: "(N): known",
+    },
+];
+
+fn secret(number: usize) -> String {
+    format!("FAKE-secret-{number:08}")
+}
+
+fn repeated(text: &str, size: usize) -> String {
+    (0..size).map(|number| text.replace('N', &number.to_string())).collect()
+}
+
+fn write_state(sandbox: &Sandbox, kind: &str, size: usize, outputs: Value) {
+    let provider =
+        format!("provider[\"registry.terraform.io/hashicorp/{}\"]", kind.split('_').next().unwrap());
+    let resource = |number| {
+        let attributes = json!({"id": format!("default/name-{number}"), "note": "the old note", "password": secret(number)});
+        json!({"mode": "managed", "type": kind, "name": format!("r{number}"), "provider": provider, "instances": [{"attributes": attributes}]})
+    };
+    let state =
+        json!({"version": 4, "outputs": outputs, "resources": Value::from_iter((0..size).map(resource))});
+    sandbox.write(STATE, format!("{state:#}"));
+}

@@ -1,0 +1,46 @@
+//! The bound on the work and the memory of one evaluation.
+
+use std::cell::Cell;
+
+use serde_json::Value;
+
+use super::convert::Problem;
+
+/// In bytes, for all that an evaluation builds. Each step counts as a small value.
+const MOST: usize = 512 << 20;
+/// What a value takes in memory beside its text.
+const VALUE: usize = 128;
+
+pub const EXCEEDED: Problem = "the expression passes the limit of 512 MiB for all that it computes";
+
+/// What one evaluation has spent.
+#[derive(Default)]
+pub struct Budget(Cell<usize>);
+
+impl Budget {
+    pub fn spend(&self, bytes: usize) -> Result<(), Problem> {
+        self.0.set(self.0.get().saturating_add(bytes).saturating_add(VALUE));
+        check(self.0.get())
+    }
+}
+
+/// For a function, before it builds a result that may be far larger than its arguments.
+pub fn check(bytes: usize) -> Result<(), Problem> {
+    if bytes > MOST { Err(EXCEEDED) } else { Ok(()) }
+}
+
+/// The same for a result of this many values.
+pub fn check_count(values: usize) -> Result<(), Problem> {
+    check(values.saturating_mul(VALUE))
+}
+
+/// About what a value takes in memory.
+pub fn size_of(value: &Value) -> usize {
+    VALUE
+        + match value {
+            Value::String(text) => text.len(),
+            Value::Array(items) => items.iter().map(size_of).sum(),
+            Value::Object(map) => map.iter().map(|(key, item)| key.len() + size_of(item)).sum(),
+            _ => 0,
+        }
+}

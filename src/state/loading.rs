@@ -1,0 +1,211 @@
+//! What Terraform checks in the resources of a state when it loads one. No edit may add a problem that is found here.
+//!
+//! Attributes are not among them: only their provider reads those.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use serde_json::Value;
+
+use super::syntax::{is_module, is_provider, is_resource};
+use super::{Refusal, Resource, State};
+use crate::json::{Members, Node};
+use crate::text::{printable, suggestion};
+
+/// One thing for which Terraform refuses a state, or one field that it drops.
+#[derive(PartialEq, Eq, Hash)]
+pub struct Problem {
+    /// It names no value.
+    pub message: String,
+    /// False for a field that Terraform does not know.
+    pub stops_loading: bool,
+    /// The text at fault, by which an old problem is told from a new one.
+    value: String,
+}
+
+impl Problem {
+    fn of_field(name: &str, wanted: &str, value: &str) -> Self {
+        Problem {
+            message: format!("`{name}`: that field takes {wanted}"),
+            stops_loading: true,
+            value: value.into(),
+        }
+    }
+}
+
+/// A field's name, what it takes, and the test of that. Null is taken for an absent field.
+type Field = (&'static str, &'static str, fn(Node) -> bool);
+
+const FLAG: &str = "true or false, as JSON";
+const NUMBER: &str = "a whole number";
+const PROVIDER: &str = "an address such as provider[\"registry.terraform.io/hashicorp/aws\"]";
+const DEPENDENCY: &str =
+    "addresses of whole resources, such as module.net.aws_vpc.main, with no instance key";
+
+fn is<'a, T: serde::Deserialize<'a>>(node: Node<'a>) -> bool {
+    node.decode::<T>().is_ok()
+}
+
+fn is_text(node: Node, test: impl Fn(&str) -> bool) -> bool {
+    node.string().is_some_and(|text| test(&text))
+}
+
+/// Those of version 4, in any release of Terraform or OpenTofu.
+const FIELDS: &[Field] = &[
+    ("index_key", "a number or a string", |key| key.string().is_some() || is::<f64>(key)),
+    ("status", "\"tainted\" or nothing", |status| is_text(status, |text| ["", "tainted"].contains(&text))),
+    ("deposed", "a key of 8 characters", |key| is_text(key, |text| [0, 8].contains(&text.len()))),
+    ("provider", PROVIDER, |provider| is_text(provider, is_provider)),
+    ("schema_version", NUMBER, |version| is::<u64>(version)),
+    ("attributes", "anything", |_| true),
+    ("attributes_flat", "a map of strings", |map| is::<BTreeMap<String, Option<String>>>(map)),
+    ("sensitive_attributes", "a list of paths", |paths| {
+        paths.decode().is_ok_and(|paths: Vec<Value>| paths.iter().all(is_path))
+    }),
+    ("identity_schema_version", NUMBER, |version| is::<u64>(version)),
+    ("identity", "anything", |_| true),
+    ("private", "base64", |private| {
+        is_text(private, |text| STANDARD.decode(text.replace(['\r', '\n'], "")).is_ok())
+    }),
+    ("dependencies", "a list of addresses, as JSON", |list| list.elements().is_some()),
+    ("depends_on", "a list of addresses, as JSON", |list| is::<Vec<String>>(list)),
+    ("create_before_destroy", FLAG, |flag| is::<bool>(flag)),
+    ("skip_destroy", FLAG, |flag| is::<bool>(flag)),
+];
+
+/// Those of versions 1 to 3.
+const LEGACY_FIELDS: &[Field] = &[
+    ("id", "a string", |id| id.string().is_some()),
+    ("attributes", "a map of strings", |map| is::<BTreeMap<String, Option<String>>>(map)),
+    ("tainted", FLAG, |flag| is::<bool>(flag)),
+    ("meta", "an object, in which schema_version is a whole number", |meta| {
+        let is_version = |version: Node| version.text().trim_matches('"').parse::<u64>().is_ok();
+        meta.members().is_some_and(|meta| meta.get("schema_version").is_none_or(is_version))
+    }),
+];
+
+fn is_path(steps: &Value) -> bool {
+    let is_step = |step: &Value| match (step["type"].as_str(), &step["value"]) {
+        (Some("get_attr"), name) => name.is_string(),
+        (Some("index"), key) => super::dynamic::is_typed(key),
+        _ => false,
+    };
+    steps.is_null() || steps.as_array().is_some_and(|steps| steps.iter().all(is_step))
+}
+
+fn fields(is_legacy: bool) -> &'static [Field] {
+    if is_legacy { LEGACY_FIELDS } else { FIELDS }
+}
+
+pub fn is_known_field(name: &str, is_legacy: bool) -> bool {
+    fields(is_legacy).iter().any(|(known, ..)| *known == name)
+}
+
+/// The problem with an instance that has a field of this name, which Terraform does not know.
+pub fn unknown_field(name: &str, is_legacy: bool) -> String {
+    let hint = suggestion(name, fields(is_legacy).iter().map(|(known, ..)| *known));
+    format!("Terraform has no field `{}` beside the attributes{hint}, and would drop it", printable(name))
+}
+
+pub fn of_instance(members: &Members, is_legacy: bool) -> Vec<Problem> {
+    let mut problems = Vec::new();
+    for member in &members.0 {
+        let (name, value) = (member.name(), member.value);
+        match fields(is_legacy).iter().find(|(known, ..)| *known == name) {
+            Some((_, _, fits)) if value.is_null() || fits(value) => {}
+            Some((_, wanted, _)) => problems.push(Problem::of_field(&name, wanted, value.text())),
+            None => problems.push(Problem {
+                message: unknown_field(&name, is_legacy),
+                stops_loading: false,
+                value: String::new(),
+            }),
+        }
+    }
+    let dependencies = members.get("dependencies").filter(|_| !is_legacy).and_then(Node::elements);
+    let wrong = dependencies.into_iter().flatten().filter(|dependency| !is_text(*dependency, is_resource));
+    problems.extend(wrong.map(|dependency| Problem::of_field("dependencies", DEPENDENCY, dependency.text())));
+    problems
+}
+
+fn of_resource(resource: &Resource) -> Vec<Problem> {
+    let mut problems = Vec::from_iter(
+        resource.entries.iter().flat_map(|entry| of_instance(&entry.members, resource.is_legacy)),
+    );
+    if resource.is_legacy {
+        return problems;
+    }
+    let own = resource.node().members().unwrap_or_default();
+    let mode = own.string("mode").unwrap_or_default();
+    let provider = resource.provider_spelling.as_deref().unwrap_or_default();
+    let has_providers_below =
+        provider.is_empty() && resource.entries.iter().any(|entry| entry.provider.is_some());
+    for (name, wanted, value, fits) in [
+        ("mode", "\"managed\" or \"data\"", &*mode, mode == "managed" || mode == "data"),
+        ("module", "an address such as module.a[0].module.b", &resource.module, is_module(&resource.module)),
+        ("provider", PROVIDER, provider, has_providers_below || is_provider(provider)),
+    ] {
+        problems.extend((!fits).then(|| Problem::of_field(name, wanted, value)));
+    }
+    problems
+}
+
+/// The problems of all resources, each with the address where it is.
+pub fn of_state(state: &State) -> Vec<(String, Problem)> {
+    let (mut problems, mut seen) = (Vec::new(), HashSet::new());
+    for resource in &state.resources {
+        problems.extend(of_resource(resource).into_iter().map(|problem| (resource.address(), problem)));
+        for _ in resource.instances().filter(|instance| !seen.insert(instance.address())) {
+            let message = "an instance is in the state more than once".into();
+            problems
+                .push((resource.address(), Problem { message, stops_loading: true, value: String::new() }));
+        }
+    }
+    problems
+}
+
+/// Refuses a problem that is there `after` an edit more often than `before`. A state that is bad can still be repaired.
+pub fn check_none_added(
+    before: impl IntoIterator<Item = Problem>,
+    after: impl IntoIterator<Item = Problem>,
+) -> Result<(), Refusal> {
+    let mut old: HashMap<Problem, usize> = HashMap::new();
+    before.into_iter().for_each(|problem| *old.entry(problem).or_default() += 1);
+    for problem in after {
+        match old.get_mut(&problem) {
+            Some(left @ 1..) => *left -= 1,
+            _ if problem.stops_loading => {
+                return Err(format!("Terraform could not load the result: {}", problem.message).into());
+            }
+            _ => return Err(problem.message.into()),
+        }
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn problems(instance: &Value) -> Vec<Problem> {
+        of_instance(&Node::parse(&instance.to_string()).unwrap().members().unwrap(), false)
+    }
+
+    #[test]
+    fn an_edit_may_leave_a_problem_and_may_not_add_one() {
+        let bad = json!({"dependencies": ["a.b[0]", "c"], "private": "!", "newer": 1});
+        let is_allowed = |after| check_none_added(problems(&bad), problems(&after)).is_ok();
+        assert!(is_allowed(json!({"dependencies": ["c"], "private": "!", "newer": 2})));
+        for after in [
+            json!({"dependencies": ["d"]}),
+            json!({"dependencies": ["c", "c"]}),
+            json!({"private": "?"}),
+            json!({"type": "a"}),
+            json!({"sensitive_attributes": [[{"type": "splat"}]]}),
+        ] {
+            assert!(!is_allowed(after.clone()), "{after}");
+        }
+    }
+}

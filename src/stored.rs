@@ -1,0 +1,60 @@
+//! Reading the files that this program stores. Each reader asks for the format version first, and has an arm for each.
+
+use anyhow::{Context, Error, Result, anyhow, bail};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use crate::json::{Path, Step, describe_error};
+
+fn decode<T: DeserializeOwned>(text: &str) -> Result<T> {
+    serde_json::from_str(text).map_err(|error| anyhow!(describe_error(&error)))
+}
+
+pub fn format_version(text: &str) -> Result<u64> {
+    #[derive(serde::Deserialize)]
+    struct Versioned {
+        format_version: u64,
+    }
+    Ok(decode::<Versioned>(text).context("it has no format version that can be read")?.format_version)
+}
+
+/// The error for a version that a reader has no arm for. Versions count from 1, and none is ever dropped.
+pub fn unknown_version(version: u64) -> Error {
+    match version {
+        0 => anyhow!("it has format version 0, which does not exist; the first is 1"),
+        _ => anyhow!("it has format version {version}, which needs a newer tfstate-fix"),
+    }
+}
+
+/// Reads a record of the past, and passes over the fields that a later release has added.
+pub fn read_known_parts<T: DeserializeOwned>(text: &str) -> Result<T> {
+    decode(text).context("it is damaged")
+}
+
+/// Reads instructions, of which no part may be passed over.
+///
+/// serde cannot refuse unknown fields beside flattened ones, so the result is written again and compared.
+pub fn read_whole<T: Serialize + DeserializeOwned>(text: &str) -> Result<T> {
+    let understood: T = read_known_parts(text)?;
+    match first_missing(&decode(text)?, &serde_json::to_value(&understood)?) {
+        Some(path) => bail!("it has the field {path}, which needs a newer tfstate-fix"),
+        None => Ok(understood),
+    }
+}
+
+/// A member of `given` that `understood` lacks.
+fn first_missing(given: &Value, understood: &Value) -> Option<Path> {
+    let below = |step: Step, item: &Value| {
+        let inner = match step.get(understood) {
+            Some(known) => first_missing(item, known)?,
+            None => Some(Path::default()).filter(|_| !item.is_null())?,
+        };
+        Some(Path(vec![step]).join(&inner.0))
+    };
+    match given {
+        Value::Array(items) => items.iter().enumerate().find_map(|(index, item)| below(index.into(), item)),
+        Value::Object(map) => map.iter().find_map(|(key, item)| below(key.as_str().into(), item)),
+        _ => None,
+    }
+}
