@@ -42,7 +42,7 @@ impl Limit {
     pub const WRITTEN: Limit = Limit(512);
     /// Whatever a server answers. Any backup in a bucket must fit.
     pub const REMOTE: Limit = Limit::WRITTEN;
-    /// A state that is in memory several times: for a change of its structure, or on its way through the CLI.
+    /// A state that is in memory several times: for a change of its structure, or for a remote write.
     pub const REWRITTEN: Limit = Limit(256);
     /// Saved plans and journal entries, which grow with the number of findings.
     pub const RECORD: Limit = Limit(256);

@@ -3,13 +3,14 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
+use foldhash::{HashMap, HashSet};
 use serde_json::Value;
 
 use super::Entry;
 use crate::json::{FIELDS, Path};
 use crate::plan::narrow;
 use crate::report::{Change, Difference, DifferenceAction, KnownSecrets, Veil};
-use crate::state::{Action, Address, Instance, Object, State};
+use crate::state::{Action, Address, Instance, Object, Resource, State};
 use crate::text::count;
 
 /// Which values may be shown.
@@ -36,11 +37,26 @@ impl Disclosure<'_> {
     }
 }
 
-/// A damaged state may have an address more than once.
-fn instances<'a>(state: &'a State) -> BTreeMap<Address, Vec<Instance<'a>>> {
+/// The instances by address, of which a damaged state may have several. Resources that are `unchanged` are left out.
+fn instances<'a>(state: &'a State, unchanged: &HashSet<&str>) -> BTreeMap<Address, Vec<Instance<'a>>> {
     let mut all: BTreeMap<_, Vec<_>> = BTreeMap::new();
-    state.instances().for_each(|(_, instance)| all.entry(instance.address()).or_default().push(instance));
+    let changed = state.resources.iter().filter(|resource| !unchanged.contains(resource.node().text()));
+    for instance in changed.flat_map(Resource::instances) {
+        all.entry(instance.address()).or_default().push(instance);
+    }
     all
+}
+
+/// The text of each resource that is the same in both states. In a large state, that is nearly all.
+fn unchanged<'a>(current: &State<'a>, backup: &State<'a>) -> HashSet<&'a str> {
+    let mut balance: HashMap<&str, isize> = HashMap::default();
+    for (state, sign) in [(current, 1), (backup, -1)] {
+        // The text of an older resource does not have its address.
+        for resource in state.resources.iter().filter(|resource| !resource.is_legacy) {
+            *balance.entry(resource.node().text()).or_default() += sign;
+        }
+    }
+    balance.into_iter().filter(|(_, surplus)| *surplus == 0).map(|(text, _)| text).collect()
 }
 
 /// The differences on the way from `current`, if it can be read, to `backup`.
@@ -49,10 +65,11 @@ pub fn differences(
     backup: &State,
     disclosure: Disclosure,
 ) -> Result<Vec<Difference>> {
-    let mut present = current.map(instances).unwrap_or_default();
+    let unchanged = current.map(|current| unchanged(current, backup)).unwrap_or_default();
+    let mut present = current.map(|current| instances(current, &unchanged)).unwrap_or_default();
     let secrets = KnownSecrets::of(backup);
     let mut result = Vec::new();
-    for (address, old) in instances(backup) {
+    for (address, old) in instances(backup, &unchanged) {
         let (action, changes) = match present.remove(&address) {
             None => (DifferenceAction::Add, Vec::new()),
             Some(new) => {

@@ -65,7 +65,8 @@ impl Restore {
                 store.backup_location(&entry.id)
             )
         };
-        let text = State::decode(&bytes).ok().with_context(unusable)?;
+        let mut text = State::decode(&bytes).ok().with_context(unusable)?.into_owned();
+        drop(bytes);
         let backup = State::parse(&text).ok().with_context(unusable)?;
         let is_backup = |current: &State| {
             let serial = [backup.serial_splice(current.serial)];
@@ -161,20 +162,13 @@ impl Restore {
             restored: Some(entry.id.clone()),
             patches,
         };
-        // Memory is freed first, since the states may be large.
+        // Changed in place, since the states may be large.
         let serial_splice = backup.serial_splice(serial);
         drop((backup, current));
-        drop(current_text);
-        let mut restored = text.into_owned();
-        drop(bytes);
-        restored.reserve_exact(serial_splice.text.len());
-        restored.replace_range(serial_splice.span, &serial_splice.text);
-        ensure!(State::parse(&restored)?.serial == serial, "the restored state failed its check");
-        Ok(Some(Restore {
-            text: restored,
-            record,
-            preview: Restoration { backup: entry.id.clone(), differences },
-        }))
+        text.reserve_exact(serial_splice.text.len());
+        text.replace_range(serial_splice.span, &serial_splice.text);
+        ensure!(State::parse(&text)?.serial == serial, "the restored state failed its check");
+        Ok(Some(Restore { text, record, preview: Restoration { backup: entry.id.clone(), differences } }))
     }
 }
 

@@ -45,6 +45,7 @@ impl LockInfo {
         serde_json::from_slice(stored).ok().filter(|info: &LockInfo| !info.id.is_empty())
     }
 
+    #[cfg(feature = "cloud")]
     pub fn is_in(&self, stored: &[u8]) -> bool {
         LockInfo::parse(stored).is_some_and(|stored| stored.id == self.id)
     }

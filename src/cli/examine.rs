@@ -9,6 +9,7 @@ use super::settings::Settings;
 use super::write::status_after;
 use crate::apply::Record;
 use crate::backend::{BackendError, Content, Reference, Snapshot, Source, Wait, or_empty, read_whole};
+use crate::files::Limit;
 use crate::migration::About;
 use crate::plan::{
     self, Context, InputUse, Patch, Presence, Probe, Reviewer, Stamp, Tally, Unjudged, targets_present,
@@ -154,6 +155,11 @@ fn examine_snapshot(
         None => plan::examine(&state, &context, reviewer)?,
     };
 
+    if !plan.patch.is_empty() && source.file().is_none() && !source.is_stream() {
+        Limit::REWRITTEN
+            .check(snapshot.bytes.len())
+            .context("a remote state of this size cannot be patched")?;
+    }
     report.status = if plan.findings.is_empty() { Status::Clean } else { Status::Affected };
     report.lock = source.backend.lock_mode();
     report.warn(plan.warnings);

@@ -141,6 +141,8 @@ impl Layer {
 }
 
 const FAILED_CHECK: SelfCheck = SelfCheck("the patched state failed its check, so it was not written");
+/// Half of what can be read, since a restore reads the state and its backup.
+const MOST_WRITTEN_OBJECTS: usize = 1_000_000;
 const TOO_LARGE: &str = "the state cannot be patched";
 
 impl Patch {
@@ -163,6 +165,10 @@ impl Patch {
         if !self.is_empty() || !layer.is_empty() {
             let serial = state.next_serial()?;
             Limit::WRITTEN.check(state.text.len()).context(TOO_LARGE)?;
+            ensure!(
+                state.resources.len() + state.instances().count() <= MOST_WRITTEN_OBJECTS,
+                "{TOO_LARGE}: it has more resources and instances than the limit of {MOST_WRITTEN_OBJECTS}"
+            );
             layer.check(state, serial)?;
             self.0.push(layer.splices().chain([state.serial_splice(serial)]).collect());
         }

@@ -13,6 +13,9 @@ pub const MASK: &str = "(sensitive value)";
 /// For a value that is not known to be secret, and not known to be safe either.
 pub const HIDDEN: &str = "(value hidden)";
 
+/// In bytes. Nobody reads a longer text, and comparing two takes many times their size.
+const LONGEST_SHOWN: usize = 1 << 20;
+
 /// Its values are private, so that only this module can put one in.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Change {
@@ -274,6 +277,9 @@ impl<'a> Veil<'a> {
     }
 
     fn show(&self, path: &Path, value: &Value) -> Value {
+        if value.as_str().is_some_and(|text| text.len() > LONGEST_SHOWN) {
+            return HIDDEN.into();
+        }
         let secrecy = self.secrecy(path);
         collapse(value, self.redact(path, value, secrecy, &mut Found::default()), secrecy)
     }
