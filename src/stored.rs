@@ -1,11 +1,12 @@
 //! Reading the files that this program stores. Each reader asks for the format version first, and has an arm for each.
 
+use std::collections::HashMap;
+
 use anyhow::{Context, Error, Result, anyhow, bail};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde_json::Value;
 
-use crate::json::{Path, Step, describe_error};
+use crate::json::{Node, Path, Step, describe_error};
 
 fn decode<T: DeserializeOwned>(text: &str) -> Result<T> {
     serde_json::from_str(text).map_err(|error| anyhow!(describe_error(&error)))
@@ -37,24 +38,31 @@ pub fn read_known_parts<T: DeserializeOwned>(text: &str) -> Result<T> {
 /// serde cannot refuse unknown fields beside flattened ones, so the result is written again and compared.
 pub fn read_whole<T: Serialize + DeserializeOwned>(text: &str) -> Result<T> {
     let understood: T = read_known_parts(text)?;
-    match first_missing(&decode(text)?, &serde_json::to_value(&understood)?) {
+    match first_missing(Node::parse(text)?, Node::parse(&serde_json::to_string(&understood)?)?) {
         Some(path) => bail!("it has the field {path}, which needs a newer tfstate-fix"),
         None => Ok(understood),
     }
 }
 
 /// A member of `given` that `understood` lacks.
-fn first_missing(given: &Value, understood: &Value) -> Option<Path> {
-    let below = |step: Step, item: &Value| {
-        let inner = match step.get(understood) {
+fn first_missing(given: Node, understood: Node) -> Option<Path> {
+    let below = |step: Step, item: Node, known: Option<Node>| {
+        let inner = match known {
             Some(known) => first_missing(item, known)?,
             None => Some(Path::default()).filter(|_| !item.is_null())?,
         };
         Some(Path(vec![step]).join(&inner.0))
     };
-    match given {
-        Value::Array(items) => items.iter().enumerate().find_map(|(index, item)| below(index.into(), item)),
-        Value::Object(map) => map.iter().find_map(|(key, item)| below(key.as_str().into(), item)),
-        _ => None,
+    if let Some(items) = given.elements() {
+        let known = understood.elements().unwrap_or_default();
+        return (0..)
+            .zip(items)
+            .find_map(|(index, item)| below(index.into(), item, known.get(index).copied()));
     }
+    let known = understood.members().unwrap_or_default();
+    let known = HashMap::<_, _>::from_iter(known.0.iter().map(|member| (member.name(), member.value)));
+    given.members()?.0.iter().find_map(|member| {
+        let name = member.name();
+        below(name.as_ref().into(), member.value, known.get(&name).copied())
+    })
 }

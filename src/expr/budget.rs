@@ -11,16 +11,36 @@ const MOST: usize = 512 << 20;
 /// What a value takes in memory beside its text.
 const VALUE: usize = 128;
 
+/// Each level is on the stack.
+const DEEPEST: usize = 300;
+
 pub const EXCEEDED: Problem = "the expression passes the limit of 512 MiB for all that it computes";
 
 /// What one evaluation has spent.
 #[derive(Default)]
-pub struct Budget(Cell<usize>);
+pub struct Budget {
+    bytes: Cell<usize>,
+    depth: Cell<usize>,
+}
 
 impl Budget {
     pub fn spend(&self, bytes: usize) -> Result<(), Problem> {
-        self.0.set(self.0.get().saturating_add(bytes).saturating_add(VALUE));
-        check(self.0.get())
+        self.bytes.update(|spent| spent.saturating_add(bytes).saturating_add(VALUE));
+        check(self.bytes.get())
+    }
+
+    /// Pays for one step, and runs it one level deeper.
+    pub fn step<T>(&self, run: impl FnOnce() -> T) -> Result<T, Problem> {
+        self.spend(0)?;
+        if self.depth.get() == DEEPEST {
+            return Err(
+                "the expression, with the locals that it uses, is nested deeper than the limit of 300 levels",
+            );
+        }
+        self.depth.update(|depth| depth + 1);
+        let result = run();
+        self.depth.update(|depth| depth - 1);
+        Ok(result)
     }
 }
 

@@ -138,8 +138,10 @@ impl Expr {
     }
 
     fn compute<'v>(&'v self, scope: &Scope<'v>) -> Evaluated<'v> {
-        let spend = |bytes| self.within_limit(scope.outermost().budget.spend(bytes));
-        spend(0)?;
+        self.within_limit(scope.outermost().budget.step(|| self.compute_kind(scope)))?
+    }
+
+    fn compute_kind<'v>(&'v self, scope: &Scope<'v>) -> Evaluated<'v> {
         let owned = |expr: &'v Expr| self.owned(expr.eval(scope)?, scope);
         let value = match &self.kind {
             Kind::Literal(value) => return Ok(Cow::Borrowed(value)),
@@ -218,7 +220,7 @@ impl Expr {
                     result => result
                         .map_err(|problem| self.failure(format_args!("`{}`: {problem}", function.name)))?,
                 };
-                spend(size_of(&result))?;
+                self.within_limit(scope.outermost().budget.spend(size_of(&result)))?;
                 result
             }
         };

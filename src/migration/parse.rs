@@ -27,6 +27,9 @@ const INSTANCE_NAMES: &[&str] = &[
 const LOCATION_NAMES: &[&str] =
     &["it", "parent", "path", "key", "hashed", "configured", "planned", "ignored"];
 
+/// Each may refer to the one before, and a chain of them is freed on the stack.
+const MOST_LOCALS: usize = 1000;
+
 impl Migration {
     pub fn parse(source: Source) -> Result<Self> {
         let body = source.parse()?;
@@ -57,6 +60,9 @@ impl Migration {
             let local = of_location.compile(value)?;
             if of_location.locals.iter().any(|(known, _)| *known == name) {
                 return Err(local.at.error("this local is defined twice"));
+            }
+            if of_location.locals.len() == MOST_LOCALS {
+                return Err(local.at.error(format!("there are more locals than the limit of {MOST_LOCALS}")));
             }
             of_location.locals.push((name, local.into()));
         }

@@ -72,6 +72,20 @@ fn an_expression_that_grows_without_end_is_refused() {
 }
 
 #[test]
+fn a_long_chain_of_locals_is_refused() {
+    for (length, limit) in [(999, "the limit of 300 levels"), (20_000, "the limit of 1000")] {
+        let sandbox = Sandbox::with_state(state_of("a_b", json!({"attributes": {"a": 1}})));
+        let locals =
+            String::from_iter((0..length).map(|number| format!("l{} = abs(local.l{number})\n", number + 1)));
+        sandbox.migration(
+            "m",
+            &format!("locals {{\nl0 = it\n{locals}}}\nedit {{\nat = a\nset = local.l{length}\n}}"),
+        );
+        sandbox.run("plan --migrations fixes").fails(limit);
+    }
+}
+
+#[test]
 fn deep_nesting_is_refused_where_it_is_read() {
     let deep = "[".repeat(1_000_000) + &"]".repeat(1_000_000);
     let state = |kind, instance| Sandbox::with_state(state_of(kind, instance).replace("\"DEEP\"", &deep));
