@@ -195,10 +195,12 @@ fn fleet_in_a_bucket(text: &str) {
 
 fn main() {
     println!("| Work | tfstate-fix | Beside | Ratio | Target |\n|---|--:|---|---|---|");
-    one_large_state();
-    let small = states::state(100_000, 1);
-    local_fleet(&small);
-    fleet_in_a_bucket(&small);
-    growth();
+    if !std::env::args().any(|argument| argument == "growth") {
+        one_large_state();
+        let small = states::state(100_000, 1);
+        local_fleet(&small);
+        fleet_in_a_bucket(&small);
+    }
     growth_of_two_numbers();
+    growth();
 }

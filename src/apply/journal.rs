@@ -24,6 +24,9 @@ pub struct Entry {
     /// The backup came from `state pull`, and so can go back only through `state push`.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub pulled: bool,
+    /// The server refused the write, and the state read back unchanged.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub refused: bool,
     pub before_sha256: String,
     pub after_sha256: String,
     #[serde(flatten)]
@@ -84,7 +87,7 @@ pub struct Patched {
     pub migration: Option<Revision>,
     #[serde(flatten)]
     pub address: Address,
-    /// The address as reports show it, where a key in it is a secret.
+    /// The address as reports show it, if it has a key that could be a secret.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub masked_address: Option<String>,
     #[serde(default)]
@@ -99,7 +102,7 @@ impl Patched {
         Patched {
             migration: None,
             address: address.clone(),
-            masked_address: (shown != address).then(|| shown.instance.clone()),
+            masked_address: shown.instance.contains("[\"").then(|| shown.instance.clone()),
             paths: changes.iter().map(Change::place).collect(),
             sensitive_paths: changes.iter().filter(|change| change.sensitive).map(Change::place).collect(),
         }

@@ -9,7 +9,7 @@ mod store;
 
 use anyhow::{Context, Result};
 
-pub use journal::{Entry, EntryStatus, Operation, Record};
+pub use journal::{Entry, EntryStatus, Operation, Patched, Record};
 pub use restore::Restore;
 pub use store::{BackupPlace, FOLDER, Store, is_journal_entry};
 
@@ -40,6 +40,11 @@ impl Write<'_> {
         );
         if let Some(entry) = begun.as_ref().filter(|_| result.is_err() && !aftermath.is_sent) {
             store.abandon(&entry.id);
+        }
+        if let Some(entry) = begun.as_mut().filter(|_| aftermath.is_refused) {
+            entry.refused = true;
+            // Without the mark, the entry says only that the write was not confirmed, which is true too.
+            _ = store.save(entry, &backend.provenance());
         }
         result?;
         let mut entry = begun.context("the backend wrote without a backup")?;

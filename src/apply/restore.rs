@@ -179,7 +179,7 @@ fn written_since(entry: &Entry, serial: u64) -> String {
     )
 }
 
-/// Drops the entries of runs that died before they wrote, which is known from the content that came next.
+/// Drops the entries of writes that were refused or never made, which is known from the content that came next.
 fn without_unwritten(entries: Vec<Entry>, current_sha256: &str, keep: Option<&str>) -> Vec<Entry> {
     let next_content: Vec<String> = entries
         .iter()
@@ -188,7 +188,9 @@ fn without_unwritten(entries: Vec<Entry>, current_sha256: &str, keep: Option<&st
         .chain([current_sha256.into()])
         .collect();
     let was_written = |(entry, next): &(Entry, String)| {
-        entry.status == EntryStatus::Written || entry.before_sha256 != *next || keep == Some(&entry.id)
+        let has_changed =
+            if entry.refused { entry.after_sha256 == *next } else { entry.before_sha256 != *next };
+        entry.status == EntryStatus::Written || has_changed || keep == Some(&entry.id)
     };
     entries.into_iter().zip(next_content).filter(was_written).map(|(entry, _)| entry).collect()
 }

@@ -203,6 +203,7 @@ impl Store {
             status: EntryStatus::Started,
             state: write.source.location.clone(),
             pulled: provenance.is_pulled,
+            refused: false,
             before_sha256: write.snapshot.sha256().into(),
             after_sha256,
             record: write.record.clone(),

@@ -95,6 +95,8 @@ pub struct Aftermath {
     pub warnings: Vec<String>,
     /// The write may have reached the state, so its backup must stay whatever the result.
     pub is_sent: bool,
+    /// The server refused it, and the state read back unchanged.
+    pub is_refused: bool,
     pub stuck_lock: Option<StuckLock>,
     /// What was stored, where that is not the bytes that were given.
     pub stored: Option<Restamped>,

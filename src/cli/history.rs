@@ -7,9 +7,10 @@ use serde_json::json;
 
 use super::args::{HistoryArgs, PlainFormat};
 use super::console;
-use crate::apply::{Entry, EntryStatus, Operation, Store};
+use crate::apply::{Entry, EntryStatus, Operation, Patched, Store};
 use crate::backend::BackendError;
 use crate::report::{BOLD, JSON_FORMAT_VERSION, KnownSecrets, paint, pretty_json};
+use crate::state::State;
 use crate::team::Team;
 use crate::text::printable;
 
@@ -18,11 +19,7 @@ pub fn run(args: &HistoryArgs, team: &Team) -> Result<ExitCode> {
     let source = args.one.source(&opener)?;
     let store = Store::of(&source, &args.backups.place(team, &opener)?)?;
     let mut journal = store.journal().with_context(|| source.location.clone())?;
-    for patch in journal.entries.iter_mut().flat_map(|entry| &mut entry.record.patches) {
-        // An older entry does not say that a key is secret, but some look it.
-        let masked = patch.masked_address.take().unwrap_or(patch.address.instance.clone());
-        patch.address.instance = KnownSecrets::default().mask_keys(&masked);
-    }
+    journal.entries.iter_mut().for_each(|entry| mask_keys(entry, &store));
     if journal.entries.is_empty() && source.file().is_some_and(|file| !file.exists()) {
         bail!("{}: {}", source.location, BackendError::Missing);
     }
@@ -45,6 +42,23 @@ pub fn run(args: &HistoryArgs, team: &Team) -> Result<ExitCode> {
     Ok(if journal.unreadable.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
+/// Puts the addresses that may be shown in place of the true ones.
+fn mask_keys(entry: &mut Entry, store: &Store) {
+    // The first release did not record them, so its backup has to tell which keys are secret.
+    let is_unjudged =
+        |patch: &Patched| patch.masked_address.is_none() && patch.address.instance.contains("[\"");
+    let of_backup = || {
+        let bytes = store.read_backup(entry).ok()?;
+        Some(KnownSecrets::of(&State::parse(&State::decode(&bytes).ok()?).ok()?))
+    };
+    let secrets = entry.record.patches.iter().any(is_unjudged).then(of_backup).flatten().unwrap_or_default();
+    for patch in &mut entry.record.patches {
+        patch.address.instance =
+            patch.masked_address.take().unwrap_or_else(|| secrets.mask_keys(&patch.address.instance));
+        patch.paths.iter_mut().for_each(|path| *path = secrets.mask_keys(path));
+    }
+}
+
 fn render(entry: &Entry) -> String {
     let record = &entry.record;
     let what = match &record.operation {
@@ -60,7 +74,9 @@ fn render(entry: &Entry) -> String {
         format!("{} by {}", entry.time, entry.who),
         format!("{what}, serial {before} -> {}", record.after_serial),
     ];
-    if entry.status != EntryStatus::Written {
+    if entry.refused {
+        lines.push("The server refused this write, and the state read back unchanged.".into());
+    } else if entry.status != EntryStatus::Written {
         lines.push(
             "This write did not finish, or was not confirmed. It may or may not have changed the state."
                 .into(),

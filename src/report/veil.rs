@@ -207,6 +207,19 @@ impl<'a> Veil<'a> {
         text.len() >= SHORTEST_TRACEABLE && self.marked_keys.contains(text)
     }
 
+    /// Whether the keys of the object at `path` are data. In a list, an object is usually a block, whose keys are not.
+    fn is_map(&self, path: &Path, object: Option<&Value>) -> bool {
+        let is_attribute_name =
+            |key: &String| key.bytes().all(|c| matches!(c, b'a'..=b'z' | b'0'..=b'9' | b'_'));
+        match path.0.last() {
+            Some(Step::Index(_)) => {
+                object.and_then(Value::as_object).is_some_and(|map| !map.keys().all(is_attribute_name))
+                    || self.real.dynamic_around(path).is_some()
+            }
+            last => last.is_some(),
+        }
+    }
+
     /// Whether a map has a secret as a key, or is a copy of a marked one.
     fn has_secret_keys(&self, map: &Map<String, Value>) -> bool {
         map.keys().any(|key| self.is_marked_key(key) || self.known.is_secret_key(key))
@@ -236,7 +249,7 @@ impl<'a> Veil<'a> {
     pub fn path(&self, path: &Path) -> Path {
         let shown = |(depth, step): (usize, &Step)| {
             let holder = Path(path.0[..depth].to_vec());
-            let is_map_key = matches!((holder.0.last(), step), (Some(Step::Key(_)), Step::Key(_)));
+            let is_map_key = matches!(step, Step::Key(_)) && self.is_map(&holder, self.real.get(&holder));
             let is_masked_map = || {
                 holder.get(&self.real.attributes).is_some_and(Value::is_object)
                     && !holder.get(&self.redacted).is_some_and(Value::is_object)
@@ -315,15 +328,13 @@ impl<'a> Veil<'a> {
             self.redact(&path, item, secrecy.max(self.own_secrecy(&path, Some(value))), found)
         };
         match value {
-            // The keys of a marked map are secret too. Those of a block, which is a list's element, are not.
-            Value::Object(_) if secrecy == Secrecy::Marked && matches!(path.0.last(), Some(Step::Key(_))) => {
+            // The keys of a marked map are secret too.
+            Value::Object(_) if secrecy == Secrecy::Marked && self.is_map(path, Some(value)) => {
                 found.values.extend(strings_in(value));
                 found.add_keys(value);
                 cover(value, MASK)
             }
-            Value::Object(map)
-                if matches!(path.0.last(), Some(Step::Key(_))) && self.has_secret_keys(map) =>
-            {
+            Value::Object(map) if self.is_map(path, Some(value)) && self.has_secret_keys(map) => {
                 // Its values are still searched for secrets.
                 map.iter().for_each(|(key, item)| _ = child(key.as_str().into(), item));
                 MASK.into()

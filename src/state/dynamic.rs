@@ -147,30 +147,9 @@ pub fn fits(value: &Value, kind: &Value) -> bool {
     }
 }
 
-/// The type of what lies at `steps` in a value of the type `kind`.
-pub fn type_at<'v>(kind: &'v Value, steps: &[Step]) -> Option<&'v Value> {
-    steps.iter().try_fold(kind, |kind, step| match constructor(kind)? {
-        ("tuple" | "object", members) => step.get(members),
-        (_, element) => Some(element),
-    })
-}
-
-/// The type of `value` where one of the type `old` was. `None` if it has a collection or a null where that had none,
-/// since JSON does not tell a list from a set or a tuple, nor a map from an object.
-pub fn type_like(value: &Value, old: Option<&Value>) -> Option<Value> {
-    match (value, old.and_then(constructor)) {
-        (Value::Null, _) => old.cloned(),
-        (Value::Bool(_) | Value::Number(_) | Value::String(_), _) => Some(type_of(value)),
-        (Value::Array(items), Some(("tuple", kinds))) => {
-            let each = items.iter().enumerate().map(|(index, item)| type_like(item, kinds.get(index)));
-            Some(json!(["tuple", each.collect::<Option<Value>>()?]))
-        }
-        (Value::Object(map), Some(("object", kinds))) => {
-            let each = map.iter().map(|(key, item)| Some((key, type_like(item, kinds.get(key))?)));
-            Some(json!(["object", each.collect::<Option<Value>>()?]))
-        }
-        _ => old.filter(|old| fits(value, old)).cloned(),
-    }
+/// Whether JSON tells the type of `value`. It does not for a null or a collection.
+pub fn is_scalar(value: &Value) -> bool {
+    matches!(value, Value::Bool(_) | Value::Number(_) | Value::String(_))
 }
 
 /// The type that `value` has as a literal in a configuration.

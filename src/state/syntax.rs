@@ -6,10 +6,23 @@ use hcl_edit::expr::Expression;
 use super::address::steps;
 
 /// Words that begin a reference to something other than a resource.
-const RESERVED: [&str; 11] =
-    ["count", "each", "local", "module", "path", "self", "terraform", "var", "template", "lazy", "arg"];
-/// Words that may stand before a resource's type.
-const MODES: [&str; 4] = ["data", "ephemeral", "list", "resource"];
+const RESERVED: [&str; 13] = [
+    "count",
+    "each",
+    "local",
+    "module",
+    "path",
+    "self",
+    "terraform",
+    "var",
+    "template",
+    "lazy",
+    "arg",
+    "list",
+    "resource",
+];
+/// Words that may stand before a resource's type, both for Terraform and for OpenTofu.
+const MODES: [&str; 2] = ["data", "ephemeral"];
 
 enum Step<'a> {
     Name(&'a str),
@@ -21,9 +34,7 @@ fn parse(address: &str) -> Option<Vec<Step<'_>>> {
     let step = |(position, text)| match (position, str::strip_prefix(text, '[')) {
         (1.., Some(key)) => match hcl_edit::parser::parse_expr(key.strip_suffix(']')?).ok()? {
             Expression::String(text) => Some(Step::Key(Some(text.as_str().into()))),
-            Expression::Number(number) => {
-                number.as_i64().filter(|index| *index >= 0).map(|_| Step::Key(None))
-            }
+            Expression::Number(number) if !key.contains('-') => number.as_i64().map(|_| Step::Key(None)),
             _ => None,
         },
         _ => {

@@ -122,10 +122,12 @@ impl<'a> Planner<'a> {
     pub fn plan(&self, state: &str, refresh: bool) -> Result<Planned> {
         self.shadow.set_state(state)?;
         let mut plan = self.command("plan");
-        // Our own flags come last and so override the rest, but no flag turns `-json` off in every version.
+        // Our own flags come last and so override these, but no flag turns `-json` off in every version.
         let mut inherited = inherited_arguments();
         inherited.retain(|word| flag_among(std::slice::from_ref(word), &["json", "json-into"]).is_none());
-        plan.args(inherited).args(self.arguments).args([
+        // They stay in the environment, where other users cannot read them.
+        plan.env("TF_CLI_ARGS_plan", shlex::try_join(inherited.iter().map(String::as_str))?);
+        plan.args(self.arguments).args([
             "-input=false",
             "-lock=false",
             "-no-color",

@@ -127,8 +127,6 @@ fn a_dynamic_value_is_adopted_only_with_a_type_that_the_evidence_tells() {
     assert_eq!(adopt(json!(null), json!(null), "var.v").1, set);
     assert_eq!(adopt(stored("a", tuple.clone()), json!(["a"]), "var.v").1, set);
     adopt(json!(null), json!(null), "var.open").0.fails("does not tell a list from a set");
-    adopt(stored("a", tuple), json!(["a"]), "var.open").0.fails("may differ in type");
-    let (ran, kind) = adopt(stored("b", list.clone()), json!(["b"]), "var.open");
-    ran.ok().says("the same kind of collection as before");
-    assert_eq!(kind, list);
+    adopt(stored("b", list), json!(["b"]), "keys(var.open)").0.fails("does not tell a list from a set");
+    adopt(stored("a", tuple), json!(["a"]), "[\"a\"]").0.fails("may differ in type");
 }

@@ -84,3 +84,16 @@ fn a_server_that_gives_an_etag_and_takes_no_condition_is_written() {
     Sandbox::new().run(&format!("apply -y {state}")).ok().says("written without a condition");
     assert_ne!(backend.state("a"), fixture(PHANTOM));
 }
+
+#[test]
+fn a_refused_write_keeps_its_backup_and_is_not_what_a_restore_undoes() {
+    let (backend, sandbox) = (backend_with(&["a"]), Sandbox::new());
+    let state = locked(&backend, "a", "--backend-config=");
+    sandbox.run(&format!("apply -y {state}")).ok();
+    backend.server.intercept(|request| if is_write(request) { Fate::Refuse(403) } else { Fate::Pass });
+    sandbox.run(&format!("set * id other -y --state {state}")).fails("it is unchanged");
+    backend.server.intercept(|_| Fate::Pass);
+    backend.with("a", |slot| slot.state = slot.state.take().map(|text| text + "\n"));
+    sandbox.run(&format!("history {state}")).ok().says("The server refused this write");
+    sandbox.run(&format!("restore -y {state}")).fails("since backup 0001");
+}

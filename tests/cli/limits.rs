@@ -43,8 +43,8 @@ fn an_instance_is_edited_up_to_its_limit_of_values_and_refused_beyond() {
         let state = state_of("a_b", json!({"attributes": {"a": 1, "list": ["MANY"]}}));
         Sandbox::with_state(state.replace("\"MANY\"", &vec![item; count].join(",")))
     };
-    capped(&with_list("0", 3_000_000), 100, "set a_b.r a 2 -y").fails("more values than the limit of 200000");
-    capped(&with_list("{\"k\":0}", 99_990), 2000, "set a_b.r a 2 -y").ok();
+    capped(&with_list("0", 3_000_000), 100, "set a_b.r a 2 -y").fails("more values than the limit of 500000");
+    capped(&with_list("{\"k\":0}", 249_990), 2000, "set a_b.r a 2 -y").ok();
 }
 
 #[test]

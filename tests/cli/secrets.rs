@@ -156,11 +156,13 @@ fn a_copy_is_masked_however_it_is_spelled() {
         "marked": {"planted-2": "1", "k": "2"},
         "marked_short": {"xq": "1"},
         "a": "mysql://u:ab/planted@db", "b": "u:planted@tcp(db:3306)/x", "c": r#"{"x":"planted\u00261"}"#,
-        "d": {"planted-2": "1", "more": "3"}, "e": {"xq": "1"}, "f": ["planted-2"], "g": {"planted&1": "x"},
+        "d": {"planted-2": "1", "more": "3"}, "e": {"xq": "1"}, "f": ["planted-2"], "g": {"planted&1": "x"}, "h": [{"planted-2": "1"}],
     });
     let marks = ["marked", "marked_short"].map(|name| json!([{"type": "get_attr", "value": name}]));
-    for edit in ["at = [a, b, c, d, e, f, g]\nremove = true", "at = [d[*], e[*], f[*], g[*]]\nset = \"new\""]
-    {
+    for edit in [
+        "at = [a, b, c, d, e, f, g, h]\nremove = true",
+        "at = [d[*], e[*], f[*], g[*], h[0][*]]\nset = \"new\"",
+    ] {
         let sandbox = Sandbox::with_state(state_of(
             "a_b",
             json!({"attributes": attributes, "sensitive_attributes": marks}),
@@ -205,6 +207,10 @@ fn a_secret_key_of_an_instance_is_masked_in_reports_and_kept_where_it_is_needed(
         sandbox.read("saved").contains("planted-2")
             && sandbox.read(&sandbox.files_ending(".json")[0]).contains("planted-2")
     );
+    // As the first release wrote its entries.
+    let first = &sandbox.files_ending(".json")[0];
+    sandbox.write(first, sandbox.read(first).replace("masked_address", "other"));
+    run("history").ok();
     let mut session = Terminal::start(&sandbox, ". --migrations fixes");
     session.choose("Patch all of this migration").answer("(yes/no)", "yes").finish(0);
     assert!(!session.raw().contains(PLANTED));

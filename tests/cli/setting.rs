@@ -294,7 +294,7 @@ fn a_value_of_a_doubtful_type_is_refused_or_warned_of() {
         "disk[0].size 2",
         "motto [1]",
         "none [1] --json",
-        "tags.c d --create",
+        "tags.c [1] --create",
     ] {
         assert_eq!(sandbox.run(&format!("set a_vm.r {edit} --dry-run")).ok().stderr, "", "{edit}");
     }

@@ -75,3 +75,13 @@ fn a_plan_writes_into_copies_of_hidden_folders_and_local_modules() {
     sandbox.run(APPLY).fails("patch: written");
     assert!(sandbox.contents() == before);
 }
+
+#[test]
+fn arguments_from_the_environment_stay_off_the_command_line() {
+    let mut sandbox = with_planner("echo \"$* / $TF_CLI_ARGS_plan\" > $HOME/seen; exit 1");
+    sandbox.set("TF_CLI_ARGS", "-json -var=a=FAKE");
+    sandbox.run(APPLY).exits(1);
+    let seen = sandbox.read("seen");
+    let (arguments, inherited) = seen.split_once(" / ").unwrap();
+    assert!(!arguments.contains("FAKE") && inherited.contains("FAKE") && !seen.contains("-json"), "{seen}");
+}

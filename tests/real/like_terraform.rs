@@ -41,14 +41,23 @@ fn a_server_that_refuses_a_quoted_etag_or_any_condition_is_written() {
 }
 
 #[test]
-fn the_buckets_default_encryption_applies_unless_the_settings_ask_for_one() {
-    let (sandbox, front, _minio) = s3_behind(|_| None);
-    sandbox.run(&format!("apply -y {BY_URL} --backup-dir s3://states/backups")).ok();
-    assert!(!asks_for_encryption(&front));
-    sandbox
-        .run(&format!("restore -y {BY_URL} --backup-dir s3://states/backups --backend-config encrypt=true"))
-        .ok();
-    assert!(asks_for_encryption(&front));
+fn an_objects_algorithm_is_repeated_only_where_the_bucket_needs_it() {
+    fn with_default(request: &Request) -> Option<Response> {
+        let rule = "<Rule><ApplyServerSideEncryptionByDefault><SSEAlgorithm>aws:kms</SSEAlgorithm></ApplyServerSideEncryptionByDefault></Rule>";
+        let body = format!("<ServerSideEncryptionConfiguration>{rule}</ServerSideEncryptionConfiguration>");
+        request.query("encryption").map(|_| Response::new(200, body))
+    }
+    fn with_policy(request: &Request) -> Option<Response> {
+        let is_plain = request.method == "PUT" && request.header("x-amz-server-side-encryption").is_none();
+        (is_plain || request.query("encryption").is_some()).then(|| Response::new(403, ""))
+    }
+    for (bucket, is_repeated) in
+        [(with_default as fn(&Request) -> _, false), (with_policy, true), (|_| None, true)]
+    {
+        let (sandbox, front, _minio) = s3_behind(bucket);
+        sandbox.run(&format!("apply -y {BY_URL} --backup-dir s3://states/backups")).ok();
+        assert_eq!(asks_for_encryption(&front), is_repeated);
+    }
 }
 
 #[test]

@@ -24,7 +24,7 @@ const DEPENDENCY_STEPS: [&str; 20] = [
     "[\"k.\\\"]\"]",
     "[\"${x}\"]",
     "[k]",
-    "[-1]",
+    "[-0]",
     "[1.5]",
     ".a.b",
 ];
@@ -43,6 +43,10 @@ fn loads(tool: Tool, state: &str) -> bool {
     ran.stdout.contains("a_b.r")
 }
 
+fn both_load(state: &str) -> bool {
+    loads(TERRAFORM, state) && loads(OPENTOFU, state)
+}
+
 /// Has a migration make `edit`, and compares our decision with Terraform's on `edited`. True if we wrote it.
 fn agrees(edit: &str, edited: &Value) -> bool {
     let sandbox = Sandbox::with_state(state().to_string());
@@ -51,14 +55,9 @@ fn agrees(edit: &str, edited: &Value) -> bool {
     let ran = sandbox.run("apply -y --migrations fixes --var-file v.json");
     let is_written = ran.stdout.contains("Patched");
     if is_written {
-        assert!(loads(TERRAFORM, &sandbox.read(STATE)), "we wrote {edit} = {}", edited["new"]);
+        assert!(both_load(&sandbox.read(STATE)), "we wrote {edit} = {}", edited["new"]);
     } else {
-        assert!(
-            !loads(TERRAFORM, &edited.to_string()),
-            "we refused {edit} = {}: {}",
-            edited["new"],
-            ran.all()
-        );
+        assert!(!both_load(&edited.to_string()), "we refused {edit} = {}: {}", edited["new"], ran.all());
     }
     is_written
 }

@@ -159,7 +159,7 @@ fn json_output_in_the_environment_does_not_hide_why_a_plan_fails() {
     let set = format!("set null_resource.a id other --dry-run {}", TERRAFORM.verify());
     sandbox.set("TF_CLI_ARGS_plan", "-json");
     sandbox.run(&set).fails("No value for required variable");
-    sandbox.set("TF_CLI_ARGS", "-var t=given");
+    sandbox.set("TF_CLI_ARGS", "-var 't=a \"b\" $c'");
     sandbox.run(&set).ok();
 }
 

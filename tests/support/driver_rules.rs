@@ -100,7 +100,7 @@ impl Driver<'_> {
 
     pub fn an_answer_without_an_end_is_refused(&self) {
         self.front.intercept(|request| if is_state_read(request) { Fate::Flood } else { Fate::Pass });
-        self.sandbox.run(&self.apply("")).fails("larger than the limit of 512 MiB");
+        self.sandbox.run(&self.apply("")).fails("larger than the limit of 1024 MiB");
         assert!(!self.is_patched());
     }
 

@@ -55,7 +55,7 @@ impl RemoteState {
         mut current: Stored,
         [old, new]: [&[u8]; 2],
         lock: Option<&LockInfo>,
-        Aftermath { warnings, .. }: &mut Aftermath,
+        Aftermath { warnings, is_refused, .. }: &mut Aftermath,
     ) -> Result<()> {
         let version = current.version.clone();
         loop {
@@ -77,9 +77,10 @@ impl RemoteState {
                 return Err(error.context(BackendError::Unconfirmed));
             };
             ensure!(stored.bytes == old && stored.version == version, BackendError::Overtaken);
-            ensure!(!refusal.is_lease_conflict(), BackendError::Locked("a lease on the blob".into()));
-            // The condition holds, as the read shows. So it is the condition itself that this server refuses.
-            if !(matches!(refusal.status, Some(412 | 501)) && self.service.relax_condition(&mut current)) {
+
+            if !self.service.adapt(refusal, &mut current) {
+                *is_refused = true;
+                ensure!(!refusal.is_lease_conflict(), BackendError::Locked("a lease on the blob".into()));
                 bail!("{error:#}. Reading the state back shows that it is unchanged");
             }
         }

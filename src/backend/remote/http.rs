@@ -245,7 +245,9 @@ impl Service for Http {
         self.net.send("writing the state", request).map(drop)
     }
 
-    fn relax_condition(&self, current: &mut Stored) -> bool {
-        current.version.is_some() && !std::mem::replace(&mut current.is_unconditional, true)
+    fn adapt(&self, refusal: &RequestError, current: &mut Stored) -> bool {
+        refusal.is_about_condition()
+            && current.version.is_some()
+            && !std::mem::replace(&mut current.is_unconditional, true)
     }
 }

@@ -23,6 +23,7 @@ pub use places::{is_native, unsupported};
 use super::lock::{Attempt, LockInfo};
 use super::settings::BackendSettings;
 use claim::Claim;
+use net::RequestError;
 
 const JSON: &str = "application/json";
 
@@ -49,6 +50,8 @@ pub struct Encryption {
     uses_bucket_key: Option<bool>,
     /// The key is in the backend's settings.
     is_customer_supplied: bool,
+    /// The bucket has refused a write that did not name `algorithm`.
+    is_demanded: bool,
 }
 
 impl Encryption {
@@ -75,13 +78,14 @@ impl Encryption {
             key,
             uses_bucket_key: None,
             is_customer_supplied: customer_key.is_some(),
+            is_demanded: false,
         }
     }
 
     /// What a new version of an object, or its lock, takes over from it.
     ///
     /// Terraform takes over nothing, and so a bucket's new default applies. But only settings that `init` recorded are
-    /// known to be whole. With any others, a key that the object names may be one that Terraform asks for, and stays.
+    /// known to be whole. With any others, what the object has may be what Terraform asks for.
     fn inherited(&self, settings: &BackendSettings) -> Self {
         if settings.is_initialized { Encryption::default() } else { self.clone() }
     }
@@ -150,8 +154,8 @@ pub trait Service: Send + Sync {
     /// One request, never repeated, that replaces `current` and nothing else.
     fn write(&self, key: &str, current: &Stored, bytes: &[u8], lock: Option<&LockInfo>) -> Result<()>;
 
-    /// Changes `current` so that the next write has a condition that more servers take. False if there is none.
-    fn relax_condition(&self, _current: &mut Stored) -> bool {
+    /// Changes the next write so that it may pass where the last got this refusal. False if nothing is left to try.
+    fn adapt(&self, _refusal: &RequestError, _current: &mut Stored) -> bool {
         false
     }
 

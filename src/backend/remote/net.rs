@@ -49,6 +49,11 @@ impl RequestError {
         matches!(self.status, Some(409 | 412 | 423)) || self.detail == "ConditionalCheckFailedException"
     }
 
+    /// For a write whose condition is known to hold: whether it is the condition itself that the server refuses.
+    pub fn is_about_condition(&self) -> bool {
+        matches!(self.status, Some(412 | 501))
+    }
+
     /// No range fits an empty object.
     pub fn is_empty_object(&self) -> bool {
         self.status == Some(416)

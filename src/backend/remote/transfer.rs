@@ -86,12 +86,13 @@ impl Transfer {
     /// Reads an answer's body, whether or not the server gave its length.
     pub async fn download(&self, body: impl Body<Data = Bytes>) -> Result<Vec<u8>, TransferError> {
         let too_large = |error: anyhow::Error| TransferError::TooLarge(error.to_string());
-        let mut bytes = Limit::REMOTE.buffer_for(body.size_hint().lower()).map_err(too_large)?;
+        let mut bytes = Vec::new();
+        Limit::STATE.reserve(&mut bytes, body.size_hint().lower()).map_err(too_large)?;
         let mut body = pin!(body);
         *self.deadline() = Instant::now() + self.timeout;
         while let Some(frame) = self.wait(body.frame()).await? {
             let piece = frame.map_err(|_| TransferError::CutShort)?.into_data().unwrap_or_default();
-            Limit::REMOTE.check(bytes.len() + piece.len()).map_err(too_large)?;
+            Limit::STATE.reserve(&mut bytes, piece.len() as u64).map_err(too_large)?;
             bytes.extend_from_slice(&piece);
             self.advance(piece.len(), 0);
             if !body.is_end_stream() {

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::body::{Item, plain_key};
 use super::evaluate::LOCAL_DEPTH;
 use super::module::Module;
-use crate::state::dynamic::{fits, type_of};
+use crate::state::dynamic::{fits, is_scalar, type_of};
 
 /// The type of `argument`, whose value is `value`, as a state spells types. `None` if that cannot be told.
 pub fn of(module: &Module, argument: &Item, value: &Value) -> Option<Value> {
@@ -23,10 +23,6 @@ fn of_item(module: &Module, item: &Item, value: &Value, depth: usize) -> Option<
         }
         Item::Blocks(_) => None,
     }
-}
-
-fn is_scalar(value: &Value) -> bool {
-    matches!(value, Value::Bool(_) | Value::Number(_) | Value::String(_))
 }
 
 fn elements(value: &Value) -> Vec<&Value> {

@@ -7,7 +7,7 @@ use super::locate::{lack, resolve};
 use crate::expr::{equal, wholly_known};
 use crate::json::{Path, Step};
 use crate::plan::subject::Subject;
-use crate::state::dynamic::{type_at, type_like};
+use crate::state::dynamic::{is_scalar, type_of};
 use crate::state::{Action, Edit};
 
 pub const NEXT: &str = "This tells Terraform that the change is already real, and nothing will make it so. Go on only \
@@ -45,8 +45,7 @@ pub fn edits(subject: &mut Subject, named: &[Path], warnings: &mut Vec<String>) 
             (None, _) if new.is_null() => Vec::new(),
             _ => subject.setting(&path, &new),
         };
-        let whole = with_type(subject, &path, &new, warnings)
-            .with_context(|| format!("{shown} cannot be adopted"))?;
+        let whole = with_type(subject, &path, &new).with_context(|| format!("{shown} cannot be adopted"))?;
         if let Some(whole) = whole {
             if own.is_empty() {
                 warnings.push(format!(
@@ -69,17 +68,13 @@ pub fn edits(subject: &mut Subject, named: &[Path], warnings: &mut Vec<String>) 
 }
 
 const TELL_THE_TYPE: &str = "The configuration tells the type if the argument is a literal, a variable with a type, \
-                             or a call of `tolist`, `toset` or `tomap`; name the working directory, or give --config-dir";
+                             or a call of `tolist`, `toset` or `tomap`; name the working directory, or give --config-dir. \
+                             `set --json --verify` can try a value under the stored type";
 
 /// The edit that gives the dynamic value at `path` another type with the value `new`, if it needs one.
 ///
 /// Terraform replaces a resource over a type alone, and plan JSON has no types.
-fn with_type(
-    subject: &Subject,
-    path: &Path,
-    new: &Value,
-    warnings: &mut Vec<String>,
-) -> Result<Option<Edit>> {
+fn with_type(subject: &Subject, path: &Path, new: &Value) -> Result<Option<Edit>> {
     let Subject { object, dossier, .. } = subject;
     let untyped = Value::from("dynamic");
     let (root, old) = match object.dynamic_around(path) {
@@ -87,19 +82,12 @@ fn with_type(
         None if dossier.is_dynamic(path) && !object.is_flat() => (path.clone(), &untyped),
         None => return Ok(None),
     };
-    let configured = dossier.configured_type(path, new);
-    let old = type_at(old, &path.0[root.0.len()..]);
-    let kind = configured.clone().or_else(|| type_like(new, old)).with_context(|| {
+    // The stored type proves nothing, since the argument may have been rewritten.
+    let kind = dossier.configured_type(path, new).or_else(|| is_scalar(new).then(|| type_of(new))).with_context(|| {
         format!("it is stored with its type, and a plan does not tell a list from a set, or a map from an object. {TELL_THE_TYPE}")
     })?;
-    if configured.is_none() && (new.is_array() || new.is_object()) {
-        warnings.push(format!(
-            "{} is taken to be the same kind of collection as before; --verify shows whether it is",
-            subject.veil().path(path)
-        ));
-    }
     // Within a dynamic value, the edits keep its type true by themselves.
-    let is_needed = root == *path && Some(&kind) != old;
+    let is_needed = root == *path && kind != *old;
     Ok(is_needed.then(|| Edit { path: root, action: Action::SetTyped(new.clone(), kind) }))
 }
 

@@ -82,9 +82,16 @@ fn type_doubt(subject: &Subject, path: &Path, given: &Given, new: &Value) -> Res
     let Subject { object, dossier, .. } = subject;
     let (old, schema) = (object.get(path).unwrap_or(&Value::Null), dossier.schema());
     let is_collection = |value: &Value| value.is_array() || value.is_object();
+    // A key that is added to a map of strings is a string too.
+    let among_strings = || {
+        let siblings =
+            path.parent().get(&object.attributes).and_then(Value::as_object).filter(|_| path.0.len() > 1);
+        object.get(path).is_none() && siblings.is_some_and(|map| map.values().all(Value::is_string))
+    };
     if let (Given::Text(text), Value::Null) = (given, old) {
         ensure!(
-            schema.is_some_and(|schema| schema.is_text(path))
+            among_strings()
+                || schema.is_some_and(|schema| schema.is_text(path))
                 || !serde_json::from_str(text).is_ok_and(|json| is_collection(&json)),
             "it has no value, so VALUE would be stored as a string, although it looks like JSON. Give --json for a map or \
              a list. For a string, give it with --value-file, or with --json in double quotes"
@@ -94,12 +101,6 @@ fn type_doubt(subject: &Subject, path: &Path, given: &Given, new: &Value) -> Res
         return Ok(None);
     }
     let is_whole = |value| decimal(value).ok().filter(|_| old.is_number()).map(|number| number.is_integer());
-    // A key that is added to a map of strings is a string too.
-    let among_strings = || {
-        let siblings =
-            path.parent().get(&object.attributes).and_then(Value::as_object).filter(|_| path.0.len() > 1);
-        object.get(path).is_none() && siblings.is_some_and(|map| map.values().all(Value::is_string))
-    };
     Ok(match (old, given) {
         // A schema does not tell whole numbers from others.
         _ if is_whole(old) == Some(true) && is_whole(new) == Some(false) => {

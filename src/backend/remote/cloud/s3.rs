@@ -1,5 +1,6 @@
 //! The s3 backend.
 
+use std::sync::OnceLock;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
@@ -44,7 +45,15 @@ pub struct S3 {
     encryption: Encryption,
     /// The key and its MD5, both in base64.
     customer_key: Option<(String, String)>,
+    /// Whether the bucket stores in the clear what is not asked to be encrypted.
+    has_no_default: OnceLock<bool>,
     clients: Lazy<(aws_sdk_s3::Client, aws_sdk_dynamodb::Client)>,
+}
+
+/// Has the next PUT name the algorithm of `like`, if `refusal` may come from a policy that demands it.
+fn insist_on_algorithm(refusal: &RequestError, like: &mut Encryption) -> bool {
+    let was_left_out = like.service == "s3" && like.algorithm.is_some() && like.key.is_none();
+    refusal.status == Some(403) && was_left_out && !std::mem::replace(&mut like.is_demanded, true)
 }
 
 impl S3 {
@@ -68,6 +77,7 @@ impl S3 {
             skips_checksum: settings.is_on("skip_s3_checksum", &[])?,
             encryption: Encryption::configured(settings),
             customer_key: customer_key.transpose()?,
+            has_no_default: OnceLock::new(),
             clients: Lazy::new(),
         })
     }
@@ -148,6 +158,7 @@ impl S3 {
             key: object.ssekms_key_id,
             uses_bucket_key: object.bucket_key_enabled,
             is_customer_supplied: self.customer_key.is_some(),
+            is_demanded: false,
         };
         Stored {
             bytes,
@@ -155,6 +166,44 @@ impl S3 {
             is_unconditional: false,
             encryption,
             kept: headers.chain(metadata).collect(),
+        }
+    }
+
+    /// Whether a PUT must name the algorithm that `like` has without a key. Naming it overrides the bucket's default.
+    fn must_repeat_algorithm(&self, like: &Encryption) -> Result<bool> {
+        if like.algorithm.is_none() {
+            return Ok(false);
+        }
+        let request = self.clients()?.0.get_bucket_encryption().bucket(&self.bucket);
+        let has_no_default = self.has_no_default.get_or_init(|| {
+            let ask = || {
+                block_on(request.clone().send())
+                    .map_err(|error| describe("reading the bucket's encryption", error))
+            };
+            // Without the right to ask, it is taken to have one, as every bucket of AWS has.
+            unless(self.net.retry(ask), |error| error.status != Some(403))
+                .is_ok_and(|default| default.is_none())
+        });
+        Ok(*has_no_default || like.is_demanded)
+    }
+
+    /// Stores an object other than the state. `finish` completes the request.
+    fn put_like(
+        &self,
+        what: &'static str,
+        (key, bytes): (&str, &[u8]),
+        like: &Encryption,
+        finish: fn(PutObjectFluentBuilder) -> PutObjectFluentBuilder,
+    ) -> Result<()> {
+        let (send, mut like) =
+            (|like: &Encryption| self.send(what, finish(self.upload(key, bytes, like)?)), like.clone());
+        match send(&like) {
+            Err(error)
+                if error.downcast_ref().is_some_and(|refusal| insist_on_algorithm(refusal, &mut like)) =>
+            {
+                send(&like)
+            }
+            answer => answer,
         }
     }
 
@@ -179,7 +228,9 @@ impl S3 {
                 .sse_customer_key(key)
                 .sse_customer_key_md5(digest));
         }
-        let keeps_own = like.service == "s3" && like.key.is_some() && self.encryption.key.is_none();
+        let keeps_own = like.service == "s3"
+            && self.encryption.key.is_none()
+            && (like.key.is_some() || self.must_repeat_algorithm(like)?);
         let Encryption { algorithm, key, uses_bucket_key, .. } =
             if keeps_own { like } else { &self.encryption };
         let request = request.set_server_side_encryption(algorithm.as_deref().map(Into::into));
@@ -201,7 +252,7 @@ impl S3 {
         let (file, text) = (format!("{key}.tflock"), claim.info.to_json());
         let encryption = seen.encryption.inherited(&self.settings);
         let created = claim.request(self.net, || {
-            self.send("locking", self.upload(&file, &text, &encryption)?.if_none_match("*"))
+            self.put_like("locking", (&file, &text), &encryption, |put| put.if_none_match("*"))
         });
         if unless(created, RequestError::is_conflict)?.is_some() {
             return Ok(Attempt::Taken(()));
@@ -308,7 +359,10 @@ impl Service for S3 {
     }
 
     /// Ceph takes an ETag only without its quotes, and some servers take no condition at all.
-    fn relax_condition(&self, current: &mut Stored) -> bool {
+    fn adapt(&self, refusal: &RequestError, current: &mut Stored) -> bool {
+        if !refusal.is_about_condition() {
+            return !self.settings.is_initialized && insist_on_algorithm(refusal, &mut current.encryption);
+        }
         match &mut current.version {
             Some(tag) if tag.contains('"') => tag.retain(|c| c != '"'),
             _ => return !std::mem::replace(&mut current.is_unconditional, true),
@@ -346,7 +400,7 @@ impl Bucket for S3 {
 
     fn put(&self, key: &str, bytes: &[u8], encryption: &Encryption) -> Result<()> {
         encryption.check_customer_key(self.customer_key.is_some())?;
-        self.net.retry(|| self.send("writing to S3", self.upload(key, bytes, encryption)?))
+        self.net.retry(|| self.put_like("writing to S3", (key, bytes), encryption, |put| put))
     }
 
     fn delete(&self, key: &str) -> Result<()> {
