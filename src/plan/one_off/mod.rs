@@ -3,6 +3,7 @@
 mod adopt;
 mod assign;
 mod locate;
+mod types;
 
 use anyhow::{Context as _, Result};
 
