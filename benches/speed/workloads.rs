@@ -18,7 +18,7 @@ pub struct Workload {
 
 const PLAN: &str = "plan --migrations fixes";
 
-pub const ALL: [Workload; 6] = [
+pub const ALL: [Workload; 7] = [
     Workload {
         name: "N strings in a sensitive output, and N findings",
         size: 400,
@@ -64,6 +64,13 @@ pub const ALL: [Workload; 6] = [
         expected: "N to patch",
     },
     Workload {
+        name: "N findings in a resource and a module with `for_each`, with a plan",
+        size: 400,
+        prepare: write_for_each,
+        arguments: "plan --migrations fixes --plan-json plan.json",
+        expected: "N to patch",
+    },
+    Workload {
         name: "N sensitive marks in one instance",
         size: 1000,
         prepare: |sandbox, size| {
@@ -89,6 +96,34 @@ pub const ALL: [Workload; 6] = [
         expected: "(N): known",
     },
 ];
+
+/// Half of the instances are those of one resource, and half are in the instances of one module.
+fn write_for_each(sandbox: &Sandbox, size: usize) {
+    let keys = || (0..size / 2).map(|number| format!("k{number}"));
+    let attributes = json!({"note": "the old note"});
+    let resource = |module: String, instances: Value| json!({"module": module, "mode": "managed", "type": "a_b", "name": "r", "provider": "provider.a", "instances": instances});
+    let own = keys().map(|key| json!({"index_key": key, "attributes": attributes})).collect();
+    let called =
+        keys().map(|key| resource(format!("module.m[\"{key}\"]"), json!([{"attributes": attributes}])));
+    let resources = Value::from_iter(called.chain([resource(String::new(), own)]));
+    sandbox.write(STATE, format!("{:#}", json!({"version": 4, "resources": resources})));
+    let addresses =
+        keys().flat_map(|key| [format!("a_b.r[\"{key}\"]"), format!("module.m[\"{key}\"].a_b.r")]);
+    let change = json!({"actions": ["no-op"], "before": attributes, "after": attributes});
+    let changes = Value::from_iter(addresses.map(|address| json!({"address": address, "change": change})));
+    let notes = Value::from_iter(keys().map(|key| (key, "the new note")));
+    sandbox.write(
+        "plan.json",
+        json!({"variables": {"notes": {"value": notes}}, "resource_changes": changes}).to_string(),
+    );
+    let body = "{\nfor_each = local.notes\nnote = var.notes[each.key]\n";
+    sandbox.write(
+        "main.tf",
+        format!("variable \"notes\" {{}}\nlocals {{\nnotes = var.notes\n}}\nresource \"a_b\" \"r\" {body}}}\nmodule \"m\" {body}source = \"./m\"\n}}\n"),
+    );
+    sandbox.write("m/main.tf", "variable \"note\" {}\nresource \"a_b\" \"r\" {\nnote = var.note\n}\n");
+    sandbox.migration("m", "edit {\nat = note\nset = config.note\n}");
+}
 
 fn secret(number: usize) -> String {
     format!("FAKE-secret-{number:08}")

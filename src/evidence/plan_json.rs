@@ -9,7 +9,7 @@ use serde_json::{Map, Value};
 use crate::expr::unknown;
 use crate::files::Limit;
 use crate::json::{Path, describe_error};
-use crate::state::{Address, Resource, State, module_steps, resource_of};
+use crate::state::{Address, Resource, State, resource_of, without_keys};
 
 const HOW: &str = "Make one with `terraform plan -out=tfplan` and `terraform show -json tfplan`";
 
@@ -19,7 +19,8 @@ pub struct PlanJson {
     pub variables: Map<String, Value>,
     /// Objects that the plan's refresh found changed or gone.
     drift: Vec<ResourceChange>,
-    configuration: Value,
+    /// The `expressions` of each declaration, by its address.
+    declared: HashMap<String, Value>,
     /// Positions in `changes`, by the address that the object had in the state.
     by_address: HashMap<Address, usize>,
     /// Positions in `changes`, by the address of their resource.
@@ -167,7 +168,7 @@ impl PlanJson {
                 .filter_map(|(name, variable)| Some((name, variable.get("value")?.clone())))
                 .collect(),
             drift: document.resource_drift.unwrap_or_default(),
-            configuration: document.configuration,
+            declared: declarations("", &document.configuration["root_module"]),
             ..PlanJson::of(document.resource_changes.unwrap_or_default())
         })
     }
@@ -189,7 +190,7 @@ impl PlanJson {
             by_resource,
             variables: Map::new(),
             drift: Vec::new(),
-            configuration: Value::Null,
+            declared: HashMap::new(),
             by_address,
         }
     }
@@ -251,15 +252,20 @@ impl PlanJson {
     /// A resource's arguments as the plan records them. It leaves `dynamic` blocks out, so every list that
     /// is not as long as in `planned` is unknown.
     pub fn literals(&self, resource: &Resource, planned: &Value) -> Option<Value> {
-        let calls = module_steps(&resource.module)?;
-        let module = calls.iter().fold(&self.configuration["root_module"], |module, (name, _)| {
-            &module["module_calls"][name]["module"]
-        });
-        let address = format!("{}.{}", resource.kind, resource.name);
-        let declared =
-            module["resources"].as_array()?.iter().find(|declared| declared["address"] == address)?;
-        Some(literals(&declared["expressions"], planned))
+        Some(literals(self.declared.get(&without_keys(&resource.address()))?, planned))
     }
+}
+
+/// The `expressions` of the resources in a module of the plan's configuration, and in those that it calls.
+fn declarations(prefix: &str, module: &Value) -> HashMap<String, Value> {
+    let own = module["resources"].as_array().into_iter().flatten().filter_map(|resource| {
+        Some((format!("{prefix}{}", resource["address"].as_str()?), resource["expressions"].clone()))
+    });
+    let calls = module["module_calls"].as_object().into_iter().flatten();
+    own.chain(
+        calls.flat_map(|(name, call)| declarations(&format!("{prefix}module.{name}."), &call["module"])),
+    )
+    .collect()
 }
 
 fn literals(expressions: &Value, planned: &Value) -> Value {

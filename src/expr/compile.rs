@@ -153,9 +153,11 @@ impl<'a> Vocabulary<'a> {
 
     fn traversal(&self, traversal: &Traversal, at: &Position) -> Result<Kind> {
         let mut operators = traversal.operators.iter().map(|operator| operator.value()).peekable();
+        // A configuration has no inputs, and gives its variables as one name.
+        let has_var_name = self.inputs.is_empty() && self.names.contains(&"var");
         let root = match (traversal.expr.as_variable(), operators.peek()) {
             (Some(root), Some(TraversalOperator::GetAttr(name)))
-                if root.as_str() == "var" && !self.names.is_empty() =>
+                if root.as_str() == "var" && !self.names.is_empty() && !has_var_name =>
             {
                 operators.next();
                 if !self.inputs.contains(&name.as_str()) {

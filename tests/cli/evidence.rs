@@ -194,3 +194,55 @@ fn a_configuration_that_cannot_tell_leaves_a_start_date_suspected() {
         ["aks-stale-start-date suspected"]
     );
 }
+
+#[test]
+fn each_instance_of_a_resource_or_a_module_gets_its_own_each_value() {
+    let expected = [
+        ("", "r", "x", "one"),
+        ("", "r", "y", "two"),
+        ("", "s", "x", "other"),
+        ("module.m[\"x\"]", "r", "x", "one in x"),
+        ("module.m[\"y\"]", "r", "x", "two in y"),
+        ("module.m[\"y\"].module.n[1]", "r", "x", "two in y, 1"),
+    ];
+    let (mut resources, mut changes) = (Vec::<Value>::new(), Vec::new());
+    for (module, name, key, _) in expected {
+        let instance = json!({"index_key": key, "attributes": {"note": "old"}});
+        match resources.last_mut().filter(|last| last["module"] == module && last["name"] == name) {
+            Some(last) => last["instances"].as_array_mut().unwrap().push(instance),
+            None => resources.push(json!({"module": module, "mode": "managed", "type": "a_b", "name": name, "provider": "provider.a", "instances": [instance]})),
+        }
+        let address = format!("{module}.a_b.{name}[\"{key}\"]");
+        let change = json!({"actions": ["no-op"], "before": {"note": "old"}, "after": {"note": "old"}});
+        changes.push(json!({"address": address.trim_start_matches('.'), "change": change}));
+    }
+    let sandbox = Sandbox::with_state(json!({"version": 4, "serial": 1, "resources": resources}).to_string());
+    let plan =
+        json!({"variables": {"notes": {"value": {"x": "one", "y": "two"}}}, "resource_changes": changes});
+    sandbox.write("plan.json", plan.to_string());
+    let resource = |name: &str, for_each: &str| {
+        format!("resource \"a_b\" \"{name}\" {{\nfor_each = {for_each}\nnote = each.value\n}}\n")
+    };
+    let call = |name: &str, arguments: &str| {
+        format!("module \"{name}\" {{\nsource = \"./{name}\"\n{arguments}\n}}\n")
+    };
+    let module = format!("variable \"note\" {{}}\n{}", resource("r", "{ x = var.note }"));
+    let root = [
+        "variable \"notes\" {}\nlocals { notes = var.notes }\n".into(),
+        resource("r", "local.notes"),
+        resource("s", "{ x = \"other\" }"),
+        call("m", "for_each = var.notes\nnote = \"${var.notes[each.key]} in ${each.key}\""),
+    ];
+    sandbox.write("main.tf", root.concat());
+    sandbox
+        .write("m/main.tf", module.clone() + &call("n", "count = 2\nnote = \"${var.note}, ${count.index}\""));
+    sandbox.write("m/n/main.tf", module);
+    sandbox.migration("m", "edit {\nat = note\nset = config.note\n}");
+
+    sandbox.run("apply -y --migrations fixes --plan-json plan.json").ok();
+    let state = sandbox.json(STATE);
+    let instances =
+        state["resources"].as_array().unwrap().iter().flat_map(|each| each["instances"].as_array().unwrap());
+    let notes = Vec::from_iter(instances.map(|instance| instance["attributes"]["note"].as_str().unwrap()));
+    assert_eq!(notes, expected.map(|(.., note)| note));
+}

@@ -3,13 +3,15 @@
 //! Without a plan, only literals are known. A plan has the root module's variables, and from those follow
 //! the inputs of modules, locals and `dynamic` blocks. What depends on a resource stays unknown.
 
+use std::rc::Rc;
+
 use hcl_edit::expr::Expression;
 use serde_json::{Map, Value, json};
 
 use super::body::{Body, Dynamic, Item, Nested, generated_names, plain_key};
 use super::module::Module;
 use super::variable_type::convert;
-use crate::expr::{EvalError, Host, Scope, Vocabulary, unknown, why_unknown};
+use crate::expr::{Scope, Vocabulary, unknown, why_unknown};
 use crate::hcl::{Position, Source};
 
 /// The longest chain of locals that is followed.
@@ -22,19 +24,8 @@ pub fn opaque() -> Value {
 /// What the expressions of one module instance see.
 #[derive(Clone, Default)]
 pub struct Environment {
-    /// `None` without a plan.
-    variables: Option<Map<String, Value>>,
-    names: Vec<(String, Value)>,
-}
-
-impl Host for Environment {
-    fn input(&self, name: &str) -> Result<Value, EvalError> {
-        self.variables
-            .as_ref()
-            .and_then(|variables| variables.get(name))
-            .cloned()
-            .ok_or(EvalError::MissingInput)
-    }
+    /// Innermost first, and none without a plan. The values are shared, since each instance has a copy of this.
+    names: Vec<(String, Rc<Value>)>,
 }
 
 impl Environment {
@@ -44,15 +35,12 @@ impl Environment {
         let variable = |(labels, body): (&[String], &Body)| {
             (labels[0].clone(), variable(body, given.get(&labels[0])).unwrap_or_else(opaque))
         };
-        let mut environment = Environment {
-            variables: Some(module.all("variable").map(variable).collect()),
-            names: Vec::new(),
-        };
+        let variables = Environment::default().with("var", module.all("variable").map(variable).collect());
         let locals: Vec<_> = module.all("locals").flat_map(|(_, body)| &body.0).collect();
-        environment.names =
-            vec![("local".into(), locals.iter().map(|(name, _)| (*name, opaque())).collect())];
+        let mut environment =
+            variables.with("local", locals.iter().map(|(name, _)| (*name, opaque())).collect());
         for _ in 0..LOCAL_DEPTH {
-            let next = locals.iter().map(|(name, item)| (*name, environment.item(item))).collect();
+            let next = Rc::new(locals.iter().map(|(name, item)| (*name, environment.item(item))).collect());
             if std::mem::replace(&mut environment.names[0].1, next) == environment.names[0].1 {
                 break;
             }
@@ -61,22 +49,21 @@ impl Environment {
     }
 
     pub fn has_variables(&self) -> bool {
-        self.variables.is_some()
+        self.names.iter().any(|(name, _)| name == "var")
     }
 
     fn with(&self, name: &str, value: Value) -> Self {
         let mut inner = self.clone();
-        inner.names.insert(0, (name.into(), value));
+        inner.names.insert(0, (name.into(), Rc::new(value)));
         inner
     }
 
-    /// Within the instance of a resource or module call that has this key.
-    pub fn for_instance(&self, body: &Body, key: Option<&Value>) -> Self {
-        match key.filter(|_| self.has_variables()) {
+    /// Within the instance of a resource or module call that has this key. `for_each` is the value of that argument.
+    pub fn for_instance(&self, for_each: &Value, key: Option<&Value>) -> Self {
+        match key {
             None => self.clone(),
             Some(Value::String(key)) => {
-                let each = body.0.get("for_each").map(|item| self.item(item));
-                let value = each.and_then(|each| each.get(key).cloned()).unwrap_or_else(opaque);
+                let value = for_each.get(key).cloned().unwrap_or_else(opaque);
                 self.with("each", json!({"key": key, "value": value}))
             }
             Some(index) => self.with("count", json!({"index": index})),
@@ -84,7 +71,13 @@ impl Environment {
     }
 
     pub fn body(&self, body: &Body) -> Map<String, Value> {
-        body.0.iter().map(|(name, item)| (name.clone(), self.item(item))).collect()
+        self.body_without(body, &[])
+    }
+
+    /// The arguments that are named are not evaluated at all: a `for_each` is as large as all its instances.
+    pub fn body_without(&self, body: &Body, left_out: &[&str]) -> Map<String, Value> {
+        let kept = body.0.iter().filter(|(name, _)| !left_out.contains(&name.as_str()));
+        kept.map(|(name, item)| (name.clone(), self.item(item))).collect()
     }
 
     pub fn item(&self, item: &Item) -> Value {
@@ -118,12 +111,10 @@ impl Environment {
     }
 
     fn compute(&self, source: &Source, expression: &Expression) -> Option<Value> {
-        let names: Vec<_> = self.names.iter().map(|(name, value)| (name.as_str(), value)).collect();
-        let inputs: Vec<_> = self.variables.iter().flatten().map(|(name, _)| name.as_str()).collect();
+        let names: Vec<_> = self.names.iter().map(|(name, value)| (name.as_str(), &**value)).collect();
         let known: Vec<_> = names.iter().map(|(name, _)| *name).collect();
-        let expr =
-            Vocabulary { inputs: &inputs, ..Vocabulary::new(source, &known) }.compile(expression).ok()?;
-        Some(expr.eval(&Scope::hosted(&names, self)).ok()?.into_owned())
+        let expr = Vocabulary::new(source, &known).compile(expression).ok()?;
+        Some(expr.eval(&Scope::new(&names)).ok()?.into_owned())
     }
 
     fn json(&self, at: &Position, value: &Value) -> Value {

@@ -24,7 +24,7 @@ use crate::expr::Pattern;
 use crate::hcl::Position;
 use crate::json::Path;
 use crate::state::{Instance, Provider, Resource, module_steps, without_keys};
-use body::Item;
+use body::{Body, Item};
 use evaluate::Environment;
 use module::{Declaration, Module};
 
@@ -34,7 +34,24 @@ const META_ARGUMENTS: [&str; 7] =
 
 /// The error says why the configuration cannot tell.
 type Told<T> = Result<T, String>;
-type ModuleInstance = (Rc<Module>, Environment);
+/// The name and the instance key of each call that leads to a module instance.
+type Calls = [(String, Option<Value>)];
+
+struct ModuleInstance {
+    module: Rc<Module>,
+    environment: Environment,
+    /// The value of each `for_each` that was asked for, by the labels of its block.
+    collections: RefCell<HashMap<String, Value>>,
+}
+
+impl ModuleInstance {
+    /// What one instance of the resource or module call with these labels sees.
+    fn within(&self, labels: &[&str], body: &Body, key: Option<&Value>) -> Environment {
+        let evaluate = || body.0.get("for_each").map(|item| self.environment.item(item)).unwrap_or_default();
+        let mut collections = self.collections.borrow_mut();
+        self.environment.for_instance(collections.entry(labels.join(".")).or_insert_with(evaluate), key)
+    }
+}
 
 pub struct Configuration {
     root: PathBuf,
@@ -43,8 +60,7 @@ pub struct Configuration {
     /// Those of the root module, from a plan.
     variables: Option<Map<String, Value>>,
     modules: RefCell<HashMap<PathBuf, Rc<Module>>>,
-    /// By the address of the module instance.
-    instances: RefCell<HashMap<String, Told<Rc<ModuleInstance>>>>,
+    instances: RefCell<HashMap<Box<Calls>, Told<Rc<ModuleInstance>>>>,
 }
 
 /// One resource instance in the configuration. Nested blocks are lists.
@@ -77,18 +93,18 @@ impl Configuration {
 
     pub fn declared(&self, instance: Instance) -> Told<Rc<Declared>> {
         let resource = instance.resource;
-        let (module, environment) = &*self.instance(&resource.module)?;
-        let declaration = module.find(&key_of(resource, &resource.kind))?;
+        let (holder, labels) = (self.instance(&resource.module)?, key_of(resource, &resource.kind));
+        let (declaration, environment) = (holder.module.find(&labels)?, &holder.environment);
         // Without variables, all instances of a declaration read the same.
         if !environment.has_variables() {
             return declaration.plain.get_or_init(|| Declared::of(declaration, environment)).clone();
         }
-        Declared::of(declaration, &environment.for_instance(&declaration.body, instance.key().as_ref()))
+        Declared::of(declaration, &holder.within(&labels, &declaration.body, instance.key().as_ref()))
     }
 
     /// Whether a resource of this module and name is declared with the type `kind`. `None` if that cannot be told.
     pub fn has(&self, resource: &Resource, kind: &str) -> Option<bool> {
-        self.instance(&resource.module).ok()?.0.has(&key_of(resource, kind))
+        self.instance(&resource.module).ok()?.module.has(&key_of(resource, kind))
     }
 
     /// Where a `moved` block of its module, or of one above, takes a resource. A `removed` block gives no address.
@@ -97,7 +113,7 @@ impl Configuration {
         let starts =
             resource.module.match_indices(".module.").map(|(end, _)| end).chain([0, resource.module.len()]);
         starts.map(|end| &resource.module[..end]).find_map(|holder| {
-            let (module, _) = &*self.instance(holder).ok()?;
+            let module = &self.instance(holder).ok()?.module;
             let holder = without_keys(holder);
             let to = module.moves().get(address.strip_prefix(&holder)?.trim_start_matches('.'))?;
             Some(if to.is_empty() || holder.is_empty() { to.clone() } else { format!("{holder}.{to}") })
@@ -106,7 +122,7 @@ impl Configuration {
 
     /// The type of a resource's argument that has this value, as a state spells types. `None` if it cannot be told.
     pub fn argument_type(&self, resource: &Resource, name: &str, value: &Value) -> Option<Value> {
-        let (module, _) = &*self.instance(&resource.module).ok()?;
+        let module = &self.instance(&resource.module).ok()?.module;
         match module.find(&key_of(resource, &resource.kind)).ok()?.body.0.get(name) {
             Some(argument) => argument_type::of(module, argument, value),
             None => value.is_null().then(|| "dynamic".into()),
@@ -117,7 +133,7 @@ impl Configuration {
     pub fn required_provider(&self, module: &str, name: &str) -> Option<Provider> {
         let instance = self.instance(module).ok()?;
         let required = instance
-            .0
+            .module
             .all("terraform")
             .filter_map(|(_, body)| body.block("required_providers").0.remove(name))
             .last()?;
@@ -134,37 +150,43 @@ impl Configuration {
     }
 
     fn instance(&self, address: &str) -> Told<Rc<ModuleInstance>> {
+        let calls = module_steps(address).ok_or("the module's address is not valid")?;
         let mut instances = self.instances.borrow_mut();
-        instances.entry(address.into()).or_insert_with(|| self.descend(address).map(Rc::new)).clone()
+        let mut found = None;
+        for depth in 0..=calls.len() {
+            let entry = instances.entry(calls[..depth].into());
+            found = Some(entry.or_insert_with(|| self.called(found.as_deref(), &calls[..depth])).clone()?);
+        }
+        Ok(found.expect("the root module is always looked up"))
     }
 
-    fn descend(&self, address: &str) -> Told<ModuleInstance> {
-        let mut module = self.module(self.root.clone());
-        let (mut environment, mut names) = (Environment::of(&module, self.variables.as_ref()), Vec::new());
-        for (name, key) in module_steps(address).ok_or("the module's address is not valid")? {
-            let call = &module.find(&["module", &name])?.body;
-            let literals = Environment::default().body(call);
-            let text = |name| literals.get(name).and_then(Value::as_str);
-            names.push(name.clone());
-            let folder = text("source")
-                .and_then(|source| {
-                    installed::module_folder(
-                        &self.root,
-                        &module.folder,
-                        &names.join("."),
-                        source,
-                        text("version"),
-                    )
-                })
-                .ok_or_else(|| {
-                    format!("module {name} is not installed as it is called; run `terraform init`")
-                })?;
-            let given =
-                environment.has_variables().then(|| environment.for_instance(call, key.as_ref()).body(call));
-            module = self.module(folder);
-            environment = Environment::of(&module, given.as_ref());
-        }
-        Ok((module, environment))
+    /// The module instance to which the last of `calls` leads from `caller`, or the root module.
+    fn called(&self, caller: Option<&ModuleInstance>, calls: &Calls) -> Told<Rc<ModuleInstance>> {
+        let instance = |folder, given: Option<&Map<String, Value>>| {
+            let module = self.module(folder);
+            let environment = Environment::of(&module, given);
+            Ok(Rc::new(ModuleInstance { module, environment, collections: RefCell::default() }))
+        };
+        let Some((caller, (name, key))) = caller.zip(calls.last()) else {
+            return instance(self.root.clone(), self.variables.as_ref());
+        };
+        let labels = ["module", name];
+        let call = &caller.module.find(&labels)?.body;
+        let text = |name| Some(Environment::default().item(call.0.get(name)?).as_str()?.to_owned());
+        let names = Vec::from_iter(calls.iter().map(|(name, _)| name.as_str())).join(".");
+        let folder = text("source")
+            .and_then(|source| {
+                installed::module_folder(
+                    &self.root,
+                    &caller.module.folder,
+                    &names,
+                    &source,
+                    text("version").as_deref(),
+                )
+            })
+            .ok_or_else(|| format!("module {name} is not installed as it is called; run `terraform init`"))?;
+        let given = || caller.within(&labels, call, key.as_ref()).body_without(call, &["for_each"]);
+        instance(folder, caller.environment.has_variables().then(given).as_ref())
     }
 }
 
@@ -175,9 +197,7 @@ fn key_of<'k>(resource: &'k Resource, kind: &'k str) -> [&'k str; 3] {
 impl Declared {
     fn of(declaration: &Declaration, environment: &Environment) -> Told<Rc<Self>> {
         let arguments = |environment: &Environment| {
-            let mut arguments = environment.body(&declaration.body);
-            arguments.retain(|name, _| !META_ARGUMENTS.contains(&name.as_str()));
-            Value::from(arguments)
+            Value::from(environment.body_without(&declaration.body, &META_ARGUMENTS))
         };
         let ignored = declaration
             .body
