@@ -5,11 +5,12 @@ use crate::hcl::Source;
 use crate::json::Path;
 use crate::migration::{Catalogue, Migration};
 use crate::plan::{Context, Inputs, NoConvergence, Policy, examine};
-use crate::state::{Object, SelfCheck, State, Target, loading, module_steps};
+use crate::state::{AddressPattern, Object, SelfCheck, State, loading, module_steps};
+use crate::sys::{Disk, visible_entries};
 
 /// Any bytes are refused, or are a state whose patch is a state with the next serial.
 pub fn state(bytes: &[u8]) {
-    thread_local!(static CATALOGUE: Catalogue = Catalogue::load(&[]).expect("the built-in migrations load"));
+    thread_local!(static CATALOGUE: Catalogue = Catalogue::load(&Disk, &[]).expect("the built-in migrations load"));
     let Ok(text) = State::decode(bytes) else { return };
     crate::state::assert_parts_agree(&text);
     let Ok(state) = State::parse(&text) else { return };
@@ -57,8 +58,12 @@ pub fn address(bytes: &[u8]) {
     let resource = serde_json::json!({"module": address, "mode": "managed", "type": "a", "name": "b", "provider": address, "instances": [instance]});
     let text = serde_json::json!({"version": 4, "resources": [resource]}).to_string();
     let state = State::parse(&text).expect("any text can stand in an address");
-    _ = (Target::new(target).covers(&state, address), module_steps(address), loading::of_state(&state));
-    assert!(Target::new(target).covers(&state, target.trim()), "an address covers itself");
+    _ = (
+        AddressPattern::new(target).covers(&state, address),
+        module_steps(address),
+        loading::of_state(&state),
+    );
+    assert!(AddressPattern::new(target).covers(&state, target.trim()), "an address covers itself");
 }
 
 /// A path that is read is printed so that it reads the same.
@@ -83,7 +88,7 @@ fn the_kept_inputs_pass() {
     let targets =
         [("state", state as fn(&[u8])), ("address", address), ("path", path), ("migration", migration)];
     for (name, target) in targets {
-        let files = crate::files::visible_entries(&std::path::Path::new("testdata/fuzz").join(name)).unwrap();
+        let files = visible_entries(&std::path::Path::new("testdata/fuzz").join(name)).unwrap();
         assert!(!files.is_empty());
         files.iter().for_each(|file| target(&std::fs::read(file).unwrap()));
     }

@@ -1,29 +1,26 @@
-//! Repairs known provider faults in Terraform and OpenTofu state.
+//! Repairs Terraform and OpenTofu state.
 //!
-//! The command line is the interface, so the library exports nothing but its entry point.
+//! The command line is the interface, so the library exports nothing but its entry point. `docs/development.md` has the
+//! layers, each of which imports only from those before it.
 
-mod apply;
+mod address;
+mod authoring;
 mod backend;
+mod base;
 mod cli;
-mod clock;
 mod evidence;
-mod expr;
-mod files;
 #[cfg(any(test, fuzzing))]
 pub mod fuzzing;
 mod hcl;
-mod interrupt;
+mod history;
 mod json;
 mod migration;
 mod plan;
-mod process;
+mod redact;
 mod report;
 mod state;
-mod stored;
+mod sys;
 mod team;
-mod text;
-mod threads;
-mod unix;
 mod verify;
 
 pub use cli::run;

@@ -8,15 +8,17 @@ use anyhow::{Result, ensure};
 use jiff::Timestamp;
 use wildmatch::WildMatch;
 
-use crate::clock::parse_time;
-use crate::files::{folder_of, from_here};
+use crate::base::{folder_of, paragraphs, parse_time};
 use crate::hcl::{Fields, Position, Source};
-use crate::state::{State, Target};
+use crate::json::stored;
+use crate::state::{AddressPattern, State};
+use crate::sys;
+use crate::sys::{Disk, from_here};
 
 pub const SETTINGS_FILE: &str = ".tfstate-fix.hcl";
 
 #[derive(Default)]
-pub struct Team {
+pub struct SettingsFile {
     /// The folder of the settings file, from which its paths start.
     pub folder: PathBuf,
     pub migrations: Vec<PathBuf>,
@@ -46,7 +48,7 @@ impl Ignores {
             ignore
                 .address
                 .as_ref()
-                .map(Target::longest_literal)
+                .map(AddressPattern::longest_literal)
                 .filter(|text| !text.is_empty())
                 .unwrap_or(".")
         });
@@ -72,36 +74,36 @@ impl<'a> StateIgnores<'a> {
 pub struct Ignore {
     pub at: Position,
     pub migration: Option<String>,
-    address: Option<Target>,
+    address: Option<AddressPattern>,
     state: Option<WildMatch>,
     pub reason: String,
     pub expires: Option<Timestamp>,
 }
 
-impl Team {
+impl SettingsFile {
     /// Reads the nearest settings file at or above the current directory, if there is one.
     pub fn find() -> Result<Self> {
         let here = std::env::current_dir()?;
         let Some(path) = here.ancestors().map(|folder| folder.join(SETTINGS_FILE)).find(|path| path.exists())
         else {
-            return Ok(Team::default());
+            return Ok(SettingsFile::default());
         };
         // Settings choose migrations and where backups go, so a stranger's file in /tmp must not count.
         ensure!(
-            !crate::unix::could_be_planted(&path)?,
+            !sys::could_be_planted(&path)?,
             "{} belongs to another user, in a folder that anyone can write to; give --settings or --no-settings",
             path.display()
         );
-        Team::read(&from_here(&path))
+        SettingsFile::read(&from_here(&path))
     }
 
     pub fn read(path: &Path) -> Result<Self> {
-        let source = Source::read(path)?;
+        let source = Source::read(&Disk, path)?;
         let body = source.parse()?;
         let file = Fields::of_file(&source, &body);
         match file.optional("format_version", "a whole number")?.unwrap_or(1) {
-            1 => Team::of_format_1(&file, path),
-            other => Err(file.error("format_version", crate::stored::unknown_version(other))),
+            1 => SettingsFile::of_format_1(&file, path),
+            other => Err(file.error("format_version", stored::unknown_version(other))),
         }
     }
 
@@ -111,7 +113,7 @@ impl Team {
         let resolve =
             |path: PathBuf| if crate::backend::is_url(&path) { path } else { from_here(&folder.join(path)) };
         let migrations: Vec<PathBuf> = file.optional("migrations", "a list of folders")?.unwrap_or_default();
-        Ok(Team {
+        Ok(SettingsFile {
             migrations: migrations.into_iter().map(resolve).collect(),
             backup_dir: file.optional("backup_dir", "a string")?.map(resolve),
             ignores: Ignores::new(
@@ -134,9 +136,9 @@ impl Ignore {
         let ignore = Ignore {
             at: block.at.clone(),
             migration: block.optional("migration", "a string")?,
-            address: block.parsed("address", |text| Ok(Target::new(text)))?,
+            address: block.parsed("address", |text| Ok(AddressPattern::new(text)))?,
             state: block.parsed("state", |glob| Ok(WildMatch::new(glob)))?,
-            reason: crate::text::paragraphs(&block.required::<String>("reason", "a string")?),
+            reason: paragraphs(&block.required::<String>("reason", "a string")?),
             expires: block.parsed("expires", parse_time)?,
         };
         if ignore.reason.is_empty() {

@@ -7,9 +7,9 @@ use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::expr::{Expr, to_text};
-use crate::hcl::Source;
-use crate::report::{is_secret_name, looks_secret};
+use crate::hcl::{Expr, Source, assignments, to_text};
+use crate::redact::{is_secret_name, looks_secret};
+use crate::sys::Disk;
 
 /// Nested settings have dotted names, as in `assume_role.role_arn`.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -31,8 +31,8 @@ impl Config {
                     Path::new(argument).is_file(),
                     "a backend setting is KEY=VALUE, or a file that exists"
                 );
-                let source = Source::read(Path::new(argument))?;
-                config.extend(&Config::of(&source.assignments()?.into()));
+                let source = Source::read(&Disk, Path::new(argument))?;
+                config.extend(&Config::of(&assignments(&source)?.into()));
                 continue;
             };
             ensure!(

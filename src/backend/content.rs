@@ -1,12 +1,12 @@
 //! The bytes of a state, as they were read and as they will be written.
 
 use std::borrow::Cow;
-use std::io::{self, BufWriter, Write};
+use std::io;
+use std::io::{BufWriter, Write};
 use std::sync::OnceLock;
 
-use crate::files::Bytes;
-use crate::text::{sha256, sha256_of_all};
-use crate::threads::beside;
+use crate::base::{join, sha256, sha256_of_all};
+use crate::sys::Bytes;
 
 /// Below this, a second thread costs more than it saves.
 const LARGE: usize = 1 << 20;
@@ -31,7 +31,7 @@ impl Snapshot {
 
     /// Runs `work`, and has the hash of a large state made beside it if that is `wanted`.
     pub fn hashing_meanwhile<R>(&self, wanted: bool, work: impl FnOnce() -> R) -> R {
-        if wanted && self.bytes.len() >= LARGE { beside(|| self.sha256(), work).1 } else { work() }
+        if wanted && self.bytes.len() >= LARGE { join(|| self.sha256(), work).1 } else { work() }
     }
 }
 

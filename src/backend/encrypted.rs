@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 
 use super::terraform::Terraform;
 use super::{Backend, Commit, Content, Provenance, Snapshot};
-use crate::files::Limit;
+use crate::base::Limit;
 use crate::state::{State, StateError};
 
 /// OpenTofu writes this key before the long ciphertext.

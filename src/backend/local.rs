@@ -4,17 +4,18 @@
 //! that waits for our lock, since it has the old file open and would write there. So we rename, and then
 //! spoil the old, unlinked file before we unlock: the waiting Terraform stops before it does anything.
 
-use std::fs::{self, File, OpenOptions};
-use std::io::{self, BufRead, BufReader, ErrorKind, Seek, Write};
+use std::fs::{File, OpenOptions};
+use std::io::{BufRead, BufReader, ErrorKind, Seek, Write};
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use super::lock::{Attempt, LockInfo, acquire};
 use super::{Backend, BackendError, Commit, Content, Snapshot};
-use crate::files::{Limit, folder_of, name_of};
-use crate::threads::beside;
-use crate::unix;
+use crate::base::{Limit, decode, folder_of, join, name_of};
+use crate::sys;
+use crate::sys::file_lock;
 
 const SPOILED: &[u8] = b"!! tfstate-fix replaced this state while you waited for its lock. Run again.\n";
 
@@ -54,19 +55,20 @@ impl LocalFile {
                 Err(error) if error.kind() == ErrorKind::NotFound => bail!(BackendError::Changed),
                 file => file.context("cannot open the state for writing")?,
             };
-            if !unix::try_lock(&file).context("cannot lock the state")? {
+            if !file_lock::try_lock(&file).context("cannot lock the state")? {
                 return Ok(Attempt::HeldBy(self.holder(&file)));
             }
             // Otherwise another run renamed a new file into place between our open and our lock.
-            if unix::is_at(&file, &self.real)? {
+            if sys::is_at(&file, &self.real)? {
                 return Ok(Attempt::Taken(file));
             }
         }
     }
 
     fn holder(&self, file: &File) -> String {
-        let read = |path: &PathBuf| serde_json::from_slice::<LockInfo>(&Limit::SOURCE.read(path).ok()?).ok();
-        match (self.info_files().iter().find_map(read), unix::lock_holder(file)) {
+        let read =
+            |path: &PathBuf| serde_json::from_slice::<LockInfo>(&sys::read(path, Limit::SOURCE).ok()?).ok();
+        match (self.info_files().iter().find_map(read), file_lock::lock_holder(file)) {
             (Some(info), _) => info.to_string(),
             (None, Some(pid)) => format!("process {pid}"),
             (None, None) => "another process".into(),
@@ -76,9 +78,9 @@ impl LocalFile {
     /// Writes and locks the file that will take the state's place. Also says what it could not take over.
     fn stage(&self, old: &File, path: &Path, content: &Content) -> Result<(File, Vec<&'static str>)> {
         let new = recreate(path)?;
-        ensure!(unix::try_lock(&new)?, "someone else has locked it");
+        ensure!(file_lock::try_lock(&new)?, "someone else has locked it");
         content.write_to(&new)?;
-        let lost = unix::copy_access(old, &new)?;
+        let lost = sys::copy_access(old, &new)?;
         new.sync_all()?;
         Ok((new, lost))
     }
@@ -89,16 +91,16 @@ impl LocalFile {
         let (folder, has_spare) = (folder_of(&self.real), fs::hard_link(&self.real, spare).is_ok());
         // A network disk can report a rename as failed after it has made it.
         if let Err(error) = fs::rename(staged, &self.real)
-            && !unix::is_at(new, &self.real).context(BackendError::Unconfirmed)?
+            && !sys::is_at(new, &self.real).context(BackendError::Unconfirmed)?
         {
             return Err(error).context("cannot replace the state file");
         }
-        let Err(error) = unix::sync_folder(folder) else { return Ok(()) };
+        let Err(error) = sys::sync_folder(folder) else { return Ok(()) };
         if !has_spare || fs::rename(spare, &self.real).is_err() {
             return Err(error).context(BackendError::Unconfirmed);
         }
         let error = anyhow!(error).context("cannot sync the state's folder, so the old state was put back");
-        match unix::sync_folder(folder).and_then(|()| unix::overwrite_start(new, SPOILED)) {
+        match sys::sync_folder(folder).and_then(|()| sys::overwrite_start(new, SPOILED)) {
             Ok(()) => Err(error),
             Err(_) => Err(error.context(BackendError::Unconfirmed)),
         }
@@ -116,13 +118,13 @@ impl Backend for LocalFile {
             };
             let stamp = || file.metadata().map(|metadata| (metadata.len(), metadata.modified().ok()));
             let before = stamp()?;
-            let bytes = Limit::STATE.read_large(&file).context("cannot read the state")?;
+            let bytes = sys::read_large(&file, Limit::STATE).context("cannot read the state")?;
             // Terraform empties the file and writes it again, under its lock.
-            if unix::is_locked(&file) && !is_whole(&bytes) {
+            if file_lock::is_locked(&file) && !is_whole(&bytes) {
                 bail!(BackendError::BeingWritten(self.holder(&file)));
             }
             // A file that was replaced while we read it may have been spoiled under us.
-            if stamp()? == before && unix::is_at(&file, &self.real)? {
+            if stamp()? == before && sys::is_at(&file, &self.real)? {
                 return Ok(bytes.into());
             }
         }
@@ -131,7 +133,7 @@ impl Backend for LocalFile {
 
     fn commit(&self, snapshot: &Snapshot, content: &Content, commit: &mut Commit) -> Result<()> {
         if snapshot.bytes.is_empty() && !self.real.exists() {
-            unix::create_private(&self.real).context("cannot create the state file")?;
+            sys::create_private(&self.real).context("cannot create the state file")?;
         }
         let old = acquire(commit.wait, || self.try_lock())?;
         // Declared before the clean-ups, so that both locks outlive them.
@@ -155,7 +157,7 @@ impl Backend for LocalFile {
         );
         let (staged, spare) = (&own.0[0], &own.0[1]);
         _ = fs::remove_file(spare);
-        let (staging, backed_up) = beside(|| self.stage(&old, staged, content), &mut commit.back_up);
+        let (staging, backed_up) = join(|| self.stage(&old, staged, content), &mut commit.back_up);
         backed_up?;
         let lost;
         (new, lost) = staging.context("cannot write the new state")?;
@@ -164,8 +166,8 @@ impl Backend for LocalFile {
             .warnings
             .extend(lost.iter().map(|what| format!("the state file's {what} could not be kept")));
         // An editor or `mv` takes no lock.
-        ensure!(unix::is_at(&old, &self.real)?, BackendError::Changed);
-        let has_other_names = unix::link_count(&old)? > 1;
+        ensure!(sys::is_at(&old, &self.real)?, BackendError::Changed);
+        let has_other_names = sys::link_count(&old)? > 1;
         commit.aftermath.is_sent = true;
         self.swap(staged, spare, &new)?;
         let spoiled = if has_other_names {
@@ -174,9 +176,9 @@ impl Backend for LocalFile {
             );
             Ok(())
         } else {
-            unix::overwrite_start(&old, SPOILED)
+            sys::overwrite_start(&old, SPOILED)
         };
-        let read_back = spoiled.and_then(|()| Ok(unix::is_at(&new, &self.real)? && holds(&new, &content.0)?));
+        let read_back = spoiled.and_then(|()| Ok(sys::is_at(&new, &self.real)? && holds(&new, &content.0)?));
         if !read_back.context(BackendError::Unconfirmed)? {
             return Err(anyhow!("the state reads back differently").context(BackendError::Unconfirmed));
         }
@@ -185,12 +187,12 @@ impl Backend for LocalFile {
 }
 
 fn is_whole(bytes: &[u8]) -> bool {
-    crate::text::decode(bytes).is_ok_and(|text| crate::json::Node::parse(&text).is_ok())
+    decode(bytes).is_ok_and(|text| crate::json::Node::parse(&text).is_ok())
 }
 
 fn recreate(path: &Path) -> io::Result<File> {
     _ = fs::remove_file(path);
-    unix::create_private(path)
+    sys::create_private(path)
 }
 
 /// Compares through the descriptor that holds the lock, without a second copy in memory.

@@ -7,7 +7,9 @@ use anyhow::{Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::BackendError;
-use crate::text::printable;
+use crate::base::printable;
+use crate::sys;
+use crate::sys::interrupt;
 
 /// Terraform shows a lock, and waits for it, only if all of these are well formed.
 #[derive(Default, Serialize, Deserialize)]
@@ -29,9 +31,9 @@ impl LockInfo {
             id: uuid::Uuid::new_v4().to_string(),
             operation: env!("CARGO_PKG_NAME").into(),
             info: String::new(),
-            who: crate::unix::who(),
+            who: sys::who(),
             version: env!("CARGO_PKG_VERSION").into(),
-            created: crate::clock::now().to_string(),
+            created: sys::now().to_string(),
             path: path.into(),
         }
     }
@@ -100,6 +102,6 @@ pub fn acquire<T>(wait: Wait, mut attempt: impl FnMut() -> Result<Attempt<T>>) -
         }
         std::thread::sleep(pause.min(remaining));
         pause = (pause * 2).min(Duration::from_millis(500));
-        ensure!(!crate::interrupt::is_requested(), "interrupted while waiting for the lock");
+        ensure!(!interrupt::is_requested(), "interrupted while waiting for the lock");
     }
 }

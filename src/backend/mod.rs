@@ -2,15 +2,15 @@
 
 mod config;
 mod content;
-mod discover;
 mod encrypted;
+mod handle;
 mod local;
 mod lock;
 mod output;
-mod reference;
 mod remote;
+mod resolver;
 mod settings;
-mod source;
+mod state_arg;
 mod stream;
 mod terraform;
 mod walk;
@@ -20,14 +20,14 @@ use anyhow::Result;
 
 pub use config::Config;
 pub use content::{Content, Snapshot};
-pub use discover::{Access, Opener, Workspaces};
+pub use handle::{Identity, StateHandle, Workdir};
 pub use lock::{StuckLock, Wait};
 pub use output::write_output;
-pub use reference::{Reference, is_url, location_of, read_list};
 pub use remote::{Bucket, Encryption};
-pub use source::{Identity, Source, Workdir};
+pub use resolver::{Access, StateResolver, Workspaces};
+pub use state_arg::{StateArg, is_url, location_of, read_list};
 pub use walk::states_below;
-pub use workdir::{STATE_FILE, WORKSPACE_FOLDER, program_for};
+pub use workdir::{data_folder, program_for};
 
 pub trait Backend: Send + Sync {
     /// Takes no lock. Fails with [`BackendError::Missing`] if there is no state.

@@ -1,12 +1,15 @@
 //! `--output`: a patched state that goes somewhere new.
 
-use std::fs::{self, OpenOptions};
+use std::fs;
+use std::fs::OpenOptions;
 use std::io::Write;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::files::{Limit, stage};
+use crate::base::{Limit, folder_of};
+use crate::sys;
+use crate::sys::{stage, write_private};
 
 /// Writes to a file, a pipe, or standard output for `-`.
 ///
@@ -23,14 +26,14 @@ pub fn write_output(path: &Path, bytes: &[u8]) -> Result<()> {
                 return Ok(OpenOptions::new().write(true).open(path)?.write_all(bytes)?);
             }
             // As `mktemp` leaves it.
-            Ok(existing) if existing.len() == 0 => crate::files::write_private(&path.canonicalize()?, bytes)?,
+            Ok(existing) if existing.len() == 0 => write_private(&path.canonicalize()?, bytes)?,
             Ok(_) => ensure!(
-                Limit::STATE.read(path)? == bytes,
+                sys::read(path, Limit::STATE)? == bytes,
                 "it exists and holds something else; remove it first"
             ),
         }
-        crate::unix::sync_folder(crate::files::folder_of(path))?;
-        ensure!(Limit::STATE.read(path)? == bytes, "it reads back differently");
+        sys::sync_folder(folder_of(path))?;
+        ensure!(sys::read(path, Limit::STATE)? == bytes, "it reads back differently");
         Ok(())
     };
     write().with_context(|| format!("cannot write {}", path.display()))

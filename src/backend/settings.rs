@@ -8,8 +8,9 @@ use regex::Regex;
 use serde_json::Value;
 
 use super::config::{Config, is_secret};
-use crate::expr::{to_bool, to_text};
-use crate::report::{is_secret_name, looks_secret, strings_in};
+use crate::base::{pattern, sha256};
+use crate::hcl::{to_bool, to_text};
+use crate::redact::{is_secret_name, looks_secret, strings_in};
 
 pub fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.is_empty())
@@ -117,7 +118,7 @@ impl BackendSettings {
 
     /// The same for settings that can share one connection.
     pub fn fingerprint(&self) -> String {
-        crate::text::sha256(
+        sha256(
             serde_json::json!([self.kind, self.config, self.is_initialized, self.folder.to_string_lossy()])
                 .to_string()
                 .as_bytes(),
@@ -127,7 +128,7 @@ impl BackendSettings {
     /// A message from a library or another program, without any credential that it may repeat.
     pub fn scrub(&self, message: &str) -> String {
         static IN_URL: LazyLock<Regex> =
-            LazyLock::new(|| crate::text::pattern(r#"(://)[^/\s]*@|(://[^\s?"']*)\?[^\s"']*"#));
+            LazyLock::new(|| pattern(r#"(://)[^/\s]*@|(://[^\s?"']*)\?[^\s"']*"#));
         let configured = self
             .config
             .0

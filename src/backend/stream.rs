@@ -6,7 +6,8 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, bail, ensure};
 
 use super::{Backend, Commit, Content, Snapshot};
-use crate::files::Limit;
+use crate::base::Limit;
+use crate::sys;
 
 /// `None` is standard input.
 pub struct Stream(pub Option<PathBuf>);
@@ -14,7 +15,7 @@ pub struct Stream(pub Option<PathBuf>);
 impl Backend for Stream {
     fn read(&self) -> Result<Snapshot> {
         let bytes = match &self.0 {
-            Some(pipe) => Limit::STATE.read(pipe)?,
+            Some(pipe) => sys::read(pipe, Limit::STATE)?,
             None => {
                 ensure!(!std::io::stdin().is_terminal(), "standard input is a terminal; pipe a state in");
                 Limit::STATE.read_from(std::io::stdin().lock(), 0).context("cannot read standard input")?

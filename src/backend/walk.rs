@@ -4,8 +4,10 @@ use std::path::{Path, PathBuf};
 
 use walkdir::{DirEntry, WalkDir};
 
-use super::workdir::{STATE_FILE, TERRAGRUNT_FILE, WORKSPACE_FOLDER, has_state};
-use crate::files::{Limit, visible_entries};
+use super::workdir::has_state;
+use crate::base::{Limit, STATE_FILE, TERRAGRUNT_FILE, WORKSPACE_FOLDER};
+use crate::sys;
+use crate::sys::visible_entries;
 
 /// The working directories that have a state, and the loose state files, as arguments that name them.
 ///
@@ -45,6 +47,6 @@ fn has_module(unit: &Path) -> bool {
     let is_source =
         |line: &str| line.split_once('=').is_some_and(|(key, _)| key.trim_end().ends_with("source"));
     let is_configuration = |file: &PathBuf| file.extension().is_some_and(|end| end == "tf" || end == "tofu");
-    Limit::SOURCE.read_text(&unit.join(TERRAGRUNT_FILE)).is_ok_and(|text| text.lines().any(is_source))
+    sys::read_text(&unit.join(TERRAGRUNT_FILE), Limit::SOURCE).is_ok_and(|text| text.lines().any(is_source))
         || visible_entries(unit).is_ok_and(|files| files.iter().any(is_configuration))
 }

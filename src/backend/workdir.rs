@@ -4,19 +4,15 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use hcl_edit::structure::Block;
-
 use serde_json::Value;
 
 use super::Config;
 use super::settings::{BackendSettings, variable};
-use crate::evidence::{LOCK_FILE, ModuleFile, data_folder, json_blocks, module_files};
-use crate::expr::Expr;
-use crate::files::{Limit, visible_entries};
-use crate::hcl::Source;
-
-pub const STATE_FILE: &str = "terraform.tfstate";
-pub const WORKSPACE_FOLDER: &str = "terraform.tfstate.d";
-pub const TERRAGRUNT_FILE: &str = "terragrunt.hcl";
+use crate::base::{LOCK_FILE, Limit, STATE_FILE, TERRAGRUNT_FILE, WORKSPACE_FOLDER, pattern};
+use crate::evidence::{ModuleFile, json_blocks, module_files};
+use crate::hcl::{Expr, Source};
+use crate::sys;
+use crate::sys::{Disk, visible_entries};
 
 /// The block for a state that a provider stores, and the kind of backend that stands for it.
 const STATE_STORE: &str = "state_store";
@@ -48,8 +44,7 @@ pub fn is_opentofu(folder: &Path) -> bool {
         visible_entries(folder)
             .is_ok_and(|files| files.iter().any(|file| file.extension().is_some_and(|end| end == "tofu")))
     };
-    Limit::SOURCE
-        .read_text(&folder.join(LOCK_FILE))
+    sys::read_text(&folder.join(LOCK_FILE), Limit::SOURCE)
         .is_ok_and(|text| text.contains("tofu init") || text.contains("registry.opentofu.org"))
         || variable("TF_ENCRYPTION").is_some()
         || has_tofu_file()
@@ -59,7 +54,7 @@ pub fn current_workspace(folder: &Path) -> Result<String> {
     let file = data_folder(folder).join("environment");
     let name = match variable("TF_WORKSPACE") {
         Some(name) => name,
-        None if file.exists() => Limit::SOURCE.read_text(&file)?.trim().to_owned(),
+        None if file.exists() => sys::read_text(&file, Limit::SOURCE)?.trim().to_owned(),
         None => String::new(),
     };
     Ok(if name.is_empty() { "default".into() } else { name })
@@ -102,8 +97,8 @@ fn recorded(folder: &Path) -> Result<Option<BackendSettings>> {
 
 fn declared(folder: &Path) -> Result<Option<BackendSettings>> {
     // The last override file wins.
-    for ModuleFile { path, is_json, .. } in module_files(folder)?.iter().rev() {
-        let source = Source::read_configuration(path, Limit::RECORD)?;
+    for ModuleFile { path, is_json, .. } in module_files(&Disk, folder)?.iter().rev() {
+        let source = Source::read_configuration(&Disk, path, Limit::RECORD)?;
         let found = if *is_json { declared_in_json(&source) } else { declared_in_hcl(&source) };
         if found.is_some() {
             return Ok(found);
@@ -123,7 +118,7 @@ pub fn has_state(folder: &Path) -> bool {
 }
 
 fn read_json(path: &Path) -> Result<Value> {
-    let text = Limit::STATE.read_text(path)?;
+    let text = sys::read_text(path, Limit::STATE)?;
     if text.trim().is_empty() {
         return Ok(Value::Null);
     }
@@ -132,7 +127,7 @@ fn read_json(path: &Path) -> Result<Value> {
 
 /// A file that does not parse, such as some of Terraform 0.11, may still declare a backend, which must not be overlooked.
 fn declared_in_broken_file(source: &Source, declaration: &'static str) -> Option<BackendSettings> {
-    let found = crate::text::pattern(declaration).captures(&source.text)?;
+    let found = pattern(declaration).captures(&source.text)?;
     Some(BackendSettings {
         computed: Some("a backend block that does not parse".into()),
         ..settings(found.get(1).or(found.get(2))?.as_str(), &Value::Null)
@@ -147,8 +142,8 @@ fn declared_in_json(source: &Source) -> Option<BackendSettings> {
         );
     };
     json_blocks(&file["terraform"]).iter().find_map(|terraform| {
-        let store = terraform.get(STATE_STORE).map(|_| settings(STATE_STORE, &Value::Null));
-        let other = terraform.get("cloud").map(|cloud| settings("cloud", cloud)).or(store);
+        let history = terraform.get(STATE_STORE).map(|_| settings(STATE_STORE, &Value::Null));
+        let other = terraform.get("cloud").map(|cloud| settings("cloud", cloud)).or(history);
         let mut backends = json_blocks(&terraform["backend"]).iter().filter_map(Value::as_object).flatten();
         let backend = backends.find(|(kind, _)| *kind != "//");
         backend.map(|(kind, config)| settings(kind, json_blocks(config).first().unwrap_or(config))).or(other)
@@ -183,4 +178,10 @@ fn declared_in_hcl(source: &Source) -> Option<BackendSettings> {
         (STATE_STORE, _) => Some(BackendSettings::new(STATE_STORE, Config::default())),
         _ => None,
     })
+}
+
+/// Where `init` keeps providers, modules and the backend's settings.
+pub fn data_folder(folder: &Path) -> PathBuf {
+    folder
+        .join(std::env::var_os("TF_DATA_DIR").filter(|name| !name.is_empty()).unwrap_or(".terraform".into()))
 }

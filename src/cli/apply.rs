@@ -6,21 +6,22 @@ use std::process::ExitCode;
 use anyhow::{Result, ensure};
 
 use super::args::{ApplyArgs, CommitArgs, CommonArgs};
-use super::console::{self, Reporter};
+use super::console::Reporter;
 use super::examine::Keep;
 use super::find::Found;
 use super::run::Run;
 use super::settings::{Project, Settings};
 use super::write::Writer;
-use super::{saved_plan, verify};
+use super::{console, saved_plan, verify};
 use crate::backend::is_url;
+use crate::base::count;
 use crate::plan::SavedPlan;
-use crate::report::{Left, LeftReason, Status};
-use crate::team::Team;
-use crate::text::count;
-use crate::{interrupt, unix};
+use crate::report::{NotPatched, NotPatchedReason, Status};
+use crate::sys;
+use crate::sys::interrupt;
+use crate::team::SettingsFile;
 
-pub fn run(args: &ApplyArgs, team: Team) -> Result<ExitCode> {
+pub fn run(args: &ApplyArgs, team: SettingsFile) -> Result<ExitCode> {
     let plan = args.plan.as_deref().map(saved_plan::load).transpose()?;
     let mut folders = args.examine.choice.migrations.clone();
     if let Some(plan) = plan.as_ref().filter(|_| folders.is_empty()) {
@@ -44,12 +45,12 @@ pub fn patch(
     plan: Option<&SavedPlan>,
     args: &CommitArgs,
     common: &CommonArgs,
-    team: &Team,
+    team: &SettingsFile,
     inspect: Inspect,
 ) -> Result<ExitCode> {
-    let mut writer = Writer::new(&args.write.options, team, &settings.opener)?;
+    let mut writer = Writer::new(&args.write.options, team, &settings.resolver)?;
     writer.output =
-        args.output.as_deref().map(|path| if unix::is_standard_output(path) { Path::new("-") } else { path });
+        args.output.as_deref().map(|path| if sys::is_standard_output(path) { Path::new("-") } else { path });
     let found = plan.map_or_else(|| settings.find_states(), |plan| saved_plan::find_states(plan, settings));
     check_destination(&found, writer.output)?;
     let keep = if writer.output.is_some() { Keep::All } else { Keep::Patched };
@@ -92,7 +93,10 @@ fn leave_beyond(limit: usize, run: &mut Run) {
         state.status = Status::Skipped;
         let planned = state.findings.iter_mut().filter(|finding| finding.left.is_none());
         planned.for_each(|finding| {
-            finding.leave(Left::new(LeftReason::Declined, "its state is beyond --limit; run again to go on"))
+            finding.leave(NotPatched::new(
+                NotPatchedReason::Declined,
+                "its state is beyond --limit; run again to go on",
+            ))
         });
     }
 }
@@ -110,7 +114,7 @@ fn check_destination(found: &[Found], output: Option<&Path>) -> Result<()> {
     );
     ensure!(found.len() == 1, "--output takes one state, and this run has {}", found.len());
     let metadata = sources.find_map(|source| source.file()?.metadata().ok()).zip(output.metadata().ok());
-    let is_source = metadata.is_some_and(|(source, output)| unix::is_same_file(&source, &output));
+    let is_source = metadata.is_some_and(|(source, output)| sys::is_same_file(&source, &output));
     ensure!(
         !is_source,
         "--output names the state itself; leave it out to patch in place, with a lock and a backup"

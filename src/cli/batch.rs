@@ -4,7 +4,8 @@ use std::collections::VecDeque;
 use std::sync::{Condvar, Mutex, PoisonError};
 
 use super::console::Progress;
-use crate::interrupt;
+use crate::base::STACK_SIZE;
+use crate::sys::interrupt;
 
 /// States whose sizes add up to more than this are not in memory together.
 const BYTES_AT_ONCE: u64 = 256 << 20;
@@ -80,9 +81,8 @@ impl Batch {
             results
         };
         let mut results: Vec<_> = std::thread::scope(|scope| {
-            let spawn = |_| {
-                std::thread::Builder::new().stack_size(crate::threads::STACK).spawn_scoped(scope, worker).ok()
-            };
+            let spawn =
+                |_| std::thread::Builder::new().stack_size(STACK_SIZE).spawn_scoped(scope, worker).ok();
             let others: Vec<_> = (1..workers).filter_map(spawn).collect();
             let own = worker();
             let joined = others

@@ -1,15 +1,16 @@
 //! Standard output, standard error, and the question before a write.
 
-use std::io::{self, ErrorKind, IsTerminal, Write};
+use std::io;
+use std::io::{ErrorKind, IsTerminal, Write};
 use std::sync::{Mutex, PoisonError};
 
 use anyhow::{Context, Result, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
 
 use super::args::Format;
-use crate::interrupt;
+use crate::base::{printable, printable_lines};
 use crate::report::{RED, Report, YELLOW, markdown, paint, sarif, text, unified, wrap};
-use crate::text::{printable, printable_lines};
+use crate::sys::interrupt;
 
 /// A closed pipe is no error: the reader has seen enough.
 pub fn print(text: &str) -> Result<()> {

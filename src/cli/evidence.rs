@@ -2,13 +2,16 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 
-use crate::backend::Source;
+use crate::backend::{StateHandle, data_folder};
+use crate::base::{LOCK_FILE, Limit};
 use crate::evidence::{
-    Configuration, Evidence, EvidenceFiles, LOCK_FILE, PlanJson, ProviderVersion, Schemas, module_files,
+    Configuration, Evidence, EvidenceFiles, PlanJson, ProviderVersion, RootModule, Schemas, module_files,
     read_lock_file,
 };
+use crate::sys;
+use crate::sys::{Disk, from_here};
 
 pub struct GivenEvidence {
     pub files: EvidenceFiles,
@@ -21,32 +24,54 @@ impl GivenEvidence {
     pub fn read(files: EvidenceFiles, provider_versions: Vec<ProviderVersion>) -> Result<Self> {
         if let Some(folder) = &files.config_dir {
             ensure!(
-                !module_files(folder)?.is_empty(),
+                !module_files(&Disk, folder)?.is_empty(),
                 "--config-dir: {} has no .tf, .tofu or .tf.json file",
                 folder.display()
             );
         }
         Ok(GivenEvidence {
-            plan: files.plan_json.as_deref().map(PlanJson::read).transpose()?,
-            schemas: files.schema_json.as_deref().map(Schemas::read).transpose()?,
+            plan: files
+                .plan_json
+                .as_deref()
+                .map(|path| {
+                    PlanJson::parse(&sys::read(path, Limit::STATE)?)
+                        .with_context(|| path.display().to_string())
+                })
+                .transpose()?,
+            schemas: files
+                .schema_json
+                .as_deref()
+                .map(|path| {
+                    Schemas::parse(&sys::read_text(path, Limit::STATE)?)
+                        .with_context(|| path.display().to_string())
+                })
+                .transpose()?,
             files,
             provider_versions,
         })
     }
 
-    pub fn about(&self, source: &Source) -> Result<Evidence<'_>> {
+    pub fn about(&self, source: &StateHandle) -> Result<Evidence<'_>> {
         let given = self.files.config_dir.as_ref();
         let lock_file = given
             .map(|folder| folder.join(LOCK_FILE))
             .filter(|file| file.exists())
             .or(source.lock_file.clone());
-        let locked = lock_file.map(|path| read_lock_file(&crate::hcl::Source::read(&path)?)).transpose()?;
+        let locked =
+            lock_file.map(|path| read_lock_file(&crate::hcl::Source::read(&Disk, &path)?)).transpose()?;
         let own = source.workdir.as_ref().map(|workdir| &workdir.folder);
-        let root = given.or(own.filter(|folder| module_files(folder).is_ok_and(|files| !files.is_empty())));
+        let root =
+            given.or(own.filter(|folder| module_files(&Disk, folder).is_ok_and(|files| !files.is_empty())));
         let variables = self.plan.as_ref().map(|plan| plan.variables.clone());
         let locked = locked.unwrap_or_default();
         let configuration = root.map(|root| {
-            let mut configuration = Configuration::new(without_links(root), variables);
+            let mut configuration = {
+                let folder = without_links(root);
+                Configuration::new(
+                    RootModule { disk: &Disk, data_folder: data_folder(&folder), folder },
+                    variables,
+                )
+            };
             configuration.may_be_terraform =
                 !locked.is_empty() && locked.iter().all(|entry| !entry.provider.is_from_opentofu());
             configuration
@@ -67,5 +92,5 @@ fn without_links(folder: &Path) -> PathBuf {
         .canonicalize()
         .ok()
         .filter(|real| std::path::absolute(folder).is_ok_and(|named| named != *real));
-    real.map_or_else(|| folder.to_owned(), |real| crate::files::from_here(&real))
+    real.map_or_else(|| folder.to_owned(), |real| from_here(&real))
 }

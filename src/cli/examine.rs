@@ -7,16 +7,18 @@ use super::console;
 use super::find::Found;
 use super::settings::Settings;
 use super::write::status_after;
-use crate::apply::Record;
-use crate::backend::{BackendError, Content, Reference, Snapshot, Source, Wait, or_empty, read_whole};
-use crate::files::Limit;
+use crate::backend::{BackendError, Content, Snapshot, StateArg, StateHandle, Wait, or_empty, read_whole};
+use crate::base::{Limit, byte_order_mark};
+use crate::history::Record;
 use crate::migration::About;
+use crate::plan;
 use crate::plan::{
-    self, Context, InputUse, Patch, Presence, Probe, Reviewer, Stamp, Tally, Unjudged, targets_present,
+    AssignStats, Context, Expectation, InputUse, NeedsEvidence, Patch, Reviewer, Stamp, TargetMatch,
+    targets_present,
 };
-use crate::report::{KnownSecrets, StateReport, Status};
+use crate::redact::KnownSecrets;
+use crate::report::{StateReport, Status};
 use crate::state::{State, StateError, starts_like_a_state};
-use crate::text::byte_order_mark;
 
 /// Which states a run means to come back to. That costs a hash.
 #[derive(Clone, Copy, PartialEq)]
@@ -33,9 +35,9 @@ pub struct Examined {
     pub report: StateReport,
     pub pending: Option<Pending>,
     pub input_uses: Vec<InputUse>,
-    pub targets_present: Vec<Presence>,
-    pub unjudged: Vec<Unjudged>,
-    pub tally: Tally,
+    pub targets_present: Vec<TargetMatch>,
+    pub needs_evidence: Vec<NeedsEvidence>,
+    pub stats: AssignStats,
     /// It was found in a bucket, and is some other kind of file.
     pub is_foreign: bool,
 }
@@ -44,10 +46,10 @@ pub struct Examined {
 pub struct Pending {
     /// Its place in the report.
     pub number: usize,
-    pub source: Source,
+    pub source: StateHandle,
     pub stamp: Stamp,
     pub patch: Patch,
-    pub probes: Vec<Probe>,
+    pub expectations: Vec<Expectation>,
     size: u64,
     /// Dropped in a run of many states, so that memory does not grow with their number.
     snapshot: Option<Snapshot>,
@@ -88,12 +90,12 @@ pub fn examine(
 }
 
 /// Reads a state, and waits for up to `timeout` if another run is in the middle of writing it.
-pub fn read_waiting(source: &Source, timeout: std::time::Duration) -> Result<Snapshot> {
+pub fn read_waiting(source: &StateHandle, timeout: std::time::Duration) -> Result<Snapshot> {
     read_whole(&*source.backend, Wait { timeout, on_start: &console::waiting_for(&source.location) })
 }
 
 fn examine_source(
-    source: Source,
+    source: StateHandle,
     settings: &Settings,
     keep: Keep,
     reviewer: &mut dyn Reviewer,
@@ -104,7 +106,7 @@ fn examine_source(
     let found = snapshot.hashing_meanwhile(keep != Keep::Nothing, || {
         examine_snapshot(&source, &snapshot, settings, reviewer, examined)
     });
-    let (patch, probes, lineage, serial) = found?;
+    let (patch, expectations, lineage, serial) = found?;
     let is_kept = match keep {
         Keep::Nothing => false,
         Keep::Patched => !patch.is_empty(),
@@ -115,19 +117,19 @@ fn examine_source(
         let (stamp, size) =
             (Stamp { lineage, serial, sha256: snapshot.sha256().into() }, snapshot.bytes.len() as u64);
         examined.pending =
-            Some(Pending { number: 0, source, stamp, patch, probes, size, snapshot: Some(snapshot) });
+            Some(Pending { number: 0, source, stamp, patch, expectations, size, snapshot: Some(snapshot) });
     }
     Ok(())
 }
 
 /// Fills in the report, and gives the patch and its probes, with the state's lineage and serial.
 fn examine_snapshot(
-    source: &Source,
+    source: &StateHandle,
     snapshot: &Snapshot,
     settings: &Settings,
     reviewer: &mut dyn Reviewer,
     examined: &mut Examined,
-) -> Result<(Patch, Vec<Probe>, Option<String>, u64)> {
+) -> Result<(Patch, Vec<Expectation>, Option<String>, u64)> {
     let text = State::decode(&snapshot.bytes)?;
     let state = State::parse(&text)?;
     let report = &mut examined.report;
@@ -167,8 +169,8 @@ fn examine_snapshot(
     (report.findings, report.ignored) = (plan.findings, plan.ignored);
     report.ruled_out = if settings.verbose { plan.ruled_out } else { Vec::new() };
     (examined.input_uses, examined.targets_present) = (plan.input_uses, targets_present(&state, targets));
-    (examined.unjudged, examined.tally) = (plan.unjudged, plan.tally);
-    Ok((plan.patch, plan.probes, state.lineage.as_deref().map(str::to_owned), state.serial))
+    (examined.needs_evidence, examined.stats) = (plan.needs_evidence, plan.stats);
+    Ok((plan.patch, plan.expectations, state.lineage.as_deref().map(str::to_owned), state.serial))
 }
 
 impl Pending {
@@ -201,7 +203,7 @@ impl Pending {
         Ok(write(snapshot, &Content(patched.pieces()?), record))
     }
 
-    pub fn reference(&self) -> Reference {
+    pub fn reference(&self) -> StateArg {
         self.source.reference.without_secrets()
     }
 }

@@ -7,12 +7,15 @@ use anyhow::{Context, Result, anyhow, ensure};
 
 use super::args::ExamineArgs;
 use super::batch::{Batch, Job};
-use crate::backend::{Opener, Reference, Source, Workspaces, location_of, read_list, states_below};
-use crate::files::Limit;
+use crate::backend::{
+    StateArg, StateHandle, StateResolver, Workspaces, location_of, read_list, states_below,
+};
+use crate::base::{Limit, decode};
 use crate::report::StateReport;
+use crate::sys;
 
 /// A state that an argument names, or the report on an argument that names none.
-pub type Found = Result<Source, Box<StateReport>>;
+pub type Found = Result<StateHandle, Box<StateReport>>;
 
 impl Job for Found {
     fn size(&self) -> u64 {
@@ -20,33 +23,33 @@ impl Job for Found {
     }
 }
 
-impl Job for &Reference {}
+impl Job for &StateArg {}
 
 /// The STATE arguments and the lines of `--states-from`, with `--recursive` and `--workspace` worked in.
-pub fn references(args: &ExamineArgs) -> Result<Vec<Reference>> {
-    let mut named: Vec<Reference> = args.states.iter().map(Reference::to).collect();
+pub fn references(args: &ExamineArgs) -> Result<Vec<StateArg>> {
+    let mut named: Vec<StateArg> = args.states.iter().map(StateArg::to).collect();
     for path in &args.common.states_from {
         let bytes = if path == Path::new("-") {
             Limit::SOURCE.read_from(std::io::stdin(), 0)?
         } else {
-            Limit::SOURCE.read(path)?
+            sys::read(path, Limit::SOURCE)?
         };
         let name = path.to_string_lossy();
-        named.extend(read_list(&name, &crate::text::decode(&bytes).context(name.to_string())?)?);
+        named.extend(read_list(&name, &decode(&bytes).context(name.to_string())?)?);
     }
     if named.is_empty() {
-        named.push(Reference::to("."));
+        named.push(StateArg::to("."));
     }
     let mut references = Vec::new();
     for reference in named {
         let workspace = reference.workspace.clone().or(args.common.workspace.clone());
         if !args.common.recursive || !reference.argument.is_dir() {
-            references.push(Reference { workspace, ..reference });
+            references.push(StateArg { workspace, ..reference });
             continue;
         }
         let below = states_below(&reference.argument, usize::MAX);
         ensure!(!below.is_empty(), "there is no state and no backend below {}", reference.argument.display());
-        let each = |argument: std::path::PathBuf| Reference {
+        let each = |argument: std::path::PathBuf| StateArg {
             workspace: workspace.clone().filter(|_| argument.is_dir()),
             argument,
             ..reference.clone()
@@ -57,16 +60,16 @@ pub fn references(args: &ExamineArgs) -> Result<Vec<Reference>> {
 }
 
 pub fn find_states(
-    opener: &Opener,
-    references: &[Reference],
+    resolver: &StateResolver,
+    references: &[StateArg],
     workspaces: Workspaces,
     jobs: usize,
 ) -> Vec<Found> {
-    let discover = |reference: &Reference| {
+    let discover = |reference: &StateArg| {
         let failed =
             |error| vec![Err(Box::new(StateReport::failed(&location_of(&reference.argument), &error)))];
         (
-            opener
+            resolver
                 .discover(reference, workspaces)
                 .map_or_else(failed, |sources| sources.into_iter().map(Ok).collect()),
             false,

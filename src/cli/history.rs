@@ -7,19 +7,20 @@ use serde_json::json;
 
 use super::args::{HistoryArgs, PlainFormat};
 use super::console;
-use crate::apply::{Entry, EntryStatus, Operation, Patched, Store};
 use crate::backend::BackendError;
-use crate::report::{BOLD, JSON_FORMAT_VERSION, KnownSecrets, paint, pretty_json};
+use crate::base::printable;
+use crate::history::{Entry, EntryStatus, History, Operation, Patched};
+use crate::redact::KnownSecrets;
+use crate::report::{BOLD, JSON_FORMAT_VERSION, paint, pretty_json};
 use crate::state::State;
-use crate::team::Team;
-use crate::text::printable;
+use crate::team::SettingsFile;
 
-pub fn run(args: &HistoryArgs, team: &Team) -> Result<ExitCode> {
-    let opener = args.one.access.opener()?;
-    let source = args.one.source(&opener)?;
-    let store = Store::of(&source, &args.backups.place(team, &opener)?)?;
-    let mut journal = store.journal().with_context(|| source.location.clone())?;
-    journal.entries.iter_mut().for_each(|entry| mask_keys(entry, &store));
+pub fn run(args: &HistoryArgs, team: &SettingsFile) -> Result<ExitCode> {
+    let resolver = args.one.access.resolver()?;
+    let source = args.one.source(&resolver)?;
+    let history = History::of(&source, &args.backups.place(team, &resolver)?)?;
+    let mut journal = history.journal().with_context(|| source.location.clone())?;
+    journal.entries.iter_mut().for_each(|entry| mask_keys(entry, &history));
     if journal.entries.is_empty() && source.file().is_some_and(|file| !file.exists()) {
         bail!("{}: {}", source.location, BackendError::Missing);
     }
@@ -30,10 +31,14 @@ pub fn run(args: &HistoryArgs, team: &Team) -> Result<ExitCode> {
             &json!({"format_version": JSON_FORMAT_VERSION, "location": location, "entries": newest_first}),
         ),
         PlainFormat::Text if newest_first.is_empty() => {
-            printable(&format!("{location} has no history in {}.", store.location())).into_owned() + "\n"
+            printable(&format!("{location} has no history in {}.", history.location())).into_owned() + "\n"
         }
         PlainFormat::Text => newest_first.into_iter().fold(
-            format!("{} (backups in {})\n", paint(BOLD.underline(), location), printable(&store.location())),
+            format!(
+                "{} (backups in {})\n",
+                paint(BOLD.underline(), location),
+                printable(&history.location())
+            ),
             |out, entry| out + &render(entry),
         ),
     })?;
@@ -43,12 +48,12 @@ pub fn run(args: &HistoryArgs, team: &Team) -> Result<ExitCode> {
 }
 
 /// Puts the addresses that may be shown in place of the true ones.
-fn mask_keys(entry: &mut Entry, store: &Store) {
+fn mask_keys(entry: &mut Entry, history: &History) {
     // The first release did not record them, so its backup has to tell which keys are secret.
     let is_unjudged =
         |patch: &Patched| patch.masked_address.is_none() && patch.address.instance.contains("[\"");
     let of_backup = || {
-        let bytes = store.read_backup(entry).ok()?;
+        let bytes = history.read_backup(entry).ok()?;
         Some(KnownSecrets::of(&State::parse(&State::decode(&bytes).ok()?).ok()?))
     };
     let secrets = entry.record.patches.iter().any(is_unjudged).then(of_backup).flatten().unwrap_or_default();

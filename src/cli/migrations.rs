@@ -9,12 +9,14 @@ use super::args::{MigrationsArgs, MigrationsCommand, PlainFormat};
 use super::console;
 use super::new_migration::NewMigration;
 use super::settings::Project;
-use crate::migration::{About, Catalogue, Migration, scaffold};
+use crate::authoring::scaffold;
+use crate::base::{printable, printable_lines};
+use crate::migration::{About, Catalogue, Migration};
 use crate::report::{BOLD, GREEN, JSON_FORMAT_VERSION, RED, field, paint, pretty_json, wrap};
-use crate::team::Team;
-use crate::text::{printable, printable_lines};
+use crate::sys::Disk;
+use crate::team::SettingsFile;
 
-pub fn run(args: &MigrationsArgs, team: Team) -> Result<ExitCode> {
+pub fn run(args: &MigrationsArgs, team: SettingsFile) -> Result<ExitCode> {
     let catalogue = |team| Project::load(team, &args.folders).map(|project| project.catalogue);
     match &args.command {
         MigrationsCommand::List { format } => console::print(&list(&catalogue(team)?, *format))?,
@@ -26,7 +28,7 @@ pub fn run(args: &MigrationsArgs, team: Team) -> Result<ExitCode> {
         MigrationsCommand::Test { dir: None } => return test(&catalogue(team)?.migrations),
         MigrationsCommand::Test { dir: Some(folder) } => {
             let mut own = Catalogue::default();
-            own.add_folder(folder)?;
+            own.add_folder(&Disk, folder)?;
             return test(&own.migrations);
         }
     }

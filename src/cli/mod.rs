@@ -29,7 +29,8 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::ColorChoice;
 
-use crate::team::Team;
+use crate::sys::interrupt;
+use crate::team::SettingsFile;
 use args::{Cli, Command, Format, PlanArgs};
 use settings::Project;
 
@@ -57,11 +58,11 @@ pub fn run() -> ExitCode {
 }
 
 fn dispatch(cli: Cli) -> Result<ExitCode> {
-    crate::interrupt::install()?;
+    interrupt::install()?;
     let team = || match &cli.settings {
-        Some(path) => Team::read(path),
-        None if cli.no_settings => Ok(Team::default()),
-        None => Team::find(),
+        Some(path) => SettingsFile::read(path),
+        None if cli.no_settings => Ok(SettingsFile::default()),
+        None => SettingsFile::find(),
     };
     let project = |args: &PlanArgs| Project::load(team()?, &args.examine.choice.migrations);
     match &cli.command {

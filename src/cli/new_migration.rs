@@ -5,23 +5,23 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 
 use super::console;
-use crate::files::{folder_of, name_of, visible_entries};
-use crate::migration::{Catalogue, scaffold};
-use crate::team::Team;
-use crate::text::{printable, shell_line};
+use crate::base::{folder_of, name_of, printable, shell_line};
+use crate::migration::{Catalogue, check_id};
+use crate::sys::{Disk, visible_entries};
+use crate::team::SettingsFile;
 
 pub struct NewMigration(PathBuf);
 
 impl NewMigration {
     /// Fails if the id is taken. Writes nothing.
-    pub fn place(id: &str, folder: Option<&Path>, team: &Team) -> Result<Self> {
-        scaffold::check_id(id)?;
+    pub fn place(id: &str, folder: Option<&Path>, team: &SettingsFile) -> Result<Self> {
+        check_id(id)?;
         let folder =
             folder.or(team.migrations.first().map(PathBuf::as_path)).unwrap_or(Path::new("migrations"));
         let files = |folder: &Path| if folder.exists() { visible_entries(folder) } else { Ok(Vec::new()) };
         for other in team.migrations.iter().map(PathBuf::as_path).chain([folder]) {
             let is_in_use = files(other)?.iter().any(|file| Catalogue::is_migration_file(file));
-            let catalogue = Catalogue::load(&Vec::from_iter(is_in_use.then(|| other.to_owned())))?;
+            let catalogue = Catalogue::load(&Disk, &Vec::from_iter(is_in_use.then(|| other.to_owned())))?;
             ensure!(catalogue.get(id).is_err(), "there is a migration {id} already; choose another id");
         }
         let last = files(folder)?.iter().filter_map(|file| Catalogue::number_of(&name_of(file))).max();

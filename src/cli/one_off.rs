@@ -9,12 +9,13 @@ use super::new_migration::NewMigration;
 use super::run::Run;
 use super::settings::{Project, Settings};
 use super::{apply, plan, typed_value};
+use crate::authoring::scaffold;
 use crate::json::Path;
-use crate::migration::{Catalogue, scaffold};
-use crate::plan::{Assignment, Given, OneOff};
-use crate::team::Team;
+use crate::migration::Catalogue;
+use crate::plan::{Assignment, OneOff, ValueArg};
+use crate::team::SettingsFile;
 
-pub fn adopt(args: &AdoptArgs, team: Team) -> Result<ExitCode> {
+pub fn adopt(args: &AdoptArgs, team: SettingsFile) -> Result<ExitCode> {
     ensure!(
         args.edit.common.evidence.plan_json.is_some(),
         "adopt needs --plan-json, with the output of `terraform show -json PLAN`"
@@ -23,11 +24,11 @@ pub fn adopt(args: &AdoptArgs, team: Team) -> Result<ExitCode> {
     run(OneOff::Adopt(paths), &args.address, &args.edit, team, &mut |_| Ok(()))
 }
 
-pub fn set(args: &SetArgs, team: Team) -> Result<ExitCode> {
+pub fn set(args: &SetArgs, team: SettingsFile) -> Result<ExitCode> {
     assign(&args.assign, args.create, team, || typed_value::new_value(args).map(Some))
 }
 
-pub fn unset(args: &AssignArgs, team: Team) -> Result<ExitCode> {
+pub fn unset(args: &AssignArgs, team: SettingsFile) -> Result<ExitCode> {
     assign(args, false, team, || Ok(None))
 }
 
@@ -35,8 +36,8 @@ pub fn unset(args: &AssignArgs, team: Team) -> Result<ExitCode> {
 fn assign(
     args: &AssignArgs,
     creates: bool,
-    team: Team,
-    value: impl FnOnce() -> Result<Option<(Given, bool)>>,
+    team: SettingsFile,
+    value: impl FnOnce() -> Result<Option<(ValueArg, bool)>>,
 ) -> Result<ExitCode> {
     let path = Path::parse(&args.path).context("PATH")?;
     let file = args.save_as.as_ref().map(|id| NewMigration::place(id, args.migrations.as_deref(), &team));
@@ -51,7 +52,7 @@ fn assign(
         let text = args
             .save_as
             .as_ref()
-            .map(|id| scaffold::of_edit(id, args.address.trim(), creates, &run.tally.samples));
+            .map(|id| scaffold::of_edit(id, args.address.trim(), creates, &run.stats.samples));
         migration = text.transpose().context("--save-as")?;
         Ok(())
     };
@@ -66,12 +67,12 @@ fn run(
     edit: OneOff,
     address: &str,
     args: &EditArgs,
-    team: Team,
+    team: SettingsFile,
     inspect: apply::Inspect,
 ) -> Result<ExitCode> {
     let choice = ChoiceArgs { target: vec![address.to_owned()], ..ChoiceArgs::default() };
     let examine = ExamineArgs { states: args.states.clone(), choice, common: args.common.clone() };
-    let team = Team { ignores: Default::default(), ..team };
+    let team = SettingsFile { ignores: Default::default(), ..team };
     let project = Project { team, migration_folders: Vec::new(), catalogue: Catalogue::default() };
     let lock_timeout = args.commit.write.options.lock_timeout;
     let settings = Settings { one_off: Some(edit), lock_timeout, ..Settings::new(&examine, &project)? };

@@ -5,14 +5,14 @@ use std::process::ExitCode;
 use anyhow::Result;
 
 use super::args::{Format, PlanArgs};
-use super::console::{self, Reporter};
+use super::console::Reporter;
 use super::examine::Keep;
 use super::find::Found;
 use super::run::Run;
 use super::settings::{Project, Settings};
-use super::{saved_plan, verify};
+use super::{console, saved_plan, verify};
+use crate::base::shell_line;
 use crate::plan::Policy;
-use crate::text::shell_line;
 
 pub fn run(args: &PlanArgs, project: &Project) -> Result<ExitCode> {
     anyhow::ensure!(

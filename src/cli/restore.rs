@@ -5,20 +5,21 @@ use std::process::ExitCode;
 use anyhow::Result;
 
 use super::args::{Format, PlainFormat, RestoreArgs};
-use super::console::{self, Reporter};
+use super::console;
+use super::console::Reporter;
 use super::examine::read_waiting;
 use super::write::{Writer, status_after};
-use crate::apply::{Restore, Store, Write};
-use crate::backend::{Content, Source, or_empty};
-use crate::interrupt;
+use crate::backend::{Content, StateHandle, or_empty};
+use crate::base::printable;
+use crate::history::{History, Restore, Write};
 use crate::report::{Report, StateReport, Status};
-use crate::team::Team;
-use crate::text::printable;
+use crate::sys::interrupt;
+use crate::team::SettingsFile;
 
-pub fn run(args: &RestoreArgs, team: &Team) -> Result<ExitCode> {
-    let opener = args.one.access.opener()?;
-    let source = args.one.source(&opener)?;
-    let writer = Writer::new(&args.write.options, team, &opener)?;
+pub fn run(args: &RestoreArgs, team: &SettingsFile) -> Result<ExitCode> {
+    let resolver = args.one.access.resolver()?;
+    let source = args.one.source(&resolver)?;
+    let writer = Writer::new(&args.write.options, team, &resolver)?;
     let mut reporter =
         Reporter::new(if args.one.format == PlainFormat::Json { Format::Json } else { Format::Text });
     let state = StateReport { warnings: source.warnings.clone(), ..StateReport::new(&source.location) };
@@ -31,17 +32,23 @@ pub fn run(args: &RestoreArgs, team: &Team) -> Result<ExitCode> {
 }
 
 fn restore(
-    source: &Source,
+    source: &StateHandle,
     args: &RestoreArgs,
     writer: &Writer,
     reporter: &mut Reporter,
     report: &mut Report,
 ) -> Result<()> {
-    let store = Store::of(source, &writer.backups)?;
+    let history = History::of(source, &writer.backups)?;
     let snapshot = or_empty(read_waiting(source, writer.lock_timeout))?;
     let state = &mut report.states[0];
-    let Some(restore) =
-        Restore::prepare(source, &snapshot, &store, args.backup.as_deref(), args.force, &mut state.warnings)?
+    let Some(restore) = Restore::prepare(
+        source,
+        &snapshot,
+        &history,
+        args.backup.as_deref(),
+        args.force,
+        &mut state.warnings,
+    )?
     else {
         console::say(&format!(
             "{} has the backup's content already; nothing to restore.\n",

@@ -8,9 +8,10 @@ use super::batch::Batch;
 use super::examine::{Examined, Keep, Pending, examine};
 use super::find::Found;
 use super::settings::Settings;
-use crate::plan::{InputUse, OneOff, Policy, Presence, Reviewer, Tally, Unjudged};
-use crate::report::{KnownSecrets, LeftReason, Outcome, Report, StateReport, Status};
-use crate::text::{count, quoted, suggestion};
+use crate::base::{count, quoted, suggestion};
+use crate::plan::{AssignStats, InputUse, NeedsEvidence, OneOff, Policy, Reviewer, TargetMatch};
+use crate::redact::KnownSecrets;
+use crate::report::{NotPatchedReason, Outcome, Report, StateReport, Status};
 
 pub struct Run<'a> {
     pub settings: &'a Settings<'a>,
@@ -18,9 +19,9 @@ pub struct Run<'a> {
     pub report: Report,
     pub pending: Vec<Pending>,
     pub input_uses: Vec<InputUse>,
-    pub tally: Tally,
-    unjudged: Vec<Unjudged>,
-    targets_seen: Vec<Presence>,
+    pub stats: AssignStats,
+    needs_evidence: Vec<NeedsEvidence>,
+    targets_seen: Vec<TargetMatch>,
 }
 
 impl<'a> Run<'a> {
@@ -32,9 +33,9 @@ impl<'a> Run<'a> {
             report: Report { migrations, ..Report::default() },
             pending: Vec::new(),
             input_uses: Vec::new(),
-            tally: Tally::default(),
-            unjudged: Vec::new(),
-            targets_seen: vec![Presence::Absent(Vec::new()); settings.targets.len()],
+            stats: AssignStats::default(),
+            needs_evidence: Vec::new(),
+            targets_seen: vec![TargetMatch::Absent(Vec::new()); settings.targets.len()],
         }
     }
 
@@ -77,8 +78,11 @@ impl<'a> Run<'a> {
     /// Once for each migration, however many states have its telling shape.
     fn warn_of_unjudged(&mut self) {
         for migration in &self.settings.migrations {
-            let mut places = self.unjudged.iter().filter(|unjudged| unjudged.migration == migration.about.id);
-            let Some(Unjudged { migration, need, address }) = places.next() else { continue };
+            let mut places = self
+                .needs_evidence
+                .iter()
+                .filter(|needs_evidence| needs_evidence.migration == migration.about.id);
+            let Some(NeedsEvidence { migration, need, address }) = places.next() else { continue };
             let others = Some(places.count()).filter(|others| *others > 0);
             let others = others.map(|others| format!(" and {}", count(others, "other"))).unwrap_or_default();
             self.report.warnings.push(format!(
@@ -92,10 +96,10 @@ impl<'a> Run<'a> {
     pub fn by_policy(settings: &'a Settings<'a>, policy: Policy, found: Vec<Found>, keep: Keep) -> Self {
         let mut run = Run::in_parallel(settings, found, keep, |_| policy);
         run.report.error = run.check().err().map(|error| format!("{error:#}"));
-        if run.tally.reached > 0 && run.tally.missed > 0 {
+        if run.stats.reached > 0 && run.stats.missed > 0 {
             run.report
                 .warnings
-                .push(format!("passed over {} without this path", count(run.tally.missed, "instance")));
+                .push(format!("passed over {} without this path", count(run.stats.missed, "instance")));
         }
         run
     }
@@ -106,8 +110,8 @@ impl<'a> Run<'a> {
         }
         self.targets_seen.iter_mut().zip(examined.targets_present).for_each(|(seen, here)| seen.merge(here));
         self.input_uses.extend(examined.input_uses);
-        self.unjudged.extend(examined.unjudged);
-        self.tally.merge(examined.tally);
+        self.needs_evidence.extend(examined.needs_evidence);
+        self.stats.merge(examined.stats);
         self.pending.extend(examined.pending.map(|mut pending| {
             pending.number = self.report.states.len();
             pending
@@ -128,7 +132,7 @@ impl<'a> Run<'a> {
             if let Some(left) = finding
                 .left
                 .as_ref()
-                .filter(|left| matches!(left.reason, LeftReason::Input | LeftReason::Held))
+                .filter(|left| matches!(left.reason, NotPatchedReason::Input | NotPatchedReason::Held))
             {
                 bail!(
                     "{} was named with --only, but cannot patch {}: {}",
@@ -140,12 +144,12 @@ impl<'a> Run<'a> {
         }
         self.check_targets()?;
         if matches!(self.settings.one_off, Some(OneOff::Assign(_)))
-            && self.tally.reached == 0
+            && self.stats.reached == 0
             && !self.report.has_errors()
         {
             bail!(
                 "{}",
-                self.tally
+                self.stats
                     .reason
                     .as_ref()
                     .map_or("the address has only deposed objects", |(_, reason)| reason)
@@ -163,7 +167,7 @@ impl<'a> Run<'a> {
                 ""
             };
             let flag = if self.settings.one_off.is_some() { "the address" } else { "--target" };
-            if let Presence::Absent(near) = seen
+            if let TargetMatch::Absent(near) = seen
                 && !self.report.has_errors()
             {
                 let nearest = suggestion(&target.text, near.iter().map(String::as_str));

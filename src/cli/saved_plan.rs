@@ -6,20 +6,21 @@ use std::path::Path;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use super::args::ExamineArgs;
-use super::console;
 use super::examine::{Keep, Pending};
-use super::find::{self, Found};
+use super::find::Found;
 use super::run::Run;
 use super::settings::{Project, Settings};
-use crate::apply::{BackupPlace, Store};
-use crate::backend::{Reference, Source, Workspaces};
+use super::{console, find};
+use crate::backend::{StateArg, StateHandle, Workspaces};
+use crate::base::{Limit, decode};
 use crate::evidence::{EvidenceFiles, ProviderVersion};
-use crate::files::{Limit, write_private};
-
+use crate::history::{BackupPlace, History};
 use crate::migration::Revision;
 use crate::plan::{Replay, SavedEdit, SavedPlan, SavedState, with_several_keys};
 use crate::report::{Report, Status, pretty_json};
-use crate::state::Target;
+use crate::state::AddressPattern;
+use crate::sys;
+use crate::sys::write_private;
 
 pub const NOT_AS_REVIEWED: &str = "the plan cannot be applied as it was reviewed, so nothing was written";
 
@@ -32,7 +33,8 @@ pub fn save(run: &Run, project: &Project, path: &Path) -> Result<()> {
     // As in a write, one unreadable state does not hold up the rest.
     let has_read_any = run.report.states.iter().any(|state| state.error.is_none());
     ensure!(run.report.error.is_none() && has_read_any, "no plan was saved, because of the errors above");
-    let is_replaceable = || Limit::RECORD.read_text(path).is_ok_and(|text| text.is_empty() || is_plan(&text));
+    let is_replaceable =
+        || sys::read_text(path, Limit::RECORD).is_ok_and(|text| text.is_empty() || is_plan(&text));
     ensure!(
         !path.exists() || (path.is_file() && is_replaceable()),
         "{} exists and is not a saved plan",
@@ -89,8 +91,8 @@ fn needed_variables(report: &Report) -> Vec<&str> {
 
 pub fn load(path: &Path) -> Result<SavedPlan> {
     let not_ours = || format!("{} is not a plan that `tfstate-fix plan --out` saved", path.display());
-    let bytes = Limit::RECORD.read(path)?;
-    let text = crate::text::decode(&bytes).ok().filter(|text| is_plan(text)).with_context(not_ours)?;
+    let bytes = sys::read(path, Limit::RECORD)?;
+    let text = decode(&bytes).ok().filter(|text| is_plan(text)).with_context(not_ours)?;
     SavedPlan::parse(&text).with_context(|| format!("cannot use {}", path.display()))
 }
 
@@ -108,7 +110,7 @@ pub fn settings<'a>(plan: &SavedPlan, args: &'a ExamineArgs, project: &'a Projec
         plan.migrations.iter().filter_map(|saved| project.catalogue.get(&saved.id).ok()).collect();
     let edits = plan.states.iter().flat_map(|state| &state.edits);
     settings.named = BTreeSet::from_iter(edits.map(|edit| edit.migration.clone())).into_iter().collect();
-    settings.targets = plan.targets.iter().map(|target| Target::new(target)).collect();
+    settings.targets = plan.targets.iter().map(|target| AddressPattern::new(target)).collect();
     settings.evidence.provider_versions =
         plan.provider_versions.iter().map(|text| ProviderVersion::parse(text)).collect::<Result<_>>()?;
     settings.inputs.fill_in(&plan.variables);
@@ -117,12 +119,12 @@ pub fn settings<'a>(plan: &SavedPlan, args: &'a ExamineArgs, project: &'a Projec
 
 pub fn find_states(plan: &SavedPlan, settings: &Settings) -> Vec<Found> {
     let reference = |saved: &SavedState| {
-        let mut reference = saved.reference.clone().unwrap_or_else(|| Reference::to(&saved.location));
-        reference.config.extend(&settings.opener.access.config);
+        let mut reference = saved.reference.clone().unwrap_or_else(|| StateArg::to(&saved.location));
+        reference.config.extend(&settings.resolver.access.config);
         reference
     };
     let mut found = find::find_states(
-        &settings.opener,
+        &settings.resolver,
         &Vec::from_iter(plan.states.iter().map(reference)),
         Workspaces::One,
         settings.batch.jobs,
@@ -187,8 +189,8 @@ pub fn replay<'a>(
 }
 
 /// The checksum of what our last write made of the reviewed state, if it made the reviewed edits.
-fn written_by(saved: &SavedState, source: &Source, backups: &BackupPlace) -> Option<String> {
-    let last = Store::of(source, backups).ok()?.journal().ok()?.entries.pop()?;
+fn written_by(saved: &SavedState, source: &StateHandle, backups: &BackupPlace) -> Option<String> {
+    let last = History::of(source, backups).ok()?.journal().ok()?.entries.pop()?;
     let made = |edit: &SavedEdit| {
         last.record
             .patches

@@ -10,32 +10,34 @@ use jiff::Timestamp;
 use super::args::{AccessArgs, BackupArgs, ExamineArgs, OneState};
 use super::batch::Batch;
 use super::evidence::GivenEvidence;
-use super::find::{self, Found};
-use super::{console, variables};
-use crate::apply::BackupPlace;
-use crate::backend::{Access, Config, Opener, Reference, Source, Workspaces, location_of};
+use super::find::Found;
+use super::{console, find, variables};
+use crate::backend::{Access, Config, StateArg, StateHandle, StateResolver, Workspaces, location_of};
 use crate::evidence::EvidenceFiles;
+use crate::history::BackupPlace;
 use crate::migration::{Catalogue, Migration};
 use crate::plan::{Inputs, OneOff, Policy};
-use crate::state::Target;
-use crate::team::Team;
+use crate::state::AddressPattern;
+use crate::sys;
+use crate::sys::Disk;
+use crate::team::SettingsFile;
 
 /// Each is a thread.
 const MAX_JOBS: usize = 256;
 
 /// The team's settings, and the migrations that they and the flags name.
 pub struct Project {
-    pub team: Team,
+    pub team: SettingsFile,
     pub migration_folders: Vec<PathBuf>,
     pub catalogue: Catalogue,
 }
 
 impl Project {
-    pub fn load(team: Team, more_folders: &[PathBuf]) -> Result<Self> {
+    pub fn load(team: SettingsFile, more_folders: &[PathBuf]) -> Result<Self> {
         let mut seen = HashSet::new();
         let mut migration_folders = [&team.migrations, more_folders].concat();
         migration_folders.retain(|folder| seen.insert(folder.canonicalize().unwrap_or(folder.clone())));
-        let catalogue = Catalogue::load(&migration_folders)?;
+        let catalogue = Catalogue::load(&Disk, &migration_folders)?;
         for ignore in &team.ignores.all {
             ignore
                 .migration
@@ -48,10 +50,10 @@ impl Project {
 
 pub struct Settings<'a> {
     /// `None` with `--no-ignore`.
-    pub team: Option<&'a Team>,
-    pub references: Vec<Reference>,
+    pub team: Option<&'a SettingsFile>,
+    pub references: Vec<StateArg>,
     pub workspaces: Workspaces,
-    pub opener: Opener,
+    pub resolver: StateResolver,
     pub batch: Batch,
     /// How long to wait for a state that another run is in the middle of writing.
     pub lock_timeout: Duration,
@@ -59,7 +61,7 @@ pub struct Settings<'a> {
     pub only: &'a [String],
     /// The migrations that the user asked for: with `--only`, or by a saved plan.
     pub named: Vec<String>,
-    pub targets: Vec<Target>,
+    pub targets: Vec<AddressPattern>,
     pub include_suspected: bool,
     pub inputs: Inputs,
     /// In place of the migrations.
@@ -73,12 +75,7 @@ pub struct Settings<'a> {
 
 impl<'a> Settings<'a> {
     pub fn new(args: &'a ExamineArgs, project: &'a Project) -> Result<Self> {
-        Settings::as_of(
-            args,
-            project,
-            args.choice.now.unwrap_or_else(crate::clock::now),
-            args.common.evidence.clone(),
-        )
+        Settings::as_of(args, project, args.choice.now.unwrap_or_else(sys::now), args.common.evidence.clone())
     }
 
     pub fn as_of(
@@ -110,7 +107,7 @@ impl<'a> Settings<'a> {
             inputs: variables::resolve(args, catalogue)?,
             references: find::references(args)?,
             workspaces: if args.common.all_workspaces { Workspaces::All } else { Workspaces::One },
-            opener: args.common.access.opener()?,
+            resolver: args.common.access.resolver()?,
             batch: Batch {
                 jobs: args.common.jobs.get().min(MAX_JOBS),
                 failures_left: args.common.max_failures.map_or(usize::MAX, usize::from),
@@ -118,7 +115,7 @@ impl<'a> Settings<'a> {
             migrations: catalogue.choose(&args.choice.only, &args.choice.skip)?,
             only: &args.choice.only,
             named: args.choice.only.clone(),
-            targets: args.choice.target.iter().map(|target| Target::new(target)).collect(),
+            targets: args.choice.target.iter().map(|target| AddressPattern::new(target)).collect(),
             include_suspected: args.choice.include_suspected,
             one_off: None,
             lock_timeout: Duration::ZERO,
@@ -131,7 +128,7 @@ impl<'a> Settings<'a> {
     }
 
     pub fn find_states(&self) -> Vec<Found> {
-        find::find_states(&self.opener, &self.references, self.workspaces, self.batch.jobs)
+        find::find_states(&self.resolver, &self.references, self.workspaces, self.batch.jobs)
     }
 
     pub fn policy(&self) -> Policy<'_> {
@@ -140,9 +137,9 @@ impl<'a> Settings<'a> {
 }
 
 impl AccessArgs {
-    pub fn opener(&self) -> Result<Opener> {
+    pub fn resolver(&self) -> Result<StateResolver> {
         let config = Config::parse(&self.backend_config).context("--backend-config")?;
-        Ok(Opener::new(Access {
+        Ok(StateResolver::new(Access {
             config,
             without_lock: !self.lock,
             via_cli: self.via_cli,
@@ -153,17 +150,21 @@ impl AccessArgs {
 }
 
 impl BackupArgs {
-    pub fn place<'a>(&'a self, team: &'a Team, opener: &'a Opener) -> Result<BackupPlace<'a>> {
+    pub fn place<'a>(
+        &'a self,
+        team: &'a SettingsFile,
+        resolver: &'a StateResolver,
+    ) -> Result<BackupPlace<'a>> {
         let config = Config::parse(&self.backup_config).context("--backup-config")?;
-        Ok(BackupPlace { dir: self.backup_dir.as_deref().or(team.backup_dir.as_deref()), config, opener })
+        Ok(BackupPlace { dir: self.backup_dir.as_deref().or(team.backup_dir.as_deref()), config, resolver })
     }
 }
 
 impl OneState {
-    pub fn source(&self, opener: &Opener) -> Result<Source> {
-        let reference = Reference { workspace: self.workspace.clone(), ..Reference::to(&self.state) };
+    pub fn source(&self, resolver: &StateResolver) -> Result<StateHandle> {
+        let reference = StateArg { workspace: self.workspace.clone(), ..StateArg::to(&self.state) };
         let mut sources =
-            opener.discover(&reference, Workspaces::One).with_context(|| location_of(&self.state))?;
+            resolver.discover(&reference, Workspaces::One).with_context(|| location_of(&self.state))?;
         sources.pop().filter(|source| !source.is_listed).context("this command takes one state, not a prefix")
     }
 }

@@ -10,12 +10,13 @@ use dialoguer::Password;
 
 use super::args::{AssignArgs, SetArgs};
 use super::console;
-use crate::files::Limit;
+use crate::base::{Limit, decode};
 use crate::json::describe_error;
-use crate::plan::Given;
+use crate::plan::ValueArg;
+use crate::sys;
 
 /// The new value, and whether it came the way that a secret does.
-pub fn new_value(args: &SetArgs) -> Result<(Given, bool)> {
+pub fn new_value(args: &SetArgs) -> Result<(ValueArg, bool)> {
     let SetArgs { assign, value, value_file, .. } = args;
     let (text, is_secret) = match (value.as_deref(), value_file) {
         (_, Some(file)) => (exactly(file, assign).context("--value-file")?, true),
@@ -32,28 +33,28 @@ pub fn new_value(args: &SetArgs) -> Result<(Given, bool)> {
         }
     };
     let given = match given(text, assign.json).context("VALUE")? {
-        Given::Text(text) if is_secret => Given::Content(text),
+        ValueArg::Text(text) if is_secret => ValueArg::Content(text),
         given => given,
     };
     Ok((given, is_secret))
 }
 
 /// The values that count as the expected one. That of a file does with its last line break and without.
-pub fn expected_values(args: &AssignArgs) -> Result<Vec<Given>> {
+pub fn expected_values(args: &AssignArgs) -> Result<Vec<ValueArg>> {
     let mut texts = Vec::from_iter(args.expect.clone());
     if let Some(file) = &args.expect_file {
-        let text = Limit::SOURCE.read_text(file).and_then(filled).context("--expect-file")?;
+        let text = sys::read_text(file, Limit::SOURCE).and_then(filled).context("--expect-file")?;
         texts = vec![without_last_break(&text).to_owned(), text];
     }
     texts.into_iter().map(|text| given(text, args.json).context("the expected value")).collect()
 }
 
-fn given(text: String, is_json: bool) -> Result<Given> {
+fn given(text: String, is_json: bool) -> Result<ValueArg> {
     if !is_json {
-        return Ok(Given::Text(text));
+        return Ok(ValueArg::Text(text));
     }
     let invalid = |error| anyhow!("not valid JSON: {}; a string needs double quotes", describe_error(&error));
-    serde_json::from_str(&text).map(Given::Json).map_err(invalid)
+    serde_json::from_str(&text).map(ValueArg::Json).map_err(invalid)
 }
 
 fn standard_input(args: &AssignArgs) -> Result<Vec<u8>> {
@@ -66,7 +67,7 @@ fn standard_input(args: &AssignArgs) -> Result<Vec<u8>> {
 }
 
 fn piped(args: &AssignArgs) -> Result<String> {
-    let whole = filled(crate::text::decode(&standard_input(args)?)?.into_owned())?;
+    let whole = filled(decode(&standard_input(args)?)?.into_owned())?;
     let text = without_last_break(&whole);
     if text.contains('\n') && text != whole && !args.json {
         console::warn(
@@ -77,10 +78,10 @@ fn piped(args: &AssignArgs) -> Result<String> {
 }
 
 fn exactly(file: &Path, args: &AssignArgs) -> Result<String> {
-    let bytes = if file == Path::new("-") { standard_input(args)? } else { Limit::SOURCE.read(file)? };
+    let bytes = if file == Path::new("-") { standard_input(args)? } else { sys::read(file, Limit::SOURCE)? };
     // As with Terraform's `file`, a byte-order mark is part of the content. It is no part of JSON.
     let text = if args.json {
-        crate::text::decode(&bytes)?.into_owned()
+        decode(&bytes)?.into_owned()
     } else {
         String::from_utf8(bytes).ok().context("it is not UTF-8")?
     };

@@ -7,10 +7,11 @@ use serde_json::{Map, Value};
 
 use super::args::ExamineArgs;
 use super::console;
-use crate::hcl::Source;
+use crate::base::count;
+use crate::hcl::{Source, assignments};
 use crate::migration::Catalogue;
 use crate::plan::Inputs;
-use crate::text::count;
+use crate::sys::Disk;
 
 pub fn resolve(args: &ExamineArgs, catalogue: &Catalogue) -> Result<Inputs> {
     let variables = || catalogue.migrations.iter().flat_map(|migration| &migration.variables);
@@ -31,8 +32,7 @@ pub fn resolve(args: &ExamineArgs, catalogue: &Catalogue) -> Result<Inputs> {
         }
     }
     for path in &args.choice.var_file {
-        let (known, unknown): (Map<_, _>, Map<_, _>) = Source::read(path)?
-            .assignments()?
+        let (known, unknown): (Map<_, _>, Map<_, _>) = assignments(&Source::read(&Disk, path)?)?
             .into_iter()
             .partition(|(name, _)| names.contains(&name.as_str()));
         if !unknown.is_empty() {

@@ -7,11 +7,11 @@ use super::examine::Pending;
 use super::run::Run;
 use super::settings::Settings;
 use crate::backend::program_for;
-use crate::interrupt;
-use crate::report::{Left, LeftReason, Report, Status};
+use crate::base::printable;
+use crate::report::{NotPatched, NotPatchedReason, Report, Status};
 use crate::state::State;
-use crate::text::printable;
-use crate::verify::{Planner, Trial};
+use crate::sys::interrupt;
+use crate::verify::{Planner, Verification};
 
 /// One state at a time, since each plan is heavy on the machine and on the cloud's API.
 pub fn each(Run { settings, report, pending, batch, .. }: &mut Run) {
@@ -27,7 +27,7 @@ pub fn each(Run { settings, report, pending, batch, .. }: &mut Run) {
         blocked.fail(Status::Failed, &error);
         let planned = blocked.findings.iter_mut().filter(|finding| finding.left.is_none());
         planned.for_each(|finding| {
-            finding.leave(Left::new(LeftReason::Held, "--verify did not pass its state's patch"))
+            finding.leave(NotPatched::new(NotPatchedReason::Held, "--verify did not pass its state's patch"))
         });
         batch.failures_left = batch.failures_left.saturating_sub(1);
         false
@@ -37,8 +37,11 @@ pub fn each(Run { settings, report, pending, batch, .. }: &mut Run) {
 fn verify(state: &Pending, settings: &Settings, arguments: &[String], report: &mut Report) -> Result<()> {
     let source = &state.source;
     let workdir = source.workdir.as_ref().context("--verify needs a working directory")?;
-    let program =
-        program_for(&workdir.folder, settings.opener.access.cli.as_deref(), source.backend.is_for_opentofu());
+    let program = program_for(
+        &workdir.folder,
+        settings.resolver.access.cli.as_deref(),
+        source.backend.is_for_opentofu(),
+    );
     let planner = Planner::new(program, workdir, arguments)?;
     let announce =
         |step: &str| console::say(&(printable(&format!("{}: {step}", source.location)).into_owned() + "\n"));
@@ -49,10 +52,10 @@ fn verify(state: &Pending, settings: &Settings, arguments: &[String], report: &m
         for text in [&*current, &*patched] {
             secrets = secrets.with_all_of(&State::parse(text)?);
         }
-        Ok((Trial::run(&planner, &current, &patched, announce)?, secrets))
+        Ok((Verification::run(&planner, &current, &patched, announce)?, secrets))
     })??;
-    trial.judge(&mut own.findings, &state.probes, &own.secrets);
+    trial.judge(&mut own.findings, &state.expectations, &own.secrets);
     own.warn(trial.check(&secrets)?);
-    own.warn(trial.check_findings(&own.findings, &state.probes)?);
+    own.warn(trial.check_findings(&own.findings, &state.expectations)?);
     Ok(())
 }

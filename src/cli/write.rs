@@ -9,14 +9,15 @@ use super::args::WriteOptions;
 use super::console;
 use super::examine::Pending;
 use super::run::Run;
-use crate::apply::{BackupPlace, Store, Write};
 use crate::backend::{
-    Aftermath, BackendError, Opener, Source, StuckLock, Wait, Workdir, program_for, write_output,
+    Aftermath, BackendError, StateHandle, StateResolver, StuckLock, Wait, Workdir, program_for, write_output,
 };
-use crate::interrupt;
+use crate::base::{count, shell_line, shell_word};
+use crate::history::{BackupPlace, History, Write};
 use crate::report::{Report, StateReport, Status, Written};
-use crate::team::Team;
-use crate::text::{count, shell_line, shell_word};
+use crate::sys;
+use crate::sys::interrupt;
+use crate::team::SettingsFile;
 
 pub struct Writer<'a> {
     pub lock_timeout: Duration,
@@ -33,19 +34,23 @@ pub struct Attempted {
 }
 
 impl<'a> Writer<'a> {
-    pub fn new(options: &'a WriteOptions, team: &'a Team, opener: &'a Opener) -> Result<Self> {
+    pub fn new(
+        options: &'a WriteOptions,
+        team: &'a SettingsFile,
+        resolver: &'a StateResolver,
+    ) -> Result<Self> {
         Ok(Writer {
             lock_timeout: options.lock_timeout,
-            backups: options.backups.place(team, opener)?,
+            backups: options.backups.place(team, resolver)?,
             output: None,
         })
     }
 
     /// Fails if the write would be refused, and adds what the user should know before agreeing to it.
-    pub fn check(&self, source: &Source, report: &mut StateReport) -> Result<()> {
+    pub fn check(&self, source: &StateHandle, report: &mut StateReport) -> Result<()> {
         source.backend.check_writable()?;
         report.warnings.extend(
-            Store::of(source, &self.backups)?.check(&source.backend.provenance())?.map(str::to_owned),
+            History::of(source, &self.backups)?.check(&source.backend.provenance())?.map(str::to_owned),
         );
         Ok(())
     }
@@ -118,17 +123,17 @@ impl<'a> Writer<'a> {
     pub fn commit(&self, write: &Write) -> Attempted {
         let (source, mut aftermath) = (write.source, Aftermath::default());
         let wait = Wait { timeout: self.lock_timeout, on_start: &console::waiting_for(&source.location) };
-        let result =
-            Store::of(source, &self.backups).and_then(|store| write.commit(&store, wait, &mut aftermath));
+        let result = History::of(source, &self.backups)
+            .and_then(|history| write.commit(&history, wait, &mut aftermath));
         let stuck_lock = aftermath.stuck_lock.map(|lock| self.way_to_clear(&lock, source));
         Attempted { result: result.map(Some), warnings: aftermath.warnings, stuck_lock }
     }
 
-    fn way_to_clear(&self, StuckLock { cause, id }: &StuckLock, source: &Source) -> String {
+    fn way_to_clear(&self, StuckLock { cause, id }: &StuckLock, source: &StateHandle) -> String {
         let id_word = id.as_deref().unwrap_or("ID");
         let command = match &source.workdir {
             Some(Workdir { folder, workspace }) => {
-                let chosen = self.backups.opener.access.cli.as_deref();
+                let chosen = self.backups.resolver.access.cli.as_deref();
                 let program = program_for(folder, chosen, source.backend.is_for_opentofu());
                 let unlock = shell_line(&[&program.to_string_lossy(), "force-unlock", id_word]);
                 let folder = shell_word(
@@ -145,7 +150,7 @@ impl<'a> Writer<'a> {
             Some(_) => "Clear it".into(),
             None => format!(
                 "If a plan reports a lock that {} took during this run, clear it under its ID",
-                crate::unix::who()
+                sys::who()
             ),
         };
         format!("our lock may be left behind ({cause}). {first} with {command}")

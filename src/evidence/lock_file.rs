@@ -2,11 +2,10 @@
 
 use anyhow::Result;
 
-use super::{ProviderVersion, parse_version};
+use super::ProviderVersion;
+use crate::address::Provider;
+use crate::base::parse_version;
 use crate::hcl::{Fields, Source};
-use crate::state::Provider;
-
-pub const LOCK_FILE: &str = ".terraform.lock.hcl";
 
 pub fn read_lock_file(source: &Source) -> Result<Vec<ProviderVersion>> {
     let body = source.parse()?;

@@ -1,11 +1,10 @@
 //! What a state does not record about itself.
 
 mod configuration;
-mod dossier;
+mod instance;
 mod lock_file;
 mod plan_json;
 mod schema;
-mod version;
 
 use std::path::PathBuf;
 
@@ -13,16 +12,16 @@ use anyhow::{Context, Result};
 use semver::Version;
 use serde::{Deserialize, Serialize};
 
-pub use configuration::{
-    Configuration, ModuleFile, data_folder, installed_modules, json_blocks, module_files,
-};
-pub use dossier::Dossier;
-pub use lock_file::{LOCK_FILE, read_lock_file};
-pub use plan_json::{Change, PlanJson, ResourceChange};
-pub use schema::{Schema, Schemas};
-pub use version::{Constraint, parse_version};
+use crate::address::Provider;
+use crate::base::parse_version;
 
-use crate::state::Provider;
+pub use configuration::{
+    Configuration, ModuleFile, RootModule, installed_modules, json_blocks, module_files,
+};
+pub use instance::InstanceEvidence;
+pub use lock_file::read_lock_file;
+pub use plan_json::{PlanJson, PlannedChange, ResourceChange};
+pub use schema::{Schema, Schemas};
 
 #[derive(Clone)]
 pub struct ProviderVersion {

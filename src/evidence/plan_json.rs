@@ -2,12 +2,12 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use crate::expr::unknown;
-use crate::files::Limit;
+use crate::base::decode;
+use crate::hcl::unknown;
 use crate::json::{Path, describe_error};
 use crate::state::{Address, Resource, State, resource_of, without_keys};
 
@@ -47,12 +47,12 @@ pub struct ResourceChange {
     pub previous_address: Option<String>,
     pub mode: String,
     pub action_reason: String,
-    pub change: Change,
+    pub change: PlannedChange,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub struct Change {
+pub struct PlannedChange {
     pub actions: Vec<String>,
     /// Refreshed and upgraded, so it may differ from the state.
     pub before: Value,
@@ -64,7 +64,7 @@ pub struct Change {
     pub importing: Value,
 }
 
-impl Change {
+impl PlannedChange {
     pub fn does(&self, action: &str) -> bool {
         self.actions.iter().any(|own| own == action)
     }
@@ -141,16 +141,12 @@ fn identifier(attribute: impl Fn(&str) -> Option<String>) -> Option<String> {
 }
 
 impl PlanJson {
-    pub fn read(path: &std::path::Path) -> Result<Self> {
-        PlanJson::parse(&Limit::STATE.read(path)?).with_context(|| path.display().to_string())
-    }
-
     pub fn parse(bytes: &[u8]) -> Result<Self> {
         ensure!(
             !bytes.starts_with(b"PK\x03\x04"),
             "this is a saved plan, not its JSON; convert it with `terraform show -json`"
         );
-        let text = crate::text::decode(bytes)?;
+        let text = decode(bytes)?;
         ensure!(
             !text.lines().next().is_some_and(|line| line.contains("\"@level\"")),
             "this is the log of `terraform plan -json`, not a plan. {HOW}"

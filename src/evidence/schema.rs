@@ -2,13 +2,14 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Result, anyhow, ensure};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::files::Limit;
+use crate::address::Provider;
+use crate::hcl::unknown;
 use crate::json::{Path, Step, describe_error};
-use crate::state::{Provider, Resource};
+use crate::state::Resource;
 
 const HOW: &str = "Make one with `terraform providers schema -json`";
 
@@ -152,10 +153,6 @@ fn walk(
 }
 
 impl Schemas {
-    pub fn read(path: &std::path::Path) -> Result<Self> {
-        Schemas::parse(&Limit::STATE.read_text(path)?).with_context(|| path.display().to_string())
-    }
-
     pub fn parse(text: &str) -> Result<Self> {
         let schemas: Schemas = serde_json::from_str(text)
             .map_err(|error| anyhow!("this is not a provider schema: {}. {HOW}", describe_error(&error)))?;
@@ -173,16 +170,16 @@ impl Schemas {
     pub fn of(&self, provider: &Provider, resource: &Resource) -> Option<&Schema> {
         let (_, found) = self.of_provider(provider)?;
         if resource.is_data { &found.data_source_schemas } else { &found.resource_schemas }
-            .get(&*resource.kind)
+            .get(&*resource.type_name)
     }
 
     /// The version of a resource type's identity and the names in it, or null if it has none.
     pub fn identity_of(&self, provider: &Provider, resource: &Resource) -> Value {
         let Some((source, found)) = self.of_provider(provider) else { return Value::Null };
         if source.is_from_opentofu() && found.resource_identity_schemas.is_empty() {
-            return crate::expr::unknown("OpenTofu's schema leaves identities out");
+            return unknown("OpenTofu's schema leaves identities out");
         }
-        let identity = found.resource_identity_schemas.get(&*resource.kind);
+        let identity = found.resource_identity_schemas.get(&*resource.type_name);
         identity.map(|Identity { version, attributes }| json!({"version": version, "attributes": Vec::from_iter(attributes.keys())})).into()
     }
 }
@@ -226,7 +223,7 @@ impl Schema {
     }
 
     /// Where `value` does not fit at `path`, and what the schema has there.
-    pub fn misfit(&self, path: &Path, value: &Value, is_flat: bool) -> Option<(Path, &'static str)> {
+    pub fn type_mismatch(&self, path: &Path, value: &Value, is_flat: bool) -> Option<(Path, &'static str)> {
         let (mut found, start) = (None, path);
         walk(self.at(path), path, value, &mut |kind, path, value| {
             // Written as part of its block, it would lack its type.

@@ -5,6 +5,7 @@ mod edit;
 mod node;
 mod path;
 mod splice;
+pub mod stored;
 mod style;
 
 pub use cursor::Cursor;

@@ -5,9 +5,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, anyhow, bail, ensure};
 
 use super::Migration;
-use crate::files::{name_of, visible_entries};
+use crate::base::{FileSystem, join, name_of, quoted, suggestion};
 use crate::hcl::Source;
-use crate::text::{quoted, suggestion};
 
 const BUILT_IN: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/built_in.rs"));
 
@@ -18,10 +17,10 @@ pub struct Catalogue {
 
 impl Catalogue {
     /// The built-in migrations, then those of each folder.
-    pub fn load(folders: &[PathBuf]) -> Result<Self> {
+    pub fn load(disk: &dyn FileSystem, folders: &[PathBuf]) -> Result<Self> {
         let mut catalogue = Catalogue::default();
         catalogue.add(BUILT_IN.iter().map(|(name, text)| Source::new(name, text)).collect())?;
-        folders.iter().try_for_each(|folder| catalogue.add_folder(folder))?;
+        folders.iter().try_for_each(|folder| catalogue.add_folder(disk, folder))?;
         Ok(catalogue)
     }
 
@@ -33,11 +32,11 @@ impl Catalogue {
         file_name.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok()
     }
 
-    pub fn add_folder(&mut self, folder: &Path) -> Result<()> {
-        let mut files = visible_entries(folder)?;
+    pub fn add_folder(&mut self, disk: &dyn FileSystem, folder: &Path) -> Result<()> {
+        let mut files = disk.files_in(folder)?;
         files.retain(|path| Catalogue::is_migration_file(path));
         ensure!(!files.is_empty(), "{} holds no migration: there is no .hcl file in it", folder.display());
-        self.add(files.iter().map(|path| Source::read(path)).collect::<Result<_>>()?)
+        self.add(files.iter().map(|path| Source::read(disk, path)).collect::<Result<_>>()?)
     }
 
     fn add(&mut self, mut sources: Vec<Source>) -> Result<()> {
@@ -47,7 +46,7 @@ impl Catalogue {
         });
         let parse = |half: &[Source]| Vec::from_iter(half.iter().cloned().map(Migration::parse));
         let (first, second) = sources.split_at(sources.len() / 2);
-        let (second, first) = crate::threads::beside(|| parse(second), || parse(first));
+        let (second, first) = join(|| parse(second), || parse(first));
         for new in first.into_iter().chain(second) {
             let new = new?;
             if let Ok(old) = self.get(&new.about.id) {

@@ -1,17 +1,15 @@
-//! A `test` block, and the state and the evidence that it describes.
+//! A migration's `test` block.
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use jiff::Timestamp;
 use semver::Version;
 use serde::Deserialize;
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 
-use super::{Mode, Selector};
-use crate::clock::parse_time;
-use crate::evidence::{Configuration, PlanJson, ProviderVersion, Schemas, parse_version};
-use crate::hcl::{Fields, Position, Source};
+use crate::base::{parse_time, parse_version};
+use crate::evidence::ProviderVersion;
+use crate::hcl::{Fields, Position};
 use crate::report::Verdict;
-use crate::state::{Provider, fields, flatten};
 
 const KEYS: &str =
     "before after fields after_fields resources after_resources verdict next_contains now type address
@@ -33,22 +31,22 @@ pub struct InlineTest {
     pub after: Side,
     pub verdict: Option<Verdict>,
     pub next_contains: Option<String>,
-    resource_type: Option<String>,
-    address: Option<String>,
+    pub resource_type: Option<String>,
+    pub address: Option<String>,
     /// The arguments of the resource or, with `resources`, a whole file.
-    config: Option<String>,
+    pub config: Option<String>,
     /// The resource's `change` in plan JSON.
-    plan: Option<Members>,
+    pub plan: Option<Members>,
     /// The resource type's entry in the provider schema, perhaps with its `identity`.
-    schema: Option<Members>,
+    pub schema: Option<Members>,
 }
 
 /// One instance, or whole resources.
 #[derive(PartialEq)]
 pub struct Side {
-    attributes: Members,
-    fields: Members,
-    resources: Option<Vec<Members>>,
+    pub attributes: Members,
+    pub fields: Members,
+    pub resources: Option<Vec<Members>>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Deserialize)]
@@ -58,14 +56,6 @@ pub enum Encoding {
     Nested,
     Flat,
     Both,
-}
-
-/// A test, with what it leaves to its migration's `match` filled in.
-pub struct Case<'a> {
-    test: &'a InlineTest,
-    pub provider: Provider,
-    kind: String,
-    is_data: bool,
 }
 
 impl InlineTest {
@@ -112,95 +102,5 @@ impl InlineTest {
 
     pub fn expects_finding(&self) -> bool {
         self.after != self.before || self.verdict.is_some() || self.next_contains.is_some()
-    }
-
-    pub(super) fn case(&self, selector: &Selector) -> Result<Case<'_>> {
-        Ok(Case {
-            test: self,
-            provider: selector
-                .providers
-                .first()
-                .cloned()
-                .or_else(|| Provider::parse("hashicorp/test"))
-                .context("no provider")?,
-            kind: self
-                .resource_type
-                .clone()
-                .unwrap_or_else(|| selector.types[0].to_string().replace(['*', '?'], "x")),
-            is_data: selector.mode == Mode::Data,
-        })
-    }
-}
-
-impl Case<'_> {
-    /// The module and the name, with any instance key.
-    fn place(&self) -> (&str, &str) {
-        let kind = format!("{}{}.", if self.is_data { "data." } else { "" }, self.kind);
-        let given = self.test.address.as_deref().and_then(|address| address.split_once(&kind));
-        given.map_or(("", "test"), |(module, name)| (module.trim_end_matches('.'), name))
-    }
-
-    pub fn resources(&self, side: &Side, is_flat: bool) -> Value {
-        let mut instance = side.fields.clone();
-        instance
-            .get_mut("private")
-            .into_iter()
-            .for_each(|private| *private = fields::encode_private(private));
-        let attributes = Value::from(side.attributes.clone());
-        match is_flat {
-            true => instance.insert("attributes_flat".into(), json!(flatten(&attributes))),
-            false => instance.insert("attributes".into(), attributes),
-        };
-        let resource = |given: &Members| {
-            let mut resource = json!({
-                "module": self.place().0,
-                "mode": if self.is_data { "data" } else { "managed" },
-                "type": self.kind,
-                "name": self.place().1,
-                "provider": format!("provider[\"{}\"]", self.provider),
-                "instances": [instance],
-            });
-            given.iter().for_each(|(name, value)| resource[name] = value.clone());
-            resource
-        };
-        side.resources.as_deref().unwrap_or(&[Members::new()]).iter().map(resource).collect()
-    }
-
-    pub fn configuration(&self) -> Result<Option<Configuration>> {
-        let file = |text: &String| match self.test.before.resources {
-            Some(_) => text.clone(),
-            None => format!("resource \"{}\" \"{}\" {{\n{text}\n}}\n", self.kind, self.place().1),
-        };
-        self.test
-            .config
-            .as_ref()
-            .map(|text| Configuration::of_file(&Source::new("config", &file(text))))
-            .transpose()
-    }
-
-    pub fn plan(&self) -> Result<Option<PlanJson>> {
-        let Some(given) = &self.test.plan else { return Ok(None) };
-        let actions =
-            if given.contains_key("replace_paths") { json!(["delete", "create"]) } else { json!(["update"]) };
-        let mut change = Members::from_iter([
-            ("actions".into(), actions),
-            ("before".into(), self.test.before.attributes.clone().into()),
-        ]);
-        change.extend(given.clone());
-        let address = self.test.address.clone().unwrap_or(format!("{}.test", self.kind));
-        PlanJson::parse(
-            json!({"resource_changes": [{"address": address, "action_reason": change.remove("action_reason").unwrap_or("".into()), "change": change}]}).to_string().as_bytes(),
-        )
-        .map(Some)
-    }
-
-    pub fn schemas(&self) -> Result<Option<Schemas>> {
-        let Some(schema) = &self.test.schema else { return Ok(None) };
-        let identities =
-            Value::from_iter(schema.get("identity").map(|identity| (&self.kind, identity.clone())));
-        let types = json!({&self.kind: schema});
-        let provider = json!({"resource_schemas": types, "data_source_schemas": types, "resource_identity_schemas": identities});
-        Schemas::parse(&json!({"provider_schemas": {self.provider.to_string(): provider}}).to_string())
-            .map(Some)
     }
 }

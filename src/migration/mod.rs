@@ -4,19 +4,20 @@ mod catalogue;
 mod inline_test;
 mod parse;
 mod parse_rule;
-pub mod scaffold;
-mod test_runner;
 
 use serde::{Deserialize, Serialize};
 use wildmatch::WildMatch;
 
-pub use catalogue::Catalogue;
-
-use crate::evidence::{Constraint, Need};
-use crate::expr::{Expr, Pattern};
-use crate::hcl::Source;
+use crate::address::Provider;
+use crate::base::Constraint;
+use crate::evidence::Need;
+use crate::hcl::{Expr, Pattern, Source};
 use crate::json::Path;
-use crate::state::{Provider, Resource, Target};
+use crate::state::{AddressPattern, Resource};
+
+pub use catalogue::Catalogue;
+pub use inline_test::{Encoding, InlineTest, Side};
+pub use parse::check_id;
 
 pub struct Migration {
     pub about: About,
@@ -41,7 +42,7 @@ pub struct Migration {
     pub proven: Option<String>,
     pub next: Expr,
     pub commands: Vec<Vec<Expr>>,
-    pub tests: Vec<inline_test::InlineTest>,
+    pub tests: Vec<InlineTest>,
 }
 
 /// What a migration says about itself, whatever the state.
@@ -115,7 +116,7 @@ pub struct Selector {
     pub takes_legacy_providers: bool,
     pub types: Vec<WildMatch>,
     /// Empty means all.
-    pub addresses: Vec<Target>,
+    pub addresses: Vec<AddressPattern>,
     pub mode: Mode,
     /// The provider versions that have the fault.
     pub versions: Option<Constraint>,
@@ -134,7 +135,7 @@ pub enum Mode {
 impl Selector {
     pub fn takes_resource(&self, resource: &Resource) -> bool {
         (self.mode == Mode::Any || resource.is_data == (self.mode == Mode::Data))
-            && self.types.iter().any(|glob| glob.matches(&resource.kind))
+            && self.types.iter().any(|glob| glob.matches(&resource.type_name))
     }
 
     pub fn takes_provider(&self, provider: &Provider) -> bool {
@@ -211,8 +212,3 @@ pub enum VariableType {
     Number,
     Bool,
 }
-
-#[cfg(test)]
-mod catalogue_tests;
-#[cfg(test)]
-mod tests;

@@ -6,10 +6,11 @@ use wildmatch::WildMatch;
 use super::inline_test::InlineTest;
 use super::parse_rule::rules;
 use super::{About, Condition, Migration, Requirement, Selector, Variable, VariableType};
-use crate::evidence::Constraint;
-use crate::expr::{Expr, Vocabulary};
-use crate::hcl::{Fields, Source};
-use crate::state::{Provider, Target};
+use crate::address::Provider;
+use crate::base::{Constraint, paragraphs, sha256};
+use crate::hcl::{Expr, Fields, Source, Vocabulary};
+use crate::redact::is_secret_name;
+use crate::state::AddressPattern;
 
 const INSTANCE_NAMES: &[&str] = &[
     "self",
@@ -89,7 +90,7 @@ impl Migration {
                 .transpose()?,
             caution: prose(&block, "caution")?,
             proven: prose(&block, "proven")?,
-            next: expression(&block, "next", &of_location)?.ok_or_else(|| block.missing("next"))?,
+            next: block.expression("next", &of_location)?.ok_or_else(|| block.missing("next"))?,
             commands: commands(&block, &of_location)?,
             tests: block.blocks("test", 1)?.iter().map(InlineTest::parse).collect::<Result<_>>()?,
             about,
@@ -111,7 +112,7 @@ fn about(block: &Fields) -> Result<About> {
     Ok(About {
         id: id.to_owned(),
         revision: block.required("revision", "a whole number")?,
-        sha256: crate::text::sha256(block.source.text.as_bytes()),
+        sha256: sha256(block.source.text.as_bytes()),
         summary: block.required::<String>("summary", "a string")?.trim().into(),
         effect: block.required("effect", "\"lasting\", \"until-refresh\" or \"advice\"")?,
         why: prose(block, "why")?.ok_or_else(|| block.missing("why"))?,
@@ -120,18 +121,14 @@ fn about(block: &Fields) -> Result<About> {
 }
 
 fn prose(block: &Fields, key: &str) -> Result<Option<String>> {
-    Ok(block.optional::<String>(key, "a string")?.map(|text| crate::text::paragraphs(&text)))
+    Ok(block.optional::<String>(key, "a string")?.map(|text| paragraphs(&text)))
 }
 
 fn requirement(block: &Fields, vocabulary: &Vocabulary) -> Result<Requirement> {
     block.allow(&["when"], &[])?;
     let need = serde_json::from_value(block.label().into());
     let need = need.map_err(|_| block.at.error("`needs` takes \"configuration\", \"plan\" or \"schema\""))?;
-    Ok(Requirement { need, when: expression(block, "when", vocabulary)? })
-}
-
-pub(super) fn expression(block: &Fields, key: &str, vocabulary: &Vocabulary) -> Result<Option<Expr>> {
-    block.get(key).map(|expression| vocabulary.compile(expression)).transpose()
+    Ok(Requirement { need, when: block.expression("when", vocabulary)? })
 }
 
 fn selector(block: &Fields, vocabulary: &Vocabulary) -> Result<Selector> {
@@ -149,10 +146,10 @@ fn selector(block: &Fields, vocabulary: &Vocabulary) -> Result<Selector> {
             .ok_or_else(|| block.error("providers", "expected addresses like \"hashicorp/aws\""))?,
         types: types.iter().map(|glob| WildMatch::new(glob)).collect(),
         takes_legacy_providers: !legacy.is_empty(),
-        addresses: addresses.iter().map(|address| Target::new(address)).collect(),
+        addresses: addresses.iter().map(|address| AddressPattern::new(address)).collect(),
         mode: block.optional("mode", "\"managed\", \"data\" or \"any\"")?.unwrap_or_default(),
         versions: block.parsed("versions", Constraint::parse)?,
-        when: expression(block, "when", vocabulary)?,
+        when: block.expression("when", vocabulary)?,
     })
 }
 
@@ -163,7 +160,7 @@ fn variable(block: &Fields, vocabulary: &Vocabulary) -> Result<Variable> {
     let refusal = |refuse: &Fields| {
         refuse.allow(&["when", "because"], &[])?;
         Ok((
-            expression(refuse, "when", &of_value)?.ok_or_else(|| refuse.missing("when"))?,
+            refuse.expression("when", &of_value)?.ok_or_else(|| refuse.missing("when"))?,
             refuse.required("because", "a string")?,
         ))
     };
@@ -178,15 +175,15 @@ fn variable(block: &Fields, vocabulary: &Vocabulary) -> Result<Variable> {
         per.allow(&["value"], &[])?;
         Ok((
             per.label().to_owned(),
-            expression(&per, "value", vocabulary)?.ok_or_else(|| per.missing("value"))?,
+            per.expression("value", vocabulary)?.ok_or_else(|| per.missing("value"))?,
         ))
     });
     Ok(Variable {
         name: block.label().to_owned(),
         description: block.optional("description", "a string")?.unwrap_or_default(),
         warning: prose(block, "warning")?,
-        choices: expression(block, "choices", vocabulary)?,
-        is_sensitive: block.flag("sensitive")? || crate::report::is_secret_name(block.label()),
+        choices: block.expression("choices", vocabulary)?,
+        is_sensitive: block.flag("sensitive")? || is_secret_name(block.label()),
         default: block.optional("default", "a constant")?,
         refusals: block.blocks("refuse", 0)?.iter().map(refusal).collect::<Result<_>>()?,
         kind,
@@ -201,9 +198,9 @@ fn condition(block: &Fields, kind: &str, vocabulary: &Vocabulary) -> Result<Cond
         _ => None,
     };
     block.allow(&Vec::from_iter(["when", "because"].into_iter().chain(flag)), &[])?;
-    let because = expression(block, "because", vocabulary)?.ok_or_else(|| block.missing("because"))?;
+    let because = block.expression("because", vocabulary)?.ok_or_else(|| block.missing("because"))?;
     Ok(Condition {
-        when: expression(block, "when", vocabulary)?,
+        when: block.expression("when", vocabulary)?,
         because,
         yields_to_name: flag.map_or(Ok(false), |flag| block.flag(flag))?,
     })

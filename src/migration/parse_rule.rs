@@ -2,10 +2,8 @@
 
 use anyhow::Result;
 
-use super::parse::expression;
 use super::{Effect, Locator, Repair, Rule, Structure};
-use crate::expr::{Pattern, Vocabulary};
-use crate::hcl::Fields;
+use crate::hcl::{Fields, Pattern, Vocabulary};
 use crate::json::{Path, Step};
 use crate::state::fields;
 
@@ -54,7 +52,7 @@ fn rule(block: &Fields, is_advice: bool, vocabulary: &Vocabulary) -> Result<Rule
     };
     match wanted {
         Some(wanted) => Err(block.at.error(wanted)),
-        None => Ok(Rule { locator, repair, when: expression(block, "when", vocabulary)? }),
+        None => Ok(Rule { locator, repair, when: block.expression("when", vocabulary)? }),
     }
 }
 
@@ -100,9 +98,9 @@ fn repair(block: &Fields, vocabulary: &Vocabulary) -> Result<Repair> {
         _ => Err(block.error("move_to", "`move_to` takes one path, without `[*]`")),
     };
     let given = [
-        expression(block, "set", vocabulary)?.map(Repair::Set),
+        block.expression("set", vocabulary)?.map(Repair::Set),
         block.flag("remove")?.then_some(Repair::Remove),
-        expression(block, "remove_chosen", vocabulary)?.map(Repair::RemoveChosen),
+        block.expression("remove_chosen", vocabulary)?.map(Repair::RemoveChosen),
         block.flag("rekey")?.then_some(Repair::Rekey),
         block.get("move_to").map(destination).transpose()?,
     ];

@@ -2,15 +2,16 @@
 
 use super::InputUse;
 use super::detect::Match;
-use super::repair::Repaired;
+use super::repair::ProposedFix;
+use crate::base::distinct;
 use crate::json::Lines;
 use crate::migration::{Effect, Migration};
-use crate::report::{Finding, Left, LeftReason, Outcome};
+use crate::report::{Finding, NotPatched, NotPatchedReason, Outcome};
 
 /// A finding before it is reviewed, with the real edits behind its redacted changes.
 pub struct Candidate {
     pub finding: Finding,
-    pub repair: Repaired,
+    pub repair: ProposedFix,
     pub uses: Vec<InputUse>,
     pub matches: usize,
 }
@@ -22,14 +23,8 @@ pub fn group(mut matches: Vec<Match>, migration: &Migration, lines: &Lines) -> V
     matches.chunk_by_mut(|a, b| order(a, b).is_eq()).map(|alike| candidate(alike, migration, lines)).collect()
 }
 
-/// In the order of their first appearance.
-pub fn distinct<T: Clone + Eq + std::hash::Hash>(items: impl Iterator<Item = T>) -> Vec<T> {
-    let mut seen = std::collections::HashSet::new();
-    items.filter(|item| seen.insert(item.clone())).collect()
-}
-
 fn candidate(matches: &mut [Match], migration: &Migration, lines: &Lines) -> Candidate {
-    let mut repair = Repaired::default();
+    let mut repair = ProposedFix::default();
     matches.iter_mut().for_each(|each| repair.absorb(std::mem::take(&mut each.repair)));
     let (about, Match { address, offset, declaration, judgement, .. }) = (&migration.about, &matches[0]);
     let uses = distinct(matches.iter().flat_map(|each| &each.uses).cloned());
@@ -57,9 +52,9 @@ fn candidate(matches: &mut [Match], migration: &Migration, lines: &Lines) -> Can
     };
     if finding.effect == Effect::Advice {
         let because = judgement.advice.as_deref().unwrap_or("no patch helps");
-        finding.leave(Left::new(LeftReason::Advice, format!("{because}; follow its next step")));
+        finding.leave(NotPatched::new(NotPatchedReason::Advice, format!("{because}; follow its next step")));
     } else if let Some(because) = &judgement.held {
-        finding.leave(Left::new(LeftReason::Held, because));
+        finding.leave(NotPatched::new(NotPatchedReason::Held, because));
     }
     Candidate { finding, repair, uses, matches: matches.len() }
 }

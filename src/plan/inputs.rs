@@ -6,10 +6,11 @@ use std::sync::OnceLock;
 use anyhow::{Result, bail};
 use serde_json::{Map, Value};
 
-use crate::expr::{EvalError, Scope, to_bool, to_number, to_text};
+use crate::base::quoted;
+use crate::hcl::{EvalError, Scope, to_bool, to_number, to_text};
 use crate::migration::{Variable, VariableType};
-use crate::report::{Input, KnownSecrets, looks_secret, strings_in};
-use crate::text::quoted;
+use crate::redact::{KnownSecrets, looks_secret, strings_in};
+use crate::report::Input;
 
 #[derive(Clone, Default)]
 pub struct Inputs {

@@ -3,23 +3,23 @@
 use anyhow::{Context as _, Result, ensure};
 use foldhash::{HashMap, HashMapExt};
 
-use super::Unjudged;
+use super::NeedsEvidence;
 use super::detect::{Detected, detect};
-use super::examiner::Examiner;
-use super::glance::may_hold;
+use super::draft::InstanceDraft;
 use super::patch::Layer;
-use super::site::Site;
-use super::subject::Subject;
+use super::prefilter::may_match;
+use super::runner::MigrationRunner;
+use super::scope::InstanceScope;
 use crate::json::Path;
 use crate::migration::Migration;
 use crate::state::Instance;
 
-impl<'a> Examiner<'a> {
+impl<'a> MigrationRunner<'a> {
     pub fn instances(&mut self, migrations: &[&Migration]) -> Result<Layer> {
         let (mut layer, mut by_type) = (Layer::default(), HashMap::new());
         let state = self.state;
         for (number, resource) in state.resources.iter().enumerate() {
-            let taken = by_type.entry((resource.is_data, &resource.kind)).or_insert_with(|| {
+            let taken = by_type.entry((resource.is_data, &resource.type_name)).or_insert_with(|| {
                 Vec::from_iter(
                     migrations
                         .iter()
@@ -49,57 +49,60 @@ impl<'a> Examiner<'a> {
                 _ => migration.selector.when.as_ref(),
             };
             if !migration.selector.takes_provider(instance.provider())
-                || !(is_edited || may_hold(condition, instance, self.context))
+                || !(is_edited || may_match(condition, instance, self.context))
                 || !self.takes_address(migration, || instance.address().instance)
             {
                 continue;
             }
-            let subject = match &mut decoded {
-                Some(subject) => subject,
-                None => {
-                    decoded.insert(Subject::new(self.state, instance, self.context.evidence, &self.secrets)?)
-                }
+            let draft = match &mut decoded {
+                Some(draft) => draft,
+                None => decoded.insert(InstanceDraft::new(
+                    self.state,
+                    instance,
+                    self.context.evidence,
+                    &self.secrets,
+                )?),
             };
             let in_migration = || format!("migration {}", migration.about.id);
             let Some(need) = lack else {
-                is_edited |= self.migrate(migration, subject).with_context(in_migration)?;
+                is_edited |= self.migrate(migration, draft).with_context(in_migration)?;
                 continue;
             };
-            let site = Site::new(migration, subject, self.context, self.reviewer.inputs());
+            let scope = InstanceScope::new(migration, draft, self.context, self.reviewer.inputs());
             let is_telling =
-                site.at(Path::default()).holds(condition).with_context(in_migration)? == Ok(true);
-            if is_telling && self.ignore(migration, &subject.address).is_none() {
-                self.plan.unjudged.push(Unjudged {
+                scope.at(Path::default()).holds(condition).with_context(in_migration)? == Ok(true);
+            if is_telling && self.ignore(migration, &draft.address).is_none() {
+                self.plan.needs_evidence.push(NeedsEvidence {
                     migration: migration.about.id.clone(),
                     need,
-                    address: self.secrets.mask_address(&subject.address),
+                    address: self.secrets.mask_address(&draft.address),
                 });
             }
         }
-        Ok(decoded.filter(|_| is_edited).map(|subject| subject.object.text))
+        Ok(decoded.filter(|_| is_edited).map(|draft| draft.object.text))
     }
 
-    fn detect(&self, migration: &Migration, subject: &Subject) -> Result<Detected> {
-        detect(&Site::new(migration, subject, self.context, self.reviewer.inputs()))
+    fn detect(&self, migration: &Migration, draft: &InstanceDraft) -> Result<Detected> {
+        detect(&InstanceScope::new(migration, draft, self.context, self.reviewer.inputs()))
     }
 
     /// True if it changed the subject.
-    fn migrate(&mut self, migration: &Migration, subject: &mut Subject) -> Result<bool> {
-        let settled = self.settle(
+    fn migrate(&mut self, migration: &Migration, draft: &mut InstanceDraft) -> Result<bool> {
+        let reviewed_set = self.review(
             migration,
-            |this| this.detect(migration, subject),
-            |candidate| subject.edited(&candidate.repair.edits).map(drop),
+            |this| this.detect(migration, draft),
+            |candidate| draft.edited(&candidate.repair.edits).map(drop),
         )?;
-        settled.secrets.into_iter().for_each(|secrets| subject.secrets = secrets);
+        reviewed_set.secrets.into_iter().for_each(|secrets| draft.secrets = secrets);
         let (mut edits, mut marks) = (Vec::new(), Vec::new());
-        for candidate in settled.chosen {
+        for candidate in reviewed_set.chosen {
             edits.extend(candidate.repair.edits);
             marks.extend(candidate.repair.marks);
-            subject.tainted.extend(candidate.repair.tainted);
+            draft.tainted.extend(candidate.repair.tainted);
         }
         if !edits.is_empty() {
-            subject.object = subject.marked(subject.edited(&edits)?, &marks)?;
-            ensure!(self.detect(migration, subject)?.matches.len() <= settled.left, super::NoConvergence);
+            draft.object = draft.marked(draft.edited(&edits)?, &marks)?;
+            ensure!(self.detect(migration, draft)?.matches.len() <= reviewed_set.left, super::NoConvergence);
         }
         Ok(!edits.is_empty())
     }

@@ -5,47 +5,47 @@
 //! were chosen, so choosing is part of examining: see [`Reviewer`].
 
 mod detect;
-mod examiner;
+mod diff_values;
+mod draft;
+mod expectation;
 mod findings;
-mod glance;
 mod inputs;
 mod instances;
-mod narrow;
 mod one_off;
 mod patch;
+mod prefilter;
 mod presence;
-mod probe;
 mod repair;
 mod review;
+mod runner;
 mod saved;
-mod site;
+mod scope;
 mod structure;
-mod subject;
 
 use anyhow::{Context as _, Result};
 use jiff::Timestamp;
 
 pub use detect::NoConvergence;
+pub use diff_values::diff_values;
+pub use expectation::Expectation;
 pub use inputs::{InputUse, Inputs, with_several_keys};
-pub use narrow::narrow;
-pub use one_off::{Assignment, Given, OneOff, Sample, Tally};
+pub use one_off::{AssignStats, Assignment, OneOff, RecordedEdit, ValueArg};
 pub use patch::Patch;
-pub use presence::{Presence, targets_present};
-pub use probe::Probe;
+pub use presence::{TargetMatch, targets_present};
 pub use review::{Decision, Policy, Reviewer};
 pub use saved::{Replay, SavedEdit, SavedPlan, SavedState, Stamp};
 
 use crate::evidence::{Evidence, Need};
 use crate::migration::{Migration, Structure};
 use crate::report::{Finding, Ignored, RuledOut};
-use crate::state::{Address, State, Target};
+use crate::state::{Address, AddressPattern, State};
 use crate::team::StateIgnores;
-use examiner::Examiner;
+use runner::MigrationRunner;
 
 pub struct Context<'a> {
     pub migrations: &'a [&'a Migration],
     /// Empty means every resource.
-    pub targets: &'a [Target],
+    pub targets: &'a [AddressPattern],
     /// The migrations that the user asked for by name.
     pub named: &'a [String],
     pub ignores: Option<&'a StateIgnores<'a>>,
@@ -69,17 +69,17 @@ pub struct Plan {
     pub findings: Vec<Finding>,
     pub ruled_out: Vec<RuledOut>,
     pub ignored: Vec<Ignored>,
-    pub unjudged: Vec<Unjudged>,
+    pub needs_evidence: Vec<NeedsEvidence>,
     pub input_uses: Vec<InputUse>,
     pub patch: Patch,
-    pub probes: Vec<Probe>,
+    pub expectations: Vec<Expectation>,
     /// Of a one-off edit.
-    pub tally: Tally,
+    pub stats: AssignStats,
     pub warnings: Vec<String>,
 }
 
 /// An instance with a migration's telling shape, for which the evidence is missing.
-pub struct Unjudged {
+pub struct NeedsEvidence {
     pub migration: String,
     pub need: Need,
     pub address: Address,
@@ -115,14 +115,14 @@ fn run_stages<'m>(
     reviewer: &mut dyn Reviewer,
     plan: &mut Plan,
 ) -> Result<Option<Rest<'m>>> {
-    let mut examiner = Examiner::new(state, context, reviewer, plan);
+    let mut runner = MigrationRunner::new(state, context, reviewer, plan);
     while let Some(first) = migrations.first() {
         let length = migrations.iter().take_while(|migration| migration.structure().is_none()).count().max(1);
         let (stage, later) = migrations.split_at(length);
         let in_migration = || format!("migration {}", first.about.id);
         let layer = match first.structure() {
-            Some(structure) => examiner.restructure(first, structure).with_context(in_migration)?,
-            None => examiner.instances(stage)?,
+            Some(structure) => runner.restructure(first, structure).with_context(in_migration)?,
+            None => runner.instances(stage)?,
         };
         migrations = later;
         if layer.is_empty() {
@@ -147,7 +147,7 @@ fn check_convergence(
     first: &Plan,
 ) -> Result<()> {
     let (mut second, id) = (Plan::default(), &migration.about.id);
-    Examiner::new(result, context, &mut Policy::new(inputs), &mut second)
+    MigrationRunner::new(result, context, &mut Policy::new(inputs), &mut second)
         .restructure(migration, structure)?;
     let left = first
         .findings

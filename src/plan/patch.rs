@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::files::Limit;
+use crate::base::Limit;
 use crate::json::{Splice, pieces, splice};
 use crate::state::{Instance, SelfCheck, State, loading};
 

@@ -3,20 +3,21 @@
 use anyhow::Result;
 use serde_json::Value;
 
-use super::Probe;
-use super::site::{Open, Spot};
-use crate::json::{self, Path};
+use super::Expectation;
+use super::scope::{PathScope, Undecided};
+use crate::json;
+use crate::json::Path;
 use crate::migration::Repair;
-use crate::report::Change;
+use crate::redact::Change;
 use crate::state::{Action, Edit};
 
 #[derive(Default)]
-pub struct Repaired {
+pub struct ProposedFix {
     pub edits: Vec<Edit>,
     /// Edits of whole resources, by their numbers.
     pub structure: Vec<(usize, json::Edit)>,
     pub changes: Vec<Change>,
-    pub probes: Vec<Probe>,
+    pub expectations: Vec<Expectation>,
     /// The edits that write a secret.
     pub tainted: Vec<Path>,
     /// The sensitive marks that come with values from the plan.
@@ -29,34 +30,34 @@ pub struct Repaired {
     pub outcome: Option<String>,
 }
 
-impl Repaired {
-    pub fn absorb(&mut self, other: Repaired) {
+impl ProposedFix {
+    pub fn absorb(&mut self, other: ProposedFix) {
         self.edits.extend(other.edits);
         self.structure.extend(other.structure);
         self.changes.extend(other.changes);
-        self.probes.extend(other.probes);
+        self.expectations.extend(other.expectations);
         self.tainted.extend(other.tainted);
         self.marks.extend(other.marks);
         self.outcome = other.outcome;
     }
 
     /// For a new value that is open.
-    pub fn awaiting(open: Open, change: Change) -> Self {
-        let unknown = if let Open::Evidence(reason) = open { Some(reason) } else { None };
+    pub fn awaiting(open: Undecided, change: Change) -> Self {
+        let unknown = if let Undecided::Evidence(reason) = open { Some(reason) } else { None };
         let change = if unknown.is_some() { change.for_lack_of_evidence() } else { change };
-        Repaired { changes: vec![change], unknown, ..Repaired::default() }
+        ProposedFix { changes: vec![change], unknown, ..ProposedFix::default() }
     }
 
-    pub(super) fn at(spot: &Spot, repair: &Repair) -> Result<Self> {
-        let Spot { site, path, .. } = spot;
-        let object = &site.subject.object;
+    pub(super) fn at(place: &PathScope, repair: &Repair) -> Result<Self> {
+        let PathScope { scope, path, .. } = place;
+        let object = &scope.draft.object;
         let only = |action| vec![Edit { path: path.clone(), action }];
-        let mut result = Repaired::default();
-        spot.has_read_plan.set(false);
+        let mut result = ProposedFix::default();
+        place.has_read_plan.set(false);
         match (repair, object.get(path)) {
             (Repair::Remove | Repair::RemoveChosen(_) | Repair::MoveTo(_), None) => {}
             (Repair::Remove | Repair::RemoveChosen(_), Some(_)) => {
-                result.changes.push(site.veil().removal(path));
+                result.changes.push(scope.redactor().removal(path));
                 result.edits = only(Action::Remove);
             }
             (Repair::Rekey, _) => {
@@ -65,32 +66,32 @@ impl Repaired {
                     .extend(object.rekeyed(path).into_iter().map(|(from, to)| Change::rekey(path, from, to)));
                 result.edits = only(Action::Rekey);
             }
-            (Repair::MoveTo(to), Some(value)) => result = moved(spot, value, path.parent().join(&to.0)),
-            (Repair::Set(expr), _) => match spot.value(expr)? {
-                Err(open) => return Ok(Repaired::awaiting(open, site.veil().pending(path))),
+            (Repair::MoveTo(to), Some(value)) => result = moved(place, value, path.parent().join(&to.0)),
+            (Repair::Set(expr), _) => match place.value(expr)? {
+                Err(open) => return Ok(ProposedFix::awaiting(open, scope.redactor().pending(path))),
                 Ok(new) => {
-                    result.edits = site.subject.setting(path, &new);
-                    if spot.has_read_plan.get() {
-                        result.marks = site.subject.planned_marks(&result.edits);
+                    result.edits = scope.draft.setting(path, &new);
+                    if place.has_read_plan.get() {
+                        result.marks = scope.draft.planned_marks(&result.edits);
                     }
                     if !result.edits.is_empty() {
-                        describe_set(spot, spot.value_without_secrets(expr), &mut result);
+                        describe_set(place, place.value_without_secrets(expr), &mut result);
                     }
                 }
             },
         }
-        result.probes = result.edits.iter().map(|edit| Probe::of(edit, object)).collect();
+        result.expectations = result.edits.iter().map(|edit| Expectation::of(edit, object)).collect();
         Ok(result)
     }
 }
 
-fn moved(spot: &Spot, value: &Value, to: Path) -> Repaired {
-    let (veil, object) = (spot.site.veil(), &spot.site.subject.object);
+fn moved(place: &PathScope, value: &Value, to: Path) -> ProposedFix {
+    let (redactor, object) = (place.scope.redactor(), &place.scope.draft.object);
     // A null has been moved already, or was never there.
     if value.is_null() {
-        return Repaired::default();
+        return ProposedFix::default();
     }
-    let removal = veil.removal(&spot.path);
+    let removal = redactor.removal(&place.path);
     let obstacle = match object.get(&to) {
         Some(there) if !there.is_null() && there != value => Some("has another value already"),
         None if !object.get(&to.parent()).is_some_and(Value::is_object) => {
@@ -98,29 +99,29 @@ fn moved(spot: &Spot, value: &Value, to: Path) -> Repaired {
         }
         _ => None,
     };
-    Repaired {
-        obstacle: obstacle.map(|obstacle| format!("{} {obstacle}", veil.path(&to))),
+    ProposedFix {
+        obstacle: obstacle.map(|obstacle| format!("{} {obstacle}", redactor.path(&to))),
         tainted: Vec::from_iter(removal.sensitive.then(|| to.clone())),
-        changes: vec![removal.clone(), veil.change(&to, value, removal.sensitive)],
+        changes: vec![removal.clone(), redactor.change(&to, value, removal.sensitive)],
         edits: vec![
-            Edit { path: spot.path.clone(), action: Action::MoveTo(to.clone()) },
+            Edit { path: place.path.clone(), action: Action::MoveTo(to.clone()) },
             Edit { path: to, action: Action::Set(value.clone()) },
         ],
-        ..Repaired::default()
+        ..ProposedFix::default()
     }
 }
 
 /// A new value is secret if it comes out differently when the secrets are masked first.
-fn describe_set(spot: &Spot, without_secrets: Option<Value>, result: &mut Repaired) {
-    let veil = spot.site.veil();
+fn describe_set(place: &PathScope, without_secrets: Option<Value>, result: &mut ProposedFix) {
+    let redactor = place.scope.redactor();
     for edit in &result.edits {
         let Action::Set(value) = &edit.action else {
-            result.changes.push(veil.removal(&edit.path));
+            result.changes.push(redactor.removal(&edit.path));
             continue;
         };
-        let within = Path(edit.path.0[spot.path.0.len()..].to_vec());
+        let within = Path(edit.path.0[place.path.0.len()..].to_vec());
         let is_tainted = without_secrets.as_ref().and_then(|plain| within.get(plain)) != Some(value);
         result.tainted.extend(is_tainted.then(|| edit.path.clone()));
-        result.changes.push(veil.change(&edit.path, value, is_tainted));
+        result.changes.push(redactor.change(&edit.path, value, is_tainted));
     }
 }

@@ -3,12 +3,12 @@
 use anyhow::Result;
 
 use super::{InputUse, Inputs};
-use crate::report::{Finding, Left, LeftReason, Verdict};
+use crate::report::{Finding, NotPatched, NotPatchedReason, Verdict};
 
 pub enum Decision {
     /// Has no effect on a finding that is left already, such as advice.
     Patch,
-    Leave(Left),
+    Leave(NotPatched),
     /// The inputs have changed: look at this instance again.
     Reconsider,
 }
@@ -62,11 +62,12 @@ impl Reviewer for Policy<'_> {
                     .filter(|_| !self.defers_inputs || finding.awaited_choice().is_some()),
             ) {
                 (true, None) => Decision::Patch,
-                (true, Some(missing)) => Decision::Leave(Left::new(LeftReason::Input, missing)),
-                (false, None) => Decision::Leave(Left::new(LeftReason::Suspected, suspected)),
-                (false, Some(missing)) => {
-                    Decision::Leave(Left::new(LeftReason::Suspected, format!("{suspected}, and {missing}")))
-                }
+                (true, Some(missing)) => Decision::Leave(NotPatched::new(NotPatchedReason::Input, missing)),
+                (false, None) => Decision::Leave(NotPatched::new(NotPatchedReason::Suspected, suspected)),
+                (false, Some(missing)) => Decision::Leave(NotPatched::new(
+                    NotPatchedReason::Suspected,
+                    format!("{suspected}, and {missing}"),
+                )),
             },
         )
     }

@@ -11,10 +11,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::{Decision, InputUse, Inputs, Reviewer};
+use crate::json::stored;
 use crate::migration::{Catalogue, Revision};
-use crate::report::{Change, Finding, Left, LeftReason, Verdict};
+use crate::redact::Change;
+use crate::report::{Finding, NotPatched, NotPatchedReason, Verdict};
 use crate::state::Address;
-use crate::stored;
 
 #[derive(Serialize, Deserialize)]
 pub struct SavedPlan {
@@ -42,7 +43,7 @@ pub struct SavedState {
     pub location: String,
     /// How to reach it, where the location alone does not say.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub reference: Option<crate::backend::Reference>,
+    pub reference: Option<crate::backend::StateArg>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub workdir: Option<crate::backend::Workdir>,
     #[serde(flatten)]
@@ -234,9 +235,9 @@ impl Reviewer for Replay<'_> {
     fn review(&mut self, finding: &Finding, _: &[InputUse]) -> Result<Decision> {
         Ok(match finding.missing_inputs() {
             _ if !self.has(finding) => {
-                Decision::Leave(Left::new(LeftReason::Declined, "it is not in the saved plan"))
+                Decision::Leave(NotPatched::new(NotPatchedReason::Declined, "it is not in the saved plan"))
             }
-            Some(missing) => Decision::Leave(Left::new(LeftReason::Input, missing)),
+            Some(missing) => Decision::Leave(NotPatched::new(NotPatchedReason::Input, missing)),
             None => Decision::Patch,
         })
     }

@@ -8,16 +8,16 @@ use textwrap::core::display_width;
 
 use super::style::{GREEN, RED, WIDTH, YELLOW, paint};
 use super::value::{is_mask, lines, one_line};
-use super::{Change, ChangeAction};
+use crate::base::{count, printable};
 use crate::json::FIELDS;
-use crate::text::{count, printable};
+use crate::redact::{Change, ChangeAction};
 
 /// Text longer than this is compared word by word.
 const LONG: usize = 40;
 /// Characters kept on each side of a difference.
 const CONTEXT: usize = 20;
 /// After this, `similar` settles for a coarser diff.
-pub const PATIENCE: Duration = Duration::from_secs(2);
+pub const DIFF_TIMEOUT: Duration = Duration::from_secs(2);
 
 pub fn render(change: &Change) -> String {
     let (before, after, path) = (change.before(), change.after(), printable(&change.place()).into_owned());
@@ -92,7 +92,7 @@ fn words(text: &str) -> Vec<&str> {
 /// Marks as `git diff --word-diff` does, which reads without colour too.
 fn changed_words(old: &str, new: &str) -> String {
     let (old, new) = (words(old), words(new));
-    let diff = TextDiff::configure().timeout(PATIENCE).diff_slices(&old, &new);
+    let diff = TextDiff::configure().timeout(DIFF_TIMEOUT).diff_slices(&old, &new);
     let mut out = String::new();
     for (number, op) in diff.ops().iter().enumerate() {
         let (removed, added) = (old[op.old_range()].concat(), new[op.new_range()].concat());
@@ -117,7 +117,7 @@ fn elide(text: &str, keep_start: bool, keep_end: bool) -> String {
 
 /// Only the lines that differ: their neighbours may hold anything.
 fn changed_lines(old: &str, new: &str) -> String {
-    let diff = TextDiff::configure().timeout(PATIENCE).diff_lines(old, new);
+    let diff = TextDiff::configure().timeout(DIFF_TIMEOUT).diff_lines(old, new);
     let mut out = String::new();
     for op in diff.ops() {
         let changes: Vec<_> = diff.iter_changes(op).collect();

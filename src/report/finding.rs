@@ -2,10 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Change, KnownSecrets, Verified};
+use super::Verified;
+use crate::base::shell_line;
 use crate::migration::Effect;
+use crate::redact::{Change, KnownSecrets};
 use crate::state::Address;
-use crate::text::shell_line;
 
 #[derive(Clone, Serialize)]
 pub struct Finding {
@@ -32,7 +33,7 @@ pub struct Finding {
     pub inputs: Vec<Input>,
     pub outcome: Outcome,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub left: Option<Left>,
+    pub left: Option<NotPatched>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub verified: Option<Verified>,
     /// The address and the changes from before [`Finding::mask_keys`], if that changed them.
@@ -72,14 +73,14 @@ pub enum Outcome {
 }
 
 #[derive(Clone, Serialize)]
-pub struct Left {
-    pub reason: LeftReason,
+pub struct NotPatched {
+    pub reason: NotPatchedReason,
     pub detail: String,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum LeftReason {
+pub enum NotPatchedReason {
     Suspected,
     Input,
     Advice,
@@ -87,9 +88,9 @@ pub enum LeftReason {
     Declined,
 }
 
-impl Left {
-    pub fn new(reason: LeftReason, detail: impl ToString) -> Self {
-        Left { reason, detail: detail.to_string() }
+impl NotPatched {
+    pub fn new(reason: NotPatchedReason, detail: impl ToString) -> Self {
+        NotPatched { reason, detail: detail.to_string() }
     }
 }
 
@@ -166,7 +167,7 @@ impl Finding {
         self.exact.as_ref().map_or(&self.changes, |exact| &exact.1)
     }
 
-    pub fn leave(&mut self, left: Left) {
+    pub fn leave(&mut self, left: NotPatched) {
         self.outcome = Outcome::Left;
         self.left = Some(left);
     }

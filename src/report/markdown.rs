@@ -1,8 +1,8 @@
 //! The report as a comment on a pull request.
 
-use super::markup::{clip, code, code_in_cell, code_in_html, fence, prose};
+use super::markup::{code, code_in_cell, code_in_html, fence, prose};
 use super::{Finding, Outcome, Report, StateReport, Status, unified};
-use crate::text::count;
+use crate::base::{clip, count};
 
 /// The first line, by which CI finds the comment to update.
 const MARKER: &str = "<!-- tfstate-fix -->";

@@ -1,14 +1,6 @@
 //! Putting untrusted text into GitHub-flavoured Markdown, so that it stays text.
 
-use crate::text::printable;
-
-/// At most `limit` characters, with a sign that more were cut.
-pub fn clip(text: &str, limit: usize) -> String {
-    match text.char_indices().nth(limit) {
-        Some((end, _)) => format!("{}…", &text[..end]),
-        None => text.to_owned(),
-    }
-}
+use crate::base::printable;
 
 /// More backticks than any run of them in `text`.
 fn backticks(text: &str, at_least: usize) -> String {

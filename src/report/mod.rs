@@ -1,34 +1,30 @@
-//! What a run found and did. Values enter these types only through [`Veil`], so a renderer has no secret to leak.
+//! What a run found and did. Values enter these types only through [`Redactor`], so a renderer has no secret to leak.
 
 mod change;
 mod finding;
-mod known_secrets;
 pub mod markdown;
 mod markup;
 pub mod sarif;
-mod secrets;
 mod style;
 pub mod text;
 pub mod unified;
 mod value;
-mod veil;
 mod verified;
 
 use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-pub use finding::{Declaration, Finding, Ignored, Input, Left, LeftReason, Outcome, RuledOut, Verdict};
-pub use known_secrets::KnownSecrets;
-pub use markup::clip;
-pub use secrets::{is_secret_name, looks_secret, strings_in};
-pub use style::{BOLD, GREEN, RED, YELLOW, field, paint, wrap};
-pub use veil::{Change, ChangeAction, MASK, Veil};
-pub use verified::{Diff, Verified};
-
+use crate::base::printable_lines;
 use crate::migration::About;
+use crate::redact::{Change, KnownSecrets};
 use crate::state::Address;
-use crate::text::printable_lines;
+
+pub use finding::{
+    Declaration, Finding, Ignored, Input, NotPatched, NotPatchedReason, Outcome, RuledOut, Verdict,
+};
+pub use style::{BOLD, GREEN, RED, YELLOW, field, paint, wrap};
+pub use verified::{Diff, Verified};
 
 #[derive(Default)]
 pub struct Report {

@@ -5,10 +5,9 @@ use std::collections::HashMap;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
-use super::markup::clip;
 use super::{Finding, Outcome, Report, StateReport, Verdict, pretty_json, unified};
+use crate::base::{clip, printable_lines, sha256};
 use crate::migration::About;
-use crate::text::{printable_lines, sha256};
 
 /// GitHub rejects a run with more results, and cuts longer descriptions.
 const MAX_RESULTS: usize = 25_000;

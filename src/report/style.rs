@@ -2,7 +2,7 @@
 
 use anstyle::{AnsiColor, Style};
 
-use crate::text::printable;
+use crate::base::printable;
 
 pub const WIDTH: usize = 80;
 

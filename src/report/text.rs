@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::style::{BOLD, GREEN, RED, YELLOW, field, paint, wrap};
 use super::{DifferenceAction, Finding, Input, Outcome, Report, Restoration, StateReport, Status, change};
-use crate::text::{count, printable};
+use crate::base::{count, printable};
 
 /// The findings of each state, and what a write would do.
 pub fn preview(report: &Report) -> String {

@@ -5,10 +5,11 @@
 use serde_json::Value;
 use similar::{DiffTag, TextDiff};
 
-use super::change::PATIENCE;
+use super::change::DIFF_TIMEOUT;
 use super::value::{is_mask, lines};
-use super::{Change, ChangeAction, Finding, Report};
-use crate::text::{count, printable};
+use super::{Finding, Report};
+use crate::base::{count, printable};
+use crate::redact::{Change, ChangeAction};
 
 pub fn render(report: &Report) -> String {
     let summary = report.summary();
@@ -74,7 +75,7 @@ pub fn signed_lines(change: &Change) -> Vec<String> {
 }
 
 fn diff_lines(old: &str, new: &str, shows_context: bool) -> Vec<String> {
-    let diff = TextDiff::configure().timeout(PATIENCE).diff_lines(old, new);
+    let diff = TextDiff::configure().timeout(DIFF_TIMEOUT).diff_lines(old, new);
     let mut out = Vec::new();
     for op in diff.ops() {
         if op.tag() == DiffTag::Equal && !shows_context {

@@ -2,9 +2,9 @@
 
 use serde_json::Value;
 
-use super::veil::{HIDDEN, MASK};
+use crate::base::quoted;
 use crate::json::Path;
-use crate::text::quoted;
+use crate::redact::{HIDDEN, MASK};
 
 pub fn is_mask(value: &Value) -> bool {
     value == MASK || value == HIDDEN

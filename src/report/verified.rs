@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::text::count;
+use crate::base::count;
 
 #[derive(Clone, Serialize)]
 pub struct Verified {

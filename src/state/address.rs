@@ -5,8 +5,8 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::base::quoted;
 use crate::json::{Path, Step};
-use crate::text::quoted;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Address {
@@ -63,7 +63,7 @@ pub fn resource_of(address: &str) -> &str {
 }
 
 /// `a`, `.b` and `["c.d"]` for `a.b["c.d"]`.
-pub(super) fn steps(address: &str) -> impl Iterator<Item = &str> {
+pub fn steps(address: &str) -> impl Iterator<Item = &str> {
     let ends = step_ends(address).chain([address.len()]);
     ends.scan(0, |start, end| Some(&address[std::mem::replace(start, end)..end]))
 }

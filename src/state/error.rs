@@ -1,8 +1,8 @@
 //! Why a file is not a state that we can read, and how to get one that is.
 
 use super::document::MOST_OBJECTS;
+use crate::base::{EncodingError, quoted};
 use crate::json::{Members, Node, describe_error};
-use crate::text::{EncodingError, quoted};
 
 const PULL: &str = "Name the working directory, or get the real state with `terraform state pull`";
 

@@ -6,6 +6,7 @@ use anyhow::{Result, bail};
 use serde_json::Value;
 
 use super::{Action, Edit, Refusal};
+use crate::base::quoted;
 use crate::json::{Path, Step};
 
 /// Dots beyond this depth stay part of a key.
@@ -45,7 +46,7 @@ impl Flat {
             match value {
                 Value::String(text) => entries.push((key, text)),
                 Value::Null => {}
-                _ => bail!("flat attributes must all be strings, and {} is not", crate::text::quoted(key)),
+                _ => bail!("flat attributes must all be strings, and {} is not", quoted(key)),
             }
         }
         Ok(Flat { shape: Shape::Map, count: None, children: Flat::fields(entries, 0) })

@@ -6,7 +6,8 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::address::index_text;
-use super::{Address, Provider, Resource, fields};
+use super::{Address, Resource, fields};
+use crate::address::Provider;
 use crate::json::{Members, Node};
 
 pub(super) struct Entry<'a> {

@@ -8,10 +8,10 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::Value;
 
-use super::syntax::{is_module, is_provider, is_resource};
 use super::{Refusal, Resource, State};
+use crate::address::syntax::{is_module, is_provider, is_resource};
+use crate::base::{printable, suggestion};
 use crate::json::{Members, Node};
-use crate::text::{printable, suggestion};
 
 /// One thing for which Terraform refuses a state, or one field that it drops.
 #[derive(PartialEq, Eq, Hash)]

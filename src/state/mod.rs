@@ -13,10 +13,8 @@ mod instance;
 pub mod loading;
 mod marks;
 mod object;
-mod provider;
 mod resource;
 mod split;
-mod syntax;
 mod target;
 
 use std::borrow::Cow;
@@ -25,19 +23,19 @@ use std::sync::OnceLock;
 
 use anyhow::Context;
 
-pub use address::{Address, module_steps, resource_of, without_keys};
+use crate::base::decode;
+use crate::json::{Members, Node, Splice, Style};
+use document::Document;
+
+pub use address::{Address, module_steps, resource_of, steps, without_keys};
 pub use error::StateError;
 pub use flat::flatten;
 pub use instance::Instance;
 pub use object::{Action, Edit, Object, Refusal, SelfCheck};
-pub use provider::Provider;
 pub use resource::Resource;
 #[cfg(any(test, fuzzing))]
 pub use split::assert_parts_agree;
-pub use target::Target;
-
-use crate::json::{Members, Node, Splice, Style};
-use document::Document;
+pub use target::AddressPattern;
 
 pub struct State<'a> {
     pub text: &'a str,
@@ -61,7 +59,7 @@ impl<'a> State<'a> {
         if let Some((_, program)) = packers.into_iter().find(|(magic, _)| bytes.starts_with(magic)) {
             return Err(StateError::Compressed(program));
         }
-        Ok(crate::text::decode(bytes)?)
+        Ok(decode(bytes)?)
     }
 
     pub fn parse(text: &'a str) -> Result<Self, StateError> {

@@ -8,14 +8,15 @@ use foldhash::HashMap;
 
 use super::document::Listed;
 use super::instance::Entry;
-use super::{Instance, Provider, StateError, without_keys};
+use super::{Instance, StateError, without_keys};
+use crate::address::Provider;
 use crate::json::{Members, Node};
 
 pub struct Resource<'a> {
     /// `module.a["x"].module.b`, or empty in the root module.
     pub module: Cow<'a, str>,
     pub is_data: bool,
-    pub kind: Cow<'a, str>,
+    pub type_name: Cow<'a, str>,
     pub name: Cow<'a, str>,
     pub provider: Arc<Provider>,
     /// The provider as it is written, with module and alias.
@@ -88,7 +89,7 @@ impl<'a> Resource<'a> {
             entries,
             state_text: text,
             is_data,
-            kind,
+            type_name: kind,
             provider,
         })
     }
@@ -118,7 +119,7 @@ impl<'a> Resource<'a> {
                 }
                 resources.push(Resource {
                     module: path.clone().into(),
-                    kind: kind.to_owned().into(),
+                    type_name: kind.to_owned().into(),
                     name: name.to_owned().into(),
                     provider: providers.get(members.string("provider"), kind),
                     provider_spelling: members.string("provider"),
@@ -136,7 +137,7 @@ impl<'a> Resource<'a> {
 
     /// The address without an instance key.
     pub fn address(&self) -> String {
-        self.address_in(&self.module, &self.kind)
+        self.address_in(&self.module, &self.type_name)
     }
 
     pub fn address_in(&self, module: &str, kind: &str) -> String {

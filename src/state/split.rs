@@ -10,8 +10,8 @@ use regex::Regex;
 use super::Resource;
 use super::document::{Document, Listed, MOST_OBJECTS};
 use super::resource::Providers;
+use crate::base::{join, pattern};
 use crate::json::Cursor;
-use crate::threads::beside;
 
 const SMALLEST_PART: usize = 2 << 20;
 const MOST_PARTS: usize = 8;
@@ -55,12 +55,12 @@ fn part(mut cursor: Cursor<'_>, end: Option<usize>, mut room: usize) -> Option<P
 /// The parts to the end of the list, last first, with one on its own thread from each of `starts`.
 fn parts<'a>(cursor: Cursor<'a>, starts: &[usize], room: usize) -> Option<Vec<Part<'a>>> {
     let Some((&at, later)) = starts.split_first() else { return Some(vec![part(cursor, None, room)?]) };
-    let (rest, own) = beside(|| parts(Cursor { at, ..cursor }, later, room), || part(cursor, Some(at), room));
+    let (rest, own) = join(|| parts(Cursor { at, ..cursor }, later, room), || part(cursor, Some(at), room));
     Some(rest?.into_iter().chain([own?]).collect())
 }
 
 fn likely_start(text: &str, from: usize) -> Option<usize> {
-    static MODE: LazyLock<Regex> = LazyLock::new(|| crate::text::pattern(r#""mode": ?"(managed|data)""#));
+    static MODE: LazyLock<Regex> = LazyLock::new(|| pattern(r#""mode": ?"(managed|data)""#));
     text[..MODE.find_at(text, text.floor_char_boundary(from))?.start()].rfind('{')
 }
 
@@ -93,7 +93,7 @@ pub fn assert_parts_agree(text: &str) -> bool {
         let span = |node: crate::json::Node| (!node.is_null()).then(|| node.span_in(text));
         Vec::from_iter(members.0.iter().map(|each| (span(each.key), span(each.value))))
     };
-    let outline = |document: Document| {
+    let summary = |document: Document| {
         let resource = |each: &Resource| {
             let entries =
                 Vec::from_iter(each.entries.iter().map(|entry| (entry.position, spans(&entry.members))));
@@ -102,7 +102,7 @@ pub fn assert_parts_agree(text: &str) -> bool {
         Some((spans(&document.top), Vec::from_iter(document.resources.ok()?.iter().map(resource))))
     };
     let (whole, split) =
-        (Document::in_one_pass(text).ok().and_then(outline), in_parts(text, 3).and_then(outline));
+        (Document::in_one_pass(text).ok().and_then(summary), in_parts(text, 3).and_then(summary));
     assert!(split.is_none() || split == whole, "{text}");
     split.is_some()
 }

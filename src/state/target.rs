@@ -11,7 +11,7 @@ const WILDCARDS: [char; 2] = ['*', '?'];
 
 /// An instance, a resource, a module, or a glob over any of them. Brackets are literal.
 #[derive(Clone)]
-pub struct Target {
+pub struct AddressPattern {
     pub text: String,
     glob: WildMatch,
     /// A wildcard stands in a quoted key, where it may be meant as it is.
@@ -35,10 +35,10 @@ fn matches_whole_steps(glob: &WildMatch, address: &str) -> bool {
     glob.matches(address) || step_ends(address).any(|end| glob.matches(&address[..end]))
 }
 
-impl Target {
+impl AddressPattern {
     pub fn new(text: &str) -> Self {
         let text = text.trim();
-        Target {
+        AddressPattern {
             text: text.to_owned(),
             glob: WildMatch::new(text),
             has_wildcard_key: steps(text).any(is_wildcard_key),
@@ -79,10 +79,10 @@ mod tests {
         for target in
             ["module.many", r#"module.many["z[\"0\"].x"]"#, "*.deep", "*.deep[1]", "module.m*", address]
         {
-            assert!(Target::new(target).covers(&state, address), "{target}");
+            assert!(AddressPattern::new(target).covers(&state, address), "{target}");
         }
         for target in ["module.man", r#"module.many["z"#, "*.deep[0]", "null_resource.deep", ""] {
-            assert!(!Target::new(target).covers(&state, address), "{target}");
+            assert!(!AddressPattern::new(target).covers(&state, address), "{target}");
         }
     }
 
@@ -93,7 +93,7 @@ mod tests {
             [(r#"a.b["*"]"#, 1), (r#"*["*.x"]"#, 1), (r#"a.b["?.x"]"#, 2), ("a.b[*]", 3)]
         {
             let is_covered = |(_, instance): &(_, crate::state::Instance)| {
-                Target::new(target).covers(&state, &instance.address().instance)
+                AddressPattern::new(target).covers(&state, &instance.address().instance)
             };
             assert_eq!(state.instances().filter(is_covered).count(), expected, "{target}");
         }

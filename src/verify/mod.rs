@@ -1,55 +1,57 @@
 //! Proving a patch with real plans: of the state as it is and as it would be, without and with a refresh.
 
-mod outline;
 mod planner;
-mod shadow;
+mod scratch_dir;
 mod storage;
+mod summary;
 
 use std::collections::BTreeSet;
 
 use anyhow::{Result, bail, ensure};
 
-pub use planner::{Planner, check_arguments};
-
+use crate::base::clip;
 use crate::evidence::ResourceChange;
-use crate::plan::Probe;
-use crate::report::{Diff, Finding, KnownSecrets, Verified, looks_secret};
+use crate::plan::Expectation;
+use crate::redact::{KnownSecrets, looks_secret};
+use crate::report::{Diff, Finding, Verified};
 use crate::state::Address;
 use planner::Planned;
+
+pub use planner::{Planner, check_arguments};
 
 /// How many causes a message lists.
 const SHOWN: usize = 8;
 
 /// Two plans that differ only in the patch.
-struct Pair {
+struct BeforeAfter {
     current: Planned,
     patched: Planned,
 }
 
-pub struct Trial {
-    without_refresh: Pair,
-    with_refresh: Pair,
+pub struct Verification {
+    without_refresh: BeforeAfter,
+    with_refresh: BeforeAfter,
 }
 
-impl Trial {
+impl Verification {
     pub fn run(planner: &Planner, current: &str, patched: &str, announce: impl Fn(&str)) -> Result<Self> {
-        let pair = |refresh| -> Result<Pair> {
+        let pair = |refresh| -> Result<BeforeAfter> {
             let plan = |which, state| {
                 announce(&format!("{} plan -refresh={refresh}, on the {which} state", planner.name()));
                 planner.plan(state, refresh)
             };
-            Ok(Pair { current: plan("current", current)?, patched: plan("patched", patched)? })
+            Ok(BeforeAfter { current: plan("current", current)?, patched: plan("patched", patched)? })
         };
-        Ok(Trial { without_refresh: pair(false)?, with_refresh: pair(true)? })
+        Ok(Verification { without_refresh: pair(false)?, with_refresh: pair(true)? })
     }
 
-    pub fn judge(&self, findings: &mut [Finding], probes: &[Probe], secrets: &KnownSecrets) {
-        for probes in probes.chunk_by(|a, b| a.finding == b.finding) {
-            let finding = &mut findings[probes[0].finding];
+    pub fn judge(&self, findings: &mut [Finding], expectations: &[Expectation], secrets: &KnownSecrets) {
+        for expectations in expectations.chunk_by(|a, b| a.finding == b.finding) {
+            let finding = &mut findings[expectations[0].finding];
             let address = finding.exact_address();
             let patched =
                 [&self.without_refresh, &self.with_refresh].into_iter().flat_map(|pair| &pair.patched);
-            let edited = Vec::from_iter(patched.clone().flat_map(|outline| outline.changes_of(finding)));
+            let edited = Vec::from_iter(patched.clone().flat_map(|summary| summary.changes_of(finding)));
             let addresses = |is_replaced: bool| {
                 let lost = edited.iter().filter(|planned| {
                     planned.change.does("delete") && planned.change.replaces() == is_replaced
@@ -60,14 +62,15 @@ impl Trial {
             let (destroyed, replaced) = (addresses(false), addresses(true));
             // A plan has no diff for what it destroys or leaves out, and that proves nothing.
             let is_compared = destroyed.is_empty()
-                && (!edited.is_empty() || patched.clone().any(|outline| outline.covers(address)));
-            let worst = |pair: &Pair| {
-                let worst = probes.iter().map(|probe| pair.diff(address, probe)).max();
+                && (!edited.is_empty() || patched.clone().any(|summary| summary.covers(address)));
+            let worst = |pair: &BeforeAfter| {
+                let worst = expectations.iter().map(|expectation| pair.diff(address, expectation)).max();
                 worst.filter(|worst| is_compared || *worst != Diff::None).unwrap_or(Diff::Unknown)
             };
             let (without_refresh, after_refresh) = (worst(&self.without_refresh), worst(&self.with_refresh));
-            let has_reverted =
-                |outline: &outline::Outline| probes.iter().any(|probe| outline.has_reverted(address, probe));
+            let has_reverted = |summary: &summary::PlanSummary| {
+                expectations.iter().any(|expectation| summary.has_reverted(address, expectation))
+            };
             let returns = without_refresh <= Diff::Gone
                 && (after_refresh == Diff::Remains
                     || self.with_refresh.patched.as_ref().is_ok_and(has_reverted));
@@ -86,7 +89,7 @@ impl Trial {
         let errors = |errors: Vec<&String>| {
             let shown = |error: &String| match secrets.scrub(&secrets.mask_keys(error)) {
                 error if looks_secret(&error) => "(an error that may hold a secret)".into(),
-                error => crate::report::clip(&error, 300),
+                error => clip(&error, 300),
             };
             list(errors.into_iter().map(shown).collect())
         };
@@ -131,23 +134,23 @@ impl Trial {
     }
 }
 
-impl Trial {
+impl Verification {
     /// Fails if a plan leaves a patched resource out, or has a new cause to replace one that it replaces anyway.
     /// Otherwise it says which patches do not help.
-    pub fn check_findings(&self, findings: &[Finding], probes: &[Probe]) -> Result<Vec<String>> {
+    pub fn check_findings(&self, findings: &[Finding], expectations: &[Expectation]) -> Result<Vec<String>> {
         let pairs = [&self.without_refresh, &self.with_refresh];
         let mut warnings = Vec::new();
-        for probe in probes {
-            let finding = &findings[probe.finding];
+        for expectation in expectations {
+            let finding = &findings[expectation.finding];
             let address = finding.exact_address();
             let is_replaced =
-                |pair: &&Pair| pair.patched.as_ref().is_ok_and(|patched| patched.replaces(address));
+                |pair: &&BeforeAfter| pair.patched.as_ref().is_ok_and(|patched| patched.replaces(address));
             ensure!(
-                !pairs.into_iter().filter(is_replaced).any(|pair| pair.is_new_cause(address, probe)),
+                !pairs.into_iter().filter(is_replaced).any(|pair| pair.is_new_cause(address, expectation)),
                 "--verify blocks the write. With the patch, the plan has one more cause to replace {address}"
             );
             ensure!(
-                probe.path.in_fields().is_some()
+                expectation.path.in_fields().is_some()
                     || pairs.iter().flat_map(|pair| &pair.patched).any(|patched| patched.covers(address)),
                 "--verify proves nothing, and so blocks the write: the plan leaves {address} out"
             );
@@ -165,14 +168,14 @@ impl Trial {
     }
 }
 
-impl Pair {
-    fn is_new_cause(&self, address: &Address, probe: &Probe) -> bool {
-        self.diff(address, probe) == Diff::New
-            && self.patched.as_ref().is_ok_and(|patched| patched.has_cause_at(address, probe))
+impl BeforeAfter {
+    fn is_new_cause(&self, address: &Address, expectation: &Expectation) -> bool {
+        self.diff(address, expectation) == Diff::New
+            && self.patched.as_ref().is_ok_and(|patched| patched.has_cause_at(address, expectation))
     }
 
-    fn diff(&self, address: &Address, probe: &Probe) -> Diff {
-        let has_diff = |planned: &Planned| planned.as_ref().ok()?.has_diff(address, probe);
+    fn diff(&self, address: &Address, expectation: &Expectation) -> Diff {
+        let has_diff = |planned: &Planned| planned.as_ref().ok()?.has_diff(address, expectation);
         match (has_diff(&self.current), has_diff(&self.patched)) {
             (_, None) => Diff::Unknown,
             (Some(false), Some(false)) => Diff::None,
@@ -200,7 +203,7 @@ impl Pair {
 
 /// A replacement, destroy or second creation that the plan of the current state does not have, or has for
 /// fewer reasons.
-fn new_harm(planned: &ResourceChange, current: Option<&outline::Outline>) -> Option<String> {
+fn new_harm(planned: &ResourceChange, current: Option<&summary::PlanSummary>) -> Option<String> {
     let ResourceChange { address, change, action_reason, .. } = planned;
     let before =
         current.and_then(|current| current.plan.change(&planned.origin())).map(|before| &before.change);

@@ -1,4 +1,4 @@
-//! Running the user's `terraform plan` in a [`Shadow`].
+//! Running the user's `terraform plan` in a [`ScratchDir`].
 
 use std::path::PathBuf;
 use std::process::{Command, Output};
@@ -6,28 +6,29 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::outline::Outline;
-use super::shadow::Shadow;
+use super::scratch_dir::ScratchDir;
 use super::storage::encryption_for_other_states;
+use super::summary::PlanSummary;
 use crate::backend::Workdir;
-use crate::files::{name_of, visible_entries};
-use crate::hcl::Source;
-use crate::report::{is_secret_name, strings_in};
+use crate::base::{name_of, pattern};
+use crate::hcl::{Source, assignments};
+use crate::redact::{is_secret_name, strings_in};
+use crate::sys::{Disk, process, visible_entries};
 
 /// With these, a plan would read another state, write a file, or not be the plan that comes next.
 const REFUSED: [&str; 6] = ["state", "state-out", "backup", "destroy", "refresh-only", "generate-config-out"];
 /// We set these ourselves, or must read the output that they would change.
 const OURS: [&str; 4] = ["out", "refresh", "json", "json-into"];
-const PATIENCE: Duration = Duration::from_secs(2 * 3600);
+const PLAN_TIMEOUT: Duration = Duration::from_secs(2 * 3600);
 
 /// The error holds the first line of each of Terraform's errors, and perhaps a secret.
-pub type Planned = Result<Outline, Vec<String>>;
+pub type Planned = Result<PlanSummary, Vec<String>>;
 
 pub struct Planner<'a> {
     program: PathBuf,
     workspace: &'a str,
     arguments: &'a [String],
-    shadow: Shadow,
+    scratch_dir: ScratchDir,
     /// Terraform 0.11 has no plan JSON.
     has_json: bool,
 }
@@ -61,12 +62,13 @@ impl<'a> Planner<'a> {
             !name_of(&program).starts_with("terragrunt"),
             "--verify runs terraform or tofu, and not terragrunt"
         );
-        let shadow = Shadow::of(workdir).context("cannot make a private copy of the working directory")?;
+        let scratch_dir =
+            ScratchDir::of(workdir).context("cannot make a private copy of the working directory")?;
         let mut planner =
-            Planner { program, workspace: &workdir.workspace, arguments, shadow, has_json: true };
+            Planner { program, workspace: &workdir.workspace, arguments, scratch_dir, has_json: true };
         let version = planner.run(planner.command("version"))?.stdout;
-        planner.has_json = !crate::text::pattern(r"^Terraform v0\.([0-9]|1[01])\.")
-            .is_match(&String::from_utf8_lossy(&version));
+        planner.has_json =
+            !pattern(r"^Terraform v0\.([0-9]|1[01])\.").is_match(&String::from_utf8_lossy(&version));
         Ok(planner)
     }
 
@@ -77,13 +79,14 @@ impl<'a> Planner<'a> {
     /// Values that the plan is given, and that its errors may repeat.
     pub fn variable_values(&self) -> Vec<String> {
         let arguments = [self.arguments, &inherited_arguments()].concat();
-        let folder = &self.shadow.folder;
+        let folder = &self.scratch_dir.folder;
         let automatic =
             visible_entries(folder).into_iter().flatten().filter(|file| name_of(file).contains(".tfvars"));
         let named = arguments
             .iter()
             .map(|word| folder.join(word.trim_start_matches('-').trim_start_matches("var-file=")));
-        let in_files = automatic.chain(named).filter_map(|file| Source::read(&file).ok()?.assignments().ok());
+        let in_files =
+            automatic.chain(named).filter_map(|file| assignments(&Source::read(&Disk, &file).ok()?).ok());
         let in_files = in_files.flat_map(|values| strings_in(&values.into()));
         let assigned = arguments
             .iter()
@@ -98,10 +101,10 @@ impl<'a> Planner<'a> {
 
     fn command(&self, verb: &str) -> Command {
         let mut command = Command::new(&self.program);
-        command.arg(verb).current_dir(&self.shadow.folder).env("PWD", &self.shadow.folder);
-        command.env("TF_DATA_DIR", self.shadow.data_folder()).env("TF_WORKSPACE", self.workspace);
+        command.arg(verb).current_dir(&self.scratch_dir.folder).env("PWD", &self.scratch_dir.folder);
+        command.env("TF_DATA_DIR", self.scratch_dir.data_folder()).env("TF_WORKSPACE", self.workspace);
         // A provider that is killed leaves its socket there.
-        command.env("TMPDIR", self.shadow.scratch());
+        command.env("TMPDIR", self.scratch_dir.scratch());
         command.envs([("TF_INPUT", "0"), ("TF_IN_AUTOMATION", "1"), ("CHECKPOINT_DISABLE", "1")]);
         for name in
             ["TF_LOG", "TF_LOG_PATH", "TF_ENCRYPTION", "TF_CLI_ARGS", "TF_CLI_ARGS_plan", "TF_CLI_ARGS_show"]
@@ -115,12 +118,12 @@ impl<'a> Planner<'a> {
     }
 
     fn run(&self, mut command: Command) -> Result<Output> {
-        crate::process::run_until_interrupted(&mut command, PATIENCE)
+        process::run_until_interrupted(&mut command, PLAN_TIMEOUT)
             .with_context(|| format!("--verify needs `{}` (see --cli), which could not be run", self.name()))
     }
 
     pub fn plan(&self, state: &str, refresh: bool) -> Result<Planned> {
-        self.shadow.set_state(state)?;
+        self.scratch_dir.set_state(state)?;
         let mut plan = self.command("plan");
         // Our own flags come last and so override these, but no flag turns `-json` off in every version.
         let mut inherited = inherited_arguments();
@@ -133,17 +136,17 @@ impl<'a> Planner<'a> {
             "-no-color",
             "-detailed-exitcode=false",
         ]);
-        plan.arg(format!("-refresh={refresh}")).arg("-out").arg(self.shadow.plan_file());
+        plan.arg(format!("-refresh={refresh}")).arg("-out").arg(self.scratch_dir.plan_file());
         let mut output = self.run(plan)?;
         if output.status.success() && self.has_json {
             let mut show = self.command("show");
-            show.args(["-no-color", "-json"]).arg(self.shadow.plan_file());
+            show.args(["-no-color", "-json"]).arg(self.scratch_dir.plan_file());
             output = self.run(show)?;
         }
         Ok(match (output.status.success(), self.has_json) {
             (false, _) => Err(errors(&String::from_utf8_lossy(&output.stderr))),
-            (true, true) => Ok(Outline::from_json(&output.stdout)?),
-            (true, false) => Ok(Outline::from_text(&String::from_utf8_lossy(&output.stdout))?),
+            (true, true) => Ok(PlanSummary::from_json(&output.stdout)?),
+            (true, false) => Ok(PlanSummary::from_text(&String::from_utf8_lossy(&output.stdout))?),
         })
     }
 }

@@ -8,6 +8,7 @@ use hcl_edit::Span;
 use hcl_edit::structure::Body;
 use serde_json::Value;
 
+use crate::base::pattern;
 use crate::hcl::Source;
 
 /// The blocks within `terraform` that say where the state is.
@@ -69,7 +70,7 @@ pub fn without_storage(source: &Source) -> Option<String> {
         }
         // Terraform 0.11's syntax, in which a backend has no nested braces.
         Err(_) => {
-            let backend = crate::text::pattern(r#"(?m)^\s*backend\s+"\w+"\s*=?\s*\{[^{}]*\}"#);
+            let backend = pattern(r#"(?m)^\s*backend\s+"\w+"\s*=?\s*\{[^{}]*\}"#);
             spans.extend(backend.find_iter(&source.text).map(|found| found.range()));
         }
     }

@@ -9,7 +9,7 @@ use super::net::RequestError;
 use super::{LockMode, Seen, Service, Stored};
 use crate::backend::lock::{LockInfo, acquire};
 use crate::backend::{Aftermath, Backend, BackendError, Commit, Content, Provenance, Snapshot};
-use crate::interrupt;
+use crate::sys::interrupt;
 
 /// How much of an object is enough to tell a state from anything else.
 const PEEK: u64 = 4096;

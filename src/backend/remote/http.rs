@@ -7,11 +7,11 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use reqwest::{Certificate, Client, Method, RequestBuilder, Url};
 
 use super::claim::Claim;
-use super::net::{self, Net, RequestError, base64, md5, unless};
-use super::{JSON, LockMode, Seen, Service, Stored};
+use super::net::{Net, RequestError, base64, md5, unless};
+use super::{JSON, LockMode, Seen, Service, Stored, net};
 use crate::backend::lock::{Attempt, LockInfo};
-use crate::backend::reference::{WITHHELD_QUERY, is_ambiguous};
 use crate::backend::settings::{BackendSettings, variable};
+use crate::backend::state_arg::{WITHHELD_QUERY, is_ambiguous};
 use crate::backend::{Config, location_of};
 
 pub const SETTINGS: &str = "address update_method lock_address lock_method unlock_address unlock_method username password

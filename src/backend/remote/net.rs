@@ -12,7 +12,7 @@ use reqwest::header::HeaderMap;
 use reqwest::{Body, Client, ClientBuilder, RequestBuilder};
 
 use super::transfer::{Transfer, TransferError};
-use crate::interrupt;
+use crate::sys::interrupt;
 
 #[derive(Debug, thiserror::Error)]
 #[error("{what} failed: {}{}{detail}", status.map(|status| format!("HTTP {status}")).unwrap_or_default(), if status.is_some() && !detail.is_empty() { " " } else { "" })]

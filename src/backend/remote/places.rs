@@ -9,8 +9,8 @@ use super::commit::RemoteState;
 use super::net::unless;
 use super::{Bucket, Service, cloud, http};
 use crate::backend::settings::BackendSettings;
-use crate::backend::{Config, Identity, Opener, Reference, Source, Workspaces, location_of};
-use crate::text::{quoted, suggestion};
+use crate::backend::{Config, Identity, StateArg, StateHandle, StateResolver, Workspaces, location_of};
+use crate::base::{BACKUP_FOLDER, journal_entry_at, quoted, suggestion};
 
 fn known_settings(kind: &str) -> Option<&'static str> {
     if kind == "http" { Some(http::SETTINGS) } else { cloud::known_settings(kind) }
@@ -123,11 +123,11 @@ fn joined(parts: &[&str]) -> String {
 /// Ours and Terraform's own files that lie among states.
 fn is_bookkeeping(key: &str) -> bool {
     [".backup", ".tflock", "/"].iter().any(|ending| key.ends_with(ending))
-        || key.split('/').any(|part| part == ".terraform" || part == crate::apply::FOLDER)
-        || crate::apply::is_journal_entry(key)
+        || key.split('/').any(|part| part == ".terraform" || part == BACKUP_FOLDER)
+        || journal_entry_at(key).is_some()
 }
 
-impl Opener {
+impl StateResolver {
     fn bucket(&self, settings: &BackendSettings) -> Result<Arc<dyn Bucket>> {
         let mut shared = settings.clone();
         ["key", "prefix"].iter().for_each(|name| _ = shared.config.take(name));
@@ -144,7 +144,7 @@ impl Opener {
     pub fn backup_bucket(
         &self,
         url: &Path,
-        state: &Source,
+        state: &StateHandle,
         overrides: &Config,
     ) -> Result<(Arc<dyn Bucket>, String, String)> {
         let url = url.to_string_lossy();
@@ -167,13 +167,13 @@ impl Opener {
         Ok((self.bucket(&settings)?, settings.kind, prefix))
     }
 
-    fn object(&self, settings: &BackendSettings, key: &str, reference: Reference) -> Result<Source> {
+    fn object(&self, settings: &BackendSettings, key: &str, reference: StateArg) -> Result<StateHandle> {
         let url = url_of(settings, key)?;
         // Two servers may each have a bucket of this name.
         let server = cloud::endpoint(settings);
         let identity = server.map_or(url.clone(), |server| format!("{url} {}", server.trim_end_matches('/')));
         let source = state(self.bucket(settings)?, key, url, Identity::Url(identity), reference);
-        Ok(Source { settings: Some(settings.clone()), ..source })
+        Ok(StateHandle { settings: Some(settings.clone()), ..source })
     }
 
     /// The state of one workspace of a native backend.
@@ -181,8 +181,8 @@ impl Opener {
         &self,
         settings: &BackendSettings,
         workspace: &str,
-        reference: Reference,
-    ) -> Result<Source> {
+        reference: StateArg,
+    ) -> Result<StateHandle> {
         if settings.kind == "http" {
             ensure!(workspace == "default", "the http backend has no workspaces");
             let server = http::Http::new(settings, self.access.timeout)?;
@@ -194,7 +194,7 @@ impl Opener {
                 Identity::Url(address),
                 reference,
             );
-            return Ok(Source { settings: Some(settings.clone()), ..source });
+            return Ok(StateHandle { settings: Some(settings.clone()), ..source });
         }
         self.object(settings, &key_of(settings, workspace)?, reference)
     }
@@ -232,9 +232,9 @@ impl Opener {
 
     pub(in crate::backend) fn url(
         &self,
-        reference: &Reference,
+        reference: &StateArg,
         workspaces: Workspaces,
-    ) -> Result<Vec<Source>> {
+    ) -> Result<Vec<StateHandle>> {
         let url = reference.argument.to_string_lossy();
         if url.starts_with("http://") || url.starts_with("https://") {
             let settings = http::settings_for(&url, &reference.config)?;
@@ -247,9 +247,9 @@ impl Opener {
         }
         let (mut settings, key) = parse_url(&url, &reference.config)?;
         check_supported(&settings)?;
-        let by_url = |settings: &BackendSettings, key: &str| -> Result<Source> {
+        let by_url = |settings: &BackendSettings, key: &str| -> Result<StateHandle> {
             let reference =
-                Reference { argument: url_of(settings, key)?.into(), workspace: None, ..reference.clone() };
+                StateArg { argument: url_of(settings, key)?.into(), workspace: None, ..reference.clone() };
             self.object(settings, key, reference)
         };
         if key.is_empty() || key.ends_with('/') {
@@ -263,7 +263,7 @@ impl Opener {
             ensure!(!listed.is_empty(), "there is nothing below this prefix");
             let source = |(key, size): (String, u64)| {
                 let is_named = key.ends_with(".tfstate") || key.contains(".tfstateenv:");
-                Ok(Source {
+                Ok(StateHandle {
                     size: Some(size),
                     is_listed: true,
                     may_be_foreign: !is_named,
@@ -285,8 +285,8 @@ impl Opener {
             .map_or_else(|| self.workspaces(&settings), |name| Ok((vec![name], None)))?;
         ensure!(!names.is_empty(), "no workspace of this key has a state");
         let source = |name: &String| {
-            let reference = Reference { workspace: Some(name.clone()), ..reference.clone() };
-            Ok(Source {
+            let reference = StateArg { workspace: Some(name.clone()), ..reference.clone() };
+            Ok(StateHandle {
                 warnings: Vec::from_iter(warning.clone()),
                 ..self.remote(&settings, name, reference)?
             })
@@ -300,8 +300,8 @@ fn state(
     key: &str,
     location: String,
     identity: Identity,
-    reference: Reference,
-) -> Source {
+    reference: StateArg,
+) -> StateHandle {
     let without_lock = reference.without_lock;
     let backend = RemoteState {
         service,
@@ -310,7 +310,7 @@ fn state(
         without_lock,
         seen: Mutex::default(),
     };
-    Source::new(location, reference, identity, Box::new(backend))
+    StateHandle::new(location, reference, identity, Box::new(backend))
 }
 
 #[cfg(test)]

@@ -10,8 +10,8 @@ use bytes::Bytes;
 use http_body::{Body, Frame, SizeHint};
 use http_body_util::BodyExt;
 
-use crate::files::Limit;
-use crate::interrupt;
+use crate::base::Limit;
+use crate::sys::interrupt;
 
 /// The lowest speed, in bytes a second, that counts as progress.
 const SLOWEST: u32 = 1000;

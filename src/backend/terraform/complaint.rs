@@ -6,26 +6,26 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use crate::backend::lock::LockInfo;
-use crate::text::pattern;
+use crate::base::pattern;
 
 /// The operations under which the commands that we run take a lock.
 const OUR_OPERATIONS: [&str; 2] = ["state-push", "state-rm"];
 
 /// Standard error without its colours. It may hold credentials.
-pub struct Complaint {
+pub struct Stderr {
     pub text: String,
     /// The same on one line, since Terraform wraps its messages.
     line: String,
 }
 
-impl Complaint {
+impl Stderr {
     pub fn of(output: &Output) -> Self {
-        Complaint::new(anstream::adapter::strip_str(&String::from_utf8_lossy(&output.stderr)).to_string())
+        Stderr::new(anstream::adapter::strip_str(&String::from_utf8_lossy(&output.stderr)).to_string())
     }
 
     fn new(text: String) -> Self {
         let line = text.split_whitespace().filter(|word| *word != "│").collect::<Vec<_>>().join(" ");
-        Complaint { text, line }
+        Stderr { text, line }
     }
 
     fn has_any(&self, phrases: &[&str]) -> bool {
@@ -125,7 +125,7 @@ mod tests {
             let text = format!(
                 "│ Error: Error acquiring the state lock\n│ {message}\n│   ID: x\n│   Operation: {operation}\n│   Who: {who}\n"
             );
-            assert_eq!(Complaint::new(text).holder("me@b").map(|info| info.to_string()).as_deref(), holder);
+            assert_eq!(Stderr::new(text).holder("me@b").map(|info| info.to_string()).as_deref(), holder);
         }
     }
 }

@@ -13,20 +13,21 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
+use crate::sys::process::Stopped;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use super::lock::{Attempt, acquire};
 use super::settings::{BackendSettings, variable};
 use super::workdir::program_for;
 use super::{
-    Access, Aftermath, Backend, BackendError, Commit, Content, Encryption, Provenance, Reference, Restamped,
-    Snapshot, StuckLock, or_empty,
+    Access, Aftermath, Backend, BackendError, Commit, Content, Encryption, Provenance, Restamped, Snapshot,
+    StateArg, StuckLock, or_empty,
 };
-use crate::files::name_of;
-use crate::process::Stopped;
+use crate::base::{name_of, quoted};
 use crate::state::State;
-use crate::text::quoted;
-use complaint::Complaint;
+use crate::sys;
+use crate::sys::process;
+use complaint::Stderr;
 
 pub struct Terraform {
     chosen: Option<PathBuf>,
@@ -36,7 +37,7 @@ pub struct Terraform {
     without_lock: bool,
     has_overrides: bool,
     /// For one run of the program, which starts up and makes many requests.
-    patience: Duration,
+    timeout: Duration,
     /// Set once the state has been seen to be encrypted, which only OpenTofu can open.
     pub is_encrypted: AtomicBool,
     /// The version of the program, as the first pull showed it.
@@ -44,7 +45,7 @@ pub struct Terraform {
 }
 
 impl Terraform {
-    pub fn new(access: &Access, reference: &Reference, settings: &BackendSettings, workspace: &str) -> Self {
+    pub fn new(access: &Access, reference: &StateArg, settings: &BackendSettings, workspace: &str) -> Self {
         Terraform {
             chosen: access.cli.clone(),
             folder: reference.argument.clone(),
@@ -52,7 +53,7 @@ impl Terraform {
             workspace: workspace.to_owned(),
             without_lock: reference.without_lock,
             has_overrides: !reference.config.is_empty(),
-            patience: access.timeout.saturating_mul(10),
+            timeout: access.timeout.saturating_mul(10),
             is_encrypted: AtomicBool::new(false),
             version: OnceLock::new(),
         }
@@ -100,7 +101,7 @@ impl Terraform {
             command.env("TF_WORKSPACE", &self.workspace);
         }
         let name = name_of(&program);
-        crate::process::run(&mut command, input, self.patience).map_err(|error| {
+        process::run(&mut command, input, self.timeout).map_err(|error| {
             let context = match error.is::<Stopped>() {
                 true => format!("`{name} {}` failed", arguments[..2].join(" ")),
                 false => {
@@ -115,7 +116,7 @@ impl Terraform {
         anyhow!(
             "`{} {what}` failed: {}",
             name_of(&self.program()),
-            self.settings.scrub(&Complaint::of(output).text)
+            self.settings.scrub(&Stderr::of(output).text)
         )
     }
 
@@ -183,8 +184,8 @@ impl Terraform {
         // Both are always given, since they must override any in TF_CLI_ARGS.
         let lock = format!("-lock={}", !self.without_lock);
         let result = self.run(&[&["state", verb, &lock, "-lock-timeout=0s"], rest].concat(), input);
-        let said = result.as_ref().ok().map(|output| (output.status, Complaint::of(output)));
-        let holder = said.as_ref().and_then(|(_, said)| said.holder(&crate::unix::who()));
+        let said = result.as_ref().ok().map(|output| (output.status, Stderr::of(output)));
+        let holder = said.as_ref().and_then(|(_, said)| said.holder(&sys::who()));
         let cause = match &said {
             None => result.as_ref().is_err_and(|error| error.is::<Stopped>()).then_some("was stopped"),
             Some((status, _)) if !matches!(status.code(), Some(0 | 1)) => Some("crashed"),
@@ -213,7 +214,7 @@ impl Terraform {
         match self.run_locking(&["rm", "-dry-run", "tfstate_fix.nothing"], b"", aftermath)? {
             Attempt::HeldBy(holder) => Ok(Attempt::HeldBy(holder)),
             Attempt::Taken(output)
-                if aftermath.stuck_lock.is_some() || Complaint::of(&output).failed_to_lock() =>
+                if aftermath.stuck_lock.is_some() || Stderr::of(&output).failed_to_lock() =>
             {
                 Err(self
                     .failure("state rm -dry-run", &output)
@@ -234,7 +235,7 @@ impl Terraform {
             Ok(Attempt::HeldBy(holder)) => return Ok(Attempt::HeldBy(holder)),
             Ok(Attempt::Taken(output)) if output.status.success() => Ok(()),
             Ok(Attempt::Taken(output)) => {
-                let (said, failure) = (Complaint::of(&output), self.failure("state push", &output));
+                let (said, failure) = (Stderr::of(&output), self.failure("state push", &output));
                 if said.stopped_before_upload() {
                     ensure!(!said.found_a_newer_state(), BackendError::Changed);
                     return Err(failure.context("nothing was written"));

@@ -4,10 +4,9 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde_json::{Value, json};
 
 use crate::backend::BackendError;
-use crate::files::Limit;
+use crate::base::{Limit, pattern, sha256};
 use crate::json::{Splice, describe_error, splice};
 use crate::state::{Instance, State, without_keys};
-use crate::text::sha256;
 
 /// The state in the output of `state pull`, the same for each pull of one stored state.
 pub fn state_in(output: &[u8]) -> Result<String> {
@@ -27,7 +26,7 @@ pub fn state_in(output: &[u8]) -> Result<String> {
 /// The version of the program that pulled a state, which it stamps near the start.
 pub fn stamped_version(pulled: &[u8]) -> Option<semver::Version> {
     let start = String::from_utf8_lossy(&pulled[..pulled.len().min(256)]);
-    crate::text::pattern(r#""terraform_version": ?"([^"]+)""#).captures(&start)?[1].parse().ok()
+    pattern(r#""terraform_version": ?"([^"]+)""#).captures(&start)?[1].parse().ok()
 }
 
 /// Whether it has neither resources nor outputs. `state push` overwrites such a state without any check.

@@ -7,6 +7,7 @@ use clap::{Args, ValueEnum};
 use jiff::Timestamp;
 
 use super::{AccessArgs, CommitArgs};
+use crate::base::parse_time;
 use crate::evidence::{EvidenceFiles, ProviderVersion};
 
 #[derive(Clone, Copy, Default, PartialEq, ValueEnum)]
@@ -86,7 +87,7 @@ pub struct ChoiceArgs {
     #[arg(help_heading = "Evidence and inputs")]
     pub provider_version: Vec<ProviderVersion>,
     /// The time against which dates are judged
-    #[arg(long, value_name = "RFC3339", value_parser = crate::clock::parse_time, help_heading = "Evidence and inputs")]
+    #[arg(long, value_name = "RFC3339", value_parser = parse_time, help_heading = "Evidence and inputs")]
     pub now: Option<Timestamp>,
 }
 

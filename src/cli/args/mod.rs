@@ -12,6 +12,8 @@ use clap::error::{ContextKind, ErrorKind};
 use clap::parser::ValueSource;
 use clap::{Arg, ColorChoice, CommandFactory, FromArgMatches, Parser, Subcommand};
 
+use crate::base::suggestion;
+
 pub use edit::{AdoptArgs, AssignArgs, EditArgs, SetArgs};
 pub use examine::{ApplyArgs, ChoiceArgs, CommonArgs, ExamineArgs, Format, PlanArgs};
 pub use migrations::{MigrationsArgs, MigrationsCommand};
@@ -92,10 +94,7 @@ fn mistyped_command(command: &clap::Command, word: &Path) -> Option<String> {
     };
     let text =
         word.to_str().filter(is_plain).filter(|text| !word.exists() && !names().any(|name| name == *text))?;
-    Some(format!(
-        "'{text}' is neither a command nor a file or directory{}",
-        crate::text::suggestion(text, names())
-    ))
+    Some(format!("'{text}' is neither a command nor a file or directory{}", suggestion(text, names())))
 }
 
 #[derive(Subcommand)]

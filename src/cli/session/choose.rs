@@ -5,16 +5,17 @@ use std::path::Path;
 use anyhow::Result;
 use dialoguer::MultiSelect;
 
-use crate::backend::{Reference, Source, Workspaces, is_url, states_below};
+use crate::backend::{StateArg, StateHandle, Workspaces, is_url, states_below};
+use crate::base::{count, printable};
 use crate::cli::args::ExamineArgs;
-use crate::cli::console::{self, Reporter};
+use crate::cli::console;
+use crate::cli::console::Reporter;
 use crate::cli::examine::Keep;
 use crate::cli::find::find_states;
 use crate::cli::run::Run;
 use crate::cli::settings::Settings;
 use crate::cli::write::Writer;
 use crate::report::{StateReport, text};
-use crate::text::{count, printable};
 
 /// How far below the current directory a session looks. It may have been started in a home directory.
 const DEPTH: usize = 3;
@@ -27,13 +28,13 @@ pub fn states(
     settings: &Settings,
     writer: &Writer,
     reporter: &mut Reporter,
-) -> Result<(Vec<Source>, bool)> {
+) -> Result<(Vec<StateHandle>, bool)> {
     let is_unguided = args.states.is_empty()
         && args.common.states_from.is_empty()
         && args.common.workspace.is_none()
         && !args.common.recursive;
     let nearby: Vec<_> = if is_unguided {
-        states_below(Path::new("."), DEPTH).into_iter().map(Reference::to).collect()
+        states_below(Path::new("."), DEPTH).into_iter().map(StateArg::to).collect()
     } else {
         Vec::new()
     };
@@ -41,7 +42,7 @@ pub fn states(
     // A directory's workspaces are offered, and a URL means what it says.
     let is_all = references.iter().all(|reference| !is_url(&reference.argument));
     let found = find_states(
-        &settings.opener,
+        &settings.resolver,
         references,
         if is_all { Workspaces::All } else { settings.workspaces },
         settings.batch.jobs,

@@ -5,13 +5,16 @@ use std::collections::{HashMap, HashSet};
 use anyhow::{Result, bail};
 use dialoguer::{Input, Password, Select};
 
+use crate::base::printable;
 use crate::cli::console;
 use crate::cli::migrations::explanation;
 use crate::cli::settings::Settings;
 use crate::plan::{Decision, InputUse, Inputs, Reviewer};
-use crate::report::{BOLD, Change, Finding, Input as Needed, Left, LeftReason, Verdict, field, paint, text};
+use crate::redact::Change;
+use crate::report::{
+    BOLD, Finding, Input as Needed, NotPatched, NotPatchedReason, Verdict, field, paint, text,
+};
 use crate::state::Address;
-use crate::text::printable;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Answer {
@@ -100,7 +103,7 @@ impl<'a> Interview<'a> {
     fn ask(&mut self, finding: &Finding) -> Result<bool> {
         let menu = if finding.left.is_some() { UNPATCHABLE } else { PATCHABLE };
         match &finding.left {
-            Some(left) if left.reason == LeftReason::Advice => console::say(&text::next_step(finding)),
+            Some(left) if left.reason == NotPatchedReason::Advice => console::say(&text::next_step(finding)),
             Some(left) => console::say(&field("Left", &format!("{}.", left.detail))),
             None => {}
         }
@@ -178,14 +181,14 @@ impl<'a> Interview<'a> {
 
     fn decide(&mut self, finding: &Finding, uses: &[InputUse]) -> Result<Decision> {
         if !self.wants(finding)? || finding.left.is_some() {
-            return Ok(Decision::Leave(Left::new(LeftReason::Declined, "you skipped it")));
+            return Ok(Decision::Leave(NotPatched::new(NotPatchedReason::Declined, "you skipped it")));
         }
         if self.ask_for_inputs(uses)? {
             return Ok(Decision::Reconsider);
         }
-        Ok(finding
-            .missing_inputs()
-            .map_or(Decision::Patch, |missing| Decision::Leave(Left::new(LeftReason::Input, missing))))
+        Ok(finding.missing_inputs().map_or(Decision::Patch, |missing| {
+            Decision::Leave(NotPatched::new(NotPatchedReason::Input, missing))
+        }))
     }
 }
 

@@ -10,22 +10,23 @@ use std::process::ExitCode;
 use anyhow::Result;
 
 use super::args::{ExamineArgs, WriteOptions};
-use super::console::{self, Reporter};
+use super::console;
+use super::console::Reporter;
 use super::examine::{Keep, examine};
 use super::run::Run;
 use super::settings::{Project, Settings};
 use super::write::Writer;
-use crate::backend::Source;
-use crate::interrupt;
-use crate::report::{BOLD, Finding, LeftReason, Outcome, Report, Status, paint, text, wrap};
-use crate::text::{count, printable};
+use crate::backend::StateHandle;
+use crate::base::{count, printable};
+use crate::report::{BOLD, Finding, NotPatchedReason, Outcome, Report, Status, paint, text, wrap};
+use crate::sys::interrupt;
 use interview::Interview;
 
 const NOTHING_WRITTEN: &str = "Nothing was written.\n";
 
 pub fn run(args: &ExamineArgs, options: &WriteOptions, project: &Project) -> Result<ExitCode> {
     let settings = Settings { lock_timeout: options.lock_timeout, ..Settings::new(args, project)? };
-    let writer = Writer::new(options, &project.team, &settings.opener)?;
+    let writer = Writer::new(options, &project.team, &settings.resolver)?;
     let mut reporter = Reporter::new(args.common.format);
     let mut interview = Interview::new(&settings);
     let (mut sources, mut has_failed) = choose::states(args, &settings, &writer, &mut reporter)?;
@@ -84,7 +85,7 @@ fn confirm(report: &Report) -> Result<bool> {
 }
 
 /// Writes each state, and returns those that changed meanwhile and so must be gone through again.
-fn write(run: &mut Run, writer: &Writer, reporter: &mut Reporter) -> Result<Vec<Source>> {
+fn write(run: &mut Run, writer: &Writer, reporter: &mut Reporter) -> Result<Vec<StateHandle>> {
     let mut changed = Vec::new();
     while !run.pending.is_empty() {
         interrupt::deferred(|| writer.write_each(run));
@@ -116,7 +117,7 @@ fn write(run: &mut Run, writer: &Writer, reporter: &mut Reporter) -> Result<Vec<
 
 fn conclude(report: &Report, has_failed: bool) -> Result<ExitCode> {
     let is_advice =
-        |finding: &Finding| finding.left.as_ref().is_some_and(|left| left.reason == LeftReason::Advice);
+        |finding: &Finding| finding.left.as_ref().is_some_and(|left| left.reason == NotPatchedReason::Advice);
     let steps = report.findings().filter(|finding| finding.outcome == Outcome::Patched || is_advice(finding));
     let steps: String = steps.map(|finding| text::heading(finding) + &text::next_step(finding)).collect();
     if !steps.is_empty() {

@@ -11,15 +11,10 @@ use serde_json::{Map, Value, json};
 use super::body::{Body, Dynamic, Item, Nested, generated_names, plain_key};
 use super::module::Module;
 use super::variable_type::convert;
-use crate::expr::{Scope, Vocabulary, unknown, why_unknown};
-use crate::hcl::{Position, Source};
+use crate::hcl::{Position, Scope, Source, Vocabulary, opaque, unknown, why_unknown};
 
 /// The longest chain of locals that is followed.
 pub const LOCAL_DEPTH: usize = 12;
-
-pub fn opaque() -> Value {
-    unknown("a value that cannot be worked out from the configuration decides it")
-}
 
 /// What the expressions of one module instance see.
 #[derive(Clone, Default)]

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use crate::files::{name_of, visible_entries};
+use crate::base::{FileSystem, name_of};
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 pub struct ModuleFile {
@@ -13,14 +13,15 @@ pub struct ModuleFile {
     pub is_json: bool,
 }
 
-pub fn module_files(folder: &Path) -> Result<Vec<ModuleFile>> {
+pub fn module_files(disk: &dyn FileSystem, folder: &Path) -> Result<Vec<ModuleFile>> {
     let mut files = Vec::new();
-    for path in visible_entries(folder)?.into_iter().filter(|path| path.is_file()) {
+    let all = disk.files_in(folder)?;
+    for path in all.iter().cloned() {
         let name = name_of(&path);
         let json = if name.ends_with(".json") { ".json" } else { "" };
         match name.trim_end_matches(".json").rsplit_once('.') {
             // OpenTofu reads X.tofu in place of X.tf.
-            Some((stem, "tf")) if folder.join(format!("{stem}.tofu{json}")).exists() => {}
+            Some((stem, "tf")) if all.binary_search(&folder.join(format!("{stem}.tofu{json}"))).is_ok() => {}
             Some((stem, "tf" | "tofu")) => {
                 let is_override = stem == "override" || stem.ends_with("_override");
                 files.push(ModuleFile { is_override, path, is_json: !json.is_empty() });
@@ -30,10 +31,4 @@ pub fn module_files(folder: &Path) -> Result<Vec<ModuleFile>> {
     }
     files.sort();
     Ok(files)
-}
-
-/// Where `init` keeps providers, modules and the backend's settings.
-pub fn data_folder(folder: &Path) -> PathBuf {
-    folder
-        .join(std::env::var_os("TF_DATA_DIR").filter(|name| !name.is_empty()).unwrap_or(".terraform".into()))
 }

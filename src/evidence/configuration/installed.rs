@@ -4,14 +4,12 @@ use std::path::{Component, Path, PathBuf};
 
 use serde_json::Value;
 
-use super::data_folder;
-use crate::evidence::{Constraint, parse_version};
-use crate::files::Limit;
+use crate::base::{Constraint, FileSystem, Limit, parse_version};
 
 /// The entries of the manifest that `init` writes.
-pub fn installed_modules(root: &Path) -> Vec<Value> {
+pub fn installed_modules(disk: &dyn FileSystem, data_folder: &Path) -> Vec<Value> {
     let manifest =
-        Limit::SOURCE.read_text(&data_folder(root).join("modules/modules.json")).unwrap_or_default();
+        disk.read_text(&data_folder.join("modules/modules.json"), Limit::SOURCE).unwrap_or_default();
     serde_json::from_str::<Value>(&manifest).unwrap_or_default()["Modules"]
         .as_array()
         .cloned()
@@ -20,7 +18,7 @@ pub fn installed_modules(root: &Path) -> Vec<Value> {
 
 /// `key` names the call from the root down, as in `network.subnets`. `None` if it is not installed as it is called.
 pub fn module_folder(
-    root: &Path,
+    root: &RootModule,
     caller: &Path,
     key: &str,
     source: &str,
@@ -29,7 +27,8 @@ pub fn module_folder(
     if source.starts_with("./") || source.starts_with("../") {
         return Some(tidy(&caller.join(source)));
     }
-    let entry = installed_modules(root).into_iter().find(|entry| entry["Key"] == key)?;
+    let entry =
+        installed_modules(root.disk, &root.data_folder).into_iter().find(|entry| entry["Key"] == key)?;
     // `init` records a shorthand such as `git@host:team/repo` in its long form.
     let plain = |source: &str| source.replace("git::", "").replace(".git", "").replace(':', "/");
     let allows = |wanted| {
@@ -37,7 +36,7 @@ pub fn module_folder(
     };
     let is_current = plain(entry["Source"].as_str()?).ends_with(&plain(source))
         && version.is_none_or(|wanted| allows(wanted) == Some(true));
-    is_current.then_some(tidy(&root.join(entry["Dir"].as_str()?)))
+    is_current.then_some(tidy(&root.folder.join(entry["Dir"].as_str()?)))
 }
 
 /// Terraform resolves `..` by the text of a path, not by its links.
@@ -50,4 +49,12 @@ fn tidy(path: &Path) -> PathBuf {
         }
     }
     tidy
+}
+
+/// Where a root module is, and what reads it.
+pub struct RootModule {
+    pub disk: &'static dyn FileSystem,
+    pub folder: PathBuf,
+    /// The folder in which `init` keeps the modules that it installs.
+    pub data_folder: PathBuf,
 }

@@ -16,24 +16,25 @@ use std::rc::Rc;
 use hcl_edit::expr::Expression;
 use serde_json::{Map, Value};
 
-pub use body::json_blocks;
-pub use files::{ModuleFile, data_folder, module_files};
-pub use installed::installed_modules;
-
-use crate::expr::Pattern;
-use crate::hcl::Position;
+use crate::address::Provider;
+use crate::base::FileSystem;
+use crate::hcl::{Pattern, Position, Source};
 use crate::json::Path;
-use crate::state::{Instance, Provider, Resource, module_steps, without_keys};
+use crate::state::{Instance, Resource, module_steps, without_keys};
 use body::{Body, Item};
 use evaluate::Environment;
 use module::{Declaration, Module};
+
+pub use body::json_blocks;
+pub use files::{ModuleFile, module_files};
+pub use installed::{RootModule, installed_modules};
 
 /// Arguments that are Terraform's own, and no part of the resource.
 const META_ARGUMENTS: [&str; 7] =
     ["count", "for_each", "provider", "depends_on", "lifecycle", "provisioner", "connection"];
 
 /// The error says why the configuration cannot tell.
-type Told<T> = Result<T, String>;
+type Answered<T> = Result<T, String>;
 /// The name and the instance key of each call that leads to a module instance.
 type Calls = [(String, Option<Value>)];
 
@@ -54,13 +55,13 @@ impl ModuleInstance {
 }
 
 pub struct Configuration {
-    root: PathBuf,
+    root: RootModule,
     /// Terraform passes over `.tofu` files, so a module that has one cannot tell.
     pub may_be_terraform: bool,
     /// Those of the root module, from a plan.
     variables: Option<Map<String, Value>>,
     modules: RefCell<HashMap<PathBuf, Rc<Module>>>,
-    instances: RefCell<HashMap<Box<Calls>, Told<Rc<ModuleInstance>>>>,
+    instances: RefCell<HashMap<Box<Calls>, Answered<Rc<ModuleInstance>>>>,
 }
 
 /// One resource instance in the configuration. Nested blocks are lists.
@@ -74,7 +75,7 @@ pub struct Declared {
 }
 
 impl Configuration {
-    pub fn new(root: PathBuf, variables: Option<Map<String, Value>>) -> Self {
+    pub fn new(root: RootModule, variables: Option<Map<String, Value>>) -> Self {
         Configuration {
             root,
             variables,
@@ -85,15 +86,18 @@ impl Configuration {
     }
 
     /// A root module of one file that is not on disk.
-    pub fn of_file(source: &crate::hcl::Source) -> anyhow::Result<Self> {
-        let configuration = Configuration::new(PathBuf::new(), None);
+    pub fn of_file(disk: &'static dyn FileSystem, source: &Source) -> anyhow::Result<Self> {
+        let configuration = Configuration::new(
+            RootModule { disk, folder: PathBuf::new(), data_folder: PathBuf::new() },
+            None,
+        );
         configuration.modules.borrow_mut().insert(PathBuf::new(), Rc::new(Module::of_file(source)?));
         Ok(configuration)
     }
 
-    pub fn declared(&self, instance: Instance) -> Told<Rc<Declared>> {
+    pub fn declared(&self, instance: Instance) -> Answered<Rc<Declared>> {
         let resource = instance.resource;
-        let (holder, labels) = (self.instance(&resource.module)?, key_of(resource, &resource.kind));
+        let (holder, labels) = (self.instance(&resource.module)?, key_of(resource, &resource.type_name));
         let (declaration, environment) = (holder.module.find(&labels)?, &holder.environment);
         // Without variables, all instances of a declaration read the same.
         if !environment.has_variables() {
@@ -123,7 +127,7 @@ impl Configuration {
     /// The type of a resource's argument that has this value, as a state spells types. `None` if it cannot be told.
     pub fn argument_type(&self, resource: &Resource, name: &str, value: &Value) -> Option<Value> {
         let module = &self.instance(&resource.module).ok()?.module;
-        match module.find(&key_of(resource, &resource.kind)).ok()?.body.0.get(name) {
+        match module.find(&key_of(resource, &resource.type_name)).ok()?.body.0.get(name) {
             Some(argument) => argument_type::of(module, argument, value),
             None => value.is_null().then(|| "dynamic".into()),
         }
@@ -145,11 +149,11 @@ impl Configuration {
         self.modules
             .borrow_mut()
             .entry(folder)
-            .or_insert_with_key(|folder| Rc::new(Module::read(folder, self.may_be_terraform)))
+            .or_insert_with_key(|folder| Rc::new(Module::read(self.root.disk, folder, self.may_be_terraform)))
             .clone()
     }
 
-    fn instance(&self, address: &str) -> Told<Rc<ModuleInstance>> {
+    fn instance(&self, address: &str) -> Answered<Rc<ModuleInstance>> {
         let calls = module_steps(address).ok_or("the module's address is not valid")?;
         let mut instances = self.instances.borrow_mut();
         let mut found = None;
@@ -161,14 +165,14 @@ impl Configuration {
     }
 
     /// The module instance to which the last of `calls` leads from `caller`, or the root module.
-    fn called(&self, caller: Option<&ModuleInstance>, calls: &Calls) -> Told<Rc<ModuleInstance>> {
+    fn called(&self, caller: Option<&ModuleInstance>, calls: &Calls) -> Answered<Rc<ModuleInstance>> {
         let instance = |folder, given: Option<&Map<String, Value>>| {
             let module = self.module(folder);
             let environment = Environment::of(&module, given);
             Ok(Rc::new(ModuleInstance { module, environment, collections: RefCell::default() }))
         };
         let Some((caller, (name, key))) = caller.zip(calls.last()) else {
-            return instance(self.root.clone(), self.variables.as_ref());
+            return instance(self.root.folder.clone(), self.variables.as_ref());
         };
         let labels = ["module", name];
         let call = &caller.module.find(&labels)?.body;
@@ -195,7 +199,7 @@ fn key_of<'k>(resource: &'k Resource, kind: &'k str) -> [&'k str; 3] {
 }
 
 impl Declared {
-    fn of(declaration: &Declaration, environment: &Environment) -> Told<Rc<Self>> {
+    fn of(declaration: &Declaration, environment: &Environment) -> Answered<Rc<Self>> {
         let arguments = |environment: &Environment| {
             Value::from(environment.body_without(&declaration.body, &META_ARGUMENTS))
         };

@@ -9,8 +9,8 @@ use anyhow::Result;
 
 use super::body::{Body, Item};
 use super::files::module_files;
-use super::{Declared, Told};
-use crate::files::{Limit, name_of};
+use super::{Answered, Declared};
+use crate::base::{FileSystem, Limit, name_of};
 use crate::hcl::{Position, Source};
 use crate::json::Node;
 use crate::state::without_keys;
@@ -31,7 +31,7 @@ pub struct Declaration {
     pub at: Position,
     pub body: Body,
     /// What it says when no variable is known.
-    pub plain: OnceCell<Told<Rc<Declared>>>,
+    pub plain: OnceCell<Answered<Rc<Declared>>>,
 }
 
 #[derive(Default)]
@@ -48,9 +48,9 @@ pub struct Module {
 
 impl Module {
     /// Never fails: what cannot be read is a gap.
-    pub fn read(folder: &Path, may_be_terraform: bool) -> Self {
+    pub fn read(disk: &dyn FileSystem, folder: &Path, may_be_terraform: bool) -> Self {
         let mut module = Module { folder: folder.to_owned(), ..Module::default() };
-        let Ok(files) = module_files(folder) else {
+        let Ok(files) = module_files(disk, folder) else {
             return Module { gap: Some(format!("{} cannot be read", folder.display())), ..module };
         };
         for file in files {
@@ -67,7 +67,7 @@ impl Module {
                     ..Module::default()
                 };
             }
-            match Source::read_configuration(path, Limit::SOURCE)
+            match Source::read_configuration(disk, path, Limit::SOURCE)
                 .and_then(|source| if file.is_json { in_json(&source) } else { in_hcl(&source) })
             {
                 Ok(blocks) => blocks.into_iter().for_each(|block| module.add(block, file.is_override)),
@@ -107,7 +107,7 @@ impl Module {
         Some(!self.declarations(key).is_empty()).filter(|found| *found || self.gap.is_none())
     }
 
-    pub fn find(&self, key: &[&str]) -> Told<&Declaration> {
+    pub fn find(&self, key: &[&str]) -> Answered<&Declaration> {
         let name = || key.join(".").replacen("resource.", "", 1);
         match (self.declarations(key), &self.override_gap) {
             (_, Some(gap)) => Err(gap.clone()),

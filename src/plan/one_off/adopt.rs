@@ -4,20 +4,20 @@ use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
 
 use super::locate::{lack, resolve};
-use crate::expr::{equal, wholly_known};
+use crate::hcl::{equal, wholly_known};
 use crate::json::{Path, Step};
-use crate::plan::subject::Subject;
+use crate::plan::draft::InstanceDraft;
 use crate::state::dynamic::{is_scalar, type_of};
 use crate::state::{Action, Edit};
 
 pub const NEXT: &str = "This tells Terraform that the change is already real, and nothing will make it so. Go on only \
                         if the real object has this value. Then run `terraform plan`.";
 
-pub fn edits(subject: &mut Subject, named: &[Path], warnings: &mut Vec<String>) -> Result<Vec<Edit>> {
-    if subject.instance.resource.is_data {
+pub fn edits(draft: &mut InstanceDraft, named: &[Path], warnings: &mut Vec<String>) -> Result<Vec<Edit>> {
+    if draft.instance.resource.is_data {
         return Ok(Vec::new());
     }
-    let change = subject.dossier.change().context("the plan leaves it out")?;
+    let change = draft.evidence.change().context("the plan leaves it out")?;
     ensure!(!change.after.is_null(), "the plan destroys or forgets it, so there is no value to adopt");
     ensure!(!change.before.is_null(), "the plan creates it anew, as its refresh did not find it");
     let paths = if named.is_empty() { change.replace_paths() } else { named.to_vec() };
@@ -27,25 +27,25 @@ pub fn edits(subject: &mut Subject, named: &[Path], warnings: &mut Vec<String>) 
     );
     let mut edits = Vec::new();
     for path in paths {
-        let (stored, planned) = (&subject.object.attributes, subject.dossier.planned());
+        let (stored, planned) = (&draft.object.attributes, draft.evidence.planned());
         let path = resolve(&path, planned);
         if path.get(&change.before).is_none()
-            && wholly_known(&subject.dossier.planned_at(&path)).is_ok()
-            && let Some(lack) = lack(subject, &path, planned)
+            && wholly_known(&draft.evidence.planned_at(&path)).is_ok()
+            && let Some(lack) = lack(draft, &path, planned)
         {
             bail!("the plan {lack}");
         }
         let path = widened(path, [stored, planned]);
-        let shown = subject.veil().path(&path);
-        let new = subject.dossier.planned_at(&path);
+        let shown = draft.redactor().path(&path);
+        let new = draft.evidence.planned_at(&path);
         ensure!(wholly_known(&new).is_ok(), "{shown} is known only after the apply, so it cannot be adopted");
-        check_positions(subject, &path, &change.before)?;
+        check_positions(draft, &path, &change.before)?;
         let mut own = match (path.get(stored), path.get(planned)) {
             (Some(_), None) => vec![Edit { path: path.clone(), action: Action::Remove }],
             (None, _) if new.is_null() => Vec::new(),
-            _ => subject.setting(&path, &new),
+            _ => draft.setting(&path, &new),
         };
-        let whole = with_type(subject, &path, &new).with_context(|| format!("{shown} cannot be adopted"))?;
+        let whole = with_type(draft, &path, &new).with_context(|| format!("{shown} cannot be adopted"))?;
         if let Some(whole) = whole {
             if own.is_empty() {
                 warnings.push(format!(
@@ -53,7 +53,7 @@ pub fn edits(subject: &mut Subject, named: &[Path], warnings: &mut Vec<String>) 
                 ));
                 own.push(Edit { path: path.clone(), action: Action::Set(new.clone()) });
             }
-            subject.retyped.push(whole);
+            draft.retyped.push(whole);
         }
         ensure!(
             !(own.is_empty()
@@ -74,16 +74,16 @@ const TELL_THE_TYPE: &str = "The configuration tells the type if the argument is
 /// The edit that gives the dynamic value at `path` another type with the value `new`, if it needs one.
 ///
 /// Terraform replaces a resource over a type alone, and plan JSON has no types.
-fn with_type(subject: &Subject, path: &Path, new: &Value) -> Result<Option<Edit>> {
-    let Subject { object, dossier, .. } = subject;
+fn with_type(draft: &InstanceDraft, path: &Path, new: &Value) -> Result<Option<Edit>> {
+    let InstanceDraft { object, evidence, .. } = draft;
     let untyped = Value::from("dynamic");
     let (root, old) = match object.dynamic_around(path) {
         Some(stored) => stored,
-        None if dossier.is_dynamic(path) && !object.is_flat() => (path.clone(), &untyped),
+        None if evidence.is_dynamic(path) && !object.is_flat() => (path.clone(), &untyped),
         None => return Ok(None),
     };
     // The stored type proves nothing, since the argument may have been rewritten.
-    let kind = dossier.configured_type(path, new).or_else(|| is_scalar(new).then(|| type_of(new))).with_context(|| {
+    let kind = evidence.configured_type(path, new).or_else(|| is_scalar(new).then(|| type_of(new))).with_context(|| {
         format!("it is stored with its type, and a plan does not tell a list from a set, or a map from an object. {TELL_THE_TYPE}")
     })?;
     // Within a dynamic value, the edits keep its type true by themselves.
@@ -92,10 +92,10 @@ fn with_type(subject: &Subject, path: &Path, new: &Value) -> Result<Option<Edit>
 }
 
 /// Says so if the edits leave a cause of the replacement.
-pub fn warning(subject: &Subject, edits: &[Edit]) -> Option<String> {
-    let (veil, mut causes) = (subject.veil(), subject.dossier.change()?.replace_paths());
+pub fn warning(draft: &InstanceDraft, edits: &[Edit]) -> Option<String> {
+    let (redactor, mut causes) = (draft.redactor(), draft.evidence.change()?.replace_paths());
     causes.retain(|cause| !edits.iter().any(|edit| edit.path.overlaps(cause)));
-    let causes = Vec::from_iter(causes.iter().map(|cause| veil.path(cause).to_string()));
+    let causes = Vec::from_iter(causes.iter().map(|cause| redactor.path(cause).to_string()));
     (!causes.is_empty()).then(|| {
         format!("The plan also replaces it because of {}, which this leaves as it is.", causes.join(", "))
     })
@@ -114,8 +114,8 @@ fn widened(mut path: Path, sides: [&Value; 2]) -> Path {
 }
 
 /// The plan's lists are refreshed, and its sets have an order of their own.
-fn check_positions(subject: &Subject, path: &Path, refreshed: &Value) -> Result<()> {
-    let object = &subject.object;
+fn check_positions(draft: &InstanceDraft, path: &Path, refreshed: &Value) -> Result<()> {
+    let object = &draft.object;
     for length in 1..path.0.len() {
         let (list, element) = (Path(path.0[..length].to_vec()), Path(path.0[..=length].to_vec()));
         if list.get(&object.attributes).and_then(Value::as_array).is_none_or(|items| items.len() < 2) {
@@ -124,7 +124,7 @@ fn check_positions(subject: &Subject, path: &Path, refreshed: &Value) -> Result<
         let ours = element.get(&object.attributes).unwrap_or(&Value::Null);
         let is_ours = |root| element.get(root).is_some_and(|theirs| equal(theirs, ours, object.is_flat()));
         ensure!(
-            is_ours(refreshed) || is_ours(subject.dossier.planned()),
+            is_ours(refreshed) || is_ours(draft.evidence.planned()),
             "the plan's {list} is not the state's, so a position in it may mean another element; adopt {list} as a whole"
         );
     }

@@ -5,27 +5,27 @@ use serde_json::Value;
 
 use super::locate::{lack, resolve};
 use super::types::type_doubt;
-use super::{Tally, changes};
-use crate::expr::{equal, to_bool, to_number};
+use super::{AssignStats, changes};
+use crate::hcl::{equal, to_bool, to_number};
 use crate::json::{FIELDS, Path, Step};
 use crate::plan::Plan;
-use crate::plan::subject::Subject;
-use crate::report::strings_in;
+use crate::plan::draft::InstanceDraft;
+use crate::redact::strings_in;
 use crate::state::{Action, Edit, fields};
 
 pub struct Assignment {
     pub path: Path,
     /// `None` removes it.
-    pub value: Option<Given>,
+    pub value: Option<ValueArg>,
     /// Unless it is empty, only a value that is one of these is changed.
-    pub expected: Vec<Given>,
+    pub expected: Vec<ValueArg>,
     pub creates: bool,
     pub is_secret: bool,
     /// It goes into a migration, so the secrets of every instance count.
     pub is_saved: bool,
 }
 
-pub enum Given {
+pub enum ValueArg {
     /// It takes the type of the value that is there.
     Text(String),
     /// The same, from a file, a pipe or a prompt, where JSON is often meant as text.
@@ -34,7 +34,7 @@ pub enum Given {
 }
 
 /// One edit as it came out, for writing a migration that makes it.
-pub struct Sample {
+pub struct RecordedEdit {
     pub address: String,
     pub kind: String,
     pub is_data: bool,
@@ -50,12 +50,12 @@ pub struct Sample {
     pub repeats: bool,
 }
 
-impl Given {
+impl ValueArg {
     /// No message repeats the text, which may be a secret.
     fn in_place_of(&self, old: Option<&Value>) -> Result<Value> {
         let text = match self {
-            Given::Json(value) => return Ok(value.clone()),
-            Given::Text(text) | Given::Content(text) => Value::from(text.as_str()),
+            ValueArg::Json(value) => return Ok(value.clone()),
+            ValueArg::Text(text) | ValueArg::Content(text) => Value::from(text.as_str()),
         };
         match old {
             Some(Value::Number(_)) => {
@@ -80,14 +80,14 @@ impl Given {
 impl Assignment {
     pub(super) fn edits(
         &self,
-        subject: &mut Subject,
-        Plan { tally, warnings, .. }: &mut Plan,
+        draft: &mut InstanceDraft,
+        Plan { stats, warnings, .. }: &mut Plan,
     ) -> Result<Vec<Edit>> {
-        let object = &subject.object;
+        let object = &draft.object;
         let (root, is_flat) = (object.root(&self.path), object.is_flat());
         let path = resolve(&self.path, root);
         let old = path.get(root).cloned();
-        let is_legacy = subject.instance.resource.is_legacy;
+        let is_legacy = draft.instance.resource.is_legacy;
         if let Some([Step::Key(name), ..]) = path.in_fields()
             && let Some(refusal) = fields::refusal(name, is_legacy)
             // A field that a later Terraform has written can still be changed or removed.
@@ -98,17 +98,14 @@ impl Assignment {
         let has_room = matches!(path.0.last(), Some(Step::Key(_)))
             && path.parent().get(root).is_some_and(Value::is_object);
         let mut pass_over = |has_path: bool, reason: String| {
-            tally.merge(Tally {
+            stats.merge(AssignStats {
                 missed: usize::from(!has_path),
-                reason: Some((
-                    has_path,
-                    format!("{} {reason}", subject.secrets.mask_address(&subject.address)),
-                )),
-                ..Tally::default()
+                reason: Some((has_path, format!("{} {reason}", draft.secrets.mask_address(&draft.address)))),
+                ..AssignStats::default()
             });
             Ok(Vec::new())
         };
-        if let Some(lack) = lack(subject, &path, root).filter(|_| !(self.creates && has_room)) {
+        if let Some(lack) = lack(draft, &path, root).filter(|_| !(self.creates && has_room)) {
             let hint = match &path.0[0] {
                 Step::Key(name)
                     if path.in_fields().is_none()
@@ -122,8 +119,8 @@ impl Assignment {
             };
             return pass_over(false, lack + &hint);
         }
-        let shown = subject.veil().path(&path);
-        let holds = |given: &Given| old.as_ref().is_some_and(|old| given.is(old, is_flat));
+        let shown = draft.redactor().path(&path);
+        let holds = |given: &ValueArg| old.as_ref().is_some_and(|old| given.is(old, is_flat));
         let expected = self.expected.iter().find(|expected| holds(expected));
         if expected.is_none() && !self.expected.is_empty() && !self.value.as_ref().is_some_and(holds) {
             return pass_over(true, format!("has another value at {shown} than the expected one"));
@@ -138,7 +135,7 @@ impl Assignment {
         if let Some((given, new)) =
             self.value.as_ref().zip(new.as_ref()).filter(|_| path.in_fields().is_none())
         {
-            let doubt = type_doubt(subject, &path, given, new).with_context(|| shown.to_string())?;
+            let doubt = type_doubt(draft, &path, given, new).with_context(|| shown.to_string())?;
             warnings.extend(doubt.map(|doubt| format!("{shown} {doubt}")));
         }
         let list = path.parent().get(root).and_then(Value::as_array).filter(|_| new.is_none());
@@ -149,12 +146,12 @@ impl Assignment {
             _ => (None, false),
         };
         let edits = match &new {
-            Some(new) => subject.setting(&path, new),
+            Some(new) => draft.setting(&path, new),
             None => vec![Edit { path: path.clone(), action: Action::Remove }],
         };
         if self.is_secret {
-            subject.secrets = subject.secrets.with(new.iter().chain(&old).flat_map(strings_in).collect());
-            subject.tainted.push(path.clone());
+            draft.secrets = draft.secrets.with(new.iter().chain(&old).flat_map(strings_in).collect());
+            draft.tainted.push(path.clone());
         }
         // Judged as a whole, since a saved migration spells out what does not change too.
         let whole = Edit { path: path.clone(), action: new.clone().map_or(Action::Remove, Action::Set) };
@@ -162,11 +159,11 @@ impl Assignment {
             expected.or(self.expected.first()).and_then(|expected| expected.in_place_of(old.as_ref()).ok());
         let expectation =
             expected.clone().map(|value| Edit { path: path.clone(), action: Action::Set(value) });
-        let spelled = changes(subject, &Vec::from_iter(expectation.into_iter().chain([whole])));
-        let sample = Sample {
-            address: subject.secrets.mask_keys(&subject.address.instance),
-            kind: subject.instance.resource.kind.to_string(),
-            is_data: subject.instance.resource.is_data,
+        let spelled = changes(draft, &Vec::from_iter(expectation.into_iter().chain([whole])));
+        let sample = RecordedEdit {
+            address: draft.secrets.mask_keys(&draft.address.instance),
+            kind: draft.instance.resource.type_name.to_string(),
+            is_data: draft.instance.resource.is_data,
             is_secret: self.is_secret || spelled.iter().any(|change| change.sensitive),
             old: expected,
             has_secret_path: shown != path,
@@ -175,7 +172,7 @@ impl Assignment {
             path,
             new,
         };
-        tally.merge(Tally { reached: 1, samples: vec![sample], ..Tally::default() });
+        stats.merge(AssignStats { reached: 1, samples: vec![sample], ..AssignStats::default() });
         Ok(edits)
     }
 }

@@ -2,9 +2,9 @@
 
 use serde_json::Value;
 
+use crate::base::suggestion;
 use crate::json::{Path, Step};
-use crate::plan::subject::Subject;
-use crate::text::suggestion;
+use crate::plan::draft::InstanceDraft;
 
 /// The path as `root` has it, where a map's key is a number or has dots in it.
 pub fn resolve(path: &Path, root: &Value) -> Path {
@@ -26,25 +26,26 @@ pub fn resolve(path: &Path, root: &Value) -> Path {
 }
 
 /// If `root` lacks `path`: that, and the nearest that it has.
-pub fn lack(subject: &Subject, path: &Path, root: &Value) -> Option<String> {
+pub fn lack(draft: &InstanceDraft, path: &Path, root: &Value) -> Option<String> {
     if path.get(root).is_some() {
         return None;
     }
     let starts = (0..path.0.len()).map(|length| Path(path.0[..length].to_vec()));
     let start = starts.rev().find(|start| start.get(root).is_some())?;
-    let veil = subject.veil();
-    let holder = veil.path(&start);
+    let redactor = draft.redactor();
+    let holder = redactor.path(&start);
     let hint = match (start.get(root)?, &path.0[start.0.len()]) {
         (Value::Array(items), _) if !items.is_empty() => {
             format!("; {holder} is a list of {}, as in {}", items.len(), holder.child(0))
         }
         (Value::Object(map), Step::Key(wrong)) => {
-            let shown =
-                map.keys().filter(|key| veil.path(&start.child(key.as_str())) == start.child(key.as_str()));
+            let shown = map
+                .keys()
+                .filter(|key| redactor.path(&start.child(key.as_str())) == start.child(key.as_str()));
             suggestion(wrong, shown.map(String::as_str))
         }
         (Value::Object(_), _) => format!("; {holder} is not a list"),
         _ => format!("; {holder} has nothing in it"),
     };
-    Some(format!("has no {}{hint}", veil.path(path)))
+    Some(format!("has no {}{hint}", redactor.path(path)))
 }

@@ -7,16 +7,17 @@ mod types;
 
 use anyhow::{Context as _, Result};
 
-pub use assign::{Assignment, Given, Sample};
-
-use super::findings::distinct;
+use super::draft::InstanceDraft;
 use super::patch::Layer;
-use super::subject::Subject;
-use super::{Context, Plan, Probe};
+use super::{Context, Expectation, Plan};
+use crate::base::distinct;
 use crate::json::{Lines, Path};
 use crate::migration::Effect;
-use crate::report::{Change, Finding, KnownSecrets, Outcome, Verdict};
+use crate::redact::{Change, KnownSecrets};
+use crate::report::{Finding, Outcome, Verdict};
 use crate::state::{Action, Edit, State};
+
+pub use assign::{Assignment, RecordedEdit, ValueArg};
 
 pub enum OneOff {
     /// With no path, those that force the replacement.
@@ -26,7 +27,7 @@ pub enum OneOff {
 
 /// How the instances at the address fared with an [`Assignment`].
 #[derive(Default)]
-pub struct Tally {
+pub struct AssignStats {
     /// Those that are edited, or are as wanted already.
     pub reached: usize,
     /// Those that lack the path.
@@ -34,11 +35,11 @@ pub struct Tally {
     /// Why an instance was passed over. One that has the path with another value says more than one without it.
     pub reason: Option<(bool, String)>,
     /// One for each resource type.
-    pub samples: Vec<Sample>,
+    pub samples: Vec<RecordedEdit>,
 }
 
-impl Tally {
-    pub fn merge(&mut self, other: Tally) {
+impl AssignStats {
+    pub fn merge(&mut self, other: AssignStats) {
         (self.reached, self.missed) = (self.reached + other.reached, self.missed + other.missed);
         if other.reason.as_ref().map(|(has_path, _)| has_path)
             > self.reason.as_ref().map(|(has_path, _)| has_path)
@@ -88,24 +89,24 @@ impl OneOff {
                 continue;
             }
             let mut edit = || -> Result<()> {
-                let mut subject = Subject::new(state, instance, context.evidence, &secrets)?;
+                let mut draft = InstanceDraft::new(state, instance, context.evidence, &secrets)?;
                 let mut edits = match self {
-                    OneOff::Adopt(paths) => adopt::edits(&mut subject, paths, &mut plan.warnings)?,
-                    OneOff::Assign(assignment) => assignment.edits(&mut subject, &mut plan)?,
+                    OneOff::Adopt(paths) => adopt::edits(&mut draft, paths, &mut plan.warnings)?,
+                    OneOff::Assign(assignment) => assignment.edits(&mut draft, &mut plan)?,
                 };
                 edits.sort_by(|a, b| a.path.cmp(&b.path));
                 edits.dedup_by(|inner, outer| inner.path.starts_with(&outer.path));
                 if !edits.is_empty() {
                     let marks =
-                        if let OneOff::Adopt(_) = self { subject.planned_marks(&edits) } else { Vec::new() };
-                    let edited = subject.marked(subject.edited(&edits)?, &marks)?;
+                        if let OneOff::Adopt(_) = self { draft.planned_marks(&edits) } else { Vec::new() };
+                    let edited = draft.marked(draft.edited(&edits)?, &marks)?;
                     layer.replace_instance(number, instance, edited.text);
-                    plan.probes.extend(
+                    plan.expectations.extend(
                         edits
                             .iter()
-                            .map(|edit| Probe::of(edit, &subject.object).of_finding(plan.findings.len())),
+                            .map(|edit| Expectation::of(edit, &draft.object).of_finding(plan.findings.len())),
                     );
-                    let mut finding = self.finding(&subject, &edits, lines.of(instance.offset()));
+                    let mut finding = self.finding(&draft, &edits, lines.of(instance.offset()));
                     finding.mask_keys(&secrets);
                     plan.findings.push(finding);
                 }
@@ -118,21 +119,21 @@ impl OneOff {
         Ok(plan)
     }
 
-    fn finding(&self, subject: &Subject, edits: &[Edit], line: usize) -> Finding {
+    fn finding(&self, draft: &InstanceDraft, edits: &[Edit], line: usize) -> Finding {
         let (name, summary, next) = self.wording();
-        let warning = matches!(self, OneOff::Adopt(_)).then(|| adopt::warning(subject, edits)).flatten();
+        let warning = matches!(self, OneOff::Adopt(_)).then(|| adopt::warning(draft, edits)).flatten();
         Finding {
             migration: name.into(),
             revision: 1,
             summary: summary.into(),
-            address: subject.address.clone(),
+            address: draft.address.clone(),
             line,
-            configuration: subject.declaration(),
+            configuration: draft.declaration(),
             verdict: Verdict::Confirmed,
             only_when_named: false,
             because: "you named it".into(),
             effect: Effect::Unknown,
-            changes: changes(subject, edits),
+            changes: changes(draft, edits),
             next: warning.map_or(next.into(), |warning| format!("{warning}\n{next}")),
             commands: Vec::new(),
             inputs: Vec::new(),
@@ -144,11 +145,11 @@ impl OneOff {
     }
 }
 
-fn changes(subject: &Subject, edits: &[Edit]) -> Vec<Change> {
-    let veil = subject.veil();
+fn changes(draft: &InstanceDraft, edits: &[Edit]) -> Vec<Change> {
+    let redactor = draft.redactor();
     let change = |edit: &Edit| match &edit.action {
-        Action::Set(value) => veil.change(&edit.path, value, false),
-        _ => veil.removal(&edit.path),
+        Action::Set(value) => redactor.change(&edit.path, value, false),
+        _ => redactor.removal(&edit.path),
     };
     edits.iter().map(change).collect()
 }

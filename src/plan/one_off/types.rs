@@ -3,21 +3,21 @@
 use anyhow::{Result, ensure};
 use serde_json::Value;
 
-use super::assign::Given;
-use crate::expr::decimal;
+use super::assign::ValueArg;
+use crate::hcl::decimal;
 use crate::json::Path;
-use crate::plan::subject::Subject;
+use crate::plan::draft::InstanceDraft;
 
 /// Why the provider may refuse `new` at `path`, which a state alone cannot tell. The error is for a likely slip.
 pub(super) fn type_doubt(
-    subject: &Subject,
+    draft: &InstanceDraft,
     path: &Path,
-    given: &Given,
+    given: &ValueArg,
     new: &Value,
 ) -> Result<Option<String>> {
     const CHECK: &str = "--verify shows whether the provider takes it";
-    let Subject { object, dossier, .. } = subject;
-    let (old, schema) = (object.get(path).unwrap_or(&Value::Null), dossier.schema());
+    let InstanceDraft { object, evidence, .. } = draft;
+    let (old, schema) = (object.get(path).unwrap_or(&Value::Null), evidence.schema());
     let is_collection = |value: &Value| value.is_array() || value.is_object();
     // A key that is added to a map of strings is a string too.
     let among_strings = || {
@@ -25,7 +25,7 @@ pub(super) fn type_doubt(
             path.parent().get(&object.attributes).and_then(Value::as_object).filter(|_| path.0.len() > 1);
         object.get(path).is_none() && siblings.is_some_and(|map| map.values().all(Value::is_string))
     };
-    if let (Given::Text(text), Value::Null) = (given, old) {
+    if let (ValueArg::Text(text), Value::Null) = (given, old) {
         ensure!(
             among_strings()
                 || schema.is_some_and(|schema| schema.is_text(path))
@@ -34,7 +34,7 @@ pub(super) fn type_doubt(
              a list. For a string, give it with --value-file, or with --json in double quotes"
         );
     }
-    if dossier.is_dynamic(path) || object.dynamic_around(path).is_some() {
+    if evidence.is_dynamic(path) || object.dynamic_around(path).is_some() {
         return Ok(None);
     }
     let is_whole = |value| decimal(value).ok().filter(|_| old.is_number()).map(|number| number.is_integer());
@@ -44,7 +44,7 @@ pub(super) fn type_doubt(
             Some(format!("holds a whole number, and the new value is not one; {CHECK}"))
         }
         _ if schema.is_some() || new.is_null() => None,
-        (Value::Null, Given::Text(_) | Given::Content(_)) if !among_strings() => Some(format!(
+        (Value::Null, ValueArg::Text(_) | ValueArg::Content(_)) if !among_strings() => Some(format!(
             "has no value, so its type is not known, and the new one is stored as a string. For another type, give --json; {CHECK}"
         )),
         (Value::Null, _) => None,

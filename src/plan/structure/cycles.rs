@@ -8,14 +8,14 @@ use petgraph::algo::kosaraju_scc;
 use petgraph::graph::DiGraph;
 use serde_json::json;
 
-use crate::evidence::Dossier;
+use crate::evidence::InstanceEvidence;
 use crate::json::Path;
 use crate::migration::{Migration, Repair};
-use crate::plan::Probe;
-use crate::plan::examiner::Examiner;
-use crate::plan::repair::Repaired;
-use crate::plan::site::Spot;
-use crate::report::Change;
+use crate::plan::Expectation;
+use crate::plan::repair::ProposedFix;
+use crate::plan::runner::MigrationRunner;
+use crate::plan::scope::PathScope;
+use crate::redact::Change;
 use crate::state::{Instance, Resource, State};
 
 /// From the number of a resource to a node.
@@ -43,7 +43,9 @@ impl<'a> Dependencies<'a> {
             .iter()
             .for_each(|resource| _ = calls.entry(&resource.module).or_insert_with(|| resource.module_call()));
         let names = Vec::from_iter(
-            resources.iter().map(|resource| resource.address_in(&calls[&resource.module], &resource.kind)),
+            resources
+                .iter()
+                .map(|resource| resource.address_in(&calls[&resource.module], &resource.type_name)),
         );
         // A resource on which nothing depends lies on no cycle, and most are like that.
         let mut lists = HashSet::default();
@@ -95,11 +97,11 @@ impl<'a> Dependencies<'a> {
         named
     }
 
-    fn removal(&self, name: &str, edges: &[Edge]) -> Repaired {
-        let mut repair = Repaired {
+    fn removal(&self, name: &str, edges: &[Edge]) -> ProposedFix {
+        let mut repair = ProposedFix {
             outcome: Some(name.into()),
-            probes: vec![Probe::of_field("dependencies")],
-            ..Repaired::default()
+            expectations: vec![Expectation::of_field("dependencies")],
+            ..ProposedFix::default()
         };
         for &(from, to) in edges {
             for instance in current(&self.resources[from as usize]) {
@@ -134,16 +136,16 @@ fn tangles(edges: &[Edge]) -> Vec<Vec<Edge>> {
     tangles.into_values().rev().collect()
 }
 
-impl Examiner<'_> {
+impl MigrationRunner<'_> {
     /// Whether the evidence shows that a resource stays. A plan then takes its dependencies from the configuration.
     fn is_kept(&self, resource: &Resource) -> bool {
-        let dossier = |instance| Dossier::new(self.context.evidence, instance);
-        dossier(resource.representative()).declares_type(&resource.kind) == true
+        let evidence = |instance| InstanceEvidence::new(self.context.evidence, instance);
+        evidence(resource.representative()).declares_type(&resource.type_name) == true
             && !current(resource)
-                .any(|instance| dossier(instance).change().is_some_and(|change| change.does("delete")))
+                .any(|instance| evidence(instance).change().is_some_and(|change| change.does("delete")))
     }
 
-    pub(super) fn break_cycles(&mut self, migration: &Migration) -> Result<Vec<Repaired>> {
+    pub(super) fn break_cycles(&mut self, migration: &Migration) -> Result<Vec<ProposedFix>> {
         let graph = Dependencies::of(self.state);
         let (mut open, mut chosen) = (tangles(&graph.edges), Vec::new());
         while let Some(mut tangle) = open.pop() {
@@ -161,9 +163,9 @@ impl Examiner<'_> {
             });
             let is_overridden = tangles(&Vec::from_iter(lasting.copied())).is_empty();
             let it = json!({"edges": Vec::from_iter(named.keys()), "is_overridden": is_overridden});
-            let repair = |spot: &Spot, repair: &Repair| {
-                let Repair::RemoveChosen(choice) = repair else { return Ok(Repaired::default()) };
-                Ok(match spot.value(choice)? {
+            let repair = |place: &PathScope, repair: &Repair| {
+                let Repair::RemoveChosen(choice) = repair else { return Ok(ProposedFix::default()) };
+                Ok(match place.value(choice)? {
                     Ok(chosen) => {
                         let edge = chosen.as_str().and_then(|name| named.get_key_value(name));
                         edge.map(|(name, edges)| graph.removal(name, edges))
@@ -171,17 +173,17 @@ impl Examiner<'_> {
                     }
                     Err(open) => {
                         let change = Change::of_structure(
-                            &spot.site.subject.address,
+                            &place.scope.draft.address,
                             Path::field("dependencies"),
                             "a cycle",
                             None,
                         );
-                        Repaired::awaiting(open, change.awaited())
+                        ProposedFix::awaiting(open, change.awaited())
                     }
                 })
             };
             let found = self.choose(migration, |this, found| {
-                this.consider(migration, (first.representative(), it.clone()), repair, found)
+                this.evaluate_case(migration, (first.representative(), it.clone()), repair, found)
             })?;
             // One edge less may leave smaller cycles.
             if let Some(dropped) = found.first().and_then(|repair| named.get(repair.outcome.as_ref()?)) {

@@ -7,10 +7,10 @@ use serde_json::{Value, json};
 use super::edits::instance_path;
 use crate::json::{Edit, FIELDS};
 use crate::migration::Migration;
-use crate::plan::Probe;
-use crate::plan::examiner::Examiner;
-use crate::plan::repair::Repaired;
-use crate::report::Change;
+use crate::plan::Expectation;
+use crate::plan::repair::ProposedFix;
+use crate::plan::runner::MigrationRunner;
+use crate::redact::Change;
 use crate::state::{Instance, State};
 
 /// Each with the number of its resource, in the order of the file.
@@ -19,7 +19,7 @@ type Copies<'a> = Vec<(usize, Instance<'a>)>;
 fn repeated<'a>(state: &'a State) -> Vec<Copies<'a>> {
     let mut first_entry = HashMap::with_capacity(state.resources.len());
     let mut entries = Vec::from_iter(state.resources.iter().enumerate().map(|(number, resource)| {
-        let address = (&resource.module, resource.is_data, &resource.kind, &resource.name);
+        let address = (&resource.module, resource.is_data, &resource.type_name, &resource.name);
         (*first_entry.entry(address).or_insert(number), number)
     }));
     entries.sort_unstable();
@@ -48,8 +48,8 @@ fn are_identical(copies: &Copies) -> bool {
         .is_some_and(|first| copies[1..].iter().all(|other| content(other).as_ref() == Some(&first)))
 }
 
-impl Examiner<'_> {
-    pub(super) fn drop_duplicates(&mut self, migration: &Migration) -> Result<Vec<Repaired>> {
+impl MigrationRunner<'_> {
+    pub(super) fn drop_duplicates(&mut self, migration: &Migration) -> Result<Vec<ProposedFix>> {
         let mut chosen = Vec::new();
         for copies in repeated(self.state) {
             let first = copies[0].1;
@@ -62,7 +62,7 @@ impl Examiner<'_> {
                 are_identical(&copies),
                 Vec::from_iter(copies.iter().map(|(_, copy)| self.lines.of(copy.offset()))),
             );
-            let removal = || Repaired {
+            let removal = || ProposedFix {
                 structure: copies[1..]
                     .iter()
                     .map(|(number, copy)| (*number, Edit { path: instance_path(*copy), value: None }))
@@ -78,14 +78,14 @@ impl Examiner<'_> {
                         )
                     })
                     .collect(),
-                probes: vec![Probe::of_field("index_key")],
+                expectations: vec![Expectation::of_field("index_key")],
                 // Whatever the migration says: each may be the only record of a real object.
                 obstacle: (!identical).then(|| "the copies differ".into()),
-                ..Repaired::default()
+                ..ProposedFix::default()
             };
             let it = json!({"identical": identical, "lines": lines});
             chosen.extend(self.choose(migration, |this, found| {
-                this.consider(migration, (first, it.clone()), |_, _| Ok(removal()), found)
+                this.evaluate_case(migration, (first, it.clone()), |_, _| Ok(removal()), found)
             })?);
         }
         Ok(chosen)

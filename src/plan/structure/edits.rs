@@ -7,8 +7,8 @@ use serde_json::Value;
 
 use crate::json::{Edit, Path, describe_error, edit_text, edit_tree};
 use crate::plan::patch::Layer;
-use crate::plan::repair::Repaired;
-use crate::report::Change;
+use crate::plan::repair::ProposedFix;
+use crate::redact::Change;
 use crate::state::{Instance, SelfCheck, State};
 
 pub fn instance_path(instance: Instance) -> Path {
@@ -18,7 +18,7 @@ pub fn instance_path(instance: Instance) -> Path {
 /// An instance with the number of its resource, and a position in its `dependencies`.
 pub type Dependency<'a> = (usize, Instance<'a>, usize);
 
-impl Repaired {
+impl ProposedFix {
     /// With no `new`, it is removed.
     pub(super) fn edit_dependency(&mut self, dependency: Dependency, old: &str, new: Option<&str>) {
         let (number, instance, position) = dependency;

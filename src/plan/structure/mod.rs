@@ -11,15 +11,15 @@ use anyhow::{Context as _, Result};
 use serde_json::Value;
 
 use super::detect::{Detected, judge};
-use super::examiner::Examiner;
+use super::draft::InstanceDraft;
 use super::patch::Layer;
-use super::repair::Repaired;
-use super::site::{Site, Spot};
-use super::subject::Subject;
+use super::repair::ProposedFix;
+use super::runner::MigrationRunner;
+use super::scope::{InstanceScope, PathScope};
 use crate::migration::{Migration, Repair, Structure};
 use crate::state::{Instance, Resource};
 
-impl<'a> Examiner<'a> {
+impl<'a> MigrationRunner<'a> {
     pub fn restructure(&mut self, migration: &Migration, structure: Structure) -> Result<Layer> {
         let is_legacy = self.state.resources.iter().any(|resource| resource.is_legacy);
         if self.context.lack(migration).is_some() || (is_legacy && structure != Structure::Provider) {
@@ -40,33 +40,33 @@ impl<'a> Examiner<'a> {
     }
 
     /// Judges one case, of which `instance` gives the address and `it` the facts.
-    fn consider(
+    fn evaluate_case(
         &self,
         migration: &Migration,
         (instance, it): (Instance, Value),
-        repair: impl FnOnce(&Spot, &Repair) -> Result<Repaired>,
+        repair: impl FnOnce(&PathScope, &Repair) -> Result<ProposedFix>,
         detected: &mut Detected,
     ) -> Result<()> {
-        let consider = || {
-            let subject = Subject::new(self.state, instance, self.context.evidence, &self.secrets)?;
-            let site = Site::new(migration, &subject, self.context, self.reviewer.inputs());
-            let (spot, rule) = (site.about(it), &migration.rules[0]);
+        let evaluate_case = || {
+            let draft = InstanceDraft::new(self.state, instance, self.context.evidence, &self.secrets)?;
+            let scope = InstanceScope::new(migration, &draft, self.context, self.reviewer.inputs());
+            let (place, rule) = (scope.about(it), &migration.rules[0]);
             let mut open = None;
             for condition in [&migration.selector.when, &rule.when] {
-                match spot.holds(condition.as_ref())? {
+                match place.holds(condition.as_ref())? {
                     Ok(false) => return Ok(()),
                     holds => open = open.or(holds.err()),
                 }
             }
             let wanted = rule.repair.as_ref().filter(|_| !instance.resource.is_legacy);
-            let repaired = wanted.map(|wanted| repair(&spot, wanted)).transpose()?;
-            judge(spot, repaired, open, detected)?;
+            let repaired = wanted.map(|wanted| repair(&place, wanted)).transpose()?;
+            judge(place, repaired, open, detected)?;
             if instance.resource.is_legacy {
                 detected.matches.pop_if(|found| found.judgement.advice.is_none());
             }
             anyhow::Ok(())
         };
-        consider().with_context(|| instance.address().to_string())
+        evaluate_case().with_context(|| instance.address().to_string())
     }
 
     /// The repairs that the reviewer wants, of those that `find` adds.
@@ -74,13 +74,13 @@ impl<'a> Examiner<'a> {
         &mut self,
         migration: &Migration,
         find: impl Fn(&Self, &mut Detected) -> Result<()>,
-    ) -> Result<Vec<Repaired>> {
+    ) -> Result<Vec<ProposedFix>> {
         let detect = |this: &Self| {
             let mut detected = Detected::default();
             find(this, &mut detected).map(|()| detected)
         };
         Ok(self
-            .settle(migration, detect, |_| Ok(()))?
+            .review(migration, detect, |_| Ok(()))?
             .chosen
             .into_iter()
             .map(|candidate| candidate.repair)

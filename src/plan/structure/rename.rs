@@ -6,16 +6,17 @@ use std::collections::{HashMap, HashSet};
 use anyhow::{Result, ensure};
 
 use super::edits::Dependency;
-use crate::expr::Expr;
+use crate::address::Provider;
+use crate::hcl::Expr;
 use crate::json::{Edit, Path, is_identifier};
 use crate::migration::{Migration, Repair, Structure};
-use crate::plan::Probe;
-use crate::plan::examiner::Examiner;
-use crate::plan::glance::may_hold;
-use crate::plan::repair::Repaired;
-use crate::plan::site::Spot;
-use crate::report::Change;
-use crate::state::{Provider, Resource, State};
+use crate::plan::Expectation;
+use crate::plan::prefilter::may_match;
+use crate::plan::repair::ProposedFix;
+use crate::plan::runner::MigrationRunner;
+use crate::plan::scope::PathScope;
+use crate::redact::Change;
+use crate::state::{Resource, State};
 
 type Dependents<'a> = HashMap<String, Vec<Dependency<'a>>>;
 
@@ -34,33 +35,33 @@ fn as_dependency(resource: &Resource, kind: &str) -> String {
 }
 
 /// The new value of the field, or the repair that waits for it.
-fn new_text(spot: &Spot, expr: &Expr, awaited: Change) -> Result<Result<String, Repaired>> {
-    Ok(match spot.value(expr)? {
+fn new_text(place: &PathScope, expr: &Expr, awaited: Change) -> Result<Result<String, ProposedFix>> {
+    Ok(match place.value(expr)? {
         Ok(value) => {
             ensure!(
-                spot.value_without_secrets(expr).as_ref() == Some(&value),
+                place.value_without_secrets(expr).as_ref() == Some(&value),
                 expr.failure("a type or a provider cannot come from a secret")
             );
             Ok(value.as_str().ok_or_else(|| expr.failure("a string is required"))?.to_owned())
         }
-        Err(open) => Err(Repaired::awaiting(open, awaited.awaited())),
+        Err(open) => Err(ProposedFix::awaiting(open, awaited.awaited())),
     })
 }
 
-fn set_field(number: usize, resource: &Resource, (name, old, new): (&str, &str, &str)) -> Repaired {
-    Repaired {
+fn set_field(number: usize, resource: &Resource, (name, old, new): (&str, &str, &str)) -> ProposedFix {
+    ProposedFix {
         structure: vec![(number, Edit { path: Path::key(name), value: Some(new.into()) })],
         changes: vec![Change::of_structure(resource.address(), Path::field(name), old, Some(new))],
-        probes: vec![Probe::of_field(name)],
-        ..Repaired::default()
+        expectations: vec![Expectation::of_field(name)],
+        ..ProposedFix::default()
     }
 }
 
-fn provider_change(spot: &Spot, expr: &Expr, number: usize) -> Result<Repaired> {
-    let resource = spot.site.subject.instance.resource;
+fn provider_change(place: &PathScope, expr: &Expr, number: usize) -> Result<ProposedFix> {
+    let resource = place.scope.draft.instance.resource;
     let old = resource.provider_spelling.as_deref().unwrap_or(&resource.provider.name);
     let source = match new_text(
-        spot,
+        place,
         expr,
         Change::of_structure(resource.address(), Path::field("provider"), old, None),
     )? {
@@ -72,45 +73,54 @@ fn provider_change(spot: &Spot, expr: &Expr, number: usize) -> Result<Repaired> 
         .and_then(|provider| provider.in_place_of(old))
         .ok_or_else(|| expr.failure("an address such as \"hashicorp/aws\" is required"))?;
     let has_its_own = resource.instances().any(|instance| instance.member("provider").is_some());
-    Ok(Repaired {
+    Ok(ProposedFix {
         outcome: Some(source),
         obstacle: has_its_own
             .then(|| "each instance has a provider of its own; use `tofu state replace-provider`".into()),
-        ..if new == old { Repaired::default() } else { set_field(number, resource, ("provider", old, &new)) }
+        ..if new == old {
+            ProposedFix::default()
+        } else {
+            set_field(number, resource, ("provider", old, &new))
+        }
     })
 }
 
-fn type_change(spot: &Spot, expr: &Expr, number: usize, taken: &HashSet<String>) -> Result<Repaired> {
-    let resource = spot.site.subject.instance.resource;
+fn type_change(
+    place: &PathScope,
+    expr: &Expr,
+    number: usize,
+    taken: &HashSet<String>,
+) -> Result<ProposedFix> {
+    let resource = place.scope.draft.instance.resource;
     let new = match new_text(
-        spot,
+        place,
         expr,
-        Change::of_structure(resource.address(), Path::field("type"), &resource.kind, None),
+        Change::of_structure(resource.address(), Path::field("type"), &resource.type_name, None),
     )? {
-        Ok(new) if new == resource.kind => return Ok(Repaired::default()),
+        Ok(new) if new == resource.type_name => return Ok(ProposedFix::default()),
         Ok(new) => new,
         Err(waiting) => return Ok(waiting),
     };
     ensure!(is_identifier(&new), expr.failure("a resource type is required"));
     let address = resource.address_in(&resource.module, &new);
-    Ok(Repaired {
+    Ok(ProposedFix {
         obstacle: taken.contains(&address).then(|| format!("the state has {address} already")),
         outcome: Some(new.clone()),
-        ..set_field(number, resource, ("type", &resource.kind, &new))
+        ..set_field(number, resource, ("type", &resource.type_name, &new))
     })
 }
 
-impl Examiner<'_> {
-    pub(super) fn rename(&mut self, migration: &Migration, field: Structure) -> Result<Vec<Repaired>> {
+impl MigrationRunner<'_> {
+    pub(super) fn rename(&mut self, migration: &Migration, field: Structure) -> Result<Vec<ProposedFix>> {
         let state = self.state;
         let group_of = |resource: &Resource| match field {
-            Structure::Type => as_dependency(resource, &resource.kind),
+            Structure::Type => as_dependency(resource, &resource.type_name),
             _ => resource.provider.to_string(),
         };
         let (mut groups, mut places) = (Vec::<Vec<usize>>::new(), HashMap::new());
         for (number, resource) in state.resources.iter().enumerate() {
             if self.takes(migration, resource)
-                && may_hold(migration.selector.when.as_ref(), resource.representative(), self.context)
+                && may_match(migration.selector.when.as_ref(), resource.representative(), self.context)
             {
                 let place = *places.entry(group_of(resource)).or_insert(groups.len());
                 groups.resize(groups.len().max(place + 1), Vec::new());
@@ -130,18 +140,18 @@ impl Examiner<'_> {
                 for &number in &group {
                     let resource = &state.resources[number];
                     let it = if field == Structure::Type {
-                        resource.kind.to_string()
+                        resource.type_name.to_string()
                     } else {
                         resource.provider.to_string()
                     };
-                    let repair = |spot: &Spot, repair: &Repair| match repair {
+                    let repair = |place: &PathScope, repair: &Repair| match repair {
                         Repair::Set(expr) if field == Structure::Type => {
-                            type_change(spot, expr, number, &taken)
+                            type_change(place, expr, number, &taken)
                         }
-                        Repair::Set(expr) => provider_change(spot, expr, number),
-                        _ => Ok(Repaired::default()),
+                        Repair::Set(expr) => provider_change(place, expr, number),
+                        _ => Ok(ProposedFix::default()),
                     };
-                    this.consider(migration, (resource.representative(), it.into()), repair, detected)?;
+                    this.evaluate_case(migration, (resource.representative(), it.into()), repair, detected)?;
                 }
                 // A dependency names a resource in every instance of its module, so it follows only if all do.
                 let (resource, matches) = (&state.resources[group[0]], &mut detected.matches);
@@ -171,9 +181,9 @@ impl Examiner<'_> {
     }
 }
 
-fn follow(repair: &mut Repaired, resource: &Resource, dependents: &Dependents) {
+fn follow(repair: &mut ProposedFix, resource: &Resource, dependents: &Dependents) {
     let Some(kind) = &repair.outcome else { return };
-    let (old, new) = (as_dependency(resource, &resource.kind), as_dependency(resource, kind));
+    let (old, new) = (as_dependency(resource, &resource.type_name), as_dependency(resource, kind));
     for &dependency in dependents.get(&old).into_iter().flatten() {
         repair.edit_dependency(dependency, &old, Some(&new));
     }

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use aws_smithy_http_client::proxy::ProxyConfig;
-use aws_smithy_http_client::tls::{self, TlsContext, TrustStore};
-use aws_smithy_http_client::{Builder, Connector};
+use aws_smithy_http_client::tls::{TlsContext, TrustStore};
+use aws_smithy_http_client::{Builder, Connector, tls};
 use aws_smithy_runtime_api::client::http::{
     HttpClient, HttpConnector, HttpConnectorFuture, SharedHttpClient, SharedHttpConnector, http_client_fn,
 };
@@ -16,7 +16,8 @@ use http_body_util::BodyExt;
 
 use crate::backend::remote::transfer::Transfer;
 use crate::backend::settings::BackendSettings;
-use crate::files::Limit;
+use crate::base::Limit;
+use crate::sys;
 
 pub fn client(settings: &BackendSettings, timeout: Duration) -> Result<SharedHttpClient> {
     let context = TlsContext::builder().with_trust_store(roots(settings)?).build()?;
@@ -38,7 +39,7 @@ fn roots(settings: &BackendSettings) -> Result<TrustStore> {
     let Some(bundle) = settings.or_env("custom_ca_bundle", &["AWS_CA_BUNDLE"]) else {
         return Ok(TrustStore::default());
     };
-    let pem = Limit::SOURCE.read(&settings.path(&bundle))?;
+    let pem = sys::read(&settings.path(&bundle), Limit::SOURCE)?;
     // The SDK panics on a bundle that it cannot read.
     ensure!(
         reqwest::Certificate::from_pem_bundle(&pem).is_ok_and(|found| !found.is_empty()),

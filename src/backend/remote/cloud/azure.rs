@@ -13,10 +13,12 @@ use super::azure_auth::{Account, setting};
 use crate::backend::lock::{Attempt, LockInfo};
 use crate::backend::remote::claim::Claim;
 use crate::backend::remote::net::{
-    self, Answer, Lazy, Net, RequestError, base64, escape, from_base64, md5, unless,
+    Answer, Lazy, Net, RequestError, base64, escape, from_base64, md5, unless,
 };
-use crate::backend::remote::{Bucket, Encryption, JSON, LockMode, Seen, Service, Stored};
+use crate::backend::remote::{Bucket, Encryption, JSON, LockMode, Seen, Service, Stored, net};
 use crate::backend::settings::{BackendSettings, variable};
+use crate::base::decode;
+use crate::sys;
 
 /// `blob_endpoint` is our own, for emulators and private endpoints.
 pub const SETTINGS: &str = "storage_account_name container_name key snapshot environment metadata_host
@@ -77,7 +79,7 @@ fn text_in<'a>(node: roxmltree::Node<'a, '_>, name: &str) -> Option<&'a str> {
 }
 
 fn read_xml<T>(answer: &Answer, read: impl FnOnce(roxmltree::Node) -> T) -> Result<T> {
-    let text = crate::text::decode(&answer.body)?;
+    let text = decode(&answer.body)?;
     Ok(read(roxmltree::Document::parse(&text).ok().context("Azure's answer is not XML")?.root()))
 }
 
@@ -108,8 +110,7 @@ impl Azure {
         );
         let blob: String =
             key.split('/').filter(|_| !key.is_empty()).map(|part| format!("/{}", escape(part))).collect();
-        let now =
-            jiff::fmt::rfc2822::DateTimePrinter::new().timestamp_to_rfc9110_string(&crate::clock::now())?;
+        let now = jiff::fmt::rfc2822::DateTimePrinter::new().timestamp_to_rfc9110_string(&sys::now())?;
         let request = net::client()?
             .request(method.clone(), format!("{}/{}{blob}{query}", account.endpoint, self.container));
         let mut request = headers.iter().fold(request, |request, (name, value)| request.header(name, value));

@@ -8,9 +8,12 @@ use anyhow::{Context, Result, bail, ensure};
 use reqwest::{Request, RequestBuilder};
 use serde_json::Value;
 
-use crate::backend::remote::net::{self, Net, RequestError, escape, from_base64, unless};
+use crate::backend::remote::net;
+use crate::backend::remote::net::{Net, RequestError, escape, from_base64, unless};
 use crate::backend::settings::{BackendSettings, variable};
-use crate::files::Limit;
+use crate::base::Limit;
+use crate::sys;
+use crate::sys::process;
 
 const STORAGE: &str = "https://storage.azure.com";
 /// The az CLI may hand out a cached token with no more than five minutes left.
@@ -115,7 +118,8 @@ impl Account {
     /// A setting, or the content of the file that `NAME_file_path` names.
     fn value_or_file(&self, name: &str) -> Result<Option<String>> {
         let file = setting(&self.settings, &format!("{name}_file_path"));
-        let content = file.map(|path| Limit::SOURCE.read_text(&self.settings.path(&path))).transpose()?;
+        let content =
+            file.map(|path| sys::read_text(&self.settings.path(&path), Limit::SOURCE)).transpose()?;
         Ok(setting(&self.settings, name).or(content.map(|text| text.trim().to_owned())))
     }
 
@@ -145,7 +149,7 @@ impl Account {
             let takes_file = is_workload || settings.is_for_opentofu() || self.token_request_url().is_none();
             let projected = variable("AZURE_FEDERATED_TOKEN_FILE")
                 .filter(|_| takes_file)
-                .map(|path| Limit::SOURCE.read_text(path.as_ref()))
+                .map(|path| sys::read_text(path.as_ref(), Limit::SOURCE))
                 .transpose()?;
             let assertion = self
                 .value_or_file("oidc_token")?
@@ -199,7 +203,7 @@ impl Account {
     }
 
     fn az(&self, arguments: &[&str]) -> Result<Value> {
-        let output = crate::process::run(
+        let output = process::run(
             Command::new("az").args(arguments).args(["--output", "json"]),
             b"",
             self.net.timeout,

@@ -1,7 +1,8 @@
 //! Signing in to Google Cloud as Terraform's gcs backend does.
 
 use anyhow::{Context, Result, anyhow, bail};
-use google_cloud_auth::credentials::{self, CacheableResource, Credentials, CredentialsProvider, EntityTag};
+use google_cloud_auth::credentials;
+use google_cloud_auth::credentials::{CacheableResource, Credentials, CredentialsProvider, EntityTag};
 use google_cloud_auth::errors::CredentialsError;
 use http::{Extensions, HeaderMap};
 use serde_json::Value;
@@ -9,14 +10,15 @@ use serde_json::Value;
 use crate::backend::remote::net::block_on;
 use crate::backend::remote::transfer::Transfer;
 use crate::backend::settings::BackendSettings;
-use crate::files::Limit;
+use crate::base::Limit;
+use crate::sys;
 
 const SCOPES: [&str; 1] = ["https://www.googleapis.com/auth/cloud-platform"];
 
 /// Terraform takes either the content itself or the name of a file that has it.
 pub fn content_or_file(settings: &BackendSettings, text: &str) -> Result<String> {
     let path = settings.path(text);
-    if path.is_file() { Limit::SOURCE.read_text(&path) } else { Ok(text.to_owned()) }
+    if path.is_file() { sys::read_text(&path, Limit::SOURCE) } else { Ok(text.to_owned()) }
 }
 
 fn access_token(settings: &BackendSettings) -> Option<String> {

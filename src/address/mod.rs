@@ -1,0 +1,6 @@
+//! Addresses.
+
+mod provider;
+pub mod syntax;
+
+pub use provider::Provider;

@@ -1,0 +1,128 @@
+//! A provider's identity, under every spelling of its address.
+
+use std::fmt;
+
+const PUBLIC_REGISTRIES: [&str; 2] = ["registry.terraform.io", "registry.opentofu.org"];
+/// Namespaces under which the registries serve HashiCorp's own providers.
+const HASHICORP: [&str; 3] = ["hashicorp", "opentofu", "terraform-providers"];
+
+/// Parts that a spelling leaves out are `None`, and agree with anything.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Provider {
+    host: Option<String>,
+    namespace: Option<String>,
+    pub name: String,
+}
+
+impl Provider {
+    /// Reads `name`, `namespace/name` or `host/namespace/name`.
+    pub fn parse(source: &str) -> Option<Self> {
+        let source = source.trim().to_ascii_lowercase();
+        let mut parts = source.rsplitn(3, '/');
+        let is_name =
+            |part: &&str| !part.is_empty() && part.chars().all(|c| c.is_alphanumeric() || "-_".contains(c));
+        let name = parts.next().filter(is_name)?.to_owned();
+        let namespace = parts.next().filter(|namespace| *namespace != "-").map(str::to_owned);
+        Some(Provider { name, namespace, host: parts.next().map(str::to_owned) })
+    }
+
+    /// Reads a state's `provider`. Old states leave it out, and the resource type implies it.
+    pub fn from_state(spelling: Option<&str>, resource_type: &str) -> Self {
+        spelling.and_then(split).and_then(|(_, source, _)| Provider::parse(source)).unwrap_or_else(|| {
+            let name = resource_type.split('_').next().unwrap_or_default().to_owned();
+            Provider { host: None, namespace: None, name }
+        })
+    }
+
+    /// Whether it lacks the namespace that Terraform 0.13 introduced.
+    pub fn is_legacy(&self) -> bool {
+        self.namespace.is_none()
+    }
+
+    pub fn is_from_opentofu(&self) -> bool {
+        self.host.as_deref() == Some(PUBLIC_REGISTRIES[1])
+    }
+
+    /// With the default host, if it has none.
+    pub fn qualified(&self) -> Self {
+        Provider { host: self.host.clone().or(Some(PUBLIC_REGISTRIES[0].into())), ..self.clone() }
+    }
+
+    /// A state's `spelling` of another provider, changed to this one. The module and the alias stay.
+    pub fn in_place_of(&self, spelling: &str) -> Option<String> {
+        let (module, _, alias) = split(spelling)?;
+        Some(format!("{module}provider[\"{}\"]{alias}", self.qualified()))
+    }
+
+    pub fn agrees_with(&self, other: &Provider) -> bool {
+        fn agree(a: Option<&str>, b: Option<&str>, synonyms: &[&str]) -> bool {
+            a.zip(b).is_none_or(|(a, b)| a == b || (synonyms.contains(&a) && synonyms.contains(&b)))
+        }
+        self.name == other.name
+            && agree(self.namespace.as_deref(), other.namespace.as_deref(), &HASHICORP)
+            && agree(self.host.as_deref(), other.host.as_deref(), &PUBLIC_REGISTRIES)
+    }
+}
+
+/// The module path, the source address or legacy name, and the alias, with their dots.
+fn split(spelling: &str) -> Option<(&str, &str, &str)> {
+    let mut rest = spelling;
+    // A provider's module path has no instance keys, so a dot ends each name.
+    while let Some(inside) = rest.strip_prefix("module.") {
+        rest = inside.split_once('.')?.1;
+    }
+    let module = &spelling[..spelling.len() - rest.len()];
+    let (source, alias) = match rest.strip_prefix("provider[\"") {
+        Some(source) => source.split_once("\"]")?,
+        None => {
+            let name = rest.strip_prefix("provider.").unwrap_or(rest);
+            name.split_at(name.find('.').unwrap_or(name.len()))
+        }
+    };
+    Some((module, source, alias))
+}
+
+impl fmt::Display for Provider {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.host.iter().try_for_each(|host| write!(f, "{host}/"))?;
+        match &self.namespace {
+            Some(namespace) => write!(f, "{namespace}/")?,
+            None if self.host.is_some() => f.write_str("-/")?,
+            None => {}
+        }
+        f.write_str(&self.name)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn is_azurerm(spelling: &str) -> bool {
+        let wanted = Provider::parse("hashicorp/azurerm").unwrap();
+        Provider::from_state(Some(spelling), "azurerm_kubernetes_cluster").agrees_with(&wanted)
+    }
+
+    #[test]
+    fn every_spelling_names_the_same_provider() {
+        for spelling in [
+            "",
+            "azurerm.west",
+            "provider.azurerm",
+            "provider.azurerm.alias",
+            "module.provider.module.b.provider.azurerm.alias",
+            r#"provider["registry.terraform.io/hashicorp/azurerm"].alias"#,
+            r#"module.a.provider["registry.terraform.io/-/azurerm"]"#,
+            r#"provider["registry.opentofu.org/hashicorp/azurerm"].by["eu"]"#,
+            r#"provider["registry.opentofu.org/opentofu/azurerm"]"#,
+        ] {
+            assert!(is_azurerm(spelling), "{spelling}");
+        }
+    }
+
+    #[test]
+    fn a_fork_or_an_alias_is_another_provider() {
+        assert!(!is_azurerm(r#"provider["registry.terraform.io/someone/azurerm"]"#));
+        assert!(!is_azurerm("provider.azurestack.azurerm"));
+    }
+}

@@ -1,0 +1,103 @@
+//! The addresses in a state, as Terraform's parser takes them.
+
+use hcl_edit::Ident;
+use hcl_edit::expr::Expression;
+
+use crate::state::steps;
+
+/// Words that begin a reference to something other than a resource.
+const RESERVED: [&str; 13] = [
+    "count",
+    "each",
+    "local",
+    "module",
+    "path",
+    "self",
+    "terraform",
+    "var",
+    "template",
+    "lazy",
+    "arg",
+    "list",
+    "resource",
+];
+/// Words that may stand before a resource's type, both for Terraform and for OpenTofu.
+const MODES: [&str; 2] = ["data", "ephemeral"];
+
+enum Step<'a> {
+    Name(&'a str),
+    /// A string's text, or `None` for a whole number.
+    Key(Option<String>),
+}
+
+fn parse(address: &str) -> Option<Vec<Step<'_>>> {
+    let step = |(position, text)| match (position, str::strip_prefix(text, '[')) {
+        (1.., Some(key)) => match hcl_edit::parser::parse_expr(key.strip_suffix(']')?).ok()? {
+            Expression::String(text) => Some(Step::Key(Some(text.as_str().into()))),
+            Expression::Number(number) if !key.contains('-') => number.as_i64().map(|_| Step::Key(None)),
+            _ => None,
+        },
+        _ => {
+            let name = if position == 0 { text } else { text.strip_prefix('.')? }.trim_matches(' ');
+            Ident::try_new(name).ok().map(|_| Step::Name(name))
+        }
+    };
+    steps(address).enumerate().map(step).collect()
+}
+
+/// What follows the module calls at the start.
+fn below_modules<'s, 'a>(mut steps: &'s [Step<'a>], takes_keys: bool) -> &'s [Step<'a>] {
+    loop {
+        steps = match steps {
+            [Step::Name("module"), Step::Name(_), Step::Key(_), rest @ ..] if takes_keys => rest,
+            [Step::Name("module"), Step::Name(_), rest @ ..] => rest,
+            rest => return rest,
+        }
+    }
+}
+
+/// Whether it is the address of a module instance. The empty one is the root's.
+pub fn is_module(address: &str) -> bool {
+    address.is_empty() || parse(address).is_some_and(|steps| below_modules(&steps, true).is_empty())
+}
+
+/// Whether it is the address of a whole resource, as `dependencies` has them.
+pub fn is_resource(address: &str) -> bool {
+    parse(address).is_some_and(|steps| match below_modules(&steps, true) {
+        [Step::Name(kind), Step::Name(_)] => !RESERVED.contains(kind) && !MODES.contains(kind),
+        [Step::Name(mode), Step::Name(_), Step::Name(_)] => MODES.contains(mode),
+        _ => false,
+    })
+}
+
+/// Whether it is the address of a provider configuration, in today's spelling or that of Terraform 0.12.
+pub fn is_provider(address: &str) -> bool {
+    let is_alias = |steps: &[Step]| matches!(steps, [] | [Step::Name(_)] | [Step::Name(_), Step::Key(_)]);
+    parse(address).is_some_and(|steps| match below_modules(&steps, false) {
+        [Step::Name("provider"), Step::Key(Some(source)), alias @ ..] => is_source(source) && is_alias(alias),
+        [Step::Name("provider"), Step::Name(name), alias @ ..] => is_label(name) && is_alias(alias),
+        _ => false,
+    })
+}
+
+/// Namespaces and names of providers follow the rules for a part of a host name.
+fn is_label(text: &str) -> bool {
+    text.split('-').all(|word| !word.is_empty() && word.chars().all(char::is_alphanumeric))
+}
+
+fn is_source(source: &str) -> bool {
+    let is_name = |name: &str| is_label(name) && !name.to_lowercase().starts_with("terraform-");
+    let is_host = |host: &str| {
+        let (name, port) = host.split_once(':').unwrap_or((host, "443"));
+        let is_part = |part: &str| is_label(&part.replace("--", "-")) && !part.starts_with("xn--");
+        name.split('.').all(is_part) && port.parse::<u16>().is_ok()
+    };
+    match source.split('/').collect::<Vec<_>>()[..] {
+        [name] | ["-", name] | ["registry.terraform.io" | "registry.opentofu.org", "-", name] => {
+            is_name(name)
+        }
+        [namespace, name] => is_label(namespace) && is_name(name),
+        [host, namespace, name] => is_host(host) && is_label(namespace) && is_name(name),
+        _ => false,
+    }
+}

@@ -1,0 +1,111 @@
+//! The state and the evidence that a `test` block describes.
+
+use anyhow::{Context, Result};
+use serde_json::{Map, Value, json};
+
+use crate::address::Provider;
+use crate::evidence::{Configuration, PlanJson, Schemas};
+use crate::hcl::Source;
+use crate::migration::{InlineTest, Mode, Selector, Side};
+use crate::state::{fields, flatten};
+use crate::sys::Disk;
+
+type Members = Map<String, Value>;
+
+/// A test, with what it leaves to its migration's `match` filled in.
+pub struct Case<'a> {
+    test: &'a InlineTest,
+    pub provider: Provider,
+    kind: String,
+    is_data: bool,
+}
+
+impl<'a> Case<'a> {
+    pub fn new(test: &'a InlineTest, selector: &Selector) -> Result<Self> {
+        Ok(Case {
+            test,
+            provider: selector
+                .providers
+                .first()
+                .cloned()
+                .or_else(|| Provider::parse("hashicorp/test"))
+                .context("no provider")?,
+            kind: test
+                .resource_type
+                .clone()
+                .unwrap_or_else(|| selector.types[0].to_string().replace(['*', '?'], "x")),
+            is_data: selector.mode == Mode::Data,
+        })
+    }
+
+    /// The module and the name, with any instance key.
+    fn place(&self) -> (&str, &str) {
+        let kind = format!("{}{}.", if self.is_data { "data." } else { "" }, self.kind);
+        let given = self.test.address.as_deref().and_then(|address| address.split_once(&kind));
+        given.map_or(("", "test"), |(module, name)| (module.trim_end_matches('.'), name))
+    }
+
+    pub fn resources(&self, side: &Side, is_flat: bool) -> Value {
+        let mut instance = side.fields.clone();
+        instance
+            .get_mut("private")
+            .into_iter()
+            .for_each(|private| *private = fields::encode_private(private));
+        let attributes = Value::from(side.attributes.clone());
+        match is_flat {
+            true => instance.insert("attributes_flat".into(), json!(flatten(&attributes))),
+            false => instance.insert("attributes".into(), attributes),
+        };
+        let resource = |given: &Members| {
+            let mut resource = json!({
+                "module": self.place().0,
+                "mode": if self.is_data { "data" } else { "managed" },
+                "type": self.kind,
+                "name": self.place().1,
+                "provider": format!("provider[\"{}\"]", self.provider),
+                "instances": [instance],
+            });
+            given.iter().for_each(|(name, value)| resource[name] = value.clone());
+            resource
+        };
+        side.resources.as_deref().unwrap_or(&[Members::new()]).iter().map(resource).collect()
+    }
+
+    pub fn configuration(&self) -> Result<Option<Configuration>> {
+        let file = |text: &String| match self.test.before.resources {
+            Some(_) => text.clone(),
+            None => format!("resource \"{}\" \"{}\" {{\n{text}\n}}\n", self.kind, self.place().1),
+        };
+        self.test
+            .config
+            .as_ref()
+            .map(|text| Configuration::of_file(&Disk, &Source::new("config", &file(text))))
+            .transpose()
+    }
+
+    pub fn plan(&self) -> Result<Option<PlanJson>> {
+        let Some(given) = &self.test.plan else { return Ok(None) };
+        let actions =
+            if given.contains_key("replace_paths") { json!(["delete", "create"]) } else { json!(["update"]) };
+        let mut change = Members::from_iter([
+            ("actions".into(), actions),
+            ("before".into(), self.test.before.attributes.clone().into()),
+        ]);
+        change.extend(given.clone());
+        let address = self.test.address.clone().unwrap_or(format!("{}.test", self.kind));
+        PlanJson::parse(
+            json!({"resource_changes": [{"address": address, "action_reason": change.remove("action_reason").unwrap_or("".into()), "change": change}]}).to_string().as_bytes(),
+        )
+        .map(Some)
+    }
+
+    pub fn schemas(&self) -> Result<Option<Schemas>> {
+        let Some(schema) = &self.test.schema else { return Ok(None) };
+        let identities =
+            Value::from_iter(schema.get("identity").map(|identity| (&self.kind, identity.clone())));
+        let types = json!({&self.kind: schema});
+        let provider = json!({"resource_schemas": types, "data_source_schemas": types, "resource_identity_schemas": identities});
+        Schemas::parse(&json!({"provider_schemas": {self.provider.to_string(): provider}}).to_string())
+            .map(Some)
+    }
+}

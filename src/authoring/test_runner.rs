@@ -1,0 +1,92 @@
+//! Running an inline test through the same engine, and the same text edits, as a real state.
+
+use anyhow::{Context as _, Result, bail, ensure};
+use serde_json::{Value, json};
+
+use super::test_case::Case;
+use crate::evidence::{Evidence, ProviderVersion};
+use crate::json::Path;
+use crate::migration::{Encoding, InlineTest, Migration};
+use crate::plan::{Context, Inputs, Policy, diff_values, examine};
+use crate::state::{Edit, State, fields};
+use crate::sys;
+
+impl Migration {
+    pub fn run_test(&self, test: &InlineTest) -> Result<()> {
+        if test.encoding != Encoding::Flat {
+            self.run_on(test, false)?;
+        }
+        if test.encoding != Encoding::Nested {
+            self.run_on(test, true).context("on flat attributes")?;
+        }
+        Ok(())
+    }
+
+    fn run_on(&self, test: &InlineTest, is_flat: bool) -> Result<()> {
+        let case = Case::new(test, &self.selector)?;
+        let text = json!({"version": 4, "resources": case.resources(&test.before, is_flat)}).to_string();
+        let (plan, schemas) = (case.plan()?, case.schemas()?);
+        let stated = test
+            .provider_version
+            .clone()
+            .map(|version| ProviderVersion { provider: case.provider.clone(), version });
+        let evidence = Evidence {
+            stated: stated.into_iter().collect(),
+            locked: test.locked.clone(),
+            configuration: case.configuration()?,
+            plan: plan.as_ref(),
+            schemas: schemas.as_ref(),
+        };
+        let named = if test.is_named { std::slice::from_ref(&self.about.id) } else { &[] };
+        let context = Context {
+            named,
+            migrations: &[self],
+            targets: &[],
+            ignores: None,
+            evidence: &evidence,
+            now: test.now.unwrap_or_else(sys::now),
+        };
+        let inputs = Inputs::from(test.vars.clone());
+        let state = State::parse(&text)?;
+
+        let plan = examine(&state, &context, &mut Policy { named, ..Policy::new(&inputs) })?;
+
+        match (test.expects_finding(), plan.findings.is_empty()) {
+            (true, true) => bail!("missed: there was no finding"),
+            (false, false) => bail!("noisy: there was a finding, and the test has no `after` or `verdict`"),
+            _ => {}
+        }
+        if let Some(verdict) = test.verdict {
+            let other = plan.findings.iter().find(|finding| finding.verdict != verdict);
+            other.map_or(Ok(()), |finding| bail!("another verdict: {}", finding.verdict.name()))?;
+        }
+        if let Some(wanted) = &test.next_contains {
+            let steps =
+                plan.findings.iter().flat_map(|finding| [finding.next.clone(), finding.commands.join("\n")]);
+            let steps = steps.collect::<Vec<_>>().join("\n");
+            ensure!(steps.contains(wanted), "another next step: {}", steps.trim());
+        }
+        let mut patched: Value = serde_json::from_str(&plan.patch.apply(&text)?.pieces()?.concat())?;
+        let [actual, expected] =
+            [patched["resources"].take(), case.resources(&test.after, is_flat)].map(readable);
+        let Some(Edit { path, .. }) =
+            diff_values(&Path::default(), Some(&actual), &expected, false).into_iter().next()
+        else {
+            return Ok(());
+        };
+        let [expected, actual] =
+            [&expected, &actual].map(|side| path.get(side).map_or("nothing".into(), Value::to_string));
+        let place = format!("resources{path}").replace("resources[0].instances[0].", "");
+        bail!("another result at {place}:\n  expected {expected}\n  got      {actual}")
+    }
+}
+
+/// With `private` decoded.
+fn readable(mut resources: Value) -> Value {
+    let each = resources.as_array_mut().into_iter().flatten();
+    let instances = each.filter_map(|resource| resource.get_mut("instances")?.as_array_mut()).flatten();
+    instances
+        .filter_map(|instance| instance.get_mut("private"))
+        .for_each(|private| *private = fields::view("private", private.take()));
+    resources
+}

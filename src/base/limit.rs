@@ -1,0 +1,49 @@
+//! Limits on the size of what is read.
+
+use std::io::Read;
+
+use anyhow::{Context, Result, ensure};
+
+/// The largest size of some kind of input, in MiB.
+#[derive(Clone, Copy)]
+pub struct Limit(u64);
+
+impl Limit {
+    /// What is only read: a state, any answer of a server, plan JSON or a schema.
+    pub const STATE: Limit = Limit(1024);
+    /// A state that is written, since restoring it takes the state and its backup at once.
+    pub const WRITTEN: Limit = Limit(512);
+
+    /// A state that is in memory several times: for a change of its structure, or for a remote write.
+    pub const REWRITTEN: Limit = Limit(256);
+    /// Saved plans and journal entries, which grow with the number of findings.
+    pub const RECORD: Limit = Limit(256);
+    /// Migrations, variable files, settings and Terraform's configuration.
+    pub const SOURCE: Limit = Limit(4);
+
+    pub fn check(self, size: usize) -> Result<()> {
+        ensure!(size as u64 <= self.0 << 20, "it is larger than the limit of {} MiB", self.0);
+        Ok(())
+    }
+
+    /// Makes room for `more` bytes, if that is within the limit. The buffer doubles, but not beyond the limit.
+    pub fn reserve(self, buffer: &mut Vec<u8>, more: u64) -> Result<()> {
+        let needed = buffer.len().saturating_add(more.try_into().unwrap_or(usize::MAX));
+        self.check(needed)?;
+        if needed > buffer.capacity() {
+            let capacity = needed.max(buffer.capacity() * 2).min((self.0 << 20) as usize);
+            buffer
+                .try_reserve_exact(capacity - buffer.len())
+                .context("there is not enough memory to read it")?;
+        }
+        Ok(())
+    }
+
+    /// Reads to the end. `size` is what the reader claims to hold, or 0 if it cannot tell.
+    pub fn read_from(self, reader: impl Read, size: u64) -> Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        self.reserve(&mut bytes, size)?;
+        self.check(reader.take((self.0 << 20) + 1).read_to_end(&mut bytes)?)?;
+        Ok(bytes)
+    }
+}

@@ -1,0 +1,27 @@
+//! Helpers that know nothing of Terraform states, and touch neither the disk nor the clock.
+
+mod encoding;
+mod file_system;
+mod hash;
+mod limit;
+mod names;
+mod paths;
+mod shell;
+mod spelling;
+mod text;
+mod threads;
+mod time;
+mod version;
+
+pub use encoding::{EncodingError, byte_order_mark, decode};
+pub use file_system::FileSystem;
+pub use hash::{sha256, sha256_of_all};
+pub use limit::Limit;
+pub use names::{BACKUP_FOLDER, LOCK_FILE, STATE_FILE, TERRAGRUNT_FILE, WORKSPACE_FOLDER, journal_entry_at};
+pub use paths::{folder_of, name_of};
+pub use shell::{shell_line, shell_word};
+pub use spelling::{nearest, suggestion};
+pub use text::{clip, count, distinct, paragraphs, pattern, printable, printable_lines, quoted};
+pub use threads::{STACK_SIZE, join};
+pub use time::parse_time;
+pub use version::{Constraint, parse_version};

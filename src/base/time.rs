@@ -1,0 +1,16 @@
+//! Points in time, as users write them.
+
+use anyhow::{Result, anyhow};
+use jiff::Timestamp;
+use jiff::civil::Date;
+
+/// Reads RFC 3339, or a bare date as its first moment in UTC.
+pub fn parse_time(text: &str) -> Result<Timestamp> {
+    let text = text.trim();
+    let date = text.parse::<Date>().ok().filter(|_| text.len() == "2024-01-31".len());
+    let time: Result<Timestamp, _> = match date {
+        Some(date) => format!("{date}T00:00:00Z").parse(),
+        None => text.parse(),
+    };
+    time.map_err(|_| anyhow!("expected a date, or a time with its zone, such as 2024-01-31T12:00:00Z"))
+}

@@ -1,0 +1,292 @@
+//! What the evidence says about one instance. The configuration's literals come first, then the plan.
+
+use std::cell::OnceCell;
+use std::rc::Rc;
+
+use semver::Version;
+use serde_json::{Value, json};
+
+use super::configuration::Declared;
+use super::{Evidence, PlannedChange, Schema};
+use crate::address::Provider;
+use crate::hcl::{Position, equal, unknown, wholly_known, why_unknown};
+use crate::json::{Path, Step};
+use crate::state::{Instance, without_keys};
+
+const NO_CONFIGURATION: &str =
+    "only the configuration can tell; name the working directory, or give --config-dir or --plan-json";
+
+/// The reasons for a replacement that no attribute is behind.
+const FORCED: [&str; 3] = ["replace_by_triggers", "replace_by_request", "replace_because_tainted"];
+
+pub struct InstanceEvidence<'a> {
+    evidence: &'a Evidence<'a>,
+    instance: Instance<'a>,
+    /// The error is an unknown that says why there is none.
+    declared: OnceCell<Result<Rc<Declared>, Value>>,
+    planned: OnceCell<Value>,
+}
+
+impl<'a> InstanceEvidence<'a> {
+    pub fn new(evidence: &'a Evidence, instance: Instance<'a>) -> Self {
+        InstanceEvidence { evidence, instance, declared: OnceCell::new(), planned: OnceCell::new() }
+    }
+
+    pub fn provider_version(&self) -> Option<&'a Version> {
+        self.evidence.version_of(self.instance.provider())
+    }
+
+    /// The provider's full address. Where the state has only a name, it comes from the configuration or the lock file.
+    pub fn provider_source(&self) -> Value {
+        let (own, Evidence { configuration, locked, .. }) = (self.instance.provider(), self.evidence);
+        if !own.is_legacy() {
+            return own.to_string().into();
+        }
+        let required = configuration.as_ref().and_then(|configuration| {
+            configuration.required_provider(&self.instance.resource.module, &own.name)
+        });
+        let wanted = required.clone().unwrap_or_else(|| Provider::parse(&own.name).unwrap_or(own.clone()));
+        let in_lock: Vec<_> = locked
+            .iter()
+            .map(|entry| &entry.provider)
+            .filter(|entry| entry.agrees_with(&wanted) && !entry.is_legacy())
+            .collect();
+        let only = in_lock.last().filter(|last| in_lock.iter().all(|other| other.agrees_with(last)));
+        match only.map(|only| (*only).clone()).or(required) {
+            Some(source) => source.qualified().to_string().into(),
+            None => unknown(format!(
+                "neither required_providers nor a lock file tells whose provider {} is",
+                own.name
+            )),
+        }
+    }
+
+    pub fn schema(&self) -> Option<&'a Schema> {
+        self.evidence.schemas?.of(self.instance.provider(), self.instance.resource)
+    }
+
+    /// The schema as expressions see it.
+    pub fn schema_outline(&self) -> Value {
+        match self.evidence.schemas.zip(self.schema()) {
+            Some((all, own)) => {
+                json!({"version": own.version, "identity": all.identity_of(self.instance.provider(), self.instance.resource)})
+            }
+            None => unknown("only the provider's schema can tell; give --schema-json"),
+        }
+    }
+
+    pub fn change(&self) -> Option<&'a PlannedChange> {
+        self.evidence.plan?.change(&self.instance.address()).map(|planned| &planned.change)
+    }
+
+    /// Whether the module declares a resource of this name with the type `kind`.
+    pub fn declares_type(&self, kind: &str) -> Value {
+        let (resource, Evidence { configuration, plan, .. }) = (self.instance.resource, self.evidence);
+        let declared = configuration.as_ref().and_then(|configuration| configuration.has(resource, kind));
+        let planned = || plan.as_ref()?.has(&resource.address_in(&resource.module, kind));
+        declared.or_else(planned).map_or_else(|| unknown(NO_CONFIGURATION), Value::from)
+    }
+
+    /// The address, without instance keys, to which the resource is moved. Empty if it is removed, and else null.
+    pub fn moved_to(&self) -> Value {
+        let planned = || {
+            let planned = self.evidence.plan?.change(&self.instance.address())?;
+            let to = without_keys(&planned.address.instance);
+            let is_moved = to != without_keys(&self.instance.resource.address());
+            planned.change.does("forget").then(String::new).or(is_moved.then_some(to))
+        };
+        let configured =
+            self.evidence.configuration.as_ref().and_then(|all| all.destination(self.instance.resource));
+        configured.or_else(planned).into()
+    }
+
+    fn declared(&self) -> Result<&Declared, &Value> {
+        let read = || {
+            let configuration =
+                self.evidence.configuration.as_ref().ok_or_else(|| unknown(NO_CONFIGURATION))?;
+            let remedy = if self.evidence.plan.is_some() { "" } else { "; --plan-json may" };
+            let declared = configuration.declared(self.instance);
+            declared.map_err(|gap| unknown(format!("the configuration cannot tell, since {gap}{remedy}")))
+        };
+        self.declared.get_or_init(read).as_deref()
+    }
+
+    pub fn position(&self) -> Option<&Position> {
+        self.declared().ok().map(|declared| &declared.at)
+    }
+
+    /// The resource's arguments.
+    pub fn config(&self) -> &Value {
+        self.declared().map_or_else(|why| why, |declared| &declared.evaluated)
+    }
+
+    fn literals(&self) -> Value {
+        let recorded =
+            || self.change().and(self.evidence.plan)?.literals(self.instance.resource, self.planned());
+        self.declared()
+            .map_or_else(|why| recorded().unwrap_or(why.clone()), |declared| declared.literal.clone())
+    }
+
+    /// The attributes after the planned change.
+    pub fn planned(&self) -> &Value {
+        self.planned.get_or_init(|| match self.change() {
+            Some(change) => change.planned(),
+            None if self.evidence.plan.is_some() => unknown("the plan leaves this resource out"),
+            None => unknown("only a plan can tell; give --plan-json"),
+        })
+    }
+
+    pub fn planned_at(&self, path: &Path) -> Value {
+        let step = |value: &'_ Value, step: &Step| match why_unknown(value) {
+            Some(_) => value.clone(),
+            None => step.get(value).cloned().unwrap_or_default(),
+        };
+        path.0.iter().fold(self.planned().clone(), |value, next| step(&value, next))
+    }
+
+    /// What the plan does to the resource.
+    pub fn plan(&self) -> Value {
+        let Some(change) = self.change() else { return self.planned().clone() };
+        let replace_paths: Vec<_> = change.replace_paths().iter().map(Path::to_string).collect();
+        let planned = self.evidence.plan.and_then(|plan| plan.change(&self.instance.address()));
+        let is_forced = planned.is_some_and(|planned| FORCED.contains(&planned.action_reason.as_str()));
+        json!({"actions": change.actions, "is_forced": is_forced, "replace_paths": replace_paths, "before": change.before, "after": self.planned()})
+    }
+
+    /// Whether `ignore_changes` covers the path.
+    pub fn is_ignored(&self, path: &Path) -> Value {
+        let covers = |declared: &Declared| declared.ignored.iter().any(|ignored| path.starts_with(ignored));
+        self.declared().map_or_else(Value::clone, |declared| covers(declared).into())
+    }
+
+    /// The value that the configuration gives `path` of `attributes`, or null if it sets none.
+    pub fn configured(&self, path: &Path, attributes: &Value) -> Value {
+        let literal = argument_at(&self.literals(), &path.0, attributes);
+        if wholly_known(&literal).is_ok() {
+            return literal;
+        }
+        // A value that the plan keeps may be configured, or just remembered by the provider.
+        let planned = self.planned_at(path);
+        let is_kept = self.change().and_then(|change| path.get(&change.before)) == Some(&planned);
+        if wholly_known(&planned).is_ok() && (planned.is_null() || !is_kept) {
+            return planned;
+        }
+        match self.declared() {
+            Ok(declared) => argument_at(&declared.evaluated, &path.0, attributes),
+            Err(_) => literal,
+        }
+    }
+
+    /// Whether a block is declared at `names`, such as `["policy", "exclusion"]`, with these arguments.
+    pub fn declares(&self, names: &[&str], arguments: &Value) -> Value {
+        let literal = has_block(&self.literals(), names, arguments);
+        if literal.is_boolean() {
+            return literal;
+        }
+        let answers = [self.planned(), self.config()].map(|body| has_block(body, names, arguments));
+        answers.into_iter().find(Value::is_boolean).unwrap_or(literal)
+    }
+
+    /// What the plan and the schema call sensitive.
+    pub fn sensitive_paths(&self, attributes: &Value) -> Vec<Path> {
+        let root = Path::default();
+        let by_schema = self.schema().into_iter().flat_map(|schema| {
+            [attributes, self.planned(), self.config()]
+                .map(|tree| schema.sensitive_paths(&root, tree))
+                .concat()
+        });
+        by_schema.chain(self.change().into_iter().flat_map(PlannedChange::sensitive_paths)).collect()
+    }
+
+    /// Whether a value at `path` is stored with its type. Terraform's own resources need no schema for that.
+    pub fn is_dynamic(&self, path: &Path) -> bool {
+        let is_built_in = self.instance.resource.type_name == "terraform_data"
+            && path.0.len() == 1
+            && *path != Path::key("id");
+        is_built_in || self.schema().is_some_and(|schema| schema.is_dynamic(path))
+    }
+
+    /// The type of the dynamic value at `path`, if the configuration tells it for `value`.
+    pub fn configured_type(&self, path: &Path, value: &Value) -> Option<Value> {
+        let [Step::Key(name)] = &path.0[..] else { return None };
+        let declared = self.evidence.configuration.as_ref();
+        let is_constant = || {
+            let recorded =
+                self.evidence.plan.and_then(|plan| plan.literals(self.instance.resource, self.planned()));
+            !value.is_null() && recorded.is_some_and(|arguments| arguments[name] == *value)
+        };
+        declared
+            .and_then(|configuration| configuration.argument_type(self.instance.resource, name, value))
+            .or_else(|| is_constant().then(|| crate::state::dynamic::type_of(value)))
+    }
+
+    /// Where the schema does not allow `value`. An instance of another version has types of its own.
+    pub fn type_mismatch(&self, path: &Path, value: &Value, is_flat: bool) -> Option<(Path, &'static str)> {
+        self.schema()
+            .filter(|schema| schema.version == self.instance.schema_version())?
+            .type_mismatch(path, value, is_flat)
+    }
+}
+
+/// The blocks that are certainly there, and those that a `dynamic` block may add. `None` if nothing is known.
+fn blocks(value: &Value) -> Option<(&[Value], &[Value])> {
+    match value {
+        _ if why_unknown(value).is_some() => {
+            Some((value["certain"].as_array()?, value["possible"].as_array()?))
+        }
+        Value::Array(items) => Some((items, &[])),
+        Value::Null => Some((&[], &[])),
+        single => Some((std::slice::from_ref(single), &[])),
+    }
+}
+
+/// The order of a set in a state is not that of the configuration, so a position counts only if all blocks agree.
+fn argument_at(body: &Value, path: &[Step], stored: &Value) -> Value {
+    let Some((step, rest)) = path.split_first().filter(|_| !body.is_null()) else { return body.clone() };
+    let below = step.get(stored).unwrap_or(&Value::Null);
+    if let (Step::Key(name), Value::Object(map), None) = (step, body, why_unknown(body)) {
+        return map.get(name).map_or(Value::Null, |argument| argument_at(argument, rest, below));
+    }
+    let Some((certain, possible)) = blocks(body) else { return body.clone() };
+    // A single block, such as `timeouts`, is stored as an object.
+    let (rest, below) = if matches!(step, Step::Key(_)) { (path, stored) } else { (rest, below) };
+    if matches!(step, Step::Key(_)) && !certain.iter().chain(possible).all(Value::is_object) {
+        return Value::Null;
+    }
+    let answers: Vec<Value> =
+        certain.iter().chain(possible).map(|block| argument_at(block, rest, below)).collect();
+    let is_complete = possible.is_empty() && certain.len() >= stored.as_array().map_or(1, Vec::len);
+    match answers.first() {
+        Some(first) if is_complete && answers.iter().all(|other| other == first) => first.clone(),
+        _ if answers.iter().all(Value::is_null) => Value::Null,
+        _ => unknown(
+            why_unknown(body).unwrap_or("the configuration has several such blocks, in an order of its own"),
+        ),
+    }
+}
+
+/// True, false or unknown.
+fn has_block(body: &Value, names: &[&str], arguments: &Value) -> Value {
+    if why_unknown(body).is_some() {
+        return body.clone();
+    }
+    let Some((name, rest)) = names.split_first() else {
+        let agrees = |(name, wanted): (&String, &Value)| match wholly_known(&body[name]) {
+            Ok(()) => equal(&body[name], wanted, true).into(),
+            Err(why) => unknown(why.to_string()),
+        };
+        return decided_by(false, arguments.as_object().into_iter().flatten().map(agrees).collect());
+    };
+    let Some((certain, possible)) = blocks(&body[name]) else { return body[name].clone() };
+    let answer = |block| has_block(block, rest, arguments);
+    let maybe = possible.iter().filter(|block| answer(block) != false).map(|_| body[name].clone());
+    decided_by(true, certain.iter().map(answer).chain(maybe).collect())
+}
+
+/// `decisive` if any answer is that, else an unknown among them, else its opposite.
+fn decided_by(decisive: bool, answers: Vec<Value>) -> Value {
+    if answers.contains(&decisive.into()) {
+        return decisive.into();
+    }
+    answers.into_iter().find(|answer| !answer.is_boolean()).unwrap_or((!decisive).into())
+}

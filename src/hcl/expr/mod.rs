@@ -1,0 +1,95 @@
+//! Expressions in Terraform's syntax, with an evaluator of our own.
+//!
+//! Ours short-circuits, has `try` and `can`, keeps the text of numbers, and never puts a value in an error.
+
+mod budget;
+mod compile;
+mod convert;
+mod eval;
+mod functions;
+mod pattern;
+mod unknown;
+
+use std::sync::Arc;
+
+use hcl_edit::expr::{BinaryOperator, Expression};
+use serde_json::Value;
+
+pub use compile::Vocabulary;
+pub use convert::{decimal, equal, to_bool, to_number, to_text};
+pub use eval::{EvalError, Evaluated, Host, Scope};
+pub use pattern::Pattern;
+pub use unknown::{opaque, unknown, wholly_known, why_unknown};
+
+use crate::hcl::{Position, Source};
+
+pub struct Expr {
+    kind: Kind,
+    pub at: Position,
+}
+
+enum Kind {
+    Literal(Value),
+    Name(String),
+    /// `var.NAME`
+    Input(String),
+    /// `local.NAME`
+    Local(Arc<Expr>),
+    List(Vec<Expr>),
+    Object(Vec<(Expr, Expr)>),
+    Template(Vec<Expr>),
+    /// The pieces that a `%{ for }` directive yields, joined.
+    Joined(Box<Expr>),
+    Conditional(Box<[Expr; 3]>),
+    Not(Box<Expr>),
+    Negate(Box<Expr>),
+    Binary(BinaryOperator, Box<[Expr; 2]>),
+    Traversal(Box<Expr>, Vec<Access>),
+    For(Box<Loop>),
+    Call {
+        function: &'static functions::Function,
+        arguments: Vec<Expr>,
+        expands_last: bool,
+    },
+    Try(Vec<Expr>),
+    Can(Box<Expr>),
+    Known(Box<Expr>),
+    /// A function that the [`Host`] answers.
+    Question(&'static str, Vec<Expr>),
+}
+
+enum Access {
+    Index(Expr),
+    /// `[*]`, which applies the accesses that follow it to each element.
+    Splat,
+}
+
+struct Loop {
+    key_name: Option<String>,
+    value_name: String,
+    collection: Expr,
+    key: Option<Expr>,
+    value: Expr,
+    condition: Option<Expr>,
+    groups: bool,
+}
+
+impl Expr {
+    /// Evaluates an expression that refers to nothing.
+    pub fn constant(source: &Source, expression: &Expression) -> anyhow::Result<Value> {
+        let expr = Vocabulary::new(source, &[]).compile(expression)?;
+        Ok(expr.eval(&Scope::new(&[]))?.into_owned())
+    }
+
+    /// Whether the author wrote the start of the result, so that no value can decide it.
+    pub fn starts_with_literal(&self) -> bool {
+        match &self.kind {
+            Kind::Literal(_) => true,
+            Kind::Template(parts) => parts.first().is_some_and(Expr::starts_with_literal),
+            _ => false,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests;

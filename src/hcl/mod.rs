@@ -1,0 +1,12 @@
+//! HCL: source files with positions, expressions, and the fields of this program's own formats.
+
+mod expr;
+mod fields;
+mod source;
+
+pub use expr::{
+    EvalError, Evaluated, Expr, Host, Pattern, Scope, Vocabulary, decimal, equal, opaque, to_bool, to_number,
+    to_text, unknown, wholly_known, why_unknown,
+};
+pub use fields::{Fields, assignments};
+pub use source::{Position, Source};

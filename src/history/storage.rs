@@ -1,0 +1,131 @@
+//! Where the files of a [`super::History`] lie: on disk, or in a bucket.
+
+use std::fs;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, ensure};
+
+use crate::backend::{Bucket, Encryption, Provenance, location_of};
+use crate::base::{Limit, folder_of, name_of};
+use crate::sys;
+use crate::sys::{from_here, visible_entries, write_private};
+
+/// Files are named `FOLDER/FILE`, with one folder for each state.
+pub trait BackupStorage: Send + Sync {
+    /// The files of one folder, or of all.
+    fn list(&self, folder: Option<&str>) -> Result<Vec<String>>;
+    fn read(&self, name: &str, limit: Limit) -> Result<Vec<u8>>;
+    /// Whole and durable once it returns.
+    fn write(&self, name: &str, bytes: &[u8], encryption: &Encryption) -> Result<()>;
+    fn remove(&self, name: &str);
+    /// A name, or the shelf itself for an empty one, as the user would find it.
+    fn describe(&self, name: &str) -> String;
+    /// Fails if a backup here would be unfit, and otherwise says what the user should know about it.
+    fn check(&self, provenance: &Provenance) -> Result<Option<&'static str>>;
+}
+
+const PULLED: &str =
+    "the backup is a pulled copy, not the stored bytes, and is in the clear even if the state is encrypted";
+
+pub struct OnDisk {
+    pub root: PathBuf,
+    /// False for a folder of the user's own, which keeps its mode and is not hidden from git as a whole.
+    pub is_ours: bool,
+}
+
+impl BackupStorage for OnDisk {
+    fn list(&self, folder: Option<&str>) -> Result<Vec<String>> {
+        let folders = match folder {
+            Some(folder) => vec![self.root.join(folder)],
+            None if self.root.is_dir() => visible_entries(&self.root)?,
+            None => Vec::new(),
+        };
+        let mut names = Vec::new();
+        for folder in folders.iter().filter(|folder| folder.is_dir()) {
+            names.extend(
+                visible_entries(folder)?.iter().map(|file| format!("{}/{}", name_of(folder), name_of(file))),
+            );
+        }
+        Ok(names)
+    }
+
+    fn read(&self, name: &str, limit: Limit) -> Result<Vec<u8>> {
+        sys::read(&self.root.join(name), limit)
+    }
+
+    fn write(&self, name: &str, bytes: &[u8], _: &Encryption) -> Result<()> {
+        let path = self.root.join(name);
+        for folder in [&self.root, folder_of(&path)].into_iter().skip(usize::from(!self.is_ours)) {
+            let ignore = folder.join(".gitignore");
+            if !ignore.exists() {
+                sys::create_private_folder(folder)?;
+                write_private(&ignore, b"*\n")?;
+                sys::sync_folder(folder_of(folder))?;
+            }
+        }
+        Ok(write_private(&path, bytes)?)
+    }
+
+    fn remove(&self, name: &str) {
+        _ = fs::remove_file(self.root.join(name));
+    }
+
+    fn describe(&self, name: &str) -> String {
+        location_of(&from_here(&self.root.join(name)))
+    }
+
+    fn check(&self, provenance: &Provenance) -> Result<Option<&'static str>> {
+        let in_clear = "the state has an encryption key of its own, and its backup on this disk is in the clear; see --backup-dir";
+        Ok(if provenance.is_pulled {
+            Some(PULLED)
+        } else {
+            provenance.encryption.has_own_key().then_some(in_clear)
+        })
+    }
+}
+
+pub struct InBucket {
+    pub bucket: Arc<dyn Bucket>,
+    pub kind: String,
+    /// Empty, or ending in a slash.
+    pub prefix: String,
+    /// The prefix as a URL without credentials.
+    pub url: String,
+}
+
+impl BackupStorage for InBucket {
+    fn list(&self, folder: Option<&str>) -> Result<Vec<String>> {
+        let keys = self
+            .bucket
+            .list(&folder.map_or(self.prefix.clone(), |folder| format!("{}{folder}/", self.prefix)))?;
+        Ok(keys.iter().filter_map(|(key, _)| key.strip_prefix(&self.prefix)).map(str::to_owned).collect())
+    }
+
+    fn read(&self, name: &str, _: Limit) -> Result<Vec<u8>> {
+        let object = self.bucket.get(&format!("{}{name}", self.prefix), None)?;
+        Ok(object.with_context(|| format!("{} does not exist", self.describe(name)))?.bytes)
+    }
+
+    fn write(&self, name: &str, bytes: &[u8], encryption: &Encryption) -> Result<()> {
+        self.bucket.put(&format!("{}{name}", self.prefix), bytes, encryption)
+    }
+
+    fn remove(&self, name: &str) {
+        _ = self.bucket.delete(&format!("{}{name}", self.prefix));
+    }
+
+    fn describe(&self, name: &str) -> String {
+        format!("{}/{name}", self.url.trim_end_matches('/'))
+    }
+
+    fn check(&self, Provenance { encryption, is_pulled }: &Provenance) -> Result<Option<&'static str>> {
+        ensure!(
+            !encryption.has_own_key() || encryption.service == self.kind,
+            "the state's {} encryption key cannot protect a backup in {}; choose a bucket of the same kind",
+            encryption.service,
+            self.url
+        );
+        Ok(is_pulled.then_some(PULLED))
+    }
+}

@@ -1,0 +1,35 @@
+//! What to look for in a real plan to tell whether an edit helped. It holds real values.
+
+use serde_json::Value;
+
+use crate::json::Path;
+use crate::state::{Action, Edit, Object};
+
+#[derive(Clone)]
+pub struct Expectation {
+    /// Its finding's place among those of the state.
+    pub finding: usize,
+    pub path: Path,
+    pub old: Value,
+    pub action: Action,
+}
+
+impl Expectation {
+    pub(super) fn of(Edit { path, action }: &Edit, object: &Object) -> Self {
+        Expectation {
+            finding: 0,
+            path: path.clone(),
+            old: object.get(path).cloned().unwrap_or_default(),
+            action: action.clone(),
+        }
+    }
+
+    /// For a change of the state's structure.
+    pub(super) fn of_field(name: &str) -> Self {
+        Expectation { finding: 0, path: Path::field(name), old: Value::Null, action: Action::Remove }
+    }
+
+    pub(super) fn of_finding(self, finding: usize) -> Self {
+        Expectation { finding, ..self }
+    }
+}

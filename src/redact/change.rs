@@ -1,0 +1,135 @@
+//! A change as it may be shown.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::strings_in;
+use crate::json::Path;
+
+pub const MASK: &str = "(sensitive value)";
+
+/// For a value that is not known to be secret, and not known to be safe either.
+pub const HIDDEN: &str = "(value hidden)";
+
+/// One redacted change of a value. The values are private, so that only `redact` can put one in.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Change {
+    /// Set if it is made elsewhere than in the finding's own instance.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub address: Option<String>,
+    pub path: String,
+    pub action: ChangeAction,
+    before: Value,
+    after: Value,
+    pub sensitive: bool,
+    /// The new value waits for an input, or for evidence.
+    pub pending: bool,
+    #[serde(skip)]
+    waits_for_evidence: bool,
+}
+
+/// What a [`Change`] does.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum ChangeAction {
+    Set,
+    Add,
+    Remove,
+    Rekey,
+}
+
+impl Change {
+    pub fn before(&self) -> &Value {
+        &self.before
+    }
+
+    pub fn after(&self) -> &Value {
+        &self.after
+    }
+
+    pub(super) fn new(path: impl ToString, action: ChangeAction, before: Value, after: Value) -> Self {
+        let sensitive =
+            [&before, &after].into_iter().flat_map(strings_in).any(|text| text == MASK || text == HIDDEN);
+        Change {
+            address: None,
+            path: path.to_string(),
+            action,
+            before,
+            after,
+            sensitive,
+            pending: false,
+            waits_for_evidence: false,
+        }
+    }
+
+    /// `from` and `to` are flat keys, not values.
+    pub fn rekey(path: &Path, from: String, to: String) -> Self {
+        Change::new(path, ChangeAction::Rekey, from.into(), to.into())
+    }
+
+    /// A change of a type, a provider or an address, which are not values either. With no `after`, it is a removal.
+    pub fn of_structure(
+        address: impl ToString,
+        path: impl ToString,
+        before: &str,
+        after: Option<&str>,
+    ) -> Self {
+        let action = if after.is_some() { ChangeAction::Set } else { ChangeAction::Remove };
+        Change {
+            address: Some(address.to_string()),
+            ..Change::new(path, action, before.into(), after.into())
+        }
+    }
+
+    pub fn in_own_instance(self) -> Self {
+        Change { address: None, ..self }
+    }
+
+    pub fn without_values(self) -> Self {
+        Change::new(self.path, self.action, mask(&self.before, HIDDEN), mask(&self.after, HIDDEN))
+    }
+
+    /// The same, with the new value yet to come.
+    pub fn awaited(self) -> Self {
+        Change { action: ChangeAction::Set, pending: true, ..self }
+    }
+
+    /// The same, for a new value that no input can supply.
+    pub fn for_lack_of_evidence(self) -> Self {
+        Change { waits_for_evidence: true, ..self }
+    }
+
+    /// What stands in place of a pending value.
+    pub fn placeholder(&self) -> &'static str {
+        if self.waits_for_evidence { "(not known)" } else { "(needs an input)" }
+    }
+
+    /// The path, after the address if it has its own.
+    pub fn place(&self) -> String {
+        self.address.as_ref().map_or(self.path.clone(), |address| format!("{address}: {}", self.path))
+    }
+
+    /// The change that undoes this one.
+    pub fn reversed(self) -> Self {
+        let action = if self.action == ChangeAction::Remove { ChangeAction::Add } else { self.action };
+        Change { action, before: self.after, after: self.before, ..self }
+    }
+
+    /// Says that a value changes, and shows no more of it than whether it is empty.
+    pub fn hidden(path: impl ToString, before: Option<&Value>, after: Option<&Value>) -> Self {
+        let action = if after.is_some() { ChangeAction::Set } else { ChangeAction::Remove };
+        let hide = |value: Option<&Value>| mask(value.unwrap_or(&Value::Null), HIDDEN);
+        Change::new(path, action, hide(before), hide(after))
+    }
+}
+
+/// The mask in place of a value, unless the value is empty.
+pub(super) fn mask(value: &Value, placeholder: &str) -> Value {
+    let is_empty = match value {
+        Value::String(text) => text.is_empty(),
+        Value::Array(items) => items.is_empty(),
+        Value::Object(map) => map.is_empty(),
+        other => other.is_null(),
+    };
+    if is_empty { value.clone() } else { placeholder.into() }
+}

@@ -1,0 +1,186 @@
+//! Values that are secret wherever a copy of them turns up.
+
+use std::sync::{Arc, LazyLock};
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use foldhash::HashSet;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use regex::{Captures, Regex};
+use serde_json::Value;
+
+use super::heuristics::has_credential;
+use super::{MASK, Redactor, strings_in};
+use crate::base::pattern;
+use crate::json::go_escapes;
+use crate::state::{Address, Object, State};
+
+/// A shorter value turns up in other text by chance.
+pub(super) const SHORTEST_TRACEABLE: usize = 6;
+/// A longer value is looked for only as it is.
+const LONGEST_ENCODED: usize = 16 << 10;
+
+/// Sets of secrets. They are shared, so adding an instance's few to a state's many copies nothing.
+#[derive(Clone, Default)]
+pub struct KnownSecrets(Vec<Arc<SecretSet>>);
+
+/// Secrets that can be looked for in time that does not grow with their number.
+struct SecretSet {
+    sorted: Vec<String>,
+    /// The first bytes of each, which rule out most places in a text.
+    starts: HashSet<[u8; SHORTEST_TRACEABLE]>,
+}
+
+impl SecretSet {
+    /// The length of the longest secret with which `text` starts.
+    fn longest_at(&self, mut text: &[u8]) -> Option<usize> {
+        self.starts.get(text.first_chunk()?)?;
+        loop {
+            let before =
+                self.sorted[..self.sorted.partition_point(|secret| secret.as_bytes() <= text)].last()?;
+            let shared = before.bytes().zip(text).take_while(|(a, b)| a == *b).count();
+            if shared == before.len() {
+                return Some(shared);
+            }
+            text = &text[..shared];
+        }
+    }
+}
+
+/// A secret as `jsonencode`, once or twice, `urlencode` and `base64encode` spell it.
+fn encodings(secret: &str) -> Vec<String> {
+    const IN_QUERY: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+    let in_json = |text: &str| {
+        let quoted = Value::from(text).to_string();
+        quoted[1..quoted.len() - 1].to_owned()
+    };
+    let (json, url) = (in_json(secret), utf8_percent_encode(secret, IN_QUERY).to_string());
+    let by_terraform = go_escapes(&json);
+    vec![in_json(&by_terraform), by_terraform, json, url.replace("%20", "+"), url, STANDARD.encode(secret)]
+}
+
+fn sensitive_outputs(state: &State) -> Vec<String> {
+    let outputs = state.outputs().0.into_iter().filter_map(|output| output.value.members());
+    let sensitive =
+        outputs.filter(|output| output.get("sensitive").is_some_and(|flag| flag.text() == "true"));
+    let values = sensitive.filter_map(|output| output.get("value")?.decode::<Value>().ok());
+    values.flat_map(|value| strings_in(&value)).collect()
+}
+
+impl KnownSecrets {
+    /// The values of the state's sensitive outputs.
+    pub fn of(state: &State) -> Self {
+        KnownSecrets::default().with(sensitive_outputs(state))
+    }
+
+    pub fn with(&self, mut more: Vec<String>) -> Self {
+        more.retain(|secret| secret.len() >= SHORTEST_TRACEABLE);
+        let short = more.iter().filter(|secret| secret.len() <= LONGEST_ENCODED);
+        let encoded = Vec::from_iter(
+            short.flat_map(|secret| encodings(secret).into_iter().filter(move |form| form != secret)),
+        );
+        more.extend(encoded);
+        more.sort_unstable();
+        more.dedup();
+        let starts = more.iter().filter_map(|secret| secret.as_bytes().first_chunk().copied()).collect();
+        let added = (!more.is_empty()).then(|| Arc::new(SecretSet { sorted: more, starts }));
+        KnownSecrets(self.0.iter().cloned().chain(added).collect())
+    }
+
+    /// These and `others`.
+    pub fn and(&self, others: &KnownSecrets) -> Self {
+        KnownSecrets([&self.0[..], &others.0].concat())
+    }
+
+    /// With the secrets of every instance, which takes decoding them all.
+    pub fn with_all_of(&self, state: &State) -> Self {
+        let mut found = sensitive_outputs(state);
+        for (_, instance) in state.instances() {
+            let Ok(object) = Object::read(instance) else { continue };
+            found.extend(Redactor::secrets_in(&instance.resource.type_name, &object));
+        }
+        self.with(found)
+    }
+
+    fn longest_at(&self, text: &[u8]) -> Option<usize> {
+        self.0.iter().filter_map(|set| set.longest_at(text)).max()
+    }
+
+    /// Text from another program, without these secrets.
+    pub fn scrub(&self, text: &str) -> String {
+        let (mut out, mut masked_to) = (String::new(), 0);
+        for (at, c) in text.char_indices() {
+            let end = self.longest_at(&text.as_bytes()[at..]).map(|length| at + length);
+            match end {
+                _ if at < masked_to => {}
+                Some(_) => out += MASK,
+                None => out.push(c),
+            }
+            masked_to = masked_to.max(end.unwrap_or(0));
+        }
+        out
+    }
+
+    pub fn occur_in(&self, text: &str) -> bool {
+        self.0.iter().any(|set| (0..text.len()).any(|at| set.longest_at(&text.as_bytes()[at..]).is_some()))
+    }
+
+    /// Whether the key of an instance or of a map must not be shown.
+    pub fn is_secret_key(&self, key: &str) -> bool {
+        self.occur_in(key) || has_credential(key)
+    }
+
+    /// An address, or a message with addresses in it, without the instance keys that are secret.
+    pub fn mask_keys(&self, text: &str) -> String {
+        static KEY: LazyLock<Regex> = LazyLock::new(|| pattern(r#"\["((?:[^"\\]|\\.)*)"\]"#));
+        let shown = |found: &Captures| match self
+            .is_secret_key(&found[1].replace("$${", "${").replace("%%{", "%{"))
+        {
+            true => format!("[\"{MASK}\"]"),
+            false => found[0].to_owned(),
+        };
+        if text.contains("\"]") { KEY.replace_all(text, shown).into_owned() } else { text.to_owned() }
+    }
+
+    pub fn mask_address(&self, address: &Address) -> Address {
+        Address { instance: self.mask_keys(&address.instance), deposed: address.deposed.clone() }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn known(secrets: &[&str]) -> KnownSecrets {
+        KnownSecrets::default().with(secrets.iter().map(|secret| secret.to_string()).collect())
+    }
+
+    #[test]
+    fn a_copy_is_found_in_each_encoding() {
+        let secrets = known(&["a&b c\"d", "short"]);
+        for copy in [
+            "a&b c\"d",
+            r#"a&b c\"d"#,
+            r#"a\u0026b c\"d"#,
+            r#"a\\u0026b c\\\"d"#,
+            "a%26b+c%22d",
+            "YSZiIGMiZA==",
+        ] {
+            assert!(secrets.occur_in(&format!("é{copy}.")), "{copy}");
+        }
+        assert!(!secrets.occur_in("a&b c\"e short"));
+    }
+
+    #[test]
+    fn secrets_that_overlap_are_scrubbed_whole() {
+        let secrets = known(&["abcdef", "abcdefgh", "abcdefha"]).and(&known(&["fghijklm"]));
+        assert_eq!(secrets.scrub("abcdefz abcdefghijklm abcde"), format!("{MASK}z {MASK} abcde"));
+    }
+
+    #[test]
+    fn only_secret_keys_are_masked() {
+        let text = r#"module.m["x\"]${abc}"].a.b["arn:secret:x"], a.c["pg://u:p@h"]"#.replace("${", "$${");
+        let masked = format!(r#"module.m["{MASK}"].a.b["arn:secret:x"], a.c["{MASK}"]"#);
+        assert_eq!(known(&["\"]${abc}"]).mask_keys(&text), masked);
+    }
+}

@@ -1,0 +1,11 @@
+//! What is secret, and the only way for a value of a state into a report.
+
+mod change;
+mod heuristics;
+mod known_secrets;
+mod redactor;
+
+pub use change::{Change, ChangeAction, HIDDEN, MASK};
+pub use heuristics::{is_secret_name, looks_secret, strings_in};
+pub use known_secrets::KnownSecrets;
+pub use redactor::Redactor;

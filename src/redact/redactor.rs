@@ -1,0 +1,259 @@
+//! Redaction: the only way from a value in a state to a value in a report.
+
+use foldhash::HashSet;
+use serde_json::{Map, Value};
+
+use super::change::mask;
+use super::heuristics::is_payload;
+use super::known_secrets::{KnownSecrets, SHORTEST_TRACEABLE};
+use super::{Change, ChangeAction, HIDDEN, MASK, is_secret_name, looks_secret, strings_in};
+use crate::json::{Path, Step};
+use crate::state::{Object, fields};
+
+/// In bytes. Nobody reads a longer text, and comparing two takes many times their size.
+const LONGEST_SHOWN: usize = 1 << 20;
+
+/// How sure we are that what lies at and below a path is secret.
+#[derive(Clone, Copy, PartialEq, PartialOrd, Ord, Eq)]
+enum Secrecy {
+    Open,
+    Named,
+    Marked,
+}
+
+/// The sensitive paths within a value that is to stand at a path.
+type Marker<'a> = Box<dyn Fn(&Path, &Value) -> Vec<Path> + 'a>;
+
+/// Masks the secrets in the values of one instance.
+pub struct Redactor<'a> {
+    marker: Option<Marker<'a>>,
+    resource_type: &'a str,
+    real: &'a Object,
+    marks: HashSet<Path>,
+    known: KnownSecrets,
+    /// The keys of the marked maps.
+    marked_keys: HashSet<String>,
+    redacted: Value,
+}
+
+/// What a pass over an instance has masked.
+#[derive(Default)]
+struct Collected {
+    values: Vec<String>,
+    keys: HashSet<String>,
+}
+
+impl Collected {
+    fn add_keys(&mut self, value: &Value) {
+        match value {
+            Value::Array(items) => items.iter().for_each(|item| self.add_keys(item)),
+            Value::Object(map) => {
+                self.keys.extend(map.keys().cloned());
+                map.values().for_each(|item| self.add_keys(item));
+            }
+            _ => {}
+        }
+    }
+}
+
+impl<'a> Redactor<'a> {
+    pub fn new(resource_type: &'a str, object: &'a Object, tainted: &[Path], known: KnownSecrets) -> Self {
+        // The first pass finds this instance's secrets, and the second their copies.
+        let (mut redactor, collected) = Redactor::first_pass(resource_type, object, tainted);
+        (redactor.known, redactor.marked_keys) = (known.with(collected.values), collected.keys);
+        redactor.redacted = redactor.redact(&Path::default(), &object.attributes);
+        redactor
+    }
+
+    fn first_pass(resource_type: &'a str, real: &'a Object, tainted: &[Path]) -> (Self, Collected) {
+        let marks = real.sensitive_paths().iter().chain(tainted).map(without_wrappers).collect();
+        let (known, marked_keys, mut collected) = Default::default();
+        let redactor =
+            Redactor { marker: None, resource_type, real, marks, known, marked_keys, redacted: Value::Null };
+        redactor.walk(&Path::default(), &real.attributes, redactor.secrecy(&Path::default()), &mut collected);
+        (redactor, collected)
+    }
+
+    /// The values of an instance that are secret by their marks or their names.
+    pub(super) fn secrets_in(resource_type: &'a str, object: &'a Object) -> Vec<String> {
+        Redactor::first_pass(resource_type, object, &[]).1.values
+    }
+
+    fn is_marked_key(&self, text: &str) -> bool {
+        text.len() >= SHORTEST_TRACEABLE && self.marked_keys.contains(text)
+    }
+
+    /// Whether the keys of the object at `path` are data. In a list, an object is usually a block, whose keys are not.
+    fn is_map(&self, path: &Path, object: Option<&Value>) -> bool {
+        let is_attribute_name =
+            |key: &String| key.bytes().all(|c| matches!(c, b'a'..=b'z' | b'0'..=b'9' | b'_'));
+        match path.0.last() {
+            Some(Step::Index(_)) => {
+                object.and_then(Value::as_object).is_some_and(|map| !map.keys().all(is_attribute_name))
+                    || self.real.dynamic_around(path).is_some()
+            }
+            last => last.is_some(),
+        }
+    }
+
+    /// Whether a map has a secret as a key, or is a copy of a marked one.
+    fn has_secret_keys(&self, map: &Map<String, Value>) -> bool {
+        map.keys().any(|key| self.is_marked_key(key) || self.known.is_secret_key(key))
+            || (!map.is_empty() && map.keys().all(|key| self.marked_keys.contains(key)))
+    }
+
+    pub fn marking_new_values(self, marker: Marker<'a>) -> Self {
+        Redactor { marker: Some(marker), ..self }
+    }
+
+    /// A value from elsewhere than the state, masked as it would be at `path`.
+    pub fn redact(&self, path: &Path, value: &Value) -> Value {
+        self.walk(path, value, self.secrecy(path), &mut Collected::default())
+    }
+
+    /// The attributes in their real shape, with each secret scalar masked.
+    pub fn attributes(&self) -> &Value {
+        &self.redacted
+    }
+
+    /// With those of this instance.
+    pub fn known_secrets(&self) -> &KnownSecrets {
+        &self.known
+    }
+
+    /// A path as it may be shown: without the keys of a marked map, or of a copy of one.
+    pub fn path(&self, path: &Path) -> Path {
+        let shown = |(depth, step): (usize, &Step)| {
+            let holder = Path(path.0[..depth].to_vec());
+            let is_map_key = matches!(step, Step::Key(_)) && self.is_map(&holder, self.real.get(&holder));
+            let is_masked_map = || {
+                holder.get(&self.real.attributes).is_some_and(Value::is_object)
+                    && !holder.get(&self.redacted).is_some_and(Value::is_object)
+            };
+            if is_map_key && (self.secrecy(&holder) == Secrecy::Marked || is_masked_map()) {
+                MASK.into()
+            } else {
+                step.clone()
+            }
+        };
+        Path(path.0.iter().enumerate().map(shown).collect())
+    }
+
+    /// `is_tainted` says that `new` was computed from a secret.
+    pub fn change(&self, path: &Path, new: &Value, is_tainted: bool) -> Change {
+        let old = self.real.get(path).unwrap_or(&Value::Null);
+        let before = self.show(path, old);
+        let is_marked = |mark: &Path| {
+            Path(mark.0[path.0.len()..].to_vec()).get(new).is_some_and(|secret| !secret.is_null())
+        };
+        let is_tainted =
+            is_tainted || self.marker.as_ref().is_some_and(|marks| marks(path, new).iter().any(is_marked));
+        // What replaces a secret is likely one too, and so is what a secret replaces.
+        let after = if is_tainted || before != *old { mask(new, MASK) } else { self.show(path, new) };
+        let before = if after == MASK { mask(old, MASK) } else { before };
+        Change::new(self.path(path), ChangeAction::Set, before, after)
+    }
+
+    pub fn removal(&self, path: &Path) -> Change {
+        let before = self.show(path, self.real.get(path).unwrap_or(&Value::Null));
+        Change::new(self.path(path), ChangeAction::Remove, before, Value::Null)
+    }
+
+    /// The input to come may be a secret, so the old value is treated as one.
+    pub fn pending(&self, path: &Path) -> Change {
+        let before = mask(self.real.get(path).unwrap_or(&Value::Null), MASK);
+        Change::new(self.path(path), ChangeAction::Set, before, Value::Null).awaited()
+    }
+
+    fn show(&self, path: &Path, value: &Value) -> Value {
+        if value.as_str().is_some_and(|text| text.len() > LONGEST_SHOWN) {
+            return HIDDEN.into();
+        }
+        let secrecy = self.secrecy(path);
+        collapse(value, self.walk(path, value, secrecy, &mut Collected::default()), secrecy)
+    }
+
+    fn secrecy(&self, path: &Path) -> Secrecy {
+        let prefixes = (0..=path.0.len()).map(|length| Path(path.0[..length].to_vec()));
+        prefixes
+            .map(|prefix| self.own_secrecy(&prefix, self.real.get(&prefix.parent())))
+            .max()
+            .unwrap_or(Secrecy::Open)
+    }
+
+    /// What the last step of `path` adds. `block` is the value that holds it.
+    fn own_secrecy(&self, path: &Path, block: Option<&Value>) -> Secrecy {
+        if !self.marks.is_empty() && self.marks.contains(&without_wrappers(path)) {
+            return Secrecy::Marked;
+        }
+        let Some(Step::Key(key)) = path.0.last() else { return Secrecy::Open };
+        // As in `env { name = "DB_PASSWORD", value = "…" }`.
+        let label = |field| block.and_then(|block| block.get(field)?.as_str());
+        let is_labelled = key == "value" && ["name", "key"].into_iter().filter_map(label).any(is_secret_name);
+        // In such a pair, `key` is the label and not a secret key.
+        let is_label = key == "key" && block.is_some_and(|block| block.get("value").is_some());
+        let is_named =
+            (is_secret_name(key) && !is_label) || (path.0.len() == 1 && is_payload(self.resource_type, key));
+        if is_labelled || is_named { Secrecy::Named } else { Secrecy::Open }
+    }
+
+    /// Masks the secret scalars in `value`, and adds them to `collected`.
+    fn walk(&self, path: &Path, value: &Value, secrecy: Secrecy, collected: &mut Collected) -> Value {
+        let mut child = |step: Step, item| {
+            let path = path.child(step);
+            self.walk(&path, item, secrecy.max(self.own_secrecy(&path, Some(value))), collected)
+        };
+        match value {
+            // The keys of a marked map are secret too.
+            Value::Object(_) if secrecy == Secrecy::Marked && self.is_map(path, Some(value)) => {
+                collected.values.extend(strings_in(value));
+                collected.add_keys(value);
+                mask(value, MASK)
+            }
+            Value::Object(map) if self.is_map(path, Some(value)) && self.has_secret_keys(map) => {
+                // Its values are still searched for secrets.
+                map.iter().for_each(|(key, item)| _ = child(key.as_str().into(), item));
+                MASK.into()
+            }
+            Value::Array(items) => {
+                items.iter().enumerate().map(|(index, item)| child(index.into(), item)).collect()
+            }
+            Value::Object(map) => {
+                map.iter().map(|(key, item)| (key.clone(), child(key.as_str().into(), item))).collect()
+            }
+            Value::Bool(_) if secrecy < Secrecy::Marked => value.clone(),
+            _ if secrecy > Secrecy::Open => {
+                collected.values.extend(strings_in(value));
+                mask(value, MASK)
+            }
+            // Only the provider knows what these are.
+            Value::String(_) if fields::is_private(path) => mask(value, MASK),
+            Value::String(text)
+                if looks_secret(text) || self.known.occur_in(text) || self.is_marked_key(text) =>
+            {
+                MASK.into()
+            }
+            Value::Number(number) if self.known.occur_in(number.as_str()) => MASK.into(),
+            _ => value.clone(),
+        }
+    }
+}
+
+/// A secret collection is masked as a whole, keys and all.
+fn collapse(real: &Value, redacted: Value, secrecy: Secrecy) -> Value {
+    if secrecy > Secrecy::Open && !real.is_boolean() { mask(real, MASK) } else { redacted }
+}
+
+/// Marks skip the wrapper of a dynamic value. Should one go unrecognised, they must still match.
+fn without_wrappers(path: &Path) -> Path {
+    let last = path.0.len().saturating_sub(1);
+    let is_wrapper = |depth: usize, step: &Step| depth > 0 && depth < last && *step == Step::from("value");
+    Path(
+        path.0
+            .iter()
+            .enumerate()
+            .filter(|(depth, step)| !is_wrapper(*depth, step))
+            .map(|(_, step)| step.clone())
+            .collect(),
+    )
+}

@@ -1,0 +1,98 @@
+//! Reading files within a stated limit, and writing them whole or not at all.
+
+use std::fs::File;
+use std::io;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use tempfile::NamedTempFile;
+
+use super::sync_folder;
+use crate::base::{FileSystem, Limit, folder_of, name_of};
+
+/// The ending of a file that [`stage`] is writing.
+const PARTIAL: &str = ".tfstate-fix-partial";
+
+/// A synced file beside `path` that only its owner can read, ready to be renamed.
+///
+/// It is locked for as long as it is open. One in the same folder that nobody has locked was left by a crash, and goes.
+pub fn stage(path: &Path, bytes: &[u8]) -> io::Result<NamedTempFile> {
+    let (folder, prefix) = (folder_of(path), format!(".{}.", name_of(path)));
+    remove_abandoned(folder);
+    let mut file = loop {
+        let file = tempfile::Builder::new().prefix(&prefix).suffix(PARTIAL).tempfile_in(folder)?;
+        // Where files cannot be locked, none is taken for abandoned.
+        _ = file.as_file().lock();
+        // Otherwise another run removed it before we had the lock.
+        if file.path().try_exists()? {
+            break file;
+        }
+    };
+    file.as_file_mut().write_all(bytes)?;
+    file.as_file().sync_all()?;
+    Ok(file)
+}
+
+fn remove_abandoned(folder: &Path) {
+    for entry in folder.read_dir().into_iter().flatten().flatten() {
+        if name_of(&entry.path()).ends_with(PARTIAL)
+            && entry.file_type().is_ok_and(|kind| kind.is_file())
+            && let Ok(file) = File::open(entry.path())
+            && file.try_lock().is_ok()
+        {
+            _ = std::fs::remove_file(entry.path());
+        }
+    }
+}
+
+/// Replaces `path` in one step that survives a power cut.
+pub fn write_private(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    stage(path, bytes)?.persist(path)?;
+    sync_folder(folder_of(path))
+}
+
+/// The entries of a folder in name order, without hidden ones such as editors' swap files.
+pub fn visible_entries(folder: &Path) -> Result<Vec<std::path::PathBuf>> {
+    let entries = folder.read_dir().and_then(Iterator::collect::<Result<Vec<_>, _>>);
+    let entries = entries.with_context(|| format!("cannot list {}", folder.display()))?;
+    let visible = entries.iter().filter(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."));
+    let mut paths: Vec<_> = visible.map(|entry| entry.path()).collect();
+    paths.sort();
+    Ok(paths)
+}
+
+/// An absolute path as the user would type it: relative, unless it shares only the root with the current directory.
+pub fn from_here(path: &Path) -> std::path::PathBuf {
+    let here = std::env::current_dir().unwrap_or_default();
+    let is_near = here.components().take(2).eq(path.components().take(2));
+    match pathdiff::diff_paths(path, &here).filter(|_| is_near) {
+        Some(relative) if relative.as_os_str().is_empty() => ".".into(),
+        relative => relative.unwrap_or_else(|| path.to_owned()),
+    }
+}
+
+/// The real disk.
+pub struct Disk;
+
+impl FileSystem for Disk {
+    fn read(&self, path: &Path, limit: Limit) -> Result<Vec<u8>> {
+        read(path, limit)
+    }
+
+    fn files_in(&self, folder: &Path) -> Result<Vec<PathBuf>> {
+        Ok(visible_entries(folder)?.into_iter().filter(|path| !path.is_dir()).collect())
+    }
+}
+
+pub fn read(path: &Path, limit: Limit) -> Result<Vec<u8>> {
+    let read = || {
+        let file = File::open(path)?;
+        limit.read_from(&file, file.metadata()?.len())
+    };
+    read().with_context(|| format!("cannot read {}", path.display()))
+}
+
+pub fn read_text(path: &Path, limit: Limit) -> Result<String> {
+    Disk.read_text(path, limit)
+}

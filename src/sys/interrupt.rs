@@ -1,0 +1,133 @@
+//! Ctrl-C, SIGTERM and SIGHUP.
+//!
+//! With no work under way, the first signal ends the program. Otherwise that work is finished. A second signal gives
+//! it up: every wait then fails, so that the run can release its locks and say what it does not know.
+
+use std::cell::Cell;
+use std::io::Write;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use super::terminal::TerminalMode;
+
+/// How long a wait may last before it looks for a signal again.
+pub const POLL: Duration = Duration::from_millis(50);
+/// How long locks get to be released after the second signal.
+pub const UNLOCK_TIME: Duration = Duration::from_secs(5);
+/// When the program ends after the second signal, even if a disk does not answer.
+const LAST_MOMENT: Duration = Duration::from_secs(30);
+
+struct Progress {
+    /// What is said when a signal must wait for the work under way.
+    busy: Option<&'static str>,
+    is_requested: bool,
+    given_up_at: Option<Instant>,
+    has_written: bool,
+    is_writing: bool,
+    terminal: Option<TerminalMode>,
+}
+
+static PROGRESS: Mutex<Progress> = Mutex::new(Progress {
+    busy: None,
+    is_requested: false,
+    given_up_at: None,
+    has_written: false,
+    is_writing: false,
+    terminal: None,
+});
+
+thread_local!(static IS_UNLOCKING: Cell<bool> = const { Cell::new(false) });
+
+fn progress() -> MutexGuard<'static, Progress> {
+    PROGRESS.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+pub fn install() -> anyhow::Result<()> {
+    Ok(ctrlc::set_handler(on_signal)?)
+}
+
+fn on_signal() {
+    let mut progress = progress();
+    let Some(busy) = progress.busy.filter(|_| progress.given_up_at.is_none()) else { exit(progress) };
+    if !std::mem::replace(&mut progress.is_requested, true) {
+        _ = writeln!(std::io::stderr(), "{busy} Interrupt again to give up.");
+        return;
+    }
+    progress.given_up_at = Some(Instant::now());
+    _ = writeln!(std::io::stderr(), "Giving up. This takes a few seconds.");
+    _ = std::thread::Builder::new().spawn(|| {
+        std::thread::sleep(LAST_MOMENT);
+        leave()
+    });
+}
+
+/// Call before a prompt, which may turn off echo or hide the cursor.
+pub fn remember_terminal() {
+    progress().terminal = TerminalMode::save();
+}
+
+/// Ends the program as a signal does, for a prompt that read Ctrl-C as a key.
+pub fn leave() -> ! {
+    exit(progress())
+}
+
+/// Keeps the lock to the end, so that no write can start, and only one thread says goodbye.
+fn exit(progress: MutexGuard<Progress>) -> ! {
+    const SHOW_CURSOR: &str = "\x1b[?25h";
+    let mut stderr = std::io::stderr();
+    if let Some(terminal) = &progress.terminal {
+        terminal.restore();
+        _ = writeln!(stderr, "{SHOW_CURSOR}");
+    }
+    let outcome = match (progress.is_writing, progress.has_written) {
+        (true, _) => {
+            "A write may or may not have happened, and its lock may be left behind. `tfstate-fix history` lists the \
+             backup. If `terraform plan` reports a lock of yours, clear it with `terraform force-unlock ID`."
+        }
+        (false, true) => "Nothing more was written.",
+        (false, false) => "Nothing was written.",
+    };
+    _ = writeln!(stderr, "Interrupted. {outcome}");
+    std::process::exit(1)
+}
+
+pub fn is_requested() -> bool {
+    progress().is_requested
+}
+
+/// Whether this thread must stop waiting, since a second signal has come.
+pub fn has_given_up() -> bool {
+    progress().given_up_at.is_some_and(|since| !IS_UNLOCKING.get() || since.elapsed() > UNLOCK_TIME)
+}
+
+/// Runs `unlock`, whose waits go on for [`UNLOCK_TIME`] after a second signal.
+pub fn unlocking<T>(unlock: impl FnOnce() -> T) -> T {
+    IS_UNLOCKING.set(true);
+    let result = unlock();
+    IS_UNLOCKING.set(false);
+    result
+}
+
+/// Runs `write`, during which a first signal only sets [`is_requested`].
+pub fn deferred<T>(write: impl FnOnce() -> T) -> T {
+    let mut before = progress();
+    before.busy = Some("Interrupted. Finishing the writes under way, and releasing their locks.");
+    before.is_writing = true;
+    drop(before);
+    let result = write();
+    let mut after = progress();
+    (after.busy, after.is_writing, after.has_written) = (None, false, true);
+    result
+}
+
+/// Runs `work`, which must watch [`is_requested`], and leaves after a signal only once that has cleaned up.
+pub fn after_cleaning_up<T>(work: impl FnOnce() -> T) -> T {
+    progress().busy = Some("Stopping the plan, and removing its files.");
+    let result = work();
+    let mut progress = progress();
+    if progress.is_requested {
+        exit(progress);
+    }
+    progress.busy = None;
+    result
+}

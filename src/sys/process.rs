@@ -1,0 +1,82 @@
+//! Running another program to its end, within a time limit.
+
+use nix::sys::signal::{Signal, killpg};
+use std::io::Write;
+use std::os::unix::process::CommandExt;
+use std::process::{Command, Output, Stdio};
+use std::sync::mpsc;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail};
+
+use super::interrupt;
+
+/// How long a program gets to release its locks after it is asked to stop.
+const GRACE: Duration = Duration::from_secs(20);
+
+/// The error for a program that ran and that we stopped, so that it may have done any part of its work.
+#[derive(Debug, thiserror::Error)]
+pub enum Stopped {
+    #[error("it was stopped, since it did not finish within {}; see --timeout", humantime::format_duration(*.0))]
+    TimedOut(Duration),
+    #[error("it was stopped by your interrupt")]
+    Interrupted,
+}
+
+/// The program runs in a process group of its own, so that a first Ctrl-C does not cut a write short.
+pub fn run(command: &mut Command, input: &[u8], limit: Duration) -> Result<Output> {
+    supervise(command, input, limit, interrupt::has_given_up)
+}
+
+/// For a program that writes nothing, and so can be stopped at any time.
+pub fn run_until_interrupted(command: &mut Command, limit: Duration) -> Result<Output> {
+    supervise(command, b"", limit, interrupt::is_requested)
+}
+
+fn supervise(
+    command: &mut Command,
+    input: &[u8],
+    limit: Duration,
+    must_stop: fn() -> bool,
+) -> Result<Output> {
+    if must_stop() {
+        bail!("it was not started, because of your interrupt");
+    }
+    let mut child = command
+        .process_group(0)
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()?;
+    let (id, mut stdin) = (child.id(), child.stdin.take().context("it has no standard input")?);
+    let ((sender, finished), input) = (mpsc::channel(), input.to_vec());
+    // Neither thread is joined: a process that has left the group could keep their pipes open for ever.
+    // A program that fails early does not read its input, and its own message says why.
+    std::thread::spawn(move || _ = stdin.write_all(&input));
+    std::thread::spawn(move || _ = sender.send(child.wait_with_output()));
+    let wait = |is_over: &dyn Fn(Duration) -> bool| {
+        let start = Instant::now();
+        while !is_over(start.elapsed()) {
+            if let Ok(output) = finished.recv_timeout(interrupt::POLL) {
+                return Some(output);
+            }
+        }
+        None
+    };
+    if let Some(output) = wait(&|waited| waited >= limit || must_stop()) {
+        return Ok(output?);
+    }
+    let stopped = if must_stop() { Stopped::Interrupted } else { Stopped::TimedOut(limit) };
+    stop_group(id, false);
+    if interrupt::unlocking(|| wait(&|waited| waited >= GRACE || interrupt::has_given_up())).is_none() {
+        stop_group(id, true);
+    }
+    Err(stopped.into())
+}
+
+/// Interrupts, or kills, a child that was started in a process group of its own, with its own children.
+fn stop_group(child: u32, by_force: bool) {
+    if let Ok(id) = child.try_into() {
+        _ = killpg(nix::unistd::Pid::from_raw(id), if by_force { Signal::SIGKILL } else { Signal::SIGINT });
+    }
+}

@@ -1,0 +1,18 @@
+//! The mode of the terminal.
+
+use nix::sys::termios::{self, SetArg, Termios};
+use std::io;
+
+/// The terminal's settings, to put back when a prompt is cut short.
+pub struct TerminalMode(Termios);
+
+impl TerminalMode {
+    pub fn save() -> Option<Self> {
+        termios::tcgetattr(io::stdin()).ok().map(TerminalMode)
+    }
+
+    /// Also drops what was typed, so that half a secret does not reach the shell.
+    pub fn restore(&self) {
+        _ = termios::tcsetattr(io::stdin(), SetArg::TCSAFLUSH, &self.0);
+    }
+}

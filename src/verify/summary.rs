@@ -1,0 +1,175 @@
+//! What one real plan would do.
+
+use std::collections::HashMap;
+
+use anyhow::{Context, Result, ensure};
+use serde_json::Value;
+
+use crate::base::pattern;
+use crate::evidence::{PlanJson, PlannedChange, ResourceChange};
+use crate::hcl::{equal, wholly_known};
+use crate::json::{Path, Step};
+use crate::plan::Expectation;
+use crate::report::Finding;
+use crate::state::{Action, Address};
+
+pub struct PlanSummary {
+    pub plan: PlanJson,
+    /// From the text of Terraform 0.11, which has no values: the names along each path that changes.
+    listed: Option<HashMap<String, Vec<Path>>>,
+}
+
+/// Without positions, which in flat attributes may be hashes.
+fn names(path: &Path) -> Path {
+    Path(
+        path.0
+            .iter()
+            .filter(|step| matches!(step, Step::Key(key) if key != "#" && key != "%"))
+            .cloned()
+            .collect(),
+    )
+}
+
+impl PlanSummary {
+    pub fn from_json(bytes: &[u8]) -> Result<Self> {
+        Ok(PlanSummary {
+            plan: PlanJson::parse(bytes).context("`show -json` did not print a plan")?,
+            listed: None,
+        })
+    }
+
+    pub fn from_text(text: &str) -> Result<Self> {
+        let heading = pattern(r"^ {0,2}([~+-]|-/\+) (\S+)( \(tainted\))?( \(deposed\))?");
+        let attribute = pattern(r#"^ {6}(\S.*?): +(["<].*) => (.*?)( \(forces new resource\))?$"#);
+        let (mut changes, mut listed) = (Vec::<ResourceChange>::new(), HashMap::<_, Vec<_>>::new());
+        for line in text.lines().skip_while(|line| !line.starts_with("Terraform will perform")) {
+            if let Some(found) = heading.captures(line) {
+                let actions: &[&str] = match &found[1] {
+                    "~" => &["update"],
+                    "+" => &["create"],
+                    "-" => &["delete"],
+                    _ => &["delete", "create"],
+                };
+                let actions = actions.iter().map(|action| action.to_string()).collect();
+                changes.push(ResourceChange {
+                    address: Address {
+                        instance: found[2].into(),
+                        deposed: found.get(4).map(|_| String::new()),
+                    },
+                    action_reason: found.get(3).map_or("", |_| "replace_because_tainted").into(),
+                    change: PlannedChange { actions, ..PlannedChange::default() },
+                    ..ResourceChange::default()
+                });
+            } else if let Some((found, last)) = attribute.captures(line).zip(changes.last()) {
+                let differs = found[2] != found[3] && (&found[3] != "<computed>" || found.get(4).is_some());
+                let path = Path::parse(&found[1]).ok().filter(|_| differs);
+                listed.entry(last.address.instance.clone()).or_default().extend(path.as_ref().map(names));
+            }
+        }
+        // A destroy that we overlooked would pass for harmless.
+        let totals = pattern(r"(?m)^Plan: \d+ to add, \d+ to change, (\d+) to destroy").captures(text);
+        let destroys = changes.iter().filter(|planned| planned.change.does("delete")).count();
+        ensure!(
+            totals.is_none_or(|totals| totals[1].parse().is_ok_and(|total: usize| total <= destroys)),
+            "the text of the plan cannot be read"
+        );
+        Ok(PlanSummary { plan: PlanJson::of(changes), listed: Some(listed) })
+    }
+
+    /// Data sources are in a plan only if it puts off reading them, and the text of 0.11 has only what changes.
+    pub fn covers(&self, address: &Address) -> bool {
+        let is_data = address.instance.starts_with("data.") || address.instance.contains(".data.");
+        is_data || self.listed.is_some() || self.plan.change(address).is_some()
+    }
+
+    /// What the plan does to the objects that a finding edits, under their old addresses and their new ones.
+    pub fn changes_of(&self, finding: &Finding) -> Vec<&ResourceChange> {
+        let mut planned = Vec::from_iter(self.plan.change(finding.exact_address()));
+        for change in finding.exact_changes() {
+            let Some(address) = &change.address else { continue };
+            let is_of_type = change.path == Path::field("type").to_string();
+            if is_of_type || change.path == Path::field("provider").to_string() {
+                let types = change.before().as_str().zip(change.after().as_str()).filter(|_| is_of_type);
+                let renamed = types.and_then(|(old, new)| {
+                    let (resource, name) = address.rsplit_once('.')?;
+                    Some(format!("{}{new}.{name}", resource.strip_suffix(old)?))
+                });
+                planned.extend(self.plan.of_resource(renamed.as_ref().unwrap_or(address)));
+            } else {
+                planned.extend(self.plan.change(&Address { instance: address.clone(), deposed: None }));
+            }
+        }
+        planned
+    }
+
+    pub fn replaces(&self, address: &Address) -> bool {
+        self.plan.change(address).is_some_and(|planned| planned.change.replaces())
+    }
+
+    /// Whether a cause of the replacement overlaps the probe's edit. The text of 0.11 does not rule that out.
+    pub fn has_cause_at(&self, address: &Address, expectation: &Expectation) -> bool {
+        let causes =
+            self.plan.change(address).map(|planned| planned.change.replace_paths()).unwrap_or_default();
+        self.listed.is_some() || causes.iter().any(|cause| cause.overlaps(&expectation.path))
+    }
+
+    /// Whether the plan has a diff where the probe's edit is. `None` if it leaves the resource out.
+    pub fn has_diff(&self, address: &Address, expectation: &Expectation) -> Option<bool> {
+        // A plan does not show fields. A wrong one makes it fail, and an old type makes it destroy.
+        if expectation.path.in_fields().is_some() {
+            let is_destroyed = self.plan.change(address).is_some_and(|planned| planned.change.does("delete"));
+            return Some(is_destroyed && expectation.path == Path::field("type"));
+        }
+        if let Some(listed) = &self.listed {
+            let mut paths = listed.get(&address.instance).into_iter().flatten();
+            return Some(paths.any(|path| path.overlaps(&names(&expectation.path))));
+        }
+        let change = &self.plan.change(address)?.change;
+        if change.before.is_null() || change.after.is_null() {
+            return None;
+        }
+        let planned = change.planned();
+        let at = |path: &Path, root| path.get(root).unwrap_or(&Value::Null);
+        if is_of_element(expectation) {
+            let length = |root| at(&expectation.path.parent(), root).as_array().map_or(0, Vec::len);
+            return Some(
+                length(&change.before) > length(&planned)
+                    || (has_old(expectation, &change.before) && !has_old(expectation, &planned)),
+            );
+        }
+        let forces_replacement =
+            change.replace_paths().iter().any(|path| path.starts_with(&expectation.path));
+        // What a replacement leaves open until the apply is no diff of its own.
+        let is_open = change.replaces() && wholly_known(at(&expectation.path, &planned)).is_err();
+        Some(
+            forces_replacement
+                || (!is_open
+                    && !equal(at(&expectation.path, &change.before), at(&expectation.path, &planned), false)),
+        )
+    }
+
+    /// Whether the refresh has put back what the probe's edit took out.
+    pub fn has_reverted(&self, address: &Address, expectation: &Expectation) -> bool {
+        let is_noticeable = expectation.action != Action::Rekey && !expectation.old.is_null();
+        is_noticeable
+            && self.plan.change(address).is_some_and(|planned| has_old(expectation, &planned.change.before))
+    }
+}
+
+/// The positions in a list shift when an element goes.
+fn is_of_element(expectation: &Expectation) -> bool {
+    expectation.action == Action::Remove && matches!(expectation.path.0.last(), Some(Step::Index(_)))
+}
+
+fn has_old(expectation: &Expectation, root: &Value) -> bool {
+    let is_old = |value: &Value| equal(value, &expectation.old, true);
+    match is_of_element(expectation) {
+        true => expectation
+            .path
+            .parent()
+            .get(root)
+            .and_then(Value::as_array)
+            .is_some_and(|items| items.iter().any(is_old)),
+        false => expectation.path.get(root).is_some_and(is_old),
+    }
+}
