@@ -2,6 +2,7 @@
 
 use super::{Members, Node};
 
+/// A place in a JSON text.
 #[derive(Clone, Copy)]
 pub struct Cursor<'a> {
     pub text: &'a str,
@@ -28,12 +29,23 @@ impl<'a> Cursor<'a> {
     fn node(&mut self) -> Option<Node<'a>> {
         let rest = &self.text[self.at..];
         let mut reader = jiter::Jiter::new(rest.as_bytes());
-        reader.next_skip().ok()?;
-        self.at += reader.current_index();
-        rest.get(..reader.current_index()).map(Node)
+        let node = match reader.next_skip() {
+            Ok(()) => Node(rest.get(..reader.current_index())?),
+            // jiter limits nesting and the length of numbers, and Terraform does not.
+            Err(_) => serde_json::Deserializer::from_str(rest).into_iter().next()?.ok()?,
+        };
+        self.at += node.text().len();
+        Some(node)
     }
 
-    /// As [`Members::read`].
+    /// Passes a null, if one is next.
+    pub fn pass_null(&mut self) -> bool {
+        let is_null = self.text[self.at..].starts_with("null");
+        self.at += if is_null { "null".len() } else { 0 };
+        is_null
+    }
+
+    /// Reads an object. `intercept` may read a member's value itself and give true; that member then reads as null.
     pub fn members(
         &mut self,
         mut intercept: impl FnMut(&str, &mut Self) -> Option<bool>,

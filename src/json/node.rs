@@ -111,20 +111,6 @@ impl<'a> Members<'a> {
         self.0.reserve(8usize.saturating_sub(self.0.len()));
         self.0.push(Member { key, value, has_escapes: name.len() + 2 != key.0.len() });
     }
-
-    /// Reads an object. `intercept` may consume a member's value itself and return true; it then reads as null.
-    pub fn read<A: MapAccess<'a>>(
-        mut map: A,
-        mut intercept: impl FnMut(&str, &mut A) -> Result<bool, A::Error>,
-    ) -> Result<Self, A::Error> {
-        let mut members = Members::default();
-        while let Some(key) = map.next_key::<Node>()? {
-            let name = key.string().ok_or_else(|| A::Error::custom("invalid key"))?;
-            let value = if intercept(&name, &mut map)? { Node::NULL } else { map.next_value()? };
-            members.push(key, &name, value);
-        }
-        Ok(members)
-    }
 }
 
 impl<'de> Deserialize<'de> for Members<'de> {
@@ -137,8 +123,13 @@ impl<'de> Deserialize<'de> for Members<'de> {
                 f.write_str("an object")
             }
 
-            fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Self::Value, A::Error> {
-                Members::read(map, |_, _| Ok(false))
+            fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
+                let mut members = Members::default();
+                while let Some(key) = map.next_key::<Node>()? {
+                    let name = key.string().ok_or_else(|| A::Error::custom("invalid key"))?;
+                    members.push(key, &name, map.next_value()?);
+                }
+                Ok(members)
             }
         }
         deserializer.deserialize_map(ObjectVisitor)

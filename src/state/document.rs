@@ -1,134 +1,191 @@
 //! The one pass over a state, which checks its syntax and splits it down to the members of each instance.
+//!
+//! The resources of a large state are read in parts, side by side. Where a part starts is a guess, which holds only if
+//! the part before it ends exactly there. After a wrong guess they are read again as one part.
 
-use std::cell::Cell;
-use std::fmt;
-use std::marker::PhantomData;
+use std::sync::LazyLock;
 
-use serde::de::{DeserializeSeed, Deserializer, Error, MapAccess, SeqAccess, Visitor};
+use regex::Regex;
 
 use super::resource::Providers;
 use super::{Resource, StateError};
-use crate::json::Members;
+use crate::base::{join, pattern};
+use crate::json::{Cursor, Members, Node};
 
-/// Resources and instances together. Each takes memory, however little text it is.
+/// The most resources and instances together. Each takes memory, however little text it is.
 pub const MOST_OBJECTS: usize = 2_000_000;
+const SMALLEST_PART: usize = 2 << 20;
+const MOST_PARTS: usize = 8;
 
+/// A JSON object that may be a state.
 pub struct Document<'a> {
     pub top: Members<'a>,
     /// A fault in them counts only once the document is known to be a state.
     pub resources: Result<Vec<Resource<'a>>, StateError>,
+    /// The modules of a state of version 1 to 3.
     pub modules: Vec<Members<'a>>,
-}
-
-/// A resource of version 4.
-#[derive(Default)]
-pub struct Listed<'a> {
-    pub members: Members<'a>,
-    pub instances: Vec<Members<'a>>,
 }
 
 impl<'a> Document<'a> {
     pub fn parse(text: &'a str) -> Result<Self, StateError> {
-        super::split::parse(text).map_or_else(|| Document::in_one_pass(text), Ok)
+        Document::in_parts(text, (text.len() / SMALLEST_PART).clamp(1, MOST_PARTS))
     }
 
-    pub(super) fn in_one_pass(text: &'a str) -> Result<Self, StateError> {
-        let (seen, mut reader) = (Cell::new(0), serde_json::Deserializer::from_str(text));
-        let document =
-            reader.deserialize_map(Top(&seen, text)).and_then(|document| reader.end().map(|()| document));
-        document.map_err(|error| {
-            if seen.get() > MOST_OBJECTS { StateError::TooMany } else { StateError::from_json(text, &error) }
-        })
-    }
-}
-
-/// Each visitor has the count of the objects so far.
-struct Top<'c, 'a>(&'c Cell<usize>, &'a str);
-
-#[derive(Clone, Copy)]
-struct Entry<'c>(&'c Cell<usize>);
-
-/// A list, or null for an empty one, whose items are read by the seed.
-struct List<'c, S>(&'c Cell<usize>, S);
-
-impl<'de> Visitor<'de> for Top<'_, 'de> {
-    type Value = Document<'de>;
-
-    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str("a state")
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Self::Value, A::Error> {
-        let (mut listed, mut modules, mut providers) = (Vec::new(), Vec::new(), Providers::default());
-        let top = Members::read(map, |name, map| {
+    fn in_parts(text: &'a str, count: usize) -> Result<Self, StateError> {
+        let (mut cursor, mut room) = (Cursor { text, at: 0 }, MOST_OBJECTS + 1);
+        let (mut resources, mut modules) = (Ok(Vec::new()), Vec::new());
+        let top = cursor.members(|name, cursor| {
             match name {
-                "resources" => listed = map.next_value_seed(List(self.0, Entry(self.0)))?,
-                "modules" => modules = map.next_value_seed(List(self.0, PhantomData))?,
-                _ => return Ok(false),
+                "resources" => resources = read_resources(cursor, &mut room, count)?,
+                "modules" => modules = read_objects(cursor, &mut room)?,
+                _ => return Some(false),
             }
-            Ok(true)
-        })?;
-        let resources =
-            listed.into_iter().map(|each| Resource::current(self.1, each, &mut providers)).collect();
-        Ok(Document { top, resources, modules })
-    }
-}
-
-impl<'de> Visitor<'de> for Entry<'_> {
-    type Value = Listed<'de>;
-
-    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str("a resource")
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Self::Value, A::Error> {
-        let mut instances = Vec::new();
-        let members = Members::read(map, |name, map| {
-            if name == "instances" {
-                instances = map.next_value_seed(List(self.0, PhantomData))?;
-            }
-            Ok(name == "instances")
-        })?;
-        Ok(Listed { members, instances })
-    }
-}
-
-impl<'de> DeserializeSeed<'de> for Entry<'_> {
-    type Value = Listed<'de>;
-
-    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Self::Value, D::Error> {
-        deserializer.deserialize_map(self)
-    }
-}
-
-impl<'de, S: DeserializeSeed<'de> + Copy> Visitor<'de> for List<'_, S> {
-    type Value = Vec<S::Value>;
-
-    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str("a list")
-    }
-
-    fn visit_unit<E>(self) -> Result<Self::Value, E> {
-        Ok(Vec::new())
-    }
-
-    fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> Result<Self::Value, A::Error> {
-        let mut items = Vec::with_capacity(1);
-        while let Some(item) = list.next_element_seed(self.1)? {
-            self.0.set(self.0.get() + 1);
-            if self.0.get() > MOST_OBJECTS {
-                return Err(A::Error::custom("too many objects"));
-            }
-            items.push(item);
+            Some(true)
+        });
+        match top.filter(|_| cursor.at == text.len()) {
+            Some(top) => Ok(Document { top, resources, modules }),
+            None if room == 0 => Err(StateError::TooMany),
+            None => Err(StateError::unexpected_at(text, cursor.at)),
         }
-        Ok(items)
     }
 }
 
-impl<'de, S: DeserializeSeed<'de> + Copy> DeserializeSeed<'de> for List<'_, S> {
-    type Value = Vec<S::Value>;
+/// Counts one object. `room` reaches 0 with the first object beyond the limit.
+fn count_object(room: &mut usize) -> Option<()> {
+    *room = room.saturating_sub(1);
+    (*room > 0).then_some(())
+}
 
-    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Self::Value, D::Error> {
-        deserializer.deserialize_any(self)
+/// Reads a list of objects, or null for an empty one.
+fn read_objects<'a>(cursor: &mut Cursor<'a>, room: &mut usize) -> Option<Vec<Members<'a>>> {
+    let mut objects = Vec::with_capacity(1);
+    if !cursor.pass_null() {
+        cursor.items(*b"[]", |cursor| {
+            count_object(room)?;
+            cursor.members(|_, _| Some(false)).map(|object| objects.push(object))
+        })?;
+    }
+    Some(objects)
+}
+
+/// The resources, or the first fault in one. The outer `None` is for text that is not a list of resources.
+type Resources<'a> = Option<Result<Vec<Resource<'a>>, StateError>>;
+
+fn read_resources<'a>(cursor: &mut Cursor<'a>, room: &mut usize, count: usize) -> Resources<'a> {
+    if cursor.pass_null() || cursor.pass(b'[').map(|()| cursor.pass(b']'))?.is_some() {
+        return Some(Ok(Vec::new()));
+    }
+    let text = cursor.text;
+    let mut starts =
+        Vec::from_iter((1..count).filter_map(|part| likely_start(text, text.len() / count * part)));
+    starts.dedup();
+    if !starts.is_empty()
+        && let Some(parts) = read_parts(*cursor, *room / count, &starts)
+    {
+        let mut resources = Vec::with_capacity(parts.iter().map(|(part, _)| part.len()).sum());
+        for (part, end) in parts.into_iter().rev() {
+            resources.extend(part);
+            *cursor = end;
+        }
+        return Some(Ok(resources));
+    }
+    read_part(cursor, room, None)
+}
+
+fn likely_start(text: &str, from: usize) -> Option<usize> {
+    static MODE: LazyLock<Regex> = LazyLock::new(|| pattern(r#""mode": ?"(managed|data)""#));
+    text[..MODE.find_at(text, text.floor_char_boundary(from))?.start()].rfind('{')
+}
+
+/// Reads one part from each of `starts` on a thread of its own. Gives each part with its end, the last one first.
+fn read_parts<'a>(
+    mut cursor: Cursor<'a>,
+    room: usize,
+    starts: &[usize],
+) -> Option<Vec<(Vec<Resource<'a>>, Cursor<'a>)>> {
+    let text = cursor.text;
+    let mut own = || Some((read_part(&mut cursor, &mut { room }, starts.first().copied())?.ok()?, cursor));
+    let Some((&at, later)) = starts.split_first() else { return Some(vec![own()?]) };
+    let (rest, own) = join(|| read_parts(Cursor { text, at }, room, later), own);
+    Some(rest?.into_iter().chain([own?]).collect())
+}
+
+/// Reads resources up to `end`, or to the end of their list.
+fn read_part<'a>(cursor: &mut Cursor<'a>, room: &mut usize, end: Option<usize>) -> Resources<'a> {
+    let (mut resources, mut providers) = (Ok(Vec::new()), Providers::default());
+    while end.is_none_or(|end| cursor.at < end) {
+        count_object(room)?;
+        let mut instances = Vec::new();
+        let members = cursor.members(|name, cursor| {
+            if name == "instances" {
+                instances = read_objects(cursor, room)?;
+            }
+            Some(name == "instances")
+        })?;
+        resources = resources.and_then(|mut all| {
+            all.push(Resource::current(cursor.text, &members, instances, &mut providers)?);
+            Ok(all)
+        });
+        if cursor.pass(b',').is_none() {
+            return cursor.pass(b']').filter(|()| end.is_none()).map(|()| resources);
+        }
+    }
+    (end == Some(cursor.at)).then_some(resources)
+}
+
+/// Panics unless several parts give exactly what one gives, and only for JSON. True if the text is read.
+#[cfg(any(test, fuzzing))]
+pub fn assert_parts_agree(text: &str) -> bool {
+    let spans = |members: &Members| {
+        let span = |node: Node| (!node.is_null()).then(|| node.span_in(text));
+        Vec::from_iter(members.0.iter().map(|each| (span(each.key), span(each.value))))
+    };
+    let summary = |document: Document| {
+        let resource = |each: &Resource| {
+            let entries =
+                Vec::from_iter(each.entries.iter().map(|entry| (entry.position, spans(&entry.members))));
+            (each.offset, each.address(), each.provider.clone(), entries)
+        };
+        Some((spans(&document.top), Vec::from_iter(document.resources.ok()?.iter().map(resource))))
+    };
+    let [whole, split] = [1, 3].map(|count| Document::in_parts(text, count).ok().and_then(summary));
+    assert!(split == whole, "{text}");
+    assert!(whole.is_none() || Node::parse(text).is_ok(), "{text}");
+    whole.is_some()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::assert_parts_agree;
+
+    fn state(attributes: &serde_json::Value) -> serde_json::Value {
+        let resource =
+            json!({"mode": "managed", "type": "é", "name": "n", "instances": [{"attributes": attributes}]});
+        json!({"version": 4, "resources": vec![resource; 6], "check_results": null})
+    }
+
+    #[test]
+    fn with_any_one_character_missing_or_wrong_the_parts_agree_with_the_whole() {
+        for text in [
+            state(&json!({})).to_string(),
+            format!("{:#}\r\n", state(&json!({"a": [-1.5, 10, true, "\n\u{1}"]}))),
+        ] {
+            assert!(assert_parts_agree(&text));
+            for (at, c) in text.char_indices() {
+                for other in ["", ",", "]", "}", "\"", "\u{a0}", "[{", "0", "\\", "\n"] {
+                    assert_parts_agree(&[&text[..at], other, &text[at + c.len_utf8()..]].concat());
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn a_value_that_looks_like_a_resource_is_not_taken_for_one() {
+        let inner = state(&json!({}));
+        let text = json!({"version": 4, "resources": [state(&inner)["resources"][0]]}).to_string();
+        assert!(assert_parts_agree(&text));
+        assert_eq!(super::Document::in_parts(&text, 3).unwrap().resources.unwrap().len(), 1);
     }
 }

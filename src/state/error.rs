@@ -61,23 +61,25 @@ impl StateError {
     }
 
     pub(super) fn malformed(text: &str, node: Node, problem: &str) -> Self {
-        let before = &text[..node.span_in(text).start];
+        StateError::malformed_at(text, node.span_in(text).start, problem)
+    }
+
+    fn malformed_at(text: &str, offset: usize, problem: &str) -> Self {
+        let before = &text[..text.floor_char_boundary(offset)];
         let line = before.matches('\n').count() + 1;
         let column = before.rsplit('\n').next().unwrap_or_default().len() + 1;
         StateError::Malformed(format!("{problem} at line {line} column {column}"))
     }
 
-    pub(super) fn from_json(text: &str, error: &serde_json::Error) -> Self {
-        if !error.is_data() {
-            return StateError::Syntax(describe_error(error));
-        }
+    /// The error for a text in which the parser stopped at `offset`.
+    pub(super) fn unexpected_at(text: &str, offset: usize) -> Self {
         // A wrong shape is only worth reporting in a file that is JSON and claims a version we know.
         match Node::parse(text).map(Node::members) {
             Err(error) => StateError::Syntax(describe_error(&error)),
             Ok(None) => StateError::Foreign,
-            Ok(Some(top)) => {
-                sniff_version(&top).err().unwrap_or(StateError::Malformed(describe_error(error)))
-            }
+            Ok(Some(top)) => sniff_version(&top)
+                .err()
+                .unwrap_or_else(|| StateError::malformed_at(text, offset, "a value of the wrong type")),
         }
     }
 }

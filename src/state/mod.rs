@@ -14,7 +14,6 @@ pub mod loading;
 mod marks;
 mod object;
 mod resource;
-mod split;
 mod target;
 
 use std::borrow::Cow;
@@ -28,13 +27,13 @@ use crate::json::{Members, Node, Splice, Style};
 use document::Document;
 
 pub use address::{Address, module_steps, resource_of, steps, without_keys};
+#[cfg(any(test, fuzzing))]
+pub use document::assert_parts_agree;
 pub use error::StateError;
 pub use flat::flatten;
 pub use instance::Instance;
 pub use object::{Action, Edit, Object, Refusal, SelfCheck};
 pub use resource::Resource;
-#[cfg(any(test, fuzzing))]
-pub use split::assert_parts_agree;
 pub use target::AddressPattern;
 
 pub struct State<'a> {

@@ -6,7 +6,6 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use super::document::Listed;
 use super::instance::Entry;
 use super::{Instance, StateError, without_keys};
 use crate::address::Provider;
@@ -59,7 +58,8 @@ fn list_at<'a>(text: &str, node: Option<Node<'a>>) -> Result<Vec<Node<'a>>, Stat
 impl<'a> Resource<'a> {
     pub(super) fn current(
         text: &'a str,
-        Listed { members, instances }: Listed<'a>,
+        members: &Members<'a>,
+        instances: Vec<Members<'a>>,
         providers: &mut Providers<'a>,
     ) -> Result<Self, StateError> {
         let required = |name| {
