@@ -1,11 +1,12 @@
 //! What the targets in `fuzz/` run. The tests run the same on every input that once made one fail.
 
+use crate::address::{AddressPattern, InstanceAddress};
 use crate::evidence::Evidence;
 use crate::hcl::Source;
 use crate::json::Path;
 use crate::migration::{Catalogue, Migration};
-use crate::plan::{Context, Inputs, NoConvergence, Policy, examine};
-use crate::state::{AddressPattern, Object, SelfCheck, State, loading, module_steps};
+use crate::plan::{Inputs, MigrationContext, NoConvergence, Policy, migrate};
+use crate::state::{Object, SelfCheck, State, loading};
 use crate::sys::{Disk, visible_entries};
 
 /// Any bytes are refused, or are a state whose patch is a state with the next serial.
@@ -22,7 +23,7 @@ pub fn state(bytes: &[u8]) {
             ("client_secret".into(), "secret".into()),
             ("drop_edge".into(), "null_resource.a,null_resource.b".into()),
         ]));
-        let context = Context {
+        let context = MigrationContext {
             migrations: &migrations,
             targets: &[],
             named: &named,
@@ -31,18 +32,14 @@ pub fn state(bytes: &[u8]) {
             now: jiff::Timestamp::MAX,
         };
         let patched_by =
-            |state: &State| examine(state, &context, &mut Policy { named: &named, ..Policy::new(&inputs) });
+            |state: &State| migrate(state, &context, &mut Policy { named: &named, ..Policy::new(&inputs) });
         let plan = match patched_by(&state) {
             Ok(plan) => plan,
             Err(error) if error.is::<SelfCheck>() || error.is::<NoConvergence>() => panic!("{error:#}"),
             // Such as an instance that is not an object, or a value on which a condition fails.
             Err(_) => return,
         };
-        let patched = plan
-            .patch
-            .apply(&text)
-            .and_then(|patched| Ok(patched.pieces()?.concat()))
-            .expect("a patch applies");
+        let patched = plan.patch.apply(bytes, |pieces| pieces.concat()).expect("a patch applies");
         let result = State::parse(&patched).expect("a patched state parses");
         assert_eq!(result.serial, state.serial + u64::from(!plan.patch.is_empty()));
         let problems = |state| loading::of_state(state).into_iter().map(|(_, problem)| problem);
@@ -58,12 +55,12 @@ pub fn address(bytes: &[u8]) {
     let resource = serde_json::json!({"module": address, "mode": "managed", "type": "a", "name": "b", "provider": address, "instances": [instance]});
     let text = serde_json::json!({"version": 4, "resources": [resource]}).to_string();
     let state = State::parse(&text).expect("any text can stand in an address");
-    _ = (
-        AddressPattern::new(target).covers(&state, address),
-        module_steps(address),
-        loading::of_state(&state),
-    );
-    assert!(AddressPattern::new(target).covers(&state, target.trim()), "an address covers itself");
+    _ = (state.is_covered(&AddressPattern::new(target), address), loading::of_state(&state));
+    if let Some(parsed) = InstanceAddress::parse(address) {
+        let printed = parsed.to_string();
+        assert_eq!(InstanceAddress::parse(&printed).map(|again| again.to_string()), Some(printed));
+    }
+    assert!(state.is_covered(&AddressPattern::new(target), target.trim()), "an address covers itself");
 }
 
 /// A path that is read is printed so that it reads the same.

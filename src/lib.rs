@@ -15,12 +15,14 @@ mod hcl;
 mod history;
 mod json;
 mod migration;
+mod model;
 mod plan;
 mod redact;
 mod report;
+mod run;
 mod state;
 mod sys;
-mod team;
+mod terraform;
 mod verify;
 
 pub use cli::run;

@@ -1,6 +1,16 @@
-//! Addresses.
+//! Typed and ordered addresses, the patterns that choose among them, and provider addresses.
 
+mod key;
+mod module;
+mod pattern;
 mod provider;
+mod resource;
+mod steps;
 pub mod syntax;
 
+pub use key::Key;
+pub use module::{ModuleCall, ModulePath};
+pub use pattern::AddressPattern;
 pub use provider::Provider;
+pub use resource::{InstanceAddress, ObjectAddress, ResourceAddress, object_text};
+pub use steps::without_keys;

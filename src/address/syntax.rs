@@ -3,7 +3,7 @@
 use hcl_edit::Ident;
 use hcl_edit::expr::Expression;
 
-use crate::state::steps;
+use super::steps::steps;
 
 /// Words that begin a reference to something other than a resource.
 const RESERVED: [&str; 13] = [

@@ -16,16 +16,16 @@ pub fn start(id: &str) -> Result<String> {
     checked(include_str!("start.hcl").replace("ID", id))
 }
 
-/// `samples` has the edit for each resource type that `address` reached.
-pub fn of_edit(id: &str, address: &str, creates: bool, samples: &[RecordedEdit]) -> Result<String> {
+/// `recorded` has the edit for each resource type that `address` reached.
+pub fn of_edit(id: &str, address: &str, creates: bool, recorded: &[RecordedEdit]) -> Result<String> {
     let RecordedEdit { path, new, old, is_data, length, .. } =
-        samples.first().context("the edit reaches no instance")?;
+        recorded.first().context("the edit reaches no instance")?;
     ensure!(
-        samples.iter().all(|sample| !sample.has_secret_path),
+        recorded.iter().all(|edit| !edit.has_secret_path),
         "the path holds a key that is marked as a secret"
     );
     ensure!(
-        samples.iter().all(|other| (&other.path, &other.new, other.is_data) == (path, new, *is_data)),
+        recorded.iter().all(|other| (&other.path, &other.new, other.is_data) == (path, new, *is_data)),
         "the edit differs between the resource types at this address; name one type"
     );
     ensure!(
@@ -33,17 +33,17 @@ pub fn of_edit(id: &str, address: &str, creates: bool, samples: &[RecordedEdit])
         "each run would remove another element; give --expect"
     );
     ensure!(
-        samples.iter().all(|sample| !sample.address.contains(MASK) || !address.contains("[\"")),
+        recorded.iter().all(|edit| !edit.address.contains(MASK) || !address.contains("[\"")),
         "the address has a key that is a secret; name the whole resource"
     );
     // Where the next element is the same, only the length tells that the removal has been made.
-    let length = match samples.iter().any(|sample| sample.repeats) {
-        true => Some(length.filter(|_| samples.iter().all(|other| other.length == *length)).context(
+    let length = match recorded.iter().any(|edit| edit.repeats) {
+        true => Some(length.filter(|_| recorded.iter().all(|other| other.length == *length)).context(
             "the element is in its list more than once, and the lists differ in length; name one instance",
         )?),
         false => None,
     };
-    let is_secret = samples.iter().any(|sample| sample.is_secret);
+    let is_secret = recorded.iter().any(|edit| edit.is_secret);
     let (mut variables, mut vars) = (String::new(), json!({}));
     // How the migration names a value, and what stands for it in the test.
     let mut refer = |role: &str, value: &Value| {
@@ -83,7 +83,7 @@ pub fn of_edit(id: &str, address: &str, creates: bool, samples: &[RecordedEdit])
         &[json::Edit { path: steps.clone(), value: new.as_ref().map(|(_, example)| example.clone()) }],
     )?;
 
-    let types = samples.iter().map(|sample| sample.kind.as_str()).collect();
+    let types = recorded.iter().map(|edit| edit.kind.as_str()).collect();
     let summary = format!("{} {path}", if new.is_some() { "Set" } else { "Remove" });
     let selector = [
         ("types", Some(literal(&types))),
@@ -99,7 +99,7 @@ pub fn of_edit(id: &str, address: &str, creates: bool, samples: &[RecordedEdit])
         new.map_or(("remove", Some("true".into())), |(new, _)| ("set", Some(new))),
     ];
     let test = [
-        ("address", Some(literal(&samples[0].address.as_str().into()))),
+        ("address", Some(literal(&recorded[0].address.as_str().into()))),
         ("vars", is_secret.then(|| literal(&vars))),
         (before_key, Some(literal(&before))),
         (after_key, Some(literal(&after))),

@@ -3,7 +3,7 @@
 use anyhow::{Context, Result};
 use serde_json::{Map, Value, json};
 
-use crate::address::Provider;
+use crate::address::{InstanceAddress, Key, Provider, ResourceAddress};
 use crate::evidence::{Configuration, PlanJson, Schemas};
 use crate::hcl::Source;
 use crate::migration::{InlineTest, Mode, Selector, Side};
@@ -38,15 +38,26 @@ impl<'a> Case<'a> {
         })
     }
 
-    /// The module and the name, with any instance key.
-    fn place(&self) -> (&str, &str) {
-        let kind = format!("{}{}.", if self.is_data { "data." } else { "" }, self.kind);
-        let given = self.test.address.as_deref().and_then(|address| address.split_once(&kind));
-        given.map_or(("", "test"), |(module, name)| (module.trim_end_matches('.'), name))
+    /// The test's address, if that is one of its type.
+    fn address(&self) -> InstanceAddress {
+        let given = self.test.address.as_deref().and_then(InstanceAddress::parse);
+        let resource = ResourceAddress {
+            is_data: self.is_data,
+            type_name: self.kind.clone(),
+            name: "test".into(),
+            ..Default::default()
+        };
+        given
+            .filter(|given| given.resource.type_name == self.kind)
+            .unwrap_or(InstanceAddress { resource, key: Key::None })
     }
 
     pub fn resources(&self, side: &Side, is_flat: bool) -> Value {
+        let InstanceAddress { resource: address, key } = self.address();
         let mut instance = side.fields.clone();
+        if let Some(key) = key.to_value() {
+            instance.entry("index_key").or_insert(key);
+        }
         instance
             .get_mut("private")
             .into_iter()
@@ -58,10 +69,10 @@ impl<'a> Case<'a> {
         };
         let resource = |given: &Members| {
             let mut resource = json!({
-                "module": self.place().0,
+                "module": address.module.as_str(),
                 "mode": if self.is_data { "data" } else { "managed" },
                 "type": self.kind,
-                "name": self.place().1,
+                "name": address.name,
                 "provider": format!("provider[\"{}\"]", self.provider),
                 "instances": [instance],
             });
@@ -74,7 +85,9 @@ impl<'a> Case<'a> {
     pub fn configuration(&self) -> Result<Option<Configuration>> {
         let file = |text: &String| match self.test.before.resources {
             Some(_) => text.clone(),
-            None => format!("resource \"{}\" \"{}\" {{\n{text}\n}}\n", self.kind, self.place().1),
+            None => {
+                format!("resource \"{}\" \"{}\" {{\n{text}\n}}\n", self.kind, self.address().resource.name)
+            }
         };
         self.test
             .config
@@ -92,7 +105,7 @@ impl<'a> Case<'a> {
             ("before".into(), self.test.before.attributes.clone().into()),
         ]);
         change.extend(given.clone());
-        let address = self.test.address.clone().unwrap_or(format!("{}.test", self.kind));
+        let address = self.address().to_string();
         PlanJson::parse(
             json!({"resource_changes": [{"address": address, "action_reason": change.remove("action_reason").unwrap_or("".into()), "change": change}]}).to_string().as_bytes(),
         )

@@ -1,5 +1,7 @@
 //! Running an inline test through the same engine, and the same text edits, as a real state.
 
+use std::sync::Arc;
+
 use anyhow::{Context as _, Result, bail, ensure};
 use serde_json::{Value, json};
 
@@ -7,8 +9,8 @@ use super::test_case::Case;
 use crate::evidence::{Evidence, ProviderVersion};
 use crate::json::Path;
 use crate::migration::{Encoding, InlineTest, Migration};
-use crate::plan::{Context, Inputs, Policy, diff_values, examine};
-use crate::state::{Edit, State, fields};
+use crate::plan::{Inputs, MigrationContext, Policy, migrate};
+use crate::state::{Edit, State, diff_values, fields};
 use crate::sys;
 
 impl Migration {
@@ -34,11 +36,11 @@ impl Migration {
             stated: stated.into_iter().collect(),
             locked: test.locked.clone(),
             configuration: case.configuration()?,
-            plan: plan.as_ref(),
-            schemas: schemas.as_ref(),
+            plan: plan.map(Arc::new),
+            schemas: schemas.map(Arc::new),
         };
         let named = if test.is_named { std::slice::from_ref(&self.about.id) } else { &[] };
-        let context = Context {
+        let context = MigrationContext {
             named,
             migrations: &[self],
             targets: &[],
@@ -49,7 +51,7 @@ impl Migration {
         let inputs = Inputs::from(test.vars.clone());
         let state = State::parse(&text)?;
 
-        let plan = examine(&state, &context, &mut Policy { named, ..Policy::new(&inputs) })?;
+        let plan = migrate(&state, &context, &mut Policy { named, ..Policy::new(&inputs) })?;
 
         match (test.expects_finding(), plan.findings.is_empty()) {
             (true, true) => bail!("missed: there was no finding"),
@@ -57,8 +59,8 @@ impl Migration {
             _ => {}
         }
         if let Some(verdict) = test.verdict {
-            let other = plan.findings.iter().find(|finding| finding.verdict != verdict);
-            other.map_or(Ok(()), |finding| bail!("another verdict: {}", finding.verdict.name()))?;
+            let other = plan.findings.iter().find(|finding| finding.verdict() != verdict);
+            other.map_or(Ok(()), |finding| bail!("another verdict: {}", finding.verdict().name()))?;
         }
         if let Some(wanted) = &test.next_contains {
             let steps =
@@ -66,7 +68,8 @@ impl Migration {
             let steps = steps.collect::<Vec<_>>().join("\n");
             ensure!(steps.contains(wanted), "another next step: {}", steps.trim());
         }
-        let mut patched: Value = serde_json::from_str(&plan.patch.apply(&text)?.pieces()?.concat())?;
+        let mut patched: Value =
+            serde_json::from_str(&plan.patch.apply(text.as_bytes(), |pieces| pieces.concat())?)?;
         let [actual, expected] =
             [patched["resources"].take(), case.resources(&test.after, is_flat)].map(readable);
         let Some(Edit { path, .. }) =

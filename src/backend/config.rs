@@ -4,16 +4,16 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::hcl::{Expr, Source, assignments, to_text};
+use crate::hcl::{Expr, Source, assignments};
+use crate::json::to_text;
 use crate::redact::{is_secret_name, looks_secret};
 use crate::sys::Disk;
 
-/// Nested settings have dotted names, as in `assume_role.role_arn`.
-#[derive(Clone, Default, Serialize, Deserialize)]
-pub struct Config(pub(super) BTreeMap<String, Value>);
+/// The settings of a backend by name. Nested ones have dotted names, as in `assume_role.role_arn`.
+#[derive(Clone, Default)]
+pub struct Config(pub BTreeMap<String, Value>);
 
 impl Config {
     pub fn of(object: &Value) -> Self {

@@ -2,14 +2,21 @@
 
 use std::path::{Path, PathBuf};
 
-use super::settings::BackendSettings;
-use super::{Backend, StateArg};
+use anyhow::{Context, Result};
 
+use super::cli::CliRoute;
+use super::encrypted::is_encrypted;
+use super::lock::{Attempt, acquire};
+use super::settings::BackendSettings;
+use super::{Backend, BackendError, Snapshot, StateArg, Wait};
+use crate::terraform::Workdir;
+
+/// One state that a run has found, with the backend that reaches it.
 pub struct StateHandle {
     /// How reports name it.
     pub location: String,
     /// What names it again, in an undo command or a saved plan.
-    pub reference: StateArg,
+    pub arg: StateArg,
     pub identity: Identity,
     pub backend: Box<dyn Backend>,
     /// The folder that gets `.tfstate-fix`.
@@ -26,15 +33,17 @@ pub struct StateHandle {
     /// It was found by listing, and its name does not say that it is a state.
     pub may_be_foreign: bool,
     pub warnings: Vec<String>,
+    /// What to say once for the whole run, because this state is in it.
+    pub run_warning: Option<&'static str>,
+    /// The address of its lock, where that is set apart from the state's.
+    pub lock_address: Option<String>,
+    /// Whether a read has shown that OpenTofu encrypted it.
+    pub is_encrypted: bool,
+    /// What takes the native backend's place if it is encrypted.
+    pub cli_route: Option<CliRoute>,
 }
 
-#[derive(Clone, serde::Serialize, serde::Deserialize)]
-pub struct Workdir {
-    pub folder: PathBuf,
-    pub workspace: String,
-}
-
-/// The same for every way of naming one state.
+/// What a state is, however it was named.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub enum Identity {
     /// With links resolved.
@@ -43,26 +52,53 @@ pub enum Identity {
     Url(String),
     /// A working directory and a workspace, where only the CLI knows more.
     Workspace(PathBuf, String),
-    Stream(PathBuf),
+    /// A pipe, or standard input.
+    Stream(Option<PathBuf>),
 }
 
 impl StateHandle {
-    pub fn new(location: String, reference: StateArg, identity: Identity, backend: Box<dyn Backend>) -> Self {
-        let (home, warnings) = (PathBuf::from("."), Vec::new());
+    pub fn new(location: String, arg: StateArg, identity: Identity, backend: Box<dyn Backend>) -> Self {
         StateHandle {
             location,
-            reference,
+            arg,
             identity,
             backend,
-            home,
+            home: ".".into(),
             lock_file: None,
             workdir: None,
             settings: None,
             size: None,
             is_listed: false,
             may_be_foreign: false,
-            warnings,
+            warnings: Vec::new(),
+            run_warning: None,
+            lock_address: None,
+            is_encrypted: false,
+            cli_route: None,
         }
+    }
+
+    /// Reads the state, and waits while another run is in the middle of writing it.
+    ///
+    /// From the first read on, an encrypted state in a working directory goes through OpenTofu.
+    pub fn read(&mut self, wait: Wait) -> Result<Snapshot> {
+        let read = acquire(wait, || match self.backend.read() {
+            Err(error) => match error.downcast_ref() {
+                Some(BackendError::BeingWritten(holder)) => Ok(Attempt::HeldBy(holder.clone())),
+                _ => Err(error),
+            },
+            snapshot => snapshot.map(Attempt::Taken),
+        });
+        let snapshot = read.map_err(|error| match error.downcast_ref() {
+            Some(BackendError::Locked(holder)) => BackendError::BeingWritten(holder.clone()).into(),
+            _ => error,
+        })?;
+        let Some(route) = self.cli_route.take_if(|_| is_encrypted(&snapshot.bytes)) else {
+            return Ok(snapshot);
+        };
+        self.backend = Box::new(route.open(Some(self.backend.provenance().encryption)));
+        self.is_encrypted = true;
+        self.backend.read().context("this is an encrypted OpenTofu state, which needs `tofu state pull`")
     }
 
     pub fn is_stream(&self) -> bool {

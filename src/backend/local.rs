@@ -11,17 +11,22 @@ use std::{fs, io};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
-use super::lock::{Attempt, LockInfo, acquire};
-use super::{Backend, BackendError, Commit, Content, Snapshot};
-use crate::base::{Limit, decode, folder_of, join, name_of};
+use super::lock::{Attempt, acquire};
+use super::{
+    Backend, BackendError, BackupReceipt, Content, LockError, LockGuard, Released, Restamped, Snapshot, Wait,
+    WriteError,
+};
+use crate::base::{Limit, decode, folder_of, name_of};
 use crate::sys;
 use crate::sys::file_lock;
+use crate::terraform::LockInfo;
 
 const SPOILED: &[u8] = b"!! tfstate-fix replaced this state while you waited for its lock. Run again.\n";
 
 /// How often a file is read that keeps changing meanwhile.
 const MOST_READS: usize = 20;
 
+/// A state in a local file.
 pub struct LocalFile {
     /// As it was named, which is where Terraform looks for the lock's holder.
     named: PathBuf,
@@ -75,16 +80,6 @@ impl LocalFile {
         }
     }
 
-    /// Writes and locks the file that will take the state's place. Also says what it could not take over.
-    fn stage(&self, old: &File, path: &Path, content: &Content) -> Result<(File, Vec<&'static str>)> {
-        let new = recreate(path)?;
-        ensure!(file_lock::try_lock(&new)?, "someone else has locked it");
-        content.write_to(&new)?;
-        let lost = sys::copy_access(old, &new)?;
-        new.sync_all()?;
-        Ok((new, lost))
-    }
-
     /// Renames `staged` into place. That must be on disk before the old file is spoiled, or a power cut could leave
     /// that as the state. If it cannot be synced, the old file comes back from its second name, `spare`.
     fn swap(&self, staged: &Path, spare: &Path, new: &File) -> Result<()> {
@@ -131,58 +126,26 @@ impl Backend for LocalFile {
         bail!(BackendError::BeingWritten("another process".into()))
     }
 
-    fn commit(&self, snapshot: &Snapshot, content: &Content, commit: &mut Commit) -> Result<()> {
-        if snapshot.bytes.is_empty() && !self.real.exists() {
+    fn lock<'a>(&'a self, old: &'a Snapshot, wait: Wait<'a>) -> Result<Box<dyn LockGuard + 'a>, LockError> {
+        if old.bytes.is_empty() && !self.real.exists() {
             sys::create_private(&self.real).context("cannot create the state file")?;
         }
-        let old = acquire(commit.wait, || self.try_lock())?;
-        // Declared before the clean-ups, so that both locks outlive them.
-        let new;
-        let info = Removed(self.info_files().to_vec());
+        let old_file = acquire(wait, || self.try_lock())?;
+        // Fixed names, guarded by the lock: the next run clears what a crash left.
+        let own =
+            |ending| folder_of(&self.real).join(format!(".{}.tfstate-fix.{ending}", name_of(&self.real)));
+        let (staged, spare) = (own("tmp"), own("old"));
+        let guard =
+            LockedFile { state: self, old, old_file, new_file: None, staged, spare, warnings: Vec::new() };
+        let [beside_file, beside_name] = self.info_files();
         let text = LockInfo::new(&self.named.to_string_lossy()).to_json();
         let write_info = |path| recreate(path).and_then(|mut file| file.write_all(&text));
-        write_info(&info.0[0]).context("cannot write in the state's folder")?;
+        write_info(&beside_file).context("cannot write in the state's folder")?;
         // A link may lie in a folder that we cannot write; that costs only the holder's name.
-        if !info.0[1].exists() || self.named.is_symlink() {
-            _ = write_info(&info.0[1]);
+        if !beside_name.exists() || self.named.is_symlink() {
+            _ = write_info(&beside_name);
         }
-        ensure!(holds(&old, [&*snapshot.bytes])?, BackendError::Changed);
-
-        // Fixed names, guarded by the lock: the next run clears what a crash left.
-        let folder = folder_of(&self.real);
-        let own = Removed(
-            ["tmp", "old"]
-                .map(|ending| folder.join(format!(".{}.tfstate-fix.{ending}", name_of(&self.real))))
-                .to_vec(),
-        );
-        let (staged, spare) = (&own.0[0], &own.0[1]);
-        _ = fs::remove_file(spare);
-        let (staging, backed_up) = join(|| self.stage(&old, staged, content), &mut commit.back_up);
-        backed_up?;
-        let lost;
-        (new, lost) = staging.context("cannot write the new state")?;
-        commit
-            .aftermath
-            .warnings
-            .extend(lost.iter().map(|what| format!("the state file's {what} could not be kept")));
-        // An editor or `mv` takes no lock.
-        ensure!(sys::is_at(&old, &self.real)?, BackendError::Changed);
-        let has_other_names = sys::link_count(&old)? > 1;
-        commit.aftermath.is_sent = true;
-        self.swap(staged, spare, &new)?;
-        let spoiled = if has_other_names {
-            commit.aftermath.warnings.push(
-                "another hard link still has the old content, and a Terraform that was waiting for the lock would write there".into(),
-            );
-            Ok(())
-        } else {
-            sys::overwrite_start(&old, SPOILED)
-        };
-        let read_back = spoiled.and_then(|()| Ok(sys::is_at(&new, &self.real)? && holds(&new, &content.0)?));
-        if !read_back.context(BackendError::Unconfirmed)? {
-            return Err(anyhow!("the state reads back differently").context(BackendError::Unconfirmed));
-        }
-        Ok(())
+        Ok(Box::new(guard))
     }
 }
 
@@ -196,7 +159,7 @@ fn recreate(path: &Path) -> io::Result<File> {
 }
 
 /// Compares through the descriptor that holds the lock, without a second copy in memory.
-fn holds(mut file: &File, pieces: impl IntoIterator<Item = impl AsRef<[u8]>>) -> io::Result<bool> {
+fn has_content(mut file: &File, pieces: impl IntoIterator<Item = impl AsRef<[u8]>>) -> io::Result<bool> {
     file.rewind()?;
     let mut reader = BufReader::with_capacity(1 << 18, file);
     for piece in pieces {
@@ -214,11 +177,79 @@ fn holds(mut file: &File, pieces: impl IntoIterator<Item = impl AsRef<[u8]>>) ->
     Ok(reader.fill_buf()?.is_empty())
 }
 
-/// Files that are removed on every way out.
-struct Removed(Vec<PathBuf>);
+/// A [`LocalFile`] under its lock. Both files stay locked until the guard is dropped.
+struct LockedFile<'a> {
+    state: &'a LocalFile,
+    old: &'a Snapshot,
+    old_file: File,
+    new_file: Option<File>,
+    /// The name of the new file until it takes the state's place.
+    staged: PathBuf,
+    /// A second name for the old file, by which it can come back.
+    spare: PathBuf,
+    warnings: Vec<String>,
+}
 
-impl Drop for Removed {
+impl LockGuard for LockedFile<'_> {
+    fn check(&mut self) -> Result<()> {
+        ensure!(has_content(&self.old_file, [&*self.old.bytes])?, BackendError::Changed);
+        Ok(())
+    }
+
+    fn stage(&mut self, new: &Content) -> Result<()> {
+        _ = fs::remove_file(&self.spare);
+        let write = || {
+            let file = recreate(&self.staged)?;
+            ensure!(file_lock::try_lock(&file)?, "someone else has locked it");
+            new.write_to(&file)?;
+            let lost = sys::copy_access(&self.old_file, &file)?;
+            file.sync_all()?;
+            Ok((file, lost))
+        };
+        let (file, lost) = write().context("cannot write the new state")?;
+        self.warnings.extend(lost.iter().map(|what| format!("the state file's {what} could not be kept")));
+        self.new_file = Some(file);
+        Ok(())
+    }
+
+    fn write(&mut self, new: &Content, _: &BackupReceipt) -> Result<Option<Restamped>, WriteError> {
+        let (real, old_file) = (&self.state.real, &self.old_file);
+        let last_look = || {
+            // An editor or `mv` takes no lock.
+            ensure!(sys::is_at(old_file, real)?, BackendError::Changed);
+            Ok((
+                self.new_file.as_ref().context("the new state is not staged")?,
+                sys::link_count(old_file)? > 1,
+            ))
+        };
+        let (new_file, has_other_names) = last_look().map_err(WriteError::NotSent)?;
+        self.state.swap(&self.staged, &self.spare, new_file)?;
+        if has_other_names {
+            self.warnings.push(
+                "another hard link still has the old content, and a Terraform that was waiting for the lock would write there".into(),
+            );
+        } else {
+            sys::overwrite_start(old_file, SPOILED).context(BackendError::Unconfirmed)?;
+        }
+        let read_back = || {
+            ensure!(
+                sys::is_at(new_file, real)? && has_content(new_file, &new.0)?,
+                "the state reads back differently"
+            );
+            Ok(None)
+        };
+        Ok(read_back().context(BackendError::Unconfirmed)?)
+    }
+
+    fn release(mut self: Box<Self>) -> Released {
+        Released { warnings: std::mem::take(&mut self.warnings), stuck_lock: None }
+    }
+}
+
+impl Drop for LockedFile<'_> {
     fn drop(&mut self) {
-        self.0.iter().for_each(|path| _ = fs::remove_file(path));
+        for path in [&self.staged, &self.spare].into_iter().chain(&self.state.info_files()) {
+            _ = fs::remove_file(path);
+        }
     }
 }

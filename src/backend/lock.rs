@@ -1,68 +1,11 @@
-//! What a lock says about its holder, and waiting for one.
+//! Waiting for a lock, and the guard that holds one.
 
-use std::fmt;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail, ensure};
-use serde::{Deserialize, Serialize};
 
-use super::BackendError;
-use crate::base::printable;
-use crate::sys;
+use super::{BackendError, Content};
 use crate::sys::interrupt;
-
-/// Terraform shows a lock, and waits for it, only if all of these are well formed.
-#[derive(Default, Serialize, Deserialize)]
-#[serde(rename_all = "PascalCase", default)]
-pub struct LockInfo {
-    #[serde(rename = "ID")]
-    pub id: String,
-    pub operation: String,
-    info: String,
-    pub who: String,
-    version: String,
-    pub created: String,
-    path: String,
-}
-
-impl LockInfo {
-    pub fn new(path: &str) -> Self {
-        LockInfo {
-            id: uuid::Uuid::new_v4().to_string(),
-            operation: env!("CARGO_PKG_NAME").into(),
-            info: String::new(),
-            who: sys::who(),
-            version: env!("CARGO_PKG_VERSION").into(),
-            created: sys::now().to_string(),
-            path: path.into(),
-        }
-    }
-
-    pub fn to_json(&self) -> Vec<u8> {
-        serde_json::json!(self).to_string().into_bytes()
-    }
-
-    /// The lock info in `stored`, if that names a lock.
-    pub fn parse(stored: &[u8]) -> Option<Self> {
-        serde_json::from_slice(stored).ok().filter(|info: &LockInfo| !info.id.is_empty())
-    }
-
-    #[cfg(feature = "cloud")]
-    pub fn is_in(&self, stored: &[u8]) -> bool {
-        LockInfo::parse(stored).is_some_and(|stored| stored.id == self.id)
-    }
-}
-
-impl fmt::Display for LockInfo {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let who = if self.who.is_empty() { "another run" } else { &self.who };
-        let parts = [("", &self.operation), ("since ", &self.created), ("lock ID ", &self.id)];
-        let known = parts.iter().filter(|(_, text)| !text.is_empty());
-        let details = Vec::from_iter(known.map(|(label, text)| format!("{label}{text}"))).join(", ");
-        let details = if details.is_empty() { details } else { format!(" ({details})") };
-        f.write_str(&printable(&format!("{who}{details}")))
-    }
-}
 
 /// A lock of ours that may not have been released.
 pub struct StuckLock {
@@ -104,4 +47,74 @@ pub fn acquire<T>(wait: Wait, mut attempt: impl FnMut() -> Result<Attempt<T>>) -
         pause = (pause * 2).min(Duration::from_millis(500));
         ensure!(!interrupt::is_requested(), "interrupted while waiting for the lock");
     }
+}
+
+/// A locked state. [`Backend::lock`] gives one, and the shared commit calls its methods in their order here.
+///
+/// Dropping the guard releases the lock too, but cannot say if that fails.
+pub trait LockGuard {
+    /// Fails with [`BackendError::Changed`] unless the state is still the snapshot for which it was locked.
+    fn check(&mut self) -> Result<()>;
+
+    /// Gets ready to write `new`, and leaves the state as it is. This runs while the backup is being made.
+    fn stage(&mut self, _new: &Content) -> Result<()> {
+        Ok(())
+    }
+
+    /// Writes `new` and reads it back. The result is set if the backend stored something other than those bytes.
+    fn write(&mut self, new: &Content, backup: &BackupReceipt) -> Result<Option<Restamped>, WriteError>;
+
+    fn release(self: Box<Self>) -> Released;
+}
+
+/// Proof that a backup and its journal entry are stored. Only `history` issues one, as the layer test checks.
+pub struct BackupReceipt(());
+
+impl BackupReceipt {
+    pub fn issue() -> Self {
+        BackupReceipt(())
+    }
+}
+
+/// What is left to tell the user once a lock has been given up.
+#[derive(Default)]
+pub struct Released {
+    pub warnings: Vec<String>,
+    pub stuck_lock: Option<StuckLock>,
+}
+
+/// A failure to lock. If a request got no clear answer, the lock may be ours all the same.
+pub struct LockError {
+    pub error: anyhow::Error,
+    pub stuck_lock: Option<StuckLock>,
+}
+
+impl From<anyhow::Error> for LockError {
+    fn from(error: anyhow::Error) -> Self {
+        LockError { error, stuck_lock: None }
+    }
+}
+
+/// A failure to write, by how far the write got.
+pub enum WriteError {
+    /// It never left this program, so its backup can go.
+    NotSent(anyhow::Error),
+    /// It may have reached the state.
+    Sent(anyhow::Error),
+    /// The server refused it, and the state read back unchanged.
+    Refused(anyhow::Error),
+}
+
+/// Unless a driver knows better, the write may have happened.
+impl From<anyhow::Error> for WriteError {
+    fn from(error: anyhow::Error) -> Self {
+        WriteError::Sent(error)
+    }
+}
+
+/// A state as it was stored by a backend that rewrites what it is given.
+pub struct Restamped {
+    pub serial: u64,
+    pub lineage: Option<String>,
+    pub sha256: String,
 }

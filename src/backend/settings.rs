@@ -9,12 +9,10 @@ use serde_json::Value;
 
 use super::config::{Config, is_secret};
 use crate::base::{pattern, sha256};
-use crate::hcl::{to_bool, to_text};
-use crate::redact::{is_secret_name, looks_secret, strings_in};
-
-pub fn variable(name: &str) -> Option<String> {
-    std::env::var(name).ok().filter(|value| !value.is_empty())
-}
+use crate::json::{to_bool, to_text};
+use crate::redact::{KnownSecrets, looks_secret, strings_in};
+use crate::sys::variable;
+use crate::terraform::{is_opentofu, secrets_in_environment};
 
 #[derive(Clone)]
 pub struct BackendSettings {
@@ -102,7 +100,7 @@ impl BackendSettings {
     /// Whether they are those of a working directory in which OpenTofu is used.
     #[cfg(feature = "cloud")]
     pub fn is_for_opentofu(&self) -> bool {
-        !self.folder.as_os_str().is_empty() && super::workdir::is_opentofu(&self.folder)
+        !self.folder.as_os_str().is_empty() && is_opentofu(&self.folder)
     }
 
     /// A setting that has a value and is not among `known`, which are separated by spaces.
@@ -116,10 +114,10 @@ impl BackendSettings {
         self.computed.clone().or(unknown.map(|(name, _)| name.clone()))
     }
 
-    /// The same for settings that can share one connection.
+    /// A cache key: settings with equal fingerprints share one client.
     pub fn fingerprint(&self) -> String {
         sha256(
-            serde_json::json!([self.kind, self.config, self.is_initialized, self.folder.to_string_lossy()])
+            serde_json::json!([self.kind, self.config.0, self.is_initialized, self.folder.to_string_lossy()])
                 .to_string()
                 .as_bytes(),
         )
@@ -135,12 +133,8 @@ impl BackendSettings {
             .iter()
             .filter(|(name, value)| is_secret(name, value))
             .flat_map(|(_, value)| strings_in(value));
-        let inherited = std::env::vars_os()
-            .filter(|(name, _)| name != "PWD" && name != "OLDPWD" && is_secret_name(&name.to_string_lossy()));
-        let secrets = configured.chain(inherited.map(|(_, value)| value.to_string_lossy().into_owned()));
-        let message = secrets
-            .filter(|secret| secret.len() >= 6)
-            .fold(message.to_owned(), |text, secret| text.replace(&secret, "…"));
+        let message =
+            KnownSecrets::default().with(configured.chain(secrets_in_environment()).collect()).scrub(message);
         let message = IN_URL.replace_all(&message, "$1$2");
         let lines =
             message.lines().map(|line| line.trim_matches(|c: char| c.is_whitespace() || "╷│╵".contains(c)));
@@ -186,6 +180,9 @@ mod tests {
         let message = settings.scrub(
             "│ bad hunter2\nGet \"https://h/x?sig=hunter5\" postgres://u:hunter6@db/x\npassword=hunter7",
         );
-        assert_eq!(message, "bad … Get \"https://h/x\" postgres://db/x (a line that may hold a secret)");
+        assert_eq!(
+            message,
+            "bad (sensitive value) Get \"https://h/x\" postgres://db/x (a line that may hold a secret)"
+        );
     }
 }

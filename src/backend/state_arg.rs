@@ -3,67 +3,92 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use serde::{Deserialize, Serialize};
 
 use super::Config;
 
 pub const WITHHELD_QUERY: &str = "?…";
 
-#[derive(Clone, Default, Serialize, Deserialize)]
-#[serde(default)]
+/// A file, a folder or a URL, as the user names it.
+#[derive(Clone)]
+pub enum Place {
+    /// `-`
+    Standard,
+    Path(PathBuf),
+    /// It may hold credentials.
+    Url(String),
+}
+
+impl Place {
+    pub fn parse(argument: impl Into<PathBuf>) -> Self {
+        let path = argument.into();
+        let text = path.to_string_lossy();
+        match text.split_once("://") {
+            Some((scheme, _)) if scheme.chars().all(|c| c.is_ascii_alphanumeric() || c == '+') => {
+                Place::Url(text.into())
+            }
+            _ if text == "-" => Place::Standard,
+            _ => Place::Path(path),
+        }
+    }
+
+    pub fn is_url(&self) -> bool {
+        matches!(self, Place::Url(_))
+    }
+
+    /// The folder that it names, if it is one.
+    pub fn folder(&self) -> Option<&Path> {
+        if let Place::Path(path) = self
+            && path.is_dir()
+        {
+            Some(path)
+        } else {
+            None
+        }
+    }
+
+    /// The place as reports show it.
+    pub fn location(&self) -> String {
+        match self {
+            Place::Standard => "-".into(),
+            Place::Path(path) => location_of(path),
+            Place::Url(url) => without_credentials(url),
+        }
+    }
+
+    /// What names it again without any secret. Without its query, an http URL could name another state, so the place
+    /// of the query is marked.
+    pub fn safe_argument(&self) -> String {
+        let has_query =
+            matches!(self, Place::Url(url) if url.to_lowercase().starts_with("http") && url.contains('?'));
+        self.location() + if has_query { WITHHELD_QUERY } else { "" }
+    }
+}
+
+/// A STATE argument with the settings that go with it.
+#[derive(Clone)]
 pub struct StateArg {
-    pub argument: PathBuf,
-    #[serde(skip_serializing_if = "Option::is_none")]
+    pub place: Place,
     pub workspace: Option<String>,
-    #[serde(skip_serializing_if = "Config::is_empty")]
     pub config: Config,
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub via_cli: bool,
-    /// Never stored: writing without a lock must be asked for each time.
-    #[serde(skip)]
     pub without_lock: bool,
 }
 
 impl StateArg {
     pub fn to(argument: impl Into<PathBuf>) -> Self {
-        StateArg { argument: argument.into(), ..StateArg::default() }
-    }
-
-    /// Without its query, an http URL could name another state, so the place of the query is marked.
-    fn safe_argument(&self) -> String {
-        let text = self.argument.to_string_lossy();
-        location_of(&self.argument)
-            + if is_url(&self.argument) && text.starts_with("http") && text.contains('?') {
-                WITHHELD_QUERY
-            } else {
-                ""
-            }
-    }
-
-    pub fn without_secrets(&self) -> Self {
-        StateArg {
-            argument: self.safe_argument().into(),
-            config: self.config.without_secrets(),
-            ..self.clone()
-        }
+        let place = Place::parse(argument);
+        StateArg { place, workspace: None, config: Config::default(), via_cli: false, without_lock: false }
     }
 
     /// The arguments that name it on a command line, without any secret.
     pub fn words(&self) -> Vec<String> {
-        let mut words = vec![self.safe_argument()];
+        let mut words = vec![self.place.safe_argument()];
         words.extend(self.workspace.iter().map(|name| format!("--workspace={name}")));
         words.extend(self.config.as_flags("--backend-config"));
         words.extend(self.via_cli.then(|| "--via-cli".into()));
         words.extend(self.without_lock.then(|| "--lock=false".into()));
         words
     }
-}
-
-pub fn is_url(argument: &Path) -> bool {
-    argument
-        .to_string_lossy()
-        .split_once("://")
-        .is_some_and(|(scheme, _)| scheme.chars().all(|c| c.is_ascii_alphanumeric() || c == '+'))
 }
 
 /// Whether `user:pass/word@host` and `host:port/path@more` cannot be told apart here.
@@ -75,20 +100,24 @@ pub fn is_ambiguous(url: &str) -> bool {
         && path.split('?').next().is_some_and(|path| path.contains('@'))
 }
 
-/// An argument as reports show it. A URL, even a mistyped one, loses the parts that may be credentials.
-pub fn location_of(argument: &Path) -> String {
-    let text = argument.to_string_lossy();
-    let Some(colon) = text.find(":/").filter(|_| is_url(argument) || !argument.exists()) else {
-        return text
-            .strip_prefix("./")
-            .filter(|rest| !rest.is_empty() && !rest.starts_with(['-', '/']))
-            .unwrap_or(&text)
-            .into();
-    };
-    let rest = text[colon + 1..].trim_start_matches('/');
-    let user_lies_in = if is_ambiguous(&text) { rest } else { rest.split('/').next().unwrap_or_default() };
+/// A path as reports show it. One that does not exist may be a mistyped URL.
+pub fn location_of(path: &Path) -> String {
+    let text = path.to_string_lossy();
+    if text.contains(":/") && !path.exists() {
+        return without_credentials(&text);
+    }
+    text.strip_prefix("./")
+        .filter(|rest| !rest.is_empty() && !rest.starts_with(['-', '/']))
+        .unwrap_or(&text)
+        .into()
+}
+
+/// A URL without its user, its password and its query.
+pub fn without_credentials(url: &str) -> String {
+    let rest = url.split_once(":/").map_or(url, |(_, rest)| rest.trim_start_matches('/'));
+    let user_lies_in = if is_ambiguous(url) { rest } else { rest.split('/').next().unwrap_or_default() };
     let start = user_lies_in.rfind('@').map_or(0, |at| at + 1);
-    format!("{}{}", &text[..text.len() - rest.len()], rest[start..].split('?').next().unwrap_or_default())
+    format!("{}{}", &url[..url.len() - rest.len()], rest[start..].split('?').next().unwrap_or_default())
 }
 
 /// Reads one state on each line, followed by its own `KEY=VALUE` settings, quoted as in a shell.
@@ -137,7 +166,7 @@ mod tests {
             ("azurerm:/account/c/key?sig=s", "azurerm:/account/c/key"),
             ("./-", "./-"),
         ] {
-            assert_eq!(location_of(Path::new(argument)), shown);
+            assert_eq!(Place::parse(argument).location(), shown);
         }
     }
 }

@@ -3,13 +3,15 @@
 use std::io::IsTerminal;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 
-use super::{Backend, Commit, Content, Snapshot};
+use super::{Backend, LockError, LockGuard, Snapshot, Wait};
 use crate::base::Limit;
 use crate::sys;
 
-/// `None` is standard input.
+const READ_ONLY: &str = "a state from a pipe cannot be written back; give --output FILE, or --output -";
+
+/// A pipe, or standard input for `None`.
 pub struct Stream(pub Option<PathBuf>);
 
 impl Backend for Stream {
@@ -25,11 +27,11 @@ impl Backend for Stream {
         Ok(bytes.into())
     }
 
-    fn commit(&self, _: &Snapshot, _: &Content, _: &mut Commit) -> Result<()> {
-        self.check_writable()
+    fn lock<'a>(&'a self, _: &'a Snapshot, _: Wait<'a>) -> Result<Box<dyn LockGuard + 'a>, LockError> {
+        Err(anyhow!(READ_ONLY).into())
     }
 
     fn check_writable(&self) -> Result<()> {
-        bail!("a state from a pipe cannot be written back; give --output FILE, or --output -")
+        bail!(READ_ONLY)
     }
 }

@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use clap::CommandFactory;
 use clap_complete::Shell;
 
-use super::args::Cli;
+use super::command_line::Cli;
 use super::console;
 
 pub fn completions(shell: Shell) -> Result<ExitCode> {

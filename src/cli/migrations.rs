@@ -1,31 +1,80 @@
 //! `tfstate-fix migrations list | show | new | test`
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use serde_json::json;
+use clap::{Args, Subcommand};
 
-use super::args::{MigrationsArgs, MigrationsCommand, PlainFormat};
+use super::args::PlainFormat;
 use super::console;
-use super::new_migration::NewMigration;
-use super::settings::Project;
-use crate::authoring::scaffold;
-use crate::base::{printable, printable_lines};
-use crate::migration::{About, Catalogue, Migration};
-use crate::report::{BOLD, GREEN, JSON_FORMAT_VERSION, RED, field, paint, pretty_json, wrap};
+use crate::authoring::{NewMigration, scaffold};
+use crate::base::{folder_of, printable, printable_lines, shell_line};
+use crate::migration::{Catalogue, Migration};
+use crate::report::{GREEN, RED, migrations, paint};
+use crate::run::{Project, SettingsFile};
 use crate::sys::Disk;
-use crate::team::SettingsFile;
 
-pub fn run(args: &MigrationsArgs, team: SettingsFile) -> Result<ExitCode> {
-    let catalogue = |team| Project::load(team, &args.folders).map(|project| project.catalogue);
+/// The arguments of `migrations`.
+#[derive(Args)]
+pub struct MigrationsArgs {
+    #[command(subcommand)]
+    pub command: MigrationsCommand,
+    /// A folder of your own migrations
+    #[arg(long = "migrations", value_name = "DIR", global = true)]
+    pub folders: Vec<PathBuf>,
+}
+
+/// The subcommands of `migrations`.
+#[derive(Subcommand)]
+pub enum MigrationsCommand {
+    /// List the migrations in the order in which they run
+    #[command(after_help = "Example:\n  tfstate-fix migrations list --migrations fixes/")]
+    List {
+        /// The form of the list
+        #[arg(long, value_enum, default_value_t)]
+        format: PlainFormat,
+    },
+    /// Explain a migration and print its file
+    #[command(after_help = "Example:\n  tfstate-fix migrations show aks-stale-start-date")]
+    Show {
+        /// The migration's id
+        id: String,
+    },
+    /// Write a working migration to start from
+    #[command(
+        after_help = "It goes into the first folder of --migrations or of the team settings, or into migrations/.
+
+Example:
+  tfstate-fix migrations new stale-tag --migrations fixes/"
+    )]
+    New {
+        /// Its id, such as stale-tag
+        id: String,
+    },
+    /// Run the inline tests of a folder of migrations, or of all
+    #[command(after_help = "Example:\n  tfstate-fix migrations test fixes/")]
+    Test {
+        /// A folder of migrations
+        dir: Option<PathBuf>,
+    },
+}
+
+pub fn run(args: &MigrationsArgs, settings: SettingsFile) -> Result<ExitCode> {
+    let catalogue = |settings| Project::load(settings, &args.folders).map(|project| project.catalogue);
     match &args.command {
-        MigrationsCommand::List { format } => console::print(&list(&catalogue(team)?, *format))?,
-        MigrationsCommand::Show { id } => console::print(&show(catalogue(team)?.get(id)?))?,
-        MigrationsCommand::New { id } => {
-            NewMigration::place(id, args.folders.first().map(AsRef::as_ref), &team)?
-                .write(&scaffold::start(id)?)?
+        MigrationsCommand::List { format: PlainFormat::Text } => {
+            console::print(&migrations::list(&catalogue(settings)?))?
         }
-        MigrationsCommand::Test { dir: None } => return test(&catalogue(team)?.migrations),
+        MigrationsCommand::List { format: PlainFormat::Json } => {
+            console::print(&migrations::list_json(&catalogue(settings)?))?
+        }
+        MigrationsCommand::Show { id } => console::print(&migrations::show(catalogue(settings)?.get(id)?))?,
+        MigrationsCommand::New { id } => write_new(
+            &NewMigration::place(id, args.folders.first().map(AsRef::as_ref), &settings)?,
+            &scaffold::start(id)?,
+        )?,
+        MigrationsCommand::Test { dir: None } => return test(&catalogue(settings)?.migrations),
         MigrationsCommand::Test { dir: Some(folder) } => {
             let mut own = Catalogue::default();
             own.add_folder(&Disk, folder)?;
@@ -35,42 +84,17 @@ pub fn run(args: &MigrationsArgs, team: SettingsFile) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn list(catalogue: &Catalogue, format: PlainFormat) -> String {
-    let all: Vec<&About> = catalogue.migrations.iter().map(|migration| &migration.about).collect();
-    match format {
-        PlainFormat::Json => pretty_json(&json!({"format_version": JSON_FORMAT_VERSION, "migrations": all})),
-        PlainFormat::Text => all.into_iter().map(heading).collect(),
-    }
-}
-
-fn show(migration: &Migration) -> String {
-    let Migration { about, source, .. } = migration;
-    format!(
-        "{}\n{}\n# {}\n# sha256 {}\n{}",
-        heading(about),
-        explanation(migration),
-        printable(&source.name),
-        about.sha256,
-        printable_lines(&source.text.replace('\t', "  "))
-    )
-}
-
-fn heading(about: &About) -> String {
-    format!(
-        "{} (revision {}, {})\n{}",
-        paint(BOLD, &about.id),
-        about.revision,
-        about.effect.name(),
-        wrap("    ", &about.summary)
-    )
-}
-
-pub fn explanation(Migration { about, caution, proven, .. }: &Migration) -> String {
-    let mut out = field("Why", &about.why);
-    out.extend(caution.iter().map(|caution| field("Caution", caution)));
-    out.extend(proven.iter().map(|proven| field("Proven", proven)));
-    out.extend(about.links.iter().map(|link| format!("    {}\n", printable(link))));
-    out
+/// Writes a new migration, and says what to do with it.
+pub fn write_new(file: &NewMigration, text: &str) -> Result<()> {
+    file.write(text)?;
+    let folder = folder_of(&file.0).to_string_lossy();
+    console::say(&format!(
+        "Wrote {}. To test it, and to run it:\n  {}\n  {}\n",
+        printable(&file.0.to_string_lossy()),
+        shell_line(&["tfstate-fix", "migrations", "test", &folder]),
+        shell_line(&["tfstate-fix", "plan", "--migrations", &folder]),
+    ));
+    Ok(())
 }
 
 fn test(migrations: &[Migration]) -> Result<ExitCode> {

@@ -1,27 +1,19 @@
 //! The commands. Reports go to standard output; progress, prompts and errors go to standard error.
 
+mod adopt;
 mod apply;
 mod args;
-mod batch;
+mod command_line;
 mod console;
-mod evidence;
-mod examine;
-mod find;
 mod history;
 mod manual;
 mod migrations;
-mod new_migration;
-mod one_off;
 mod plan;
+mod prompt;
+mod reporter;
 mod restore;
-mod run;
-mod saved_plan;
 mod session;
-mod settings;
-mod typed_value;
-mod variables;
-mod verify;
-mod write;
+mod set;
 
 use std::io::IsTerminal;
 use std::process::ExitCode;
@@ -29,10 +21,11 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::ColorChoice;
 
+use crate::run::{Project, SettingsFile};
 use crate::sys::interrupt;
-use crate::team::SettingsFile;
-use args::{Cli, Command, Format, PlanArgs};
-use settings::Project;
+use args::Format;
+use command_line::{Cli, Command};
+use plan::PlanArgs;
 
 /// Runs the command line of this process.
 pub fn run() -> ExitCode {
@@ -59,23 +52,24 @@ pub fn run() -> ExitCode {
 
 fn dispatch(cli: Cli) -> Result<ExitCode> {
     interrupt::install()?;
-    let team = || match &cli.settings {
+    console::start_log()?;
+    let settings = || match &cli.settings {
         Some(path) => SettingsFile::read(path),
         None if cli.no_settings => Ok(SettingsFile::default()),
         None => SettingsFile::find(),
     };
-    let project = |args: &PlanArgs| Project::load(team()?, &args.examine.choice.migrations);
+    let project = |args: &PlanArgs| Project::load(settings()?, &args.migrate.choice.migrations);
     match &cli.command {
-        None if wants_session(&cli.plan) => session::run(&cli.plan.examine, &cli.write, &project(&cli.plan)?),
+        None if wants_session(&cli.plan) => session::run(&cli.plan.migrate, &cli.write, &project(&cli.plan)?),
         None => plan::run(&cli.plan, &project(&cli.plan)?),
         Some(Command::Plan(args)) => plan::run(args, &project(args)?),
-        Some(Command::Apply(args)) => apply::run(args, team()?),
-        Some(Command::Set(args)) => one_off::set(args, team()?),
-        Some(Command::Unset(args)) => one_off::unset(args, team()?),
-        Some(Command::Adopt(args)) => one_off::adopt(args, team()?),
-        Some(Command::History(args)) => history::run(args, &team()?),
-        Some(Command::Restore(args)) => restore::run(args, &team()?),
-        Some(Command::Migrations(args)) => migrations::run(args, team()?),
+        Some(Command::Apply(args)) => apply::run(args, settings()?),
+        Some(Command::Set(args)) => set::set(args, &settings()?),
+        Some(Command::Unset(args)) => set::unset(args, &settings()?),
+        Some(Command::Adopt(args)) => adopt::run(args, &settings()?),
+        Some(Command::History(args)) => history::run(args, &settings()?),
+        Some(Command::Restore(args)) => restore::run(args, &settings()?),
+        Some(Command::Migrations(args)) => migrations::run(args, settings()?),
         Some(Command::Completions { shell }) => manual::completions(*shell),
         Some(Command::Man { out_dir }) => manual::man(out_dir.as_deref()),
     }
@@ -83,8 +77,8 @@ fn dispatch(cli: Cli) -> Result<ExitCode> {
 
 /// Whoever redirects the report, or asks for one that a program reads, wants no questions.
 fn wants_session(args: &PlanArgs) -> bool {
-    let is_for_a_person = args.examine.common.format == Format::Text
+    let is_for_a_person = args.migrate.common.format == Format::Text
         && args.out.is_none()
-        && !args.examine.common.detailed_exitcode;
-    is_for_a_person && console::has_terminal() && std::io::stdout().is_terminal()
+        && !args.migrate.common.detailed_exitcode;
+    is_for_a_person && prompt::has_terminal() && std::io::stdout().is_terminal()
 }

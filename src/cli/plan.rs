@@ -1,54 +1,32 @@
 //! `tfstate-fix plan`
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
+use clap::Args;
 
-use super::args::{Format, PlanArgs};
-use super::console::Reporter;
-use super::examine::Keep;
-use super::find::Found;
-use super::run::Run;
-use super::settings::{Project, Settings};
-use super::{console, saved_plan, verify};
-use crate::base::shell_line;
-use crate::plan::Policy;
+use super::args::{MigrateArgs, WriteOptions, dry_run_goal};
+use super::console::Console;
+use super::reporter::Reporter;
+use crate::run::{MigrationPlanner, Pipeline, Project};
 
-pub fn run(args: &PlanArgs, project: &Project) -> Result<ExitCode> {
-    anyhow::ensure!(
-        args.out.as_ref().is_none_or(|path| path.as_os_str() != "-"),
-        "--out takes a file; the report has standard output"
-    );
-    anyhow::ensure!(
-        !args.out.as_deref().is_some_and(crate::backend::is_url),
-        "--out takes a file, and not a URL"
-    );
-    let settings = Settings::new(&args.examine, project)?;
-    let policy = Policy { defers_inputs: args.out.is_some(), ..settings.policy() };
-    let found = settings.find_states();
-    let run = show(&settings, policy, found, args.out.is_some(), args.examine.common.format)?;
-    if let Some(path) = &args.out {
-        saved_plan::save(&run, project, path)?;
-        let command = shell_line(&["tfstate-fix", "apply", &format!("--plan={}", path.display())]);
-        console::say(&format!("\nSaved the plan. To apply exactly this:\n  {command}\n"));
-    }
-    Ok(run.exit_code(args.examine.common.detailed_exitcode))
+/// The arguments of `plan`.
+#[derive(Args)]
+pub struct PlanArgs {
+    #[command(flatten)]
+    pub migrate: MigrateArgs,
+    /// Save the plan, without any secret, for `apply --plan`
+    #[arg(long, value_name = "FILE", help_heading = "Report")]
+    pub out: Option<PathBuf>,
 }
 
-pub fn show<'a>(
-    settings: &'a Settings,
-    policy: Policy,
-    found: Vec<Found>,
-    is_saved: bool,
-    format: Format,
-) -> Result<Run<'a>> {
-    let keep = if is_saved || settings.verify.is_some() { Keep::Affected } else { Keep::Nothing };
-    let mut run = Run::by_policy(settings, policy, found, keep);
-    verify::each(&mut run);
-    let mut reporter = Reporter::new(format);
-    match format {
-        Format::Text => reporter.preview(&run.report)?,
-        _ => reporter.conclude(&run.report)?,
-    }
-    Ok(run)
+pub fn run(PlanArgs { migrate: args, out }: &PlanArgs, project: &Project) -> Result<ExitCode> {
+    let goal = dry_run_goal(out.as_deref())?;
+    let planner = MigrationPlanner { defers_inputs: out.is_some(), ..args.planner(project, None)? };
+    let pipeline =
+        Pipeline { options: &args.options(&WriteOptions::default(), project)?, goal, ui: &Console };
+    let states = args.common.find(&args.states, &pipeline)?;
+    let changes = pipeline.run(&planner, states, &mut Reporter::new(args.common.format, goal, false))?;
+    Ok(args.common.exit_code(&changes, &planner))
 }

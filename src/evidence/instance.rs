@@ -9,9 +9,9 @@ use serde_json::{Value, json};
 use super::configuration::Declared;
 use super::{Evidence, PlannedChange, Schema};
 use crate::address::Provider;
-use crate::hcl::{Position, equal, unknown, wholly_known, why_unknown};
-use crate::json::{Path, Step};
-use crate::state::{Instance, without_keys};
+use crate::hcl::{Position, unknown, wholly_known, why_unknown};
+use crate::json::{Path, Step, equal};
+use crate::state::Instance;
 
 const NO_CONFIGURATION: &str =
     "only the configuration can tell; name the working directory, or give --config-dir or --plan-json";
@@ -20,7 +20,7 @@ const NO_CONFIGURATION: &str =
 const FORCED: [&str; 3] = ["replace_by_triggers", "replace_by_request", "replace_because_tainted"];
 
 pub struct InstanceEvidence<'a> {
-    evidence: &'a Evidence<'a>,
+    evidence: &'a Evidence,
     instance: Instance<'a>,
     /// The error is an unknown that says why there is none.
     declared: OnceCell<Result<Rc<Declared>, Value>>,
@@ -62,12 +62,12 @@ impl<'a> InstanceEvidence<'a> {
     }
 
     pub fn schema(&self) -> Option<&'a Schema> {
-        self.evidence.schemas?.of(self.instance.provider(), self.instance.resource)
+        self.evidence.schemas.as_deref()?.of(self.instance.provider(), self.instance.resource)
     }
 
     /// The schema as expressions see it.
     pub fn schema_outline(&self) -> Value {
-        match self.evidence.schemas.zip(self.schema()) {
+        match self.evidence.schemas.as_deref().zip(self.schema()) {
             Some((all, own)) => {
                 json!({"version": own.version, "identity": all.identity_of(self.instance.provider(), self.instance.resource)})
             }
@@ -76,23 +76,23 @@ impl<'a> InstanceEvidence<'a> {
     }
 
     pub fn change(&self) -> Option<&'a PlannedChange> {
-        self.evidence.plan?.change(&self.instance.address()).map(|planned| &planned.change)
+        self.evidence.plan.as_deref()?.change(&self.instance.address()).map(|planned| &planned.change)
     }
 
     /// Whether the module declares a resource of this name with the type `kind`.
     pub fn declares_type(&self, kind: &str) -> Value {
         let (resource, Evidence { configuration, plan, .. }) = (self.instance.resource, self.evidence);
         let declared = configuration.as_ref().and_then(|configuration| configuration.has(resource, kind));
-        let planned = || plan.as_ref()?.has(&resource.address_in(&resource.module, kind));
+        let planned = || plan.as_ref()?.has(&resource.address().with_type(kind));
         declared.or_else(planned).map_or_else(|| unknown(NO_CONFIGURATION), Value::from)
     }
 
     /// The address, without instance keys, to which the resource is moved. Empty if it is removed, and else null.
     pub fn moved_to(&self) -> Value {
         let planned = || {
-            let planned = self.evidence.plan?.change(&self.instance.address())?;
-            let to = without_keys(&planned.address.instance);
-            let is_moved = to != without_keys(&self.instance.resource.address());
+            let planned = self.evidence.plan.as_deref()?.change(&self.instance.address())?;
+            let to = planned.address.instance.resource.in_configuration();
+            let is_moved = to != self.instance.resource.as_dependency();
             planned.change.does("forget").then(String::new).or(is_moved.then_some(to))
         };
         let configured =
@@ -121,8 +121,9 @@ impl<'a> InstanceEvidence<'a> {
     }
 
     fn literals(&self) -> Value {
-        let recorded =
-            || self.change().and(self.evidence.plan)?.literals(self.instance.resource, self.planned());
+        let recorded = || {
+            self.change().and(self.evidence.plan.as_deref())?.literals(self.instance.resource, self.planned())
+        };
         self.declared()
             .map_or_else(|why| recorded().unwrap_or(why.clone()), |declared| declared.literal.clone())
     }
@@ -148,7 +149,7 @@ impl<'a> InstanceEvidence<'a> {
     pub fn plan(&self) -> Value {
         let Some(change) = self.change() else { return self.planned().clone() };
         let replace_paths: Vec<_> = change.replace_paths().iter().map(Path::to_string).collect();
-        let planned = self.evidence.plan.and_then(|plan| plan.change(&self.instance.address()));
+        let planned = self.evidence.plan.as_deref().and_then(|plan| plan.change(&self.instance.address()));
         let is_forced = planned.is_some_and(|planned| FORCED.contains(&planned.action_reason.as_str()));
         json!({"actions": change.actions, "is_forced": is_forced, "replace_paths": replace_paths, "before": change.before, "after": self.planned()})
     }
@@ -211,8 +212,11 @@ impl<'a> InstanceEvidence<'a> {
         let [Step::Key(name)] = &path.0[..] else { return None };
         let declared = self.evidence.configuration.as_ref();
         let is_constant = || {
-            let recorded =
-                self.evidence.plan.and_then(|plan| plan.literals(self.instance.resource, self.planned()));
+            let recorded = self
+                .evidence
+                .plan
+                .as_deref()
+                .and_then(|plan| plan.literals(self.instance.resource, self.planned()));
             !value.is_null() && recorded.is_some_and(|arguments| arguments[name] == *value)
         };
         declared

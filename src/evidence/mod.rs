@@ -6,11 +6,11 @@ mod lock_file;
 mod plan_json;
 mod schema;
 
-use std::path::PathBuf;
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use semver::Version;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
 use crate::address::Provider;
 use crate::base::parse_version;
@@ -23,6 +23,7 @@ pub use lock_file::read_lock_file;
 pub use plan_json::{PlanJson, PlannedChange, ResourceChange};
 pub use schema::{Schema, Schemas};
 
+/// The version of one provider.
 #[derive(Clone)]
 pub struct ProviderVersion {
     pub provider: Provider,
@@ -41,32 +42,19 @@ impl ProviderVersion {
     }
 }
 
-#[derive(clap::Args, Clone, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub struct EvidenceFiles {
-    /// The root module of the state; a working directory is its own
-    #[arg(long, value_name = "DIR", help_heading = "Evidence and inputs")]
-    pub config_dir: Option<PathBuf>,
-    /// The output of `terraform show -json PLAN`, for what the configuration cannot tell
-    #[arg(long, value_name = "FILE", help_heading = "Evidence and inputs")]
-    pub plan_json: Option<PathBuf>,
-    /// The output of `terraform providers schema -json`, to mask secrets and check types
-    #[arg(long, value_name = "FILE", help_heading = "Evidence and inputs")]
-    pub schema_json: Option<PathBuf>,
-}
-
+/// What is known about one state from outside it.
 #[derive(Default)]
-pub struct Evidence<'a> {
+pub struct Evidence {
     /// What the user stated. It wins over the lock file, and a later entry over an earlier one.
     pub stated: Vec<ProviderVersion>,
     pub locked: Vec<ProviderVersion>,
     pub configuration: Option<Configuration>,
-    pub plan: Option<&'a PlanJson>,
-    pub schemas: Option<&'a Schemas>,
+    pub plan: Option<Arc<PlanJson>>,
+    pub schemas: Option<Arc<Schemas>>,
 }
 
 /// Evidence without which a migration cannot judge.
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Need {
     Configuration,
@@ -84,7 +72,7 @@ impl Need {
     }
 }
 
-impl Evidence<'_> {
+impl Evidence {
     pub fn meets(&self, need: Need) -> bool {
         match need {
             Need::Configuration => self.configuration.is_some() || self.plan.is_some(),

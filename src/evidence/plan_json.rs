@@ -6,10 +6,11 @@ use anyhow::{Result, anyhow, bail, ensure};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
+use crate::address::{InstanceAddress, Key, ObjectAddress, ResourceAddress};
 use crate::base::decode;
 use crate::hcl::unknown;
 use crate::json::{Path, describe_error};
-use crate::state::{Address, Resource, State, resource_of, without_keys};
+use crate::state::{Resource, State};
 
 const HOW: &str = "Make one with `terraform plan -out=tfplan` and `terraform show -json tfplan`";
 
@@ -22,9 +23,9 @@ pub struct PlanJson {
     /// The `expressions` of each declaration, by its address.
     declared: HashMap<String, Value>,
     /// Positions in `changes`, by the address that the object had in the state.
-    by_address: HashMap<Address, usize>,
+    by_address: HashMap<ObjectAddress, usize>,
     /// Positions in `changes`, by the address of their resource.
-    by_resource: HashMap<String, Vec<usize>>,
+    by_resource: HashMap<ResourceAddress, Vec<usize>>,
 }
 
 #[derive(Deserialize)]
@@ -39,15 +40,40 @@ struct Document {
     errored: bool,
 }
 
+/// What a plan does to one object.
 #[derive(Default, Deserialize)]
-#[serde(default)]
+#[serde(try_from = "PrintedChange")]
 pub struct ResourceChange {
-    #[serde(flatten)]
-    pub address: Address,
-    pub previous_address: Option<String>,
-    pub mode: String,
+    pub address: ObjectAddress,
+    /// Where the object is in the state, before any `moved` block.
+    pub origin: ObjectAddress,
     pub action_reason: String,
     pub change: PlannedChange,
+}
+
+/// A [`ResourceChange`] as Terraform prints it.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct PrintedChange {
+    address: String,
+    deposed: Option<String>,
+    previous_address: Option<String>,
+    action_reason: String,
+    change: PlannedChange,
+}
+
+impl TryFrom<PrintedChange> for ResourceChange {
+    type Error = &'static str;
+
+    fn try_from(printed: PrintedChange) -> Result<Self, Self::Error> {
+        let PrintedChange { address, deposed, previous_address, action_reason, change } = printed;
+        let object = |text| -> Result<_, Self::Error> {
+            let instance = InstanceAddress::parse(text).ok_or("an address is not valid")?;
+            Ok(ObjectAddress { instance, deposed: deposed.clone() })
+        };
+        let origin = object(previous_address.as_ref().unwrap_or(&address))?;
+        Ok(ResourceChange { address: object(&address)?, origin, action_reason, change })
+    }
 }
 
 #[derive(Default, Deserialize)]
@@ -121,18 +147,13 @@ fn flagged(flags: &Value) -> Vec<Path> {
     }
 }
 
-impl ResourceChange {
-    /// Where the object is in the state, before any `moved` block.
-    pub fn origin(&self) -> Address {
-        let instance = self.previous_address.as_ref().unwrap_or(&self.address.instance);
-        Address { instance: instance.clone(), deposed: self.address.deposed.clone() }
+/// The address without an index of 0. Terraform 0.11 gives the only instance of a `count` none, and later versions do.
+fn without_zero(address: &ObjectAddress) -> ObjectAddress {
+    let mut address = address.clone();
+    if address.instance.key == Key::Index(0) {
+        address.instance.key = Key::None;
     }
-}
-
-/// Terraform 0.11 gives the only instance of a `count` no index, and later versions add it unasked.
-fn without_zero(address: &Address) -> Address {
-    let instance = address.instance.strip_suffix("[0]").unwrap_or(&address.instance);
-    Address { instance: instance.to_owned(), deposed: address.deposed.clone() }
+    address
 }
 
 /// What tells one object from another. Every `random_password` has the id "none".
@@ -170,16 +191,16 @@ impl PlanJson {
     }
 
     pub fn of(mut changes: Vec<ResourceChange>) -> Self {
-        changes.retain(|change| change.mode != "data");
+        changes.retain(|change| !change.address.instance.resource.is_data);
         let mut positions: Vec<usize> = (0..changes.len()).collect();
         // Where one object leaves an address and another is created there, the state has the first.
         positions.sort_by_key(|position| !changes[*position].change.before.is_null());
         let by_address =
-            positions.into_iter().map(|position| (without_zero(&changes[position].origin()), position));
+            positions.into_iter().map(|position| (without_zero(&changes[position].origin), position));
         let by_address = by_address.collect();
         let mut by_resource: HashMap<_, Vec<_>> = HashMap::new();
         for (position, planned) in changes.iter().enumerate() {
-            by_resource.entry(resource_of(&planned.address.instance).to_owned()).or_default().push(position);
+            by_resource.entry(planned.address.instance.resource.clone()).or_default().push(position);
         }
         PlanJson {
             changes,
@@ -192,17 +213,17 @@ impl PlanJson {
     }
 
     /// The change of the object that the state has at this address.
-    pub fn change(&self, address: &Address) -> Option<&ResourceChange> {
+    pub fn change(&self, address: &ObjectAddress) -> Option<&ResourceChange> {
         self.by_address.get(&without_zero(address)).map(|position| &self.changes[*position])
     }
 
     /// The changes of all objects of a resource.
-    pub fn of_resource(&self, resource: &str) -> impl Iterator<Item = &ResourceChange> + use<'_> {
+    pub fn of_resource(&self, resource: &ResourceAddress) -> impl Iterator<Item = &ResourceChange> + use<'_> {
         self.by_resource.get(resource).into_iter().flatten().map(|position| &self.changes[*position])
     }
 
     /// Whether the configuration had this resource, where the plan shows that.
-    pub fn has(&self, resource: &str) -> Option<bool> {
+    pub fn has(&self, resource: &ResourceAddress) -> Option<bool> {
         let planned = self.of_resource(resource).next()?;
         let is_undeclared = planned.action_reason == "delete_because_no_resource_config";
         (is_undeclared || !planned.change.after.is_null()).then_some(!is_undeclared)
@@ -222,11 +243,15 @@ impl PlanJson {
             .collect();
         let mut shared = 0;
         let existing = |planned: &&ResourceChange| {
-            !planned.change.before.is_null() && planned.change.importing.is_null() && planned.mode != "data"
+            !planned.change.before.is_null()
+                && planned.change.importing.is_null()
+                && !planned.address.instance.resource.is_data
         };
         for planned in self.changes.iter().chain(&self.drift).filter(existing) {
-            let (address, id) =
-                (planned.origin(), identifier(|name| planned.change.before[name].as_str().map(String::from)));
+            let (address, id) = (
+                planned.origin.clone(),
+                identifier(|name| planned.change.before[name].as_str().map(String::from)),
+            );
             // A refresh may change the letter case of an id.
             let agrees = |own: &Option<String>| {
                 own.as_ref().zip(id.as_ref()).is_none_or(|(a, b)| a.eq_ignore_ascii_case(b))
@@ -248,7 +273,7 @@ impl PlanJson {
     /// A resource's arguments as the plan records them. It leaves `dynamic` blocks out, so every list that
     /// is not as long as in `planned` is unknown.
     pub fn literals(&self, resource: &Resource, planned: &Value) -> Option<Value> {
-        Some(literals(self.declared.get(&without_keys(&resource.address()))?, planned))
+        Some(literals(self.declared.get(&resource.as_dependency())?, planned))
     }
 }
 

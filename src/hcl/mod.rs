@@ -5,8 +5,7 @@ mod fields;
 mod source;
 
 pub use expr::{
-    EvalError, Evaluated, Expr, Host, Pattern, Scope, Vocabulary, decimal, equal, opaque, to_bool, to_number,
-    to_text, unknown, wholly_known, why_unknown,
+    EvalError, Evaluated, Expr, Host, Pattern, Scope, Vocabulary, opaque, unknown, wholly_known, why_unknown,
 };
 pub use fields::{Fields, assignments};
 pub use source::{Position, Source};

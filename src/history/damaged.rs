@@ -8,6 +8,7 @@ use crate::base::{Limit, folder_of, name_of};
 use crate::state::State;
 use crate::sys;
 
+/// What is known of the serials of a state that cannot be read.
 pub struct SerialClues {
     /// The highest serial known to have been used.
     pub serial: u64,

@@ -1,17 +1,18 @@
-//! A journal entry: what one write did. It names paths and checksums, and holds no value.
+//! Journal format 1. An entry names paths and checksums, and holds no value.
 
 use anyhow::Result;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use crate::address::object_text;
 use crate::json::stored;
-use crate::migration::{About, Revision};
-use crate::redact::Change;
-use crate::report::Finding;
-use crate::state::Address;
+use crate::model::{Operation, Origin, Revision};
+use crate::plan::{Finding, Proposal};
+use crate::redact::{Change, KnownSecrets};
 
 pub const FORMAT_VERSION: u64 = 1;
 
+/// What one write did.
 #[derive(Serialize, Deserialize)]
 pub struct Entry {
     pub format_version: u64,
@@ -34,6 +35,7 @@ pub struct Entry {
     pub record: Record,
 }
 
+/// How far a write got.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum EntryStatus {
@@ -54,10 +56,11 @@ impl Entry {
     }
 }
 
-/// The part that the command supplies.
+/// The part of an entry that says what changed.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Record {
-    pub operation: Operation,
+    /// The name of a command, which may be one of a later release.
+    pub operation: String,
     pub lineage: Option<String>,
     /// `None` if the file was not a readable state.
     pub before_serial: Option<u64>,
@@ -68,26 +71,15 @@ pub struct Record {
     pub patches: Vec<Patched>,
 }
 
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Operation {
-    Apply,
-    Restore,
-    Adopt,
-    Set,
-    Unset,
-    /// One of a later release, which may share our backups.
-    #[serde(untagged)]
-    Other(String),
-}
-
+/// What a write changed in one object.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Patched {
-    /// Absent in a restore and in a one-off edit.
+    /// Absent unless a migration made the change.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub migration: Option<Revision>,
-    #[serde(flatten)]
-    pub address: Address,
+    pub migration: Option<JournalMigration>,
+    pub address: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub deposed: Option<String>,
     /// The address as reports show it, if it has a key that could be a secret.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub masked_address: Option<String>,
@@ -98,40 +90,56 @@ pub struct Patched {
     pub sensitive_paths: Vec<String>,
 }
 
+/// The version of the migration that made a change.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct JournalMigration {
+    pub id: String,
+    pub revision: u32,
+    pub sha256: String,
+}
+
 impl Patched {
-    pub fn new(address: &Address, shown: &Address, changes: &[Change]) -> Self {
+    fn new((address, deposed): (String, Option<String>), changes: &[Change], secrets: &KnownSecrets) -> Self {
+        let place = |change: &Change| change.with_keys_masked(secrets).place();
         Patched {
             migration: None,
-            address: address.clone(),
-            masked_address: shown.instance.contains("[\"").then(|| shown.instance.clone()),
-            paths: changes.iter().map(Change::place).collect(),
-            sensitive_paths: changes.iter().filter(|change| change.sensitive).map(Change::place).collect(),
+            masked_address: address.contains("[\"").then(|| secrets.mask_keys(&address)),
+            address,
+            deposed,
+            paths: changes.iter().map(place).collect(),
+            sensitive_paths: changes.iter().filter(|change| change.sensitive).map(place).collect(),
         }
+    }
+
+    /// The address of the object, as [`ObjectAddress`] prints it.
+    pub fn object(&self) -> String {
+        object_text(&self.address, self.deposed.as_deref())
     }
 }
 
 impl Record {
-    pub fn of_patch<'f>(
-        lineage: Option<String>,
-        serial: u64,
-        findings: impl Iterator<Item = &'f Finding>,
-        migrations: &[About],
-    ) -> Self {
-        let patched = |finding: &Finding| Patched {
-            migration: migrations.iter().find(|about| about.id == finding.migration).map(Revision::from),
-            ..Patched::new(finding.exact_address(), &finding.address, &finding.changes)
+    /// `secrets` are those of the state, and of the backup that may replace it.
+    pub fn of(operation: Operation, proposal: &Proposal, secrets: &KnownSecrets) -> Self {
+        let of_finding = |finding: &Finding| {
+            let migration = match finding.origin.clone() {
+                Origin::Migration(Revision { id, revision, sha256 }) => {
+                    Some(JournalMigration { id, revision, sha256 })
+                }
+                Origin::Command(_) => None,
+            };
+            let subject = (finding.address.instance.to_string(), finding.address.deposed.clone());
+            Patched { migration, ..Patched::new(subject, &finding.changes, &finding.secrets) }
         };
-        let findings: Vec<&Finding> = findings.collect();
-        let one_off = findings.first().filter(|_| migrations.is_empty());
+        let differences = proposal.restoration.iter().flat_map(|restoration| &restoration.differences);
+        let differences =
+            differences.map(|difference| Patched::new(difference.subject(), &difference.changes, secrets));
         Record {
-            operation: one_off
-                .and_then(|edit| serde_json::from_value(edit.migration.as_str().into()).ok())
-                .unwrap_or(Operation::Apply),
-            lineage,
-            before_serial: Some(serial),
-            after_serial: serial + 1,
-            restored: None,
-            patches: findings.into_iter().map(patched).collect(),
+            operation: operation.name().into(),
+            lineage: proposal.patch.lineage.clone(),
+            before_serial: proposal.patch.serial_before,
+            after_serial: proposal.patch.serial_after,
+            restored: proposal.restoration.as_ref().map(|restoration| restoration.backup.clone()),
+            patches: proposal.planned().map(of_finding).chain(differences).collect(),
         }
     }
 }

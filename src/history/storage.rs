@@ -87,7 +87,7 @@ impl BackupStorage for OnDisk {
 
 pub struct InBucket {
     pub bucket: Arc<dyn Bucket>,
-    pub kind: String,
+    pub kind: &'static str,
     /// Empty, or ending in a slash.
     pub prefix: String,
     /// The prefix as a URL without credentials.

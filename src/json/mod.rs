@@ -1,5 +1,6 @@
 //! JSON as spans over the original text, so that an edit leaves every other byte alone.
 
+pub mod convert;
 mod cursor;
 mod edit;
 mod node;
@@ -8,6 +9,9 @@ mod splice;
 pub mod stored;
 mod style;
 
+use crate::base::printable_lines;
+
+pub use convert::{decimal, equal, to_bool, to_number, to_text};
 pub use cursor::Cursor;
 pub use edit::{Edit, edit_text, edit_tree};
 pub use node::{Lines, Members, Node};
@@ -45,3 +49,8 @@ pub fn count_items(text: &str) -> usize {
 
 #[cfg(test)]
 pub use edit::tests as test_support;
+
+/// Indented JSON that is also safe on a terminal.
+pub fn pretty_json(value: &serde_json::Value) -> String {
+    printable_lines(&format!("{value:#}\n"))
+}

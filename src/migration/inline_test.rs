@@ -9,7 +9,7 @@ use serde_json::{Map, Value};
 use crate::base::{parse_time, parse_version};
 use crate::evidence::ProviderVersion;
 use crate::hcl::{Fields, Position};
-use crate::report::Verdict;
+use crate::model::Verdict;
 
 const KEYS: &str =
     "before after fields after_fields resources after_resources verdict next_contains now type address

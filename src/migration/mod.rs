@@ -5,15 +5,16 @@ mod inline_test;
 mod parse;
 mod parse_rule;
 
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use wildmatch::WildMatch;
 
-use crate::address::Provider;
+use crate::address::{AddressPattern, Provider};
 use crate::base::Constraint;
 use crate::evidence::Need;
 use crate::hcl::{Expr, Pattern, Source};
 use crate::json::Path;
-use crate::state::{AddressPattern, Resource};
+use crate::model::About;
+use crate::state::Resource;
 
 pub use catalogue::Catalogue;
 pub use inline_test::{Encoding, InlineTest, Side};
@@ -43,63 +44,6 @@ pub struct Migration {
     pub next: Expr,
     pub commands: Vec<Vec<Expr>>,
     pub tests: Vec<InlineTest>,
-}
-
-/// What a migration says about itself, whatever the state.
-#[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct About {
-    pub id: String,
-    pub revision: u32,
-    pub sha256: String,
-    pub summary: String,
-    pub effect: Effect,
-    pub why: String,
-    pub links: Vec<String>,
-}
-
-/// Exactly which migration it was.
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub struct Revision {
-    pub id: String,
-    pub revision: u32,
-    pub sha256: String,
-}
-
-impl From<&About> for Revision {
-    fn from(about: &About) -> Self {
-        Revision { id: about.id.clone(), revision: about.revision, sha256: about.sha256.clone() }
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Effect {
-    Lasting,
-    UntilRefresh,
-    Advice,
-    /// Of an edit that the user asked for.
-    #[serde(skip_deserializing)]
-    Unknown,
-}
-
-impl Effect {
-    pub fn name(self) -> &'static str {
-        match self {
-            Effect::Lasting => "lasting",
-            Effect::UntilRefresh => "until-refresh",
-            Effect::Advice => "advice",
-            Effect::Unknown => "unknown",
-        }
-    }
-
-    pub fn meaning(self) -> &'static str {
-        match self {
-            Effect::Lasting => "the patch survives a refresh",
-            Effect::UntilRefresh => "the provider writes the value back at the next refresh",
-            Effect::Advice => "no patch helps, so none is offered",
-            Effect::Unknown => "a refresh may write the old value back",
-        }
-    }
 }
 
 /// The `needs` block. Without this evidence, the migration does not run.

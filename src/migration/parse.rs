@@ -5,12 +5,12 @@ use wildmatch::WildMatch;
 
 use super::inline_test::InlineTest;
 use super::parse_rule::rules;
-use super::{About, Condition, Migration, Requirement, Selector, Variable, VariableType};
-use crate::address::Provider;
+use super::{Condition, Migration, Requirement, Selector, Variable, VariableType};
+use crate::address::{AddressPattern, Provider};
 use crate::base::{Constraint, paragraphs, sha256};
 use crate::hcl::{Expr, Fields, Source, Vocabulary};
+use crate::model::About;
 use crate::redact::is_secret_name;
-use crate::state::AddressPattern;
 
 const INSTANCE_NAMES: &[&str] = &[
     "self",

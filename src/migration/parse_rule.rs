@@ -2,9 +2,10 @@
 
 use anyhow::Result;
 
-use super::{Effect, Locator, Repair, Rule, Structure};
+use super::{Locator, Repair, Rule, Structure};
 use crate::hcl::{Fields, Pattern, Vocabulary};
 use crate::json::{Path, Step};
+use crate::model::Effect;
 use crate::state::fields;
 
 const FINDING_KEYS: [&str; 5] = ["at", "field", "algorithm", "when", "allow_missing"];

@@ -5,10 +5,8 @@ use serde_json::Value;
 use crate::json::Path;
 use crate::state::{Action, Edit, Object};
 
-#[derive(Clone)]
+/// One edit, with the value that it replaces.
 pub struct Expectation {
-    /// Its finding's place among those of the state.
-    pub finding: usize,
     pub path: Path,
     pub old: Value,
     pub action: Action,
@@ -17,7 +15,6 @@ pub struct Expectation {
 impl Expectation {
     pub(super) fn of(Edit { path, action }: &Edit, object: &Object) -> Self {
         Expectation {
-            finding: 0,
             path: path.clone(),
             old: object.get(path).cloned().unwrap_or_default(),
             action: action.clone(),
@@ -26,10 +23,6 @@ impl Expectation {
 
     /// For a change of the state's structure.
     pub(super) fn of_field(name: &str) -> Self {
-        Expectation { finding: 0, path: Path::field(name), old: Value::Null, action: Action::Remove }
-    }
-
-    pub(super) fn of_finding(self, finding: usize) -> Self {
-        Expectation { finding, ..self }
+        Expectation { path: Path::field(name), old: Value::Null, action: Action::Remove }
     }
 }

@@ -7,10 +7,11 @@ use anyhow::{Result, bail};
 use serde_json::{Map, Value};
 
 use crate::base::quoted;
-use crate::hcl::{EvalError, Scope, to_bool, to_number, to_text};
+use crate::hcl::{EvalError, Scope};
+use crate::json::{to_bool, to_number, to_text};
 use crate::migration::{Variable, VariableType};
+use crate::model::Input;
 use crate::redact::{KnownSecrets, looks_secret, strings_in};
-use crate::report::Input;
 
 #[derive(Clone, Default)]
 pub struct Inputs {
@@ -109,7 +110,7 @@ impl Inputs {
         };
         let Some(value) = value.filter(|value| !value.is_null() && !is_blank(value)) else { return Ok(None) };
         for (when, because) in &variable.refusals {
-            if when.holds(&Scope::new(&[("it", value)]))? {
+            if when.is_true(&Scope::new(&[("it", value)]))? {
                 return Err(EvalError::BadInput(format!("variable {}: {because}", variable.name)));
             }
         }

@@ -2,9 +2,10 @@
 
 use anyhow::Result;
 
-use super::{InputUse, Inputs};
-use crate::report::{Finding, NotPatched, NotPatchedReason, Verdict};
+use super::{Finding, InputUse, Inputs};
+use crate::model::{NotPatched, NotPatchedReason, Verdict, awaited_choice, missing_inputs};
 
+/// What a [`Reviewer`] wants done with a finding.
 pub enum Decision {
     /// Has no effect on a finding that is left already, such as advice.
     Patch,
@@ -13,12 +14,22 @@ pub enum Decision {
     Reconsider,
 }
 
+impl Decision {
+    /// To patch, unless there is a message about missing inputs.
+    pub fn unless_missing(missing: Option<String>) -> Self {
+        missing.map_or(Decision::Patch, |missing| {
+            Decision::Leave(NotPatched::new(NotPatchedReason::Input, missing))
+        })
+    }
+}
+
+/// Whoever decides which findings are patched: the flags, a saved plan, or the user at a prompt.
 pub trait Reviewer {
     fn inputs(&self) -> &Inputs;
     fn review(&mut self, finding: &Finding, uses: &[InputUse]) -> Result<Decision>;
 }
 
-/// Decides by the flags alone.
+/// The [`Reviewer`] that decides by the flags alone.
 #[derive(Clone, Copy)]
 pub struct Policy<'a> {
     pub inputs: &'a Inputs,
@@ -34,10 +45,12 @@ impl<'a> Policy<'a> {
         Policy { inputs, include_suspected: false, named: &[], defers_inputs: false }
     }
 
+    /// Whether the flags choose a finding, if nothing else keeps it back.
     pub fn includes(&self, finding: &Finding) -> bool {
-        finding.verdict == Verdict::Confirmed
-            || (self.include_suspected && !finding.only_when_named)
-            || self.named.contains(&finding.migration)
+        let Some(diagnosis) = &finding.diagnosis else { return true };
+        diagnosis.verdict == Verdict::Confirmed
+            || (self.include_suspected && !diagnosis.only_when_named)
+            || self.named.iter().any(|id| id == finding.origin.name())
     }
 }
 
@@ -47,28 +60,20 @@ impl Reviewer for Policy<'_> {
     }
 
     fn review(&mut self, finding: &Finding, _: &[InputUse]) -> Result<Decision> {
-        let suspected = match finding.only_when_named {
-            true => format!(
+        let is_deferred = self.defers_inputs && awaited_choice(&finding.inputs).is_none();
+        let missing = missing_inputs(&finding.inputs).filter(|_| !is_deferred);
+        if self.includes(finding) {
+            return Ok(Decision::unless_missing(missing));
+        }
+        let suspected = if finding.diagnosis.as_ref().is_some_and(|diagnosis| diagnosis.only_when_named) {
+            format!(
                 "it is only suspected, and may be as you want it; `--only {}` would patch it",
-                finding.migration
-            ),
-            false => "it is only suspected; --include-suspected would patch it".into(),
+                finding.origin.name()
+            )
+        } else {
+            "it is only suspected; --include-suspected would patch it".into()
         };
-        Ok(
-            match (
-                self.includes(finding),
-                finding
-                    .missing_inputs()
-                    .filter(|_| !self.defers_inputs || finding.awaited_choice().is_some()),
-            ) {
-                (true, None) => Decision::Patch,
-                (true, Some(missing)) => Decision::Leave(NotPatched::new(NotPatchedReason::Input, missing)),
-                (false, None) => Decision::Leave(NotPatched::new(NotPatchedReason::Suspected, suspected)),
-                (false, Some(missing)) => Decision::Leave(NotPatched::new(
-                    NotPatchedReason::Suspected,
-                    format!("{suspected}, and {missing}"),
-                )),
-            },
-        )
+        let missing = missing.map(|missing| format!(", and {missing}")).unwrap_or_default();
+        Ok(Decision::Leave(NotPatched::new(NotPatchedReason::Suspected, suspected + &missing)))
     }
 }

@@ -1,9 +1,9 @@
 //! A change as it may be shown.
 
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::strings_in;
+use super::{KnownSecrets, strings_in};
+use crate::address::ObjectAddress;
 use crate::json::Path;
 
 pub const MASK: &str = "(sensitive value)";
@@ -12,11 +12,10 @@ pub const MASK: &str = "(sensitive value)";
 pub const HIDDEN: &str = "(value hidden)";
 
 /// One redacted change of a value. The values are private, so that only `redact` can put one in.
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, PartialEq)]
 pub struct Change {
     /// Set if it is made elsewhere than in the finding's own instance.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub address: Option<String>,
+    pub address: Option<ObjectAddress>,
     pub path: String,
     pub action: ChangeAction,
     before: Value,
@@ -24,13 +23,11 @@ pub struct Change {
     pub sensitive: bool,
     /// The new value waits for an input, or for evidence.
     pub pending: bool,
-    #[serde(skip)]
     waits_for_evidence: bool,
 }
 
 /// What a [`Change`] does.
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
+#[derive(Clone, Copy, PartialEq)]
 pub enum ChangeAction {
     Set,
     Add,
@@ -69,16 +66,18 @@ impl Change {
 
     /// A change of a type, a provider or an address, which are not values either. With no `after`, it is a removal.
     pub fn of_structure(
-        address: impl ToString,
+        address: impl Into<ObjectAddress>,
         path: impl ToString,
         before: &str,
         after: Option<&str>,
     ) -> Self {
         let action = if after.is_some() { ChangeAction::Set } else { ChangeAction::Remove };
-        Change {
-            address: Some(address.to_string()),
-            ..Change::new(path, action, before.into(), after.into())
-        }
+        Change { address: Some(address.into()), ..Change::new(path, action, before.into(), after.into()) }
+    }
+
+    /// The same without the secret keys in its address.
+    pub fn with_keys_masked(&self, secrets: &KnownSecrets) -> Self {
+        Change { address: self.address.as_ref().map(|address| secrets.mask_address(address)), ..self.clone() }
     }
 
     pub fn in_own_instance(self) -> Self {
@@ -132,4 +131,16 @@ pub(super) fn mask(value: &Value, placeholder: &str) -> Value {
         other => other.is_null(),
     };
     if is_empty { value.clone() } else { placeholder.into() }
+}
+
+impl ChangeAction {
+    /// Its name in reports and saved plans, which never changes.
+    pub fn name(self) -> &'static str {
+        match self {
+            ChangeAction::Set => "set",
+            ChangeAction::Add => "add",
+            ChangeAction::Remove => "remove",
+            ChangeAction::Rekey => "rekey",
+        }
+    }
 }

@@ -11,9 +11,10 @@ use serde_json::Value;
 
 use super::heuristics::has_credential;
 use super::{MASK, Redactor, strings_in};
-use crate::base::pattern;
+use crate::address::{InstanceAddress, Key, ModulePath, ObjectAddress};
+use crate::base::{pattern, quoted};
 use crate::json::go_escapes;
-use crate::state::{Address, Object, State};
+use crate::state::{Object, State};
 
 /// A shorter value turns up in other text by chance.
 pub(super) const SHORTEST_TRACEABLE: usize = 6;
@@ -142,8 +143,17 @@ impl KnownSecrets {
         if text.contains("\"]") { KEY.replace_all(text, shown).into_owned() } else { text.to_owned() }
     }
 
-    pub fn mask_address(&self, address: &Address) -> Address {
-        Address { instance: self.mask_keys(&address.instance), deposed: address.deposed.clone() }
+    /// An address without the keys that are secret.
+    pub fn mask_address(&self, address: &ObjectAddress) -> ObjectAddress {
+        let mut masked = address.clone();
+        let InstanceAddress { resource, key } = &mut masked.instance;
+        if resource.module.as_str().contains('[') {
+            resource.module = ModulePath::new(&self.mask_keys(resource.module.as_str()));
+        }
+        if matches!(key, Key::Name(name) if self.is_secret_key(name) || self.is_secret_key(&quoted(name))) {
+            *key = Key::Name(MASK.into());
+        }
+        masked
     }
 }
 

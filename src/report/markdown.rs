@@ -1,7 +1,7 @@
 //! The report as a comment on a pull request.
 
 use super::markup::{code, code_in_cell, code_in_html, fence, prose};
-use super::{Finding, Outcome, Report, StateReport, Status, unified};
+use super::{FindingReport, Outcome, Report, StateReport, Status, unified};
 use crate::base::{clip, count};
 
 /// The first line, by which CI finds the comment to update.
@@ -22,7 +22,7 @@ pub fn render(report: &Report) -> String {
     out += &problems(report);
     let mut shown = 0;
     for state in report.states.iter().filter(|state| !state.findings.is_empty()) {
-        let name = code_in_html(&clip(&state.location, MAX_LINE));
+        let name = code_in_html(&clip(state.location, MAX_LINE));
         let lock = state
             .lock
             .as_ref()
@@ -97,7 +97,7 @@ fn table(report: &Report) -> String {
     let row = |state: &&StateReport| {
         let with = |outcome| state.findings.iter().filter(|finding| finding.outcome == outcome).count();
         let (planned, patched, left) = (with(Outcome::Planned), with(Outcome::Patched), with(Outcome::Left));
-        let name = code_in_cell(&clip(&state.location, MAX_LINE));
+        let name = code_in_cell(&clip(state.location, MAX_LINE));
         format!(
             "| {name} | {} | {planned} | {patched} | {left} | {} |\n",
             state.status.name(),
@@ -149,21 +149,21 @@ fn problems(report: &Report) -> String {
     }
 }
 
-fn finding(finding: &Finding) -> String {
+fn finding(finding: &FindingReport) -> String {
     let sentence = |label: &str, text: &str| format!("- **{label}:** {}\n", prose(&clip(text, MAX_PROSE)));
     let place = finding.configuration.as_ref().map(|at| format!("{}:{}", clip(&at.file, MAX_LINE), at.line));
     let declared = place.map(|place| format!(", at {}", code(&place))).unwrap_or_default();
     let mut out = format!(
         "**{}** ({}) in {}{declared}\n\n",
-        prose(clip(&finding.summary, MAX_LINE).trim()),
-        code(&clip(&finding.migration, MAX_LINE)),
+        prose(clip(finding.summary, MAX_LINE).trim()),
+        code(&clip(finding.migration, MAX_LINE)),
         code(&clip(&finding.address.to_string(), MAX_LINE)),
     );
     let lines: Vec<String> = finding.changes.iter().flat_map(unified::signed_lines).collect();
     out += &limited_fence("diff", lines.iter().map(|line| clip(line, MAX_LINE)).collect(), 0);
     out.extend(super::text::facts(finding).iter().map(|(label, text)| sentence(label, text)));
     out.extend(finding.left.iter().map(|left| sentence("Left", &format!("{}.", left.detail))));
-    out += &sentence("Next", &finding.next);
+    out += &sentence("Next", finding.next);
     out.push('\n');
     // Half a command would be worse than none.
     let whole: Vec<String> =

@@ -1,47 +1,67 @@
-//! What a run found and did. Values enter these types only through [`Redactor`], so a renderer has no secret to leak.
+//! What a run found and did, derived from its [`ChangeSet`] and never read back.
+//!
+//! Values get here only as redacted changes, and addresses only with their secret keys masked.
 
 mod change;
 mod finding;
+pub mod history;
+pub mod json;
 pub mod markdown;
 mod markup;
+pub mod migrations;
 pub mod sarif;
 mod style;
 pub mod text;
 pub mod unified;
 mod value;
-mod verified;
 
 use std::collections::BTreeMap;
 
-use serde::Serialize;
+use crate::model::{About, Operation};
+use crate::plan::{Difference, DifferenceAction, Ignored, Proposal, RuledOut};
+use crate::redact::Change;
+use crate::run::{ChangeSet, Stage, StatePlan, Written};
 
-use crate::base::printable_lines;
-use crate::migration::About;
-use crate::redact::{Change, KnownSecrets};
-use crate::state::Address;
-
-pub use finding::{
-    Declaration, Finding, Ignored, Input, NotPatched, NotPatchedReason, Outcome, RuledOut, Verdict,
-};
+pub use finding::{FindingReport, Outcome};
 pub use style::{BOLD, GREEN, RED, YELLOW, field, paint, wrap};
-pub use verified::{Diff, Verified};
 
+/// A whole run, as every format shows it.
 #[derive(Default)]
-pub struct Report {
-    pub states: Vec<StateReport>,
-    /// The migrations that ran.
-    pub migrations: Vec<About>,
-    /// Objects below a prefix that are some other kind of file.
-    pub not_states: Vec<String>,
-    pub warnings: Vec<String>,
-    /// What stopped the run as a whole.
+pub struct Report<'a> {
+    pub states: Vec<StateReport<'a>>,
+    pub migrations: &'a [About],
+    pub not_states: &'a [String],
+    pub warnings: &'a [String],
+    pub error: Option<String>,
+    pub is_restore: bool,
+}
+
+/// One state of a [`Report`].
+pub struct StateReport<'a> {
+    pub location: &'a str,
+    pub status: Status,
+    pub lock: Option<&'a str>,
+    pub findings: Vec<FindingReport<'a>>,
+    pub ignored: &'a [Ignored],
+    pub ruled_out: &'a [RuledOut],
+    pub warnings: &'a [String],
+    /// The id of the backup that is put back, and what that changes.
+    pub restore: Option<(&'a str, Vec<DifferenceReport<'a>>)>,
+    pub written: Option<&'a Written>,
     pub error: Option<String>,
 }
 
-#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "lowercase")]
+/// What a restore does to one object, or to the outputs.
+pub struct DifferenceReport<'a> {
+    pub address: String,
+    pub deposed: Option<String>,
+    pub action: DifferenceAction,
+    pub changes: &'a [Change],
+}
+
+/// The one word that says how a state fared.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Status {
-    #[default]
     Clean,
     Affected,
     Patched,
@@ -63,75 +83,8 @@ impl Status {
     }
 }
 
-#[derive(Default, Serialize)]
-pub struct StateReport {
-    pub location: String,
-    pub status: Status,
-    /// How a write to a remote state is locked.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub lock: Option<String>,
-    pub findings: Vec<Finding>,
-    pub ignored: Vec<Ignored>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub ruled_out: Vec<RuledOut>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub warnings: Vec<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub restore: Option<Restoration>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub written: Option<Written>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub error: Option<String>,
-    /// The write was refused because the state had changed.
-    #[serde(skip)]
-    pub is_outdated: bool,
-    /// For masking the keys of the addresses in its messages.
-    #[serde(skip)]
-    pub secrets: KnownSecrets,
-}
-
-#[derive(Serialize)]
-pub struct Written {
-    pub serial: u64,
-    /// With `--output`, where the result went. The source is then untouched and needs no backup.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub output: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub backup: Option<Backup>,
-}
-
-#[derive(Serialize)]
-pub struct Backup {
-    pub id: String,
-    pub location: String,
-    /// The command that restores it, unless it is of a file that was not a state.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub undo: Option<String>,
-}
-
-#[derive(Serialize)]
-pub struct Restoration {
-    pub backup: String,
-    pub differences: Vec<Difference>,
-}
-
-#[derive(Serialize)]
-pub struct Difference {
-    #[serde(flatten)]
-    pub address: Address,
-    pub action: DifferenceAction,
-    pub changes: Vec<Change>,
-}
-
-#[derive(Clone, Copy, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum DifferenceAction {
-    Add,
-    Remove,
-    Update,
-}
-
-#[derive(Default, Serialize)]
+/// The counts of a [`Report`].
+#[derive(Default)]
 pub struct Summary<'a> {
     pub states: BTreeMap<Status, usize>,
     pub findings: usize,
@@ -153,41 +106,65 @@ impl Summary<'_> {
     }
 }
 
-impl StateReport {
-    pub fn failed(location: &str, error: &anyhow::Error) -> Self {
-        let mut report = StateReport::new(location);
-        report.fail(Status::Failed, error);
-        report
-    }
-
-    pub fn new(location: &str) -> Self {
-        StateReport { location: location.to_owned(), ..StateReport::default() }
-    }
-
-    pub fn fail(&mut self, status: Status, error: &anyhow::Error) {
-        self.status = status;
-        self.error = Some(self.secrets.mask_keys(&format!("{error:#}")));
-    }
-
-    /// Adds warnings that may name addresses.
-    pub fn warn(&mut self, warnings: impl IntoIterator<Item = String>) {
-        self.warnings.extend(warnings.into_iter().map(|warning| self.secrets.mask_keys(&warning)));
-    }
-
-    pub fn planned(&self) -> impl Iterator<Item = &Finding> {
-        self.findings.iter().filter(|finding| finding.outcome == Outcome::Planned)
-    }
-
-    pub fn mark_written(&mut self, written: Written) {
-        self.status = Status::Patched;
-        self.written = Some(written);
-        let planned = self.findings.iter_mut().filter(|finding| finding.outcome == Outcome::Planned);
-        planned.for_each(|finding| finding.outcome = Outcome::Patched);
+impl<'a> From<&'a StatePlan> for StateReport<'a> {
+    fn from(state: &'a StatePlan) -> Self {
+        let Proposal { findings, ignored, ruled_out, restoration, .. } = &state.proposal;
+        let (status, error, written) = match &state.stage {
+            Stage::Ready | Stage::NotAState if findings.is_empty() => (Status::Clean, None, None),
+            Stage::Ready | Stage::NotAState => (Status::Affected, None, None),
+            Stage::Skipped => (Status::Skipped, None, None),
+            Stage::Locked(error) => (Status::Locked, Some(error), None),
+            Stage::Outdated(error) | Stage::Failed(error) => (Status::Failed, Some(error), None),
+            Stage::Written(written) => (Status::Patched, None, Some(written)),
+        };
+        let errors = Vec::from_iter(error.into_iter().chain(&state.stuck_lock).map(String::as_str));
+        let difference = |difference: &'a Difference| {
+            let (address, deposed) = difference.subject();
+            DifferenceReport {
+                address: state.secrets.mask_keys(&address),
+                deposed,
+                action: difference.action,
+                changes: &difference.changes,
+            }
+        };
+        StateReport {
+            location: &state.location,
+            status,
+            lock: state.lock.as_deref(),
+            findings: findings.iter().map(|finding| FindingReport::new(finding, written.is_some())).collect(),
+            ignored,
+            ruled_out,
+            warnings: &state.warnings,
+            restore: restoration
+                .as_ref()
+                .map(|each| (each.backup.as_str(), each.differences.iter().map(difference).collect())),
+            written,
+            error: (!errors.is_empty()).then(|| errors.join(". Also, ")),
+        }
     }
 }
 
-impl Report {
-    pub fn findings(&self) -> impl Iterator<Item = &Finding> {
+impl<'a> From<&'a ChangeSet> for Report<'a> {
+    fn from(changes: &'a ChangeSet) -> Self {
+        let ChangeSet { migrations, not_states, warnings, .. } = changes;
+        let mut states = Vec::from_iter(changes.states.iter().map(StateReport::from));
+        let (mut error, is_restore) = (
+            changes.error.as_ref().map(|error| format!("{error:#}")),
+            changes.operation == Operation::Restore,
+        );
+        // A restore has one state, and its errors are that state's.
+        if let [state] = &mut states[..]
+            && is_restore
+            && error.is_some()
+        {
+            state.error = error.take();
+        }
+        Report { states, migrations, not_states, warnings, error, is_restore }
+    }
+}
+
+impl Report<'_> {
+    pub fn findings(&self) -> impl Iterator<Item = &FindingReport<'_>> {
         self.states.iter().flat_map(|state| &state.findings)
     }
 
@@ -196,14 +173,14 @@ impl Report {
     }
 
     pub fn summary(&self) -> Summary<'_> {
-        let mut summary = Summary {
-            ignored: self.states.iter().map(|state| state.ignored.len()).sum(),
-            ..Summary::default()
-        };
-        self.states.iter().for_each(|state| *summary.states.entry(state.status).or_default() += 1);
+        let mut summary = Summary::default();
+        for state in &self.states {
+            summary.ignored += state.ignored.len();
+            *summary.states.entry(state.status).or_default() += 1;
+        }
         for finding in self.findings() {
             summary.findings += 1;
-            *summary.migrations.entry(&finding.migration).or_default() += 1;
+            *summary.migrations.entry(finding.migration).or_default() += 1;
             *match finding.outcome {
                 Outcome::Planned => &mut summary.planned,
                 Outcome::Patched => &mut summary.patched,
@@ -212,36 +189,4 @@ impl Report {
         }
         summary
     }
-
-    /// The migrations that found something.
-    pub fn migrations_found(&self) -> Vec<&About> {
-        let counts = self.summary().migrations;
-        self.migrations.iter().filter(|about| counts.contains_key(about.id.as_str())).collect()
-    }
-
-    pub fn to_json(&self) -> String {
-        let mut json = serde_json::json!({
-            "format_version": JSON_FORMAT_VERSION,
-            "states": self.states,
-            "summary": self.summary(),
-            "migrations": self.migrations_found(),
-        });
-        for (name, list) in [("not_states", &self.not_states), ("warnings", &self.warnings)]
-            .into_iter()
-            .filter(|(_, list)| !list.is_empty())
-        {
-            json[name] = list.clone().into();
-        }
-        if let Some(error) = &self.error {
-            json["error"] = error.as_str().into();
-        }
-        pretty_json(&json)
-    }
-}
-
-pub const JSON_FORMAT_VERSION: &str = "1.0";
-
-/// Indented JSON that is also safe on a terminal.
-pub fn pretty_json(value: &serde_json::Value) -> String {
-    printable_lines(&format!("{value:#}\n"))
 }

@@ -5,9 +5,10 @@ use std::collections::HashMap;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
-use super::{Finding, Outcome, Report, StateReport, Verdict, pretty_json, unified};
+use super::{FindingReport, Outcome, Report, StateReport, unified};
 use crate::base::{clip, printable_lines, sha256};
-use crate::migration::About;
+use crate::json::pretty_json;
+use crate::model::{About, Verdict};
 
 /// GitHub rejects a run with more results, and cuts longer descriptions.
 const MAX_RESULTS: usize = 25_000;
@@ -25,7 +26,7 @@ pub fn render(report: &Report) -> String {
         let mut occurrences = HashMap::new();
         // A patched finding is no longer in the state, so its alert should close.
         for finding in state.findings.iter().filter(|finding| finding.outcome != Outcome::Patched) {
-            let occurrence = occurrences.entry((&finding.migration, &finding.address)).or_insert(0);
+            let occurrence = occurrences.entry((finding.migration, &finding.address)).or_insert(0);
             *occurrence += 1;
             results.push(result(report, state, finding, *occurrence));
         }
@@ -83,7 +84,7 @@ fn document(report: &Report, results: &[Value], left_out: usize) -> String {
             }},
             "invocations": [{"executionSuccessful": !report.has_errors(), "toolExecutionNotifications": notifications}],
             "results": results,
-            "properties": {"summary": report.summary()},
+            "properties": {"summary": super::json::summary(&report.summary())},
         }],
     }))
 }
@@ -114,12 +115,12 @@ fn uri(location: &str) -> String {
     utf8_percent_encode(path.trim_start_matches('/'), IN_PATH).to_string()
 }
 
-fn result(report: &Report, state: &StateReport, finding: &Finding, occurrence: usize) -> Value {
-    let Finding { migration, address, summary, .. } = finding;
+fn result(report: &Report, state: &StateReport, finding: &FindingReport, occurrence: usize) -> Value {
+    let FindingReport { migration, address, summary, .. } = finding;
     // Code scanning can show only a file of the repository, which a state seldom is.
     let (file, line) =
-        finding.configuration.as_ref().map_or((&state.location, finding.line), |at| (&at.file, at.line));
-    let (file, uri) = (uri(file), uri(&state.location));
+        finding.configuration.as_ref().map_or((state.location, finding.line), |at| (&at.file, at.line));
+    let (file, uri) = (uri(file), uri(state.location));
     // No line, value or verdict goes in, so that an alert outlives unrelated changes.
     let fingerprint = sha256(format!("{migration}\0{uri}\0{address}").as_bytes());
     let mut text = vec![format!("{summary} in {address}, in {}.", state.location)];
@@ -147,7 +148,7 @@ fn result(report: &Report, state: &StateReport, finding: &Finding, occurrence: u
             "logicalLocations": [{"fullyQualifiedName": address.to_string(), "kind": "resource"}],
         }],
         "partialFingerprints": {"primaryLocationLineHash": format!("{}:{occurrence}", &fingerprint[..16])},
-        "properties": {"verdict": finding.verdict, "effect": finding.effect},
+        "properties": {"verdict": finding.verdict.name(), "effect": finding.effect.name()},
     })
 }
 

@@ -3,13 +3,16 @@
 use std::collections::BTreeMap;
 
 use super::style::{BOLD, GREEN, RED, YELLOW, field, paint, wrap};
-use super::{DifferenceAction, Finding, Input, Outcome, Report, Restoration, StateReport, Status, change};
+use super::{DifferenceReport, FindingReport, Outcome, Report, StateReport, Status, change};
+use crate::address::object_text;
 use crate::base::{count, printable};
+use crate::model::Input;
+use crate::plan::DifferenceAction;
 
 /// The findings of each state, and what a write would do.
 pub fn preview(report: &Report) -> String {
     let mut out: String = report.states.iter().map(state).collect();
-    if report.states.iter().all(|state| state.restore.is_none()) {
+    if !report.is_restore {
         out += &totals(report);
     }
     out
@@ -19,9 +22,9 @@ fn state(state: &StateReport) -> String {
     if state.findings.is_empty() && state.ruled_out.is_empty() && state.restore.is_none() {
         return String::new();
     }
-    let mut out = format!("{}\n{}\n", paint(BOLD.underline(), &state.location), lock(state));
+    let mut out = format!("{}\n{}\n", paint(BOLD.underline(), state.location), lock(state));
     out.extend(state.findings.iter().map(|item| finding(item) + "\n"));
-    for dropped in &state.ruled_out {
+    for dropped in state.ruled_out {
         out += &format!("  # {}\n", printable(&dropped.address.to_string()));
         out += &wrap("    ", &format!("{} is ruled out: {}.", dropped.migration, dropped.because));
         out.push('\n');
@@ -34,12 +37,12 @@ pub fn lock(state: &StateReport) -> String {
     state.lock.as_ref().map(|mode| wrap("  Lock: ", mode)).unwrap_or_default()
 }
 
-pub fn heading(finding: &Finding) -> String {
+pub fn heading(finding: &FindingReport) -> String {
     format!("  {}\n", paint(BOLD, &format!("# {}", finding.address)))
 }
 
 /// The address, the fault and its diff.
-pub fn finding_diff(finding: &Finding) -> String {
+pub fn finding_diff(finding: &FindingReport) -> String {
     let mut out = heading(finding) + &wrap("    ", &format!("{} ({})", finding.summary, finding.migration));
     out.extend(
         finding.configuration.iter().map(|at| format!("    in {}:{}\n", printable(&at.file), at.line)),
@@ -49,7 +52,7 @@ pub fn finding_diff(finding: &Finding) -> String {
 }
 
 /// The verdict, the effect and the inputs, as labelled sentences for any format.
-pub(super) fn facts(finding: &Finding) -> Vec<(&'static str, String)> {
+pub(super) fn facts(finding: &FindingReport) -> Vec<(&'static str, String)> {
     let verdict = ("Verdict", format!("{}: {}.", finding.verdict.name(), finding.because));
     let effect = ("Effect", format!("{}: {}.", finding.effect.name(), finding.effect.meaning()));
     let proof = finding.verified.as_ref().map(|verified| ("Proof", verified.sentence()));
@@ -62,17 +65,17 @@ pub fn input(input: &Input) -> (&'static str, String) {
 }
 
 /// The verdict and the effect.
-pub fn judgement(finding: &Finding) -> String {
+pub fn judgement(finding: &FindingReport) -> String {
     facts(finding).iter().take(2).map(|(label, text)| field(label, text)).collect()
 }
 
-pub fn next_step(finding: &Finding) -> String {
+pub fn next_step(finding: &FindingReport) -> String {
     // A command is never wrapped, so that it can be pasted.
     let commands = finding.commands.iter().map(|command| format!("      {}\n", paint(BOLD, command)));
-    field("Next", &finding.next) + &commands.collect::<String>()
+    field("Next", finding.next) + &commands.collect::<String>()
 }
 
-fn finding(finding: &Finding) -> String {
+fn finding(finding: &FindingReport) -> String {
     let mut out = finding_diff(finding);
     out.extend(facts(finding).iter().map(|(label, text)| field(label, text)));
     out += &next_step(finding);
@@ -80,23 +83,25 @@ fn finding(finding: &Finding) -> String {
     out
 }
 
-fn restoration(restoration: &Restoration) -> String {
+fn restoration((backup, differences): &(&str, Vec<DifferenceReport>)) -> String {
     let mut out = String::new();
-    for difference in &restoration.differences {
+    for difference in differences {
         let (style, sign, what) = match difference.action {
             DifferenceAction::Add => (GREEN, '+', " comes back"),
             DifferenceAction::Remove => (RED, '-', " is forgotten"),
             DifferenceAction::Update => (BOLD, '#', ""),
         };
-        out += &format!("  {}\n", paint(style, &format!("{sign} {}{what}", difference.address)));
+        out += &format!(
+            "  {}\n",
+            paint(
+                style,
+                &format!("{sign} {}{what}", object_text(&difference.address, difference.deposed.as_deref()))
+            )
+        );
         out.extend(difference.changes.iter().map(change::render));
     }
-    let total = count(restoration.differences.len(), "object");
-    format!(
-        "{out}\n{} backup {}, which changes {total}.\n",
-        paint(BOLD, "Restore:"),
-        printable(&restoration.backup)
-    )
+    let total = count(differences.len(), "object");
+    format!("{out}\n{} backup {}, which changes {total}.\n", paint(BOLD, "Restore:"), printable(backup))
 }
 
 fn totals(report: &Report) -> String {
@@ -128,7 +133,7 @@ fn left(report: &Report) -> String {
     let mut groups: BTreeMap<(&str, &str), usize> = BTreeMap::new();
     for finding in report.findings() {
         if let Some(left) = &finding.left {
-            *groups.entry((&finding.migration, &left.detail)).or_default() += 1;
+            *groups.entry((finding.migration, &left.detail)).or_default() += 1;
         }
     }
     let line = |((migration, detail), number)| {
@@ -139,7 +144,7 @@ fn left(report: &Report) -> String {
 
 pub fn ignored(report: &Report) -> String {
     let mut groups: BTreeMap<(&str, &str), usize> = BTreeMap::new();
-    for ignored in report.states.iter().flat_map(|state| &state.ignored) {
+    for ignored in report.states.iter().flat_map(|state| state.ignored) {
         *groups.entry((&ignored.migration, &ignored.reason)).or_default() += 1;
     }
     groups
@@ -181,7 +186,7 @@ pub fn written(report: &Report) -> String {
             Some(_) => ("Restored", String::new()),
             None => ("Patched", format!("{} in ", count(patched, "finding"))),
         };
-        let location = printable(&state.location);
+        let location = printable(state.location);
         out += &format!("\n{} {what}{location} (serial {}).\n", paint(GREEN.bold(), verb), written.serial);
         if let Some(output) = &written.output {
             out += &format!("  The result went to {}; the source is unchanged.\n", printable(output));

@@ -7,7 +7,7 @@ use similar::{DiffTag, TextDiff};
 
 use super::change::DIFF_TIMEOUT;
 use super::value::{is_mask, lines};
-use super::{Finding, Report};
+use super::{FindingReport, Report};
 use crate::base::{count, printable};
 use crate::redact::{Change, ChangeAction};
 
@@ -20,12 +20,9 @@ pub fn render(report: &Report) -> String {
     // What has no diff is said before the first header, where readers of diffs allow any text.
     for state in &report.states {
         let advice = state.findings.iter().filter(|finding| finding.changes.is_empty());
-        out.extend(advice.map(|finding| format!("# {}: {}\n", printable(&state.location), heading(finding))));
+        out.extend(advice.map(|finding| format!("# {}: {}\n", printable(state.location), heading(finding))));
         out.extend(
-            state
-                .error
-                .iter()
-                .map(|_| format!("# {}: {}\n", printable(&state.location), state.status.name())),
+            state.error.iter().map(|_| format!("# {}: {}\n", printable(state.location), state.status.name())),
         );
     }
     for state in &report.states {
@@ -46,8 +43,8 @@ pub fn render(report: &Report) -> String {
     out
 }
 
-fn heading(finding: &Finding) -> String {
-    let Finding { address, migration, verdict, effect, left, .. } = finding;
+fn heading(finding: &FindingReport) -> String {
+    let FindingReport { address, migration, verdict, effect, left, .. } = finding;
     let left = if left.is_some() { ", left" } else { "" };
     printable(&format!("{address}: {migration} ({}, {}{left})", verdict.name(), effect.name())).into_owned()
 }

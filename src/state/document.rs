@@ -10,7 +10,7 @@ use regex::Regex;
 use super::resource::Providers;
 use super::{Resource, StateError};
 use crate::base::{join, pattern};
-use crate::json::{Cursor, Members, Node};
+use crate::json::{Cursor, Members};
 
 /// The most resources and instances together. Each takes memory, however little text it is.
 pub const MOST_OBJECTS: usize = 2_000_000;
@@ -137,7 +137,7 @@ fn read_part<'a>(cursor: &mut Cursor<'a>, room: &mut usize, end: Option<usize>) 
 #[cfg(any(test, fuzzing))]
 pub fn assert_parts_agree(text: &str) -> bool {
     let spans = |members: &Members| {
-        let span = |node: Node| (!node.is_null()).then(|| node.span_in(text));
+        let span = |node: crate::json::Node| (!node.is_null()).then(|| node.span_in(text));
         Vec::from_iter(members.0.iter().map(|each| (span(each.key), span(each.value))))
     };
     let summary = |document: Document| {
@@ -150,7 +150,7 @@ pub fn assert_parts_agree(text: &str) -> bool {
     };
     let [whole, split] = [1, 3].map(|count| Document::in_parts(text, count).ok().and_then(summary));
     assert!(split == whole, "{text}");
-    assert!(whole.is_none() || Node::parse(text).is_ok(), "{text}");
+    assert!(whole.is_none() || crate::json::Node::parse(text).is_ok(), "{text}");
     whole.is_some()
 }
 

@@ -5,9 +5,8 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::address::index_text;
-use super::{Address, Resource, fields};
-use crate::address::Provider;
+use super::{Resource, fields};
+use crate::address::{InstanceAddress, Key, ObjectAddress, Provider};
 use crate::json::{Members, Node};
 
 pub(super) struct Entry<'a> {
@@ -37,9 +36,9 @@ impl<'a> Instance<'a> {
             .unwrap_or_default()
     }
 
-    /// Under `count` or `for_each`.
-    pub fn key(self) -> Option<Value> {
-        self.resource.legacy_index.map(Value::from).or_else(|| self.member("index_key")?.decode().ok())
+    pub fn key(self) -> Key {
+        let stored = || self.member("index_key")?.decode().ok().map(Key::from_json);
+        self.resource.legacy_index.map(Key::Index).or_else(stored).unwrap_or_default()
     }
 
     pub fn deposed(self) -> Option<Cow<'a, str>> {
@@ -49,9 +48,9 @@ impl<'a> Instance<'a> {
         }
     }
 
-    pub fn address(self) -> Address {
-        let instance = self.resource.address() + &index_text(self.key().as_ref());
-        Address { instance, deposed: self.deposed().map(Cow::into_owned) }
+    pub fn address(self) -> ObjectAddress {
+        let instance = InstanceAddress { resource: self.resource.address(), key: self.key() };
+        ObjectAddress { instance, deposed: self.deposed().map(Cow::into_owned) }
     }
 
     pub fn provider(self) -> &'a Provider {

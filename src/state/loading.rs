@@ -9,6 +9,7 @@ use base64::engine::general_purpose::STANDARD;
 use serde_json::Value;
 
 use super::{Refusal, Resource, State};
+use crate::address::ResourceAddress;
 use crate::address::syntax::{is_module, is_provider, is_resource};
 use crate::base::{printable, suggestion};
 use crate::json::{Members, Node};
@@ -151,7 +152,7 @@ fn of_resource(resource: &Resource) -> Vec<Problem> {
 }
 
 /// The problems of all resources, each with the address where it is.
-pub fn of_state(state: &State) -> Vec<(String, Problem)> {
+pub fn of_state(state: &State) -> Vec<(ResourceAddress, Problem)> {
     let (mut problems, mut seen) = (Vec::new(), HashSet::new());
     for resource in &state.resources {
         problems.extend(of_resource(resource).into_iter().map(|problem| (resource.address(), problem)));

@@ -3,9 +3,11 @@
 //! One pass checks the syntax of the whole file and finds the resources. An instance is decoded only
 //! when someone asks for its [`Object`].
 
-mod address;
+mod diff;
 mod document;
+mod draft;
 pub mod dynamic;
+mod edit;
 mod error;
 pub mod fields;
 mod flat;
@@ -13,8 +15,8 @@ mod instance;
 pub mod loading;
 mod marks;
 mod object;
+mod patch;
 mod resource;
-mod target;
 
 use std::borrow::Cow;
 use std::collections::HashSet;
@@ -22,20 +24,24 @@ use std::sync::OnceLock;
 
 use anyhow::Context;
 
+use crate::address::AddressPattern;
 use crate::base::decode;
 use crate::json::{Members, Node, Splice, Style};
 use document::Document;
 
-pub use address::{Address, module_steps, resource_of, steps, without_keys};
+pub use diff::diff_values;
 #[cfg(any(test, fuzzing))]
 pub use document::assert_parts_agree;
+pub use draft::Draft;
+pub use edit::{InstanceId, StateEdit};
 pub use error::StateError;
 pub use flat::flatten;
 pub use instance::Instance;
 pub use object::{Action, Edit, Object, Refusal, SelfCheck};
+pub use patch::Patch;
 pub use resource::Resource;
-pub use target::AddressPattern;
 
+/// A parsed state, which borrows its text.
 pub struct State<'a> {
     pub text: &'a str,
     pub serial: u64,
@@ -105,8 +111,18 @@ impl<'a> State<'a> {
             .flat_map(|(number, resource)| resource.instances().map(move |instance| (number, instance)))
     }
 
-    fn wildcard_keys(&self) -> &HashSet<String> {
-        self.wildcard_keys.get_or_init(|| target::wildcard_keys(self))
+    /// Whether a pattern covers an address of this state. A key that the state has, character for character, is no glob.
+    pub fn is_covered(&self, pattern: &AddressPattern, address: impl ToString) -> bool {
+        let of_instance =
+            |(_, instance): (_, Instance)| AddressPattern::wildcard_keys(&instance.address().to_string());
+        let real_keys =
+            || self.wildcard_keys.get_or_init(|| self.instances().flat_map(of_instance).collect());
+        pattern.covers(&address.to_string(), |key| real_keys().contains(key))
+    }
+
+    /// Whether it is of version 1 to 3, and has resources.
+    pub fn is_legacy(&self) -> bool {
+        self.resources.iter().any(|resource| resource.is_legacy)
     }
 
     /// The indentation of the line at `offset`.

@@ -7,8 +7,8 @@ use std::sync::Arc;
 use foldhash::HashMap;
 
 use super::instance::Entry;
-use super::{Instance, StateError, without_keys};
-use crate::address::Provider;
+use super::{Instance, StateError};
+use crate::address::{ModulePath, Provider, ResourceAddress, without_keys};
 use crate::json::{Members, Node};
 
 pub struct Resource<'a> {
@@ -135,14 +135,16 @@ impl<'a> Resource<'a> {
         Ok(resources)
     }
 
-    /// The address without an instance key.
-    pub fn address(&self) -> String {
-        self.address_in(&self.module, &self.type_name)
+    pub fn address(&self) -> ResourceAddress {
+        let (type_name, name) = (self.type_name.to_string(), self.name.to_string());
+        ResourceAddress { module: ModulePath::new(&self.module), is_data: self.is_data, type_name, name }
     }
 
-    pub fn address_in(&self, module: &str, kind: &str) -> String {
-        let dot = if module.is_empty() { "" } else { "." };
-        [module, dot, if self.is_data { "data." } else { "" }, kind, ".", &self.name].concat()
+    /// The same as [`ResourceAddress::in_configuration`], but quick enough for every resource of a large state.
+    pub fn as_dependency(&self) -> String {
+        let dot = if self.module.is_empty() { "" } else { "." };
+        [&*self.module_call(), dot, if self.is_data { "data." } else { "" }, &self.type_name, ".", &self.name]
+            .concat()
     }
 
     /// The module without instance keys, as `dependencies` name it.

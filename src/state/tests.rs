@@ -1,10 +1,11 @@
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
-use super::*;
+use crate::address::AddressPattern;
 use crate::json::test_support::{all_paths, seeded};
 use crate::json::{Path, Step, splice};
 
+use super::*;
 fn path(dotted: &str) -> Path {
     Path(dotted.split('/').map(|step| step.parse().map_or_else(|_| step.into(), Step::Index)).collect())
 }
@@ -214,5 +215,64 @@ proptest! {
         }
         let nested = apply(&object(&json!({"attributes": attributes})), &edits).unwrap();
         prop_assert_eq!(&apply(&flat, &edits).unwrap()["attributes_flat"], &json!(flatten(&nested["attributes"])));
+    }
+}
+
+const WILDCARD_KEYS: &str = r#"{"version": 4, "resources": [{"mode": "managed", "type": "a", "name": "b",
+        "instances": [{"index_key": "*"}, {"index_key": "*.x"}, {"index_key": "w.x"}]}]}"#;
+
+#[test]
+fn a_target_covers_whole_steps_only() {
+    let (state, address) = (
+        State::parse(WILDCARD_KEYS).unwrap(),
+        r#"module.many["z[\"0\"].x"].module.inner.null_resource.deep[1]"#,
+    );
+    for target in ["module.many", r#"module.many["z[\"0\"].x"]"#, "*.deep", "*.deep[1]", "module.m*", address]
+    {
+        assert!(state.is_covered(&AddressPattern::new(target), address), "{target}");
+    }
+    for target in ["module.man", r#"module.many["z"#, "*.deep[0]", "null_resource.deep", ""] {
+        assert!(!state.is_covered(&AddressPattern::new(target), address), "{target}");
+    }
+}
+
+#[test]
+fn a_key_that_the_state_has_is_no_glob() {
+    let state = State::parse(WILDCARD_KEYS).unwrap();
+    for (target, expected) in [(r#"a.b["*"]"#, 1), (r#"*["*.x"]"#, 1), (r#"a.b["?.x"]"#, 2), ("a.b[*]", 3)] {
+        let is_covered = |(_, instance): &(_, Instance)| {
+            state.is_covered(&AddressPattern::new(target), &instance.address().instance)
+        };
+        assert_eq!(state.instances().filter(is_covered).count(), expected, "{target}");
+    }
+}
+
+#[test]
+fn any_set_of_resources_can_be_removed() {
+    let state_of = |names: &[usize]| {
+        let resource = |name| json!({"mode": "managed", "type": "a", "name": format!("r{name}"), "instances": [{"attributes": {}}]});
+        json!({"version": 4, "serial": 2, "resources": Value::from_iter(names.iter().map(resource))})
+    };
+    let text = format!("{:#}", state_of(&[0, 1, 2])).replace("\"serial\": 2", "\"serial\": 1");
+    let state = State::parse(&text).unwrap();
+    for set in 1..8 {
+        let (removed, kept): (Vec<usize>, Vec<usize>) = (0..3).partition(|number| set >> number & 1 == 1);
+        let edits =
+            removed.iter().map(|&resource| StateEdit::RemoveInstance(InstanceId { resource, position: 0 }));
+        let mut patch = Patch::default();
+        patch.finish(&state, &Draft::of_edits(&state, edits).unwrap()).unwrap();
+        let result = patch.apply(text.as_bytes(), |pieces| pieces.concat()).unwrap();
+        assert_eq!(serde_json::from_str::<Value>(&result).unwrap(), state_of(&kept));
+        assert!(kept.is_empty() || result == format!("{:#}", state_of(&kept)), "{result}");
+    }
+}
+
+#[test]
+fn a_draft_that_is_not_one_instance_fails_its_check() {
+    let state = State::parse(WILDCARD_KEYS).unwrap();
+    for text in [r#"{"index_key": 1}, {"index_key": 2}"#, "{", "null"] {
+        let mut draft = Draft::default();
+        draft.replace_instance(0, state.resources[0].representative(), text.into());
+        assert!(Patch::default().finish(&state, &draft).unwrap_err().is::<SelfCheck>(), "{text}");
     }
 }

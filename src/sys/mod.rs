@@ -1,6 +1,7 @@
 //! The operating system: files, locks, processes, signals and the clock.
 
 mod clock;
+mod environment;
 pub mod file_lock;
 mod files;
 pub mod interrupt;
@@ -11,6 +12,7 @@ mod unix_files;
 mod user;
 
 pub use clock::now;
+pub use environment::variable;
 pub use files::{Disk, from_here, read, read_text, stage, visible_entries, write_private};
 pub use large_file::{Bytes, read_large};
 pub use unix_files::{

@@ -1,6 +1,5 @@
 //! Running another program to its end, within a time limit.
 
-use nix::sys::signal::{Signal, killpg};
 use std::io::Write;
 use std::os::unix::process::CommandExt;
 use std::process::{Command, Output, Stdio};
@@ -8,6 +7,8 @@ use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
+use log::debug;
+use nix::sys::signal::{Signal, killpg};
 
 use super::interrupt;
 
@@ -33,6 +34,24 @@ pub fn run_until_interrupted(command: &mut Command, limit: Duration) -> Result<O
     supervise(command, b"", limit, interrupt::is_requested)
 }
 
+/// A command as the debug log has it: its verbs and the names of its flags. Any value may be a secret.
+fn logged(command: &Command) -> String {
+    let mut is_after_flag = false;
+    let words = command.get_args().map(|word| {
+        let word = word.to_string_lossy();
+        let is_flag = word.starts_with('-');
+        is_after_flag |= is_flag && word != "--";
+        match word.split_once('=') {
+            Some((name, _)) if is_flag => format!("{name}=…"),
+            None if is_flag || !is_after_flag => word.into(),
+            _ => "…".into(),
+        }
+    });
+    let words = Vec::from_iter([command.get_program().to_string_lossy().into()].into_iter().chain(words));
+    let folder = command.get_current_dir().map(|folder| format!(" in {}", folder.display()));
+    format!("`{}`{}", words.join(" "), folder.unwrap_or_default())
+}
+
 fn supervise(
     command: &mut Command,
     input: &[u8],
@@ -42,6 +61,8 @@ fn supervise(
     if must_stop() {
         bail!("it was not started, because of your interrupt");
     }
+    let (line, start) = (logged(command), Instant::now());
+    debug!("running {line}");
     let mut child = command
         .process_group(0)
         .stdin(Stdio::piped())
@@ -64,7 +85,9 @@ fn supervise(
         None
     };
     if let Some(output) = wait(&|waited| waited >= limit || must_stop()) {
-        return Ok(output?);
+        let output = output?;
+        debug!("{line} ended with {} after {} ms", output.status, start.elapsed().as_millis());
+        return Ok(output);
     }
     let stopped = if must_stop() { Stopped::Interrupted } else { Stopped::TimedOut(limit) };
     stop_group(id, false);

@@ -1,26 +1,25 @@
 //! Proving a patch with real plans: of the state as it is and as it would be, without and with a refresh.
 
-mod planner;
-mod scratch_dir;
-mod storage;
 mod summary;
 
 use std::collections::BTreeSet;
 
 use anyhow::{Result, bail, ensure};
 
+use crate::address::ObjectAddress;
 use crate::base::clip;
 use crate::evidence::ResourceChange;
-use crate::plan::Expectation;
+use crate::model::{Diff, Verified};
+use crate::plan::{Expectation, Finding};
 use crate::redact::{KnownSecrets, looks_secret};
-use crate::report::{Diff, Finding, Verified};
-use crate::state::Address;
-use planner::Planned;
-
-pub use planner::{Planner, check_arguments};
+use crate::terraform::{PlanOutput, PlanRunner};
+use summary::PlanSummary;
 
 /// How many causes a message lists.
 const SHOWN: usize = 8;
+
+/// A plan, or the first line of each of its errors.
+type Planned = Result<PlanSummary, Vec<String>>;
 
 /// Two plans that differ only in the patch.
 struct BeforeAfter {
@@ -28,27 +27,34 @@ struct BeforeAfter {
     patched: Planned,
 }
 
+/// The four plans that show what a patch does.
 pub struct Verification {
     without_refresh: BeforeAfter,
     with_refresh: BeforeAfter,
 }
 
 impl Verification {
-    pub fn run(planner: &Planner, current: &str, patched: &str, announce: impl Fn(&str)) -> Result<Self> {
+    pub fn run(planner: &PlanRunner, current: &str, patched: &str, announce: impl Fn(&str)) -> Result<Self> {
         let pair = |refresh| -> Result<BeforeAfter> {
             let plan = |which, state| {
                 announce(&format!("{} plan -refresh={refresh}, on the {which} state", planner.name()));
-                planner.plan(state, refresh)
+                anyhow::Ok(match planner.plan(state, refresh)? {
+                    PlanOutput::Json(json) => Ok(PlanSummary::from_json(&json)?),
+                    PlanOutput::Text(text) => Ok(PlanSummary::from_text(&text)?),
+                    PlanOutput::Errors(errors) => Err(errors),
+                })
             };
             Ok(BeforeAfter { current: plan("current", current)?, patched: plan("patched", patched)? })
         };
         Ok(Verification { without_refresh: pair(false)?, with_refresh: pair(true)? })
     }
 
-    pub fn judge(&self, findings: &mut [Finding], expectations: &[Expectation], secrets: &KnownSecrets) {
-        for expectations in expectations.chunk_by(|a, b| a.finding == b.finding) {
-            let finding = &mut findings[expectations[0].finding];
-            let address = finding.exact_address();
+    /// Records in each patched finding what the plans show there.
+    pub fn judge(&self, findings: &mut [Finding]) {
+        for finding in
+            findings.iter_mut().filter(|finding| finding.is_in_patch() && !finding.expectations.is_empty())
+        {
+            let Finding { address, expectations, secrets, .. } = &*finding;
             let patched =
                 [&self.without_refresh, &self.with_refresh].into_iter().flat_map(|pair| &pair.patched);
             let edited = Vec::from_iter(patched.clone().flat_map(|summary| summary.changes_of(finding)));
@@ -68,7 +74,7 @@ impl Verification {
                 worst.filter(|worst| is_compared || *worst != Diff::None).unwrap_or(Diff::Unknown)
             };
             let (without_refresh, after_refresh) = (worst(&self.without_refresh), worst(&self.with_refresh));
-            let has_reverted = |summary: &summary::PlanSummary| {
+            let has_reverted = |summary: &PlanSummary| {
                 expectations.iter().any(|expectation| summary.has_reverted(address, expectation))
             };
             let returns = without_refresh <= Diff::Gone
@@ -132,17 +138,16 @@ impl Verification {
             ))),
         }
     }
-}
 
-impl Verification {
     /// Fails if a plan leaves a patched resource out, or has a new cause to replace one that it replaces anyway.
     /// Otherwise it says which patches do not help.
-    pub fn check_findings(&self, findings: &[Finding], expectations: &[Expectation]) -> Result<Vec<String>> {
+    pub fn check_findings(&self, findings: &[Finding]) -> Result<Vec<String>> {
         let pairs = [&self.without_refresh, &self.with_refresh];
         let mut warnings = Vec::new();
-        for expectation in expectations {
-            let finding = &findings[expectation.finding];
-            let address = finding.exact_address();
+        let patched = findings.iter().filter(|finding| finding.is_in_patch());
+        for (address, expectation) in
+            patched.flat_map(|finding| finding.expectations.iter().map(|each| (&finding.address, each)))
+        {
             let is_replaced =
                 |pair: &&BeforeAfter| pair.patched.as_ref().is_ok_and(|patched| patched.replaces(address));
             ensure!(
@@ -169,12 +174,12 @@ impl Verification {
 }
 
 impl BeforeAfter {
-    fn is_new_cause(&self, address: &Address, expectation: &Expectation) -> bool {
+    fn is_new_cause(&self, address: &ObjectAddress, expectation: &Expectation) -> bool {
         self.diff(address, expectation) == Diff::New
             && self.patched.as_ref().is_ok_and(|patched| patched.has_cause_at(address, expectation))
     }
 
-    fn diff(&self, address: &Address, expectation: &Expectation) -> Diff {
+    fn diff(&self, address: &ObjectAddress, expectation: &Expectation) -> Diff {
         let has_diff = |planned: &Planned| planned.as_ref().ok()?.has_diff(address, expectation);
         match (has_diff(&self.current), has_diff(&self.patched)) {
             (_, None) => Diff::Unknown,
@@ -203,10 +208,10 @@ impl BeforeAfter {
 
 /// A replacement, destroy or second creation that the plan of the current state does not have, or has for
 /// fewer reasons.
-fn new_harm(planned: &ResourceChange, current: Option<&summary::PlanSummary>) -> Option<String> {
+fn new_harm(planned: &ResourceChange, current: Option<&PlanSummary>) -> Option<String> {
     let ResourceChange { address, change, action_reason, .. } = planned;
     let before =
-        current.and_then(|current| current.plan.change(&planned.origin())).map(|before| &before.change);
+        current.and_then(|current| current.plan.change(&planned.origin)).map(|before| &before.change);
     if !change.does("delete") && !change.replaces() {
         // The refresh no longer finds the object, as with a wrong id.
         let is_lost =

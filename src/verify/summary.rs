@@ -5,18 +5,19 @@ use std::collections::HashMap;
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
+use crate::address::{InstanceAddress, ObjectAddress};
 use crate::base::pattern;
 use crate::evidence::{PlanJson, PlannedChange, ResourceChange};
-use crate::hcl::{equal, wholly_known};
-use crate::json::{Path, Step};
-use crate::plan::Expectation;
-use crate::report::Finding;
-use crate::state::{Action, Address};
+use crate::hcl::wholly_known;
+use crate::json::{Path, Step, equal};
+use crate::plan::{Expectation, Finding};
+use crate::state::Action;
 
+/// One real plan, as far as `--verify` reads it.
 pub struct PlanSummary {
     pub plan: PlanJson,
     /// From the text of Terraform 0.11, which has no values: the names along each path that changes.
-    listed: Option<HashMap<String, Vec<Path>>>,
+    listed: Option<HashMap<InstanceAddress, Vec<Path>>>,
 }
 
 /// Without positions, which in flat attributes may be hashes.
@@ -43,7 +44,9 @@ impl PlanSummary {
         let attribute = pattern(r#"^ {6}(\S.*?): +(["<].*) => (.*?)( \(forces new resource\))?$"#);
         let (mut changes, mut listed) = (Vec::<ResourceChange>::new(), HashMap::<_, Vec<_>>::new());
         for line in text.lines().skip_while(|line| !line.starts_with("Terraform will perform")) {
-            if let Some(found) = heading.captures(line) {
+            if let Some(found) = heading.captures(line)
+                && let Some(instance) = InstanceAddress::parse(&found[2])
+            {
                 let actions: &[&str] = match &found[1] {
                     "~" => &["update"],
                     "+" => &["create"],
@@ -51,14 +54,12 @@ impl PlanSummary {
                     _ => &["delete", "create"],
                 };
                 let actions = actions.iter().map(|action| action.to_string()).collect();
+                let address = ObjectAddress { instance, deposed: found.get(4).map(|_| String::new()) };
                 changes.push(ResourceChange {
-                    address: Address {
-                        instance: found[2].into(),
-                        deposed: found.get(4).map(|_| String::new()),
-                    },
+                    origin: address.clone(),
+                    address,
                     action_reason: found.get(3).map_or("", |_| "replace_because_tainted").into(),
                     change: PlannedChange { actions, ..PlannedChange::default() },
-                    ..ResourceChange::default()
                 });
             } else if let Some((found, last)) = attribute.captures(line).zip(changes.last()) {
                 let differs = found[2] != found[3] && (&found[3] != "<computed>" || found.get(4).is_some());
@@ -77,44 +78,42 @@ impl PlanSummary {
     }
 
     /// Data sources are in a plan only if it puts off reading them, and the text of 0.11 has only what changes.
-    pub fn covers(&self, address: &Address) -> bool {
-        let is_data = address.instance.starts_with("data.") || address.instance.contains(".data.");
-        is_data || self.listed.is_some() || self.plan.change(address).is_some()
+    pub fn covers(&self, address: &ObjectAddress) -> bool {
+        address.instance.resource.is_data || self.listed.is_some() || self.plan.change(address).is_some()
     }
 
     /// What the plan does to the objects that a finding edits, under their old addresses and their new ones.
     pub fn changes_of(&self, finding: &Finding) -> Vec<&ResourceChange> {
-        let mut planned = Vec::from_iter(self.plan.change(finding.exact_address()));
-        for change in finding.exact_changes() {
+        let mut planned = Vec::from_iter(self.plan.change(&finding.address));
+        for change in &finding.changes {
             let Some(address) = &change.address else { continue };
             let is_of_type = change.path == Path::field("type").to_string();
             if is_of_type || change.path == Path::field("provider").to_string() {
-                let types = change.before().as_str().zip(change.after().as_str()).filter(|_| is_of_type);
-                let renamed = types.and_then(|(old, new)| {
-                    let (resource, name) = address.rsplit_once('.')?;
-                    Some(format!("{}{new}.{name}", resource.strip_suffix(old)?))
-                });
-                planned.extend(self.plan.of_resource(renamed.as_ref().unwrap_or(address)));
+                let new_type = change.after().as_str().filter(|_| is_of_type);
+                let resource = &address.instance.resource;
+                planned.extend(
+                    self.plan.of_resource(&resource.with_type(new_type.unwrap_or(&resource.type_name))),
+                );
             } else {
-                planned.extend(self.plan.change(&Address { instance: address.clone(), deposed: None }));
+                planned.extend(self.plan.change(address));
             }
         }
         planned
     }
 
-    pub fn replaces(&self, address: &Address) -> bool {
+    pub fn replaces(&self, address: &ObjectAddress) -> bool {
         self.plan.change(address).is_some_and(|planned| planned.change.replaces())
     }
 
     /// Whether a cause of the replacement overlaps the probe's edit. The text of 0.11 does not rule that out.
-    pub fn has_cause_at(&self, address: &Address, expectation: &Expectation) -> bool {
+    pub fn has_cause_at(&self, address: &ObjectAddress, expectation: &Expectation) -> bool {
         let causes =
             self.plan.change(address).map(|planned| planned.change.replace_paths()).unwrap_or_default();
         self.listed.is_some() || causes.iter().any(|cause| cause.overlaps(&expectation.path))
     }
 
     /// Whether the plan has a diff where the probe's edit is. `None` if it leaves the resource out.
-    pub fn has_diff(&self, address: &Address, expectation: &Expectation) -> Option<bool> {
+    pub fn has_diff(&self, address: &ObjectAddress, expectation: &Expectation) -> Option<bool> {
         // A plan does not show fields. A wrong one makes it fail, and an old type makes it destroy.
         if expectation.path.in_fields().is_some() {
             let is_destroyed = self.plan.change(address).is_some_and(|planned| planned.change.does("delete"));
@@ -149,7 +148,7 @@ impl PlanSummary {
     }
 
     /// Whether the refresh has put back what the probe's edit took out.
-    pub fn has_reverted(&self, address: &Address, expectation: &Expectation) -> bool {
+    pub fn has_reverted(&self, address: &ObjectAddress, expectation: &Expectation) -> bool {
         let is_noticeable = expectation.action != Action::Rekey && !expectation.old.is_null();
         is_noticeable
             && self.plan.change(address).is_some_and(|planned| has_old(expectation, &planned.change.before))

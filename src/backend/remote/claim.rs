@@ -6,7 +6,8 @@ use anyhow::Result;
 
 use super::net::{Net, RequestError};
 use crate::backend::StuckLock;
-use crate::backend::lock::{Attempt, LockInfo};
+use crate::backend::lock::Attempt;
+use crate::terraform::LockInfo;
 
 /// One run's claim to one lock.
 pub struct Claim {

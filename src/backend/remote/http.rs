@@ -1,20 +1,24 @@
 //! The http backend, which GitLab also speaks.
 
-use std::path::Path;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use reqwest::{Certificate, Client, Method, RequestBuilder, Url};
 
 use super::claim::Claim;
-use super::net::{Net, RequestError, base64, md5, unless};
-use super::{JSON, LockMode, Seen, Service, Stored, net};
-use crate::backend::lock::{Attempt, LockInfo};
-use crate::backend::settings::{BackendSettings, variable};
+use super::encoding::{base64, md5};
+use super::net::{Net, RequestError, unless};
+use super::state::RemoteState;
+use super::{Driver, JSON, LockMode, Seen, Service, Stored, runtime};
+use crate::backend::lock::Attempt;
+use crate::backend::settings::BackendSettings;
 use crate::backend::state_arg::{WITHHELD_QUERY, is_ambiguous};
-use crate::backend::{Config, location_of};
+use crate::backend::{Config, StateArg, StateHandle, StateResolver, Workspaces, without_credentials};
+use crate::sys::variable;
+use crate::terraform::LockInfo;
 
-pub const SETTINGS: &str = "address update_method lock_address lock_method unlock_address unlock_method username password
+const SETTINGS: &str = "address update_method lock_address lock_method unlock_address unlock_method username password
     skip_cert_verification retry_max retry_wait_min retry_wait_max client_ca_certificate_pem client_certificate_pem
     client_private_key_pem";
 
@@ -32,7 +36,7 @@ fn setting(settings: &BackendSettings, name: &str) -> Option<String> {
 }
 
 /// The settings for a state that is named by its URL.
-pub fn settings_for(url: &str, config: &Config) -> Result<BackendSettings> {
+fn settings_for(url: &str, config: &Config) -> Result<BackendSettings> {
     ensure!(
         !is_ambiguous(url),
         "the URL is ambiguous: write a / in a password as %2F, and an @ in a path as %40"
@@ -42,13 +46,13 @@ pub fn settings_for(url: &str, config: &Config) -> Result<BackendSettings> {
         None => settings.config.set("address", &url.into()),
         Some(bare) => ensure!(
             setting(&settings, "address")
-                .is_some_and(|address| address.contains('?') && location_of(Path::new(&address)) == bare),
+                .is_some_and(|address| address.contains('?') && without_credentials(&address) == bare),
             "this URL had a query, which is never stored; give the whole URL in TF_HTTP_ADDRESS"
         ),
     }
     // The environment's lock belongs to the environment's state.
     if variable("TF_HTTP_ADDRESS")
-        .is_some_and(|theirs| location_of(Path::new(&theirs)) != location_of(Path::new(url)))
+        .is_some_and(|theirs| without_credentials(&theirs) != without_credentials(url))
     {
         for name in ["lock_address", "unlock_address"] {
             settings.config.set(name, &settings.raw(name).unwrap_or_default().into());
@@ -57,7 +61,64 @@ pub fn settings_for(url: &str, config: &Config) -> Result<BackendSettings> {
     Ok(settings)
 }
 
-pub struct Http {
+/// The driver of the http backend.
+pub struct HttpDriver;
+
+impl Driver for HttpDriver {
+    fn kind(&self) -> &'static str {
+        "http"
+    }
+
+    fn schemes(&self) -> &'static [&'static str] {
+        &["http", "https"]
+    }
+
+    fn settings(&self) -> &'static str {
+        SETTINGS
+    }
+
+    fn workspaces(&self, _: &StateResolver, _: &BackendSettings) -> Result<(Vec<String>, Option<String>)> {
+        Ok((vec!["default".into()], None))
+    }
+
+    fn open_workspace(
+        &self,
+        resolver: &StateResolver,
+        settings: &BackendSettings,
+        workspace: &str,
+        arg: StateArg,
+    ) -> Result<StateHandle> {
+        ensure!(workspace == "default", "the http backend has no workspaces");
+        let server = Http::new(settings, resolver.access.timeout)?;
+        let lock_address = server.locking.as_ref().map(|[(_, url), _]| url.to_string());
+        let mut address = server.address.clone();
+        _ = (address.set_username(""), address.set_password(None));
+        let handle = RemoteState::handle(
+            Arc::new(server),
+            "",
+            without_credentials(address.as_str()),
+            address.into(),
+            arg,
+        );
+        Ok(StateHandle { lock_address, ..handle })
+    }
+
+    fn open_url(
+        &self,
+        resolver: &StateResolver,
+        url: &str,
+        arg: &StateArg,
+        _: Workspaces,
+    ) -> Result<Vec<StateHandle>> {
+        let settings = settings_for(url, &arg.config)?;
+        self.check_supported(&settings)?;
+        let workspace = arg.workspace.as_deref().unwrap_or("default");
+        Ok(vec![self.open_workspace(resolver, &settings, workspace, arg.clone())?])
+    }
+}
+
+/// The server of one state.
+struct Http {
     client: Client,
     net: Net,
     address: Url,
@@ -67,7 +128,7 @@ pub struct Http {
 }
 
 impl Http {
-    pub fn new(settings: &BackendSettings, timeout: Duration) -> Result<Self> {
+    fn new(settings: &BackendSettings, timeout: Duration) -> Result<Self> {
         let get = |name: &str| setting(settings, name);
         let url = |name: &str| {
             let parse = |text: String| Url::parse(&text).ok().filter(|url| url.scheme().starts_with("http"));
@@ -105,13 +166,6 @@ impl Http {
             locking,
             user: get("username").map(|name| (name, get("password"))),
         })
-    }
-
-    /// The address without the user and password that it may have.
-    pub fn identity(&self) -> String {
-        let mut address = self.address.clone();
-        _ = (address.set_username(""), address.set_password(None));
-        address.into()
     }
 
     fn request(&self, method: &Method, url: &Url, body: Option<&[u8]>) -> RequestBuilder {
@@ -153,9 +207,9 @@ fn client(settings: &BackendSettings) -> Result<Client> {
         ["client_ca_certificate_pem", "client_certificate_pem", "client_private_key_pem"]
             .map(|name| setting(settings, name));
     if !skips_check && authority.is_none() && certificate.is_none() && key.is_none() {
-        return net::client().cloned();
+        return runtime::client().cloned();
     }
-    let mut builder = net::client_builder().tls_danger_accept_invalid_certs(skips_check);
+    let mut builder = runtime::client_builder().tls_danger_accept_invalid_certs(skips_check);
     if let Some(pem) = authority {
         builder = builder.tls_certs_only(
             Certificate::from_pem_bundle(pem.as_bytes())
@@ -197,15 +251,11 @@ impl Service for Http {
     fn lock_mode(&self) -> LockMode {
         match &self.locking {
             Some([(method, url), _]) => {
-                LockMode::Known(format!("{method} {}", location_of(Path::new(url.as_str()))))
+                LockMode::Known(format!("{method} {}", without_credentials(url.as_str())))
             }
             // Even after `init`: Terraform may get a lock address from an environment that we do not share.
             None => LockMode::Unstated(FLAGS),
         }
-    }
-
-    fn lock_address(&self) -> Option<String> {
-        self.locking.as_ref().map(|[(_, url), _]| url.to_string())
     }
 
     fn lock(&self, _: &str, claim: &Claim, _: &Seen) -> Result<Attempt<()>> {

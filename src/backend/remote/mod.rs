@@ -1,29 +1,34 @@
 //! States that we reach over the network ourselves, with Terraform's own locks.
 //!
-//! Each service supplies the requests, and [`commit`] puts them in order.
+//! A [`Driver`] finds a backend's states, a [`Service`] makes its requests, and [`state`] puts those in order.
 
-// Without the drivers, much of what they share has no user.
+// Without the cloud drivers, much of what they share has no user.
 #![cfg_attr(not(feature = "cloud"), allow(dead_code))]
 
+mod bucket;
 mod claim;
-#[cfg_attr(not(feature = "cloud"), path = "no_cloud.rs")]
+#[cfg(feature = "cloud")]
 mod cloud;
-mod commit;
+mod driver;
+mod encoding;
+mod encryption;
 mod http;
 mod net;
-mod places;
+mod runtime;
+mod state;
 mod transfer;
 
 use std::collections::BTreeMap;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 
-pub use places::{is_native, unsupported};
-
-use super::lock::{Attempt, LockInfo};
-use super::settings::BackendSettings;
+use super::lock::Attempt;
+use crate::terraform::LockInfo;
 use claim::Claim;
 use net::RequestError;
+
+pub use driver::{Driver, configured_encryption, driver_for_url, driver_of};
+pub use encryption::Encryption;
 
 const JSON: &str = "application/json";
 
@@ -40,71 +45,7 @@ pub struct Stored {
     kept: BTreeMap<String, String>,
 }
 
-#[derive(Clone, Default)]
-pub struct Encryption {
-    /// The kind of backend that these values mean something to.
-    pub service: &'static str,
-    algorithm: Option<String>,
-    /// A KMS key or an encryption scope, by name.
-    key: Option<String>,
-    uses_bucket_key: Option<bool>,
-    /// The key is in the backend's settings.
-    is_customer_supplied: bool,
-    /// The bucket has refused a write that did not name `algorithm`.
-    is_demanded: bool,
-}
-
-impl Encryption {
-    /// What the settings ask for, which is all that is known of a state that the CLI reads.
-    pub(super) fn configured(settings: &BackendSettings) -> Self {
-        let (service, key, customer_key) = match settings.kind.as_str() {
-            "s3" if settings.is_on("encrypt", &[]).unwrap_or(false) => (
-                "s3",
-                settings.text("kms_key_id"),
-                settings.or_env("sse_customer_key", &["AWS_SSE_CUSTOMER_KEY"]),
-            ),
-            "gcs" => (
-                "gcs",
-                settings.or_env("kms_encryption_key", &["GOOGLE_KMS_ENCRYPTION_KEY"]),
-                settings.or_env("encryption_key", &["GOOGLE_ENCRYPTION_KEY"]),
-            ),
-            _ => return Encryption::default(),
-        };
-        let algorithm =
-            (service == "s3").then(|| if key.is_some() { "aws:kms" } else { "AES256" }.to_owned());
-        Encryption {
-            service,
-            algorithm,
-            key,
-            uses_bucket_key: None,
-            is_customer_supplied: customer_key.is_some(),
-            is_demanded: false,
-        }
-    }
-
-    /// What a new version of an object, or its lock, takes over from it.
-    ///
-    /// Terraform takes over nothing, and so a bucket's new default applies. But only settings that `init` recorded are
-    /// known to be whole. With any others, what the object has may be what Terraform asks for.
-    fn inherited(&self, settings: &BackendSettings) -> Self {
-        if settings.is_initialized { Encryption::default() } else { self.clone() }
-    }
-
-    /// Fails if a copy needs a customer-supplied key that its bucket was not given.
-    fn check_customer_key(&self, has_key: bool) -> Result<()> {
-        ensure!(
-            has_key || !self.is_customer_supplied,
-            "the state has a customer-supplied key; give it with --backup-config too"
-        );
-        Ok(())
-    }
-
-    /// Whether reading takes more than the right to read the bucket.
-    pub fn has_own_key(&self) -> bool {
-        self.key.is_some() || self.is_customer_supplied
-    }
-}
-
+/// How a service locks a state.
 pub enum LockMode {
     Known(String),
     /// Terraform is set up not to lock either.
@@ -113,15 +54,12 @@ pub enum LockMode {
     Unstated(&'static str),
 }
 
+/// The requests of one kind of server.
 pub trait Service: Send + Sync {
     /// The object, or its first `limit` bytes. `None` if there is none.
     fn get(&self, key: &str, limit: Option<u64>) -> Result<Option<Stored>>;
 
     fn lock_mode(&self) -> LockMode;
-
-    fn lock_address(&self) -> Option<String> {
-        None
-    }
 
     /// What `--lock=false` risks here, beyond a lost write.
     fn unlocked_risk(&self) -> &'static str {

@@ -1,17 +1,16 @@
 //! Requests: their time limits, their retries, and errors that repeat nothing a server or a URL holds.
 
-use std::sync::{LazyLock, OnceLock};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow};
-use base64::Engine;
 use http_body_util::BodyExt;
-use md5::{Digest, Md5};
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use log::debug;
 use reqwest::header::HeaderMap;
-use reqwest::{Body, Client, ClientBuilder, RequestBuilder};
+use reqwest::{Body, RequestBuilder};
 
+use super::runtime::block_on;
 use super::transfer::{Transfer, TransferError};
+use crate::backend::without_credentials;
 use crate::sys::interrupt;
 
 #[derive(Debug, thiserror::Error)]
@@ -111,7 +110,10 @@ impl Net {
     pub fn exchange(&self, what: &'static str, request: RequestBuilder) -> Result<Answer> {
         let (client, request) = request.build_split();
         let mut request = request.map_err(|_| anyhow!("{what} failed: a URL or a header is not valid"))?;
-        let transfer = Transfer::start(self.timeout);
+        let (transfer, logged) = (
+            Transfer::start(self.timeout),
+            LoggedRequest::start(request.method().as_str(), request.url().as_str()),
+        );
         if let Some(body) = request.body_mut().take_if(|body| body.as_bytes().is_some()) {
             *request.body_mut() = Some(Body::wrap(transfer.upload(block_on(body.collect())?.to_bytes())));
         }
@@ -121,6 +123,7 @@ impl Net {
             let (status, headers) = (response.status().as_u16(), response.headers().clone());
             Ok(Answer { what, status, headers, body: transfer.download(Body::from(response)).await? })
         });
+        logged.end(answer.as_ref().ok().map(|answer: &Answer| answer.status));
         answer.map_err(|error| RequestError::unanswered(what, error))
     }
 
@@ -167,60 +170,18 @@ impl Answer {
     }
 }
 
-pub fn client_builder() -> ClientBuilder {
-    Client::builder()
-        .user_agent(concat!("tfstate-fix/", env!("CARGO_PKG_VERSION")))
-        .redirect(reqwest::redirect::Policy::none())
-}
+/// A request as the debug log has it: without its headers, its body, its query or its user.
+pub struct LoggedRequest(String, Instant);
 
-/// Follows no redirect, since our headers carry keys.
-pub fn client() -> Result<&'static Client> {
-    static CLIENT: Lazy<Client> = Lazy::new();
-    CLIENT.get(|| Ok(client_builder().build()?))
-}
-
-/// For requests, which are asynchronous where the rest of this program is not.
-pub fn block_on<T>(future: impl Future<Output = T>) -> T {
-    static RUNTIME: LazyLock<tokio::runtime::Runtime> = LazyLock::new(|| {
-        tokio::runtime::Builder::new_multi_thread()
-            .worker_threads(2)
-            .enable_all()
-            .build()
-            .expect("the system has no threads left")
-    });
-    RUNTIME.block_on(future)
-}
-
-/// Something that is set up on first use. A failure is kept too, so that a fleet does not repeat it.
-pub struct Lazy<T>(OnceLock<Result<T, String>>);
-
-impl<T> Lazy<T> {
-    pub const fn new() -> Self {
-        Lazy(OnceLock::new())
+impl LoggedRequest {
+    pub fn start(method: &str, url: &str) -> Self {
+        let request = format!("{method} {}", without_credentials(url));
+        debug!("{request}");
+        LoggedRequest(request, Instant::now())
     }
 
-    pub fn get(&self, set_up: impl FnOnce() -> Result<T>) -> Result<&T> {
-        self.0
-            .get_or_init(|| set_up().map_err(|error| format!("{error:#}")))
-            .as_ref()
-            .map_err(|message| anyhow!("{message}"))
+    pub fn end(self, status: Option<u16>) {
+        let answer = status.map_or("no answer".into(), |status| format!("HTTP {status}"));
+        debug!("{}: {answer} after {} ms", self.0, self.1.elapsed().as_millis());
     }
-}
-
-pub fn base64(bytes: &[u8]) -> String {
-    base64::engine::general_purpose::STANDARD.encode(bytes)
-}
-
-pub fn from_base64(text: &str) -> Option<Vec<u8>> {
-    base64::engine::general_purpose::STANDARD.decode(text.trim()).ok()
-}
-
-pub fn md5(bytes: &[u8]) -> [u8; 16] {
-    Md5::digest(bytes).into()
-}
-
-/// Escapes everything but what a URL leaves unreserved.
-pub fn escape(text: &str) -> String {
-    const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
-    utf8_percent_encode(text, RESERVED).to_string()
 }

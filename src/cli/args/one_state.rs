@@ -2,10 +2,13 @@
 
 use std::path::PathBuf;
 
+use anyhow::{Context, Result};
 use clap::{Args, ValueEnum};
 
-use super::{AccessArgs, BackupArgs, WriteArgs};
+use super::AccessArgs;
+use crate::backend::{StateArg, StateHandle, StateResolver, Workspaces};
 
+/// The arguments that name one state.
 #[derive(Args)]
 pub struct OneState {
     /// A file, a working directory or a URL
@@ -21,6 +24,7 @@ pub struct OneState {
     pub access: AccessArgs,
 }
 
+/// The forms of a report that has no findings.
 #[derive(Clone, Copy, Default, PartialEq, ValueEnum)]
 pub enum PlainFormat {
     #[default]
@@ -28,24 +32,10 @@ pub enum PlainFormat {
     Json,
 }
 
-#[derive(Args)]
-pub struct HistoryArgs {
-    #[command(flatten)]
-    pub one: OneState,
-    #[command(flatten)]
-    pub backups: BackupArgs,
-}
-
-#[derive(Args)]
-pub struct RestoreArgs {
-    #[command(flatten)]
-    pub one: OneState,
-    /// A backup's id, or the number that begins it [default: the latest]
-    #[arg(long, value_name = "ID")]
-    pub backup: Option<String>,
-    /// Restore even though something else has written since, and discard that
-    #[arg(long)]
-    pub force: bool,
-    #[command(flatten)]
-    pub write: WriteArgs,
+impl OneState {
+    pub fn handle(&self, resolver: &StateResolver) -> Result<StateHandle> {
+        let arg = StateArg { workspace: self.workspace.clone(), ..StateArg::to(&self.state) };
+        let mut handles = resolver.resolve(&arg, Workspaces::One).with_context(|| arg.place.location())?;
+        handles.pop().filter(|handle| !handle.is_listed).context("this command takes one state, not a prefix")
+    }
 }

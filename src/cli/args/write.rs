@@ -1,11 +1,18 @@
 //! How a state is reached, written and backed up.
 
 use std::num::NonZeroUsize;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use anyhow::{Context, Result};
 use clap::{ArgAction, Args};
 
+use crate::backend::{Access, Config, Place, StateResolver};
+use crate::history::BackupPlace;
+use crate::run::{Batch, GivenEvidence, Goal, RunOptions, SettingsFile};
+use crate::sys;
+
+/// The flags of a command that writes what it has planned.
 #[derive(Args)]
 pub struct CommitArgs {
     #[command(flatten)]
@@ -18,6 +25,7 @@ pub struct CommitArgs {
     pub limit: Option<NonZeroUsize>,
 }
 
+/// The flags of any command that asks before it writes.
 #[derive(Args)]
 pub struct WriteArgs {
     /// Write without asking
@@ -27,7 +35,8 @@ pub struct WriteArgs {
     pub options: WriteOptions,
 }
 
-#[derive(Args)]
+/// The flags for locks and backups.
+#[derive(Args, Default)]
 pub struct WriteOptions {
     /// How long to wait for a lock, such as 30s or 5m
     #[arg(long, value_name = "DURATION", default_value = "0s", value_parser = parse_wait)]
@@ -37,7 +46,8 @@ pub struct WriteOptions {
     pub backups: BackupArgs,
 }
 
-#[derive(Args)]
+/// The flags that say where backups are.
+#[derive(Args, Default)]
 pub struct BackupArgs {
     /// The folder or bucket URL of backups and the journal [default: .tfstate-fix]
     #[arg(long, value_name = "DIR", help_heading = "Backups")]
@@ -47,7 +57,8 @@ pub struct BackupArgs {
     pub backup_config: Vec<String>,
 }
 
-#[derive(Args, Clone)]
+/// The flags that say how remote states are reached.
+#[derive(Args)]
 pub struct AccessArgs {
     /// A backend's setting under Terraform's name for it, or a file of them
     #[arg(long, value_name = "KEY=VALUE", help_heading = "Remote states")]
@@ -64,6 +75,45 @@ pub struct AccessArgs {
     /// How long a request may stall, or move less than 1 KB a second; a run of the CLI gets ten times as long
     #[arg(long, value_name = "DURATION", default_value = "30s", value_parser = parse_wait, help_heading = "Remote states")]
     pub timeout: Duration,
+}
+
+impl CommitArgs {
+    pub fn goal(&self) -> Goal<'_> {
+        let output = self
+            .output
+            .as_deref()
+            .map(|path| if sys::is_standard_output(path) { Path::new("-") } else { path });
+        Goal::Write { output, limit: self.limit.map(usize::from) }
+    }
+}
+
+impl WriteOptions {
+    /// The options of a run on one state, without evidence.
+    pub fn options(&self, access: &AccessArgs, settings: &SettingsFile) -> Result<RunOptions> {
+        Ok(RunOptions { lock_timeout: self.lock_timeout, ..self.backups.options(access, settings)? })
+    }
+}
+
+impl BackupArgs {
+    /// The options of a run on one state that waits for no lock.
+    pub fn options(&self, access: &AccessArgs, settings: &SettingsFile) -> Result<RunOptions> {
+        let AccessArgs { backend_config, lock, via_cli, cli, timeout } = access;
+        let config = Config::parse(backend_config).context("--backend-config")?;
+        let access =
+            Access { config, without_lock: !lock, via_cli: *via_cli, cli: cli.clone(), timeout: *timeout };
+        let dir = self.backup_dir.as_ref().map(Place::parse).or(settings.backup_dir.clone());
+        Ok(RunOptions {
+            resolver: StateResolver::new(access),
+            batch: Batch { jobs: 1, failures_left: usize::MAX },
+            lock_timeout: Duration::ZERO,
+            backups: BackupPlace {
+                dir,
+                config: Config::parse(&self.backup_config).context("--backup-config")?,
+            },
+            evidence: GivenEvidence::default(),
+            verify: None,
+        })
+    }
 }
 
 fn parse_wait(text: &str) -> anyhow::Result<Duration> {

@@ -5,83 +5,76 @@ use std::path::Path;
 use anyhow::Result;
 use dialoguer::MultiSelect;
 
-use crate::backend::{StateArg, StateHandle, Workspaces, is_url, states_below};
+use crate::backend::{Workspaces, states_below};
 use crate::base::{count, printable};
-use crate::cli::args::ExamineArgs;
-use crate::cli::console;
-use crate::cli::console::Reporter;
-use crate::cli::examine::Keep;
-use crate::cli::find::find_states;
-use crate::cli::run::Run;
-use crate::cli::settings::Settings;
-use crate::cli::write::Writer;
-use crate::report::{StateReport, text};
+use crate::cli::args::MigrateArgs;
+use crate::cli::reporter::Reporter;
+use crate::cli::{console, prompt};
+use crate::report::{Report, text};
+use crate::run::{Goal, MigrationPlanner, Pipeline, Presenter, StatePlan};
 
 /// How far below the current directory a session looks. It may have been started in a home directory.
 const DEPTH: usize = 3;
 /// A label that wraps would break the menu's redrawing.
 const LABEL_WIDTH: usize = 58;
 
-/// The chosen states, and whether some state could not be examined.
+/// The chosen states, and whether some state could not be read.
 pub fn states(
-    args: &ExamineArgs,
-    settings: &Settings,
-    writer: &Writer,
+    args: &MigrateArgs,
+    planner: &MigrationPlanner,
+    pipeline: &Pipeline,
     reporter: &mut Reporter,
-) -> Result<(Vec<StateHandle>, bool)> {
+) -> Result<(Vec<StatePlan>, bool)> {
+    let common = &args.common;
     let is_unguided = args.states.is_empty()
-        && args.common.states_from.is_empty()
-        && args.common.workspace.is_none()
-        && !args.common.recursive;
-    let nearby: Vec<_> = if is_unguided {
-        states_below(Path::new("."), DEPTH).into_iter().map(StateArg::to).collect()
-    } else {
-        Vec::new()
-    };
-    let references = if nearby.is_empty() { &settings.references } else { &nearby };
+        && common.states_from.is_empty()
+        && common.workspace.is_none()
+        && !common.recursive;
+    let nearby = if is_unguided { states_below(Path::new("."), DEPTH) } else { Vec::new() };
+    let named = common.state_args(if nearby.is_empty() { &args.states } else { &nearby })?;
     // A directory's workspaces are offered, and a URL means what it says.
-    let is_all = references.iter().all(|reference| !is_url(&reference.argument));
-    let found = find_states(
-        &settings.resolver,
-        references,
-        if is_all { Workspaces::All } else { settings.workspaces },
-        settings.batch.jobs,
-    );
+    let workspaces =
+        if named.iter().any(|arg| arg.place.is_url()) { common.workspaces() } else { Workspaces::All };
 
     // A first look, so that the menu can say where the findings are.
-    let mut run = Run::in_parallel(settings, found, Keep::Affected, |_| settings.policy());
-    run.check_targets()?;
-    settings.inputs.check_single_values(run.input_uses.iter())?;
-    let has_failed = run.report.has_errors();
-    if run.pending.is_empty() {
-        reporter.preview(&run.report)?;
+    let look = Pipeline { goal: Goal::Show, ..*pipeline };
+    let mut changes = look.plan(planner, look.find(&named, workspaces)?)?;
+    planner.warn_of_missing_evidence(&mut changes);
+    changes.check_targets(&planner.targets, "--target")?;
+    planner.inputs.check_single_values(changes.input_uses())?;
+    let has_failed = changes.has_errors();
+    if changes.findings().next().is_none() {
+        reporter.preview(&changes)?;
         return Ok((Vec::new(), has_failed));
     }
-    reporter.problems(&run.report);
-    if run.report.states.len() > 1 {
-        console::say(&text::statuses(&run.report));
+    reporter.problems(&Report::from(&changes));
+    if changes.states.len() > 1 {
+        console::say(&text::statuses(&Report::from(&changes)));
     }
-    if run.pending.len() > 1 {
-        let labels = run.pending.iter().map(|pending| (label(&run.report.states[pending.number]), true));
+    changes.states.retain(|state| !state.proposal.findings.is_empty());
+    if changes.states.len() > 1 {
+        let labels = changes.states.iter().map(|state| (label(state), true));
         let menu = MultiSelect::new()
             .with_prompt("Which states? (Space toggles, Enter goes on)")
             .items_checked(labels);
-        let chosen =
-            console::prompt(|| menu.max_length(15).report(false).interact_opt())?.unwrap_or_default();
+        let chosen = prompt::ask(|| menu.max_length(15).report(false).interact_opt())?.unwrap_or_default();
         let mut position = 0..;
-        run.pending.retain(|_| position.next().is_some_and(|position| chosen.contains(&position)));
-        if run.pending.is_empty() {
+        changes.states.retain(|_| position.next().is_some_and(|position| chosen.contains(&position)));
+        if changes.states.is_empty() {
             console::say(super::NOTHING_WRITTEN);
         }
     }
-    writer.check_each(&run.pending, &mut run.report)?;
-    reporter.problems(&run.report);
-    Ok((run.pending.into_iter().map(|pending| pending.source).collect(), has_failed))
+    pipeline.check_writable(changes.states.iter_mut())?;
+    reporter.problems(&Report::from(&changes));
+    Ok((
+        changes.states.into_iter().filter_map(|state| state.handle).map(StatePlan::from).collect(),
+        has_failed,
+    ))
 }
 
-fn label(state: &StateReport) -> String {
+fn label(state: &StatePlan) -> String {
     let name: Vec<char> = printable(&state.location).chars().collect();
     let cut = name.len().saturating_sub(LABEL_WIDTH);
     let name: String = (cut > 0).then_some(&'…').into_iter().chain(&name[cut..]).collect();
-    format!("{name} ({})", count(state.findings.len(), "finding"))
+    format!("{name} ({})", count(state.proposal.findings.len(), "finding"))
 }

@@ -1,21 +1,23 @@
 //! Asking the user about each finding.
 
 use std::collections::{HashMap, HashSet};
+use std::sync::{Mutex, PoisonError};
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use dialoguer::{Input, Password, Select};
 
+use crate::address::ObjectAddress;
 use crate::base::printable;
-use crate::cli::console;
-use crate::cli::migrations::explanation;
-use crate::cli::settings::Settings;
-use crate::plan::{Decision, InputUse, Inputs, Reviewer};
+use crate::cli::{console, prompt};
+use crate::migration::Migration;
+use crate::model::{Input as Needed, NotPatched, NotPatchedReason, Operation, Verdict, missing_inputs};
+use crate::plan::{Decision, Finding, InputUse, Inputs, Proposal, Reviewer};
 use crate::redact::Change;
-use crate::report::{
-    BOLD, Finding, Input as Needed, NotPatched, NotPatchedReason, Verdict, field, paint, text,
-};
-use crate::state::Address;
+use crate::report::migrations::explanation;
+use crate::report::{BOLD, FindingReport, field, paint, text};
+use crate::run::{Cancelled, ChangeSet, Loaded, MigrationPlanner, Planner};
 
+/// An item of the menu for a finding.
 #[derive(Clone, Copy, PartialEq)]
 enum Answer {
     Patch,
@@ -35,51 +37,75 @@ const PATCHABLE: &[(&str, Answer)] = &[
 const UNPATCHABLE: &[(&str, Answer)] =
     &[("Go on", Answer::Skip), ("Explain", Answer::Explain), ("Quit", Answer::Quit)];
 
-pub struct Interview<'a> {
-    settings: &'a Settings<'a>,
+/// The planner of a session, which runs the migrations and asks about each finding.
+pub struct InterviewPlanner<'a> {
+    migrations: &'a MigrationPlanner<'a>,
+    interview: Mutex<Interview<'a>>,
+}
+
+impl<'a> InterviewPlanner<'a> {
+    pub fn new(migrations: &'a MigrationPlanner<'a>) -> Self {
+        let interview = Interview {
+            migrations: &migrations.migrations,
+            inputs: migrations.inputs.clone(),
+            ..Interview::default()
+        };
+        InterviewPlanner { migrations, interview: Mutex::new(interview) }
+    }
+
+    /// Forgets the answers, but not the secrets.
+    pub fn start_over(&self) {
+        let mut interview = self.interview.lock().unwrap_or_else(PoisonError::into_inner);
+        interview.patch_all.clear();
+        interview.asked_for.clear();
+    }
+}
+
+impl Planner for InterviewPlanner<'_> {
+    fn operation(&self) -> Operation {
+        Operation::Apply
+    }
+
+    fn plan(&self, loaded: &mut Loaded) -> Result<Proposal> {
+        let mut interview = self.interview.lock().unwrap_or_else(PoisonError::into_inner);
+        interview.answers.clear();
+        console::say(&format!("\n{}\n", paint(BOLD.underline(), &loaded.handle.location)));
+        self.migrations.plan_with(loaded, &mut *interview)
+    }
+
+    fn check(&self, changes: &mut ChangeSet) -> Result<()> {
+        self.migrations.inputs.check_single_values(changes.input_uses())
+    }
+
+    fn migrations(&self) -> Option<&MigrationPlanner<'_>> {
+        Some(self.migrations)
+    }
+
+    fn is_interactive(&self) -> bool {
+        true
+    }
+}
+
+/// The [`Reviewer`] that asks the user.
+#[derive(Default)]
+struct Interview<'a> {
+    migrations: &'a [&'a Migration],
     inputs: Inputs,
     /// By variable and key, so that each is asked for once.
     asked_for: HashSet<(String, Option<String>)>,
     /// Migrations to patch without asking, each up to the verdict at which the user said so.
     patch_all: HashMap<String, Verdict>,
     /// For the current state, by path: after a new input, an instance's findings come round again.
-    answers: HashMap<(String, Address, String), bool>,
-    has_quit: bool,
+    answers: HashMap<(String, ObjectAddress, String), bool>,
 }
 
-impl<'a> Interview<'a> {
-    pub fn new(settings: &'a Settings<'a>) -> Self {
-        let (asked_for, patch_all, answers) = Default::default();
-        Interview {
-            settings,
-            inputs: settings.inputs.clone(),
-            asked_for,
-            patch_all,
-            answers,
-            has_quit: false,
-        }
-    }
-
-    /// Forgets the answers, but not the secrets.
-    pub fn start_over(&mut self) {
-        self.patch_all.clear();
-        self.asked_for.clear();
-    }
-
-    pub fn enter(&mut self, location: &str) {
-        self.answers.clear();
-        console::say(&format!("\n{}\n", paint(BOLD.underline(), location)));
-    }
-
-    pub fn has_quit(&self) -> bool {
-        self.has_quit
-    }
-
-    fn wants(&mut self, finding: &Finding) -> Result<bool> {
+impl Interview<'_> {
+    fn wants(&mut self, real: &Finding) -> Result<bool> {
+        let finding = &FindingReport::new(real, false);
         // A finding that waits for a choice shows its changes only once that is made, and is then asked about again.
         let paths = finding.changes.iter().map(Change::place);
         let keys: Vec<_> =
-            paths.map(|path| (finding.migration.clone(), finding.exact_address().clone(), path)).collect();
+            paths.map(|path| (finding.migration.to_owned(), real.address.clone(), path)).collect();
         let known: Option<Vec<bool>> = keys.iter().map(|key| self.answers.get(key).copied()).collect();
         if let Some(known) = known.filter(|known| !known.is_empty()) {
             return Ok(!known.contains(&false));
@@ -88,8 +114,7 @@ impl<'a> Interview<'a> {
         // A long diff pushes its address off a small screen.
         let reminder = if diff.lines().count() > 12 { text::heading(finding) } else { String::new() };
         console::say(&format!("\n{diff}{reminder}{}", text::judgement(finding)));
-        let is_covered =
-            self.patch_all.get(&finding.migration).is_some_and(|up_to| finding.verdict <= *up_to);
+        let is_covered = self.patch_all.get(finding.migration).is_some_and(|up_to| finding.verdict <= *up_to);
         let is_wanted = if is_covered && finding.left.is_none() {
             console::say("Patch, like the others of this migration.\n");
             true
@@ -100,7 +125,7 @@ impl<'a> Interview<'a> {
         Ok(is_wanted)
     }
 
-    fn ask(&mut self, finding: &Finding) -> Result<bool> {
+    fn ask(&mut self, finding: &FindingReport) -> Result<bool> {
         let menu = if finding.left.is_some() { UNPATCHABLE } else { PATCHABLE };
         match &finding.left {
             Some(left) if left.reason == NotPatchedReason::Advice => console::say(&text::next_step(finding)),
@@ -114,21 +139,21 @@ impl<'a> Interview<'a> {
                 .with_prompt("What now")
                 .items(menu.iter().map(|(label, _)| label))
                 .default(harmless);
-            match console::prompt(|| select.interact_opt())?.map_or(Answer::Quit, |index| menu[index].1) {
+            match prompt::ask(|| select.interact_opt())?.map_or(Answer::Quit, |index| menu[index].1) {
                 Answer::Patch => return Ok(true),
                 Answer::Skip => return Ok(false),
                 Answer::PatchAll => {
-                    self.patch_all.insert(finding.migration.clone(), finding.verdict);
+                    self.patch_all.insert(finding.migration.to_owned(), finding.verdict);
                     return Ok(true);
                 }
                 Answer::Explain => {
-                    let migration = self.settings.migrations.iter().find(|m| m.about.id == finding.migration);
+                    let migration = self.migrations.iter().find(|m| m.about.id == finding.migration);
                     console::say(
                         &(migration.copied().map(explanation).unwrap_or_default()
                             + &text::next_step(finding)),
                     );
                 }
-                Answer::Quit => bail!("the user quit"),
+                Answer::Quit => bail!(Cancelled),
             }
         }
     }
@@ -150,7 +175,7 @@ impl<'a> Interview<'a> {
                 continue;
             }
             let name = printable(&shown.name);
-            let value = console::prompt(|| match shown.sensitive {
+            let value = prompt::ask(|| match shown.sensitive {
                 true => Password::new()
                     .with_prompt(format!("{name} (hidden; Enter alone skips)"))
                     .allow_empty_password(true)
@@ -173,22 +198,20 @@ impl<'a> Interview<'a> {
         let labels = input.choices.iter().map(|choice| printable(choice)).chain(["None of these".into()]);
         let menu =
             Select::new().with_prompt(printable(&input.name)).items(labels).default(input.choices.len());
-        let choice = console::prompt(|| menu.max_length(15).interact_opt())?
-            .and_then(|index| input.choices.get(index));
+        let choice =
+            prompt::ask(|| menu.max_length(15).interact_opt())?.and_then(|index| input.choices.get(index));
         choice.iter().for_each(|choice| self.inputs.choose(&input.name, choice));
         Ok(choice.is_some())
     }
 
     fn decide(&mut self, finding: &Finding, uses: &[InputUse]) -> Result<Decision> {
-        if !self.wants(finding)? || finding.left.is_some() {
+        if !self.wants(finding)? || finding.not_patched.is_some() {
             return Ok(Decision::Leave(NotPatched::new(NotPatchedReason::Declined, "you skipped it")));
         }
         if self.ask_for_inputs(uses)? {
             return Ok(Decision::Reconsider);
         }
-        Ok(finding.missing_inputs().map_or(Decision::Patch, |missing| {
-            Decision::Leave(NotPatched::new(NotPatchedReason::Input, missing))
-        }))
+        Ok(Decision::unless_missing(missing_inputs(&finding.inputs)))
     }
 }
 
@@ -199,6 +222,6 @@ impl Reviewer for Interview<'_> {
 
     fn review(&mut self, finding: &Finding, uses: &[InputUse]) -> Result<Decision> {
         // A terminal that can no longer be read ends the session just as quitting does.
-        self.decide(finding, uses).inspect_err(|_| self.has_quit = true)
+        self.decide(finding, uses).context(Cancelled)
     }
 }

@@ -4,125 +4,100 @@
 
 mod choose;
 mod interview;
+mod summary;
 
 use std::process::ExitCode;
 
 use anyhow::Result;
 
-use super::args::{ExamineArgs, WriteOptions};
-use super::console;
-use super::console::Reporter;
-use super::examine::{Keep, examine};
-use super::run::Run;
-use super::settings::{Project, Settings};
-use super::write::Writer;
-use crate::backend::StateHandle;
-use crate::base::{count, printable};
-use crate::report::{BOLD, Finding, NotPatchedReason, Outcome, Report, Status, paint, text, wrap};
+use super::args::{Format, MigrateArgs, WriteOptions};
+use super::console::Console;
+use super::reporter::Reporter;
+use super::{console, prompt};
+use crate::model::NotPatchedReason;
+use crate::report::{BOLD, FindingReport, Outcome, Report, StateReport, paint, text, wrap};
+use crate::run::{Cancelled, ChangeSet, Goal, Pipeline, Project, Stage, StatePlan};
 use crate::sys::interrupt;
-use interview::Interview;
+use interview::InterviewPlanner;
+use summary::Summary;
 
 const NOTHING_WRITTEN: &str = "Nothing was written.\n";
 
-pub fn run(args: &ExamineArgs, options: &WriteOptions, project: &Project) -> Result<ExitCode> {
-    let settings = Settings { lock_timeout: options.lock_timeout, ..Settings::new(args, project)? };
-    let writer = Writer::new(options, &project.team, &settings.resolver)?;
-    let mut reporter = Reporter::new(args.common.format);
-    let mut interview = Interview::new(&settings);
-    let (mut sources, mut has_failed) = choose::states(args, &settings, &writer, &mut reporter)?;
-    let mut finished = Report::default();
-    while !sources.is_empty() {
-        let mut run = Run::new(&settings);
-        interview.start_over();
-        for source in sources.drain(..) {
-            interview.enter(&source.location);
-            run.add(examine(Ok(source), &settings, Keep::Patched, false, &mut interview));
-            if interview.has_quit() {
-                console::say(if finished.states.is_empty() {
+pub fn run(args: &MigrateArgs, write: &WriteOptions, project: &Project) -> Result<ExitCode> {
+    let migrations = args.planner(project, None)?;
+    let pipeline = Pipeline { options: &args.options(write, project)?, goal: Goal::WRITE_ALL, ui: &Console };
+    let mut summary = Summary(Reporter::new(Format::Text, pipeline.goal, false));
+    let (mut states, mut has_failed) = choose::states(args, &migrations, &pipeline, &mut summary.0)?;
+    let (planner, mut finished) = (InterviewPlanner::new(&migrations), Vec::new());
+    while !states.is_empty() {
+        planner.start_over();
+        let mut changes = match pipeline.run(&planner, states, &mut summary) {
+            Err(error) if error.is::<Cancelled>() => {
+                console::say(if finished.is_empty() {
                     NOTHING_WRITTEN
                 } else {
                     "Nothing more was written.\n"
                 });
-                return conclude(&finished, has_failed);
+                break;
             }
+            changes => changes?,
+        };
+        while retry_locked(&mut changes)? {
+            pipeline.commit_and_conclude(&mut changes, &mut summary)?;
         }
-        settings.inputs.check_single_values(run.input_uses.iter())?;
-        super::verify::each(&mut run);
-        reporter.problems(&run.report);
-        if confirm(&run.report)? {
-            sources = write(&mut run, &writer, &mut reporter)?;
-        } else {
-            console::say(NOTHING_WRITTEN);
-        }
-        has_failed |= run.report.has_errors();
-        finished.states.extend(run.report.states);
+        states = take_outdated(&mut changes);
+        summary.0.problems(&Report::from(&changes));
+        has_failed |= changes.has_errors();
+        finished.extend(changes.states);
     }
-    conclude(&finished, has_failed)
+    print_next_steps(&finished)?;
+    Ok(if has_failed { ExitCode::FAILURE } else { ExitCode::SUCCESS })
 }
 
-/// Shows the summary. True if there is something to write and the user agrees.
-fn confirm(report: &Report) -> Result<bool> {
-    let mut out = format!("\n{}\n", paint(BOLD, "Summary"));
-    for state in report.states.iter().filter(|state| !state.findings.is_empty()) {
-        out += &format!("  {}\n{}", printable(&state.location), text::lock(state));
-        for finding in &state.findings {
-            let verb = if finding.outcome == Outcome::Planned { "patch" } else { "leave" };
-            out += &wrap(&format!("    {verb}  "), &format!("{} ({})", finding.address, finding.migration));
-            out.extend(
-                finding.verified.as_ref().map(|verified| wrap("           Proof: ", &verified.sentence())),
-            );
-        }
-    }
-    console::say(&(out + &text::ignored(report)));
-    let planned = report.summary().planned;
-    let states = report.states.iter().filter(|state| state.planned().next().is_some()).count();
-    Ok(planned > 0
-        && console::agrees(&format!(
-            "Back up and patch {} in {}?",
-            count(planned, "finding"),
-            count(states, "state")
-        ))?)
-}
-
-/// Writes each state, and returns those that changed meanwhile and so must be gone through again.
-fn write(run: &mut Run, writer: &Writer, reporter: &mut Reporter) -> Result<Vec<StateHandle>> {
-    let mut changed = Vec::new();
-    while !run.pending.is_empty() {
-        interrupt::deferred(|| writer.write_each(run));
-        for pending in std::mem::take(&mut run.pending) {
-            let state = &mut run.report.states[pending.number];
-            if interrupt::is_requested() {
-                continue;
-            }
-            if state.is_outdated {
-                let notice = format!(
-                    "{} changed while you were deciding, so it was not written. Starting again from the new state.",
-                    state.location
-                );
-                console::say(&format!("\n{}", wrap("", &notice)));
-                (state.error, state.findings) = (None, Vec::new());
-                changed.push(pending.source);
-            } else if state.status == Status::Locked {
-                console::warn(&format!("{}: {}", state.location, state.error.as_deref().unwrap_or_default()));
-                if console::agrees("Try again?")? {
-                    state.error = None;
-                    run.pending.push(pending);
-                }
+/// Asks about each state whose write found it locked. True if the user wants any tried again.
+fn retry_locked(changes: &mut ChangeSet) -> Result<bool> {
+    let mut is_wanted = false;
+    for state in
+        changes.states.iter_mut().filter(|state| can_go_on(state) && !state.proposal.patch.is_empty())
+    {
+        if let Stage::Locked(error) = &state.stage
+            && changes.error.is_none()
+        {
+            console::warn(&format!("{}: {error}", state.location));
+            if prompt::agrees("Try again?")? {
+                (state.stage, is_wanted) = (Stage::Ready, true);
             }
         }
     }
-    reporter.problems(&run.report);
-    Ok(changed)
+    Ok(is_wanted)
 }
 
-fn conclude(report: &Report, has_failed: bool) -> Result<ExitCode> {
+/// Takes out the states that changed meanwhile, which must be gone through again.
+fn take_outdated(changes: &mut ChangeSet) -> Vec<StatePlan> {
+    let outdated =
+        changes.states.extract_if(.., |state| matches!(state.stage, Stage::Outdated(_)) && can_go_on(state));
+    let states = Vec::from_iter(outdated.filter_map(|state| state.handle).map(StatePlan::from));
+    for StatePlan { location, .. } in &states {
+        let notice = format!(
+            "{location} changed while you were deciding, so it was not written. Starting again from the new state."
+        );
+        console::say(&format!("\n{}", wrap("", &notice)));
+    }
+    states
+}
+
+fn can_go_on(state: &StatePlan) -> bool {
+    state.stuck_lock.is_none() && !interrupt::is_requested()
+}
+
+fn print_next_steps(finished: &[StatePlan]) -> Result<()> {
+    let report = Report { states: finished.iter().map(StateReport::from).collect(), ..Report::default() };
     let is_advice =
-        |finding: &Finding| finding.left.as_ref().is_some_and(|left| left.reason == NotPatchedReason::Advice);
+        |finding: &FindingReport| finding.left.is_some_and(|left| left.reason == NotPatchedReason::Advice);
     let steps = report.findings().filter(|finding| finding.outcome == Outcome::Patched || is_advice(finding));
     let steps: String = steps.map(|finding| text::heading(finding) + &text::next_step(finding)).collect();
     if !steps.is_empty() {
         console::print(&format!("\n{}\n{steps}", paint(BOLD, "Next steps")))?;
     }
-    console::print(&text::written(report))?;
-    Ok(if has_failed { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+    console::print(&text::written(&report))
 }

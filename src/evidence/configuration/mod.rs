@@ -16,11 +16,11 @@ use std::rc::Rc;
 use hcl_edit::expr::Expression;
 use serde_json::{Map, Value};
 
-use crate::address::Provider;
+use crate::address::{ModuleCall, ModulePath, Provider, without_keys};
 use crate::base::FileSystem;
 use crate::hcl::{Pattern, Position, Source};
 use crate::json::Path;
-use crate::state::{Instance, Resource, module_steps, without_keys};
+use crate::state::{Instance, Resource};
 use body::{Body, Item};
 use evaluate::Environment;
 use module::{Declaration, Module};
@@ -35,8 +35,6 @@ const META_ARGUMENTS: [&str; 7] =
 
 /// The error says why the configuration cannot tell.
 type Answered<T> = Result<T, String>;
-/// The name and the instance key of each call that leads to a module instance.
-type Calls = [(String, Option<Value>)];
 
 struct ModuleInstance {
     module: Rc<Module>,
@@ -61,7 +59,7 @@ pub struct Configuration {
     /// Those of the root module, from a plan.
     variables: Option<Map<String, Value>>,
     modules: RefCell<HashMap<PathBuf, Rc<Module>>>,
-    instances: RefCell<HashMap<Box<Calls>, Answered<Rc<ModuleInstance>>>>,
+    instances: RefCell<HashMap<Box<[ModuleCall]>, Answered<Rc<ModuleInstance>>>>,
 }
 
 /// One resource instance in the configuration. Nested blocks are lists.
@@ -103,7 +101,10 @@ impl Configuration {
         if !environment.has_variables() {
             return declaration.plain.get_or_init(|| Declared::of(declaration, environment)).clone();
         }
-        Declared::of(declaration, &holder.within(&labels, &declaration.body, instance.key().as_ref()))
+        Declared::of(
+            declaration,
+            &holder.within(&labels, &declaration.body, instance.key().to_value().as_ref()),
+        )
     }
 
     /// Whether a resource of this module and name is declared with the type `kind`. `None` if that cannot be told.
@@ -113,7 +114,7 @@ impl Configuration {
 
     /// Where a `moved` block of its module, or of one above, takes a resource. A `removed` block gives no address.
     pub fn destination(&self, resource: &Resource) -> Option<String> {
-        let address = without_keys(&resource.address());
+        let address = resource.as_dependency();
         let starts =
             resource.module.match_indices(".module.").map(|(end, _)| end).chain([0, resource.module.len()]);
         starts.map(|end| &resource.module[..end]).find_map(|holder| {
@@ -154,7 +155,8 @@ impl Configuration {
     }
 
     fn instance(&self, address: &str) -> Answered<Rc<ModuleInstance>> {
-        let calls = module_steps(address).ok_or("the module's address is not valid")?;
+        let path = ModulePath::new(address);
+        let calls = path.calls().ok_or("the module's address is not valid")?;
         let mut instances = self.instances.borrow_mut();
         let mut found = None;
         for depth in 0..=calls.len() {
@@ -165,19 +167,19 @@ impl Configuration {
     }
 
     /// The module instance to which the last of `calls` leads from `caller`, or the root module.
-    fn called(&self, caller: Option<&ModuleInstance>, calls: &Calls) -> Answered<Rc<ModuleInstance>> {
+    fn called(&self, caller: Option<&ModuleInstance>, calls: &[ModuleCall]) -> Answered<Rc<ModuleInstance>> {
         let instance = |folder, given: Option<&Map<String, Value>>| {
             let module = self.module(folder);
             let environment = Environment::of(&module, given);
             Ok(Rc::new(ModuleInstance { module, environment, collections: RefCell::default() }))
         };
-        let Some((caller, (name, key))) = caller.zip(calls.last()) else {
+        let Some((caller, ModuleCall { name, key })) = caller.zip(calls.last()) else {
             return instance(self.root.folder.clone(), self.variables.as_ref());
         };
         let labels = ["module", name];
         let call = &caller.module.find(&labels)?.body;
         let text = |name| Some(Environment::default().item(call.0.get(name)?).as_str()?.to_owned());
-        let names = Vec::from_iter(calls.iter().map(|(name, _)| name.as_str())).join(".");
+        let names = Vec::from_iter(calls.iter().map(|call| call.name.as_str())).join(".");
         let folder = text("source")
             .and_then(|source| {
                 installed::module_folder(
@@ -189,7 +191,8 @@ impl Configuration {
                 )
             })
             .ok_or_else(|| format!("module {name} is not installed as it is called; run `terraform init`"))?;
-        let given = || caller.within(&labels, call, key.as_ref()).body_without(call, &["for_each"]);
+        let given =
+            || caller.within(&labels, call, key.to_value().as_ref()).body_without(call, &["for_each"]);
         instance(folder, caller.environment.has_variables().then(given).as_ref())
     }
 }

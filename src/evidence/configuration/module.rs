@@ -10,10 +10,10 @@ use anyhow::Result;
 use super::body::{Body, Item};
 use super::files::module_files;
 use super::{Answered, Declared};
+use crate::address::without_keys;
 use crate::base::{FileSystem, Limit, name_of};
 use crate::hcl::{Position, Source};
 use crate::json::Node;
-use crate::state::without_keys;
 
 /// The types of top-level block that matter here, with their numbers of labels.
 const KINDS: [(&str, usize); 8] = [

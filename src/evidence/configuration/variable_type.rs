@@ -3,7 +3,8 @@
 use hcl_edit::expr::{Expression, ObjectKey};
 use serde_json::Value;
 
-use crate::hcl::{Expr, Source, opaque, to_bool, to_number, to_text, why_unknown};
+use crate::hcl::{Expr, Source, opaque, why_unknown};
+use crate::json::{to_bool, to_number, to_text};
 
 /// `None` if the result cannot be told. That goes for a set too, whose order and keys are Terraform's own.
 pub fn convert(value: Value, source: &Source, kind: &Expression) -> Option<Value> {

@@ -4,7 +4,7 @@ use std::cell::Cell;
 
 use serde_json::Value;
 
-use super::convert::Problem;
+use crate::json::convert::Problem;
 
 /// In bytes, for all that an evaluation builds. Each step counts as a small value.
 const MOST: usize = 512 << 20;

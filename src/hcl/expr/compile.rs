@@ -10,9 +10,10 @@ use hcl_edit::template::{Directive, Element, Strip, Template};
 use serde_json::Value;
 
 use super::functions::FUNCTIONS;
-use super::{Access, Expr, Kind, Loop, convert};
+use super::{Access, Expr, Kind, Loop};
 use crate::base::suggestion;
 use crate::hcl::{Position, Source};
+use crate::json::convert;
 
 /// Names no word: where a constant belongs, a bare word is a value without its quotes, and perhaps a secret.
 const NOT_CONSTANT: &str = "a constant is required here; put text in double quotes";

@@ -7,9 +7,9 @@ use hcl_edit::expr::BinaryOperator as Operator;
 use serde_json::{Map, Value};
 
 use super::budget::{self, Budget, size_of};
-use super::convert::{self, Problem, decimal, to_bool, to_text};
 use super::unknown::{known, wholly_known};
 use super::{Access, Expr, Kind, Loop};
+use crate::json::convert::{self, Problem, decimal, to_bool, to_text};
 
 #[derive(Debug, thiserror::Error)]
 pub enum EvalError {
@@ -119,7 +119,7 @@ impl Expr {
         Ok(value.into_owned())
     }
 
-    pub fn holds(&self, scope: &Scope) -> Result<bool, EvalError> {
+    pub fn is_true(&self, scope: &Scope) -> Result<bool, EvalError> {
         self.check(to_bool(&*self.eval(scope)?))
     }
 
@@ -147,7 +147,9 @@ impl Expr {
             Kind::Literal(value) => return Ok(Cow::Borrowed(value)),
             Kind::Name(name) => return scope.get(name),
             Kind::Local(local) => return local.eval(scope.outermost()),
-            Kind::Conditional(parts) => return parts[if parts[0].holds(scope)? { 1 } else { 2 }].eval(scope),
+            Kind::Conditional(parts) => {
+                return parts[if parts[0].is_true(scope)? { 1 } else { 2 }].eval(scope);
+            }
             Kind::Traversal(root, accesses) => {
                 return match scope.member(root, accesses) {
                     Some(member) => self.traverse(Cow::Owned(member), &accesses[1..], scope),
@@ -193,7 +195,7 @@ impl Expr {
                     .collect::<String>()
                     .into()
             }
-            Kind::Not(operand) => (!operand.holds(scope)?).into(),
+            Kind::Not(operand) => (!operand.is_true(scope)?).into(),
             Kind::Negate(operand) => self
                 .check(decimal(&*operand.eval(scope)?).and_then(|number| convert::from_decimal(&-number)))?,
             Kind::Binary(Operator::And, sides) => either_is(false, sides, scope).map(|found| !found)?.into(),
@@ -268,7 +270,7 @@ impl Expr {
                 [(each.value_name.as_str(), value), (each.key_name.as_deref().unwrap_or_default(), &key)];
             let inner =
                 Scope { names: &names, outer: Some(scope), host: scope.host, budget: Budget::default() };
-            if !each.condition.as_ref().map_or(Ok(true), |condition| condition.holds(&inner))? {
+            if !each.condition.as_ref().map_or(Ok(true), |condition| condition.is_true(&inner))? {
                 continue;
             }
             let value = self.owned(each.value.eval(&inner)?, scope)?;
@@ -288,9 +290,9 @@ impl Expr {
 
 /// One side that decides the result is enough, though the other be unknown.
 fn either_is(wanted: bool, [first, second]: &[Expr; 2], scope: &Scope) -> Result<bool, EvalError> {
-    match first.holds(scope) {
-        Err(EvalError::Unknown(_)) if second.holds(scope).is_ok_and(|value| value == wanted) => Ok(true),
-        first => Ok(first? == wanted || second.holds(scope)? == wanted),
+    match first.is_true(scope) {
+        Err(EvalError::Unknown(_)) if second.is_true(scope).is_ok_and(|value| value == wanted) => Ok(true),
+        first => Ok(first? == wanted || second.is_true(scope)? == wanted),
     }
 }
 

@@ -10,9 +10,10 @@ use jiff::{SignedDuration, Timestamp};
 use regex::{Captures, Regex};
 use serde_json::{Map, Value};
 
-use super::convert::{Problem, decimal, equal_if, list, map, sorted, to_bool, to_index, to_text};
-use super::{budget, convert};
+use super::budget;
 use crate::base::{Constraint, parse_version};
+use crate::json::convert;
+use crate::json::convert::{Problem, decimal, equal_if, list, map, sorted, to_bool, to_index, to_text};
 
 type Outcome = Result<Value, Problem>;
 

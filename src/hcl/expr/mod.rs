@@ -4,7 +4,6 @@
 
 mod budget;
 mod compile;
-mod convert;
 mod eval;
 mod functions;
 mod pattern;
@@ -16,7 +15,6 @@ use hcl_edit::expr::{BinaryOperator, Expression};
 use serde_json::Value;
 
 pub use compile::Vocabulary;
-pub use convert::{decimal, equal, to_bool, to_number, to_text};
 pub use eval::{EvalError, Evaluated, Host, Scope};
 pub use pattern::Pattern;
 pub use unknown::{opaque, unknown, wholly_known, why_unknown};

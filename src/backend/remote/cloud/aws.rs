@@ -4,7 +4,6 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use aws_config::ecs::EcsCredentialsProvider;
-
 use aws_config::identity::IdentityCache;
 use aws_config::imds::credentials::ImdsCredentialsProvider;
 use aws_config::meta::credentials::CredentialsProviderChain;
@@ -25,7 +24,8 @@ use aws_sdk_s3::error::{ProvideErrorMetadata, SdkError};
 
 use crate::backend::remote::net::RequestError;
 use crate::backend::remote::transfer::Transfer;
-use crate::backend::settings::{BackendSettings, variable};
+use crate::backend::settings::BackendSettings;
+use crate::sys::variable;
 
 const SESSION: &str = "tfstate-fix";
 

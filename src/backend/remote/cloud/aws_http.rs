@@ -14,6 +14,7 @@ use aws_smithy_runtime_api::client::result::ConnectorError;
 use aws_smithy_types::body::SdkBody;
 use http_body_util::BodyExt;
 
+use crate::backend::remote::net::LoggedRequest;
 use crate::backend::remote::transfer::Transfer;
 use crate::backend::settings::BackendSettings;
 use crate::base::Limit;
@@ -63,7 +64,10 @@ impl HttpConnector for Limited {
         HttpConnectorFuture::new(async move {
             let bytes = request.take_body().collect().await.map_err(ConnectorError::user)?.to_bytes();
             *request.body_mut() = SdkBody::from_body_1_x(transfer.upload(bytes));
-            let mut response = transfer.wait(inner.call(request)).await.map_err(failed)??;
+            let logged = LoggedRequest::start(request.method(), request.uri());
+            let response = transfer.wait(inner.call(request)).await.map_err(failed).flatten();
+            logged.end(response.as_ref().ok().map(|response| response.status().as_u16()));
+            let mut response = response?;
             *response.body_mut() = transfer.download(response.take_body()).await.map_err(failed)?.into();
             Ok(response)
         })

@@ -10,15 +10,17 @@ use anyhow::{Context, Result, ensure};
 use reqwest::{Method, RequestBuilder};
 
 use super::azure_auth::{Account, setting};
-use crate::backend::lock::{Attempt, LockInfo};
+use crate::backend::lock::Attempt;
 use crate::backend::remote::claim::Claim;
-use crate::backend::remote::net::{
-    Answer, Lazy, Net, RequestError, base64, escape, from_base64, md5, unless,
-};
-use crate::backend::remote::{Bucket, Encryption, JSON, LockMode, Seen, Service, Stored, net};
-use crate::backend::settings::{BackendSettings, variable};
+use crate::backend::remote::encoding::{base64, escape, from_base64, md5};
+use crate::backend::remote::net::{Answer, Net, RequestError, unless};
+use crate::backend::remote::runtime::Lazy;
+use crate::backend::remote::{Bucket, Encryption, JSON, LockMode, Seen, Service, Stored, runtime};
+use crate::backend::settings::BackendSettings;
 use crate::base::decode;
 use crate::sys;
+use crate::sys::variable;
+use crate::terraform::LockInfo;
 
 /// `blob_endpoint` is our own, for emulators and private endpoints.
 pub const SETTINGS: &str = "storage_account_name container_name key snapshot environment metadata_host
@@ -111,7 +113,7 @@ impl Azure {
         let blob: String =
             key.split('/').filter(|_| !key.is_empty()).map(|part| format!("/{}", escape(part))).collect();
         let now = jiff::fmt::rfc2822::DateTimePrinter::new().timestamp_to_rfc9110_string(&sys::now())?;
-        let request = net::client()?
+        let request = runtime::client()?
             .request(method.clone(), format!("{}/{}{blob}{query}", account.endpoint, self.container));
         let mut request = headers.iter().fold(request, |request, (name, value)| request.header(name, value));
         if method == Method::PUT {

@@ -8,12 +8,13 @@ use anyhow::{Context, Result, bail, ensure};
 use reqwest::{Request, RequestBuilder};
 use serde_json::Value;
 
-use crate::backend::remote::net;
-use crate::backend::remote::net::{Net, RequestError, escape, from_base64, unless};
-use crate::backend::settings::{BackendSettings, variable};
+use crate::backend::remote::encoding::{escape, from_base64};
+use crate::backend::remote::net::{Net, RequestError, unless};
+use crate::backend::remote::runtime;
+use crate::backend::settings::BackendSettings;
 use crate::base::Limit;
 use crate::sys;
-use crate::sys::process;
+use crate::sys::{process, variable};
 
 const STORAGE: &str = "https://storage.azure.com";
 /// The az CLI may hand out a cached token with no more than five minutes left.
@@ -106,7 +107,10 @@ impl Account {
         );
         let token = self.token(&self.cloud.audience)?;
         let request = || {
-            Ok(net::client()?.request(method.clone(), &url).bearer_auth(&token).header("content-length", "0"))
+            Ok(runtime::client()?
+                .request(method.clone(), &url)
+                .bearer_auth(&token)
+                .header("content-length", "0"))
         };
         self.ask("looking up the storage account", request)
     }
@@ -140,7 +144,7 @@ impl Account {
                 [&[("grant_type", "client_credentials"), ("client_id", client_id), ("scope", &scope)], proof]
                     .concat();
             let url = format!("{}/{}/oauth2/v2.0/token", self.cloud.login, escape(tenant));
-            self.ask("signing in to Azure", || Ok(net::client()?.post(&url).form(&form)))
+            self.ask("signing in to Azure", || Ok(runtime::client()?.post(&url).form(&form)))
         };
         let answer = if let Some(secret) = self.value_or_file("client_secret")? {
             exchange(&[("client_secret", &secret)])?
@@ -166,7 +170,7 @@ impl Account {
             let mut url = format!("{endpoint}?api-version=2018-02-01&resource={}", escape(resource));
             url.extend(client_id.as_deref().map(|id| format!("&client_id={}", escape(id))));
             self.ask("signing in with a managed identity", || {
-                Ok(net::client_builder().no_proxy().build()?.get(&url).header("metadata", "true"))
+                Ok(runtime::client_builder().no_proxy().build()?.get(&url).header("metadata", "true"))
             })?
         } else {
             ensure!(
@@ -197,8 +201,9 @@ impl Account {
         if !url.query_pairs().any(|(name, _)| name == "audience") {
             url.query_pairs_mut().append_pair("audience", "api://AzureADTokenExchange");
         }
-        let answer = self
-            .ask("requesting an OIDC token", || Ok(net::client()?.get(url.clone()).bearer_auth(&bearer)))?;
+        let answer = self.ask("requesting an OIDC token", || {
+            Ok(runtime::client()?.get(url.clone()).bearer_auth(&bearer))
+        })?;
         Ok(answer["value"].as_str().context("no OIDC token came")?.to_owned())
     }
 
@@ -255,7 +260,7 @@ fn cloud(settings: &BackendSettings, net: Net) -> Result<Cloud> {
     if let Some(host) = settings.or_env("metadata_host", &["ARM_METADATA_HOSTNAME", "ARM_METADATA_HOST"]) {
         let url = format!("https://{host}/metadata/endpoints?api-version=2022-09-01");
         let found =
-            net.retry(|| net.send("reading the cloud's endpoints", net::client()?.get(&url)))?.json()?;
+            net.retry(|| net.send("reading the cloud's endpoints", runtime::client()?.get(&url)))?.json()?;
         let field = |pointer| {
             found
                 .pointer(pointer)

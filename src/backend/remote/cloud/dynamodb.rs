@@ -5,9 +5,12 @@ use aws_sdk_dynamodb::Client;
 use aws_sdk_dynamodb::types::AttributeValue;
 
 use super::aws::describe;
-use crate::backend::lock::{Attempt, LockInfo};
+use crate::backend::lock::Attempt;
 use crate::backend::remote::claim::Claim;
-use crate::backend::remote::net::{Net, RequestError, block_on, md5, unless};
+use crate::backend::remote::encoding::md5;
+use crate::backend::remote::net::{Net, RequestError, unless};
+use crate::backend::remote::runtime::block_on;
+use crate::terraform::LockInfo;
 
 pub struct Table<'a> {
     pub client: &'a Client,

@@ -9,13 +9,15 @@ use serde_json::{Map, Value, json};
 use sha2::{Digest, Sha256};
 
 use super::google_auth;
-use crate::backend::lock::{Attempt, LockInfo};
+use crate::backend::lock::Attempt;
 use crate::backend::remote::claim::Claim;
-use crate::backend::remote::net::{
-    self, Answer, Lazy, Net, RequestError, base64, escape, from_base64, md5, unless,
-};
-use crate::backend::remote::{Bucket, Encryption, JSON, LockMode, Seen, Service, Stored};
-use crate::backend::settings::{BackendSettings, variable};
+use crate::backend::remote::encoding::{base64, escape, from_base64, md5};
+use crate::backend::remote::net::{Answer, Net, RequestError, unless};
+use crate::backend::remote::runtime::Lazy;
+use crate::backend::remote::{Bucket, Encryption, JSON, LockMode, Seen, Service, Stored, runtime};
+use crate::backend::settings::BackendSettings;
+use crate::sys::variable;
+use crate::terraform::LockInfo;
 
 pub const SETTINGS: &str = "bucket prefix credentials access_token impersonate_service_account
     impersonate_service_account_delegates encryption_key kms_encryption_key storage_custom_endpoint";
@@ -31,6 +33,14 @@ const KEPT: [&str; 7] = [
     "customTime",
 ];
 
+/// The encryption that the settings ask for.
+pub fn configured_encryption(settings: &BackendSettings) -> Encryption {
+    let key = settings.or_env("kms_encryption_key", &["GOOGLE_KMS_ENCRYPTION_KEY"]);
+    let is_customer_supplied = settings.or_env("encryption_key", &["GOOGLE_ENCRYPTION_KEY"]).is_some();
+    Encryption { service: "gcs", key, is_customer_supplied, ..Encryption::default() }
+}
+
+/// One bucket of Google Cloud Storage.
 pub struct Gcs {
     settings: BackendSettings,
     net: Net,
@@ -100,7 +110,7 @@ impl Gcs {
             api: api_path(&endpoint),
             bucket: escape(&settings.required("bucket")?),
             customer_key: customer_key.transpose()?,
-            kms_key: Encryption::configured(settings).key,
+            kms_key: configured_encryption(settings).key,
             credentials: Lazy::new(),
         })
     }
@@ -119,7 +129,7 @@ impl Gcs {
 
     fn request(&self, method: Method, path: &str, uses_key: bool) -> Result<RequestBuilder> {
         let request =
-            net::client()?.request(method, format!("{}{path}", self.root)).headers(self.authorization()?);
+            runtime::client()?.request(method, format!("{}{path}", self.root)).headers(self.authorization()?);
         let Some(key) = self.customer_key.as_ref().filter(|_| uses_key) else { return Ok(request) };
         let request = request
             .header("x-goog-encryption-algorithm", "AES256")

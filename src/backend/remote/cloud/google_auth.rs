@@ -7,7 +7,7 @@ use google_cloud_auth::errors::CredentialsError;
 use http::{Extensions, HeaderMap};
 use serde_json::Value;
 
-use crate::backend::remote::net::block_on;
+use crate::backend::remote::runtime::block_on;
 use crate::backend::remote::transfer::Transfer;
 use crate::backend::settings::BackendSettings;
 use crate::base::Limit;

@@ -9,15 +9,17 @@ use aws_sdk_s3::operation::get_object::GetObjectOutput;
 use aws_sdk_s3::operation::put_object::builders::PutObjectFluentBuilder;
 use sha2::{Digest, Sha256};
 
-use super::aws::{self, describe};
+use super::aws;
+use super::aws::describe;
 use super::dynamodb::Table;
-use crate::backend::lock::{Attempt, LockInfo};
+use crate::backend::lock::Attempt;
 use crate::backend::remote::claim::Claim;
-use crate::backend::remote::net::{
-    Lazy, Net, RequestError, base64, block_on, escape, from_base64, md5, unless,
-};
+use crate::backend::remote::encoding::{base64, escape, from_base64, md5};
+use crate::backend::remote::net::{Net, RequestError, unless};
+use crate::backend::remote::runtime::{Lazy, block_on};
 use crate::backend::remote::{Bucket, Encryption, JSON, LockMode, Seen, Service, Stored};
 use crate::backend::settings::BackendSettings;
+use crate::terraform::LockInfo;
 
 /// The `skip_…` checks that are listed and not read are ones that we never make.
 pub const SETTINGS: &str = "bucket key region workspace_key_prefix use_lockfile dynamodb_table acl encrypt kms_key_id
@@ -34,6 +36,18 @@ const FLAGS: &str =
     "--backend-config use_lockfile=true, or dynamodb_table=TABLE, or both, as the backend block has it";
 const METADATA: &str = "x-amz-meta-";
 
+/// The encryption that the settings ask for. Terraform uses a key only together with `encrypt`.
+pub fn configured_encryption(settings: &BackendSettings) -> Encryption {
+    if !settings.is_on("encrypt", &[]).unwrap_or(false) {
+        return Encryption::default();
+    }
+    let key = settings.text("kms_key_id");
+    let algorithm = Some(if key.is_some() { "aws:kms" } else { "AES256" }.to_owned());
+    let is_customer_supplied = settings.or_env("sse_customer_key", &["AWS_SSE_CUSTOMER_KEY"]).is_some();
+    Encryption { service: "s3", algorithm, key, is_customer_supplied, ..Encryption::default() }
+}
+
+/// One S3 bucket, with its lock table if it has one.
 pub struct S3 {
     settings: BackendSettings,
     net: Net,
@@ -75,7 +89,7 @@ impl S3 {
             uses_lock_file: settings.is_on("use_lockfile", &[])?,
             table: settings.text("dynamodb_table"),
             skips_checksum: settings.is_on("skip_s3_checksum", &[])?,
-            encryption: Encryption::configured(settings),
+            encryption: configured_encryption(settings),
             customer_key: customer_key.transpose()?,
             has_no_default: OnceLock::new(),
             clients: Lazy::new(),

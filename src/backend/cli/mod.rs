@@ -1,0 +1,171 @@
+//! Any backend without a native driver, through `state pull` and `state push`.
+
+mod guard;
+mod pulled;
+
+use std::path::PathBuf;
+use std::process::Output;
+use std::sync::OnceLock;
+use std::time::Duration;
+
+use anyhow::{Result, anyhow, ensure};
+
+use super::settings::BackendSettings;
+use super::{
+    Backend, BackendError, Encryption, LockError, LockGuard, Provenance, Released, Snapshot, Wait, or_empty,
+    remote,
+};
+use crate::base::quoted;
+use crate::terraform::{Program, Stderr, Workdir};
+use guard::Push;
+
+/// What it takes to reach the state of a working directory through the CLI.
+#[derive(Clone)]
+pub struct CliRoute {
+    /// The program that `--cli` names.
+    pub chosen: Option<PathBuf>,
+    pub workdir: Workdir,
+    pub settings: BackendSettings,
+    pub without_lock: bool,
+    /// Whether `--backend-config` changes a setting.
+    pub has_overrides: bool,
+    /// For one run of the program, which starts up and makes many requests.
+    pub timeout: Duration,
+}
+
+/// A state that is pulled and pushed.
+pub struct CliState {
+    route: CliRoute,
+    program: Program,
+    encryption: Encryption,
+    /// The version of the program, as the first pull showed it.
+    version: OnceLock<Option<semver::Version>>,
+}
+
+impl CliRoute {
+    /// `encrypted` is set for a state that OpenTofu has encrypted, and says what its bucket adds to that.
+    pub fn open(self, encrypted: Option<Encryption>) -> CliState {
+        let program =
+            Program::for_directory(&self.workdir.folder, self.chosen.as_deref(), encrypted.is_some());
+        let encryption = encrypted.unwrap_or_else(|| remote::configured_encryption(&self.settings));
+        CliState { route: self, program, encryption, version: OnceLock::new() }
+    }
+}
+
+impl CliState {
+    fn run(&self, arguments: &[&str], input: &[u8]) -> Result<Output> {
+        // The CLI would go by what `init` recorded, and so perhaps to another state than the one we name.
+        ensure!(
+            !self.route.has_overrides,
+            "this state goes through the CLI, which --backend-config cannot reach; give the setting to `terraform init`"
+        );
+        self.program.run(&self.route.workdir, arguments, input, self.route.timeout)
+    }
+
+    fn failure(&self, what: &str, output: &Output) -> anyhow::Error {
+        anyhow!(
+            "`{} {what}` failed: {}",
+            self.program.name(),
+            self.route.settings.scrub(&Stderr::of(output).text)
+        )
+    }
+
+    fn output_of(&self, arguments: &[&str]) -> Result<Vec<u8>> {
+        let output = self.run(arguments, b"")?;
+        if output.status.success() {
+            Ok(output.stdout)
+        } else {
+            Err(self.failure(&arguments.join(" "), &output))
+        }
+    }
+
+    fn workspaces(&self) -> Result<Vec<String>> {
+        let listing = String::from_utf8(self.output_of(&["workspace", "list"])?)?;
+        let names = listing.lines().filter_map(|line| line.strip_prefix("* ").or(line.strip_prefix("  ")));
+        Ok(names
+            .map(str::trim)
+            .filter(|name| !name.is_empty() && !name.contains(' '))
+            .map(str::to_owned)
+            .collect())
+    }
+
+    /// `default` is always listed, so it counts only if it has a state.
+    pub fn workspaces_with_state(&self) -> Result<Vec<String>> {
+        let mut names = match self.workspaces() {
+            Err(error) if error.to_string().contains("not supported") => Vec::new(),
+            names => names?,
+        };
+        if names.len() > 1 && names.contains(&"default".into()) && or_empty(self.read())?.bytes.is_empty() {
+            names.retain(|name| name != "default");
+        }
+        Ok(names)
+    }
+
+    /// Whether the state is in HCP Terraform or Terraform Enterprise.
+    fn is_hosted(&self) -> bool {
+        ["cloud", "remote"].contains(&self.route.settings.kind.as_str())
+    }
+
+    /// What `force-unlock` takes there, which is the organisation and the workspace.
+    fn hosted_lock_id(&self) -> Option<String> {
+        let settings = Some(&self.route.settings).filter(|_| self.is_hosted())?;
+        let prefixed =
+            || settings.text("workspaces.prefix").unwrap_or_default() + &self.route.workdir.workspace;
+        let name = settings.text("workspaces.name").unwrap_or_else(prefixed);
+        Some(format!("{}/{name}", settings.or_env("organization", &["TF_CLOUD_ORGANIZATION"])?))
+    }
+
+    fn pull(&self) -> Result<Snapshot> {
+        match pulled::state_in(&self.output_of(&["state", "pull"])?) {
+            Err(error) if self.is_hosted() && error.is::<BackendError>() => {
+                Err(error.context("the token may not read this workspace's states, or else"))
+            }
+            text => Ok(text?.into_bytes().into()),
+        }
+    }
+}
+
+impl Backend for CliState {
+    fn read(&self) -> Result<Snapshot> {
+        // Pulling a workspace that does not exist would create it.
+        if self.route.workdir.workspace != "default" {
+            let known = self.workspaces()?;
+            ensure!(
+                known.contains(&self.route.workdir.workspace),
+                "there is no workspace {}; there are: {}",
+                quoted(&self.route.workdir.workspace),
+                known.join(", ")
+            );
+        }
+        let snapshot = self.pull()?;
+        self.version.get_or_init(|| pulled::stamped_version(&snapshot.bytes));
+        Ok(snapshot)
+    }
+
+    fn lock<'a>(&'a self, old: &'a Snapshot, wait: Wait<'a>) -> Result<Box<dyn LockGuard + 'a>, LockError> {
+        Ok(Box::new(Push { state: self, old, wait, released: Released::default() }))
+    }
+
+    fn write_warning(&self) -> Option<String> {
+        let version =
+            self.version.get()?.as_ref().filter(|version| (version.major, version.minor) < (1, 12))?;
+        Some(format!(
+            "the state is pulled with `{}`, at version {version}, which drops resource identities. If version 1.12 or \
+             later has stored any, both the written state and its backup lose them",
+            self.program.name()
+        ))
+    }
+
+    fn lock_mode(&self) -> Option<String> {
+        let name = self.program.name();
+        Some(if self.route.without_lock {
+            "none (--lock=false)".into()
+        } else {
+            format!("taken by `{name} state push`, for the push only")
+        })
+    }
+
+    fn provenance(&self) -> Provenance {
+        Provenance { is_pulled: true, encryption: self.encryption.clone() }
+    }
+}

@@ -1,0 +1,112 @@
+//! What `state pull` prints, and what of a state survives a push.
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use serde_json::{Value, json};
+
+use crate::address::without_keys;
+use crate::backend::BackendError;
+use crate::base::{Limit, pattern, sha256};
+use crate::json::{Splice, describe_error, splice};
+use crate::state::{Instance, State};
+
+/// The state in the output of `state pull`, the same for each pull of one stored state.
+pub fn state_in(output: &[u8]) -> Result<String> {
+    Limit::REWRITTEN.check(output.len()).context("the pulled state")?;
+    ensure!(!output.trim_ascii().is_empty(), BackendError::Missing);
+    // HCP Terraform's notices of retries come first, on the same stream.
+    let notices = output.split_inclusive(|byte| *byte == b'\n').take_while(|line| !line.starts_with(b"{"));
+    let text = State::decode(&output[notices.map(<[u8]>::len).sum()..])?;
+    let Ok(state) = State::parse(&text) else { bail!("`state pull` did not print a state") };
+    // In place of a state that does not exist, most backends make up a blank one.
+    let is_blank =
+        state.serial == 0 && state.lineage.as_deref().is_none_or(str::is_empty) && is_empty(&state);
+    ensure!(!is_blank, BackendError::Missing);
+    in_stable_order(&state)
+}
+
+/// The version of the program that pulled a state, which it stamps near the start.
+pub fn stamped_version(pulled: &[u8]) -> Option<semver::Version> {
+    let start = String::from_utf8_lossy(&pulled[..pulled.len().min(256)]);
+    pattern(r#""terraform_version": ?"([^"]+)""#).captures(&start)?[1].parse().ok()
+}
+
+/// Whether it has neither resources nor outputs. `state push` overwrites such a state without any check.
+pub fn is_empty(state: &State) -> bool {
+    state.resources.is_empty() && state.outputs().0.is_empty()
+}
+
+fn sort(list: &mut Value) {
+    list.as_array_mut().into_iter().for_each(|items| items.sort_by_cached_key(Value::to_string))
+}
+
+/// Terraform prints `check_results` in an order that differs from one pull to the next.
+fn in_stable_order(state: &State) -> Result<String> {
+    let Some(node) = state.member("check_results") else { return Ok(state.text.to_owned()) };
+    let mut checks: Value = node.decode()?;
+    checks.as_array_mut().into_iter().flatten().filter_map(|check| check.get_mut("objects")).for_each(sort);
+    sort(&mut checks);
+    let span = node.span_in(state.text);
+    let text = state.style.render(&checks, state.style.margin(&state.text[..span.start]).unwrap_or_default());
+    splice(state.text, &[Splice { span, text }])
+}
+
+/// A hash of each instance and output, which is the same however Terraform orders and spells them.
+pub fn meaning(state: &State) -> Result<Vec<String>> {
+    let hash = |mut item: Value| {
+        item.sort_all_objects();
+        sha256(item.to_string().as_bytes())
+    };
+    let outputs = state.outputs().0.into_iter();
+    let outputs = outputs.map(|output| Ok(json!([output.name(), without_defaults(output.value.decode()?)])));
+    let items = state.instances().map(|(_, instance)| of_instance(instance)).chain(outputs);
+    let hashes: serde_json::Result<Vec<_>> = items.map(|item| item.map(hash)).collect();
+    let mut hashes = hashes.map_err(|error| anyhow!(describe_error(&error)))?;
+    hashes.sort();
+    Ok(hashes)
+}
+
+fn of_instance(instance: Instance) -> serde_json::Result<Value> {
+    let mut fields = without_defaults(instance.node().decode()?);
+    if let Some(Value::Array(names)) = fields.get_mut("dependencies") {
+        *names = names.iter().filter_map(Value::as_str).map(|name| without_keys(name).into()).collect();
+    }
+    for name in ["dependencies", "sensitive_attributes"] {
+        fields.get_mut(name).into_iter().for_each(sort);
+    }
+    Ok(json!([instance.address().to_string(), instance.resource.provider_spelling, fields]))
+}
+
+/// Terraform leaves out some fields that are empty, and adds others. An output's value and a key count as they are.
+fn without_defaults(mut holder: Value) -> Value {
+    let defaults = [json!(null), json!(false), json!(0), json!(""), json!([]), json!({})];
+    if let Some(fields) = holder.as_object_mut() {
+        fields.retain(|name, value| name == "value" || !defaults.contains(value));
+    }
+    holder
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn meaning_of(resources: &[(&str, Value)]) -> Vec<String> {
+        let resource = |(name, instance): &(&str, Value)| json!({"mode": "managed", "type": "a_b", "name": name, "instances": [instance]});
+        let text =
+            json!({"version": 4, "resources": Value::from_iter(resources.iter().map(resource))}).to_string();
+        meaning(&State::parse(&text).unwrap()).unwrap()
+    }
+
+    #[test]
+    fn order_and_empty_fields_mean_nothing_and_the_rest_does() {
+        let ours = json!({"attributes": {"on": false}, "create_before_destroy": false, "dependencies": ["b.b", "a.a"]});
+        let theirs =
+            json!({"schema_version": 0, "dependencies": ["a.a", "b.b"], "attributes": {"on": false}});
+        let expected = meaning_of(&[("y", ours), ("x", json!({"status": ""}))]);
+        assert_eq!(meaning_of(&[("x", json!({"attributes": {}})), ("y", theirs.clone())]), expected);
+        for other in
+            [json!({"status": "tainted"}), json!({"attributes": {"a": null}}), json!({"index_key": 0})]
+        {
+            assert_ne!(meaning_of(&[("x", other), ("y", theirs.clone())]), expected);
+        }
+    }
+}

@@ -1,0 +1,140 @@
+//! Which backend a working directory uses.
+
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use hcl_edit::structure::Block;
+use serde_json::Value;
+
+use super::Config;
+use super::settings::BackendSettings;
+use crate::base::{Limit, STATE_FILE, TERRAGRUNT_FILE, WORKSPACE_FOLDER, pattern};
+use crate::evidence::{ModuleFile, json_blocks, module_files};
+use crate::hcl::{Expr, Source};
+use crate::sys;
+use crate::sys::Disk;
+use crate::terraform::{BACKEND_BLOCK, data_folder};
+
+/// The block for a state that a provider stores, and the kind of backend that stands for it.
+const STATE_STORE: &str = "state_store";
+
+fn settings(kind: &str, config: &Value) -> BackendSettings {
+    BackendSettings::new(kind, Config::of(config))
+}
+
+/// What `init` recorded, which is where the state is now; or else what the configuration declares.
+pub fn backend_of(folder: &Path) -> Result<BackendSettings> {
+    Ok(BackendSettings { folder: folder.to_owned(), ..recorded_or_declared(folder)? })
+}
+
+fn recorded_or_declared(folder: &Path) -> Result<BackendSettings> {
+    // Terragrunt may generate the backend and sign in by itself, so it is always asked.
+    if folder.join(TERRAGRUNT_FILE).exists() {
+        return Ok(settings("terragrunt", &Value::Null));
+    }
+    let declared = declared(folder)?;
+    let Some(mut recorded) = recorded(folder)? else {
+        return Ok(declared.unwrap_or_else(|| settings("local", &Value::Null)));
+    };
+    // `init` may have been given another value, or the block may have changed since. Terraform knows which.
+    recorded.computed = declared.and_then(|declared| match declared.kind == recorded.kind {
+        true => declared.config.first_difference(&recorded.config),
+        false => Some("type".into()),
+    });
+    Ok(recorded)
+}
+
+fn recorded(folder: &Path) -> Result<Option<BackendSettings>> {
+    let path = data_folder(folder).join("terraform.tfstate");
+    let pointer = if path.exists() { read_json(&path)? } else { Value::Null };
+    if !pointer["state_store"].is_null() {
+        return Ok(Some(BackendSettings { is_initialized: true, ..settings(STATE_STORE, &Value::Null) }));
+    }
+    // Terraform 0.8 and earlier called it `remote`.
+    Ok([&pointer["backend"], &pointer["remote"]].into_iter().find_map(|backend| {
+        let kind = backend["type"].as_str().filter(|kind| !kind.is_empty())?;
+        Some(BackendSettings { is_initialized: true, ..settings(kind, &backend["config"]) })
+    }))
+}
+
+fn declared(folder: &Path) -> Result<Option<BackendSettings>> {
+    // The last override file wins.
+    for ModuleFile { path, is_json, .. } in module_files(&Disk, folder)?.iter().rev() {
+        let source = Source::read_configuration(&Disk, path, Limit::RECORD)?;
+        let found = if *is_json { declared_in_json(&source) } else { declared_in_hcl(&source) };
+        if found.is_some() {
+            return Ok(found);
+        }
+    }
+    Ok(None)
+}
+
+/// Whether the folder is a root module with a state somewhere, and not just any folder or a child module.
+pub fn has_state(folder: &Path) -> bool {
+    // One that cannot be judged is included, so that its error is seen.
+    let is_elsewhere = |backend: BackendSettings| {
+        backend.kind != "local" || backend.text("path").is_some_and(|path| folder.join(path).exists())
+    };
+    [STATE_FILE, WORKSPACE_FOLDER].iter().any(|name| folder.join(name).exists())
+        || (folder.read_dir().is_ok() && backend_of(folder).map_or(true, is_elsewhere))
+}
+
+fn read_json(path: &Path) -> Result<Value> {
+    let text = sys::read_text(path, Limit::STATE)?;
+    if text.trim().is_empty() {
+        return Ok(Value::Null);
+    }
+    serde_json::from_str(&text).with_context(|| format!("{} is not valid JSON", path.display()))
+}
+
+/// A file that does not parse, such as some of Terraform 0.11, may still declare a backend, which must not be overlooked.
+fn declared_in_broken_file(source: &Source, declaration: &'static str) -> Option<BackendSettings> {
+    let found = pattern(declaration).captures(&source.text)?;
+    Some(BackendSettings {
+        computed: Some("a backend block that does not parse".into()),
+        ..settings(found.get(1).or(found.get(2))?.as_str(), &Value::Null)
+    })
+}
+
+fn declared_in_json(source: &Source) -> Option<BackendSettings> {
+    let Ok(file) = serde_json::from_str::<Value>(&source.text) else {
+        return declared_in_broken_file(
+            source,
+            r#"(?s)"terraform"\s*:.*?"(?:backend"[\s:\[{]*"(\w+)|(cloud|state_store))"\s*:"#,
+        );
+    };
+    json_blocks(&file["terraform"]).iter().find_map(|terraform| {
+        let store = terraform.get(STATE_STORE).map(|_| settings(STATE_STORE, &Value::Null));
+        let other = terraform.get("cloud").map(|cloud| settings("cloud", cloud)).or(store);
+        let mut backends = json_blocks(&terraform["backend"]).iter().filter_map(Value::as_object).flatten();
+        let backend = backends.find(|(kind, _)| *kind != "//");
+        backend.map(|(kind, config)| settings(kind, json_blocks(config).first().unwrap_or(config))).or(other)
+    })
+}
+
+fn declared_in_hcl(source: &Source) -> Option<BackendSettings> {
+    if !["backend", "cloud", STATE_STORE].iter().any(|word| source.text.contains(word)) {
+        return None;
+    }
+    let Ok(body) = source.parse() else {
+        return declared_in_broken_file(source, BACKEND_BLOCK);
+    };
+    let settings = |kind: &str, block: &Block| {
+        let mut settings = BackendSettings::new(kind, Config::default());
+        settings.computed = block.body.blocks().next().map(|nested| nested.ident.as_str().to_owned());
+        for item in block.body.attributes() {
+            match Expr::constant(source, &item.value) {
+                Ok(value) => settings.config.set(item.key.as_str(), &value),
+                Err(_) => settings.computed = Some(item.key.as_str().to_owned()),
+            }
+        }
+        settings
+    };
+    let mut blocks = body.get_blocks("terraform").flat_map(|terraform| terraform.body.blocks());
+    blocks.find_map(|block| match (block.ident.as_str(), block.labels.first()) {
+        ("backend", Some(kind)) => Some(settings(kind.as_str(), block)),
+        ("cloud", _) => Some(settings("cloud", block)),
+        (STATE_STORE, _) => Some(BackendSettings::new(STATE_STORE, Config::default())),
+        _ => None,
+    })
+}

@@ -1,0 +1,189 @@
+//! The states of a working directory, each through a native backend or through the CLI.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, bail, ensure};
+
+use super::cli::CliRoute;
+use super::declared::backend_of;
+use super::encrypted::is_encrypted_file;
+use super::remote::Driver;
+use super::resolver::{check_workspace_name, local};
+use super::settings::BackendSettings;
+use super::{Identity, StateArg, StateHandle, StateResolver, Workspaces, location_of, remote};
+use crate::base::{BACKUP_FOLDER, LOCK_FILE, STATE_FILE, WORKSPACE_FOLDER, folder_of, name_of};
+use crate::sys::visible_entries;
+use crate::terraform::{Workdir, current_workspace};
+
+/// How the states of a working directory are reached.
+enum Route {
+    Local,
+    Native(&'static dyn Driver),
+    /// With the setting for which a native driver was passed over, if there is one.
+    Cli(Option<String>),
+}
+
+/// A working directory whose backend is known.
+pub struct WorkingDirectory<'a> {
+    resolver: &'a StateResolver,
+    folder: &'a Path,
+    arg: StateArg,
+    settings: BackendSettings,
+    route: Route,
+}
+
+impl<'a> WorkingDirectory<'a> {
+    pub fn read(resolver: &'a StateResolver, folder: &'a Path, arg: &StateArg) -> Result<Self> {
+        let mut settings = backend_of(folder)?;
+        let is_local = settings.kind == "local" && settings.computed.is_none();
+        // In a mixed run, the rest of the settings are meant for the remote states.
+        let config = if is_local { arg.config.only(&["path", "workspace_dir"]) } else { arg.config.clone() };
+        settings.config.extend(&config);
+        let route = match remote::driver_of(&settings.kind) {
+            _ if is_local => Route::Local,
+            Some(driver) => {
+                driver.unsupported(&settings)?.map_or(Route::Native(driver), |name| Route::Cli(Some(name)))
+            }
+            None => Route::Cli(None),
+        };
+        Ok(WorkingDirectory { resolver, folder, arg: StateArg { config, ..arg.clone() }, settings, route })
+    }
+
+    pub fn states(&self, workspaces: Workspaces) -> Result<Vec<StateHandle>> {
+        let (mut names, warning) = match (&self.arg.workspace, workspaces, &self.route) {
+            (Some(name), ..) => (vec![name.clone()], None),
+            (None, Workspaces::One, _) => (Vec::new(), None),
+            (None, Workspaces::All, Route::Local) => (local_workspaces(self.folder, &self.settings)?, None),
+            (None, Workspaces::All, Route::Native(driver)) => {
+                driver.workspaces(self.resolver, &self.settings)?
+            }
+            (None, Workspaces::All, Route::Cli(_)) => {
+                (self.cli_route("default").open(None).workspaces_with_state()?, None)
+            }
+        };
+        if names.is_empty() {
+            names.push(current_workspace(self.folder)?);
+        }
+        let is_implied = workspaces == Workspaces::One && self.arg.workspace.is_none();
+        let state = |name: &String| {
+            let mut handle = self.state(name, is_implied)?;
+            handle.warnings.extend(warning.clone());
+            Ok(handle)
+        };
+        names.iter().map(state).collect()
+    }
+
+    fn cli_route(&self, workspace: &str) -> CliRoute {
+        let access = &self.resolver.access;
+        CliRoute {
+            chosen: access.cli.clone(),
+            workdir: Workdir { folder: self.folder.into(), workspace: workspace.into() },
+            settings: self.settings.clone(),
+            without_lock: self.arg.without_lock,
+            has_overrides: !self.arg.config.is_empty(),
+            timeout: access.timeout.saturating_mul(10),
+        }
+    }
+
+    fn state(&self, name: &str, is_implied: bool) -> Result<StateHandle> {
+        check_workspace_name(name)?;
+        let WorkingDirectory { folder, settings, .. } = self;
+        let arg = StateArg { workspace: Some(name.into()), ..self.arg.clone() };
+        let mut handle = match &self.route {
+            Route::Local => local_workspace(folder, settings, name, is_implied)?,
+            Route::Native(driver) => driver.open_workspace(self.resolver, settings, name, arg.clone())?,
+            Route::Cli(unsupported) => self.through_cli(name, arg.clone(), unsupported.as_deref())?,
+        };
+        match self.route {
+            Route::Cli(_) => {}
+            _ if arg.via_cli => handle.backend = Box::new(self.cli_route(name).open(None)),
+            _ => handle.cli_route = Some(self.cli_route(name)),
+        }
+        let is_local = matches!(self.route, Route::Local);
+        if !is_local {
+            handle.home = folder.into();
+        }
+        // A file is named as a file, unless it takes the directory to find its lock file or to decrypt it.
+        let has_own_path = settings.text("path").or(settings.text("workspace_dir")).is_some();
+        if !is_local || arg.via_cli || has_own_path || handle.file().is_some_and(is_encrypted_file) {
+            handle.arg = arg;
+        }
+        handle.lock_file = Some(folder.join(LOCK_FILE)).filter(|file| file.exists()).or(handle.lock_file);
+        handle.workdir = Some(Workdir { folder: folder.into(), workspace: name.into() });
+        Ok(handle)
+    }
+
+    fn through_cli(&self, name: &str, arg: StateArg, unsupported: Option<&str>) -> Result<StateHandle> {
+        let suffix = if name == "default" { String::new() } else { format!(" (workspace {name})") };
+        let identity = Identity::Workspace(self.folder.canonicalize()?, name.into());
+        let backend = Box::new(self.cli_route(name).open(None));
+        let mut handle = StateHandle::new(location_of(self.folder) + &suffix, arg, identity, backend);
+        if let Some(setting) = unsupported {
+            let reason = if self.settings.is_initialized && self.settings.computed.is_some() {
+                format!("the backend block's `{setting}` is not what `init` recorded")
+            } else {
+                format!("the native {} driver lacks `{setting}`", self.settings.kind)
+            };
+            handle.warnings.push(format!("{reason}, so this goes through the CLI"));
+        }
+        Ok(handle)
+    }
+}
+
+fn workspace_folder(folder: &Path, settings: &BackendSettings) -> PathBuf {
+    folder.join(settings.text("workspace_dir").unwrap_or(WORKSPACE_FOLDER.into()))
+}
+
+fn workspace_file(folder: &Path, settings: &BackendSettings, name: &str) -> PathBuf {
+    match name {
+        "default" => folder.join(settings.text("path").unwrap_or(STATE_FILE.into())),
+        _ => workspace_folder(folder, settings).join(name).join(STATE_FILE),
+    }
+}
+
+/// Those that have a state.
+fn local_workspaces(folder: &Path, settings: &BackendSettings) -> Result<Vec<String>> {
+    let (mut names, others) = (vec!["default".to_owned()], workspace_folder(folder, settings));
+    if others.is_dir() {
+        names.extend(visible_entries(&others)?.iter().map(|path| name_of(path)));
+    }
+    names.retain(|name| workspace_file(folder, settings, name).is_file());
+    Ok(names)
+}
+
+fn local_workspace(
+    folder: &Path,
+    settings: &BackendSettings,
+    name: &str,
+    is_implied: bool,
+) -> Result<StateHandle> {
+    let file = workspace_file(folder, settings, name);
+    if file.exists() && !is_implied {
+        return local(&file);
+    }
+    let mut others = local_workspaces(folder, settings)?;
+    others.retain(|other| other != name);
+    let others = others.join(", ");
+    // A state that was deleted, and has backups, is still worth naming: it can be restored.
+    if !file.exists() && !folder_of(&file).join(BACKUP_FOLDER).exists() {
+        ensure!(
+            others.is_empty(),
+            "workspace {name} has no state; these do: {others}. Choose with --workspace"
+        );
+        let mut nearby = visible_entries(folder)?;
+        nearby.retain(|path| path.extension().is_some_and(|extension| extension == "tfstate"));
+        let example =
+            nearby.first().map(|path| format!(", such as {}", location_of(path))).unwrap_or_default();
+        bail!(
+            "there is no {} in this directory. Name a state file{example}, or search with --recursive",
+            name_of(&file)
+        );
+    }
+    let mut handle = local(&file)?;
+    if is_implied && !others.is_empty() {
+        handle
+            .warnings
+            .push(format!("this is workspace {name} only; --workspace or --all-workspaces reaches {others}"));
+    }
+    Ok(handle)
+}

@@ -1,0 +1,32 @@
+//! `tfstate-fix adopt`
+
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, ensure};
+use clap::Args;
+
+use super::args::EditArgs;
+use crate::json::Path;
+use crate::plan::EditRequest;
+use crate::run::{EditPlanner, SettingsFile};
+
+/// The arguments of `adopt`.
+#[derive(Args)]
+pub struct AdoptArgs {
+    /// An instance, a resource, a module or a glob
+    pub address: String,
+    /// The attributes to adopt [default: those that force the replacement]
+    #[arg(value_name = "PATH")]
+    pub paths: Vec<String>,
+    #[command(flatten)]
+    pub edit: EditArgs,
+}
+
+pub fn run(args: &AdoptArgs, settings: &SettingsFile) -> Result<ExitCode> {
+    ensure!(
+        args.edit.common.plan_json.is_some(),
+        "adopt needs --plan-json, with the output of `terraform show -json PLAN`"
+    );
+    let paths = args.paths.iter().map(|path| Path::parse(path).context("PATH")).collect::<Result<_>>()?;
+    args.edit.run(&EditPlanner::new(EditRequest::Adopt(paths), &args.address), settings, || Ok(()))
+}

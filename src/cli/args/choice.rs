@@ -1,0 +1,112 @@
+//! Which migrations a run takes, and with what inputs.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::Args;
+use jiff::Timestamp;
+
+use super::{CommonArgs, WriteOptions, variables};
+use crate::address::AddressPattern;
+use crate::base::parse_time;
+use crate::cli::console;
+use crate::evidence::ProviderVersion;
+use crate::run::{GivenEvidence, MigrationPlanner, Project, RunOptions};
+use crate::sys;
+
+/// The arguments of a command that runs migrations.
+#[derive(Args)]
+pub struct MigrateArgs {
+    /// A file, a working directory, -, or a URL: s3://, azurerm://, gs:// or https://; a bucket URL that ends
+    /// in / means every state below it [default: .]
+    #[arg(value_name = "STATE")]
+    pub states: Vec<PathBuf>,
+    #[command(flatten)]
+    pub choice: ChoiceArgs,
+    #[command(flatten)]
+    pub common: CommonArgs,
+}
+
+/// The flags that choose migrations and feed them.
+#[derive(Args)]
+pub struct ChoiceArgs {
+    /// Run only this migration, with its suspected findings too
+    #[arg(long, value_name = "ID", value_delimiter = ',', help_heading = "Choosing")]
+    pub only: Vec<String>,
+    /// Leave this migration out
+    #[arg(long, value_name = "ID", value_delimiter = ',', help_heading = "Choosing")]
+    pub skip: Vec<String>,
+    /// Look only at this resource, module or glob
+    #[arg(long, value_name = "ADDRESS", help_heading = "Choosing")]
+    pub target: Vec<String>,
+    /// Patch suspected findings too
+    #[arg(long, help_heading = "Choosing")]
+    pub include_suspected: bool,
+    /// Disregard the `ignore` blocks of the team settings
+    #[arg(long, help_heading = "Choosing")]
+    pub no_ignore: bool,
+    /// A folder of your own migrations, run after the built-in ones
+    #[arg(long, value_name = "DIR", help_heading = "Choosing")]
+    pub migrations: Vec<PathBuf>,
+
+    // Plain strings: clap would print a value that it rejects, and this one may be a secret.
+    /// A migration's variable; TFSTATE_FIX_VAR_name keeps a secret out of the shell's history
+    #[arg(long, value_name = "NAME=VALUE", allow_hyphen_values = true, help_heading = "Evidence and inputs")]
+    pub var: Vec<String>,
+    /// Variables in a file, as in a .tfvars or .tfvars.json file
+    #[arg(long, value_name = "FILE", help_heading = "Evidence and inputs")]
+    pub var_file: Vec<PathBuf>,
+    /// A provider's version, in place of the one in .terraform.lock.hcl
+    #[arg(long, value_name = "NAME=VERSION", value_delimiter = ',', value_parser = ProviderVersion::parse)]
+    #[arg(help_heading = "Evidence and inputs")]
+    pub provider_version: Vec<ProviderVersion>,
+    /// The time against which dates are judged
+    #[arg(long, value_name = "RFC3339", value_parser = parse_time, help_heading = "Evidence and inputs")]
+    pub now: Option<Timestamp>,
+}
+
+impl MigrateArgs {
+    pub fn options(&self, write: &WriteOptions, project: &Project) -> Result<RunOptions> {
+        let evidence =
+            GivenEvidence::read(self.common.evidence_files(), self.choice.provider_version.clone())?;
+        self.common.options(write, &project.settings, evidence)
+    }
+
+    /// `now` is the time of a saved plan.
+    pub fn planner<'a>(
+        &'a self,
+        project: &'a Project,
+        now: Option<Timestamp>,
+    ) -> Result<MigrationPlanner<'a>> {
+        let (choice, catalogue) = (&self.choice, &project.catalogue);
+        let now = now.or(choice.now).unwrap_or_else(sys::now);
+        for ignore in project.settings.ignores.all.iter().filter(|ignore| ignore.has_expired(now)) {
+            console::warn(&format!(
+                "{}: this `ignore` has expired, so its findings are reported again",
+                ignore.at
+            ));
+        }
+        for stated in &choice.provider_version {
+            let mut named = catalogue.migrations.iter().flat_map(|migration| &migration.selector.providers);
+            if !named.any(|provider| provider.agrees_with(&stated.provider)) {
+                console::warn(&format!(
+                    "--provider-version: no migration is about the provider {}",
+                    stated.provider
+                ));
+            }
+        }
+        Ok(MigrationPlanner {
+            project,
+            inputs: variables::resolve(self, catalogue)?,
+            migrations: catalogue.choose(&choice.only, &choice.skip)?,
+            only: &choice.only,
+            named: choice.only.clone(),
+            targets: choice.target.iter().map(|target| AddressPattern::new(target)).collect(),
+            now,
+            include_suspected: choice.include_suspected,
+            defers_inputs: false,
+            uses_ignores: !choice.no_ignore,
+            keeps_ruled_out: self.common.verbose,
+        })
+    }
+}

@@ -1,0 +1,184 @@
+//! Which states a run takes, with what evidence, and how it reports.
+
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, bail, ensure};
+use clap::{Args, ValueEnum};
+
+use super::{AccessArgs, WriteOptions};
+use crate::backend::{Place, StateArg, Workspaces, read_list, states_below};
+use crate::base::{Limit, decode};
+use crate::plan::Finding;
+use crate::run::{
+    Batch, ChangeSet, EvidenceFiles, GivenEvidence, Goal, Pipeline, Planner, RunOptions, SettingsFile, Stage,
+    StatePlan,
+};
+use crate::sys;
+use crate::terraform::check_plan_arguments;
+
+/// Each is a thread.
+const MAX_JOBS: usize = 256;
+
+/// The forms of a report.
+#[derive(Clone, Copy, Default, PartialEq, ValueEnum)]
+pub enum Format {
+    #[default]
+    Text,
+    Diff,
+    Markdown,
+    Json,
+    Sarif,
+}
+
+/// The flags that migrations and edits share.
+#[derive(Args)]
+pub struct CommonArgs {
+    /// The root module of the state; a working directory is its own
+    #[arg(long, value_name = "DIR", help_heading = "Evidence and inputs")]
+    pub config_dir: Option<PathBuf>,
+    /// The output of `terraform show -json PLAN`, for what the configuration cannot tell
+    #[arg(long, value_name = "FILE", help_heading = "Evidence and inputs")]
+    pub plan_json: Option<PathBuf>,
+    /// The output of `terraform providers schema -json`, to mask secrets and check types
+    #[arg(long, value_name = "FILE", help_heading = "Evidence and inputs")]
+    pub schema_json: Option<PathBuf>,
+    /// Prove the patch with real plans in the working directory, before anything is written
+    #[arg(long, help_heading = "Evidence and inputs")]
+    pub verify: bool,
+    /// An argument for those plans, as in --verify-arg=-var-file=prod.tfvars
+    #[arg(long, value_name = "ARG", requires = "verify", allow_hyphen_values = true)]
+    #[arg(help_heading = "Evidence and inputs")]
+    pub verify_arg: Vec<String>,
+    /// A working directory's workspace, in place of its current one
+    #[arg(long, value_name = "NAME", help_heading = "Choosing")]
+    pub workspace: Option<String>,
+    /// Every workspace of a working directory
+    #[arg(long, conflicts_with = "workspace", help_heading = "Choosing")]
+    pub all_workspaces: bool,
+    /// More states, one on each line, each followed by its own KEY=VALUE backend settings
+    #[arg(long, value_name = "FILE", help_heading = "Many states")]
+    pub states_from: Vec<PathBuf>,
+    /// Every working directory and state file below each directory
+    #[arg(short, long, help_heading = "Many states")]
+    pub recursive: bool,
+    /// How many states to work on at once
+    #[arg(short, long, value_name = "N", default_value = "8", help_heading = "Many states")]
+    pub jobs: NonZeroUsize,
+    /// Start no more states once this many have failed or were locked
+    #[arg(long, value_name = "N", help_heading = "Many states")]
+    pub max_failures: Option<NonZeroUsize>,
+    #[command(flatten)]
+    pub access: AccessArgs,
+    /// The form of the report on standard output
+    #[arg(long, value_enum, default_value_t, help_heading = "Report")]
+    pub format: Format,
+    /// Exit with 2 while a confirmed finding remains, or a suspected one that is included
+    #[arg(long, help_heading = "Report")]
+    pub detailed_exitcode: bool,
+    /// Also say which matches were ruled out, and why
+    #[arg(short, long, help_heading = "Report")]
+    pub verbose: bool,
+}
+
+/// The goal of a run that writes no state, and saves its plan if `--out` names a file.
+pub fn dry_run_goal(out: Option<&Path>) -> Result<Goal<'_>> {
+    let Some(path) = out else { return Ok(Goal::Show) };
+    match Place::parse(path) {
+        Place::Standard => bail!("--out takes a file; the report has standard output"),
+        Place::Url(_) => bail!("--out takes a file, and not a URL"),
+        Place::Path(_) => Ok(Goal::Save(path)),
+    }
+}
+
+impl CommonArgs {
+    pub fn evidence_files(&self) -> EvidenceFiles {
+        EvidenceFiles {
+            config_dir: self.config_dir.clone(),
+            plan_json: self.plan_json.clone(),
+            schema_json: self.schema_json.clone(),
+        }
+    }
+
+    pub fn options(
+        &self,
+        write: &WriteOptions,
+        settings: &SettingsFile,
+        evidence: GivenEvidence,
+    ) -> Result<RunOptions> {
+        if self.verify {
+            check_plan_arguments(&self.verify_arg)?;
+        }
+        let failures_left = self.max_failures.map_or(usize::MAX, usize::from);
+        Ok(RunOptions {
+            batch: Batch { jobs: self.jobs.get().min(MAX_JOBS), failures_left },
+            evidence,
+            verify: self.verify.then(|| self.verify_arg.clone()),
+            ..write.options(&self.access, settings)?
+        })
+    }
+
+    pub fn workspaces(&self) -> Workspaces {
+        if self.all_workspaces { Workspaces::All } else { Workspaces::One }
+    }
+
+    pub fn find(&self, states: &[PathBuf], pipeline: &Pipeline) -> Result<Vec<StatePlan>> {
+        pipeline.find(&self.state_args(states)?, self.workspaces())
+    }
+
+    /// The STATE arguments and the lines of `--states-from`, with `--recursive` and `--workspace` worked in.
+    pub fn state_args(&self, states: &[PathBuf]) -> Result<Vec<StateArg>> {
+        let mut named = Vec::from_iter(states.iter().map(StateArg::to));
+        for path in &self.states_from {
+            let bytes = if path.as_os_str() == "-" {
+                Limit::SOURCE.read_from(std::io::stdin(), 0)?
+            } else {
+                sys::read(path, Limit::SOURCE)?
+            };
+            let name = path.to_string_lossy();
+            named.extend(read_list(&name, &decode(&bytes).context(name.to_string())?)?);
+        }
+        if named.is_empty() {
+            named.push(StateArg::to("."));
+        }
+        let mut args = Vec::new();
+        for arg in named {
+            let workspace = arg.workspace.clone().or(self.workspace.clone());
+            let Some(folder) = arg.place.folder().filter(|_| self.recursive) else {
+                args.push(StateArg { workspace, ..arg });
+                continue;
+            };
+            let below = states_below(folder, usize::MAX);
+            ensure!(!below.is_empty(), "there is no state and no backend below {}", folder.display());
+            for path in below {
+                let workspace = workspace.clone().filter(|_| path.is_dir());
+                args.push(StateArg { place: Place::Path(path), workspace, ..arg.clone() });
+            }
+        }
+        Ok(args)
+    }
+
+    /// 1 after an error. With `--detailed-exitcode`, 2 while a finding remains that the flags include.
+    pub fn exit_code(&self, changes: &ChangeSet, planner: &dyn Planner) -> ExitCode {
+        let is_included =
+            |finding: &Finding| planner.migrations().is_none_or(|all| all.policy().includes(finding));
+        let has_remaining = |state: &StatePlan| {
+            let is_written = matches!(state.stage, Stage::Written(_));
+            state
+                .proposal
+                .findings
+                .iter()
+                .any(|finding| (finding.not_patched.is_some() || !is_written) && is_included(finding))
+        };
+        if changes.has_errors() {
+            ExitCode::FAILURE
+        } else {
+            ExitCode::from(if self.detailed_exitcode && changes.states.iter().any(has_remaining) {
+                2
+            } else {
+                0
+            })
+        }
+    }
+}

@@ -1,0 +1,113 @@
+//! The values of `set` and `unset`: from an argument, a file, standard input or a hidden prompt.
+//!
+//! No message here repeats a value.
+
+use std::io::IsTerminal;
+use std::path::Path;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use dialoguer::Password;
+
+use crate::base::{Limit, decode};
+use crate::cli::{console, prompt};
+use crate::json::describe_error;
+use crate::plan::ValueArg;
+use crate::sys;
+
+/// Where a value comes from.
+pub struct ValueSource<'a> {
+    pub argument: Option<&'a str>,
+    pub file: Option<&'a Path>,
+    pub is_json: bool,
+    /// Whether standard input carries the states, and so not the value.
+    pub is_input_taken: bool,
+}
+
+/// The new value, and whether it came the way that a secret does.
+pub fn new_value(source: &ValueSource) -> Result<(ValueArg, bool)> {
+    let (text, is_secret) = match (source.argument, source.file) {
+        (_, Some(file)) => (exactly(file, source).context("--value-file")?, true),
+        (Some("-"), _) if !std::io::stdin().is_terminal() => (piped(source).context("standard input")?, true),
+        (Some("-") | None, _) => (prompted()?, true),
+        (Some(text), _) => {
+            let is_like_a_flag =
+                text.strip_prefix("--").is_some_and(|name| name.starts_with(char::is_alphabetic));
+            ensure!(
+                !is_like_a_flag,
+                "VALUE looks like a mistyped flag; if it is meant so, give it as a string with --json"
+            );
+            (text.to_owned(), false)
+        }
+    };
+    let value = parse(text, source.is_json).context("VALUE")?;
+    Ok((if is_secret { value.into_content() } else { value }, is_secret))
+}
+
+/// The values that count as the expected one. That of a file does with its last line break and without.
+pub fn expected_values(argument: Option<&str>, file: Option<&Path>, is_json: bool) -> Result<Vec<ValueArg>> {
+    let mut texts = Vec::from_iter(argument.map(str::to_owned));
+    if let Some(file) = file {
+        let text = sys::read_text(file, Limit::SOURCE).and_then(filled).context("--expect-file")?;
+        texts = vec![without_last_break(&text).to_owned(), text];
+    }
+    texts.into_iter().map(|text| parse(text, is_json).context("the expected value")).collect()
+}
+
+pub fn parse(text: String, is_json: bool) -> Result<ValueArg> {
+    if !is_json {
+        return Ok(ValueArg::Text(text));
+    }
+    let invalid = |error| anyhow!("not valid JSON: {}; a string needs double quotes", describe_error(&error));
+    serde_json::from_str(&text).map(ValueArg::Json).map_err(invalid)
+}
+
+fn standard_input(source: &ValueSource) -> Result<Vec<u8>> {
+    ensure!(!source.is_input_taken, "standard input cannot carry both the value and the states");
+    Limit::SOURCE.read_from(std::io::stdin(), 0)
+}
+
+fn piped(source: &ValueSource) -> Result<String> {
+    let whole = filled(decode(&standard_input(source)?)?.into_owned())?;
+    let text = without_last_break(&whole);
+    if text.contains('\n') && text != whole && !source.is_json {
+        console::warn(
+            "the value has several lines, and loses its last line break. To keep it, give --value-file - in place of -",
+        );
+    }
+    Ok(text.to_owned())
+}
+
+fn exactly(file: &Path, source: &ValueSource) -> Result<String> {
+    let bytes =
+        if file == Path::new("-") { standard_input(source)? } else { sys::read(file, Limit::SOURCE)? };
+    // As with Terraform's `file`, a byte-order mark is part of the content. It is no part of JSON.
+    let text = if source.is_json {
+        decode(&bytes)?.into_owned()
+    } else {
+        String::from_utf8(bytes).ok().context("it is not UTF-8")?
+    };
+    filled(text)
+}
+
+fn prompted() -> Result<String> {
+    ensure!(
+        prompt::has_terminal(),
+        "VALUE is missing, and there is no terminal to ask at; give it, or - for standard input"
+    );
+    let prompt =
+        Password::new().with_prompt("Value (hidden)").with_confirmation("Once more", "The two differ.");
+    prompt::ask(|| prompt.interact())
+}
+
+/// Without the line break that `echo` or an editor adds.
+fn without_last_break(text: &str) -> &str {
+    text.strip_suffix("\r\n").or(text.strip_suffix('\n')).unwrap_or(text)
+}
+
+fn filled(text: String) -> Result<String> {
+    ensure!(
+        !text.trim().is_empty(),
+        "it is empty, as after a command that failed; an empty value goes in an argument"
+    );
+    Ok(text)
+}

@@ -1,0 +1,150 @@
+//! The command line as a whole: the commands, and the flags that all of them take.
+
+use std::path::{Path, PathBuf};
+
+use clap::error::{ContextKind, ErrorKind};
+use clap::parser::ValueSource;
+use clap::{Arg, ColorChoice, CommandFactory, FromArgMatches, Parser, Subcommand};
+
+use super::adopt::AdoptArgs;
+use super::apply::ApplyArgs;
+use super::args::WriteOptions;
+use super::history::HistoryArgs;
+use super::migrations::MigrationsArgs;
+use super::plan::PlanArgs;
+use super::restore::RestoreArgs;
+use super::set::{AssignArgs, SetArgs};
+use crate::base::suggestion;
+
+/// Repairs known provider faults in Terraform and OpenTofu state, with a diff preview and a backup
+#[derive(Parser)]
+#[command(name = "tfstate-fix", version, max_term_width = 100)]
+#[command(after_help = "Examples:
+  tfstate-fix                  Go through the findings here, one by one (plan, without a terminal)
+  tfstate-fix plan prod/       Show the findings and their diffs
+  tfstate-fix apply prod/      Patch them, after a confirmation and a backup
+  tfstate-fix restore prod/    Undo that")]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Option<Command>,
+    #[command(flatten)]
+    pub plan: PlanArgs,
+    #[command(flatten)]
+    pub write: WriteOptions,
+    /// Team settings, in place of the nearest .tfstate-fix.hcl
+    #[arg(long, global = true, value_name = "FILE", help_heading = "Settings")]
+    pub settings: Option<PathBuf>,
+    /// Use no team settings
+    #[arg(long, global = true, conflicts_with = "settings", help_heading = "Settings")]
+    pub no_settings: bool,
+    /// When to use colour; NO_COLOR is honoured too
+    #[arg(long, global = true, value_name = "WHEN", default_value = "auto", help_heading = "Report")]
+    pub color: ColorChoice,
+    /// The same as --color never
+    #[arg(long, global = true, hide = true)]
+    pub no_color: bool,
+}
+
+impl Cli {
+    /// clap's `args_conflicts_with_subcommands` would take `plan` in `--no-color plan` for a STATE.
+    pub fn from_command_line() -> Result<Self, clap::Error> {
+        let mut command = Cli::command();
+        let words = Vec::from_iter(std::env::args_os());
+        let parsed = command.try_get_matches_from_mut(&words);
+        let first = match &parsed {
+            Ok(matches) => matches.get_one::<PathBuf>("states").cloned(),
+            Err(_) => words.get(1).map(PathBuf::from),
+        };
+        if let Some(message) = first.and_then(|word| mistyped_command(&command, &word)) {
+            return Err(command.error(ErrorKind::InvalidSubcommand, message));
+        }
+        let takes_values = words.iter().any(|word| word == "set" || word == "unset");
+        let matches = parsed.map_err(|error| match error.kind() {
+            // With no flag like it, it is probably the rest of a value, which may be a secret.
+            ErrorKind::UnknownArgument if takes_values && error.get(ContextKind::SuggestedArg).is_none() => command.error(
+                ErrorKind::UnknownArgument,
+                "there is an argument too many, or an unknown flag. It is not shown, as it may be part of a secret. \
+                 Put a value that has spaces in quotes",
+            ),
+            _ => error,
+        })?;
+        let is_misplaced = |arg: &&Arg| {
+            !arg.is_global_set()
+                && matches.value_source(arg.get_id().as_str()) == Some(ValueSource::CommandLine)
+        };
+        let misplaced = command.get_arguments().find(is_misplaced).map(Arg::to_string);
+        match matches.subcommand_name().zip(misplaced) {
+            Some((name, arg)) => {
+                Err(command.error(ErrorKind::ArgumentConflict, format!("'{arg}' goes after '{name}'")))
+            }
+            None => Cli::from_arg_matches(&matches),
+        }
+    }
+}
+
+/// The message for a plain word that names neither a command nor a file, and so would be taken for a missing state.
+fn mistyped_command(command: &clap::Command, word: &Path) -> Option<String> {
+    let names = || command.get_subcommands().map(clap::Command::get_name).chain(["help"]);
+    let is_plain = |text: &&str| {
+        text.starts_with(char::is_alphabetic) && text.chars().all(|c| c.is_ascii_alphabetic() || c == '-')
+    };
+    let text =
+        word.to_str().filter(is_plain).filter(|text| !word.exists() && !names().any(|name| name == *text))?;
+    Some(format!("'{text}' is neither a command nor a file or directory{}", suggestion(text, names())))
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Show the findings and their diffs; takes no lock and writes no state
+    #[command(
+        after_help = "Example:\n  tfstate-fix plan prod/ --provider-version azurerm=3.67.0 --detailed-exitcode"
+    )]
+    Plan(PlanArgs),
+    /// Show the diff, ask, back up, and write the patched state
+    #[command(after_help = "Examples:
+  tfstate-fix apply prod/ --only aks-stale-start-date
+  tfstate-fix apply s3://states/ --backend-config use_lockfile=true --limit 5
+  tfstate-fix apply --plan reviewed.json -y
+  terraform state pull | tfstate-fix apply - --output patched.tfstate -y")]
+    Apply(ApplyArgs),
+    /// Set one value, with the same preview, lock and backup
+    #[command(after_help = "Examples:
+  tfstate-fix set azurerm_linux_virtual_machine.web 'os_disk[0].caching' ReadWrite
+  tfstate-fix set random_pet.name keepers --json '{\"a\": \"b\"}' --state prod/
+  tfstate-fix set '*' 'service_principal[0].client_secret' - --expect-file old -r -y < new")]
+    Set(SetArgs),
+    /// Remove one key or list element, with the same preview, lock and backup
+    #[command(after_help = "Examples:
+  tfstate-fix unset aws_instance.web tags.Owner
+  tfstate-fix unset aws_iam_role.ci '(instance).identity'")]
+    Unset(AssignArgs),
+    /// Write a planned value into the state, so that an imported resource is not replaced
+    #[command(after_help = "This tells Terraform that the change is already real.
+
+Example:
+  terraform plan -out=tfplan && terraform show -json tfplan > plan.json
+  tfstate-fix adopt random_password.db --plan-json plan.json --verify")]
+    Adopt(AdoptArgs),
+    /// List what was patched, when, and by which revision of which migration
+    #[command(after_help = "Example:\n  tfstate-fix history prod/ --format json")]
+    History(HistoryArgs),
+    /// Put back the latest backup, or a chosen one
+    #[command(after_help = "Example:\n  tfstate-fix restore prod/ --backup 2")]
+    Restore(RestoreArgs),
+    /// List, show, start and test migrations
+    #[command(after_help = "Example:\n  tfstate-fix migrations show aks-stale-start-date")]
+    Migrations(MigrationsArgs),
+    /// Print a completion script for a shell
+    #[command(after_help = "Example:\n  source <(tfstate-fix completions bash)")]
+    Completions {
+        /// The shell to complete in
+        shell: clap_complete::Shell,
+    },
+    /// Print the man page, or write one for each command
+    #[command(after_help = "Example:\n  tfstate-fix man --out-dir ~/.local/share/man/man1")]
+    Man {
+        /// Write the pages of all commands here
+        #[arg(long, value_name = "DIR")]
+        out_dir: Option<PathBuf>,
+    },
+}

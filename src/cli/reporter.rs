@@ -1,0 +1,105 @@
+//! Sending the parts of a report where the format and `--output` want them, and asking before a write.
+
+use std::collections::HashSet;
+
+use anyhow::{Result, ensure};
+
+use super::args::Format;
+use super::{console, prompt};
+use crate::base::{count, printable};
+use crate::model::Operation;
+use crate::report::{Report, json, markdown, sarif, text, unified};
+use crate::run::{ChangeSet, Goal, Presenter};
+
+/// The [`Presenter`] of every command but the session.
+pub struct Reporter {
+    format: Format,
+    /// Whether standard output carries the state.
+    is_stdout_taken: bool,
+    auto_approve: bool,
+    /// The warnings and errors that have been printed.
+    said: HashSet<String>,
+}
+
+impl Reporter {
+    pub fn new(format: Format, goal: Goal, auto_approve: bool) -> Self {
+        let is_stdout_taken =
+            matches!(goal, Goal::Write { output: Some(path), .. } if path.as_os_str() == "-");
+        Reporter { format, is_stdout_taken, auto_approve, said: HashSet::new() }
+    }
+
+    fn emit(&self, text: &str) -> Result<()> {
+        if self.is_stdout_taken {
+            console::say(text);
+            return Ok(());
+        }
+        console::print(text)
+    }
+
+    /// Prints the warnings and errors that are new.
+    pub fn problems(&mut self, report: &Report) {
+        let mut once = |print: fn(&str), prefix: &str, messages: &[String]| {
+            for message in messages.iter().map(|message| format!("{prefix}{message}")) {
+                if self.said.insert(message.clone()) {
+                    print(&message);
+                }
+            }
+        };
+        for state in &report.states {
+            let prefix = format!("{}: ", printable(state.location));
+            once(console::warn, &prefix, state.warnings);
+            once(console::error, &prefix, state.error.as_slice());
+        }
+        once(console::warn, "", report.warnings);
+        once(console::error, "", report.error.as_slice());
+    }
+}
+
+impl Presenter for Reporter {
+    fn preview(&mut self, changes: &ChangeSet) -> Result<()> {
+        let report = Report::from(changes);
+        match self.format {
+            Format::Text => self.emit(&text::preview(&report))?,
+            _ => console::say(&text::preview(&report)),
+        }
+        self.problems(&report);
+        Ok(())
+    }
+
+    /// Enter alone does not approve.
+    fn approve(&mut self, changes: &ChangeSet) -> Result<bool> {
+        let pending = Vec::from_iter(changes.states.iter().filter(|state| state.is_pending()));
+        if self.auto_approve || pending.is_empty() {
+            return Ok(true);
+        }
+        let findings = count(pending.iter().map(|state| state.proposal.planned().count()).sum(), "finding");
+        let question = match changes.operation {
+            Operation::Restore => "Restore this backup?".into(),
+            _ => format!("Patch {findings} in {}?", count(pending.len(), "state")),
+        };
+        ensure!(
+            prompt::has_terminal(),
+            "nothing was written: there is no terminal to ask at. Give --auto-approve to write"
+        );
+        ensure!(prompt::agrees(&question)?, "cancelled; nothing was written");
+        Ok(true)
+    }
+
+    /// Prints the one final report or, in text, what the preview did not say.
+    fn conclude(&mut self, changes: &ChangeSet) -> Result<()> {
+        let report = Report::from(changes);
+        let result = self.emit(&match self.format {
+            Format::Text => text::outcome(&report),
+            Format::Diff => unified::render(&report),
+            Format::Markdown => markdown::render(&report),
+            Format::Json => json::render(&report),
+            Format::Sarif => sarif::render(&report),
+        });
+        self.problems(&report);
+        result
+    }
+
+    fn show(&mut self, changes: &ChangeSet) -> Result<()> {
+        if self.format == Format::Text { self.preview(changes) } else { self.conclude(changes) }
+    }
+}

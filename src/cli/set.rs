@@ -1,0 +1,108 @@
+//! `tfstate-fix set` and `unset`
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result};
+use clap::Args;
+
+use super::args::value::ValueSource;
+use super::args::{EditArgs, value};
+use super::migrations;
+use crate::authoring::{NewMigration, scaffold};
+use crate::json::Path;
+use crate::plan::{Assignment, EditRequest};
+use crate::run::{EditPlanner, SettingsFile};
+
+/// The arguments of `set`.
+#[derive(Args)]
+pub struct SetArgs {
+    #[command(flatten)]
+    pub assign: AssignArgs,
+    /// It takes the type that is there. A secret can come from standard input with -, or from a hidden prompt if
+    /// this is left out
+    #[arg(allow_hyphen_values = true)]
+    pub value: Option<String>,
+    /// Take the value from a file, or from standard input with -, exactly and with its last line break
+    #[arg(long, value_name = "FILE", conflicts_with = "value")]
+    pub value_file: Option<PathBuf>,
+    /// Add the last key of PATH where it is missing
+    #[arg(long)]
+    pub create: bool,
+}
+
+/// The arguments of `unset`, which `set` has too.
+#[derive(Args)]
+pub struct AssignArgs {
+    /// An instance, a resource, a module or a glob
+    pub address: String,
+    /// As in block[0].name or tags["a.b"]; (instance).NAME is a field beside the attributes
+    pub path: String,
+    /// Read the values as JSON, which can be null, a list, a map or another type
+    #[arg(long)]
+    pub json: bool,
+    /// Edit only where the value is this one
+    #[arg(long, value_name = "OLD", allow_hyphen_values = true)]
+    pub expect: Option<String>,
+    /// The same, with a secret from a file
+    #[arg(long, value_name = "FILE", conflicts_with = "expect")]
+    pub expect_file: Option<PathBuf>,
+    /// Mask the values, although nothing marks them as secret
+    #[arg(long)]
+    pub sensitive: bool,
+    /// Also write the edit as a migration, with a test and without any secret
+    #[arg(long, value_name = "ID")]
+    pub save_as: Option<String>,
+    /// The folder for it [default: the first of the team settings, or migrations]
+    #[arg(long, value_name = "DIR", requires = "save_as")]
+    pub migrations: Option<PathBuf>,
+    #[command(flatten)]
+    pub edit: EditArgs,
+}
+
+pub fn set(args: &SetArgs, settings: &SettingsFile) -> Result<ExitCode> {
+    let edit = &args.assign.edit;
+    let is_input_taken =
+        edit.states.iter().chain(&edit.common.states_from).any(|path| path.as_os_str() == "-");
+    let source = ValueSource {
+        argument: args.value.as_deref(),
+        file: args.value_file.as_deref(),
+        is_json: args.assign.json,
+        is_input_taken,
+    };
+    assign(&args.assign, args.create, Some(source), settings)
+}
+
+pub fn unset(args: &AssignArgs, settings: &SettingsFile) -> Result<ExitCode> {
+    assign(args, false, None, settings)
+}
+
+fn assign(
+    args: &AssignArgs,
+    creates: bool,
+    source: Option<ValueSource>,
+    settings: &SettingsFile,
+) -> Result<ExitCode> {
+    let path = Path::parse(&args.path).context("PATH")?;
+    let file = args.save_as.as_ref().map(|id| NewMigration::place(id, args.migrations.as_deref(), settings));
+    let file = file.transpose().context("--save-as")?;
+    let expected = value::expected_values(args.expect.as_deref(), args.expect_file.as_deref(), args.json)?;
+    // This may ask the user, so it comes after all that can be checked without it.
+    let (value, came_hidden) = source.as_ref().map(value::new_value).transpose()?.unzip();
+    let is_secret = args.sensitive || came_hidden == Some(true) || args.expect_file.is_some();
+    let is_saved = file.is_some() || args.edit.out.is_some();
+    let request = EditRequest::Assign(Assignment { path, value, expected, creates, is_secret, is_saved });
+    let (planner, mut migration) = (EditPlanner::new(request, &args.address), None);
+    let code = args.edit.run(&planner, settings, || {
+        let text = args
+            .save_as
+            .as_ref()
+            .map(|id| scaffold::of_edit(id, args.address.trim(), creates, &planner.stats().recorded));
+        migration = text.transpose().context("--save-as")?;
+        Ok(())
+    })?;
+    if let Some((file, text)) = file.zip(migration).filter(|_| code != ExitCode::FAILURE) {
+        migrations::write_new(&file, &text)?;
+    }
+    Ok(code)
+}

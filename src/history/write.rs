@@ -1,0 +1,110 @@
+//! The backup and the journal entry of one write, from before the write to its end.
+
+use anyhow::{Context, Result};
+
+use super::journal::FORMAT_VERSION;
+use super::{Entry, EntryStatus, History, Record};
+use crate::backend::{BackupReceipt, Content, Restamped, Snapshot, StateHandle};
+use crate::base::{join, shell_line};
+use crate::sys;
+
+/// A write whose backup and journal entry are stored. Dropping it keeps both, and records an end that is not known.
+pub struct PendingWrite<'a> {
+    history: &'a History,
+    handle: &'a StateHandle,
+    entry: Entry,
+    pub receipt: BackupReceipt,
+}
+
+/// A backup, as the user finds it again.
+pub struct Backup {
+    pub id: String,
+    pub location: String,
+    /// The command that restores it, unless it is of a file that was not a state.
+    pub undo: Option<String>,
+}
+
+impl History {
+    /// Stores the backup of `old`, and then the entry for replacing it with `new`.
+    pub fn back_up<'a>(
+        &'a self,
+        handle: &'a StateHandle,
+        old: &Snapshot,
+        new: &Content,
+        record: Record,
+    ) -> Result<PendingWrite<'a>> {
+        let provenance = handle.backend.provenance();
+        self.check(&provenance)?;
+        let number =
+            self.ids().with_context(|| self.location())?.last().map_or(1, |(last, _)| last.saturating_add(1));
+        let time = sys::now();
+        let random = uuid::Uuid::new_v4().simple().to_string();
+        let id = format!("{number:04}-{}-{}", time.to_string().replace(['-', ':'], ""), &random[..6]);
+        let back_up = || self.storage.write(&self.backup_name(&id), &old.bytes, &provenance.encryption);
+        let (after_sha256, stored) = join(|| new.sha256(), back_up);
+        let entry = Entry {
+            format_version: FORMAT_VERSION,
+            id,
+            time,
+            who: sys::who(),
+            tool_version: env!("CARGO_PKG_VERSION").into(),
+            status: EntryStatus::Started,
+            state: handle.location.clone(),
+            pulled: provenance.is_pulled,
+            refused: false,
+            before_sha256: old.sha256().into(),
+            after_sha256,
+            record,
+        };
+        let write = PendingWrite { history: self, handle, entry, receipt: BackupReceipt::issue() };
+        if let Err(error) = stored.and_then(|()| write.save()) {
+            write.abandon();
+            return Err(error.context(self.location()));
+        }
+        Ok(write)
+    }
+}
+
+impl PendingWrite<'_> {
+    fn save(&self) -> Result<()> {
+        let text = serde_json::to_string_pretty(&self.entry)? + "\n";
+        let name = self.history.entry_name(&self.entry.id);
+        self.history.storage.write(&name, text.as_bytes(), &self.handle.backend.provenance().encryption)
+    }
+
+    /// Removes the backup and the entry of a write that was never sent.
+    pub fn abandon(self) {
+        self.history.storage.remove(&self.history.entry_name(&self.entry.id));
+        self.history.storage.remove(&self.history.backup_name(&self.entry.id));
+    }
+
+    pub fn mark_refused(mut self) {
+        self.entry.refused = true;
+        // Without the mark, the entry says only that the write was not confirmed, which is true too.
+        _ = self.save();
+    }
+
+    /// Records that the state was written and read back, and gives its serial.
+    pub fn mark_written(&mut self, restamped: Option<Restamped>) -> (u64, Result<()>) {
+        let entry = &mut self.entry;
+        entry.status = EntryStatus::Written;
+        if let Some(Restamped { serial, lineage, sha256 }) = restamped {
+            (entry.record.after_serial, entry.record.lineage, entry.after_sha256) = (serial, lineage, sha256);
+        }
+        (entry.record.after_serial, self.save())
+    }
+
+    pub fn backup(&self) -> Backup {
+        let id = &self.entry.id;
+        let command = vec!["tfstate-fix".to_owned(), "restore".into()];
+        let words = [
+            command,
+            self.handle.arg.words(),
+            vec!["--backup".into(), id.clone()],
+            self.history.flags.clone(),
+        ];
+        // What was not a state cannot be restored as one.
+        let undo = self.entry.record.before_serial.map(|_| shell_line(&words.concat()));
+        Backup { id: id.clone(), location: self.history.backup_location(id), undo }
+    }
+}

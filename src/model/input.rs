@@ -1,0 +1,59 @@
+//! The variables that a finding's patch needs.
+
+use crate::base::shell_line;
+
+/// A variable that a finding's patch needs. Its value is never here.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Input {
+    pub name: String,
+    /// With `key`: what one value belongs to, such as a `client_id`.
+    pub per: Option<String>,
+    pub key: Option<String>,
+    pub supplied: bool,
+    pub sensitive: bool,
+    pub description: String,
+    pub warning: Option<String>,
+    /// If there are any, the value must be one of them.
+    pub choices: Vec<String>,
+}
+
+impl Input {
+    /// `client_secret for client_id 1111…`
+    pub fn title(&self) -> String {
+        match self.per.as_ref().zip(self.key.as_ref()) {
+            Some((per, key)) => format!("{} for {per} {key}", self.name),
+            None => self.name.clone(),
+        }
+    }
+}
+
+/// The choice that the user has yet to make. Until then, the changes are not known, and so cannot be reviewed.
+pub fn awaited_choice(inputs: &[Input]) -> Option<&Input> {
+    inputs.iter().find(|input| !input.supplied && !input.choices.is_empty())
+}
+
+/// What is missing and how to give it, if anything is.
+pub fn missing_inputs(inputs: &[Input]) -> Option<String> {
+    if let Some(Input { name, choices, .. }) = awaited_choice(inputs) {
+        const SHOWN: usize = 8;
+        let flags = choices
+            .iter()
+            .take(SHOWN)
+            .map(|choice| format!("`{}`", shell_line(&["--var", &format!("{name}={choice}")])));
+        let more = (choices.len() > SHOWN)
+            .then(|| format!("one of {} more in the JSON report", choices.len() - SHOWN));
+        return Some(format!(
+            "it needs your choice: give {}",
+            flags.chain(more).collect::<Vec<_>>().join(" or ")
+        ));
+    }
+    let mut names: Vec<&str> = inputs.iter().filter(|i| !i.supplied).map(|i| i.name.as_str()).collect();
+    names.dedup();
+    let per = inputs.iter().filter(|input| !input.supplied).find_map(|input| input.per.as_ref());
+    let in_map = per.map(|per| format!(" (a map there must have this {per})")).unwrap_or_default();
+    let ways = |name: &&str| {
+        format!("{name}: set TFSTATE_FIX_VAR_{name}, or give `--var {name}=…` or --var-file{in_map}")
+    };
+    (!names.is_empty())
+        .then(|| format!("it needs {}", names.iter().map(ways).collect::<Vec<_>>().join("; and ")))
+}

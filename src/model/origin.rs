@@ -1,0 +1,71 @@
+//! Where a finding comes from.
+
+use super::Effect;
+
+/// What proposed a finding.
+#[derive(Clone)]
+pub enum Origin {
+    Migration(Revision),
+    Command(Operation),
+}
+
+impl Origin {
+    /// The id of the migration, or the name of the command.
+    pub fn name(&self) -> &str {
+        match self {
+            Origin::Migration(revision) => &revision.id,
+            Origin::Command(operation) => operation.name(),
+        }
+    }
+}
+
+/// What a run does to its states.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Operation {
+    Apply,
+    Set,
+    Unset,
+    Adopt,
+    Restore,
+}
+
+impl Operation {
+    pub const ALL: [Self; 5] = [Self::Apply, Self::Set, Self::Unset, Self::Adopt, Self::Restore];
+
+    /// The name of its command. The journal and saved plans store it, so it never changes.
+    pub fn name(self) -> &'static str {
+        match self {
+            Operation::Apply => "apply",
+            Operation::Set => "set",
+            Operation::Unset => "unset",
+            Operation::Adopt => "adopt",
+            Operation::Restore => "restore",
+        }
+    }
+}
+
+/// What a migration says about itself, whatever the state.
+#[derive(Clone, Debug, PartialEq)]
+pub struct About {
+    pub id: String,
+    pub revision: u32,
+    pub sha256: String,
+    pub summary: String,
+    pub effect: Effect,
+    pub why: String,
+    pub links: Vec<String>,
+}
+
+/// One exact version of a migration.
+#[derive(Clone, PartialEq)]
+pub struct Revision {
+    pub id: String,
+    pub revision: u32,
+    pub sha256: String,
+}
+
+impl From<&About> for Revision {
+    fn from(about: &About) -> Self {
+        Revision { id: about.id.clone(), revision: about.revision, sha256: about.sha256.clone() }
+    }
+}

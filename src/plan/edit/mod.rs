@@ -1,0 +1,147 @@
+//! The planner for an edit that the user names: `set`, `unset` and `adopt`.
+
+mod adopt;
+mod assign;
+mod locate;
+mod stats;
+mod types;
+
+use std::collections::HashSet;
+
+use anyhow::{Context as _, Result};
+
+use super::instance_draft::InstanceDraft;
+use super::{Expectation, Finding, Proposal};
+use crate::address::{AddressPattern, ObjectAddress};
+use crate::base::distinct;
+use crate::evidence::Evidence;
+use crate::json::{Lines, Path};
+use crate::model::{Operation, Origin};
+use crate::redact::{Change, KnownSecrets};
+use crate::state::{Action, Draft, Edit, State};
+
+pub use assign::{Assignment, ValueArg};
+pub use stats::{AssignStats, RecordedEdit};
+
+/// An edit of attributes, which is made in each selected instance.
+pub enum EditRequest {
+    /// With no path, those that force the replacement.
+    Adopt(Vec<Path>),
+    Assign(Assignment),
+}
+
+/// The objects to which an [`EditRequest`] applies.
+pub enum Selection<'a> {
+    /// Those that a pattern covers. A deposed one counts only if its value is expected.
+    Pattern(&'a AddressPattern),
+    /// Exactly those that a saved plan lists.
+    Listed(HashSet<String>),
+}
+
+impl EditRequest {
+    pub fn operation(&self) -> Operation {
+        match self {
+            EditRequest::Adopt(_) => Operation::Adopt,
+            EditRequest::Assign(Assignment { value: Some(_), .. }) => Operation::Set,
+            EditRequest::Assign(_) => Operation::Unset,
+        }
+    }
+
+    pub fn plan(
+        &self,
+        state: &State,
+        selection: &Selection,
+        evidence: &Evidence,
+    ) -> Result<(Proposal, AssignStats)> {
+        let (mut proposal, mut stats, mut edited) =
+            (Proposal::default(), AssignStats::default(), Draft::default());
+        let lines = Lines::new(state.text);
+        let secrets = match self {
+            EditRequest::Assign(Assignment { is_saved: true, .. }) => {
+                KnownSecrets::default().with_all_of(state)
+            }
+            _ => KnownSecrets::of(state),
+        };
+        let takes_deposed =
+            matches!(self, EditRequest::Assign(assignment) if !assignment.expected.is_empty());
+        let is_selected = |address: &ObjectAddress| match selection {
+            Selection::Pattern(pattern) => {
+                (address.deposed.is_none() || takes_deposed) && state.is_covered(pattern, &address.instance)
+            }
+            Selection::Listed(addresses) => addresses.contains(&address.to_string()),
+        };
+        for (number, instance) in state.instances().filter(|(_, instance)| is_selected(&instance.address())) {
+            let mut edit = || -> Result<()> {
+                let mut draft = InstanceDraft::new(state, instance, evidence, &secrets)?;
+                let mut edits = match self {
+                    EditRequest::Adopt(paths) => adopt::edits(&mut draft, paths, &mut proposal.warnings)?,
+                    EditRequest::Assign(assignment) => {
+                        assignment.edits(&mut draft, &mut stats, &mut proposal.warnings)?
+                    }
+                };
+                edits.sort_by(|a, b| a.path.cmp(&b.path));
+                edits.dedup_by(|inner, outer| inner.path.starts_with(&outer.path));
+                if !edits.is_empty() {
+                    let marks = if let EditRequest::Adopt(_) = self {
+                        draft.planned_marks(&edits)
+                    } else {
+                        Vec::new()
+                    };
+                    edited.replace_instance(
+                        number,
+                        instance,
+                        draft.marked(draft.edited(&edits)?, &marks)?.text,
+                    );
+                    proposal.findings.push(self.finding(
+                        &draft,
+                        &edits,
+                        lines.of(instance.offset()),
+                        &secrets,
+                    ));
+                }
+                Ok(())
+            };
+            edit().with_context(|| instance.address().to_string())?;
+        }
+        proposal.patch.finish(state, &edited)?;
+        proposal.warnings = distinct(proposal.warnings);
+        Ok((proposal, stats))
+    }
+
+    fn finding(&self, draft: &InstanceDraft, edits: &[Edit], line: usize, secrets: &KnownSecrets) -> Finding {
+        const NEXT: &str = "Run `terraform plan`. The edit changes the state only, and no real object.";
+        let (summary, next) = match self {
+            EditRequest::Adopt(_) => {
+                let warning = adopt::warning(draft, edits).map(|warning| warning + "\n");
+                ("Take the planned value as the real one", warning.unwrap_or_default() + adopt::NEXT)
+            }
+            EditRequest::Assign(Assignment { value: Some(_), .. }) => ("Set a value", NEXT.into()),
+            EditRequest::Assign(_) => ("Remove a value", NEXT.into()),
+        };
+        Finding {
+            origin: Origin::Command(self.operation()),
+            summary: summary.into(),
+            address: draft.address.clone(),
+            line,
+            declaration: draft.declaration(),
+            diagnosis: None,
+            changes: changes(draft, edits),
+            next,
+            commands: Vec::new(),
+            inputs: Vec::new(),
+            not_patched: None,
+            expectations: edits.iter().map(|edit| Expectation::of(edit, &draft.object)).collect(),
+            verified: None,
+            secrets: secrets.clone(),
+        }
+    }
+}
+
+fn changes(draft: &InstanceDraft, edits: &[Edit]) -> Vec<Change> {
+    let redactor = draft.redactor();
+    let change = |edit: &Edit| match &edit.action {
+        Action::Set(value) => redactor.change(&edit.path, value, false),
+        _ => redactor.removal(&edit.path),
+    };
+    edits.iter().map(change).collect()
+}

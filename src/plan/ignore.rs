@@ -1,0 +1,93 @@
+//! The `ignore` blocks of the settings file.
+
+use std::collections::BTreeSet;
+
+use aho_corasick::AhoCorasick;
+use anyhow::Result;
+use jiff::Timestamp;
+use wildmatch::WildMatch;
+
+use crate::address::AddressPattern;
+use crate::base::{paragraphs, parse_time};
+use crate::hcl::{Fields, Position};
+use crate::state::State;
+
+/// An `ignore` block.
+pub struct Ignore {
+    pub at: Position,
+    pub migration: Option<String>,
+    address: Option<AddressPattern>,
+    state: Option<WildMatch>,
+    pub reason: String,
+    pub expires: Option<Timestamp>,
+}
+
+impl Ignore {
+    pub fn parse(block: &Fields) -> Result<Self> {
+        block.allow(&["migration", "address", "state", "reason", "expires"], &[])?;
+        let ignore = Ignore {
+            at: block.at.clone(),
+            migration: block.optional("migration", "a string")?,
+            address: block.parsed("address", |text| Ok(AddressPattern::new(text)))?,
+            state: block.parsed("state", |glob| Ok(WildMatch::new(glob)))?,
+            reason: paragraphs(&block.required::<String>("reason", "a string")?),
+            expires: block.parsed("expires", parse_time)?,
+        };
+        if ignore.reason.is_empty() {
+            return Err(block.error("reason", "say why this is ignored"));
+        }
+        if ignore.migration.is_none() && ignore.address.is_none() {
+            return Err(block.at.error("`migration` or `address` is required"));
+        }
+        Ok(ignore)
+    }
+
+    pub fn has_expired(&self, now: Timestamp) -> bool {
+        self.expires.is_some_and(|expires| expires <= now)
+    }
+}
+
+/// The `ignore` blocks, indexed so that a finding is compared with few of them.
+#[derive(Default)]
+pub struct Ignores {
+    pub all: Vec<Ignore>,
+    /// For each block, a text that its addresses contain.
+    literals: Option<AhoCorasick>,
+}
+
+impl Ignores {
+    pub fn new(all: Vec<Ignore>) -> Result<Self> {
+        // Every address has a dot.
+        let literals = all.iter().map(|ignore| {
+            ignore
+                .address
+                .as_ref()
+                .map(AddressPattern::longest_literal)
+                .filter(|text| !text.is_empty())
+                .unwrap_or(".")
+        });
+        Ok(Ignores { literals: Some(AhoCorasick::new(literals)?), all })
+    }
+}
+
+/// The `ignore` blocks as they apply to one state at one time.
+pub struct StateIgnores<'a> {
+    pub ignores: &'a Ignores,
+    /// The state's location, or its path from the folder of the settings file.
+    pub name: String,
+    pub now: Timestamp,
+}
+
+impl<'a> StateIgnores<'a> {
+    /// The first block that covers this finding.
+    pub fn find(&self, migration: &str, state: &State, address: &str) -> Option<&'a Ignore> {
+        let matches = self.ignores.literals.as_ref()?.find_overlapping_iter(address);
+        let candidates = BTreeSet::from_iter(matches.map(|found| found.pattern().as_usize()));
+        candidates.into_iter().map(|number| &self.ignores.all[number]).find(|ignore| {
+            !ignore.has_expired(self.now)
+                && ignore.migration.as_ref().is_none_or(|id| id == migration)
+                && ignore.state.as_ref().is_none_or(|glob| glob.matches(&self.name))
+                && ignore.address.as_ref().is_none_or(|target| state.is_covered(target, address))
+        })
+    }
+}

@@ -1,0 +1,110 @@
+//! The stage in which each instance passes through the migrations that take it.
+
+use anyhow::{Context as _, Result, ensure};
+use foldhash::{HashMap, HashMapExt};
+
+use super::detect::{Detected, detect};
+use super::prefilter::may_match;
+use super::runner::MigrationRunner;
+use super::scope::InstanceScope;
+use crate::json::Path;
+use crate::migration::Migration;
+use crate::plan::NeedsEvidence;
+use crate::plan::instance_draft::InstanceDraft;
+use crate::state::{Draft, Instance};
+
+impl<'a> MigrationRunner<'a> {
+    pub fn instances(&mut self, migrations: &[&Migration]) -> Result<Draft> {
+        let (mut edited, mut by_type) = (Draft::default(), HashMap::new());
+        let state = self.state;
+        for (number, resource) in state.resources.iter().enumerate() {
+            let taken = by_type.entry((resource.is_data, &resource.type_name)).or_insert_with(|| {
+                Vec::from_iter(
+                    migrations
+                        .iter()
+                        .copied()
+                        .filter(|migration| migration.selector.takes_resource(resource)),
+                )
+            });
+            for instance in resource.instances() {
+                if let Some(text) =
+                    self.instance(instance, taken).with_context(|| instance.address().to_string())?
+                {
+                    edited.replace_instance(number, instance, text);
+                }
+            }
+        }
+        Ok(edited)
+    }
+
+    /// The instance's text after all migrations, if they changed it. It is decoded only once one may match.
+    fn instance(&mut self, instance: Instance<'a>, migrations: &[&Migration]) -> Result<Option<String>> {
+        let (mut decoded, mut is_edited) = (None, false);
+        for migration in migrations {
+            let missing = self.context.missing_evidence(migration);
+            let condition = match (missing, &migration.requirement) {
+                (Some(_), Some(requirement)) if requirement.when.is_none() => continue,
+                (Some(_), Some(requirement)) => requirement.when.as_ref(),
+                _ => migration.selector.when.as_ref(),
+            };
+            if !migration.selector.takes_provider(instance.provider())
+                || !(is_edited || may_match(condition, instance, self.context))
+                || !self.takes_address(migration, || instance.address())
+            {
+                continue;
+            }
+            let draft = match &mut decoded {
+                Some(draft) => draft,
+                None => decoded.insert(InstanceDraft::new(
+                    self.state,
+                    instance,
+                    self.context.evidence,
+                    &self.secrets,
+                )?),
+            };
+            let in_migration = || format!("migration {}", migration.about.id);
+            let Some(need) = missing else {
+                is_edited |= self.migrate(migration, draft).with_context(in_migration)?;
+                continue;
+            };
+            let scope = InstanceScope::new(migration, draft, self.context, self.reviewer.inputs());
+            let has_symptom =
+                scope.at(Path::default()).is_true(condition).with_context(in_migration)? == Ok(true);
+            if has_symptom && self.ignore(migration, &draft.address).is_none() {
+                self.proposal.needs_evidence.push(NeedsEvidence {
+                    migration: migration.about.id.clone(),
+                    need,
+                    address: self.secrets.mask_address(&draft.address),
+                });
+            }
+        }
+        Ok(decoded.filter(|_| is_edited).map(|draft| draft.object.text))
+    }
+
+    fn detect(&self, migration: &Migration, draft: &InstanceDraft) -> Result<Detected> {
+        detect(&InstanceScope::new(migration, draft, self.context, self.reviewer.inputs()))
+    }
+
+    /// True if it changed the subject.
+    fn migrate(&mut self, migration: &Migration, draft: &mut InstanceDraft) -> Result<bool> {
+        let reviewed = self.review(
+            migration,
+            |this| this.detect(migration, draft),
+            |candidate| draft.edited(&candidate.fix.edits).map(drop),
+        )?;
+        if let Some(secrets) = reviewed.secrets {
+            draft.secrets = secrets;
+        }
+        let (mut edits, mut marks) = (Vec::new(), Vec::new());
+        for fix in reviewed.chosen {
+            edits.extend(fix.edits);
+            marks.extend(fix.marks);
+            draft.tainted.extend(fix.tainted);
+        }
+        if !edits.is_empty() {
+            draft.object = draft.marked(draft.edited(&edits)?, &marks)?;
+            ensure!(self.detect(migration, draft)?.matches.len() <= reviewed.left, super::NoConvergence);
+        }
+        Ok(!edits.is_empty())
+    }
+}

@@ -1,0 +1,85 @@
+//! What expressions can see of an instance whose attributes are not decoded.
+//!
+//! A migration of every resource type is cheap if its `when` is false without them.
+
+use std::borrow::Cow;
+
+use serde_json::{Value, json};
+
+use super::MigrationContext;
+use crate::evidence::{InstanceEvidence, Need};
+use crate::hcl::{EvalError, Evaluated, Expr, Host, Scope};
+use crate::json::to_text;
+use crate::state::Instance;
+
+/// The names that need no decoded attributes.
+pub struct Prefilter<'g> {
+    pub instance: Instance<'g>,
+    pub evidence: &'g InstanceEvidence<'g>,
+    pub context: &'g MigrationContext<'g>,
+}
+
+/// The error for an expression that needs decoded attributes. `try` must not catch it, or a real match would be skipped.
+const NEEDS_ATTRIBUTES: EvalError = EvalError::MissingInput;
+
+pub fn may_match(condition: Option<&Expr>, instance: Instance, context: &MigrationContext) -> bool {
+    let Some(condition) = condition else { return true };
+    let prefilter =
+        Prefilter { instance, evidence: &InstanceEvidence::new(context.evidence, instance), context };
+    condition.is_true(&Scope::hosted(&[], &prefilter)).unwrap_or(true)
+}
+
+impl<'g> Prefilter<'g> {
+    pub fn value_of(&self, name: &str) -> Evaluated<'g> {
+        let Prefilter { instance, evidence, context } = self;
+        let resource = instance.resource;
+        Ok(Cow::Owned(match name {
+            "now" => json!(context.now),
+            "has_lock_file" => (!context.evidence.locked.is_empty()).into(),
+            "is_legacy_state" => resource.is_legacy.into(),
+            "has_configuration" => context.evidence.meets(Need::Configuration).into(),
+            "provider" => {
+                json!({"name": instance.provider().name, "version": evidence.provider_version(), "source": evidence.provider_source()})
+            }
+            "resource" => {
+                json!({"address": instance.address().instance.to_string(), "module": resource.module, "type": resource.type_name, "name": resource.name})
+            }
+            "config" => return Ok(Cow::Borrowed(evidence.config())),
+            "moved_to" => evidence.moved_to(),
+            "plan" => evidence.plan(),
+            "schema" => evidence.schema_outline(),
+            _ => return Err(NEEDS_ATTRIBUTES),
+        }))
+    }
+}
+
+impl Host for Prefilter<'_> {
+    fn name(&self, name: &str) -> Evaluated<'_> {
+        self.value_of(name)
+    }
+
+    fn member(&self, name: &str, member: &str) -> Option<Value> {
+        match (name, member) {
+            ("provider", "name") => Some(self.instance.provider().name.as_str().into()),
+            ("provider", "version") => Some(json!(self.evidence.provider_version())),
+            _ => None,
+        }
+    }
+
+    fn is_untyped(&self) -> bool {
+        self.instance.resource.is_legacy || self.instance.member("attributes").is_none()
+    }
+
+    fn answer(&self, question: &str, arguments: &[Value]) -> Result<Value, EvalError> {
+        let name = to_text(&arguments[0])
+            .map_err(|problem| EvalError::Failed(format!("`{question}`: {problem}")))?;
+        match (question, arguments.get(1)) {
+            ("field", _) => self.instance.field(&name).map_err(|_| NEEDS_ATTRIBUTES),
+            ("declares_type", _) => Ok(self.evidence.declares_type(&name)),
+            (_, wanted @ (None | Some(Value::Object(_)))) => {
+                Ok(self.evidence.declares(&Vec::from_iter(name.split('.')), wanted.unwrap_or(&Value::Null)))
+            }
+            _ => Err(EvalError::Failed("`declares` takes a block such as \"a.b\", and an object".into())),
+        }
+    }
+}

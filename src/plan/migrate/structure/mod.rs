@@ -1,0 +1,86 @@
+//! The stage of a migration that reaches beyond one instance: types, providers, duplicates and cycles.
+//!
+//! Only version 4 has these in a form that can be changed. An older state can get advice about its providers.
+
+mod cycles;
+mod duplicates;
+
+mod rename;
+
+use anyhow::{Context as _, Result};
+use serde_json::Value;
+
+use super::detect::Detected;
+use super::fix::ProposedFix;
+use super::runner::MigrationRunner;
+use super::scope::{InstanceScope, PathScope};
+use crate::migration::{Migration, Repair, Structure};
+use crate::plan::instance_draft::InstanceDraft;
+use crate::state::{Draft, Instance, Resource};
+
+impl<'a> MigrationRunner<'a> {
+    pub fn restructure(&mut self, migration: &Migration, structure: Structure) -> Result<Draft> {
+        let is_legacy = self.state.is_legacy();
+        if self.context.missing_evidence(migration).is_some()
+            || (is_legacy && structure != Structure::Provider)
+        {
+            return Ok(Draft::default());
+        }
+        let chosen = match structure {
+            Structure::Type => self.change_types(migration)?,
+            Structure::Provider => self.change_providers(migration)?,
+            Structure::Duplicates => self.drop_duplicates(migration)?,
+            Structure::Cycles => self.break_cycles(migration)?,
+        };
+        Draft::of_edits(self.state, chosen.into_iter().flat_map(|fix| fix.structure))
+    }
+
+    fn takes(&self, migration: &Migration, resource: &Resource) -> bool {
+        migration.selector.takes_provider(resource.representative().provider())
+            && migration.selector.takes_resource(resource)
+            && self.takes_address(migration, || resource.address().into())
+    }
+
+    /// Judges one case, of which `instance` gives the address and `it` the facts.
+    fn evaluate_case(
+        &self,
+        migration: &Migration,
+        (instance, it): (Instance, Value),
+        fix: impl FnOnce(&PathScope, &Repair) -> Result<ProposedFix>,
+        detected: &mut Detected,
+    ) -> Result<()> {
+        let evaluate_case = || {
+            let draft = InstanceDraft::new(self.state, instance, self.context.evidence, &self.secrets)?;
+            let scope = InstanceScope::new(migration, &draft, self.context, self.reviewer.inputs());
+            let (place, rule) = (scope.about(it), &migration.rules[0]);
+            let mut open = None;
+            for condition in [&migration.selector.when, &rule.when] {
+                match place.is_true(condition.as_ref())? {
+                    Ok(false) => return Ok(()),
+                    holds => open = open.or(holds.err()),
+                }
+            }
+            let wanted = rule.repair.as_ref().filter(|_| !instance.resource.is_legacy);
+            let repaired = wanted.map(|wanted| fix(&place, wanted)).transpose()?;
+            detected.add(&place, repaired, open)?;
+            if instance.resource.is_legacy {
+                detected.matches.pop_if(|found| found.advice.is_none());
+            }
+            anyhow::Ok(())
+        };
+        evaluate_case().with_context(|| instance.address().to_string())
+    }
+
+    /// The repairs that the reviewer wants, of those that `find` adds.
+    fn choose(
+        &mut self,
+        migration: &Migration,
+        find: impl Fn(&Self, &mut Detected) -> Result<()>,
+    ) -> Result<Vec<ProposedFix>> {
+        let detect = |this: &Self| {
+            let mut detected = Detected::default();
+            find(this, &mut detected).map(|()| detected)
+        };
+        Ok(self.review(migration, detect, |_| Ok(()))?.chosen)
+    }
+}

@@ -1,0 +1,37 @@
+//! Whether an address that the user typed is in a state, whether or not a migration takes it.
+
+use crate::address::AddressPattern;
+use crate::base::nearest;
+use crate::redact::KnownSecrets;
+use crate::state::State;
+
+/// Whether a pattern covers any instance.
+
+pub enum TargetMatch {
+    Present,
+    /// With the address that is most like it.
+    Absent(Option<String>),
+}
+
+impl TargetMatch {
+    pub fn nearest_if_absent(&self) -> Option<Option<&str>> {
+        if let TargetMatch::Absent(nearest) = self { Some(nearest.as_deref()) } else { None }
+    }
+}
+
+pub fn match_targets(state: &State, targets: &[AddressPattern]) -> Vec<TargetMatch> {
+    if targets.is_empty() {
+        return Vec::new();
+    }
+    let addresses: Vec<_> =
+        state.instances().map(|(_, instance)| instance.address().instance.to_string()).collect();
+    let outcome =
+        |target: &AddressPattern| match addresses.iter().any(|address| state.is_covered(target, address)) {
+            true => TargetMatch::Present,
+            false => TargetMatch::Absent(
+                nearest(&target.text, addresses.iter().map(String::as_str))
+                    .map(|near| KnownSecrets::of(state).mask_keys(near)),
+            ),
+        };
+    targets.iter().map(outcome).collect()
+}

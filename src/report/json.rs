@@ -1,0 +1,164 @@
+//! JSON report 1.0. Every name of the format is spelled out here, so that no renaming elsewhere can change it.
+
+use serde_json::{Value, json};
+
+use super::{DifferenceReport, FindingReport, Outcome, Report, StateReport, Summary};
+use crate::address::ObjectAddress;
+use crate::history::Backup;
+use crate::json::pretty_json;
+use crate::model::{About, Diff, Input, NotPatched, NotPatchedReason, Verified};
+use crate::plan::{DifferenceAction, Ignored, RuledOut};
+use crate::redact::Change;
+use crate::run::Written;
+
+pub const FORMAT_VERSION: &str = "1.0";
+
+/// An object without those of its `optional` members that are null, false or empty.
+fn without_unset(mut object: Value, optional: &[&str]) -> Value {
+    let is_unset =
+        |value: &Value| value.is_null() || *value == false || value.as_array().is_some_and(Vec::is_empty);
+    if let Some(members) = object.as_object_mut() {
+        members.retain(|name, value| !(optional.contains(&name.as_str()) && is_unset(value)));
+    }
+    object
+}
+
+fn list<'a, T: 'a>(items: impl IntoIterator<Item = &'a T>, item: impl Fn(&'a T) -> Value) -> Value {
+    items.into_iter().map(item).collect()
+}
+
+pub fn render(report: &Report) -> String {
+    let counts = report.summary();
+    let found = report.migrations.iter().filter(|about| counts.migrations.contains_key(about.id.as_str()));
+    let json = json!({
+        "format_version": FORMAT_VERSION, "states": list(&report.states, state), "summary": summary(&counts),
+        "migrations": list(found, migration), "not_states": report.not_states, "warnings": report.warnings,
+        "error": report.error,
+    });
+    pretty_json(&without_unset(json, &["not_states", "warnings", "error"]))
+}
+
+pub(super) fn summary(
+    Summary { states, findings, planned, patched, left, ignored, migrations }: &Summary,
+) -> Value {
+    let states = Value::from_iter(states.iter().map(|(status, number)| (status.name(), *number)));
+    json!({
+        "states": states, "findings": findings, "planned": planned, "patched": patched, "left": left,
+        "ignored": ignored, "migrations": migrations,
+    })
+}
+
+pub(super) fn migration(About { id, revision, sha256, summary, effect, why, links }: &About) -> Value {
+    json!({
+        "id": id, "revision": revision, "sha256": sha256, "summary": summary, "effect": effect.name(), "why": why,
+        "links": links,
+    })
+}
+
+fn state(state: &StateReport) -> Value {
+    let ignored = |Ignored { migration, address, reason, expires }: &Ignored| {
+        let json = json!({
+            "migration": migration, "address": address.instance.to_string(), "deposed": address.deposed,
+            "reason": reason, "expires": expires,
+        });
+        without_unset(json, &["deposed", "expires"])
+    };
+    let ruled_out = |RuledOut { migration, address, because }: &RuledOut| {
+        let (address, deposed) = (address.instance.to_string(), &address.deposed);
+        without_unset(
+            json!({"migration": migration, "address": address, "deposed": deposed, "because": because}),
+            &["deposed"],
+        )
+    };
+    let restore = state
+        .restore
+        .as_ref()
+        .map(|(backup, all)| json!({"backup": backup, "differences": list(all, difference)}));
+    let json = json!({
+        "location": state.location, "status": state.status.name(), "lock": state.lock,
+        "findings": list(&state.findings, finding), "ignored": list(state.ignored, ignored),
+        "ruled_out": list(state.ruled_out, ruled_out), "warnings": state.warnings, "restore": restore,
+        "written": state.written.map(written), "error": state.error,
+    });
+    without_unset(json, &["lock", "ruled_out", "warnings", "restore", "written", "error"])
+}
+
+fn written(Written { serial, output, backup }: &Written) -> Value {
+    let backup = backup.as_ref().map(|Backup { id, location, undo }| {
+        without_unset(json!({"id": id, "location": location, "undo": undo}), &["undo"])
+    });
+    without_unset(json!({"serial": serial, "output": output, "backup": backup}), &["output", "backup"])
+}
+
+fn difference(DifferenceReport { address, deposed, action, changes }: &DifferenceReport) -> Value {
+    let action = match action {
+        DifferenceAction::Add => "add",
+        DifferenceAction::Remove => "remove",
+        DifferenceAction::Update => "update",
+    };
+    without_unset(
+        json!({"address": address, "deposed": deposed, "action": action, "changes": list(*changes, change)}),
+        &["deposed"],
+    )
+}
+
+fn finding(finding: &FindingReport) -> Value {
+    let outcome = match finding.outcome {
+        Outcome::Planned => "planned",
+        Outcome::Patched => "patched",
+        Outcome::Left => "left",
+    };
+    let json = json!({
+        "migration": finding.migration, "revision": finding.revision, "summary": finding.summary,
+        "address": finding.address.instance.to_string(), "deposed": finding.address.deposed, "line": finding.line,
+        "configuration": finding.configuration.map(|at| json!({"file": at.file, "line": at.line})),
+        "verdict": finding.verdict.name(), "only_when_named": finding.only_when_named, "because": finding.because,
+        "effect": finding.effect.name(), "changes": list(&finding.changes, change), "next": finding.next,
+        "commands": finding.commands, "inputs": list(finding.inputs, input), "outcome": outcome,
+        "left": finding.left.map(left), "verified": finding.verified.map(verified),
+    });
+    without_unset(json, &["deposed", "configuration", "only_when_named", "left", "verified"])
+}
+
+fn change(change: &Change) -> Value {
+    let json = json!({
+        "address": change.address.as_ref().map(ObjectAddress::to_string), "path": change.path,
+        "action": change.action.name(), "before": change.before(), "after": change.after(),
+        "sensitive": change.sensitive, "pending": change.pending,
+    });
+    without_unset(json, &["address"])
+}
+
+fn input(Input { name, per, key, supplied, sensitive, description, warning, choices }: &Input) -> Value {
+    let json = json!({
+        "name": name, "per": per, "key": key, "supplied": supplied, "sensitive": sensitive, "description": description,
+        "warning": warning, "choices": choices,
+    });
+    without_unset(json, &["per", "key", "warning", "choices"])
+}
+
+fn left(NotPatched { reason, detail }: &NotPatched) -> Value {
+    let reason = match reason {
+        NotPatchedReason::Suspected => "suspected",
+        NotPatchedReason::Input => "input",
+        NotPatchedReason::Advice => "advice",
+        NotPatchedReason::Held => "held",
+        NotPatchedReason::Declined => "declined",
+    };
+    json!({"reason": reason, "detail": detail})
+}
+
+fn verified(Verified { without_refresh, after_refresh, destroyed, replaced }: &Verified) -> Value {
+    let [without_refresh, after_refresh] = [without_refresh, after_refresh].map(|diff| match diff {
+        Diff::None => "none",
+        Diff::Gone => "gone",
+        Diff::Unknown => "unknown",
+        Diff::Returns => "returns",
+        Diff::Remains => "remains",
+        Diff::New => "new",
+    });
+    let json = json!({
+        "without_refresh": without_refresh, "after_refresh": after_refresh, "destroyed": destroyed, "replaced": replaced,
+    });
+    without_unset(json, &["destroyed", "replaced"])
+}

@@ -1,0 +1,188 @@
+//! The working memory of a run. The report is derived from it.
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::batch::Job;
+use super::{Batch, Written};
+use crate::address::AddressPattern;
+use crate::backend::{BackendError, Content, Snapshot, StateHandle, or_empty};
+use crate::base::{quoted, suggestion};
+use crate::model::{About, NotPatched, NotPatchedReason, Operation};
+use crate::plan::{Finding, InputUse, Proposal, TargetMatch};
+use crate::redact::KnownSecrets;
+
+/// What a run means to do to all its states, and how far it has got.
+pub struct ChangeSet {
+    pub operation: Operation,
+    pub states: Vec<StatePlan>,
+    /// The locations of objects below a prefix that are some other kind of file.
+    pub not_states: Vec<String>,
+    /// The migrations that ran.
+    pub migrations: Vec<About>,
+    pub warnings: Vec<String>,
+    /// What stopped the run as a whole. Once it is set, nothing is written.
+    pub error: Option<anyhow::Error>,
+    pub(super) batch: Batch,
+}
+
+/// One state of a run.
+#[derive(Default)]
+pub struct StatePlan {
+    pub location: String,
+    /// `None` for an argument that names no state.
+    pub handle: Option<StateHandle>,
+    pub stage: Stage,
+    pub proposal: Proposal,
+    /// How a write to a remote state is locked.
+    pub lock: Option<String>,
+    pub warnings: Vec<String>,
+    /// What to do about a lock of ours that may remain.
+    pub stuck_lock: Option<String>,
+    /// For masking the keys of the addresses in its messages.
+    pub secrets: KnownSecrets,
+    /// One for each pattern that the planner was given.
+    pub(super) targets: Vec<TargetMatch>,
+    /// The checksum of the bytes that were planned for, in a run that comes back to them.
+    pub(super) sha256: String,
+    /// Those bytes. In a run of many states they are dropped, so that memory does not grow with their number.
+    pub(super) snapshot: Option<Snapshot>,
+}
+
+/// How far a state has got. The texts are errors, with secret keys masked.
+#[derive(Default)]
+pub enum Stage {
+    /// Nothing has stopped it so far.
+    #[default]
+    Ready,
+    NotAState,
+    /// The run stopped, or was told to stop, before its turn.
+    Skipped,
+    Locked(String),
+    /// It changed after it was planned for, and so was not written.
+    Outdated(String),
+    Failed(String),
+    Written(Written),
+}
+
+impl ChangeSet {
+    pub fn findings(&self) -> impl Iterator<Item = &Finding> {
+        self.states.iter().flat_map(|state| &state.proposal.findings)
+    }
+
+    pub fn input_uses(&self) -> impl Iterator<Item = &InputUse> {
+        self.states.iter().flat_map(|state| &state.proposal.input_uses)
+    }
+
+    pub fn has_errors(&self) -> bool {
+        self.error.is_some() || self.states.iter().any(StatePlan::has_error)
+    }
+
+    /// Stops the run if `check` failed. The first error stands.
+    pub fn stop_on(&mut self, check: Result<()>) {
+        self.error = self.error.take().or(check.err());
+    }
+
+    /// Fails if the run has not seen the states that it was meant for.
+    pub fn check_is_complete(&self) -> Result<()> {
+        ensure!(!self.states.is_empty(), "there is no state here, only other files");
+        ensure!(
+            self.batch.failures_left > 0,
+            "stopped by --max-failures while reading, so nothing is written"
+        );
+        Ok(())
+    }
+
+    /// Fails on a pattern that matches nothing, so that a mistyped one does not read as a clean state.
+    pub fn check_targets(&self, targets: &[AddressPattern], label: &str) -> Result<()> {
+        // It may be in a state that could not be read.
+        for (number, target) in targets.iter().enumerate().filter(|_| !self.has_errors()) {
+            let matches = self.states.iter().filter_map(|state| state.targets.get(number));
+            let Some(near) = matches.map(TargetMatch::nearest_if_absent).collect::<Option<Vec<_>>>() else {
+                continue;
+            };
+            let nearest = suggestion(&target.text, near.into_iter().flatten());
+            let hint = if target.text.contains('[') {
+                "; put it in single quotes, so that the shell keeps its double quotes"
+            } else {
+                ""
+            };
+            bail!(
+                "{label} {} matches no resource{nearest}{hint}",
+                quoted(&KnownSecrets::default().mask_keys(&target.text))
+            );
+        }
+        Ok(())
+    }
+}
+
+impl From<StateHandle> for StatePlan {
+    fn from(handle: StateHandle) -> Self {
+        StatePlan { location: handle.location.clone(), handle: Some(handle), ..StatePlan::default() }
+    }
+}
+
+impl Job for (usize, &mut StatePlan) {
+    fn size(&self) -> u64 {
+        self.1.handle.as_ref().and_then(|handle| handle.size).unwrap_or(0)
+    }
+}
+
+impl StatePlan {
+    pub fn is_ready(&self) -> bool {
+        matches!(self.stage, Stage::Ready)
+    }
+
+    /// Whether it is ready, and has something to write.
+    pub fn is_pending(&self) -> bool {
+        self.is_ready() && !self.proposal.patch.is_empty()
+    }
+
+    pub fn has_error(&self) -> bool {
+        matches!(self.stage, Stage::Locked(_) | Stage::Outdated(_) | Stage::Failed(_))
+            || self.stuck_lock.is_some()
+    }
+
+    pub(super) fn handle(&self) -> Result<&StateHandle> {
+        self.handle.as_ref().context("the argument names no state")
+    }
+
+    pub(super) fn fail(&mut self, error: &anyhow::Error) {
+        let message = self.secrets.mask_keys(&format!("{error:#}"));
+        self.stage = match error.downcast_ref() {
+            Some(BackendError::Locked(_) | BackendError::BeingWritten(_)) => Stage::Locked(message),
+            Some(BackendError::Changed | BackendError::Overtaken) => Stage::Outdated(message),
+            _ => Stage::Failed(message),
+        };
+    }
+
+    /// Adds warnings that may name addresses.
+    pub(super) fn warn(&mut self, warnings: impl IntoIterator<Item = String>) {
+        self.warnings.extend(warnings.into_iter().map(|warning| self.secrets.mask_keys(&warning)));
+    }
+
+    /// Keeps all its findings from being patched.
+    pub(super) fn leave_findings(&mut self, reason: NotPatchedReason, detail: &str) {
+        for finding in &mut self.proposal.findings {
+            finding.leave(NotPatched::new(reason, detail));
+        }
+    }
+
+    /// Calls `work` with the state as it was planned for, and with the text that replaces it.
+    pub(super) fn with_content<R>(&self, work: impl FnOnce(&Snapshot, &Content) -> R) -> Result<R> {
+        let again;
+        let snapshot = match &self.snapshot {
+            Some(snapshot) => snapshot,
+            None => {
+                again = match or_empty(self.handle()?.backend.read()) {
+                    Err(error) if matches!(error.downcast_ref(), Some(BackendError::BeingWritten(_))) => {
+                        bail!(BackendError::Changed)
+                    }
+                    again => again?,
+                };
+                ensure!(again.sha256() == self.sha256, BackendError::Changed);
+                &again
+            }
+        };
+        self.proposal.patch.apply(&snapshot.bytes, |pieces| work(snapshot, &Content(pieces)))
+    }
+}

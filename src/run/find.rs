@@ -1,0 +1,68 @@
+//! The first stage: from the arguments of a run to its states.
+
+use std::collections::HashMap;
+
+use anyhow::{Result, anyhow};
+
+use super::batch::Job;
+use super::{Batch, Pipeline, Stage, StatePlan};
+use crate::backend::{StateArg, Workspaces};
+
+impl Job for &StateArg {}
+
+impl Pipeline<'_> {
+    /// The states that `args` name. An argument that names none gives one that has failed.
+    pub fn find(&self, args: &[StateArg], workspaces: Workspaces) -> Result<Vec<StatePlan>> {
+        let resolve = |arg: &StateArg| match self.options.resolver.resolve(arg, workspaces) {
+            Ok(handles) => (Vec::from_iter(handles.into_iter().map(StatePlan::from)), false),
+            Err(error) => (vec![failed(arg.place.location(), &error)], false),
+        };
+        let mut batch = Batch { failures_left: usize::MAX, ..self.options.batch };
+        let results = batch.run(&self.ui.progress("Finding", args.len()), args.iter().collect(), resolve);
+        let mut states = without_repeats(results.into_iter().flatten().flatten());
+        refuse_shared_locks(&mut states);
+        self.check_destination(&states)?;
+        Ok(states)
+    }
+}
+
+fn failed(location: String, error: &anyhow::Error) -> StatePlan {
+    StatePlan { location, stage: Stage::Failed(format!("{error:#}")), ..StatePlan::default() }
+}
+
+/// A state that is named twice is patched once. Its own entry wins over a prefix, since that has its settings.
+fn without_repeats(all: impl Iterator<Item = StatePlan>) -> Vec<StatePlan> {
+    let (mut states, mut places) = (Vec::<StatePlan>::new(), HashMap::new());
+    for state in all {
+        let identity = state.handle.as_ref().map(|handle| handle.identity.clone());
+        let place = identity.map_or(states.len(), |identity| *places.entry(identity).or_insert(states.len()));
+        let Some(known) = states.get_mut(place) else {
+            states.push(state);
+            continue;
+        };
+        let Some((first, second)) = known.handle.as_ref().zip(state.handle.as_ref()) else { continue };
+        if first.is_listed && !second.is_listed {
+            *known = state;
+        } else if first.is_listed == second.is_listed
+            && first.backend.lock_mode() != second.backend.lock_mode()
+        {
+            *known = failed(state.location, &anyhow!("it is named twice, with different lock modes"));
+        }
+    }
+    states
+}
+
+/// One `lock_address` for several http states would lock only one of them.
+fn refuse_shared_locks(states: &mut [StatePlan]) {
+    let address = |state: &StatePlan| state.handle.as_ref()?.lock_address.clone();
+    let mut users: HashMap<String, usize> = HashMap::new();
+    for address in states.iter().filter_map(address) {
+        *users.entry(address).or_default() += 1;
+    }
+    for state in states.iter_mut().filter(|state| address(state).is_some_and(|address| users[&address] > 1)) {
+        let error = anyhow!(
+            "another state of this run has the same lock_address; give each its own, with --states-from"
+        );
+        *state = failed(state.location.clone(), &error);
+    }
+}

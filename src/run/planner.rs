@@ -1,0 +1,99 @@
+//! What the pipeline asks of a command.
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::{ChangeSet, MigrationPlanner, RunOptions, SavedPlan};
+use crate::address::AddressPattern;
+use crate::backend::{Snapshot, StateHandle};
+use crate::base::{Limit, byte_order_mark};
+use crate::evidence::Evidence;
+use crate::model::Operation;
+use crate::plan::{Proposal, TargetMatch, match_targets};
+use crate::redact::KnownSecrets;
+use crate::state::State;
+
+/// The part of a command that is its own: what to do to each state, and what makes a run a mistake.
+pub trait Planner: Sync {
+    fn operation(&self) -> Operation;
+
+    fn plan(&self, loaded: &mut Loaded) -> Result<Proposal>;
+
+    /// Looks at the planned run as a whole. An error stops every write.
+    fn check(&self, _changes: &mut ChangeSet) -> Result<()> {
+        Ok(())
+    }
+
+    /// Adds to a plan that is being saved what it takes to make the same proposals again.
+    fn save(&self, _changes: &ChangeSet, _plan: &mut SavedPlan) -> Result<()> {
+        bail!("this run cannot be saved")
+    }
+
+    /// The migrations that it runs, if it runs any.
+    fn migrations(&self) -> Option<&MigrationPlanner<'_>> {
+        None
+    }
+
+    /// Whether it asks the user, and so takes one state at a time. It may then fail with [`Cancelled`].
+    fn is_interactive(&self) -> bool {
+        false
+    }
+
+    /// The error for the whole run if any state fails. Without one, the other states are still written.
+    fn all_or_nothing(&self) -> Option<&'static str> {
+        None
+    }
+}
+
+/// The error with which an interactive planner ends the run.
+#[derive(Debug, thiserror::Error)]
+#[error("the user quit")]
+pub struct Cancelled;
+
+/// One state that has been read, for a [`Planner`].
+pub struct Loaded<'a> {
+    /// Its place in the run.
+    pub number: usize,
+    pub handle: &'a StateHandle,
+    /// It has no bytes if a state that is being restored does not exist.
+    pub snapshot: &'a Snapshot,
+    pub options: &'a RunOptions,
+    /// These three are kept even if planning fails.
+    pub warnings: &'a mut Vec<String>,
+    pub secrets: &'a mut KnownSecrets,
+    pub(super) targets: &'a mut Vec<TargetMatch>,
+}
+
+impl Loaded<'_> {
+    /// Parses the state, gathers its evidence, notes which of `targets` it has, and calls `plan`.
+    pub fn with_state(
+        &mut self,
+        targets: &[AddressPattern],
+        plan: impl FnOnce(&State, &Evidence) -> Result<Proposal>,
+    ) -> Result<Proposal> {
+        let Loaded { handle, snapshot, options, .. } = *self;
+        let text = State::decode(&snapshot.bytes)?;
+        let state = State::parse(&text)?;
+        *self.secrets = KnownSecrets::of(&state);
+        if let Some(encoding) = byte_order_mark(&snapshot.bytes) {
+            self.warnings.push(format!(
+                "the file is {encoding} with a byte-order mark, which Terraform refuses; a patch writes it as plain UTF-8"
+            ));
+        }
+        let evidence = options.evidence.gather(handle)?;
+        if let Some(plan) = &evidence.plan {
+            plan.check_is_for(&state).context("--plan-json")?;
+        }
+        ensure!(
+            options.verify.is_none() || handle.workdir.is_some(),
+            "--verify runs plans, so it needs the state's working directory in place of its file or URL"
+        );
+        let proposal = plan(&state, &evidence)?;
+        if !proposal.patch.is_empty() && handle.file().is_none() && !handle.is_stream() {
+            Limit::REWRITTEN
+                .check(snapshot.bytes.len())
+                .context("a remote state of this size cannot be patched")?;
+        }
+        *self.targets = match_targets(&state, targets);
+        Ok(proposal)
+    }
+}

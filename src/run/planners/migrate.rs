@@ -1,0 +1,119 @@
+//! The planner of `plan` and `apply`.
+use std::collections::HashSet;
+
+use anyhow::{Result, bail};
+use jiff::Timestamp;
+
+use crate::address::AddressPattern;
+use crate::base::{count, distinct};
+use crate::migration::Migration;
+use crate::model::{NotPatched, NotPatchedReason, Operation};
+use crate::plan::{Inputs, MigrationContext, NeedsEvidence, Policy, Proposal, Reviewer, migrate};
+use crate::run::{ChangeSet, Loaded, Planner, Project, SavedPlan};
+
+/// Runs migrations, and patches the findings that the flags choose.
+pub struct MigrationPlanner<'a> {
+    pub project: &'a Project,
+    pub migrations: Vec<&'a Migration>,
+    pub only: &'a [String],
+    /// The migrations that the user asked for: with `--only`, or by a saved plan.
+    pub named: Vec<String>,
+    pub targets: Vec<AddressPattern>,
+    pub inputs: Inputs,
+    pub now: Timestamp,
+    pub include_suspected: bool,
+    /// Whether a missing input is no obstacle, since it will come when the saved plan is applied.
+    pub defers_inputs: bool,
+    pub uses_ignores: bool,
+    pub keeps_ruled_out: bool,
+}
+
+impl MigrationPlanner<'_> {
+    pub fn policy(&self) -> Policy<'_> {
+        let MigrationPlanner { include_suspected, defers_inputs, .. } = *self;
+        Policy { inputs: &self.inputs, include_suspected, named: self.only, defers_inputs }
+    }
+
+    /// Plans for one state, with `reviewer` in place of the flags.
+    pub fn plan_with(&self, loaded: &mut Loaded, reviewer: &mut dyn Reviewer) -> Result<Proposal> {
+        let (MigrationPlanner { migrations, targets, named, now, .. }, handle) = (self, loaded.handle);
+        let ignores = self.project.settings.ignores_for(&handle.location, handle.file(), *now);
+        let ignores = self.uses_ignores.then_some(&ignores);
+        loaded.with_state(targets, |state, evidence| {
+            let context = MigrationContext { migrations, targets, named, ignores, evidence, now: *now };
+            for migration in migrations.iter().filter(|migration| self.only.contains(&migration.about.id)) {
+                if let Some(need) = context.missing_evidence(migration) {
+                    bail!("{} was named with --only, and needs {}", migration.about.id, need.description());
+                }
+            }
+            let mut proposal = migrate(state, &context, reviewer)?;
+            proposal.ruled_out.retain(|_| self.keeps_ruled_out);
+            Ok(proposal)
+        })
+    }
+
+    /// Warns once for each migration that lacks evidence, however many states have its symptom.
+    pub fn warn_of_missing_evidence(&self, changes: &mut ChangeSet) {
+        for migration in &self.migrations {
+            let all = changes.states.iter().flat_map(|state| &state.proposal.needs_evidence);
+            let mut places = all.filter(|place| place.migration == migration.about.id);
+            let Some(NeedsEvidence { migration, need, address }) = places.next() else { continue };
+            let others = Some(places.count()).filter(|others| *others > 0);
+            let others = others.map(|others| format!(" and {}", count(others, "other"))).unwrap_or_default();
+            changes.warnings.push(format!(
+                "{migration} may apply to {address}{others}; to tell, it needs {}",
+                need.description()
+            ));
+        }
+    }
+}
+
+impl Planner for MigrationPlanner<'_> {
+    fn operation(&self) -> Operation {
+        Operation::Apply
+    }
+
+    fn plan(&self, loaded: &mut Loaded) -> Result<Proposal> {
+        self.plan_with(loaded, &mut self.policy())
+    }
+
+    fn check(&self, changes: &mut ChangeSet) -> Result<()> {
+        self.warn_of_missing_evidence(changes);
+        changes.check_is_complete()?;
+        self.inputs.check_single_values(changes.input_uses())?;
+        for finding in changes.findings() {
+            let id = finding.origin.name();
+            if let Some(NotPatched { reason: NotPatchedReason::Input | NotPatchedReason::Held, detail }) =
+                &finding.not_patched
+                && self.only.iter().any(|named| named == id)
+            {
+                bail!("{id} was named with --only, but cannot patch {}: {detail}", finding.masked_address());
+            }
+        }
+        changes.check_targets(&self.targets, "--target")
+    }
+
+    fn save(&self, changes: &ChangeSet, plan: &mut SavedPlan) -> Result<()> {
+        // A variable that feeds a masked value is a secret, whatever its migration says.
+        let masked =
+            changes.findings().filter(|finding| finding.changes.iter().any(|change| change.sensitive));
+        let withheld = HashSet::<&String>::from_iter(
+            masked.flat_map(|finding| &finding.inputs).map(|input| &input.name),
+        );
+        let used = changes
+            .states
+            .iter()
+            .flat_map(|state| state.proposal.planned())
+            .flat_map(|finding| &finding.inputs);
+        let needed = used.map(|input| &input.name).filter(|name| !withheld.contains(name));
+        plan.variables = self.inputs.without_secrets(&distinct(needed.map(String::as_str)));
+        plan.now = self.now;
+        plan.migration_folders.clone_from(&self.project.migration_folders);
+        plan.targets = self.targets.iter().map(|target| target.text.clone()).collect();
+        Ok(())
+    }
+
+    fn migrations(&self) -> Option<&MigrationPlanner<'_>> {
+        Some(self)
+    }
+}

@@ -1,0 +1,201 @@
+//! The planner of `apply --plan`.
+
+use std::collections::{HashMap, HashSet};
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::MigrationPlanner;
+use crate::address::AddressPattern;
+use crate::base::distinct;
+use crate::json::Path;
+use crate::migration::Migration;
+use crate::model::{NotPatched, NotPatchedReason, Operation, missing_inputs};
+use crate::plan::{
+    Assignment, Decision, EditRequest, Finding, InputUse, Inputs, Proposal, Reviewer, Selection, ValueArg,
+};
+use crate::run::saved_plan::{Reviewed, SavedCommand, SavedMigration, SavedState};
+use crate::run::{ChangeSet, Loaded, Planner, RunOptions, SavedPlan, StatePlan};
+
+const NOT_AS_REVIEWED: &str = "the plan cannot be applied as it was reviewed, so nothing was written";
+
+/// Makes the proposals of a saved plan again. If any state is not as it was reviewed, the run as a whole fails.
+pub struct ReplayPlanner<'a> {
+    saved: HashMap<&'a str, &'a SavedState>,
+    original: Original<'a>,
+    options: &'a RunOptions,
+}
+
+/// What made the proposals in the first place.
+enum Original<'a> {
+    Migrations(MigrationPlanner<'a>),
+    Edit(EditRequest),
+}
+
+impl<'a> ReplayPlanner<'a> {
+    fn new(plan: &'a SavedPlan, original: Original<'a>, options: &'a RunOptions) -> Self {
+        ReplayPlanner {
+            saved: plan.states.iter().map(|saved| (saved.location.as_str(), saved)).collect(),
+            original,
+            options,
+        }
+    }
+
+    /// `today` has the catalogue and the secrets of this run. Fails unless each migration is the one that was reviewed.
+    pub fn of_migrations(
+        plan: &'a SavedPlan,
+        mut today: MigrationPlanner<'a>,
+        options: &'a RunOptions,
+    ) -> Result<Self> {
+        let catalogue = &today.project.catalogue;
+        today.named = distinct(plan.edits().map(|edit| edit.migration.clone()));
+        for saved in plan.migrations.iter().filter(|saved| today.named.contains(&saved.id)) {
+            let SavedMigration { id, revision, sha256 } = saved;
+            let Ok(Migration { about, .. }) = catalogue.get(id) else {
+                bail!("the plan uses migration {id}, which is not loaded; give its folder with --migrations");
+            };
+            ensure!(
+                *saved == about.into(),
+                "migration {id} has changed since the plan: it was revision {revision} ({sha256:.12}), and is revision {} ({:.12}). Plan again",
+                about.revision,
+                about.sha256
+            );
+        }
+        today.migrations = plan.migrations.iter().filter_map(|saved| catalogue.get(&saved.id).ok()).collect();
+        today.targets = plan.targets.iter().map(|target| AddressPattern::new(target)).collect();
+        today.inputs.fill_in(&plan.variables);
+        Ok(ReplayPlanner::new(plan, Original::Migrations(today), options))
+    }
+
+    /// `value` is that of `set`: the saved one, or the secret that the user has given again.
+    pub fn of_edit(
+        plan: &'a SavedPlan,
+        command: &SavedCommand,
+        value: Option<ValueArg>,
+        options: &'a RunOptions,
+    ) -> Result<Self> {
+        let mut paths: Vec<_> = command.paths.iter().map(|path| Path::parse(path)).collect::<Result<_>>()?;
+        let request = if command.name == Operation::Adopt.name() {
+            EditRequest::Adopt(paths)
+        } else {
+            let path = paths.pop().context("the plan names no path")?;
+            let (creates, is_secret) = (command.create, command.sensitive);
+            EditRequest::Assign(Assignment {
+                path,
+                value,
+                expected: Vec::new(),
+                creates,
+                is_secret,
+                is_saved: false,
+            })
+        };
+        Ok(ReplayPlanner::new(plan, Original::Edit(request), options))
+    }
+
+    /// Fails unless the state is as it was reviewed. True if an earlier run of this plan has written it already.
+    fn check_state(&self, state: &StatePlan) -> Result<bool> {
+        let saved = self
+            .saved
+            .get(state.location.as_str())
+            .context("the plan was made for a state in another place. Plan again")?;
+        let Some(difference) = saved.difference(state) else {
+            return saved.check_findings(&state.proposal).map(|()| false);
+        };
+        let last = self
+            .options
+            .history(state.handle()?)
+            .and_then(|history| history.journal())
+            .ok()
+            .and_then(|mut journal| journal.entries.pop());
+        let is_done =
+            last.is_some_and(|last| saved.was_written_by(&last) && last.after_sha256 == state.sha256);
+        ensure!(is_done, "the state has changed since the plan: {difference}. Plan again");
+        Ok(true)
+    }
+}
+
+impl Planner for ReplayPlanner<'_> {
+    fn operation(&self) -> Operation {
+        match &self.original {
+            Original::Migrations(_) => Operation::Apply,
+            Original::Edit(request) => request.operation(),
+        }
+    }
+
+    fn plan(&self, loaded: &mut Loaded) -> Result<Proposal> {
+        let saved = self.saved.get(loaded.handle.location.as_str());
+        let reviewed = saved.map(|saved| Reviewed::of(saved)).unwrap_or_default();
+        match &self.original {
+            Original::Migrations(planner) => {
+                planner.plan_with(loaded, &mut SavedChoices { reviewed, inputs: &planner.inputs })
+            }
+            Original::Edit(request) => {
+                // Made a second time, the removal of an element would take the next one.
+                let is_unchanged = saved.is_some_and(|saved| saved.sha256 == loaded.snapshot.sha256());
+                let selection =
+                    Selection::Listed(if is_unchanged { reviewed.objects() } else { HashSet::new() });
+                loaded.with_state(&[], |state, evidence| Ok(request.plan(state, &selection, evidence)?.0))
+            }
+        }
+    }
+
+    fn check(&self, changes: &mut ChangeSet) -> Result<()> {
+        let mut done = 0;
+        for state in changes.states.iter_mut().filter(|state| state.is_ready()) {
+            match self.check_state(state) {
+                Ok(false) => {}
+                // So running the plan again finishes the job.
+                Ok(true) => {
+                    done += 1;
+                    let (was, now) = (
+                        self.saved[state.location.as_str()].serial,
+                        state.proposal.patch.serial_before.unwrap_or_default(),
+                    );
+                    state.warnings.push(format!("already patched: its serial was {was} and is now {now}"));
+                }
+                Err(error) => state.fail(&error),
+            }
+        }
+        if let Original::Migrations(planner) = &self.original {
+            planner.warn_of_missing_evidence(changes);
+        }
+        ensure!(
+            changes.states.len() == self.saved.len() && changes.states.iter().all(StatePlan::is_ready),
+            NOT_AS_REVIEWED
+        );
+        ensure!(
+            done == 0 || done < self.saved.len(),
+            "the plan has been applied already, and its states have changed since it was saved"
+        );
+        self.migrations().map_or(Ok(()), |planner| planner.inputs.check_single_values(changes.input_uses()))
+    }
+
+    fn migrations(&self) -> Option<&MigrationPlanner<'_>> {
+        if let Original::Migrations(planner) = &self.original { Some(planner) } else { None }
+    }
+
+    fn all_or_nothing(&self) -> Option<&'static str> {
+        Some(NOT_AS_REVIEWED)
+    }
+}
+
+/// The [`Reviewer`] that patches what the plan has for one state, and nothing else.
+struct SavedChoices<'a> {
+    reviewed: Reviewed<'a>,
+    inputs: &'a Inputs,
+}
+
+impl Reviewer for SavedChoices<'_> {
+    fn inputs(&self) -> &Inputs {
+        self.inputs
+    }
+
+    fn review(&mut self, finding: &Finding, _: &[InputUse]) -> Result<Decision> {
+        if !self.reviewed.covers(finding) {
+            return Ok(Decision::Leave(NotPatched::new(
+                NotPatchedReason::Declined,
+                "it is not in the saved plan",
+            )));
+        }
+        Ok(Decision::unless_missing(missing_inputs(&finding.inputs)))
+    }
+}

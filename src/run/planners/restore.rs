@@ -1,0 +1,94 @@
+//! The planner of `restore`.
+
+use anyhow::{Context, Result, ensure};
+
+use crate::history::{Entry, Safety};
+use crate::json::pieces;
+use crate::model::Operation;
+use crate::plan::{Proposal, Restoration, differences};
+use crate::redact::KnownSecrets;
+use crate::run::{Loaded, Planner};
+use crate::state::{Patch, State, StateError, loading};
+
+/// Puts a backup's content back, under a serial that Terraform takes for newer.
+pub struct RestorePlanner<'a> {
+    /// A backup's id or number. `None` for the latest.
+    pub backup: Option<&'a str>,
+    pub force: bool,
+}
+
+impl Planner for RestorePlanner<'_> {
+    fn operation(&self) -> Operation {
+        Operation::Restore
+    }
+
+    /// The proposal is empty if the state has the backup's content already.
+    fn plan(&self, loaded: &mut Loaded) -> Result<Proposal> {
+        let Loaded { handle, snapshot, options, .. } = *loaded;
+        let mut chosen = options.history(handle)?.choose(self.backup, snapshot)?;
+        loaded.warnings.append(&mut chosen.warnings);
+        let id = chosen.entry().id.clone();
+        ensure!(
+            !chosen.entry().pulled || handle.backend.provenance().is_pulled,
+            "backup {id} is a pulled copy, in the clear, so it goes back through the CLI: name the working directory, with --via-cli"
+        );
+        let unusable = || {
+            format!("{} is of a file that was not a state; choose another with --backup", chosen.location())
+        };
+        let text = State::decode(&chosen.read()?).ok().with_context(unusable)?.into_owned();
+        let backup = State::parse(&text).ok().with_context(unusable)?;
+        let current_text = State::decode(&snapshot.bytes);
+        let current = current_text.as_ref().map_or(Err(StateError::Empty), |text| State::parse(text));
+        if let Ok(current) = &current
+            && has_content_of(current, &backup)?
+        {
+            return Ok(Proposal::default());
+        }
+
+        let Safety { last_serial, objection } =
+            chosen.safety(&backup, &current, &snapshot.bytes, handle.file());
+        if let Some(objection) = objection {
+            ensure!(
+                self.force,
+                "{objection}. To restore all the same, after a look at what changes, give --force"
+            );
+            loaded.warnings.push(format!("restoring although {objection}"));
+        } else if current.is_err() {
+            loaded.warnings.push(
+                "the state is missing, empty or torn; whatever was written after the backup is lost".into(),
+            );
+        }
+        let serial = last_serial.checked_add(1).context("the serial cannot be raised any further")?;
+        if let Some(Entry { id, .. }) = chosen.unknown_write() {
+            loaded.warnings.push(format!("write {id} was made by a newer tfstate-fix. If it changed other states too, they stay as they are"));
+        }
+        let current = current.ok();
+        *loaded.secrets =
+            current.iter().fold(KnownSecrets::of(&backup), |all, state| all.and(&KnownSecrets::of(state)));
+        let differences = differences(current.as_ref(), &backup, chosen.masked_paths().as_ref())?;
+        // Only a warning: a restore undoes a repair too, if that is what the user wants.
+        let problem = loading::of_state(&backup).into_iter().find(|(_, problem)| problem.stops_loading);
+        let warning = problem.map(|(address, problem)| {
+            format!("Terraform cannot load this backup. In {address}, {}", problem.message)
+        });
+        options.check_writable(handle)?;
+
+        let serial_before = current.map(|current| current.serial);
+        drop(backup);
+        Ok(Proposal {
+            patch: Patch::replacing(serial_before, text, serial)?,
+            restoration: Some(Restoration { backup: id, differences }),
+            warnings: Vec::from_iter(warning),
+            ..Proposal::default()
+        })
+    }
+}
+
+/// Whether two states have the same bytes, but for their serials.
+fn has_content_of(current: &State, backup: &State) -> Result<bool> {
+    let serial = [backup.serial_splice(current.serial)];
+    let rest = pieces(backup.text, &serial)?
+        .into_iter()
+        .try_fold(current.text, |rest, piece| rest.strip_prefix(piece));
+    Ok(current.text == backup.text || rest == Some(""))
+}

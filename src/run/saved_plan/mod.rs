@@ -1,0 +1,130 @@
+//! A reviewed plan in a file.
+//!
+//! It holds only redacted changes, so it cannot be applied as it is. `apply` works the edits out again, and compares
+//! them with the saved ones.
+
+mod compare;
+mod format;
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+
+use super::{ChangeSet, EvidenceFiles, GivenEvidence, Pipeline, Planner, RunOptions, StatePlan};
+use crate::backend::{Config, StateArg, StateHandle, Workspaces};
+use crate::base::{Limit, decode};
+use crate::evidence::ProviderVersion;
+use crate::json::{Node, pretty_json};
+use crate::sys;
+use crate::sys::write_private;
+use crate::terraform::Workdir;
+use format::{SavedEdit, SavedEvidence, SavedReference, SavedWorkdir};
+
+pub use compare::Reviewed;
+pub use format::{SavedCommand, SavedMigration, SavedPlan, SavedState};
+
+fn is_plan(text: &str) -> bool {
+    let top = Node::parse(text).ok().and_then(Node::members);
+    top.is_some_and(|top| top.string("kind").is_some_and(|kind| kind == SavedPlan::KIND))
+}
+
+pub fn save(path: &Path, planner: &dyn Planner, changes: &ChangeSet, options: &RunOptions) -> Result<()> {
+    // As in a write, one unreadable state does not hold up the rest.
+    let has_read_any = changes.states.iter().any(|state| !state.has_error());
+    ensure!(changes.error.is_none() && has_read_any, "no plan was saved, because of the errors above");
+    let is_replaceable =
+        || sys::read_text(path, Limit::RECORD).is_ok_and(|text| text.is_empty() || is_plan(&text));
+    ensure!(
+        !path.exists() || (path.is_file() && is_replaceable()),
+        "{} exists and is not a saved plan",
+        path.display()
+    );
+    let (EvidenceFiles { config_dir, plan_json, schema_json }, versions) =
+        (options.evidence.files.clone(), &options.evidence.provider_versions);
+    let mut plan = SavedPlan {
+        kind: SavedPlan::KIND.into(),
+        format_version: 1,
+        tool_version: env!("CARGO_PKG_VERSION").into(),
+        now: sys::now(),
+        migrations: changes.migrations.iter().map(SavedMigration::from).collect(),
+        provider_versions: versions
+            .iter()
+            .map(|each| format!("{}={}", each.provider, each.version))
+            .collect(),
+        evidence: SavedEvidence { config_dir, plan_json, schema_json },
+        states: changes.states.iter().filter_map(saved_state).collect(),
+        ..SavedPlan::default()
+    };
+    planner.save(changes, &mut plan)?;
+    let text = pretty_json(&serde_json::to_value(plan)?);
+    write_private(path, text.as_bytes()).with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// `None` if it has nothing to patch.
+fn saved_state(state: &StatePlan) -> Option<SavedState> {
+    let (edits, patch) =
+        (Vec::from_iter(state.proposal.planned().map(SavedEdit::from)), &state.proposal.patch);
+    let StateHandle { arg, workdir, .. } =
+        state.handle.as_ref().filter(|_| state.is_ready() && !edits.is_empty())?;
+    Some(SavedState {
+        location: state.location.clone(),
+        reference: Some(SavedReference {
+            argument: arg.place.safe_argument().into(),
+            workspace: arg.workspace.clone(),
+            config: arg.config.without_secrets().0,
+            via_cli: arg.via_cli,
+        }),
+        workdir: workdir.clone().map(|Workdir { folder, workspace }| SavedWorkdir { folder, workspace }),
+        lineage: patch.lineage.clone(),
+        serial: patch.serial_before?,
+        sha256: state.sha256.clone(),
+        edits,
+    })
+}
+
+impl SavedPlan {
+    pub fn read(path: &Path) -> Result<Self> {
+        let not_ours = || format!("{} is not a plan that `tfstate-fix plan --out` saved", path.display());
+        let bytes = sys::read(path, Limit::RECORD)?;
+        let text = decode(&bytes).ok().filter(|text| is_plan(text)).with_context(not_ours)?;
+        SavedPlan::parse(&text).with_context(|| format!("cannot use {}", path.display()))
+    }
+
+    /// The evidence of the run that saved it. A file that is `given` now takes the place of the saved one.
+    pub fn evidence(&self, given: EvidenceFiles) -> Result<GivenEvidence> {
+        let files = EvidenceFiles {
+            config_dir: given.config_dir.or(self.evidence.config_dir.clone()),
+            plan_json: given.plan_json.or(self.evidence.plan_json.clone()),
+            schema_json: given.schema_json.or(self.evidence.schema_json.clone()),
+        };
+        GivenEvidence::read(
+            files,
+            self.provider_versions.iter().map(|text| ProviderVersion::parse(text)).collect::<Result<_>>()?,
+        )
+    }
+
+    /// Its states, reached with today's credentials.
+    pub fn find_states(&self, pipeline: &Pipeline) -> Result<Vec<StatePlan>> {
+        let arg = |saved: &SavedState| {
+            let Some(SavedReference { argument, workspace, config, via_cli }) = &saved.reference else {
+                return StateArg::to(&saved.location);
+            };
+            let mut config = Config(config.clone());
+            config.extend(&pipeline.options.resolver.access.config);
+            StateArg { workspace: workspace.clone(), config, via_cli: *via_cli, ..StateArg::to(argument) }
+        };
+        let mut states = pipeline.find(&Vec::from_iter(self.states.iter().map(arg)), Workspaces::One)?;
+        // A local state is saved as its file, which does not lead to its configuration.
+        let workdirs =
+            HashMap::<_, _>::from_iter(self.states.iter().map(|saved| (&saved.location, &saved.workdir)));
+        for handle in
+            states.iter_mut().flat_map(|state| &mut state.handle).filter(|handle| handle.workdir.is_none())
+        {
+            let saved = workdirs.get(&handle.location).and_then(|workdir| workdir.as_ref());
+            handle.workdir = saved
+                .map(|saved| Workdir { folder: saved.folder.clone(), workspace: saved.workspace.clone() });
+        }
+        Ok(states)
+    }
+}

@@ -1,0 +1,137 @@
+//! The stages that write: whether each state can be written, and then the writes.
+
+use std::path::Path;
+
+use anyhow::{Result, anyhow, bail, ensure};
+
+use super::commit::Write;
+use super::{ChangeSet, Goal, Pipeline, RunOptions, Stage, StatePlan, Written};
+use crate::backend::{Place, StateHandle, StuckLock, write_output};
+use crate::base::{count, shell_line};
+use crate::history::{History, Record};
+use crate::model::Operation;
+use crate::sys;
+use crate::sys::interrupt;
+use crate::terraform::{Program, Workdir};
+
+impl Pipeline<'_> {
+    fn output(&self) -> Option<&Path> {
+        if let Goal::Write { output, .. } = self.goal { output } else { None }
+    }
+
+    /// Fails, before anything is read, if the result would have nowhere to go.
+    pub(super) fn check_destination(&self, states: &[StatePlan]) -> Result<()> {
+        let Goal::Write { output, .. } = self.goal else { return Ok(()) };
+        let mut handles = states.iter().flat_map(|state| &state.handle);
+        let Some(output) = output else {
+            return handles
+                .filter(|handle| handle.is_stream())
+                .try_for_each(|handle| handle.backend.check_writable());
+        };
+        ensure!(
+            !Place::parse(output).is_url(),
+            "--output takes a file, and not a URL; leave it out to patch a remote state in place"
+        );
+        ensure!(states.len() == 1, "--output takes one state, and this run has {}", states.len());
+        let metadata = handles.find_map(|handle| handle.file()?.metadata().ok()).zip(output.metadata().ok());
+        ensure!(
+            !metadata.is_some_and(|(source, output)| sys::is_same_file(&source, &output)),
+            "--output names the state itself; leave it out to patch in place, with a lock and a backup"
+        );
+        Ok(())
+    }
+
+    /// Adds what the user should know before agreeing. One refusal stops the whole run, since the flags are wrong.
+    pub fn check_writable<'s>(&self, states: impl Iterator<Item = &'s mut StatePlan>) -> Result<()> {
+        let mut refusals = Vec::new();
+        for state in states.filter(|_| self.output().is_none()) {
+            match self.options.check_writable(state.handle()?) {
+                Ok(warning) => state.warnings.extend(warning.map(str::to_owned)),
+                Err(error) => refusals.push((&state.location, error)),
+            }
+        }
+        let Some(((location, error), others)) = refusals.split_first() else { return Ok(()) };
+        let others =
+            if others.is_empty() { String::new() } else { format!(", and {}", count(others.len(), "other")) };
+        bail!("nothing was written. {location}{others}: {error:#}")
+    }
+
+    /// Writes nothing if the run as a whole has failed.
+    pub(super) fn commit(&self, changes: &mut ChangeSet) {
+        let is_due =
+            |state: &&mut StatePlan| state.is_pending() || (state.is_ready() && self.output().is_some());
+        let mut unwritten = Vec::from_iter(changes.states.iter_mut().filter(is_due).enumerate());
+        if changes.error.is_none() {
+            let progress = self.ui.progress("Writing", unwritten.len());
+            let write = |(_, state): (_, &mut StatePlan)| {
+                ((), self.write(changes.operation, state).inspect_err(|error| state.fail(error)).is_err())
+            };
+            unwritten =
+                changes.batch.run(&progress, unwritten, write).into_iter().filter_map(Result::err).collect();
+            let cause = if interrupt::is_requested() { "interrupted" } else { "stopped by --max-failures" };
+            changes.error =
+                unwritten.first().map(|_| anyhow!("{cause}; run again to write the skipped states"));
+        }
+        for (_, state) in unwritten {
+            state.stage = Stage::Skipped;
+        }
+    }
+
+    fn write(&self, operation: Operation, state: &mut StatePlan) -> Result<()> {
+        let (handle, patch) = (state.handle()?, &state.proposal.patch);
+        if let Some(output) = self.output() {
+            state.with_content(|_, new| write_output(output, new.joined().as_bytes()))??;
+            if !patch.is_empty() {
+                let output = Some(output.to_string_lossy().into());
+                state.stage = Stage::Written(Written { serial: patch.serial_after, output, backup: None });
+            }
+            return Ok(());
+        }
+        let (history, record) =
+            (self.options.history(handle)?, Record::of(operation, &state.proposal, &state.secrets));
+        let (written, released) = state.with_content(|old, new| {
+            self.waiting(&handle.location, |wait| Write { handle, old, new, record }.commit(&history, wait))
+        })?;
+        state.stuck_lock = released.stuck_lock.map(|lock| self.way_to_clear(&lock, handle));
+        state.warnings.extend(released.warnings);
+        state.stage = Stage::Written(written?);
+        Ok(())
+    }
+
+    fn way_to_clear(&self, StuckLock { cause, id }: &StuckLock, handle: &StateHandle) -> String {
+        let id_word = id.as_deref().unwrap_or("ID");
+        let command = match &handle.workdir {
+            Some(workdir) => {
+                format!("`{}`", self.options.program(handle, workdir).force_unlock_command(workdir, id_word))
+            }
+            None => format!(
+                "`{}`, in a directory that uses this state",
+                shell_line(&["terraform", "force-unlock", id_word])
+            ),
+        };
+        let first = match id {
+            Some(_) => "Clear it".into(),
+            None => format!(
+                "If a plan reports a lock that {} took during this run, clear it under its ID",
+                sys::who()
+            ),
+        };
+        format!("our lock may be left behind ({cause}). {first} with {command}")
+    }
+}
+
+impl RunOptions {
+    pub fn history(&self, handle: &StateHandle) -> Result<History> {
+        History::of(handle, &self.backups, &self.resolver)
+    }
+
+    pub(super) fn program(&self, handle: &StateHandle, workdir: &Workdir) -> Program {
+        Program::for_directory(&workdir.folder, self.resolver.access.cli.as_deref(), handle.is_encrypted)
+    }
+
+    /// Fails if the write or its backup would be refused, and otherwise says what the user should know.
+    pub(super) fn check_writable(&self, handle: &StateHandle) -> Result<Option<&'static str>> {
+        handle.backend.check_writable()?;
+        self.history(handle)?.check(&handle.backend.provenance())
+    }
+}

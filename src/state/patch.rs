@@ -1,0 +1,89 @@
+//! The way from the bytes of a state to those that replace them.
+
+use std::borrow::Cow;
+
+use anyhow::{Context, Result, ensure};
+
+use super::{Draft, State};
+use crate::base::Limit;
+use crate::json::{Splice, pieces, splice};
+
+/// Half of what can be read, since a restore reads the state and its backup.
+const MOST_WRITTEN_OBJECTS: usize = 1_000_000;
+pub(super) const TOO_LARGE: &str = "the state cannot be patched";
+
+/// A checked new version of a state. It holds only what differs, so that a large state is not in memory twice.
+#[derive(Default)]
+pub struct Patch {
+    /// A text that takes the place of the state as a whole.
+    replacement: Option<String>,
+    /// Each layer applies to the result of the one before.
+    layers: Vec<Vec<Splice>>,
+    /// The lineage of the result.
+    pub lineage: Option<String>,
+    /// `None` if what it replaces is not a readable state.
+    pub serial_before: Option<u64>,
+    pub serial_after: u64,
+}
+
+impl Patch {
+    /// A patch that puts the state `text`, under a new serial, in place of whatever is there.
+    pub fn replacing(serial_before: Option<u64>, mut text: String, serial: u64) -> Result<Self> {
+        // Changed in place, since the text may be large.
+        let splice = State::parse(&text)?.serial_splice(serial);
+        text.reserve_exact(splice.text.len());
+        text.replace_range(splice.span, &splice.text);
+        let lineage = {
+            let result = State::parse(&text)?;
+            ensure!(result.serial == serial, "the restored state failed its check");
+            result.lineage.map(Cow::into_owned)
+        };
+        Ok(Patch {
+            replacement: Some(text),
+            layers: Vec::new(),
+            lineage,
+            serial_before,
+            serial_after: serial,
+        })
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.layers.is_empty() && self.replacement.is_none()
+    }
+
+    /// Adds edits on whose result more will be made, and gives the text of that result.
+    pub fn push(&mut self, state: &State, draft: &Draft) -> Result<String> {
+        Limit::REWRITTEN.check(state.text.len()).context(TOO_LARGE)?;
+        splice(state.text, self.layers.push_mut(draft.checked_splices(state, state.serial)?))
+    }
+
+    /// Adds the last edits and the next serial, unless nothing changes at all.
+    pub fn finish(&mut self, state: &State, draft: &Draft) -> Result<()> {
+        self.lineage = state.lineage.as_deref().map(str::to_owned);
+        (self.serial_before, self.serial_after) = (Some(state.serial), state.serial);
+        if self.is_empty() && draft.is_empty() {
+            return Ok(());
+        }
+        self.serial_after = state.next_serial()?;
+        Limit::WRITTEN.check(state.text.len()).context(TOO_LARGE)?;
+        ensure!(
+            state.resources.len() + state.instances().count() <= MOST_WRITTEN_OBJECTS,
+            "{TOO_LARGE}: it has more resources and instances than the limit of {MOST_WRITTEN_OBJECTS}"
+        );
+        self.layers.push(draft.checked_splices(state, self.serial_after)?);
+        Ok(())
+    }
+
+    /// Calls `use_pieces` with the new text in pieces. `bytes` must be the state for which this was planned.
+    pub fn apply<R>(&self, bytes: &[u8], use_pieces: impl FnOnce(Vec<&str>) -> R) -> Result<R> {
+        let mut text = match &self.replacement {
+            Some(text) => Cow::Borrowed(text.as_str()),
+            None => State::decode(bytes)?,
+        };
+        let (last, earlier) = self.layers.split_last().unzip();
+        for layer in earlier.unwrap_or_default() {
+            text = splice(&text, layer)?.into();
+        }
+        Ok(use_pieces(pieces(&text, last.map_or(&[], Vec::as_slice))?))
+    }
+}

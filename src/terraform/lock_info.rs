@@ -1,0 +1,61 @@
+//! What a lock says about its holder.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::base::printable;
+use crate::sys;
+
+/// The holder of a lock, as Terraform stores it. Terraform shows a lock, and waits for it, only if all fields are well formed.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(rename_all = "PascalCase", default)]
+pub struct LockInfo {
+    #[serde(rename = "ID")]
+    pub id: String,
+    pub operation: String,
+    info: String,
+    pub who: String,
+    version: String,
+    pub created: String,
+    path: String,
+}
+
+impl LockInfo {
+    pub fn new(path: &str) -> Self {
+        LockInfo {
+            id: uuid::Uuid::new_v4().to_string(),
+            operation: env!("CARGO_PKG_NAME").into(),
+            info: String::new(),
+            who: sys::who(),
+            version: env!("CARGO_PKG_VERSION").into(),
+            created: sys::now().to_string(),
+            path: path.into(),
+        }
+    }
+
+    pub fn to_json(&self) -> Vec<u8> {
+        serde_json::json!(self).to_string().into_bytes()
+    }
+
+    /// The lock info in `stored`, if that names a lock.
+    pub fn parse(stored: &[u8]) -> Option<Self> {
+        serde_json::from_slice(stored).ok().filter(|info: &LockInfo| !info.id.is_empty())
+    }
+
+    #[cfg(feature = "cloud")]
+    pub fn is_in(&self, stored: &[u8]) -> bool {
+        LockInfo::parse(stored).is_some_and(|stored| stored.id == self.id)
+    }
+}
+
+impl fmt::Display for LockInfo {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let who = if self.who.is_empty() { "another run" } else { &self.who };
+        let parts = [("", &self.operation), ("since ", &self.created), ("lock ID ", &self.id)];
+        let known = parts.iter().filter(|(_, text)| !text.is_empty());
+        let details = Vec::from_iter(known.map(|(label, text)| format!("{label}{text}"))).join(", ");
+        let details = if details.is_empty() { details } else { format!(" ({details})") };
+        f.write_str(&printable(&format!("{who}{details}")))
+    }
+}

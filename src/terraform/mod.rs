@@ -1,0 +1,16 @@
+//! Everything that runs Terraform, OpenTofu or Terragrunt, or reads what they keep in a working directory.
+
+mod lock_info;
+mod plan;
+mod program;
+mod scratch_dir;
+mod stderr;
+mod storage;
+mod workdir;
+
+pub use lock_info::LockInfo;
+pub use plan::{PlanOutput, PlanRunner, check_plan_arguments};
+pub use program::{Program, is_opentofu, secrets_in_environment};
+pub use stderr::Stderr;
+pub use storage::BACKEND_BLOCK;
+pub use workdir::{Workdir, current_workspace, data_folder};

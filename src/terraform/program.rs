@@ -1,0 +1,129 @@
+//! Choosing the program for a working directory, and starting it.
+
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output};
+use std::time::Duration;
+
+use anyhow::Result;
+use log::debug;
+
+use super::{Workdir, current_workspace};
+use crate::base::{LOCK_FILE, Limit, TERRAGRUNT_FILE, name_of, shell_line, shell_word};
+use crate::redact::is_secret_name;
+use crate::sys;
+use crate::sys::{process, variable, visible_entries};
+
+/// Terraform, OpenTofu or Terragrunt, by its name or its path.
+pub struct Program(PathBuf);
+
+impl Program {
+    /// The program that `--cli` names, or else the one that the directory uses.
+    pub fn for_directory(folder: &Path, chosen: Option<&Path>, is_encrypted: bool) -> Self {
+        let is_installed = |name| which::which(name).is_ok();
+        let (path, reason) = match chosen {
+            // The program runs in another directory.
+            Some(path) if path.components().count() > 1 => {
+                (std::path::absolute(path).unwrap_or(path.into()), "--cli names it")
+            }
+            Some(name) => (name.into(), "--cli names it"),
+            None if folder.join(TERRAGRUNT_FILE).exists() => {
+                ("terragrunt".into(), "there is a terragrunt.hcl")
+            }
+            None if is_encrypted => ("tofu".into(), "the state is encrypted"),
+            None if is_opentofu(folder) => ("tofu".into(), "OpenTofu has been used there"),
+            None if !is_installed("terraform") && is_installed("tofu") => {
+                ("tofu".into(), "only it is installed")
+            }
+            None => ("terraform".into(), "nothing points to another program"),
+        };
+        debug!("{} uses {}, since {reason}", folder.display(), path.display());
+        Program(path)
+    }
+
+    pub fn name(&self) -> String {
+        name_of(&self.0)
+    }
+
+    pub fn is_terragrunt(&self) -> bool {
+        self.name().starts_with("terragrunt")
+    }
+
+    /// A command that asks nothing, does not look for updates, and logs no secret.
+    pub(super) fn command(&self, folder: &Path) -> Command {
+        let mut command = Command::new(&self.0);
+        command.current_dir(folder).env_remove("TF_LOG").env("TG_NON_INTERACTIVE", "true");
+        command.envs([("TF_INPUT", "0"), ("TF_IN_AUTOMATION", "1"), ("CHECKPOINT_DISABLE", "1")]);
+        command
+    }
+
+    /// Runs a `state` or `workspace` command in the user's own directory.
+    pub fn run(
+        &self,
+        workdir: &Workdir,
+        arguments: &[&str],
+        input: &[u8],
+        timeout: Duration,
+    ) -> Result<Output> {
+        let mut command = self.command(&workdir.folder);
+        command.env_remove("TF_CLI_ARGS_state_rm");
+        for (name, value) in std::env::vars_os() {
+            if name.to_string_lossy().starts_with("TF_CLI_ARGS") && value.to_string_lossy().contains("-force")
+            {
+                command.env_remove(name);
+            }
+        }
+        // The listing sees the user's own TF_WORKSPACE, from which a `cloud` block may take its one workspace.
+        if arguments[0] == "workspace" {
+            command.env("TG_TF_FORWARD_STDOUT", "true");
+            if self.is_terragrunt() {
+                command.args(["run", "--"]);
+            }
+        } else if workdir.workspace != "default"
+            || current_workspace(&workdir.folder)? != "default"
+            || variable("TF_WORKSPACE").is_some()
+        {
+            command.env("TF_WORKSPACE", &workdir.workspace);
+        }
+        process::run(command.args(arguments), input, timeout).map_err(|error| {
+            let name = self.name();
+            if error.is::<process::Stopped>() {
+                return error.context(format!("`{name} {}` failed", arguments[..2].join(" ")));
+            }
+            error.context(format!(
+                "this state is reached through `{name}` (see --cli), which could not be run"
+            ))
+        })
+    }
+
+    /// The shell command with which the user clears a lock.
+    pub fn force_unlock_command(&self, Workdir { folder, workspace }: &Workdir, id: &str) -> String {
+        let unlock = shell_line(&[&self.0.to_string_lossy(), "force-unlock", id]);
+        let folder: PathBuf = Path::new(".").join(folder).components().collect();
+        format!(
+            "(cd {} && TF_WORKSPACE={} {unlock})",
+            shell_word(&folder.to_string_lossy()),
+            shell_word(workspace)
+        )
+    }
+}
+
+/// The values of the environment that a program's errors must not repeat.
+pub fn secrets_in_environment() -> impl Iterator<Item = String> {
+    let is_secret = |name: &str| {
+        name.starts_with("TF_VAR_") || (is_secret_name(name) && !["PWD", "OLDPWD"].contains(&name))
+    };
+    let secret = std::env::vars_os().filter(move |(name, _)| is_secret(&name.to_string_lossy()));
+    secret.map(|(_, value)| value.to_string_lossy().into_owned())
+}
+
+/// Whether OpenTofu, and not Terraform, has been used here.
+pub fn is_opentofu(folder: &Path) -> bool {
+    let has_tofu_file = || {
+        visible_entries(folder)
+            .is_ok_and(|files| files.iter().any(|file| file.extension().is_some_and(|end| end == "tofu")))
+    };
+    sys::read_text(&folder.join(LOCK_FILE), Limit::SOURCE)
+        .is_ok_and(|text| text.contains("tofu init") || text.contains("registry.opentofu.org"))
+        || variable("TF_ENCRYPTION").is_some()
+        || has_tofu_file()
+}

@@ -1,0 +1,32 @@
+//! Working directories and their workspaces.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use crate::base::Limit;
+use crate::sys;
+use crate::sys::variable;
+
+/// One workspace of one working directory.
+#[derive(Clone)]
+pub struct Workdir {
+    pub folder: PathBuf,
+    pub workspace: String,
+}
+
+pub fn current_workspace(folder: &Path) -> Result<String> {
+    let file = data_folder(folder).join("environment");
+    let name = match variable("TF_WORKSPACE") {
+        Some(name) => name,
+        None if file.exists() => sys::read_text(&file, Limit::SOURCE)?.trim().to_owned(),
+        None => String::new(),
+    };
+    Ok(if name.is_empty() { "default".into() } else { name })
+}
+
+/// Where `init` keeps providers, modules and the backend's settings.
+pub fn data_folder(folder: &Path) -> PathBuf {
+    folder
+        .join(std::env::var_os("TF_DATA_DIR").filter(|name| !name.is_empty()).unwrap_or(".terraform".into()))
+}
