@@ -87,6 +87,8 @@ fn the_kept_inputs_pass() {
     for (name, target) in targets {
         let files = visible_entries(&std::path::Path::new("testdata/fuzz").join(name)).unwrap();
         assert!(!files.is_empty());
-        files.iter().for_each(|file| target(&std::fs::read(file).unwrap()));
+        for file in files {
+            target(&std::fs::read(file).unwrap());
+        }
     }
 }

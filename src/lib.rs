@@ -3,6 +3,8 @@
 //! The command line is the interface, so the library exports nothing but its entry point. `docs/development.md` has the
 //! layers, each of which imports only from those before it.
 
+#![warn(clippy::needless_for_each)]
+
 mod address;
 mod authoring;
 mod backend;

@@ -44,15 +44,15 @@ fn race<const N: usize>(sandbox: &Sandbox, rounds: usize, before: &str, scripts:
 }
 
 fn row(work: &str, ours: f64, peer: &str, theirs: f64, ratio: &str) {
-    println!("| {work} | {:.1} ms | {peer}: {:.1} ms | {ratio} |", ours * 1e3, theirs * 1e3);
+    println!("| {work} | {:.0} ms | {peer}: {:.0} ms | {ratio} |", ours * 1e3, theirs * 1e3);
 }
 
-fn faster(work: &str, ours: f64, peer: &str, theirs: f64, target: u32) {
-    row(work, ours, peer, theirs, &format!("{:.1} times as fast | at least {target}", theirs / ours));
+fn faster(work: &str, ours: f64, peer: &str, theirs: f64) {
+    row(work, ours, peer, theirs, &format!("{:.1} times as fast", theirs / ours));
 }
 
-fn longer(work: &str, ours: f64, peer: &str, theirs: f64, target: &str) {
-    row(work, ours, peer, theirs, &format!("{:.1} times as long | {target}", ours / theirs));
+fn longer(work: &str, ours: f64, peer: &str, theirs: f64) {
+    row(work, ours, peer, theirs, &format!("{:.1} times as long", ours / theirs));
 }
 
 fn sandbox() -> Sandbox {
@@ -81,9 +81,9 @@ fn one_large_state() {
     let floor = "cp state copy; sync copy; $OPENSSL dgst -sha256 state";
     let [planned, applied, rewritten, copied] =
         race(&sandbox, 9, &fresh("original"), [&plan, &apply, &jq, floor]);
-    faster("`apply`, 50 MB", applied, "jq's rewrite", rewritten, 8);
-    longer("`apply`, 50 MB", applied, "copy, sync and hash", copied, "aim: 2");
-    faster("`plan`, 50 MB", planned, "jq's rewrite", rewritten, 12);
+    faster("`apply`, 50 MB", applied, "jq's rewrite", rewritten);
+    longer("`apply`, 50 MB", applied, "copy, sync and hash", copied);
+    faster("`plan`, 50 MB", planned, "jq's rewrite", rewritten);
 
     let peak = |script: &str| {
         sandbox.shell(&format!("$TIME -f %M -o peak {script}")).ok();
@@ -91,9 +91,8 @@ fn one_large_state() {
     };
     let (theirs, ours, size) = (peak(&jq), peak(&apply), (text.len() / MB) as f64);
     println!(
-        "| Peak memory of that `apply` | {ours:.0} MB | jq: {theirs:.0} MB | {:.2} times the file | at most {:.0} MB |",
-        ours / size,
-        size * 1.3 + 30.0
+        "| Peak memory of that `apply` | {ours:.0} MB | jq: {theirs:.0} MB | {:.2} times the file |",
+        ours / size
     );
     assert!(sandbox.json("state") == sandbox.json("copy"), "jq and we made different edits");
 }
@@ -112,7 +111,7 @@ fn growth() {
             times
         });
         for (number, verb) in ["plan", "apply"].iter().enumerate() {
-            longer(&format!("`{verb}`, {what}"), large[number], unit, small[number], "at most 12");
+            longer(&format!("`{verb}`, {what}"), large[number], unit, small[number]);
         }
     }
 }
@@ -137,13 +136,7 @@ fn growth_of_two_numbers() {
                 work.name
             );
         }
-        longer(
-            &format!("{}, N = {}", work.name, sizes[1]),
-            large,
-            &format!("N = {}", sizes[0]),
-            small,
-            "at most 12",
-        );
+        longer(&format!("{}, N = {}", work.name, sizes[1]), large, &format!("N = {}", sizes[0]), small);
     }
 }
 
@@ -158,7 +151,7 @@ fn local_fleet(text: &str) {
     let [ours, theirs] =
         race(&sandbox, 3, "", [&plan, &format!("for state in fleet/*; do {JQ} $state > copy; done")]);
     check_fleet(&sandbox);
-    faster("`plan`, 1,000 files of 100 KB", ours, "a jq loop", theirs, 20);
+    faster("`plan`, 1,000 files of 100 KB", ours, "a jq loop", theirs);
 }
 
 fn fleet_in_a_bucket(text: &str) {
@@ -185,16 +178,15 @@ fn fleet_in_a_bucket(text: &str) {
     check_fleet(&sandbox);
     assert_eq!(sandbox.json("copy")["serial"], 42);
     faster(
-        "`plan`, 1,000 in MinIO, for each",
-        ours / FLEET as f64,
-        "`terraform state pull`",
-        theirs / PULLS as f64,
-        30,
+        "`plan`, 1,000 states in MinIO",
+        ours,
+        "`terraform state pull`, scaled up from 10",
+        theirs / PULLS as f64 * FLEET as f64,
     );
 }
 
 fn main() {
-    println!("| Work | tfstate-fix | Beside | Ratio | Target |\n|---|--:|---|---|---|");
+    println!("| Work | tfstate-fix | Compared with | Ratio |\n|---|--:|---|---|");
     if !std::env::args().any(|argument| argument == "growth") {
         one_large_state();
         let small = states::state(100_000, 1);

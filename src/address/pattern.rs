@@ -44,9 +44,8 @@ impl AddressPattern {
             return matches_whole_steps(&self.glob, address);
         }
         // An address has no control characters, so these stand for nothing else.
-        let literal = |step: &str| match is_real(step) {
-            true => step.replace('*', "\u{1}").replace('?', "\u{2}"),
-            false => step.to_owned(),
+        let literal = |step: &str| {
+            if is_real(step) { step.replace('*', "\u{1}").replace('?', "\u{2}") } else { step.to_owned() }
         };
         let [text, address] = [&self.text, address].map(|text| String::from_iter(steps(text).map(literal)));
         matches_whole_steps(&WildMatch::new(&text), &address)

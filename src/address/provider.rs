@@ -6,7 +6,7 @@ const PUBLIC_REGISTRIES: [&str; 2] = ["registry.terraform.io", "registry.opentof
 /// Namespaces under which the registries serve HashiCorp's own providers.
 const HASHICORP: [&str; 3] = ["hashicorp", "opentofu", "terraform-providers"];
 
-/// Parts that a spelling leaves out are `None`, and agree with anything.
+/// The identity of a provider. Parts that a spelling leaves out are `None`, and agree with anything.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Provider {
     host: Option<String>,

@@ -24,6 +24,7 @@ const RESERVED: [&str; 13] = [
 /// Words that may stand before a resource's type, both for Terraform and for OpenTofu.
 const MODES: [&str; 2] = ["data", "ephemeral"];
 
+/// One name or one key of an address.
 enum Step<'a> {
     Name(&'a str),
     /// A string's text, or `None` for a whole number.

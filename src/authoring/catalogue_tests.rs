@@ -91,12 +91,11 @@ fn section(Migration { about, selector, requirement, caution, proven, .. }: &Mig
 fn the_catalogue_page_is_current() {
     let committed = fs::read_to_string("docs/faults.md").unwrap();
     let introduction = committed.split("\n## ").next().unwrap().to_owned();
-    let current = Catalogue::load(&Disk, &[])
-        .unwrap()
-        .migrations
-        .iter()
-        .map(section)
-        .fold(introduction, |page, section| page + &section);
+    let migrations = Catalogue::load(&Disk, &[]).unwrap().migrations;
+    for Migration { about, .. } in &migrations {
+        assert!(introduction.contains(&format!("(#{})", about.id)), "add {} to the page's index", about.id);
+    }
+    let current = migrations.iter().map(section).fold(introduction, |page, section| page + &section);
     if std::env::var_os("UPDATE_DOCS").is_some() {
         return fs::write("docs/faults.md", current).unwrap();
     }

@@ -37,11 +37,12 @@ pub fn of_edit(id: &str, address: &str, creates: bool, recorded: &[RecordedEdit]
         "the address has a key that is a secret; name the whole resource"
     );
     // Where the next element is the same, only the length tells that the removal has been made.
-    let length = match recorded.iter().any(|edit| edit.repeats) {
-        true => Some(length.filter(|_| recorded.iter().all(|other| other.length == *length)).context(
+    let length = if recorded.iter().any(|edit| edit.repeats) {
+        Some(length.filter(|_| recorded.iter().all(|other| other.length == *length)).context(
             "the element is in its list more than once, and the lists differ in length; name one instance",
-        )?),
-        false => None,
+        )?)
+    } else {
+        None
     };
     let is_secret = recorded.iter().any(|edit| edit.is_secret);
     let (mut variables, mut vars) = (String::new(), json!({}));

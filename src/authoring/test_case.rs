@@ -10,6 +10,7 @@ use crate::migration::{InlineTest, Mode, Selector, Side};
 use crate::state::{fields, flatten};
 use crate::sys::Disk;
 
+/// A JSON object.
 type Members = Map<String, Value>;
 
 /// A test, with what it leaves to its migration's `match` filled in.
@@ -58,14 +59,14 @@ impl<'a> Case<'a> {
         if let Some(key) = key.to_value() {
             instance.entry("index_key").or_insert(key);
         }
-        instance
-            .get_mut("private")
-            .into_iter()
-            .for_each(|private| *private = fields::encode_private(private));
+        if let Some(private) = instance.get_mut("private") {
+            *private = fields::encode_private(private);
+        }
         let attributes = Value::from(side.attributes.clone());
-        match is_flat {
-            true => instance.insert("attributes_flat".into(), json!(flatten(&attributes))),
-            false => instance.insert("attributes".into(), attributes),
+        if is_flat {
+            instance.insert("attributes_flat".into(), json!(flatten(&attributes)))
+        } else {
+            instance.insert("attributes".into(), attributes)
         };
         let resource = |given: &Members| {
             let mut resource = json!({

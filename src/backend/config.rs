@@ -68,7 +68,9 @@ impl Config {
             }
             // A nested block, as old versions record it.
             Value::Array(items) if items.iter().all(Value::is_object) => {
-                items.iter().for_each(|item| self.set(name, item))
+                for item in items {
+                    self.set(name, item);
+                }
             }
             value => _ = self.0.insert(name.to_owned(), value.clone()),
         }

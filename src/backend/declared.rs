@@ -37,9 +37,12 @@ fn recorded_or_declared(folder: &Path) -> Result<BackendSettings> {
         return Ok(declared.unwrap_or_else(|| settings("local", &Value::Null)));
     };
     // `init` may have been given another value, or the block may have changed since. Terraform knows which.
-    recorded.computed = declared.and_then(|declared| match declared.kind == recorded.kind {
-        true => declared.config.first_difference(&recorded.config),
-        false => Some("type".into()),
+    recorded.computed = declared.and_then(|declared| {
+        if declared.kind == recorded.kind {
+            declared.config.first_difference(&recorded.config)
+        } else {
+            Some("type".into())
+        }
     });
     Ok(recorded)
 }

@@ -94,7 +94,8 @@ impl LocalFile {
         if !has_spare || fs::rename(spare, &self.real).is_err() {
             return Err(error).context(BackendError::Unconfirmed);
         }
-        let error = anyhow!(error).context("cannot sync the state's folder, so the old state was put back");
+        let error =
+            anyhow!(error).context("cannot sync the state's directory, so the old state was put back");
         match sys::sync_folder(folder).and_then(|()| sys::overwrite_start(new, SPOILED)) {
             Ok(()) => Err(error),
             Err(_) => Err(error.context(BackendError::Unconfirmed)),
@@ -140,7 +141,7 @@ impl Backend for LocalFile {
         let [beside_file, beside_name] = self.info_files();
         let text = LockInfo::new(&self.named.to_string_lossy()).to_json();
         let write_info = |path| recreate(path).and_then(|mut file| file.write_all(&text));
-        write_info(&beside_file).context("cannot write in the state's folder")?;
+        write_info(&beside_file).context("cannot write in the state's directory")?;
         // A link may lie in a folder that we cannot write; that costs only the holder's name.
         if !beside_name.exists() || self.named.is_symlink() {
             _ = write_info(&beside_name);

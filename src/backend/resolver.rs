@@ -32,7 +32,7 @@ pub enum Workspaces {
     All,
 }
 
-/// Turns STATE arguments into handles.
+/// What turns STATE arguments into handles.
 pub struct StateResolver {
     pub access: Access,
     /// By their settings, so that many states in one bucket sign in once.

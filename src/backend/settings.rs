@@ -14,6 +14,7 @@ use crate::redact::{KnownSecrets, looks_secret, strings_in};
 use crate::sys::variable;
 use crate::terraform::{is_opentofu, secrets_in_environment};
 
+/// The kind and the settings of a backend.
 #[derive(Clone)]
 pub struct BackendSettings {
     pub kind: String,

@@ -22,14 +22,14 @@ pub fn states_below(root: &Path, depth: usize) -> Vec<PathBuf> {
         .sort_by_file_name()
         .into_iter()
         .filter_entry(is_wanted);
-    let is_state = |entry: &DirEntry| match entry.file_type().is_dir() {
-        true => entry.depth() <= depth && has_state(entry.path()),
-        // A working directory's own file is found through the directory, which knows if it is stale.
-        false => {
+    let is_state = |entry: &DirEntry| {
+        if entry.file_type().is_dir() {
+            entry.depth() <= depth && has_state(entry.path())
+        } else {
             entry.path().extension().is_some_and(|extension| extension == "tfstate")
-                && entry.file_name() != STATE_FILE
-                // A link that leads nowhere stays, so that its error is seen.
-                && (entry.path().is_file() || !entry.path().exists())
+            && entry.file_name() != STATE_FILE
+            // A link that leads nowhere stays, so that its error is seen.
+            && (entry.path().is_file() || !entry.path().exists())
         }
     };
     let found: Vec<PathBuf> = entries.flatten().filter(is_state).map(DirEntry::into_path).collect();

@@ -21,6 +21,7 @@ fn pad(text: &str) -> Option<(Version, usize)> {
     Some((format!("{text}{}", ".0".repeat(3 - parts)).parse().ok()?, parts))
 }
 
+/// A set of versions, such as `>= 3.63.0, < 3.84.0`.
 pub struct Constraint {
     text: String,
     /// Each bound, with the ways in which an allowed version may compare to it.

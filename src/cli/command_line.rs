@@ -16,14 +16,16 @@ use super::restore::RestoreArgs;
 use super::set::{AssignArgs, SetArgs};
 use crate::base::suggestion;
 
-/// Repairs known provider faults in Terraform and OpenTofu state, with a diff preview and a backup
-#[derive(Parser)]
-#[command(name = "tfstate-fix", version, max_term_width = 100)]
-#[command(after_help = "Examples:
+const EXAMPLES: &str = "Examples:
   tfstate-fix                  Go through the findings here, one by one (plan, without a terminal)
   tfstate-fix plan prod/       Show the findings and their diffs
   tfstate-fix apply prod/      Patch them, after a confirmation and a backup
-  tfstate-fix restore prod/    Undo that")]
+  tfstate-fix restore prod/    Undo that";
+
+/// The whole command line.
+#[derive(Parser)]
+#[command(name = "tfstate-fix", about = env!("CARGO_PKG_DESCRIPTION"), version, max_term_width = 100)]
+#[command(after_help = EXAMPLES)]
 pub struct Cli {
     #[command(subcommand)]
     pub command: Option<Command>,
@@ -93,6 +95,7 @@ fn mistyped_command(command: &clap::Command, word: &Path) -> Option<String> {
     Some(format!("'{text}' is neither a command nor a file or directory{}", suggestion(text, names())))
 }
 
+/// The commands. Their doc comments are their help.
 #[derive(Subcommand)]
 pub enum Command {
     /// Show the findings and their diffs; takes no lock and writes no state

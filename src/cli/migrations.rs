@@ -20,7 +20,7 @@ use crate::sys::Disk;
 pub struct MigrationsArgs {
     #[command(subcommand)]
     pub command: MigrationsCommand,
-    /// A folder of your own migrations
+    /// A directory of your own migrations
     #[arg(long = "migrations", value_name = "DIR", global = true)]
     pub folders: Vec<PathBuf>,
 }
@@ -43,7 +43,7 @@ pub enum MigrationsCommand {
     },
     /// Write a working migration to start from
     #[command(
-        after_help = "It goes into the first folder of --migrations or of the team settings, or into migrations/.
+        after_help = "It goes into the first directory of --migrations or of the team settings, or into migrations/.
 
 Example:
   tfstate-fix migrations new stale-tag --migrations fixes/"
@@ -52,10 +52,10 @@ Example:
         /// Its id, such as stale-tag
         id: String,
     },
-    /// Run the inline tests of a folder of migrations, or of all
+    /// Run the inline tests of a directory of migrations, or of all
     #[command(after_help = "Example:\n  tfstate-fix migrations test fixes/")]
     Test {
-        /// A folder of migrations
+        /// A directory of migrations
         dir: Option<PathBuf>,
     },
 }

@@ -53,7 +53,7 @@ pub struct AssignArgs {
     /// Also write the edit as a migration, with a test and without any secret
     #[arg(long, value_name = "ID")]
     pub save_as: Option<String>,
-    /// The folder for it [default: the first of the team settings, or migrations]
+    /// The directory for it [default: the first of the team settings, or migrations]
     #[arg(long, value_name = "DIR", requires = "save_as")]
     pub migrations: Option<PathBuf>,
     #[command(flatten)]

@@ -19,6 +19,7 @@ const NO_CONFIGURATION: &str =
 /// The reasons for a replacement that no attribute is behind.
 const FORCED: [&str; 3] = ["replace_by_triggers", "replace_by_request", "replace_because_tainted"];
 
+/// The evidence about one instance.
 pub struct InstanceEvidence<'a> {
     evidence: &'a Evidence,
     instance: Instance<'a>,

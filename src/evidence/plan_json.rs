@@ -14,6 +14,7 @@ use crate::state::{Resource, State};
 
 const HOW: &str = "Make one with `terraform plan -out=tfplan` and `terraform show -json tfplan`";
 
+/// One of Terraform's plans, indexed by address.
 pub struct PlanJson {
     pub changes: Vec<ResourceChange>,
     /// Those of the root module.
@@ -28,6 +29,7 @@ pub struct PlanJson {
     by_resource: HashMap<ResourceAddress, Vec<usize>>,
 }
 
+/// The parts of plan JSON that are read.
 #[derive(Deserialize)]
 struct Document {
     planned_values: Option<serde::de::IgnoredAny>,
@@ -76,6 +78,7 @@ impl TryFrom<PrintedChange> for ResourceChange {
     }
 }
 
+/// The actions and the values that a plan has for one object.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct PlannedChange {

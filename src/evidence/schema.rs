@@ -13,11 +13,13 @@ use crate::state::Resource;
 
 const HOW: &str = "Make one with `terraform providers schema -json`";
 
+/// The schemas of all providers of a working directory.
 #[derive(Deserialize)]
 pub struct Schemas {
     provider_schemas: Option<BTreeMap<String, ProviderSchema>>,
 }
 
+/// The schemas of one provider, by type.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct ProviderSchema {
@@ -26,6 +28,7 @@ struct ProviderSchema {
     resource_identity_schemas: HashMap<String, Identity>,
 }
 
+/// The schema of a resource type's identity.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Identity {
@@ -33,6 +36,7 @@ struct Identity {
     attributes: BTreeMap<String, serde::de::IgnoredAny>,
 }
 
+/// The schema of one resource type.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct Schema {

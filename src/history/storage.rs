@@ -11,7 +11,7 @@ use crate::base::{Limit, folder_of, name_of};
 use crate::sys;
 use crate::sys::{from_here, visible_entries, write_private};
 
-/// Files are named `FOLDER/FILE`, with one folder for each state.
+/// The place where backups and journal entries lie. Files are named `FOLDER/FILE`, with one folder for each state.
 pub trait BackupStorage: Send + Sync {
     /// The files of one folder, or of all.
     fn list(&self, folder: Option<&str>) -> Result<Vec<String>>;
@@ -28,6 +28,7 @@ pub trait BackupStorage: Send + Sync {
 const PULLED: &str =
     "the backup is a pulled copy, not the stored bytes, and is in the clear even if the state is encrypted";
 
+/// A folder of backups.
 pub struct OnDisk {
     pub root: PathBuf,
     /// False for a folder of the user's own, which keeps its mode and is not hidden from git as a whole.
@@ -56,15 +57,17 @@ impl BackupStorage for OnDisk {
 
     fn write(&self, name: &str, bytes: &[u8], _: &Encryption) -> Result<()> {
         let path = self.root.join(name);
-        for folder in [&self.root, folder_of(&path)].into_iter().skip(usize::from(!self.is_ours)) {
-            let ignore = folder.join(".gitignore");
-            if !ignore.exists() {
-                sys::create_private_folder(folder)?;
-                write_private(&ignore, b"*\n")?;
-                sys::sync_folder(folder_of(folder))?;
-            }
+        let mut folders =
+            Vec::from_iter([&self.root, folder_of(&path)].into_iter().skip(usize::from(!self.is_ours)));
+        // A crash may have left the file empty.
+        folders.retain(|folder| !folder.join(".gitignore").metadata().is_ok_and(|file| file.len() > 0));
+        for folder in &folders {
+            sys::create_private_folder(folder)?;
+            fs::write(folder.join(".gitignore"), "*\n")?;
         }
-        Ok(write_private(&path, bytes)?)
+        write_private(&path, bytes)?;
+        // Only now: a sync waits for the new state, which is being written at the same time as the backup.
+        Ok(folders.iter().try_for_each(|folder| sys::sync_folder(folder_of(folder)))?)
     }
 
     fn remove(&self, name: &str) {
@@ -85,6 +88,7 @@ impl BackupStorage for OnDisk {
     }
 }
 
+/// A prefix in a bucket, for backups.
 pub struct InBucket {
     pub bucket: Arc<dyn Bucket>,
     pub kind: &'static str,

@@ -56,7 +56,7 @@ impl History {
             }
             Some(Place::Path(folder)) => on_disk(resolve(folder)?, !folder.exists()),
             Some(Place::Standard) => {
-                bail!("--backup-dir takes a folder or a URL; for a folder named -, write ./-")
+                bail!("--backup-dir takes a directory or a URL; for a directory named -, write ./-")
             }
             None => on_disk(resolve(&handle.home)?.join(BACKUP_FOLDER), true),
         };
@@ -168,7 +168,7 @@ impl History {
             entry.record.patches.iter().any(is_unmasked).then(of_backup).flatten().unwrap_or_default();
         for patch in &mut entry.record.patches {
             patch.address = patch.masked_address.take().unwrap_or_else(|| secrets.mask_keys(&patch.address));
-            patch.paths.iter_mut().for_each(|path| *path = secrets.mask_keys(path));
+            patch.paths = patch.paths.iter().map(|path| secrets.mask_keys(path)).collect();
         }
     }
 

@@ -2,6 +2,7 @@
 //!
 //! All paths of one call refer to the value as it was before the call, and none may lie inside another.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
@@ -10,6 +11,7 @@ use serde_json::Value;
 
 use super::{Node, Path, Step, Style};
 
+/// A new value for one path, or its removal.
 #[derive(Clone, Debug)]
 pub struct Edit {
     pub path: Path,
@@ -17,6 +19,7 @@ pub struct Edit {
     pub value: Option<Value>,
 }
 
+/// The steps that are left of an edit's path, and its value.
 type Pending<'e> = (&'e [Step], Option<&'e Value>);
 
 const NO_SUCH_PATH: &str = "an edit names a path that does not exist";
@@ -61,35 +64,41 @@ fn rewrite(node: Node, edits: &[Pending], style: &Style, margin: &str) -> Result
         None => style.separator(item_margin),
     };
     let mut additions = additions.into_iter().peekable();
-    let mut pieces: Vec<(&str, String)> = Vec::new();
+    // Each item with the gap before it, and with its key.
+    let mut pieces: Vec<[Cow<str>; 3]> = Vec::new();
+    let added = |(name, value): (&String, &Value)| {
+        [(&usual_gap).into(), "".into(), style.member(name, value, item_margin).into()]
+    };
     for (index, item) in items.iter().enumerate() {
         // Terraform sorts keys, so a new one goes before the first greater one.
-        while let Some((name, value)) =
+        while let Some(addition) =
             additions.next_if(|(name, _)| matches!(&item.step, Step::Key(key) if key > *name))
         {
-            pieces.push((&usual_gap, style.member(name, value, item_margin)));
+            pieces.push(added(addition));
         }
         let gap = if index == 0 { &usual_gap } else { &text[items[index - 1].span.end..item.span.start] };
         let new_value = match by_step.get(&item.step).map(Vec::as_slice) {
             // Duplicates go too, or an earlier one would come to light.
             Some([([], None)]) => None,
             Some(edits) if position[&item.step] == index => {
-                rewrite(item.value, edits, style, style.margin(gap).unwrap_or(item_margin))?
+                rewrite(item.value, edits, style, style.margin(gap).unwrap_or(item_margin))?.map(Cow::Owned)
             }
-            _ => Some(item.value.text().to_owned()),
+            _ => Some(item.value.text().into()),
         };
         let key = &text[item.span.start..item.value.span_in(text).start];
-        pieces.extend(new_value.map(|value| (gap, format!("{key}{value}"))));
+        pieces.extend(new_value.map(|value| [gap.into(), key.into(), value]));
     }
-    pieces.extend(additions.map(|(name, value)| (&usual_gap[..], style.member(name, value, item_margin))));
+    pieces.extend(additions.map(added));
 
-    let Some(((_, first_piece), rest)) = pieces.split_first() else {
+    let Some([first_gap, ..]) = pieces.first_mut() else {
         return Ok(Some(format!("{}{}", head.trim_end(), tail.trim_start())));
     };
-    let rest: String = rest.iter().flat_map(|(gap, piece)| [gap, piece.as_str()]).collect();
-    Ok(Some(format!("{head}{first_piece}{rest}{tail}")))
+    *first_gap = head.into();
+    pieces.push(["", "", tail].map(Cow::Borrowed));
+    Ok(Some(pieces.as_flattened().concat()))
 }
 
+/// One member or element, as it stands in the text.
 struct Item<'a> {
     step: Step,
     /// With the key, in an object.

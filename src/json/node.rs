@@ -1,13 +1,14 @@
 //! A JSON value that has been checked for syntax but not decoded.
 
+use super::Cursor;
 use std::borrow::Cow;
 use std::cell::Cell;
-use std::fmt;
 use std::ops::Range;
 
-use serde::de::{Deserialize, Deserializer, Error, MapAccess, Visitor};
+use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
+/// The text of one JSON value.
 #[derive(Clone, Copy)]
 pub struct Node<'a>(pub(super) &'a str);
 
@@ -21,8 +22,7 @@ impl<'a> Node<'a> {
 
     /// The object that starts at `offset` of a text whose syntax has been checked.
     pub fn at(whole: &'a str, offset: usize) -> Self {
-        let first = serde_json::Deserializer::from_str(&whole[offset..]).into_iter().next();
-        first.and_then(Result::ok).unwrap_or(Node(&whole[offset..offset]))
+        Cursor { text: whole, at: offset }.node().unwrap_or(Node(&whole[offset..offset]))
     }
 
     pub fn text(self) -> &'a str {
@@ -49,11 +49,14 @@ impl<'a> Node<'a> {
     }
 
     pub fn members(self) -> Option<Members<'a>> {
-        self.decode().ok()
+        Cursor { text: self.0, at: 0 }.members(|_, _| Some(false))
     }
 
     pub fn elements(self) -> Option<Vec<Node<'a>>> {
-        self.decode().ok()
+        let mut elements = Vec::new();
+        Cursor { text: self.0, at: 0 }
+            .items(*b"[]", |cursor| cursor.node().map(|node| elements.push(node)))?;
+        Some(elements)
     }
 }
 
@@ -63,11 +66,13 @@ impl<'de> Deserialize<'de> for Node<'de> {
     }
 }
 
+/// One key of an object, with its value.
 pub struct Member<'a> {
     pub key: Node<'a>,
     pub value: Node<'a>,
-    /// Noted while reading, so that a search passes over other keys without fetching their text.
+    /// These two are noted while reading, so that a search passes over other keys without fetching their text.
     has_escapes: bool,
+    initial: Option<u8>,
 }
 
 impl<'a> Member<'a> {
@@ -77,7 +82,11 @@ impl<'a> Member<'a> {
 
     fn is_named(&self, name: &str) -> bool {
         let quoted = self.key.0.as_bytes();
-        if self.has_escapes { self.name() == name } else { quoted[1..quoted.len() - 1] == *name.as_bytes() }
+        if self.has_escapes {
+            self.name() == name
+        } else {
+            self.initial == name.bytes().next() && quoted[1..quoted.len() - 1] == *name.as_bytes()
+        }
     }
 }
 
@@ -109,34 +118,16 @@ impl<'a> Members<'a> {
     pub(super) fn push(&mut self, key: Node<'a>, name: &str, value: Node<'a>) {
         // Room for a usual instance at once, and none for an empty object.
         self.0.reserve(8usize.saturating_sub(self.0.len()));
-        self.0.push(Member { key, value, has_escapes: name.len() + 2 != key.0.len() });
+        self.0.push(Member {
+            key,
+            value,
+            has_escapes: name.len() + 2 != key.0.len(),
+            initial: name.bytes().next(),
+        });
     }
 }
 
-impl<'de> Deserialize<'de> for Members<'de> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        struct ObjectVisitor;
-        impl<'de> Visitor<'de> for ObjectVisitor {
-            type Value = Members<'de>;
-
-            fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
-                f.write_str("an object")
-            }
-
-            fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
-                let mut members = Members::default();
-                while let Some(key) = map.next_key::<Node>()? {
-                    let name = key.string().ok_or_else(|| A::Error::custom("invalid key"))?;
-                    members.push(key, &name, map.next_value()?);
-                }
-                Ok(members)
-            }
-        }
-        deserializer.deserialize_map(ObjectVisitor)
-    }
-}
-
-/// Finds the line of an offset, counting on from the one before.
+/// A finder of line numbers, which counts on from the one before.
 pub struct Lines<'a> {
     text: &'a str,
     /// An offset and its line.

@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use crate::base::quoted;
 
+/// One key or position of a [`Path`].
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Step {
     Key(String),
@@ -41,6 +42,7 @@ impl From<usize> for Step {
     }
 }
 
+/// The way from the root of a JSON value to a value within it.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Path(pub Vec<Step>);
 

@@ -6,10 +6,22 @@ use std::ops::Range;
 
 use anyhow::{Context, Result};
 
+/// New text for one span.
 #[derive(Clone)]
 pub struct Splice {
     pub span: Range<usize>,
     pub text: String,
+}
+
+impl Splice {
+    /// The shortest splice that turns `old`, which starts at `offset`, into `new`.
+    pub fn between(offset: usize, old: &str, new: &str) -> Self {
+        let start = old.floor_char_boundary(old.bytes().zip(new.bytes()).take_while(|(a, b)| a == b).count());
+        let shared =
+            old[start..].bytes().rev().zip(new[start..].bytes().rev()).take_while(|(a, b)| a == b).count();
+        let end = old.ceil_char_boundary(old.len() - shared);
+        Splice { span: offset + start..offset + end, text: new[start..new.len() - (old.len() - end)].into() }
+    }
 }
 
 /// The result in pieces, so that a large text need not be in memory twice.

@@ -13,6 +13,7 @@ fn decode<T: DeserializeOwned>(text: &str) -> Result<T> {
 }
 
 pub fn format_version(text: &str) -> Result<u64> {
+    /// What every stored file has.
     #[derive(serde::Deserialize)]
     struct Versioned {
         format_version: u64,

@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use super::Members;
 
+/// The white space that a JSON file uses.
 #[derive(Clone)]
 pub struct Style {
     /// The line ending and one level of indentation; `None` in a one-line file.

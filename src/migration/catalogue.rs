@@ -10,6 +10,7 @@ use crate::hcl::Source;
 
 const BUILT_IN: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/built_in.rs"));
 
+/// The built-in migrations and those of the user.
 #[derive(Default)]
 pub struct Catalogue {
     pub migrations: Vec<Migration>,

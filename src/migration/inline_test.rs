@@ -15,8 +15,10 @@ const KEYS: &str =
     "before after fields after_fields resources after_resources verdict next_contains now type address
     provider_version lock_file vars config plan schema encoding named";
 
+/// A JSON object.
 type Members = Map<String, Value>;
 
+/// A `test` block.
 pub struct InlineTest {
     pub name: String,
     pub at: Position,
@@ -49,6 +51,7 @@ pub struct Side {
     pub resources: Option<Vec<Members>>,
 }
 
+/// How a test's attributes are stored.
 #[derive(Clone, Copy, Default, PartialEq, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Encoding {

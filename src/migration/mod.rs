@@ -20,6 +20,7 @@ pub use catalogue::Catalogue;
 pub use inline_test::{Encoding, InlineTest, Side};
 pub use parse::check_id;
 
+/// One migration file, parsed.
 pub struct Migration {
     pub about: About,
     pub source: Source,
@@ -67,6 +68,7 @@ pub struct Selector {
     pub when: Option<Expr>,
 }
 
+/// Whether a migration takes resources, data sources or both.
 #[derive(Clone, Copy, Default, PartialEq, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Mode {
@@ -103,12 +105,14 @@ pub struct Rule {
     pub repair: Option<Repair>,
 }
 
+/// Where a rule looks.
 pub enum Locator {
     Paths { patterns: Vec<Pattern>, allow_missing: bool },
     KeysOutsideSchema,
     Structure(Structure),
 }
 
+/// A part of a state's structure that a migration can change.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Structure {
     Type,
@@ -117,6 +121,7 @@ pub enum Structure {
     Cycles,
 }
 
+/// What an `edit` block does at a match.
 pub enum Repair {
     Set(Expr),
     Remove,
@@ -127,6 +132,7 @@ pub enum Repair {
     MoveTo(Path),
 }
 
+/// A `rule_out`, `confirm`, `suspect`, `hold` or `advise` block.
 pub struct Condition {
     pub when: Option<Expr>,
     pub because: Expr,
@@ -134,6 +140,7 @@ pub struct Condition {
     pub yields_to_name: bool,
 }
 
+/// A `variable` block.
 pub struct Variable {
     pub name: String,
     pub description: String,
@@ -149,6 +156,7 @@ pub struct Variable {
     pub per: Option<(String, Expr)>,
 }
 
+/// The type to which a variable's value is converted.
 #[derive(Clone, Copy)]
 pub enum VariableType {
     Any,

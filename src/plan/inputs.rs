@@ -13,6 +13,7 @@ use crate::migration::{Variable, VariableType};
 use crate::model::Input;
 use crate::redact::{KnownSecrets, looks_secret, strings_in};
 
+/// The values that the user has given to variables.
 #[derive(Clone, Default)]
 pub struct Inputs {
     values: Map<String, Value>,

@@ -10,6 +10,7 @@ use crate::json::Path;
 use crate::redact::{KnownSecrets, Redactor, strings_in};
 use crate::state::{Action, Edit, Instance, Object, Refusal, State, diff_values, dynamic};
 
+/// A decoded instance, with the edits that have been made so far.
 pub struct InstanceDraft<'a> {
     state: &'a State<'a>,
     pub instance: Instance<'a>,

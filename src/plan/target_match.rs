@@ -5,8 +5,7 @@ use crate::base::nearest;
 use crate::redact::KnownSecrets;
 use crate::state::State;
 
-/// Whether a pattern covers any instance.
-
+/// Whether a pattern covers any instance of a state.
 pub enum TargetMatch {
     Present,
     /// With the address that is most like it.
@@ -25,13 +24,15 @@ pub fn match_targets(state: &State, targets: &[AddressPattern]) -> Vec<TargetMat
     }
     let addresses: Vec<_> =
         state.instances().map(|(_, instance)| instance.address().instance.to_string()).collect();
-    let outcome =
-        |target: &AddressPattern| match addresses.iter().any(|address| state.is_covered(target, address)) {
-            true => TargetMatch::Present,
-            false => TargetMatch::Absent(
+    let outcome = |target: &AddressPattern| {
+        if addresses.iter().any(|address| state.is_covered(target, address)) {
+            TargetMatch::Present
+        } else {
+            TargetMatch::Absent(
                 nearest(&target.text, addresses.iter().map(String::as_str))
                     .map(|near| KnownSecrets::of(state).mask_keys(near)),
-            ),
-        };
+            )
+        }
+    };
     targets.iter().map(outcome).collect()
 }

@@ -2,6 +2,7 @@
 //!
 //! The state's own marks are not enough: old versions have none, and new ones leave copies unmarked.
 
+use std::borrow::Cow;
 use std::sync::LazyLock;
 
 use heck::ToSnakeCase;
@@ -57,7 +58,9 @@ static ASSIGNMENT: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 pub fn is_secret_name(name: &str) -> bool {
-    let name = name.to_snake_case();
+    let is_snake_case =
+        name.split('_').all(|word| !word.is_empty() && word.bytes().all(|c| c.is_ascii_lowercase()));
+    let name = if is_snake_case { Cow::Borrowed(name) } else { name.to_snake_case().into() };
     SECRET_NAME.is_match(&name) && !HARMLESS_NAME.is_match(&name)
 }
 

@@ -1,5 +1,6 @@
 //! Values that are secret wherever a copy of them turns up.
 
+use std::sync::OnceLock;
 use std::sync::{Arc, LazyLock};
 
 use base64::Engine;
@@ -27,12 +28,39 @@ pub struct KnownSecrets(Vec<Arc<SecretSet>>);
 
 /// Secrets that can be looked for in time that does not grow with their number.
 struct SecretSet {
+    plain: Vec<String>,
+    /// The length of the shortest. No encoding is shorter than its secret.
+    shortest: usize,
+    /// Made when a text is first long enough to hold one of them.
+    index: OnceLock<SecretIndex>,
+}
+
+/// Secrets in all their encodings, arranged for a search.
+struct SecretIndex {
     sorted: Vec<String>,
     /// The first bytes of each, which rule out most places in a text.
     starts: HashSet<[u8; SHORTEST_TRACEABLE]>,
 }
 
 impl SecretSet {
+    fn index_for(&self, text: &[u8]) -> Option<&SecretIndex> {
+        (text.len() >= self.shortest).then(|| self.index.get_or_init(|| SecretIndex::of(&self.plain)))
+    }
+}
+
+impl SecretIndex {
+    fn of(plain: &[String]) -> Self {
+        let encoded = plain
+            .iter()
+            .filter(|secret| secret.len() <= LONGEST_ENCODED)
+            .flat_map(|secret| encodings(secret));
+        let mut sorted = Vec::from_iter(plain.iter().cloned().chain(encoded));
+        sorted.sort_unstable();
+        sorted.dedup();
+        let starts = sorted.iter().filter_map(|secret| secret.as_bytes().first_chunk().copied()).collect();
+        SecretIndex { sorted, starts }
+    }
+
     /// The length of the longest secret with which `text` starts.
     fn longest_at(&self, mut text: &[u8]) -> Option<usize> {
         self.starts.get(text.first_chunk()?)?;
@@ -76,16 +104,13 @@ impl KnownSecrets {
 
     pub fn with(&self, mut more: Vec<String>) -> Self {
         more.retain(|secret| secret.len() >= SHORTEST_TRACEABLE);
-        let short = more.iter().filter(|secret| secret.len() <= LONGEST_ENCODED);
-        let encoded = Vec::from_iter(
-            short.flat_map(|secret| encodings(secret).into_iter().filter(move |form| form != secret)),
-        );
-        more.extend(encoded);
-        more.sort_unstable();
-        more.dedup();
-        let starts = more.iter().filter_map(|secret| secret.as_bytes().first_chunk().copied()).collect();
-        let added = (!more.is_empty()).then(|| Arc::new(SecretSet { sorted: more, starts }));
-        KnownSecrets(self.0.iter().cloned().chain(added).collect())
+        // Keys and certificates are costly to encode, and few texts are long enough to hold one.
+        let (long, short) = more.into_iter().partition(|secret| secret.len() > 256);
+        let set = |plain: Vec<String>| {
+            let shortest = plain.iter().map(String::len).min()?;
+            Some(Arc::new(SecretSet { plain, shortest, index: OnceLock::new() }))
+        };
+        KnownSecrets(self.0.iter().cloned().chain(set(long)).chain(set(short)).collect())
     }
 
     /// These and `others`.
@@ -104,7 +129,7 @@ impl KnownSecrets {
     }
 
     fn longest_at(&self, text: &[u8]) -> Option<usize> {
-        self.0.iter().filter_map(|set| set.longest_at(text)).max()
+        self.0.iter().filter_map(|set| set.index_for(text)?.longest_at(text)).max()
     }
 
     /// Text from another program, without these secrets.
@@ -123,7 +148,8 @@ impl KnownSecrets {
     }
 
     pub fn occur_in(&self, text: &str) -> bool {
-        self.0.iter().any(|set| (0..text.len()).any(|at| set.longest_at(&text.as_bytes()[at..]).is_some()))
+        let mut indexes = self.0.iter().filter_map(|set| set.index_for(text.as_bytes()));
+        indexes.any(|index| (0..text.len()).any(|at| index.longest_at(&text.as_bytes()[at..]).is_some()))
     }
 
     /// Whether the key of an instance or of a map must not be shown.
@@ -134,11 +160,12 @@ impl KnownSecrets {
     /// An address, or a message with addresses in it, without the instance keys that are secret.
     pub fn mask_keys(&self, text: &str) -> String {
         static KEY: LazyLock<Regex> = LazyLock::new(|| pattern(r#"\["((?:[^"\\]|\\.)*)"\]"#));
-        let shown = |found: &Captures| match self
-            .is_secret_key(&found[1].replace("$${", "${").replace("%%{", "%{"))
-        {
-            true => format!("[\"{MASK}\"]"),
-            false => found[0].to_owned(),
+        let shown = |found: &Captures| {
+            if self.is_secret_key(&found[1].replace("$${", "${").replace("%%{", "%{")) {
+                format!("[\"{MASK}\"]")
+            } else {
+                found[0].to_owned()
+            }
         };
         if text.contains("\"]") { KEY.replace_all(text, shown).into_owned() } else { text.to_owned() }
     }

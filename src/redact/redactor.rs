@@ -24,7 +24,7 @@ enum Secrecy {
 /// The sensitive paths within a value that is to stand at a path.
 type Marker<'a> = Box<dyn Fn(&Path, &Value) -> Vec<Path> + 'a>;
 
-/// Masks the secrets in the values of one instance.
+/// The view of one instance in which its secrets are masked.
 pub struct Redactor<'a> {
     marker: Option<Marker<'a>>,
     resource_type: &'a str,

@@ -51,9 +51,10 @@ pub fn render(change: &Change) -> String {
             }
         }
         _ => {
-            let (new_inline, new_lines) = match change.pending {
-                true => (paint(YELLOW, change.placeholder()), vec![paint(YELLOW, change.placeholder())]),
-                false => (paint(GREEN, &one_line(after)), value_of(GREEN, after)),
+            let (new_inline, new_lines) = if change.pending {
+                (paint(YELLOW, change.placeholder()), vec![paint(YELLOW, change.placeholder())])
+            } else {
+                (paint(GREEN, &one_line(after)), value_of(GREEN, after))
             };
             let spread = format!("{} {arrow} {}", value_of(RED, before).join("\n"), new_lines.join("\n"));
             let inline = format!("{} {arrow} {new_inline}", paint(RED, &one_line(before)));

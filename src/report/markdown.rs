@@ -130,13 +130,13 @@ fn problems(report: &Report) -> String {
         report
             .states
             .iter()
-            .flat_map(|state| state.error.iter().map(|error| item("Error", &state.location, error))),
+            .flat_map(|state| state.error.iter().map(|error| item("Error", state.location, error))),
     );
     items.extend(
         report
             .states
             .iter()
-            .flat_map(|state| state.warnings.iter().map(|text| item("Warning", &state.location, text))),
+            .flat_map(|state| state.warnings.iter().map(|text| item("Warning", state.location, text))),
     );
     items.extend(report.warnings.iter().map(|text| item("Warning", "tfstate-fix", text)));
     let total = items.len();

@@ -36,7 +36,7 @@ impl SettingsFile {
         // Settings choose migrations and where backups go, so a stranger's file in /tmp must not count.
         ensure!(
             !sys::could_be_planted(&path)?,
-            "{} belongs to another user, in a folder that anyone can write to; give --settings or --no-settings",
+            "{} belongs to another user, in a directory that anyone can write to; give --settings or --no-settings",
             path.display()
         );
         SettingsFile::read(&from_here(&path))
@@ -56,7 +56,8 @@ impl SettingsFile {
         file.allow(&["format_version", "migrations", "backup_dir"], &["ignore"])?;
         let folder = folder_of(path).canonicalize()?;
         let resolve = |path: PathBuf| from_here(&folder.join(path));
-        let migrations: Vec<PathBuf> = file.optional("migrations", "a list of folders")?.unwrap_or_default();
+        let migrations: Vec<PathBuf> =
+            file.optional("migrations", "a list of folders")?.unwrap_or_default();
         let backup_dir: Option<PathBuf> = file.optional("backup_dir", "a string")?;
         Ok(SettingsFile {
             migrations: migrations.into_iter().map(resolve).collect(),

@@ -15,7 +15,7 @@ pub trait Ui: Sync {
     fn progress(&self, verb: &'static str, total: usize) -> Box<dyn Fn() + Sync>;
 }
 
-/// Shows a run to the user, and gets their consent. No lock is held during any of these.
+/// What shows a run to the user, and gets their consent. No lock is held during any of these.
 pub trait Presenter {
     /// Shows what a write would do.
     fn preview(&mut self, changes: &ChangeSet) -> Result<()>;

@@ -12,6 +12,7 @@ use crate::json::{Splice, splice};
 /// The edits of one pass over a state, which has either instances or whole resources replaced.
 #[derive(Default)]
 pub struct Draft {
+    /// Each splice covers only the part of its instance that differs.
     instances: Vec<(InstanceId, Splice)>,
     /// The new text of each resource by its number. `None` removes it.
     pub(super) resources: BTreeMap<usize, Option<String>>,
@@ -25,9 +26,9 @@ impl Draft {
         self.instances.is_empty() && self.resources.is_empty()
     }
 
-    pub fn replace_instance(&mut self, resource: usize, instance: Instance, text: String) {
-        let span = instance.offset()..instance.offset() + instance.node().text().len();
-        self.instances.push((InstanceId { resource, position: instance.position() }, Splice { span, text }));
+    pub fn replace_instance(&mut self, resource: usize, instance: Instance, text: &str) {
+        let splice = Splice::between(instance.offset(), instance.node().text(), text);
+        self.instances.push((InstanceId { resource, position: instance.position() }, splice));
     }
 
     /// The splices that make these edits and set the serial, once their result has passed its check.
@@ -35,8 +36,7 @@ impl Draft {
         let mut splices = Vec::from_iter(self.instances.iter().map(|(_, splice)| splice.clone()));
         splices.extend(self.resource_splices(state));
         splices.push(state.serial_splice(serial));
-        let is_legacy = state.is_legacy();
-        let kept = if is_legacy || !self.resources.is_empty() {
+        let kept = if state.is_legacy() || !self.resources.is_empty() {
             Limit::REWRITTEN.check(state.text.len()).context(TOO_LARGE)?;
             BTreeSet::from_iter(0..state.resources.len())
         } else {
@@ -49,17 +49,15 @@ impl Draft {
         };
         let text = splice(state.text, &[&splices[..], &omissions(state, &kept)].concat())?;
         let after = State::parse(&text).context(FAILED_CHECK)?;
-        self.compare(state, &after, serial, kept).context(FAILED_CHECK)?;
+        for (old, new) in self.compare(state, &after, serial, kept).context(FAILED_CHECK)? {
+            loading::check_none_added(old.problems(), new.problems())?;
+        }
 
         if !self.resources.is_empty() {
             let all = |state| loading::of_state(state).into_iter().map(|(_, problem)| problem);
             loading::check_none_added(all(state), all(&after))?;
         }
-        for (id, splice) in &self.instances {
-            let old = state.resources[id.resource].instance_at(id.position).map(Instance::problems);
-            let new = loading::of_instance(&serde_json::from_str(&splice.text)?, is_legacy);
-            loading::check_none_added(old.unwrap_or_default(), new)?;
-        }
+
         Ok(splices)
     }
 
@@ -80,16 +78,29 @@ impl Draft {
         self.resources.iter().map(splice).collect()
     }
 
-    /// Fails unless `after`, which was made of the `kept` resources, has these edits.
-    fn compare(&self, before: &State, after: &State, serial: u64, kept: BTreeSet<usize>) -> Result<()> {
+    /// Fails unless `after`, which was made of the `kept` resources, has these edits. Gives each edited instance before and after.
+    fn compare<'s>(
+        &self,
+        before: &'s State,
+        after: &'s State,
+        serial: u64,
+        kept: BTreeSet<usize>,
+    ) -> Result<Vec<(Instance<'s>, Instance<'s>)>> {
         ensure!(after.serial == serial && after.lineage == before.lineage, "its serial or lineage is wrong");
         let remaining =
             Vec::from_iter(kept.into_iter().filter(|number| self.resources.get(number) != Some(&None)));
         ensure!(after.resources.len() == remaining.len(), "the number of resources is wrong");
         let resource = |number| remaining.binary_search(&number).ok().map(|place| &after.resources[place]);
-        for (id, splice) in &self.instances {
-            let instance = resource(id.resource).and_then(|resource| resource.instance_at(id.position));
-            ensure!(instance.is_some_and(|instance| instance.node().text() == splice.text), NOT_AS_PLANNED);
+        let mut edited = Vec::new();
+        for (id, Splice { span, text }) in &self.instances {
+            let old = before.resources[id.resource].instance_at(id.position).context(NOT_AS_PLANNED)?;
+            let new = resource(id.resource)
+                .and_then(|resource| resource.instance_at(id.position))
+                .context(NOT_AS_PLANNED)?;
+            let within =
+                Splice { span: span.start - old.offset()..span.end - old.offset(), text: text.clone() };
+            ensure!(new.node().text() == splice(old.node().text(), &[within])?, NOT_AS_PLANNED);
+            edited.push((old, new));
         }
         for (number, text) in &self.resources {
             ensure!(
@@ -97,7 +108,7 @@ impl Draft {
                 NOT_AS_PLANNED
             );
         }
-        Ok(())
+        Ok(edited)
     }
 }
 

@@ -6,6 +6,7 @@ use crate::json::{Members, Node, describe_error};
 
 const PULL: &str = "Name the working directory, or get the real state with `terraform state pull`";
 
+/// Why a text is not a state that can be read.
 #[derive(Debug, thiserror::Error)]
 pub enum StateError {
     #[error(

@@ -72,7 +72,7 @@ pub fn lower(instance: &Value, edits: Vec<Edit>) -> Result<Vec<Edit>> {
         let private = &fields[PRIVATE];
         ensure!(
             private.is_object() || private.is_null(),
-            Refusal::new("`private` takes an object, which we encode")
+            Refusal::new("`private` takes an object, and encodes it itself")
         );
         lowered.push(Edit { path: Path::key(PRIVATE), value: Some(encode_private(private)) });
     }

@@ -19,6 +19,7 @@ const NEEDS_HASH: Refusal =
 const BAD_COUNT: Refusal = Refusal::new("the count in the flat attributes disagrees with the elements");
 const NO_SUCH_PATH: Refusal = Refusal::new("the path does not exist in the flat attributes");
 
+/// Flat attributes, or a part of them, as a tree.
 #[derive(Clone)]
 pub struct Flat {
     shape: Shape,
@@ -27,6 +28,7 @@ pub struct Flat {
     children: Vec<(String, Flat)>,
 }
 
+/// What one node of flat attributes stands for.
 #[derive(Clone, PartialEq)]
 enum Shape {
     Scalar(String),
@@ -37,6 +39,7 @@ enum Shape {
     Map,
 }
 
+/// Flat keys with their values.
 type Entries<'a> = Vec<(&'a str, &'a str)>;
 
 impl Flat {

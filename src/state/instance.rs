@@ -9,6 +9,7 @@ use super::{Resource, fields};
 use crate::address::{InstanceAddress, Key, ObjectAddress, Provider};
 use crate::json::{Members, Node};
 
+/// What the parser keeps of one instance.
 pub(super) struct Entry<'a> {
     /// In `instances`. In versions 1 to 3, 0 is the primary and the deposed ones follow.
     pub position: usize,
@@ -18,6 +19,7 @@ pub(super) struct Entry<'a> {
     pub provider: Option<Arc<Provider>>,
 }
 
+/// One current or deposed object of a resource.
 #[derive(Clone, Copy)]
 pub struct Instance<'a> {
     pub resource: &'a Resource<'a>,
@@ -42,9 +44,10 @@ impl<'a> Instance<'a> {
     }
 
     pub fn deposed(self) -> Option<Cow<'a, str>> {
-        match self.resource.is_legacy {
-            true => self.position().checked_sub(1).map(|number| number.to_string().into()),
-            false => self.member("deposed")?.string().filter(|key| !key.is_empty()),
+        if self.resource.is_legacy {
+            self.position().checked_sub(1).map(|number| number.to_string().into())
+        } else {
+            self.member("deposed")?.string().filter(|key| !key.is_empty())
         }
     }
 

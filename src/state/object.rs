@@ -1,5 +1,6 @@
 //! One instance's attributes, with nested and flat storage behind the same view.
 
+use crate::json::Node;
 use std::borrow::Cow;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
@@ -9,6 +10,7 @@ use super::flat::Flat;
 use super::{Instance, dynamic, fields, loading, marks};
 use crate::json::{self, FIELDS, Path, Style};
 
+/// What an [`Edit`] does at its path.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Action {
     Set(Value),
@@ -59,6 +61,7 @@ const LARGEST: usize = 64;
 /// Each value takes memory, however little text it is.
 const MOST_VALUES: usize = 500_000;
 
+/// The decoded attributes and fields of one instance.
 pub struct Object {
     pub text: String,
     /// Lists are arrays and dynamic values are unwrapped. From flat storage, every scalar is a string.
@@ -176,12 +179,15 @@ impl Object {
         let has_moved_elements = of_fields.iter().any(|edit| edit.value.is_none());
         let views_agree = views_agree && (has_moved_elements || of_fields.iter().all(is_set));
         ensure!(views_agree, SelfCheck::MISMATCH);
-        loading::check_none_added(self.problems()?, result.problems()?)?;
+        // Terraform does not look into attributes when it loads a state, and the patch as a whole is checked later.
+        if !of_fields.is_empty() {
+            loading::check_none_added(self.problems(), result.problems())?;
+        }
         Ok(result)
     }
 
-    fn problems(&self) -> Result<Vec<loading::Problem>> {
-        Ok(loading::of_instance(&serde_json::from_str(&self.text)?, self.is_legacy))
+    fn problems(&self) -> Vec<loading::Problem> {
+        loading::of_instance(&Node::at(&self.text, 0).members().unwrap_or_default(), self.is_legacy)
     }
 
     /// An edit's effect on the view, which shows no wrapper.

@@ -11,6 +11,7 @@ use super::{Instance, StateError};
 use crate::address::{ModulePath, Provider, ResourceAddress, without_keys};
 use crate::json::{Members, Node};
 
+/// One resource of a state, with its instances.
 pub struct Resource<'a> {
     /// `module.a["x"].module.b`, or empty in the root module.
     pub module: Cow<'a, str>,

@@ -17,6 +17,7 @@ pub const UNLOCK_TIME: Duration = Duration::from_secs(5);
 /// When the program ends after the second signal, even if a disk does not answer.
 const LAST_MOMENT: Duration = Duration::from_secs(30);
 
+/// What a signal handler must know of the run.
 struct Progress {
     /// What is said when a signal must wait for the work under way.
     busy: Option<&'static str>,

@@ -7,7 +7,7 @@ use std::os::unix::fs::FileExt;
 
 use anyhow::{Context, Result};
 
-use crate::base::{Limit, join};
+use crate::base::Limit;
 
 /// What was read from a file or a server.
 pub struct Bytes(Box<dyn Deref<Target = [u8]> + Send + Sync>);
@@ -38,7 +38,7 @@ pub fn read_large(file: &File, limit: Limit) -> Result<Bytes> {
     limit.check(size as usize)?;
     if size >= 4 << 20 {
         let mut memory = huge_pages(size as usize).context("there is not enough memory to read it")?;
-        if fill(file, &mut memory).is_ok() && file.metadata()?.len() == size {
+        if file.read_exact_at(&mut memory, 0).is_ok() && file.metadata()?.len() == size {
             return Ok(Bytes(Box::new(memory)));
         }
     }
@@ -51,15 +51,4 @@ fn huge_pages(size: usize) -> io::Result<memmap2::MmapMut> {
     #[cfg(target_os = "linux")]
     let _ = memory.advise(memmap2::Advice::HugePage);
     Ok(memory)
-}
-
-/// Reads the start of a file, in two halves side by side.
-fn fill(file: &File, buffer: &mut [u8]) -> io::Result<()> {
-    let middle = buffer.len() / 2;
-    let (first, second) = buffer.split_at_mut(middle);
-    let second = std::sync::Mutex::new(second);
-    let read_second =
-        || file.read_exact_at(&mut second.lock().unwrap_or_else(|held| held.into_inner()), middle as u64);
-    let (second, first) = join(read_second, || file.read_exact_at(first, 0));
-    first.and(second)
 }

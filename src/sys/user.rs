@@ -13,7 +13,7 @@ pub fn who() -> String {
     format!("{user}@{}", nix::unistd::gethostname().unwrap_or_default().to_string_lossy())
 }
 
-/// Whether the file is another user's, in a folder that anyone can write to.
+/// Whether the file is another user's, in a directory that anyone can write to.
 pub fn could_be_planted(path: &Path) -> io::Result<bool> {
     let is_open = fs::metadata(folder_of(path))?.mode() & 0o002 != 0;
     Ok(is_open && ![0, nix::unistd::geteuid().as_raw()].contains(&fs::symlink_metadata(path)?.uid()))

@@ -28,7 +28,7 @@ pub enum PlanOutput {
     Errors(Vec<String>),
 }
 
-/// Runs plans of given states in a scratch copy of one working directory.
+/// A runner of plans of given states in a scratch copy of one working directory.
 pub struct PlanRunner<'a> {
     program: Program,
     workspace: &'a str,

@@ -11,7 +11,7 @@ use crate::base::pattern;
 /// The operations under which the commands that we run take a lock.
 const OUR_OPERATIONS: [&str; 2] = ["state-push", "state-rm"];
 
-/// Standard error without its colours. It may hold credentials.
+/// What Terraform wrote to standard error. It has no colours, and may hold credentials.
 pub struct Stderr {
     pub text: String,
     /// The same on one line, since Terraform wraps its messages.

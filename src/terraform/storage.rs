@@ -30,19 +30,18 @@ fn each_block(value: Option<&mut Value>) -> &mut [Value] {
 }
 
 fn remove_members(block: &mut Value, names: &[&str]) {
-    block
-        .as_object_mut()
-        .into_iter()
-        .for_each(|members| members.retain(|name, _| !names.contains(&name.as_str())));
+    if let Value::Object(members) = block {
+        members.retain(|name, _| !names.contains(&name.as_str()));
+    }
 }
 
 pub fn without_storage_json(source: &Source) -> Option<String> {
     let mut file: Value = serde_json::from_str(&source.text).ok()?;
     for terraform in each_block(Some(file.get_mut("terraform")?)) {
         remove_members(terraform, &PLACES);
-        each_block(terraform.get_mut("encryption"))
-            .iter_mut()
-            .for_each(|block| remove_members(block, &ENCRYPTED));
+        for block in each_block(terraform.get_mut("encryption")) {
+            remove_members(block, &ENCRYPTED);
+        }
     }
     Some(file.to_string())
 }

@@ -162,13 +162,14 @@ fn is_of_element(expectation: &Expectation) -> bool {
 
 fn has_old(expectation: &Expectation, root: &Value) -> bool {
     let is_old = |value: &Value| equal(value, &expectation.old, true);
-    match is_of_element(expectation) {
-        true => expectation
+    if is_of_element(expectation) {
+        expectation
             .path
             .parent()
             .get(root)
             .and_then(Value::as_array)
-            .is_some_and(|items| items.iter().any(is_old)),
-        false => expectation.path.get(root).is_some_and(is_old),
+            .is_some_and(|items| items.iter().any(is_old))
+    } else {
+        expectation.path.get(root).is_some_and(is_old)
     }
 }

@@ -89,7 +89,7 @@ fn what_the_plan_calls_sensitive_is_marked() {
 
 #[test]
 fn the_plan_of_another_workspaces_password_is_refused() {
-    let sandbox = Sandbox::with_case("random-import-inputs");
+    let sandbox = Sandbox::with_case("random-import-inputs/basic");
     sandbox.write(STATE, sandbox.read(STATE).replace("FAKEpassword0000", "FAKEpassword1111"));
     sandbox
         .run("adopt random_password.p --plan-json plan.json -y")

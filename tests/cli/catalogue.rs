@@ -6,11 +6,6 @@ use crate::support::*;
 
 const FIX_ALL: &str = "apply -y --include-suspected --var client_secret=FAKE-sp-secret-0000 --now 2025-01-01";
 
-fn without_serial(text: &str) -> (u64, String) {
-    let serial = serde_json::from_str::<Value>(text).unwrap()["serial"].as_u64().unwrap();
-    (serial, text.replacen(&format!("\"serial\": {serial},"), "", 1))
-}
-
 /// Patches a fixture twice, and returns the result less its serial.
 fn patched(name: &str, arguments: &str) -> String {
     let sandbox = Sandbox::with_fixture(name);
@@ -24,27 +19,8 @@ fn patched(name: &str, arguments: &str) -> String {
 }
 
 #[test]
-fn broken_states_become_their_twins_byte_for_byte() {
-    for (stem, broken, fixed) in [
-        ("aks/service-principal.tf0.11.14-az1.33-derived.sethash", "broken", "repaired"),
-        ("aks/service-principal.tf0.12.31-az1.33-derived.sethash-attributes_flat", "broken", "repaired"),
-        ("aks/service-principal.tf0.11.14-az1.33-derived.sethash", "secret-under-hash", "repaired"),
-        ("aks/service-principal.tf0.12.31-az1.35.0.secret", "broken", "repaired"),
-        ("aks/service-principal.tf1.15.5-az4.74.0.secret", "broken", "repaired"),
-        ("aks/start-date.tf1.5.7-az3.67-derived", "stale", "cleared"),
-        ("aks/start-date.tf1.5.7-az4.74.0", "stale", "cleared"),
-        ("aks/upgrade-settings.tf1.5.7-az3.109-derived", "broken", "cleared"),
-        ("aks/upgrade-settings.tf1.5.7-az4.74.0", "broken", "cleared"),
-        ("gke/google3.51.0", "broken", "cleared"),
-    ] {
-        let twin = without_serial(&fixture(&format!("{stem}.{fixed}.tfstate"))).1;
-        assert_eq!(patched(&format!("{stem}.{broken}.tfstate"), FIX_ALL), twin, "{stem}");
-    }
-}
-
-#[test]
 fn a_state_indented_by_four_keeps_its_indentation() {
-    let name = "aks/service-principal.tf0.11.14-az1.35.0.secret.broken.tfstate";
+    let name = "migrations/aks-empty-client-secret/tf0.11.14-az1.35.0/broken.tfstate";
     let expected = without_serial(&fixture(name))
         .1
         .replace("client_secret\": \"\"", &format!("client_secret\": \"{SECRET}\""));
@@ -53,14 +29,19 @@ fn a_state_indented_by_four_keeps_its_indentation() {
 
 #[test]
 fn keys_are_repaired_without_the_secret() {
-    let stem = "aks/service-principal.tf0.11.14-az1.33-derived.sethash";
-    let twin = without_serial(&fixture(&format!("{stem}.rekeyed-only.tfstate"))).1;
-    assert_eq!(patched(&format!("{stem}.broken.tfstate"), "apply -y"), twin);
+    let twin = without_serial(&fixture("migrations/aks-empty-client-secret/rekeyed/broken.tfstate")).1;
+    assert_eq!(
+        patched(
+            "migrations/aks-service-principal-set-keys/tf0.11.14-az1.33-derived/broken.tfstate",
+            "apply -y"
+        ),
+        twin
+    );
 }
 
 #[test]
 fn a_secret_is_never_written_under_a_hash() {
-    let name = "aks/service-principal.tf0.11.14-az1.33-derived.sethash.broken.tfstate";
+    let name = "migrations/aks-service-principal-set-keys/tf0.11.14-az1.33-derived/broken.tfstate";
     let sandbox = Sandbox::with_fixture(name);
     sandbox
         .run(&format!("{FIX_ALL} --only aks-empty-client-secret"))
@@ -71,8 +52,8 @@ fn a_secret_is_never_written_under_a_hash() {
 
 #[test]
 fn where_there_is_no_twin_only_the_fault_changes() {
-    for name in ["broken-after-values", "broken-with-data-source"] {
-        let name = format!("aks/upgrade-settings.tf1.5.7-az4.74.0.{name}.tfstate");
+    for name in ["after-values", "with-data-source"] {
+        let name = format!("migrations/aks-phantom-upgrade-settings/{name}/broken.tfstate");
         let mut expected: Value = serde_json::from_str(&without_serial(&fixture(&name)).1).unwrap();
         let mut resources = expected["resources"].as_array_mut().unwrap().iter_mut();
         let spot =
@@ -80,27 +61,17 @@ fn where_there_is_no_twin_only_the_fault_changes() {
         spot["instances"][0]["attributes"]["upgrade_settings"] = json!([]);
         assert_eq!(serde_json::from_str::<Value>(&patched(&name, FIX_ALL)).unwrap(), expected, "{name}");
     }
-    let open_ended = patched("gke/google7.33.0.open-ended-exclusion.tfstate", FIX_ALL);
+    let open_ended = patched("migrations/gke-leftover-exclusions/open-ended/broken.tfstate", FIX_ALL);
     assert!(open_ended.contains("part3") && !open_ended.contains("part1") && !open_ended.contains("part2"));
 }
 
 #[test]
 fn each_fixture_has_these_findings() {
     let mut table = String::new();
-    for name in [fixtures_in("aks"), fixtures_in("gke"), fixtures_in("by-version")].concat() {
+    for name in [fixtures_in("migrations"), fixtures_in("healthy"), fixtures_in("by-version")].concat() {
         let findings =
             Sandbox::with_fixture(&name).run("plan --format json --now 2025-01-01").ok().findings();
-        let is_healthy = [
-            "healthy",
-            "repaired",
-            "cleared",
-            "healed",
-            "msi",
-            "real-values",
-            "by-version",
-            "still-declared",
-        ];
-        if is_healthy.iter().any(|word| name.contains(word)) {
+        if !name.ends_with("/broken.tfstate") {
             assert!(findings.iter().all(|finding| finding.ends_with("suspected")), "{name}: {findings:?}");
         }
         table += &format!("{name}: [{}]\n", findings.join(", "));
@@ -110,7 +81,8 @@ fn each_fixture_has_these_findings() {
 
 #[test]
 fn the_provider_version_confirms_or_rules_out() {
-    let sandbox = Sandbox::with_fixture("aks/start-date.tf1.5.7-az3.67-derived.stale.tfstate");
+    let sandbox =
+        Sandbox::with_fixture("migrations/aks-stale-start-date/tf1.5.7-az3.67-derived/broken.tfstate");
     let verdicts = |flags: &str| sandbox.run(&format!("plan --format json {flags}")).ok().findings();
     assert_eq!(verdicts(""), ["aks-stale-start-date suspected"]);
     assert!(verdicts("--now 2023-01-01T00:00:00Z").is_empty());
@@ -135,7 +107,7 @@ fn the_provider_version_confirms_or_rules_out() {
 #[test]
 fn advice_writes_nothing_and_remains() {
     for version in ["0.11.14", "0.12.31"] {
-        let name = format!("aks/autoscaler.tf{version}-az1.35.0.scaled-to-5.tfstate");
+        let name = format!("migrations/aks-autoscaler-pool-count/tf{version}-az1.35.0/broken.tfstate");
         let sandbox = Sandbox::with_fixture(&name);
         let ran = sandbox.run("apply -y --provider-version azurerm=1.35.0 --detailed-exitcode");
         ran.exits(2).says("Upgrading alone plans to destroy the cluster");

@@ -4,7 +4,7 @@ use crate::support::*;
 
 #[test]
 fn a_suspected_finding_is_left_until_it_is_included() {
-    let name = "gke/google3.51.0.broken.tfstate";
+    let name = "migrations/gke-leftover-exclusions/google3.51.0/broken.tfstate";
     for flag in ["--include-suspected", "--only gke-leftover-exclusions"] {
         let sandbox = Sandbox::with_fixture(name);
         sandbox.run("apply -y --detailed-exitcode").ok().says("--include-suspected would patch it");

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::support::*;
 
-const GKE: &str = "gke/google3.51.0.broken.tfstate";
+const GKE: &str = "migrations/gke-leftover-exclusions/google3.51.0/broken.tfstate";
 const RESOURCE: &str = "resource \"google_container_cluster\" \"gke_master\"";
 
 fn policy(inside: &str) -> String {
@@ -48,9 +48,9 @@ fn the_configuration_says_yes_no_or_unknown() {
     }}}});
     let dynamic = "dynamic \"maintenance_exclusion\" {\nfor_each = var.all\ncontent { exclusion_name = maintenance_exclusion.key }\n}";
     for (files, expected) in [
-        (vec![("main.tf", fixture("gke/google3.51.0.broken.tf"))], all),
+        (vec![("main.tf", fixture("providers/gke-without-exclusions.tf"))], all),
         (vec![("main.tf", format!("\u{feff}{}", policy("").replace('\n', "\r\n")))], all),
-        (vec![("main.tf", fixture("gke/google3.51.0.still-declared.tf"))], ""),
+        (vec![("main.tf", fixture("providers/gke-with-exclusions.tf"))], ""),
         (vec![("main.tf", exclusions(&["\"part1\""]))], "confirmed part2 part3"),
         (vec![("main.tf", exclusions(&["\"part1\"", "var.other"]))], "suspected part2 part3"),
         (vec![("main.tf", policy(dynamic))], unknown),

@@ -18,8 +18,12 @@ fn the_demo_as_markdown_diff_and_sarif() {
 #[test]
 fn git_reads_the_diff() {
     let sandbox = Sandbox::demo();
-    sandbox.write("advice", fixture("aks/autoscaler.tf0.11.14-az1.35.0.scaled-to-5.tfstate"));
-    sandbox.write("flat", fixture("aks/service-principal.tf0.11.14-az1.33-derived.sethash.broken.tfstate"));
+    sandbox
+        .write("advice", fixture("migrations/aks-autoscaler-pool-count/tf0.11.14-az1.35.0/broken.tfstate"));
+    sandbox.write(
+        "flat",
+        fixture("migrations/aks-service-principal-set-keys/tf0.11.14-az1.33-derived/broken.tfstate"),
+    );
     sandbox
         .write("text", state_of("a_b", json!({"attributes": {"script": "same\n-- old\nsame", "pass": "a"}})));
     sandbox.migration("m", "edit {\nat = [script, pass]\nset = \"same\\n++ new\\nsame\"\n}");
@@ -178,10 +182,11 @@ fn every_json_report_fits_the_schema() {
         "flat",
         format!(
             "\u{feff}{}",
-            fixture("aks/service-principal.tf0.11.14-az1.33-derived.sethash.broken.tfstate")
+            fixture("migrations/aks-service-principal-set-keys/tf0.11.14-az1.33-derived/broken.tfstate")
         ),
     );
-    sandbox.write("advice", fixture("aks/autoscaler.tf0.12.31-az1.35.0.scaled-to-5.tfstate"));
+    sandbox
+        .write("advice", fixture("migrations/aks-autoscaler-pool-count/tf0.12.31-az1.35.0/broken.tfstate"));
     sandbox.write("deposed", fixture("by-version/terraform-1.15.5.tainted-deposed.tfstate"));
     sandbox.migration("m", "edit {\nat = triggers.gen\nremove = true\n}");
     sandbox.write(".tfstate-fix.hcl", "migrations = [\"fixes\"]\nignore {\naddress = \"*.spot\"\nreason = \"r\"\nexpires = \"2999-01-01\"\n}");

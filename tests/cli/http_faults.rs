@@ -39,9 +39,8 @@ fn a_lock_that_may_be_ours_is_reported_with_the_command_that_clears_it() {
         ("UNLOCK", [Fate::Refuse(423); 2]),
     ] {
         let (backend, tries) = (backend_with(&["a"]), AtomicUsize::new(0));
-        backend.server.intercept(move |request| match request.method == method {
-            true => fates[tries.fetch_add(1, SeqCst).min(1)],
-            false => Fate::Pass,
+        backend.server.intercept(move |request| {
+            if request.method == method { fates[tries.fetch_add(1, SeqCst).min(1)] } else { Fate::Pass }
         });
         let (ran, lock) = (apply(&backend), backend.with("a", |slot| slot.lock.clone().unwrap()));
         ran.fails("our lock may be left behind")
@@ -64,9 +63,10 @@ fn a_lock_that_is_not_ours_is_never_called_ours() {
     });
     let tries = AtomicUsize::new(0);
     backend.server.intercept(move |request| {
-        match request.method == "LOCK" && tries.fetch_add(1, SeqCst) == 0 {
-            true => Fate::LoseAnswer,
-            false => Fate::Pass,
+        if request.method == "LOCK" && tries.fetch_add(1, SeqCst) == 0 {
+            Fate::LoseAnswer
+        } else {
+            Fate::Pass
         }
     });
     apply(&backend).fails("locked by colleague (lock ID theirs)").never_says("force-unlock");

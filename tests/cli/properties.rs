@@ -41,7 +41,7 @@ proptest! {
 
     #[test]
     fn an_edit_is_that_of_the_tree_and_is_undone(
-        name in select([fixtures_in("gke"), vec![PHANTOM.into(), NO_SECRET.into()]].concat()),
+        name in select([fixtures_in("migrations/gke-leftover-exclusions"), vec!["healthy/gke-google3.51.0.still-declared.tfstate".into(), PHANTOM.into(), NO_SECRET.into()]].concat()),
         style in 0..4usize,
         pick: Index,
         new in prop_oneof![Just(json!([{"a": [1, {}], "b": null}])), any::<i64>().prop_map(Value::from), "[a\"\\\\\n日 -]{1,6}".prop_map(Value::from)],

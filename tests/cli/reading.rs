@@ -131,7 +131,7 @@ fn a_local_backend_can_move_the_state() {
 fn workspaces_are_chosen_as_terraform_chooses_them() {
     let sandbox = Sandbox::demo();
     let dev = "terraform.tfstate.d/dev/terraform.tfstate";
-    sandbox.write(dev, fixture("aks/start-date.tf1.5.7-az3.67-derived.stale.tfstate"));
+    sandbox.write(dev, fixture("migrations/aks-stale-start-date/tf1.5.7-az3.67-derived/broken.tfstate"));
     let is_dev = |ran: Ran| ran.ok().findings() == ["aks-stale-start-date confirmed"];
     sandbox.run("plan").ok().says("this is workspace default only");
     assert!(is_dev(sandbox.run("plan --format json --workspace dev")));

@@ -15,8 +15,12 @@ fn the_demo_in_text_and_json() {
 #[test]
 fn flat_faults_and_advice() {
     let sandbox = Sandbox::new();
-    sandbox.write("hashed", fixture("aks/service-principal.tf0.11.14-az1.33-derived.sethash.broken.tfstate"));
-    sandbox.write("scaled", fixture("aks/autoscaler.tf0.11.14-az1.35.0.scaled-to-5.tfstate"));
+    sandbox.write(
+        "hashed",
+        fixture("migrations/aks-service-principal-set-keys/tf0.11.14-az1.33-derived/broken.tfstate"),
+    );
+    sandbox
+        .write("scaled", fixture("migrations/aks-autoscaler-pool-count/tf0.11.14-az1.35.0/broken.tfstate"));
     assert_snapshot!(sandbox.run("plan hashed scaled --var client_secret=s3cret").ok().stdout);
 }
 

@@ -112,8 +112,9 @@ fn a_rescue_stops_at_any_sign_of_later_work() {
 
 #[test]
 fn rekeying_is_shown_in_both_directions() {
-    let sandbox =
-        Sandbox::with_fixture("aks/service-principal.tf0.11.14-az1.33-derived.sethash.broken.tfstate");
+    let sandbox = Sandbox::with_fixture(
+        "migrations/aks-service-principal-set-keys/tf0.11.14-az1.33-derived/broken.tfstate",
+    );
     sandbox.run("apply -y").ok();
     sandbox.run("restore -y").ok().says("service_principal.0.* -> service_principal.1873144827.*");
     sandbox.run("restore -y").ok().says("service_principal.1873144827.* -> service_principal.0.*");

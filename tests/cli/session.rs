@@ -133,7 +133,8 @@ fn states_and_workspaces_are_found_and_a_secret_is_asked_once_per_client_id() {
 
 #[test]
 fn advice_offers_no_patch_and_a_clean_state_asks_nothing() {
-    let sandbox = Sandbox::with_fixture("aks/autoscaler.tf0.11.14-az1.35.0.scaled-to-5.tfstate");
+    let sandbox =
+        Sandbox::with_fixture("migrations/aks-autoscaler-pool-count/tf0.11.14-az1.35.0/broken.tfstate");
     let mut session = Terminal::start(&sandbox, "");
     session.choose("Go on").ends_with(0, "Upgrading alone plans to destroy the cluster");
     assert!(!session.raw().contains("Patch"));

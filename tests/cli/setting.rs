@@ -139,7 +139,8 @@ fn a_saved_edit_is_a_migration_that_makes_the_same_edit() {
 
 #[test]
 fn a_saved_edit_holds_no_secret() {
-    let sandbox = Sandbox::with_fixture("aks/service-principal.tf1.15.5-az4.74.0.secret.repaired.tfstate");
+    let sandbox =
+        Sandbox::with_fixture("migrations/aks-empty-client-secret/tf1.15.5-az4.74.0/repaired.tfstate");
     let set =
         format!("set *.k8s service_principal[0].client_secret FAKE-new --expect {SECRET} --save-as swap");
     sandbox.run(&set).fails("no terminal");

@@ -37,15 +37,16 @@ fn a_patch_and_its_restore_each_plan_clean() {
 
 #[test]
 fn they_read_every_patched_cluster() {
-    for name in [fixtures_in("aks"), fixtures_in("gke")]
-        .concat()
-        .iter()
-        .filter(|name| name.contains("broken") || name.contains("stale"))
+    let is_of_cluster = |name: &&String| name.contains("/aks-") || name.contains("/gke-");
+    for repaired in
+        fixtures_in("migrations").iter().filter(is_of_cluster).filter(|name| name.contains("repaired"))
     {
+        let name = &repaired.replace("repaired", "broken");
         let sandbox = Sandbox::new();
         sandbox.write("patched", fixture(name));
         sandbox.run("apply patched -y --include-suspected --var client_secret=new").ok().says("Patched");
-        let readers: &[Tool] = if name.contains("tf0.11") { &ALL } else { &[TERRAFORM, OPENTOFU] };
+        let readers: &[Tool] =
+            if sandbox.json("patched")["version"] == 3 { &ALL } else { &[TERRAFORM, OPENTOFU] };
         for tool in readers {
             tool.run(&sandbox, "state list -state=patched").ok().says("_cluster.");
         }

@@ -23,8 +23,8 @@ pub const STATE: &str = "terraform.tfstate";
 pub const LOCK_INFO: &str = ".terraform.tfstate.lock.info";
 pub const SECRET: &str = "FAKE-sp-secret-0000";
 /// One confirmed finding that needs no input.
-pub const PHANTOM: &str = "aks/upgrade-settings.tf1.5.7-az4.74.0.broken.tfstate";
-pub const NO_SECRET: &str = "aks/service-principal.tf1.15.5-az4.74.0.secret.broken.tfstate";
+pub const PHANTOM: &str = "migrations/aks-phantom-upgrade-settings/tf1.5.7-az4.74.0/broken.tfstate";
+pub const NO_SECRET: &str = "migrations/aks-empty-client-secret/tf1.15.5-az4.74.0/broken.tfstate";
 
 pub fn repository(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
@@ -34,12 +34,14 @@ pub fn fixture(name: &str) -> String {
     fs::read_to_string(repository("testdata").join(name)).unwrap()
 }
 
+/// The states at any depth below a folder of `testdata`.
 pub fn fixtures_in(folder: &str) -> Vec<String> {
-    let entries = fs::read_dir(repository("testdata").join(folder)).unwrap();
-    let mut names: Vec<_> =
-        entries.map(|entry| format!("{folder}/{}", entry.unwrap().file_name().display())).collect();
+    let root = repository("testdata");
+    let entries = walkdir::WalkDir::new(root.join(folder)).sort_by_file_name().into_iter();
+    let mut names = Vec::from_iter(
+        entries.map(|entry| entry.unwrap().path().strip_prefix(&root).unwrap().display().to_string()),
+    );
     names.retain(|name| name.ends_with(".tfstate"));
-    names.sort();
     assert!(!names.is_empty());
     names
 }
@@ -87,11 +89,17 @@ impl Sandbox {
         Sandbox::with_state(fixture(name))
     }
 
-    /// A folder of `testdata/more` as a working directory, with its broken state.
+    /// A case of `testdata/migrations`, such as `null-identity/basic`, as a working directory with its broken state.
     pub fn with_case(name: &str) -> Self {
-        let sandbox = Sandbox::with_fixture(&format!("more/{name}/broken.tfstate"));
-        Ran::of(sandbox.program("cp").arg("-R").arg(repository(&format!("testdata/more/{name}/."))).arg("."))
-            .ok();
+        let sandbox = Sandbox::with_fixture(&format!("migrations/{name}/broken.tfstate"));
+        Ran::of(
+            sandbox
+                .program("cp")
+                .arg("-R")
+                .arg(repository(&format!("testdata/migrations/{name}/.")))
+                .arg("."),
+        )
+        .ok();
         sandbox
     }
 
@@ -349,4 +357,10 @@ impl Ran {
 
 pub fn unwrapped(text: &str) -> String {
     text.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+/// The serial of a state, and its text without that.
+pub fn without_serial(text: &str) -> (u64, String) {
+    let serial = serde_json::from_str::<Value>(text).unwrap()["serial"].as_u64().unwrap();
+    (serial, text.replacen(&format!("\"serial\": {serial},"), "", 1))
 }

@@ -36,7 +36,9 @@ pub fn is_empty(state: &State) -> bool {
 }
 
 fn sort(list: &mut Value) {
-    list.as_array_mut().into_iter().for_each(|items| items.sort_by_cached_key(Value::to_string))
+    if let Value::Array(items) = list {
+        items.sort_by_cached_key(Value::to_string);
+    }
 }
 
 /// Terraform prints `check_results` in an order that differs from one pull to the next.
@@ -71,7 +73,9 @@ fn of_instance(instance: Instance) -> serde_json::Result<Value> {
         *names = names.iter().filter_map(Value::as_str).map(|name| without_keys(name).into()).collect();
     }
     for name in ["dependencies", "sensitive_attributes"] {
-        fields.get_mut(name).into_iter().for_each(sort);
+        if let Some(list) = fields.get_mut(name) {
+            sort(list);
+        }
     }
     Ok(json!([instance.address().to_string(), instance.resource.provider_spelling, fields]))
 }

@@ -219,7 +219,7 @@ impl StateResolver {
     ) -> Result<(Arc<dyn Bucket>, &'static str, String)> {
         let driver = driver_for_url(url)?
             .as_bucket()
-            .context("backups go to a folder, or to an s3://, azurerm:// or gs:// URL")?;
+            .context("backups go to a directory, or to an s3://, azurerm:// or gs:// URL")?;
         let (mut settings, prefix) = driver.parse_url(url, overrides)?;
         let account = &driver.bucket_settings[..driver.bucket_settings.len() - 1];
         let is_alike = |other: &&BackendSettings| {

@@ -13,6 +13,7 @@ use super::transfer::{Transfer, TransferError};
 use crate::backend::without_credentials;
 use crate::sys::interrupt;
 
+/// The error for a request that failed or was refused.
 #[derive(Debug, thiserror::Error)]
 #[error("{what} failed: {}{}{detail}", status.map(|status| format!("HTTP {status}")).unwrap_or_default(), if status.is_some() && !detail.is_empty() { " " } else { "" })]
 pub struct RequestError {
@@ -71,6 +72,7 @@ pub fn unless<T>(result: Result<T>, is_expected: impl Fn(&RequestError) -> bool)
     }
 }
 
+/// The time limit and the retries of one service's requests.
 #[derive(Clone, Copy)]
 pub struct Net {
     pub timeout: Duration,
@@ -133,6 +135,7 @@ impl Net {
     }
 }
 
+/// A server's whole answer to a request.
 pub struct Answer {
     what: &'static str,
     pub status: u16,

@@ -21,6 +21,7 @@ const MOST_BUFFERED: usize = 4 << 20;
 const BUFFER_SPEED: u32 = 100_000;
 const PIECE: usize = 16 << 10;
 
+/// Why a transfer was given up.
 #[derive(Debug, thiserror::Error)]
 pub enum TransferError {
     #[error("it timed out, with less than 1 KB a second for {}; see --timeout", humantime::format_duration(*.0))]

@@ -45,7 +45,7 @@ pub struct ChoiceArgs {
     /// Disregard the `ignore` blocks of the team settings
     #[arg(long, help_heading = "Choosing")]
     pub no_ignore: bool,
-    /// A folder of your own migrations, run after the built-in ones
+    /// A directory of your own migrations, run after the built-in ones
     #[arg(long, value_name = "DIR", help_heading = "Choosing")]
     pub migrations: Vec<PathBuf>,
 

@@ -49,7 +49,7 @@ pub struct WriteOptions {
 /// The flags that say where backups are.
 #[derive(Args, Default)]
 pub struct BackupArgs {
-    /// The folder or bucket URL of backups and the journal [default: .tfstate-fix]
+    /// The directory or bucket URL of backups and the journal [default: .tfstate-fix]
     #[arg(long, value_name = "DIR", help_heading = "Backups")]
     pub backup_dir: Option<PathBuf>,
     /// A setting of that bucket, where it differs from the state's own

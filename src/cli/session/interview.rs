@@ -175,15 +175,18 @@ impl Interview<'_> {
                 continue;
             }
             let name = printable(&shown.name);
-            let value = prompt::ask(|| match shown.sensitive {
-                true => Password::new()
-                    .with_prompt(format!("{name} (hidden; Enter alone skips)"))
-                    .allow_empty_password(true)
-                    .interact(),
-                false => Input::new()
-                    .with_prompt(format!("{name} (Enter alone skips)"))
-                    .allow_empty(true)
-                    .interact(),
+            let value = prompt::ask(|| {
+                if shown.sensitive {
+                    Password::new()
+                        .with_prompt(format!("{name} (hidden; Enter alone skips)"))
+                        .allow_empty_password(true)
+                        .interact()
+                } else {
+                    Input::new()
+                        .with_prompt(format!("{name} (Enter alone skips)"))
+                        .allow_empty(true)
+                        .interact()
+                }
             })?;
             if !value.trim().is_empty() {
                 self.inputs.supply(&shown.name, key.as_deref(), value);
@@ -200,7 +203,9 @@ impl Interview<'_> {
             Select::new().with_prompt(printable(&input.name)).items(labels).default(input.choices.len());
         let choice =
             prompt::ask(|| menu.max_length(15).interact_opt())?.and_then(|index| input.choices.get(index));
-        choice.iter().for_each(|choice| self.inputs.choose(&input.name, choice));
+        if let Some(choice) = choice {
+            self.inputs.choose(&input.name, choice);
+        }
         Ok(choice.is_some())
     }
 

@@ -8,9 +8,11 @@ use serde_json::Value;
 
 use crate::hcl::{Position, Source};
 
+/// The arguments and the nested blocks of a block, by name.
 #[derive(Clone, Default)]
 pub struct Body(pub BTreeMap<String, Item>);
 
+/// An argument, or the nested blocks of one type.
 #[derive(Clone)]
 pub enum Item {
     Attribute(Source, Box<Expression>),
@@ -19,6 +21,7 @@ pub enum Item {
     Json(Position, Value),
 }
 
+/// One nested block.
 #[derive(Clone)]
 pub struct Nested {
     /// That of `content`, in a dynamic block.
@@ -26,6 +29,7 @@ pub struct Nested {
     pub dynamic: Option<Dynamic>,
 }
 
+/// The `for_each` and the iterator of a `dynamic` block.
 #[derive(Clone)]
 pub struct Dynamic {
     pub at: Position,

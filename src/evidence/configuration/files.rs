@@ -6,6 +6,7 @@ use anyhow::Result;
 
 use crate::base::{FileSystem, name_of};
 
+/// One configuration file of a module.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 pub struct ModuleFile {
     pub is_override: bool,

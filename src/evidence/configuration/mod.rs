@@ -33,9 +33,10 @@ pub use installed::{RootModule, installed_modules};
 const META_ARGUMENTS: [&str; 7] =
     ["count", "for_each", "provider", "depends_on", "lifecycle", "provisioner", "connection"];
 
-/// The error says why the configuration cannot tell.
+/// An answer from the configuration. The error says why the configuration cannot tell.
 type Answered<T> = Result<T, String>;
 
+/// A module with the values that one call gives it.
 struct ModuleInstance {
     module: Rc<Module>,
     environment: Environment,
@@ -52,6 +53,10 @@ impl ModuleInstance {
     }
 }
 
+/// The module instances that have been looked up, by the calls that lead to them.
+type ModuleInstances = HashMap<Box<[ModuleCall]>, Answered<Rc<ModuleInstance>>>;
+
+/// A root module and the modules that it calls.
 pub struct Configuration {
     root: RootModule,
     /// Terraform passes over `.tofu` files, so a module that has one cannot tell.
@@ -59,7 +64,7 @@ pub struct Configuration {
     /// Those of the root module, from a plan.
     variables: Option<Map<String, Value>>,
     modules: RefCell<HashMap<PathBuf, Rc<Module>>>,
-    instances: RefCell<HashMap<Box<[ModuleCall]>, Answered<Rc<ModuleInstance>>>>,
+    instances: RefCell<ModuleInstances>,
 }
 
 /// One resource instance in the configuration. Nested blocks are lists.

@@ -27,6 +27,7 @@ const KINDS: [(&str, usize); 8] = [
     ("removed", 0),
 ];
 
+/// One top-level block.
 pub struct Declaration {
     pub at: Position,
     pub body: Body,
@@ -34,6 +35,7 @@ pub struct Declaration {
     pub plain: OnceCell<Answered<Rc<Declared>>>,
 }
 
+/// The top-level blocks of one folder.
 #[derive(Default)]
 pub struct Module {
     pub folder: PathBuf,

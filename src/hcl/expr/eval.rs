@@ -11,6 +11,7 @@ use super::unknown::{known, wholly_known};
 use super::{Access, Expr, Kind, Loop};
 use crate::json::convert::{self, Problem, decimal, to_bool, to_text};
 
+/// Why an expression has no value.
 #[derive(Debug, thiserror::Error)]
 pub enum EvalError {
     #[error("{0}")]
@@ -26,6 +27,7 @@ pub enum EvalError {
     Unknown(String),
 }
 
+/// The value of an expression, which may borrow from its scope.
 pub type Evaluated<'v> = Result<Cow<'v, Value>, EvalError>;
 
 /// What is worked out only when an expression asks for it.
@@ -55,6 +57,7 @@ pub trait Host {
 
 impl Host for () {}
 
+/// The names that an expression can see.
 pub struct Scope<'a> {
     names: &'a [(&'a str, &'a Value)],
     outer: Option<&'a Scope<'a>>,

@@ -15,14 +15,17 @@ use crate::base::{Constraint, parse_version};
 use crate::json::convert;
 use crate::json::convert::{Problem, decimal, equal_if, list, map, sorted, to_bool, to_index, to_text};
 
+/// The result of a function.
 type Outcome = Result<Value, Problem>;
 
+/// A function that expressions can call.
 pub struct Function {
     pub name: &'static str,
     pub arity: RangeInclusive<usize>,
     body: fn(&Arguments) -> Outcome,
 }
 
+/// The values with which a function is called.
 struct Arguments<'a> {
     values: &'a [&'a Value],
     is_untyped: &'a dyn Fn() -> bool,

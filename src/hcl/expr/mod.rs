@@ -21,11 +21,13 @@ pub use unknown::{opaque, unknown, wholly_known, why_unknown};
 
 use crate::hcl::{Position, Source};
 
+/// A compiled expression, with its place in the source.
 pub struct Expr {
     kind: Kind,
     pub at: Position,
 }
 
+/// The forms of expression.
 enum Kind {
     Literal(Value),
     Name(String),
@@ -56,12 +58,14 @@ enum Kind {
     Question(&'static str, Vec<Expr>),
 }
 
+/// One step of a traversal.
 enum Access {
     Index(Expr),
     /// `[*]`, which applies the accesses that follow it to each element.
     Splat,
 }
 
+/// A `for` expression.
 struct Loop {
     key_name: Option<String>,
     value_name: String,

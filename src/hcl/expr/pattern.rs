@@ -7,7 +7,7 @@ use serde_json::Value;
 use crate::hcl::Source;
 use crate::json::{FIELDS, Path, Step};
 
-/// `None` stands for `[*]`: every element of a list, or every value of a map.
+/// A path with wildcards. `None` stands for `[*]`: every element of a list, or every value of a map.
 #[derive(Default)]
 pub struct Pattern(Vec<Option<Step>>);
 

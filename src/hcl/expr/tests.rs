@@ -2,6 +2,7 @@ use serde_json::json;
 
 use super::*;
 
+/// A host that only says whether values are untyped.
 struct Storage {
     untyped: bool,
 }

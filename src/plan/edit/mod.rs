@@ -90,7 +90,7 @@ impl EditRequest {
                     edited.replace_instance(
                         number,
                         instance,
-                        draft.marked(draft.edited(&edits)?, &marks)?.text,
+                        &draft.marked(draft.edited(&edits)?, &marks)?.text,
                     );
                     proposal.findings.push(self.finding(
                         &draft,

@@ -2,6 +2,7 @@
 
 use anyhow::{Context as _, Result, ensure};
 use foldhash::{HashMap, HashMapExt};
+use std::cell::Cell;
 
 use super::detect::{Detected, detect};
 use super::prefilter::may_match;
@@ -30,7 +31,7 @@ impl<'a> MigrationRunner<'a> {
                 if let Some(text) =
                     self.instance(instance, taken).with_context(|| instance.address().to_string())?
                 {
-                    edited.replace_instance(number, instance, text);
+                    edited.replace_instance(number, instance, &text);
                 }
             }
         }
@@ -87,10 +88,14 @@ impl<'a> MigrationRunner<'a> {
 
     /// True if it changed the subject.
     fn migrate(&mut self, migration: &Migration, draft: &mut InstanceDraft) -> Result<bool> {
+        let (tried, tries) = (Cell::new(None), Cell::new(0));
         let reviewed = self.review(
             migration,
             |this| this.detect(migration, draft),
-            |candidate| draft.edited(&candidate.fix.edits).map(drop),
+            |candidate| {
+                tries.update(|tries| tries + 1);
+                draft.edited(&candidate.fix.edits).map(|object| tried.set(Some(object)))
+            },
         )?;
         if let Some(secrets) = reviewed.secrets {
             draft.secrets = secrets;
@@ -102,7 +107,10 @@ impl<'a> MigrationRunner<'a> {
             draft.tainted.extend(fix.tainted);
         }
         if !edits.is_empty() {
-            draft.object = draft.marked(draft.edited(&edits)?, &marks)?;
+            // Only what was tried can be chosen, so after a single try this is its result.
+            let edited =
+                tried.take().filter(|_| tries.get() == 1).map_or_else(|| draft.edited(&edits), Ok)?;
+            draft.object = draft.marked(edited, &marks)?;
             ensure!(self.detect(migration, draft)?.matches.len() <= reviewed.left, super::NoConvergence);
         }
         Ok(!edits.is_empty())

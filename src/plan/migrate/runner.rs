@@ -14,7 +14,7 @@ use crate::plan::{Decision, Ignore, Ignored, Proposal, Reviewer, RuledOut};
 use crate::redact::KnownSecrets;
 use crate::state::{Refusal, State};
 
-/// Runs migrations on one version of a state.
+/// The state of running migrations on one version of a state.
 pub struct MigrationRunner<'a> {
     pub state: &'a State<'a>,
     pub context: &'a MigrationContext<'a>,

@@ -14,7 +14,7 @@ use crate::redact::MASK;
 use crate::run::saved_plan::SavedCommand;
 use crate::run::{ChangeSet, Loaded, Planner, SavedPlan};
 
-/// Makes one edit in each instance that an address covers.
+/// The planner that makes one edit in each instance that an address covers.
 pub struct EditPlanner {
     request: EditRequest,
     address: AddressPattern,

@@ -11,7 +11,7 @@ use crate::model::{NotPatched, NotPatchedReason, Operation};
 use crate::plan::{Inputs, MigrationContext, NeedsEvidence, Policy, Proposal, Reviewer, migrate};
 use crate::run::{ChangeSet, Loaded, Planner, Project, SavedPlan};
 
-/// Runs migrations, and patches the findings that the flags choose.
+/// The planner that runs migrations, and patches the findings that the flags choose.
 pub struct MigrationPlanner<'a> {
     pub project: &'a Project,
     pub migrations: Vec<&'a Migration>,

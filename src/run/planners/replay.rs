@@ -18,7 +18,7 @@ use crate::run::{ChangeSet, Loaded, Planner, RunOptions, SavedPlan, StatePlan};
 
 const NOT_AS_REVIEWED: &str = "the plan cannot be applied as it was reviewed, so nothing was written";
 
-/// Makes the proposals of a saved plan again. If any state is not as it was reviewed, the run as a whole fails.
+/// The planner that makes the proposals of a saved plan again. If any state is not as it was reviewed, the run as a whole fails.
 pub struct ReplayPlanner<'a> {
     saved: HashMap<&'a str, &'a SavedState>,
     original: Original<'a>,
@@ -51,7 +51,9 @@ impl<'a> ReplayPlanner<'a> {
         for saved in plan.migrations.iter().filter(|saved| today.named.contains(&saved.id)) {
             let SavedMigration { id, revision, sha256 } = saved;
             let Ok(Migration { about, .. }) = catalogue.get(id) else {
-                bail!("the plan uses migration {id}, which is not loaded; give its folder with --migrations");
+                bail!(
+                    "the plan uses migration {id}, which is not loaded; give its directory with --migrations"
+                );
             };
             ensure!(
                 *saved == about.into(),

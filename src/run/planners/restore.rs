@@ -10,7 +10,7 @@ use crate::redact::KnownSecrets;
 use crate::run::{Loaded, Planner};
 use crate::state::{Patch, State, StateError, loading};
 
-/// Puts a backup's content back, under a serial that Terraform takes for newer.
+/// The planner that puts a backup's content back, under a serial that Terraform takes for newer.
 pub struct RestorePlanner<'a> {
     /// A backup's id or number. `None` for the latest.
     pub backup: Option<&'a str>,

@@ -32,6 +32,7 @@ const LOCK_INFO: &str = "x-ms-meta-terraformlockid";
 const SHORT_LEASE: &str = "60";
 const ENDLESS_LEASE: &str = "-1";
 
+/// HTTP headers by name.
 type Headers = BTreeMap<String, String>;
 
 /// A key or a way of signing in that the environment asks for, and that only Terraform or OpenTofu has.
@@ -53,6 +54,7 @@ pub fn unsupported_variable(settings: &BackendSettings) -> Result<Option<String>
     Ok(names.into_iter().find(|name| variable(name).is_some()).map(str::to_owned))
 }
 
+/// One container of Azure Blob Storage.
 pub struct Azure {
     settings: BackendSettings,
     net: Net,

@@ -25,12 +25,14 @@ pub fn setting(settings: &BackendSettings, name: &str) -> Option<String> {
     settings.or_env(name, &[&format!("ARM_{}", name.to_uppercase())])
 }
 
+/// What authorises a request to a storage account.
 enum Credential {
     Key(Vec<u8>),
     Sas(String),
     Token(Mutex<(Instant, String)>),
 }
 
+/// The endpoints of one Azure cloud.
 struct Cloud {
     login: String,
     manager: String,

@@ -12,6 +12,7 @@ use crate::backend::remote::net::{Net, RequestError, unless};
 use crate::backend::remote::runtime::block_on;
 use crate::terraform::LockInfo;
 
+/// The rows of one state in a lock table.
 pub struct Table<'a> {
     pub client: &'a Client,
     pub net: Net,

@@ -54,7 +54,7 @@ pub struct Gcs {
     credentials: Lazy<Credentials>,
 }
 
-/// Keys apply to the state and never to its lock.
+/// Whether an upload uses the encryption keys. Keys apply to the state and never to its lock.
 #[derive(Clone, Copy)]
 enum Keyed<'a> {
     Like(&'a Encryption),

@@ -95,6 +95,7 @@ fn failure(settings: &BackendSettings, error: &anyhow::Error) -> anyhow::Error {
     anyhow!("cannot sign in to Google Cloud: {}", settings.scrub(&format!("{error:#}")))
 }
 
+/// An access token that the user gave.
 struct Token(HeaderMap);
 
 impl std::fmt::Debug for Token {

@@ -232,9 +232,10 @@ impl S3 {
             .body(bytes.to_vec().into())
             .content_type(JSON);
         let request = request.set_acl(self.settings.text("acl").map(|acl| acl.as_str().into()));
-        let request = match self.skips_checksum {
-            true => request.content_md5(base64(&md5(bytes))),
-            false => request.checksum_sha256(base64(&Sha256::digest(bytes))),
+        let request = if self.skips_checksum {
+            request.content_md5(base64(&md5(bytes)))
+        } else {
+            request.checksum_sha256(base64(&Sha256::digest(bytes)))
         };
         if let Some((key, digest)) = &self.customer_key {
             return Ok(request

@@ -18,7 +18,7 @@ use crate::plan::migrate::scope::PathScope;
 use crate::redact::Change;
 use crate::state::{Instance, Resource, State};
 
-/// From the number of a resource to a node.
+/// An edge of the graph of dependencies. From the number of a resource to a node.
 type Edge = (u32, u32);
 
 /// A node for each resource, and after those one for each address that `dependencies` can name, which leads to
@@ -39,9 +39,9 @@ impl<'a> Dependencies<'a> {
     fn of(state: &'a State) -> Self {
         let resources = &state.resources[..];
         let mut calls = HashMap::new();
-        resources
-            .iter()
-            .for_each(|resource| _ = calls.entry(&resource.module).or_insert_with(|| resource.module_call()));
+        for resource in resources {
+            calls.entry(&resource.module).or_insert_with(|| resource.module_call());
+        }
         let names = Vec::from_iter(resources.iter().map(|resource| resource.as_dependency()));
         // A resource on which nothing depends lies on no cycle, and most are like that.
         let mut lists = HashSet::default();

@@ -12,7 +12,7 @@ use crate::plan::migrate::runner::MigrationRunner;
 use crate::redact::Change;
 use crate::state::{Instance, InstanceId, State, StateEdit};
 
-/// Each with the number of its resource, in the order of the file.
+/// The copies of one object. Each with the number of its resource, in the order of the file.
 type Copies<'a> = Vec<(usize, Instance<'a>)>;
 
 fn repeated<'a>(state: &'a State) -> Vec<Copies<'a>> {

@@ -18,6 +18,7 @@ use crate::plan::migrate::scope::PathScope;
 use crate::redact::Change;
 use crate::state::{Resource, State, StateEdit};
 
+/// The elements of `dependencies`, by the address that they name.
 type Dependents<'a> = HashMap<String, Vec<Dependency<'a>>>;
 
 fn dependents<'a>(state: &'a State) -> Dependents<'a> {
