@@ -15,7 +15,7 @@ mod workloads;
 use std::time::Instant;
 
 use servers::{Daemon, block_on, sign_in_to_s3};
-use support::{Ran, Sandbox};
+use support::{Ran, STATE, Sandbox};
 use tools::{TERRAFORM, installed};
 
 const MB: usize = 1_000_000;
@@ -185,6 +185,34 @@ fn fleet_in_a_bucket(text: &str) {
     );
 }
 
+fn renames() {
+    const SAMPLE: usize = 10;
+    let sandbox = sandbox();
+    let sizes = [FLEET * 10, FLEET].map(|size| {
+        workloads::write_chain(&sandbox, size);
+        sandbox.write("original", sandbox.read(STATE));
+        let ours = format!("{OURS} mv -y 'null_resource.old_*' 'null_resource.new_$1' > report");
+        let [time] = race(&sandbox, 9, "rm -rf .tfstate-fix; cp original terraform.tfstate", [&ours]);
+        assert!(sandbox.read("report").contains(&format!("Made {size} changes")));
+        time
+    });
+    sandbox.write("main.tf", "");
+    TERRAFORM.init(&sandbox, &["null-3.2.4"]).ok();
+    let terraform = TERRAFORM.path();
+    let moves = format!(
+        "for n in $(seq {SAMPLE}); do {} state mv null_resource.old_$n null_resource.new_$n; done",
+        terraform.display()
+    );
+    let [theirs] = race(&sandbox, 3, "cp original terraform.tfstate", [&moves]);
+    faster(
+        "`mv -y`, 1,000 renames",
+        sizes[1],
+        "a `terraform state mv` loop, scaled up from 10",
+        theirs / SAMPLE as f64 * FLEET as f64,
+    );
+    longer("`mv -y`, 10,000 renames", sizes[0], "1,000", sizes[1]);
+}
+
 fn main() {
     println!("| Work | tfstate-fix | Compared with | Ratio |\n|---|--:|---|---|");
     if !std::env::args().any(|argument| argument == "growth") {
@@ -192,6 +220,7 @@ fn main() {
         let small = states::state(100_000, 1);
         local_fleet(&small);
         fleet_in_a_bucket(&small);
+        renames();
     }
     growth_of_two_numbers();
     growth();

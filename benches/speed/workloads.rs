@@ -1,5 +1,6 @@
 //! Work in which two numbers grow together, so that comparing each with each would show.
 
+use crate::support::states::{NULL_PROVIDER, state_with};
 use serde_json::{Value, json};
 
 use crate::support::{STATE, Sandbox};
@@ -18,7 +19,21 @@ pub struct Workload {
 
 const PLAN: &str = "plan --migrations fixes";
 
-pub const ALL: [Workload; 7] = [
+pub const ALL: [Workload; 9] = [
+    Workload {
+        name: "`mv` with a wildcard over N resources that depend on each other",
+        size: 1000,
+        prepare: write_chain,
+        arguments: "mv 'null_resource.old_*' 'null_resource.new_$1' --dry-run",
+        expected: "N changes",
+    },
+    Workload {
+        name: "`run` of a file with N `mv` actions",
+        size: 1000,
+        prepare: write_chain,
+        arguments: "run renames.hcl --dry-run",
+        expected: "N changes",
+    },
     Workload {
         name: "N strings in a sensitive output, and N findings",
         size: 400,
@@ -143,4 +158,24 @@ fn write_state(sandbox: &Sandbox, kind: &str, size: usize, outputs: Value) {
     let state =
         json!({"version": 4, "outputs": outputs, "resources": Value::from_iter((0..size).map(resource))});
     sandbox.write(STATE, format!("{state:#}"));
+}
+
+/// A state in which each resource depends on the one before, and a file of actions that renames them all.
+pub fn write_chain(sandbox: &Sandbox, size: usize) {
+    let resource = |number: usize| {
+        let dependencies =
+            Vec::from_iter(number.checked_sub(1).map(|before| format!("null_resource.old_{before}")));
+        let instance = json!({"schema_version": 0, "attributes": {"id": number.to_string(), "triggers": null}, "dependencies": dependencies});
+        json!({"mode": "managed", "type": "null_resource", "name": format!("old_{number}"), "provider": NULL_PROVIDER, "instances": [instance]})
+    };
+    let mut state = state_with("");
+    state["resources"] = (0..size).map(resource).collect();
+    sandbox.write(STATE, format!("{state:#}\n"));
+    let actions = Value::from_iter(
+        (0..size).map(|number| format!("mv null_resource.old_{number} null_resource.new_{number}")),
+    );
+    sandbox.write(
+        "renames.hcl",
+        format!("migration \"state\" \"renames\" {{\nskip_plan = true\nactions = {actions}\n}}\n"),
+    );
 }

@@ -1,16 +1,22 @@
 //! Typed and ordered addresses, the patterns that choose among them, and provider addresses.
 
+mod any;
+mod capture;
 mod key;
 mod module;
 mod pattern;
 mod provider;
+mod provider_config;
 mod resource;
 mod steps;
 pub mod syntax;
 
+pub use any::AnyAddress;
+pub use capture::Rewrite;
 pub use key::Key;
 pub use module::{ModuleCall, ModulePath};
 pub use pattern::AddressPattern;
 pub use provider::Provider;
+pub use provider_config::ProviderConfig;
 pub use resource::{InstanceAddress, ObjectAddress, ResourceAddress, object_text};
 pub use steps::without_keys;

@@ -24,6 +24,18 @@ impl ModulePath {
         ModulePath { calls: calls.unwrap_or_default().0, text: text.into() }
     }
 
+    /// The address of these calls, spelled as Terraform spells it.
+    pub fn of_calls(calls: Vec<ModuleCall>) -> Self {
+        let steps =
+            Vec::from_iter(calls.iter().map(|ModuleCall { name, key }| format!("module.{name}{key}")));
+        ModulePath { calls, text: steps.join(".") }
+    }
+
+    /// The same address as Terraform spells it, so that two spellings of one key are equal.
+    pub fn normalized(self) -> Self {
+        if self.calls.is_empty() { self } else { ModulePath::of_calls(self.calls) }
+    }
+
     /// Splits an address into its module and what follows that.
     pub(super) fn split_off(address: &str) -> (Self, &str) {
         let (calls, length) = leading_calls(address);

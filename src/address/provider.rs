@@ -54,6 +54,25 @@ impl Provider {
         Some(format!("{module}provider[\"{}\"]{alias}", self.qualified()))
     }
 
+    /// With the namespace that Terraform assumes, and in the public registry that `other` is from.
+    pub(super) fn completed_like(&self, other: Option<&Provider>) -> Self {
+        let registry = PUBLIC_REGISTRIES[usize::from(other.is_some_and(Provider::is_from_opentofu))];
+        let namespace = self.namespace.clone().or(Some(HASHICORP[0].into()));
+        Provider { host: self.host.clone().or(Some(registry.into())), namespace, name: self.name.clone() }
+    }
+
+    /// Whether a user who types this provider means exactly `stored`. One without a namespace has none, or HashiCorp's.
+    pub(super) fn names(&self, stored: &Provider) -> bool {
+        let is_host = match (&self.host, &stored.host) {
+            (_, None) => self.host.as_deref().is_none_or(|host| PUBLIC_REGISTRIES.contains(&host)),
+            (None, Some(host)) => PUBLIC_REGISTRIES.contains(&host.as_str()),
+            (own, host) => own == host || (self.is_legacy() && stored.is_legacy()),
+        };
+        let is_implied =
+            self.is_legacy() && self.host.is_none() && stored.namespace.as_deref() == Some(HASHICORP[0]);
+        self.name == stored.name && is_host && (self.namespace == stored.namespace || is_implied)
+    }
+
     pub fn agrees_with(&self, other: &Provider) -> bool {
         fn agree(a: Option<&str>, b: Option<&str>, synonyms: &[&str]) -> bool {
             a.zip(b).is_none_or(|(a, b)| a == b || (synonyms.contains(&a) && synonyms.contains(&b)))
@@ -65,7 +84,7 @@ impl Provider {
 }
 
 /// The module path, the source address or legacy name, and the alias, with their dots.
-fn split(spelling: &str) -> Option<(&str, &str, &str)> {
+pub(super) fn split(spelling: &str) -> Option<(&str, &str, &str)> {
     let mut rest = spelling;
     // A provider's module path has no instance keys, so a dot ends each name.
     while let Some(inside) = rest.strip_prefix("module.") {

@@ -41,6 +41,12 @@ impl ResourceAddress {
 }
 
 impl InstanceAddress {
+    /// The same address as Terraform spells it.
+    pub fn normalized(mut self) -> Self {
+        self.resource.module = self.resource.module.normalized();
+        self
+    }
+
     /// Reads an address as Terraform prints it.
     pub fn parse(text: &str) -> Option<Self> {
         let (module, rest) = ModulePath::split_off(text);
@@ -58,6 +64,12 @@ impl InstanceAddress {
     }
 }
 
+impl From<ResourceAddress> for InstanceAddress {
+    fn from(resource: ResourceAddress) -> Self {
+        InstanceAddress { resource, key: Key::None }
+    }
+}
+
 impl From<InstanceAddress> for ObjectAddress {
     fn from(instance: InstanceAddress) -> Self {
         ObjectAddress { instance, deposed: None }
@@ -66,7 +78,7 @@ impl From<InstanceAddress> for ObjectAddress {
 
 impl From<ResourceAddress> for ObjectAddress {
     fn from(resource: ResourceAddress) -> Self {
-        InstanceAddress { resource, key: Key::None }.into()
+        InstanceAddress::from(resource).into()
     }
 }
 

@@ -32,6 +32,8 @@ pub struct StateHandle {
     pub is_listed: bool,
     /// It was found by listing, and its name does not say that it is a state.
     pub may_be_foreign: bool,
+    /// It is the destination of a move, and need not exist yet.
+    pub may_be_new: bool,
     pub warnings: Vec<String>,
     /// What to say once for the whole run, because this state is in it.
     pub run_warning: Option<&'static str>,
@@ -44,7 +46,7 @@ pub struct StateHandle {
 }
 
 /// What a state is, however it was named.
-#[derive(Clone, PartialEq, Eq, Hash)]
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Identity {
     /// With links resolved.
     File(PathBuf),
@@ -70,6 +72,7 @@ impl StateHandle {
             size: None,
             is_listed: false,
             may_be_foreign: false,
+            may_be_new: false,
             warnings: Vec::new(),
             run_warning: None,
             lock_address: None,

@@ -128,16 +128,26 @@ impl Backend for LocalFile {
     }
 
     fn lock<'a>(&'a self, old: &'a Snapshot, wait: Wait<'a>) -> Result<Box<dyn LockGuard + 'a>, LockError> {
-        if old.bytes.is_empty() && !self.real.exists() {
-            sys::create_private(&self.real).context("cannot create the state file")?;
-        }
+        let is_created = old.bytes.is_empty()
+            && match sys::create_private(&self.real) {
+                Err(error) if error.kind() == ErrorKind::AlreadyExists || self.real.exists() => false,
+                created => created.map(|_| true).context("cannot create the state file")?,
+            };
         let old_file = acquire(wait, || self.try_lock())?;
         // Fixed names, guarded by the lock: the next run clears what a crash left.
         let own =
             |ending| folder_of(&self.real).join(format!(".{}.tfstate-fix.{ending}", name_of(&self.real)));
         let (staged, spare) = (own("tmp"), own("old"));
-        let guard =
-            LockedFile { state: self, old, old_file, new_file: None, staged, spare, warnings: Vec::new() };
+        let guard = LockedFile {
+            state: self,
+            old,
+            old_file,
+            is_created,
+            new_file: None,
+            staged,
+            spare,
+            warnings: Vec::new(),
+        };
         let [beside_file, beside_name] = self.info_files();
         let text = LockInfo::new(&self.named.to_string_lossy()).to_json();
         let write_info = |path| recreate(path).and_then(|mut file| file.write_all(&text));
@@ -183,6 +193,8 @@ struct LockedFile<'a> {
     state: &'a LocalFile,
     old: &'a Snapshot,
     old_file: File,
+    /// The old file is an empty one that was made only to be locked.
+    is_created: bool,
     new_file: Option<File>,
     /// The name of the new file until it takes the state's place.
     staged: PathBuf,
@@ -249,6 +261,14 @@ impl LockGuard for LockedFile<'_> {
 
 impl Drop for LockedFile<'_> {
     fn drop(&mut self) {
+        let is_unused = || {
+            Ok::<_, io::Error>(
+                self.old_file.metadata()?.len() == 0 && sys::is_at(&self.old_file, &self.state.real)?,
+            )
+        };
+        if self.is_created && is_unused().unwrap_or(false) && fs::remove_file(&self.state.real).is_ok() {
+            _ = sys::overwrite_start(&self.old_file, SPOILED);
+        }
         for path in [&self.staged, &self.spare].into_iter().chain(&self.state.info_files()) {
             _ = fs::remove_file(path);
         }

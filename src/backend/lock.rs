@@ -56,6 +56,11 @@ pub trait LockGuard {
     /// Fails with [`BackendError::Changed`] unless the state is still the snapshot for which it was locked.
     fn check(&mut self) -> Result<()>;
 
+    /// The same, before another state is written on the strength of this one. A guard that holds no lock does its best.
+    fn check_for_group(&mut self) -> Result<()> {
+        self.check()
+    }
+
     /// Gets ready to write `new`, and leaves the state as it is. This runs while the backup is being made.
     fn stage(&mut self, _new: &Content) -> Result<()> {
         Ok(())

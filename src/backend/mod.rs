@@ -52,6 +52,11 @@ pub trait Backend: Send + Sync {
         None
     }
 
+    /// Whether its [`LockGuard`] keeps other writers out for as long as it lives.
+    fn holds_lock(&self) -> bool {
+        true
+    }
+
     /// How what was last read relates to what is stored.
     fn provenance(&self) -> Provenance {
         Provenance::default()

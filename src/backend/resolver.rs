@@ -45,6 +45,11 @@ impl StateResolver {
     }
 
     pub fn resolve(&self, arg: &StateArg, workspaces: Workspaces) -> Result<Vec<StateHandle>> {
+        let handles = self.open(arg, workspaces)?.into_iter();
+        Ok(handles.map(|handle| StateHandle { may_be_new: arg.may_be_new, ..handle }).collect())
+    }
+
+    fn open(&self, arg: &StateArg, workspaces: Workspaces) -> Result<Vec<StateHandle>> {
         let mut config = self.access.config.clone();
         config.extend(&arg.config);
         let arg = StateArg {

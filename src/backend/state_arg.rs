@@ -72,12 +72,21 @@ pub struct StateArg {
     pub config: Config,
     pub via_cli: bool,
     pub without_lock: bool,
+    /// It is the destination of a move, and need not exist yet.
+    pub may_be_new: bool,
 }
 
 impl StateArg {
     pub fn to(argument: impl Into<PathBuf>) -> Self {
         let place = Place::parse(argument);
-        StateArg { place, workspace: None, config: Config::default(), via_cli: false, without_lock: false }
+        StateArg {
+            place,
+            workspace: None,
+            config: Config::default(),
+            via_cli: false,
+            without_lock: false,
+            may_be_new: false,
+        }
     }
 
     /// The arguments that name it on a command line, without any secret.

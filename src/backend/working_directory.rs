@@ -90,6 +90,14 @@ impl<'a> WorkingDirectory<'a> {
         let WorkingDirectory { folder, settings, .. } = self;
         let arg = StateArg { workspace: Some(name.into()), ..self.arg.clone() };
         let mut handle = match &self.route {
+            Route::Local if arg.may_be_new => {
+                let file = workspace_file(folder, settings, name);
+                ensure!(
+                    folder_of(&file).is_dir(),
+                    "there is no workspace {name}; create it with `terraform workspace new`"
+                );
+                local(&file)?
+            }
             Route::Local => local_workspace(folder, settings, name, is_implied)?,
             Route::Native(driver) => driver.open_workspace(self.resolver, settings, name, arg.clone())?,
             Route::Cli(unsupported) => self.through_cli(name, arg.clone(), unsupported.as_deref())?,

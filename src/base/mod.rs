@@ -21,7 +21,7 @@ pub use names::{BACKUP_FOLDER, LOCK_FILE, STATE_FILE, TERRAGRUNT_FILE, WORKSPACE
 pub use paths::{folder_of, name_of};
 pub use shell::{shell_line, shell_word};
 pub use spelling::{nearest, suggestion};
-pub use text::{clip, count, distinct, paragraphs, pattern, printable, printable_lines, quoted};
+pub use text::{clip, count, distinct, paragraphs, pattern, printable, printable_lines, quoted, some_of};
 pub use threads::{STACK_SIZE, join};
 pub use time::parse_time;
 pub use version::{Constraint, parse_version};

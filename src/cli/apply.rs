@@ -70,6 +70,7 @@ fn run_saved(plan: &SavedPlan, args: &ApplyArgs, settings: SettingsFile) -> Resu
         Some(command) => ReplayPlanner::of_edit(plan, command, value, &options)?,
         None => ReplayPlanner::of_migrations(plan, migrate.planner(&project, Some(plan.now))?, &options)?,
     };
+    migrate.common.check_verify_arg(planner.operation())?;
     let pipeline = Pipeline { options: &options, goal: commit.goal(), ui: &Console };
     let states = plan.find_states(&pipeline)?;
     if states.is_empty() {

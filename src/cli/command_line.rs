@@ -1,5 +1,10 @@
 //! The command line as a whole: the commands, and the flags that all of them take.
 
+use super::args::BackupArgs;
+use super::{
+    mv::MoveArgs, reimport::ReimportArgs, replace_provider::ReplaceProviderArgs, rm::RemoveArgs,
+    run_files::RunArgs, taint::TaintArgs,
+};
 use std::path::{Path, PathBuf};
 
 use clap::error::{ContextKind, ErrorKind};
@@ -60,7 +65,7 @@ impl Cli {
         if let Some(message) = first.and_then(|word| mistyped_command(&command, &word)) {
             return Err(command.error(ErrorKind::InvalidSubcommand, message));
         }
-        let takes_values = words.iter().any(|word| word == "set" || word == "unset");
+        let takes_values = words.iter().any(|word| word == "set" || word == "unset" || word == "reimport");
         let matches = parsed.map_err(|error| match error.kind() {
             // With no flag like it, it is probably the rest of a value, which may be a secret.
             ErrorKind::UnknownArgument if takes_values && error.get(ContextKind::SuggestedArg).is_none() => command.error(
@@ -102,7 +107,12 @@ pub enum Command {
     #[command(
         after_help = "Example:\n  tfstate-fix plan prod/ --provider-version azurerm=3.67.0 --detailed-exitcode"
     )]
-    Plan(PlanArgs),
+    Plan {
+        #[command(flatten)]
+        args: PlanArgs,
+        #[command(flatten)]
+        backups: BackupArgs,
+    },
     /// Show the diff, ask, back up, and write the patched state
     #[command(after_help = "Examples:
   tfstate-fix apply prod/ --only aks-stale-start-date
@@ -128,6 +138,37 @@ Example:
   terraform plan -out=tfplan && terraform show -json tfplan > plan.json
   tfstate-fix adopt random_password.db --plan-json plan.json --verify")]
     Adopt(AdoptArgs),
+    /// Move or rename instances, resources and modules, also into another state
+    #[command(after_help = "Examples:
+  tfstate-fix mv aws_instance.web module.app.aws_instance.web
+  tfstate-fix mv 'aws_s3_bucket.old_*' 'aws_s3_bucket.$1'
+  tfstate-fix mv aws_subnet.a aws_subnet.a --key self.availability_zone
+  tfstate-fix mv module.db module.db --state app/ --to-state data/")]
+    Mv(MoveArgs),
+    /// Make Terraform forget objects; the real ones stay
+    #[command(after_help = "Examples:
+  tfstate-fix rm aws_instance.web module.old
+  tfstate-fix rm aws_instance.web --deposed 1a2b3c4d")]
+    Rm(RemoveArgs),
+    /// Have the next apply replace an object
+    #[command(after_help = "Example:\n  tfstate-fix taint 'aws_instance.web[0]'")]
+    Taint(TaintArgs),
+    /// Take a taint back
+    #[command(after_help = "Example:\n  tfstate-fix untaint 'aws_instance.web[*]'")]
+    Untaint(TaintArgs),
+    /// Give resources another provider, or another configuration of theirs
+    #[command(after_help = "Examples:
+  tfstate-fix replace-provider hashicorp/github integrations/github
+  tfstate-fix replace-provider hashicorp/aws.east hashicorp/aws --target module.app")]
+    ReplaceProvider(ReplaceProviderArgs),
+    /// Replace an entry with a new import of its object, in one write
+    #[command(
+        after_help = "Example:\n  tfstate-fix reimport aws_db_instance.main --verify-arg=-var-file=prod.tfvars"
+    )]
+    Reimport(ReimportArgs),
+    /// Carry out files of actions, such as those of tfmigrate, in one write for each state
+    #[command(after_help = "Example:\n  tfstate-fix run tfmigrate/20240101_split_network.hcl --dry-run")]
+    Run(RunArgs),
     /// List what was patched, when, and by which revision of which migration
     #[command(after_help = "Example:\n  tfstate-fix history prod/ --format json")]
     History(HistoryArgs),

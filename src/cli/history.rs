@@ -35,7 +35,7 @@ pub fn run(args: &HistoryArgs, settings: &SettingsFile) -> Result<ExitCode> {
         PlainFormat::Json => history::json(location, &journal.entries),
         PlainFormat::Text => history::text(location, &backups.location(), &journal.entries),
     })?;
-    for warning in &handle.warnings {
+    for warning in handle.warnings.iter().chain(&options.unfinished_warnings(&handle, None)) {
         console::warn(warning);
     }
     for problem in &journal.unreadable {

@@ -101,6 +101,9 @@ fn test(migrations: &[Migration]) -> Result<ExitCode> {
     let (mut passed, mut failed) = (0, 0);
     for migration in migrations {
         let id = &migration.about.id;
+        for warning in &migration.warnings {
+            console::warn(warning);
+        }
         if migration.tests.is_empty() {
             console::warn(&format!("{id} has no test"));
         }

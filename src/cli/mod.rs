@@ -8,12 +8,18 @@ mod console;
 mod history;
 mod manual;
 mod migrations;
+mod mv;
 mod plan;
 mod prompt;
+mod reimport;
+mod replace_provider;
 mod reporter;
 mod restore;
+mod rm;
+mod run_files;
 mod session;
 mod set;
+mod taint;
 
 use std::io::IsTerminal;
 use std::process::ExitCode;
@@ -61,12 +67,19 @@ fn dispatch(cli: Cli) -> Result<ExitCode> {
     let project = |args: &PlanArgs| Project::load(settings()?, &args.migrate.choice.migrations);
     match &cli.command {
         None if wants_session(&cli.plan) => session::run(&cli.plan.migrate, &cli.write, &project(&cli.plan)?),
-        None => plan::run(&cli.plan, &project(&cli.plan)?),
-        Some(Command::Plan(args)) => plan::run(args, &project(args)?),
+        None => plan::run(&cli.plan, &cli.write.backups, &project(&cli.plan)?),
+        Some(Command::Plan { args, backups }) => plan::run(args, backups, &project(args)?),
         Some(Command::Apply(args)) => apply::run(args, settings()?),
         Some(Command::Set(args)) => set::set(args, &settings()?),
         Some(Command::Unset(args)) => set::unset(args, &settings()?),
         Some(Command::Adopt(args)) => adopt::run(args, &settings()?),
+        Some(Command::Mv(args)) => mv::run(args, &settings()?),
+        Some(Command::Rm(args)) => rm::run(args, &settings()?),
+        Some(Command::Taint(args)) => taint::run(args, true, &settings()?),
+        Some(Command::Untaint(args)) => taint::run(args, false, &settings()?),
+        Some(Command::ReplaceProvider(args)) => replace_provider::run(args, &settings()?),
+        Some(Command::Reimport(args)) => reimport::run(args, &settings()?),
+        Some(Command::Run(args)) => run_files::run(args, &settings()?),
         Some(Command::History(args)) => history::run(args, &settings()?),
         Some(Command::Restore(args)) => restore::run(args, &settings()?),
         Some(Command::Migrations(args)) => migrations::run(args, settings()?),

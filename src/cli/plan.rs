@@ -1,5 +1,6 @@
 //! `tfstate-fix plan`
 
+use super::args::BackupArgs;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -21,11 +22,19 @@ pub struct PlanArgs {
     pub out: Option<PathBuf>,
 }
 
-pub fn run(PlanArgs { migrate: args, out }: &PlanArgs, project: &Project) -> Result<ExitCode> {
+pub fn run(
+    PlanArgs { migrate: args, out }: &PlanArgs,
+    backups: &BackupArgs,
+    project: &Project,
+) -> Result<ExitCode> {
     let goal = dry_run_goal(out.as_deref())?;
     let planner = MigrationPlanner { defers_inputs: out.is_some(), ..args.planner(project, None)? };
-    let pipeline =
-        Pipeline { options: &args.options(&WriteOptions::default(), project)?, goal, ui: &Console };
+    let pipeline = Pipeline {
+        options: &args
+            .options(&WriteOptions { backups: backups.clone(), ..WriteOptions::default() }, project)?,
+        goal,
+        ui: &Console,
+    };
     let states = args.common.find(&args.states, &pipeline)?;
     let changes = pipeline.run(&planner, states, &mut Reporter::new(args.common.format, goal, false))?;
     Ok(args.common.exit_code(&changes, &planner))

@@ -72,10 +72,12 @@ impl Presenter for Reporter {
         if self.auto_approve || pending.is_empty() {
             return Ok(true);
         }
-        let findings = count(pending.iter().map(|state| state.proposal.planned().count()).sum(), "finding");
+        let planned = pending.iter().map(|state| state.proposal.planned().count()).sum();
+        let states = count(pending.len(), "state");
         let question = match changes.operation {
             Operation::Restore => "Restore this backup?".into(),
-            _ => format!("Patch {findings} in {}?", count(pending.len(), "state")),
+            other if other.is_action() => format!("Make {} in {states}?", count(planned, "change")),
+            _ => format!("Patch {} in {states}?", count(planned, "finding")),
         };
         ensure!(
             prompt::has_terminal(),

@@ -20,7 +20,7 @@ pub use configuration::{
 };
 pub use instance::InstanceEvidence;
 pub use lock_file::read_lock_file;
-pub use plan_json::{PlanJson, PlannedChange, ResourceChange};
+pub use plan_json::{PlanJson, PlannedChange, ResourceChange, identifier};
 pub use schema::{Schema, Schemas};
 
 /// The version of one provider.

@@ -19,6 +19,8 @@ pub struct PlanJson {
     pub changes: Vec<ResourceChange>,
     /// Those of the root module.
     pub variables: Map<String, Value>,
+    /// The names of the outputs that change.
+    pub changed_outputs: Vec<String>,
     /// Objects that the plan's refresh found changed or gone.
     drift: Vec<ResourceChange>,
     /// The `expressions` of each declaration, by its address.
@@ -40,6 +42,7 @@ struct Document {
     configuration: Value,
     #[serde(default)]
     errored: bool,
+    output_changes: Option<BTreeMap<String, PlannedChange>>,
 }
 
 /// What a plan does to one object.
@@ -160,7 +163,7 @@ fn without_zero(address: &ObjectAddress) -> ObjectAddress {
 }
 
 /// What tells one object from another. Every `random_password` has the id "none".
-fn identifier(attribute: impl Fn(&str) -> Option<String>) -> Option<String> {
+pub fn identifier(attribute: impl Fn(&str) -> Option<String>) -> Option<String> {
     attribute("id").filter(|id| id != "none").or_else(|| attribute("result"))
 }
 
@@ -188,6 +191,13 @@ impl PlanJson {
                 .filter_map(|(name, variable)| Some((name, variable.get("value")?.clone())))
                 .collect(),
             drift: document.resource_drift.unwrap_or_default(),
+            changed_outputs: document
+                .output_changes
+                .into_iter()
+                .flatten()
+                .filter(|(_, change)| !change.does("no-op"))
+                .map(|(name, _)| name)
+                .collect(),
             declared: declarations("", &document.configuration["root_module"]),
             ..PlanJson::of(document.resource_changes.unwrap_or_default())
         })
@@ -210,6 +220,7 @@ impl PlanJson {
             by_resource,
             variables: Map::new(),
             drift: Vec::new(),
+            changed_outputs: Vec::new(),
             declared: HashMap::new(),
             by_address,
         }

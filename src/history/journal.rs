@@ -5,9 +5,10 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::address::object_text;
+use crate::base::name_of;
 use crate::json::stored;
 use crate::model::{Operation, Origin, Revision};
-use crate::plan::{Finding, Proposal};
+use crate::plan::{Finding, Proposal, Transfer};
 use crate::redact::{Change, KnownSecrets};
 
 pub const FORMAT_VERSION: u64 = 1;
@@ -69,6 +70,39 @@ pub struct Record {
     pub restored: Option<String>,
     #[serde(default)]
     pub patches: Vec<Patched>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub transfer: Option<JournalTransfer>,
+    /// The files of actions that the write carried out.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub files: Vec<JournalFile>,
+}
+
+/// The part that a write had in a move between states.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct JournalTransfer {
+    /// The same in the journal of each of the states.
+    pub id: String,
+    /// The states from which it took instances.
+    pub from: Vec<String>,
+    /// The states to which it gave instances.
+    pub to: Vec<String>,
+    /// The commands that move back what it took.
+    pub way_back: Vec<String>,
+}
+
+/// The version of a file of actions.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct JournalFile {
+    pub name: String,
+    pub sha256: String,
+}
+
+impl JournalTransfer {
+    /// The commands of the way back as one line, unless they are too many for that.
+    pub fn undo(&self) -> Option<String> {
+        (1..=20).contains(&self.way_back.len()).then(|| self.way_back.join(" && "))
+    }
 }
 
 /// What a write changed in one object.
@@ -140,6 +174,19 @@ impl Record {
             after_serial: proposal.patch.serial_after,
             restored: proposal.restoration.as_ref().map(|restoration| restoration.backup.clone()),
             patches: proposal.planned().map(of_finding).chain(differences).collect(),
+            transfer: Some(&proposal.transfer).filter(|own| !own.from.is_empty() || !own.to.is_empty()).map(
+                |Transfer { from, to, way_back }| JournalTransfer {
+                    id: String::new(),
+                    from: from.clone(),
+                    to: to.clone(),
+                    way_back: way_back.clone(),
+                },
+            ),
+            files: proposal
+                .files
+                .iter()
+                .map(|file| JournalFile { name: name_of(&file.path), sha256: file.sha256.clone() })
+                .collect(),
         }
     }
 }

@@ -5,9 +5,11 @@ mod journal;
 mod restore;
 mod storage;
 mod store;
+mod unfinished;
 mod write;
 
 pub use journal::{Entry, EntryStatus, Patched, Record};
-pub use restore::Safety;
+pub use restore::{ChosenBackup, Safety};
 pub use store::{BackupPlace, History};
+pub use unfinished::{UnfinishedMove, UnreadableMove};
 pub use write::{Backup, PendingWrite};

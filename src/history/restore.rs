@@ -1,5 +1,6 @@
 //! Choosing the backup to restore, and judging whether that is safe.
 
+use super::journal::JournalTransfer;
 use anyhow::{Context, Result, bail};
 
 use super::store::Journal;
@@ -66,7 +67,37 @@ impl History {
     }
 }
 
+impl History {
+    /// The writes that were made and have not been undone by a restore, oldest first.
+    pub fn standing_writes(&self, current_sha256: &str) -> Result<Vec<Entry>> {
+        let Journal { entries, unreadable } = self.journal()?;
+        if let Some(problem) = unreadable.first() {
+            bail!("{problem}");
+        }
+        let entries = without_unwritten(entries, current_sha256, None);
+        let (mut standing, mut end) = (Vec::new(), entries.len());
+        while let Some(entry) = end.checked_sub(1).map(|last| &entries[last]) {
+            // A restore leads back to the moment before the write whose backup it took.
+            let restored =
+                entries[..end - 1].iter().position(|other| Some(&other.id) == entry.record.restored.as_ref());
+            standing.extend(restored.is_none().then_some(end - 1));
+            end = restored.unwrap_or(end - 1);
+        }
+        Ok(entries
+            .into_iter()
+            .enumerate()
+            .filter(|(place, _)| standing.contains(place))
+            .map(|(_, entry)| entry)
+            .collect())
+    }
+}
+
 impl ChosenBackup {
+    /// The moves between states since the backup, newest first.
+    pub fn transfers(&self) -> impl Iterator<Item = &JournalTransfer> {
+        self.since().iter().rev().filter_map(|entry| entry.record.transfer.as_ref())
+    }
+
     pub fn entry(&self) -> &Entry {
         &self.entries[self.position]
     }
@@ -90,9 +121,7 @@ impl ChosenBackup {
 
     /// The first write since the backup whose command this release does not know.
     pub fn unknown_write(&self) -> Option<&Entry> {
-        self.since()
-            .iter()
-            .find(|entry| !Operation::ALL.iter().any(|known| known.name() == entry.record.operation))
+        self.since().iter().find(|entry| Operation::named(&entry.record.operation).is_none())
     }
 
     /// What our writes since the backup masked. `None` unless those are all that has happened since.

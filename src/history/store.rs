@@ -27,9 +27,9 @@ pub struct BackupPlace {
 #[derive(Clone)]
 pub struct History {
     pub(super) storage: Arc<dyn BackupStorage>,
-    folder: String,
+    pub(super) folder: String,
     /// The flags that lead here again.
-    pub(super) flags: Vec<String>,
+    pub flags: Vec<String>,
 }
 
 /// A state's entries, oldest first.

@@ -1,5 +1,6 @@
 //! The backup and the journal entry of one write, from before the write to its end.
 
+use super::journal::JournalTransfer;
 use anyhow::{Context, Result};
 
 use super::journal::FORMAT_VERSION;
@@ -20,7 +21,7 @@ pub struct PendingWrite<'a> {
 pub struct Backup {
     pub id: String,
     pub location: String,
-    /// The command that restores it, unless it is of a file that was not a state.
+    /// The command that undoes the write, if there is one.
     pub undo: Option<String>,
 }
 
@@ -104,7 +105,9 @@ impl PendingWrite<'_> {
             self.history.flags.clone(),
         ];
         // What was not a state cannot be restored as one.
-        let undo = self.entry.record.before_serial.map(|_| shell_line(&words.concat()));
+        let restore = self.entry.record.before_serial.map(|_| shell_line(&words.concat()));
+        // Restoring one side of a move would leave its resources in both states, or in neither.
+        let undo = self.entry.record.transfer.as_ref().map_or(restore, JournalTransfer::undo);
         Backup { id: id.clone(), location: self.history.backup_location(id), undo }
     }
 }

@@ -1,6 +1,7 @@
 //! How a file lays out its JSON, so that new text looks like the rest.
 
 use serde_json::Value;
+use std::borrow::Borrow;
 
 use super::Members;
 
@@ -48,13 +49,24 @@ impl Style {
 
     /// Writes a value that starts on a line indented by `margin`.
     pub fn render(&self, value: &Value, margin: &str) -> String {
-        let inner = format!("{margin}{}", self.lines.as_ref().map_or("", |(_, unit)| unit));
+        let inner = self.indented(margin);
         let (open, items, close): (_, Vec<String>, _) = match value {
             Value::String(text) => return go_string(text),
             Value::Array(items) => ('[', items.iter().map(|item| self.render(item, &inner)).collect(), ']'),
             Value::Object(map) => ('{', map.iter().map(|(k, v)| self.member(k, v, &inner)).collect(), '}'),
             scalar => return scalar.to_string(),
         };
+        self.enclose([open, close], &items, margin)
+    }
+
+    /// The margin of what lies within a value at `margin`.
+    pub fn indented(&self, margin: &str) -> String {
+        format!("{margin}{}", self.lines.as_ref().map_or("", |(_, unit)| unit))
+    }
+
+    /// Puts the texts of items between two brackets, of which the first is on a line indented by `margin`.
+    pub fn enclose<S: Borrow<str>>(&self, [open, close]: [char; 2], items: &[S], margin: &str) -> String {
+        let inner = self.indented(margin);
         let body = items.join(&self.separator(&inner));
         match &self.lines {
             Some((newline, _)) if !items.is_empty() => {

@@ -45,6 +45,8 @@ pub struct Migration {
     pub next: Expr,
     pub commands: Vec<Vec<Expr>>,
     pub tests: Vec<InlineTest>,
+    /// What is harmless in its file, but cannot be what the author meant.
+    pub warnings: Vec<String>,
 }
 
 /// The `needs` block. Without this evidence, the migration does not run.
@@ -97,7 +99,7 @@ impl Migration {
     }
 }
 
-/// An `edit` or `find` block.
+/// An `edit`, `find`, `move` or `forget` block.
 pub struct Rule {
     pub locator: Locator,
     pub when: Option<Expr>,
@@ -119,6 +121,8 @@ pub enum Structure {
     Provider,
     Duplicates,
     Cycles,
+    /// The address of an instance, which a `move` block sets and a `forget` block removes.
+    Address,
 }
 
 /// What an `edit` block does at a match.

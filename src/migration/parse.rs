@@ -1,5 +1,6 @@
 //! Reading a migration file. Whatever can be checked without a state is checked here.
 
+use super::parse_rule::useless_fields;
 use anyhow::{Result, ensure};
 use wildmatch::WildMatch;
 
@@ -40,8 +41,8 @@ impl Migration {
         block.allow(
             &["revision", "summary", "effect", "why", "next", "commands", "links", "caution", "proven"],
             &[
-                "match", "needs", "variable", "edit", "find", "locals", "rule_out", "confirm", "suspect",
-                "hold", "advise", "test",
+                "match", "needs", "variable", "edit", "find", "move", "forget", "locals", "rule_out",
+                "confirm", "suspect", "hold", "advise", "test",
             ],
         )?;
         let about = about(&block)?;
@@ -93,6 +94,7 @@ impl Migration {
             next: block.expression("next", &of_location)?.ok_or_else(|| block.missing("next"))?,
             commands: commands(&block, &of_location)?,
             tests: block.blocks("test", 1)?.iter().map(InlineTest::parse).collect::<Result<_>>()?,
+            warnings: useless_fields(&block)?,
             about,
             source: source.clone(),
         })

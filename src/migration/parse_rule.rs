@@ -1,4 +1,4 @@
-//! Reading `edit` and `find` blocks.
+//! Reading `edit`, `find`, `move` and `forget` blocks.
 
 use anyhow::Result;
 
@@ -17,8 +17,18 @@ pub fn rules(block: &Fields, effect: Effect, vocabulary: &Vocabulary) -> Result<
     if let Some(wrong) = block.blocks(unwanted, 0)?.first() {
         return Err(wrong.at.error(format!("with the effect \"{}\", use `{wanted}` blocks", effect.name())));
     }
-    let blocks = block.blocks(wanted, 0)?;
-    let rules = blocks.iter().map(|block| rule(block, is_advice, vocabulary)).collect::<Result<Vec<_>>>()?;
+    let mut blocks = block.blocks(wanted, 0)?;
+    let mut rules =
+        blocks.iter().map(|block| rule(block, is_advice, vocabulary)).collect::<Result<Vec<_>>>()?;
+    for name in ["move", "forget"] {
+        for block in block.blocks(name, 0)? {
+            if is_advice {
+                return Err(block.at.error("with the effect \"advice\", use `find` blocks"));
+            }
+            rules.push(address_rule(&block, name, vocabulary)?);
+            blocks.push(block);
+        }
+    }
     let structural = rules.iter().position(|rule| matches!(rule.locator, Locator::Structure(_)));
     match (rules.len(), structural) {
         // Advice about the instance as a whole.
@@ -26,7 +36,7 @@ pub fn rules(block: &Fields, effect: Effect, vocabulary: &Vocabulary) -> Result<
             let locator = Locator::Paths { patterns: vec![Pattern::default()], allow_missing: false };
             Ok(vec![Rule { locator, when: None, repair: None }])
         }
-        (0, _) => Err(block.at.error("an `edit` block is required")),
+        (0, _) => Err(block.at.error("an `edit` block is required, or a `move` or a `forget` block")),
         (2.., Some(position)) => Err(blocks[position]
             .at
             .error("this reaches beyond one instance, so it must be the migration's only edit")),
@@ -55,6 +65,36 @@ fn rule(block: &Fields, is_advice: bool, vocabulary: &Vocabulary) -> Result<Rule
         Some(wanted) => Err(block.at.error(wanted)),
         None => Ok(Rule { locator, repair, when: block.expression("when", vocabulary)? }),
     }
+}
+
+fn address_rule(block: &Fields, name: &str, vocabulary: &Vocabulary) -> Result<Rule> {
+    let repair = if name == "move" {
+        block.allow(&["to", "when"], &[])?;
+        Repair::Set(block.expression("to", vocabulary)?.ok_or_else(|| block.missing("to"))?)
+    } else {
+        block.allow(&["when"], &[])?;
+        Repair::Remove
+    };
+    Ok(Rule {
+        locator: Locator::Structure(Structure::Address),
+        repair: Some(repair),
+        when: block.expression("when", vocabulary)?,
+    })
+}
+
+/// A warning for each `field` that is part of a resource's address, and so is never found beside its attributes.
+pub fn useless_fields(migration: &Fields) -> Result<Vec<String>> {
+    let mut warnings = Vec::new();
+    for block in migration.blocks("edit", 0)?.iter().chain(&migration.blocks("find", 0)?) {
+        let patterns =
+            block.get("field").map(|field| Pattern::compile_all(block.source, field)).transpose()?;
+        for name in ["name", "module"] {
+            if patterns.iter().flatten().any(|pattern| pattern.start().0 == Path::key(name)) {
+                warnings.push(format!("{}: `field = {name}` matches nothing. To change an address, use a `move` block, and to remove an instance, a `forget` block", block.at));
+            }
+        }
+    }
+    Ok(warnings)
 }
 
 fn locator(block: &Fields) -> Result<Locator> {

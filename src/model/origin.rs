@@ -27,10 +27,42 @@ pub enum Operation {
     Unset,
     Adopt,
     Restore,
+    Move,
+    Remove,
+    Taint,
+    Untaint,
+    ReplaceProvider,
+    Reimport,
+    /// Only an action of `run`.
+    Import,
+    Run,
 }
 
 impl Operation {
-    pub const ALL: [Self; 5] = [Self::Apply, Self::Set, Self::Unset, Self::Adopt, Self::Restore];
+    const ALL: [Self; 13] = [
+        Self::Apply,
+        Self::Set,
+        Self::Unset,
+        Self::Adopt,
+        Self::Restore,
+        Self::Move,
+        Self::Remove,
+        Self::Taint,
+        Self::Untaint,
+        Self::ReplaceProvider,
+        Self::Reimport,
+        Self::Import,
+        Self::Run,
+    ];
+
+    pub fn named(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|known| known.name() == name)
+    }
+
+    /// Whether it carries out actions on whole instances. Reports call those changes, and not findings.
+    pub fn is_action(self) -> bool {
+        !matches!(self, Self::Apply | Self::Set | Self::Unset | Self::Adopt | Self::Restore)
+    }
 
     /// The name of its command. The journal and saved plans store it, so it never changes.
     pub fn name(self) -> &'static str {
@@ -40,6 +72,14 @@ impl Operation {
             Operation::Unset => "unset",
             Operation::Adopt => "adopt",
             Operation::Restore => "restore",
+            Operation::Move => "mv",
+            Operation::Remove => "rm",
+            Operation::Taint => "taint",
+            Operation::Untaint => "untaint",
+            Operation::ReplaceProvider => "replace-provider",
+            Operation::Reimport => "reimport",
+            Operation::Import => "import",
+            Operation::Run => "run",
         }
     }
 }

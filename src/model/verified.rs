@@ -11,6 +11,8 @@ pub struct Verified {
     pub destroyed: Vec<String>,
     /// Those that it replaces.
     pub replaced: Vec<String>,
+    /// For a finding that changes no value: what the plans of the patched state do at its addresses.
+    pub actions: Option<String>,
 }
 
 /// The plan's diff for the patched values, from best to worst.
@@ -29,8 +31,24 @@ pub enum Diff {
     New,
 }
 
+impl Diff {
+    /// From whether there is a diff without the patch and with it. `None` stands for a plan that does not tell.
+    pub fn between(before: Option<bool>, after: Option<bool>) -> Self {
+        match (before, after) {
+            (_, None) => Diff::Unknown,
+            (Some(false), Some(false)) => Diff::None,
+            (_, Some(false)) => Diff::Gone,
+            (Some(false), Some(true)) => Diff::New,
+            (_, Some(true)) => Diff::Remains,
+        }
+    }
+}
+
 impl Verified {
     pub fn sentence(&self) -> String {
+        if let Some(actions) = &self.actions {
+            return format!("{actions}.");
+        }
         let without_refresh = match self.without_refresh {
             Diff::None => "there is no diff, with or without the patch",
             Diff::Gone => "the diff is gone",

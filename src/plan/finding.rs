@@ -2,7 +2,9 @@
 
 use super::Expectation;
 use crate::address::ObjectAddress;
-use crate::model::{Diagnosis, Input, NotPatched, NotPatchedReason, Origin, Verdict, Verified};
+use crate::model::{
+    Diagnosis, Input, Intent, NotPatched, NotPatchedReason, Operation, Origin, Verdict, Verified,
+};
 use crate::redact::{Change, KnownSecrets};
 
 /// A fault that a migration found, or an edit that the user named.
@@ -24,6 +26,8 @@ pub struct Finding {
     /// `None` if it is to be patched.
     pub not_patched: Option<NotPatched>,
     pub expectations: Vec<Expectation>,
+    /// Set if it concerns the instance as a whole, and not a value in it.
+    pub intent: Option<Intent>,
     pub verified: Option<Verified>,
     /// What tells the secret keys in its addresses.
     pub secrets: KnownSecrets,
@@ -37,6 +41,32 @@ pub struct Declaration {
 }
 
 impl Finding {
+    /// A change that the user named. The rest is for the caller to fill in.
+    pub(super) fn of_command(
+        operation: Operation,
+        summary: String,
+        address: ObjectAddress,
+        secrets: &KnownSecrets,
+    ) -> Self {
+        Finding {
+            origin: Origin::Command(operation),
+            summary: secrets.mask_keys(&summary),
+            address,
+            line: 1,
+            declaration: None,
+            diagnosis: None,
+            changes: Vec::new(),
+            next: String::new(),
+            commands: Vec::new(),
+            inputs: Vec::new(),
+            not_patched: None,
+            expectations: Vec::new(),
+            intent: None,
+            verified: None,
+            secrets: secrets.clone(),
+        }
+    }
+
     pub fn masked_address(&self) -> ObjectAddress {
         self.secrets.mask_address(&self.address)
     }

@@ -1,5 +1,6 @@
 //! Planners, which turn a state into a proposal: findings to review, and a patch for those that were chosen.
 
+mod action;
 mod edit;
 mod expectation;
 mod finding;
@@ -11,12 +12,18 @@ mod restore;
 mod review;
 mod target_match;
 
+use std::path::PathBuf;
+
 use jiff::Timestamp;
 
 use crate::address::ObjectAddress;
 use crate::evidence::Need;
+use crate::model::PlanCheck;
 use crate::state::Patch;
 
+pub use action::{
+    Action, Arrival, Importer, KeyExpression, MoveRequest, Outcome, Reversal, Step, Subject, plan_actions,
+};
 pub use edit::{AssignStats, Assignment, EditRequest, RecordedEdit, Selection, ValueArg};
 pub use expectation::Expectation;
 pub use finding::{Declaration, Finding};
@@ -41,6 +48,30 @@ pub struct Proposal {
     /// Set in place of findings if the patch puts a backup back.
     pub restoration: Option<Restoration>,
     pub patch: Patch,
+    pub transfer: Transfer,
+    /// The files of actions that the patch carries out.
+    pub files: Vec<ActionFileId>,
+    pub plan_check: Option<PlanCheck>,
+    /// With `--print-blocks`, the blocks that do the same as the patch.
+    pub blocks: Vec<String>,
+}
+
+/// The part that a state has in a move between states.
+#[derive(Default)]
+pub struct Transfer {
+    /// The locations of the states from which it takes instances.
+    pub from: Vec<String>,
+    /// Those of the states to which it gives instances.
+    pub to: Vec<String>,
+    /// The commands that move back what it takes.
+    pub way_back: Vec<String>,
+}
+
+/// One exact version of a file of actions.
+#[derive(Clone)]
+pub struct ActionFileId {
+    pub path: PathBuf,
+    pub sha256: String,
 }
 
 impl Proposal {

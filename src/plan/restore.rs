@@ -137,7 +137,7 @@ fn of_structure(old: &[Instance], new: &[Instance]) -> Vec<Change> {
 }
 
 /// The changes that led from `old` to `new`.
-fn changes(
+pub(super) fn changes(
     old: &Object,
     new: &Object,
     redactor: &Redactor,

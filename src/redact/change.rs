@@ -3,9 +3,11 @@
 use serde_json::Value;
 
 use super::{KnownSecrets, strings_in};
-use crate::address::ObjectAddress;
+use crate::address::{InstanceAddress, ObjectAddress};
 use crate::json::Path;
 
+/// The path of a change that moves or removes an instance as a whole.
+pub const ADDRESS_PATH: &str = "(instance).address";
 pub const MASK: &str = "(sensitive value)";
 
 /// For a value that is not known to be secret, and not known to be safe either.
@@ -73,6 +75,22 @@ impl Change {
     ) -> Self {
         let action = if after.is_some() { ChangeAction::Set } else { ChangeAction::Remove };
         Change { address: Some(address.into()), ..Change::new(path, action, before.into(), after.into()) }
+    }
+
+    /// An instance goes from one address to another, or comes or goes.
+    pub fn of_address(
+        before: Option<&InstanceAddress>,
+        after: Option<&InstanceAddress>,
+        secrets: &KnownSecrets,
+    ) -> Self {
+        let action = match (before, after) {
+            (None, _) => ChangeAction::Add,
+            (_, None) => ChangeAction::Remove,
+            _ => ChangeAction::Set,
+        };
+        let [before, after] = [before, after]
+            .map(|address| address.map(|address| secrets.mask_keys(&address.to_string())).into());
+        Change::new(ADDRESS_PATH, action, before, after)
     }
 
     /// The same without the secret keys in its address.

@@ -69,6 +69,11 @@ pub fn is_payload(resource_type: &str, attribute: &str) -> bool {
     is_the_secret || (SECRET_TYPE.is_match(resource_type) && PAYLOAD_NAME.is_match(attribute))
 }
 
+/// Whether the ID by which a resource is imported is a secret, as that of a `random_password` is.
+pub fn is_secret_id(resource_type: &str, id: &str) -> bool {
+    (resource_type.starts_with("random_") && SECRET_TYPE.is_match(resource_type)) || has_credential(id)
+}
+
 pub fn looks_secret(text: &str) -> bool {
     has_credential(text) || ASSIGNMENT.is_match(text)
 }

@@ -5,7 +5,7 @@ mod heuristics;
 mod known_secrets;
 mod redactor;
 
-pub use change::{Change, ChangeAction, HIDDEN, MASK};
-pub use heuristics::{is_secret_name, looks_secret, strings_in};
+pub use change::{ADDRESS_PATH, Change, ChangeAction, HIDDEN, MASK};
+pub use heuristics::{is_secret_id, is_secret_name, looks_secret, strings_in};
 pub use known_secrets::KnownSecrets;
 pub use redactor::Redactor;

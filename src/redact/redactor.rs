@@ -116,6 +116,13 @@ impl<'a> Redactor<'a> {
         &self.redacted
     }
 
+    /// The names of the attributes in which something is masked.
+    pub fn secret_attributes(&self) -> Vec<&str> {
+        let attributes = self.real.attributes.as_object().into_iter().flatten();
+        let secret = attributes.filter(|(name, real)| self.redacted.get(name) != Some(real));
+        secret.map(|(name, _)| name.as_str()).collect()
+    }
+
     /// With those of this instance.
     pub fn known_secrets(&self) -> &KnownSecrets {
         &self.known

@@ -1,7 +1,7 @@
 //! One finding, as every format shows it.
 
-use crate::address::ObjectAddress;
-use crate::model::{Effect, Input, NotPatched, Origin, Verdict, Verified};
+use crate::address::{InstanceAddress, ObjectAddress};
+use crate::model::{Effect, Input, Intent, NotPatched, Origin, Verdict, Verified};
 use crate::plan::{Declaration, Finding};
 use crate::redact::Change;
 
@@ -25,6 +25,12 @@ pub struct FindingReport<'a> {
     pub outcome: Outcome,
     pub left: Option<&'a NotPatched>,
     pub verified: Option<&'a Verified>,
+    /// The new address of an instance that moves, with the location of its state if that is another.
+    pub moved_to: Option<(String, Option<&'a str>)>,
+    /// The old address and the state of an instance that comes from another state.
+    pub moved_from: Option<(String, &'a str)>,
+    /// The user asked for it, and it concerns a whole instance. It then needs no verdict and no effect.
+    pub is_brief: bool,
 }
 
 /// What has become of a finding.
@@ -38,6 +44,7 @@ pub enum Outcome {
 impl<'a> FindingReport<'a> {
     pub fn new(finding: &'a Finding, is_written: bool) -> Self {
         let diagnosis = finding.diagnosis.as_ref();
+        let masked = |address: &InstanceAddress| finding.secrets.mask_keys(&address.to_string());
         FindingReport {
             migration: finding.origin.name(),
             revision: if let Origin::Migration(migration) = &finding.origin { migration.revision } else { 1 },
@@ -48,7 +55,10 @@ impl<'a> FindingReport<'a> {
             verdict: finding.verdict(),
             only_when_named: diagnosis.is_some_and(|diagnosis| diagnosis.only_when_named),
             because: diagnosis.map_or("you named it", |diagnosis| &diagnosis.because),
-            effect: diagnosis.map_or(Effect::Unknown, |diagnosis| diagnosis.effect),
+            effect: diagnosis.map_or(
+                if finding.intent.is_some() { Effect::Lasting } else { Effect::Unknown },
+                |diagnosis| diagnosis.effect,
+            ),
             changes: finding.changes.iter().map(|change| change.with_keys_masked(&finding.secrets)).collect(),
             next: &finding.next,
             commands: &finding.commands,
@@ -60,6 +70,17 @@ impl<'a> FindingReport<'a> {
             },
             left: finding.not_patched.as_ref(),
             verified: finding.verified.as_ref(),
+            moved_to: if let Some(Intent::Move { to, state }) = &finding.intent {
+                Some((masked(to), state.as_deref()))
+            } else {
+                None
+            },
+            moved_from: if let Some(Intent::Arrive { from, state }) = &finding.intent {
+                Some((masked(from), state))
+            } else {
+                None
+            },
+            is_brief: diagnosis.is_none() && finding.intent.is_some(),
         }
     }
 }

@@ -43,6 +43,14 @@ fn entry(entry: &Entry) -> String {
                 .into(),
         );
     }
+    lines.extend(record.files.iter().map(|file| format!("Ran {} ({:.12})", file.name, file.sha256)));
+    for (verb, states) in record
+        .transfer
+        .iter()
+        .flat_map(|transfer| [("Took resources from", &transfer.from), ("Gave resources to", &transfer.to)])
+    {
+        lines.extend(states.iter().map(|state| format!("{verb} {state}")));
+    }
     for patch in &record.patches {
         lines.push(format!("# {}", patch.object()));
         lines.extend(

@@ -116,8 +116,13 @@ fn finding(finding: &FindingReport) -> Value {
         "effect": finding.effect.name(), "changes": list(&finding.changes, change), "next": finding.next,
         "commands": finding.commands, "inputs": list(finding.inputs, input), "outcome": outcome,
         "left": finding.left.map(left), "verified": finding.verified.map(verified),
+        "moved_to": finding.moved_to.as_ref().map(|(address, state)| without_unset(json!({"address": address, "state": state}), &["state"])),
+        "moved_from": finding.moved_from.as_ref().map(|(address, state)| json!({"address": address, "state": state})),
     });
-    without_unset(json, &["deposed", "configuration", "only_when_named", "left", "verified"])
+    without_unset(
+        json,
+        &["deposed", "configuration", "only_when_named", "left", "verified", "moved_to", "moved_from"],
+    )
 }
 
 fn change(change: &Change) -> Value {
@@ -148,7 +153,7 @@ fn left(NotPatched { reason, detail }: &NotPatched) -> Value {
     json!({"reason": reason, "detail": detail})
 }
 
-fn verified(Verified { without_refresh, after_refresh, destroyed, replaced }: &Verified) -> Value {
+fn verified(Verified { without_refresh, after_refresh, destroyed, replaced, actions }: &Verified) -> Value {
     let [without_refresh, after_refresh] = [without_refresh, after_refresh].map(|diff| match diff {
         Diff::None => "none",
         Diff::Gone => "gone",
@@ -159,6 +164,7 @@ fn verified(Verified { without_refresh, after_refresh, destroyed, replaced }: &V
     });
     let json = json!({
         "without_refresh": without_refresh, "after_refresh": after_refresh, "destroyed": destroyed, "replaced": replaced,
+        "actions": actions,
     });
-    without_unset(json, &["destroyed", "replaced"])
+    without_unset(json, &["destroyed", "replaced", "actions"])
 }

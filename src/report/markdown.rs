@@ -30,7 +30,7 @@ pub fn render(report: &Report) -> String {
             .unwrap_or_default();
         let open = format!(
             "<details><summary>{name}: {}</summary>\n\n{lock}",
-            count(state.findings.len(), "finding")
+            count(state.findings.len(), report.noun())
         );
         let close = undo(state) + "</details>\n\n";
         let room = BUDGET.saturating_sub(out.len() + open.len() + close.len());
@@ -44,7 +44,7 @@ pub fn render(report: &Report) -> String {
         out += &format!(
             "**{} of {} are left out** to fit a comment. `tfstate-fix plan` shows them all.\n",
             summary.findings - shown,
-            count(summary.findings, "finding"),
+            count(summary.findings, report.noun()),
         );
     }
     out.trim_end().to_owned() + "\n"
@@ -78,7 +78,7 @@ fn headline(report: &Report) -> String {
         .map(|(number, what)| format!("{number} {what}"))
         .collect();
     let mut line =
-        format!("{} in {}", count(summary.findings, "finding"), count(report.states.len(), "state"));
+        format!("{} in {}", count(summary.findings, report.noun()), count(report.states.len(), "state"));
     if !parts.is_empty() {
         line += &format!(" ({})", parts.join(", "));
     }

@@ -2,6 +2,7 @@
 //!
 //! Values get here only as redacted changes, and addresses only with their secret keys masked.
 
+pub mod blocks;
 mod change;
 mod finding;
 pub mod history;
@@ -34,6 +35,7 @@ pub struct Report<'a> {
     pub warnings: &'a [String],
     pub error: Option<String>,
     pub is_restore: bool,
+    pub is_action: bool,
 }
 
 /// One state of a [`Report`].
@@ -159,11 +161,24 @@ impl<'a> From<&'a ChangeSet> for Report<'a> {
         {
             state.error = error.take();
         }
-        Report { states, migrations, not_states, warnings, error, is_restore }
+        Report {
+            states,
+            migrations,
+            not_states,
+            warnings,
+            error,
+            is_restore,
+            is_action: changes.operation.is_action(),
+        }
     }
 }
 
 impl Report<'_> {
+    /// What the things that the run does are called.
+    pub fn noun(&self) -> &'static str {
+        if self.is_action { "change" } else { "finding" }
+    }
+
     pub fn findings(&self) -> impl Iterator<Item = &FindingReport<'_>> {
         self.states.iter().flat_map(|state| &state.findings)
     }

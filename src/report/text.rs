@@ -8,6 +8,7 @@ use crate::address::object_text;
 use crate::base::{count, printable};
 use crate::model::Input;
 use crate::plan::DifferenceAction;
+use crate::redact::ADDRESS_PATH;
 
 /// The findings of each state, and what a write would do.
 pub fn preview(report: &Report) -> String {
@@ -23,7 +24,10 @@ fn state(state: &StateReport) -> String {
         return String::new();
     }
     let mut out = format!("{}\n{}\n", paint(BOLD.underline(), state.location), lock(state));
-    out.extend(state.findings.iter().map(|item| finding(item) + "\n"));
+    for alike in state.findings.chunk_by(|a, b| a.is_brief && b.is_brief && a.next == b.next) {
+        out += &if alike[0].is_brief { brief(alike) } else { finding(&alike[0]) };
+        out.push('\n');
+    }
     for dropped in state.ruled_out {
         out += &format!("  # {}\n", printable(&dropped.address.to_string()));
         out += &wrap("    ", &format!("{} is ruled out: {}.", dropped.migration, dropped.because));
@@ -56,7 +60,12 @@ pub(super) fn facts(finding: &FindingReport) -> Vec<(&'static str, String)> {
     let verdict = ("Verdict", format!("{}: {}.", finding.verdict.name(), finding.because));
     let effect = ("Effect", format!("{}: {}.", finding.effect.name(), finding.effect.meaning()));
     let proof = finding.verified.as_ref().map(|verified| ("Proof", verified.sentence()));
-    [verdict, effect].into_iter().chain(proof).chain(finding.inputs.iter().map(input)).collect()
+    [verdict, effect]
+        .into_iter()
+        .filter(|_| !finding.is_brief)
+        .chain(proof)
+        .chain(finding.inputs.iter().map(input))
+        .collect()
 }
 
 pub fn input(input: &Input) -> (&'static str, String) {
@@ -83,6 +92,21 @@ fn finding(finding: &FindingReport) -> String {
     out
 }
 
+/// One line for each instance, and their next step once.
+fn brief(alike: &[FindingReport]) -> String {
+    let mut out = String::new();
+    for finding in alike {
+        out += &format!(
+            "  {} {}\n",
+            paint(BOLD, &format!("# {}:", finding.address)),
+            printable(finding.summary)
+        );
+        out.extend(finding.changes.iter().filter(|change| change.path != ADDRESS_PATH).map(change::render));
+        out.extend(facts(finding).iter().map(|(label, text)| field(label, text)));
+    }
+    out + &next_step(&alike[0])
+}
+
 fn restoration((backup, differences): &(&str, Vec<DifferenceReport>)) -> String {
     let mut out = String::new();
     for difference in differences {
@@ -107,15 +131,22 @@ fn restoration((backup, differences): &(&str, Vec<DifferenceReport>)) -> String 
 fn totals(report: &Report) -> String {
     let summary = report.summary();
     let examined = report.states.iter().filter(|state| state.status == Status::Clean).count();
+    let affected = count(report.states.iter().filter(|state| !state.findings.is_empty()).count(), "state");
     let mut out = match (summary.findings, examined) {
         (0, 0) => String::new(),
         (0, _) if report.error.is_some() => String::new(),
-        (0, _) => format!("{} in {}.\n", paint(GREEN.bold(), "No findings"), count(examined, "state")),
+        (0, _) => format!(
+            "{} in {}.\n",
+            paint(GREEN.bold(), &format!("No {}s", report.noun())),
+            count(examined, "state")
+        ),
+        _ if report.is_action && summary.left == 0 => {
+            format!("{} {} in {affected}.\n", paint(BOLD, "Plan:"), count(summary.findings, "change"))
+        }
         _ => format!(
-            "{} {} in {}: {} to patch, {} left.\n",
+            "{} {} in {affected}: {} to patch, {} left.\n",
             paint(BOLD, "Plan:"),
-            count(summary.findings, "finding"),
-            count(report.states.iter().filter(|state| !state.findings.is_empty()).count(), "state"),
+            count(summary.findings, report.noun()),
             summary.planned,
             summary.left,
         ),
@@ -164,8 +195,10 @@ pub fn statuses(report: &Report) -> String {
             &format!("Passed over: {} of another kind, such as:\n", count(report.not_states.len(), "object"));
         out.extend(report.not_states.iter().take(5).map(|location| format!("  {}\n", printable(location))));
     }
-    out.extend((summary.findings > 0).then_some("Findings:\n"));
-    out.extend(summary.migrations.iter().map(|(id, number)| format!("{number:>6} {id}\n")));
+    if summary.findings > 0 && !report.is_action {
+        out += "Findings:\n";
+        out.extend(summary.migrations.iter().map(|(id, number)| format!("{number:>6} {id}\n")));
+    }
     out
 }
 
@@ -184,7 +217,10 @@ pub fn written(report: &Report) -> String {
         let patched = state.findings.iter().filter(|finding| finding.outcome == Outcome::Patched).count();
         let (verb, what) = match &state.restore {
             Some(_) => ("Restored", String::new()),
-            None => ("Patched", format!("{} in ", count(patched, "finding"))),
+            None => (
+                if report.is_action { "Made" } else { "Patched" },
+                format!("{} in ", count(patched, report.noun())),
+            ),
         };
         let location = printable(state.location);
         out += &format!("\n{} {what}{location} (serial {}).\n", paint(GREEN.bold(), verb), written.serial);

@@ -7,6 +7,7 @@ use super::{Batch, Written};
 use crate::address::AddressPattern;
 use crate::backend::{BackendError, Content, Snapshot, StateHandle, or_empty};
 use crate::base::{quoted, suggestion};
+use crate::history::UnfinishedMove;
 use crate::model::{About, NotPatched, NotPatchedReason, Operation};
 use crate::plan::{Finding, InputUse, Proposal, TargetMatch};
 use crate::redact::KnownSecrets;
@@ -23,6 +24,19 @@ pub struct ChangeSet {
     /// What stopped the run as a whole. Once it is set, nothing is written.
     pub error: Option<anyhow::Error>,
     pub(super) batch: Batch,
+    /// Set if its states are written together.
+    pub(super) group: Option<Group>,
+}
+
+/// States that are locked, checked and backed up together, before any of them is written.
+#[derive(Default)]
+pub struct Group {
+    /// The places of the states, in the order in which they are written: each destination before its sources.
+    pub order: Vec<usize>,
+    /// Set if instances move between them.
+    pub moving: Option<UnfinishedMove>,
+    /// The locations of the states for which an earlier run has recorded that move.
+    pub recorded_in: Vec<String>,
 }
 
 /// One state of a run.
@@ -75,6 +89,11 @@ impl ChangeSet {
 
     pub fn has_errors(&self) -> bool {
         self.error.is_some() || self.states.iter().any(StatePlan::has_error)
+    }
+
+    /// Whether it takes up a move that an earlier run left unfinished.
+    pub fn is_resumed(&self) -> bool {
+        self.group.as_ref().is_some_and(|group| !group.recorded_in.is_empty())
     }
 
     /// Stops the run if `check` failed. The first error stands.

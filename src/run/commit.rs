@@ -1,4 +1,8 @@
-//! The one way in which a state is written: lock, check, back up, write, read back, journal, unlock.
+//! The one way in which states are written: lock, check, back up, write, read back, journal, unlock.
+//!
+//! The states of a group go through each of these steps together. All are locked, in an order that every run shares, so
+//! that two runs cannot wait for each other. They are written in the order given, and the first failure stops the rest.
+use std::collections::{BTreeMap, VecDeque};
 
 use anyhow::{Context, Result};
 use log::debug;
@@ -7,15 +11,16 @@ use crate::backend::{
     Content, LockError, LockGuard, Released, Restamped, Snapshot, StateHandle, Wait, WriteError,
 };
 use crate::base::join;
-use crate::history::{Backup, History, PendingWrite, Record};
+use crate::history::{Backup, History, PendingWrite, Record, UnfinishedMove};
 
-/// One write of one state.
+/// One state of a group.
 pub struct Write<'a> {
     pub handle: &'a StateHandle,
+    pub history: &'a History,
     /// The state as it was planned for. If it is any different under the lock, nothing is written.
     pub old: &'a Snapshot,
-    pub new: &'a Content<'a>,
-    pub record: Record,
+    /// `None` for a state that must only stay as it is while the others are written.
+    pub new: Option<(&'a Content<'a>, Record)>,
 }
 
 /// A write that has been made and read back.
@@ -26,52 +31,136 @@ pub struct Written {
     pub backup: Option<Backup>,
 }
 
-impl Write<'_> {
-    pub fn commit(&self, history: &History, wait: Wait) -> (Result<Written>, Released) {
-        debug!("{}: locking", self.handle.location);
-        let mut guard = match self.handle.backend.lock(self.old, wait) {
-            Ok(guard) => guard,
-            Err(LockError { error, stuck_lock }) => {
-                return (Err(error), Released { stuck_lock, ..Released::default() });
-            }
-        };
-        let result = self.under_lock(&mut *guard, history);
-        debug!("{}: unlocking", self.handle.location);
-        let mut released = guard.release();
-        // The journal's last word needs no lock, so others do not have to wait for it.
-        let written = result.map(|(mut write, restamped)| {
-            let (serial, saved) = write.mark_written(restamped);
-            if let Err(error) = saved {
-                released
-                    .warnings
-                    .push(format!("the state is written, but the journal could not record that: {error:#}"));
-            }
-            Written { serial, output: None, backup: Some(write.backup()) }
-        });
-        (written, released)
-    }
+/// How one state of a group fared.
+#[derive(Default)]
+pub struct Committed {
+    /// `None` if nothing was tried on it.
+    pub result: Option<Result<Written>>,
+    pub released: Released,
+}
 
-    fn under_lock<'h>(
-        &'h self,
-        guard: &mut dyn LockGuard,
-        history: &'h History,
-    ) -> Result<(PendingWrite<'h>, Option<Restamped>)> {
-        guard.check()?;
-        let back_up = || history.back_up(self.handle, self.old, self.new, self.record.clone());
-        let (write, staged) = join(back_up, || guard.stage(self.new));
-        let write = write.context("cannot make a backup, so nothing was written")?;
-        debug!("{}: backed up to {}", self.handle.location, write.backup().location);
-        match staged.map_err(WriteError::NotSent).and_then(|()| guard.write(self.new, &write.receipt)) {
-            Ok(restamped) => Ok((write, restamped)),
-            Err(WriteError::NotSent(error)) => {
-                write.abandon();
-                Err(error)
-            }
-            Err(WriteError::Refused(error)) => {
-                write.mark_refused();
-                Err(error)
-            }
-            Err(WriteError::Sent(error)) => Err(error),
+/// A move between the states of a group.
+#[derive(Clone, Copy)]
+pub struct MoveRecord<'a> {
+    pub record: &'a UnfinishedMove,
+    /// The locations of the states for which an earlier run has stored it.
+    pub recorded_in: &'a [String],
+}
+
+/// The place of the state at which a group stopped, and why.
+type Failure = (usize, anyhow::Error);
+
+/// A write that has been read back, with the place of its state.
+type Done<'a> = (usize, PendingWrite<'a>, Option<Restamped>);
+
+pub fn commit(group: &[Write], moving: Option<MoveRecord>, wait: Wait) -> Vec<Committed> {
+    let mut outcomes = Vec::from_iter(group.iter().map(|_| Committed::default()));
+    let (mut order, mut guards, mut done) = (Vec::from_iter(0..group.len()), BTreeMap::new(), Vec::new());
+    order.sort_by_key(|place| &group[*place].handle.identity);
+    let locked = order.into_iter().try_for_each(|place| {
+        let Write { handle, old, .. } = group[place];
+        debug!("{}: locking", handle.location);
+        let guard = handle.backend.lock(old, wait).map_err(|LockError { error, stuck_lock }| {
+            outcomes[place].released.stuck_lock = stuck_lock;
+            (place, error)
+        })?;
+        guards.insert(place, guard);
+        Ok(())
+    });
+    if let Err((place, error)) = locked.and_then(|()| under_locks(group, &mut guards, moving, &mut done)) {
+        outcomes[place].result = Some(Err(error));
+    }
+    for (place, guard) in guards {
+        debug!("{}: unlocking", group[place].handle.location);
+        outcomes[place].released = guard.release();
+    }
+    // The journal's last word needs no lock, so others do not have to wait for it.
+    for (place, mut write, restamped) in done {
+        let (serial, saved) = write.mark_written(restamped);
+        let warning = saved
+            .err()
+            .map(|error| format!("the state is written, but the journal could not record that: {error:#}"));
+        outcomes[place].released.warnings.extend(warning);
+        outcomes[place].result = Some(Ok(Written { serial, output: None, backup: Some(write.backup()) }));
+    }
+    outcomes
+}
+
+fn under_locks<'a>(
+    group: &'a [Write],
+    guards: &mut BTreeMap<usize, Box<dyn LockGuard + '_>>,
+    moving: Option<MoveRecord>,
+    done: &mut Vec<Done<'a>>,
+) -> Result<(), Failure> {
+    for (place, guard) in guards.iter_mut() {
+        if group.len() > 1 { guard.check_for_group() } else { guard.check() }
+            .map_err(|error| (*place, error))?;
+    }
+    let (mut pending, mut may_have_written) = (VecDeque::new(), false);
+    let mut write_all = || {
+        for (place, guard) in guards.iter_mut() {
+            back_up(&group[*place], &mut **guard, |write| pending.push_back((*place, write)))
+                .map_err(|error| (*place, error))?;
+        }
+        for (place, Write { handle, history, old, .. }) in group.iter().enumerate() {
+            let started = moving
+                .iter()
+                .filter(|moving| !moving.recorded_in.contains(&handle.location))
+                .try_for_each(|moving| history.start_move(moving.record, handle, old));
+            started
+                .map_err(|error| (place, error.context("cannot record the move, so nothing was written")))?;
+        }
+        while let Some((place, write)) = pending.pop_front() {
+            let Some(((new, _), guard)) = group[place].new.as_ref().zip(guards.get_mut(&place)) else {
+                continue;
+            };
+            let error = match guard.write(new, &write.receipt) {
+                Ok(restamped) => {
+                    done.push((place, write, restamped));
+                    may_have_written = true;
+                    continue;
+                }
+                Err(WriteError::NotSent(error)) => {
+                    write.abandon();
+                    error
+                }
+                Err(WriteError::Refused(error)) => {
+                    write.mark_refused();
+                    error
+                }
+                Err(WriteError::Sent(error)) => {
+                    may_have_written = true;
+                    error
+                }
+            };
+            return Err((place, error));
+        }
+        Ok(())
+    };
+    let result = write_all();
+    for (_, unsent) in pending {
+        unsent.abandon();
+    }
+    if let Some(moving) =
+        moving.filter(|moving| result.is_ok() || (!may_have_written && moving.recorded_in.is_empty()))
+    {
+        for write in group {
+            write.history.end_move(&moving.record.request);
         }
     }
+    result
+}
+
+/// Stores the backup while the guard gets ready. `keep` gets the pending write, even if that fails.
+fn back_up<'a>(
+    write: &'a Write,
+    guard: &mut dyn LockGuard,
+    keep: impl FnOnce(PendingWrite<'a>),
+) -> Result<()> {
+    let Write { handle, history, old, new: Some((new, record)) } = write else { return Ok(()) };
+    let (pending, staged) = join(|| history.back_up(handle, old, new, record.clone()), || guard.stage(new));
+    let pending = pending.context("cannot make a backup, so nothing was written")?;
+    debug!("{}: backed up to {}", handle.location, pending.backup().location);
+    keep(pending);
+    staged
 }

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Context, Result, anyhow};
 
 use super::batch::Job;
 use super::{Batch, Pipeline, Stage, StatePlan};
@@ -11,6 +11,30 @@ use crate::backend::{StateArg, Workspaces};
 impl Job for &StateArg {}
 
 impl Pipeline<'_> {
+    /// Adds the one state that `arg` names to `states`, unless it is there already, and gives its place.
+    pub fn find_one(&self, arg: &StateArg, states: &mut Vec<StatePlan>) -> Result<usize> {
+        let resolve = |arg: &StateArg| {
+            let mut handles =
+                self.options.resolver.resolve(arg, Workspaces::One).with_context(|| arg.place.location())?;
+            let handle = handles.pop().filter(|handle| !handle.is_listed && !handle.is_stream());
+            handle.with_context(|| {
+                format!("{} must be one state: a file, a working directory or a URL", arg.place.location())
+            })
+        };
+        // It need not exist if it is there already, as the destination of an earlier move.
+        let handle = resolve(&StateArg { may_be_new: true, ..arg.clone() })?;
+        if let Some(place) = states
+            .iter()
+            .position(|known| known.handle.as_ref().is_some_and(|known| known.identity == handle.identity))
+        {
+            return Ok(place);
+        }
+        states.push(resolve(arg)?.into());
+        refuse_shared_locks(states);
+        self.check_destination(states)?;
+        Ok(states.len() - 1)
+    }
+
     /// The states that `args` name. An argument that names none gives one that has failed.
     pub fn find(&self, args: &[StateArg], workspaces: Workspaces) -> Result<Vec<StatePlan>> {
         let resolve = |arg: &StateArg| match self.options.resolver.resolve(arg, workspaces) {

@@ -1,13 +1,16 @@
 //! The one pipeline: find, load, plan, check, verify, preview, approve, commit, report.
 
+mod action_file;
 mod batch;
 mod change_set;
 mod commit;
 mod evidence;
 mod find;
+mod import;
 mod pipeline;
 mod planner;
 mod planners;
+mod planning;
 mod project;
 mod saved_plan;
 mod settings_file;
@@ -15,13 +18,14 @@ mod ui;
 mod verification;
 mod writing;
 
+pub use action_file::ActionFile;
 pub use batch::Batch;
-pub use change_set::{ChangeSet, Stage, StatePlan};
+pub use change_set::{ChangeSet, Group, Stage, StatePlan};
 pub use commit::Written;
 pub use evidence::{EvidenceFiles, GivenEvidence};
 pub use pipeline::{Goal, Pipeline, RunOptions};
 pub use planner::{Cancelled, Loaded, Planner};
-pub use planners::{EditPlanner, MigrationPlanner, ReplayPlanner, RestorePlanner};
+pub use planners::{ActionPlanner, EditPlanner, MigrationPlanner, Part, ReplayPlanner, RestorePlanner};
 pub use project::Project;
 pub use saved_plan::SavedPlan;
 pub use settings_file::SettingsFile;

@@ -3,18 +3,14 @@
 use std::path::Path;
 use std::time::Duration;
 
-use anyhow::{Result, anyhow, ensure};
-use log::debug;
+use anyhow::{Result, anyhow};
 
-use super::{
-    Batch, Cancelled, ChangeSet, GivenEvidence, Loaded, Planner, Presenter, Stage, StatePlan, Ui, saved_plan,
-};
-use crate::backend::{StateResolver, Wait, or_empty};
-use crate::base::{distinct, printable, shell_line};
+use super::{Batch, ChangeSet, GivenEvidence, Planner, Presenter, Stage, StatePlan, Ui, saved_plan};
+use crate::backend::{StateResolver, Wait};
+use crate::base::{printable, shell_line};
 use crate::history::BackupPlace;
-use crate::model::{NotPatchedReason, Operation};
+use crate::model::NotPatchedReason;
 use crate::plan::with_several_keys;
-use crate::state::{StateError, starts_like_a_state};
 use crate::sys::interrupt;
 
 /// What every command's flags say about reaching, proving and writing states.
@@ -25,8 +21,9 @@ pub struct RunOptions {
     pub lock_timeout: Duration,
     pub backups: BackupPlace,
     pub evidence: GivenEvidence,
-    /// With `--verify`, the arguments for its plans.
-    pub verify: Option<Vec<String>>,
+    pub verify: bool,
+    /// For the plans and imports that the run makes with Terraform.
+    pub plan_arguments: Vec<String>,
 }
 
 /// Where a run ends.
@@ -81,6 +78,13 @@ impl Pipeline<'_> {
         mut changes: ChangeSet,
         presenter: &mut dyn Presenter,
     ) -> Result<ChangeSet> {
+        if let Goal::Write { limit: Some(_), .. } = self.goal
+            && planner.is_joint()
+        {
+            changes.stop_on(Err(anyhow!(
+                "these states are written together, so --limit cannot choose among them"
+            )));
+        }
         let Goal::Write { limit, .. } = self.goal else {
             self.verify(planner, &mut changes);
             presenter.show(&changes)?;
@@ -130,84 +134,6 @@ impl Pipeline<'_> {
         })
     }
 
-    /// Loads each state and has the planner plan for it. One that fails does not stop the rest.
-    pub fn plan(&self, planner: &dyn Planner, mut states: Vec<StatePlan>) -> Result<ChangeSet> {
-        let (mut batch, is_alone) = (self.options.batch, states.len() == 1 && !planner.is_interactive());
-        let warnings =
-            distinct(states.iter().filter_map(|state| Some(state.handle.as_ref()?.run_warning?.to_owned())));
-        let plan = |number, state: &mut StatePlan| {
-            match self.plan_state(planner, number, state, is_alone) {
-                Err(error) if error.is::<Cancelled>() => return Err(error),
-                Err(error) if is_foreign(state, &error) => state.stage = Stage::NotAState,
-                Err(error) => state.fail(&error),
-                Ok(()) => {}
-            }
-            Ok(())
-        };
-        if planner.is_interactive() {
-            states.iter_mut().enumerate().try_for_each(|(number, state)| plan(number, state))?;
-        } else {
-            let progress = self.ui.progress("Reading", states.len());
-            let jobs = states.iter_mut().enumerate().collect();
-            let results =
-                batch.run(&progress, jobs, |(number, state)| (plan(number, state), state.has_error()));
-            for (_, unread) in results.into_iter().filter_map(Result::err) {
-                unread.stage = Stage::Skipped;
-            }
-        }
-        let others = states.extract_if(.., |state| matches!(state.stage, Stage::NotAState));
-        let not_states = others.map(|other| other.location).collect();
-        let migrations = planner
-            .migrations()
-            .iter()
-            .flat_map(|all| &all.migrations)
-            .map(|each| each.about.clone())
-            .collect();
-        Ok(ChangeSet {
-            operation: planner.operation(),
-            states,
-            not_states,
-            migrations,
-            warnings,
-            error: None,
-            batch,
-        })
-    }
-
-    fn plan_state(
-        &self,
-        planner: &dyn Planner,
-        number: usize,
-        state: &mut StatePlan,
-        is_alone: bool,
-    ) -> Result<()> {
-        let StatePlan { handle: Some(handle), stage: Stage::Ready, warnings, secrets, targets, .. } = state
-        else {
-            return Ok(());
-        };
-        warnings.clone_from(&handle.warnings);
-        ensure!(!handle.may_be_foreign || starts_like_a_state(&handle.backend.peek()?), StateError::Foreign);
-        let read = self.waiting(&state.location, |wait| handle.read(wait));
-        let snapshot = if planner.operation() == Operation::Restore { or_empty(read) } else { read }?;
-        debug!("{}: read {} bytes", handle.location, snapshot.bytes.len());
-
-        let comes_back = !matches!(self.goal, Goal::Show) || self.options.verify.is_some();
-        let mut loaded =
-            Loaded { number, handle, snapshot: &snapshot, options: self.options, warnings, secrets, targets };
-        state.proposal = snapshot.hashing_meanwhile(comes_back, || planner.plan(&mut loaded))?;
-        state.lock = handle.backend.lock_mode();
-        handle.size = Some(snapshot.bytes.len() as u64);
-        let write_warning = handle.backend.write_warning().filter(|_| !state.proposal.patch.is_empty());
-        if comes_back {
-            state.sha256 = snapshot.sha256().into();
-            // A pipe cannot be read again.
-            state.snapshot = (is_alone || handle.is_stream()).then_some(snapshot);
-        }
-        let warnings = std::mem::take(&mut state.proposal.warnings);
-        state.warn(warnings.into_iter().chain(write_warning));
-        Ok(())
-    }
-
     /// Calls `work` with the way to wait for the lock of the state at `location`.
     pub(super) fn waiting<R>(&self, location: &str, work: impl FnOnce(Wait) -> R) -> R {
         let on_start = |holder: &str| {
@@ -215,10 +141,4 @@ impl Pipeline<'_> {
         };
         work(Wait { timeout: self.options.lock_timeout, on_start: &on_start })
     }
-}
-
-/// Whether `error` says that an object which was found by listing is some other kind of file.
-fn is_foreign(state: &StatePlan, error: &anyhow::Error) -> bool {
-    state.handle.as_ref().is_some_and(|handle| handle.may_be_foreign)
-        && error.downcast_ref().is_some_and(StateError::is_another_kind)
 }

@@ -1,5 +1,6 @@
 //! What the pipeline asks of a command.
 
+use super::{Group, Ui};
 use anyhow::{Context, Result, bail, ensure};
 
 use super::{ChangeSet, MigrationPlanner, RunOptions, SavedPlan};
@@ -17,6 +18,16 @@ pub trait Planner: Sync {
     fn operation(&self) -> Operation;
 
     fn plan(&self, loaded: &mut Loaded) -> Result<Proposal>;
+
+    /// Whether it plans for all states at once, with [`Planner::plan_together`], and has them written as a group.
+    fn is_joint(&self) -> bool {
+        false
+    }
+
+    /// One proposal for each state.
+    fn plan_together(&self, _all: &mut [Loaded]) -> Result<(Vec<Proposal>, Group)> {
+        bail!("this command plans for one state at a time")
+    }
 
     /// Looks at the planned run as a whole. An error stops every write.
     fn check(&self, _changes: &mut ChangeSet) -> Result<()> {
@@ -54,9 +65,10 @@ pub struct Loaded<'a> {
     /// Its place in the run.
     pub number: usize,
     pub handle: &'a StateHandle,
-    /// It has no bytes if a state that is being restored does not exist.
+    /// It has no bytes if a state that is being restored, or a destination, does not exist.
     pub snapshot: &'a Snapshot,
     pub options: &'a RunOptions,
+    pub ui: &'a dyn Ui,
     /// These three are kept even if planning fails.
     pub warnings: &'a mut Vec<String>,
     pub secrets: &'a mut KnownSecrets,
@@ -70,10 +82,18 @@ impl Loaded<'_> {
         targets: &[AddressPattern],
         plan: impl FnOnce(&State, &Evidence) -> Result<Proposal>,
     ) -> Result<Proposal> {
-        let Loaded { handle, snapshot, options, .. } = *self;
-        let text = State::decode(&snapshot.bytes)?;
+        let text = State::decode(&self.snapshot.bytes)?;
         let state = State::parse(&text)?;
-        *self.secrets = KnownSecrets::of(&state);
+        let proposal = plan(&state, &self.evidence_for(&state)?)?;
+        self.check_size(&proposal)?;
+        *self.targets = match_targets(&state, targets);
+        Ok(proposal)
+    }
+
+    /// Notes the secrets of the parsed state, and gathers its evidence.
+    pub fn evidence_for(&mut self, state: &State) -> Result<Evidence> {
+        let Loaded { handle, snapshot, options, .. } = *self;
+        *self.secrets = KnownSecrets::of(state);
         if let Some(encoding) = byte_order_mark(&snapshot.bytes) {
             self.warnings.push(format!(
                 "the file is {encoding} with a byte-order mark, which Terraform refuses; a patch writes it as plain UTF-8"
@@ -81,19 +101,22 @@ impl Loaded<'_> {
         }
         let evidence = options.evidence.gather(handle)?;
         if let Some(plan) = &evidence.plan {
-            plan.check_is_for(&state).context("--plan-json")?;
+            plan.check_is_for(state).context("--plan-json")?;
         }
         ensure!(
-            options.verify.is_none() || handle.workdir.is_some(),
+            !options.verify || handle.workdir.is_some(),
             "--verify runs plans, so it needs the state's working directory in place of its file or URL"
         );
-        let proposal = plan(&state, &evidence)?;
+        Ok(evidence)
+    }
+
+    pub fn check_size(&self, proposal: &Proposal) -> Result<()> {
+        let Loaded { handle, snapshot, .. } = *self;
         if !proposal.patch.is_empty() && handle.file().is_none() && !handle.is_stream() {
             Limit::REWRITTEN
                 .check(snapshot.bytes.len())
                 .context("a remote state of this size cannot be patched")?;
         }
-        *self.targets = match_targets(&state, targets);
-        Ok(proposal)
+        Ok(())
     }
 }

@@ -56,8 +56,7 @@ impl SettingsFile {
         file.allow(&["format_version", "migrations", "backup_dir"], &["ignore"])?;
         let folder = folder_of(path).canonicalize()?;
         let resolve = |path: PathBuf| from_here(&folder.join(path));
-        let migrations: Vec<PathBuf> =
-            file.optional("migrations", "a list of folders")?.unwrap_or_default();
+        let migrations: Vec<PathBuf> = file.optional("migrations", "a list of folders")?.unwrap_or_default();
         let backup_dir: Option<PathBuf> = file.optional("backup_dir", "a string")?;
         Ok(SettingsFile {
             migrations: migrations.into_iter().map(resolve).collect(),

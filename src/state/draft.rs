@@ -6,6 +6,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::patch::TOO_LARGE;
 use super::{Instance, InstanceId, SelfCheck, State, loading};
+use crate::address::ObjectAddress;
 use crate::base::Limit;
 use crate::json::{Splice, splice};
 
@@ -16,6 +17,12 @@ pub struct Draft {
     instances: Vec<(InstanceId, Splice)>,
     /// The new text of each resource by its number. `None` removes it.
     pub(super) resources: BTreeMap<usize, Option<String>>,
+    /// The texts of new resources, by the number of the one that they go before.
+    pub(super) insertions: BTreeMap<usize, Vec<String>>,
+    /// The new list of modules of a state of version 2 or 3.
+    pub(super) modules: Option<String>,
+    /// If it is set, the result must have exactly these objects, which are in order.
+    pub(super) objects: Option<Vec<ObjectAddress>>,
 }
 
 const FAILED_CHECK: SelfCheck = SelfCheck("the patched state failed its check, so it was not written");
@@ -23,7 +30,11 @@ const NOT_AS_PLANNED: &str = "something is not as it was planned";
 
 impl Draft {
     pub fn is_empty(&self) -> bool {
-        self.instances.is_empty() && self.resources.is_empty()
+        self.instances.is_empty() && !self.changes_structure()
+    }
+
+    fn changes_structure(&self) -> bool {
+        !self.resources.is_empty() || !self.insertions.is_empty() || self.modules.is_some()
     }
 
     pub fn replace_instance(&mut self, resource: usize, instance: Instance, text: &str) {
@@ -35,8 +46,9 @@ impl Draft {
     pub(super) fn checked_splices(&self, state: &State, serial: u64) -> Result<Vec<Splice>> {
         let mut splices = Vec::from_iter(self.instances.iter().map(|(_, splice)| splice.clone()));
         splices.extend(self.resource_splices(state));
+        splices.extend(self.modules.clone().map(|modules| state.member_splice("modules", modules)));
         splices.push(state.serial_splice(serial));
-        let kept = if state.is_legacy() || !self.resources.is_empty() {
+        let kept = if state.is_legacy() || self.changes_structure() {
             Limit::REWRITTEN.check(state.text.len()).context(TOO_LARGE)?;
             BTreeSet::from_iter(0..state.resources.len())
         } else {
@@ -53,7 +65,7 @@ impl Draft {
             loading::check_none_added(old.problems(), new.problems())?;
         }
 
-        if !self.resources.is_empty() {
+        if self.changes_structure() {
             let all = |state| loading::of_state(state).into_iter().map(|(_, problem)| problem);
             loading::check_none_added(all(state), all(&after))?;
         }
@@ -61,21 +73,46 @@ impl Draft {
         Ok(splices)
     }
 
-    /// A removed resource takes the comma before it along. Those at the start of the list take the one after them.
+    fn is_removed(&self, number: usize) -> bool {
+        self.resources.get(&number) == Some(&None)
+    }
+
+    /// One splice for each replaced resource, and one for each place where resources go or come.
     fn resource_splices(&self, state: &State) -> Vec<Splice> {
         let span = |number: usize| state.resources[number].node().span_in(state.text);
-        let first_kept = (0..state.resources.len()).find(|number| self.resources.get(number) != Some(&None));
-        let splice = |(&number, text): (&usize, &Option<String>)| {
-            let span = match text {
-                None if first_kept.is_some_and(|first| first < number) => {
-                    span(number - 1).end..span(number).end
-                }
-                None if number + 1 < state.resources.len() => span(number).start..span(number + 1).start,
-                _ => span(number),
+        let replaced = self.resources.iter().filter_map(|(number, text)| Some((*number, text.clone()?)));
+        let mut splices = Vec::from_iter(replaced.map(|(number, text)| Splice { span: span(number), text }));
+        let (length, mut first) = (state.resources.len(), 0);
+        for next in (0..=length).filter(|number| self.changes_structure() && !self.is_removed(*number)) {
+            // The resources from `first` up to `next` go, and `new` comes in their place.
+            let new = Vec::from_iter(
+                self.insertions.range(first..=next).flat_map(|(_, texts)| texts).map(String::as_str),
+            );
+            let (before, after) = (first.checked_sub(1), Some(next).filter(|next| *next < length));
+            let is_unchanged = first == next && new.is_empty();
+            first = next + 1;
+            if is_unchanged {
+                continue;
+            }
+            let Some(neighbour) = before.or(after) else {
+                splices.push(
+                    state.member_splice(
+                        "resources",
+                        state.style.enclose(['[', ']'], &new, &state.top_margin()),
+                    ),
+                );
+                continue;
             };
-            Splice { span, text: text.clone().unwrap_or_default() }
-        };
-        self.resources.iter().map(splice).collect()
+            let separator = match state.resources.get(neighbour + 1) {
+                Some(following) => state.text[span(neighbour).end..following.offset].to_owned(),
+                None => state.style.separator(state.margin_at(span(neighbour).start)),
+            };
+            let start = before.map_or(state.resources[0].offset, |before| span(before).end);
+            let end = after.map_or_else(|| span(length - 1).end, |after| state.resources[after].offset);
+            let pieces = Vec::from_iter(before.map(|_| "").into_iter().chain(new).chain(after.map(|_| "")));
+            splices.push(Splice { span: start..end, text: pieces.join(&separator) });
+        }
+        splices
     }
 
     /// Fails unless `after`, which was made of the `kept` resources, has these edits. Gives each edited instance before and after.
@@ -87,10 +124,37 @@ impl Draft {
         kept: BTreeSet<usize>,
     ) -> Result<Vec<(Instance<'s>, Instance<'s>)>> {
         ensure!(after.serial == serial && after.lineage == before.lineage, "its serial or lineage is wrong");
-        let remaining =
-            Vec::from_iter(kept.into_iter().filter(|number| self.resources.get(number) != Some(&None)));
-        ensure!(after.resources.len() == remaining.len(), "the number of resources is wrong");
-        let resource = |number| remaining.binary_search(&number).ok().map(|place| &after.resources[place]);
+        if let Some(objects) = &self.objects {
+            let found = after.instances().map(|(_, instance)| instance.address());
+            let mut found = Vec::from_iter(
+                found.map(|address| ObjectAddress { instance: address.instance.normalized(), ..address }),
+            );
+            found.sort();
+            ensure!(found == *objects, NOT_AS_PLANNED);
+        }
+        if self.modules.is_some() {
+            return Ok(Vec::new());
+        }
+        // For each resource of the result: its number before, and its new text.
+        let mut expected = Vec::new();
+        for number in kept.into_iter().chain([before.resources.len()]) {
+            expected
+                .extend(self.insertions.get(&number).into_iter().flatten().map(|text| (None, Some(text))));
+            if number < before.resources.len() && !self.is_removed(number) {
+                expected.push((Some(number), self.resources.get(&number).and_then(Option::as_ref)));
+            }
+        }
+        ensure!(after.resources.len() == expected.len(), "the number of resources is wrong");
+        for ((_, text), resource) in expected.iter().zip(&after.resources) {
+            ensure!(text.is_none_or(|text| resource.node().text() == text), NOT_AS_PLANNED);
+        }
+        // A draft that edits instances inserts nothing, so the numbers are in order.
+        let resource = |number| {
+            expected
+                .binary_search_by_key(&Some(number), |(number, _)| *number)
+                .ok()
+                .map(|place| &after.resources[place])
+        };
         let mut edited = Vec::new();
         for (id, Splice { span, text }) in &self.instances {
             let old = before.resources[id.resource].instance_at(id.position).context(NOT_AS_PLANNED)?;
@@ -101,12 +165,6 @@ impl Draft {
                 Splice { span: span.start - old.offset()..span.end - old.offset(), text: text.clone() };
             ensure!(new.node().text() == splice(old.node().text(), &[within])?, NOT_AS_PLANNED);
             edited.push((old, new));
-        }
-        for (number, text) in &self.resources {
-            ensure!(
-                resource(*number).map(|resource| resource.node().text()) == text.as_deref(),
-                NOT_AS_PLANNED
-            );
         }
         Ok(edited)
     }

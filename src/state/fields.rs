@@ -41,10 +41,10 @@ pub fn encode_private(view: &Value) -> Value {
 pub fn refusal(name: &str, is_legacy: bool) -> Option<String> {
     match name {
         "type" | "name" | "module" | "mode" | "index_key" | "deposed" => Some(format!(
-            "`{name}` is part of the address, and cannot be edited here. A `moved` block or `terraform state mv` changes an address"
+            "`{name}` is part of the address, and cannot be edited here. A `moved` block or `tfstate-fix mv` changes an address"
         )),
         "provider" => {
-            Some("`provider` cannot be edited here; `terraform state replace-provider` changes it".into())
+            Some("`provider` cannot be edited here; `tfstate-fix replace-provider` changes it".into())
         }
         _ if !is_editable(name) => {
             Some(format!("`{name}` belongs to the attributes, and cannot be edited on its own"))

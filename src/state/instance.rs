@@ -51,6 +51,12 @@ impl<'a> Instance<'a> {
         }
     }
 
+    pub fn is_tainted(self) -> bool {
+        let (name, text) =
+            if self.resource.is_legacy { ("tainted", "true") } else { ("status", "\"tainted\"") };
+        self.member(name).is_some_and(|value| value.text() == text)
+    }
+
     pub fn address(self) -> ObjectAddress {
         let instance = InstanceAddress { resource: self.resource.address(), key: self.key() };
         ObjectAddress { instance, deposed: self.deposed().map(Cow::into_owned) }

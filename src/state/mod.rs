@@ -17,12 +17,15 @@ mod marks;
 mod object;
 mod patch;
 mod resource;
+mod resource_map;
 
 use std::borrow::Cow;
 use std::collections::HashSet;
+use std::ops::Range;
 use std::sync::OnceLock;
 
 use anyhow::Context;
+use serde_json::json;
 
 use crate::address::AddressPattern;
 use crate::base::decode;
@@ -40,6 +43,7 @@ pub use instance::Instance;
 pub use object::{Action, Edit, Object, Refusal, SelfCheck};
 pub use patch::Patch;
 pub use resource::Resource;
+pub use resource_map::{MappedInstance, MappedObject, ResourceMap};
 
 /// A parsed state, which borrows its text.
 pub struct State<'a> {
@@ -103,6 +107,20 @@ impl<'a> State<'a> {
         })
     }
 
+    /// The text of a state that has nothing in it yet, for the Terraform that wrote `like`.
+    pub fn blank(like: Option<&State>, lineage: &str) -> String {
+        let version = like.and_then(|like| like.top.string("terraform_version")).unwrap_or("0.12.0".into());
+        format!(
+            "{:#}\n",
+            json!({"version": 4, "terraform_version": version, "serial": 0, "lineage": lineage, "outputs": {}, "resources": []})
+        )
+    }
+
+    /// The version of the state's format.
+    pub fn version(&self) -> u64 {
+        self.top.get("version").and_then(|version| version.decode().ok()).unwrap_or_default()
+    }
+
     /// Each instance, with the number of its resource.
     pub fn instances(&self) -> impl Iterator<Item = (usize, Instance<'_>)> {
         self.resources
@@ -135,13 +153,30 @@ impl<'a> State<'a> {
     }
 
     pub fn serial_splice(&self, serial: u64) -> Splice {
-        if let Some(member) = self.top.find("serial") {
-            return Splice { span: member.value.span_in(self.text), text: serial.to_string() };
+        self.member_splice("serial", serial.to_string())
+    }
+
+    /// Where the value of a top-level member lies. The parser does not keep that for the resources and the modules.
+    fn member_span(&self, name: &str) -> Option<Range<usize>> {
+        let after_key = &self.text[self.top.find(name)?.key.span_in(self.text).end..];
+        let value = after_key.trim_start().strip_prefix(':')?.trim_start();
+        Some(Node::at(self.text, self.text.len() - value.len()).span_in(self.text))
+    }
+
+    /// The margin of the top-level members.
+    fn top_margin(&self) -> String {
+        self.style.indented("")
+    }
+
+    /// Gives a top-level member this text as its value.
+    fn member_splice(&self, name: &str, text: String) -> Splice {
+        if let Some(span) = self.member_span(name) {
+            return Splice { span, text };
         }
         let end = self.top.get("version").map_or(0, |version| version.span_in(self.text).end);
         let margin = self.margin_at(end);
-        let member = self.style.member("serial", &serial.into(), margin);
-        Splice { span: end..end, text: self.style.separator(margin) + &member }
+        let member = self.style.member(name, &0.into(), margin);
+        Splice { span: end..end, text: self.style.separator(margin) + member.trim_end_matches('0') + &text }
     }
 
     /// A top-level member other than the resources.

@@ -47,6 +47,12 @@ impl Patch {
         })
     }
 
+    /// Makes this a patch that creates a state, where it was planned for the [`State::blank`] text.
+    pub fn start_from(&mut self, blank: String) {
+        self.serial_before = None;
+        self.replacement = (!self.is_empty()).then_some(blank);
+    }
+
     pub fn is_empty(&self) -> bool {
         self.layers.is_empty() && self.replacement.is_none()
     }

@@ -1,4 +1,4 @@
-//! Running the user's `terraform plan` in a [`ScratchDir`].
+//! Running the user's `terraform plan` and `import` in a [`ScratchDir`].
 
 use std::process::{Command, Output};
 use std::time::Duration;
@@ -11,6 +11,7 @@ use super::{Program, Workdir, secrets_in_environment};
 use crate::base::{name_of, pattern};
 use crate::hcl::{Source, assignments};
 use crate::redact::strings_in;
+use crate::sys;
 use crate::sys::{Disk, process, visible_entries};
 
 /// With these, a plan would read another state, write a file, or not be the plan that comes next.
@@ -28,8 +29,10 @@ pub enum PlanOutput {
     Errors(Vec<String>),
 }
 
-/// A runner of plans of given states in a scratch copy of one working directory.
+/// A runner of plans and imports on given states in a scratch copy of one working directory.
 pub struct PlanRunner<'a> {
+    /// What needs it, as messages name that.
+    purpose: &'static str,
     program: Program,
     workspace: &'a str,
     arguments: &'a [String],
@@ -51,6 +54,19 @@ fn inherited_arguments() -> Vec<String> {
     ["TF_CLI_ARGS_plan", "TF_CLI_ARGS"].into_iter().filter_map(words).flatten().collect()
 }
 
+/// The `-var` and `-var-file` flags among the arguments of a plan, which are all that an import takes of them.
+fn variable_flags(words: &[String]) -> Vec<String> {
+    let is_flag = |word: &String| flag_among(std::slice::from_ref(word), &["var", "var-file"]).is_some();
+    let follows_flag =
+        |place: usize| place > 0 && is_flag(&words[place - 1]) && !words[place - 1].contains('=');
+    words
+        .iter()
+        .enumerate()
+        .filter(|(place, word)| is_flag(word) || follows_flag(*place))
+        .map(|(_, word)| word.clone())
+        .collect()
+}
+
 pub fn check_plan_arguments(arguments: &[String]) -> Result<()> {
     if let Some(flag) = flag_among(arguments, &[&REFUSED[..], &OURS].concat()) {
         bail!("--verify-arg cannot be -{flag}: the plans must be plain ones of our own copies of the state");
@@ -62,12 +78,23 @@ pub fn check_plan_arguments(arguments: &[String]) -> Result<()> {
 }
 
 impl<'a> PlanRunner<'a> {
-    pub fn new(program: Program, workdir: &'a Workdir, arguments: &'a [String]) -> Result<Self> {
-        ensure!(!program.is_terragrunt(), "--verify runs terraform or tofu, and not terragrunt");
+    pub fn new(
+        purpose: &'static str,
+        program: Program,
+        workdir: &'a Workdir,
+        arguments: &'a [String],
+    ) -> Result<Self> {
+        ensure!(!program.is_terragrunt(), "{purpose} runs terraform or tofu, and not terragrunt");
         let scratch_dir =
             ScratchDir::of(workdir).context("cannot make a private copy of the working directory")?;
-        let mut planner =
-            PlanRunner { program, workspace: &workdir.workspace, arguments, scratch_dir, has_json: true };
+        let mut planner = PlanRunner {
+            purpose,
+            program,
+            workspace: &workdir.workspace,
+            arguments,
+            scratch_dir,
+            has_json: true,
+        };
         let version = planner.run(planner.command("version"))?.stdout;
         planner.has_json =
             !pattern(r"^Terraform v0\.([0-9]|1[01])\.").is_match(&String::from_utf8_lossy(&version));
@@ -113,8 +140,26 @@ impl<'a> PlanRunner<'a> {
     }
 
     fn run(&self, mut command: Command) -> Result<Output> {
-        process::run_until_interrupted(&mut command, PLAN_TIMEOUT)
-            .with_context(|| format!("--verify needs `{}` (see --cli), which could not be run", self.name()))
+        process::run_until_interrupted(&mut command, PLAN_TIMEOUT).with_context(|| {
+            format!("{} needs `{}` (see --cli), which could not be run", self.purpose, self.name())
+        })
+    }
+
+    /// The state after importing an object into `state`, or the first line of each error.
+    pub fn import(&self, state: &str, address: &str, id: &str) -> Result<Result<String, Vec<String>>> {
+        self.scratch_dir.set_state(state)?;
+        let given =
+            sys::variable("TF_CLI_ARGS_import").and_then(|words| shlex::split(&words)).unwrap_or_default();
+        let variables = variable_flags(&[inherited_arguments(), given, self.arguments.to_vec()].concat());
+        let mut import = self.command("import");
+        import.env("TF_CLI_ARGS_import", shlex::try_join(variables.iter().map(String::as_str))?);
+        import.args(["-input=false", "-lock=false", "-no-color", address, id]);
+        let output = self.run(import)?;
+        Ok(if output.status.success() {
+            Ok(self.scratch_dir.state()?)
+        } else {
+            Err(errors(&String::from_utf8_lossy(&output.stderr)))
+        })
     }
 
     pub fn plan(&self, state: &str, refresh: bool) -> Result<PlanOutput> {

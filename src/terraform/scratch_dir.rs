@@ -69,6 +69,10 @@ impl ScratchDir {
         self.scratch.path().join("tfplan")
     }
 
+    pub fn state(&self) -> Result<String> {
+        sys::read_text(&self.state_file, Limit::STATE)
+    }
+
     pub fn set_state(&self, text: &str) -> Result<()> {
         Ok(write_private(&self.state_file, text.as_bytes())?)
     }

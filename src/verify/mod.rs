@@ -1,6 +1,10 @@
 //! Proving a patch with real plans: of the state as it is and as it would be, without and with a refresh.
 
+mod intents;
+mod plan_check;
 mod summary;
+
+pub use plan_check::check_plan;
 
 use std::collections::BTreeSet;
 
@@ -9,10 +13,11 @@ use anyhow::{Result, bail, ensure};
 use crate::address::ObjectAddress;
 use crate::base::clip;
 use crate::evidence::ResourceChange;
-use crate::model::{Diff, Verified};
+use crate::model::{Diff, Intent, Verified};
 use crate::plan::{Expectation, Finding};
 use crate::redact::{KnownSecrets, looks_secret};
 use crate::terraform::{PlanOutput, PlanRunner};
+use intents::Intents;
 use summary::PlanSummary;
 
 /// How many causes a message lists.
@@ -33,16 +38,29 @@ pub struct Verification {
     with_refresh: BeforeAfter,
 }
 
+fn run_plan(planner: &PlanRunner, state: &str, refresh: bool) -> Result<Planned> {
+    Ok(match planner.plan(state, refresh)? {
+        PlanOutput::Json(json) => Ok(PlanSummary::from_json(&json)?),
+        PlanOutput::Text(text) => Ok(PlanSummary::from_text(&text)?),
+        PlanOutput::Errors(errors) => Err(errors),
+    })
+}
+
+/// The errors of a program as a list, without any secret.
+pub fn shown_errors<'e>(errors: impl IntoIterator<Item = &'e String>, secrets: &KnownSecrets) -> String {
+    let shown = |error: &String| match secrets.scrub(&secrets.mask_keys(error)) {
+        error if looks_secret(&error) => "(an error that may hold a secret)".into(),
+        error => clip(&error, 300),
+    };
+    list(errors.into_iter().map(shown).collect())
+}
+
 impl Verification {
     pub fn run(planner: &PlanRunner, current: &str, patched: &str, announce: impl Fn(&str)) -> Result<Self> {
         let pair = |refresh| -> Result<BeforeAfter> {
             let plan = |which, state| {
                 announce(&format!("{} plan -refresh={refresh}, on the {which} state", planner.name()));
-                anyhow::Ok(match planner.plan(state, refresh)? {
-                    PlanOutput::Json(json) => Ok(PlanSummary::from_json(&json)?),
-                    PlanOutput::Text(text) => Ok(PlanSummary::from_text(&text)?),
-                    PlanOutput::Errors(errors) => Err(errors),
-                })
+                run_plan(planner, state, refresh)
             };
             Ok(BeforeAfter { current: plan("current", current)?, patched: plan("patched", patched)? })
         };
@@ -51,6 +69,11 @@ impl Verification {
 
     /// Records in each patched finding what the plans show there.
     pub fn judge(&self, findings: &mut [Finding]) {
+        for finding in findings.iter_mut().filter(|finding| finding.is_in_patch()) {
+            let pairs = [&self.without_refresh, &self.with_refresh];
+            finding.verified =
+                finding.intent.as_ref().map(|intent| intents::verified(finding, intent, pairs));
+        }
         for finding in
             findings.iter_mut().filter(|finding| finding.is_in_patch() && !finding.expectations.is_empty())
         {
@@ -85,20 +108,15 @@ impl Verification {
                 after_refresh: if returns { Diff::Returns } else { after_refresh },
                 destroyed,
                 replaced,
+                actions: None,
             });
         }
     }
 
     /// Fails if the patch must not be written, and otherwise gives what the user should know.
-    pub fn check(&self, secrets: &KnownSecrets) -> Result<Option<String>> {
+    pub fn check(&self, findings: &[Finding], secrets: &KnownSecrets) -> Result<Option<String>> {
         let pairs = [&self.without_refresh, &self.with_refresh];
-        let errors = |errors: Vec<&String>| {
-            let shown = |error: &String| match secrets.scrub(&secrets.mask_keys(error)) {
-                error if looks_secret(&error) => "(an error that may hold a secret)".into(),
-                error => clip(&error, 300),
-            };
-            list(errors.into_iter().map(shown).collect())
-        };
+        let (errors, intents) = (|errors: Vec<&String>| shown_errors(errors, secrets), Intents::of(findings));
         let new_errors: Vec<_> = pairs.iter().flat_map(|pair| pair.new_errors()).collect();
         ensure!(
             new_errors.is_empty(),
@@ -112,7 +130,11 @@ impl Verification {
         for pair in pairs {
             let current = pair.current.as_ref().ok().or(fallback);
             let changes = pair.patched.iter().flat_map(|patched| &patched.plan.changes);
-            harm.extend(changes.filter_map(|planned| new_harm(planned, current)));
+            harm.extend(
+                changes.filter_map(|planned| {
+                    intents.harm(planned).unwrap_or_else(|| new_harm(planned, current))
+                }),
+            );
         }
         let doubt = if fallback.is_none() {
             ", and without it the plan fails, so there is none to compare with"
@@ -143,6 +165,11 @@ impl Verification {
     /// Otherwise it says which patches do not help.
     pub fn check_findings(&self, findings: &[Finding]) -> Result<Vec<String>> {
         let pairs = [&self.without_refresh, &self.with_refresh];
+        if let Some(address) =
+            Intents::of(findings).left_out(&Vec::from_iter(pairs.iter().flat_map(|pair| &pair.patched)))
+        {
+            bail!("--verify proves nothing, and so blocks the write: the plan leaves {address} out");
+        }
         let mut warnings = Vec::new();
         let patched = findings.iter().filter(|finding| finding.is_in_patch());
         for (address, expectation) in
@@ -160,11 +187,15 @@ impl Verification {
                 "--verify proves nothing, and so blocks the write: the plan leaves {address} out"
             );
         }
-        for Finding { address, verified, .. } in findings {
+        for Finding { address, verified, intent, .. } in findings {
             let Some(verified) = verified else { continue };
             let mut problems = Vec::from_iter(verified.losses());
             if problems.is_empty() && verified.without_refresh >= Diff::Remains {
-                problems.push(format!("{address} has a diff where it was patched"));
+                match intent {
+                    None => problems.push(format!("{address} has a diff where it was patched")),
+                    Some(Intent::Remove) => problems.push(format!("the plan creates {address} again")),
+                    Some(_) => {}
+                }
             }
             warnings.extend(problems.iter().map(|problem| format!("--verify: with the patch, {problem}")));
         }
@@ -181,13 +212,7 @@ impl BeforeAfter {
 
     fn diff(&self, address: &ObjectAddress, expectation: &Expectation) -> Diff {
         let has_diff = |planned: &Planned| planned.as_ref().ok()?.has_diff(address, expectation);
-        match (has_diff(&self.current), has_diff(&self.patched)) {
-            (_, None) => Diff::Unknown,
-            (Some(false), Some(false)) => Diff::None,
-            (_, Some(false)) => Diff::Gone,
-            (Some(false), Some(true)) => Diff::New,
-            (_, Some(true)) => Diff::Remains,
-        }
+        Diff::between(has_diff(&self.current), has_diff(&self.patched))
     }
 
     /// Request ids and times make each run's error differ in its words with digits.

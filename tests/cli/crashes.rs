@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use crate::support::*;
 
-static FAULTY_DISK: LazyLock<PathBuf> = LazyLock::new(|| {
+pub static FAULTY_DISK: LazyLock<PathBuf> = LazyLock::new(|| {
     let library = PathBuf::from(env!("CARGO_TARGET_TMPDIR")).join("faulty_disk.so");
     let mut rustc = Command::new("rustc");
     rustc

@@ -3,6 +3,7 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod action_files;
 mod adopting;
 mod authoring;
 mod catalogue;
@@ -20,9 +21,11 @@ mod layers;
 mod limits;
 mod log;
 mod manual;
+mod moving;
 mod particular_faults;
 mod properties;
 mod reading;
+mod removing;
 mod reports;
 mod restoring;
 mod saved_edits;
@@ -33,5 +36,6 @@ mod setting;
 mod team;
 mod terminal;
 mod through_cli;
+mod transfers;
 mod verifying;
 mod writing;

@@ -191,11 +191,11 @@ fn an_entry_from_a_later_release_is_listed_and_does_not_block_a_restore() {
     let name = &sandbox.files_ending(".json")[0];
     let mut entry = sandbox.json(name);
     (entry["operation"], entry["status"], entry["run"]) =
-        ("mv".into(), "intended".into(), serde_json::json!({"id": 1.5}));
+        ("teleport".into(), "intended".into(), serde_json::json!({"id": 1.5}));
     entry["patches"] = serde_json::json!([{"address": "a.b", "to": "a.c"}]);
     sandbox.write(name, entry.to_string());
     sandbox.run("history").ok().says("mv, serial");
-    assert_eq!(sandbox.run("history --format json").ok().json()["entries"][0]["operation"], "mv");
+    assert_eq!(sandbox.run("history --format json").ok().json()["entries"][0]["operation"], "teleport");
     sandbox.run("restore -y").ok().says("made by a newer tfstate-fix").says("Restored");
     sandbox.write(name, r#"{"format_version": 0}"#);
     sandbox.run("history").fails("which does not exist").never_says("newer");

@@ -17,6 +17,7 @@ mod hcp_mock;
 mod like_terraform;
 mod loading;
 mod local;
+mod moves;
 mod recipes;
 mod servers;
 mod through_cli;

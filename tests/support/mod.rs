@@ -6,6 +6,7 @@
 pub mod driver_rules;
 pub mod http_backend;
 pub mod server;
+pub mod states;
 
 use std::fs;
 use std::io::Write;

@@ -77,12 +77,20 @@ impl Push<'_> {
         }
     }
 
+    /// Sees that the lock is free, and then that the state is still the one that was planned for.
+    fn see_unchanged(&mut self) -> Result<Attempt<()>> {
+        let attempt = self.see_lock_free()?;
+        if let Attempt::Taken(()) = attempt {
+            ensure!(*or_empty(self.state.read())?.bytes == *self.old.bytes, BackendError::Changed);
+        }
+        Ok(attempt)
+    }
+
     /// One try. Once an upload may have been made, the push's own failure is the inner result.
     fn push(&mut self, new: &str) -> Result<Attempt<Result<()>>> {
-        if let Attempt::HeldBy(holder) = self.see_lock_free()? {
+        if let Attempt::HeldBy(holder) = self.see_unchanged()? {
             return Ok(Attempt::HeldBy(holder));
         }
-        ensure!(*or_empty(self.state.read())?.bytes == *self.old.bytes, BackendError::Changed);
         Ok(match self.run_locking(&["push", "-"], new.as_bytes()) {
             Ok(Attempt::HeldBy(holder)) => Attempt::HeldBy(holder),
             Ok(Attempt::Taken(output)) if output.status.success() => Attempt::Taken(Ok(())),
@@ -130,6 +138,10 @@ impl LockGuard for Push<'_> {
     /// With no lock held, a check now would prove nothing. Each try at the push makes its own.
     fn check(&mut self) -> Result<()> {
         Ok(())
+    }
+
+    fn check_for_group(&mut self) -> Result<()> {
+        acquire(self.wait, || self.see_unchanged())
     }
 
     fn stage(&mut self, new: &Content) -> Result<()> {

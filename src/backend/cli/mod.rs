@@ -165,6 +165,10 @@ impl Backend for CliState {
         })
     }
 
+    fn holds_lock(&self) -> bool {
+        false
+    }
+
     fn provenance(&self) -> Provenance {
         Provenance { is_pulled: true, encryption: self.encryption.clone() }
     }

@@ -76,7 +76,7 @@ impl Backend for RemoteState {
         self.check_writable()?;
         let mut guard =
             LockedRemote { state: self, old, claim: None, current: Stored::default(), warnings: Vec::new() };
-        if self.without_lock || matches!(self.service.lock_mode(), LockMode::Absent) {
+        if !self.holds_lock() {
             return Ok(Box::new(guard));
         }
         let (claim, seen) = (Claim::new(&self.location), self.seen());
@@ -110,6 +110,10 @@ impl Backend for RemoteState {
             LockMode::Absent => "none, since the backend is set up without one".into(),
             LockMode::Unstated(_) => "not stated, so a write would be refused".into(),
         })
+    }
+
+    fn holds_lock(&self) -> bool {
+        !self.without_lock && !matches!(self.service.lock_mode(), LockMode::Absent)
     }
 
     fn provenance(&self) -> Provenance {

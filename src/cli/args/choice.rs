@@ -11,6 +11,7 @@ use crate::address::AddressPattern;
 use crate::base::parse_time;
 use crate::cli::console;
 use crate::evidence::ProviderVersion;
+use crate::model::Operation;
 use crate::run::{GivenEvidence, MigrationPlanner, Project, RunOptions};
 use crate::sys;
 
@@ -67,6 +68,7 @@ pub struct ChoiceArgs {
 
 impl MigrateArgs {
     pub fn options(&self, write: &WriteOptions, project: &Project) -> Result<RunOptions> {
+        self.common.check_verify_arg(Operation::Apply)?;
         let evidence =
             GivenEvidence::read(self.common.evidence_files(), self.choice.provider_version.clone())?;
         self.common.options(write, &project.settings, evidence)

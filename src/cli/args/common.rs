@@ -10,6 +10,7 @@ use clap::{Args, ValueEnum};
 use super::{AccessArgs, WriteOptions};
 use crate::backend::{Place, StateArg, Workspaces, read_list, states_below};
 use crate::base::{Limit, decode};
+use crate::model::Operation;
 use crate::plan::Finding;
 use crate::run::{
     Batch, ChangeSet, EvidenceFiles, GivenEvidence, Goal, Pipeline, Planner, RunOptions, SettingsFile, Stage,
@@ -47,8 +48,8 @@ pub struct CommonArgs {
     /// Prove the patch with real plans in the working directory, before anything is written
     #[arg(long, help_heading = "Evidence and inputs")]
     pub verify: bool,
-    /// An argument for those plans, as in --verify-arg=-var-file=prod.tfvars
-    #[arg(long, value_name = "ARG", requires = "verify", allow_hyphen_values = true)]
+    /// An argument for the plans and imports that are run, as in --verify-arg=-var-file=prod.tfvars
+    #[arg(long, value_name = "ARG", allow_hyphen_values = true)]
     #[arg(help_heading = "Evidence and inputs")]
     pub verify_arg: Vec<String>,
     /// A working directory's workspace, in place of its current one
@@ -107,16 +108,28 @@ impl CommonArgs {
         settings: &SettingsFile,
         evidence: GivenEvidence,
     ) -> Result<RunOptions> {
-        if self.verify {
+        if self.verify || !self.verify_arg.is_empty() {
             check_plan_arguments(&self.verify_arg)?;
         }
         let failures_left = self.max_failures.map_or(usize::MAX, usize::from);
         Ok(RunOptions {
             batch: Batch { jobs: self.jobs.get().min(MAX_JOBS), failures_left },
             evidence,
-            verify: self.verify.then(|| self.verify_arg.clone()),
+            verify: self.verify,
+            plan_arguments: self.verify_arg.clone(),
             ..write.options(&self.access, settings)?
         })
+    }
+
+    /// Fails if `--verify-arg` is given to a command that has no use for it.
+    pub fn check_verify_arg(&self, operation: Operation) -> Result<()> {
+        ensure!(
+            self.verify
+                || self.verify_arg.is_empty()
+                || matches!(operation, Operation::Reimport | Operation::Run),
+            "--verify-arg needs --verify"
+        );
+        Ok(())
     }
 
     pub fn workspaces(&self) -> Workspaces {

@@ -6,10 +6,16 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::Args;
 
-use super::{CommitArgs, CommonArgs, dry_run_goal};
+use super::{CommitArgs, CommonArgs, Format, dry_run_goal};
+use crate::cli::console;
 use crate::cli::console::Console;
 use crate::cli::reporter::Reporter;
-use crate::run::{EditPlanner, GivenEvidence, Pipeline, SettingsFile};
+use crate::model::Operation;
+use crate::plan::Action;
+use crate::report::{Report, blocks};
+use crate::run::{
+    ActionPlanner, ChangeSet, GivenEvidence, Goal, Pipeline, Planner, RunOptions, SettingsFile,
+};
 
 /// The flags that every edit takes.
 #[derive(Args)]
@@ -30,28 +36,64 @@ pub struct EditArgs {
 }
 
 impl EditArgs {
-    /// Takes an edit through the pipeline. `check` is a last look at the planned edit, and its error stops every write.
-    pub fn run(
-        &self,
-        planner: &EditPlanner,
-        settings: &SettingsFile,
-        check: impl FnOnce() -> Result<()>,
-    ) -> Result<ExitCode> {
+    pub fn options(&self, operation: Operation, settings: &SettingsFile) -> Result<RunOptions> {
         let EditArgs { common, commit, .. } = self;
-        let goal = if self.dry_run || self.out.is_some() {
-            dry_run_goal(self.out.as_deref())?
-        } else {
-            commit.goal()
-        };
-        let options = common.options(
+        common.check_verify_arg(operation)?;
+        common.options(
             &commit.write.options,
             settings,
             GivenEvidence::read(common.evidence_files(), Vec::new())?,
-        )?;
-        let pipeline = Pipeline { options: &options, goal, ui: &Console };
-        let mut changes = pipeline.plan_and_check(planner, common.find(&self.states, &pipeline)?)?;
+        )
+    }
+
+    pub fn pipeline<'a>(&'a self, options: &'a RunOptions) -> Result<Pipeline<'a>> {
+        let goal = if self.dry_run || self.out.is_some() {
+            dry_run_goal(self.out.as_deref())?
+        } else {
+            self.commit.goal()
+        };
+        Ok(Pipeline { options, goal, ui: &Console })
+    }
+
+    /// Takes an edit through the pipeline. `check` is a last look at the planned edit, and its error stops every write.
+    pub fn run(
+        &self,
+        planner: &dyn Planner,
+        settings: &SettingsFile,
+        check: impl FnOnce() -> Result<()>,
+    ) -> Result<ExitCode> {
+        let options = self.options(planner.operation(), settings)?;
+        let pipeline = self.pipeline(&options)?;
+        let mut changes = pipeline.plan_and_check(planner, self.common.find(&self.states, &pipeline)?)?;
         changes.stop_on(check());
-        let mut reporter = Reporter::new(common.format, goal, commit.write.auto_approve);
-        Ok(common.exit_code(&pipeline.finish(planner, changes, &mut reporter)?, planner))
+        self.finish(&pipeline, planner, changes)
+    }
+
+    /// Takes a planned edit through the rest of the pipeline.
+    pub fn finish(&self, pipeline: &Pipeline, planner: &dyn Planner, changes: ChangeSet) -> Result<ExitCode> {
+        let mut reporter = Reporter::new(self.common.format, pipeline.goal, self.commit.write.auto_approve);
+        Ok(self.common.exit_code(&pipeline.finish(planner, changes, &mut reporter)?, planner))
+    }
+
+    /// Carries out one action on each state or, with `prints_blocks`, prints the blocks that do the same.
+    pub fn run_action(
+        &self,
+        action: Action,
+        prints_blocks: bool,
+        settings: &SettingsFile,
+    ) -> Result<ExitCode> {
+        let mut planner = ActionPlanner::new(action.operation(), vec![action.into()]);
+        if !prints_blocks {
+            return self.run(&planner, settings, || Ok(()));
+        }
+        planner.prints_blocks = true;
+        let options = self.options(planner.operation(), settings)?;
+        let pipeline = Pipeline { options: &options, goal: Goal::Show, ui: &Console };
+        let changes = pipeline.plan_and_check(&planner, self.common.find(&self.states, &pipeline)?)?;
+        Reporter::new(Format::Text, pipeline.goal, false).problems(&Report::from(&changes));
+        if changes.error.is_none() {
+            console::print(&blocks::render(&changes))?;
+        }
+        Ok(if changes.has_errors() { ExitCode::FAILURE } else { ExitCode::SUCCESS })
     }
 }

@@ -47,7 +47,7 @@ pub struct WriteOptions {
 }
 
 /// The flags that say where backups are.
-#[derive(Args, Default)]
+#[derive(Args, Clone, Default)]
 pub struct BackupArgs {
     /// The directory or bucket URL of backups and the journal [default: .tfstate-fix]
     #[arg(long, value_name = "DIR", help_heading = "Backups")]
@@ -111,7 +111,8 @@ impl BackupArgs {
                 config: Config::parse(&self.backup_config).context("--backup-config")?,
             },
             evidence: GivenEvidence::default(),
-            verify: None,
+            verify: false,
+            plan_arguments: Vec::new(),
         })
     }
 }

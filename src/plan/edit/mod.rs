@@ -16,7 +16,7 @@ use crate::address::{AddressPattern, ObjectAddress};
 use crate::base::distinct;
 use crate::evidence::Evidence;
 use crate::json::{Lines, Path};
-use crate::model::{Operation, Origin};
+use crate::model::Operation;
 use crate::redact::{Change, KnownSecrets};
 use crate::state::{Action, Draft, Edit, State};
 
@@ -53,6 +53,18 @@ impl EditRequest {
         selection: &Selection,
         evidence: &Evidence,
     ) -> Result<(Proposal, AssignStats)> {
+        let (mut proposal, draft, stats) = self.draft(state, selection, evidence)?;
+        proposal.patch.finish(state, &draft)?;
+        Ok((proposal, stats))
+    }
+
+    /// The same as [`EditRequest::plan`], but the edits are not in the proposal's patch yet.
+    pub(super) fn draft(
+        &self,
+        state: &State,
+        selection: &Selection,
+        evidence: &Evidence,
+    ) -> Result<(Proposal, Draft, AssignStats)> {
         let (mut proposal, mut stats, mut edited) =
             (Proposal::default(), AssignStats::default(), Draft::default());
         let lines = Lines::new(state.text);
@@ -103,9 +115,8 @@ impl EditRequest {
             };
             edit().with_context(|| instance.address().to_string())?;
         }
-        proposal.patch.finish(state, &edited)?;
         proposal.warnings = distinct(proposal.warnings);
-        Ok((proposal, stats))
+        Ok((proposal, edited, stats))
     }
 
     fn finding(&self, draft: &InstanceDraft, edits: &[Edit], line: usize, secrets: &KnownSecrets) -> Finding {
@@ -119,20 +130,12 @@ impl EditRequest {
             EditRequest::Assign(_) => ("Remove a value", NEXT.into()),
         };
         Finding {
-            origin: Origin::Command(self.operation()),
-            summary: summary.into(),
-            address: draft.address.clone(),
             line,
             declaration: draft.declaration(),
-            diagnosis: None,
             changes: changes(draft, edits),
             next,
-            commands: Vec::new(),
-            inputs: Vec::new(),
-            not_patched: None,
             expectations: edits.iter().map(|edit| Expectation::of(edit, &draft.object)).collect(),
-            verified: None,
-            secrets: secrets.clone(),
+            ..Finding::of_command(self.operation(), summary.into(), draft.address.clone(), secrets)
         }
     }
 }

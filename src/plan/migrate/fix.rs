@@ -6,6 +6,7 @@ use serde_json::Value;
 use super::scope::{PathScope, Undecided};
 use crate::json::Path;
 use crate::migration::Repair;
+use crate::model::Intent;
 use crate::plan::Expectation;
 use crate::redact::Change;
 use crate::state::{Action, Edit, Instance, InstanceId, StateEdit};
@@ -16,6 +17,8 @@ pub struct ProposedFix {
     pub edits: Vec<Edit>,
 
     pub structure: Vec<StateEdit>,
+    /// Set if the instance is moved or forgotten.
+    pub intent: Option<Intent>,
     pub changes: Vec<Change>,
     pub expectations: Vec<Expectation>,
     /// The edits that write a secret.
@@ -41,7 +44,7 @@ impl ProposedFix {
         self.expectations.extend(other.expectations);
         self.tainted.extend(other.tainted);
         self.marks.extend(other.marks);
-        self.outcome = other.outcome;
+        (self.outcome, self.intent) = (other.outcome, other.intent);
     }
 
     /// Replaces one of an instance's `dependencies`, or removes it for `None`.

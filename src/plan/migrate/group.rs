@@ -65,6 +65,7 @@ fn candidate(
         inputs: uses.iter().map(|used| used.shown.clone()).collect(),
         not_patched: None,
         expectations: std::mem::take(&mut fix.expectations),
+        intent: fix.intent.clone(),
         verified: None,
         secrets: secrets.clone(),
     };

@@ -54,7 +54,9 @@ pub fn migrate(state: &State, context: &MigrationContext, reviewer: &mut dyn Rev
     // Each text is dropped once the next is made.
     while let Some(Rest { text, last, migrations }) = rest {
         let state = State::parse(&text)?;
-        if let Some(structure @ (Structure::Type | Structure::Provider)) = last.structure() {
+        if let Some(structure @ (Structure::Type | Structure::Provider | Structure::Address)) =
+            last.structure()
+        {
             check_convergence(&state, last, structure, context, reviewer.inputs(), &proposal)?;
         }
         rest = run_stages(&state, migrations, context, reviewer, &mut proposal)?;

@@ -42,7 +42,7 @@ impl<'g> Prefilter<'g> {
                 json!({"name": instance.provider().name, "version": evidence.provider_version(), "source": evidence.provider_source()})
             }
             "resource" => {
-                json!({"address": instance.address().instance.to_string(), "module": resource.module, "type": resource.type_name, "name": resource.name})
+                json!({"address": instance.address().instance.to_string(), "module": resource.module, "type": resource.type_name, "name": resource.name, "key": instance.key().to_value()})
             }
             "config" => return Ok(Cow::Borrowed(evidence.config())),
             "moved_to" => evidence.moved_to(),

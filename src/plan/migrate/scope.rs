@@ -141,6 +141,9 @@ impl Host for Bindings<'_, '_, '_> {
                     resource[part] =
                         scope.draft.secrets.mask_keys(resource[part].as_str().unwrap_or_default()).into();
                 }
+                if resource["key"].as_str().is_some_and(|key| scope.draft.secrets.is_secret_key(key)) {
+                    resource["key"] = MASK.into();
+                }
                 resource
             }
             "hashed" => object.is_hashed(path).into(),

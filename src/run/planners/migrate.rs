@@ -78,6 +78,7 @@ impl Planner for MigrationPlanner<'_> {
     }
 
     fn check(&self, changes: &mut ChangeSet) -> Result<()> {
+        changes.warnings.extend(self.migrations.iter().flat_map(|migration| migration.warnings.clone()));
         self.warn_of_missing_evidence(changes);
         changes.check_is_complete()?;
         self.inputs.check_single_values(changes.input_uses())?;

@@ -1,10 +1,13 @@
 //! The planners of the commands.
 
+mod actions;
 mod edit;
 mod migrate;
 mod replay;
 mod restore;
+mod transfer;
 
+pub use actions::{ActionPlanner, Part};
 pub use edit::EditPlanner;
 pub use migrate::MigrationPlanner;
 pub use replay::ReplayPlanner;

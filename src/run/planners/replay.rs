@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::MigrationPlanner;
+use super::{ActionPlanner, MigrationPlanner};
 use crate::address::AddressPattern;
 use crate::base::distinct;
 use crate::json::Path;
@@ -14,7 +14,8 @@ use crate::plan::{
     Assignment, Decision, EditRequest, Finding, InputUse, Inputs, Proposal, Reviewer, Selection, ValueArg,
 };
 use crate::run::saved_plan::{Reviewed, SavedCommand, SavedMigration, SavedState};
-use crate::run::{ChangeSet, Loaded, Planner, RunOptions, SavedPlan, StatePlan};
+use crate::run::{ChangeSet, Group, Loaded, Planner, RunOptions, SavedPlan, StatePlan};
+use crate::state::Draft;
 
 const NOT_AS_REVIEWED: &str = "the plan cannot be applied as it was reviewed, so nothing was written";
 
@@ -29,6 +30,7 @@ pub struct ReplayPlanner<'a> {
 enum Original<'a> {
     Migrations(MigrationPlanner<'a>),
     Edit(EditRequest),
+    Actions(ActionPlanner),
 }
 
 impl<'a> ReplayPlanner<'a> {
@@ -75,6 +77,10 @@ impl<'a> ReplayPlanner<'a> {
         value: Option<ValueArg>,
         options: &'a RunOptions,
     ) -> Result<Self> {
+        if !command.parts.is_empty() {
+            let planner = ActionPlanner::of_saved(command, plan.states.len())?;
+            return Ok(ReplayPlanner::new(plan, Original::Actions(planner), options));
+        }
         let mut paths: Vec<_> = command.paths.iter().map(|path| Path::parse(path)).collect::<Result<_>>()?;
         let request = if command.name == Operation::Adopt.name() {
             EditRequest::Adopt(paths)
@@ -120,24 +126,40 @@ impl Planner for ReplayPlanner<'_> {
         match &self.original {
             Original::Migrations(_) => Operation::Apply,
             Original::Edit(request) => request.operation(),
+            Original::Actions(planner) => planner.operation(),
         }
     }
 
     fn plan(&self, loaded: &mut Loaded) -> Result<Proposal> {
         let saved = self.saved.get(loaded.handle.location.as_str());
         let reviewed = saved.map(|saved| Reviewed::of(saved)).unwrap_or_default();
+        // Made a second time, a swap would swap back, and the removal of an element would take the next one.
+        let is_unchanged = saved.is_some_and(|saved| saved.sha256 == loaded.snapshot.sha256());
         match &self.original {
             Original::Migrations(planner) => {
                 planner.plan_with(loaded, &mut SavedChoices { reviewed, inputs: &planner.inputs })
             }
+            Original::Actions(planner) if is_unchanged => planner.plan(loaded),
+            Original::Actions(_) => loaded.with_state(&[], |state, _| {
+                let mut proposal = Proposal::default();
+                proposal.patch.finish(state, &Draft::default()).map(|()| proposal)
+            }),
             Original::Edit(request) => {
-                // Made a second time, the removal of an element would take the next one.
-                let is_unchanged = saved.is_some_and(|saved| saved.sha256 == loaded.snapshot.sha256());
                 let selection =
                     Selection::Listed(if is_unchanged { reviewed.objects() } else { HashSet::new() });
                 loaded.with_state(&[], |state, evidence| Ok(request.plan(state, &selection, evidence)?.0))
             }
         }
+    }
+
+    fn is_joint(&self) -> bool {
+        matches!(&self.original, Original::Actions(planner) if planner.is_joint())
+    }
+
+    fn plan_together(&self, all: &mut [Loaded]) -> Result<(Vec<Proposal>, Group)> {
+        let Original::Actions(planner) = &self.original else { bail!(NOT_AS_REVIEWED) };
+        ensure!(all.len() == self.saved.len(), NOT_AS_REVIEWED);
+        planner.plan_together(all).context(NOT_AS_REVIEWED)
     }
 
     fn check(&self, changes: &mut ChangeSet) -> Result<()> {
@@ -165,7 +187,7 @@ impl Planner for ReplayPlanner<'_> {
             NOT_AS_REVIEWED
         );
         ensure!(
-            done == 0 || done < self.saved.len(),
+            done == 0 || done < self.saved.len() || changes.is_resumed(),
             "the plan has been applied already, and its states have changed since it was saved"
         );
         self.migrations().map_or(Ok(()), |planner| planner.inputs.check_single_values(changes.input_uses()))

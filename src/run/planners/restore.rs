@@ -1,14 +1,17 @@
 //! The planner of `restore`.
 
+use std::collections::HashSet;
+
 use anyhow::{Context, Result, ensure};
 
-use crate::history::{Entry, Safety};
+use crate::evidence::identifier;
+use crate::history::{ChosenBackup, Entry, Safety};
 use crate::json::pieces;
 use crate::model::Operation;
 use crate::plan::{Proposal, Restoration, differences};
 use crate::redact::KnownSecrets;
 use crate::run::{Loaded, Planner};
-use crate::state::{Patch, State, StateError, loading};
+use crate::state::{Instance, Patch, State, StateError, loading};
 
 /// The planner that puts a backup's content back, under a serial that Terraform takes for newer.
 pub struct RestorePlanner<'a> {
@@ -35,10 +38,14 @@ impl Planner for RestorePlanner<'_> {
         let unusable = || {
             format!("{} is of a file that was not a state; choose another with --backup", chosen.location())
         };
-        let text = State::decode(&chosen.read()?).ok().with_context(unusable)?.into_owned();
-        let backup = State::parse(&text).ok().with_context(unusable)?;
+        let mut text = State::decode(&chosen.read()?).ok().with_context(unusable)?.into_owned();
         let current_text = State::decode(&snapshot.bytes);
         let current = current_text.as_ref().map_or(Err(StateError::Empty), |text| State::parse(text));
+        // The move created this state, so the way back leads to one with nothing in it.
+        if let (true, Some(_), Ok(current)) = (text.is_empty(), &chosen.entry().record.transfer, &current) {
+            text = State::blank(Some(current), current.lineage.as_deref().unwrap_or_default());
+        }
+        let backup = State::parse(&text).ok().with_context(unusable)?;
         if let Ok(current) = &current
             && has_content_of(current, &backup)?
         {
@@ -47,7 +54,9 @@ impl Planner for RestorePlanner<'_> {
 
         let Safety { last_serial, objection } =
             chosen.safety(&backup, &current, &snapshot.bytes, handle.file());
-        if let Some(objection) = objection {
+        let (danger, doubt) = one_sided(&chosen, current.as_ref().ok(), &backup);
+        loaded.warnings.extend(doubt);
+        if let Some(objection) = danger.or(objection) {
             ensure!(
                 self.force,
                 "{objection}. To restore all the same, after a look at what changes, give --force"
@@ -91,4 +100,29 @@ fn has_content_of(current: &State, backup: &State) -> Result<bool> {
         .into_iter()
         .try_fold(current.text, |rest, piece| rest.strip_prefix(piece));
     Ok(current.text == backup.text || rest == Some(""))
+}
+
+/// What it means to undo only this state's side of a move: the objection if resources would be in no state, and a
+/// warning if they would be in two.
+fn one_sided(
+    chosen: &ChosenBackup,
+    current: Option<&State>,
+    backup: &State,
+) -> (Option<String>, Option<String>) {
+    let Some(current) = current.filter(|_| chosen.transfers().next().is_some()) else { return (None, None) };
+    let [now, then] = [current, backup].map(|state| {
+        let id = |stored: Instance| identifier(|name| stored.text_attribute(name).map(String::from));
+        HashSet::<_>::from_iter(state.instances().map(|(_, stored)| (stored.address(), id(stored))))
+    });
+    let danger = chosen.transfers().find(|transfer| !transfer.from.is_empty() && !now.is_subset(&then)).map(|transfer| {
+        let way_back = transfer.undo().map_or("the commands under `way_back` in `tfstate-fix history --format json`".into(), |undo| format!("`{undo}`"));
+        format!(
+            "resources were moved here from {} after that backup, and restoring this state alone would lose them. To move them back, run {way_back}",
+            transfer.from.join(", ")
+        )
+    });
+    let doubt = chosen.transfers().find(|transfer| !transfer.to.is_empty() && !then.is_subset(&now)).map(|transfer| {
+        format!("the resources that were moved to {} come back, and stay in that state too until you remove them there", transfer.to.join(", "))
+    });
+    (danger, doubt)
 }

@@ -7,6 +7,7 @@ use anyhow::{Result, bail};
 use super::SavedState;
 use super::format::{SavedChange, SavedEdit};
 use crate::address::object_text;
+use crate::base::sha256;
 use crate::history::{Entry, Patched};
 use crate::model::{Verdict, missing_inputs};
 use crate::plan::{Finding, Proposal};
@@ -80,7 +81,7 @@ impl SavedState {
     /// How a state differs from the one that was reviewed, if it does.
     pub fn difference(&self, state: &StatePlan) -> Option<String> {
         let patch = &state.proposal.patch;
-        if self.lineage != patch.lineage {
+        if self.lineage != patch.serial_before.and(patch.lineage.clone()) && self.sha256 != sha256(b"") {
             Some("its lineage has changed, so it is another state".into())
         } else if let Some(serial) = patch.serial_before.filter(|serial| *serial != self.serial) {
             Some(format!("its serial was {} and is now {serial}", self.serial))
@@ -127,11 +128,13 @@ impl SavedState {
 
     /// Whether a journal entry is of a write that made these edits in this state.
     pub fn was_written_by(&self, Entry { before_sha256, record, .. }: &Entry) -> bool {
-        let origin =
-            |patch: &Patched| patch.migration.as_ref().map_or(&record.operation, |by| &by.id).clone();
+        // Of the actions in a file, the journal does not say which made which change.
+        let origin = |name: &String| Some(name.clone()).filter(|_| record.files.is_empty());
+        let of_patch =
+            |patch: &Patched| origin(patch.migration.as_ref().map_or(&record.operation, |by| &by.id));
         let made =
-            HashSet::<_>::from_iter(record.patches.iter().map(|patch| (origin(patch), patch.object())));
+            HashSet::<_>::from_iter(record.patches.iter().map(|patch| (of_patch(patch), patch.object())));
         *before_sha256 == self.sha256
-            && self.edits.iter().all(|edit| made.contains(&(edit.migration.clone(), edit.object())))
+            && self.edits.iter().all(|edit| made.contains(&(origin(&edit.migration), edit.object())))
     }
 }

@@ -54,7 +54,7 @@ pub struct SavedEvidence {
     pub schema_json: Option<PathBuf>,
 }
 
-/// The arguments of `set`, `unset` or `adopt`. Its objects are those that the states list.
+/// The arguments of an editing command. The objects of `set`, `unset` and `adopt` are those that the states list.
 #[derive(Default, Serialize, Deserialize)]
 pub struct SavedCommand {
     pub name: String,
@@ -64,6 +64,38 @@ pub struct SavedCommand {
     pub json: bool,
     pub create: bool,
     pub sensitive: bool,
+    /// What a command that works on whole instances does, in order.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub parts: Vec<SavedPart>,
+}
+
+/// One action or one file of actions, with its states.
+#[derive(Serialize, Deserialize)]
+pub struct SavedPart {
+    pub action: Option<SavedAction>,
+    pub file: Option<SavedFile>,
+    /// For states that are written together, the place in `states` of each source, and of its destination.
+    pub routes: Vec<(usize, Option<usize>)>,
+}
+
+/// The arguments of `mv`, `rm`, `taint`, `untaint`, `replace-provider` or `reimport`.
+#[derive(Default, Serialize, Deserialize)]
+pub struct SavedAction {
+    /// The addresses, or FROM and TO, or the address and any ID.
+    pub arguments: Vec<String>,
+    pub targets: Vec<String>,
+    pub key: Option<String>,
+    pub provider: Option<String>,
+    pub deposed: Option<String>,
+    pub retype: bool,
+    pub no_keep: bool,
+}
+
+/// A file of actions as it was reviewed. It is read again, since it may take secrets from the environment.
+#[derive(Serialize, Deserialize)]
+pub struct SavedFile {
+    pub path: PathBuf,
+    pub sha256: String,
 }
 
 /// One state as it was reviewed.
@@ -136,7 +168,14 @@ impl SavedPlan {
         ensure!(matches!(version, 1 | 2), stored::unknown_version(version));
         let plan: SavedPlan = stored::read_whole(text)?;
         let is_known = match &plan.command {
-            Some(command) => version == 2 && ["set", "unset", "adopt"].contains(&command.name.as_str()),
+            Some(command) => {
+                let names: &[&str] = if command.parts.is_empty() {
+                    &["set", "unset", "adopt"]
+                } else {
+                    &["mv", "rm", "taint", "untaint", "replace-provider", "reimport", "run"]
+                };
+                version == 2 && names.contains(&command.name.as_str())
+            }
             None => version == 1,
         };
         ensure!(

@@ -3,6 +3,7 @@
 //! It holds only redacted changes, so it cannot be applied as it is. `apply` works the edits out again, and compares
 //! them with the saved ones.
 
+mod action;
 mod compare;
 mod format;
 
@@ -13,7 +14,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::{ChangeSet, EvidenceFiles, GivenEvidence, Pipeline, Planner, RunOptions, StatePlan};
 use crate::backend::{Config, StateArg, StateHandle, Workspaces};
-use crate::base::{Limit, decode};
+use crate::base::{Limit, decode, sha256};
 use crate::evidence::ProviderVersion;
 use crate::json::{Node, pretty_json};
 use crate::sys;
@@ -22,7 +23,7 @@ use crate::terraform::Workdir;
 use format::{SavedEdit, SavedEvidence, SavedReference, SavedWorkdir};
 
 pub use compare::Reviewed;
-pub use format::{SavedCommand, SavedMigration, SavedPlan, SavedState};
+pub use format::{SavedAction, SavedCommand, SavedFile, SavedMigration, SavedPart, SavedPlan, SavedState};
 
 fn is_plan(text: &str) -> bool {
     let top = Node::parse(text).ok().and_then(Node::members);
@@ -32,7 +33,10 @@ fn is_plan(text: &str) -> bool {
 pub fn save(path: &Path, planner: &dyn Planner, changes: &ChangeSet, options: &RunOptions) -> Result<()> {
     // As in a write, one unreadable state does not hold up the rest.
     let has_read_any = changes.states.iter().any(|state| !state.has_error());
-    ensure!(changes.error.is_none() && has_read_any, "no plan was saved, because of the errors above");
+    ensure!(
+        changes.error.is_none() && has_read_any && !(planner.is_joint() && changes.has_errors()),
+        "no plan was saved, because of the errors above"
+    );
     let is_replaceable =
         || sys::read_text(path, Limit::RECORD).is_ok_and(|text| text.is_empty() || is_plan(&text));
     ensure!(
@@ -53,7 +57,7 @@ pub fn save(path: &Path, planner: &dyn Planner, changes: &ChangeSet, options: &R
             .map(|each| format!("{}={}", each.provider, each.version))
             .collect(),
         evidence: SavedEvidence { config_dir, plan_json, schema_json },
-        states: changes.states.iter().filter_map(saved_state).collect(),
+        states: changes.states.iter().filter_map(|state| saved_state(state, planner.is_joint())).collect(),
         ..SavedPlan::default()
     };
     planner.save(changes, &mut plan)?;
@@ -61,12 +65,12 @@ pub fn save(path: &Path, planner: &dyn Planner, changes: &ChangeSet, options: &R
     write_private(path, text.as_bytes()).with_context(|| format!("cannot write {}", path.display()))
 }
 
-/// `None` if it has nothing to patch.
-fn saved_state(state: &StatePlan) -> Option<SavedState> {
+/// `None` if it has nothing to patch, unless it is part of a group.
+fn saved_state(state: &StatePlan, is_in_group: bool) -> Option<SavedState> {
     let (edits, patch) =
         (Vec::from_iter(state.proposal.planned().map(SavedEdit::from)), &state.proposal.patch);
     let StateHandle { arg, workdir, .. } =
-        state.handle.as_ref().filter(|_| state.is_ready() && !edits.is_empty())?;
+        state.handle.as_ref().filter(|_| state.is_ready() && (is_in_group || !edits.is_empty()))?;
     Some(SavedState {
         location: state.location.clone(),
         reference: Some(SavedReference {
@@ -76,8 +80,9 @@ fn saved_state(state: &StatePlan) -> Option<SavedState> {
             via_cli: arg.via_cli,
         }),
         workdir: workdir.clone().map(|Workdir { folder, workspace }| SavedWorkdir { folder, workspace }),
-        lineage: patch.lineage.clone(),
-        serial: patch.serial_before?,
+        // A state that does not exist yet gets its lineage only when it is written.
+        lineage: patch.serial_before.and(patch.lineage.clone()),
+        serial: patch.serial_before.unwrap_or_default(),
         sha256: state.sha256.clone(),
         edits,
     })
@@ -112,7 +117,13 @@ impl SavedPlan {
             };
             let mut config = Config(config.clone());
             config.extend(&pipeline.options.resolver.access.config);
-            StateArg { workspace: workspace.clone(), config, via_cli: *via_cli, ..StateArg::to(argument) }
+            StateArg {
+                workspace: workspace.clone(),
+                config,
+                via_cli: *via_cli,
+                may_be_new: saved.sha256 == sha256(b""),
+                ..StateArg::to(argument)
+            }
         };
         let mut states = pipeline.find(&Vec::from_iter(self.states.iter().map(arg)), Workspaces::One)?;
         // A local state is saved as its file, which does not lead to its configuration.

@@ -1,7 +1,9 @@
-//! The stage of a migration that reaches beyond one instance: types, providers, duplicates and cycles.
+//! The stage of a migration that reaches beyond one instance: addresses, types, providers, duplicates and cycles.
 //!
-//! Only version 4 has these in a form that can be changed. An older state can get advice about its providers.
+//! Only version 4 has these in a form that can be changed. An older state can get advice about its providers, and have
+//! instances forgotten.
 
+mod address;
 mod cycles;
 mod duplicates;
 
@@ -22,11 +24,12 @@ impl<'a> MigrationRunner<'a> {
     pub fn restructure(&mut self, migration: &Migration, structure: Structure) -> Result<Draft> {
         let is_legacy = self.state.is_legacy();
         if self.context.missing_evidence(migration).is_some()
-            || (is_legacy && structure != Structure::Provider)
+            || (is_legacy && !matches!(structure, Structure::Provider | Structure::Address))
         {
             return Ok(Draft::default());
         }
         let chosen = match structure {
+            Structure::Address => return self.change_addresses(migration),
             Structure::Type => self.change_types(migration)?,
             Structure::Provider => self.change_providers(migration)?,
             Structure::Duplicates => self.drop_duplicates(migration)?,
@@ -60,10 +63,12 @@ impl<'a> MigrationRunner<'a> {
                     holds => open = open.or(holds.err()),
                 }
             }
-            let wanted = rule.repair.as_ref().filter(|_| !instance.resource.is_legacy);
+            let is_only_advised =
+                instance.resource.is_legacy && migration.structure() != Some(Structure::Address);
+            let wanted = rule.repair.as_ref().filter(|_| !is_only_advised);
             let repaired = wanted.map(|wanted| fix(&place, wanted)).transpose()?;
             detected.add(&place, repaired, open)?;
-            if instance.resource.is_legacy {
+            if is_only_advised {
                 detected.matches.pop_if(|found| found.advice.is_none());
             }
             anyhow::Ok(())

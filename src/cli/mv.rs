@@ -1,0 +1,102 @@
+//! `tfstate-fix mv`
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use clap::Args;
+
+use super::args::EditArgs;
+use crate::address::ProviderConfig;
+use crate::backend::{Config, StateArg};
+use crate::model::Operation;
+use crate::plan::{Action, KeyExpression, MoveRequest};
+use crate::redact::KnownSecrets;
+use crate::run::{ActionPlanner, Part, SettingsFile};
+
+/// The arguments of `mv`.
+#[derive(Args)]
+pub struct MoveArgs {
+    /// An instance, a resource or a module. Each * in it captures a part of the address
+    pub from: String,
+    /// The new address, in which $1 stands for the first capture
+    pub to: String,
+    /// Give each instance the key that this makes of `self` and its old `key`, as in self.name
+    #[arg(long, value_name = "EXPR", allow_hyphen_values = true)]
+    pub key: Option<String>,
+    /// Allow another resource type; the attributes stay as they are, and must fit it
+    #[arg(long)]
+    pub retype: bool,
+    /// Give what moves this provider, such as hashicorp/azuread or hashicorp/aws.east
+    #[arg(long, value_name = "PROVIDER")]
+    pub provider: Option<String>,
+    /// Write nothing, and print the `moved` blocks that do the same
+    #[arg(long, conflicts_with_all = ["auto_approve", "output", "out", "verify", "format"])]
+    pub print_blocks: bool,
+    /// Move into this state, which need not exist yet
+    #[arg(long, value_name = "STATE", help_heading = "Another state", conflicts_with_all = ["output", "limit"])]
+    pub to_state: Option<PathBuf>,
+    /// Its workspace, in place of its current one
+    #[arg(long, value_name = "NAME", requires = "to_state", help_heading = "Another state")]
+    pub to_workspace: Option<String>,
+    /// Its backend settings, in place of those of --backend-config; an empty value gives it none
+    #[arg(long, value_name = "KEY=VALUE", requires = "to_state", help_heading = "Another state")]
+    pub to_backend_config: Vec<String>,
+    #[command(flatten)]
+    pub edit: EditArgs,
+}
+
+pub fn run(args: &MoveArgs, settings: &SettingsFile) -> Result<ExitCode> {
+    let request = MoveRequest {
+        key: args.key.as_deref().map(KeyExpression::parse).transpose()?,
+        provider: args.provider.as_deref().map(ProviderConfig::parse).transpose().context("--provider")?,
+        retypes: args.retype,
+        ..MoveRequest::new(&args.from, &args.to)
+    };
+    request.check().map_err(|error| anyhow!(KnownSecrets::default().mask_keys(&error.to_string())))?;
+    match &args.to_state {
+        Some(destination) => between_states(args, Action::Move(request), destination, settings),
+        None => args.edit.run_action(Action::Move(request), args.print_blocks, settings),
+    }
+}
+
+fn between_states(
+    args: &MoveArgs,
+    action: Action,
+    destination: &Path,
+    settings: &SettingsFile,
+) -> Result<ExitCode> {
+    ensure!(
+        !args.print_blocks,
+        "no `moved` block can do this, since blocks act within one state. The nearest is a `removed` block here, which \
+         `tfstate-fix rm --print-blocks` prints, and an `import` block there. That loses what an import cannot read"
+    );
+    let mut destination =
+        StateArg { workspace: args.to_workspace.clone(), may_be_new: true, ..StateArg::to(destination) };
+    ensure!(
+        destination.place.folder().is_some()
+            || destination.place.is_url()
+            || !destination.place.location().ends_with('/'),
+        "--to-state: there is no directory {}",
+        destination.place.location()
+    );
+    let mut options = args.edit.options(Operation::Move, settings)?;
+    let mut sources = args.edit.common.state_args(&args.edit.states)?;
+    if !args.to_backend_config.is_empty() {
+        let own =
+            Vec::from_iter(args.to_backend_config.iter().filter(|setting| !setting.is_empty()).cloned());
+        destination.config = Config::parse(&own).context("--to-backend-config")?;
+        let shared = std::mem::take(&mut options.resolver.access.config);
+        for source in &mut sources {
+            let own = std::mem::replace(&mut source.config, shared.clone());
+            source.config.extend(&own);
+        }
+    }
+    let pipeline = args.edit.pipeline(&options)?;
+    let mut states = pipeline.find(&sources, args.edit.common.workspaces())?;
+    let to = pipeline.find_one(&destination, &mut states).context("--to-state")?;
+    // A search for many states may come across the destination too.
+    let routes = Vec::from_iter((0..states.len()).filter(|from| *from != to).map(|from| (from, Some(to))));
+    ensure!(!routes.is_empty(), "--to-state names the state itself; leave it out to move within a state");
+    let planner = ActionPlanner::new(Operation::Move, vec![Part { routes, ..action.into() }]);
+    args.edit.finish(&pipeline, &planner, pipeline.plan_and_check(&planner, states)?)
+}

@@ -1,0 +1,70 @@
+//! `tfstate-fix run`
+use std::collections::HashSet;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Result, ensure};
+use clap::Args;
+
+use super::args::EditArgs;
+use crate::backend::StateArg;
+use crate::base::distinct;
+use crate::model::Operation;
+use crate::plan::Action;
+use crate::run::{ActionFile, ActionPlanner, SettingsFile};
+
+/// The arguments of `run`.
+#[derive(Args)]
+pub struct RunArgs {
+    /// A file of actions, in tfmigrate's format. Its `dir` names its state, unless you name states with the flags
+    #[arg(value_name = "FILE", required = true)]
+    pub files: Vec<PathBuf>,
+    #[command(flatten)]
+    pub edit: EditArgs,
+}
+
+pub fn run(args: &RunArgs, settings: &SettingsFile) -> Result<ExitCode> {
+    let RunArgs { edit, .. } = args;
+    let mut files: Vec<_> = args.files.iter().map(|path| ActionFile::read(path)).collect::<Result<_>>()?;
+    let mut seen = HashSet::new();
+    files.retain(|file| seen.insert(file.part.file.as_ref().map(|id| id.sha256.clone())));
+
+    let common = &edit.common;
+    let names_states = !edit.states.is_empty() || !common.states_from.is_empty() || common.recursive;
+    let options = edit.options(Operation::Run, settings)?;
+    let pipeline = edit.pipeline(&options)?;
+    let mut states = Vec::new();
+    if names_states || common.all_workspaces || common.workspace.is_some() {
+        ensure!(
+            files.iter().all(|file| file.to_state.is_none()),
+            "a multi_state migration names its own states, so the flags cannot"
+        );
+        let own = distinct(files.iter().map(|file| PathBuf::from(file.state.place.location())));
+        ensure!(
+            names_states || own.len() == 1,
+            "the files are for different directories, so name the states with --state"
+        );
+        states = common.find(if names_states { &edit.states } else { &own }, &pipeline)?;
+    } else {
+        for ActionFile { part, state, to_state } in &mut files {
+            // A first import may be what creates the state.
+            state.may_be_new = matches!(part.actions.first(), Some(Action::Import { .. }));
+            let mut find = |arg: &StateArg| {
+                ensure!(
+                    arg.place.folder().is_some(),
+                    "there is no directory {}; a file's directories start at the current one",
+                    arg.place.location()
+                );
+                pipeline.find_one(arg, &mut states)
+            };
+            let route = (find(state)?, to_state.as_ref().map(find).transpose()?);
+            ensure!(
+                route.1 != Some(route.0),
+                "from_dir and to_dir have the same state; use a \"state\" migration"
+            );
+            part.routes = vec![route];
+        }
+    }
+    let planner = ActionPlanner::new(Operation::Run, files.into_iter().map(|file| file.part).collect());
+    edit.finish(&pipeline, &planner, pipeline.plan_and_check(&planner, states)?)
+}

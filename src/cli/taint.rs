@@ -1,0 +1,23 @@
+//! `tfstate-fix taint` and `untaint`
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::Args;
+
+use super::args::EditArgs;
+use crate::plan::Action;
+use crate::run::SettingsFile;
+
+/// The arguments of `taint` and `untaint`.
+#[derive(Args)]
+pub struct TaintArgs {
+    /// An instance, or a glob such as aws_instance.web[*]
+    #[arg(value_name = "ADDRESS", required = true)]
+    pub addresses: Vec<String>,
+    #[command(flatten)]
+    pub edit: EditArgs,
+}
+
+pub fn run(args: &TaintArgs, is_tainted: bool, settings: &SettingsFile) -> Result<ExitCode> {
+    args.edit.run_action(Action::Taint { addresses: args.addresses.clone(), is_tainted }, false, settings)
+}

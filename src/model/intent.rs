@@ -1,0 +1,26 @@
+//! What a change to the list of a state's objects is meant to bring about.
+
+use crate::address::InstanceAddress;
+
+/// What becomes of the instance of a finding as a whole. `--verify` holds real plans against it.
+#[derive(Clone, PartialEq)]
+pub enum Intent {
+    /// It gets another address, in this state or in the one at this location.
+    Move { to: InstanceAddress, state: Option<String> },
+    /// It comes from the state at this location.
+    Arrive { from: InstanceAddress, state: String },
+    /// Terraform forgets it, and may create it again.
+    Remove,
+    /// Terraform is to replace it.
+    Taint,
+    /// It stays where it is, and Terraform is to leave it there.
+    Keep,
+}
+
+/// The plan that must pass on a patched state, as a file of actions asks.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum PlanCheck {
+    /// The plan may have changes, but no error.
+    Succeeds,
+    IsEmpty,
+}

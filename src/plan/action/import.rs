@@ -1,0 +1,209 @@
+//! `import` and `reimport`: taking an entry from a real import into a copy of the state.
+use anyhow::{Context, Result, bail, ensure};
+use serde_json::{Map, Value};
+
+use super::editor::Editor;
+use super::{Action, Miss, Step, Subject};
+use crate::address::InstanceAddress;
+use crate::evidence::identifier;
+use crate::json::Path;
+use crate::model::{Intent, Operation};
+use crate::plan::restore;
+use crate::redact::{Change, KnownSecrets, Redactor};
+use crate::state;
+use crate::state::{Edit, Instance, MappedInstance, Object, Patch, ResourceMap, SelfCheck, State};
+
+/// What runs `terraform import` for a planner.
+pub trait Importer {
+    /// The text of `state`, which is that of subject `number`, after the import.
+    fn import(&self, number: usize, state: &str, address: &InstanceAddress, id: &str) -> Result<String>;
+}
+
+/// The state that the step's import leaves, if it has one to run.
+pub(super) fn run(step: &Step, subject: &Subject, importer: &dyn Importer) -> Result<Option<String>> {
+    let (Action::Import { address, .. } | Action::Reimport { address, .. }) = step.action else {
+        return Ok(None);
+    };
+    let secrets = KnownSecrets::default();
+    let mut editor = Editor::new(subject, &secrets);
+    editor.check_version(step.action.operation())?;
+    ensure!(!address.resource.is_data, "{address} is a data source, which cannot be imported");
+    let old = editor.map.remove(address);
+    let current = old.as_ref().and_then(MappedInstance::current).map(|object| object.stored);
+    let id = match (step.action, current) {
+        (Action::Import { id, .. }, None) | (Action::Reimport { id: Some(id), .. }, Some(_)) => id.clone(),
+        (Action::Import { .. }, Some(_)) => {
+            bail!("the state has {address} already; `reimport` replaces an entry")
+        }
+        (_, Some(stored)) => {
+            let id = stored.text_attribute("id").filter(|id| !id.is_empty() && id != "none");
+            id.with_context(|| format!("{address} has no id to import it by; give ID"))?.into_owned()
+        }
+        (_, None) => return Ok(None),
+    };
+    let (draft, _) = editor.map.into_draft()?;
+    importer.import(step.state, &Patch::default().push(subject.state, &draft)?, address, &id).map(Some)
+}
+
+fn imported_instance<'a>(imported: &'a State<'a>, address: &InstanceAddress) -> Result<MappedInstance<'a>> {
+    let instance = ResourceMap::of(imported)
+        .remove(address)
+        .filter(|instance| instance.objects.len() == 1 && imported.version() == 4);
+    instance.with_context(|| format!("the import did not leave one object at {address}"))
+}
+
+pub(super) fn add<'a>(
+    editor: &mut Editor<'a>,
+    address: &InstanceAddress,
+    imported: Option<&'a State<'a>>,
+) -> Result<Vec<Miss>> {
+    let mut instance = imported_instance(imported.context(SelfCheck("nothing was imported"))?, address)?;
+    // Deposed objects may be all that is left there.
+    instance.objects.extend(editor.map.remove(address).into_iter().flat_map(|old| old.objects));
+    let change = Change::of_address(None, Some(address), editor.secrets);
+    let finding =
+        editor.report(Operation::Import, "Import".into(), (address.clone().into(), &instance), Intent::Keep);
+    (finding.changes, finding.next) = (vec![change], "Run `terraform plan`.".into());
+    editor.map.insert(address.clone(), instance).map(|()| Vec::new())
+}
+
+pub(super) fn replace<'a>(
+    editor: &mut Editor<'a>,
+    address: &InstanceAddress,
+    imported: Option<&'a State<'a>>,
+    keeps_values: bool,
+) -> Result<Vec<Miss>> {
+    let Some(imported) = imported else { return Ok(vec![editor.miss(&address.to_string())]) };
+    let new = imported_instance(imported, address)?;
+    let mut instance = editor.map.remove(address).context(SelfCheck("the old entry is gone"))?;
+    let current = instance
+        .objects
+        .iter_mut()
+        .find(|object| object.stored.deposed().is_none())
+        .context(SelfCheck("the old entry is gone"))?;
+    let (old, fresh) = (Object::read(current.stored)?, Object::read(new.objects[0].stored)?);
+    let [old_id, new_id] = [current.stored, new.objects[0].stored]
+        .map(|stored| identifier(|name| stored.text_attribute(name).map(String::from)));
+    // Azure does not keep the letter case of its ids.
+    let is_same =
+        old_id.zip(new_id).is_some_and(|(a, b)| a == b || (a.starts_with('/') && a.eq_ignore_ascii_case(&b)));
+    let type_name = &address.resource.type_name;
+    let fresh_secrets = Redactor::new(type_name, &fresh, &[], editor.secrets.clone()).known_secrets().clone();
+    let redactor = Redactor::new(type_name, &old, &fresh.sensitive_paths(), fresh_secrets);
+    let has_same_schema =
+        !old.is_flat() && current.stored.schema_version() == new.objects[0].stored.schema_version();
+    let unread = Unread { old: &old, redactor: &redactor, has_same_schema };
+    let kept = if is_same && keeps_values {
+        unread.edits(&Path::default(), &old.attributes, &fresh.attributes)
+    } else {
+        Vec::new()
+    };
+    let merged = merge(&old, fresh, &kept, editor.map.state, current.stored)?;
+
+    let mut changes = restore::changes(&old, &merged, &redactor, |_| false);
+    let lost = redactor
+        .secret_attributes()
+        .into_iter()
+        .filter(|name| merged.attributes.get(name) != old.attributes.get(name));
+    let lost = Vec::from_iter(lost).join(", ");
+    editor.lost_secrets.extend((!lost.is_empty()).then(|| format!("{address} ({lost})")));
+    let next = match (is_same, kept.is_empty()) {
+        (false, _) => "The import gave another object, so no value is kept from the old entry. Terraform forgets the old object.".into(),
+        (true, true) => "No value is kept from the old entry.".into(),
+        (true, false) => format!(
+            "The import did not read these values, so they are kept from the old entry: {}. If one of them is the fault, give --no-keep.",
+            Vec::from_iter(kept.iter().map(|edit| redactor.path(&edit.path).to_string())).join(", ")
+        ),
+    };
+    if let Some((old, new)) =
+        instance.provider.as_deref().zip(new.provider.as_deref()).filter(|(old, new)| old != new)
+    {
+        changes.push(
+            Change::of_structure(address.clone(), Path::field("provider"), old, Some(new)).in_own_instance(),
+        );
+    }
+    if changes.is_empty() {
+        editor.warnings.push(format!("the import gives just what the state has at {address}"));
+    } else {
+        (current.text, current.is_tainted, current.provider) =
+            (Some(merged.text), false, new.objects[0].provider.clone());
+        instance.provider = new.provider;
+        let finding = editor.report(
+            Operation::Reimport,
+            "Replace the entry with a new import".into(),
+            (address.clone().into(), &instance),
+            Intent::Keep,
+        );
+        (finding.changes, finding.next) = (changes, next + " Run `terraform plan`.");
+    }
+    editor.map.insert(address.clone(), instance).map(|()| Vec::new())
+}
+
+/// The imported object with the `kept` values and their sensitive marks, and with what only an apply records.
+fn merge(old: &Object, fresh: Object, kept: &[Edit], state: &State, stored: Instance) -> Result<Object> {
+    let (style, margin) = (&state.style, state.margin_at(stored.offset()));
+    let fields = ["dependencies", "create_before_destroy"].map(Path::field).into_iter();
+    let fields =
+        fields.filter_map(|path| Some(Edit { action: state::Action::Set(old.get(&path)?.clone()), path }));
+    let mut marks = old.sensitive_paths();
+    marks.retain(|mark| {
+        kept.iter().any(|edit| edit.path.overlaps(mark)) && !fresh.sensitive_paths().contains(mark)
+    });
+    fresh
+        .edited(&Vec::from_iter(kept.iter().cloned().chain(fields)), style, margin)?
+        .marked(&marks, style, margin)
+}
+
+/// What finds the values of an old entry that an import has left empty.
+struct Unread<'a> {
+    old: &'a Object,
+    redactor: &'a Redactor<'a>,
+    /// Otherwise an old value may be of another type, and only secrets are worth that risk.
+    has_same_schema: bool,
+}
+
+impl Unread<'_> {
+    fn edits(&self, path: &Path, old: &Value, new: &Value) -> Vec<Edit> {
+        let is_secret = || old.is_string() && path.get(self.redactor.attributes()) != Some(old);
+        match (old, new) {
+            (Value::Object(old), Value::Object(new)) => {
+                let shared = new.iter().filter_map(|(name, new)| Some((name, old.get(name)?, new)));
+                shared.flat_map(|(name, old, new)| self.edits(&path.child(name.as_str()), old, new)).collect()
+            }
+            // The elements of a set may have changed places, so a block counts only if the import agrees with the rest of it.
+            (Value::Array(old), Value::Array(new)) => {
+                let blocks = old.iter().zip(new).enumerate().filter(|(_, (own, other))| {
+                    own.is_object() && ((old.len(), new.len()) == (1, 1) || agree(own, other))
+                });
+                blocks.flat_map(|(index, (old, new))| self.edits(&path.child(index), old, new)).collect()
+            }
+            _ if is_empty(old) => Vec::new(),
+            _ if (new.is_null() && self.has_same_schema) || ((new.is_null() || new == "") && is_secret()) => {
+                let action = match self.old.dynamic_around(path).filter(|(root, _)| root == path) {
+                    Some((_, kind)) => state::Action::SetTyped(old.clone(), kind.clone()),
+                    None => state::Action::Set(old.clone()),
+                };
+                vec![Edit { path: path.clone(), action }]
+            }
+            _ => Vec::new(),
+        }
+    }
+}
+
+fn is_empty(value: &Value) -> bool {
+    value.is_null()
+        || value == ""
+        || value.as_array().is_some_and(Vec::is_empty)
+        || value.as_object().is_some_and(Map::is_empty)
+}
+
+/// Whether every value that the import has read in a block is the old one.
+fn agree(old: &Value, new: &Value) -> bool {
+    let mut read = new
+        .as_object()
+        .into_iter()
+        .flatten()
+        .filter(|(_, value)| !is_empty(value) && !value.is_array())
+        .peekable();
+    read.peek().is_some() && read.all(|(name, value)| old.get(name) == Some(value))
+}

@@ -1,0 +1,330 @@
+//! `mv`: moving instances within a state, or into another.
+use std::borrow::Cow;
+use std::cell::LazyCell;
+use std::collections::{BTreeSet, HashMap, HashSet};
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use serde_json::Value;
+
+use super::editor::Editor;
+use super::resolve_move::Move;
+use super::{Miss, MoveRequest, Step, blocks};
+use crate::address::{AnyAddress, InstanceAddress, ProviderConfig, Rewrite};
+use crate::evidence::identifier;
+use crate::json::Path;
+use crate::model::{Intent, Operation};
+use crate::redact::Change;
+use crate::state::{MappedInstance, MappedObject, ResourceMap, SelfCheck};
+
+/// What may be in the destination already.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Arrival {
+    /// Nothing: an address that is taken is a collision.
+    New,
+    /// An earlier run of this move was cut short, and may have put copies there.
+    Resumed {
+        /// That run wrote the destination, and the source is as it was then. A copy may have been refreshed since.
+        trusts_id: bool,
+        /// Later actions may have given a copy another address.
+        may_be_renamed: bool,
+    },
+}
+
+/// The arguments of a `mv` that undoes a move.
+pub struct Reversal {
+    pub arguments: Vec<String>,
+    /// The place of the state in which it starts.
+    pub state: usize,
+    pub to_state: Option<usize>,
+}
+
+/// An instance that has been taken from its old address.
+struct Moving<'m, 'a> {
+    from: &'m InstanceAddress,
+    to: &'m InstanceAddress,
+    instance: MappedInstance<'a>,
+    /// The spelling that it had, if it gets another provider.
+    old_provider: Option<String>,
+}
+
+pub fn run(
+    request: &MoveRequest,
+    step: &Step,
+    editors: &mut [Editor],
+    reversals: &mut Vec<Reversal>,
+) -> Result<Vec<Miss>> {
+    if request.is_unanchored && request.from.contains('*') {
+        let (each, mut misses) = (request.expand(&editors[step.state].map)?, Vec::new());
+        if each.is_empty() {
+            let (_, warning) = editors[step.state].miss(&request.from);
+            editors[step.state].warnings.push(warning);
+        }
+        for request in each {
+            misses.extend(run(&request, step, editors, reversals)?);
+        }
+        return Ok(misses);
+    }
+    let source = &mut editors[step.state];
+    let mut moves = request.resolve(source)?;
+    if moves.is_empty() {
+        return Ok(vec![source.miss(&request.from)]);
+    }
+    if step.to_state.is_none() && request.provider.is_none() {
+        moves.retain(|each| each.from != each.to);
+        if moves.is_empty() {
+            return Ok(vec![(
+                request.from.clone(),
+                source
+                    .secrets
+                    .mask_keys(&format!("nothing moves: {} is where it would go already", request.from)),
+            )]);
+        }
+    }
+    if step.prints_blocks {
+        source.blocks = blocks::moved(&moves, request, source.secrets)?;
+    }
+    // All are taken out before any is put back, so that shifts and swaps work.
+    let mut taken = Vec::new();
+    for (from, to) in moves.iter().flat_map(|each| &each.instances) {
+        taken.push(take(request, source, from, to)?);
+    }
+    let (destination, arrival) = step.to_state.unwrap_or((step.state, Arrival::New));
+    let has_arrived =
+        Vec::from_iter(taken.iter().map(|moving| has_arrived(&editors[destination].map, moving, arrival)));
+    if !has_arrived.contains(&true) {
+        check_room(&editors[destination], &moves, &taken, step.to_state.is_some())?;
+    }
+    let old_providers = Vec::from_iter(taken.iter().map(|moving| (moving.from, moving.old_provider.clone())));
+    for (moving, has_arrived) in taken.into_iter().zip(has_arrived) {
+        report(editors, step, &moving, has_arrived);
+        if !has_arrived {
+            let editor = &mut editors[destination];
+            let hint = if step.to_state.is_some() { collision_hint(&editor.map, &moving) } else { "" };
+            editor
+                .map
+                .insert(moving.to.clone(), moving.instance)
+                .map_err(|error| anyhow!("{} cannot move to {}: {error}{hint}", moving.from, moving.to))?;
+        }
+    }
+    if step.to_state.is_some() || !reversals.is_empty() {
+        let to_state = step.to_state.map(|_| step.state);
+        let all = ways_back(request, &moves, &old_providers.into_iter().collect(), &editors[destination]);
+        reversals.extend(all.into_iter().map(|arguments| Reversal {
+            arguments,
+            state: destination,
+            to_state,
+        }));
+    }
+    Ok(Vec::new())
+}
+
+fn take<'m, 'a>(
+    request: &MoveRequest,
+    source: &mut Editor<'a>,
+    from: &'m InstanceAddress,
+    to: &'m InstanceAddress,
+) -> Result<Moving<'m, 'a>> {
+    let (old, new) = (&from.resource, &to.resource);
+    ensure!(
+        old.is_data == new.is_data,
+        "{from} cannot move to {to}: one is a data source, and the other is a managed resource"
+    );
+    if old.type_name != new.type_name {
+        ensure!(
+            request.retypes,
+            "{from} cannot move to {to}: the resource types differ. If that is what you want, give --retype"
+        );
+        source.warnings.push(format!(
+            "the attributes and the schema version of {} stay as they are, so they must fit {}. --verify shows whether they do",
+            old.type_name, new.type_name
+        ));
+    }
+    let mut instance = source.map.remove(from).context(SelfCheck("an instance is in two moves"))?;
+    let mut old_provider = None;
+    if let Some(provider) = &request.provider {
+        let old = instance.provider.take().with_context(|| {
+            format!("each instance of {old} has a provider of its own; use replace-provider")
+        })?;
+        instance.provider = Some(provider.in_place_of(&old, true, ProviderConfig::is_legacy_spelling(&old)));
+        old_provider = Some(old).filter(|old| Some(old) != instance.provider.as_ref());
+    } else if old.type_name.split('_').next() != new.type_name.split('_').next() {
+        source.warnings.push(format!(
+            "{} keeps the provider of {}. If it belongs to another, give --provider",
+            new.type_name, old.type_name
+        ));
+    }
+    Ok(Moving { from, to, instance, old_provider })
+}
+
+/// Fails if two instances would get one address, or if a whole resource or module would land on one that exists.
+fn check_room(destination: &Editor, moves: &[Move], taken: &[Moving], is_another_state: bool) -> Result<()> {
+    let (map, mut claimed) = (&destination.map, HashMap::new());
+    for each in moves {
+        if let Some(other) = claimed.insert(&each.to, &each.from) {
+            bail!("{other} and {} would both move to {}", each.from, each.to);
+        }
+        let existing = match &each.to {
+            _ if !each.is_whole => None,
+            AnyAddress::Module(module) => map
+                .in_module(module, false)
+                .find(|(address, _)| map.has(address) && address.resource.module == *module),
+            AnyAddress::Instance(address) => {
+                map.in_resource(&address.resource).find(|(address, _)| map.has(address))
+            }
+        };
+        if let Some((existing, _)) = existing {
+            let hint = taken
+                .iter()
+                .find(|moving| is_another_state && moving.to == existing)
+                .map_or("", |moving| collision_hint(map, moving));
+            bail!(
+                "{} cannot move to {}: {} has {existing} already{hint}",
+                each.from,
+                each.to,
+                destination.location
+            );
+        }
+    }
+    let is_legacy =
+        |instance: &MappedInstance| instance.provider.as_deref().map(ProviderConfig::is_legacy_spelling);
+    let spellings = LazyCell::new(|| {
+        HashSet::<_>::from_iter(
+            map.state.resources.iter().filter_map(|resource| is_legacy(&MappedInstance::new(resource))),
+        )
+    });
+    for moving in taken.iter().filter(|_| is_another_state) {
+        ensure!(
+            is_legacy(&moving.instance).is_none_or(|own| spellings.is_empty() || spellings.contains(&own)),
+            "{} cannot move: one of the states names its providers as Terraform 0.12 does, and the other as later versions do. Upgrade the older one first",
+            moving.from
+        );
+    }
+    Ok(())
+}
+
+fn attributes(object: &MappedObject) -> (Option<String>, Option<Value>) {
+    let stored = object.stored.member("attributes").or(object.stored.member("attributes_flat"));
+    (object.stored.deposed().map(Cow::into_owned), stored.and_then(|attributes| attributes.decode().ok()))
+}
+
+/// Whether `copy` records all that `instance` does.
+fn is_copy(copy: &MappedInstance, instance: &MappedInstance) -> bool {
+    instance
+        .objects
+        .iter()
+        .map(attributes)
+        .all(|own| own.1.is_some() && copy.objects.iter().any(|other| attributes(other) == own))
+}
+
+fn has_arrived(map: &ResourceMap, moving: &Moving, arrival: Arrival) -> bool {
+    let Arrival::Resumed { trusts_id, may_be_renamed } = arrival else { return false };
+    let id = |instance: &MappedInstance| {
+        let stored = instance.current()?.stored;
+        identifier(|name| stored.text_attribute(name).map(String::from))
+    };
+    let is_the_same = |copy: &MappedInstance| {
+        is_copy(copy, &moving.instance)
+            || (trusts_id && id(copy).is_some() && id(copy) == id(&moving.instance))
+    };
+    let mut of_its_type =
+        map.iter().filter(|(address, _)| address.resource.type_name == moving.to.resource.type_name);
+    map.get(moving.to).is_some_and(is_the_same)
+        || (may_be_renamed && of_its_type.any(|(_, copy)| is_the_same(copy)))
+}
+
+fn collision_hint(map: &ResourceMap, moving: &Moving) -> &'static str {
+    let arrival = Arrival::Resumed { trusts_id: true, may_be_renamed: false };
+    if has_arrived(map, moving, arrival) {
+        ". It is the same object in both states; keep the entry that is up to date, and remove the other with `tfstate-fix rm`"
+    } else {
+        ""
+    }
+}
+
+fn report(
+    editors: &mut [Editor],
+    step: &Step,
+    Moving { from, to, instance, old_provider }: &Moving,
+    has_arrived: bool,
+) {
+    const NEXT: &str =
+        "Make the same change in the configuration, if you have not yet, and run `terraform plan`.";
+    let (secrets, origin) = (editors[step.state].secrets, editors[step.state].location);
+    let provider = old_provider.as_ref().map(|old| {
+        Change::of_structure((*from).clone(), Path::field("provider"), old, instance.provider.as_deref())
+            .in_own_instance()
+    });
+    let Some((destination, _)) = step.to_state else {
+        let intent = Intent::Move { to: (*to).clone(), state: None };
+        let finding = editors[step.state].report(
+            Operation::Move,
+            format!("Move to {to}"),
+            ((*from).clone().into(), instance),
+            intent,
+        );
+        finding.changes =
+            [Change::of_address(Some(from), Some(to), secrets)].into_iter().chain(provider).collect();
+        finding.next = NEXT.into();
+        return;
+    };
+    let place = editors[destination].location;
+    let intent = Intent::Move { to: (*to).clone(), state: Some(place.into()) };
+    let finding = editors[step.state].report(
+        Operation::Move,
+        format!("Move to {to} in {place}"),
+        ((*from).clone().into(), instance),
+        intent,
+    );
+    finding.changes = vec![Change::of_address(Some(from), None, secrets)];
+    finding.next =
+        "Take it out of this configuration, if you have not yet, or the next plan creates a new one.".into();
+    editors[step.state].note_departure(instance);
+    if !has_arrived {
+        let intent = Intent::Arrive { from: (*from).clone(), state: origin.into() };
+        let finding = editors[destination].report(
+            Operation::Move,
+            format!("Take from {origin}"),
+            ((*to).clone().into(), instance),
+            intent,
+        );
+        finding.changes = [Change::of_address(None, Some(to), secrets)].into_iter().chain(provider).collect();
+        finding.next =
+            "Declare it in this configuration, if you have not yet, or the next plan destroys it.".into();
+    }
+}
+
+/// The arguments of the commands that undo `moves`. One with wildcards does for all, if it matches exactly those.
+fn ways_back(
+    request: &MoveRequest,
+    moves: &[Move],
+    old_providers: &HashMap<&InstanceAddress, Option<String>>,
+    destination: &Editor,
+) -> Vec<Vec<String>> {
+    let flags = |each: &Move| {
+        let old = each
+            .instances
+            .iter()
+            .find_map(|(from, _)| ProviderConfig::of_spelling(old_providers[from].as_deref()?));
+        Vec::from_iter(
+            request
+                .retypes
+                .then(|| "--retype".into())
+                .into_iter()
+                .chain(old.map(|old| format!("--provider={old}"))),
+        )
+    };
+    let pairs = |moves: &[Move]| BTreeSet::from_iter(moves.iter().flat_map(|each| each.instances.clone()));
+    let is_exact = |(from, to): &(String, String)| {
+        let back = MoveRequest::new(from, to).resolve(destination).map(|back| pairs(&back));
+        back.is_ok_and(|back| back == pairs(moves).into_iter().map(|(from, to)| (to, from)).collect())
+    };
+    let is_uniform = moves.len() > 1 && moves.windows(2).all(|pair| flags(&pair[0]) == flags(&pair[1]));
+    let masked = |address: &dyn ToString| destination.secrets.mask_keys(&address.to_string());
+    match Rewrite::inverse(&request.from, &request.to).filter(|_| is_uniform).filter(is_exact) {
+        Some((from, to)) => vec![[vec![masked(&from), masked(&to)], flags(&moves[0])].concat()],
+        None => moves
+            .iter()
+            .map(|each| [vec![masked(&each.to), masked(&each.from)], flags(each)].concat())
+            .collect(),
+    }
+}

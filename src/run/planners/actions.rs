@@ -1,0 +1,226 @@
+//! The planner of `mv`, `rm`, `taint`, `untaint`, `replace-provider`, `reimport` and `run`.
+use std::collections::BTreeMap;
+use std::sync::{Mutex, PoisonError};
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+
+use super::transfer;
+use super::transfer::Past;
+use crate::base::distinct;
+use crate::history::Entry;
+use crate::model::{Operation, PlanCheck};
+use crate::plan::{Action, ActionFileId, Outcome, Proposal, Step, Subject, plan_actions};
+use crate::redact::is_secret_id;
+use crate::run::import::ScratchImporter;
+use crate::run::saved_plan::{SavedAction, SavedCommand, SavedFile, SavedPart};
+use crate::run::{ActionFile, ChangeSet, Group, Loaded, Planner, SavedPlan};
+use crate::state::State;
+
+/// The planner that carries out actions on whole instances.
+pub struct ActionPlanner {
+    operation: Operation,
+    pub(super) parts: Vec<Part>,
+    pub prints_blocks: bool,
+    /// For each argument that matched nothing: in how many states, and the error.
+    misses: Mutex<BTreeMap<String, (usize, String)>>,
+}
+
+/// One action, or the actions of one file.
+pub struct Part {
+    pub actions: Vec<Action>,
+    pub file: Option<ActionFileId>,
+    /// The plans that must pass on the source and on the destination.
+    pub plan_checks: [Option<PlanCheck>; 2],
+    /// Empty if it is for each state of the run on its own.
+    pub routes: Vec<Route>,
+}
+
+/// The places in the run of a part's state and, for a move between states, of its destination.
+pub type Route = (usize, Option<usize>);
+
+impl From<Action> for Part {
+    fn from(action: Action) -> Self {
+        Part { actions: vec![action], file: None, plan_checks: [None; 2], routes: Vec::new() }
+    }
+}
+
+impl Part {
+    fn routes(&self) -> &[Route] {
+        if self.routes.is_empty() { &[(0, None)] } else { &self.routes }
+    }
+}
+
+impl ActionPlanner {
+    pub fn new(operation: Operation, parts: Vec<Part>) -> Self {
+        ActionPlanner { operation, parts, prints_blocks: false, misses: Mutex::default() }
+    }
+
+    /// The planner of a saved plan that has this many states.
+    pub(super) fn of_saved(command: &SavedCommand, states: usize) -> Result<Self> {
+        let operation = Operation::named(&command.name).context("the plan is of an unknown command")?;
+        let part = |SavedPart { action, file, routes }: &SavedPart| {
+            let is_sound =
+                |&(from, to): &Route| from < states && to.is_none_or(|to| to < states && to != from);
+            ensure!(
+                routes.iter().all(is_sound),
+                "the plan is damaged: it refers to a state that it does not have"
+            );
+            let part = match (action, file) {
+                (Some(action), None) => action.to_action(operation)?.into(),
+                (None, Some(SavedFile { path, sha256 })) => {
+                    let part = ActionFile::read(path)?.part;
+                    ensure!(
+                        part.file.as_ref().is_some_and(|file| file.sha256 == *sha256),
+                        "{} has changed since the plan. Plan again",
+                        path.display()
+                    );
+                    part
+                }
+                _ => bail!("the plan is damaged: a part has no action"),
+            };
+            Ok(Part { routes: routes.clone(), ..part })
+        };
+        Ok(ActionPlanner::new(operation, command.parts.iter().map(part).collect::<Result<_>>()?))
+    }
+
+    fn note_misses(&self, misses: Vec<(String, String)>) {
+        let mut known = self.misses.lock().unwrap_or_else(PoisonError::into_inner);
+        // In a group, each source has reported on its own. Otherwise a repeat is an argument that was given twice.
+        for (argument, error) in if self.is_joint() { misses } else { distinct(misses) } {
+            let (states, shown) = known.entry(argument).or_default();
+            *states += 1;
+            // The longest has a hint, and the choice must not depend on which state was read first.
+            if (error.len(), &error) > (shown.len(), &*shown) {
+                *shown = error;
+            }
+        }
+    }
+
+    /// The steps that are left to do. A file is passed over on a state on which it has run.
+    fn steps(&self, all: &mut [Loaded], past: &Past, proposals: &mut [Proposal]) -> Vec<Step<'_>> {
+        let mut steps = Vec::new();
+        for (part, &(state, to_state)) in
+            self.parts.iter().flat_map(|part| part.routes().iter().map(move |route| (part, route)))
+        {
+            let ran = |state| part.file.as_ref().and_then(|file| past.run_of(file, state));
+            if let Some((file, entry)) = part.file.as_ref().zip(ran(state)) {
+                let (name, Entry { time, id, .. }) = (file.path.display(), entry);
+                all[state].warnings.push(format!(
+                    "{name} has run on this state already, at {time} (backup {id}), so it is passed over"
+                ));
+                continue;
+            }
+            for (place, check) in [Some(state), to_state].into_iter().zip(part.plan_checks) {
+                if let Some(proposal) =
+                    place.filter(|place| ran(*place).is_none()).map(|place| &mut proposals[place])
+                {
+                    proposal.files.extend(part.file.clone());
+                    proposal.plan_check = proposal.plan_check.max(check);
+                }
+            }
+            let to_state =
+                to_state.map(|to| (to, past.arrival(all[state].snapshot, state, to, part.file.as_ref())));
+            steps.extend(part.actions.iter().enumerate().map(|(number, action)| {
+                let label = part.file.as_ref().map(|file| {
+                    format!("{}: action {} ({})", file.path.display(), number + 1, action.operation().name())
+                });
+                Step { action, state, to_state, label, prints_blocks: self.prints_blocks }
+            }));
+        }
+        steps
+    }
+}
+
+impl Planner for ActionPlanner {
+    fn operation(&self) -> Operation {
+        self.operation
+    }
+
+    fn is_joint(&self) -> bool {
+        self.parts.iter().any(|part| !part.routes.is_empty())
+    }
+
+    fn plan(&self, loaded: &mut Loaded) -> Result<Proposal> {
+        Ok(self.plan_together(std::slice::from_mut(loaded))?.0.remove(0))
+    }
+
+    fn plan_together(&self, all: &mut [Loaded]) -> Result<(Vec<Proposal>, Group)> {
+        let (handles, options, ui) =
+            (Vec::from_iter(all.iter().map(|loaded| loaded.handle)), all[0].options, all[0].ui);
+        // In a group, an error must say which state it is about.
+        let located = |place: usize, error: anyhow::Error| {
+            if self.is_joint() { error.context(handles[place].location.clone()) } else { error }
+        };
+        let texts = transfer::texts(all, &located)?;
+        let (mut states, mut evidence) = (Vec::new(), Vec::new());
+        for (place, (text, loaded)) in texts.iter().zip(all.iter_mut()).enumerate() {
+            let state = states.push_mut(State::parse(text).map_err(|error| located(place, error.into()))?);
+            evidence.push(loaded.evidence_for(state).map_err(|error| located(place, error))?);
+        }
+        let subjects = states.iter().zip(&evidence).zip(&handles);
+        let subjects = Vec::from_iter(subjects.map(|((state, evidence), handle)| Subject {
+            state,
+            evidence,
+            location: &handle.location,
+        }));
+
+        let past = Past::read(self, all)?;
+        let mut marks = Vec::from_iter(all.iter().map(|_| Proposal::default()));
+        let steps = self.steps(all, &past, &mut marks);
+        let importer = ScratchImporter { handles: handles.clone(), options, ui };
+        let Outcome { mut proposals, reversals, misses } = plan_actions(&subjects, &steps, &importer)?;
+        for (place, (proposal, own)) in proposals.iter_mut().zip(marks).enumerate() {
+            (proposal.files, proposal.plan_check) = (own.files, own.plan_check);
+            if all[place].snapshot.bytes.is_empty() {
+                proposal.patch.start_from(texts[place].to_string());
+            }
+            all[place].check_size(proposal).map_err(|error| located(place, error))?;
+        }
+        self.note_misses(misses);
+        let group = transfer::group(self, all, past, &reversals, &mut proposals)?;
+        Ok((proposals, group))
+    }
+
+    fn check(&self, changes: &mut ChangeSet) -> Result<()> {
+        changes.check_is_complete()?;
+        // An argument may match in a state that could not be read, or have done its work before the run was cut short.
+        if changes.has_errors() || changes.is_resumed() {
+            return Ok(());
+        }
+        let sources = if self.is_joint() {
+            self.parts.iter().map(|part| part.routes.len()).sum()
+        } else {
+            changes.states.len()
+        };
+        let misses = self.misses.lock().unwrap_or_else(PoisonError::into_inner);
+        misses
+            .values()
+            .find(|(states, _)| *states >= sources)
+            .map_or(Ok(()), |(_, error)| Err(anyhow!("{error}")))
+    }
+
+    fn save(&self, changes: &ChangeSet, plan: &mut SavedPlan) -> Result<()> {
+        let mut command = SavedCommand { name: self.operation.name().into(), ..SavedCommand::default() };
+        for Part { actions, file, routes, .. } in &self.parts {
+            if let [Action::Reimport { address, id: Some(id), .. }] = &actions[..] {
+                ensure!(
+                    !is_secret_id(&address.resource.type_name, id),
+                    "no plan was saved, because the ID of such a resource is a secret"
+                );
+            }
+            let file = file.clone().map(|ActionFileId { path, sha256 }| SavedFile { path, sha256 });
+            let action = actions.first().filter(|_| file.is_none()).and_then(SavedAction::of);
+            command.parts.push(SavedPart { action, file, routes: routes.clone() });
+        }
+        ensure!(
+            !changes.is_resumed(),
+            "no plan was saved, because this move is unfinished. Run it without --out"
+        );
+        plan.set_command(command);
+        Ok(())
+    }
+
+    fn all_or_nothing(&self) -> Option<&'static str> {
+        self.is_joint().then_some("these states are written together, so nothing was written")
+    }
+}

@@ -1,0 +1,100 @@
+//! Making the stored `dependencies` follow the resources that they name.
+//!
+//! A dependency names a resource in the configuration, without any key. One on a resource that has left the state stays
+//! as it is: Terraform passes over it, and it is right again if the resource comes back.
+use std::collections::{BTreeSet, HashMap, HashSet};
+
+use petgraph::algo::toposort;
+use petgraph::graphmap::DiGraphMap;
+
+use super::ResourceMap;
+use crate::address::{ResourceAddress, without_keys};
+use crate::base::distinct;
+use crate::state::Instance;
+
+/// A state, by the place of its text, and a name in its `dependencies`.
+type Name = (*const u8, String);
+
+/// Where the objects are now that each name stood for, by the module instance that they were in.
+/// It has only the names of which some object has moved.
+pub struct Renames<'a>(HashMap<Name, HashMap<&'a str, BTreeSet<String>>>);
+
+/// What the moves in a state do to its `dependencies`.
+#[derive(Default)]
+pub struct DependencyReport {
+    /// The resources in which some dependency changes.
+    pub dependents: BTreeSet<ResourceAddress>,
+    /// Whether resources that were merged now lie on a cycle, where the state had none.
+    pub has_new_cycle: bool,
+}
+
+impl<'a> Renames<'a> {
+    pub fn of(map: &ResourceMap<'a>) -> Self {
+        let mut places = HashMap::<Name, HashMap<_, BTreeSet<_>>>::new();
+        for (address, instance) in map.iter() {
+            let name = (instance.origin.state_text.as_ptr(), instance.origin.as_dependency());
+            places
+                .entry(name)
+                .or_default()
+                .entry(&*instance.origin.module)
+                .or_default()
+                .insert(address.resource.in_configuration());
+        }
+        places.retain(|(_, old), new| new.values().flatten().any(|new| new != old));
+        Renames(places)
+    }
+
+    /// The new `dependencies` of an object at `address`, if they change.
+    pub fn follow(&self, stored: Instance, address: &ResourceAddress) -> Option<Vec<String>> {
+        if self.0.is_empty() {
+            return None;
+        }
+        let old = Vec::from_iter(stored.dependencies().map(|(_, name)| name.into_owned()));
+        let mut new = Vec::new();
+        for name in &old {
+            match self.0.get(&(stored.resource.state_text.as_ptr(), without_keys(name))) {
+                // Within a module, a dependency never leads to another instance of it.
+                Some(places) => match places.get(&*stored.resource.module) {
+                    Some(own) => new.extend(own.iter().cloned()),
+                    None => new.extend(BTreeSet::from_iter(places.values().flatten().cloned())),
+                },
+                None => new.push(name.clone()),
+            }
+        }
+        // Two resources may have become one.
+        let own = address.in_configuration();
+        if own != stored.resource.as_dependency() || new != old {
+            new.retain(|name| *name != own);
+        }
+        if new != old && old.is_sorted() {
+            new.sort();
+        }
+        Some(new).filter(|new| *new != old).map(distinct)
+    }
+
+    pub fn report(&self, map: &ResourceMap) -> DependencyReport {
+        let mut report = DependencyReport::default();
+        if self.0.is_empty() {
+            return report;
+        }
+        let (mut before, mut after) = (HashSet::new(), HashSet::new());
+        for (address, instance) in map.iter() {
+            for object in &instance.objects {
+                let old = Vec::from_iter(object.stored.dependencies().map(|(_, name)| name.into_owned()));
+                let new = self.follow(object.stored, &address.resource);
+                report.dependents.extend(new.as_ref().map(|_| address.resource.clone()));
+                before.extend(old.iter().map(|name| (instance.origin.as_dependency(), name.clone())));
+                after.extend(
+                    new.unwrap_or(old).into_iter().map(|name| (address.resource.in_configuration(), name)),
+                );
+            }
+        }
+        report.has_new_cycle = has_cycle(&after) && !has_cycle(&before);
+        report
+    }
+}
+
+fn has_cycle(edges: &HashSet<(String, String)>) -> bool {
+    let graph: DiGraphMap<&str, ()> = edges.iter().map(|(from, to)| (from.as_str(), to.as_str())).collect();
+    toposort(&graph, None).is_err()
+}

@@ -1,0 +1,172 @@
+//! The text of the changed resources of a [`ResourceMap`], and their places in a state of version 4.
+use std::collections::HashSet;
+
+use anyhow::{Context, Result, ensure};
+use serde_json::{Value, json};
+
+use super::dependencies::Renames;
+use super::{MappedObject, ResourceMap};
+use crate::address::{InstanceAddress, ProviderConfig, ResourceAddress};
+use crate::json;
+use crate::json::{Node, Path, Style, edit_text};
+use crate::state::{Draft, SelfCheck};
+
+/// The fields of an object that a change of the map may rewrite.
+const REWRITTEN: [&str; 4] = ["index_key", "status", "provider", "dependencies"];
+
+pub fn draft(map: &ResourceMap, renames: &Renames) -> Result<Draft> {
+    let (state, mut draft) = (map.state, Draft::default());
+    let text =
+        |address: &ResourceAddress| resource_text(map, address, renames).with_context(|| address.to_string());
+    let mut placed = HashSet::new();
+    for (number, resource) in state.resources.iter().enumerate() {
+        let address = InstanceAddress::from(resource.address()).normalized().resource;
+        if let Some(address) = map.touched.get(&address) {
+            // A damaged state may have one resource twice, and the first then takes all its objects.
+            let new = if placed.insert(address) { text(address)? } else { None };
+            if new.as_deref() != Some(resource.node().text()) {
+                draft.resources.insert(number, new);
+            }
+        }
+    }
+    let mut added = Vec::from_iter(map.touched.iter().filter(|address| !placed.contains(address)));
+    added.sort_by_key(|address| {
+        order(address.module.as_str(), address.is_data, &address.type_name, &address.name)
+    });
+    for address in added {
+        let own = order(address.module.as_str(), address.is_data, &address.type_name, &address.name);
+        let place = state.resources.partition_point(|other| {
+            order(&other.module, other.is_data, &other.type_name, &other.name) < own
+        });
+        if let Some(text) = text(address)? {
+            draft.insertions.entry(place).or_default().push(text);
+        }
+    }
+    Ok(draft)
+}
+
+/// The order in which Terraform writes resources.
+fn order<'t>(
+    module: &'t str,
+    is_data: bool,
+    type_name: &'t str,
+    name: &'t str,
+) -> (&'t str, bool, &'t str, &'t str) {
+    (module, !is_data, type_name, name)
+}
+
+/// `None` if the map has nothing at this address.
+fn resource_text(map: &ResourceMap, address: &ResourceAddress, renames: &Renames) -> Result<Option<String>> {
+    let instances = Vec::from_iter(map.in_resource(address));
+    let Some(&(first_address, first)) = instances.first() else { return Ok(None) };
+    let style = &map.state.style;
+    let margin = match map.state.resources.first() {
+        Some(resource) => map.state.margin_at(resource.offset).to_owned(),
+        None => style.indented(&map.state.top_margin()),
+    };
+    let inner = style.indented(&margin);
+    let mut objects = Vec::new();
+    for (own, instance) in &instances {
+        for object in &instance.objects {
+            objects.push(object_text(object, own, renames, style, &style.indented(&inner))?);
+        }
+    }
+
+    // The instances are left out until the end, so that the other edits do not copy them.
+    let mut header = Editor { text: first.origin.node().text().to_owned(), style, margin: &margin };
+    header.set("instances", Some(json!([])))?;
+    let has_each = header.get("each").is_some()
+        || first.provider.as_deref().is_some_and(ProviderConfig::is_legacy_spelling);
+    if has_each && !objects.is_empty() && first.origin.representative().key() != first_address.key {
+        // Terraform 0.12 goes by this, and not by the keys.
+        let each = first_address.key.to_value().map(|key| if key.is_string() { "map" } else { "list" });
+        header.set("each", each.map(Value::from))?;
+    }
+    header.set("provider", first.provider.clone().map(Value::from))?;
+    header.set("type", Some(address.type_name.as_str().into()))?;
+    header.set("name", Some(address.name.as_str().into()))?;
+    if first.origin.module != address.module.as_str() {
+        header.set(
+            "module",
+            Some(address.module.as_str()).filter(|module| !module.is_empty()).map(Value::from),
+        )?;
+    }
+    let span = header.get("instances").context(SelfCheck::MISMATCH)?.span_in(&header.text);
+    header.text.replace_range(span, &style.enclose(['[', ']'], &objects, &inner));
+    Ok(Some(header.text))
+}
+
+fn object_text(
+    object: &MappedObject,
+    address: &InstanceAddress,
+    renames: &Renames,
+    style: &Style,
+    margin: &str,
+) -> Result<String> {
+    let original = object.text.as_deref().unwrap_or(object.stored.node().text());
+    let mut editor = Editor { text: original.to_owned(), style, margin };
+    if let Some(dependencies) = renames.follow(object.stored, &address.resource) {
+        editor.set("dependencies", Some(dependencies).filter(|names| !names.is_empty()).map(Value::from))?;
+    }
+    if object.provider.is_some() {
+        editor.set("provider", object.provider.clone().map(Value::from))?;
+    }
+    if object.is_tainted != object.stored.is_tainted() || object.text.is_some() {
+        editor.set("status", object.is_tainted.then(|| "tainted".into()))?;
+    }
+    if address.key != object.stored.key() || object.text.is_some() {
+        editor.set("index_key", address.key.to_value())?;
+    }
+    ensure!(
+        editor.text == original || kept_members(&editor.text) == kept_members(original),
+        SelfCheck::MISMATCH
+    );
+    Ok(editor.text)
+}
+
+fn kept_members(text: &str) -> Vec<(&str, &str)> {
+    let members = Node::at(text, 0).members().unwrap_or_default().0.into_iter();
+    members
+        .filter(|member| !REWRITTEN.contains(&&*member.name()))
+        .map(|member| (member.key.text(), member.value.text()))
+        .collect()
+}
+
+/// The text of a JSON object whose members are being set.
+struct Editor<'a> {
+    text: String,
+    style: &'a Style,
+    margin: &'a str,
+}
+
+impl Editor<'_> {
+    fn get(&self, name: &str) -> Option<Node<'_>> {
+        Some(Node::at(&self.text, 0).members()?.find(name)?.value)
+    }
+
+    /// `None` removes the member. A new one goes to the start, after any `index_key`, which is where Terraform puts most.
+    fn set(&mut self, name: &str, value: Option<Value>) -> Result<()> {
+        let members = Node::at(&self.text, 0).members().context(SelfCheck::MISMATCH)?;
+        let (old, inner) = (members.find(name), self.style.indented(self.margin));
+        let place = members.0.iter().find(|member| member.name() != "index_key");
+        match (old, &value, place) {
+            (None, None, _) => {}
+            (Some(old), Some(new), _)
+                if !new.is_array() && old.value.decode::<Value>().is_ok_and(|old| old == *new) => {}
+            (None, Some(new), Some(place)) => {
+                let at = place.key.span_in(&self.text).start;
+                self.text
+                    .insert_str(at, &(self.style.member(name, new, &inner) + &self.style.separator(&inner)));
+            }
+            _ => {
+                self.text = edit_text(
+                    &self.text,
+                    &[json::Edit { path: Path::key(name), value }],
+                    self.style,
+                    self.margin,
+                )?
+            }
+        }
+        Ok(())
+    }
+}

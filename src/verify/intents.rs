@@ -1,0 +1,118 @@
+//! Holding real plans against what moves, removals and taints are meant to bring about.
+use std::collections::BTreeMap;
+
+use super::BeforeAfter;
+use super::summary::PlanSummary;
+use crate::address::{InstanceAddress, Key};
+use crate::base::distinct;
+use crate::evidence::{PlanJson, ResourceChange};
+use crate::model::{Diff, Intent, Verified};
+use crate::plan::Finding;
+
+/// What a plan may do at an address that a patch has changed as a whole.
+#[derive(Clone, Copy, PartialEq)]
+enum Wanted {
+    /// An object has come here, and must be neither created nor destroyed.
+    Filled,
+    /// An object has left, and none must be created in its place.
+    Vacated,
+    /// It has been removed or tainted, so that a new object is expected.
+    Free,
+}
+
+/// What the findings of a state want at each of their addresses.
+pub struct Intents(BTreeMap<InstanceAddress, Wanted>);
+
+/// Terraform takes the index 0 and no key for each other.
+fn key(address: &InstanceAddress) -> InstanceAddress {
+    if address.key == Key::Index(0) { address.resource.clone().into() } else { address.clone() }
+}
+
+/// What a change does, as a verb, unless it does nothing.
+fn verb(planned: &ResourceChange) -> Option<&'static str> {
+    let change = &planned.change;
+    let verbs = [
+        (change.replaces(), "replaces"),
+        (change.does("create"), "creates"),
+        (change.does("delete"), "destroys"),
+        (change.does("update"), "updates"),
+    ];
+    verbs.into_iter().find(|(does, _)| *does).map(|(_, verb)| verb)
+}
+
+fn is_loss(planned: &ResourceChange) -> bool {
+    verb(planned).is_some_and(|verb| verb != "updates")
+}
+
+impl Intents {
+    pub fn of(findings: &[Finding]) -> Self {
+        let mut wanted = BTreeMap::new();
+        for finding in findings.iter().filter(|finding| finding.is_in_patch()) {
+            let own = key(&finding.address.instance);
+            match &finding.intent {
+                Some(Intent::Move { to, state }) => {
+                    let is_free = wanted.insert(own, Wanted::Vacated) == Some(Wanted::Free);
+                    wanted.extend(
+                        state
+                            .is_none()
+                            .then(|| (key(to), if is_free { Wanted::Free } else { Wanted::Filled })),
+                    );
+                }
+                Some(Intent::Arrive { .. }) => _ = wanted.insert(own, Wanted::Filled),
+                Some(Intent::Remove | Intent::Taint) => _ = wanted.insert(own, Wanted::Free),
+                Some(Intent::Keep) if wanted.get(&own) == Some(&Wanted::Free) => _ = wanted.remove(&own),
+                Some(Intent::Keep) | None => {}
+            }
+        }
+        Intents(wanted)
+    }
+
+    /// `None` if no intent concerns this change. Otherwise, the harm in it, if there is any.
+    pub fn harm(&self, planned: &ResourceChange) -> Option<Option<String>> {
+        let wanted = self.0.get(&key(&planned.origin.instance))?;
+        // A deposed or tainted object goes wherever it is.
+        let was_doomed = planned.address.deposed.is_some() || planned.action_reason.ends_with("_tainted");
+        let is_harm = *wanted != Wanted::Free && is_loss(planned) && !was_doomed;
+        Some(verb(planned).filter(|_| is_harm).map(|verb| format!("it {verb} {}", planned.address)))
+    }
+
+    /// An address to which an object has moved, and of which none of the plans says anything.
+    pub fn left_out(&self, plans: &[&PlanSummary]) -> Option<&InstanceAddress> {
+        let filled =
+            self.0.iter().filter(|(_, wanted)| **wanted == Wanted::Filled).map(|(address, _)| address);
+        filled.into_iter().find(|address| !plans.iter().any(|plan| plan.covers(&(*address).clone().into())))
+    }
+}
+
+/// What the plans without and with a refresh do at the addresses of a finding that has this intent.
+pub fn verified(finding: &Finding, intent: &Intent, pairs: [&BeforeAfter; 2]) -> Verified {
+    let mut addresses = vec![finding.address.clone()];
+    if let Intent::Move { to, state: None } = intent {
+        addresses.push(to.clone().into());
+    }
+    let changes = |plan| addresses.iter().filter_map(move |address| PlanJson::change(plan, address));
+    let [without_refresh, after_refresh] = pairs.map(|pair| {
+        let [before, after] = [&pair.current, &pair.patched]
+            .map(|planned| Some(changes(&planned.as_ref().ok()?.plan).any(is_loss)));
+        Diff::between(before, after)
+    });
+    let planned = Vec::from_iter(
+        pairs.iter().flat_map(|pair| &pair.patched).flat_map(|summary| changes(&summary.plan)),
+    );
+    let shown = |planned: &ResourceChange| finding.secrets.mask_address(&planned.address).to_string();
+    let those =
+        |wanted| distinct(planned.iter().filter(|each| verb(each) == Some(wanted)).map(|each| shown(each)));
+    let clauses =
+        distinct(planned.iter().filter_map(|each| Some(format!("{} {}", verb(each)?, shown(each)))))
+            .join(", and ");
+    let subject = if addresses.len() > 1 { "either address" } else { "it" };
+    let actions = match (planned.iter().any(|each| is_loss(each)), clauses.is_empty()) {
+        _ if pairs.iter().all(|pair| pair.patched.is_err()) => "the plan does not tell".into(),
+        (true, _) => format!("the plan {clauses}"),
+        (false, true) => format!("the plan neither creates nor destroys {subject}"),
+        (false, false) => format!("the plan neither creates nor destroys {subject}, and {clauses} in place"),
+    };
+    let (destroyed, replaced) =
+        if *intent == Intent::Taint { Default::default() } else { (those("destroys"), those("replaces")) };
+    Verified { without_refresh, after_refresh, destroyed, replaced, actions: Some(actions) }
+}
