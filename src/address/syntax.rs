@@ -1,7 +1,10 @@
 //! The addresses in a state, as Terraform's parser takes them.
 
+use crate::base::pattern;
 use hcl_edit::Ident;
 use hcl_edit::expr::Expression;
+use regex::Regex;
+use std::sync::LazyLock;
 
 use super::steps::steps;
 
@@ -31,13 +34,22 @@ enum Step<'a> {
     Key(Option<String>),
 }
 
+/// Whether a key is one number, or one string without a template. The HCL parser can take very long over anything else.
+fn is_literal(key: &str) -> bool {
+    static LITERAL: LazyLock<Regex> = LazyLock::new(|| pattern(r#"^\s*("([^"\\]|\\.)*"|[0-9.eE+]+)\s*$"#));
+    let unescaped = key.replace("$${", "").replace("%%{", "");
+    LITERAL.is_match(key) && !unescaped.contains("${") && !unescaped.contains("%{")
+}
+
 fn parse(address: &str) -> Option<Vec<Step<'_>>> {
     let step = |(position, text)| match (position, str::strip_prefix(text, '[')) {
-        (1.., Some(key)) => match hcl_edit::parser::parse_expr(key.strip_suffix(']')?).ok()? {
-            Expression::String(text) => Some(Step::Key(Some(text.as_str().into()))),
-            Expression::Number(number) if !key.contains('-') => number.as_i64().map(|_| Step::Key(None)),
-            _ => None,
-        },
+        (1.., Some(key)) => {
+            match hcl_edit::parser::parse_expr(key.strip_suffix(']').filter(|key| is_literal(key))?).ok()? {
+                Expression::String(text) => Some(Step::Key(Some(text.as_str().into()))),
+                Expression::Number(number) if !key.contains('-') => number.as_i64().map(|_| Step::Key(None)),
+                _ => None,
+            }
+        }
         _ => {
             let name = if position == 0 { text } else { text.strip_prefix('.')? }.trim_matches(' ');
             Ident::try_new(name).ok().map(|_| Step::Name(name))
