@@ -1,6 +1,7 @@
 //! What the targets in `fuzz/` run. The tests run the same on every input that once made one fail.
 
 use crate::address::{AddressPattern, InstanceAddress};
+use crate::address::{AnyAddress, ProviderConfig, Rewrite};
 use crate::evidence::Evidence;
 use crate::hcl::Source;
 use crate::json::Path;
@@ -60,6 +61,13 @@ pub fn address(bytes: &[u8]) {
         let printed = parsed.to_string();
         assert_eq!(InstanceAddress::parse(&printed).map(|again| again.to_string()), Some(printed));
     }
+    if let Ok(typed) = AnyAddress::parse(address) {
+        assert_eq!(AnyAddress::parse(&typed.to_string()).ok(), Some(typed));
+    }
+    _ = (
+        Rewrite::anchored(target, address).map(|rewrite| rewrite.apply(address)),
+        ProviderConfig::parse(address),
+    );
     assert!(state.is_covered(&AddressPattern::new(target), target.trim()), "an address covers itself");
 }
 

@@ -272,7 +272,7 @@ fn a_draft_that_is_not_one_instance_fails_its_check() {
     let state = State::parse(WILDCARD_KEYS).unwrap();
     for text in [r#"{"index_key": 1}, {"index_key": 2}"#, "{", "null"] {
         let mut draft = Draft::default();
-        draft.replace_instance(0, state.resources[0].representative(), text.into());
+        draft.replace_instance(0, state.resources[0].representative(), text);
         assert!(Patch::default().finish(&state, &draft).unwrap_err().is::<SelfCheck>(), "{text}");
     }
 }

@@ -194,7 +194,7 @@ fn an_entry_from_a_later_release_is_listed_and_does_not_block_a_restore() {
         ("teleport".into(), "intended".into(), serde_json::json!({"id": 1.5}));
     entry["patches"] = serde_json::json!([{"address": "a.b", "to": "a.c"}]);
     sandbox.write(name, entry.to_string());
-    sandbox.run("history").ok().says("mv, serial");
+    sandbox.run("history").ok().says("teleport, serial");
     assert_eq!(sandbox.run("history --format json").ok().json()["entries"][0]["operation"], "teleport");
     sandbox.run("restore -y").ok().says("made by a newer tfstate-fix").says("Restored");
     sandbox.write(name, r#"{"format_version": 0}"#);
