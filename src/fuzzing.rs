@@ -1,7 +1,6 @@
 //! What the targets in `fuzz/` run. The tests run the same on every input that once made one fail.
 
-use crate::address::{AddressPattern, InstanceAddress};
-use crate::address::{AnyAddress, ProviderConfig, Rewrite};
+use crate::address::{AddressPattern, AnyAddress, InstanceAddress, ProviderConfig, Rewrite};
 use crate::evidence::Evidence;
 use crate::hcl::Source;
 use crate::json::Path;
@@ -53,7 +52,10 @@ pub fn address(bytes: &[u8]) {
     let text = String::from_utf8_lossy(bytes);
     let (target, address) = text.split_once('\n').unwrap_or((&text, ""));
     let instance = serde_json::json!({"index_key": address, "dependencies": [address]});
-    let resource = serde_json::json!({"module": address, "mode": "managed", "type": "a", "name": "b", "provider": address, "instances": [instance]});
+    let resource = serde_json::json!({
+        "module": address, "mode": "managed", "type": "a", "name": "b", "provider": address,
+        "instances": [instance],
+    });
     let text = serde_json::json!({"version": 4, "resources": [resource]}).to_string();
     let state = State::parse(&text).expect("any text can stand in an address");
     _ = (state.is_covered(&AddressPattern::new(target), address), loading::of_state(&state));

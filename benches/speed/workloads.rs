@@ -116,7 +116,12 @@ pub const ALL: [Workload; 9] = [
 fn write_for_each(sandbox: &Sandbox, size: usize) {
     let keys = || (0..size / 2).map(|number| format!("k{number}"));
     let attributes = json!({"note": "the old note"});
-    let resource = |module: String, instances: Value| json!({"module": module, "mode": "managed", "type": "a_b", "name": "r", "provider": "provider.a", "instances": instances});
+    let resource = |module: String, instances: Value| {
+        json!({
+            "module": module, "mode": "managed", "type": "a_b", "name": "r", "provider": "provider.a",
+            "instances": instances,
+        })
+    };
     let own = keys().map(|key| json!({"index_key": key, "attributes": attributes})).collect();
     let called =
         keys().map(|key| resource(format!("module.m[\"{key}\"]"), json!([{"attributes": attributes}])));
@@ -153,7 +158,10 @@ fn write_state(sandbox: &Sandbox, kind: &str, size: usize, outputs: Value) {
         format!("provider[\"registry.terraform.io/hashicorp/{}\"]", kind.split('_').next().unwrap());
     let resource = |number| {
         let attributes = json!({"id": format!("default/name-{number}"), "note": "the old note", "password": secret(number)});
-        json!({"mode": "managed", "type": kind, "name": format!("r{number}"), "provider": provider, "instances": [{"attributes": attributes}]})
+        json!({
+            "mode": "managed", "type": kind, "name": format!("r{number}"), "provider": provider,
+            "instances": [{"attributes": attributes}],
+        })
     };
     let state =
         json!({"version": 4, "outputs": outputs, "resources": Value::from_iter((0..size).map(resource))});
@@ -165,8 +173,14 @@ pub fn write_chain(sandbox: &Sandbox, size: usize) {
     let resource = |number: usize| {
         let dependencies =
             Vec::from_iter(number.checked_sub(1).map(|before| format!("null_resource.old_{before}")));
-        let instance = json!({"schema_version": 0, "attributes": {"id": number.to_string(), "triggers": null}, "dependencies": dependencies});
-        json!({"mode": "managed", "type": "null_resource", "name": format!("old_{number}"), "provider": NULL_PROVIDER, "instances": [instance]})
+        let instance = json!({
+            "schema_version": 0, "attributes": {"id": number.to_string(), "triggers": null},
+            "dependencies": dependencies,
+        });
+        json!({
+            "mode": "managed", "type": "null_resource", "name": format!("old_{number}"),
+            "provider": NULL_PROVIDER, "instances": [instance],
+        })
     };
     let mut state = state_with("");
     state["resources"] = (0..size).map(resource).collect();

@@ -1,4 +1,5 @@
 //! An address as the user types it, which may be that of a module, a resource or an instance.
+
 use std::fmt;
 
 use anyhow::{Context, Result, bail};
@@ -25,7 +26,12 @@ impl AnyAddress {
             }
         };
         address.filter(AnyAddress::is_valid).with_context(|| {
-            let hint = if text.contains('[') { ". A key is a whole number or a string in double quotes; put the address in single quotes, so that the shell keeps those" } else { "" };
+            let hint = if text.contains('[') {
+                ". A key is a whole number or a string in double quotes; put the address in single quotes, \
+                 so that the shell keeps those"
+            } else {
+                ""
+            };
             format!("{text} is not the address of a module, a resource or an instance{hint}")
         })
     }

@@ -1,12 +1,11 @@
 //! A pair of patterns that turns one address into another.
 
-use crate::base::pattern;
 use std::sync::LazyLock;
 
 use anyhow::{Context, Result, bail};
 use regex::{Captures, Regex};
 
-use crate::base::count;
+use crate::base::{count, pattern};
 
 /// A source in which each `*` captures any text, and a destination in which `$1` or `${1}` stands for a capture.
 pub struct Rewrite {

@@ -1,4 +1,5 @@
 //! A provider configuration as the user names it, and its spelling in a state.
+
 use std::fmt;
 
 use anyhow::{Context, Result};

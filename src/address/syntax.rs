@@ -1,12 +1,13 @@
 //! The addresses in a state, as Terraform's parser takes them.
 
-use crate::base::pattern;
+use std::sync::LazyLock;
+
 use hcl_edit::Ident;
 use hcl_edit::expr::Expression;
 use regex::Regex;
-use std::sync::LazyLock;
 
 use super::steps::steps;
+use crate::base::pattern;
 
 /// Words that begin a reference to something other than a resource.
 const RESERVED: [&str; 13] = [

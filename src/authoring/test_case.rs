@@ -118,7 +118,9 @@ impl<'a> Case<'a> {
         let identities =
             Value::from_iter(schema.get("identity").map(|identity| (&self.kind, identity.clone())));
         let types = json!({&self.kind: schema});
-        let provider = json!({"resource_schemas": types, "data_source_schemas": types, "resource_identity_schemas": identities});
+        let provider = json!({
+            "resource_schemas": types, "data_source_schemas": types, "resource_identity_schemas": identities,
+        });
         Schemas::parse(&json!({"provider_schemas": {self.provider.to_string(): provider}}).to_string())
             .map(Some)
     }

@@ -90,7 +90,8 @@ fn read_json(path: &Path) -> Result<Value> {
     serde_json::from_str(&text).with_context(|| format!("{} is not valid JSON", path.display()))
 }
 
-/// A file that does not parse, such as some of Terraform 0.11, may still declare a backend, which must not be overlooked.
+/// A file that does not parse, such as some of Terraform 0.11, may still declare a backend, which must not be
+/// overlooked.
 fn declared_in_broken_file(source: &Source, declaration: &'static str) -> Option<BackendSettings> {
     let found = pattern(declaration).captures(&source.text)?;
     Some(BackendSettings {

@@ -239,7 +239,9 @@ impl LockGuard for LockedFile<'_> {
         self.state.swap(&self.staged, &self.spare, new_file)?;
         if has_other_names {
             self.warnings.push(
-                "another hard link still has the old content, and a Terraform that was waiting for the lock would write there".into(),
+                "another hard link still has the old content, and a Terraform that was waiting for the lock \
+                 would write there"
+                    .into(),
             );
         } else {
             sys::overwrite_start(old_file, SPOILED).context(BackendError::Unconfirmed)?;

@@ -18,7 +18,6 @@ mod walk;
 mod working_directory;
 
 use anyhow::Result;
-
 pub use config::Config;
 pub use content::{Content, Snapshot};
 pub use handle::{Identity, StateHandle};
@@ -86,13 +85,15 @@ pub enum BackendError {
     #[error("the state has changed since it was read, so nothing was written. Run again to see the new diff")]
     Changed,
     #[error(
-        "the state has changed since it was read, and does not hold our write. The backup is kept. Run again to see the new diff"
+        "the state has changed since it was read, and does not hold our write. The backup is kept. Run \
+         again to see the new diff"
     )]
     Overtaken,
     #[error("the state is being written by {0}. Try again when that run has ended")]
     BeingWritten(String),
     #[error(
-        "the write could not be confirmed, and was not repeated. Its backup is kept; `tfstate-fix plan` shows where things stand. The cause"
+        "the write could not be confirmed, and was not repeated. Its backup is kept; `tfstate-fix plan` \
+         shows where things stand. The cause"
     )]
     Unconfirmed,
 }

@@ -77,7 +77,8 @@ impl StateResolver {
             Place::Path(file) => {
                 let stale = |kind: String| {
                     format!(
-                        "this directory keeps its state in the {} backend, so this file may be stale; name the directory to reach that",
+                        "this directory keeps its state in the {} backend, so this file may be stale; name \
+                         the directory to reach that",
                         quoted(&kind)
                     )
                 };

@@ -98,7 +98,8 @@ fn saved_value(plan: &SavedPlan, args: &ApplyArgs) -> Result<Option<ValueArg>> {
     }
     ensure!(
         argument.is_some() || file.is_some() || prompt::has_terminal(),
-        "the plan sets a secret, which it does not hold. Give that again with --value-file FILE, or with --value - on standard input"
+        "the plan sets a secret, which it does not hold. Give that again with --value-file FILE, or with \
+         --value - on standard input"
     );
     let is_input_taken = plan.states.iter().any(|state| state.location == "-");
     Ok(Some(

@@ -1,10 +1,5 @@
 //! The command line as a whole: the commands, and the flags that all of them take.
 
-use super::args::BackupArgs;
-use super::{
-    mv::MoveArgs, reimport::ReimportArgs, replace_provider::ReplaceProviderArgs, rm::RemoveArgs,
-    run_files::RunArgs, taint::TaintArgs,
-};
 use std::path::{Path, PathBuf};
 
 use clap::error::{ContextKind, ErrorKind};
@@ -13,12 +8,18 @@ use clap::{Arg, ColorChoice, CommandFactory, FromArgMatches, Parser, Subcommand}
 
 use super::adopt::AdoptArgs;
 use super::apply::ApplyArgs;
-use super::args::WriteOptions;
+use super::args::{BackupArgs, WriteOptions};
 use super::history::HistoryArgs;
 use super::migrations::MigrationsArgs;
+use super::mv::MoveArgs;
 use super::plan::PlanArgs;
+use super::reimport::ReimportArgs;
+use super::replace_provider::ReplaceProviderArgs;
 use super::restore::RestoreArgs;
+use super::rm::RemoveArgs;
+use super::run_files::RunArgs;
 use super::set::{AssignArgs, SetArgs};
+use super::taint::TaintArgs;
 use crate::base::suggestion;
 
 const EXAMPLES: &str = "Examples:

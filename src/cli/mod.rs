@@ -25,13 +25,13 @@ use std::io::IsTerminal;
 use std::process::ExitCode;
 
 use anyhow::Result;
+use args::Format;
 use clap::ColorChoice;
+use command_line::{Cli, Command};
+use plan::PlanArgs;
 
 use crate::run::{Project, SettingsFile};
 use crate::sys::interrupt;
-use args::Format;
-use command_line::{Cli, Command};
-use plan::PlanArgs;
 
 /// Runs the command line of this process.
 pub fn run() -> ExitCode {

@@ -1,4 +1,5 @@
 //! `tfstate-fix mv`
+
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
@@ -78,6 +79,10 @@ fn between_states(
             || !destination.place.location().ends_with('/'),
         "--to-state: there is no directory {}",
         destination.place.location()
+    );
+    ensure!(
+        args.to_workspace.is_none() || destination.place.folder().is_some() || destination.place.is_url(),
+        "--to-workspace needs a working directory or a URL, not a file"
     );
     let mut options = args.edit.options(Operation::Move, settings)?;
     let mut sources = args.edit.common.state_args(&args.edit.states)?;

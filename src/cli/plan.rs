@@ -1,13 +1,12 @@
 //! `tfstate-fix plan`
 
-use super::args::BackupArgs;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::Args;
 
-use super::args::{MigrateArgs, WriteOptions, dry_run_goal};
+use super::args::{BackupArgs, MigrateArgs, WriteOptions, dry_run_goal};
 use super::console::Console;
 use super::reporter::Reporter;
 use crate::run::{MigrationPlanner, Pipeline, Project};

@@ -1,4 +1,5 @@
 //! `tfstate-fix reimport`
+
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};

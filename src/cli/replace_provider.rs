@@ -1,4 +1,5 @@
 //! `tfstate-fix replace-provider`
+
 use std::process::ExitCode;
 
 use anyhow::Result;

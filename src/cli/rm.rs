@@ -1,4 +1,5 @@
 //! `tfstate-fix rm`
+
 use std::process::ExitCode;
 
 use anyhow::Result;

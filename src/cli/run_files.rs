@@ -1,4 +1,5 @@
 //! `tfstate-fix run`
+
 use std::collections::HashSet;
 use std::path::PathBuf;
 use std::process::ExitCode;

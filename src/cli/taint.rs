@@ -1,4 +1,5 @@
 //! `tfstate-fix taint` and `untaint`
+
 use std::process::ExitCode;
 
 use anyhow::Result;

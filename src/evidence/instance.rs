@@ -70,7 +70,10 @@ impl<'a> InstanceEvidence<'a> {
     pub fn schema_outline(&self) -> Value {
         match self.evidence.schemas.as_deref().zip(self.schema()) {
             Some((all, own)) => {
-                json!({"version": own.version, "identity": all.identity_of(self.instance.provider(), self.instance.resource)})
+                json!({
+                    "version": own.version,
+                    "identity": all.identity_of(self.instance.provider(), self.instance.resource),
+                })
             }
             None => unknown("only the provider's schema can tell; give --schema-json"),
         }
@@ -152,7 +155,10 @@ impl<'a> InstanceEvidence<'a> {
         let replace_paths: Vec<_> = change.replace_paths().iter().map(Path::to_string).collect();
         let planned = self.evidence.plan.as_deref().and_then(|plan| plan.change(&self.instance.address()));
         let is_forced = planned.is_some_and(|planned| FORCED.contains(&planned.action_reason.as_str()));
-        json!({"actions": change.actions, "is_forced": is_forced, "replace_paths": replace_paths, "before": change.before, "after": self.planned()})
+        json!({
+            "actions": change.actions, "is_forced": is_forced, "replace_paths": replace_paths,
+            "before": change.before, "after": self.planned(),
+        })
     }
 
     /// Whether `ignore_changes` covers the path.

@@ -9,19 +9,18 @@ mod schema;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use semver::Version;
-use serde::Deserialize;
-
-use crate::address::Provider;
-use crate::base::parse_version;
-
 pub use configuration::{
     Configuration, ModuleFile, RootModule, installed_modules, json_blocks, module_files,
 };
 pub use instance::InstanceEvidence;
 pub use lock_file::read_lock_file;
-pub use plan_json::{PlanJson, PlannedChange, ResourceChange, identifier};
+pub use plan_json::{PlanJson, PlannedChange, ResourceChange, identifier_of};
 pub use schema::{Schema, Schemas};
+use semver::Version;
+use serde::Deserialize;
+
+use crate::address::Provider;
+use crate::base::parse_version;
 
 /// The version of one provider.
 #[derive(Clone)]

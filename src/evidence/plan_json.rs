@@ -10,7 +10,7 @@ use crate::address::{InstanceAddress, Key, ObjectAddress, ResourceAddress};
 use crate::base::decode;
 use crate::hcl::unknown;
 use crate::json::{Path, describe_error};
-use crate::state::{Resource, State};
+use crate::state::{Instance, Resource, State};
 
 const HOW: &str = "Make one with `terraform plan -out=tfplan` and `terraform show -json tfplan`";
 
@@ -163,8 +163,13 @@ fn without_zero(address: &ObjectAddress) -> ObjectAddress {
 }
 
 /// What tells one object from another. Every `random_password` has the id "none".
-pub fn identifier(attribute: impl Fn(&str) -> Option<String>) -> Option<String> {
+fn identifier(attribute: impl Fn(&str) -> Option<String>) -> Option<String> {
     attribute("id").filter(|id| id != "none").or_else(|| attribute("result"))
+}
+
+/// The [`identifier`] of an object in a state.
+pub fn identifier_of(stored: Instance) -> Option<String> {
+    identifier(|name| stored.text_attribute(name).map(String::from))
 }
 
 impl PlanJson {
@@ -247,14 +252,8 @@ impl PlanJson {
     pub fn check_is_for(&self, state: &State) -> Result<()> {
         let managed =
             state.instances().map(|(_, instance)| instance).filter(|instance| !instance.resource.is_data);
-        let ids: HashMap<_, _> = managed
-            .map(|instance| {
-                (
-                    without_zero(&instance.address()),
-                    identifier(|name| instance.text_attribute(name).map(String::from)),
-                )
-            })
-            .collect();
+        let ids: HashMap<_, _> =
+            managed.map(|instance| (without_zero(&instance.address()), identifier_of(instance))).collect();
         let mut shared = 0;
         let existing = |planned: &&ResourceChange| {
             !planned.change.before.is_null()

@@ -1,9 +1,8 @@
 //! Reading the keys and blocks of this program's own HCL files.
 
-use anyhow::Error;
 use std::fmt;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Error, Result, anyhow};
 use hcl_edit::expr::Expression;
 use hcl_edit::structure::{Block, Body};
 use serde::de::DeserializeOwned;

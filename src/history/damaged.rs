@@ -27,7 +27,8 @@ pub fn examine(bytes: &[u8], file: Option<&Path>, lineage: Option<&str>, ours: u
         }
         // One more than ours is the write that tore it.
         (_, Some(serial)) if serial > ours.saturating_add(1) => Some(format!(
-            "the damaged file has serial {serial}, and our last write had {ours}, so it holds later work that may be mended by hand"
+            "the damaged file has serial {serial}, and our last write had {ours}, so it holds later work \
+             that may be mended by hand"
         )),
         _ => None,
     };

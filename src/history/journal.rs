@@ -81,8 +81,8 @@ pub struct Record {
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct JournalTransfer {
-    /// The same in the journal of each of the states.
-    pub id: String,
+    /// The checksum of each move, as in [`super::UnfinishedMove`].
+    pub requests: Vec<String>,
     /// The states from which it took instances.
     pub from: Vec<String>,
     /// The states to which it gave instances.
@@ -96,6 +96,9 @@ pub struct JournalTransfer {
 pub struct JournalFile {
     pub name: String,
     pub sha256: String,
+    /// A checksum of its addresses, if any of them came from the environment.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub addresses_sha256: Option<String>,
 }
 
 impl JournalTransfer {
@@ -175,8 +178,8 @@ impl Record {
             restored: proposal.restoration.as_ref().map(|restoration| restoration.backup.clone()),
             patches: proposal.planned().map(of_finding).chain(differences).collect(),
             transfer: Some(&proposal.transfer).filter(|own| !own.from.is_empty() || !own.to.is_empty()).map(
-                |Transfer { from, to, way_back }| JournalTransfer {
-                    id: String::new(),
+                |Transfer { requests, from, to, way_back }| JournalTransfer {
+                    requests: requests.clone(),
                     from: from.clone(),
                     to: to.clone(),
                     way_back: way_back.clone(),
@@ -185,7 +188,11 @@ impl Record {
             files: proposal
                 .files
                 .iter()
-                .map(|file| JournalFile { name: name_of(&file.path), sha256: file.sha256.clone() })
+                .map(|file| JournalFile {
+                    name: name_of(&file.path),
+                    sha256: file.sha256.clone(),
+                    addresses_sha256: file.addresses_sha256.clone(),
+                })
                 .collect(),
         }
     }

@@ -8,7 +8,7 @@ mod store;
 mod unfinished;
 mod write;
 
-pub use journal::{Entry, EntryStatus, Patched, Record};
+pub use journal::{Entry, EntryStatus, JournalTransfer, Patched, Record};
 pub use restore::{ChosenBackup, Safety};
 pub use store::{BackupPlace, History};
 pub use unfinished::{UnfinishedMove, UnreadableMove};

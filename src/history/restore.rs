@@ -1,8 +1,8 @@
 //! Choosing the backup to restore, and judging whether that is safe.
 
-use super::journal::JournalTransfer;
 use anyhow::{Context, Result, bail};
 
+use super::journal::JournalTransfer;
 use super::store::Journal;
 use super::{Entry, EntryStatus, History, damaged};
 use crate::backend::Snapshot;
@@ -93,6 +93,17 @@ impl History {
 }
 
 impl ChosenBackup {
+    /// The moves whose write a restore since the backup has undone.
+    pub fn undone_transfers(&self) -> impl Iterator<Item = &JournalTransfer> {
+        let is_undone = |entry: &&Entry| {
+            self.since().iter().any(|later| later.record.restored.as_ref() == Some(&entry.id))
+        };
+        self.entries[..self.position]
+            .iter()
+            .filter(is_undone)
+            .filter_map(|entry| entry.record.transfer.as_ref())
+    }
+
     /// The moves between states since the backup, newest first.
     pub fn transfers(&self) -> impl Iterator<Item = &JournalTransfer> {
         self.since().iter().rev().filter_map(|entry| entry.record.transfer.as_ref())

@@ -79,7 +79,8 @@ impl BackupStorage for OnDisk {
     }
 
     fn check(&self, provenance: &Provenance) -> Result<Option<&'static str>> {
-        let in_clear = "the state has an encryption key of its own, and its backup on this disk is in the clear; see --backup-dir";
+        let in_clear = "the state has an encryption key of its own, and its backup on this disk is in the \
+                        clear; see --backup-dir";
         Ok(if provenance.is_pulled {
             Some(PULLED)
         } else {

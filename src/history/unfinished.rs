@@ -1,6 +1,6 @@
 //! The record of a move between states that has been started and not finished, in format 1.
 //!
-//! It lies beside the journal of each of the states, from before the first write until after the last.
+//! It lies beside the journal of each of the two states, from before the first write until after the last.
 
 use anyhow::{Context, Result};
 use jiff::Timestamp;
@@ -18,17 +18,15 @@ const PREFIX: &str = "unfinished-";
 #[derive(Clone, Serialize, Deserialize)]
 pub struct UnfinishedMove {
     pub format_version: u64,
-    /// The journal entries of its writes have this too.
-    pub id: String,
-    /// A checksum of what was asked for, by which the same command is known again.
+    /// A checksum of what was asked for and of the two states, by which the same move is known again.
     pub request: String,
     pub time: Timestamp,
     pub who: String,
     /// The directory in which `command` was run.
     pub directory: String,
     pub command: String,
-    pub from: Vec<String>,
-    pub to: Vec<String>,
+    pub from: String,
+    pub to: String,
     /// That of the state beside which this lies, when the move began.
     pub before_sha256: String,
 }
@@ -39,12 +37,11 @@ pub struct UnfinishedMove {
 pub struct UnreadableMove(String);
 
 impl UnfinishedMove {
-    pub fn new(request: String, command: String, from: Vec<String>, to: Vec<String>) -> Self {
+    pub fn new(request: String, command: String, from: String, to: String) -> Self {
         let directory = std::env::current_dir().unwrap_or_default().display().to_string();
-        let id = uuid::Uuid::new_v4().to_string();
+
         UnfinishedMove {
             format_version: 1,
-            id,
             request,
             time: sys::now(),
             who: sys::who(),
@@ -67,10 +64,9 @@ impl UnfinishedMove {
     pub fn warning(&self, history: &History) -> String {
         let UnfinishedMove { time, who, directory, command, from, to, .. } = self;
         format!(
-            "a move from {} to {} is unfinished, so some resources may be in both. {who} started it at {time}. Do not apply either \
-             configuration until it is finished. To finish it, run `{command}` in {directory}. If you have sorted it out in another way, delete {}",
-            from.join(", "),
-            to.join(", "),
+            "a move from {from} to {to} is unfinished, so some resources may be in both. {who} started it \
+             at {time}. Do not apply either configuration until it is finished. To finish it, run \
+             `{command}` in {directory}. If you have sorted it out in another way, delete {}",
             history.storage.describe(&history.move_name(&self.request))
         )
     }

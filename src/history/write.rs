@@ -1,12 +1,11 @@
 //! The backup and the journal entry of one write, from before the write to its end.
 
-use super::journal::JournalTransfer;
 use anyhow::{Context, Result};
 
-use super::journal::FORMAT_VERSION;
+use super::journal::{FORMAT_VERSION, JournalTransfer};
 use super::{Entry, EntryStatus, History, Record};
 use crate::backend::{BackupReceipt, Content, Restamped, Snapshot, StateHandle};
-use crate::base::{join, shell_line};
+use crate::base::{join, sha256, shell_line};
 use crate::sys;
 
 /// A write whose backup and journal entry are stored. Dropping it keeps both, and records an end that is not known.
@@ -23,6 +22,8 @@ pub struct Backup {
     pub location: String,
     /// The command that undoes the write, if there is one.
     pub undo: Option<String>,
+    /// There was nothing before the write.
+    pub is_empty: bool,
 }
 
 impl History {
@@ -108,6 +109,11 @@ impl PendingWrite<'_> {
         let restore = self.entry.record.before_serial.map(|_| shell_line(&words.concat()));
         // Restoring one side of a move would leave its resources in both states, or in neither.
         let undo = self.entry.record.transfer.as_ref().map_or(restore, JournalTransfer::undo);
-        Backup { id: id.clone(), location: self.history.backup_location(id), undo }
+        Backup {
+            id: id.clone(),
+            location: self.history.backup_location(id),
+            undo,
+            is_empty: self.entry.before_sha256 == sha256(b""),
+        }
     }
 }

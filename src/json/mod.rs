@@ -9,8 +9,6 @@ mod splice;
 pub mod stored;
 mod style;
 
-use crate::base::printable_lines;
-
 pub use convert::{decimal, equal, to_bool, to_number, to_text};
 pub use cursor::Cursor;
 pub use edit::{Edit, edit_text, edit_tree};
@@ -18,6 +16,8 @@ pub use node::{Lines, Members, Node};
 pub use path::{FIELDS, Path, Step, is_identifier};
 pub use splice::{Splice, pieces, splice};
 pub use style::{Style, go_escapes};
+
+use crate::base::printable_lines;
 
 /// Says what is wrong and where. serde's own message can quote a value, so it is used only for syntax.
 pub fn describe_error(error: &serde_json::Error) -> String {

@@ -1,12 +1,13 @@
 //! A JSON value that has been checked for syntax but not decoded.
 
-use super::Cursor;
 use std::borrow::Cow;
 use std::cell::Cell;
 use std::ops::Range;
 
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
+
+use super::Cursor;
 
 /// The text of one JSON value.
 #[derive(Clone, Copy)]

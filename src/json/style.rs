@@ -1,7 +1,8 @@
 //! How a file lays out its JSON, so that new text looks like the rest.
 
-use serde_json::Value;
 use std::borrow::Borrow;
+
+use serde_json::Value;
 
 use super::Members;
 

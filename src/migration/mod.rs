@@ -5,6 +5,9 @@ mod inline_test;
 mod parse;
 mod parse_rule;
 
+pub use catalogue::Catalogue;
+pub use inline_test::{Encoding, InlineTest, Side};
+pub use parse::check_id;
 use serde::Deserialize;
 use wildmatch::WildMatch;
 
@@ -15,10 +18,6 @@ use crate::hcl::{Expr, Pattern, Source};
 use crate::json::Path;
 use crate::model::About;
 use crate::state::Resource;
-
-pub use catalogue::Catalogue;
-pub use inline_test::{Encoding, InlineTest, Side};
-pub use parse::check_id;
 
 /// One migration file, parsed.
 pub struct Migration {

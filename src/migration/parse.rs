@@ -1,11 +1,10 @@
 //! Reading a migration file. Whatever can be checked without a state is checked here.
 
-use super::parse_rule::useless_fields;
 use anyhow::{Result, ensure};
 use wildmatch::WildMatch;
 
 use super::inline_test::InlineTest;
-use super::parse_rule::rules;
+use super::parse_rule::{rules, useless_fields};
 use super::{Condition, Migration, Requirement, Selector, Variable, VariableType};
 use crate::address::{AddressPattern, Provider};
 use crate::base::{Constraint, paragraphs, sha256};

@@ -90,7 +90,11 @@ pub fn useless_fields(migration: &Fields) -> Result<Vec<String>> {
             block.get("field").map(|field| Pattern::compile_all(block.source, field)).transpose()?;
         for name in ["name", "module"] {
             if patterns.iter().flatten().any(|pattern| pattern.start().0 == Path::key(name)) {
-                warnings.push(format!("{}: `field = {name}` matches nothing. To change an address, use a `move` block, and to remove an instance, a `forget` block", block.at));
+                warnings.push(format!(
+                    "{}: `field = {name}` matches nothing. To change an address, use a `move` block, and to \
+                     remove an instance, a `forget` block",
+                    block.at
+                ));
             }
         }
     }

@@ -14,13 +14,6 @@ mod target_match;
 
 use std::path::PathBuf;
 
-use jiff::Timestamp;
-
-use crate::address::ObjectAddress;
-use crate::evidence::Need;
-use crate::model::PlanCheck;
-use crate::state::Patch;
-
 pub use action::{
     Action, Arrival, Importer, KeyExpression, MoveRequest, Outcome, Reversal, Step, Subject, plan_actions,
 };
@@ -29,12 +22,18 @@ pub use expectation::Expectation;
 pub use finding::{Declaration, Finding};
 pub use ignore::{Ignore, Ignores, StateIgnores};
 pub use inputs::{InputUse, Inputs, with_several_keys};
+use jiff::Timestamp;
 #[cfg(any(test, fuzzing))]
 pub use migrate::NoConvergence;
 pub use migrate::{MigrationContext, migrate};
 pub use restore::{Difference, DifferenceAction, MaskedPaths, Restoration, differences};
 pub use review::{Decision, Policy, Reviewer};
 pub use target_match::{TargetMatch, match_targets};
+
+use crate::address::ObjectAddress;
+use crate::evidence::Need;
+use crate::model::PlanCheck;
+use crate::state::Patch;
 
 /// What a planner makes of one state.
 #[derive(Default)]
@@ -59,6 +58,8 @@ pub struct Proposal {
 /// The part that a state has in a move between states.
 #[derive(Default)]
 pub struct Transfer {
+    /// The checksum of each of its moves.
+    pub requests: Vec<String>,
     /// The locations of the states from which it takes instances.
     pub from: Vec<String>,
     /// Those of the states to which it gives instances.
@@ -72,6 +73,8 @@ pub struct Transfer {
 pub struct ActionFileId {
     pub path: PathBuf,
     pub sha256: String,
+    /// A checksum of its addresses, if any of them came from the environment.
+    pub addresses_sha256: Option<String>,
 }
 
 impl Proposal {

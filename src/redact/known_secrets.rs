@@ -1,7 +1,6 @@
 //! Values that are secret wherever a copy of them turns up.
 
-use std::sync::OnceLock;
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, LazyLock, OnceLock};
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;

@@ -84,7 +84,7 @@ fn state(state: &StateReport) -> Value {
 }
 
 fn written(Written { serial, output, backup }: &Written) -> Value {
-    let backup = backup.as_ref().map(|Backup { id, location, undo }| {
+    let backup = backup.as_ref().map(|Backup { id, location, undo, .. }| {
         without_unset(json!({"id": id, "location": location, "undo": undo}), &["undo"])
     });
     without_unset(json!({"serial": serial, "output": output, "backup": backup}), &["output", "backup"])

@@ -18,13 +18,13 @@ mod value;
 
 use std::collections::BTreeMap;
 
+pub use finding::{FindingReport, Outcome};
+pub use style::{BOLD, GREEN, RED, YELLOW, field, paint, wrap};
+
 use crate::model::{About, Operation};
 use crate::plan::{Difference, DifferenceAction, Ignored, Proposal, RuledOut};
 use crate::redact::Change;
 use crate::run::{ChangeSet, Stage, StatePlan, Written};
-
-pub use finding::{FindingReport, Outcome};
-pub use style::{BOLD, GREEN, RED, YELLOW, field, paint, wrap};
 
 /// A whole run, as every format shows it.
 #[derive(Default)]

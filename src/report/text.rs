@@ -153,7 +153,9 @@ fn totals(report: &Report) -> String {
     };
     out += &left(report);
     out += &ignored(report);
-    if report.states.len() + report.not_states.len() > 1 {
+    // Where actions could not be planned at all, no state is "clean".
+    let has_stopped = report.is_action && report.error.is_some() && summary.findings == 0;
+    if report.states.len() + report.not_states.len() > 1 && !has_stopped {
         out += &statuses(report);
     }
     out
@@ -229,6 +231,7 @@ pub fn written(report: &Report) -> String {
         }
         if let Some(backup) = &written.backup {
             out += &match &backup.undo {
+                Some(undo) if backup.is_empty => format!("  To undo:\n  {}\n", paint(BOLD, undo)),
                 Some(undo) => format!("  The old state is backed up. To undo:\n  {}\n", paint(BOLD, undo)),
                 None => format!("  What was there before is kept in:\n  {}\n", printable(&backup.location)),
             };

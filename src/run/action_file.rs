@@ -1,4 +1,5 @@
 //! Reading a file of actions, which is a migration file of tfmigrate, in HCL or JSON.
+
 use std::borrow::Cow;
 use std::path::Path;
 
@@ -14,7 +15,6 @@ use crate::json;
 use crate::json::{describe_error, to_bool, to_text};
 use crate::model::PlanCheck;
 use crate::plan::{Action, ActionFileId, Assignment, EditRequest, MoveRequest, ValueArg};
-use crate::redact::MASK;
 use crate::sys::Disk;
 
 /// One file of actions, with the working directories that it names.
@@ -28,7 +28,7 @@ pub struct ActionFile {
 impl ActionFile {
     pub fn read(path: &Path) -> Result<Self> {
         let original = Source::read(&Disk, path)?;
-        let id = ActionFileId { path: path.into(), sha256: sha256(original.text.as_bytes()) };
+        let checksum = sha256(original.text.as_bytes());
         let is_json = path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("json"));
         let source = if is_json { json_as_hcl(&original)? } else { original };
         let body = source.parse()?;
@@ -76,8 +76,9 @@ impl ActionFile {
             _ => bail!(block.fields.at.error("the type of a migration is \"state\" or \"multi_state\"")),
         };
         let check = if block.flag("force")? { PlanCheck::Succeeds } else { PlanCheck::IsEmpty };
-        let (actions, plan_checks) =
+        let ((actions, addresses_sha256), plan_checks) =
             (block.actions(to_state.is_some())?, skips.map(|skips| (!skips).then_some(check)));
+        let id = ActionFileId { path: path.into(), sha256: checksum, addresses_sha256 };
         Ok(ActionFile {
             part: Part { actions, file: Some(id), plan_checks, routes: Vec::new() },
             state,
@@ -163,7 +164,8 @@ impl Block<'_> {
         Ok(StateArg { place: Place::Path(folder.into()), workspace: Some(workspace), ..StateArg::to(".") })
     }
 
-    fn actions(&self, is_between_states: bool) -> Result<Vec<Action>> {
+    /// The actions, and a checksum of their addresses if the environment has a say in those.
+    fn actions(&self, is_between_states: bool) -> Result<(Vec<Action>, Option<String>)> {
         let lines = |environment| -> Result<Vec<String>> {
             let lines = serde_json::from_value(self.evaluate("actions", environment)?)
                 .ok()
@@ -174,15 +176,29 @@ impl Block<'_> {
         };
         // What the environment supplies is taken for a secret. It shows as a difference from a run with masked values.
         let masked = Value::from_iter(
-            self.environment.as_object().into_iter().flatten().map(|(name, _)| (name, MASK)),
+            self.environment.as_object().into_iter().flatten().map(|(name, _)| (name, "masked")),
         );
         let (real, masked) = (lines(&self.environment)?, lines(&masked).unwrap_or_default());
         let action = |(number, line): (usize, &String)| {
             let action = parse_action(line, masked.get(number) != Some(line), is_between_states);
             action.map_err(|error| self.fields.error("actions", format!("action {}: {error:#}", number + 1)))
         };
-        real.iter().enumerate().map(action).collect()
+        let [own, fixed] =
+            [&real, &masked].map(|lines| Value::from_iter(lines.iter().map(|line| addresses_in(line))));
+        Ok((
+            real.iter().enumerate().map(action).collect::<Result<_>>()?,
+            (own != fixed).then(|| sha256(own.to_string().as_bytes())),
+        ))
     }
+}
+
+/// The words of an action without a VALUE or an ID, since even the checksum of a secret can give it away.
+fn addresses_in(line: &str) -> Vec<String> {
+    let mut words = shlex::split(line).unwrap_or_default();
+    if words.first().is_some_and(|verb| verb == "set" || verb == "import") {
+        words.pop();
+    }
+    words
 }
 
 /// No message repeats an ID or a value, which may be a secret.
@@ -258,7 +274,9 @@ fn parse_action(line: &str, may_be_secret: bool, is_between_states: bool) -> Res
         ("set", [address, path, value]) => edit(address, path, Some(ValueArg::Text((*value).into())))?,
         ("unset", [address, path]) => edit(address, path, None)?,
         _ => match USAGE.iter().find(|(known, _)| known == verb) {
-            Some((verb, usage)) => bail!("expected `{verb} {usage}`"),
+            Some((verb, usage)) => {
+                bail!("expected `{verb} {usage}`; put a word that may have spaces in single quotes")
+            }
             None => bail!("an action starts with one of: {}", USAGE.map(|(verb, _)| verb).join(", ")),
         },
     })

@@ -34,7 +34,8 @@ struct Queue<T> {
 }
 
 impl Batch {
-    /// Calls `advance` after each item. `work` also says whether it failed. An item that was never started comes back as the error.
+    /// Calls `advance` after each item. `work` also says whether it failed. An item that was never started comes back
+    /// as the error.
     pub fn run<T: Job, R: Send>(
         &mut self,
         advance: &(dyn Fn() + Sync),
@@ -102,7 +103,8 @@ impl Batch {
 
 #[cfg(test)]
 mod tests {
-    use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
+    use std::sync::atomic::AtomicU64;
+    use std::sync::atomic::Ordering::SeqCst;
 
     use super::*;
 

@@ -3,11 +3,10 @@
 use anyhow::{Context, Result, bail, ensure};
 
 use super::batch::Job;
-use super::{Batch, Written};
+use super::{Batch, Group, Written};
 use crate::address::AddressPattern;
 use crate::backend::{BackendError, Content, Snapshot, StateHandle, or_empty};
 use crate::base::{quoted, suggestion};
-use crate::history::UnfinishedMove;
 use crate::model::{About, NotPatched, NotPatchedReason, Operation};
 use crate::plan::{Finding, InputUse, Proposal, TargetMatch};
 use crate::redact::KnownSecrets;
@@ -26,17 +25,6 @@ pub struct ChangeSet {
     pub(super) batch: Batch,
     /// Set if its states are written together.
     pub(super) group: Option<Group>,
-}
-
-/// States that are locked, checked and backed up together, before any of them is written.
-#[derive(Default)]
-pub struct Group {
-    /// The places of the states, in the order in which they are written: each destination before its sources.
-    pub order: Vec<usize>,
-    /// Set if instances move between them.
-    pub moving: Option<UnfinishedMove>,
-    /// The locations of the states for which an earlier run has recorded that move.
-    pub recorded_in: Vec<String>,
 }
 
 /// One state of a run.
@@ -93,7 +81,7 @@ impl ChangeSet {
 
     /// Whether it takes up a move that an earlier run left unfinished.
     pub fn is_resumed(&self) -> bool {
-        self.group.as_ref().is_some_and(|group| !group.recorded_in.is_empty())
+        self.group.as_ref().is_some_and(|group| group.moves.iter().any(|each| each.is_stored))
     }
 
     /// Stops the run if `check` failed. The first error stands.

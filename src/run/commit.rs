@@ -2,16 +2,18 @@
 //!
 //! The states of a group go through each of these steps together. All are locked, in an order that every run shares, so
 //! that two runs cannot wait for each other. They are written in the order given, and the first failure stops the rest.
+
 use std::collections::{BTreeMap, VecDeque};
 
 use anyhow::{Context, Result};
 use log::debug;
 
+use super::group::MoveRecord;
 use crate::backend::{
     Content, LockError, LockGuard, Released, Restamped, Snapshot, StateHandle, Wait, WriteError,
 };
 use crate::base::join;
-use crate::history::{Backup, History, PendingWrite, Record, UnfinishedMove};
+use crate::history::{Backup, History, PendingWrite, Record};
 
 /// One state of a group.
 pub struct Write<'a> {
@@ -21,6 +23,8 @@ pub struct Write<'a> {
     pub old: &'a Snapshot,
     /// `None` for a state that must only stay as it is while the others are written.
     pub new: Option<(&'a Content<'a>, Record)>,
+    /// The moves between states in which it has a part.
+    pub moves: Vec<&'a MoveRecord>,
 }
 
 /// A write that has been made and read back.
@@ -39,21 +43,13 @@ pub struct Committed {
     pub released: Released,
 }
 
-/// A move between the states of a group.
-#[derive(Clone, Copy)]
-pub struct MoveRecord<'a> {
-    pub record: &'a UnfinishedMove,
-    /// The locations of the states for which an earlier run has stored it.
-    pub recorded_in: &'a [String],
-}
-
 /// The place of the state at which a group stopped, and why.
 type Failure = (usize, anyhow::Error);
 
 /// A write that has been read back, with the place of its state.
 type Done<'a> = (usize, PendingWrite<'a>, Option<Restamped>);
 
-pub fn commit(group: &[Write], moving: Option<MoveRecord>, wait: Wait) -> Vec<Committed> {
+pub fn commit(group: &[Write], wait: Wait) -> Vec<Committed> {
     let mut outcomes = Vec::from_iter(group.iter().map(|_| Committed::default()));
     let (mut order, mut guards, mut done) = (Vec::from_iter(0..group.len()), BTreeMap::new(), Vec::new());
     order.sort_by_key(|place| &group[*place].handle.identity);
@@ -67,7 +63,7 @@ pub fn commit(group: &[Write], moving: Option<MoveRecord>, wait: Wait) -> Vec<Co
         guards.insert(place, guard);
         Ok(())
     });
-    if let Err((place, error)) = locked.and_then(|()| under_locks(group, &mut guards, moving, &mut done)) {
+    if let Err((place, error)) = locked.and_then(|()| under_locks(group, &mut guards, &mut done)) {
         outcomes[place].result = Some(Err(error));
     }
     for (place, guard) in guards {
@@ -89,7 +85,7 @@ pub fn commit(group: &[Write], moving: Option<MoveRecord>, wait: Wait) -> Vec<Co
 fn under_locks<'a>(
     group: &'a [Write],
     guards: &mut BTreeMap<usize, Box<dyn LockGuard + '_>>,
-    moving: Option<MoveRecord>,
+
     done: &mut Vec<Done<'a>>,
 ) -> Result<(), Failure> {
     for (place, guard) in guards.iter_mut() {
@@ -102,11 +98,11 @@ fn under_locks<'a>(
             back_up(&group[*place], &mut **guard, |write| pending.push_back((*place, write)))
                 .map_err(|error| (*place, error))?;
         }
-        for (place, Write { handle, history, old, .. }) in group.iter().enumerate() {
-            let started = moving
+        for (place, Write { handle, history, old, moves, .. }) in group.iter().enumerate() {
+            let started = moves
                 .iter()
-                .filter(|moving| !moving.recorded_in.contains(&handle.location))
-                .try_for_each(|moving| history.start_move(moving.record, handle, old));
+                .filter(|each| !each.is_stored)
+                .try_for_each(|each| history.start_move(&each.record, handle, old));
             started
                 .map_err(|error| (place, error.context("cannot record the move, so nothing was written")))?;
         }
@@ -141,11 +137,9 @@ fn under_locks<'a>(
     for (_, unsent) in pending {
         unsent.abandon();
     }
-    if let Some(moving) =
-        moving.filter(|moving| result.is_ok() || (!may_have_written && moving.recorded_in.is_empty()))
-    {
-        for write in group {
-            write.history.end_move(&moving.record.request);
+    for Write { history, moves, .. } in group {
+        for each in moves.iter().filter(|each| result.is_ok() || !(may_have_written || each.is_stored)) {
+            history.end_move(&each.record.request);
         }
     }
     result
@@ -157,7 +151,7 @@ fn back_up<'a>(
     guard: &mut dyn LockGuard,
     keep: impl FnOnce(PendingWrite<'a>),
 ) -> Result<()> {
-    let Write { handle, history, old, new: Some((new, record)) } = write else { return Ok(()) };
+    let Write { handle, history, old, new: Some((new, record)), .. } = write else { return Ok(()) };
     let (pending, staged) = join(|| history.back_up(handle, old, new, record.clone()), || guard.stage(new));
     let pending = pending.context("cannot make a backup, so nothing was written")?;
     debug!("{}: backed up to {}", handle.location, pending.backup().location);

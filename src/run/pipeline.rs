@@ -92,7 +92,10 @@ impl Pipeline<'_> {
                 saved_plan::save(path, planner, &changes, self.options)?;
                 if let Some((name, keys)) = with_several_keys(changes.input_uses()) {
                     let per = keys.values().find_map(|input| input.per.as_deref()).unwrap_or_default();
-                    self.ui.warn(&format!("this plan needs {name} for more than one {per}, so `apply` will need a map in a --var-file"));
+                    self.ui.warn(&format!(
+                        "this plan needs {name} for more than one {per}, so `apply` will need a map in a \
+                         --var-file"
+                    ));
                 }
                 let command = shell_line(&["tfstate-fix", "apply", &format!("--plan={}", path.display())]);
                 self.ui.say(&format!("\nSaved the plan. To apply exactly this:\n  {command}"));

@@ -1,9 +1,8 @@
 //! What the pipeline asks of a command.
 
-use super::{Group, Ui};
 use anyhow::{Context, Result, bail, ensure};
 
-use super::{ChangeSet, MigrationPlanner, RunOptions, SavedPlan};
+use super::{ChangeSet, Group, MigrationPlanner, RunOptions, SavedPlan, Ui};
 use crate::address::AddressPattern;
 use crate::backend::{Snapshot, StateHandle};
 use crate::base::{Limit, byte_order_mark};

@@ -153,7 +153,7 @@ impl Pipeline<'_> {
             .map(|(number, (state, snapshot))| self.loaded(number, state, snapshot))
             .collect::<Result<_>>()?;
         let planned = planner.plan_together(&mut all);
-        let own = planned.as_ref().ok().and_then(|(_, group)| Some(group.moving.as_ref()?.request.as_str()));
+        let own = planned.as_ref().ok().map(|(_, group)| group);
         for loaded in &mut all {
             loaded.warnings.extend(self.options.unfinished_warnings(loaded.handle, own));
         }

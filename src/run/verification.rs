@@ -1,4 +1,5 @@
-//! The stage of real plans: those of `--verify`, and the one that a file of actions asks for. A state that fails is not written.
+//! The stage of real plans: those of `--verify`, and the one that a file of actions asks for. A state that fails is not
+//! written.
 
 use anyhow::{Context, Result};
 

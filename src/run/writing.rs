@@ -2,13 +2,13 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
 
-use super::commit::{Committed, MoveRecord, Write};
+use super::commit::{Committed, Write};
 use super::{ChangeSet, Goal, Group, Pipeline, RunOptions, Stage, StatePlan, Written, commit};
-use crate::backend::{Content, Place, StateHandle, StuckLock, write_output};
+use crate::backend::{Place, StateHandle, StuckLock, write_output};
 use crate::base::{count, shell_line};
-use crate::history::{History, Record, UnfinishedMove, UnreadableMove};
+use crate::history::{History, Record, UnreadableMove};
 use crate::model::Operation;
 use crate::sys;
 use crate::sys::interrupt;
@@ -99,14 +99,18 @@ impl Pipeline<'_> {
         let (history, record) =
             (self.options.history(handle)?, Record::of(operation, &state.proposal, &state.secrets));
         let mut committed = state.with_content(|old, new| {
-            let write = Write { handle, history: &history, old, new: Some((new, record)) };
-            self.waiting(&handle.location, |wait| commit::commit(&[write], None, wait))
+            let write = Write { handle, history: &history, old, new: Some((new, record)), moves: Vec::new() };
+            self.waiting(&handle.location, |wait| commit::commit(&[write], wait))
         })?;
         self.record(state, committed.remove(0))
     }
 
     /// Notes in a state how its commit went, and gives its error.
-    fn record(&self, state: &mut StatePlan, Committed { result, released }: Committed) -> Result<()> {
+    pub(super) fn record(
+        &self,
+        state: &mut StatePlan,
+        Committed { result, released }: Committed,
+    ) -> Result<()> {
         let handle = state.handle()?;
         state.stuck_lock = released.stuck_lock.map(|lock| self.way_to_clear(&lock, handle));
         state.warnings.extend(released.warnings);
@@ -114,64 +118,6 @@ impl Pipeline<'_> {
             state.stage = Stage::Written(written?);
         }
         Ok(())
-    }
-
-    fn write_group(&self, operation: Operation, group: &Group, states: &mut [StatePlan]) -> Result<()> {
-        let members = Vec::from_iter(group.order.iter().map(|place| &states[*place]));
-        let histories: Vec<_> =
-            members.iter().map(|state| self.options.history(state.handle()?)).collect::<Result<_>>()?;
-        if !members.iter().any(|state| state.is_pending()) {
-            // The earlier run was cut short after its last write.
-            for (history, moving) in histories.iter().zip(group.moving.iter().cycle()) {
-                history.end_move(&moving.request);
-            }
-            return Ok(());
-        }
-        ensure!(!interrupt::is_requested(), "interrupted, so nothing was written");
-        let text = |state: &&StatePlan| {
-            state.is_pending().then(|| state.with_content(|_, new| new.joined().into_owned())).transpose()
-        };
-        let texts: Vec<_> = members.iter().map(text).collect::<Result<_>>()?;
-        let contents =
-            Vec::from_iter(texts.iter().map(|text| text.as_deref().map(|text| Content(vec![text]))));
-        let mut writes = Vec::new();
-        for ((state, history), new) in members.iter().zip(&histories).zip(&contents) {
-            let mut record = Record::of(operation, &state.proposal, &state.secrets);
-            if let Some((transfer, moving)) = record.transfer.as_mut().zip(group.moving.as_ref()) {
-                transfer.id.clone_from(&moving.id);
-            }
-            let old = state.snapshot.as_ref().context("a state of a group was not kept")?;
-            writes.push(Write {
-                handle: state.handle()?,
-                history,
-                old,
-                new: new.as_ref().map(|new| (new, record)),
-            });
-        }
-        let moving =
-            group.moving.as_ref().map(|record| MoveRecord { record, recorded_in: &group.recorded_in });
-        let locations = Vec::from_iter(members.iter().map(|state| state.location.as_str())).join(" or ");
-        let committed = self.waiting(&locations, |wait| commit::commit(&writes, moving, wait));
-        for (place, committed) in group.order.iter().zip(committed) {
-            let state = &mut states[*place];
-            _ = self.record(state, committed).inspect_err(|error| state.fail(error));
-        }
-        let is_open = |moving: &&UnfinishedMove| {
-            histories.iter().any(|history| {
-                history
-                    .unfinished_moves()
-                    .is_ok_and(|all| all.iter().any(|own| own.request == moving.request))
-            })
-        };
-        let has_failed =
-            states.iter().any(|state| !state.is_ready() && !matches!(state.stage, Stage::Written(_)));
-        match group.moving.as_ref().filter(|_| has_failed).filter(is_open) {
-            Some(moving) => bail!(
-                "the move is unfinished. No resource is lost, but some may be in both states. To finish it, run `{}`",
-                moving.command
-            ),
-            None => Ok(()),
-        }
     }
 
     fn way_to_clear(&self, StuckLock { cause, id }: &StuckLock, handle: &StateHandle) -> String {
@@ -205,14 +151,19 @@ impl RunOptions {
         Program::for_directory(&workdir.folder, self.resolver.access.cli.as_deref(), handle.is_encrypted)
     }
 
-    /// A warning for each unfinished move of a state, but for the one with this request.
-    pub fn unfinished_warnings(&self, handle: &StateHandle, except: Option<&str>) -> Vec<String> {
+    /// A warning for each unfinished move of a state, but for those that this run finishes.
+    pub fn unfinished_warnings(&self, handle: &StateHandle, except: Option<&Group>) -> Vec<String> {
         // A run that only reads may have no right to the backups, and needs none.
         let Ok(history) = self.history(handle) else { return Vec::new() };
         match history.unfinished_moves() {
             Ok(all) => all
                 .iter()
-                .filter(|each| Some(each.request.as_str()) != except)
+                .filter(|each| {
+                    !except
+                        .iter()
+                        .flat_map(|group| &group.moves)
+                        .any(|own| own.record.request == each.request)
+                })
                 .map(|each| each.warning(&history))
                 .collect(),
             Err(error) if error.is::<UnreadableMove>() => vec![format!("{error:#}")],

@@ -115,7 +115,8 @@ impl Draft {
         splices
     }
 
-    /// Fails unless `after`, which was made of the `kept` resources, has these edits. Gives each edited instance before and after.
+    /// Fails unless `after`, which was made of the `kept` resources, has these edits. Gives each edited instance before
+    /// and after.
     fn compare<'s>(
         &self,
         before: &'s State,

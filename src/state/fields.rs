@@ -41,7 +41,8 @@ pub fn encode_private(view: &Value) -> Value {
 pub fn refusal(name: &str, is_legacy: bool) -> Option<String> {
     match name {
         "type" | "name" | "module" | "mode" | "index_key" | "deposed" => Some(format!(
-            "`{name}` is part of the address, and cannot be edited here. A `moved` block or `tfstate-fix mv` changes an address"
+            "`{name}` is part of the address, and cannot be edited here. A `moved` block or `tfstate-fix \
+             mv` changes an address"
         )),
         "provider" => {
             Some("`provider` cannot be edited here; `tfstate-fix replace-provider` changes it".into())

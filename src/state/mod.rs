@@ -25,14 +25,8 @@ use std::ops::Range;
 use std::sync::OnceLock;
 
 use anyhow::Context;
-use serde_json::json;
-
-use crate::address::AddressPattern;
-use crate::base::decode;
-use crate::json::{Members, Node, Splice, Style};
-use document::Document;
-
 pub use diff::diff_values;
+use document::Document;
 #[cfg(any(test, fuzzing))]
 pub use document::assert_parts_agree;
 pub use draft::Draft;
@@ -44,6 +38,11 @@ pub use object::{Action, Edit, Object, Refusal, SelfCheck};
 pub use patch::Patch;
 pub use resource::Resource;
 pub use resource_map::{MappedInstance, MappedObject, ResourceMap};
+use serde_json::json;
+
+use crate::address::AddressPattern;
+use crate::base::decode;
+use crate::json::{Members, Node, Splice, Style};
 
 /// A parsed state, which borrows its text.
 pub struct State<'a> {
@@ -112,7 +111,10 @@ impl<'a> State<'a> {
         let version = like.and_then(|like| like.top.string("terraform_version")).unwrap_or("0.12.0".into());
         format!(
             "{:#}\n",
-            json!({"version": 4, "terraform_version": version, "serial": 0, "lineage": lineage, "outputs": {}, "resources": []})
+            json!({
+                "version": 4, "terraform_version": version, "serial": 0, "lineage": lineage, "outputs": {},
+                "resources": [],
+            })
         )
     }
 

@@ -1,6 +1,5 @@
 //! One instance's attributes, with nested and flat storage behind the same view.
 
-use crate::json::Node;
 use std::borrow::Cow;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
@@ -8,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::flat::Flat;
 use super::{Instance, dynamic, fields, loading, marks};
-use crate::json::{self, FIELDS, Path, Style};
+use crate::json::{self, FIELDS, Node, Path, Style};
 
 /// What an [`Edit`] does at its path.
 #[derive(Clone, Debug, PartialEq)]
@@ -97,7 +96,9 @@ impl Object {
             (None, _) => return Err(anyhow!("`attributes` is not an object")),
         };
         let beside = stored.as_object().into_iter().flatten().filter(|(name, _)| fields::is_field(name));
-        let fields = json!({FIELDS: Value::from_iter(beside.map(|(name, value)| (name, fields::view(name, value.clone()))))});
+        let fields = json!({
+            FIELDS: Value::from_iter(beside.map(|(name, value)| (name, fields::view(name, value.clone())))),
+        });
         Ok(Object { text, attributes, fields, stored, flat, is_legacy })
     }
 

@@ -1,11 +1,10 @@
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
+use super::*;
 use crate::address::AddressPattern;
 use crate::json::test_support::{all_paths, seeded};
 use crate::json::{Path, Step, splice};
-
-use super::*;
 fn path(dotted: &str) -> Path {
     Path(dotted.split('/').map(|step| step.parse().map_or_else(|_| step.into(), Step::Index)).collect())
 }
@@ -250,7 +249,11 @@ fn a_key_that_the_state_has_is_no_glob() {
 #[test]
 fn any_set_of_resources_can_be_removed() {
     let state_of = |names: &[usize]| {
-        let resource = |name| json!({"mode": "managed", "type": "a", "name": format!("r{name}"), "instances": [{"attributes": {}}]});
+        let resource = |name| {
+            json!({
+                "mode": "managed", "type": "a", "name": format!("r{name}"), "instances": [{"attributes": {}}],
+            })
+        };
         json!({"version": 4, "serial": 2, "resources": Value::from_iter(names.iter().map(resource))})
     };
     let text = format!("{:#}", state_of(&[0, 1, 2])).replace("\"serial\": 2", "\"serial\": 1");

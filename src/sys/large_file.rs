@@ -32,7 +32,8 @@ impl Default for Bytes {
     }
 }
 
-/// Reads a whole file. A large one goes into huge pages, since with small ones the page faults take longer than the reading.
+/// Reads a whole file. A large one goes into huge pages, since with small ones the page faults take longer than the
+/// reading.
 pub fn read_large(file: &File, limit: Limit) -> Result<Bytes> {
     let size = file.metadata()?.len();
     limit.check(size as usize)?;

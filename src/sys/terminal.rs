@@ -1,7 +1,8 @@
 //! The mode of the terminal.
 
-use nix::sys::termios::{self, SetArg, Termios};
 use std::io;
+
+use nix::sys::termios::{self, SetArg, Termios};
 
 /// The terminal's settings, to put back when a prompt is cut short.
 pub struct TerminalMode(Termios);

@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 use crate::base::printable;
 use crate::sys;
 
-/// The holder of a lock, as Terraform stores it. Terraform shows a lock, and waits for it, only if all fields are well formed.
+/// The holder of a lock, as Terraform stores it. Terraform shows a lock, and waits for it, only if all fields are well
+/// formed.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(rename_all = "PascalCase", default)]
 pub struct LockInfo {

@@ -123,7 +123,8 @@ mod tests {
             ("HTTP remote state endpoint invalid auth", "", "", None),
         ] {
             let text = format!(
-                "│ Error: Error acquiring the state lock\n│ {message}\n│   ID: x\n│   Operation: {operation}\n│   Who: {who}\n"
+                "│ Error: Error acquiring the state lock\n│ {message}\n│   ID: x\n│   Operation: \
+                 {operation}\n│   Who: {who}\n"
             );
             assert_eq!(Stderr::new(text).holder("me@b").map(|info| info.to_string()).as_deref(), holder);
         }

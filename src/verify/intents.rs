@@ -1,4 +1,5 @@
 //! Holding real plans against what moves, removals and taints are meant to bring about.
+
 use std::collections::BTreeMap;
 
 use super::BeforeAfter;

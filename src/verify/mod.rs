@@ -4,11 +4,12 @@ mod intents;
 mod plan_check;
 mod summary;
 
-pub use plan_check::check_plan;
-
 use std::collections::BTreeSet;
 
 use anyhow::{Result, bail, ensure};
+use intents::Intents;
+pub use plan_check::check_plan;
+use summary::PlanSummary;
 
 use crate::address::ObjectAddress;
 use crate::base::clip;
@@ -17,8 +18,6 @@ use crate::model::{Diff, Intent, Verified};
 use crate::plan::{Expectation, Finding};
 use crate::redact::{KnownSecrets, looks_secret};
 use crate::terraform::{PlanOutput, PlanRunner};
-use intents::Intents;
-use summary::PlanSummary;
 
 /// How many causes a message lists.
 const SHOWN: usize = 8;

@@ -1,4 +1,5 @@
 //! tfmigrate's check of a migration: one plan of the new state, which must be empty.
+
 use anyhow::{Result, anyhow, bail};
 
 use super::{list, run_plan, shown_errors};
@@ -13,7 +14,11 @@ pub fn check_plan(
     secrets: &KnownSecrets,
 ) -> Result<Option<String>> {
     let summary = run_plan(runner, patched, true)?.map_err(|errors| {
-        anyhow!("the plan of the new state fails, so nothing is written:{}\nCheck that `init` has run, and pass what the plan needs with --verify-arg", shown_errors(&errors, secrets))
+        anyhow!(
+            "the plan of the new state fails, so nothing is written:{}\nCheck that `init` has run, and pass \
+             what the plan needs with --verify-arg",
+            shown_errors(&errors, secrets)
+        )
     })?;
     let changing = summary.plan.changes.iter().filter(|planned| !planned.change.does("no-op"));
     let resources =
@@ -27,7 +32,8 @@ pub fn check_plan(
             Ok(Some(format!("the plan of the new state has changes, which `force` allows:{}", list(changes))))
         }
         PlanCheck::IsEmpty => bail!(
-            "the plan of the new state has changes, so nothing is written:{}\nIf those are as you want them, set `force = true` in the file",
+            "the plan of the new state has changes, so nothing is written:{}\nIf those are as you want \
+             them, set `force = true` in the file",
             list(changes)
         ),
     }

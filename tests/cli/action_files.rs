@@ -73,7 +73,10 @@ fn a_file_that_has_run_is_passed_over_until_it_is_undone() {
 fn json_and_the_environment_work_and_a_value_from_there_is_secret() {
     let mut sandbox = Sandbox::new();
     sandbox.write("prod/terraform.tfstate.d/blue/terraform.tfstate", state_with("t.a").to_string());
-    let body = json!({"//": "a comment", "dir": "${env.DIR}", "workspace": "blue", "to_skip_plan": true, "actions": ["xmv t.* t.$${1}_x", "set t.a_x id ${env.VALUE}"]});
+    let body = json!({
+        "//": "a comment", "dir": "${env.DIR}", "workspace": "blue", "to_skip_plan": true,
+        "actions": ["xmv t.* t.$${1}_x", "set t.a_x id ${env.VALUE}"],
+    });
     sandbox.write("m.json", json!({"migration": {"state": {"test": body}}}).to_string());
     sandbox.set("DIR", "prod");
     sandbox.refuses("run -y m.json", "m.json");
@@ -155,4 +158,30 @@ fn the_flags_take_a_file_across_a_fleet() {
     sandbox.run("run -y m.hcl --state b").ok();
     assert_eq!(sandbox.run("run -y m.hcl -r --format json").ok().statuses(), ["patched", "clean"]);
     assert_eq!([sandbox.listing(STATE), sandbox.listing("b/terraform.tfstate")], ["t.b=0"; 2]);
+}
+
+#[test]
+fn one_file_serves_several_sources_and_addresses_from_the_environment() {
+    let mut sandbox = Sandbox::new();
+    sandbox.write("all/main.tf", "");
+    let settings = "from_dir = env.NAME\nto_dir = \"all\"\nfrom_skip_plan = true\nto_skip_plan = true";
+    sandbox.write("m.hcl", file("multi_state", settings, &["mv t.a module.${env.NAME}.t.a"]));
+    sandbox.write("rm.hcl", file("state", "dir = \"all\"\nskip_plan = true", &["rm module.${env.NAME}"]));
+    for (file, results) in
+        [("m.hcl", ["module.p.t.a=0", "module.p.t.a=0 module.q.t.a=0"]), ("rm.hcl", ["module.q.t.a=0", ""])]
+    {
+        for (name, result) in ["p", "q"].into_iter().zip(results) {
+            sandbox.write(&format!("{name}/{STATE}"), state_with("t.a").to_string());
+            sandbox.set("NAME", name);
+            sandbox.run(&format!("run -y {file}")).ok().never_says("already");
+            assert_eq!(sandbox.listing("all/terraform.tfstate"), result);
+        }
+    }
+}
+
+#[test]
+fn actions_that_cancel_out_leave_the_others() {
+    let sandbox = with_actions("t.a t.b t.c", &["set t.a id x", "taint t.b", "untaint t.b"]);
+    sandbox.run("run -y m.hcl").ok();
+    assert_eq!(sandbox.listing(STATE), "t.a=x t.b=1 t.c=2");
 }

@@ -198,6 +198,9 @@ fn every_json_report_fits_the_schema() {
         "restore -y",
         "restore -y deposed",
         "restore -y advice",
+        "mv -y azurerm_kubernetes_cluster.main azurerm_kubernetes_cluster.main --to-state new",
+        "mv -y google_container_cluster.main google_container_cluster.other",
+        "rm -y google_container_cluster.other",
     ] {
         let report = sandbox.run(&format!("{arguments} --format json")).json();
         schemas.validate(&report, index).unwrap_or_else(|error| panic!("{arguments}: {error:#}"));

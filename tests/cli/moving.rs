@@ -169,6 +169,7 @@ fn the_blocks_are_printed_or_the_reason_why_there_are_none() {
         sandbox.run("rm t.a module.m --print-blocks").ok().stdout,
         removed("t.a") + "\n" + &removed("module.m")
     );
+    sandbox.run("mv module.m[0] module.m[0].module.n --print-blocks").ok().says("from = module.m[0].t.e");
     assert!(sandbox.contents() == before);
     for (command, reason) in [
         ("mv t.a t.a --key key+1", "as a chain"),

@@ -89,7 +89,11 @@ fn a_taint_is_of_one_current_object_unless_a_glob_asks_for_more() {
 #[test]
 fn version_3_takes_removals_and_taints_and_refuses_the_rest() {
     let mut state: Value = serde_json::from_str(&fixture(LEGACY)).unwrap();
-    let entry = |depends_on: &[&str]| json!({"type": "t", "depends_on": depends_on, "primary": {"id": "1"}, "deposed": [{"id": "2"}, {"id": "3"}]});
+    let entry = |depends_on: &[&str]| {
+        json!({
+            "type": "t", "depends_on": depends_on, "primary": {"id": "1"}, "deposed": [{"id": "2"}, {"id": "3"}],
+        })
+    };
     state["modules"].as_array_mut().unwrap().push(json!({"path": ["root", "m"], "resources": {"t.a.0": entry(&[]), "t.a.1": entry(&[]), "t.b": entry(&["t.a.*"])}}));
     let sandbox = Sandbox::with_json(&state);
     for command in [

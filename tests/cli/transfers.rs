@@ -60,6 +60,7 @@ fn both_sides_can_be_restored_the_source_first() {
     sandbox.run("restore -y").ok().says("stay in that state too");
     sandbox.refuses(MOVE, "the same object in both states");
     sandbox.run("restore -y other.tfstate --force").ok().says("module.data.t.a is forgotten");
+    sandbox.refuses("restore -y", "lost unless that state still has them");
     assert_eq!(
         [sandbox.listing(STATE), sandbox.listing(OTHER)],
         [listing(&state_with(BEFORE)), String::new()]
@@ -312,4 +313,36 @@ fn the_samples_of_a_saved_move_and_of_an_unfinished_one_are_carried_out() {
         sandbox.run(command).ok();
         assert_eq!([sandbox.listing(STATE), sandbox.listing(OTHER)], ["", "t.b=0"]);
     }
+}
+
+#[test]
+fn an_unfinished_move_is_not_taken_for_another_with_the_same_addresses() {
+    let (backend, sandbox, command) = cut_short();
+    sandbox.run(&remote_move(&backend, "t.a t.a", ["a", "c"])).fails("Finish that first");
+    backend.with("c", |slot| slot.state = Some(state_with("t.a").to_string()));
+    sandbox
+        .run(&remote_move(&backend, "t.a t.a", ["c", "b"]))
+        .fails("has t.a already")
+        .never_says("this finishes");
+    let taint = format!("{}/a --lock=false -y t.a", backend.server.url());
+    sandbox.run(&format!("taint --state {taint}")).ok().says("is unfinished");
+    sandbox.run(&command).fails("the same object in both states");
+    sandbox.run(&format!("untaint --state {taint}")).ok();
+    sandbox.run(&command).ok().says("this finishes");
+}
+
+#[test]
+fn the_way_back_leaves_what_the_destination_had() {
+    let sandbox = Sandbox::with_addresses("module.a.t.one");
+    sandbox.write(OTHER, state_with("module.b.module.c.t.own").to_string());
+    sandbox
+        .shell(&command_after(
+            &sandbox.run("mv -y module.a module.b --to-state other.tfstate").ok().stdout,
+            "To undo:",
+        ))
+        .ok();
+    assert_eq!(
+        [sandbox.listing(STATE), sandbox.listing(OTHER)],
+        ["module.a.t.one=0", "module.b.module.c.t.own=0"]
+    );
 }

@@ -181,6 +181,18 @@ fn keeps_the_drivers_rules(project: &Project, front: &Server) {
 }
 
 /// Everything, for a backend with workspaces.
+/// The resource moves into a workspace that does not exist yet, and back.
+fn a_move_creates_its_destination(project: &Project) {
+    let mv = "mv -y terraform_data.a terraform_data.a --to-state .";
+    project.sandbox.run(&format!("{mv} --to-workspace split")).ok().says("will be created");
+    Ran::of(project.tool.command(&project.sandbox, "plan -detailed-exitcode").env("TF_WORKSPACE", "split"))
+        .ok();
+    project.terraform("plan").ok().says("1 to add");
+    project.sandbox.run(&format!("{mv} --workspace split")).ok();
+
+    project.terraform("plan -detailed-exitcode").ok();
+}
+
 fn exercise(project: &Project, front: &Server) {
     project.round_trip(APPLY);
     locks_exclude_each_other(project, front);
@@ -193,6 +205,9 @@ fn exercise(project: &Project, front: &Server) {
     new_workspace(0);
     let all = project.sandbox.run(&format!("{APPLY} --all-workspaces --format json")).ok();
     assert!(all.statuses() == ["patched", "patched"] && project.is_patched(), "{}", all.stderr);
+    project.configure(PATCHED);
+    a_move_creates_its_destination(project);
+    project.configure("old");
     no_failed_request_damages_the_state(project, front, &new_workspace);
 }
 

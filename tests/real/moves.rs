@@ -162,7 +162,8 @@ fn taints_and_removals_are_what_the_plans_show() {
     }
 }
 
-/// Two working directories with these backends. The configuration of `b` has moved from one to the other, and its state has not.
+/// Two working directories with these backends. The configuration of `b` has moved from one to the other, and its state
+/// has not.
 fn split(sandbox: &Sandbox, backend: impl Fn(&str) -> Value) {
     let resource =
         |name: &str| format!("resource \"terraform_data\" \"{name}\" {{\n  input = \"{name}\"\n}}\n");
@@ -286,6 +287,12 @@ fn a_file_imports_and_reimport_keeps_what_an_import_cannot_read() {
         format!("import random_integer.n {number},1,9"),
         "set --json random_integer.n keepers '{\"a\": \"b\"}'"
     ]);
+    sandbox.write("m.hcl", format!("migration \"state\" \"import\" {{\nactions = {actions}\n}}\n"));
+    sandbox.run(&format!("run -y m.hcl {variable}")).ok();
+    assert!(is_clean());
+
+    sandbox.write("more.tf", "resource \"terraform_data\" \"more\" {\n  count = 2\n}\n");
+    let actions = json!(["import terraform_data.more[0] x", "import terraform_data.more[1] y"]);
     sandbox.write("m.hcl", format!("migration \"state\" \"import\" {{\nactions = {actions}\n}}\n"));
     sandbox.run(&format!("run -y m.hcl {variable}")).ok();
     assert!(is_clean());

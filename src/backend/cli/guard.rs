@@ -4,7 +4,6 @@
 //! `-force`. Push skips that check on a state that a destroy has emptied. So it never waits for the lock: we see the
 //! lock free, then pull and compare, and only then push.
 
-use crate::backend::Backend;
 use std::process::Output;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
@@ -12,7 +11,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use super::{CliState, pulled};
 use crate::backend::lock::{Attempt, acquire};
 use crate::backend::{
-    BackendError, BackupReceipt, Content, LockGuard, Released, Restamped, Snapshot, StuckLock, Wait,
+    Backend, BackendError, BackupReceipt, Content, LockGuard, Released, Restamped, Snapshot, StuckLock, Wait,
     WriteError, or_empty,
 };
 use crate::state::State;
@@ -127,7 +126,11 @@ impl Push<'_> {
             warnings.push(format!("the state is written, as reading it back shows, although {error:#}"));
         }
         if has_new_lineage {
-            warnings.push("the backend had no state, so Terraform gave this one a new lineage and started its serial again".into());
+            warnings.push(
+                "the backend had no state, so Terraform gave this one a new lineage and started its serial \
+                 again"
+                    .into(),
+            );
         }
         let lineage = state.lineage.as_deref().map(str::to_owned);
         Ok(Restamped { serial: state.serial, lineage, sha256: stored.sha256().into() })

@@ -9,6 +9,7 @@ use std::sync::OnceLock;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow, ensure};
+use guard::Push;
 
 use super::settings::BackendSettings;
 use super::{
@@ -17,7 +18,6 @@ use super::{
 };
 use crate::base::quoted;
 use crate::terraform::{Program, Stderr, Workdir};
-use guard::Push;
 
 /// What it takes to reach the state of a working directory through the CLI.
 #[derive(Clone)]

@@ -94,7 +94,11 @@ mod tests {
     use super::*;
 
     fn meaning_of(resources: &[(&str, Value)]) -> Vec<String> {
-        let resource = |(name, instance): &(&str, Value)| json!({"mode": "managed", "type": "a_b", "name": name, "instances": [instance]});
+        let resource = |(name, instance): &(&str, Value)| {
+            json!({
+                "mode": "managed", "type": "a_b", "name": name, "instances": [instance],
+            })
+        };
         let text =
             json!({"version": 4, "resources": Value::from_iter(resources.iter().map(resource))}).to_string();
         meaning(&State::parse(&text).unwrap()).unwrap()

@@ -210,7 +210,8 @@ impl Driver for BucketDriver {
 }
 
 impl StateResolver {
-    /// The bucket, its kind and the prefix of a `--backup-dir` URL. It signs in as `state` does, if both are in one account.
+    /// The bucket, its kind and the prefix of a `--backup-dir` URL. It signs in as `state` does, if both are in one
+    /// account.
     pub fn backup_bucket(
         &self,
         url: &str,

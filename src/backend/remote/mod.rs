@@ -21,14 +21,13 @@ mod transfer;
 use std::collections::BTreeMap;
 
 use anyhow::Result;
+use claim::Claim;
+pub use driver::{Driver, configured_encryption, driver_for_url, driver_of};
+pub use encryption::Encryption;
+use net::RequestError;
 
 use super::lock::Attempt;
 use crate::terraform::LockInfo;
-use claim::Claim;
-use net::RequestError;
-
-pub use driver::{Driver, configured_encryption, driver_for_url, driver_of};
-pub use encryption::Encryption;
 
 const JSON: &str = "application/json";
 

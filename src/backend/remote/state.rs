@@ -96,7 +96,8 @@ impl Backend for RemoteState {
         match self.service.lock_mode() {
             LockMode::Unstated(flags) if !self.without_lock => {
                 bail!(
-                    "it is not known how this state is locked. Give {flags}; or --lock=false, to write without a lock"
+                    "it is not known how this state is locked. Give {flags}; or --lock=false, to write \
+                     without a lock"
                 )
             }
             _ => Ok(()),
@@ -148,7 +149,11 @@ impl LockedRemote<'_> {
                         .push(format!("the state is written, as reading it back shows, although {error:#}"));
                 }
                 if current.is_unconditional {
-                    warnings.push("the server refuses conditional writes, so the state was written without a condition, as Terraform writes it".into());
+                    warnings.push(
+                        "the server refuses conditional writes, so the state was written without a \
+                         condition, as Terraform writes it"
+                            .into(),
+                    );
                 }
                 return Ok(());
             }

@@ -9,6 +9,8 @@ mod summary;
 use std::process::ExitCode;
 
 use anyhow::Result;
+use interview::InterviewPlanner;
+use summary::Summary;
 
 use super::args::{Format, MigrateArgs, WriteOptions};
 use super::console::Console;
@@ -18,8 +20,6 @@ use crate::model::NotPatchedReason;
 use crate::report::{BOLD, FindingReport, Outcome, Report, StateReport, paint, text, wrap};
 use crate::run::{Cancelled, ChangeSet, Goal, Pipeline, Project, Stage, StatePlan};
 use crate::sys::interrupt;
-use interview::InterviewPlanner;
-use summary::Summary;
 
 const NOTHING_WRITTEN: &str = "Nothing was written.\n";
 

@@ -13,7 +13,13 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 use std::rc::Rc;
 
+pub use body::json_blocks;
+use body::{Body, Item};
+use evaluate::Environment;
+pub use files::{ModuleFile, module_files};
 use hcl_edit::expr::Expression;
+pub use installed::{RootModule, installed_modules};
+use module::{Declaration, Module};
 use serde_json::{Map, Value};
 
 use crate::address::{ModuleCall, ModulePath, Provider, without_keys};
@@ -21,13 +27,6 @@ use crate::base::FileSystem;
 use crate::hcl::{Pattern, Position, Source};
 use crate::json::Path;
 use crate::state::{Instance, Resource};
-use body::{Body, Item};
-use evaluate::Environment;
-use module::{Declaration, Module};
-
-pub use body::json_blocks;
-pub use files::{ModuleFile, module_files};
-pub use installed::{RootModule, installed_modules};
 
 /// Arguments that are Terraform's own, and no part of the resource.
 const META_ARGUMENTS: [&str; 7] =

@@ -11,12 +11,11 @@ mod unknown;
 
 use std::sync::Arc;
 
-use hcl_edit::expr::{BinaryOperator, Expression};
-use serde_json::Value;
-
 pub use compile::Vocabulary;
 pub use eval::{EvalError, Evaluated, Host, Scope};
+use hcl_edit::expr::{BinaryOperator, Expression};
 pub use pattern::Pattern;
+use serde_json::Value;
 pub use unknown::{opaque, unknown, wholly_known, why_unknown};
 
 use crate::hcl::{Position, Source};

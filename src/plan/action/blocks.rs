@@ -1,11 +1,12 @@
 //! `--print-blocks`: the `moved` and `removed` blocks that do the same as a command, or why there are none.
+
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use anyhow::{Result, bail};
 
 use super::MoveRequest;
 use super::resolve_move::Move;
-use crate::address::{AnyAddress, InstanceAddress};
+use crate::address::{AnyAddress, InstanceAddress, without_keys};
 use crate::base::distinct;
 use crate::redact::KnownSecrets;
 use crate::state::ResourceMap;
@@ -35,7 +36,21 @@ pub fn moved(moves: &[Move], request: &MoveRequest, secrets: &KnownSecrets) -> R
         };
         bail!("no `moved` block can move {from}: {obstacle}")
     };
-    moves.iter().map(block).collect()
+    let mut blocks = Vec::new();
+    for each in moves {
+        let [from, to] = [&each.from, &each.to].map(|address| without_keys(&address.to_string()));
+        // Terraform refuses a block for a module call that is still declared.
+        if matches!(each.from, AnyAddress::Module(_))
+            && (to.starts_with(&format!("{from}.")) || from.starts_with(&format!("{to}.")))
+        {
+            for (from, to) in each.instances.iter().filter(|(from, _)| !from.resource.is_data) {
+                blocks.push(block(&Move::of_instance(from.clone(), to.clone()))?);
+            }
+        } else {
+            blocks.push(block(each)?);
+        }
+    }
+    Ok(blocks)
 }
 
 /// `chosen` are the instances that `addresses` cover.

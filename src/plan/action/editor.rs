@@ -1,4 +1,5 @@
 //! One state during a stage of actions, with what is to be said about it.
+
 use std::cell::LazyCell;
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
@@ -55,8 +56,8 @@ impl<'a> Editor<'a> {
         let is_simple = matches!(operation, Operation::Remove | Operation::Taint | Operation::Untaint);
         ensure!(
             version == 4 || (version > 1 && is_simple),
-            "{} has state version {version}, on which `{}` does not work. Upgrade it first, with an apply by {}",
-            self.location,
+            "it has state version {version}, on which `{}` does not work. Upgrade it first, with an apply \
+             by {}",
             operation.name(),
             if is_simple { "Terraform 0.11" } else { "Terraform 0.12" }
         );
@@ -146,7 +147,11 @@ impl<'a> Editor<'a> {
             );
         }
         (!crossing.is_empty()).then(|| {
-            format!("these dependencies would cross between the states, where Terraform no longer orders them: {}", some_of(crossing))
+            format!(
+                "these dependencies would cross between the states, where Terraform no longer orders them: \
+                 {}",
+                some_of(crossing)
+            )
         })
     }
 
@@ -171,7 +176,11 @@ impl<'a> Editor<'a> {
         }
         let (draft, report) = self.map.into_draft()?;
         if report.has_new_cycle {
-            self.warnings.push("resources that become one now depend on each other in a cycle, which stops a destroy. `tfstate-fix plan` will offer to break it".into());
+            self.warnings.push(
+                "resources that become one now depend on each other in a cycle, which stops a destroy. \
+                 `tfstate-fix plan` will offer to break it"
+                    .into(),
+            );
         }
         for (_, mut finding) in self.findings {
             if !report.dependents.is_empty()

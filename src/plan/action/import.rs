@@ -1,11 +1,12 @@
 //! `import` and `reimport`: taking an entry from a real import into a copy of the state.
+
 use anyhow::{Context, Result, bail, ensure};
-use serde_json::{Map, Value};
 
 use super::editor::Editor;
+use super::unread::Unread;
 use super::{Action, Miss, Step, Subject};
 use crate::address::InstanceAddress;
-use crate::evidence::identifier;
+use crate::evidence::identifier_of;
 use crate::json::Path;
 use crate::model::{Intent, Operation};
 use crate::plan::restore;
@@ -82,8 +83,7 @@ pub(super) fn replace<'a>(
         .find(|object| object.stored.deposed().is_none())
         .context(SelfCheck("the old entry is gone"))?;
     let (old, fresh) = (Object::read(current.stored)?, Object::read(new.objects[0].stored)?);
-    let [old_id, new_id] = [current.stored, new.objects[0].stored]
-        .map(|stored| identifier(|name| stored.text_attribute(name).map(String::from)));
+    let [old_id, new_id] = [current.stored, new.objects[0].stored].map(identifier_of);
     // Azure does not keep the letter case of its ids.
     let is_same =
         old_id.zip(new_id).is_some_and(|(a, b)| a == b || (a.starts_with('/') && a.eq_ignore_ascii_case(&b)));
@@ -108,10 +108,13 @@ pub(super) fn replace<'a>(
     let lost = Vec::from_iter(lost).join(", ");
     editor.lost_secrets.extend((!lost.is_empty()).then(|| format!("{address} ({lost})")));
     let next = match (is_same, kept.is_empty()) {
-        (false, _) => "The import gave another object, so no value is kept from the old entry. Terraform forgets the old object.".into(),
+        (false, _) => "The import gave another object, so no value is kept from the old entry. Terraform \
+                       forgets the old object."
+            .into(),
         (true, true) => "No value is kept from the old entry.".into(),
         (true, false) => format!(
-            "The import did not read these values, so they are kept from the old entry: {}. If one of them is the fault, give --no-keep.",
+            "The import did not read these values, so they are kept from the old entry: {}. If one of them \
+             is the fault, give --no-keep.",
             Vec::from_iter(kept.iter().map(|edit| redactor.path(&edit.path).to_string())).join(", ")
         ),
     };
@@ -152,58 +155,4 @@ fn merge(old: &Object, fresh: Object, kept: &[Edit], state: &State, stored: Inst
     fresh
         .edited(&Vec::from_iter(kept.iter().cloned().chain(fields)), style, margin)?
         .marked(&marks, style, margin)
-}
-
-/// What finds the values of an old entry that an import has left empty.
-struct Unread<'a> {
-    old: &'a Object,
-    redactor: &'a Redactor<'a>,
-    /// Otherwise an old value may be of another type, and only secrets are worth that risk.
-    has_same_schema: bool,
-}
-
-impl Unread<'_> {
-    fn edits(&self, path: &Path, old: &Value, new: &Value) -> Vec<Edit> {
-        let is_secret = || old.is_string() && path.get(self.redactor.attributes()) != Some(old);
-        match (old, new) {
-            (Value::Object(old), Value::Object(new)) => {
-                let shared = new.iter().filter_map(|(name, new)| Some((name, old.get(name)?, new)));
-                shared.flat_map(|(name, old, new)| self.edits(&path.child(name.as_str()), old, new)).collect()
-            }
-            // The elements of a set may have changed places, so a block counts only if the import agrees with the rest of it.
-            (Value::Array(old), Value::Array(new)) => {
-                let blocks = old.iter().zip(new).enumerate().filter(|(_, (own, other))| {
-                    own.is_object() && ((old.len(), new.len()) == (1, 1) || agree(own, other))
-                });
-                blocks.flat_map(|(index, (old, new))| self.edits(&path.child(index), old, new)).collect()
-            }
-            _ if is_empty(old) => Vec::new(),
-            _ if (new.is_null() && self.has_same_schema) || ((new.is_null() || new == "") && is_secret()) => {
-                let action = match self.old.dynamic_around(path).filter(|(root, _)| root == path) {
-                    Some((_, kind)) => state::Action::SetTyped(old.clone(), kind.clone()),
-                    None => state::Action::Set(old.clone()),
-                };
-                vec![Edit { path: path.clone(), action }]
-            }
-            _ => Vec::new(),
-        }
-    }
-}
-
-fn is_empty(value: &Value) -> bool {
-    value.is_null()
-        || value == ""
-        || value.as_array().is_some_and(Vec::is_empty)
-        || value.as_object().is_some_and(Map::is_empty)
-}
-
-/// Whether every value that the import has read in a block is the old one.
-fn agree(old: &Value, new: &Value) -> bool {
-    let mut read = new
-        .as_object()
-        .into_iter()
-        .flatten()
-        .filter(|(_, value)| !is_empty(value) && !value.is_array())
-        .peekable();
-    read.peek().is_some() && read.all(|(name, value)| old.get(name) == Some(value))
 }

@@ -1,4 +1,5 @@
 //! `mv --key`: working out an instance's new key from its own attributes.
+
 use std::borrow::Cow;
 
 use anyhow::{Result, bail, ensure};

@@ -2,16 +2,18 @@
 //!
 //! Actions run in stages. Within a stage they change one [`ResourceMap`] for each state, so that many take little more
 //! time than one. An action that needs a state's text, such as an import, starts a new stage.
+
 use anyhow::{Context, Result, bail};
 
+use self::editor::Editor;
 use super::{EditRequest, Proposal, Selection};
 use crate::address::{AddressPattern, InstanceAddress, ProviderConfig};
 use crate::evidence::Evidence;
 use crate::model::Operation;
 use crate::redact::KnownSecrets;
 use crate::state::{Draft, SelfCheck, State};
-use editor::Editor;
 
+mod arrival;
 mod blocks;
 mod editor;
 mod import;
@@ -22,12 +24,15 @@ mod remove;
 mod resolve_move;
 mod select;
 mod taint;
+mod unread;
+mod way_back;
 
+pub use arrival::Arrival;
 pub use import::Importer;
 pub use key::KeyExpression;
-pub use moving::{Arrival, Reversal};
 pub(super) use remove::{only_copy_warning, secret_attributes};
 pub use resolve_move::MoveRequest;
+pub use way_back::Reversal;
 
 /// One thing that the user asks to have done to a state.
 pub enum Action {
@@ -206,7 +211,11 @@ fn run_step<'a>(
     reversals: &mut Vec<Reversal>,
 ) -> Result<Vec<Miss>> {
     for state in [step.state].into_iter().chain(step.to_state.map(|(state, _)| state)) {
-        editors[state].check_version(step.action.operation())?;
+        // Among several states, the error must say which it is about.
+        let located = |error: anyhow::Error| {
+            if editors.len() > 1 { error.context(editors[state].location.to_owned()) } else { error }
+        };
+        editors[state].check_version(step.action.operation()).map_err(located)?;
     }
     let editor = &mut editors[step.state];
     match step.action {

@@ -1,48 +1,26 @@
 //! `mv`: moving instances within a state, or into another.
-use std::borrow::Cow;
+
 use std::cell::LazyCell;
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use serde_json::Value;
 
+use super::arrival::{Arrival, collision_hint, has_arrived};
 use super::editor::Editor;
 use super::resolve_move::Move;
+use super::way_back::{Reversal, ways_back};
 use super::{Miss, MoveRequest, Step, blocks};
-use crate::address::{AnyAddress, InstanceAddress, ProviderConfig, Rewrite};
-use crate::evidence::identifier;
+use crate::address::{AnyAddress, InstanceAddress, ProviderConfig};
 use crate::json::Path;
 use crate::model::{Intent, Operation};
 use crate::redact::Change;
-use crate::state::{MappedInstance, MappedObject, ResourceMap, SelfCheck};
-
-/// What may be in the destination already.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Arrival {
-    /// Nothing: an address that is taken is a collision.
-    New,
-    /// An earlier run of this move was cut short, and may have put copies there.
-    Resumed {
-        /// That run wrote the destination, and the source is as it was then. A copy may have been refreshed since.
-        trusts_id: bool,
-        /// Later actions may have given a copy another address.
-        may_be_renamed: bool,
-    },
-}
-
-/// The arguments of a `mv` that undoes a move.
-pub struct Reversal {
-    pub arguments: Vec<String>,
-    /// The place of the state in which it starts.
-    pub state: usize,
-    pub to_state: Option<usize>,
-}
+use crate::state::{MappedInstance, SelfCheck};
 
 /// An instance that has been taken from its old address.
-struct Moving<'m, 'a> {
+pub struct Moving<'m, 'a> {
     from: &'m InstanceAddress,
-    to: &'m InstanceAddress,
-    instance: MappedInstance<'a>,
+    pub to: &'m InstanceAddress,
+    pub instance: MappedInstance<'a>,
     /// The spelling that it had, if it gets another provider.
     old_provider: Option<String>,
 }
@@ -135,7 +113,8 @@ fn take<'m, 'a>(
             "{from} cannot move to {to}: the resource types differ. If that is what you want, give --retype"
         );
         source.warnings.push(format!(
-            "the attributes and the schema version of {} stay as they are, so they must fit {}. --verify shows whether they do",
+            "the attributes and the schema version of {} stay as they are, so they must fit {}. --verify \
+             shows whether they do",
             old.type_name, new.type_name
         ));
     }
@@ -195,50 +174,12 @@ fn check_room(destination: &Editor, moves: &[Move], taken: &[Moving], is_another
     for moving in taken.iter().filter(|_| is_another_state) {
         ensure!(
             is_legacy(&moving.instance).is_none_or(|own| spellings.is_empty() || spellings.contains(&own)),
-            "{} cannot move: one of the states names its providers as Terraform 0.12 does, and the other as later versions do. Upgrade the older one first",
+            "{} cannot move: one of the states names its providers as Terraform 0.12 does, and the other as \
+             later versions do. Upgrade the older one first",
             moving.from
         );
     }
     Ok(())
-}
-
-fn attributes(object: &MappedObject) -> (Option<String>, Option<Value>) {
-    let stored = object.stored.member("attributes").or(object.stored.member("attributes_flat"));
-    (object.stored.deposed().map(Cow::into_owned), stored.and_then(|attributes| attributes.decode().ok()))
-}
-
-/// Whether `copy` records all that `instance` does.
-fn is_copy(copy: &MappedInstance, instance: &MappedInstance) -> bool {
-    instance
-        .objects
-        .iter()
-        .map(attributes)
-        .all(|own| own.1.is_some() && copy.objects.iter().any(|other| attributes(other) == own))
-}
-
-fn has_arrived(map: &ResourceMap, moving: &Moving, arrival: Arrival) -> bool {
-    let Arrival::Resumed { trusts_id, may_be_renamed } = arrival else { return false };
-    let id = |instance: &MappedInstance| {
-        let stored = instance.current()?.stored;
-        identifier(|name| stored.text_attribute(name).map(String::from))
-    };
-    let is_the_same = |copy: &MappedInstance| {
-        is_copy(copy, &moving.instance)
-            || (trusts_id && id(copy).is_some() && id(copy) == id(&moving.instance))
-    };
-    let mut of_its_type =
-        map.iter().filter(|(address, _)| address.resource.type_name == moving.to.resource.type_name);
-    map.get(moving.to).is_some_and(is_the_same)
-        || (may_be_renamed && of_its_type.any(|(_, copy)| is_the_same(copy)))
-}
-
-fn collision_hint(map: &ResourceMap, moving: &Moving) -> &'static str {
-    let arrival = Arrival::Resumed { trusts_id: true, may_be_renamed: false };
-    if has_arrived(map, moving, arrival) {
-        ". It is the same object in both states; keep the entry that is up to date, and remove the other with `tfstate-fix rm`"
-    } else {
-        ""
-    }
 }
 
 fn report(
@@ -290,41 +231,5 @@ fn report(
         finding.changes = [Change::of_address(None, Some(to), secrets)].into_iter().chain(provider).collect();
         finding.next =
             "Declare it in this configuration, if you have not yet, or the next plan destroys it.".into();
-    }
-}
-
-/// The arguments of the commands that undo `moves`. One with wildcards does for all, if it matches exactly those.
-fn ways_back(
-    request: &MoveRequest,
-    moves: &[Move],
-    old_providers: &HashMap<&InstanceAddress, Option<String>>,
-    destination: &Editor,
-) -> Vec<Vec<String>> {
-    let flags = |each: &Move| {
-        let old = each
-            .instances
-            .iter()
-            .find_map(|(from, _)| ProviderConfig::of_spelling(old_providers[from].as_deref()?));
-        Vec::from_iter(
-            request
-                .retypes
-                .then(|| "--retype".into())
-                .into_iter()
-                .chain(old.map(|old| format!("--provider={old}"))),
-        )
-    };
-    let pairs = |moves: &[Move]| BTreeSet::from_iter(moves.iter().flat_map(|each| each.instances.clone()));
-    let is_exact = |(from, to): &(String, String)| {
-        let back = MoveRequest::new(from, to).resolve(destination).map(|back| pairs(&back));
-        back.is_ok_and(|back| back == pairs(moves).into_iter().map(|(from, to)| (to, from)).collect())
-    };
-    let is_uniform = moves.len() > 1 && moves.windows(2).all(|pair| flags(&pair[0]) == flags(&pair[1]));
-    let masked = |address: &dyn ToString| destination.secrets.mask_keys(&address.to_string());
-    match Rewrite::inverse(&request.from, &request.to).filter(|_| is_uniform).filter(is_exact) {
-        Some((from, to)) => vec![[vec![masked(&from), masked(&to)], flags(&moves[0])].concat()],
-        None => moves
-            .iter()
-            .map(|each| [vec![masked(&each.to), masked(&each.from)], flags(each)].concat())
-            .collect(),
     }
 }

@@ -1,4 +1,5 @@
 //! `replace-provider`.
+
 use std::collections::{BTreeSet, HashSet};
 
 use anyhow::{Result, bail};
@@ -13,8 +14,8 @@ use crate::model::{Intent, Operation};
 use crate::redact::Change;
 use crate::state::MappedInstance;
 
-const NEXT: &str = "Name the new provider in the configuration, and run `terraform init`. It must be able to read the stored attributes, \
-    which --verify can show.";
+const NEXT: &str = "Name the new provider in the configuration, and run `terraform init`. It must be able \
+                    to read the stored attributes, which --verify can show.";
 
 /// If either provider has an alias, both name one configuration. Otherwise every configuration keeps its alias.
 pub fn run(
@@ -60,7 +61,8 @@ pub fn run(
                 editor.map.in_resource(&address.resource).find(|(other, _)| !chosen.contains(*other))
         {
             bail!(
-                "--target covers {address} and not {other}, but all instances of a resource share one provider"
+                "--target covers {address} and not {other}, but all instances of a resource share one \
+                 provider"
             );
         }
         let Some(mut instance) = editor.map.remove(address) else { continue };

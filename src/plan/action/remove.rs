@@ -1,4 +1,5 @@
 //! `rm`: making Terraform forget objects.
+
 use std::collections::BTreeSet;
 
 use anyhow::{Result, ensure};
@@ -12,8 +13,8 @@ use crate::model::{Intent, Operation};
 use crate::redact::{Change, KnownSecrets, Redactor};
 use crate::state::{Instance, MappedInstance, Object};
 
-const NEXT: &str = "The real object stays as it is, and Terraform no longer manages it. If the configuration still declares it, \
-    the next plan creates a new one.";
+const NEXT: &str = "The real object stays as it is, and Terraform no longer manages it. If the \
+                    configuration still declares it, the next plan creates a new one.";
 
 pub fn run(
     editor: &mut Editor,
@@ -110,7 +111,8 @@ pub fn secret_attributes(stored: Instance) -> Vec<String> {
 pub fn only_copy_warning(lost: &[String]) -> Option<String> {
     (!lost.is_empty()).then(|| {
         format!(
-            "the state may hold the only copy of a secret that goes with this: {}. An import cannot read such a value again, so keep the backup",
+            "the state may hold the only copy of a secret that goes with this: {}. An import cannot read \
+             such a value again, so keep the backup",
             some_of(lost)
         )
     })

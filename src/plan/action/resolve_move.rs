@@ -1,4 +1,5 @@
 //! From the arguments of `mv` to the instances that move, by the rules of `terraform state mv`.
+
 use std::collections::HashMap;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -106,7 +107,7 @@ impl MoveRequest {
 }
 
 impl Move {
-    fn of_instance(from: InstanceAddress, to: InstanceAddress) -> Self {
+    pub fn of_instance(from: InstanceAddress, to: InstanceAddress) -> Self {
         Move {
             instances: vec![(from.clone(), to.clone())],
             from: AnyAddress::Instance(from),

@@ -1,4 +1,5 @@
 //! `taint` and `untaint`.
+
 use std::collections::BTreeSet;
 
 use anyhow::{Result, ensure};

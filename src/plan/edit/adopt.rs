@@ -10,8 +10,8 @@ use crate::plan::instance_draft::InstanceDraft;
 use crate::state::dynamic::{is_scalar, type_of};
 use crate::state::{Action, Edit};
 
-pub const NEXT: &str = "This tells Terraform that the change is already real, and nothing will make it so. Go on only \
-                        if the real object has this value. Then run `terraform plan`.";
+pub const NEXT: &str = "This tells Terraform that the change is already real, and nothing will make it so. \
+                        Go on only if the real object has this value. Then run `terraform plan`.";
 
 pub fn edits(draft: &mut InstanceDraft, named: &[Path], warnings: &mut Vec<String>) -> Result<Vec<Edit>> {
     if draft.instance.resource.is_data {
@@ -59,17 +59,18 @@ pub fn edits(draft: &mut InstanceDraft, named: &[Path], warnings: &mut Vec<Strin
             !(own.is_empty()
                 && change.replace_paths().contains(&path)
                 && path.get(&change.before) == Some(&new)),
-            "the plan replaces it because of {shown}, although the state has the planned value. The two may differ in \
-             type, which a plan does not show. {TELL_THE_TYPE}"
+            "the plan replaces it because of {shown}, although the state has the planned value. The two may \
+             differ in type, which a plan does not show. {TELL_THE_TYPE}"
         );
         edits.extend(own);
     }
     Ok(edits)
 }
 
-const TELL_THE_TYPE: &str = "The configuration tells the type if the argument is a literal, a variable with a type, \
-                             or a call of `tolist`, `toset` or `tomap`; name the working directory, or give --config-dir. \
-                             `set --json --verify` can try a value under the stored type";
+const TELL_THE_TYPE: &str = "The configuration tells the type if the argument is a literal, a variable with \
+                             a type, or a call of `tolist`, `toset` or `tomap`; name the working directory, \
+                             or give --config-dir. `set --json --verify` can try a value under the stored \
+                             type";
 
 /// The edit that gives the dynamic value at `path` another type with the value `new`, if it needs one.
 ///
@@ -83,9 +84,15 @@ fn with_type(draft: &InstanceDraft, path: &Path, new: &Value) -> Result<Option<E
         None => return Ok(None),
     };
     // The stored type proves nothing, since the argument may have been rewritten.
-    let kind = evidence.configured_type(path, new).or_else(|| is_scalar(new).then(|| type_of(new))).with_context(|| {
-        format!("it is stored with its type, and a plan does not tell a list from a set, or a map from an object. {TELL_THE_TYPE}")
-    })?;
+    let kind = evidence
+        .configured_type(path, new)
+        .or_else(|| is_scalar(new).then(|| type_of(new)))
+        .with_context(|| {
+            format!(
+                "it is stored with its type, and a plan does not tell a list from a set, or a map from an \
+                 object. {TELL_THE_TYPE}"
+            )
+        })?;
     // Within a dynamic value, the edits keep its type true by themselves.
     let is_needed = root == *path && kind != *old;
     Ok(is_needed.then(|| Edit { path: root, action: Action::SetTyped(new.clone(), kind) }))
@@ -125,7 +132,8 @@ fn check_positions(draft: &InstanceDraft, path: &Path, refreshed: &Value) -> Res
         let is_ours = |root| element.get(root).is_some_and(|theirs| equal(theirs, ours, object.is_flat()));
         ensure!(
             is_ours(refreshed) || is_ours(draft.evidence.planned()),
-            "the plan's {list} is not the state's, so a position in it may mean another element; adopt {list} as a whole"
+            "the plan's {list} is not the state's, so a position in it may mean another element; adopt \
+             {list} as a whole"
         );
     }
     Ok(())

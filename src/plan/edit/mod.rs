@@ -9,6 +9,8 @@ mod types;
 use std::collections::HashSet;
 
 use anyhow::{Context as _, Result};
+pub use assign::{Assignment, ValueArg};
+pub use stats::{AssignStats, RecordedEdit};
 
 use super::instance_draft::InstanceDraft;
 use super::{Expectation, Finding, Proposal};
@@ -19,9 +21,6 @@ use crate::json::{Lines, Path};
 use crate::model::Operation;
 use crate::redact::{Change, KnownSecrets};
 use crate::state::{Action, Draft, Edit, State};
-
-pub use assign::{Assignment, ValueArg};
-pub use stats::{AssignStats, RecordedEdit};
 
 /// An edit of attributes, which is made in each selected instance.
 pub enum EditRequest {

@@ -29,8 +29,9 @@ pub(super) fn type_doubt(
             among_strings()
                 || schema.is_some_and(|schema| schema.is_text(path))
                 || !serde_json::from_str(text).is_ok_and(|json| is_collection(&json)),
-            "it has no value, so VALUE would be stored as a string, although it looks like JSON. Give --json for a map or \
-             a list. For a string, give it with --value-file, or with --json in double quotes"
+            "it has no value, so VALUE would be stored as a string, although it looks like JSON. Give \
+             --json for a map or a list. For a string, give it with --value-file, or with --json in double \
+             quotes"
         );
     }
     if evidence.is_dynamic(path) || object.dynamic_around(path).is_some() {
@@ -44,7 +45,8 @@ pub(super) fn type_doubt(
         }
         _ if schema.is_some() || new.is_null() => None,
         (Value::Null, ValueArg::Text(_) | ValueArg::Content(_)) if !among_strings() => Some(format!(
-            "has no value, so its type is not known, and the new one is stored as a string. For another type, give --json; {CHECK}"
+            "has no value, so its type is not known, and the new one is stored as a string. For another \
+             type, give --json; {CHECK}"
         )),
         (Value::Null, _) => None,
         _ if is_collection(old) || is_collection(new) => (std::mem::discriminant(old)

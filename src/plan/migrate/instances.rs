@@ -1,8 +1,9 @@
 //! The stage in which each instance passes through the migrations that take it.
 
+use std::cell::Cell;
+
 use anyhow::{Context as _, Result, ensure};
 use foldhash::{HashMap, HashMapExt};
-use std::cell::Cell;
 
 use super::detect::{Detected, detect};
 use super::prefilter::may_match;

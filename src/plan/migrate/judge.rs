@@ -80,7 +80,8 @@ impl Grounds<'_> {
             (None, None, _) => Ok("the state itself shows the fault".into()),
             (None, Some(_), Some(version)) => Ok(format!("{provider} {version} has this fault")),
             (None, Some(_), None) => Err(format!(
-                "the provider version is unknown; give `--provider-version {provider}=VERSION`, or keep {LOCK_FILE} beside the state"
+                "the provider version is unknown; give `--provider-version {provider}=VERSION`, or keep \
+                 {LOCK_FILE} beside the state"
             )),
         }
     }

@@ -16,13 +16,13 @@ mod structure;
 
 use anyhow::{Context, Result};
 use jiff::Timestamp;
+use runner::MigrationRunner;
 
 use super::{Inputs, Policy, Proposal, Reviewer, StateIgnores};
 use crate::address::AddressPattern;
 use crate::evidence::{Evidence, Need};
 use crate::migration::{Migration, Structure};
 use crate::state::{Draft, State};
-use runner::MigrationRunner;
 
 /// What migrations are run with, on one state.
 pub struct MigrationContext<'a> {

@@ -39,10 +39,16 @@ impl<'g> Prefilter<'g> {
             "is_legacy_state" => resource.is_legacy.into(),
             "has_configuration" => context.evidence.meets(Need::Configuration).into(),
             "provider" => {
-                json!({"name": instance.provider().name, "version": evidence.provider_version(), "source": evidence.provider_source()})
+                json!({
+                    "name": instance.provider().name, "version": evidence.provider_version(),
+                    "source": evidence.provider_source(),
+                })
             }
             "resource" => {
-                json!({"address": instance.address().instance.to_string(), "module": resource.module, "type": resource.type_name, "name": resource.name, "key": instance.key().to_value()})
+                json!({
+                    "address": instance.address().instance.to_string(), "module": resource.module,
+                    "type": resource.type_name, "name": resource.name, "key": instance.key().to_value(),
+                })
             }
             "config" => return Ok(Cow::Borrowed(evidence.config())),
             "moved_to" => evidence.moved_to(),

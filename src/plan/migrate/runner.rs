@@ -65,7 +65,8 @@ impl<'a> MigrationRunner<'a> {
         covers(self.context.targets) && covers(&migration.selector.addresses)
     }
 
-    /// Has the reviewer decide on each finding. `detect` runs again whenever the reviewer has new inputs. `try_out` fails with a [`Refusal`] for a patch
+    /// Has the reviewer decide on each finding. `detect` runs again whenever the reviewer has new inputs. `try_out`
+    /// fails with a [`Refusal`] for a patch
     /// that the state cannot hold, so that nobody is offered one.
     pub fn review(
         &mut self,

@@ -1,11 +1,12 @@
 //! The planner of `mv`, `rm`, `taint`, `untaint`, `replace-provider`, `reimport` and `run`.
+
 use std::collections::BTreeMap;
 use std::sync::{Mutex, PoisonError};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
+use super::past::Past;
 use super::transfer;
-use super::transfer::Past;
 use crate::base::distinct;
 use crate::history::Entry;
 use crate::model::{Operation, PlanCheck};
@@ -102,8 +103,9 @@ impl ActionPlanner {
         for (part, &(state, to_state)) in
             self.parts.iter().flat_map(|part| part.routes().iter().map(move |route| (part, route)))
         {
-            let ran = |state| part.file.as_ref().and_then(|file| past.run_of(file, state));
-            if let Some((file, entry)) = part.file.as_ref().zip(ran(state)) {
+            if let Some((file, entry)) =
+                part.file.as_ref().and_then(|file| Some((file, past.run_of(file, state)?)))
+            {
                 let (name, Entry { time, id, .. }) = (file.path.display(), entry);
                 all[state].warnings.push(format!(
                     "{name} has run on this state already, at {time} (backup {id}), so it is passed over"
@@ -111,15 +113,12 @@ impl ActionPlanner {
                 continue;
             }
             for (place, check) in [Some(state), to_state].into_iter().zip(part.plan_checks) {
-                if let Some(proposal) =
-                    place.filter(|place| ran(*place).is_none()).map(|place| &mut proposals[place])
-                {
+                if let Some(proposal) = place.map(|place| &mut proposals[place]) {
                     proposal.files.extend(part.file.clone());
                     proposal.plan_check = proposal.plan_check.max(check);
                 }
             }
-            let to_state =
-                to_state.map(|to| (to, past.arrival(all[state].snapshot, state, to, part.file.as_ref())));
+            let to_state = to_state.map(|to| (to, past.arrival(part, all, state, to)));
             steps.extend(part.actions.iter().enumerate().map(|(number, action)| {
                 let label = part.file.as_ref().map(|file| {
                     format!("{}: action {} ({})", file.path.display(), number + 1, action.operation().name())
@@ -177,7 +176,7 @@ impl Planner for ActionPlanner {
             all[place].check_size(proposal).map_err(|error| located(place, error))?;
         }
         self.note_misses(misses);
-        let group = transfer::group(self, all, past, &reversals, &mut proposals)?;
+        let group = transfer::group(self, all, &past, &reversals, &mut proposals)?;
         Ok((proposals, group))
     }
 
@@ -208,7 +207,7 @@ impl Planner for ActionPlanner {
                     "no plan was saved, because the ID of such a resource is a secret"
                 );
             }
-            let file = file.clone().map(|ActionFileId { path, sha256 }| SavedFile { path, sha256 });
+            let file = file.clone().map(|ActionFileId { path, sha256, .. }| SavedFile { path, sha256 });
             let action = actions.first().filter(|_| file.is_none()).and_then(SavedAction::of);
             command.parts.push(SavedPart { action, file, routes: routes.clone() });
         }

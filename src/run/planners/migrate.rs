@@ -1,4 +1,5 @@
 //! The planner of `plan` and `apply`.
+
 use std::collections::HashSet;
 
 use anyhow::{Result, bail};

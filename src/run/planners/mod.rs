@@ -3,6 +3,8 @@
 mod actions;
 mod edit;
 mod migrate;
+mod move_command;
+mod past;
 mod replay;
 mod restore;
 mod transfer;

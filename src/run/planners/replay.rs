@@ -19,7 +19,8 @@ use crate::state::Draft;
 
 const NOT_AS_REVIEWED: &str = "the plan cannot be applied as it was reviewed, so nothing was written";
 
-/// The planner that makes the proposals of a saved plan again. If any state is not as it was reviewed, the run as a whole fails.
+/// The planner that makes the proposals of a saved plan again. If any state is not as it was reviewed, the run as a
+/// whole fails.
 pub struct ReplayPlanner<'a> {
     saved: HashMap<&'a str, &'a SavedState>,
     original: Original<'a>,
@@ -59,7 +60,8 @@ impl<'a> ReplayPlanner<'a> {
             };
             ensure!(
                 *saved == about.into(),
-                "migration {id} has changed since the plan: it was revision {revision} ({sha256:.12}), and is revision {} ({:.12}). Plan again",
+                "migration {id} has changed since the plan: it was revision {revision} ({sha256:.12}), and \
+                 is revision {} ({:.12}). Plan again",
                 about.revision,
                 about.sha256
             );

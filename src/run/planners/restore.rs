@@ -4,14 +4,15 @@ use std::collections::HashSet;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::evidence::identifier;
-use crate::history::{ChosenBackup, Entry, Safety};
+use crate::base::distinct;
+use crate::evidence::identifier_of;
+use crate::history::{ChosenBackup, Entry, JournalTransfer, Safety};
 use crate::json::pieces;
 use crate::model::Operation;
 use crate::plan::{Proposal, Restoration, differences};
 use crate::redact::KnownSecrets;
 use crate::run::{Loaded, Planner};
-use crate::state::{Instance, Patch, State, StateError, loading};
+use crate::state::{Patch, State, StateError, loading};
 
 /// The planner that puts a backup's content back, under a serial that Terraform takes for newer.
 pub struct RestorePlanner<'a> {
@@ -33,7 +34,8 @@ impl Planner for RestorePlanner<'_> {
         let id = chosen.entry().id.clone();
         ensure!(
             !chosen.entry().pulled || handle.backend.provenance().is_pulled,
-            "backup {id} is a pulled copy, in the clear, so it goes back through the CLI: name the working directory, with --via-cli"
+            "backup {id} is a pulled copy, in the clear, so it goes back through the CLI: name the working \
+             directory, with --via-cli"
         );
         let unusable = || {
             format!("{} is of a file that was not a state; choose another with --backup", chosen.location())
@@ -69,7 +71,10 @@ impl Planner for RestorePlanner<'_> {
         }
         let serial = last_serial.checked_add(1).context("the serial cannot be raised any further")?;
         if let Some(Entry { id, .. }) = chosen.unknown_write() {
-            loaded.warnings.push(format!("write {id} was made by a newer tfstate-fix. If it changed other states too, they stay as they are"));
+            loaded.warnings.push(format!(
+                "write {id} was made by a newer tfstate-fix. If it changed other states too, they stay as \
+                 they are"
+            ));
         }
         let current = current.ok();
         *loaded.secrets =
@@ -109,20 +114,52 @@ fn one_sided(
     current: Option<&State>,
     backup: &State,
 ) -> (Option<String>, Option<String>) {
-    let Some(current) = current.filter(|_| chosen.transfers().next().is_some()) else { return (None, None) };
+    let Some(current) =
+        current.filter(|_| chosen.transfers().chain(chosen.undone_transfers()).next().is_some())
+    else {
+        return (None, None);
+    };
     let [now, then] = [current, backup].map(|state| {
-        let id = |stored: Instance| identifier(|name| stored.text_attribute(name).map(String::from));
-        HashSet::<_>::from_iter(state.instances().map(|(_, stored)| (stored.address(), id(stored))))
-    });
-    let danger = chosen.transfers().find(|transfer| !transfer.from.is_empty() && !now.is_subset(&then)).map(|transfer| {
-        let way_back = transfer.undo().map_or("the commands under `way_back` in `tfstate-fix history --format json`".into(), |undo| format!("`{undo}`"));
-        format!(
-            "resources were moved here from {} after that backup, and restoring this state alone would lose them. To move them back, run {way_back}",
-            transfer.from.join(", ")
+        HashSet::<_>::from_iter(
+            state.instances().map(|(_, stored)| (stored.address(), identifier_of(stored))),
         )
     });
-    let doubt = chosen.transfers().find(|transfer| !transfer.to.is_empty() && !then.is_subset(&now)).map(|transfer| {
-        format!("the resources that were moved to {} come back, and stay in that state too until you remove them there", transfer.to.join(", "))
+    let mut taken = JournalTransfer::default();
+    for transfer in chosen.transfers() {
+        taken.from.extend_from_slice(&transfer.from);
+        taken.way_back.extend_from_slice(&transfer.way_back);
+    }
+    let danger = (!taken.from.is_empty() && !now.is_subset(&then)).then(|| {
+        let way_back = taken
+            .undo()
+            .map_or("the commands under `way_back` in `tfstate-fix history --format json`".into(), |undo| {
+                format!("`{undo}`")
+            });
+        format!(
+            "resources were moved here from {} after that backup. Unless they are there again, restoring \
+             this state would lose them. To move them back, run {way_back}, and check in the preview that \
+             nothing else goes with them",
+            distinct(taken.from.clone()).join(", ")
+        )
     });
-    (danger, doubt)
+    let doubt = chosen.transfers().find(|transfer| !transfer.to.is_empty() && !then.is_subset(&now)).map(
+        |transfer| {
+            format!(
+                "the resources that were moved to {} come back, and stay in that state too until you remove \
+                 them there",
+                transfer.to.join(", ")
+            )
+        },
+    );
+    let again = chosen
+        .undone_transfers()
+        .find(|transfer| !transfer.to.is_empty() && !now.is_subset(&then))
+        .map(|transfer| {
+            format!(
+                "this forgets the resources that were moved to {} and then restored here. They are lost \
+                 unless that state still has them",
+                transfer.to.join(", ")
+            )
+        });
+    (danger.or(again), doubt)
 }

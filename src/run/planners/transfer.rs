@@ -1,85 +1,21 @@
-//! What a move between states needs beyond its actions: the order of the writes, the way back, and what earlier runs did.
-use crate::run::Planner;
+//! What a move between states needs beyond its actions: a blank destination, the order of the writes, and its records.
+
 use std::borrow::Cow;
 use std::path::Path;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Result, anyhow, ensure};
 use petgraph::algo::toposort;
 use petgraph::graphmap::DiGraphMap;
-use serde_json::json;
 
 use super::ActionPlanner;
-use crate::backend::{Snapshot, StateArg};
-use crate::base::{distinct, sha256, shell_line};
-use crate::history::{Entry, UnfinishedMove};
-use crate::model::Operation;
-use crate::plan::{Action, ActionFileId, Arrival, Proposal, Reversal};
+use super::move_command::{command, shared_flags, words};
+use super::past::{Past, request};
+use crate::base::shell_line;
+use crate::history::UnfinishedMove;
+use crate::plan::{Proposal, Reversal};
+use crate::run::group::MoveRecord;
 use crate::run::{Group, Loaded};
 use crate::state::{State, StateError};
-
-/// What the journals of a run's states say about its actions.
-#[derive(Default)]
-pub struct Past {
-    /// For each state, the writes that still stand. They are read only if the run has a use for them.
-    writes: Vec<Vec<Entry>>,
-    /// For each state, the record that an earlier run of this very move left.
-    records: Vec<Option<UnfinishedMove>>,
-    /// The checksum of what is asked for. `None` if nothing moves between states.
-    request: Option<String>,
-}
-
-impl Past {
-    pub fn read(planner: &ActionPlanner, all: &[Loaded]) -> Result<Self> {
-        let moves_between = planner.parts.iter().flat_map(|part| &part.routes).any(|(_, to)| to.is_some());
-        let mut past = Past {
-            request: moves_between.then(|| sha256(json!(words(planner, true)).to_string().as_bytes())),
-            ..Past::default()
-        };
-        for Loaded { handle, snapshot, options, .. } in all {
-            let is_needed = (moves_between || planner.operation() == Operation::Run) && !handle.is_stream();
-            let read = || -> Result<_> {
-                let history = options.history(handle)?;
-                let record = history
-                    .unfinished_moves()?
-                    .into_iter()
-                    .find(|record| Some(&record.request) == past.request.as_ref());
-                let has_use = record.is_some() || planner.operation() == Operation::Run;
-                Ok((if has_use { history.standing_writes(snapshot.sha256())? } else { Vec::new() }, record))
-            };
-            let (writes, record) = if is_needed {
-                read().with_context(|| {
-                    format!("cannot tell what has been done to {} before", handle.location)
-                })?
-            } else {
-                Default::default()
-            };
-            past.writes.push(writes);
-            past.records.push(record);
-        }
-        Ok(past)
-    }
-
-    /// The write with which a file was carried out on a state.
-    pub fn run_of(&self, file: &ActionFileId, state: usize) -> Option<&Entry> {
-        self.writes[state].iter().find(|entry| entry.record.files.iter().any(|ran| ran.sha256 == file.sha256))
-    }
-
-    pub fn arrival(&self, source: &Snapshot, from: usize, to: usize, file: Option<&ActionFileId>) -> Arrival {
-        let has_run = file.is_some_and(|file| self.run_of(file, to).is_some());
-        if !has_run && (file.is_some() || (self.records[from].is_none() && self.records[to].is_none())) {
-            return Arrival::New;
-        }
-        let was_written = |id: &String| {
-            self.writes[to]
-                .iter()
-                .any(|entry| entry.record.transfer.as_ref().is_some_and(|own| own.id == *id))
-        };
-        let trusts_id = self.records[from]
-            .as_ref()
-            .is_some_and(|record| record.before_sha256 == source.sha256() && was_written(&record.id));
-        Arrival::Resumed { trusts_id, may_be_renamed: has_run }
-    }
-}
 
 /// The text of each state. A destination that does not exist yet gets that of a blank one.
 pub fn texts<'a>(
@@ -119,13 +55,11 @@ pub fn texts<'a>(
 pub fn group(
     planner: &ActionPlanner,
     all: &mut [Loaded],
-    past: Past,
+    past: &Past,
     reversals: &[Reversal],
     proposals: &mut [Proposal],
 ) -> Result<Group> {
-    let Some(request) = past.request else {
-        return Ok(Group { order: Vec::from_iter(0..all.len()), ..Group::default() });
-    };
+    let moves = moves(planner, all, past, proposals)?;
     let location = |place: usize| all[place].handle.location.clone();
     // From each destination to its sources.
     let mut graph = DiGraphMap::<usize, ()>::from_iter(
@@ -146,90 +80,84 @@ pub fn group(
     }
     let order = toposort(&graph, None).map_err(|cycle| {
         anyhow!(
-            "resources would move both out of {} and back into it. No order of the writes is then safe from a crash, so run these files one at a time",
+            "resources would move both out of {} and back into it. No order of the writes is then safe from \
+             a crash, so run these files one at a time",
             location(cycle.node_id())
         )
     })?;
-
-    let routes = Vec::from_iter(
-        planner.parts.iter().flat_map(|part| &part.routes).filter_map(|(from, to)| Some((*from, (*to)?))),
-    );
-    let again = match planner.operation() {
-        Operation::Run => shell_line(
-            &[vec!["tfstate-fix".into(), "run".into()], words(planner, false), shared_flags(all, 0)].concat(),
-        ),
-        _ => Vec::from_iter(
-            routes.iter().map(|&(from, to)| command(all, words(planner, false), from, Some(to))),
-        )
-        .join(" && "),
-    };
-    let [from, to] = [|route: &(usize, usize)| route.0, |route: &(usize, usize)| route.1]
-        .map(|side| distinct(routes.iter().map(side).map(location)));
-    let recorded_in =
-        Vec::from_iter((0..all.len()).filter(|place| past.records[*place].is_some()).map(location));
-    let earlier = past.records.into_iter().flatten().next();
-    if let Some(UnfinishedMove { who, time, .. }) = &earlier {
-        all[0].warnings.push(format!("this finishes the move that {who} started at {time}"));
+    for (place, loaded) in all.iter_mut().enumerate() {
+        let Some(own) = moves.iter().filter(|each| each.state == place).max_by_key(|each| each.is_stored)
+        else {
+            continue;
+        };
+        if own.is_stored {
+            loaded.warnings.push(format!(
+                "this finishes the move that {} started at {}",
+                own.record.who, own.record.time
+            ));
+        }
+        if !loaded.handle.backend.holds_lock() {
+            loaded.warnings.push(
+                "no lock can be held on this state throughout the move. If someone writes it meanwhile, the \
+                 move stops, and loses nothing"
+                    .into(),
+            );
+        }
     }
-    for loaded in all.iter_mut().filter(|loaded| !loaded.handle.backend.holds_lock()) {
-        loaded.warnings.push("no lock can be held on this state throughout the move. If someone writes it meanwhile, the move stops, and loses nothing".into());
-    }
-    Ok(Group {
-        order,
-        moving: Some(earlier.unwrap_or_else(|| UnfinishedMove::new(request, again, from, to))),
-        recorded_in,
-    })
+    Ok(Group { order, moves })
 }
 
-/// The arguments of a run that say what it does. With `exact`, a file is given by its checksum.
-fn words(planner: &ActionPlanner, exact: bool) -> Vec<String> {
-    let mut words = Vec::new();
+/// The record of each move, once for its source and once for its destination.
+fn moves(
+    planner: &ActionPlanner,
+    all: &[Loaded],
+    past: &Past,
+    proposals: &mut [Proposal],
+) -> Result<Vec<MoveRecord>> {
+    let (mut moves, mut sources) = (Vec::new(), Vec::new());
     for part in &planner.parts {
-        match (&part.file, &part.actions[..]) {
-            (Some(file), _) => {
-                words.push(if exact { file.sha256.clone() } else { file.path.display().to_string() })
+        for (from, to) in part.routes.iter().filter_map(|(from, to)| Some((*from, (*to)?))) {
+            let again = match part.file {
+                Some(_) => shell_line(
+                    &[
+                        vec!["tfstate-fix".into(), "run".into()],
+                        planner.parts.iter().flat_map(words).collect(),
+                        shared_flags(all, from),
+                    ]
+                    .concat(),
+                ),
+                None => command(all, words(part), from, Some(to)),
+            };
+            let [source, destination] = [from, to].map(|place| all[place].handle);
+            let request = request(part, source, destination);
+            let earlier = past.record(from, &request).or(past.record(to, &request)).cloned();
+            let record = earlier.unwrap_or_else(|| {
+                UnfinishedMove::new(
+                    request.clone(),
+                    again,
+                    source.location.clone(),
+                    destination.location.clone(),
+                )
+            });
+            for state in [from, to] {
+                proposals[state].transfer.requests.push(request.clone());
+                moves.push(MoveRecord {
+                    state,
+                    record: record.clone(),
+                    is_stored: past.record(state, &request).is_some(),
+                });
             }
-            (None, [Action::Move(request)]) => {
-                words.extend([request.from.clone(), request.to.clone()]);
-                words.extend(request.key.iter().map(|key| format!("--key={}", key.text)));
-                words.extend(request.retypes.then(|| "--retype".into()));
-                words.extend(request.provider.iter().map(|provider| format!("--provider={provider}")));
-            }
-            _ => {}
+            sources.push(from);
         }
     }
-    words
-}
-
-/// The flags for the route to a state, and to its backups, that hold for every state of a command.
-fn shared_flags(all: &[Loaded], place: usize) -> Vec<String> {
-    let any = |test: fn(&StateArg) -> bool| all.iter().any(|loaded| test(&loaded.handle.arg));
-    let route = [(any(|arg| arg.via_cli), "--via-cli"), (any(|arg| arg.without_lock), "--lock=false")];
-    let backups =
-        all[place].options.history(all[place].handle).map(|history| history.flags).unwrap_or_default();
-    route.into_iter().filter(|(is_given, _)| *is_given).map(|(_, flag)| flag.into()).chain(backups).collect()
-}
-
-/// The `mv` with these arguments, from one state of the run to another.
-fn command(all: &[Loaded], arguments: Vec<String>, state: usize, to_state: Option<usize>) -> String {
-    let flags = |place: usize, prefix: &str| {
-        let StateArg { place, workspace, config, .. } = &all[place].handle.arg;
-        let mut words = vec![format!("--{prefix}state={}", place.safe_argument())];
-        words.extend(workspace.iter().map(|name| format!("--{prefix}workspace={name}")));
-        (words, config.as_flags(&format!("--{prefix}backend-config")))
-    };
-    let masked = arguments
-        .iter()
-        .map(|word| all.iter().fold(word.clone(), |word, loaded| loaded.secrets.mask_keys(&word)));
-    let (source, settings) = flags(state, "");
-    let mut words =
-        [vec!["tfstate-fix".into(), "mv".into()], masked.collect(), source, settings.clone()].concat();
-    if let Some(to) = to_state {
-        let (destination, own) = flags(to, "to-");
-        words.extend(destination);
-        if flags(to, "").1 != settings {
-            words.extend(if own.is_empty() { vec!["--to-backend-config=".into()] } else { own });
-        }
+    for source in sources {
+        let is_own = |other: &UnfinishedMove| moves.iter().any(|own| own.record.request == other.request);
+        // What it still holds may be in that move's destination too, and would then end up in two states.
+        ensure!(
+            past.records[source].iter().all(is_own),
+            "{} is part of another move that is unfinished. Finish that first",
+            all[source].handle.location
+        );
     }
-    shell_line(&[words, shared_flags(all, state)].concat())
+    Ok(moves)
 }

@@ -1,4 +1,5 @@
 //! An action in a saved plan, and back.
+
 use anyhow::{Result, bail};
 
 use super::SavedAction;

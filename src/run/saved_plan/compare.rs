@@ -113,7 +113,8 @@ impl SavedState {
                 bail!("the plan's {id} cannot patch {address}: {missing}");
             }
             bail!(
-                "{id} no longer makes the reviewed change to {} of {address}: the evidence, a variable or an `ignore` has changed. Plan again",
+                "{id} no longer makes the reviewed change to {} of {address}: the evidence, a variable or \
+                 an `ignore` has changed. Plan again",
                 unmade.path
             );
         }

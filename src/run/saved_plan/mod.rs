@@ -11,6 +11,9 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
+pub use compare::Reviewed;
+pub use format::{SavedAction, SavedCommand, SavedFile, SavedMigration, SavedPart, SavedPlan, SavedState};
+use format::{SavedEdit, SavedEvidence, SavedReference, SavedWorkdir};
 
 use super::{ChangeSet, EvidenceFiles, GivenEvidence, Pipeline, Planner, RunOptions, StatePlan};
 use crate::backend::{Config, StateArg, StateHandle, Workspaces};
@@ -20,10 +23,6 @@ use crate::json::{Node, pretty_json};
 use crate::sys;
 use crate::sys::write_private;
 use crate::terraform::Workdir;
-use format::{SavedEdit, SavedEvidence, SavedReference, SavedWorkdir};
-
-pub use compare::Reviewed;
-pub use format::{SavedAction, SavedCommand, SavedFile, SavedMigration, SavedPart, SavedPlan, SavedState};
 
 fn is_plan(text: &str) -> bool {
     let top = Node::parse(text).ok().and_then(Node::members);

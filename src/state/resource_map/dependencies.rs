@@ -2,6 +2,7 @@
 //!
 //! A dependency names a resource in the configuration, without any key. One on a resource that has left the state stays
 //! as it is: Terraform passes over it, and it is right again if the resource comes back.
+
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use petgraph::algo::toposort;

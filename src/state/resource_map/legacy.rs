@@ -1,4 +1,5 @@
 //! The changes of a [`ResourceMap`] in a state of version 2 or 3, where objects can only be removed and tainted.
+
 use std::collections::HashMap;
 
 use anyhow::{Context, Result, anyhow, ensure};

@@ -2,15 +2,16 @@
 //!
 //! An object keeps its text wherever it goes, even into another state. Only its key, its status, its provider and its
 //! `dependencies` are written anew, and only if they have changed.
+
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Result, bail};
+use dependencies::{DependencyReport, Renames};
 
 use super::{Draft, Instance, Resource, State};
 use crate::address::{InstanceAddress, ModuleCall, ModulePath, ObjectAddress, ResourceAddress};
 use crate::json::Node;
-use dependencies::{DependencyReport, Renames};
 
 mod dependencies;
 mod legacy;
@@ -201,7 +202,7 @@ impl<'a> ResourceMap<'a> {
             objects.extend(current.map(|_| ObjectAddress::from(address.clone())));
         }
         objects.sort();
-        draft.objects = Some(objects);
+        draft.objects = Some(objects).filter(|_| !draft.is_empty());
         Ok((draft, report))
     }
 }

@@ -1,4 +1,5 @@
 //! The text of the changed resources of a [`ResourceMap`], and their places in a state of version 4.
+
 use std::collections::HashSet;
 
 use anyhow::{Context, Result, ensure};
@@ -144,7 +145,8 @@ impl Editor<'_> {
         Some(Node::at(&self.text, 0).members()?.find(name)?.value)
     }
 
-    /// `None` removes the member. A new one goes to the start, after any `index_key`, which is where Terraform puts most.
+    /// `None` removes the member. A new one goes to the start, after any `index_key`, which is where Terraform puts
+    /// most.
     fn set(&mut self, name: &str, value: Option<Value>) -> Result<()> {
         let members = Node::at(&self.text, 0).members().context(SelfCheck::MISMATCH)?;
         let (old, inner) = (members.find(name), self.style.indented(self.margin));

@@ -90,8 +90,9 @@ impl Account {
     /// Asks the Resource Manager about the account.
     fn manage(&self, method: reqwest::Method, action: &str) -> Result<Value> {
         let group = self.settings.text("resource_group_name").context(
-            "there is no way to sign in to this storage account. Give --backend-config use_azuread_auth=true, or \
-             resource_group_name=GROUP to look up its key; or set ARM_ACCESS_KEY or ARM_SAS_TOKEN",
+            "there is no way to sign in to this storage account. Give --backend-config \
+             use_azuread_auth=true, or resource_group_name=GROUP to look up its key; or set ARM_ACCESS_KEY \
+             or ARM_SAS_TOKEN",
         )?;
         let subscription = match setting(&self.settings, "subscription_id") {
             Some(id) => id,
@@ -101,7 +102,8 @@ impl Account {
                 .into(),
         };
         let url = format!(
-            "{}/subscriptions/{}/resourceGroups/{}/providers/Microsoft.Storage/storageAccounts/{}{action}?api-version=2023-01-01",
+            "{}/subscriptions/{}/resourceGroups/{}/providers/Microsoft.Storage/storageAccounts/{}{action}?\
+             api-version=2023-01-01",
             self.cloud.manager,
             escape(&subscription),
             escape(&group),

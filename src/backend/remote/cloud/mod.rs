@@ -102,8 +102,7 @@ fn joined(parts: &[&str]) -> String {
 mod tests {
     use serde_json::json;
 
-    use super::super::Driver;
-    use super::super::driver_of;
+    use super::super::{Driver, driver_of};
     use super::*;
     use crate::backend::Config;
 

@@ -22,13 +22,16 @@ use crate::backend::settings::BackendSettings;
 use crate::terraform::LockInfo;
 
 /// The `skip_…` checks that are listed and not read are ones that we never make.
-pub const SETTINGS: &str = "bucket key region workspace_key_prefix use_lockfile dynamodb_table acl encrypt kms_key_id
+pub const SETTINGS: &str = "bucket key region workspace_key_prefix use_lockfile dynamodb_table acl encrypt \
+                            kms_key_id
     sse_customer_key access_key secret_key token profile shared_config_files shared_credentials_file
     shared_credentials_files role_arn session_name external_id assume_role.role_arn assume_role.session_name
     assume_role.external_id assume_role.duration assume_role.policy assume_role.policy_arns
     assume_role_with_web_identity.role_arn assume_role_with_web_identity.session_name
-    assume_role_with_web_identity.web_identity_token_file endpoint dynamodb_endpoint sts_endpoint iam_endpoint
-    endpoints.s3 endpoints.dynamodb endpoints.sts endpoints.iam use_path_style force_path_style use_fips_endpoint
+    assume_role_with_web_identity.web_identity_token_file endpoint dynamodb_endpoint sts_endpoint \
+                            iam_endpoint
+    endpoints.s3 endpoints.dynamodb endpoints.sts endpoints.iam use_path_style force_path_style \
+                            use_fips_endpoint
     use_dualstack_endpoint custom_ca_bundle max_retries skip_s3_checksum skip_metadata_api_check
     skip_credentials_validation skip_requesting_account_id skip_region_validation skip_get_ec2_platforms";
 
@@ -302,7 +305,8 @@ impl Service for S3 {
     }
 
     fn unlocked_risk(&self) -> &'static str {
-        let risk = ". If this state uses DynamoDB, give dynamodb_table too, or Terraform will find a wrong digest and refuse it";
+        let risk = ". If this state uses DynamoDB, give dynamodb_table too, or Terraform will find a wrong \
+                    digest and refuse it";
         if self.table.is_none() && !self.uses_lock_file && !self.settings.is_initialized { risk } else { "" }
     }
 
@@ -341,10 +345,18 @@ impl Service for S3 {
             match unless(answer, |error| matches!(error.status, Some(403 | 405 | 501)))? {
                 Some(tags) if tags.tag_set.is_empty() => {}
                 Some(tags) => {
-                    let pairs: Vec<_> = tags.tag_set.iter().map(|tag| format!("{}={}", escape(&tag.key), escape(&tag.value))).collect();
+                    let pairs: Vec<_> = tags
+                        .tag_set
+                        .iter()
+                        .map(|tag| format!("{}={}", escape(&tag.key), escape(&tag.value)))
+                        .collect();
                     current.kept.insert("tagging".into(), pairs.join("&"));
                 }
-                None => warnings.push("the state's tags cannot be read (s3:GetObjectTagging), so any that it has are lost, as in Terraform's own writes".into()),
+                None => warnings.push(
+                    "the state's tags cannot be read (s3:GetObjectTagging), so any that it has are lost, as \
+                     in Terraform's own writes"
+                        .into(),
+                ),
             }
         }
         self.table(key)?.map_or(Ok(()), |table| table.withdraw_digest(content))

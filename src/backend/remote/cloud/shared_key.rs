@@ -1,9 +1,10 @@
 //! Signing a request with a storage account's key, which is Terraform's default and which Azure's Rust SDK lacks.
 
-use crate::backend::remote::encoding::base64;
 use anyhow::Result;
 use hmac::{Hmac, KeyInit, Mac};
 use reqwest::Request;
+
+use crate::backend::remote::encoding::base64;
 
 pub fn authorization(account: &str, key: &[u8], request: &Request) -> Result<String> {
     let mac = Hmac::<sha2::Sha256>::new_from_slice(key)?.chain_update(string_to_sign(account, request));

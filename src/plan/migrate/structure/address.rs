@@ -1,4 +1,5 @@
 //! The `move` and `forget` blocks of a migration, which take one instance at a time.
+
 use anyhow::{Context, Result, bail};
 use serde_json::Value;
 
