@@ -5,11 +5,8 @@ use std::io;
 use std::io::{BufWriter, Write};
 use std::sync::OnceLock;
 
-use crate::base::{join, sha256, sha256_of_all};
+use crate::base::{sha256, sha256_of_all};
 use crate::sys::Bytes;
-
-/// Below this, a second thread costs more than it saves.
-const LARGE: usize = 1 << 20;
 
 /// A state's bytes at one moment. None at all stand for a state that does not exist.
 #[derive(Default)]
@@ -27,11 +24,6 @@ impl<B: Into<Bytes>> From<B> for Snapshot {
 impl Snapshot {
     pub fn sha256(&self) -> &str {
         self.sha256.get_or_init(|| sha256(&self.bytes))
-    }
-
-    /// Runs `work`, and has the hash of a large state made beside it if that is `wanted`.
-    pub fn hashing_meanwhile<R>(&self, wanted: bool, work: impl FnOnce() -> R) -> R {
-        if wanted && self.bytes.len() >= LARGE { join(|| self.sha256(), work).1 } else { work() }
     }
 }
 

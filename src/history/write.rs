@@ -43,7 +43,7 @@ impl History {
         let random = uuid::Uuid::new_v4().simple().to_string();
         let id = format!("{number:04}-{}-{}", time.to_string().replace(['-', ':'], ""), &random[..6]);
         let back_up = || self.storage.write(&self.backup_name(&id), &old.bytes, &provenance.encryption);
-        let (after_sha256, stored) = join(|| new.sha256(), back_up);
+        let ((before_sha256, after_sha256), stored) = join(|| (old.sha256(), new.sha256()), back_up);
         let entry = Entry {
             format_version: FORMAT_VERSION,
             id,
@@ -54,7 +54,7 @@ impl History {
             state: handle.location.clone(),
             pulled: provenance.is_pulled,
             refused: false,
-            before_sha256: old.sha256().into(),
+            before_sha256: before_sha256.into(),
             after_sha256,
             record,
         };

@@ -44,10 +44,18 @@ pub struct StatePlan {
     pub secrets: KnownSecrets,
     /// One for each pattern that the planner was given.
     pub(super) targets: Vec<TargetMatch>,
-    /// The checksum of the bytes that were planned for, in a run that comes back to them.
-    pub(super) sha256: String,
-    /// Those bytes. In a run of many states they are dropped, so that memory does not grow with their number.
-    pub(super) snapshot: Option<Snapshot>,
+    pub(super) basis: Basis,
+}
+
+/// What a run keeps of the bytes that it planned for.
+#[derive(Default)]
+pub(super) enum Basis {
+    /// The run does not come back to them.
+    #[default]
+    Nothing,
+    /// In a run of many states, so that memory does not grow with their number.
+    Checksum(String),
+    Bytes(Snapshot),
 }
 
 /// How far a state has got. The texts are errors, with secret keys masked.
@@ -149,6 +157,15 @@ impl StatePlan {
             || self.stuck_lock.is_some()
     }
 
+    /// The checksum of the bytes that were planned for.
+    pub(super) fn sha256(&self) -> &str {
+        match &self.basis {
+            Basis::Nothing => "",
+            Basis::Checksum(sha256) => sha256,
+            Basis::Bytes(snapshot) => snapshot.sha256(),
+        }
+    }
+
     pub(super) fn handle(&self) -> Result<&StateHandle> {
         self.handle.as_ref().context("the argument names no state")
     }
@@ -177,16 +194,16 @@ impl StatePlan {
     /// Calls `work` with the state as it was planned for, and with the text that replaces it.
     pub(super) fn with_content<R>(&self, work: impl FnOnce(&Snapshot, &Content) -> R) -> Result<R> {
         let again;
-        let snapshot = match &self.snapshot {
-            Some(snapshot) => snapshot,
-            None => {
+        let snapshot = match &self.basis {
+            Basis::Bytes(snapshot) => snapshot,
+            _ => {
                 again = match or_empty(self.handle()?.backend.read()) {
                     Err(error) if matches!(error.downcast_ref(), Some(BackendError::BeingWritten(_))) => {
                         bail!(BackendError::Changed)
                     }
                     again => again?,
                 };
-                ensure!(again.sha256() == self.sha256, BackendError::Changed);
+                ensure!(again.sha256() == self.sha256(), BackendError::Changed);
                 &again
             }
         };

@@ -1,7 +1,8 @@
 //! Writing the states of a group together.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, bail, ensure};
 
+use super::change_set::Basis;
 use super::commit::Write;
 use super::{Pipeline, Stage, StatePlan, commit};
 use crate::backend::Content;
@@ -59,7 +60,7 @@ impl Pipeline<'_> {
             members.iter().zip(&histories).zip(&contents).zip(&group.order)
         {
             let record = Record::of(operation, &state.proposal, &state.secrets);
-            let old = state.snapshot.as_ref().context("a state of a group was not kept")?;
+            let Basis::Bytes(old) = &state.basis else { bail!("a state of a group was not kept") };
             writes.push(Write {
                 handle: state.handle()?,
                 history,

@@ -3,6 +3,7 @@
 use anyhow::{Context, Result, anyhow, ensure};
 use log::debug;
 
+use super::change_set::Basis;
 use super::{Cancelled, ChangeSet, Goal, Group, Loaded, Pipeline, Planner, Stage, StatePlan};
 use crate::backend::{Snapshot, or_empty};
 use crate::base::distinct;
@@ -97,13 +98,6 @@ impl Pipeline<'_> {
         })
     }
 
-    /// Whether the run needs a state's bytes again after it has planned for them.
-    fn comes_back(&self, proposal: Option<&Proposal>) -> bool {
-        !matches!(self.goal, Goal::Show)
-            || self.options.verify
-            || proposal.is_some_and(|own| own.plan_check.is_some())
-    }
-
     fn accept(
         &self,
         state: &mut StatePlan,
@@ -115,9 +109,9 @@ impl Pipeline<'_> {
         let write_warning = handle.backend.write_warning().filter(|_| !proposal.patch.is_empty());
         // A pipe cannot be read again.
         let (lock, keeps_bytes) = (handle.backend.lock_mode(), keeps_bytes || handle.is_stream());
-        if self.comes_back(Some(&proposal)) {
-            state.sha256 = snapshot.sha256().into();
-            state.snapshot = keeps_bytes.then_some(snapshot);
+        if !matches!(self.goal, Goal::Show) || self.options.verify || proposal.plan_check.is_some() {
+            state.basis =
+                if keeps_bytes { Basis::Bytes(snapshot) } else { Basis::Checksum(snapshot.sha256().into()) };
         }
         state.warn(proposal.warnings.drain(..).chain(write_warning));
         (state.lock, state.proposal) = (lock, proposal);
@@ -137,7 +131,7 @@ impl Pipeline<'_> {
         state.warnings.extend(Vec::from_iter(unfinished));
         let Some(snapshot) = snapshot? else { return Ok(()) };
         let mut loaded = self.loaded(number, state, &snapshot)?;
-        let proposal = snapshot.hashing_meanwhile(self.comes_back(None), || planner.plan(&mut loaded))?;
+        let proposal = planner.plan(&mut loaded)?;
         self.accept(state, proposal, snapshot, is_alone)
     }
 

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use tempfile::NamedTempFile;
 
-use super::sync_folder;
+use super::{EagerWriter, sync_folder};
 use crate::base::{FileSystem, Limit, folder_of, name_of};
 
 /// The ending of a file that [`stage`] is writing.
@@ -20,7 +20,7 @@ const PARTIAL: &str = ".tfstate-fix-partial";
 pub fn stage(path: &Path, bytes: &[u8]) -> io::Result<NamedTempFile> {
     let (folder, prefix) = (folder_of(path), format!(".{}.", name_of(path)));
     remove_abandoned(folder);
-    let mut file = loop {
+    let file = loop {
         let file = tempfile::Builder::new().prefix(&prefix).suffix(PARTIAL).tempfile_in(folder)?;
         // Where files cannot be locked, none is taken for abandoned.
         _ = file.as_file().lock();
@@ -29,7 +29,7 @@ pub fn stage(path: &Path, bytes: &[u8]) -> io::Result<NamedTempFile> {
             break file;
         }
     };
-    file.as_file_mut().write_all(bytes)?;
+    EagerWriter::new(file.as_file()).write_all(bytes)?;
     file.as_file().sync_all()?;
     Ok(file)
 }

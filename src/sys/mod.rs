@@ -14,7 +14,7 @@ mod user;
 pub use clock::now;
 pub use environment::variable;
 pub use files::{Disk, from_here, read, read_text, stage, visible_entries, write_private};
-pub use large_file::{Bytes, read_large};
+pub use large_file::{Bytes, EagerWriter, read_large, release_cache};
 pub use unix_files::{
     copy_access, create_private, create_private_folder, is_at, is_same_file, is_standard_output, link,
     link_count, overwrite_start, private_scratch, sync_folder,

@@ -117,7 +117,7 @@ impl<'a> ReplayPlanner<'a> {
             .ok()
             .and_then(|mut journal| journal.entries.pop());
         let is_done =
-            last.is_some_and(|last| saved.was_written_by(&last) && last.after_sha256 == state.sha256);
+            last.is_some_and(|last| saved.was_written_by(&last) && last.after_sha256 == state.sha256());
         ensure!(is_done, "the state has changed since the plan: {difference}. Plan again");
         Ok(true)
     }

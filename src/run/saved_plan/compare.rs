@@ -86,7 +86,7 @@ impl SavedState {
         } else if let Some(serial) = patch.serial_before.filter(|serial| *serial != self.serial) {
             Some(format!("its serial was {} and is now {serial}", self.serial))
         } else {
-            (self.sha256 != state.sha256)
+            (self.sha256 != state.sha256())
                 .then(|| "its content (SHA-256) has changed under the same serial".into())
         }
     }

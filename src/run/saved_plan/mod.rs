@@ -82,7 +82,7 @@ fn saved_state(state: &StatePlan, is_in_group: bool) -> Option<SavedState> {
         // A state that does not exist yet gets its lineage only when it is written.
         lineage: patch.serial_before.and(patch.lineage.clone()),
         serial: patch.serial_before.unwrap_or_default(),
-        sha256: state.sha256.clone(),
+        sha256: state.sha256().into(),
         edits,
     })
 }
