@@ -16,6 +16,8 @@ impl Limit {
 
     /// A state that is in memory several times: for a change of its structure, or for a remote write.
     pub const REWRITTEN: Limit = Limit(256);
+    /// The states that are written together, which are all in memory several times.
+    pub const GROUP: Limit = Limit(128);
     /// Saved plans and journal entries, which grow with the number of findings.
     pub const RECORD: Limit = Limit(256);
     /// Migrations, variable files, settings and Terraform's configuration.

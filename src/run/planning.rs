@@ -6,7 +6,7 @@ use log::debug;
 use super::change_set::Basis;
 use super::{Cancelled, ChangeSet, Goal, Group, Loaded, Pipeline, Planner, Stage, StatePlan};
 use crate::backend::{Snapshot, or_empty};
-use crate::base::distinct;
+use crate::base::{Limit, distinct};
 use crate::model::Operation;
 use crate::plan::Proposal;
 use crate::state::{StateError, starts_like_a_state};
@@ -142,6 +142,11 @@ impl Pipeline<'_> {
         };
         let snapshots = Vec::from_iter(states.iter_mut().map(read));
         let Some(snapshots) = Option::<Vec<_>>::from_iter(snapshots) else { return Ok(None) };
+        if snapshots.len() > 1 {
+            Limit::GROUP
+                .check(snapshots.iter().map(|snapshot| snapshot.bytes.len()).sum())
+                .context("the size of these states together")?;
+        }
         let all = states.iter_mut().zip(&snapshots).enumerate();
         let mut all: Vec<_> = all
             .map(|(number, (state, snapshot))| self.loaded(number, state, snapshot))

@@ -114,3 +114,11 @@ fn a_closed_pipe_is_quiet() {
         assert_eq!(Ran::of(sandbox.command(arguments).stdout(writer)).ok().stderr, "", "{arguments}");
     }
 }
+
+#[test]
+fn states_that_are_too_large_together_are_refused() {
+    let sandbox = Sandbox::with_addresses("t.a");
+    std::fs::File::create(sandbox.path("large")).unwrap().set_len(128 << 20).unwrap();
+    capped(&sandbox, 300, "mv -y t.a t.a --to-state large")
+        .fails("together: it is larger than the limit of 128 MiB");
+}
