@@ -12,7 +12,7 @@ use crate::base::{pattern, sha256};
 use crate::json::{to_bool, to_text};
 use crate::redact::{KnownSecrets, looks_secret, strings_in};
 use crate::sys::variable;
-use crate::terraform::{is_opentofu, secrets_in_environment};
+use crate::terraform::secrets_in_environment;
 
 /// The kind and the settings of a backend.
 #[derive(Clone)]

@@ -168,9 +168,9 @@ fn keeps_the_drivers_rules(project: &Project, front: &Server) {
     Driver { sandbox, front, state: ".", patch: "--migrations fixes", is_write }.check_all();
 
     let is_written = AtomicBool::new(false);
-    front.intercept(move |request| match is_written.fetch_or(is_write(request), Ordering::SeqCst) {
-        true if request.method != "GET" => Fate::Refuse(403),
-        _ => Fate::Pass,
+    front.intercept(move |request| {
+        let is_after_write = is_written.fetch_or(is_write(request), Ordering::SeqCst);
+        if is_after_write && request.method != "GET" { Fate::Refuse(403) } else { Fate::Pass }
     });
     let ran =
         sandbox.run(&format!("{APPLY} --cli {}", project.tool.path().display())).fails("may be left behind");

@@ -34,9 +34,9 @@ fn project() -> (Sandbox, Hcp, Server) {
 fn a_workspace_from_the_environment_is_patched_despite_notices_of_retries() {
     let (sandbox, hcp, server) = project();
     let reads = AtomicUsize::new(0);
-    server.intercept(move |request| match request.url.path().ends_with("current-state-version") {
-        true if reads.fetch_add(1, SeqCst) < 2 => Fate::Refuse(503),
-        _ => Fate::Pass,
+    server.intercept(move |request| {
+        let is_read = request.url.path().ends_with("current-state-version");
+        if is_read && reads.fetch_add(1, SeqCst) < 2 { Fate::Refuse(503) } else { Fate::Pass }
     });
     sandbox.run(SET).ok().says("Patched 1 finding");
     assert!(hcp.workspace().state.as_ref().unwrap().contains("\"new\"") && !hcp.workspace().is_locked);
