@@ -101,7 +101,7 @@ impl BackendSettings {
     /// Whether they are those of a working directory in which OpenTofu is used.
     #[cfg(feature = "cloud")]
     pub fn is_for_opentofu(&self) -> bool {
-        !self.folder.as_os_str().is_empty() && is_opentofu(&self.folder)
+        !self.folder.as_os_str().is_empty() && crate::terraform::is_opentofu(&self.folder)
     }
 
     /// A setting that has a value and is not among `known`, which are separated by spaces.

@@ -10,7 +10,9 @@ mod workdir;
 
 pub use lock_info::LockInfo;
 pub use plan::{PlanOutput, PlanRunner, check_plan_arguments};
-pub use program::{Program, is_opentofu, secrets_in_environment};
+#[cfg(feature = "cloud")]
+pub use program::is_opentofu;
+pub use program::{Program, secrets_in_environment};
 pub use stderr::Stderr;
 pub use storage::BACKEND_BLOCK;
 pub use workdir::{Workdir, current_workspace, data_folder};
