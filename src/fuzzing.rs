@@ -24,6 +24,7 @@ pub fn state(bytes: &[u8]) {
             ("drop_edge".into(), "null_resource.a,null_resource.b".into()),
         ]));
         let context = MigrationContext {
+            catalogue: &[],
             migrations: &migrations,
             targets: &[],
             named: &named,

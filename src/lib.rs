@@ -10,6 +10,7 @@ mod authoring;
 mod backend;
 mod base;
 mod cli;
+mod doctor;
 mod evidence;
 #[cfg(any(test, fuzzing))]
 pub mod fuzzing;

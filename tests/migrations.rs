@@ -74,7 +74,11 @@ fn goes_through_a_saved_plan(sandbox: &Sandbox, case: &Case) {
 
 fn is_quiet_once_repaired(sandbox: &Sandbox, _: &Case) {
     sandbox.write(STATE, sandbox.read("repaired.tfstate"));
-    assert_eq!(sandbox.run("plan --now 2025-01-01").ok().all(), "No findings in 1 state.\n");
+    let caveat = "Not checked: the providers' schemas and a real plan. Run `tfstate-fix doctor`.";
+    assert_eq!(
+        sandbox.run("plan --now 2025-01-01").ok().all(),
+        format!("No findings in 1 state.\n{caveat}\n")
+    );
 }
 
 fn every_migration_has_a_case(cases: &[String]) {

@@ -73,6 +73,20 @@ impl Provider {
         self.name == stored.name && is_host && (self.namespace == stored.namespace || is_implied)
     }
 
+    /// Whether installing this provider serves a state that names `stored`. OpenTofu takes the providers of Terraform's
+    /// registry from its own.
+    pub fn serves(&self, stored: &Provider) -> bool {
+        let stored = stored.qualified();
+        let is_taken_over = self.is_from_opentofu() && stored.host.as_deref() == Some(PUBLIC_REGISTRIES[0]);
+        (&self.name, &self.namespace) == (&stored.name, &stored.namespace)
+            && (self.qualified().host == stored.host || is_taken_over)
+    }
+
+    /// Whether it is part of Terraform, and so is never installed.
+    pub fn is_built_in(&self) -> bool {
+        self.name == "terraform" && self.namespace.as_deref().is_none_or(|namespace| namespace == "builtin")
+    }
+
     pub fn agrees_with(&self, other: &Provider) -> bool {
         fn agree(a: Option<&str>, b: Option<&str>, synonyms: &[&str]) -> bool {
             a.zip(b).is_none_or(|(a, b)| a == b || (synonyms.contains(&a) && synonyms.contains(&b)))

@@ -77,6 +77,11 @@ impl ProviderConfig {
         )
     }
 
+    /// The module, without keys, whose `provider` block a state's `spelling` names.
+    pub fn module_of(spelling: &str) -> &str {
+        split(spelling).map_or("", |(module, ..)| module.trim_end_matches('.'))
+    }
+
     /// The provider and the alias of a state's `spelling`.
     pub fn of_spelling(spelling: &str) -> Option<Self> {
         let (_, source, rest) = split(spelling)?;

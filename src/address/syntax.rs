@@ -42,9 +42,18 @@ fn is_literal(key: &str) -> bool {
     LITERAL.is_match(key) && !unescaped.contains("${") && !unescaped.contains("%{")
 }
 
+/// Nearly all names and keys are like this, and every address of a large state is checked.
+fn is_plain(text: &str, others: &[u8]) -> bool {
+    text.bytes().all(|byte| byte.is_ascii_alphanumeric() || others.contains(&byte))
+}
+
 fn parse(address: &str) -> Option<Vec<Step<'_>>> {
     let step = |(position, text)| match (position, str::strip_prefix(text, '[')) {
         (1.., Some(key)) => {
+            let text = key.strip_prefix('"').and_then(|rest| rest.strip_suffix("\"]"));
+            if let Some(text) = text.filter(|text| is_plain(text, b"_-./")) {
+                return Some(Step::Key(Some(text.into())));
+            }
             match hcl_edit::parser::parse_expr(key.strip_suffix(']').filter(|key| is_literal(key))?).ok()? {
                 Expression::String(text) => Some(Step::Key(Some(text.as_str().into()))),
                 Expression::Number(number) if !key.contains('-') => number.as_i64().map(|_| Step::Key(None)),
@@ -53,7 +62,8 @@ fn parse(address: &str) -> Option<Vec<Step<'_>>> {
         }
         _ => {
             let name = if position == 0 { text } else { text.strip_prefix('.')? }.trim_matches(' ');
-            Ident::try_new(name).ok().map(|_| Step::Name(name))
+            let is_usual = name.starts_with(|c: char| c.is_ascii_alphabetic()) && is_plain(name, b"_-");
+            (is_usual || Ident::try_new(name).is_ok()).then_some(Step::Name(name))
         }
     };
     steps(address).enumerate().map(step).collect()

@@ -107,10 +107,15 @@ impl<'a> Case<'a> {
         ]);
         change.extend(given.clone());
         let address = self.address().to_string();
-        PlanJson::parse(
-            json!({"resource_changes": [{"address": address, "action_reason": change.remove("action_reason").unwrap_or("".into()), "change": change}]}).to_string().as_bytes(),
-        )
-        .map(Some)
+        let (reason, mut changes) = (change.remove("action_reason").unwrap_or("".into()), Vec::new());
+        if let Some(addresses) = change.remove("creates") {
+            let created = json!({"actions": ["create"], "after": change.remove("after")});
+            let addresses = addresses.as_array().context("`creates` takes a list of addresses")?;
+            changes.extend(addresses.iter().map(|address| json!({"address": address, "change": created})));
+            change["actions"] = json!(["delete"]);
+        }
+        changes.push(json!({"address": address, "action_reason": reason, "change": change}));
+        PlanJson::parse(json!({"resource_changes": changes}).to_string().as_bytes()).map(Some)
     }
 
     pub fn schemas(&self) -> Result<Option<Schemas>> {

@@ -38,9 +38,11 @@ impl Migration {
             configuration: case.configuration()?,
             plan: plan.map(Arc::new),
             schemas: schemas.map(Arc::new),
+            ..Evidence::default()
         };
         let named = if test.is_named { std::slice::from_ref(&self.about.id) } else { &[] };
         let context = MigrationContext {
+            catalogue: &[],
             named,
             migrations: &[self],
             targets: &[],

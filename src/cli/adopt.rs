@@ -2,7 +2,7 @@
 
 use std::process::ExitCode;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use clap::Args;
 
 use super::args::EditArgs;
@@ -23,10 +23,6 @@ pub struct AdoptArgs {
 }
 
 pub fn run(args: &AdoptArgs, settings: &SettingsFile) -> Result<ExitCode> {
-    ensure!(
-        args.edit.common.plan_json.is_some(),
-        "adopt needs --plan-json, with the output of `terraform show -json PLAN`"
-    );
     let paths = args.paths.iter().map(|path| Path::parse(path).context("PATH")).collect::<Result<_>>()?;
     args.edit.run(&EditPlanner::new(EditRequest::Adopt(paths), &args.address), settings, || Ok(()))
 }

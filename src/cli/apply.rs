@@ -49,7 +49,7 @@ pub fn run(args: &ApplyArgs, settings: SettingsFile) -> Result<ExitCode> {
     let project = Project::load(settings, &migrate.choice.migrations)?;
     let planner = migrate.planner(&project, None)?;
     let pipeline = Pipeline {
-        options: &migrate.options(&commit.write.options, &project)?,
+        options: &migrate.options(&commit.write.options, &project, false)?,
         goal: commit.goal(),
         ui: &Console,
     };
@@ -64,7 +64,8 @@ fn run_saved(plan: &SavedPlan, args: &ApplyArgs, settings: SettingsFile) -> Resu
     }
     let project = Project::load(settings, &folders)?;
     let evidence = plan.evidence(migrate.common.evidence_files())?;
-    let options = migrate.common.options(&commit.write.options, &project.settings, evidence)?;
+    let options =
+        migrate.common.options(&commit.write.options, &project.settings, evidence, plan.gathering())?;
     let value = saved_value(plan, args)?;
     let planner = match &plan.command {
         Some(command) => ReplayPlanner::of_edit(plan, command, value, &options)?,

@@ -9,6 +9,7 @@ use clap::{Arg, ColorChoice, CommandFactory, FromArgMatches, Parser, Subcommand}
 use super::adopt::AdoptArgs;
 use super::apply::ApplyArgs;
 use super::args::{BackupArgs, WriteOptions};
+use super::doctor::DoctorArgs;
 use super::history::HistoryArgs;
 use super::migrations::MigrationsArgs;
 use super::mv::MoveArgs;
@@ -24,6 +25,7 @@ use crate::base::suggestion;
 
 const EXAMPLES: &str = "Examples:
   tfstate-fix                  Go through the findings here, one by one (plan, without a terminal)
+  tfstate-fix doctor prod/     Find out why `terraform plan` fails, or replaces something
   tfstate-fix plan prod/       Show the findings and their diffs
   tfstate-fix apply prod/      Patch them, after a confirmation and a backup
   tfstate-fix restore prod/    Undo that";
@@ -121,6 +123,16 @@ pub enum Command {
   tfstate-fix apply --plan reviewed.json -y
   terraform state pull | tfstate-fix apply - --output patched.tfstate -y")]
     Apply(ApplyArgs),
+    /// Find why `terraform plan` fails or replaces something, and repair that with --fix
+    #[command(
+        after_help = "It runs plans in a private copy of the working directory, with your credentials. It exits with 1 while the plan fails.
+
+Examples:
+  tfstate-fix doctor prod/ --plan-arg=-var-file=prod.tfvars
+  tfstate-fix doctor prod/ --fix --include-suspected
+  tfstate-fix doctor app/ data/"
+    )]
+    Doctor(DoctorArgs),
     /// Set one value, with the same preview, lock and backup
     #[command(after_help = "Examples:
   tfstate-fix set azurerm_linux_virtual_machine.web 'os_disk[0].caching' ReadWrite
@@ -136,8 +148,7 @@ pub enum Command {
     #[command(after_help = "This tells Terraform that the change is already real.
 
 Example:
-  terraform plan -out=tfplan && terraform show -json tfplan > plan.json
-  tfstate-fix adopt random_password.db --plan-json plan.json --verify")]
+  tfstate-fix adopt random_password.db special --verify")]
     Adopt(AdoptArgs),
     /// Move or rename instances, resources and modules, also into another state
     #[command(after_help = "Examples:

@@ -5,6 +5,7 @@ mod apply;
 mod args;
 mod command_line;
 mod console;
+mod doctor;
 mod history;
 mod manual;
 mod migrations;
@@ -21,11 +22,9 @@ mod session;
 mod set;
 mod taint;
 
-use std::io::IsTerminal;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use args::Format;
 use clap::ColorChoice;
 use command_line::{Cli, Command};
 use plan::PlanArgs;
@@ -35,6 +34,9 @@ use crate::sys::interrupt;
 
 /// Runs the command line of this process.
 pub fn run() -> ExitCode {
+    if let Some(result) = crate::terraform::stand_in() {
+        return result.unwrap_or_else(failure);
+    }
     let cli = match Cli::from_command_line() {
         Ok(cli) => cli,
         Err(error) => {
@@ -50,10 +52,12 @@ pub fn run() -> ExitCode {
         ColorChoice::Auto => anstream::ColorChoice::Auto,
     }
     .write_global();
-    dispatch(cli).unwrap_or_else(|error| {
-        console::error(&format!("{error:#}"));
-        ExitCode::FAILURE
-    })
+    dispatch(cli).unwrap_or_else(failure)
+}
+
+fn failure(error: anyhow::Error) -> ExitCode {
+    console::error(&format!("{error:#}"));
+    ExitCode::FAILURE
 }
 
 fn dispatch(cli: Cli) -> Result<ExitCode> {
@@ -66,10 +70,13 @@ fn dispatch(cli: Cli) -> Result<ExitCode> {
     };
     let project = |args: &PlanArgs| Project::load(settings()?, &args.migrate.choice.migrations);
     match &cli.command {
-        None if wants_session(&cli.plan) => session::run(&cli.plan.migrate, &cli.write, &project(&cli.plan)?),
+        None if cli.plan.out.is_none() && session::is_possible(&cli.plan.migrate.common) => {
+            session::run(&cli.plan.migrate, &cli.write, &project(&cli.plan)?)
+        }
         None => plan::run(&cli.plan, &cli.write.backups, &project(&cli.plan)?),
         Some(Command::Plan { args, backups }) => plan::run(args, backups, &project(args)?),
         Some(Command::Apply(args)) => apply::run(args, settings()?),
+        Some(Command::Doctor(args)) => doctor::run(args, settings()?),
         Some(Command::Set(args)) => set::set(args, &settings()?),
         Some(Command::Unset(args)) => set::unset(args, &settings()?),
         Some(Command::Adopt(args)) => adopt::run(args, &settings()?),
@@ -86,12 +93,4 @@ fn dispatch(cli: Cli) -> Result<ExitCode> {
         Some(Command::Completions { shell }) => manual::completions(*shell),
         Some(Command::Man { out_dir }) => manual::man(out_dir.as_deref()),
     }
-}
-
-/// Whoever redirects the report, or asks for one that a program reads, wants no questions.
-fn wants_session(args: &PlanArgs) -> bool {
-    let is_for_a_person = args.migrate.common.format == Format::Text
-        && args.out.is_none()
-        && !args.migrate.common.detailed_exitcode;
-    is_for_a_person && prompt::has_terminal() && std::io::stdout().is_terminal()
 }

@@ -24,7 +24,7 @@ pub struct MoveArgs {
     /// Give each instance the key that this makes of `self` and its old `key`, as in self.name
     #[arg(long, value_name = "EXPR", allow_hyphen_values = true)]
     pub key: Option<String>,
-    /// Allow another resource type; the attributes stay as they are, and must fit it
+    /// Allow another resource type; with the provider's schema, only the attributes that fit it stay
     #[arg(long)]
     pub retype: bool,
     /// Give what moves this provider, such as hashicorp/azuread or hashicorp/aws.east
@@ -84,7 +84,7 @@ fn between_states(
         args.to_workspace.is_none() || destination.place.folder().is_some() || destination.place.is_url(),
         "--to-workspace needs a working directory or a URL, not a file"
     );
-    let mut options = args.edit.options(Operation::Move, settings)?;
+    let mut options = args.edit.options(Operation::Move, args.retype, settings)?;
     let mut sources = args.edit.common.state_args(&args.edit.states)?;
     if !args.to_backend_config.is_empty() {
         let own =

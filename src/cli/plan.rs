@@ -29,8 +29,11 @@ pub fn run(
     let goal = dry_run_goal(out.as_deref())?;
     let planner = MigrationPlanner { defers_inputs: out.is_some(), ..args.planner(project, None)? };
     let pipeline = Pipeline {
-        options: &args
-            .options(&WriteOptions { backups: backups.clone(), ..WriteOptions::default() }, project)?,
+        options: &args.options(
+            &WriteOptions { backups: backups.clone(), ..WriteOptions::default() },
+            project,
+            out.is_some(),
+        )?,
         goal,
         ui: &Console,
     };

@@ -8,7 +8,7 @@ use super::args::Format;
 use super::{console, prompt};
 use crate::base::{count, printable};
 use crate::model::Operation;
-use crate::report::{Report, json, markdown, sarif, text, unified};
+use crate::report::{Report, checkup, json, markdown, sarif, text, unified};
 use crate::run::{ChangeSet, Goal, Presenter};
 
 /// The [`Presenter`] of every command but the session.
@@ -91,17 +91,24 @@ impl Presenter for Reporter {
     fn conclude(&mut self, changes: &ChangeSet) -> Result<()> {
         let report = Report::from(changes);
         let result = self.emit(&match self.format {
-            Format::Text => text::outcome(&report),
+            Format::Text => text::outcome(&report) + &checkup::conclusion(&report, false),
             Format::Diff => unified::render(&report),
             Format::Markdown => markdown::render(&report),
             Format::Json => json::render(&report),
             Format::Sarif => sarif::render(&report),
         });
+        if self.format != Format::Text {
+            console::say(&checkup::conclusion(&report, false));
+        }
         self.problems(&report);
         result
     }
 
     fn show(&mut self, changes: &ChangeSet) -> Result<()> {
-        if self.format == Format::Text { self.preview(changes) } else { self.conclude(changes) }
+        if self.format != Format::Text {
+            return self.conclude(changes);
+        }
+        self.preview(changes)?;
+        self.emit(&checkup::conclusion(&Report::from(changes), true))
     }
 }

@@ -32,7 +32,7 @@ pub fn run(args: &RunArgs, settings: &SettingsFile) -> Result<ExitCode> {
 
     let common = &edit.common;
     let names_states = !edit.states.is_empty() || !common.states_from.is_empty() || common.recursive;
-    let options = edit.options(Operation::Run, settings)?;
+    let options = edit.options(Operation::Run, false, settings)?;
     let pipeline = edit.pipeline(&options)?;
     let mut states = Vec::new();
     if names_states || common.all_workspaces || common.workspace.is_some() {

@@ -7,22 +7,21 @@ use semver::Version;
 use serde_json::{Value, json};
 
 use super::configuration::Declared;
-use super::{Evidence, PlannedChange, Schema};
+use super::{Evidence, PlannedChange, ResourceChange, Schema};
 use crate::address::Provider;
 use crate::hcl::{Position, unknown, wholly_known, why_unknown};
 use crate::json::{Path, Step, equal};
 use crate::state::Instance;
 
-const NO_CONFIGURATION: &str =
+pub(super) const NO_CONFIGURATION: &str =
     "only the configuration can tell; name the working directory, or give --config-dir or --plan-json";
 
-/// The reasons for a replacement that no attribute is behind.
-const FORCED: [&str; 3] = ["replace_by_triggers", "replace_by_request", "replace_because_tainted"];
+const NO_SCHEMA: &str = "only the provider's schema can tell; give --schema-json";
 
 /// The evidence about one instance.
 pub struct InstanceEvidence<'a> {
-    evidence: &'a Evidence,
-    instance: Instance<'a>,
+    pub(super) evidence: &'a Evidence,
+    pub(super) instance: Instance<'a>,
     /// The error is an unknown that says why there is none.
     declared: OnceCell<Result<Rc<Declared>, Value>>,
     planned: OnceCell<Value>,
@@ -63,7 +62,21 @@ impl<'a> InstanceEvidence<'a> {
     }
 
     pub fn schema(&self) -> Option<&'a Schema> {
-        self.evidence.schemas.as_deref()?.of(self.instance.provider(), self.instance.resource)
+        let resource = self.instance.resource;
+        self.evidence.schemas.as_deref()?.of(self.instance.provider(), resource.is_data, &resource.type_name)
+    }
+
+    /// Whether the provider has the resource's type.
+    pub fn has_type(&self) -> Value {
+        match self.evidence.schemas.as_deref().filter(|all| all.has_provider(self.instance.provider())) {
+            Some(_) => self.schema().is_some().into(),
+            None => unknown(NO_SCHEMA),
+        }
+    }
+
+    /// Whether a real plan has an error at this instance.
+    pub fn is_failing(&self) -> bool {
+        !self.evidence.failing.is_empty() && self.evidence.failing.contains(&self.instance.address().instance)
     }
 
     /// The schema as expressions see it.
@@ -72,10 +85,11 @@ impl<'a> InstanceEvidence<'a> {
             Some((all, own)) => {
                 json!({
                     "version": own.version,
+                    "has_id": own.has(&Path::key("id")),
                     "identity": all.identity_of(self.instance.provider(), self.instance.resource),
                 })
             }
-            None => unknown("only the provider's schema can tell; give --schema-json"),
+            None => unknown(NO_SCHEMA),
         }
     }
 
@@ -154,7 +168,7 @@ impl<'a> InstanceEvidence<'a> {
         let Some(change) = self.change() else { return self.planned().clone() };
         let replace_paths: Vec<_> = change.replace_paths().iter().map(Path::to_string).collect();
         let planned = self.evidence.plan.as_deref().and_then(|plan| plan.change(&self.instance.address()));
-        let is_forced = planned.is_some_and(|planned| FORCED.contains(&planned.action_reason.as_str()));
+        let is_forced = planned.is_some_and(ResourceChange::is_forced);
         json!({
             "actions": change.actions, "is_forced": is_forced, "replace_paths": replace_paths,
             "before": change.before, "after": self.planned(),
@@ -234,7 +248,9 @@ impl<'a> InstanceEvidence<'a> {
     /// Where the schema does not allow `value`. An instance of another version has types of its own.
     pub fn type_mismatch(&self, path: &Path, value: &Value, is_flat: bool) -> Option<(Path, &'static str)> {
         self.schema()
-            .filter(|schema| schema.version == self.instance.schema_version())?
+            .filter(|schema| {
+                !self.evidence.has_gathered_schemas && schema.version == self.instance.schema_version()
+            })?
             .type_mismatch(path, value, is_flat)
     }
 }

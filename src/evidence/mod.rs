@@ -1,13 +1,17 @@
 //! What a state does not record about itself.
 
+mod alike;
 mod configuration;
 mod instance;
 mod lock_file;
 mod plan_json;
+mod provider_use;
 mod schema;
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
+pub use alike::alike;
 use anyhow::{Context, Result};
 pub use configuration::{
     Configuration, ModuleFile, RootModule, installed_modules, json_blocks, module_files,
@@ -19,8 +23,10 @@ pub use schema::{Schema, Schemas};
 use semver::Version;
 use serde::Deserialize;
 
-use crate::address::Provider;
+use crate::address::{InstanceAddress, Provider};
 use crate::base::parse_version;
+use crate::redact::strings_in;
+use crate::state::{Object, State};
 
 /// The version of one provider.
 #[derive(Clone)]
@@ -50,6 +56,16 @@ pub struct Evidence {
     pub configuration: Option<Configuration>,
     pub plan: Option<Arc<PlanJson>>,
     pub schemas: Option<Arc<Schemas>>,
+    /// The instances at which a real plan of the state has an error.
+    pub failing: HashSet<InstanceAddress>,
+    /// Real plans will judge the patch before it is written.
+    pub will_verify: bool,
+    /// The schemas were not given by the user, so they refuse no edit: those plans do.
+    pub has_gathered_schemas: bool,
+    /// The patch is made only to get a plan, so null may stand in for a value that only that plan can tell.
+    pub is_probe: bool,
+    /// Even the plan of such a patch has errors.
+    pub has_failed_probe: bool,
 }
 
 /// Evidence without which a migration cannot judge.
@@ -78,6 +94,17 @@ impl Evidence {
             Need::Plan => self.plan.is_some(),
             Need::Schema => self.schemas.is_some(),
         }
+    }
+
+    /// The texts in a state that the schemas call sensitive. That takes decoding every instance.
+    pub fn sensitive_values(&self, state: &State) -> Vec<String> {
+        let mut found = Vec::new();
+        for (_, instance) in state.instances() {
+            let Ok(Object { attributes, .. }) = Object::read(instance) else { continue };
+            let paths = InstanceEvidence::new(self, instance).sensitive_paths(&attributes);
+            found.extend(paths.iter().filter_map(|path| path.get(&attributes)).flat_map(strings_in));
+        }
+        found
     }
 
     pub fn version_of(&self, provider: &Provider) -> Option<&Version> {

@@ -10,6 +10,7 @@ use crate::address::{InstanceAddress, Key, ObjectAddress, ResourceAddress};
 use crate::base::decode;
 use crate::hcl::unknown;
 use crate::json::{Path, describe_error};
+use crate::redact::strings_in;
 use crate::state::{Instance, Resource, State};
 
 const HOW: &str = "Make one with `terraform plan -out=tfplan` and `terraform show -json tfplan`";
@@ -81,6 +82,36 @@ impl TryFrom<PrintedChange> for ResourceChange {
     }
 }
 
+impl ResourceChange {
+    pub fn type_name(&self) -> &str {
+        &self.address.instance.resource.type_name
+    }
+
+    /// Whether it destroys a current object that might be wanted at another address.
+    pub fn may_have_left(&self) -> bool {
+        self.change.does("delete")
+            && self.address.deposed.is_none()
+            && self.origin == self.address
+            && self.has_free_cause()
+    }
+
+    /// Whether it creates an object that might exist at another address.
+    pub fn may_have_arrived(&self) -> bool {
+        self.change.does("create") && self.origin == self.address && self.has_free_cause()
+    }
+
+    /// A taint, a trigger or `-replace` asks for a new object, whatever its values.
+    fn has_free_cause(&self) -> bool {
+        !self.change.replaces() || !self.is_forced()
+    }
+
+    /// Whether no attribute is behind its replacement.
+    pub fn is_forced(&self) -> bool {
+        ["replace_by_triggers", "replace_by_request", "replace_because_tainted"]
+            .contains(&self.action_reason.as_str())
+    }
+}
+
 /// The actions and the values that a plan has for one object.
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -103,6 +134,18 @@ impl PlannedChange {
 
     pub fn replaces(&self) -> bool {
         self.does("create") && self.actions.len() > 1
+    }
+
+    /// Whether the plan knows any value of the new object.
+    pub fn knows_a_value(&self) -> bool {
+        fn has_value(value: &Value) -> bool {
+            match value {
+                Value::Array(items) => items.iter().any(has_value),
+                Value::Object(map) => map.values().any(has_value),
+                scalar => !scalar.is_null(),
+            }
+        }
+        has_value(&self.after)
     }
 
     pub fn replace_paths(&self) -> Vec<Path> {
@@ -173,9 +216,14 @@ pub fn identifier_of(stored: Instance) -> Option<String> {
 }
 
 impl PlanJson {
+    /// Whether these bytes are a plan as `plan -out` saves it, which only Terraform can read.
+    pub fn is_binary(bytes: &[u8]) -> bool {
+        bytes.starts_with(b"PK\x03\x04")
+    }
+
     pub fn parse(bytes: &[u8]) -> Result<Self> {
         ensure!(
-            !bytes.starts_with(b"PK\x03\x04"),
+            !PlanJson::is_binary(bytes),
             "this is a saved plan, not its JSON; convert it with `terraform show -json`"
         );
         let text = decode(bytes)?;
@@ -231,6 +279,16 @@ impl PlanJson {
         }
     }
 
+    /// The texts that it marks as sensitive, before or after any change.
+    pub fn sensitive_values(&self) -> Vec<String> {
+        let sides = self.changes.iter().map(|planned| &planned.change).flat_map(|change| {
+            [(&change.before, &change.before_sensitive), (&change.after, &change.after_sensitive)]
+        });
+        let marked = sides
+            .flat_map(|(values, flags)| flagged(flags).into_iter().filter_map(move |path| path.get(values)));
+        marked.flat_map(strings_in).collect()
+    }
+
     /// The change of the object that the state has at this address.
     pub fn change(&self, address: &ObjectAddress) -> Option<&ResourceChange> {
         self.by_address.get(&without_zero(address)).map(|position| &self.changes[*position])
@@ -279,6 +337,12 @@ impl PlanJson {
                 None => bail!("the plan is not for this state: it has {address}, and the state does not"),
             }
         }
+        // An object that has lost its id is planned as a new one.
+        shared += self
+            .changes
+            .iter()
+            .filter(|planned| ids.get(&without_zero(&planned.address)) == Some(&None))
+            .count();
         ensure!(shared > 0 || ids.is_empty(), "the plan is not for this state: it has none of its resources");
         Ok(())
     }

@@ -12,7 +12,7 @@ mod style;
 pub use convert::{decimal, equal, to_bool, to_number, to_text};
 pub use cursor::Cursor;
 pub use edit::{Edit, edit_text, edit_tree};
-pub use node::{Lines, Members, Node};
+pub use node::{Lines, Member, Members, Node};
 pub use path::{FIELDS, Path, Step, is_identifier};
 pub use splice::{Splice, pieces, splice};
 pub use style::{Style, go_escapes};

@@ -21,6 +21,8 @@ impl Catalogue {
     pub fn load(disk: &dyn FileSystem, folders: &[PathBuf]) -> Result<Self> {
         let mut catalogue = Catalogue::default();
         catalogue.add(BUILT_IN.iter().map(|(name, text)| Source::new(name, text)).collect())?;
+        // Those that change the structure come first, so that all others make one pass over the instances.
+        catalogue.migrations.sort_by_key(|migration| migration.structure().is_none());
         folders.iter().try_for_each(|folder| catalogue.add_folder(disk, folder))?;
         Ok(catalogue)
     }

@@ -85,6 +85,10 @@ impl Selector {
             && self.types.iter().any(|glob| glob.matches(&resource.type_name))
     }
 
+    pub fn takes_every_type(&self) -> bool {
+        self.types.iter().any(|glob| *glob == WildMatch::new("*"))
+    }
+
     pub fn takes_provider(&self, provider: &Provider) -> bool {
         self.providers.iter().any(|wanted| wanted.agrees_with(provider))
             || if self.takes_legacy_providers { provider.is_legacy() } else { self.providers.is_empty() }
@@ -92,6 +96,10 @@ impl Selector {
 }
 
 impl Migration {
+    pub fn searches(&self, wanted: Search) -> bool {
+        self.rules.iter().any(|rule| matches!(rule.locator, Locator::Search(search) if search == wanted))
+    }
+
     /// Set if it changes more than single instances. It then has no other edit.
     pub fn structure(&self) -> Option<Structure> {
         if let Locator::Structure(structure) = self.rules.first()?.locator { Some(structure) } else { None }
@@ -109,8 +117,21 @@ pub struct Rule {
 /// Where a rule looks.
 pub enum Locator {
     Paths { patterns: Vec<Pattern>, allow_missing: bool },
-    KeysOutsideSchema,
+    Search(Search),
     Structure(Structure),
+}
+
+/// An algorithm that finds places within one instance.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Search {
+    KeysOutsideSchema,
+    WrongTypes,
+    FlatAttributes,
+    ReplacePaths,
+    InvalidDependencies,
+    InvalidMarks,
+    InvalidPrivate,
+    InvalidFields,
 }
 
 /// A part of a state's structure that a migration can change.
@@ -120,6 +141,10 @@ pub enum Structure {
     Provider,
     Duplicates,
     Cycles,
+    /// Deposed objects that have the id of the current one.
+    DeposedTwins,
+    /// Objects that a plan destroys at one address and creates at another.
+    Renames,
     /// The address of an instance, which a `move` block sets and a `forget` block removes.
     Address,
 }
@@ -131,6 +156,8 @@ pub enum Repair {
     /// Removes the one of several things that the expression names.
     RemoveChosen(Expr),
     Rekey,
+    /// Stores flat attributes as nested ones.
+    Expand,
     /// From the block that holds the value.
     MoveTo(Path),
 }

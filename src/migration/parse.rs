@@ -17,6 +17,7 @@ const INSTANCE_NAMES: &[&str] = &[
     "now",
     "resource",
     "provider",
+    "provider_use",
     "config",
     "moved_to",
     "plan",
@@ -24,9 +25,14 @@ const INSTANCE_NAMES: &[&str] = &[
     "has_lock_file",
     "has_configuration",
     "is_legacy_state",
+    "is_declared",
+    "has_type",
+    "is_failing",
+    "will_verify",
+    "secret_attributes",
 ];
 const LOCATION_NAMES: &[&str] =
-    &["it", "parent", "path", "key", "hashed", "configured", "planned", "ignored"];
+    &["it", "parent", "path", "key", "hashed", "configured", "planned", "ignored", "found"];
 
 /// Each may refer to the one before, and a chain of them is freed on the stack.
 const MOST_LOCALS: usize = 1000;

@@ -2,14 +2,28 @@
 
 use anyhow::Result;
 
-use super::{Locator, Repair, Rule, Structure};
+use super::{Locator, Repair, Rule, Search, Structure};
 use crate::hcl::{Fields, Pattern, Vocabulary};
 use crate::json::{Path, Step};
 use crate::model::Effect;
 use crate::state::fields;
 
 const FINDING_KEYS: [&str; 5] = ["at", "field", "algorithm", "when", "allow_missing"];
-const REPAIR_KEYS: [&str; 5] = ["set", "remove", "remove_chosen", "rekey", "move_to"];
+const REPAIR_KEYS: [&str; 6] = ["set", "remove", "remove_chosen", "rekey", "expand", "move_to"];
+const ALGORITHMS: [(&str, Locator); 12] = [
+    ("keys-outside-schema", Locator::Search(Search::KeysOutsideSchema)),
+    ("wrong-types", Locator::Search(Search::WrongTypes)),
+    ("flat-attributes", Locator::Search(Search::FlatAttributes)),
+    ("replace-paths", Locator::Search(Search::ReplacePaths)),
+    ("invalid-dependencies", Locator::Search(Search::InvalidDependencies)),
+    ("invalid-marks", Locator::Search(Search::InvalidMarks)),
+    ("invalid-private", Locator::Search(Search::InvalidPrivate)),
+    ("invalid-fields", Locator::Search(Search::InvalidFields)),
+    ("duplicates", Locator::Structure(Structure::Duplicates)),
+    ("cycles", Locator::Structure(Structure::Cycles)),
+    ("deposed-twins", Locator::Structure(Structure::DeposedTwins)),
+    ("renames", Locator::Structure(Structure::Renames)),
+];
 
 pub fn rules(block: &Fields, effect: Effect, vocabulary: &Vocabulary) -> Result<Vec<Rule>> {
     let is_advice = effect == Effect::Advice;
@@ -50,10 +64,20 @@ fn rule(block: &Fields, is_advice: bool, vocabulary: &Vocabulary) -> Result<Rule
     let is_field = block.get("field").is_some();
     let wanted = match (&locator, &repair) {
         (Locator::Structure(Structure::Type | Structure::Provider), Some(Repair::Set(_)))
-        | (Locator::Structure(Structure::Duplicates), Some(Repair::Remove) | None)
+        | (Locator::Structure(Structure::Renames), Some(Repair::Set(_)) | None)
+        | (Locator::Search(Search::FlatAttributes), Some(Repair::Expand) | None)
+        | (
+            Locator::Structure(Structure::Duplicates | Structure::DeposedTwins),
+            Some(Repair::Remove) | None,
+        )
         | (Locator::Structure(Structure::Cycles), Some(Repair::RemoveChosen(_)) | None) => None,
         (Locator::Structure(Structure::Type | Structure::Provider), _) => Some("this field takes `set`"),
-        (Locator::Structure(Structure::Duplicates), _) => Some("this algorithm takes `remove = true`"),
+        (Locator::Structure(Structure::Duplicates | Structure::DeposedTwins), _) => {
+            Some("this algorithm takes `remove = true`")
+        }
+        (Locator::Structure(Structure::Renames), _) => Some("this algorithm takes `set`"),
+        (Locator::Search(Search::FlatAttributes), _) => Some("this algorithm takes `expand = true`"),
+        (_, Some(Repair::Expand)) => Some("`expand` goes with the algorithm \"flat-attributes\""),
         (Locator::Structure(Structure::Cycles), _) => Some("this algorithm takes `remove_chosen`"),
         (_, Some(Repair::RemoveChosen(_))) => Some("`remove_chosen` goes with the algorithm \"cycles\""),
         (_, Some(Repair::Rekey | Repair::MoveTo(_))) if is_field => {
@@ -124,15 +148,13 @@ fn locator(block: &Fields) -> Result<Locator> {
                 )),
             }
         }
-        (None, None, Some(algorithm)) => match algorithm.as_str() {
-            "keys-outside-schema" => Ok(Locator::KeysOutsideSchema),
-            "duplicates" => Ok(Locator::Structure(Structure::Duplicates)),
-            "cycles" => Ok(Locator::Structure(Structure::Cycles)),
-            _ => Err(block.error(
-                "algorithm",
-                "the algorithms are \"keys-outside-schema\", \"duplicates\" and \"cycles\"",
-            )),
-        },
+        (None, None, Some(algorithm)) => {
+            let named = ALGORITHMS.into_iter().find(|(name, _)| *name == algorithm);
+            let names = || ALGORITHMS.map(|(name, _)| format!("\"{name}\"")).join(", ");
+            named
+                .map(|(_, locator)| locator)
+                .ok_or_else(|| block.error("algorithm", format!("the algorithms are {}", names())))
+        }
         _ => Err(block.at.error("exactly one of `at`, `field` and `algorithm` is required")),
     }
 }
@@ -147,6 +169,7 @@ fn repair(block: &Fields, vocabulary: &Vocabulary) -> Result<Repair> {
         block.flag("remove")?.then_some(Repair::Remove),
         block.expression("remove_chosen", vocabulary)?.map(Repair::RemoveChosen),
         block.flag("rekey")?.then_some(Repair::Rekey),
+        block.flag("expand")?.then_some(Repair::Expand),
         block.get("move_to").map(destination).transpose()?,
     ];
     match <[Repair; 1]>::try_from(Vec::from_iter(given.into_iter().flatten())) {

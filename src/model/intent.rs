@@ -7,6 +7,8 @@ use crate::address::InstanceAddress;
 pub enum Intent {
     /// It gets another address, in this state or in the one at this location.
     Move { to: InstanceAddress, state: Option<String> },
+    /// It and other instances of its resource move at once. At `spare`, an object is still created or destroyed.
+    Shift { moves: Vec<(InstanceAddress, InstanceAddress)>, spare: Option<InstanceAddress> },
     /// It comes from the state at this location.
     Arrive { from: InstanceAddress, state: String },
     /// Terraform forgets it, and may create it again.
@@ -15,6 +17,17 @@ pub enum Intent {
     Taint,
     /// It stays where it is, and Terraform is to leave it there.
     Keep,
+}
+
+impl Intent {
+    /// The moves within its state, for a finding at `own`.
+    pub fn moves<'i>(&'i self, own: &'i InstanceAddress) -> Vec<(&'i InstanceAddress, &'i InstanceAddress)> {
+        match self {
+            Intent::Move { to, state: None } => vec![(own, to)],
+            Intent::Shift { moves, .. } => moves.iter().map(|(from, to)| (from, to)).collect(),
+            _ => Vec::new(),
+        }
+    }
 }
 
 /// The plan that must pass on a patched state, as a file of actions asks.

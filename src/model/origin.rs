@@ -23,6 +23,7 @@ impl Origin {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Operation {
     Apply,
+    Doctor,
     Set,
     Unset,
     Adopt,
@@ -39,8 +40,9 @@ pub enum Operation {
 }
 
 impl Operation {
-    const ALL: [Self; 13] = [
+    const ALL: [Self; 14] = [
         Self::Apply,
+        Self::Doctor,
         Self::Set,
         Self::Unset,
         Self::Adopt,
@@ -61,13 +63,14 @@ impl Operation {
 
     /// Whether it carries out actions on whole instances. Reports call those changes, and not findings.
     pub fn is_action(self) -> bool {
-        !matches!(self, Self::Apply | Self::Set | Self::Unset | Self::Adopt | Self::Restore)
+        !matches!(self, Self::Apply | Self::Doctor | Self::Set | Self::Unset | Self::Adopt | Self::Restore)
     }
 
     /// The name of its command. The journal and saved plans store it, so it never changes.
     pub fn name(self) -> &'static str {
         match self {
             Operation::Apply => "apply",
+            Operation::Doctor => "doctor",
             Operation::Set => "set",
             Operation::Unset => "unset",
             Operation::Adopt => "adopt",

@@ -1,7 +1,8 @@
 //! One thing to change in one instance.
 
 use super::Expectation;
-use crate::address::ObjectAddress;
+use crate::address::{InstanceAddress, ObjectAddress};
+use crate::json::Path;
 use crate::model::{
     Diagnosis, Input, Intent, NotPatched, NotPatchedReason, Operation, Origin, Verdict, Verified,
 };
@@ -22,6 +23,10 @@ pub struct Finding {
     pub next: String,
     /// Quoted for a POSIX shell.
     pub commands: Vec<String>,
+    /// The block with which the configuration can do the same as the patch.
+    pub block: Option<String>,
+    /// The commands that would patch it, if it waits for the user's consent or choice.
+    pub consents: Vec<String>,
     pub inputs: Vec<Input>,
     /// `None` if it is to be patched.
     pub not_patched: Option<NotPatched>,
@@ -58,6 +63,8 @@ impl Finding {
             changes: Vec::new(),
             next: String::new(),
             commands: Vec::new(),
+            block: None,
+            consents: Vec::new(),
             inputs: Vec::new(),
             not_patched: None,
             expectations: Vec::new(),
@@ -69,6 +76,29 @@ impl Finding {
 
     pub fn masked_address(&self) -> ObjectAddress {
         self.secrets.mask_address(&self.address)
+    }
+
+    /// The moves that it makes within its state.
+    pub fn moves(&self) -> Vec<(&InstanceAddress, &InstanceAddress)> {
+        self.intent.as_ref().map(|intent| intent.moves(&self.address.instance)).unwrap_or_default()
+    }
+
+    /// Whether it is about this instance, about its whole resource, or moves something to it.
+    pub fn concerns(&self, address: &InstanceAddress) -> bool {
+        let of_resource = [Path::field("provider"), Path::field("type")].map(|path| path.to_string());
+        let is_changed = |change: &Change| {
+            let own = &change.address.as_ref().unwrap_or(&self.address).instance;
+            own == address || (own.resource == address.resource && of_resource.contains(&change.path))
+        };
+        self.address.instance == *address
+            || self.changes.iter().any(is_changed)
+            || self.moves().iter().any(|(from, to)| *from == address || *to == address)
+    }
+
+    /// Whether it changes what a provider reads: an attribute, or the version of their schema.
+    pub fn changes_values(&self) -> bool {
+        let is_read = |path: &Path| path.in_fields().is_none() || *path == Path::field("schema_version");
+        self.expectations.iter().any(|expectation| is_read(&expectation.path))
     }
 
     /// What the user named is taken as confirmed.

@@ -12,7 +12,7 @@ use crate::state::{Action, Edit, Instance, Object, Refusal, State, diff_values, 
 
 /// A decoded instance, with the edits that have been made so far.
 pub struct InstanceDraft<'a> {
-    state: &'a State<'a>,
+    pub state: &'a State<'a>,
     pub instance: Instance<'a>,
     pub address: ObjectAddress,
     pub evidence: InstanceEvidence<'a>,

@@ -1,8 +1,10 @@
 //! Planners, which turn a state into a proposal: findings to review, and a patch for those that were chosen.
 
 mod action;
+mod checkup;
 mod edit;
 mod expectation;
+mod explain;
 mod finding;
 mod ignore;
 mod inputs;
@@ -17,8 +19,10 @@ use std::path::PathBuf;
 pub use action::{
     Action, Arrival, Importer, KeyExpression, MoveRequest, Outcome, Reversal, Step, Subject, plan_actions,
 };
+pub use checkup::{Checkup, ErrorCause, ExplainedError, Loss, LossAction, Standing};
 pub use edit::{AssignStats, Assignment, EditRequest, RecordedEdit, Selection, ValueArg};
 pub use expectation::Expectation;
+pub use explain::{CommandLine, explain};
 pub use finding::{Declaration, Finding};
 pub use ignore::{Ignore, Ignores, StateIgnores};
 pub use inputs::{InputUse, Inputs, with_several_keys};
@@ -53,6 +57,8 @@ pub struct Proposal {
     pub plan_check: Option<PlanCheck>,
     /// With `--print-blocks`, the blocks that do the same as the patch.
     pub blocks: Vec<String>,
+    /// Set by `doctor`.
+    pub checkup: Option<Checkup>,
 }
 
 /// The part that a state has in a move between states.

@@ -119,12 +119,17 @@ pub fn differences(
     Ok(result)
 }
 
-/// How the provider and the number of copies went from `old` to `new`.
+/// How the storage, the provider and the number of copies went from `old` to `new`.
 fn of_structure(old: &[Instance], new: &[Instance]) -> Vec<Change> {
     let provider =
         |copies: &[Instance]| copies[0].resource.provider_spelling.as_deref().unwrap_or_default().to_owned();
     let number = |copies: &[Instance]| count(copies.len(), "time") + " in the state";
+    let storage = |copies: &[Instance]| {
+        let is_flat = copies[0].resource.is_legacy || copies[0].member("attributes_flat").is_some();
+        if is_flat { "flat" } else { "nested" }.to_owned()
+    };
     let sides = [
+        (Path::field("attributes_flat"), storage(old), storage(new)),
         (Path::field("provider"), provider(old), provider(new)),
         (Path::key(FIELDS), number(old), number(new)),
     ];

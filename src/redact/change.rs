@@ -77,6 +77,12 @@ impl Change {
         Change { address: Some(address.into()), ..Change::new(path, action, before.into(), after.into()) }
     }
 
+    /// A change of a field that holds a version number.
+    pub fn of_version(path: &Path, before: Option<&Value>, after: &Value) -> Self {
+        let [before, after] = [before, Some(after)].map(|version| version.and_then(Value::as_u64).into());
+        Change::new(path, ChangeAction::Set, before, after)
+    }
+
     /// An instance goes from one address to another, or comes or goes.
     pub fn of_address(
         before: Option<&InstanceAddress>,

@@ -148,7 +148,11 @@ impl<'a> Redactor<'a> {
 
     /// `is_tainted` says that `new` was computed from a secret.
     pub fn change(&self, path: &Path, new: &Value, is_tainted: bool) -> Change {
-        let old = self.real.get(path).unwrap_or(&Value::Null);
+        self.change_from(path, self.real.get(path).unwrap_or(&Value::Null), new, is_tainted)
+    }
+
+    /// The same, from a value that need not be the stored one.
+    pub fn change_from(&self, path: &Path, old: &Value, new: &Value, is_tainted: bool) -> Change {
         let before = self.show(path, old);
         let is_marked = |mark: &Path| {
             Path(mark.0[path.0.len()..].to_vec()).get(new).is_some_and(|secret| !secret.is_null())

@@ -21,6 +21,8 @@ pub struct FindingReport<'a> {
     pub changes: Vec<Change>,
     pub next: &'a str,
     pub commands: &'a [String],
+    pub block: Option<&'a str>,
+    pub consents: &'a [String],
     pub inputs: &'a [Input],
     pub outcome: Outcome,
     pub left: Option<&'a NotPatched>,
@@ -62,6 +64,8 @@ impl<'a> FindingReport<'a> {
             changes: finding.changes.iter().map(|change| change.with_keys_masked(&finding.secrets)).collect(),
             next: &finding.next,
             commands: &finding.commands,
+            block: finding.block.as_deref(),
+            consents: &finding.consents,
             inputs: &finding.inputs,
             outcome: match finding.not_patched {
                 Some(_) => Outcome::Left,

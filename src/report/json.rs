@@ -7,7 +7,7 @@ use crate::address::ObjectAddress;
 use crate::history::Backup;
 use crate::json::pretty_json;
 use crate::model::{About, Diff, Input, NotPatched, NotPatchedReason, Verified};
-use crate::plan::{DifferenceAction, Ignored, RuledOut};
+use crate::plan::{Checkup, DifferenceAction, ErrorCause, ExplainedError, Ignored, Loss, RuledOut, Standing};
 use crate::redact::Change;
 use crate::run::Written;
 
@@ -78,9 +78,38 @@ fn state(state: &StateReport) -> Value {
         "location": state.location, "status": state.status.name(), "lock": state.lock,
         "findings": list(&state.findings, finding), "ignored": list(state.ignored, ignored),
         "ruled_out": list(state.ruled_out, ruled_out), "warnings": state.warnings, "restore": restore,
-        "written": state.written.map(written), "error": state.error,
+        "doctor": state.checkup.map(checkup), "written": state.written.map(written), "error": state.error,
     });
-    without_unset(json, &["lock", "ruled_out", "warnings", "restore", "written", "error"])
+    without_unset(json, &["lock", "ruled_out", "warnings", "restore", "doctor", "written", "error"])
+}
+
+fn checkup(checkup: &Checkup) -> Value {
+    let standing = |Standing { errors, created, updated, replaced, destroyed, other }: &Standing| json!({"errors": errors, "create": created, "update": updated, "replace": replaced, "destroy": destroyed, "other": other});
+    let error = |ExplainedError { summary, address, place, cause, why, commands }: &ExplainedError| {
+        let cause = match cause {
+            ErrorCause::Patched => "patched",
+            ErrorCause::Finding => "finding",
+            ErrorCause::NotState => "not-state",
+            ErrorCause::Unknown => "unknown",
+        };
+        let json = json!({
+            "summary": summary, "address": address.as_ref().map(ObjectAddress::to_string), "place": place, "cause": cause,
+            "why": why, "commands": commands,
+        });
+        without_unset(json, &["address", "place"])
+    };
+    let loss = |Loss { address, action, changes, why, next, commands }: &Loss| {
+        let json = json!({
+            "address": address.instance.to_string(), "deposed": address.deposed, "action": action.words().0,
+            "changes": list(changes, change), "why": why, "next": next, "commands": commands,
+        });
+        without_unset(json, &["deposed"])
+    };
+    let json = json!({
+        "current": checkup.current.as_ref().map(standing), "patched": checkup.patched.as_ref().map(standing),
+        "errors": list(&checkup.errors, error), "losses": list(&checkup.losses, loss), "unchecked": checkup.unchecked,
+    });
+    without_unset(json, &["current", "patched"])
 }
 
 fn written(Written { serial, output, backup }: &Written) -> Value {
@@ -114,14 +143,25 @@ fn finding(finding: &FindingReport) -> Value {
         "configuration": finding.configuration.map(|at| json!({"file": at.file, "line": at.line})),
         "verdict": finding.verdict.name(), "only_when_named": finding.only_when_named, "because": finding.because,
         "effect": finding.effect.name(), "changes": list(&finding.changes, change), "next": finding.next,
-        "commands": finding.commands, "inputs": list(finding.inputs, input), "outcome": outcome,
+        "commands": finding.commands, "block": finding.block, "consents": finding.consents,
+        "inputs": list(finding.inputs, input), "outcome": outcome,
         "left": finding.left.map(left), "verified": finding.verified.map(verified),
         "moved_to": finding.moved_to.as_ref().map(|(address, state)| without_unset(json!({"address": address, "state": state}), &["state"])),
         "moved_from": finding.moved_from.as_ref().map(|(address, state)| json!({"address": address, "state": state})),
     });
     without_unset(
         json,
-        &["deposed", "configuration", "only_when_named", "left", "verified", "moved_to", "moved_from"],
+        &[
+            "deposed",
+            "configuration",
+            "block",
+            "consents",
+            "only_when_named",
+            "left",
+            "verified",
+            "moved_to",
+            "moved_from",
+        ],
     )
 }
 

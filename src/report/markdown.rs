@@ -1,8 +1,9 @@
 //! The report as a comment on a pull request.
 
 use super::markup::{code, code_in_cell, code_in_html, fence, prose};
-use super::{FindingReport, Outcome, Report, StateReport, Status, unified};
-use crate::base::{clip, count};
+use super::{FindingReport, Outcome, Report, StateReport, Status, checkup, unified};
+use crate::base::{clip, count, printable};
+use crate::redact::Change;
 
 /// The first line, by which CI finds the comment to update.
 const MARKER: &str = "<!-- tfstate-fix -->";
@@ -10,6 +11,7 @@ const MARKER: &str = "<!-- tfstate-fix -->";
 const BUDGET: usize = 65_000;
 const TABLE_BUDGET: usize = 12_000;
 const PROBLEM_BUDGET: usize = 8_000;
+const CHECKUP_BUDGET: usize = 20_000;
 /// Limits within one finding, so that a huge one does not crowd out the others.
 const MAX_LINES: usize = 60;
 const MAX_LINE: usize = 300;
@@ -20,6 +22,8 @@ pub fn render(report: &Report) -> String {
     let mut out = format!("{MARKER}\n### tfstate-fix: {}\n\n", headline(report));
     out += &table(report);
     out += &problems(report);
+    out.extend(report.caveat().map(|caveat| prose(&caveat) + "\n\n"));
+    out += &checkups(report);
     let mut shown = 0;
     for state in report.states.iter().filter(|state| !state.findings.is_empty()) {
         let name = code_in_html(&clip(state.location, MAX_LINE));
@@ -149,6 +153,57 @@ fn problems(report: &Report) -> String {
     }
 }
 
+/// Where each state stands after `doctor`, and then the errors and the losses of its plan.
+fn checkups(report: &Report) -> String {
+    let text = |text: &str| prose(&clip(text, MAX_PROSE));
+    let name = |name: &str| code(&clip(name, MAX_LINE));
+    let (mut standings, mut details) = (Vec::new(), Vec::new());
+    for (state, own) in report.states.iter().filter_map(|state| Some((state, state.checkup?))) {
+        let location = name(state.location);
+        standings.push(format!("{location}: {}\n\n", text(&checkup::standing(state).join(" "))));
+        for error in &own.errors {
+            let place =
+                checkup::error_place(error).map(|place| format!(" at {}", name(&place))).unwrap_or_default();
+            let (summary, why) = (name(&error.summary), text(&error.why));
+            details.push(format!(
+                "**Error** in {location}{place}: {summary}. {why}\n\n{}",
+                commands(&error.commands)
+            ));
+        }
+        for loss in &own.losses {
+            let (address, verb) = (name(&loss.address.to_string()), loss.action.words().1);
+            let (why, next) = (text(&loss.why), text(&loss.next));
+            details.push(format!(
+                "{address} in {location} **{verb}**. {why}\n\n{}{next}\n\n{}",
+                diff(&loss.changes),
+                commands(&loss.commands)
+            ));
+        }
+    }
+    let total = standings.len() + details.len();
+    match within(CHECKUP_BUDGET, standings.into_iter().chain(details)) {
+        (out, taken) if taken < total => {
+            format!("{out}**{} more are left out.** See the job's log.\n\n", total - taken)
+        }
+        (out, _) => out,
+    }
+}
+
+fn diff(changes: &[Change]) -> String {
+    limited_fence(
+        "diff",
+        changes.iter().flat_map(unified::signed_lines).map(|line| clip(&line, MAX_LINE)).collect(),
+        0,
+    )
+}
+
+fn commands(all: &[String]) -> String {
+    // Half a command would be worse than none.
+    let whole = Vec::from_iter(all.iter().filter(|command| command.len() <= MAX_LINE).cloned());
+    let too_long = all.len() - whole.len();
+    limited_fence("sh", whole, too_long)
+}
+
 fn finding(finding: &FindingReport) -> String {
     let sentence = |label: &str, text: &str| format!("- **{label}:** {}\n", prose(&clip(text, MAX_PROSE)));
     let place = finding.configuration.as_ref().map(|at| format!("{}:{}", clip(&at.file, MAX_LINE), at.line));
@@ -159,17 +214,14 @@ fn finding(finding: &FindingReport) -> String {
         code(&clip(finding.migration, MAX_LINE)),
         code(&clip(&finding.address.to_string(), MAX_LINE)),
     );
-    let lines: Vec<String> = finding.changes.iter().flat_map(unified::signed_lines).collect();
-    out += &limited_fence("diff", lines.iter().map(|line| clip(line, MAX_LINE)).collect(), 0);
+    out += &diff(&finding.changes);
     out.extend(super::text::facts(finding).iter().map(|(label, text)| sentence(label, text)));
     out.extend(finding.left.iter().map(|left| sentence("Left", &format!("{}.", left.detail))));
     out += &sentence("Next", finding.next);
     out.push('\n');
-    // Half a command would be worse than none.
-    let whole: Vec<String> =
-        finding.commands.iter().filter(|command| command.len() <= MAX_LINE).cloned().collect();
-    let too_long = finding.commands.len() - whole.len();
-    out + &limited_fence("sh", whole, too_long)
+    let block = finding.block.iter().filter(|block| block.len() <= MAX_PROSE).flat_map(|block| block.lines());
+    out + &limited_fence("hcl", block.map(|line| printable(line).into()).collect(), 0)
+        + &commands(&[finding.commands, finding.consents].concat())
 }
 
 fn limited_fence(language: &str, mut lines: Vec<String>, already_cut: usize) -> String {

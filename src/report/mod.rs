@@ -4,6 +4,7 @@
 
 pub mod blocks;
 mod change;
+pub mod checkup;
 mod finding;
 pub mod history;
 pub mod json;
@@ -22,7 +23,7 @@ pub use finding::{FindingReport, Outcome};
 pub use style::{BOLD, GREEN, RED, YELLOW, field, paint, wrap};
 
 use crate::model::{About, Operation};
-use crate::plan::{Difference, DifferenceAction, Ignored, Proposal, RuledOut};
+use crate::plan::{Checkup, Difference, DifferenceAction, Ignored, Proposal, RuledOut};
 use crate::redact::Change;
 use crate::run::{ChangeSet, Stage, StatePlan, Written};
 
@@ -34,6 +35,8 @@ pub struct Report<'a> {
     pub not_states: &'a [String],
     pub warnings: &'a [String],
     pub error: Option<String>,
+    /// What the migrations could not check, and `doctor` would.
+    pub unchecked: Option<&'a str>,
     pub is_restore: bool,
     pub is_action: bool,
 }
@@ -49,6 +52,7 @@ pub struct StateReport<'a> {
     pub warnings: &'a [String],
     /// The id of the backup that is put back, and what that changes.
     pub restore: Option<(&'a str, Vec<DifferenceReport<'a>>)>,
+    pub checkup: Option<&'a Checkup>,
     pub written: Option<&'a Written>,
     pub error: Option<String>,
 }
@@ -110,9 +114,11 @@ impl Summary<'_> {
 
 impl<'a> From<&'a StatePlan> for StateReport<'a> {
     fn from(state: &'a StatePlan) -> Self {
-        let Proposal { findings, ignored, ruled_out, restoration, .. } = &state.proposal;
+        let Proposal { findings, ignored, ruled_out, restoration, checkup, .. } = &state.proposal;
         let (status, error, written) = match &state.stage {
-            Stage::Ready | Stage::NotAState if findings.is_empty() => (Status::Clean, None, None),
+            Stage::Ready | Stage::NotAState if findings.is_empty() && !state.has_failing_plan() => {
+                (Status::Clean, None, None)
+            }
             Stage::Ready | Stage::NotAState => (Status::Affected, None, None),
             Stage::Skipped => (Status::Skipped, None, None),
             Stage::Locked(error) => (Status::Locked, Some(error), None),
@@ -140,6 +146,7 @@ impl<'a> From<&'a StatePlan> for StateReport<'a> {
             restore: restoration
                 .as_ref()
                 .map(|each| (each.backup.as_str(), each.differences.iter().map(difference).collect())),
+            checkup: checkup.as_ref(),
             written,
             error: (!errors.is_empty()).then(|| errors.join(". Also, ")),
         }
@@ -167,6 +174,7 @@ impl<'a> From<&'a ChangeSet> for Report<'a> {
             not_states,
             warnings,
             error,
+            unchecked: changes.unchecked,
             is_restore,
             is_action: changes.operation.is_action(),
         }
@@ -181,6 +189,14 @@ impl Report<'_> {
 
     pub fn findings(&self) -> impl Iterator<Item = &FindingReport<'_>> {
         self.states.iter().flat_map(|state| &state.findings)
+    }
+
+    /// What to say after "No findings".
+    pub fn caveat(&self) -> Option<String> {
+        let is_due =
+            self.findings().next().is_none() && self.states.iter().any(|state| state.status == Status::Clean);
+        let what = self.unchecked.filter(|_| is_due && self.error.is_none())?;
+        Some(format!("Not checked: {what}. Run `tfstate-fix doctor`."))
     }
 
     pub fn has_errors(&self) -> bool {

@@ -9,6 +9,7 @@ use super::{FindingReport, Outcome, Report, StateReport, unified};
 use crate::base::{clip, printable_lines, sha256};
 use crate::json::pretty_json;
 use crate::model::{About, Verdict};
+use crate::plan::ErrorCause;
 
 /// GitHub rejects a run with more results, and cuts longer descriptions.
 const MAX_RESULTS: usize = 25_000;
@@ -61,8 +62,13 @@ fn document(report: &Report, results: &[Value], left_out: usize) -> String {
         Vec::from_iter(report.error.iter().map(|error| notification("error", error.clone())));
     notifications.extend(report.warnings.iter().map(|warning| notification("warning", warning.clone())));
     for state in &report.states {
-        let located = |text| format!("{}: {text}", state.location);
+        let located = |text: &String| format!("{}: {text}", state.location);
         notifications.extend(state.error.iter().map(|error| notification("error", located(error))));
+        let errors = state.checkup.iter().flat_map(|checkup| &checkup.errors);
+        let remaining = errors.filter(|error| state.written.is_none() || error.cause != ErrorCause::Patched);
+        notifications.extend(remaining.map(|error| {
+            notification("error", located(&format!("the plan fails: {}. {}", error.summary, error.why)))
+        }));
         notifications.extend(state.warnings.iter().map(|warning| notification("warning", located(warning))));
     }
     notifications

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::style::{BOLD, GREEN, RED, YELLOW, field, paint, wrap};
-use super::{DifferenceReport, FindingReport, Outcome, Report, StateReport, Status, change};
+use super::{DifferenceReport, FindingReport, Outcome, Report, StateReport, Status, change, checkup};
 use crate::address::object_text;
 use crate::base::{count, printable};
 use crate::model::Input;
@@ -20,7 +20,12 @@ pub fn preview(report: &Report) -> String {
 }
 
 fn state(state: &StateReport) -> String {
-    if state.findings.is_empty() && state.ruled_out.is_empty() && state.restore.is_none() {
+    let details = state.checkup.map(checkup::details).unwrap_or_default();
+    if state.findings.is_empty()
+        && state.ruled_out.is_empty()
+        && state.restore.is_none()
+        && details.is_empty()
+    {
         return String::new();
     }
     let mut out = format!("{}\n{}\n", paint(BOLD.underline(), state.location), lock(state));
@@ -34,7 +39,7 @@ fn state(state: &StateReport) -> String {
         out.push('\n');
     }
     out.extend(state.restore.iter().map(restoration));
-    out
+    out + &details
 }
 
 pub fn lock(state: &StateReport) -> String {
@@ -78,10 +83,15 @@ pub fn judgement(finding: &FindingReport) -> String {
     facts(finding).iter().take(2).map(|(label, text)| field(label, text)).collect()
 }
 
+/// A command is never wrapped, so that it can be pasted.
+pub(super) fn commands<S: AsRef<str>>(lines: impl IntoIterator<Item = S>) -> String {
+    lines.into_iter().map(|line| format!("      {}\n", paint(BOLD, line.as_ref()))).collect()
+}
+
 pub fn next_step(finding: &FindingReport) -> String {
-    // A command is never wrapped, so that it can be pasted.
-    let commands = finding.commands.iter().map(|command| format!("      {}\n", paint(BOLD, command)));
-    field("Next", finding.next) + &commands.collect::<String>()
+    field("Next", finding.next)
+        + &commands(finding.block.iter().flat_map(|block| block.lines()))
+        + &commands(finding.commands)
 }
 
 fn finding(finding: &FindingReport) -> String {
@@ -89,7 +99,7 @@ fn finding(finding: &FindingReport) -> String {
     out.extend(facts(finding).iter().map(|(label, text)| field(label, text)));
     out += &next_step(finding);
     out.extend(finding.left.iter().map(|left| field("Left", &format!("{}.", left.detail))));
-    out
+    out + &commands(finding.consents)
 }
 
 /// One line for each instance, and their next step once.
@@ -151,6 +161,7 @@ fn totals(report: &Report) -> String {
             summary.left,
         ),
     };
+    out.extend(report.caveat().map(|caveat| caveat + "\n"));
     out += &left(report);
     out += &ignored(report);
     // Where actions could not be planned at all, no state is "clean".

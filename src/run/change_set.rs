@@ -1,5 +1,7 @@
 //! The working memory of a run. The report is derived from it.
 
+use std::sync::Arc;
+
 use anyhow::{Context, Result, bail, ensure};
 
 use super::batch::Job;
@@ -10,6 +12,7 @@ use crate::base::{quoted, suggestion};
 use crate::model::{About, NotPatched, NotPatchedReason, Operation};
 use crate::plan::{Finding, InputUse, Proposal, TargetMatch};
 use crate::redact::KnownSecrets;
+use crate::verify::Planned;
 
 /// What a run means to do to all its states, and how far it has got.
 pub struct ChangeSet {
@@ -19,6 +22,8 @@ pub struct ChangeSet {
     pub not_states: Vec<String>,
     /// The migrations that ran.
     pub migrations: Vec<About>,
+    /// What they could not check, and `doctor` would.
+    pub unchecked: Option<&'static str>,
     pub warnings: Vec<String>,
     /// What stopped the run as a whole. Once it is set, nothing is written.
     pub error: Option<anyhow::Error>,
@@ -44,6 +49,10 @@ pub struct StatePlan {
     pub secrets: KnownSecrets,
     /// One for each pattern that the planner was given.
     pub(super) targets: Vec<TargetMatch>,
+    /// The refreshed plan of the state as it is, if that was gathered and `--verify` will need it.
+    pub(super) gathered_plan: Option<Arc<Planned>>,
+    /// Whether any of its evidence came from Terraform itself.
+    pub(super) has_gathered: bool,
     pub(super) basis: Basis,
 }
 
@@ -155,6 +164,16 @@ impl StatePlan {
     pub fn has_error(&self) -> bool {
         matches!(self.stage, Stage::Locked(_) | Stage::Outdated(_) | Stage::Failed(_))
             || self.stuck_lock.is_some()
+    }
+
+    /// Whether `doctor` has seen its plan fail, and has not cured that.
+    pub fn has_failing_plan(&self) -> bool {
+        let standing = self
+            .proposal
+            .checkup
+            .as_ref()
+            .and_then(|own| own.standing(matches!(self.stage, Stage::Written(_))));
+        standing.is_some_and(|standing| standing.errors > 0)
     }
 
     /// The checksum of the bytes that were planned for.

@@ -1,4 +1,4 @@
-//! Gathering the evidence about each state, from its own folder and from the files that the flags name.
+//! The evidence about each state: from its own folder, from the files that the flags name, and from Terraform.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -28,8 +28,21 @@ pub struct EvidenceFiles {
 pub struct GivenEvidence {
     pub files: EvidenceFiles,
     pub provider_versions: Vec<ProviderVersion>,
-    plan: Option<Arc<PlanJson>>,
-    schemas: Option<Arc<Schemas>>,
+    /// `None` also if the file is a binary plan, which only Terraform can read.
+    pub(super) plan: Option<Arc<PlanJson>>,
+    pub(super) schemas: Option<Arc<Schemas>>,
+}
+
+/// What a run has got from Terraform itself. It takes the place of what is not given.
+#[derive(Clone, Default)]
+pub struct GatheredEvidence {
+    pub plan: Option<Arc<PlanJson>>,
+    pub schemas: Option<Arc<Schemas>>,
+    /// Where Terragrunt keeps the root module, or where the lock file of a private `init` is.
+    pub root_module: Option<PathBuf>,
+    pub lock_file: Option<PathBuf>,
+    /// Real plans will judge the patch.
+    pub will_verify: bool,
 }
 
 impl GivenEvidence {
@@ -41,16 +54,13 @@ impl GivenEvidence {
                 folder.display()
             );
         }
+        let plan = |path: &Path| {
+            let bytes = sys::read(path, Limit::STATE)?;
+            let json = (!PlanJson::is_binary(&bytes)).then(|| PlanJson::parse(&bytes).map(Arc::new));
+            json.transpose().with_context(|| path.display().to_string())
+        };
         Ok(GivenEvidence {
-            plan: files
-                .plan_json
-                .as_deref()
-                .map(|path| {
-                    PlanJson::parse(&sys::read(path, Limit::STATE)?)
-                        .with_context(|| path.display().to_string())
-                })
-                .transpose()?
-                .map(Arc::new),
+            plan: files.plan_json.as_deref().map(plan).transpose()?.flatten(),
             schemas: files
                 .schema_json
                 .as_deref()
@@ -66,17 +76,19 @@ impl GivenEvidence {
     }
 
     /// All that is known about one state.
-    pub fn gather(&self, handle: &StateHandle) -> Result<Evidence> {
+    pub fn about(&self, handle: &StateHandle, gathered: &GatheredEvidence) -> Result<Evidence> {
         let given = self.files.config_dir.as_ref();
         let lock_file = given
             .map(|folder| folder.join(LOCK_FILE))
             .filter(|file| file.exists())
+            .or(gathered.lock_file.clone())
             .or(handle.lock_file.clone());
         let locked = lock_file.map(|path| read_lock_file(&Source::read(&Disk, &path)?)).transpose()?;
-        let own = handle.workdir.as_ref().map(|workdir| &workdir.folder);
+        let own = gathered.root_module.as_ref().or(handle.workdir.as_ref().map(|workdir| &workdir.folder));
         let root =
             given.or(own.filter(|folder| module_files(&Disk, folder).is_ok_and(|files| !files.is_empty())));
-        let variables = self.plan.as_ref().map(|plan| plan.variables.clone());
+        let plan = self.plan.clone().or(gathered.plan.clone());
+        let variables = plan.as_ref().map(|plan| plan.variables.clone());
         let locked = locked.unwrap_or_default();
         let configuration = root.map(|root| {
             let mut configuration = {
@@ -94,8 +106,11 @@ impl GivenEvidence {
             stated: self.provider_versions.clone(),
             locked,
             configuration,
-            plan: self.plan.clone(),
-            schemas: self.schemas.clone(),
+            plan,
+            schemas: self.schemas.clone().or(gathered.schemas.clone()),
+            has_gathered_schemas: self.schemas.is_none(),
+            will_verify: gathered.will_verify,
+            ..Evidence::default()
         })
     }
 }

@@ -6,6 +6,7 @@ mod change_set;
 mod commit;
 mod evidence;
 mod find;
+mod gathering;
 mod group;
 mod import;
 mod pipeline;
@@ -24,10 +25,13 @@ pub use batch::Batch;
 pub use change_set::{ChangeSet, Stage, StatePlan};
 pub use commit::Written;
 pub use evidence::{EvidenceFiles, GivenEvidence};
+pub use gathering::{Gathering, configured_workdir, has_configuration};
 pub use group::Group;
 pub use pipeline::{Goal, Pipeline, RunOptions};
-pub use planner::{Cancelled, Loaded, Planner};
-pub use planners::{ActionPlanner, EditPlanner, MigrationPlanner, Part, ReplayPlanner, RestorePlanner};
+pub use planner::{Cancelled, Loaded, Planner, ReviewedPlanner};
+pub use planners::{
+    ActionPlanner, DoctorPlanner, EditPlanner, MigrationPlanner, Part, ReplayPlanner, RestorePlanner,
+};
 pub use project::Project;
 pub use saved_plan::SavedPlan;
 pub use settings_file::SettingsFile;

@@ -5,7 +5,9 @@ use std::time::Duration;
 
 use anyhow::{Result, anyhow};
 
-use super::{Batch, ChangeSet, GivenEvidence, Planner, Presenter, Stage, StatePlan, Ui, saved_plan};
+use super::{
+    Batch, ChangeSet, Gathering, GivenEvidence, Planner, Presenter, Stage, StatePlan, Ui, saved_plan,
+};
 use crate::backend::{StateResolver, Wait};
 use crate::base::{printable, shell_line};
 use crate::history::BackupPlace;
@@ -21,6 +23,7 @@ pub struct RunOptions {
     pub lock_timeout: Duration,
     pub backups: BackupPlace,
     pub evidence: GivenEvidence,
+    pub gathering: Gathering,
     pub verify: bool,
     /// For the plans and imports that the run makes with Terraform.
     pub plan_arguments: Vec<String>,

@@ -1,5 +1,7 @@
 //! What the pipeline asks of a command.
 
+use std::sync::Arc;
+
 use anyhow::{Context, Result, bail, ensure};
 
 use super::{ChangeSet, Group, MigrationPlanner, RunOptions, SavedPlan, Ui};
@@ -8,9 +10,10 @@ use crate::backend::{Snapshot, StateHandle};
 use crate::base::{Limit, byte_order_mark};
 use crate::evidence::Evidence;
 use crate::model::Operation;
-use crate::plan::{Proposal, TargetMatch, match_targets};
+use crate::plan::{Proposal, Reviewer, TargetMatch, match_targets};
 use crate::redact::KnownSecrets;
 use crate::state::State;
+use crate::verify::Planned;
 
 /// The part of a command that is its own: what to do to each state, and what makes a run a mistake.
 pub trait Planner: Sync {
@@ -43,6 +46,16 @@ pub trait Planner: Sync {
         None
     }
 
+    /// Whether it does better with the providers' schemas, so that they are worth gathering.
+    fn needs_schemas(&self) -> bool {
+        false
+    }
+
+    /// Whether it makes real plans of each state itself.
+    fn runs_terraform(&self) -> bool {
+        false
+    }
+
     /// Whether it asks the user, and so takes one state at a time. It may then fail with [`Cancelled`].
     fn is_interactive(&self) -> bool {
         false
@@ -52,6 +65,17 @@ pub trait Planner: Sync {
     fn all_or_nothing(&self) -> Option<&'static str> {
         None
     }
+}
+
+/// A planner that runs migrations, and can leave the choice among their findings to anyone.
+pub trait ReviewedPlanner: Planner {
+    fn base(&self) -> &MigrationPlanner<'_>;
+
+    /// Plans for one state, with `reviewer` in place of the flags.
+    fn plan_with(&self, loaded: &mut Loaded, reviewer: &mut dyn Reviewer) -> Result<Proposal>;
+
+    /// Adds what only the states together can tell.
+    fn relate(&self, _changes: &mut ChangeSet) {}
 }
 
 /// The error with which an interactive planner ends the run.
@@ -72,6 +96,8 @@ pub struct Loaded<'a> {
     pub warnings: &'a mut Vec<String>,
     pub secrets: &'a mut KnownSecrets,
     pub(super) targets: &'a mut Vec<TargetMatch>,
+    pub(super) gathered_plan: &'a mut Option<Arc<Planned>>,
+    pub(super) has_gathered: &'a mut bool,
 }
 
 impl Loaded<'_> {
@@ -81,8 +107,17 @@ impl Loaded<'_> {
         targets: &[AddressPattern],
         plan: impl FnOnce(&State, &Evidence) -> Result<Proposal>,
     ) -> Result<Proposal> {
-        let text = State::decode(&self.snapshot.bytes)?;
-        let state = State::parse(&text)?;
+        self.with_text(&State::decode(&self.snapshot.bytes)?, targets, plan)
+    }
+
+    /// The same for a text that stands for the state.
+    pub(super) fn with_text(
+        &mut self,
+        text: &str,
+        targets: &[AddressPattern],
+        plan: impl FnOnce(&State, &Evidence) -> Result<Proposal>,
+    ) -> Result<Proposal> {
+        let state = State::parse(text)?;
         let proposal = plan(&state, &self.evidence_for(&state)?)?;
         self.check_size(&proposal)?;
         *self.targets = match_targets(&state, targets);
@@ -98,14 +133,14 @@ impl Loaded<'_> {
                 "the file is {encoding} with a byte-order mark, which Terraform refuses; a patch writes it as plain UTF-8"
             ));
         }
-        let evidence = options.evidence.gather(handle)?;
-        if let Some(plan) = &evidence.plan {
-            plan.check_is_for(state).context("--plan-json")?;
-        }
         ensure!(
             !options.verify || handle.workdir.is_some(),
             "--verify runs plans, so it needs the state's working directory in place of its file or URL"
         );
+        let evidence = options.evidence.about(handle, &self.gather(state)?)?;
+        if let Some(plan) = evidence.plan.as_ref().filter(|_| options.evidence.files.plan_json.is_some()) {
+            plan.check_is_for(state).context("--plan-json")?;
+        }
         Ok(evidence)
     }
 

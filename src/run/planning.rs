@@ -4,7 +4,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use log::debug;
 
 use super::change_set::Basis;
-use super::{Cancelled, ChangeSet, Goal, Group, Loaded, Pipeline, Planner, Stage, StatePlan};
+use super::{Batch, Cancelled, ChangeSet, Goal, Group, Loaded, Pipeline, Planner, Stage, StatePlan};
 use crate::backend::{Snapshot, or_empty};
 use crate::base::{Limit, distinct};
 use crate::model::Operation;
@@ -37,8 +37,13 @@ impl Pipeline<'_> {
         } else {
             let progress = self.ui.progress("Reading", states.len());
             let jobs = states.iter_mut().enumerate().collect();
+            // Each run of Terraform is heavy on the machine and on the cloud's API.
+            let at_once =
+                if planner.runs_terraform() || self.options.runs_terraform() { 1 } else { batch.jobs };
+            let mut reading = Batch { jobs: at_once, ..batch };
             let results =
-                batch.run(&progress, jobs, |(number, state)| (plan(number, state), state.has_error()));
+                reading.run(&progress, jobs, |(number, state)| (plan(number, state), state.has_error()));
+            batch.failures_left = reading.failures_left;
             for (_, unread) in results.into_iter().filter_map(Result::err) {
                 unread.stage = Stage::Skipped;
             }
@@ -56,6 +61,10 @@ impl Pipeline<'_> {
             states,
             not_states,
             migrations,
+            unchecked: planner
+                .migrations()
+                .filter(|_| !planner.runs_terraform())
+                .map(|_| self.options.unchecked()),
             warnings,
             error,
             batch,
@@ -84,7 +93,7 @@ impl Pipeline<'_> {
         state: &'l mut StatePlan,
         snapshot: &'l Snapshot,
     ) -> Result<Loaded<'l>> {
-        let StatePlan { handle, warnings, secrets, targets, .. } = state;
+        let StatePlan { handle, warnings, secrets, targets, gathered_plan, has_gathered, .. } = state;
         let handle = handle.as_ref().context("the argument names no state")?;
         Ok(Loaded {
             number,
@@ -95,6 +104,8 @@ impl Pipeline<'_> {
             warnings,
             secrets,
             targets,
+            gathered_plan,
+            has_gathered,
         })
     }
 
@@ -113,6 +124,7 @@ impl Pipeline<'_> {
             state.basis =
                 if keeps_bytes { Basis::Bytes(snapshot) } else { Basis::Checksum(snapshot.sha256().into()) };
         }
+        state.gathered_plan.take_if(|_| proposal.patch.is_empty() || !self.options.verify);
         state.warn(proposal.warnings.drain(..).chain(write_warning));
         (state.lock, state.proposal) = (lock, proposal);
         Ok(())

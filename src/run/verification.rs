@@ -67,7 +67,14 @@ impl Pipeline<'_> {
             Ok((
                 self.options
                     .verify
-                    .then(|| Verification::run(&runner, &current, &patched, announce))
+                    .then(|| {
+                        Verification::run(
+                            &runner,
+                            [&current, &patched],
+                            state.gathered_plan.clone(),
+                            announce,
+                        )
+                    })
                     .transpose()?,
                 secrets,
                 warning,

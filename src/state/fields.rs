@@ -59,8 +59,11 @@ pub fn lower(instance: &Value, edits: Vec<Edit>) -> Result<Vec<Edit>> {
     let (mut lowered, mut of_private) = (Vec::new(), Vec::new());
     for Edit { path, value } in edits {
         let edit = Edit { path: Path(path.0[1..].to_vec()), value };
+        let drops_invalid_mark = edit.value.is_none()
+            && edit.path.parent() == Path::key("sensitive_attributes")
+            && edit.path.get(instance).is_some_and(|mark| !loading::is_path(mark));
         ensure!(
-            matches!(edit.path.0.first(), Some(Step::Key(name)) if is_editable(name)),
+            drops_invalid_mark || matches!(edit.path.0.first(), Some(Step::Key(name)) if is_editable(name)),
             Refusal::new("that field cannot be edited: it belongs to the address or to the attributes")
         );
 

@@ -38,6 +38,13 @@ impl<'a> Instance<'a> {
             .unwrap_or_default()
     }
 
+    /// Calls `look` with this instance as it is once it has the text `edited`.
+    pub fn with_text<R>(self, edited: &str, look: &dyn Fn(Instance) -> R) -> R {
+        let members = Node::at(edited, 0).members().unwrap_or_default();
+        let entry = Entry { position: self.position(), offset: self.offset(), members, provider: None };
+        look(Instance { resource: self.resource, entry: Some(&entry) })
+    }
+
     pub fn key(self) -> Key {
         let stored = || self.member("index_key")?.decode().ok().map(Key::from_json);
         self.resource.legacy_index.map(Key::Index).or_else(stored).unwrap_or_default()

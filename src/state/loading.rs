@@ -6,9 +6,10 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
+use serde::de::IgnoredAny;
 use serde_json::Value;
 
-use super::{Refusal, Resource, State};
+use super::{Instance, Refusal, Resource, State};
 use crate::address::ResourceAddress;
 use crate::address::syntax::{is_module, is_provider, is_resource};
 use crate::base::{printable, suggestion};
@@ -62,13 +63,11 @@ const FIELDS: &[Field] = &[
     ("attributes", "anything", |_| true),
     ("attributes_flat", "a map of strings", |map| is::<BTreeMap<String, Option<String>>>(map)),
     ("sensitive_attributes", "a list of paths", |paths| {
-        paths.decode().is_ok_and(|paths: Vec<Value>| paths.iter().all(is_path))
+        paths.text() == "[]" || paths.decode().is_ok_and(|paths: Vec<Value>| paths.iter().all(is_path))
     }),
     ("identity_schema_version", NUMBER, |version| is::<u64>(version)),
     ("identity", "anything", |_| true),
-    ("private", "base64", |private| {
-        is_text(private, |text| STANDARD.decode(text.replace(['\r', '\n'], "")).is_ok())
-    }),
+    ("private", "base64", |private| private_bytes(private).is_some()),
     ("dependencies", "a list of addresses, as JSON", |list| list.elements().is_some()),
     ("depends_on", "a list of addresses, as JSON", |list| is::<Vec<String>>(list)),
     ("create_before_destroy", FLAG, |flag| is::<bool>(flag)),
@@ -86,7 +85,7 @@ const LEGACY_FIELDS: &[Field] = &[
     }),
 ];
 
-fn is_path(steps: &Value) -> bool {
+pub(super) fn is_path(steps: &Value) -> bool {
     let is_step = |step: &Value| match (step["type"].as_str(), &step["value"]) {
         (Some("get_attr"), name) => name.is_string(),
         (Some("index"), key) => super::dynamic::is_typed(key),
@@ -133,22 +132,76 @@ fn of_resource(resource: &Resource) -> Vec<Problem> {
     let mut problems = Vec::from_iter(
         resource.entries.iter().flat_map(|entry| of_instance(&entry.members, resource.is_legacy)),
     );
-    if resource.is_legacy {
-        return problems;
-    }
-    let own = resource.node().members().unwrap_or_default();
-    let mode = own.string("mode").unwrap_or_default();
+    problems.extend(of_header(resource).map(|(name, wanted, value)| Problem::of_field(name, wanted, value)));
+    problems
+}
+
+/// The wrong fields of a resource itself: the name of each, what it takes, and what it has.
+fn of_header<'r>(resource: &'r Resource) -> impl Iterator<Item = (&'static str, &'static str, &'r str)> {
     let provider = resource.provider_spelling.as_deref().unwrap_or_default();
     let has_providers_below =
         provider.is_empty() && resource.entries.iter().any(|entry| entry.provider.is_some());
-    for (name, wanted, value, fits) in [
-        ("mode", "\"managed\" or \"data\"", &*mode, mode == "managed" || mode == "data"),
+    let mode = resource.unknown_mode.as_deref();
+    let checks = [
+        ("mode", "\"managed\" or \"data\"", mode.unwrap_or_default(), mode.is_none()),
         ("module", "an address such as module.a[0].module.b", &resource.module, is_module(&resource.module)),
         ("provider", PROVIDER, provider, has_providers_below || is_provider(provider)),
-    ] {
-        problems.extend((!fits).then(|| Problem::of_field(name, wanted, value)));
+    ];
+    let wrong = checks.into_iter().filter(|(.., fits)| !fits && !resource.is_legacy);
+    wrong.map(|(name, wanted, value, _)| (name, wanted, value))
+}
+
+/// The positions in an instance's list `name` whose elements fail `fits`.
+fn wrong_elements(instance: Instance, name: &str, fits: impl Fn(Node) -> bool) -> Vec<usize> {
+    let list = instance.member(name).filter(|list| !instance.resource.is_legacy && list.text() != "[]");
+    let elements = list.and_then(Node::elements).into_iter().flatten().enumerate();
+    elements.filter(|(_, element)| !fits(*element)).map(|(position, _)| position).collect()
+}
+
+/// The positions of the `dependencies` that are not addresses.
+pub fn invalid_dependencies(instance: Instance) -> Vec<usize> {
+    wrong_elements(instance, "dependencies", |dependency| is_text(dependency, is_resource))
+}
+
+/// The positions of the `sensitive_attributes` that are not paths.
+pub fn invalid_marks(instance: Instance) -> Vec<usize> {
+    wrong_elements(instance, "sensitive_attributes", |mark| mark.decode().is_ok_and(|mark| is_path(&mark)))
+}
+
+fn private_bytes(private: Node) -> Option<Vec<u8>> {
+    let text = private.string()?;
+    STANDARD.decode(&*text).or_else(|_| STANDARD.decode(text.replace(['\r', '\n'], ""))).ok()
+}
+
+/// The encoding that `private` should have and lacks: base64, which Terraform reads, or within that JSON, which the
+/// provider reads.
+pub fn missing_encoding(instance: Instance) -> Option<&'static str> {
+    let private =
+        instance.member("private").filter(|private| !private.is_null() && !instance.resource.is_legacy)?;
+    let Some(bytes) = private_bytes(private) else { return Some("base64") };
+    (!bytes.is_empty() && serde_json::from_slice::<IgnoredAny>(&bytes).is_err()).then_some("JSON")
+}
+
+/// The name of each other field that stops Terraform, and what it takes. Those of a resource go with its first instance.
+pub fn invalid_fields(instance: Instance) -> Vec<(&'static str, &'static str)> {
+    let (resource, mut invalid) = (instance.resource, Vec::new());
+    for member in instance.entry.iter().flat_map(|entry| &entry.members.0) {
+        let (name, value) = (member.name(), member.value);
+        let Some((name, wanted, fits)) = fields(resource.is_legacy).iter().find(|(known, ..)| *known == name)
+        else {
+            continue;
+        };
+        let is_sound = match *name {
+            "private" => true,
+            "dependencies" | "sensitive_attributes" => value.text().starts_with('['),
+            _ => fits(value),
+        };
+        invalid.extend((!is_sound && !value.is_null()).then_some((*name, *wanted)));
     }
-    problems
+    if instance.offset() == resource.representative().offset() {
+        invalid.extend(of_header(resource).map(|(name, wanted, _)| (name, wanted)));
+    }
+    invalid
 }
 
 /// The problems of all resources, each with the address where it is.

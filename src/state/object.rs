@@ -18,6 +18,8 @@ pub enum Action {
     Remove,
     /// Moves the elements of a flat set from their hash keys to 0, 1, ….
     Rekey,
+    /// Stores these nested attributes in place of all the flat ones.
+    Expand(Value),
     /// A removal whose value another edit sets at this path, and whose sensitive marks go there too.
     MoveTo(Path),
 }
@@ -147,6 +149,9 @@ impl Object {
     ///
     /// The error is a [`Refusal`] when the storage cannot hold an edit.
     pub fn edited(&self, edits: &[Edit], style: &Style, margin: &str) -> Result<Object> {
+        if let [Edit { action: Action::Expand(attributes), .. }] = edits {
+            return self.expanded(attributes, style, margin);
+        }
         let (of_fields, edits): (Vec<_>, Vec<_>) =
             edits.iter().cloned().partition(|edit| edit.path.in_fields().is_some());
         let (of_fields, edits) = (Vec::from_iter(of_fields.iter().filter_map(Edit::on_values)), &edits[..]);
@@ -184,6 +189,20 @@ impl Object {
         if !of_fields.is_empty() {
             loading::check_none_added(self.problems(), result.problems())?;
         }
+        Ok(result)
+    }
+
+    fn expanded(&self, attributes: &Value, style: &Style, margin: &str) -> Result<Object> {
+        ensure!(
+            self.is_flat() && !self.is_legacy,
+            Refusal::new("only the flat attributes of a state of version 4 can be expanded")
+        );
+        let edits = [("attributes_flat", None), ("attributes", Some(attributes.clone()))]
+            .map(|(name, value)| json::Edit { path: Path::key(name), value });
+        let result = Object::parse(json::edit_text(&self.text, &edits, style, margin)?, false)?;
+        let mut expected = self.stored.clone();
+        json::edit_tree(&mut expected, &edits)?;
+        ensure!(result.stored == expected, SelfCheck::MISMATCH);
         Ok(result)
     }
 
@@ -249,7 +268,7 @@ impl Edit {
     /// The edit's effect on values. Re-keying has none.
     fn on_values(&self) -> Option<json::Edit> {
         let value = match &self.action {
-            Action::Set(value) | Action::SetTyped(value, _) => Some(value.clone()),
+            Action::Set(value) | Action::SetTyped(value, _) | Action::Expand(value) => Some(value.clone()),
             Action::Remove | Action::MoveTo(_) => None,
             Action::Rekey => return None,
         };

@@ -80,6 +80,19 @@ impl Patch {
         Ok(())
     }
 
+    /// Adds a patch that was planned for `text`, the result of this one, and gives the new result. The serial is still
+    /// raised only once.
+    pub fn extend(&mut self, text: &str, next: Patch) -> Result<String> {
+        let result = next.apply(text.as_bytes(), |pieces| pieces.concat())?;
+        if self.is_empty() {
+            *self = next;
+            return Ok(result);
+        }
+        Limit::REWRITTEN.check(result.len()).context(TOO_LARGE)?;
+        self.layers.extend(next.layers);
+        splice(&result, self.layers.push_mut(vec![State::parse(&result)?.serial_splice(self.serial_after)]))
+    }
+
     /// Calls `use_pieces` with the new text in pieces. `bytes` must be the state for which this was planned.
     pub fn apply<R>(&self, bytes: &[u8], use_pieces: impl FnOnce(Vec<&str>) -> R) -> Result<R> {
         let mut text = match &self.replacement {

@@ -25,6 +25,8 @@ pub struct Resource<'a> {
     pub offset: usize,
     /// From a state of version 1 to 3, where each instance is a resource and its attributes are flat.
     pub is_legacy: bool,
+    /// Set if its `mode` is neither of the two that there are.
+    pub(super) unknown_mode: Option<Box<str>>,
     pub(super) legacy_index: Option<u64>,
     pub(super) entries: Vec<Entry<'a>>,
     pub(super) state_text: &'a str,
@@ -72,7 +74,8 @@ impl<'a> Resource<'a> {
                 }
             })
         };
-        let (is_data, kind) = (required("mode")? == "data", required("type")?);
+        let (mode, kind) = (required("mode")?, required("type")?);
+        let is_data = mode == "data";
         let provider = providers.get(members.string("provider"), &kind);
         let mut entries = Vec::with_capacity(instances.len());
         // An instance with no members has nothing to find or to edit.
@@ -86,6 +89,7 @@ impl<'a> Resource<'a> {
             provider_spelling: members.string("provider"),
             offset: members.offset_in(text).unwrap_or_default(),
             is_legacy: false,
+            unknown_mode: (!is_data && mode != "managed").then(|| mode.into()),
             legacy_index: None,
             entries,
             state_text: text,
@@ -126,6 +130,7 @@ impl<'a> Resource<'a> {
                     provider_spelling: members.string("provider"),
                     offset: member.value.span_in(text).start,
                     is_legacy: true,
+                    unknown_mode: None,
                     state_text: text,
                     is_data,
                     legacy_index,

@@ -5,6 +5,7 @@
 
 use std::cell::Cell;
 use std::io::Write;
+use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -26,6 +27,8 @@ struct Progress {
     has_written: bool,
     is_writing: bool,
     terminal: Option<TerminalMode>,
+    /// Private folders that must not outlast the program.
+    scratch: Vec<PathBuf>,
 }
 
 static PROGRESS: Mutex<Progress> = Mutex::new(Progress {
@@ -35,6 +38,7 @@ static PROGRESS: Mutex<Progress> = Mutex::new(Progress {
     has_written: false,
     is_writing: false,
     terminal: None,
+    scratch: Vec::new(),
 });
 
 thread_local!(static IS_UNLOCKING: Cell<bool> = const { Cell::new(false) });
@@ -67,6 +71,13 @@ pub fn remember_terminal() {
     progress().terminal = TerminalMode::save();
 }
 
+/// Has a signal remove this folder, which may be in use while the user is asked something.
+pub fn remove_on_exit(folder: &Path) {
+    let mut progress = progress();
+    progress.scratch.retain(|other| other.exists());
+    progress.scratch.push(folder.into());
+}
+
 /// Ends the program as a signal does, for a prompt that read Ctrl-C as a key.
 pub fn leave() -> ! {
     exit(progress())
@@ -79,6 +90,9 @@ fn exit(progress: MutexGuard<Progress>) -> ! {
     if let Some(terminal) = &progress.terminal {
         terminal.restore();
         _ = writeln!(stderr, "{SHOW_CURSOR}");
+    }
+    for folder in &progress.scratch {
+        _ = std::fs::remove_dir_all(folder);
     }
     let outcome = match (progress.is_writing, progress.has_written) {
         (true, _) => {

@@ -12,7 +12,7 @@ mod unix_files;
 mod user;
 
 pub use clock::now;
-pub use environment::variable;
+pub use environment::{cache_folder, variable};
 pub use files::{Disk, from_here, read, read_text, stage, visible_entries, write_private};
 pub use large_file::{Bytes, EagerWriter, read_large, release_cache};
 pub use unix_files::{

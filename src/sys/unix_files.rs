@@ -44,7 +44,12 @@ pub fn create_private_folder(path: &Path) -> io::Result<()> {
 
 /// A temporary folder that only its owner can enter.
 pub fn private_scratch() -> io::Result<tempfile::TempDir> {
-    tempfile::Builder::new().prefix("tfstate-fix-").permissions(fs::Permissions::from_mode(0o700)).tempdir()
+    let folder = tempfile::Builder::new()
+        .prefix("tfstate-fix-")
+        .permissions(fs::Permissions::from_mode(0o700))
+        .tempdir()?;
+    super::interrupt::remove_on_exit(folder.path());
+    Ok(folder)
 }
 
 pub fn link(target: &Path, name: &Path) -> io::Result<()> {

@@ -1,18 +1,26 @@
 //! Everything that runs Terraform, OpenTofu or Terragrunt, or reads what they keep in a working directory.
 
+mod arguments;
+mod failure;
 mod lock_info;
 mod plan;
 mod program;
+mod schemas;
 mod scratch_dir;
 mod stderr;
 mod storage;
+mod terragrunt;
 mod workdir;
 
+pub use arguments::{check_plan_arguments, without_variables};
+pub use failure::{FailedPlan, PlanError};
 pub use lock_info::LockInfo;
-pub use plan::{PlanOutput, PlanRunner, check_plan_arguments};
+pub use plan::{PlanOutput, PlanRunner};
 #[cfg(feature = "cloud")]
 pub use program::is_opentofu;
 pub use program::{Program, secrets_in_environment};
+pub use schemas::Caching;
 pub use stderr::Stderr;
 pub use storage::BACKEND_BLOCK;
+pub use terragrunt::stand_in;
 pub use workdir::{Workdir, current_workspace, data_folder};

@@ -1,23 +1,23 @@
 //! Running the user's `terraform plan` and `import` in a [`ScratchDir`].
 
+use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result};
+use semver::Version;
 
+use super::arguments::{flag_among, inherited_arguments, variable_flags};
 use super::scratch_dir::ScratchDir;
 use super::storage::encryption_for_other_states;
-use super::{Program, Workdir, secrets_in_environment};
-use crate::base::{name_of, pattern};
+use super::terragrunt::Invocation;
+use super::{FailedPlan, PlanError, Program, Workdir, secrets_in_environment};
+use crate::base::{LOCK_FILE, name_of, parse_version};
 use crate::hcl::{Source, assignments};
 use crate::redact::strings_in;
 use crate::sys;
 use crate::sys::{Disk, process, visible_entries};
 
-/// With these, a plan would read another state, write a file, or not be the plan that comes next.
-const REFUSED: [&str; 6] = ["state", "state-out", "backup", "destroy", "refresh-only", "generate-config-out"];
-/// We set these ourselves, or must read the output that they would change.
-const OURS: [&str; 4] = ["out", "refresh", "json", "json-into"];
 const PLAN_TIMEOUT: Duration = Duration::from_secs(2 * 3600);
 
 /// What came of one `plan`. All of it may hold secrets.
@@ -25,56 +25,18 @@ pub enum PlanOutput {
     Json(Vec<u8>),
     /// Terraform 0.11 has no plan JSON.
     Text(String),
-    /// The first line of each error.
-    Errors(Vec<String>),
+    Failed(FailedPlan),
 }
 
 /// A runner of plans and imports on given states in a scratch copy of one working directory.
 pub struct PlanRunner<'a> {
     /// What needs it, as messages name that.
     purpose: &'static str,
-    program: Program,
+    invocation: Invocation,
     workspace: &'a str,
-    arguments: &'a [String],
-    scratch_dir: ScratchDir,
-    /// Terraform 0.11 has no plan JSON.
-    has_json: bool,
-}
-
-fn flag_among<'f>(words: &[String], flags: &[&'f str]) -> Option<&'f str> {
-    let names: Vec<_> = words
-        .iter()
-        .filter_map(|word| word.strip_prefix('-')?.trim_start_matches('-').split('=').next())
-        .collect();
-    flags.iter().copied().find(|flag| names.contains(flag))
-}
-
-fn inherited_arguments() -> Vec<String> {
-    let words = |name| shlex::split(&std::env::var(name).ok()?);
-    ["TF_CLI_ARGS_plan", "TF_CLI_ARGS"].into_iter().filter_map(words).flatten().collect()
-}
-
-/// The `-var` and `-var-file` flags among the arguments of a plan, which are all that an import takes of them.
-fn variable_flags(words: &[String]) -> Vec<String> {
-    let is_flag = |word: &String| flag_among(std::slice::from_ref(word), &["var", "var-file"]).is_some();
-    let follows_flag =
-        |place: usize| place > 0 && is_flag(&words[place - 1]) && !words[place - 1].contains('=');
-    words
-        .iter()
-        .enumerate()
-        .filter(|(place, word)| is_flag(word) || follows_flag(*place))
-        .map(|(_, word)| word.clone())
-        .collect()
-}
-
-pub fn check_plan_arguments(arguments: &[String]) -> Result<()> {
-    if let Some(flag) = flag_among(arguments, &[&REFUSED[..], &OURS].concat()) {
-        bail!("--verify-arg cannot be -{flag}: the plans must be plain ones of our own copies of the state");
-    }
-    match flag_among(&inherited_arguments(), &REFUSED) {
-        Some(flag) => bail!("--verify cannot run with -{flag} in TF_CLI_ARGS"),
-        None => Ok(()),
-    }
+    pub(super) scratch_dir: ScratchDir,
+    /// The first line of `version`.
+    pub(super) version: String,
 }
 
 impl<'a> PlanRunner<'a> {
@@ -82,32 +44,61 @@ impl<'a> PlanRunner<'a> {
         purpose: &'static str,
         program: Program,
         workdir: &'a Workdir,
-        arguments: &'a [String],
+        arguments: &[String],
     ) -> Result<Self> {
-        ensure!(!program.is_terragrunt(), "{purpose} runs terraform or tofu, and not terragrunt");
+        let mut invocation = Invocation::of(program, workdir)?;
+        invocation.arguments.extend_from_slice(arguments);
+        let copied = Workdir { folder: invocation.folder.clone(), workspace: workdir.workspace.clone() };
         let scratch_dir =
-            ScratchDir::of(workdir).context("cannot make a private copy of the working directory")?;
-        let mut planner = PlanRunner {
+            ScratchDir::of(&copied).context("cannot make a private copy of the working directory")?;
+        let mut runner = PlanRunner {
             purpose,
-            program,
+            invocation,
             workspace: &workdir.workspace,
-            arguments,
             scratch_dir,
-            has_json: true,
+            version: String::new(),
         };
-        let version = planner.run(planner.command("version"))?.stdout;
-        planner.has_json =
-            !pattern(r"^Terraform v0\.([0-9]|1[01])\.").is_match(&String::from_utf8_lossy(&version));
-        Ok(planner)
+        let version = runner.run(runner.command("version"))?.stdout;
+        runner.version = String::from_utf8_lossy(&version).lines().next().unwrap_or_default().into();
+        Ok(runner)
+    }
+
+    /// Whether the program is known to be of this version or a later one.
+    fn is_at_least(&self, oldest: Version) -> Option<bool> {
+        Some(parse_version(self.version.rsplit_once(" v")?.1).ok()? >= oldest)
+    }
+
+    /// Terraform 0.11 prints neither plans nor schemas as JSON.
+    pub(super) fn has_json(&self) -> bool {
+        self.is_at_least(Version::new(0, 12, 0)).unwrap_or(true)
+    }
+
+    /// The real folder of the root module. For Terragrunt, that is the one into which it downloads.
+    pub fn root_module(&self) -> &Path {
+        &self.invocation.folder
+    }
+
+    /// The lock file of the copy, which is the real one unless [`PlanRunner::initialise`] made it.
+    pub fn lock_file(&self) -> Option<PathBuf> {
+        Some(self.scratch_dir.folder.join(LOCK_FILE)).filter(|file| file.exists())
+    }
+
+    /// Runs `init` in the copy, for the configuration alone. That works also where the state stops the real one.
+    pub fn initialise(&self) -> Result<Vec<PlanError>> {
+        self.scratch_dir.clear_data()?;
+        let mut init = self.command("init");
+        init.args(["-backend=false", "-input=false", "-no-color"]);
+        let output = self.run(init)?;
+        Ok(if output.status.success() { Vec::new() } else { FailedPlan::of(&output, false).errors })
     }
 
     pub fn name(&self) -> String {
-        self.program.name()
+        self.invocation.program.name()
     }
 
     /// Values that the plan is given, and that its errors may repeat.
     pub fn variable_values(&self) -> Vec<String> {
-        let arguments = [self.arguments, &inherited_arguments()].concat();
+        let arguments = [&self.invocation.arguments[..], &inherited_arguments()].concat();
         let folder = &self.scratch_dir.folder;
         let automatic =
             visible_entries(folder).into_iter().flatten().filter(|file| name_of(file).contains(".tfvars"));
@@ -120,11 +111,12 @@ impl<'a> PlanRunner<'a> {
         let assigned = arguments
             .iter()
             .filter_map(|word| Some(word.trim_start_matches("-var=").split_once('=')?.1.to_owned()));
-        assigned.chain(secrets_in_environment()).chain(in_files).collect()
+        assigned.chain(secrets_in_environment()).chain(self.invocation.secrets()).chain(in_files).collect()
     }
 
-    fn command(&self, verb: &str) -> Command {
-        let mut command = self.program.command(&self.scratch_dir.folder);
+    pub(super) fn command(&self, verb: &str) -> Command {
+        let mut command = self.invocation.program.command(&self.scratch_dir.folder);
+        command.envs(self.invocation.environment.iter().cloned());
         command.arg(verb).env("PWD", &self.scratch_dir.folder);
         command.env("TF_DATA_DIR", self.scratch_dir.data_folder()).env("TF_WORKSPACE", self.workspace);
         // A provider that is killed leaves its socket there.
@@ -139,18 +131,19 @@ impl<'a> PlanRunner<'a> {
         command
     }
 
-    fn run(&self, mut command: Command) -> Result<Output> {
+    pub(super) fn run(&self, mut command: Command) -> Result<Output> {
         process::run_until_interrupted(&mut command, PLAN_TIMEOUT).with_context(|| {
             format!("{} needs `{}` (see --cli), which could not be run", self.purpose, self.name())
         })
     }
 
-    /// The state after importing an object into `state`, or the first line of each error.
-    pub fn import(&self, state: &str, address: &str, id: &str) -> Result<Result<String, Vec<String>>> {
+    /// The state after importing an object into `state`, or why that failed.
+    pub fn import(&self, state: &str, address: &str, id: &str) -> Result<Result<String, Vec<PlanError>>> {
         self.scratch_dir.set_state(state)?;
         let given =
             sys::variable("TF_CLI_ARGS_import").and_then(|words| shlex::split(&words)).unwrap_or_default();
-        let variables = variable_flags(&[inherited_arguments(), given, self.arguments.to_vec()].concat());
+        let variables =
+            variable_flags(&[inherited_arguments(), given, self.invocation.arguments.clone()].concat());
         let mut import = self.command("import");
         import.env("TF_CLI_ARGS_import", shlex::try_join(variables.iter().map(String::as_str))?);
         import.args(["-input=false", "-lock=false", "-no-color", address, id]);
@@ -158,7 +151,7 @@ impl<'a> PlanRunner<'a> {
         Ok(if output.status.success() {
             Ok(self.scratch_dir.state()?)
         } else {
-            Err(errors(&String::from_utf8_lossy(&output.stderr)))
+            Err(FailedPlan::of(&output, false).errors)
         })
     }
 
@@ -170,34 +163,40 @@ impl<'a> PlanRunner<'a> {
         inherited.retain(|word| flag_among(std::slice::from_ref(word), &["json", "json-into"]).is_none());
         // They stay in the environment, where other users cannot read them.
         plan.env("TF_CLI_ARGS_plan", shlex::try_join(inherited.iter().map(String::as_str))?);
-        plan.args(self.arguments).args([
+        plan.args(&self.invocation.arguments).args([
             "-input=false",
             "-lock=false",
             "-no-color",
             "-detailed-exitcode=false",
         ]);
         plan.arg(format!("-refresh={refresh}")).arg("-out").arg(self.scratch_dir.plan_file());
+        // Only this log gives the address of each error.
+        plan.args((self.is_at_least(Version::new(0, 15, 3)) == Some(true)).then_some("-json"));
         let mut output = self.run(plan)?;
-        if output.status.success() && self.has_json {
+        // A release that saves a plan with errors also logs the changes that it could plan.
+        let lists_changes = !output.status.success() && self.scratch_dir.plan_file().exists();
+        if output.status.success() && self.has_json() {
             let mut show = self.command("show");
             show.args(["-no-color", "-json"]).arg(self.scratch_dir.plan_file());
             output = self.run(show)?;
         }
-        Ok(match (output.status.success(), self.has_json) {
-            (false, _) => PlanOutput::Errors(errors(&String::from_utf8_lossy(&output.stderr))),
+        self.scratch_dir.remove_state_and_plan()?;
+        Ok(match (output.status.success(), self.has_json()) {
+            (false, _) => PlanOutput::Failed(FailedPlan::of(&output, lists_changes)),
             (true, true) => PlanOutput::Json(output.stdout),
             (true, false) => PlanOutput::Text(String::from_utf8_lossy(&output.stdout).into_owned()),
         })
     }
-}
 
-/// Only the headlines: the details quote the configuration and its values.
-fn errors(said: &str) -> Vec<String> {
-    let said = anstream::adapter::strip_str(said).to_string();
-    let lines = said.lines().map(|line| line.trim_start_matches(['│', ' ', '\t']));
-    let headlines = lines
-        .filter_map(|line| ["Error: ", "* ", "panic: "].iter().find_map(|start| line.strip_prefix(start)));
-    let mut errors: Vec<String> = headlines.map(str::to_owned).collect();
-    errors.dedup();
-    if errors.is_empty() { vec!["it gave no reason".into()] } else { errors }
+    /// The JSON of a plan that the user has saved.
+    pub fn show(&self, saved: &Path) -> Result<Result<Vec<u8>, Vec<PlanError>>> {
+        let mut show = self.command("show");
+        show.args(["-no-color", "-json"]).arg(std::path::absolute(saved)?);
+        let output = self.run(show)?;
+        Ok(if output.status.success() {
+            Ok(output.stdout)
+        } else {
+            Err(FailedPlan::of(&output, false).errors)
+        })
+    }
 }

@@ -1,7 +1,8 @@
 //! Choosing the program for a working directory, and starting it.
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Output};
+use std::process::{Command, ExitCode, Output};
 use std::time::Duration;
 
 use anyhow::Result;
@@ -38,6 +39,20 @@ impl Program {
         };
         debug!("{} uses {}, since {reason}", folder.display(), path.display());
         Program(path)
+    }
+
+    pub(super) fn at(path: PathBuf) -> Self {
+        Program(path)
+    }
+
+    /// Runs it with this process's own input and output, and without some variables.
+    pub(super) fn pass_on(&self, arguments: &[OsString], without: &[&str]) -> Result<ExitCode> {
+        let mut command = Command::new(&self.0);
+        for name in without {
+            command.env_remove(name);
+        }
+        let code = command.args(arguments).status()?.code().and_then(|code| u8::try_from(code).ok());
+        Ok(code.map_or(ExitCode::FAILURE, ExitCode::from))
     }
 
     pub fn name(&self) -> String {
@@ -107,12 +122,13 @@ impl Program {
     }
 }
 
+pub(super) fn is_secret_variable(name: &str) -> bool {
+    name.starts_with("TF_VAR_") || (is_secret_name(name) && !["PWD", "OLDPWD"].contains(&name))
+}
+
 /// The values of the environment that a program's errors must not repeat.
 pub fn secrets_in_environment() -> impl Iterator<Item = String> {
-    let is_secret = |name: &str| {
-        name.starts_with("TF_VAR_") || (is_secret_name(name) && !["PWD", "OLDPWD"].contains(&name))
-    };
-    let secret = std::env::vars_os().filter(move |(name, _)| is_secret(&name.to_string_lossy()));
+    let secret = std::env::vars_os().filter(|(name, _)| is_secret_variable(&name.to_string_lossy()));
     secret.map(|(_, value)| value.to_string_lossy().into_owned())
 }
 

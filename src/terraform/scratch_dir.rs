@@ -73,6 +73,18 @@ impl ScratchDir {
         sys::read_text(&self.state_file, Limit::STATE)
     }
 
+    /// Both hold secrets, and the copy may be kept while the user is asked something.
+    pub fn remove_state_and_plan(&self) -> Result<()> {
+        let present = [self.state_file.clone(), self.plan_file()].into_iter().filter(|file| file.exists());
+        Ok(present.into_iter().try_for_each(fs::remove_file)?)
+    }
+
+    /// Drops the links to the real data folder, so that `init` cannot write through them.
+    pub fn clear_data(&self) -> Result<()> {
+        fs::remove_dir_all(self.data_folder())?;
+        Ok(fs::create_dir(self.data_folder())?)
+    }
+
     pub fn set_state(&self, text: &str) -> Result<()> {
         Ok(write_private(&self.state_file, text.as_bytes())?)
     }

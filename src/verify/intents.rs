@@ -2,8 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::BeforeAfter;
-use super::summary::PlanSummary;
+use super::Comparison;
 use crate::address::{InstanceAddress, Key};
 use crate::base::distinct;
 use crate::evidence::{PlanJson, ResourceChange};
@@ -59,6 +58,10 @@ impl Intents {
                             .then(|| (key(to), if is_free { Wanted::Free } else { Wanted::Filled })),
                     );
                 }
+                Some(Intent::Shift { moves, spare }) => {
+                    wanted.extend(moves.iter().map(|(_, to)| (key(to), Wanted::Filled)));
+                    wanted.extend(spare.iter().map(|spare| (key(spare), Wanted::Free)));
+                }
                 Some(Intent::Arrive { .. }) => _ = wanted.insert(own, Wanted::Filled),
                 Some(Intent::Remove | Intent::Taint) => _ = wanted.insert(own, Wanted::Free),
                 Some(Intent::Keep) if wanted.get(&own) == Some(&Wanted::Free) => _ = wanted.remove(&own),
@@ -77,28 +80,27 @@ impl Intents {
         Some(verb(planned).filter(|_| is_harm).map(|verb| format!("it {verb} {}", planned.address)))
     }
 
-    /// An address to which an object has moved, and of which none of the plans says anything.
-    pub fn left_out(&self, plans: &[&PlanSummary]) -> Option<&InstanceAddress> {
-        let filled =
-            self.0.iter().filter(|(_, wanted)| **wanted == Wanted::Filled).map(|(address, _)| address);
-        filled.into_iter().find(|address| !plans.iter().any(|plan| plan.covers(&(*address).clone().into())))
+    /// The addresses to which objects have moved.
+    pub fn filled(&self) -> impl Iterator<Item = &InstanceAddress> {
+        self.0.iter().filter(|(_, wanted)| **wanted == Wanted::Filled).map(|(address, _)| address)
     }
 }
 
 /// What the plans without and with a refresh do at the addresses of a finding that has this intent.
-pub fn verified(finding: &Finding, intent: &Intent, pairs: [&BeforeAfter; 2]) -> Verified {
+pub fn verified(finding: &Finding, intent: &Intent, pairs: [Comparison; 2]) -> Verified {
     let mut addresses = vec![finding.address.clone()];
-    if let Intent::Move { to, state: None } = intent {
-        addresses.push(to.clone().into());
+    addresses.extend(finding.moves().into_iter().map(|(_, to)| to.clone().into()));
+    if let Intent::Shift { spare, .. } = intent {
+        addresses.retain(|address| Some(&address.instance) != spare.as_ref());
     }
     let changes = |plan| addresses.iter().filter_map(move |address| PlanJson::change(plan, address));
     let [without_refresh, after_refresh] = pairs.map(|pair| {
-        let [before, after] = [&pair.current, &pair.patched]
-            .map(|planned| Some(changes(&planned.as_ref().ok()?.plan).any(is_loss)));
+        let [before, after] =
+            [pair.current, pair.patched].map(|planned| Some(changes(&planned.whole()?.plan).any(is_loss)));
         Diff::between(before, after)
     });
     let planned = Vec::from_iter(
-        pairs.iter().flat_map(|pair| &pair.patched).flat_map(|summary| changes(&summary.plan)),
+        pairs.iter().filter_map(|pair| pair.patched.whole()).flat_map(|summary| changes(&summary.plan)),
     );
     let shown = |planned: &ResourceChange| finding.secrets.mask_address(&planned.address).to_string();
     let those =
@@ -106,9 +108,13 @@ pub fn verified(finding: &Finding, intent: &Intent, pairs: [&BeforeAfter; 2]) ->
     let clauses =
         distinct(planned.iter().filter_map(|each| Some(format!("{} {}", verb(each)?, shown(each)))))
             .join(", and ");
-    let subject = if addresses.len() > 1 { "either address" } else { "it" };
+    let subject = match intent {
+        Intent::Shift { .. } => "the objects that stay",
+        _ if addresses.len() > 1 => "either address",
+        _ => "it",
+    };
     let actions = match (planned.iter().any(|each| is_loss(each)), clauses.is_empty()) {
-        _ if pairs.iter().all(|pair| pair.patched.is_err()) => "the plan does not tell".into(),
+        _ if pairs.iter().all(|pair| pair.patched.whole().is_none()) => "the plan does not tell".into(),
         (true, _) => format!("the plan {clauses}"),
         (false, true) => format!("the plan neither creates nor destroys {subject}"),
         (false, false) => format!("the plan neither creates nor destroys {subject}, and {clauses} in place"),

@@ -1,75 +1,66 @@
 //! Proving a patch with real plans: of the state as it is and as it would be, without and with a refresh.
 
+mod comparison;
 mod intents;
 mod plan_check;
+mod planned;
 mod summary;
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use anyhow::{Result, bail, ensure};
+pub use comparison::{Comparison, Harm, is_same_error};
 use intents::Intents;
+pub use intents::verified as verified_intent;
 pub use plan_check::check_plan;
+pub use planned::{Planned, shown_error, shown_errors};
 use summary::PlanSummary;
 
-use crate::address::ObjectAddress;
-use crate::base::clip;
-use crate::evidence::ResourceChange;
 use crate::model::{Diff, Intent, Verified};
-use crate::plan::{Expectation, Finding};
-use crate::redact::{KnownSecrets, looks_secret};
-use crate::terraform::{PlanOutput, PlanRunner};
+use crate::plan::Finding;
+use crate::redact::KnownSecrets;
+use crate::terraform::PlanRunner;
 
 /// How many causes a message lists.
 const SHOWN: usize = 8;
 
-/// A plan, or the first line of each of its errors.
-type Planned = Result<PlanSummary, Vec<String>>;
-
-/// Two plans that differ only in the patch.
-struct BeforeAfter {
-    current: Planned,
-    patched: Planned,
-}
-
 /// The four plans that show what a patch does.
 pub struct Verification {
-    without_refresh: BeforeAfter,
-    with_refresh: BeforeAfter,
-}
-
-fn run_plan(planner: &PlanRunner, state: &str, refresh: bool) -> Result<Planned> {
-    Ok(match planner.plan(state, refresh)? {
-        PlanOutput::Json(json) => Ok(PlanSummary::from_json(&json)?),
-        PlanOutput::Text(text) => Ok(PlanSummary::from_text(&text)?),
-        PlanOutput::Errors(errors) => Err(errors),
-    })
-}
-
-/// The errors of a program as a list, without any secret.
-pub fn shown_errors<'e>(errors: impl IntoIterator<Item = &'e String>, secrets: &KnownSecrets) -> String {
-    let shown = |error: &String| match secrets.scrub(&secrets.mask_keys(error)) {
-        error if looks_secret(&error) => "(an error that may hold a secret)".into(),
-        error => clip(&error, 300),
-    };
-    list(errors.into_iter().map(shown).collect())
+    /// Of the current and the patched state without a refresh, and then of both with one.
+    plans: [Arc<Planned>; 4],
 }
 
 impl Verification {
-    pub fn run(planner: &PlanRunner, current: &str, patched: &str, announce: impl Fn(&str)) -> Result<Self> {
-        let pair = |refresh| -> Result<BeforeAfter> {
-            let plan = |which, state| {
-                announce(&format!("{} plan -refresh={refresh}, on the {which} state", planner.name()));
-                run_plan(planner, state, refresh)
-            };
-            Ok(BeforeAfter { current: plan("current", current)?, patched: plan("patched", patched)? })
+    /// `refreshed` is the plan of the current state with a refresh, if the run has made that already.
+    pub fn run(
+        runner: &PlanRunner,
+        [current, patched]: [&str; 2],
+        refreshed: Option<Arc<Planned>>,
+        announce: impl Fn(&str),
+    ) -> Result<Self> {
+        let plan = |which, state, refresh| {
+            announce(&format!("{} plan -refresh={refresh}, on the {which} state", runner.name()));
+            Planned::run(runner, state, refresh).map(Arc::new)
         };
-        Ok(Verification { without_refresh: pair(false)?, with_refresh: pair(true)? })
+        let plans = [
+            plan("current", current, false)?,
+            plan("patched", patched, false)?,
+            refreshed.map_or_else(|| plan("current", current, true), Ok)?,
+            plan("patched", patched, true)?,
+        ];
+        Ok(Verification { plans })
+    }
+
+    /// Without a refresh, and with one.
+    fn pairs(&self) -> [Comparison<'_>; 2] {
+        [0, 2].map(|first| Comparison { current: &self.plans[first], patched: &self.plans[first + 1] })
     }
 
     /// Records in each patched finding what the plans show there.
     pub fn judge(&self, findings: &mut [Finding]) {
+        let pairs = self.pairs();
         for finding in findings.iter_mut().filter(|finding| finding.is_in_patch()) {
-            let pairs = [&self.without_refresh, &self.with_refresh];
             finding.verified =
                 finding.intent.as_ref().map(|intent| intents::verified(finding, intent, pairs));
         }
@@ -77,8 +68,7 @@ impl Verification {
             findings.iter_mut().filter(|finding| finding.is_in_patch() && !finding.expectations.is_empty())
         {
             let Finding { address, expectations, secrets, .. } = &*finding;
-            let patched =
-                [&self.without_refresh, &self.with_refresh].into_iter().flat_map(|pair| &pair.patched);
+            let patched = pairs.iter().filter_map(|pair| pair.patched.whole());
             let edited = Vec::from_iter(patched.clone().flat_map(|summary| summary.changes_of(finding)));
             let addresses = |is_replaced: bool| {
                 let lost = edited.iter().filter(|planned| {
@@ -91,17 +81,23 @@ impl Verification {
             // A plan has no diff for what it destroys or leaves out, and that proves nothing.
             let is_compared = destroyed.is_empty()
                 && (!edited.is_empty() || patched.clone().any(|summary| summary.covers(address)));
-            let worst = |pair: &BeforeAfter| {
+            let worst = |pair: &Comparison| {
                 let worst = expectations.iter().map(|expectation| pair.diff(address, expectation)).max();
-                worst.filter(|worst| is_compared || *worst != Diff::None).unwrap_or(Diff::Unknown)
+                match worst.filter(|worst| is_compared || *worst != Diff::None).unwrap_or(Diff::Unknown) {
+                    Diff::Unknown
+                        if pair.patched.whole().is_none() && pair.ends_error_at(&address.instance) =>
+                    {
+                        Diff::Gone
+                    }
+                    worst => worst,
+                }
             };
-            let (without_refresh, after_refresh) = (worst(&self.without_refresh), worst(&self.with_refresh));
+            let (without_refresh, after_refresh) = (worst(&pairs[0]), worst(&pairs[1]));
             let has_reverted = |summary: &PlanSummary| {
                 expectations.iter().any(|expectation| summary.has_reverted(address, expectation))
             };
             let returns = without_refresh <= Diff::Gone
-                && (after_refresh == Diff::Remains
-                    || self.with_refresh.patched.as_ref().is_ok_and(has_reverted));
+                && (after_refresh == Diff::Remains || pairs[1].patched.whole().is_some_and(has_reverted));
             finding.verified = Some(Verified {
                 without_refresh,
                 after_refresh: if returns { Diff::Returns } else { after_refresh },
@@ -114,59 +110,60 @@ impl Verification {
 
     /// Fails if the patch must not be written, and otherwise gives what the user should know.
     pub fn check(&self, findings: &[Finding], secrets: &KnownSecrets) -> Result<Option<String>> {
-        let pairs = [&self.without_refresh, &self.with_refresh];
-        let (errors, intents) = (|errors: Vec<&String>| shown_errors(errors, secrets), Intents::of(findings));
-        let new_errors: Vec<_> = pairs.iter().flat_map(|pair| pair.new_errors()).collect();
+        let pairs = self.pairs();
+        let new_errors: Vec<_> = pairs.iter().flat_map(|pair| pair.new_errors(findings)).collect();
         ensure!(
             new_errors.is_empty(),
             "--verify blocks the write. With the patch, the plan fails:{}",
-            errors(new_errors)
+            shown_errors(new_errors, secrets)
         );
 
         // Where the plan of the current state fails, the other one is the best that there is to compare with.
-        let fallback = pairs.iter().find_map(|pair| pair.current.as_ref().ok());
-        let mut harm = Vec::new();
-        for pair in pairs {
-            let current = pair.current.as_ref().ok().or(fallback);
-            let changes = pair.patched.iter().flat_map(|patched| &patched.plan.changes);
-            harm.extend(
-                changes.filter_map(|planned| {
-                    intents.harm(planned).unwrap_or_else(|| new_harm(planned, current))
-                }),
-            );
-        }
+        let fallback = pairs.iter().map(|pair| pair.current).find(|current| current.errors.is_empty());
+        let harms = pairs.iter().flat_map(|pair| {
+            let current = fallback.filter(|_| !pair.current.errors.is_empty()).unwrap_or(pair.current);
+            Comparison { current, ..*pair }.harms(findings, &|_| true)
+        });
+        let harms = Vec::from_iter(harms.map(|harm| harm.text));
         let doubt = if fallback.is_none() {
             ", and without it the plan fails, so there is none to compare with"
         } else {
             ""
         };
         ensure!(
-            harm.is_empty(),
+            harms.is_empty(),
             "--verify blocks the write. With the patch, the plan does harm{doubt}:{}",
-            list(harm)
+            list(harms)
         );
 
-        match pairs.map(|pair| pair.patched.as_ref().err()) {
-            [None, None] => Ok(None),
-            [Some(first), Some(_)] => bail!(
+        let remaining = |pair: &Comparison| shown_errors(&pair.patched.errors, secrets);
+        let has_progress = pairs.iter().any(|pair| !pair.removed_errors(findings).is_empty());
+        match Vec::from_iter(pairs.iter().filter(|pair| !pair.patched.errors.is_empty()))[..] {
+            [] => Ok(None),
+            [.., last] if has_progress => Ok(Some(format!(
+                "--verify: the patch removes an error, and the plan still fails:{}",
+                remaining(last)
+            ))),
+            [only] => Ok(Some(format!(
+                "--verify proves only part: one of its plans fails with and without the patch:{}",
+                remaining(only)
+            ))),
+            [first, ..] => bail!(
                 "--verify proves nothing, and so blocks the write. The plan fails with and without the patch:{}\n\
                  Check that `init` has run, and pass what the plan needs with --verify-arg",
-                errors(first.iter().collect())
+                remaining(first)
             ),
-            [Some(only), None] | [None, Some(only)] => Ok(Some(format!(
-                "--verify proves only part: one of its plans fails with and without the patch:{}",
-                errors(only.iter().collect())
-            ))),
         }
     }
 
     /// Fails if a plan leaves a patched resource out, or has a new cause to replace one that it replaces anyway.
     /// Otherwise it says which patches do not help.
     pub fn check_findings(&self, findings: &[Finding]) -> Result<Vec<String>> {
-        let pairs = [&self.without_refresh, &self.with_refresh];
-        if let Some(address) =
-            Intents::of(findings).left_out(&Vec::from_iter(pairs.iter().flat_map(|pair| &pair.patched)))
-        {
+        let pairs = self.pairs();
+        let is_reached =
+            |address| pairs.iter().any(|pair| pair.patched.reaches(address) || pair.ends_error_at(address));
+        let intents = Intents::of(findings);
+        if let Some(address) = intents.filled().find(|address| !is_reached(*address)) {
             bail!("--verify proves nothing, and so blocks the write: the plan leaves {address} out");
         }
         let mut warnings = Vec::new();
@@ -174,15 +171,15 @@ impl Verification {
         for (address, expectation) in
             patched.flat_map(|finding| finding.expectations.iter().map(|each| (&finding.address, each)))
         {
-            let is_replaced =
-                |pair: &&BeforeAfter| pair.patched.as_ref().is_ok_and(|patched| patched.replaces(address));
             ensure!(
-                !pairs.into_iter().filter(is_replaced).any(|pair| pair.is_new_cause(address, expectation)),
+                !pairs.iter().any(|pair| pair.is_new_cause(address, expectation)),
                 "--verify blocks the write. With the patch, the plan has one more cause to replace {address}"
             );
+            let is_covered = || {
+                pairs.iter().filter_map(|pair| pair.patched.whole()).any(|patched| patched.covers(address))
+            };
             ensure!(
-                expectation.path.in_fields().is_some()
-                    || pairs.iter().flat_map(|pair| &pair.patched).any(|patched| patched.covers(address)),
+                expectation.path.in_fields().is_some() || is_covered() || is_reached(&address.instance),
                 "--verify proves nothing, and so blocks the write: the plan leaves {address} out"
             );
         }
@@ -201,67 +198,6 @@ impl Verification {
         warnings.dedup();
         Ok(warnings)
     }
-}
-
-impl BeforeAfter {
-    fn is_new_cause(&self, address: &ObjectAddress, expectation: &Expectation) -> bool {
-        self.diff(address, expectation) == Diff::New
-            && self.patched.as_ref().is_ok_and(|patched| patched.has_cause_at(address, expectation))
-    }
-
-    fn diff(&self, address: &ObjectAddress, expectation: &Expectation) -> Diff {
-        let has_diff = |planned: &Planned| planned.as_ref().ok()?.has_diff(address, expectation);
-        Diff::between(has_diff(&self.current), has_diff(&self.patched))
-    }
-
-    /// Request ids and times make each run's error differ in its words with digits.
-    fn new_errors(&self) -> Vec<&String> {
-        let gist = |error: &String| -> String {
-            error.split_whitespace().filter(|word| !word.contains(|c: char| c.is_ascii_digit())).collect()
-        };
-        let old: Vec<String> = self.current.as_ref().err().into_iter().flatten().map(gist).collect();
-        self.patched
-            .as_ref()
-            .err()
-            .into_iter()
-            .flatten()
-            .filter(|error| !old.contains(&gist(error)))
-            .collect()
-    }
-}
-
-/// A replacement, destroy or second creation that the plan of the current state does not have, or has for
-/// fewer reasons.
-fn new_harm(planned: &ResourceChange, current: Option<&PlanSummary>) -> Option<String> {
-    let ResourceChange { address, change, action_reason, .. } = planned;
-    let before =
-        current.and_then(|current| current.plan.change(&planned.origin)).map(|before| &before.change);
-    if !change.does("delete") && !change.replaces() {
-        // The refresh no longer finds the object, as with a wrong id.
-        let is_lost =
-            change.does("create") && current.is_some() && before.is_none_or(|before| !before.does("create"));
-        return is_lost.then(|| format!("{address} is created a second time"));
-    }
-    let old_reasons = before.map(|before| before.replace_paths()).unwrap_or_default();
-    let mut reasons = change.replace_paths();
-    reasons.retain(|path| !old_reasons.iter().any(|old| old.overlaps(path)));
-    let is_known = match current {
-        Some(_) => before.is_some_and(|before| before.actions == change.actions) && reasons.is_empty(),
-        // No value in a state decides these.
-        None => {
-            address.deposed.is_some()
-                || action_reason.starts_with("delete_because")
-                || action_reason.ends_with("_tainted")
-        }
-    };
-    // Only the attribute is named, since a key within it may be a secret.
-    let names: Vec<String> = reasons
-        .iter()
-        .map(|path| crate::json::Path(path.0.iter().take(1).cloned().collect()).to_string())
-        .collect();
-    let cause = if names.is_empty() { String::new() } else { format!(", because of {}", names.join(", ")) };
-    (!is_known)
-        .then(|| format!("{address} is {}{cause}", if change.replaces() { "replaced" } else { "destroyed" }))
 }
 
 fn list(mut items: Vec<String>) -> String {

@@ -2,7 +2,7 @@
 
 use anyhow::{Result, anyhow, bail};
 
-use super::{list, run_plan, shown_errors};
+use super::{Planned, list, shown_errors};
 use crate::model::PlanCheck;
 use crate::redact::KnownSecrets;
 use crate::terraform::PlanRunner;
@@ -13,11 +13,12 @@ pub fn check_plan(
     check: PlanCheck,
     secrets: &KnownSecrets,
 ) -> Result<Option<String>> {
-    let summary = run_plan(runner, patched, true)?.map_err(|errors| {
+    let planned = Planned::run(runner, patched, true)?;
+    let summary = planned.whole().ok_or_else(|| {
         anyhow!(
             "the plan of the new state fails, so nothing is written:{}\nCheck that `init` has run, and pass \
              what the plan needs with --verify-arg",
-            shown_errors(&errors, secrets)
+            shown_errors(&planned.errors, secrets)
         )
     })?;
     let changing = summary.plan.changes.iter().filter(|planned| !planned.change.does("no-op"));

@@ -1,6 +1,7 @@
 //! What one real plan would do.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
@@ -13,9 +14,9 @@ use crate::json::{Path, Step, equal};
 use crate::plan::{Expectation, Finding};
 use crate::state::Action;
 
-/// One real plan, as far as `--verify` reads it.
+/// One real plan, as far as a proof reads it.
 pub struct PlanSummary {
-    pub plan: PlanJson,
+    pub plan: Arc<PlanJson>,
     /// From the text of Terraform 0.11, which has no values: the names along each path that changes.
     listed: Option<HashMap<InstanceAddress, Vec<Path>>>,
 }
@@ -34,7 +35,7 @@ fn names(path: &Path) -> Path {
 impl PlanSummary {
     pub fn from_json(bytes: &[u8]) -> Result<Self> {
         Ok(PlanSummary {
-            plan: PlanJson::parse(bytes).context("`show -json` did not print a plan")?,
+            plan: PlanJson::parse(bytes).context("`show -json` did not print a plan")?.into(),
             listed: None,
         })
     }
@@ -74,7 +75,17 @@ impl PlanSummary {
             totals.is_none_or(|totals| totals[1].parse().is_ok_and(|total: usize| total <= destroys)),
             "the text of the plan cannot be read"
         );
-        Ok(PlanSummary { plan: PlanJson::of(changes), listed: Some(listed) })
+        Ok(PlanSummary { plan: PlanJson::of(changes).into(), listed: Some(listed) })
+    }
+
+    /// Actions without any value.
+    pub fn of_actions(changes: Vec<ResourceChange>) -> Self {
+        PlanSummary { plan: PlanJson::of(changes).into(), listed: None }
+    }
+
+    /// Whether it was read from the text of Terraform 0.11, which has no values.
+    pub fn is_from_text(&self) -> bool {
+        self.listed.is_some()
     }
 
     /// Data sources are in a plan only if it puts off reading them, and the text of 0.11 has only what changes.

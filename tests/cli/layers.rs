@@ -5,7 +5,7 @@ use regex::Regex;
 use crate::support::repository;
 
 /// Each imports only from those before it.
-const LAYERS: [&str; 19] = [
+const LAYERS: [&str; 20] = [
     "base",
     "sys",
     "json",
@@ -21,6 +21,7 @@ const LAYERS: [&str; 19] = [
     "backend",
     "history",
     "verify",
+    "doctor",
     "run",
     "authoring",
     "report",

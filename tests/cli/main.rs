@@ -11,6 +11,7 @@ mod choosing;
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 mod crashes;
 mod docs;
+mod doctor;
 mod evidence;
 mod fleet;
 mod formats;

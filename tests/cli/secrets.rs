@@ -82,7 +82,8 @@ fn sandbox() -> Sandbox {
 fn no_report_error_or_record_holds_one() {
     let sandbox = sandbox();
     let original = sandbox.read(STATE);
-    let flags = "--migrations fixes --var key=planted-15 --verbose";
+    sandbox.run("plan --only undecodable-private").ok().says("private").never_says("planted");
+    let flags = "--migrations fixes --var key=planted-15 --verbose --skip undecodable-private";
     let mut seen = String::new();
     for format in ["text", "diff", "markdown", "json", "sarif"] {
         seen += &sandbox

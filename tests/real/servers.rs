@@ -72,13 +72,28 @@ impl Daemon {
         )
     }
 
-    /// With the table `locks`.
-    pub fn dynamodb() -> Self {
-        let daemon = Daemon::start(|home, port| {
+    fn moto() -> Self {
+        Daemon::start(|home, port| {
             let mut command = home.program(installed("moto-5.1.22/bin/moto_server"));
             command.args(["-H", "127.0.0.1", "-p", &port.to_string()]);
             command
-        });
+        })
+    }
+
+    /// With the database `demo`.
+    pub fn rds() -> Self {
+        let daemon = Daemon::moto();
+        let scope = "AWS4-HMAC-SHA256 Credential=test/20250101/us-east-1/rds/aws4_request, SignedHeaders=host, Signature=0";
+        let headers = [("authorization", scope), ("content-type", "application/x-www-form-urlencoded")];
+        let database = "Action=CreateDBInstance&Version=2014-10-31&DBInstanceIdentifier=demo&Engine=postgres\
+                        &DBInstanceClass=db.t3.micro&AllocatedStorage=20&MasterUsername=demo&MasterUserPassword=FAKE-password-1";
+        assert_eq!(daemon.send("POST", "/", &headers, database).status, 200);
+        daemon
+    }
+
+    /// With the table `locks`.
+    pub fn dynamodb() -> Self {
+        let daemon = Daemon::moto();
         let table = json!({
             "TableName": "locks", "BillingMode": "PAY_PER_REQUEST",
             "KeySchema": [{"AttributeName": "LockID", "KeyType": "HASH"}],

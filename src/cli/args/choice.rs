@@ -12,7 +12,7 @@ use crate::base::parse_time;
 use crate::cli::console;
 use crate::evidence::ProviderVersion;
 use crate::model::Operation;
-use crate::run::{GivenEvidence, MigrationPlanner, Project, RunOptions};
+use crate::run::{Gathering, GivenEvidence, MigrationPlanner, Project, RunOptions};
 use crate::sys;
 
 /// The arguments of a command that runs migrations.
@@ -67,11 +67,21 @@ pub struct ChoiceArgs {
 }
 
 impl MigrateArgs {
-    pub fn options(&self, write: &WriteOptions, project: &Project) -> Result<RunOptions> {
+    /// The options of `plan`, `apply` and the session.
+    pub fn options(&self, write: &WriteOptions, project: &Project, is_saved: bool) -> Result<RunOptions> {
         self.common.check_verify_arg(Operation::Apply)?;
+        self.options_with(write, project, self.common.gathering(is_saved))
+    }
+
+    pub fn options_with(
+        &self,
+        write: &WriteOptions,
+        project: &Project,
+        gathering: Gathering,
+    ) -> Result<RunOptions> {
         let evidence =
             GivenEvidence::read(self.common.evidence_files(), self.choice.provider_version.clone())?;
-        self.common.options(write, &project.settings, evidence)
+        self.common.options(write, &project.settings, evidence, gathering)
     }
 
     /// `now` is the time of a saved plan.
@@ -102,6 +112,7 @@ impl MigrateArgs {
             inputs: variables::resolve(self, catalogue)?,
             migrations: catalogue.choose(&choice.only, &choice.skip)?,
             only: &choice.only,
+            skip: &choice.skip,
             named: choice.only.clone(),
             targets: choice.target.iter().map(|target| AddressPattern::new(target)).collect(),
             now,

@@ -13,8 +13,8 @@ use crate::base::{Limit, decode};
 use crate::model::Operation;
 use crate::plan::Finding;
 use crate::run::{
-    Batch, ChangeSet, EvidenceFiles, GivenEvidence, Goal, Pipeline, Planner, RunOptions, SettingsFile, Stage,
-    StatePlan,
+    Batch, ChangeSet, EvidenceFiles, Gathering, GivenEvidence, Goal, Pipeline, Planner, RunOptions,
+    SettingsFile, Stage, StatePlan,
 };
 use crate::sys;
 use crate::terraform::check_plan_arguments;
@@ -39,7 +39,7 @@ pub struct CommonArgs {
     /// The root module of the state; a working directory is its own
     #[arg(long, value_name = "DIR", help_heading = "Evidence and inputs")]
     pub config_dir: Option<PathBuf>,
-    /// The output of `terraform show -json PLAN`, for what the configuration cannot tell
+    /// A saved Terraform plan, or its JSON, for what the configuration cannot tell
     #[arg(long, value_name = "FILE", help_heading = "Evidence and inputs")]
     pub plan_json: Option<PathBuf>,
     /// The output of `terraform providers schema -json`, to mask secrets and check types
@@ -48,8 +48,8 @@ pub struct CommonArgs {
     /// Prove the patch with real plans in the working directory, before anything is written
     #[arg(long, help_heading = "Evidence and inputs")]
     pub verify: bool,
-    /// An argument for the plans and imports that are run, as in --verify-arg=-var-file=prod.tfvars
-    #[arg(long, value_name = "ARG", allow_hyphen_values = true)]
+    /// An argument for the plans and imports that are run, as in --plan-arg=-var-file=prod.tfvars
+    #[arg(long, visible_alias = "plan-arg", value_name = "ARG", allow_hyphen_values = true)]
     #[arg(help_heading = "Evidence and inputs")]
     pub verify_arg: Vec<String>,
     /// A working directory's workspace, in place of its current one
@@ -107,14 +107,16 @@ impl CommonArgs {
         write: &WriteOptions,
         settings: &SettingsFile,
         evidence: GivenEvidence,
+        gathering: Gathering,
     ) -> Result<RunOptions> {
-        if self.verify || !self.verify_arg.is_empty() {
+        if self.verify || gathering == Gathering::NeedsPlan || !self.verify_arg.is_empty() {
             check_plan_arguments(&self.verify_arg)?;
         }
         let failures_left = self.max_failures.map_or(usize::MAX, usize::from);
         Ok(RunOptions {
             batch: Batch { jobs: self.jobs.get().min(MAX_JOBS), failures_left },
             evidence,
+            gathering,
             verify: self.verify,
             plan_arguments: self.verify_arg.clone(),
             ..write.options(&self.access, settings)?
@@ -126,10 +128,18 @@ impl CommonArgs {
         ensure!(
             self.verify
                 || self.verify_arg.is_empty()
-                || matches!(operation, Operation::Reimport | Operation::Run),
-            "--verify-arg needs --verify"
+                || matches!(
+                    operation,
+                    Operation::Reimport | Operation::Run | Operation::Doctor | Operation::Adopt
+                ),
+            "--verify-arg needs --verify, and so does --plan-arg"
         );
         Ok(())
+    }
+
+    /// What `--verify` gathers. A saved plan is applied with the evidence of its files, and so is made with only that.
+    pub fn gathering(&self, is_saved: bool) -> Gathering {
+        if self.verify && !is_saved { Gathering::ForProof } else { Gathering::Nothing }
     }
 
     pub fn workspaces(&self) -> Workspaces {
@@ -172,7 +182,7 @@ impl CommonArgs {
         Ok(args)
     }
 
-    /// 1 after an error. With `--detailed-exitcode`, 2 while a finding remains that the flags include.
+    /// 1 after an error, or while `doctor` sees a plan fail. With `--detailed-exitcode`, 2 while a finding remains that the flags include.
     pub fn exit_code(&self, changes: &ChangeSet, planner: &dyn Planner) -> ExitCode {
         let is_included =
             |finding: &Finding| planner.migrations().is_none_or(|all| all.policy().includes(finding));
@@ -184,7 +194,7 @@ impl CommonArgs {
                 .iter()
                 .any(|finding| (finding.not_patched.is_some() || !is_written) && is_included(finding))
         };
-        if changes.has_errors() {
+        if changes.has_errors() || changes.states.iter().any(StatePlan::has_failing_plan) {
             ExitCode::FAILURE
         } else {
             ExitCode::from(if self.detailed_exitcode && changes.states.iter().any(has_remaining) {

@@ -14,7 +14,7 @@ use crate::model::Operation;
 use crate::plan::Action;
 use crate::report::{Report, blocks};
 use crate::run::{
-    ActionPlanner, ChangeSet, GivenEvidence, Goal, Pipeline, Planner, RunOptions, SettingsFile,
+    ActionPlanner, ChangeSet, Gathering, GivenEvidence, Goal, Pipeline, Planner, RunOptions, SettingsFile,
 };
 
 /// The flags that every edit takes.
@@ -36,13 +36,26 @@ pub struct EditArgs {
 }
 
 impl EditArgs {
-    pub fn options(&self, operation: Operation, settings: &SettingsFile) -> Result<RunOptions> {
+    /// `retypes` says that it is an action which needs the schemas.
+    pub fn options(
+        &self,
+        operation: Operation,
+        retypes: bool,
+        settings: &SettingsFile,
+    ) -> Result<RunOptions> {
         let EditArgs { common, commit, .. } = self;
         common.check_verify_arg(operation)?;
+        let gathering = match operation {
+            Operation::Adopt if common.plan_json.is_none() => Gathering::NeedsPlan,
+            _ if retypes => Gathering::Schemas,
+            _ if operation.is_action() => Gathering::Nothing,
+            _ => common.gathering(self.out.is_some()),
+        };
         common.options(
             &commit.write.options,
             settings,
             GivenEvidence::read(common.evidence_files(), Vec::new())?,
+            gathering,
         )
     }
 
@@ -62,7 +75,7 @@ impl EditArgs {
         settings: &SettingsFile,
         check: impl FnOnce() -> Result<()>,
     ) -> Result<ExitCode> {
-        let options = self.options(planner.operation(), settings)?;
+        let options = self.options(planner.operation(), planner.needs_schemas(), settings)?;
         let pipeline = self.pipeline(&options)?;
         let mut changes = pipeline.plan_and_check(planner, self.common.find(&self.states, &pipeline)?)?;
         changes.stop_on(check());
@@ -87,7 +100,7 @@ impl EditArgs {
             return self.run(&planner, settings, || Ok(()));
         }
         planner.prints_blocks = true;
-        let options = self.options(planner.operation(), settings)?;
+        let options = self.options(planner.operation(), false, settings)?;
         let pipeline = Pipeline { options: &options, goal: Goal::Show, ui: &Console };
         let changes = pipeline.plan_and_check(&planner, self.common.find(&self.states, &pipeline)?)?;
         Reporter::new(Format::Text, pipeline.goal, false).problems(&Report::from(&changes));

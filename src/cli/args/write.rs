@@ -9,7 +9,7 @@ use clap::{ArgAction, Args};
 
 use crate::backend::{Access, Config, Place, StateResolver};
 use crate::history::BackupPlace;
-use crate::run::{Batch, GivenEvidence, Goal, RunOptions, SettingsFile};
+use crate::run::{Batch, Gathering, GivenEvidence, Goal, RunOptions, SettingsFile};
 use crate::sys;
 
 /// The flags of a command that writes what it has planned.
@@ -111,6 +111,7 @@ impl BackupArgs {
                 config: Config::parse(&self.backup_config).context("--backup-config")?,
             },
             evidence: GivenEvidence::default(),
+            gathering: Gathering::Nothing,
             verify: false,
             plan_arguments: Vec::new(),
         })

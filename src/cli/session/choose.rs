@@ -5,26 +5,47 @@ use std::path::Path;
 use anyhow::Result;
 use dialoguer::MultiSelect;
 
-use crate::backend::{Workspaces, states_below};
-use crate::base::{count, printable};
+use crate::backend::{Place, StateArg, Workspaces, states_below};
+use crate::base::{TERRAGRUNT_FILE, count, printable};
 use crate::cli::args::MigrateArgs;
 use crate::cli::reporter::Reporter;
 use crate::cli::{console, prompt};
 use crate::report::{Report, text};
-use crate::run::{Goal, MigrationPlanner, Pipeline, Presenter, StatePlan};
+use crate::run::{Goal, MigrationPlanner, Pipeline, Presenter, StatePlan, configured_workdir};
+use crate::terraform::{Workdir, data_folder};
 
 /// How far below the current directory a session looks. It may have been started in a home directory.
 const DEPTH: usize = 3;
 /// A label that wraps would break the menu's redrawing.
 const LABEL_WIDTH: usize = 58;
 
-/// The chosen states, and whether some state could not be read.
+/// What a first look has found.
+pub struct Chosen {
+    /// Those with findings that the user wants to go through.
+    pub states: Vec<StatePlan>,
+    /// Some state could not be read.
+    pub has_failed: bool,
+    /// The workspaces of initialised working directories, which `doctor` could examine.
+    pub examinable: Vec<StateArg>,
+}
+
+fn examinable(state: &StatePlan) -> Option<StateArg> {
+    let handle = state.handle.as_ref()?;
+    let Workdir { folder, workspace } = configured_workdir(handle)?;
+    let is_initialised = data_folder(folder).exists() || folder.join(TERRAGRUNT_FILE).exists();
+    is_initialised.then(|| StateArg {
+        place: Place::Path(folder.clone()),
+        workspace: Some(workspace.clone()),
+        ..handle.arg.clone()
+    })
+}
+
 pub fn states(
     args: &MigrateArgs,
     planner: &MigrationPlanner,
     pipeline: &Pipeline,
     reporter: &mut Reporter,
-) -> Result<(Vec<StatePlan>, bool)> {
+) -> Result<Chosen> {
     let common = &args.common;
     let is_unguided = args.states.is_empty()
         && common.states_from.is_empty()
@@ -42,10 +63,11 @@ pub fn states(
     planner.warn_of_missing_evidence(&mut changes);
     changes.check_targets(&planner.targets, "--target")?;
     planner.inputs.check_single_values(changes.input_uses())?;
-    let has_failed = changes.has_errors();
+    let (has_failed, examinable) =
+        (changes.has_errors(), changes.states.iter().filter_map(examinable).collect());
     if changes.findings().next().is_none() {
         reporter.preview(&changes)?;
-        return Ok((Vec::new(), has_failed));
+        return Ok(Chosen { states: Vec::new(), has_failed, examinable });
     }
     reporter.problems(&Report::from(&changes));
     if changes.states.len() > 1 {
@@ -66,10 +88,8 @@ pub fn states(
     }
     pipeline.check_writable(changes.states.iter_mut())?;
     reporter.problems(&Report::from(&changes));
-    Ok((
-        changes.states.into_iter().filter_map(|state| state.handle).map(StatePlan::from).collect(),
-        has_failed,
-    ))
+    let states = changes.states.into_iter().filter_map(|state| state.handle).map(StatePlan::from).collect();
+    Ok(Chosen { states, has_failed, examinable })
 }
 
 fn label(state: &StatePlan) -> String {

@@ -15,7 +15,7 @@ use crate::plan::{Decision, Finding, InputUse, Inputs, Proposal, Reviewer};
 use crate::redact::Change;
 use crate::report::migrations::explanation;
 use crate::report::{BOLD, FindingReport, field, paint, text};
-use crate::run::{Cancelled, ChangeSet, Loaded, MigrationPlanner, Planner};
+use crate::run::{Cancelled, ChangeSet, Loaded, MigrationPlanner, Planner, ReviewedPlanner};
 
 /// An item of the menu for a finding.
 #[derive(Clone, Copy, PartialEq)]
@@ -39,18 +39,19 @@ const UNPATCHABLE: &[(&str, Answer)] =
 
 /// The planner of a session, which runs the migrations and asks about each finding.
 pub struct InterviewPlanner<'a> {
-    migrations: &'a MigrationPlanner<'a>,
+    planner: &'a dyn ReviewedPlanner,
     interview: Mutex<Interview<'a>>,
 }
 
 impl<'a> InterviewPlanner<'a> {
-    pub fn new(migrations: &'a MigrationPlanner<'a>) -> Self {
+    pub fn new(planner: &'a dyn ReviewedPlanner) -> Self {
+        let migrations = planner.base();
         let interview = Interview {
             migrations: &migrations.migrations,
             inputs: migrations.inputs.clone(),
             ..Interview::default()
         };
-        InterviewPlanner { migrations, interview: Mutex::new(interview) }
+        InterviewPlanner { planner, interview: Mutex::new(interview) }
     }
 
     /// Forgets the answers, but not the secrets.
@@ -63,22 +64,31 @@ impl<'a> InterviewPlanner<'a> {
 
 impl Planner for InterviewPlanner<'_> {
     fn operation(&self) -> Operation {
-        Operation::Apply
+        self.planner.operation()
     }
 
     fn plan(&self, loaded: &mut Loaded) -> Result<Proposal> {
         let mut interview = self.interview.lock().unwrap_or_else(PoisonError::into_inner);
         interview.answers.clear();
         console::say(&format!("\n{}\n", paint(BOLD.underline(), &loaded.handle.location)));
-        self.migrations.plan_with(loaded, &mut *interview)
+        self.planner.plan_with(loaded, &mut *interview)
     }
 
     fn check(&self, changes: &mut ChangeSet) -> Result<()> {
-        self.migrations.inputs.check_single_values(changes.input_uses())
+        self.planner.relate(changes);
+        // The session has checked them already, on more states than these.
+        if self.runs_terraform() {
+            changes.check_targets(&self.planner.base().targets, "--target")?;
+        }
+        self.planner.base().inputs.check_single_values(changes.input_uses())
     }
 
     fn migrations(&self) -> Option<&MigrationPlanner<'_>> {
-        Some(self.migrations)
+        Some(self.planner.base())
+    }
+
+    fn runs_terraform(&self) -> bool {
+        self.planner.runs_terraform()
     }
 
     fn is_interactive(&self) -> bool {
@@ -95,19 +105,25 @@ struct Interview<'a> {
     asked_for: HashSet<(String, Option<String>)>,
     /// Migrations to patch without asking, each up to the verdict at which the user said so.
     patch_all: HashMap<String, Verdict>,
-    /// For the current state, by path: after a new input, an instance's findings come round again.
-    answers: HashMap<(String, ObjectAddress, String), bool>,
+    /// For the current state, by path and by whether it could be patched. An instance's findings come round again after
+    /// a new input, and in each round of `doctor`.
+    answers: HashMap<(String, ObjectAddress, String, bool), bool>,
 }
 
 impl Interview<'_> {
     fn wants(&mut self, real: &Finding) -> Result<bool> {
         let finding = &FindingReport::new(real, false);
         // A finding that waits for a choice shows its changes only once that is made, and is then asked about again.
-        let paths = finding.changes.iter().map(Change::place);
-        let keys: Vec<_> =
-            paths.map(|path| (finding.migration.to_owned(), real.address.clone(), path)).collect();
+        let paths = finding
+            .changes
+            .iter()
+            .map(Change::place)
+            .chain(finding.changes.is_empty().then(|| finding.next.to_owned()));
+        let keys: Vec<_> = paths
+            .map(|path| (finding.migration.to_owned(), real.address.clone(), path, finding.left.is_some()))
+            .collect();
         let known: Option<Vec<bool>> = keys.iter().map(|key| self.answers.get(key).copied()).collect();
-        if let Some(known) = known.filter(|known| !known.is_empty()) {
+        if let Some(known) = known {
             return Ok(!known.contains(&false));
         }
         let diff = text::finding_diff(finding);

@@ -6,52 +6,113 @@ mod choose;
 mod interview;
 mod summary;
 
+use std::io::IsTerminal;
 use std::process::ExitCode;
 
 use anyhow::Result;
+use choose::Chosen;
 use interview::InterviewPlanner;
 use summary::Summary;
 
-use super::args::{Format, MigrateArgs, WriteOptions};
+use super::args::{CommonArgs, Format, MigrateArgs, WriteOptions};
 use super::console::Console;
-use super::reporter::Reporter;
 use super::{console, prompt};
+use crate::backend::Workspaces;
+use crate::base::count;
 use crate::model::NotPatchedReason;
-use crate::report::{BOLD, FindingReport, Outcome, Report, StateReport, paint, text, wrap};
-use crate::run::{Cancelled, ChangeSet, Goal, Pipeline, Project, Stage, StatePlan};
+use crate::report::{BOLD, FindingReport, Outcome, Report, StateReport, checkup, paint, text, wrap};
+use crate::run::{
+    Cancelled, ChangeSet, DoctorPlanner, Gathering, Goal, Pipeline, Project, ReviewedPlanner, Stage,
+    StatePlan,
+};
 use crate::sys::interrupt;
 
 const NOTHING_WRITTEN: &str = "Nothing was written.\n";
 
+/// Whoever redirects the report, or asks for one that a program reads, wants no questions.
+pub fn is_possible(args: &CommonArgs) -> bool {
+    args.format == Format::Text
+        && !args.detailed_exitcode
+        && prompt::has_terminal()
+        && std::io::stdout().is_terminal()
+}
+
 pub fn run(args: &MigrateArgs, write: &WriteOptions, project: &Project) -> Result<ExitCode> {
     let migrations = args.planner(project, None)?;
-    let pipeline = Pipeline { options: &args.options(write, project)?, goal: Goal::WRITE_ALL, ui: &Console };
-    let mut summary = Summary(Reporter::new(Format::Text, pipeline.goal, false));
-    let (mut states, mut has_failed) = choose::states(args, &migrations, &pipeline, &mut summary.0)?;
-    let (planner, mut finished) = (InterviewPlanner::new(&migrations), Vec::new());
+    let pipeline =
+        Pipeline { options: &args.options(write, project, false)?, goal: Goal::WRITE_ALL, ui: &Console };
+    let mut summary = Summary::new();
+    let Chosen { states, has_failed, examinable } =
+        choose::states(args, &migrations, &pipeline, &mut summary.0)?;
+    let Some(has_failed) =
+        interview(&pipeline, &migrations, states, &mut summary)?.map(|later| has_failed || later)
+    else {
+        return Ok(exit_code(has_failed));
+    };
+    if has_failed || examinable.is_empty() || args.common.plan_json.is_some() {
+        return Ok(exit_code(has_failed));
+    }
+    let directories =
+        if examinable.len() == 1 { "this directory".into() } else { count(examinable.len(), "workspace") };
+    if !prompt::agrees(&format!("Run doctor on {directories}? It makes a real plan, with your credentials."))?
+    {
+        return Ok(ExitCode::SUCCESS);
+    }
+    let options = args.options_with(write, project, Gathering::Nothing)?;
+    let pipeline = Pipeline { options: &options, ..pipeline };
+    go_through(
+        &pipeline,
+        &DoctorPlanner::new(&migrations, &options),
+        pipeline.find(&examinable, Workspaces::One)?,
+    )
+}
+
+/// A session on these states.
+pub fn go_through(
+    pipeline: &Pipeline,
+    planner: &dyn ReviewedPlanner,
+    states: Vec<StatePlan>,
+) -> Result<ExitCode> {
+    Ok(exit_code(interview(pipeline, planner, states, &mut Summary::new())?.unwrap_or(false)))
+}
+
+fn exit_code(has_failed: bool) -> ExitCode {
+    if has_failed { ExitCode::FAILURE } else { ExitCode::SUCCESS }
+}
+
+/// Whether anything has failed. `None` if the user quit before anything had.
+fn interview(
+    pipeline: &Pipeline,
+    planner: &dyn ReviewedPlanner,
+    mut states: Vec<StatePlan>,
+    summary: &mut Summary,
+) -> Result<Option<bool>> {
+    let (planner, mut finished) = (InterviewPlanner::new(planner), Vec::new());
+    let (mut has_failed, mut has_quit) = (false, false);
     while !states.is_empty() {
         planner.start_over();
-        let mut changes = match pipeline.run(&planner, states, &mut summary) {
+        let mut changes = match pipeline.run(&planner, states, summary) {
             Err(error) if error.is::<Cancelled>() => {
                 console::say(if finished.is_empty() {
                     NOTHING_WRITTEN
                 } else {
                     "Nothing more was written.\n"
                 });
+                has_quit = true;
                 break;
             }
             changes => changes?,
         };
         while retry_locked(&mut changes)? {
-            pipeline.commit_and_conclude(&mut changes, &mut summary)?;
+            pipeline.commit_and_conclude(&mut changes, summary)?;
         }
         states = take_outdated(&mut changes);
         summary.0.problems(&Report::from(&changes));
-        has_failed |= changes.has_errors();
+        has_failed |= changes.has_errors() || changes.states.iter().any(StatePlan::has_failing_plan);
         finished.extend(changes.states);
     }
     print_next_steps(&finished)?;
-    Ok(if has_failed { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+    Ok(Some(has_failed).filter(|_| has_failed || !has_quit))
 }
 
 /// Asks about each state whose write found it locked. True if the user wants any tried again.
@@ -99,5 +160,5 @@ fn print_next_steps(finished: &[StatePlan]) -> Result<()> {
     if !steps.is_empty() {
         console::print(&format!("\n{}\n{steps}", paint(BOLD, "Next steps")))?;
     }
-    console::print(&text::written(&report))
+    console::print(&(text::written(&report) + &checkup::conclusion(&report, false)))
 }

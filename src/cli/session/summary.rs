@@ -3,22 +3,44 @@
 use anyhow::Result;
 
 use crate::base::{count, printable};
+use crate::cli::args::Format;
 use crate::cli::reporter::Reporter;
 use crate::cli::{console, prompt};
-use crate::report::{BOLD, Outcome, Report, StateReport, paint, text, wrap};
-use crate::run::{ChangeSet, Presenter};
+use crate::model::{NotPatchedReason, Operation};
+use crate::report::{BOLD, Outcome, Report, StateReport, checkup, paint, text, wrap};
+use crate::run::{ChangeSet, Goal, Presenter};
 
 /// The [`Presenter`] of a session. The user has seen each diff already, so it only lists the answers.
 pub struct Summary(pub Reporter);
 
+impl Summary {
+    pub fn new() -> Self {
+        Summary(Reporter::new(Format::Text, Goal::WRITE_ALL, false))
+    }
+}
+
 impl Presenter for Summary {
     fn preview(&mut self, changes: &ChangeSet) -> Result<()> {
-        self.0.problems(&Report::from(changes));
+        let report = Report::from(changes);
+        for state in &report.states {
+            if let Some(details) = state.checkup.map(checkup::details).filter(|details| !details.is_empty()) {
+                console::say(&format!("\n{}\n\n{details}", paint(BOLD.underline(), state.location)));
+            }
+        }
+        self.0.problems(&report);
         Ok(())
     }
 
     fn approve(&mut self, changes: &ChangeSet) -> Result<bool> {
         let (report, mut out) = (Report::from(changes), format!("\n{}\n", paint(BOLD, "Summary")));
+        if report.findings().next().is_none() && changes.operation == Operation::Doctor {
+            console::say(&if report.has_errors() {
+                String::new()
+            } else {
+                format!("No findings.\n{}", text::ignored(&report))
+            });
+            return Ok(false);
+        }
         for state in report.states.iter().filter(|state| !state.findings.is_empty()) {
             out += &format!("  {}\n{}", printable(state.location), text::lock(state));
             for finding in &state.findings {
@@ -26,6 +48,10 @@ impl Presenter for Summary {
                 out +=
                     &wrap(&format!("    {verb}  "), &format!("{} ({})", finding.address, finding.migration));
                 out.extend(finding.verified.map(|verified| wrap("           Proof: ", &verified.sentence())));
+                let held = finding
+                    .left
+                    .filter(|left| left.reason == NotPatchedReason::Held && state.checkup.is_some());
+                out.extend(held.map(|left| wrap("           Left: ", &format!("{}.", left.detail))));
             }
         }
         console::say(&(out + &text::ignored(&report)));

@@ -6,6 +6,7 @@ mod evaluate;
 mod files;
 mod installed;
 mod module;
+mod providers;
 mod variable_type;
 
 use std::cell::RefCell;
@@ -22,7 +23,7 @@ pub use installed::{RootModule, installed_modules};
 use module::{Declaration, Module};
 use serde_json::{Map, Value};
 
-use crate::address::{ModuleCall, ModulePath, Provider, without_keys};
+use crate::address::{ModuleCall, ModulePath, without_keys};
 use crate::base::FileSystem;
 use crate::hcl::{Pattern, Position, Source};
 use crate::json::Path;
@@ -116,6 +117,24 @@ impl Configuration {
         self.instance(&resource.module).ok()?.module.has(&key_of(resource, kind))
     }
 
+    /// Whether the resource is declared, in a module that is still called. `None` if that cannot be told.
+    pub fn declares(&self, resource: &Resource) -> Option<bool> {
+        Some(self.is_called(&resource.module)? && self.has(resource, &resource.type_name)?)
+    }
+
+    /// Whether each call on the way to a module is declared. `None` if that cannot be told.
+    fn is_called(&self, module: &str) -> Option<bool> {
+        let path = ModulePath::new(module);
+        let calls = path.calls()?;
+        for (depth, call) in calls.iter().enumerate() {
+            let caller = self.instance(ModulePath::of_calls(calls[..depth].to_vec()).as_str()).ok()?;
+            if !caller.module.has(&["module", &call.name])? {
+                return Some(false);
+            }
+        }
+        Some(true)
+    }
+
     /// Where a `moved` block of its module, or of one above, takes a resource. A `removed` block gives no address.
     pub fn destination(&self, resource: &Resource) -> Option<String> {
         let address = resource.as_dependency();
@@ -136,18 +155,6 @@ impl Configuration {
             Some(argument) => argument_type::of(module, argument, value),
             None => value.is_null().then(|| "dynamic".into()),
         }
-    }
-
-    /// The source that `required_providers` gives a local name.
-    pub fn required_provider(&self, module: &str, name: &str) -> Option<Provider> {
-        let instance = self.instance(module).ok()?;
-        let required = instance
-            .module
-            .all("terraform")
-            .filter_map(|(_, body)| body.block("required_providers").0.remove(name))
-            .last()?;
-        Provider::parse(Environment::default().item(&required)["source"].as_str()?)
-            .filter(|source| !source.is_legacy())
     }
 
     fn module(&self, folder: PathBuf) -> Rc<Module> {

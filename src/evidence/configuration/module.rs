@@ -16,7 +16,8 @@ use crate::hcl::{Position, Source};
 use crate::json::Node;
 
 /// The types of top-level block that matter here, with their numbers of labels.
-const KINDS: [(&str, usize); 8] = [
+const KINDS: [(&str, usize); 9] = [
+    ("provider", 1),
     ("resource", 2),
     ("data", 2),
     ("module", 1),
@@ -90,7 +91,8 @@ impl Module {
     }
 
     fn add(&mut self, (key, declaration): (Vec<String>, Declaration), is_override: bool) {
-        let is_labelled = key.len() > 1;
+        // The blocks of one provider differ in their aliases.
+        let is_labelled = key.len() > 1 && key[0] != "provider";
         let known = self.blocks.entry(key).or_default();
         match known.first_mut() {
             Some(base) if is_override && is_labelled => base.body.override_with(declaration.body),

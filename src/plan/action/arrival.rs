@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::moving::Moving;
 use crate::evidence::identifier_of;
 use crate::json::Node;
-use crate::state::{MappedInstance, MappedObject, ResourceMap};
+use crate::state::{Instance, MappedInstance, MappedObject, ResourceMap};
 
 /// What may be in the destination already.
 #[derive(Clone, Copy, PartialEq)]
@@ -25,17 +25,19 @@ pub enum Arrival {
 
 /// What an object records that a move leaves as it is, in a form that `state push` does not change either.
 fn content(object: &MappedObject) -> Option<impl PartialEq> {
-    let stored = object.stored;
-    let attributes: Value =
-        stored.member("attributes").or(stored.member("attributes_flat"))?.decode().ok()?;
-    let private = stored.member("private").and_then(Node::string).map(Cow::into_owned);
-    Some((
-        stored.deposed().map(Cow::into_owned),
-        attributes,
-        object.is_tainted,
-        stored.schema_version(),
-        private,
-    ))
+    let read = |stored: Instance| {
+        let attributes: Value =
+            stored.member("attributes").or(stored.member("attributes_flat"))?.decode().ok()?;
+        let private = stored.member("private").and_then(Node::string).map(Cow::into_owned);
+        Some((
+            stored.deposed().map(Cow::into_owned),
+            attributes,
+            object.is_tainted,
+            stored.schema_version(),
+            private,
+        ))
+    };
+    object.text.as_ref().map_or_else(|| read(object.stored), |text| object.stored.with_text(text, &read))
 }
 
 /// Whether `copy` records all that `instance` does.

@@ -1,6 +1,7 @@
 //! `--print-blocks`: the `moved` and `removed` blocks that do the same as a command, or why there are none.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
+use std::fmt::Display;
 
 use anyhow::{Result, bail};
 
@@ -11,11 +12,15 @@ use crate::base::distinct;
 use crate::redact::KnownSecrets;
 use crate::state::ResourceMap;
 
+pub fn moved_block(from: &impl Display, to: &impl Display) -> String {
+    format!("moved {{\n  from = {from}\n  to   = {to}\n}}\n")
+}
+
 pub fn moved(moves: &[Move], request: &MoveRequest, secrets: &KnownSecrets) -> Result<Vec<String>> {
     let sources =
         HashSet::<_>::from_iter(moves.iter().flat_map(|each| &each.instances).map(|(from, _)| from));
     let block = |Move { from, to, instances, .. }: &Move| {
-        let text = format!("moved {{\n  from = {from}\n  to   = {to}\n}}\n");
+        let text = moved_block(from, to);
         let any = |test: &dyn Fn(&InstanceAddress, &InstanceAddress) -> bool| {
             instances.iter().any(|(from, to)| test(from, to))
         };

@@ -22,12 +22,14 @@ mod moving;
 mod provider;
 mod remove;
 mod resolve_move;
+mod retype;
 mod select;
 mod taint;
 mod unread;
 mod way_back;
 
 pub use arrival::Arrival;
+pub(super) use blocks::moved_block;
 pub use import::Importer;
 pub use key::KeyExpression;
 pub(super) use remove::{only_copy_warning, secret_attributes};

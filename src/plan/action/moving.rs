@@ -8,9 +8,11 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use super::arrival::{Arrival, collision_hint, has_arrived};
 use super::editor::Editor;
 use super::resolve_move::Move;
+use super::retype::conform;
 use super::way_back::{Reversal, ways_back};
 use super::{Miss, MoveRequest, Step, blocks};
-use crate::address::{AnyAddress, InstanceAddress, ProviderConfig};
+use crate::address::{AnyAddress, InstanceAddress, Provider, ProviderConfig, ResourceAddress};
+use crate::evidence::Schemas;
 use crate::json::Path;
 use crate::model::{Intent, Operation};
 use crate::redact::Change;
@@ -23,6 +25,8 @@ pub struct Moving<'m, 'a> {
     pub instance: MappedInstance<'a>,
     /// The spelling that it had, if it gets another provider.
     old_provider: Option<String>,
+    /// What makes it fit a new type.
+    retyped: Vec<Change>,
 }
 
 pub fn run(
@@ -42,6 +46,9 @@ pub fn run(
         }
         return Ok(misses);
     }
+    let destination = step.to_state.map_or(step.state, |(destination, _)| destination);
+    let schemas =
+        [destination, step.state].into_iter().find_map(|place| editors[place].evidence.schemas.as_deref());
     let source = &mut editors[step.state];
     let mut moves = request.resolve(source)?;
     if moves.is_empty() {
@@ -64,9 +71,9 @@ pub fn run(
     // All are taken out before any is put back, so that shifts and swaps work.
     let mut taken = Vec::new();
     for (from, to) in moves.iter().flat_map(|each| &each.instances) {
-        taken.push(take(request, source, from, to)?);
+        taken.push(take(request, source, from, to, schemas)?);
     }
-    let (destination, arrival) = step.to_state.unwrap_or((step.state, Arrival::New));
+    let arrival = step.to_state.map_or(Arrival::New, |(_, arrival)| arrival);
     let has_arrived =
         Vec::from_iter(taken.iter().map(|moving| has_arrived(&editors[destination].map, moving, arrival)));
     if !has_arrived.contains(&true) {
@@ -101,6 +108,7 @@ fn take<'m, 'a>(
     source: &mut Editor<'a>,
     from: &'m InstanceAddress,
     to: &'m InstanceAddress,
+    schemas: Option<&Schemas>,
 ) -> Result<Moving<'m, 'a>> {
     let (old, new) = (&from.resource, &to.resource);
     ensure!(
@@ -112,11 +120,6 @@ fn take<'m, 'a>(
             request.retypes,
             "{from} cannot move to {to}: the resource types differ. If that is what you want, give --retype"
         );
-        source.warnings.push(format!(
-            "the attributes and the schema version of {} stay as they are, so they must fit {}. --verify \
-             shows whether they do",
-            old.type_name, new.type_name
-        ));
     }
     let mut instance = source.map.remove(from).context(SelfCheck("an instance is in two moves"))?;
     let mut old_provider = None;
@@ -132,7 +135,38 @@ fn take<'m, 'a>(
             new.type_name, old.type_name
         ));
     }
-    Ok(Moving { from, to, instance, old_provider })
+    let retyped = if old.type_name == new.type_name {
+        Vec::new()
+    } else {
+        retype(&mut instance, new, source, schemas)?
+    };
+    Ok(Moving { from, to, instance, old_provider, retyped })
+}
+
+/// Makes an instance fit its new type as far as the schema is known, and says how far that is.
+fn retype(
+    instance: &mut MappedInstance,
+    new: &ResourceAddress,
+    source: &mut Editor,
+    schemas: Option<&Schemas>,
+) -> Result<Vec<Change>> {
+    let (old, provider) =
+        (&instance.origin.type_name, Provider::from_state(instance.provider.as_deref(), &new.type_name));
+    let schema = schemas.and_then(|all| all.of(&provider, new.is_data, &new.type_name));
+    let changes = schema.map(|schema| conform(instance, schema, source.map.state)).transpose()?.flatten();
+    source.warnings.push(match changes {
+        Some(_) => format!(
+            "{old} keeps the attributes that fit {}, and gets its schema version. One of the same name may still mean \
+             something else; --verify shows whether the plan keeps the object",
+            new.type_name
+        ),
+        None => format!(
+            "the attributes and the schema version of {old} stay as they are, so they must fit {}. --verify shows \
+             whether they do",
+            new.type_name
+        ),
+    });
+    Ok(changes.unwrap_or_default())
 }
 
 /// Fails if two instances would get one address, or if a whole resource or module would land on one that exists.
@@ -185,7 +219,7 @@ fn check_room(destination: &Editor, moves: &[Move], taken: &[Moving], is_another
 fn report(
     editors: &mut [Editor],
     step: &Step,
-    Moving { from, to, instance, old_provider }: &Moving,
+    Moving { from, to, instance, old_provider, retyped }: &Moving,
     has_arrived: bool,
 ) {
     const NEXT: &str =
@@ -195,6 +229,7 @@ fn report(
         Change::of_structure((*from).clone(), Path::field("provider"), old, instance.provider.as_deref())
             .in_own_instance()
     });
+    let others = provider.into_iter().chain(retyped.iter().cloned());
     let Some((destination, _)) = step.to_state else {
         let intent = Intent::Move { to: (*to).clone(), state: None };
         let finding = editors[step.state].report(
@@ -204,7 +239,7 @@ fn report(
             intent,
         );
         finding.changes =
-            [Change::of_address(Some(from), Some(to), secrets)].into_iter().chain(provider).collect();
+            [Change::of_address(Some(from), Some(to), secrets)].into_iter().chain(others).collect();
         finding.next = NEXT.into();
         return;
     };
@@ -228,7 +263,7 @@ fn report(
             ((*to).clone().into(), instance),
             intent,
         );
-        finding.changes = [Change::of_address(None, Some(to), secrets)].into_iter().chain(provider).collect();
+        finding.changes = [Change::of_address(None, Some(to), secrets)].into_iter().chain(others).collect();
         finding.next =
             "Declare it in this configuration, if you have not yet, or the next plan destroys it.".into();
     }

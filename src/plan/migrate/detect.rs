@@ -4,12 +4,13 @@ use anyhow::{Result, bail};
 
 use super::fix::ProposedFix;
 use super::judge::{Answer, Facts, Grounds, Judgement, judge};
+use super::locate::locations;
 use super::scope::{InstanceScope, PathScope, Undecided};
 use crate::address::ObjectAddress;
 use crate::base::{paragraphs, shell_line};
 use crate::hcl::Expr;
 use crate::json::Path;
-use crate::migration::{Condition, Locator, Rule};
+use crate::migration::{Condition, Locator, Search};
 use crate::plan::{Declaration, InputUse};
 use crate::redact::{Change, KnownSecrets};
 
@@ -46,8 +47,9 @@ pub(super) fn detect(scope: &InstanceScope) -> Result<Detected> {
         return Ok(detected);
     }
     for rule in &scope.migration.rules {
-        for path in locations(scope, rule) {
-            let place = scope.at(path);
+        for (path, found) in locations(scope, rule) {
+            let mut place = scope.at(path);
+            place.found = found;
             place.uses.borrow_mut().extend(whole.uses.borrow().iter().cloned());
             let matched = place.is_true(rule.when.as_ref())?;
             if matched == Ok(false) {
@@ -55,7 +57,7 @@ pub(super) fn detect(scope: &InstanceScope) -> Result<Detected> {
             }
             let mut fix = rule.repair.as_ref().map(|fix| ProposedFix::at(&place, fix)).transpose()?;
             // The schema no longer says whether these are secret.
-            if let (Locator::KeysOutsideSchema, Some(fix)) = (&rule.locator, &mut fix) {
+            if let (Locator::Search(Search::KeysOutsideSchema), Some(fix)) = (&rule.locator, &mut fix) {
                 fix.changes = fix.changes.drain(..).map(Change::without_values).collect();
             }
             detected.add(&place, fix, selected.clone().and(matched).err())?;
@@ -70,20 +72,6 @@ pub(super) fn detect(scope: &InstanceScope) -> Result<Detected> {
         bail!("two of its edits overlap at {}", scope.redactor().path(pair[0]));
     }
     Ok(detected)
-}
-
-fn locations(scope: &InstanceScope, rule: &Rule) -> Vec<Path> {
-    let (object, schema) = (&scope.draft.object, scope.draft.evidence.schema());
-    match &rule.locator {
-        Locator::Paths { patterns, allow_missing } => {
-            patterns.iter().flat_map(|at| at.locate(object.root(&at.start().0), *allow_missing)).collect()
-        }
-        // Flat attributes have yet to pass through the provider's own upgrade.
-        Locator::KeysOutsideSchema if !object.is_flat() => {
-            schema.map(|schema| schema.keys_outside(&object.attributes)).unwrap_or_default()
-        }
-        _ => Vec::new(),
-    }
 }
 
 impl Detected {

@@ -1,6 +1,6 @@
 //! What one match's patch consists of, and working that out at a location in an instance.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use serde_json::Value;
 
 use super::scope::{PathScope, Undecided};
@@ -9,7 +9,7 @@ use crate::migration::Repair;
 use crate::model::Intent;
 use crate::plan::Expectation;
 use crate::redact::Change;
-use crate::state::{Action, Edit, Instance, InstanceId, StateEdit};
+use crate::state::{Action, Edit, Instance, InstanceId, SelfCheck, StateEdit};
 
 /// The patch for one match, which has not been chosen yet.
 #[derive(Default)]
@@ -19,6 +19,8 @@ pub struct ProposedFix {
     pub structure: Vec<StateEdit>,
     /// Set if the instance is moved or forgotten.
     pub intent: Option<Intent>,
+    /// The block with which the configuration can do the same.
+    pub block: Option<String>,
     pub changes: Vec<Change>,
     pub expectations: Vec<Expectation>,
     /// The edits that write a secret.
@@ -44,7 +46,7 @@ impl ProposedFix {
         self.expectations.extend(other.expectations);
         self.tainted.extend(other.tainted);
         self.marks.extend(other.marks);
-        (self.outcome, self.intent) = (other.outcome, other.intent);
+        (self.outcome, self.intent, self.block) = (other.outcome, other.intent, other.block);
     }
 
     /// Replaces one of an instance's `dependencies`, or removes it for `None`.
@@ -88,6 +90,13 @@ impl ProposedFix {
                     .changes
                     .extend(object.rekeyed(path).into_iter().map(|(from, to)| Change::rekey(path, from, to)));
                 result.edits = only(Action::Rekey);
+            }
+            (Repair::Expand, _) => {
+                let schema =
+                    scope.draft.evidence.schema().context(SelfCheck("there is no schema to expand by"))?;
+                let (address, name) = (scope.draft.address.clone(), Path::field("attributes_flat"));
+                result.changes.push(Change::of_structure(address, name, "flat", Some("nested")));
+                result.edits = only(Action::Expand(schema.expanded(&object.attributes)));
             }
             (Repair::MoveTo(to), Some(value)) => result = moved(place, value, path.parent().join(&to.0)),
             (Repair::Set(expr), _) => match place.value(expr)? {

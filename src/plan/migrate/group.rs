@@ -62,6 +62,8 @@ fn candidate(
         changes: std::mem::take(&mut fix.changes),
         next: distinct(matches.iter().map(|each| each.next.as_str())).join("\n"),
         commands: distinct(matches.iter().flat_map(|each| &each.commands).cloned()),
+        block: fix.block.take(),
+        consents: Vec::new(),
         inputs: uses.iter().map(|used| used.shown.clone()).collect(),
         not_patched: None,
         expectations: std::mem::take(&mut fix.expectations),

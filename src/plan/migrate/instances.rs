@@ -1,24 +1,33 @@
 //! The stage in which each instance passes through the migrations that take it.
 
+use std::borrow::Cow;
 use std::cell::Cell;
 
 use anyhow::{Context as _, Result, ensure};
-use foldhash::{HashMap, HashMapExt};
+use foldhash::{HashMap, HashMapExt, HashSet};
 
 use super::detect::{Detected, detect};
+use super::locate::may_locate;
 use super::prefilter::may_match;
 use super::runner::MigrationRunner;
 use super::scope::InstanceScope;
+use crate::evidence::Need;
 use crate::json::Path;
 use crate::migration::Migration;
-use crate::plan::NeedsEvidence;
 use crate::plan::instance_draft::InstanceDraft;
+use crate::plan::{Finding, NeedsEvidence};
 use crate::state::{Draft, Instance};
 
 impl<'a> MigrationRunner<'a> {
     pub fn instances(&mut self, migrations: &[&Migration]) -> Result<Draft> {
         let (mut edited, mut by_type) = (Draft::default(), HashMap::new());
         let state = self.state;
+        // The plan has another object at such an address.
+        let moves =
+            self.proposal.findings.iter().filter(|finding| finding.is_in_patch()).flat_map(Finding::moves);
+        let moved_in = HashSet::from_iter(moves.map(|(_, to)| to.clone()));
+        let needs_plan =
+            |migration: &&Migration| migration.requirement.as_ref().is_some_and(|own| own.need == Need::Plan);
         for (number, resource) in state.resources.iter().enumerate() {
             let taken = by_type.entry((resource.is_data, &resource.type_name)).or_insert_with(|| {
                 Vec::from_iter(
@@ -29,8 +38,12 @@ impl<'a> MigrationRunner<'a> {
                 )
             });
             for instance in resource.instances() {
+                let mut taken = Cow::Borrowed(&taken[..]);
+                if !moved_in.is_empty() && moved_in.contains(&instance.address().instance) {
+                    taken.to_mut().retain(|migration| !needs_plan(migration));
+                }
                 if let Some(text) =
-                    self.instance(instance, taken).with_context(|| instance.address().to_string())?
+                    self.instance(instance, &taken).with_context(|| instance.address().to_string())?
                 {
                     edited.replace_instance(number, instance, &text);
                 }
@@ -50,7 +63,8 @@ impl<'a> MigrationRunner<'a> {
                 _ => migration.selector.when.as_ref(),
             };
             if !migration.selector.takes_provider(instance.provider())
-                || !(is_edited || may_match(condition, instance, self.context))
+                || !(is_edited
+                    || (may_locate(migration, instance) && may_match(condition, instance, self.context)))
                 || !self.takes_address(migration, || instance.address())
             {
                 continue;

@@ -9,6 +9,7 @@ mod fix;
 mod group;
 mod instances;
 mod judge;
+mod locate;
 mod prefilter;
 mod runner;
 mod scope;
@@ -25,7 +26,10 @@ use crate::migration::{Migration, Structure};
 use crate::state::{Draft, State};
 
 /// What migrations are run with, on one state.
+#[derive(Clone, Copy)]
 pub struct MigrationContext<'a> {
+    /// All that are loaded, whether or not they run.
+    pub catalogue: &'a [Migration],
     pub migrations: &'a [&'a Migration],
     /// Empty means every resource.
     pub targets: &'a [AddressPattern],

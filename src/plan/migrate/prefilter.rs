@@ -38,11 +38,14 @@ impl<'g> Prefilter<'g> {
             "has_lock_file" => (!context.evidence.locked.is_empty()).into(),
             "is_legacy_state" => resource.is_legacy.into(),
             "has_configuration" => context.evidence.meets(Need::Configuration).into(),
-            "provider" => {
-                json!({
-                    "name": instance.provider().name, "version": evidence.provider_version(),
-                    "source": evidence.provider_source(),
-                })
+            "is_declared" => evidence.is_declared(),
+            "has_type" => evidence.has_type(),
+            "is_failing" => evidence.is_failing().into(),
+            "will_verify" => context.evidence.will_verify.into(),
+            "provider" | "provider_use" => {
+                let members =
+                    ["name", "version", "source", "configured", "is_locked", "has_block"].into_iter();
+                members.filter_map(|member| Some((member, self.member(name, member)?))).collect()
             }
             "resource" => {
                 json!({
@@ -65,11 +68,15 @@ impl Host for Prefilter<'_> {
     }
 
     fn member(&self, name: &str, member: &str) -> Option<Value> {
-        match (name, member) {
-            ("provider", "name") => Some(self.instance.provider().name.as_str().into()),
-            ("provider", "version") => Some(json!(self.evidence.provider_version())),
-            _ => None,
-        }
+        Some(match (name, member) {
+            ("provider", "name") => self.instance.provider().name.as_str().into(),
+            ("provider", "version") => json!(self.evidence.provider_version()),
+            ("provider", "source") => self.evidence.provider_source(),
+            ("provider_use", "configured") => self.evidence.configured_provider(),
+            ("provider_use", "is_locked") => self.evidence.is_provider_locked(),
+            ("provider_use", "has_block") => self.evidence.has_provider_block(),
+            _ => return None,
+        })
     }
 
     fn is_untyped(&self) -> bool {

@@ -47,6 +47,7 @@ impl<'a> InstanceScope<'a> {
             scope: self,
             path,
             given: None,
+            found: Value::Null,
             uses: RefCell::default(),
             has_read_plan: Cell::new(false),
         }
@@ -85,6 +86,8 @@ pub(super) struct PathScope<'s, 'a> {
     pub scope: &'s InstanceScope<'a>,
     pub path: Path,
     given: Option<Value>,
+    /// What the algorithm that located it says about it.
+    pub found: Value,
     pub uses: RefCell<Vec<InputUse>>,
     pub has_read_plan: Cell<bool>,
 }
@@ -122,11 +125,13 @@ impl Bindings<'_, '_, '_> {
 
 impl Host for Bindings<'_, '_, '_> {
     fn name(&self, name: &str) -> Evaluated<'_> {
-        let PathScope { scope, path, given, .. } = self.place;
+        let PathScope { scope, path, given, found, .. } = self.place;
         let InstanceDraft { evidence, object, .. } = scope.draft;
         let redactor = (self.visibility == Visibility::Redacted).then(|| scope.redactor());
         let root = Path::default();
-        self.place.has_read_plan.update(|has| has || matches!(name, "plan" | "planned"));
+        let is_from_plan =
+            matches!(name, "plan" | "planned") || (name == "found" && found.get("planned").is_some());
+        self.place.has_read_plan.update(|has| has || is_from_plan);
         Ok(Cow::Owned(match name {
             "it" => return Ok(given.as_ref().map_or_else(|| self.stored(path), Cow::Borrowed)),
             "parent" => return Ok(self.stored(&path.parent())),
@@ -146,6 +151,16 @@ impl Host for Bindings<'_, '_, '_> {
                 }
                 resource
             }
+            "found" => {
+                let mut found = found.clone();
+                for name in ["converted", "planned"] {
+                    if let Some(value) = found.get_mut(name) {
+                        *value = self.masked_like(path, value.take());
+                    }
+                }
+                found
+            }
+            "secret_attributes" => scope.redactor().secret_attributes().into(),
             "hashed" => object.is_hashed(path).into(),
             "config" if redactor.is_some() => self.masked_like(&root, evidence.config().clone()),
             "configured" => self.masked_like(path, evidence.configured(path, &object.attributes)),
@@ -159,6 +174,10 @@ impl Host for Bindings<'_, '_, '_> {
             }
             _ => return scope.prefilter().value_of(name),
         }))
+    }
+
+    fn member(&self, name: &str, member: &str) -> Option<Value> {
+        self.place.scope.prefilter().member(name, member)
     }
 
     fn input(&self, name: &str) -> Result<Value, EvalError> {

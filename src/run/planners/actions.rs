@@ -139,6 +139,11 @@ impl Planner for ActionPlanner {
         self.parts.iter().any(|part| !part.routes.is_empty())
     }
 
+    fn needs_schemas(&self) -> bool {
+        let mut actions = self.parts.iter().flat_map(|part| &part.actions);
+        actions.any(|action| matches!(action, Action::Move(request) if request.retypes))
+    }
+
     fn plan(&self, loaded: &mut Loaded) -> Result<Proposal> {
         Ok(self.plan_together(std::slice::from_mut(loaded))?.0.remove(0))
     }

@@ -6,17 +6,21 @@ use anyhow::{Result, bail};
 use jiff::Timestamp;
 
 use crate::address::AddressPattern;
+use crate::backend::StateHandle;
 use crate::base::{count, distinct};
+use crate::evidence::Evidence;
 use crate::migration::Migration;
 use crate::model::{NotPatched, NotPatchedReason, Operation};
 use crate::plan::{Inputs, MigrationContext, NeedsEvidence, Policy, Proposal, Reviewer, migrate};
-use crate::run::{ChangeSet, Loaded, Planner, Project, SavedPlan};
+use crate::run::{ChangeSet, Loaded, Planner, Project, ReviewedPlanner, SavedPlan};
+use crate::state::State;
 
 /// The planner that runs migrations, and patches the findings that the flags choose.
 pub struct MigrationPlanner<'a> {
     pub project: &'a Project,
     pub migrations: Vec<&'a Migration>,
     pub only: &'a [String],
+    pub skip: &'a [String],
     /// The migrations that the user asked for: with `--only`, or by a saved plan.
     pub named: Vec<String>,
     pub targets: Vec<AddressPattern>,
@@ -35,22 +39,34 @@ impl MigrationPlanner<'_> {
         Policy { inputs: &self.inputs, include_suspected, named: self.only, defers_inputs }
     }
 
-    /// Plans for one state, with `reviewer` in place of the flags.
-    pub fn plan_with(&self, loaded: &mut Loaded, reviewer: &mut dyn Reviewer) -> Result<Proposal> {
-        let (MigrationPlanner { migrations, targets, named, now, .. }, handle) = (self, loaded.handle);
-        let ignores = self.project.settings.ignores_for(&handle.location, handle.file(), *now);
-        let ignores = self.uses_ignores.then_some(&ignores);
-        loaded.with_state(targets, |state, evidence| {
-            let context = MigrationContext { migrations, targets, named, ignores, evidence, now: *now };
-            for migration in migrations.iter().filter(|migration| self.only.contains(&migration.about.id)) {
-                if let Some(need) = context.missing_evidence(migration) {
-                    bail!("{} was named with --only, and needs {}", migration.about.id, need.description());
-                }
+    /// Calls `plan` with what the migrations need for one state.
+    pub(super) fn with_context<R>(
+        &self,
+        handle: &StateHandle,
+        evidence: &Evidence,
+        plan: impl FnOnce(MigrationContext) -> R,
+    ) -> R {
+        let MigrationPlanner { migrations, targets, named, now, project, .. } = self;
+        let ignores = project.settings.ignores_for(&handle.location, handle.file(), *now);
+        let (catalogue, ignores) = (&project.catalogue.migrations, self.uses_ignores.then_some(&ignores));
+        plan(MigrationContext { catalogue, migrations, targets, named, ignores, evidence, now: *now })
+    }
+
+    /// Runs the migrations once, with the evidence as it is.
+    pub(super) fn migrate(
+        &self,
+        state: &State,
+        context: MigrationContext,
+        reviewer: &mut dyn Reviewer,
+    ) -> Result<Proposal> {
+        for migration in self.migrations.iter().filter(|migration| self.only.contains(&migration.about.id)) {
+            if let Some(need) = context.missing_evidence(migration) {
+                bail!("{} was named with --only, and needs {}", migration.about.id, need.description());
             }
-            let mut proposal = migrate(state, &context, reviewer)?;
-            proposal.ruled_out.retain(|_| self.keeps_ruled_out);
-            Ok(proposal)
-        })
+        }
+        let mut proposal = migrate(state, &context, reviewer)?;
+        proposal.ruled_out.retain(|_| self.keeps_ruled_out);
+        Ok(proposal)
     }
 
     /// Warns once for each migration that lacks evidence, however many states have its symptom.
@@ -66,6 +82,19 @@ impl MigrationPlanner<'_> {
                 need.description()
             ));
         }
+    }
+}
+
+impl ReviewedPlanner for MigrationPlanner<'_> {
+    fn base(&self) -> &MigrationPlanner<'_> {
+        self
+    }
+
+    fn plan_with(&self, loaded: &mut Loaded, reviewer: &mut dyn Reviewer) -> Result<Proposal> {
+        let handle = loaded.handle;
+        loaded.with_state(&self.targets, |state, evidence| {
+            self.with_context(handle, evidence, |context| self.migrate(state, context, reviewer))
+        })
     }
 }
 

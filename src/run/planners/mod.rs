@@ -1,6 +1,8 @@
 //! The planners of the commands.
 
 mod actions;
+mod doctor;
+mod doctor_commands;
 mod edit;
 mod migrate;
 mod move_command;
@@ -10,6 +12,7 @@ mod restore;
 mod transfer;
 
 pub use actions::{ActionPlanner, Part};
+pub use doctor::DoctorPlanner;
 pub use edit::EditPlanner;
 pub use migrate::MigrationPlanner;
 pub use replay::ReplayPlanner;

@@ -35,18 +35,31 @@ pub fn shared_flags(all: &[Loaded], place: usize) -> Vec<String> {
 
 /// The `mv` with these arguments, from one state of the run to another.
 pub fn command(all: &[Loaded], arguments: Vec<String>, state: usize, to_state: Option<usize>) -> String {
-    let flags = |place: usize, prefix: &str| {
-        let StateArg { place, workspace, config, .. } = &all[place].handle.arg;
+    let masked = arguments
+        .iter()
+        .map(|word| all.iter().fold(word.clone(), |word, loaded| loaded.secrets.mask_keys(&word)));
+    line(
+        masked.collect(),
+        &all[state].handle.arg,
+        to_state.map(|to| &all[to].handle.arg),
+        shared_flags(all, state),
+    )
+}
+
+/// The `mv` with these arguments and further flags, in one state or from it to another.
+pub fn line(
+    arguments: Vec<String>,
+    state: &StateArg,
+    to_state: Option<&StateArg>,
+    others: Vec<String>,
+) -> String {
+    let flags = |StateArg { place, workspace, config, .. }: &StateArg, prefix: &str| {
         let mut words = vec![format!("--{prefix}state={}", place.safe_argument())];
         words.extend(workspace.iter().map(|name| format!("--{prefix}workspace={name}")));
         (words, config.as_flags(&format!("--{prefix}backend-config")))
     };
-    let masked = arguments
-        .iter()
-        .map(|word| all.iter().fold(word.clone(), |word, loaded| loaded.secrets.mask_keys(&word)));
     let (source, settings) = flags(state, "");
-    let mut words =
-        [vec!["tfstate-fix".into(), "mv".into()], masked.collect(), source, settings.clone()].concat();
+    let mut words = [vec!["tfstate-fix".into(), "mv".into()], arguments, source, settings.clone()].concat();
     if let Some(to) = to_state {
         let (destination, own) = flags(to, "to-");
         words.extend(destination);
@@ -54,5 +67,5 @@ pub fn command(all: &[Loaded], arguments: Vec<String>, state: usize, to_state: O
             words.extend(if own.is_empty() { vec!["--to-backend-config=".into()] } else { own });
         }
     }
-    shell_line(&[words, shared_flags(all, state)].concat())
+    shell_line(&[words, others].concat())
 }

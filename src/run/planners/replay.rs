@@ -14,7 +14,7 @@ use crate::plan::{
     Assignment, Decision, EditRequest, Finding, InputUse, Inputs, Proposal, Reviewer, Selection, ValueArg,
 };
 use crate::run::saved_plan::{Reviewed, SavedCommand, SavedMigration, SavedState};
-use crate::run::{ChangeSet, Group, Loaded, Planner, RunOptions, SavedPlan, StatePlan};
+use crate::run::{ChangeSet, Group, Loaded, Planner, ReviewedPlanner, RunOptions, SavedPlan, StatePlan};
 use crate::state::Draft;
 
 const NOT_AS_REVIEWED: &str = "the plan cannot be applied as it was reviewed, so nothing was written";

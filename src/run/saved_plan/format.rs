@@ -52,6 +52,9 @@ pub struct SavedEvidence {
     pub config_dir: Option<PathBuf>,
     pub plan_json: Option<PathBuf>,
     pub schema_json: Option<PathBuf>,
+    /// The command got its evidence from Terraform, and so must `apply`. Only in format 2.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub gathered: bool,
 }
 
 /// The arguments of an editing command. The objects of `set`, `unset` and `adopt` are those that the states list.

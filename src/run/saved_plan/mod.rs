@@ -15,7 +15,7 @@ pub use compare::Reviewed;
 pub use format::{SavedAction, SavedCommand, SavedFile, SavedMigration, SavedPart, SavedPlan, SavedState};
 use format::{SavedEdit, SavedEvidence, SavedReference, SavedWorkdir};
 
-use super::{ChangeSet, EvidenceFiles, GivenEvidence, Pipeline, Planner, RunOptions, StatePlan};
+use super::{ChangeSet, EvidenceFiles, Gathering, GivenEvidence, Pipeline, Planner, RunOptions, StatePlan};
 use crate::backend::{Config, StateArg, StateHandle, Workspaces};
 use crate::base::{Limit, decode, sha256};
 use crate::evidence::ProviderVersion;
@@ -55,7 +55,12 @@ pub fn save(path: &Path, planner: &dyn Planner, changes: &ChangeSet, options: &R
             .iter()
             .map(|each| format!("{}={}", each.provider, each.version))
             .collect(),
-        evidence: SavedEvidence { config_dir, plan_json, schema_json },
+        evidence: SavedEvidence {
+            config_dir,
+            plan_json,
+            schema_json,
+            gathered: changes.states.iter().any(|state| state.has_gathered),
+        },
         states: changes.states.iter().filter_map(|state| saved_state(state, planner.is_joint())).collect(),
         ..SavedPlan::default()
     };
@@ -106,6 +111,15 @@ impl SavedPlan {
             files,
             self.provider_versions.iter().map(|text| ProviderVersion::parse(text)).collect::<Result<_>>()?,
         )
+    }
+
+    /// What the run that saved it got from Terraform.
+    pub fn gathering(&self) -> Gathering {
+        match self.command.as_ref().filter(|_| self.evidence.gathered) {
+            Some(command) if command.parts.is_empty() => Gathering::NeedsPlan,
+            Some(_) => Gathering::Schemas,
+            None => Gathering::Nothing,
+        }
     }
 
     /// Its states, reached with today's credentials.

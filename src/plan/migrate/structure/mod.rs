@@ -1,4 +1,5 @@
-//! The stage of a migration that reaches beyond one instance: addresses, types, providers, duplicates and cycles.
+//! The stage of a migration that reaches beyond one instance: addresses, types, providers, duplicates,
+//! deposed twins and cycles.
 //!
 //! Only version 4 has these in a form that can be changed. An older state can get advice about its providers, and have
 //! instances forgotten.
@@ -6,8 +7,9 @@
 mod address;
 mod cycles;
 mod duplicates;
-
-mod rename;
+mod renames;
+mod retype;
+mod twins;
 
 use anyhow::{Context as _, Result};
 use serde_json::Value;
@@ -16,7 +18,7 @@ use super::detect::Detected;
 use super::fix::ProposedFix;
 use super::runner::MigrationRunner;
 use super::scope::{InstanceScope, PathScope};
-use crate::migration::{Migration, Repair, Structure};
+use crate::migration::{Condition, Migration, Repair, Structure};
 use crate::plan::instance_draft::InstanceDraft;
 use crate::state::{Draft, Instance, Resource};
 
@@ -30,6 +32,8 @@ impl<'a> MigrationRunner<'a> {
         }
         let chosen = match structure {
             Structure::Address => return self.change_addresses(migration),
+            Structure::Renames => return self.follow_renames(migration),
+            Structure::DeposedTwins => self.drop_twins(migration)?,
             Structure::Type => self.change_types(migration)?,
             Structure::Provider => self.change_providers(migration)?,
             Structure::Duplicates => self.drop_duplicates(migration)?,
@@ -65,7 +69,10 @@ impl<'a> MigrationRunner<'a> {
             }
             let is_only_advised =
                 instance.resource.is_legacy && migration.structure() != Some(Structure::Address);
-            let wanted = rule.repair.as_ref().filter(|_| !is_only_advised);
+            // Where no patch helps, there may be no new value to compute.
+            let is_advised = |advice: &Condition| matches!(place.is_true(advice.when.as_ref()), Ok(Ok(true)));
+            let wanted =
+                rule.repair.as_ref().filter(|_| !is_only_advised && !migration.advice.iter().any(is_advised));
             let repaired = wanted.map(|wanted| fix(&place, wanted)).transpose()?;
             detected.add(&place, repaired, open)?;
             if is_only_advised {

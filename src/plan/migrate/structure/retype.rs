@@ -5,6 +5,7 @@ use std::collections::{HashMap, HashSet};
 
 use anyhow::{Result, ensure};
 
+use crate::address::syntax::is_provider;
 use crate::address::{Provider, ResourceAddress};
 use crate::hcl::Expr;
 use crate::json::{Path, is_identifier};
@@ -67,8 +68,9 @@ fn provider_change(place: &PathScope, expr: &Expr, number: usize) -> Result<Prop
         Err(waiting) => return Ok(waiting),
     };
     let provider = Provider::parse(&source).filter(|provider| !provider.is_legacy());
-    let new = provider
-        .and_then(|provider| provider.in_place_of(old))
+    let whole = Some(source.clone()).filter(|text| text.contains("provider[") && is_provider(text));
+    let new = whole
+        .or_else(|| provider?.in_place_of(old))
         .ok_or_else(|| expr.failure("an address such as \"hashicorp/aws\" is required"))?;
     let has_its_own = resource.instances().any(|instance| instance.member("provider").is_some());
     Ok(ProposedFix {

@@ -1,20 +1,24 @@
 //! The output of `terraform providers schema -json`.
 
+mod conform;
+mod value_type;
+
 use std::collections::{BTreeMap, HashMap};
 
 use anyhow::{Result, anyhow, ensure};
 use serde::Deserialize;
 use serde_json::{Value, json};
+use value_type::{Type, walk};
 
 use crate::address::Provider;
 use crate::hcl::unknown;
-use crate::json::{Path, Step, describe_error};
+use crate::json::{Member, Node, Path, describe_error};
 use crate::state::Resource;
 
 const HOW: &str = "Make one with `terraform providers schema -json`";
 
 /// The schemas of all providers of a working directory.
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 pub struct Schemas {
     provider_schemas: Option<BTreeMap<String, ProviderSchema>>,
 }
@@ -44,118 +48,6 @@ pub struct Schema {
     block: Type,
 }
 
-/// The type of a value, with blocks and nested attributes read as the objects and collections that a state stores.
-#[derive(Default, Deserialize)]
-#[serde(from = "Value")]
-enum Type {
-    #[default]
-    Any,
-    /// A state stores such a value with its type.
-    Dynamic,
-    Text,
-    Number,
-    Bool,
-    List(Box<Type>),
-    Map(Box<Type>),
-    Object(BTreeMap<String, Type>),
-    Sensitive(Box<Type>),
-}
-
-impl From<Value> for Type {
-    fn from(block: Value) -> Self {
-        Type::of_block(&block)
-    }
-}
-
-impl Type {
-    fn of_block(block: &Value) -> Self {
-        let members = |key: &str| block[key].as_object().into_iter().flatten();
-        let attributes = members("attributes").map(|(name, attribute)| {
-            let kind = match attribute.get("nested_type") {
-                Some(nested) => Type::nested(&nested["nesting_mode"], Type::of_block(nested)),
-                None => Type::of_constraint(&attribute["type"]),
-            };
-            (
-                name.clone(),
-                if attribute["sensitive"] == true { Type::Sensitive(Box::new(kind)) } else { kind },
-            )
-        });
-        let blocks = members("block_types").map(|(name, nested)| {
-            (name.clone(), Type::nested(&nested["nesting_mode"], Type::of_block(&nested["block"])))
-        });
-        Type::Object(attributes.chain(blocks).collect())
-    }
-
-    fn nested(mode: &Value, inner: Type) -> Self {
-        match mode.as_str() {
-            Some("list" | "set") => Type::List(Box::new(inner)),
-            Some("map") => Type::Map(Box::new(inner)),
-            _ => inner,
-        }
-    }
-
-    fn of_constraint(kind: &Value) -> Self {
-        match (kind[0].as_str(), &kind[1]) {
-            (Some("list" | "set" | "map"), element) => Type::nested(&kind[0], Type::of_constraint(element)),
-            (Some("object"), Value::Object(members)) => Type::Object(
-                members.iter().map(|(name, kind)| (name.clone(), Type::of_constraint(kind))).collect(),
-            ),
-            _ => match kind.as_str() {
-                Some("string") => Type::Text,
-                Some("number") => Type::Number,
-                Some("bool") => Type::Bool,
-                Some("dynamic") => Type::Dynamic,
-                _ => Type::Any,
-            },
-        }
-    }
-
-    fn child(&self, step: &Step) -> Option<&Type> {
-        match (self, step) {
-            (Type::Any | Type::Dynamic, _) => Some(&Type::Any),
-            (Type::Sensitive(inner), _) => inner.child(step),
-            (Type::List(element), Step::Index(_)) | (Type::Map(element), Step::Key(_)) => Some(element),
-            (Type::Object(members), Step::Key(name)) => members.get(name),
-            _ => None,
-        }
-    }
-
-    /// What it calls for, if `value` is not of that kind. Flat attributes spell every scalar as a string.
-    fn mismatch(&self, value: &Value, is_flat: bool) -> Option<&'static str> {
-        let spelled =
-            value.as_str().filter(|_| is_flat).and_then(|text| serde_json::from_str::<Value>(text).ok());
-        let scalar = spelled.as_ref().unwrap_or(value);
-        let (fits, name) = match self {
-            Type::Any | Type::Dynamic => return None,
-            Type::Sensitive(inner) => return inner.mismatch(value, is_flat),
-            Type::Number => (scalar.is_number(), "a number"),
-            Type::Bool => (scalar.is_boolean(), "true or false"),
-            Type::Text => (value.is_string(), "a string"),
-            Type::List(_) => (value.is_array(), "a list"),
-            Type::Map(_) => (value.is_object(), "a map"),
-            Type::Object(_) => (value.is_object(), "an object"),
-        };
-        (!fits && !value.is_null()).then_some(name)
-    }
-}
-
-/// Calls `visit` with `value` and everything in it. Where the schema has no such value, the type is `None`.
-fn walk(
-    kind: Option<&Type>,
-    path: &Path,
-    value: &Value,
-    visit: &mut dyn FnMut(Option<&Type>, &Path, &Value),
-) {
-    visit(kind, path, value);
-    let Some(kind) = kind.filter(|kind| kind.mismatch(value, false).is_none()) else { return };
-    let mut child = |step: Step, item| walk(kind.child(&step), &path.child(step), item, visit);
-    match value {
-        Value::Array(items) => items.iter().enumerate().for_each(|(index, item)| child(index.into(), item)),
-        Value::Object(map) => map.iter().for_each(|(key, item)| child(key.as_str().into(), item)),
-        _ => {}
-    }
-}
-
 impl Schemas {
     pub fn parse(text: &str) -> Result<Self> {
         let schemas: Schemas = serde_json::from_str(text)
@@ -171,10 +63,29 @@ impl Schemas {
         })
     }
 
-    pub fn of(&self, provider: &Provider, resource: &Resource) -> Option<&Schema> {
+    /// The source of each provider in this text, with a text like it that has only that provider.
+    pub fn split(text: &str) -> Vec<(String, String)> {
+        let providers =
+            Node::parse(text).ok().and_then(|all| all.members()?.get("provider_schemas")?.members());
+        let own = |provider: &Member| {
+            let (source, schema) = (provider.key.text(), provider.value.text());
+            (provider.name().into(), format!("{{\"provider_schemas\":{{{source}:{schema}}}}}"))
+        };
+        providers.iter().flat_map(|providers| &providers.0).map(own).collect()
+    }
+
+    /// Adds those of other providers.
+    pub fn extend(&mut self, others: Schemas) {
+        self.provider_schemas.get_or_insert_default().extend(others.provider_schemas.into_iter().flatten());
+    }
+
+    pub fn has_provider(&self, provider: &Provider) -> bool {
+        self.of_provider(provider).is_some()
+    }
+
+    pub fn of(&self, provider: &Provider, is_data: bool, type_name: &str) -> Option<&Schema> {
         let (_, found) = self.of_provider(provider)?;
-        if resource.is_data { &found.data_source_schemas } else { &found.resource_schemas }
-            .get(&*resource.type_name)
+        if is_data { &found.data_source_schemas } else { &found.resource_schemas }.get(type_name)
     }
 
     /// The version of a resource type's identity and the names in it, or null if it has none.
@@ -195,7 +106,19 @@ impl Schema {
 
     /// The same, whether or not it is sensitive.
     fn open_at(&self, path: &Path) -> Option<&Type> {
-        self.at(path).map(|kind| if let Type::Sensitive(inner) = kind { inner } else { kind })
+        self.at(path).map(Type::open)
+    }
+
+    pub fn has(&self, path: &Path) -> bool {
+        self.at(path).is_some()
+    }
+
+    /// Whether a position on the way to `path` is one in a set of several elements, which a plan may order otherwise.
+    pub fn is_in_set(&self, path: &Path, attributes: &Value) -> bool {
+        (1..path.0.len()).map(|length| Path(path.0[..length].to_vec())).any(|holder| {
+            matches!(self.open_at(&holder), Some(Type::Set(_)))
+                && holder.get(attributes).is_some_and(|set| set.get(1).is_some())
+        })
     }
 
     pub fn is_dynamic(&self, path: &Path) -> bool {

@@ -1,0 +1,67 @@
+//! `tfstate-fix doctor`
+
+use std::process::ExitCode;
+
+use anyhow::{Result, ensure};
+use clap::Args;
+
+use super::args::{CommitArgs, MigrateArgs};
+use super::console::Console;
+use super::reporter::Reporter;
+use super::session;
+use crate::run::{DoctorPlanner, Gathering, Goal, Pipeline, Project, SettingsFile, has_configuration};
+use crate::terraform::check_plan_arguments;
+
+/// The arguments of `doctor`.
+#[derive(Args)]
+pub struct DoctorArgs {
+    #[command(flatten)]
+    pub migrate: MigrateArgs,
+    /// Write the patch that the plans have proven, after a confirmation and a backup
+    #[arg(long, help_heading = "Writing")]
+    pub fix: bool,
+    #[command(flatten)]
+    pub commit: CommitArgs,
+}
+
+pub fn run(
+    DoctorArgs { migrate: args, fix, commit }: &DoctorArgs,
+    settings: SettingsFile,
+) -> Result<ExitCode> {
+    let (common, is_unattended) =
+        (&args.common, commit.write.auto_approve || commit.output.is_some() || commit.limit.is_some());
+    ensure!(
+        *fix || !is_unattended,
+        "doctor writes nothing without --fix, so add that, or leave out -y, --output and --limit"
+    );
+    check_plan_arguments(&common.verify_arg)?;
+    let project = Project::load(settings, &args.choice.migrations)?;
+    let (migrations, options) = (
+        args.planner(&project, None)?,
+        args.options_with(&commit.write.options, &project, Gathering::Nothing)?,
+    );
+    let (planner, asks) =
+        (DoctorPlanner::new(&migrations, &options), !is_unattended && session::is_possible(common));
+    let pipeline = Pipeline {
+        options: &options,
+        goal: if *fix || asks { commit.goal() } else { Goal::Show },
+        ui: &Console,
+    };
+
+    let mut named = common.state_args(&args.states)?;
+    // Of several directories, one may be the new half of a split.
+    let is_one_of_several = named.len() > 1 && !common.recursive;
+    for arg in &mut named {
+        arg.may_be_new = is_one_of_several && arg.place.folder().is_some_and(has_configuration);
+    }
+    let states = pipeline.find(&named, common.workspaces())?;
+    if asks {
+        return session::go_through(&pipeline, &planner, states);
+    }
+    let changes = pipeline.run(
+        &planner,
+        states,
+        &mut Reporter::new(common.format, pipeline.goal, commit.write.auto_approve),
+    )?;
+    Ok(common.exit_code(&changes, &planner))
+}

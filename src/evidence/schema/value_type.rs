@@ -1,0 +1,129 @@
+//! The types of a provider's schema, and walking a value along one.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::json::{Path, Step};
+
+/// The type of a value, with blocks and nested attributes read as the objects and collections that a state stores.
+#[derive(Default, Deserialize)]
+#[serde(from = "Value")]
+pub enum Type {
+    #[default]
+    Any,
+    /// A state stores such a value with its type.
+    Dynamic,
+    Text,
+    Number,
+    Bool,
+    List(Box<Type>),
+    /// A list whose order means nothing.
+    Set(Box<Type>),
+    Map(Box<Type>),
+    Object(BTreeMap<String, Type>),
+    Sensitive(Box<Type>),
+}
+
+impl From<Value> for Type {
+    fn from(block: Value) -> Self {
+        Type::of_block(&block)
+    }
+}
+
+impl Type {
+    fn of_block(block: &Value) -> Self {
+        let members = |key: &str| block[key].as_object().into_iter().flatten();
+        let attributes = members("attributes").map(|(name, attribute)| {
+            let kind = match attribute.get("nested_type") {
+                Some(nested) => Type::nested(&nested["nesting_mode"], Type::of_block(nested)),
+                None => Type::of_constraint(&attribute["type"]),
+            };
+            (
+                name.clone(),
+                if attribute["sensitive"] == true { Type::Sensitive(Box::new(kind)) } else { kind },
+            )
+        });
+        let blocks = members("block_types").map(|(name, nested)| {
+            (name.clone(), Type::nested(&nested["nesting_mode"], Type::of_block(&nested["block"])))
+        });
+        Type::Object(attributes.chain(blocks).collect())
+    }
+
+    fn nested(mode: &Value, inner: Type) -> Self {
+        match mode.as_str() {
+            Some("list") => Type::List(Box::new(inner)),
+            Some("set") => Type::Set(Box::new(inner)),
+            Some("map") => Type::Map(Box::new(inner)),
+            _ => inner,
+        }
+    }
+
+    fn of_constraint(kind: &Value) -> Self {
+        match (kind[0].as_str(), &kind[1]) {
+            (Some("list" | "set" | "map"), element) => Type::nested(&kind[0], Type::of_constraint(element)),
+            (Some("object"), Value::Object(members)) => Type::Object(
+                members.iter().map(|(name, kind)| (name.clone(), Type::of_constraint(kind))).collect(),
+            ),
+            _ => match kind.as_str() {
+                Some("string") => Type::Text,
+                Some("number") => Type::Number,
+                Some("bool") => Type::Bool,
+                Some("dynamic") => Type::Dynamic,
+                _ => Type::Any,
+            },
+        }
+    }
+
+    /// The same type, whether or not it is sensitive.
+    pub fn open(&self) -> &Type {
+        if let Type::Sensitive(inner) = self { inner } else { self }
+    }
+
+    pub fn child(&self, step: &Step) -> Option<&Type> {
+        match (self, step) {
+            (Type::Any | Type::Dynamic, _) => Some(&Type::Any),
+            (Type::Sensitive(inner), _) => inner.child(step),
+            (Type::List(element) | Type::Set(element), Step::Index(_))
+            | (Type::Map(element), Step::Key(_)) => Some(element),
+            (Type::Object(members), Step::Key(name)) => members.get(name),
+            _ => None,
+        }
+    }
+
+    /// What it calls for, if `value` is not of that kind. Flat attributes spell every scalar as a string.
+    pub fn mismatch(&self, value: &Value, is_flat: bool) -> Option<&'static str> {
+        let spelled =
+            value.as_str().filter(|_| is_flat).and_then(|text| serde_json::from_str::<Value>(text).ok());
+        let scalar = spelled.as_ref().unwrap_or(value);
+        let (fits, name) = match self {
+            Type::Any | Type::Dynamic => return None,
+            Type::Sensitive(inner) => return inner.mismatch(value, is_flat),
+            Type::Number => (scalar.is_number(), "a number"),
+            Type::Bool => (scalar.is_boolean(), "true or false"),
+            Type::Text => (value.is_string(), "a string"),
+            Type::List(_) | Type::Set(_) => (value.is_array(), "a list"),
+            Type::Map(_) => (value.is_object(), "a map"),
+            Type::Object(_) => (value.is_object(), "an object"),
+        };
+        (!fits && !value.is_null()).then_some(name)
+    }
+}
+
+/// Calls `visit` with `value` and everything in it. Where the schema has no such value, the type is `None`.
+pub fn walk(
+    kind: Option<&Type>,
+    path: &Path,
+    value: &Value,
+    visit: &mut dyn FnMut(Option<&Type>, &Path, &Value),
+) {
+    visit(kind, path, value);
+    let Some(kind) = kind.filter(|kind| kind.mismatch(value, false).is_none()) else { return };
+    let mut child = |step: Step, item| walk(kind.child(&step), &path.child(step), item, visit);
+    match value {
+        Value::Array(items) => items.iter().enumerate().for_each(|(index, item)| child(index.into(), item)),
+        Value::Object(map) => map.iter().for_each(|(key, item)| child(key.as_str().into(), item)),
+        _ => {}
+    }
+}

@@ -1,0 +1,62 @@
+//! Deposed objects that have the id of the current one, so that destroying them destroys that.
+
+use std::collections::HashMap;
+
+use anyhow::Result;
+use serde_json::{Value, json};
+
+use crate::base::distinct;
+use crate::evidence::identifier_of;
+use crate::json::FIELDS;
+use crate::migration::Migration;
+use crate::plan::Expectation;
+use crate::plan::migrate::fix::ProposedFix;
+use crate::plan::migrate::runner::MigrationRunner;
+use crate::redact::Change;
+use crate::state::{Instance, InstanceId, Object, StateEdit};
+
+/// The names of the attributes in which two objects differ.
+fn differences(a: Instance, b: Instance) -> Result<Vec<String>> {
+    let (a, b) = (Object::read(a)?.attributes, Object::read(b)?.attributes);
+    let names = [&a, &b].into_iter().filter_map(Value::as_object).flat_map(|map| map.keys());
+    Ok(distinct(names.filter(|name| a[name] != b[name]).cloned()))
+}
+
+impl MigrationRunner<'_> {
+    pub(super) fn drop_twins(&mut self, migration: &Migration) -> Result<Vec<ProposedFix>> {
+        let mut chosen = Vec::new();
+        for (number, resource) in self.state.resources.iter().enumerate() {
+            let (deposed, current): (Vec<_>, Vec<_>) = match resource.instances().nth(1) {
+                Some(_) => resource.instances().partition(|object| object.deposed().is_some()),
+                None => continue,
+            };
+            if deposed.is_empty() || !migration.selector.takes_resource(resource) {
+                continue;
+            }
+            let current = HashMap::<_, _>::from_iter(current.into_iter().map(|own| (own.key(), own)));
+            for twin in deposed {
+                // A `random_shuffle` has the id "-", whichever it is.
+                let id = identifier_of(twin).filter(|id| id.len() > 1);
+                let live =
+                    current.get(&twin.key()).filter(|live| id.is_some() && identifier_of(**live) == id);
+                let is_taken = migration.selector.takes_provider(twin.provider())
+                    && self.takes_address(migration, || twin.address());
+                let Some(live) = live.filter(|_| is_taken) else { continue };
+                let it = json!({"differences": differences(twin, *live)?});
+                let removal = || ProposedFix {
+                    structure: vec![StateEdit::RemoveInstance(InstanceId {
+                        resource: number,
+                        position: twin.position(),
+                    })],
+                    changes: vec![Change::of_structure(twin.address(), FIELDS, "the deposed object", None)],
+                    expectations: vec![Expectation::of_field("deposed")],
+                    ..ProposedFix::default()
+                };
+                chosen.extend(self.choose(migration, |this, found| {
+                    this.evaluate_case(migration, (twin, it.clone()), |_, _| Ok(removal()), found)
+                })?);
+            }
+        }
+        Ok(chosen)
+    }
+}

@@ -1,0 +1,113 @@
+//! What `doctor` says beyond its findings: the errors and the losses of the plan, and where things stand.
+
+use super::style::{BOLD, GREEN, RED, field, paint, wrap};
+use super::{Report, StateReport, Status, change, text};
+use crate::base::{count, printable};
+use crate::plan::{Checkup, ExplainedError, Loss, LossAction, Standing};
+
+impl LossAction {
+    /// Its name in JSON, and what a plan does to the object.
+    pub(super) fn words(self) -> (&'static str, &'static str) {
+        match self {
+            LossAction::Replace => ("replace", "is replaced"),
+            LossAction::Destroy => ("destroy", "is destroyed"),
+            LossAction::Create => ("create", "is created again"),
+        }
+    }
+}
+
+/// The address and the place of an error, as far as it has them.
+pub(super) fn error_place(error: &ExplainedError) -> Option<String> {
+    match (&error.address, &error.place) {
+        (Some(address), Some(place)) => Some(format!("{address}, in {place}")),
+        (address, place) => address.as_ref().map(ToString::to_string).or(place.clone()),
+    }
+}
+
+pub(super) fn losses_heading(checkup: &Checkup) -> &'static str {
+    if checkup.patched.is_some() { "What the plan still does, with the patch" } else { "What the plan does" }
+}
+
+fn error(error: &ExplainedError) -> String {
+    let place = error_place(error).map(|place| wrap("    at ", &place)).unwrap_or_default();
+    wrap(&format!("  {} ", paint(RED.bold(), "Error:")), &error.summary)
+        + &place
+        + &wrap("    ", &error.why)
+        + &text::commands(&error.commands)
+        + "\n"
+}
+
+fn loss(loss: &Loss) -> String {
+    let mut out = format!("  {}\n", paint(BOLD, &format!("# {} {}", loss.address, loss.action.words().1)));
+    out.extend(loss.changes.iter().map(change::render));
+    out += &field("Why", &loss.why);
+    out.extend((!loss.next.is_empty()).then(|| field("Next", &loss.next)));
+    out + &text::commands(&loss.commands) + "\n"
+}
+
+/// The errors and the losses.
+pub fn details(checkup: &Checkup) -> String {
+    let section = |heading: &str, body: String| {
+        if body.is_empty() { body } else { format!("  {}\n\n{body}", paint(BOLD.underline(), heading)) }
+    };
+    section("The errors of the plan", checkup.errors.iter().map(error).collect())
+        + &section(losses_heading(checkup), checkup.losses.iter().map(loss).collect())
+}
+
+/// What follows "terraform plan".
+fn outcome(standing: &Standing) -> String {
+    let Standing { errors, created, updated, replaced, destroyed, other } = *standing;
+    let counts =
+        [(created, "to create"), (updated, "to update"), (replaced, "to replace"), (destroyed, "to destroy")];
+    let mut parts = Vec::from_iter(
+        counts.iter().filter(|(number, _)| *number > 0).map(|(number, what)| format!("{number} {what}")),
+    );
+    parts.extend((other > 0).then(|| format!("{} of outputs or addresses", count(other, "change"))));
+    match (errors, parts.is_empty()) {
+        (0, true) => "shows no changes".into(),
+        (0, false) => format!("shows {}", parts.join(", ")),
+        _ => format!("fails with {}", count(errors, "error")),
+    }
+}
+
+/// Where one state stands, in sentences.
+pub(super) fn standing(state: &StateReport) -> Vec<String> {
+    let Some(checkup) = state.checkup else { return Vec::new() };
+    let (plan, is_in_place) =
+        (format!("{} plan", checkup.program), state.written.is_some_and(|written| written.output.is_none()));
+    let sentence = checkup.current.as_ref().map(|current| match &checkup.patched {
+        Some(patched) if is_in_place => format!(
+            "{plan} {} {}.",
+            if patched.errors > 0 && current.errors > 0 { "still" } else { "now" },
+            outcome(patched)
+        ),
+        Some(patched) => format!("{plan} {}. With the patch, it {}.", outcome(current), outcome(patched)),
+        None => format!("{plan} {}.", outcome(current)),
+    });
+    checkup.unchecked.iter().map(|what| format!("Not checked: {what}.")).chain(sentence).collect()
+}
+
+/// The last lines of a run. With `offers_fix`, it gives the command that writes each patch.
+pub fn conclusion(report: &Report, offers_fix: bool) -> String {
+    let mut out = String::new();
+    for state in &report.states {
+        let Some(checkup) = state.checkup else { continue };
+        let name =
+            if report.states.len() > 1 { format!("{}: ", printable(state.location)) } else { String::new() };
+        let is_clean = checkup.standing(state.written.is_some()) == Some(&Standing::default());
+        let sentences = standing(state);
+        for (number, sentence) in sentences.iter().enumerate() {
+            let line = wrap("", &format!("{name}{sentence}"));
+            let style = if is_clean { GREEN.bold() } else { BOLD };
+            let is_verdict = checkup.current.is_some() && number + 1 == sentences.len();
+            out +=
+                &if is_verdict { line.lines().map(|line| paint(style, line) + "\n").collect() } else { line };
+        }
+        if let Some(command) =
+            checkup.fix_command.as_ref().filter(|_| offers_fix && state.status == Status::Affected)
+        {
+            out += &format!("To write the patch:\n  {}\n", paint(BOLD, command));
+        }
+    }
+    if out.is_empty() { out } else { format!("\n{out}") }
+}

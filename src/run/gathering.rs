@@ -1,0 +1,149 @@
+//! Getting from Terraform the evidence that a command needs and was not given.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use log::debug;
+
+use super::evidence::GatheredEvidence;
+use super::{Loaded, RunOptions, Ui};
+use crate::backend::StateHandle;
+use crate::base::{TERRAGRUNT_FILE, printable};
+use crate::doctor::Gatherer;
+use crate::evidence::{PlanJson, module_files};
+use crate::state::State;
+use crate::sys::Disk;
+use crate::sys::interrupt::after_cleaning_up;
+use crate::terraform::{Caching, PlanRunner, Workdir, current_workspace};
+use crate::verify::shown_errors;
+
+/// What a run gets from Terraform before it plans.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Gathering {
+    #[default]
+    Nothing,
+    /// The schemas, where they can be had.
+    Schemas,
+    /// The schemas and a plan, where they can be had. `--verify` then uses that plan too.
+    ForProof,
+    /// The same, but without the plan the run fails.
+    NeedsPlan,
+}
+
+/// The working directory of a state, if Terraform could plan there.
+pub fn configured_workdir(handle: &StateHandle) -> Option<&Workdir> {
+    handle.workdir.as_ref().filter(|workdir| has_configuration(&workdir.folder))
+}
+
+pub fn has_configuration(folder: &Path) -> bool {
+    folder.join(TERRAGRUNT_FILE).exists() || module_files(&Disk, folder).is_ok_and(|files| !files.is_empty())
+}
+
+impl RunOptions {
+    /// Whether planning for a state may run Terraform.
+    pub(super) fn runs_terraform(&self) -> bool {
+        self.gathering != Gathering::Nothing
+            || (self.evidence.files.plan_json.is_some() && self.evidence.plan.is_none())
+    }
+
+    /// What migrations cannot check with the evidence of this run.
+    pub(super) fn unchecked(&self) -> &'static str {
+        let is_gathered = self.gathering == Gathering::ForProof;
+        let files = &self.evidence.files;
+        match (is_gathered || files.schema_json.is_some(), is_gathered || files.plan_json.is_some()) {
+            (false, false) => "the providers' schemas and a real plan",
+            (false, true) => "the providers' schemas",
+            (true, false) => "a real plan",
+            (true, true) => "why the plan fails or replaces anything",
+        }
+    }
+
+    pub(super) fn gatherer<'a>(
+        &self,
+        purpose: &'static str,
+        handle: &'a StateHandle,
+        workdir: &'a Workdir,
+        ui: &'a dyn Ui,
+    ) -> Result<Gatherer<'a>> {
+        let runner =
+            || PlanRunner::new(purpose, self.program(handle, workdir), workdir, &self.plan_arguments);
+        Gatherer::new(runner, |step| ui.say(&printable(&format!("{}: {step}", handle.location))))
+    }
+}
+
+impl Loaded<'_> {
+    pub(super) fn gather(&mut self, state: &State) -> Result<GatheredEvidence> {
+        let Loaded { handle, options, ui, .. } = *self;
+        let given = &options.evidence;
+        let mut gathered = GatheredEvidence::default();
+        if let Some(file) = given.files.plan_json.as_deref().filter(|_| given.plan.is_none()) {
+            gathered.plan = Some(self.read_binary_plan(file, state)?);
+        }
+        let wants_plan = matches!(options.gathering, Gathering::ForProof | Gathering::NeedsPlan)
+            && given.files.plan_json.is_none();
+        let needs_plan = wants_plan && options.gathering == Gathering::NeedsPlan;
+        let wants_schemas = options.gathering != Gathering::Nothing && given.schemas.is_none();
+        let workdir = configured_workdir(handle).filter(|_| wants_plan || wants_schemas);
+        ensure!(
+            workdir.is_some() || !needs_plan,
+            "adopt needs --plan-json, or the state's working directory, in which it can run a plan"
+        );
+        let gatherer =
+            match workdir.map(|workdir| options.gatherer("gathering evidence", handle, workdir, ui)) {
+                Some(Ok(gatherer)) => gatherer,
+                Some(Err(error)) if needs_plan => {
+                    return Err(error.context("adopt needs --plan-json, or a plan of its own"));
+                }
+                // Whatever keeps Terraform from running, the proof will say it.
+                _ => return Ok(gathered),
+            };
+        if wants_schemas {
+            let schemas = gatherer.schemas(Caching::OnlyLarge);
+            gathered.schemas =
+                schemas.inspect_err(|_| debug!("there are no schemas to be had")).ok().map(Arc::new);
+        }
+        if wants_plan {
+            let planned = gatherer.plan(state, "the current state")?;
+            let secrets = || self.secrets.with(gatherer.runner.variable_values()).with_all_of(state);
+            ensure!(
+                !needs_plan || planned.errors.is_empty(),
+                "the plan fails, so it has no value to adopt:{}\nPass what it needs with --plan-arg, or run `tfstate-fix doctor`",
+                shown_errors(&planned.errors, &secrets())
+            );
+            gathered.plan = planned.as_evidence();
+            ensure!(
+                !needs_plan || gathered.plan.is_some(),
+                "adopt needs a plan in JSON, which Terraform 0.11 cannot print"
+            );
+            *self.gathered_plan = Some(planned);
+        }
+        *self.has_gathered = wants_plan || gathered.schemas.is_some();
+        gathered.root_module = Some(gatherer.runner.root_module().into());
+        gathered.will_verify = options.verify;
+        Ok(gathered)
+    }
+
+    /// Terraform reads a saved plan where its providers are installed.
+    fn read_binary_plan(&self, file: &Path, state: &State) -> Result<Arc<PlanJson>> {
+        let Loaded { handle, options, ui, .. } = *self;
+        let read = || {
+            let folder = options.evidence.files.config_dir.clone().unwrap_or(".".into());
+            let named = Workdir { workspace: current_workspace(&folder)?, folder };
+            let workdir = configured_workdir(handle).unwrap_or(&named);
+            ensure!(has_configuration(&workdir.folder), "name the working directory, or give --config-dir");
+            let runner = options.gatherer("--plan-json", handle, workdir, ui)?.runner;
+            let json = after_cleaning_up(|| runner.show(file))?;
+            let secrets = || self.secrets.with(runner.variable_values()).with_all_of(state);
+            PlanJson::parse(
+                &json.map_err(|errors| anyhow!("that fails:{}", shown_errors(&errors, &secrets())))?,
+            )
+        };
+        read().map(Arc::new).with_context(|| {
+            format!(
+                "{}: this is a saved plan, not its JSON, and it takes `terraform show -json` to convert it",
+                file.display()
+            )
+        })
+    }
+}

@@ -1,0 +1,204 @@
+//! The planner of `doctor`.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use anyhow::{Context, Result, ensure};
+
+use super::MigrationPlanner;
+use super::doctor_commands::{Commands, Plans, suggest_moves};
+use crate::backend::StateHandle;
+use crate::doctor::{Examination, Examined, Gatherer};
+use crate::evidence::{Evidence, Need, PlanJson, Schemas};
+use crate::model::Operation;
+use crate::plan::{Checkup, Finding, Proposal, Reviewer, explain};
+use crate::redact::KnownSecrets;
+use crate::run::evidence::GatheredEvidence;
+use crate::run::{ChangeSet, Loaded, Planner, ReviewedPlanner, RunOptions, Ui, configured_workdir};
+use crate::state::State;
+use crate::terraform::{Caching, PlanError, Workdir};
+use crate::verify::shown_errors;
+
+/// The planner that runs the migrations with evidence from Terraform, and proves their patch with real plans.
+pub struct DoctorPlanner<'a> {
+    migrations: &'a MigrationPlanner<'a>,
+    options: &'a RunOptions,
+    /// The last plan of each state that creates or destroys anything, by the state's location.
+    plans: Mutex<Plans>,
+}
+
+impl<'a> DoctorPlanner<'a> {
+    pub fn new(migrations: &'a MigrationPlanner<'a>, options: &'a RunOptions) -> Self {
+        DoctorPlanner { migrations, options, plans: Mutex::new(HashMap::new()) }
+    }
+
+    fn commands<'c>(&'c self, handle: &'c StateHandle) -> Commands<'c> {
+        Commands { migrations: self.migrations, options: self.options, handle }
+    }
+
+    /// The schemas, or why there are none.
+    fn schemas(&self, gatherer: &Gatherer) -> Result<Arc<Schemas>, String> {
+        let gathered = || gatherer.schemas(Caching::All).map(Arc::new);
+        let secrets = || KnownSecrets::default().with(gatherer.runner.variable_values());
+        self.options
+            .evidence
+            .schemas
+            .clone()
+            .map_or_else(gathered, Ok)
+            .map_err(|error| secrets().scrub(&format!("{error:#}")))
+    }
+
+    fn examine(
+        &self,
+        (handle, workdir): (&StateHandle, &Workdir),
+        ui: &dyn Ui,
+        state: &State,
+        reviewer: &mut dyn Reviewer,
+    ) -> Result<Proposal> {
+        ensure!(
+            self.options.evidence.files.plan_json.is_none(),
+            "doctor makes its own plans in a working directory, so leave --plan-json out, or name the state's file"
+        );
+        let gatherer = self.options.gatherer("doctor", handle, workdir, ui);
+        let gatherer =
+            gatherer.context("no plan can be made here; `tfstate-fix plan` checks the state without one")?;
+        let warning = initialise_if_asked(&gatherer, state)?;
+        let schemas = self.schemas(&gatherer);
+        let gathered = GatheredEvidence {
+            plan: None,
+            schemas: schemas.clone().ok(),
+            root_module: Some(gatherer.runner.root_module().into()),
+            lock_file: gatherer.runner.lock_file(),
+            will_verify: true,
+        };
+        let evidence =
+            |plan| self.options.evidence.about(handle, &GatheredEvidence { plan, ..gathered.clone() });
+        let commands = self.commands(handle);
+        let Examined { mut proposal, plan } =
+            self.migrations.with_context(handle, &evidence(None)?, |context| {
+                let (policy, command) = (self.migrations.policy(), &|words: &[&str]| commands.edit(words));
+                Examination { gatherer: &gatherer, context, policy, evidence: &evidence, command }
+                    .run(state, reviewer)
+            })?;
+        proposal.ruled_out.retain(|_| self.migrations.keeps_ruled_out);
+        proposal.warnings.extend(warning);
+        if let Some(checkup) = &mut proposal.checkup {
+            checkup.unchecked.extend(schemas.err().map(|why| format!("the providers' schemas, since {why}")));
+        }
+        let may_have_moves = |plan: &Arc<PlanJson>| {
+            plan.changes.iter().any(|own| own.may_have_left() || own.may_have_arrived())
+        };
+        let mut plans = self.plans.lock().unwrap_or_else(PoisonError::into_inner);
+        plans.extend(plan.filter(may_have_moves).map(|plan| (handle.location.clone(), plan)));
+        Ok(proposal)
+    }
+
+    /// What can be said of a file or a URL, with the evidence that the flags give.
+    fn examine_alone(
+        &self,
+        handle: &StateHandle,
+        state: &State,
+        evidence: &Evidence,
+        reviewer: &mut dyn Reviewer,
+    ) -> Result<Proposal> {
+        let mut proposal = self
+            .migrations
+            .with_context(handle, evidence, |context| self.migrations.migrate(state, context, reviewer))?;
+        let commands = self.commands(handle);
+        let found: Vec<&Finding> = proposal.findings.iter().collect();
+        let losses = evidence
+            .plan
+            .as_ref()
+            .map(|plan| explain(state, evidence, plan, &found, &|words| commands.edit(words)));
+        let missing = [
+            (Need::Configuration, "the configuration"),
+            (Need::Schema, "the providers' schemas"),
+            (Need::Plan, "a plan"),
+        ];
+        let missing = Vec::from_iter(
+            missing.into_iter().filter(|(need, _)| !evidence.meets(*need)).map(|(_, name)| name),
+        );
+        let what = [missing, vec!["whether Terraform can plan with this state"]].concat().join(", ");
+        let why = match &handle.workdir {
+            Some(_) => "its directory has no configuration",
+            None => "a file or a URL has no working directory. Name that directory in its place",
+        };
+        let (losses, unchecked) =
+            (losses.transpose()?.unwrap_or_default(), vec![format!("{what}, since {why}")]);
+        proposal.checkup = Some(Checkup { losses, unchecked, ..Checkup::default() });
+        Ok(proposal)
+    }
+}
+
+/// A state that names a provider which is gone stops `init`, so that is run in the copy, without the state. Gives a
+/// warning if it was.
+fn initialise_if_asked(gatherer: &Gatherer, state: &State) -> Result<Option<String>> {
+    if !gatherer.plan(state, "the current state")?.errors.iter().any(PlanError::asks_for_init) {
+        return Ok(None);
+    }
+    let (errors, init) = (gatherer.initialise()?, format!("`{} init`", gatherer.runner.name()));
+    let secrets = KnownSecrets::default().with(gatherer.runner.variable_values());
+    Ok(Some(if errors.is_empty() {
+        format!("this directory needs {init}. The plans here ran in a copy that was initialised")
+    } else {
+        format!(
+            "this directory needs {init}, and that fails even without the state:{}",
+            shown_errors(&errors, &secrets)
+        )
+    }))
+}
+
+impl ReviewedPlanner for DoctorPlanner<'_> {
+    fn base(&self) -> &MigrationPlanner<'_> {
+        self.migrations
+    }
+
+    fn plan_with(&self, loaded: &mut Loaded, reviewer: &mut dyn Reviewer) -> Result<Proposal> {
+        let Loaded { handle, snapshot, ui, .. } = *loaded;
+        // The new half of a split has no state yet. An empty file is a damaged state, though.
+        let is_new = handle.may_be_new
+            && snapshot.bytes.is_empty()
+            && !handle.file().is_some_and(|file| file.exists());
+        loaded
+            .warnings
+            .extend(is_new.then(|| "there is no state here yet, so the plan is that of an empty one".into()));
+        let text = if is_new { State::blank(None, "new").into() } else { State::decode(&snapshot.bytes)? };
+        let mut proposal =
+            loaded.with_text(&text, &self.migrations.targets, |state, evidence| match configured_workdir(
+                handle,
+            ) {
+                Some(workdir) => self.examine((handle, workdir), ui, state, reviewer),
+                None => self.examine_alone(handle, state, evidence, reviewer),
+            })?;
+        self.commands(handle).add_to(&mut proposal);
+        Ok(proposal)
+    }
+
+    fn relate(&self, changes: &mut ChangeSet) {
+        let plans = self.plans.lock().unwrap_or_else(PoisonError::into_inner);
+        suggest_moves(&mut changes.states, &plans, self.options);
+    }
+}
+
+impl Planner for DoctorPlanner<'_> {
+    fn operation(&self) -> Operation {
+        Operation::Doctor
+    }
+
+    fn plan(&self, loaded: &mut Loaded) -> Result<Proposal> {
+        self.plan_with(loaded, &mut self.migrations.policy())
+    }
+
+    fn check(&self, changes: &mut ChangeSet) -> Result<()> {
+        self.relate(changes);
+        self.migrations.check(changes)
+    }
+
+    fn migrations(&self) -> Option<&MigrationPlanner<'_>> {
+        Some(self.migrations)
+    }
+
+    fn runs_terraform(&self) -> bool {
+        true
+    }
+}

@@ -1,0 +1,190 @@
+//! The command lines that `doctor` prints: to give a consent, to edit, and to move between the states of a run.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use super::{MigrationPlanner, move_command};
+use crate::backend::{StateArg, StateHandle};
+use crate::base::{distinct, shell_line};
+use crate::evidence::{PlanJson, ResourceChange, alike};
+use crate::model::{NotPatchedReason, awaited_choice};
+use crate::plan::{Finding, Proposal};
+use crate::run::{RunOptions, StatePlan};
+use crate::terraform::{current_workspace, without_variables};
+
+/// Plans, by the location of their state.
+pub type Plans = HashMap<String, Arc<PlanJson>>;
+
+/// What makes command lines for one state.
+pub struct Commands<'a> {
+    pub migrations: &'a MigrationPlanner<'a>,
+    pub options: &'a RunOptions,
+    pub handle: &'a StateHandle,
+}
+
+/// The argument that names a state by its working directory, if it has one, since a plan needs that.
+fn argument(handle: &StateHandle) -> StateArg {
+    let Some(workdir) = &handle.workdir else { return handle.arg.clone() };
+    let is_current = current_workspace(&workdir.folder).is_ok_and(|current| current == workdir.workspace);
+    let workspace = (!is_current).then(|| workdir.workspace.clone());
+    StateArg { place: StateArg::to(&workdir.folder).place, workspace, ..handle.arg.clone() }
+}
+
+/// The flags that say where the backups are, and which program to run.
+fn shared_flags(options: &RunOptions, handle: &StateHandle) -> Vec<String> {
+    let backups =
+        options.backups.dir.as_ref().and_then(|_| options.history(handle).ok()).map(|history| history.flags);
+    let program = options.resolver.access.cli.iter().map(|program| format!("--cli={}", program.display()));
+    backups.into_iter().flatten().chain(program).collect()
+}
+
+impl Commands<'_> {
+    /// `words`, with the state and the flags of this run. `prefix` goes before the state.
+    fn line(&self, words: &[&str], prefix: &str, runs_plans: bool) -> String {
+        let mut state = argument(self.handle).words();
+        match state.remove(0) {
+            here if here == "." => {}
+            place => state.insert(
+                0,
+                format!("{prefix}{}{place}", if place.starts_with('-') && place != "-" { "./" } else { "" }),
+            ),
+        }
+        let arguments = without_variables(&self.options.plan_arguments)
+            .into_iter()
+            .map(|word| format!("--plan-arg={word}"));
+        let files = &self.options.evidence.files;
+        let files = [
+            ("config-dir", &files.config_dir),
+            ("plan-json", &files.plan_json),
+            ("schema-json", &files.schema_json),
+        ];
+        let files = files
+            .into_iter()
+            .filter_map(|(flag, path)| Some(format!("--{flag}={}", path.as_ref()?.display())));
+        let evidence = arguments.chain(files).filter(|_| runs_plans);
+        let own = ["tfstate-fix"].iter().chain(words).map(|word| word.to_string());
+        shell_line(&Vec::from_iter(
+            own.chain(state).chain(shared_flags(self.options, self.handle)).chain(evidence),
+        ))
+    }
+
+    /// An editing command, from its name and its arguments.
+    pub fn edit(&self, words: &[&str]) -> String {
+        self.line(words, "--state=", ["adopt", "reimport"].contains(&words[0]))
+    }
+
+    fn doctor(&self, flags: &[String]) -> String {
+        let folders = self
+            .migrations
+            .project
+            .migration_folders
+            .iter()
+            .filter(|folder| !self.migrations.project.settings.migrations.contains(folder));
+        let flags = Vec::from_iter(
+            flags.iter().cloned().chain(folders.map(|folder| format!("--migrations={}", folder.display()))),
+        );
+        self.line(
+            &Vec::from_iter(["doctor", "--fix"].into_iter().chain(flags.iter().map(String::as_str))),
+            "",
+            true,
+        )
+    }
+
+    /// The command that patches just this finding, for each way in which it can be patched.
+    fn consents(&self, finding: &Finding) -> Vec<String> {
+        const SHOWN: usize = 4;
+        let choice = awaited_choice(&finding.inputs);
+        let is_open = finding.is_left_as(NotPatchedReason::Suspected)
+            || (choice.is_some() && finding.is_left_as(NotPatchedReason::Input));
+        if !is_open || finding.masked_address() != finding.address {
+            return Vec::new();
+        }
+        let others = finding.changes.iter().filter_map(|change| change.address.as_ref());
+        // A provider belongs to a whole resource, and one finding may cover several.
+        let is_of_resources = finding.changes.iter().any(|change| change.path.ends_with(").provider"));
+        let targets = [&finding.address].into_iter().chain(others).map(|address| {
+            let target = if is_of_resources {
+                address.instance.resource.to_string()
+            } else {
+                address.instance.to_string()
+            };
+            format!("--target={}", finding.secrets.mask_keys(&target))
+        });
+        let named = distinct([format!("--only={}", finding.origin.name())].into_iter().chain(targets));
+        let Some(choice) = choice else { return vec![self.doctor(&named)] };
+        let with = |value: &String| {
+            self.doctor(&[named.clone(), vec![format!("--var={}={value}", choice.name)]].concat())
+        };
+        choice.choices.iter().take(SHOWN).map(with).collect()
+    }
+
+    pub fn add_to(&self, proposal: &mut Proposal) {
+        for finding in &mut proposal.findings {
+            finding.consents = self.consents(finding);
+        }
+        let MigrationPlanner { only, skip, targets, include_suspected, .. } = self.migrations;
+        let mut flags = Vec::from_iter(
+            only.iter().map(|id| format!("--only={id}")).chain(skip.iter().map(|id| format!("--skip={id}"))),
+        );
+        let secrets = proposal.findings.first().map(|finding| finding.secrets.clone()).unwrap_or_default();
+        flags.extend(targets.iter().map(|target| format!("--target={}", secrets.mask_keys(&target.text))));
+        flags.extend(include_suspected.then(|| "--include-suspected".into()));
+        let has_inputs = proposal.planned().any(|finding| !finding.inputs.is_empty());
+        let Some(checkup) = &mut proposal.checkup else { return };
+        checkup.fix_command = (!proposal.patch.is_empty()).then(|| self.doctor(&flags));
+        let has_commands = !proposal.findings.is_empty() || !checkup.losses.is_empty();
+        if has_inputs
+            || (has_commands
+                && without_variables(&self.options.plan_arguments) != self.options.plan_arguments)
+        {
+            proposal
+                .warnings
+                .push("the printed commands leave out the values of your variables, so add those".into());
+        }
+    }
+}
+
+/// Gives each object that one working directory destroys, and that just one other creates, the command that moves it.
+pub fn suggest_moves(states: &mut [StatePlan], plans: &Plans, options: &RunOptions) {
+    let changes = |wanted: fn(&ResourceChange) -> bool| -> (Vec<usize>, Vec<&ResourceChange>) {
+        let own =
+            states.iter().enumerate().filter_map(|(place, state)| Some((place, plans.get(&state.location)?)));
+        let all = own.flat_map(|(place, plan)| plan.changes.iter().map(move |planned| (place, planned)));
+        all.filter(|(_, planned)| wanted(planned) && !planned.change.replaces()).unzip()
+    };
+    let ((sources, gone), (destinations, new)) =
+        (changes(ResourceChange::may_have_left), changes(ResourceChange::may_have_arrived));
+    let pairs = alike(&gone, &new);
+    let (mut of_gone, mut of_new) = (vec![0; gone.len()], vec![0; new.len()]);
+    for (old, other) in &pairs {
+        (of_gone[*old], of_new[*other]) = (of_gone[*old] + 1, of_new[*other] + 1);
+    }
+    for (old, other) in pairs.into_iter().filter(|(old, other)| of_gone[*old] == 1 && of_new[*other] == 1) {
+        let (source, destination) = (&states[sources[old]], &states[destinations[other]]);
+        let Some((from, to)) = source.handle.as_ref().zip(destination.handle.as_ref()) else { continue };
+        let folder = |handle: &StateHandle| {
+            handle.workdir.as_ref().and_then(|workdir| workdir.folder.canonicalize().ok())
+        };
+        let addresses = [gone[old], new[other]].map(|planned| planned.address.instance.to_string());
+        let is_shown =
+            |address: &String| source.secrets.and(&destination.secrets).mask_keys(address) == *address;
+        // The workspaces of one directory are separate environments.
+        if folder(from) == folder(to) || !addresses.iter().all(is_shown) {
+            continue;
+        }
+        let command = move_command::line(
+            addresses.to_vec(),
+            &argument(from),
+            Some(&argument(to)),
+            shared_flags(options, from),
+        );
+        let next = format!(
+            "{} creates {} with the same known values. If that is this object, move it:",
+            to.location, addresses[1]
+        );
+        let losses = states[sources[old]].proposal.checkup.iter_mut().flat_map(|checkup| &mut checkup.losses);
+        if let Some(loss) = losses.into_iter().find(|loss| loss.address == gone[old].address) {
+            (loss.next, loss.commands) = (next, vec![command]);
+        }
+    }
+}

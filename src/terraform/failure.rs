@@ -1,0 +1,125 @@
+//! What a run of Terraform that failed says about its errors, and about how far it got.
+
+use std::process::Output;
+
+use serde_json::Value;
+
+use crate::address::InstanceAddress;
+use crate::evidence::{PlannedChange, ResourceChange};
+
+/// One error of Terraform. Any part of it may hold a secret.
+#[derive(Clone, Default, PartialEq)]
+pub struct PlanError {
+    pub summary: String,
+    /// It quotes the configuration and its values, so it is never shown.
+    pub detail: String,
+    pub address: Option<InstanceAddress>,
+    /// The file and the line in the configuration.
+    pub place: Option<String>,
+}
+
+impl PlanError {
+    /// Whether the configuration needs providers or modules that `init` has yet to install.
+    pub fn asks_for_init(&self) -> bool {
+        let summaries = [
+            "Inconsistent dependency lock file",
+            "Required plugins are not installed",
+            "Module not installed",
+            "Module source has changed",
+            "Module version requirements have changed",
+        ];
+        summaries.contains(&self.summary.as_str())
+    }
+}
+
+/// A run that ended in errors.
+pub struct FailedPlan {
+    /// There is at least one.
+    pub errors: Vec<PlanError>,
+    /// What it planned in spite of them, without any value. `None` if it stopped before it planned, or does not tell.
+    pub changes: Option<Vec<ResourceChange>>,
+}
+
+impl FailedPlan {
+    pub(super) fn of(output: &Output, lists_changes: bool) -> Self {
+        let stdout = String::from_utf8_lossy(&output.stdout);
+        let log = Vec::from_iter(stdout.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok()));
+        let diagnostics =
+            log.iter().map(|event| &event["diagnostic"]).filter(|each| each["severity"] == "error");
+        let mut errors = Vec::from_iter(diagnostics.map(logged_error));
+        if errors.is_empty() {
+            errors = printed_errors(&String::from_utf8_lossy(&output.stderr));
+        }
+        FailedPlan { changes: lists_changes.then(|| logged_changes(&log)), errors }
+    }
+}
+
+fn address_in(resource: &Value) -> Option<InstanceAddress> {
+    InstanceAddress::parse(resource["addr"].as_str()?)
+}
+
+fn logged_error(diagnostic: &Value) -> PlanError {
+    let (text, range) = (|name: &str| diagnostic[name].as_str().unwrap_or_default(), &diagnostic["range"]);
+    PlanError {
+        // Some providers put the whole response there.
+        summary: text("summary").lines().next().unwrap_or_default().into(),
+        detail: text("detail").into(),
+        address: InstanceAddress::parse(text("address")),
+        place: range["filename"].as_str().map(|file| format!("{file}:{}", range["start"]["line"])),
+    }
+}
+
+/// Only the headlines, since the text below them cannot be told from the configuration that it quotes.
+fn printed_errors(said: &str) -> Vec<PlanError> {
+    let said = anstream::adapter::strip_str(said).to_string();
+    let lines = said.lines().map(|line| line.trim_start_matches(['│', ' ', '\t']));
+    let starts = ["Error: ", "* ", "panic: ", "Failed to marshal "];
+    let mut headlines =
+        Vec::from_iter(lines.filter_map(|line| starts.iter().find_map(|start| line.strip_prefix(start))));
+    headlines.dedup();
+    headlines.extend(headlines.is_empty().then_some("it gave no reason"));
+    headlines
+        .into_iter()
+        .map(|summary| PlanError { summary: summary.into(), ..PlanError::default() })
+        .collect()
+}
+
+/// The log leaves out what does not change, so an object that was refreshed and has no change is taken to have none.
+fn logged_changes(log: &[Value]) -> Vec<ResourceChange> {
+    let change = |address: InstanceAddress,
+                  origin: Option<InstanceAddress>,
+                  actions: &[&str],
+                  reason: &str| ResourceChange {
+        origin: origin.unwrap_or(address.clone()).into(),
+        address: address.into(),
+        action_reason: reason.into(),
+        change: PlannedChange {
+            actions: actions.iter().map(|action| action.to_string()).collect(),
+            ..PlannedChange::default()
+        },
+    };
+    let of_type = |kind: &'static str| log.iter().filter(move |event| event["type"] == kind);
+    let refreshed = of_type("refresh_complete")
+        .filter_map(|event| Some(change(address_in(&event["hook"]["resource"])?, None, &["no-op"], "")));
+    let planned = of_type("planned_change").map(|event| &event["change"]).filter_map(|planned| {
+        let actions = match planned["action"].as_str()? {
+            // The log does not give the key of a deposed object, which is destroyed for no other reason.
+            "delete" if planned["reason"].is_null() => return None,
+            "replace" => &["delete", "create"][..],
+            "noop" | "move" => &["no-op"],
+            action => &[action],
+        };
+        let reason = match planned["reason"].as_str().unwrap_or_default() {
+            "tainted" => "replace_because_tainted",
+            reason => reason,
+        };
+        Some(change(
+            address_in(&planned["resource"])?,
+            address_in(&planned["previous_resource"]),
+            actions,
+            reason,
+        ))
+    });
+    // The later entry for an address is the one that counts.
+    refreshed.chain(planned).collect()
+}

@@ -1,0 +1,135 @@
+//! Getting the providers' schemas, and keeping them for each build of a provider.
+//!
+//! They are asked for in a folder that only requires the providers, so that neither the state nor a mistake in the
+//! configuration can stop that.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+use log::debug;
+use serde_json::{Map, Value, json};
+
+use super::{FailedPlan, PlanRunner};
+use crate::base::{LOCK_FILE, Limit, folder_of, sha256};
+use crate::evidence::Schemas;
+use crate::hcl::{Fields, Source};
+use crate::sys;
+use crate::sys::{Disk, create_private_folder, variable, write_private};
+
+const BUILT_IN: &str = "terraform.io/builtin/terraform";
+/// In bytes. A provider prints a smaller schema within a second.
+const LARGE: usize = 1 << 20;
+
+/// Which schemas a run adds to the cache.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Caching {
+    All,
+    /// For a run that otherwise leaves nothing behind.
+    OnlyLarge,
+}
+
+/// One provider of the lock file.
+struct Build {
+    source: String,
+    /// Where its schema is kept, if that can be trusted.
+    file: Option<PathBuf>,
+}
+
+/// With these, the provider that runs is not the one that the lock file describes.
+fn has_development_overrides() -> bool {
+    let in_home = [".terraformrc", ".tofurc"].map(|name| Some(std::env::home_dir()?.join(name)));
+    let files = [variable("TF_CLI_CONFIG_FILE").map(PathBuf::from)].into_iter().chain(in_home).flatten();
+    variable("TF_REATTACH_PROVIDERS").is_some()
+        || files
+            .filter_map(|file| sys::read_text(&file, Limit::SOURCE).ok())
+            .any(|text| text.contains("dev_overrides"))
+}
+
+impl PlanRunner<'_> {
+    /// `announce` is called before each run of Terraform.
+    pub fn schemas(&self, caching: Caching, announce: &dyn Fn(&str)) -> Result<Schemas> {
+        if !self.has_json() {
+            bail!("{} prints no schemas", self.version);
+        }
+        let Some(lock_file) = self.lock_file() else {
+            announce(&format!("{} providers schema", self.name()));
+            return Schemas::parse(&self.print_schemas(&self.scratch_dir.folder)?);
+        };
+        let (mut schemas, mut missing) = (Schemas::default(), Vec::new());
+        for build in self.builds(&lock_file)? {
+            let kept = build.file.as_ref().and_then(|file| sys::read_text(file, Limit::STATE).ok());
+            match kept.and_then(|text| Schemas::parse(&text).ok()) {
+                Some(kept) => schemas.extend(kept),
+                None => missing.push(build),
+            }
+        }
+        if missing.is_empty() {
+            return Ok(schemas);
+        }
+        announce(&format!("{} providers schema", self.name()));
+        let text = self.print_schemas(&self.folder_requiring(&missing, &lock_file)?)?;
+        schemas.extend(Schemas::parse(&text)?);
+        for (source, own) in Schemas::split(&text) {
+            let file =
+                missing.iter().find(|build| build.source == source).and_then(|build| build.file.as_ref());
+            if let Some(file) = file.filter(|_| caching == Caching::All || own.len() >= LARGE) {
+                let kept =
+                    create_private_folder(folder_of(file)).and_then(|()| write_private(file, own.as_bytes()));
+                debug!("keeping the schema of {source} in {}: {kept:?}", file.display());
+            }
+        }
+        Ok(schemas)
+    }
+
+    /// Terraform checks each installed provider against the checksums of the lock file, so those identify its build.
+    fn builds(&self, lock_file: &Path) -> Result<Vec<Build>> {
+        let folder = sys::cache_folder().filter(|_| !has_development_overrides());
+        // What a schema says about identities depends on the program that printed it.
+        let file = |build: String| {
+            Some(
+                folder
+                    .as_ref()?
+                    .join("schemas-1")
+                    .join(sha256(format!("{} {build}", self.version).as_bytes())),
+            )
+        };
+        let source = Source::read(&Disk, lock_file)?;
+        let body = source.parse()?;
+        let mut builds = vec![Build { source: BUILT_IN.into(), file: file(BUILT_IN.into()) }];
+        for block in Fields::of_file(&source, &body).blocks("provider", 1)? {
+            let version: String = block.required("version", "a string")?;
+            let hashes: Vec<String> = block.optional("hashes", "a list of strings")?.unwrap_or_default();
+            let file = file(format!("{} {version} {hashes:?}", block.label())).filter(|_| !hashes.is_empty());
+            builds.push(Build { source: block.label().into(), file });
+        }
+        Ok(builds)
+    }
+
+    fn folder_requiring(&self, builds: &[Build], lock_file: &Path) -> Result<PathBuf> {
+        let folder = self.scratch_dir.scratch().join("schemas");
+        let required = builds
+            .iter()
+            .enumerate()
+            .map(|(number, build)| (format!("p{number}"), json!({"source": build.source})));
+        let configuration: Value = json!({"terraform": {"required_providers": Map::from_iter(required)}});
+        fs::create_dir_all(&folder)?;
+        fs::write(folder.join("main.tf.json"), configuration.to_string())?;
+        fs::copy(lock_file, folder.join(LOCK_FILE))?;
+        Ok(folder)
+    }
+
+    fn print_schemas(&self, folder: &Path) -> Result<String> {
+        let mut command = self.command("providers");
+        command.args(["schema", "-json"]).current_dir(folder).env("PWD", folder);
+        let output = self.run(command)?;
+        if !output.status.success() {
+            bail!(
+                "`{} providers schema` fails: {}",
+                self.name(),
+                FailedPlan::of(&output, false).errors[0].summary
+            );
+        }
+        String::from_utf8(output.stdout).context("the schemas are not text")
+    }
+}

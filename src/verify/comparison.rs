@@ -1,0 +1,161 @@
+//! Two plans that differ only in the patch: which errors go, which come, and what harm the patch adds.
+
+use std::collections::HashMap;
+
+use super::Planned;
+use super::intents::Intents;
+use crate::address::{InstanceAddress, ObjectAddress};
+use crate::evidence::ResourceChange;
+use crate::json::Path;
+use crate::model::{Diff, Verdict};
+use crate::plan::{Expectation, Finding};
+use crate::terraform::PlanError;
+
+/// The plans of a state as it is, and as it would be.
+#[derive(Clone, Copy)]
+pub struct Comparison<'p> {
+    pub current: &'p Planned,
+    pub patched: &'p Planned,
+}
+
+/// A replacement, a destroy or a second creation that comes with the patch.
+pub struct Harm {
+    pub address: InstanceAddress,
+    /// Such as "a.b is replaced, because of name".
+    pub text: String,
+}
+
+/// Request ids and times make each run's error differ in its words with digits.
+fn gist(text: &str) -> String {
+    text.split_whitespace().filter(|word| !word.contains(|c: char| c.is_ascii_digit())).collect()
+}
+
+/// Whether two plans have the same error. `moved` gives the new address of each instance that has moved between them.
+pub fn is_same_error(
+    old: &PlanError,
+    new: &PlanError,
+    moved: &HashMap<&InstanceAddress, &InstanceAddress>,
+) -> bool {
+    let address = old.address.as_ref().map(|address| moved.get(address).copied().unwrap_or(address));
+    address == new.address.as_ref()
+        && gist(&old.summary) == gist(&new.summary)
+        && (address.is_some() || (old.place == new.place && gist(&old.detail) == gist(&new.detail)))
+}
+
+fn patched(findings: &[Finding]) -> impl Iterator<Item = &Finding> {
+    findings.iter().filter(|finding| finding.is_in_patch())
+}
+
+impl<'p> Comparison<'p> {
+    /// The errors that the patch removes.
+    pub fn removed_errors(&self, findings: &[Finding]) -> Vec<&'p PlanError> {
+        let moved = patched(findings).flat_map(Finding::moves).collect();
+        let remains = |old: &PlanError| self.patched.errors.iter().any(|new| is_same_error(old, new, &moved));
+        self.current.errors.iter().filter(|old| !remains(old)).collect()
+    }
+
+    /// The errors that come with the patch, but for those that an error which it removes has only hidden.
+    pub fn new_errors(&self, findings: &[Finding]) -> Vec<&'p PlanError> {
+        let moved = patched(findings).flat_map(Finding::moves).collect();
+        let has_progress = !self.removed_errors(findings).is_empty();
+        let is_old = |new: &PlanError| self.current.errors.iter().any(|old| is_same_error(old, new, &moved));
+        let is_new = |new: &&PlanError| !(is_old(new) || (has_progress && self.was_hidden(new, findings)));
+        self.patched.errors.iter().filter(is_new).collect()
+    }
+
+    fn was_hidden(&self, error: &PlanError, findings: &[Finding]) -> bool {
+        let mut left = findings.iter().filter(|finding| !finding.is_in_patch());
+        let is_harmless = |finding: &Finding| {
+            finding.diagnosis.is_some()
+                && finding.verdict() == Verdict::Confirmed
+                && !finding.changes_values()
+        };
+        let has_not_begun = self.current.summary.is_none();
+        let is_elsewhere = |address| {
+            !self.current.reaches(address) && !patched(findings).any(|finding| finding.concerns(address))
+        };
+        (has_not_begun && (self.patched.summary.is_some() || patched(findings).all(is_harmless)))
+            || match &error.address {
+                Some(address) => is_elsewhere(address) || left.any(|finding| finding.concerns(address)),
+                None => has_not_begun && left.next().is_some(),
+            }
+    }
+
+    /// What the plan of the patched state loses that the other does not. Where that one fails before it gets to an
+    /// object, `may_cause` says whether the patch is to blame for its replacement.
+    pub fn harms(&self, findings: &[Finding], may_cause: &dyn Fn(&ResourceChange) -> bool) -> Vec<Harm> {
+        let intents = Intents::of(findings);
+        let harm = |planned: &ResourceChange| {
+            let text =
+                intents.harm(planned).unwrap_or_else(|| self.new_loss(planned, findings, may_cause))?;
+            Some(Harm { address: planned.address.instance.clone(), text })
+        };
+        self.patched.summary.iter().flat_map(|summary| &summary.plan.changes).filter_map(harm).collect()
+    }
+
+    fn new_loss(
+        &self,
+        planned: &ResourceChange,
+        findings: &[Finding],
+        may_cause: &dyn Fn(&ResourceChange) -> bool,
+    ) -> Option<String> {
+        let ResourceChange { address, change, action_reason, .. } = planned;
+        let before = self.current.summary.as_ref().and_then(|current| current.plan.change(&planned.origin));
+        let (before, is_whole) = (before.map(|before| &before.change), self.current.errors.is_empty());
+        let is_told = is_whole || before.is_some();
+        if !change.does("delete") && !change.replaces() {
+            // The refresh no longer finds the object, as with a wrong id.
+            let is_edited =
+                || patched(findings).any(|own| own.changes_values() && own.concerns(&address.instance));
+            let is_lost = change.does("create")
+                && before.is_none_or(|before| !before.does("create"))
+                && (is_told || is_edited());
+            return is_lost.then(|| format!("{address} is created a second time"));
+        }
+        let old_reasons = before.map(|before| before.replace_paths()).unwrap_or_default();
+        let mut reasons = change.replace_paths();
+        reasons.retain(|path| !old_reasons.iter().any(|old| old.overlaps(path)));
+        let is_known = if is_told {
+            // A plan with errors gives no causes.
+            let is_alike = before.is_some_and(|before| {
+                ["create", "delete"].iter().all(|action| before.does(action) == change.does(action))
+            });
+            is_alike && (reasons.is_empty() || !is_whole)
+        } else {
+            // No value in a state decides the first three.
+            address.deposed.is_some()
+                || action_reason.starts_with("delete_because")
+                || action_reason.ends_with("_tainted")
+                || !may_cause(planned)
+        };
+        // Only the attribute is named, since a key within it may be a secret.
+        let names = Vec::from_iter(
+            reasons.iter().map(|path| Path(path.0.iter().take(1).cloned().collect()).to_string()),
+        );
+        let cause =
+            if names.is_empty() { String::new() } else { format!(", because of {}", names.join(", ")) };
+        (!is_known).then(|| {
+            format!("{address} is {}{cause}", if change.replaces() { "replaced" } else { "destroyed" })
+        })
+    }
+
+    pub fn diff(&self, address: &ObjectAddress, expectation: &Expectation) -> Diff {
+        let has_diff = |planned: &Planned| planned.whole()?.has_diff(address, expectation);
+        Diff::between(has_diff(self.current), has_diff(self.patched))
+    }
+
+    /// Whether the patched value is one more cause to replace an object that is replaced anyway.
+    pub fn is_new_cause(&self, address: &ObjectAddress, expectation: &Expectation) -> bool {
+        self.diff(address, expectation) == Diff::New
+            && self.patched.whole().is_some_and(|patched| {
+                patched.replaces(address) && patched.has_cause_at(address, expectation)
+            })
+    }
+
+    /// Whether the patch ends an error at this instance.
+    pub fn ends_error_at(&self, address: &InstanceAddress) -> bool {
+        let fails =
+            |planned: &Planned| planned.errors.iter().any(|error| error.address.as_ref() == Some(address));
+        fails(self.current) && !fails(self.patched)
+    }
+}

@@ -1,0 +1,93 @@
+//! The outcome of one real plan: what it would do, and its errors.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use anyhow::Result;
+
+use super::list;
+use super::summary::PlanSummary;
+use crate::address::InstanceAddress;
+use crate::base::clip;
+use crate::evidence::PlanJson;
+use crate::redact::{KnownSecrets, looks_secret};
+use crate::state::State;
+use crate::terraform::{FailedPlan, PlanError, PlanOutput, PlanRunner};
+
+/// What came of one real plan.
+pub struct Planned {
+    /// With errors, it has only the actions that were planned in spite of them. `None` if there were none to tell.
+    pub summary: Option<PlanSummary>,
+    pub errors: Vec<PlanError>,
+}
+
+impl Planned {
+    pub fn run(runner: &PlanRunner, state: &str, refresh: bool) -> Result<Self> {
+        let whole = |summary| Planned { summary: Some(summary), errors: Vec::new() };
+        Ok(match runner.plan(state, refresh)? {
+            PlanOutput::Json(json) => whole(PlanSummary::from_json(&json)?),
+            PlanOutput::Text(text) => whole(PlanSummary::from_text(&text)?),
+            PlanOutput::Failed(FailedPlan { mut errors, changes }) => {
+                locate(&mut errors, state);
+                // Terraform reports them as they come.
+                errors.sort_by(|a, b| (&a.address, &a.place).cmp(&(&b.address, &b.place)));
+                let mut planned = Planned { summary: None, errors };
+                let failing = planned.failing();
+                planned.summary = changes.map(|mut changes| {
+                    changes.retain(|change| !failing.contains(&change.address.instance));
+                    PlanSummary::of_actions(changes)
+                });
+                planned
+            }
+        })
+    }
+
+    /// The plan, unless it has errors.
+    pub fn whole(&self) -> Option<&PlanSummary> {
+        self.summary.as_ref().filter(|_| self.errors.is_empty())
+    }
+
+    /// The plan as migrations take it, which needs all its values.
+    pub fn as_evidence(&self) -> Option<Arc<PlanJson>> {
+        Some(self.whole().filter(|summary| !summary.is_from_text())?.plan.clone())
+    }
+
+    /// The instances at which it has errors.
+    pub fn failing(&self) -> HashSet<InstanceAddress> {
+        self.errors.iter().filter_map(|error| error.address.clone()).collect()
+    }
+
+    /// Whether it got as far as planning this instance.
+    pub fn reaches(&self, address: &InstanceAddress) -> bool {
+        self.summary.as_ref().is_some_and(|summary| summary.covers(&address.clone().into()))
+    }
+}
+
+/// Terraform gives some errors no address, and only names the instance in their text.
+fn locate(errors: &mut [PlanError], state: &str) {
+    let Ok(state) = State::parse(state) else { return };
+    let stored = HashSet::<_>::from_iter(state.instances().map(|(_, instance)| instance.address().instance));
+    for error in errors.iter_mut().filter(|error| error.address.is_none() && error.place.is_none()) {
+        let words = error.summary.split_whitespace().chain(error.detail.split_whitespace());
+        let mut named =
+            words.filter_map(|word| InstanceAddress::parse(word.trim_end_matches([',', '.', ':'])));
+        error.address = named.find(|address| stored.contains(address));
+    }
+}
+
+/// The first line of an error, without any secret.
+pub fn shown_error(error: &PlanError, secrets: &KnownSecrets) -> String {
+    match secrets.scrub(&secrets.mask_keys(&error.summary)) {
+        error if looks_secret(&error) => "(an error that may hold a secret)".into(),
+        error => clip(&error, 300),
+    }
+}
+
+/// The errors of a program as a list.
+pub fn shown_errors<'e>(errors: impl IntoIterator<Item = &'e PlanError>, secrets: &KnownSecrets) -> String {
+    let shown = |error: &PlanError| {
+        let place = error.address.as_ref().map(|address| secrets.mask_keys(&format!(" (at {address})")));
+        shown_error(error, secrets) + &place.unwrap_or_default()
+    };
+    list(errors.into_iter().map(shown).collect())
+}

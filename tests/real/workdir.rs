@@ -1,0 +1,106 @@
+//! An initialised working directory in which each run of Terraform by `tfstate-fix` is counted.
+
+use serde_json::Value;
+
+use crate::support::*;
+use crate::tools::{TERRAFORM, Tool};
+
+pub const RANDOM: &str = "random-3.9.0";
+pub const FIX: &str = "doctor --fix --include-suspected -y";
+
+pub struct Workdir {
+    pub sandbox: Sandbox,
+    pub tool: Tool,
+    /// For the cache, the temporary folders and the log of runs.
+    pub outside: Sandbox,
+}
+
+impl Workdir {
+    pub fn new(tool: Tool, provider: &str, configuration: &str) -> Self {
+        let (mut sandbox, outside) = (Sandbox::new(), Sandbox::new());
+        let name = tool.path().file_name().unwrap().to_str().unwrap().to_owned();
+        let log = outside.path("runs");
+        outside.write("tmp/.keep", "");
+        outside.write("bin/.keep", "");
+        outside.script(
+            &format!("bin/{name}"),
+            &format!("echo \"$1\" >> {log:?}; exec {:?} \"$@\"", tool.path()),
+        );
+        let own = std::path::Path::new(BINARY).parent().unwrap().display();
+        sandbox.set("PATH", format!("{}:{own}:/usr/bin:/bin", outside.path("bin").display()));
+        sandbox.set("XDG_CACHE_HOME", outside.path("cache").display());
+        sandbox.set("TMPDIR", outside.path("tmp").display());
+        sandbox.write("main.tf", configuration);
+        tool.init(&sandbox, &[provider]).ok();
+        Workdir { sandbox, tool, outside }
+    }
+
+    pub fn applied(tool: Tool, provider: &str, configuration: &str) -> Self {
+        let workdir = Workdir::new(tool, provider, configuration);
+        workdir.terraform("apply -auto-approve").ok();
+        workdir
+    }
+
+    /// A case of `testdata/diagnosis`, with the provider that its README names.
+    pub fn of_case(name: &str) -> Self {
+        let file = |file: &str| fixture(&format!("diagnosis/{name}/{file}"));
+        let readme = file("README");
+        let package = readme.split("terraform-provider-").nth(1).unwrap().split(' ').next().unwrap();
+        let workdir = Workdir::new(TERRAFORM, &package.replace('=', "-"), &file("main.tf"));
+        workdir.sandbox.write(STATE, file("broken.tfstate"));
+        workdir
+    }
+
+    pub fn terraform(&self, arguments: &str) -> Ran {
+        self.tool.run(&self.sandbox, arguments)
+    }
+
+    #[track_caller]
+    pub fn plans_no_change(&self) {
+        self.terraform("plan -detailed-exitcode").ok();
+    }
+
+    /// Runs `tfstate-fix`, which must leave no temporary file.
+    pub fn run(&self, arguments: &str) -> Ran {
+        self.outside.write("runs", "");
+        let before = self.outside.files("tmp");
+        let ran = self.sandbox.run(arguments);
+        assert_eq!(self.outside.files("tmp"), before);
+        ran
+    }
+
+    /// The same, for a run that must change no file.
+    #[track_caller]
+    pub fn look(&self, arguments: &str) -> Ran {
+        let before = self.sandbox.contents();
+        let ran = self.run(arguments);
+        assert!(self.sandbox.contents() == before, "{}", ran.all());
+        ran
+    }
+
+    /// How often the last run started Terraform with this command.
+    pub fn runs_of(&self, verb: &str) -> usize {
+        self.outside.read("runs").lines().filter(|line| *line == verb).count()
+    }
+
+    /// Runs the first printed command that starts with these words, and agrees to it.
+    pub fn run_printed(&self, ran: &Ran, start: &str) -> Ran {
+        let command = ran.stdout.lines().map(str::trim).find(|line| line.starts_with(start));
+        self.sandbox.shell(&format!("{} -y", command.unwrap_or_else(|| panic!("no {start}:\n{}", ran.all()))))
+    }
+
+    pub fn edit_state(&self, edit: impl FnOnce(&mut Value)) {
+        let mut state = self.sandbox.json(STATE);
+        edit(&mut state);
+        self.sandbox.write(STATE, format!("{state:#}\n"));
+    }
+
+    /// Edits the first instance of the resource with this name.
+    pub fn edit(&self, name: &str, edit: impl FnOnce(&mut Value)) {
+        self.edit_state(|state| edit(&mut resource(state, name)["instances"][0]));
+    }
+}
+
+pub fn resource<'s>(state: &'s mut Value, name: &str) -> &'s mut Value {
+    state["resources"].as_array_mut().unwrap().iter_mut().find(|resource| resource["name"] == name).unwrap()
+}
