@@ -42,7 +42,7 @@ migration "provider-block-gone" {
   }
 
   suspect {
-    because         = "the plan will then destroy it with the default provider configuration, which may be another account"
+    because         = "the plan will then ${moved_to == "" ? "carry out its `removed` block" : "destroy it"} with the default provider configuration, which may be another account"
     only_when_named = true
   }
 

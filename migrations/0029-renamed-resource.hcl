@@ -39,12 +39,17 @@ migration "renamed-resource" {
   }
 
   rule_out {
+    when    = moved_to == ""
+    because = "a `removed` block says that it is to go"
+  }
+
+  rule_out {
     when    = !it.is_unique && it.parent != null
     because = "its arguments may be known only once ${it.parent == null ? "" : it.parent} has moved"
   }
 
   suspect {
-    because = it.is_unique ? "no known value differs, and nothing else matches either address" : "the match is not unique"
+    because = it.is_unique ? "it has each value that is planned for the new one, and nothing else matches either address" : "the match is not unique"
   }
 
   suspect {

@@ -11,13 +11,22 @@ migration "unusable-value" {
 
   caution = <<-EOT
     The planned value is the one that the configuration asks for. If the real object has another, and the provider does
-    not read it back, Terraform will not correct it.
+    not read it back, Terraform will not correct it. So it is patched only when named if the stored value is not empty, if
+    it is a keeper or a trigger, or if the configuration sets it on a resource that holds a secret.
   EOT
 
   proven = "With Terraform 1.15.5 and random 3.9.0, the plan fails before the patch, and has no change after it."
   next   = "Check that the real object has the planned value. `tfstate-fix set` stores any other."
 
   needs "schema" {}
+
+  locals {
+    is_empty = contains(["\"\"", "[]", "{}"], jsonencode(it))
+    may_be_a_rotation = (
+      startswith(path, "keepers") || startswith(path, "triggers")
+      || (length(secret_attributes) > 0 && !(known(configured) && configured == null))
+    )
+  }
 
   match {
     types = ["*"]
@@ -33,6 +42,25 @@ migration "unusable-value" {
 
   suspect {
     because = "the stored value is unusable, so the new one is taken from the plan, and not from the real object"
+  }
+
+  # For a computed attribute, the plan only repeats the null that stood in for the value.
+  hold {
+    when    = !found.is_stand_in && known(found.planned) && found.planned == null && !local.is_empty
+    because = "the plan has no value for it, so the state may hold the only one; give it the right type with `tfstate-fix set`"
+  }
+
+  suspect {
+    when            = !local.is_empty || (known(found.planned) && found.planned != null && local.may_be_a_rotation)
+    because         = "if you have changed it in the configuration, the patch cancels that change"
+    only_when_named = true
+  }
+
+  test "the only record of a value is kept" {
+    verdict = "suspected"
+    schema  = { block = { attributes = { result = { type = "string" } } } }
+    plan    = { after = { result = null } }
+    before  = { result = { a = "b" } }
   }
 
   test "the planned value takes its place" {

@@ -25,7 +25,7 @@ pub struct ApplyArgs {
     /// Apply exactly what --out saved, or refuse; it names the states, so give no STATE
     #[arg(long, value_name = "FILE", help_heading = "Writing")]
     #[arg(conflicts_with_all = ["states", "states_from", "recursive", "workspace", "all_workspaces", "only", "skip", "target"])]
-    #[arg(conflicts_with_all = ["include_suspected", "provider_version", "now"])]
+    #[arg(conflicts_with_all = ["include_suspected", "agree", "provider_version", "now"])]
     pub plan: Option<PathBuf>,
     /// The secret of a saved `set`, as `set` takes it: - for standard input [default: a hidden prompt]
     #[arg(

@@ -7,6 +7,7 @@ use anyhow::Result;
 use regex::Regex;
 
 use super::Gatherer;
+use super::proof::NO_PROGRESS;
 use crate::base::pattern;
 use crate::plan::{CommandLine, ErrorCause, ExplainedError, Finding};
 use crate::redact::KnownSecrets;
@@ -24,14 +25,14 @@ pub struct ErrorExplainer<'a> {
 }
 
 /// Many providers sign in only when they first read an object, so an empty state would not show these.
-fn is_about_access(error: &PlanError) -> bool {
+fn is_about_access(text: &str) -> bool {
     static ACCESS: LazyLock<Regex> = LazyLock::new(|| {
         pattern(concat!(
-            r"(?i)\b40[13]\b|credentials|unauthori[sz]ed|unauthenticated|forbidden|access ?denied|permission denied",
+            r"(?i)\b40[13]\b|\bcredentials\b|unauthori[sz]ed|unauthenticated|forbidden|access ?denied|permission denied",
             "|expired ?token|token (has |is )?expired|connection refused|no such host|network is unreachable|i/o timeout",
         ))
     });
-    ACCESS.is_match(&error.summary) || ACCESS.is_match(&error.detail)
+    ACCESS.is_match(text)
 }
 
 impl ErrorExplainer<'_> {
@@ -57,20 +58,33 @@ impl ErrorExplainer<'_> {
     fn remaining(&self, error: &PlanError, findings: &[Finding]) -> Result<ExplainedError> {
         let details = format!("`{} plan` prints the details", self.gatherer.runner.name());
         let not_state = |why: String| Ok(self.explained(error, ErrorCause::NotState, why));
-        let left = Vec::from_iter(findings.iter().filter(|finding| !finding.is_in_patch()));
-        if is_about_access(error) {
+        let may_be_cause =
+            |finding: &&Finding| finding.not_patched.as_ref().is_some_and(|left| left.detail != NO_PROGRESS);
+        let left = Vec::from_iter(findings.iter().filter(may_be_cause));
+        let finding =
+            error.address.as_ref().and_then(|address| left.iter().find(|own| own.concerns(address)));
+        // A resource, an attribute or the message of a condition may have any of those words.
+        let own = error.address.as_ref().map(ToString::to_string).unwrap_or_default();
+        let has_own_detail = finding.is_none()
+            && !error.summary.ends_with("condition failed")
+            && !error.is_from_prevent_destroy();
+        if is_about_access(&error.summary.replace(&own, ""))
+            || (has_own_detail && is_about_access(&error.detail.replace(&own, "")))
+        {
             return not_state(format!(
                 "This is about credentials or the network, and not about the state. {details}."
             ));
         }
-        if let Some(finding) =
-            error.address.as_ref().and_then(|address| left.iter().find(|own| own.concerns(address)))
-        {
-            return Ok(self.explained(
-                error,
-                ErrorCause::Finding,
-                format!("See the finding {}.", finding.origin.name()),
-            ));
+        if let Some(finding) = finding {
+            let why = format!(
+                "The finding {} is about this object, and is the likely cause.",
+                finding.origin.name()
+            );
+            return Ok(self.explained(error, ErrorCause::Finding, why));
+        }
+        if error.is_from_prevent_destroy() {
+            let why = "The plan would replace or destroy it, which its `prevent_destroy` forbids. The reason is given below.";
+            return Ok(self.explained(error, ErrorCause::Unknown, why.into()));
         }
         if error.summary.contains("No value for required variable") {
             return not_state(
@@ -90,14 +104,14 @@ impl ErrorExplainer<'_> {
             |address| self.state.instances().any(|(_, instance)| instance.address().instance == address);
         let Some(address) = error.address.clone().filter(|address| stored(address.clone())) else {
             let why = if left.is_empty() {
-                format!("{lead}, and no check knows its cause. {details}.")
+                format!("{lead}, and no check that ran knows its cause. {details}.")
             } else {
                 format!("{lead}. A finding that is left may be its cause.")
             };
             return Ok(self.explained(error, ErrorCause::Unknown, why));
         };
         let why = format!(
-            "{lead}, and no check knows its cause. {details}. If the real object is sound, the first command reads it \
+            "{lead}, and no check that ran knows its cause. {details}. If the real object is sound, the first command reads it \
              anew. If it is gone, the second makes Terraform forget it."
         );
         let name = address.to_string();

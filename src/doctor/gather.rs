@@ -12,11 +12,12 @@ use crate::json::splice;
 use crate::state::State;
 use crate::sys::interrupt::after_cleaning_up;
 use crate::terraform::{Caching, PlanError, PlanRunner};
-use crate::verify::Planned;
+use crate::verify::{PathEffects, Planned};
 
 /// What asks Terraform about one working directory.
 pub struct Gatherer<'a> {
     pub runner: PlanRunner<'a>,
+    pub path_effects: PathEffects,
     announce: Box<dyn Fn(&str) + 'a>,
     /// By the checksum of the state without its serial.
     plans: RefCell<HashMap<String, Arc<Planned>>>,
@@ -30,6 +31,7 @@ impl<'a> Gatherer<'a> {
     ) -> Result<Self> {
         Ok(Gatherer {
             runner: after_cleaning_up(runner)?,
+            path_effects: PathEffects::Dropped,
             announce: Box::new(announce),
             plans: RefCell::default(),
         })
@@ -56,7 +58,8 @@ impl<'a> Gatherer<'a> {
             return Ok(known.clone());
         }
         (self.announce)(&format!("{} plan -refresh=true, on {which}", self.runner.name()));
-        let planned = Arc::new(after_cleaning_up(|| Planned::run(&self.runner, state.text, true))?);
+        let planned =
+            Arc::new(after_cleaning_up(|| Planned::run(&self.runner, state.text, true, self.path_effects))?);
         self.plans.borrow_mut().insert(key, planned.clone());
         Ok(planned)
     }

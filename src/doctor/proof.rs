@@ -9,6 +9,9 @@ use crate::plan::Finding;
 use crate::state::State;
 use crate::verify::{Comparison, Harm, verified_intent};
 
+pub const NO_PROGRESS: &str = "the plan has the same errors with and without the patch, so nothing is proven; \
+                               `tfstate-fix apply` patches without a proof";
+
 /// A finding that must stay out of the patch, and why.
 type Objection<'f> = (&'f Finding, String);
 
@@ -19,6 +22,8 @@ fn is_suspected(finding: &Finding) -> bool {
 /// The findings of a patch, with the state that it gives.
 struct Patched<'f> {
     findings: Vec<&'f Finding>,
+    /// The migrations whose confirmed findings only convert values.
+    conversions: &'f [&'f str],
     /// The names of the resources on which each instance depends.
     dependencies: HashMap<InstanceAddress, Vec<String>>,
 }
@@ -37,11 +42,15 @@ impl<'f> Patched<'f> {
         self.findings.iter().copied().filter(is_upstream).collect()
     }
 
-    /// A confirmed patch keeps the meaning of each value, so it can cause a replacement only at that very value.
+    /// A confirmed patch can cause a replacement only at a value that it changes, and a mere conversion changes none.
     fn may_cause(&self, planned: &ResourceChange) -> bool {
         let (address, causes) = (&planned.address.instance, planned.change.replace_paths());
         let is_at_cause = |finding: &Finding| {
-            finding.expectations.iter().any(|edit| causes.iter().any(|cause| cause.overlaps(&edit.path)))
+            !self.conversions.contains(&finding.origin.name())
+                && finding
+                    .expectations
+                    .iter()
+                    .any(|edit| causes.iter().any(|cause| cause.overlaps(&edit.path)))
         };
         self.at(address).into_iter().any(|finding| is_suspected(finding) || is_at_cause(finding))
             || self.upstream_of(address).into_iter().any(is_suspected)
@@ -83,7 +92,12 @@ fn doubt(finding: &Finding, comparison: Comparison) -> Option<&'static str> {
 }
 
 /// What speaks against the findings in a patch. `state` is the patched one.
-pub fn objections<'f>(findings: &'f [Finding], comparison: Comparison, state: &State) -> Vec<Objection<'f>> {
+pub fn objections<'f>(
+    findings: &'f [Finding],
+    conversions: &'f [&'f str],
+    comparison: Comparison,
+    state: &State,
+) -> Vec<Objection<'f>> {
     let in_patch = Vec::from_iter(findings.iter().filter(|finding| finding.is_in_patch()));
     if in_patch.is_empty() {
         return Vec::new();
@@ -91,7 +105,7 @@ pub fn objections<'f>(findings: &'f [Finding], comparison: Comparison, state: &S
     let dependencies = state.instances().map(|(_, instance)| {
         (instance.address().instance, instance.dependencies().map(|(_, name)| without_keys(&name)).collect())
     });
-    let patched = Patched { findings: in_patch, dependencies: dependencies.collect() };
+    let patched = Patched { findings: in_patch, conversions, dependencies: dependencies.collect() };
     let against = |culprits: Vec<&'f Finding>, why: String| {
         culprits.into_iter().map(move |finding| (finding, why.clone()))
     };
@@ -99,9 +113,7 @@ pub fn objections<'f>(findings: &'f [Finding], comparison: Comparison, state: &S
         && comparison.removed_errors(findings).is_empty()
         && comparison.new_errors(findings).is_empty()
     {
-        let why = "the plan has the same errors with and without the patch, so nothing is proven; `tfstate-fix apply` \
-                   patches without a proof";
-        return against(patched.findings.clone(), why.into()).collect();
+        return against(patched.findings.clone(), NO_PROGRESS.into()).collect();
     }
     let mut objections = Vec::new();
     for Harm { address, text } in comparison.harms(findings, &|planned| patched.may_cause(planned)) {
@@ -159,6 +171,7 @@ fn verified_edit(finding: &Finding, comparison: Comparison) -> Verified {
     let outcome = match () {
         _ if patched.failing().contains(address) => "still fails here",
         _ if !destroyed.is_empty() => "destroys it",
+        _ if planned.iter().any(|each| each.change.does("forget")) => "forgets it",
         _ if !replaced.is_empty() => "still replaces it",
         _ if after_refresh >= Diff::Remains => "still has a diff at this value",
         _ if planned.iter().any(|each| each.change.does("create")) => "still creates it",

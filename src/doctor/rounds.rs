@@ -10,7 +10,7 @@ use super::{Gatherer, proof};
 use crate::address::ObjectAddress;
 use crate::base::distinct;
 use crate::evidence::{Evidence, PlanJson};
-use crate::migration::Search;
+use crate::migration::{Migration, Search};
 use crate::model::{NotPatched, NotPatchedReason, Verdict};
 use crate::plan::{
     Checkup, CommandLine, Decision, Finding, InputUse, Inputs, MigrationContext, Policy, Proposal, Reviewer,
@@ -81,6 +81,10 @@ impl Reviewer for Guard<'_> {
 impl Examination<'_> {
     pub fn run(&self, state: &State, reviewer: &mut dyn Reviewer) -> Result<Examined> {
         let current = self.gatherer.plan(state, "the current state")?;
+        let converts =
+            |own: &&Migration| own.searches(Search::WrongTypes) || own.searches(Search::FlatAttributes);
+        let conversions =
+            Vec::from_iter(self.context.catalogue.iter().filter(converts).map(|own| own.about.id.as_str()));
         let (mut blocked, mut retries) = (Blocked::new(), 0..=MOST_RETRIES);
         let mut attempt = loop {
             let closed = retries
@@ -90,7 +94,8 @@ impl Examination<'_> {
             let attempt = self.attempt(state, &current, Guard { reviewer, blocked: &blocked, closed })?;
             let (findings, comparison) =
                 (&attempt.proposal.findings, Comparison { current: &current, patched: &attempt.planned });
-            let objections = proof::objections(findings, comparison, &State::parse(&attempt.text)?);
+            let objections =
+                proof::objections(findings, &conversions, comparison, &State::parse(&attempt.text)?);
             if objections.is_empty() {
                 break attempt;
             }
@@ -99,6 +104,11 @@ impl Examination<'_> {
             }
         };
         let comparison = Comparison { current: &current, patched: &attempt.planned };
+        for finding in
+            attempt.proposal.findings.iter_mut().filter(|own| own.is_left_as(NotPatchedReason::Held))
+        {
+            finding.block = None;
+        }
         proof::record(&mut attempt.proposal.findings, comparison);
         attempt.proposal.checkup = Some(self.checkup(state, &attempt, comparison)?);
         // Where a plan is missing, it is because of its errors, and not for want of a flag.
@@ -145,15 +155,27 @@ impl Examination<'_> {
     /// An unusable value stops the plan that could tell its replacement, so that plan is made without the value.
     fn evidence_for(&self, state: &State, planned: &Planned) -> Result<Evidence> {
         let mut evidence = self.evidence_with(planned.as_evidence(), planned)?;
-        if planned.errors.is_empty() {
+        if planned.errors.is_empty() || evidence.plan.is_some() {
             return Ok(evidence);
         }
         evidence.is_probe = true;
-        let context = MigrationContext { evidence: &evidence, ..self.context };
-        let probe = migrate(state, &context, &mut Policy { include_suspected: true, ..self.policy })?;
+        // Any other fault could stop that plan too, whatever the run is meant to patch.
+        let mut all =
+            Vec::from_iter(self.context.catalogue.iter().filter(|own| own.selector.takes_every_type()));
+        all.retain(|own| self.context.migrations.iter().all(|chosen| chosen.about.id != own.about.id));
+        all.extend(self.context.migrations);
+        all.sort_by_key(|own| self.context.catalogue.iter().position(|other| other.about.id == own.about.id));
+        let searching = self.context.migrations.iter().filter(|own| own.searches(Search::WrongTypes));
+        let named = Vec::from_iter(
+            searching.map(|own| own.about.id.clone()).chain(self.policy.named.iter().cloned()),
+        );
+        let context =
+            MigrationContext { evidence: &evidence, migrations: &all, targets: &[], ..self.context };
+        let probe =
+            migrate(state, &context, &mut Policy { include_suspected: true, named: &named, ..self.policy })?;
         let has_stand_in =
             probe.planned().filter(|finding| finding.verdict() == Verdict::Suspected).any(|finding| {
-                context
+                self.context
                     .migrations
                     .iter()
                     .any(|own| own.about.id == finding.origin.name() && own.searches(Search::WrongTypes))
@@ -175,10 +197,15 @@ impl Examination<'_> {
             None => Standing { errors: planned.errors.len(), ..Standing::default() },
         };
         let left = Vec::from_iter(proposal.findings.iter().filter(|finding| !finding.is_in_patch()));
-        let losses = planned
-            .summary
-            .as_ref()
-            .map(|summary| explain(&state, &evidence, &summary.plan, &left, self.command));
+        let losses = planned.summary.as_ref().map(|summary| {
+            explain(
+                &state,
+                &evidence,
+                &summary.plan,
+                &left,
+                (&|| KnownSecrets::default().with_all_of(original), self.command),
+            )
+        });
         let errors = if comparison.current.errors.is_empty() {
             Vec::new()
         } else {
@@ -189,15 +216,27 @@ impl Examination<'_> {
             ErrorExplainer { gatherer: self.gatherer, state: &state, secrets, command: self.command }
                 .explain(comparison, &proposal.findings)?
         };
-        let unchecked = (!planned.errors.is_empty())
-            .then(|| "renames and replacements, which need a plan without errors".to_owned());
+        let unchecked = [
+            (
+                !planned.errors.is_empty() && evidence.plan.is_none(),
+                "renames and replacements, which need a plan without errors",
+            ),
+            (
+                planned.has_own_path,
+                "values that come from the directory's absolute path, since the plans ran in a copy. Your own plan may show fewer changes",
+            ),
+        ];
         Ok(Checkup {
             program: runner.name(),
             current: Some(standing(comparison.current)),
             patched: (!proposal.patch.is_empty()).then(|| standing(planned)),
             errors,
             losses: losses.transpose()?.unwrap_or_default(),
-            unchecked: Vec::from_iter(unchecked),
+            unchecked: unchecked
+                .into_iter()
+                .filter(|(is_so, _)| *is_so)
+                .map(|(_, what)| what.into())
+                .collect(),
             fix_command: None,
         })
     }

@@ -22,6 +22,7 @@ pub struct PlanJson {
     pub variables: Map<String, Value>,
     /// The names of the outputs that change.
     pub changed_outputs: Vec<String>,
+    has_errors: bool,
     /// Objects that the plan's refresh found changed or gone.
     drift: Vec<ResourceChange>,
     /// The `expressions` of each declaration, by its address.
@@ -222,6 +223,13 @@ impl PlanJson {
     }
 
     pub fn parse(bytes: &[u8]) -> Result<Self> {
+        let plan = PlanJson::parse_with_errors(bytes)?;
+        ensure!(!plan.has_errors, "this plan ended in an error, so it is incomplete");
+        Ok(plan)
+    }
+
+    /// The same, also for a plan that ended in errors.
+    pub fn parse_with_errors(bytes: &[u8]) -> Result<Self> {
         ensure!(
             !PlanJson::is_binary(bytes),
             "this is a saved plan, not its JSON; convert it with `terraform show -json`"
@@ -237,12 +245,12 @@ impl PlanJson {
             document.planned_values.is_some() || document.resource_changes.is_some(),
             "this is JSON but not a plan: it has no `planned_values`. {HOW}"
         );
-        ensure!(!document.errored, "this plan ended in an error, so it is incomplete");
         let variables = document.variables.into_iter().flatten();
         Ok(PlanJson {
             variables: variables
                 .filter_map(|(name, variable)| Some((name, variable.get("value")?.clone())))
                 .collect(),
+            has_errors: document.errored,
             drift: document.resource_drift.unwrap_or_default(),
             changed_outputs: document
                 .output_changes
@@ -272,6 +280,7 @@ impl PlanJson {
             changes,
             by_resource,
             variables: Map::new(),
+            has_errors: false,
             drift: Vec::new(),
             changed_outputs: Vec::new(),
             declared: HashMap::new(),

@@ -36,13 +36,14 @@ impl Standing {
     }
 }
 
-/// The losses of `plan`, which is of `state`. `left` are the findings that are not patched in it.
+/// The losses of `plan`, which is of `state`. `left` are the findings that are not patched in it. `secrets` gives
+/// those that `state` no longer marks.
 pub fn explain(
     state: &State,
     evidence: &Evidence,
     plan: &PlanJson,
     left: &[&Finding],
-    command: CommandLine,
+    (secrets, command): (&dyn Fn() -> KnownSecrets, CommandLine),
 ) -> Result<Vec<Loss>> {
     let is_loss = |planned: &&ResourceChange| planned.change.does("delete") || planned.change.does("create");
     let mut losses = Vec::new();
@@ -50,7 +51,7 @@ pub fn explain(
         return Ok(losses);
     }
     // A planned value may be a copy of any other instance's secret.
-    let secrets = KnownSecrets::default().with_all_of(state).with(plan.sensitive_values());
+    let secrets = secrets().with_all_of(state).with(plan.sensitive_values());
     let findings =
         HashMap::<_, _>::from_iter(left.iter().map(|finding| (&finding.address, finding.origin.name())));
     for (_, instance) in state.instances().filter(|(_, instance)| !instance.resource.is_data) {

@@ -78,6 +78,11 @@ impl Finding {
         self.secrets.mask_address(&self.address)
     }
 
+    /// What names it in `--agree`.
+    pub fn name(&self) -> String {
+        format!("{}:{}", self.origin.name(), self.address.instance)
+    }
+
     /// The moves that it makes within its state.
     pub fn moves(&self) -> Vec<(&InstanceAddress, &InstanceAddress)> {
         self.intent.as_ref().map(|intent| intent.moves(&self.address.instance)).unwrap_or_default()

@@ -36,13 +36,15 @@ pub struct Policy<'a> {
     pub include_suspected: bool,
     /// The migrations of `--only`.
     pub named: &'a [String],
+    /// The findings of `--agree`, each as `ID:ADDRESS`.
+    pub agreed: &'a [String],
     /// A missing input is no obstacle, since it will come when the saved plan is applied.
     pub defers_inputs: bool,
 }
 
 impl<'a> Policy<'a> {
     pub fn new(inputs: &'a Inputs) -> Self {
-        Policy { inputs, include_suspected: false, named: &[], defers_inputs: false }
+        Policy { inputs, include_suspected: false, named: &[], agreed: &[], defers_inputs: false }
     }
 
     /// Whether the flags choose a finding, if nothing else keeps it back.
@@ -51,6 +53,7 @@ impl<'a> Policy<'a> {
         diagnosis.verdict == Verdict::Confirmed
             || (self.include_suspected && !diagnosis.only_when_named)
             || self.named.iter().any(|id| id == finding.origin.name())
+            || (!self.agreed.is_empty() && self.agreed.contains(&finding.name()))
     }
 }
 

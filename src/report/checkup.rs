@@ -62,7 +62,7 @@ fn outcome(standing: &Standing) -> String {
     let mut parts = Vec::from_iter(
         counts.iter().filter(|(number, _)| *number > 0).map(|(number, what)| format!("{number} {what}")),
     );
-    parts.extend((other > 0).then(|| format!("{} of outputs or addresses", count(other, "change"))));
+    parts.extend((other > 0).then(|| count(other, "other change")));
     match (errors, parts.is_empty()) {
         (0, true) => "shows no changes".into(),
         (0, false) => format!("shows {}", parts.join(", ")),

@@ -16,7 +16,7 @@ use crate::state::State;
 use crate::sys::Disk;
 use crate::sys::interrupt::after_cleaning_up;
 use crate::terraform::{Caching, PlanRunner, Workdir, current_workspace};
-use crate::verify::shown_errors;
+use crate::verify::{PathEffects, shown_errors};
 
 /// What a run gets from Terraform before it plans.
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -91,7 +91,11 @@ impl Loaded<'_> {
         );
         let gatherer =
             match workdir.map(|workdir| options.gatherer("gathering evidence", handle, workdir, ui)) {
-                Some(Ok(gatherer)) => gatherer,
+                // The proof compares this plan with its own.
+                Some(Ok(mut gatherer)) => {
+                    gatherer.path_effects = PathEffects::Kept;
+                    gatherer
+                }
                 Some(Err(error)) if needs_plan => {
                     return Err(error.context("adopt needs --plan-json, or a plan of its own"));
                 }
@@ -107,7 +111,7 @@ impl Loaded<'_> {
             let planned = gatherer.plan(state, "the current state")?;
             let secrets = || self.secrets.with(gatherer.runner.variable_values()).with_all_of(state);
             ensure!(
-                !needs_plan || planned.errors.is_empty(),
+                !needs_plan || planned.errors.is_empty() || planned.as_evidence().is_some(),
                 "the plan fails, so it has no value to adopt:{}\nPass what it needs with --plan-arg, or run `tfstate-fix doctor`",
                 shown_errors(&planned.errors, &secrets())
             );

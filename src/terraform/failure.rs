@@ -19,6 +19,11 @@ pub struct PlanError {
 }
 
 impl PlanError {
+    pub fn is_from_prevent_destroy(&self) -> bool {
+        ["Instance cannot be destroyed", "Resource instance cannot be destroyed"]
+            .contains(&self.summary.as_str())
+    }
+
     /// Whether the configuration needs providers or modules that `init` has yet to install.
     pub fn asks_for_init(&self) -> bool {
         let summaries = [
@@ -38,6 +43,14 @@ pub struct FailedPlan {
     pub errors: Vec<PlanError>,
     /// What it planned in spite of them, without any value. `None` if it stopped before it planned, or does not tell.
     pub changes: Option<Vec<ResourceChange>>,
+    /// The whole plan, if its only errors are that it must not destroy what it would.
+    pub json: Option<Vec<u8>>,
+}
+
+impl From<Vec<PlanError>> for FailedPlan {
+    fn from(errors: Vec<PlanError>) -> Self {
+        FailedPlan { errors, changes: None, json: None }
+    }
 }
 
 impl FailedPlan {
@@ -50,7 +63,7 @@ impl FailedPlan {
         if errors.is_empty() {
             errors = printed_errors(&String::from_utf8_lossy(&output.stderr));
         }
-        FailedPlan { changes: lists_changes.then(|| logged_changes(&log)), errors }
+        FailedPlan { changes: lists_changes.then(|| logged_changes(&log)), ..errors.into() }
     }
 }
 

@@ -13,6 +13,7 @@ use super::storage::encryption_for_other_states;
 use super::terragrunt::Invocation;
 use super::{FailedPlan, PlanError, Program, Workdir, secrets_in_environment};
 use crate::base::{LOCK_FILE, name_of, parse_version};
+use crate::evidence::{Configuration, RootModule};
 use crate::hcl::{Source, assignments};
 use crate::redact::strings_in;
 use crate::sys;
@@ -78,6 +79,11 @@ impl<'a> PlanRunner<'a> {
         &self.invocation.folder
     }
 
+    /// What stands before every absolute path of the real directory in the copy.
+    pub fn path_prefix(&self) -> String {
+        self.scratch_dir.root().to_string_lossy().into()
+    }
+
     /// The lock file of the copy, which is the real one unless [`PlanRunner::initialise`] made it.
     pub fn lock_file(&self) -> Option<PathBuf> {
         Some(self.scratch_dir.folder.join(LOCK_FILE)).filter(|file| file.exists())
@@ -111,6 +117,9 @@ impl<'a> PlanRunner<'a> {
         let assigned = arguments
             .iter()
             .filter_map(|word| Some(word.trim_start_matches("-var=").split_once('=')?.1.to_owned()));
+        let root =
+            RootModule { disk: &Disk, folder: folder.clone(), data_folder: self.scratch_dir.data_folder() };
+        let in_files = in_files.chain(Configuration::new(root, None).sensitive_defaults());
         assigned.chain(secrets_in_environment()).chain(self.invocation.secrets()).chain(in_files).collect()
     }
 
@@ -172,23 +181,26 @@ impl<'a> PlanRunner<'a> {
         plan.arg(format!("-refresh={refresh}")).arg("-out").arg(self.scratch_dir.plan_file());
         // Only this log gives the address of each error.
         plan.args((self.is_at_least(Version::new(0, 15, 3)) == Some(true)).then_some("-json"));
-        let mut output = self.run(plan)?;
+        let output = self.run(plan)?;
         // A release that saves a plan with errors also logs the changes that it could plan.
         let lists_changes = !output.status.success() && self.scratch_dir.plan_file().exists();
-        if output.status.success() && self.has_json() {
-            let mut show = self.command("show");
-            show.args(["-no-color", "-json"]).arg(self.scratch_dir.plan_file());
-            output = self.run(show)?;
-        }
-        self.scratch_dir.remove_state_and_plan()?;
-        Ok(match (output.status.success(), self.has_json()) {
-            (false, _) => PlanOutput::Failed(FailedPlan::of(&output, lists_changes)),
-            (true, true) => PlanOutput::Json(output.stdout),
+        let show = || self.show(&self.scratch_dir.plan_file());
+        let result = match (output.status.success(), self.has_json()) {
+            (true, true) => show()?.map_or_else(|errors| PlanOutput::Failed(errors.into()), PlanOutput::Json),
             (true, false) => PlanOutput::Text(String::from_utf8_lossy(&output.stdout).into_owned()),
-        })
+            (false, _) => {
+                let mut failed = FailedPlan::of(&output, lists_changes);
+                if lists_changes && failed.errors.iter().all(PlanError::is_from_prevent_destroy) {
+                    failed.json = show()?.ok();
+                }
+                PlanOutput::Failed(failed)
+            }
+        };
+        self.scratch_dir.remove_state_and_plan()?;
+        Ok(result)
     }
 
-    /// The JSON of a plan that the user has saved.
+    /// The JSON of a saved plan.
     pub fn show(&self, saved: &Path) -> Result<Result<Vec<u8>, Vec<PlanError>>> {
         let mut show = self.command("show");
         show.args(["-no-color", "-json"]).arg(std::path::absolute(saved)?);

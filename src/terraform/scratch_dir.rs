@@ -61,6 +61,11 @@ impl ScratchDir {
         self.scratch.path()
     }
 
+    /// What takes the place of `/`.
+    pub fn root(&self) -> PathBuf {
+        self.scratch.path().join("root")
+    }
+
     pub fn data_folder(&self) -> PathBuf {
         self.scratch.path().join("data")
     }

@@ -51,11 +51,7 @@ impl Invocation {
                 arguments: Vec::new(),
             });
         }
-        let info = ask(&program, workdir, &["info", "print"], &[])?.stdout;
-        let info: Value =
-            serde_json::from_slice(&info).context("`terragrunt info print` did not print JSON")?;
-        let real =
-            Path::new(info["terraform_binary"].as_str().context("Terragrunt does not name its program")?);
+        let real = &real_program(&program, workdir)?;
         let real = if real.components().count() > 1 {
             std::path::absolute(workdir.folder.join(real))?
         } else {
@@ -82,6 +78,19 @@ impl Invocation {
         let secret = self.environment.iter().filter(|(name, _)| is_secret_variable(&name.to_string_lossy()));
         secret.map(|(_, value)| value.to_string_lossy().into_owned())
     }
+}
+
+/// The Terraform or OpenTofu that Terragrunt would run. `info print` does not know what the configuration chooses.
+fn real_program(program: &Program, workdir: &Workdir) -> Result<PathBuf> {
+    let named_by = |arguments: &[&str]| -> Result<Option<PathBuf>> {
+        let printed: Value =
+            serde_json::from_slice(&ask(program, workdir, arguments, &[])?.stdout).unwrap_or_default();
+        Ok(printed["terraform_binary"].as_str().filter(|name| !name.is_empty()).map(PathBuf::from))
+    };
+    let chosen = sys::variable("TG_TF_PATH")
+        .map(PathBuf::from)
+        .or_else(|| named_by(&["render", "--json"]).ok().flatten());
+    chosen.map_or_else(|| named_by(&["info", "print"])?.context("Terragrunt does not name its program"), Ok)
 }
 
 /// Its messages are not passed on, since they quote inputs.

@@ -1,6 +1,7 @@
 //! Proving a patch with real plans: of the state as it is and as it would be, without and with a refresh.
 
 mod comparison;
+mod copy_paths;
 mod intents;
 mod plan_check;
 mod planned;
@@ -11,6 +12,7 @@ use std::sync::Arc;
 
 use anyhow::{Result, bail, ensure};
 pub use comparison::{Comparison, Harm, is_same_error};
+pub use copy_paths::PathEffects;
 use intents::Intents;
 pub use intents::verified as verified_intent;
 pub use plan_check::check_plan;
@@ -41,7 +43,7 @@ impl Verification {
     ) -> Result<Self> {
         let plan = |which, state, refresh| {
             announce(&format!("{} plan -refresh={refresh}, on the {which} state", runner.name()));
-            Planned::run(runner, state, refresh).map(Arc::new)
+            Planned::run(runner, state, refresh, PathEffects::Kept).map(Arc::new)
         };
         let plans = [
             plan("current", current, false)?,

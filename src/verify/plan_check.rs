@@ -2,7 +2,7 @@
 
 use anyhow::{Result, anyhow, bail};
 
-use super::{Planned, list, shown_errors};
+use super::{PathEffects, Planned, list, shown_errors};
 use crate::model::PlanCheck;
 use crate::redact::KnownSecrets;
 use crate::terraform::PlanRunner;
@@ -13,7 +13,7 @@ pub fn check_plan(
     check: PlanCheck,
     secrets: &KnownSecrets,
 ) -> Result<Option<String>> {
-    let planned = Planned::run(runner, patched, true)?;
+    let planned = Planned::run(runner, patched, true, PathEffects::Dropped)?;
     let summary = planned.whole().ok_or_else(|| {
         anyhow!(
             "the plan of the new state fails, so nothing is written:{}\nCheck that `init` has run, and pass \

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
+use super::copy_paths::{PathEffects, with_real_paths};
 use super::list;
 use super::summary::PlanSummary;
 use crate::address::InstanceAddress;
@@ -15,23 +16,35 @@ use crate::state::State;
 use crate::terraform::{FailedPlan, PlanError, PlanOutput, PlanRunner};
 
 /// What came of one real plan.
+#[derive(Default)]
 pub struct Planned {
     /// With errors, it has only the actions that were planned in spite of them. `None` if there were none to tell.
     pub summary: Option<PlanSummary>,
     pub errors: Vec<PlanError>,
+    /// The summary has every value.
+    has_values: bool,
+    /// Some value in it depends on the directory's absolute path.
+    pub has_own_path: bool,
 }
 
 impl Planned {
-    pub fn run(runner: &PlanRunner, state: &str, refresh: bool) -> Result<Self> {
-        let whole = |summary| Planned { summary: Some(summary), errors: Vec::new() };
+    pub fn run(runner: &PlanRunner, state: &str, refresh: bool, effects: PathEffects) -> Result<Self> {
+        let of_json = |json: &[u8], errors| {
+            let real = with_real_paths(json, &runner.path_prefix(), effects)?;
+            let summary = Some(PlanSummary::from_json(real.as_deref().unwrap_or(json))?);
+            anyhow::Ok(Planned { summary, errors, has_values: true, has_own_path: real.is_some() })
+        };
         Ok(match runner.plan(state, refresh)? {
-            PlanOutput::Json(json) => whole(PlanSummary::from_json(&json)?),
-            PlanOutput::Text(text) => whole(PlanSummary::from_text(&text)?),
-            PlanOutput::Failed(FailedPlan { mut errors, changes }) => {
+            PlanOutput::Json(json) => of_json(&json, Vec::new())?,
+            PlanOutput::Text(text) => {
+                Planned { summary: Some(PlanSummary::from_text(&text)?), ..Planned::default() }
+            }
+            PlanOutput::Failed(FailedPlan { errors, json: Some(json), .. }) => of_json(&json, errors)?,
+            PlanOutput::Failed(FailedPlan { mut errors, changes, .. }) => {
                 locate(&mut errors, state);
                 // Terraform reports them as they come.
                 errors.sort_by(|a, b| (&a.address, &a.place).cmp(&(&b.address, &b.place)));
-                let mut planned = Planned { summary: None, errors };
+                let mut planned = Planned { errors, ..Planned::default() };
                 let failing = planned.failing();
                 planned.summary = changes.map(|mut changes| {
                     changes.retain(|change| !failing.contains(&change.address.instance));
@@ -49,12 +62,16 @@ impl Planned {
 
     /// The plan as migrations take it, which needs all its values.
     pub fn as_evidence(&self) -> Option<Arc<PlanJson>> {
-        Some(self.whole().filter(|summary| !summary.is_from_text())?.plan.clone())
+        Some(self.summary.as_ref().filter(|_| self.has_values)?.plan.clone())
     }
 
-    /// The instances at which it has errors.
+    /// The instances at which it has errors, other than that they must not be destroyed.
     pub fn failing(&self) -> HashSet<InstanceAddress> {
-        self.errors.iter().filter_map(|error| error.address.clone()).collect()
+        self.errors
+            .iter()
+            .filter(|error| !error.is_from_prevent_destroy())
+            .filter_map(|error| error.address.clone())
+            .collect()
     }
 
     /// Whether it got as far as planning this instance.

@@ -35,7 +35,7 @@ fn names(path: &Path) -> Path {
 impl PlanSummary {
     pub fn from_json(bytes: &[u8]) -> Result<Self> {
         Ok(PlanSummary {
-            plan: PlanJson::parse(bytes).context("`show -json` did not print a plan")?.into(),
+            plan: PlanJson::parse_with_errors(bytes).context("`show -json` did not print a plan")?.into(),
             listed: None,
         })
     }
@@ -81,11 +81,6 @@ impl PlanSummary {
     /// Actions without any value.
     pub fn of_actions(changes: Vec<ResourceChange>) -> Self {
         PlanSummary { plan: PlanJson::of(changes).into(), listed: None }
-    }
-
-    /// Whether it was read from the text of Terraform 0.11, which has no values.
-    pub fn is_from_text(&self) -> bool {
-        self.listed.is_some()
     }
 
     /// Data sources are in a plan only if it puts off reading them, and the text of 0.11 has only what changes.

@@ -48,7 +48,7 @@ fn a_given_plan_is_explained() {
     let sandbox = Sandbox::with_case("random-pet-separator/basic");
     let ran = sandbox.run("doctor terraform.tfstate --plan-json plan.json --fix -y --include-suspected").ok();
     ran.says("is replaced ~ separator = null")
-        .says("--only=random-pet-separator")
+        .says("--agree=random-pet-separator:random_pet")
         .never_says("null-for-default");
 }
 
@@ -70,7 +70,7 @@ fn it_exits_with_1_until_the_plan_works() {
     sandbox
         .run("doctor --cli ./terraform --skip undecodable-private --fix -y")
         .exits(1)
-        .says("no check knows its cause");
+        .says("no check that ran knows its cause");
     sandbox.run("doctor --cli ./terraform --fix").fails("no terminal").says("plan fails with 1 error");
     assert!(sandbox.contents() == before);
     sandbox

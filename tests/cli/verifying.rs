@@ -85,3 +85,10 @@ fn arguments_from_the_environment_stay_off_the_command_line() {
     let (arguments, inherited) = seen.split_once(" / ").unwrap();
     assert!(!arguments.contains("FAKE") && inherited.contains("FAKE") && !seen.contains("-json"), "{seen}");
 }
+
+#[test]
+fn the_default_of_a_sensitive_variable_is_not_repeated() {
+    let sandbox = with_planner("echo 'Error: cannot use FAKE-default' >&2; exit 1");
+    sandbox.write("work/main.tf", "variable \"a\" {\n  sensitive = true\n  default = \"FAKE-default\"\n}\n");
+    sandbox.run(APPLY).fails("cannot use").never_says("FAKE");
+}

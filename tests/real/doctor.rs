@@ -171,3 +171,76 @@ fn a_type_that_the_provider_lacks_is_forgotten_only_with_consent_if_it_has_a_sec
     workdir.run_printed(&ran.never_says("FAKE"), "tfstate-fix doctor").ok();
     workdir.plans_no_change();
 }
+
+#[test]
+fn no_patch_in_bulk_loses_or_swaps_a_password_or_cancels_its_rotation() {
+    let password = |name: &str, arguments: &str| {
+        format!("resource \"random_password\" \"{name}\" {{\n{arguments}\n}}\n")
+    };
+    let keyed = |lengths: &str| password("p", &format!("for_each = {{ {lengths} }}\nlength = each.value"));
+    let plain = password("p", "length = 16");
+    let removed = password("q", "length = 16") + "removed {\nfrom = random_password.p\n}\n";
+    let sound: fn(&mut Value) = |_| {};
+    let cases = [
+        (keyed("admin = 16, intern = 32"), keyed("admin = 32"), sound, 0),
+        (plain.clone(), removed, |_| {}, 0),
+        (plain.clone(), plain.clone(), |own| own["result"] = json!({"value": own["result"]}), 1),
+        (plain.clone(), password("p", "length = 32"), |own| own["length"] = "".into(), 1),
+    ];
+    for (before, after, damage, code) in cases {
+        let workdir = Workdir::applied(TERRAFORM, RANDOM, &before);
+        workdir.sandbox.write("main.tf", after);
+        workdir.edit("p", |instance| damage(&mut instance["attributes"]));
+        workdir.look(FIX).exits(code);
+    }
+}
+
+#[test]
+fn the_path_of_the_copy_is_no_change() {
+    let configuration =
+        pet("a", "keepers = { here = abspath(path.module) }") + "output \"o\" {\nvalue = path.cwd\n}\n";
+    let workdir = Workdir::applied(TERRAFORM, RANDOM, &configuration);
+    workdir.look(FIX).ok().says("plan shows no changes").says("absolute path").never_says("adopt");
+    workdir.look("adopt random_pet.a -y").never_says("/root/");
+}
+
+#[test]
+fn a_replacement_that_is_prevented_is_still_repaired_or_explained() {
+    let guarded =
+        |arguments: &str| pet("a", &format!("{arguments}\nlifecycle {{\nprevent_destroy = true\n}}"));
+    let workdir = Workdir::applied(TERRAFORM, RANDOM, &guarded(""));
+    workdir.edit("a", |instance| instance["attributes"]["length"] = Value::Null);
+    workdir.run(FIX).ok().says("null-for-default").says("now shows no changes");
+    workdir.sandbox.write("main.tf", guarded("length = 3"));
+    let ran = workdir.look(FIX).exits(1).says("`prevent_destroy` forbids").says("length = 2 -> 3");
+    workdir.run_printed(&ran, "tfstate-fix adopt").ok();
+    workdir.plans_no_change();
+}
+
+#[test]
+fn a_printed_consent_works_beside_other_faults() {
+    let workdir = Workdir::applied(
+        TERRAFORM,
+        RANDOM,
+        &(pet("db_credentials", "") + &pet("old", "length = 3") + &pet("c", "prefix = \"a\"")),
+    );
+    workdir.sandbox.write(
+        "main.tf",
+        pet("db_credentials", "") + &pet("new", "length = 3") + &pet("c", "prefix = \"wanted\""),
+    );
+    workdir.edit("db_credentials", |instance| instance["schema_version"] = 9.into());
+    workdir.edit("c", |instance| instance["attributes"]["prefix"] = json!(["a"]));
+    let ran = workdir.look("doctor").exits(1).never_says("or the network");
+    let ran =
+        workdir.run_printed(&ran, "tfstate-fix doctor --fix '--agree=newer").ok().says("Patched 2 findings");
+    workdir.run_printed(&ran, "tfstate-fix doctor --fix").ok().says("now shows 1 to replace");
+}
+
+#[test]
+fn a_secret_stays_masked_when_its_broken_mark_is_dropped() {
+    let workdir =
+        Workdir::applied(TERRAFORM, RANDOM, &pet("a", "keepers = { t = sensitive(\"FAKE-keeper\") }"));
+    workdir.sandbox.write("main.tf", pet("a", "keepers = { t = \"v2\" }"));
+    workdir.edit("a", |instance| instance["sensitive_attributes"][0][1]["type"] = "splat".into());
+    workdir.look("doctor").exits(1).says("random_pet.a is replaced").never_says("FAKE");
+}

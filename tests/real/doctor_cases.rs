@@ -83,10 +83,7 @@ fn each_trap_is_explained_and_left() {
         assert_eq!(workdir.runs_of("plan"), 1, "{case}");
         // The command is the user's to run, and must work.
         workdir.run_printed(&ran, "tfstate-fix ").ok();
-        assert_eq!(
-            workdir.terraform("plan -detailed-exitcode").code == Some(0),
-            case != "trap-ambiguous-move"
-        );
+        workdir.plans_no_change();
     }
 }
 

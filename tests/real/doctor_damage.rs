@@ -68,7 +68,7 @@ const DAMAGES: &[Damage] = &[
         |own| *attribute(own, "result") = json!([attribute(own, "result")]),
         Fate::Cured("wrong-type"),
     ),
-    ("empty number", |own| *attribute(own, "length") = "".into(), Fate::Cured("unusable-value")),
+    ("empty number", |own| *attribute(own, "min_lower") = "".into(), Fate::Cured("unusable-value")),
     ("empty bool", |own| *attribute(own, "lower") = "".into(), Fate::Cured("unusable-value")),
     ("empty map", |own| *attribute(own, "keepers") = "".into(), Fate::Cured("unusable-value")),
     ("null for a default", |own| *attribute(own, "upper") = Value::Null, Fate::Named("random-import-inputs")),

@@ -124,6 +124,7 @@ fn terragrunt_gives_the_plans_its_source_inputs_and_arguments() {
             arguments = ["-var=second=FAKE-argument"]
           }
         }
+        terraform_binary = "terraform"
         inputs = { first = "FAKE-input" }"#;
     let module = |name: &str| {
         let variables = "variable \"first\" {}\nvariable \"second\" {}\n";
@@ -142,7 +143,7 @@ fn terragrunt_gives_the_plans_its_source_inputs_and_arguments() {
         .says("neither creates nor destroys");
     sandbox.run("doctor app").ok().says("renamed-resource").never_says("FAKE");
     assert_eq!(sandbox.read("app.json"), before);
-    sandbox.run(&format!("{FIX} app")).ok().says("plan now shows no changes");
+    sandbox.run(&format!("{FIX} app")).ok().says("terraform plan now shows no changes");
     assert_eq!(sandbox.json("app.json")["resources"][0]["name"], json!("b"));
     sandbox.shell("cd app; terragrunt plan -detailed-exitcode --non-interactive").ok();
 }

@@ -43,6 +43,9 @@ pub struct ChoiceArgs {
     /// Patch suspected findings too
     #[arg(long, help_heading = "Choosing")]
     pub include_suspected: bool,
+    /// Patch this one suspected finding too
+    #[arg(long, value_name = "ID:ADDRESS", help_heading = "Choosing")]
+    pub agree: Vec<String>,
     /// Disregard the `ignore` blocks of the team settings
     #[arg(long, help_heading = "Choosing")]
     pub no_ignore: bool,
@@ -113,6 +116,7 @@ impl MigrateArgs {
             migrations: catalogue.choose(&choice.only, &choice.skip)?,
             only: &choice.only,
             skip: &choice.skip,
+            agreed: &choice.agree,
             named: choice.only.clone(),
             targets: choice.target.iter().map(|target| AddressPattern::new(target)).collect(),
             now,

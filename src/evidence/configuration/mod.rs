@@ -27,6 +27,7 @@ use crate::address::{ModuleCall, ModulePath, without_keys};
 use crate::base::FileSystem;
 use crate::hcl::{Pattern, Position, Source};
 use crate::json::Path;
+use crate::redact::strings_in;
 use crate::state::{Instance, Resource};
 
 /// Arguments that are Terraform's own, and no part of the resource.
@@ -122,6 +123,16 @@ impl Configuration {
         Some(self.is_called(&resource.module)? && self.has(resource, &resource.type_name)?)
     }
 
+    /// The texts in the defaults of the root module's sensitive variables.
+    pub fn sensitive_defaults(&self) -> Vec<String> {
+        let value = |body: &Body, name| {
+            body.0.get(name).map(|item| Environment::default().item(item)).unwrap_or_default()
+        };
+        let root = self.module(self.root.folder.clone());
+        let sensitive = root.all("variable").filter(|(_, body)| value(body, "sensitive") == true);
+        sensitive.flat_map(|(_, body)| strings_in(&value(body, "default"))).collect()
+    }
+
     /// Whether each call on the way to a module is declared. `None` if that cannot be told.
     fn is_called(&self, module: &str) -> Option<bool> {
         let path = ModulePath::new(module);
@@ -143,7 +154,9 @@ impl Configuration {
         starts.map(|end| &resource.module[..end]).find_map(|holder| {
             let module = &self.instance(holder).ok()?.module;
             let holder = without_keys(holder);
-            let to = module.moves().get(address.strip_prefix(&holder)?.trim_start_matches('.'))?;
+            let own = address.strip_prefix(&holder)?.trim_start_matches('.');
+            let of_module = |(end, _)| module.moves().get(&own[..end]).filter(|to| to.is_empty());
+            let to = module.moves().get(own).or_else(|| own.match_indices('.').find_map(of_module))?;
             Some(if to.is_empty() || holder.is_empty() { to.clone() } else { format!("{holder}.{to}") })
         })
     }

@@ -41,6 +41,7 @@ impl Type {
             }
             _ if kind.mismatch(value, false).is_none() => Some(value.clone()),
             (Type::Bool, Value::Number(number)) => flag(number.as_str()),
+            (Type::Number, Value::String(text)) => kind.decoded(&text.trim().into()),
             (_, Value::Array(items)) if items.len() == 1 => kind.converted(&items[0]),
             (Type::List(element) | Type::Set(element), _) if is_one_element(value) => {
                 Some(vec![element.converted(value)?].into())

@@ -89,6 +89,9 @@ fn intended_address(text: &str, state: &State) -> Option<String> {
     if is_resource(&plain) {
         return Some(plain);
     }
+    if !text.contains(|c: char| c.is_ascii_control()) {
+        return None;
+    }
     let fits = |name: &String| {
         name.len() == text.len()
             && name.bytes().zip(text.bytes()).all(|(a, b)| a == b || b.is_ascii_control())
@@ -107,7 +110,7 @@ fn wrong_types(scope: &InstanceScope) -> Vec<Location> {
         .into_iter()
         .filter(|own| object.dynamic_around(&own.path).is_none())
     {
-        let mut found = json!({"wanted": misfit.wanted, "is_convertible": misfit.converted.is_some()});
+        let mut found = json!({"wanted": misfit.wanted, "is_convertible": misfit.converted.is_some(), "is_stand_in": scope.context.evidence.is_probe});
         match misfit.converted {
             Some(converted) => found["converted"] = converted,
             None if scope.context.evidence.is_probe => found["planned"] = Value::Null,

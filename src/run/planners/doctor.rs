@@ -106,10 +106,9 @@ impl<'a> DoctorPlanner<'a> {
             .with_context(handle, evidence, |context| self.migrations.migrate(state, context, reviewer))?;
         let commands = self.commands(handle);
         let found: Vec<&Finding> = proposal.findings.iter().collect();
-        let losses = evidence
-            .plan
-            .as_ref()
-            .map(|plan| explain(state, evidence, plan, &found, &|words| commands.edit(words)));
+        let losses = evidence.plan.as_ref().map(|plan| {
+            explain(state, evidence, plan, &found, (&KnownSecrets::default, &|words| commands.edit(words)))
+        });
         let missing = [
             (Need::Configuration, "the configuration"),
             (Need::Schema, "the providers' schemas"),

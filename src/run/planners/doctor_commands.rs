@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::{MigrationPlanner, move_command};
 use crate::backend::{StateArg, StateHandle};
-use crate::base::{distinct, shell_line};
+use crate::base::shell_line;
 use crate::evidence::{PlanJson, ResourceChange, alike};
 use crate::model::{NotPatchedReason, awaited_choice};
 use crate::plan::{Finding, Proposal};
@@ -90,8 +90,8 @@ impl Commands<'_> {
         )
     }
 
-    /// The command that patches just this finding, for each way in which it can be patched.
-    fn consents(&self, finding: &Finding) -> Vec<String> {
+    /// The command that patches this finding too, for each way in which it can be patched. `flags` are those of this run.
+    fn consents(&self, finding: &Finding, proposal: &Proposal, flags: &[String]) -> Vec<String> {
         const SHOWN: usize = 4;
         let choice = awaited_choice(&finding.inputs);
         let is_open = finding.is_left_as(NotPatchedReason::Suspected)
@@ -99,18 +99,18 @@ impl Commands<'_> {
         if !is_open || finding.masked_address() != finding.address {
             return Vec::new();
         }
-        let others = finding.changes.iter().filter_map(|change| change.address.as_ref());
-        // A provider belongs to a whole resource, and one finding may cover several.
-        let is_of_resources = finding.changes.iter().any(|change| change.path.ends_with(").provider"));
-        let targets = [&finding.address].into_iter().chain(others).map(|address| {
-            let target = if is_of_resources {
-                address.instance.resource.to_string()
-            } else {
-                address.instance.to_string()
-            };
-            format!("--target={}", finding.secrets.mask_keys(&target))
-        });
-        let named = distinct([format!("--only={}", finding.origin.name())].into_iter().chain(targets));
+        let is_plain = |own: &&Finding| {
+            own.is_left_as(NotPatchedReason::Suspected)
+                && own.diagnosis.as_ref().is_some_and(|own| !own.only_when_named)
+        };
+        // While the plan fails, one repair may be of no use without the others.
+        let needs_others =
+            proposal.checkup.as_ref().and_then(|own| own.standing(true)).is_some_and(|own| own.errors > 0)
+                && is_plain(&finding)
+                && proposal.findings.iter().filter(is_plain).nth(1).is_some();
+        let consent =
+            if needs_others { "--include-suspected".into() } else { format!("--agree={}", finding.name()) };
+        let named = [flags, &[consent]].concat();
         let Some(choice) = choice else { return vec![self.doctor(&named)] };
         let with = |value: &String| {
             self.doctor(&[named.clone(), vec![format!("--var={}={value}", choice.name)]].concat())
@@ -119,16 +119,19 @@ impl Commands<'_> {
     }
 
     pub fn add_to(&self, proposal: &mut Proposal) {
-        for finding in &mut proposal.findings {
-            finding.consents = self.consents(finding);
-        }
-        let MigrationPlanner { only, skip, targets, include_suspected, .. } = self.migrations;
+        let MigrationPlanner { only, skip, agreed, targets, include_suspected, .. } = self.migrations;
         let mut flags = Vec::from_iter(
             only.iter().map(|id| format!("--only={id}")).chain(skip.iter().map(|id| format!("--skip={id}"))),
         );
         let secrets = proposal.findings.first().map(|finding| finding.secrets.clone()).unwrap_or_default();
         flags.extend(targets.iter().map(|target| format!("--target={}", secrets.mask_keys(&target.text))));
         flags.extend(include_suspected.then(|| "--include-suspected".into()));
+        flags.extend(agreed.iter().map(|name| format!("--agree={}", secrets.mask_keys(name))));
+        let consents =
+            Vec::from_iter(proposal.findings.iter().map(|finding| self.consents(finding, proposal, &flags)));
+        for (finding, consents) in proposal.findings.iter_mut().zip(consents) {
+            finding.consents = consents;
+        }
         let has_inputs = proposal.planned().any(|finding| !finding.inputs.is_empty());
         let Some(checkup) = &mut proposal.checkup else { return };
         checkup.fix_command = (!proposal.patch.is_empty()).then(|| self.doctor(&flags));

@@ -11,7 +11,8 @@ use crate::base::{count, distinct};
 use crate::evidence::Evidence;
 use crate::migration::Migration;
 use crate::model::{NotPatched, NotPatchedReason, Operation};
-use crate::plan::{Inputs, MigrationContext, NeedsEvidence, Policy, Proposal, Reviewer, migrate};
+use crate::plan::{Finding, Inputs, MigrationContext, NeedsEvidence, Policy, Proposal, Reviewer, migrate};
+use crate::redact::KnownSecrets;
 use crate::run::{ChangeSet, Loaded, Planner, Project, ReviewedPlanner, SavedPlan};
 use crate::state::State;
 
@@ -21,6 +22,7 @@ pub struct MigrationPlanner<'a> {
     pub migrations: Vec<&'a Migration>,
     pub only: &'a [String],
     pub skip: &'a [String],
+    pub agreed: &'a [String],
     /// The migrations that the user asked for: with `--only`, or by a saved plan.
     pub named: Vec<String>,
     pub targets: Vec<AddressPattern>,
@@ -36,7 +38,13 @@ pub struct MigrationPlanner<'a> {
 impl MigrationPlanner<'_> {
     pub fn policy(&self) -> Policy<'_> {
         let MigrationPlanner { include_suspected, defers_inputs, .. } = *self;
-        Policy { inputs: &self.inputs, include_suspected, named: self.only, defers_inputs }
+        Policy {
+            inputs: &self.inputs,
+            include_suspected,
+            named: self.only,
+            agreed: self.agreed,
+            defers_inputs,
+        }
     }
 
     /// Calls `plan` with what the migrations need for one state.
@@ -121,6 +129,12 @@ impl Planner for MigrationPlanner<'_> {
                 bail!("{id} was named with --only, but cannot patch {}: {detail}", finding.masked_address());
             }
         }
+        let found = HashSet::<_>::from_iter(
+            changes.findings().filter(|_| !self.agreed.is_empty()).map(Finding::name),
+        );
+        let unknown = self.agreed.iter().filter(|name| !found.contains(*name));
+        let unknown = unknown.map(|name| format!("--agree {name} names no finding of this run"));
+        changes.warnings.extend(unknown.map(|warning| KnownSecrets::default().mask_keys(&warning)));
         changes.check_targets(&self.targets, "--target")
     }
 

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use anyhow::{Context, Result};
 use serde_json::json;
 
-use crate::address::InstanceAddress;
+use crate::address::{InstanceAddress, Key};
 use crate::evidence::{PlanJson, ResourceChange, alike};
 use crate::migration::{Migration, Repair};
 use crate::model::Intent;
@@ -47,9 +47,11 @@ impl<'p> Matches<'p> {
         let mut matches = Matches { of: BTreeMap::new(), rivals: HashMap::new() };
         for (old, new) in alike(&gone, &new).into_iter().map(|(old, other)| (gone[old], new[other])) {
             let (from, to) = (&old.address.instance, &new.address.instance);
-            // Across resources, a replacement that looks like its neighbour is a change of both.
+            // Only the positions of a `count` shift. Elsewhere, a replacement that looks like its neighbour is a change.
             let is_shift = old.change.replaces() || new.change.replaces();
-            if from != to && (!is_shift || from.resource == to.resource) {
+            let is_in_one_count = from.resource == to.resource
+                && matches!((&from.key, &to.key), (Key::Index(_), Key::Index(_)));
+            if from != to && (!is_shift || is_in_one_count) {
                 matches.of.entry(from).or_insert((old, Vec::new())).1.push(new);
                 *matches.rivals.entry(to).or_default() += 1;
             }

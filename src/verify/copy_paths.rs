@@ -1,0 +1,68 @@
+//! Taking the path of the scratch copy out of a plan that was made there, as `path.cwd` and `abspath` put it in.
+
+use anyhow::Result;
+use serde_json::{Value, json};
+
+use crate::json::Path;
+
+/// What becomes of a change that the path of the copy alone causes.
+#[derive(Clone, Copy, PartialEq)]
+pub enum PathEffects {
+    /// It stays. It is the same in both plans of a comparison.
+    Kept,
+    /// It goes, since the plan is shown as the user's own.
+    Dropped,
+}
+
+/// Plan JSON with the real paths. `None` if it has no path of the copy.
+pub fn with_real_paths(json: &[u8], prefix: &str, effects: PathEffects) -> Result<Option<Vec<u8>>> {
+    if memchr::memmem::find(json, prefix.as_bytes()).is_none() {
+        return Ok(None);
+    }
+    let text = std::str::from_utf8(json)?;
+    let (made, mut real): (Value, Value) =
+        (serde_json::from_str(text)?, serde_json::from_str(&text.replace(prefix, ""))?);
+    let resources = (0..made["resource_changes"].as_array().map_or(0, Vec::len))
+        .map(|number| format!("/resource_changes/{number}/change"));
+    let outputs = made["output_changes"]
+        .as_object()
+        .into_iter()
+        .flatten()
+        .map(|(name, _)| format!("/output_changes/{name}"));
+    for pointer in resources.chain(outputs).filter(|_| effects == PathEffects::Dropped) {
+        if let Some(change) =
+            real.pointer_mut(&pointer).filter(|change| made.pointer(&pointer) != Some(change))
+        {
+            drop_effects(change);
+        }
+    }
+    Ok(Some(serde_json::to_vec(&real)?))
+}
+
+/// Whether a known value differs. What a change leaves unknown is its consequence.
+fn differs(before: &Value, after: &Value, unknown: &Value) -> bool {
+    match (before, after) {
+        _ if *unknown == true => false,
+        (Value::Object(old), Value::Object(new)) => {
+            old.keys().chain(new.keys()).any(|key| differs(&before[key], &after[key], &unknown[key]))
+        }
+        (Value::Array(old), Value::Array(new)) if old.len() == new.len() => {
+            (0..old.len()).any(|index| differs(&old[index], &new[index], &unknown[index]))
+        }
+        _ => before != after,
+    }
+}
+
+fn drop_effects(change: &mut Value) {
+    let (before, after) = (&change["before"], &change["after"]);
+    let is_real =
+        |cause: &&Value| Path::from_json(cause).is_none_or(|path| path.get(before) != path.get(after));
+    let causes = change["replace_paths"].as_array().map_or(&[][..], Vec::as_slice);
+    let real = Vec::from_iter(causes.iter().filter(is_real).cloned());
+    let is_forced = causes.is_empty() && change["actions"] != json!(["update"]);
+    if real.is_empty() && !is_forced {
+        change["actions"] =
+            json!([if differs(before, after, &change["after_unknown"]) { "update" } else { "no-op" }]);
+    }
+    change["replace_paths"] = real.into();
+}
