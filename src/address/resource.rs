@@ -82,8 +82,12 @@ impl From<ResourceAddress> for ObjectAddress {
     }
 }
 
+/// The default address stands for the state as a whole.
 impl fmt::Display for ResourceAddress {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if *self == ResourceAddress::default() {
+            return f.write_str("(state)");
+        }
         let module = self.module.as_str();
         let (dot, mode) = (if module.is_empty() { "" } else { "." }, if self.is_data { "data." } else { "" });
         write!(f, "{module}{dot}{mode}{}.{}", self.type_name, self.name)

@@ -34,6 +34,8 @@ pub struct StateHandle {
     pub may_be_foreign: bool,
     /// It is the destination of a move, and need not exist yet.
     pub may_be_new: bool,
+    /// The local state file of its directory, if that keeps its state in a remote backend. It need not exist.
+    pub unused_file: Option<PathBuf>,
     pub warnings: Vec<String>,
     /// What to say once for the whole run, because this state is in it.
     pub run_warning: Option<&'static str>,
@@ -73,6 +75,7 @@ impl StateHandle {
             is_listed: false,
             may_be_foreign: false,
             may_be_new: false,
+            unused_file: None,
             warnings: Vec::new(),
             run_warning: None,
             lock_address: None,

@@ -13,8 +13,8 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use super::lock::{Attempt, acquire};
 use super::{
-    Backend, BackendError, BackupReceipt, Content, LockError, LockGuard, Released, Restamped, Snapshot, Wait,
-    WriteError,
+    Backend, BackendError, BackupReceipt, Content, LockError, LockGuard, LockSearch, Released, Restamped,
+    Snapshot, Wait, WriteError,
 };
 use crate::base::{Limit, decode, folder_of, name_of};
 use crate::sys;
@@ -61,7 +61,7 @@ impl LocalFile {
                 file => file.context("cannot open the state for writing")?,
             };
             if !file_lock::try_lock(&file).context("cannot lock the state")? {
-                return Ok(Attempt::HeldBy(self.holder(&file)));
+                return Ok(Attempt::HeldBy(self.holder_of(&file).to_string()));
             }
             // Otherwise another run renamed a new file into place between our open and our lock.
             if sys::is_at(&file, &self.real)? {
@@ -70,14 +70,14 @@ impl LocalFile {
         }
     }
 
-    fn holder(&self, file: &File) -> String {
+    fn holder_of(&self, file: &File) -> LockInfo {
         let read =
             |path: &PathBuf| serde_json::from_slice::<LockInfo>(&sys::read(path, Limit::SOURCE).ok()?).ok();
-        match (self.info_files().iter().find_map(read), file_lock::lock_holder(file)) {
-            (Some(info), _) => info.to_string(),
-            (None, Some(pid)) => format!("process {pid}"),
-            (None, None) => "another process".into(),
-        }
+        self.info_files().iter().find_map(read).unwrap_or_else(|| {
+            LockInfo::of_unknown(
+                file_lock::lock_holder(file).map_or("another process".into(), |pid| format!("process {pid}")),
+            )
+        })
     }
 
     /// Renames `staged` into place. That must be on disk before the old file is spoiled, or a power cut could leave
@@ -117,7 +117,7 @@ impl Backend for LocalFile {
             let bytes = sys::read_large(&file, Limit::STATE).context("cannot read the state")?;
             // Terraform empties the file and writes it again, under its lock.
             if file_lock::is_locked(&file) && !is_whole(&bytes) {
-                bail!(BackendError::BeingWritten(self.holder(&file)));
+                bail!(BackendError::BeingWritten(self.holder_of(&file).to_string()));
             }
             // A file that was replaced while we read it may have been spoiled under us.
             if stamp()? == before && sys::is_at(&file, &self.real)? {
@@ -125,6 +125,11 @@ impl Backend for LocalFile {
             }
         }
         bail!(BackendError::BeingWritten("another process".into()))
+    }
+
+    fn holder(&self, _: LockSearch) -> Result<Option<LockInfo>> {
+        let file = self.real.is_file().then(|| File::open(&self.real)).transpose()?;
+        Ok(file.filter(file_lock::is_locked).map(|file| self.holder_of(&file)))
     }
 
     fn lock<'a>(&'a self, old: &'a Snapshot, wait: Wait<'a>) -> Result<Box<dyn LockGuard + 'a>, LockError> {

@@ -17,16 +17,21 @@ mod stream;
 mod walk;
 mod working_directory;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 pub use config::Config;
 pub use content::{Content, Snapshot};
 pub use handle::{Identity, StateHandle};
-pub use lock::{BackupReceipt, LockError, LockGuard, Released, Restamped, StuckLock, Wait, WriteError};
+use jiff::Timestamp;
+pub use lock::{
+    BackupReceipt, LockError, LockGuard, LockSearch, Released, Restamped, StuckLock, Wait, WriteError,
+};
 pub use output::write_output;
-pub use remote::{Bucket, Encryption};
+pub use remote::{BackupBucket, Bucket, Digest, Encryption};
 pub use resolver::{Access, StateResolver, Workspaces};
 pub use state_arg::{Place, StateArg, location_of, read_list, without_credentials};
 pub use walk::states_below;
+
+use crate::terraform::LockInfo;
 
 /// The place that holds one state.
 pub trait Backend: Send + Sync {
@@ -64,6 +69,48 @@ pub trait Backend: Send + Sync {
     /// The start of the state, for an object that may be something else, and large.
     fn peek(&self) -> Result<Vec<u8>> {
         Ok(self.read()?.bytes.to_vec())
+    }
+
+    /// The older versions that the backend keeps, newest first. `serial` is that of the state now.
+    fn versions(&self, _serial: Option<u64>) -> Result<Vec<Version>> {
+        Ok(Vec::new())
+    }
+
+    /// `None` if there is no such version.
+    fn read_version(&self, _id: &str) -> Result<Option<Vec<u8>>> {
+        Ok(None)
+    }
+
+    /// Who holds the lock, if anyone does.
+    fn holder(&self, _search: LockSearch) -> Result<Option<LockInfo>> {
+        Ok(None)
+    }
+
+    /// Releases the lock that [`Backend::holder`] gave, and no other.
+    fn break_lock(&self, _holder: &LockInfo) -> Result<()> {
+        bail!("the lock of a file cannot be broken. It ends with the process that holds it")
+    }
+
+    /// The checksum that Terraform expects the state to have, where one is kept apart from the state.
+    fn digest(&self) -> Result<Option<Digest>> {
+        Ok(None)
+    }
+
+    /// Lets the next write replace a state that does not match its digest.
+    fn accept_wrong_digest(&self) {}
+}
+
+/// An older version of a state, which its backend keeps.
+pub struct Version {
+    /// `version:ID` or `snapshot:ID`
+    pub id: String,
+    pub time: Option<Timestamp>,
+}
+
+impl Version {
+    /// Whether `name` is spelled like the id of a version.
+    pub fn is_id(name: &str) -> bool {
+        name.starts_with("version:") || name.starts_with("snapshot:")
     }
 }
 

@@ -82,7 +82,9 @@ impl StateResolver {
                         quoted(&kind)
                     )
                 };
-                StateHandle { warnings: Vec::from_iter(backend_of_sibling(file).map(stale)), ..local(file)? }
+                let remote = backend_of_sibling(file);
+                let unused_file = remote.as_ref().map(|_| file.clone());
+                StateHandle { warnings: Vec::from_iter(remote.map(stale)), unused_file, ..local(file)? }
             }
         };
         Ok(vec![handle])

@@ -11,7 +11,7 @@ use super::remote::Driver;
 use super::resolver::{check_workspace_name, local};
 use super::settings::BackendSettings;
 use super::{Identity, StateArg, StateHandle, StateResolver, Workspaces, location_of, remote};
-use crate::base::{BACKUP_FOLDER, LOCK_FILE, STATE_FILE, WORKSPACE_FOLDER, folder_of, name_of};
+use crate::base::{BACKUP_FOLDER, ERRORED_FILE, LOCK_FILE, STATE_FILE, WORKSPACE_FOLDER, folder_of, name_of};
 use crate::sys::visible_entries;
 use crate::terraform::{Workdir, current_workspace};
 
@@ -110,6 +110,7 @@ impl<'a> WorkingDirectory<'a> {
         let is_local = matches!(self.route, Route::Local);
         if !is_local {
             handle.home = folder.into();
+            handle.unused_file = Some(folder.join(STATE_FILE));
         }
         // A file is named as a file, unless it takes the directory to find its lock file or to decrypt it.
         let has_own_path = settings.text("path").or(settings.text("workspace_dir")).is_some();
@@ -172,8 +173,10 @@ fn local_workspace(
     let mut others = local_workspaces(folder, settings)?;
     others.retain(|other| other != name);
     let others = others.join(", ");
-    // A state that was deleted, and has backups, is still worth naming: it can be restored.
-    if !file.exists() && !folder_of(&file).join(BACKUP_FOLDER).exists() {
+    // A state that was deleted is still worth naming if there is a copy to bring it back from.
+    let copies = [BACKUP_FOLDER, ERRORED_FILE, &format!("{}.backup", name_of(&file))]
+        .map(|name| folder_of(&file).join(name));
+    if !file.exists() && !copies.iter().any(|copy| copy.exists()) {
         ensure!(
             others.is_empty(),
             "workspace {name} has no state; these do: {others}. Choose with --workspace"

@@ -17,7 +17,10 @@ pub use encoding::{EncodingError, byte_order_mark, decode};
 pub use file_system::FileSystem;
 pub use hash::{sha256, sha256_of_all};
 pub use limit::Limit;
-pub use names::{BACKUP_FOLDER, LOCK_FILE, STATE_FILE, TERRAGRUNT_FILE, WORKSPACE_FOLDER, journal_entry_at};
+pub use names::{
+    BACKUP_FOLDER, ERRORED_FILE, LOCK_FILE, PATCH_ENDING, RUN_ENDING, STATE_FILE, TERRAGRUNT_FILE,
+    WORKSPACE_FOLDER, journal_entry_at,
+};
 pub use paths::{folder_of, name_of};
 pub use shell::{shell_line, shell_word};
 pub use spelling::{nearest, suggestion};

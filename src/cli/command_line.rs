@@ -9,6 +9,7 @@ use clap::{Arg, ColorChoice, CommandFactory, FromArgMatches, Parser, Subcommand}
 use super::adopt::AdoptArgs;
 use super::apply::ApplyArgs;
 use super::args::{BackupArgs, WriteOptions};
+use super::diff::DiffArgs;
 use super::doctor::DoctorArgs;
 use super::history::HistoryArgs;
 use super::migrations::MigrationsArgs;
@@ -21,6 +22,8 @@ use super::rm::RemoveArgs;
 use super::run_files::RunArgs;
 use super::set::{AssignArgs, SetArgs};
 use super::taint::TaintArgs;
+use super::undo::UndoArgs;
+use super::unlock::UnlockArgs;
 use crate::base::suggestion;
 
 const EXAMPLES: &str = "Examples:
@@ -181,12 +184,29 @@ Example:
     /// Carry out files of actions, such as those of tfmigrate, in one write for each state
     #[command(after_help = "Example:\n  tfstate-fix run tfmigrate/20240101_split_network.hcl --dry-run")]
     Run(RunArgs),
-    /// List what was patched, when, and by which revision of which migration
-    #[command(after_help = "Example:\n  tfstate-fix history prod/ --format json")]
+    /// List what was written, and with --all every copy of a state that can be found
+    #[command(after_help = "Examples:
+  tfstate-fix history prod/ --format json
+  tfstate-fix history prod/ --all
+  tfstate-fix history prod/ staging/ --prune 90d")]
     History(HistoryArgs),
-    /// Put back the latest backup, or a chosen one
-    #[command(after_help = "Example:\n  tfstate-fix restore prod/ --backup 2")]
+    /// Put back the latest backup, or any other copy of a state
+    #[command(after_help = "Examples:
+  tfstate-fix restore prod/ --backup 2
+  tfstate-fix restore prod/ --from terraform.tfstate.backup --dry-run
+  tfstate-fix restore prod/ --from version:3HL4kqtJ --target aws_db_instance.main")]
     Restore(RestoreArgs),
+    /// Take back a whole run, and keep what Terraform has written since
+    #[command(after_help = "Examples:\n  tfstate-fix undo\n  tfstate-fix undo 3 --dry-run")]
+    Undo(UndoArgs),
+    /// Compare two states by their resources and outputs
+    #[command(after_help = "Examples:
+  tfstate-fix diff terraform.tfstate.backup terraform.tfstate
+  tfstate-fix diff version:3HL4kqtJ prod/ --format markdown")]
+    Diff(DiffArgs),
+    /// Show who holds a state's lock, and release that lock
+    #[command(after_help = "Example:\n  tfstate-fix unlock prod/ --id 6c1f0a5e-2b7d-4c58-9d3e-8f1a2b3c4d5e")]
+    Unlock(UnlockArgs),
     /// List, show, start and test migrations
     #[command(after_help = "Example:\n  tfstate-fix migrations show aks-stale-start-date")]
     Migrations(MigrationsArgs),

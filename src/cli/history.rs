@@ -1,45 +1,166 @@
 //! `tfstate-fix history`
 
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
 use std::process::ExitCode;
+use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use clap::Args;
+use serde_json::{Value, json};
 
-use super::args::{BackupArgs, OneState, PlainFormat};
-use super::console;
-use crate::backend::BackendError;
-use crate::report::history;
-use crate::run::SettingsFile;
+use super::args::{AccessArgs, BackupArgs, PlainFormat};
+use super::console::Console;
+use super::{console, prompt};
+use crate::backend::{BackendError, StateArg, StateHandle, Workspaces};
+use crate::base::count;
+use crate::history::{CopySummary, Runs};
+use crate::json::pretty_json;
+use crate::report::history::CopyPage;
+use crate::report::{history, json::FORMAT_VERSION};
+use crate::run::{Goal, Pipeline, RunOptions, SettingsFile, Stage};
+use crate::sys;
+
+/// How many copies are on a page. Each of them has to be read.
+const PAGE: usize = 20;
 
 /// The arguments of `history`.
 #[derive(Args)]
 pub struct HistoryArgs {
+    /// A file, a working directory or a URL; a bucket URL that ends in / means every state below it
+    #[arg(value_name = "STATE", default_value = ".")]
+    pub states: Vec<PathBuf>,
+    /// A working directory's workspace, in place of its current one
+    #[arg(long, value_name = "NAME")]
+    pub workspace: Option<String>,
+    /// Every workspace of a working directory
+    #[arg(long, conflicts_with = "workspace")]
+    pub all_workspaces: bool,
+    /// Also list every copy: backups, Terraform's own files, and the backend's older versions
+    #[arg(long)]
+    pub all: bool,
+    /// Which 20 copies to list, counted from the newest [default: 1]
+    #[arg(long, value_name = "N", requires = "all")]
+    pub page: Option<NonZeroUsize>,
+    /// Delete the backups that are older than this, such as 90d, but for the newest
+    #[arg(long, value_name = "AGE", value_parser = humantime::parse_duration, conflicts_with_all = ["all", "format"])]
+    pub prune: Option<Duration>,
+    /// Delete them without asking
+    #[arg(short = 'y', long, requires = "prune")]
+    pub auto_approve: bool,
+    /// The form of the report on standard output
+    #[arg(long, value_enum, default_value_t, help_heading = "Report")]
+    pub format: PlainFormat,
     #[command(flatten)]
-    pub one: OneState,
+    pub access: AccessArgs,
     #[command(flatten)]
     pub backups: BackupArgs,
 }
 
 pub fn run(args: &HistoryArgs, settings: &SettingsFile) -> Result<ExitCode> {
-    let options = args.backups.options(&args.one.access, settings)?;
-    let handle = args.one.handle(&options.resolver)?;
-    let (location, backups) = (&handle.location, options.history(&handle)?);
-    let mut journal = backups.journal().with_context(|| location.clone())?;
-    for entry in &mut journal.entries {
-        backups.mask_keys(entry);
+    let options = args.backups.options(&args.access, settings)?;
+    let named = Vec::from_iter(
+        args.states.iter().map(|state| StateArg { workspace: args.workspace.clone(), ..StateArg::to(state) }),
+    );
+    let workspaces = if args.all_workspaces { Workspaces::All } else { Workspaces::One };
+    let (mut handles, mut errors) = (Vec::new(), Vec::new());
+    for state in (Pipeline { options: &options, goal: Goal::Show, ui: &Console }).find(&named, workspaces)? {
+        handles.extend(state.handle);
+        if let Stage::Failed(error) = state.stage {
+            errors.push(format!("{}: {error}", state.location));
+        }
     }
-    if journal.entries.is_empty() && handle.file().is_some_and(|file| !file.exists()) {
-        bail!("{location}: {}", BackendError::Missing);
+    if let Some(age) = args.prune.filter(|_| errors.is_empty()) {
+        return prune(&options, &handles, age, args.auto_approve).map(|()| ExitCode::SUCCESS);
     }
-    console::print(&match args.one.format {
-        PlainFormat::Json => history::json(location, &journal.entries),
-        PlainFormat::Text => history::text(location, &backups.location(), &journal.entries),
-    })?;
-    for warning in handle.warnings.iter().chain(&options.unfinished_warnings(&handle, None)) {
-        console::warn(warning);
+    let is_one = named.len() == 1 && !args.all_workspaces && !handles.iter().any(|handle| handle.is_listed);
+    let mut objects = Vec::new();
+    for handle in handles.iter_mut().filter(|_| args.prune.is_none()) {
+        let gap = if objects.is_empty() { "" } else { "\n" };
+        match describe(args, &options, handle, &mut errors) {
+            Ok((text, object)) => {
+                objects.push(object);
+                (args.format == PlainFormat::Text)
+                    .then(|| console::print(&format!("{gap}{text}")))
+                    .transpose()?;
+            }
+            Err(error) => errors.push(format!("{}: {error:#}", handle.location)),
+        }
     }
-    for problem in &journal.unreadable {
-        console::error(problem);
+    if args.format == PlainFormat::Json {
+        let json = if is_one {
+            objects.pop()
+        } else {
+            Some(json!({"format_version": FORMAT_VERSION, "states": objects}))
+        };
+        json.map(|json| console::print(&pretty_json(&json))).transpose()?;
     }
-    Ok(if journal.unreadable.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    for error in &errors {
+        console::error(error);
+    }
+    Ok(if errors.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+/// One state's history as text and as JSON.
+fn describe(
+    args: &HistoryArgs,
+    options: &RunOptions,
+    handle: &mut StateHandle,
+    errors: &mut Vec<String>,
+) -> Result<(String, Value)> {
+    let page = args.all.then(|| copies(options, handle, args.page.map_or(1, usize::from))).transpose()?;
+    let (location, backups) = (&handle.location, options.history(handle)?);
+    let mut journal = backups.journal()?;
+    journal.entries.iter_mut().for_each(|entry| backups.mask_keys(entry));
+    if journal.entries.is_empty() && page.is_none() && handle.file().is_some_and(|file| !file.exists()) {
+        bail!("{}. `tfstate-fix doctor` looks for a copy of it", BackendError::Missing);
+    }
+    handle
+        .warnings
+        .iter()
+        .chain(&options.unfinished_warnings(handle, None))
+        .for_each(|warning| console::warn(warning));
+    errors.append(&mut journal.unreadable);
+    let mut text =
+        history::text(location, &backups.location(), &journal.entries, &backups.deleted(&journal.entries)?);
+    text.extend(page.as_ref().map(|page| format!("\n{}", history::copies(location, page))));
+    Ok((text, history::json(location, &journal.entries, page.as_ref())))
+}
+
+fn copies(options: &RunOptions, handle: &mut StateHandle, page: usize) -> Result<CopyPage> {
+    // The copies matter most when the state itself cannot be read.
+    let serial =
+        options.read_state(handle).and_then(|now| CopySummary::of(&now.bytes)).ok().map(|now| now.serial);
+    let copies = options.copies(handle, serial)?;
+    copies.warnings.iter().for_each(|warning| console::warn(&format!("{}: {warning}", handle.location)));
+    let mut rest = copies.contents().skip((page - 1).saturating_mul(PAGE));
+    let summaries = rest.by_ref().take(PAGE).map(|(copy, bytes)| {
+        (copy.clone(), bytes.and_then(|bytes| CopySummary::of(&bytes)).map_err(|error| format!("{error:#}")))
+    });
+    Ok(CopyPage { copies: summaries.collect(), number: page, next_page: rest.next().map(|_| page + 1) })
+}
+
+fn prune(options: &RunOptions, handles: &[StateHandle], age: Duration, auto_approve: bool) -> Result<()> {
+    let limit = sys::now().saturating_sub(age).context("--prune")?;
+    let (runs, mut doomed) =
+        (Runs::of(&options.backups, handles.first(), &options.resolver)?.all()?, Vec::new());
+    for handle in handles {
+        let backups = options.history(handle)?;
+        let entries = backups.prunable(limit, &runs).with_context(|| handle.location.clone())?;
+        if !entries.is_empty() {
+            console::print(&history::prunable(&handle.location, &entries))?;
+            doomed.push((backups, entries));
+        }
+    }
+    let total = count(doomed.iter().map(|(_, entries)| entries.len()).sum(), "backup");
+    if doomed.is_empty() {
+        return console::print(
+            "No backup is old enough. The newest of each state, and those of unfinished runs, always stay.\n",
+        );
+    }
+    if !auto_approve {
+        prompt::require_consent(&format!("Delete {total}? They cannot be restored or undone afterwards."))?;
+    }
+    doomed.iter().try_for_each(|(backups, entries)| backups.prune(entries))?;
+    console::print(&format!("\nDeleted {total}. The journal is kept.\n"))
 }

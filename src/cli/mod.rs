@@ -5,6 +5,7 @@ mod apply;
 mod args;
 mod command_line;
 mod console;
+mod diff;
 mod doctor;
 mod history;
 mod manual;
@@ -21,6 +22,8 @@ mod run_files;
 mod session;
 mod set;
 mod taint;
+mod undo;
+mod unlock;
 
 use std::process::ExitCode;
 
@@ -89,6 +92,9 @@ fn dispatch(cli: Cli) -> Result<ExitCode> {
         Some(Command::Run(args)) => run_files::run(args, &settings()?),
         Some(Command::History(args)) => history::run(args, &settings()?),
         Some(Command::Restore(args)) => restore::run(args, &settings()?),
+        Some(Command::Undo(args)) => undo::run(args, &settings()?),
+        Some(Command::Diff(args)) => diff::run(args, &settings()?),
+        Some(Command::Unlock(args)) => unlock::run(args, &settings()?),
         Some(Command::Migrations(args)) => migrations::run(args, settings()?),
         Some(Command::Completions { shell }) => manual::completions(*shell),
         Some(Command::Man { out_dir }) => manual::man(out_dir.as_deref()),

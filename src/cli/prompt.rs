@@ -3,7 +3,7 @@
 use std::io;
 use std::io::{ErrorKind, IsTerminal};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use super::console::say;
 use crate::sys::interrupt;
@@ -26,4 +26,14 @@ pub fn agrees(question: &str) -> Result<bool> {
     let input =
         dialoguer::Input::<String>::new().with_prompt(format!("{question} (yes/no)")).allow_empty(true);
     Ok(["y", "yes"].contains(&ask(|| input.interact())?.trim().to_lowercase().as_str()))
+}
+
+/// Fails unless the user agrees to a change.
+pub fn require_consent(question: &str) -> Result<()> {
+    ensure!(
+        has_terminal(),
+        "nothing was written: there is no terminal to ask at. Give --auto-approve to write"
+    );
+    ensure!(agrees(question)?, "cancelled; nothing was written");
+    Ok(())
 }

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 
 use super::args::Format;
 use super::{console, prompt};
@@ -76,15 +76,11 @@ impl Presenter for Reporter {
         let states = count(pending.len(), "state");
         let question = match changes.operation {
             Operation::Restore => "Restore this backup?".into(),
+            Operation::Undo => format!("Undo the run in {states}?"),
             other if other.is_action() => format!("Make {} in {states}?", count(planned, "change")),
             _ => format!("Patch {} in {states}?", count(planned, "finding")),
         };
-        ensure!(
-            prompt::has_terminal(),
-            "nothing was written: there is no terminal to ask at. Give --auto-approve to write"
-        );
-        ensure!(prompt::agrees(&question)?, "cancelled; nothing was written");
-        Ok(true)
+        prompt::require_consent(&question).map(|()| true)
     }
 
     /// Prints the one final report or, in text, what the preview did not say.

@@ -1,16 +1,19 @@
 //! `tfstate-fix restore`
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::Args;
 
-use super::args::{Format, OneState, PlainFormat, WriteArgs};
+use super::args::{OneState, WriteArgs};
 use super::console;
 use super::console::Console;
 use super::reporter::Reporter;
+use crate::address::AddressPattern;
+use crate::backend::StateArg;
 use crate::base::printable;
-use crate::run::{Goal, Pipeline, RestorePlanner, SettingsFile};
+use crate::run::{CopyPlanner, Goal, Pipeline, Planner, RestorePlanner, SettingsFile};
 
 /// The arguments of `restore`.
 #[derive(Args)]
@@ -20,6 +23,18 @@ pub struct RestoreArgs {
     /// A backup's id, or the number that begins it [default: the latest]
     #[arg(long, value_name = "ID")]
     pub backup: Option<String>,
+    /// Any copy: a file, a URL, or an id that `history --all` lists
+    #[arg(long, value_name = "COPY", conflicts_with = "backup")]
+    pub from: Option<PathBuf>,
+    /// Bring back only this resource, module or glob from the copy, and keep all else
+    #[arg(long, value_name = "ADDRESS", requires = "from")]
+    pub target: Vec<String>,
+    /// Use the copy although it is of another state
+    #[arg(long, requires = "from")]
+    pub other_lineage: bool,
+    /// Show the diff, and write no state
+    #[arg(long, conflicts_with = "auto_approve")]
+    pub dry_run: bool,
     /// Restore even though something else has written since, and discard that
     #[arg(long)]
     pub force: bool,
@@ -29,20 +44,29 @@ pub struct RestoreArgs {
 
 pub fn run(args: &RestoreArgs, settings: &SettingsFile) -> Result<ExitCode> {
     let options = args.write.options.options(&args.one.access, settings)?;
-    let pipeline = Pipeline { options: &options, goal: Goal::WRITE_ALL, ui: &Console };
-    let planner = RestorePlanner { backup: args.backup.as_deref(), force: args.force };
-    let changes = pipeline.plan_and_check(&planner, vec![args.one.handle(&options.resolver)?.into()])?;
+    let pipeline = Pipeline {
+        options: &options,
+        goal: if args.dry_run { Goal::Show } else { Goal::WRITE_ALL },
+        ui: &Console,
+    };
+    let planner: &dyn Planner = match &args.from {
+        Some(from) => &CopyPlanner {
+            from,
+            targets: args.target.iter().map(|target| AddressPattern::new(target)).collect(),
+            allows_other_lineage: args.other_lineage,
+            force: args.force,
+        },
+        None => &RestorePlanner { backup: args.backup.as_deref(), force: args.force },
+    };
+    let handle = options.one_state(&StateArg { may_be_new: args.from.is_some(), ..args.one.arg() })?;
+    let changes = pipeline.plan_and_check(planner, vec![handle.into()])?;
     for state in changes.states.iter().filter(|state| state.is_ready() && !state.is_pending()) {
         console::say(&format!(
             "{} has the backup's content already; nothing to restore.\n",
             printable(&state.location)
         ));
     }
-    let format = if args.one.format == PlainFormat::Json { Format::Json } else { Format::Text };
-    let changes = pipeline.finish(
-        &planner,
-        changes,
-        &mut Reporter::new(format, pipeline.goal, args.write.auto_approve),
-    )?;
+    let mut reporter = Reporter::new(args.one.format.into(), pipeline.goal, args.write.auto_approve);
+    let changes = pipeline.finish(planner, changes, &mut reporter)?;
     Ok(if changes.has_errors() { ExitCode::FAILURE } else { ExitCode::SUCCESS })
 }

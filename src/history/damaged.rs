@@ -4,7 +4,8 @@ use std::path::Path;
 
 use regex::bytes::Regex;
 
-use crate::base::{Limit, folder_of, name_of};
+use super::copies::terraform_backups;
+use crate::base::{Limit, name_of};
 use crate::state::State;
 use crate::sys;
 
@@ -27,8 +28,8 @@ pub fn examine(bytes: &[u8], file: Option<&Path>, lineage: Option<&str>, ours: u
         }
         // One more than ours is the write that tore it.
         (_, Some(serial)) if serial > ours.saturating_add(1) => Some(format!(
-            "the damaged file has serial {serial}, and our last write had {ours}, so it holds later work \
-             that may be mended by hand"
+            "the damaged file has serial {serial}, and our last write had {ours}, so it holds later work, \
+             which `tfstate-fix doctor` can salvage"
         )),
         _ => None,
     };
@@ -42,11 +43,8 @@ pub fn examine(bytes: &[u8], file: Option<&Path>, lineage: Option<&str>, ours: u
     }
 }
 
-/// Among `FILE.backup`, and the `FILE.TIME.backup` that the `state` commands leave.
 fn newest_terraform_backup(file: &Path, lineage: Option<&str>) -> Option<(u64, String)> {
-    let stem = format!("{}.", name_of(file));
-    let beside = folder_of(file).read_dir().ok()?.flatten().map(|entry| entry.path());
-    let copies = beside.filter(|path| name_of(path).starts_with(&stem) && name_of(path).ends_with(".backup"));
+    let copies = terraform_backups(file).into_iter();
     let serial = |path: &Path| {
         let text = sys::read_text(path, Limit::STATE).ok()?;
         State::parse(&text).ok().filter(|copy| copy.lineage.as_deref() == lineage).map(|copy| copy.serial)

@@ -8,7 +8,7 @@ use crate::address::object_text;
 use crate::base::name_of;
 use crate::json::stored;
 use crate::model::{Operation, Origin, Revision};
-use crate::plan::{Finding, Proposal, Transfer};
+use crate::plan::{Finding, Proposal, RestoreSource, Transfer};
 use crate::redact::{Change, KnownSecrets};
 
 pub const FORMAT_VERSION: u64 = 1;
@@ -68,6 +68,17 @@ pub struct Record {
     pub after_serial: u64,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub restored: Option<String>,
+    /// The copy that `restore --from` put back.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub restored_from: Option<String>,
+    /// The write that `undo` took back.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub undid: Option<String>,
+    /// The `errored.tfstate` that `doctor` took in.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub errored_sha256: Option<String>,
+    #[serde(flatten)]
+    pub audit: Audit,
     #[serde(default)]
     pub patches: Vec<Patched>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -75,6 +86,20 @@ pub struct Record {
     /// The files of actions that the write carried out.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub files: Vec<JournalFile>,
+}
+
+/// Why and where a write was made.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Audit {
+    /// The id of its run.
+    #[serde(rename = "run_id", default, skip_serializing_if = "Option::is_none")]
+    pub run: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub git_commit: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ci_url: Option<String>,
 }
 
 /// The part that a write had in a move between states.
@@ -156,7 +181,10 @@ impl Patched {
 
 impl Record {
     /// `secrets` are those of the state, and of the backup that may replace it.
-    pub fn of(operation: Operation, proposal: &Proposal, secrets: &KnownSecrets) -> Self {
+    pub fn of(operation: Operation, proposal: &Proposal, secrets: &KnownSecrets, audit: Audit) -> Self {
+        let backup = |source| {
+            proposal.restoration.as_ref().filter(|own| own.source == source).map(|own| own.backup.clone())
+        };
         let of_finding = |finding: &Finding| {
             let migration = match finding.origin.clone() {
                 Origin::Migration(Revision { id, revision, sha256 }) => {
@@ -175,7 +203,11 @@ impl Record {
             lineage: proposal.patch.lineage.clone(),
             before_serial: proposal.patch.serial_before,
             after_serial: proposal.patch.serial_after,
-            restored: proposal.restoration.as_ref().map(|restoration| restoration.backup.clone()),
+            restored: backup(RestoreSource::Backup),
+            restored_from: backup(RestoreSource::Copy),
+            undid: backup(RestoreSource::Undo),
+            errored_sha256: proposal.errored_sha256.clone(),
+            audit,
             patches: proposal.planned().map(of_finding).chain(differences).collect(),
             transfer: Some(&proposal.transfer).filter(|own| !own.from.is_empty() || !own.to.is_empty()).map(
                 |Transfer { requests, from, to, way_back }| JournalTransfer {

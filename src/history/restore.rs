@@ -1,5 +1,7 @@
 //! Choosing the backup to restore, and judging whether that is safe.
 
+use std::collections::HashSet;
+
 use anyhow::{Context, Result, bail};
 
 use super::journal::JournalTransfer;
@@ -51,7 +53,7 @@ impl History {
             None => entries
                 .len()
                 .checked_sub(1)
-                .with_context(|| format!("this state has no backup in {}", history.location()))?,
+                .with_context(|| format!("this state has no backup in {}. `tfstate-fix history --all` lists other copies, for `restore --from`", history.location()))?,
         };
         if own_lineages.is_some() {
             warnings.push(format!("backup {} was made of {}", entries[position].id, entries[position].state));
@@ -70,11 +72,7 @@ impl History {
 impl History {
     /// The writes that were made and have not been undone by a restore, oldest first.
     pub fn standing_writes(&self, current_sha256: &str) -> Result<Vec<Entry>> {
-        let Journal { entries, unreadable } = self.journal()?;
-        if let Some(problem) = unreadable.first() {
-            bail!("{problem}");
-        }
-        let entries = without_unwritten(entries, current_sha256, None);
+        let entries = self.writes(current_sha256)?;
         let (mut standing, mut end) = (Vec::new(), entries.len());
         while let Some(entry) = end.checked_sub(1).map(|last| &entries[last]) {
             // A restore leads back to the moment before the write whose backup it took.
@@ -83,6 +81,7 @@ impl History {
             standing.extend(restored.is_none().then_some(end - 1));
             end = restored.unwrap_or(end - 1);
         }
+        standing.retain(|place| entries[*place].record.undid.is_none() && !is_undone(&entries, *place));
         Ok(entries
             .into_iter()
             .enumerate()
@@ -90,6 +89,28 @@ impl History {
             .map(|(_, entry)| entry)
             .collect())
     }
+}
+
+impl History {
+    /// The entries of the writes that were made, or may have been, oldest first.
+    pub fn writes(&self, current_sha256: &str) -> Result<Vec<Entry>> {
+        let Journal { entries, unreadable } = self.journal()?;
+        if let Some(problem) = unreadable.first() {
+            bail!("{problem}");
+        }
+        Ok(without_unwritten(entries, current_sha256, None))
+    }
+}
+
+/// Whether a later write has taken back the one at `place`, and has not been taken back itself.
+pub fn is_undone(writes: &[Entry], place: usize) -> bool {
+    let mut undone = HashSet::new();
+    for later in writes[place + 1..].iter().rev() {
+        if !undone.contains(&later.id) {
+            undone.extend(later.record.undid.iter().chain(&later.record.restored));
+        }
+    }
+    undone.contains(&writes[place].id)
 }
 
 impl ChosenBackup {
@@ -137,11 +158,7 @@ impl ChosenBackup {
 
     /// What our writes since the backup masked. `None` unless those are all that has happened since.
     pub fn masked_paths(&self) -> Option<MaskedPaths> {
-        let mut masked = MaskedPaths::default();
-        for patch in self.since().iter().flat_map(|entry| &entry.record.patches) {
-            masked.entry(patch.object()).or_default().extend_from_slice(&patch.sensitive_paths);
-        }
-        (self.only_we_wrote() && self.unknown_write().is_none()).then_some(masked)
+        (self.only_we_wrote() && self.unknown_write().is_none()).then(|| masked_in(self.since()))
     }
 
     /// Judges putting the backup in place of `current`, which is `bytes` parsed, and lies in `file` if it is local.
@@ -202,4 +219,13 @@ fn without_unwritten(entries: Vec<Entry>, current_sha256: &str, keep: Option<&st
         entry.status == EntryStatus::Written || has_changed || keep == Some(&entry.id)
     };
     entries.into_iter().zip(next_content).filter(was_written).map(|(entry, _)| entry).collect()
+}
+
+/// The paths whose values these writes masked.
+pub fn masked_in<'e>(entries: impl IntoIterator<Item = &'e Entry>) -> MaskedPaths {
+    let mut masked = MaskedPaths::default();
+    for patch in entries.into_iter().flat_map(|entry| &entry.record.patches) {
+        masked.entry(patch.object()).or_default().extend_from_slice(&patch.sensitive_paths);
+    }
+    masked
 }

@@ -3,14 +3,17 @@
 //! Each state has a folder of its own, and each write one backup and one entry in it. No file is ever
 //! shared or appended to, so runs on different states need no lock here, and a bucket serves as well as a disk.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use super::storage::{BackupStorage, InBucket, OnDisk};
 use super::{Entry, Patched};
-use crate::backend::{Config, Identity, Place, Provenance, StateHandle, StateResolver, without_credentials};
+use crate::backend::{
+    BackupBucket, Config, Identity, Place, Provenance, StateHandle, StateResolver, without_credentials,
+};
 use crate::base::{BACKUP_FOLDER, Limit, decode, journal_entry_at, name_of, quoted, sha256};
 use crate::redact::KnownSecrets;
 use crate::state::State;
@@ -39,27 +42,48 @@ pub struct Journal {
     pub unreadable: Vec<String>,
 }
 
-impl History {
-    pub fn of(handle: &StateHandle, place: &BackupPlace, resolver: &StateResolver) -> Result<Self> {
-        let mut flags =
-            Vec::from_iter(place.dir.as_ref().map(|dir| format!("--backup-dir={}", dir.location())));
-        let on_disk = |root: PathBuf, is_ours| (Arc::new(OnDisk { is_ours, root: root.clone() }) as _, root);
-        let (storage, origin): (Arc<dyn BackupStorage>, _) = match &place.dir {
+/// The storage that a [`BackupPlace`] names.
+pub(super) struct OpenPlace {
+    pub storage: Arc<dyn BackupStorage>,
+    /// The folder from which paths are counted.
+    pub origin: PathBuf,
+    /// The flags that lead here again, with the same state.
+    pub flags: Vec<String>,
+    /// The settings of a bucket that came from the state.
+    pub inherited: Config,
+}
+
+impl BackupPlace {
+    /// Without `--backup-dir`, the folder is in `home`.
+    pub(super) fn open(
+        &self,
+        home: &Path,
+        handle: Option<&StateHandle>,
+        resolver: &StateResolver,
+    ) -> Result<OpenPlace> {
+        let flags = Vec::from_iter(self.dir.as_ref().map(|dir| format!("--backup-dir={}", dir.location())));
+        let (root, is_ours) = match &self.dir {
             Some(Place::Url(url)) => {
-                let (bucket, kind, prefix) =
-                    resolver.backup_bucket(url, handle, &place.config).context("--backup-dir")?;
-                flags.extend(place.config.as_flags("--backup-config"));
-                (
-                    Arc::new(InBucket { bucket, kind, prefix, url: without_credentials(url) }),
-                    std::env::current_dir()?,
-                )
+                let BackupBucket { bucket, kind, prefix, inherited } =
+                    resolver.backup_bucket(url, handle, &self.config).context("--backup-dir")?;
+                let storage = Arc::new(InBucket { bucket, kind, prefix, url: without_credentials(url) });
+                let flags = [flags, self.config.as_flags("--backup-config")].concat();
+                return Ok(OpenPlace { storage, origin: std::env::current_dir()?, flags, inherited });
             }
-            Some(Place::Path(folder)) => on_disk(resolve(folder)?, !folder.exists()),
+            Some(Place::Path(folder)) => (resolve(folder)?, !folder.exists()),
             Some(Place::Standard) => {
                 bail!("--backup-dir takes a directory or a URL; for a directory named -, write ./-")
             }
-            None => on_disk(resolve(&handle.home)?.join(BACKUP_FOLDER), true),
+            None => (resolve(home)?.join(BACKUP_FOLDER), true),
         };
+        let storage = Arc::new(OnDisk { is_ours, root: root.clone() });
+        Ok(OpenPlace { storage, origin: root, flags, inherited: Config::default() })
+    }
+}
+
+impl History {
+    pub fn of(handle: &StateHandle, place: &BackupPlace, resolver: &StateResolver) -> Result<Self> {
+        let OpenPlace { storage, origin, flags, .. } = place.open(&handle.home, Some(handle), resolver)?;
         // Paths are relative, so that a project keeps its history when it is moved or checked out elsewhere.
         let route = |path: &Path| {
             pathdiff::diff_paths(path, &origin)
@@ -97,6 +121,10 @@ impl History {
 
     pub(super) fn entry_name(&self, id: &str) -> String {
         format!("{}/{id}.json", self.folder)
+    }
+
+    pub(super) fn files(&self) -> Result<HashSet<String>> {
+        Ok(self.storage.list(Some(&self.folder))?.into_iter().collect())
     }
 
     pub(super) fn ids(&self) -> Result<Vec<(u64, String)>> {
@@ -164,12 +192,27 @@ impl History {
             let bytes = self.read_backup(entry).ok()?;
             Some(KnownSecrets::of(&State::parse(&State::decode(&bytes).ok()?).ok()?))
         };
-        let secrets =
-            entry.record.patches.iter().any(is_unmasked).then(of_backup).flatten().unwrap_or_default();
+        let secrets = entry.record.patches.iter().any(is_unmasked).then(of_backup).flatten();
+        let (is_known, secrets) = (secrets.is_some(), secrets.unwrap_or_default());
         for patch in &mut entry.record.patches {
-            patch.address = patch.masked_address.take().unwrap_or_else(|| secrets.mask_keys(&patch.address));
+            // Once the backup is deleted, any key may be a secret.
+            let masked = match patch.address.split_once("[\"") {
+                Some((start, _)) if !is_known => format!("{start}[…]"),
+                _ => secrets.mask_keys(&patch.address),
+            };
+            patch.address = patch.masked_address.take().unwrap_or(masked);
             patch.paths = patch.paths.iter().map(|path| secrets.mask_keys(path)).collect();
         }
+    }
+
+    /// The ids of those entries whose backups are gone.
+    pub fn deleted<'e>(&self, entries: &'e [Entry]) -> Result<Vec<&'e str>> {
+        let files = self.files()?;
+        Ok(entries
+            .iter()
+            .map(|entry| entry.id.as_str())
+            .filter(|id| !files.contains(&self.backup_name(id)))
+            .collect())
     }
 
     pub fn backup_location(&self, id: &str) -> String {
@@ -177,7 +220,13 @@ impl History {
     }
 
     pub fn read_backup(&self, entry: &Entry) -> Result<Vec<u8>> {
-        let bytes = self.storage.read(&self.backup_name(&entry.id), Limit::STATE)?;
+        let name = self.backup_name(&entry.id);
+        let bytes = self.storage.read(&name, Limit::STATE).map_err(|error| match self.files() {
+            Ok(files) if !files.contains(&name) => {
+                anyhow!("backup {} has been deleted from {}", entry.id, self.location())
+            }
+            _ => error,
+        })?;
         ensure!(
             sha256(&bytes) == entry.before_sha256,
             "backup {} is damaged: its SHA-256 is not the one in the journal",

@@ -1,6 +1,7 @@
 //! The backup and the journal entry of one write, from before the write to its end.
 
 use anyhow::{Context, Result};
+use jiff::Timestamp;
 
 use super::journal::{FORMAT_VERSION, JournalTransfer};
 use super::{Entry, EntryStatus, History, Record};
@@ -26,6 +27,13 @@ pub struct Backup {
     pub is_empty: bool,
 }
 
+/// The id of a write or a run. `earlier` has the numbers and ids so far, in order.
+pub(super) fn next_id(earlier: &[(u64, String)], time: Timestamp) -> String {
+    let number = earlier.last().map_or(1, |(last, _)| last.saturating_add(1));
+    let random = uuid::Uuid::new_v4().simple().to_string();
+    format!("{number:04}-{}-{}", time.to_string().replace(['-', ':'], ""), &random[..6])
+}
+
 impl History {
     /// Stores the backup of `old`, and then the entry for replacing it with `new`.
     pub fn back_up<'a>(
@@ -37,12 +45,10 @@ impl History {
     ) -> Result<PendingWrite<'a>> {
         let provenance = handle.backend.provenance();
         self.check(&provenance)?;
-        let number =
-            self.ids().with_context(|| self.location())?.last().map_or(1, |(last, _)| last.saturating_add(1));
         let time = sys::now();
-        let random = uuid::Uuid::new_v4().simple().to_string();
-        let id = format!("{number:04}-{}-{}", time.to_string().replace(['-', ':'], ""), &random[..6]);
+        let id = next_id(&self.ids().with_context(|| self.location())?, time);
         let back_up = || self.storage.write(&self.backup_name(&id), &old.bytes, &provenance.encryption);
+        let back_up = || back_up().and_then(|()| self.store_patch(&id, old, new, &provenance.encryption));
         let ((before_sha256, after_sha256), stored) = join(|| (old.sha256(), new.sha256()), back_up);
         let entry = Entry {
             format_version: FORMAT_VERSION,
@@ -78,6 +84,7 @@ impl PendingWrite<'_> {
     pub fn abandon(self) {
         self.history.storage.remove(&self.history.entry_name(&self.entry.id));
         self.history.storage.remove(&self.history.backup_name(&self.entry.id));
+        self.history.storage.remove(&self.history.patch_name(&self.entry.id));
     }
 
     pub fn mark_refused(mut self) {

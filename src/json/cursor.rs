@@ -26,7 +26,7 @@ impl<'a> Cursor<'a> {
         Some(())
     }
 
-    pub(super) fn node(&mut self) -> Option<Node<'a>> {
+    pub fn node(&mut self) -> Option<Node<'a>> {
         let rest = &self.text[self.at..];
         let mut reader = jiter::Jiter::new(rest.as_bytes());
         let node = match reader.next_skip() {

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow, bail, ensure};
 
-use super::Migration;
+use super::{Migration, StorageCheck};
 use crate::base::{FileSystem, join, name_of, quoted, suggestion};
 use crate::hcl::Source;
 
@@ -67,8 +67,13 @@ impl Catalogue {
         })
     }
 
+    /// Fails unless `id` is that of a migration or of a check of the storage.
+    pub fn check_id(&self, id: &str) -> Result<()> {
+        if StorageCheck::all().any(|check| check.about().id == id) { Ok(()) } else { self.get(id).map(drop) }
+    }
+
     pub fn choose(&self, only: &[String], skip: &[String]) -> Result<Vec<&Migration>> {
-        only.iter().chain(skip).try_for_each(|id| self.get(id).map(drop))?;
+        only.iter().chain(skip).try_for_each(|id| self.check_id(id))?;
         if let Some(both) = only.iter().find(|id| skip.contains(id)) {
             bail!("{both} is named by both --only and --skip");
         }

@@ -4,11 +4,13 @@ mod catalogue;
 mod inline_test;
 mod parse;
 mod parse_rule;
+mod storage_check;
 
 pub use catalogue::Catalogue;
 pub use inline_test::{Encoding, InlineTest, Side};
 pub use parse::check_id;
 use serde::Deserialize;
+pub use storage_check::StorageCheck;
 use wildmatch::WildMatch;
 
 use crate::address::{AddressPattern, Provider};

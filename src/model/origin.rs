@@ -28,6 +28,7 @@ pub enum Operation {
     Unset,
     Adopt,
     Restore,
+    Undo,
     Move,
     Remove,
     Taint,
@@ -40,13 +41,14 @@ pub enum Operation {
 }
 
 impl Operation {
-    const ALL: [Self; 14] = [
+    const ALL: [Self; 15] = [
         Self::Apply,
         Self::Doctor,
         Self::Set,
         Self::Unset,
         Self::Adopt,
         Self::Restore,
+        Self::Undo,
         Self::Move,
         Self::Remove,
         Self::Taint,
@@ -63,7 +65,10 @@ impl Operation {
 
     /// Whether it carries out actions on whole instances. Reports call those changes, and not findings.
     pub fn is_action(self) -> bool {
-        !matches!(self, Self::Apply | Self::Doctor | Self::Set | Self::Unset | Self::Adopt | Self::Restore)
+        !matches!(
+            self,
+            Self::Apply | Self::Doctor | Self::Set | Self::Unset | Self::Adopt | Self::Restore | Self::Undo
+        )
     }
 
     /// The name of its command. The journal and saved plans store it, so it never changes.
@@ -75,6 +80,7 @@ impl Operation {
             Operation::Unset => "unset",
             Operation::Adopt => "adopt",
             Operation::Restore => "restore",
+            Operation::Undo => "undo",
             Operation::Move => "mv",
             Operation::Remove => "rm",
             Operation::Taint => "taint",

@@ -3,6 +3,7 @@
 use super::Expectation;
 use crate::address::{InstanceAddress, ObjectAddress};
 use crate::json::Path;
+use crate::migration::StorageCheck;
 use crate::model::{
     Diagnosis, Input, Intent, NotPatched, NotPatchedReason, Operation, Origin, Verdict, Verified,
 };
@@ -71,6 +72,17 @@ impl Finding {
             intent: None,
             verified: None,
             secrets: secrets.clone(),
+        }
+    }
+
+    /// A finding about how the state as a whole is stored.
+    pub fn of_storage(check: StorageCheck, because: &str, secrets: &KnownSecrets) -> Self {
+        let about = check.about();
+        let (verdict, because) = (Verdict::Suspected, secrets.mask_keys(because));
+        Finding {
+            origin: Origin::Migration((&about).into()),
+            diagnosis: Some(Diagnosis { verdict, only_when_named: false, because, effect: about.effect }),
+            ..Finding::of_command(Operation::Doctor, about.summary, ObjectAddress::default(), secrets)
         }
     }
 

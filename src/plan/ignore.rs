@@ -57,7 +57,7 @@ pub struct Ignores {
 
 impl Ignores {
     pub fn new(all: Vec<Ignore>) -> Result<Self> {
-        // Every address has a dot.
+        // A dot is added to every address that is looked up.
         let literals = all.iter().map(|ignore| {
             ignore
                 .address
@@ -81,7 +81,8 @@ pub struct StateIgnores<'a> {
 impl<'a> StateIgnores<'a> {
     /// The first block that covers this finding.
     pub fn find(&self, migration: &str, state: &State, address: &str) -> Option<&'a Ignore> {
-        let matches = self.ignores.literals.as_ref()?.find_overlapping_iter(address);
+        let dotted = format!("{address}.");
+        let matches = self.ignores.literals.as_ref()?.find_overlapping_iter(&dotted);
         let candidates = BTreeSet::from_iter(matches.map(|found| found.pattern().as_usize()));
         candidates.into_iter().map(|number| &self.ignores.all[number]).find(|ignore| {
             !ignore.has_expired(self.now)

@@ -9,7 +9,7 @@ use serde_json::{Map, Value};
 use crate::base::quoted;
 use crate::hcl::{EvalError, Scope};
 use crate::json::{to_bool, to_number, to_text};
-use crate::migration::{Variable, VariableType};
+use crate::migration::{StorageCheck, Variable, VariableType};
 use crate::model::Input;
 use crate::redact::{KnownSecrets, looks_secret, strings_in};
 
@@ -92,9 +92,22 @@ impl Inputs {
 
     /// The first of `choices` that was given. Several may be, in a list or between semicolons.
     pub fn chosen(&self, variable: &Variable, choices: &[String]) -> Option<String> {
-        let given = strings_in(self.values.get(&variable.name).or(variable.default.as_ref())?).join(";");
-        let bare = |text: &str| text.split_whitespace().collect::<String>();
-        given.split(';').find_map(|given| choices.iter().find(|choice| bare(choice) == bare(given))).cloned()
+        first_choice(self.values.get(&variable.name).or(variable.default.as_ref())?, choices)
+    }
+
+    /// The same for the variable that chooses between copies of a state.
+    pub fn kept(&self, choices: &[String]) -> Option<String> {
+        first_choice(self.values.get(StorageCheck::VARIABLE)?, choices)
+    }
+
+    /// Whether each value of that variable is one of `choices`.
+    pub fn keeps_only(&self, choices: &[&str]) -> bool {
+        let choices = Vec::from_iter(choices.iter().map(ToString::to_string));
+        let given = self.values.get(StorageCheck::VARIABLE).map(strings_in).unwrap_or_default().join(";");
+        given
+            .split(';')
+            .filter(|one| !one.trim().is_empty())
+            .all(|one| first_choice(&one.into(), &choices).is_some())
     }
 
     pub fn get(&self, variable: &Variable, key: Option<&str>) -> Result<Option<Value>, EvalError> {
@@ -155,4 +168,10 @@ pub fn with_several_keys<'u>(
         }
     }
     keys.into_iter().find(|(_, keys)| keys.len() > 1)
+}
+
+fn first_choice(given: &Value, choices: &[String]) -> Option<String> {
+    let bare = |text: &str| text.split_whitespace().collect::<String>();
+    let given = strings_in(given).join(";");
+    given.split(';').find_map(|given| choices.iter().find(|choice| bare(choice) == bare(given))).cloned()
 }

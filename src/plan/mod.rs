@@ -9,7 +9,9 @@ mod finding;
 mod ignore;
 mod inputs;
 mod instance_draft;
+mod merge;
 mod migrate;
+mod pairing;
 mod restore;
 mod review;
 mod target_match;
@@ -27,10 +29,14 @@ pub use finding::{Declaration, Finding};
 pub use ignore::{Ignore, Ignores, StateIgnores};
 pub use inputs::{InputUse, Inputs, with_several_keys};
 use jiff::Timestamp;
+pub use merge::{Merge, MergeRule, Merged, Side, bring_back};
 #[cfg(any(test, fuzzing))]
 pub use migrate::NoConvergence;
 pub use migrate::{MigrationContext, migrate};
-pub use restore::{Difference, DifferenceAction, MaskedPaths, Restoration, differences};
+pub use pairing::attributes_of;
+pub use restore::{
+    Difference, DifferenceAction, MaskedPaths, OUTPUTS, Restoration, RestoreSource, compare, differences,
+};
 pub use review::{Decision, Policy, Reviewer};
 pub use target_match::{TargetMatch, match_targets};
 
@@ -57,6 +63,10 @@ pub struct Proposal {
     pub plan_check: Option<PlanCheck>,
     /// With `--print-blocks`, the blocks that do the same as the patch.
     pub blocks: Vec<String>,
+    /// Terraform cannot use the state as it is stored.
+    pub is_unusable: bool,
+    /// The checksum of the `errored.tfstate` that the patch takes in.
+    pub errored_sha256: Option<String>,
     /// Set by `doctor`.
     pub checkup: Option<Checkup>,
 }
@@ -84,6 +94,13 @@ pub struct ActionFileId {
 }
 
 impl Proposal {
+    /// Adds the findings of a proposal that has no patch, before its own.
+    pub fn prepend(&mut self, other: Proposal) {
+        self.findings.splice(..0, other.findings);
+        self.ignored.extend(other.ignored);
+        self.is_unusable |= other.is_unusable;
+    }
+
     /// The findings that are to be patched.
     pub fn planned(&self) -> impl Iterator<Item = &Finding> {
         self.findings.iter().filter(|finding| finding.not_patched.is_none())

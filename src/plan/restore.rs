@@ -1,4 +1,4 @@
-//! What a restore would change.
+//! How two states differ, and so what a restore would change.
 
 use std::collections::BTreeMap;
 
@@ -6,17 +6,34 @@ use anyhow::Result;
 use foldhash::{HashMap, HashSet};
 use serde_json::Value;
 
+use super::pairing::{Likeness, Objects, pair};
 use crate::address::ObjectAddress;
 use crate::base::count;
+use crate::evidence::identifier_of;
 use crate::json::{FIELDS, Path};
 use crate::redact::{Change, KnownSecrets, Redactor};
 use crate::state::{Action, Instance, Object, Resource, State, diff_values};
 
+/// What stands in place of an address for the outputs.
+pub const OUTPUTS: &str = "(outputs)";
+
 /// What putting a backup back changes.
 pub struct Restoration {
-    /// The id of the backup.
+    /// The id of the backup, or the name of the copy.
     pub backup: String,
+    pub source: RestoreSource,
     pub differences: Vec<Difference>,
+}
+
+/// What a [`Restoration`] takes its content from.
+#[derive(Clone, Copy, PartialEq)]
+pub enum RestoreSource {
+    /// All of one of our backups.
+    Backup,
+    /// Any copy, or a part of it.
+    Copy,
+    /// The backup of a write that is undone, for what that write changed.
+    Undo,
 }
 
 /// How one object, or the outputs, would change.
@@ -24,20 +41,49 @@ pub struct Difference {
     /// `None` for the outputs. It may have secret keys.
     pub address: Option<ObjectAddress>,
     pub action: DifferenceAction,
+    /// The address that it had before, if it moves.
+    pub moved_from: Option<ObjectAddress>,
+    /// Its id changes, so another real object takes its place.
+    pub is_replaced: bool,
     pub changes: Vec<Change>,
 }
 
 impl Difference {
+    fn whole(address: ObjectAddress, action: DifferenceAction) -> Self {
+        Difference {
+            address: Some(address),
+            action,
+            moved_from: None,
+            is_replaced: false,
+            changes: Vec::new(),
+        }
+    }
+
+    /// The same as changes that each name their object.
+    pub fn into_changes(self, secrets: &KnownSecrets) -> Vec<Change> {
+        let Some(address) = self.address else {
+            return self.changes.into_iter().map(Change::of_output).collect();
+        };
+        let (own, old) = (Some(&address.instance), self.moved_from.as_ref().map(|old| &old.instance));
+        let whole = match self.action {
+            DifferenceAction::Add => Some((None, own)),
+            DifferenceAction::Remove => Some((own, None)),
+            DifferenceAction::Update => old.map(|_| (old, own)),
+        };
+        let whole = whole.map(|(before, after)| Change::of_address(before, after, secrets));
+        whole.into_iter().chain(self.changes.into_iter().map(|change| change.at(address.clone()))).collect()
+    }
+
     /// The instance's address as text, and the key of a deposed object.
     pub fn subject(&self) -> (String, Option<String>) {
-        self.address.as_ref().map_or(("(outputs)".into(), None), |address| {
-            (address.instance.to_string(), address.deposed.clone())
-        })
+        self.address
+            .as_ref()
+            .map_or((OUTPUTS.into(), None), |address| (address.instance.to_string(), address.deposed.clone()))
     }
 }
 
 /// What a restore does to one object.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub enum DifferenceAction {
     Add,
     Remove,
@@ -79,42 +125,67 @@ fn unchanged<'a>(current: &State<'a>, backup: &State<'a>) -> HashSet<&'a str> {
     balance.into_iter().filter(|(_, surplus)| *surplus == 0).map(|(text, _)| text).collect()
 }
 
-/// The differences on the way from `current`, if it can be read, to `backup`.
+/// The differences on the way from `current`, if it can be read, to `backup`, address by address.
 pub fn differences(
     current: Option<&State>,
     backup: &State,
     masked: Option<&MaskedPaths>,
 ) -> Result<Vec<Difference>> {
+    find_differences(current, backup, masked, false)
+}
+
+/// The differences from `old` to `new`, in which an object is followed to its new address.
+pub fn compare(old: Option<&State>, new: &State, masked: &MaskedPaths) -> Result<Vec<Difference>> {
+    find_differences(old, new, Some(masked), true)
+}
+
+fn find_differences(
+    current: Option<&State>,
+    backup: &State,
+    masked: Option<&MaskedPaths>,
+    follows_moves: bool,
+) -> Result<Vec<Difference>> {
     let unchanged = current.map(|current| unchanged(current, backup)).unwrap_or_default();
     let mut present = current.map(|current| instances(current, &unchanged)).unwrap_or_default();
-    let secrets = KnownSecrets::of(backup);
+    let wanted = instances(backup, &unchanged);
+    let secrets =
+        current.iter().fold(KnownSecrets::of(backup), |all, state| all.and(&KnownSecrets::of(state)));
+    let pairs = follows_moves.then(|| {
+        let [wanted, present] = [&wanted, &present]
+            .map(|all| Objects::from_iter(all.iter().map(|(at, copies)| (at.clone(), copies[0]))));
+        pair(&wanted, &present, Likeness::TypeAndId)
+    });
     let mut result = Vec::new();
-    for (address, old) in instances(backup, &unchanged) {
-        let (action, changes) = match present.remove(&address) {
-            None => (DifferenceAction::Add, Vec::new()),
-            Some(new) => {
-                let mut found = of_structure(&old, &new);
-                if new[0].node().text() != old[0].node().text() {
-                    let (before, after) = (Object::read(old[0])?, Object::read(new[0])?);
-                    let redactor = Redactor::new(&old[0].resource.type_name, &before, &[], secrets.clone());
-                    found.extend(changes(&before, &after, &redactor, |path| {
-                        is_hidden(masked, &address, path)
-                    }));
-                }
-                if found.is_empty() {
-                    continue;
-                }
-                (DifferenceAction::Update, found.into_iter().map(Change::reversed).collect())
-            }
+    for (address, old) in wanted {
+        let from = pairs.as_ref().map_or(Some(&address), |pairs| pairs.get(&address));
+        let Some((from, new)) = from.and_then(|from| present.remove_entry(from)) else {
+            result.push(Difference::whole(address, DifferenceAction::Add));
+            continue;
         };
-        result.push(Difference { address: Some(address), action, changes });
+        let mut found = of_structure(&old, &new);
+        if new[0].node().text() != old[0].node().text() {
+            let (before, after) = (Object::read(old[0])?, Object::read(new[0])?);
+            // Either side may be the one that marks a secret.
+            let redactor =
+                Redactor::new(&old[0].resource.type_name, &before, &after.sensitive_paths(), secrets.clone());
+            let is_hidden = |path: &Path| is_hidden(masked, &address, path) || is_hidden(masked, &from, path);
+            found.extend(changes(&before, &after, &redactor, is_hidden));
+        }
+        let moved_from = (from != address).then_some(from);
+        if !found.is_empty() || moved_from.is_some() {
+            let is_replaced =
+                identifier_of(old[0]).zip(identifier_of(new[0])).is_some_and(|(old, new)| old != new);
+            let changes = found.into_iter().map(Change::reversed).collect();
+            result.push(Difference {
+                address: Some(address),
+                action: DifferenceAction::Update,
+                moved_from,
+                is_replaced,
+                changes,
+            });
+        }
     }
-    let forgotten = |address| Difference {
-        address: Some(address),
-        action: DifferenceAction::Remove,
-        changes: Vec::new(),
-    };
-    result.extend(present.into_keys().map(forgotten));
+    result.extend(present.into_keys().map(|address| Difference::whole(address, DifferenceAction::Remove)));
     result.extend(current.and_then(|current| outputs(current, backup)));
     Ok(result)
 }
@@ -203,5 +274,6 @@ fn outputs(current: &State, backup: &State) -> Option<Difference> {
     };
     let changes = hidden_members(&values(current), &values(backup), Path::to_string);
 
-    (!changes.is_empty()).then_some(Difference { address: None, action: DifferenceAction::Update, changes })
+    let whole = Difference::whole(ObjectAddress::default(), DifferenceAction::Update);
+    (!changes.is_empty()).then_some(Difference { address: None, changes, ..whole })
 }

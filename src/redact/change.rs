@@ -104,6 +104,15 @@ impl Change {
         Change { address: self.address.as_ref().map(|address| secrets.mask_address(address)), ..self.clone() }
     }
 
+    pub fn at(self, address: ObjectAddress) -> Self {
+        Change { address: Some(address), ..self }
+    }
+
+    /// The same, where the path is the name of an output.
+    pub fn of_output(self) -> Self {
+        Change { path: format!("output.{}", self.path), ..self }
+    }
+
     pub fn in_own_instance(self) -> Self {
         Change { address: None, ..self }
     }

@@ -1,40 +1,112 @@
 //! The journal of one state. Its entries must have their secret keys masked already.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{BOLD, paint};
 use crate::base::printable;
-use crate::history::{Entry, EntryStatus};
-use crate::json::pretty_json;
+use crate::history::{CopyKind, CopySummary, Entry, EntryStatus, StateCopy};
 use crate::model::Operation;
 
 /// The entries, which come oldest first, are shown newest first.
-pub fn text(location: &str, storage: &str, entries: &[Entry]) -> String {
+pub fn text(location: &str, storage: &str, entries: &[Entry], deleted: &[&str]) -> String {
     if entries.is_empty() {
         return printable(&format!("{location} has no history in {storage}.")).into_owned() + "\n";
     }
     let heading = format!("{} (backups in {})\n", paint(BOLD.underline(), location), printable(storage));
-    heading + &String::from_iter(entries.iter().rev().map(entry))
+    heading
+        + &String::from_iter(entries.iter().rev().map(|own| entry(own, deleted.contains(&own.id.as_str()))))
 }
 
-pub fn json(location: &str, entries: &[Entry]) -> String {
+/// One page of a state's copies.
+pub struct CopyPage {
+    /// Each with what it holds, or why it cannot be used.
+    pub copies: Vec<(StateCopy, Result<CopySummary, String>)>,
+    pub number: usize,
+    pub next_page: Option<usize>,
+}
+
+fn kind(kind: CopyKind) -> &'static str {
+    match kind {
+        CopyKind::Backup => "backup",
+        CopyKind::Written => "written",
+        CopyKind::TerraformBackup => "terraform-backup",
+        CopyKind::Errored => "errored",
+        CopyKind::Version => "version",
+    }
+}
+
+pub fn copies(location: &str, page: &CopyPage) -> String {
+    if page.copies.is_empty() {
+        let place = if page.number > 1 { format!(" on page {}", page.number) } else { String::new() };
+        return format!("There is no copy of {}{place}.\n", printable(location));
+    }
+    let row = |time: &str, serial: &str, resources: &str, id: &str| {
+        format!("  {time:20}  {serial:>6}  {resources:>9}  {}\n", printable(id))
+    };
+    let mut out = format!(
+        "{}\n{}",
+        paint(BOLD.underline(), &format!("Copies of {location}")),
+        row("Time", "Serial", "Resources", "Id")
+    );
+    for (copy, summary) in &page.copies {
+        let time = copy.time.map_or("not known".into(), |time| format!("{time:.0}"));
+        out += &match summary {
+            Ok(summary) => row(&time, &summary.serial.to_string(), &summary.resources.to_string(), &copy.id),
+            Err(error) => row(&time, "-", "-", &format!("{} ({error})", copy.id)),
+        };
+    }
+    out.extend(page.next_page.map(|next| format!("There are older copies: add --page {next}.\n")));
+    out + "To put one back, run `tfstate-fix restore --from ID`. It shows the diff first.\n"
+}
+
+/// The backups that `--prune` deletes.
+pub fn prunable(location: &str, entries: &[Entry]) -> String {
+    let lines = entries.iter().map(|entry| format!("  - {}\n", printable(&entry.id)));
+    format!("{}\n{}", paint(BOLD.underline(), location), String::from_iter(lines))
+}
+
+/// The object for one state.
+pub fn json(location: &str, entries: &[Entry], page: Option<&CopyPage>) -> Value {
     let entries = Vec::from_iter(entries.iter().rev());
-    pretty_json(
-        &json!({"format_version": super::json::FORMAT_VERSION, "location": location, "entries": entries}),
-    )
+    let mut json =
+        json!({"format_version": super::json::FORMAT_VERSION, "location": location, "entries": entries});
+    if let Some(CopyPage { copies, next_page, .. }) = page {
+        let copy = |(copy, summary): &(StateCopy, Result<CopySummary, String>)| {
+            let (whole, error) = (summary.as_ref().ok(), summary.as_ref().err());
+            json!({
+                "id": copy.id, "kind": kind(copy.kind), "time": copy.time, "serial": whole.map(|own| own.serial),
+                "lineage": whole.map(|own| &own.lineage), "resources": whole.map(|own| own.resources), "error": error,
+            })
+        };
+        (json["copies"], json["next_page"]) = (copies.iter().map(copy).collect(), json!(next_page));
+    }
+    json
 }
 
-fn entry(entry: &Entry) -> String {
+fn entry(entry: &Entry, is_deleted: bool) -> String {
     let record = &entry.record;
     let what = match &record.restored {
         Some(backup) if record.operation == Operation::Restore.name() => format!("restore of {backup}"),
-        _ => record.operation.clone(),
+        _ => match (&record.restored_from, &record.undid) {
+            (Some(copy), _) => format!("restore from {copy}"),
+            (_, Some(write)) => format!("undo of {write}"),
+            _ => record.operation.clone(),
+        },
     };
     let before = record.before_serial.map_or("none".to_owned(), |serial| serial.to_string());
     let mut lines = vec![
         format!("{} by {}", entry.time, entry.who),
         format!("{what}, serial {before} -> {}", record.after_serial),
     ];
+    let audit = &record.audit;
+    let labelled = [
+        ("Run", &audit.run),
+        ("Reason", &audit.reason),
+        ("Commit", &audit.git_commit),
+        ("CI job", &audit.ci_url),
+    ];
+    lines.extend(labelled.iter().filter_map(|(label, text)| Some(format!("{label}: {}", text.as_ref()?))));
+    lines.extend(is_deleted.then(|| "The backup itself has been deleted.".into()));
     if entry.refused {
         lines.push("The server refused this write, and the state read back unchanged.".into());
     } else if entry.status != EntryStatus::Written {

@@ -33,9 +33,9 @@ pub fn render(report: &Report) -> String {
     let json = json!({
         "format_version": FORMAT_VERSION, "states": list(&report.states, state), "summary": summary(&counts),
         "migrations": list(found, migration), "not_states": report.not_states, "warnings": report.warnings,
-        "error": report.error,
+        "run": report.run.map(|(id, undo)| json!({"id": id, "undo": undo})), "error": report.error,
     });
-    pretty_json(&without_unset(json, &["not_states", "warnings", "error"]))
+    pretty_json(&without_unset(json, &["not_states", "warnings", "run", "error"]))
 }
 
 pub(super) fn summary(
@@ -70,10 +70,9 @@ fn state(state: &StateReport) -> Value {
             &["deposed"],
         )
     };
-    let restore = state
-        .restore
-        .as_ref()
-        .map(|(backup, all)| json!({"backup": backup, "differences": list(all, difference)}));
+    let restore = state.restore.as_ref().map(
+        |(restoration, all)| json!({"backup": restoration.backup, "differences": list(all, difference)}),
+    );
     let json = json!({
         "location": state.location, "status": state.status.name(), "lock": state.lock,
         "findings": list(&state.findings, finding), "ignored": list(state.ignored, ignored),
@@ -119,15 +118,17 @@ fn written(Written { serial, output, backup }: &Written) -> Value {
     without_unset(json!({"serial": serial, "output": output, "backup": backup}), &["output", "backup"])
 }
 
-fn difference(DifferenceReport { address, deposed, action, changes }: &DifferenceReport) -> Value {
+pub(super) fn difference(
+    DifferenceReport { address, deposed, action, moved_from, changes }: &DifferenceReport,
+) -> Value {
     let action = match action {
         DifferenceAction::Add => "add",
         DifferenceAction::Remove => "remove",
         DifferenceAction::Update => "update",
     };
     without_unset(
-        json!({"address": address, "deposed": deposed, "action": action, "changes": list(*changes, change)}),
-        &["deposed"],
+        json!({"address": address, "deposed": deposed, "action": action, "moved_from": moved_from, "changes": list(*changes, change)}),
+        &["deposed", "moved_from"],
     )
 }
 

@@ -5,6 +5,7 @@
 pub mod blocks;
 mod change;
 pub mod checkup;
+pub mod comparison;
 mod finding;
 pub mod history;
 pub mod json;
@@ -23,8 +24,8 @@ pub use finding::{FindingReport, Outcome};
 pub use style::{BOLD, GREEN, RED, YELLOW, field, paint, wrap};
 
 use crate::model::{About, Operation};
-use crate::plan::{Checkup, Difference, DifferenceAction, Ignored, Proposal, RuledOut};
-use crate::redact::Change;
+use crate::plan::{Checkup, Difference, DifferenceAction, Ignored, Proposal, Restoration, RuledOut};
+use crate::redact::{Change, KnownSecrets};
 use crate::run::{ChangeSet, Stage, StatePlan, Written};
 
 /// A whole run, as every format shows it.
@@ -37,6 +38,9 @@ pub struct Report<'a> {
     pub error: Option<String>,
     /// What the migrations could not check, and `doctor` would.
     pub unchecked: Option<&'a str>,
+    /// The id of the run, and the command that undoes all of it.
+    pub run: Option<(&'a str, &'a str)>,
+    pub is_group: bool,
     pub is_restore: bool,
     pub is_action: bool,
 }
@@ -50,8 +54,8 @@ pub struct StateReport<'a> {
     pub ignored: &'a [Ignored],
     pub ruled_out: &'a [RuledOut],
     pub warnings: &'a [String],
-    /// The id of the backup that is put back, and what that changes.
-    pub restore: Option<(&'a str, Vec<DifferenceReport<'a>>)>,
+    /// What is put back, and what that changes.
+    pub restore: Option<(&'a Restoration, Vec<DifferenceReport<'a>>)>,
     pub checkup: Option<&'a Checkup>,
     pub written: Option<&'a Written>,
     pub error: Option<String>,
@@ -62,7 +66,22 @@ pub struct DifferenceReport<'a> {
     pub address: String,
     pub deposed: Option<String>,
     pub action: DifferenceAction,
+    pub moved_from: Option<String>,
     pub changes: &'a [Change],
+}
+
+impl<'a> DifferenceReport<'a> {
+    pub fn new(difference: &'a Difference, secrets: &KnownSecrets) -> Self {
+        let ((address, deposed), Difference { action, changes, .. }) = (difference.subject(), difference);
+        let moved_from = difference.moved_from.as_ref().map(|from| secrets.mask_address(from).to_string());
+        DifferenceReport {
+            address: secrets.mask_keys(&address),
+            deposed,
+            action: *action,
+            moved_from,
+            changes,
+        }
+    }
 }
 
 /// The one word that says how a state fared.
@@ -116,7 +135,9 @@ impl<'a> From<&'a StatePlan> for StateReport<'a> {
     fn from(state: &'a StatePlan) -> Self {
         let Proposal { findings, ignored, ruled_out, restoration, checkup, .. } = &state.proposal;
         let (status, error, written) = match &state.stage {
-            Stage::Ready | Stage::NotAState if findings.is_empty() && !state.has_failing_plan() => {
+            Stage::Ready | Stage::NotAState
+                if findings.is_empty() && restoration.is_none() && !state.has_failing_plan() =>
+            {
                 (Status::Clean, None, None)
             }
             Stage::Ready | Stage::NotAState => (Status::Affected, None, None),
@@ -126,15 +147,7 @@ impl<'a> From<&'a StatePlan> for StateReport<'a> {
             Stage::Written(written) => (Status::Patched, None, Some(written)),
         };
         let errors = Vec::from_iter(error.into_iter().chain(&state.stuck_lock).map(String::as_str));
-        let difference = |difference: &'a Difference| {
-            let (address, deposed) = difference.subject();
-            DifferenceReport {
-                address: state.secrets.mask_keys(&address),
-                deposed,
-                action: difference.action,
-                changes: &difference.changes,
-            }
-        };
+        let difference = |difference| DifferenceReport::new(difference, &state.secrets);
         StateReport {
             location: &state.location,
             status,
@@ -145,7 +158,7 @@ impl<'a> From<&'a StatePlan> for StateReport<'a> {
             warnings: &state.warnings,
             restore: restoration
                 .as_ref()
-                .map(|each| (each.backup.as_str(), each.differences.iter().map(difference).collect())),
+                .map(|each| (each, each.differences.iter().map(difference).collect())),
             checkup: checkup.as_ref(),
             written,
             error: (!errors.is_empty()).then(|| errors.join(". Also, ")),
@@ -175,7 +188,9 @@ impl<'a> From<&'a ChangeSet> for Report<'a> {
             warnings,
             error,
             unchecked: changes.unchecked,
-            is_restore,
+            run: changes.run.as_ref().map(|run| (run.record.id.as_str(), run.undo.as_str())),
+            is_group: changes.run.as_ref().is_some_and(|run| run.record.joint),
+            is_restore: is_restore || changes.operation == Operation::Undo,
             is_action: changes.operation.is_action(),
         }
     }

@@ -7,7 +7,7 @@ use super::{DifferenceReport, FindingReport, Outcome, Report, StateReport, Statu
 use crate::address::object_text;
 use crate::base::{count, printable};
 use crate::model::Input;
-use crate::plan::DifferenceAction;
+use crate::plan::{DifferenceAction, OUTPUTS, Restoration, RestoreSource};
 use crate::redact::ADDRESS_PATH;
 
 /// The findings of each state, and what a write would do.
@@ -117,25 +117,40 @@ fn brief(alike: &[FindingReport]) -> String {
     out + &next_step(&alike[0])
 }
 
-fn restoration((backup, differences): &(&str, Vec<DifferenceReport>)) -> String {
+/// `verbs` say what becomes of an object that is added, and of one that is removed.
+pub(super) fn differences(all: &[DifferenceReport], verbs: [&str; 2]) -> String {
     let mut out = String::new();
-    for difference in differences {
-        let (style, sign, what) = match difference.action {
-            DifferenceAction::Add => (GREEN, '+', " comes back"),
-            DifferenceAction::Remove => (RED, '-', " is forgotten"),
-            DifferenceAction::Update => (BOLD, '#', ""),
+    for difference in all {
+        let (style, sign, what) = match (difference.action, &difference.moved_from) {
+            (DifferenceAction::Add, _) => (GREEN, '+', format!(" {}", verbs[0])),
+            (DifferenceAction::Remove, _) => (RED, '-', format!(" {}", verbs[1])),
+            (DifferenceAction::Update, Some(from)) => (BOLD, '#', format!(" is moved from {from}")),
+            (DifferenceAction::Update, None) => (BOLD, '#', String::new()),
         };
-        out += &format!(
-            "  {}\n",
-            paint(
-                style,
-                &format!("{sign} {}{what}", object_text(&difference.address, difference.deposed.as_deref()))
-            )
-        );
+        let address = object_text(&difference.address, difference.deposed.as_deref());
+        out += &format!("  {}\n", paint(style, &format!("{sign} {address}{what}")));
         out.extend(difference.changes.iter().map(change::render));
     }
-    let total = count(differences.len(), "object");
-    format!("{out}\n{} backup {}, which changes {total}.\n", paint(BOLD, "Restore:"), printable(backup))
+    out
+}
+
+fn restoration((restoration, all): &(&Restoration, Vec<DifferenceReport>)) -> String {
+    let (verb, what) = match restoration.source {
+        RestoreSource::Backup => ("Restore:", "backup"),
+        RestoreSource::Copy => ("Restore:", "from"),
+        RestoreSource::Undo => ("Undo:", "write"),
+    };
+    let (out, total) = (
+        differences(all, ["comes back", "is forgotten"]),
+        count(all.iter().filter(|own| own.address != OUTPUTS).count(), "object"),
+    );
+    let total = if all.iter().any(|own| own.address == OUTPUTS) { total + " and the outputs" } else { total };
+    let gap = if restoration.source == RestoreSource::Undo { "\n" } else { "" };
+    format!(
+        "{out}\n{} {what} {}, which changes {total}.\n{gap}",
+        paint(BOLD, verb),
+        printable(&restoration.backup)
+    )
 }
 
 fn totals(report: &Report) -> String {
@@ -219,12 +234,28 @@ pub fn statuses(report: &Report) -> String {
 pub fn outcome(report: &Report) -> String {
     let was_tried = |state: &StateReport| state.status != Status::Affected && !state.findings.is_empty();
     let is_fleet = report.states.len() > 1 && report.states.iter().any(was_tried);
-    written(report) + &if is_fleet { format!("\n{}", statuses(report)) } else { String::new() }
+    let is_fleet = is_fleet || (report.is_restore && report.states.len() > 1 && report.run.is_some());
+    each_written(report)
+        + &if is_fleet { format!("\n{}", statuses(report)) } else { String::new() }
+        + &undo_all(report)
 }
 
 /// What was written, and the way back.
 pub fn written(report: &Report) -> String {
-    let mut out = String::new();
+    each_written(report) + &undo_all(report)
+}
+
+/// The one command that undoes a run which wrote several states.
+fn undo_all(report: &Report) -> String {
+    let is_batch = report.states.iter().filter(|state| state.written.is_some()).nth(1).is_some();
+    let undo = report.run.filter(|_| is_batch).map(|(_, undo)| paint(BOLD, undo));
+    undo.map(|undo| format!("\nEach old state is backed up. To undo the whole run:\n  {undo}\n"))
+        .unwrap_or_default()
+}
+
+fn each_written(report: &Report) -> String {
+    // The way back from a move is shown too, since that also works once the resources have changed.
+    let (mut out, is_brief) = (String::new(), !report.is_group && !undo_all(report).is_empty());
     for state in &report.states {
         let Some(written) = &state.written else { continue };
         let patched = state.findings.iter().filter(|finding| finding.outcome == Outcome::Patched).count();
@@ -236,14 +267,16 @@ pub fn written(report: &Report) -> String {
             ),
         };
         let location = printable(state.location);
-        out += &format!("\n{} {what}{location} (serial {}).\n", paint(GREEN.bold(), verb), written.serial);
+        let gap = if is_brief && !out.is_empty() { "" } else { "\n" };
+        out += &format!("{gap}{} {what}{location} (serial {}).\n", paint(GREEN.bold(), verb), written.serial);
         if let Some(output) = &written.output {
             out += &format!("  The result went to {}; the source is unchanged.\n", printable(output));
         }
-        if let Some(backup) = &written.backup {
+        if let Some(backup) = written.backup.as_ref().filter(|_| !is_brief) {
             out += &match &backup.undo {
                 Some(undo) if backup.is_empty => format!("  To undo:\n  {}\n", paint(BOLD, undo)),
                 Some(undo) => format!("  The old state is backed up. To undo:\n  {}\n", paint(BOLD, undo)),
+                None if backup.is_empty => String::new(),
                 None => format!("  What was there before is kept in:\n  {}\n", printable(&backup.location)),
             };
         }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail, ensure};
 
 use super::batch::Job;
+use super::recording::RecordedRun;
 use super::{Batch, Group, Written};
 use crate::address::AddressPattern;
 use crate::backend::{BackendError, Content, Snapshot, StateHandle, or_empty};
@@ -12,6 +13,7 @@ use crate::base::{quoted, suggestion};
 use crate::model::{About, NotPatched, NotPatchedReason, Operation};
 use crate::plan::{Finding, InputUse, Proposal, TargetMatch};
 use crate::redact::KnownSecrets;
+use crate::state::StateError;
 use crate::verify::Planned;
 
 /// What a run means to do to all its states, and how far it has got.
@@ -27,6 +29,10 @@ pub struct ChangeSet {
     pub warnings: Vec<String>,
     /// What stopped the run as a whole. Once it is set, nothing is written.
     pub error: Option<anyhow::Error>,
+    /// The run that this one takes back.
+    pub undoes: Option<String>,
+    /// Set once it has a record, which it gets with its first backup.
+    pub run: Option<RecordedRun>,
     pub(super) batch: Batch,
     /// Set if its states are written together.
     pub(super) group: Option<Group>,
@@ -174,6 +180,7 @@ impl StatePlan {
             .as_ref()
             .and_then(|own| own.standing(matches!(self.stage, Stage::Written(_))));
         standing.is_some_and(|standing| standing.errors > 0)
+            || (self.proposal.is_unusable && !matches!(self.stage, Stage::Written(_)))
     }
 
     /// The checksum of the bytes that were planned for.
@@ -190,7 +197,12 @@ impl StatePlan {
     }
 
     pub(super) fn fail(&mut self, error: &anyhow::Error) {
-        let message = self.secrets.mask_keys(&format!("{error:#}"));
+        let mut message = self.secrets.mask_keys(&format!("{error:#}"));
+        let is_lost = error.downcast_ref().is_some_and(StateError::is_damage)
+            || matches!(error.downcast_ref(), Some(BackendError::Missing));
+        if is_lost && !message.contains("doctor") {
+            message += ". `tfstate-fix doctor` finds the best way to bring a state back, and `tfstate-fix restore --from` takes a copy of your own";
+        }
         self.stage = match error.downcast_ref() {
             Some(BackendError::Locked(_) | BackendError::BeingWritten(_)) => Stage::Locked(message),
             Some(BackendError::Changed | BackendError::Overtaken) => Stage::Outdated(message),

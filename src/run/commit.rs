@@ -25,6 +25,8 @@ pub struct Write<'a> {
     pub new: Option<(&'a Content<'a>, Record)>,
     /// The moves between states in which it has a part.
     pub moves: Vec<&'a MoveRecord>,
+    /// Called when its backup is about to be made.
+    pub before_backup: &'a (dyn Fn() + Sync),
 }
 
 /// A write that has been made and read back.
@@ -152,6 +154,7 @@ fn back_up<'a>(
     keep: impl FnOnce(PendingWrite<'a>),
 ) -> Result<()> {
     let Write { handle, history, old, new: Some((new, record)), .. } = write else { return Ok(()) };
+    (write.before_backup)();
     let (pending, staged) = join(|| history.back_up(handle, old, new, record.clone()), || guard.stage(new));
     let pending = pending.context("cannot make a backup, so nothing was written")?;
     debug!("{}: backed up to {}", handle.location, pending.backup().location);

@@ -4,11 +4,11 @@ use anyhow::{Result, bail, ensure};
 
 use super::change_set::Basis;
 use super::commit::Write;
+use super::recording::Recording;
 use super::{Pipeline, Stage, StatePlan, commit};
 use crate::backend::Content;
 use crate::base::distinct;
-use crate::history::{Record, UnfinishedMove};
-use crate::model::Operation;
+use crate::history::UnfinishedMove;
 use crate::sys::interrupt;
 
 /// States that are locked, checked and backed up together, before any of them is written.
@@ -31,7 +31,7 @@ pub struct MoveRecord {
 impl Pipeline<'_> {
     pub(super) fn write_group(
         &self,
-        operation: Operation,
+        recording: &Recording,
         group: &Group,
         states: &mut [StatePlan],
     ) -> Result<()> {
@@ -55,11 +55,11 @@ impl Pipeline<'_> {
         let texts: Vec<_> = members.iter().map(text).collect::<Result<_>>()?;
         let contents =
             Vec::from_iter(texts.iter().map(|text| text.as_deref().map(|text| Content(vec![text]))));
-        let mut writes = Vec::new();
+        let (mut writes, before_backup) = (Vec::new(), &|| recording.save_once());
         for (((state, history), new), place) in
             members.iter().zip(&histories).zip(&contents).zip(&group.order)
         {
-            let record = Record::of(operation, &state.proposal, &state.secrets);
+            let record = recording.record_of(state);
             let Basis::Bytes(old) = &state.basis else { bail!("a state of a group was not kept") };
             writes.push(Write {
                 handle: state.handle()?,
@@ -67,6 +67,7 @@ impl Pipeline<'_> {
                 old,
                 new: new.as_ref().map(|new| (new, record)),
                 moves: moves_of(*place),
+                before_backup,
             });
         }
         let locations = Vec::from_iter(members.iter().map(|state| state.location.as_str())).join(" or ");

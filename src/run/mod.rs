@@ -4,6 +4,7 @@ mod action_file;
 mod batch;
 mod change_set;
 mod commit;
+mod copy;
 mod evidence;
 mod find;
 mod gathering;
@@ -14,6 +15,7 @@ mod planner;
 mod planners;
 mod planning;
 mod project;
+mod recording;
 mod saved_plan;
 mod settings_file;
 mod ui;
@@ -24,13 +26,15 @@ pub use action_file::ActionFile;
 pub use batch::Batch;
 pub use change_set::{ChangeSet, Stage, StatePlan};
 pub use commit::Written;
+pub use copy::NamedCopy;
 pub use evidence::{EvidenceFiles, GivenEvidence};
 pub use gathering::{Gathering, configured_workdir, has_configuration};
 pub use group::Group;
 pub use pipeline::{Goal, Pipeline, RunOptions};
 pub use planner::{Cancelled, Loaded, Planner, ReviewedPlanner};
 pub use planners::{
-    ActionPlanner, DoctorPlanner, EditPlanner, MigrationPlanner, Part, ReplayPlanner, RestorePlanner,
+    ActionPlanner, CopyPlanner, DoctorPlanner, EditPlanner, MigrationPlanner, Part, ReplayPlanner,
+    RestorePlanner, UndoPlanner,
 };
 pub use project::Project;
 pub use saved_plan::SavedPlan;

@@ -25,6 +25,8 @@ pub struct RunOptions {
     pub evidence: GivenEvidence,
     pub gathering: Gathering,
     pub verify: bool,
+    /// What `--reason` puts in the journal.
+    pub reason: Option<String>,
     /// For the plans and imports that the run makes with Terraform.
     pub plan_arguments: Vec<String>,
 }

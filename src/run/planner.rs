@@ -92,6 +92,7 @@ pub struct Loaded<'a> {
     pub snapshot: &'a Snapshot,
     pub options: &'a RunOptions,
     pub ui: &'a dyn Ui,
+    pub is_dry_run: bool,
     /// These three are kept even if planning fails.
     pub warnings: &'a mut Vec<String>,
     pub secrets: &'a mut KnownSecrets,
@@ -107,20 +108,19 @@ impl Loaded<'_> {
         targets: &[AddressPattern],
         plan: impl FnOnce(&State, &Evidence) -> Result<Proposal>,
     ) -> Result<Proposal> {
-        self.with_text(&State::decode(&self.snapshot.bytes)?, targets, plan)
+        self.with_parsed(&State::parse(&State::decode(&self.snapshot.bytes)?)?, targets, plan)
     }
 
-    /// The same for a text that stands for the state.
-    pub(super) fn with_text(
+    /// The same for a state that is parsed already.
+    pub(super) fn with_parsed(
         &mut self,
-        text: &str,
+        state: &State,
         targets: &[AddressPattern],
         plan: impl FnOnce(&State, &Evidence) -> Result<Proposal>,
     ) -> Result<Proposal> {
-        let state = State::parse(text)?;
-        let proposal = plan(&state, &self.evidence_for(&state)?)?;
+        let proposal = plan(state, &self.evidence_for(state)?)?;
         self.check_size(&proposal)?;
-        *self.targets = match_targets(&state, targets);
+        *self.targets = match_targets(state, targets);
         Ok(proposal)
     }
 

@@ -7,7 +7,8 @@ use super::change_set::Basis;
 use super::{Batch, Cancelled, ChangeSet, Goal, Group, Loaded, Pipeline, Planner, Stage, StatePlan};
 use crate::backend::{Snapshot, or_empty};
 use crate::base::{Limit, distinct};
-use crate::model::Operation;
+use crate::migration::StorageCheck;
+use crate::model::{About, Operation};
 use crate::plan::Proposal;
 use crate::state::{StateError, starts_like_a_state};
 
@@ -50,12 +51,19 @@ impl Pipeline<'_> {
         }
         let others = states.extract_if(.., |state| matches!(state.stage, Stage::NotAState));
         let not_states = others.map(|other| other.location).collect();
-        let migrations = planner
+        let mut migrations: Vec<_> = planner
             .migrations()
             .iter()
             .flat_map(|all| &all.migrations)
             .map(|each| each.about.clone())
             .collect();
+        let is_found = |about: &About| {
+            states
+                .iter()
+                .flat_map(|state| &state.proposal.findings)
+                .any(|finding| finding.origin.name() == about.id)
+        };
+        migrations.extend(StorageCheck::all().map(StorageCheck::about).filter(is_found));
         Ok(ChangeSet {
             operation: planner.operation(),
             states,
@@ -67,6 +75,8 @@ impl Pipeline<'_> {
                 .map(|_| self.options.unchecked()),
             warnings,
             error,
+            undoes: None,
+            run: None,
             batch,
             group,
         })
@@ -80,8 +90,8 @@ impl Pipeline<'_> {
         warnings.clone_from(&handle.warnings);
         ensure!(!handle.may_be_foreign || starts_like_a_state(&handle.backend.peek()?), StateError::Foreign);
         let read = self.waiting(&state.location, |wait| handle.read(wait));
-        let snapshot =
-            if operation == Operation::Restore || handle.may_be_new { or_empty(read) } else { read }?;
+        let may_be_missing = matches!(operation, Operation::Restore | Operation::Doctor) || handle.may_be_new;
+        let snapshot = if may_be_missing { or_empty(read) } else { read }?;
         debug!("{}: read {} bytes", handle.location, snapshot.bytes.len());
         handle.size = Some(snapshot.bytes.len() as u64);
         Ok(Some(snapshot))
@@ -101,6 +111,7 @@ impl Pipeline<'_> {
             snapshot,
             options: self.options,
             ui: self.ui,
+            is_dry_run: !matches!(self.goal, Goal::Write { .. }),
             warnings,
             secrets,
             targets,

@@ -24,7 +24,7 @@ impl Project {
         let catalogue = Catalogue::load(&Disk, &migration_folders)?;
         for ignore in &settings.ignores.all {
             if let Some(id) = &ignore.migration {
-                catalogue.get(id).map_err(|error| ignore.at.error(error))?;
+                catalogue.check_id(id).map_err(|error| ignore.at.error(error))?;
             }
         }
         Ok(Project { settings, migration_folders, catalogue })

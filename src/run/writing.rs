@@ -2,14 +2,14 @@
 
 use std::path::Path;
 
-use anyhow::{Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use super::commit::{Committed, Write};
+use super::recording::Recording;
 use super::{ChangeSet, Goal, Group, Pipeline, RunOptions, Stage, StatePlan, Written, commit};
 use crate::backend::{Place, StateHandle, StuckLock, write_output};
 use crate::base::{count, shell_line};
-use crate::history::{History, Record, UnreadableMove};
-use crate::model::Operation;
+use crate::history::{History, UnreadableMove};
 use crate::sys;
 use crate::sys::interrupt;
 use crate::terraform::{Program, Workdir};
@@ -58,10 +58,21 @@ impl Pipeline<'_> {
 
     /// Writes nothing if the run as a whole has failed.
     pub(super) fn commit(&self, changes: &mut ChangeSet) {
-        if let Some(group) =
-            changes.group.as_ref().filter(|_| changes.error.is_none() && self.output().is_none())
-        {
-            changes.error = self.write_group(changes.operation, group, &mut changes.states).err();
+        let has_work = changes.states.iter().any(StatePlan::is_pending)
+            || changes.group.is_some()
+            || changes.undoes.is_some();
+        let is_in_place = has_work && changes.error.is_none() && self.output().is_none();
+        let recording = is_in_place.then(|| self.start_recording(changes));
+        self.write_all(changes, recording.as_ref());
+        if let Some(recording) = recording {
+            self.end_recording(changes, recording);
+        }
+    }
+
+    /// There is a `recording` if states are written in place.
+    fn write_all(&self, changes: &mut ChangeSet, recording: Option<&Recording>) {
+        if let Some((group, recording)) = changes.group.as_ref().zip(recording) {
+            changes.error = self.write_group(recording, group, &mut changes.states).err();
             for state in changes.states.iter_mut().filter(|state| state.is_pending()) {
                 state.stage = Stage::Skipped;
             }
@@ -73,7 +84,7 @@ impl Pipeline<'_> {
         if changes.error.is_none() {
             let progress = self.ui.progress("Writing", unwritten.len());
             let write = |(_, state): (_, &mut StatePlan)| {
-                ((), self.write(changes.operation, state).inspect_err(|error| state.fail(error)).is_err())
+                ((), self.write(recording, state).inspect_err(|error| state.fail(error)).is_err())
             };
             unwritten =
                 changes.batch.run(&progress, unwritten, write).into_iter().filter_map(Result::err).collect();
@@ -86,7 +97,7 @@ impl Pipeline<'_> {
         }
     }
 
-    fn write(&self, operation: Operation, state: &mut StatePlan) -> Result<()> {
+    fn write(&self, recording: Option<&Recording>, state: &mut StatePlan) -> Result<()> {
         let (handle, patch) = (state.handle()?, &state.proposal.patch);
         if let Some(output) = self.output() {
             state.with_content(|_, new| write_output(output, new.joined().as_bytes()))??;
@@ -96,10 +107,18 @@ impl Pipeline<'_> {
             }
             return Ok(());
         }
-        let (history, record) =
-            (self.options.history(handle)?, Record::of(operation, &state.proposal, &state.secrets));
+        let recording = recording.context("the run has no record")?;
+        let (history, record, before_backup) =
+            (self.options.history(handle)?, recording.record_of(state), &|| recording.save_once());
         let mut committed = state.with_content(|old, new| {
-            let write = Write { handle, history: &history, old, new: Some((new, record)), moves: Vec::new() };
+            let write = Write {
+                handle,
+                history: &history,
+                old,
+                new: Some((new, record)),
+                moves: Vec::new(),
+                before_backup,
+            };
             self.waiting(&handle.location, |wait| commit::commit(&[write], wait))
         })?;
         self.record(state, committed.remove(0))

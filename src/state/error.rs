@@ -9,10 +9,7 @@ const PULL: &str = "Name the working directory, or get the real state with `terr
 /// Why a text is not a state that can be read.
 #[derive(Debug, thiserror::Error)]
 pub enum StateError {
-    #[error(
-        "the file is empty, which is what `jq … f > f` or a killed Terraform leaves. Bring the state back \
-         with `tfstate-fix restore`, or from Terraform's own `.backup` file"
-    )]
+    #[error("the file is empty, which is what `jq … f > f` or a killed Terraform leaves")]
     Empty,
     #[error(transparent)]
     Encoding(#[from] EncodingError),
@@ -55,6 +52,11 @@ impl StateError {
         matches!(self, StateError::Empty | StateError::Encoding(_) | StateError::Syntax(_))
     }
 
+    /// Whether the file was a state, as far as can be told.
+    pub fn is_damage(&self) -> bool {
+        self.is_torn() || matches!(self, StateError::Malformed(_))
+    }
+
     /// Whether the file is sound, and just not a state.
     pub fn is_another_kind(&self) -> bool {
         use StateError::{BackendPointer, Foreign, PlanJson, SavedPlan, SchemaJson, ShowJson};
@@ -76,6 +78,9 @@ impl StateError {
     pub(super) fn unexpected_at(text: &str, offset: usize) -> Self {
         // A wrong shape is only worth reporting in a file that is JSON and claims a version we know.
         match Node::parse(text).map(Node::members) {
+            Err(error) if text.lines().any(|line| line.starts_with("<<<<<<<")) => {
+                StateError::Syntax(format!("it has git's conflict markers ({})", describe_error(&error)))
+            }
             Err(error) => StateError::Syntax(describe_error(&error)),
             Ok(None) => StateError::Foreign,
             Ok(Some(top)) => sniff_version(&top)

@@ -3,6 +3,7 @@
 //! One pass checks the syntax of the whole file and finds the resources. An instance is decoded only
 //! when someone asks for its [`Object`].
 
+mod conflict;
 mod diff;
 mod document;
 mod draft;
@@ -15,9 +16,11 @@ mod instance;
 pub mod loading;
 mod marks;
 mod object;
+mod parts;
 mod patch;
 mod resource;
 mod resource_map;
+mod salvage;
 
 use std::borrow::Cow;
 use std::collections::HashSet;
@@ -25,6 +28,7 @@ use std::ops::Range;
 use std::sync::OnceLock;
 
 use anyhow::Context;
+pub use conflict::ConflictSides;
 pub use diff::diff_values;
 use document::Document;
 #[cfg(any(test, fuzzing))]
@@ -35,14 +39,16 @@ pub use error::StateError;
 pub use flat::flatten;
 pub use instance::Instance;
 pub use object::{Action, Edit, Object, Refusal, SelfCheck};
+pub use parts::{Part, Parts};
 pub use patch::Patch;
 pub use resource::Resource;
 pub use resource_map::{MappedInstance, MappedObject, ResourceMap};
+pub use salvage::Remains;
 use serde_json::json;
 
 use crate::address::AddressPattern;
 use crate::base::decode;
-use crate::json::{Members, Node, Splice, Style};
+use crate::json::{Members, Node, Splice, Style, pieces};
 
 /// A parsed state, which borrows its text.
 pub struct State<'a> {
@@ -163,6 +169,27 @@ impl<'a> State<'a> {
         let after_key = &self.text[self.top.find(name)?.key.span_in(self.text).end..];
         let value = after_key.trim_start().strip_prefix(':')?.trim_start();
         Some(Node::at(self.text, self.text.len() - value.len()).span_in(self.text))
+    }
+
+    /// The margin of the resources.
+    fn resource_margin(&self) -> String {
+        match self.resources.first() {
+            Some(resource) => self.margin_at(resource.offset).to_owned(),
+            None => self.style.indented(&self.top_margin()),
+        }
+    }
+
+    /// The margin of the instances.
+    pub fn instance_margin(&self) -> String {
+        self.style.indented(&self.style.indented(&self.resource_margin()))
+    }
+
+    /// Whether two states have the same bytes, but for their serials.
+    pub fn has_content_of(&self, other: &State) -> bool {
+        let serial = [other.serial_splice(self.serial)];
+        let pieces = pieces(other.text, &serial).unwrap_or_default();
+        self.text == other.text
+            || pieces.into_iter().try_fold(self.text, |rest, piece| rest.strip_prefix(piece)) == Some("")
     }
 
     /// The margin of the top-level members.

@@ -12,3 +12,19 @@ pub fn cache_folder() -> Option<PathBuf> {
     let own = variable("XDG_CACHE_HOME").map(PathBuf::from).filter(|folder| folder.is_absolute());
     Some(own.or_else(|| Some(std::env::home_dir()?.join(".cache")))?.join("tfstate-fix"))
 }
+
+/// The page of the CI job in which this runs.
+pub fn ci_job_url() -> Option<String> {
+    let github = || {
+        let [server, repository, run] =
+            ["GITHUB_SERVER_URL", "GITHUB_REPOSITORY", "GITHUB_RUN_ID"].map(variable);
+        Some(format!("{}/{}/actions/runs/{}", server?, repository?, run?))
+    };
+    let azure = || {
+        let [server, project, build] =
+            ["SYSTEM_COLLECTIONURI", "SYSTEM_TEAMPROJECTID", "BUILD_BUILDID"].map(variable);
+        Some(format!("{}{}/_build/results?buildId={}", server?, project?, build?))
+    };
+    let whole = ["CI_JOB_URL", "BUILDKITE_BUILD_URL", "CIRCLE_BUILD_URL", "BUILD_URL"];
+    github().or_else(azure).or_else(|| whole.into_iter().find_map(variable))
+}

@@ -4,6 +4,7 @@ mod clock;
 mod environment;
 pub mod file_lock;
 mod files;
+pub mod git;
 pub mod interrupt;
 mod large_file;
 pub mod process;
@@ -12,7 +13,7 @@ mod unix_files;
 mod user;
 
 pub use clock::now;
-pub use environment::{cache_folder, variable};
+pub use environment::{cache_folder, ci_job_url, variable};
 pub use files::{Disk, from_here, read, read_text, stage, visible_entries, write_private};
 pub use large_file::{Bytes, EagerWriter, read_large, release_cache};
 pub use unix_files::{

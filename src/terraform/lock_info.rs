@@ -1,6 +1,7 @@
 //! What a lock says about its holder.
 
 use std::fmt;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
@@ -33,6 +34,24 @@ impl LockInfo {
             created: sys::now().to_string(),
             path: path.into(),
         }
+    }
+
+    /// That of a lock which says nothing about itself.
+    pub fn of_unknown(who: String) -> Self {
+        LockInfo { who, ..LockInfo::default() }
+    }
+
+    /// The holder, and for how long it has had the lock.
+    pub fn with_age(&self) -> String {
+        let age = self
+            .created
+            .parse()
+            .ok()
+            .and_then(|since| u64::try_from(sys::now().duration_since(since).as_secs()).ok());
+        let age = age.map(|seconds| if seconds < 60 { seconds } else { seconds - seconds % 60 });
+        let age =
+            age.map(|seconds| format!(", for {}", humantime::format_duration(Duration::from_secs(seconds))));
+        format!("{self}{}", age.unwrap_or_default())
     }
 
     pub fn to_json(&self) -> Vec<u8> {

@@ -69,13 +69,19 @@ impl Project {
         self.terraform("plan -detailed-exitcode").ok();
     }
 
-    /// Runs `act` while Terraform holds its lock, at its question.
-    pub fn while_terraform_holds_the_lock(&self, act: impl FnOnce() -> Ran) -> Ran {
+    /// An apply that holds the lock, and waits for its answer.
+    pub fn terraform_at_its_question(&self) -> std::process::Child {
         let log = std::fs::File::create(self.sandbox.path("log")).unwrap();
         let mut command = self.tool.command(&self.sandbox, "apply -replace=terraform_data.a");
-        let mut theirs =
+        let theirs =
             command.env("TF_INPUT", "1").stdin(std::process::Stdio::piped()).stdout(log).spawn().unwrap();
         wait_until("Terraform's question", || self.sandbox.read("log").contains("Enter a value"));
+        theirs
+    }
+
+    /// Runs `act` while Terraform holds its lock, at its question.
+    pub fn while_terraform_holds_the_lock(&self, act: impl FnOnce() -> Ran) -> Ran {
+        let mut theirs = self.terraform_at_its_question();
         let ran = act();
         std::io::Write::write_all(&mut theirs.stdin.take().unwrap(), b"no\n").unwrap();
         Ran::finish(theirs).exits(1);
@@ -122,6 +128,24 @@ fn locks_exclude_each_other(project: &Project, front: &Server) {
     front.intercept(|_| Fate::Pass);
     let theirs = project.terraform("plan").fails("Error acquiring the state lock").says("tfstate-fix");
     project.terraform(&format!("force-unlock -force {}", lock_id(&theirs))).ok();
+    project.terraform("plan -detailed-exitcode").ok();
+    unlock_releases_the_lock_of_a_killed_apply(project, front);
+}
+
+fn unlock_releases_the_lock_of_a_killed_apply(project: &Project, front: &Server) {
+    let mut theirs = project.terraform_at_its_question();
+    theirs.kill().unwrap();
+    theirs.wait().unwrap();
+    let (sandbox, id) = (&project.sandbox, lock_id(&project.terraform("plan").exits(1)));
+    front.requests();
+    let ran = sandbox.run("plan").ok();
+    // The http backend has no way to read a lock.
+    if !sandbox.read("backend.tf.json").contains("lock_address") {
+        ran.says("the state is locked by").says(&format!("tfstate-fix unlock --id={id}"));
+    }
+    assert!(front.requests().iter().all(|request| request.method != "LOCK" && request.method != "PUT"));
+    sandbox.run("unlock --id 12345678 -y").fails("another id").says("OperationTypeApply");
+    sandbox.run(&format!("unlock --id {id} -y")).ok().says("released");
     project.terraform("plan -detailed-exitcode").ok();
 }
 
@@ -219,7 +243,7 @@ pub fn s3_settings(endpoint: &str) -> Value {
     })
 }
 
-fn s3(locking: Value) -> (Project, Server, [Daemon; 2]) {
+pub fn s3(locking: Value) -> (Project, Server, [Daemon; 2]) {
     let daemons = [Daemon::minio(), Daemon::dynamodb()];
     let ports = daemons.each_ref().map(|daemon| daemon.port);
     let front = Server::start(move |request| {
@@ -254,26 +278,36 @@ fn s3_with_both_locks() {
     exercise(&project, &front);
 }
 
-#[test]
-fn azurerm() {
+pub fn on_azure() -> (Project, Server, Daemon) {
     let azurite = Daemon::azurite();
     let (port, mut sandbox) = (azurite.port, Sandbox::new());
     let front = Server::start(move |request| request.forward(port));
     front.stand_in_for_the_clouds(&mut sandbox);
     sandbox.set("ARM_ACCESS_KEY", KEY);
     let settings = json!({"storage_account_name": "lab", "container_name": "states", "key": "app/a state.tfstate", "snapshot": true});
-    exercise(&Project::create(sandbox, TERRAFORM, json!({"azurerm": settings})), &front);
+    (Project::create(sandbox, TERRAFORM, json!({"azurerm": settings})), front, azurite)
 }
 
 #[test]
-fn gcs() {
+fn azurerm() {
+    let (project, front, _azurite) = on_azure();
+    exercise(&project, &front);
+}
+
+pub fn on_gcs() -> (Project, Server) {
     let store = Gcs::default();
     let front = Server::start(move |request| store.handle(request));
     let settings = json!({
         "bucket": "states", "prefix": "app//./x", "access_token": "dummy-token", "encryption_key": KEY,
         "storage_custom_endpoint": format!("{}/storage/v1/", front.url()),
     });
-    exercise(&Project::create(Sandbox::new(), TERRAFORM, json!({"gcs": settings})), &front);
+    (Project::create(Sandbox::new(), TERRAFORM, json!({"gcs": settings})), front)
+}
+
+#[test]
+fn gcs() {
+    let (project, front) = on_gcs();
+    exercise(&project, &front);
 }
 
 #[test]

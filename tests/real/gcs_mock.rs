@@ -21,6 +21,8 @@ pub struct Gcs(Arc<Mutex<Objects>>);
 struct Objects {
     generation: u64,
     by_name: BTreeMap<String, (Value, Vec<u8>)>,
+    /// The generations that were replaced, oldest first.
+    noncurrent: Vec<(Value, Vec<u8>)>,
 }
 
 fn error(status: u16, reason: &str) -> Response {
@@ -65,7 +67,13 @@ impl Gcs {
         let is_wanted = |(properties, _): &&(Value, _)| {
             request.query("generation").is_none_or(|wanted| properties["generation"] == wanted)
         };
-        let Some((properties, content)) = objects.by_name.get(name).filter(is_wanted).cloned() else {
+        let older = objects
+            .noncurrent
+            .iter()
+            .filter(|(own, _)| own["name"] == name && request.query("generation").is_some());
+        let Some((properties, content)) =
+            objects.by_name.get(name).into_iter().chain(older).find(is_wanted).cloned()
+        else {
             return error(404, "notFound");
         };
         match request.method.as_str() {
@@ -104,7 +112,12 @@ impl Objects {
         ];
         stamps.into_iter().for_each(|(name, value)| properties[name] = value.into());
         properties["crc32c"] = base64(&crc32c::crc32c(&content).to_be_bytes()).into();
-        self.by_name.insert(properties["name"].as_str().unwrap().into(), (properties.clone(), content));
+        if let Some(mut old) =
+            self.by_name.insert(properties["name"].as_str().unwrap().into(), (properties.clone(), content))
+        {
+            old.0["timeDeleted"] = "2025-01-01T00:00:00Z".into();
+            self.noncurrent.push(old);
+        }
         properties
     }
 
@@ -138,6 +151,11 @@ impl Objects {
     fn list(&self, request: &Request) -> Response {
         let [prefix, after, delimiter] =
             ["prefix", "pageToken", "delimiter"].map(|name| request.query(name).unwrap_or_default());
+        if request.query("versions").is_some() {
+            let all = self.noncurrent.iter().chain(self.by_name.values()).map(|(own, _)| own);
+            let items = Vec::from_iter(all.filter(|own| own["name"].as_str().unwrap().starts_with(&prefix)));
+            return Response::json(200, json!({"items": items}));
+        }
         let is_listed = |name: &str| {
             *name > *after
                 && name

@@ -18,6 +18,7 @@ mod gcs_mock;
 mod gke_mock;
 mod hcp;
 mod hcp_mock;
+mod incidents;
 mod like_terraform;
 mod loading;
 mod local;

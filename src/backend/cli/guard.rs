@@ -8,7 +8,7 @@ use std::process::Output;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
-use super::{CliState, pulled};
+use super::{CliState, NO_ADDRESS, pulled};
 use crate::backend::lock::{Attempt, acquire};
 use crate::backend::{
     Backend, BackendError, BackupReceipt, Content, LockGuard, Released, Restamped, Snapshot, StuckLock, Wait,
@@ -61,7 +61,7 @@ impl Push<'_> {
         if self.state.route.without_lock {
             return Ok(Attempt::Taken(()));
         }
-        match self.run_locking(&["rm", "-dry-run", "tfstate_fix.nothing"], b"")? {
+        match self.run_locking(&["rm", "-dry-run", NO_ADDRESS], b"")? {
             Attempt::HeldBy(holder) => Ok(Attempt::HeldBy(holder)),
             Attempt::Taken(output)
                 if self.released.stuck_lock.is_some() || Stderr::of(&output).failed_to_lock() =>

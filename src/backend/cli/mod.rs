@@ -13,11 +13,15 @@ use guard::Push;
 
 use super::settings::BackendSettings;
 use super::{
-    Backend, BackendError, Encryption, LockError, LockGuard, Provenance, Released, Snapshot, Wait, or_empty,
-    remote,
+    Backend, BackendError, Encryption, LockError, LockGuard, LockSearch, Provenance, Released, Snapshot,
+    Wait, or_empty, remote,
 };
 use crate::base::quoted;
-use crate::terraform::{Program, Stderr, Workdir};
+use crate::sys;
+use crate::terraform::{LockInfo, Program, Stderr, Workdir};
+
+/// An address that no state has, for a command that is run only to take the lock.
+const NO_ADDRESS: &str = "tfstate_fix.nothing";
 
 /// What it takes to reach the state of a working directory through the CLI.
 #[derive(Clone)]
@@ -144,6 +148,28 @@ impl Backend for CliState {
 
     fn lock<'a>(&'a self, old: &'a Snapshot, wait: Wait<'a>) -> Result<Box<dyn LockGuard + 'a>, LockError> {
         Ok(Box::new(Push { state: self, old, wait, released: Released::default() }))
+    }
+
+    fn holder(&self, search: LockSearch) -> Result<Option<LockInfo>> {
+        if search == LockSearch::Quick {
+            return Ok(None);
+        }
+        let output =
+            self.run(&["state", "rm", "-lock=true", "-lock-timeout=0s", "-dry-run", NO_ADDRESS], b"")?;
+        let said = Stderr::of(&output);
+        let Some(mut holder) = said.holder(&sys::who()) else {
+            ensure!(
+                !said.failed_to_lock() && !said.failed_to_unlock(),
+                self.failure("state rm -dry-run", &output)
+            );
+            return Ok(None);
+        };
+        holder.id = self.hosted_lock_id().unwrap_or(holder.id);
+        Ok(Some(holder))
+    }
+
+    fn break_lock(&self, holder: &LockInfo) -> Result<()> {
+        self.output_of(&["force-unlock", "-force", "--", &holder.id]).map(drop)
     }
 
     fn write_warning(&self) -> Option<String> {

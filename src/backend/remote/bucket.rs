@@ -10,7 +10,7 @@ use super::state::RemoteState;
 use super::{Bucket, Driver, Encryption, driver_for_url};
 use crate::backend::settings::BackendSettings;
 use crate::backend::{Config, Place, StateArg, StateHandle, StateResolver, Workspaces};
-use crate::base::{BACKUP_FOLDER, journal_entry_at};
+use crate::base::{BACKUP_FOLDER, PATCH_ENDING, RUN_ENDING, journal_entry_at};
 
 /// A [`Driver`] for a bucket, given by the few things in which such drivers differ.
 pub struct BucketDriver {
@@ -215,9 +215,9 @@ impl StateResolver {
     pub fn backup_bucket(
         &self,
         url: &str,
-        state: &StateHandle,
+        state: Option<&StateHandle>,
         overrides: &Config,
-    ) -> Result<(Arc<dyn Bucket>, &'static str, String)> {
+    ) -> Result<BackupBucket> {
         let driver = driver_for_url(url)?
             .as_bucket()
             .context("backups go to a directory, or to an s3://, azurerm:// or gs:// URL")?;
@@ -226,19 +226,34 @@ impl StateResolver {
         let is_alike = |other: &&BackendSettings| {
             other.kind == driver.kind && account.iter().all(|name| other.text(name) == settings.text(name))
         };
-        if let Some(mut inherited) = state.settings.as_ref().filter(is_alike).cloned() {
-            inherited.config.extend(&settings.config);
-            settings = inherited;
+        let mut inherited = Config::default();
+        if let Some(mut theirs) = state.and_then(|state| state.settings.as_ref()).filter(is_alike).cloned() {
+            inherited = theirs.config.clone();
+            inherited.0.retain(|name, _| {
+                !settings.config.0.contains_key(name) && !["key", "prefix"].contains(&name.as_str())
+            });
+            theirs.config.extend(&settings.config);
+            settings = theirs;
         }
         driver.check_supported(&settings)?;
         let prefix = if prefix.is_empty() || prefix.ends_with('/') { prefix } else { prefix + "/" };
-        Ok((driver.bucket(self, &settings)?, driver.kind, prefix))
+        Ok(BackupBucket { bucket: driver.bucket(self, &settings)?, kind: driver.kind, prefix, inherited })
     }
+}
+
+/// A prefix in a bucket that `--backup-dir` names.
+pub struct BackupBucket {
+    pub bucket: Arc<dyn Bucket>,
+    pub kind: &'static str,
+    /// Empty, or ending in a slash.
+    pub prefix: String,
+    /// The settings that it has from the state.
+    pub inherited: Config,
 }
 
 /// Whether a key is one of the files that this program or Terraform keeps among states.
 fn is_bookkeeping(key: &str) -> bool {
-    [".backup", ".tflock", "/"].iter().any(|ending| key.ends_with(ending))
+    [".backup", ".tflock", "/", PATCH_ENDING, RUN_ENDING].iter().any(|ending| key.ends_with(ending))
         || key.split('/').any(|part| part == ".terraform" || part == BACKUP_FOLDER)
         || journal_entry_at(key).is_some()
 }

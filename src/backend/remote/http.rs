@@ -14,8 +14,10 @@ use super::{Driver, JSON, LockMode, Seen, Service, Stored, runtime};
 use crate::backend::lock::Attempt;
 use crate::backend::settings::BackendSettings;
 use crate::backend::state_arg::{WITHHELD_QUERY, is_ambiguous};
-use crate::backend::{Config, StateArg, StateHandle, StateResolver, Workspaces, without_credentials};
-use crate::sys::variable;
+use crate::backend::{
+    Config, LockSearch, StateArg, StateHandle, StateResolver, Version, Workspaces, without_credentials,
+};
+use crate::sys::{interrupt, variable};
 use crate::terraform::LockInfo;
 
 const SETTINGS: &str = "address update_method lock_address lock_method unlock_address unlock_method username password
@@ -24,6 +26,9 @@ const SETTINGS: &str = "address update_method lock_address lock_method unlock_ad
 
 const FLAGS: &str = "--backend-config lock_address=URL and unlock_address=URL (for GitLab, ADDRESS/lock for both, with \
     lock_method=POST and unlock_method=DELETE)";
+
+/// How many serials below the present one are tried in GitLab, which has no listing.
+const MOST_GITLAB_VERSIONS: usize = 200;
 
 /// Each setting has an environment variable of the same name.
 fn setting(settings: &BackendSettings, name: &str) -> Option<String> {
@@ -168,6 +173,10 @@ impl Http {
         })
     }
 
+    fn is_gitlab(&self) -> bool {
+        self.address.path().contains("/terraform/state/")
+    }
+
     fn request(&self, method: &Method, url: &Url, body: Option<&[u8]>) -> RequestBuilder {
         let mut url = url.clone();
         if self.user.is_some() {
@@ -277,6 +286,43 @@ impl Service for Http {
         // A conflict that names someone else means that ours is gone, as after a repeated request.
         let is_anothers = holder.is_some_and(|holder| holder.id != info.id);
         unless(answer, |error| is_held(error) && is_anothers).map(drop)
+    }
+
+    /// The protocol has no way to read a lock.
+    fn holder(&self, _: &str, search: LockSearch) -> Result<Option<LockInfo>> {
+        if search == LockSearch::Quick || self.locking.is_none() {
+            return Ok(None);
+        }
+        let (info, mut holder) = (LockInfo::new(&without_credentials(self.address.as_str())), None);
+        let left =
+            || format!("a lock with the ID {} may be left behind; `tfstate-fix unlock` releases it", info.id);
+        interrupt::deferred(|| match self.send_info("locking", 0, &info, &mut holder) {
+            Ok(()) => interrupt::unlocking(|| self.unlock("", &info)).map(|()| None).with_context(left),
+            Err(error) => match error.downcast_ref() {
+                Some(refusal) if is_held(refusal) => {
+                    let mut holder = holder.unwrap_or_default();
+                    holder.operation = holder.operation.replace(&info.operation, "");
+                    Ok(Some(holder))
+                }
+                Some(refusal) if refusal.is_refusal() => Err(error),
+                _ => Err(error.context(left())),
+            },
+        })
+    }
+
+    fn versions(&self, _: &str, serial: Option<u64>) -> Result<Vec<Version>> {
+        let serials = (0..serial.filter(|_| self.is_gitlab()).unwrap_or(0)).rev().take(MOST_GITLAB_VERSIONS);
+        Ok(serials.map(|serial| Version { id: format!("version:{serial}"), time: None }).collect())
+    }
+
+    fn read_version(&self, _: &str, id: &str) -> Result<Option<Vec<u8>>> {
+        let serial = id.strip_prefix("version:").and_then(|serial| serial.parse::<u64>().ok());
+        let Some(serial) = serial.filter(|_| self.is_gitlab()) else { return Ok(None) };
+        let mut url = self.address.clone();
+        url.set_path(&format!("{}/versions/{serial}", self.address.path().trim_end_matches('/')));
+        let answer =
+            self.net.retry(|| self.net.send("reading a version", self.request(&Method::GET, &url, None)));
+        Ok(unless(answer, |error| error.status == Some(404))?.map(|answer| answer.body))
     }
 
     /// Some servers release whatever lock there is.

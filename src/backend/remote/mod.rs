@@ -21,12 +21,14 @@ mod transfer;
 use std::collections::BTreeMap;
 
 use anyhow::Result;
+pub use bucket::BackupBucket;
 use claim::Claim;
 pub use driver::{Driver, configured_encryption, driver_for_url, driver_of};
 pub use encryption::Encryption;
 use net::RequestError;
 
 use super::lock::Attempt;
+use super::{LockSearch, Version};
 use crate::terraform::LockInfo;
 
 const JSON: &str = "application/json";
@@ -39,9 +41,21 @@ pub struct Stored {
     version: Option<String>,
     /// The write goes without its condition, which the server has refused although it held.
     is_unconditional: bool,
+    /// The write goes ahead although the state does not match its digest.
+    may_have_wrong_digest: bool,
     encryption: Encryption,
     /// Under the service's own names.
     kept: BTreeMap<String, String>,
+}
+
+/// The MD5 of a state, in hexadecimal, as the s3 backend keeps it in DynamoDB.
+#[derive(PartialEq)]
+pub struct Digest(String);
+
+impl Digest {
+    pub fn of(content: &[u8]) -> Self {
+        Digest(base16ct::lower::encode_string(&encoding::md5(content)))
+    }
 }
 
 /// How a service locks a state.
@@ -70,6 +84,23 @@ pub trait Service: Send + Sync {
 
     /// Leaves alone a lock that is not ours.
     fn unlock(&self, key: &str, info: &LockInfo) -> Result<()>;
+
+    /// As [`super::Backend::holder`].
+    fn holder(&self, key: &str, search: LockSearch) -> Result<Option<LockInfo>>;
+
+    /// Releases the lock that [`Service::holder`] gave.
+    fn break_lock(&self, key: &str, holder: &LockInfo) -> Result<()> {
+        self.unlock(key, holder)
+    }
+
+    /// As [`super::Backend::versions`].
+    fn versions(&self, key: &str, serial: Option<u64>) -> Result<Vec<Version>>;
+
+    fn read_version(&self, key: &str, id: &str) -> Result<Option<Vec<u8>>>;
+
+    fn digest(&self, _key: &str) -> Result<Option<Digest>> {
+        Ok(None)
+    }
 
     /// Whether [`Service::unlock`] is safe without knowing that we hold the lock.
     fn checks_lock_id(&self) -> bool {

@@ -1,18 +1,20 @@
 //! One state in a service: how it is locked and written, and what each failure means.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use super::claim::Claim;
 use super::net::RequestError;
-use super::{LockMode, Seen, Service, Stored};
+use super::{Digest, LockMode, Seen, Service, Stored};
 use crate::backend::lock::acquire;
 use crate::backend::{
-    Backend, BackendError, BackupReceipt, Content, Identity, LockError, LockGuard, Provenance, Released,
-    Restamped, Snapshot, StateArg, StateHandle, StuckLock, Wait, WriteError,
+    Backend, BackendError, BackupReceipt, Content, Identity, LockError, LockGuard, LockSearch, Provenance,
+    Released, Restamped, Snapshot, StateArg, StateHandle, StuckLock, Version, Wait, WriteError,
 };
 use crate::sys::interrupt;
+use crate::terraform::LockInfo;
 
 /// How much of an object is enough to tell a state from anything else.
 const PEEK: u64 = 4096;
@@ -24,6 +26,7 @@ pub struct RemoteState {
     location: String,
     without_lock: bool,
     seen: Mutex<Seen>,
+    accepts_wrong_digest: AtomicBool,
 }
 
 impl RemoteState {
@@ -42,6 +45,7 @@ impl RemoteState {
             location: location.clone(),
             without_lock,
             seen: Mutex::default(),
+            accepts_wrong_digest: false.into(),
         };
         StateHandle::new(location, arg, Identity::Url(identity), Box::new(state))
     }
@@ -117,6 +121,30 @@ impl Backend for RemoteState {
         !self.without_lock && !matches!(self.service.lock_mode(), LockMode::Absent)
     }
 
+    fn versions(&self, serial: Option<u64>) -> Result<Vec<Version>> {
+        self.service.versions(&self.key, serial)
+    }
+
+    fn read_version(&self, id: &str) -> Result<Option<Vec<u8>>> {
+        self.service.read_version(&self.key, id)
+    }
+
+    fn holder(&self, search: LockSearch) -> Result<Option<LockInfo>> {
+        self.service.holder(&self.key, search)
+    }
+
+    fn break_lock(&self, holder: &LockInfo) -> Result<()> {
+        self.service.break_lock(&self.key, holder)
+    }
+
+    fn digest(&self) -> Result<Option<Digest>> {
+        self.service.digest(&self.key)
+    }
+
+    fn accept_wrong_digest(&self) {
+        self.accepts_wrong_digest.store(true, Ordering::Relaxed);
+    }
+
     fn provenance(&self) -> Provenance {
         Provenance { encryption: self.seen().encryption, is_pulled: false }
     }
@@ -179,6 +207,7 @@ impl LockedRemote<'_> {
 impl LockGuard for LockedRemote<'_> {
     fn check(&mut self) -> Result<()> {
         self.current = self.state.fetch()?.unwrap_or_default();
+        self.current.may_have_wrong_digest = self.state.accepts_wrong_digest.load(Ordering::Relaxed);
         ensure!(std::mem::take(&mut self.current.bytes) == *self.old.bytes, BackendError::Changed);
         Ok(())
     }

@@ -93,6 +93,10 @@ pub fn dry_run_goal(out: Option<&Path>) -> Result<Goal<'_>> {
     }
 }
 
+pub fn batch(jobs: NonZeroUsize, max_failures: Option<NonZeroUsize>) -> Batch {
+    Batch { jobs: jobs.get().min(MAX_JOBS), failures_left: max_failures.map_or(usize::MAX, usize::from) }
+}
+
 impl CommonArgs {
     pub fn evidence_files(&self) -> EvidenceFiles {
         EvidenceFiles {
@@ -112,9 +116,8 @@ impl CommonArgs {
         if self.verify || gathering == Gathering::NeedsPlan || !self.verify_arg.is_empty() {
             check_plan_arguments(&self.verify_arg)?;
         }
-        let failures_left = self.max_failures.map_or(usize::MAX, usize::from);
         Ok(RunOptions {
-            batch: Batch { jobs: self.jobs.get().min(MAX_JOBS), failures_left },
+            batch: batch(self.jobs, self.max_failures),
             evidence,
             gathering,
             verify: self.verify,

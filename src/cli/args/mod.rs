@@ -9,7 +9,7 @@ mod variables;
 mod write;
 
 pub use choice::MigrateArgs;
-pub use common::{CommonArgs, Format, dry_run_goal};
+pub use common::{CommonArgs, Format, batch, dry_run_goal};
 pub use edit::EditArgs;
 pub use one_state::{OneState, PlainFormat};
 pub use write::{AccessArgs, BackupArgs, CommitArgs, WriteArgs, WriteOptions};

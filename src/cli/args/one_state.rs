@@ -1,12 +1,11 @@
-//! `history` and `restore`, which take one state.
+//! The arguments of a command that takes one state.
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
 use clap::{Args, ValueEnum};
 
-use super::AccessArgs;
-use crate::backend::{StateArg, StateHandle, StateResolver, Workspaces};
+use super::{AccessArgs, Format};
+use crate::backend::StateArg;
 
 /// The arguments that name one state.
 #[derive(Args)]
@@ -33,9 +32,13 @@ pub enum PlainFormat {
 }
 
 impl OneState {
-    pub fn handle(&self, resolver: &StateResolver) -> Result<StateHandle> {
-        let arg = StateArg { workspace: self.workspace.clone(), ..StateArg::to(&self.state) };
-        let mut handles = resolver.resolve(&arg, Workspaces::One).with_context(|| arg.place.location())?;
-        handles.pop().filter(|handle| !handle.is_listed).context("this command takes one state, not a prefix")
+    pub fn arg(&self) -> StateArg {
+        StateArg { workspace: self.workspace.clone(), ..StateArg::to(&self.state) }
+    }
+}
+
+impl From<PlainFormat> for Format {
+    fn from(format: PlainFormat) -> Self {
+        if format == PlainFormat::Json { Format::Json } else { Format::Text }
     }
 }

@@ -9,13 +9,14 @@ use super::MigrateArgs;
 use crate::base::count;
 use crate::cli::console;
 use crate::hcl::{Source, assignments};
-use crate::migration::Catalogue;
+use crate::migration::{Catalogue, StorageCheck};
 use crate::plan::Inputs;
 use crate::sys::Disk;
 
 pub fn resolve(args: &MigrateArgs, catalogue: &Catalogue) -> Result<Inputs> {
     let variables = || catalogue.migrations.iter().flat_map(|migration| &migration.variables);
-    let names: Vec<&str> = variables().map(|variable| variable.name.as_str()).collect();
+    let names: Vec<&str> =
+        variables().map(|variable| variable.name.as_str()).chain([StorageCheck::VARIABLE]).collect();
     let declared = format!("the migrations declare: {}", names.join(", "));
     for path in args.states.iter().chain(&args.choice.var_file).filter(|path| !path.exists()) {
         if let Some(name) = names.iter().find(|name| path.to_string_lossy().starts_with(&format!("{name}=")))

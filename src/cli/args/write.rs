@@ -42,6 +42,9 @@ pub struct WriteOptions {
     #[arg(long, value_name = "DURATION", default_value = "0s", value_parser = parse_wait)]
     #[arg(help_heading = "Writing")]
     pub lock_timeout: Duration,
+    /// Why this is written, for the journal
+    #[arg(long, value_name = "TEXT", help_heading = "Writing")]
+    pub reason: Option<String>,
     #[command(flatten)]
     pub backups: BackupArgs,
 }
@@ -90,7 +93,11 @@ impl CommitArgs {
 impl WriteOptions {
     /// The options of a run on one state, without evidence.
     pub fn options(&self, access: &AccessArgs, settings: &SettingsFile) -> Result<RunOptions> {
-        Ok(RunOptions { lock_timeout: self.lock_timeout, ..self.backups.options(access, settings)? })
+        Ok(RunOptions {
+            lock_timeout: self.lock_timeout,
+            reason: self.reason.clone(),
+            ..self.backups.options(access, settings)?
+        })
     }
 }
 
@@ -113,6 +120,7 @@ impl BackupArgs {
             evidence: GivenEvidence::default(),
             gathering: Gathering::Nothing,
             verify: false,
+            reason: None,
             plan_arguments: Vec::new(),
         })
     }

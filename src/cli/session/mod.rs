@@ -88,7 +88,7 @@ fn interview(
     summary: &mut Summary,
 ) -> Result<Option<bool>> {
     let (planner, mut finished) = (InterviewPlanner::new(planner), Vec::new());
-    let (mut has_failed, mut has_quit) = (false, false);
+    let (mut has_failed, mut has_quit, mut runs) = (false, false, Vec::new());
     while !states.is_empty() {
         planner.start_over();
         let mut changes = match pipeline.run(&planner, states, summary) {
@@ -110,8 +110,11 @@ fn interview(
         summary.0.problems(&Report::from(&changes));
         has_failed |= changes.has_errors() || changes.states.iter().any(StatePlan::has_failing_plan);
         finished.extend(changes.states);
+        runs.extend(changes.run);
     }
-    print_next_steps(&finished)?;
+    // After a new start there are several runs, and each state gets its own way back.
+    let run = if let [run] = &runs[..] { Some((run.record.id.as_str(), run.undo.as_str())) } else { None };
+    print_next_steps(&finished, run)?;
     Ok(Some(has_failed).filter(|_| has_failed || !has_quit))
 }
 
@@ -151,8 +154,9 @@ fn can_go_on(state: &StatePlan) -> bool {
     state.stuck_lock.is_none() && !interrupt::is_requested()
 }
 
-fn print_next_steps(finished: &[StatePlan]) -> Result<()> {
-    let report = Report { states: finished.iter().map(StateReport::from).collect(), ..Report::default() };
+fn print_next_steps(finished: &[StatePlan], run: Option<(&str, &str)>) -> Result<()> {
+    let report =
+        Report { states: finished.iter().map(StateReport::from).collect(), run, ..Report::default() };
     let is_advice =
         |finding: &FindingReport| finding.left.is_some_and(|left| left.reason == NotPatchedReason::Advice);
     let steps = report.findings().filter(|finding| finding.outcome == Outcome::Patched || is_advice(finding));

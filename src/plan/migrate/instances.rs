@@ -7,7 +7,7 @@ use anyhow::{Context as _, Result, ensure};
 use foldhash::{HashMap, HashMapExt, HashSet};
 
 use super::detect::{Detected, detect};
-use super::locate::may_locate;
+use super::locate::{may_locate, seeks_loading_faults};
 use super::prefilter::may_match;
 use super::runner::MigrationRunner;
 use super::scope::InstanceScope;
@@ -16,7 +16,7 @@ use crate::json::Path;
 use crate::migration::Migration;
 use crate::plan::instance_draft::InstanceDraft;
 use crate::plan::{Finding, NeedsEvidence};
-use crate::state::{Draft, Instance};
+use crate::state::{Draft, Instance, loading};
 
 impl<'a> MigrationRunner<'a> {
     pub fn instances(&mut self, migrations: &[&Migration]) -> Result<Draft> {
@@ -28,15 +28,23 @@ impl<'a> MigrationRunner<'a> {
         let moved_in = HashSet::from_iter(moves.map(|(_, to)| to.clone()));
         let needs_plan =
             |migration: &&Migration| migration.requirement.as_ref().is_some_and(|own| own.need == Need::Plan);
+        let is_sound =
+            migrations.iter().copied().any(seeks_loading_faults).then(|| loading::sound_resources(state));
+        let can_run = |migration: &Migration| {
+            self.context.missing_evidence(migration).is_none()
+                || migration.requirement.as_ref().is_some_and(|own| own.when.is_some())
+        };
+        let migrations = Vec::from_iter(migrations.iter().copied().filter(|migration| can_run(migration)));
         for (number, resource) in state.resources.iter().enumerate() {
-            let taken = by_type.entry((resource.is_data, &resource.type_name)).or_insert_with(|| {
-                Vec::from_iter(
-                    migrations
-                        .iter()
-                        .copied()
-                        .filter(|migration| migration.selector.takes_resource(resource)),
-                )
-            });
+            let is_sound = is_sound.as_ref().is_some_and(|all| all[number]);
+            let taken =
+                by_type.entry((resource.is_data, &resource.type_name, is_sound)).or_insert_with(|| {
+                    let takes = |migration: &&Migration| {
+                        migration.selector.takes_resource(resource)
+                            && !(is_sound && seeks_loading_faults(migration))
+                    };
+                    Vec::from_iter(migrations.iter().copied().filter(takes))
+                });
             for instance in resource.instances() {
                 let mut taken = Cow::Borrowed(&taken[..]);
                 if !moved_in.is_empty() && moved_in.contains(&instance.address().instance) {
@@ -58,7 +66,6 @@ impl<'a> MigrationRunner<'a> {
         for migration in migrations {
             let missing = self.context.missing_evidence(migration);
             let condition = match (missing, &migration.requirement) {
-                (Some(_), Some(requirement)) if requirement.when.is_none() => continue,
                 (Some(_), Some(requirement)) => requirement.when.as_ref(),
                 _ => migration.selector.when.as_ref(),
             };

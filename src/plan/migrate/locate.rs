@@ -25,6 +25,18 @@ pub fn may_locate(migration: &Migration, instance: Instance) -> bool {
     })
 }
 
+/// Whether all that it looks for are faults that keep a state from loading.
+pub fn seeks_loading_faults(migration: &Migration) -> bool {
+    use Search::{InvalidDependencies, InvalidFields, InvalidMarks, InvalidPrivate};
+    let is_so = |rule: &Rule| {
+        matches!(
+            rule.locator,
+            Locator::Search(InvalidDependencies | InvalidMarks | InvalidPrivate | InvalidFields)
+        )
+    };
+    !migration.rules.is_empty() && migration.rules.iter().all(is_so)
+}
+
 pub(super) fn locations(scope: &InstanceScope, rule: &Rule) -> Vec<Location> {
     let object = &scope.draft.object;
     match &rule.locator {

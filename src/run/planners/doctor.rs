@@ -3,11 +3,12 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 
 use super::MigrationPlanner;
 use super::doctor_commands::{Commands, Plans, suggest_moves};
-use crate::backend::StateHandle;
+use super::storage::Storage;
+use crate::backend::{BackendError, StateHandle};
 use crate::doctor::{Examination, Examined, Gatherer};
 use crate::evidence::{Evidence, Need, PlanJson, Schemas};
 use crate::model::Operation;
@@ -15,9 +16,12 @@ use crate::plan::{Checkup, Finding, Proposal, Reviewer, explain};
 use crate::redact::KnownSecrets;
 use crate::run::evidence::GatheredEvidence;
 use crate::run::{ChangeSet, Loaded, Planner, ReviewedPlanner, RunOptions, Ui, configured_workdir};
-use crate::state::State;
+use crate::state::{State, StateError};
 use crate::terraform::{Caching, PlanError, Workdir};
 use crate::verify::shown_errors;
+
+const NO_WAY_BACK: &str = ". doctor found no whole copy, and nothing to salvage. If you have a copy elsewhere, such as in git or \
+                           from a CI job, put it back with `tfstate-fix restore --from FILE`";
 
 /// The planner that runs the migrations with evidence from Terraform, and proves their patch with real plans.
 pub struct DoctorPlanner<'a> {
@@ -154,22 +158,46 @@ impl ReviewedPlanner for DoctorPlanner<'_> {
 
     fn plan_with(&self, loaded: &mut Loaded, reviewer: &mut dyn Reviewer) -> Result<Proposal> {
         let Loaded { handle, snapshot, ui, .. } = *loaded;
+        let commands = self.commands(handle);
+        let mut storage = Storage { migrations: self.migrations, command: &|words| commands.on_state(words) }
+            .examine(loaded, reviewer)?;
+        let is_missing = snapshot.bytes.is_empty() && !handle.file().is_some_and(|file| file.exists());
+        if storage.is_unusable
+            || !storage.patch.is_empty()
+            || (snapshot.bytes.is_empty() && !storage.findings.is_empty())
+        {
+            let unchecked =
+                vec!["anything but the state's storage. Run doctor again once that is repaired".into()];
+            storage.checkup = Some(Checkup { unchecked, ..Checkup::default() });
+            commands.add_to(&mut storage, loaded.is_dry_run);
+            return Ok(storage);
+        }
         // The new half of a split has no state yet. An empty file is a damaged state, though.
-        let is_new = handle.may_be_new
-            && snapshot.bytes.is_empty()
-            && !handle.file().is_some_and(|file| file.exists());
+        let is_new = handle.may_be_new && is_missing;
+        ensure!(is_new || !is_missing, "{}{NO_WAY_BACK}", BackendError::Missing);
         loaded
             .warnings
             .extend(is_new.then(|| "there is no state here yet, so the plan is that of an empty one".into()));
-        let text = if is_new { State::blank(None, "new").into() } else { State::decode(&snapshot.bytes)? };
+        let explained = |error: StateError| {
+            if error.is_damage() { anyhow!("{error}{NO_WAY_BACK}") } else { error.into() }
+        };
+        let text = if is_new {
+            State::blank(None, "new").into()
+        } else {
+            State::decode(&snapshot.bytes).map_err(explained)?
+        };
+        let state = State::parse(&text).map_err(explained)?;
         let mut proposal =
-            loaded.with_text(&text, &self.migrations.targets, |state, evidence| match configured_workdir(
-                handle,
-            ) {
-                Some(workdir) => self.examine((handle, workdir), ui, state, reviewer),
-                None => self.examine_alone(handle, state, evidence, reviewer),
-            })?;
-        self.commands(handle).add_to(&mut proposal);
+            loaded.with_parsed(
+                &state,
+                &self.migrations.targets,
+                |state, evidence| match configured_workdir(handle) {
+                    Some(workdir) => self.examine((handle, workdir), ui, state, reviewer),
+                    None => self.examine_alone(handle, state, evidence, reviewer),
+                },
+            )?;
+        proposal.prepend(storage);
+        commands.add_to(&mut proposal, loaded.is_dry_run);
         Ok(proposal)
     }
 

@@ -73,6 +73,11 @@ impl Commands<'_> {
         self.line(words, "--state=", ["adopt", "reimport"].contains(&words[0]))
     }
 
+    /// A command that takes the state as its argument.
+    pub fn on_state(&self, words: &[&str]) -> String {
+        self.line(words, "", false)
+    }
+
     fn doctor(&self, flags: &[String]) -> String {
         let folders = self
             .migrations
@@ -118,7 +123,7 @@ impl Commands<'_> {
         choice.choices.iter().take(SHOWN).map(with).collect()
     }
 
-    pub fn add_to(&self, proposal: &mut Proposal) {
+    pub fn add_to(&self, proposal: &mut Proposal, is_dry_run: bool) {
         let MigrationPlanner { only, skip, agreed, targets, include_suspected, .. } = self.migrations;
         let mut flags = Vec::from_iter(
             only.iter().map(|id| format!("--only={id}")).chain(skip.iter().map(|id| format!("--skip={id}"))),
@@ -132,7 +137,7 @@ impl Commands<'_> {
         for (finding, consents) in proposal.findings.iter_mut().zip(consents) {
             finding.consents = consents;
         }
-        let has_inputs = proposal.planned().any(|finding| !finding.inputs.is_empty());
+        let has_inputs = is_dry_run && proposal.planned().any(|finding| !finding.inputs.is_empty());
         let Some(checkup) = &mut proposal.checkup else { return };
         checkup.fix_command = (!proposal.patch.is_empty()).then(|| self.doctor(&flags));
         let has_commands = !proposal.findings.is_empty() || !checkup.losses.is_empty();

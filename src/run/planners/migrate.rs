@@ -5,6 +5,8 @@ use std::collections::HashSet;
 use anyhow::{Result, bail};
 use jiff::Timestamp;
 
+use super::doctor_commands::Commands;
+use super::storage::Storage;
 use crate::address::AddressPattern;
 use crate::backend::StateHandle;
 use crate::base::{count, distinct};
@@ -99,10 +101,17 @@ impl ReviewedPlanner for MigrationPlanner<'_> {
     }
 
     fn plan_with(&self, loaded: &mut Loaded, reviewer: &mut dyn Reviewer) -> Result<Proposal> {
-        let handle = loaded.handle;
-        loaded.with_state(&self.targets, |state, evidence| {
+        let Loaded { handle, snapshot, options, .. } = *loaded;
+        let text = State::decode(&snapshot.bytes)?;
+        let state = State::parse(&text)?;
+        let mut proposal = loaded.with_parsed(&state, &self.targets, |state, evidence| {
             self.with_context(handle, evidence, |context| self.migrate(state, context, reviewer))
-        })
+        })?;
+        let commands = Commands { migrations: self, options, handle };
+        proposal.prepend(
+            Storage { migrations: self, command: &|words| commands.on_state(words) }.report(loaded, &state),
+        );
+        Ok(proposal)
     }
 }
 

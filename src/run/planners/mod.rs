@@ -1,6 +1,7 @@
 //! The planners of the commands.
 
 mod actions;
+mod copy;
 mod doctor;
 mod doctor_commands;
 mod edit;
@@ -9,11 +10,15 @@ mod move_command;
 mod past;
 mod replay;
 mod restore;
+mod storage;
 mod transfer;
+mod undo;
 
 pub use actions::{ActionPlanner, Part};
+pub use copy::CopyPlanner;
 pub use doctor::DoctorPlanner;
 pub use edit::EditPlanner;
 pub use migrate::MigrationPlanner;
 pub use replay::ReplayPlanner;
 pub use restore::RestorePlanner;
+pub use undo::UndoPlanner;

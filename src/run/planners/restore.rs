@@ -7,9 +7,8 @@ use anyhow::{Context, Result, ensure};
 use crate::base::distinct;
 use crate::evidence::identifier_of;
 use crate::history::{ChosenBackup, Entry, JournalTransfer, Safety};
-use crate::json::pieces;
 use crate::model::Operation;
-use crate::plan::{Proposal, Restoration, differences};
+use crate::plan::{Proposal, Restoration, RestoreSource, differences};
 use crate::redact::KnownSecrets;
 use crate::run::{Loaded, Planner};
 use crate::state::{Patch, State, StateError, loading};
@@ -38,7 +37,10 @@ impl Planner for RestorePlanner<'_> {
              directory, with --via-cli"
         );
         let unusable = || {
-            format!("{} is of a file that was not a state; choose another with --backup", chosen.location())
+            format!(
+                "{} is of a file that was not a state; choose another with --backup, or any copy that `history --all` lists with --from",
+                chosen.location()
+            )
         };
         let mut text = State::decode(&chosen.read()?).ok().with_context(unusable)?.into_owned();
         let current_text = State::decode(&snapshot.bytes);
@@ -49,7 +51,7 @@ impl Planner for RestorePlanner<'_> {
         }
         let backup = State::parse(&text).ok().with_context(unusable)?;
         if let Ok(current) = &current
-            && has_content_of(current, &backup)?
+            && current.has_content_of(&backup)
         {
             return Ok(Proposal::default());
         }
@@ -80,31 +82,25 @@ impl Planner for RestorePlanner<'_> {
         *loaded.secrets =
             current.iter().fold(KnownSecrets::of(&backup), |all, state| all.and(&KnownSecrets::of(state)));
         let differences = differences(current.as_ref(), &backup, chosen.masked_paths().as_ref())?;
-        // Only a warning: a restore undoes a repair too, if that is what the user wants.
-        let problem = loading::of_state(&backup).into_iter().find(|(_, problem)| problem.stops_loading);
-        let warning = problem.map(|(address, problem)| {
-            format!("Terraform cannot load this backup. In {address}, {}", problem.message)
-        });
+        let warning = loading_warning(&backup);
         options.check_writable(handle)?;
 
         let serial_before = current.map(|current| current.serial);
         drop(backup);
         Ok(Proposal {
             patch: Patch::replacing(serial_before, text, serial)?,
-            restoration: Some(Restoration { backup: id, differences }),
+            restoration: Some(Restoration { backup: id, source: RestoreSource::Backup, differences }),
             warnings: Vec::from_iter(warning),
             ..Proposal::default()
         })
     }
 }
 
-/// Whether two states have the same bytes, but for their serials.
-fn has_content_of(current: &State, backup: &State) -> Result<bool> {
-    let serial = [backup.serial_splice(current.serial)];
-    let rest = pieces(backup.text, &serial)?
-        .into_iter()
-        .try_fold(current.text, |rest, piece| rest.strip_prefix(piece));
-    Ok(current.text == backup.text || rest == Some(""))
+/// Only a warning: going back undoes a repair too, if that is what the user wants.
+pub(super) fn loading_warning(restored: &State) -> Option<String> {
+    let (address, problem) =
+        loading::of_state(restored).into_iter().find(|(_, problem)| problem.stops_loading)?;
+    Some(format!("Terraform cannot load this backup. In {address}, {}", problem.message))
 }
 
 /// What it means to undo only this state's side of a move: the objection if resources would be in no state, and a

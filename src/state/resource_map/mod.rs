@@ -8,6 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Result, bail};
 use dependencies::{DependencyReport, Renames};
+pub(super) use render::order;
 
 use super::{Draft, Instance, Resource, State};
 use crate::address::{InstanceAddress, ModuleCall, ModulePath, ObjectAddress, ResourceAddress};

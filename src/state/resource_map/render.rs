@@ -47,7 +47,7 @@ pub fn draft(map: &ResourceMap, renames: &Renames) -> Result<Draft> {
 }
 
 /// The order in which Terraform writes resources.
-fn order<'t>(
+pub fn order<'t>(
     module: &'t str,
     is_data: bool,
     type_name: &'t str,
@@ -61,10 +61,7 @@ fn resource_text(map: &ResourceMap, address: &ResourceAddress, renames: &Renames
     let instances = Vec::from_iter(map.in_resource(address));
     let Some(&(first_address, first)) = instances.first() else { return Ok(None) };
     let style = &map.state.style;
-    let margin = match map.state.resources.first() {
-        Some(resource) => map.state.margin_at(resource.offset).to_owned(),
-        None => style.indented(&map.state.top_margin()),
-    };
+    let margin = map.state.resource_margin();
     let inner = style.indented(&margin);
     let mut objects = Vec::new();
     for (own, instance) in &instances {

@@ -17,6 +17,7 @@ use crate::backend::remote::net::{Answer, Net, RequestError, unless};
 use crate::backend::remote::runtime::Lazy;
 use crate::backend::remote::{Bucket, Encryption, JSON, LockMode, Seen, Service, Stored, runtime};
 use crate::backend::settings::BackendSettings;
+use crate::backend::{LockSearch, Version};
 use crate::base::decode;
 use crate::sys;
 use crate::sys::variable;
@@ -29,6 +30,8 @@ pub const SETTINGS: &str = "storage_account_name container_name key snapshot env
     oidc_token_file_path oidc_request_url oidc_request_token use_aks_workload_identity use_msi msi_endpoint use_cli";
 
 const LOCK_INFO: &str = "x-ms-meta-terraformlockid";
+/// What stands for the id of a lease that has no lock info.
+const NAMELESS_LEASE: &str = "lease";
 const SHORT_LEASE: &str = "60";
 const ENDLESS_LEASE: &str = "-1";
 
@@ -172,6 +175,27 @@ impl Azure {
         self.once("leasing the blob", &Method::PUT, (key, "?comp=lease"), &acquire, b"")
     }
 
+    /// Calls `each` with every blob whose name starts with `prefix`. `include` names what else counts as a blob.
+    fn list_blobs(&self, prefix: &str, include: &str, mut each: impl FnMut(roxmltree::Node)) -> Result<()> {
+        let mut marker = String::new();
+        loop {
+            let given = [("prefix", prefix), ("marker", &marker), ("include", include)];
+            let given = given.iter().filter(|(_, value)| !value.is_empty());
+            let more = String::from_iter(given.map(|(name, value)| format!("&{name}={}", escape(value))));
+            let query = format!("?restype=container&comp=list{more}");
+            let page = self.call("listing the container", Method::GET, ("", &query), &Headers::new())?;
+            let next = read_xml(&page, |root| {
+                root.descendants().filter(|node| node.has_tag_name("Blob")).for_each(&mut each);
+                text_in(root, "NextMarker").map(str::to_owned)
+            })?;
+            let Some(next) = next else { return Ok(()) };
+            ensure!(
+                std::mem::replace(&mut marker, next.clone()) != next,
+                "the container's listing does not advance"
+            );
+        }
+    }
+
     /// Setting metadata replaces all of it, so the rest is sent again.
     fn set_lock_info(&self, key: &str, info: &LockInfo, is_present: bool) -> Result<()> {
         let blob = self.call("reading the blob's metadata", Method::HEAD, (key, ""), &leased(Some(info)))?;
@@ -215,7 +239,7 @@ impl Service for Azure {
             encryption,
             kept,
             bytes: answer.body,
-            is_unconditional: false,
+            ..Stored::default()
         }))
     }
 
@@ -268,6 +292,53 @@ impl Service for Azure {
             RequestError::is_conflict,
         )
         .map(drop)
+    }
+
+    fn holder(&self, key: &str, _: LockSearch) -> Result<Option<LockInfo>> {
+        let blob = self.call("reading the lock info", Method::HEAD, (key, ""), &Headers::new());
+        let blob = unless(blob, |error| error.status == Some(404))?;
+        Ok(blob.filter(|blob| blob.header("x-ms-lease-status") == Some("locked")).map(|blob| {
+            LockInfo::parse(&blob.header(LOCK_INFO).and_then(from_base64).unwrap_or_default()).unwrap_or_else(
+                || {
+                    let mut nameless = LockInfo::default();
+                    nameless.id = NAMELESS_LEASE.into();
+                    nameless
+                },
+            )
+        }))
+    }
+
+    fn break_lock(&self, key: &str, holder: &LockInfo) -> Result<()> {
+        if holder.id != NAMELESS_LEASE {
+            return self.unlock(key, holder);
+        }
+        let at_once = headers([("x-ms-lease-action", "break"), ("x-ms-lease-break-period", "0")]);
+        self.once("breaking the lease", &Method::PUT, (key, "?comp=lease"), &at_once, b"").map(drop)
+    }
+
+    fn versions(&self, key: &str, _: Option<u64>) -> Result<Vec<Version>> {
+        let mut versions = Vec::new();
+        self.list_blobs(key, "snapshots,versions", |blob| {
+            let version =
+                text_in(blob, "VersionId").filter(|_| text_in(blob, "IsCurrentVersion") != Some("true"));
+            let named =
+                text_in(blob, "Snapshot").map(|id| ("snapshot", id)).or(version.map(|id| ("version", id)));
+            // Each id is the time at which it was made.
+            let own = named.filter(|_| text_in(blob, "Name") == Some(key));
+            versions
+                .extend(own.map(|(kind, id)| Version { id: format!("{kind}:{id}"), time: id.parse().ok() }));
+        })?;
+        versions.sort_by_key(|version| std::cmp::Reverse(version.time));
+        Ok(versions)
+    }
+
+    fn read_version(&self, key: &str, id: &str) -> Result<Option<Vec<u8>>> {
+        let Some((kind, id)) = id.split_once(':').filter(|(_, id)| !id.is_empty()) else { return Ok(None) };
+        let query = format!("?{}={}", if kind == "snapshot" { kind } else { "versionid" }, escape(id));
+        let answer = self.call("reading a version", Method::GET, (key, &query), &Headers::new());
+        // A server without versions answers with the current blob.
+        let is_that = |answer: &Answer| kind == "snapshot" || answer.header("x-ms-version-id") == Some(id);
+        Ok(unless(answer, |error| error.status == Some(404))?.filter(is_that).map(|answer| answer.body))
     }
 
     fn prepare(
@@ -325,34 +396,12 @@ impl Service for Azure {
 
 impl Bucket for Azure {
     fn list(&self, prefix: &str) -> Result<Vec<(String, u64)>> {
-        let (mut keys, mut marker) = (Vec::new(), String::new());
-        loop {
-            let mut query = "?restype=container&comp=list".to_owned();
-            query.extend(
-                [("prefix", prefix), ("marker", &marker)]
-                    .iter()
-                    .filter(|(_, value)| !value.is_empty())
-                    .map(|(name, value)| format!("&{name}={}", escape(value))),
-            );
-            let next = read_xml(
-                &self.call("listing the container", Method::GET, ("", &query), &Headers::new())?,
-                |root| {
-                    let blobs = root.descendants().filter(|node| node.has_tag_name("Blob"));
-                    keys.extend(blobs.filter_map(|blob| {
-                        Some((
-                            text_in(blob, "Name")?.to_owned(),
-                            text_in(blob, "Content-Length")?.parse().ok()?,
-                        ))
-                    }));
-                    text_in(root, "NextMarker").map(str::to_owned)
-                },
-            )?;
-            let Some(next) = next else { return Ok(keys) };
-            ensure!(
-                std::mem::replace(&mut marker, next.clone()) != next,
-                "the container's listing does not advance"
-            );
-        }
+        let mut keys = Vec::new();
+        self.list_blobs(prefix, "", |blob| {
+            let size = text_in(blob, "Content-Length").and_then(|size| size.parse::<u64>().ok());
+            keys.extend(text_in(blob, "Name").map(str::to_owned).zip(size));
+        })?;
+        Ok(keys)
     }
 
     fn put(&self, key: &str, bytes: &[u8], encryption: &Encryption) -> Result<()> {

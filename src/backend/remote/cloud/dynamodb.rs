@@ -6,8 +6,8 @@ use aws_sdk_dynamodb::types::AttributeValue;
 
 use super::aws::describe;
 use crate::backend::lock::Attempt;
+use crate::backend::remote::Digest;
 use crate::backend::remote::claim::Claim;
-use crate::backend::remote::encoding::md5;
 use crate::backend::remote::net::{Net, RequestError, unless};
 use crate::backend::remote::runtime::block_on;
 use crate::terraform::LockInfo;
@@ -23,10 +23,6 @@ pub struct Table<'a> {
 
 fn text(value: &str) -> AttributeValue {
     AttributeValue::S(value.to_owned())
-}
-
-fn digest(content: &[u8]) -> String {
-    base16ct::lower::encode_string(&md5(content))
 }
 
 impl Table<'_> {
@@ -86,23 +82,35 @@ impl Table<'_> {
         self.remove(&self.state, "Info", std::str::from_utf8(&info.to_json())?)
     }
 
+    pub fn lock_text(&self) -> Result<Option<String>> {
+        self.get(&self.state, "Info")
+    }
+
+    pub fn break_lock(&self, holder: &LockInfo) -> Result<()> {
+        let stored = self.lock_text()?.filter(|text| holder.is_in(text.as_bytes()));
+        stored.map_or(Ok(()), |text| self.remove(&self.state, "Info", &text))
+    }
+
+    pub fn digest(&self) -> Result<Option<Digest>> {
+        Ok(self.get(&self.digest_row(), "Digest")?.map(Digest))
+    }
+
     /// Terraform refuses a state with a wrong digest and accepts one with none. So the digest goes before
     /// the write and comes back after it, and a crash in between leaves the state readable.
-    pub fn withdraw_digest(&self, content: &[u8]) -> Result<()> {
-        let Some(recorded) = self.get(&self.digest_row(), "Digest")? else { return Ok(()) };
+    pub fn withdraw_digest(&self, content: &[u8], may_be_wrong: bool) -> Result<()> {
+        let Some(recorded) = self.digest()? else { return Ok(()) };
         let is_torn = || serde_json::from_slice::<serde::de::IgnoredAny>(content).is_err();
         ensure!(
-            recorded == digest(content) || is_torn(),
-            "the state does not match its digest in DynamoDB table {}, so Terraform refuses it too. It was \
-             probably written under another lock mode. If it is the right state, delete the row {}",
-            self.name,
-            self.digest_row()
+            may_be_wrong || recorded == Digest::of(content) || is_torn(),
+            "the state does not match its digest in DynamoDB table {}, so Terraform refuses it too. \
+             `tfstate-fix doctor` shows which version matches, and repairs it",
+            self.name
         );
-        self.remove(&self.digest_row(), "Digest", &recorded)
+        self.remove(&self.digest_row(), "Digest", &recorded.0)
     }
 
     pub fn record_digest(&self, content: &[u8]) -> Result<()> {
-        let created = self.net.retry(|| self.create(&self.digest_row(), "Digest", &digest(content)));
+        let created = self.net.retry(|| self.create(&self.digest_row(), "Digest", &Digest::of(content).0));
         unless(created, RequestError::is_conflict).map(drop).context(
             "the state has no digest in DynamoDB now, which Terraform accepts, and mends at its next write",
         )

@@ -16,6 +16,7 @@ use crate::backend::remote::net::{Answer, Net, RequestError, unless};
 use crate::backend::remote::runtime::Lazy;
 use crate::backend::remote::{Bucket, Encryption, JSON, LockMode, Seen, Service, Stored, runtime};
 use crate::backend::settings::BackendSettings;
+use crate::backend::{LockSearch, Version};
 use crate::sys::variable;
 use crate::terraform::LockInfo;
 
@@ -141,9 +142,11 @@ impl Gcs {
         format!("{}b/{}/o/{}", self.api, self.bucket, escape(key))
     }
 
-    fn get_once(&self, key: &str, limit: Option<u64>) -> Result<Option<Stored>> {
+    /// `query` may name a generation.
+    fn get_once(&self, key: &str, query: &str, limit: Option<u64>) -> Result<Option<Stored>> {
         let what = "reading from GCS";
-        let described = self.net.send(what, self.request(Method::GET, &self.object_path(key), false)?);
+        let described =
+            self.net.send(what, self.request(Method::GET, &(self.object_path(key) + query), false)?);
         let Some(described) = unless(described, |error| error.status == Some(404))? else { return Ok(None) };
         let object = described.json()?;
         let generation = object["generation"].as_str().context("GCS named no generation")?;
@@ -164,7 +167,6 @@ impl Gcs {
         Ok(Some(Stored {
             bytes: content.body,
             version: Some(generation.to_owned()),
-            is_unconditional: false,
             encryption: Encryption {
                 service: "gcs",
                 key: kms_key.map(str::to_owned),
@@ -175,6 +177,7 @@ impl Gcs {
                 .iter()
                 .filter_map(|name| Some((name.to_string(), object.get(name)?.to_string())))
                 .collect(),
+            ..Stored::default()
         }))
     }
 
@@ -210,6 +213,27 @@ impl Gcs {
         )
     }
 
+    /// The objects whose names start with `prefix`. `query` adds to the request.
+    fn list_objects(&self, prefix: &str, query: &str) -> Result<Vec<Value>> {
+        let (mut objects, mut token) = (Vec::new(), String::new());
+        loop {
+            let mut path = format!("{}b/{}/o?prefix={}{query}", self.api, self.bucket, escape(prefix));
+            path.extend((!token.is_empty()).then(|| format!("&pageToken={}", escape(&token))));
+            let page = self
+                .net
+                .retry(|| self.net.send("listing the bucket", self.request(Method::GET, &path, false)?))?
+                .json()?;
+            objects.extend(page["items"].as_array().into_iter().flatten().cloned());
+            let Some(next) = page["nextPageToken"].as_str().filter(|next| !next.is_empty()) else {
+                return Ok(objects);
+            };
+            ensure!(
+                std::mem::replace(&mut token, next.to_owned()) != next,
+                "the bucket's listing does not advance"
+            );
+        }
+    }
+
     fn remove(&self, key: &str, query: &str) -> Result<()> {
         let path = self.object_path(key) + query;
         let answer = self
@@ -221,7 +245,7 @@ impl Gcs {
 
 impl Service for Gcs {
     fn get(&self, key: &str, limit: Option<u64>) -> Result<Option<Stored>> {
-        self.net.retry(|| self.get_once(key, limit))
+        self.net.retry(|| self.get_once(key, "", limit))
     }
 
     fn lock_mode(&self) -> LockMode {
@@ -258,6 +282,36 @@ impl Service for Gcs {
         }
     }
 
+    fn holder(&self, key: &str, _: LockSearch) -> Result<Option<LockInfo>> {
+        Ok(self.get(&lock_object(key), None)?.map(|held| {
+            let mut holder = LockInfo::parse(&held.bytes).unwrap_or_default();
+            holder.id = held.version.unwrap_or_default();
+            holder
+        }))
+    }
+
+    fn break_lock(&self, key: &str, holder: &LockInfo) -> Result<()> {
+        self.remove(&lock_object(key), &format!("?ifGenerationMatch={}", escape(&holder.id)))
+    }
+
+    fn versions(&self, key: &str, _: Option<u64>) -> Result<Vec<Version>> {
+        let mut older = self.list_objects(key, "&versions=true")?;
+        older.retain(|object| object["name"] == key && object.get("timeDeleted").is_some());
+        let version = |object: &Value| {
+            let time = object["timeCreated"].as_str().and_then(|time| time.parse().ok());
+            Some(Version { id: format!("version:{}", object["generation"].as_str()?), time })
+        };
+        Ok(older.iter().rev().filter_map(version).collect())
+    }
+
+    fn read_version(&self, key: &str, id: &str) -> Result<Option<Vec<u8>>> {
+        let Some(generation) = id.strip_prefix("version:").and_then(|id| id.parse::<u64>().ok()) else {
+            return Ok(None);
+        };
+        let object = self.net.retry(|| self.get_once(key, &format!("?generation={generation}"), None))?;
+        Ok(object.map(|object| object.bytes))
+    }
+
     fn write(&self, key: &str, current: &Stored, bytes: &[u8], _: Option<&LockInfo>) -> Result<()> {
         let properties = current
             .kept
@@ -278,26 +332,9 @@ impl Service for Gcs {
 
 impl Bucket for Gcs {
     fn list(&self, prefix: &str) -> Result<Vec<(String, u64)>> {
-        let (mut keys, mut token) = (Vec::new(), String::new());
-        loop {
-            let mut path = format!("{}b/{}/o?prefix={}", self.api, self.bucket, escape(prefix));
-            path.extend((!token.is_empty()).then(|| format!("&pageToken={}", escape(&token))));
-            let page = self
-                .net
-                .retry(|| self.net.send("listing the bucket", self.request(Method::GET, &path, false)?))?
-                .json()?;
-            let items = page["items"].as_array().into_iter().flatten();
-            keys.extend(items.filter_map(|item| {
-                Some((item["name"].as_str()?.to_owned(), item["size"].as_str()?.parse().ok()?))
-            }));
-            let Some(next) = page["nextPageToken"].as_str().filter(|next| !next.is_empty()) else {
-                return Ok(keys);
-            };
-            ensure!(
-                std::mem::replace(&mut token, next.to_owned()) != next,
-                "the bucket's listing does not advance"
-            );
-        }
+        let key =
+            |item: &Value| Some((item["name"].as_str()?.to_owned(), item["size"].as_str()?.parse().ok()?));
+        Ok(self.list_objects(prefix, "")?.iter().filter_map(key).collect())
     }
 
     fn put(&self, key: &str, bytes: &[u8], encryption: &Encryption) -> Result<()> {

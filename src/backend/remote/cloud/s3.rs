@@ -1,5 +1,7 @@
 //! The s3 backend.
 
+mod versions;
+
 use std::sync::OnceLock;
 use std::time::Duration;
 
@@ -7,7 +9,7 @@ use anyhow::{Context, Result, ensure};
 use aws_sdk_s3::config::{RequestChecksumCalculation, ResponseChecksumValidation};
 use aws_sdk_s3::operation::get_object::GetObjectOutput;
 use aws_sdk_s3::operation::put_object::builders::PutObjectFluentBuilder;
-use sha2::{Digest, Sha256};
+use sha2::{Digest as _, Sha256};
 
 use super::aws;
 use super::aws::describe;
@@ -17,8 +19,9 @@ use crate::backend::remote::claim::Claim;
 use crate::backend::remote::encoding::{base64, escape, from_base64, md5};
 use crate::backend::remote::net::{Net, RequestError, unless};
 use crate::backend::remote::runtime::{Lazy, block_on};
-use crate::backend::remote::{Bucket, Encryption, JSON, LockMode, Seen, Service, Stored};
+use crate::backend::remote::{Bucket, Digest, Encryption, JSON, LockMode, Seen, Service, Stored};
 use crate::backend::settings::BackendSettings;
+use crate::backend::{LockSearch, Version};
 use crate::terraform::LockInfo;
 
 /// The `skip_…` checks that are listed and not read are ones that we never make.
@@ -133,13 +136,14 @@ impl S3 {
         }))
     }
 
-    fn get_once(&self, key: &str, limit: Option<u64>) -> Result<Option<Stored>> {
+    fn get_once(&self, key: &str, version: Option<&str>, limit: Option<u64>) -> Result<Option<Stored>> {
         let mut request = self
             .clients()?
             .0
             .get_object()
             .bucket(&self.bucket)
             .key(key)
+            .set_version_id(version.map(Into::into))
             .set_range(limit.map(|limit| format!("bytes=0-{}", limit - 1)));
         if let Some((key, digest)) = &self.customer_key {
             request =
@@ -150,7 +154,9 @@ impl S3 {
             Err(error) if error.downcast_ref().is_some_and(RequestError::is_empty_object) => {
                 return Ok(Some(Stored::default()));
             }
-            answer => unless(answer, |error| error.detail == "NoSuchKey")?,
+            answer => {
+                unless(answer, |error| ["NoSuchKey", "NoSuchVersion"].contains(&error.detail.as_str()))?
+            }
         };
         let Some(mut object) = answer else { return Ok(None) };
         // The client has read the whole body already.
@@ -180,9 +186,9 @@ impl S3 {
         Stored {
             bytes,
             version: object.e_tag,
-            is_unconditional: false,
             encryption,
             kept: headers.chain(metadata).collect(),
+            ..Stored::default()
         }
     }
 
@@ -282,7 +288,7 @@ impl S3 {
     /// Looks before each try: after a lost answer, the file may be someone else's already.
     fn unlock_file(&self, key: &str, info: &LockInfo) -> Result<()> {
         let file = format!("{key}.tflock");
-        self.net.retry(|| match self.get_once(&file, None)? {
+        self.net.retry(|| match self.get_once(&file, None, None)? {
             Some(lock) if info.is_in(&lock.bytes) => self.delete_once(&file),
             _ => Ok(()),
         })
@@ -291,7 +297,7 @@ impl S3 {
 
 impl Service for S3 {
     fn get(&self, key: &str, limit: Option<u64>) -> Result<Option<Stored>> {
-        self.net.retry(|| self.get_once(key, limit))
+        self.net.retry(|| self.get_once(key, None, limit))
     }
 
     fn lock_mode(&self) -> LockMode {
@@ -329,6 +335,34 @@ impl Service for S3 {
         if self.uses_lock_file { self.unlock_file(key, info).and(row) } else { row }
     }
 
+    fn holder(&self, key: &str, search: LockSearch) -> Result<Option<LockInfo>> {
+        let mut stored =
+            self.table(key)?.map(|table| table.lock_text()).transpose()?.flatten().map(String::into_bytes);
+        if stored.is_none() && self.uses_lock_file && (self.table.is_none() || search == LockSearch::Thorough)
+        {
+            stored = self.get(&format!("{key}.tflock"), None)?.map(|file| file.bytes);
+        }
+        Ok(stored.map(|bytes| LockInfo::parse(&bytes).unwrap_or_default()))
+    }
+
+    fn break_lock(&self, key: &str, holder: &LockInfo) -> Result<()> {
+        self.table(key)?.map_or(Ok(()), |table| table.break_lock(holder))?;
+        if self.uses_lock_file { self.unlock_file(key, holder) } else { Ok(()) }
+    }
+
+    fn versions(&self, key: &str, _: Option<u64>) -> Result<Vec<Version>> {
+        self.list_versions(key)
+    }
+
+    fn read_version(&self, key: &str, id: &str) -> Result<Option<Vec<u8>>> {
+        let Some(id) = id.strip_prefix("version:").filter(|id| !id.is_empty()) else { return Ok(None) };
+        Ok(self.net.retry(|| self.get_once(key, Some(id), None))?.map(|object| object.bytes))
+    }
+
+    fn digest(&self, key: &str) -> Result<Option<Digest>> {
+        self.table(key)?.map_or(Ok(None), |table| table.digest())
+    }
+
     fn prepare(
         &self,
         key: &str,
@@ -359,7 +393,7 @@ impl Service for S3 {
                 ),
             }
         }
-        self.table(key)?.map_or(Ok(()), |table| table.withdraw_digest(content))
+        self.table(key)?.map_or(Ok(()), |table| table.withdraw_digest(content, current.may_have_wrong_digest))
     }
 
     fn write(&self, key: &str, current: &Stored, bytes: &[u8], _: Option<&LockInfo>) -> Result<()> {

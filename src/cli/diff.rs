@@ -1,0 +1,86 @@
+//! `tfstate-fix diff`
+
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::{Result, ensure};
+use clap::{Args, ValueEnum};
+
+use super::args::{AccessArgs, BackupArgs};
+use super::console;
+use crate::backend::StateArg;
+use crate::report::comparison::Comparison;
+use crate::run::{NamedCopy, SettingsFile};
+use crate::state::State;
+
+/// The arguments of `diff`.
+#[derive(Args)]
+pub struct DiffArgs {
+    /// A file, a working directory, - or a URL; or the id of a copy of NEW, as `history --all` lists it
+    #[arg(value_name = "OLD")]
+    pub old: PathBuf,
+    /// The same; an id names a copy of OLD. Two ids name copies of the state in the current directory
+    #[arg(value_name = "NEW")]
+    pub new: PathBuf,
+    /// The workspace of each working directory, in place of its current one
+    #[arg(long, value_name = "NAME")]
+    pub workspace: Option<String>,
+    /// The form of the report on standard output
+    #[arg(long, value_enum, default_value_t, help_heading = "Report")]
+    pub format: DiffFormat,
+    /// Exit with 2 if they differ in more than their serials
+    #[arg(long, help_heading = "Report")]
+    pub detailed_exitcode: bool,
+    #[command(flatten)]
+    pub access: AccessArgs,
+    #[command(flatten)]
+    pub backups: BackupArgs,
+}
+
+/// The forms of a comparison.
+#[derive(Clone, Copy, Default, ValueEnum)]
+pub enum DiffFormat {
+    #[default]
+    Text,
+    Diff,
+    Markdown,
+    Json,
+}
+
+pub fn run(args: &DiffArgs, settings: &SettingsFile) -> Result<ExitCode> {
+    ensure!(
+        [&args.old, &args.new] != [Path::new("-"); 2],
+        "only one of the two states can come from standard input"
+    );
+    let options = args.backups.options(&args.access, settings)?;
+    let handle = |place: &Path| {
+        options.one_state(&StateArg {
+            workspace: args.workspace.clone().filter(|_| place.is_dir()),
+            ..StateArg::to(place)
+        })
+    };
+    let read = |name: &Path, other: &Path| {
+        if NamedCopy::is_place(name) {
+            let mut handle = handle(name)?;
+            let snapshot = options.read_state(&mut handle)?;
+            return NamedCopy::of(handle.location, &snapshot.bytes);
+        }
+        let owner = handle(if NamedCopy::is_place(other) { other } else { Path::new(".") })
+            .ok()
+            .filter(|own| !own.is_stream());
+        let Some(owner) = owner else {
+            anyhow::bail!("{}: there is no such file", StateArg::to(name).place.location())
+        };
+        NamedCopy::with_id(&name.to_string_lossy(), &options.copies(&owner, None)?)
+    };
+    let (old, new) = (read(&args.old, &args.new)?, read(&args.new, &args.old)?);
+    let states = [State::parse(&old.text)?, State::parse(&new.text)?];
+    let comparison = Comparison::of([(&old.name, &states[0]), (&new.name, &states[1])])?;
+    console::print(&match args.format {
+        DiffFormat::Text => comparison.text(),
+        DiffFormat::Diff => comparison.unified(),
+        DiffFormat::Markdown => comparison.markdown(),
+        DiffFormat::Json => comparison.json(),
+    })?;
+    Ok(ExitCode::from(if args.detailed_exitcode && comparison.has_differences() { 2 } else { 0 }))
+}

@@ -1,0 +1,72 @@
+//! `tfstate-fix undo`
+
+use std::num::NonZeroUsize;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::Args;
+
+use super::args::{AccessArgs, PlainFormat, WriteArgs, batch};
+use super::console;
+use super::console::Console;
+use super::reporter::Reporter;
+use crate::backend::Workspaces;
+use crate::base::printable;
+use crate::history::Runs;
+use crate::run::{Goal, Pipeline, RunOptions, SettingsFile, StatePlan, UndoPlanner};
+
+/// The arguments of `undo`.
+#[derive(Args)]
+pub struct UndoArgs {
+    /// A run's id, or the number that begins it [default: the last]
+    #[arg(value_name = "RUN")]
+    pub run: Option<String>,
+    /// Show the diff, and write no state
+    #[arg(long, conflicts_with = "auto_approve")]
+    pub dry_run: bool,
+    /// How many states to work on at once
+    #[arg(short, long, value_name = "N", default_value = "8")]
+    pub jobs: NonZeroUsize,
+    /// The form of the report on standard output
+    #[arg(long, value_enum, default_value_t, help_heading = "Report")]
+    pub format: PlainFormat,
+    #[command(flatten)]
+    pub access: AccessArgs,
+    #[command(flatten)]
+    pub write: WriteArgs,
+}
+
+pub fn run(args: &UndoArgs, settings: &SettingsFile) -> Result<ExitCode> {
+    let options =
+        RunOptions { batch: batch(args.jobs, None), ..args.write.options.options(&args.access, settings)? };
+    let pipeline = Pipeline {
+        options: &options,
+        goal: if args.dry_run { Goal::Show } else { Goal::WRITE_ALL },
+        ui: &Console,
+    };
+    let runs = Runs::of(&options.backups, None, &options.resolver)?;
+    let run = runs.to_undo(args.run.as_deref())?;
+    console::say(&format!(
+        "{}\n\n",
+        printable(&format!("Run {}: {}, at {} by {}.", run.id, run.operation, run.time, run.who))
+    ));
+    let mut states = runs.states(&run);
+    if run.joint {
+        states.reverse();
+    }
+    // The destination of a move that was cut short may never have been made.
+    for state in &mut states {
+        state.may_be_new = run.joint;
+    }
+    let planner = UndoPlanner { run: &run };
+    let changes = pipeline.plan_and_check(&planner, pipeline.find(&states, Workspaces::One)?)?;
+    if !changes.has_errors() && !changes.states.iter().any(StatePlan::is_pending) {
+        console::say("There is nothing to undo: no state still has what that run wrote.\n");
+    }
+    let changes = pipeline.finish(
+        &planner,
+        changes,
+        &mut Reporter::new(args.format.into(), pipeline.goal, args.write.auto_approve),
+    )?;
+    Ok(if changes.has_errors() { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+}

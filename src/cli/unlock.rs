@@ -1,0 +1,92 @@
+//! `tfstate-fix unlock`
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, bail, ensure};
+use clap::Args;
+
+use super::args::{AccessArgs, BackupArgs};
+use super::{console, prompt};
+use crate::backend::{Backend, LockSearch, StateArg};
+use crate::base::{printable, shell_word};
+use crate::run::SettingsFile;
+use crate::terraform::LockInfo;
+
+/// The arguments of `unlock`.
+#[derive(Args)]
+pub struct UnlockArgs {
+    /// A working directory or a URL
+    #[arg(value_name = "STATE", default_value = ".")]
+    pub state: PathBuf,
+    /// The id of the lock to release; without it, the lock is only shown
+    #[arg(long, value_name = "ID")]
+    pub id: Option<String>,
+    /// A working directory's workspace, in place of its current one
+    #[arg(long, value_name = "NAME")]
+    pub workspace: Option<String>,
+    /// Release it without asking
+    #[arg(short = 'y', long, requires = "id")]
+    pub auto_approve: bool,
+    #[command(flatten)]
+    pub access: AccessArgs,
+    // `doctor` prints this command with the flags of its own run.
+    #[command(flatten)]
+    pub backups: BackupArgs,
+}
+
+pub fn run(args: &UnlockArgs, settings: &SettingsFile) -> Result<ExitCode> {
+    let options = args.backups.options(&args.access, settings)?;
+    let handle =
+        options.one_state(&StateArg { workspace: args.workspace.clone(), ..StateArg::to(&args.state) })?;
+    let (backend, location) = (&*handle.backend, printable(&handle.location));
+    let unlock = || {
+        backend.check_writable()?;
+        let Some(holder) = backend.holder(LockSearch::Thorough)? else {
+            return console::print(&format!("{location} is not locked.\n"));
+        };
+        console::print(&format!("{location} is locked by {}.\n", holder.with_age()))?;
+        if handle.file().is_some() {
+            return args.id.as_ref().map_or(Ok(()), |_| backend.break_lock(&holder));
+        }
+        ensure!(
+            !holder.id.is_empty(),
+            "the backend does not tell the lock's id, so only `terraform force-unlock` can release it"
+        );
+        let Some(id) = &args.id else {
+            return console::print(&format!(
+                "If that run is over, run this again with --id={}\n",
+                shell_word(&holder.id)
+            ));
+        };
+        ensure!(
+            id.trim() == holder.id,
+            "the lock has another id than the one you gave, so it was not released"
+        );
+        if !args.auto_approve {
+            prompt::require_consent(
+                "If that run is still going, the state can be damaged. Release its lock?",
+            )?;
+        }
+        release(backend, &holder)?;
+        console::print(
+            "The lock is released. If an apply was cut short, run `tfstate-fix doctor` before the next one.\n",
+        )
+    };
+    unlock().with_context(|| handle.location.clone())?;
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Looks before and after, since some servers release any lock, and some none.
+fn release(backend: &dyn Backend, holder: &LockInfo) -> Result<()> {
+    match backend.holder(LockSearch::Thorough)? {
+        None => return Ok(()),
+        Some(now) if now.id != holder.id => {
+            bail!("{now} has taken the lock meanwhile, so it was not released")
+        }
+        Some(_) => backend.break_lock(holder)?,
+    }
+    let is_held = backend.holder(LockSearch::Thorough)?.is_some_and(|now| now.id == holder.id);
+    ensure!(!is_held, "the backend has kept the lock. It may belong to a connection that is still open");
+    Ok(())
+}

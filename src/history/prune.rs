@@ -1,0 +1,46 @@
+//! Deleting old backups. Their journal entries stay.
+
+use std::collections::HashSet;
+
+use anyhow::{Result, ensure};
+use jiff::Timestamp;
+
+use super::{Entry, EntryStatus, History, RunRecord};
+use crate::base::some_of;
+
+impl History {
+    /// The entries from before `limit` whose backups may go. `runs` are all that are on record.
+    pub fn prunable(&self, limit: Timestamp, runs: &[RunRecord]) -> Result<Vec<Entry>> {
+        let (mut entries, files) = (self.journal()?.entries, self.files()?);
+        entries.retain(|entry| {
+            [self.backup_name(&entry.id), self.patch_name(&entry.id)].iter().any(|name| files.contains(name))
+        });
+        // The newest backup stays, with those of later writes that were not confirmed.
+        entries.truncate(entries.iter().rposition(|entry| entry.status == EntryStatus::Written).unwrap_or(0));
+        let undone = HashSet::<_>::from_iter(
+            runs.iter().filter(|run| run.finished).filter_map(|run| run.undoes.as_ref()),
+        );
+        let open = runs.iter().filter(|run| !run.finished && !undone.contains(&run.id));
+        let needed = HashSet::<_>::from_iter(open.flat_map(|run| run.undoes.iter().chain([&run.id])));
+        let limit = self.unfinished_moves()?.iter().map(|each| each.time).fold(limit, Timestamp::min);
+        entries.retain(|entry| {
+            entry.time < limit && entry.record.audit.run.as_ref().is_none_or(|run| !needed.contains(run))
+        });
+        Ok(entries)
+    }
+
+    pub fn prune(&self, entries: &[Entry]) -> Result<()> {
+        let names = Vec::from_iter(
+            entries.iter().flat_map(|entry| [self.backup_name(&entry.id), self.patch_name(&entry.id)]),
+        );
+        for name in &names {
+            self.storage.remove(name);
+        }
+        let files = self.files()?;
+        let left = Vec::from_iter(
+            names.iter().filter(|name| files.contains(*name)).map(|name| self.storage.describe(name)),
+        );
+        ensure!(left.is_empty(), "these could not be deleted: {}", some_of(left));
+        Ok(())
+    }
+}

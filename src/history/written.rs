@@ -1,0 +1,76 @@
+//! What a write stored, kept as its difference from the backup, in format 1. `undo` tells by it what has changed since.
+
+use anyhow::{Context, Result, ensure};
+use serde::{Deserialize, Serialize};
+
+use super::{Entry, History};
+use crate::backend::{Content, Encryption, Snapshot};
+use crate::base::{Limit, PATCH_ENDING, decode, sha256};
+use crate::json::stored;
+
+/// The way from a backup to the state that replaced it.
+#[derive(Serialize, Deserialize)]
+struct StoredPatch<T> {
+    format_version: u64,
+    pieces: Vec<Piece<T>>,
+}
+
+/// A part of the state that was written.
+#[derive(Serialize, Deserialize)]
+#[serde(untagged)]
+enum Piece<T> {
+    /// The bytes of the backup from one offset up to another.
+    Kept(usize, usize),
+    New(T),
+}
+
+impl History {
+    pub(super) fn patch_name(&self, id: &str) -> String {
+        format!("{}/{id}{PATCH_ENDING}", self.folder)
+    }
+
+    pub(super) fn store_patch(
+        &self,
+        id: &str,
+        old: &Snapshot,
+        new: &Content,
+        encryption: &Encryption,
+    ) -> Result<()> {
+        let whole = old.bytes.as_ptr_range();
+        let pieces = new.0.iter().filter(|piece| !piece.is_empty()).map(|piece| {
+            let start = piece.as_ptr().addr().wrapping_sub(whole.start.addr());
+            if whole.contains(&piece.as_ptr()) {
+                Piece::Kept(start, start + piece.len())
+            } else {
+                Piece::New(*piece)
+            }
+        });
+        let text = serde_json::to_vec(&StoredPatch { format_version: 1, pieces: pieces.collect() })?;
+        self.storage.write(&self.patch_name(id), &text, encryption)
+    }
+
+    /// The state as the write of `entry` left it. `backup` is that entry's.
+    pub fn read_written(&self, entry: &Entry, backup: &[u8]) -> Result<Vec<u8>> {
+        let name = self.patch_name(&entry.id);
+        let read = || {
+            let bytes = self.storage.read(&name, Limit::STATE)?;
+            let text = decode(&bytes)?;
+            let patch: StoredPatch<String> = match stored::format_version(&text)? {
+                1 => stored::read_known_parts(&text)?,
+                other => return Err(stored::unknown_version(other)),
+            };
+            let mut written = Vec::new();
+            for piece in &patch.pieces {
+                written.extend_from_slice(match piece {
+                    Piece::Kept(start, end) => backup.get(*start..*end).context("it is damaged")?,
+                    Piece::New(text) => text.as_bytes(),
+                });
+                Limit::STATE.check(written.len())?;
+            }
+            // `state push` stores other bytes than it is given.
+            ensure!(entry.pulled || sha256(&written) == entry.after_sha256, "it is damaged");
+            Ok(written)
+        };
+        read().with_context(|| format!("cannot read {}", self.storage.describe(&name)))
+    }
+}

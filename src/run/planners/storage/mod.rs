@@ -1,0 +1,294 @@
+//! The checks of how a state is stored. `plan` reports what they find, and `doctor` repairs it.
+
+mod damaged;
+mod digest;
+mod errored;
+mod merging;
+
+use anyhow::Result;
+use log::debug;
+
+use super::MigrationPlanner;
+use super::copy::next_serial;
+use crate::address::ObjectAddress;
+use crate::backend::{LockSearch, location_of};
+use crate::base::shell_line;
+use crate::migration::StorageCheck;
+use crate::model::{Input, NotPatched, NotPatchedReason, awaited_choice};
+use crate::plan::{Decision, Finding, Ignored, InputUse, Inputs, MaskedPaths, Proposal, Reviewer, compare};
+use crate::redact::{Change, KnownSecrets};
+use crate::run::Loaded;
+use crate::state::{Patch, State};
+
+/// Something that is wrong with a state's storage.
+struct Fault {
+    check: StorageCheck,
+    because: String,
+    next: String,
+    commands: Vec<String>,
+    /// What the user must choose before there is a repair.
+    inputs: Vec<Input>,
+    changes: Vec<Change>,
+    /// The text that takes the state's place, and the highest serial that was seen.
+    repair: Option<(String, u64)>,
+    errored_sha256: Option<String>,
+}
+
+impl Fault {
+    fn new(check: StorageCheck, because: String, next: impl ToString) -> Self {
+        let next = next.to_string();
+        Fault {
+            check,
+            because,
+            next,
+            commands: Vec::new(),
+            inputs: Vec::new(),
+            changes: Vec::new(),
+            repair: None,
+            errored_sha256: None,
+        }
+    }
+
+    fn finding(&self, secrets: &KnownSecrets) -> Finding {
+        Finding {
+            next: secrets.mask_keys(&self.next),
+            commands: self.commands.clone(),
+            inputs: self.inputs.clone(),
+            changes: self.changes.clone(),
+            ..Finding::of_storage(self.check, &self.because, secrets)
+        }
+    }
+}
+
+/// The choice between copies, and what the user has chosen.
+fn choice(inputs: &Inputs, description: String, choices: Vec<String>) -> (Input, Option<String>) {
+    let (chosen, name) = (inputs.kept(&choices), StorageCheck::VARIABLE.into());
+    let input = Input {
+        name,
+        per: None,
+        key: None,
+        supplied: chosen.is_some(),
+        sensitive: false,
+        description,
+        warning: None,
+        choices,
+    };
+    (input, chosen)
+}
+
+fn changes_between(old: &State, new: &State) -> Result<Vec<Change>> {
+    let secrets = KnownSecrets::of(old).and(&KnownSecrets::of(new));
+    Ok(compare(Some(old), new, &MaskedPaths::default())?
+        .into_iter()
+        .flat_map(|own| own.into_changes(&secrets))
+        .collect())
+}
+
+/// The checks that one run makes of one state.
+pub struct Storage<'a> {
+    pub migrations: &'a MigrationPlanner<'a>,
+    /// Makes a command line for this state.
+    pub command: &'a dyn Fn(&[&str]) -> String,
+}
+
+impl Storage<'_> {
+    fn runs(&self, check: StorageCheck) -> bool {
+        let (MigrationPlanner { only, skip, targets, .. }, id) = (self.migrations, check.about().id);
+        only.contains(&id) || (only.is_empty() && targets.is_empty() && !skip.contains(&id))
+    }
+
+    /// Notes a lock that is held, and tells whether there is one.
+    fn note_lock(&self, loaded: &mut Loaded, search: LockSearch) -> bool {
+        match loaded.handle.backend.holder(search) {
+            Ok(Some(holder)) => {
+                let way_out = if loaded.handle.file().is_some() || holder.id.is_empty() {
+                    String::new()
+                } else {
+                    format!(
+                        ". If that run is over, release the lock with `{}`",
+                        (self.command)(&["unlock", &format!("--id={}", holder.id)])
+                    )
+                };
+                loaded.warnings.push(format!("the state is locked by {}{way_out}", holder.with_age()));
+                return true;
+            }
+            Ok(None) => {}
+            Err(error) => unchecked(loaded, search, "the lock", &error),
+        }
+        false
+    }
+
+    /// Leaves out the faults that `ignore` blocks cover, and adds them to `ignored`.
+    fn is_ignored(
+        &self,
+        check: StorageCheck,
+        loaded: &Loaded,
+        state: &State,
+        ignored: &mut Vec<Ignored>,
+    ) -> bool {
+        let (MigrationPlanner { project, now, uses_ignores, .. }, address) =
+            (self.migrations, ObjectAddress::default());
+        let (ignores, migration) = (
+            project.settings.ignores_for(&loaded.handle.location, loaded.handle.file(), *now),
+            check.about().id,
+        );
+        let found = ignores.find(&migration, state, &address.to_string()).filter(|_| *uses_ignores);
+        ignored.extend(found.map(|ignore| Ignored {
+            migration,
+            address,
+            reason: ignore.reason.clone(),
+            expires: ignore.expires,
+        }));
+        found.is_some()
+    }
+
+    /// What is wrong around a state that can be read, at the cost of one request for the lock and one for the digest.
+    fn faults(
+        &self,
+        loaded: &mut Loaded,
+        state: &State,
+        search: LockSearch,
+        ignored: &mut Vec<Ignored>,
+    ) -> Vec<Fault> {
+        let is_locked =
+            (loaded.is_dry_run || search == LockSearch::Thorough) && self.note_lock(loaded, search);
+        let mut faults = Vec::new();
+        // A run that holds the lock may be between its write of the state and that of the digest.
+        if self.runs(StorageCheck::WrongDigest) && !is_locked {
+            faults.extend(
+                digest::find(loaded)
+                    .inspect_err(|error| unchecked(loaded, search, "the digest", error))
+                    .ok()
+                    .flatten(),
+            );
+        }
+        faults.extend(self.runs(StorageCheck::Errored).then(|| errored::find(loaded, state)).flatten());
+        faults.extend(self.runs(StorageCheck::StrayFile).then(|| stray_file(loaded)).flatten());
+        faults.retain(|fault| !self.is_ignored(fault.check, loaded, state, ignored));
+        faults
+    }
+
+    /// The findings of `plan` and `apply`, which leave the repair to `doctor`.
+    pub fn report(&self, loaded: &mut Loaded, state: &State) -> Proposal {
+        let mut proposal = Proposal::default();
+        for fault in self.faults(loaded, state, LockSearch::Quick, &mut proposal.ignored) {
+            let finding = proposal.findings.push_mut(fault.finding(loaded.secrets));
+            if fault.check != StorageCheck::StrayFile {
+                (finding.next, finding.commands) =
+                    ("Run doctor, which shows the way back.".into(), vec![(self.command)(&["doctor"])]);
+                finding.leave(NotPatched::new(NotPatchedReason::Advice, "only `doctor` repairs this"));
+            }
+            finding.leave(NotPatched::new(NotPatchedReason::Advice, "no patch helps"));
+        }
+        proposal
+    }
+
+    /// The findings of `doctor`, and the repair of the first one that is agreed to.
+    pub fn examine(&self, loaded: &mut Loaded, reviewer: &mut dyn Reviewer) -> Result<Proposal> {
+        let (mut proposal, snapshot) = (Proposal::default(), loaded.snapshot);
+        let (text, undecodable) =
+            State::decode(&snapshot.bytes).map_or_else(|error| ("".into(), Some(error)), |text| (text, None));
+        let state = undecodable.map_or_else(|| State::parse(&text), Err);
+        let mut faults = Vec::new();
+        match &state {
+            Ok(state) => {
+                *loaded.secrets = KnownSecrets::of(state);
+                faults.extend(damaged::find_replaced(loaded, state).filter(|own| {
+                    self.runs(own.check) && !self.is_ignored(own.check, loaded, state, &mut proposal.ignored)
+                }));
+                faults.extend(self.faults(loaded, state, LockSearch::Thorough, &mut proposal.ignored));
+            }
+            Err(error) if error.is_damage() && !loaded.handle.is_stream() => {
+                self.note_lock(loaded, LockSearch::Thorough);
+                let stray = stray_file(loaded).filter(|_| loaded.handle.file().is_some());
+                let fault = stray.unwrap_or_else(|| damaged::find(loaded, &text, error));
+                faults.extend(self.runs(fault.check).then_some(fault));
+            }
+            Err(_) => {}
+        }
+        for fault in faults {
+            let finding = review(&fault, loaded, state.as_ref().ok(), reviewer, &mut proposal)?;
+            proposal.is_unusable |= finding.is_some()
+                && (state.is_err() || fault.check == StorageCheck::WrongDigest)
+                && fault.check != StorageCheck::StrayFile;
+            proposal.findings.extend(finding);
+        }
+        Ok(proposal)
+    }
+}
+
+/// Works out the repair of a fault, and puts it in `proposal` if the reviewer agrees. `None` if there is no way back.
+fn review(
+    fault: &Fault,
+    loaded: &mut Loaded,
+    state: Option<&State>,
+    reviewer: &mut dyn Reviewer,
+    proposal: &mut Proposal,
+) -> Result<Option<Finding>> {
+    loop {
+        let inputs = reviewer.inputs();
+        let repaired = match (fault.check, state) {
+            _ if !proposal.patch.is_empty() => None,
+            (StorageCheck::Damaged, _) => match damaged::repair(fault, loaded, inputs)? {
+                None => return Ok(None),
+                found => found,
+            },
+            (StorageCheck::Conflict, _) => Some(merging::repair_conflict(fault, loaded, inputs)?),
+            (StorageCheck::Errored, Some(state)) => Some(errored::repair(fault, loaded, state, inputs)?),
+            (StorageCheck::WrongDigest, Some(state)) => Some(digest::repair(fault, loaded, state, inputs)?),
+            _ => None,
+        };
+        let mut finding = repaired.as_ref().unwrap_or(fault).finding(loaded.secrets);
+        match &repaired {
+            _ if fault.check == StorageCheck::StrayFile => {
+                finding.leave(NotPatched::new(NotPatchedReason::Advice, "no patch helps"))
+            }
+            None => finding.leave(NotPatched::new(
+                NotPatchedReason::Held,
+                "another repair comes first; run doctor again after it",
+            )),
+            Some(_) => {}
+        }
+        let awaited = Vec::from_iter(
+            awaited_choice(&finding.inputs).map(|input| InputUse { shown: input.clone(), key: None }),
+        );
+        match (reviewer.review(&finding, &awaited)?, repaired) {
+            (Decision::Reconsider, _) => continue,
+            (Decision::Leave(why), _) => finding.leave(why),
+            (Decision::Patch, Some(Fault { repair: Some((text, seen)), errored_sha256, .. })) => {
+                let serial = state.map(|state| state.serial);
+                proposal.errored_sha256 = errored_sha256;
+                proposal.patch = Patch::replacing(serial, text, next_serial(loaded.handle, serial, seen)?)?;
+                loaded.handle.backend.accept_wrong_digest();
+            }
+            (Decision::Patch, _) => {
+                finding.leave(NotPatched::new(NotPatchedReason::Input, "it needs your choice"))
+            }
+        }
+        return Ok(Some(finding));
+    }
+}
+
+/// A run that only reads may have no right to the lock table, and needs none. So only `doctor` says so.
+fn unchecked(loaded: &mut Loaded, search: LockSearch, what: &str, error: &anyhow::Error) {
+    debug!("{what} cannot be checked: {error:#}");
+    loaded
+        .warnings
+        .extend((search == LockSearch::Thorough).then(|| format!("{what} cannot be checked: {error:#}")));
+}
+
+fn stray_file(loaded: &Loaded) -> Option<Fault> {
+    let file = loaded
+        .handle
+        .unused_file
+        .as_ref()
+        .filter(|file| file.metadata().is_ok_and(|file| file.is_file() && file.len() == 0))?;
+    let because =
+        "this directory keeps its state in a remote backend, and Terraform does not use the file".into();
+    let fault = Fault::new(
+        StorageCheck::StrayFile,
+        because,
+        "Delete the file, so that nobody takes it for the state.",
+    );
+    Some(Fault { commands: vec![shell_line(&["rm", "--", &location_of(file)])], ..fault })
+}

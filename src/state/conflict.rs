@@ -1,0 +1,41 @@
+//! The sides of a file that has git's conflict markers.
+
+/// Two versions of a state that git could not merge.
+#[derive(Default)]
+pub struct ConflictSides {
+    pub ours: String,
+    pub theirs: String,
+    /// Their common ancestor, where that is known.
+    pub base: Option<String>,
+}
+
+/// The part of a file in which a line stands.
+#[derive(Clone, Copy, PartialEq)]
+enum Section {
+    Shared,
+    Ours,
+    Base,
+    Theirs,
+}
+
+impl ConflictSides {
+    /// `None` if the text has no markers. No line of JSON starts like one.
+    ///
+    /// An ancestor is never taken from here: the shared lines have the changes that git did merge.
+    pub fn of(text: &str) -> Option<Self> {
+        let (mut sides, mut section, mut has_markers) = (ConflictSides::default(), Section::Shared, false);
+        for line in text.split_inclusive('\n') {
+            match line.get(..7) {
+                Some("<<<<<<<") => (section, has_markers) = (Section::Ours, true),
+                Some("|||||||") => section = Section::Base,
+                Some("=======") => section = Section::Theirs,
+                Some(">>>>>>>") => section = Section::Shared,
+                _ => {
+                    sides.ours.extend(matches!(section, Section::Shared | Section::Ours).then_some(line));
+                    sides.theirs.extend(matches!(section, Section::Shared | Section::Theirs).then_some(line));
+                }
+            }
+        }
+        has_markers.then_some(sides)
+    }
+}
