@@ -22,9 +22,11 @@ impl Style {
         let before = &text[..key.start];
         let gap = &before[before.trim_end().len()..];
         let newline = if gap.contains("\r\n") { "\r\n" } else { "\n" };
+        // The parser does not keep the place of every value.
+        let value = text[key.end..].trim_start().trim_start_matches(':').trim_start();
         Style {
             lines: gap.rsplit_once('\n').map(|(_, unit)| (newline, unit.to_owned())),
-            colon: text[key.end..first.value.span_in(text).start].to_owned(),
+            colon: text[key.end..text.len() - value.len()].to_owned(),
         }
     }
 

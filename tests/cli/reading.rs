@@ -192,3 +192,15 @@ fn a_compressed_state_and_a_url_for_a_file_are_named() {
         sandbox.run(&format!("{command} s3://bucket/key")).fails("takes a file, and not a URL");
     }
 }
+
+#[test]
+fn a_state_may_start_with_its_resources() {
+    let mut state = states::state_with("a.a");
+    let members = state.as_object_mut().unwrap();
+    let resources = members.shift_remove("resources").unwrap();
+    members.shift_insert(0, "resources".into(), resources);
+    let sandbox = Sandbox::with_state(format!("{state:#}"));
+    sandbox.run("set a.a id new -y").ok();
+    (state["serial"], state["resources"][0]["instances"][0]["attributes"]["id"]) = (2.into(), "new".into());
+    assert_eq!(sandbox.read("terraform.tfstate"), format!("{state:#}"));
+}
