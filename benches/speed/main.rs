@@ -97,6 +97,15 @@ fn one_large_state() {
     assert!(sandbox.json("state") == sandbox.json("copy"), "jq and we made different edits");
 }
 
+fn listing() {
+    let sandbox = sandbox();
+    sandbox.write("state", states::state(50 * MB, 1));
+    let theirs = format!("{} state list -state=state > theirs", TERRAFORM.path().display());
+    let [ours, theirs] = race(&sandbox, 3, "", [&format!("{OURS} list state > ours"), &theirs]);
+    assert!(sandbox.read("ours") == sandbox.read("theirs"), "Terraform and we list different addresses");
+    faster("`list`, 50 MB", ours, "`terraform state list`", theirs);
+}
+
 fn growth() {
     let sandbox = sandbox();
     for (what, unit, small, large) in [
@@ -174,7 +183,13 @@ fn fleet_in_a_bucket(text: &str) {
     Ran::of(&mut TERRAFORM.command(&sandbox, "init -plugin-dir=."));
     let [plan, _] = commands("s3://states/ --backend-config use_path_style=true");
     let pulls = format!("for _ in $(seq {PULLS}); do {} state pull > copy; done", TERRAFORM.path().display());
-    let [ours, theirs] = race(&sandbox, 3, "", [&plan, &pulls]);
+    let search = format!(
+        "{OURS} list s3://states/ --backend-config use_path_style=true --where 'self.maintenance_window_auto_upgrade[0].start_date == \"{}\"' --select id > found",
+        states::PAST
+    );
+    let [ours, searched, theirs] = race(&sandbox, 5, "", [&plan, &search, &pulls]);
+    assert!(sandbox.read("found").lines().count() >= FLEET);
+    longer("`list --where --select`, 1,000 states in MinIO", searched, "their `plan`", ours);
     check_fleet(&sandbox);
     assert_eq!(sandbox.json("copy")["serial"], 42);
     faster(
@@ -217,6 +232,7 @@ fn main() {
     println!("| Work | tfstate-fix | Compared with | Ratio |\n|---|--:|---|---|");
     if !std::env::args().any(|argument| argument == "growth") {
         one_large_state();
+        listing();
         let small = states::state(100_000, 1);
         local_fleet(&small);
         fleet_in_a_bucket(&small);

@@ -3,7 +3,7 @@
 use fastrand::Rng;
 use serde_json::{Value, json};
 
-const PAST: &str = "2023-07-14T00:00:00Z";
+pub const PAST: &str = "2023-07-14T00:00:00Z";
 const FUTURE: &str = "2099-01-01T00:00:00Z";
 /// How many different resources are made. The rest are these again, under other names.
 const VARIETY: usize = 400;

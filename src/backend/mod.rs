@@ -29,7 +29,7 @@ pub use output::write_output;
 pub use remote::{BackupBucket, Bucket, Digest, Encryption};
 pub use resolver::{Access, StateResolver, Workspaces};
 pub use state_arg::{Place, StateArg, location_of, read_list, without_credentials};
-pub use walk::states_below;
+pub use walk::{folder_beyond, states_below};
 
 use crate::terraform::LockInfo;
 

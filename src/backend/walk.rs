@@ -9,19 +9,31 @@ use crate::base::{Limit, STATE_FILE, TERRAGRUNT_FILE, WORKSPACE_FOLDER};
 use crate::sys;
 use crate::sys::visible_entries;
 
-/// The working directories that have a state, and the loose state files, as arguments that name them.
+/// What lies up to `depth` folders down, and what is in those.
 ///
 /// Hidden folders are skipped, and with them `.terraform`, `.tfstate-fix`, `.git` and Terragrunt's cache.
-pub fn states_below(root: &Path, depth: usize) -> Vec<PathBuf> {
+fn entries(root: &Path, depth: usize) -> impl Iterator<Item = DirEntry> {
     let is_wanted = |entry: &DirEntry| {
         let name = entry.file_name().to_string_lossy();
         entry.depth() == 0 || !(name.starts_with('.') || name == WORKSPACE_FOLDER || name == "node_modules")
     };
-    let entries = WalkDir::new(root)
+    WalkDir::new(root)
         .max_depth(depth.saturating_add(1))
         .sort_by_file_name()
         .into_iter()
-        .filter_entry(is_wanted);
+        .filter_entry(is_wanted)
+        .flatten()
+}
+
+/// The first folder that [`states_below`] does not look into.
+pub fn folder_beyond(root: &Path, depth: usize) -> Option<PathBuf> {
+    entries(root, depth)
+        .find(|entry| entry.depth() > depth && entry.file_type().is_dir())
+        .map(DirEntry::into_path)
+}
+
+/// The working directories that have a state, and the loose state files, as arguments that name them.
+pub fn states_below(root: &Path, depth: usize) -> Vec<PathBuf> {
     let is_state = |entry: &DirEntry| {
         if entry.file_type().is_dir() {
             entry.depth() <= depth && has_state(entry.path())
@@ -32,7 +44,7 @@ pub fn states_below(root: &Path, depth: usize) -> Vec<PathBuf> {
             && (entry.path().is_file() || !entry.path().exists())
         }
     };
-    let found: Vec<PathBuf> = entries.flatten().filter(is_state).map(DirEntry::into_path).collect();
+    let found: Vec<PathBuf> = entries(root, depth).filter(is_state).map(DirEntry::into_path).collect();
     // A terragrunt.hcl with others below it and no module of its own is the one that they include.
     let units: Vec<&PathBuf> = found.iter().filter(|path| path.join(TERRAGRUNT_FILE).exists()).collect();
     let is_parent = |path: &PathBuf| {

@@ -12,6 +12,7 @@ use super::args::{BackupArgs, WriteOptions};
 use super::diff::DiffArgs;
 use super::doctor::DoctorArgs;
 use super::history::HistoryArgs;
+use super::list::ListArgs;
 use super::migrations::MigrationsArgs;
 use super::mv::MoveArgs;
 use super::plan::PlanArgs;
@@ -21,6 +22,7 @@ use super::restore::RestoreArgs;
 use super::rm::RemoveArgs;
 use super::run_files::RunArgs;
 use super::set::{AssignArgs, SetArgs};
+use super::show::ShowArgs;
 use super::taint::TaintArgs;
 use super::undo::UndoArgs;
 use super::unlock::UnlockArgs;
@@ -136,6 +138,17 @@ Examples:
   tfstate-fix doctor app/ data/"
     )]
     Doctor(DoctorArgs),
+    /// List the instances of one state, or search many
+    #[command(after_help = "Examples:
+  tfstate-fix list prod/ --target module.db
+  tfstate-fix list s3://states/ --where 'self.engine_version == \"13\"' --select id")]
+    List(ListArgs),
+    /// Print an instance, one of its values, or an output, with secrets masked
+    #[command(after_help = "Examples:
+  tfstate-fix show aws_instance.web
+  tfstate-fix show aws_instance.web tags.Owner --state prod/
+  tfstate-fix show output.db_password --reveal")]
+    Show(ShowArgs),
     /// Set one value, with the same preview, lock and backup
     #[command(after_help = "Examples:
   tfstate-fix set azurerm_linux_virtual_machine.web 'os_disk[0].caching' ReadWrite

@@ -12,9 +12,17 @@ use crate::report::{RED, YELLOW, paint, wrap};
 use crate::run::Ui;
 use crate::sys;
 
-/// A closed pipe is no error: the reader has seen enough.
 pub fn print(text: &str) -> Result<()> {
-    let mut stdout = anstream::stdout().lock();
+    write_out(anstream::stdout().lock(), text)
+}
+
+/// For a value that a script reads, from which nothing may be stripped.
+pub fn print_exactly(text: &str) -> Result<()> {
+    write_out(io::stdout().lock(), text)
+}
+
+/// A closed pipe is no error: the reader has seen enough.
+fn write_out(mut stdout: impl Write, text: &str) -> Result<()> {
     match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
         Err(error) if error.kind() != ErrorKind::BrokenPipe => {
             Err(error).context("cannot write to standard output")

@@ -48,13 +48,13 @@ pub fn run(
         ui: &Console,
     };
 
-    let mut named = common.state_args(&args.states)?;
+    let mut named = common.selection.state_args(&args.states)?;
     // Of several directories, one may be the new half of a split.
-    let is_one_of_several = named.len() > 1 && !common.recursive;
+    let is_one_of_several = named.len() > 1 && !common.selection.recursive;
     for arg in &mut named {
         arg.may_be_new = is_one_of_several && arg.place.folder().is_some_and(has_configuration);
     }
-    let states = pipeline.find(&named, common.workspaces())?;
+    let states = pipeline.find(&named, common.selection.workspaces())?;
     if asks {
         return session::go_through(&pipeline, &planner, states);
     }

@@ -8,6 +8,7 @@ mod console;
 mod diff;
 mod doctor;
 mod history;
+mod list;
 mod manual;
 mod migrations;
 mod mv;
@@ -21,6 +22,7 @@ mod rm;
 mod run_files;
 mod session;
 mod set;
+mod show;
 mod taint;
 mod undo;
 mod unlock;
@@ -80,6 +82,8 @@ fn dispatch(cli: Cli) -> Result<ExitCode> {
         Some(Command::Plan { args, backups }) => plan::run(args, backups, &project(args)?),
         Some(Command::Apply(args)) => apply::run(args, settings()?),
         Some(Command::Doctor(args)) => doctor::run(args, settings()?),
+        Some(Command::List(args)) => list::run(args),
+        Some(Command::Show(args)) => show::run(args),
         Some(Command::Set(args)) => set::set(args, &settings()?),
         Some(Command::Unset(args)) => set::unset(args, &settings()?),
         Some(Command::Adopt(args)) => adopt::run(args, &settings()?),

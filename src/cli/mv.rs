@@ -85,7 +85,7 @@ fn between_states(
         "--to-workspace needs a working directory or a URL, not a file"
     );
     let mut options = args.edit.options(Operation::Move, args.retype, settings)?;
-    let mut sources = args.edit.common.state_args(&args.edit.states)?;
+    let mut sources = args.edit.common.selection.state_args(&args.edit.states)?;
     if !args.to_backend_config.is_empty() {
         let own =
             Vec::from_iter(args.to_backend_config.iter().filter(|setting| !setting.is_empty()).cloned());
@@ -97,7 +97,7 @@ fn between_states(
         }
     }
     let pipeline = args.edit.pipeline(&options)?;
-    let mut states = pipeline.find(&sources, args.edit.common.workspaces())?;
+    let mut states = pipeline.find(&sources, args.edit.common.selection.workspaces())?;
     let to = pipeline.find_one(&destination, &mut states).context("--to-state")?;
     // A search for many states may come across the destination too.
     let routes = Vec::from_iter((0..states.len()).filter(|from| *from != to).map(|from| (from, Some(to))));

@@ -31,11 +31,12 @@ pub fn run(args: &RunArgs, settings: &SettingsFile) -> Result<ExitCode> {
     files.retain(|file| seen.insert(file.part.file.as_ref().map(|id| id.sha256.clone())));
 
     let common = &edit.common;
-    let names_states = !edit.states.is_empty() || !common.states_from.is_empty() || common.recursive;
+    let names_states =
+        !edit.states.is_empty() || !common.selection.states_from.is_empty() || common.selection.recursive;
     let options = edit.options(Operation::Run, false, settings)?;
     let pipeline = edit.pipeline(&options)?;
     let mut states = Vec::new();
-    if names_states || common.all_workspaces || common.workspace.is_some() {
+    if names_states || common.selection.all_workspaces || common.selection.workspace.is_some() {
         ensure!(
             files.iter().all(|file| file.to_state.is_none()),
             "a multi_state migration names its own states, so the flags cannot"

@@ -63,7 +63,7 @@ pub struct AssignArgs {
 pub fn set(args: &SetArgs, settings: &SettingsFile) -> Result<ExitCode> {
     let edit = &args.assign.edit;
     let is_input_taken =
-        edit.states.iter().chain(&edit.common.states_from).any(|path| path.as_os_str() == "-");
+        edit.states.iter().chain(&edit.common.selection.states_from).any(|path| path.as_os_str() == "-");
     let source = ValueSource {
         argument: args.value.as_deref(),
         file: args.value_file.as_deref(),

@@ -97,23 +97,29 @@ pub struct InBucket {
     pub prefix: String,
     /// The prefix as a URL without credentials.
     pub url: String,
+    /// How an error names it.
+    pub about: String,
 }
 
 impl BackupStorage for InBucket {
     fn list(&self, folder: Option<&str>) -> Result<Vec<String>> {
         let keys = self
             .bucket
-            .list(&folder.map_or(self.prefix.clone(), |folder| format!("{}{folder}/", self.prefix)))?;
+            .list(&folder.map_or(self.prefix.clone(), |folder| format!("{}{folder}/", self.prefix)))
+            .with_context(|| self.about.clone())?;
         Ok(keys.iter().filter_map(|(key, _)| key.strip_prefix(&self.prefix)).map(str::to_owned).collect())
     }
 
     fn read(&self, name: &str, _: Limit) -> Result<Vec<u8>> {
-        let object = self.bucket.get(&format!("{}{name}", self.prefix), None)?;
+        let object =
+            self.bucket.get(&format!("{}{name}", self.prefix), None).with_context(|| self.about.clone())?;
         Ok(object.with_context(|| format!("{} does not exist", self.describe(name)))?.bytes)
     }
 
     fn write(&self, name: &str, bytes: &[u8], encryption: &Encryption) -> Result<()> {
-        self.bucket.put(&format!("{}{name}", self.prefix), bytes, encryption)
+        self.bucket
+            .put(&format!("{}{name}", self.prefix), bytes, encryption)
+            .with_context(|| self.about.clone())
     }
 
     fn remove(&self, name: &str) {

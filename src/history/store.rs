@@ -22,6 +22,8 @@ use crate::state::State;
 pub struct BackupPlace {
     /// `None` for the folder beside each state.
     pub dir: Option<Place>,
+    /// The flag or the setting that gave `dir`.
+    pub named_by: String,
     /// For a bucket, the settings that differ from the state's own.
     pub config: Config,
 }
@@ -64,9 +66,12 @@ impl BackupPlace {
         let flags = Vec::from_iter(self.dir.as_ref().map(|dir| format!("--backup-dir={}", dir.location())));
         let (root, is_ours) = match &self.dir {
             Some(Place::Url(url)) => {
+                let about =
+                    format!("the bucket for backups, {}, from {}", without_credentials(url), self.named_by);
                 let BackupBucket { bucket, kind, prefix, inherited } =
-                    resolver.backup_bucket(url, handle, &self.config).context("--backup-dir")?;
-                let storage = Arc::new(InBucket { bucket, kind, prefix, url: without_credentials(url) });
+                    resolver.backup_bucket(url, handle, &self.config).with_context(|| about.clone())?;
+                let storage =
+                    Arc::new(InBucket { bucket, kind, prefix, url: without_credentials(url), about });
                 let flags = [flags, self.config.as_flags("--backup-config")].concat();
                 return Ok(OpenPlace { storage, origin: std::env::current_dir()?, flags, inherited });
             }

@@ -47,6 +47,27 @@ pub fn count_items(text: &str) -> usize {
     count
 }
 
+/// The keys at every depth of a JSON text whose syntax has been checked, with their escapes as they are.
+pub fn keys_in(text: &str) -> impl Iterator<Item = &str> {
+    let (bytes, mut at) = (text.as_bytes(), 0);
+    std::iter::from_fn(move || {
+        loop {
+            let start = at + memchr::memchr(b'"', &bytes[at..])? + 1;
+            at = start;
+            loop {
+                at += memchr::memchr2(b'"', b'\\', bytes.get(at..)?)? + 1;
+                if bytes[at - 1] == b'"' {
+                    break;
+                }
+                at += 1;
+            }
+            if bytes[at..].trim_ascii_start().starts_with(b":") {
+                return Some(&text[start..at - 1]);
+            }
+        }
+    })
+}
+
 #[cfg(test)]
 pub use edit::tests as test_support;
 

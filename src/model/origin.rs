@@ -29,6 +29,8 @@ pub enum Operation {
     Adopt,
     Restore,
     Undo,
+    /// It never writes.
+    List,
     Move,
     Remove,
     Taint,
@@ -67,7 +69,14 @@ impl Operation {
     pub fn is_action(self) -> bool {
         !matches!(
             self,
-            Self::Apply | Self::Doctor | Self::Set | Self::Unset | Self::Adopt | Self::Restore | Self::Undo
+            Self::Apply
+                | Self::Doctor
+                | Self::Set
+                | Self::Unset
+                | Self::Adopt
+                | Self::Restore
+                | Self::Undo
+                | Self::List
         )
     }
 
@@ -81,6 +90,7 @@ impl Operation {
             Operation::Adopt => "adopt",
             Operation::Restore => "restore",
             Operation::Undo => "undo",
+            Operation::List => "list",
             Operation::Move => "mv",
             Operation::Remove => "rm",
             Operation::Taint => "taint",

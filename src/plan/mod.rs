@@ -9,11 +9,13 @@ mod finding;
 mod ignore;
 mod inputs;
 mod instance_draft;
+mod list;
 mod merge;
 mod migrate;
 mod pairing;
 mod restore;
 mod review;
+mod show;
 mod target_match;
 
 use std::path::PathBuf;
@@ -29,6 +31,7 @@ pub use finding::{Declaration, Finding};
 pub use ignore::{Ignore, Ignores, StateIgnores};
 pub use inputs::{InputUse, Inputs, with_several_keys};
 use jiff::Timestamp;
+pub use list::{Condition, Query, Row};
 pub use merge::{Merge, MergeRule, Merged, Side, bring_back};
 #[cfg(any(test, fuzzing))]
 pub use migrate::NoConvergence;
@@ -38,6 +41,7 @@ pub use restore::{
     Difference, DifferenceAction, MaskedPaths, OUTPUTS, Restoration, RestoreSource, compare, differences,
 };
 pub use review::{Decision, Policy, Reviewer};
+pub use show::{Shown, Viewer};
 pub use target_match::{TargetMatch, match_targets};
 
 use crate::address::ObjectAddress;
@@ -67,6 +71,8 @@ pub struct Proposal {
     pub is_unusable: bool,
     /// The checksum of the `errored.tfstate` that the patch takes in.
     pub errored_sha256: Option<String>,
+    /// What `list` has found.
+    pub rows: Vec<Row>,
     /// Set by `doctor`.
     pub checkup: Option<Checkup>,
 }

@@ -26,6 +26,8 @@ pub struct Change {
     /// The new value waits for an input, or for evidence.
     pub pending: bool,
     waits_for_evidence: bool,
+    /// Whether there is no such key before, and after. The value is then null.
+    is_absent: [bool; 2],
 }
 
 /// What a [`Change`] does.
@@ -58,6 +60,20 @@ impl Change {
             sensitive,
             pending: false,
             waits_for_evidence: false,
+            is_absent: [false; 2],
+        }
+    }
+
+    pub(super) fn of_absent_key(self, was_absent: bool) -> Self {
+        Change { is_absent: [was_absent, false], ..self }
+    }
+
+    /// The action for a reader, to whom setting a key that was absent adds it.
+    pub fn shown_action(&self) -> ChangeAction {
+        match (self.action, self.is_absent) {
+            (ChangeAction::Set, [true, _]) if !self.pending => ChangeAction::Add,
+            (ChangeAction::Set, [_, true]) => ChangeAction::Remove,
+            (action, _) => action,
         }
     }
 
@@ -118,7 +134,10 @@ impl Change {
     }
 
     pub fn without_values(self) -> Self {
-        Change::new(self.path, self.action, mask(&self.before, HIDDEN), mask(&self.after, HIDDEN))
+        Change {
+            is_absent: self.is_absent,
+            ..Change::new(self.path, self.action, mask(&self.before, HIDDEN), mask(&self.after, HIDDEN))
+        }
     }
 
     /// The same, with the new value yet to come.
@@ -144,14 +163,20 @@ impl Change {
     /// The change that undoes this one.
     pub fn reversed(self) -> Self {
         let action = if self.action == ChangeAction::Remove { ChangeAction::Add } else { self.action };
-        Change { action, before: self.after, after: self.before, ..self }
+        Change {
+            action,
+            before: self.after,
+            after: self.before,
+            is_absent: [self.is_absent[1], self.is_absent[0]],
+            ..self
+        }
     }
 
     /// Says that a value changes, and shows no more of it than whether it is empty.
     pub fn hidden(path: impl ToString, before: Option<&Value>, after: Option<&Value>) -> Self {
         let action = if after.is_some() { ChangeAction::Set } else { ChangeAction::Remove };
         let hide = |value: Option<&Value>| mask(value.unwrap_or(&Value::Null), HIDDEN);
-        Change::new(path, action, hide(before), hide(after))
+        Change::new(path, action, hide(before), hide(after)).of_absent_key(before.is_none())
     }
 }
 

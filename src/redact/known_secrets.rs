@@ -10,10 +10,13 @@ use regex::{Captures, Regex};
 use serde_json::Value;
 
 use super::heuristics::has_credential;
+use super::heuristics::{is_payload, is_secret_name};
 use super::{MASK, Redactor, strings_in};
 use crate::address::{InstanceAddress, Key, ModulePath, ObjectAddress};
 use crate::base::{pattern, quoted};
 use crate::json::go_escapes;
+use crate::json::keys_in;
+use crate::state::Instance;
 use crate::state::{Object, State};
 
 /// A shorter value turns up in other text by chance.
@@ -95,6 +98,21 @@ fn sensitive_outputs(state: &State) -> Vec<String> {
     values.flat_map(|value| strings_in(&value)).collect()
 }
 
+/// False if an instance has no mark, and no key that could name a secret. `harmless` remembers the keys that cannot.
+fn may_have_secrets<'s>(instance: Instance<'s>, harmless: &mut HashSet<&'s str>) -> bool {
+    let has_marks = instance.member("sensitive_attributes").is_some_and(|marks| marks.text() != "[]");
+    let Some(attributes) =
+        instance.member("attributes").filter(|_| !has_marks && !instance.resource.is_legacy)
+    else {
+        return true;
+    };
+    // A `value` may be labelled as a secret by its neighbour.
+    let is_harmless = |key: &str| key != "value" && !key.contains('\\') && !is_secret_name(key);
+    is_payload(&instance.resource.type_name, "value")
+        || !keys_in(attributes.text())
+            .all(|key| harmless.contains(key) || (is_harmless(key) && harmless.insert(key)))
+}
+
 impl KnownSecrets {
     /// The values of the state's sensitive outputs.
     pub fn of(state: &State) -> Self {
@@ -117,10 +135,13 @@ impl KnownSecrets {
         KnownSecrets([&self.0[..], &others.0].concat())
     }
 
-    /// With the secrets of every instance, which takes decoding them all.
+    /// With the secrets of every instance, which takes decoding all that may have one.
     pub fn with_all_of(&self, state: &State) -> Self {
         let mut found = sensitive_outputs(state);
-        for (_, instance) in state.instances() {
+        let mut harmless = HashSet::default();
+        for (_, instance) in
+            state.instances().filter(|(_, instance)| may_have_secrets(*instance, &mut harmless))
+        {
             let Ok(object) = Object::read(instance) else { continue };
             found.extend(Redactor::secrets_in(&instance.resource.type_name, &object));
         }

@@ -148,7 +148,8 @@ impl<'a> Redactor<'a> {
 
     /// `is_tainted` says that `new` was computed from a secret.
     pub fn change(&self, path: &Path, new: &Value, is_tainted: bool) -> Change {
-        self.change_from(path, self.real.get(path).unwrap_or(&Value::Null), new, is_tainted)
+        let old = self.real.get(path);
+        self.change_from(path, old.unwrap_or(&Value::Null), new, is_tainted).of_absent_key(old.is_none())
     }
 
     /// The same, from a value that need not be the stored one.
@@ -181,6 +182,16 @@ impl<'a> Redactor<'a> {
             return HIDDEN.into();
         }
         let secrecy = self.secrecy(path);
+        collapse(value, self.walk(path, value, secrecy, &mut Collected::default()), secrecy)
+    }
+
+    /// The value at `path`, masked for being shown by itself.
+    pub fn whole(&self, path: &Path, value: &Value) -> Value {
+        // What lies below a masked map is not shown either.
+        let is_below_mask = (0..path.0.len()).any(|length| {
+            Path(path.0[..length].to_vec()).get(&self.redacted).is_some_and(|above| above == MASK)
+        });
+        let secrecy = if is_below_mask { Secrecy::Marked } else { self.secrecy(path) };
         collapse(value, self.walk(path, value, secrecy, &mut Collected::default()), secrecy)
     }
 

@@ -31,7 +31,7 @@ pub fn render(change: &Change) -> String {
             value_of(style, value),
         )
     };
-    match (change.action, before, after) {
+    match (change.shown_action(), before, after) {
         (ChangeAction::Rekey, Value::String(from), Value::String(to)) => {
             format!(
                 "    {tilde} {} {arrow} {}\n",

@@ -1,5 +1,7 @@
 //! The report as a comment on a pull request.
 
+use super::groups;
+use super::groups::Group;
 use super::markup::{code, code_in_cell, code_in_html, fence, prose};
 use super::{FindingReport, Outcome, Report, StateReport, Status, checkup, unified};
 use crate::base::{clip, count, printable};
@@ -20,25 +22,36 @@ const MAX_PROSE: usize = 1_500;
 pub fn render(report: &Report) -> String {
     let summary = report.summary();
     let mut out = format!("{MARKER}\n### tfstate-fix: {}\n\n", headline(report));
-    out += &table(report);
+    let groups = Group::of(report);
+    out.extend((!groups.is_empty()).then(|| counts(report, &groups)));
+    // The headline and the finding itself say all that a table of one would.
+    out.extend((summary.findings != 1 || report.states.len() > 1).then(|| table(report, !groups.is_empty())));
     out += &problems(report);
     out.extend(report.caveat().map(|caveat| prose(&caveat) + "\n\n"));
     out += &checkups(report);
     let mut shown = 0;
-    for state in report.states.iter().filter(|state| !state.findings.is_empty()) {
+    // The diffs of one group must not crowd out the addresses of the next.
+    let least = Vec::from_iter(groups.iter().map(|own| group(own, BUDGET, usize::MAX).0.len()));
+    let mut reserved: usize = least.iter().sum();
+    for (own, least) in groups.iter().zip(least) {
+        reserved -= least;
+        let (text, taken) = group(own, BUDGET.saturating_sub(out.len()), reserved);
+        (out, shown) = (out + &text, shown + taken);
+    }
+    for (state, findings) in
+        report.states.iter().zip(groups::ungrouped(report, &groups)).filter(|(_, own)| !own.is_empty())
+    {
         let name = code_in_html(&clip(state.location, MAX_LINE));
         let lock = state
             .lock
             .as_ref()
             .map(|mode| format!("Lock: {}\n\n", code(&clip(mode, MAX_LINE))))
             .unwrap_or_default();
-        let open = format!(
-            "<details><summary>{name}: {}</summary>\n\n{lock}",
-            count(state.findings.len(), report.noun())
-        );
+        let open =
+            format!("<details><summary>{name}: {}</summary>\n\n{lock}", count(findings.len(), report.noun()));
         let close = undo(state) + "</details>\n\n";
         let room = BUDGET.saturating_sub(out.len() + open.len() + close.len());
-        let (body, taken) = within(room, state.findings.iter().map(finding));
+        let (body, taken) = within(room, findings.into_iter().map(finding));
         if taken > 0 {
             out += &(open + &body + &close);
         }
@@ -93,11 +106,69 @@ fn headline(report: &Report) -> String {
     }
 }
 
-fn table(report: &Report) -> String {
+/// The number of findings of each migration, how the grouped states are locked, and the way back.
+fn counts(report: &Report, groups: &[Group]) -> String {
+    let row = |(id, (findings, states))| {
+        format!("| {} | {findings} | {states} |\n", code_in_cell(&clip(id, MAX_LINE)))
+    };
+    let lock =
+        |(mode, states)| format!("Lock: {} ({})\n\n", code(&clip(mode, MAX_LINE)), count(states, "state"));
+    let undo = report
+        .run
+        .map(|(_, undo)| format!("To undo:\n\n{}\n", fence("sh", &[undo.to_owned()])))
+        .unwrap_or_default();
+    format!(
+        "| Fault | Findings | States |\n|---|--:|--:|\n{}\n{}{undo}",
+        within(TABLE_BUDGET / 2, groups::counts(report).into_iter().map(row)).0,
+        within(TABLE_BUDGET / 6, groups::locks(groups).into_iter().map(lock)).0
+    )
+}
+
+/// As much of a group as fits in `room` bytes, and the number of its findings in that. Diffs give way to addresses,
+/// and leave `reserved` bytes free.
+fn group(group: &Group, room: usize, reserved: usize) -> (String, usize) {
+    let first = group.first();
+    let head = format!(
+        "{}: {}\n\n{}\n<details><summary>Where</summary>\n\n",
+        title(first),
+        group.size(),
+        explanation(first)
+    );
+    let (close, note) =
+        ("\n</details>\n\n", "\nThe other diffs do not fit. `tfstate-fix plan` shows them.\n");
+    let line = |(state, own): &groups::Member| {
+        format!("- {}: {}\n", code(&clip(state.location, MAX_LINE)), place(own))
+    };
+    let lines = Vec::from_iter(group.members().map(line));
+    let room = room.saturating_sub(head.len() + close.len() + note.len());
+    let (mut spare, mut rest, mut body) = (
+        room.saturating_sub(reserved).saturating_sub(lines.iter().map(String::len).sum()),
+        lines.into_iter(),
+        Vec::new(),
+    );
+    let mut is_whole = true;
+    for members in &group.by_diff {
+        body.extend(rest.by_ref().take(members.len()));
+        let details = format!("\n{}{}", diff(&members[0].1.changes), steps(members[0].1));
+        is_whole &= details.len() <= spare;
+        if let Some(last) = body.last_mut().filter(|_| is_whole) {
+            (*last, spare) = (std::mem::take(last) + &details, spare - details.len());
+        }
+    }
+    match within(room, body.into_iter()) {
+        (_, 0) => (String::new(), 0),
+        (body, taken) => (head + &body + if is_whole { "" } else { note } + close, taken),
+    }
+}
+
+/// With `has_groups`, a fleet's states are named under their faults, so only those that failed are listed here.
+fn table(report: &Report, has_groups: bool) -> String {
     let mut states: Vec<&StateReport> = report.states.iter().collect();
     states.sort_by_key(|state| (state.error.is_none(), state.status == Status::Clean));
     // In a fleet, the clean ones are only counted.
-    let listed = states.iter().filter(|state| states.len() <= 20 || state.status != Status::Clean);
+    let listed = states.iter().filter(|state| {
+        states.len() <= 20 || state.error.is_some() || (state.status != Status::Clean && !has_groups)
+    });
     let row = |state: &&StateReport| {
         let with = |outcome| state.findings.iter().filter(|finding| finding.outcome == outcome).count();
         let (planned, patched, left) = (with(Outcome::Planned), with(Outcome::Patched), with(Outcome::Left));
@@ -115,7 +186,9 @@ fn table(report: &Report) -> String {
             "| State | Status | To patch | Patched | Left | Ignored |\n|---|---|--:|--:|--:|--:|\n{rows}\n"
         );
     }
-    if taken < states.len() {
+    if has_groups && taken < states.len() {
+        out += &format!("In all: {}.\n\n", report.summary().statuses());
+    } else if taken < states.len() {
         out += &format!(
             "{} not listed. In all: {}.\n\n",
             count(states.len() - taken, "state"),
@@ -204,24 +277,44 @@ fn commands(all: &[String]) -> String {
     limited_fence("sh", whole, too_long)
 }
 
-fn finding(finding: &FindingReport) -> String {
-    let sentence = |label: &str, text: &str| format!("- **{label}:** {}\n", prose(&clip(text, MAX_PROSE)));
+fn title(finding: &FindingReport) -> String {
+    format!(
+        "**{}** ({})",
+        prose(clip(finding.summary, MAX_LINE).trim()),
+        code(&clip(finding.migration, MAX_LINE))
+    )
+}
+
+fn place(finding: &FindingReport) -> String {
     let place = finding.configuration.as_ref().map(|at| format!("{}:{}", clip(&at.file, MAX_LINE), at.line));
     let declared = place.map(|place| format!(", at {}", code(&place))).unwrap_or_default();
-    let mut out = format!(
-        "**{}** ({}) in {}{declared}\n\n",
-        prose(clip(finding.summary, MAX_LINE).trim()),
-        code(&clip(finding.migration, MAX_LINE)),
-        code(&clip(&finding.address.to_string(), MAX_LINE)),
-    );
-    out += &diff(&finding.changes);
-    out.extend(super::text::facts(finding).iter().map(|(label, text)| sentence(label, text)));
+    code(&clip(&finding.address.to_string(), MAX_LINE)) + &declared
+}
+
+fn explanation(finding: &FindingReport) -> String {
+    let sentence = |label: &str, text: &str| format!("- **{label}:** {}\n", prose(&clip(text, MAX_PROSE)));
+    let mut out =
+        String::from_iter(super::text::facts(finding).iter().map(|(label, text)| sentence(label, text)));
     out.extend(finding.left.iter().map(|left| sentence("Left", &format!("{}.", left.detail))));
-    out += &sentence("Next", finding.next);
-    out.push('\n');
+    out + &sentence("Next", finding.next)
+}
+
+/// The block and the commands.
+fn steps(finding: &FindingReport) -> String {
     let block = finding.block.iter().filter(|block| block.len() <= MAX_PROSE).flat_map(|block| block.lines());
-    out + &limited_fence("hcl", block.map(|line| printable(line).into()).collect(), 0)
+    limited_fence("hcl", block.map(|line| printable(line).into()).collect(), 0)
         + &commands(&[finding.commands, finding.consents].concat())
+}
+
+fn finding(finding: &FindingReport) -> String {
+    format!(
+        "{} in {}\n\n{}{}\n{}",
+        title(finding),
+        place(finding),
+        diff(&finding.changes),
+        explanation(finding),
+        steps(finding)
+    )
 }
 
 fn limited_fence(language: &str, mut lines: Vec<String>, already_cut: usize) -> String {

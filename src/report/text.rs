@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use super::groups;
+use super::groups::Group;
 use super::style::{BOLD, GREEN, RED, YELLOW, field, paint, wrap};
 use super::{DifferenceReport, FindingReport, Outcome, Report, StateReport, Status, change, checkup};
 use crate::address::object_text;
@@ -12,25 +14,74 @@ use crate::redact::ADDRESS_PATH;
 
 /// The findings of each state, and what a write would do.
 pub fn preview(report: &Report) -> String {
-    let mut out: String = report.states.iter().map(state).collect();
+    let groups = Group::of(report);
+    let mut out = if groups.is_empty() { String::new() } else { counts(report) };
+    out.extend(groups.iter().map(|own| group(own, report.states.len() > 1)));
+    out.extend(
+        groups::locks(&groups)
+            .into_iter()
+            .map(|(mode, states)| wrap("  Lock: ", &format!("{mode} ({})", count(states, "state"))) + "\n"),
+    );
+    out.extend(
+        report
+            .states
+            .iter()
+            .zip(groups::ungrouped(report, &groups))
+            .map(|(own, findings)| state(own, &findings)),
+    );
     if !report.is_restore {
         out += &totals(report);
     }
     out
 }
 
-fn state(state: &StateReport) -> String {
+fn counts(report: &Report) -> String {
+    let heading = if let [only] = &report.states[..] {
+        paint(BOLD.underline(), only.location) + "\n\n"
+    } else {
+        String::new()
+    };
+    let rows = groups::counts(report)
+        .into_iter()
+        .map(|(id, (findings, states))| format!("{findings:>8}  {states:>6}  {id}\n"));
+    format!("{heading}{}\n{}\n", paint(BOLD, "Findings  States  Fault"), String::from_iter(rows))
+}
+
+/// The explanation once, and then each diff under the addresses that have it.
+fn group(group: &Group, names_states: bool) -> String {
+    let first = group.first();
+    let mut out = wrap("", &format!("{} ({}): {}", first.summary, first.migration, group.size()));
+    out.extend(facts(first).iter().map(|(label, text)| field(label, text)));
+    out += &field("Next", first.next);
+    out.extend(first.left.iter().map(|left| field("Left", &format!("{}.", left.detail))));
+    for members in &group.by_diff {
+        out.push('\n');
+        for (state, finding) in members {
+            let name = if names_states { format!("{}: ", state.location) } else { String::new() };
+            let place = finding
+                .configuration
+                .map(|at| format!(" in {}:{}", printable(&at.file), at.line))
+                .unwrap_or_default();
+            out += &format!("  {}{place}\n", paint(BOLD, &format!("# {name}{}", finding.address)));
+        }
+        let own = members[0].1;
+        out.extend(own.changes.iter().map(change::render));
+        out += &(commands(own.block.iter().flat_map(|block| block.lines()))
+            + &commands(own.commands)
+            + &commands(own.consents));
+    }
+    out + "\n"
+}
+
+/// `findings` are those of the state that no group has shown.
+fn state(state: &StateReport, findings: &[&FindingReport]) -> String {
     let details = state.checkup.map(checkup::details).unwrap_or_default();
-    if state.findings.is_empty()
-        && state.ruled_out.is_empty()
-        && state.restore.is_none()
-        && details.is_empty()
-    {
+    if findings.is_empty() && state.ruled_out.is_empty() && state.restore.is_none() && details.is_empty() {
         return String::new();
     }
     let mut out = format!("{}\n{}\n", paint(BOLD.underline(), state.location), lock(state));
-    for alike in state.findings.chunk_by(|a, b| a.is_brief && b.is_brief && a.next == b.next) {
-        out += &if alike[0].is_brief { brief(alike) } else { finding(&alike[0]) };
+    for alike in findings.chunk_by(|a, b| a.is_brief && b.is_brief && a.next == b.next) {
+        out += &if alike[0].is_brief { brief(alike) } else { finding(alike[0]) };
         out.push('\n');
     }
     for dropped in state.ruled_out {
@@ -103,7 +154,7 @@ fn finding(finding: &FindingReport) -> String {
 }
 
 /// One line for each instance, and their next step once.
-fn brief(alike: &[FindingReport]) -> String {
+fn brief(alike: &[&FindingReport]) -> String {
     let mut out = String::new();
     for finding in alike {
         out += &format!(
@@ -114,7 +165,7 @@ fn brief(alike: &[FindingReport]) -> String {
         out.extend(finding.changes.iter().filter(|change| change.path != ADDRESS_PATH).map(change::render));
         out.extend(facts(finding).iter().map(|(label, text)| field(label, text)));
     }
-    out + &next_step(&alike[0])
+    out + &next_step(alike[0])
 }
 
 /// `verbs` say what becomes of an object that is added, and of one that is removed.
@@ -177,7 +228,7 @@ fn totals(report: &Report) -> String {
         ),
     };
     out.extend(report.caveat().map(|caveat| caveat + "\n"));
-    out += &left(report);
+    out.extend((summary.findings > 1).then(|| left(report)));
     out += &ignored(report);
     // Where actions could not be planned at all, no state is "clean".
     let has_stopped = report.is_action && report.error.is_some() && summary.findings == 0;

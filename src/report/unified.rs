@@ -53,7 +53,7 @@ fn heading(finding: &FindingReport) -> String {
 pub fn signed_lines(change: &Change) -> Vec<String> {
     let (before, after, path) = (change.before(), change.after(), &change.place());
     let assigned = |value: &Value| format!("{path} = {}\n", lines(value).join("\n"));
-    let (old, new) = match (change.action, before, after) {
+    let (old, new) = match (change.shown_action(), before, after) {
         (ChangeAction::Rekey, Value::String(from), Value::String(to)) => {
             (format!("{from}.*\n"), format!("{to}.*\n"))
         }

@@ -13,7 +13,7 @@ use crate::evidence::{
 use crate::hcl::Source;
 use crate::sys;
 use crate::sys::{Disk, from_here};
-use crate::terraform::data_folder;
+use crate::terraform::{cached_schemas, data_folder};
 
 /// The files of `--config-dir`, `--plan-json` and `--schema-json`.
 #[derive(Clone, Default)]
@@ -73,6 +73,13 @@ impl GivenEvidence {
             files,
             provider_versions,
         })
+    }
+
+    /// What tells the secrets of a state without running Terraform.
+    pub fn about_secrets(&self, handle: &StateHandle) -> Result<Evidence> {
+        let cached =
+            handle.lock_file.as_deref().filter(|_| self.schemas.is_none()).map(cached_schemas).transpose()?;
+        self.about(handle, &GatheredEvidence { schemas: cached.map(Arc::new), ..GatheredEvidence::default() })
     }
 
     /// All that is known about one state.

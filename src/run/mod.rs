@@ -33,8 +33,8 @@ pub use group::Group;
 pub use pipeline::{Goal, Pipeline, RunOptions};
 pub use planner::{Cancelled, Loaded, Planner, ReviewedPlanner};
 pub use planners::{
-    ActionPlanner, CopyPlanner, DoctorPlanner, EditPlanner, MigrationPlanner, Part, ReplayPlanner,
-    RestorePlanner, UndoPlanner,
+    ActionPlanner, CopyPlanner, DoctorPlanner, EditPlanner, ListPlanner, MigrationPlanner, Part,
+    ReplayPlanner, RestorePlanner, UndoPlanner,
 };
 pub use project::Project;
 pub use saved_plan::SavedPlan;

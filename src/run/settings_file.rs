@@ -20,6 +20,7 @@ const SETTINGS_FILE: &str = ".tfstate-fix.hcl";
 pub struct SettingsFile {
     /// The folder of the settings file, from which its paths start.
     pub folder: PathBuf,
+    pub file: PathBuf,
     pub migrations: Vec<PathBuf>,
     pub backup_dir: Option<Place>,
     pub ignores: Ignores,
@@ -66,6 +67,7 @@ impl SettingsFile {
             ignores: Ignores::new(
                 file.blocks("ignore", 0)?.iter().map(Ignore::parse).collect::<Result<_>>()?,
             )?,
+            file: path.into(),
             folder,
         })
     }

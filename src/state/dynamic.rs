@@ -71,7 +71,7 @@ pub(super) fn shown(attributes: &Value, path: &Path, value: Value) -> Value {
     if around(attributes, path).is_some() { value } else { unwrap(&sorted(value)) }
 }
 
-pub(super) fn unwrap(stored: &Value) -> Value {
+pub fn unwrap(stored: &Value) -> Value {
     match (wrapper(stored), stored) {
         (Some((value, _)), _) => value.clone(),
         (None, Value::Array(items)) => items.iter().map(unwrap).collect(),

@@ -81,6 +81,11 @@ impl Object {
         Object::parse(text.to_owned(), instance.resource.is_legacy)
     }
 
+    /// An object with these attributes and nothing else.
+    pub fn with_attributes(attributes: &Value) -> Result<Self> {
+        Object::parse(json!({"attributes": attributes}).to_string(), false)
+    }
+
     pub(super) fn parse(text: String, is_legacy: bool) -> Result<Self> {
         ensure!(
             text.len() <= MOST_VALUES || json::count_items(&text) <= MOST_VALUES,

@@ -19,7 +19,7 @@ pub use plan::{PlanOutput, PlanRunner};
 #[cfg(feature = "cloud")]
 pub use program::is_opentofu;
 pub use program::{Program, secrets_in_environment};
-pub use schemas::Caching;
+pub use schemas::{Caching, cached_schemas};
 pub use stderr::Stderr;
 pub use storage::BACKEND_BLOCK;
 pub use terragrunt::stand_in;

@@ -46,6 +46,36 @@ fn has_development_overrides() -> bool {
             .any(|text| text.contains("dev_overrides"))
 }
 
+/// Terraform checks each installed provider against the checksums of the lock file, so those identify its build.
+fn builds(lock_file: &Path) -> Result<Vec<Build>> {
+    let folder = sys::cache_folder().filter(|_| !has_development_overrides());
+    let file = |build: &str| Some(folder.as_ref()?.join("schemas-1").join(sha256(build.as_bytes())));
+    let source = Source::read(&Disk, lock_file)?;
+    let body = source.parse()?;
+    let mut builds = vec![Build { source: BUILT_IN.into(), file: file(BUILT_IN) }];
+    for block in Fields::of_file(&source, &body).blocks("provider", 1)? {
+        let version: String = block.required("version", "a string")?;
+        let hashes: Vec<String> = block.optional("hashes", "a list of strings")?.unwrap_or_default();
+        let file = file(&format!("{} {version} {hashes:?}", block.label())).filter(|_| !hashes.is_empty());
+        builds.push(Build { source: block.label().into(), file });
+    }
+    Ok(builds)
+}
+
+/// The schemas that earlier runs have kept of the providers in a lock file, whichever program printed them.
+pub fn cached_schemas(lock_file: &Path) -> Result<Schemas> {
+    let mut schemas = Schemas::default();
+    for file in builds(lock_file)?.into_iter().filter_map(|build| build.file) {
+        let kept = sys::visible_entries(folder_of(&file))
+            .unwrap_or_default()
+            .into_iter()
+            .find(|own| own.with_extension("") == file);
+        let kept = kept.and_then(|own| Schemas::parse(&sys::read_text(&own, Limit::STATE).ok()?).ok());
+        schemas.extend(kept.unwrap_or_default());
+    }
+    Ok(schemas)
+}
+
 impl PlanRunner<'_> {
     /// `announce` is called before each run of Terraform.
     pub fn schemas(&self, caching: Caching, announce: &dyn Fn(&str)) -> Result<Schemas> {
@@ -57,7 +87,11 @@ impl PlanRunner<'_> {
             return Schemas::parse(&self.print_schemas(&self.scratch_dir.folder)?);
         };
         let (mut schemas, mut missing) = (Schemas::default(), Vec::new());
-        for build in self.builds(&lock_file)? {
+        for mut build in builds(&lock_file)? {
+            // What a schema says about identities depends on the program that printed it.
+            build.file = build
+                .file
+                .map(|file| file.with_extension(&sha256(self.version.to_string().as_bytes())[..16]));
             let kept = build.file.as_ref().and_then(|file| sys::read_text(file, Limit::STATE).ok());
             match kept.and_then(|text| Schemas::parse(&text).ok()) {
                 Some(kept) => schemas.extend(kept),
@@ -80,30 +114,6 @@ impl PlanRunner<'_> {
             }
         }
         Ok(schemas)
-    }
-
-    /// Terraform checks each installed provider against the checksums of the lock file, so those identify its build.
-    fn builds(&self, lock_file: &Path) -> Result<Vec<Build>> {
-        let folder = sys::cache_folder().filter(|_| !has_development_overrides());
-        // What a schema says about identities depends on the program that printed it.
-        let file = |build: String| {
-            Some(
-                folder
-                    .as_ref()?
-                    .join("schemas-1")
-                    .join(sha256(format!("{} {build}", self.version).as_bytes())),
-            )
-        };
-        let source = Source::read(&Disk, lock_file)?;
-        let body = source.parse()?;
-        let mut builds = vec![Build { source: BUILT_IN.into(), file: file(BUILT_IN.into()) }];
-        for block in Fields::of_file(&source, &body).blocks("provider", 1)? {
-            let version: String = block.required("version", "a string")?;
-            let hashes: Vec<String> = block.optional("hashes", "a list of strings")?.unwrap_or_default();
-            let file = file(format!("{} {version} {hashes:?}", block.label())).filter(|_| !hashes.is_empty());
-            builds.push(Build { source: block.label().into(), file });
-        }
-        Ok(builds)
     }
 
     fn folder_requiring(&self, builds: &[Build], lock_file: &Path) -> Result<PathBuf> {

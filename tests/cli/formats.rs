@@ -104,14 +104,20 @@ fn no_name_or_value_breaks_out_of_the_comment() {
 #[test]
 fn a_comment_fits_and_says_what_it_left_out() {
     let sandbox = Sandbox::new();
-    let instance = |key: usize| json!({"index_key": key, "attributes": {"v": if key == 0 { "日".repeat(100_000) } else { "old".into() }}});
+    let instance = |key: usize| json!({"index_key": key, "attributes": {"owner": "OWNER", "v": if key == 0 { "日".repeat(100_000) } else { "old".into() }}});
     let mut state: Value = serde_json::from_str(&state_of("a_b", json!({}))).unwrap();
     state["resources"][0]["instances"] = (0..3).map(instance).collect();
     let names: Vec<String> = (0..300).map(|number| format!("{number:0>90}")).collect();
     sandbox.write(&names[0], state.to_string());
     state["resources"][0]["instances"] = (1..4).map(instance).collect();
-    names[1..200].iter().for_each(|name| sandbox.write(name, state.to_string()));
-    sandbox.migration("m", "edit {\nat = v\nset = \"new\"\n}");
+    names[1..200]
+        .iter()
+        .for_each(|name| sandbox.write(name, state.to_string().replace("OWNER", &name[87..])));
+    // Findings that are alike would share one explanation, and fit.
+    sandbox.migration(
+        "m",
+        "next = \"Ask ${self.owner} about ${resource.key}.\"\nedit {\nat = v\nset = \"new\"\n}",
+    );
     let comment = sandbox
         .run(&format!("plan --migrations fixes --format markdown {}", names.join(" ")))
         .exits(1)

@@ -21,6 +21,7 @@ mod inputs;
 mod layers;
 mod limits;
 mod log;
+mod looking;
 mod manual;
 mod moving;
 mod particular_faults;

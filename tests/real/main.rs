@@ -20,6 +20,7 @@ mod hcp;
 mod hcp_mock;
 mod incidents;
 mod like_terraform;
+mod listing;
 mod loading;
 mod local;
 mod moves;

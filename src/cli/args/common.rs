@@ -4,19 +4,17 @@ use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use clap::{Args, ValueEnum};
 
-use super::{AccessArgs, WriteOptions};
-use crate::backend::{Place, StateArg, Workspaces, read_list, states_below};
-use crate::base::{Limit, decode};
+use super::{AccessArgs, Selection, WriteOptions};
+use crate::backend::Place;
 use crate::model::Operation;
 use crate::plan::Finding;
 use crate::run::{
     Batch, ChangeSet, EvidenceFiles, Gathering, GivenEvidence, Goal, Pipeline, Planner, RunOptions,
     SettingsFile, Stage, StatePlan,
 };
-use crate::sys;
 use crate::terraform::check_plan_arguments;
 
 /// Each is a thread.
@@ -52,18 +50,8 @@ pub struct CommonArgs {
     #[arg(long, visible_alias = "plan-arg", value_name = "ARG", allow_hyphen_values = true)]
     #[arg(help_heading = "Evidence and inputs")]
     pub verify_arg: Vec<String>,
-    /// A working directory's workspace, in place of its current one
-    #[arg(long, value_name = "NAME", help_heading = "Choosing")]
-    pub workspace: Option<String>,
-    /// Every workspace of a working directory
-    #[arg(long, conflicts_with = "workspace", help_heading = "Choosing")]
-    pub all_workspaces: bool,
-    /// More states, one on each line, each followed by its own KEY=VALUE backend settings
-    #[arg(long, value_name = "FILE", help_heading = "Many states")]
-    pub states_from: Vec<PathBuf>,
-    /// Every working directory and state file below each directory
-    #[arg(short, long, help_heading = "Many states")]
-    pub recursive: bool,
+    #[command(flatten)]
+    pub selection: Selection,
     /// How many states to work on at once
     #[arg(short, long, value_name = "N", default_value = "8", help_heading = "Many states")]
     pub jobs: NonZeroUsize,
@@ -145,44 +133,8 @@ impl CommonArgs {
         if self.verify && !is_saved { Gathering::ForProof } else { Gathering::Nothing }
     }
 
-    pub fn workspaces(&self) -> Workspaces {
-        if self.all_workspaces { Workspaces::All } else { Workspaces::One }
-    }
-
     pub fn find(&self, states: &[PathBuf], pipeline: &Pipeline) -> Result<Vec<StatePlan>> {
-        pipeline.find(&self.state_args(states)?, self.workspaces())
-    }
-
-    /// The STATE arguments and the lines of `--states-from`, with `--recursive` and `--workspace` worked in.
-    pub fn state_args(&self, states: &[PathBuf]) -> Result<Vec<StateArg>> {
-        let mut named = Vec::from_iter(states.iter().map(StateArg::to));
-        for path in &self.states_from {
-            let bytes = if path.as_os_str() == "-" {
-                Limit::SOURCE.read_from(std::io::stdin(), 0)?
-            } else {
-                sys::read(path, Limit::SOURCE)?
-            };
-            let name = path.to_string_lossy();
-            named.extend(read_list(&name, &decode(&bytes).context(name.to_string())?)?);
-        }
-        if named.is_empty() {
-            named.push(StateArg::to("."));
-        }
-        let mut args = Vec::new();
-        for arg in named {
-            let workspace = arg.workspace.clone().or(self.workspace.clone());
-            let Some(folder) = arg.place.folder().filter(|_| self.recursive) else {
-                args.push(StateArg { workspace, ..arg });
-                continue;
-            };
-            let below = states_below(folder, usize::MAX);
-            ensure!(!below.is_empty(), "there is no state and no backend below {}", folder.display());
-            for path in below {
-                let workspace = workspace.clone().filter(|_| path.is_dir());
-                args.push(StateArg { place: Place::Path(path), workspace, ..arg.clone() });
-            }
-        }
-        Ok(args)
+        pipeline.find(&self.selection.state_args(states)?, self.selection.workspaces())
     }
 
     /// 1 after an error, or while `doctor` sees a plan fail. With `--detailed-exitcode`, 2 while a finding remains that the flags include.

@@ -114,6 +114,11 @@ impl BackupArgs {
             batch: Batch { jobs: 1, failures_left: usize::MAX },
             lock_timeout: Duration::ZERO,
             backups: BackupPlace {
+                named_by: if self.backup_dir.is_some() {
+                    "--backup-dir".into()
+                } else {
+                    format!("`backup_dir` in {}", settings.file.display())
+                },
                 dir,
                 config: Config::parse(&self.backup_config).context("--backup-config")?,
             },

@@ -5,17 +5,19 @@ use std::path::Path;
 use anyhow::Result;
 use dialoguer::MultiSelect;
 
-use crate::backend::{Place, StateArg, Workspaces, states_below};
+use crate::backend::{Place, StateArg, Workspaces, folder_beyond, location_of, states_below};
 use crate::base::{TERRAGRUNT_FILE, count, printable};
 use crate::cli::args::MigrateArgs;
 use crate::cli::reporter::Reporter;
 use crate::cli::{console, prompt};
+use crate::model::NotPatchedReason;
 use crate::report::{Report, text};
 use crate::run::{Goal, MigrationPlanner, Pipeline, Presenter, StatePlan, configured_workdir};
 use crate::terraform::{Workdir, data_folder};
 
-/// How far below the current directory a session looks. It may have been started in a home directory.
-const DEPTH: usize = 3;
+/// How far below the current directory a session looks. Terragrunt has `live/account/region/stage/group/unit`, and the
+/// session may have been started in a home directory.
+const DEPTH: usize = 6;
 /// A label that wraps would break the menu's redrawing.
 const LABEL_WIDTH: usize = 58;
 
@@ -48,14 +50,23 @@ pub fn states(
 ) -> Result<Chosen> {
     let common = &args.common;
     let is_unguided = args.states.is_empty()
-        && common.states_from.is_empty()
-        && common.workspace.is_none()
-        && !common.recursive;
+        && common.selection.states_from.is_empty()
+        && common.selection.workspace.is_none()
+        && !common.selection.recursive;
     let nearby = if is_unguided { states_below(Path::new("."), DEPTH) } else { Vec::new() };
-    let named = common.state_args(if nearby.is_empty() { &args.states } else { &nearby })?;
+    if let Some(folder) = is_unguided.then(|| folder_beyond(Path::new("."), DEPTH)).flatten() {
+        console::warn(&format!(
+            "the search stopped {DEPTH} directories down, before {}. Give --recursive to search further",
+            location_of(&folder)
+        ));
+    }
+    let named = common.selection.state_args(if nearby.is_empty() { &args.states } else { &nearby })?;
     // A directory's workspaces are offered, and a URL means what it says.
-    let workspaces =
-        if named.iter().any(|arg| arg.place.is_url()) { common.workspaces() } else { Workspaces::All };
+    let workspaces = if named.iter().any(|arg| arg.place.is_url()) {
+        common.selection.workspaces()
+    } else {
+        Workspaces::All
+    };
 
     // A first look, so that the menu can say where the findings are.
     let look = Pipeline { goal: Goal::Show, ..*pipeline };
@@ -86,7 +97,14 @@ pub fn states(
             console::say(super::NOTHING_WRITTEN);
         }
     }
-    pipeline.check_writable(changes.states.iter_mut())?;
+    // Advice needs no lock. If the rest cannot be written, the user still sees what was found.
+    let may_be_written = |state: &&mut StatePlan| {
+        state.proposal.findings.iter().any(|own| !own.is_left_as(NotPatchedReason::Advice))
+    };
+    if let Err(refusal) = pipeline.check_writable(changes.states.iter_mut().filter(may_be_written)) {
+        reporter.preview(&changes)?;
+        return Err(refusal);
+    }
     reporter.problems(&Report::from(&changes));
     let states = changes.states.into_iter().filter_map(|state| state.handle).map(StatePlan::from).collect();
     Ok(Chosen { states, has_failed, examinable })

@@ -10,7 +10,9 @@ use crate::address::ObjectAddress;
 use crate::base::printable;
 use crate::cli::{console, prompt};
 use crate::migration::Migration;
-use crate::model::{Input as Needed, NotPatched, NotPatchedReason, Operation, Verdict, missing_inputs};
+use crate::model::{
+    Effect, Input as Needed, NotPatched, NotPatchedReason, Operation, Verdict, missing_inputs,
+};
 use crate::plan::{Decision, Finding, InputUse, Inputs, Proposal, Reviewer};
 use crate::redact::Change;
 use crate::report::migrations::explanation;
@@ -130,6 +132,12 @@ impl Interview<'_> {
         // A long diff pushes its address off a small screen.
         let reminder = if diff.lines().count() > 12 { text::heading(finding) } else { String::new() };
         console::say(&format!("\n{diff}{reminder}{}", text::judgement(finding)));
+        // For these, the real fix is not the patch.
+        if matches!(finding.effect, Effect::UntilRefresh | Effect::Advice)
+            || finding.left.is_some_and(|left| left.reason == NotPatchedReason::Advice)
+        {
+            console::say(&text::next_step(finding));
+        }
         let is_covered = self.patch_all.get(finding.migration).is_some_and(|up_to| finding.verdict <= *up_to);
         let is_wanted = if is_covered && finding.left.is_none() {
             console::say("Patch, like the others of this migration.\n");
@@ -143,10 +151,8 @@ impl Interview<'_> {
 
     fn ask(&mut self, finding: &FindingReport) -> Result<bool> {
         let menu = if finding.left.is_some() { UNPATCHABLE } else { PATCHABLE };
-        match &finding.left {
-            Some(left) if left.reason == NotPatchedReason::Advice => console::say(&text::next_step(finding)),
-            Some(left) => console::say(&field("Left", &format!("{}.", left.detail))),
-            None => {}
+        if let Some(left) = finding.left.filter(|left| left.reason != NotPatchedReason::Advice) {
+            console::say(&field("Left", &format!("{}.", left.detail)));
         }
         loop {
             // The cursor starts on the answer that changes nothing.

@@ -19,7 +19,7 @@ use super::console::Console;
 use super::{console, prompt};
 use crate::backend::Workspaces;
 use crate::base::count;
-use crate::model::NotPatchedReason;
+use crate::model::{Effect, NotPatchedReason};
 use crate::report::{BOLD, FindingReport, Outcome, Report, StateReport, checkup, paint, text, wrap};
 use crate::run::{
     Cancelled, ChangeSet, DoctorPlanner, Gathering, Goal, Pipeline, Project, ReviewedPlanner, Stage,
@@ -159,7 +159,9 @@ fn print_next_steps(finished: &[StatePlan], run: Option<(&str, &str)>) -> Result
         Report { states: finished.iter().map(StateReport::from).collect(), run, ..Report::default() };
     let is_advice =
         |finding: &FindingReport| finding.left.is_some_and(|left| left.reason == NotPatchedReason::Advice);
-    let steps = report.findings().filter(|finding| finding.outcome == Outcome::Patched || is_advice(finding));
+    let steps = report.findings().filter(|finding| {
+        finding.outcome == Outcome::Patched || finding.effect == Effect::UntilRefresh || is_advice(finding)
+    });
     let steps: String = steps.map(|finding| text::heading(finding) + &text::next_step(finding)).collect();
     if !steps.is_empty() {
         console::print(&format!("\n{}\n{steps}", paint(BOLD, "Next steps")))?;

@@ -82,6 +82,14 @@ impl Expr {
         Ok(expr.eval(&Scope::new(&[]))?.into_owned())
     }
 
+    /// Compiles the value of a flag, which may refer to `names`.
+    pub fn of_flag(flag: &str, text: &str, names: &[&str]) -> anyhow::Result<Self> {
+        let source = Source::new(flag, text);
+        let parsed = hcl_edit::parser::parse_expr(&source.text)
+            .map_err(|error| source.at_offset(error.location().offset()).error(error.message()))?;
+        Vocabulary::new(&source, names).compile(&parsed)
+    }
+
     /// Whether the author wrote the start of the result, so that no value can decide it.
     pub fn starts_with_literal(&self) -> bool {
         match &self.kind {

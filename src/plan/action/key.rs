@@ -6,7 +6,7 @@ use anyhow::{Result, bail, ensure};
 use serde_json::Value;
 
 use crate::address::Key;
-use crate::hcl::{Expr, Scope, Source, Vocabulary};
+use crate::hcl::{Expr, Scope};
 use crate::plan::instance_draft::InstanceDraft;
 use crate::redact::KnownSecrets;
 
@@ -18,13 +18,7 @@ pub struct KeyExpression {
 
 impl KeyExpression {
     pub fn parse(text: &str) -> Result<Self> {
-        let source = Source::new("--key", text);
-        let parsed = hcl_edit::parser::parse_expr(&source.text)
-            .map_err(|error| source.at_offset(error.location().offset()).error(error.message()))?;
-        Ok(KeyExpression {
-            text: text.into(),
-            expr: Vocabulary::new(&source, &["self", "key"]).compile(&parsed)?,
-        })
+        Ok(KeyExpression { text: text.into(), expr: Expr::of_flag("--key", text, &["self", "key"])? })
     }
 
     /// `secrets` are those of the whole state. An address is printed everywhere, so none may get into a key.

@@ -2,7 +2,7 @@
 
 mod adopt;
 mod assign;
-mod locate;
+pub(super) mod locate;
 mod stats;
 mod types;
 

@@ -1,0 +1,65 @@
+//! Which states a command takes, beyond its STATE arguments.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
+use clap::Args;
+
+use crate::backend::{Place, StateArg, Workspaces, read_list, states_below};
+use crate::base::{Limit, decode};
+use crate::sys;
+
+/// The flags that add workspaces, lists and whole trees.
+#[derive(Args)]
+pub struct Selection {
+    /// A working directory's workspace, in place of its current one
+    #[arg(long, value_name = "NAME", help_heading = "Choosing")]
+    pub workspace: Option<String>,
+    /// Every workspace of a working directory
+    #[arg(long, conflicts_with = "workspace", help_heading = "Choosing")]
+    pub all_workspaces: bool,
+    /// More states, one on each line, each followed by its own KEY=VALUE backend settings
+    #[arg(long, value_name = "FILE", help_heading = "Many states")]
+    pub states_from: Vec<PathBuf>,
+    /// Every working directory and state file below each directory
+    #[arg(short, long, help_heading = "Many states")]
+    pub recursive: bool,
+}
+
+impl Selection {
+    pub fn workspaces(&self) -> Workspaces {
+        if self.all_workspaces { Workspaces::All } else { Workspaces::One }
+    }
+
+    /// The STATE arguments and the lines of `--states-from`, with `--recursive` and `--workspace` worked in.
+    pub fn state_args(&self, states: &[PathBuf]) -> Result<Vec<StateArg>> {
+        let mut named = Vec::from_iter(states.iter().map(StateArg::to));
+        for path in &self.states_from {
+            let bytes = if path.as_os_str() == "-" {
+                Limit::SOURCE.read_from(std::io::stdin(), 0)?
+            } else {
+                sys::read(path, Limit::SOURCE)?
+            };
+            let name = path.to_string_lossy();
+            named.extend(read_list(&name, &decode(&bytes).context(name.to_string())?)?);
+        }
+        if named.is_empty() {
+            named.push(StateArg::to("."));
+        }
+        let mut args = Vec::new();
+        for arg in named {
+            let workspace = arg.workspace.clone().or(self.workspace.clone());
+            let Some(folder) = arg.place.folder().filter(|_| self.recursive) else {
+                args.push(StateArg { workspace, ..arg });
+                continue;
+            };
+            let below = states_below(folder, usize::MAX);
+            ensure!(!below.is_empty(), "there is no state and no backend below {}", folder.display());
+            for path in below {
+                let workspace = workspace.clone().filter(|_| path.is_dir());
+                args.push(StateArg { place: Place::Path(path), workspace, ..arg.clone() });
+            }
+        }
+        Ok(args)
+    }
+}

@@ -1,0 +1,86 @@
+//! `tfstate-fix list`
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result};
+use clap::Args;
+
+use super::args::{AccessArgs, BackupArgs, Format, PlainFormat, Selection, batch};
+use super::console;
+use super::console::Console;
+use super::reporter::Reporter;
+use crate::address::AddressPattern;
+use crate::json::Path;
+use crate::plan::{Condition, Query};
+use crate::report::{Report, listing};
+use crate::run::{EvidenceFiles, GivenEvidence, Goal, ListPlanner, Pipeline, RunOptions, SettingsFile};
+
+/// The arguments of `list`.
+#[derive(Args)]
+pub struct ListArgs {
+    /// A file, a working directory, - or a URL; a bucket URL that ends in / means every state below it [default: .]
+    #[arg(value_name = "STATE")]
+    pub states: Vec<PathBuf>,
+    /// List only this resource, module or glob
+    #[arg(long, value_name = "ADDRESS", help_heading = "Choosing")]
+    pub target: Vec<String>,
+    /// List only the instances for which this is true, as in 'self.engine_version == "13"'
+    #[arg(long = "where", value_name = "EXPR", help_heading = "Choosing")]
+    pub condition: Option<String>,
+    /// Add a column with the value at this path; secrets are masked
+    #[arg(long, value_name = "PATH", help_heading = "Report")]
+    pub select: Vec<String>,
+    /// The output of `terraform providers schema -json`, to mask secrets
+    #[arg(long, value_name = "FILE", help_heading = "Report")]
+    pub schema_json: Option<PathBuf>,
+    #[command(flatten)]
+    pub selection: Selection,
+    /// How many states to work on at once
+    #[arg(short, long, value_name = "N", default_value = "8", help_heading = "Many states")]
+    pub jobs: NonZeroUsize,
+    /// The form of the report on standard output
+    #[arg(long, value_enum, default_value_t, help_heading = "Report")]
+    pub format: PlainFormat,
+    #[command(flatten)]
+    pub access: AccessArgs,
+}
+
+/// The options of a command that only looks at states.
+pub fn options(access: &AccessArgs, schema_json: Option<&PathBuf>) -> Result<RunOptions> {
+    let evidence = GivenEvidence::read(
+        EvidenceFiles { schema_json: schema_json.cloned(), ..EvidenceFiles::default() },
+        Vec::new(),
+    )?;
+    Ok(RunOptions { evidence, ..BackupArgs::default().options(access, &SettingsFile::default())? })
+}
+
+pub fn run(args: &ListArgs) -> Result<ExitCode> {
+    let planner = ListPlanner(Query {
+        targets: args.target.iter().map(|target| AddressPattern::new(target)).collect(),
+        condition: args.condition.as_deref().map(Condition::parse).transpose()?,
+        columns: args
+            .select
+            .iter()
+            .map(|path| Path::parse(path))
+            .collect::<Result<_>>()
+            .context("--select")?,
+    });
+    let options =
+        RunOptions { batch: batch(args.jobs, None), ..options(&args.access, args.schema_json.as_ref())? };
+    let (pipeline, selection) =
+        (Pipeline { options: &options, goal: Goal::Show, ui: &Console }, &args.selection);
+    let named = selection.state_args(&args.states)?;
+    let states = pipeline.find(&named, selection.workspaces())?;
+    // A script gets the same columns, however many states a prefix happens to have.
+    let is_search = states.iter().flat_map(|state| &state.handle).any(|handle| handle.is_listed);
+    let names_states = named.len() > 1 || is_search || selection.recursive || selection.all_workspaces;
+    let changes = pipeline.plan_and_check(&planner, states)?;
+    console::print(&match args.format {
+        PlainFormat::Text => listing::text(&changes, names_states),
+        PlainFormat::Json => listing::json(&changes, &args.select),
+    })?;
+    Reporter::new(Format::Text, pipeline.goal, false).problems(&Report::from(&changes));
+    Ok(if changes.has_errors() { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+}

@@ -1,0 +1,80 @@
+//! `tfstate-fix show`
+
+use std::io::IsTerminal;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result};
+use clap::Args;
+use serde_json::{Value, json};
+
+use super::args::{AccessArgs, PlainFormat};
+use super::{console, list};
+use crate::backend::StateArg;
+use crate::base::printable_lines;
+use crate::json::{Path, pretty_json};
+use crate::plan::{Shown, Viewer};
+use crate::report::json::FORMAT_VERSION;
+use crate::report::listing;
+use crate::run::NamedCopy;
+use crate::state::State;
+
+/// The arguments of `show`.
+#[derive(Args)]
+pub struct ShowArgs {
+    /// An instance, or output.NAME
+    #[arg(value_name = "ADDRESS")]
+    pub address: String,
+    /// Print only the value at this path, bare
+    #[arg(value_name = "PATH")]
+    pub path: Option<String>,
+    /// A file, a working directory, - or a URL
+    #[arg(long, value_name = "STATE", default_value = ".")]
+    pub state: PathBuf,
+    /// A working directory's workspace, in place of its current one
+    #[arg(long, value_name = "NAME")]
+    pub workspace: Option<String>,
+    /// Print the value at PATH, or the output, even if it is a secret
+    #[arg(long)]
+    pub reveal: bool,
+    /// The output of `terraform providers schema -json`, to mask secrets
+    #[arg(long, value_name = "FILE", help_heading = "Report")]
+    pub schema_json: Option<PathBuf>,
+    /// The form of the report on standard output
+    #[arg(long, value_enum, default_value_t, help_heading = "Report")]
+    pub format: PlainFormat,
+    #[command(flatten)]
+    pub access: AccessArgs,
+}
+
+pub fn run(args: &ShowArgs) -> Result<ExitCode> {
+    let (options, path) = (
+        list::options(&args.access, args.schema_json.as_ref())?,
+        args.path.as_deref().map(Path::parse).transpose()?,
+    );
+    let mut handle =
+        options.one_state(&StateArg { workspace: args.workspace.clone(), ..StateArg::to(&args.state) })?;
+    let NamedCopy { name, text } =
+        NamedCopy::of(handle.location.clone(), &options.read_state(&mut handle)?.bytes)?;
+    for warning in &handle.warnings {
+        console::warn(&format!("{name}: {warning}"));
+    }
+    let state = State::parse(&text)?;
+    let viewer = Viewer::new(&state, options.evidence.about_secrets(&handle)?);
+    match (viewer.show(&args.address, path.as_ref(), args.reveal).context(name)?, args.format) {
+        (Shown::Instance { address, is_tainted, attributes }, PlainFormat::Text) => {
+            console::print(&listing::instance(&address, is_tainted, &attributes))
+        }
+        (Shown::Instance { address, is_tainted, attributes }, PlainFormat::Json) => {
+            console::print(&pretty_json(&json!({
+                "format_version": FORMAT_VERSION, "address": address.to_string(), "tainted": is_tainted, "attributes": attributes,
+            })))
+        }
+        (Shown::Value(Value::String(text)), PlainFormat::Text) if std::io::stdout().is_terminal() => {
+            console::print(&(printable_lines(&text) + "\n"))
+        }
+        (Shown::Value(Value::String(text)), PlainFormat::Text) => console::print_exactly(&(text + "\n")),
+        (Shown::Value(value), _) => console::print(&pretty_json(&value)),
+    }?;
+    Ok(ExitCode::SUCCESS)
+}

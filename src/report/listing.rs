@@ -1,0 +1,71 @@
+//! What `list` and `show` print.
+
+use std::fmt::Write;
+
+use serde_json::{Map, Value, json};
+
+use super::json::FORMAT_VERSION;
+use super::value::{is_mask, lines, one_line};
+use super::{Report, StateReport};
+use crate::address::InstanceAddress;
+use crate::base::{printable, quoted};
+use crate::json::pretty_json;
+use crate::plan::Row;
+use crate::run::ChangeSet;
+
+/// One line for each instance, with tabs between its columns. `names_states` puts the state in the first.
+pub fn text(changes: &ChangeSet, names_states: bool) -> String {
+    let mut out = String::new();
+    for state in &changes.states {
+        let start = if names_states { format!("{}\t", printable(&state.location)) } else { String::new() };
+        for Row { address, values } in &state.proposal.rows {
+            let cell = |value: &Option<Value>| match value {
+                None => "(absent)".into(),
+                Some(Value::String(text)) if !text.is_empty() && !text.contains(['\t', '\n']) => {
+                    printable(text).into_owned()
+                }
+                Some(other) => one_line(other),
+            };
+            _ = write!(out, "{start}{}", printable(address));
+            out.extend(values.iter().map(|value| format!("\t{}", cell(value))));
+            out.push('\n');
+        }
+    }
+    out
+}
+
+/// `columns` are the paths as the user gave them.
+pub fn json(changes: &ChangeSet, columns: &[String]) -> String {
+    let row = |Row { address, values }: &Row| {
+        let present =
+            columns.iter().zip(values).filter_map(|(name, value)| Some((name.clone(), value.clone()?)));
+        json!({"address": address, "values": Map::from_iter(present)})
+    };
+    let report = Report::from(changes);
+    let states = changes.states.iter().zip(&report.states).map(|(state, StateReport { location, error, .. })| {
+        json!({"location": location, "instances": Value::from_iter(state.proposal.rows.iter().map(row)), "error": error})
+    });
+    pretty_json(
+        &json!({"format_version": FORMAT_VERSION, "states": Value::from_iter(states), "error": report.error}),
+    )
+}
+
+/// An instance as a block, without the attributes that are null.
+pub fn instance(address: &InstanceAddress, is_tainted: bool, attributes: &Value) -> String {
+    let resource = &address.resource;
+    let mut set = attributes.as_object().cloned().unwrap_or_default();
+    set.retain(|_, value| !value.is_null());
+    let body = if is_mask(attributes) { vec![one_line(attributes)] } else { lines(&set.into()) };
+    // Terraform indents by four.
+    let indented =
+        body.iter().map(|line| format!("{}{line}\n", &line[..line.len() - line.trim_start().len()]));
+    format!(
+        "# {}:{}\n{} {} {} {}",
+        printable(&address.to_string()),
+        if is_tainted { " (tainted)" } else { "" },
+        if resource.is_data { "data" } else { "resource" },
+        quoted(&resource.type_name),
+        quoted(&resource.name),
+        String::from_iter(indented)
+    )
+}
