@@ -10,7 +10,6 @@ use super::Viewer;
 use crate::address::{AddressPattern, Key, ModulePath};
 use crate::hcl::{EvalError, Evaluated, Expr, Host, Scope};
 use crate::json::Path;
-use crate::redact::KnownSecrets;
 use crate::state::{Instance, Object, State, dynamic};
 
 /// Which instances to list, and with what values.
@@ -82,6 +81,8 @@ impl Condition {
         })
     }
 
+    /// Each side of an `||` counts by itself, so that their order does not matter. The error says why none can be judged,
+    /// and is `MissingInput` if that is for want of an attribute.
     fn holds(&self, stored: Instance) -> Result<bool, EvalError> {
         let subject = Subject {
             stored,
@@ -89,8 +90,15 @@ impl Condition {
             may_catch: self.may_catch,
             lacks_attribute: false.into(),
         };
-        let result = self.expr.is_true(&Scope::hosted(&[], &subject));
-        if subject.lacks_attribute.get() { Ok(false) } else { result }
+        let mut verdict = Err(EvalError::MissingInput);
+        for alternative in self.expr.alternatives() {
+            match (alternative.is_true(&Scope::hosted(&[], &subject)), subject.lacks_attribute.take()) {
+                (Ok(true), false) => return Ok(true),
+                (result, false) => verdict = verdict.or(result),
+                (_, true) => {}
+            }
+        }
+        verdict
     }
 }
 
@@ -111,7 +119,7 @@ fn order<'s>(
 }
 
 impl Query {
-    /// The rows, and a warning if the condition could be judged for no instance that it was meant for.
+    /// The rows, and the reason if the condition could be judged for no instance.
     pub fn run<'v>(
         &self,
         state: &State,
@@ -123,34 +131,34 @@ impl Query {
                 .entry(&*resource.module)
                 .or_insert_with(|| ModulePath::new(&resource.module).normalized());
         }
-        let (mut found, mut failure) = (Vec::new(), None);
+        let (mut found, mut failure, mut is_judged) = (Vec::new(), None, self.condition.is_none());
         for (_, stored) in state.instances() {
             let is_covered = |target| state.is_covered(target, stored.address().instance);
-            if !self.targets.is_empty() && !self.targets.iter().any(is_covered) {
+            let is_wanted = self.targets.is_empty() || self.targets.iter().any(is_covered);
+            if !is_wanted || (self.condition.is_some() && stored.deposed().is_some()) {
                 continue;
             }
-            match self.condition.as_ref().map_or(Ok(true), |condition| {
-                stored.deposed().map_or_else(|| condition.holds(stored), |_| Ok(false))
-            }) {
+            let verdict = self.condition.as_ref().map_or(Ok(true), |condition| condition.holds(stored));
+            is_judged |= verdict.is_ok();
+            match verdict {
                 Ok(true) => found.push((
                     order(&modules[&*stored.resource.module], stored),
                     stored.deposed().is_some(),
                     stored,
                 )),
-                Ok(false) => {}
-                Err(error) => _ = failure.get_or_insert((error, stored)),
+                Ok(false) | Err(EvalError::MissingInput) => {}
+                Err(error) => _ = failure.get_or_insert(error),
             }
         }
         found.sort_by(|a, b| (&a.0, a.1).cmp(&(&b.0, b.1)));
         found.dedup_by(|a, b| a.0 == b.0);
-        let viewer = (!self.columns.is_empty() && !found.is_empty()).then(viewer).transpose()?;
-        let secrets =
-            viewer.as_ref().map_or_else(|| KnownSecrets::of(state), |viewer| viewer.secrets.clone());
-        let warning = failure.filter(|_| found.is_empty()).map(|(error, stored)| {
-            secrets.mask_keys(&format!(
-                "nothing matches, and --where cannot be judged for {}: {error}",
-                stored.address()
-            ))
+        let may_show_secret = |((_, module, .., key), ..): &((_, &ModulePath, _, _, _, Key), _, _)| {
+            !self.columns.is_empty() || matches!(key, Key::Name(_)) || module.as_str().contains('"')
+        };
+        let viewer = found.iter().any(may_show_secret).then(viewer).transpose()?;
+        let secrets = viewer.as_ref().map(|viewer| viewer.secrets.clone()).unwrap_or_default();
+        let warning = (!is_judged).then(|| {
+            failure.map_or("none has the attributes that it names".into(), |error| error.to_string())
         });
         let row = |((_, module, is_managed, kind, name, key), _, stored): (
             (_, &ModulePath, bool, _, _, Key),
@@ -160,7 +168,11 @@ impl Query {
             let (dot, mode) =
                 (if module.as_str().is_empty() { "" } else { "." }, if is_managed { "" } else { "data." });
             let address = format!("{}{dot}{mode}{kind}.{name}{key}", module.as_str());
-            let values = viewer.as_ref().map(|viewer| viewer.columns(stored, &self.columns)).transpose()?;
+            let values = viewer
+                .as_ref()
+                .filter(|_| !self.columns.is_empty())
+                .map(|viewer| viewer.columns(stored, &self.columns))
+                .transpose()?;
             Ok(Row {
                 address: if address.contains('"') { secrets.mask_keys(&address) } else { address },
                 values: values.unwrap_or_default(),

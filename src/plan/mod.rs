@@ -73,6 +73,8 @@ pub struct Proposal {
     pub errored_sha256: Option<String>,
     /// What `list` has found.
     pub rows: Vec<Row>,
+    /// Why its condition could be judged for no instance, if so.
+    pub unjudged: Option<String>,
     /// Set by `doctor`.
     pub checkup: Option<Checkup>,
 }

@@ -9,7 +9,7 @@ use crate::address::InstanceAddress;
 use crate::base::{some_of, suggestion};
 use crate::evidence::{Evidence, InstanceEvidence};
 use crate::json::Path;
-use crate::redact::{KnownSecrets, Redactor, strings_in};
+use crate::redact::{KnownSecrets, Redactor, is_secret_name, strings_in};
 use crate::state::{Instance, Object, State};
 
 /// What shows the values of one state.
@@ -34,13 +34,18 @@ pub enum Shown {
 
 impl<'a> Viewer<'a> {
     pub fn new(state: &'a State<'a>, evidence: Evidence) -> Self {
-        let mut by_schema = Vec::new();
+        let named = state.outputs().0.into_iter().filter(|output| is_secret_name(&output.name()));
+        let mut found = Vec::from_iter(
+            named
+                .filter_map(|output| output.value.decode::<Value>().ok())
+                .flat_map(|own| strings_in(&own["value"])),
+        );
         for (_, stored) in state.instances().filter(|_| evidence.schemas.is_some()) {
             let Ok(Object { attributes, .. }) = &Object::read(stored) else { continue };
             let marks = InstanceEvidence::new(&evidence, stored).sensitive_paths(attributes);
-            by_schema.extend(marks.iter().filter_map(|path| path.get(attributes)).flat_map(strings_in));
+            found.extend(marks.iter().filter_map(|path| path.get(attributes)).flat_map(strings_in));
         }
-        Viewer { state, secrets: KnownSecrets::default().with(by_schema).with_all_of(state), evidence }
+        Viewer { state, secrets: KnownSecrets::default().with(found).with_all_of(state), evidence }
     }
 
     fn draft<'d>(&'d self, stored: Instance<'d>) -> Result<InstanceDraft<'d>> {
@@ -62,11 +67,11 @@ impl<'a> Viewer<'a> {
         if let Some((name, output)) =
             name.and_then(|name| Some((name, outputs.get(name)?.decode::<Value>().ok()?)))
         {
-            let object = Object::with_attributes(&json!({name: [output["value"]]}))?;
+            let object = Object::with_attributes(json!({name: [output["value"]]}))?;
             let own = Path::key(name).child(0);
             let marks = Vec::from_iter((output["sensitive"] == true).then(|| Path::key(name)));
             let path = resolve(&own.join(path.map_or(&[], |path| &path.0)), &object.attributes);
-            let value = object.get(&path).context("the output has no such value")?;
+            let value = object.get(&path).with_context(|| format!("{subject} has nothing at that path"))?;
             return bare(
                 value,
                 &Redactor::new("", &object, &marks, self.secrets.clone()).whole(&path, value),

@@ -81,9 +81,9 @@ impl Object {
         Object::parse(text.to_owned(), instance.resource.is_legacy)
     }
 
-    /// An object with these attributes and nothing else.
-    pub fn with_attributes(attributes: &Value) -> Result<Self> {
-        Object::parse(json!({"attributes": attributes}).to_string(), false)
+    /// An object that shows these attributes as they are. It cannot be edited.
+    pub fn with_attributes(attributes: Value) -> Result<Self> {
+        Ok(Object { attributes, ..Object::parse("{}".into(), false)? })
     }
 
     pub(super) fn parse(text: String, is_legacy: bool) -> Result<Self> {

@@ -14,7 +14,7 @@ fn sandbox() -> Sandbox {
     state["resources"][3]["instances"][0]["attributes"]["copy"] = "--pw hunter2-pw".into();
     state["outputs"] = json!({
         "plain": {"value": {"l": ["a"]}, "type": "dynamic"}, "quiet": {"value": "abc", "type": "string", "sensitive": true},
-        "leak": {"value": "hunter2-pw", "type": "string"},
+        "pair": {"value": {"value": "x", "type": "string"}}, "leak": {"value": "hunter2-pw", "type": "string"},
     });
     Sandbox::with_json(&state)
 }
@@ -29,12 +29,17 @@ fn list_filters_adds_columns_and_goes_on_after_a_bad_state() {
     for (condition, found) in [
         ("self.version != \"13\"", "a.db[2]\n"),
         ("self.tags.absent == 1", ""),
+        ("self.copy != \"\" || self.version == \"14\"", "a.db[2]\na.other\n"),
         ("!can(self.version) && resource.name == \"other\"", "a.other\n"),
         ("length(keys(self)) == 1", "data.a.z\n"),
     ] {
         assert_eq!(list(&format!("--where '{condition}'")).ok().stdout, found, "{condition}");
     }
     list("--where self.port").ok().says("cannot be judged");
+    list("--where 'self.vresion == 1'").ok().says("cannot be judged");
+    list("--where 'self.version == \"canary\"'").ok().never_says("warning");
+    sandbox.write("keyed", sandbox.read(STATE).replace("\"index_key\": 10", "\"index_key\": \"hunter2-pw\""));
+    list("keyed").ok().says("sensitive value").never_says("hunter2");
     list("--where 'slef.a'").fails("--where");
     let columns =
         list("--target a.other --target 'a.db[2]' --select port --select password --select copy").ok();
@@ -63,6 +68,7 @@ fn show_masks_and_never_hands_a_mask_to_a_script() {
         ("a.db[2] tags.a.b", "x\u{1b}[2J"),
         ("a.db[2] password --reveal", "hunter2-pw"),
         ("output.plain l[0]", "a"),
+        ("output.pair type", "string"),
         ("output.quiet --reveal", "abc"),
         ("a.db[2] version --format json", "\"14\""),
     ] {

@@ -90,6 +90,16 @@ impl Expr {
         Vocabulary::new(&source, names).compile(&parsed)
     }
 
+    /// The operands of an `||`, or else the whole expression.
+    pub fn alternatives(&self) -> Vec<&Expr> {
+        match &self.kind {
+            Kind::Binary(BinaryOperator::Or, operands) => {
+                operands.iter().flat_map(Expr::alternatives).collect()
+            }
+            _ => vec![self],
+        }
+    }
+
     /// Whether the author wrote the start of the result, so that no value can decide it.
     pub fn starts_with_literal(&self) -> bool {
         match &self.kind {

@@ -18,14 +18,20 @@ impl Planner for ListPlanner {
     fn plan(&self, loaded: &mut Loaded) -> Result<Proposal> {
         let text = State::decode(&loaded.snapshot.bytes)?;
         let state = State::parse(&text)?;
-        let (rows, warning) = self
+        let (rows, unjudged) = self
             .0
             .run(&state, || Ok(Viewer::new(&state, loaded.options.evidence.about_secrets(loaded.handle)?)))?;
         *loaded.targets = match_targets(&state, &self.0.targets);
-        Ok(Proposal { rows, warnings: Vec::from_iter(warning), ..Proposal::default() })
+        Ok(Proposal { rows, unjudged, ..Proposal::default() })
     }
 
     fn check(&self, changes: &mut ChangeSet) -> Result<()> {
+        // In a search, it is usual for some states to have no such instance.
+        let reasons: Option<Vec<_>> =
+            changes.states.iter().map(|state| state.proposal.unjudged.as_ref()).collect();
+        let warning = reasons
+            .and_then(|all| Some(format!("--where cannot be judged for any instance: {}", all.first()?)));
+        changes.warnings.extend(warning);
         changes.check_is_complete()?;
         changes.check_targets(&self.0.targets, "--target")
     }
