@@ -190,7 +190,14 @@ fn a_gcs_object_and_its_backup_keep_the_key_and_a_prefix_turns_pages() {
         store.properties(backup.strip_prefix("gs://states/").unwrap())["kmsKeyName"],
         kept["kmsKeyName"]
     );
-    assert_eq!(store.names().len(), 7 * 3);
+    let is_for_undo =
+        |name: &String| name.ends_with(".tfstate-fix-patch") || name.ends_with(".tfstate-fix-run");
+    let (for_undo, others): (Vec<_>, Vec<_>) = store.names().into_iter().partition(is_for_undo);
+    assert_eq!(others.len(), 7 * 3);
+    let is_encrypted = |name: &&String| store.properties(name)["kmsKeyName"] == kept["kmsKeyName"];
+    let unencrypted = Vec::from_iter(for_undo.iter().filter(|name| !is_encrypted(name)));
+    assert_eq!(for_undo.len(), 7 + 1);
+    assert!(unencrypted.iter().all(|name| name.ends_with("-run")), "{unencrypted:?}");
     sandbox.shell(&undo).ok();
     sandbox.run("plan gs://states/app/").ok().says("States: 6 clean, 1 affected").never_says("Passed over");
 }

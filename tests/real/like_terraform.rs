@@ -107,9 +107,10 @@ fn gcs_keeps_the_path_of_an_endpoint_and_reaches_an_emulator_without_signing_in(
             server.url()
         );
         sandbox.run(&format!("plan gs://states/a {settings}")).ok().says("1 to patch");
-        assert!(
-            server.requests().iter().all(|request| request.url.path() == "/gateway/storage/v1/b/states/o/a")
-        );
+        let mut paths = Vec::from_iter(server.requests().iter().map(|request| request.url.path().to_owned()));
+        paths.sort();
+        paths.dedup();
+        assert_eq!(paths, ["a", "a.tflock"].map(|name| format!("/gateway/storage/v1/b/states/o/{name}")));
     }
     sandbox.set("STORAGE_EMULATOR_HOST", format!("127.0.0.1:{}", server.port));
     sandbox.run("apply -y gs://states/a").ok().says("Patched");
