@@ -123,9 +123,16 @@ fn a_git_merge_of_two_applies() {
     project.add("b", "theirs");
     project.sandbox.write("destroyed.tf", "");
     commit();
+    let serial = || project.sandbox.json("terraform.tfstate")["serial"].clone();
+    let theirs = serial();
     git("checkout -q main").ok();
     project.add("c", "ours");
     project.configure("changed");
+    // How far an apply raises the serial depends on timing. With equal serials, git may see no conflict.
+    project.apply();
+    if serial() == theirs {
+        project.terraform("apply -auto-approve -replace=terraform_data.c").ok();
+    }
     commit();
     git("merge other").exits(1).says("CONFLICT");
     project.terraform("plan").exits(1);
