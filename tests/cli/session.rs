@@ -1,5 +1,6 @@
 //! The interactive session, through a pseudo-terminal.
 
+use crate::http::backend_with;
 use crate::support::*;
 use crate::terminal::Terminal;
 
@@ -150,4 +151,39 @@ fn a_held_lock_does_not_cost_the_answers() {
     session.choose("Patch").answer(CONFIRM, "yes").prompt("Try again?");
     drop(holder);
     session.keys(&["yes\r"]).ends_with(0, "Patched 1 finding");
+}
+
+#[test]
+fn the_real_fix_is_shown_for_a_finding_that_a_refresh_brings_back_even_if_it_is_skipped() {
+    let sandbox = Sandbox::with_fixture(PHANTOM);
+    let report = sandbox.run("plan --format json").ok().json();
+    let next = report["states"][0]["findings"][0]["next"].as_str().unwrap();
+    let screen = Terminal::start(&sandbox, "").choose("Skip").ends_with(0, "Next steps");
+    let (before_question, at_end) = (screen.split("What now").next(), screen.split("Next steps").last());
+    for part in [before_question, at_end] {
+        assert!(unwrapped(part.unwrap()).contains(&unwrapped(next)), "{screen}");
+    }
+}
+
+#[test]
+fn states_are_found_at_the_depths_of_terragrunt_and_the_end_of_the_search_is_named() {
+    let sandbox = Sandbox::new();
+    sandbox.write("live/account/region/stage/group/unit/terraform.tfstate", fixture(PHANTOM));
+    sandbox.write("a/b/c/d/e/f/too-deep/terraform.tfstate", fixture(NO_SECRET));
+    let mut session = Terminal::start(&sandbox, "");
+    let screen = session.choose("Patch").answer(CONFIRM, "yes").ends_with(0, "Patched 1 finding");
+    assert!(
+        unwrapped(&screen).contains("stopped 6 directories down, before a/b/c/d/e/f/too-deep"),
+        "{screen}"
+    );
+}
+
+#[test]
+fn advice_is_shown_on_a_state_that_cannot_be_locked() {
+    let (backend, sandbox) = (backend_with(&["fixable"]), Sandbox::new());
+    let advice = fixture("migrations/aks-autoscaler-pool-count/tf0.11.14-az1.35.0/broken.tfstate");
+    backend.with("advice", |slot| slot.state = Some(advice));
+    let session = |name| Terminal::start(&sandbox, &format!("{}/{name}", backend.server.url()));
+    session("advice").choose("Go on").ends_with(0, "Upgrading alone plans to destroy the cluster");
+    assert!(session("fixable").ends_with(1, "--lock=false").contains("aks-phantom-upgrade-settings"));
 }
