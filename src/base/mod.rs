@@ -25,6 +25,6 @@ pub use paths::{folder_of, name_of};
 pub use shell::{shell_line, shell_word};
 pub use spelling::{nearest, suggestion};
 pub use text::{clip, count, distinct, paragraphs, pattern, printable, printable_lines, quoted, some_of};
-pub use threads::{STACK_SIZE, join};
+pub use threads::{STACK_SIZE, by_halves, join};
 pub use time::parse_time;
 pub use version::{Constraint, parse_version};

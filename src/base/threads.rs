@@ -13,3 +13,14 @@ pub fn join<A: Send, M>(aside: impl Fn() -> A + Sync, main: impl FnOnce() -> M) 
         (joined.unwrap_or_else(|_| aside()), result)
     })
 }
+
+/// What `work` gives for each half of `items`, in order. Many items are worked on by two threads.
+pub fn by_halves<T: Sync, R: Send>(items: &[T], work: impl Fn(&[T]) -> Vec<R> + Sync) -> Vec<R> {
+    if items.len() <= 2000 {
+        return work(items);
+    }
+    let (first, second) = items.split_at(items.len() / 2);
+    let (second, mut first) = join(|| work(second), || work(first));
+    first.extend(second);
+    first
+}

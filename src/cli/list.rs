@@ -77,7 +77,7 @@ pub fn run(args: &ListArgs) -> Result<ExitCode> {
     let is_search = states.iter().flat_map(|state| &state.handle).any(|handle| handle.is_listed);
     let names_states = named.len() > 1 || is_search || selection.recursive || selection.all_workspaces;
     let changes = pipeline.plan_and_check(&planner, states)?;
-    console::print(&match args.format {
+    console::print_exactly(&match args.format {
         PlainFormat::Text => listing::text(&changes, names_states),
         PlainFormat::Json => listing::json(&changes, &args.select),
     })?;

@@ -4,13 +4,14 @@ use std::borrow::Cow;
 use std::cell::{Cell, OnceCell};
 
 use anyhow::Result;
+use foldhash::{HashMap, HashSet};
 use serde_json::{Value, json};
 
 use super::Viewer;
 use crate::address::{AddressPattern, Key, ModulePath};
 use crate::hcl::{EvalError, Evaluated, Expr, Host, Scope};
 use crate::json::Path;
-use crate::state::{Instance, Object, State, dynamic};
+use crate::state::{Instance, Object, Resource, State, dynamic};
 
 /// Which instances to list, and with what values.
 pub struct Query {
@@ -102,20 +103,31 @@ impl Condition {
     }
 }
 
-/// The order of `terraform state list`: by the depth of the module, and data sources before resources.
-fn order<'s>(
-    module: &'s ModulePath,
-    stored: Instance<'s>,
-) -> (usize, &'s ModulePath, bool, &'s str, &'s str, Key) {
-    let resource = stored.resource;
-    (
-        module.calls().map_or(0, <[_]>::len),
-        module,
-        !resource.is_data,
-        &resource.type_name,
-        &resource.name,
-        stored.key(),
-    )
+/// The modules of a state in the order of `terraform state list`, which is by depth, and the place of each spelling.
+fn modules_in_order<'s>(state: &'s State) -> (Vec<ModulePath>, HashMap<&'s str, usize>) {
+    let spellings = HashSet::from_iter(state.resources.iter().map(|resource| &*resource.module));
+    let mut all =
+        Vec::from_iter(spellings.into_iter().map(|text| (ModulePath::new(text).normalized(), text)));
+    let depth = |module: &ModulePath| module.calls().map_or(0, <[_]>::len);
+    all.sort_by(|(a, _), (b, _)| (depth(a), a).cmp(&(depth(b), b)));
+    let (mut modules, mut places) = (Vec::new(), HashMap::default());
+    for (module, spelling) in all {
+        if modules.last() != Some(&module) {
+            modules.push(module);
+        }
+        places.insert(spelling, modules.len() - 1);
+    }
+    (modules, places)
+}
+
+/// An address, with its parts in the order by which `terraform state list` sorts.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Place<'s> {
+    module: usize,
+    is_managed: bool,
+    type_name: &'s str,
+    name: &'s str,
+    key: Key,
 }
 
 impl Query {
@@ -125,12 +137,7 @@ impl Query {
         state: &State,
         viewer: impl FnOnce() -> Result<Viewer<'v>>,
     ) -> Result<(Vec<Row>, Option<String>)> {
-        let mut modules = foldhash::HashMap::default();
-        for resource in &state.resources {
-            modules
-                .entry(&*resource.module)
-                .or_insert_with(|| ModulePath::new(&resource.module).normalized());
-        }
+        let (modules, places) = modules_in_order(state);
         let (mut found, mut failure, mut is_judged) = (Vec::new(), None, self.condition.is_none());
         for (_, stored) in state.instances() {
             let is_covered = |target| state.is_covered(target, stored.address().instance);
@@ -141,43 +148,41 @@ impl Query {
             let verdict = self.condition.as_ref().map_or(Ok(true), |condition| condition.holds(stored));
             is_judged |= verdict.is_ok();
             match verdict {
-                Ok(true) => found.push((
-                    order(&modules[&*stored.resource.module], stored),
-                    stored.deposed().is_some(),
-                    stored,
-                )),
+                Ok(true) => {
+                    let Resource { module, is_data, type_name, name, .. } = stored.resource;
+                    let (module, is_managed) = (places[&**module], !is_data);
+                    found.push((Place { module, is_managed, type_name, name, key: stored.key() }, stored));
+                }
                 Ok(false) | Err(EvalError::MissingInput) => {}
                 Err(error) => _ = failure.get_or_insert(error),
             }
         }
-        found.sort_by(|a, b| (&a.0, a.1).cmp(&(&b.0, b.1)));
-        found.dedup_by(|a, b| a.0 == b.0);
-        let may_show_secret = |((_, module, .., key), ..): &((_, &ModulePath, _, _, _, Key), _, _)| {
-            !self.columns.is_empty() || matches!(key, Key::Name(_)) || module.as_str().contains('"')
+        let is_deposed = |stored: &Instance| stored.deposed().is_some();
+        found.sort_by(|(a, one), (b, other)| a.cmp(b).then_with(|| is_deposed(one).cmp(&is_deposed(other))));
+        found.dedup_by(|(a, _), (b, _)| a == b);
+
+        let may_show_secret = |(place, _): &(Place, _)| {
+            !self.columns.is_empty()
+                || matches!(place.key, Key::Name(_))
+                || modules[place.module].as_str().contains('"')
         };
         let viewer = found.iter().any(may_show_secret).then(viewer).transpose()?;
         let secrets = viewer.as_ref().map(|viewer| viewer.secrets.clone()).unwrap_or_default();
+        let prefixes = Vec::from_iter(modules.iter().map(|module| match module.as_str() {
+            "" => String::new(),
+            path => secrets.mask_keys(path) + ".",
+        }));
+        let row = |(Place { module, is_managed, type_name, name, key }, stored)| {
+            let (mode, key) = (if is_managed { "" } else { "data." }, secrets.mask_key(key).to_string());
+            let values = match &viewer {
+                Some(viewer) if !self.columns.is_empty() => viewer.columns(stored, &self.columns)?,
+                _ => Vec::new(),
+            };
+            Ok(Row { address: [&prefixes[module], mode, type_name, ".", name, &key].concat(), values })
+        };
         let warning = (!is_judged).then(|| {
             failure.map_or("none has the attributes that it names".into(), |error| error.to_string())
         });
-        let row = |((_, module, is_managed, kind, name, key), _, stored): (
-            (_, &ModulePath, bool, _, _, Key),
-            _,
-            _,
-        )| {
-            let (dot, mode) =
-                (if module.as_str().is_empty() { "" } else { "." }, if is_managed { "" } else { "data." });
-            let address = format!("{}{dot}{mode}{kind}.{name}{key}", module.as_str());
-            let values = viewer
-                .as_ref()
-                .filter(|_| !self.columns.is_empty())
-                .map(|viewer| viewer.columns(stored, &self.columns))
-                .transpose()?;
-            Ok(Row {
-                address: if address.contains('"') { secrets.mask_keys(&address) } else { address },
-                values: values.unwrap_or_default(),
-            })
-        };
         Ok((found.into_iter().map(row).collect::<Result<_>>()?, warning))
     }
 }

@@ -13,11 +13,10 @@ use super::heuristics::has_credential;
 use super::heuristics::{is_payload, is_secret_name};
 use super::{MASK, Redactor, strings_in};
 use crate::address::{InstanceAddress, Key, ModulePath, ObjectAddress};
-use crate::base::{pattern, quoted};
+use crate::base::{by_halves, pattern, quoted};
 use crate::json::go_escapes;
 use crate::json::keys_in;
-use crate::state::Instance;
-use crate::state::{Object, State};
+use crate::state::{Instance, Object, Resource, State};
 
 /// A shorter value turns up in other text by chance.
 pub(super) const SHORTEST_TRACEABLE: usize = 6;
@@ -26,7 +25,11 @@ const LONGEST_ENCODED: usize = 16 << 10;
 
 /// Sets of secrets. They are shared, so adding an instance's few to a state's many copies nothing.
 #[derive(Clone, Default)]
-pub struct KnownSecrets(Vec<Arc<SecretSet>>);
+pub struct KnownSecrets {
+    sets: Vec<Arc<SecretSet>>,
+    /// The keys of marked maps. Many are ordinary words, so only a whole text counts as a copy.
+    map_keys: Vec<Arc<HashSet<String>>>,
+}
 
 /// Secrets that can be looked for in time that does not grow with their number.
 struct SecretSet {
@@ -127,29 +130,51 @@ impl KnownSecrets {
             let shortest = plain.iter().map(String::len).min()?;
             Some(Arc::new(SecretSet { plain, shortest, index: OnceLock::new() }))
         };
-        KnownSecrets(self.0.iter().cloned().chain(set(long)).chain(set(short)).collect())
+        let mut all = self.clone();
+        all.sets.extend(set(long).into_iter().chain(set(short)));
+        all
+    }
+
+    /// With the keys of marked maps.
+    pub(super) fn with_map_keys(mut self, keys: HashSet<String>) -> Self {
+        self.map_keys.push(Arc::new(keys));
+        self
+    }
+
+    pub(super) fn is_map_key(&self, text: &str) -> bool {
+        self.map_keys.iter().any(|keys| keys.contains(text))
     }
 
     /// These and `others`.
     pub fn and(&self, others: &KnownSecrets) -> Self {
-        KnownSecrets([&self.0[..], &others.0].concat())
+        KnownSecrets {
+            sets: [&self.sets[..], &others.sets].concat(),
+            map_keys: [&self.map_keys[..], &others.map_keys].concat(),
+        }
     }
 
     /// With the secrets of every instance, which takes decoding all that may have one.
     pub fn with_all_of(&self, state: &State) -> Self {
-        let mut found = sensitive_outputs(state);
-        let mut harmless = HashSet::default();
-        for (_, instance) in
-            state.instances().filter(|(_, instance)| may_have_secrets(*instance, &mut harmless))
-        {
-            let Ok(object) = Object::read(instance) else { continue };
-            found.extend(Redactor::secrets_in(&instance.resource.type_name, &object));
+        let found = by_halves(&state.resources, |resources| {
+            let (mut found, mut harmless) = (Vec::new(), HashSet::default());
+            let instances = resources.iter().flat_map(Resource::instances);
+            for instance in instances.filter(|instance| may_have_secrets(*instance, &mut harmless)) {
+                let Ok(object) = Object::read(instance) else { continue };
+                found.push(Redactor::secrets_in(&instance.resource.type_name, &object));
+            }
+            found
+        });
+        let (mut values, mut keys) = (sensitive_outputs(state), HashSet::default());
+        for own in found {
+            values.extend(own.values);
+            // A short key is told from chance only beside its map.
+            keys.extend(own.keys.into_iter().filter(|key| key.len() >= SHORTEST_TRACEABLE));
         }
-        self.with(found)
+        self.with(values).with_map_keys(keys)
     }
 
     fn longest_at(&self, text: &[u8]) -> Option<usize> {
-        self.0.iter().filter_map(|set| set.index_for(text)?.longest_at(text)).max()
+        self.sets.iter().filter_map(|set| set.index_for(text)?.longest_at(text)).max()
     }
 
     /// Text from another program, without these secrets.
@@ -168,7 +193,7 @@ impl KnownSecrets {
     }
 
     pub fn occur_in(&self, text: &str) -> bool {
-        let mut indexes = self.0.iter().filter_map(|set| set.index_for(text.as_bytes()));
+        let mut indexes = self.sets.iter().filter_map(|set| set.index_for(text.as_bytes()));
         indexes.any(|index| (0..text.len()).any(|at| index.longest_at(&text.as_bytes()[at..]).is_some()))
     }
 
@@ -190,6 +215,16 @@ impl KnownSecrets {
         if text.contains("\"]") { KEY.replace_all(text, shown).into_owned() } else { text.to_owned() }
     }
 
+    /// An instance's key, unless it is secret.
+    pub fn mask_key(&self, key: Key) -> Key {
+        match key {
+            Key::Name(name) if self.is_secret_key(&name) || self.is_secret_key(&quoted(&name)) => {
+                Key::Name(MASK.into())
+            }
+            open => open,
+        }
+    }
+
     /// An address without the keys that are secret.
     pub fn mask_address(&self, address: &ObjectAddress) -> ObjectAddress {
         let mut masked = address.clone();
@@ -197,9 +232,7 @@ impl KnownSecrets {
         if resource.module.as_str().contains('[') {
             resource.module = ModulePath::new(&self.mask_keys(resource.module.as_str()));
         }
-        if matches!(key, Key::Name(name) if self.is_secret_key(name) || self.is_secret_key(&quoted(name))) {
-            *key = Key::Name(MASK.into());
-        }
+        *key = self.mask_key(key.clone());
         masked
     }
 }

@@ -31,16 +31,15 @@ pub struct Redactor<'a> {
     real: &'a Object,
     marks: HashSet<Path>,
     known: KnownSecrets,
-    /// The keys of the marked maps.
-    marked_keys: HashSet<String>,
     redacted: Value,
 }
 
 /// What a pass over an instance has masked.
 #[derive(Default)]
-struct Collected {
-    values: Vec<String>,
-    keys: HashSet<String>,
+pub(super) struct Collected {
+    pub values: Vec<String>,
+    /// Those of the marked maps.
+    pub keys: HashSet<String>,
 }
 
 impl Collected {
@@ -60,27 +59,26 @@ impl<'a> Redactor<'a> {
     pub fn new(resource_type: &'a str, object: &'a Object, tainted: &[Path], known: KnownSecrets) -> Self {
         // The first pass finds this instance's secrets, and the second their copies.
         let (mut redactor, collected) = Redactor::first_pass(resource_type, object, tainted);
-        (redactor.known, redactor.marked_keys) = (known.with(collected.values), collected.keys);
+        redactor.known = known.with(collected.values).with_map_keys(collected.keys);
         redactor.redacted = redactor.redact(&Path::default(), &object.attributes);
         redactor
     }
 
     fn first_pass(resource_type: &'a str, real: &'a Object, tainted: &[Path]) -> (Self, Collected) {
         let marks = real.sensitive_paths().iter().chain(tainted).map(without_wrappers).collect();
-        let (known, marked_keys, mut collected) = Default::default();
-        let redactor =
-            Redactor { marker: None, resource_type, real, marks, known, marked_keys, redacted: Value::Null };
+        let (known, mut collected) = Default::default();
+        let redactor = Redactor { marker: None, resource_type, real, marks, known, redacted: Value::Null };
         redactor.walk(&Path::default(), &real.attributes, redactor.secrecy(&Path::default()), &mut collected);
         (redactor, collected)
     }
 
     /// The values of an instance that are secret by their marks or their names.
-    pub(super) fn secrets_in(resource_type: &'a str, object: &'a Object) -> Vec<String> {
-        Redactor::first_pass(resource_type, object, &[]).1.values
+    pub(super) fn secrets_in(resource_type: &'a str, object: &'a Object) -> Collected {
+        Redactor::first_pass(resource_type, object, &[]).1
     }
 
     fn is_marked_key(&self, text: &str) -> bool {
-        text.len() >= SHORTEST_TRACEABLE && self.marked_keys.contains(text)
+        text.len() >= SHORTEST_TRACEABLE && self.known.is_map_key(text)
     }
 
     /// Whether the keys of the object at `path` are data. In a list, an object is usually a block, whose keys are not.
@@ -99,7 +97,7 @@ impl<'a> Redactor<'a> {
     /// Whether a map has a secret as a key, or is a copy of a marked one.
     fn has_secret_keys(&self, map: &Map<String, Value>) -> bool {
         map.keys().any(|key| self.is_marked_key(key) || self.known.is_secret_key(key))
-            || (!map.is_empty() && map.keys().all(|key| self.marked_keys.contains(key)))
+            || (!map.is_empty() && map.keys().all(|key| self.known.is_map_key(key)))
     }
 
     pub fn marking_new_values(self, marker: Marker<'a>) -> Self {
@@ -212,8 +210,9 @@ impl<'a> Redactor<'a> {
         // As in `env { name = "DB_PASSWORD", value = "…" }`.
         let label = |field| block.and_then(|block| block.get(field)?.as_str());
         let is_labelled = key == "value" && ["name", "key"].into_iter().filter_map(label).any(is_secret_name);
-        // In such a pair, `key` is the label and not a secret key.
-        let is_label = key == "key" && block.is_some_and(|block| block.get("value").is_some());
+        // In such a pair, `key` is the label and not a secret key. Nor is an instance's key one.
+        let is_label = (key == "key" && block.is_some_and(|block| block.get("value").is_some()))
+            || (key == "index_key" && path.in_fields().is_some());
         let is_named =
             (is_secret_name(key) && !is_label) || (path.0.len() == 1 && is_payload(self.resource_type, key));
         if is_labelled || is_named { Secrecy::Named } else { Secrecy::Open }

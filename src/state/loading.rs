@@ -12,7 +12,7 @@ use serde_json::Value;
 use super::{Instance, Refusal, Resource, State};
 use crate::address::ResourceAddress;
 use crate::address::syntax::{is_module, is_provider, is_resource};
-use crate::base::{join, printable, suggestion};
+use crate::base::{by_halves, printable, suggestion};
 use crate::json::{Members, Node};
 
 /// One thing for which Terraform refuses a state, or one field that it drops.
@@ -208,7 +208,7 @@ pub fn invalid_fields(instance: Instance) -> Vec<(&'static str, &'static str)> {
 ///
 /// Most fields have the same text in many instances, so each text is checked once.
 pub fn sound_resources(state: &State) -> Vec<bool> {
-    let of_half = |resources: &[Resource]| {
+    by_halves(&state.resources, |resources| {
         let (mut headers, mut members) = (foldhash::HashSet::default(), foldhash::HashSet::default());
         Vec::from_iter(resources.iter().map(|resource| {
             let header = (resource.provider_spelling.as_deref().unwrap_or_default(), &*resource.module);
@@ -235,14 +235,7 @@ pub fn sound_resources(state: &State) -> Vec<bool> {
                     }
                 })
         }))
-    };
-    let (first, second) = state.resources.split_at(state.resources.len() / 2);
-    let (second, first) = if first.len() > 1000 {
-        join(|| of_half(second), || of_half(first))
-    } else {
-        (of_half(second), of_half(first))
-    };
-    [first, second].concat()
+    })
 }
 
 /// The problems of all resources, each with the address where it is.

@@ -83,6 +83,20 @@ fn show_masks_and_never_hands_a_mask_to_a_script() {
     sandbox.run("show a.db[2] prot").fails("port");
 }
 
+#[test]
+fn a_key_of_a_marked_map_is_masked_in_other_resources() {
+    let mut state = state_with("a.source a.copy[0]");
+    let source = &mut state["resources"][0]["instances"][0];
+    source["attributes"] = json!({"id": "1", "users": {"hidden-name": "x"}});
+    source["sensitive_attributes"] = json!([[{"type": "get_attr", "value": "users"}]]);
+    state["resources"][1]["instances"][0]["attributes"] =
+        json!({"id": "open", "names": ["hidden-name"], "roles": {"hidden-name": 1, "other": 2}});
+    let sandbox = Sandbox::with_json(&state);
+    sandbox.run("show a.copy[0]").ok().says("open").never_says("hidden-name");
+    let listed = sandbox.run("list --target a.copy --select names --select (instance).index_key").ok();
+    assert_eq!(listed.stdout, "a.copy[0]\t[(sensitive value)]\t0\n");
+}
+
 /// The secrets in these fixtures have FAKE in them.
 #[test]
 fn show_prints_no_planted_secret_of_any_fixture() {
