@@ -12,8 +12,6 @@ mod support;
 mod tools;
 mod workloads;
 
-use std::time::Instant;
-
 use servers::{Daemon, block_on, sign_in_to_s3};
 use support::{Ran, STATE, Sandbox};
 use tools::{TERRAFORM, installed};
@@ -32,9 +30,11 @@ fn race<const N: usize>(sandbox: &Sandbox, rounds: usize, before: &str, scripts:
     for _ in 0..rounds {
         for (script, times) in scripts.iter().zip(&mut times) {
             sandbox.shell(before).ok();
-            let start = Instant::now();
-            sandbox.shell(script).ok();
-            times.push(start.elapsed().as_secs_f64());
+            // The shell takes the time, since starting it from a harness that holds large states is slow.
+            let timed =
+                format!("start=${{EPOCHREALTIME/.}}\n{script}\necho $((${{EPOCHREALTIME/.}} - start))");
+            let ran = sandbox.shell(&timed).ok();
+            times.push(ran.stdout.lines().last().unwrap().parse::<f64>().unwrap() / 1e6);
         }
     }
     times.map(|mut times| {
@@ -101,9 +101,19 @@ fn listing() {
     let sandbox = sandbox();
     sandbox.write("state", states::state(50 * MB, 1));
     let theirs = format!("{} state list -state=state > theirs", TERRAFORM.path().display());
-    let [ours, theirs] = race(&sandbox, 3, "", [&format!("{OURS} list state > ours"), &theirs]);
+    let [ours, theirs] = race(&sandbox, 9, "", [&format!("{OURS} list state > ours"), &theirs]);
     assert!(sandbox.read("ours") == sandbox.read("theirs"), "Terraform and we list different addresses");
     faster("`list`, 50 MB", ours, "`terraform state list`", theirs);
+}
+
+fn start() {
+    let sandbox = sandbox();
+    sandbox
+        .write("state", support::state_of("null_resource", serde_json::json!({"attributes": {"id": "1"}})));
+    let [ours, theirs] =
+        race(&sandbox, 51, "", [&format!("{OURS} plan state > report"), "$JQ . state > copy"]);
+    assert!(sandbox.read("report").contains("No findings"));
+    faster("`plan`, a state with one resource", ours, "`jq .`", theirs);
 }
 
 fn growth() {
@@ -230,14 +240,21 @@ fn renames() {
 
 fn main() {
     println!("| Work | tfstate-fix | Compared with | Ratio |\n|---|--:|---|---|");
-    if !std::env::args().any(|argument| argument == "growth") {
-        one_large_state();
-        listing();
-        let small = states::state(100_000, 1);
-        local_fleet(&small);
-        fleet_in_a_bucket(&small);
-        renames();
+    let small = states::state(100_000, 1);
+    let groups: [(&str, &dyn Fn()); 8] = [
+        ("large", &one_large_state),
+        ("large", &listing),
+        ("start", &start),
+        ("fleet", &|| local_fleet(&small)),
+        ("fleet", &|| fleet_in_a_bucket(&small)),
+        ("renames", &renames),
+        ("growth", &growth_of_two_numbers),
+        ("growth", &growth),
+    ];
+    let wanted = Vec::from_iter(std::env::args().skip(1));
+    assert!(wanted.iter().all(|name| groups.iter().any(|(own, _)| own == name)), "no such group: {wanted:?}");
+    for (_, run) in groups.iter().filter(|(name, _)| wanted.is_empty() || wanted.contains(&name.to_string()))
+    {
+        run();
     }
-    growth_of_two_numbers();
-    growth();
 }
