@@ -2,6 +2,8 @@ migration "kubernetes-v1-types" {
   revision = 1
   summary  = "The configuration has the _v1 type, and the state the old one"
   effect   = "lasting"
+  symptom  = "Renaming a type to its _v1 twin would delete the object"
+  errors   = ["Move Resource State Not Supported"]
   links    = ["https://github.com/hashicorp/terraform-provider-kubernetes/issues/2812"]
 
   why = <<-EOT
@@ -16,8 +18,8 @@ migration "kubernetes-v1-types" {
   EOT
 
   proven = <<-EOT
-    The tests patch a namespace, a config map and a secret that kubernetes 3.1.0 wrote, and run no plan. The other
-    pairs rest on the provider's source.
+    With kubernetes 3.1.0 and a real API server, the plan destroys a namespace, a config map and a secret before the
+    patch, and has no change after it. The other pairs rest on the provider's source.
   EOT
 
   next = "Run `terraform plan`: it should neither destroy nor create the object."

@@ -2,6 +2,7 @@ migration "aks-service-principal-set-keys" {
   revision = 1
   summary  = "service_principal is stored under a set hash"
   effect   = "lasting"
+  symptom  = "azurerm 1.35.0 panics while it refreshes an AKS cluster"
 
   why = <<-EOT
     Up to azurerm 1.33.1, service_principal was a set, which flat attributes store under a hash.

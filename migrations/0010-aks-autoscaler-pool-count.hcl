@@ -2,6 +2,7 @@ migration "aks-autoscaler-pool-count" {
   revision = 1
   summary  = "An autoscaled agent_pool_profile blocks every update"
   effect   = "advice"
+  errors   = ["Cannot manually scale AgentPool"]
 
   why = <<-EOT
     azurerm 1.32.0 to 1.36.x drops the count of an autoscaled pool from its request, so any update

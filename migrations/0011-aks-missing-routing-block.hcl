@@ -2,6 +2,7 @@ migration "aks-missing-routing-block" {
   revision = 1
   summary  = "A disabled http_application_routing block forces replacement"
   effect   = "advice"
+  symptom  = "http_application_routing forces the replacement of an AKS cluster"
 
   why = <<-EOT
     Before 2.37.0, azurerm stores no http_application_routing block when the add-on is off. A block with

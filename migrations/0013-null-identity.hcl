@@ -2,6 +2,7 @@ migration "null-identity" {
   revision = 1
   summary  = "A resource's identity has only nulls"
   effect   = "lasting"
+  errors   = ["Unexpected Identity Change"]
   links    = ["https://github.com/hashicorp/terraform-provider-aws/issues/44330"]
 
   why = <<-EOT
@@ -10,7 +11,7 @@ migration "null-identity" {
   EOT
 
   caution = "An identity that is only partly null is normal, and is left."
-  proven  = "The tests patch a state that aws 6.13.0 wrote, and run no plan."
+  proven  = "With kubernetes 3.1.0 and a real API server, an identity that an edit emptied stops the plan, which has no change after the patch."
   next    = "Run `terraform apply -refresh-only`, which stores the real identity."
 
   match {

@@ -2,6 +2,7 @@ migration "undecodable-identity" {
   revision = 1
   summary  = "A resource's identity is from a newer provider"
   effect   = "lasting"
+  errors   = ["failed to decode identity", "Resource instance managed by newer provider version", "no resource identity schema found"]
   links    = ["https://github.com/hashicorp/terraform-provider-aws/issues/43178"]
 
   why = <<-EOT
@@ -14,8 +15,12 @@ migration "undecodable-identity" {
     all identities out, so that each looks undecodable. OpenTofu's schema has none either, and is passed over.
   EOT
 
-  proven = "The tests patch states of aws 6 with the schemas of 5.100.0 and 6.13.0, and run no plan."
-  next   = "Run `terraform plan`. A provider that has identities stores them again on refresh."
+  proven = <<-EOT
+    An identity that was edited in stops the plan of kubernetes 3.1.0, and `terraform show` on aws 5.100.0. After the
+    patch, both plan no change, against a real API server and against moto.
+  EOT
+
+  next = "Run `terraform plan`. A provider that has identities stores them again on refresh."
 
   needs "schema" {
     when = provider.name == "aws" && version_in(provider.version, "< 6.0.0") && field("identity") != null

@@ -2,6 +2,7 @@ migration "random-import-inputs" {
   revision = 1
   summary  = "An imported random_password or random_string would be made anew"
   effect   = "lasting"
+  symptom  = "An imported random_password or random_string would be replaced"
 
   links = [
     "https://github.com/hashicorp/terraform-provider-random/issues/106",

@@ -2,6 +2,7 @@ migration "eks-bootstrap-addons" {
   revision = 1
   summary  = "An imported EKS cluster would be replaced for bootstrap_self_managed_addons"
   effect   = "lasting"
+  symptom  = "bootstrap_self_managed_addons forces the replacement of an EKS cluster after an import"
   links    = ["https://github.com/hashicorp/terraform-provider-aws/issues/39058"]
 
   why = <<-EOT
@@ -14,7 +15,7 @@ migration "eks-bootstrap-addons" {
     replace the cluster. It changes no add-on.
   EOT
 
-  proven = "The tests patch a state with the plan that aws 5.100.0 made for it, and run no plan."
+  proven = "With aws 5.100.0 against moto, the plan replaces an imported cluster before the patch, and has no change after it."
   next   = "Run `terraform plan`: it should keep the cluster."
 
   locals {

@@ -2,6 +2,8 @@ migration "undecodable-private" {
   revision = 1
   summary  = "The provider's private data cannot be decoded"
   effect   = "lasting"
+  symptom  = "Terraform cannot lock the state, although nobody holds the lock"
+  errors   = ["Error acquiring the state lock", "Invalid state file format", "Error Decoding Private State"]
 
   why = <<-EOT
     `private` holds JSON in base64. If it is not base64, Terraform cannot load the state, and reports "Error acquiring

@@ -2,6 +2,8 @@ migration "invalid-sensitive-path" {
   revision = 1
   summary  = "A sensitive path has a step that Terraform does not know"
   effect   = "lasting"
+  symptom  = "Terraform cannot lock the state, although nobody holds the lock"
+  errors   = ["Error acquiring the state lock", "Unsupported path step"]
 
   why = <<-EOT
     Terraform cannot load a state in which `sensitive_attributes` has such a path. It reports "Error acquiring the

@@ -2,6 +2,7 @@ migration "invalid-field" {
   revision = 1
   summary  = "A field has a value with which Terraform cannot load the state"
   effect   = "advice"
+  errors   = ["Error loading state", "Error acquiring the state lock"]
 
   why = <<-EOT
     Terraform checks the address, the provider, the status and the other fields of each object when it loads a state.

@@ -2,6 +2,7 @@ migration "stale-data-source" {
   revision = 1
   summary  = "A stored data source no longer fits any provider"
   effect   = "lasting"
+  errors   = ["Missing required provider", "Failed to query available provider packages"]
 
   why = <<-EOT
     A data source that has left the configuration still needs its provider, so `init` and `plan` stop if that is gone.

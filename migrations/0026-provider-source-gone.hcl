@@ -2,6 +2,7 @@ migration "provider-source-gone" {
   revision = 1
   summary  = "The state names a provider that the configuration has replaced"
   effect   = "lasting"
+  errors   = ["Missing required provider", "Failed to query available provider packages"]
 
   why = <<-EOT
     Terraform installs every provider that the state names. If one has moved to another namespace, `init` stops with

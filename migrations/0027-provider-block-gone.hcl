@@ -2,6 +2,7 @@ migration "provider-block-gone" {
   revision = 1
   summary  = "A resource has left the configuration together with its provider block"
   effect   = "lasting"
+  errors   = ["Provider configuration not present"]
 
   why = <<-EOT
     Terraform destroys a resource with the provider configuration that created it. If that alias or module is gone,

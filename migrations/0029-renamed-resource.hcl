@@ -2,6 +2,7 @@ migration "renamed-resource" {
   revision = 1
   summary  = "The plan destroys it, and creates the same at another address"
   effect   = "lasting"
+  symptom  = "The plan destroys a resource, and creates it under another name"
 
   why = <<-EOT
     After a rename, a move into a module or a change from `count` to `for_each`, the plan destroys each object and

@@ -2,6 +2,7 @@ migration "newer-schema-version" {
   revision = 1
   summary  = "A newer version of the provider wrote this object"
   effect   = "lasting"
+  errors   = ["Resource instance managed by newer provider version"]
 
   why = <<-EOT
     After a provider is rolled back, Terraform stops with "Resource instance managed by newer provider version". The

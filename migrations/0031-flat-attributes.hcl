@@ -2,6 +2,7 @@ migration "flat-attributes" {
   revision = 1
   summary  = "The attributes are still stored as Terraform 0.11 stored them"
   effect   = "lasting"
+  errors   = ["Unable to Read Previously Saved State for UpgradeResourceState"]
 
   why = <<-EOT
     A provider that is built on the plugin framework cannot read `attributes_flat`, and stops with "Unable to Read

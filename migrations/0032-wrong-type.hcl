@@ -2,6 +2,7 @@ migration "wrong-type" {
   revision = 1
   summary  = "A value is stored in another type than the schema has"
   effect   = "lasting"
+  errors   = ["Unable to Read Previously Saved State for UpgradeResourceState", "a number is required"]
 
   why = <<-EOT
     A list in place of a string, a string in place of a list, or 0 in place of false makes the provider stop with

@@ -2,6 +2,7 @@ migration "unusable-value" {
   revision = 1
   summary  = "A value cannot be read as the type that the schema has"
   effect   = "lasting"
+  errors   = ["Unable to Read Previously Saved State for UpgradeResourceState", "a number is required"]
 
   why = <<-EOT
     A value such as "" for a number makes the provider stop with "a number is required", "a bool is required" or "Unable

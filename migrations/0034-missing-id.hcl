@@ -2,6 +2,7 @@ migration "missing-id" {
   revision = 1
   summary  = "An object has lost its id"
   effect   = "advice"
+  symptom  = "The plan creates something that exists"
 
   why = <<-EOT
     Without the id, the provider cannot find the real object. Terraform takes it for deleted, gives no error, and plans

@@ -2,6 +2,7 @@ migration "null-for-default" {
   revision = 1
   summary  = "A null in place of the provider's default forces a replacement"
   effect   = "lasting"
+  symptom  = "The plan replaces something because of an argument that you do not set"
 
   why = <<-EOT
     An import, or a provider from before an argument existed, stores null for it. The provider then plans its default,

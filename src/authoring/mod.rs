@@ -1,8 +1,10 @@
 //! Help for those who write migrations: inline tests, and new files to start from.
 
-#[cfg(test)]
-mod catalogue_tests;
 mod new_file;
+#[cfg(test)]
+mod page_tests;
+#[cfg(test)]
+mod revision_tests;
 pub mod scaffold;
 mod test_case;
 mod test_runner;

@@ -6,9 +6,17 @@ use crate::sys::Disk;
 
 #[test]
 fn every_built_in_migration_passes_tests_of_both_kinds() {
-    for migration in Catalogue::load(&Disk, &[]).unwrap().migrations {
+    for migration in Catalogue::load(&Disk, &[]).and_then(Catalogue::with_tests).unwrap().migrations {
         let id = &migration.about.id;
         assert_eq!(migration.source.name[4..], format!("-{id}.hcl"));
+        let body = migration.source.parse().unwrap();
+        let mut items = body.blocks().next().unwrap().body.iter().map(|item| item.as_block());
+        let is_test =
+            |item: &Option<&hcl_edit::structure::Block>| item.is_some_and(|own| own.has_ident("test"));
+        assert!(
+            items.find(is_test).is_some() && items.all(|item| is_test(&item)),
+            "{id}: its tests must come last"
+        );
         for expects_finding in [true, false] {
             assert!(migration.tests.iter().any(|test| test.expects_finding() == expects_finding), "{id}");
         }

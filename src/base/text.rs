@@ -12,7 +12,9 @@ pub(super) fn is_unsafe(c: char) -> bool {
 
 /// One line of inert text. The escapes are JSON's, so a JSON string stays valid and equal.
 pub fn printable(text: &str) -> Cow<'_, str> {
-    if !text.contains(is_unsafe) {
+    if text.bytes().fold(true, |is_plain, byte| is_plain & matches!(byte, b' '..=b'~'))
+        || !text.contains(is_unsafe)
+    {
         return Cow::Borrowed(text);
     }
     let mut out = String::with_capacity(text.len() + 8);

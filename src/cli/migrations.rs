@@ -1,16 +1,16 @@
-//! `tfstate-fix migrations list | show | new | test`
+//! `tfstate-fix migrations list | search | show | new | test`
 
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Context, Result, ensure};
 use clap::{Args, Subcommand};
 
 use super::args::PlainFormat;
 use super::console;
 use crate::authoring::{NewMigration, scaffold};
-use crate::base::{folder_of, printable, printable_lines, shell_line};
-use crate::migration::{Catalogue, Migration};
+use crate::base::{Limit, decode, folder_of, printable, printable_lines, shell_line};
+use crate::migration::{Catalogue, Migration, search};
 use crate::report::{GREEN, RED, migrations, paint};
 use crate::run::{Project, SettingsFile};
 use crate::sys::Disk;
@@ -31,6 +31,19 @@ pub enum MigrationsCommand {
     /// List the migrations in the order in which they run
     #[command(after_help = "Example:\n  tfstate-fix migrations list --migrations fixes/")]
     List {
+        /// The form of the list
+        #[arg(long, value_enum, default_value_t)]
+        format: PlainFormat,
+    },
+    /// Find the migrations for an error or a resource type
+    #[command(after_help = "Examples:
+  tfstate-fix migrations search aws_s3_bucket_object
+  tfstate-fix migrations search 'Unable to Upgrade Resource State'
+  terraform plan 2>&1 | tfstate-fix migrations search -")]
+    Search {
+        /// An error as Terraform printed it, a type, or a few words; - reads standard input
+        #[arg(value_name = "TEXT", required = true)]
+        text: Vec<String>,
         /// The form of the list
         #[arg(long, value_enum, default_value_t)]
         format: PlainFormat,
@@ -69,12 +82,20 @@ pub fn run(args: &MigrationsArgs, settings: SettingsFile) -> Result<ExitCode> {
         MigrationsCommand::List { format: PlainFormat::Json } => {
             console::print(&migrations::list_json(&catalogue(settings)?))?
         }
+        MigrationsCommand::Search { text, format } => {
+            let (catalogue, text) = (catalogue(settings)?.with_tests()?, searched_text(text)?);
+            let hits = search(&catalogue.migrations, &text);
+            console::print(&match format {
+                PlainFormat::Text => migrations::hits(&hits),
+                PlainFormat::Json => migrations::hits_json(&hits),
+            })?
+        }
         MigrationsCommand::Show { id } => console::print(&migrations::show(catalogue(settings)?.get(id)?))?,
         MigrationsCommand::New { id } => write_new(
             &NewMigration::place(id, args.folders.first().map(AsRef::as_ref), &settings)?,
             &scaffold::start(id)?,
         )?,
-        MigrationsCommand::Test { dir: None } => return test(&catalogue(settings)?.migrations),
+        MigrationsCommand::Test { dir: None } => return test(&catalogue(settings)?.with_tests()?.migrations),
         MigrationsCommand::Test { dir: Some(folder) } => {
             let mut own = Catalogue::default();
             own.add_folder(&Disk, folder)?;
@@ -82,6 +103,21 @@ pub fn run(args: &MigrationsArgs, settings: SettingsFile) -> Result<ExitCode> {
         }
     }
     Ok(ExitCode::SUCCESS)
+}
+
+fn searched_text(words: &[String]) -> Result<String> {
+    let text = match words {
+        [dash] if dash == "-" => {
+            let bytes = Limit::SOURCE.read_from(std::io::stdin(), 0).context("cannot read standard input")?;
+            decode(&bytes).context("standard input")?.into_owned()
+        }
+        _ => words.join(" "),
+    };
+    ensure!(
+        !text.trim().is_empty(),
+        "there is no text to search for. Terraform prints errors to standard error, so pipe them with `2>&1 |`"
+    );
+    Ok(text)
 }
 
 /// Writes a new migration, and says what to do with it.
@@ -127,6 +163,6 @@ fn test(migrations: &[Migration]) -> Result<ExitCode> {
         }
     }
     console::print(&format!("\n{passed} passed, {failed} failed\n"))?;
-    anyhow::ensure!(passed + failed > 0, "there is no test to run");
+    ensure!(passed + failed > 0, "there is no test to run");
     Ok(if failed == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use crate::address::{InstanceAddress, without_keys};
 use crate::evidence::ResourceChange;
-use crate::model::{Diff, Verdict, Verified};
+use crate::model::{Diff, Proof, Verdict, Verified};
 use crate::plan::Finding;
 use crate::state::State;
 use crate::verify::{Comparison, Harm, verified_intent};
@@ -78,7 +78,13 @@ fn diff(finding: &Finding, comparison: Comparison) -> Diff {
 fn doubt(finding: &Finding, comparison: Comparison) -> Option<&'static str> {
     let address = &finding.address;
     let is_unseen = finding.changes_values() && !comparison.patched.reaches(&address.instance);
-    if is_unseen && comparison.patched.errors.is_empty() && address.deposed.is_none() {
+    if finding
+        .retyped()
+        .into_iter()
+        .any(|to| !comparison.patched.reaches(to) || comparison.patched.failing().contains(to))
+    {
+        Some("with the patch, the plan fails before it is done with the new type, so nothing is proven")
+    } else if is_unseen && comparison.patched.errors.is_empty() && address.deposed.is_none() {
         Some("the plan leaves it out, so nothing is proven")
     } else if is_unseen && is_suspected(finding) && !comparison.patched.errors.is_empty() {
         Some("with the patch, the plan fails before it is done with this object, so nothing is proven")
@@ -86,6 +92,10 @@ fn doubt(finding: &Finding, comparison: Comparison) -> Option<&'static str> {
         Some("with the patch, the plan has one more cause to replace it")
     } else if is_suspected(finding) && diff(finding, comparison) >= Diff::Remains {
         Some("with the patch, the refreshed plan still has a diff here, so it does not help")
+    } else if finding.proof() == Proof::Pending && !comparison.proves(finding) {
+        Some(
+            "the plans do not prove that it helps; `tfstate-fix apply --include-suspected` patches without a proof",
+        )
     } else {
         None
     }
@@ -140,6 +150,7 @@ pub fn objections<'f>(
 
 /// Records in each patched finding what the refreshed plans show there.
 pub fn record(findings: &mut [Finding], comparison: Comparison) {
+    comparison.confirm(findings);
     for finding in findings.iter_mut().filter(|finding| finding.is_in_patch()) {
         let verified = match &finding.intent {
             Some(intent) if comparison.patched.errors.is_empty() => {

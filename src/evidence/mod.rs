@@ -2,6 +2,7 @@
 
 mod alike;
 mod configuration;
+mod declared;
 mod instance;
 mod lock_file;
 mod plan_json;
@@ -16,6 +17,7 @@ use anyhow::{Context, Result};
 pub use configuration::{
     Configuration, ModuleFile, RootModule, installed_modules, json_blocks, module_files,
 };
+pub use declared::WantedInstance;
 pub use instance::InstanceEvidence;
 pub use lock_file::read_lock_file;
 pub use plan_json::{PlanJson, PlannedChange, ResourceChange, identifier_of};

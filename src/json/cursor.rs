@@ -9,12 +9,23 @@ pub struct Cursor<'a> {
     pub at: usize,
 }
 
+/// The length of a short string without escapes at the start of `text`. Most keys are such, and a reader is slow to set up.
+fn short_plain_string(text: &[u8]) -> Option<usize> {
+    let inner = text.strip_prefix(b"\"")?;
+    let end = inner.iter().take(32).position(|byte| matches!(byte, b'"' | b'\\' | ..b' '))?;
+    (inner[end] == b'"').then_some(end + 2)
+}
+
 impl<'a> Cursor<'a> {
     fn pass_space(&mut self) {
-        self.at += self.text.as_bytes()[self.at..]
-            .iter()
-            .take_while(|byte| matches!(byte, b' ' | b'\t' | b'\r' | b'\n'))
-            .count();
+        // Indentation comes in long runs.
+        let bytes = self.text.as_bytes();
+        self.at += usize::from(bytes.get(self.at) == Some(&b'\n'));
+        while bytes[self.at..].starts_with(b"    ") {
+            self.at += 4;
+        }
+        self.at +=
+            bytes[self.at..].iter().take_while(|byte| matches!(byte, b' ' | b'\t' | b'\r' | b'\n')).count();
     }
 
     /// Passes `mark`, with the white space around it.
@@ -28,6 +39,10 @@ impl<'a> Cursor<'a> {
 
     pub fn node(&mut self) -> Option<Node<'a>> {
         let rest = &self.text[self.at..];
+        if let Some(length) = short_plain_string(rest.as_bytes()) {
+            self.at += length;
+            return Some(Node(&rest[..length]));
+        }
         let mut reader = jiter::Jiter::new(rest.as_bytes());
         let node = match reader.next_skip() {
             Ok(()) => Node(rest.get(..reader.current_index())?),

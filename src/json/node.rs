@@ -53,6 +53,20 @@ impl<'a> Node<'a> {
         Cursor { text: self.0, at: 0 }.members(|_, _| Some(false))
     }
 
+    /// The last member of that name, unless it is null. It reads no further than it must.
+    pub fn member(self, name: &str) -> Option<Node<'a>> {
+        let (mut cursor, mut found) = (Cursor { text: self.0, at: 0 }, None);
+        cursor.items(*b"{}", |cursor| {
+            let is_named = cursor.node()?.string()? == name;
+            cursor.pass(b':')?;
+            let (value, rest) = (cursor.node()?, &self.0[cursor.at..]);
+            found = if is_named { Some(value) } else { found };
+            let may_recur = || rest.contains(&["\"", name, "\""].concat()) || rest.contains("\\u00");
+            (!is_named || may_recur()).then_some(())
+        });
+        found.filter(|value| !value.is_null())
+    }
+
     pub fn elements(self) -> Option<Vec<Node<'a>>> {
         let mut elements = Vec::new();
         Cursor { text: self.0, at: 0 }
@@ -147,5 +161,26 @@ impl<'a> Lines<'a> {
         let line = if offset >= known { line + breaks } else { line - breaks };
         self.last.set((offset, line));
         line
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Node;
+
+    #[test]
+    fn one_member_is_the_one_that_reading_all_gives() {
+        for text in [
+            r#"{"a": {"id": 0}, "id": 1, "z": {"id": 2}}"#,
+            r#"{"id": 1, "id": 2}"#,
+            r#"{"id": 1, "\u0069d": 2}"#,
+            r#"{"id": 1, "id": null}"#,
+            r#"{"a": {"id": 0}}"#,
+            r#"["id"]"#,
+        ] {
+            let node = Node::parse(text).unwrap();
+            let of_all = node.members().and_then(|members| members.get("id"));
+            assert_eq!(node.member("id").map(Node::text), of_all.map(Node::text), "{text}");
+        }
     }
 }

@@ -17,14 +17,26 @@ pub struct Catalogue {
 }
 
 impl Catalogue {
-    /// The built-in migrations, then those of each folder.
+    /// The built-in migrations by their phases, then those of each folder. The built-in ones lack their tests, which
+    /// would take a third of the time that the program needs to start.
     pub fn load(disk: &dyn FileSystem, folders: &[PathBuf]) -> Result<Self> {
         let mut catalogue = Catalogue::default();
-        catalogue.add(BUILT_IN.iter().map(|(name, text)| Source::new(name, text)).collect())?;
-        // Those that change the structure come first, so that all others make one pass over the instances.
-        catalogue.migrations.sort_by_key(|migration| migration.structure().is_none());
+        let sources = BUILT_IN.iter().map(|(name, text)| Source::new(name, text));
+        catalogue.add(sources.collect(), Migration::parse_without_tests)?;
+        for migration in &mut catalogue.migrations {
+            migration.is_built_in = true;
+        }
+        catalogue.migrations.sort_by_key(Migration::phase);
         folders.iter().try_for_each(|folder| catalogue.add_folder(disk, folder))?;
         Ok(catalogue)
+    }
+
+    /// With the tests of the built-in migrations.
+    pub fn with_tests(mut self) -> Result<Self> {
+        for migration in self.migrations.iter_mut().filter(|migration| migration.is_built_in) {
+            migration.tests = Migration::parse(migration.source.clone())?.tests;
+        }
+        Ok(self)
     }
 
     pub fn is_migration_file(path: &Path) -> bool {
@@ -39,20 +51,21 @@ impl Catalogue {
         let mut files = disk.files_in(folder)?;
         files.retain(|path| Catalogue::is_migration_file(path));
         ensure!(!files.is_empty(), "{} holds no migration: there is no .hcl file in it", folder.display());
-        self.add(files.iter().map(|path| Source::read(disk, path)).collect::<Result<_>>()?)
+        self.add(files.iter().map(|path| Source::read(disk, path)).collect::<Result<_>>()?, Migration::parse)
     }
 
-    fn add(&mut self, mut sources: Vec<Source>) -> Result<()> {
+    fn add(&mut self, mut sources: Vec<Source>, parse: fn(Source) -> Result<Migration>) -> Result<()> {
         sources.sort_by_cached_key(|source| {
             let name = name_of(Path::new(&*source.name));
             (Catalogue::number_of(&name).unwrap_or(u64::MAX), name)
         });
-        let parse = |half: &[Source]| Vec::from_iter(half.iter().cloned().map(Migration::parse));
-        let (first, second) = sources.split_at(sources.len() / 2);
-        let (second, first) = join(|| parse(second), || parse(first));
-        for new in first.into_iter().chain(second) {
+        // Neighbours are of about the same size, so each thread takes every other file.
+        let parse = |first: usize| Vec::from_iter(sources.iter().skip(first).step_by(2).cloned().map(parse));
+        let (odd, even) = join(|| parse(1), || parse(0));
+        let mut odd = odd.into_iter();
+        for new in even.into_iter().flat_map(|even| [Some(even), odd.next()]).flatten() {
             let new = new?;
-            if let Ok(old) = self.get(&new.about.id) {
+            if let Some(old) = self.migrations.iter().find(|old| old.about.id == new.about.id) {
                 bail!("{} and {} both have the id {}", old.source.name, new.source.name, new.about.id);
             }
             self.migrations.push(new);

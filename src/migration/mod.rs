@@ -4,11 +4,14 @@ mod catalogue;
 mod inline_test;
 mod parse;
 mod parse_rule;
+mod phase;
+mod search;
 mod storage_check;
 
 pub use catalogue::Catalogue;
 pub use inline_test::{Encoding, InlineTest, Side};
 pub use parse::check_id;
+pub use search::{Hit, search};
 use serde::Deserialize;
 pub use storage_check::StorageCheck;
 use wildmatch::WildMatch;
@@ -43,6 +46,11 @@ pub struct Migration {
     pub caution: Option<String>,
     /// What has been shown with real programs, and what has not.
     pub proven: Option<String>,
+    /// The texts of the errors by which users meet the fault. `…` stands for a part that varies.
+    pub errors: Vec<String>,
+    /// What users see, where that is not an error.
+    pub symptom: Option<String>,
+    pub is_built_in: bool,
     pub next: Expr,
     pub commands: Vec<Vec<Expr>>,
     pub tests: Vec<InlineTest>,
@@ -102,13 +110,17 @@ impl Migration {
         self.rules.iter().any(|rule| matches!(rule.locator, Locator::Search(search) if search == wanted))
     }
 
+    pub fn is_retype(&self) -> bool {
+        self.structure() == Some(Structure::Retype)
+    }
+
     /// Set if it changes more than single instances. It then has no other edit.
     pub fn structure(&self) -> Option<Structure> {
         if let Locator::Structure(structure) = self.rules.first()?.locator { Some(structure) } else { None }
     }
 }
 
-/// An `edit`, `find`, `move` or `forget` block.
+/// An `edit`, `find`, `move`, `forget` or `retype` block.
 pub struct Rule {
     pub locator: Locator,
     pub when: Option<Expr>,
@@ -149,6 +161,8 @@ pub enum Structure {
     Renames,
     /// The address of an instance, which a `move` block sets and a `forget` block removes.
     Address,
+    /// The type of an instance, which a `retype` block changes together with its attributes.
+    Retype,
 }
 
 /// What an `edit` block does at a match.
@@ -162,6 +176,23 @@ pub enum Repair {
     Expand,
     /// From the block that holds the value.
     MoveTo(Path),
+    Retype(Box<Retype>),
+}
+
+/// A `retype` block.
+pub struct Retype {
+    /// The new type, or a list of those that it may have.
+    pub to: Expr,
+    /// The arguments, by their paths, that the configuration must give the same object under its new type.
+    pub same: Option<Expr>,
+    /// Whether every instance that has those arguments takes a part of the old one.
+    pub splits: bool,
+    /// Without it, both types have one implementation, and the version stays.
+    pub schema_version: Option<Expr>,
+    /// The attributes that are known to fit, for a run without the schema. Without it, all do.
+    pub keep: Option<Expr>,
+    pub drop: Option<Expr>,
+    pub set: Option<Expr>,
 }
 
 /// A `rule_out`, `confirm`, `suspect`, `hold` or `advise` block.
@@ -170,6 +201,8 @@ pub struct Condition {
     pub because: Expr,
     /// `only_when_named` of a `suspect` block, or `unless_named` of a `rule_out` block.
     pub yields_to_name: bool,
+    /// `until_proven` of a `suspect` block.
+    pub yields_to_proof: bool,
 }
 
 /// A `variable` block.

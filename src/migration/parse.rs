@@ -1,6 +1,7 @@
 //! Reading a migration file. Whatever can be checked without a state is checked here.
 
 use anyhow::{Result, ensure};
+use hcl_edit::structure::Body;
 use wildmatch::WildMatch;
 
 use super::inline_test::InlineTest;
@@ -39,15 +40,27 @@ const MOST_LOCALS: usize = 1000;
 
 impl Migration {
     pub fn parse(source: Source) -> Result<Self> {
-        let body = source.parse()?;
-        let file = Fields::of_file(&source, &body);
+        Migration::of_body(&source.parse()?, source)
+    }
+
+    /// For a file whose `test` blocks come last, as in the built-in ones.
+    pub(super) fn parse_without_tests(source: Source) -> Result<Self> {
+        let Some((start, _)) = source.text.split_once("\n  test \"") else { return Migration::parse(source) };
+        Migration::of_body(&Source::new(&source.name, &format!("{start}}}")).parse()?, source)
+    }
+
+    fn of_body(body: &Body, source: Source) -> Result<Self> {
+        let file = Fields::of_file(&source, body);
         file.allow(&[], &["migration"])?;
         let block = file.one_block("migration", 1)?;
         block.allow(
-            &["revision", "summary", "effect", "why", "next", "commands", "links", "caution", "proven"],
             &[
-                "match", "needs", "variable", "edit", "find", "move", "forget", "locals", "rule_out",
-                "confirm", "suspect", "hold", "advise", "test",
+                "revision", "summary", "effect", "why", "next", "commands", "links", "caution", "proven",
+                "errors", "symptom",
+            ],
+            &[
+                "match", "needs", "variable", "edit", "find", "move", "forget", "retype", "locals",
+                "rule_out", "confirm", "suspect", "hold", "advise", "test",
             ],
         )?;
         let about = about(&block)?;
@@ -96,6 +109,9 @@ impl Migration {
                 .transpose()?,
             caution: prose(&block, "caution")?,
             proven: prose(&block, "proven")?,
+            errors: block.optional("errors", "a list of strings")?.unwrap_or_default(),
+            symptom: prose(&block, "symptom")?,
+            is_built_in: false,
             next: block.expression("next", &of_location)?.ok_or_else(|| block.missing("next"))?,
             commands: commands(&block, &of_location)?,
             tests: block.blocks("test", 1)?.iter().map(InlineTest::parse).collect::<Result<_>>()?,
@@ -199,17 +215,18 @@ fn variable(block: &Fields, vocabulary: &Vocabulary) -> Result<Variable> {
 }
 
 fn condition(block: &Fields, kind: &str, vocabulary: &Vocabulary) -> Result<Condition> {
-    let flag = match kind {
-        "suspect" => Some("only_when_named"),
-        "rule_out" => Some("unless_named"),
-        _ => None,
+    let flags: &[&str] = match kind {
+        "suspect" => &["only_when_named", "until_proven"],
+        "rule_out" => &["unless_named"],
+        _ => &[],
     };
-    block.allow(&Vec::from_iter(["when", "because"].into_iter().chain(flag)), &[])?;
+    block.allow(&[&["when", "because"], flags].concat(), &[])?;
     let because = block.expression("because", vocabulary)?.ok_or_else(|| block.missing("because"))?;
     Ok(Condition {
         when: block.expression("when", vocabulary)?,
         because,
-        yields_to_name: flag.map_or(Ok(false), |flag| block.flag(flag))?,
+        yields_to_name: block.flag("only_when_named")? || block.flag("unless_named")?,
+        yields_to_proof: block.flag("until_proven")?,
     })
 }
 

@@ -1,8 +1,8 @@
-//! Reading `edit`, `find`, `move` and `forget` blocks.
+//! Reading `edit`, `find`, `move`, `forget` and `retype` blocks.
 
 use anyhow::Result;
 
-use super::{Locator, Repair, Rule, Search, Structure};
+use super::{Locator, Repair, Retype, Rule, Search, Structure};
 use crate::hcl::{Fields, Pattern, Vocabulary};
 use crate::json::{Path, Step};
 use crate::model::Effect;
@@ -34,12 +34,15 @@ pub fn rules(block: &Fields, effect: Effect, vocabulary: &Vocabulary) -> Result<
     let mut blocks = block.blocks(wanted, 0)?;
     let mut rules =
         blocks.iter().map(|block| rule(block, is_advice, vocabulary)).collect::<Result<Vec<_>>>()?;
-    for name in ["move", "forget"] {
+    for name in ["move", "forget", "retype"] {
         for block in block.blocks(name, 0)? {
             if is_advice {
                 return Err(block.at.error("with the effect \"advice\", use `find` blocks"));
             }
-            rules.push(address_rule(&block, name, vocabulary)?);
+            rules.push(match name {
+                "retype" => retype_rule(&block, vocabulary)?,
+                _ => address_rule(&block, name, vocabulary)?,
+            });
             blocks.push(block);
         }
     }
@@ -50,7 +53,9 @@ pub fn rules(block: &Fields, effect: Effect, vocabulary: &Vocabulary) -> Result<
             let locator = Locator::Paths { patterns: vec![Pattern::default()], allow_missing: false };
             Ok(vec![Rule { locator, when: None, repair: None }])
         }
-        (0, _) => Err(block.at.error("an `edit` block is required, or a `move` or a `forget` block")),
+        (0, _) => {
+            Err(block.at.error("an `edit` block is required, or a `move`, a `forget` or a `retype` block"))
+        }
         (2.., Some(position)) => Err(blocks[position]
             .at
             .error("this reaches beyond one instance, so it must be the migration's only edit")),
@@ -104,6 +109,25 @@ fn address_rule(block: &Fields, name: &str, vocabulary: &Vocabulary) -> Result<R
         repair: Some(repair),
         when: block.expression("when", vocabulary)?,
     })
+}
+
+fn retype_rule(block: &Fields, vocabulary: &Vocabulary) -> Result<Rule> {
+    block.allow(&["to", "same", "split", "schema_version", "keep", "drop", "set"], &[])?;
+    let expression = |key| block.expression(key, vocabulary);
+    let retype = Retype {
+        to: expression("to")?.ok_or_else(|| block.missing("to"))?,
+        same: expression("same")?,
+        splits: block.flag("split")?,
+        schema_version: expression("schema_version")?,
+        keep: expression("keep")?,
+        drop: expression("drop")?,
+        set: expression("set")?,
+    };
+    if retype.splits && retype.same.is_none() {
+        return Err(block.error("split", "`split` needs `same`, which says what belongs to the old instance"));
+    }
+    let repair = Some(Repair::Retype(retype.into()));
+    Ok(Rule { locator: Locator::Structure(Structure::Retype), repair, when: None })
 }
 
 /// A warning for each `field` that is part of a resource's address, and so is never found beside its attributes.

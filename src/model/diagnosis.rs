@@ -11,6 +11,17 @@ pub struct Diagnosis {
     /// What confirms it, or what would.
     pub because: String,
     pub effect: Effect,
+    pub proof: Proof,
+}
+
+/// Whether a finding is suspected for no other reason than that no real provider has shown its patch to work.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Proof {
+    /// It is confirmed, or there are other doubts too.
+    NotEnough,
+    Missing,
+    /// The real plans of this run will confirm it, or keep it from being written.
+    Pending,
 }
 
 /// How sure it is that a finding is a fault. The surer one comes first.

@@ -6,7 +6,7 @@ mod intent;
 mod origin;
 mod verified;
 
-pub use diagnosis::{Diagnosis, Effect, NotPatched, NotPatchedReason, Verdict};
+pub use diagnosis::{Diagnosis, Effect, NotPatched, NotPatchedReason, Proof, Verdict};
 pub use input::{Input, awaited_choice, missing_inputs};
 pub use intent::{Intent, PlanCheck};
 pub use origin::{About, Operation, Origin, Revision};

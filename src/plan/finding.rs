@@ -5,7 +5,7 @@ use crate::address::{InstanceAddress, ObjectAddress};
 use crate::json::Path;
 use crate::migration::StorageCheck;
 use crate::model::{
-    Diagnosis, Input, Intent, NotPatched, NotPatchedReason, Operation, Origin, Verdict, Verified,
+    Diagnosis, Input, Intent, NotPatched, NotPatchedReason, Operation, Origin, Proof, Verdict, Verified,
 };
 use crate::redact::{Change, KnownSecrets};
 
@@ -81,7 +81,13 @@ impl Finding {
         let (verdict, because) = (Verdict::Suspected, secrets.mask_keys(because));
         Finding {
             origin: Origin::Migration((&about).into()),
-            diagnosis: Some(Diagnosis { verdict, only_when_named: false, because, effect: about.effect }),
+            diagnosis: Some(Diagnosis {
+                verdict,
+                only_when_named: false,
+                because,
+                effect: about.effect,
+                proof: Proof::NotEnough,
+            }),
             ..Finding::of_command(Operation::Doctor, about.summary, ObjectAddress::default(), secrets)
         }
     }
@@ -121,6 +127,19 @@ impl Finding {
     /// What the user named is taken as confirmed.
     pub fn verdict(&self) -> Verdict {
         self.diagnosis.as_ref().map_or(Verdict::Confirmed, |diagnosis| diagnosis.verdict)
+    }
+
+    pub fn proof(&self) -> Proof {
+        self.diagnosis.as_ref().map_or(Proof::NotEnough, |diagnosis| diagnosis.proof)
+    }
+
+    /// The addresses at which it has another type than before.
+    pub fn retyped(&self) -> Vec<&InstanceAddress> {
+        let moves = self.moves().into_iter();
+        moves
+            .filter(|(from, to)| from.resource.type_name != to.resource.type_name)
+            .map(|(_, to)| to)
+            .collect()
     }
 
     /// Keeps it from being patched. The first reason stands.

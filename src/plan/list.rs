@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 
 use super::Viewer;
 use crate::address::{AddressPattern, Key, ModulePath};
+use crate::base::join;
 use crate::hcl::{EvalError, Evaluated, Expr, Host, Scope};
 use crate::json::Path;
 use crate::state::{Instance, Object, Resource, State, dynamic};
@@ -120,14 +121,21 @@ fn modules_in_order<'s>(state: &'s State) -> (Vec<ModulePath>, HashMap<&'s str, 
     (modules, places)
 }
 
-/// An address, with its parts in the order by which `terraform state list` sorts.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
-struct Place<'s> {
-    module: usize,
-    is_managed: bool,
-    type_name: &'s str,
-    name: &'s str,
-    key: Key,
+/// For each resource, the place of its address in the order of `terraform state list`.
+fn ranks(state: &State, places: &HashMap<&str, usize>) -> Vec<usize> {
+    // The names are copied, since in a large state they lie too far apart to be compared quickly.
+    let mut sorted = Vec::from_iter(state.resources.iter().enumerate().map(|(number, resource)| {
+        let Resource { module, is_data, type_name, name, .. } = resource;
+        ((places[&**module], !is_data, [&**type_name, "\0", name].concat()), number)
+    }));
+    sorted.sort_unstable();
+    let mut ranks = vec![0; sorted.len()];
+    for (rank, namesakes) in sorted.chunk_by(|a, b| a.0 == b.0).enumerate() {
+        for (_, number) in namesakes {
+            ranks[*number] = rank;
+        }
+    }
+    ranks
 }
 
 impl Query {
@@ -139,7 +147,7 @@ impl Query {
     ) -> Result<(Vec<Row>, Option<String>)> {
         let (modules, places) = modules_in_order(state);
         let (mut found, mut failure, mut is_judged) = (Vec::new(), None, self.condition.is_none());
-        for (_, stored) in state.instances() {
+        for (number, stored) in state.instances() {
             let is_covered = |target| state.is_covered(target, stored.address().instance);
             let is_wanted = self.targets.is_empty() || self.targets.iter().any(is_covered);
             if !is_wanted || (self.condition.is_some() && stored.deposed().is_some()) {
@@ -148,41 +156,50 @@ impl Query {
             let verdict = self.condition.as_ref().map_or(Ok(true), |condition| condition.holds(stored));
             is_judged |= verdict.is_ok();
             match verdict {
-                Ok(true) => {
-                    let Resource { module, is_data, type_name, name, .. } = stored.resource;
-                    let (module, is_managed) = (places[&**module], !is_data);
-                    found.push((Place { module, is_managed, type_name, name, key: stored.key() }, stored));
-                }
+                Ok(true) => found.push((number, stored)),
                 Ok(false) | Err(EvalError::MissingInput) => {}
                 Err(error) => _ = failure.get_or_insert(error),
             }
         }
-        let is_deposed = |stored: &Instance| stored.deposed().is_some();
-        found.sort_by(|(a, one), (b, other)| a.cmp(b).then_with(|| is_deposed(one).cmp(&is_deposed(other))));
-        found.dedup_by(|(a, _), (b, _)| a == b);
-
-        let may_show_secret = |(place, _): &(Place, _)| {
-            !self.columns.is_empty()
-                || matches!(place.key, Key::Name(_))
-                || modules[place.module].as_str().contains('"')
+        let in_order = || {
+            let ranks = if found.is_empty() { Vec::new() } else { ranks(state, &places) };
+            let mut all =
+                Vec::from_iter(found.iter().map(|&(number, stored)| {
+                    (ranks[number], stored.key(), stored.deposed().is_some(), stored)
+                }));
+            all.sort_by(|a, b| (a.0, &a.1, a.2).cmp(&(b.0, &b.1, b.2)));
+            all.dedup_by(|a, b| (a.0, &a.1) == (b.0, &b.1));
+            all
         };
-        let viewer = found.iter().any(may_show_secret).then(viewer).transpose()?;
+        let may_show_secret = |(_, stored): &(_, Instance)| {
+            !self.columns.is_empty()
+                || matches!(stored.key(), Key::Name(_))
+                || stored.resource.module.contains('"')
+        };
+        let viewer = || found.iter().any(may_show_secret).then(viewer).transpose();
+        let (in_order, viewer) =
+            if found.len() > 2000 { join(in_order, viewer) } else { (in_order(), viewer()) };
+        let viewer = viewer?;
         let secrets = viewer.as_ref().map(|viewer| viewer.secrets.clone()).unwrap_or_default();
         let prefixes = Vec::from_iter(modules.iter().map(|module| match module.as_str() {
             "" => String::new(),
             path => secrets.mask_keys(path) + ".",
         }));
-        let row = |(Place { module, is_managed, type_name, name, key }, stored)| {
-            let (mode, key) = (if is_managed { "" } else { "data." }, secrets.mask_key(key).to_string());
+        let mut shown_keys = HashMap::default();
+        let row = |(_, key, _, stored): (_, Key, _, Instance)| {
+            let Resource { module, is_data, type_name, name, .. } = stored.resource;
+            let (prefix, mode) = (&prefixes[places[&**module]], if *is_data { "data." } else { "" });
+            let key =
+                shown_keys.entry(key).or_insert_with_key(|key| secrets.mask_key(key.clone()).to_string());
             let values = match &viewer {
                 Some(viewer) if !self.columns.is_empty() => viewer.columns(stored, &self.columns)?,
                 _ => Vec::new(),
             };
-            Ok(Row { address: [&prefixes[module], mode, type_name, ".", name, &key].concat(), values })
+            Ok(Row { address: [prefix, mode, type_name, ".", name, key].concat(), values })
         };
         let warning = (!is_judged).then(|| {
             failure.map_or("none has the attributes that it names".into(), |error| error.to_string())
         });
-        Ok((found.into_iter().map(row).collect::<Result<_>>()?, warning))
+        Ok((in_order.into_iter().map(row).collect::<Result<_>>()?, warning))
     }
 }

@@ -14,6 +14,7 @@ mod merge;
 mod migrate;
 mod pairing;
 mod restore;
+mod retype;
 mod review;
 mod show;
 mod target_match;

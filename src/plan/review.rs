@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::{Finding, InputUse, Inputs};
-use crate::model::{NotPatched, NotPatchedReason, Verdict, awaited_choice, missing_inputs};
+use crate::model::{NotPatched, NotPatchedReason, Proof, Verdict, awaited_choice, missing_inputs};
 
 /// What a [`Reviewer`] wants done with a finding.
 pub enum Decision {
@@ -51,6 +51,7 @@ impl<'a> Policy<'a> {
     pub fn includes(&self, finding: &Finding) -> bool {
         let Some(diagnosis) = &finding.diagnosis else { return true };
         diagnosis.verdict == Verdict::Confirmed
+            || diagnosis.proof == Proof::Pending
             || (self.include_suspected && !diagnosis.only_when_named)
             || self.named.iter().any(|id| id == finding.origin.name())
             || (!self.agreed.is_empty() && self.agreed.contains(&finding.name()))
@@ -73,6 +74,10 @@ impl Reviewer for Policy<'_> {
                 "it is only suspected, and may be as you want it; `--only {}` would patch it",
                 finding.origin.name()
             )
+        } else if finding.proof() == Proof::Missing {
+            "it is only suspected; `tfstate-fix doctor --fix` or --verify would prove and patch it, and \
+             --include-suspected would patch it without a proof"
+                .into()
         } else {
             "it is only suspected; --include-suspected would patch it".into()
         };

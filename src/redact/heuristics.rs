@@ -69,6 +69,12 @@ pub fn is_payload(resource_type: &str, attribute: &str) -> bool {
     is_the_secret || (SECRET_TYPE.is_match(resource_type) && PAYLOAD_NAME.is_match(attribute))
 }
 
+/// Whether a provider stores its inputs here in another form, which loses their marks and cannot be traced.
+pub fn is_rendered_input(resource_type: &str, attribute: &str, key: &str) -> bool {
+    resource_type == "helm_release"
+        && matches!((attribute, key), ("metadata", "values" | "notes") | ("manifest", _))
+}
+
 /// Whether the ID by which a resource is imported is a secret, as that of a `random_password` is.
 pub fn is_secret_id(resource_type: &str, id: &str) -> bool {
     (resource_type.starts_with("random_") && SECRET_TYPE.is_match(resource_type)) || has_credential(id)

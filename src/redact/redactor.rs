@@ -4,7 +4,7 @@ use foldhash::HashSet;
 use serde_json::{Map, Value};
 
 use super::change::mask;
-use super::heuristics::is_payload;
+use super::heuristics::{is_payload, is_rendered_input};
 use super::known_secrets::{KnownSecrets, SHORTEST_TRACEABLE};
 use super::{Change, ChangeAction, HIDDEN, MASK, is_secret_name, looks_secret, strings_in};
 use crate::json::{Path, Step};
@@ -215,7 +215,8 @@ impl<'a> Redactor<'a> {
             || (key == "index_key" && path.in_fields().is_some());
         let is_named =
             (is_secret_name(key) && !is_label) || (path.0.len() == 1 && is_payload(self.resource_type, key));
-        if is_labelled || is_named { Secrecy::Named } else { Secrecy::Open }
+        let is_rendered = matches!(&path.0[0], Step::Key(attribute) if is_rendered_input(self.resource_type, attribute, key));
+        if is_labelled || is_named || is_rendered { Secrecy::Named } else { Secrecy::Open }
     }
 
     /// Masks the secret scalars in `value`, and adds them to `collected`.

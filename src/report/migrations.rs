@@ -5,7 +5,7 @@ use serde_json::json;
 use super::{BOLD, field, paint, wrap};
 use crate::base::{printable, printable_lines};
 use crate::json::pretty_json;
-use crate::migration::{Catalogue, Migration};
+use crate::migration::{Catalogue, Hit, Migration};
 use crate::model::About;
 
 pub fn list(catalogue: &Catalogue) -> String {
@@ -15,6 +15,34 @@ pub fn list(catalogue: &Catalogue) -> String {
 pub fn list_json(catalogue: &Catalogue) -> String {
     let all =
         Vec::from_iter(catalogue.migrations.iter().map(|migration| super::json::migration(&migration.about)));
+    pretty_json(&json!({"format_version": super::json::FORMAT_VERSION, "migrations": all}))
+}
+
+/// The best matches of a search, each with what has matched.
+pub fn hits(hits: &[Hit]) -> String {
+    const SHOWN: usize = 8;
+    let Some(best) = hits.first() else {
+        return "No migration matches. `tfstate-fix doctor` also finds faults that no migration knows.\n"
+            .into();
+    };
+    let entry = |hit: &Hit| heading(&hit.migration.about) + &field("Matches", &hit.reasons.join(", and "));
+    let mut out = String::from_iter(hits.iter().take(SHOWN).map(entry));
+    if hits.len() > SHOWN {
+        out += &format!("... and {} more, which `--format json` lists.\n", hits.len() - SHOWN);
+    }
+    let id = &best.migration.about.id;
+    out + &format!(
+        "\nTo read about the first: tfstate-fix migrations show {id}\nTo see which one fits your state: tfstate-fix doctor\n"
+    )
+}
+
+pub fn hits_json(hits: &[Hit]) -> String {
+    let entry = |hit: &Hit| {
+        let mut entry = super::json::migration(&hit.migration.about);
+        entry["matches"] = hit.reasons.clone().into();
+        entry
+    };
+    let all = Vec::from_iter(hits.iter().map(entry));
     pretty_json(&json!({"format_version": super::json::FORMAT_VERSION, "migrations": all}))
 }
 

@@ -88,8 +88,7 @@ impl<'a> Instance<'a> {
 
     /// A string among the attributes. Versions 1 to 3 keep the `id` that counts beside them.
     pub fn text_attribute(self, name: &str) -> Option<Cow<'a, str>> {
-        let in_attributes =
-            || self.member("attributes").or(self.member("attributes_flat"))?.members()?.get(name);
+        let in_attributes = || self.member("attributes").or(self.member("attributes_flat"))?.member(name);
         self.member(name).filter(|_| name == "id").or_else(in_attributes)?.string()
     }
 

@@ -12,7 +12,7 @@ use serde_json::Value;
 use super::{Instance, Refusal, Resource, State};
 use crate::address::ResourceAddress;
 use crate::address::syntax::{is_module, is_provider, is_resource};
-use crate::base::{by_halves, printable, suggestion};
+use crate::base::{printable, suggestion};
 use crate::json::{Members, Node};
 
 /// One thing for which Terraform refuses a state, or one field that it drops.
@@ -204,38 +204,40 @@ pub fn invalid_fields(instance: Instance) -> Vec<(&'static str, &'static str)> {
     invalid
 }
 
-/// For each resource, true if none of the four searches above finds anything in it.
-///
-/// Most fields have the same text in many instances, so each text is checked once.
-pub fn sound_resources(state: &State) -> Vec<bool> {
-    by_halves(&state.resources, |resources| {
-        let (mut headers, mut members) = (foldhash::HashSet::default(), foldhash::HashSet::default());
-        Vec::from_iter(resources.iter().map(|resource| {
-            let header = (resource.provider_spelling.as_deref().unwrap_or_default(), &*resource.module);
-            let is_plain = !resource.is_legacy && resource.unknown_mode.is_none() && !header.0.is_empty();
-            is_plain
-                && (headers.contains(&header)
-                    || (of_header(resource).next().is_none() && headers.insert(header)))
-                && resource.instances().all(|instance| {
-                    let own = instance.entry.into_iter().flat_map(|entry| &entry.members.0);
-                    let texts = own
-                        .map(|own| (own.key.text(), own.value.text()))
-                        .filter(|(key, _)| *key != "\"attributes\"");
-                    texts.clone().all(|text| members.contains(&text)) || {
-                        let is_sound = invalid_dependencies(instance).is_empty()
-                            && invalid_marks(instance).is_empty()
-                            && missing_encoding(instance).is_none()
-                            && invalid_fields(instance).is_empty();
-                        // Of a key that is there twice, only the last has been checked.
-                        let is_last = |(key, text): &(&str, &str)| {
-                            instance.member(key.trim_matches('"')).is_some_and(|own| own.text() == *text)
-                        };
-                        members.extend(texts.filter(|text| is_sound && is_last(text)));
-                        is_sound
-                    }
-                })
-        }))
-    })
+/// The texts of fields that were found to be sound. Most have the same text in many instances.
+#[derive(Default)]
+pub struct Soundness<'s> {
+    headers: foldhash::HashSet<(&'s str, &'s str)>,
+    members: foldhash::HashSet<(&'s str, &'s str)>,
+}
+
+impl<'s> Soundness<'s> {
+    /// True if none of the four searches above finds anything in a resource.
+    pub fn holds_for(&mut self, resource: &'s Resource) -> bool {
+        let Soundness { headers, members } = self;
+        let header = (resource.provider_spelling.as_deref().unwrap_or_default(), &*resource.module);
+        let is_plain = !resource.is_legacy && resource.unknown_mode.is_none() && !header.0.is_empty();
+        is_plain
+            && (headers.contains(&header) || (of_header(resource).next().is_none() && headers.insert(header)))
+            && resource.instances().all(|instance| {
+                let own = instance.entry.into_iter().flat_map(|entry| &entry.members.0);
+                let texts = own
+                    .map(|own| (own.key.text(), own.value.text()))
+                    .filter(|(key, _)| *key != "\"attributes\"");
+                texts.clone().all(|text| members.contains(&text)) || {
+                    let is_sound = invalid_dependencies(instance).is_empty()
+                        && invalid_marks(instance).is_empty()
+                        && missing_encoding(instance).is_none()
+                        && invalid_fields(instance).is_empty();
+                    // Of a key that is there twice, only the last has been checked.
+                    let is_last = |(key, text): &(&str, &str)| {
+                        instance.member(key.trim_matches('"')).is_some_and(|own| own.text() == *text)
+                    };
+                    members.extend(texts.filter(|text| is_sound && is_last(text)));
+                    is_sound
+                }
+            })
+    }
 }
 
 /// The problems of all resources, each with the address where it is.

@@ -26,6 +26,16 @@ pub fn follow(instance: &Value, attributes: &Value, edits: &[Edit]) -> Vec<json:
             Action::MoveTo(to) if mark.starts_with(&edit.path) => {
                 Some(relocated(at.get(instance)?.as_array()?, &edit.path, to))
             }
+            // A block becomes a list of one.
+            Action::Set(Value::Array(new))
+                if mark.starts_with(&edit.path)
+                    && *mark != edit.path
+                    && matches!(&new[..], [only] if only.is_object() && Some(only) == edit.path.get(attributes)) =>
+            {
+                let mut steps = at.get(instance)?.as_array()?.clone();
+                steps.insert(edit.path.0.len(), stored_step(&Step::Index(0), false));
+                Some(steps.into())
+            }
             _ => None,
         };
         if let Some(value) = edits.iter().find_map(carried) {

@@ -25,6 +25,8 @@ pub struct Resource<'a> {
     pub offset: usize,
     /// From a state of version 1 to 3, where each instance is a resource and its attributes are flat.
     pub is_legacy: bool,
+    /// True only if no two of its objects can have one key: it has just one, or current ones whose keys ascend.
+    pub has_distinct_keys: bool,
     /// Set if its `mode` is neither of the two that there are.
     pub(super) unknown_mode: Option<Box<str>>,
     pub(super) legacy_index: Option<u64>,
@@ -58,6 +60,19 @@ fn list_at<'a>(text: &str, node: Option<Node<'a>>) -> Result<Vec<Node<'a>>, Stat
     node.elements().ok_or_else(|| StateError::malformed(text, node, "expected a list"))
 }
 
+/// It is noted while reading, since a later pass over a large state has to fetch each instance from memory again.
+fn has_distinct_keys(entries: &[Entry]) -> bool {
+    let keys = entries.iter().map(|entry| {
+        let key = entry.members.get("index_key").map_or("", Node::text);
+        let is_plain = !key.contains('\\') && entry.members.get("deposed").is_none();
+        is_plain.then_some((
+            if key.starts_with('"') { 0 } else { key.len() },
+            key.strip_suffix('"').unwrap_or(key),
+        ))
+    });
+    keys.is_sorted_by(|a, b| a.is_some() && a < b)
+}
+
 impl<'a> Resource<'a> {
     pub(super) fn current(
         text: &'a str,
@@ -89,6 +104,7 @@ impl<'a> Resource<'a> {
             provider_spelling: members.string("provider"),
             offset: members.offset_in(text).unwrap_or_default(),
             is_legacy: false,
+            has_distinct_keys: has_distinct_keys(&entries),
             unknown_mode: (!is_data && mode != "managed").then(|| mode.into()),
             legacy_index: None,
             entries,
@@ -130,6 +146,7 @@ impl<'a> Resource<'a> {
                     provider_spelling: members.string("provider"),
                     offset: member.value.span_in(text).start,
                     is_legacy: true,
+                    has_distinct_keys: false,
                     unknown_mode: None,
                     state_text: text,
                     is_data,

@@ -5,10 +5,11 @@ use std::io;
 use std::io::Write;
 use std::ops::{Deref, Range};
 use std::os::unix::fs::FileExt;
+use std::sync::{Mutex, PoisonError};
 
 use anyhow::{Context, Result};
 
-use crate::base::Limit;
+use crate::base::{Limit, join};
 
 /// What was read from a file or a server.
 pub struct Bytes(Box<dyn Deref<Target = [u8]> + Send + Sync>);
@@ -40,11 +41,21 @@ pub fn read_large(file: &File, limit: Limit) -> Result<Bytes> {
     limit.check(size as usize)?;
     if size >= 4 << 20 {
         let mut memory = huge_pages(size as usize).context("there is not enough memory to read it")?;
-        if file.read_exact_at(&mut memory, 0).is_ok() && file.metadata()?.len() == size {
+        if read_halves(file, &mut memory).is_ok() && file.metadata()?.len() == size {
             return Ok(Bytes(Box::new(memory)));
         }
     }
     limit.read_from(file, size).map(Bytes::from)
+}
+
+/// Fills `memory` from the start of a file, with two threads. Most of the time goes into getting the pages.
+fn read_halves(file: &File, memory: &mut [u8]) -> io::Result<()> {
+    let (first, second) = memory.split_at_mut(memory.len() / 2);
+    let (middle, second) = (first.len() as u64, Mutex::new(second));
+    let read_second =
+        || file.read_exact_at(&mut second.lock().unwrap_or_else(PoisonError::into_inner), middle);
+    let (second, first) = join(read_second, || file.read_exact_at(first, 0));
+    first.and(second)
 }
 
 /// Zeroed memory, in huge pages where the system has them.

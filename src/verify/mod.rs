@@ -5,6 +5,7 @@ mod copy_paths;
 mod intents;
 mod plan_check;
 mod planned;
+mod proving;
 mod summary;
 
 use std::collections::BTreeSet;
@@ -19,7 +20,7 @@ pub use plan_check::check_plan;
 pub use planned::{Planned, shown_error, shown_errors};
 use summary::PlanSummary;
 
-use crate::model::{Diff, Intent, Verified};
+use crate::model::{Diff, Intent, Proof, Verdict, Verified};
 use crate::plan::Finding;
 use crate::redact::KnownSecrets;
 use crate::terraform::PlanRunner;
@@ -62,6 +63,7 @@ impl Verification {
     /// Records in each patched finding what the plans show there.
     pub fn judge(&self, findings: &mut [Finding]) {
         let pairs = self.pairs();
+        pairs[1].confirm(findings);
         for finding in findings.iter_mut().filter(|finding| finding.is_in_patch()) {
             finding.verified =
                 finding.intent.as_ref().map(|intent| intents::verified(finding, intent, pairs));
@@ -167,6 +169,19 @@ impl Verification {
         let intents = Intents::of(findings);
         if let Some(address) = intents.filled().find(|address| !is_reached(*address)) {
             bail!("--verify proves nothing, and so blocks the write: the plan leaves {address} out");
+        }
+        for finding in findings.iter().filter(|finding| finding.is_in_patch()) {
+            let (id, address) = (finding.origin.name(), &finding.address);
+            ensure!(
+                finding.proof() != Proof::Pending || finding.verdict() == Verdict::Confirmed,
+                "--verify blocks the write: the plans do not prove that {id} helps {address}. `--skip {id}` \
+                 leaves it out"
+            );
+            let failing = finding.retyped().into_iter().find(|to| pairs[1].patched.failing().contains(to));
+            ensure!(
+                failing.is_none(),
+                "--verify blocks the write. Under its new type, the plan fails at {address}"
+            );
         }
         let mut warnings = Vec::new();
         let patched = findings.iter().filter(|finding| finding.is_in_patch());

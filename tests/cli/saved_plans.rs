@@ -79,6 +79,20 @@ fn a_changed_migration_variable_or_provider_is_refused() {
 }
 
 #[test]
+fn a_built_in_migration_may_change_its_wording_but_not_its_revision() {
+    let sandbox = Sandbox::demo();
+    sandbox.run("plan --out p --only aks-stale-start-date").ok();
+    let mut plan = sandbox.json("p");
+    plan["migrations"][0]["sha256"] = json!("0".repeat(64));
+    let reworded = plan.to_string();
+    plan["migrations"][0]["revision"] = json!(99);
+    sandbox.write("p", plan.to_string());
+    sandbox.run(APPLY).fails("aks-stale-start-date has changed since the plan");
+    sandbox.write("p", reworded);
+    sandbox.run(APPLY).ok().says("Patched 1 finding");
+}
+
+#[test]
 fn a_variable_that_feeds_a_secret_is_not_saved() {
     let sandbox = Sandbox::with_state(state_of("a_b", json!({"attributes": {"password": "old"}})));
     sandbox.migration("own", "variable \"plain\" {}\nedit {\nat = password\nset = var.plain\n}");

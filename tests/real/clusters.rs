@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::aks_mock::{Aks, CLUSTER_ID};
+use crate::azure_mock::{Azure, CLUSTER_ID};
 use crate::gke_mock::Gke;
 use crate::support::*;
 use crate::tools::{TERRAFORM, TERRAFORM_0_11, TERRAFORM_0_12, Tool};
@@ -10,9 +10,9 @@ use crate::tools::{TERRAFORM, TERRAFORM_0_11, TERRAFORM_0_12, Tool};
 const APPLY: &str = "apply -auto-approve";
 const PLAN: &str = "plan -detailed-exitcode";
 
-fn cluster(tool: Tool, provider: &str, variables: &str) -> (Sandbox, Aks) {
+fn cluster(tool: Tool, provider: &str, variables: &str) -> (Sandbox, Azure) {
     let mut sandbox = Sandbox::new();
-    let aks = Aks::serve(&mut sandbox);
+    let aks = Azure::serve(&mut sandbox);
     sandbox.write("main.tf", fixture(&format!("providers/azurerm{}.tf", &provider[8..9])));
     sandbox.write("terraform.tfvars", variables);
     tool.init(&sandbox, &[provider]).ok();

@@ -2,7 +2,6 @@
 
 use serde_json::Value;
 
-use crate::servers::Daemon;
 use crate::support::*;
 use crate::workdir::{FIX, Workdir};
 
@@ -89,11 +88,10 @@ fn each_trap_is_explained_and_left() {
 
 #[test]
 fn lowering_the_version_of_a_database_is_blocked() {
-    let (workdir, rds) = (Workdir::of_case("rds-rollback"), Daemon::rds());
-    let configuration = workdir.sandbox.read("main.tf").replace(":5000", &format!(":{}", rds.port));
-    workdir.sandbox.write("main.tf", configuration);
+    let (workdir, _rds) = Workdir::of_database();
+    let fix = format!("{FIX} --skip aws-db-instance-rollback");
     let ran = workdir
-        .look(FIX)
+        .look(&fix)
         .exits(1)
         .says("managed by newer provider version")
         .says("First try to upgrade the provider aws");
@@ -101,7 +99,7 @@ fn lowering_the_version_of_a_database_is_blocked() {
     assert!(workdir.runs_of("plan") <= MOST_PLANS);
     // The database is there, and the plan finds it under the id that this version means.
     workdir.edit("db", |instance| instance["attributes"]["id"] = "demo".into());
-    workdir.run(FIX).ok().says("Patched 1 finding");
+    workdir.run(&fix).ok().says("Patched 1 finding");
     assert_eq!(workdir.runs_of("providers"), 0);
 }
 

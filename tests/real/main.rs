@@ -3,7 +3,7 @@
 #[path = "../support/mod.rs"]
 mod support;
 
-mod aks_mock;
+mod azure_mock;
 mod backends;
 mod buckets;
 mod clusters;
@@ -19,6 +19,7 @@ mod gke_mock;
 mod hcp;
 mod hcp_mock;
 mod incidents;
+mod kubernetes_server;
 mod like_terraform;
 mod listing;
 mod loading;
@@ -28,6 +29,10 @@ mod recipes;
 mod servers;
 mod through_cli;
 mod tools;
+mod upgrades_aws;
+mod upgrades_azure;
+mod upgrades_github;
+mod upgrades_kubernetes;
 mod verify;
 mod without_cloud;
 mod workdir;

@@ -26,13 +26,16 @@ pub struct Daemon {
     pub home: Sandbox,
 }
 
+pub fn free_port() -> u16 {
+    // Below the range from which the system hands out ports, so that no connection takes it meanwhile.
+    static NEXT: std::sync::atomic::AtomicU16 = std::sync::atomic::AtomicU16::new(20_000);
+    let mut ports = std::iter::repeat_with(|| NEXT.fetch_add(1, std::sync::atomic::Ordering::SeqCst));
+    ports.find(|port| TcpListener::bind(("127.0.0.1", *port)).is_ok()).unwrap()
+}
+
 impl Daemon {
-    fn start(make: impl FnOnce(&Sandbox, u16) -> Command) -> Self {
-        // Below the range from which the system hands out ports, so that no connection takes it meanwhile.
-        static NEXT: std::sync::atomic::AtomicU16 = std::sync::atomic::AtomicU16::new(20_000);
-        let mut ports = std::iter::repeat_with(|| NEXT.fetch_add(1, std::sync::atomic::Ordering::SeqCst));
-        let (home, port) =
-            (Sandbox::new(), ports.find(|port| TcpListener::bind(("127.0.0.1", *port)).is_ok()).unwrap());
+    pub fn start(make: impl FnOnce(&Sandbox, u16) -> Command) -> Self {
+        let (home, port) = (Sandbox::new(), free_port());
         let log = std::fs::File::create(home.path("log")).unwrap();
         let child = make(&home, port).stdout(Stdio::null()).stderr(log).spawn().unwrap();
         let mut daemon = Daemon { port, child, home };
@@ -72,7 +75,7 @@ impl Daemon {
         )
     }
 
-    fn moto() -> Self {
+    pub fn moto() -> Self {
         Daemon::start(|home, port| {
             let mut command = home.program(installed("moto-5.1.22/bin/moto_server"));
             command.args(["-H", "127.0.0.1", "-p", &port.to_string()]);
@@ -185,7 +188,12 @@ impl Drop for Daemon {
 }
 
 pub fn sign_in_to_s3(sandbox: &mut Sandbox, port: u16) {
-    sandbox.set("AWS_ENDPOINT_URL_S3", format!("http://127.0.0.1:{port}"));
+    sign_in_to_aws(sandbox, "AWS_ENDPOINT_URL_S3", port);
+}
+
+/// `endpoint` is the variable that takes the server's URL.
+pub fn sign_in_to_aws(sandbox: &mut Sandbox, endpoint: &str, port: u16) {
+    sandbox.set(endpoint, format!("http://127.0.0.1:{port}"));
     for (name, value) in [
         ("AWS_ACCESS_KEY_ID", AWS_KEY[0]),
         ("AWS_SECRET_ACCESS_KEY", AWS_KEY[1]),

@@ -51,6 +51,14 @@ impl Tool {
             let flat = installed(provider).join(format!("bin/terraform-provider-{name}_v{version}_x4"));
             if [TERRAFORM_0_11, TERRAFORM_0_12].contains(&self) {
                 folder = installed(provider).join("bin");
+            } else if name == "github" {
+                // The package has it under the namespace that it has left.
+                let old =
+                    folder.join(format!("registry.terraform.io/hashicorp/{name}/{version}/linux_amd64"));
+                folder = sandbox.path(".plugins");
+                let new = folder.join(format!("registry.terraform.io/integrations/{name}/{version}"));
+                std::fs::create_dir_all(&new).unwrap();
+                _ = std::os::unix::fs::symlink(old, new.join("linux_amd64"));
             } else if !folder.exists() {
                 // Old packages have only the flat layout.
                 folder = sandbox.path(".plugins");

@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use crate::servers::Daemon;
 use crate::support::*;
 use crate::tools::{TERRAFORM, Tool};
 
@@ -49,6 +50,45 @@ impl Workdir {
         let workdir = Workdir::new(TERRAFORM, &package.replace('=', "-"), &file("main.tf"));
         workdir.sandbox.write(STATE, file("broken.tfstate"));
         workdir
+    }
+
+    /// The case of a database that aws 5 wrote, and a server that has the database.
+    pub fn of_database() -> (Self, Daemon) {
+        let (workdir, rds) = (Workdir::of_case("rds-rollback"), Daemon::rds());
+        let configuration = workdir.sandbox.read("main.tf").replace(":5000", &format!(":{}", rds.port));
+        workdir.sandbox.write("main.tf", configuration);
+        (workdir, rds)
+    }
+
+    /// A folder of `testdata/upgrades`, with its `old.tf` if it has one, and without its `new.tf`.
+    pub fn of_upgrade(folder: &str, provider: &str) -> Self {
+        let workdir = Workdir::new(TERRAFORM, provider, "");
+        let files = repository(&format!("testdata/upgrades/{folder}/."));
+        Ran::of(workdir.sandbox.program("cp").arg("-R").arg(files).arg(".")).ok();
+        _ = std::fs::remove_file(workdir.sandbox.path("new.tf"));
+        workdir.use_provider(provider);
+        workdir
+    }
+
+    /// Changes to another version of the provider.
+    pub fn use_provider(&self, provider: &str) {
+        _ = std::fs::remove_file(self.sandbox.path(".terraform.lock.hcl"));
+        self.tool.init(&self.sandbox, &[provider]).ok();
+    }
+
+    /// Puts the `new.tf` of a folder of `testdata/upgrades` in the place of `old.tf`.
+    pub fn use_new_types(&self, folder: &str) {
+        std::fs::remove_file(self.sandbox.path("old.tf")).unwrap();
+        self.sandbox.write("new.tf", fixture(&format!("upgrades/{folder}/new.tf")));
+    }
+
+    /// Patches with `apply` and these flags, and gives `ID VERDICT` for each finding, sorted.
+    #[track_caller]
+    pub fn patch(&self, flags: &str) -> Vec<String> {
+        let mut found =
+            self.run(&format!("apply -y --format json {flags}")).ok().never_says("FAKE").findings();
+        found.sort();
+        found
     }
 
     pub fn terraform(&self, arguments: &str) -> Ran {

@@ -8,6 +8,7 @@ mod installed;
 mod module;
 mod providers;
 mod variable_type;
+mod wanted;
 
 use std::cell::RefCell;
 use std::collections::HashMap;

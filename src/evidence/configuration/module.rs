@@ -10,7 +10,7 @@ use anyhow::Result;
 use super::body::{Body, Item};
 use super::files::module_files;
 use super::{Answered, Declared};
-use crate::address::without_keys;
+use crate::address::{InstanceAddress, without_keys};
 use crate::base::{FileSystem, Limit, name_of};
 use crate::hcl::{Position, Source};
 use crate::json::Node;
@@ -47,6 +47,7 @@ pub struct Module {
     /// Why what we have seen may be overridden.
     override_gap: Option<String>,
     moves: OnceCell<HashMap<String, String>>,
+    instance_moves: OnceCell<HashMap<InstanceAddress, InstanceAddress>>,
 }
 
 impl Module {
@@ -123,11 +124,7 @@ impl Module {
 
     /// Where `moved` blocks take resources, by addresses within this module and without keys. `removed` gives none.
     pub fn moves(&self) -> &HashMap<String, String> {
-        let address = |body: &Body, key| match body.0.get(key)? {
-            Item::Attribute(_, expression) => Some(without_keys(expression.to_string().trim())),
-            Item::Json(_, text) => Some(without_keys(text.as_str()?.trim())),
-            Item::Blocks(_) => None,
-        };
+        let address = |body, key| written_address(body, key).map(|text| without_keys(&text));
         self.moves.get_or_init(|| {
             let mut moves = HashMap::new();
             for (_, body) in self.all("moved").chain(self.all("removed")) {
@@ -141,10 +138,29 @@ impl Module {
         })
     }
 
+    /// The `moved` blocks of resources and instances, with their keys.
+    pub fn instance_moves(&self) -> &HashMap<InstanceAddress, InstanceAddress> {
+        let address = |body, key| Some(InstanceAddress::parse(&written_address(body, key)?)?.normalized());
+        let pair = |(_, body)| Some((address(body, "from")?, address(body, "to")?));
+        self.instance_moves.get_or_init(|| self.all("moved").filter_map(pair).collect())
+    }
+
     /// The labels and the bodies of all blocks of one type.
     pub fn all(&self, kind: &str) -> impl Iterator<Item = (&[String], &Body)> {
         let of_kind = self.blocks.range(vec![kind.to_owned()]..).take_while(move |(key, _)| key[0] == kind);
         of_kind.flat_map(|(key, blocks)| blocks.iter().map(|block| (&key[1..], &block.body)))
+    }
+}
+
+pub(super) fn written_address(body: &Body, key: &str) -> Option<String> {
+    match body.0.get(key)? {
+        Item::Attribute(_, expression) => {
+            let mut bare = (**expression).clone();
+            hcl_edit::Decorate::decor_mut(&mut bare).clear();
+            Some(bare.to_string())
+        }
+        Item::Json(_, text) => Some(text.as_str()?.trim().into()),
+        Item::Blocks(_) => None,
     }
 }
 

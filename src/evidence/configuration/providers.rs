@@ -1,10 +1,20 @@
 //! The providers that a configuration requires and configures.
 
-use super::body::Item;
+use super::body::Body;
 use super::evaluate::Environment;
+use super::module::written_address;
 use super::{Configuration, key_of};
 use crate::address::{Provider, ProviderConfig};
 use crate::state::Resource;
+
+impl Body {
+    /// The `provider` argument of a resource, such as `aws.west`.
+    pub(super) fn provider_reference(&self) -> Option<String> {
+        let text = written_address(self, "provider")?;
+        // OpenTofu may give a key after the alias.
+        Some(text.trim().trim_matches('"').split('[').next()?.into())
+    }
+}
 
 impl Configuration {
     /// The source that `required_providers` gives a local name.
@@ -29,12 +39,10 @@ impl Configuration {
         let module = &self.instance(&resource.module).ok()?.module;
         let declaration =
             module.find(&key_of(resource, &resource.type_name)).ok().filter(|_| module.gap.is_none())?;
-        let reference = match declaration.body.0.get("provider") {
-            Some(Item::Attribute(_, reference)) => reference.to_string(),
-            Some(Item::Json(_, reference)) => reference.as_str()?.into(),
-            _ => resource.type_name.split('_').next()?.into(),
-        };
-        self.provider_named(&resource.module, reference.trim().trim_matches('"').split('.').next()?)
+        let reference = declaration.body.provider_reference();
+        let name =
+            reference.as_deref().map_or(resource.type_name.split('_').next(), |own| own.split('.').next());
+        self.provider_named(&resource.module, name?)
     }
 
     /// Whether a module has the `provider` block for this configuration. `None` if that cannot be told.

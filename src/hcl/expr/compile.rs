@@ -33,6 +33,19 @@ fn literal(value: impl Into<Value>, at: &Position) -> Expr {
     Expr { kind: Kind::Literal(value.into()), at: at.clone() }
 }
 
+/// The value of a list or an object of literals, so that a table is not built anew for each instance.
+fn constant(kind: &Kind) -> Option<Value> {
+    let value = |expr: &Expr| if let Kind::Literal(value) = &expr.kind { Some(value.clone()) } else { None };
+    match kind {
+        Kind::List(items) => items.iter().map(value).collect(),
+        Kind::Object(members) => members
+            .iter()
+            .map(|(key, member)| Some((value(key)?.as_str()?.to_owned(), value(member)?)))
+            .collect(),
+        _ => None,
+    }
+}
+
 impl<'a> Vocabulary<'a> {
     pub fn new(source: &'a Source, names: &[&'a str]) -> Self {
         Vocabulary { source, names: names.to_vec(), inputs: &[], locals: Vec::new(), questions: &[] }
@@ -108,7 +121,7 @@ impl<'a> Vocabulary<'a> {
                 }))
             }
         };
-        Ok(Expr { kind, at })
+        Ok(Expr { kind: constant(&kind).map_or(kind, Kind::Literal), at })
     }
 
     fn all<'e>(&self, expressions: impl Iterator<Item = &'e Expression>) -> Result<Vec<Expr>> {

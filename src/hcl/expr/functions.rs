@@ -2,10 +2,10 @@
 
 use std::borrow::Cow;
 use std::cell::RefCell;
-use std::collections::HashMap;
 use std::ops::RangeInclusive;
 use std::rc::Rc;
 
+use foldhash::HashMap;
 use jiff::{SignedDuration, Timestamp};
 use regex::{Captures, Regex};
 use serde_json::{Map, Value};
@@ -174,8 +174,12 @@ pub static FUNCTIONS: &[Function] = &[
     function("regexall", 2..=2, |a| {
         let (regex, text) = (a.regex(0)?, a.text(1)?);
         let copies = regex.captures_len();
-        budget::check_count(regex.find_iter(&text).count().saturating_mul(copies))?;
+        let count = regex.find_iter(&text).count();
+        budget::check_count(count.saturating_mul(copies))?;
         budget::check(text.len().saturating_mul(copies))?;
+        if count == 0 {
+            return Ok(Value::Array(Vec::new()));
+        }
         Ok(regex.captures_iter(&text).map(|captures| captured(&regex, &captures)).collect())
     }),
     function("replace", 3..=3, |a| {

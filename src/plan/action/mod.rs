@@ -22,7 +22,6 @@ mod moving;
 mod provider;
 mod remove;
 mod resolve_move;
-mod retype;
 mod select;
 mod taint;
 mod unread;

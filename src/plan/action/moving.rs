@@ -8,13 +8,13 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use super::arrival::{Arrival, collision_hint, has_arrived};
 use super::editor::Editor;
 use super::resolve_move::Move;
-use super::retype::conform;
 use super::way_back::{Reversal, ways_back};
 use super::{Miss, MoveRequest, Step, blocks};
 use crate::address::{AnyAddress, InstanceAddress, Provider, ProviderConfig, ResourceAddress};
 use crate::evidence::Schemas;
 use crate::json::Path;
 use crate::model::{Intent, Operation};
+use crate::plan::retype::conform;
 use crate::redact::Change;
 use crate::state::{MappedInstance, SelfCheck};
 

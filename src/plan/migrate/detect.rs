@@ -105,15 +105,20 @@ impl Detected {
             self.ruled_out.push((draft.address.clone(), because));
             return Ok(());
         }
-        let flags = migration.doubts.iter().map(|doubt| doubt.yields_to_name);
+        let (unproven, doubts): (Vec<_>, Vec<_>) =
+            migration.doubts.iter().partition(|doubt| doubt.yields_to_proof);
+        let flags = doubts.iter().map(|doubt| doubt.yields_to_name);
         let judgement = judge(&Facts {
             grounds,
-            doubts: answers(place, &migration.doubts)?.into_iter().zip(flags).collect(),
+            doubts: answers(place, doubts.iter().copied())?.into_iter().zip(flags).collect(),
+            unproven: answers(place, unproven)?,
             holds: answers(place, &migration.holds)?,
-            unknown_match: undecided.map(|undecided| match undecided {
-                Undecided::Input => "whether it matches depends on a variable that has no value".into(),
-                Undecided::Evidence(reason) => reason,
-            }),
+            unknown_match: undecided
+                .map(|undecided| match undecided {
+                    Undecided::Input => "whether it matches depends on a variable that has no value".into(),
+                    Undecided::Evidence(reason) => reason,
+                })
+                .or(fix.doubt.clone()),
             unknown_value: fix.unknown.clone(),
             obstacle: fix.obstacle.clone(),
         });

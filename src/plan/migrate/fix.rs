@@ -4,6 +4,7 @@ use anyhow::{Context, Result};
 use serde_json::Value;
 
 use super::scope::{PathScope, Undecided};
+use crate::address::InstanceAddress;
 use crate::json::Path;
 use crate::migration::Repair;
 use crate::model::Intent;
@@ -19,6 +20,10 @@ pub struct ProposedFix {
     pub structure: Vec<StateEdit>,
     /// Set if the instance is moved or forgotten.
     pub intent: Option<Intent>,
+    /// The addresses that the instance has under its new type, each with the text of its object.
+    pub retyped: Vec<(InstanceAddress, String)>,
+    /// The attributes with a secret that the new type has no place for.
+    pub lost_secrets: Vec<String>,
     /// The block with which the configuration can do the same.
     pub block: Option<String>,
     pub changes: Vec<Change>,
@@ -29,6 +34,8 @@ pub struct ProposedFix {
     pub marks: Vec<Path>,
     /// Why the evidence cannot tell the new value.
     pub unknown: Option<String>,
+    /// Why it may be wrong.
+    pub doubt: Option<String>,
     /// Why it must not be made.
     pub obstacle: Option<String>,
     /// The new type or provider, or the dropped edge. Matches that differ in it are not one finding.
@@ -46,6 +53,8 @@ impl ProposedFix {
         self.expectations.extend(other.expectations);
         self.tainted.extend(other.tainted);
         self.marks.extend(other.marks);
+        self.retyped.extend(other.retyped);
+        self.lost_secrets = other.lost_secrets;
         (self.outcome, self.intent, self.block) = (other.outcome, other.intent, other.block);
     }
 
@@ -80,7 +89,8 @@ impl ProposedFix {
         let mut result = ProposedFix::default();
         place.has_read_plan.set(false);
         match (fix, object.get(path)) {
-            (Repair::Remove | Repair::RemoveChosen(_) | Repair::MoveTo(_), None) => {}
+            (Repair::Remove | Repair::RemoveChosen(_) | Repair::MoveTo(_), None) | (Repair::Retype(_), _) => {
+            }
             (Repair::Remove | Repair::RemoveChosen(_), Some(_)) => {
                 result.changes.push(scope.redactor().removal(path));
                 result.edits = only(Action::Remove);

@@ -3,12 +3,11 @@
 use super::detect::Match;
 use super::fix::ProposedFix;
 use super::judge::Judgement;
+use super::runner::MigrationRunner;
 use crate::base::distinct;
-use crate::json::Lines;
 use crate::migration::Migration;
-use crate::model::{Diagnosis, Effect, NotPatched, NotPatchedReason, Origin};
+use crate::model::{Diagnosis, Effect, NotPatched, NotPatchedReason, Origin, Proof};
 use crate::plan::{Finding, InputUse};
-use crate::redact::KnownSecrets;
 
 /// A finding before it is reviewed, with the real edits behind its redacted changes.
 pub struct Candidate {
@@ -18,23 +17,13 @@ pub struct Candidate {
     pub matches: usize,
 }
 
-pub fn group(
-    mut matches: Vec<Match>,
-    migration: &Migration,
-    lines: &Lines,
-    secrets: &KnownSecrets,
-) -> Vec<Candidate> {
+pub fn group(mut matches: Vec<Match>, migration: &Migration, runner: &MigrationRunner) -> Vec<Candidate> {
     matches.sort_by(|a, b| a.group_key().cmp(&b.group_key()));
     let groups = matches.chunk_by_mut(|a, b| a.group_key() == b.group_key());
-    groups.map(|alike| candidate(alike, migration, lines, secrets)).collect()
+    groups.map(|alike| candidate(alike, migration, runner)).collect()
 }
 
-fn candidate(
-    matches: &mut [Match],
-    migration: &Migration,
-    lines: &Lines,
-    secrets: &KnownSecrets,
-) -> Candidate {
+fn candidate(matches: &mut [Match], migration: &Migration, runner: &MigrationRunner) -> Candidate {
     let mut fix = ProposedFix::default();
     for each in matches.iter_mut() {
         fix.absorb(std::mem::take(&mut each.fix));
@@ -46,18 +35,24 @@ fn candidate(
         change.address.take_if(|own| own == address);
     }
     let effect = if advice.is_some() { Effect::Advice } else { about.effect };
-    let Judgement { verdict, only_when_named, because, held } = judgement;
+    let Judgement { verdict, only_when_named, because, held, lacks_only_proof } = judgement;
+    let proof = match (lacks_only_proof, runner.context.evidence.will_verify) {
+        (false, _) => Proof::NotEnough,
+        (true, false) => Proof::Missing,
+        (true, true) => Proof::Pending,
+    };
     let mut finding = Finding {
         origin: Origin::Migration(about.into()),
         summary: about.summary.clone(),
         address: address.clone(),
-        line: lines.of(*offset),
+        line: runner.lines.of(*offset),
         declaration: declaration.clone(),
         diagnosis: Some(Diagnosis {
             verdict: *verdict,
             only_when_named: *only_when_named,
             because: because.clone(),
             effect,
+            proof,
         }),
         changes: std::mem::take(&mut fix.changes),
         next: distinct(matches.iter().map(|each| each.next.as_str())).join("\n"),
@@ -69,7 +64,7 @@ fn candidate(
         expectations: std::mem::take(&mut fix.expectations),
         intent: fix.intent.clone(),
         verified: None,
-        secrets: secrets.clone(),
+        secrets: runner.secrets.clone(),
     };
     if effect == Effect::Advice {
         let because = advice.as_deref().unwrap_or("no patch helps");

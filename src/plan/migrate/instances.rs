@@ -1,57 +1,47 @@
 //! The stage in which each instance passes through the migrations that take it.
 
-use std::borrow::Cow;
 use std::cell::Cell;
 
 use anyhow::{Context as _, Result, ensure};
-use foldhash::{HashMap, HashMapExt, HashSet};
+use foldhash::HashSet;
 
+use super::candidates::{Candidates, Check, candidates_in};
 use super::detect::{Detected, detect};
-use super::locate::{may_locate, seeks_loading_faults};
 use super::prefilter::may_match;
 use super::runner::MigrationRunner;
 use super::scope::InstanceScope;
+use crate::base::by_halves;
 use crate::evidence::Need;
 use crate::json::Path;
 use crate::migration::Migration;
 use crate::plan::instance_draft::InstanceDraft;
 use crate::plan::{Finding, NeedsEvidence};
-use crate::state::{Draft, Instance, loading};
+use crate::state::{Draft, Instance};
 
 impl<'a> MigrationRunner<'a> {
     pub fn instances(&mut self, migrations: &[&Migration]) -> Result<Draft> {
-        let (mut edited, mut by_type) = (Draft::default(), HashMap::new());
-        let state = self.state;
+        let (mut edited, state) = (Draft::default(), self.state);
         // The plan has another object at such an address.
         let moves =
             self.proposal.findings.iter().filter(|finding| finding.is_in_patch()).flat_map(Finding::moves);
         let moved_in = HashSet::from_iter(moves.map(|(_, to)| to.clone()));
         let needs_plan =
             |migration: &&Migration| migration.requirement.as_ref().is_some_and(|own| own.need == Need::Plan);
-        let is_sound =
-            migrations.iter().copied().any(seeks_loading_faults).then(|| loading::sound_resources(state));
-        let can_run = |migration: &Migration| {
+        let can_run = |migration: &&Migration| {
             self.context.missing_evidence(migration).is_none()
                 || migration.requirement.as_ref().is_some_and(|own| own.when.is_some())
         };
-        let migrations = Vec::from_iter(migrations.iter().copied().filter(|migration| can_run(migration)));
-        for (number, resource) in state.resources.iter().enumerate() {
-            let is_sound = is_sound.as_ref().is_some_and(|all| all[number]);
-            let taken =
-                by_type.entry((resource.is_data, &resource.type_name, is_sound)).or_insert_with(|| {
-                    let takes = |migration: &&Migration| {
-                        migration.selector.takes_resource(resource)
-                            && !(is_sound && seeks_loading_faults(migration))
-                    };
-                    Vec::from_iter(migrations.iter().copied().filter(takes))
-                });
-            for instance in resource.instances() {
-                let mut taken = Cow::Borrowed(&taken[..]);
-                if !moved_in.is_empty() && moved_in.contains(&instance.address().instance) {
-                    taken.to_mut().retain(|migration| !needs_plan(migration));
-                }
+        let runnable = migrations.iter().copied().filter(can_run);
+        let checks = Vec::from_iter(runnable.map(|migration| Check::of(migration, self.context)));
+        let candidates = by_halves(&state.resources, |resources| candidates_in(resources, &checks));
+        for ((number, resource), candidates) in state.resources.iter().enumerate().zip(candidates) {
+            let Some(Candidates { taken, possible }) = candidates else { continue };
+            for (instance, possible) in resource.instances().zip(possible.chunks(taken.len())) {
+                let is_moved_in = !moved_in.is_empty() && moved_in.contains(&instance.address().instance);
+                let taken = (taken.iter().copied().zip(possible.iter().copied()))
+                    .filter(|(check, _)| !(is_moved_in && needs_plan(&check.migration)));
                 if let Some(text) =
-                    self.instance(instance, &taken).with_context(|| instance.address().to_string())?
+                    self.instance(instance, taken).with_context(|| instance.address().to_string())?
                 {
                     edited.replace_instance(number, instance, &text);
                 }
@@ -61,17 +51,15 @@ impl<'a> MigrationRunner<'a> {
     }
 
     /// The instance's text after all migrations, if they changed it. It is decoded only once one may match.
-    fn instance(&mut self, instance: Instance<'a>, migrations: &[&Migration]) -> Result<Option<String>> {
+    fn instance<'m>(
+        &mut self,
+        instance: Instance<'a>,
+        checks: impl Iterator<Item = (Check<'m>, bool)>,
+    ) -> Result<Option<String>> {
         let (mut decoded, mut is_edited) = (None, false);
-        for migration in migrations {
-            let missing = self.context.missing_evidence(migration);
-            let condition = match (missing, &migration.requirement) {
-                (Some(_), Some(requirement)) => requirement.when.as_ref(),
-                _ => migration.selector.when.as_ref(),
-            };
-            if !migration.selector.takes_provider(instance.provider())
-                || !(is_edited
-                    || (may_locate(migration, instance) && may_match(condition, instance, self.context)))
+        for (Check { migration, missing, condition }, is_possible) in checks {
+            if !(is_edited || (is_possible && may_match(condition, instance, self.context)))
+                || !migration.selector.takes_provider(instance.provider())
                 || !self.takes_address(migration, || instance.address())
             {
                 continue;

@@ -35,6 +35,8 @@ pub struct Facts<'a> {
     pub holds: Vec<Answer>,
     /// Why it is not known whether the match itself holds.
     pub unknown_match: Option<String>,
+    /// The `suspect` blocks that a proof by real plans would answer.
+    pub unproven: Vec<Answer>,
     /// Why the new value is not known.
     pub unknown_value: Option<String>,
     /// Why the patch must not be made.
@@ -42,13 +44,14 @@ pub struct Facts<'a> {
 }
 
 /// The verdict on a match. Matches with equal judgements make one finding, and the surest come first.
-#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Judgement {
     pub verdict: Verdict,
     /// Why the patch is held back.
     pub held: Option<String>,
     pub because: String,
     pub only_when_named: bool,
+    pub lacks_only_proof: bool,
 }
 
 fn reasons<'a>(answers: impl IntoIterator<Item = &'a Answer>) -> impl Iterator<Item = String> {
@@ -96,7 +99,10 @@ pub fn judge(facts: &Facts) -> Judgement {
         .chain(unknowns(suspicions()))
         .chain(facts.unknown_match.clone())
         .chain(facts.unknown_value.clone());
-    let doubts = distinct(doubts);
+    let mut doubts = distinct(doubts);
+    let unproven = distinct(reasons(&facts.unproven).chain(unknowns(&facts.unproven)));
+    let lacks_only_proof = doubts.is_empty() && !unproven.is_empty();
+    doubts.extend(unproven);
     let (verdict, because) = match proof {
         Ok(proof) if doubts.is_empty() => (Verdict::Confirmed, proof),
         _ => (Verdict::Suspected, doubts.join(". Also, ")),
@@ -106,7 +112,7 @@ pub fn judge(facts: &Facts) -> Judgement {
         .chain(facts.unknown_value.clone())
         .chain(unknowns(&facts.holds));
     let only_when_named = facts.doubts.iter().any(|(answer, flag)| *flag && !matches!(answer, Answer::No));
-    Judgement { verdict, held: holds.next(), because, only_when_named }
+    Judgement { verdict, held: holds.next(), because, only_when_named, lacks_only_proof }
 }
 
 #[cfg(test)]
@@ -129,6 +135,7 @@ mod tests {
                 "rule_out" => facts.grounds.rule_outs.push(answer),
                 "confirm" => facts.grounds.proofs.push(answer),
                 "suspect" | "named" => facts.doubts.push((answer, name == "named")),
+                "unproven" => facts.unproven.push(answer),
                 "hold" => facts.holds.push(answer),
                 "match" => facts.unknown_match = Some("match?".into()),
                 "value" => facts.unknown_value = Some("value?".into()),
@@ -139,9 +146,10 @@ mod tests {
                 }
             }
         }
-        let Judgement { verdict, held, because, only_when_named } = judge(&facts);
+        let Judgement { verdict, held, because, only_when_named, lacks_only_proof } = judge(&facts);
         let marks = held.map(|held| format!(", held by {held}")).unwrap_or_default()
-            + if only_when_named { ", if named" } else { "" };
+            + if only_when_named { ", if named" } else { "" }
+            + if lacks_only_proof { ", until proven" } else { "" };
         let judged = format!("{}: {}{marks}", verdict.name(), because.split(';').next().unwrap());
         facts.grounds.ruled_out().map_or(judged, |because| format!("ruled out: {because}"))
     }
@@ -166,6 +174,9 @@ mod tests {
                 "match=? suspect=? rule_out=? suspect=yes suspect=?",
                 "suspected: suspect. Also, rule_out?. Also, suspect?. Also, match?",
             ),
+            ("confirm=yes unproven=yes", "suspected: unproven, until proven"),
+            ("unproven=yes suspect=yes", "suspected: suspect. Also, unproven"),
+            ("unproven=no", "confirmed: the state itself shows the fault"),
             ("named=yes", "suspected: named, if named"),
             ("named=?", "suspected: named?, if named"),
             ("named=no suspect=yes", "suspected: suspect"),

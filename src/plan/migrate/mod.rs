@@ -4,6 +4,8 @@
 //! in which each instance passes through them in order. A later migration sees only the edits that were chosen, so
 //! choosing is part of planning: see [`Reviewer`].
 
+mod candidates;
+mod claims;
 mod detect;
 mod fix;
 mod group;
@@ -16,6 +18,7 @@ mod scope;
 mod structure;
 
 use anyhow::{Context, Result};
+use claims::Claims;
 use jiff::Timestamp;
 use runner::MigrationRunner;
 
@@ -116,8 +119,9 @@ fn check_convergence(
     first: &Proposal,
 ) -> Result<()> {
     let (mut second, id) = (Proposal::default(), &migration.about.id);
-    MigrationRunner::new(result, context, &mut Policy::new(inputs), &mut second)
-        .restructure(migration, structure)?;
+    let mut policy = Policy::new(inputs);
+    let runner = MigrationRunner::new(result, context, &mut policy, &mut second);
+    MigrationRunner { claims: Claims::of(&first.findings), ..runner }.restructure(migration, structure)?;
     let left = first.findings.iter().filter(|finding| finding.origin.name() == id && !finding.is_in_patch());
     if second.findings.len() > left.count() {
         return Err(NoConvergence).context(format!("migration {id}"));

@@ -3,6 +3,7 @@
 use anyhow::Result;
 
 use super::MigrationContext;
+use super::claims::Claims;
 use super::detect::Detected;
 use super::fix::ProposedFix;
 use super::group::{Candidate, group};
@@ -22,6 +23,7 @@ pub struct MigrationRunner<'a> {
     pub proposal: &'a mut Proposal,
     pub secrets: KnownSecrets,
     pub lines: Lines<'a>,
+    pub claims: Claims,
 }
 
 /// What the reviewer decided about the matches of one migration.
@@ -44,6 +46,7 @@ impl<'a> MigrationRunner<'a> {
             state,
             context,
             reviewer,
+            claims: Claims::of(&proposal.findings),
             proposal,
             secrets: KnownSecrets::of(state),
             lines: Lines::new(state.text),
@@ -75,10 +78,12 @@ impl<'a> MigrationRunner<'a> {
         try_out: impl Fn(&Candidate) -> Result<()>,
     ) -> Result<Reviewed> {
         'detecting: loop {
-            let Detected { matches, ruled_out, secrets } = detect(self)?;
+            let Detected { mut matches, ruled_out, secrets } = detect(self)?;
+            matches
+                .retain(|found| !self.claims.keep_from(migration, &found.address, self.context.migrations));
             let mut result = Reviewed { secrets, ..Reviewed::default() };
             let (mut candidates, mut ignored, id) = (Vec::new(), Vec::new(), &migration.about.id);
-            for mut candidate in group(matches, migration, &self.lines, &self.secrets) {
+            for mut candidate in group(matches, migration, self) {
                 if let Some(ignore) = self.ignore(migration, &candidate.finding.address) {
                     let (address, reason) = (candidate.finding.masked_address(), ignore.reason.clone());
                     ignored.push(Ignored { migration: id.clone(), address, reason, expires: ignore.expires });
@@ -113,6 +118,7 @@ impl<'a> MigrationRunner<'a> {
                 } else {
                     result.left += matches;
                 }
+                self.claims.add(&finding);
                 self.proposal.findings.push(finding);
             }
             return Ok(result);

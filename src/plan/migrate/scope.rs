@@ -153,7 +153,7 @@ impl Host for Bindings<'_, '_, '_> {
             }
             "found" => {
                 let mut found = found.clone();
-                for name in ["converted", "planned"] {
+                for name in ["converted", "planned", "config"] {
                     if let Some(value) = found.get_mut(name) {
                         *value = self.masked_like(path, value.take());
                     }
@@ -177,7 +177,8 @@ impl Host for Bindings<'_, '_, '_> {
     }
 
     fn member(&self, name: &str, member: &str) -> Option<Value> {
-        self.place.scope.prefilter().member(name, member)
+        // An earlier migration may have changed an attribute, and it may be a secret.
+        (name != "self").then(|| self.place.scope.prefilter().member(name, member)).flatten()
     }
 
     fn input(&self, name: &str) -> Result<Value, EvalError> {

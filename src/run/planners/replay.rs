@@ -53,13 +53,14 @@ impl<'a> ReplayPlanner<'a> {
         today.named = distinct(plan.edits().map(|edit| edit.migration.clone()));
         for saved in plan.migrations.iter().filter(|saved| today.named.contains(&saved.id)) {
             let SavedMigration { id, revision, sha256 } = saved;
-            let Ok(Migration { about, .. }) = catalogue.get(id) else {
+            let Ok(Migration { about, is_built_in, .. }) = catalogue.get(id) else {
                 bail!(
                     "the plan uses migration {id}, which is not loaded; give its directory with --migrations"
                 );
             };
+            // A test holds the revision of a built-in one to its logic, so only its wording can have changed.
             ensure!(
-                *saved == about.into(),
+                *saved == about.into() || (*is_built_in && *revision == about.revision),
                 "migration {id} has changed since the plan: it was revision {revision} ({sha256:.12}), and \
                  is revision {} ({:.12}). Plan again",
                 about.revision,

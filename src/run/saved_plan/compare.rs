@@ -9,7 +9,7 @@ use super::format::{SavedChange, SavedEdit};
 use crate::address::object_text;
 use crate::base::sha256;
 use crate::history::{Entry, Patched};
-use crate::model::{Verdict, missing_inputs};
+use crate::model::{Proof, Verdict, missing_inputs};
 use crate::plan::{Finding, Proposal};
 use crate::run::StatePlan;
 
@@ -25,7 +25,9 @@ impl SavedEdit {
     /// For a finding at its address. Better evidence than at the review is no obstacle, and worse evidence is.
     fn is_about(&self, finding: &Finding) -> bool {
         self.migration == finding.origin.name()
-            && [Verdict::Confirmed.name(), &self.verdict].contains(&finding.verdict().name())
+            && ([Verdict::Confirmed.name(), &self.verdict].contains(&finding.verdict().name())
+                // The plans that proved it were made at the review.
+                || finding.proof() != Proof::NotEnough)
     }
 }
 

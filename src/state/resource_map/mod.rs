@@ -27,6 +27,7 @@ pub struct ResourceMap<'a> {
 }
 
 /// One instance with all its objects. A resource that has no instance is one of these without objects.
+#[derive(Clone)]
 pub struct MappedInstance<'a> {
     /// The resource in which it was read, in this state or in another.
     pub origin: &'a Resource<'a>,
@@ -36,6 +37,7 @@ pub struct MappedInstance<'a> {
 }
 
 /// One current or deposed object.
+#[derive(Clone)]
 pub struct MappedObject<'a> {
     /// The object as it was read.
     pub stored: Instance<'a>,

@@ -8,6 +8,7 @@ use petgraph::algo::kosaraju_scc;
 use petgraph::graph::DiGraph;
 use serde_json::json;
 
+use crate::base::by_halves;
 use crate::evidence::InstanceEvidence;
 use crate::json::Path;
 use crate::migration::{Migration, Repair};
@@ -25,7 +26,7 @@ type Edge = (u32, u32);
 /// the resources at that address in every instance of their module.
 struct Dependencies<'a> {
     resources: &'a [Resource<'a>],
-    /// Of each node, without instance keys.
+    /// Of each node, without instance keys. Empty for most of those on which nothing depends.
     names: Vec<String>,
     edges: Vec<Edge>,
 }
@@ -42,16 +43,26 @@ impl<'a> Dependencies<'a> {
         for resource in resources {
             calls.entry(&resource.module).or_insert_with(|| resource.module_call());
         }
-        let names = Vec::from_iter(resources.iter().map(|resource| resource.as_dependency()));
         // A resource on which nothing depends lies on no cycle, and most are like that.
-        let mut lists = HashSet::default();
-        let distinct = resources
-            .iter()
-            .flat_map(current)
-            .filter(|instance| lists.insert(instance.member("dependencies").map(|list| list.text())));
-        let needed = HashSet::from_iter(distinct.flat_map(Instance::dependencies).map(|(_, name)| name));
+        let needed = HashSet::from_iter(by_halves(resources, |half| {
+            let mut lists = HashSet::default();
+            let distinct = half
+                .iter()
+                .flat_map(current)
+                .filter(|instance| lists.insert(instance.member("dependencies").map(|list| list.text())));
+            distinct.flat_map(Instance::dependencies).map(|(_, name)| name.into_owned()).collect()
+        }));
+        let last_parts = HashSet::from_iter(needed.iter().filter_map(|name| name.rsplit('.').next()));
+        let names = Vec::from_iter(resources.iter().map(|resource| {
+            let may_be_needed =
+                resource.name.rsplit('.').next().is_some_and(|last| last_parts.contains(last));
+            if may_be_needed { resource.as_dependency() } else { String::new() }
+        }));
         let nodes = Vec::from_iter(
-            (0..).zip(resources).zip(&names).filter(|(_, name)| needed.contains(name.as_str())),
+            (0..)
+                .zip(resources)
+                .zip(&names)
+                .filter(|(_, name)| !name.is_empty() && needed.contains(name.as_str())),
         );
         let (mut by_name, mut in_module, mut shared, mut edges) =
             (HashMap::new(), HashMap::new(), Vec::new(), Vec::new());

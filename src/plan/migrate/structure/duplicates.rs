@@ -24,6 +24,9 @@ fn repeated<'a>(state: &'a State) -> Vec<Copies<'a>> {
     entries.sort_unstable();
     let mut repeated = Vec::new();
     for namesakes in entries.chunk_by(|a, b| a.0 == b.0) {
+        if namesakes.len() == 1 && state.resources[namesakes[0].1].has_distinct_keys {
+            continue;
+        }
         let instances = namesakes.iter().flat_map(|&(_, number)| {
             state.resources[number].instances().map(move |instance| (number, instance))
         });

@@ -8,7 +8,9 @@ mod address;
 mod cycles;
 mod duplicates;
 mod renames;
+mod resource_fields;
 mod retype;
+mod successors;
 mod twins;
 
 use anyhow::{Context as _, Result};
@@ -24,14 +26,14 @@ use crate::state::{Draft, Instance, Resource};
 
 impl<'a> MigrationRunner<'a> {
     pub fn restructure(&mut self, migration: &Migration, structure: Structure) -> Result<Draft> {
-        let is_legacy = self.state.is_legacy();
         if self.context.missing_evidence(migration).is_some()
-            || (is_legacy && !matches!(structure, Structure::Provider | Structure::Address))
+            || (!matches!(structure, Structure::Provider | Structure::Address) && self.state.is_legacy())
         {
             return Ok(Draft::default());
         }
         let chosen = match structure {
             Structure::Address => return self.change_addresses(migration),
+            Structure::Retype => return self.retype(migration),
             Structure::Renames => return self.follow_renames(migration),
             Structure::DeposedTwins => self.drop_twins(migration)?,
             Structure::Type => self.change_types(migration)?,
@@ -56,31 +58,19 @@ impl<'a> MigrationRunner<'a> {
         fix: impl FnOnce(&PathScope, &Repair) -> Result<ProposedFix>,
         detected: &mut Detected,
     ) -> Result<()> {
-        let evaluate_case = || {
-            let draft = InstanceDraft::new(self.state, instance, self.context.evidence, &self.secrets)?;
-            let scope = InstanceScope::new(migration, &draft, self.context, self.reviewer.inputs());
-            let (place, rule) = (scope.about(it), &migration.rules[0]);
-            let mut open = None;
-            for condition in [&migration.selector.when, &rule.when] {
-                match place.is_true(condition.as_ref())? {
-                    Ok(false) => return Ok(()),
-                    holds => open = open.or(holds.err()),
-                }
-            }
-            let is_only_advised =
-                instance.resource.is_legacy && migration.structure() != Some(Structure::Address);
-            // Where no patch helps, there may be no new value to compute.
-            let is_advised = |advice: &Condition| matches!(place.is_true(advice.when.as_ref()), Ok(Ok(true)));
-            let wanted =
-                rule.repair.as_ref().filter(|_| !is_only_advised && !migration.advice.iter().any(is_advised));
-            let repaired = wanted.map(|wanted| fix(&place, wanted)).transpose()?;
-            detected.add(&place, repaired, open)?;
-            if is_only_advised {
-                detected.matches.pop_if(|found| found.advice.is_none());
-            }
-            anyhow::Ok(())
-        };
-        evaluate_case().with_context(|| instance.address().to_string())
+        self.with_scope(migration, instance, |scope| judge_case(&scope.about(it), fix, detected))
+    }
+
+    fn with_scope<T>(
+        &self,
+        migration: &Migration,
+        instance: Instance,
+        run: impl FnOnce(&InstanceScope) -> Result<T>,
+    ) -> Result<T> {
+        let result = InstanceDraft::new(self.state, instance, self.context.evidence, &self.secrets).and_then(
+            |draft| run(&InstanceScope::new(migration, &draft, self.context, self.reviewer.inputs())),
+        );
+        result.with_context(|| instance.address().to_string())
     }
 
     /// The repairs that the reviewer wants, of those that `find` adds.
@@ -95,4 +85,31 @@ impl<'a> MigrationRunner<'a> {
         };
         Ok(self.review(migration, detect, |_| Ok(()))?.chosen)
     }
+}
+
+fn judge_case(
+    place: &PathScope,
+    fix: impl FnOnce(&PathScope, &Repair) -> Result<ProposedFix>,
+    detected: &mut Detected,
+) -> Result<()> {
+    let InstanceScope { migration, draft, .. } = place.scope;
+    let (rule, mut open) = (&migration.rules[0], None);
+    for condition in [&migration.selector.when, &rule.when] {
+        match place.is_true(condition.as_ref())? {
+            Ok(false) => return Ok(()),
+            holds => open = open.or(holds.err()),
+        }
+    }
+    let is_only_advised =
+        draft.instance.resource.is_legacy && migration.structure() != Some(Structure::Address);
+    // Where no patch helps, there may be no new value to compute.
+    let is_advised = |advice: &Condition| matches!(place.is_true(advice.when.as_ref()), Ok(Ok(true)));
+    let wanted =
+        rule.repair.as_ref().filter(|_| !is_only_advised && !migration.advice.iter().any(is_advised));
+    let repaired = wanted.map(|wanted| fix(place, wanted)).transpose()?;
+    detected.add(place, repaired, open)?;
+    if is_only_advised {
+        detected.matches.pop_if(|found| found.advice.is_none());
+    }
+    Ok(())
 }

@@ -26,13 +26,11 @@ impl MigrationRunner<'_> {
     pub(super) fn drop_twins(&mut self, migration: &Migration) -> Result<Vec<ProposedFix>> {
         let mut chosen = Vec::new();
         for (number, resource) in self.state.resources.iter().enumerate() {
-            let (deposed, current): (Vec<_>, Vec<_>) = match resource.instances().nth(1) {
-                Some(_) => resource.instances().partition(|object| object.deposed().is_some()),
-                None => continue,
-            };
-            if deposed.is_empty() || !migration.selector.takes_resource(resource) {
+            if resource.has_distinct_keys || !migration.selector.takes_resource(resource) {
                 continue;
             }
+            let (deposed, current): (Vec<_>, Vec<_>) =
+                resource.instances().partition(|object| object.deposed().is_some());
             let current = HashMap::<_, _>::from_iter(current.into_iter().map(|own| (own.key(), own)));
             for twin in deposed {
                 // A `random_shuffle` has the id "-", whichever it is.

@@ -1,4 +1,4 @@
-//! Azure's sign-in, and as much of AKS as the azurerm provider needs.
+//! Azure's sign-in, and as much of AKS as the azurerm provider needs. Other objects are stored as they are sent.
 //!
 //! The refusal of a past start date follows the error text in public reports. What the provider sends is the evidence.
 
@@ -34,12 +34,12 @@ pub struct Cloud {
     pub resources: BTreeMap<String, Value>,
 }
 
-pub struct Aks {
+pub struct Azure {
     pub server: Server,
     cloud: Arc<Mutex<Cloud>>,
 }
 
-impl Aks {
+impl Azure {
     pub fn serve(sandbox: &mut Sandbox) -> Self {
         let cloud =
             Cloud { today: "2023-07-14", spot_upgrade_settings: json!({}), resources: BTreeMap::new() };
@@ -58,7 +58,7 @@ impl Aks {
         }
         sandbox.set("ARM_CLIENT_SECRET", "FAKE-login");
         sandbox.set("ARM_SKIP_PROVIDER_REGISTRATION", true);
-        Aks { server, cloud }
+        Azure { server, cloud }
     }
 
     pub fn cloud(&self) -> MutexGuard<'_, Cloud> {
@@ -95,6 +95,11 @@ impl Cloud {
                 json!({"value": [{"objectId": GUID, "id": GUID, "objectType": "ServicePrincipal"}]})
             }
             "providers" => json!({"value": []}),
+            "listsecrets" => json!({"properties": {"apiKey": "FAKE-site-key"}}),
+            "listappsettings" => json!({"properties": {}}),
+            "basicauth" | "default" => {
+                json!({"properties": {"secretState": "None", "applicableEnvironmentsMode": "SpecifiedEnvironments"}})
+            }
             "listcredential" => json!({"properties": {"kubeConfig": kubeconfig}}),
             last if last.ends_with("credential") => {
                 json!({"kubeconfigs": [{"name": "clusterUser", "value": kubeconfig}]})
@@ -140,7 +145,11 @@ impl Cloud {
                     "count": 1, "maxPods": 110, "osDiskSizeGB": 128, "orchestratorVersion": "1.29.2", "currentOrchestratorVersion": "1.29.2",
                 }),
             ),
-            _ => {
+            "staticsites" => with_defaults(
+                properties,
+                json!({"allowConfigFileUpdates": true, "stagingEnvironmentPolicy": "Enabled"}),
+            ),
+            "maintenanceconfigurations" => {
                 let window = &mut properties["maintenanceWindow"];
                 with_defaults(window, json!({"startDate": self.today}));
                 if window["startDate"].as_str().unwrap() < self.today {
@@ -148,6 +157,7 @@ impl Cloud {
                     return (400, json!({"error": {"code": "InvalidParameter", "message": message}}));
                 }
             }
+            _ => {}
         }
         properties["provisioningState"] = "Succeeded".into();
         (resource["id"], resource["name"]) = (path.into(), path.rsplit('/').next().into());

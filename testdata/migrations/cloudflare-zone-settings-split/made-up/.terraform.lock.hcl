@@ -1,0 +1,3 @@
+provider "registry.terraform.io/cloudflare/cloudflare" {
+  version = "5.19.0"
+}
