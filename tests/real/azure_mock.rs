@@ -97,7 +97,7 @@ impl Cloud {
             "providers" => json!({"value": []}),
             "listsecrets" => json!({"properties": {"apiKey": "FAKE-site-key"}}),
             "listappsettings" => json!({"properties": {}}),
-            "basicauth" | "default" => {
+            _ if key.contains("/basicauth") => {
                 json!({"properties": {"secretState": "None", "applicableEnvironmentsMode": "SpecifiedEnvironments"}})
             }
             "listcredential" => json!({"properties": {"kubeConfig": kubeconfig}}),
