@@ -21,8 +21,8 @@ migration "aws-security-group-rule" {
 
   caution = <<-EOT
     A rule with several sources is several rules in AWS, and the state has none of their ids. It gets advice. The
-    provider can store the id of an ingress rule for an egress rule with the same ports and source; `doctor` and
-    --verify then block the patch.
+    provider can store the id of an ingress rule for an egress rule with the same ports and source. If a group has
+    such a pair, prove the patch with `doctor` or --verify.
   EOT
 
   proven = <<-EOT
