@@ -12,6 +12,7 @@ pub(super) fn is_unsafe(c: char) -> bool {
 
 /// One line of inert text. The escapes are JSON's, so a JSON string stays valid and equal.
 pub fn printable(text: &str) -> Cow<'_, str> {
+    // Most text is plain ASCII, which a loop without an early exit checks many bytes at a time.
     if text.bytes().fold(true, |is_plain, byte| is_plain & matches!(byte, b' '..=b'~'))
         || !text.contains(is_unsafe)
     {

@@ -18,7 +18,7 @@ pub struct Catalogue {
 
 impl Catalogue {
     /// The built-in migrations by their phases, then those of each folder. The built-in ones lack their tests, which
-    /// would take a third of the time that the program needs to start.
+    /// would slow down every start.
     pub fn load(disk: &dyn FileSystem, folders: &[PathBuf]) -> Result<Self> {
         let mut catalogue = Catalogue::default();
         let sources = BUILT_IN.iter().map(|(name, text)| Source::new(name, text));

@@ -12,7 +12,7 @@ impl Body {
     pub(super) fn provider_reference(&self) -> Option<String> {
         let text = written_address(self, "provider")?;
         // OpenTofu may give a key after the alias.
-        Some(text.trim().trim_matches('"').split('[').next()?.into())
+        Some(text.trim_matches('"').split('[').next()?.into())
     }
 }
 

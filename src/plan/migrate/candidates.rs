@@ -6,7 +6,7 @@ use foldhash::{HashMap, HashMapExt};
 
 use super::MigrationContext;
 use super::locate::{may_locate, seeks_loading_faults};
-use super::prefilter::{Outlook, outlook};
+use super::prefilter::may_match_as_stored;
 use crate::evidence::Need;
 use crate::hcl::Expr;
 use crate::migration::Migration;
@@ -45,31 +45,17 @@ pub fn candidates_in<'m>(resources: &[Resource], checks: &[Check<'m>]) -> Vec<Op
     let checks_loading = checks.iter().any(|check| seeks_loading_faults(check.migration));
     Vec::from_iter(resources.iter().map(|resource| {
         let is_sound = checks_loading && soundness.holds_for(resource);
-        let (taken, general) =
-            by_type.entry((resource.is_data, &resource.type_name, is_sound)).or_insert_with(|| {
-                let takes = |Check { migration, .. }: &&Check| {
-                    migration.selector.takes_resource(resource)
-                        && !(is_sound && seeks_loading_faults(migration))
-                };
-                let taken = Arc::<[_]>::from_iter(checks.iter().filter(takes).copied());
-                let general = vec![None; taken.len()];
-                (taken, general)
-            });
-        let mut possible = Vec::with_capacity(taken.len());
-        for instance in resource.instances() {
-            let provider = &instance.provider().name;
-            for (Check { migration, condition, .. }, general) in taken.iter().zip(general.iter_mut()) {
-                let mut may_match = || match *general {
-                    Some((name, may_match)) if name == provider => may_match,
-                    _ => {
-                        let Outlook { may_match, is_general } = outlook(*condition, instance);
-                        *general = is_general.then_some((provider, may_match));
-                        may_match
-                    }
-                };
-                possible.push(may_locate(migration, instance) && may_match());
-            }
-        }
+        let taken = by_type.entry((resource.is_data, &resource.type_name, is_sound)).or_insert_with(|| {
+            let takes = |Check { migration, .. }: &&Check| {
+                migration.selector.takes_resource(resource) && !(is_sound && seeks_loading_faults(migration))
+            };
+            Arc::<[_]>::from_iter(checks.iter().filter(takes).copied())
+        });
+        let possible = Vec::from_iter(resource.instances().flat_map(|instance| {
+            taken.iter().map(move |Check { migration, condition, .. }| {
+                may_locate(migration, instance) && may_match_as_stored(*condition, instance)
+            })
+        }));
         possible.contains(&true).then(|| Candidates { taken: taken.clone(), possible })
     }))
 }

@@ -3,7 +3,6 @@
 //! A migration of every resource type is cheap if its `when` is false without them.
 
 use std::borrow::Cow;
-use std::cell::Cell;
 
 use serde_json::{Value, json};
 
@@ -30,39 +29,13 @@ pub fn may_match(condition: Option<&Expr>, instance: Instance, context: &Migrati
     condition.is_true(&Scope::hosted(&[], &prefilter)).unwrap_or(true)
 }
 
-/// What a condition tells without evidence.
-#[derive(Clone, Copy)]
-pub struct Outlook {
-    /// False if it fails whatever the evidence says.
-    pub may_match: bool,
-    /// The same holds for every instance that has this type and this provider.
-    pub is_general: bool,
-}
-
-/// Unlike [`may_match`], this can run on any thread.
-pub fn outlook(condition: Option<&Expr>, instance: Instance) -> Outlook {
-    let stored = Stored::of(instance);
-    let may_match = condition.is_none_or(|own| own.is_true(&Scope::hosted(&[], &stored)).unwrap_or(true));
-    Outlook { may_match, is_general: !stored.is_read.get() }
+/// False if a condition fails whatever the evidence says. Unlike [`may_match`], it can run on any thread.
+pub fn may_match_as_stored(condition: Option<&Expr>, instance: Instance) -> bool {
+    condition.is_none_or(|own| own.is_true(&Scope::hosted(&[], &Stored(instance))).unwrap_or(true))
 }
 
 /// The names that need neither decoded attributes nor evidence.
-struct Stored<'g> {
-    instance: Instance<'g>,
-    /// Whether more was asked for than its type and its provider.
-    is_read: Cell<bool>,
-}
-
-impl<'g> Stored<'g> {
-    fn of(instance: Instance<'g>) -> Self {
-        Stored { instance, is_read: Cell::new(false) }
-    }
-
-    fn read(&self) -> Instance<'g> {
-        self.is_read.set(true);
-        self.instance
-    }
-}
+struct Stored<'g>(Instance<'g>);
 
 impl Host for Stored<'_> {
     fn name(&self, _: &str) -> Evaluated<'_> {
@@ -71,20 +44,20 @@ impl Host for Stored<'_> {
 
     fn member(&self, name: &str, member: &str) -> Option<Value> {
         Some(match (name, member) {
-            ("self", "id") => self.read().text_attribute("id")?.into(),
-            ("resource", "type") => self.instance.resource.type_name.as_ref().into(),
-            ("provider", "name") => self.instance.provider().name.as_str().into(),
+            ("self", "id") => self.0.text_attribute("id")?.into(),
+            ("resource", "type") => self.0.resource.type_name.as_ref().into(),
+            ("provider", "name") => self.0.provider().name.as_str().into(),
             _ => return None,
         })
     }
 
     fn is_untyped(&self) -> bool {
-        self.read().resource.is_legacy || self.read().member("attributes").is_none()
+        self.0.resource.is_legacy || self.0.member("attributes").is_none()
     }
 
     fn answer(&self, question: &str, arguments: &[Value]) -> Result<Value, EvalError> {
         let name = arguments[0].as_str().filter(|_| question == "field");
-        name.and_then(|name| self.read().field(name).ok()).ok_or(NEEDS_ATTRIBUTES)
+        name.and_then(|name| self.0.field(name).ok()).ok_or(NEEDS_ATTRIBUTES)
     }
 }
 
@@ -133,12 +106,12 @@ impl Host for Prefilter<'_> {
             ("provider_use", "configured") => self.evidence.configured_provider(),
             ("provider_use", "is_locked") => self.evidence.is_provider_locked(),
             ("provider_use", "has_block") => self.evidence.has_provider_block(),
-            _ => return Stored::of(self.instance).member(name, member),
+            _ => return Stored(self.instance).member(name, member),
         })
     }
 
     fn is_untyped(&self) -> bool {
-        Stored::of(self.instance).is_untyped()
+        Stored(self.instance).is_untyped()
     }
 
     fn answer(&self, question: &str, arguments: &[Value]) -> Result<Value, EvalError> {

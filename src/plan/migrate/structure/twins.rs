@@ -31,6 +31,9 @@ impl MigrationRunner<'_> {
             }
             let (deposed, current): (Vec<_>, Vec<_>) =
                 resource.instances().partition(|object| object.deposed().is_some());
+            if deposed.is_empty() {
+                continue;
+            }
             let current = HashMap::<_, _>::from_iter(current.into_iter().map(|own| (own.key(), own)));
             for twin in deposed {
                 // A `random_shuffle` has the id "-", whichever it is.
