@@ -56,7 +56,12 @@ fn recorded(folder: &Path) -> Result<Option<BackendSettings>> {
     // Terraform 0.8 and earlier called it `remote`.
     Ok([&pointer["backend"], &pointer["remote"]].into_iter().find_map(|backend| {
         let kind = backend["type"].as_str().filter(|kind| !kind.is_empty())?;
-        Some(BackendSettings { is_initialized: true, ..settings(kind, &backend["config"]) })
+        let mut config = backend["config"].clone();
+        // The tags of a `cloud` block may be a list or a map, so their type is recorded with them.
+        if let Some(tags) = config.pointer_mut("/workspaces/tags").filter(|tags| tags["type"].is_array()) {
+            *tags = tags["value"].clone();
+        }
+        Some(BackendSettings { is_initialized: true, ..settings(kind, &config) })
     }))
 }
 
@@ -109,7 +114,10 @@ fn declared_in_json(source: &Source) -> Option<BackendSettings> {
     };
     json_blocks(&file["terraform"]).iter().find_map(|terraform| {
         let store = terraform.get(STATE_STORE).map(|_| settings(STATE_STORE, &Value::Null));
-        let other = terraform.get("cloud").map(|cloud| settings("cloud", cloud)).or(store);
+        let other = terraform
+            .get("cloud")
+            .map(|cloud| settings("cloud", json_blocks(cloud).first().unwrap_or(cloud)))
+            .or(store);
         let mut backends = json_blocks(&terraform["backend"]).iter().filter_map(Value::as_object).flatten();
         let backend = backends.find(|(kind, _)| *kind != "//");
         backend.map(|(kind, config)| settings(kind, json_blocks(config).first().unwrap_or(config))).or(other)
@@ -125,11 +133,16 @@ fn declared_in_hcl(source: &Source) -> Option<BackendSettings> {
     };
     let settings = |kind: &str, block: &Block| {
         let mut settings = BackendSettings::new(kind, Config::default());
-        settings.computed = block.body.blocks().next().map(|nested| nested.ident.as_str().to_owned());
-        for item in block.body.attributes() {
+        let (workspaces, others): (Vec<_>, Vec<_>) =
+            block.body.blocks().partition(|nested| nested.ident.as_str() == "workspaces");
+        settings.computed = others.first().map(|nested| nested.ident.as_str().to_owned());
+        let nested =
+            workspaces.iter().flat_map(|nested| nested.body.attributes()).map(|item| ("workspaces.", item));
+        for (prefix, item) in block.body.attributes().map(|item| ("", item)).chain(nested) {
+            let name = format!("{prefix}{}", item.key.as_str());
             match Expr::constant(source, &item.value) {
-                Ok(value) => settings.config.set(item.key.as_str(), &value),
-                Err(_) => settings.computed = Some(item.key.as_str().to_owned()),
+                Ok(value) => settings.config.set(&name, &value),
+                Err(_) => settings.computed = Some(name),
             }
         }
         settings

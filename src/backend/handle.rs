@@ -18,6 +18,8 @@ pub struct StateHandle {
     /// What names it again, in an undo command or a saved plan.
     pub arg: StateArg,
     pub identity: Identity,
+    /// What its backups are filed under, if that is its working directory and not `identity`.
+    pub directory_identity: Option<Identity>,
     pub backend: Box<dyn Backend>,
     /// The folder that gets `.tfstate-fix`.
     pub home: PathBuf,
@@ -66,6 +68,7 @@ impl StateHandle {
             location,
             arg,
             identity,
+            directory_identity: None,
             backend,
             home: ".".into(),
             lock_file: None,
@@ -105,6 +108,21 @@ impl StateHandle {
         self.backend = Box::new(route.open(Some(self.backend.provenance().encryption)));
         self.is_encrypted = true;
         self.backend.read().context("this is an encrypted OpenTofu state, which needs `tofu state pull`")
+    }
+
+    /// Goes through the CLI from now on, if version 0.1 did so for this state. A checksum that was stored on that route
+    /// is that of a pulled state, which differs from the stored bytes.
+    pub fn use_former_route(&mut self) {
+        if let Some(route) = self.cli_route.take_if(|_| self.directory_identity.is_some()) {
+            self.backend = Box::new(route.open(None));
+            self.arg.via_cli = true;
+        }
+    }
+
+    /// Whether a backup that `state pull` printed may be written here. It is in the clear, even if the state was not.
+    pub fn takes_pulled_copies(&self) -> bool {
+        // An encrypted state has gone over to the CLI when it was read.
+        self.backend.provenance().is_pulled || self.directory_identity.is_some()
     }
 
     pub fn is_stream(&self) -> bool {

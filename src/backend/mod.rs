@@ -26,7 +26,7 @@ pub use lock::{
     BackupReceipt, LockError, LockGuard, LockSearch, Released, Restamped, StuckLock, Wait, WriteError,
 };
 pub use output::write_output;
-pub use remote::{BackupBucket, Bucket, Digest, Encryption};
+pub use remote::{BackupBucket, Bucket, Digest, Encryption, narrow_organization};
 pub use resolver::{Access, StateResolver, Workspaces};
 pub use state_arg::{Place, StateArg, location_of, read_list, without_credentials};
 pub use walk::{folder_beyond, states_below};
@@ -96,8 +96,23 @@ pub trait Backend: Send + Sync {
         Ok(None)
     }
 
+    /// The variables that the state's plans get from the server. `None` if its plans run on the user's machine.
+    fn remote_variables(&self) -> Option<RemoteVariables> {
+        None
+    }
+
     /// Lets the next write replace a state that does not match its digest.
     fn accept_wrong_digest(&self) {}
+}
+
+/// The names of the variables that HCP Terraform keeps for a workspace.
+pub enum RemoteVariables {
+    Known {
+        inputs: Vec<String>,
+        environment: Vec<String>,
+    },
+    /// They could not be listed.
+    Unknown,
 }
 
 /// An older version of a state, which its backend keeps.

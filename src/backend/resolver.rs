@@ -9,7 +9,7 @@ use anyhow::{Result, bail, ensure};
 
 use super::declared::backend_of;
 use super::local::LocalFile;
-use super::remote::Bucket;
+use super::remote::{Bucket, HcpClients};
 use super::stream::Stream;
 use super::working_directory::WorkingDirectory;
 use super::{Config, Identity, Place, StateArg, StateHandle, location_of, remote};
@@ -37,11 +37,12 @@ pub struct StateResolver {
     pub access: Access,
     /// By their settings, so that many states in one bucket sign in once.
     pub(super) buckets: Mutex<HashMap<String, Arc<dyn Bucket>>>,
+    pub(super) hcp_clients: Mutex<HcpClients>,
 }
 
 impl StateResolver {
     pub fn new(access: Access) -> Self {
-        StateResolver { access, buckets: Mutex::default() }
+        StateResolver { access, buckets: Mutex::default(), hcp_clients: Mutex::default() }
     }
 
     pub fn resolve(&self, arg: &StateArg, workspaces: Workspaces) -> Result<Vec<StateHandle>> {

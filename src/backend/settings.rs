@@ -78,7 +78,6 @@ impl BackendSettings {
         self.or_env(name, variables).map(parse).transpose()
     }
 
-    #[cfg(feature = "cloud")]
     pub fn list(&self, name: &str) -> Vec<String> {
         self.config
             .0
@@ -99,7 +98,6 @@ impl BackendSettings {
     }
 
     /// Whether they are those of a working directory in which OpenTofu is used.
-    #[cfg(feature = "cloud")]
     pub fn is_for_opentofu(&self) -> bool {
         !self.folder.as_os_str().is_empty() && crate::terraform::is_opentofu(&self.folder)
     }

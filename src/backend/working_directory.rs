@@ -62,7 +62,7 @@ impl<'a> WorkingDirectory<'a> {
             }
         };
         if names.is_empty() {
-            names.push(current_workspace(self.folder)?);
+            names.push(self.current_workspace()?);
         }
         let is_implied = workspaces == Workspaces::One && self.arg.workspace.is_none();
         let state = |name: &String| {
@@ -71,6 +71,25 @@ impl<'a> WorkingDirectory<'a> {
             Ok(handle)
         };
         names.iter().map(state).collect()
+    }
+
+    fn current_workspace(&self) -> Result<String> {
+        let current = current_workspace(self.folder)?;
+        Ok(match self.route {
+            Route::Native(driver) if current == "default" => {
+                driver.default_workspace(&self.settings).unwrap_or(current)
+            }
+            _ => current,
+        })
+    }
+
+    /// The location and the identity of a workspace, where only the directory names it.
+    fn names_of(&self, name: &str) -> Result<(String, Identity)> {
+        let suffix = if name == "default" { String::new() } else { format!(" (workspace {name})") };
+        Ok((
+            location_of(self.folder) + &suffix,
+            Identity::Workspace(self.folder.canonicalize()?, name.into()),
+        ))
     }
 
     fn cli_route(&self, workspace: &str) -> CliRoute {
@@ -102,6 +121,10 @@ impl<'a> WorkingDirectory<'a> {
             Route::Native(driver) => driver.open_workspace(self.resolver, settings, name, arg.clone())?,
             Route::Cli(unsupported) => self.through_cli(name, arg.clone(), unsupported.as_deref())?,
         };
+        if matches!(self.route, Route::Native(driver) if driver.is_named_by_directory()) {
+            let (location, identity) = self.names_of(name)?;
+            (handle.location, handle.directory_identity) = (location, Some(identity));
+        }
         match self.route {
             Route::Cli(_) => {}
             _ if arg.via_cli => handle.backend = Box::new(self.cli_route(name).open(None)),
@@ -123,10 +146,9 @@ impl<'a> WorkingDirectory<'a> {
     }
 
     fn through_cli(&self, name: &str, arg: StateArg, unsupported: Option<&str>) -> Result<StateHandle> {
-        let suffix = if name == "default" { String::new() } else { format!(" (workspace {name})") };
-        let identity = Identity::Workspace(self.folder.canonicalize()?, name.into());
+        let (location, identity) = self.names_of(name)?;
         let backend = Box::new(self.cli_route(name).open(None));
-        let mut handle = StateHandle::new(location_of(self.folder) + &suffix, arg, identity, backend);
+        let mut handle = StateHandle::new(location, arg, identity, backend);
         if let Some(setting) = unsupported {
             let reason = if self.settings.is_initialized && self.settings.computed.is_some() {
                 format!("the backend block's `{setting}` is not what `init` recorded")

@@ -58,7 +58,13 @@ pub fn run(args: &RestoreArgs, settings: &SettingsFile) -> Result<ExitCode> {
         },
         None => &RestorePlanner { backup: args.backup.as_deref(), force: args.force },
     };
-    let handle = options.one_state(&StateArg { may_be_new: args.from.is_some(), ..args.one.arg() })?;
+    let mut handle = options.one_state(&StateArg { may_be_new: args.from.is_some(), ..args.one.arg() })?;
+    if args.from.is_none()
+        && handle.directory_identity.is_some()
+        && options.history(&handle)?.journal()?.entries.last().is_some_and(|last| last.pulled)
+    {
+        handle.use_former_route();
+    }
     let changes = pipeline.plan_and_check(planner, vec![handle.into()])?;
     for state in changes.states.iter().filter(|state| state.is_ready() && !state.is_pending()) {
         console::say(&format!(

@@ -174,7 +174,7 @@ impl<'a> Copies<'a> {
     /// Fails if putting this copy back would store in the clear what OpenTofu may have encrypted.
     pub fn check_usable(&self, id: &str) -> Result<()> {
         ensure!(
-            self.entry(id).is_none_or(|entry| !entry.pulled) || self.handle.backend.provenance().is_pulled,
+            self.entry(id).is_none_or(|entry| !entry.pulled) || self.handle.takes_pulled_copies(),
             "backup {id} is a pulled copy, in the clear, so it goes back through the CLI: name the working directory, with --via-cli"
         );
         Ok(())

@@ -96,7 +96,7 @@ impl History {
                 .into_os_string()
                 .into_encoded_bytes()
         };
-        let (name, identity) = match &handle.identity {
+        let (name, identity) = match handle.directory_identity.as_ref().unwrap_or(&handle.identity) {
             Identity::File(file) => (name_of(file), route(file)),
             Identity::Url(url) => (
                 name_of(Path::new(&handle.location))

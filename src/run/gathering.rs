@@ -7,7 +7,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use log::debug;
 
 use super::evidence::GatheredEvidence;
-use super::{Loaded, RunOptions, Ui};
+use super::{Loaded, RunOptions, Ui, remote_variables};
 use crate::backend::StateHandle;
 use crate::base::{TERRAGRUNT_FILE, printable};
 use crate::doctor::Gatherer;
@@ -108,6 +108,7 @@ impl Loaded<'_> {
                 schemas.inspect_err(|_| debug!("there are no schemas to be had")).ok().map(Arc::new);
         }
         if wants_plan {
+            self.warnings.extend(remote_variables::warning(handle, &gatherer.runner));
             let planned = gatherer.plan(state, "the current state")?;
             let secrets = || self.secrets.with(gatherer.runner.variable_values()).with_all_of(state);
             ensure!(

@@ -16,6 +16,7 @@ mod planners;
 mod planning;
 mod project;
 mod recording;
+mod remote_variables;
 mod saved_plan;
 mod settings_file;
 mod ui;

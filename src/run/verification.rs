@@ -3,7 +3,7 @@
 
 use anyhow::{Context, Result};
 
-use super::{ChangeSet, Pipeline, Planner, Stage, StatePlan};
+use super::{ChangeSet, Pipeline, Planner, Stage, StatePlan, remote_variables};
 use crate::base::printable;
 use crate::model::NotPatchedReason;
 use crate::redact::KnownSecrets;
@@ -44,13 +44,17 @@ impl Pipeline<'_> {
     ) -> Result<()> {
         let handle = state.handle()?;
         let workdir =
-            handle.workdir.as_ref().with_context(|| format!("{purpose} needs a working directory"))?;
+            &handle.workdir.clone().with_context(|| format!("{purpose} needs a working directory"))?;
         let runner = PlanRunner::new(
             purpose,
             self.options.program(handle, workdir),
             workdir,
             &self.options.plan_arguments,
         )?;
+        let missing =
+            remote_variables::warning(handle, &runner).filter(|warning| !state.warnings.contains(warning));
+        state.warnings.extend(missing);
+        let handle = state.handle()?;
         let announce = |step: &str| self.ui.say(&printable(&format!("{}: {step}", handle.location)));
         let (verification, secrets, warning) = state.with_content(|current, patched| -> Result<_> {
             let (current, patched) = (State::decode(&current.bytes)?, patched.joined());

@@ -146,8 +146,9 @@ impl Pipeline<'_> {
                 format!("`{}`", self.options.program(handle, workdir).force_unlock_command(workdir, id_word))
             }
             None => format!(
-                "`{}`, in a directory that uses this state",
-                shell_line(&["terraform", "force-unlock", id_word])
+                "`{}`, in a directory that uses this state. `{}` shows the lock, and can release it too",
+                shell_line(&["terraform", "force-unlock", id_word]),
+                shell_line(&[vec!["tfstate-fix".into(), "unlock".into()], handle.arg.words()].concat())
             ),
         };
         let first = match id {

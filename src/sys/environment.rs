@@ -13,6 +13,11 @@ pub fn cache_folder() -> Option<PathBuf> {
     Some(own.or_else(|| Some(std::env::home_dir()?.join(".cache")))?.join("tfstate-fix"))
 }
 
+/// The folder in which programs keep a user's settings.
+pub fn settings_folder() -> Option<PathBuf> {
+    if cfg!(windows) { variable("APPDATA").map(Into::into) } else { std::env::home_dir() }
+}
+
 /// The page of the CI job in which this runs.
 pub fn ci_job_url() -> Option<String> {
     let github = || {

@@ -13,7 +13,7 @@ mod unix_files;
 mod user;
 
 pub use clock::now;
-pub use environment::{cache_folder, ci_job_url, variable};
+pub use environment::{cache_folder, ci_job_url, settings_folder, variable};
 pub use files::{Disk, from_here, read, read_text, stage, visible_entries, write_private};
 pub use large_file::{Bytes, EagerWriter, read_large, release_cache};
 pub use unix_files::{

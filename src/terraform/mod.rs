@@ -1,6 +1,7 @@
 //! Everything that runs Terraform, OpenTofu or Terragrunt, or reads what they keep in a working directory.
 
 mod arguments;
+mod cli_config;
 mod failure;
 mod lock_info;
 mod plan;
@@ -10,17 +11,17 @@ mod scratch_dir;
 mod stderr;
 mod storage;
 mod terragrunt;
+mod token;
 mod workdir;
 
 pub use arguments::{check_plan_arguments, without_variables};
 pub use failure::{FailedPlan, PlanError};
 pub use lock_info::LockInfo;
 pub use plan::{PlanOutput, PlanRunner};
-#[cfg(feature = "cloud")]
-pub use program::is_opentofu;
-pub use program::{Program, secrets_in_environment};
+pub use program::{Program, is_opentofu, secrets_in_environment};
 pub use schemas::{Caching, cached_schemas};
 pub use stderr::Stderr;
 pub use storage::BACKEND_BLOCK;
 pub use terragrunt::stand_in;
+pub use token::{normal_host, token_for, token_variable};
 pub use workdir::{Workdir, current_workspace, data_folder};

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use semver::Version;
+use serde_json::{Map, Value};
 
 use super::arguments::{flag_among, inherited_arguments, variable_flags};
 use super::scratch_dir::ScratchDir;
@@ -102,18 +103,46 @@ impl<'a> PlanRunner<'a> {
         self.invocation.program.name()
     }
 
+    fn all_arguments(&self) -> Vec<String> {
+        [&self.invocation.arguments[..], &inherited_arguments()].concat()
+    }
+
+    /// What the files of variables assign: those that the arguments name, and those beside the configuration that
+    /// `is_read` picks.
+    fn variable_files(&self, is_read: fn(&str) -> bool) -> Vec<Map<String, Value>> {
+        let folder = &self.scratch_dir.folder;
+        let beside = visible_entries(folder).into_iter().flatten().filter(|file| is_read(&name_of(file)));
+        let named = self
+            .all_arguments()
+            .into_iter()
+            .map(|word| folder.join(word.trim_start_matches('-').trim_start_matches("var-file=")));
+        beside.chain(named).filter_map(|file| assignments(&Source::read(&Disk, &file).ok()?).ok()).collect()
+    }
+
+    /// The input variables to which the plan is given a value.
+    pub fn variable_names(&self) -> Vec<String> {
+        let in_files =
+            self.variable_files(|name| name.starts_with("terraform.tfvars") || name.contains(".auto.tfvars"));
+        let assigned = variable_flags(&self.all_arguments()).into_iter();
+        let assigned = assigned.filter_map(|word| {
+            Some(word.trim_start_matches('-').trim_start_matches("var=").split_once('=')?.0.to_owned())
+        });
+        let inherited = std::env::vars_os().chain(self.invocation.environment.clone());
+        let inherited =
+            inherited.filter_map(|(name, _)| Some(name.to_str()?.strip_prefix("TF_VAR_")?.to_owned()));
+        in_files
+            .into_iter()
+            .flat_map(|values| values.into_iter().map(|(name, _)| name))
+            .chain(assigned)
+            .chain(inherited)
+            .collect()
+    }
+
     /// Values that the plan is given, and that its errors may repeat.
     pub fn variable_values(&self) -> Vec<String> {
-        let arguments = [&self.invocation.arguments[..], &inherited_arguments()].concat();
-        let folder = &self.scratch_dir.folder;
-        let automatic =
-            visible_entries(folder).into_iter().flatten().filter(|file| name_of(file).contains(".tfvars"));
-        let named = arguments
-            .iter()
-            .map(|word| folder.join(word.trim_start_matches('-').trim_start_matches("var-file=")));
-        let in_files =
-            automatic.chain(named).filter_map(|file| assignments(&Source::read(&Disk, &file).ok()?).ok());
-        let in_files = in_files.flat_map(|values| strings_in(&values.into()));
+        let (arguments, folder) = (self.all_arguments(), &self.scratch_dir.folder);
+        let in_files = self.variable_files(|name| name.contains(".tfvars"));
+        let in_files = in_files.into_iter().flat_map(|values| strings_in(&values.into()));
         let assigned = arguments
             .iter()
             .filter_map(|word| Some(word.trim_start_matches("-var=").split_once('=')?.1.to_owned()));

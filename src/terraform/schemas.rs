@@ -10,7 +10,7 @@ use anyhow::{Context, Result, bail};
 use log::debug;
 use serde_json::{Map, Value, json};
 
-use super::{FailedPlan, PlanRunner};
+use super::{FailedPlan, PlanRunner, cli_config};
 use crate::base::{LOCK_FILE, Limit, folder_of, sha256};
 use crate::evidence::Schemas;
 use crate::hcl::{Fields, Source};
@@ -38,10 +38,9 @@ struct Build {
 
 /// With these, the provider that runs is not the one that the lock file describes.
 fn has_development_overrides() -> bool {
-    let in_home = [".terraformrc", ".tofurc"].map(|name| Some(std::env::home_dir()?.join(name)));
-    let files = [variable("TF_CLI_CONFIG_FILE").map(PathBuf::from)].into_iter().chain(in_home).flatten();
     variable("TF_REATTACH_PROVIDERS").is_some()
-        || files
+        || cli_config::files(false)
+            .into_iter()
             .filter_map(|file| sys::read_text(&file, Limit::SOURCE).ok())
             .any(|text| text.contains("dev_overrides"))
 }

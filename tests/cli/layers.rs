@@ -92,7 +92,15 @@ fn the_layers_from_json_to_plan_touch_no_disk_clock_or_terminal() {
 fn some_things_are_done_in_one_place() {
     for (pattern, places) in [
         (r"\b(clap|dialoguer|indicatif)\b", &["cli/"][..]),
-        (r"Command::new\(", &["terraform/program.rs", "sys/git.rs", "backend/remote/cloud/azure_auth.rs"]),
+        (
+            r"Command::new\(",
+            &[
+                "terraform/program.rs",
+                "terraform/token.rs",
+                "sys/git.rs",
+                "backend/remote/cloud/azure_auth.rs",
+            ],
+        ),
         (r"BackupReceipt::issue", &["history/write.rs"]),
         (r"backend\s*\.lock\(", &["run/commit.rs"]),
     ] {

@@ -15,6 +15,8 @@ mod doctor;
 mod evidence;
 mod fleet;
 mod formats;
+mod hcp;
+mod hcp_writing;
 mod http;
 mod http_faults;
 mod inputs;

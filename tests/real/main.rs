@@ -17,7 +17,6 @@ mod gathering;
 mod gcs_mock;
 mod gke_mock;
 mod hcp;
-mod hcp_mock;
 mod incidents;
 mod kubernetes_server;
 mod like_terraform;

@@ -22,6 +22,9 @@ pub struct Driver<'a> {
 fn is_state_read(request: &Request) -> bool {
     let is_content =
         request.url.query().is_none_or(|query| query.contains("alt=media") || query == "x-id=GetObject");
+    let is_content = is_content
+        && !request.url.path().starts_with("/api/")
+        && !request.url.path().starts_with("/.well-known/");
     request.method == "GET" && is_content && !request.url.path().contains("tflock")
 }
 

@@ -4,6 +4,7 @@
 #![allow(dead_code)]
 
 pub mod driver_rules;
+pub mod hcp;
 pub mod http_backend;
 pub mod server;
 pub mod states;

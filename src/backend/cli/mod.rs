@@ -13,8 +13,8 @@ use guard::Push;
 
 use super::settings::BackendSettings;
 use super::{
-    Backend, BackendError, Encryption, LockError, LockGuard, LockSearch, Provenance, Released, Snapshot,
-    Wait, or_empty, remote,
+    Backend, BackendError, Encryption, LockError, LockGuard, LockSearch, Provenance, Released,
+    RemoteVariables, Snapshot, Wait, or_empty, remote,
 };
 use crate::base::quoted;
 use crate::sys;
@@ -193,6 +193,10 @@ impl Backend for CliState {
 
     fn holds_lock(&self) -> bool {
         false
+    }
+
+    fn remote_variables(&self) -> Option<RemoteVariables> {
+        self.is_hosted().then_some(RemoteVariables::Unknown)
     }
 
     fn provenance(&self) -> Provenance {

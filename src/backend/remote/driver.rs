@@ -24,6 +24,17 @@ pub trait Driver: Sync {
         Ok(settings.unknown(self.settings()))
     }
 
+    /// Whether a state in a working directory has its name and its backups under that directory, as it has through the
+    /// CLI. Version 0.1 reached these backends that way, and saved plans, `ignore` blocks and backups depend on it.
+    fn is_named_by_directory(&self) -> bool {
+        false
+    }
+
+    /// The workspace of a directory in which none has been selected, if that is not `default`.
+    fn default_workspace(&self, _settings: &BackendSettings) -> Option<String> {
+        None
+    }
+
     /// The workspaces that have a state, and a warning if there may be more.
     fn workspaces(
         &self,
@@ -73,6 +84,8 @@ static DRIVERS: &[&dyn Driver] = &[
     #[cfg(feature = "cloud")]
     &super::cloud::GCS,
     &super::http::HttpDriver,
+    &super::hcp::HcpDriver::Cloud,
+    &super::hcp::HcpDriver::Remote,
 ];
 
 /// The scheme and the kind of each driver that a build without the `cloud` feature lacks.
@@ -91,7 +104,7 @@ pub fn driver_for_url(url: &str) -> Result<&'static dyn Driver> {
              --no-default-features, or name a state's working directory, which goes through the CLI"
         ),
         None => anyhow!(
-            "unknown scheme; use s3://, azurerm://, gs://, http:// or https://, or name a working directory"
+            "unknown scheme; use s3://, azurerm://, gs://, hcp://, http:// or https://, or name a working directory"
         ),
     })
 }

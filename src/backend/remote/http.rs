@@ -158,12 +158,12 @@ impl Http {
         Ok(Http {
             client: client(settings)?,
             net: Net {
-                timeout,
                 retries: settings.number("retry_max", &["TF_HTTP_RETRY_MAX"])?.unwrap_or(usual.retries),
                 first_pause: seconds("retry_wait_min", "TF_HTTP_RETRY_WAIT_MIN")?
                     .unwrap_or(usual.first_pause),
                 longest_pause: seconds("retry_wait_max", "TF_HTTP_RETRY_WAIT_MAX")?
                     .unwrap_or(usual.longest_pause),
+                ..usual
             },
             address: url("address")?
                 .context("the http backend needs `address`; run `terraform init`, or set TF_HTTP_ADDRESS")?,
@@ -247,8 +247,7 @@ impl Service for Http {
         let answer = self
             .net
             .retry(|| self.net.send("reading the state", self.request(&Method::GET, &self.address, None)));
-        let answer =
-            unless(answer, |error| error.status == Some(404))?.filter(|answer| !answer.body.is_empty());
+        let answer = unless(answer, RequestError::is_not_found)?.filter(|answer| !answer.body.is_empty());
         Ok(answer.map(|answer| Stored {
             // A weak tag never satisfies If-Match.
             version: answer.header("etag").filter(|tag| tag.starts_with('"')).map(str::to_owned),
@@ -322,7 +321,7 @@ impl Service for Http {
         url.set_path(&format!("{}/versions/{serial}", self.address.path().trim_end_matches('/')));
         let answer =
             self.net.retry(|| self.net.send("reading a version", self.request(&Method::GET, &url, None)));
-        Ok(unless(answer, |error| error.status == Some(404))?.map(|answer| answer.body))
+        Ok(unless(answer, RequestError::is_not_found)?.map(|answer| answer.body))
     }
 
     /// Some servers release whatever lock there is.

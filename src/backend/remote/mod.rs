@@ -12,6 +12,7 @@ mod cloud;
 mod driver;
 mod encoding;
 mod encryption;
+mod hcp;
 mod http;
 mod net;
 mod runtime;
@@ -25,10 +26,11 @@ pub use bucket::BackupBucket;
 use claim::Claim;
 pub use driver::{Driver, configured_encryption, driver_for_url, driver_of};
 pub use encryption::Encryption;
+pub use hcp::{HcpClients, narrow_organization};
 use net::RequestError;
 
 use super::lock::Attempt;
-use super::{LockSearch, Version};
+use super::{LockSearch, RemoteVariables, Version};
 use crate::terraform::LockInfo;
 
 const JSON: &str = "application/json";
@@ -72,6 +74,11 @@ pub trait Service: Send + Sync {
     /// The object, or its first `limit` bytes. `None` if there is none.
     fn get(&self, key: &str, limit: Option<u64>) -> Result<Option<Stored>>;
 
+    /// As [`super::Backend::check_writable`].
+    fn check_writable(&self) -> Result<()> {
+        Ok(())
+    }
+
     fn lock_mode(&self) -> LockMode;
 
     /// What `--lock=false` risks here, beyond a lost write.
@@ -100,6 +107,11 @@ pub trait Service: Send + Sync {
 
     fn digest(&self, _key: &str) -> Result<Option<Digest>> {
         Ok(None)
+    }
+
+    /// As [`super::Backend::remote_variables`].
+    fn remote_variables(&self) -> Option<RemoteVariables> {
+        None
     }
 
     /// Whether [`Service::unlock`] is safe without knowing that we hold the lock.

@@ -54,6 +54,14 @@ impl RequestError {
         matches!(self.status, Some(412 | 501))
     }
 
+    pub fn is_not_found(&self) -> bool {
+        self.status == Some(404)
+    }
+
+    pub fn is_too_many(&self) -> bool {
+        self.status == Some(429)
+    }
+
     /// No range fits an empty object.
     pub fn is_empty_object(&self) -> bool {
         self.status == Some(416)
@@ -79,6 +87,8 @@ pub struct Net {
     pub retries: u32,
     pub first_pause: Duration,
     pub longest_pause: Duration,
+    /// The path of a URL is a credential, so only the host is logged.
+    pub has_secret_paths: bool,
 }
 
 impl Net {
@@ -88,6 +98,7 @@ impl Net {
             retries: 3,
             first_pause: Duration::from_millis(200),
             longest_pause: Duration::from_secs(20),
+            has_secret_paths: false,
         }
     }
 
@@ -112,10 +123,13 @@ impl Net {
     pub fn exchange(&self, what: &'static str, request: RequestBuilder) -> Result<Answer> {
         let (client, request) = request.build_split();
         let mut request = request.map_err(|_| anyhow!("{what} failed: a URL or a header is not valid"))?;
-        let (transfer, logged) = (
-            Transfer::start(self.timeout),
-            LoggedRequest::start(request.method().as_str(), request.url().as_str()),
-        );
+        let url = if self.has_secret_paths {
+            request.url().origin().ascii_serialization()
+        } else {
+            request.url().to_string()
+        };
+        let (transfer, logged) =
+            (Transfer::start(self.timeout), LoggedRequest::start(request.method().as_str(), &url));
         if let Some(body) = request.body_mut().take_if(|body| body.as_bytes().is_some()) {
             *request.body_mut() = Some(Body::wrap(transfer.upload(block_on(body.collect())?.to_bytes())));
         }

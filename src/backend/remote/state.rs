@@ -11,7 +11,8 @@ use super::{Digest, LockMode, Seen, Service, Stored};
 use crate::backend::lock::acquire;
 use crate::backend::{
     Backend, BackendError, BackupReceipt, Content, Identity, LockError, LockGuard, LockSearch, Provenance,
-    Released, Restamped, Snapshot, StateArg, StateHandle, StuckLock, Version, Wait, WriteError,
+    Released, RemoteVariables, Restamped, Snapshot, StateArg, StateHandle, StuckLock, Version, Wait,
+    WriteError,
 };
 use crate::sys::interrupt;
 use crate::terraform::LockInfo;
@@ -104,7 +105,7 @@ impl Backend for RemoteState {
                      without a lock"
                 )
             }
-            _ => Ok(()),
+            _ => self.service.check_writable(),
         }
     }
 
@@ -139,6 +140,10 @@ impl Backend for RemoteState {
 
     fn digest(&self) -> Result<Option<Digest>> {
         self.service.digest(&self.key)
+    }
+
+    fn remote_variables(&self) -> Option<RemoteVariables> {
+        self.service.remote_variables()
     }
 
     fn accept_wrong_digest(&self) {

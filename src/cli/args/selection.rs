@@ -4,8 +4,9 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;
+use clap::builder::NonEmptyStringValueParser;
 
-use crate::backend::{Place, StateArg, Workspaces, read_list, states_below};
+use crate::backend::{Place, StateArg, Workspaces, narrow_organization, read_list, states_below};
 use crate::base::{Limit, decode};
 use crate::sys;
 
@@ -24,6 +25,12 @@ pub struct Selection {
     /// Every working directory and state file below each directory
     #[arg(short, long, help_heading = "Many states")]
     pub recursive: bool,
+    /// Of hcp://HOST/ORG/, only the workspaces with this tag; repeat it to require several
+    #[arg(long, value_name = "NAME[=VALUE]", value_parser = NonEmptyStringValueParser::new(), help_heading = "Many states")]
+    pub tag: Vec<String>,
+    /// Of hcp://HOST/ORG/, only the workspaces in this project
+    #[arg(long, value_name = "NAME", value_parser = NonEmptyStringValueParser::new(), help_heading = "Many states")]
+    pub project: Option<String>,
 }
 
 impl Selection {
@@ -47,7 +54,13 @@ impl Selection {
             named.push(StateArg::to("."));
         }
         let mut args = Vec::new();
-        for arg in named {
+        for mut arg in named {
+            ensure!(
+                (self.tag.is_empty() && self.project.is_none())
+                    || narrow_organization(&mut arg, &self.tag, self.project.as_deref()),
+                "--tag and --project narrow a URL of the form hcp://HOST/ORG/, and {} is not one",
+                arg.place.location()
+            );
             let workspace = arg.workspace.clone().or(self.workspace.clone());
             let Some(folder) = arg.place.folder().filter(|_| self.recursive) else {
                 args.push(StateArg { workspace, ..arg });

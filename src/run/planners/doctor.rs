@@ -15,7 +15,9 @@ use crate::model::Operation;
 use crate::plan::{Checkup, Finding, Proposal, Reviewer, explain};
 use crate::redact::KnownSecrets;
 use crate::run::evidence::GatheredEvidence;
-use crate::run::{ChangeSet, Loaded, Planner, ReviewedPlanner, RunOptions, Ui, configured_workdir};
+use crate::run::{
+    ChangeSet, Loaded, Planner, ReviewedPlanner, RunOptions, Ui, configured_workdir, remote_variables,
+};
 use crate::state::{State, StateError};
 use crate::terraform::{Caching, PlanError, Workdir};
 use crate::verify::shown_errors;
@@ -85,7 +87,9 @@ impl<'a> DoctorPlanner<'a> {
                     .run(state, reviewer)
             })?;
         proposal.ruled_out.retain(|_| self.migrations.keeps_ruled_out);
-        proposal.warnings.extend(warning);
+        proposal
+            .warnings
+            .extend(warning.into_iter().chain(remote_variables::warning(handle, &gatherer.runner)));
         if let Some(checkup) = &mut proposal.checkup {
             checkup.unchecked.extend(schemas.err().map(|why| format!("the providers' schemas, since {why}")));
         }

@@ -32,7 +32,7 @@ impl Planner for RestorePlanner<'_> {
         loaded.warnings.append(&mut chosen.warnings);
         let id = chosen.entry().id.clone();
         ensure!(
-            !chosen.entry().pulled || handle.backend.provenance().is_pulled,
+            !chosen.entry().pulled || handle.takes_pulled_copies(),
             "backup {id} is a pulled copy, in the clear, so it goes back through the CLI: name the working \
              directory, with --via-cli"
         );

@@ -117,7 +117,7 @@ impl Planner for UndoPlanner<'_> {
         let current = State::parse(&current)?;
         *loaded.secrets = KnownSecrets::of(&current);
         ensure!(
-            !entry.pulled || loaded.handle.backend.provenance().is_pulled,
+            !entry.pulled || loaded.handle.takes_pulled_copies(),
             "the run wrote this state through the CLI, so give --via-cli"
         );
         let text = taken_back(&entry, &current, loaded)?;

@@ -139,6 +139,9 @@ impl SavedPlan {
             }
         };
         let mut states = pipeline.find(&Vec::from_iter(self.states.iter().map(arg)), Workspaces::One)?;
+        if self.tool_version == "0.1.0" {
+            states.iter_mut().flat_map(|state| &mut state.handle).for_each(StateHandle::use_former_route);
+        }
         // A local state is saved as its file, which does not lead to its configuration.
         let workdirs =
             HashMap::<_, _>::from_iter(self.states.iter().map(|saved| (&saved.location, &saved.workdir)));

@@ -1,0 +1,214 @@
+//! The API of one host: where it is, who gets the token, and how its lists are paged.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use reqwest::{Method, RequestBuilder, Url};
+use serde_json::Value;
+
+use super::rate_limit::RateLimit;
+use crate::backend::remote::net::{Answer, Net, RequestError};
+use crate::backend::remote::runtime::{Lazy, client};
+use crate::terraform::token_variable;
+
+const MEDIA_TYPE: &str = "application/vnd.api+json";
+/// How often a request is sent while the server says that there are too many. Terraform has the same number.
+pub const MOST_TRIES: u32 = 30;
+const MOST_REDIRECTS: usize = 5;
+const MOST_PAGES: u64 = 1000;
+
+/// The names and values after the `?` of a URL.
+pub type Query = [(String, String)];
+
+/// HCP Terraform or Terraform Enterprise, with one token.
+pub struct Api {
+    pub host: String,
+    /// `None` if there is none. That is an error only once a request is made, since `--via-cli` makes none.
+    token: Result<Option<String>>,
+    pub net: Net,
+    rate_limit: Arc<RateLimit>,
+    base: Lazy<Url>,
+}
+
+pub fn pair(name: &str, value: impl ToString) -> (String, String) {
+    (name.into(), value.to_string())
+}
+
+impl Api {
+    pub fn new(
+        host: String,
+        token: Result<Option<String>>,
+        rate_limit: Arc<RateLimit>,
+        timeout: Duration,
+    ) -> Self {
+        Api { host, token, net: Net::new(timeout), rate_limit, base: Lazy::new() }
+    }
+
+    fn token(&self) -> Result<&str> {
+        let (host, token) = (&self.host, self.token.as_ref().map_err(|error| anyhow!("{error:#}"))?);
+        let missing = || {
+            format!(
+                "there is no token for {host}. Run `terraform login {host}`, or set {}",
+                token_variable(host)
+            )
+        };
+        token.as_deref().map(str::trim).with_context(missing)
+    }
+
+    fn base(&self) -> Result<&Url> {
+        self.base.get(|| {
+            let (host, token) = (&self.host, self.token()?);
+            let address = Url::parse(&format!("https://{host}/.well-known/terraform.json"))?;
+            let request = || anyhow::Ok(client()?.get(address.clone()).bearer_auth(token));
+            let services = self.patiently(|| self.send(self.net, "finding the API", request()?)).and_then(|answer| answer.json());
+            let services = services.with_context(|| format!("cannot reach HCP Terraform or Terraform Enterprise at {host}"))?;
+            let path = ["tfe.v2", "tfe.v2.1"].into_iter().find_map(|name| services[name].as_str());
+            let base = path.and_then(|path| address.join(&format!("{}/", path.trim_end_matches('/'))).ok());
+            let base = base.with_context(|| format!("{host} does not have the API of HCP Terraform"))?;
+            ensure!(
+                base.origin() == address.origin(),
+                "{host} says that its API is at {}, and its token is not sent there. Name that host in its place",
+                base.origin().ascii_serialization()
+            );
+            Ok(base)
+        })
+    }
+
+    /// Sends a request to this host once, within its limit. Any status is an answer.
+    fn exchange(&self, net: Net, what: &'static str, request: RequestBuilder) -> Result<Answer> {
+        let answer = self.rate_limit.admit(|| net.exchange(what, request))?;
+        let number = |name| answer.header(name).and_then(|text| text.parse().ok());
+        number("x-ratelimit-limit").into_iter().for_each(|limit| self.rate_limit.set(limit));
+        if answer.status == 429 {
+            self.rate_limit.pause(number("x-ratelimit-reset"));
+        }
+        Ok(answer)
+    }
+
+    fn send(&self, net: Net, what: &'static str, request: RequestBuilder) -> Result<Answer> {
+        success(self.exchange(net, what, request)?)
+    }
+
+    /// Repeats a request while it is refused as one too many. The rate limit does the waiting.
+    pub fn until_admitted<T>(&self, mut request: impl FnMut() -> Result<T>) -> Result<T> {
+        for _ in 1..MOST_TRIES {
+            match request() {
+                Err(error) if error.downcast_ref().is_some_and(RequestError::is_too_many) => {}
+                result => return result,
+            }
+        }
+        request()
+    }
+
+    /// Also repeats it after any other passing failure.
+    fn patiently<T>(&self, mut request: impl FnMut() -> Result<T>) -> Result<T> {
+        self.net.retry(|| self.until_admitted(&mut request))
+    }
+
+    fn request(&self, method: Method, path: &[&str], query: &Query) -> Result<RequestBuilder> {
+        let mut url = self.base()?.clone();
+        url.path_segments_mut().map_err(|()| anyhow!("the API has no path"))?.pop_if_empty().extend(path);
+        if !query.is_empty() {
+            url.query_pairs_mut().extend_pairs(query);
+        }
+        Ok(client()?.request(method, url).bearer_auth(self.token()?).header("accept", MEDIA_TYPE))
+    }
+
+    pub fn get(&self, what: &'static str, path: &[&str], query: &Query) -> Result<Value> {
+        self.patiently(|| self.send(self.net, what, self.request(Method::GET, path, query)?))?.json()
+    }
+
+    /// One request, never repeated. An answer that is not JSON gives null.
+    pub fn post(&self, what: &'static str, path: &[&str], body: &Value) -> Result<Value> {
+        let request =
+            self.request(Method::POST, path, &[])?.header("content-type", MEDIA_TYPE).body(body.to_string());
+        Ok(self.send(self.net, what, request)?.json().unwrap_or_default())
+    }
+
+    /// The items of every page, or of as many pages as give `most`.
+    pub fn list(&self, what: &'static str, path: &[&str], query: &Query, most: usize) -> Result<Vec<Value>> {
+        let (mut items, mut number) = (Vec::new(), 1);
+        loop {
+            let paging = [pair("page[number]", number), pair("page[size]", most.min(100))];
+            let mut page = self.get(what, path, &[query, &paging].concat())?;
+            let own = page.get_mut("data").and_then(Value::as_array_mut);
+            items.append(own.with_context(|| format!("{what} failed: the answer is not a list"))?);
+            match page["meta"]["pagination"]["next-page"].as_u64().filter(|_| items.len() < most) {
+                None => return Ok(items),
+                Some(next) if next > number && next <= MOST_PAGES => number = next,
+                Some(_) => bail!("{what} failed: its pages do not end, or are more than {MOST_PAGES}"),
+            }
+        }
+    }
+
+    /// An address for a state's bytes that the host has given. Its path may be as secret as a token.
+    fn storage_url(&self, from: &Url, address: &str) -> Result<Url> {
+        let url = from.join(address).ok().filter(|url| url.scheme() == "https");
+        url.with_context(|| {
+            format!("{} gave an address for the state that is not HTTPS, so it was not used", self.host)
+        })
+    }
+
+    fn exchange_with_storage(
+        &self,
+        what: &'static str,
+        url: &Url,
+        request: RequestBuilder,
+    ) -> Result<Answer> {
+        let net = Net { has_secret_paths: true, ..self.net };
+        if url.authority() == self.host {
+            self.exchange(net, what, request)
+        } else {
+            net.exchange(what, request)
+        }
+    }
+
+    /// The token goes to the address that the host gave, and not to another host that this leads on to.
+    pub fn download(&self, address: &str) -> Result<Vec<u8>> {
+        let (what, first) = ("downloading the state", self.storage_url(self.base()?, address)?);
+        self.patiently(|| {
+            let mut url = first.clone();
+            for _ in 0..=MOST_REDIRECTS {
+                let mut request = client()?.get(url.clone());
+                if url == first || url.authority() == self.host {
+                    request = request.bearer_auth(self.token()?);
+                }
+                let answer = self.exchange_with_storage(what, &url, request)?;
+                match answer.header("location").filter(|_| (300..400).contains(&answer.status)) {
+                    Some(next) => url = self.storage_url(&url, next)?,
+                    None => return Ok(success(answer)?.body),
+                }
+            }
+            bail!("{what} failed: it was redirected more than {MOST_REDIRECTS} times")
+        })
+    }
+
+    /// One request, which carries no token.
+    pub fn upload(&self, address: &str, bytes: &[u8]) -> Result<()> {
+        let url = self.storage_url(self.base()?, address)?;
+        let request = client()?
+            .put(url.clone())
+            .header("content-type", "application/octet-stream")
+            .body(bytes.to_vec());
+        self.exchange_with_storage("uploading the state", &url, request)?.success().map(drop)
+    }
+}
+
+/// The detail of an unlock that came too early.
+pub const STILL_PENDING: &str = "(the newest state version is still pending)";
+
+/// The server's own words are not passed on, since they may repeat the request.
+fn success(answer: Answer) -> Result<Answer> {
+    if (200..300).contains(&answer.status) {
+        return Ok(answer);
+    }
+    let detail = match answer.status {
+        401 => "(the token is wrong, or has expired)",
+        _ if String::from_utf8_lossy(&answer.body).contains("state version is still pending") => {
+            STILL_PENDING
+        }
+        _ => "",
+    };
+    Err(RequestError { detail: detail.into(), ..answer.error() }.into())
+}

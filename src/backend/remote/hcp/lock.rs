@@ -1,0 +1,105 @@
+//! Taking and releasing the lock of a workspace.
+//!
+//! The lock belongs to the token's user, and any program with a token of that user can release it. So we make sure that
+//! a lock is ours before we use it or release it.
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail};
+use serde_json::{Value, json};
+
+use super::api::STILL_PENDING;
+use super::description::{Description, Lock};
+use super::workspace::Workspace;
+use crate::backend::lock::Attempt;
+use crate::backend::remote::claim::Claim;
+use crate::backend::remote::net::{RequestError, unless};
+use crate::sys::interrupt;
+use crate::terraform::LockInfo;
+
+/// The pause between two looks at a state version that is pending.
+pub const PENDING_PAUSE: Duration = Duration::from_millis(250);
+
+impl Workspace {
+    fn act(&self, what: &'static str, action: &str, body: &Value) -> Result<Value> {
+        let (api, id) = (&self.organization.api, self.described()?.id);
+        api.until_admitted(|| api.post(what, &["workspaces", &id, "actions", action], body))
+    }
+
+    pub fn take_lock(&self, claim: &Claim) -> Result<Attempt<()>> {
+        *claim.unlock_id.borrow_mut() = Some(format!("{}/{}", self.organization.name, self.name));
+        let (id, body) = (self.described()?.id, json!({"reason": Lock::reason_for(&claim.info)}));
+        let answer = claim.request(self.organization.api.net, || self.act("locking", "lock", &body));
+        let answer = explain_not_found(answer, "the token may not lock this workspace");
+        let answer = unless(answer, RequestError::is_conflict)?;
+        if let Some(lock) =
+            answer.as_ref().and_then(|answer| Description::of(&answer["data"], &answer["included"])?.lock)
+        {
+            self.progress().lock_reason = Some(lock.reason);
+            return Ok(Attempt::Taken(()));
+        }
+        Ok(match claim.unless_shown(self.describe())?.lock {
+            None => claim.against(None),
+            // Without a reason, it may be ours from a request whose answer was lost, or that of our user's Terraform.
+            Some(lock) if !lock.says_whose() => Attempt::HeldBy(lock.info(&id).to_string()),
+            Some(lock) => claim.against(Some(lock.info(&id))),
+        })
+    }
+
+    pub fn release_lock(&self, info: &LockInfo) -> Result<()> {
+        let taken_with = self.progress().lock_reason.take();
+        let is_ours = || {
+            let Some(lock) = self.describe()?.lock else { return Ok(false) };
+            if taken_with.is_none() && !lock.says_whose() {
+                bail!("a request for it got no clear answer");
+            }
+            Ok(lock.kind != "run"
+                && lock.reason == taken_with.clone().unwrap_or_else(|| Lock::reason_for(info)))
+        };
+        // Each try looks first, since another run of our user may take the lock as soon as a lost request has freed it.
+        let mut is_first = true;
+        self.organization.api.net.retry(|| {
+            let is_known = std::mem::take(&mut is_first) && taken_with.is_some();
+            if !is_ours().or_else(|error| if is_known { Ok(true) } else { Err(error) })? {
+                return Ok(());
+            }
+            self.unlock_when_finalized("unlock").or_else(|error| match error.downcast_ref() {
+                Some(refusal) if RequestError::is_conflict(refusal) && !is_ours()? => Ok(()),
+                _ => Err(error),
+            })
+        })
+    }
+
+    fn unlock_when_finalized(&self, action: &str) -> Result<()> {
+        let deadline = Instant::now() + self.organization.api.net.timeout;
+        let is_pending = |error: &RequestError| {
+            error.detail == STILL_PENDING && Instant::now() < deadline && !interrupt::has_given_up()
+        };
+        while unless(self.act("unlocking", action, &json!({})), is_pending)?.is_none() {
+            std::thread::sleep(PENDING_PAUSE);
+        }
+        Ok(())
+    }
+
+    /// A lock of our own user needs no special right. Any other needs that of an administrator.
+    pub fn force_unlock(&self) -> Result<()> {
+        if unless(self.act("unlocking", "unlock", &json!({})), RequestError::is_refusal)?.is_some() {
+            return Ok(());
+        }
+        let forced = self.unlock_when_finalized("force-unlock");
+        explain_not_found(
+            forced,
+            "only the lock's holder or an administrator of the workspace may release it",
+        )
+    }
+}
+
+/// The API answers 404 for what the token may not do.
+pub fn explain_not_found<T>(result: Result<T>, cause: &'static str) -> Result<T> {
+    match result {
+        Err(error) if error.downcast_ref().is_some_and(RequestError::is_not_found) => {
+            Err(error).context(cause)
+        }
+        other => other,
+    }
+}

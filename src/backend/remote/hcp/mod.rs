@@ -1,0 +1,308 @@
+//! HCP Terraform and Terraform Enterprise: the `cloud` block, the `remote` backend, and `hcp://` URLs.
+
+mod api;
+mod description;
+mod lock;
+mod organization;
+mod rate_limit;
+mod state_version;
+mod workspace;
+
+use std::collections::HashMap;
+use std::sync::{Arc, PoisonError};
+
+use anyhow::{Context, Result, bail, ensure};
+use api::Api;
+use description::Description;
+use organization::{Filter, Organization};
+use rate_limit::RateLimit;
+use workspace::Workspace;
+
+use super::Driver;
+use super::state::RemoteState;
+use crate::backend::settings::BackendSettings;
+use crate::backend::{Place, StateArg, StateHandle, StateResolver, Workspaces};
+use crate::base::{quoted, some_of};
+use crate::json::to_text;
+use crate::redact::strings_in;
+use crate::sys::variable;
+use crate::terraform::{normal_host, token_for};
+
+const NAME: &str = "workspaces.name";
+const PREFIX: &str = "workspaces.prefix";
+const TAGS: &str = "workspaces.tags";
+const PROJECT: &str = "workspaces.project";
+
+/// The driver for one of the two ways in which a configuration names its workspaces.
+#[derive(PartialEq)]
+pub enum HcpDriver {
+    Cloud,
+    Remote,
+}
+
+/// What the states of one run share.
+#[derive(Default)]
+pub struct HcpClients {
+    /// By their hosts.
+    rate_limits: HashMap<String, Arc<RateLimit>>,
+    /// By their hosts, their names and the tokens.
+    organizations: HashMap<(String, String, Option<String>), Arc<Organization>>,
+}
+
+/// Whether the API allows this as the name or the id of something.
+fn is_name(text: &str) -> bool {
+    !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c))
+}
+
+/// Narrows an argument to some tags and a project. False unless it is `hcp://HOST/ORG/`, which stands for every workspace.
+pub fn narrow_organization(arg: &mut StateArg, tags: &[String], project: Option<&str>) -> bool {
+    if !matches!(&arg.place, Place::Url(url) if parse_url(url).is_ok_and(|(_, _, name)| name.is_empty())) {
+        return false;
+    }
+    let own = arg.config.0.get(TAGS).map(strings_in).unwrap_or_default();
+    arg.config.set(TAGS, &[&own, tags].concat().into());
+    arg.config.set(PROJECT, &project.into());
+    true
+}
+
+/// The host, the organisation, and the workspace or nothing.
+fn parse_url(url: &str) -> Result<(&str, &str, &str)> {
+    let rest = url
+        .split_once("://")
+        .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("hcp"))
+        .map_or("", |(_, rest)| rest);
+    ensure!(
+        !rest.contains(['@', '?']),
+        "an hcp:// URL takes no user and no query. Run `terraform login` for a token, and narrow it with --tag and --project"
+    );
+    match rest.split('/').collect::<Vec<_>>()[..] {
+        [host, organization, name] if is_name(organization) && (name.is_empty() || is_name(name)) => {
+            Ok((host, organization, name))
+        }
+        _ => bail!(
+            "expected hcp://HOST/ORG/WORKSPACE, or hcp://HOST/ORG/ for every workspace, as in hcp://app.terraform.io/my-org/"
+        ),
+    }
+}
+
+/// Tags are a list, a map, or text with commas. In a list or in text, one may be `KEY=VALUE`.
+fn tags(settings: &BackendSettings) -> Result<Vec<(String, Option<String>)>> {
+    let (listed, mut tags) = (settings.list(TAGS), Vec::new());
+    for tag in listed.iter().flat_map(|text| text.split(',')).map(str::trim) {
+        ensure!(!tag.is_empty() && !tag.starts_with('='), "a tag is NAME or NAME=VALUE");
+        tags.push(
+            tag.split_once('=').map_or((tag.into(), None), |(key, value)| (key.into(), Some(value.into()))),
+        );
+    }
+    for (name, value) in &settings.config.0 {
+        let key = name.strip_prefix(TAGS).and_then(|rest| rest.strip_prefix('.'));
+        tags.extend(key.zip(to_text(value).ok()).map(|(key, value)| (key.into(), Some(value.into()))));
+    }
+    Ok(tags)
+}
+
+impl HcpDriver {
+    /// Only the `cloud` block takes settings from the environment.
+    fn setting(&self, settings: &BackendSettings, name: &str, variable: &str) -> Option<String> {
+        if *self == HcpDriver::Cloud { settings.or_env(name, &[variable]) } else { settings.text(name) }
+    }
+
+    fn host(&self, settings: &BackendSettings) -> Result<String> {
+        let host =
+            self.setting(settings, "hostname", "TF_CLOUD_HOSTNAME").unwrap_or("app.terraform.io".into());
+        normal_host(&host)
+            .context("the hostname must be a name such as app.terraform.io, with no scheme and no path")
+    }
+
+    fn token(&self, settings: &BackendSettings) -> Result<Option<String>> {
+        settings.text("token").map_or_else(
+            || token_for(&self.host(settings)?, settings.is_for_opentofu()),
+            |token| Ok(Some(token)),
+        )
+    }
+
+    fn organization(
+        &self,
+        resolver: &StateResolver,
+        settings: &BackendSettings,
+    ) -> Result<Arc<Organization>> {
+        let name = self
+            .setting(settings, "organization", "TF_CLOUD_ORGANIZATION")
+            .map_or_else(|| settings.required("organization"), Ok)?;
+        ensure!(is_name(&name), "{} is not the name of an organisation", quoted(&name));
+        let (host, token) = (self.host(settings)?, self.token(settings));
+        let mut clients = resolver.hcp_clients.lock().unwrap_or_else(PoisonError::into_inner);
+        let rate_limit = clients.rate_limits.entry(host.clone()).or_default().clone();
+        let key = (host.clone(), name.clone(), token.as_ref().ok().cloned().flatten());
+        let connect =
+            || Arc::new(Organization::new(Api::new(host, token, rate_limit, resolver.access.timeout), name));
+        Ok(clients.organizations.entry(key).or_insert_with(connect).clone())
+    }
+
+    /// `None` if the directory has just one workspace.
+    fn filter(&self, settings: &BackendSettings) -> Result<Option<Filter>> {
+        let (prefix, tags) = (settings.text(PREFIX).unwrap_or_default(), tags(settings)?);
+        let filter = Filter { prefix, tags, project: self.setting(settings, PROJECT, "TF_CLOUD_PROJECT") };
+        Ok(Some(filter).filter(|filter| {
+            settings.text(NAME).is_none() && !(filter.prefix.is_empty() && filter.tags.is_empty())
+        }))
+    }
+
+    /// The remote name of a workspace of a directory that has just one.
+    fn only_workspace(&self, settings: &BackendSettings, local: &str) -> Result<String> {
+        let name =
+            settings.text(NAME).or_else(|| variable("TF_WORKSPACE").filter(|_| *self == HcpDriver::Cloud));
+        let name = match name {
+            None if *self == HcpDriver::Cloud && local != "default" => return Ok(local.into()),
+            name => name.context(
+                "the configuration names no workspace. Run `terraform init`, or choose one with --workspace",
+            )?,
+        };
+        let own = if *self == HcpDriver::Cloud { &name } else { "default" };
+        ensure!(
+            local == own,
+            "there is no workspace {}; this directory has only {}",
+            quoted(local),
+            quoted(own)
+        );
+        Ok(name)
+    }
+
+    fn handle(
+        organization: &Arc<Organization>,
+        name: &str,
+        description: Option<&Description>,
+        arg: StateArg,
+    ) -> StateHandle {
+        let workspace = Workspace::new(organization.clone(), name, description.cloned());
+        let url = workspace.url();
+        // The server ignores the case of names.
+        RemoteState::handle(Arc::new(workspace), "", url.clone(), url.to_lowercase(), arg)
+    }
+}
+
+impl Driver for HcpDriver {
+    fn kind(&self) -> &'static str {
+        if *self == HcpDriver::Cloud { "cloud" } else { "remote" }
+    }
+
+    fn schemes(&self) -> &'static [&'static str] {
+        if *self == HcpDriver::Cloud { &["hcp"] } else { &[] }
+    }
+
+    fn settings(&self) -> &'static str {
+        match self {
+            HcpDriver::Cloud => {
+                "hostname organization token workspaces.name workspaces.tags workspaces.project"
+            }
+            HcpDriver::Remote => "hostname organization token workspaces.name workspaces.prefix",
+        }
+    }
+
+    fn unsupported(&self, settings: &BackendSettings) -> Result<Option<String>> {
+        let mut plain = settings.clone();
+        plain.config.0.retain(|name, _| !name.starts_with(&format!("{TAGS}.")));
+        // `init` had a token, so `--cli` may name a wrapper that supplies one.
+        let lacks_token = || settings.is_initialized && !matches!(self.token(settings), Ok(Some(_)));
+        Ok(plain.unknown(self.settings()).or_else(|| lacks_token().then(|| "token".into())))
+    }
+
+    fn is_named_by_directory(&self) -> bool {
+        true
+    }
+
+    fn default_workspace(&self, settings: &BackendSettings) -> Option<String> {
+        settings.text(NAME).filter(|_| *self == HcpDriver::Cloud)
+    }
+
+    fn workspaces(
+        &self,
+        resolver: &StateResolver,
+        settings: &BackendSettings,
+    ) -> Result<(Vec<String>, Option<String>)> {
+        let Some(filter) = self.filter(settings)? else { return Ok((Vec::new(), None)) };
+        let listing = self.organization(resolver, settings)?.workspaces(&filter)?;
+        let names = listing
+            .values()
+            .filter(|each| !each.is_known_empty())
+            .map(|each| each.name[filter.prefix.len()..].to_owned());
+        let names = Vec::from_iter(names);
+        ensure!(!names.is_empty(), "no workspace of this directory has a state, or the token may not see it");
+        Ok((names, None))
+    }
+
+    fn open_workspace(
+        &self,
+        resolver: &StateResolver,
+        settings: &BackendSettings,
+        workspace: &str,
+        arg: StateArg,
+    ) -> Result<StateHandle> {
+        let organization = self.organization(resolver, settings)?;
+        let Some(filter) = self.filter(settings)? else {
+            return Ok(HcpDriver::handle(
+                &organization,
+                &self.only_workspace(settings, workspace)?,
+                None,
+                arg,
+            ));
+        };
+        let name =
+            format!("{}{}", filter.prefix, workspace.strip_prefix(&filter.prefix).unwrap_or(workspace));
+        if arg.via_cli {
+            return Ok(HcpDriver::handle(&organization, &name, None, arg));
+        }
+        // A workspace without the directory's tags has the state of another configuration.
+        let listing = organization.workspaces(&filter)?;
+        let description = listing.get(&name).with_context(|| {
+            let all = some_of(listing.keys().map(|name| &name[filter.prefix.len()..]));
+            let all = if all.is_empty() {
+                "the token sees none that belongs to this directory".into()
+            } else {
+                format!("choose with --workspace from: {all}")
+            };
+            format!("there is no workspace {}; {all}", quoted(workspace))
+        })?;
+        Ok(HcpDriver::handle(&organization, &name, Some(description), arg))
+    }
+
+    fn open_url(
+        &self,
+        resolver: &StateResolver,
+        url: &str,
+        arg: &StateArg,
+        _: Workspaces,
+    ) -> Result<Vec<StateHandle>> {
+        let (host, name, workspace) = parse_url(url)?;
+        let mut settings = BackendSettings::new(self.kind(), arg.config.clone());
+        settings.config.set("hostname", &host.into());
+        settings.config.set("organization", &name.into());
+        self.check_supported(&settings)?;
+        ensure!(
+            arg.workspace.is_none() && settings.text(NAME).is_none(),
+            "an hcp:// URL takes no --workspace; the workspace is its last part"
+        );
+        let organization = self.organization(resolver, &settings)?;
+        let open = |workspace: &str, description| {
+            let place = Place::Url(format!("hcp://{}/{name}/{workspace}", organization.api.host));
+            HcpDriver::handle(
+                &organization,
+                workspace,
+                description,
+                StateArg { place, config: arg.config.only(&["token"]), ..arg.clone() },
+            )
+        };
+        if !workspace.is_empty() {
+            return Ok(vec![open(workspace, None)]);
+        }
+        let filter = Filter { tags: tags(&settings)?, project: settings.text(PROJECT), ..Filter::default() };
+        let listing = organization.workspaces(&filter)?;
+        let with_state = listing.values().filter(|each| !each.is_known_empty());
+        let handles = Vec::from_iter(
+            with_state.map(|each| StateHandle { is_listed: true, ..open(&each.name, Some(each)) }),
+        );
+        let which = if filter == Filter::default() { "" } else { " with these tags and in this project" };
+        ensure!(!handles.is_empty(), "the token sees no workspace{which} that has a state");
+        Ok(handles)
+    }
+}

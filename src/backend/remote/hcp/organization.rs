@@ -1,0 +1,113 @@
+//! The workspaces of an organisation: one by its name, or all that match a filter.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use anyhow::{Context, Result};
+
+use super::api::{Api, pair};
+use super::description::Description;
+use crate::backend::remote::net::{RequestError, unless};
+use crate::base::{quoted, suggestion};
+
+/// Which workspaces are meant. One must match every part.
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
+pub struct Filter {
+    pub prefix: String,
+    /// Each key, with its value if it must have one.
+    pub tags: Vec<(String, Option<String>)>,
+    pub project: Option<String>,
+}
+
+/// Workspaces by their names.
+pub type Listing = Arc<BTreeMap<String, Description>>;
+
+/// One organisation on one host.
+pub struct Organization {
+    pub api: Api,
+    pub name: String,
+    /// Kept, since the workspaces of one directory are opened one by one.
+    listings: Mutex<HashMap<Filter, Listing>>,
+}
+
+impl Organization {
+    pub fn new(api: Api, name: String) -> Self {
+        Organization { api, name, listings: Mutex::default() }
+    }
+
+    pub fn describe(&self, workspace: &str) -> Result<Description> {
+        let (what, path) = ("reading the workspace", ["organizations", &self.name, "workspaces", workspace]);
+        let found =
+            unless(self.api.get(what, &path, &[pair("include", "locked_by")]), RequestError::is_not_found)?;
+        let found = found.with_context(|| {
+            format!(
+                "there is no workspace {} in the organisation {}, or the token may not see it",
+                quoted(workspace),
+                quoted(&self.name)
+            )
+        })?;
+        Description::of(&found["data"], &found["included"])
+            .with_context(|| format!("{what} failed: the answer is not a workspace"))
+    }
+
+    pub fn workspaces(&self, filter: &Filter) -> Result<Listing> {
+        let mut listings = self.listings.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(known) = listings.get(filter) {
+            return Ok(known.clone());
+        }
+        let found = unless(self.list(filter), RequestError::is_not_found)?;
+        let found = found.with_context(|| {
+            format!("there is no organisation {}, or the token may not see it", quoted(&self.name))
+        })?;
+        Ok(listings.entry(filter.clone()).or_insert(found).clone())
+    }
+
+    fn list(&self, Filter { prefix, tags, project }: &Filter) -> Result<Listing> {
+        let project = project.as_deref().map(|name| self.project_id(name)).transpose()?;
+        let keys = Vec::from_iter(tags.iter().map(|(key, _)| key.as_str())).join(",");
+        let mut query = vec![
+            pair("search[name]", prefix),
+            pair("search[tags]", keys),
+            pair("filter[project][id]", project.as_deref().unwrap_or_default()),
+        ];
+        query.retain(|(_, value)| !value.is_empty());
+        let with_values = Vec::from_iter(tags.iter().filter_map(|(key, value)| Some((key, value.as_ref()?))));
+        for (number, (key, value)) in with_values.iter().enumerate() {
+            query.extend([
+                pair(&format!("filter[tagged][{number}][key]"), key),
+                pair(&format!("filter[tagged][{number}][value]"), value),
+            ]);
+        }
+        let what = "listing the workspaces";
+        let items = self.api.list(what, &["organizations", &self.name, "workspaces"], &query, usize::MAX)?;
+        let all: Option<Vec<_>> = items.iter().map(|item| Description::of(item, &().into())).collect();
+        let mut all = all.with_context(|| format!("{what} failed: an item is not a workspace"))?;
+        // The server searches for a name anywhere in the text, and ignores a filter that it does not know.
+        all.retain(|each| {
+            each.name.starts_with(prefix)
+                && project.iter().zip(&each.project_id).all(|(wanted, own)| wanted == own)
+        });
+        if let Some(first) = all.first().filter(|_| !with_values.is_empty()) {
+            let bindings = self.api.get(what, &["workspaces", &first.id, "tag-bindings"], &[]);
+            unless(bindings, RequestError::is_not_found)?
+                .context("this server's tags have no values, so give each tag by its name alone")?;
+        }
+        Ok(Arc::new(all.into_iter().map(|each| (each.name.clone(), each)).collect()))
+    }
+
+    fn project_id(&self, name: &str) -> Result<String> {
+        let all = self.api.list(
+            "listing the projects",
+            &["organizations", &self.name, "projects"],
+            &[],
+            usize::MAX,
+        )?;
+        let all = Vec::from_iter(
+            all.iter().filter_map(|each| each["attributes"]["name"].as_str().zip(each["id"].as_str())),
+        );
+        all.iter().find(|(own, _)| *own == name).map(|(_, id)| id.to_string()).with_context(|| {
+            let hint = suggestion(name, all.iter().map(|(own, _)| *own));
+            format!("the organisation has no project {} that the token may see{hint}", quoted(name))
+        })
+    }
+}

@@ -1,0 +1,283 @@
+//! The state of one workspace.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Instant;
+
+use anyhow::{Context, Result, bail, ensure};
+use serde_json::{Value, json};
+
+use super::api::{MOST_TRIES, pair};
+use super::description::Description;
+use super::lock::{PENDING_PAUSE, explain_not_found};
+use super::organization::Organization;
+use super::state_version;
+use crate::backend::lock::Attempt;
+use crate::backend::remote::claim::Claim;
+use crate::backend::remote::encoding::base64;
+use crate::backend::remote::net::{RequestError, unless};
+use crate::backend::remote::{LockMode, Seen, Service, Stored};
+use crate::backend::{LockSearch, RemoteVariables, Version};
+use crate::terraform::LockInfo;
+
+/// How many of the newest versions are listed.
+const MOST_VERSIONS: usize = 1000;
+const READING: &str = "reading the state version";
+
+/// One workspace, which is never created here.
+pub struct Workspace {
+    pub organization: Arc<Organization>,
+    pub name: String,
+    progress: Mutex<Progress>,
+}
+
+/// What earlier requests have shown.
+#[derive(Default)]
+pub struct Progress {
+    description: Option<Description>,
+    /// The reason that the server showed for the lock that it gave us.
+    pub lock_reason: Option<String>,
+    sent: Option<Sent>,
+    /// The server has refused a state within the request as too large.
+    needs_upload: bool,
+    refusals_as_too_many: u32,
+}
+
+/// A version that we have sent. It may become the current one only when the workspace is unlocked.
+#[derive(Clone)]
+struct Sent {
+    serial: Value,
+    /// `None` if no answer has told it.
+    id: Option<String>,
+}
+
+impl Workspace {
+    /// `description` is what a listing has said.
+    pub fn new(organization: Arc<Organization>, name: &str, description: Option<Description>) -> Self {
+        Workspace {
+            organization,
+            name: name.into(),
+            progress: Mutex::new(Progress { description, ..Progress::default() }),
+        }
+    }
+
+    pub fn progress(&self) -> MutexGuard<'_, Progress> {
+        self.progress.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn url(&self) -> String {
+        format!("hcp://{}/{}/{}", self.organization.api.host, self.organization.name, self.name)
+    }
+
+    /// The workspace as it is now.
+    pub fn describe(&self) -> Result<Description> {
+        let description = self.organization.describe(&self.name)?;
+        Ok(self.progress().description.insert(description).clone())
+    }
+
+    /// The workspace as it was last seen.
+    pub fn described(&self) -> Result<Description> {
+        let known = self.progress().description.clone();
+        known.map_or_else(|| self.describe(), Ok)
+    }
+
+    fn version_at(&self, path: &[&str]) -> Result<Option<Value>> {
+        let found = unless(self.organization.api.get(READING, path, &[]), RequestError::is_not_found)?;
+        Ok(found.map(|document| document["data"].clone()))
+    }
+
+    fn current_version(&self) -> Result<Option<Value>> {
+        let Description { id, has_own_key, .. } = self.described()?;
+        ensure!(
+            !has_own_key,
+            "this workspace encrypts its state with your own key (HYOK), which the native driver cannot read or write"
+        );
+        let version = self.version_at(&["workspaces", &id, "current-state-version"])?;
+        if version.is_none() {
+            let now = self.describe()?;
+            match now.permits("can-read-state-versions") {
+                _ if now.explains_not_found() => {}
+                Some(false) => bail!("the token may not read this workspace's state versions"),
+                _ => bail!(
+                    "the token may not read this workspace's state versions, or else there is no such state"
+                ),
+            }
+        }
+        Ok(version)
+    }
+
+    fn newest_versions(&self, most: usize) -> Result<Vec<Value>> {
+        let Organization { api, name, .. } = &*self.organization;
+        let query = [
+            pair("filter[organization][name]", name),
+            pair("filter[workspace][name]", &self.name),
+            pair("filter[status]", "finalized"),
+        ];
+        explain_not_found(
+            api.list("listing the state versions", &["state-versions"], &query, most),
+            "the token may not read this workspace's state versions",
+        )
+    }
+
+    /// The version that we sent if the server has it, and otherwise the current one.
+    fn sent_version(&self, Sent { serial, id }: Sent) -> Result<Option<Value>> {
+        let Some(id) = id else {
+            let is_ours = |version: &Value| version["attributes"]["serial"] == serial;
+            let current = self.current_version()?;
+            if current.as_ref().is_some_and(is_ours) {
+                return Ok(current);
+            }
+            return Ok(self.newest_versions(1)?.into_iter().take(1).find(is_ours).or(current));
+        };
+        let deadline = Instant::now() + self.organization.api.net.timeout;
+        loop {
+            let version =
+                self.version_at(&["state-versions", &id])?.context("the new state version is not found")?;
+            match version["attributes"]["status"].as_str() {
+                Some("pending") if Instant::now() < deadline => std::thread::sleep(PENDING_PAUSE),
+                None | Some("finalized") => return Ok(Some(version)),
+                Some(_) => bail!("the server has not finalized the new state version"),
+            }
+        }
+    }
+
+    fn download(&self, version: &Value) -> Result<Vec<u8>> {
+        let address = version["attributes"]["hosted-state-download-url"].as_str();
+        self.organization.api.download(address.context("the server gives no address for the state. The token may not read it, or its data has been deleted")?)
+    }
+}
+
+impl Service for Workspace {
+    fn get(&self, _: &str, _: Option<u64>) -> Result<Option<Stored>> {
+        let sent = self.progress().sent.take();
+        let version = sent.map_or_else(|| self.current_version(), |sent| self.sent_version(sent))?;
+        let stored = |version: Value| {
+            Ok(Stored {
+                bytes: self.download(&version)?,
+                version: version["id"].as_str().map(Into::into),
+                ..Stored::default()
+            })
+        };
+        version.map(stored).transpose()
+    }
+
+    fn check_writable(&self) -> Result<()> {
+        let known = self.progress().description.clone();
+        ensure!(
+            known.is_none_or(|known| known.permits("can-create-state-versions") != Some(false)),
+            "the token may not write this workspace's state. That takes a user's or a team's token, with the right to write state versions"
+        );
+        Ok(())
+    }
+
+    fn lock_mode(&self) -> LockMode {
+        LockMode::Known(format!("that of the workspace {}", self.url()))
+    }
+
+    fn unlocked_risk(&self) -> &'static str {
+        ". The server takes the write only if you have locked the workspace yourself"
+    }
+
+    fn lock(&self, _: &str, claim: &Claim, _: &Seen) -> Result<Attempt<()>> {
+        self.take_lock(claim)
+    }
+
+    fn unlock(&self, _: &str, info: &LockInfo) -> Result<()> {
+        self.release_lock(info)
+    }
+
+    fn holder(&self, _: &str, search: LockSearch) -> Result<Option<LockInfo>> {
+        if search == LockSearch::Quick && self.described()?.lock.is_none() {
+            return Ok(None);
+        }
+        let now = self.describe()?;
+        Ok(now.lock.map(|lock| lock.info(&now.id)))
+    }
+
+    fn break_lock(&self, _: &str, _: &LockInfo) -> Result<()> {
+        self.force_unlock()
+    }
+
+    fn versions(&self, _: &str, serial: Option<u64>) -> Result<Vec<Version>> {
+        let mut all = self.newest_versions(MOST_VERSIONS)?;
+        if serial.is_some()
+            && all.first().is_some_and(|newest| newest["attributes"]["serial"].as_u64() == serial)
+        {
+            all.remove(0);
+        }
+        let version = |each: &Value| {
+            let time = each["attributes"]["created-at"].as_str().and_then(|time| time.parse().ok());
+            Some(Version { id: format!("version:{}", each["id"].as_str()?), time })
+        };
+        Ok(all.iter().filter_map(version).collect())
+    }
+
+    fn read_version(&self, _: &str, id: &str) -> Result<Option<Vec<u8>>> {
+        let Some(id) = id.strip_prefix("version:").filter(|id| super::is_name(id)) else { return Ok(None) };
+        let own = self.described()?.id;
+        // The ids of all workspaces have one address.
+        let is_own = |version: &Value| {
+            version["relationships"]["workspace"]["data"]["id"].as_str().is_none_or(|id| id == own)
+        };
+        self.version_at(&["state-versions", id])?
+            .filter(is_own)
+            .map(|version| self.download(&version))
+            .transpose()
+    }
+
+    fn remote_variables(&self) -> Option<RemoteVariables> {
+        let id = self.described().ok().filter(|own| own.runs_remotely)?.id;
+        let list = |name| {
+            self.organization.api.list("listing the variables", &["workspaces", &id, name], &[], usize::MAX)
+        };
+        // Older servers list only those of the workspace itself, without the variable sets.
+        let Ok(all) = list("all-vars").or_else(|_| list("vars")) else {
+            return Some(RemoteVariables::Unknown);
+        };
+        let names = |category: &str| {
+            let own = all.iter().map(|each| &each["attributes"]).filter(|each| each["category"] == category);
+            own.filter_map(|each| each["key"].as_str().map(Into::into)).collect()
+        };
+        Some(RemoteVariables::Known { inputs: names("terraform"), environment: names("env") })
+    }
+
+    /// The state goes within the request, so that the version is whole at once or not there at all.
+    fn write(&self, _: &str, _: &Stored, bytes: &[u8], _: Option<&LockInfo>) -> Result<()> {
+        let (api, id, mut attributes) =
+            (&self.organization.api, self.described()?.id, state_version::attributes(bytes)?);
+        let (serial, needs_upload) = (attributes["serial"].clone(), self.progress().needs_upload);
+        if !needs_upload {
+            attributes["state"] = base64(bytes).into();
+        }
+        let mut body = json!({"data": {"type": "state-versions"}});
+        body["data"]["attributes"] = attributes;
+        let created = api.post("writing the state", &["workspaces", &id, "state-versions"], &body);
+        let id = created.as_ref().ok().and_then(|created| created["data"]["id"].as_str()).map(Into::into);
+        self.progress().sent = Some(Sent { serial, id });
+        let created = created.map_err(explain_refusal)?;
+        if needs_upload {
+            let address = created["data"]["attributes"]["hosted-state-upload-url"].as_str();
+            api.upload(address.context("the server gives no address for the upload")?, bytes)?;
+        }
+        Ok(())
+    }
+
+    fn adapt(&self, refusal: &RequestError, _: &mut Stored) -> bool {
+        let mut progress = self.progress();
+        progress.refusals_as_too_many += u32::from(refusal.is_too_many());
+        (refusal.is_too_many() && progress.refusals_as_too_many < MOST_TRIES)
+            || (refusal.status == Some(413) && !std::mem::replace(&mut progress.needs_upload, true))
+    }
+}
+
+fn explain_refusal(mut error: anyhow::Error) -> anyhow::Error {
+    if let Some(refusal) = error.downcast_mut::<RequestError>() {
+        refusal.detail += match refusal.status {
+            Some(403 | 404) => "(the token may not write states; that of an organisation never may)",
+            Some(409 | 412 | 422) => {
+                "(the workspace must be locked by the token's user, and takes only a higher serial of the same lineage)"
+            }
+            _ => "",
+        };
+    }
+    error
+}
