@@ -26,7 +26,7 @@ pub fn write_output(path: &Path, bytes: &[u8]) -> Result<()> {
                 return Ok(OpenOptions::new().write(true).open(path)?.write_all(bytes)?);
             }
             // As `mktemp` leaves it.
-            Ok(existing) if existing.len() == 0 => write_private(&path.canonicalize()?, bytes)?,
+            Ok(existing) if existing.len() == 0 => write_private(&sys::real_path(path)?, bytes)?,
             Ok(_) => ensure!(
                 sys::read(path, Limit::STATE)? == bytes,
                 "it exists and holds something else; remove it first"

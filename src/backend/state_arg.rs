@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 
 use super::Config;
+use crate::base::portable_text;
 
 pub const WITHHELD_QUERY: &str = "?…";
 
@@ -115,6 +116,7 @@ pub fn location_of(path: &Path) -> String {
     if text.contains(":/") && !path.exists() {
         return without_credentials(&text);
     }
+    let text = portable_text(path);
     text.strip_prefix("./")
         .filter(|rest| !rest.is_empty() && !rest.starts_with(['-', '/']))
         .unwrap_or(&text)
@@ -148,7 +150,10 @@ fn read_line(line: &str) -> Result<StateArg> {
     if Path::new(line).exists() {
         return Ok(StateArg::to(line));
     }
+    // On Windows, a backslash is part of a path.
+    let line = if cfg!(windows) { &line.replace('\\', "\0") } else { line };
     let words = shlex::split(line).context("a quote is not closed")?;
+    let words = Vec::from_iter(words.iter().map(|word| word.replace('\0', "\\")));
     let (argument, settings) = words.split_first().context("there is no state on this line")?;
     let mut config = Config::parse(settings)
         .context("after the state come its settings; put a name with spaces in quotes")?;

@@ -12,7 +12,7 @@ use super::resolver::{check_workspace_name, local};
 use super::settings::BackendSettings;
 use super::{Identity, StateArg, StateHandle, StateResolver, Workspaces, location_of, remote};
 use crate::base::{BACKUP_FOLDER, ERRORED_FILE, LOCK_FILE, STATE_FILE, WORKSPACE_FOLDER, folder_of, name_of};
-use crate::sys::visible_entries;
+use crate::sys::{real_path, visible_entries};
 use crate::terraform::{Workdir, current_workspace};
 
 /// How the states of a working directory are reached.
@@ -86,10 +86,7 @@ impl<'a> WorkingDirectory<'a> {
     /// The location and the identity of a workspace, where only the directory names it.
     fn names_of(&self, name: &str) -> Result<(String, Identity)> {
         let suffix = if name == "default" { String::new() } else { format!(" (workspace {name})") };
-        Ok((
-            location_of(self.folder) + &suffix,
-            Identity::Workspace(self.folder.canonicalize()?, name.into()),
-        ))
+        Ok((location_of(self.folder) + &suffix, Identity::Workspace(real_path(self.folder)?, name.into())))
     }
 
     fn cli_route(&self, workspace: &str) -> CliRoute {

@@ -21,8 +21,8 @@ pub use names::{
     BACKUP_FOLDER, ERRORED_FILE, LOCK_FILE, PATCH_ENDING, RUN_ENDING, STATE_FILE, TERRAGRUNT_FILE,
     WORKSPACE_FOLDER, journal_entry_at,
 };
-pub use paths::{folder_of, name_of};
-pub use shell::{shell_line, shell_word};
+pub use paths::{folder_of, name_of, portable, portable_text};
+pub use shell::{in_directory, remove_command, shell_line, shell_word};
 pub use spelling::{nearest, suggestion};
 pub use text::{clip, count, distinct, paragraphs, pattern, printable, printable_lines, quoted, some_of};
 pub use threads::{STACK_SIZE, by_halves, join};

@@ -1,6 +1,6 @@
 //! The parts of a file's path.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 /// The last part of a path, for names and messages.
 pub fn name_of(path: &Path) -> String {
@@ -10,4 +10,14 @@ pub fn name_of(path: &Path) -> String {
 /// The folder that holds `path`; `.` for a bare name.
 pub fn folder_of(path: &Path) -> &Path {
     path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+/// A path as it is stored and shown: with `/` between its parts, which every system understands.
+pub fn portable(path: &Path) -> PathBuf {
+    if cfg!(windows) { path.to_string_lossy().replace('\\', "/").into() } else { path.into() }
+}
+
+/// The same as text.
+pub fn portable_text(path: &Path) -> String {
+    portable(path).to_string_lossy().into_owned()
 }

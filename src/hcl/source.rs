@@ -8,7 +8,7 @@ use anyhow::{Error, Result, anyhow};
 use hcl_edit::Span;
 use hcl_edit::structure::Body;
 
-use crate::base::{FileSystem, Limit};
+use crate::base::{FileSystem, Limit, portable_text};
 
 /// The name and the text of one HCL file.
 #[derive(Clone)]
@@ -26,12 +26,12 @@ impl Source {
     }
 
     pub fn read(files: &dyn FileSystem, path: &Path) -> Result<Self> {
-        Ok(Source::new(&path.to_string_lossy(), &files.read_text(path, Limit::SOURCE)?))
+        Ok(Source::new(&portable_text(path), &files.read_text(path, Limit::SOURCE)?))
     }
 
     /// Reads one of Terraform's own files, where a stray byte in a comment does no harm.
     pub fn read_configuration(files: &dyn FileSystem, path: &Path, limit: Limit) -> Result<Self> {
-        Ok(Source::new(&path.to_string_lossy(), &encoding_rs::UTF_8.decode(&files.read(path, limit)?).0))
+        Ok(Source::new(&portable_text(path), &encoding_rs::UTF_8.decode(&files.read(path, limit)?).0))
     }
 
     pub fn parse(&self) -> Result<Body> {

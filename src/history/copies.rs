@@ -73,7 +73,7 @@ pub fn errored_file(handle: &StateHandle) -> Option<PathBuf> {
     let folders = folders.chain(handle.file().map(|file| sys::from_here(folder_of(file))));
     folders
         .map(|folder| folder.join(ERRORED_FILE))
-        .find(|path| path.is_file() && path.canonicalize().ok().as_deref() != handle.file())
+        .find(|path| path.is_file() && sys::real_path(path).ok().as_deref() != handle.file())
 }
 
 impl<'a> Copies<'a> {
@@ -164,6 +164,13 @@ impl<'a> Copies<'a> {
                 quoted(id)
             )
         })
+    }
+
+    /// Whether it is the backup of a write that did not finish, and after which no other did.
+    pub fn is_of_unfinished_write(&self, copy: &StateCopy) -> bool {
+        let mut unfinished =
+            self.entries.iter().rev().take_while(|entry| entry.status != EntryStatus::Written);
+        unfinished.any(|entry| entry.id == copy.id && !entry.refused)
     }
 
     /// The whole id, in place of a backup's number.

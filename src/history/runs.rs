@@ -14,7 +14,7 @@ use super::storage::BackupStorage;
 use super::store::OpenPlace;
 use super::write::next_id;
 use crate::backend::{Config, Encryption, Place, StateArg, StateHandle, StateResolver};
-use crate::base::{Limit, RUN_ENDING, decode, quoted, shell_line};
+use crate::base::{Limit, RUN_ENDING, decode, portable, portable_text, quoted, shell_line};
 use crate::json::stored;
 use crate::sys;
 
@@ -126,7 +126,7 @@ impl Runs {
         {
             return Ok(resumed);
         }
-        let (time, here) = (sys::now(), std::env::current_dir()?.canonicalize()?);
+        let (time, here) = (sys::now(), sys::real_path(Path::new("."))?);
         Ok(RunRecord {
             format_version: 1,
             id: next_id(&self.ids()?, time),
@@ -136,7 +136,7 @@ impl Runs {
             undoes: undoes.map(Into::into),
             joint,
             finished: false,
-            directory: pathdiff::diff_paths(&here, &self.origin).unwrap_or(here),
+            directory: portable(&pathdiff::diff_paths(&here, &self.origin).unwrap_or(here)),
             states: Vec::new(),
         })
     }
@@ -150,7 +150,7 @@ impl Runs {
                 Place::Path(path) if path.is_relative() && directory != Path::new(".") => {
                     let [path, from] = [path, &directory]
                         .map(|path| normalized(&std::path::absolute(path).unwrap_or_default()));
-                    pathdiff::diff_paths(&path, from).unwrap_or(path).display().to_string()
+                    portable_text(&pathdiff::diff_paths(&path, from).unwrap_or(path))
                 }
                 place => place.safe_argument(),
             };

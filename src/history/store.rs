@@ -14,9 +14,10 @@ use super::{Entry, Patched};
 use crate::backend::{
     BackupBucket, Config, Identity, Place, Provenance, StateHandle, StateResolver, without_credentials,
 };
-use crate::base::{BACKUP_FOLDER, Limit, decode, journal_entry_at, name_of, quoted, sha256};
+use crate::base::{BACKUP_FOLDER, Limit, decode, journal_entry_at, name_of, portable, quoted, sha256};
 use crate::redact::KnownSecrets;
 use crate::state::State;
+use crate::sys;
 
 /// Where the flags and the settings file put backups.
 pub struct BackupPlace {
@@ -91,8 +92,7 @@ impl History {
         let OpenPlace { storage, origin, flags, .. } = place.open(&handle.home, Some(handle), resolver)?;
         // Paths are relative, so that a project keeps its history when it is moved or checked out elsewhere.
         let route = |path: &Path| {
-            pathdiff::diff_paths(path, &origin)
-                .unwrap_or_else(|| path.to_owned())
+            portable(&pathdiff::diff_paths(path, &origin).unwrap_or_else(|| path.to_owned()))
                 .into_os_string()
                 .into_encoded_bytes()
         };
@@ -245,5 +245,5 @@ impl History {
 fn resolve(folder: &Path) -> Result<PathBuf> {
     let folder = std::path::absolute(folder)?;
     let existing = folder.ancestors().find(|ancestor| ancestor.exists()).unwrap_or(&folder);
-    Ok(existing.canonicalize()?.join(folder.strip_prefix(existing)?).components().collect())
+    Ok(sys::real_path(existing)?.join(folder.strip_prefix(existing)?).components().collect())
 }

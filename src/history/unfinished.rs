@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::History;
 use crate::backend::{Snapshot, StateHandle};
-use crate::base::{Limit, decode};
+use crate::base::{Limit, decode, portable_text};
 use crate::json::stored;
 use crate::sys;
 
@@ -38,7 +38,7 @@ pub struct UnreadableMove(String);
 
 impl UnfinishedMove {
     pub fn new(request: String, command: String, from: String, to: String) -> Self {
-        let directory = std::env::current_dir().unwrap_or_default().display().to_string();
+        let directory = portable_text(&std::env::current_dir().unwrap_or_default());
 
         UnfinishedMove {
             format_version: 1,

@@ -124,8 +124,7 @@ impl GivenEvidence {
 
 /// Terraform runs in the folder that a link leads to, and finds `../modules` from there.
 fn without_links(folder: &Path) -> PathBuf {
-    let real = folder
-        .canonicalize()
+    let real = crate::sys::real_path(folder)
         .ok()
         .filter(|real| std::path::absolute(folder).is_ok_and(|named| named != *real));
     real.map_or_else(|| folder.to_owned(), |real| from_here(&real))

@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use jiff::Timestamp;
 
 use crate::backend::Place;
-use crate::base::folder_of;
+use crate::base::{folder_of, portable_text};
 use crate::hcl::{Fields, Source};
 use crate::json::stored;
 use crate::plan::{Ignore, Ignores, StateIgnores};
@@ -55,7 +55,7 @@ impl SettingsFile {
 
     fn of_format_1(file: &Fields, path: &Path) -> Result<Self> {
         file.allow(&["format_version", "migrations", "backup_dir"], &["ignore"])?;
-        let folder = folder_of(path).canonicalize()?;
+        let folder = sys::real_path(folder_of(path))?;
         let resolve = |path: PathBuf| from_here(&folder.join(path));
         let migrations: Vec<PathBuf> = file.optional("migrations", "a list of folders")?.unwrap_or_default();
         let backup_dir: Option<PathBuf> = file.optional("backup_dir", "a string")?;
@@ -74,7 +74,7 @@ impl SettingsFile {
 
     pub fn ignores_for(&self, location: &str, file: Option<&Path>, now: Timestamp) -> StateIgnores<'_> {
         let relative = file.and_then(|file| pathdiff::diff_paths(file, &self.folder));
-        let name = relative.map_or(location.to_owned(), |path| path.to_string_lossy().into_owned());
+        let name = relative.map_or(location.to_owned(), |path| portable_text(&path));
         StateIgnores { ignores: &self.ignores, name, now }
     }
 }

@@ -11,7 +11,7 @@ use crate::backend::{Place, StateHandle, StuckLock, write_output};
 use crate::base::{count, shell_line};
 use crate::history::{History, UnreadableMove};
 use crate::sys;
-use crate::sys::interrupt;
+use crate::sys::{FileId, interrupt};
 use crate::terraform::{Program, Workdir};
 
 impl Pipeline<'_> {
@@ -33,9 +33,9 @@ impl Pipeline<'_> {
             "--output takes a file, and not a URL; leave it out to patch a remote state in place"
         );
         ensure!(states.len() == 1, "--output takes one state, and this run has {}", states.len());
-        let metadata = handles.find_map(|handle| handle.file()?.metadata().ok()).zip(output.metadata().ok());
+        let files = handles.find_map(|handle| FileId::at(handle.file()?).ok()).zip(FileId::at(output).ok());
         ensure!(
-            !metadata.is_some_and(|(source, output)| sys::is_same_file(&source, &output)),
+            files.is_none_or(|(source, output)| source != output),
             "--output names the state itself; leave it out to patch in place, with a lock and a backup"
         );
         Ok(())

@@ -6,11 +6,18 @@ use crate::json::{Members, Node, describe_error};
 
 const PULL: &str = "Name the working directory, or get the real state with `terraform state pull`";
 
+/// The first line of a state file while it is being written in place.
+pub const UNFINISHED_WRITE: &str = "!! A write was cut short. Run `tfstate-fix doctor --fix`.\n";
+
 /// Why a text is not a state that can be read.
 #[derive(Debug, thiserror::Error)]
 pub enum StateError {
     #[error("the file is empty, which is what `jq … f > f` or a killed Terraform leaves")]
     Empty,
+    #[error(
+        "a write by tfstate-fix was cut short, and `tfstate-fix doctor --fix` puts the state back from its backup"
+    )]
+    Unfinished,
     #[error(transparent)]
     Encoding(#[from] EncodingError),
     #[error("not valid JSON: {0}")]
@@ -49,7 +56,10 @@ pub enum StateError {
 impl StateError {
     /// Whether the file looks like the remains of an interrupted write.
     pub fn is_torn(&self) -> bool {
-        matches!(self, StateError::Empty | StateError::Encoding(_) | StateError::Syntax(_))
+        matches!(
+            self,
+            StateError::Empty | StateError::Unfinished | StateError::Encoding(_) | StateError::Syntax(_)
+        )
     }
 
     /// Whether the file was a state, as far as can be told.

@@ -35,7 +35,7 @@ use document::Document;
 pub use document::assert_parts_agree;
 pub use draft::Draft;
 pub use edit::{InstanceId, StateEdit};
-pub use error::StateError;
+pub use error::{StateError, UNFINISHED_WRITE};
 pub use flat::flatten;
 pub use instance::Instance;
 pub use object::{Action, Edit, Object, Refusal, SelfCheck};
@@ -67,6 +67,9 @@ impl<'a> State<'a> {
     pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, StateError> {
         if bytes.starts_with(b"PK\x03\x04") {
             return Err(StateError::SavedPlan);
+        }
+        if bytes.starts_with(UNFINISHED_WRITE.as_bytes()) {
+            return Err(StateError::Unfinished);
         }
         let packers: [(&[u8], _); 4] =
             [(b"\x1f\x8b", "gzip"), (b"\x28\xb5\x2f\xfd", "zstd"), (b"\xfd7zXZ", "xz"), (b"BZh", "bzip2")];

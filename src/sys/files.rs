@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use tempfile::NamedTempFile;
 
-use super::{EagerWriter, sync_folder};
+use super::{EagerWriter, FileId, create_private, sync_folder};
 use crate::base::{FileSystem, Limit, folder_of, name_of};
 
 /// The ending of a file that [`stage`] is writing.
@@ -21,7 +21,8 @@ pub fn stage(path: &Path, bytes: &[u8]) -> io::Result<NamedTempFile> {
     let (folder, prefix) = (folder_of(path), format!(".{}.", name_of(path)));
     remove_abandoned(folder);
     let file = loop {
-        let file = tempfile::Builder::new().prefix(&prefix).suffix(PARTIAL).tempfile_in(folder)?;
+        let file =
+            tempfile::Builder::new().prefix(&prefix).suffix(PARTIAL).make_in(folder, create_private)?;
         // Where files cannot be locked, none is taken for abandoned.
         _ = file.as_file().lock();
         // Otherwise another run removed it before we had the lock.
@@ -48,8 +49,30 @@ fn remove_abandoned(folder: &Path) {
 
 /// Replaces `path` in one step that survives a power cut.
 pub fn write_private(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    stage(path, bytes)?.persist(path)?;
+    let mut staged = stage(path, bytes)?;
+    // Unlike `persist`, this takes a long path on Windows.
+    std::fs::rename(staged.path(), path)?;
+    staged.disable_cleanup(true);
+    drop(staged);
     sync_folder(folder_of(path))
+}
+
+/// A temporary folder that only its owner can enter.
+pub fn private_scratch() -> io::Result<tempfile::TempDir> {
+    let folder =
+        super::platform::files::private_temporary_folder(tempfile::Builder::new().prefix("tfstate-fix-"))?;
+    super::interrupt::remove_on_exit(folder.path());
+    Ok(folder)
+}
+
+/// Whether `path` still names the open `file`.
+pub fn is_at(file: &File, path: &Path) -> io::Result<bool> {
+    Ok(FileId::of(file)? == FileId::at(path)?)
+}
+
+/// An absolute path without links. On Windows it has the usual form, with no `\\?\`, wherever that means the same.
+pub fn real_path(path: &Path) -> io::Result<PathBuf> {
+    dunce::canonicalize(path)
 }
 
 /// The entries of a folder in name order, without hidden ones such as editors' swap files.
@@ -65,7 +88,9 @@ pub fn visible_entries(folder: &Path) -> Result<Vec<std::path::PathBuf>> {
 /// An absolute path as the user would type it: relative, unless it shares only the root with the current directory.
 pub fn from_here(path: &Path) -> std::path::PathBuf {
     let here = std::env::current_dir().unwrap_or_default();
-    let is_near = here.components().take(2).eq(path.components().take(2));
+    let first_folder =
+        |path: &Path| path.ancestors().filter(|above| above.parent().is_some()).last().map(Path::to_owned);
+    let is_near = first_folder(&here) == first_folder(path);
     match pathdiff::diff_paths(path, &here).filter(|_| is_near) {
         Some(relative) if relative.as_os_str().is_empty() => ".".into(),
         relative => relative.unwrap_or_else(|| path.to_owned()),

@@ -9,7 +9,7 @@ use crate::base::{folder_of, name_of};
 
 fn output(folder: &Path, arguments: &[&str]) -> Option<String> {
     // Starting a program costs more than the rest of a small run.
-    folder.canonicalize().ok()?.ancestors().find(|above| above.join(".git").exists())?;
+    super::real_path(folder).ok()?.ancestors().find(|above| above.join(".git").exists())?;
     let mut command = Command::new("git");
     let output =
         process::run_until_interrupted(command.current_dir(folder).args(arguments), Duration::from_secs(30));

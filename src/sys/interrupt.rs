@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use super::terminal::TerminalMode;
+use super::platform::TerminalMode;
 
 /// How long a wait may last before it looks for a signal again.
 pub const POLL: Duration = Duration::from_millis(50);

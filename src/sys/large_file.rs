@@ -4,12 +4,10 @@ use std::fs::File;
 use std::io;
 use std::io::Write;
 use std::ops::{Deref, Range};
-use std::os::unix::fs::FileExt;
-use std::sync::{Mutex, PoisonError};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
-use crate::base::{Limit, join};
+use crate::base::Limit;
 
 /// What was read from a file or a server.
 pub struct Bytes(Box<dyn Deref<Target = [u8]> + Send + Sync>);
@@ -34,36 +32,15 @@ impl Default for Bytes {
     }
 }
 
-/// Reads a whole file. A large one goes into huge pages, since with small ones the page faults take longer than the
-/// reading.
+/// Reads a whole file that was just opened.
 pub fn read_large(file: &File, limit: Limit) -> Result<Bytes> {
     let size = file.metadata()?.len();
     limit.check(size as usize)?;
-    if size >= 4 << 20 {
-        let mut memory = huge_pages(size as usize).context("there is not enough memory to read it")?;
-        if read_halves(file, &mut memory).is_ok() && file.metadata()?.len() == size {
-            return Ok(Bytes(Box::new(memory)));
-        }
+    #[cfg(unix)]
+    if let Some(memory) = super::unix::read_quickly(file, size)? {
+        return Ok(Bytes(Box::new(memory)));
     }
     limit.read_from(file, size).map(Bytes::from)
-}
-
-/// Fills `memory` from the start of a file, with two threads. Most of the time goes into getting the pages.
-fn read_halves(file: &File, memory: &mut [u8]) -> io::Result<()> {
-    let (first, second) = memory.split_at_mut(memory.len() / 2);
-    let (middle, second) = (first.len() as u64, Mutex::new(second));
-    let read_second =
-        || file.read_exact_at(&mut second.lock().unwrap_or_else(PoisonError::into_inner), middle);
-    let (second, first) = join(read_second, || file.read_exact_at(first, 0));
-    first.and(second)
-}
-
-/// Zeroed memory, in huge pages where the system has them.
-fn huge_pages(size: usize) -> io::Result<memmap2::MmapMut> {
-    let memory = memmap2::MmapMut::map_anon(size)?;
-    #[cfg(target_os = "linux")]
-    let _ = memory.advise(memmap2::Advice::HugePage);
-    Ok(memory)
 }
 
 /// A writer that has the disk start on each part of a large file at once, so that the final sync waits for less.

@@ -1,23 +1,33 @@
 //! The operating system: files, locks, processes, signals and the clock.
+//!
+//! `unix` and `windows` have the same items, for what differs between the systems.
 
 mod clock;
 mod environment;
-pub mod file_lock;
 mod files;
 pub mod git;
 pub mod interrupt;
 mod large_file;
 pub mod process;
-mod terminal;
-mod unix_files;
-mod user;
+#[cfg(unix)]
+mod unix;
+#[cfg(windows)]
+mod windows;
 
 pub use clock::now;
 pub use environment::{cache_folder, ci_job_url, settings_folder, variable};
-pub use files::{Disk, from_here, read, read_text, stage, visible_entries, write_private};
-pub use large_file::{Bytes, EagerWriter, read_large, release_cache};
-pub use unix_files::{
-    copy_access, create_private, create_private_folder, is_at, is_same_file, is_standard_output, link,
-    link_count, overwrite_start, private_scratch, sync_folder,
+pub use files::{
+    Disk, from_here, is_at, private_scratch, read, read_text, real_path, stage, visible_entries,
+    write_private,
 };
-pub use user::{could_be_planted, who};
+pub use large_file::{Bytes, EagerWriter, read_large, release_cache};
+pub use platform::files::{
+    FileId, copy_access, create_private, create_private_folder, is_standard_output, link, link_count,
+    overwrite_start, sync_folder,
+};
+pub use platform::user::{could_be_planted, who};
+pub use platform::{file_lock, program_path};
+#[cfg(unix)]
+use unix as platform;
+#[cfg(windows)]
+use windows as platform;

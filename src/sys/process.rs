@@ -1,16 +1,15 @@
 //! Running another program to its end, within a time limit.
 
 use std::io::Write;
-use std::os::unix::process::CommandExt;
 use std::process::{Command, Output, Stdio};
 use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 use log::debug;
-use nix::sys::signal::{Signal, killpg};
 
 use super::interrupt;
+use super::platform::ProcessGroup;
 
 /// How long a program gets to release its locks after it is asked to stop.
 const GRACE: Duration = Duration::from_secs(20);
@@ -63,13 +62,9 @@ fn supervise(
     }
     let (line, start) = (logged(command), Instant::now());
     debug!("running {line}");
-    let mut child = command
-        .process_group(0)
-        .stdin(Stdio::piped())
-        .stdout(Stdio::piped())
-        .stderr(Stdio::piped())
-        .spawn()?;
-    let (id, mut stdin) = (child.id(), child.stdin.take().context("it has no standard input")?);
+    let (mut child, group) =
+        ProcessGroup::spawn(command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()))?;
+    let mut stdin = child.stdin.take().context("it has no standard input")?;
     let ((sender, finished), input) = (mpsc::channel(), input.to_vec());
     // Neither thread is joined: a process that has left the group could keep their pipes open for ever.
     // A program that fails early does not read its input, and its own message says why.
@@ -90,16 +85,12 @@ fn supervise(
         return Ok(output);
     }
     let stopped = if must_stop() { Stopped::Interrupted } else { Stopped::TimedOut(limit) };
-    stop_group(id, false);
-    if interrupt::unlocking(|| wait(&|waited| waited >= GRACE || interrupt::has_given_up())).is_none() {
-        stop_group(id, true);
+    let has_ended =
+        || interrupt::unlocking(|| wait(&|waited| waited >= GRACE || interrupt::has_given_up())).is_some();
+    if !(group.interrupt() && has_ended()) {
+        group.kill();
+        // On Windows, its folder cannot be removed until it has ended.
+        wait(&|waited| waited >= interrupt::POLL * 10);
     }
     Err(stopped.into())
-}
-
-/// Interrupts, or kills, a child that was started in a process group of its own, with its own children.
-fn stop_group(child: u32, by_force: bool) {
-    if let Ok(id) = child.try_into() {
-        _ = killpg(nix::unistd::Pid::from_raw(id), if by_force { Signal::SIGKILL } else { Signal::SIGINT });
-    }
 }

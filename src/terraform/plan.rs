@@ -80,9 +80,9 @@ impl<'a> PlanRunner<'a> {
         &self.invocation.folder
     }
 
-    /// What stands before every absolute path of the real directory in the copy.
-    pub fn path_prefix(&self) -> String {
-        self.scratch_dir.root().to_string_lossy().into()
+    /// How an absolute path starts in the copy, and how the same path starts in the real directory.
+    pub fn path_roots(&self) -> &[String; 2] {
+        &self.scratch_dir.roots
     }
 
     /// The lock file of the copy, which is the real one unless [`PlanRunner::initialise`] made it.
@@ -158,7 +158,8 @@ impl<'a> PlanRunner<'a> {
         command.arg(verb).env("PWD", &self.scratch_dir.folder);
         command.env("TF_DATA_DIR", self.scratch_dir.data_folder()).env("TF_WORKSPACE", self.workspace);
         // A provider that is killed leaves its socket there.
-        command.env("TMPDIR", self.scratch_dir.scratch());
+        let temporary = if cfg!(windows) { &["TMP", "TEMP"][..] } else { &["TMPDIR"] };
+        command.envs(temporary.iter().map(|name| (name, self.scratch_dir.scratch())));
 
         for name in ["TF_LOG_PATH", "TF_ENCRYPTION", "TF_CLI_ARGS", "TF_CLI_ARGS_plan", "TF_CLI_ARGS_show"] {
             command.env_remove(name);

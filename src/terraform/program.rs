@@ -9,7 +9,7 @@ use anyhow::Result;
 use log::debug;
 
 use super::{Workdir, current_workspace};
-use crate::base::{LOCK_FILE, Limit, TERRAGRUNT_FILE, name_of, shell_line, shell_word};
+use crate::base::{LOCK_FILE, Limit, TERRAGRUNT_FILE, in_directory, name_of, portable_text};
 use crate::redact::is_secret_name;
 use crate::sys;
 use crate::sys::{process, variable, visible_entries};
@@ -47,7 +47,7 @@ impl Program {
 
     /// Runs it with this process's own input and output, and without some variables.
     pub(super) fn pass_on(&self, arguments: &[OsString], without: &[&str]) -> Result<ExitCode> {
-        let mut command = Command::new(&self.0);
+        let mut command = Command::new(sys::program_path(&self.0));
         for name in without {
             command.env_remove(name);
         }
@@ -65,7 +65,7 @@ impl Program {
 
     /// A command that asks nothing, does not look for updates, and logs no secret.
     pub(super) fn command(&self, folder: &Path) -> Command {
-        let mut command = Command::new(&self.0);
+        let mut command = Command::new(sys::program_path(&self.0));
         command.current_dir(folder).env_remove("TF_LOG").env("TG_NON_INTERACTIVE", "true");
         command.envs([("TF_INPUT", "0"), ("TF_IN_AUTOMATION", "1"), ("CHECKPOINT_DISABLE", "1")]);
         command
@@ -112,12 +112,11 @@ impl Program {
 
     /// The shell command with which the user clears a lock.
     pub fn force_unlock_command(&self, Workdir { folder, workspace }: &Workdir, id: &str) -> String {
-        let unlock = shell_line(&[&self.0.to_string_lossy(), "force-unlock", id]);
         let folder: PathBuf = Path::new(".").join(folder).components().collect();
-        format!(
-            "(cd {} && TF_WORKSPACE={} {unlock})",
-            shell_word(&folder.to_string_lossy()),
-            shell_word(workspace)
+        in_directory(
+            &portable_text(&folder),
+            ("TF_WORKSPACE", workspace),
+            &[&portable_text(&self.0), "force-unlock", id],
         )
     }
 }

@@ -4,15 +4,15 @@
 //! The folders above it are made of links to the real ones, so that `../modules` still resolves.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail, ensure};
 use tempfile::TempDir;
 use walkdir::WalkDir;
 
 use super::storage::{without_storage, without_storage_json};
 use super::{Workdir, data_folder};
-use crate::base::{BACKUP_FOLDER, Limit, STATE_FILE, WORKSPACE_FOLDER, folder_of, name_of};
+use crate::base::{BACKUP_FOLDER, Limit, STATE_FILE, WORKSPACE_FOLDER, folder_of, name_of, portable_text};
 use crate::evidence::{ModuleFile, installed_modules, module_files};
 use crate::hcl::Source;
 use crate::sys;
@@ -27,43 +27,49 @@ pub struct ScratchDir {
     scratch: TempDir,
     pub folder: PathBuf,
     state_file: PathBuf,
+    /// How Terraform spells the start of an absolute path in the copy, and the same start in the real directory.
+    pub roots: [String; 2],
 }
 
 impl ScratchDir {
     pub fn of(workdir: &Workdir) -> Result<Self> {
         let scratch = sys::private_scratch()?;
-        let real = workdir.folder.canonicalize()?;
-        let mirror =
-            |path: &Path| scratch.path().join("root").join(path.components().skip(1).collect::<PathBuf>());
-        let folder = mirror(&real);
+        let (real, root) = (sys::real_path(&workdir.folder)?, scratch.path().join("root"));
+        let folder = mirror(&root, &real)?;
         let copied = [vec![real.clone()], local_modules(&real)].concat();
         for original in &copied {
-            copy(original, &mirror(original), &[scratch.path().canonicalize()?, real.clone()])?;
+            let to = mirror(&root, original)?;
+            create_within(scratch.path(), &to)?;
+            copy(original, &to, &[sys::real_path(scratch.path())?, real.clone()])?;
         }
         for parent in copied
             .iter()
             .flat_map(|original| original.ancestors().skip(1))
             .filter(|parent| !parent.starts_with(&real))
         {
-            link_entries(parent, &mirror(parent), &[])?;
+            // Most of these are never used, and on Windows some cannot be read. A plan that needs one says so.
+            let to = mirror(&root, parent)?;
+            create_within(scratch.path(), &to)?;
+            unlinked_entries(parent, &to, &[]).for_each(|entry| _ = link_into(&to, &entry));
         }
-        link_entries(&data_folder(&real), &scratch.path().join("data"), &[STATE_FILE, "environment"])?;
+        let data = scratch.path().join("data");
+        create_within(scratch.path(), &data)?;
+        unlinked_entries(&data_folder(&real), &data, &[STATE_FILE, "environment"])
+            .try_for_each(|entry| link_into(&data, &entry))?;
         module_files(&Disk, &real)?.iter().try_for_each(|file| drop_storage(file, &folder))?;
         let state_file = match workdir.workspace.as_str() {
             "default" => folder.join(STATE_FILE),
             name => folder.join(WORKSPACE_FOLDER).join(name).join(STATE_FILE),
         };
-        fs::create_dir_all(folder_of(&state_file))?;
-        Ok(ScratchDir { scratch, folder, state_file })
+        create_within(scratch.path(), folder_of(&state_file))?;
+        let top = real.ancestors().last().unwrap_or(&real);
+        let roots = [mirror(&root, top)?, top.into()]
+            .map(|path| portable_text(&path).trim_end_matches('/').to_owned());
+        Ok(ScratchDir { scratch, folder, state_file, roots })
     }
 
     pub fn scratch(&self) -> &Path {
         self.scratch.path()
-    }
-
-    /// What takes the place of `/`.
-    pub fn root(&self) -> PathBuf {
-        self.scratch.path().join("root")
     }
 
     pub fn data_folder(&self) -> PathBuf {
@@ -99,22 +105,58 @@ impl ScratchDir {
 fn local_modules(root: &Path) -> Vec<PathBuf> {
     let entries = installed_modules(&Disk, &data_folder(root)).into_iter();
     let mut folders: Vec<_> =
-        entries.filter_map(|entry| root.join(entry["Dir"].as_str()?).canonicalize().ok()).collect();
+        entries.filter_map(|entry| sys::real_path(&root.join(entry["Dir"].as_str()?)).ok()).collect();
     folders.retain(|folder| !folder.starts_with(root));
     folders.sort();
     folders.dedup_by(|inner, outer| inner.starts_with(outer));
     folders
 }
 
-/// Leaves what `mirror` has already. A folder that cannot be listed stays empty.
-fn link_entries(real: &Path, mirror: &Path, except: &[&str]) -> Result<()> {
-    fs::create_dir_all(mirror)?;
+/// The place of an absolute path below `root`. Only plain names are added to that, so the result cannot leave it.
+fn mirror(root: &Path, path: &Path) -> Result<PathBuf> {
+    let mut copy = root.to_owned();
+    for part in path.components() {
+        match part {
+            // A drive, or a server with its share.
+            Component::Prefix(prefix) => {
+                copy.push(prefix.as_os_str().to_string_lossy().replace(|c: char| !c.is_alphanumeric(), "_"))
+            }
+            Component::RootDir => {}
+            Component::Normal(name) => copy.push(name),
+            Component::CurDir | Component::ParentDir => bail!("{} is not a real path", path.display()),
+        }
+    }
+    Ok(copy)
+}
+
+/// Creates a folder, once it is proven to lie below `scratch` even with all links followed.
+fn create_within(scratch: &Path, folder: &Path) -> Result<()> {
+    let existing = folder.ancestors().find(|above| above.symlink_metadata().is_ok()).unwrap_or(folder);
+    let scratch = sys::FileId::at(scratch)?;
+    ensure!(
+        sys::real_path(existing)?
+            .ancestors()
+            .any(|above| sys::FileId::at(above).is_ok_and(|id| id == scratch))
+            && folder.strip_prefix(existing)?.components().all(|part| matches!(part, Component::Normal(_))),
+        "{} would lie outside the temporary folder",
+        folder.display()
+    );
+    Ok(fs::create_dir_all(folder)?)
+}
+
+/// The entries of `real` that `mirror` lacks. A folder that cannot be listed has none.
+fn unlinked_entries(real: &Path, mirror: &Path, except: &[&str]) -> impl Iterator<Item = PathBuf> {
     let entries = real.read_dir().into_iter().flatten().flatten();
-    let mut wanted = entries.filter(|entry| {
+    let wanted = entries.filter(|entry| {
         !except.iter().any(|name| entry.file_name() == *name)
             && mirror.join(entry.file_name()).symlink_metadata().is_err()
     });
-    Ok(wanted.try_for_each(|entry| sys::link(&entry.path(), &mirror.join(entry.file_name())))?)
+    wanted.map(|entry| entry.path())
+}
+
+fn link_into(mirror: &Path, original: &Path) -> Result<()> {
+    let name = mirror.join(original.file_name().unwrap_or_default());
+    sys::link(original, original, &name).with_context(|| format!("cannot link to {}", original.display()))
 }
 
 /// Files are copied, since a data source such as `archive_file` writes during a plan.
@@ -131,10 +173,10 @@ fn copy(real: &Path, mirror: &Path, left_out: &[PathBuf]) -> Result<()> {
         }
         let copied = match entry.file_type() {
             _ if is_left_out => Ok(()),
-            _ if is_linked => sys::link(entry.path(), &to),
+            _ if is_linked => sys::link(entry.path(), entry.path(), &to),
             kind if kind.is_dir() => fs::create_dir_all(&to),
             kind if kind.is_symlink() => {
-                fs::read_link(entry.path()).and_then(|target| sys::link(&target, &to))
+                fs::read_link(entry.path()).and_then(|target| sys::link(&target, entry.path(), &to))
             }
             kind if kind.is_file() => fs::copy(entry.path(), &to).map(drop),
             _ => Ok(()),
@@ -150,4 +192,22 @@ fn drop_storage(file: &ModuleFile, folder: &Path) -> Result<()> {
     let text = if file.is_json { without_storage_json(&source) } else { without_storage(&source) };
     // The copy may be a link, which this replaces and does not write through.
     Ok(text.iter().try_for_each(|text| write_private(&folder.join(name_of(&file.path)), text.as_bytes()))?)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_folder_is_made_outside_the_temporary_one() {
+        let (scratch, outside) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+        sys::link(outside.path(), outside.path(), &scratch.path().join("link")).unwrap();
+        for folder in
+            [scratch.path().join("link/a"), scratch.path().join("a/../../b"), outside.path().join("a")]
+        {
+            assert!(create_within(scratch.path(), &folder).is_err(), "{folder:?}");
+        }
+        assert_eq!(outside.path().read_dir().unwrap().count(), 0);
+        create_within(scratch.path(), &mirror(scratch.path(), outside.path()).unwrap()).unwrap();
+    }
 }

@@ -15,13 +15,17 @@ pub enum PathEffects {
 }
 
 /// Plan JSON with the real paths. `None` if it has no path of the copy.
-pub fn with_real_paths(json: &[u8], prefix: &str, effects: PathEffects) -> Result<Option<Vec<u8>>> {
+pub fn with_real_paths(
+    json: &[u8],
+    [prefix, real_start]: &[String; 2],
+    effects: PathEffects,
+) -> Result<Option<Vec<u8>>> {
     if memchr::memmem::find(json, prefix.as_bytes()).is_none() {
         return Ok(None);
     }
     let text = std::str::from_utf8(json)?;
     let (made, mut real): (Value, Value) =
-        (serde_json::from_str(text)?, serde_json::from_str(&text.replace(prefix, ""))?);
+        (serde_json::from_str(text)?, serde_json::from_str(&text.replace(prefix, real_start))?);
     let resources = (0..made["resource_changes"].as_array().map_or(0, Vec::len))
         .map(|number| format!("/resource_changes/{number}/change"));
     let outputs = made["output_changes"]

@@ -30,7 +30,7 @@ pub struct Planned {
 impl Planned {
     pub fn run(runner: &PlanRunner, state: &str, refresh: bool, effects: PathEffects) -> Result<Self> {
         let of_json = |json: &[u8], errors| {
-            let real = with_real_paths(json, &runner.path_prefix(), effects)?;
+            let real = with_real_paths(json, runner.path_roots(), effects)?;
             let summary = Some(PlanSummary::from_json(real.as_deref().unwrap_or(json))?);
             anyhow::Ok(Planned { summary, errors, has_values: true, has_own_path: real.is_some() })
         };

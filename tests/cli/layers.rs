@@ -101,6 +101,7 @@ fn some_things_are_done_in_one_place() {
                 "backend/remote/cloud/azure_auth.rs",
             ],
         ),
+        (r"\bos::(unix|windows)\b|\bnix::|canonicalize", &["sys/"]),
         (r"BackupReceipt::issue", &["history/write.rs"]),
         (r"backend\s*\.lock\(", &["run/commit.rs"]),
     ] {

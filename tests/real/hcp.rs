@@ -128,7 +128,7 @@ fn three_hundred_workspaces_are_planned_patched_and_undone() {
         (statuses.iter().filter(|status| *status == "patched").count(), statuses[123].as_str()),
         (299, "locked")
     );
-    let settings = "/1/instances/0/attributes/upgrade_settings";
+    let settings = "/2/instances/0/attributes/upgrade_settings";
     assert_ne!(original.pointer(settings).unwrap(), &json!([]));
     assert_eq!(pulled("w299").pointer(settings).unwrap(), &json!([]));
 

@@ -3,10 +3,16 @@
 // Each test target uses its own part of this.
 #![allow(dead_code)]
 
+#[cfg(unix)]
 pub mod driver_rules;
+#[cfg(unix)]
 pub mod hcp;
+#[cfg(unix)]
 pub mod http_backend;
+#[cfg(unix)]
 pub mod server;
+#[cfg(unix)]
+mod signals;
 pub mod states;
 
 use std::fs;
@@ -15,10 +21,9 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output, Stdio};
 use std::time::{Duration, Instant};
 
-use nix::sys::signal::{Signal, kill};
-use nix::sys::wait::{WaitPidFlag, waitpid};
-use nix::unistd::Pid;
 use serde_json::{Value, json};
+#[cfg(unix)]
+pub use signals::send_signal;
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_tfstate-fix");
 pub const STATE: &str = "terraform.tfstate";
@@ -29,7 +34,7 @@ pub const PHANTOM: &str = "migrations/aks-phantom-upgrade-settings/tf1.5.7-az4.7
 pub const NO_SECRET: &str = "migrations/aks-empty-client-secret/tf1.15.5-az4.74.0/broken.tfstate";
 
 pub fn repository(path: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
+    std::path::absolute(env!("CARGO_MANIFEST_DIR")).unwrap().join(path)
 }
 
 pub fn fixture(name: &str) -> String {
@@ -63,10 +68,6 @@ pub fn wait_until(what: &str, mut condition: impl FnMut() -> bool) {
         assert!(start.elapsed() < Duration::from_secs(120), "gave up waiting for {what}");
         std::thread::sleep(Duration::from_millis(1));
     }
-}
-
-pub fn send_signal(child: &Child, signal: Signal) {
-    kill(Pid::from_raw(child.id().try_into().unwrap()), signal).unwrap();
 }
 
 pub struct Sandbox(tempfile::TempDir, Vec<(String, String)>);
@@ -154,7 +155,12 @@ impl Sandbox {
         let mut files = Vec::new();
         for entry in fs::read_dir(self.path(folder)).into_iter().flatten() {
             let path = entry.unwrap().path();
-            let name = path.strip_prefix(self.0.path()).unwrap().to_str().unwrap().to_owned();
+            let name = path
+                .strip_prefix(self.0.path())
+                .unwrap()
+                .to_str()
+                .unwrap()
+                .replace(std::path::MAIN_SEPARATOR, "/");
             if path.is_dir() { files.extend(self.files(&name)) } else { files.push(name) }
         }
         files.sort();
@@ -177,9 +183,15 @@ impl Sandbox {
     /// Any program, with an environment that is ours alone and makes no call out.
     pub fn program(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
         let mut command = Command::new(program);
-        let path =
-            format!("{}:{}", Path::new(BINARY).parent().unwrap().display(), std::env::var("PATH").unwrap());
-        command.env_clear().env("PATH", path).env("HOME", self.0.path()).current_dir(self.0.path());
+        let (binary, inherited) = (std::path::absolute(BINARY).unwrap(), std::env::var_os("PATH").unwrap());
+        let path = std::env::join_paths(
+            binary.parent().map(Into::into).into_iter().chain(std::env::split_paths(&inherited)),
+        );
+        command.env_clear().env("PATH", path.unwrap()).env("HOME", self.0.path()).current_dir(self.0.path());
+        if cfg!(windows) {
+            let needed = ["SystemRoot", "ComSpec", "PATHEXT", "TEMP", "USERNAME"];
+            command.envs(needed.into_iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
+        }
         command.env("CHECKPOINT_DISABLE", "1").env("AWS_EC2_METADATA_DISABLED", "true");
         command.env("GCE_METADATA_HOST", "127.0.0.1:1").envs(self.1.clone());
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
@@ -188,7 +200,7 @@ impl Sandbox {
 
     /// `arguments` are split at spaces.
     pub fn command(&self, arguments: &str) -> Command {
-        let mut command = self.program(BINARY);
+        let mut command = self.program(std::path::absolute(BINARY).unwrap());
         command.args(arguments.split_whitespace());
         command
     }
@@ -206,59 +218,6 @@ impl Sandbox {
         // A run that is refused early does not read its input.
         _ = child.stdin.take().unwrap().write_all(input);
         Ran::finish(child)
-    }
-
-    /// Starts a writing command and stops it while it holds the lock, before it has replaced the state.
-    ///
-    /// Trailing blanks make the state slow to hash. If the moment is missed all the same, it tries again.
-    pub fn pause_under_lock(&self, arguments: &str) -> Paused {
-        let padded = self.read(STATE) + &" ".repeat(4 << 20);
-        for _ in 0..20 {
-            self.write(STATE, &padded);
-            let mut child = self.command(arguments).spawn().unwrap();
-            let has_lock = || fs::metadata(self.path(LOCK_INFO)).is_ok_and(|info| info.len() > 0);
-            wait_until("the lock", || has_lock() || child.try_wait().unwrap().is_some());
-            if child.try_wait().unwrap().is_some() {
-                Ran::finish(child).ok();
-                continue;
-            }
-            let paused = Paused(Some(child));
-            paused.signal(Signal::SIGSTOP);
-            waitpid(paused.pid(), Some(WaitPidFlag::WUNTRACED)).unwrap();
-            if has_lock() && self.read(STATE) == padded {
-                return paused;
-            }
-            drop(paused);
-            _ = fs::remove_file(self.path(LOCK_INFO));
-        }
-        panic!("never caught the command under its lock");
-    }
-}
-
-/// A stopped process, which is killed if the test does not resume it.
-pub struct Paused(Option<Child>);
-
-impl Paused {
-    fn pid(&self) -> Pid {
-        Pid::from_raw(self.0.as_ref().unwrap().id().try_into().unwrap())
-    }
-
-    pub fn signal(&self, signal: Signal) {
-        kill(self.pid(), signal).unwrap();
-    }
-
-    pub fn resume(mut self) -> Ran {
-        self.signal(Signal::SIGCONT);
-        Ran::finish(self.0.take().unwrap())
-    }
-}
-
-impl Drop for Paused {
-    fn drop(&mut self) {
-        if let Some(child) = &mut self.0 {
-            _ = child.kill();
-            _ = child.wait();
-        }
     }
 }
 

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use super::past::Past;
 use super::transfer;
-use crate::base::distinct;
+use crate::base::{distinct, portable};
 use crate::history::Entry;
 use crate::model::{Operation, PlanCheck};
 use crate::plan::{Action, ActionFileId, Outcome, Proposal, Step, Subject, plan_actions};
@@ -212,7 +212,9 @@ impl Planner for ActionPlanner {
                     "no plan was saved, because the ID of such a resource is a secret"
                 );
             }
-            let file = file.clone().map(|ActionFileId { path, sha256, .. }| SavedFile { path, sha256 });
+            let file = file
+                .clone()
+                .map(|ActionFileId { path, sha256, .. }| SavedFile { path: portable(&path), sha256 });
             let action = actions.first().filter(|_| file.is_none()).and_then(SavedAction::of);
             command.parts.push(SavedPart { action, file, routes: routes.clone() });
         }

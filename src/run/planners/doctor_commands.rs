@@ -171,7 +171,7 @@ pub fn suggest_moves(states: &mut [StatePlan], plans: &Plans, options: &RunOptio
         let (source, destination) = (&states[sources[old]], &states[destinations[other]]);
         let Some((from, to)) = source.handle.as_ref().zip(destination.handle.as_ref()) else { continue };
         let folder = |handle: &StateHandle| {
-            handle.workdir.as_ref().and_then(|workdir| workdir.folder.canonicalize().ok())
+            handle.workdir.as_ref().and_then(|workdir| crate::sys::real_path(&workdir.folder).ok())
         };
         let addresses = [gone[old], new[other]].map(|planned| planned.address.instance.to_string());
         let is_shown =

@@ -2,14 +2,14 @@
 
 use super::Part;
 use crate::backend::StateArg;
-use crate::base::shell_line;
+use crate::base::{portable_text, shell_line};
 use crate::plan::Action;
 use crate::run::Loaded;
 
 /// The arguments that say what a part does.
 pub fn words(part: &Part) -> Vec<String> {
     match (&part.file, &part.actions[..]) {
-        (Some(file), _) => vec![file.path.display().to_string()],
+        (Some(file), _) => vec![portable_text(&file.path)],
         (None, [Action::Move(request)]) => {
             let key = request.key.iter().map(|key| format!("--key={}", key.text));
             let provider = request.provider.iter().map(|provider| format!("--provider={provider}"));

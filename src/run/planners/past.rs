@@ -6,7 +6,7 @@ use serde_json::json;
 use super::move_command::words;
 use super::{ActionPlanner, Part};
 use crate::backend::{Identity, StateHandle};
-use crate::base::{folder_of, name_of, sha256};
+use crate::base::{folder_of, name_of, portable_text, sha256};
 use crate::history::{Entry, UnfinishedMove};
 use crate::model::Operation;
 use crate::plan::{ActionFileId, Arrival};
@@ -102,7 +102,7 @@ pub fn request(part: &Part, from: &StateHandle, to: &StateHandle) -> String {
     let way = from_folder
         .zip(to_folder)
         .and_then(|(from, to)| pathdiff::diff_paths(from, to))
-        .map(|way| way.display().to_string());
+        .map(|way| portable_text(&way));
     let what = part
         .file
         .as_ref()

@@ -17,7 +17,7 @@ use format::{SavedEdit, SavedEvidence, SavedReference, SavedWorkdir};
 
 use super::{ChangeSet, EvidenceFiles, Gathering, GivenEvidence, Pipeline, Planner, RunOptions, StatePlan};
 use crate::backend::{Config, StateArg, StateHandle, Workspaces};
-use crate::base::{Limit, decode, sha256};
+use crate::base::{Limit, decode, portable, sha256};
 use crate::evidence::ProviderVersion;
 use crate::json::{Node, pretty_json};
 use crate::sys;
@@ -44,7 +44,7 @@ pub fn save(path: &Path, planner: &dyn Planner, changes: &ChangeSet, options: &R
         path.display()
     );
     let (EvidenceFiles { config_dir, plan_json, schema_json }, versions) =
-        (options.evidence.files.clone(), &options.evidence.provider_versions);
+        (&options.evidence.files, &options.evidence.provider_versions);
     let mut plan = SavedPlan {
         kind: SavedPlan::KIND.into(),
         format_version: 1,
@@ -56,9 +56,9 @@ pub fn save(path: &Path, planner: &dyn Planner, changes: &ChangeSet, options: &R
             .map(|each| format!("{}={}", each.provider, each.version))
             .collect(),
         evidence: SavedEvidence {
-            config_dir,
-            plan_json,
-            schema_json,
+            config_dir: config_dir.as_deref().map(portable),
+            plan_json: plan_json.as_deref().map(portable),
+            schema_json: schema_json.as_deref().map(portable),
             gathered: changes.states.iter().any(|state| state.has_gathered),
         },
         states: changes.states.iter().filter_map(|state| saved_state(state, planner.is_joint())).collect(),
@@ -83,7 +83,9 @@ fn saved_state(state: &StatePlan, is_in_group: bool) -> Option<SavedState> {
             config: arg.config.without_secrets().0,
             via_cli: arg.via_cli,
         }),
-        workdir: workdir.clone().map(|Workdir { folder, workspace }| SavedWorkdir { folder, workspace }),
+        workdir: workdir
+            .clone()
+            .map(|Workdir { folder, workspace }| SavedWorkdir { folder: portable(&folder), workspace }),
         // A state that does not exist yet gets its lineage only when it is written.
         lineage: patch.serial_before.and(patch.lineage.clone()),
         serial: patch.serial_before.unwrap_or_default(),

@@ -213,7 +213,7 @@ impl Account {
 
     fn az(&self, arguments: &[&str]) -> Result<Value> {
         let output = process::run(
-            Command::new("az").args(arguments).args(["--output", "json"]),
+            Command::new(crate::sys::program_path("az".as_ref())).args(arguments).args(["--output", "json"]),
             b"",
             self.net.timeout,
         );

@@ -79,7 +79,9 @@ impl Api {
     fn exchange(&self, net: Net, what: &'static str, request: RequestBuilder) -> Result<Answer> {
         let answer = self.rate_limit.admit(|| net.exchange(what, request))?;
         let number = |name| answer.header(name).and_then(|text| text.parse().ok());
-        number("x-ratelimit-limit").into_iter().for_each(|limit| self.rate_limit.set(limit));
+        if let Some(limit) = number("x-ratelimit-limit") {
+            self.rate_limit.set(limit);
+        }
         if answer.status == 429 {
             self.rate_limit.pause(number("x-ratelimit-reset"));
         }

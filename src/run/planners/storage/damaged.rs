@@ -25,6 +25,8 @@ pub fn find(loaded: &Loaded, text: &str, error: &StateError) -> Fault {
             "there is no state"
         }
         .into()
+    } else if matches!(error, StateError::Unfinished) {
+        "a write by tfstate-fix was cut short".into()
     } else if Remains::of(bytes).is_cut {
         format!("it ends after {}", count(bytes.len(), "byte"))
     } else {
@@ -77,7 +79,10 @@ pub fn repair(fault: &Fault, loaded: &mut Loaded, inputs: &Inputs) -> Result<Opt
     let seen = copies.highest_serial(&survey).max(remains.serial.unwrap_or(0));
     let salvaged = remains.text.as_deref().map(State::parse).transpose()?;
     *loaded.secrets = salvaged.as_ref().map(KnownSecrets::of).unwrap_or_default();
-    let Some((copy, summary)) = best(&copies, &survey, remains.lineage.as_deref()) else {
+    let is_unfinished = matches!(State::decode(bytes), Err(StateError::Unfinished));
+    let own_backup = survey.iter().find(|(copy, _)| is_unfinished && copies.is_of_unfinished_write(copy));
+    let Some((copy, summary)) = own_backup.or_else(|| best(&copies, &survey, remains.lineage.as_deref()))
+    else {
         return Ok(salvaged.filter(|_| remains.is_cut).map(|state| salvage(fault, &remains, &state, seen)));
     };
     let NamedCopy { name, mut text } = NamedCopy::with_id(&copy.id, &copies)?;
@@ -110,7 +115,12 @@ pub fn repair(fault: &Fault, loaded: &mut Loaded, inputs: &Inputs) -> Result<Opt
             );
         }
     }
-    if !bytes.is_empty() && !is_whole && !remains.is_cut {
+    if own_backup.is_some() {
+        because += ". It is that write's own backup, so nothing is lost";
+        next = "Run the command that was cut short again.".into();
+    } else if is_unfinished {
+        because += ". That write's own backup was not found, so this copy may be older. If that run had --backup-dir, give it here too";
+    } else if !bytes.is_empty() && !is_whole && !remains.is_cut {
         because += ". What follows the damage could not be compared with it, and may be newer";
     }
     Ok(Some(Fault { changes, repair: Some((text, seen)), ..Fault::new(fault.check, because, next) }))

@@ -5,7 +5,7 @@ use anyhow::{Context, Result};
 use super::merging::merge;
 use super::{Fault, changes_between};
 use crate::backend::location_of;
-use crate::base::{Limit, sha256, shell_line};
+use crate::base::{Limit, remove_command, sha256};
 use crate::history::errored_file;
 use crate::migration::StorageCheck;
 use crate::plan::{Inputs, MaskedPaths, Merge, MergeRule, compare};
@@ -51,10 +51,7 @@ pub fn find(loaded: &mut Loaded, stored: &State) -> Option<Fault> {
         errored.serial, stored.serial
     );
     let next = "Run `terraform plan`. Then delete the file, which holds secrets. Also delete it if you have dealt with it already.";
-    Some(Fault {
-        commands: vec![shell_line(&["rm", "--", &name])],
-        ..Fault::new(StorageCheck::Errored, because, next)
-    })
+    Some(Fault { commands: vec![remove_command(&name)], ..Fault::new(StorageCheck::Errored, because, next) })
 }
 
 pub fn repair(fault: &Fault, loaded: &mut Loaded, stored: &State, inputs: &Inputs) -> Result<Fault> {

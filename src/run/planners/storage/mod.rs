@@ -12,7 +12,7 @@ use super::MigrationPlanner;
 use super::copy::next_serial;
 use crate::address::ObjectAddress;
 use crate::backend::{LockSearch, location_of};
-use crate::base::shell_line;
+use crate::base::remove_command;
 use crate::migration::StorageCheck;
 use crate::model::{Input, NotPatched, NotPatchedReason, awaited_choice};
 use crate::plan::{Decision, Finding, Ignored, InputUse, Inputs, MaskedPaths, Proposal, Reviewer, compare};
@@ -290,5 +290,5 @@ fn stray_file(loaded: &Loaded) -> Option<Fault> {
         because,
         "Delete the file, so that nobody takes it for the state.",
     );
-    Some(Fault { commands: vec![shell_line(&["rm", "--", &location_of(file)])], ..fault })
+    Some(Fault { commands: vec![remove_command(&location_of(file))], ..fault })
 }

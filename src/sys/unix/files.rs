@@ -1,6 +1,6 @@
 //! What files have only on Unix: owners, modes, links and inodes.
 
-use std::fs::{DirBuilder, File, Metadata, OpenOptions};
+use std::fs::{DirBuilder, File, OpenOptions};
 use std::os::fd::AsFd;
 use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt, OpenOptionsExt, PermissionsExt, fchown};
 use std::path::Path;
@@ -8,21 +8,26 @@ use std::{fs, io};
 
 use xattr::FileExt as _;
 
-/// Whether `path` still names the open `file`.
-pub fn is_at(file: &File, path: &Path) -> io::Result<bool> {
-    Ok(is_same_file(&file.metadata()?, &fs::metadata(path)?))
-}
+/// What tells a file from any other, whatever its names.
+#[derive(Clone, Copy, PartialEq)]
+pub struct FileId(u64, u64);
 
-pub fn is_same_file(a: &Metadata, b: &Metadata) -> bool {
-    (a.dev(), a.ino()) == (b.dev(), b.ino())
+impl FileId {
+    pub fn of(file: &File) -> io::Result<Self> {
+        file.metadata().map(|metadata| FileId(metadata.dev(), metadata.ino()))
+    }
+
+    /// It does not open the file, which on macOS would end a lock of ours.
+    pub fn at(path: &Path) -> io::Result<Self> {
+        fs::metadata(path).map(|metadata| FileId(metadata.dev(), metadata.ino()))
+    }
 }
 
 /// Whether `path` is another name for it, as `/dev/stdout` is.
 pub fn is_standard_output(path: &Path) -> bool {
-    let own =
-        io::stdout().as_fd().try_clone_to_owned().and_then(|descriptor| File::from(descriptor).metadata());
+    let own = || FileId::of(&io::stdout().as_fd().try_clone_to_owned()?.into());
     let is_special = path.starts_with("/dev") || path.starts_with("/proc");
-    is_special && own.is_ok_and(|own| fs::metadata(path).is_ok_and(|named| is_same_file(&own, &named)))
+    is_special && own().is_ok_and(|own| FileId::at(path).is_ok_and(|named| own == named))
 }
 
 pub fn link_count(file: &File) -> io::Result<u64> {
@@ -35,24 +40,23 @@ pub fn overwrite_start(file: &File, bytes: &[u8]) -> io::Result<()> {
 
 /// A new file that only its owner can read. It never follows a link that is already there.
 pub fn create_private(path: &Path) -> io::Result<File> {
-    OpenOptions::new().read(true).write(true).create_new(true).mode(0o600).open(path)
+    let file = OpenOptions::new().read(true).write(true).create_new(true).mode(0o600).open(path)?;
+    // An ACL that it has inherited would override the mode. Some file systems have none.
+    #[cfg(target_os = "macos")]
+    let _ = exacl::setfacl(&[path], &[], None);
+    Ok(file)
 }
 
 pub fn create_private_folder(path: &Path) -> io::Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(path)
 }
 
-/// A temporary folder that only its owner can enter.
-pub fn private_scratch() -> io::Result<tempfile::TempDir> {
-    let folder = tempfile::Builder::new()
-        .prefix("tfstate-fix-")
-        .permissions(fs::Permissions::from_mode(0o700))
-        .tempdir()?;
-    super::interrupt::remove_on_exit(folder.path());
-    Ok(folder)
+pub fn private_temporary_folder(builder: &mut tempfile::Builder) -> io::Result<tempfile::TempDir> {
+    builder.permissions(fs::Permissions::from_mode(0o700)).tempdir()
 }
 
-pub fn link(target: &Path, name: &Path) -> io::Result<()> {
+/// Gives `original` another name in a scratch copy. A relative `target` is what the link `original` says.
+pub fn link(target: &Path, _original: &Path, name: &Path) -> io::Result<()> {
     std::os::unix::fs::symlink(target, name)
 }
 
@@ -61,10 +65,14 @@ pub fn sync_folder(path: &Path) -> io::Result<()> {
     File::open(path)?.sync_all()
 }
 
-/// Gives `new` the mode, owner and extended attributes (ACLs among them) of `old`.
+/// Gives `new` the mode, owner, extended attributes and ACL of `old`. Each comes with its path.
 ///
 /// Returns what could not be carried over, which only a privileged user could have done.
-pub fn copy_access(old: &File, new: &File) -> io::Result<Vec<&'static str>> {
+#[cfg_attr(not(target_os = "macos"), allow(unused_variables))]
+pub fn copy_access(
+    (old, old_path): (&File, &Path),
+    (new, new_path): (&File, &Path),
+) -> io::Result<Vec<&'static str>> {
     let (wanted, actual) = (old.metadata()?, new.metadata()?);
     let mut lost = Vec::new();
     if wanted.gid() != actual.gid() && fchown(new, None, Some(wanted.gid())).is_err() {
@@ -79,6 +87,14 @@ pub fn copy_access(old: &File, new: &File) -> io::Result<Vec<&'static str>> {
     };
     if old.list_xattr().into_iter().flatten().filter(|name| copy(name).is_err()).count() > 0 {
         lost.push("extended attributes");
+    }
+    // On Linux, the ACL is one of those attributes. Neither call opens a file, so our locks stay.
+    #[cfg(target_os = "macos")]
+    match exacl::getfacl(old_path, None) {
+        Ok(entries) if entries.is_empty() || exacl::setfacl(&[new_path], &entries, None).is_ok() => {}
+        // Both fail alike on a file system without ACLs.
+        Err(_) if exacl::getfacl(new_path, None).is_err() => {}
+        _ => lost.push("ACL"),
     }
     // Another group must not inherit the right to read the state's secrets.
     let mode = if lost.contains(&"group") {

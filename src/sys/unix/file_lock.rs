@@ -34,11 +34,17 @@ fn foreign_lock(file: &File) -> Option<libc::flock> {
     (lock.l_type != libc::F_UNLCK as libc::c_short).then_some(lock)
 }
 
-pub fn is_locked(file: &File) -> bool {
+/// Whether someone else has the lock. This never takes it, so `_is_likely` does not matter.
+pub fn is_locked(file: &File, _is_likely: impl Fn() -> bool) -> bool {
     foreign_lock(file).is_some()
 }
 
 /// The process that holds the lock, if the system tells.
 pub fn lock_holder(file: &File) -> Option<i32> {
     foreign_lock(file).map(|lock| lock.l_pid).filter(|pid| *pid > 0)
+}
+
+/// Whether a read failed because of someone's lock. Here, a lock never keeps readers out.
+pub fn is_lock_error(_: &io::Error) -> bool {
+    false
 }
