@@ -76,9 +76,9 @@ impl Finding {
     }
 
     /// A finding about how the state as a whole is stored.
-    pub fn of_storage(check: StorageCheck, because: &str, secrets: &KnownSecrets) -> Self {
+    pub fn of_storage(check: StorageCheck, verdict: Verdict, because: &str, secrets: &KnownSecrets) -> Self {
         let about = check.about();
-        let (verdict, because) = (Verdict::Suspected, secrets.mask_keys(because));
+        let because = secrets.mask_keys(because);
         Finding {
             origin: Origin::Migration((&about).into()),
             diagnosis: Some(Diagnosis {

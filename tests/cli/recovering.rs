@@ -348,3 +348,20 @@ fn the_versions_of_gitlab_are_found_across_gaps_and_in_pages() {
     sandbox.run(&format!("diff version:26 {url}")).ok().says("a.b is added");
     sandbox.run(&format!("diff version:27 {url}")).fails("neither a file nor a copy");
 }
+
+#[test]
+fn a_write_in_place_that_was_cut_short_is_put_back_only_from_its_own_backup() {
+    let sandbox = Sandbox::with_fixture(PHANTOM);
+    sandbox.write("terraform.tfstate.backup", fixture(PHANTOM).replace("33%", "older"));
+    sandbox.run("apply -y --backup-dir kept").ok();
+    let entry = sandbox.files_ending(".json").remove(0);
+    sandbox.write(&entry, sandbox.read(&entry).replace("\"written\"", "\"started\""));
+    let torn = fixture("formats/unfinished-write.tfstate");
+    sandbox.write(STATE, &torn);
+
+    sandbox.run("plan").fails("`tfstate-fix doctor --fix` puts the state back");
+    sandbox.run("doctor --fix -y").exits(1).says("this copy may be older").says("--backup-dir");
+    assert_eq!(sandbox.read(STATE), torn);
+    sandbox.run("doctor --fix -y --backup-dir kept").ok().says("confirmed");
+    assert_eq!(without_serial(&sandbox.read(STATE)).1, without_serial(&fixture(PHANTOM)).1);
+}

@@ -72,13 +72,35 @@ fn is_private(path: &std::path::Path) -> bool {
     named.all(|sid| *sid == *user || sid.to_string() == "S-1-5-18")
 }
 
+/// Windows passes this on to each new file. Wine instead lets everyone read a new file that is not given a list.
+#[cfg(windows)]
+fn share_with_administrators(folder: &std::path::Path) {
+    use windows_permissions::constants::{SeObjectType, SecurityInformation};
+    let user = windows_permissions::utilities::current_process_sid().unwrap();
+    let list: windows_permissions::LocalBox<windows_permissions::SecurityDescriptor> =
+        format!("D:P(A;OICI;FA;;;{})(A;OICI;FA;;;BA)", *user).parse().unwrap();
+    let what = SecurityInformation::Dacl | SecurityInformation::ProtectedDacl;
+    windows_permissions::wrappers::SetNamedSecurityInfo(
+        folder,
+        SeObjectType::SE_FILE_OBJECT,
+        what,
+        None,
+        None,
+        list.dacl(),
+        None,
+    )
+    .unwrap();
+}
+
 pub fn backups_are_private() {
     let sandbox = Sandbox::with_fixture(PHANTOM);
+    #[cfg(windows)]
+    share_with_administrators(&sandbox.path(""));
     let before = is_private(&sandbox.path(STATE));
     sandbox.run("apply -y").ok();
     let backup = sandbox.path(&sandbox.files_ending(".tfstate.backup")[0]);
     assert!(backup.ancestors().take(3).all(is_private));
-    assert_eq!(is_private(&sandbox.path(STATE)), before);
+    assert!(!before && !is_private(&sandbox.path(STATE)));
 }
 
 pub fn a_long_path_is_no_obstacle() {

@@ -140,3 +140,14 @@ fn an_apply_that_waits_on_our_lock_loses_nothing() {
         assert_eq!(sandbox.read("created"), "\n", "{tool:?}");
     }
 }
+
+#[test]
+fn no_release_reads_a_state_whose_write_in_place_was_cut_short() {
+    for tool in ALL {
+        let sandbox = tool.create("resource \"null_resource\" \"r\" {}\n");
+        let torn = fixture("formats/unfinished-write.tfstate");
+        sandbox.write(STATE, &torn);
+        tool.run(&sandbox, "apply -auto-approve").exits(1);
+        assert_eq!(sandbox.read(STATE), torn);
+    }
+}

@@ -6,6 +6,7 @@ use super::{Fault, changes_between};
 use crate::base::{count, some_of};
 use crate::history::{Copies, CopyKind, CopySummary, StateCopy};
 use crate::migration::StorageCheck;
+use crate::model::Verdict;
 use crate::plan::{Inputs, MaskedPaths, Merge, MergeRule, Side, compare};
 use crate::redact::KnownSecrets;
 use crate::run::planners::copy::removed;
@@ -123,7 +124,8 @@ pub fn repair(fault: &Fault, loaded: &mut Loaded, inputs: &Inputs) -> Result<Opt
     } else if !bytes.is_empty() && !is_whole && !remains.is_cut {
         because += ". What follows the damage could not be compared with it, and may be newer";
     }
-    Ok(Some(Fault { changes, repair: Some((text, seen)), ..Fault::new(fault.check, because, next) }))
+    let verdict = if own_backup.is_some() { Verdict::Confirmed } else { Verdict::Suspected };
+    Ok(Some(Fault { changes, verdict, repair: Some((text, seen)), ..Fault::new(fault.check, because, next) }))
 }
 
 fn salvage(fault: &Fault, remains: &Remains, salvaged: &State, seen: u64) -> Fault {

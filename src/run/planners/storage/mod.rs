@@ -14,7 +14,7 @@ use crate::address::ObjectAddress;
 use crate::backend::{LockSearch, location_of};
 use crate::base::remove_command;
 use crate::migration::StorageCheck;
-use crate::model::{Input, NotPatched, NotPatchedReason, awaited_choice};
+use crate::model::{Input, NotPatched, NotPatchedReason, Verdict, awaited_choice};
 use crate::plan::{Decision, Finding, Ignored, InputUse, Inputs, MaskedPaths, Proposal, Reviewer, compare};
 use crate::redact::{Change, KnownSecrets};
 use crate::run::Loaded;
@@ -32,6 +32,8 @@ struct Fault {
     /// The text that takes the state's place, and the highest serial that was seen.
     repair: Option<(String, u64)>,
     errored_sha256: Option<String>,
+    /// Confirmed only if there is just one right repair.
+    verdict: Verdict,
 }
 
 impl Fault {
@@ -46,6 +48,7 @@ impl Fault {
             changes: Vec::new(),
             repair: None,
             errored_sha256: None,
+            verdict: Verdict::Suspected,
         }
     }
 
@@ -55,7 +58,7 @@ impl Fault {
             commands: self.commands.clone(),
             inputs: self.inputs.clone(),
             changes: self.changes.clone(),
-            ..Finding::of_storage(self.check, &self.because, secrets)
+            ..Finding::of_storage(self.check, self.verdict, &self.because, secrets)
         }
     }
 }
