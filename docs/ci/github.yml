@@ -8,14 +8,12 @@ on:
 permissions: {}
 
 env:
-  # Arguments that name the states, separated by spaces, such as: --recursive infra
-  STATES: ${{ vars.TFSTATE_FIX_STATES }}
   # A bucket URL, such as s3://my-states/backups/, since the runner's disk vanishes.
   BACKUP_DIR: ${{ vars.TFSTATE_FIX_BACKUP_DIR }}
-  # Where to build tfstate-fix from. Pin a commit: both jobs must run the same migrations.
-  TOOL_GIT: ${{ vars.TFSTATE_FIX_GIT }}
-  TOOL_REV: ${{ vars.TFSTATE_FIX_REV }}
-  PULL_REQUEST: ${{ github.event.pull_request.number }}
+  # The OWNER/NAME of tfstate-fix's repository, and the tag of a release. Both jobs must run the same migrations.
+  # With a commit in place of the tag, it is built from source. You can also write `uses: OWNER/NAME@TAG` below.
+  TOOL_REPOSITORY: ${{ vars.TFSTATE_FIX_REPOSITORY }}
+  TOOL_VERSION: ${{ vars.TFSTATE_FIX_VERSION }}
   HEAD_SHA: ${{ github.event.pull_request.head.sha }}
   ARTIFACT: tfstate-fix-plan-${{ github.event.pull_request.number }}
 
@@ -36,37 +34,27 @@ jobs:
       pull-requests: write
     steps:
       - uses: actions/checkout@v5
-      - name: Install
-        run: cargo install --locked --git "$TOOL_GIT" --rev "$TOOL_REV" tfstate-fix
+      - uses: actions/checkout@v5
+        with:
+          repository: ${{ env.TOOL_REPOSITORY }}
+          ref: ${{ env.TOOL_VERSION }}
+          path: .tfstate-fix-action
       # Sign in to the states' storage here. Read rights are enough.
-      - name: Plan
-        run: |
-          read -ra states <<< "$STATES"
-          tfstate-fix plan "${states[@]}" --format markdown --out "$RUNNER_TEMP/plan.json" > "$RUNNER_TEMP/comment.md"
+      - name: Plan and comment
+        uses: ./.tfstate-fix-action
+        with:
+          repository: ${{ env.TOOL_REPOSITORY }}
+          version: ${{ env.TOOL_VERSION }}
+          # Arguments that name the states, separated by spaces, such as: --recursive infra
+          states: ${{ vars.TFSTATE_FIX_STATES }}
       # Also if one state failed: the plan has the others.
       - uses: actions/upload-artifact@v4
         if: ${{ !cancelled() }}
         with:
           name: ${{ env.ARTIFACT }}
-          path: ${{ runner.temp }}/plan.json
+          path: ${{ runner.temp }}/tfstate-fix/plan.json
           if-no-files-found: error
           overwrite: true
-      - name: Comment
-        if: ${{ !cancelled() }}
-        env:
-          GH_TOKEN: ${{ github.token }}
-        run: |
-          comment=$RUNNER_TEMP/comment.md
-          if [ ! -s "$comment" ]; then
-            printf '<!-- tfstate-fix -->\n### tfstate-fix: failed; see the log of the job\n' > "$comment"
-          fi
-          ours='.[] | select(.user.login == "github-actions[bot]" and (.body | startswith("<!-- tfstate-fix -->"))) | .id'
-          id=$(gh api --paginate "repos/$GITHUB_REPOSITORY/issues/$PULL_REQUEST/comments" --jq "$ours" | tail -n 1)
-          if [ -n "$id" ]; then
-            gh api --silent -X PATCH "repos/$GITHUB_REPOSITORY/issues/comments/$id" -F "body=@$comment"
-          else
-            gh api --silent -X POST "repos/$GITHUB_REPOSITORY/issues/$PULL_REQUEST/comments" -F "body=@$comment"
-          fi
 
   apply:
     if: github.event.pull_request.merged && github.event.pull_request.head.repo.full_name == github.repository
@@ -78,8 +66,17 @@ jobs:
       - uses: actions/checkout@v5
         with:
           ref: ${{ github.event.pull_request.merge_commit_sha }}
+      - uses: actions/checkout@v5
+        with:
+          repository: ${{ env.TOOL_REPOSITORY }}
+          ref: ${{ env.TOOL_VERSION }}
+          path: .tfstate-fix-action
       - name: Install
-        run: cargo install --locked --git "$TOOL_GIT" --rev "$TOOL_REV" tfstate-fix
+        uses: ./.tfstate-fix-action
+        with:
+          repository: ${{ env.TOOL_REPOSITORY }}
+          version: ${{ env.TOOL_VERSION }}
+          plan: false
       - name: Fetch the plan of the merged commit
         env:
           GH_TOKEN: ${{ github.token }}

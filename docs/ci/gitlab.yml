@@ -1,8 +1,26 @@
-# Needs an image with tfstate-fix, and the variables STATES and BACKUP_DIR (a bucket URL).
+# Needs the variables STATES and BACKUP_DIR (a bucket URL), and one of these:
+# - TOOL_URL and TOOL_SHA256: the address and the checksum of a released binary, and an image with curl.
+# - TOOL_GIT and TOOL_REV: the repository and the commit to build it from, and an image with Rust.
+# - An image that has tfstate-fix.
 # Secrets, if a patch needs any, go in the protected file variable VARIABLES, as in a .tfvars file.
 stages: [plan, apply]
 
+.tfstate-fix:
+  before_script:
+    - |
+      tool=$(mktemp -d)
+      if [ -n "${TOOL_URL:-}" ]; then
+        curl --fail --silent --show-error --location --proto =https --retry 3 --create-dirs \
+          --output "$tool/bin/tfstate-fix" "$TOOL_URL" || exit 1
+        echo "$TOOL_SHA256  $tool/bin/tfstate-fix" | sha256sum -c - || exit 1
+        chmod +x "$tool/bin/tfstate-fix"
+      elif [ -n "${TOOL_GIT:-}" ]; then
+        cargo install --locked --git "$TOOL_GIT" --rev "$TOOL_REV" --root "$tool" tfstate-fix || exit 1
+      fi
+      export PATH="$tool/bin:$PATH"
+
 tfstate-fix-plan:
+  extends: .tfstate-fix
   stage: plan
   rules:
     - if: $CI_PIPELINE_SOURCE == "merge_request_event"
@@ -16,6 +34,7 @@ tfstate-fix-plan:
 
 # Read the report of this pipeline, then start the job by hand.
 tfstate-fix-apply:
+  extends: .tfstate-fix
   stage: apply
   needs: [tfstate-fix-plan]
   resource_group: tfstate-fix

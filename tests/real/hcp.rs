@@ -122,8 +122,15 @@ fn three_hundred_workspaces_are_planned_patched_and_undone() {
     };
     let original = pulled("w299");
 
-    assert_eq!(sandbox.run(&format!("plan {fleet}")).ok().statuses(), ["affected"; 300]);
-    let statuses = sandbox.run(&format!("apply -y {fleet}")).fails("locked by run run-abc").statuses();
+    // A run cannot know what the one before it has used of the limit.
+    let run = |arguments: &str| {
+        hcp.service().recent.clear();
+        let ran = sandbox.run(arguments);
+        hcp.service().recent.clear();
+        ran
+    };
+    assert_eq!(run(&format!("plan {fleet}")).ok().statuses(), ["affected"; 300]);
+    let statuses = run(&format!("apply -y {fleet}")).fails("locked by run run-abc").statuses();
     assert_eq!(
         (statuses.iter().filter(|status| *status == "patched").count(), statuses[123].as_str()),
         (299, "locked")
@@ -132,7 +139,7 @@ fn three_hundred_workspaces_are_planned_patched_and_undone() {
     assert_ne!(original.pointer(settings).unwrap(), &json!([]));
     assert_eq!(pulled("w299").pointer(settings).unwrap(), &json!([]));
 
-    sandbox.run("undo -y --jobs 64").ok();
+    run("undo -y --jobs 64").ok();
     assert_eq!(pulled("w299"), original);
     for name in &names {
         assert_eq!(without_serial(&hcp.state(name)).1, without_serial(&fixture(PHANTOM)).1);

@@ -1,77 +1,31 @@
 //! The CI recipes in `docs/ci`: linted, and their shell steps run with a stand-in for `gh`.
 
-use std::fs;
-
 use serde_json::json;
-use yaml_rust2::{Yaml, YamlLoader};
 
+use crate::github::{self, LINUX, SERVER, context, yaml};
+use crate::releases::{TAG, release};
 use crate::servers::{Daemon, sign_in_to_s3};
 use crate::support::*;
 use crate::tools::installed;
 
 const BACKUPS: &str = "s3://states/backups/";
 
-fn recipe(name: &str) -> Yaml {
-    YamlLoader::load_from_str(&fs::read_to_string(repository("docs/ci").join(name)).unwrap())
-        .unwrap()
-        .remove(0)
-}
-
-fn step(sandbox: &Sandbox, script: &str, head: &str) -> Ran {
-    let folders = [sandbox.path("bin"), repository("tests/real"), installed("jq-1.7.1/bin")];
-    let path = folders.map(|folder| folder.display().to_string()).join(":");
-    let mut command = sandbox.program("bash");
-    command.args(["-eo", "pipefail", "-c", &format!("PATH={path}:$PATH\n{script}")]).envs([
-        ("STATES", ". second"),
-        ("BACKUP_DIR", BACKUPS),
-        ("TOOL_GIT", "file:///tool"),
-        ("TOOL_REV", "abc"),
-        ("PULL_REQUEST", "7"),
-        ("HEAD_SHA", head),
-        ("ARTIFACT", "plan-7"),
-        ("GITHUB_REPOSITORY", "o/r"),
-        ("GITHUB_STEP_SUMMARY", "summary.md"),
-        ("RUNNER_TEMP", "temp"),
-        ("WORKSPACE", "default"),
-        ("PLANFILE", "default.tfplan"),
-    ]);
-    // Only the step that applies gets the secret: as text in GitHub, and as a file elsewhere.
-    if script.contains("tfstate-fix apply") {
-        command.env(
-            "VARIABLES",
-            if script.contains("printenv") { sandbox.read("secrets") } else { "secrets".into() },
-        );
-    }
-    Ran::of(&mut command)
-}
-
-/// Runs a job on a new runner, as GitHub would: after a failure, only steps with an `if`. True if none failed.
+/// True if no step failed.
 fn job(sandbox: &Sandbox, name: &str, head: &str) -> bool {
-    _ = fs::remove_dir_all(sandbox.path("temp"));
-    sandbox.write("temp/.keep", "");
-    let mut is_ok = true;
-    for item in recipe("github.yml")["jobs"][name]["steps"].as_vec().unwrap() {
-        if !is_ok && item["if"].is_badvalue() {
-            continue;
-        }
-        if let Some(script) = item["run"].as_str() {
-            let ran = step(sandbox, script, head);
-            eprintln!("{}", ran.stderr);
-            is_ok &= ran.code == Some(0);
-        } else if item["uses"].as_str().unwrap().contains("upload-artifact")
-            && sandbox.path("temp/plan.json").exists()
-        {
-            let mut list = sandbox.json("artifacts.json");
-            let artifacts = list["artifacts"].as_array_mut().unwrap();
-            let id = artifacts.len();
-            artifacts.push(
-                json!({"expired": false, "created_at": id, "workflow_run": {"id": id, "head_sha": head}}),
-            );
-            sandbox.write(&format!("runs/{id}/plan.json"), sandbox.read("temp/plan.json"));
-            sandbox.write("artifacts.json", list.to_string());
-        }
-    }
-    is_ok
+    let names = [
+        ("vars.TFSTATE_FIX_STATES", ". second"),
+        ("vars.TFSTATE_FIX_BACKUP_DIR", BACKUPS),
+        ("vars.TFSTATE_FIX_REPOSITORY", "o/tool"),
+        ("vars.TFSTATE_FIX_VERSION", TAG),
+        ("secrets.TFSTATE_FIX_VARIABLES", &sandbox.read("secrets")),
+        ("github.event.pull_request.number", "7"),
+        ("github.event.pull_request.head.sha", head),
+        ("runner.temp", "temp"),
+        ("env.GITHUB_REPOSITORY", "o/r"),
+    ];
+    github::job(sandbox, &yaml("docs/ci/github.yml"), name, &context(&names))
+        .inspect_err(|printed| eprintln!("{printed}"))
+        .is_ok()
 }
 
 fn repository_with_faults(minio: &Daemon) -> Sandbox {
@@ -79,6 +33,8 @@ fn repository_with_faults(minio: &Daemon) -> Sandbox {
     sign_in_to_s3(&mut sandbox, minio.port);
     sandbox.write("secrets", format!("client_secret = \"{SECRET}\""));
     sandbox.write("second", fixture(PHANTOM));
+    github::start(&mut sandbox);
+    release(&sandbox);
     sandbox
 }
 
@@ -104,7 +60,6 @@ fn actionlint_accepts_the_workflow() {
 fn the_workflow_keeps_one_comment_and_applies_the_reviewed_plan() {
     let minio = Daemon::minio();
     let sandbox = repository_with_faults(&minio);
-    sandbox.shell("mkdir bin; printf '#!/bin/sh\\n' > bin/cargo; chmod +x bin/cargo").ok();
     sandbox.write("artifacts.json", r#"{"artifacts": []}"#);
     let imitation = json!({"id": 1, "user": {"login": "someone"}, "body": "<!-- tfstate-fix --> mine"});
     sandbox.write("comments.json", json!([imitation]).to_string());
@@ -129,15 +84,33 @@ fn the_workflow_keeps_one_comment_and_applies_the_reviewed_plan() {
 
 #[test]
 fn the_gitlab_and_atlantis_steps_plan_and_apply() {
-    let (gitlab, atlantis) = (recipe("gitlab.yml"), recipe("atlantis.yml"));
-    let workflow = &atlantis["workflows"]["tfstate-fix"];
-    for scripts in [
-        [&gitlab["tfstate-fix-plan"]["script"][0], &gitlab["tfstate-fix-apply"]["script"][0]],
-        [&workflow["plan"]["steps"][1]["run"], &workflow["apply"]["steps"][0]["run"]],
+    let (gitlab, atlantis) = (yaml("docs/ci/gitlab.yml"), yaml("docs/ci/atlantis.yml"));
+    let (workflow, install) =
+        (&atlantis["workflows"]["tfstate-fix"], gitlab[".tfstate-fix"]["before_script"][0].as_str().unwrap());
+    let in_gitlab = [&gitlab["tfstate-fix-plan"]["script"][0], &gitlab["tfstate-fix-apply"]["script"][0]];
+    let in_atlantis = [&workflow["plan"]["steps"][1]["run"], &workflow["apply"]["steps"][0]["run"]];
+    let url = format!("TOOL_URL={SERVER}/o/tool/releases/download/{TAG}/{LINUX}");
+    for (scripts, before) in [
+        (in_gitlab, format!("{url} TOOL_SHA256=$(sha256sum < built | cut -c -64)\n{install}")),
+        (in_gitlab, format!("TOOL_GIT=file:///tool TOOL_REV=abc\n{install}")),
+        (in_atlantis, "cp built bin/tfstate-fix".into()),
     ] {
         let minio = Daemon::minio();
         let sandbox = repository_with_faults(&minio);
-        scripts.iter().for_each(|script| _ = step(&sandbox, script.as_str().unwrap(), "").ok());
+        let mut names = context(&[
+            ("env.STATES", ". second"),
+            ("env.BACKUP_DIR", BACKUPS),
+            ("env.WORKSPACE", "default"),
+            ("env.PLANFILE", "default.tfplan"),
+            ("env.TMPDIR", "temp"),
+        ]);
+        for script in scripts {
+            github::shell(&sandbox, &format!("{before}\n{}", script.as_str().unwrap()), &names).ok();
+            // Only the step that applies gets the secret.
+            names.insert("env.VARIABLES".into(), "secrets".into());
+        }
         assert_patched(&sandbox);
+        github::shell(&sandbox, &format!("{url} TOOL_SHA256={}\n{install}", "0".repeat(64)), &names)
+            .fails("did NOT match");
     }
 }

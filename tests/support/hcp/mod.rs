@@ -45,7 +45,8 @@ pub struct Service {
     /// In place of the usual addresses.
     pub api_address: Option<&'static str>,
     pub download_address: Option<&'static str>,
-    recent: VecDeque<Instant>,
+    /// The requests that count against the limit.
+    pub recent: VecDeque<Instant>,
     offences: Vec<String>,
 }
 

@@ -1,0 +1,94 @@
+name: tfstate-fix
+description: Installs tfstate-fix, checks your Terraform states with it, and keeps the pull request's comment up to date.
+
+inputs:
+  states:
+    description: The arguments of `tfstate-fix plan`, separated by spaces, such as `--recursive infra`.
+    default: .
+  plan:
+    description: With `false`, the action only installs tfstate-fix.
+    default: "true"
+  comment:
+    description: With `false`, the report goes only to the job's summary.
+    default: "true"
+  version:
+    description: The tag of the release whose binary is used. The default is the tag at which the action is used.
+    default: ""
+  sha256:
+    description: The checksum that the binary must have, in addition to the one that its release lists.
+    default: ""
+  repository:
+    description: The OWNER/NAME that has the release. The default is the action's own repository.
+    default: ""
+  token:
+    description: The token that writes the comment. It needs `pull-requests` write.
+    default: ${{ github.token }}
+  comment-author:
+    description: The login to which that token belongs. Only its comment is updated.
+    default: github-actions[bot]
+
+outputs:
+  plan:
+    description: The file with the saved plan, for `tfstate-fix apply --plan`.
+    value: ${{ runner.temp }}/tfstate-fix/plan.json
+
+runs:
+  using: composite
+  steps:
+    - name: Install
+      shell: bash
+      # In a composite action, the context has the action's own repository and ref only here.
+      env:
+        REPOSITORY: ${{ inputs.repository || github.action_repository }}
+        VERSION: ${{ inputs.version || github.action_ref }}
+        SHA256: ${{ inputs.sha256 }}
+      run: |
+        root=$RUNNER_TEMP/tfstate-fix
+        status=3
+        if [[ -n $REPOSITORY && $VERSION =~ ^v[0-9]+\.[0-9]+\.[0-9]+(-[0-9A-Za-z.]+)?$ ]]; then
+          status=0
+          bash "$GITHUB_ACTION_PATH/scripts/install-release" \
+            "$GITHUB_SERVER_URL/$REPOSITORY/releases/download/$VERSION" "$root/bin" "$SHA256" || status=$?
+        fi
+        # Only a binary that does not exist is replaced by a build. One that fails its check stops the job.
+        if [ "$status" = 3 ]; then
+          echo "::notice::There is no released binary for this version and runner, so tfstate-fix is built from source."
+          cargo install --locked --path "$GITHUB_ACTION_PATH" --root "$root"
+        elif [ "$status" != 0 ]; then
+          exit "$status"
+        fi
+        echo "$root/bin" >> "$GITHUB_PATH"
+
+    - name: Plan
+      if: ${{ inputs.plan == 'true' }}
+      shell: bash
+      env:
+        STATES: ${{ inputs.states }}
+      run: |
+        read -ra arguments <<< "${STATES//$'\n'/ }"
+        root=$RUNNER_TEMP/tfstate-fix
+        rm -f "$root/plan.json"
+        tfstate-fix plan "${arguments[@]}" --format markdown --out "$root/plan.json" |
+          tee "$root/comment.md" >> "$GITHUB_STEP_SUMMARY"
+
+    # Also after a failure, so that the comment never shows the result of an older commit.
+    - name: Comment
+      if: ${{ !cancelled() && inputs.plan == 'true' && inputs.comment == 'true' && github.event.pull_request.number }}
+      shell: bash
+      env:
+        GH_TOKEN: ${{ inputs.token }}
+        AUTHOR: ${{ inputs.comment-author }}
+        PULL_REQUEST: ${{ github.event.pull_request.number }}
+      run: |
+        mkdir -p "$RUNNER_TEMP/tfstate-fix"
+        comment=$RUNNER_TEMP/tfstate-fix/comment.md
+        if [ ! -s "$comment" ]; then
+          printf '<!-- tfstate-fix -->\n### tfstate-fix: failed; see the log of the job\n' > "$comment"
+        fi
+        ours='.[] | select(.user.login == env.AUTHOR and (.body | startswith("<!-- tfstate-fix -->"))) | .id'
+        id=$(gh api --paginate "repos/$GITHUB_REPOSITORY/issues/$PULL_REQUEST/comments" --jq "$ours" | tail -n 1)
+        if [ -n "$id" ]; then
+          gh api --silent -X PATCH "repos/$GITHUB_REPOSITORY/issues/comments/$id" -F "body=@$comment"
+        else
+          gh api --silent -X POST "repos/$GITHUB_REPOSITORY/issues/$PULL_REQUEST/comments" -F "body=@$comment"
+        fi
