@@ -46,6 +46,11 @@ pub trait Backend: Send + Sync {
         Ok(())
     }
 
+    /// Fails if it is not known where its lock is.
+    fn check_lock_mode(&self) -> Result<()> {
+        self.check_writable()
+    }
+
     /// What a write would lose of the state that was last read, for the preview.
     fn write_warning(&self) -> Option<String> {
         None
@@ -135,6 +140,8 @@ pub struct Provenance {
     pub encryption: Encryption,
     /// It came from `state pull`, which decrypts and rewrites it.
     pub is_pulled: bool,
+    /// The serial that the server has on record for it, which a write must exceed even if the state cannot be read.
+    pub serial: Option<u64>,
 }
 
 /// The failures of a backend on which a run acts.

@@ -19,7 +19,7 @@ use crate::terraform::{Workdir, current_workspace};
 enum Route {
     Local,
     Native(&'static dyn Driver),
-    /// With the setting for which a native driver was passed over, if there is one.
+    /// With the reason for which a native driver was passed over, if there is one.
     Cli(Option<String>),
 }
 
@@ -41,9 +41,10 @@ impl<'a> WorkingDirectory<'a> {
         settings.config.extend(&config);
         let route = match remote::driver_of(&settings.kind) {
             _ if is_local => Route::Local,
-            Some(driver) => {
-                driver.unsupported(&settings)?.map_or(Route::Native(driver), |name| Route::Cli(Some(name)))
-            }
+            // Through the CLI, such a state has the same name and the same backups.
+            Some(driver) if arg.via_cli && driver.is_named_by_directory() => Route::Cli(None),
+            Some(driver) => reason_for_cli(driver, &settings)?
+                .map_or(Route::Native(driver), |reason| Route::Cli(Some(reason))),
             None => Route::Cli(None),
         };
         Ok(WorkingDirectory { resolver, folder, arg: StateArg { config, ..arg.clone() }, settings, route })
@@ -116,7 +117,7 @@ impl<'a> WorkingDirectory<'a> {
             }
             Route::Local => local_workspace(folder, settings, name, is_implied)?,
             Route::Native(driver) => driver.open_workspace(self.resolver, settings, name, arg.clone())?,
-            Route::Cli(unsupported) => self.through_cli(name, arg.clone(), unsupported.as_deref())?,
+            Route::Cli(reason) => self.through_cli(name, arg.clone(), reason.as_deref())?,
         };
         if matches!(self.route, Route::Native(driver) if driver.is_named_by_directory()) {
             let (location, identity) = self.names_of(name)?;
@@ -142,20 +143,23 @@ impl<'a> WorkingDirectory<'a> {
         Ok(handle)
     }
 
-    fn through_cli(&self, name: &str, arg: StateArg, unsupported: Option<&str>) -> Result<StateHandle> {
+    fn through_cli(&self, name: &str, arg: StateArg, reason: Option<&str>) -> Result<StateHandle> {
         let (location, identity) = self.names_of(name)?;
         let backend = Box::new(self.cli_route(name).open(None));
         let mut handle = StateHandle::new(location, arg, identity, backend);
-        if let Some(setting) = unsupported {
-            let reason = if self.settings.is_initialized && self.settings.computed.is_some() {
-                format!("the backend block's `{setting}` is not what `init` recorded")
-            } else {
-                format!("the native {} driver lacks `{setting}`", self.settings.kind)
-            };
-            handle.warnings.push(format!("{reason}, so this goes through the CLI"));
-        }
+        handle.warnings.extend(reason.map(|reason| format!("{reason}, so this goes through the CLI")));
         Ok(handle)
     }
+}
+
+fn reason_for_cli(driver: &dyn Driver, settings: &BackendSettings) -> Result<Option<String>> {
+    Ok(match driver.unsupported(settings)? {
+        Some(setting) if settings.is_initialized && settings.computed.is_some() => {
+            Some(format!("the backend block's `{setting}` is not what `init` recorded"))
+        }
+        Some(setting) => Some(format!("the native {} driver lacks `{setting}`", settings.kind)),
+        None => driver.needs_cli(settings),
+    })
 }
 
 fn workspace_folder(folder: &Path, settings: &BackendSettings) -> PathBuf {

@@ -41,7 +41,7 @@ pub fn run(args: &UnlockArgs, settings: &SettingsFile) -> Result<ExitCode> {
         options.one_state(&StateArg { workspace: args.workspace.clone(), ..StateArg::to(&args.state) })?;
     let (backend, location) = (&*handle.backend, printable(&handle.location));
     let unlock = || {
-        backend.check_writable()?;
+        backend.check_lock_mode()?;
         let Some(holder) = backend.holder(LockSearch::Thorough)? else {
             return console::print(&format!("{location} is not locked.\n"));
         };

@@ -155,6 +155,7 @@ impl<'a> Copies<'a> {
         let kind = match self.all.iter().find(|copy| copy.id == id) {
             Some(copy) => copy.kind,
             None if Version::is_id(id) => CopyKind::Version,
+            None if id.starts_with("sv-") => return self.read_by_id(&format!("version:{id}")),
             None if id.starts_with(WRITTEN) => CopyKind::Written,
             None => CopyKind::Backup,
         };

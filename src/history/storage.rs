@@ -130,7 +130,7 @@ impl BackupStorage for InBucket {
         format!("{}/{name}", self.url.trim_end_matches('/'))
     }
 
-    fn check(&self, Provenance { encryption, is_pulled }: &Provenance) -> Result<Option<&'static str>> {
+    fn check(&self, Provenance { encryption, is_pulled, .. }: &Provenance) -> Result<Option<&'static str>> {
         ensure!(
             !encryption.has_own_key() || encryption.service == self.kind,
             "the state's {} encryption key cannot protect a backup in {}; choose a bucket of the same kind",

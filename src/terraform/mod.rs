@@ -23,5 +23,5 @@ pub use schemas::{Caching, cached_schemas};
 pub use stderr::Stderr;
 pub use storage::BACKEND_BLOCK;
 pub use terragrunt::stand_in;
-pub use token::{normal_host, token_for, token_variable};
+pub use token::{has_host_block, normal_host, token_for, token_variable};
 pub use workdir::{Workdir, current_workspace, data_folder};

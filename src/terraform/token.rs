@@ -41,9 +41,17 @@ pub fn token_for(host: &str, prefers_opentofu: bool) -> Result<Option<String>> {
         .map_err(|message| anyhow!(message))
 }
 
-/// The variable that holds a host's token.
-pub fn token_variable(host: &str) -> String {
-    format!("TF_TOKEN_{}", host.replace('-', "__").replace('.', "_"))
+/// The variable that holds a host's token. No shell can set one for a host with a port.
+pub fn token_variable(host: &str) -> Option<String> {
+    (!host.contains(':')).then(|| format!("TF_TOKEN_{}", host.replace('-', "__").replace('.', "_")))
+}
+
+/// Whether the CLI configuration has a `host` block that says where the services of a host are.
+pub fn has_host_block(host: &str, prefers_opentofu: bool) -> bool {
+    let configs =
+        cli_config::files(prefers_opentofu).into_iter().filter_map(|file| cli_config::read(&file).ok());
+    let mut names = configs.flat_map(|config| config["host"].as_object().cloned().unwrap_or_default());
+    names.any(|(name, _)| normal_host(&name).is_some_and(|name| name == host))
 }
 
 fn search(host: &str, prefers_opentofu: bool) -> Result<Option<String>> {

@@ -59,7 +59,7 @@ fn an_organisation_is_narrowed_by_tag_and_project() {
 
     let plan = |flags: &str| sandbox.run(&format!("plan {ORGANIZATION} {flags}"));
     plan("--project dat").fails("no project \"dat\"").says("data");
-    plan("--tag none").fails("sees no workspace with these tags");
+    plan("--tag none").fails("sees no workspace with a state that matches");
     plan(". --tag web").fails("and . is not one");
     hcp.service().is_old = true;
     plan("--tag env=prod").fails("tags have no values");
@@ -68,7 +68,7 @@ fn an_organisation_is_narrowed_by_tag_and_project() {
 
 #[test]
 fn a_directory_has_the_workspaces_that_its_block_names() {
-    let (mut sandbox, _hcp) = tagged();
+    let (mut sandbox, hcp) = tagged();
     let named = |names: &[&str]| Vec::from_iter(names.iter().map(|name| format!(". (workspace {name})")));
     for (block, workspaces, expected) in [
         ("cloud", "name = \"app-test\"", named(&["app-test"])),
@@ -80,7 +80,12 @@ fn a_directory_has_the_workspaces_that_its_block_names() {
         declare(&sandbox, block, &format!("workspaces {{\n{workspaces}\n}}"));
         assert_eq!(locations(&sandbox, "--all-workspaces"), expected, "{workspaces}");
     }
-    sandbox.run("plan").fails("choose with --workspace from: new, prod, test");
+    sandbox
+        .run("plan")
+        .fails("no workspace is selected")
+        .says("choose with --workspace from: new, prod, test");
+    hcp.add("app-app-prod", &fixture(PHANTOM));
+    assert_eq!(locations(&sandbox, "--all-workspaces"), named(&["app-app-prod", "prod", "test"]));
     declare(&sandbox, "cloud", "workspaces {\ntags = [\"web\"]\n}");
     sandbox.run("plan --workspace my-app-db").fails("there is no workspace \"my-app-db\"");
     declare(&sandbox, "cloud", "workspaces {\nname = \"app-test\"\n}");
@@ -144,6 +149,10 @@ fn many_jobs_stay_within_the_rate_limit() {
     hcp.service().rate_limit = 30;
     sandbox.run(&format!("plan {ORGANIZATION} --jobs 64")).ok().says("25 to patch");
     assert_eq!(hcp.service().too_many, 0);
+    hcp.server.intercept(|_| Fate::Refuse(429));
+    sandbox
+        .run(&format!("plan {ORGANIZATION} --timeout 2s"))
+        .fails("keeps saying that there are too many requests");
 }
 
 #[test]
@@ -157,16 +166,14 @@ fn a_list_is_read_to_its_last_page() {
 fn neither_the_token_nor_a_download_address_is_logged_or_stored() {
     let (mut sandbox, hcp) = hcp_with(&["app"]);
     sandbox.set("TFSTATE_FIX_LOG", "debug");
+    sandbox.set("TF_TOKEN_hcp_example_test", "");
+    sandbox.write("list", format!("{APP} token={TOKEN}"));
     hcp.with("app", |own| own.lock = Lock::of("user-tester", "\u{1b}[2Jmine"));
-    sandbox
-        .run(&format!("plan {APP} --out plan.json --backend-config token={TOKEN}"))
-        .ok()
-        .says("user tester")
-        .never_says("\u{1b}");
+    sandbox.run("plan --states-from list --out plan.json").ok().says("user tester").never_says("\u{1b}");
     hcp.with("app", |own| own.lock = None);
-    let ran = sandbox.run(&format!("apply -y {APP} --backend-config token={TOKEN}")).ok();
+    let ran = sandbox.run("apply -y --states-from list").ok();
     ran.says("storage.example.test").never_says(TOKEN).never_says(SIGNATURE);
-    for (name, content) in sandbox.contents() {
+    for (name, content) in sandbox.contents().into_iter().filter(|(name, _)| name != "list") {
         assert!(!String::from_utf8_lossy(&content.unwrap()).contains(TOKEN), "{name}");
     }
 }
@@ -179,6 +186,7 @@ fn the_token_goes_only_to_its_host_and_to_an_https_download_address() {
         .run("plan hcp://other.example.test/org/app")
         .fails("no token for other.example.test")
         .says("TF_TOKEN_other_example_test");
+    sandbox.run(&format!("{plan} --backend-config token=FAKE-for-aws")).fails("to every backend of the run");
     assert!(hcp.server.requests().is_empty());
     hcp.service().api_address = Some("https://other.example.test/api/v2/");
     sandbox.run(&plan).fails("its token is not sent there");

@@ -1,5 +1,6 @@
 //! Locking, writing and going back in HCP Terraform.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
 use serde_json::json;
@@ -64,6 +65,7 @@ fn a_large_state_is_uploaded_and_a_write_outlasts_the_rate_limit() {
     sandbox
         .run(&format!("restore -y {APP} --timeout 3s"))
         .fails("could not be confirmed")
+        .says("uploading the state failed")
         .says("still pending")
         .says("force-unlock org/app");
 }
@@ -122,19 +124,59 @@ fn a_lost_answer_about_the_lock_is_settled_by_its_reason() {
     assert_eq!(hcp.lock("app"), None);
 }
 
-#[test]
-fn a_lock_that_our_user_has_taken_since_is_left_alone() {
-    let (sandbox, hcp) = hcp_with(&["app"]);
-    let (hcp, theirs) = (std::sync::Arc::new(hcp), Lock::of("user-tester", "Locked by Terraform"));
-    let (shared, lock) = (std::sync::Arc::downgrade(&hcp), theirs.clone());
+/// Gives the workspace another lock when a request with this ending comes.
+fn change_lock_at(hcp: &Arc<Hcp>, ending: &'static str, lock: Option<Lock>) {
+    let shared = Arc::downgrade(hcp);
     hcp.server.intercept(move |request| {
-        if request.url.path().ends_with("sv-1-app") {
+        if request.url.path().ends_with(ending) {
             shared.upgrade().unwrap().with("app", |own| own.lock = lock.clone());
         }
         Fate::Pass
     });
+}
+
+#[test]
+fn a_lock_that_someone_has_taken_since_is_left_alone() {
+    for (holder, is_old) in [("user-tester", false), ("user-other", true)] {
+        let (sandbox, hcp) = hcp_with(&["app"]);
+        let (hcp, theirs) = (Arc::new(hcp), Lock::of(holder, "Locked by Terraform"));
+        hcp.service().is_old = is_old;
+        change_lock_at(&hcp, "sv-1-app", theirs.clone());
+        sandbox.run(APPLY).ok();
+        assert_eq!(hcp.lock("app"), theirs);
+
+        change_lock_at(&hcp, "/unlock", Lock::of("run-abc", ""));
+        sandbox.run(&format!("unlock {APP} -y --id {holder}")).fails("has taken the lock meanwhile");
+        assert_eq!(hcp.lock("app"), Lock::of("run-abc", ""));
+    }
+}
+
+#[test]
+fn a_damaged_state_is_replaced_with_a_serial_above_the_one_on_record() {
+    for (damage, command) in
+        [("", "doctor --fix --include-suspected"), ("garbage", "restore --from sv-0-app")]
+    {
+        let (sandbox, hcp) = hcp_with(&["app"]);
+        hcp.with("app", |own| {
+            own.push(damage);
+            own.versions[1].attributes =
+                json!({"serial": 90, "lineage": own.versions[0].attributes["lineage"]});
+        });
+        sandbox.run(&format!("{command} {APP} -y")).ok();
+        assert_eq!(without_serial(&hcp.state("app")), (91, without_serial(&fixture(PHANTOM)).1));
+    }
+}
+
+#[test]
+fn a_write_is_forced_only_to_restore_another_lineage() {
+    let (sandbox, hcp) = hcp_with(&["app"]);
+    let was_forced = || hcp.with("app", |own| own.versions.last().unwrap().attributes["force"] == true);
     sandbox.run(APPLY).ok();
-    assert_eq!(hcp.lock("app"), theirs);
+    assert!(!was_forced());
+    hcp.add("app", &state_of("a_b", json!({"attributes": {}})));
+    sandbox.run(&format!("restore {APP} -y --from version:sv-0-app")).fails("--other-lineage");
+    sandbox.run(&format!("restore {APP} -y --from version:sv-0-app --other-lineage")).ok();
+    assert!(was_forced());
 }
 
 #[test]
@@ -142,6 +184,8 @@ fn a_token_that_may_not_write_is_refused_before_the_lock() {
     let (sandbox, hcp) = hcp_with(&["app"]);
     hcp.with("app", |own| own.denied = vec!["can-create-state-versions"]);
     sandbox.run(APPLY).fails("may not write this workspace's state");
+    crate::hcp::declare(&sandbox, "backend \"remote\"", "workspaces {\nprefix = \"a\"\n}");
+    sandbox.run("unlock --workspace pp").ok().says("is not locked");
     hcp.with("app", |own| own.denied = vec!["can-lock"]);
     sandbox.run(APPLY).fails("may not lock this workspace").never_says("left behind");
     assert!(sandbox.files_ending(".backup").is_empty());

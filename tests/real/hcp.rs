@@ -54,7 +54,7 @@ fn each_kind_of_block_is_read_as_init_records_it() {
         declare(&sandbox, block, &format!("workspaces {{\n{workspaces}\n}}"));
         selected.inspect(|name| sandbox.write(".terraform/environment", name));
         tool.run(&sandbox, "init").ok();
-        sandbox.run(SET).ok().says("hcp://hcp.example.test/org/my-app").never_says("CLI");
+        sandbox.run(SET).ok().says("Lock: the workspace's own").never_says("CLI");
         tool.run(&sandbox, "state pull").ok().says("\"new\"");
     }
 }
@@ -171,7 +171,10 @@ fn a_wrapper_that_supplies_the_token_is_used() {
     let (mut sandbox, hcp) = project();
     sandbox.set("TF_TOKEN_hcp_example_test", "");
     sandbox.script("wrapper", &format!("TF_TOKEN_hcp_example_test={TOKEN} exec terraform \"$@\""));
-    sandbox.run(&format!("{SET} --cli ./wrapper")).ok().says("goes through the CLI");
+    sandbox
+        .run(&format!("{SET} --cli ./wrapper"))
+        .ok()
+        .says("no token was found for hcp.example.test, so this goes through the CLI");
     assert!(hcp.state("app").contains("\"new\""));
 }
 

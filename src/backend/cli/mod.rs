@@ -200,6 +200,6 @@ impl Backend for CliState {
     }
 
     fn provenance(&self) -> Provenance {
-        Provenance { is_pulled: true, encryption: self.encryption.clone() }
+        Provenance { is_pulled: true, encryption: self.encryption.clone(), serial: None }
     }
 }

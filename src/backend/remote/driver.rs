@@ -24,6 +24,11 @@ pub trait Driver: Sync {
         Ok(settings.unknown(self.settings()))
     }
 
+    /// Any other reason for which a working directory must go through the CLI.
+    fn needs_cli(&self, _settings: &BackendSettings) -> Option<String> {
+        None
+    }
+
     /// Whether a state in a working directory has its name and its backups under that directory, as it has through the
     /// CLI. Version 0.1 reached these backends that way, and saved plans, `ignore` blocks and backups depend on it.
     fn is_named_by_directory(&self) -> bool {

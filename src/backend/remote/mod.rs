@@ -41,6 +41,8 @@ pub struct Stored {
     pub bytes: Vec<u8>,
     /// What a write is conditional on: an ETag or a generation.
     version: Option<String>,
+    /// As [`super::Provenance::serial`].
+    serial: Option<u64>,
     /// The write goes without its condition, which the server has refused although it held.
     is_unconditional: bool,
     /// The write goes ahead although the state does not match its digest.
@@ -157,5 +159,6 @@ pub trait Bucket: Service {
 #[derive(Clone, Default)]
 pub struct Seen {
     exists: bool,
+    serial: Option<u64>,
     encryption: Encryption,
 }

@@ -53,7 +53,11 @@ impl RemoteState {
 
     fn fetch(&self) -> Result<Option<Stored>> {
         let stored = self.service.get(&self.key, None)?;
-        let seen = stored.as_ref().map(|stored| Seen { exists: true, encryption: stored.encryption.clone() });
+        let seen = stored.as_ref().map(|stored| Seen {
+            exists: true,
+            serial: stored.serial,
+            encryption: stored.encryption.clone(),
+        });
         *self.seen.lock().unwrap_or_else(PoisonError::into_inner) = seen.unwrap_or_default();
         Ok(stored)
     }
@@ -98,6 +102,10 @@ impl Backend for RemoteState {
     }
 
     fn check_writable(&self) -> Result<()> {
+        self.check_lock_mode().and_then(|()| self.service.check_writable())
+    }
+
+    fn check_lock_mode(&self) -> Result<()> {
         match self.service.lock_mode() {
             LockMode::Unstated(flags) if !self.without_lock => {
                 bail!(
@@ -105,7 +113,7 @@ impl Backend for RemoteState {
                      without a lock"
                 )
             }
-            _ => self.service.check_writable(),
+            _ => Ok(()),
         }
     }
 
@@ -151,7 +159,8 @@ impl Backend for RemoteState {
     }
 
     fn provenance(&self) -> Provenance {
-        Provenance { encryption: self.seen().encryption, is_pulled: false }
+        let Seen { encryption, serial, .. } = self.seen();
+        Provenance { encryption, serial, is_pulled: false }
     }
 }
 
@@ -174,7 +183,11 @@ impl LockedRemote<'_> {
         loop {
             let answer =
                 state.service.write(&state.key, current, new, claim.as_ref().map(|claim| &claim.info));
-            let stored = state.fetch().context("reading back").context(BackendError::Unconfirmed)?;
+            let step = answer
+                .as_ref()
+                .err()
+                .map_or("reading back".into(), |error| format!("{error:#}; and then, reading back"));
+            let stored = state.fetch().context(step).context(BackendError::Unconfirmed)?;
             let stored = stored.unwrap_or_default();
             if stored.bytes == new {
                 if let Err(error) = answer {

@@ -109,9 +109,10 @@ impl Planner for CopyPlanner<'_> {
 
 /// A serial above the state's `current` one, and above any that was `seen`. `state push` takes only the very next.
 pub(super) fn next_serial(handle: &StateHandle, current: Option<u64>, seen: u64) -> Result<u64> {
+    let provenance = handle.backend.provenance();
     let last = match current {
-        Some(current) if handle.backend.provenance().is_pulled => current,
-        _ => seen.max(current.unwrap_or(0)),
+        Some(current) if provenance.is_pulled => current,
+        _ => seen.max(current.max(provenance.serial).unwrap_or(0)),
     };
     last.checked_add(1).context("the serial cannot be raised any further")
 }

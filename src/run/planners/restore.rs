@@ -71,7 +71,7 @@ impl Planner for RestorePlanner<'_> {
                 "the state is missing, empty or torn; whatever was written after the backup is lost".into(),
             );
         }
-        let serial = last_serial.checked_add(1).context("the serial cannot be raised any further")?;
+        let serial = super::copy::next_serial(handle, None, last_serial)?;
         if let Some(Entry { id, .. }) = chosen.unknown_write() {
             loaded.warnings.push(format!(
                 "write {id} was made by a newer tfstate-fix. If it changed other states too, they stay as \

@@ -70,7 +70,8 @@ pub struct Version {
     pub state: Option<String>,
     /// As the writer gave them. A real server works them out only some time later.
     pub outputs: Option<Value>,
-    attributes: Value,
+    /// What the server has on record, such as the serial.
+    pub attributes: Value,
     is_intermediate: bool,
 }
 

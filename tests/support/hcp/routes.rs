@@ -233,7 +233,7 @@ impl Service {
         }
         if last.is_some_and(|last| {
             last["serial"].as_u64() >= attributes["serial"].as_u64()
-                || last["lineage"] != attributes["lineage"]
+                || (last["lineage"] != attributes["lineage"] && attributes["force"] != true)
         }) {
             return Some(error(409, "the serial is not higher, or the lineage differs"));
         }

@@ -1,7 +1,7 @@
 //! The API of one host: where it is, who gets the token, and how its lists are paged.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use reqwest::{Method, RequestBuilder, Url};
@@ -10,11 +10,8 @@ use serde_json::Value;
 use super::rate_limit::RateLimit;
 use crate::backend::remote::net::{Answer, Net, RequestError};
 use crate::backend::remote::runtime::{Lazy, client};
-use crate::terraform::token_variable;
 
 const MEDIA_TYPE: &str = "application/vnd.api+json";
-/// How often a request is sent while the server says that there are too many. Terraform has the same number.
-pub const MOST_TRIES: u32 = 30;
 const MOST_REDIRECTS: usize = 5;
 const MOST_PAGES: u64 = 1000;
 
@@ -24,8 +21,7 @@ pub type Query = [(String, String)];
 /// HCP Terraform or Terraform Enterprise, with one token.
 pub struct Api {
     pub host: String,
-    /// `None` if there is none. That is an error only once a request is made, since `--via-cli` makes none.
-    token: Result<Option<String>>,
+    token: String,
     pub net: Net,
     rate_limit: Arc<RateLimit>,
     base: Lazy<Url>,
@@ -36,29 +32,13 @@ pub fn pair(name: &str, value: impl ToString) -> (String, String) {
 }
 
 impl Api {
-    pub fn new(
-        host: String,
-        token: Result<Option<String>>,
-        rate_limit: Arc<RateLimit>,
-        timeout: Duration,
-    ) -> Self {
+    pub fn new(host: String, token: String, rate_limit: Arc<RateLimit>, timeout: Duration) -> Self {
         Api { host, token, net: Net::new(timeout), rate_limit, base: Lazy::new() }
-    }
-
-    fn token(&self) -> Result<&str> {
-        let (host, token) = (&self.host, self.token.as_ref().map_err(|error| anyhow!("{error:#}"))?);
-        let missing = || {
-            format!(
-                "there is no token for {host}. Run `terraform login {host}`, or set {}",
-                token_variable(host)
-            )
-        };
-        token.as_deref().map(str::trim).with_context(missing)
     }
 
     fn base(&self) -> Result<&Url> {
         self.base.get(|| {
-            let (host, token) = (&self.host, self.token()?);
+            let (host, token) = (&self.host, &self.token);
             let address = Url::parse(&format!("https://{host}/.well-known/terraform.json"))?;
             let request = || anyhow::Ok(client()?.get(address.clone()).bearer_auth(token));
             let services = self.patiently(|| self.send(self.net, "finding the API", request()?)).and_then(|answer| answer.json());
@@ -68,7 +48,7 @@ impl Api {
             let base = base.with_context(|| format!("{host} does not have the API of HCP Terraform"))?;
             ensure!(
                 base.origin() == address.origin(),
-                "{host} says that its API is at {}, and its token is not sent there. Name that host in its place",
+                "{host} says that its API is at {}, and its token is not sent there. In a working directory, --via-cli leaves that to Terraform",
                 base.origin().ascii_serialization()
             );
             Ok(base)
@@ -83,7 +63,7 @@ impl Api {
             self.rate_limit.set(limit);
         }
         if answer.status == 429 {
-            self.rate_limit.pause(number("x-ratelimit-reset"));
+            self.rate_limit.pause(number("x-ratelimit-reset"), self.net.timeout);
         }
         Ok(answer)
     }
@@ -92,15 +72,19 @@ impl Api {
         success(self.exchange(net, what, request)?)
     }
 
-    /// Repeats a request while it is refused as one too many. The rate limit does the waiting.
+    /// Repeats a request while it is refused as one too many, until the timeout. The rate limit does the waiting.
     pub fn until_admitted<T>(&self, mut request: impl FnMut() -> Result<T>) -> Result<T> {
-        for _ in 1..MOST_TRIES {
+        let start = Instant::now();
+        while start.elapsed() <= self.net.timeout {
             match request() {
                 Err(error) if error.downcast_ref().is_some_and(RequestError::is_too_many) => {}
                 result => return result,
             }
         }
-        request()
+        bail!(
+            "{} keeps saying that there are too many requests. Another program may be using a token of the same user; see --timeout",
+            self.host
+        )
     }
 
     /// Also repeats it after any other passing failure.
@@ -114,7 +98,7 @@ impl Api {
         if !query.is_empty() {
             url.query_pairs_mut().extend_pairs(query);
         }
-        Ok(client()?.request(method, url).bearer_auth(self.token()?).header("accept", MEDIA_TYPE))
+        Ok(client()?.request(method, url).bearer_auth(&self.token).header("accept", MEDIA_TYPE))
     }
 
     pub fn get(&self, what: &'static str, path: &[&str], query: &Query) -> Result<Value> {
@@ -174,7 +158,7 @@ impl Api {
             for _ in 0..=MOST_REDIRECTS {
                 let mut request = client()?.get(url.clone());
                 if url == first || url.authority() == self.host {
-                    request = request.bearer_auth(self.token()?);
+                    request = request.bearer_auth(&self.token);
                 }
                 let answer = self.exchange_with_storage(what, &url, request)?;
                 match answer.header("location").filter(|_| (300..400).contains(&answer.status)) {
@@ -186,14 +170,16 @@ impl Api {
         })
     }
 
-    /// One request, which carries no token.
+    /// It carries no token. The address takes only the announced bytes, so a repeat does no harm.
     pub fn upload(&self, address: &str, bytes: &[u8]) -> Result<()> {
         let url = self.storage_url(self.base()?, address)?;
-        let request = client()?
-            .put(url.clone())
-            .header("content-type", "application/octet-stream")
-            .body(bytes.to_vec());
-        self.exchange_with_storage("uploading the state", &url, request)?.success().map(drop)
+        self.net.retry(|| {
+            let request = client()?
+                .put(url.clone())
+                .header("content-type", "application/octet-stream")
+                .body(bytes.to_vec());
+            self.exchange_with_storage("uploading the state", &url, request)?.success().map(drop)
+        })
     }
 }
 

@@ -91,6 +91,11 @@ impl Lock {
         self.kind == "run" || !self.reason.is_empty()
     }
 
+    /// Whether `later` may be this lock, which is as the answer to our request showed it.
+    pub fn is_same_as(&self, later: &Lock) -> bool {
+        self.reason == later.reason && (self.holder_id.is_empty() || self.holder_id == later.holder_id)
+    }
+
     /// Its id is ours if we took it, and otherwise that of the run, the user or the team.
     pub fn info(&self, workspace_id: &str) -> LockInfo {
         let Lock { kind, holder_id, reason, detail } = self;

@@ -35,7 +35,7 @@ impl Workspace {
         if let Some(lock) =
             answer.as_ref().and_then(|answer| Description::of(&answer["data"], &answer["included"])?.lock)
         {
-            self.progress().lock_reason = Some(lock.reason);
+            self.progress().lock = Some(lock);
             return Ok(Attempt::Taken(()));
         }
         Ok(match claim.unless_shown(self.describe())?.lock {
@@ -47,46 +47,58 @@ impl Workspace {
     }
 
     pub fn release_lock(&self, info: &LockInfo) -> Result<()> {
-        let taken_with = self.progress().lock_reason.take();
+        let taken = self.progress().lock.take();
         let is_ours = || {
             let Some(lock) = self.describe()?.lock else { return Ok(false) };
-            if taken_with.is_none() && !lock.says_whose() {
+            if taken.is_none() && !lock.says_whose() {
                 bail!("a request for it got no clear answer");
             }
             Ok(lock.kind != "run"
-                && lock.reason == taken_with.clone().unwrap_or_else(|| Lock::reason_for(info)))
+                && (lock.reason == Lock::reason_for(info)
+                    || taken.as_ref().is_some_and(|taken| taken.is_same_as(&lock))))
         };
         // Each try looks first, since another run of our user may take the lock as soon as a lost request has freed it.
         let mut is_first = true;
         self.organization.api.net.retry(|| {
-            let is_known = std::mem::take(&mut is_first) && taken_with.is_some();
+            let is_known = std::mem::take(&mut is_first) && taken.is_some();
             if !is_ours().or_else(|error| if is_known { Ok(true) } else { Err(error) })? {
                 return Ok(());
             }
-            self.unlock_when_finalized("unlock").or_else(|error| match error.downcast_ref() {
+            self.unlock_when_finalized("unlock", || Ok(())).or_else(|error| match error.downcast_ref() {
                 Some(refusal) if RequestError::is_conflict(refusal) && !is_ours()? => Ok(()),
                 _ => Err(error),
             })
         })
     }
 
-    fn unlock_when_finalized(&self, action: &str) -> Result<()> {
+    /// `check` comes before each try.
+    fn unlock_when_finalized(&self, action: &str, check: impl Fn() -> Result<()>) -> Result<()> {
         let deadline = Instant::now() + self.organization.api.net.timeout;
         let is_pending = |error: &RequestError| {
             error.detail == STILL_PENDING && Instant::now() < deadline && !interrupt::has_given_up()
         };
-        while unless(self.act("unlocking", action, &json!({})), is_pending)?.is_none() {
+        while unless(check().and_then(|()| self.act("unlocking", action, &json!({}))), is_pending)?.is_none()
+        {
             std::thread::sleep(PENDING_PAUSE);
         }
         Ok(())
     }
 
     /// A lock of our own user needs no special right. Any other needs that of an administrator.
-    pub fn force_unlock(&self) -> Result<()> {
+    pub fn force_unlock(&self, holder: &LockInfo) -> Result<()> {
         if unless(self.act("unlocking", "unlock", &json!({})), RequestError::is_refusal)?.is_some() {
             return Ok(());
         }
-        let forced = self.unlock_when_finalized("force-unlock");
+        let forced = self.unlock_when_finalized("force-unlock", || {
+            let now = self.describe()?;
+            match now.lock.map(|lock| lock.info(&now.id)) {
+                Some(other) if other.id != holder.id => {
+                    bail!("{other} has taken the lock meanwhile, so it was not released")
+                }
+                Some(_) => Ok(()),
+                None => bail!("the lock has been released meanwhile"),
+            }
+        });
         explain_not_found(
             forced,
             "only the lock's holder or an administrator of the workspace may release it",

@@ -26,7 +26,7 @@ use crate::base::{quoted, some_of};
 use crate::json::to_text;
 use crate::redact::strings_in;
 use crate::sys::variable;
-use crate::terraform::{normal_host, token_for};
+use crate::terraform::{has_host_block, normal_host, token_for, token_variable};
 
 const NAME: &str = "workspaces.name";
 const PREFIX: &str = "workspaces.prefix";
@@ -46,7 +46,7 @@ pub struct HcpClients {
     /// By their hosts.
     rate_limits: HashMap<String, Arc<RateLimit>>,
     /// By their hosts, their names and the tokens.
-    organizations: HashMap<(String, String, Option<String>), Arc<Organization>>,
+    organizations: HashMap<(String, String, String), Arc<Organization>>,
 }
 
 /// Whether the API allows this as the name or the id of something.
@@ -130,10 +130,22 @@ impl HcpDriver {
             .setting(settings, "organization", "TF_CLOUD_ORGANIZATION")
             .map_or_else(|| settings.required("organization"), Ok)?;
         ensure!(is_name(&name), "{} is not the name of an organisation", quoted(&name));
-        let (host, token) = (self.host(settings)?, self.token(settings));
+        // In an s3 backend, the same setting is a token for AWS.
+        ensure!(
+            !resolver.access.config.0.contains_key("token"),
+            "--backend-config would send this token to every backend of the run. Run `terraform login`, or set the host's variable, such as TF_TOKEN_app_terraform_io"
+        );
+        let (host, token) = (self.host(settings)?, self.token(settings)?);
+        let other_way = token_variable(&host).map(|name| format!(", or set {name}")).unwrap_or_default();
+        let token = token
+            .with_context(|| {
+                format!("there is no token for {host}. Run `terraform login {host}`{other_way}")
+            })?
+            .trim()
+            .to_owned();
         let mut clients = resolver.hcp_clients.lock().unwrap_or_else(PoisonError::into_inner);
         let rate_limit = clients.rate_limits.entry(host.clone()).or_default().clone();
-        let key = (host.clone(), name.clone(), token.as_ref().ok().cloned().flatten());
+        let key = (host.clone(), name.clone(), token.clone());
         let connect =
             || Arc::new(Organization::new(Api::new(host, token, rate_limit, resolver.access.timeout), name));
         Ok(clients.organizations.entry(key).or_insert_with(connect).clone())
@@ -202,9 +214,21 @@ impl Driver for HcpDriver {
     fn unsupported(&self, settings: &BackendSettings) -> Result<Option<String>> {
         let mut plain = settings.clone();
         plain.config.0.retain(|name, _| !name.starts_with(&format!("{TAGS}.")));
-        // `init` had a token, so `--cli` may name a wrapper that supplies one.
-        let lacks_token = || settings.is_initialized && !matches!(self.token(settings), Ok(Some(_)));
-        Ok(plain.unknown(self.settings()).or_else(|| lacks_token().then(|| "token".into())))
+        Ok(plain.unknown(self.settings()))
+    }
+
+    /// `--cli` may name a wrapper that supplies what we cannot find.
+    fn needs_cli(&self, settings: &BackendSettings) -> Option<String> {
+        if self.setting(settings, "organization", "TF_CLOUD_ORGANIZATION").is_none() {
+            return Some("neither the block nor TF_CLOUD_ORGANIZATION names an organisation".into());
+        }
+        let host = self.host(settings).ok().filter(|_| settings.is_initialized)?;
+        match self.token(settings) {
+            Ok(Some(_)) => has_host_block(&host, settings.is_for_opentofu())
+                .then(|| format!("the CLI configuration has a `host` block for {host}")),
+            Ok(None) => Some(format!("no token was found for {host}")),
+            Err(error) => Some(format!("{error:#}")),
+        }
     }
 
     fn is_named_by_directory(&self) -> bool {
@@ -225,7 +249,7 @@ impl Driver for HcpDriver {
         let names = listing
             .values()
             .filter(|each| !each.is_known_empty())
-            .map(|each| each.name[filter.prefix.len()..].to_owned());
+            .map(|each| filter.local_name(&each.name).to_owned());
         let names = Vec::from_iter(names);
         ensure!(!names.is_empty(), "no workspace of this directory has a state, or the token may not see it");
         Ok((names, None))
@@ -249,19 +273,19 @@ impl Driver for HcpDriver {
         };
         let name =
             format!("{}{}", filter.prefix, workspace.strip_prefix(&filter.prefix).unwrap_or(workspace));
-        if arg.via_cli {
-            return Ok(HcpDriver::handle(&organization, &name, None, arg));
-        }
         // A workspace without the directory's tags has the state of another configuration.
         let listing = organization.workspaces(&filter)?;
         let description = listing.get(&name).with_context(|| {
-            let all = some_of(listing.keys().map(|name| &name[filter.prefix.len()..]));
+            let all = some_of(listing.keys().map(|name| filter.local_name(name)));
             let all = if all.is_empty() {
                 "the token sees none that belongs to this directory".into()
             } else {
                 format!("choose with --workspace from: {all}")
             };
-            format!("there is no workspace {}; {all}", quoted(workspace))
+            match workspace {
+                "default" => format!("no workspace is selected, and --all-workspaces is not given; {all}"),
+                _ => format!("there is no workspace {}; {all}", quoted(workspace)),
+            }
         })?;
         Ok(HcpDriver::handle(&organization, &name, Some(description), arg))
     }
@@ -301,8 +325,8 @@ impl Driver for HcpDriver {
         let handles = Vec::from_iter(
             with_state.map(|each| StateHandle { is_listed: true, ..open(&each.name, Some(each)) }),
         );
-        let which = if filter == Filter::default() { "" } else { " with these tags and in this project" };
-        ensure!(!handles.is_empty(), "the token sees no workspace{which} that has a state");
+        let which = if filter == Filter::default() { "" } else { " that matches" };
+        ensure!(!handles.is_empty(), "the token sees no workspace with a state{which}");
         Ok(handles)
     }
 }

@@ -19,6 +19,15 @@ pub struct Filter {
     pub project: Option<String>,
 }
 
+impl Filter {
+    /// The name of a workspace in its directory. Terraform adds the prefix only to a name that does not start with it.
+    pub fn local_name<'n>(&self, name: &'n str) -> &'n str {
+        name.strip_prefix(&self.prefix)
+            .filter(|rest| !rest.is_empty() && !rest.starts_with(&self.prefix))
+            .unwrap_or(name)
+    }
+}
+
 /// Workspaces by their names.
 pub type Listing = Arc<BTreeMap<String, Description>>;
 

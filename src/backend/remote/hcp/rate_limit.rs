@@ -9,7 +9,6 @@ use crate::sys::interrupt;
 const WINDOW: Duration = Duration::from_secs(1);
 /// HCP Terraform's limit, which holds until the server states its own.
 const USUAL_LIMIT: usize = 30;
-const LONGEST_PAUSE: f64 = 60.0;
 
 /// The limit of one host, which all threads share.
 ///
@@ -72,8 +71,8 @@ impl RateLimit {
     }
 
     /// Holds every request back, after the server has refused one as too many.
-    pub fn pause(&self, seconds: Option<f64>) {
-        let seconds = seconds.filter(|seconds| *seconds > 0.0).unwrap_or(1.0).min(LONGEST_PAUSE);
+    pub fn pause(&self, seconds: Option<f64>, longest: Duration) {
+        let seconds = seconds.filter(|seconds| *seconds > 0.0).unwrap_or(1.0).min(longest.as_secs_f64());
         let mut usage = self.usage();
         usage.paused_until = usage.paused_until.max(Instant::now() + Duration::from_secs_f64(seconds));
     }

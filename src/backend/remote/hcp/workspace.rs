@@ -6,8 +6,8 @@ use std::time::Instant;
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Value, json};
 
-use super::api::{MOST_TRIES, pair};
-use super::description::Description;
+use super::api::pair;
+use super::description::{Description, Lock};
 use super::lock::{PENDING_PAUSE, explain_not_found};
 use super::organization::Organization;
 use super::state_version;
@@ -17,10 +17,13 @@ use crate::backend::remote::encoding::base64;
 use crate::backend::remote::net::{RequestError, unless};
 use crate::backend::remote::{LockMode, Seen, Service, Stored};
 use crate::backend::{LockSearch, RemoteVariables, Version};
+use crate::state::Remains;
 use crate::terraform::LockInfo;
 
 /// How many of the newest versions are listed.
 const MOST_VERSIONS: usize = 1000;
+/// How often a write is sent while the server says that there are too many requests.
+const MOST_TRIES: u32 = 5;
 const READING: &str = "reading the state version";
 
 /// One workspace, which is never created here.
@@ -34,8 +37,10 @@ pub struct Workspace {
 #[derive(Default)]
 pub struct Progress {
     description: Option<Description>,
-    /// The reason that the server showed for the lock that it gave us.
-    pub lock_reason: Option<String>,
+    /// The lock that the server gave us, as it showed it.
+    pub lock: Option<Lock>,
+    /// That of the state which is about to be replaced.
+    lineage: Option<String>,
     sent: Option<Sent>,
     /// The server has refused a state within the request as too large.
     needs_upload: bool,
@@ -89,7 +94,7 @@ impl Workspace {
         let Description { id, has_own_key, .. } = self.described()?;
         ensure!(
             !has_own_key,
-            "this workspace encrypts its state with your own key (HYOK), which the native driver cannot read or write"
+            "this workspace encrypts its state with your own key (HYOK), which the native driver cannot read or write. In its working directory, --via-cli leaves that to Terraform"
         );
         let version = self.version_at(&["workspaces", &id, "current-state-version"])?;
         if version.is_none() {
@@ -154,6 +159,7 @@ impl Service for Workspace {
             Ok(Stored {
                 bytes: self.download(&version)?,
                 version: version["id"].as_str().map(Into::into),
+                serial: version["attributes"]["serial"].as_u64(),
                 ..Stored::default()
             })
         };
@@ -170,7 +176,7 @@ impl Service for Workspace {
     }
 
     fn lock_mode(&self) -> LockMode {
-        LockMode::Known(format!("that of the workspace {}", self.url()))
+        LockMode::Known(format!("the workspace's own, at {}", self.organization.api.host))
     }
 
     fn unlocked_risk(&self) -> &'static str {
@@ -193,8 +199,8 @@ impl Service for Workspace {
         Ok(now.lock.map(|lock| lock.info(&now.id)))
     }
 
-    fn break_lock(&self, _: &str, _: &LockInfo) -> Result<()> {
-        self.force_unlock()
+    fn break_lock(&self, _: &str, holder: &LockInfo) -> Result<()> {
+        self.force_unlock(holder)
     }
 
     fn versions(&self, _: &str, serial: Option<u64>) -> Result<Vec<Version>> {
@@ -240,11 +246,27 @@ impl Service for Workspace {
         Some(RemoteVariables::Known { inputs: names("terraform"), environment: names("env") })
     }
 
+    fn prepare(
+        &self,
+        _: &str,
+        old: &[u8],
+        _: &mut Stored,
+        _: Option<&LockInfo>,
+        _: &mut Vec<String>,
+    ) -> Result<()> {
+        self.progress().lineage = Remains::of(&old[..old.len().min(4096)]).lineage;
+        Ok(())
+    }
+
     /// The state goes within the request, so that the version is whole at once or not there at all.
     fn write(&self, _: &str, _: &Stored, bytes: &[u8], _: Option<&LockInfo>) -> Result<()> {
         let (api, id, mut attributes) =
             (&self.organization.api, self.described()?.id, state_version::attributes(bytes)?);
         let (serial, needs_upload) = (attributes["serial"].clone(), self.progress().needs_upload);
+        // Only `restore` changes the lineage, and only with consent. The check under the lock has ruled out the rest.
+        if self.progress().lineage.as_ref().is_some_and(|old| attributes["lineage"] != *old) {
+            attributes["force"] = true.into();
+        }
         if !needs_upload {
             attributes["state"] = base64(bytes).into();
         }
