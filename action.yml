@@ -15,7 +15,7 @@ inputs:
     description: The tag of the release whose binary is used. The default is the tag at which the action is used.
     default: ""
   sha256:
-    description: The checksum that the binary must have, in addition to the one that its release lists.
+    description: The checksum that the binary must have, in addition to the one that its release lists. It is then never built.
     default: ""
   repository:
     description: The OWNER/NAME that has the release. The default is the action's own repository.
@@ -51,9 +51,13 @@ runs:
             "$GITHUB_SERVER_URL/$REPOSITORY/releases/download/$VERSION" "$root/bin" "$SHA256" || status=$?
         fi
         # Only a binary that does not exist is replaced by a build. One that fails its check stops the job.
-        if [ "$status" = 3 ]; then
+        if [ "$status" = 3 ] && [ -n "$SHA256" ]; then
+          echo "::error::The input sha256 pins a binary, and there is none for this version and runner."
+          exit 1
+        elif [ "$status" = 3 ]; then
           echo "::notice::There is no released binary for this version and runner, so tfstate-fix is built from source."
-          cargo install --locked --path "$GITHUB_ACTION_PATH" --root "$root"
+          rust=$(sed -n 's/^rust-version = "\(.*\)"$/\1/p' "$GITHUB_ACTION_PATH/Cargo.toml")
+          rustup run --install "$rust" cargo install --locked --path "$GITHUB_ACTION_PATH" --root "$root"
         elif [ "$status" != 0 ]; then
           exit "$status"
         fi

@@ -32,6 +32,7 @@ jobs:
   build:
     runs-on: ${{ matrix.runner }}
     strategy:
+      fail-fast: false
       matrix:
         include:
           # These are linked statically, and so run on old distributions and on Alpine.
@@ -90,17 +91,23 @@ jobs:
           (cd dist && sha256sum tfstate-fix-* > SHA256SUMS)
           awk -v title="## ${GITHUB_REF_NAME#v}" '/^## / { wanted = $0 == title; next } wanted' CHANGELOG.md |
             sed "s|](docs/|]($GITHUB_SERVER_URL/$GITHUB_REPOSITORY/blob/$GITHUB_REF_NAME/docs/|g" > "$RUNNER_TEMP/notes.md"
-          gh release create "$GITHUB_REF_NAME" --repo "$GITHUB_REPOSITORY" --verify-tag \
+          is_early=false
+          [[ $GITHUB_REF_NAME != *-* ]] || is_early=true
+          gh release create "$GITHUB_REF_NAME" --repo "$GITHUB_REPOSITORY" --verify-tag --prerelease="$is_early" \
             --notes-file "$RUNNER_TEMP/notes.md" dist/*
 
   try:
     needs: publish
     runs-on: ${{ matrix.runner }}
     strategy:
+      fail-fast: false
       matrix:
         runner: [ubuntu-24.04, macos-15, windows-2025]
     steps:
       - uses: actions/checkout@v5
+      # The action alone would build from source if it found no binary.
+      - name: Download
+        run: scripts/install-release "$GITHUB_SERVER_URL/$GITHUB_REPOSITORY/releases/download/$GITHUB_REF_NAME" "$RUNNER_TEMP/bin"
       - uses: ./
         with:
           repository: ${{ github.repository }}

@@ -29,7 +29,7 @@ impl Ignore {
             at: block.at.clone(),
             migration: block.optional("migration", "a string")?,
             address: block.parsed("address", |text| Ok(AddressPattern::new(text)))?,
-            state: block.parsed("state", |glob| Ok(WildMatch::new(glob)))?,
+            state: block.parsed("state", |glob| Ok(WildMatch::new(&with_slashes(glob))))?,
             reason: paragraphs(&block.required::<String>("reason", "a string")?),
             expires: block.parsed("expires", parse_time)?,
         };
@@ -70,6 +70,11 @@ impl Ignores {
     }
 }
 
+/// Either slash means the same, on every system.
+fn with_slashes(path: &str) -> String {
+    path.replace('\\', "/")
+}
+
 /// The `ignore` blocks as they apply to one state at one time.
 pub struct StateIgnores<'a> {
     pub ignores: &'a Ignores,
@@ -87,7 +92,7 @@ impl<'a> StateIgnores<'a> {
         candidates.into_iter().map(|number| &self.ignores.all[number]).find(|ignore| {
             !ignore.has_expired(self.now)
                 && ignore.migration.as_ref().is_none_or(|id| id == migration)
-                && ignore.state.as_ref().is_none_or(|glob| glob.matches(&self.name))
+                && ignore.state.as_ref().is_none_or(|glob| glob.matches(&with_slashes(&self.name)))
                 && ignore.address.as_ref().is_none_or(|target| state.is_covered(target, address))
         })
     }

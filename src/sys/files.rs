@@ -59,8 +59,12 @@ pub fn write_private(path: &Path, bytes: &[u8]) -> io::Result<()> {
 
 /// A temporary folder that only its owner can enter.
 pub fn private_scratch() -> io::Result<tempfile::TempDir> {
-    let folder =
-        super::platform::files::private_temporary_folder(tempfile::Builder::new().prefix("tfstate-fix-"))?;
+    // A program that runs there sees its real path. On macOS, the temporary folder lies behind a link.
+    let parent = real_path(&std::env::temp_dir())?;
+    let folder = super::platform::files::private_temporary_folder(
+        tempfile::Builder::new().prefix("tfstate-fix-"),
+        &parent,
+    )?;
     super::interrupt::remove_on_exit(folder.path());
     Ok(folder)
 }

@@ -160,6 +160,13 @@ impl<'a> PlanRunner<'a> {
         // A provider that is killed leaves its socket there.
         let temporary = if cfg!(windows) { &["TMP", "TEMP"][..] } else { &["TMPDIR"] };
         command.envs(temporary.iter().map(|name| (name, self.scratch_dir.scratch())));
+        // Since Go 1.23, a program follows the junctions of the copy only with this.
+        if cfg!(windows) {
+            command.env(
+                "GODEBUG",
+                Vec::from_iter(sys::variable("GODEBUG").into_iter().chain(["winsymlink=0".into()])).join(","),
+            );
+        }
 
         for name in ["TF_LOG_PATH", "TF_ENCRYPTION", "TF_CLI_ARGS", "TF_CLI_ARGS_plan", "TF_CLI_ARGS_show"] {
             command.env_remove(name);

@@ -19,7 +19,11 @@ use crate::sys;
 use crate::sys::{Disk, write_private};
 
 /// Large folders that tools keep, and that no configuration writes to.
-const LINKED: [&str; 6] = [".git", ".terraform", ".terragrunt-cache", ".venv", "node_modules", BACKUP_FOLDER];
+const LINKED: [&str; 7] =
+    [".git", ".terraform", ".terragrunt-cache", ".venv", ".vs", "node_modules", BACKUP_FOLDER];
+
+/// In bytes. On Windows, a larger file in a folder above the configuration is not copied.
+const LARGEST_FILE_ABOVE: u64 = 4 << 20;
 
 /// A private copy of a working directory.
 pub struct ScratchDir {
@@ -45,12 +49,18 @@ impl ScratchDir {
         for parent in copied
             .iter()
             .flat_map(|original| original.ancestors().skip(1))
-            .filter(|parent| !parent.starts_with(&real))
+            .filter(|parent| !parent.starts_with(&real) && is_mirrored(parent, &real))
         {
             // Most of these are never used, and on Windows some cannot be read. A plan that needs one says so.
             let to = mirror(&root, parent)?;
             create_within(scratch.path(), &to)?;
-            unlinked_entries(parent, &to, &[]).for_each(|entry| _ = link_into(&to, &entry));
+            let is_cheap = |entry: &PathBuf| {
+                !cfg!(windows)
+                    || entry.metadata().is_ok_and(|own| own.is_dir() || own.len() <= LARGEST_FILE_ABOVE)
+            };
+            for entry in unlinked_entries(parent, &to, &[]).filter(is_cheap) {
+                _ = link_into(&to, &entry);
+            }
         }
         let data = scratch.path().join("data");
         create_within(scratch.path(), &data)?;
@@ -110,6 +120,20 @@ fn local_modules(root: &Path) -> Vec<PathBuf> {
     folders.sort();
     folders.dedup_by(|inner, outer| inner.starts_with(outer));
     folders
+}
+
+/// Whether the entries of a folder above the configuration are in the copy.
+///
+/// On Windows its files are copied and not linked, so that stops at the repository, and short of the user's own folder.
+fn is_mirrored(parent: &Path, real: &Path) -> bool {
+    if !cfg!(windows) {
+        return true;
+    }
+    let repository = real.ancestors().find(|above| above.join(".git").exists());
+    let home = std::env::home_dir().and_then(|home| sys::real_path(&home).ok());
+    parent.parent().is_some()
+        && repository.is_none_or(|top| parent.starts_with(top))
+        && home.is_none_or(|home| !home.starts_with(parent))
 }
 
 /// The place of an absolute path below `root`. Only plain names are added to that, so the result cannot leave it.
@@ -181,6 +205,11 @@ fn copy(real: &Path, mirror: &Path, left_out: &[PathBuf]) -> Result<()> {
             kind if kind.is_file() => fs::copy(entry.path(), &to).map(drop),
             _ => Ok(()),
         };
+        // Without a file that Terraform reads by itself, the plan would be of another configuration.
+        let is_needed =
+            [".tf", ".tofu"].iter().any(|ending| name.contains(ending)) && !name.contains(".tfstate");
+        let copied =
+            copied.or_else(|error| if sys::is_in_use(&error) && !is_needed { Ok(()) } else { Err(error) });
         copied.with_context(|| format!("cannot copy {}", entry.path().display()))?;
     }
     Ok(())
@@ -190,8 +219,11 @@ fn copy(real: &Path, mirror: &Path, left_out: &[PathBuf]) -> Result<()> {
 fn drop_storage(file: &ModuleFile, folder: &Path) -> Result<()> {
     let Ok(source) = Source::read_configuration(&Disk, &file.path, Limit::RECORD) else { return Ok(()) };
     let text = if file.is_json { without_storage_json(&source) } else { without_storage(&source) };
-    // The copy may be a link, which this replaces and does not write through.
-    Ok(text.iter().try_for_each(|text| write_private(&folder.join(name_of(&file.path)), text.as_bytes()))?)
+    let Some(text) = text else { return Ok(()) };
+    // The copy may be a link, which must not be written through, or be read-only.
+    let copy = folder.join(name_of(&file.path));
+    _ = fs::remove_file(&copy);
+    Ok(write_private(&copy, text.as_bytes())?)
 }
 
 #[cfg(test)]

@@ -39,7 +39,7 @@ pub fn paths_are_stored_with_slashes_and_ignores_match_them() {
     }
     sandbox.write(
         ".tfstate-fix.hcl",
-        "backup_dir = \"kept\"\nignore {\naddress = \"*\"\nstate = \"envs/my test/*\"\nreason = \"r\"\n}\n",
+        "backup_dir = \"kept\"\nignore {\naddress = \"*\"\nstate = \"envs\\\\my test/*\"\nreason = \"r\"\n}\n",
     );
     sandbox.write("list", format!("envs{MAIN_SEPARATOR}prod lock=true\r\n'envs{MAIN_SEPARATOR}my test'\r\n"));
     sandbox.run("plan --states-from list --out plan.json").ok().says("1 to patch").says("Ignored: ");

@@ -19,7 +19,12 @@ fn with_program(name: &str) -> Sandbox {
     std::os::unix::fs::symlink(own, program).unwrap();
     #[cfg(windows)]
     fs::copy(own, program).unwrap();
-    for (variable, name) in [("PATH", "bin"), (LOG, "log"), ("TMPDIR", "temp"), ("TMP", "temp")] {
+    // As on macOS.
+    #[cfg(unix)]
+    std::os::unix::fs::symlink("temp", sandbox.path("link")).unwrap();
+    for (variable, name) in
+        [("USERPROFILE", ""), ("PATH", "bin"), (LOG, "log"), ("TMPDIR", "link"), ("TMP", "temp")]
+    {
         sandbox.set(variable, sandbox.path(name).display());
     }
     sandbox
@@ -33,17 +38,26 @@ pub fn a_plan_runs_in_a_copy_below_the_temporary_folder() {
             sandbox.write("bin/terraform.cmd", format!("@\"%~dp0{name}.exe\" %*\r\n"));
         }
         sandbox.write("work/above.txt", "");
+        sandbox.write("_netrc", "");
         sandbox
             .write("work/root/main.tf", "terraform {\nbackend \"local\" {}\n}\nresource \"a_b\" \"r\" {}\n");
         sandbox.write("work/root/terraform.tfstate", state_of("a_b", json!({"attributes": {"id": "i"}})));
         sandbox.set("STAND_IN_FOLDER", dunce::canonicalize(sandbox.path("work/root")).unwrap().display());
+        sandbox.write("work/root/index.db", "");
         let real =
             || Vec::from_iter(sandbox.files("work").into_iter().map(|name| (sandbox.read(&name), name)));
         let before = real();
 
+        let mut options = fs::OpenOptions::new();
+        #[cfg(windows)]
+        std::os::windows::fs::OpenOptionsExt::share_mode(&mut options, 0);
+        let in_use = options.read(true).open(sandbox.path("work/root/index.db")).unwrap();
         sandbox.run("doctor work/root").ok().says("no changes");
+        drop(in_use);
         let seen: Value = serde_json::from_str(sandbox.read("log").lines().next().unwrap()).unwrap();
         assert_eq!((&seen["has_state"], &seen["sees_above"]), (&json!(true), &json!(true)));
+        // Where a file above would be a copy and not a link, those of the user's own folder are left out.
+        assert_eq!(seen["sees_home"], !cfg!(windows));
         for name in ["folder", "temporary"] {
             let scratch =
                 Path::new(seen[name].as_str().unwrap()).ancestors().find(|above| above.exists()).unwrap();

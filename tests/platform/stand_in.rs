@@ -20,9 +20,9 @@ pub fn run() -> ExitCode {
         "version" => println!("Terraform v1.15.5"),
         "providers" => println!("{}", json!({"format_version": "1.0", "provider_schemas": {}})),
         "plan" => {
-            let [state, above] =
-                ["terraform.tfstate", "../above.txt"].map(|name| fs::read_to_string(name).is_ok());
-            note(json!({"folder": here, "has_state": state, "sees_above": above, "temporary": env::temp_dir()}).to_string());
+            let [state, above, home] = ["terraform.tfstate", "../above.txt", "../../_netrc"]
+                .map(|name| fs::read_to_string(name).is_ok());
+            note(json!({"folder": here, "has_state": state, "sees_above": above, "sees_home": home, "temporary": env::temp_dir()}).to_string());
             // As the data source `archive_file` does.
             fs::write("main.tf.zip", "").unwrap();
             fs::write(&words[words.iter().position(|word| word == "-out").unwrap() + 1], "").unwrap();

@@ -74,7 +74,8 @@ pub fn start(sandbox: &mut Sandbox) -> Server {
     let build = r#"[ -n "${TARGET:-}" ] && to=target/$TARGET/release || to=$(sed -n 's/.*--root \([^ ]*\).*/\1/p' <<< "$*")/bin
         [ "$to" = /bin ] || { mkdir -p "$to"; cp "$HOME/built" "$to/tfstate-fix$([[ $to != *msvc* ]] || echo .exe)"; }"#;
     sandbox.script("bin/cargo", &format!("{note}\n{build}"));
-    ["bin/rustup", "bin/sudo"].iter().for_each(|name| sandbox.script(name, note));
+    sandbox.script("bin/rustup", &format!("{note}\n[ $1 != run ] || exec \"${{@:4}}\""));
+    sandbox.script("bin/sudo", note);
     server
 }
 

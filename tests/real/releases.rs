@@ -67,6 +67,7 @@ fn a_tag_is_published_with_checksums_and_each_system_finds_its_binary() {
     assert_eq!(sandbox.read(&format!("releases/{TAG}/SHA256SUMS")).lines().count(), 6);
 
     sandbox.write("testdata/demo/terraform.tfstate", fixture(PHANTOM));
+    std::os::unix::fs::symlink(repository("scripts"), sandbox.path("scripts")).unwrap();
     run(&sandbox, "try", TAG, "").unwrap();
     assert!(sandbox.read("summary.md").contains("1 finding") && sandbox.read("calls").is_empty());
 
@@ -113,6 +114,7 @@ fn the_action_builds_only_where_there_is_no_binary_and_never_runs_a_wrong_one() 
     let listed = sandbox.read(&format!("releases/{TAG}/SHA256SUMS"))[..64].to_uppercase();
     assert_eq!([install(TAG, ""), install(TAG, &listed)], [Ok("downloaded"), Ok("downloaded")]);
     assert_eq!([install("main", ""), install("v9.9.9", "")], [Ok("built"), Ok("built")]);
+    assert!(install("main", &listed).unwrap_err().contains("pins a binary"));
     assert!(install(TAG, "abc").unwrap_err().contains("not the one that you gave"));
     sandbox.write(&format!("releases/{TAG}/{LINUX}"), "#!/bin/sh\n");
     assert!(install(TAG, "").unwrap_err().contains("does not have the checksum"));

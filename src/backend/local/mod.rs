@@ -35,6 +35,10 @@ pub struct LocalFile {
 
 impl LocalFile {
     pub fn new(named: &Path) -> Result<Self> {
+        ensure!(
+            !cfg!(windows) || !named.to_string_lossy().contains('*'),
+            "a shell on Windows does not expand *. Name each state, or search a directory with --recursive"
+        );
         let real = match sys::real_path(named) {
             // A deleted state can still be restored.
             Err(error) if error.kind() == ErrorKind::NotFound => {

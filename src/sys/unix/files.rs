@@ -51,13 +51,21 @@ pub fn create_private_folder(path: &Path) -> io::Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(path)
 }
 
-pub fn private_temporary_folder(builder: &mut tempfile::Builder) -> io::Result<tempfile::TempDir> {
-    builder.permissions(fs::Permissions::from_mode(0o700)).tempdir()
+pub fn private_temporary_folder(
+    builder: &mut tempfile::Builder,
+    parent: &Path,
+) -> io::Result<tempfile::TempDir> {
+    builder.permissions(fs::Permissions::from_mode(0o700)).tempdir_in(parent)
 }
 
 /// Gives `original` another name in a scratch copy. A relative `target` is what the link `original` says.
 pub fn link(target: &Path, _original: &Path, name: &Path) -> io::Result<()> {
     std::os::unix::fs::symlink(target, name)
+}
+
+/// Whether a file cannot be read because another program keeps it to itself, as none can here.
+pub fn is_in_use(_: &io::Error) -> bool {
+    false
 }
 
 /// Makes a new or renamed entry of the folder survive a power cut.

@@ -19,8 +19,7 @@ const FILE_READ_ATTRIBUTES: u32 = 0x80;
 const FILE_FLAG_BACKUP_SEMANTICS: u32 = 0x200_0000;
 /// Hidden, system, compressed and encrypted.
 const LASTING_ATTRIBUTES: u32 = 0x2 | 0x4 | 0x800 | 0x4000;
-/// In bytes. A larger file is left out of a scratch copy, unless it lies in the configuration's own folders.
-const LARGEST_COPY: u64 = 4 << 20;
+const ERROR_SHARING_VIOLATION: i32 = 32;
 
 /// Opens a file or a folder, with these rights.
 pub fn open_with(rights: u32, path: &Path) -> io::Result<File> {
@@ -58,12 +57,29 @@ pub fn overwrite_start(mut file: &File, bytes: &[u8]) -> io::Result<()> {
     file.write_all(bytes)
 }
 
+fn explain_denial(error: io::Error) -> io::Error {
+    if error.kind() != io::ErrorKind::PermissionDenied {
+        return error;
+    }
+    io::Error::new(
+        error.kind(),
+        format!(
+            "{error}. To make a private file, you must also have the right to set its permissions, which on a share takes Full Control"
+        ),
+    )
+}
+
 /// A new file that only its owner can read.
 pub fn create_private(path: &Path) -> io::Result<File> {
     let rights = GENERIC_READ | GENERIC_WRITE | WRITE_DAC;
     // It is not shared until it is private, since a handle keeps the rights that it was opened with.
-    let file =
-        OpenOptions::new().write(true).access_mode(rights).share_mode(0).create_new(true).open(path)?;
+    let file = OpenOptions::new()
+        .write(true)
+        .access_mode(rights)
+        .share_mode(0)
+        .create_new(true)
+        .open(path)
+        .map_err(explain_denial)?;
     let result = access::make_private(&file);
     drop(file);
     result.inspect_err(|_| _ = fs::remove_file(path))?;
@@ -71,7 +87,7 @@ pub fn create_private(path: &Path) -> io::Result<File> {
 }
 
 fn make_folder_private(path: &Path) -> io::Result<()> {
-    access::make_private(&open_with(READ_CONTROL | WRITE_DAC, path)?)
+    access::make_private(&open_with(READ_CONTROL | WRITE_DAC, path).map_err(explain_denial)?)
 }
 
 pub fn create_private_folder(path: &Path) -> io::Result<()> {
@@ -84,20 +100,28 @@ pub fn create_private_folder(path: &Path) -> io::Result<()> {
         .try_for_each(|folder| fs::create_dir_all(folder).and_then(|()| make_folder_private(folder)))
 }
 
-pub fn private_temporary_folder(builder: &mut tempfile::Builder) -> io::Result<tempfile::TempDir> {
-    let folder = builder.tempdir()?;
+pub fn private_temporary_folder(
+    builder: &mut tempfile::Builder,
+    parent: &Path,
+) -> io::Result<tempfile::TempDir> {
+    let folder = builder.tempdir_in(parent)?;
     make_folder_private(folder.path()).map(|()| folder)
 }
 
 /// Gives `original` another name in a scratch copy.
 ///
-/// A symbolic link takes a privilege that most users lack. So a folder gets a junction, and a small file is copied.
+/// A symbolic link takes a privilege that most users lack. So a folder gets a junction, and a file is copied.
 pub fn link(_target: &Path, original: &Path, name: &Path) -> io::Result<()> {
     match fs::metadata(original) {
         Ok(folder) if folder.is_dir() => junction::create(dunce::canonicalize(original)?, name),
-        Ok(file) if file.len() <= LARGEST_COPY => fs::copy(original, name).map(drop),
-        _ => Ok(()),
+        Ok(_) => fs::copy(original, name).map(drop),
+        Err(_) => Ok(()),
     }
+}
+
+/// Whether a file cannot be read because another program keeps it to itself.
+pub fn is_in_use(error: &io::Error) -> bool {
+    error.raw_os_error() == Some(ERROR_SHARING_VIOLATION) || super::file_lock::is_lock_error(error)
 }
 
 /// Makes a new or renamed entry of the folder survive a power cut.
