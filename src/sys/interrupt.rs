@@ -3,6 +3,9 @@
 //! With no work under way, the first signal ends the program. Otherwise that work is finished. A second signal gives
 //! it up: every wait then fails, so that the run can release its locks and say what it does not know.
 
+// Clippy does not see that the initializer is constant, since the macro expands in another way there.
+#![cfg_attr(windows, allow(clippy::missing_const_for_thread_local))]
+
 use std::cell::Cell;
 use std::io::Write;
 use std::path::{Path, PathBuf};

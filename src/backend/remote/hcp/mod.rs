@@ -3,6 +3,7 @@
 mod api;
 mod description;
 mod lock;
+mod names;
 mod organization;
 mod rate_limit;
 mod state_version;
@@ -11,9 +12,11 @@ mod workspace;
 use std::collections::HashMap;
 use std::sync::{Arc, PoisonError};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use api::Api;
 use description::Description;
+pub use names::narrow_organization;
+use names::{NAME, PREFIX, PROJECT, TAGS, is_name, parse_url, tags};
 use organization::{Filter, Organization};
 use rate_limit::RateLimit;
 use workspace::Workspace;
@@ -23,15 +26,8 @@ use super::state::RemoteState;
 use crate::backend::settings::BackendSettings;
 use crate::backend::{Place, StateArg, StateHandle, StateResolver, Workspaces};
 use crate::base::{quoted, some_of};
-use crate::json::to_text;
-use crate::redact::strings_in;
 use crate::sys::variable;
 use crate::terraform::{has_host_block, normal_host, token_for, token_variable};
-
-const NAME: &str = "workspaces.name";
-const PREFIX: &str = "workspaces.prefix";
-const TAGS: &str = "workspaces.tags";
-const PROJECT: &str = "workspaces.project";
 
 /// The driver for one of the two ways in which a configuration names its workspaces.
 #[derive(PartialEq)]
@@ -47,58 +43,6 @@ pub struct HcpClients {
     rate_limits: HashMap<String, Arc<RateLimit>>,
     /// By their hosts, their names and the tokens.
     organizations: HashMap<(String, String, String), Arc<Organization>>,
-}
-
-/// Whether the API allows this as the name or the id of something.
-fn is_name(text: &str) -> bool {
-    !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c))
-}
-
-/// Narrows an argument to some tags and a project. False unless it is `hcp://HOST/ORG/`, which stands for every workspace.
-pub fn narrow_organization(arg: &mut StateArg, tags: &[String], project: Option<&str>) -> bool {
-    if !matches!(&arg.place, Place::Url(url) if parse_url(url).is_ok_and(|(_, _, name)| name.is_empty())) {
-        return false;
-    }
-    let own = arg.config.0.get(TAGS).map(strings_in).unwrap_or_default();
-    arg.config.set(TAGS, &[&own, tags].concat().into());
-    arg.config.set(PROJECT, &project.into());
-    true
-}
-
-/// The host, the organisation, and the workspace or nothing.
-fn parse_url(url: &str) -> Result<(&str, &str, &str)> {
-    let rest = url
-        .split_once("://")
-        .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("hcp"))
-        .map_or("", |(_, rest)| rest);
-    ensure!(
-        !rest.contains(['@', '?']),
-        "an hcp:// URL takes no user and no query. Run `terraform login` for a token, and narrow it with --tag and --project"
-    );
-    match rest.split('/').collect::<Vec<_>>()[..] {
-        [host, organization, name] if is_name(organization) && (name.is_empty() || is_name(name)) => {
-            Ok((host, organization, name))
-        }
-        _ => bail!(
-            "expected hcp://HOST/ORG/WORKSPACE, or hcp://HOST/ORG/ for every workspace, as in hcp://app.terraform.io/my-org/"
-        ),
-    }
-}
-
-/// Tags are a list, a map, or text with commas. In a list or in text, one may be `KEY=VALUE`.
-fn tags(settings: &BackendSettings) -> Result<Vec<(String, Option<String>)>> {
-    let (listed, mut tags) = (settings.list(TAGS), Vec::new());
-    for tag in listed.iter().flat_map(|text| text.split(',')).map(str::trim) {
-        ensure!(!tag.is_empty() && !tag.starts_with('='), "a tag is NAME or NAME=VALUE");
-        tags.push(
-            tag.split_once('=').map_or((tag.into(), None), |(key, value)| (key.into(), Some(value.into()))),
-        );
-    }
-    for (name, value) in &settings.config.0 {
-        let key = name.strip_prefix(TAGS).and_then(|rest| rest.strip_prefix('.'));
-        tags.extend(key.zip(to_text(value).ok()).map(|(key, value)| (key.into(), Some(value.into()))));
-    }
-    Ok(tags)
 }
 
 impl HcpDriver {

@@ -1,0 +1,65 @@
+//! How users name workspaces: by a URL, or by the settings of a block.
+
+use anyhow::{Result, bail, ensure};
+
+use crate::backend::settings::BackendSettings;
+use crate::backend::{Place, StateArg};
+use crate::json::to_text;
+use crate::redact::strings_in;
+
+pub const NAME: &str = "workspaces.name";
+pub const PREFIX: &str = "workspaces.prefix";
+pub const TAGS: &str = "workspaces.tags";
+pub const PROJECT: &str = "workspaces.project";
+
+/// Whether the API allows this as the name or the id of something.
+pub fn is_name(text: &str) -> bool {
+    !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c))
+}
+
+/// Narrows an argument to some tags and a project. False unless it is `hcp://HOST/ORG/`, which stands for every workspace.
+pub fn narrow_organization(arg: &mut StateArg, tags: &[String], project: Option<&str>) -> bool {
+    if !matches!(&arg.place, Place::Url(url) if parse_url(url).is_ok_and(|(_, _, name)| name.is_empty())) {
+        return false;
+    }
+    let own = arg.config.0.get(TAGS).map(strings_in).unwrap_or_default();
+    arg.config.set(TAGS, &[&own, tags].concat().into());
+    arg.config.set(PROJECT, &project.into());
+    true
+}
+
+/// The host, the organisation, and the workspace or nothing.
+pub fn parse_url(url: &str) -> Result<(&str, &str, &str)> {
+    let rest = url
+        .split_once("://")
+        .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("hcp"))
+        .map_or("", |(_, rest)| rest);
+    ensure!(
+        !rest.contains(['@', '?']),
+        "an hcp:// URL takes no user and no query. Run `terraform login` for a token, and narrow it with --tag and --project"
+    );
+    match rest.split('/').collect::<Vec<_>>()[..] {
+        [host, organization, name] if is_name(organization) && (name.is_empty() || is_name(name)) => {
+            Ok((host, organization, name))
+        }
+        _ => bail!(
+            "expected hcp://HOST/ORG/WORKSPACE, or hcp://HOST/ORG/ for every workspace, as in hcp://app.terraform.io/my-org/"
+        ),
+    }
+}
+
+/// Tags are a list, a map, or text with commas. In a list or in text, one may be `KEY=VALUE`.
+pub fn tags(settings: &BackendSettings) -> Result<Vec<(String, Option<String>)>> {
+    let (listed, mut tags) = (settings.list(TAGS), Vec::new());
+    for tag in listed.iter().flat_map(|text| text.split(',')).map(str::trim) {
+        ensure!(!tag.is_empty() && !tag.starts_with('='), "a tag is NAME or NAME=VALUE");
+        tags.push(
+            tag.split_once('=').map_or((tag.into(), None), |(key, value)| (key.into(), Some(value.into()))),
+        );
+    }
+    for (name, value) in &settings.config.0 {
+        let key = name.strip_prefix(TAGS).and_then(|rest| rest.strip_prefix('.'));
+        tags.extend(key.zip(to_text(value).ok()).map(|(key, value)| (key.into(), Some(value.into()))));
+    }
+    Ok(tags)
+}
