@@ -79,11 +79,15 @@ fn with_slashes(path: &str) -> String {
 pub struct StateIgnores<'a> {
     pub ignores: &'a Ignores,
     /// The state's location, or its path from the folder of the settings file.
-    pub name: String,
+    name: String,
     pub now: Timestamp,
 }
 
 impl<'a> StateIgnores<'a> {
+    pub fn new(ignores: &'a Ignores, name: &str, now: Timestamp) -> Self {
+        StateIgnores { ignores, name: with_slashes(name), now }
+    }
+
     /// The first block that covers this finding.
     pub fn find(&self, migration: &str, state: &State, address: &str) -> Option<&'a Ignore> {
         let dotted = format!("{address}.");
@@ -92,7 +96,7 @@ impl<'a> StateIgnores<'a> {
         candidates.into_iter().map(|number| &self.ignores.all[number]).find(|ignore| {
             !ignore.has_expired(self.now)
                 && ignore.migration.as_ref().is_none_or(|id| id == migration)
-                && ignore.state.as_ref().is_none_or(|glob| glob.matches(&with_slashes(&self.name)))
+                && ignore.state.as_ref().is_none_or(|glob| glob.matches(&self.name))
                 && ignore.address.as_ref().is_none_or(|target| state.is_covered(target, address))
         })
     }

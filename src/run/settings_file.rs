@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use jiff::Timestamp;
 
 use crate::backend::Place;
-use crate::base::{folder_of, portable_text};
+use crate::base::folder_of;
 use crate::hcl::{Fields, Source};
 use crate::json::stored;
 use crate::plan::{Ignore, Ignores, StateIgnores};
@@ -74,7 +74,7 @@ impl SettingsFile {
 
     pub fn ignores_for(&self, location: &str, file: Option<&Path>, now: Timestamp) -> StateIgnores<'_> {
         let relative = file.and_then(|file| pathdiff::diff_paths(file, &self.folder));
-        let name = relative.map_or(location.to_owned(), |path| portable_text(&path));
-        StateIgnores { ignores: &self.ignores, name, now }
+        let name = relative.as_deref().map_or(location.into(), Path::to_string_lossy);
+        StateIgnores::new(&self.ignores, &name, now)
     }
 }

@@ -44,7 +44,7 @@ impl ScratchDir {
         for original in &copied {
             let to = mirror(&root, original)?;
             create_within(scratch.path(), &to)?;
-            copy(original, &to, &[sys::real_path(scratch.path())?, real.clone()])?;
+            copy(original, &to, &[scratch.path().into(), real.clone()])?;
         }
         for parent in copied
             .iter()

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::hcp::{HOST, Hcp, Lock, ORGANIZATION, SIGNATURE, TOKEN};
+use crate::support::hcp::{HOST, Hcp, Lock, ORGANIZATION, SIGNATURE, TOKEN, declare};
 use crate::support::server::Fate;
 use crate::support::*;
 
@@ -14,13 +14,6 @@ pub fn hcp_with(names: &[&str]) -> (Sandbox, Hcp) {
     let hcp = Hcp::start(&mut sandbox);
     names.iter().for_each(|name| hcp.add(name, &fixture(PHANTOM)));
     (sandbox, hcp)
-}
-
-pub fn declare(sandbox: &Sandbox, block: &str, rest: &str) {
-    sandbox.write(
-        "main.tf",
-        format!("terraform {{\n{block} {{\nhostname = \"{HOST}\"\norganization = \"org\"\n{rest}\n}}\n}}\n"),
-    );
 }
 
 fn locations(sandbox: &Sandbox, arguments: &str) -> Vec<String> {

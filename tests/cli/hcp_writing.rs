@@ -7,7 +7,7 @@ use serde_json::json;
 
 use crate::hcp::{APP, hcp_with};
 use crate::support::driver_rules::Driver;
-use crate::support::hcp::{Hcp, Lock, ORGANIZATION, is_write};
+use crate::support::hcp::{Hcp, Lock, ORGANIZATION, declare, is_write};
 use crate::support::server::Fate;
 use crate::support::*;
 
@@ -184,7 +184,7 @@ fn a_token_that_may_not_write_is_refused_before_the_lock() {
     let (sandbox, hcp) = hcp_with(&["app"]);
     hcp.with("app", |own| own.denied = vec!["can-create-state-versions"]);
     sandbox.run(APPLY).fails("may not write this workspace's state");
-    crate::hcp::declare(&sandbox, "backend \"remote\"", "workspaces {\nprefix = \"a\"\n}");
+    declare(&sandbox, "backend \"remote\"", "workspaces {\nprefix = \"a\"\n}");
     sandbox.run("unlock --workspace pp").ok().says("is not locked");
     hcp.with("app", |own| own.denied = vec!["can-lock"]);
     sandbox.run(APPLY).fails("may not lock this workspace").never_says("left behind");

@@ -4,22 +4,13 @@ use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
 use serde_json::json;
 
-use crate::support::hcp::{HOST, Hcp, Lock, ORGANIZATION, TOKEN};
+use crate::support::hcp::{Hcp, Lock, ORGANIZATION, TOKEN, declare};
 use crate::support::server::Fate;
 use crate::support::*;
 use crate::through_cli::sandbox;
 use crate::tools::{OPENTOFU, TERRAFORM};
 
 const SET: &str = "set terraform_data.r id new -y";
-
-fn declare(sandbox: &Sandbox, block: &str, workspaces: &str) {
-    sandbox.write(
-        "main.tf",
-        format!(
-            "terraform {{\n{block} {{\nhostname = \"{HOST}\"\norganization = \"org\"\n{workspaces}\n}}\n}}\n"
-        ),
-    );
-}
 
 fn old_state() -> String {
     state_of("terraform_data", json!({"attributes": {"id": "old"}}))

@@ -154,3 +154,11 @@ impl Drop for Hcp {
 pub fn is_write(request: &Request) -> bool {
     request.method == "POST" && request.url.path().ends_with("/state-versions")
 }
+
+/// Writes a `cloud` or a `backend "remote"` block for the stand-in.
+pub fn declare(sandbox: &Sandbox, block: &str, rest: &str) {
+    sandbox.write(
+        "main.tf",
+        format!("terraform {{\n{block} {{\nhostname = \"{HOST}\"\norganization = \"org\"\n{rest}\n}}\n}}\n"),
+    );
+}

@@ -296,7 +296,7 @@ impl Service for Azure {
 
     fn holder(&self, key: &str, _: LockSearch) -> Result<Option<LockInfo>> {
         let blob = self.call("reading the lock info", Method::HEAD, (key, ""), &Headers::new());
-        let blob = unless(blob, |error| error.status == Some(404))?;
+        let blob = unless(blob, RequestError::is_not_found)?;
         Ok(blob.filter(|blob| blob.header("x-ms-lease-status") == Some("locked")).map(|blob| {
             LockInfo::parse(&blob.header(LOCK_INFO).and_then(from_base64).unwrap_or_default()).unwrap_or_else(
                 || {
@@ -338,7 +338,7 @@ impl Service for Azure {
         let answer = self.call("reading a version", Method::GET, (key, &query), &Headers::new());
         // A server without versions answers with the current blob.
         let is_that = |answer: &Answer| kind == "snapshot" || answer.header("x-ms-version-id") == Some(id);
-        Ok(unless(answer, |error| error.status == Some(404))?.filter(is_that).map(|answer| answer.body))
+        Ok(unless(answer, RequestError::is_not_found)?.filter(is_that).map(|answer| answer.body))
     }
 
     fn prepare(
@@ -410,7 +410,7 @@ impl Bucket for Azure {
 
     fn delete(&self, key: &str) -> Result<()> {
         unless(self.call("deleting from Azure", Method::DELETE, (key, ""), &Headers::new()), |error| {
-            error.status == Some(404)
+            error.is_not_found()
         })
         .map(drop)
     }

@@ -147,7 +147,7 @@ impl Gcs {
         let what = "reading from GCS";
         let described =
             self.net.send(what, self.request(Method::GET, &(self.object_path(key) + query), false)?);
-        let Some(described) = unless(described, |error| error.status == Some(404))? else { return Ok(None) };
+        let Some(described) = unless(described, RequestError::is_not_found)? else { return Ok(None) };
         let object = described.json()?;
         let generation = object["generation"].as_str().context("GCS named no generation")?;
         let is_customer_supplied = object.get("customerEncryption").is_some();
@@ -159,7 +159,7 @@ impl Gcs {
         if let Some(limit) = limit.filter(|_| object["size"] != "0") {
             request = request.header("range", format!("bytes=0-{}", limit - 1));
         }
-        let content = unless(self.net.send(what, request), |error| error.status == Some(404))?;
+        let content = unless(self.net.send(what, request), RequestError::is_not_found)?;
         let content =
             content.ok_or(RequestError { what, status: None, detail: "it keeps being replaced".into() })?;
         // An object names the version of its key, and a write takes the key.

@@ -41,7 +41,7 @@ impl Api {
             let (host, token) = (&self.host, &self.token);
             let address = Url::parse(&format!("https://{host}/.well-known/terraform.json"))?;
             let request = || anyhow::Ok(client()?.get(address.clone()).bearer_auth(token));
-            let services = self.patiently(|| self.send(self.net, "finding the API", request()?)).and_then(|answer| answer.json());
+            let services = self.patiently(|| self.send("finding the API", request()?)).and_then(|answer| answer.json());
             let services = services.with_context(|| format!("cannot reach HCP Terraform or Terraform Enterprise at {host}"))?;
             let path = ["tfe.v2", "tfe.v2.1"].into_iter().find_map(|name| services[name].as_str());
             let base = path.and_then(|path| address.join(&format!("{}/", path.trim_end_matches('/'))).ok());
@@ -68,8 +68,8 @@ impl Api {
         Ok(answer)
     }
 
-    fn send(&self, net: Net, what: &'static str, request: RequestBuilder) -> Result<Answer> {
-        success(self.exchange(net, what, request)?)
+    fn send(&self, what: &'static str, request: RequestBuilder) -> Result<Answer> {
+        success(self.exchange(self.net, what, request)?)
     }
 
     /// Repeats a request while it is refused as one too many, until the timeout. The rate limit does the waiting.
@@ -102,14 +102,14 @@ impl Api {
     }
 
     pub fn get(&self, what: &'static str, path: &[&str], query: &Query) -> Result<Value> {
-        self.patiently(|| self.send(self.net, what, self.request(Method::GET, path, query)?))?.json()
+        self.patiently(|| self.send(what, self.request(Method::GET, path, query)?))?.json()
     }
 
     /// One request, never repeated. An answer that is not JSON gives null.
     pub fn post(&self, what: &'static str, path: &[&str], body: &Value) -> Result<Value> {
         let request =
             self.request(Method::POST, path, &[])?.header("content-type", MEDIA_TYPE).body(body.to_string());
-        Ok(self.send(self.net, what, request)?.json().unwrap_or_default())
+        Ok(self.send(what, request)?.json().unwrap_or_default())
     }
 
     /// The items of every page, or of as many pages as give `most`.

@@ -22,7 +22,7 @@ pub struct Description {
 }
 
 /// The lock of a workspace. It has no id of its own, and belongs to a user, a team or a run.
-#[derive(Clone, PartialEq)]
+#[derive(Clone)]
 pub struct Lock {
     /// `user`, `team` or `run`, or empty if the server does not tell.
     pub kind: String,

@@ -48,7 +48,6 @@ pub struct Progress {
 }
 
 /// A version that we have sent. It may become the current one only when the workspace is unlocked.
-#[derive(Clone)]
 struct Sent {
     serial: Value,
     /// `None` if no answer has told it.
