@@ -3,6 +3,7 @@
 use std::fmt;
 
 use serde_json::Value;
+use smol_str::SmolStr;
 
 use crate::base::quoted;
 
@@ -12,17 +13,17 @@ pub enum Key {
     #[default]
     None,
     Index(u64),
-    Name(String),
+    Name(SmolStr),
     /// The text of a key that is neither of those, as a damaged state may have.
-    Other(String),
+    Other(Box<str>),
 }
 
 impl Key {
     /// Reads an `index_key` of a state.
     pub fn from_json(key: Value) -> Self {
         match key {
-            Value::String(name) => Key::Name(name),
-            other => other.as_u64().map_or_else(|| Key::Other(other.to_string()), Key::Index),
+            Value::String(name) => Key::Name(name.into()),
+            other => other.as_u64().map_or_else(|| Key::Other(other.to_string().into()), Key::Index),
         }
     }
 
@@ -30,7 +31,7 @@ impl Key {
     pub(super) fn parse(step: &str) -> Option<Self> {
         let text = step.strip_prefix('[')?.strip_suffix(']')?;
         Some(match serde_json::from_str(text) {
-            Ok(Value::String(name)) => Key::Name(name.replace("$${", "${").replace("%%{", "%{")),
+            Ok(Value::String(name)) => Key::Name(name.replace("$${", "${").replace("%%{", "%{").into()),
             Ok(other) => Key::from_json(other),
             Err(_) => Key::Other(text.into()),
         })

@@ -6,16 +6,15 @@ use std::io::{BufWriter, Write};
 use std::sync::OnceLock;
 
 use crate::base::{sha256, sha256_of_all};
-use crate::sys::Bytes;
 
 /// A state's bytes at one moment. None at all stand for a state that does not exist.
 #[derive(Default)]
 pub struct Snapshot {
-    pub bytes: Bytes,
+    pub bytes: Vec<u8>,
     sha256: OnceLock<String>,
 }
 
-impl<B: Into<Bytes>> From<B> for Snapshot {
+impl<B: Into<Vec<u8>>> From<B> for Snapshot {
     fn from(bytes: B) -> Self {
         Snapshot { bytes: bytes.into(), sha256: OnceLock::new() }
     }

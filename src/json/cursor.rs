@@ -1,5 +1,8 @@
 //! Stepping through JSON from any offset, which serde_json cannot do. It tells only that a text is wrong, not why.
 
+use std::borrow::Cow;
+
+use super::scan::{self, FoundKey};
 use super::{Members, Node};
 
 /// A place in a JSON text.
@@ -9,48 +12,29 @@ pub struct Cursor<'a> {
     pub at: usize,
 }
 
-/// The length of a short string without escapes at the start of `text`. Most keys are such, and a reader is slow to set up.
-fn short_plain_string(text: &[u8]) -> Option<usize> {
-    let inner = text.strip_prefix(b"\"")?;
-    let end = inner.iter().take(32).position(|byte| matches!(byte, b'"' | b'\\' | ..b' '))?;
-    (inner[end] == b'"').then_some(end + 2)
-}
-
 impl<'a> Cursor<'a> {
-    fn pass_space(&mut self) {
-        // Indentation comes in long runs.
-        let bytes = self.text.as_bytes();
-        self.at += usize::from(bytes.get(self.at) == Some(&b'\n'));
-        while bytes[self.at..].starts_with(b"    ") {
-            self.at += 4;
-        }
-        self.at +=
-            bytes[self.at..].iter().take_while(|byte| matches!(byte, b' ' | b'\t' | b'\r' | b'\n')).count();
-    }
-
     /// Passes `mark`, with the white space around it.
+    #[inline(always)]
     pub fn pass(&mut self, mark: u8) -> Option<()> {
-        self.pass_space();
-        self.text.as_bytes().get(self.at).filter(|byte| **byte == mark)?;
-        self.at += 1;
-        self.pass_space();
+        let bytes = self.text.as_bytes();
+        self.at = scan::space(bytes, self.at);
+        bytes.get(self.at).filter(|byte| **byte == mark)?;
+        self.at = scan::space(bytes, self.at + 1);
         Some(())
     }
 
+    /// The text from here to `end`, which is then passed.
+    fn take(&mut self, end: usize) -> Node<'a> {
+        Node(&self.text[std::mem::replace(&mut self.at, end)..end])
+    }
+
     pub fn node(&mut self) -> Option<Node<'a>> {
-        let rest = &self.text[self.at..];
-        if let Some(length) = short_plain_string(rest.as_bytes()) {
-            self.at += length;
-            return Some(Node(&rest[..length]));
-        }
-        let mut reader = jiter::Jiter::new(rest.as_bytes());
-        let node = match reader.next_skip() {
-            Ok(()) => Node(rest.get(..reader.current_index())?),
-            // jiter limits nesting and the length of numbers, and Terraform does not.
-            Err(_) => serde_json::Deserializer::from_str(rest).into_iter().next()?.ok()?,
-        };
-        self.at += node.text().len();
-        Some(node)
+        self.node_with_keys(|_| {})
+    }
+
+    /// Reads a value, and calls `on_key` with the keys at every depth of it.
+    pub fn node_with_keys(&mut self, on_key: impl FnMut(FoundKey)) -> Option<Node<'a>> {
+        Some(self.take(scan::value(self.text.as_bytes(), self.at, on_key)?))
     }
 
     /// Passes a null, if one is next.
@@ -66,15 +50,25 @@ impl<'a> Cursor<'a> {
         mut intercept: impl FnMut(&str, &mut Self) -> Option<bool>,
     ) -> Option<Members<'a>> {
         let mut members = Members::default();
-        self.items(*b"{}", |cursor| {
-            let key = cursor.node()?;
-            let name = key.string()?;
-            cursor.pass(b':')?;
-            let value = if intercept(&name, cursor)? { Node::NULL } else { cursor.node()? };
-            members.push(key, &name, value);
+        self.each_member(|key, name, cursor| {
+            members.push(key, name, if intercept(name, cursor)? { Node::NULL } else { cursor.node()? });
             Some(())
         })?;
         Some(members)
+    }
+
+    /// Has `value` read the value of each member of an object. It is given the key, and what that spells.
+    pub fn each_member(
+        &mut self,
+        mut value: impl FnMut(Node<'a>, &str, &mut Self) -> Option<()>,
+    ) -> Option<()> {
+        self.items(*b"{}", |cursor| {
+            let (end, has_escapes) = scan::string(cursor.text.as_bytes(), cursor.at)?;
+            let key = cursor.take(end);
+            let name = if has_escapes { key.string()? } else { Cow::Borrowed(&key.0[1..key.0.len() - 1]) };
+            cursor.pass(b':')?;
+            value(key, &name, cursor)
+        })
     }
 
     /// Has `item` read each item between two brackets.

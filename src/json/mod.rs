@@ -5,6 +5,7 @@ mod cursor;
 mod edit;
 mod node;
 mod path;
+mod scan;
 mod splice;
 pub mod stored;
 mod style;
@@ -47,25 +48,13 @@ pub fn count_items(text: &str) -> usize {
     count
 }
 
-/// The keys at every depth of a JSON text whose syntax has been checked, with their escapes as they are.
-pub fn keys_in(text: &str) -> impl Iterator<Item = &str> {
-    let (bytes, mut at) = (text.as_bytes(), 0);
-    std::iter::from_fn(move || {
-        loop {
-            let start = at + memchr::memchr(b'"', &bytes[at..])? + 1;
-            at = start;
-            loop {
-                at += memchr::memchr2(b'"', b'\\', bytes.get(at..)?)? + 1;
-                if bytes[at - 1] == b'"' {
-                    break;
-                }
-                at += 1;
-            }
-            if bytes[at..].trim_ascii_start().starts_with(b":") {
-                return Some(&text[start..at - 1]);
-            }
-        }
-    })
+/// Panics unless a [`Cursor`] takes a text for JSON exactly when serde_json does. True if it is JSON.
+#[cfg(any(test, fuzzing))]
+pub fn assert_scan_agrees(text: &str) -> bool {
+    let mut cursor = Cursor { text, at: scan::space(text.as_bytes(), 0) };
+    let node = cursor.node().filter(|_| scan::space(text.as_bytes(), cursor.at) == text.len());
+    assert!(node == Node::parse(text).ok(), "{text}");
+    node.is_some()
 }
 
 #[cfg(test)]

@@ -10,12 +10,12 @@ use serde_json::value::RawValue;
 use super::Cursor;
 
 /// The text of one JSON value.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Node<'a>(pub(super) &'a str);
 
 impl<'a> Node<'a> {
     /// It lies in no text.
-    pub(super) const NULL: Self = Node("null");
+    pub const NULL: Self = Node("null");
 
     pub fn parse(text: &'a str) -> serde_json::Result<Self> {
         serde_json::from_str(text)
@@ -53,18 +53,12 @@ impl<'a> Node<'a> {
         Cursor { text: self.0, at: 0 }.members(|_, _| Some(false))
     }
 
-    /// The last member of that name, unless it is null. It reads no further than it must.
-    pub fn member(self, name: &str) -> Option<Node<'a>> {
-        let (mut cursor, mut found) = (Cursor { text: self.0, at: 0 }, None);
-        cursor.items(*b"{}", |cursor| {
-            let is_named = cursor.node()?.string()? == name;
-            cursor.pass(b':')?;
-            let (value, rest) = (cursor.node()?, &self.0[cursor.at..]);
-            found = if is_named { Some(value) } else { found };
-            let may_recur = || rest.contains(&["\"", name, "\""].concat()) || rest.contains("\\u00");
-            (!is_named || may_recur()).then_some(())
-        });
-        found.filter(|value| !value.is_null())
+    /// The keys at every depth, with their escapes as they are.
+    pub fn keys(self) -> Vec<&'a str> {
+        let mut keys = Vec::new();
+        Cursor { text: self.0, at: 0 }
+            .node_with_keys(|key| keys.push(&self.0[key.span.start + 1..key.span.end - 1]));
+        keys
     }
 
     pub fn elements(self) -> Option<Vec<Node<'a>>> {
@@ -82,6 +76,7 @@ impl<'de> Deserialize<'de> for Node<'de> {
 }
 
 /// One key of an object, with its value.
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Member<'a> {
     pub key: Node<'a>,
     pub value: Node<'a>,
@@ -106,18 +101,13 @@ impl<'a> Member<'a> {
 }
 
 /// An object's members in file order, duplicates included.
-#[derive(Default)]
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
 pub struct Members<'a>(pub Vec<Member<'a>>);
 
 impl<'a> Members<'a> {
     /// The last member of that name, as Terraform reads it.
     pub fn find(&self, name: &str) -> Option<&Member<'a>> {
         self.0.iter().rfind(|member| member.is_named(name))
-    }
-
-    /// Where the object starts in `whole`, unless it is empty.
-    pub fn offset_in(&self, whole: &str) -> Option<usize> {
-        whole[..self.0.first()?.key.span_in(whole).start].rfind('{')
     }
 
     /// A member's value, unless it is absent or null.
@@ -130,7 +120,7 @@ impl<'a> Members<'a> {
     }
 
     /// `name` is what `key` spells.
-    pub(super) fn push(&mut self, key: Node<'a>, name: &str, value: Node<'a>) {
+    pub fn push(&mut self, key: Node<'a>, name: &str, value: Node<'a>) {
         // Room for a usual instance at once, and none for an empty object.
         self.0.reserve(8usize.saturating_sub(self.0.len()));
         self.0.push(Member {
@@ -161,26 +151,5 @@ impl<'a> Lines<'a> {
         let line = if offset >= known { line + breaks } else { line - breaks };
         self.last.set((offset, line));
         line
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::Node;
-
-    #[test]
-    fn one_member_is_the_one_that_reading_all_gives() {
-        for text in [
-            r#"{"a": {"id": 0}, "id": 1, "z": {"id": 2}}"#,
-            r#"{"id": 1, "id": 2}"#,
-            r#"{"id": 1, "\u0069d": 2}"#,
-            r#"{"id": 1, "id": null}"#,
-            r#"{"a": {"id": 0}}"#,
-            r#"["id"]"#,
-        ] {
-            let node = Node::parse(text).unwrap();
-            let of_all = node.members().and_then(|members| members.get("id"));
-            assert_eq!(node.member("id").map(Node::text), of_all.map(Node::text), "{text}");
-        }
     }
 }

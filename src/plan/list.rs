@@ -6,12 +6,14 @@ use std::cell::{Cell, OnceCell};
 use anyhow::Result;
 use foldhash::{HashMap, HashSet};
 use serde_json::{Value, json};
+use smol_str::SmolStr;
 
 use super::Viewer;
 use crate::address::{AddressPattern, Key, ModulePath};
-use crate::base::join;
+use crate::base::{by_halves, join};
 use crate::hcl::{EvalError, Evaluated, Expr, Host, Scope};
 use crate::json::Path;
+use crate::redact::KnownSecrets;
 use crate::state::{Instance, Object, Resource, State, dynamic};
 
 /// Which instances to list, and with what values.
@@ -121,21 +123,59 @@ fn modules_in_order<'s>(state: &'s State) -> (Vec<ModulePath>, HashMap<&'s str, 
     (modules, places)
 }
 
-/// For each resource, the place of its address in the order of `terraform state list`.
-fn ranks(state: &State, places: &HashMap<&str, usize>) -> Vec<usize> {
-    // The names are copied, since in a large state they lie too far apart to be compared quickly.
-    let mut sorted = Vec::from_iter(state.resources.iter().enumerate().map(|(number, resource)| {
-        let Resource { module, is_data, type_name, name, .. } = resource;
-        ((places[&**module], !is_data, [&**type_name, "\0", name].concat()), number)
+/// What `terraform state list` orders resources by.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Rank {
+    /// The place of its module.
+    module: usize,
+    is_managed: bool,
+    type_name: SmolStr,
+    name: SmolStr,
+}
+
+/// The instances that were found in one resource, with their keys.
+type Found<'s> = (Rank, Vec<(Key, Instance<'s>)>);
+
+/// In the order of `terraform state list`, with each address once. A current object stands for the deposed ones.
+fn in_order<'s>(instances: &[Instance<'s>], places: &HashMap<&str, usize>) -> Vec<Found<'s>> {
+    let by_resource = instances.chunk_by(|a, b| std::ptr::eq(a.resource, b.resource));
+    let mut all = Vec::from_iter(by_resource.map(|own| {
+        let Resource { module, is_data, type_name, name, .. } = own[0].resource;
+        let rank = Rank {
+            module: places[&**module],
+            is_managed: !is_data,
+            type_name: type_name.clone(),
+            name: name.clone(),
+        };
+        (rank, Vec::from_iter(own.iter().map(|stored| (stored.key(), *stored))))
     }));
-    sorted.sort_unstable();
-    let mut ranks = vec![0; sorted.len()];
-    for (rank, namesakes) in sorted.chunk_by(|a, b| a.0 == b.0).enumerate() {
-        for (_, number) in namesakes {
-            ranks[*number] = rank;
+    all.sort_by(|a, b| a.0.cmp(&b.0));
+    all.dedup_by(|(rank, later), (first_rank, first)| {
+        let is_namesake = rank == first_rank;
+        if is_namesake {
+            first.append(later);
         }
+        is_namesake
+    });
+    for (_, own) in &mut all {
+        let is_deposed = |stored: &Instance| stored.deposed().is_some();
+        own.sort_by(|a, b| a.0.cmp(&b.0).then_with(|| is_deposed(&a.1).cmp(&is_deposed(&b.1))));
+        own.dedup_by(|a, b| a.0 == b.0);
     }
-    ranks
+    all
+}
+
+/// A row without values for each instance. `modules` has the masked path of each module, with a dot after it.
+fn addresses(resources: &[Found], modules: &[String], secrets: &KnownSecrets) -> Vec<Row> {
+    let (mut rows, mut shown_keys) = (Vec::new(), HashMap::default());
+    for (Rank { module, is_managed, type_name, name }, instances) in resources {
+        let mode = if *is_managed { "" } else { "data." };
+        rows.extend(instances.iter().map(|(key, _)| {
+            let key = shown_keys.entry(key).or_insert_with(|| secrets.mask_key(key.clone()).to_string());
+            Row { address: [&modules[*module], mode, type_name, ".", name, key].concat(), values: Vec::new() }
+        }));
+    }
+    rows
 }
 
 impl Query {
@@ -147,7 +187,7 @@ impl Query {
     ) -> Result<(Vec<Row>, Option<String>)> {
         let (modules, places) = modules_in_order(state);
         let (mut found, mut failure, mut is_judged) = (Vec::new(), None, self.condition.is_none());
-        for (number, stored) in state.instances() {
+        for (_, stored) in state.instances() {
             let is_covered = |target| state.is_covered(target, stored.address().instance);
             let is_wanted = self.targets.is_empty() || self.targets.iter().any(is_covered);
             if !is_wanted || (self.condition.is_some() && stored.deposed().is_some()) {
@@ -156,22 +196,13 @@ impl Query {
             let verdict = self.condition.as_ref().map_or(Ok(true), |condition| condition.holds(stored));
             is_judged |= verdict.is_ok();
             match verdict {
-                Ok(true) => found.push((number, stored)),
+                Ok(true) => found.push(stored),
                 Ok(false) | Err(EvalError::MissingInput) => {}
                 Err(error) => _ = failure.get_or_insert(error),
             }
         }
-        let in_order = || {
-            let ranks = if found.is_empty() { Vec::new() } else { ranks(state, &places) };
-            let mut all =
-                Vec::from_iter(found.iter().map(|&(number, stored)| {
-                    (ranks[number], stored.key(), stored.deposed().is_some(), stored)
-                }));
-            all.sort_by(|a, b| (a.0, &a.1, a.2).cmp(&(b.0, &b.1, b.2)));
-            all.dedup_by(|a, b| (a.0, &a.1) == (b.0, &b.1));
-            all
-        };
-        let may_show_secret = |(_, stored): &(_, Instance)| {
+        let in_order = || in_order(&found, &places);
+        let may_show_secret = |stored: &Instance| {
             !self.columns.is_empty()
                 || matches!(stored.key(), Key::Name(_))
                 || stored.resource.module.contains('"')
@@ -185,21 +216,15 @@ impl Query {
             "" => String::new(),
             path => secrets.mask_keys(path) + ".",
         }));
-        let mut shown_keys = HashMap::default();
-        let row = |(_, key, _, stored): (_, Key, _, Instance)| {
-            let Resource { module, is_data, type_name, name, .. } = stored.resource;
-            let (prefix, mode) = (&prefixes[places[&**module]], if *is_data { "data." } else { "" });
-            let key =
-                shown_keys.entry(key).or_insert_with_key(|key| secrets.mask_key(key.clone()).to_string());
-            let values = match &viewer {
-                Some(viewer) if !self.columns.is_empty() => viewer.columns(stored, &self.columns)?,
-                _ => Vec::new(),
-            };
-            Ok(Row { address: [prefix, mode, type_name, ".", name, key].concat(), values })
-        };
+        let mut rows = by_halves(&in_order, |resources| addresses(resources, &prefixes, &secrets));
+        if let Some(viewer) = viewer.filter(|_| !self.columns.is_empty()) {
+            for (row, (_, stored)) in rows.iter_mut().zip(in_order.iter().flat_map(|(_, own)| own)) {
+                row.values = viewer.columns(*stored, &self.columns)?;
+            }
+        }
         let warning = (!is_judged).then(|| {
             failure.map_or("none has the attributes that it names".into(), |error| error.to_string())
         });
-        Ok((in_order.into_iter().map(row).collect::<Result<_>>()?, warning))
+        Ok((rows, warning))
     }
 }

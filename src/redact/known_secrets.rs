@@ -4,7 +4,7 @@ use std::sync::{Arc, LazyLock, OnceLock};
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use regex::{Captures, Regex};
 use serde_json::Value;
@@ -15,7 +15,6 @@ use super::{MASK, Redactor, strings_in};
 use crate::address::{InstanceAddress, Key, ModulePath, ObjectAddress};
 use crate::base::{by_halves, pattern, quoted};
 use crate::json::go_escapes;
-use crate::json::keys_in;
 use crate::state::{Instance, Object, Resource, State};
 
 /// A shorter value turns up in other text by chance.
@@ -101,19 +100,32 @@ fn sensitive_outputs(state: &State) -> Vec<String> {
     values.flat_map(|value| strings_in(&value)).collect()
 }
 
-/// False if an instance has no mark, and no key that could name a secret. `harmless` remembers the keys that cannot.
-fn may_have_secrets<'s>(instance: Instance<'s>, harmless: &mut HashSet<&'s str>) -> bool {
-    let has_marks = instance.member("sensitive_attributes").is_some_and(|marks| marks.text() != "[]");
-    let Some(attributes) =
-        instance.member("attributes").filter(|_| !has_marks && !instance.resource.is_legacy)
-    else {
-        return true;
-    };
-    // A `value` may be labelled as a secret by its neighbour.
-    let is_harmless = |key: &str| key != "value" && !key.contains('\\') && !is_secret_name(key);
-    is_payload(&instance.resource.type_name, "value")
-        || !keys_in(attributes.text())
-            .all(|key| harmless.contains(key) || (is_harmless(key) && harmless.insert(key)))
+/// A test of whether an instance is worth decoding in a search for secrets, which remembers its answers.
+#[derive(Default)]
+struct Screening<'s> {
+    /// By the type of an instance and the hash of its keys.
+    by_keys: HashMap<(&'s str, u64), bool>,
+    harmless_keys: HashSet<&'s str>,
+}
+
+impl<'s> Screening<'s> {
+    /// False if an instance has no mark, and no key that could name a secret.
+    fn may_have_secrets(&mut self, instance: Instance<'s>) -> bool {
+        let has_marks = instance.member("sensitive_attributes").is_some_and(|marks| marks.text() != "[]");
+        let Some(attributes) =
+            instance.member("attributes").filter(|_| !has_marks && !instance.resource.is_legacy)
+        else {
+            return true;
+        };
+        // A `value` may be labelled as a secret by its neighbour.
+        let is_harmless = |key: &str| key != "value" && !key.contains('\\') && !is_secret_name(key);
+        let (kind, harmless) = (&*instance.resource.type_name, &mut self.harmless_keys);
+        *self.by_keys.entry((kind, instance.key_hash())).or_insert_with(|| {
+            let mut keys = attributes.keys().into_iter();
+            is_payload(kind, "value")
+                || !keys.all(|key| harmless.contains(key) || (is_harmless(key) && harmless.insert(key)))
+        })
+    }
 }
 
 impl KnownSecrets {
@@ -156,9 +168,9 @@ impl KnownSecrets {
     /// With the secrets of every instance, which takes decoding all that may have one.
     pub fn with_all_of(&self, state: &State) -> Self {
         let found = by_halves(&state.resources, |resources| {
-            let (mut found, mut harmless) = (Vec::new(), HashSet::default());
+            let (mut found, mut screening) = (Vec::new(), Screening::default());
             let instances = resources.iter().flat_map(Resource::instances);
-            for instance in instances.filter(|instance| may_have_secrets(*instance, &mut harmless)) {
+            for instance in instances.filter(|instance| screening.may_have_secrets(*instance)) {
                 let Ok(object) = Object::read(instance) else { continue };
                 found.push(Redactor::secrets_in(&instance.resource.type_name, &object));
             }

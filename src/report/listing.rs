@@ -1,7 +1,5 @@
 //! What `list` and `show` print.
 
-use std::fmt::Write;
-
 use serde_json::{Map, Value, json};
 
 use super::json::FORMAT_VERSION;
@@ -26,7 +24,7 @@ pub fn text(changes: &ChangeSet, names_states: bool) -> String {
                 }
                 Some(other) => one_line(other),
             };
-            _ = write!(out, "{start}{}", printable(address));
+            out.extend([&*start, &printable(address)]);
             out.extend(values.iter().map(|value| format!("\t{}", cell(value))));
             out.push('\n');
         }

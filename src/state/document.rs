@@ -7,10 +7,10 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::resource::Providers;
+use super::entry::{Entry, Interner};
 use super::{Resource, StateError};
 use crate::base::{join, pattern};
-use crate::json::{Cursor, Members};
+use crate::json::{Cursor, Members, Node};
 
 /// The most resources and instances together. Each takes memory, however little text it is.
 pub const MOST_OBJECTS: usize = 2_000_000;
@@ -37,7 +37,11 @@ impl<'a> Document<'a> {
         let top = cursor.members(|name, cursor| {
             match name {
                 "resources" => resources = read_resources(cursor, &mut room, count)?,
-                "modules" => modules = read_objects(cursor, &mut room)?,
+                "modules" => {
+                    modules = read_objects(cursor, &mut room, |cursor, _| {
+                        cursor.members(|_, _| Some(false)).map(Some)
+                    })?
+                }
                 _ => return Some(false),
             }
             Some(true)
@@ -56,13 +60,17 @@ fn count_object(room: &mut usize) -> Option<()> {
     (*room > 0).then_some(())
 }
 
-/// Reads a list of objects, or null for an empty one.
-fn read_objects<'a>(cursor: &mut Cursor<'a>, room: &mut usize) -> Option<Vec<Members<'a>>> {
-    let mut objects = Vec::with_capacity(1);
+/// Reads a list of objects, or null for an empty one. `read` is given the position of each, and may leave it out.
+fn read_objects<'a, T>(
+    cursor: &mut Cursor<'a>,
+    room: &mut usize,
+    mut read: impl FnMut(&mut Cursor<'a>, usize) -> Option<Option<T>>,
+) -> Option<Vec<T>> {
+    let (mut objects, mut positions) = (Vec::with_capacity(1), 0..);
     if !cursor.pass_null() {
         cursor.items(*b"[]", |cursor| {
             count_object(room)?;
-            cursor.members(|_, _| Some(false)).map(|object| objects.push(object))
+            read(cursor, positions.next()?).map(|object| objects.extend(object))
         })?;
     }
     Some(objects)
@@ -112,18 +120,25 @@ fn read_parts<'a>(
 
 /// Reads resources up to `end`, or to the end of their list.
 fn read_part<'a>(cursor: &mut Cursor<'a>, room: &mut usize, end: Option<usize>) -> Resources<'a> {
-    let (mut resources, mut providers) = (Ok(Vec::new()), Providers::default());
+    let (mut resources, mut interner, mut members) =
+        (Ok(Vec::new()), Interner::default(), Members::default());
     while end.is_none_or(|end| cursor.at < end) {
         count_object(room)?;
-        let mut instances = Vec::new();
-        let members = cursor.members(|name, cursor| {
+        let (offset, mut entries) = (cursor.at, Vec::new());
+        members.0.clear();
+        cursor.each_member(|key, name, cursor| {
             if name == "instances" {
-                instances = read_objects(cursor, room)?;
+                entries = read_objects(cursor, room, |cursor, position| {
+                    // An instance with no members has nothing to find or to edit.
+                    Entry::read(cursor, position, &mut interner)
+                        .map(|entry| Some(entry).filter(|own| !own.is_empty()))
+                })?;
             }
-            Some(name == "instances")
+            members.push(key, name, if name == "instances" { Node::NULL } else { cursor.node()? });
+            Some(())
         })?;
         resources = resources.and_then(|mut all| {
-            all.push(Resource::current(cursor.text, &members, instances, &mut providers)?);
+            all.push(Resource::current(cursor.text, offset, &members, entries, &mut interner)?);
             Ok(all)
         });
         if cursor.pass(b',').is_none() {
@@ -135,22 +150,25 @@ fn read_part<'a>(cursor: &mut Cursor<'a>, room: &mut usize, end: Option<usize>) 
 
 /// Panics unless several parts give exactly what one gives, and only for JSON. True if the text is read.
 #[cfg(any(test, fuzzing))]
-pub fn assert_parts_agree(text: &str) -> bool {
+pub fn assert_parts_agree<'a>(text: &'a str) -> bool {
     let spans = |members: &Members| {
-        let span = |node: crate::json::Node| (!node.is_null()).then(|| node.span_in(text));
+        let span = |node: Node| (!node.is_null()).then(|| node.span_in(text));
         Vec::from_iter(members.0.iter().map(|each| (span(each.key), span(each.value))))
     };
-    let summary = |document: Document| {
-        let resource = |each: &Resource| {
-            let entries =
-                Vec::from_iter(each.entries.iter().map(|entry| (entry.position, spans(&entry.members))));
+    let summary = |document: Document<'a>| {
+        let resource = |each: &Resource<'a>| {
+            let entries = Vec::from_iter(
+                each.entries
+                    .iter()
+                    .map(|entry| (entry.position, entry.offset, entry.key_hash, entry.shared.clone())),
+            );
             (each.offset, each.address(), each.provider.clone(), entries)
         };
         Some((spans(&document.top), Vec::from_iter(document.resources.ok()?.iter().map(resource))))
     };
     let [whole, split] = [1, 3].map(|count| Document::in_parts(text, count).ok().and_then(summary));
     assert!(split == whole, "{text}");
-    assert!(whole.is_none() || crate::json::Node::parse(text).is_ok(), "{text}");
+    assert!(crate::json::assert_scan_agrees(text) || whole.is_none(), "{text}");
     whole.is_some()
 }
 

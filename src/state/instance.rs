@@ -1,23 +1,13 @@
 //! One current or deposed object, which can be asked about without decoding its attributes.
 
 use std::borrow::Cow;
-use std::sync::Arc;
 
 use serde_json::Value;
 
+use super::entry::{Entry, Interner};
 use super::{Resource, fields};
 use crate::address::{InstanceAddress, Key, ObjectAddress, Provider};
-use crate::json::{Members, Node};
-
-/// What the parser keeps of one instance.
-pub(super) struct Entry<'a> {
-    /// In `instances`. In versions 1 to 3, 0 is the primary and the deposed ones follow.
-    pub position: usize,
-    pub offset: usize,
-    pub members: Members<'a>,
-    /// With OpenTofu's provider `for_each`.
-    pub provider: Option<Arc<Provider>>,
-}
+use crate::json::{Cursor, Members, Node};
 
 /// One current or deposed object of a resource.
 #[derive(Clone, Copy)]
@@ -27,26 +17,39 @@ pub struct Instance<'a> {
 }
 
 impl<'a> Instance<'a> {
+    /// The value of a member. Only its text counts: it may lie in another instance that has the same.
+    #[inline]
     pub fn member(self, name: &str) -> Option<Node<'a>> {
-        self.entry?.members.get(name)
+        self.entry?.get(name)
+    }
+
+    pub(super) fn members(self) -> Members<'a> {
+        self.entry.and_then(Entry::members).unwrap_or_default()
     }
 
     /// What Terraform would refuse or drop in it.
     pub fn problems(self) -> Vec<super::loading::Problem> {
-        self.entry
-            .map(|entry| super::loading::of_instance(&entry.members, self.resource.is_legacy))
-            .unwrap_or_default()
+        super::loading::of_instance(&self.members(), self.resource.is_legacy)
     }
 
     /// Calls `look` with this instance as it is once it has the text `edited`.
     pub fn with_text<R>(self, edited: &str, look: &dyn Fn(Instance) -> R) -> R {
-        let members = Node::at(edited, 0).members().unwrap_or_default();
-        let entry = Entry { position: self.position(), offset: self.offset(), members, provider: None };
-        look(Instance { resource: self.resource, entry: Some(&entry) })
+        let read =
+            Entry::read(&mut Cursor { text: edited, at: 0 }, self.position(), &mut Interner::default());
+        let entry = read.map(|mut entry| {
+            entry.offset = self.offset();
+            entry
+        });
+        look(Instance { resource: self.resource, entry: entry.as_ref() })
+    }
+
+    /// A number that two instances have in common only if their attributes have the same keys, at every depth.
+    pub fn key_hash(self) -> u64 {
+        self.entry.map_or(0, |entry| entry.key_hash)
     }
 
     pub fn key(self) -> Key {
-        let stored = || self.member("index_key")?.decode().ok().map(Key::from_json);
+        let stored = || Some(self.entry?.key.clone());
         self.resource.legacy_index.map(Key::Index).or_else(stored).unwrap_or_default()
     }
 
@@ -88,7 +91,10 @@ impl<'a> Instance<'a> {
 
     /// A string among the attributes. Versions 1 to 3 keep the `id` that counts beside them.
     pub fn text_attribute(self, name: &str) -> Option<Cow<'a, str>> {
-        let in_attributes = || self.member("attributes").or(self.member("attributes_flat"))?.member(name);
+        let in_attributes = || match self.member("attributes") {
+            Some(_) if name == "id" => self.entry?.id,
+            nested => nested.or(self.member("attributes_flat"))?.members()?.get(name),
+        };
         self.member(name).filter(|_| name == "id").or_else(in_attributes)?.string()
     }
 

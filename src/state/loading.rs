@@ -3,6 +3,8 @@
 //! Attributes are not among them: only their provider reads those.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
+use std::hash::Hash;
+use std::sync::Arc;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
@@ -10,10 +12,10 @@ use serde::de::IgnoredAny;
 use serde_json::Value;
 
 use super::{Instance, Refusal, Resource, State};
-use crate::address::ResourceAddress;
 use crate::address::syntax::{is_module, is_provider, is_resource};
+use crate::address::{Key, ResourceAddress};
 use crate::base::{printable, suggestion};
-use crate::json::{Members, Node};
+use crate::json::{Member, Members, Node};
 
 /// One thing for which Terraform refuses a state, or one field that it drops.
 #[derive(PartialEq, Eq, Hash)]
@@ -129,9 +131,7 @@ pub fn of_instance(members: &Members, is_legacy: bool) -> Vec<Problem> {
 }
 
 fn of_resource(resource: &Resource) -> Vec<Problem> {
-    let mut problems = Vec::from_iter(
-        resource.entries.iter().flat_map(|entry| of_instance(&entry.members, resource.is_legacy)),
-    );
+    let mut problems = Vec::from_iter(resource.instances().flat_map(Instance::problems));
     problems.extend(of_header(resource).map(|(name, wanted, value)| Problem::of_field(name, wanted, value)));
     problems
 }
@@ -176,8 +176,10 @@ fn private_bytes(private: Node) -> Option<Vec<u8>> {
 /// The encoding that `private` should have and lacks: base64, which Terraform reads, or within that JSON, which the
 /// provider reads.
 pub fn missing_encoding(instance: Instance) -> Option<&'static str> {
-    let private =
-        instance.member("private").filter(|private| !private.is_null() && !instance.resource.is_legacy)?;
+    encoding_missing_from(instance.member("private").filter(|_| !instance.resource.is_legacy)?)
+}
+
+fn encoding_missing_from(private: Node) -> Option<&'static str> {
     let Some(bytes) = private_bytes(private) else { return Some("base64") };
     (!bytes.is_empty() && serde_json::from_slice::<IgnoredAny>(&bytes).is_err()).then_some("JSON")
 }
@@ -185,7 +187,7 @@ pub fn missing_encoding(instance: Instance) -> Option<&'static str> {
 /// The name of each other field that stops Terraform, and what it takes. Those of a resource go with its first instance.
 pub fn invalid_fields(instance: Instance) -> Vec<(&'static str, &'static str)> {
     let (resource, mut invalid) = (instance.resource, Vec::new());
-    for member in instance.entry.iter().flat_map(|entry| &entry.members.0) {
+    for member in instance.members().0 {
         let (name, value) = (member.name(), member.value);
         let Some((name, wanted, fits)) = fields(resource.is_legacy).iter().find(|(known, ..)| *known == name)
         else {
@@ -204,38 +206,46 @@ pub fn invalid_fields(instance: Instance) -> Vec<(&'static str, &'static str)> {
     invalid
 }
 
-/// The texts of fields that were found to be sound. Most have the same text in many instances.
+/// What was found to be sound. Most fields have the same text in many instances.
 #[derive(Default)]
 pub struct Soundness<'s> {
     headers: foldhash::HashSet<(&'s str, &'s str)>,
-    members: foldhash::HashSet<(&'s str, &'s str)>,
+    /// The addresses of the sets of members that instances share.
+    sets: foldhash::HashSet<usize>,
+    members: foldhash::HashSet<&'s Member<'s>>,
+    dependencies: foldhash::HashSet<Node<'s>>,
+}
+
+/// Whether `test` holds for `item`. `passed` remembers those for which it does.
+fn passes<T: Copy + Eq + Hash>(
+    passed: &mut foldhash::HashSet<T>,
+    item: T,
+    test: impl FnOnce() -> bool,
+) -> bool {
+    passed.contains(&item) || (test() && passed.insert(item))
 }
 
 impl<'s> Soundness<'s> {
-    /// True if none of the four searches above finds anything in a resource.
+    /// True only if none of the four searches above finds anything in a resource.
     pub fn holds_for(&mut self, resource: &'s Resource) -> bool {
-        let Soundness { headers, members } = self;
+        let Soundness { headers, sets, members, dependencies } = self;
+        let mut is_sound = |member: &'s Member| match (&*member.name(), member.value) {
+            (_, value) if value.is_null() => true,
+            ("private", private) => encoding_missing_from(private).is_none(),
+            ("dependencies", list) => list.elements().is_some_and(|all| {
+                all.into_iter().all(|each| passes(dependencies, each, || is_text(each, is_resource)))
+            }),
+            (name, value) => FIELDS.iter().all(|(known, _, fits)| *known != name || fits(value)),
+        };
         let header = (resource.provider_spelling.as_deref().unwrap_or_default(), &*resource.module);
         let is_plain = !resource.is_legacy && resource.unknown_mode.is_none() && !header.0.is_empty();
         is_plain
-            && (headers.contains(&header) || (of_header(resource).next().is_none() && headers.insert(header)))
-            && resource.instances().all(|instance| {
-                let own = instance.entry.into_iter().flat_map(|entry| &entry.members.0);
-                let texts = own
-                    .map(|own| (own.key.text(), own.value.text()))
-                    .filter(|(key, _)| *key != "\"attributes\"");
-                texts.clone().all(|text| members.contains(&text)) || {
-                    let is_sound = invalid_dependencies(instance).is_empty()
-                        && invalid_marks(instance).is_empty()
-                        && missing_encoding(instance).is_none()
-                        && invalid_fields(instance).is_empty();
-                    // Of a key that is there twice, only the last has been checked.
-                    let is_last = |(key, text): &(&str, &str)| {
-                        instance.member(key.trim_matches('"')).is_some_and(|own| own.text() == *text)
-                    };
-                    members.extend(texts.filter(|text| is_sound && is_last(text)));
-                    is_sound
-                }
+            && passes(headers, header, || of_header(resource).next().is_none())
+            && resource.entries.iter().all(|entry| {
+                (matches!(entry.key, Key::Name(_) | Key::Index(_)) || entry.get("index_key").is_none())
+                    && passes(sets, Arc::as_ptr(&entry.shared).addr(), || {
+                        entry.shared.0.iter().all(|member| passes(members, member, || is_sound(member)))
+                    })
             })
     }
 }

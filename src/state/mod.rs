@@ -9,6 +9,7 @@ mod document;
 mod draft;
 pub mod dynamic;
 mod edit;
+mod entry;
 mod error;
 pub mod fields;
 mod flat;

@@ -1,26 +1,27 @@
 //! Resources, in the layout of version 4 and in that of versions 1 to 3.
 
-use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use foldhash::HashMap;
+use smol_str::SmolStr;
 
-use super::instance::Entry;
+use super::entry::{Entry, Interner};
 use super::{Instance, StateError};
-use crate::address::{ModulePath, Provider, ResourceAddress, without_keys};
-use crate::json::{Members, Node};
+use crate::address::{Key, ModulePath, Provider, ResourceAddress, without_keys};
+use crate::json::{Cursor, Members, Node};
 
 /// One resource of a state, with its instances.
+///
+/// Its names are copies, since in a large state they lie too far apart to be compared quickly.
 pub struct Resource<'a> {
     /// `module.a["x"].module.b`, or empty in the root module.
-    pub module: Cow<'a, str>,
+    pub module: SmolStr,
     pub is_data: bool,
-    pub type_name: Cow<'a, str>,
-    pub name: Cow<'a, str>,
+    pub type_name: SmolStr,
+    pub name: SmolStr,
     pub provider: Arc<Provider>,
     /// The provider as it is written, with module and alias.
-    pub provider_spelling: Option<Cow<'a, str>>,
+    pub provider_spelling: Option<SmolStr>,
     /// Where it starts in the state.
     pub offset: usize,
     /// From a state of version 1 to 3, where each instance is a resource and its attributes are flat.
@@ -34,25 +35,12 @@ pub struct Resource<'a> {
     pub(super) state_text: &'a str,
 }
 
-/// A state has many resources and few providers.
-#[derive(Default)]
-pub(super) struct Providers<'a>(HashMap<Cow<'a, str>, Arc<Provider>>);
-
-impl<'a> Providers<'a> {
-    fn get(&mut self, spelling: Option<Cow<'a, str>>, kind: &str) -> Arc<Provider> {
-        match spelling.filter(|spelling| !spelling.is_empty()) {
-            Some(spelling) => self
-                .0
-                .entry(spelling)
-                .or_insert_with_key(|spelling| Provider::from_state(Some(spelling), kind).into())
-                .clone(),
-            None => Provider::from_state(None, kind).into(),
-        }
-    }
+fn object_at<'a>(text: &str, node: Node<'a>) -> Result<Members<'a>, StateError> {
+    node.members().ok_or_else(|| not_an_object(text, node))
 }
 
-fn object_at<'a>(text: &str, node: Node<'a>) -> Result<Members<'a>, StateError> {
-    node.members().ok_or_else(|| StateError::malformed(text, node, "expected an object"))
+fn not_an_object(text: &str, node: Node) -> StateError {
+    StateError::malformed(text, node, "expected an object")
 }
 
 fn list_at<'a>(text: &str, node: Option<Node<'a>>) -> Result<Vec<Node<'a>>, StateError> {
@@ -60,15 +48,10 @@ fn list_at<'a>(text: &str, node: Option<Node<'a>>) -> Result<Vec<Node<'a>>, Stat
     node.elements().ok_or_else(|| StateError::malformed(text, node, "expected a list"))
 }
 
-/// It is noted while reading, since a later pass over a large state has to fetch each instance from memory again.
 fn has_distinct_keys(entries: &[Entry]) -> bool {
     let keys = entries.iter().map(|entry| {
-        let key = entry.members.get("index_key").map_or("", Node::text);
-        let is_plain = !key.contains('\\') && entry.members.get("deposed").is_none();
-        is_plain.then_some((
-            if key.starts_with('"') { 0 } else { key.len() },
-            key.strip_suffix('"').unwrap_or(key),
-        ))
+        let is_plain = !matches!(entry.key, Key::Other(_)) && entry.get("deposed").is_none();
+        is_plain.then_some(&entry.key)
     });
     keys.is_sorted_by(|a, b| a.is_some() && a < b)
 }
@@ -76,33 +59,31 @@ fn has_distinct_keys(entries: &[Entry]) -> bool {
 impl<'a> Resource<'a> {
     pub(super) fn current(
         text: &'a str,
+        offset: usize,
         members: &Members<'a>,
-        instances: Vec<Members<'a>>,
-        providers: &mut Providers<'a>,
+        mut entries: Vec<Entry<'a>>,
+        interner: &mut Interner<'a>,
     ) -> Result<Self, StateError> {
-        let required = |name| {
-            members.string(name).ok_or_else(|| {
-                let problem = format!("a resource has no `{name}`");
-                match members.0.first() {
-                    Some(first) => StateError::malformed(text, first.key, &problem),
-                    None => StateError::Malformed(problem),
-                }
-            })
+        let missing = |name| {
+            let problem = format!("a resource has no `{name}`");
+            match members.0.first() {
+                Some(first) => StateError::malformed(text, first.key, &problem),
+                None => StateError::Malformed(problem),
+            }
         };
-        let (mode, kind) = (required("mode")?, required("type")?);
-        let is_data = mode == "data";
-        let provider = providers.get(members.string("provider"), &kind);
-        let mut entries = Vec::with_capacity(instances.len());
-        // An instance with no members has nothing to find or to edit.
-        entries.extend(instances.into_iter().enumerate().filter_map(|(position, members)| {
-            let own = members.string("provider").map(|own| providers.get(Some(own), &kind));
-            Some(Entry { position, offset: members.offset_in(text)?, provider: own, members })
-        }));
+        let mode = members.string("mode").ok_or_else(|| missing("mode"))?;
+        let kind = interner.string(members.get("type")).ok_or_else(|| missing("type"))?;
+        let (is_data, provider) = (mode == "data", members.get("provider"));
+        for entry in &mut entries {
+            let own = entry.get("provider").filter(|own| own.string().is_some());
+            entry.provider = own.map(|own| interner.provider(Some(own), &kind));
+        }
         Ok(Resource {
-            module: members.string("module").unwrap_or_default(),
-            name: required("name")?,
-            provider_spelling: members.string("provider"),
-            offset: members.offset_in(text).unwrap_or_default(),
+            module: interner.string(members.get("module")).unwrap_or_default(),
+            name: members.string("name").ok_or_else(|| missing("name"))?.into(),
+            provider: interner.provider(provider, &kind),
+            provider_spelling: interner.string(provider),
+            offset,
             is_legacy: false,
             has_distinct_keys: has_distinct_keys(&entries),
             unknown_mode: (!is_data && mode != "managed").then(|| mode.into()),
@@ -111,12 +92,11 @@ impl<'a> Resource<'a> {
             state_text: text,
             is_data,
             type_name: kind,
-            provider,
         })
     }
 
     pub(super) fn legacy(text: &'a str, modules: &[Members<'a>]) -> Result<Vec<Self>, StateError> {
-        let (mut resources, mut providers) = (Vec::new(), Providers::default());
+        let (mut resources, mut interner) = (Vec::new(), Interner::default());
         for module in modules {
             let names = list_at(text, module.get("path"))?.into_iter().skip(1).filter_map(Node::string);
             let path = names.map(|name| format!("module.{name}")).collect::<Vec<_>>().join(".");
@@ -135,15 +115,19 @@ impl<'a> Resource<'a> {
                 for (position, node) in
                     members.get("primary").map(|node| (0, node)).into_iter().chain(deposed)
                 {
-                    let (offset, members) = (node.span_in(text).start, object_at(text, node)?);
-                    entries.push(Entry { position, offset, members, provider: None });
+                    let entry = Entry::read(
+                        &mut Cursor { text, at: node.span_in(text).start },
+                        position,
+                        &mut interner,
+                    );
+                    entries.push(entry.ok_or_else(|| not_an_object(text, node))?);
                 }
                 resources.push(Resource {
-                    module: path.clone().into(),
-                    type_name: kind.to_owned().into(),
-                    name: name.to_owned().into(),
-                    provider: providers.get(members.string("provider"), kind),
-                    provider_spelling: members.string("provider"),
+                    module: path.as_str().into(),
+                    type_name: kind.into(),
+                    name: name.into(),
+                    provider: interner.provider(members.get("provider"), kind),
+                    provider_spelling: interner.string(members.get("provider")),
                     offset: member.value.span_in(text).start,
                     is_legacy: true,
                     has_distinct_keys: false,
@@ -171,12 +155,8 @@ impl<'a> Resource<'a> {
     }
 
     /// The module without instance keys, as `dependencies` name it.
-    pub fn module_call(&self) -> Cow<'_, str> {
-        if self.module.contains('[') {
-            without_keys(&self.module).into()
-        } else {
-            Cow::Borrowed(&self.module)
-        }
+    pub fn module_call(&self) -> SmolStr {
+        if self.module.contains('[') { without_keys(&self.module).into() } else { self.module.clone() }
     }
 
     pub fn node(&self) -> Node<'a> {

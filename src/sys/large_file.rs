@@ -3,44 +3,21 @@
 use std::fs::File;
 use std::io;
 use std::io::Write;
-use std::ops::{Deref, Range};
+use std::ops::Range;
 
 use anyhow::Result;
 
 use crate::base::Limit;
 
-/// What was read from a file or a server.
-pub struct Bytes(Box<dyn Deref<Target = [u8]> + Send + Sync>);
-
-impl Deref for Bytes {
-    type Target = [u8];
-
-    fn deref(&self) -> &[u8] {
-        &self.0
-    }
-}
-
-impl From<Vec<u8>> for Bytes {
-    fn from(bytes: Vec<u8>) -> Self {
-        Bytes(Box::new(bytes))
-    }
-}
-
-impl Default for Bytes {
-    fn default() -> Self {
-        Vec::new().into()
-    }
-}
-
 /// Reads a whole file that was just opened.
-pub fn read_large(file: &File, limit: Limit) -> Result<Bytes> {
+pub fn read_large(file: &File, limit: Limit) -> Result<Vec<u8>> {
     let size = file.metadata()?.len();
     limit.check(size as usize)?;
     #[cfg(unix)]
-    if let Some(memory) = super::unix::read_quickly(file, size)? {
-        return Ok(Bytes(Box::new(memory)));
+    if let Some(bytes) = super::unix::read_quickly(file, size)? {
+        return Ok(bytes);
     }
-    limit.read_from(file, size).map(Bytes::from)
+    limit.read_from(file, size)
 }
 
 /// A writer that has the disk start on each part of a large file at once, so that the final sync waits for less.

@@ -20,7 +20,7 @@ pub use files::{
     Disk, from_here, is_at, private_scratch, read, read_text, real_path, stage, visible_entries,
     write_private,
 };
-pub use large_file::{Bytes, EagerWriter, read_large, release_cache};
+pub use large_file::{EagerWriter, read_large, release_cache};
 pub use platform::files::{
     FileId, copy_access, create_private, create_private_folder, is_in_use, is_standard_output, link,
     link_count, overwrite_start, sync_folder,

@@ -34,7 +34,7 @@ impl KeyExpression {
             "--key would make a key from a secret, and keys are shown wherever the address is"
         );
         match real {
-            Value::String(name) => Ok(Key::Name(name)),
+            Value::String(name) => Ok(Key::Name(name.into())),
             Value::Number(number) if number.as_i64().is_some_and(|index| index >= 0) => {
                 Ok(Key::from_json(number.into()))
             }

@@ -45,7 +45,7 @@ impl Host for Stored<'_> {
     fn member(&self, name: &str, member: &str) -> Option<Value> {
         Some(match (name, member) {
             ("self", "id") => self.0.text_attribute("id")?.into(),
-            ("resource", "type") => self.0.resource.type_name.as_ref().into(),
+            ("resource", "type") => self.0.resource.type_name.as_str().into(),
             ("provider", "name") => self.0.provider().name.as_str().into(),
             _ => return None,
         })

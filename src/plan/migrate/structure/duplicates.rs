@@ -44,7 +44,7 @@ fn repeated<'a>(state: &'a State) -> Vec<Copies<'a>> {
 
 fn are_identical(copies: &Copies) -> bool {
     let content = |(_, copy): &(usize, Instance)| {
-        Some((copy.node().decode::<Value>().ok()?, copy.resource.provider_spelling.clone()?.into_owned()))
+        Some((copy.node().decode::<Value>().ok()?, copy.resource.provider_spelling.clone()?))
     };
     content(&copies[0])
         .is_some_and(|first| copies[1..].iter().all(|other| content(other).as_ref() == Some(&first)))
