@@ -1,5 +1,5 @@
 migration "aws-security-group-rule" {
-  revision = 1
+  revision = 2
   summary  = "The configuration has the new type of security group rule, and the state the old one"
   effect   = "lasting"
   symptom  = "The plan destroys an aws_security_group_rule, and creates an aws_vpc_security_group_ingress_rule or _egress_rule"
@@ -21,17 +21,17 @@ migration "aws-security-group-rule" {
 
   caution = <<-EOT
     A rule with several sources is several rules in AWS, and the state has none of their ids. It gets advice. The
-    provider can store the id of an ingress rule for an egress rule with the same ports and source. If a group has
-    such a pair, prove the patch with `doctor` or --verify.
+    provider can store the id of an ingress rule for an egress rule with the same ports and source. That egress
+    rule gets advice too. If the ingress rule is not in the same state, only `doctor` or --verify can show the fault.
   EOT
 
   proven = <<-EOT
     With aws 6.46.0 against moto, the plan destroys ingress and egress rules before the patch, and has no change after
-    it, also where `count` has become `for_each`.
+    it, also where `count` has become `for_each`. The wrong id of an egress rule rests on the provider's source.
   EOT
 
   next = (
-    local.has_id
+    local.has_id && !local.has_ingress_id
     ? "Run `terraform plan`: it should neither destroy nor create the rule. If it does, compare the id with those that this command lists."
     : "List the rules with the command below, and write an `import` block for each. Then forget this entry with `tfstate-fix rm`."
   )
@@ -53,6 +53,11 @@ migration "aws-security-group-rule" {
     has_one_source = length(flatten(values(local.sources))) == 1
     has_id         = local.has_one_source && try(startswith(self.security_group_rule_id, "sgr-"), false)
     has_ports      = self.protocol != "-1"
+
+    has_ingress_id = local.has_id && self.type == "egress" && (
+      count_stored("aws_security_group_rule", "security_group_rule_id", self.security_group_rule_id) > 1
+      || count_stored("aws_vpc_security_group_ingress_rule", "id", self.security_group_rule_id) > 0
+    )
 
     rule = merge(
       { security_group_id = self.security_group_id, ip_protocol = self.protocol },
@@ -87,6 +92,11 @@ migration "aws-security-group-rule" {
   advise {
     when    = !local.has_id
     because = "the state lacks the id of the rule, which the provider stores from 4.40.0 on"
+  }
+
+  advise {
+    when    = local.has_ingress_id
+    because = "another rule has the same id: the provider can store the id of an ingress rule for its egress twin"
   }
 
   confirm {
@@ -126,6 +136,20 @@ migration "aws-security-group-rule" {
     config        = "resource \"aws_vpc_security_group_egress_rule\" \"test\" {}"
     resources     = [{}]
     before        = { type = "egress", protocol = "-1", self = true, security_group_id = "sg-1" }
+  }
+
+  test "so does an egress rule that has the id of its ingress twin" {
+    next_contains = "`import` block"
+    config        = "resource \"aws_vpc_security_group_egress_rule\" \"test\" {}"
+    before        = { type = "egress", protocol = "-1", self = true, security_group_id = "sg-1", security_group_rule_id = "sgr-1" }
+    resources     = [{}, { name = "in", instances = [{ attributes = { type = "ingress", security_group_rule_id = "sgr-1" } }] }]
+  }
+
+  test "also once that twin has the new type" {
+    next_contains = "`import` block"
+    config        = "resource \"aws_vpc_security_group_egress_rule\" \"test\" {}"
+    before        = { type = "egress", protocol = "-1", self = true, security_group_id = "sg-1", security_group_rule_id = "sgr-1" }
+    resources     = [{}, { type = "aws_vpc_security_group_ingress_rule", instances = [{ attributes = { id = "sgr-1" } }] }]
   }
 
   test "another source is another rule" {

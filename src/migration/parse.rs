@@ -72,7 +72,12 @@ impl Migration {
         }
         let names = [LOCATION_NAMES, INSTANCE_NAMES].concat();
         let without_inputs = Vocabulary {
-            questions: &[("declares", 1..=2), ("declares_type", 1..=1), ("field", 1..=1)],
+            questions: &[
+                ("count_stored", 3..=3),
+                ("declares", 1..=2),
+                ("declares_type", 1..=1),
+                ("field", 1..=1),
+            ],
             ..Vocabulary::new(&source, &names)
         };
         let mut of_location = Vocabulary { inputs: &inputs, ..without_inputs.clone() };

@@ -22,6 +22,7 @@ mod patch;
 mod resource;
 mod resource_map;
 mod salvage;
+mod value_counts;
 
 use std::borrow::Cow;
 use std::collections::HashSet;
@@ -46,6 +47,7 @@ pub use resource::Resource;
 pub use resource_map::{MappedInstance, MappedObject, ResourceMap};
 pub use salvage::Remains;
 use serde_json::json;
+use value_counts::ValueCounts;
 
 use crate::address::AddressPattern;
 use crate::base::decode;
@@ -61,6 +63,7 @@ pub struct State<'a> {
     output_maps: Vec<Node<'a>>,
     top: Members<'a>,
     wildcard_keys: OnceLock<HashSet<String>>,
+    value_counts: ValueCounts,
 }
 
 impl<'a> State<'a> {
@@ -113,6 +116,7 @@ impl<'a> State<'a> {
             output_maps: modules.iter().chain([&top]).filter_map(|holder| holder.get("outputs")).collect(),
             top,
             wildcard_keys: OnceLock::new(),
+            value_counts: ValueCounts::default(),
         })
     }
 

@@ -1,4 +1,4 @@
-//! Secrets in the migrations for provider upgrades.
+//! What a change of type must not leak, lose or promise.
 
 use serde_json::{Value, json};
 
@@ -49,4 +49,37 @@ fn a_retype_that_would_drop_the_id_is_not_made() {
     sandbox.write("main.tf", format!("resource \"a_new\" {name} {{}}"));
     sandbox.migration("m", "retype {\nto = \"a_new\"\nkeep = [\"nmae\"]\n}");
     sandbox.run("apply -y --migrations fixes").ok().says("would drop its id").says("0 to patch");
+}
+
+#[test]
+fn a_retype_to_a_type_that_the_provider_lacks_is_not_made() {
+    let sandbox = Sandbox::with_case("aws-security-group-rule/aws6.46.0");
+    let with_types = |types: &[&str]| {
+        let schemas = Value::from_iter(types.iter().map(|name| (*name, json!({"version": 9, "block": {}}))));
+        let provider = json!({"registry.terraform.io/hashicorp/aws": {"resource_schemas": schemas}});
+        sandbox
+            .write("schema.json", json!({"format_version": "1.0", "provider_schemas": provider}).to_string());
+        sandbox
+            .run("plan --include-suspected --schema-json schema.json --target aws_security_group_rule.https")
+            .ok()
+    };
+    with_types(&["aws_security_group_rule"])
+        .says("has no aws_vpc_security_group_ingress_rule")
+        .says("0 to patch");
+    with_types(&["aws_security_group_rule", "aws_vpc_security_group_ingress_rule"]).says("1 to patch");
+}
+
+#[test]
+fn instances_with_a_value_are_counted_over_the_state_without_deposed_objects() {
+    let mut state: Value = serde_json::from_str(&state_of("a_b", json!({}))).unwrap();
+    let object = |key: u8, name: &str| json!({"index_key": key, "attributes": {"name": name, "count": 0}});
+    let mut deposed = object(2, "y");
+    deposed["deposed"] = json!("00000001");
+    state["resources"][0]["instances"] = json!([object(0, "x"), object(1, "x"), object(2, "y"), deposed]);
+    let sandbox = Sandbox::with_state(state.to_string());
+    sandbox.migration("m", "edit {\nat = count\nset = count_stored(resource.type, \"name\", self.name)\n}");
+    sandbox.run("apply -y --migrations fixes").ok();
+    assert_eq!(sandbox.run("list --select count").ok().stdout, "a_b.r[0]\t2\na_b.r[1]\t2\na_b.r[2]\t1\n");
+    sandbox.migration("m", "edit {\nat = count\nset = count_stored(resource.type, \"name\", null)\n}");
+    sandbox.run("plan --migrations fixes").fails("`count_stored` takes a type");
 }

@@ -119,6 +119,7 @@ impl Host for Prefilter<'_> {
             .map_err(|problem| EvalError::Failed(format!("`{question}`: {problem}")))?;
         match (question, arguments.get(1)) {
             ("field", _) => self.instance.field(&name).map_err(|_| NEEDS_ATTRIBUTES),
+            ("count_stored", _) => Err(NEEDS_ATTRIBUTES),
             ("declares_type", _) => Ok(self.evidence.declares_type(&name)),
             (_, wanted @ (None | Some(Value::Object(_)))) => {
                 Ok(self.evidence.declares(&Vec::from_iter(name.split('.')), wanted.unwrap_or(&Value::Null)))

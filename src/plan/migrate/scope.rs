@@ -194,6 +194,14 @@ impl Host for Bindings<'_, '_, '_> {
             {
                 Ok(self.stored(&Path::field(name)).into_owned())
             }
+            ("count_stored", _) => match Vec::from_iter(arguments.iter().map(Value::as_str))[..] {
+                [Some(kind), Some(name), Some(value)] => {
+                    Ok(self.place.scope.draft.state.count_with(kind, name, value).into())
+                }
+                _ => Err(EvalError::Failed(
+                    "`count_stored` takes a type, the name of an attribute and a string".into(),
+                )),
+            },
             _ => self.place.scope.prefilter().answer(question, arguments),
         }
     }
