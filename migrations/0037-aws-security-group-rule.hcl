@@ -21,8 +21,9 @@ migration "aws-security-group-rule" {
 
   caution = <<-EOT
     A rule with several sources is several rules in AWS, and the state has none of their ids. It gets advice. The
-    provider can store the id of an ingress rule for an egress rule with the same ports and source. That egress
-    rule gets advice too. If the ingress rule is not in the same state, only `doctor` or --verify can show the fault.
+    provider can store the id of an ingress rule for an egress rule with the same ports and source. If another
+    rule in the state has that id, the egress rule gets advice. If a group has such a pair and none does, prove the patch
+    with `doctor` or --verify.
   EOT
 
   proven = <<-EOT

@@ -195,6 +195,8 @@ pub fn invalid_fields(instance: Instance) -> Vec<(&'static str, &'static str)> {
         };
         let is_sound = match *name {
             "private" => true,
+            // Terraform looks at the key once it has read the last one.
+            "index_key" => fits(value) || instance.member(name) != Some(value),
             "dependencies" | "sensitive_attributes" => value.text().starts_with('['),
             _ => fits(value),
         };
@@ -291,6 +293,19 @@ mod tests {
 
     fn problems(instance: &Value) -> Vec<Problem> {
         of_instance(&Node::parse(&instance.to_string()).unwrap().members().unwrap(), false)
+    }
+
+    #[test]
+    fn of_a_repeated_key_only_the_last_can_be_invalid() {
+        for (first, last, is_valid) in [("true", "0", true), ("{}", "null", true), ("0", "true", false)] {
+            let text = format!(
+                r#"{{"version": 4, "resources": [{{"mode": "managed", "type": "a", "name": "b", "provider": "provider.a",
+                "instances": [{{"index_key": {first}, "index_key": {last}}}]}}]}}"#
+            );
+            let state = State::parse(&text).unwrap();
+            assert_eq!(invalid_fields(state.resources[0].representative()).len(), usize::from(!is_valid));
+            assert_eq!(Soundness::default().holds_for(&state.resources[0]), is_valid);
+        }
     }
 
     #[test]

@@ -83,3 +83,17 @@ fn instances_with_a_value_are_counted_over_the_state_without_deposed_objects() {
     sandbox.migration("m", "edit {\nat = count\nset = count_stored(resource.type, \"name\", null)\n}");
     sandbox.run("plan --migrations fixes").fails("`count_stored` takes a type");
 }
+
+#[test]
+fn the_count_of_a_secret_is_masked_in_a_message() {
+    let sandbox =
+        Sandbox::with_state(state_of("a_b", json!({"attributes": {"password": "hidden-1", "n": 0}})));
+    let because = r#"because = "shared by ${count_stored("a_b", "password", self.password)}""#;
+    sandbox.migration("m", &format!("edit {{\nat = n\nset = 1\n}}\nsuspect {{\n{because}\n}}"));
+    sandbox
+        .run("plan --migrations fixes")
+        .ok()
+        .says("suspected")
+        .never_says("shared by 0")
+        .never_says("hidden-1");
+}

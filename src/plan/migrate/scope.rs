@@ -195,6 +195,9 @@ impl Host for Bindings<'_, '_, '_> {
                 Ok(self.stored(&Path::field(name)).into_owned())
             }
             ("count_stored", _) => match Vec::from_iter(arguments.iter().map(Value::as_str))[..] {
+                [.., Some(MASK)] if matches!(self.visibility, Visibility::Redacted) => {
+                    Err(EvalError::Failed("a secret is not counted".into()))
+                }
                 [Some(kind), Some(name), Some(value)] => {
                     Ok(self.place.scope.draft.state.count_with(kind, name, value).into())
                 }
