@@ -57,10 +57,9 @@ impl InstanceAddress {
             _ => return None,
         };
         let name = name.strip_prefix('.')?.into();
-        Some(InstanceAddress {
-            resource: ResourceAddress { module, is_data, type_name: type_name.into(), name },
-            key,
-        })
+        let resource = ResourceAddress { module, is_data, type_name: type_name.into(), name };
+        // A lone dot would give the address that stands for the whole state.
+        (resource != ResourceAddress::default()).then_some(InstanceAddress { resource, key })
     }
 }
 
