@@ -66,12 +66,16 @@ impl<'a> InstanceEvidence<'a> {
         self.evidence.schemas.as_deref()?.of(self.instance.provider(), resource.is_data, &resource.type_name)
     }
 
+    /// Whether the provider has this type, in the resource's mode. `None` without its schema.
+    pub fn provider_has(&self, type_name: &str) -> Option<bool> {
+        let provider = self.instance.provider();
+        let schemas = self.evidence.schemas.as_deref().filter(|all| all.has_provider(provider))?;
+        Some(schemas.of(provider, self.instance.resource.is_data, type_name).is_some())
+    }
+
     /// Whether the provider has the resource's type.
     pub fn has_type(&self) -> Value {
-        match self.evidence.schemas.as_deref().filter(|all| all.has_provider(self.instance.provider())) {
-            Some(_) => self.schema().is_some().into(),
-            None => unknown(NO_SCHEMA),
-        }
+        self.provider_has(&self.instance.resource.type_name).map_or_else(|| unknown(NO_SCHEMA), Value::from)
     }
 
     /// Whether a real plan has an error at this instance.

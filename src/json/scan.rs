@@ -1,7 +1,7 @@
 //! Finding where a JSON value ends, and checking its syntax on the way.
 //!
-//! It accepts exactly what serde_json accepts as a raw value. It exists because most of a run on a large state is this
-//! scan, for which jiter and sonic-rs take about twice as long, and serde_json three times.
+//! It accepts exactly what serde_json accepts as a raw value. It exists because this scan is a large part of a run on
+//! a large state, and jiter, sonic-rs and serde_json are all slower at it.
 //!
 //! Each function takes the offset at which to start, and gives the offset after what it has passed.
 

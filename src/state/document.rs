@@ -157,11 +157,11 @@ pub fn assert_parts_agree<'a>(text: &'a str) -> bool {
     };
     let summary = |document: Document<'a>| {
         let resource = |each: &Resource<'a>| {
-            let entries = Vec::from_iter(
-                each.entries
-                    .iter()
-                    .map(|entry| (entry.position, entry.offset, entry.key_hash, entry.shared.clone())),
-            );
+            let entries = Vec::from_iter(each.entries.iter().map(|entry| {
+                let own = super::entry::OWN.map(|name| entry.get(name).map(|node| node.span_in(text)));
+                let noted = (own, entry.shared.clone(), entry.key.clone(), entry.id, entry.key_hash);
+                (entry.position, entry.offset, entry.members().as_ref().map(spans), noted)
+            }));
             (each.offset, each.address(), each.provider.clone(), entries)
         };
         Some((spans(&document.top), Vec::from_iter(document.resources.ok()?.iter().map(resource))))

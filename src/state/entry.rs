@@ -14,7 +14,7 @@ use crate::address::{Key, Provider};
 use crate::json::{Cursor, Members, Node};
 
 /// The members that differ from one instance to the next.
-const OWN: [&str; 3] = ["attributes", "index_key", "identity"];
+pub const OWN: [&str; 3] = ["attributes", "index_key", "identity"];
 
 /// What the parser keeps of one instance.
 pub(super) struct Entry<'a> {
@@ -100,7 +100,7 @@ fn read_attributes<'a>(cursor: &mut Cursor<'a>) -> Option<(Node<'a>, Option<Node
             id = Some(key.value);
         }
     })?;
-    Some((attributes, id.map(|offset| Node::at(text, offset)), hasher.finish()))
+    Some((attributes, id.map(|offset| Node::at(text, offset)).filter(|id| !id.is_null()), hasher.finish()))
 }
 
 /// The first of each of the strings, providers and sets of fields that a state repeats.
@@ -158,6 +158,7 @@ mod tests {
             r#"{"attributes": {"id": 1, "id": 2}, "private": "a", "private": "b", "identity": {"id": 3}}"#,
             r#"{"attributes": {"id": 1, "\u0069d": 2}, "private": "b", "index_key": 1, "index_key": null}"#,
             r#"{"attributes": {"id": 1}, "attribute\u0073": {"a": {"id": 0}}, "private": "a"}"#,
+            r#"{"attributes": {"id": 1, "id": null}}"#,
             r#"{"attributes": {"id": 1}, "attributes": null, "status": "a"}"#,
             r#"{"attributes": [{"id": 1}, "id"], "private": null}"#,
         ] {

@@ -148,13 +148,6 @@ fn detect(
     Ok(())
 }
 
-/// Whether the provider's schema is known, and lacks the type of an address.
-fn lacks_type(place: &PathScope, to: &InstanceAddress) -> bool {
-    let (provider, resource) = (place.scope.draft.instance.provider(), &to.resource);
-    let schemas = place.scope.context.evidence.schemas.as_deref().filter(|all| all.has_provider(provider));
-    schemas.is_some_and(|all| all.of(provider, resource.is_data, &resource.type_name).is_none())
-}
-
 /// The fix that gives the instance the type and the address of one successor.
 fn retyping(
     place: &PathScope,
@@ -179,7 +172,7 @@ fn retyping(
         return Ok(held(
             "it has a deposed object. Let Terraform destroy that with the old type first".into(),
         ));
-    } else if lacks_type(place, to) {
+    } else if draft.evidence.provider_has(&to.resource.type_name) == Some(false) {
         return Ok(held(format!(
             "this version of the provider has no {}. Install one that has it first",
             to.resource.type_name
