@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 /// The error for bytes that are not text.
-#[derive(Debug, thiserror::Error)]
+#[derive(Clone, Debug, thiserror::Error)]
 #[error("the text is not valid {0}; save it as UTF-8")]
 pub struct EncodingError(&'static str);
 

@@ -9,6 +9,7 @@ use clap::{Args, ValueEnum};
 use super::args::{AccessArgs, BackupArgs};
 use super::console;
 use crate::backend::StateArg;
+use crate::history::{Copies, hidden_by};
 use crate::report::comparison::Comparison;
 use crate::run::{NamedCopy, SettingsFile};
 use crate::state::State;
@@ -59,23 +60,34 @@ pub fn run(args: &DiffArgs, settings: &SettingsFile) -> Result<ExitCode> {
             ..StateArg::to(place)
         })
     };
-    let read = |name: &Path, other: &Path| {
+    // A value that one of our writes masked, as with `set --sensitive`, stays masked.
+    let mut journal = Vec::new();
+    let mut read = |name: &Path, other: &Path| {
         if NamedCopy::is_place(name) {
             let mut handle = handle(name)?;
             let snapshot = options.read_state(&mut handle)?;
-            return NamedCopy::of(handle.location, &snapshot.bytes);
+            let copy = NamedCopy::of(handle.location.clone(), &snapshot.bytes)?;
+            // Whoever may only read the state has no right to its backups, and needs none.
+            if let Ok(own) = options.history(&handle).and_then(|history| history.journal()) {
+                journal.extend(own.entries.into_iter().chain(own.others));
+            }
+            return Ok(copy);
         }
-        let owner = handle(if NamedCopy::is_place(other) { other } else { Path::new(".") })
-            .ok()
-            .filter(|own| !own.is_stream());
-        let Some(owner) = owner else {
+        let owner = handle(if NamedCopy::is_place(other) { other } else { Path::new(".") });
+        let Some(mut owner) = owner.ok().filter(|own| !own.is_stream()) else {
             anyhow::bail!("{}: there is no such file", StateArg::to(name).place.location())
         };
-        NamedCopy::with_id(&name.to_string_lossy(), &options.copies(&owner, None)?)
+        let (history, id) = (options.history_by_reading(&mut owner, false)?.0, name.to_string_lossy());
+        let mut copies = Copies::ours(&owner, history);
+        copies.adopt(&id)?;
+        let copy = NamedCopy::with_id(&id, &copies)?;
+        journal.append(&mut copies.entries);
+        Ok(copy)
     };
     let (old, new) = (read(&args.old, &args.new)?, read(&args.new, &args.old)?);
     let states = [State::parse(&old.text)?, State::parse(&new.text)?];
-    let comparison = Comparison::of([(&old.name, &states[0]), (&new.name, &states[1])])?;
+    let comparison =
+        Comparison::of([(&old.name, &states[0]), (&new.name, &states[1])], &hidden_by(&journal))?;
     console::print(&match args.format {
         DiffFormat::Text => comparison.text(),
         DiffFormat::Diff => comparison.unified(),

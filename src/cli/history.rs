@@ -14,7 +14,7 @@ use super::console::Console;
 use super::{console, prompt};
 use crate::backend::{BackendError, StateArg, StateHandle, Workspaces};
 use crate::base::count;
-use crate::history::{CopySummary, Runs};
+use crate::history::{Copies, CopySummary, Runs};
 use crate::json::pretty_json;
 use crate::report::history::CopyPage;
 use crate::report::{history, json::FORMAT_VERSION};
@@ -71,7 +71,7 @@ pub fn run(args: &HistoryArgs, settings: &SettingsFile) -> Result<ExitCode> {
         }
     }
     if let Some(age) = args.prune.filter(|_| errors.is_empty()) {
-        return prune(&options, &handles, age, args.auto_approve).map(|()| ExitCode::SUCCESS);
+        return prune(&options, &mut handles, age, args.auto_approve).map(|()| ExitCode::SUCCESS);
     }
     let is_one = named.len() == 1 && !args.all_workspaces && !handles.iter().any(|handle| handle.is_listed);
     let mut objects = Vec::new();
@@ -108,18 +108,28 @@ fn describe(
     handle: &mut StateHandle,
     errors: &mut Vec<String>,
 ) -> Result<(String, Value)> {
-    let page = args.all.then(|| copies(options, handle, args.page.map_or(1, usize::from))).transpose()?;
-    let (location, backups) = (&handle.location, options.history(handle)?);
+    let (backups, serial) = options.history_by_reading(handle, args.all)?;
+    let handle = &*handle;
+    let copies = args.all.then(|| Copies::ours(handle, backups.clone()).with_all(serial));
+    let page = copies.map(|copies| page_of(&copies, handle, args.page.map_or(1, usize::from)));
+    let location = &handle.location;
     let mut journal = backups.journal()?;
     journal.entries.iter_mut().for_each(|entry| backups.mask_keys(entry));
     if journal.entries.is_empty() && page.is_none() && handle.file().is_some_and(|file| !file.exists()) {
         bail!("{}. `tfstate-fix doctor` looks for a copy of it", BackendError::Missing);
     }
-    handle
-        .warnings
-        .iter()
-        .chain(&options.unfinished_warnings(handle, None))
-        .for_each(|warning| console::warn(warning));
+    handle.warnings.iter().for_each(|warning| console::warn(warning));
+    options.unfinished_moves(handle).iter().for_each(|(_, warning)| console::warn(warning));
+    if let Some(last) = journal.others.last() {
+        console::warn(&format!(
+            "{location}: {} has {} under the same name that another state made, or may have. They are not listed. The last \
+             is {}, by {}",
+            backups.location(),
+            count(journal.others.len(), "backup"),
+            last.id,
+            last.who
+        ));
+    }
     errors.append(&mut journal.unreadable);
     let mut text =
         history::text(location, &backups.location(), &journal.entries, &backups.deleted(&journal.entries)?);
@@ -127,25 +137,21 @@ fn describe(
     Ok((text, history::json(location, &journal.entries, page.as_ref())))
 }
 
-fn copies(options: &RunOptions, handle: &mut StateHandle, page: usize) -> Result<CopyPage> {
-    // The copies matter most when the state itself cannot be read.
-    let serial =
-        options.read_state(handle).and_then(|now| CopySummary::of(&now.bytes)).ok().map(|now| now.serial);
-    let copies = options.copies(handle, serial)?;
-    copies.warnings.iter().for_each(|warning| console::warn(&format!("{}: {warning}", handle.location)));
+fn page_of(copies: &Copies, handle: &StateHandle, page: usize) -> CopyPage {
+    copies.unsearched.iter().for_each(|warning| console::warn(&format!("{}: {warning}", handle.location)));
     let mut rest = copies.contents().skip((page - 1).saturating_mul(PAGE));
     let summaries = rest.by_ref().take(PAGE).map(|(copy, bytes)| {
         (copy.clone(), bytes.and_then(|bytes| CopySummary::of(&bytes)).map_err(|error| format!("{error:#}")))
     });
-    Ok(CopyPage { copies: summaries.collect(), number: page, next_page: rest.next().map(|_| page + 1) })
+    CopyPage { copies: summaries.collect(), number: page, next_page: rest.next().map(|_| page + 1) }
 }
 
-fn prune(options: &RunOptions, handles: &[StateHandle], age: Duration, auto_approve: bool) -> Result<()> {
+fn prune(options: &RunOptions, handles: &mut [StateHandle], age: Duration, auto_approve: bool) -> Result<()> {
     let limit = sys::now().saturating_sub(age).context("--prune")?;
     let (runs, mut doomed) =
         (Runs::of(&options.backups, handles.first(), &options.resolver)?.all()?, Vec::new());
     for handle in handles {
-        let backups = options.history(handle)?;
+        let (backups, _) = options.history_by_reading(handle, false)?;
         let entries = backups.prunable(limit, &runs).with_context(|| handle.location.clone())?;
         if !entries.is_empty() {
             console::print(&history::prunable(&handle.location, &entries))?;

@@ -13,7 +13,8 @@ use super::reporter::Reporter;
 use crate::address::AddressPattern;
 use crate::backend::StateArg;
 use crate::base::printable;
-use crate::run::{CopyPlanner, Goal, Pipeline, Planner, RestorePlanner, SettingsFile};
+use crate::plan::Consent;
+use crate::run::{Goal, Pipeline, RestorePlanner, RestoreSource, SettingsFile};
 
 /// The arguments of `restore`.
 #[derive(Args)]
@@ -30,12 +31,12 @@ pub struct RestoreArgs {
     #[arg(long, value_name = "ADDRESS", requires = "from")]
     pub target: Vec<String>,
     /// Use the copy although it is of another state
-    #[arg(long, requires = "from")]
+    #[arg(long)]
     pub other_lineage: bool,
     /// Show the diff, and write no state
     #[arg(long, conflicts_with = "auto_approve")]
     pub dry_run: bool,
-    /// Restore even though something else has written since, and discard that
+    /// Restore in spite of the objections that a run without this has shown
     #[arg(long)]
     pub force: bool,
     #[command(flatten)]
@@ -49,14 +50,13 @@ pub fn run(args: &RestoreArgs, settings: &SettingsFile) -> Result<ExitCode> {
         goal: if args.dry_run { Goal::Show } else { Goal::WRITE_ALL },
         ui: &Console,
     };
-    let planner: &dyn Planner = match &args.from {
-        Some(from) => &CopyPlanner {
-            from,
-            targets: args.target.iter().map(|target| AddressPattern::new(target)).collect(),
-            allows_other_lineage: args.other_lineage,
-            force: args.force,
-        },
-        None => &RestorePlanner { backup: args.backup.as_deref(), force: args.force },
+    let planner = &RestorePlanner {
+        source: args
+            .from
+            .as_deref()
+            .map_or(RestoreSource::Backup(args.backup.as_deref()), RestoreSource::Copy),
+        targets: args.target.iter().map(|target| AddressPattern::new(target)).collect(),
+        consent: Consent { force: args.force, other_lineage: args.other_lineage, agreed: &[] },
     };
     let mut handle = options.one_state(&StateArg { may_be_new: args.from.is_some(), ..args.one.arg() })?;
     if args.from.is_none()

@@ -20,6 +20,9 @@ pub struct RunArgs {
     /// A file of actions, in tfmigrate's format. Its `dir` names its state, unless you name states with the flags
     #[arg(value_name = "FILE", required = true)]
     pub files: Vec<PathBuf>,
+    /// Answer this objection, as in may-repeat:FILE for a file that would change the state again on a second run
+    #[arg(long, value_name = "ID:FILE")]
+    pub agree: Vec<String>,
     #[command(flatten)]
     pub edit: EditArgs,
 }
@@ -67,6 +70,7 @@ pub fn run(args: &RunArgs, settings: &SettingsFile) -> Result<ExitCode> {
             part.routes = vec![route];
         }
     }
-    let planner = ActionPlanner::new(Operation::Run, files.into_iter().map(|file| file.part).collect());
+    let mut planner = ActionPlanner::new(Operation::Run, files.into_iter().map(|file| file.part).collect());
+    planner.agreed = Some(args.agree.clone());
     edit.finish(&pipeline, &planner, pipeline.plan_and_check(&planner, states)?)
 }

@@ -13,17 +13,21 @@ use super::reporter::Reporter;
 use crate::backend::Workspaces;
 use crate::base::printable;
 use crate::history::Runs;
+use crate::plan::Consent;
 use crate::run::{Goal, Pipeline, RunOptions, SettingsFile, StatePlan, UndoPlanner};
 
 /// The arguments of `undo`.
 #[derive(Args)]
 pub struct UndoArgs {
-    /// A run's id, or the number that begins it [default: the last]
+    /// A run's id, or the number that begins it [default: the last that was started in this directory]
     #[arg(value_name = "RUN")]
     pub run: Option<String>,
     /// Show the diff, and write no state
     #[arg(long, conflicts_with = "auto_approve")]
     pub dry_run: bool,
+    /// Undo in spite of the objections that a run without this has shown
+    #[arg(long)]
+    pub force: bool,
     /// How many states to work on at once
     #[arg(short, long, value_name = "N", default_value = "8")]
     pub jobs: NonZeroUsize,
@@ -58,7 +62,11 @@ pub fn run(args: &UndoArgs, settings: &SettingsFile) -> Result<ExitCode> {
     for state in &mut states {
         state.may_be_new = run.joint;
     }
-    let planner = UndoPlanner { run: &run };
+    let planner = UndoPlanner {
+        run: &run,
+        command: runs.undo_words(&run),
+        consent: Consent { force: args.force, ..Consent::default() },
+    };
     let changes = pipeline.plan_and_check(&planner, pipeline.find(&states, Workspaces::One)?)?;
     if !changes.has_errors() && !changes.states.iter().any(StatePlan::is_pending) {
         console::say("There is nothing to undo: no state still has what that run wrote.\n");

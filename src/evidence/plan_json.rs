@@ -11,7 +11,7 @@ use crate::base::decode;
 use crate::hcl::unknown;
 use crate::json::{Path, describe_error};
 use crate::redact::strings_in;
-use crate::state::{Instance, Resource, State};
+use crate::state::{Instance, Resource, State, identifier};
 
 const HOW: &str = "Make one with `terraform plan -out=tfplan` and `terraform show -json tfplan`";
 
@@ -204,11 +204,6 @@ fn without_zero(address: &ObjectAddress) -> ObjectAddress {
         address.instance.key = Key::None;
     }
     address
-}
-
-/// What tells one object from another. Every `random_password` has the id "none".
-fn identifier(attribute: impl Fn(&str) -> Option<String>) -> Option<String> {
-    attribute("id").filter(|id| id != "none").or_else(|| attribute("result"))
 }
 
 /// The [`identifier`] of an object in a state.

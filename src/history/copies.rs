@@ -1,20 +1,17 @@
-//! Every copy of a state that can be found: our backups, Terraform's own files, and the backend's older versions.
+//! The one resolver of copies: our backups, Terraform's own files, and the backend's older versions.
 
 use std::cmp::Reverse;
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use jiff::Timestamp;
 
+use super::writes::made;
 use super::{Entry, EntryStatus, History};
 use crate::backend::{StateHandle, Version, location_of};
 use crate::base::{ERRORED_FILE, Limit, folder_of, name_of, quoted, sha256};
-use crate::state::State;
 use crate::sys;
-
-/// How many of the newest copies are read to find the best one, and the highest serial.
-const MOST_SURVEYED: usize = 20;
 
 /// Before the id of a backup, this names the state that replaced the backup.
 const WRITTEN: &str = "written:";
@@ -23,10 +20,13 @@ const WRITTEN: &str = "written:";
 pub struct Copies<'a> {
     handle: &'a StateHandle,
     history: History,
-    entries: Vec<Entry>,
-    all: Vec<StateCopy>,
-    /// The places that could not be searched.
-    pub warnings: Vec<String>,
+    /// The state's journal, oldest first.
+    pub entries: Vec<Entry>,
+    /// The entries in its folder that are another state's, or may be.
+    pub others: Vec<Entry>,
+    pub(super) all: Vec<StateCopy>,
+    /// The places that could not be searched, and the journal entries that could not be read.
+    pub unsearched: Vec<String>,
 }
 
 /// One copy of a state.
@@ -35,6 +35,7 @@ pub struct StateCopy {
     /// What `restore --from` takes. That of a file is its path.
     pub id: String,
     pub kind: CopyKind,
+    /// The last moment at which it is known to have been the state.
     pub time: Option<Timestamp>,
 }
 
@@ -49,22 +50,41 @@ pub enum CopyKind {
     Version,
 }
 
-/// What a whole copy holds.
-#[derive(Clone)]
-pub struct CopySummary {
-    pub serial: u64,
-    pub lineage: Option<String>,
-    pub resources: usize,
+/// A copy that has been read.
+pub struct FoundCopy {
+    /// Its whole id.
+    pub id: String,
+    pub bytes: Vec<u8>,
+    /// For a backup or what replaced one, the entry of that write.
+    pub entry: Option<Entry>,
 }
 
 /// `FILE.backup`, and the `FILE.TIME.backup` that the `state` commands leave.
-pub(super) fn terraform_backups(file: &Path) -> Vec<PathBuf> {
-    let is_backup = |name: &str| {
-        let time = name.strip_prefix(&name_of(file))?.strip_suffix("backup")?.strip_prefix('.')?;
-        Some(time.chars().all(|c| c.is_ascii_digit() || c == '.'))
+fn terraform_backups(file: &Path) -> Vec<StateCopy> {
+    let copy = |path: PathBuf| {
+        let name = name_of(&path);
+        let stamp = name.strip_prefix(&name_of(file))?.strip_suffix("backup")?.strip_prefix('.')?;
+        if !stamp.chars().all(|c| c.is_ascii_digit() || c == '.') || !path.is_file() {
+            return None;
+        }
+        // A checkout or a copy gives a file a new time, and leaves its name.
+        let named =
+            stamp.trim_end_matches('.').parse().ok().and_then(|second| Timestamp::from_second(second).ok());
+        let copy = file_copy(&sys::from_here(&path), CopyKind::TerraformBackup);
+        Some(StateCopy { time: named.or(copy.time), ..copy })
     };
-    let beside = folder_of(file).read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
-    beside.filter(|path| is_backup(&name_of(path)) == Some(true) && path.is_file()).collect()
+    folder_of(file)
+        .read_dir()
+        .into_iter()
+        .flatten()
+        .flatten()
+        .filter_map(|entry| copy(entry.path()))
+        .collect()
+}
+
+fn file_copy(path: &Path, kind: CopyKind) -> StateCopy {
+    let time = path.metadata().and_then(|file| file.modified()).ok().and_then(|time| time.try_into().ok());
+    StateCopy { id: location_of(path), kind, time }
 }
 
 /// The `errored.tfstate` in a state's working directory, or beside its file.
@@ -77,41 +97,40 @@ pub fn errored_file(handle: &StateHandle) -> Option<PathBuf> {
 }
 
 impl<'a> Copies<'a> {
-    /// `serial` is that of the state now, where it is known.
-    pub fn of(handle: &'a StateHandle, history: History, serial: Option<u64>) -> Self {
-        let mut copies =
-            Copies { handle, history, entries: Vec::new(), all: Vec::new(), warnings: Vec::new() };
+    /// Only our own backups. Any other copy is still found by its id.
+    pub fn ours(handle: &'a StateHandle, history: History) -> Self {
+        let (entries, others, all, unsearched) = Default::default();
+        let mut copies = Copies { handle, history, entries, others, all, unsearched };
         if let Err(error) = copies.add_backups() {
-            copies.warnings.push(format!("the backups cannot be listed: {error:#}"));
+            copies.unsearched.push(format!("the backups cannot be listed: {error:#}"));
         }
-        let files = handle.file().map(terraform_backups).unwrap_or_default();
-        let files = files.iter().map(|path| (sys::from_here(path), CopyKind::TerraformBackup));
-        for (path, kind) in files.chain(errored_file(handle).map(|path| (path, CopyKind::Errored))) {
-            let time =
-                path.metadata().and_then(|file| file.modified()).ok().and_then(|time| time.try_into().ok());
-            copies.all.push(StateCopy { id: location_of(&path), kind, time });
-        }
-        match handle.backend.versions(serial) {
-            Ok(all) => copies.all.extend(all.into_iter().map(|Version { id, time }| StateCopy {
+        copies
+    }
+
+    /// Adds the copies that others have made. `serial` is that of the state now, where it is known.
+    pub fn with_all(mut self, serial: Option<u64>) -> Self {
+        self.all.extend(self.handle.file().map(terraform_backups).unwrap_or_default());
+        self.all.extend(errored_file(self.handle).map(|path| file_copy(&path, CopyKind::Errored)));
+        match self.handle.backend.versions(serial) {
+            Ok(all) => self.all.extend(all.into_iter().map(|Version { id, time }| StateCopy {
                 id,
                 kind: CopyKind::Version,
                 time,
             })),
             Err(error) => {
-                copies.warnings.push(format!("the backend's older versions cannot be listed: {error:#}"))
+                self.unsearched.push(format!("the backend's older versions cannot be listed: {error:#}"))
             }
         }
-        copies.all.sort_by_key(|copy| Reverse(copy.time));
-        copies
+        self.all.sort_by_key(|copy| Reverse(copy.time));
+        self
     }
 
     fn add_backups(&mut self) -> Result<()> {
         let (journal, files) = (self.history.journal()?, self.history.files()?);
-        let kept =
-            journal.entries.iter().rev().filter(|entry| files.contains(&self.history.backup_name(&entry.id)));
+        let kept = journal.entries.iter().rev().filter(|entry| files.contains(&entry.backup_name()));
         // What each earlier write left is the backup of the next, or was replaced by Terraform.
         let last = kept.clone().find(|entry| entry.status == EntryStatus::Written);
-        let last = last.filter(|entry| files.contains(&self.history.patch_name(&entry.id)));
+        let last = last.filter(|entry| files.contains(&entry.patch_name()));
         let copy = |entry: &Entry, prefix, kind| StateCopy {
             id: format!("{prefix}{}", entry.id),
             kind,
@@ -119,16 +138,43 @@ impl<'a> Copies<'a> {
         };
         self.all.extend(last.map(|entry| copy(entry, WRITTEN, CopyKind::Written)));
         self.all.extend(kept.map(|entry| copy(entry, "", CopyKind::Backup)));
-        (self.entries, self.warnings) = (journal.entries, journal.unreadable);
+        (self.entries, self.others, self.unsearched) = (journal.entries, journal.others, journal.unreadable);
         Ok(())
     }
 
-    fn entry(&self, id: &str) -> Option<&Entry> {
+    /// Where the backups are, as the user would find them.
+    pub fn location(&self) -> String {
+        self.history.location()
+    }
+
+    /// The writes that were made, or may have been, oldest first.
+    pub fn writes(&self, current_sha256: &str) -> Vec<&Entry> {
+        made(&self.entries, current_sha256)
+    }
+
+    /// The entry of a backup, by its id or its number, and also by the id of what replaced it.
+    pub fn entry(&self, id: &str) -> Option<&Entry> {
         let id = id.strip_prefix(WRITTEN).unwrap_or(id);
         let number = |id: &str| id.split('-').next()?.parse::<u64>().ok();
         self.entries
             .iter()
-            .find(|entry| entry.id == id || id.parse().is_ok_and(|wanted| number(&entry.id) == Some(wanted)))
+            .rfind(|entry| entry.id == id || id.parse().is_ok_and(|wanted| number(&entry.id) == Some(wanted)))
+    }
+
+    /// Takes in the journal that has the backup with this whole id, if that is filed under another state. A state that was
+    /// moved has left its history there. Gives the backup's entry if so.
+    pub fn adopt(&mut self, id: &str) -> Result<Option<Entry>> {
+        let id = id.strip_prefix(WRITTEN).unwrap_or(id);
+        if self.entry(id).is_some() {
+            return Ok(None);
+        }
+        let mut theirs = self.history.journal_with(id)?;
+        let Some(wanted) = theirs.iter().find(|entry| entry.id == id).cloned() else { return Ok(None) };
+        theirs
+            .retain(|entry| entry.record.lineage == wanted.record.lineage && self.entry(&entry.id).is_none());
+        self.entries.splice(..0, theirs);
+        self.entries.sort_by_key(|entry| entry.time);
+        Ok(Some(wanted))
     }
 
     /// `None` for a version that turns out not to exist.
@@ -141,90 +187,63 @@ impl<'a> Copies<'a> {
             CopyKind::Backup | CopyKind::Written => {
                 let Some(entry) = self.entry(&copy.id) else { return Ok(None) };
                 let backup = self.history.read_backup(entry)?;
-                Ok(Some(if copy.kind == CopyKind::Written {
-                    self.history.read_written(entry, &backup)?
+                if copy.kind == CopyKind::Written {
+                    self.history.read_written(entry, &backup)
                 } else {
-                    backup
-                }))
+                    Ok(backup)
+                }
+                .map(Some)
             }
         }
     }
 
     /// The copy with this id. A backup is also known by its number.
-    pub fn read_by_id(&self, id: &str) -> Result<Vec<u8>> {
+    pub fn resolve(&self, id: &str) -> Result<FoundCopy> {
         let kind = match self.all.iter().find(|copy| copy.id == id) {
             Some(copy) => copy.kind,
             None if Version::is_id(id) => CopyKind::Version,
-            None if id.starts_with("sv-") => return self.read_by_id(&format!("version:{id}")),
+            None if id.starts_with("sv-") => return self.resolve(&format!("version:{id}")),
             None if id.starts_with(WRITTEN) => CopyKind::Written,
             None => CopyKind::Backup,
         };
-        self.read(&StateCopy { id: id.into(), kind, time: None })?.with_context(|| {
+        let bytes = self.read(&StateCopy { id: id.into(), kind, time: None })?.with_context(|| {
+            let unsearched = String::from_iter(self.unsearched.first().map(|problem| format!(". But {problem}")));
             format!(
-                "{} is neither a file nor a copy of this state; `tfstate-fix history --all` lists those",
+                "{} is neither a file nor a copy of this state; `tfstate-fix history --all` lists those{unsearched}",
                 quoted(id)
             )
-        })
+        })?;
+        let entry = self.entry(id).cloned();
+        let id = match (&entry, kind) {
+            (Some(entry), CopyKind::Backup) => entry.id.clone(),
+            (Some(entry), CopyKind::Written) => written_id(entry),
+            _ => id.into(),
+        };
+        Ok(FoundCopy { id, bytes, entry })
     }
 
-    /// Whether it is the backup of a write that did not finish, and after which no other did.
-    pub fn is_of_unfinished_write(&self, copy: &StateCopy) -> bool {
-        let mut unfinished =
-            self.entries.iter().rev().take_while(|entry| entry.status != EntryStatus::Written);
-        unfinished.any(|entry| entry.id == copy.id && !entry.refused)
-    }
-
-    /// The whole id, in place of a backup's number.
-    pub fn full_id(&self, id: &str) -> String {
-        self.entry(id).filter(|_| id.parse::<u64>().is_ok()).map_or(id, |entry| &entry.id).into()
-    }
-
-    /// Fails if putting this copy back would store in the clear what OpenTofu may have encrypted.
-    pub fn check_usable(&self, id: &str) -> Result<()> {
-        ensure!(
-            self.entry(id).is_none_or(|entry| !entry.pulled) || self.handle.takes_pulled_copies(),
-            "backup {id} is a pulled copy, in the clear, so it goes back through the CLI: name the working directory, with --via-cli"
-        );
-        Ok(())
+    /// Whether a copy can be written through the state's present route. A pulled one goes back only through the CLI.
+    pub fn is_usable(&self, id: &str) -> bool {
+        self.entry(id).is_none_or(|entry| !entry.pulled) || self.handle.takes_pulled_copies()
     }
 
     /// Each copy with its bytes, which are read only as far as the result is. Versions that repeat one are left out.
     pub fn contents(&self) -> impl Iterator<Item = (&StateCopy, Result<Vec<u8>>)> {
+        self.contents_of(self.all.iter())
+    }
+
+    pub(super) fn contents_of<'c>(
+        &'c self,
+        copies: impl Iterator<Item = &'c StateCopy>,
+    ) -> impl Iterator<Item = (&'c StateCopy, Result<Vec<u8>>)> {
         let mut seen = HashSet::new();
-        let all = self.all.iter().filter_map(|copy| Some((copy, self.read(copy).transpose()?)));
-        all.filter(move |(copy, bytes)| {
+        copies.filter_map(|copy| Some((copy, self.read(copy).transpose()?))).filter(move |(copy, bytes)| {
             copy.kind != CopyKind::Version || bytes.as_ref().map_or(true, |bytes| seen.insert(sha256(bytes)))
         })
     }
-
-    /// The newest copies that are whole states.
-    pub fn survey(&self) -> Vec<(&StateCopy, CopySummary)> {
-        let newest = self.contents().take(MOST_SURVEYED);
-        newest.filter_map(|(copy, bytes)| Some((copy, CopySummary::of(&bytes.ok()?).ok()?))).collect()
-    }
-
-    /// The first of the newest copies whose bytes are wanted.
-    pub fn find(&self, is_wanted: impl Fn(&[u8]) -> bool) -> Option<(&StateCopy, Vec<u8>)> {
-        let mut newest =
-            self.contents().take(MOST_SURVEYED).filter_map(|(copy, bytes)| Some((copy, bytes.ok()?)));
-        newest.find(|(_, bytes)| is_wanted(bytes))
-    }
-
-    /// The highest serial that the journal or a copy in `survey` shows.
-    pub fn highest_serial(&self, survey: &[(&StateCopy, CopySummary)]) -> u64 {
-        let ours = self.entries.iter().map(|entry| entry.record.after_serial);
-        ours.chain(survey.iter().map(|(_, summary)| summary.serial)).max().unwrap_or(0)
-    }
 }
 
-impl CopySummary {
-    pub fn of(bytes: &[u8]) -> Result<Self> {
-        let text = State::decode(bytes)?;
-        let state = State::parse(&text)?;
-        Ok(CopySummary {
-            serial: state.serial,
-            lineage: state.lineage.as_deref().map(Into::into),
-            resources: state.resources.len(),
-        })
-    }
+/// The id of the state as the write of `entry` left it.
+pub fn written_id(entry: &Entry) -> String {
+    format!("{WRITTEN}{}", entry.id)
 }

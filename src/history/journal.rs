@@ -4,18 +4,22 @@ use anyhow::Result;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::StoredState;
 use crate::address::object_text;
-use crate::base::name_of;
+use crate::base::{PATCH_ENDING, name_of};
 use crate::json::stored;
 use crate::model::{Operation, Origin, Revision};
-use crate::plan::{Finding, Proposal, RestoreSource, Transfer};
+use crate::plan::{Finding, Proposal, RewindSource, Transfer};
 use crate::redact::{Change, KnownSecrets};
 
 pub const FORMAT_VERSION: u64 = 1;
 
 /// What one write did.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Entry {
+    /// The folder in which it lies.
+    #[serde(skip)]
+    pub(super) folder: String,
     pub format_version: u64,
     /// Also the name of the backup.
     pub id: String,
@@ -24,6 +28,12 @@ pub struct Entry {
     pub tool_version: String,
     pub status: EntryStatus,
     pub state: String,
+    /// What tells its state from another that has the same folder. Version 0.2.0 stored none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) owner: Option<String>,
+    /// OpenTofu had encrypted the state.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub encrypted: bool,
     /// The backup came from `state pull`, and so can go back only through `state push`.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub pulled: bool,
@@ -55,6 +65,35 @@ impl Entry {
             other => Err(stored::unknown_version(other)),
         }
     }
+
+    pub(super) fn name(&self) -> String {
+        format!("{}/{}.json", self.folder, self.id)
+    }
+
+    pub(super) fn backup_name(&self) -> String {
+        format!("{}/{}.tfstate.backup", self.folder, self.id)
+    }
+
+    pub(super) fn patch_name(&self) -> String {
+        format!("{}/{}{PATCH_ENDING}", self.folder, self.id)
+    }
+
+    /// The first of the writes that this one took back by putting a whole copy in place.
+    pub(super) fn went_back_before(&self) -> Option<&String> {
+        let Record { back_before, restored, restored_from, .. } = &self.record;
+        // Version 0.2.0 named only the copy.
+        if self.owner.is_some() {
+            back_before.as_ref()
+        } else {
+            back_before.as_ref().or(restored.as_ref()).or(restored_from.as_ref())
+        }
+    }
+
+    /// Whether it was made by this run, or by one that finished a move of this run.
+    pub fn is_of_run(&self, run: &str) -> bool {
+        let Audit { run: own, resumes, .. } = &self.record.audit;
+        [own, resumes].iter().any(|id| id.as_deref() == Some(run))
+    }
 }
 
 /// The part of an entry that says what changed.
@@ -71,6 +110,9 @@ pub struct Record {
     /// The copy that `restore --from` put back.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub restored_from: Option<String>,
+    /// The state went back, as a whole, to before this write.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub back_before: Option<String>,
     /// The write that `undo` took back.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub undid: Option<String>,
@@ -83,6 +125,9 @@ pub struct Record {
     pub patches: Vec<Patched>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub transfer: Option<JournalTransfer>,
+    /// The states with which this one was in a move at the time. Their paths start at this state's directory.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub peers: Vec<StoredState>,
     /// The files of actions that the write carried out.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub files: Vec<JournalFile>,
@@ -94,6 +139,9 @@ pub struct Audit {
     /// The id of its run.
     #[serde(rename = "run_id", default, skip_serializing_if = "Option::is_none")]
     pub run: Option<String>,
+    /// The run that began the move which this one finished.
+    #[serde(rename = "resumes_run_id", default, skip_serializing_if = "Option::is_none")]
+    pub resumes: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -182,9 +230,8 @@ impl Patched {
 impl Record {
     /// `secrets` are those of the state, and of the backup that may replace it.
     pub fn of(operation: Operation, proposal: &Proposal, secrets: &KnownSecrets, audit: Audit) -> Self {
-        let backup = |source| {
-            proposal.restoration.as_ref().filter(|own| own.source == source).map(|own| own.backup.clone())
-        };
+        let rewind = proposal.rewind.as_ref();
+        let copy = |source| rewind.filter(|own| own.source == source).map(|own| own.copy.clone());
         let of_finding = |finding: &Finding| {
             let migration = match finding.origin.clone() {
                 Origin::Migration(Revision { id, revision, sha256 }) => {
@@ -195,7 +242,9 @@ impl Record {
             let subject = (finding.address.instance.to_string(), finding.address.deposed.clone());
             Patched { migration, ..Patched::new(subject, &finding.changes, &finding.secrets) }
         };
-        let differences = proposal.restoration.iter().flat_map(|restoration| &restoration.differences);
+        // The finding of a repair has its differences already.
+        let differences =
+            rewind.iter().filter(|own| own.source != RewindSource::Repair).flat_map(|own| &own.differences);
         let differences =
             differences.map(|difference| Patched::new(difference.subject(), &difference.changes, secrets));
         Record {
@@ -203,9 +252,11 @@ impl Record {
             lineage: proposal.patch.lineage.clone(),
             before_serial: proposal.patch.serial_before,
             after_serial: proposal.patch.serial_after,
-            restored: backup(RestoreSource::Backup),
-            restored_from: backup(RestoreSource::Copy),
-            undid: backup(RestoreSource::Undo),
+            restored: copy(RewindSource::Backup),
+            restored_from: copy(RewindSource::Copy),
+            undid: copy(RewindSource::Undo),
+            back_before: rewind.filter(|own| own.is_whole).and_then(|own| own.later_writes.first().cloned()),
+            peers: Vec::new(),
             errored_sha256: proposal.errored_sha256.clone(),
             audit,
             patches: proposal.planned().map(of_finding).chain(differences).collect(),

@@ -1,21 +1,25 @@
-//! The way back from a write: backups, the journal, and whether a restore is safe.
+//! What is kept of each write, and every copy to which a state can go back.
 
 mod copies;
-mod damaged;
 mod journal;
+mod owner;
 mod prune;
-mod restore;
 mod runs;
 mod storage;
 mod store;
+mod stored_state;
+mod survey;
 mod unfinished;
 mod write;
+mod writes;
 mod written;
 
-pub use copies::{Copies, CopyKind, CopySummary, StateCopy, errored_file};
+pub use copies::{Copies, CopyKind, FoundCopy, StateCopy, errored_file, written_id};
 pub use journal::{Audit, Entry, EntryStatus, JournalTransfer, Patched, Record};
-pub use restore::{ChosenBackup, Safety, is_undone, masked_in};
 pub use runs::{RunRecord, Runs};
-pub use store::{BackupPlace, History};
+pub use store::{BackupPlace, History, Journal};
+pub use stored_state::StoredState;
+pub use survey::{CopySummary, Survey, WholeCopy};
 pub use unfinished::{UnfinishedMove, UnreadableMove};
 pub use write::{Backup, PendingWrite};
+pub use writes::{hidden_by, standing};

@@ -5,15 +5,16 @@ use std::collections::HashSet;
 use anyhow::{Result, ensure};
 use jiff::Timestamp;
 
-use super::{Entry, EntryStatus, History, RunRecord};
+use super::{Entry, EntryStatus, History, Journal, RunRecord};
 use crate::base::some_of;
 
 impl History {
     /// The entries from before `limit` whose backups may go. `runs` are all that are on record.
     pub fn prunable(&self, limit: Timestamp, runs: &[RunRecord]) -> Result<Vec<Entry>> {
-        let (mut entries, files) = (self.journal()?.entries, self.files()?);
+        let (Journal { mut entries, presumed, .. }, files) = (self.journal()?, self.files()?);
         entries.retain(|entry| {
-            [self.backup_name(&entry.id), self.patch_name(&entry.id)].iter().any(|name| files.contains(name))
+            !presumed.contains(&entry.id)
+                && [entry.backup_name(), entry.patch_name()].iter().any(|name| files.contains(name))
         });
         // The newest backup stays, with those of later writes that were not confirmed.
         entries.truncate(entries.iter().rposition(|entry| entry.status == EntryStatus::Written).unwrap_or(0));
@@ -30,9 +31,8 @@ impl History {
     }
 
     pub fn prune(&self, entries: &[Entry]) -> Result<()> {
-        let names = Vec::from_iter(
-            entries.iter().flat_map(|entry| [self.backup_name(&entry.id), self.patch_name(&entry.id)]),
-        );
+        let names =
+            Vec::from_iter(entries.iter().flat_map(|entry| [entry.backup_name(), entry.patch_name()]));
         for name in &names {
             self.storage.remove(name);
         }

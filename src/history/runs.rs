@@ -1,20 +1,20 @@
 //! The record of a run, in format 1. It names the states that the run set out to write, so that `undo` finds them.
 
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail, ensure};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
-use super::BackupPlace;
+use super::owner::{Shelf, project_path};
 use super::storage::BackupStorage;
 use super::store::OpenPlace;
+use super::stored_state::normalized;
 use super::write::next_id;
-use crate::backend::{Config, Encryption, Place, StateArg, StateHandle, StateResolver};
-use crate::base::{Limit, RUN_ENDING, decode, portable, portable_text, quoted, shell_line};
+use super::{BackupPlace, StoredState};
+use crate::backend::{Encryption, StateArg, StateHandle, StateResolver};
+use crate::base::{Limit, RUN_ENDING, decode, portable, quoted, sha256, shell_line, some_of};
 use crate::json::stored;
 use crate::sys;
 
@@ -34,24 +34,21 @@ pub struct RunRecord {
     pub joint: bool,
     /// False if it was cut short, or if it is an undo that has states left.
     pub finished: bool,
+    /// How many of its states it is known to have written.
+    #[serde(default)]
+    pub written: usize,
     /// Where it was started, counted from the folder of backups. In a bucket it is empty.
     directory: PathBuf,
-    states: Vec<RunState>,
-}
-
-/// What names one state of a run again. It has no secret.
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
-struct RunState {
-    argument: String,
-    workspace: Option<String>,
-    config: BTreeMap<String, Value>,
-    via_cli: bool,
-    without_lock: bool,
+    /// In a bucket, a checksum of where it was started. Version 0.2.0 stored none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    started_in: Option<String>,
+    states: Vec<StoredState>,
 }
 
 /// The records of the runs that were started with one place for backups.
 pub struct Runs {
     storage: Arc<dyn BackupStorage>,
+    shelf: Shelf,
     origin: PathBuf,
     flags: Vec<String>,
 }
@@ -59,8 +56,9 @@ pub struct Runs {
 impl Runs {
     /// A bucket takes its settings from `handle`, as it does for backups.
     pub fn of(place: &BackupPlace, handle: Option<&StateHandle>, resolver: &StateResolver) -> Result<Self> {
-        let OpenPlace { storage, origin, flags, inherited } = place.open(Path::new("."), handle, resolver)?;
-        Ok(Runs { storage, origin, flags: [flags, inherited.as_flags("--backup-config")].concat() })
+        let OpenPlace { storage, shelf, origin, flags, inherited } =
+            place.open(Path::new("."), handle, resolver)?;
+        Ok(Runs { storage, shelf, origin, flags: [flags, inherited.as_flags("--backup-config")].concat() })
     }
 
     fn name(id: &str) -> String {
@@ -97,25 +95,62 @@ impl Runs {
         self.ids()?.iter().map(|(_, id)| self.read(id)).collect()
     }
 
-    /// The run with this id or number. Without one, the last, or else the run that an unfinished undo is taking back.
+    /// What a record in a bucket has for the current directory.
+    fn mark_of_here(&self) -> Result<Option<String>> {
+        let here = sys::real_path(Path::new("."))?;
+        Ok((self.shelf == Shelf::Bucket).then(|| sha256(project_path(&here).as_bytes())[..16].into()))
+    }
+
+    /// Whether a run was started in the current directory, as far as its record tells.
+    fn is_from_here(&self, record: &RunRecord) -> Result<bool> {
+        let is_here = sys::real_path(&self.directory(record)).ok() == Some(sys::real_path(Path::new("."))?);
+        Ok(is_here && (record.started_in.is_none() || record.started_in == self.mark_of_here()?))
+    }
+
+    /// The run with this id or number.
+    ///
+    /// Without one, the last that was started in this directory, or else the run that an unfinished undo is taking back.
     pub fn to_undo(&self, wanted: Option<&str>) -> Result<RunRecord> {
+        let (ids, place) = (self.ids()?, self.storage.describe(""));
         let is_wanted = |(number, id): &&(u64, String)| {
             wanted.is_none_or(|wanted| id == wanted || wanted.parse() == Ok(*number))
         };
-        let ids = self.ids()?;
-        let (_, id) = ids.iter().rfind(is_wanted).with_context(|| {
-            format!(
-                "there is no record of {} in {}. Run this in the directory where that run was started, or with its \
-                 --backup-dir. For one state, `tfstate-fix restore` needs no record",
-                wanted.map_or("a run".into(), |wanted| format!("run {}", quoted(wanted))),
-                self.storage.describe("")
-            )
-        })?;
-        let record = self.read(id)?;
-        match record.undoes.as_ref().filter(|_| wanted.is_none() && !record.finished) {
-            Some(original) => self.read(original),
-            None => Ok(record),
+        let ids = Vec::from_iter(ids.iter().filter(is_wanted));
+        // Runs that start at the same moment get the same number.
+        for alike in ids.chunk_by(|a, b| a.0 == b.0).rev() {
+            let mut records = Vec::new();
+            for (_, id) in alike {
+                let record = self.read(id)?;
+                if wanted.is_some() || self.is_from_here(&record)? {
+                    records.push(record);
+                }
+            }
+            ensure!(
+                records.len() < 2,
+                "{} runs were started together, and have the same number. Give the whole id of one, which `tfstate-fix \
+                 history` shows for each state: {}",
+                records.len(),
+                some_of(records.iter().map(|record| &record.id))
+            );
+            match records.pop() {
+                Some(RunRecord { undoes: Some(original), finished: false, .. }) if wanted.is_none() => {
+                    return self.read(&original);
+                }
+                Some(record) => return Ok(record),
+                None => {}
+            }
         }
+        if let Some((_, last)) = ids.last() {
+            bail!(
+                "no run in {place} was started in this directory. The last one, {last}, was started elsewhere. To undo a \
+                 run from here, give its id"
+            );
+        }
+        bail!(
+            "there is no record of {} in {place}. Run this in the directory where that run was started, or with its \
+             --backup-dir. For one state, `tfstate-fix restore` needs no record",
+            wanted.map_or("a run".into(), |wanted| format!("run {}", quoted(wanted)))
+        )
     }
 
     /// A record that is not stored yet. An undo that is taken up again keeps its record.
@@ -129,14 +164,16 @@ impl Runs {
         let (time, here) = (sys::now(), sys::real_path(Path::new("."))?);
         Ok(RunRecord {
             format_version: 1,
-            id: next_id(&self.ids()?, time),
+            id: next_id(self.ids()?.last().map(|(number, _)| *number), time),
             time,
             who: sys::who(),
             operation: operation.into(),
             undoes: undoes.map(Into::into),
             joint,
             finished: false,
+            written: 0,
             directory: portable(&pathdiff::diff_paths(&here, &self.origin).unwrap_or(here)),
+            started_in: self.mark_of_here()?,
             states: Vec::new(),
         })
     }
@@ -144,24 +181,8 @@ impl Runs {
     /// Adds the states that `record` lacks.
     pub fn add_states<'s>(&self, record: &mut RunRecord, args: impl Iterator<Item = &'s StateArg>) {
         let (known, directory) = (record.states.len(), self.directory(record));
-        for arg in args {
-            // An undo may be taken up again in another directory.
-            let argument = match &arg.place {
-                Place::Path(path) if path.is_relative() && directory != Path::new(".") => {
-                    let [path, from] = [path, &directory]
-                        .map(|path| normalized(&std::path::absolute(path).unwrap_or_default()));
-                    portable_text(&pathdiff::diff_paths(&path, from).unwrap_or(path))
-                }
-                place => place.safe_argument(),
-            };
-            let StateArg { via_cli, without_lock, .. } = *arg;
-            let state = RunState {
-                argument,
-                workspace: arg.workspace.clone(),
-                config: arg.config.without_secrets().0,
-                via_cli,
-                without_lock,
-            };
+        // An undo may be taken up again in another directory.
+        for state in args.map(|arg| StoredState::of(arg, &directory)) {
             if !record.states[..known].contains(&state) {
                 record.states.push(state);
             }
@@ -175,14 +196,7 @@ impl Runs {
     /// The states of a run, as they are named from the current directory.
     pub fn states(&self, record: &RunRecord) -> Vec<StateArg> {
         let directory = self.directory(record);
-        let arg = |RunState { argument, workspace, config, via_cli, without_lock }: RunState| {
-            let place = match Place::parse(argument) {
-                Place::Path(path) if directory != Path::new(".") => Place::Path(directory.join(path)),
-                place => place,
-            };
-            StateArg { place, workspace, config: Config(config), via_cli, without_lock, may_be_new: false }
-        };
-        record.states.iter().cloned().map(arg).collect()
+        record.states.iter().map(|state| state.arg(&directory)).collect()
     }
 
     pub fn save(&self, record: &RunRecord, encryption: &Encryption) -> Result<()> {
@@ -194,18 +208,12 @@ impl Runs {
         self.storage.remove(&Runs::name(&record.id));
     }
 
-    pub fn undo_command(&self, record: &RunRecord) -> String {
-        shell_line(
-            &[vec!["tfstate-fix".into(), "undo".into(), record.id.clone()], self.flags.clone()].concat(),
-        )
+    /// The words of the command that undoes a run.
+    pub fn undo_words(&self, record: &RunRecord) -> Vec<String> {
+        [vec!["tfstate-fix".into(), "undo".into(), record.id.clone()], self.flags.clone()].concat()
     }
-}
 
-/// An absolute path without `..`. It need not exist.
-fn normalized(path: &Path) -> PathBuf {
-    let mut plain = PathBuf::new();
-    for part in path.components() {
-        if part == std::path::Component::ParentDir { _ = plain.pop() } else { plain.push(part) }
+    pub fn undo_command(&self, record: &RunRecord) -> String {
+        shell_line(&self.undo_words(record))
     }
-    plain
 }

@@ -1,6 +1,6 @@
 //! One state's backups and journal entries.
 //!
-//! Each state has a folder of its own, and each write one backup and one entry in it. No file is ever
+//! Each state has a folder, and each write one backup and one entry in it. No file is ever
 //! shared or appended to, so runs on different states need no lock here, and a bucket serves as well as a disk.
 
 use std::collections::HashSet;
@@ -9,12 +9,13 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
+use super::owner::{Owner, Ownership, Shelf};
 use super::storage::{BackupStorage, InBucket, OnDisk};
 use super::{Entry, Patched};
 use crate::backend::{
-    BackupBucket, Config, Identity, Place, Provenance, StateHandle, StateResolver, without_credentials,
+    BackupBucket, Config, Place, Provenance, StateHandle, StateResolver, without_credentials,
 };
-use crate::base::{BACKUP_FOLDER, Limit, decode, journal_entry_at, name_of, portable, quoted, sha256};
+use crate::base::{BACKUP_FOLDER, Limit, decode, journal_entry_at, sha256};
 use crate::redact::KnownSecrets;
 use crate::state::State;
 use crate::sys;
@@ -33,7 +34,9 @@ pub struct BackupPlace {
 #[derive(Clone)]
 pub struct History {
     pub(super) storage: Arc<dyn BackupStorage>,
-    pub(super) folder: String,
+    /// New files go into the first.
+    pub(super) folders: Vec<String>,
+    pub(super) owner: Owner,
     /// The flags that lead here again.
     pub flags: Vec<String>,
 }
@@ -42,12 +45,17 @@ pub struct History {
 #[derive(Default)]
 pub struct Journal {
     pub entries: Vec<Entry>,
+    /// The entries in its folder that are another state's, or may be.
+    pub others: Vec<Entry>,
+    /// The ids of those of `entries` that nothing proves to be this state's.
+    pub(super) presumed: HashSet<String>,
     pub unreadable: Vec<String>,
 }
 
 /// The storage that a [`BackupPlace`] names.
 pub(super) struct OpenPlace {
     pub storage: Arc<dyn BackupStorage>,
+    pub shelf: Shelf,
     /// The folder from which paths are counted.
     pub origin: PathBuf,
     /// The flags that lead here again, with the same state.
@@ -74,7 +82,13 @@ impl BackupPlace {
                 let storage =
                     Arc::new(InBucket { bucket, kind, prefix, url: without_credentials(url), about });
                 let flags = [flags, self.config.as_flags("--backup-config")].concat();
-                return Ok(OpenPlace { storage, origin: std::env::current_dir()?, flags, inherited });
+                return Ok(OpenPlace {
+                    storage,
+                    shelf: Shelf::Bucket,
+                    origin: std::env::current_dir()?,
+                    flags,
+                    inherited,
+                });
             }
             Some(Place::Path(folder)) => (resolve(folder)?, !folder.exists()),
             Some(Place::Standard) => {
@@ -83,33 +97,32 @@ impl BackupPlace {
             None => (resolve(home)?.join(BACKUP_FOLDER), true),
         };
         let storage = Arc::new(OnDisk { is_ours, root: root.clone() });
-        Ok(OpenPlace { storage, origin: root, flags, inherited: Config::default() })
+        let shelf = if self.dir.is_some() { Shelf::Directory } else { Shelf::Beside };
+        Ok(OpenPlace { storage, shelf, origin: root, flags, inherited: Config::default() })
     }
 }
 
 impl History {
     pub fn of(handle: &StateHandle, place: &BackupPlace, resolver: &StateResolver) -> Result<Self> {
-        let OpenPlace { storage, origin, flags, .. } = place.open(&handle.home, Some(handle), resolver)?;
-        // Paths are relative, so that a project keeps its history when it is moved or checked out elsewhere.
-        let route = |path: &Path| {
-            portable(&pathdiff::diff_paths(path, &origin).unwrap_or_else(|| path.to_owned()))
-                .into_os_string()
-                .into_encoded_bytes()
-        };
-        let (name, identity) = match handle.directory_identity.as_ref().unwrap_or(&handle.identity) {
-            Identity::File(file) => (name_of(file), route(file)),
-            Identity::Url(url) => (
-                name_of(Path::new(&handle.location))
-                    .replace(|c: char| !c.is_ascii_alphanumeric() && c != '.', "-"),
-                url.clone().into_bytes(),
-            ),
-            Identity::Workspace(folder, name) => {
-                (name.clone(), [route(folder), format!("\0{name}").into_bytes()].concat())
-            }
-            Identity::Stream(_) => bail!("a state from a pipe has no backups"),
-        };
-        let name: String = name.trim_start_matches('.').chars().take(40).collect();
-        Ok(History { storage, folder: format!("{name}-{}", &sha256(&identity)[..12]), flags })
+        let OpenPlace { storage, shelf, origin, flags, .. } =
+            place.open(&handle.home, Some(handle), resolver)?;
+        let owner = Owner::of(handle, shelf);
+        Ok(History { storage, folders: owner.folders(&handle.location, &origin)?, owner, flags })
+    }
+
+    /// The same, for a state that is known to have this lineage. Without it, entries that other checkouts made are not found.
+    pub fn of_lineage(mut self, lineage: Option<&str>) -> Self {
+        self.owner.lineage = lineage.map(Into::into);
+        self
+    }
+
+    pub fn is_in_bucket(&self) -> bool {
+        self.owner.shelf == Shelf::Bucket
+    }
+
+    /// Whether the state must be read to tell its entries from those of another.
+    pub fn needs_lineage(&self) -> bool {
+        !self.owner.is_alone()
     }
 
     pub fn location(&self) -> String {
@@ -120,73 +133,50 @@ impl History {
         self.storage.check(provenance)
     }
 
-    pub(super) fn backup_name(&self, id: &str) -> String {
-        format!("{}/{id}.tfstate.backup", self.folder)
-    }
-
-    pub(super) fn entry_name(&self, id: &str) -> String {
-        format!("{}/{id}.json", self.folder)
-    }
-
     pub(super) fn files(&self) -> Result<HashSet<String>> {
-        Ok(self.storage.list(Some(&self.folder))?.into_iter().collect())
+        let mut files = HashSet::new();
+        for folder in &self.folders {
+            files.extend(self.storage.list(Some(folder))?);
+        }
+        Ok(files)
     }
 
-    pub(super) fn ids(&self) -> Result<Vec<(u64, String)>> {
-        let names = self.storage.list(Some(&self.folder))?;
-        let mut ids: Vec<_> = names
-            .iter()
-            .filter_map(|name| journal_entry_at(name))
-            .map(|(number, id)| (number, id.to_owned()))
-            .collect();
-        ids.sort();
-        Ok(ids)
-    }
-
-    fn entry(&self, id: &str) -> Result<Entry> {
-        let name = self.entry_name(id);
-        let read = || Entry::parse(&decode(&self.storage.read(&name, Limit::RECORD)?)?);
-        Ok(Entry {
-            id: id.to_owned(),
-            ..read().with_context(|| format!("cannot read {}", self.storage.describe(&name)))?
-        })
+    /// The entry that lies under this name.
+    fn entry(&self, name: &str, id: &str) -> Result<Entry> {
+        let read = || Entry::parse(&decode(&self.storage.read(name, Limit::RECORD)?)?);
+        let entry = read().with_context(|| format!("cannot read {}", self.storage.describe(name)))?;
+        let folder = name.rsplit_once('/').map_or("", |(folder, _)| folder);
+        Ok(Entry { id: id.into(), folder: folder.into(), ..entry })
     }
 
     pub fn journal(&self) -> Result<Journal> {
-        let mut journal = Journal::default();
-        for (_, id) in self.ids()? {
-            match self.entry(&id) {
-                Ok(entry) => journal.entries.push(entry),
+        let (files, mut journal, mut all) = (self.files()?, Journal::default(), Vec::new());
+        for ((_, id), name) in numbered(&files) {
+            match self.entry(name, id) {
+                Ok(entry) => all.push(entry),
                 Err(error) => journal.unreadable.push(format!("{error:#}")),
             }
+        }
+        for (ownership, entry) in self.owner.judge(&all).into_iter().zip(all) {
+            if ownership == Ownership::Presumed {
+                journal.presumed.insert(entry.id.clone());
+            }
+            if ownership == Ownership::Other { &mut journal.others } else { &mut journal.entries }
+                .push(entry);
         }
         Ok(journal)
     }
 
-    /// The whole id of a backup, and the store of another state if that is where it lies.
-    ///
-    /// `wanted` is an id, or a number in this state's history. Another folder is where a moved state left it.
-    pub fn find(&self, wanted: &str) -> Result<(String, Option<History>)> {
-        let is_wanted = |(number, id): &(u64, String)| id == wanted || wanted.parse() == Ok(*number);
-        if let Some((_, id)) = self.ids()?.into_iter().find(is_wanted) {
-            return Ok((id, None));
+    /// The entries of whichever folder has the backup with this whole id.
+    pub(super) fn journal_with(&self, id: &str) -> Result<Vec<Entry>> {
+        if journal_entry_at(&format!("/{id}.json")).is_none() {
+            return Ok(Vec::new());
         }
-        let all = self.storage.list(None)?;
-        let found = all
-            .iter()
-            .filter(|name| journal_entry_at(name).is_some_and(|(_, id)| id == wanted))
-            .find_map(|name| name.rsplit_once('/'));
-        let missing = || {
-            format!(
-                "there is no backup {} in {}; `tfstate-fix history` lists them",
-                quoted(wanted),
-                self.location()
-            )
-        };
-        Ok((
-            wanted.to_owned(),
-            Some(History { folder: found.with_context(missing)?.0.to_owned(), ..self.clone() }),
-        ))
+        let files = HashSet::from_iter(self.storage.list(None)?);
+        let all = numbered(&files);
+        let Some((_, wanted)) = all.iter().find(|((_, own), _)| *own == id) else { return Ok(Vec::new()) };
+        let beside = all.iter().filter(|(_, name)| Path::new(name).parent() == Path::new(wanted).parent());
+        beside.map(|((_, id), name)| self.entry(name, id)).collect()
     }
 
     /// Puts the addresses that may be shown in place of the true ones.
@@ -215,17 +205,17 @@ impl History {
         let files = self.files()?;
         Ok(entries
             .iter()
+            .filter(|entry| !files.contains(&entry.backup_name()))
             .map(|entry| entry.id.as_str())
-            .filter(|id| !files.contains(&self.backup_name(id)))
             .collect())
     }
 
-    pub fn backup_location(&self, id: &str) -> String {
-        self.storage.describe(&self.backup_name(id))
+    pub fn backup_location(&self, entry: &Entry) -> String {
+        self.storage.describe(&entry.backup_name())
     }
 
     pub fn read_backup(&self, entry: &Entry) -> Result<Vec<u8>> {
-        let name = self.backup_name(&entry.id);
+        let name = entry.backup_name();
         let bytes = self.storage.read(&name, Limit::STATE).map_err(|error| match self.files() {
             Ok(files) if !files.contains(&name) => {
                 anyhow!("backup {} has been deleted from {}", entry.id, self.location())
@@ -239,6 +229,13 @@ impl History {
         );
         Ok(bytes)
     }
+}
+
+/// The journal entries among `files`, in order, each with its number and its id.
+pub(super) fn numbered(files: &HashSet<String>) -> Vec<((u64, &str), &String)> {
+    let mut all = Vec::from_iter(files.iter().filter_map(|name| Some((journal_entry_at(name)?, name))));
+    all.sort();
+    all
 }
 
 /// An absolute path without links, for a folder that may not exist yet.

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::History;
+use super::{History, StoredState};
 use crate::backend::{Snapshot, StateHandle};
 use crate::base::{Limit, decode, portable_text};
 use crate::json::stored;
@@ -27,8 +27,17 @@ pub struct UnfinishedMove {
     pub command: String,
     pub from: String,
     pub to: String,
-    /// That of the state beside which this lies, when the move began.
+    /// The checksum that the state which has this record had when the move began.
     pub before_sha256: String,
+    /// The id of the run that began the move.
+    #[serde(rename = "run_id", default, skip_serializing_if = "Option::is_none")]
+    pub run: Option<String>,
+    /// The other states of the move. Their paths start at the directory of the state that has this record.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub peers: Vec<StoredState>,
+    /// The name under which it was read.
+    #[serde(skip)]
+    name: String,
 }
 
 /// The error for a record that is there, and cannot be read.
@@ -50,6 +59,9 @@ impl UnfinishedMove {
             from,
             to,
             before_sha256: String::new(),
+            run: None,
+            peers: Vec::new(),
+            name: String::new(),
         }
     }
 
@@ -60,6 +72,16 @@ impl UnfinishedMove {
         }
     }
 
+    /// The same record, for another state of the move, which does not have it yet.
+    pub fn unstored(&self) -> Self {
+        UnfinishedMove { name: String::new(), ..self.clone() }
+    }
+
+    /// Whether it was read from a history, and is not yet to be written.
+    pub fn is_stored(&self) -> bool {
+        !self.name.is_empty()
+    }
+
     /// What to tell whoever comes across it in `history`.
     pub fn warning(&self, history: &History) -> String {
         let UnfinishedMove { time, who, directory, command, from, to, .. } = self;
@@ -67,24 +89,31 @@ impl UnfinishedMove {
             "a move from {from} to {to} is unfinished, so some resources may be in both. {who} started it \
              at {time}. Do not apply either configuration until it is finished. To finish it, run \
              `{command}` in {directory}. If you have sorted it out in another way, delete {}",
-            history.storage.describe(&history.move_name(&self.request))
+            history.storage.describe(&self.name)
         )
     }
 }
 
-impl History {
-    fn move_name(&self, request: &str) -> String {
-        let name = String::from_iter(request.chars().filter(char::is_ascii_alphanumeric).take(12));
-        format!("{}/{PREFIX}{name}.json", self.folder)
-    }
+fn move_name(folder: &str, request: &str) -> String {
+    let name = String::from_iter(request.chars().filter(char::is_ascii_alphanumeric).take(12));
+    format!("{folder}/{PREFIX}{name}.json")
+}
 
+impl History {
     pub fn unfinished_moves(&self) -> Result<Vec<UnfinishedMove>> {
-        let names = self.storage.list(Some(&self.folder))?;
-        let own = names.iter().filter(|name| {
+        let mut names = Vec::from_iter(self.files()?);
+        names.retain(|name| {
             name.rsplit('/').next().is_some_and(|file| file.starts_with(PREFIX) && file.ends_with(".json"))
         });
-        let read = |name: &String| UnfinishedMove::parse(&decode(&self.storage.read(name, Limit::RECORD)?)?);
-        own.map(|name| read(name).with_context(|| UnreadableMove(self.storage.describe(name)))).collect()
+        names.sort();
+        let read = |name: &String| {
+            let record = UnfinishedMove::parse(&decode(&self.storage.read(name, Limit::RECORD)?)?)?;
+            anyhow::Ok(UnfinishedMove { name: name.clone(), ..record })
+        };
+        names
+            .iter()
+            .map(|name| read(name).with_context(|| UnreadableMove(self.storage.describe(name))))
+            .collect()
     }
 
     pub fn start_move(&self, started: &UnfinishedMove, handle: &StateHandle, old: &Snapshot) -> Result<()> {
@@ -93,13 +122,14 @@ impl History {
             ..started.clone()
         })? + "\n";
         self.storage.write(
-            &self.move_name(&started.request),
+            &move_name(&self.folders[0], &started.request),
             text.as_bytes(),
             &handle.backend.provenance().encryption,
         )
     }
 
-    pub fn end_move(&self, request: &str) {
-        self.storage.remove(&self.move_name(request));
+    pub fn end_move(&self, record: &UnfinishedMove) {
+        let own = move_name(&self.folders[0], &record.request);
+        self.storage.remove(if record.name.is_empty() { &own } else { &record.name });
     }
 }

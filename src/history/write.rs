@@ -4,6 +4,7 @@ use anyhow::{Context, Result};
 use jiff::Timestamp;
 
 use super::journal::{FORMAT_VERSION, JournalTransfer};
+use super::store::numbered;
 use super::{Entry, EntryStatus, History, Record};
 use crate::backend::{BackupReceipt, Content, Restamped, Snapshot, StateHandle};
 use crate::base::{join, sha256, shell_line};
@@ -27,9 +28,9 @@ pub struct Backup {
     pub is_empty: bool,
 }
 
-/// The id of a write or a run. `earlier` has the numbers and ids so far, in order.
-pub(super) fn next_id(earlier: &[(u64, String)], time: Timestamp) -> String {
-    let number = earlier.last().map_or(1, |(last, _)| last.saturating_add(1));
+/// The id of a write or a run. `last` is the highest number so far.
+pub(super) fn next_id(last: Option<u64>, time: Timestamp) -> String {
+    let number = last.map_or(1, |last| last.saturating_add(1));
     let random = uuid::Uuid::new_v4().simple().to_string();
     format!("{number:04}-{}-{}", time.to_string().replace(['-', ':'], ""), &random[..6])
 }
@@ -46,24 +47,30 @@ impl History {
         let provenance = handle.backend.provenance();
         self.check(&provenance)?;
         let time = sys::now();
-        let id = next_id(&self.ids().with_context(|| self.location())?, time);
-        let back_up = || self.storage.write(&self.backup_name(&id), &old.bytes, &provenance.encryption);
-        let back_up = || back_up().and_then(|()| self.store_patch(&id, old, new, &provenance.encryption));
-        let ((before_sha256, after_sha256), stored) = join(|| (old.sha256(), new.sha256()), back_up);
-        let entry = Entry {
+        let files = self.files().with_context(|| self.location())?;
+        let mut entry = Entry {
+            folder: self.folders[0].clone(),
             format_version: FORMAT_VERSION,
-            id,
+            id: next_id(numbered(&files).last().map(|((number, _), _)| *number), time),
             time,
             who: sys::who(),
             tool_version: env!("CARGO_PKG_VERSION").into(),
             status: EntryStatus::Started,
             state: handle.location.clone(),
+            owner: Some(self.owner.mark()),
+            encrypted: handle.is_encrypted,
             pulled: provenance.is_pulled,
             refused: false,
-            before_sha256: before_sha256.into(),
-            after_sha256,
+            before_sha256: String::new(),
+            after_sha256: String::new(),
             record,
         };
+        let back_up = || {
+            self.storage.write(&entry.backup_name(), &old.bytes, &provenance.encryption)?;
+            self.store_patch(&entry, old, new, &provenance.encryption)
+        };
+        let (checksums, stored) = join(|| (old.sha256().into(), new.sha256()), back_up);
+        (entry.before_sha256, entry.after_sha256) = checksums;
         let write = PendingWrite { history: self, handle, entry, receipt: BackupReceipt::issue() };
         if let Err(error) = stored.and_then(|()| write.save()) {
             write.abandon();
@@ -76,15 +83,15 @@ impl History {
 impl PendingWrite<'_> {
     fn save(&self) -> Result<()> {
         let text = serde_json::to_string_pretty(&self.entry)? + "\n";
-        let name = self.history.entry_name(&self.entry.id);
+        let name = self.entry.name();
         self.history.storage.write(&name, text.as_bytes(), &self.handle.backend.provenance().encryption)
     }
 
     /// Removes the backup and the entry of a write that was never sent.
     pub fn abandon(self) {
-        self.history.storage.remove(&self.history.entry_name(&self.entry.id));
-        self.history.storage.remove(&self.history.backup_name(&self.entry.id));
-        self.history.storage.remove(&self.history.patch_name(&self.entry.id));
+        self.history.storage.remove(&self.entry.name());
+        self.history.storage.remove(&self.entry.backup_name());
+        self.history.storage.remove(&self.entry.patch_name());
     }
 
     pub fn mark_refused(mut self) {
@@ -118,7 +125,7 @@ impl PendingWrite<'_> {
         let undo = self.entry.record.transfer.as_ref().map_or(restore, JournalTransfer::undo);
         Backup {
             id: id.clone(),
-            location: self.history.backup_location(id),
+            location: self.history.backup_location(&self.entry),
             undo,
             is_empty: self.entry.before_sha256 == sha256(b""),
         }

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Entry, History};
 use crate::backend::{Content, Encryption, Snapshot};
-use crate::base::{Limit, PATCH_ENDING, decode, sha256};
+use crate::base::{Limit, decode, sha256};
 use crate::json::stored;
 
 /// The way from a backup to the state that replaced it.
@@ -25,13 +25,9 @@ enum Piece<T> {
 }
 
 impl History {
-    pub(super) fn patch_name(&self, id: &str) -> String {
-        format!("{}/{id}{PATCH_ENDING}", self.folder)
-    }
-
     pub(super) fn store_patch(
         &self,
-        id: &str,
+        entry: &Entry,
         old: &Snapshot,
         new: &Content,
         encryption: &Encryption,
@@ -46,12 +42,12 @@ impl History {
             }
         });
         let text = serde_json::to_vec(&StoredPatch { format_version: 1, pieces: pieces.collect() })?;
-        self.storage.write(&self.patch_name(id), &text, encryption)
+        self.storage.write(&entry.patch_name(), &text, encryption)
     }
 
     /// The state as the write of `entry` left it. `backup` is that entry's.
     pub fn read_written(&self, entry: &Entry, backup: &[u8]) -> Result<Vec<u8>> {
-        let name = self.patch_name(&entry.id);
+        let name = entry.patch_name();
         let read = || {
             let bytes = self.storage.read(&name, Limit::STATE)?;
             let text = decode(&bytes)?;

@@ -100,10 +100,15 @@ impl Inputs {
         first_choice(self.values.get(StorageCheck::VARIABLE)?, choices)
     }
 
+    /// All that was given for that variable, as it would be given again.
+    pub fn all_kept(&self) -> Option<String> {
+        Some(strings_in(self.values.get(StorageCheck::VARIABLE)?).join(";"))
+    }
+
     /// Whether each value of that variable is one of `choices`.
     pub fn keeps_only(&self, choices: &[&str]) -> bool {
         let choices = Vec::from_iter(choices.iter().map(ToString::to_string));
-        let given = self.values.get(StorageCheck::VARIABLE).map(strings_in).unwrap_or_default().join(";");
+        let given = self.all_kept().unwrap_or_default();
         given
             .split(';')
             .filter(|one| !one.trim().is_empty())

@@ -1,5 +1,6 @@
 //! Planners, which turn a state into a proposal: findings to review, and a patch for those that were chosen.
 
+mod accounting;
 mod action;
 mod checkup;
 mod edit;
@@ -12,15 +13,18 @@ mod instance_draft;
 mod list;
 mod merge;
 mod migrate;
-mod pairing;
+mod objection;
 mod restore;
 mod retype;
 mod review;
+mod rewind;
 mod show;
 mod target_match;
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
+pub use accounting::{Movements, check_declared};
 pub use action::{
     Action, Arrival, Importer, KeyExpression, MoveRequest, Outcome, Reversal, Step, Subject, plan_actions,
 };
@@ -33,20 +37,19 @@ pub use ignore::{Ignore, Ignores, StateIgnores};
 pub use inputs::{InputUse, Inputs, with_several_keys};
 use jiff::Timestamp;
 pub use list::{Condition, Query, Row};
-pub use merge::{Merge, MergeRule, Merged, Side, bring_back};
+pub use merge::{Conflict, Merge, MergeRule, Merged, Side, bring_back};
 #[cfg(any(test, fuzzing))]
 pub use migrate::NoConvergence;
 pub use migrate::{MigrationContext, migrate};
-pub use pairing::attributes_of;
-pub use restore::{
-    Difference, DifferenceAction, MaskedPaths, OUTPUTS, Restoration, RestoreSource, compare, differences,
-};
+pub use objection::{Consent, Objection, ObjectionKind};
+pub use restore::{Difference, DifferenceAction, Hidden, OUTPUTS, compare};
 pub use review::{Decision, Policy, Reviewer};
+pub use rewind::{Rewind, RewindSource};
 pub use show::{Shown, Viewer};
 pub use target_match::{TargetMatch, match_targets};
 
 use crate::address::ObjectAddress;
-use crate::evidence::Need;
+use crate::evidence::{Need, PlanJson};
 use crate::model::PlanCheck;
 use crate::state::Patch;
 
@@ -59,8 +62,10 @@ pub struct Proposal {
     pub needs_evidence: Vec<NeedsEvidence>,
     pub input_uses: Vec<InputUse>,
     pub warnings: Vec<String>,
-    /// Set in place of findings if the patch puts a backup back.
-    pub restoration: Option<Restoration>,
+    /// What speaks against writing the patch.
+    pub objections: Vec<Objection>,
+    /// Set if the patch goes back to a copy.
+    pub rewind: Option<Rewind>,
     pub patch: Patch,
     pub transfer: Transfer,
     /// The files of actions that the patch carries out.
@@ -72,12 +77,26 @@ pub struct Proposal {
     pub is_unusable: bool,
     /// The checksum of the `errored.tfstate` that the patch takes in.
     pub errored_sha256: Option<String>,
+    pub details: Details,
     /// What `list` has found.
     pub rows: Vec<Row>,
     /// Why its condition could be judged for no instance, if so.
     pub unjudged: Option<String>,
     /// Set by `doctor`.
     pub checkup: Option<Checkup>,
+}
+
+/// What one planner has learnt of one state, for its look at the run as a whole.
+#[derive(Default)]
+pub enum Details {
+    #[default]
+    None,
+    /// The arguments that matched nothing here, each with the error for a run in which it matches nowhere.
+    Misses(Vec<(String, String)>),
+    /// The last plan that `doctor` made, if it creates or destroys anything.
+    Plan(Arc<PlanJson>),
+    /// The journal has no write of the run that is to be undone.
+    NotInJournal,
 }
 
 /// The part that a state has in a move between states.

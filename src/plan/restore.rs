@@ -1,40 +1,19 @@
 //! How two states differ, and so what a restore would change.
 
-use std::collections::BTreeMap;
-
 use anyhow::Result;
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 use serde_json::Value;
 
-use super::pairing::{Likeness, Objects, pair};
 use crate::address::ObjectAddress;
 use crate::base::count;
-use crate::evidence::identifier_of;
 use crate::json::{FIELDS, Path};
 use crate::redact::{Change, KnownSecrets, Redactor};
-use crate::state::{Action, Instance, Object, Resource, State, diff_values};
+use crate::state::{
+    Action, Instance, Object, Sameness, State, Within, changed_entries, diff_values, pairs, sameness,
+};
 
 /// What stands in place of an address for the outputs.
 pub const OUTPUTS: &str = "(outputs)";
-
-/// What putting a backup back changes.
-pub struct Restoration {
-    /// The id of the backup, or the name of the copy.
-    pub backup: String,
-    pub source: RestoreSource,
-    pub differences: Vec<Difference>,
-}
-
-/// What a [`Restoration`] takes its content from.
-#[derive(Clone, Copy, PartialEq)]
-pub enum RestoreSource {
-    /// All of one of our backups.
-    Backup,
-    /// Any copy, or a part of it.
-    Copy,
-    /// The backup of a write that is undone, for what that write changed.
-    Undo,
-}
 
 /// How one object, or the outputs, would change.
 pub struct Difference {
@@ -43,8 +22,10 @@ pub struct Difference {
     pub action: DifferenceAction,
     /// The address that it had before, if it moves.
     pub moved_from: Option<ObjectAddress>,
-    /// Its id changes, so another real object takes its place.
+    /// Another real object takes its place.
     pub is_replaced: bool,
+    /// It was not tainted, and is now.
+    pub is_tainted: bool,
     pub changes: Vec<Change>,
 }
 
@@ -55,14 +36,15 @@ impl Difference {
             action,
             moved_from: None,
             is_replaced: false,
+            is_tainted: false,
             changes: Vec::new(),
         }
     }
 
     /// The same as changes that each name their object.
-    pub fn into_changes(self, secrets: &KnownSecrets) -> Vec<Change> {
-        let Some(address) = self.address else {
-            return self.changes.into_iter().map(Change::of_output).collect();
+    pub fn as_changes(&self, secrets: &KnownSecrets) -> Vec<Change> {
+        let Some(address) = &self.address else {
+            return self.changes.iter().cloned().map(Change::of_output).collect();
         };
         let (own, old) = (Some(&address.instance), self.moved_from.as_ref().map(|old| &old.instance));
         let whole = match self.action {
@@ -71,7 +53,10 @@ impl Difference {
             DifferenceAction::Update => old.map(|_| (old, own)),
         };
         let whole = whole.map(|(before, after)| Change::of_address(before, after, secrets));
-        whole.into_iter().chain(self.changes.into_iter().map(|change| change.at(address.clone()))).collect()
+        whole
+            .into_iter()
+            .chain(self.changes.iter().map(|change| change.clone().at(address.clone())))
+            .collect()
     }
 
     /// The instance's address as text, and the key of a deposed object.
@@ -90,123 +75,105 @@ pub enum DifferenceAction {
     Update,
 }
 
-/// The paths that our writes since a backup showed as masked, by the address of their object.
-pub type MaskedPaths = HashMap<String, Vec<String>>;
-
-/// Without `masked`, others have written too and every value is hidden, since a state does not mark all its secrets.
-fn is_hidden(masked: Option<&MaskedPaths>, address: &ObjectAddress, path: &Path) -> bool {
-    let Some(masked) = masked else { return true };
-    // Positions shift when elements go, so paths are compared up to their first index.
-    let stem = |path: &str| path.split('[').next().unwrap_or_default().to_owned();
-    let own = stem(&path.to_string());
-    let mut stems = masked.get(&address.to_string()).into_iter().flatten().map(|path| stem(path));
-    stems.any(|other| other.starts_with(&own) || own.starts_with(&other))
+/// The values that a comparison hides, beside those that either state shows to be secret.
+#[derive(Default)]
+pub struct Hidden {
+    /// The paths that our writes showed as masked, by the address of their object.
+    pub paths: HashMap<String, Vec<String>>,
+    /// Every value is hidden.
+    pub is_all: bool,
 }
 
-/// The instances by address, of which a damaged state may have several. Resources that are `unchanged` are left out.
-fn instances<'a>(state: &'a State, unchanged: &HashSet<&str>) -> BTreeMap<ObjectAddress, Vec<Instance<'a>>> {
-    let mut all: BTreeMap<_, Vec<_>> = BTreeMap::new();
-    let changed = state.resources.iter().filter(|resource| !unchanged.contains(resource.node().text()));
-    for instance in changed.flat_map(Resource::instances) {
-        all.entry(instance.address()).or_default().push(instance);
+impl Hidden {
+    fn covers(&self, address: &ObjectAddress, path: &Path) -> bool {
+        // Positions shift when elements go, so paths are compared up to their first index.
+        let stem = |path: &str| path.split('[').next().unwrap_or_default().to_owned();
+        let own = stem(&path.to_string());
+        let mut stems = self.paths.get(&address.to_string()).into_iter().flatten().map(|path| stem(path));
+        self.is_all || stems.any(|other| other.starts_with(&own) || own.starts_with(&other))
     }
-    all
 }
 
-/// The text of each resource that is the same in both states. In a large state, that is nearly all.
-fn unchanged<'a>(current: &State<'a>, backup: &State<'a>) -> HashSet<&'a str> {
-    let mut balance: HashMap<&str, isize> = HashMap::default();
-    for (state, sign) in [(current, 1), (backup, -1)] {
-        // The text of an older resource does not have its address.
-        for resource in state.resources.iter().filter(|resource| !resource.is_legacy) {
-            *balance.entry(resource.node().text()).or_default() += sign;
+/// The first entry at each address, in order, and how often the state has each address that it has more than once.
+fn by_address(mut entries: Vec<Instance>) -> (Vec<Instance>, HashMap<ObjectAddress, usize>) {
+    let mut repeats = HashMap::default();
+    entries.sort_by_cached_key(|entry| entry.address());
+    entries.dedup_by(|later, first| {
+        let is_repeat = later.address() == first.address();
+        if is_repeat {
+            *repeats.entry(first.address()).or_insert(1) += 1;
         }
-    }
-    balance.into_iter().filter(|(_, surplus)| *surplus == 0).map(|(text, _)| text).collect()
-}
-
-/// The differences on the way from `current`, if it can be read, to `backup`, address by address.
-pub fn differences(
-    current: Option<&State>,
-    backup: &State,
-    masked: Option<&MaskedPaths>,
-) -> Result<Vec<Difference>> {
-    find_differences(current, backup, masked, false)
-}
-
-/// The differences from `old` to `new`, in which an object is followed to its new address.
-pub fn compare(old: Option<&State>, new: &State, masked: &MaskedPaths) -> Result<Vec<Difference>> {
-    find_differences(old, new, Some(masked), true)
-}
-
-fn find_differences(
-    current: Option<&State>,
-    backup: &State,
-    masked: Option<&MaskedPaths>,
-    follows_moves: bool,
-) -> Result<Vec<Difference>> {
-    let unchanged = current.map(|current| unchanged(current, backup)).unwrap_or_default();
-    let mut present = current.map(|current| instances(current, &unchanged)).unwrap_or_default();
-    let wanted = instances(backup, &unchanged);
-    let secrets =
-        current.iter().fold(KnownSecrets::of(backup), |all, state| all.and(&KnownSecrets::of(state)));
-    let pairs = follows_moves.then(|| {
-        let [wanted, present] = [&wanted, &present]
-            .map(|all| Objects::from_iter(all.iter().map(|(at, copies)| (at.clone(), copies[0]))));
-        pair(&wanted, &present, Likeness::TypeAndId)
+        is_repeat
     });
+    (entries, repeats)
+}
+
+/// The differences from `old`, if it can be read, to `new`. An object is followed to its new address.
+pub fn compare(old: Option<&State>, new: &State, hidden: &Hidden) -> Result<Vec<Difference>> {
+    let [(present, present_repeats), (wanted, wanted_repeats)] = changed_entries(old, new).map(by_address);
+    let secrets = old.iter().fold(KnownSecrets::of(new), |all, state| all.and(&KnownSecrets::of(state)));
     let mut result = Vec::new();
-    for (address, old) in wanted {
-        let from = pairs.as_ref().map_or(Some(&address), |pairs| pairs.get(&address));
-        let Some((from, new)) = from.and_then(|from| present.remove_entry(from)) else {
-            result.push(Difference::whole(address, DifferenceAction::Add));
-            continue;
+    for pair in pairs(&wanted, &present, false) {
+        let [after, before] = match pair {
+            [Some(after), Some(before)] => [after, before],
+            [after, before] => {
+                let action = if after.is_some() { DifferenceAction::Add } else { DifferenceAction::Remove };
+                result.extend(after.or(before).map(|entry| Difference::whole(entry.address(), action)));
+                continue;
+            }
         };
-        let mut found = of_structure(&old, &new);
-        if new[0].node().text() != old[0].node().text() {
-            let (before, after) = (Object::read(old[0])?, Object::read(new[0])?);
+        let (address, from) = (after.address(), before.address());
+        let repeats =
+            [wanted_repeats.get(&address), present_repeats.get(&from)].map(|times| *times.unwrap_or(&1));
+        // The changes are found from the new entry to the old one, and then reversed.
+        let mut found = of_structure([after, before], repeats);
+        if after.node().text() != before.node().text() {
+            let (first, second) = (Object::read(after)?, Object::read(before)?);
             // Either side may be the one that marks a secret.
             let redactor =
-                Redactor::new(&old[0].resource.type_name, &before, &after.sensitive_paths(), secrets.clone());
-            let is_hidden = |path: &Path| is_hidden(masked, &address, path) || is_hidden(masked, &from, path);
-            found.extend(changes(&before, &after, &redactor, is_hidden));
+                Redactor::new(&after.resource.type_name, &first, &second.sensitive_paths(), secrets.clone());
+            let is_hidden = |path: &Path| hidden.covers(&address, path) || hidden.covers(&from, path);
+            let is_taint = |change: &Change| {
+                ["status", "tainted"].iter().any(|name| change.path == Path::field(name).to_string())
+            };
+            found.extend(
+                changes(&first, &second, &redactor, is_hidden).into_iter().filter(|change| !is_taint(change)),
+            );
         }
         let moved_from = (from != address).then_some(from);
         if !found.is_empty() || moved_from.is_some() {
-            let is_replaced =
-                identifier_of(old[0]).zip(identifier_of(new[0])).is_some_and(|(old, new)| old != new);
-            let changes = found.into_iter().map(Change::reversed).collect();
             result.push(Difference {
-                address: Some(address),
-                action: DifferenceAction::Update,
                 moved_from,
-                is_replaced,
-                changes,
+                is_replaced: !after.resource.is_data
+                    && sameness(before, after, Within::OneState) == Sameness::Different,
+                is_tainted: after.is_tainted() && !before.is_tainted(),
+                changes: found.into_iter().map(Change::reversed).collect(),
+                ..Difference::whole(address, DifferenceAction::Update)
             });
         }
     }
-    result.extend(present.into_keys().map(|address| Difference::whole(address, DifferenceAction::Remove)));
-    result.extend(current.and_then(|current| outputs(current, backup)));
+    result.extend(old.and_then(|old| outputs(old, new)));
     Ok(result)
 }
 
-/// How the storage, the provider and the number of copies went from `old` to `new`.
-fn of_structure(old: &[Instance], new: &[Instance]) -> Vec<Change> {
+/// How the storage, the provider, the taint and the number of copies went from one entry to another.
+fn of_structure(entries: [Instance; 2], repeats: [usize; 2]) -> Vec<Change> {
     let provider =
-        |copies: &[Instance]| copies[0].resource.provider_spelling.as_deref().unwrap_or_default().to_owned();
-    let number = |copies: &[Instance]| count(copies.len(), "time") + " in the state";
-    let storage = |copies: &[Instance]| {
-        let is_flat = copies[0].resource.is_legacy || copies[0].member("attributes_flat").is_some();
+        |entry: Instance| entry.resource.provider_spelling.as_deref().unwrap_or_default().to_owned();
+    let status = |entry: Instance| if entry.is_tainted() { "tainted" } else { "" }.to_owned();
+    let storage = |entry: Instance| {
+        let is_flat = entry.resource.is_legacy || entry.member("attributes_flat").is_some();
         if is_flat { "flat" } else { "nested" }.to_owned()
     };
     let sides = [
-        (Path::field("attributes_flat"), storage(old), storage(new)),
-        (Path::field("provider"), provider(old), provider(new)),
-        (Path::key(FIELDS), number(old), number(new)),
+        (Path::field("attributes_flat"), entries.map(storage)),
+        (Path::field("provider"), entries.map(provider)),
+        (Path::field("status"), entries.map(status)),
+        (Path::key(FIELDS), repeats.map(|times| count(times, "time") + " in the state")),
     ];
-    let changed = sides.into_iter().filter(|(_, old, new)| old != new);
+    let changed = sides.into_iter().filter(|(_, [old, new])| old != new);
     changed
-        .map(|(path, old, new)| {
+        .map(|(path, [old, new])| {
             Change::of_structure(ObjectAddress::default(), path, &old, Some(&new)).in_own_instance()
         })
         .collect()

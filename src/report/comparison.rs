@@ -8,7 +8,7 @@ use super::{BOLD, DifferenceReport, json, paint, text, unified};
 use crate::address::object_text;
 use crate::base::{clip, count, printable};
 use crate::json::pretty_json;
-use crate::plan::{Difference, DifferenceAction, MaskedPaths, compare};
+use crate::plan::{Difference, DifferenceAction, Hidden, compare};
 use crate::redact::KnownSecrets;
 use crate::state::State;
 
@@ -25,9 +25,9 @@ pub struct Comparison<'a> {
 }
 
 impl<'a> Comparison<'a> {
-    pub fn of(sides @ [(_, old), (_, new)]: [(&'a str, &'a State<'a>); 2]) -> Result<Self> {
+    pub fn of(sides @ [(_, old), (_, new)]: [(&'a str, &'a State<'a>); 2], hidden: &Hidden) -> Result<Self> {
         let secrets = KnownSecrets::of(old).and(&KnownSecrets::of(new));
-        Ok(Comparison { sides, differences: compare(Some(old), new, &MaskedPaths::default())?, secrets })
+        Ok(Comparison { sides, differences: compare(Some(old), new, hidden)?, secrets })
     }
 
     /// Whether they differ in more than their serials and their layout.

@@ -70,9 +70,10 @@ fn state(state: &StateReport) -> Value {
             &["deposed"],
         )
     };
-    let restore = state.restore.as_ref().map(
-        |(restoration, all)| json!({"backup": restoration.backup, "differences": list(all, difference)}),
-    );
+    let restore = state
+        .restore
+        .as_ref()
+        .map(|(rewind, all)| json!({"backup": rewind.copy, "differences": list(all, difference)}));
     let json = json!({
         "location": state.location, "status": state.status.name(), "lock": state.lock,
         "findings": list(&state.findings, finding), "ignored": list(state.ignored, ignored),

@@ -26,7 +26,7 @@ pub use finding::{FindingReport, Outcome};
 pub use style::{BOLD, GREEN, RED, YELLOW, field, paint, wrap};
 
 use crate::model::{About, Operation};
-use crate::plan::{Checkup, Difference, DifferenceAction, Ignored, Proposal, Restoration, RuledOut};
+use crate::plan::{Checkup, Difference, DifferenceAction, Ignored, Proposal, Rewind, RewindSource, RuledOut};
 use crate::redact::{Change, KnownSecrets};
 use crate::run::{ChangeSet, Stage, StatePlan, Written};
 
@@ -57,7 +57,7 @@ pub struct StateReport<'a> {
     pub ruled_out: &'a [RuledOut],
     pub warnings: &'a [String],
     /// What is put back, and what that changes.
-    pub restore: Option<(&'a Restoration, Vec<DifferenceReport<'a>>)>,
+    pub restore: Option<(&'a Rewind, Vec<DifferenceReport<'a>>)>,
     pub checkup: Option<&'a Checkup>,
     pub written: Option<&'a Written>,
     pub error: Option<String>,
@@ -135,7 +135,9 @@ impl Summary<'_> {
 
 impl<'a> From<&'a StatePlan> for StateReport<'a> {
     fn from(state: &'a StatePlan) -> Self {
-        let Proposal { findings, ignored, ruled_out, restoration, checkup, .. } = &state.proposal;
+        let Proposal { findings, ignored, ruled_out, rewind, checkup, .. } = &state.proposal;
+        // A repair is shown as its finding.
+        let restoration = rewind.as_ref().filter(|own| own.source != RewindSource::Repair);
         let (status, error, written) = match &state.stage {
             Stage::Ready | Stage::NotAState
                 if findings.is_empty() && restoration.is_none() && !state.has_failing_plan() =>
@@ -158,9 +160,7 @@ impl<'a> From<&'a StatePlan> for StateReport<'a> {
             ignored,
             ruled_out,
             warnings: &state.warnings,
-            restore: restoration
-                .as_ref()
-                .map(|each| (each, each.differences.iter().map(difference).collect())),
+            restore: restoration.map(|each| (each, each.differences.iter().map(difference).collect())),
             checkup: checkup.as_ref(),
             written,
             error: (!errors.is_empty()).then(|| errors.join(". Also, ")),

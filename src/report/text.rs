@@ -9,7 +9,7 @@ use super::{DifferenceReport, FindingReport, Outcome, Report, StateReport, Statu
 use crate::address::object_text;
 use crate::base::{count, printable};
 use crate::model::Input;
-use crate::plan::{DifferenceAction, OUTPUTS, Restoration, RestoreSource};
+use crate::plan::{DifferenceAction, OUTPUTS, Rewind, RewindSource};
 use crate::redact::ADDRESS_PATH;
 
 /// The findings of each state, and what a write would do.
@@ -185,23 +185,19 @@ pub(super) fn differences(all: &[DifferenceReport], verbs: [&str; 2]) -> String 
     out
 }
 
-fn restoration((restoration, all): &(&Restoration, Vec<DifferenceReport>)) -> String {
-    let (verb, what) = match restoration.source {
-        RestoreSource::Backup => ("Restore:", "backup"),
-        RestoreSource::Copy => ("Restore:", "from"),
-        RestoreSource::Undo => ("Undo:", "write"),
+fn restoration((rewind, all): &(&Rewind, Vec<DifferenceReport>)) -> String {
+    let (verb, what) = match rewind.source {
+        RewindSource::Backup => ("Restore:", "backup"),
+        RewindSource::Copy | RewindSource::Repair => ("Restore:", "from"),
+        RewindSource::Undo => ("Undo:", "write"),
     };
     let (out, total) = (
         differences(all, ["comes back", "is forgotten"]),
         count(all.iter().filter(|own| own.address != OUTPUTS).count(), "object"),
     );
     let total = if all.iter().any(|own| own.address == OUTPUTS) { total + " and the outputs" } else { total };
-    let gap = if restoration.source == RestoreSource::Undo { "\n" } else { "" };
-    format!(
-        "{out}\n{} {what} {}, which changes {total}.\n{gap}",
-        paint(BOLD, verb),
-        printable(&restoration.backup)
-    )
+    let gap = if rewind.source == RewindSource::Undo { "\n" } else { "" };
+    format!("{out}\n{} {what} {}, which changes {total}.\n{gap}", paint(BOLD, verb), printable(&rewind.copy))
 }
 
 fn totals(report: &Report) -> String {

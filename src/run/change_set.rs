@@ -10,6 +10,7 @@ use super::{Batch, Group, Written};
 use crate::address::AddressPattern;
 use crate::backend::{BackendError, Content, Snapshot, StateHandle, or_empty};
 use crate::base::{quoted, suggestion};
+use crate::history::StoredState;
 use crate::model::{About, NotPatched, NotPatchedReason, Operation};
 use crate::plan::{Finding, InputUse, Proposal, TargetMatch};
 use crate::redact::KnownSecrets;
@@ -59,6 +60,8 @@ pub struct StatePlan {
     pub(super) gathered_plan: Option<Arc<Planned>>,
     /// Whether any of its evidence came from Terraform itself.
     pub(super) has_gathered: bool,
+    /// The other states of its unfinished moves.
+    pub(super) peers: Vec<StoredState>,
     pub(super) basis: Basis,
 }
 
@@ -104,7 +107,7 @@ impl ChangeSet {
 
     /// Whether it takes up a move that an earlier run left unfinished.
     pub fn is_resumed(&self) -> bool {
-        self.group.as_ref().is_some_and(|group| group.moves.iter().any(|each| each.is_stored))
+        self.group.as_ref().is_some_and(Group::is_resumed)
     }
 
     /// Stops the run if `check` failed. The first error stands.

@@ -8,12 +8,11 @@ use std::collections::{BTreeMap, VecDeque};
 use anyhow::{Context, Result};
 use log::debug;
 
-use super::group::MoveRecord;
 use crate::backend::{
     Content, LockError, LockGuard, Released, Restamped, Snapshot, StateHandle, Wait, WriteError,
 };
 use crate::base::join;
-use crate::history::{Backup, History, PendingWrite, Record};
+use crate::history::{Backup, History, PendingWrite, Record, UnfinishedMove};
 
 /// One state of a group.
 pub struct Write<'a> {
@@ -24,7 +23,7 @@ pub struct Write<'a> {
     /// `None` for a state that must only stay as it is while the others are written.
     pub new: Option<(&'a Content<'a>, Record)>,
     /// The moves between states in which it has a part.
-    pub moves: Vec<&'a MoveRecord>,
+    pub moves: Vec<UnfinishedMove>,
     /// Called when its backup is about to be made.
     pub before_backup: &'a (dyn Fn() + Sync),
 }
@@ -43,6 +42,8 @@ pub struct Committed {
     /// `None` if nothing was tried on it.
     pub result: Option<Result<Written>>,
     pub released: Released,
+    /// The group stopped after a write that was made, or may have been.
+    pub is_half_done: bool,
 }
 
 /// The place of the state at which a group stopped, and why.
@@ -65,7 +66,11 @@ pub fn commit(group: &[Write], wait: Wait) -> Vec<Committed> {
         guards.insert(place, guard);
         Ok(())
     });
-    if let Err((place, error)) = locked.and_then(|()| under_locks(group, &mut guards, &mut done)) {
+    let mut may_have_written = false;
+    if let Err((place, error)) =
+        locked.and_then(|()| under_locks(group, &mut guards, &mut done, &mut may_have_written))
+    {
+        outcomes[place].is_half_done = may_have_written;
         outcomes[place].result = Some(Err(error));
     }
     for (place, guard) in guards {
@@ -89,12 +94,13 @@ fn under_locks<'a>(
     guards: &mut BTreeMap<usize, Box<dyn LockGuard + '_>>,
 
     done: &mut Vec<Done<'a>>,
+    may_have_written: &mut bool,
 ) -> Result<(), Failure> {
     for (place, guard) in guards.iter_mut() {
         if group.len() > 1 { guard.check_for_group() } else { guard.check() }
             .map_err(|error| (*place, error))?;
     }
-    let (mut pending, mut may_have_written) = (VecDeque::new(), false);
+    let mut pending = VecDeque::new();
     let mut write_all = || {
         for (place, guard) in guards.iter_mut() {
             back_up(&group[*place], &mut **guard, |write| pending.push_back((*place, write)))
@@ -103,8 +109,8 @@ fn under_locks<'a>(
         for (place, Write { handle, history, old, moves, .. }) in group.iter().enumerate() {
             let started = moves
                 .iter()
-                .filter(|each| !each.is_stored)
-                .try_for_each(|each| history.start_move(&each.record, handle, old));
+                .filter(|each| !each.is_stored())
+                .try_for_each(|each| history.start_move(each, handle, old));
             started
                 .map_err(|error| (place, error.context("cannot record the move, so nothing was written")))?;
         }
@@ -115,7 +121,7 @@ fn under_locks<'a>(
             let error = match guard.write(new, &write.receipt) {
                 Ok(restamped) => {
                     done.push((place, write, restamped));
-                    may_have_written = true;
+                    *may_have_written = true;
                     continue;
                 }
                 Err(WriteError::NotSent(error)) => {
@@ -127,7 +133,7 @@ fn under_locks<'a>(
                     error
                 }
                 Err(WriteError::Sent(error)) => {
-                    may_have_written = true;
+                    *may_have_written = true;
                     error
                 }
             };
@@ -140,8 +146,8 @@ fn under_locks<'a>(
         unsent.abandon();
     }
     for Write { history, moves, .. } in group {
-        for each in moves.iter().filter(|each| result.is_ok() || !(may_have_written || each.is_stored)) {
-            history.end_move(&each.record.request);
+        for each in moves.iter().filter(|each| result.is_ok() || !(*may_have_written || each.is_stored())) {
+            history.end_move(each);
         }
     }
     result

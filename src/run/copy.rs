@@ -4,9 +4,9 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 
-use super::RunOptions;
+use super::{OpenState, RunOptions};
 use crate::backend::{Place, Snapshot, StateArg, StateHandle, Wait, Workspaces};
-use crate::history::Copies;
+use crate::history::{Copies, FoundCopy, History};
 use crate::state::State;
 
 /// The text of a whole state, and what it is called.
@@ -37,7 +37,8 @@ impl NamedCopy {
     }
 
     pub fn with_id(id: &str, copies: &Copies) -> Result<Self> {
-        NamedCopy::of(copies.full_id(id), &copies.read_by_id(id)?)
+        let FoundCopy { id, bytes, .. } = copies.resolve(id)?;
+        NamedCopy::of(id, &bytes)
     }
 }
 
@@ -55,7 +56,21 @@ impl RunOptions {
             .with_context(|| handle.location.clone())
     }
 
-    pub fn copies<'h>(&self, handle: &'h StateHandle, serial: Option<u64>) -> Result<Copies<'h>> {
-        Ok(Copies::of(handle, self.history(handle)?, serial))
+    /// The history of a state that no planner has loaded, and the state's serial where it was read.
+    ///
+    /// The state is read if `needs_serial`, or if its lineage must tell its entries from another state's. It may be lost.
+    pub fn history_by_reading(
+        &self,
+        handle: &mut StateHandle,
+        needs_serial: bool,
+    ) -> Result<(History, Option<u64>)> {
+        let history = self.history(handle)?;
+        if !needs_serial && !history.needs_lineage() {
+            return Ok((history, None));
+        }
+        let snapshot = self.read_state(handle).unwrap_or_default();
+        let text = State::decode(&snapshot.bytes);
+        let state = OpenState::new(&snapshot.bytes, &text);
+        Ok((history.of_lineage(state.lineage()), state.serial()))
     }
 }

@@ -1,5 +1,7 @@
 //! Writing the states of a group together.
 
+use std::collections::HashSet;
+
 use anyhow::{Result, bail, ensure};
 
 use super::change_set::Basis;
@@ -8,7 +10,7 @@ use super::recording::Recording;
 use super::{Pipeline, Stage, StatePlan, commit};
 use crate::backend::Content;
 use crate::base::distinct;
-use crate::history::UnfinishedMove;
+use crate::history::{StoredState, UnfinishedMove};
 use crate::sys::interrupt;
 
 /// States that are locked, checked and backed up together, before any of them is written.
@@ -17,6 +19,8 @@ pub struct Group {
     /// The places of the states, in the order in which they are written: each destination before its sources.
     pub order: Vec<usize>,
     pub moves: Vec<MoveRecord>,
+    /// The run that began the move which this one finishes.
+    pub resumes: Option<String>,
 }
 
 /// The record that one state of a [`Group`] has of a move, for as long as that is unfinished.
@@ -24,8 +28,30 @@ pub struct MoveRecord {
     /// The place of the state.
     pub state: usize,
     pub record: UnfinishedMove,
-    /// An earlier run has stored it.
-    pub is_stored: bool,
+}
+
+impl Group {
+    /// Whether it takes up a move that an earlier run left unfinished.
+    pub fn is_resumed(&self) -> bool {
+        self.moves.iter().any(|each| each.record.is_stored())
+    }
+
+    /// The states that give objects to the one at `place`, or take objects from it.
+    fn peers_of(&self, place: usize, states: &[StatePlan]) -> Result<Vec<StoredState>> {
+        let requests = |place| {
+            self.moves.iter().filter(move |each| each.state == place).map(|each| &each.record.request)
+        };
+        let (own, home) = (HashSet::<_>::from_iter(requests(place)), &states[place].handle()?.home);
+        let transfer = |place: usize| &states[place].proposal.transfer;
+        let has_same_role = |other: usize| {
+            let [a, b] = [place, other].map(transfer).map(|own| (own.from.is_empty(), own.to.is_empty()));
+            a == b && a.0 != a.1
+        };
+        let sharing =
+            self.moves.iter().filter(|each| each.state != place && own.contains(&each.record.request));
+        let peers = distinct(sharing.map(|each| each.state).filter(|other| !has_same_role(*other)));
+        peers.into_iter().map(|other| Ok(StoredState::of(&states[other].handle()?.arg, home))).collect()
+    }
 }
 
 impl Pipeline<'_> {
@@ -43,7 +69,7 @@ impl Pipeline<'_> {
             // The earlier run was cut short after its last write.
             for (history, place) in histories.iter().zip(&group.order) {
                 for each in moves_of(*place) {
-                    history.end_move(&each.record.request);
+                    history.end_move(&each.record);
                 }
             }
             return Ok(());
@@ -59,32 +85,39 @@ impl Pipeline<'_> {
         for (((state, history), new), place) in
             members.iter().zip(&histories).zip(&contents).zip(&group.order)
         {
-            let record = recording.record_of(state);
+            let (mut record, peers) = (recording.record_of(state), group.peers_of(*place, states)?);
+            record.peers.retain(|known| !peers.contains(known));
+            record.peers.extend_from_slice(&peers);
+            record.audit.resumes.clone_from(&group.resumes);
+            let mut moves = Vec::from_iter(moves_of(*place).into_iter().map(|each| each.record.clone()));
+            for own in moves.iter_mut().filter(|own| !own.is_stored()) {
+                (own.run, own.peers) = (group.resumes.clone().or(record.audit.run.clone()), peers.clone());
+            }
             let Basis::Bytes(old) = &state.basis else { bail!("a state of a group was not kept") };
             writes.push(Write {
                 handle: state.handle()?,
                 history,
                 old,
                 new: new.as_ref().map(|new| (new, record)),
-                moves: moves_of(*place),
+                moves,
                 before_backup,
             });
         }
         let locations = Vec::from_iter(members.iter().map(|state| state.location.as_str())).join(" or ");
         let committed = self.waiting(&locations, |wait| commit::commit(&writes, wait));
+        // The states may be out of reach by now, so only what this run has seen can tell.
+        let is_unfinished = group.is_resumed() || committed.iter().any(|own| own.is_half_done);
         for (place, committed) in group.order.iter().zip(committed) {
             let state = &mut states[*place];
             _ = self.record(state, committed).inspect_err(|error| state.fail(error));
         }
         let has_failed =
             states.iter().any(|state| !state.is_ready() && !matches!(state.stage, Stage::Written(_)));
-        let open = histories
-            .iter()
-            .filter(|_| has_failed)
-            .flat_map(|history| history.unfinished_moves().unwrap_or_default());
+        let newest = group.moves.iter().map(|each| &each.record).filter(|_| has_failed && is_unfinished);
+        // An undo that has records of its own ends those of the move too.
+        let has_new = newest.clone().any(|record| !record.is_stored());
         let commands = distinct(
-            open.filter(|own| group.moves.iter().any(|each| each.record.request == own.request))
-                .map(|own| own.command),
+            newest.filter(|record| !has_new || !record.is_stored()).map(|record| record.command.as_str()),
         );
         ensure!(
             commands.is_empty(),

@@ -1,5 +1,6 @@
-//! The one pipeline: find, load, plan, check, verify, preview, approve, commit, report.
+//! The one pipeline: find, load, plan, account, check, verify, preview, approve, commit, report.
 
+mod accounting;
 mod action_file;
 mod batch;
 mod change_set;
@@ -10,6 +11,7 @@ mod find;
 mod gathering;
 mod group;
 mod import;
+mod open_state;
 mod pipeline;
 mod planner;
 mod planners;
@@ -31,11 +33,12 @@ pub use copy::NamedCopy;
 pub use evidence::{EvidenceFiles, GivenEvidence};
 pub use gathering::{Gathering, configured_workdir, has_configuration};
 pub use group::Group;
+pub use open_state::OpenState;
 pub use pipeline::{Goal, Pipeline, RunOptions};
 pub use planner::{Cancelled, Loaded, Planner, ReviewedPlanner};
 pub use planners::{
-    ActionPlanner, CopyPlanner, DoctorPlanner, EditPlanner, ListPlanner, MigrationPlanner, Part,
-    ReplayPlanner, RestorePlanner, UndoPlanner,
+    ActionPlanner, DoctorPlanner, EditPlanner, ListPlanner, MigrationPlanner, Part, ReplayPlanner,
+    RestorePlanner, RestoreSource, UndoPlanner,
 };
 pub use project::Project;
 pub use saved_plan::SavedPlan;

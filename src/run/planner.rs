@@ -4,13 +4,14 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::{ChangeSet, Group, MigrationPlanner, RunOptions, SavedPlan, Ui};
+use super::{ChangeSet, Group, MigrationPlanner, OpenState, RunOptions, SavedPlan, Ui};
 use crate::address::AddressPattern;
 use crate::backend::{Snapshot, StateHandle};
-use crate::base::{Limit, byte_order_mark};
+use crate::base::{Limit, byte_order_mark, distinct};
 use crate::evidence::Evidence;
+use crate::history::{Copies, History};
 use crate::model::Operation;
-use crate::plan::{Proposal, Reviewer, TargetMatch, match_targets};
+use crate::plan::{Consent, Proposal, Reviewer, TargetMatch, match_targets};
 use crate::redact::KnownSecrets;
 use crate::state::State;
 use crate::verify::Planned;
@@ -65,6 +66,16 @@ pub trait Planner: Sync {
     fn all_or_nothing(&self) -> Option<&'static str> {
         None
     }
+
+    /// The objections that the user has answered.
+    fn consent(&self) -> Consent<'_> {
+        Consent::default()
+    }
+
+    /// The command that does the same, and answers all objections of `proposal`. `None` if no flag answers them.
+    fn command_with(&self, _loaded: &Loaded, _proposal: &Proposal) -> Option<String> {
+        None
+    }
 }
 
 /// A planner that runs migrations, and can leave the choice among their findings to anyone.
@@ -90,6 +101,7 @@ pub struct Loaded<'a> {
     pub handle: &'a StateHandle,
     /// It has no bytes if a state that is being restored, or a destination, does not exist.
     pub snapshot: &'a Snapshot,
+    pub state: &'a OpenState<'a>,
     pub options: &'a RunOptions,
     pub ui: &'a dyn Ui,
     pub is_dry_run: bool,
@@ -101,17 +113,31 @@ pub struct Loaded<'a> {
     pub(super) has_gathered: &'a mut bool,
 }
 
-impl Loaded<'_> {
-    /// Parses the state, gathers its evidence, notes which of `targets` it has, and calls `plan`.
+impl<'a> Loaded<'a> {
+    /// The backups and the journal of this state, and of no other that has the same place for them.
+    pub fn history(&self) -> Result<History> {
+        Ok(self.options.history(self.handle)?.of_lineage(self.state.lineage()))
+    }
+
+    pub fn our_copies(&self) -> Result<Copies<'a>> {
+        Ok(Copies::ours(self.handle, self.history()?))
+    }
+
+    /// Adds the warnings that it does not have yet. A session may plan for a state several times.
+    pub fn warn_once(&mut self, warnings: impl IntoIterator<Item = String>) {
+        *self.warnings = distinct(self.warnings.drain(..).chain(warnings));
+    }
+
+    /// Gathers the state's evidence, notes which of `targets` it has, and calls `plan`.
     pub fn with_state(
         &mut self,
         targets: &[AddressPattern],
         plan: impl FnOnce(&State, &Evidence) -> Result<Proposal>,
     ) -> Result<Proposal> {
-        self.with_parsed(&State::parse(&State::decode(&self.snapshot.bytes)?)?, targets, plan)
+        self.with_parsed(self.state.get()?, targets, plan)
     }
 
-    /// The same for a state that is parsed already.
+    /// The same for `state`, which may stand in for one that does not exist yet.
     pub(super) fn with_parsed(
         &mut self,
         state: &State,
@@ -124,10 +150,9 @@ impl Loaded<'_> {
         Ok(proposal)
     }
 
-    /// Notes the secrets of the parsed state, and gathers its evidence.
+    /// Gathers the evidence about the state.
     pub fn evidence_for(&mut self, state: &State) -> Result<Evidence> {
         let Loaded { handle, snapshot, options, .. } = *self;
-        *self.secrets = KnownSecrets::of(state);
         if let Some(encoding) = byte_order_mark(&snapshot.bytes) {
             self.warnings.push(format!(
                 "the file is {encoding} with a byte-order mark, which Terraform refuses; a patch writes it as plain UTF-8"

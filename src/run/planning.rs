@@ -1,16 +1,20 @@
-//! The stages that read each state, and have the planner plan for it.
+//! The stages that read each state, have the planner plan for it, and account for what it would do.
 
 use anyhow::{Context, Result, anyhow, ensure};
 use log::debug;
 
+use super::accounting::account;
 use super::change_set::Basis;
-use super::{Batch, Cancelled, ChangeSet, Goal, Group, Loaded, Pipeline, Planner, Stage, StatePlan};
+use super::{
+    Batch, Cancelled, ChangeSet, Goal, Group, Loaded, OpenState, Pipeline, Planner, Stage, StatePlan,
+};
 use crate::backend::{Snapshot, or_empty};
 use crate::base::{Limit, distinct};
 use crate::migration::StorageCheck;
-use crate::model::{About, Operation};
+use crate::model::{About, NotPatchedReason, Operation};
 use crate::plan::Proposal;
-use crate::state::{StateError, starts_like_a_state};
+use crate::redact::KnownSecrets;
+use crate::state::{State, StateError, starts_like_a_state};
 
 impl Pipeline<'_> {
     /// Loads each state and has the planner plan for it. One that fails does not stop the rest.
@@ -102,10 +106,13 @@ impl Pipeline<'_> {
         number: usize,
         state: &'l mut StatePlan,
         snapshot: &'l Snapshot,
+        open: &'l OpenState<'l>,
     ) -> Result<Loaded<'l>> {
         let StatePlan { handle, warnings, secrets, targets, gathered_plan, has_gathered, .. } = state;
         let handle = handle.as_ref().context("the argument names no state")?;
+        *secrets = open.get().map(KnownSecrets::of).unwrap_or_default();
         Ok(Loaded {
+            state: open,
             number,
             handle,
             snapshot,
@@ -123,7 +130,7 @@ impl Pipeline<'_> {
     fn accept(
         &self,
         state: &mut StatePlan,
-        mut proposal: Proposal,
+        (mut proposal, refusal): (Proposal, Option<String>),
         snapshot: Snapshot,
         keeps_bytes: bool,
     ) -> Result<()> {
@@ -138,6 +145,11 @@ impl Pipeline<'_> {
         state.gathered_plan.take_if(|_| proposal.patch.is_empty() || !self.options.verify);
         state.warn(proposal.warnings.drain(..).chain(write_warning));
         (state.lock, state.proposal) = (lock, proposal);
+        // The proposal stays, so that the preview shows what the objection is about.
+        if let Some(refusal) = refusal {
+            state.fail(&anyhow!(refusal));
+            state.leave_findings(NotPatchedReason::Held, "an objection stops the write");
+        }
         Ok(())
     }
 
@@ -149,13 +161,17 @@ impl Pipeline<'_> {
         is_alone: bool,
     ) -> Result<()> {
         let snapshot = self.read(planner.operation(), state);
-        let unfinished =
-            state.handle.iter().flat_map(|handle| self.options.unfinished_warnings(handle, None));
-        state.warnings.extend(Vec::from_iter(unfinished));
+        self.options.note_unfinished(state, None);
         let Some(snapshot) = snapshot? else { return Ok(()) };
-        let mut loaded = self.loaded(number, state, &snapshot)?;
-        let proposal = planner.plan(&mut loaded)?;
-        self.accept(state, proposal, snapshot, is_alone)
+        let judged = {
+            let text = State::decode(&snapshot.bytes);
+            let open = OpenState::new(&snapshot.bytes, &text);
+            let mut loaded = self.loaded(number, state, &snapshot, &open)?;
+            let mut proposal = planner.plan(&mut loaded)?;
+            account(std::slice::from_ref(&loaded), std::slice::from_mut(&mut proposal), None)?;
+            weigh_objections(planner, &loaded, proposal)
+        };
+        self.accept(state, judged, snapshot, is_alone)
     }
 
     /// `None` if one of the states cannot be read.
@@ -170,24 +186,58 @@ impl Pipeline<'_> {
                 .check(snapshots.iter().map(|snapshot| snapshot.bytes.len()).sum())
                 .context("the size of these states together")?;
         }
-        let all = states.iter_mut().zip(&snapshots).enumerate();
-        let mut all: Vec<_> = all
-            .map(|(number, (state, snapshot))| self.loaded(number, state, snapshot))
-            .collect::<Result<_>>()?;
-        let planned = planner.plan_together(&mut all);
-        let own = planned.as_ref().ok().map(|(_, group)| group);
-        for loaded in &mut all {
-            loaded.warnings.extend(self.options.unfinished_warnings(loaded.handle, own));
-        }
-        let masked = |error| {
-            anyhow!(all.iter().fold(format!("{error:#}"), |text, each| each.secrets.mask_keys(&text)))
+        let planned = {
+            let texts = Vec::from_iter(snapshots.iter().map(|snapshot| State::decode(&snapshot.bytes)));
+            let open = Vec::from_iter(
+                snapshots.iter().zip(&texts).map(|(own, text)| OpenState::new(&own.bytes, text)),
+            );
+            let all = states.iter_mut().zip(&snapshots).zip(&open).enumerate();
+            let mut all: Vec<_> = all
+                .map(|(number, ((state, snapshot), open))| self.loaded(number, state, snapshot, open))
+                .collect::<Result<_>>()?;
+            planner.plan_together(&mut all).and_then(|(mut proposals, group)| {
+                account(&all, &mut proposals, Some(&group))?;
+                let judged =
+                    all.iter().zip(proposals).map(|(loaded, own)| weigh_objections(planner, loaded, own));
+                Ok((Vec::from_iter(judged), group))
+            })
         };
-        let (proposals, group) = planned.map_err(masked)?;
-        for ((state, proposal), snapshot) in states.iter_mut().zip(proposals).zip(snapshots) {
-            self.accept(state, proposal, snapshot, true)?;
+        // A run that an objection stops finishes no move.
+        let goes_ahead =
+            |(judged, _): &&(Vec<(_, Option<_>)>, _)| judged.iter().all(|(_, refusal)| refusal.is_none());
+        let own = planned.as_ref().ok().filter(goes_ahead).map(|(_, group)| group);
+        states.iter_mut().for_each(|state| self.options.note_unfinished(state, own));
+        let masked = |error| {
+            anyhow!(states.iter().fold(format!("{error:#}"), |text, each| each.secrets.mask_keys(&text)))
+        };
+        let (judged, group) = planned.map_err(masked)?;
+        for ((state, judged), snapshot) in states.iter_mut().zip(judged).zip(snapshots) {
+            self.accept(state, judged, snapshot, true)?;
         }
         Ok(Some(group))
     }
+}
+
+/// The proposal, and the error that stops its write if the user has not answered each of its objections.
+fn weigh_objections(
+    planner: &dyn Planner,
+    loaded: &Loaded,
+    mut proposal: Proposal,
+) -> (Proposal, Option<String>) {
+    let (answered, open): (Vec<_>, Vec<_>) =
+        proposal.objections.iter().partition(|own| planner.consent().answers(own));
+    if open.is_empty() || proposal.patch.is_empty() {
+        let warnings = answered.iter().map(|objection| format!("going ahead although {}", objection.reason));
+        proposal.warnings.extend(Vec::from_iter(warnings));
+        return (proposal, None);
+    }
+    let reasons =
+        Vec::from_iter(open.iter().map(|own| format!("{} (objection {})", own.reason, own.kind.id())));
+    let command = planner.command_with(loaded, &proposal);
+    let answer = command
+        .map(|command| format!(". To write all the same, after a look at what changes, run `{command}`"));
+    let refusal = reasons.join(". Also, ") + &answer.unwrap_or_default();
+    (proposal, Some(refusal))
 }
 
 /// Whether `error` says that an object which was found by listing is some other kind of file.

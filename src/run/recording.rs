@@ -39,6 +39,7 @@ impl Recording {
     /// The journal's record of one write.
     pub fn record_of(&self, state: &StatePlan) -> Record {
         let mut record = Record::of(self.operation, &state.proposal, &state.secrets, self.audit.clone());
+        record.peers.clone_from(&state.peers);
         if let (Operation::Undo, Some(transfer), Ok((runs, run))) =
             (self.operation, &mut record.transfer, &self.run)
         {
@@ -73,6 +74,7 @@ impl Pipeline<'_> {
         let run: Result<_> = start();
         let audit = Audit {
             run: run.as_ref().ok().map(|(_, record): &(Runs, RunRecord)| record.id.clone()),
+            resumes: None,
             reason: options.reason.clone(),
             git_commit: first.and_then(|handle| git::commit(&handle.home)),
             ci_url: sys::ci_job_url()
@@ -87,7 +89,8 @@ impl Pipeline<'_> {
         changes: &mut ChangeSet,
         Recording { run, encryption, saved, .. }: Recording,
     ) {
-        let has_written = changes.states.iter().any(|state| matches!(state.stage, Stage::Written(_)));
+        let written = changes.states.iter().filter(|state| matches!(state.stage, Stage::Written(_))).count();
+        let has_written = written > 0;
         let end = || {
             let (runs, mut record) = run?;
             let is_stored = saved.into_inner().transpose()?.is_some();
@@ -103,6 +106,7 @@ impl Pipeline<'_> {
                 is_stored.then(|| runs.remove(&record));
                 return Ok(None);
             }
+            record.written = record.written.max(written);
             record.finished = !changes.has_errors() || (changes.undoes.is_none() && changes.group.is_none());
             runs.save(&record, &encryption)?;
             Ok::<_, anyhow::Error>(Some(RecordedRun { undo: runs.undo_command(&record), record }))

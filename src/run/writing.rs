@@ -9,7 +9,8 @@ use super::recording::Recording;
 use super::{ChangeSet, Goal, Group, Pipeline, RunOptions, Stage, StatePlan, Written, commit};
 use crate::backend::{Place, StateHandle, StuckLock, write_output};
 use crate::base::{count, shell_line};
-use crate::history::{History, UnreadableMove};
+use crate::history::{History, UnfinishedMove, UnreadableMove};
+use crate::plan::RewindSource;
 use crate::sys;
 use crate::sys::{FileId, interrupt};
 use crate::terraform::{Program, Workdir};
@@ -44,7 +45,11 @@ impl Pipeline<'_> {
     /// Adds what the user should know before agreeing. One refusal stops the whole run, since the flags are wrong.
     pub fn check_writable<'s>(&self, states: impl Iterator<Item = &'s mut StatePlan>) -> Result<()> {
         let mut refusals = Vec::new();
-        for state in states.filter(|_| self.output().is_none()) {
+        for state in states {
+            if let Some(output) = self.output() {
+                check_output(state.handle()?, output)?;
+                continue;
+            }
             match self.options.check_writable(state.handle()?) {
                 Ok(warning) => state.warnings.extend(warning.map(str::to_owned)),
                 Err(error) => refusals.push((&state.location, error)),
@@ -100,12 +105,16 @@ impl Pipeline<'_> {
     fn write(&self, recording: Option<&Recording>, state: &mut StatePlan) -> Result<()> {
         let (handle, patch) = (state.handle()?, &state.proposal.patch);
         if let Some(output) = self.output() {
+            check_output(handle, output)?;
             state.with_content(|_, new| write_output(output, new.joined().as_bytes()))??;
             if !patch.is_empty() {
                 let output = Some(output.to_string_lossy().into());
                 state.stage = Stage::Written(Written { serial: patch.serial_after, output, backup: None });
             }
             return Ok(());
+        }
+        if state.proposal.rewind.as_ref().is_some_and(|rewind| rewind.source != RewindSource::Undo) {
+            handle.backend.accept_wrong_digest();
         }
         let recording = recording.context("the run has no record")?;
         let (history, record, before_backup) =
@@ -128,7 +137,7 @@ impl Pipeline<'_> {
     pub(super) fn record(
         &self,
         state: &mut StatePlan,
-        Committed { result, released }: Committed,
+        Committed { result, released, .. }: Committed,
     ) -> Result<()> {
         let handle = state.handle()?;
         state.stuck_lock = released.stuck_lock.map(|lock| self.way_to_clear(&lock, handle));
@@ -162,6 +171,16 @@ impl Pipeline<'_> {
     }
 }
 
+/// Fails if `--output` would put in a file, in the clear, what OpenTofu has encrypted.
+fn check_output(handle: &StateHandle, output: &Path) -> Result<()> {
+    ensure!(
+        !handle.is_encrypted || output == Path::new("-"),
+        "{} is encrypted by OpenTofu, and --output would store it in the clear. Leave --output out to patch it in place",
+        handle.location
+    );
+    Ok(())
+}
+
 impl RunOptions {
     pub fn history(&self, handle: &StateHandle) -> Result<History> {
         History::of(handle, &self.backups, &self.resolver)
@@ -171,23 +190,29 @@ impl RunOptions {
         Program::for_directory(&workdir.folder, self.resolver.access.cli.as_deref(), handle.is_encrypted)
     }
 
-    /// A warning for each unfinished move of a state, but for those that this run finishes.
-    pub fn unfinished_warnings(&self, handle: &StateHandle, except: Option<&Group>) -> Vec<String> {
+    /// The unfinished moves of a state, each with its warning. One whose record cannot be read has only that.
+    pub fn unfinished_moves(&self, handle: &StateHandle) -> Vec<(Option<UnfinishedMove>, String)> {
         // A run that only reads may have no right to the backups, and needs none.
         let Ok(history) = self.history(handle) else { return Vec::new() };
         match history.unfinished_moves() {
             Ok(all) => all
-                .iter()
-                .filter(|each| {
-                    !except
-                        .iter()
-                        .flat_map(|group| &group.moves)
-                        .any(|own| own.record.request == each.request)
-                })
-                .map(|each| each.warning(&history))
+                .into_iter()
+                .map(|own| (own.warning(&history), own))
+                .map(|(text, own)| (Some(own), text))
                 .collect(),
-            Err(error) if error.is::<UnreadableMove>() => vec![format!("{error:#}")],
+            Err(error) if error.is::<UnreadableMove>() => vec![(None, format!("{error:#}"))],
             Err(_) => Vec::new(),
+        }
+    }
+
+    /// Warns of each unfinished move of a state, but for those that this run finishes.
+    pub(super) fn note_unfinished(&self, state: &mut StatePlan, finishing: Option<&Group>) {
+        for (record, warning) in state.handle.iter().flat_map(|handle| self.unfinished_moves(handle)) {
+            let mut own = finishing.iter().flat_map(|group| &group.moves).map(|own| &own.record.request);
+            if !own.any(|request| record.as_ref().is_some_and(|record| record.request == *request)) {
+                state.warnings.push(warning);
+            }
+            state.peers.extend(record.into_iter().flat_map(|record| record.peers));
         }
     }
 

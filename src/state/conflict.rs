@@ -5,8 +5,8 @@
 pub struct ConflictSides {
     pub ours: String,
     pub theirs: String,
-    /// Their common ancestor, where that is known.
-    pub base: Option<String>,
+    /// Some lines stand outside the markers, and so have been through git's merge.
+    pub has_shared_lines: bool,
 }
 
 /// The part of a file in which a line stands.
@@ -19,6 +19,10 @@ enum Section {
 }
 
 impl ConflictSides {
+    pub fn has_markers(text: &str) -> bool {
+        text.lines().any(|line| line.starts_with("<<<<<<<"))
+    }
+
     /// `None` if the text has no markers. No line of JSON starts like one.
     ///
     /// An ancestor is never taken from here: the shared lines have the changes that git did merge.
@@ -31,6 +35,7 @@ impl ConflictSides {
                 Some("=======") => section = Section::Theirs,
                 Some(">>>>>>>") => section = Section::Shared,
                 _ => {
+                    sides.has_shared_lines |= section == Section::Shared && !line.trim().is_empty();
                     sides.ours.extend(matches!(section, Section::Shared | Section::Ours).then_some(line));
                     sides.theirs.extend(matches!(section, Section::Shared | Section::Theirs).then_some(line));
                 }

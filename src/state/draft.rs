@@ -23,6 +23,8 @@ pub struct Draft {
     pub(super) modules: Option<String>,
     /// If it is set, the result must have exactly these objects, which are in order.
     pub(super) objects: Option<Vec<ObjectAddress>>,
+    /// One of the new texts of instances may taint its object.
+    may_taint: bool,
 }
 
 const FAILED_CHECK: SelfCheck = SelfCheck("the patched state failed its check, so it was not written");
@@ -37,7 +39,13 @@ impl Draft {
         !self.resources.is_empty() || !self.insertions.is_empty() || self.modules.is_some()
     }
 
+    /// Whether it changes more than the values of objects.
+    pub(super) fn changes_objects(&self) -> bool {
+        self.may_taint || self.changes_structure()
+    }
+
     pub fn replace_instance(&mut self, resource: usize, instance: Instance, text: &str) {
+        self.may_taint |= text.contains("tainted");
         let splice = Splice::between(instance.offset(), instance.node().text(), text);
         self.instances.push((InstanceId { resource, position: instance.position() }, splice));
     }

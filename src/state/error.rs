@@ -10,7 +10,7 @@ const PULL: &str = "Name the working directory, or get the real state with `terr
 pub const UNFINISHED_WRITE: &str = "!! A write was cut short. Run `tfstate-fix doctor --fix`.\n";
 
 /// Why a text is not a state that can be read.
-#[derive(Debug, thiserror::Error)]
+#[derive(Clone, Debug, thiserror::Error)]
 pub enum StateError {
     #[error("the file is empty, which is what `jq … f > f` or a killed Terraform leaves")]
     Empty,

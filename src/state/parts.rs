@@ -8,14 +8,16 @@ use anyhow::{Context, Result, ensure};
 use super::resource_map::order;
 use super::{Instance, SelfCheck, State, loading};
 use crate::address::ObjectAddress;
-use crate::json::splice;
+use crate::json::{Node, splice};
 
-/// The objects and the outputs of a state.
+/// The objects, the outputs and the check results of a state.
 #[derive(Default)]
 pub struct Parts<'a> {
     pub objects: BTreeMap<ObjectAddress, Part<'a>>,
     /// The text of each output, by its name.
     pub outputs: BTreeMap<String, &'a str>,
+    /// The text of each check result, by what it is the result of.
+    pub checks: BTreeMap<String, &'a str>,
 }
 
 /// One current or deposed object.
@@ -26,21 +28,38 @@ pub struct Part<'a> {
     pub text: Cow<'a, str>,
 }
 
+impl<'a> From<Instance<'a>> for Part<'a> {
+    fn from(stored: Instance<'a>) -> Self {
+        Part { stored, text: stored.node().text().into() }
+    }
+}
+
 impl<'a> Parts<'a> {
     pub fn of(state: &'a State<'a>) -> Result<Self> {
+        let mut parts = Parts::without_objects(state)?;
+        state.instances().try_for_each(|(_, stored)| parts.insert(stored.into()))?;
+        Ok(parts)
+    }
+
+    /// Only the outputs and the check results.
+    pub fn without_objects(state: &'a State<'a>) -> Result<Self> {
         ensure!(
             state.version() == 4,
             "only states of version 4 can be combined, and this is of version {}",
             state.version()
         );
-        let mut parts = Parts::default();
-        for (_, stored) in state.instances() {
-            parts.insert(Part { stored, text: stored.node().text().into() })?;
-        }
-        parts
-            .outputs
-            .extend(state.outputs().0.iter().map(|output| (output.name().into(), output.value.text())));
-        Ok(parts)
+        let outputs = state.outputs().0.into_iter().map(|output| (output.name().into(), output.value.text()));
+        let checks = state.member("check_results").and_then(Node::elements).unwrap_or_default();
+        let named = |result: Node<'a>| {
+            let members = result.members().unwrap_or_default();
+            let name = ["object_kind", "config_addr"].map(|key| members.string(key).unwrap_or_default());
+            (name.join(" "), result.text())
+        };
+        Ok(Parts {
+            outputs: outputs.collect(),
+            checks: checks.into_iter().map(named).collect(),
+            ..Parts::default()
+        })
     }
 
     pub fn insert(&mut self, part: Part<'a>) -> Result<()> {
@@ -64,34 +83,41 @@ impl<'a> Parts<'a> {
         let (style, margin) = (&frame.style, frame.top_margin());
         let mut splices =
             vec![frame.member_splice("resources", style.enclose(['[', ']'], &resources, &margin))];
-        let own = frame.outputs();
-        if !own.0.iter().map(|output| output.value.text()).eq(self.outputs.values().copied())
-            || !own.0.iter().map(|output| output.name()).eq(self.outputs.keys().map(String::as_str))
-        {
+        let own = Parts::without_objects(frame)?;
+        if own.checks != self.checks {
+            let results = Vec::from_iter(self.checks.values().copied());
+            splices.push(frame.member_splice("check_results", style.enclose(['[', ']'], &results, &margin)));
+        }
+        if own.outputs != self.outputs {
             let member = |(name, text): (&String, &&str)| {
                 style.member(name, &0.into(), "").trim_end_matches('0').to_owned() + text
             };
             let outputs = Vec::from_iter(self.outputs.iter().map(member));
             splices.push(frame.member_splice("outputs", style.enclose(['{', '}'], &outputs, &margin)));
         }
+        drop(resources);
         let text = splice(frame.text, &splices)?;
+        drop(splices);
         self.check(&State::parse(&text).context(SelfCheck::MISMATCH)?, sources)?;
         Ok(text)
     }
 
     /// Fails unless `result` has exactly these parts, and no problem that its sources lack.
     fn check(&self, result: &State, sources: &[&State]) -> Result<()> {
-        let found = Parts::of(result).context(SelfCheck::MISMATCH)?;
-        let is_same = found.objects.keys().eq(self.objects.keys())
-            && found.objects.values().zip(self.objects.values()).all(|(a, b)| a.text == b.text);
-        ensure!(is_same && found.outputs == self.outputs, SelfCheck::MISMATCH);
+        let found = Parts::without_objects(result).context(SelfCheck::MISMATCH)?;
+        let is_wanted = |stored: Instance| {
+            self.objects.get(&stored.address()).is_some_and(|part| part.text == stored.node().text())
+        };
+        let is_same = result.instances().count() == self.objects.len()
+            && result.instances().all(|(_, stored)| is_wanted(stored));
+        ensure!(is_same && found.outputs == self.outputs && found.checks == self.checks, SelfCheck::MISMATCH);
         let problems = |state: &State| loading::of_state(state).into_iter().map(|(_, problem)| problem);
         Ok(loading::check_none_added(sources.iter().flat_map(|source| problems(source)), problems(result))?)
     }
 }
 
 /// A resource whose objects are all as they were keeps its bytes.
-fn resource_text(frame: &State, objects: &[(&ObjectAddress, &Part)]) -> Result<String> {
+fn resource_text<'a>(frame: &State, objects: &[(&ObjectAddress, &Part<'a>)]) -> Result<Cow<'a, str>> {
     let resource = objects[0].1.stored.resource;
     ensure!(
         objects.iter().all(|(_, part)| part.stored.resource.provider_spelling == resource.provider_spelling),
@@ -99,7 +125,7 @@ fn resource_text(frame: &State, objects: &[(&ObjectAddress, &Part)]) -> Result<S
         resource.address()
     );
     let (texts, mut text) =
-        (Vec::from_iter(objects.iter().map(|(_, part)| &*part.text)), resource.node().text().to_owned());
+        (Vec::from_iter(objects.iter().map(|(_, part)| &*part.text)), Cow::from(resource.node().text()));
     if !resource.instances().map(|stored| stored.node().text()).eq(texts.iter().copied()) {
         let list = resource
             .node()
@@ -107,7 +133,7 @@ fn resource_text(frame: &State, objects: &[(&ObjectAddress, &Part)]) -> Result<S
             .and_then(|members| members.get("instances"))
             .context(SelfCheck::MISMATCH)?;
         let margin = frame.style.indented(&frame.resource_margin());
-        text.replace_range(
+        text.to_mut().replace_range(
             list.span_in(resource.node().text()),
             &frame.style.enclose(['[', ']'], &texts, &margin),
         );

@@ -19,6 +19,8 @@ pub struct Patch {
     replacement: Option<String>,
     /// Each layer applies to the result of the one before.
     layers: Vec<Vec<Splice>>,
+    /// False if only values change, so that no object comes, goes, moves or is tainted.
+    pub changes_objects: bool,
     /// The lineage of the result.
     pub lineage: Option<String>,
     /// `None` if what it replaces is not a readable state.
@@ -41,6 +43,7 @@ impl Patch {
         Ok(Patch {
             replacement: Some(text),
             layers: Vec::new(),
+            changes_objects: true,
             lineage,
             serial_before,
             serial_after: serial,
@@ -60,6 +63,7 @@ impl Patch {
     /// Adds edits on whose result more will be made, and gives the text of that result.
     pub fn push(&mut self, state: &State, draft: &Draft) -> Result<String> {
         Limit::REWRITTEN.check(state.text.len()).context(TOO_LARGE)?;
+        self.changes_objects |= draft.changes_objects();
         splice(state.text, self.layers.push_mut(draft.checked_splices(state, state.serial)?))
     }
 
@@ -76,6 +80,7 @@ impl Patch {
             state.resources.len() + state.instances().count() <= MOST_WRITTEN_OBJECTS,
             "{TOO_LARGE}: it has more resources and instances than the limit of {MOST_WRITTEN_OBJECTS}"
         );
+        self.changes_objects |= draft.changes_objects();
         self.layers.push(draft.checked_splices(state, self.serial_after)?);
         Ok(())
     }
@@ -89,8 +94,17 @@ impl Patch {
             return Ok(result);
         }
         Limit::REWRITTEN.check(result.len()).context(TOO_LARGE)?;
+        self.changes_objects |= next.changes_objects;
         self.layers.extend(next.layers);
         splice(&result, self.layers.push_mut(vec![State::parse(&result)?.serial_splice(self.serial_after)]))
+    }
+
+    /// The whole new text. `bytes` must be the state for which this was planned.
+    pub fn result(&self, bytes: &[u8]) -> Result<Cow<'_, str>> {
+        match &self.replacement {
+            Some(text) if self.layers.is_empty() => Ok(text.into()),
+            _ => self.apply(bytes, |pieces| pieces.concat().into()),
+        }
     }
 
     /// Calls `use_pieces` with the new text in pieces. `bytes` must be the state for which this was planned.

@@ -4,11 +4,12 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::State;
+use super::resource_map::order;
+use super::{Resource, State, UNFINISHED_WRITE};
 use crate::base::pattern;
 use crate::json::{Cursor, Node};
 
-/// The start of a state, up to the first byte that is missing or wrong.
+/// All that can still be read of a damaged state.
 #[derive(Default)]
 pub struct Remains {
     pub serial: Option<u64>,
@@ -17,48 +18,62 @@ pub struct Remains {
     pub text: Option<String>,
     /// The file ends too early, so that nothing follows the damage.
     pub is_cut: bool,
+    /// The damage comes after the last resource, so none is missing.
+    pub is_complete: bool,
+    /// How many resources come before the damage.
+    pub unbroken: usize,
     /// The type and the name of the resource that is damaged, if it gets that far.
     pub damaged_resource: Option<String>,
 }
 
+fn is_resource(node: Node) -> bool {
+    node.members().is_some_and(|members| {
+        ["mode", "type", "name"].iter().all(|name| members.string(name).is_some())
+            && members.get("instances").is_some_and(|list| list.text().starts_with('['))
+    })
+}
+
+/// The whole resources in a text that starts anywhere in a state.
+fn resources_in(text: &str) -> Vec<&str> {
+    static START: LazyLock<Regex> = LazyLock::new(|| pattern(r#"\{\s*"(module|mode|each|instances)"\s*:"#));
+    // Each start that is damaged too may be read to the end of the file.
+    const MOST_FAILURES: usize = 100;
+    let (mut found, mut at, mut failures) = (Vec::new(), 0, 0);
+    while let Some(start) = START.find_at(text, at).filter(|_| failures < MOST_FAILURES) {
+        let mut cursor = Cursor { text, at: start.start() };
+        match cursor.node() {
+            Some(node) if is_resource(node) => at = start.start() + found.push_mut(node.text()).len(),
+            node => (at, failures) = (start.end(), failures + usize::from(node.is_none())),
+        }
+    }
+    found
+}
+
 impl Remains {
     pub fn of(bytes: &[u8]) -> Self {
-        static NAME: LazyLock<Regex> =
-            LazyLock::new(|| pattern(r#"^\{[^{]*"type":\s*"([\w-]+)",\s*"name":\s*"([\w-]+)""#));
-        let valid = bytes.utf8_chunks().next().map_or("", |chunk| chunk.valid());
+        // What follows that line is part old and part new.
+        if bytes.starts_with(UNFINISHED_WRITE.as_bytes()) {
+            return Remains::default();
+        }
+        let mut chunks = bytes.utf8_chunks().map(|chunk| chunk.valid());
+        let valid = chunks.next().unwrap_or_default();
         // After a power cut, a file can end in zeros.
         let text = valid.trim_start_matches('\u{feff}').trim_end_matches('\0');
-        let (mut cursor, mut remains) = (Cursor { text, at: 0 }, Remains::default());
-        // Where the last whole part ends, and what closes the state from there.
-        let (mut whole, mut has_resource) = ((0, ""), false);
-        cursor.members(|name, cursor| {
-            if name == "resources" {
-                cursor.items(*b"[]", |cursor| {
-                    let Some(_) = cursor.node() else {
-                        let name = NAME.captures(&text[cursor.at..]);
-                        remains.damaged_resource = name.map(|name| format!("{}.{}", &name[1], &name[2]));
-                        return None;
-                    };
-                    (whole, has_resource) = ((cursor.at, "\n  ]\n}\n"), true);
-                    Some(())
-                })?;
-                return Some(true);
-            }
-            let value = cursor.node()?;
-            // A number that ends with the file may have lost digits.
-            let next = text[cursor.at..].trim_start().chars().next();
-            next.filter(|next| [',', '}'].contains(next))?;
-            whole = (cursor.at, "\n}\n");
-            match name {
-                "serial" => remains.serial = value.decode().ok(),
-                "lineage" => remains.lineage = value.string().map(Into::into),
-                _ => {}
-            }
-            Some(true)
-        });
+        let mut remains = Remains::default();
+        let end = remains.read_start(text);
+        let mut salvaged = if end == 0 { "{\n  \"version\": 4".to_owned() } else { text[..end].to_owned() };
+        let mut later = Vec::new();
+        if !remains.is_complete {
+            later.extend([&text[end..]].into_iter().chain(chunks).flat_map(resources_in));
+            let opening = if remains.unbroken == 0 { ",\n  \"resources\": [\n    " } else { ",\n    " };
+            salvaged.extend((!later.is_empty()).then(|| opening.to_owned() + &later.join(",\n    ")));
+            salvaged += "\n  ]";
+        }
+        salvaged += "\n}\n";
         let is_state = |text: &String| State::parse(text).is_ok_and(|state| state.version() == 4);
-        let is_usable = has_resource && remains.serial.is_some() && remains.lineage.is_some();
-        remains.text = is_usable.then(|| format!("{}{}", &text[..whole.0], whole.1)).filter(is_state);
+        if remains.is_complete || remains.unbroken + later.len() > 0 {
+            remains.text = Some(salvaged).filter(is_state);
+        }
         // A character that is cut in two leaves at most three bytes.
         let is_at_end = bytes[valid.len()..].iter().skip(3).all(|byte| *byte == 0);
         // A number that is cut counts as a wrong one, at the very end.
@@ -66,6 +81,58 @@ impl Remains {
         remains.is_cut = is_at_end
             && Node::parse(text).is_err_and(|error| error.is_eof() || (error.line(), error.column()) >= end);
         remains
+    }
+
+    /// Reads up to the first damage, and gives the offset at which the last whole part ends.
+    fn read_start(&mut self, text: &str) -> usize {
+        static NAME: LazyLock<Regex> =
+            LazyLock::new(|| pattern(r#"^\{[^{]*"type":\s*"([\w-]+)",\s*"name":\s*"([\w-]+)""#));
+        let mut end = 0;
+        Cursor { text, at: 0 }.members(|name, cursor| {
+            if name == "resources" {
+                cursor.items(*b"[]", |cursor| {
+                    let start = cursor.at;
+                    if !cursor.node().is_some_and(is_resource) {
+                        let name = NAME.captures(&text[start..]);
+                        self.damaged_resource = name.map(|name| format!("{}.{}", &name[1], &name[2]));
+                        return None;
+                    }
+                    (end, self.unbroken) = (cursor.at, self.unbroken + 1);
+                    Some(())
+                })?;
+                // A stray bracket ends the list too early.
+                resources_in(&text[cursor.at..]).is_empty().then_some(())?;
+                (end, self.is_complete) = (cursor.at, true);
+                return Some(true);
+            }
+            let value = cursor.node()?;
+            // A number that ends with the file may have lost digits.
+            let next = text[cursor.at..].trim_start().chars().next();
+            next.filter(|next| [',', '}'].contains(next))?;
+            end = cursor.at;
+            match name {
+                "serial" => self.serial = value.decode().ok(),
+                "lineage" => self.lineage = value.string().map(Into::into),
+                _ => {}
+            }
+            Some(true)
+        });
+        end
+    }
+
+    /// The resources of an older `copy` that were gone when the damaged state was written. `salvaged` is its text.
+    ///
+    /// Terraform sorts resources. So one that belongs before the damage, and is not there, was not lost with the damage.
+    pub fn gone_from<'c>(&self, salvaged: &State, copy: &'c State) -> Vec<&'c Resource<'c>> {
+        fn rank<'r>(resource: &'r Resource) -> (&'r str, bool, &'r str, &'r str) {
+            order(&resource.module, resource.is_data, &resource.type_name, &resource.name)
+        }
+        let start = &salvaged.resources[..self.unbroken.min(salvaged.resources.len())];
+        let is_sorted =
+            [&salvaged.resources, &copy.resources].iter().all(|all| all.iter().map(rank).is_sorted());
+        let Some(last) = start.last().filter(|_| is_sorted) else { return Vec::new() };
+        let before = copy.resources.iter().take_while(|resource| rank(resource) < rank(last));
+        before.filter(|resource| start.binary_search_by_key(&rank(resource), rank).is_err()).collect()
     }
 }
 

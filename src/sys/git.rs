@@ -1,7 +1,9 @@
 //! What git knows about a folder. Each answer is `None` outside a repository, or without git.
 
-use std::path::Path;
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use super::process;
@@ -21,7 +23,53 @@ pub fn commit(folder: &Path) -> Option<String> {
     Some(output(folder, &["rev-parse", "--verify", "--quiet", "HEAD"])?.trim().into())
 }
 
-/// A file in a conflict as one side has it. Stage 1 is the common ancestor, 2 is ours and 3 is theirs.
-pub fn stage(file: &Path, stage: u8) -> Option<String> {
-    output(folder_of(file), &["cat-file", "blob", &format!(":{stage}:./{}", name_of(file))])
+/// The name that a repository has at its origin, such as `team/infra`, and its top folder. `path` need not exist.
+pub fn project(path: &Path) -> Option<(String, &Path)> {
+    static NAMES: Mutex<BTreeMap<PathBuf, Option<String>>> = Mutex::new(BTreeMap::new());
+    let root = path.ancestors().find(|above| above.join(".git").exists())?;
+    // Only the end is the same over HTTPS, over SSH and with a token.
+    let name = || {
+        let url = output(root, &["config", "--file", &git_path(root, "config")?, "remote.origin.url"])?
+            .to_lowercase();
+        let mut parts = url.trim().trim_end_matches('/').trim_end_matches(".git").rsplit(['/', ':', '\\']);
+        let (name, owner) = (parts.next()?, parts.next()?);
+        Some(format!("{owner}/{name}"))
+    };
+    let mut names = NAMES.lock().unwrap_or_else(PoisonError::into_inner);
+    Some((names.entry(root.into()).or_insert_with(name).clone()?, root))
+}
+
+/// The path of one of git's own files. In a CI job, git may refuse to look into a checkout that another user owns.
+fn git_path(root: &Path, name: &str) -> Option<String> {
+    if root.join(".git").is_dir() {
+        return Some(format!(".git/{name}"));
+    }
+    Some(output(root, &["rev-parse", "--git-path", name])?.trim().into())
+}
+
+/// The file as the two sides of its conflict have it, and as their common ancestor has it, if there is one.
+///
+/// The conflict may be in progress, or committed. `has_markers` tells a text that has conflict markers.
+pub fn conflict_sides(
+    file: &Path,
+    has_markers: impl Fn(&str) -> bool,
+) -> Option<(String, String, Option<String>)> {
+    let git = |arguments: &[&str]| output(folder_of(file), arguments);
+    let blob = |at: &str| git(&["cat-file", "blob", &format!("{at}:./{}", name_of(file))]);
+    if let Some((ours, theirs)) = blob(":2").zip(blob(":3")) {
+        return Some((ours, theirs, blob(":1")));
+    }
+    let of_commits = |ours: &str, theirs: &str| {
+        let base = git(&["merge-base", ours, theirs]).and_then(|base| blob(base.trim()));
+        Some((blob(ours)?, blob(theirs)?, base))
+            .filter(|(ours, theirs, _)| !has_markers(ours) && !has_markers(theirs))
+    };
+    // After `git add`, the index has only the file with its markers.
+    if let Some(sides) = of_commits("HEAD", "MERGE_HEAD") {
+        return Some(sides);
+    }
+    let last = git(&["log", "-1", "--format=%H", "--", &format!(":(literal){}", name_of(file))])?;
+    let last = last.trim();
+    blob(last).filter(|text| has_markers(text))?;
+    of_commits(&format!("{last}^1"), &format!("{last}^2"))
 }

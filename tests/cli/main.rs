@@ -17,6 +17,7 @@ mod fleet;
 mod formats;
 mod hcp;
 mod hcp_writing;
+mod histories;
 mod http;
 mod http_faults;
 mod inputs;
@@ -25,6 +26,8 @@ mod limits;
 mod log;
 mod looking;
 mod manual;
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+mod model;
 mod moving;
 mod particular_faults;
 mod properties;
@@ -45,5 +48,8 @@ mod terminal;
 mod through_cli;
 mod transfers;
 mod undoing;
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+mod unfinished_moves;
 mod verifying;
+mod ways_back;
 mod writing;

@@ -10,21 +10,21 @@ use crate::support::server::Fate;
 use crate::support::*;
 use crate::tools::TERRAFORM;
 
-const KEY: &str = "app/state";
+pub const KEY: &str = "app/state";
 
 impl Project {
-    fn add(&self, name: &str, input: &str) {
+    pub fn add(&self, name: &str, input: &str) {
         self.sandbox.write(
             &format!("{name}.tf"),
             format!("resource \"terraform_data\" \"{name}\" {{\n  input = \"{input}\"\n}}\n"),
         );
     }
 
-    fn apply(&self) {
+    pub fn apply(&self) {
         self.terraform("apply -auto-approve").ok();
     }
 
-    fn is_cured_by(&self, command: &str) -> Ran {
+    pub fn is_cured_by(&self, command: &str) -> Ran {
         let ran = self.sandbox.run(&format!("{command} --cli {}", self.tool.path().display())).ok();
         self.terraform("plan -detailed-exitcode").ok();
         ran
@@ -41,24 +41,24 @@ impl Project {
     }
 }
 
-const FIX: &str = "doctor --fix --include-suspected -y";
+pub const FIX: &str = "doctor --fix --include-suspected -y";
 
 fn local() -> Project {
     Project::create(Sandbox::new(), TERRAFORM, json!({"local": {}}))
 }
 
-fn keep_versions(minio: &Daemon) {
+pub fn keep_versions(minio: &Daemon) {
     let on = VersioningConfiguration::builder().status(BucketVersioningStatus::Enabled).build();
     block_on(minio.s3().put_bucket_versioning().bucket("states").versioning_configuration(on).send())
         .unwrap();
 }
 
-fn get(minio: &Daemon, key: &str) -> Vec<u8> {
+pub fn get(minio: &Daemon, key: &str) -> Vec<u8> {
     let object = block_on(minio.s3().get_object().bucket("states").key(key).send()).unwrap();
     block_on(object.body.collect()).unwrap().to_vec()
 }
 
-fn put(minio: &Daemon, key: &str, bytes: Vec<u8>) {
+pub fn put(minio: &Daemon, key: &str, bytes: Vec<u8>) {
     block_on(minio.s3().put_object().bucket("states").key(key).body(bytes.into()).send()).unwrap();
 }
 

@@ -18,6 +18,7 @@ mod gcs_mock;
 mod github;
 mod gke_mock;
 mod hcp;
+mod histories;
 mod incidents;
 mod kubernetes_server;
 mod like_terraform;

@@ -90,6 +90,16 @@ impl Sandbox {
         listing(&self.json(file))
     }
 
+    /// The objects of a state, as [`state_text`] takes them.
+    pub fn objects(&self, file: &str) -> String {
+        let object = |(address, own): (String, &Value)| {
+            let [id, value] = ["id", "v"].map(|name| own["attributes"][name].as_str().unwrap());
+            let taint = if own["status"] == "tainted" { "!" } else { "" };
+            format!("{address}={}{taint}", format!("{id}:{value}").trim_end_matches(':'))
+        };
+        Vec::from_iter(objects(&self.json(file)).into_iter().map(object)).join(" ")
+    }
+
     /// Runs a command that must fail with `message`, and leave every file as it is.
     #[track_caller]
     pub fn refuses(&self, command: &str, message: &str) -> super::Ran {
@@ -98,4 +108,19 @@ impl Sandbox {
         assert!(self.contents() == before, "{command} changed a file");
         ran
     }
+}
+
+/// The text of a state with one resource for each of `objects`. `t.a=ID:VALUE!` has an id, a value `v`, and is tainted.
+pub fn state_text(serial: u64, lineage: &str, objects: &str) -> String {
+    let (addresses, rest): (Vec<_>, Vec<_>) = objects.split_whitespace().map(|own| own.split_once('=').unwrap()).unzip();
+    let mut state = state_with(&addresses.join(" "));
+    (state["serial"], state["lineage"]) = (serial.into(), lineage.into());
+    for (resource, text) in state["resources"].as_array_mut().unwrap().iter_mut().zip(rest) {
+        let plain = text.trim_end_matches('!');
+        let (id, value) = plain.split_once(':').unwrap_or((plain, ""));
+        let mut instance = if plain == text { json!({}) } else { json!({"status": "tainted"}) };
+        (instance["schema_version"], instance["attributes"]) = (0.into(), json!({"id": id, "v": value}));
+        resource["instances"][0] = instance;
+    }
+    format!("{state:#}\n")
 }

@@ -13,7 +13,7 @@ use crate::migration::Migration;
 use crate::model::{
     Effect, Input as Needed, NotPatched, NotPatchedReason, Operation, Verdict, missing_inputs,
 };
-use crate::plan::{Decision, Finding, InputUse, Inputs, Proposal, Reviewer};
+use crate::plan::{Consent, Decision, Finding, InputUse, Inputs, Proposal, Reviewer};
 use crate::redact::Change;
 use crate::report::migrations::explanation;
 use crate::report::{BOLD, FindingReport, field, paint, text};
@@ -91,6 +91,14 @@ impl Planner for InterviewPlanner<'_> {
 
     fn runs_terraform(&self) -> bool {
         self.planner.runs_terraform()
+    }
+
+    fn consent(&self) -> Consent<'_> {
+        self.planner.consent()
+    }
+
+    fn command_with(&self, loaded: &Loaded, proposal: &Proposal) -> Option<String> {
+        self.planner.command_with(loaded, proposal)
     }
 
     fn is_interactive(&self) -> bool {

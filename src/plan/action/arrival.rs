@@ -5,9 +5,8 @@ use std::borrow::Cow;
 use serde_json::Value;
 
 use super::moving::Moving;
-use crate::evidence::identifier_of;
 use crate::json::Node;
-use crate::state::{Instance, MappedInstance, MappedObject, ResourceMap};
+use crate::state::{Instance, MappedInstance, MappedObject, ResourceMap, Sameness, Within, sameness};
 
 /// What may be in the destination already.
 #[derive(Clone, Copy, PartialEq)]
@@ -49,11 +48,17 @@ fn is_copy(copy: &MappedInstance, instance: &MappedInstance) -> bool {
 
 pub fn has_arrived(map: &ResourceMap, moving: &Moving, arrival: Arrival) -> bool {
     let Arrival::Resumed { trusts_id, may_be_renamed } = arrival else { return false };
-    let id = |instance: &MappedInstance| identifier_of(instance.current()?.stored);
-    let is_the_same = |copy: &MappedInstance| {
-        is_copy(copy, &moving.instance)
-            || (trusts_id && id(copy).is_some() && id(copy) == id(&moving.instance))
+    // The earlier run wrote this very entry, so it counts as a version of it, unless it is known to be another object.
+    let may_be_refreshed = |copy: &MappedInstance| {
+        let Some((copy, own)) = copy.current().zip(moving.instance.current()) else { return false };
+        let (copy, own) = (copy.stored, own.stored);
+        let is_retyped = copy.resource.type_name != own.resource.type_name;
+        own.real_id().is_some()
+            && own.real_id() == copy.real_id()
+            && (is_retyped || sameness(own, copy, Within::TwoStates) != Sameness::Different)
     };
+    let is_the_same =
+        |copy: &MappedInstance| is_copy(copy, &moving.instance) || (trusts_id && may_be_refreshed(copy));
     let mut of_its_type =
         map.iter().filter(|(address, _)| address.resource.type_name == moving.to.resource.type_name);
     map.get(moving.to).is_some_and(is_the_same)

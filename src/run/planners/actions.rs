@@ -1,16 +1,20 @@
 //! The planner of `mv`, `rm`, `taint`, `untaint`, `replace-provider`, `reimport` and `run`.
 
 use std::collections::BTreeMap;
-use std::sync::{Mutex, PoisonError};
+use std::ops::Range;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use super::past::Past;
-use super::transfer;
-use crate::base::{distinct, portable};
+use super::repeats::{RememberingImporter, repeating};
+use super::{move_command, transfer};
+use crate::base::{distinct, name_of, portable, shell_line};
 use crate::history::Entry;
 use crate::model::{Operation, PlanCheck};
-use crate::plan::{Action, ActionFileId, Outcome, Proposal, Step, Subject, plan_actions};
+use crate::plan::{
+    Action, ActionFileId, Consent, Details, Importer, Objection, ObjectionKind, Outcome, Proposal, Step,
+    Subject, plan_actions,
+};
 use crate::redact::is_secret_id;
 use crate::run::import::ScratchImporter;
 use crate::run::saved_plan::{SavedAction, SavedCommand, SavedFile, SavedPart};
@@ -22,8 +26,8 @@ pub struct ActionPlanner {
     operation: Operation,
     pub(super) parts: Vec<Part>,
     pub prints_blocks: bool,
-    /// For each argument that matched nothing: in how many states, and the error.
-    misses: Mutex<BTreeMap<String, (usize, String)>>,
+    /// The values of `--agree`. `None` for a saved plan, whose states are exactly those for which it was agreed to.
+    pub agreed: Option<Vec<String>>,
 }
 
 /// One action, or the actions of one file.
@@ -39,6 +43,13 @@ pub struct Part {
 /// The places in the run of a part's state and, for a move between states, of its destination.
 pub type Route = (usize, Option<usize>);
 
+/// A part that is carried out on one state, with the positions of its steps.
+struct Due<'a> {
+    part: &'a Part,
+    state: usize,
+    steps: Range<usize>,
+}
+
 impl From<Action> for Part {
     fn from(action: Action) -> Self {
         Part { actions: vec![action], file: None, plan_checks: [None; 2], routes: Vec::new() }
@@ -53,7 +64,7 @@ impl Part {
 
 impl ActionPlanner {
     pub fn new(operation: Operation, parts: Vec<Part>) -> Self {
-        ActionPlanner { operation, parts, prints_blocks: false, misses: Mutex::default() }
+        ActionPlanner { operation, parts, prints_blocks: false, agreed: Some(Vec::new()) }
     }
 
     /// The planner of a saved plan that has this many states.
@@ -81,25 +92,52 @@ impl ActionPlanner {
             };
             Ok(Part { routes: routes.clone(), ..part })
         };
-        Ok(ActionPlanner::new(operation, command.parts.iter().map(part).collect::<Result<_>>()?))
+        Ok(ActionPlanner {
+            agreed: None,
+            ..ActionPlanner::new(operation, command.parts.iter().map(part).collect::<Result<_>>()?)
+        })
     }
 
-    fn note_misses(&self, misses: Vec<(String, String)>) {
-        let mut known = self.misses.lock().unwrap_or_else(PoisonError::into_inner);
-        // In a group, each source has reported on its own. Otherwise a repeat is an argument that was given twice.
-        for (argument, error) in if self.is_joint() { misses } else { distinct(misses) } {
-            let (states, shown) = known.entry(argument).or_default();
-            *states += 1;
-            // The longest has a hint, and the choice must not depend on which state was read first.
-            if (error.len(), &error) > (shown.len(), &*shown) {
-                *shown = error;
-            }
-        }
+    /// The objections to the files that may have run before, and would then change the state again.
+    fn repeats(
+        &self,
+        subjects: &[Subject],
+        steps: &[Step],
+        due: &[Due],
+        past: &Past,
+        importer: &dyn Importer,
+    ) -> Result<Vec<(usize, Objection)>> {
+        let is_open = |Due { part, state, .. }: &Due| {
+            self.agreed.is_some() && part.file.as_ref().is_some_and(|file| !past.can_tell(file, *state))
+        };
+        let files = Vec::from_iter(due.iter().map(|own| (&steps[own.steps.clone()], is_open(own))));
+        let objection = |number: usize| {
+            let Due { part, state, .. } = &due[number];
+            let path = &part.file.as_ref()?.path;
+            let reason = format!(
+                "{} would change the state again on a second run, and no history that outlives this checkout says that it \
+                 has not run yet. Keep backups in a bucket, or configure tfmigrate's history, and this needs no consent",
+                path.display()
+            );
+            Some((
+                *state,
+                Objection {
+                    subject: Some(name_of(path)),
+                    ..Objection::new(ObjectionKind::MayRepeat, reason)
+                },
+            ))
+        };
+        Ok(repeating(subjects, &files, importer)?.into_iter().filter_map(objection).collect())
     }
 
     /// The steps that are left to do. A file is passed over on a state on which it has run.
-    fn steps(&self, all: &mut [Loaded], past: &Past, proposals: &mut [Proposal]) -> Vec<Step<'_>> {
-        let mut steps = Vec::new();
+    fn steps(
+        &self,
+        all: &mut [Loaded],
+        past: &Past,
+        proposals: &mut [Proposal],
+    ) -> (Vec<Step<'_>>, Vec<Due<'_>>) {
+        let (mut steps, mut due) = (Vec::new(), Vec::new());
         for (part, &(state, to_state)) in
             self.parts.iter().flat_map(|part| part.routes().iter().map(move |route| (part, route)))
         {
@@ -119,6 +157,7 @@ impl ActionPlanner {
                 }
             }
             let to_state = to_state.map(|to| (to, past.arrival(part, all, state, to)));
+            due.push(Due { part, state, steps: steps.len()..steps.len() + part.actions.len() });
             steps.extend(part.actions.iter().enumerate().map(|(number, action)| {
                 let label = part.file.as_ref().map(|file| {
                     format!("{}: action {} ({})", file.path.display(), number + 1, action.operation().name())
@@ -126,7 +165,7 @@ impl ActionPlanner {
                 Step { action, state, to_state, label, prints_blocks: self.prints_blocks }
             }));
         }
-        steps
+        (steps, due)
     }
 }
 
@@ -155,11 +194,19 @@ impl Planner for ActionPlanner {
         let located = |place: usize, error: anyhow::Error| {
             if self.is_joint() { error.context(handles[place].location.clone()) } else { error }
         };
-        let texts = transfer::texts(all, &located)?;
+        let texts = transfer::blanks(all, &located)?;
+        let blanks: Vec<_> = texts
+            .iter()
+            .map(|text| text.as_deref().map(State::parse).transpose())
+            .collect::<Result<_, _>>()?;
         let (mut states, mut evidence) = (Vec::new(), Vec::new());
-        for (place, (text, loaded)) in texts.iter().zip(all.iter_mut()).enumerate() {
-            let state = states.push_mut(State::parse(text).map_err(|error| located(place, error.into()))?);
+        for (place, (blank, loaded)) in blanks.iter().zip(all.iter_mut()).enumerate() {
+            let state = blank
+                .as_ref()
+                .map_or(loaded.state.get(), Ok)
+                .map_err(|error| located(place, error.into()))?;
             evidence.push(loaded.evidence_for(state).map_err(|error| located(place, error))?);
+            states.push(state);
         }
         let subjects = states.iter().zip(&evidence).zip(&handles);
         let subjects = Vec::from_iter(subjects.map(|((state, evidence), handle)| Subject {
@@ -170,18 +217,25 @@ impl Planner for ActionPlanner {
 
         let past = Past::read(self, all)?;
         let mut marks = Vec::from_iter(all.iter().map(|_| Proposal::default()));
-        let steps = self.steps(all, &past, &mut marks);
+        let (steps, due) = self.steps(all, &past, &mut marks);
         let importer = ScratchImporter { handles: handles.clone(), options, ui };
+        let importer = RememberingImporter::new(&importer);
         let Outcome { mut proposals, reversals, misses } = plan_actions(&subjects, &steps, &importer)?;
         for (place, (proposal, own)) in proposals.iter_mut().zip(marks).enumerate() {
             (proposal.files, proposal.plan_check) = (own.files, own.plan_check);
-            if all[place].snapshot.bytes.is_empty() {
-                proposal.patch.start_from(texts[place].to_string());
+            if let Some(blank) = &texts[place] {
+                proposal.patch.start_from(blank.clone());
             }
             all[place].check_size(proposal).map_err(|error| located(place, error))?;
         }
-        self.note_misses(misses);
+        // In a group, each source has reported on its own. Otherwise a repeat is an argument that was given twice.
+        proposals[0].details = Details::Misses(if self.is_joint() { misses } else { distinct(misses) });
         let group = transfer::group(self, all, &past, &reversals, &mut proposals)?;
+        if !group.is_resumed() {
+            for (place, objection) in self.repeats(&subjects, &steps, &due, &past, &importer)? {
+                proposals[place].objections.push(objection);
+            }
+        }
         Ok((proposals, group))
     }
 
@@ -196,11 +250,40 @@ impl Planner for ActionPlanner {
         } else {
             changes.states.len()
         };
-        let misses = self.misses.lock().unwrap_or_else(PoisonError::into_inner);
-        misses
-            .values()
-            .find(|(states, _)| *states >= sources)
-            .map_or(Ok(()), |(_, error)| Err(anyhow!("{error}")))
+        let mut misses = BTreeMap::<_, Vec<_>>::new();
+        for state in &changes.states {
+            if let Details::Misses(own) = &state.proposal.details {
+                own.iter().for_each(|(argument, error)| misses.entry(argument).or_default().push(error));
+            }
+        }
+        let everywhere = misses.into_values().find(|errors| errors.len() >= sources).unwrap_or_default();
+        // The longest has a hint.
+        everywhere
+            .into_iter()
+            .max_by_key(|error| (error.len(), *error))
+            .map_or(Ok(()), |error| Err(anyhow!("{error}")))
+    }
+
+    fn consent(&self) -> Consent<'_> {
+        Consent { agreed: self.agreed.as_deref().unwrap_or_default(), ..Consent::default() }
+    }
+
+    fn command_with(&self, loaded: &Loaded, proposal: &Proposal) -> Option<String> {
+        if proposal.objections.iter().any(|objection| objection.kind != ObjectionKind::MayRepeat) {
+            return None;
+        }
+        let mut words = vec!["tfstate-fix".into(), "run".into()];
+        words.extend(self.parts.iter().flat_map(move_command::words));
+        // Without routes, the flags have named the states.
+        if !self.is_joint() {
+            let mut state = loaded.handle.arg.words();
+            state[0].insert_str(0, "--state=");
+            words.extend(state);
+        }
+        words.extend(move_command::shared_flags(std::slice::from_ref(loaded), 0));
+        words.extend(self.agreed.iter().flatten().map(|name| format!("--agree={name}")));
+        words.extend(proposal.objections.iter().map(Objection::agree_flag));
+        Some(shell_line(&distinct(words)))
     }
 
     fn save(&self, changes: &ChangeSet, plan: &mut SavedPlan) -> Result<()> {

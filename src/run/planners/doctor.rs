@@ -1,18 +1,17 @@
 //! The planner of `doctor`.
 
-use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, ensure};
 
 use super::MigrationPlanner;
-use super::doctor_commands::{Commands, Plans, suggest_moves};
+use super::doctor_commands::{Commands, suggest_moves};
 use super::storage::Storage;
 use crate::backend::{BackendError, StateHandle};
 use crate::doctor::{Examination, Examined, Gatherer};
 use crate::evidence::{Evidence, Need, PlanJson, Schemas};
 use crate::model::Operation;
-use crate::plan::{Checkup, Finding, Proposal, Reviewer, explain};
+use crate::plan::{Checkup, Consent, Details, Finding, Proposal, Reviewer, explain};
 use crate::redact::KnownSecrets;
 use crate::run::evidence::GatheredEvidence;
 use crate::run::{
@@ -29,13 +28,11 @@ const NO_WAY_BACK: &str = ". doctor found no whole copy, and nothing to salvage.
 pub struct DoctorPlanner<'a> {
     migrations: &'a MigrationPlanner<'a>,
     options: &'a RunOptions,
-    /// The last plan of each state that creates or destroys anything, by the state's location.
-    plans: Mutex<Plans>,
 }
 
 impl<'a> DoctorPlanner<'a> {
     pub fn new(migrations: &'a MigrationPlanner<'a>, options: &'a RunOptions) -> Self {
-        DoctorPlanner { migrations, options, plans: Mutex::new(HashMap::new()) }
+        DoctorPlanner { migrations, options }
     }
 
     fn commands<'c>(&'c self, handle: &'c StateHandle) -> Commands<'c> {
@@ -96,8 +93,7 @@ impl<'a> DoctorPlanner<'a> {
         let may_have_moves = |plan: &Arc<PlanJson>| {
             plan.changes.iter().any(|own| own.may_have_left() || own.may_have_arrived())
         };
-        let mut plans = self.plans.lock().unwrap_or_else(PoisonError::into_inner);
-        plans.extend(plan.filter(may_have_moves).map(|plan| (handle.location.clone(), plan)));
+        proposal.details = plan.filter(may_have_moves).map_or(Details::None, Details::Plan);
         Ok(proposal)
     }
 
@@ -185,15 +181,12 @@ impl ReviewedPlanner for DoctorPlanner<'_> {
         let explained = |error: StateError| {
             if error.is_damage() { anyhow!("{error}{NO_WAY_BACK}") } else { error.into() }
         };
-        let text = if is_new {
-            State::blank(None, "new").into()
-        } else {
-            State::decode(&snapshot.bytes).map_err(explained)?
-        };
-        let state = State::parse(&text).map_err(explained)?;
+        let text = State::blank(None, "new");
+        let blank = State::parse(&text)?;
+        let state = if is_new { &blank } else { loaded.state.get().map_err(explained)? };
         let mut proposal =
             loaded.with_parsed(
-                &state,
+                state,
                 &self.migrations.targets,
                 |state, evidence| match configured_workdir(handle) {
                     Some(workdir) => self.examine((handle, workdir), ui, state, reviewer),
@@ -206,8 +199,7 @@ impl ReviewedPlanner for DoctorPlanner<'_> {
     }
 
     fn relate(&self, changes: &mut ChangeSet) {
-        let plans = self.plans.lock().unwrap_or_else(PoisonError::into_inner);
-        suggest_moves(&mut changes.states, &plans, self.options);
+        suggest_moves(&mut changes.states, self.options);
     }
 }
 
@@ -227,6 +219,14 @@ impl Planner for DoctorPlanner<'_> {
 
     fn migrations(&self) -> Option<&MigrationPlanner<'_>> {
         Some(self.migrations)
+    }
+
+    fn consent(&self) -> Consent<'_> {
+        Consent { agreed: self.migrations.agreed, ..Consent::default() }
+    }
+
+    fn command_with(&self, loaded: &Loaded, proposal: &Proposal) -> Option<String> {
+        Some(self.commands(loaded.handle).answering(proposal))
     }
 
     fn runs_terraform(&self) -> bool {

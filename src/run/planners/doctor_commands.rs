@@ -1,19 +1,14 @@
 //! The command lines that `doctor` prints: to give a consent, to edit, and to move between the states of a run.
 
-use std::collections::HashMap;
-use std::sync::Arc;
-
 use super::{MigrationPlanner, move_command};
 use crate::backend::{StateArg, StateHandle};
-use crate::base::shell_line;
-use crate::evidence::{PlanJson, ResourceChange, alike};
+use crate::base::{distinct, shell_line};
+use crate::evidence::{ResourceChange, alike};
+use crate::migration::StorageCheck;
 use crate::model::{NotPatchedReason, awaited_choice};
-use crate::plan::{Finding, Proposal};
+use crate::plan::{Details, Finding, Objection, Proposal};
 use crate::run::{RunOptions, StatePlan};
 use crate::terraform::{current_workspace, without_variables};
-
-/// Plans, by the location of their state.
-pub type Plans = HashMap<String, Arc<PlanJson>>;
 
 /// What makes command lines for one state.
 pub struct Commands<'a> {
@@ -123,7 +118,22 @@ impl Commands<'_> {
         choice.choices.iter().take(SHOWN).map(with).collect()
     }
 
-    pub fn add_to(&self, proposal: &mut Proposal, is_dry_run: bool) {
+    /// The command that writes the patch of `proposal`, and answers its objections.
+    pub fn answering(&self, proposal: &Proposal) -> String {
+        let mut flags = self.choosing_flags(proposal);
+        for finding in proposal.planned() {
+            flags.extend(
+                (!self.migrations.policy().includes(finding)).then(|| format!("--agree={}", finding.name())),
+            );
+            let keep = self.migrations.inputs.all_kept().map(|given| finding.secrets.mask_keys(&given));
+            flags.extend(keep.map(|given| format!("--var={}={given}", StorageCheck::VARIABLE)));
+        }
+        flags.extend(proposal.objections.iter().map(Objection::agree_flag));
+        self.doctor(&distinct(flags))
+    }
+
+    /// The flags of this run that choose its findings.
+    fn choosing_flags(&self, proposal: &Proposal) -> Vec<String> {
         let MigrationPlanner { only, skip, agreed, targets, include_suspected, .. } = self.migrations;
         let mut flags = Vec::from_iter(
             only.iter().map(|id| format!("--only={id}")).chain(skip.iter().map(|id| format!("--skip={id}"))),
@@ -132,6 +142,11 @@ impl Commands<'_> {
         flags.extend(targets.iter().map(|target| format!("--target={}", secrets.mask_keys(&target.text))));
         flags.extend(include_suspected.then(|| "--include-suspected".into()));
         flags.extend(agreed.iter().map(|name| format!("--agree={}", secrets.mask_keys(name))));
+        flags
+    }
+
+    pub fn add_to(&self, proposal: &mut Proposal, is_dry_run: bool) {
+        let flags = self.choosing_flags(proposal);
         let consents =
             Vec::from_iter(proposal.findings.iter().map(|finding| self.consents(finding, proposal, &flags)));
         for (finding, consents) in proposal.findings.iter_mut().zip(consents) {
@@ -153,11 +168,13 @@ impl Commands<'_> {
 }
 
 /// Gives each object that one working directory destroys, and that just one other creates, the command that moves it.
-pub fn suggest_moves(states: &mut [StatePlan], plans: &Plans, options: &RunOptions) {
+pub fn suggest_moves(states: &mut [StatePlan], options: &RunOptions) {
+    let plan = |(place, state): (usize, &StatePlan)| {
+        if let Details::Plan(plan) = &state.proposal.details { Some((place, plan.clone())) } else { None }
+    };
+    let plans = Vec::from_iter(states.iter().enumerate().filter_map(plan));
     let changes = |wanted: fn(&ResourceChange) -> bool| -> (Vec<usize>, Vec<&ResourceChange>) {
-        let own =
-            states.iter().enumerate().filter_map(|(place, state)| Some((place, plans.get(&state.location)?)));
-        let all = own.flat_map(|(place, plan)| plan.changes.iter().map(move |planned| (place, planned)));
+        let all = plans.iter().flat_map(|(place, plan)| plan.changes.iter().map(|planned| (*place, planned)));
         all.filter(|(_, planned)| wanted(planned) && !planned.change.replaces()).unzip()
     };
     let ((sources, gone), (destinations, new)) =

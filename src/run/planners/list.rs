@@ -5,7 +5,6 @@ use anyhow::Result;
 use crate::model::Operation;
 use crate::plan::{Proposal, Query, Viewer, match_targets};
 use crate::run::{ChangeSet, Loaded, Planner};
-use crate::state::State;
 
 /// The planner that finds the instances of a [`Query`].
 pub struct ListPlanner(pub Query);
@@ -16,12 +15,11 @@ impl Planner for ListPlanner {
     }
 
     fn plan(&self, loaded: &mut Loaded) -> Result<Proposal> {
-        let text = State::decode(&loaded.snapshot.bytes)?;
-        let state = State::parse(&text)?;
+        let state = loaded.state.get()?;
         let (rows, unjudged) = self
             .0
-            .run(&state, || Ok(Viewer::new(&state, loaded.options.evidence.about_secrets(loaded.handle)?)))?;
-        *loaded.targets = match_targets(&state, &self.0.targets);
+            .run(state, || Ok(Viewer::new(state, loaded.options.evidence.about_secrets(loaded.handle)?)))?;
+        *loaded.targets = match_targets(state, &self.0.targets);
         Ok(Proposal { rows, unjudged, ..Proposal::default() })
     }
 

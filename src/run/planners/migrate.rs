@@ -13,7 +13,9 @@ use crate::base::{count, distinct};
 use crate::evidence::Evidence;
 use crate::migration::Migration;
 use crate::model::{NotPatched, NotPatchedReason, Operation};
-use crate::plan::{Finding, Inputs, MigrationContext, NeedsEvidence, Policy, Proposal, Reviewer, migrate};
+use crate::plan::{
+    Finding, Inputs, MigrationContext, NeedsEvidence, ObjectionKind, Policy, Proposal, Reviewer, migrate,
+};
 use crate::redact::KnownSecrets;
 use crate::run::{ChangeSet, Loaded, Planner, Project, ReviewedPlanner, SavedPlan};
 use crate::state::State;
@@ -101,15 +103,14 @@ impl ReviewedPlanner for MigrationPlanner<'_> {
     }
 
     fn plan_with(&self, loaded: &mut Loaded, reviewer: &mut dyn Reviewer) -> Result<Proposal> {
-        let Loaded { handle, snapshot, options, .. } = *loaded;
-        let text = State::decode(&snapshot.bytes)?;
-        let state = State::parse(&text)?;
-        let mut proposal = loaded.with_parsed(&state, &self.targets, |state, evidence| {
+        let Loaded { handle, options, state, .. } = *loaded;
+        let state = state.get()?;
+        let mut proposal = loaded.with_parsed(state, &self.targets, |state, evidence| {
             self.with_context(handle, evidence, |context| self.migrate(state, context, reviewer))
         })?;
         let commands = Commands { migrations: self, options, handle };
         proposal.prepend(
-            Storage { migrations: self, command: &|words| commands.on_state(words) }.report(loaded, &state),
+            Storage { migrations: self, command: &|words| commands.on_state(words) }.report(loaded, state),
         );
         Ok(proposal)
     }
@@ -141,7 +142,8 @@ impl Planner for MigrationPlanner<'_> {
         let found = HashSet::<_>::from_iter(
             changes.findings().filter(|_| !self.agreed.is_empty()).map(Finding::name),
         );
-        let unknown = self.agreed.iter().filter(|name| !found.contains(*name));
+        let unknown =
+            self.agreed.iter().filter(|name| !found.contains(*name) && !ObjectionKind::is_named_by(name));
         let unknown = unknown.map(|name| format!("--agree {name} names no finding of this run"));
         changes.warnings.extend(unknown.map(|warning| KnownSecrets::default().mask_keys(&warning)));
         changes.check_targets(&self.targets, "--target")

@@ -1,5 +1,7 @@
 //! What earlier runs have done of a run's actions.
 
+use std::collections::HashSet;
+
 use anyhow::{Context, Result};
 use serde_json::json;
 
@@ -7,7 +9,7 @@ use super::move_command::words;
 use super::{ActionPlanner, Part};
 use crate::backend::{Identity, StateHandle};
 use crate::base::{folder_of, name_of, portable_text, sha256};
-use crate::history::{Entry, UnfinishedMove};
+use crate::history::{Entry, UnfinishedMove, standing};
 use crate::model::Operation;
 use crate::plan::{ActionFileId, Arrival};
 use crate::run::{Loaded, Planner};
@@ -17,6 +19,10 @@ use crate::run::{Loaded, Planner};
 pub struct Past {
     /// For each state, the writes that still stand. They are read only if the run has a use for them.
     writes: Vec<Vec<Entry>>,
+    /// For each state, the checksums of the files that have run on it, even if that was taken back.
+    files: Vec<HashSet<String>>,
+    /// For each state, whether its journal outlives the checkout.
+    is_lasting: Vec<bool>,
     /// For each state, the records of its unfinished moves.
     pub records: Vec<Vec<UnfinishedMove>>,
 }
@@ -24,26 +30,25 @@ pub struct Past {
 impl Past {
     pub fn read(planner: &ActionPlanner, all: &[Loaded]) -> Result<Self> {
         let (mut past, is_of_files) = (Past::default(), planner.operation() == Operation::Run);
-        for Loaded { handle, snapshot, options, .. } in all {
+        for loaded @ Loaded { handle, snapshot, .. } in all {
             let read = || -> Result<_> {
-                let history = options.history(handle)?;
+                let history = loaded.history()?;
                 let records = history.unfinished_moves()?;
                 let has_use = is_of_files || !records.is_empty();
-                Ok((
-                    has_use
-                        .then(|| history.standing_writes(snapshot.sha256()))
-                        .transpose()?
-                        .unwrap_or_default(),
-                    records,
-                ))
+                let writes = if has_use { history.writes(snapshot.sha256())? } else { Vec::new() };
+                Ok((writes, records, history.is_in_bucket()))
             };
             let is_needed = (planner.is_joint() || is_of_files) && !handle.is_stream();
             let known = is_needed
                 .then(read)
                 .transpose()
                 .with_context(|| format!("cannot tell what has been done to {} before", handle.location))?;
-            let (writes, records) = known.unwrap_or_default();
-            past.writes.push(writes);
+            let (writes, records, is_lasting) = known.unwrap_or_default();
+            past.writes.push(standing(&writes).into_iter().cloned().collect());
+            past.files.push(
+                writes.into_iter().flat_map(|entry| entry.record.files).map(|file| file.sha256).collect(),
+            );
+            past.is_lasting.push(is_lasting);
             past.records.push(records);
         }
         Ok(past)
@@ -59,6 +64,22 @@ impl Past {
                 .any(|ran| ran.sha256 == file.sha256 && ran.addresses_sha256 == file.addresses_sha256)
         };
         self.writes[state].iter().find(has_file)
+    }
+
+    /// Whether the journal of a state would show it if this file were in effect there.
+    pub fn can_tell(&self, file: &ActionFileId, state: usize) -> bool {
+        self.is_lasting[state] || self.files[state].contains(&file.sha256)
+    }
+
+    /// The id of the run that began the move of a stored record.
+    pub fn first_run(&self, record: &UnfinishedMove) -> Option<String> {
+        // Version 0.2.0 noted that only in the journal.
+        let is_its_write = |entry: &&Entry| {
+            entry.time >= record.time
+                && entry.record.transfer.as_ref().is_some_and(|own| own.requests.contains(&record.request))
+        };
+        let of_journal = || self.writes.iter().flatten().find(is_its_write)?.record.audit.run.clone();
+        if record.is_stored() { record.run.clone().or_else(of_journal) } else { None }
     }
 
     pub fn record(&self, state: usize, request: &str) -> Option<&UnfinishedMove> {
@@ -86,7 +107,7 @@ impl Past {
         };
         Arrival::Resumed {
             trusts_id: self.record(from, &request).is_some_and(is_as_then),
-            may_be_renamed: part.file.is_some(),
+            may_be_renamed: part.file.is_some() || self.record(from, &request).is_some_and(is_as_then),
         }
     }
 }

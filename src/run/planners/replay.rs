@@ -114,7 +114,7 @@ impl<'a> ReplayPlanner<'a> {
         let last = self
             .options
             .history(state.handle()?)
-            .and_then(|history| history.journal())
+            .and_then(|history| history.of_lineage(state.proposal.patch.lineage.as_deref()).journal())
             .ok()
             .and_then(|mut journal| journal.entries.pop());
         let is_done =

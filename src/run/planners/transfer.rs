@@ -1,6 +1,5 @@
 //! What a move between states needs beyond its actions: a blank destination, the order of the writes, and its records.
 
-use std::borrow::Cow;
 use std::path::Path;
 
 use anyhow::{Result, anyhow, ensure};
@@ -11,44 +10,38 @@ use super::ActionPlanner;
 use super::move_command::{command, shared_flags, words};
 use super::past::{Past, request};
 use crate::base::shell_line;
-use crate::history::UnfinishedMove;
+use crate::history::{EntryStatus, UnfinishedMove};
 use crate::plan::{Proposal, Reversal};
 use crate::run::group::MoveRecord;
 use crate::run::{Group, Loaded};
 use crate::state::{State, StateError};
 
-/// The text of each state. A destination that does not exist yet gets that of a blank one.
-pub fn texts<'a>(
-    all: &mut [Loaded<'a>],
+/// The text of a blank state for each destination that does not exist yet.
+pub fn blanks(
+    all: &mut [Loaded],
     located: &dyn Fn(usize, anyhow::Error) -> anyhow::Error,
-) -> Result<Vec<Cow<'a, str>>> {
-    let decode = |(place, loaded): (usize, &Loaded<'a>)| {
-        State::decode(&loaded.snapshot.bytes).map_err(|error| located(place, error.into()))
-    };
-    let mut texts: Vec<_> = all.iter().enumerate().map(decode).collect::<Result<_>>()?;
-    let model = texts.iter().position(|text| !text.is_empty());
-    for (place, loaded) in all
-        .iter_mut()
-        .enumerate()
-        .filter(|(_, loaded)| loaded.handle.may_be_new && loaded.snapshot.bytes.is_empty())
-    {
+) -> Result<Vec<Option<String>>> {
+    let (model, mut blanks) = (all.iter().find_map(|loaded| loaded.state.get().ok()), Vec::new());
+    for (place, loaded) in all.iter_mut().enumerate() {
+        let is_new = loaded.handle.may_be_new && loaded.snapshot.bytes.is_empty();
         // A killed Terraform leaves an empty file too, and what it had must not be taken for nothing.
         let has_backup = |file: &Path| {
             file.exists()
                 && file.with_added_extension("backup").metadata().is_ok_and(|backup| backup.len() > 0)
         };
-        if loaded.handle.file().is_some_and(has_backup) {
+        let was_written = || {
+            let journal = loaded.history().and_then(|history| history.journal());
+            journal.is_ok_and(|own| own.entries.iter().any(|entry| entry.status == EntryStatus::Written))
+        };
+        if is_new
+            && loaded.handle.file().is_some_and(|file| has_backup(file) || (file.exists() && was_written()))
+        {
             return Err(located(place, StateError::Empty.into()));
         }
-        let like = model
-            .map(|model| State::parse(&texts[model]).map_err(|error| located(model, error.into())))
-            .transpose()?;
-        let blank = State::blank(like.as_ref(), &uuid::Uuid::new_v4().to_string());
-        drop(like);
-        texts[place] = blank.into();
-        loaded.warnings.push("this state does not exist yet, and will be created".into());
+        blanks.push(is_new.then(|| State::blank(model, &uuid::Uuid::new_v4().to_string())));
+        loaded.warnings.extend(is_new.then(|| "this state does not exist yet, and will be created".into()));
     }
-    Ok(texts)
+    Ok(blanks)
 }
 
 /// Orders the writes, and notes in each proposal what part it has in a move.
@@ -86,11 +79,12 @@ pub fn group(
         )
     })?;
     for (place, loaded) in all.iter_mut().enumerate() {
-        let Some(own) = moves.iter().filter(|each| each.state == place).max_by_key(|each| each.is_stored)
+        let Some(own) =
+            moves.iter().filter(|each| each.state == place).max_by_key(|each| each.record.is_stored())
         else {
             continue;
         };
-        if own.is_stored {
+        if own.record.is_stored() {
             loaded.warnings.push(format!(
                 "this finishes the move that {} started at {}",
                 own.record.who, own.record.time
@@ -104,7 +98,8 @@ pub fn group(
             );
         }
     }
-    Ok(Group { order, moves })
+    let resumes = moves.iter().find_map(|each| past.first_run(&each.record));
+    Ok(Group { order, moves, resumes })
 }
 
 /// The record of each move, once for its source and once for its destination.
@@ -130,7 +125,9 @@ fn moves(
             };
             let [source, destination] = [from, to].map(|place| all[place].handle);
             let request = request(part, source, destination);
-            let earlier = past.record(from, &request).or(past.record(to, &request)).cloned();
+            let earlier =
+                past.record(from, &request).or(past.record(to, &request)).map(UnfinishedMove::unstored);
+            sources.extend(earlier.is_none().then_some(from));
             let record = earlier.unwrap_or_else(|| {
                 UnfinishedMove::new(
                     request.clone(),
@@ -143,13 +140,12 @@ fn moves(
                 proposals[state].transfer.requests.push(request.clone());
                 moves.push(MoveRecord {
                     state,
-                    record: record.clone(),
-                    is_stored: past.record(state, &request).is_some(),
+                    record: past.record(state, &request).unwrap_or(&record).clone(),
                 });
             }
-            sources.push(from);
         }
     }
+    // A move that is being finished is never held up, or two opposite ones would wait for each other for good.
     for source in sources {
         let is_own = |other: &UnfinishedMove| moves.iter().any(|own| own.record.request == other.request);
         // What it still holds may be in that move's destination too, and would then end up in two states.

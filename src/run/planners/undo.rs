@@ -4,38 +4,28 @@ use std::collections::HashSet;
 
 use anyhow::{Context, Result, anyhow, ensure};
 
-use super::copy::{next_serial, removed};
-use super::restore::loading_warning;
-use crate::base::{shell_line, some_of};
-use crate::evidence::identifier_of;
-use crate::history::{Entry, JournalTransfer, RunRecord, is_undone, masked_in};
+use super::way_back::WayBack;
+use crate::base::{sha256, shell_line, some_of};
+use crate::history::{Entry, History, JournalTransfer, RunRecord, UnfinishedMove, standing};
 use crate::model::Operation;
 use crate::plan::{
-    DifferenceAction, MaskedPaths, Merge, MergeRule, Merged, Proposal, Restoration, RestoreSource, Side,
-    Transfer, attributes_of, compare,
+    Conflict, Consent, Details, Merge, MergeRule, Merged, Proposal, Rewind, RewindSource, Side, Transfer,
 };
 use crate::redact::KnownSecrets;
 use crate::run::group::MoveRecord;
 use crate::run::{ChangeSet, Group, Loaded, Planner};
-use crate::state::{Instance, Patch, State};
+use crate::state::State;
 
 /// The planner that takes back what one run wrote, and keeps what was written since.
 pub struct UndoPlanner<'a> {
     pub run: &'a RunRecord,
+    /// The words of the command that undoes this run.
+    pub command: Vec<String>,
+    pub consent: Consent<'a>,
 }
 
-impl UndoPlanner<'_> {
-    /// The run's write to this state, unless it made none or that is undone already.
-    fn write(&self, loaded: &Loaded) -> Result<Option<Entry>> {
-        let mut writes = loaded.options.history(loaded.handle)?.writes(loaded.snapshot.sha256())?;
-        let place = writes.iter().rposition(|entry| entry.record.audit.run.as_ref() == Some(&self.run.id));
-        Ok(place.filter(|place| !is_undone(&writes, *place)).map(|place| writes.swap_remove(place)))
-    }
-}
-
-/// The text of `current` without what `entry` changed.
-fn taken_back(entry: &Entry, current: &State, loaded: &mut Loaded) -> Result<String> {
-    let history = loaded.options.history(loaded.handle)?;
+/// The text of `current` without what `entry` changed, and the entries in it that may be of one object.
+fn taken_back(entry: &Entry, history: &History, current: &State, loaded: &mut Loaded) -> Result<Merged> {
     let backup = history.read_backup(entry)?;
     let before = match entry.record.before_serial {
         Some(_) => State::decode(&backup)?,
@@ -48,28 +38,30 @@ fn taken_back(entry: &Entry, current: &State, loaded: &mut Loaded) -> Result<Str
             State::blank(Some(current), current.lineage.as_deref().unwrap_or_default()).into()
         }
     };
-    let original = State::parse(&before)?;
-    // A secret that has been rotated since is known only to the backup.
-    *loaded.secrets = loaded.secrets.and(&KnownSecrets::of(&original));
+    let whole = || Ok(Merged { text: before.to_string(), conflicts: Vec::new() });
     if loaded.snapshot.sha256() == entry.after_sha256 {
-        return Ok(before.to_string());
+        return whole();
     }
     let written = history.read_written(entry, &backup)?;
     let written = State::decode(&written)?;
-    let written = State::parse(&written)?;
+    let (original, written) = (State::parse(&before)?, State::parse(&written)?);
+    // A secret that has been rotated since is known only to the backup.
+    *loaded.secrets = loaded.secrets.and(&KnownSecrets::of(&original));
     if current.has_content_of(&written) {
-        return Ok(before.to_string());
+        return whole();
     }
     let restore = [
         vec!["tfstate-fix".into(), "restore".into()],
         loaded.handle.arg.words(),
         vec![format!("--from={}", entry.id)],
-        history.flags,
+        history.flags.clone(),
     ];
     let way_out = match entry.record.transfer.as_ref().and_then(JournalTransfer::undo) {
-        Some(commands) => format!(
-            "Move the resources back from where they are now. Right after the run, that was `{commands}`"
-        ),
+        Some(commands) => {
+            format!(
+                "Move the resources back from where they are now. Right after the run, that was `{commands}`"
+            )
+        }
         None => format!(
             "`{}` goes back to before the run, and discards the later work",
             shell_line(&restore.concat())
@@ -80,30 +72,101 @@ fn taken_back(entry: &Entry, current: &State, loaded: &mut Loaded) -> Result<Str
         "this is now another state, with another lineage"
     );
     let merge = Merge { base: Some(&written), ours: current, theirs: &original, rule: MergeRule::Value };
-    let Merged { text, conflicts } = merge
-        .run(&|_| Side::Ours)
+    let merged = merge
+        .run(&|_| Side::Both)
         .map_err(|error| anyhow!("the later work cannot be kept, since {error:#}. {way_out}"))?;
+    let changed = Vec::from_iter(merged.conflicts.iter().filter(|conflict| conflict.namesake.is_none()));
     ensure!(
-        conflicts.is_empty(),
+        changed.is_empty(),
         "what the run changed in {} has changed again since, so this state is left as it is. {way_out}",
-        some_of(conflicts.iter().map(ToString::to_string))
+        some_of(changed.iter().map(|Conflict { address, .. }| address.to_string()))
     );
-    if entry.record.transfer.as_ref().is_some_and(|transfer| !transfer.from.is_empty()) {
-        // The source would get back an object that is in a third state by now, or destroyed.
-        let leaving = |from: &State, to: &State| {
-            compare(Some(from), to, &MaskedPaths::default()).map(|all| removed(&all))
-        };
-        let leaves = leaving(current, &State::parse(&text)?)?;
-        let gone = Vec::from_iter(
-            leaving(&written, &original)?.into_iter().filter(|address| !leaves.contains(address)),
-        );
-        ensure!(
-            gone.is_empty(),
-            "{} came here with the run, and has left since. Undo the later run first, if there was one",
-            some_of(gone)
-        );
+    Ok(merged)
+}
+
+/// The proposal that takes back the write that one of `runs` made to this state, unless that is undone already.
+fn plan_for(runs: &[&str], loaded: &mut Loaded) -> Result<Proposal> {
+    let (history, is_own) = (loaded.history()?, |entry: &&Entry| runs.iter().any(|run| entry.is_of_run(run)));
+    let writes = history.writes(loaded.snapshot.sha256())?;
+    let Some(entry) = standing(&writes).into_iter().rfind(is_own) else {
+        let is_known = writes.iter().any(|entry| is_own(&entry));
+        return Ok(Proposal {
+            details: if is_known { Details::None } else { Details::NotInJournal },
+            ..Proposal::default()
+        });
+    };
+    let current = loaded.state.get()?;
+    ensure!(
+        !entry.pulled || loaded.handle.takes_pulled_copies(),
+        "the run wrote this state through the CLI, so give --via-cli"
+    );
+    let Merged { text, conflicts } = taken_back(entry, &history, current, loaded)?;
+    if current.has_content_of(&State::parse(&text)?) {
+        return Ok(Proposal::default());
     }
-    Ok(text)
+    let rewind = Rewind {
+        later_writes: vec![entry.id.clone()],
+        is_named: true,
+        is_encrypted: entry.encrypted,
+        ..Rewind::new(entry.id.clone(), RewindSource::Undo)
+    };
+    let mut way = WayBack::new(text, rewind);
+    way.doubt_namesakes(&conflicts);
+    way.compare(loaded, &writes, false)?;
+    let transfer = entry.record.transfer.clone().map(|own| Transfer {
+        from: own.to,
+        to: own.from,
+        ..Transfer::default()
+    });
+    Ok(Proposal { transfer: transfer.unwrap_or_default(), ..way.into_proposal(loaded)? })
+}
+
+impl UndoPlanner<'_> {
+    /// The records to clear once all is undone: those of the move itself, if it was cut short, and those of this undo.
+    ///
+    /// `entries` are all that `runs` have left in the journals.
+    fn moves(
+        &self,
+        all: &[Loaded],
+        proposals: &[Proposal],
+        runs: &[&str],
+        entries: &[&Entry],
+    ) -> Result<Vec<MoveRecord>> {
+        let transfers = Vec::from_iter(entries.iter().flat_map(|entry| &entry.record.transfer));
+        let requests = HashSet::<_>::from_iter(transfers.iter().flat_map(|transfer| &transfer.requests));
+        let own = sha256(format!("undo {}", runs[0]).as_bytes());
+        let is_ended = |record: &UnfinishedMove| match &record.run {
+            _ if record.request == own => true,
+            Some(run) => runs.contains(&run.as_str()),
+            None => requests.contains(&record.request),
+        };
+        let mut moves = Vec::new();
+        for (state, loaded) in all.iter().enumerate() {
+            let open = loaded.history()?.unfinished_moves()?.into_iter().filter(is_ended);
+            moves.extend(open.map(|record| MoveRecord { state, record }));
+        }
+        ensure!(
+            moves.is_empty() || transfers.iter().any(|transfer| !transfer.from.is_empty()),
+            "nothing was undone. The move is unfinished, and the journal of its destination has no entry of it. Finish the \
+             move, and then move the resources back"
+        );
+        let places = |role: fn(&Transfer) -> &Vec<String>| {
+            Vec::from_iter((0..all.len()).filter(|place| !role(&proposals[*place].transfer).is_empty()))
+        };
+        let (givers, takers) = (places(|transfer| &transfer.to), places(|transfer| &transfer.from));
+        // Between these writes, the objects are in both states, as they are in any move.
+        if !givers.is_empty() && !takers.is_empty() {
+            let [from, to] =
+                [&givers, &takers].map(|places| some_of(places.iter().map(|at| &all[*at].handle.location)));
+            let record = UnfinishedMove::new(own.clone(), shell_line(&self.command), from, to);
+            for state in givers.into_iter().chain(takers) {
+                if !moves.iter().any(|known| known.state == state && known.record.request == own) {
+                    moves.push(MoveRecord { state, record: record.clone() });
+                }
+            }
+        }
+        Ok(moves)
+    }
 }
 
 impl Planner for UndoPlanner<'_> {
@@ -112,32 +175,7 @@ impl Planner for UndoPlanner<'_> {
     }
 
     fn plan(&self, loaded: &mut Loaded) -> Result<Proposal> {
-        let Some(entry) = self.write(loaded)? else { return Ok(Proposal::default()) };
-        let current = State::decode(&loaded.snapshot.bytes)?;
-        let current = State::parse(&current)?;
-        *loaded.secrets = KnownSecrets::of(&current);
-        ensure!(
-            !entry.pulled || loaded.handle.takes_pulled_copies(),
-            "the run wrote this state through the CLI, so give --via-cli"
-        );
-        let text = taken_back(&entry, &current, loaded)?;
-        let result = State::parse(&text)?;
-        let differences = compare(Some(&current), &result, &masked_in([&entry]))?;
-        if current.has_content_of(&result) {
-            return Ok(Proposal::default());
-        }
-        let (warning, serial) =
-            (loading_warning(&result), next_serial(loaded.handle, Some(current.serial), result.serial)?);
-        drop(result);
-        let transfer =
-            entry.record.transfer.map(|own| Transfer { from: own.to, to: own.from, ..Transfer::default() });
-        Ok(Proposal {
-            patch: Patch::replacing(Some(current.serial), text, serial)?,
-            restoration: Some(Restoration { backup: entry.id, source: RestoreSource::Undo, differences }),
-            transfer: transfer.unwrap_or_default(),
-            warnings: Vec::from_iter(warning),
-            ..Proposal::default()
-        })
+        plan_for(&[&self.run.id], loaded)
     }
 
     fn is_joint(&self) -> bool {
@@ -146,68 +184,53 @@ impl Planner for UndoPlanner<'_> {
 
     /// The states come in the reverse of the run's order, so that each step leads to a moment that the run went through.
     fn plan_together(&self, all: &mut [Loaded]) -> Result<(Vec<Proposal>, Group)> {
-        let (mut proposals, mut requests, mut moves) = (Vec::new(), HashSet::new(), Vec::new());
+        let mut entries = Vec::new();
+        for loaded in all.iter() {
+            entries.extend(loaded.history()?.journal()?.entries);
+        }
+        // A move that was cut short and then finished is undone as one, whichever of its runs is named.
+        let own = entries.iter().filter(|entry| entry.record.audit.run.as_ref() == Some(&self.run.id));
+        let first = own.filter_map(|entry| entry.record.audit.resumes.as_deref()).next();
+        let runs = Vec::from_iter(first.into_iter().chain([self.run.id.as_str()]));
+        let mut proposals = Vec::new();
         for loaded in all.iter_mut() {
             let handle = loaded.handle;
-            proposals
-                .push(self.plan(loaded).with_context(|| format!("nothing was undone. {}", handle.location))?);
-            requests.extend(
-                self.write(loaded)?
-                    .and_then(|entry| entry.record.transfer)
-                    .into_iter()
-                    .flat_map(|own| own.requests),
+            proposals.push(
+                plan_for(&runs, loaded)
+                    .with_context(|| format!("nothing was undone. {}", handle.location))?,
             );
         }
-        check_nothing_is_lost(all, &proposals)?;
-        // A move that was cut short is over once it is undone.
-        for (state, loaded) in all.iter().enumerate() {
-            let open = loaded.options.history(loaded.handle)?.unfinished_moves()?.into_iter();
-            let own = open.filter(|record| requests.contains(&record.request));
-            moves.extend(own.map(|record| MoveRecord { state, record, is_stored: true }));
-        }
-        Ok((proposals, Group { order: (0..all.len()).collect(), moves }))
+        let entries =
+            Vec::from_iter(entries.iter().filter(|entry| runs.iter().any(|run| entry.is_of_run(run))));
+        let moves = self.moves(all, &proposals, &runs, &entries)?;
+        Ok((proposals, Group { order: (0..all.len()).collect(), moves, resumes: None }))
     }
 
     fn check(&self, changes: &mut ChangeSet) -> Result<()> {
         changes.undoes = Some(self.run.id.clone());
+        // A state that the run could not write has no entry either, so only the number tells that one is missing.
+        let is_unknown =
+            |state: &crate::run::StatePlan| matches!(state.proposal.details, Details::NotInJournal);
+        let known = changes.states.iter().filter(|state| !is_unknown(state)).count();
+        if known < self.run.written.max(usize::from(self.run.finished)) {
+            let error = anyhow!(
+                "its journal has no write of this run, so it cannot be undone. Its backups may have been deleted, or be in \
+                 another --backup-dir. If the run was started in another directory, undo it from there"
+            );
+            changes.states.iter_mut().filter(|state| is_unknown(state)).for_each(|state| state.fail(&error));
+        }
         Ok(())
     }
 
     fn all_or_nothing(&self) -> Option<&'static str> {
         self.run.joint.then_some("these states are undone together, so nothing was written")
     }
-}
 
-/// Fails if an object leaves the destination of a move, and is in none of the other states afterwards.
-fn check_nothing_is_lost(all: &[Loaded], proposals: &[Proposal]) -> Result<()> {
-    let identity = |stored: Instance| identifier_of(stored).or(attributes_of(stored).map(Into::into));
-    let mut kept = Vec::new();
-    for (loaded, proposal) in all.iter().zip(proposals) {
-        let text = proposal.patch.apply(&loaded.snapshot.bytes, |pieces| pieces.concat())?;
-        let text = if text.is_empty() { State::blank(None, "") } else { text };
-        kept.push(HashSet::<_>::from_iter(
-            State::parse(&text)?.instances().map(|(_, stored)| identity(stored)),
-        ));
+    fn consent(&self) -> Consent<'_> {
+        self.consent
     }
-    for (place, (loaded, proposal)) in
-        all.iter().zip(proposals).enumerate().filter(|(_, (_, own))| !own.transfer.to.is_empty())
-    {
-        let differences = proposal.restoration.iter().flat_map(|own| &own.differences);
-        let gone = HashSet::<_>::from_iter(
-            differences.filter(|own| own.action == DifferenceAction::Remove).flat_map(|own| &own.address),
-        );
-        let text = State::decode(&loaded.snapshot.bytes)?;
-        for (_, stored) in State::parse(&text)?
-            .instances()
-            .filter(|(_, own)| !own.resource.is_data && gone.contains(&own.address()))
-        {
-            ensure!(
-                kept.iter().enumerate().any(|(other, own)| other != place && own.contains(&identity(stored))),
-                "nothing was undone: {} would leave {} and be in no state, since a later run has changed its source. Undo that run first",
-                stored.address(),
-                loaded.handle.location
-            );
-        }
+
+    fn command_with(&self, _: &Loaded, _: &Proposal) -> Option<String> {
+        Some(shell_line(&[&self.command[..], &["--force".into()]].concat()))
     }
-    Ok(())
 }

@@ -2,21 +2,24 @@
 
 use anyhow::Result;
 
-use super::{Fault, changes_between};
-use crate::base::{count, some_of};
-use crate::history::{Copies, CopyKind, CopySummary, StateCopy};
+use super::Fault;
+use super::merging::merge;
+use crate::base::{count, distinct, some_of};
+use crate::history::{Copies, Entry, EntryStatus, Survey, WholeCopy, written_id};
 use crate::migration::StorageCheck;
 use crate::model::Verdict;
-use crate::plan::{Inputs, MaskedPaths, Merge, MergeRule, Side, compare};
-use crate::redact::KnownSecrets;
-use crate::run::planners::copy::removed;
+use crate::plan::{Inputs, Merge, MergeRule, Objection, ObjectionKind, Rewind, RewindSource};
+use crate::run::planners::way_back::WayBack;
 use crate::run::{Loaded, NamedCopy};
-use crate::state::{ConflictSides, Remains, State, StateError};
+use crate::state::{ConflictSides, Parts, Remains, State, StateError};
+
+const NEXT: &str =
+    "Run `terraform plan`. If it creates something that exists, that was made after the copy: import it.";
 
 /// The fault of a state that cannot be read.
-pub fn find(loaded: &Loaded, text: &str, error: &StateError) -> Fault {
+pub fn find(loaded: &Loaded, error: &StateError) -> Fault {
     let (bytes, mut check) = (&loaded.snapshot.bytes, StorageCheck::Damaged);
-    let because = if ConflictSides::of(text).is_some() {
+    let because = if State::decode(bytes).is_ok_and(|text| ConflictSides::has_markers(&text)) {
         check = StorageCheck::Conflict;
         "git could not merge two versions of it".into()
     } else if bytes.is_empty() {
@@ -28,7 +31,7 @@ pub fn find(loaded: &Loaded, text: &str, error: &StateError) -> Fault {
         .into()
     } else if matches!(error, StateError::Unfinished) {
         "a write by tfstate-fix was cut short".into()
-    } else if Remains::of(bytes).is_cut {
+    } else if loaded.state.remains().is_cut {
         format!("it ends after {}", count(bytes.len(), "byte"))
     } else {
         format!("it cannot be read ({error})")
@@ -36,112 +39,203 @@ pub fn find(loaded: &Loaded, text: &str, error: &StateError) -> Fault {
     Fault::new(check, because, "")
 }
 
-/// Some backends store an empty state, with a new lineage, as soon as Terraform finds none.
+/// The fault of an empty state that has taken the place of another. Some backends store one as soon as Terraform finds none.
 pub fn find_replaced(loaded: &Loaded, state: &State) -> Option<Fault> {
-    let is_blank = state.resources.is_empty() && state.serial <= 1 && !loaded.handle.is_stream();
-    let copies = is_blank.then(|| loaded.options.copies(loaded.handle, Some(state.serial)).ok())??;
-    let survey = copies.survey();
-    best(&copies, &survey, None)
-        .filter(|(_, copy)| copy.resources > 0 && copy.lineage.as_deref() != state.lineage.as_deref())?;
-    Some(Fault::new(
-        StorageCheck::Damaged,
-        "it is a new, empty state, in the place of one that had resources".into(),
-        "",
-    ))
+    if !loaded.state.is_blank() || loaded.handle.is_stream() {
+        return None;
+    }
+    let (_, survey) = surveyed(loaded).ok()?;
+    let copy = &survey.newest(None)?.summary;
+    let because = "it is a new, empty state, in the place of one that had resources";
+    (copy.resources > 0 && copy.lineage.as_deref() != state.lineage.as_deref())
+        .then(|| Fault::new(StorageCheck::Damaged, because.into(), ""))
 }
 
-/// The copy with the highest serial of the state's lineage. If that is not known, the newest copy tells it.
-fn best<'s>(
-    copies: &Copies,
-    survey: &'s [(&'s StateCopy, CopySummary)],
-    lineage: Option<&str>,
-) -> Option<&'s (&'s StateCopy, CopySummary)> {
-    let usable = survey.iter().filter(|(copy, _)| copies.check_usable(&copy.id).is_ok());
-    // An errored.tfstate may be that of another workspace.
-    let newest = usable
-        .clone()
-        .min_by_key(|(copy, summary)| (summary.resources == 0, copy.kind == CopyKind::Errored))?;
-    let lineage = lineage.or(newest.1.lineage.as_deref());
-    usable
-        .filter(|(_, summary)| summary.lineage.as_deref() == lineage)
-        .min_by_key(|(_, summary)| std::cmp::Reverse(summary.serial))
+/// The copies of the state, and the newest of those that can be written here.
+fn surveyed<'a>(loaded: &Loaded<'a>) -> Result<(Copies<'a>, Survey)> {
+    let copies = loaded.our_copies()?.with_all(loaded.state.serial());
+    let mut survey = copies.survey(loaded.snapshot.sha256());
+    for WholeCopy { copy, .. } in
+        Vec::from_iter(survey.whole.extract_if(.., |own| !copies.is_usable(&own.copy.id)))
+    {
+        survey.unread.push((copy, "it was pulled through the CLI, and goes back only with --via-cli".into()));
+    }
+    Ok((copies, survey))
 }
 
-/// `None` if there is neither a copy nor anything to salvage.
+/// The repair of a lost state. `None` if there is neither a copy nor anything to salvage.
 pub fn repair(fault: &Fault, loaded: &mut Loaded, inputs: &Inputs) -> Result<Option<Fault>> {
-    let bytes = &loaded.snapshot.bytes;
-    let is_whole = CopySummary::of(bytes).is_ok();
-    let remains = if is_whole { Remains::default() } else { Remains::of(bytes) };
-    let mut copies = loaded.options.copies(loaded.handle, remains.serial)?;
-    let warnings = std::mem::take(&mut copies.warnings);
-    loaded.warnings.retain(|known| !warnings.contains(known));
-    loaded.warnings.extend(warnings);
-    let survey = copies.survey();
-    let seen = copies.highest_serial(&survey).max(remains.serial.unwrap_or(0));
+    let (remains, (copies, survey)) = (loaded.state.remains(), surveyed(loaded)?);
+    loaded.warn_once(copies.unsearched.iter().cloned().chain(survey.warnings()));
     let salvaged = remains.text.as_deref().map(State::parse).transpose()?;
-    *loaded.secrets = salvaged.as_ref().map(KnownSecrets::of).unwrap_or_default();
-    let is_unfinished = matches!(State::decode(bytes), Err(StateError::Unfinished));
-    let own_backup = survey.iter().find(|(copy, _)| is_unfinished && copies.is_of_unfinished_write(copy));
-    let Some((copy, summary)) = own_backup.or_else(|| best(&copies, &survey, remains.lineage.as_deref()))
-    else {
-        return Ok(salvaged.filter(|_| remains.is_cut).map(|state| salvage(fault, &remains, &state, seen)));
+    let unconfirmed = copies.entries.iter().rev().take_while(|entry| entry.status != EntryStatus::Written);
+    let unconfirmed =
+        unconfirmed.filter(|entry| !entry.refused && entry.record.before_serial.is_some()).next();
+    let is_unfinished = matches!(loaded.state.get(), Err(StateError::Unfinished));
+    let is_own_backup =
+        |own: &&WholeCopy| is_unfinished && unconfirmed.is_some_and(|entry| entry.id == own.copy.id);
+    let own_backup = survey.whole.iter().find(is_own_backup);
+    let has_header = remains.serial.is_some() && remains.lineage.is_some();
+    let copy =
+        own_backup.or(survey.newest(loaded.state.lineage())).filter(|_| !(remains.is_complete && has_header));
+    let Some(copy) = copy else {
+        if let Some(last) = copies.others.last().filter(|_| loaded.state.lineage().is_none()) {
+            loaded.warn_once([foreign_backups(&copies, last)]);
+        }
+        // After a slip in the middle, the damaged resource is still in the file, and must not be dropped.
+        let is_usable = has_header && (remains.is_cut || remains.is_complete);
+        let Some(salvaged) = salvaged.filter(|_| is_usable) else { return Ok(None) };
+        let mut fault = salvage(fault, remains, &salvaged);
+        if let Some(way) = &mut fault.way {
+            way.highest_serial = survey.highest_serial;
+            if !remains.is_complete {
+                way.doubt_choice(&copies, &survey, None);
+            }
+        }
+        return Ok(Some(fault));
     };
-    let NamedCopy { name, mut text } = NamedCopy::with_id(&copy.id, &copies)?;
-    let time = copy.time.map(|time| format!(" of {time:.0}")).unwrap_or_default();
-    let mut because = format!(
+    let NamedCopy { name, text } = NamedCopy::with_id(&copy.copy.id, &copies)?;
+    let time = copy.copy.time.map(|time| format!(" of {time:.0}")).unwrap_or_default();
+    let because = format!(
         "{}. The newest whole copy is {name}{time}, with serial {} and {}",
         fault.because,
-        summary.serial,
-        count(summary.resources, "resource")
+        copy.summary.serial,
+        count(copy.summary.resources, "resource")
     );
-    let mut next =
-        "Run `terraform plan`. If it creates something that exists, that was made after the copy: import it."
-            .to_owned();
-    let mut changes = Vec::new();
-    let original = text.clone();
-    let whole = State::parse(&original)?;
-    *loaded.secrets = loaded.secrets.and(&KnownSecrets::of(&whole));
-    if let Some(salvaged) = &salvaged {
-        let lacked = removed(&compare(Some(salvaged), &whole, &MaskedPaths::default())?);
-        if inputs.kept(&["both".into()]).is_some() {
-            text = Merge { base: None, ours: &whole, theirs: salvaged, rule: MergeRule::Object }
-                .run(&|_| Side::Theirs)?
-                .text;
-            changes = changes_between(&whole, &State::parse(&text)?)?;
-            because += ". The whole resources of the damaged file are added to it";
-        } else if !lacked.is_empty() {
-            because += &format!(". That copy lacks these objects of the damaged file: {}", some_of(lacked));
-            next = format!(
-                "Give `--var keep=both` to add the whole resources of the damaged file to the copy. {next}"
-            );
-        }
-    }
+    let mut fault = Fault::new(fault.check, because, NEXT);
+    let is_encrypted = copies.entry(&name).is_some_and(|entry| entry.encrypted);
+    let rewind = Rewind {
+        is_whole: salvaged.is_none(),
+        is_named: true,
+        is_encrypted,
+        ..Rewind::new(name, RewindSource::Repair)
+    };
+    let mut way = WayBack { highest_serial: survey.highest_serial, ..WayBack::new(String::new(), rewind) };
+    way.follow(&copies.writes(loaded.snapshot.sha256()), &copy.sha256, copy.summary.serial);
+    // After a rollback, the copy lacks what our later writes have brought, and a move may have left that nowhere else.
+    let ours = way.rewind.later_writes.last().and_then(|id| copies.entry(id)).filter(|_| own_backup.is_none());
+    way.rewind.newest = ours.and_then(|write| NamedCopy::with_id(&written_id(write), &copies).ok()).map(|own| own.text);
+    way.text = match &salvaged {
+        Some(salvaged) => with_remains(&mut fault, loaded, &State::parse(&text)?, salvaged, inputs)?,
+        None => text,
+    };
     if own_backup.is_some() {
-        because += ". It is that write's own backup, so nothing is lost";
-        next = "Run the command that was cut short again.".into();
-    } else if is_unfinished {
-        because += ". That write's own backup was not found, so this copy may be older. If that run had --backup-dir, give it here too";
-    } else if !bytes.is_empty() && !is_whole && !remains.is_cut {
-        because += ". What follows the damage could not be compared with it, and may be newer";
+        fault.because += ". It is that write's own backup, so nothing is lost";
+        (fault.next, fault.verdict) =
+            ("Run the command that was cut short again.".into(), Verdict::Confirmed);
+    } else {
+        if is_unfinished {
+            fault.because += ". That write's own backup was not found, so this copy may be older. If that run had \
+                              --backup-dir, give it here too";
+        }
+        way.doubt_choice(&copies, &survey, Some(&copy.copy));
+        way.objections.extend(doubts(loaded, &survey, copy, unconfirmed));
     }
-    let verdict = if own_backup.is_some() { Verdict::Confirmed } else { Verdict::Suspected };
-    Ok(Some(Fault { changes, verdict, repair: Some((text, seen)), ..Fault::new(fault.check, because, next) }))
+    Ok(Some(Fault { way: Some(way), ..fault }))
 }
 
-fn salvage(fault: &Fault, remains: &Remains, salvaged: &State, seen: u64) -> Fault {
+fn foreign_backups(copies: &Copies, last: &Entry) -> String {
+    format!(
+        "{} has {} under this state's name, but nothing shows that they are this state's. The last is of {}, by {}. If that \
+         is this state, `tfstate-fix restore --other-lineage --from {}` puts it back",
+        copies.location(),
+        count(copies.others.len(), "backup"),
+        last.state,
+        last.who,
+        written_id(last)
+    )
+}
+
+/// What speaks against taking `copy` for the state as it last was.
+fn doubts(loaded: &Loaded, survey: &Survey, copy: &WholeCopy, unconfirmed: Option<&Entry>) -> Vec<Objection> {
+    let (name, mut found) = (&copy.copy.id, Vec::new());
+    let lineages = distinct(survey.stored().map(|own| &own.summary.lineage));
+    if loaded.state.lineage().is_none() && lineages.len() > 1 {
+        let reason = format!(
+            "the copies here are of {} different states, and nothing shows that {name} is of this one. `tfstate-fix history \
+             --all` lists them",
+            lineages.len()
+        );
+        found.push(Objection::new(ObjectionKind::OtherLineage, reason));
+    }
+    if let Some(write) = unconfirmed.filter(|write| {
+        write.record.after_serial > copy.summary.serial
+            && copy.copy.time.is_none_or(|time| time.as_second() <= write.time.as_second())
+    }) {
+        let reason = format!(
+            "the write {} was cut short, and may have been made. If it was, the copy {} is newer than {name}",
+            write.id,
+            written_id(write)
+        );
+        found.push(Objection::new(ObjectionKind::LaterWork, reason));
+    }
+    found
+}
+
+/// The text of `copy`, in which each resource that is whole in the damaged state takes the place of the older one.
+fn with_remains(
+    fault: &mut Fault,
+    loaded: &Loaded,
+    copy: &State,
+    salvaged: &State,
+    inputs: &Inputs,
+) -> Result<String> {
+    let remains = loaded.state.remains();
+    fault.because += &format!(
+        ". The damaged file is newer, so its {} kept. The diff shows what the copy adds",
+        if salvaged.resources.len() == 1 {
+            "one whole resource is".into()
+        } else {
+            format!("{} whole resources are", salvaged.resources.len())
+        }
+    );
+    fault.because.extend(
+        remains
+            .damaged_resource
+            .as_ref()
+            .map(|name| format!(". The entry of {name} is damaged, so only the copy can have it")),
+    );
+    let gone =
+        if inputs.kept(&["both".into()]).is_some() { Vec::new() } else { remains.gone_from(salvaged, copy) };
+    let mut parts = Parts::of(copy)?;
+    for entry in gone.iter().flat_map(|resource| resource.instances()) {
+        parts.objects.remove(&entry.address());
+    }
+    if !gone.is_empty() {
+        fault.because += &format!(
+            ". These resources of the copy had left the state by then, and stay out unless you give `--var keep=both`: {}",
+            some_of(gone.iter().map(|resource| resource.address().to_string()))
+        );
+    }
+    let rest = parts.assemble(&[copy])?;
+    let sides =
+        Merge { base: None, ours: &State::parse(&rest)?, theirs: salvaged, rule: MergeRule::TheirsIsNewer };
+    merge(fault, &sides, ["copy", "damaged"], loaded.secrets, inputs)
+}
+
+/// The repair that needs no copy, or has none.
+fn salvage(fault: &Fault, remains: &Remains, salvaged: &State) -> Fault {
+    let resources = count(salvaged.resources.len(), "whole resource");
+    let way =
+        WayBack::new(salvaged.text.into(), Rewind::new("the damaged file".into(), RewindSource::Repair));
+    if remains.is_complete {
+        let because = format!(
+            "{}, but the damage comes after its last resource. All {resources} are kept",
+            fault.because
+        );
+        return Fault { way: Some(way), ..Fault::new(fault.check, because, "Run `terraform plan`.") };
+    }
     let lost = match (&remains.damaged_resource, salvaged.resources.last()) {
         (Some(name), _) => format!("{name} is lost, and so is every resource that came after it"),
-        (None, last) => format!(
-            "Any resource that came after {} is lost",
-            last.map(|last| last.address()).unwrap_or_default()
-        ),
+        (None, last) => {
+            format!(
+                "Any resource that came after {} is lost",
+                last.map(|last| last.address()).unwrap_or_default()
+            )
+        }
     };
-    let because = format!(
-        "{}, and no copy was found. {} can be salvaged. {lost}",
-        fault.because,
-        count(salvaged.resources.len(), "whole resource")
-    );
+    let because = format!("{}, and no copy was found. {resources} can be salvaged. {lost}", fault.because);
     let next = "If you have a copy elsewhere, use `tfstate-fix restore --from` instead. Otherwise run `terraform plan`, and \
                 import what it would create again.";
-    Fault { repair: Some((salvaged.text.into(), seen)), ..Fault::new(fault.check, because, next) }
+    Fault { way: Some(way), ..Fault::new(fault.check, because, next) }
 }

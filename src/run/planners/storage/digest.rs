@@ -2,12 +2,12 @@
 
 use anyhow::Result;
 
-use super::{Fault, changes_between, choice};
+use super::{Fault, choice};
 use crate::backend::Digest;
 use crate::base::count;
 use crate::migration::StorageCheck;
-use crate::plan::Inputs;
-use crate::redact::KnownSecrets;
+use crate::plan::{Inputs, Rewind, RewindSource};
+use crate::run::planners::way_back::WayBack;
 use crate::run::{Loaded, NamedCopy};
 use crate::state::State;
 
@@ -20,43 +20,44 @@ pub fn find(loaded: &Loaded) -> Result<Option<Fault>> {
     Ok(wrong.map(|_| Fault::new(StorageCheck::WrongDigest, because.into(), "Run `terraform plan`.")))
 }
 
-/// Any write stores the right digest, so the repair is to write the state that is to stay.
+/// The repair writes the state that is to stay, since any write stores the right digest.
 pub fn repair(fault: &Fault, loaded: &mut Loaded, state: &State, inputs: &Inputs) -> Result<Fault> {
     let (digest, copies) =
-        (loaded.handle.backend.digest()?, loaded.options.copies(loaded.handle, Some(state.serial))?);
-    let seen = copies.highest_serial(&copies.survey());
-    let matching = copies.find(|bytes| Some(Digest::of(bytes)) == digest);
-    let Some(NamedCopy { name, text }) =
-        matching.and_then(|(copy, bytes)| NamedCopy::of(copy.id.clone(), &bytes).ok())
-    else {
-        let unread = String::from_iter(copies.warnings.iter().map(|warning| format!(" ({warning})")));
+        (loaded.handle.backend.digest()?, loaded.our_copies()?.with_all(Some(state.serial)));
+    let survey = copies.survey(loaded.snapshot.sha256());
+    loaded.warn_once(copies.unsearched.iter().cloned().chain(survey.warnings()));
+    let way = |name: &str, text: String| {
+        let rewind = Rewind { is_named: true, ..Rewind::new(name.into(), RewindSource::Repair) };
+        WayBack { highest_serial: survey.highest_serial, ..WayBack::new(text, rewind) }
+    };
+    let Some(matching) = survey.whole.iter().find(|own| Some(&own.digest) == digest.as_ref()) else {
         let because = format!(
-            "{}. No older version was found that matches{unread}, so the stored state is kept",
+            "{}. No older version was found that matches, so the stored state is kept",
             fault.because
         );
-        return Ok(Fault {
-            repair: Some((state.text.into(), seen)),
-            ..Fault::new(fault.check, because, &fault.next)
-        });
+        let mut way = way("the stored state", state.text.into());
+        way.doubt_choice(&copies, &survey, None);
+        return Ok(Fault { way: Some(way), ..Fault::new(fault.check, because, &fault.next) });
     };
-    let copy = State::parse(&text)?;
-    *loaded.secrets = loaded.secrets.and(&KnownSecrets::of(&copy));
+    let NamedCopy { name, text } = NamedCopy::with_id(&matching.copy.id, &copies)?;
     let about =
-        |state: &State| format!("serial {} and {}", state.serial, count(state.resources.len(), "resource"));
+        |serial: u64, resources: usize| format!("serial {serial} and {}", count(resources, "resource"));
     let because = format!(
         "{}. The stored state has {}. The digest is that of {name}, with {}",
         fault.because,
-        about(state),
-        about(&copy)
+        about(state.serial, state.resources.len()),
+        about(matching.summary.serial, matching.summary.resources)
     );
     let description =
         format!("`{STORED}` keeps the stored state. `matching` brings back {name}, with the changes above");
     let (input, chosen) = choice(inputs, description, vec![STORED.into(), "matching".into()]);
-    let keeps_stored = chosen.as_deref() == Some(STORED);
-    Ok(Fault {
-        changes: if keeps_stored { Vec::new() } else { changes_between(state, &copy)? },
-        inputs: vec![input],
-        repair: chosen.map(|_| (if keeps_stored { state.text } else { &text }.into(), seen)),
-        ..Fault::new(fault.check, because, &fault.next)
-    })
+    let way = if chosen.as_deref() == Some(STORED) {
+        way("the stored state", state.text.into())
+    } else {
+        let mut way = way(&name, text);
+        way.follow(&copies.writes(loaded.snapshot.sha256()), &matching.sha256, matching.summary.serial);
+        way.rewind.is_whole = true;
+        way
+    };
+    Ok(Fault { inputs: vec![input], way: Some(way), ..Fault::new(fault.check, because, &fault.next) })
 }

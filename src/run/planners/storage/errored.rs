@@ -2,15 +2,15 @@
 
 use anyhow::{Context, Result};
 
+use super::Fault;
 use super::merging::merge;
-use super::{Fault, changes_between};
 use crate::backend::location_of;
 use crate::base::{Limit, remove_command, sha256};
 use crate::history::errored_file;
 use crate::migration::StorageCheck;
-use crate::plan::{Inputs, MaskedPaths, Merge, MergeRule, compare};
+use crate::plan::{Hidden, Inputs, Merge, MergeRule, Movements, Rewind, RewindSource, compare};
 use crate::redact::KnownSecrets;
-use crate::run::planners::copy::removed;
+use crate::run::planners::way_back::WayBack;
 use crate::run::{Loaded, NamedCopy};
 use crate::state::State;
 use crate::sys;
@@ -30,18 +30,17 @@ pub fn find(loaded: &mut Loaded, stored: &State) -> Option<Fault> {
     if errored.lineage != stored.lineage && !(stored.resources.is_empty() && stored.serial <= 1) {
         return None;
     }
-    let differences = compare(Some(&errored), stored, &MaskedPaths::default()).ok()?;
+    let differences = compare(Some(&errored), stored, &Hidden::default()).ok()?;
     let relation = match errored.serial.cmp(&stored.serial) {
         _ if differences.is_empty() => return None,
         _ if errored.lineage != stored.lineage => "is from a first apply, which saved nothing",
         std::cmp::Ordering::Greater => "is ahead of the stored state",
-        std::cmp::Ordering::Less if removed(&differences).is_empty() => return None,
+        std::cmp::Ordering::Less if Movements::between(Some(&errored), stored).gone.is_empty() => {
+            return None;
+        }
         _ => "has diverged from the stored state, which has been written since",
     };
-    let writes = loaded
-        .options
-        .history(loaded.handle)
-        .and_then(|history| history.standing_writes(loaded.snapshot.sha256()));
+    let writes = loaded.history().and_then(|history| history.standing_writes(loaded.snapshot.sha256()));
     let checksum = Some(sha256(text.as_bytes()));
     if writes.unwrap_or_default().iter().any(|entry| entry.record.errored_sha256 == checksum) {
         return None;
@@ -55,29 +54,27 @@ pub fn find(loaded: &mut Loaded, stored: &State) -> Option<Fault> {
 }
 
 pub fn repair(fault: &Fault, loaded: &mut Loaded, stored: &State, inputs: &Inputs) -> Result<Fault> {
-    let NamedCopy { text, .. } = read(loaded)?.context("errored.tfstate has gone")?;
+    let NamedCopy { name, text } = read(loaded)?.context("errored.tfstate has gone")?;
     let errored = State::parse(&text)?;
     *loaded.secrets = loaded.secrets.and(&KnownSecrets::of(&errored));
-    let fault = Fault {
+    let because = format!("{}. The diff shows what `errored` changes in `stored`", fault.because);
+    let mut fault = Fault {
         commands: fault.commands.clone(),
-        ..Fault::new(fault.check, fault.because.clone(), &fault.next)
+        errored_sha256: Some(sha256(text.as_bytes())),
+        ..Fault::new(fault.check, because, &fault.next)
     };
-    let fault = Fault { errored_sha256: Some(sha256(text.as_bytes())), ..fault };
-    // Serials cannot prove that nobody else wrote: a long apply counts each save that failed.
-    let is_ahead = errored.serial > stored.serial || errored.lineage != stored.lineage;
-    if is_ahead && removed(&compare(Some(stored), &errored, &MaskedPaths::default())?).is_empty() {
-        return Ok(Fault {
-            changes: changes_between(stored, &errored)?,
-            repair: Some((text.clone(), errored.serial)),
-            ..fault
-        });
-    }
-    let rule = if is_ahead { MergeRule::ObjectOrOnlyOurs } else { MergeRule::Object };
-    merge(
-        fault,
-        &Merge { base: None, ours: stored, theirs: &errored, rule },
-        ["stored", "errored"],
-        loaded.secrets,
-        inputs,
-    )
+    // Serials cannot prove that nobody else wrote: a long apply counts each save that failed. So even a file that is ahead
+    // is merged, and each object on which the two disagree is a question.
+    let is_behind = errored.serial < stored.serial && errored.lineage == stored.lineage;
+    let rule = if is_behind { MergeRule::Object } else { MergeRule::ObjectOrOnlyOurs };
+    let sides = Merge { base: None, ours: stored, theirs: &errored, rule };
+    let merged = merge(&mut fault, &sides, ["stored", "errored"], loaded.secrets, inputs)?;
+    let is_all_errored =
+        !is_behind && compare(Some(&errored), &State::parse(&merged)?, &Hidden::default())?.is_empty();
+    // The apply began at a moment that is not known, so any of our writes may have come after it.
+    let journal = loaded.history().and_then(|history| history.journal()).unwrap_or_default();
+    let later_writes = journal.entries.into_iter().map(|entry| entry.id).collect();
+    let rewind = Rewind { later_writes, is_named: true, ..Rewind::new(name, RewindSource::Repair) };
+    let way = WayBack::new(if is_all_errored { text.clone() } else { merged }, rewind);
+    Ok(Fault { way: Some(WayBack { highest_serial: errored.serial, ..way }), ..fault })
 }

@@ -1,77 +1,79 @@
-//! Two versions of a state that have both changed, and the user's choice where they changed the same object.
+//! Two versions of a state that have both changed, and the user's choice where they disagree.
 
 use anyhow::{Context, Result, ensure};
 
-use super::{Fault, changes_between, choice};
-use crate::address::ObjectAddress;
+use super::{Fault, choice};
 use crate::base::some_of;
-use crate::plan::{Inputs, Merge, MergeRule, Merged, Side};
+use crate::plan::{
+    Conflict, Inputs, Merge, MergeRule, Merged, Objection, ObjectionKind, Rewind, RewindSource, Side,
+};
 use crate::redact::KnownSecrets;
 use crate::run::Loaded;
+use crate::run::planners::way_back::WayBack;
 use crate::state::{ConflictSides, State};
 use crate::sys::git;
 
-/// `names` are what the user calls our side and theirs.
+const BOTH: &str = "both";
+
+/// The merged text. `fault` gets a question for each conflict. `names` are what the user calls our side and theirs.
 pub fn merge(
-    mut fault: Fault,
+    fault: &mut Fault,
     sides: &Merge,
     names: [&str; 2],
     secrets: &KnownSecrets,
     inputs: &Inputs,
-) -> Result<Fault> {
-    let ask = |address: &ObjectAddress| {
-        let address = secrets.mask_address(address);
-        let choices =
-            names.map(str::to_owned).into_iter().chain(names.map(|name| format!("{name}:{address}")));
-        choice(
-            inputs,
-            format!(
-                "The sides disagree on {address}. `{}` or `{}` alone decides for every such object",
-                names[0], names[1]
+) -> Result<String> {
+    let ask = |Conflict { address, namesake }: &Conflict| {
+        let ([ours, theirs], address) = (names, secrets.mask_address(address));
+        let (answers, question) = match namesake {
+            None => (
+                vec![ours, theirs],
+                format!(
+                    "The sides disagree on {address}. `{ours}` or `{theirs}` alone decides for every such object"
+                ),
             ),
-            choices.collect(),
-        )
+            Some(other) => (
+                vec![BOTH, ours, theirs],
+                format!(
+                    "{address} of `{ours}` and {} of `{theirs}` have the same id. If they are two objects, keep `{BOTH}`. If \
+                     they are one, keep the side that is up to date",
+                    secrets.mask_address(other)
+                ),
+            ),
+        };
+        let for_one = answers.iter().map(|answer| format!("{answer}:{address}"));
+        choice(inputs, question, answers.iter().map(|answer| answer.to_string()).chain(for_one).collect())
     };
-    // Until the user has chosen, the diff shows what their side would change.
-    let side = |address: &ObjectAddress| match ask(address).1 {
+    // Until the user has chosen, the diff shows what their side would change, and forgets no object.
+    let side = |conflict: &Conflict| match ask(conflict).1 {
         Some(chosen) if chosen.starts_with(names[0]) => Side::Ours,
+        Some(chosen) if chosen.starts_with(names[1]) => Side::Theirs,
+        _ if conflict.namesake.is_some() => Side::Both,
         _ => Side::Theirs,
     };
     let Merged { text, conflicts } = sides
         .run(&side)
         .context("the two versions cannot be merged. Choose one with `tfstate-fix restore --from`")?;
-    fault.because += &format!(". The diff shows what `{}` changes in `{}`", names[1], names[0]);
-    if sides.base.is_none() && sides.rule == MergeRule::Object {
-        fault.because +=
-            ". Their common ancestor is not known, so an object that one side destroyed comes back";
-    }
-    fault.inputs = conflicts.iter().map(|address| ask(address).0).collect();
-    let choices =
-        Vec::from_iter(fault.inputs.iter().flat_map(|input| &input.choices).map(String::as_str).chain(names));
+    fault.inputs = conflicts.iter().map(|conflict| ask(conflict).0).collect();
+    let choices = fault.inputs.iter().flat_map(|input| &input.choices).map(String::as_str);
     ensure!(
-        inputs.keeps_only(&choices),
+        inputs.keeps_only(&Vec::from_iter(choices.chain(names).chain([BOTH]))),
         "`keep` has a choice that does not exist here. The sides are {} and {}, and they disagree on: {}",
         names[0],
         names[1],
-        some_of(conflicts.iter().map(ToString::to_string))
+        some_of(conflicts.iter().map(|conflict| conflict.address.to_string()))
     );
-    fault.changes = changes_between(sides.ours, &State::parse(&text)?)?;
-    let is_decided = fault.inputs.iter().all(|input| input.supplied);
-    Ok(Fault { repair: is_decided.then(|| (text, sides.ours.serial.max(sides.theirs.serial))), ..fault })
+    Ok(text)
 }
 
+/// The repair of a state that has git's conflict markers.
 pub fn repair_conflict(fault: &Fault, loaded: &mut Loaded, inputs: &Inputs) -> Result<Fault> {
-    // Git's own copies are whole, whereas the lines between the markers need not add up to a state.
-    let of_git = |file| {
-        Some(ConflictSides {
-            ours: git::stage(file, 2)?,
-            theirs: git::stage(file, 3)?,
-            base: git::stage(file, 1),
-        })
-    };
-    let in_file = || ConflictSides::of(&State::decode(&loaded.snapshot.bytes).ok()?);
-    let texts =
-        loaded.handle.file().and_then(of_git).or_else(in_file).context("the file has no conflict markers")?;
+    let in_file = ConflictSides::of(&State::decode(&loaded.snapshot.bytes)?)
+        .context("the file has no conflict markers")?;
+    // Git's own copies are whole, whereas the lines outside the markers have the changes that git has merged, rightly or not.
+    let of_git = loaded.handle.file().and_then(|file| git::conflict_sides(file, ConflictSides::has_markers));
+    let is_doubtful = of_git.is_none() && in_file.has_shared_lines;
+    let texts = of_git.unwrap_or((in_file.ours, in_file.theirs, None));
     let way_out =
         "Save a whole version from git to a file, and put it back with `tfstate-fix restore --from FILE`";
     let parse = |text| {
@@ -81,19 +83,48 @@ pub fn repair_conflict(fault: &Fault, loaded: &mut Loaded, inputs: &Inputs) -> R
             )
         })
     };
-    let (ours, theirs) = (parse(&texts.ours)?, parse(&texts.theirs)?);
+    let (ours, theirs) = (parse(&texts.0)?, parse(&texts.1)?);
     ensure!(
         ours.lineage == theirs.lineage,
         "the two sides of git's conflict have different lineages, so they are different states. {way_out}"
     );
     let base = texts
-        .base
+        .2
         .as_deref()
         .and_then(|text| State::parse(text).ok())
         .filter(|base| base.lineage == ours.lineage);
     *loaded.secrets = KnownSecrets::of(&ours).and(&KnownSecrets::of(&theirs));
-    let fault =
-        Fault::new(fault.check, fault.because.clone(), "Run `terraform plan`, and then `git add` the file.");
+    let because = format!("{}. The diff shows what `theirs` changes in `ours`", fault.because);
+    let mut fault = Fault::new(fault.check, because, "Run `terraform plan`, and then `git add` the file.");
+    if base.is_none() {
+        fault.because +=
+            ". Their common ancestor is not known, so an object that one side destroyed comes back";
+    }
     let sides = Merge { base: base.as_ref(), ours: &ours, theirs: &theirs, rule: MergeRule::Object };
-    merge(fault, &sides, ["ours", "theirs"], loaded.secrets, inputs)
+    let text = merge(&mut fault, &sides, ["ours", "theirs"], loaded.secrets, inputs)?;
+    let rewind = Rewind {
+        readable: Some(ours.text.into()),
+        is_named: true,
+        ..Rewind::new("theirs".into(), RewindSource::Repair)
+    };
+    let mut way = WayBack { highest_serial: ours.serial.max(theirs.serial), ..WayBack::new(text, rewind) };
+    if is_doubtful {
+        let result = State::parse(&way.text)?;
+        let tainted = Vec::from_iter(
+            result.instances().filter(|(_, own)| own.is_tainted()).map(|(_, own)| own.address().to_string()),
+        );
+        let taints = if tainted.is_empty() {
+            String::new()
+        } else {
+            format!(", such as the taint of {}", some_of(tainted))
+        };
+        let doubt = format!(
+            "git no longer has the two sides, so they are rebuilt from the file. Git merged its other lines by their text, \
+             and may have put a change on the wrong resource{taints}"
+        );
+        fault.because += &format!(". Also, {doubt}");
+        drop(result);
+        way.objections.push(Objection::new(ObjectionKind::SidesUnknown, format!("{doubt}. {way_out}")));
+    }
+    Ok(Fault { way: Some(way), ..fault })
 }

@@ -9,16 +9,16 @@ use anyhow::Result;
 use log::debug;
 
 use super::MigrationPlanner;
-use super::copy::next_serial;
+use super::way_back::WayBack;
 use crate::address::ObjectAddress;
 use crate::backend::{LockSearch, location_of};
 use crate::base::remove_command;
 use crate::migration::StorageCheck;
 use crate::model::{Input, NotPatched, NotPatchedReason, Verdict, awaited_choice};
-use crate::plan::{Decision, Finding, Ignored, InputUse, Inputs, MaskedPaths, Proposal, Reviewer, compare};
-use crate::redact::{Change, KnownSecrets};
+use crate::plan::{Decision, Finding, Ignored, InputUse, Inputs, Proposal, Reviewer};
+use crate::redact::KnownSecrets;
 use crate::run::Loaded;
-use crate::state::{Patch, State};
+use crate::state::State;
 
 /// Something that is wrong with a state's storage.
 struct Fault {
@@ -28,9 +28,8 @@ struct Fault {
     commands: Vec<String>,
     /// What the user must choose before there is a repair.
     inputs: Vec<Input>,
-    changes: Vec<Change>,
-    /// The text that takes the state's place, and the highest serial that was seen.
-    repair: Option<(String, u64)>,
+    /// The repair. While a choice is open, it is only shown.
+    way: Option<WayBack>,
     errored_sha256: Option<String>,
     /// Confirmed only if there is just one right repair.
     verdict: Verdict,
@@ -45,8 +44,7 @@ impl Fault {
             next,
             commands: Vec::new(),
             inputs: Vec::new(),
-            changes: Vec::new(),
-            repair: None,
+            way: None,
             errored_sha256: None,
             verdict: Verdict::Suspected,
         }
@@ -57,7 +55,12 @@ impl Fault {
             next: secrets.mask_keys(&self.next),
             commands: self.commands.clone(),
             inputs: self.inputs.clone(),
-            changes: self.changes.clone(),
+            changes: self
+                .way
+                .iter()
+                .flat_map(|way| &way.rewind.differences)
+                .flat_map(|own| own.as_changes(secrets))
+                .collect(),
             ..Finding::of_storage(self.check, self.verdict, &self.because, secrets)
         }
     }
@@ -77,14 +80,6 @@ fn choice(inputs: &Inputs, description: String, choices: Vec<String>) -> (Input,
         choices,
     };
     (input, chosen)
-}
-
-fn changes_between(old: &State, new: &State) -> Result<Vec<Change>> {
-    let secrets = KnownSecrets::of(old).and(&KnownSecrets::of(new));
-    Ok(compare(Some(old), new, &MaskedPaths::default())?
-        .into_iter()
-        .flat_map(|own| own.into_changes(&secrets))
-        .collect())
 }
 
 /// The checks that one run makes of one state.
@@ -188,14 +183,10 @@ impl Storage<'_> {
 
     /// The findings of `doctor`, and the repair of the first one that is agreed to.
     pub fn examine(&self, loaded: &mut Loaded, reviewer: &mut dyn Reviewer) -> Result<Proposal> {
-        let (mut proposal, snapshot) = (Proposal::default(), loaded.snapshot);
-        let (text, undecodable) =
-            State::decode(&snapshot.bytes).map_or_else(|error| ("".into(), Some(error)), |text| (text, None));
-        let state = undecodable.map_or_else(|| State::parse(&text), Err);
+        let (mut proposal, state) = (Proposal::default(), loaded.state.get());
         let mut faults = Vec::new();
         match &state {
             Ok(state) => {
-                *loaded.secrets = KnownSecrets::of(state);
                 faults.extend(damaged::find_replaced(loaded, state).filter(|own| {
                     self.runs(own.check) && !self.is_ignored(own.check, loaded, state, &mut proposal.ignored)
                 }));
@@ -204,13 +195,13 @@ impl Storage<'_> {
             Err(error) if error.is_damage() && !loaded.handle.is_stream() => {
                 self.note_lock(loaded, LockSearch::Thorough);
                 let stray = stray_file(loaded).filter(|_| loaded.handle.file().is_some());
-                let fault = stray.unwrap_or_else(|| damaged::find(loaded, &text, error));
+                let fault = stray.unwrap_or_else(|| damaged::find(loaded, error));
                 faults.extend(self.runs(fault.check).then_some(fault));
             }
             Err(_) => {}
         }
         for fault in faults {
-            let finding = review(&fault, loaded, state.as_ref().ok(), reviewer, &mut proposal)?;
+            let finding = review(&fault, loaded, state.clone().ok(), reviewer, &mut proposal)?;
             proposal.is_unusable |= finding.is_some()
                 && (state.is_err() || fault.check == StorageCheck::WrongDigest)
                 && fault.check != StorageCheck::StrayFile;
@@ -230,7 +221,7 @@ fn review(
 ) -> Result<Option<Finding>> {
     loop {
         let inputs = reviewer.inputs();
-        let repaired = match (fault.check, state) {
+        let mut repaired = match (fault.check, state) {
             _ if !proposal.patch.is_empty() => None,
             (StorageCheck::Damaged, _) => match damaged::repair(fault, loaded, inputs)? {
                 None => return Ok(None),
@@ -241,6 +232,10 @@ fn review(
             (StorageCheck::WrongDigest, Some(state)) => Some(digest::repair(fault, loaded, state, inputs)?),
             _ => None,
         };
+        if let Some(way) = repaired.as_mut().and_then(|own| own.way.as_mut()) {
+            let journal = loaded.history().and_then(|history| history.journal()).unwrap_or_default();
+            way.compare(loaded, &journal.entries, false)?;
+        }
         let mut finding = repaired.as_ref().unwrap_or(fault).finding(loaded.secrets);
         match &repaired {
             _ if fault.check == StorageCheck::StrayFile => {
@@ -258,11 +253,16 @@ fn review(
         match (reviewer.review(&finding, &awaited)?, repaired) {
             (Decision::Reconsider, _) => continue,
             (Decision::Leave(why), _) => finding.leave(why),
-            (Decision::Patch, Some(Fault { repair: Some((text, seen)), errored_sha256, .. })) => {
-                let serial = state.map(|state| state.serial);
-                proposal.errored_sha256 = errored_sha256;
-                proposal.patch = Patch::replacing(serial, text, next_serial(loaded.handle, serial, seen)?)?;
-                loaded.handle.backend.accept_wrong_digest();
+            (Decision::Patch, Some(Fault { way: Some(way), errored_sha256, .. })) if awaited.is_empty() => {
+                let Proposal { patch, rewind, objections, warnings, .. } = way.into_proposal(loaded)?;
+                *proposal = Proposal {
+                    patch,
+                    rewind,
+                    objections,
+                    warnings,
+                    errored_sha256,
+                    ..std::mem::take(proposal)
+                };
             }
             (Decision::Patch, _) => {
                 finding.leave(NotPatched::new(NotPatchedReason::Input, "it needs your choice"))

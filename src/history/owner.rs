@@ -1,0 +1,148 @@
+//! Under what a state's history is filed, and which of the entries there are that state's.
+//!
+//! A folder is named after the place of its state. Unless that is a URL, or the folder lies beside the state's file, another
+//! state can come to have the same place: in another clone, on another machine, or after `init` with another backend. So each
+//! entry also names its owner and its lineage.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, bail};
+
+use super::Entry;
+use crate::backend::{Identity, StateHandle, backend_of};
+use crate::base::{name_of, portable, portable_text, sha256};
+use crate::sys::{self, git};
+
+/// Where the backups of a state lie, as far as that decides who else may use its folder.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Shelf {
+    /// In the `.tfstate-fix` beside the state.
+    Beside,
+    Directory,
+    Bucket,
+}
+
+/// The state to which a history belongs.
+#[derive(Clone)]
+pub(super) struct Owner {
+    identity: Identity,
+    pub shelf: Shelf,
+    /// `None` if the state has not been read, or is lost.
+    pub lineage: Option<String>,
+}
+
+/// Whose a journal entry is.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Ownership {
+    Own,
+    /// Version 0.2.0 named no owner, and nothing speaks against this one.
+    Presumed,
+    /// It is another state's, or may be.
+    Other,
+}
+
+/// A folder as every checkout of its project names it. Outside a repository that has an origin, its whole path.
+pub(super) fn project_path(folder: &Path) -> String {
+    match git::project(folder) {
+        Some((name, root)) => {
+            format!("{name}:{}", portable_text(folder.strip_prefix(root).unwrap_or(folder)))
+        }
+        None => portable_text(folder),
+    }
+}
+
+impl Owner {
+    pub fn of(handle: &StateHandle, shelf: Shelf) -> Self {
+        let identity = handle.directory_identity.as_ref().unwrap_or(&handle.identity).clone();
+        Owner { identity, shelf, lineage: None }
+    }
+
+    /// The folder for new entries, and then any other that has entries. Paths are counted from `origin`.
+    pub fn folders(&self, location: &str, origin: &Path) -> Result<Vec<String>> {
+        // Relative, so that a project keeps its history when it is moved or checked out elsewhere.
+        let route = |path: &Path| {
+            let route = pathdiff::diff_paths(path, origin).unwrap_or_else(|| path.to_owned());
+            portable(&route).into_os_string().into_encoded_bytes()
+        };
+        let (name, path, rest): (_, Option<&PathBuf>, _) = match &self.identity {
+            Identity::File(file) => (name_of(file), Some(file), String::new()),
+            Identity::Workspace(folder, name) => (name.clone(), Some(folder), format!("\0{name}")),
+            Identity::Url(url) => {
+                let is_odd = |c: char| !c.is_ascii_alphanumeric() && c != '.';
+                (name_of(Path::new(location)).replace(is_odd, "-"), None, url.clone())
+            }
+            Identity::Stream(_) => bail!("a state from a pipe has no backups"),
+        };
+        let name: String = name.trim_start_matches('.').chars().take(40).collect();
+        let folder =
+            |place: Vec<u8>| format!("{name}-{}", &sha256(&[&place, rest.as_bytes()].concat())[..12]);
+        let relative = folder(path.map(|path| route(path)).unwrap_or_default());
+        Ok(match path {
+            // No path leads from a bucket to a disk. Version 0.2.0 counted from the current directory there.
+            Some(path) if self.shelf == Shelf::Bucket => vec![folder(project_path(path).into()), relative],
+            _ => vec![relative],
+        })
+    }
+
+    /// What an entry stores as its owner. It is a checksum, since a path or a setting need not be for others to see.
+    pub fn mark(&self) -> String {
+        let who = sys::who();
+        let machine = who.rsplit('@').next().unwrap_or_default();
+        let place = match &self.identity {
+            Identity::File(file) => format!("{machine}\0{}", portable_text(file)),
+            Identity::Workspace(folder, name) => {
+                let backend =
+                    backend_of(folder).map(|own| (own.kind, own.config.as_flags(""))).unwrap_or_default();
+                // Each checkout of a project reaches the same remote state.
+                let machine = if git::project(folder).is_some() { "" } else { machine };
+                format!(
+                    "{machine}\0{}\0{name}\0{}\0{}",
+                    project_path(folder),
+                    backend.0,
+                    backend.1.join("\0")
+                )
+            }
+            Identity::Url(_) | Identity::Stream(_) => String::new(),
+        };
+        sha256(place.as_bytes())[..16].into()
+    }
+
+    /// Whether no other state can have the same folder.
+    pub fn is_alone(&self) -> bool {
+        match self.identity {
+            Identity::File(_) => self.shelf == Shelf::Beside,
+            Identity::Workspace(..) => false,
+            Identity::Url(_) | Identity::Stream(_) => true,
+        }
+    }
+
+    /// Whose each of the entries of its folders is.
+    pub fn judge(&self, entries: &[Entry]) -> Vec<Ownership> {
+        if self.is_alone() || entries.is_empty() {
+            return vec![Ownership::Own; entries.len()];
+        }
+        let mark = Some(self.mark());
+        let marked = entries.iter().filter(|entry| entry.owner == mark);
+        let mut lineages =
+            Vec::from_iter(marked.filter_map(|entry| entry.record.lineage.as_ref()).chain(&self.lineage));
+        lineages.dedup();
+        let is_only_one = lineages.is_empty()
+            && entries
+                .iter()
+                .all(|entry| entry.owner.is_none() && entry.record.lineage == entries[0].record.lineage);
+        let judge = |entry: &Entry| {
+            if entry.owner == mark || entry.record.lineage.as_ref().is_some_and(|own| lineages.contains(&own))
+            {
+                return Ownership::Own;
+            }
+            // The first versions of the state format have no lineage.
+            let is_plausible = is_only_one || self.shelf == Shelf::Beside || entry.record.lineage.is_none();
+            if entry.owner.is_none() && self.shelf != Shelf::Bucket && is_plausible {
+                Ownership::Presumed
+            } else {
+                Ownership::Other
+            }
+        };
+        entries.iter().map(judge).collect()
+    }
+}

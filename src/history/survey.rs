@@ -1,0 +1,180 @@
+//! Reading the newest copies of a state, to tell which was written last.
+
+use std::cmp::Reverse;
+use std::collections::{HashMap, HashSet};
+
+use anyhow::Result;
+
+use super::{Copies, CopyKind, StateCopy};
+use crate::backend::Digest;
+use crate::base::sha256;
+use crate::state::State;
+
+/// How many of the newest copies are read.
+const MOST_SURVEYED: usize = 20;
+
+/// What a whole copy holds.
+#[derive(Clone)]
+pub struct CopySummary {
+    pub serial: u64,
+    pub lineage: Option<String>,
+    pub resources: usize,
+}
+
+/// A copy that is a whole state.
+pub struct WholeCopy {
+    pub copy: StateCopy,
+    pub summary: CopySummary,
+    pub sha256: String,
+    pub digest: Digest,
+}
+
+/// The newest copies of a state.
+#[derive(Default)]
+pub struct Survey {
+    /// The one that was written last comes first.
+    pub whole: Vec<WholeCopy>,
+    /// The copies that could not be fetched, each with the reason.
+    pub unread: Vec<(StateCopy, String)>,
+    /// The copies that were fetched and are no states, each with the reason.
+    pub damaged: Vec<(StateCopy, String)>,
+    /// The highest serial that the journal or a copy shows.
+    pub highest_serial: u64,
+}
+
+impl CopySummary {
+    pub fn of(bytes: &[u8]) -> Result<Self> {
+        let text = State::decode(bytes)?;
+        let state = State::parse(&text)?;
+        Ok(CopySummary {
+            serial: state.serial,
+            lineage: state.lineage.as_deref().map(Into::into),
+            resources: state.resources.len(),
+        })
+    }
+
+    /// Whether it is the empty state, with a new lineage, that Terraform stores in place of one that was deleted.
+    pub fn is_blank(&self) -> bool {
+        self.resources == 0 && self.serial <= 1
+    }
+}
+
+impl Copies<'_> {
+    /// Reads the newest copies. `current_sha256` is that of the state, which the newest version repeats.
+    pub fn survey(&self, current_sha256: &str) -> Survey {
+        let mut survey = Survey::default();
+        // The backup of what was no state has nothing to offer.
+        let is_of_state = |copy: &&StateCopy| {
+            copy.kind != CopyKind::Backup
+                || self.entry(&copy.id).is_some_and(|own| own.record.before_serial.is_some())
+        };
+        for has_time in [true, false] {
+            let copies = self.all.iter().filter(is_of_state).filter(|copy| copy.time.is_some() == has_time);
+            for (copy, bytes) in self.contents_of(copies).take(MOST_SURVEYED) {
+                match bytes.map(|bytes| (CopySummary::of(&bytes), sha256(&bytes), Digest::of(&bytes))) {
+                    Ok((Ok(summary), sha256, digest)) => {
+                        survey.whole.push(WholeCopy { copy: copy.clone(), summary, sha256, digest });
+                    }
+                    Ok((_, sha256, _)) if sha256 == current_sha256 => {}
+                    Ok((Err(error), ..)) => survey.damaged.push((copy.clone(), format!("{error:#}"))),
+                    Err(error) => survey.unread.push((copy.clone(), format!("{error:#}"))),
+                }
+            }
+        }
+        let ours = self.entries.iter().map(|entry| entry.record.after_serial);
+        survey.highest_serial =
+            ours.chain(survey.whole.iter().map(|own| own.summary.serial)).max().unwrap_or(0);
+        sort_by_writing(&mut survey.whole);
+        survey
+    }
+}
+
+/// Puts the copy that was written last first. Where times do not tell that, the higher serial does.
+fn sort_by_writing(copies: &mut Vec<WholeCopy>) {
+    let is_version = |own: &WholeCopy| own.copy.kind == CopyKind::Version;
+    // The backend's own order holds, even if our clock is not the server's.
+    let versions =
+        HashSet::<_>::from_iter(copies.iter().filter(|own| is_version(own)).map(|own| own.sha256.clone()));
+    copies.retain(|own| is_version(own) || !versions.contains(&own.sha256));
+    let has_times = copies.iter().all(|own| own.copy.time.is_some());
+    // The journal has only seconds.
+    let second = |own: &WholeCopy| if has_times { own.copy.time.map(|time| time.as_second()) } else { None };
+    // A version that rolls back has a lower serial than the one before it, and still comes after it.
+    let (mut highest, mut ranks) = (HashMap::new(), HashMap::new());
+    for version in copies.iter().rev().filter(|own| is_version(own)) {
+        let rank = highest.entry(second(version)).or_insert(0);
+        *rank = version.summary.serial.max(*rank);
+        ranks.insert(version.copy.id.clone(), *rank);
+    }
+    let rank = |own: &WholeCopy| ranks.get(&own.copy.id).copied().unwrap_or(own.summary.serial);
+    copies.sort_by_key(|own| Reverse((second(own), rank(own), is_version(own))));
+}
+
+impl Survey {
+    /// The copies that were the state once. An `errored.tfstate` never was, and may be that of another workspace.
+    pub fn stored(&self) -> impl Iterator<Item = &WholeCopy> {
+        self.whole.iter().filter(|own| own.copy.kind != CopyKind::Errored && !own.summary.is_blank())
+    }
+
+    /// The copy of this lineage that was written last. Without a lineage, that of any.
+    pub fn newest(&self, lineage: Option<&str>) -> Option<&WholeCopy> {
+        let fits = |own: &&WholeCopy| lineage.is_none() || own.summary.lineage.as_deref() == lineage;
+        let errored = self.whole.iter().filter(|own| own.copy.kind == CopyKind::Errored);
+        self.stored().chain(errored).chain(&self.whole).find(fits)
+    }
+
+    /// The copies that could not be fetched, and may be newer than `chosen`.
+    pub fn unread_since<'s>(
+        &'s self,
+        chosen: Option<&'s StateCopy>,
+    ) -> impl Iterator<Item = &'s (StateCopy, String)> {
+        let second = |copy: &StateCopy| Some(copy.time?.as_second());
+        self.unread
+            .iter()
+            .filter(move |(copy, _)| second(copy).is_none() || second(copy) >= chosen.and_then(second))
+    }
+
+    /// One sentence for each copy that is of no use.
+    pub fn warnings(&self) -> impl Iterator<Item = String> {
+        self.unread
+            .iter()
+            .chain(&self.damaged)
+            .map(|(copy, why)| format!("the copy {} cannot be read: {why}", copy.id))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use jiff::Timestamp;
+
+    use super::*;
+
+    #[test]
+    fn the_newest_copy_is_the_one_that_was_written_last() {
+        use CopyKind::{Backup, Errored, TerraformBackup, Version, Written};
+        // Each copy has its kind, its time in milliseconds and its serial. Copies with one serial have the same bytes.
+        for (copies, newest) in [
+            (vec![(TerraformBackup, Some(9000), 4), (TerraformBackup, Some(1000), 9)], 4),
+            (vec![(TerraformBackup, Some(1200), 4), (Written, Some(1000), 6), (Backup, Some(1000), 5)], 6),
+            (vec![(Version, Some(1900), 4), (Version, Some(1100), 9), (Written, Some(1000), 9)], 4),
+            (vec![(Written, Some(60_000), 7), (Version, Some(2000), 8), (Version, Some(1000), 7)], 8),
+            (vec![(Written, Some(1000), 7), (Version, None, 9), (Version, None, 8)], 9),
+            (vec![(Errored, Some(9000), 9), (Backup, Some(1000), 5)], 5),
+        ] {
+            let whole = |(number, (kind, time, serial)): (usize, (CopyKind, Option<i64>, u64))| WholeCopy {
+                copy: StateCopy {
+                    id: number.to_string(),
+                    kind,
+                    time: time.map(|at| Timestamp::from_millisecond(at).unwrap()),
+                },
+                summary: CopySummary { serial, lineage: None, resources: 1 },
+                sha256: serial.to_string(),
+                digest: Digest::of(b""),
+            };
+            let mut survey =
+                Survey { whole: copies.into_iter().enumerate().map(whole).collect(), ..Survey::default() };
+            sort_by_writing(&mut survey.whole);
+            assert_eq!(survey.newest(None).unwrap().summary.serial, newest);
+        }
+    }
+}

@@ -1,0 +1,117 @@
+//! Which of the writes in a journal were made, and which of those have not been taken back.
+
+use std::collections::HashSet;
+
+use anyhow::{Result, bail};
+
+use super::store::Journal;
+use super::{Entry, EntryStatus, History};
+use crate::model::Operation;
+use crate::plan::Hidden;
+
+impl History {
+    /// The writes that were made, or may have been, oldest first. Fails if an entry cannot be read.
+    pub fn writes(&self, current_sha256: &str) -> Result<Vec<Entry>> {
+        let Journal { entries, unreadable, .. } = self.journal()?;
+        if let Some(problem) = unreadable.first() {
+            bail!("{problem}");
+        }
+        Ok(made(&entries, current_sha256).into_iter().cloned().collect())
+    }
+
+    /// The writes that were made and have not been taken back, oldest first.
+    pub fn standing_writes(&self, current_sha256: &str) -> Result<Vec<Entry>> {
+        Ok(standing(&self.writes(current_sha256)?).into_iter().cloned().collect())
+    }
+}
+
+/// The entries without those of writes that were refused or never made, which is known from the content that came next.
+pub(super) fn made<'e>(entries: &'e [Entry], current_sha256: &str) -> Vec<&'e Entry> {
+    let next_contents =
+        entries.iter().skip(1).map(|entry| entry.before_sha256.as_str()).chain([current_sha256]);
+    let was_made = |(entry, next): &(&Entry, &str)| {
+        let has_changed =
+            if entry.refused { entry.after_sha256 == *next } else { entry.before_sha256 != *next };
+        entry.status == EntryStatus::Written || has_changed
+    };
+    entries.iter().zip(next_contents).filter(was_made).map(|(entry, _)| entry).collect()
+}
+
+/// Those of `writes` that no `undo` and no `restore` has taken back, unless that was taken back itself.
+pub fn standing(writes: &[Entry]) -> Vec<&Entry> {
+    let (mut standing, mut undone, mut rest) = (Vec::new(), HashSet::new(), writes);
+    while let Some((last, earlier)) = rest.split_last() {
+        rest = earlier;
+        if undone.contains(&last.id) {
+            continue;
+        }
+        standing.push(last);
+        undone.extend(&last.record.undid);
+        if let Some(first) = earlier.iter().position(|write| Some(&write.id) == last.went_back_before()) {
+            rest = &earlier[..first];
+        }
+    }
+    standing.reverse();
+    standing
+}
+
+/// The paths whose values these writes masked, which every later comparison hides too.
+pub fn hidden_by<'e>(entries: impl IntoIterator<Item = &'e Entry>) -> Hidden {
+    // A way back only repeats what other writes masked, or hides every value.
+    let is_way_back = |entry: &&Entry| {
+        matches!(Operation::named(&entry.record.operation), Some(Operation::Restore | Operation::Undo))
+    };
+    let mut hidden = Hidden::default();
+    for patch in
+        entries.into_iter().filter(|entry| !is_way_back(entry)).flat_map(|entry| &entry.record.patches)
+    {
+        if !patch.sensitive_paths.is_empty() {
+            hidden.paths.entry(patch.object()).or_default().extend_from_slice(&patch.sensitive_paths);
+        }
+    }
+    hidden
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    /// `a b<a c!b`: the write b goes back to before a, and c undoes b.
+    fn journal(writes: &str) -> Vec<Entry> {
+        let entry = |write: &str| {
+            let mut entry = json!({
+                "format_version": 1, "id": &write[..1], "time": "2026-01-01T00:00:00Z", "who": "", "tool_version": "",
+                "status": "written", "state": "", "before_sha256": "", "after_sha256": "", "operation": "set",
+                "lineage": null, "before_serial": 1, "after_serial": 2,
+            });
+            for (sign, field) in
+                [('<', "back_before"), ('!', "undid"), ('^', "restored"), ('~', "restored_from")]
+            {
+                if let Some((_, other)) = write.split_once(sign) {
+                    entry[field] = other.into();
+                }
+            }
+            Entry::parse(&entry.to_string()).unwrap()
+        };
+        writes.split_whitespace().map(entry).collect()
+    }
+
+    #[test]
+    fn a_write_stands_until_any_way_back_takes_it_and_again_once_that_is_taken_back() {
+        for (writes, wanted) in [
+            ("a b c<a", "c"),
+            ("a b c^b", "ac"),
+            ("a b c~b", "ac"),
+            ("a b c!a", "bc"),
+            ("a b!a c!b", "ac"),
+            ("a b c<a d!c", "abd"),
+            ("a b c<a d<c", "abd"),
+            ("a b!a c<b", "ac"),
+        ] {
+            let all = journal(writes);
+            assert_eq!(String::from_iter(standing(&all).iter().map(|entry| &*entry.id)), wanted, "{writes}");
+        }
+    }
+}

@@ -1,0 +1,91 @@
+//! A reason not to write, and the consent that answers it.
+
+/// A harm that a write may do. It stops the write unless the user has answered it by name. `-y` answers none.
+#[derive(Clone)]
+pub struct Objection {
+    pub kind: ObjectionKind,
+    /// What it is about, where each needs a consent of its own.
+    pub subject: Option<String>,
+    /// What would happen, and any better way, in whole sentences without the last full stop.
+    pub reason: String,
+}
+
+/// The one list of objections.
+#[derive(Clone, Copy, PartialEq)]
+pub enum ObjectionKind {
+    /// An object would be in no state.
+    Forgets,
+    /// An object would be in two states.
+    TwoStates,
+    /// An object that is sound now would be replaced by the next apply.
+    Taints,
+    /// Two entries of one state would have one id, and may be one object.
+    SameId,
+    /// What was written after the copy would be discarded.
+    LaterWork,
+    /// A copy that may be newer cannot be read.
+    UnreadCopy,
+    OtherLineage,
+    /// The sides of a conflict are known only from lines that git has merged already.
+    SidesUnknown,
+    /// A file of actions may have run before, and a second run would change the state again.
+    MayRepeat,
+}
+
+/// What the flags of a run agree to.
+#[derive(Clone, Copy, Default)]
+pub struct Consent<'a> {
+    /// `--force`, which answers every objection but that to another lineage.
+    pub force: bool,
+    pub other_lineage: bool,
+    /// The values of `--agree`.
+    pub agreed: &'a [String],
+}
+
+impl ObjectionKind {
+    const IDS: [(Self, &'static str); 9] = [
+        (Self::Forgets, "forgets-objects"),
+        (Self::TwoStates, "two-states"),
+        (Self::Taints, "taints-objects"),
+        (Self::SameId, "same-id"),
+        (Self::LaterWork, "later-work"),
+        (Self::UnreadCopy, "unread-copy"),
+        (Self::OtherLineage, "other-lineage"),
+        (Self::SidesUnknown, "sides-unknown"),
+        (Self::MayRepeat, "may-repeat"),
+    ];
+
+    pub fn id(self) -> &'static str {
+        Self::IDS.iter().find(|(kind, _)| *kind == self).map_or("", |(_, id)| id)
+    }
+
+    /// Whether a value of `--agree` is meant for an objection, and not for a finding.
+    pub fn is_named_by(name: &str) -> bool {
+        Self::IDS.iter().any(|(_, id)| name.split(':').next() == Some(id))
+    }
+}
+
+impl Objection {
+    pub fn new(kind: ObjectionKind, reason: impl Into<String>) -> Self {
+        Objection { kind, subject: None, reason: reason.into() }
+    }
+
+    /// What names it in `--agree`.
+    pub fn name(&self) -> String {
+        let id = self.kind.id();
+        self.subject.as_ref().map_or(id.into(), |subject| format!("{id}:{subject}"))
+    }
+
+    /// The flag that answers it in a command that has `--agree`.
+    pub fn agree_flag(&self) -> String {
+        format!("--agree={}", self.name())
+    }
+}
+
+impl Consent<'_> {
+    pub fn answers(&self, objection: &Objection) -> bool {
+        let by_flag =
+            if objection.kind == ObjectionKind::OtherLineage { self.other_lineage } else { self.force };
+        by_flag || self.agreed.contains(&objection.name())
+    }
+}

@@ -1,0 +1,303 @@
+//! The objections to a write that would leave an object in no state or in two, or taint it.
+//!
+//! A command that names its objects has the user's word for each. These are for the writes that do not: every way back, and
+//! the rest of a move that was cut short, since the states may have changed meanwhile.
+
+use std::collections::{BTreeMap, HashSet};
+
+use anyhow::Result;
+
+use super::elsewhere::{Wanted, peers, peers_in, visit_peers};
+use super::{Side, parse};
+use crate::address::InstanceAddress;
+use crate::base::{count, distinct, some_of};
+use crate::history::{Entry, JournalTransfer};
+use crate::model::Operation;
+use crate::plan::{Movements, Objection, ObjectionKind, Rewind, RewindSource};
+use crate::state::{Instance, Sameness, Within, sameness};
+
+/// What the journal of a state says about its moves.
+#[derive(Default)]
+struct Moves {
+    entries: Vec<Entry>,
+    /// The types of the objects that have come or gone by a move.
+    types: HashSet<String>,
+    has_unfinished: bool,
+    /// Why the journal may lack something.
+    gap: Option<String>,
+}
+
+/// Where some objects of one state are found in others.
+#[derive(Default)]
+struct Whereabouts {
+    /// The positions of the objects that leave, and that another state surely has.
+    kept: HashSet<usize>,
+    /// For each object that arrives, a state that has it, or may have.
+    doubled: BTreeMap<usize, String>,
+    /// The states that could not be searched.
+    unread: Vec<String>,
+}
+
+fn types_in(entry: &Entry) -> impl Iterator<Item = String> {
+    entry
+        .record
+        .patches
+        .iter()
+        .filter_map(|patch| Some(InstanceAddress::parse(&patch.address)?.resource.type_name))
+}
+
+fn addresses<'a>(entries: impl IntoIterator<Item = &'a Instance<'a>>) -> String {
+    some_of(entries.into_iter().map(|entry| entry.address().to_string()))
+}
+
+/// `entries` without those at these positions.
+fn without<'a>(entries: &[Instance<'a>], positions: &HashSet<usize>) -> Vec<Instance<'a>> {
+    entries
+        .iter()
+        .enumerate()
+        .filter(|(position, _)| !positions.contains(position))
+        .map(|(_, entry)| *entry)
+        .collect()
+}
+
+/// The objections to the write of the state at `place`.
+pub(super) fn objections(sides: &[Side], place: usize, is_resumed: bool) -> Result<Vec<Objection>> {
+    let Side { proposal, after: Some(after), movements, .. } = &sides[place] else { return Ok(Vec::new()) };
+    let Some(rewind) = &proposal.rewind else {
+        return Ok(if is_resumed { to_resumed_move(sides, place) } else { Vec::new() });
+    };
+    // What a damaged state had is known from its remains and from its newest copy.
+    let newest = parse(rewind.newest.as_deref())?;
+    let since_newest = newest.as_ref().map(|newest| Movements::between(Some(newest), after));
+    let all = Vec::from_iter([movements].into_iter().chain(&since_newest));
+    let mut seen = HashSet::new();
+    let gone = all.iter().flat_map(|own| &own.gone).filter(|entry| seen.insert(entry.address()));
+    let (gone, added) = (Vec::from_iter(gone.copied()), &since_newest.as_ref().unwrap_or(movements).added);
+    let others =
+        || sides.iter().enumerate().filter(|(other, _)| *other != place).map(|(_, side)| &side.movements);
+    let gone =
+        without(&gone, &Wanted::new(&gone).continued_by(others().flat_map(|own| own.added.iter().copied())));
+    let added =
+        without(added, &Wanted::new(added).continued_by(others().flat_map(|own| own.gone.iter().copied())));
+    let mut found = Vec::new();
+    if !gone.is_empty() || !added.is_empty() {
+        let (moves, whereabouts) = search(sides, place, &gone, &added, false);
+        found.extend(forgets(rewind, &without(&gone, &whereabouts.kept), &moves));
+        found.extend(two_states(rewind, &added, &moves, &whereabouts));
+    }
+    if !rewind.is_named {
+        found.extend(same_id(&all));
+        let was_readable =
+            sides[place].loaded.state.get().is_ok_and(|_| !sides[place].loaded.state.is_blank());
+        let returning =
+            added.iter().copied().filter(|entry| entry.is_tainted() && (was_readable || newest.is_some()));
+        let tainted = distinct(
+            all.iter().flat_map(|own| own.tainted()).chain(returning).map(|own| own.address().to_string()),
+        );
+        if !tainted.is_empty() {
+            let reason =
+                format!("this taints {}, so the next apply would destroy and create that", some_of(tainted));
+            found.push(Objection::new(ObjectionKind::Taints, reason));
+        }
+    }
+    Ok(found)
+}
+
+/// Looks for `gone` and `added` in the other states of the run, and in all peers if a move can have taken them there.
+fn search(
+    sides: &[Side],
+    place: usize,
+    gone: &[Instance],
+    added: &[Instance],
+    is_resumed: bool,
+) -> (Moves, Whereabouts) {
+    let (loaded, mut moves, mut whereabouts) =
+        (sides[place].loaded, Moves::default(), Whereabouts::default());
+    let mut waiting = Vec::new();
+    match loaded.history().and_then(|history| Ok((history.journal()?, history.unfinished_moves()?))) {
+        Ok((mut journal, unfinished)) => {
+            waiting = peers(loaded.handle, &journal.entries, &unfinished);
+            let is_of_move =
+                |entry: &&Entry| entry.record.transfer.is_some() || !entry.record.peers.is_empty();
+            moves.types = journal.entries.iter().filter(is_of_move).flat_map(types_in).collect();
+            (moves.has_unfinished, moves.gap, moves.entries) =
+                (!unfinished.is_empty(), journal.unreadable.pop(), journal.entries);
+        }
+        Err(error) => moves.gap = Some(format!("{error:#}")),
+    }
+    let [leaving, arriving] = [gone, added].map(Wanted::new);
+    let mut look = |location: &str, state: &crate::state::State| {
+        let kept = leaving
+            .in_state(state, Within::TwoStates)
+            .into_iter()
+            .filter(|(.., answer)| *answer == Sameness::Same);
+        whereabouts.kept.extend(kept.map(|(position, ..)| position));
+        for (position, ..) in arriving.in_state(state, Within::TwoStates) {
+            whereabouts.doubled.insert(position, location.into());
+        }
+    };
+    let others =
+        Vec::from_iter(sides.iter().enumerate().filter(|(other, _)| *other != place).map(|(_, side)| side));
+    for side in &others {
+        side.after.inspect(|state| look(&side.loaded.handle.location, state));
+    }
+    let was_moved = |entry: &Instance| moves.types.contains(&*entry.resource.type_name);
+    if is_resumed || moves.has_unfinished || gone.iter().chain(added).any(was_moved) {
+        for Side { loaded, .. } in others {
+            waiting
+                .extend(loaded.history().and_then(|own| peers_in(loaded.handle, &own)).unwrap_or_default());
+        }
+        let known = sides.iter().map(|side| side.loaded.handle.identity.clone()).collect();
+        let unread = visit_peers(loaded.options, waiting, known, look);
+        whereabouts.unread = unread;
+    }
+    (moves, whereabouts)
+}
+
+impl Moves {
+    /// The entries of the writes that came after the copy.
+    fn after<'m>(&'m self, rewind: &'m Rewind) -> impl DoubleEndedIterator<Item = &'m Entry> {
+        let ids = HashSet::<_>::from_iter(&rewind.later_writes);
+        self.entries.iter().filter(move |entry| ids.contains(&entry.id))
+    }
+}
+
+/// The objection to forgetting `gone`, which no other state is known to have.
+fn forgets(rewind: &Rewind, gone: &[Instance], moves: &Moves) -> Option<Objection> {
+    // A way back can bring an object that a move had taken, and so have its only entry.
+    let may_bring = |entry: &&Entry| {
+        entry.record.transfer.is_some()
+            || matches!(
+                Operation::named(&entry.record.operation),
+                Some(Operation::Restore | Operation::Undo) | None
+            )
+    };
+    let mut brought = HashSet::<_>::from_iter(moves.after(rewind).filter(may_bring).flat_map(types_in));
+    brought.retain(|kind| moves.types.contains(kind));
+    let was_moved = |entry: &&Instance| brought.contains(&*entry.resource.type_name);
+    let is_named = rewind.is_named && moves.gap.is_none();
+    let lost = Vec::from_iter(gone.iter().filter(|entry| !is_named || was_moved(entry)));
+    lost.first()?;
+    let mut reason = format!(
+        "Terraform would forget {}, which would then be in no state: {}. The real objects would stay",
+        count(lost.len(), "object"),
+        addresses(lost.iter().copied())
+    );
+    let mut taken = JournalTransfer::default();
+    for transfer in moves.after(rewind).rev().flat_map(|entry| &entry.record.transfer) {
+        taken.from.extend_from_slice(&transfer.from);
+        taken.way_back.extend_from_slice(&transfer.way_back);
+    }
+    if !taken.from.is_empty() && lost.iter().any(was_moved) {
+        reason += &format!(". Resources were moved here from {}", some_of(distinct(taken.from.clone())));
+        // After an undo, the way back is that same undo.
+        reason.extend(
+            taken
+                .undo()
+                .filter(|_| rewind.source != RewindSource::Undo)
+                .map(|undo| format!(". To move them back, run `{undo}`")),
+        );
+    } else if rewind.source == RewindSource::Copy && rewind.is_whole {
+        reason += ". To bring back only some resources, and keep all others, give --target";
+    }
+    Some(Objection::new(ObjectionKind::Forgets, reason))
+}
+
+/// The objection to bringing back `added`, where another state has such an object or a move has taken it away.
+fn two_states(
+    rewind: &Rewind,
+    added: &[Instance],
+    moves: &Moves,
+    whereabouts: &Whereabouts,
+) -> Option<Objection> {
+    const HARM: &str = "Both configurations would then manage one object, and either could destroy it";
+    let objection =
+        |reason: String| Some(Objection::new(ObjectionKind::TwoStates, format!("{reason}. {HARM}")));
+    if !whereabouts.doubled.is_empty() {
+        return objection(format!(
+            "{} would come back, and {} has an entry with the same id",
+            addresses(whereabouts.doubled.keys().map(|position| &added[*position])),
+            some_of(distinct(whereabouts.doubled.values()))
+        ));
+    }
+    let gave =
+        |entry: &&Entry| entry.record.transfer.as_ref().is_some_and(|transfer| !transfer.to.is_empty());
+    let moved = Vec::from_iter(moves.after(rewind).filter(gave));
+    let named = HashSet::<_>::from_iter(
+        moved.iter().flat_map(|entry| &entry.record.patches).map(|patch| &patch.address),
+    );
+    let types = HashSet::<_>::from_iter(moved.iter().flat_map(|entry| types_in(entry)));
+    let is_unsearched = !whereabouts.unread.is_empty();
+    let suspects = Vec::from_iter(added.iter().filter(|entry| {
+        named.contains(&entry.address().instance.to_string())
+            || (is_unsearched && (moves.has_unfinished || types.contains(&*entry.resource.type_name)))
+    }));
+    if !suspects.is_empty() {
+        let destinations =
+            moved.iter().flat_map(|entry| &entry.record.transfer).flat_map(|transfer| &transfer.to);
+        let finding = if is_unsearched {
+            format!("{} cannot be read", some_of(&whereabouts.unread))
+        } else {
+            "It has left since, and may be in a third state".into()
+        };
+        return objection(format!(
+            "{} would come back, and may have been moved to {}. {finding}",
+            addresses(suspects),
+            some_of(distinct(destinations.chain(&whereabouts.unread)))
+        ));
+    }
+    let gap = moves.gap.as_ref().filter(|_| !added.is_empty())?;
+    objection(format!(
+        "{} would come back, and may have been moved to another state. The journal cannot tell: {gap}",
+        addresses(added)
+    ))
+}
+
+/// The objection to taking an entry for another at a new address, where the two may be different objects.
+fn same_id(all: &[&Movements]) -> Option<Objection> {
+    let is_doubtful = |[before, after]: &&[Instance; 2]| {
+        before.address() != after.address()
+            && sameness(*before, *after, Within::OneState) == Sameness::Unknown
+    };
+    let pairs = all.iter().flat_map(|own| &own.kept).filter(is_doubtful);
+    let pairs =
+        distinct(pairs.map(|[before, after]| format!("{} and {}", before.address(), after.address())));
+    pairs.first()?;
+    let reason = format!(
+        "these entries have the same id, and may still be different objects: {}. If they are, Terraform would forget the first",
+        some_of(pairs)
+    );
+    Some(Objection::new(ObjectionKind::SameId, reason))
+}
+
+/// The objections to bringing an object again that the earlier run may have brought, and that has gone on since.
+fn to_resumed_move(sides: &[Side], place: usize) -> Vec<Objection> {
+    const WAY_OUT: &str =
+        "Keep the entry that is up to date, remove the other with `tfstate-fix rm`, and run this again";
+    let Side { movements, after, proposal, .. } = &sides[place];
+    let added = Vec::from_iter(movements.added.iter().copied().filter(|entry| entry.real_id().is_some()));
+    let Some(after) = after.filter(|_| !added.is_empty() && !proposal.transfer.from.is_empty()) else {
+        return Vec::new();
+    };
+    let own = HashSet::<_>::from_iter(added.iter().map(|entry| entry.offset()));
+    let twins = Wanted::new(&added)
+        .in_state(after, Within::OneState)
+        .into_iter()
+        .filter(|(_, other, _)| !own.contains(&other.offset()));
+    let mut doubled = Vec::from_iter(
+        twins.map(|(position, other, _)| format!("{} as {}", added[position].address(), other.address())),
+    );
+    let (_, whereabouts) = search(sides, place, &[], &added, true);
+    doubled.extend(
+        whereabouts
+            .doubled
+            .iter()
+            .map(|(position, state)| format!("{} in {state}", added[*position].address())),
+    );
+    if doubled.is_empty() {
+        return Vec::new();
+    }
+    let reason =
+        format!("the move would bring objects that are recorded already: {}. {WAY_OUT}", some_of(doubled));
+    vec![Objection::new(ObjectionKind::TwoStates, reason)]
+}

@@ -1,0 +1,224 @@
+//! Whether two entries of states stand for the same real object.
+
+use std::borrow::Cow;
+
+use serde_json::Value;
+
+use super::Instance;
+use crate::json::{Node, equal};
+
+/// What providers store in place of an id. Every `random_shuffle` has "-".
+const PLACEHOLDERS: [&str; 4] = ["", "-", "id-attribute-not-set", "placeholder"];
+/// The attributes that say where an id counts. Two namespaces can each have a Helm release named `redis`.
+const SCOPES: [&str; 8] =
+    ["arn", "account_id", "subscription_id", "project", "region", "zone", "cluster", "namespace"];
+
+/// The answer to whether two entries are one real object.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Sameness {
+    Same,
+    Different,
+    /// The entries do not tell, so the user has to.
+    Unknown,
+}
+
+/// Where the two entries of a comparison come from.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Within {
+    /// Two versions of one state, in which an equal address is evidence too.
+    OneState,
+    TwoStates,
+}
+
+/// The value that tells an object from others of its type. Every `random_password` has the id "none".
+pub fn identifier<T: AsRef<str>>(attribute: impl Fn(&str) -> Option<T>) -> Option<T> {
+    attribute("id").filter(|id| id.as_ref() != "none").or_else(|| attribute("result"))
+}
+
+impl<'a> Instance<'a> {
+    /// The id of its real object, in the one spelling in which ids are compared. It may be a secret.
+    pub fn real_id(self) -> Option<Cow<'a, str>> {
+        let id = identifier(|name| self.text_attribute(name))?;
+        if self.resource.is_data || PLACEHOLDERS.contains(&&*id) {
+            return None;
+        }
+        // Azure does not keep the letter case of its ids.
+        Some(if is_azure_id(&id) { id.to_ascii_lowercase().into() } else { id })
+    }
+
+    /// Its attributes, whether they are nested or flat.
+    pub fn attributes(self) -> Option<Node<'a>> {
+        self.member("attributes").or(self.member("attributes_flat"))
+    }
+
+    /// Whether two entries have the same attributes, in any layout.
+    pub fn has_attributes_of(self, other: Instance) -> bool {
+        let Some((own, theirs)) = self.attributes().zip(other.attributes()) else {
+            return self.attributes().is_none() && other.attributes().is_none();
+        };
+        let decoded = || own.decode::<Value>().ok().zip(theirs.decode::<Value>().ok());
+        own.text() == theirs.text() || decoded().is_some_and(|(own, theirs)| equal(&own, &theirs, false))
+    }
+
+    /// The provider configuration that manages it, as the state spells it.
+    fn provider_config(self) -> Option<Cow<'a, str>> {
+        let own = self.member("provider").and_then(Node::string);
+        own.or(self.resource.provider_spelling.as_deref().map(Cow::from))
+    }
+}
+
+/// Whether `a` and `b` stand for one real object. A data source stands for none.
+pub fn sameness(a: Instance, b: Instance, within: Within) -> Sameness {
+    if a.resource.is_data || b.resource.is_data || a.resource.type_name != b.resource.type_name {
+        return Sameness::Different;
+    }
+    let (ids, identities) = (a.real_id().zip(b.real_id()), compare_identities(a, b));
+    match (&ids, identities) {
+        (Some((a, b)), _) if a == b && is_unique_anywhere(a) => return Sameness::Same,
+        (_, Some(false)) => return Sameness::Different,
+        (Some((a, b)), None) if a != b => return Sameness::Different,
+        _ => {}
+    }
+    let has_same_address = within == Within::OneState && a.address() == b.address();
+    // Another configuration of a provider may lead to another account, region or cluster.
+    let has_same_provider = has_same_address || a.provider_config() == b.provider_config();
+    if has_same_provider && a.has_attributes_of(b) {
+        return Sameness::Same;
+    }
+    if ids.is_none() && identities.is_none() {
+        return Sameness::Unknown;
+    }
+    let scopes = Vec::from_iter(SCOPES.into_iter().filter_map(|name| {
+        let [a, b] = [a, b].map(|entry| entry.text_attribute(name).filter(|value| !value.is_empty()));
+        Some((name, a? == b?))
+    }));
+    if scopes.iter().any(|(_, is_equal)| !is_equal) {
+        return Sameness::Different;
+    }
+    let has_same_place = has_same_provider && within == Within::OneState;
+    if has_same_address
+        || scopes.iter().any(|(name, _)| *name == "arn")
+        || (has_same_place && (identities.is_some() || !scopes.is_empty()))
+    {
+        Sameness::Same
+    } else {
+        Sameness::Unknown
+    }
+}
+
+/// Whether the resource identities of two entries agree. `None` unless both have one, under the same schema.
+fn compare_identities(a: Instance, b: Instance) -> Option<bool> {
+    let [first, second] = [a, b].map(|entry| entry.member("identity")?.decode::<Value>().ok());
+    let [first_version, second_version] =
+        [a, b].map(|entry| entry.member("identity_schema_version").map_or("0", Node::text));
+    if first_version != second_version {
+        return None;
+    }
+    let (first, second) = (first?, second?);
+    let shared =
+        first.as_object()?.iter().filter(|(name, value)| !value.is_null() && !second[name].is_null());
+    shared.map(|(name, value)| *value == second[name]).reduce(|all, one| all && one)
+}
+
+fn is_azure_id(id: &str) -> bool {
+    id.get(..15).is_some_and(|start| start.eq_ignore_ascii_case("/subscriptions/"))
+}
+
+/// Whether an id has its scope in it, or was drawn at random, as a UUID or `vpc-0a1b2c3d4e5f67890` was.
+fn is_unique_anywhere(id: &str) -> bool {
+    let is_drawn = |text: &str, lengths: &[usize]| {
+        lengths.contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_hexdigit())
+    };
+    is_azure_id(id)
+        || id.starts_with("arn:")
+        || id.starts_with("projects/")
+        || id.rsplit_once('-').is_some_and(|(_, end)| is_drawn(end, &[17]))
+        || (id.len() == 36 && is_drawn(&id.replace('-', ""), &[32]))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::Sameness::{Different, Same, Unknown};
+    use super::*;
+    use crate::state::State;
+
+    fn state(address: &str, instance: &Value) -> String {
+        let words = Vec::from_iter(address.split('.'));
+        let provider = format!(
+            "provider[\"registry.terraform.io/hashicorp/p\"]{}",
+            words.get(2).map_or("", |_| ".alias")
+        );
+        let instance = if instance.get("attributes").is_some() {
+            instance.clone()
+        } else {
+            json!({"attributes": instance})
+        };
+        let resource = json!({"mode": "managed", "type": words[0], "name": words[1], "provider": provider, "instances": [instance]});
+        json!({"version": 4, "resources": [resource]}).to_string()
+    }
+
+    #[test]
+    fn two_entries_are_one_object_only_on_evidence() {
+        let with_identity =
+            |name: &str, v: u8| json!({"attributes": {"v": v}, "identity": {"name": name, "region": null}});
+        let vpc = "vpc-0a1b2c3d4e5f67890";
+        // The answers are for versions of one state, and for two states.
+        for (first, a, second, b, answers) in [
+            ("t.a", json!({"id": "x"}), "t.b", json!({"id": "x"}), [Same, Same]),
+            ("t.a", json!({"id": "x"}), "t.a", json!({"id": "y"}), [Different, Different]),
+            ("bucket.a", json!({"id": "x"}), "policy.a", json!({"id": "x"}), [Different, Different]),
+            ("t.a", json!({"id": "x", "v": 1}), "t.a", json!({"id": "x", "v": 2}), [Same, Unknown]),
+            ("t.a", json!({"id": "x", "v": 1}), "t.b", json!({"id": "x", "v": 2}), [Unknown, Unknown]),
+            ("t.a", json!({"id": "x"}), "t.b.alias", json!({"id": "x"}), [Unknown, Unknown]),
+            ("t.a", json!({"id": vpc, "v": 1}), "t.b.alias", json!({"id": vpc, "v": 2}), [Same, Same]),
+            (
+                "t.a",
+                json!({"id": "/subscriptions/s/X"}),
+                "t.b",
+                json!({"id": "/Subscriptions/s/x"}),
+                [Same, Same],
+            ),
+            (
+                "t.a",
+                json!({"id": "x", "namespace": "m"}),
+                "t.a",
+                json!({"id": "x", "namespace": "n"}),
+                [Different; 2],
+            ),
+            (
+                "t.a",
+                json!({"id": "x", "region": "r", "v": 1}),
+                "t.b",
+                json!({"id": "x", "region": "r"}),
+                [Same, Unknown],
+            ),
+            (
+                "t.a",
+                json!({"id": "x", "arn": "a", "v": 1}),
+                "t.b",
+                json!({"id": "x", "arn": "a"}),
+                [Same, Same],
+            ),
+            (
+                "t.a",
+                json!({"id": "none", "result": "p"}),
+                "t.a",
+                json!({"id": "none", "result": "q"}),
+                [Different; 2],
+            ),
+            ("t.a", json!({"id": "-", "v": 1}), "t.a", json!({"id": "-", "v": 2}), [Unknown, Unknown]),
+            ("t.a", with_identity("m", 1), "t.b", with_identity("m", 2), [Same, Unknown]),
+            ("t.a", with_identity("m", 1), "t.a", with_identity("n", 1), [Different, Different]),
+        ] {
+            let texts = [state(first, &a), state(second, &b)];
+            let states = texts.each_ref().map(|text| State::parse(text).unwrap());
+            let [one, other] = states.each_ref().map(|state| state.resources[0].representative());
+            for (x, y) in [(one, other), (other, one)] {
+                let found = [Within::OneState, Within::TwoStates].map(|within| sameness(x, y, within));
+                assert_eq!(found, answers, "{first} {a}, {second} {b}");
+            }
+        }
+    }
+}
