@@ -10,13 +10,15 @@ mod provider_config;
 mod resource;
 mod steps;
 pub mod syntax;
+mod wildcard;
 
 pub use any::AnyAddress;
 pub use capture::Rewrite;
-pub use key::Key;
+pub use key::{Key, respelled};
 pub use module::{ModuleCall, ModulePath};
 pub use pattern::AddressPattern;
 pub use provider::Provider;
 pub use provider_config::ProviderConfig;
 pub use resource::{InstanceAddress, ObjectAddress, ResourceAddress, object_text};
 pub use steps::without_keys;
+pub use wildcard::{has_quoted_wildcard, is_glob};

@@ -1,5 +1,8 @@
 //! The addresses of module instances.
 
+use std::cmp::Ordering;
+use std::hash::{Hash, Hasher};
+
 use super::Key;
 use super::steps::steps;
 
@@ -11,7 +14,8 @@ pub struct ModuleCall {
 }
 
 /// The address of a module instance. The default is the root module, which comes first.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+/// Two spellings of one key are equal, since programs differ in which characters they escape.
+#[derive(Clone, Debug, Default)]
 pub struct ModulePath {
     calls: Vec<ModuleCall>,
     /// As the state spells it. A damaged state may have any text here, and then there are no calls.
@@ -31,7 +35,7 @@ impl ModulePath {
         ModulePath { calls, text: steps.join(".") }
     }
 
-    /// The same address as Terraform spells it, so that two spellings of one key are equal.
+    /// The same address as Terraform spells it.
     pub fn normalized(self) -> Self {
         if self.calls.is_empty() { self } else { ModulePath::of_calls(self.calls) }
     }
@@ -53,6 +57,37 @@ impl ModulePath {
 
     pub fn as_str(&self) -> &str {
         &self.text
+    }
+
+    /// What it is compared by: its calls, or its text if it is not valid.
+    fn meaning(&self) -> (&[ModuleCall], &str) {
+        (&self.calls, if self.calls.is_empty() { &self.text } else { "" })
+    }
+}
+
+impl PartialEq for ModulePath {
+    fn eq(&self, other: &Self) -> bool {
+        self.meaning() == other.meaning()
+    }
+}
+
+impl Eq for ModulePath {}
+
+impl PartialOrd for ModulePath {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl Ord for ModulePath {
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.meaning().cmp(&other.meaning())
+    }
+}
+
+impl Hash for ModulePath {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.meaning().hash(state);
     }
 }
 

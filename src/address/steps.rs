@@ -13,10 +13,17 @@ pub(super) fn steps(address: &str) -> impl Iterator<Item = &str> {
 
 /// The offsets of the dots and opening brackets that stand outside quotes.
 pub(super) fn step_ends(address: &str) -> impl Iterator<Item = usize> {
+    with_quoting(address)
+        .filter(|(_, c, is_quoted)| !is_quoted && matches!(c, '.' | '['))
+        .map(|(offset, ..)| offset)
+}
+
+/// Each character with its offset, and whether it stands between quotes.
+pub(super) fn with_quoting(address: &str) -> impl Iterator<Item = (usize, char, bool)> {
     let (mut in_quotes, mut escaped) = (false, false);
-    address.char_indices().filter_map(move |(offset, c)| {
+    address.char_indices().map(move |(offset, c)| {
         in_quotes ^= c == '"' && !escaped;
         escaped = c == '\\' && !escaped;
-        (!in_quotes && matches!(c, '.' | '[')).then_some(offset)
+        (offset, c, in_quotes)
     })
 }

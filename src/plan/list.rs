@@ -63,8 +63,10 @@ impl Host for Subject<'_> {
     }
 
     fn member(&self, name: &str, member: &str) -> Option<Value> {
-        let attributes =
-            self.stored.member("attributes").filter(|_| name == "self" && !self.is_untyped())?.members()?;
+        if name != "self" || self.stored.resource.is_legacy {
+            return None;
+        }
+        let attributes = self.stored.member("attributes")?.members()?;
         let Some(found) = attributes.find(member) else {
             self.lacks_attribute.set(!self.may_catch);
             return (!self.may_catch).then_some(Value::Null);
@@ -72,8 +74,9 @@ impl Host for Subject<'_> {
         Some(dynamic::unwrap(&found.value.decode().ok()?))
     }
 
+    /// Whoever searches cannot know whether a provider stores a port as a number or as a string.
     fn is_untyped(&self) -> bool {
-        self.stored.resource.is_legacy || self.stored.member("attributes").is_none()
+        true
     }
 }
 
@@ -188,7 +191,7 @@ impl Query {
         let (modules, places) = modules_in_order(state);
         let (mut found, mut failure, mut is_judged) = (Vec::new(), None, self.condition.is_none());
         for (_, stored) in state.instances() {
-            let is_covered = |target| state.is_covered(target, stored.address().instance);
+            let is_covered = |target: &AddressPattern| target.covers(stored.address().instance);
             let is_wanted = self.targets.is_empty() || self.targets.iter().any(is_covered);
             if !is_wanted || (self.condition.is_some() && stored.deposed().is_some()) {
                 continue;

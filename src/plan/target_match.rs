@@ -25,7 +25,7 @@ pub fn match_targets(state: &State, targets: &[AddressPattern]) -> Vec<TargetMat
     let addresses: Vec<_> =
         state.instances().map(|(_, instance)| instance.address().instance.to_string()).collect();
     let outcome = |target: &AddressPattern| {
-        if addresses.iter().any(|address| state.is_covered(target, address)) {
+        if addresses.iter().any(|address| target.covers(address)) {
             TargetMatch::Present
         } else {
             TargetMatch::Absent(

@@ -49,7 +49,7 @@ pub trait Host {
         self.name(question).map(Cow::into_owned)
     }
 
-    /// The values come from flat attributes, where everything is a string.
+    /// Whether a string equals the number or bool that it spells, as in flat attributes, where everything is a string.
     fn is_untyped(&self) -> bool {
         false
     }

@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use anyhow::{Result, ensure};
 
 use super::{Miss, Subject, only_copy_warning};
-use crate::address::{AnyAddress, ObjectAddress, without_keys};
+use crate::address::{AnyAddress, ObjectAddress, has_quoted_wildcard, without_keys};
 use crate::base::{count, distinct, some_of, suggestion};
 use crate::evidence::{Evidence, InstanceEvidence};
 use crate::json::Lines;
@@ -104,6 +104,9 @@ impl<'a> Editor<'a> {
             && !text.contains('*')
         {
             "; put it in single quotes, so that the shell keeps its double quotes".into()
+        } else if has_quoted_wildcard(text) {
+            // The nearest address would be a sibling, which is another object.
+            "; a * or ? between quotes is part of the key, and no wildcard".into()
         } else {
             suggestion(text, addresses.iter().map(String::as_str))
         };

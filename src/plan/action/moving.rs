@@ -35,7 +35,7 @@ pub fn run(
     editors: &mut [Editor],
     reversals: &mut Vec<Reversal>,
 ) -> Result<Vec<Miss>> {
-    if request.is_unanchored && request.from.contains('*') {
+    if request.is_unanchored && request.is_pattern() {
         let (each, mut misses) = (request.expand(&editors[step.state].map)?, Vec::new());
         if each.is_empty() {
             let (_, warning) = editors[step.state].miss(&request.from);

@@ -47,9 +47,23 @@ impl MoveRequest {
         }
     }
 
+    /// The move of just this address, whatever characters its keys have.
+    pub(super) fn literal(from: &str, to: &str) -> Self {
+        MoveRequest::new(&Rewrite::literal_source(from, to), to)
+    }
+
+    /// Whether FROM is a pattern, and not one address.
+    pub(super) fn is_pattern(&self) -> bool {
+        if self.is_unanchored {
+            Rewrite::is_unanchored_pattern(&self.from, &self.to)
+        } else {
+            Rewrite::is_anchored_pattern(&self.from, &self.to)
+        }
+    }
+
     /// Fails on arguments that no state could make right.
     pub fn check(&self) -> Result<()> {
-        if self.from.contains('*') {
+        if self.is_pattern() {
             return if self.is_unanchored {
                 Ok(())
             } else {
@@ -67,18 +81,22 @@ impl MoveRequest {
         );
         Ok(distinct(listed.iter().filter_map(|line| rewrite.apply(line)))
             .iter()
-            .map(|(from, to)| MoveRequest::new(from, to))
+            .map(|(from, to)| MoveRequest::literal(from, to))
             .collect())
     }
 
     /// Empty if FROM matches nothing.
     pub(super) fn resolve(&self, editor: &Editor) -> Result<Vec<Move>> {
         let map = &editor.map;
-        let literal = AnyAddress::parse(&self.from).ok().filter(|from| !instances_at(map, from).is_empty());
-        let pairs = match literal {
-            Some(from) => vec![(from, AnyAddress::parse(&self.to)?)],
-            None if self.from.contains('*') => matches(map, &Rewrite::anchored(&self.from, &self.to)?)?,
-            None => Vec::new(),
+        let pairs = if self.is_pattern() {
+            matches(map, &Rewrite::anchored(&self.from, &self.to)?)?
+        } else {
+            match AnyAddress::parse(&self.from) {
+                Ok(from) if !instances_at(map, &from).is_empty() => {
+                    vec![(from, AnyAddress::parse(&self.to)?)]
+                }
+                _ => Vec::new(),
+            }
         };
         let Some(key) = self.key.as_ref().filter(|_| !pairs.is_empty()) else {
             return pairs.into_iter().map(|(from, to)| plain(map, from, to)).collect();

@@ -1,6 +1,6 @@
 //! Finding the instances that an address names.
 
-use crate::address::{AddressPattern, AnyAddress, InstanceAddress, Key};
+use crate::address::{AddressPattern, AnyAddress, InstanceAddress, Key, is_glob};
 use crate::state::ResourceMap;
 
 /// The instances that `text` covers, as `terraform state rm` reads it. A glob works as for `--target`.
@@ -27,9 +27,5 @@ pub fn covered(map: &ResourceMap, text: &str) -> Vec<InstanceAddress> {
         return exact;
     }
     let pattern = AddressPattern::new(text);
-    map.iter().filter(|(address, _)| map.state.is_covered(&pattern, address)).map(own).collect()
-}
-
-pub fn is_glob(text: &str) -> bool {
-    text.contains(['*', '?'])
+    map.iter().filter(|(address, _)| pattern.covers(address)).map(own).collect()
 }

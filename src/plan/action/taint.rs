@@ -6,8 +6,8 @@ use anyhow::{Result, ensure};
 
 use super::Miss;
 use super::editor::Editor;
-use super::select::{covered, is_glob};
-use crate::address::{AnyAddress, InstanceAddress};
+use super::select::covered;
+use crate::address::{AnyAddress, InstanceAddress, is_glob};
 use crate::json::Path;
 use crate::model::{Intent, Operation};
 use crate::redact::Change;

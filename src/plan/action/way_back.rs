@@ -49,7 +49,8 @@ pub fn ways_back(
     let mut ways = Vec::new();
     for each in moves {
         let mut add = |from: &dyn ToString, to: &dyn ToString| {
-            ways.push([vec![masked(from), masked(to)], flags(each)].concat())
+            let back = MoveRequest::literal(&masked(from), &masked(to));
+            ways.push([vec![back.from, back.to], flags(each)].concat())
         };
         // A module may have come to lie above modules that the destination had already.
         if is_exact(&each.to.to_string(), &each.from.to_string(), std::slice::from_ref(each)) {
