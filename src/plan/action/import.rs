@@ -11,8 +11,21 @@ use crate::json::Path;
 use crate::model::{Intent, Operation};
 use crate::plan::restore;
 use crate::redact::{Change, KnownSecrets, Redactor};
-use crate::state;
 use crate::state::{Edit, Instance, MappedInstance, Object, Patch, ResourceMap, SelfCheck, State};
+
+/// The fields of an entry that an import decides, also by leaving them out. Any other, such as `dependencies` or
+/// OpenTofu's `skip_destroy`, is recorded only by an apply, and so is kept.
+const IMPORTED_FIELDS: [&str; 9] = [
+    "index_key",
+    "status",
+    "deposed",
+    "provider",
+    "schema_version",
+    "sensitive_attributes",
+    "identity_schema_version",
+    "identity",
+    "private",
+];
 
 /// What runs `terraform import` for a planner.
 pub trait Importer {
@@ -74,7 +87,14 @@ pub(super) fn replace<'a>(
     imported: Option<&'a State<'a>>,
     keeps_values: bool,
 ) -> Result<Vec<Miss>> {
-    let Some(imported) = imported else { return Ok(vec![editor.miss(&address.to_string())]) };
+    let Some(imported) = imported else {
+        // No similar address is suggested, since the object would then replace that of a sibling.
+        let error = format!(
+            "{address} matches no resource, so there is no entry to replace. To add an object to the state, use \
+             `terraform import`"
+        );
+        return Ok(vec![(address.to_string(), editor.secrets.mask_keys(&error))]);
+    };
     let new = imported_instance(imported, address)?;
     let mut instance = editor.map.remove(address).context(SelfCheck("the old entry is gone"))?;
     let current = instance
@@ -145,14 +165,13 @@ pub(super) fn replace<'a>(
 /// The imported object with the `kept` values and their sensitive marks, and with what only an apply records.
 fn merge(old: &Object, fresh: Object, kept: &[Edit], state: &State, stored: Instance) -> Result<Object> {
     let (style, margin) = (&state.style, state.margin_at(stored.offset()));
-    let fields = ["dependencies", "create_before_destroy"].map(Path::field).into_iter();
-    let fields =
-        fields.filter_map(|path| Some(Edit { action: state::Action::Set(old.get(&path)?.clone()), path }));
     let mut marks = old.sensitive_paths();
     marks.retain(|mark| {
         kept.iter().any(|edit| edit.path.overlaps(mark)) && !fresh.sensitive_paths().contains(mark)
     });
+    let is_kept = |name: &str| !IMPORTED_FIELDS.contains(&name);
     fresh
-        .edited(&Vec::from_iter(kept.iter().cloned().chain(fields)), style, margin)?
+        .edited(kept, style, margin)?
+        .with_fields_of(old, is_kept, style, margin)?
         .marked(&marks, style, margin)
 }
