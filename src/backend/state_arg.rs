@@ -5,7 +5,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 
 use super::Config;
-use crate::base::portable_text;
+use super::remote::driver_for_url;
+use crate::base::{pattern, portable_text};
+use crate::sys;
 
 pub const WITHHELD_QUERY: &str = "?…";
 
@@ -30,6 +32,23 @@ impl Place {
             _ if text == "-" => Place::Standard,
             _ => Place::Path(path),
         }
+    }
+
+    /// Reads the place for backups. A mistyped URL is refused, since the backups would land in a local folder.
+    pub fn of_backups(argument: &Path) -> Result<Self> {
+        let Place::Path(path) = Place::parse(argument) else { return Ok(Place::parse(argument)) };
+        // One letter before the colon is a drive of Windows.
+        ensure!(
+            !pattern("^[A-Za-z][A-Za-z0-9+]+:").is_match(&path.to_string_lossy()),
+            "a URL has two slashes after its colon, as in s3://bucket/prefix/. For a directory of this name, write ./ \
+             before it"
+        );
+        Ok(Place::Path(sys::with_home(&path)?))
+    }
+
+    /// Whether it is the URL of a key in a bucket, beside which other workspaces may lie.
+    pub fn is_in_bucket(&self) -> bool {
+        matches!(self, Place::Url(url) if driver_for_url(url).is_ok_and(|driver| driver.as_bucket().is_some()))
     }
 
     pub fn is_url(&self) -> bool {
@@ -92,7 +111,9 @@ impl StateArg {
 
     /// The arguments that name it on a command line, without any secret.
     pub fn words(&self) -> Vec<String> {
-        let mut words = vec![self.place.safe_argument()];
+        let argument = self.place.safe_argument();
+        let reads_as_flag = matches!(self.place, Place::Path(_)) && argument.starts_with('-');
+        let mut words = vec![if reads_as_flag { format!("./{argument}") } else { argument }];
         words.extend(self.workspace.iter().map(|name| format!("--workspace={name}")));
         words.extend(self.config.as_flags("--backend-config"));
         words.extend(self.via_cli.then(|| "--via-cli".into()));
@@ -117,10 +138,10 @@ pub fn location_of(path: &Path) -> String {
         return without_credentials(&text);
     }
     let text = portable_text(path);
-    text.strip_prefix("./")
-        .filter(|rest| !rest.is_empty() && !rest.starts_with(['-', '/']))
-        .unwrap_or(&text)
-        .into()
+    // Without its `./`, such a path would read as a flag, a home directory or a mistyped URL.
+    let is_plain =
+        |rest: &&str| !rest.is_empty() && !rest.starts_with(['-', '/', '~']) && !rest.contains(":/");
+    text.strip_prefix("./").filter(is_plain).unwrap_or(&text).into()
 }
 
 /// A URL without its user, its password and its query.
@@ -179,6 +200,7 @@ mod tests {
             ("https://user:123/pass@host/a", "https://host/a"),
             ("azurerm:/account/c/key?sig=s", "azurerm:/account/c/key"),
             ("./-", "./-"),
+            ("./~/backups", "./~/backups"),
         ] {
             assert_eq!(Place::parse(argument).location(), shown);
         }

@@ -54,7 +54,9 @@ pub fn run(
     for arg in &mut named {
         arg.may_be_new = is_one_of_several && arg.place.folder().is_some_and(has_configuration);
     }
-    let states = pipeline.find(&named, common.selection.workspaces())?;
+    // Without --fix, a search takes every workspace. A session then asks about each finding.
+    let goal = if common.selection.recursive && !fix { Goal::Show } else { pipeline.goal };
+    let states = common.selection.find(&named, &Pipeline { goal, ..pipeline })?;
     if asks {
         return session::go_through(&pipeline, &planner, states);
     }

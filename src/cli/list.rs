@@ -15,7 +15,9 @@ use crate::address::AddressPattern;
 use crate::json::Path;
 use crate::plan::{Condition, Query};
 use crate::report::{Report, listing};
-use crate::run::{EvidenceFiles, GivenEvidence, Goal, ListPlanner, Pipeline, RunOptions, SettingsFile};
+use crate::run::{
+    EvidenceFiles, GivenEvidence, Goal, ListPlanner, Pipeline, RunOptions, Search, SettingsFile,
+};
 
 /// The arguments of `list`.
 #[derive(Args)]
@@ -72,7 +74,15 @@ pub fn run(args: &ListArgs) -> Result<ExitCode> {
     let (pipeline, selection) =
         (Pipeline { options: &options, goal: Goal::Show, ui: &Console }, &args.selection);
     let named = selection.state_args(&args.states)?;
-    let states = pipeline.find(&named, selection.workspaces())?;
+    let states = if selection.recursive {
+        pipeline.search(
+            &named,
+            selection.workspaces(),
+            Search { takes_copies: true, ..Search::WHOLE_TREE },
+        )?
+    } else {
+        pipeline.find(&named, selection.workspaces())?
+    };
     // A script gets the same columns, however many states a prefix happens to have.
     let is_search = states.iter().flat_map(|state| &state.handle).any(|handle| handle.is_listed);
     let names_states = named.len() > 1 || is_search || selection.recursive || selection.all_workspaces;

@@ -17,7 +17,7 @@ use crate::run::{ActionPlanner, Part, SettingsFile};
 /// The arguments of `mv`.
 #[derive(Args)]
 pub struct MoveArgs {
-    /// An instance, a resource or a module. Each * in it captures a part of the address
+    /// An instance, a resource or a module. Each * in it captures a part of the address; in a quoted key, only if TO uses it
     pub from: String,
     /// The new address, in which $1 stands for the first capture
     pub to: String,
@@ -33,10 +33,10 @@ pub struct MoveArgs {
     /// Write nothing, and print the `moved` blocks that do the same
     #[arg(long, conflicts_with_all = ["auto_approve", "output", "out", "verify", "format"])]
     pub print_blocks: bool,
-    /// Move into this state, which need not exist yet
+    /// Move into this state, which need not exist yet; the name of a new file ends in .tfstate
     #[arg(long, value_name = "STATE", help_heading = "Another state", conflicts_with_all = ["output", "limit"])]
     pub to_state: Option<PathBuf>,
-    /// Its workspace, in place of its current one
+    /// Its workspace, in place of its current one; needed if that is not the source's
     #[arg(long, value_name = "NAME", requires = "to_state", help_heading = "Another state")]
     pub to_workspace: Option<String>,
     /// Its backend settings, in place of those of --backend-config; an empty value gives it none
@@ -74,18 +74,12 @@ fn between_states(
     let mut destination =
         StateArg { workspace: args.to_workspace.clone(), may_be_new: true, ..StateArg::to(destination) };
     ensure!(
-        destination.place.folder().is_some()
-            || destination.place.is_url()
-            || !destination.place.location().ends_with('/'),
-        "--to-state: there is no directory {}",
-        destination.place.location()
-    );
-    ensure!(
         args.to_workspace.is_none() || destination.place.folder().is_some() || destination.place.is_url(),
         "--to-workspace needs a working directory or a URL, not a file"
     );
     let mut options = args.edit.options(Operation::Move, args.retype, settings)?;
-    let mut sources = args.edit.common.selection.state_args(&args.edit.states)?;
+    let selection = &args.edit.common.selection;
+    let mut sources = selection.state_args(&args.edit.states)?;
     if !args.to_backend_config.is_empty() {
         let own =
             Vec::from_iter(args.to_backend_config.iter().filter(|setting| !setting.is_empty()).cloned());
@@ -97,8 +91,11 @@ fn between_states(
         }
     }
     let pipeline = args.edit.pipeline(&options)?;
-    let mut states = pipeline.find(&sources, args.edit.common.selection.workspaces())?;
-    let to = pipeline.find_one(&destination, &mut states).context("--to-state")?;
+    let mut states = selection.find(&sources, &pipeline)?;
+    let is_workspace_named =
+        selection.all_workspaces || sources.iter().any(|source| source.workspace.is_some());
+    let to =
+        pipeline.find_destination(&destination, &mut states, is_workspace_named).context("--to-state")?;
     // A search for many states may come across the destination too.
     let routes = Vec::from_iter((0..states.len()).filter(|from| *from != to).map(|from| (from, Some(to))));
     ensure!(!routes.is_empty(), "--to-state names the state itself; leave it out to move within a state");

@@ -37,25 +37,38 @@ impl Pipeline<'_> {
 
     /// The states that `args` name. An argument that names none gives one that has failed.
     pub fn find(&self, args: &[StateArg], workspaces: Workspaces) -> Result<Vec<StatePlan>> {
-        let resolve = |arg: &StateArg| match self.options.resolver.resolve(arg, workspaces) {
+        self.checked(without_repeats(self.resolve_each(args, |_| workspaces).into_iter().flatten()))
+    }
+
+    /// The states of each argument, in the order of `args`.
+    pub(super) fn resolve_each(
+        &self,
+        args: &[StateArg],
+        workspaces: impl Fn(&StateArg) -> Workspaces + Sync,
+    ) -> Vec<Vec<StatePlan>> {
+        let resolve = |arg: &StateArg| match self.options.resolver.resolve(arg, workspaces(arg)) {
             Ok(handles) => (Vec::from_iter(handles.into_iter().map(StatePlan::from)), false),
             Err(error) => (vec![failed(arg.place.location(), &error)], false),
         };
         let mut batch = Batch { failures_left: usize::MAX, ..self.options.batch };
         let results = batch.run(&self.ui.progress("Finding", args.len()), args.iter().collect(), resolve);
-        let mut states = without_repeats(results.into_iter().flatten().flatten());
+        results.into_iter().map(Result::unwrap_or_default).collect()
+    }
+
+    /// The states of a run, after the checks that look at all of them together.
+    pub(super) fn checked(&self, mut states: Vec<StatePlan>) -> Result<Vec<StatePlan>> {
         refuse_shared_locks(&mut states);
         self.check_destination(&states)?;
         Ok(states)
     }
 }
 
-fn failed(location: String, error: &anyhow::Error) -> StatePlan {
+pub(super) fn failed(location: String, error: &anyhow::Error) -> StatePlan {
     StatePlan { location, stage: Stage::Failed(format!("{error:#}")), ..StatePlan::default() }
 }
 
 /// A state that is named twice is patched once. Its own entry wins over a prefix, since that has its settings.
-fn without_repeats(all: impl Iterator<Item = StatePlan>) -> Vec<StatePlan> {
+pub(super) fn without_repeats(all: impl Iterator<Item = StatePlan>) -> Vec<StatePlan> {
     let (mut states, mut places) = (Vec::<StatePlan>::new(), HashMap::new());
     for state in all {
         let identity = state.handle.as_ref().map(|handle| handle.identity.clone());

@@ -154,7 +154,7 @@ fn several_files_make_one_write_for_each_state() {
 #[test]
 fn the_flags_take_a_file_across_a_fleet() {
     let sandbox = with_actions("t.a", &["mv t.a t.b"]);
-    sandbox.write("b/terraform.tfstate", sandbox.read(STATE));
+    sandbox.write("b/terraform.tfstate", with_lineage(&sandbox.read(STATE), "b"));
     sandbox.run("run -y m.hcl --state b").ok();
     assert_eq!(sandbox.run("run -y m.hcl -r --format json").ok().statuses(), ["patched", "clean"]);
     assert_eq!([sandbox.listing(STATE), sandbox.listing("b/terraform.tfstate")], ["t.b=0"; 2]);

@@ -5,7 +5,9 @@ use crate::terminal::Terminal;
 
 fn fleet(size: usize) -> Sandbox {
     let sandbox = Sandbox::new();
-    (0..size).for_each(|number| sandbox.write(&format!("s{number}/{STATE}"), fixture(PHANTOM)));
+    for name in (0..size).map(|number| format!("s{number}")) {
+        sandbox.write(&format!("{name}/{STATE}"), with_lineage(&fixture(PHANTOM), &name));
+    }
     sandbox
 }
 
@@ -13,7 +15,7 @@ fn fleet(size: usize) -> Sandbox {
 fn a_repository_is_searched_without_its_bookkeeping() {
     let sandbox = fleet(2);
     for name in ["s0/terraform.tfstate.d/dev/terraform.tfstate", "deep/er/and/deeper/old.tfstate"] {
-        sandbox.write(name, fixture(PHANTOM));
+        sandbox.write(name, with_lineage(&fixture(PHANTOM), name));
     }
     for name in
         ["s0/terraform.tfstate.backup", "s1/.terraform/modules/m/terraform.tfstate", "s1/x.tfstate.tflock"]

@@ -204,7 +204,7 @@ fn every_json_report_fits_the_schema() {
         "restore -y",
         "restore -y deposed",
         "restore -y advice",
-        "mv -y azurerm_kubernetes_cluster.main azurerm_kubernetes_cluster.main --to-state new",
+        "mv -y azurerm_kubernetes_cluster.main azurerm_kubernetes_cluster.main --to-state new.tfstate",
         "mv -y google_container_cluster.main google_container_cluster.other",
         "rm -y google_container_cluster.other",
     ] {

@@ -198,7 +198,7 @@ fn a_saved_swap_is_made_once() {
 fn in_a_fleet_an_address_must_match_somewhere() {
     let sandbox = Sandbox::new();
     for (name, addresses) in [("a", "t.a"), ("b", "t.other"), ("c", "t.a t.b")] {
-        sandbox.write(&format!("{name}/{STATE}"), state_with(addresses).to_string());
+        sandbox.write(&format!("{name}/{STATE}"), with_lineage(&state_with(addresses).to_string(), name));
     }
     sandbox.refuses("mv -y -r t.x t.y", "matches no resource");
     assert_eq!(

@@ -109,7 +109,10 @@ fn a_secret_comes_from_a_pipe_or_a_hidden_prompt() {
 fn a_rotated_credential_is_swapped_only_where_it_is() {
     let sandbox = Sandbox::new();
     for (name, motto) in [("a", "FAKE-old"), ("b", "FAKE-other"), ("c", "FAKE-old")] {
-        sandbox.write(&format!("{name}/{STATE}"), state_of("a_vm", json!({"attributes": {"motto": motto}})));
+        sandbox.write(
+            &format!("{name}/{STATE}"),
+            with_lineage(&state_of("a_vm", json!({"attributes": {"motto": motto}})), name),
+        );
     }
     sandbox.write("old", "FAKE-old\n");
     for expected in [["patched", "clean", "patched"], ["clean"; 3]] {

@@ -113,7 +113,7 @@ fn a_wrong_destination_stops_both_writes() {
 fn many_states_are_merged_into_one() {
     let sandbox = Sandbox::new();
     for (name, addresses) in [("a", "t.a"), ("b", "t.b u.b"), ("c", "u.c")] {
-        sandbox.write(&format!("{name}/{STATE}"), state_with(addresses).to_string());
+        sandbox.write(&format!("{name}/{STATE}"), with_lineage(&state_with(addresses).to_string(), name));
     }
     sandbox.write("all/main.tf", "");
     sandbox.run("mv t.* t.$1 -r --to-state all --out plan").ok();

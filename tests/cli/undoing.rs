@@ -97,39 +97,39 @@ fn both_sides_of_a_move_are_undone_or_neither() {
     let sandbox = Sandbox::new();
     write(&sandbox, "x", "a.a a.b");
     let whole = sandbox.listing("x");
-    sandbox.run("mv a.a a.a --state x --to-state y -y").ok();
-    let moved = (sandbox.listing("x"), sandbox.listing("y"));
+    sandbox.run("mv a.a a.a --state x --to-state y.tfstate -y").ok();
+    let moved = (sandbox.listing("x"), sandbox.listing("y.tfstate"));
     apply(&sandbox, "x", "0/instances/0/attributes/tags/size", "large");
-    apply(&sandbox, "y", "0/instances/0/attributes/tags/size", "large");
+    apply(&sandbox, "y.tfstate", "0/instances/0/attributes/tags/size", "large");
     let before = sandbox.contents();
     sandbox.run("undo -y").fails("tfstate-fix mv");
     assert_eq!(sandbox.contents(), before);
 
-    apply(&sandbox, "y", "0/instances/0/attributes/tags/size", "small");
+    apply(&sandbox, "y.tfstate", "0/instances/0/attributes/tags/size", "small");
     sandbox.run("undo -y").ok();
-    assert_eq!((sandbox.listing("x"), sandbox.listing("y")), (whole, String::new()));
+    assert_eq!((sandbox.listing("x"), sandbox.listing("y.tfstate")), (whole, String::new()));
     assert_eq!(sandbox.json("x")["resources"][1]["instances"][0]["attributes"]["tags"]["size"], "large");
     sandbox.run("restore x -y").fails("tfstate-fix undo");
     sandbox.run("undo -y").ok();
-    assert_eq!((sandbox.listing("x"), sandbox.listing("y")), moved);
+    assert_eq!((sandbox.listing("x"), sandbox.listing("y.tfstate")), moved);
 }
 
 #[test]
 fn a_move_is_not_undone_into_a_source_that_would_not_get_the_object() {
     let sandbox = Sandbox::new();
     write(&sandbox, "x", "a.a a.b");
-    sandbox.run("mv a.a a.a --state x --to-state y -y").ok();
+    sandbox.run("mv a.a a.a --state x --to-state y.tfstate -y").ok();
     sandbox.run("restore x -y").ok();
     sandbox.run("rm a.a --state x -y").ok();
-    sandbox.run("undo 1 -y").fails("would leave y and be in no state");
+    sandbox.run("undo 1 -y").fails("would leave y.tfstate and be in no state");
 }
 
 #[test]
 fn an_object_that_has_gone_on_or_come_back_is_not_recorded_twice() {
     let sandbox = Sandbox::new();
     write(&sandbox, "x", "a.a a.b");
-    sandbox.run("mv a.a a.a --state x --to-state y -y").ok();
-    sandbox.run("mv a.a a.a --state y --to-state z -y").ok();
+    sandbox.run("mv a.a a.a --state x --to-state y.tfstate -y").ok();
+    sandbox.run("mv a.a a.a --state y.tfstate --to-state z.tfstate -y").ok();
     sandbox.run("undo 1 -y").fails("has left since");
 
     write(&sandbox, "x", "a.a a.b");

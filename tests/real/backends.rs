@@ -212,7 +212,9 @@ fn a_move_creates_its_destination(project: &Project) {
     Ran::of(project.tool.command(&project.sandbox, "plan -detailed-exitcode").env("TF_WORKSPACE", "split"))
         .ok();
     project.terraform("plan").ok().says("1 to add");
-    project.sandbox.run(&format!("{mv} --workspace split")).ok();
+    let back = format!("--to-workspace {}", project.terraform("workspace show").ok().stdout.trim());
+    project.sandbox.refuses(&format!("{mv} --workspace split"), &back);
+    project.sandbox.run(&format!("{mv} --workspace split {back}")).ok();
 
     project.terraform("plan -detailed-exitcode").ok();
 }

@@ -62,6 +62,12 @@ pub fn state_of(kind: &str, instance: Value) -> String {
     format!("{:#}\n", json!({"version": 4, "serial": 1, "lineage": "l", "resources": [resource]}))
 }
 
+/// The text of a state with another lineage, so that a search does not take it for a copy.
+pub fn with_lineage(state: &str, lineage: &str) -> String {
+    let old = serde_json::from_str::<Value>(state).unwrap()["lineage"].to_string();
+    state.replacen(&old, &json!(lineage).to_string(), 1)
+}
+
 pub fn wait_until(what: &str, mut condition: impl FnMut() -> bool) {
     let start = Instant::now();
     while !condition() {

@@ -134,7 +134,7 @@ impl CommonArgs {
     }
 
     pub fn find(&self, states: &[PathBuf], pipeline: &Pipeline) -> Result<Vec<StatePlan>> {
-        pipeline.find(&self.selection.state_args(states)?, self.selection.workspaces())
+        self.selection.find(&self.selection.state_args(states)?, pipeline)
     }
 
     /// 1 after an error, or while `doctor` sees a plan fail. With `--detailed-exitcode`, 2 while a finding remains that the flags include.

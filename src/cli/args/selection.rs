@@ -6,8 +6,9 @@ use anyhow::{Context, Result, ensure};
 use clap::Args;
 use clap::builder::NonEmptyStringValueParser;
 
-use crate::backend::{Place, StateArg, Workspaces, narrow_organization, read_list, states_below};
+use crate::backend::{StateArg, Workspaces, narrow_organization, read_list};
 use crate::base::{Limit, decode};
+use crate::run::{Pipeline, Search, StatePlan};
 use crate::sys;
 
 /// The flags that add workspaces, lists and whole trees.
@@ -22,7 +23,7 @@ pub struct Selection {
     /// More states, one on each line, each followed by its own KEY=VALUE backend settings
     #[arg(long, value_name = "FILE", help_heading = "Many states")]
     pub states_from: Vec<PathBuf>,
-    /// Every working directory and state file below each directory
+    /// Every working directory and state file below each directory, but no copy of a state
     #[arg(short, long, help_heading = "Many states")]
     pub recursive: bool,
     /// Of hcp://HOST/ORG/, only the workspaces with this tag; repeat it to require several
@@ -38,7 +39,16 @@ impl Selection {
         if self.all_workspaces { Workspaces::All } else { Workspaces::One }
     }
 
-    /// The STATE arguments and the lines of `--states-from`, with `--recursive` and `--workspace` worked in.
+    /// The states that `args` name or, with `--recursive`, that lie below them.
+    pub fn find(&self, args: &[StateArg], pipeline: &Pipeline) -> Result<Vec<StatePlan>> {
+        if self.recursive {
+            pipeline.search(args, self.workspaces(), Search::WHOLE_TREE)
+        } else {
+            pipeline.find(args, self.workspaces())
+        }
+    }
+
+    /// The STATE arguments and the lines of `--states-from`, with `--workspace` worked in.
     pub fn state_args(&self, states: &[PathBuf]) -> Result<Vec<StateArg>> {
         let mut named = Vec::from_iter(states.iter().map(StateArg::to));
         for path in &self.states_from {
@@ -53,26 +63,15 @@ impl Selection {
         if named.is_empty() {
             named.push(StateArg::to("."));
         }
-        let mut args = Vec::new();
-        for mut arg in named {
+        for arg in &mut named {
             ensure!(
                 (self.tag.is_empty() && self.project.is_none())
-                    || narrow_organization(&mut arg, &self.tag, self.project.as_deref()),
+                    || narrow_organization(arg, &self.tag, self.project.as_deref()),
                 "--tag and --project narrow a URL of the form hcp://HOST/ORG/, and {} is not one",
                 arg.place.location()
             );
-            let workspace = arg.workspace.clone().or(self.workspace.clone());
-            let Some(folder) = arg.place.folder().filter(|_| self.recursive) else {
-                args.push(StateArg { workspace, ..arg });
-                continue;
-            };
-            let below = states_below(folder, usize::MAX);
-            ensure!(!below.is_empty(), "there is no state and no backend below {}", folder.display());
-            for path in below {
-                let workspace = workspace.clone().filter(|_| path.is_dir());
-                args.push(StateArg { place: Place::Path(path), workspace, ..arg.clone() });
-            }
+            arg.workspace = arg.workspace.take().or(self.workspace.clone());
         }
-        Ok(args)
+        Ok(named)
     }
 }

@@ -12,7 +12,7 @@ use crate::cli::reporter::Reporter;
 use crate::cli::{console, prompt};
 use crate::model::NotPatchedReason;
 use crate::report::{Report, text};
-use crate::run::{Goal, MigrationPlanner, Pipeline, Presenter, StatePlan, configured_workdir};
+use crate::run::{Goal, MigrationPlanner, Pipeline, Presenter, Search, StatePlan, configured_workdir};
 use crate::terraform::{Workdir, data_folder};
 
 /// How far below the current directory a session looks. Terragrunt has `live/account/region/stage/group/unit`, and the
@@ -53,14 +53,14 @@ pub fn states(
         && common.selection.states_from.is_empty()
         && common.selection.workspace.is_none()
         && !common.selection.recursive;
-    let nearby = if is_unguided { states_below(Path::new("."), DEPTH) } else { Vec::new() };
+    let has_nearby = is_unguided && !states_below(Path::new("."), DEPTH).is_empty();
     if let Some(folder) = is_unguided.then(|| folder_beyond(Path::new("."), DEPTH)).flatten() {
         console::warn(&format!(
             "the search stopped {DEPTH} directories down, before {}. Give --recursive to search further",
             location_of(&folder)
         ));
     }
-    let named = common.selection.state_args(if nearby.is_empty() { &args.states } else { &nearby })?;
+    let named = common.selection.state_args(&args.states)?;
     // A directory's workspaces are offered, and a URL means what it says.
     let workspaces = if named.iter().any(|arg| arg.place.is_url()) {
         common.selection.workspaces()
@@ -70,7 +70,14 @@ pub fn states(
 
     // A first look, so that the menu can say where the findings are.
     let look = Pipeline { goal: Goal::Show, ..*pipeline };
-    let mut changes = look.plan(planner, look.find(&named, workspaces)?)?;
+    let found = if has_nearby {
+        look.search(&named, workspaces, Search { depth: DEPTH, ..Search::WHOLE_TREE })?
+    } else if common.selection.recursive {
+        look.search(&named, workspaces, Search::WHOLE_TREE)?
+    } else {
+        look.find(&named, workspaces)?
+    };
+    let mut changes = look.plan(planner, found)?;
     planner.warn_of_missing_evidence(&mut changes);
     changes.check_targets(&planner.targets, "--target")?;
     planner.inputs.check_single_values(changes.input_uses())?;
