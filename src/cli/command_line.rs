@@ -46,7 +46,7 @@ pub struct Cli {
     pub plan: PlanArgs,
     #[command(flatten)]
     pub write: WriteOptions,
-    /// Team settings, in place of the nearest .tfstate-fix.hcl
+    /// Team settings, in place of every .tfstate-fix.hcl above the states and the current directory
     #[arg(long, global = true, value_name = "FILE", help_heading = "Settings")]
     pub settings: Option<PathBuf>,
     /// Use no team settings

@@ -1,16 +1,17 @@
 //! The `ignore` blocks of the settings file.
 
 use std::collections::BTreeSet;
+use std::path::PathBuf;
+use std::sync::Arc;
 
 use aho_corasick::AhoCorasick;
 use anyhow::Result;
 use jiff::Timestamp;
 use wildmatch::WildMatch;
 
-use crate::address::AddressPattern;
+use crate::address::{AddressPattern, respelled};
 use crate::base::{paragraphs, parse_time};
 use crate::hcl::{Fields, Position};
-use crate::state::State;
 
 /// An `ignore` block.
 pub struct Ignore {
@@ -47,16 +48,17 @@ impl Ignore {
     }
 }
 
-/// The `ignore` blocks, indexed so that a finding is compared with few of them.
-#[derive(Default)]
+/// The `ignore` blocks of one file, indexed so that a finding is compared with few of them.
 pub struct Ignores {
     pub all: Vec<Ignore>,
+    /// The folder of the file, from which the paths in its `state` globs start.
+    pub folder: PathBuf,
     /// For each block, a text that its addresses contain.
-    literals: Option<AhoCorasick>,
+    literals: AhoCorasick,
 }
 
 impl Ignores {
-    pub fn new(all: Vec<Ignore>) -> Result<Self> {
+    pub fn new(all: Vec<Ignore>, folder: PathBuf) -> Result<Self> {
         // A dot is added to every address that is looked up.
         let literals = all.iter().map(|ignore| {
             ignore
@@ -66,7 +68,7 @@ impl Ignores {
                 .filter(|text| !text.is_empty())
                 .unwrap_or(".")
         });
-        Ok(Ignores { literals: Some(AhoCorasick::new(literals)?), all })
+        Ok(Ignores { literals: AhoCorasick::new(literals)?, all, folder })
     }
 }
 
@@ -76,28 +78,32 @@ fn with_slashes(path: &str) -> String {
 }
 
 /// The `ignore` blocks as they apply to one state at one time.
-pub struct StateIgnores<'a> {
-    pub ignores: &'a Ignores,
-    /// The state's location, or its path from the folder of the settings file.
-    name: String,
-    pub now: Timestamp,
+pub struct StateIgnores {
+    /// The blocks of each file, after the names that the state has for that file.
+    files: Vec<(Vec<String>, Arc<Ignores>)>,
+    now: Timestamp,
 }
 
-impl<'a> StateIgnores<'a> {
-    pub fn new(ignores: &'a Ignores, name: &str, now: Timestamp) -> Self {
-        StateIgnores { ignores, name: with_slashes(name), now }
+impl StateIgnores {
+    pub fn new(mut files: Vec<(Vec<String>, Arc<Ignores>)>, now: Timestamp) -> Self {
+        for name in files.iter_mut().flat_map(|(names, _)| names) {
+            *name = with_slashes(name);
+        }
+        StateIgnores { files, now }
     }
 
     /// The first block that covers this finding.
-    pub fn find(&self, migration: &str, state: &State, address: &str) -> Option<&'a Ignore> {
-        let dotted = format!("{address}.");
-        let matches = self.ignores.literals.as_ref()?.find_overlapping_iter(&dotted);
-        let candidates = BTreeSet::from_iter(matches.map(|found| found.pattern().as_usize()));
-        candidates.into_iter().map(|number| &self.ignores.all[number]).find(|ignore| {
-            !ignore.has_expired(self.now)
-                && ignore.migration.as_ref().is_none_or(|id| id == migration)
-                && ignore.state.as_ref().is_none_or(|glob| glob.matches(&self.name))
-                && ignore.address.as_ref().is_none_or(|target| state.is_covered(target, address))
+    pub fn find(&self, migration: &str, address: &str) -> Option<&Ignore> {
+        let dotted = format!("{}.", respelled(address));
+        self.files.iter().find_map(|(names, ignores)| {
+            let matches = ignores.literals.find_overlapping_iter(&dotted);
+            let candidates = BTreeSet::from_iter(matches.map(|found| found.pattern().as_usize()));
+            candidates.into_iter().map(|number| &ignores.all[number]).find(|ignore| {
+                !ignore.has_expired(self.now)
+                    && ignore.migration.as_ref().is_none_or(|id| id == migration)
+                    && ignore.state.as_ref().is_none_or(|glob| names.iter().any(|name| glob.matches(name)))
+                    && ignore.address.as_ref().is_none_or(|target| target.covers(address))
+            })
         })
     }
 }

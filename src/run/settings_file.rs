@@ -1,48 +1,109 @@
 //! A team's settings: `.tfstate-fix.hcl`.
+//!
+//! The settings of a folder are those of every such file in it and above it. So a state has the same settings wherever
+//! a run starts.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::{Result, ensure};
-use jiff::Timestamp;
 
-use crate::backend::Place;
-use crate::base::folder_of;
+use crate::backend::{Place, StateHandle};
+use crate::base::{distinct, folder_of};
 use crate::hcl::{Fields, Source};
 use crate::json::stored;
-use crate::plan::{Ignore, Ignores, StateIgnores};
+use crate::plan::{Ignore, Ignores};
 use crate::sys;
 use crate::sys::{Disk, from_here};
 
 const SETTINGS_FILE: &str = ".tfstate-fix.hcl";
 
-/// What a settings file says.
-#[derive(Default)]
+/// What a settings file says, together with what it inherits from the files above it.
+#[derive(Clone, Default)]
 pub struct SettingsFile {
-    /// The folder of the settings file, from which its paths start.
-    pub folder: PathBuf,
-    pub file: PathBuf,
+    /// The nearest file's folders come first.
     pub migrations: Vec<PathBuf>,
-    pub backup_dir: Option<Place>,
-    pub ignores: Ignores,
+    /// The `backup_dir` of the nearest file that has one.
+    pub backup_dir: Option<BackupDir>,
+    /// The `ignore` blocks of each file.
+    pub ignores: Vec<Arc<Ignores>>,
+    /// The settings of the folders that have been looked at. `None` if the flags have chosen the settings of the run.
+    known: Option<Arc<Mutex<Known>>>,
+}
+
+/// The settings of each folder, by its real path.
+type Known = HashMap<PathBuf, SettingsFile>;
+
+/// A `backup_dir`, and the file that has it.
+#[derive(Clone)]
+pub struct BackupDir {
+    pub place: Place,
+    pub file: PathBuf,
 }
 
 impl SettingsFile {
-    /// Reads the nearest settings file at or above the current directory, if there is one.
+    /// Reads the settings of the current directory. Those of each state are read when they are needed.
     pub fn find() -> Result<Self> {
-        let here = std::env::current_dir()?;
-        let Some(path) = here.ancestors().map(|folder| folder.join(SETTINGS_FILE)).find(|path| path.exists())
-        else {
-            return Ok(SettingsFile::default());
-        };
-        // Settings choose migrations and where backups go, so a stranger's file in /tmp must not count.
-        ensure!(
-            !sys::could_be_planted(&path)?,
-            "{} belongs to another user, in a directory that anyone can write to; give --settings or --no-settings",
-            path.display()
-        );
-        SettingsFile::read(&from_here(&path))
+        let mut known = Known::new();
+        let own = SettingsFile::of_folder(&sys::real_path(Path::new("."))?, &mut known)?;
+        Ok(SettingsFile { known: Some(Arc::new(Mutex::new(known))), ..own })
     }
 
+    fn of_folder(folder: &Path, known: &mut Known) -> Result<Self> {
+        if let Some(settings) = known.get(folder) {
+            return Ok(settings.clone());
+        }
+        let mut settings = match folder.parent() {
+            Some(parent) => SettingsFile::of_folder(parent, known)?,
+            None => SettingsFile::default(),
+        };
+        let path = folder.join(SETTINGS_FILE);
+        if path.exists() {
+            // Settings choose migrations and where backups go, so a stranger's file in /tmp must not count.
+            ensure!(
+                !sys::could_be_planted(&path)?,
+                "{} belongs to another user, in a directory that anyone can write to; give --settings or --no-settings",
+                path.display()
+            );
+            settings = SettingsFile::read(&from_here(&path))?.inheriting(settings);
+        }
+        known.insert(folder.into(), settings.clone());
+        Ok(settings)
+    }
+
+    /// The settings above a state. `None` if the run's own are all that it has: it is named by a URL or is a pipe, or
+    /// the flags have chosen the settings.
+    pub fn of_state(&self, handle: &StateHandle) -> Result<Option<SettingsFile>> {
+        let named = match &handle.arg.place {
+            Place::Path(file) if handle.file().is_some() && !file.is_dir() => Some(folder_of(file)),
+            _ => None,
+        };
+        // The file's own folder comes first, since that is the same however the state is named.
+        let folders = [handle.file().map(folder_of), handle.workdir.as_ref().map(|own| &*own.folder), named];
+        let folders =
+            distinct(folders.into_iter().flatten().filter_map(|folder| sys::real_path(folder).ok()));
+        let Some(known) = &self.known else { return Ok(None) };
+        let mut known = known.lock().unwrap_or_else(PoisonError::into_inner);
+        let each = folders.iter().map(|folder| SettingsFile::of_folder(folder, &mut known));
+        Ok(each.collect::<Result<Vec<_>>>()?.into_iter().reduce(SettingsFile::inheriting))
+    }
+
+    /// These settings, with what `other` adds to them.
+    pub fn inheriting(mut self, other: SettingsFile) -> Self {
+        for ignores in other.ignores {
+            if !self.ignores.iter().any(|own| Arc::ptr_eq(own, &ignores)) {
+                self.ignores.push(ignores);
+            }
+        }
+        SettingsFile {
+            migrations: distinct(self.migrations.into_iter().chain(other.migrations)),
+            backup_dir: self.backup_dir.or(other.backup_dir),
+            ..self
+        }
+    }
+
+    /// Reads one file, which inherits nothing.
     pub fn read(path: &Path) -> Result<Self> {
         let source = Source::read(&Disk, path)?;
         let body = source.parse()?;
@@ -58,23 +119,25 @@ impl SettingsFile {
         let folder = sys::real_path(folder_of(path))?;
         let resolve = |path: PathBuf| from_here(&folder.join(path));
         let migrations: Vec<PathBuf> = file.optional("migrations", "a list of folders")?.unwrap_or_default();
-        let backup_dir: Option<PathBuf> = file.optional("backup_dir", "a string")?;
+        let migrations = migrations.iter().map(|path| sys::with_home(path).map(resolve));
+        let backup_dir = file.parsed("backup_dir", |text| {
+            Ok(match Place::of_backups(Path::new(text))? {
+                Place::Path(dir) => Place::Path(resolve(dir)),
+                Place::Standard => Place::Path(resolve(text.into())),
+                url => url,
+            })
+        })?;
+        let ignores = file.blocks("ignore", 0)?.iter().map(Ignore::parse).collect::<Result<_>>()?;
         Ok(SettingsFile {
-            migrations: migrations.into_iter().map(resolve).collect(),
-            backup_dir: backup_dir.map(|dir| {
-                Some(Place::parse(&dir)).filter(Place::is_url).unwrap_or_else(|| Place::Path(resolve(dir)))
-            }),
-            ignores: Ignores::new(
-                file.blocks("ignore", 0)?.iter().map(Ignore::parse).collect::<Result<_>>()?,
-            )?,
-            file: path.into(),
-            folder,
+            migrations: migrations.collect::<Result<_>>().map_err(|error| file.error("migrations", error))?,
+            backup_dir: backup_dir.map(|place| BackupDir { place, file: path.into() }),
+            ignores: vec![Arc::new(Ignores::new(ignores, folder.clone())?)],
+            known: None,
         })
     }
 
-    pub fn ignores_for(&self, location: &str, file: Option<&Path>, now: Timestamp) -> StateIgnores<'_> {
-        let relative = file.and_then(|file| pathdiff::diff_paths(file, &self.folder));
-        let name = relative.as_deref().map_or(location.into(), Path::to_string_lossy);
-        StateIgnores::new(&self.ignores, &name, now)
+    /// Every `ignore` block.
+    pub fn ignore_blocks(&self) -> impl Iterator<Item = &Ignore> {
+        self.ignores.iter().flat_map(|ignores| &ignores.all)
     }
 }

@@ -95,12 +95,6 @@ impl MigrateArgs {
     ) -> Result<MigrationPlanner<'a>> {
         let (choice, catalogue) = (&self.choice, &project.catalogue);
         let now = now.or(choice.now).unwrap_or_else(sys::now);
-        for ignore in project.settings.ignores.all.iter().filter(|ignore| ignore.has_expired(now)) {
-            console::warn(&format!(
-                "{}: this `ignore` has expired, so its findings are reported again",
-                ignore.at
-            ));
-        }
         for stated in &choice.provider_version {
             let mut named = catalogue.migrations.iter().flat_map(|migration| &migration.selector.providers);
             if !named.any(|provider| provider.agrees_with(&stated.provider)) {
