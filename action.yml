@@ -3,7 +3,7 @@ description: Installs tfstate-fix, checks your Terraform states with it, and kee
 
 inputs:
   states:
-    description: The arguments of `tfstate-fix plan`, separated by spaces, such as `--recursive infra`.
+    description: The arguments of `tfstate-fix plan`, separated by spaces, such as `--recursive infra`. Put a name that has spaces in quotes.
     default: .
   plan:
     description: With `false`, the action only installs tfstate-fix.
@@ -69,9 +69,27 @@ runs:
       env:
         STATES: ${{ inputs.states }}
       run: |
-        read -ra arguments <<< "${STATES//$'\n'/ }"
         root=$RUNNER_TEMP/tfstate-fix
         rm -f "$root/plan.json"
+        # Only quotes have a meaning. `eval` would run commands, and `xargs` would drop a Windows path's backslashes.
+        arguments=() word='' quote='' text="$STATES "
+        for ((at = 0; at < ${#text}; at++)); do
+          character=${text:at:1}
+          if [ "$character" = "$quote" ]; then
+            quote=''
+          elif [[ -z $quote && $character == [\"\'] ]]; then
+            quote=$character
+          elif [[ -n $quote || $character != [[:space:]] ]]; then
+            word+=$character
+          elif [ -n "$word" ]; then
+            arguments+=("$word")
+            word=''
+          fi
+        done
+        if [ -n "$quote" ]; then
+          echo "::error::A quote in the input states is not closed."
+          exit 1
+        fi
         tfstate-fix plan "${arguments[@]}" --format markdown --out "$root/plan.json" |
           tee "$root/comment.md" >> "$GITHUB_STEP_SUMMARY"
 

@@ -25,6 +25,7 @@ mod listing;
 mod loading;
 mod local;
 mod moves;
+mod named;
 mod recipes;
 mod releases;
 mod servers;
