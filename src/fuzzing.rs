@@ -59,7 +59,7 @@ pub fn address(bytes: &[u8]) {
     });
     let text = serde_json::json!({"version": 4, "resources": [resource]}).to_string();
     let state = State::parse(&text).expect("any text can stand in an address");
-    _ = (state.is_covered(&AddressPattern::new(target), address), loading::of_state(&state));
+    _ = (AddressPattern::new(target).covers(address), loading::of_state(&state));
     if let Some(parsed) = InstanceAddress::parse(address) {
         let printed = parsed.to_string();
         assert_eq!(InstanceAddress::parse(&printed).map(|again| again.to_string()), Some(printed));
@@ -71,7 +71,7 @@ pub fn address(bytes: &[u8]) {
         Rewrite::anchored(target, address).map(|rewrite| rewrite.apply(address)),
         ProviderConfig::parse(address),
     );
-    assert!(state.is_covered(&AddressPattern::new(target), target.trim()), "an address covers itself");
+    assert!(AddressPattern::new(target).covers(target.trim()), "an address covers itself");
 }
 
 /// A path that is read is printed so that it reads the same.

@@ -241,11 +241,8 @@ pub fn bring_back(current: &State, copy: &State, targets: &[AddressPattern]) -> 
     let (mut parts, wanted) = (Parts::of(current)?, Parts::of(copy)?);
     let pairs = pair(&objects(&wanted), &objects(&parts), Likeness::TypeAndId);
     for target in targets {
-        let mut covered = wanted
-            .objects
-            .iter()
-            .filter(|(address, _)| copy.is_covered(target, &address.instance))
-            .peekable();
+        let mut covered =
+            wanted.objects.iter().filter(|(address, _)| target.covers(&address.instance)).peekable();
         ensure!(
             covered.peek().is_some(),
             "--target {} matches no resource of the copy",
@@ -254,7 +251,7 @@ pub fn bring_back(current: &State, copy: &State, targets: &[AddressPattern]) -> 
         for (address, part) in covered {
             let elsewhere = pairs.get(address).filter(|now| {
                 let is_replaced = wanted.objects.contains_key(now)
-                    && targets.iter().any(|target| copy.is_covered(target, &now.instance));
+                    && targets.iter().any(|target| target.covers(&now.instance));
                 *now != address && !is_replaced
             });
             if let Some(now) = elsewhere {

@@ -218,7 +218,11 @@ impl KnownSecrets {
     pub fn mask_keys(&self, text: &str) -> String {
         static KEY: LazyLock<Regex> = LazyLock::new(|| pattern(r#"\["((?:[^"\\]|\\.)*)"\]"#));
         let shown = |found: &Captures| {
-            if self.is_secret_key(&found[1].replace("$${", "${").replace("%%{", "%{")) {
+            let is_escaped_secret =
+                || matches!(Key::parse(&found[0]), Some(Key::Name(name)) if self.is_secret_key(&name));
+            if self.is_secret_key(&found[1].replace("$${", "${").replace("%%{", "%{"))
+                || (found[1].contains('\\') && is_escaped_secret())
+            {
                 format!("[\"{MASK}\"]")
             } else {
                 found[0].to_owned()

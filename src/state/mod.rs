@@ -25,9 +25,7 @@ mod salvage;
 mod value_counts;
 
 use std::borrow::Cow;
-use std::collections::HashSet;
 use std::ops::Range;
-use std::sync::OnceLock;
 
 use anyhow::Context;
 pub use conflict::ConflictSides;
@@ -49,7 +47,6 @@ pub use salvage::Remains;
 use serde_json::json;
 use value_counts::ValueCounts;
 
-use crate::address::AddressPattern;
 use crate::base::decode;
 use crate::json::{Members, Node, Splice, Style, pieces};
 
@@ -62,7 +59,6 @@ pub struct State<'a> {
     pub style: Style,
     output_maps: Vec<Node<'a>>,
     top: Members<'a>,
-    wildcard_keys: OnceLock<HashSet<String>>,
     value_counts: ValueCounts,
 }
 
@@ -115,7 +111,6 @@ impl<'a> State<'a> {
             style: Style::of(text, &top),
             output_maps: modules.iter().chain([&top]).filter_map(|holder| holder.get("outputs")).collect(),
             top,
-            wildcard_keys: OnceLock::new(),
             value_counts: ValueCounts::default(),
         })
     }
@@ -143,15 +138,6 @@ impl<'a> State<'a> {
             .iter()
             .enumerate()
             .flat_map(|(number, resource)| resource.instances().map(move |instance| (number, instance)))
-    }
-
-    /// Whether a pattern covers an address of this state. A key that the state has, character for character, is no glob.
-    pub fn is_covered(&self, pattern: &AddressPattern, address: impl ToString) -> bool {
-        let of_instance =
-            |(_, instance): (_, Instance)| AddressPattern::wildcard_keys(&instance.address().to_string());
-        let real_keys =
-            || self.wildcard_keys.get_or_init(|| self.instances().flat_map(of_instance).collect());
-        pattern.covers(&address.to_string(), |key| real_keys().contains(key))
     }
 
     /// Whether it is of version 1 to 3, and has resources.

@@ -150,6 +150,21 @@ impl Object {
         }
     }
 
+    /// The object with those fields of `other` that `is_wanted` names, as they are stored there.
+    pub fn with_fields_of(
+        self,
+        other: &Object,
+        is_wanted: impl Fn(&str) -> bool,
+        style: &Style,
+        margin: &str,
+    ) -> Result<Object> {
+        let stored = other.stored.as_object().into_iter().flatten();
+        let wanted = stored.filter(|(name, _)| fields::is_field(name) && is_wanted(name));
+        let edits =
+            wanted.map(|(name, value)| json::Edit { path: Path::key(name), value: Some(value.clone()) });
+        Object::parse(json::edit_text(&self.text, &Vec::from_iter(edits), style, margin)?, self.is_legacy)
+    }
+
     /// The object after `edits`, read back from its new text and held against them.
     ///
     /// The error is a [`Refusal`] when the storage cannot hold an edit.

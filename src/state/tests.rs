@@ -2,7 +2,6 @@ use proptest::prelude::*;
 use serde_json::{Value, json};
 
 use super::*;
-use crate::address::AddressPattern;
 use crate::json::test_support::{all_paths, seeded};
 use crate::json::{Path, Step, splice};
 fn path(dotted: &str) -> Path {
@@ -217,35 +216,6 @@ proptest! {
     }
 }
 
-const WILDCARD_KEYS: &str = r#"{"version": 4, "resources": [{"mode": "managed", "type": "a", "name": "b",
-        "instances": [{"index_key": "*"}, {"index_key": "*.x"}, {"index_key": "w.x"}]}]}"#;
-
-#[test]
-fn a_target_covers_whole_steps_only() {
-    let (state, address) = (
-        State::parse(WILDCARD_KEYS).unwrap(),
-        r#"module.many["z[\"0\"].x"].module.inner.null_resource.deep[1]"#,
-    );
-    for target in ["module.many", r#"module.many["z[\"0\"].x"]"#, "*.deep", "*.deep[1]", "module.m*", address]
-    {
-        assert!(state.is_covered(&AddressPattern::new(target), address), "{target}");
-    }
-    for target in ["module.man", r#"module.many["z"#, "*.deep[0]", "null_resource.deep", ""] {
-        assert!(!state.is_covered(&AddressPattern::new(target), address), "{target}");
-    }
-}
-
-#[test]
-fn a_key_that_the_state_has_is_no_glob() {
-    let state = State::parse(WILDCARD_KEYS).unwrap();
-    for (target, expected) in [(r#"a.b["*"]"#, 1), (r#"*["*.x"]"#, 1), (r#"a.b["?.x"]"#, 2), ("a.b[*]", 3)] {
-        let is_covered = |(_, instance): &(_, Instance)| {
-            state.is_covered(&AddressPattern::new(target), &instance.address().instance)
-        };
-        assert_eq!(state.instances().filter(is_covered).count(), expected, "{target}");
-    }
-}
-
 #[test]
 fn any_set_of_resources_can_be_removed() {
     let state_of = |names: &[usize]| {
@@ -272,7 +242,9 @@ fn any_set_of_resources_can_be_removed() {
 
 #[test]
 fn a_draft_that_is_not_one_instance_fails_its_check() {
-    let state = State::parse(WILDCARD_KEYS).unwrap();
+    let text = r#"{"version": 4, "resources": [{"mode": "managed", "type": "a", "name": "b",
+        "instances": [{"index_key": "x"}, {"index_key": "y"}]}]}"#;
+    let state = State::parse(text).unwrap();
     for text in [r#"{"index_key": 1}, {"index_key": 2}"#, "{", "null"] {
         let mut draft = Draft::default();
         draft.replace_instance(0, state.resources[0].representative(), text);

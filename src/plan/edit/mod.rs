@@ -77,7 +77,7 @@ impl EditRequest {
             matches!(self, EditRequest::Assign(assignment) if !assignment.expected.is_empty());
         let is_selected = |address: &ObjectAddress| match selection {
             Selection::Pattern(pattern) => {
-                (address.deposed.is_none() || takes_deposed) && state.is_covered(pattern, &address.instance)
+                (address.deposed.is_none() || takes_deposed) && pattern.covers(&address.instance)
             }
             Selection::Listed(addresses) => addresses.contains(&address.to_string()),
         };

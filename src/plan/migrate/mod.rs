@@ -38,7 +38,7 @@ pub struct MigrationContext<'a> {
     pub targets: &'a [AddressPattern],
     /// The migrations that the user asked for by name.
     pub named: &'a [String],
-    pub ignores: Option<&'a StateIgnores<'a>>,
+    pub ignores: Option<&'a StateIgnores>,
     pub evidence: &'a Evidence,
     pub now: Timestamp,
 }

@@ -54,7 +54,7 @@ impl<'a> MigrationRunner<'a> {
     }
 
     pub fn ignore(&self, migration: &Migration, address: &ObjectAddress) -> Option<&'a Ignore> {
-        self.context.ignores?.find(&migration.about.id, self.state, &address.instance.to_string())
+        self.context.ignores?.find(&migration.about.id, &address.instance.to_string())
     }
 
     /// Whether the run's targets and the migration's own both cover an address.
@@ -62,7 +62,7 @@ impl<'a> MigrationRunner<'a> {
         let covers = |targets: &[AddressPattern]| {
             targets.is_empty() || {
                 let address = address().instance.to_string();
-                targets.iter().any(|target| self.state.is_covered(target, &address))
+                targets.iter().any(|target| target.covers(&address))
             }
         };
         covers(self.context.targets) && covers(&migration.selector.addresses)
