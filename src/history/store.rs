@@ -27,6 +27,8 @@ pub struct BackupPlace {
     pub named_by: String,
     /// For a bucket, the settings that differ from the state's own.
     pub config: Config,
+    /// Any run finds `dir` again in the settings above the state, so printed commands need no flag for it.
+    pub is_found_above_state: bool,
 }
 
 /// The backups and the journal of one state.
@@ -64,7 +66,8 @@ impl BackupPlace {
         handle: Option<&StateHandle>,
         resolver: &StateResolver,
     ) -> Result<OpenPlace> {
-        let flags = Vec::from_iter(self.dir.as_ref().map(|dir| format!("--backup-dir={}", dir.location())));
+        let named = if self.is_found_above_state { None } else { self.dir.as_ref() };
+        let flags = Vec::from_iter(named.map(|dir| format!("--backup-dir={}", dir.location())));
         let (root, is_ours) = match &self.dir {
             Some(Place::Url(url)) => {
                 let about =

@@ -1,15 +1,18 @@
 //! The one pipeline: find, load, plan, check, verify, preview, approve, commit, report.
 
 mod action_file;
+mod backup_place;
 mod batch;
 mod change_set;
 mod commit;
 mod copy;
+mod destination;
 mod evidence;
 mod find;
 mod gathering;
 mod group;
 mod import;
+mod originals;
 mod pipeline;
 mod planner;
 mod planners;
@@ -18,6 +21,7 @@ mod project;
 mod recording;
 mod remote_variables;
 mod saved_plan;
+mod search;
 mod settings_file;
 mod ui;
 mod verification;
@@ -39,5 +43,6 @@ pub use planners::{
 };
 pub use project::Project;
 pub use saved_plan::SavedPlan;
+pub use search::Search;
 pub use settings_file::SettingsFile;
 pub use ui::{Presenter, Ui};

@@ -6,7 +6,8 @@ use std::time::Duration;
 use anyhow::{Result, anyhow};
 
 use super::{
-    Batch, ChangeSet, Gathering, GivenEvidence, Planner, Presenter, Stage, StatePlan, Ui, saved_plan,
+    Batch, ChangeSet, Gathering, GivenEvidence, Planner, Presenter, SettingsFile, Stage, StatePlan, Ui,
+    saved_plan,
 };
 use crate::backend::{StateResolver, Wait};
 use crate::base::{printable, shell_line};
@@ -22,6 +23,8 @@ pub struct RunOptions {
     /// How long to wait for a lock, or for a state that another run is in the middle of writing.
     pub lock_timeout: Duration,
     pub backups: BackupPlace,
+    /// The settings that gave `backups`, and through which those of each state are found. `None` after `--backup-dir`.
+    pub backup_settings: Option<SettingsFile>,
     pub evidence: GivenEvidence,
     pub gathering: Gathering,
     pub verify: bool,

@@ -15,6 +15,9 @@ use crate::state::{StateError, starts_like_a_state};
 impl Pipeline<'_> {
     /// Loads each state and has the planner plan for it. One that fails does not stop the rest.
     pub fn plan(&self, planner: &dyn Planner, mut states: Vec<StatePlan>) -> Result<ChangeSet> {
+        if let Some(migrations) = planner.migrations() {
+            migrations.project.check_settings(&states, migrations.now, self.ui)?;
+        }
         let (mut batch, is_alone) = (self.options.batch, states.len() == 1 && !planner.is_interactive());
         let warnings =
             distinct(states.iter().filter_map(|state| Some(state.handle.as_ref()?.run_warning?.to_owned())));

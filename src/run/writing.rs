@@ -164,7 +164,7 @@ impl Pipeline<'_> {
 
 impl RunOptions {
     pub fn history(&self, handle: &StateHandle) -> Result<History> {
-        History::of(handle, &self.backups, &self.resolver)
+        History::of(handle, self.own_backup_place(handle)?.as_ref().unwrap_or(&self.backups), &self.resolver)
     }
 
     pub(super) fn program(&self, handle: &StateHandle, workdir: &Workdir) -> Program {

@@ -1,6 +1,8 @@
 //! Environment variables.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
 
 /// The value of an environment variable, unless it is empty.
 pub fn variable(name: &str) -> Option<String> {
@@ -39,4 +41,16 @@ pub fn ci_job_url() -> Option<String> {
     };
     let whole = ["CI_JOB_URL", "BUILDKITE_BUILD_URL", "CIRCLE_BUILD_URL", "BUILD_URL"];
     github().or_else(azure).or_else(|| whole.into_iter().find_map(variable))
+}
+
+/// A path with the home directory in the place of a leading `~`, for a path that no shell has expanded.
+pub fn with_home(path: &Path) -> Result<PathBuf> {
+    if let Ok(rest) = path.strip_prefix("~") {
+        return Ok(std::env::home_dir().context("there is no home directory for ~ to stand for")?.join(rest));
+    }
+    ensure!(
+        !path.to_string_lossy().starts_with('~'),
+        "~ stands only for your own home directory, as in ~/name. For a directory of this name, write ./ before it"
+    );
+    Ok(path.into())
 }

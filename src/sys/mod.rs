@@ -15,7 +15,7 @@ mod unix;
 mod windows;
 
 pub use clock::now;
-pub use environment::{cache_folder, ci_job_url, settings_folder, variable};
+pub use environment::{cache_folder, ci_job_url, settings_folder, variable, with_home};
 pub use files::{
     Disk, from_here, is_at, private_scratch, read, read_text, real_path, stage, visible_entries,
     write_private,

@@ -8,7 +8,6 @@ use anyhow::{Context, Result};
 use clap::{ArgAction, Args};
 
 use crate::backend::{Access, Config, Place, StateResolver};
-use crate::history::BackupPlace;
 use crate::run::{Batch, Gathering, GivenEvidence, Goal, RunOptions, SettingsFile};
 use crate::sys;
 
@@ -108,20 +107,18 @@ impl BackupArgs {
         let config = Config::parse(backend_config).context("--backend-config")?;
         let access =
             Access { config, without_lock: !lock, via_cli: *via_cli, cli: cli.clone(), timeout: *timeout };
-        let dir = self.backup_dir.as_ref().map(Place::parse).or(settings.backup_dir.clone());
+        let mut backups =
+            settings.backup_place(Config::parse(&self.backup_config).context("--backup-config")?);
+        if let Some(dir) = &self.backup_dir {
+            backups.dir = Some(Place::of_backups(dir).context("--backup-dir")?);
+            backups.named_by = "--backup-dir".into();
+        }
         Ok(RunOptions {
             resolver: StateResolver::new(access),
             batch: Batch { jobs: 1, failures_left: usize::MAX },
             lock_timeout: Duration::ZERO,
-            backups: BackupPlace {
-                named_by: if self.backup_dir.is_some() {
-                    "--backup-dir".into()
-                } else {
-                    format!("`backup_dir` in {}", settings.file.display())
-                },
-                dir,
-                config: Config::parse(&self.backup_config).context("--backup-config")?,
-            },
+            backups,
+            backup_settings: self.backup_dir.is_none().then(|| settings.clone()),
             evidence: GivenEvidence::default(),
             gathering: Gathering::Nothing,
             verify: false,

@@ -32,8 +32,7 @@ fn argument(handle: &StateHandle) -> StateArg {
 
 /// The flags that say where the backups are, and which program to run.
 fn shared_flags(options: &RunOptions, handle: &StateHandle) -> Vec<String> {
-    let backups =
-        options.backups.dir.as_ref().and_then(|_| options.history(handle).ok()).map(|history| history.flags);
+    let backups = options.history(handle).ok().map(|history| history.flags);
     let program = options.resolver.access.cli.iter().map(|program| format!("--cli={}", program.display()));
     backups.into_iter().flatten().chain(program).collect()
 }
@@ -44,10 +43,7 @@ impl Commands<'_> {
         let mut state = argument(self.handle).words();
         match state.remove(0) {
             here if here == "." => {}
-            place => state.insert(
-                0,
-                format!("{prefix}{}{place}", if place.starts_with('-') && place != "-" { "./" } else { "" }),
-            ),
+            place => state.insert(0, format!("{prefix}{place}")),
         }
         let arguments = without_variables(&self.options.plan_arguments)
             .into_iter()
@@ -180,10 +176,16 @@ pub fn suggest_moves(states: &mut [StatePlan], plans: &Plans, options: &RunOptio
         if folder(from) == folder(to) || !addresses.iter().all(is_shown) {
             continue;
         }
+        let workspace =
+            |handle: &StateHandle| handle.workdir.as_ref().map(|workdir| workdir.workspace.clone());
+        let mut to_state = argument(to);
+        if workspace(from) != workspace(to) {
+            to_state.workspace = workspace(to);
+        }
         let command = move_command::line(
             addresses.to_vec(),
             &argument(from),
-            Some(&argument(to)),
+            Some(&to_state),
             shared_flags(options, from),
         );
         let next = format!(

@@ -57,7 +57,7 @@ impl MigrationPlanner<'_> {
         plan: impl FnOnce(MigrationContext) -> R,
     ) -> R {
         let MigrationPlanner { migrations, targets, named, now, project, .. } = self;
-        let ignores = project.settings.ignores_for(&handle.location, handle.file(), *now);
+        let ignores = project.ignores_for(handle, *now);
         let (catalogue, ignores) = (&project.catalogue.migrations, self.uses_ignores.then_some(&ignores));
         plan(MigrationContext { catalogue, migrations, targets, named, ignores, evidence, now: *now })
     }

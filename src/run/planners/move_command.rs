@@ -63,6 +63,12 @@ pub fn line(
     if let Some(to) = to_state {
         let (destination, own) = flags(to, "to-");
         words.extend(destination);
+        if state.workspace.as_ref().is_some_and(|name| name != "default")
+            && to.workspace.is_none()
+            && to.place.is_in_bucket()
+        {
+            words.push("--to-workspace=default".into());
+        }
         if flags(to, "").1 != settings {
             words.extend(if own.is_empty() { vec!["--to-backend-config=".into()] } else { own });
         }

@@ -122,20 +122,11 @@ impl Storage<'_> {
     }
 
     /// Leaves out the faults that `ignore` blocks cover, and adds them to `ignored`.
-    fn is_ignored(
-        &self,
-        check: StorageCheck,
-        loaded: &Loaded,
-        state: &State,
-        ignored: &mut Vec<Ignored>,
-    ) -> bool {
+    fn is_ignored(&self, check: StorageCheck, loaded: &Loaded, ignored: &mut Vec<Ignored>) -> bool {
         let (MigrationPlanner { project, now, uses_ignores, .. }, address) =
             (self.migrations, ObjectAddress::default());
-        let (ignores, migration) = (
-            project.settings.ignores_for(&loaded.handle.location, loaded.handle.file(), *now),
-            check.about().id,
-        );
-        let found = ignores.find(&migration, state, &address.to_string()).filter(|_| *uses_ignores);
+        let (ignores, migration) = (project.ignores_for(loaded.handle, *now), check.about().id);
+        let found = ignores.find(&migration, &address.to_string()).filter(|_| *uses_ignores);
         ignored.extend(found.map(|ignore| Ignored {
             migration,
             address,
@@ -167,7 +158,7 @@ impl Storage<'_> {
         }
         faults.extend(self.runs(StorageCheck::Errored).then(|| errored::find(loaded, state)).flatten());
         faults.extend(self.runs(StorageCheck::StrayFile).then(|| stray_file(loaded)).flatten());
-        faults.retain(|fault| !self.is_ignored(fault.check, loaded, state, ignored));
+        faults.retain(|fault| !self.is_ignored(fault.check, loaded, ignored));
         faults
     }
 
@@ -197,7 +188,7 @@ impl Storage<'_> {
             Ok(state) => {
                 *loaded.secrets = KnownSecrets::of(state);
                 faults.extend(damaged::find_replaced(loaded, state).filter(|own| {
-                    self.runs(own.check) && !self.is_ignored(own.check, loaded, state, &mut proposal.ignored)
+                    self.runs(own.check) && !self.is_ignored(own.check, loaded, &mut proposal.ignored)
                 }));
                 faults.extend(self.faults(loaded, state, LockSearch::Thorough, &mut proposal.ignored));
             }
