@@ -73,7 +73,7 @@ pub struct Proposal {
     pub plan_check: Option<PlanCheck>,
     /// With `--print-blocks`, the blocks that do the same as the patch.
     pub blocks: Vec<String>,
-    /// Terraform cannot use the state as it is stored.
+    /// Terraform cannot use the state as it is stored, or must not until the user has chosen between its copies.
     pub is_unusable: bool,
     /// The checksum of the `errored.tfstate` that the patch takes in.
     pub errored_sha256: Option<String>,

@@ -2,16 +2,19 @@
 
 mod accounting;
 mod action_file;
+mod backup_place;
 mod batch;
 mod change_set;
 mod commit;
 mod copy;
+mod destination;
 mod evidence;
 mod find;
 mod gathering;
 mod group;
 mod import;
 mod open_state;
+mod originals;
 mod pipeline;
 mod planner;
 mod planners;
@@ -20,6 +23,7 @@ mod project;
 mod recording;
 mod remote_variables;
 mod saved_plan;
+mod search;
 mod settings_file;
 mod ui;
 mod verification;
@@ -42,5 +46,6 @@ pub use planners::{
 };
 pub use project::Project;
 pub use saved_plan::SavedPlan;
+pub use search::Search;
 pub use settings_file::SettingsFile;
 pub use ui::{Presenter, Ui};

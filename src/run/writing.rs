@@ -183,7 +183,7 @@ fn check_output(handle: &StateHandle, output: &Path) -> Result<()> {
 
 impl RunOptions {
     pub fn history(&self, handle: &StateHandle) -> Result<History> {
-        History::of(handle, &self.backups, &self.resolver)
+        History::of(handle, self.own_backup_place(handle)?.as_ref().unwrap_or(&self.backups), &self.resolver)
     }
 
     pub(super) fn program(&self, handle: &StateHandle, workdir: &Workdir) -> Program {

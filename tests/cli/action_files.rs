@@ -53,7 +53,7 @@ fn actions_run_in_order_as_one_write() {
 #[test]
 fn a_file_that_has_run_is_passed_over_until_it_is_undone() {
     let sandbox = with_actions("t.a t.b", &["mv t.a t.tmp", "mv t.b t.a", "mv t.tmp t.b"]);
-    sandbox.run("run -y m.hcl m.hcl").ok();
+    sandbox.run("run -y m.hcl m.hcl --agree may-repeat:m.hcl").ok();
     let swapped = sandbox.contents();
     sandbox.run("run -y m.hcl").ok().says("m.hcl has run on this state already");
     assert!(sandbox.contents() == swapped);
@@ -145,7 +145,7 @@ fn several_files_make_one_write_for_each_state() {
     assert_eq!(listings(), ["", "t.b=1 t.c=2 t.z=0"]);
 
     // As if it had been cut short before the source was written.
-    sandbox.run("restore -y a").ok();
+    sandbox.run("restore -y a --force").ok();
     sandbox.run("run -y 1.hcl 2.hcl").ok();
     assert_eq!(listings(), ["", "t.b=1 t.c=2 t.z=0"]);
     assert_eq!(sandbox.json("b/terraform.tfstate")["serial"], 1);
@@ -154,7 +154,7 @@ fn several_files_make_one_write_for_each_state() {
 #[test]
 fn the_flags_take_a_file_across_a_fleet() {
     let sandbox = with_actions("t.a", &["mv t.a t.b"]);
-    sandbox.write("b/terraform.tfstate", sandbox.read(STATE));
+    sandbox.write("b/terraform.tfstate", with_lineage(&sandbox.read(STATE), "b"));
     sandbox.run("run -y m.hcl --state b").ok();
     assert_eq!(sandbox.run("run -y m.hcl -r --format json").ok().statuses(), ["patched", "clean"]);
     assert_eq!([sandbox.listing(STATE), sandbox.listing("b/terraform.tfstate")], ["t.b=0"; 2]);

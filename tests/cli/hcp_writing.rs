@@ -175,7 +175,7 @@ fn a_write_is_forced_only_to_restore_another_lineage() {
     assert!(!was_forced());
     hcp.add("app", &state_of("a_b", json!({"attributes": {}})));
     sandbox.run(&format!("restore {APP} -y --from version:sv-0-app")).fails("--other-lineage");
-    sandbox.run(&format!("restore {APP} -y --from version:sv-0-app --other-lineage")).ok();
+    sandbox.run(&format!("restore {APP} -y --from version:sv-0-app --other-lineage --force")).ok();
     assert!(was_forced());
 }
 

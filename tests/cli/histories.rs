@@ -9,10 +9,15 @@ fn a_bare_undo_takes_back_only_a_run_of_this_directory() {
     for name in ["alice", "bob", "carol"] {
         sandbox.write(&format!("{name}/{STATE}"), state_text(5, name, "t.a=A t.b=B"));
     }
-    sandbox.shell("for name in alice bob; do (cd $name; tfstate-fix rm t.a -y --backup-dir ../kept); done").ok();
+    sandbox
+        .shell("for name in alice bob; do (cd $name; tfstate-fix rm t.a -y --backup-dir ../kept); done")
+        .ok();
     sandbox.shell("cd carol; tfstate-fix undo -y --backup-dir ../kept").fails("was started elsewhere");
     sandbox.shell("cd alice; tfstate-fix undo -y --backup-dir ../kept").ok();
-    assert_eq!(["alice", "bob"].map(|name| sandbox.objects(&format!("{name}/{STATE}"))), ["t.a=A t.b=B", "t.b=B"]);
+    assert_eq!(
+        ["alice", "bob"].map(|name| sandbox.objects(&format!("{name}/{STATE}"))),
+        ["t.a=A t.b=B", "t.b=B"]
+    );
 }
 
 #[test]
@@ -23,7 +28,8 @@ fn runs_that_share_a_number_must_be_named_in_full() {
         sandbox.write(name, state_text(5, name, "t.a=A t.b=B"));
         sandbox.run(&format!("rm t.a --state {name} -y")).ok();
         // Neither run sees the other's record, as when they start together.
-        let record = sandbox.files(".tfstate-fix/runs").into_iter().find(|file| file.ends_with("-run")).unwrap();
+        let record =
+            sandbox.files(".tfstate-fix/runs").into_iter().find(|file| file.ends_with("-run")).unwrap();
         records.push((sandbox.read(&record), record.clone()));
         std::fs::remove_file(sandbox.path(&record)).unwrap();
     }
@@ -52,7 +58,8 @@ fn a_state_whose_journal_is_gone_is_not_called_undone() {
 fn two_machines(has_owners: bool) -> Sandbox {
     let sandbox = Sandbox::new();
     for name in ["alice", "bob"] {
-        sandbox.write(&format!("{name}/work/{STATE}"), state_text(5, name, &format!("t.a={name} t.b={name}2")));
+        sandbox
+            .write(&format!("{name}/work/{STATE}"), state_text(5, name, &format!("t.a={name} t.b={name}2")));
         sandbox.shell(&format!("[ ! -d kept ] || mv kept {name}; cd {name}/work; tfstate-fix rm t.a -y --backup-dir ../kept; mv ../kept ../..")).ok();
     }
     for entry in sandbox.files_ending(".json").iter().filter(|_| !has_owners) {
@@ -75,9 +82,11 @@ fn two_states_that_have_shared_a_folder_keep_their_own_backups() {
             sandbox.shell(&format!("mv kept {name}; cd {name}/work; trap 'mv ../kept ../..' EXIT; {run}"))
         };
         on("bob", "history --prune 0s -y").ok().says("No backup is old enough");
-        let entries = on("alice", "history --format json").ok().says("another state made").json()["entries"].clone();
+        let entries =
+            on("alice", "history --format json").ok().says("another state made").json()["entries"].clone();
         assert_eq!((entries.as_array().unwrap().len(), &entries[0]["lineage"]), (1, &"alice".into()));
-        let of_bob = on("bob", "history --format json").json()["entries"][0]["id"].as_str().unwrap().to_owned();
+        let of_bob =
+            on("bob", "history --format json").json()["entries"][0]["id"].as_str().unwrap().to_owned();
         on("alice", &format!("restore --backup {of_bob} --force -y")).fails("objection other-lineage");
         on("alice", "restore -y").ok();
         assert_eq!(sandbox.objects("alice/work/terraform.tfstate"), "t.a=alice t.b=alice2");
@@ -93,6 +102,8 @@ fn a_lost_state_gets_no_backup_that_nothing_shows_to_be_its_own() {
     let sandbox = two_machines(false);
     sandbox.write("alice/work/terraform.tfstate", "");
     let fix = "tfstate-fix doctor terraform.tfstate --fix --include-suspected -y --backup-dir ../kept";
-    sandbox.shell(&format!("mv kept alice; cd alice/work; {fix}")).fails("nothing shows that they are this state's");
+    sandbox
+        .shell(&format!("mv kept alice; cd alice/work; {fix}"))
+        .fails("nothing shows that they are this state's");
     assert_eq!(sandbox.read("alice/work/terraform.tfstate"), "");
 }

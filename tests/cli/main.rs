@@ -29,8 +29,10 @@ mod manual;
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 mod model;
 mod moving;
+mod named_states;
 mod particular_faults;
 mod properties;
+mod quoted_keys;
 mod reading;
 mod recovering;
 mod removing;
@@ -43,6 +45,7 @@ mod searching;
 mod secrets;
 mod session;
 mod setting;
+mod settings_above;
 mod team;
 mod terminal;
 mod through_cli;

@@ -102,7 +102,7 @@ fn history_lists_every_copy_and_restore_takes_each_id() {
     {
         let id = copies.iter().find(|copy| copy["serial"] == serial).unwrap()["id"].as_str().unwrap();
         sandbox.run(&format!("diff {id} . --detailed-exitcode")).exits(2);
-        sandbox.run(&format!("restore --from {id} -y")).ok();
+        sandbox.run(&format!("restore --from {id} -y --force")).ok();
         assert_eq!(content(&sandbox), (41 + round as u64, objects.into()));
     }
     sandbox.write("more/terraform.tfstate", text(1, ""));
@@ -120,10 +120,10 @@ fn restore_from_names_what_is_forgotten_and_guards_the_lineage() {
     let before = sandbox.contents();
     sandbox
         .run("restore --from copy --dry-run")
-        .ok()
-        .says("Terraform will forget 1 object")
+        .fails("Terraform would forget 1 object")
         .says("a.later is forgotten");
-    sandbox.run("restore --from copy").fails("--auto-approve");
+    sandbox.run("restore --from copy -y").fails("objection forgets-objects");
+    sandbox.run("restore --from copy --force").fails("--auto-approve");
     sandbox.run("restore --from copy --target a.nothing -y").fails("matches no resource of the copy");
     assert_eq!(sandbox.contents(), before);
 
@@ -142,6 +142,8 @@ fn restore_from_names_what_is_forgotten_and_guards_the_lineage() {
     sandbox.run("restore --from other --other-lineage -y").ok();
     assert_eq!(content(&sandbox), (31, "a.x".into()));
     sandbox.write(STATE, r#"{"encrypted_data": "x"}"#);
+    sandbox.run("restore terraform.tfstate --from copy -y --force").fails("encrypted");
+    sandbox.write(STATE, "{}");
     sandbox.run("restore terraform.tfstate --from copy -y").fails("--force");
 
     let deleted = Sandbox::new();
@@ -157,7 +159,7 @@ fn a_damaged_state_comes_back_from_its_newest_copy() {
     for (damage, flags, result) in [
         (Some(""), "", (8, "a.a=7 a.b a.z")),
         (None, "", (8, "a.a=7 a.b a.z")),
-        (Some(cut), "", (9, "a.a=7 a.b a.z")),
+        (Some(cut), "", (9, "a.a=8 a.b a.new a.z")),
         (Some(cut), "--var keep=both", (9, "a.a=8 a.b a.new a.z")),
     ] {
         let sandbox = Sandbox::new();
@@ -171,10 +173,7 @@ fn a_damaged_state_comes_back_from_its_newest_copy() {
         }
         let before = sandbox.contents();
         let ran = sandbox.run("doctor --fix -y").exits(1).says("suspected").says("terraform.tfstate.backup");
-        assert_eq!(
-            unwrapped(&ran.stdout).contains("lacks these objects of the damaged file: a.new"),
-            damage == Some(cut)
-        );
+        assert_eq!(unwrapped(&ran.stdout).contains("its 3 whole resources are kept"), damage == Some(cut));
         assert_eq!(sandbox.contents(), before);
         sandbox.run(&format!("{FIX} {flags}")).ok();
         assert_eq!(content(&sandbox), (result.0, result.1.into()));
@@ -250,7 +249,10 @@ fn an_errored_state_is_reported_by_plan_and_taken_in_by_doctor() {
             "format_version = 1\nignore {\n migration = \"errored-state\"\n reason = \"known\"\n}\n",
         );
         sandbox.run("plan --settings team.hcl").ok().says("Ignored: errored-state");
-        sandbox.run(FIX).ok();
+        if objects.contains("=new") {
+            sandbox.run(FIX).exits(1).says("The sides disagree on a.a");
+        }
+        sandbox.run(&format!("{FIX} --var keep=errored")).ok();
         assert_eq!(content(&sandbox), (serial, objects.into()));
         sandbox.run("plan").ok().says("No findings");
     }
@@ -280,11 +282,9 @@ fn an_object_that_was_moved_or_replaced_is_neither_doubled_nor_dropped_in_silenc
     sandbox.write("terraform.tfstate.backup", text(7, "a.a a.b a.z"));
     sandbox
         .run("restore --from terraform.tfstate.backup --dry-run")
-        .ok()
-        .says("forget 1 object, and the real ones stay. They are now at a.b");
+        .fails("forget 1 object, which would then be in no state: a.b");
     sandbox.write(STATE, &later[..later.find("id-z").unwrap()]);
-    sandbox.run("doctor").exits(1).says("lacks these objects of the damaged file: a.b");
-    sandbox.run(&format!("{FIX} --var keep=both")).ok();
+    sandbox.run(FIX).ok().says("had left the state by then");
     assert!(content(&sandbox).1 == "a.aa=changed a.b a.z" && sandbox.read(STATE).contains("id-new"));
 }
 

@@ -73,7 +73,7 @@ fn another_writer_stops_a_restore_unless_it_is_forced() {
     // A later patch of ours does not hide theirs.
     sandbox.run("apply -y --include-suspected").ok();
     sandbox.run("restore -y --backup 1").fails("something else has written the state");
-    sandbox.run("restore -y --backup 1 --force").ok().says("azurerm_kubernetes_cluster.theirs is forgotten");
+    sandbox.run("restore -y --backup 1 --force").ok().says("is moved from azurerm_kubernetes_cluster.theirs");
     assert_eq!(sandbox.read(STATE), demo_at(22));
 }
 
@@ -166,7 +166,11 @@ fn states_that_share_a_backup_folder_keep_their_own_history() {
     sandbox.write("b/terraform.tfstate", "");
     sandbox
         .run(&format!("restore -y b --backup-dir backups --backup {of_a}"))
-        .fails("nothing shows that the backup is of this state");
+        .fails("objection other-lineage");
+    sandbox.write("new/terraform.tfstate", "");
+    sandbox
+        .run(&format!("restore -y new --backup-dir backups --backup {of_a}"))
+        .fails("nothing shows that the backup");
     fs::rename(sandbox.path("a"), sandbox.path("moved")).unwrap();
     sandbox.run(&format!("restore -y moved --backup-dir backups --backup {of_a}")).ok();
     assert_eq!(sandbox.read("moved/terraform.tfstate"), demo_at(14));

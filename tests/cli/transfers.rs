@@ -44,7 +44,7 @@ fn a_state_is_split_and_the_printed_command_joins_it_again() {
     sandbox.run("history other.tfstate").ok().says("Took resources from terraform.tfstate");
 
     let undo = command_after(&ran.stdout, "To undo:");
-    let refusal = sandbox.refuses("restore -y other.tfstate", "would lose them");
+    let refusal = sandbox.refuses("restore -y other.tfstate", "would then be in no state");
     assert_eq!(command_after(&refusal.stderr, "run `"), undo);
     sandbox.shell(&undo).ok();
     assert_eq!(
@@ -57,10 +57,11 @@ fn a_state_is_split_and_the_printed_command_joins_it_again() {
 fn both_sides_can_be_restored_the_source_first() {
     let sandbox = Sandbox::with_addresses(BEFORE);
     sandbox.run(MOVE).ok();
-    sandbox.run("restore -y").ok().says("stay in that state too");
+    sandbox.refuses("restore -y", "objection two-states");
+    sandbox.run("restore -y --force").ok();
     sandbox.refuses(MOVE, "the same object in both states");
-    sandbox.run("restore -y other.tfstate --force").ok().says("module.data.t.a is forgotten");
-    sandbox.refuses("restore -y", "lost unless that state still has them");
+    sandbox.run("restore -y other.tfstate").ok().says("module.data.t.a is forgotten");
+    sandbox.refuses("restore -y", "would then be in no state");
     assert_eq!(
         [sandbox.listing(STATE), sandbox.listing(OTHER)],
         [listing(&state_with(BEFORE)), String::new()]
@@ -113,7 +114,7 @@ fn a_wrong_destination_stops_both_writes() {
 fn many_states_are_merged_into_one() {
     let sandbox = Sandbox::new();
     for (name, addresses) in [("a", "t.a"), ("b", "t.b u.b"), ("c", "u.c")] {
-        sandbox.write(&format!("{name}/{STATE}"), state_with(addresses).to_string());
+        sandbox.write(&format!("{name}/{STATE}"), with_lineage(&state_with(addresses).to_string(), name));
     }
     sandbox.write("all/main.tf", "");
     sandbox.run("mv t.* t.$1 -r --to-state all --out plan").ok();

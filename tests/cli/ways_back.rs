@@ -61,7 +61,10 @@ const SCENARIOS: [Scenario; 8] = [
     Scenario {
         name: "a file of actions, which must run again afterwards",
         prepare: |sandbox| {
-            sandbox.write("m.hcl", "migration \"state\" \"m\" {\nskip_plan = true\nactions = [\"mv t.x t.y\"]\n}\n");
+            sandbox.write(
+                "m.hcl",
+                "migration \"state\" \"m\" {\nskip_plan = true\nactions = [\"mv t.x t.y\"]\n}\n",
+            );
             sandbox.run("run m.hcl --state a -y").ok();
         },
         outcome: Outcome::Written(ORIGINAL),
@@ -152,7 +155,8 @@ fn every_way_back_has_the_same_outcome() {
 
 /// Runs the command with which a refusal says to go ahead.
 fn answer(sandbox: &Sandbox, refusal: &Ran) -> Ran {
-    let command = unwrapped(&refusal.stderr).rsplit_once("after a look at what changes, run `").unwrap().1.to_owned();
+    let command =
+        unwrapped(&refusal.stderr).rsplit_once("after a look at what changes, run `").unwrap().1.to_owned();
     sandbox.shell(&format!("{} -y", command.split('`').next().unwrap()))
 }
 
@@ -206,7 +210,9 @@ fn two_entries_with_one_id_are_a_question_unless_their_scope_tells() {
         sandbox.write("errored.tfstate", state_text(7, "L", "helm.blog=redis:blog"));
         sandbox
     };
-    for (choice, objects) in [("both", "helm.blog=redis:blog helm.shop=redis:shop"), ("errored", "helm.blog=redis:blog")] {
+    for (choice, objects) in
+        [("both", "helm.blog=redis:blog helm.shop=redis:shop"), ("errored", "helm.blog=redis:blog")]
+    {
         let sandbox = sides();
         sandbox.run(FIX).says("helm.shop of `stored` and helm.blog of `errored` have the same id");
         assert_eq!(sandbox.objects(STATE), "helm.shop=redis:shop");
@@ -244,12 +250,27 @@ fn an_errored_state_drops_no_object_and_reverts_no_edit_without_a_question() {
 fn a_repair_keeps_what_is_whole_and_newer() {
     let new = state_text(6, "L", "t.a=A:new t.c=C:new t.d=D:new t.e=E:new");
     for (damaged, objects, says) in [
-        (new[..new.len() - 2].to_owned(), "t.a=A:new t.c=C:new t.d=D:new t.e=E:new", "All 4 whole resources are kept"),
-        (new[..new.find("\"D\"").unwrap()].into(), "t.a=A:new t.c=C:new t.d=D:old t.z=Z", "stay out unless you give"),
-        (new.replace("\"D\"", "D"), "t.a=A:new t.c=C:new t.d=D:old t.e=E:new t.z=Z", "The entry of t.d is damaged"),
+        (
+            new[..new.len() - 2].to_owned(),
+            "t.a=A:new t.c=C:new t.d=D:new t.e=E:new",
+            "All 4 whole resources are kept",
+        ),
+        (
+            new[..new.find("\"D\"").unwrap()].into(),
+            "t.a=A:new t.c=C:new t.d=D:old t.z=Z",
+            "stay out unless you give",
+        ),
+        (
+            new.replace("\"D\"", "D"),
+            "t.a=A:new t.c=C:new t.d=D:old t.e=E:new t.z=Z",
+            "The entry of t.d is damaged",
+        ),
     ] {
         let sandbox = Sandbox::with_state(damaged);
-        sandbox.write("terraform.tfstate.backup", state_text(5, "L", "t.a=A:old t.b=B t.c=C:old t.d=D:old t.z=Z"));
+        sandbox.write(
+            "terraform.tfstate.backup",
+            state_text(5, "L", "t.a=A:old t.b=B t.c=C:old t.d=D:old t.z=Z"),
+        );
         sandbox.refuses("restore --from terraform.tfstate.backup --target t.b -y", "cannot be read");
         let ran = sandbox.run(FIX).ok().says(says);
         assert_eq!(ran.stdout.contains("t.z"), objects.contains("t.z"), "the diff shows what the copy adds");
@@ -279,7 +300,11 @@ fn the_newest_copy_is_the_last_written_and_one_that_cannot_be_read_is_named() {
 }
 
 fn git(sandbox: &Sandbox, script: &str) {
-    sandbox.shell(&format!("git() {{ command git -c user.name=t -c user.email=t@example.com \"$@\"; }}; {script}")).ok();
+    sandbox
+        .shell(&format!(
+            "git() {{ command git -c user.name=t -c user.email=t@example.com \"$@\"; }}; {script}"
+        ))
+        .ok();
 }
 
 /// A repository in which the merge of two states has stopped at a conflict.
@@ -290,7 +315,12 @@ fn in_conflict([base, ours, theirs]: [&str; 3]) -> Sandbox {
     }
     let commit = |name: &str| format!("cp {name} {STATE}; git add {STATE}; git commit -qm {name}");
     let [base, ours, theirs] = ["base", "ours", "theirs"].map(commit);
-    git(&sandbox, &format!("git init -qb main; {base}; git checkout -qb other; {theirs}; git checkout -q main; {ours}; ! git merge other"));
+    git(
+        &sandbox,
+        &format!(
+            "git init -qb main; {base}; git checkout -qb other; {theirs}; git checkout -q main; {ours}; ! git merge other"
+        ),
+    );
     sandbox
 }
 
@@ -298,13 +328,19 @@ fn in_conflict([base, ours, theirs]: [&str; 3]) -> Sandbox {
 fn the_sides_of_a_conflict_come_from_git_even_after_a_commit() {
     let texts = [(1, "t.b=B t.d=D t.f=F t.h=H"), (3, "t.a=D t.b=B t.f=F"), (5, "t.b=B! t.d=D t.f=F! t.h=H")]
         .map(|(serial, objects)| state_text(serial, "L", objects));
-    for then in ["true", "git add terraform.tfstate", "git commit -qam merge", "git commit -qam merge; git commit -q --allow-empty -m later"] {
+    for then in [
+        "true",
+        "git add terraform.tfstate",
+        "git commit -qam merge",
+        "git commit -qam merge; git commit -q --allow-empty -m later",
+    ] {
         let sandbox = in_conflict(texts.each_ref().map(String::as_str));
         git(&sandbox, then);
         sandbox.run(FIX).ok().says("t.b: (instance).status = \"\" -> \"tainted\"");
         assert_eq!(sandbox.objects(STATE), "t.a=D t.b=B! t.f=F!", "{then}");
     }
-    let marked = state_text(1, "L", "t.a=A!").replace("  \"serial\": 1,\n", "<<<<<<< a\n\"serial\": 2,\n=======\n\"serial\": 3,\n>>>>>>> b\n");
+    let marked = state_text(1, "L", "t.a=A!")
+        .replace("  \"serial\": 1,\n", "<<<<<<< a\n\"serial\": 2,\n=======\n\"serial\": 3,\n>>>>>>> b\n");
     let sandbox = Sandbox::with_state(marked);
     let refusal = sandbox.refuses(FIX, "objection sides-unknown").says("such as the taint of t.a");
     answer(&sandbox, &refusal).ok();
@@ -314,7 +350,10 @@ fn the_sides_of_a_conflict_come_from_git_even_after_a_commit() {
 fn a_merge_keeps_what_terraform_notes_for_itself_on_either_side() {
     let side = |serial: u64, fields: Value, check: &str| {
         let mut state: Value = serde_json::from_str(&state_text(serial, "L", "t.a=A")).unwrap();
-        state["resources"][0]["instances"][0].as_object_mut().unwrap().extend(fields.as_object().unwrap().clone());
+        state["resources"][0]["instances"][0]
+            .as_object_mut()
+            .unwrap()
+            .extend(fields.as_object().unwrap().clone());
         state["check_results"] = json!([{"object_kind": "resource", "config_addr": check, "status": "pass"}]);
         format!("{state:#}\n")
     };
@@ -333,7 +372,9 @@ fn a_merge_keeps_what_terraform_notes_for_itself_on_either_side() {
 
 #[test]
 fn a_file_that_would_change_the_state_again_needs_consent() {
-    let file = |actions: &str| format!("migration \"state\" \"m\" {{\nskip_plan = true\nactions = [{actions}]\n}}\n");
+    let file = |actions: &str| {
+        format!("migration \"state\" \"m\" {{\nskip_plan = true\nactions = [{actions}]\n}}\n")
+    };
     let sandbox = Sandbox::with_state(state_text(1, "L", "t.a=A t.b=B"));
     sandbox.write("swap.hcl", file(r#""mv t.a t.t", "mv t.b t.a", "mv t.t t.b""#));
     sandbox.write("rename.hcl", file(r#""mv t.a t.c""#));
@@ -341,7 +382,9 @@ fn a_file_that_would_change_the_state_again_needs_consent() {
     sandbox.refuses("run prefix.hcl -y", "objection may-repeat");
     sandbox.refuses("run swap.hcl --out plan", "objection may-repeat");
     // The swap may be an old file, although the run as a whole could not be made twice.
-    let refusal = sandbox.refuses("run swap.hcl rename.hcl -y", "--agree=may-repeat:swap.hcl").never_says("may-repeat:rename");
+    let refusal = sandbox
+        .refuses("run swap.hcl rename.hcl -y", "--agree=may-repeat:swap.hcl")
+        .never_says("may-repeat:rename");
     answer(&sandbox, &refusal).ok();
     assert_eq!(sandbox.objects(STATE), "t.b=A t.c=B");
 }

@@ -44,7 +44,10 @@ fn two_projects_that_share_a_backup_bucket_have_a_history_each() {
     in_directory(&sandbox, "alice", "undo -y").ok();
     sandbox.write("alice/terraform.tfstate", "");
     in_directory(&sandbox, "alice", &format!("{FIX} {STATE}")).ok();
-    assert_eq!(["alice", "bob"].map(|name| sandbox.objects(&format!("{name}/{STATE}"))), ["t.a=alice t.b=alice2", "t.b=bob2"]);
+    assert_eq!(
+        ["alice", "bob"].map(|name| sandbox.objects(&format!("{name}/{STATE}"))),
+        ["t.a=alice t.b=alice2", "t.b=bob2"]
+    );
 }
 
 #[test]
@@ -68,7 +71,8 @@ fn a_folder_that_two_projects_shared_under_the_former_name_is_told_apart() {
     in_directory(&sandbox, "bob", "restore -y").ok();
     assert_eq!(sandbox.objects("bob/terraform.tfstate"), "t.a=bob t.b=bob2");
     sandbox.write("alice/terraform.tfstate", "");
-    in_directory(&sandbox, "alice", &format!("{FIX} {STATE}")).fails("nothing shows that they are this state's");
+    in_directory(&sandbox, "alice", &format!("{FIX} {STATE}"))
+        .fails("nothing shows that they are this state's");
     assert_eq!(sandbox.read("alice/terraform.tfstate"), "");
 }
 
@@ -81,7 +85,10 @@ fn sha256_of(text: &str) -> String {
 fn each_checkout_of_a_repository_finds_the_same_history() {
     let (minio, mut sandbox) = (Daemon::minio(), Sandbox::new());
     sign_in_to_s3(&mut sandbox, minio.port);
-    for (job, origin) in [("one", "https://ci:token@git.example.com/team/infra.git"), ("two", "git@git.example.com:team/infra")] {
+    for (job, origin) in [
+        ("one", "https://ci:token@git.example.com/team/infra.git"),
+        ("two", "git@git.example.com:team/infra"),
+    ] {
         sandbox.write(&format!("{job}/prod/{STATE}"), state_text(5, "L", "t.a=A t.b=B"));
         sandbox.shell(&format!("cd {job}; git init -q; git remote add origin {origin}")).ok();
     }
@@ -102,7 +109,10 @@ fn a_deleted_state_comes_back_from_the_version_that_was_written_last() {
     let good = get(&minio, KEY);
     delete();
     let refusal = project.sandbox.refuses("restore -y", "objection later-work");
-    project.is_cured_by(&format!("{} -y", refusal.stderr.split('`').nth(1).unwrap().trim_start_matches("tfstate-fix")));
+    project.is_cured_by(&format!(
+        "{} -y",
+        refusal.stderr.split('`').nth(1).unwrap().trim_start_matches("tfstate-fix")
+    ));
 
     // After a rollback, the abandoned version has the highest serial.
     project.add("abandoned", "x");
@@ -110,7 +120,9 @@ fn a_deleted_state_comes_back_from_the_version_that_was_written_last() {
     project.sandbox.write("abandoned.tf", "");
     put(&minio, KEY, good);
     delete();
-    front.intercept(|request| if request.query("versionId").is_some() { Fate::Refuse(403) } else { Fate::Pass });
+    front.intercept(
+        |request| if request.query("versionId").is_some() { Fate::Refuse(403) } else { Fate::Pass },
+    );
     project.sandbox.refuses(FIX, "objection unread-copy");
     front.intercept(|_| Fate::Pass);
     project.is_cured_by(FIX);
@@ -132,7 +144,17 @@ fn a_move_during_which_the_credentials_expire_says_that_it_is_unfinished() {
     let command = format!("mv t.x t.x --state s3://states/a --to-state s3://states/b -y {flags}");
     let ran = in_directory(&sandbox, ".", &command).fails("the move is unfinished");
     front.intercept(|_| Fate::Pass);
-    let finish = unwrapped(&ran.stderr).split("To finish it, run `").nth(1).unwrap().split('`').next().unwrap().to_owned();
+    let finish = unwrapped(&ran.stderr)
+        .split("To finish it, run `")
+        .nth(1)
+        .unwrap()
+        .split('`')
+        .next()
+        .unwrap()
+        .to_owned();
     sandbox.shell(&format!("{finish} -y")).ok();
-    assert_eq!(["a", "b"].map(|key| String::from_utf8(get(&minio, key)).unwrap().contains("\"X\"")), [false, true]);
+    assert_eq!(
+        ["a", "b"].map(|key| String::from_utf8(get(&minio, key)).unwrap().contains("\"X\"")),
+        [false, true]
+    );
 }

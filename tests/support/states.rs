@@ -112,7 +112,8 @@ impl Sandbox {
 
 /// The text of a state with one resource for each of `objects`. `t.a=ID:VALUE!` has an id, a value `v`, and is tainted.
 pub fn state_text(serial: u64, lineage: &str, objects: &str) -> String {
-    let (addresses, rest): (Vec<_>, Vec<_>) = objects.split_whitespace().map(|own| own.split_once('=').unwrap()).unzip();
+    let (addresses, rest): (Vec<_>, Vec<_>) =
+        objects.split_whitespace().map(|own| own.split_once('=').unwrap()).unzip();
     let mut state = state_with(&addresses.join(" "));
     (state["serial"], state["lineage"]) = (serial.into(), lineage.into());
     for (resource, text) in state["resources"].as_array_mut().unwrap().iter_mut().zip(rest) {

@@ -13,7 +13,7 @@ use crate::state::{Instance, Parts, Sameness, State, Within, sameness, successor
 pub fn bring_back(current: &State, copy: &State, targets: &[AddressPattern]) -> Result<Merged> {
     let (mut parts, old, now) = (Parts::of(current)?, entries(copy), entries(current));
     Parts::without_objects(copy)?;
-    let covers = |target, entry: &Instance| copy.is_covered(target, &entry.address().instance);
+    let covers = |target: &AddressPattern, entry: &Instance| target.covers(entry.address().instance);
     for target in targets {
         ensure!(
             old.iter().any(|entry| covers(target, entry)),

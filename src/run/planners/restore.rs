@@ -196,7 +196,7 @@ impl Planner for RestorePlanner<'_> {
             {
                 None
             }
-            Ok(now) if !is_lost || !is_chain => Some(format!(
+            Ok(now) if !is_lost && is_chain => Some(format!(
                 "something else has written the state since backup {name} (our last serial was {}, and it is now {})",
                 last.map_or(0, |last| last.after_serial),
                 now.serial

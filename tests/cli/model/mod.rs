@@ -25,14 +25,18 @@ fn no_object_is_lost_doubled_or_tainted_unasked() {
     let (next, seeds) = (AtomicU64::new(first), setting("MODEL_SEEDS").unwrap_or(SEEDS));
     let (seen, failures) = (Mutex::new(BTreeMap::<String, usize>::new()), Mutex::new(Vec::new()));
     let work = || {
-        while let Some(seed) = Some(next.fetch_add(1, Ordering::SeqCst)).filter(|seed| *seed < first + seeds) {
+        while let Some(seed) = Some(next.fetch_add(1, Ordering::SeqCst)).filter(|seed| *seed < first + seeds)
+        {
             let mut world = World::new(seed);
             let result = (0..STEPS).try_for_each(|_| world.step());
             for event in &world.events {
                 *seen.lock().unwrap().entry(event.clone()).or_default() += 1;
             }
             if let Err(problem) = result {
-                failures.lock().unwrap().push((seed, format!("seed {seed}: {problem}\n{}", world.log.join("\n"))));
+                failures
+                    .lock()
+                    .unwrap()
+                    .push((seed, format!("seed {seed}: {problem}\n{}", world.log.join("\n"))));
             }
         }
     };
@@ -48,9 +52,14 @@ fn no_object_is_lost_doubled_or_tainted_unasked() {
         panic!("{} of {seeds} seeds failed:\n{}\n\n{first}", failures.len(), all.join("\n"));
     }
     // A model in which the commands only fail would pass too.
-    let commands = "adopt apply doctor mv reimport replace-provider restore rm run set taint undo unset untaint";
+    let commands =
+        "adopt apply doctor mv reimport replace-provider restore rm run set taint undo unset untaint";
     let wanted = commands.split(' ').map(|name| format!("{name} wrote"));
-    let others = ["killed with objects in two states", "a printed command finished a move", "an objection stopped a write"];
+    let others = [
+        "killed with objects in two states",
+        "a printed command finished a move",
+        "an objection stopped a write",
+    ];
     for event in wanted.chain(others.map(String::from)).filter(|_| seeds >= SEEDS) {
         assert!(seen.contains_key(&event), "never seen: {event}");
     }

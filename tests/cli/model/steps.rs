@@ -21,7 +21,8 @@ impl World {
                 if choice < 76 { self.move_away(cwd, &entry) } else { self.edit(cwd, &entry) }
             }
         };
-        let is_joint = command.starts_with("undo") || command.contains("--to-state") || command.contains("multi");
+        let is_joint =
+            command.starts_with("undo") || command.contains("--to-state") || command.contains("multi");
         let kill_at = self.random.usize(..if is_joint { 30 } else { 50 });
         let kill_at = match kill_at {
             1..=14 => Some(kill_at),
@@ -29,10 +30,13 @@ impl World {
             15..=18 if is_joint => Some(11),
             _ => None,
         };
-        let was_calm = DIRECTORIES.iter().all(|own| self.read(own).is_some()) && self.in_two_states().is_empty();
+        let was_calm =
+            DIRECTORIES.iter().all(|own| self.read(own).is_some()) && self.in_two_states().is_empty();
         let ran = self.run(cwd, &format!("tfstate-fix {command} -y {}", self.backups), kill_at)?;
         match self.in_two_states().first() {
-            Some(shared) if was_calm && ran.code != Some(0) && self.random.bool() => self.finish_moves(shared, true),
+            Some(shared) if was_calm && ran.code != Some(0) && self.random.bool() => {
+                self.finish_moves(shared, true)
+            }
             _ => Ok(()),
         }
     }
@@ -55,7 +59,10 @@ impl World {
         let commands = self.unfinished(directory);
         for (cwd, command) in &commands {
             let ran = self.run(cwd, &format!("{command} -y"), None)?;
-            if must_work && commands.len() == 1 && (ran.code != Some(0) || !self.unfinished(directory).is_empty()) {
+            if must_work
+                && commands.len() == 1
+                && (ran.code != Some(0) || !self.unfinished(directory).is_empty())
+            {
                 return Err("the printed command does not finish the move".into());
             }
             self.events.extend((ran.code == Some(0)).then(|| "a printed command finished a move".into()));
@@ -73,13 +80,17 @@ impl World {
             0 => format!("mv '{kind}.*' '{kind}.$1' --state {source} --to-state {destination}"),
             1 => format!("mv {address} {renamed} --state {source} --to-state {destination}"),
             2 => {
-                let [from_dir, to_dir] = [entry.directory, to].map(|own| self.sandbox.path(own).display().to_string());
+                let [from_dir, to_dir] =
+                    [entry.directory, to].map(|own| self.sandbox.path(own).display().to_string());
                 let name = format!("multi{}.hcl", self.number());
                 let body = json!({
                     "from_dir": from_dir, "to_dir": to_dir, "from_skip_plan": true, "to_skip_plan": true,
                     "actions": [format!("mv {address} {renamed}")],
                 });
-                self.sandbox.write(&format!("{name}.json"), json!({"migration": {"multi_state": {"m": body}}}).to_string());
+                self.sandbox.write(
+                    &format!("{name}.json"),
+                    json!({"migration": {"multi_state": {"m": body}}}).to_string(),
+                );
                 format!("run {}", World::path(cwd, &format!("{name}.json")))
             }
             _ => format!("mv {address} {address} --state {source} --to-state {destination}"),
@@ -112,30 +123,46 @@ impl World {
                 let mut after = attributes.clone();
                 after["value"] = format!("adopted{number}").into();
                 let change = json!({"actions": ["delete", "create"], "before": attributes, "after": after, "replace_paths": [["value"]]});
-                self.sandbox.write("plan.json", json!({"resource_changes": [{"address": address, "change": change}]}).to_string());
+                self.sandbox.write(
+                    "plan.json",
+                    json!({"resource_changes": [{"address": address, "change": change}]}).to_string(),
+                );
                 format!("adopt {address} --plan-json {}", World::path(cwd, "plan.json"))
             }
             11 => {
                 let mut imported = json!({"version": 4, "resources": [resource]});
-                imported["resources"][0]["instances"][0]["attributes"]["value"] = format!("imported{number}").into();
+                imported["resources"][0]["instances"][0]["attributes"]["value"] =
+                    format!("imported{number}").into();
                 self.sandbox.write("imported", imported.to_string());
-                let [directory, program] = [entry.directory, "tf"].map(|own| self.sandbox.path(own).display().to_string());
+                let [directory, program] =
+                    [entry.directory, "tf"].map(|own| self.sandbox.path(own).display().to_string());
                 return format!("reimport {address} --state {directory} --cli {program}");
             }
             12 => {
                 let stale = states::objects(&stored).into_iter().map(|(_, own)| &own["attributes"]);
-                self.removed.extend(stale.filter(|own| own["value"] == "stale").map(|own| own["object"].as_u64().unwrap()));
+                self.removed.extend(
+                    stale.filter(|own| own["value"] == "stale").map(|own| own["object"].as_u64().unwrap()),
+                );
                 return format!("apply {state} --only forget --migrations {}", World::path(cwd, "fixes"));
             }
             _ => {
                 let alike = self.entries().into_iter().filter(|own| own.directory == entry.directory);
-                let other = alike.map(|own| own.address).find(|other| other != address && other.starts_with(kind));
+                let other =
+                    alike.map(|own| own.address).find(|other| other != address && other.starts_with(kind));
                 let actions = match other {
-                    Some(other) => vec![format!("mv {address} {kind}.t"), format!("mv {other} {address}"), format!("mv {kind}.t {other}")],
+                    Some(other) => vec![
+                        format!("mv {address} {kind}.t"),
+                        format!("mv {other} {address}"),
+                        format!("mv {kind}.t {other}"),
+                    ],
                     None => vec![format!("mv {address} {kind}.n{number}")],
                 };
                 let name = format!("swap{number}.json");
-                self.sandbox.write(&name, json!({"migration": {"state": {"m": {"skip_plan": true, "actions": actions}}}}).to_string());
+                self.sandbox.write(
+                    &name,
+                    json!({"migration": {"state": {"m": {"skip_plan": true, "actions": actions}}}})
+                        .to_string(),
+                );
                 format!("run {} --agree may-repeat:{name}", World::path(cwd, &name))
             }
         };
@@ -155,7 +182,10 @@ impl World {
             6..8 => format!("restore {state}"),
             8 => format!("restore {state} --backup {number}"),
             9 => format!("restore {state} --from {number}"),
-            10 => format!("restore {state} --from {number} --target 't_{}.*'", self.pick(["bucket", "policy", "release"])),
+            10 => format!(
+                "restore {state} --from {number} --target 't_{}.*'",
+                self.pick(["bucket", "policy", "release"])
+            ),
             _ => format!("restore {state} --from {state}.backup"),
         };
         command + if self.random.usize(..12) == 0 { " --force" } else { "" }
@@ -169,7 +199,9 @@ impl World {
             choice = 0;
         }
         let place = self.random.usize(..length.max(1));
-        let object = state.pointer(&format!("/resources/{place}/instances/0/attributes/object")).and_then(Value::as_u64);
+        let object = state
+            .pointer(&format!("/resources/{place}/instances/0/attributes/object"))
+            .and_then(Value::as_u64);
         let mut name = file(directory);
         match choice {
             0 | 1 => self.create(&mut state),
@@ -184,13 +216,17 @@ impl World {
             4 | 5 => {
                 self.destroyed.extend(object);
                 let attributes = self.attributes(state["resources"][place]["type"].as_str().unwrap());
-                state["resources"][place]["instances"][0] = json!({"schema_version": 0, "attributes": attributes});
+                state["resources"][place]["instances"][0] =
+                    json!({"schema_version": 0, "attributes": attributes});
             }
             6 => {
                 self.tainted.extend(object);
                 state["resources"][place]["instances"][0]["status"] = "tainted".into();
             }
-            _ => state["resources"][place]["instances"][0]["attributes"]["value"] = self.pick(["stale", "stale", "fresh"]).into(),
+            _ => {
+                state["resources"][place]["instances"][0]["attributes"]["value"] =
+                    self.pick(["stale", "stale", "fresh"]).into()
+            }
         }
         state["serial"] = (state["serial"].as_u64().unwrap() + 1).into();
         self.log.push(format!("terraform writes {name}, with change {choice} to {object:?}"));

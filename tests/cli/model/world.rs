@@ -45,12 +45,27 @@ pub fn file(directory: &str) -> String {
 impl World {
     pub fn new(seed: u64) -> Self {
         let (sandbox, mut random) = (Sandbox::new(), fastrand::Rng::with_seed(seed));
-        let backups = if random.bool() { format!("--backup-dir={}", sandbox.path("backups").display()) } else { String::new() };
+        let backups = if random.bool() {
+            format!("--backup-dir={}", sandbox.path("backups").display())
+        } else {
+            String::new()
+        };
         sandbox.migration("forget", "forget {\nwhen = self.value == \"stale\"\n}");
         sandbox.script("tf", r#"if [ "$1" = import ]; then cp "$HOME/imported" terraform.tfstate; fi"#);
         let (log, events, states, destroyed, removed, tainted, doubled) = Default::default();
-        let mut world =
-            World { sandbox, random, backups, log, events, last_number: 0, states, destroyed, removed, tainted, doubled };
+        let mut world = World {
+            sandbox,
+            random,
+            backups,
+            log,
+            events,
+            last_number: 0,
+            states,
+            destroyed,
+            removed,
+            tainted,
+            doubled,
+        };
         for directory in DIRECTORIES {
             let mut state = json!({
                 "version": 4, "terraform_version": "1.15.5", "serial": 2, "lineage": directory, "outputs": {}, "resources": [],
@@ -86,7 +101,9 @@ impl World {
         let name = format!("r{}", self.last_number);
         let resources = state["resources"].as_array_mut().unwrap();
         resources.push(json!({"mode": "managed", "type": kind, "name": name, "provider": NULL_PROVIDER, "instances": [instance]}));
-        resources.sort_by_key(|own| ["module", "type", "name"].map(|key| own[key].as_str().unwrap_or_default().to_owned()));
+        resources.sort_by_key(|own| {
+            ["module", "type", "name"].map(|key| own[key].as_str().unwrap_or_default().to_owned())
+        });
     }
 
     pub fn read(&self, directory: &str) -> Option<Value> {
@@ -109,7 +126,8 @@ impl World {
     /// A shell that runs `line` in the folder `cwd`.
     fn shell(&self, cwd: &str, line: &str) -> Command {
         let mut shell = self.sandbox.program("bash");
-        let binary = std::env::var("MODEL_BINARY").unwrap_or(std::path::absolute(BINARY).unwrap().display().to_string());
+        let binary = std::env::var("MODEL_BINARY")
+            .unwrap_or(std::path::absolute(BINARY).unwrap().display().to_string());
         let script = format!("tfstate-fix() {{ LD_PRELOAD=$PRELOAD \"$BINARY\" \"$@\"; }}; {line}");
         shell.current_dir(self.sandbox.path(cwd)).env("BINARY", binary).args(["-c", &script]);
         shell
@@ -127,13 +145,29 @@ impl World {
             self.states.extend(self.read(directory).map(|state| (directory, state)));
         }
         let is_killed = kill_at.is_some() && ![Some(0), Some(1)].contains(&ran.code);
-        let ending = if is_killed { format!("killed at {kill_at:?}") } else { format!("exit {:?}", ran.code) };
-        let listing = self.entries().into_iter().map(|own| format!("{}/{}={}{}", own.directory, own.address, own.object, if own.is_tainted { "!" } else { "" }));
-        self.log.push(format!("[{cwd}] {line}: {ending}\n    {}\n    {}", unwrapped(&ran.stderr), Vec::from_iter(listing).join(" ")));
-        if (!is_killed && ![Some(0), Some(1)].contains(&ran.code)) || ran.stderr.contains("fault in tfstate-fix") {
+        let ending =
+            if is_killed { format!("killed at {kill_at:?}") } else { format!("exit {:?}", ran.code) };
+        let listing = self.entries().into_iter().map(|own| {
+            format!(
+                "{}/{}={}{}",
+                own.directory,
+                own.address,
+                own.object,
+                if own.is_tainted { "!" } else { "" }
+            )
+        });
+        self.log.push(format!(
+            "[{cwd}] {line}: {ending}\n    {}\n    {}",
+            unwrapped(&ran.stderr),
+            Vec::from_iter(listing).join(" ")
+        ));
+        if (!is_killed && ![Some(0), Some(1)].contains(&ran.code))
+            || ran.stderr.contains("fault in tfstate-fix")
+        {
             return Err("the program failed in itself".into());
         }
-        self.events.extend((self.states != old).then(|| format!("{} wrote", line.split(' ').nth(1).unwrap())));
+        self.events
+            .extend((self.states != old).then(|| format!("{} wrote", line.split(' ').nth(1).unwrap())));
         self.events.extend(ran.stderr.contains("(objection ").then(|| "an objection stopped a write".into()));
         self.check(&before, line.contains("--force"), is_killed)?;
         Ok(ran)
@@ -143,7 +177,8 @@ impl World {
         let after = self.entries();
         let objects = BTreeSet::from_iter(before.iter().chain(&after).map(|own| own.object));
         for object in objects.difference(&self.destroyed.clone()).copied() {
-            let [was, is] = [before, &after].map(|all| Vec::from_iter(all.iter().filter(|own| own.object == object)));
+            let [was, is] =
+                [before, &after].map(|all| Vec::from_iter(all.iter().filter(|own| own.object == object)));
             let is_lost = is.is_empty() && !self.removed.contains(&object);
             let is_doubled = is.len() > 1 && is.len() > was.len();
             let is_tainted = is.iter().any(|own| own.is_tainted) && !self.tainted.contains(&object);
@@ -152,7 +187,10 @@ impl World {
                 self.doubled.extend(is_doubled.then_some(object));
                 self.tainted.extend(is_tainted.then_some(object));
             } else if is_lost || is_tainted {
-                return Err(format!("object {object} is {}", if is_lost { "in no state" } else { "tainted" }));
+                return Err(format!(
+                    "object {object} is {}",
+                    if is_lost { "in no state" } else { "tainted" }
+                ));
             } else if is_doubled && is_killed {
                 self.events.push("killed with objects in two states".into());
             } else if is_doubled && !self.doubled.contains(&object) {
@@ -161,7 +199,9 @@ impl World {
         }
         for directory in self.in_two_states() {
             if self.unfinished(directory).is_empty() {
-                return Err(format!("{directory} shares an object with another state, and a run there does not say so"));
+                return Err(format!(
+                    "{directory} shares an object with another state, and a run there does not say so"
+                ));
             }
         }
         Ok(())
@@ -177,7 +217,9 @@ impl World {
 
     /// The directory and the command of each unfinished move of which a run on this state warns.
     pub fn unfinished(&self, directory: &str) -> Vec<(String, String)> {
-        let said = Ran::of(&mut self.shell(".", &format!("tfstate-fix list {} {}", file(directory), self.backups))).stderr;
+        let said =
+            Ran::of(&mut self.shell(".", &format!("tfstate-fix list {} {}", file(directory), self.backups)))
+                .stderr;
         let advice = regex::Regex::new(r"To finish it, run `([^`]*)` in (\S+)\. ").unwrap();
         advice.captures_iter(&unwrapped(&said)).map(|found| (found[2].into(), found[1].into())).collect()
     }

@@ -113,8 +113,10 @@ pub fn repair(fault: &Fault, loaded: &mut Loaded, inputs: &Inputs) -> Result<Opt
     let mut way = WayBack { highest_serial: survey.highest_serial, ..WayBack::new(String::new(), rewind) };
     way.follow(&copies.writes(loaded.snapshot.sha256()), &copy.sha256, copy.summary.serial);
     // After a rollback, the copy lacks what our later writes have brought, and a move may have left that nowhere else.
-    let ours = way.rewind.later_writes.last().and_then(|id| copies.entry(id)).filter(|_| own_backup.is_none());
-    way.rewind.newest = ours.and_then(|write| NamedCopy::with_id(&written_id(write), &copies).ok()).map(|own| own.text);
+    let ours =
+        way.rewind.later_writes.last().and_then(|id| copies.entry(id)).filter(|_| own_backup.is_none());
+    way.rewind.newest =
+        ours.and_then(|write| NamedCopy::with_id(&written_id(write), &copies).ok()).map(|own| own.text);
     way.text = match &salvaged {
         Some(salvaged) => with_remains(&mut fault, loaded, &State::parse(&text)?, salvaged, inputs)?,
         None => text,

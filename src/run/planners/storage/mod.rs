@@ -117,20 +117,11 @@ impl Storage<'_> {
     }
 
     /// Leaves out the faults that `ignore` blocks cover, and adds them to `ignored`.
-    fn is_ignored(
-        &self,
-        check: StorageCheck,
-        loaded: &Loaded,
-        state: &State,
-        ignored: &mut Vec<Ignored>,
-    ) -> bool {
+    fn is_ignored(&self, check: StorageCheck, loaded: &Loaded, ignored: &mut Vec<Ignored>) -> bool {
         let (MigrationPlanner { project, now, uses_ignores, .. }, address) =
             (self.migrations, ObjectAddress::default());
-        let (ignores, migration) = (
-            project.settings.ignores_for(&loaded.handle.location, loaded.handle.file(), *now),
-            check.about().id,
-        );
-        let found = ignores.find(&migration, state, &address.to_string()).filter(|_| *uses_ignores);
+        let (ignores, migration) = (project.ignores_for(loaded.handle, *now), check.about().id);
+        let found = ignores.find(&migration, &address.to_string()).filter(|_| *uses_ignores);
         ignored.extend(found.map(|ignore| Ignored {
             migration,
             address,
@@ -162,7 +153,7 @@ impl Storage<'_> {
         }
         faults.extend(self.runs(StorageCheck::Errored).then(|| errored::find(loaded, state)).flatten());
         faults.extend(self.runs(StorageCheck::StrayFile).then(|| stray_file(loaded)).flatten());
-        faults.retain(|fault| !self.is_ignored(fault.check, loaded, state, ignored));
+        faults.retain(|fault| !self.is_ignored(fault.check, loaded, ignored));
         faults
     }
 
@@ -188,7 +179,7 @@ impl Storage<'_> {
         match &state {
             Ok(state) => {
                 faults.extend(damaged::find_replaced(loaded, state).filter(|own| {
-                    self.runs(own.check) && !self.is_ignored(own.check, loaded, state, &mut proposal.ignored)
+                    self.runs(own.check) && !self.is_ignored(own.check, loaded, &mut proposal.ignored)
                 }));
                 faults.extend(self.faults(loaded, state, LockSearch::Thorough, &mut proposal.ignored));
             }
@@ -205,6 +196,9 @@ impl Storage<'_> {
             proposal.is_unusable |= finding.is_some()
                 && (state.is_err() || fault.check == StorageCheck::WrongDigest)
                 && fault.check != StorageCheck::StrayFile;
+            // The user has asked for the repair, and a script must not go on as if it had been made.
+            proposal.is_unusable |=
+                finding.as_ref().is_some_and(|own| own.is_left_as(NotPatchedReason::Input));
             proposal.findings.extend(finding);
         }
         Ok(proposal)
