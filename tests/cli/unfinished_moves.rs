@@ -20,7 +20,8 @@ fn two_states() -> Sandbox {
 fn kill(sandbox: &Sandbox, command: &str, rename: usize) -> bool {
     let mut run = sandbox.command(command);
     run.env("LD_PRELOAD", &*FAULTY_DISK).env("FAULT", format!("kill rename {rename}"));
-    Ran::of(run.env("FAULT_SEEN", sandbox.path("struck"))).code.is_none()
+    Ran::of(run.env("FAULT_SEEN", sandbox.path("struck")));
+    std::fs::remove_file(sandbox.path("struck")).is_ok()
 }
 
 fn contents(sandbox: &Sandbox) -> [String; 2] {

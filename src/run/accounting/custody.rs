@@ -9,7 +9,7 @@ use anyhow::Result;
 
 use super::elsewhere::{Wanted, peers, peers_in, visit_peers};
 use super::{Side, parse};
-use crate::address::InstanceAddress;
+use crate::address::{InstanceAddress, ObjectAddress};
 use crate::base::{count, distinct, some_of};
 use crate::history::{Entry, JournalTransfer};
 use crate::model::Operation;
@@ -175,7 +175,11 @@ fn forgets(rewind: &Rewind, gone: &[Instance], moves: &Moves) -> Option<Objectio
     let mut brought = HashSet::<_>::from_iter(moves.after(rewind).filter(may_bring).flat_map(types_in));
     brought.retain(|kind| moves.types.contains(kind));
     let was_moved = |entry: &&Instance| brought.contains(&*entry.resource.type_name);
-    let is_named = rewind.is_named && moves.gap.is_none();
+    // What a repair of storage has rescued may have no other record any more.
+    let whole_state = ObjectAddress::default().to_string();
+    let is_repair = |entry: &Entry| entry.record.patches.iter().any(|patch| patch.address == whole_state);
+    let undoes_repair = rewind.source != RewindSource::Repair && moves.after(rewind).any(is_repair);
+    let is_named = rewind.is_named && moves.gap.is_none() && !undoes_repair;
     let lost = Vec::from_iter(gone.iter().filter(|entry| !is_named || was_moved(entry)));
     lost.first()?;
     let mut reason = format!(

@@ -11,6 +11,8 @@ use std::collections::HashSet;
 use anyhow::{Result, bail, ensure};
 
 use super::{Group, Loaded};
+use crate::base::distinct;
+use crate::history::UnfinishedMove;
 use crate::model::Intent;
 use crate::plan::{Movements, Proposal, check_declared};
 use crate::state::State;
@@ -31,6 +33,7 @@ fn parse(text: Option<&str>) -> Result<Option<State<'_>>> {
 /// Checks the proposals for states that are written together, or for one alone, and adds objections to them.
 pub(super) fn account(all: &[Loaded], proposals: &mut [Proposal], group: Option<&Group>) -> Result<()> {
     check_encryption(all, proposals)?;
+    group.map_or(Ok(()), |group| check_sources_are_settled(all, proposals, group))?;
     // A patch of values alone moves no object, and a large state need not be read again for it.
     if !proposals.iter().any(|proposal| proposal.patch.changes_objects) {
         return Ok(());
@@ -100,6 +103,26 @@ fn check_arrivals(sides: &[Side]) -> Result<()> {
                 );
             }
         }
+    }
+    Ok(())
+}
+
+/// Fails if a new move takes objects out of a state that is in another, unfinished one. They may be in that move's other
+/// state too, and would then end up in two states of which neither has a record.
+///
+/// A move that is being finished is never held up, or two opposite ones would wait for each other for good.
+fn check_sources_are_settled(all: &[Loaded], proposals: &[Proposal], group: &Group) -> Result<()> {
+    let requests = |is_wanted: fn(&UnfinishedMove) -> bool| {
+        HashSet::<_>::from_iter(group.moves.iter().map(|own| &own.record).filter(|own| is_wanted(own)).map(|own| &own.request))
+    };
+    let (own, begun) = (requests(|_| true), requests(UnfinishedMove::is_stored));
+    let new = group.moves.iter().filter(|each| !begun.contains(&each.record.request));
+    for place in distinct(new.map(|each| each.state)).into_iter().filter(|place| !proposals[*place].transfer.to.is_empty()) {
+        ensure!(
+            all[place].history()?.unfinished_moves()?.iter().all(|other| own.contains(&other.request)),
+            "{} is part of another move that is unfinished. Finish that first",
+            all[place].handle.location
+        );
     }
     Ok(())
 }

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, anyhow};
 use petgraph::algo::toposort;
 use petgraph::graphmap::DiGraphMap;
 
@@ -109,7 +109,7 @@ fn moves(
     past: &Past,
     proposals: &mut [Proposal],
 ) -> Result<Vec<MoveRecord>> {
-    let (mut moves, mut sources) = (Vec::new(), Vec::new());
+    let mut moves = Vec::new();
     for part in &planner.parts {
         for (from, to) in part.routes.iter().filter_map(|(from, to)| Some((*from, (*to)?))) {
             let again = match part.file {
@@ -127,7 +127,7 @@ fn moves(
             let request = request(part, source, destination);
             let earlier =
                 past.record(from, &request).or(past.record(to, &request)).map(UnfinishedMove::unstored);
-            sources.extend(earlier.is_none().then_some(from));
+            
             let record = earlier.unwrap_or_else(|| {
                 UnfinishedMove::new(
                     request.clone(),
@@ -144,16 +144,6 @@ fn moves(
                 });
             }
         }
-    }
-    // A move that is being finished is never held up, or two opposite ones would wait for each other for good.
-    for source in sources {
-        let is_own = |other: &UnfinishedMove| moves.iter().any(|own| own.record.request == other.request);
-        // What it still holds may be in that move's destination too, and would then end up in two states.
-        ensure!(
-            past.records[source].iter().all(is_own),
-            "{} is part of another move that is unfinished. Finish that first",
-            all[source].handle.location
-        );
     }
     Ok(moves)
 }

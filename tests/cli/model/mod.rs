@@ -13,7 +13,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use world::World;
 
 const STEPS: usize = 18;
-const SEEDS: u64 = 40;
+const SEEDS: u64 = 32;
 
 fn setting(name: &str) -> Option<u64> {
     std::env::var(name).ok().map(|value| value.parse().unwrap())

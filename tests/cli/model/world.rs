@@ -71,6 +71,10 @@ impl World {
                 "version": 4, "terraform_version": "1.15.5", "serial": 2, "lineage": directory, "outputs": {}, "resources": [],
             });
             (0..3).for_each(|_| world.create(&mut state));
+            state["resources"][0]["instances"][0]["attributes"]["value"] = "stale".into();
+            let last = &mut state["resources"][2]["instances"][0];
+            last["status"] = "tainted".into();
+            world.tainted.extend(last["attributes"]["object"].as_u64());
             world.sandbox.write(&file(directory), format!("{state:#}\n"));
             world.states.insert(directory, state);
         }
@@ -218,7 +222,7 @@ impl World {
     /// The directory and the command of each unfinished move of which a run on this state warns.
     pub fn unfinished(&self, directory: &str) -> Vec<(String, String)> {
         let said =
-            Ran::of(&mut self.shell(".", &format!("tfstate-fix list {} {}", file(directory), self.backups)))
+            Ran::of(&mut self.shell(".", &format!("tfstate-fix history {} {}", file(directory), self.backups)))
                 .stderr;
         let advice = regex::Regex::new(r"To finish it, run `([^`]*)` in (\S+)\. ").unwrap();
         advice.captures_iter(&unwrapped(&said)).map(|found| (found[2].into(), found[1].into())).collect()
