@@ -56,14 +56,14 @@ fn a_failed_write_leaves_no_trace() {
 }
 
 #[test]
-fn a_symlink_stays_one_and_a_hard_link_keeps_its_content() {
+fn a_symlink_and_a_hard_link_stay_names_of_the_state() {
     let sandbox = Sandbox::new();
     sandbox.write("real/state", fixture(PHANTOM));
     symlink("real/state", sandbox.path(STATE)).unwrap();
     fs::hard_link(sandbox.path("real/state"), sandbox.path("copy")).unwrap();
     sandbox.run("apply -y").ok().says("another hard link");
     assert!(sandbox.path(STATE).is_symlink() && is_patched(&sandbox, "real/state"));
-    assert_eq!(sandbox.read("copy"), fixture(PHANTOM));
+    assert_eq!(sandbox.read("copy"), sandbox.read("real/state"));
     sandbox.run("history real/state").ok().says("aks-phantom-upgrade-settings");
 }
 

@@ -142,6 +142,22 @@ fn an_apply_that_waits_on_our_lock_loses_nothing() {
 }
 
 #[test]
+fn an_apply_that_waits_for_a_state_with_a_hard_link_records_what_it_creates() {
+    for tool in ALL {
+        let sandbox = with_a_fault(tool);
+        sandbox.write("main.tf", new_configuration());
+        sandbox.write("more.tf", "resource \"null_resource\" \"b\" {}\n");
+        fs::hard_link(sandbox.path(STATE), sandbox.path("snapshot")).unwrap();
+        let ours = sandbox.pause_under_lock(APPLY);
+        let theirs = tool.command(&sandbox, "apply -auto-approve -lock-timeout=100s").spawn().unwrap();
+        wait_until("them to wait", || has_state_open(theirs.id(), &sandbox));
+        ours.resume().ok();
+        Ran::finish(theirs).ok().says("1 added, 0 changed, 0 destroyed");
+        tool.run(&sandbox, "plan -detailed-exitcode").ok();
+    }
+}
+
+#[test]
 fn no_release_reads_a_state_whose_write_in_place_was_cut_short() {
     for tool in ALL {
         let sandbox = tool.create("resource \"null_resource\" \"r\" {}\n");

@@ -5,6 +5,7 @@
 //!
 //! - On Unix, we spoil the old, unlinked file before we unlock: the waiting Terraform stops before it does anything.
 //! - On Windows, the rename fails while Terraform has the file open. We then write [`in_place`].
+//! - A file that has another hard link can be neither spoiled nor left behind, so it is written in place too.
 
 use std::fs::File;
 use std::io::{BufRead, BufReader, ErrorKind, Seek, Write};
@@ -127,45 +128,35 @@ impl<'a> LockedFile<'a> {
         }
     }
 
-    /// Gives the file that now is the state, and what the user should know.
-    fn write_on_unix<'f>(
-        &'f self,
-        new_file: &'f File,
-        has_other_names: bool,
-    ) -> Result<(&'f File, Vec<String>)> {
-        self.swap(new_file)?;
-        let mut warnings =
-            Vec::from_iter(self.lost.iter().map(|what| format!("the state file's {what} could not be kept")));
-        if has_other_names {
-            warnings.push("another hard link still has the old content, and a Terraform that was waiting for the lock would write there".into());
-        } else {
+    /// Renames the new file into place. False if the state must be written in place instead.
+    fn replace(&self, new_file: &File) -> Result<bool> {
+        if !cfg!(windows) {
+            self.swap(new_file)?;
             sys::overwrite_start(&self.old_file, SPOILED).context(BackendError::Unconfirmed)?;
+            return Ok(true);
         }
-        Ok((new_file, warnings))
+        if !self.lost.is_empty() {
+            return Ok(false);
+        }
+        let real = &self.state.real;
+        _ = fs::rename(&self.staged, real);
+        let is_replaced = sys::is_at(new_file, real).context(BackendError::Unconfirmed)?;
+        if is_replaced {
+            new_file
+                .sync_all()
+                .and_then(|()| sys::sync_folder(folder_of(real)))
+                .context(BackendError::Unconfirmed)?;
+        }
+        Ok(is_replaced)
     }
 
-    /// Gives the file that now is the state. It is replaced only if that loses nothing.
-    fn write_on_windows<'f>(
-        &'f self,
-        new: &Content,
-        new_file: &'f File,
-        has_other_names: bool,
-    ) -> Result<&'f File> {
-        let (real, mut old_file) = (&self.state.real, &self.old_file);
-        if !has_other_names && self.lost.is_empty() {
-            _ = fs::rename(&self.staged, real);
-            if sys::is_at(new_file, real).context(BackendError::Unconfirmed)? {
-                new_file
-                    .sync_all()
-                    .and_then(|()| sys::sync_folder(folder_of(real)))
-                    .context(BackendError::Unconfirmed)?;
-                return Ok(new_file);
-            }
-        }
+    /// Writes over the old file, as Terraform does.
+    fn write_in_place(&self, new: &Content, new_file: &File) -> Result<()> {
+        let mut old_file = &self.old_file;
         // The room that it took is needed if the state grows.
         _ = new_file.set_len(0);
         let Err(error) = in_place::overwrite(&mut old_file, new.joined().as_bytes()) else {
-            return Ok(old_file);
+            return Ok(());
         };
         Err(match in_place::overwrite(&mut old_file, &self.old.bytes) {
             Ok(()) => anyhow!(error).context("cannot write the state, so the old state was put back"),
@@ -211,11 +202,17 @@ impl LockGuard for LockedFile<'_> {
             ))
         };
         let (new_file, has_other_names) = last_look().map_err(WriteError::NotSent)?;
-        let (file, warnings) = if cfg!(windows) {
-            (self.write_on_windows(new, new_file, has_other_names)?, Vec::new())
+        let (file, lost) = if !has_other_names && self.replace(new_file)? {
+            (new_file, &self.lost[..])
         } else {
-            self.write_on_unix(new_file, has_other_names)?
+            self.write_in_place(new, new_file)?;
+            (old_file, &[][..])
         };
+        let mut warnings =
+            Vec::from_iter(lost.iter().map(|what| format!("the state file's {what} could not be kept")));
+        if has_other_names {
+            warnings.push("the state file has another hard link, which now has the new state too".into());
+        }
         let read_back = || {
             ensure!(
                 sys::is_at(file, real)? && has_content(file, &new.0)?,
