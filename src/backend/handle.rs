@@ -39,8 +39,6 @@ pub struct StateHandle {
     /// The local state file of its directory, if that keeps its state in a remote backend. It need not exist.
     pub unused_file: Option<PathBuf>,
     pub warnings: Vec<String>,
-    /// What to say once for the whole run, because this state is in it.
-    pub run_warning: Option<&'static str>,
     /// The address of its lock, where that is set apart from the state's.
     pub lock_address: Option<String>,
     /// Whether a read has shown that OpenTofu encrypted it.
@@ -80,7 +78,6 @@ impl StateHandle {
             may_be_new: false,
             unused_file: None,
             warnings: Vec::new(),
-            run_warning: None,
             lock_address: None,
             is_encrypted: false,
             cli_route: None,

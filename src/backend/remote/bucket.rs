@@ -27,8 +27,8 @@ pub struct BucketDriver {
     pub setting_for_key: fn(&str) -> (&'static str, &str),
     /// Whether Terraform goes on when it may not list the workspaces.
     pub may_be_unlisted: fn(&BackendSettings) -> bool,
-    /// What to tell a user who names many states by their prefix.
-    pub prefix_warning: Option<&'static str>,
+    /// The setting that is turned on for each state below a prefix, where teams may lock in different ways.
+    pub prefix_setting: Option<&'static str>,
     pub unsupported_variable: fn(&BackendSettings) -> Result<Option<String>>,
     /// The server, if it is not the cloud's own.
     pub endpoint: fn(&BackendSettings) -> Option<String>,
@@ -160,11 +160,16 @@ impl Driver for BucketDriver {
     ) -> Result<Vec<StateHandle>> {
         let (mut settings, key) = self.parse_url(url, &arg.config)?;
         self.check_supported(&settings)?;
+        let (is_prefix, mut arg) = (key.is_empty() || key.ends_with('/'), arg.clone());
+        if is_prefix && let Some(name) = self.prefix_setting {
+            settings.config.set(name, &true.into());
+            arg.config.set(name, &true.into());
+        }
         let open = |key: &str| {
             let place = Place::Url(self.url_of(&settings, key)?);
             self.open_key(resolver, &settings, key, StateArg { place, workspace: None, ..arg.clone() })
         };
-        if key.is_empty() || key.ends_with('/') {
+        if is_prefix {
             ensure!(
                 arg.workspace.is_none(),
                 "a prefix covers every workspace below it, so it takes no --workspace"
@@ -175,12 +180,10 @@ impl Driver for BucketDriver {
             ensure!(!listed.is_empty(), "there is nothing below this prefix");
             let handle = |(key, size): (String, u64)| {
                 let may_be_foreign = !key.ends_with(".tfstate") && !key.contains(".tfstateenv:");
-                let run_warning = self.prefix_warning;
                 Ok(StateHandle {
                     size: Some(size),
                     is_listed: true,
                     may_be_foreign,
-                    run_warning,
                     ..open(&key)?
                 })
             };

@@ -47,6 +47,8 @@ pub struct Stored {
     is_unconditional: bool,
     /// The write goes ahead although the state does not match its digest.
     may_have_wrong_digest: bool,
+    /// A digest of the new state is stored after the write.
+    gets_digest: bool,
     encryption: Encryption,
     /// Under the service's own names.
     kept: BTreeMap<String, String>,
@@ -82,6 +84,16 @@ pub trait Service: Send + Sync {
     }
 
     fn lock_mode(&self) -> LockMode;
+
+    /// Fails if the settings say too little about the lock for a write. It makes no request.
+    fn check_lock_settings(&self) -> Result<()> {
+        Ok(())
+    }
+
+    /// Fails if the server shows that the state's team may lock it in another way than the settings say.
+    fn check_lock_is_own(&self, _key: &str) -> Result<()> {
+        Ok(())
+    }
 
     /// What `--lock=false` risks here, beyond a lost write.
     fn unlocked_risk(&self) -> &'static str {
@@ -142,7 +154,7 @@ pub trait Service: Send + Sync {
     }
 
     /// Completes [`Service::prepare`], once the state is known to hold `content`.
-    fn settle(&self, _key: &str, _content: &[u8]) -> Result<()> {
+    fn settle(&self, _key: &str, _current: &Stored, _content: &[u8]) -> Result<()> {
         Ok(())
     }
 }

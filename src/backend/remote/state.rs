@@ -88,6 +88,7 @@ impl Backend for RemoteState {
         if !self.holds_lock() {
             return Ok(Box::new(guard));
         }
+        self.service.check_lock_is_own(&self.key)?;
         let (claim, seen) = (Claim::new(&self.location), self.seen());
         let Err(error) = acquire(wait, || self.service.lock(&self.key, &claim, &seen)) else {
             guard.claim = Some(claim);
@@ -102,7 +103,11 @@ impl Backend for RemoteState {
     }
 
     fn check_writable(&self) -> Result<()> {
-        self.check_lock_mode().and_then(|()| self.service.check_writable())
+        self.check_lock_mode()?;
+        if self.holds_lock() {
+            self.service.check_lock_settings()?;
+        }
+        self.service.check_writable()
     }
 
     fn check_lock_mode(&self) -> Result<()> {
@@ -238,7 +243,7 @@ impl LockGuard for LockedRemote<'_> {
             .map_err(WriteError::NotSent)?;
         self.write_and_read_back(new.as_bytes())?;
         // Only now: a write that has not arrived yet still may, and a digest of the old state would then be wrong.
-        if let Err(error) = service.settle(key, new.as_bytes()) {
+        if let Err(error) = service.settle(key, &self.current, new.as_bytes()) {
             self.warnings.push(format!("{error:#}"));
         }
         Ok(None)

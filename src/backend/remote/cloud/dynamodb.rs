@@ -96,9 +96,9 @@ impl Table<'_> {
     }
 
     /// Terraform refuses a state with a wrong digest and accepts one with none. So the digest goes before
-    /// the write and comes back after it, and a crash in between leaves the state readable.
-    pub fn withdraw_digest(&self, content: &[u8], may_be_wrong: bool) -> Result<()> {
-        let Some(recorded) = self.digest()? else { return Ok(()) };
+    /// the write and comes back after it, and a crash in between leaves the state readable. False if there was none.
+    pub fn withdraw_digest(&self, content: &[u8], may_be_wrong: bool) -> Result<bool> {
+        let Some(recorded) = self.digest()? else { return Ok(false) };
         let is_torn = || serde_json::from_slice::<serde::de::IgnoredAny>(content).is_err();
         ensure!(
             may_be_wrong || recorded == Digest::of(content) || is_torn(),
@@ -106,7 +106,8 @@ impl Table<'_> {
              `tfstate-fix doctor` shows which version matches, and repairs it",
             self.name
         );
-        self.remove(&self.digest_row(), "Digest", &recorded.0)
+        self.remove(&self.digest_row(), "Digest", &recorded.0)?;
+        Ok(true)
     }
 
     pub fn record_digest(&self, content: &[u8]) -> Result<()> {

@@ -30,10 +30,7 @@ pub static S3: BucketDriver = BucketDriver {
     setting_for_key: |key| ("key", key),
     // A team that uses no workspaces may have no right to list them.
     may_be_unlisted: |settings| workspace_prefix(settings) == USUAL_PREFIX,
-    prefix_warning: Some(
-        "one lock mode applies to every state below an S3 prefix. A team on another mode would be neither locked out \
-         nor have its digest updated; give such states their own settings with --states-from",
-    ),
+    prefix_setting: Some(s3::FOUND_BY_PREFIX),
     unsupported_variable: |_| Ok(None),
     endpoint: |settings| aws::endpoint(settings, "s3").or_else(|| variable("AWS_ENDPOINT_URL")),
     encryption: s3::configured_encryption,
@@ -52,7 +49,7 @@ pub static AZURERM: BucketDriver = BucketDriver {
     },
     setting_for_key: |key| ("key", key),
     may_be_unlisted: |_| false,
-    prefix_warning: None,
+    prefix_setting: None,
     unsupported_variable: azure::unsupported_variable,
     endpoint: |settings| settings.text("blob_endpoint"),
     encryption: |_| Encryption::default(),
@@ -71,7 +68,7 @@ pub static GCS: BucketDriver = BucketDriver {
     },
     setting_for_key: |key| ("prefix", key.rsplit_once('/').map_or("", |(prefix, _)| prefix)),
     may_be_unlisted: |_| false,
-    prefix_warning: None,
+    prefix_setting: None,
     unsupported_variable: |_| Ok(gcs::unsupported_variable()),
     endpoint: gcs::endpoint,
     encryption: gcs::configured_encryption,

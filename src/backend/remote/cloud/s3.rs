@@ -1,5 +1,7 @@
 //! The s3 backend.
 
+mod acl;
+mod lock_evidence;
 mod versions;
 
 use std::sync::OnceLock;
@@ -36,7 +38,11 @@ pub const SETTINGS: &str = "bucket key region workspace_key_prefix use_lockfile 
     endpoints.s3 endpoints.dynamodb endpoints.sts endpoints.iam use_path_style force_path_style \
                             use_fips_endpoint
     use_dualstack_endpoint custom_ca_bundle max_retries skip_s3_checksum skip_metadata_api_check
-    skip_credentials_validation skip_requesting_account_id skip_region_validation skip_get_ec2_platforms";
+    skip_credentials_validation skip_requesting_account_id skip_region_validation skip_get_ec2_platforms
+    found_by_prefix";
+
+/// The setting that marks a state as one of many that share their lock settings. As a setting, it reaches saved plans.
+pub const FOUND_BY_PREFIX: &str = "found_by_prefix";
 
 const FLAGS: &str =
     "--backend-config use_lockfile=true, or dynamodb_table=TABLE, or both, as the backend block has it";
@@ -300,6 +306,14 @@ impl Service for S3 {
         self.net.retry(|| self.get_once(key, None, limit))
     }
 
+    fn check_lock_settings(&self) -> Result<()> {
+        self.check_table_is_stated()
+    }
+
+    fn check_lock_is_own(&self, key: &str) -> Result<()> {
+        self.check_lock_evidence(key)
+    }
+
     fn lock_mode(&self) -> LockMode {
         match (self.uses_lock_file, &self.table) {
             (true, None) => LockMode::Known("S3 lock file".into()),
@@ -372,6 +386,7 @@ impl Service for S3 {
         warnings: &mut Vec<String>,
     ) -> Result<()> {
         if current.version.is_some() {
+            current.kept.extend(self.grants_to_keep(key)?);
             let request = self.clients()?.0.get_object_tagging().bucket(&self.bucket).key(key);
             let answer = self.net.retry(|| {
                 block_on(request.clone().send()).map_err(|error| describe("reading the state's tags", error))
@@ -393,7 +408,11 @@ impl Service for S3 {
                 ),
             }
         }
-        self.table(key)?.map_or(Ok(()), |table| table.withdraw_digest(content, current.may_have_wrong_digest))
+        let Some(table) = self.table(key)? else { return Ok(()) };
+        let had_digest = table.withdraw_digest(content, current.may_have_wrong_digest)?;
+        // A team that has only the lock file would not keep a new digest up to date.
+        current.gets_digest = had_digest || self.settings.is_initialized || !self.uses_lock_file;
+        Ok(())
     }
 
     fn write(&self, key: &str, current: &Stored, bytes: &[u8], _: Option<&LockInfo>) -> Result<()> {
@@ -411,6 +430,7 @@ impl Service for S3 {
             .set_storage_class(kept("storage-class").map(|class| class.as_str().into()))
             .set_tagging(kept("tagging"))
             .set_metadata(Some(metadata.collect()));
+        let request = acl::with_grants(request, &current.kept);
         let request = match &current.version {
             _ if current.is_unconditional => request,
             Some(tag) => request.if_match(tag),
@@ -431,8 +451,11 @@ impl Service for S3 {
         true
     }
 
-    fn settle(&self, key: &str, content: &[u8]) -> Result<()> {
-        self.table(key)?.map_or(Ok(()), |table| table.record_digest(content))
+    fn settle(&self, key: &str, current: &Stored, content: &[u8]) -> Result<()> {
+        match self.table(key)? {
+            Some(table) if current.gets_digest => table.record_digest(content),
+            _ => Ok(()),
+        }
     }
 }
 
