@@ -6,7 +6,7 @@ use log::debug;
 use super::change_set::Basis;
 use super::{Batch, Cancelled, ChangeSet, Goal, Group, Loaded, Pipeline, Planner, Stage, StatePlan};
 use crate::backend::{Snapshot, or_empty};
-use crate::base::{Limit, distinct};
+use crate::base::Limit;
 use crate::migration::StorageCheck;
 use crate::model::{About, Operation};
 use crate::plan::Proposal;
@@ -16,8 +16,6 @@ impl Pipeline<'_> {
     /// Loads each state and has the planner plan for it. One that fails does not stop the rest.
     pub fn plan(&self, planner: &dyn Planner, mut states: Vec<StatePlan>) -> Result<ChangeSet> {
         let (mut batch, is_alone) = (self.options.batch, states.len() == 1 && !planner.is_interactive());
-        let warnings =
-            distinct(states.iter().filter_map(|state| Some(state.handle.as_ref()?.run_warning?.to_owned())));
         let plan = |number, state: &mut StatePlan| {
             match self.plan_state(planner, number, state, is_alone) {
                 Err(error) if error.is::<Cancelled>() => return Err(error),
@@ -73,7 +71,7 @@ impl Pipeline<'_> {
                 .migrations()
                 .filter(|_| !planner.runs_terraform())
                 .map(|_| self.options.unchecked()),
-            warnings,
+            warnings: Vec::new(),
             error,
             undoes: None,
             run: None,
