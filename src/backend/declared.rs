@@ -47,7 +47,8 @@ fn recorded_or_declared(folder: &Path) -> Result<BackendSettings> {
     Ok(recorded)
 }
 
-fn recorded(folder: &Path) -> Result<Option<BackendSettings>> {
+/// What `init` recorded, if it has run.
+pub fn recorded(folder: &Path) -> Result<Option<BackendSettings>> {
     let path = data_folder(folder).join("terraform.tfstate");
     let pointer = if path.exists() { read_json(&path)? } else { Value::Null };
     if !pointer["state_store"].is_null() {

@@ -1,15 +1,19 @@
 //! One state that a run has found.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 use super::cli::CliRoute;
 use super::encrypted::is_encrypted;
 use super::lock::{Attempt, acquire};
+use super::read_only::ReadOnly;
 use super::settings::BackendSettings;
 use super::{Backend, BackendError, Snapshot, StateArg, Wait};
-use crate::terraform::Workdir;
+use crate::base::folder_of;
+use crate::state::{State, StateError};
+use crate::terraform::{Workdir, asks_for_encryption, environment_asks_for_encryption};
 
 /// One state that a run has found, with the backend that reaches it.
 pub struct StateHandle {
@@ -20,7 +24,7 @@ pub struct StateHandle {
     pub identity: Identity,
     /// What its backups are filed under, if that is its working directory and not `identity`.
     pub directory_identity: Option<Identity>,
-    pub backend: Box<dyn Backend>,
+    pub backend: Arc<dyn Backend>,
     /// The folder that gets `.tfstate-fix`.
     pub home: PathBuf,
     pub lock_file: Option<PathBuf>,
@@ -41,9 +45,9 @@ pub struct StateHandle {
     pub warnings: Vec<String>,
     /// The address of its lock, where that is set apart from the state's.
     pub lock_address: Option<String>,
-    /// Whether a read has shown that OpenTofu encrypted it.
+    /// Whether OpenTofu encrypts what is written to it. This is set by a read, even one that finds no state.
     pub is_encrypted: bool,
-    /// What takes the native backend's place if it is encrypted.
+    /// What takes the native backend's place if it is encrypted, or is meant to be.
     pub cli_route: Option<CliRoute>,
 }
 
@@ -67,7 +71,7 @@ impl StateHandle {
             arg,
             identity,
             directory_identity: None,
-            backend,
+            backend: backend.into(),
             home: ".".into(),
             lock_file: None,
             workdir: None,
@@ -86,8 +90,78 @@ impl StateHandle {
 
     /// Reads the state, and waits while another run is in the middle of writing it.
     ///
-    /// From the first read on, an encrypted state in a working directory goes through OpenTofu.
+    /// From the first read on, a state that is encrypted, or is meant to be, goes through OpenTofu or is not written.
     pub fn read(&mut self, wait: Wait) -> Result<Snapshot> {
+        let read = self.read_as_stored(wait);
+        let stored = match &read {
+            Ok(snapshot) => &snapshot.bytes[..],
+            Err(error) if matches!(error.downcast_ref(), Some(BackendError::Missing)) => &[],
+            Err(_) => return read,
+        };
+        let is_stored_encrypted = is_encrypted(stored);
+        let needs_opentofu = |route: &mut CliRoute| {
+            is_stored_encrypted || asks_for_encryption(&route.workdir.folder) == Some(true)
+        };
+        let pulled = match self.cli_route.take_if(needs_opentofu) {
+            Some(route) => self.go_through_opentofu(route, stored)?,
+            None => {
+                if self.workdir.is_none() && !self.is_stream() {
+                    self.refuse_plain_writes(stored);
+                }
+                None
+            }
+        };
+        self.is_encrypted = self.backend.encrypts();
+        pulled.map_or(read, Ok)
+    }
+
+    /// Gives the pulled state, unless the `stored` bytes are all that there is to read.
+    fn go_through_opentofu(&mut self, route: CliRoute, stored: &[u8]) -> Result<Option<Snapshot>> {
+        let opentofu = Arc::new(route.open_encrypted(self.backend.provenance().encryption, stored));
+        // Some backends would answer a pull by creating the state.
+        let pulled = if stored.is_empty() { Ok(None) } else { opentofu.read().map(Some) };
+        match pulled {
+            Ok(pulled) => {
+                self.backend = opentofu;
+                Ok(pulled)
+            }
+            Err(error) => {
+                self.refuse_writes(format!(
+                    "only OpenTofu may write this state, since it is meant to be encrypted, and OpenTofu cannot read \
+                     it. If it is damaged, move it away, and then restore it. The cause: {error:#}"
+                ));
+                let is_whole = State::decode(stored)
+                    .is_ok_and(|text| matches!(State::parse(&text), Err(StateError::Encrypted)));
+                if is_whole {
+                    return Err(
+                        error.context("this is an encrypted OpenTofu state, which needs `tofu state pull`")
+                    );
+                }
+                Ok(None)
+            }
+        }
+    }
+
+    /// Keeps a file or a URL, for which no OpenTofu can be run, from getting a plain state where none was.
+    fn refuse_plain_writes(&mut self, stored: &[u8]) {
+        let is_asked_for = || match self.file() {
+            Some(file) => asks_for_encryption(folder_of(file)) == Some(true),
+            None => environment_asks_for_encryption(),
+        };
+        if is_encrypted(stored) || (stored.trim_ascii().is_empty() && is_asked_for()) {
+            self.refuse_writes(
+                "OpenTofu is set up to encrypt this state, and it would be written in the clear. Name its working \
+                 directory, and it is written through OpenTofu"
+                    .into(),
+            );
+        }
+    }
+
+    fn refuse_writes(&mut self, reason: String) {
+        self.backend = Arc::new(ReadOnly { backend: self.backend.clone(), reason });
+    }
+
+    fn read_as_stored(&self, wait: Wait) -> Result<Snapshot> {
         let read = acquire(wait, || match self.backend.read() {
             Err(error) => match error.downcast_ref() {
                 Some(BackendError::BeingWritten(holder)) => Ok(Attempt::HeldBy(holder.clone())),
@@ -95,23 +169,17 @@ impl StateHandle {
             },
             snapshot => snapshot.map(Attempt::Taken),
         });
-        let snapshot = read.map_err(|error| match error.downcast_ref() {
+        read.map_err(|error| match error.downcast_ref() {
             Some(BackendError::Locked(holder)) => BackendError::BeingWritten(holder.clone()).into(),
             _ => error,
-        })?;
-        let Some(route) = self.cli_route.take_if(|_| is_encrypted(&snapshot.bytes)) else {
-            return Ok(snapshot);
-        };
-        self.backend = Box::new(route.open(Some(self.backend.provenance().encryption)));
-        self.is_encrypted = true;
-        self.backend.read().context("this is an encrypted OpenTofu state, which needs `tofu state pull`")
+        })
     }
 
     /// Goes through the CLI from now on, if version 0.1 did so for this state. A checksum that was stored on that route
     /// is that of a pulled state, which differs from the stored bytes.
     pub fn use_former_route(&mut self) {
         if let Some(route) = self.cli_route.take_if(|_| self.directory_identity.is_some()) {
-            self.backend = Box::new(route.open(None));
+            self.backend = Arc::new(route.open());
             self.arg.via_cli = true;
         }
     }

@@ -9,6 +9,7 @@ mod handle;
 mod local;
 mod lock;
 mod output;
+mod read_only;
 mod remote;
 mod resolver;
 mod settings;
@@ -64,6 +65,11 @@ pub trait Backend: Send + Sync {
     /// Whether its [`LockGuard`] keeps other writers out for as long as it lives.
     fn holds_lock(&self) -> bool {
         true
+    }
+
+    /// Whether OpenTofu encrypts what is written. It is known once the state has been read.
+    fn encrypts(&self) -> bool {
+        false
     }
 
     /// How what was last read relates to what is stored.

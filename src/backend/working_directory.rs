@@ -1,6 +1,7 @@
 //! The states of a working directory, each through a native backend or through the CLI.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Result, bail, ensure};
 
@@ -13,7 +14,7 @@ use super::settings::BackendSettings;
 use super::{Identity, StateArg, StateHandle, StateResolver, Workspaces, location_of, remote};
 use crate::base::{BACKUP_FOLDER, ERRORED_FILE, LOCK_FILE, STATE_FILE, WORKSPACE_FOLDER, folder_of, name_of};
 use crate::sys::{real_path, visible_entries};
-use crate::terraform::{Workdir, current_workspace};
+use crate::terraform::{Workdir, asks_for_encryption, current_workspace};
 
 /// How the states of a working directory are reached.
 enum Route {
@@ -59,7 +60,7 @@ impl<'a> WorkingDirectory<'a> {
                 driver.workspaces(self.resolver, &self.settings)?
             }
             (None, Workspaces::All, Route::Cli(_)) => {
-                (self.cli_route("default").open(None).workspaces_with_state()?, None)
+                (self.cli_route("default").open().workspaces_with_state()?, None)
             }
         };
         if names.is_empty() {
@@ -125,7 +126,9 @@ impl<'a> WorkingDirectory<'a> {
         }
         match self.route {
             Route::Cli(_) => {}
-            _ if arg.via_cli => handle.backend = Box::new(self.cli_route(name).open(None)),
+            _ if arg.via_cli => {
+                handle.backend = Arc::new(self.cli_route(name).open().beside(handle.backend.clone()))
+            }
             _ => handle.cli_route = Some(self.cli_route(name)),
         }
         let is_local = matches!(self.route, Route::Local);
@@ -135,7 +138,9 @@ impl<'a> WorkingDirectory<'a> {
         }
         // A file is named as a file, unless it takes the directory to find its lock file or to decrypt it.
         let has_own_path = settings.text("path").or(settings.text("workspace_dir")).is_some();
-        if !is_local || arg.via_cli || has_own_path || handle.file().is_some_and(is_encrypted_file) {
+        let needs_opentofu =
+            || asks_for_encryption(folder) == Some(true) || handle.file().is_some_and(is_encrypted_file);
+        if !is_local || arg.via_cli || has_own_path || needs_opentofu() {
             handle.arg = arg;
         }
         handle.lock_file = Some(folder.join(LOCK_FILE)).filter(|file| file.exists()).or(handle.lock_file);
@@ -145,7 +150,7 @@ impl<'a> WorkingDirectory<'a> {
 
     fn through_cli(&self, name: &str, arg: StateArg, reason: Option<&str>) -> Result<StateHandle> {
         let (location, identity) = self.names_of(name)?;
-        let backend = Box::new(self.cli_route(name).open(None));
+        let backend = Box::new(self.cli_route(name).open());
         let mut handle = StateHandle::new(location, arg, identity, backend);
         handle.warnings.extend(reason.map(|reason| format!("{reason}, so this goes through the CLI")));
         Ok(handle)
@@ -166,7 +171,7 @@ fn workspace_folder(folder: &Path, settings: &BackendSettings) -> PathBuf {
     folder.join(settings.text("workspace_dir").unwrap_or(WORKSPACE_FOLDER.into()))
 }
 
-fn workspace_file(folder: &Path, settings: &BackendSettings, name: &str) -> PathBuf {
+pub(super) fn workspace_file(folder: &Path, settings: &BackendSettings, name: &str) -> PathBuf {
     match name {
         "default" => folder.join(settings.text("path").unwrap_or(STATE_FILE.into())),
         _ => workspace_folder(folder, settings).join(name).join(STATE_FILE),

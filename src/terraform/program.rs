@@ -3,24 +3,30 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, Output};
+use std::sync::OnceLock;
 use std::time::Duration;
 
 use anyhow::Result;
 use log::debug;
 
-use super::{Workdir, current_workspace};
+use super::wrapper::{Bypass, behind_wrapper};
+use super::{Workdir, asks_for_encryption, current_workspace};
 use crate::base::{LOCK_FILE, Limit, TERRAGRUNT_FILE, in_directory, name_of, portable_text};
 use crate::redact::is_secret_name;
 use crate::sys;
+use crate::sys::process::Asked;
 use crate::sys::{process, variable, visible_entries};
 
 /// Terraform, OpenTofu or Terragrunt, by its name or its path.
-pub struct Program(PathBuf);
+pub struct Program {
+    path: PathBuf,
+    bypass: OnceLock<Bypass>,
+}
 
 impl Program {
     /// The program that `--cli` names, or else the one that the directory uses.
     pub fn for_directory(folder: &Path, chosen: Option<&Path>, is_encrypted: bool) -> Self {
-        let is_installed = |name| which::which(name).is_ok();
+        let is_installed = |name: &str| which::which(name).is_ok() || behind_wrapper(name.as_ref()).is_some();
         let (path, reason) = match chosen {
             // The program runs in another directory.
             Some(path) if path.components().count() > 1 => {
@@ -38,16 +44,24 @@ impl Program {
             None => ("terraform".into(), "nothing points to another program"),
         };
         debug!("{} uses {}, since {reason}", folder.display(), path.display());
-        Program(path)
+        Program::at(path)
     }
 
     pub(super) fn at(path: PathBuf) -> Self {
-        Program(path)
+        Program { path, bypass: OnceLock::new() }
+    }
+
+    /// A command for the program itself, and not for a wrapper that a CI action has put in its place.
+    fn bare_command(&self) -> Command {
+        let mut command =
+            Command::new(behind_wrapper(&self.path).unwrap_or_else(|| sys::program_path(&self.path)));
+        self.bypass.get_or_init(Bypass::new).apply_to(&mut command);
+        command
     }
 
     /// Runs it with this process's own input and output, and without some variables.
     pub(super) fn pass_on(&self, arguments: &[OsString], without: &[&str]) -> Result<ExitCode> {
-        let mut command = Command::new(sys::program_path(&self.0));
+        let mut command = self.bare_command();
         for name in without {
             command.env_remove(name);
         }
@@ -56,7 +70,7 @@ impl Program {
     }
 
     pub fn name(&self) -> String {
-        name_of(&self.0)
+        name_of(&self.path)
     }
 
     pub fn is_terragrunt(&self) -> bool {
@@ -65,13 +79,13 @@ impl Program {
 
     /// A command that asks nothing, does not look for updates, and logs no secret.
     pub(super) fn command(&self, folder: &Path) -> Command {
-        let mut command = Command::new(sys::program_path(&self.0));
+        let mut command = self.bare_command();
         command.current_dir(folder).env_remove("TF_LOG").env("TG_NON_INTERACTIVE", "true");
         command.envs([("TF_INPUT", "0"), ("TF_IN_AUTOMATION", "1"), ("CHECKPOINT_DISABLE", "1")]);
         command
     }
 
-    /// Runs a `state` or `workspace` command in the user's own directory.
+    /// Runs a command such as `state pull` in the user's own directory.
     pub fn run(
         &self,
         workdir: &Workdir,
@@ -79,8 +93,26 @@ impl Program {
         input: &[u8],
         timeout: Duration,
     ) -> Result<Output> {
+        process::run(&mut self.command_in(workdir, arguments)?, input, timeout)
+            .map_err(|error| self.explain(arguments, error))
+    }
+
+    /// Runs such a command until it asks `question`.
+    pub fn run_to_question(
+        &self,
+        workdir: &Workdir,
+        arguments: &[&str],
+        question: &str,
+        timeout: Duration,
+    ) -> Result<Asked> {
+        let mut command = self.command_in(workdir, arguments)?;
+        process::run_to_question(command.env("TG_TF_FORWARD_STDOUT", "true"), question, timeout)
+            .map_err(|error| self.explain(arguments, error))
+    }
+
+    fn command_in(&self, workdir: &Workdir, arguments: &[&str]) -> Result<Command> {
         let mut command = self.command(&workdir.folder);
-        command.env_remove("TF_CLI_ARGS_state_rm");
+        command.env_remove("TF_CLI_ARGS_state_rm").env_remove("TF_CLI_ARGS_state_replace_provider");
         for (name, value) in std::env::vars_os() {
             if name.to_string_lossy().starts_with("TF_CLI_ARGS") && value.to_string_lossy().contains("-force")
             {
@@ -88,7 +120,7 @@ impl Program {
             }
         }
         // The listing sees the user's own TF_WORKSPACE, from which a `cloud` block may take its one workspace.
-        if arguments[0] == "workspace" {
+        if ["workspace", "version"].contains(&arguments[0]) {
             command.env("TG_TF_FORWARD_STDOUT", "true");
             if self.is_terragrunt() {
                 command.args(["run", "--"]);
@@ -99,15 +131,18 @@ impl Program {
         {
             command.env("TF_WORKSPACE", &workdir.workspace);
         }
-        process::run(command.args(arguments), input, timeout).map_err(|error| {
-            let name = self.name();
-            if error.is::<process::Stopped>() {
-                return error.context(format!("`{name} {}` failed", arguments[..2].join(" ")));
-            }
-            error.context(format!(
-                "this state is reached through `{name}` (see --cli), which could not be run"
-            ))
-        })
+        command.args(arguments);
+        Ok(command)
+    }
+
+    /// Says which command did not run, or did not end.
+    fn explain(&self, arguments: &[&str], error: anyhow::Error) -> anyhow::Error {
+        let name = self.name();
+        if error.is::<process::Stopped>() {
+            return error
+                .context(format!("`{name} {}` failed", arguments[..arguments.len().min(2)].join(" ")));
+        }
+        error.context(format!("this state is reached through `{name}` (see --cli), which could not be run"))
     }
 
     /// The shell command with which the user clears a lock.
@@ -116,7 +151,7 @@ impl Program {
         in_directory(
             &portable_text(&folder),
             ("TF_WORKSPACE", workspace),
-            &[&portable_text(&self.0), "force-unlock", id],
+            &[&portable_text(&self.path), "force-unlock", id],
         )
     }
 }
@@ -141,4 +176,5 @@ pub fn is_opentofu(folder: &Path) -> bool {
         .is_ok_and(|text| text.contains("tofu init") || text.contains("registry.opentofu.org"))
         || variable("TF_ENCRYPTION").is_some()
         || has_tofu_file()
+        || asks_for_encryption(folder).is_some()
 }

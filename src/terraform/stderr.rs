@@ -9,7 +9,7 @@ use super::LockInfo;
 use crate::base::pattern;
 
 /// The operations under which the commands that we run take a lock.
-const OUR_OPERATIONS: [&str; 2] = ["state-push", "state-rm"];
+const OUR_OPERATIONS: [&str; 3] = ["state-push", "state-rm", "state-replace-provider"];
 
 /// What Terraform wrote to standard error. It has no colours, and may hold credentials.
 pub struct Stderr {

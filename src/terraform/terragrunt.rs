@@ -80,6 +80,18 @@ impl Invocation {
     }
 }
 
+impl Program {
+    /// The folder in which Terraform runs for a working directory. Terragrunt has one of its own, once it has run.
+    pub fn module_folder(&self, workdir: &Workdir, timeout: Duration) -> Option<PathBuf> {
+        if !self.is_terragrunt() {
+            return Some(workdir.folder.clone());
+        }
+        let output = self.run(workdir, &["info", "print"], b"", timeout).ok()?;
+        let printed: Value = serde_json::from_slice(&output.stdout).ok()?;
+        Some(workdir.folder.join(printed["working_dir"].as_str()?))
+    }
+}
+
 /// The Terraform or OpenTofu that Terragrunt would run. `info print` does not know what the configuration chooses.
 fn real_program(program: &Program, workdir: &Workdir) -> Result<PathBuf> {
     let named_by = |arguments: &[&str]| -> Result<Option<PathBuf>> {

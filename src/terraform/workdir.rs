@@ -5,8 +5,10 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use crate::base::Limit;
+use crate::evidence::module_files;
+use crate::hcl::Source;
 use crate::sys;
-use crate::sys::variable;
+use crate::sys::{Disk, variable};
 
 /// One workspace of one working directory.
 #[derive(Clone)]
@@ -29,4 +31,13 @@ pub fn current_workspace(folder: &Path) -> Result<String> {
 pub fn data_folder(folder: &Path) -> PathBuf {
     folder
         .join(std::env::var_os("TF_DATA_DIR").filter(|name| !name.is_empty()).unwrap_or(".terraform".into()))
+}
+
+/// The files of the module in `folder` that have this word, in the order of merging, and whether each is JSON.
+pub(super) fn module_sources(folder: &Path, word: &str) -> Vec<(Source, bool)> {
+    let files = module_files(&Disk, folder).unwrap_or_default().into_iter();
+    let sources = files.filter_map(|file| {
+        Some((Source::read_configuration(&Disk, &file.path, Limit::RECORD).ok()?, file.is_json))
+    });
+    sources.filter(|(source, _)| source.text.contains(word)).collect()
 }

@@ -56,3 +56,42 @@ fn a_state_store_and_a_backend_in_a_broken_file_are_not_taken_for_local() {
         sandbox.run("plan --cli ./terraform").ok().says("1 to patch");
     }
 }
+
+#[test]
+fn a_lock_that_could_not_be_held_or_was_lost_is_not_claimed() {
+    let sandbox = with_terraform("");
+    sandbox.run(APPLY).ok().says("so the state was locked for the push only");
+
+    let sandbox = with_terraform("replace-provider) echo 'Error: no route to host' >&2; exit 1;;");
+    sandbox.run(APPLY).fails("cannot lock the state, so nothing was written").says("no route to host");
+    assert_eq!(sandbox.read("stored"), fixture(PHANTOM));
+
+    // The holder dies while the state is being checked.
+    let holder = r#"replace-provider) echo $$ > pid; echo "Only 'yes' will be accepted"; read -r;;"#;
+    let pull =
+        "pull) if [ -e pid ]; then kill -9 $(<pid); while kill -0 $(<pid); do :; done; fi; cat stored;;";
+    let sandbox = with_terraform(&format!("{holder}\n{pull}"));
+    sandbox.run(APPLY).fails("the program that held the lock has ended").says("our lock may be left behind");
+    assert_eq!(sandbox.read("stored"), fixture(PHANTOM));
+}
+
+#[test]
+fn a_program_that_is_newer_than_the_one_that_initialised_the_directory_does_not_write() {
+    let record =
+        |more: &str| format!(r#"{{"version": 3, "backend": {{"type": "pg", "config": {{}}}}, {more}}}"#);
+    for (name, text, sign) in [
+        (".terraform/plugins/linux_amd64/lock.json", "{}".into(), "Terraform 0.12 or earlier"),
+        (".terraform/plugins/selections.json", "{}".into(), "Terraform 0.13"),
+        (".terraform/terraform.tfstate", record(r#""modules": []"#), "Terraform 1.8 or earlier"),
+        (".terraform/terraform.tfstate", record(r#""terraform_version": "1.9.8""#), "version 1.9.8"),
+    ] {
+        let sandbox = with_terraform("'') echo 'Terraform v1.12.0';;");
+        sandbox.write("stored", fixture(PHANTOM).replacen("1.5.7", "1.12.0", 1));
+        sandbox.write(name, text);
+        sandbox.refuses(APPLY, &format!("this directory was initialised by {sign}"));
+        sandbox.write("versions.tf", "terraform {\n  required_version = \">= 0.12\"\n}\n");
+        sandbox.refuses(APPLY, "with --cli");
+        sandbox.write("versions.tf", "terraform {\n  required_version = \">= 1.12.0\"\n}\n");
+        sandbox.run(APPLY).ok();
+    }
+}

@@ -12,6 +12,7 @@ use crate::support::server::{Fate, Server};
 use crate::support::*;
 
 const LOCK_FILE: &str = "--backend-config use_lockfile=true --backend-config use_path_style=true";
+const NO_TABLE: &str = "--backend-config dynamodb_table=";
 
 fn pool(settings: Value) -> String {
     state_of(
@@ -331,12 +332,11 @@ fn a_bucket_of_1200_states_is_reported_exactly() {
     let apply = || {
         sandbox
             .run(&format!(
-                "apply -y s3://states/fleet/ {LOCK_FILE} --backup-dir s3://states/fleet/backups --format json"
+                "apply -y s3://states/fleet/ {LOCK_FILE} {NO_TABLE} --backup-dir s3://states/fleet/backups --format json"
             ))
             .exits(1)
     };
-    let report =
-        apply().says("Lock: S3 lock file").says("neither locked out nor have its digest updated").json();
+    let report = apply().says("Lock: S3 lock file").json();
     let mut expected: Vec<_> =
         (0..1200).map(|n| (format!("s3://states/{}", key(n)), status(n).to_owned())).collect();
     expected.sort();
@@ -383,5 +383,9 @@ fn a_states_own_line_beats_a_prefix_and_two_servers_are_two_states() {
     sandbox
         .run("apply -y --plan p --backend-config use_lockfile=false")
         .fails("it is not known how this state is locked");
-    assert_eq!(sandbox.run("apply -y --plan p --format json").ok().statuses(), ["patched", "patched"]);
+    sandbox.run("apply -y --plan p").fails("may lock with DynamoDB");
+    assert_eq!(
+        sandbox.run(&format!("apply -y --plan p {NO_TABLE} --format json")).ok().statuses(),
+        ["patched", "patched"]
+    );
 }

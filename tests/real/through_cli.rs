@@ -21,7 +21,7 @@ pub fn sandbox() -> Sandbox {
     sandbox
 }
 
-fn postgresql() -> (Project, Daemon) {
+pub fn postgresql() -> (Project, Daemon) {
     let database = Daemon::postgresql();
     (Project::create(sandbox(), TERRAFORM, json!({"pg": {"conn_str": database.connection()}})), database)
 }
@@ -78,16 +78,15 @@ fn a_mistyped_workspace_is_not_created_and_a_saved_plan_applies() {
 }
 
 #[test]
-fn a_write_between_our_pull_and_our_push_is_not_lost() {
-    let (project, _database) = postgresql();
+fn a_write_between_our_pull_and_our_push_is_not_lost_where_no_lock_can_be_held() {
+    let (project, _backend) = over_http();
     let rival = "[ \"$2\" != push ] || terraform apply -auto-approve </dev/null >/dev/null";
-    project.sandbox.write("racing", format!("#!/bin/sh\n{rival}\nexec terraform \"$@\"\n"));
+    project.sandbox.script("racing", &format!("{rival}\nexec terraform \"$@\""));
     project.sandbox.write("more.tf", "resource \"terraform_data\" \"theirs\" {}\n");
-    project.sandbox.shell("chmod +x racing").ok();
-    Ran::of(
-        project.sandbox.command(&format!("{APPLY} --cli ./racing")).env("TF_CLI_ARGS_state_push", "-force"),
-    )
-    .fails("has changed since it was read");
+    let mut ours = project.sandbox.command(&format!("{APPLY} --via-cli --cli ./racing"));
+    Ran::of(ours.env("TF_CLI_ARGS_state_push", "-force"))
+        .fails("has changed since it was read")
+        .says("for the push only");
     project.terraform("plan -detailed-exitcode").ok();
     assert!(project.sandbox.files_ending(".tfstate.backup").is_empty());
 }
@@ -190,7 +189,7 @@ fn an_encrypted_opentofu_state_stays_encrypted() {
         sandbox.write("encryption.tf", format!("terraform {{\nencryption {{\n{encryption}\n}}\n}}\n"));
         let project = Project::create(sandbox, OPENTOFU, backend.clone());
         project.round_trip(APPLY);
-        project.sandbox.run(APPLY).ok().says("is in the clear").says("`tofu state push`");
+        project.sandbox.run(APPLY).ok().says("is in the clear").says("held by `tofu`");
         assert!(project.is_patched());
         if backend.get("local").is_some() {
             assert!(
@@ -199,8 +198,7 @@ fn an_encrypted_opentofu_state_stays_encrypted() {
             );
             project.sandbox.run("restore -y --force terraform.tfstate").fails("goes back through the CLI");
             project.sandbox.write(STATE, "");
-            project.sandbox.run("restore -y --force").fails("goes back through the CLI");
-            project.sandbox.run("restore -y --force --via-cli --cli tofu").ok();
+            project.sandbox.run("restore -y --force").ok();
             assert!(project.sandbox.read(STATE).contains("encrypted_data"));
         }
     }
@@ -245,7 +243,7 @@ fn terragrunt_units_are_found_and_patched() {
     sandbox.write("app/main.tf", "resource \"terraform_data\" \"a\" {\ninput = \"old\"\n}\n");
     sandbox.migration("m", "edit {\nat = [input, output]\nset = \"new\"\n}");
     sandbox.shell("cd app; terragrunt apply -auto-approve --non-interactive; rm -rf .terragrunt-cache").ok();
-    sandbox.run(&format!("{APPLY} --recursive --all-workspaces")).ok().says("`terragrunt state push`");
+    sandbox.run(&format!("{APPLY} --recursive --all-workspaces")).ok().says("held by `terragrunt`");
     sandbox
         .shell("cd app; sed -i s/old/new/ main.tf; terragrunt plan -detailed-exitcode --non-interactive")
         .ok();

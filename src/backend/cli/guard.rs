@@ -1,8 +1,8 @@
-//! A write through `state push`, for which no lock can be held.
+//! A write through `state push`, under a lock that another run of the program holds for us where it can.
 //!
-//! What protects a concurrent write is push's own check of the serial, so we push exactly the next serial, never with
-//! `-force`. Push skips that check on a state that a destroy has emptied. So it never waits for the lock: we see the
-//! lock free, then pull and compare, and only then push.
+//! Elsewhere, what protects a concurrent write is push's own check of the serial, so we push exactly the next serial,
+//! never with `-force`. Push skips that check on a state that a destroy has emptied. So it never waits for the lock: we
+//! see the lock free, then pull and compare, and only then push.
 
 use std::process::Output;
 
@@ -11,29 +11,90 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use super::{CliState, NO_ADDRESS, pulled};
 use crate::backend::lock::{Attempt, acquire};
 use crate::backend::{
-    Backend, BackendError, BackupReceipt, Content, LockGuard, Released, Restamped, Snapshot, StuckLock, Wait,
-    WriteError, or_empty,
+    Backend, BackendError, BackupReceipt, Content, LockError, LockGuard, Released, Restamped, Snapshot,
+    StuckLock, Wait, WriteError, or_empty,
 };
 use crate::state::State;
 use crate::sys;
-use crate::sys::process::Stopped;
+use crate::sys::interrupt;
+use crate::sys::process::{Asked, Paused, Stopped};
 use crate::terraform::Stderr;
 
 /// A [`CliState`] that is about to be pushed.
 pub struct Push<'a> {
-    pub state: &'a CliState,
-    pub old: &'a Snapshot,
-    pub wait: Wait<'a>,
-    pub released: Released,
+    state: &'a CliState,
+    old: &'a Snapshot,
+    wait: Wait<'a>,
+    /// The program that holds the lock for us.
+    holder: Option<Box<Paused>>,
+    released: Released,
 }
 
-impl Push<'_> {
-    /// Runs a `state` command that takes the lock, and notes if it may have left the lock behind.
+impl<'a> Push<'a> {
+    /// Takes the lock, if it can be held.
+    pub fn start(state: &'a CliState, old: &'a Snapshot, wait: Wait<'a>) -> Result<Self, LockError> {
+        let mut push = Push { state, old, wait, holder: None, released: Released::default() };
+        if let Some(provider) = state.provider_to_hold_by()
+            && let Err(error) = acquire(wait, || push.try_to_hold(&provider))
+        {
+            return Err(LockError { error, stuck_lock: push.released.stuck_lock.take() });
+        }
+        Ok(push)
+    }
+
+    fn try_to_hold(&mut self, provider: &str) -> Result<Attempt<()>> {
+        let ended = match self.state.ask_to_replace(provider) {
+            Ok(Asked::Waiting(holder)) => {
+                self.holder = Some(holder);
+                return Ok(Attempt::Taken(()));
+            }
+            Ok(Asked::Ended(output)) => Ok(output),
+            Err(error) => Err(error),
+        };
+        let output = match self.judge_locking("replace-provider", ended)? {
+            Attempt::HeldBy(holder) => return Ok(Attempt::HeldBy(holder)),
+            Attempt::Taken(output) => output,
+        };
+        if !output.status.success() || self.released.stuck_lock.is_some() {
+            let failure = self.state.failure("state replace-provider", &output);
+            return Err(failure.context("cannot lock the state, so nothing was written"));
+        }
+        // It asks nothing if the provider has left the state.
+        self.check_unchanged()?;
+        self.released.warnings.push(format!(
+            "`{} state replace-provider` did not wait at its question, so the state was locked for the push only",
+            self.state.program.name()
+        ));
+        Ok(Attempt::Taken(()))
+    }
+
+    fn let_go(&mut self) {
+        if let Some(holder) = self.holder.take() {
+            let ended = interrupt::unlocking(|| self.state.decline(holder));
+            _ = self.judge_locking("replace-provider", ended);
+        }
+    }
+
+    fn check_unchanged(&self) -> Result<()> {
+        let now = or_empty(self.state.read())?;
+        let is_same =
+            now.bytes == self.old.bytes || (self.old.bytes.is_empty() && pulled::is_nothing(&now.bytes));
+        ensure!(is_same, BackendError::Changed);
+        Ok(())
+    }
+
+    /// Runs a `state` command that takes the lock, unless we hold it or go without.
     fn run_locking(&mut self, arguments: &[&str], input: &[u8]) -> Result<Attempt<Output>> {
         let (verb, rest) = (arguments[0], &arguments[1..]);
+        let takes_lock = !self.state.route.without_lock && self.holder.is_none();
         // Both are always given, since they must override any in TF_CLI_ARGS.
-        let lock = format!("-lock={}", !self.state.route.without_lock);
+        let lock = format!("-lock={takes_lock}");
         let result = self.state.run(&[&["state", verb, &lock, "-lock-timeout=0s"], rest].concat(), input);
+        if takes_lock { self.judge_locking(verb, result) } else { result.map(Attempt::Taken) }
+    }
+
+    /// Says whether a command got the lock, and notes if it may have left the lock behind.
+    fn judge_locking(&mut self, verb: &str, result: Result<Output>) -> Result<Attempt<Output>> {
         let said = result.as_ref().ok().map(|output| (output.status, Stderr::of(output)));
         let holder = said.as_ref().and_then(|(_, said)| said.holder(&sys::who()));
         let cause = match &said {
@@ -46,7 +107,7 @@ impl Push<'_> {
             Some((_, said)) => (said.failed_to_lock() && holder.is_none() && !said.is_denied())
                 .then_some("got no clear answer when it asked for it"),
         };
-        if let Some(cause) = cause.filter(|_| !self.state.route.without_lock) {
+        if let Some(cause) = cause {
             let cause = format!("`{} state {verb}` {cause}", self.state.program.name());
             self.released.stuck_lock = Some(StuckLock { cause, id: self.state.hosted_lock_id() });
         }
@@ -80,14 +141,16 @@ impl Push<'_> {
     fn see_unchanged(&mut self) -> Result<Attempt<()>> {
         let attempt = self.see_lock_free()?;
         if let Attempt::Taken(()) = attempt {
-            ensure!(*or_empty(self.state.read())?.bytes == *self.old.bytes, BackendError::Changed);
+            self.check_unchanged()?;
         }
         Ok(attempt)
     }
 
     /// One try. Once an upload may have been made, the push's own failure is the inner result.
     fn push(&mut self, new: &str) -> Result<Attempt<Result<()>>> {
-        if let Attempt::HeldBy(holder) = self.see_unchanged()? {
+        if let Some(holder) = &mut self.holder {
+            ensure!(!holder.has_ended(), "the program that held the lock has ended, so nothing was written");
+        } else if let Attempt::HeldBy(holder) = self.see_unchanged()? {
             return Ok(Attempt::HeldBy(holder));
         }
         Ok(match self.run_locking(&["push", "-"], new.as_bytes()) {
@@ -138,13 +201,17 @@ impl Push<'_> {
 }
 
 impl LockGuard for Push<'_> {
-    /// With no lock held, a check now would prove nothing. Each try at the push makes its own.
+    /// With no lock held, a check now would prove nothing. Each try at the push then makes its own.
     fn check(&mut self) -> Result<()> {
-        Ok(())
+        if self.holder.is_some() { self.check_unchanged() } else { Ok(()) }
     }
 
     fn check_for_group(&mut self) -> Result<()> {
-        acquire(self.wait, || self.see_unchanged())
+        if self.holder.is_some() {
+            self.check_unchanged()
+        } else {
+            acquire(self.wait, || self.see_unchanged())
+        }
     }
 
     fn stage(&mut self, new: &Content) -> Result<()> {
@@ -161,8 +228,15 @@ impl LockGuard for Push<'_> {
         Ok(Some(self.read_back(&new, pushed).context(BackendError::Unconfirmed)?))
     }
 
-    fn release(self: Box<Self>) -> Released {
-        self.released
+    fn release(mut self: Box<Self>) -> Released {
+        self.let_go();
+        std::mem::take(&mut self.released)
+    }
+}
+
+impl Drop for Push<'_> {
+    fn drop(&mut self) {
+        self.let_go();
     }
 }
 

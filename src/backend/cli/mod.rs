@@ -1,24 +1,29 @@
 //! Any backend without a native driver, through `state pull` and `state push`.
 
 mod guard;
+mod holding;
+mod program_check;
 mod pulled;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Output;
-use std::sync::OnceLock;
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::Duration;
 
 use anyhow::{Result, anyhow, ensure};
 use guard::Push;
+use pulled::Traits;
 
+use super::declared::recorded;
+use super::encrypted::looks_encrypted;
 use super::settings::BackendSettings;
 use super::{
-    Backend, BackendError, Encryption, LockError, LockGuard, LockSearch, Provenance, Released,
-    RemoteVariables, Snapshot, Wait, or_empty, remote,
+    Backend, BackendError, Encryption, LockError, LockGuard, LockSearch, Provenance, RemoteVariables,
+    Snapshot, Wait, or_empty, remote,
 };
 use crate::base::quoted;
 use crate::sys;
-use crate::terraform::{LockInfo, Program, Stderr, Workdir};
+use crate::terraform::{LockInfo, Program, Release, Stderr, Workdir, asks_for_encryption};
 
 /// An address that no state has, for a command that is run only to take the lock.
 const NO_ADDRESS: &str = "tfstate_fix.nothing";
@@ -42,27 +47,96 @@ pub struct CliState {
     route: CliRoute,
     program: Program,
     encryption: Encryption,
-    /// The version of the program, as the first pull showed it.
-    version: OnceLock<Option<semver::Version>>,
+    /// The native backend of the same state, which can show what is stored.
+    native: Option<Arc<dyn Backend>>,
+    stored: OnceLock<Stored>,
+    /// The traits of the last pull.
+    traits: Mutex<Traits>,
+    module_folder: OnceLock<Option<PathBuf>>,
+    release: OnceLock<Option<Release>>,
+}
+
+/// What the stored bytes show and a pull hides. Nothing is known where no native backend can read them.
+#[derive(Default)]
+struct Stored {
+    version: Option<semver::Version>,
+    is_encrypted: bool,
+}
+
+impl Stored {
+    fn of(start: &[u8]) -> Self {
+        Stored { version: pulled::stamped_version(start), is_encrypted: looks_encrypted(start) }
+    }
 }
 
 impl CliRoute {
-    /// `encrypted` is set for a state that OpenTofu has encrypted, and says what its bucket adds to that.
-    pub fn open(self, encrypted: Option<Encryption>) -> CliState {
-        let program =
-            Program::for_directory(&self.workdir.folder, self.chosen.as_deref(), encrypted.is_some());
-        let encryption = encrypted.unwrap_or_else(|| remote::configured_encryption(&self.settings));
-        CliState { route: self, program, encryption, version: OnceLock::new() }
+    pub fn open(self) -> CliState {
+        let encryption = remote::configured_encryption(&self.settings);
+        self.open_with(encryption, false)
+    }
+
+    /// Opens a state that needs OpenTofu. `encryption` is what its bucket adds, and `stored` is what that holds.
+    pub fn open_encrypted(self, encryption: Encryption, stored: &[u8]) -> CliState {
+        CliState { stored: Stored::of(stored).into(), ..self.open_with(encryption, true) }
+    }
+
+    fn open_with(self, encryption: Encryption, needs_opentofu: bool) -> CliState {
+        CliState {
+            program: Program::for_directory(&self.workdir.folder, self.chosen.as_deref(), needs_opentofu),
+            route: self,
+            encryption,
+            native: None,
+            stored: OnceLock::new(),
+            traits: Mutex::default(),
+            module_folder: OnceLock::new(),
+            release: OnceLock::new(),
+        }
     }
 }
 
 impl CliState {
-    fn run(&self, arguments: &[&str], input: &[u8]) -> Result<Output> {
+    /// Lets it look at the stored bytes through the state's native backend.
+    pub fn beside(self, native: Arc<dyn Backend>) -> Self {
+        CliState { native: Some(native), ..self }
+    }
+
+    fn stored(&self) -> &Stored {
+        let peek = || Some(Stored::of(&self.native.as_ref()?.peek().ok()?));
+        self.stored.get_or_init(|| peek().unwrap_or_default())
+    }
+
+    fn traits(&self) -> Traits {
+        self.traits.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    /// The folder with the configuration and the record of `init`. With Terragrunt, they are there after a pull.
+    fn module_folder(&self) -> &Path {
+        let CliRoute { workdir, timeout, .. } = &self.route;
+        let found = self.module_folder.get_or_init(|| self.program.module_folder(workdir, *timeout));
+        found.as_ref().unwrap_or(&workdir.folder)
+    }
+
+    /// The provider by which the lock can be held, if it can be.
+    fn provider_to_hold_by(&self) -> Option<String> {
+        let CliRoute { settings, workdir, without_lock, .. } = &self.route;
+        let provider = self.traits().provider?;
+        let behind_terragrunt =
+            if self.program.is_terragrunt() { recorded(self.module_folder()).ok().flatten() } else { None };
+        let settings = behind_terragrunt.as_ref().unwrap_or(settings);
+        (!without_lock && holding::lets_a_push_pass(settings, &workdir.workspace)).then_some(provider)
+    }
+
+    fn check_reachable(&self) -> Result<()> {
         // The CLI would go by what `init` recorded, and so perhaps to another state than the one we name.
         ensure!(
             !self.route.has_overrides,
             "this state goes through the CLI, which --backend-config cannot reach; give the setting to `terraform init`"
         );
+        Ok(())
+    }
+
+    fn run(&self, arguments: &[&str], input: &[u8]) -> Result<Output> {
+        self.check_reachable()?;
         self.program.run(&self.route.workdir, arguments, input, self.route.timeout)
     }
 
@@ -124,7 +198,11 @@ impl CliState {
             Err(error) if self.is_hosted() && error.is::<BackendError>() => {
                 Err(error.context("the token may not read this workspace's states, or else"))
             }
-            text => Ok(text?.into_bytes().into()),
+            pulled => {
+                let (text, traits) = pulled?;
+                *self.traits.lock().unwrap_or_else(PoisonError::into_inner) = traits;
+                Ok(text.into_bytes().into())
+            }
         }
     }
 }
@@ -141,13 +219,25 @@ impl Backend for CliState {
                 known.join(", ")
             );
         }
-        let snapshot = self.pull()?;
-        self.version.get_or_init(|| pulled::stamped_version(&snapshot.bytes));
-        Ok(snapshot)
+        self.pull()
     }
 
     fn lock<'a>(&'a self, old: &'a Snapshot, wait: Wait<'a>) -> Result<Box<dyn LockGuard + 'a>, LockError> {
-        Ok(Box::new(Push { state: self, old, wait, released: Released::default() }))
+        self.check_writable()?;
+        Ok(Box::new(Push::start(self, old, wait)?))
+    }
+
+    fn check_writable(&self) -> Result<()> {
+        self.check_program_encrypts().and_then(|()| self.check_version_stays())
+    }
+
+    fn check_lock_mode(&self) -> Result<()> {
+        Ok(())
+    }
+
+    /// Where the configuration says nothing, whatever has let OpenTofu read an encrypted state makes it encrypt again.
+    fn encrypts(&self) -> bool {
+        asks_for_encryption(self.module_folder()).unwrap_or_else(|| self.stored().is_encrypted)
     }
 
     fn holder(&self, search: LockSearch) -> Result<Option<LockInfo>> {
@@ -173,8 +263,7 @@ impl Backend for CliState {
     }
 
     fn write_warning(&self) -> Option<String> {
-        let version =
-            self.version.get()?.as_ref().filter(|version| (version.major, version.minor) < (1, 12))?;
+        let version = self.traits().version.filter(|version| (version.major, version.minor) < (1, 12))?;
         Some(format!(
             "the state is pulled with `{}`, at version {version}, which drops resource identities. If version 1.12 or \
              later has stored any, both the written state and its backup lose them",
@@ -186,13 +275,15 @@ impl Backend for CliState {
         let name = self.program.name();
         Some(if self.route.without_lock {
             "none (--lock=false)".into()
+        } else if self.holds_lock() {
+            format!("held by `{name}`, from the check until the state has been read back")
         } else {
             format!("taken by `{name} state push`, for the push only")
         })
     }
 
     fn holds_lock(&self) -> bool {
-        false
+        self.provider_to_hold_by().is_some()
     }
 
     fn remote_variables(&self) -> Option<RemoteVariables> {

@@ -9,8 +9,33 @@ use crate::base::{Limit, pattern, sha256};
 use crate::json::{Splice, describe_error, splice};
 use crate::state::{Instance, State};
 
+/// What a pull shows of the program and of the state's providers.
+#[derive(Clone, Default)]
+pub struct Traits {
+    /// The version of the program, which it stamps on the state.
+    pub version: Option<semver::Version>,
+    /// The source address of one provider. Terraform 0.12 and earlier print none.
+    pub provider: Option<String>,
+    /// Whether Terraform 0.12 or earlier stored a provider's address.
+    pub has_legacy_provider: bool,
+}
+
+impl Traits {
+    fn of(state: &State) -> Self {
+        let sources = state.resources.iter().filter_map(|resource| {
+            let (_, rest) = resource.provider_spelling.as_deref()?.rsplit_once("provider[\"")?;
+            Some(rest.split_once('"')?.0)
+        });
+        Traits {
+            version: stamped_version(state.text.as_bytes()),
+            provider: sources.clone().next().map(str::to_owned),
+            has_legacy_provider: sources.clone().any(|source| source.contains("/-/")),
+        }
+    }
+}
+
 /// The state in the output of `state pull`, the same for each pull of one stored state.
-pub fn state_in(output: &[u8]) -> Result<String> {
+pub fn state_in(output: &[u8]) -> Result<(String, Traits)> {
     Limit::REWRITTEN.check(output.len()).context("the pulled state")?;
     ensure!(!output.trim_ascii().is_empty(), BackendError::Missing);
     // HCP Terraform's notices of retries come first, on the same stream.
@@ -21,18 +46,24 @@ pub fn state_in(output: &[u8]) -> Result<String> {
     let is_blank =
         state.serial == 0 && state.lineage.as_deref().is_none_or(str::is_empty) && is_empty(&state);
     ensure!(!is_blank, BackendError::Missing);
-    in_stable_order(&state)
+    Ok((in_stable_order(&state)?, Traits::of(&state)))
 }
 
-/// The version of the program that pulled a state, which it stamps near the start.
-pub fn stamped_version(pulled: &[u8]) -> Option<semver::Version> {
-    let start = String::from_utf8_lossy(&pulled[..pulled.len().min(256)]);
+/// The version of the program that pulled or stored a state, which it stamps near the start.
+pub fn stamped_version(state: &[u8]) -> Option<semver::Version> {
+    let start = String::from_utf8_lossy(&state[..state.len().min(256)]);
     pattern(r#""terraform_version": ?"([^"]+)""#).captures(&start)?[1].parse().ok()
 }
 
 /// Whether it has neither resources nor outputs. `state push` overwrites such a state without any check.
 pub fn is_empty(state: &State) -> bool {
     state.resources.is_empty() && state.outputs().0.is_empty()
+}
+
+/// Whether these bytes are no state, or the empty one that some backends store as soon as a missing one is read.
+pub fn is_nothing(bytes: &[u8]) -> bool {
+    bytes.is_empty()
+        || State::decode(bytes).is_ok_and(|text| State::parse(&text).is_ok_and(|state| is_empty(&state)))
 }
 
 fn sort(list: &mut Value) {

@@ -13,6 +13,7 @@ use anyhow::{Context, Result, bail, ensure};
 use guard::LockedFile;
 use held::Held;
 
+use super::encrypted::check_plain_is_allowed;
 use super::lock::Attempt;
 use super::{Backend, BackendError, LockError, LockGuard, LockSearch, Snapshot, Wait};
 use crate::base::{Limit, decode, folder_of, name_of};
@@ -132,6 +133,14 @@ impl Backend for LocalFile {
     fn holder(&self, _: LockSearch) -> Result<Option<LockInfo>> {
         let file = self.real.is_file().then(|| self.open()).transpose()?;
         Ok(file.filter(|file| self.is_locked(file)).map(|file| self.holder_of(&file)))
+    }
+
+    fn check_writable(&self) -> Result<()> {
+        check_plain_is_allowed(&self.named)
+    }
+
+    fn check_lock_mode(&self) -> Result<()> {
+        Ok(())
     }
 
     fn lock<'a>(&'a self, old: &'a Snapshot, wait: Wait<'a>) -> Result<Box<dyn LockGuard + 'a>, LockError> {

@@ -180,12 +180,7 @@ impl Driver for BucketDriver {
             ensure!(!listed.is_empty(), "there is nothing below this prefix");
             let handle = |(key, size): (String, u64)| {
                 let may_be_foreign = !key.ends_with(".tfstate") && !key.contains(".tfstateenv:");
-                Ok(StateHandle {
-                    size: Some(size),
-                    is_listed: true,
-                    may_be_foreign,
-                    ..open(&key)?
-                })
+                Ok(StateHandle { size: Some(size), is_listed: true, may_be_foreign, ..open(&key)? })
             };
             return listed.into_iter().map(handle).collect();
         }

@@ -36,9 +36,9 @@ impl S3 {
             return Ok(kept);
         }
         let request = self.clients()?.0.get_object_acl().bucket(&self.bucket).key(key);
-        let answer = self
-            .net
-            .retry(|| block_on(request.clone().send()).map_err(|error| describe("reading the state's ACL", error)));
+        let answer = self.net.retry(|| {
+            block_on(request.clone().send()).map_err(|error| describe("reading the state's ACL", error))
+        });
         let acl = match answer {
             Ok(acl) => acl,
             Err(error) => match error.downcast_ref().and_then(|error: &RequestError| error.status) {
@@ -55,7 +55,8 @@ impl S3 {
         };
         let owner = acl.owner().and_then(|owner| owner.id()).unwrap_or_default();
         let is_default = |grant: &Grant| {
-            let is_owner = |grantee: &Grantee| grantee.uri().is_none() && grantee.id().unwrap_or_default() == owner;
+            let is_owner =
+                |grantee: &Grantee| grantee.uri().is_none() && grantee.id().unwrap_or_default() == owner;
             grant.permission() == Some(&Permission::FullControl) && grant.grantee().is_none_or(is_owner)
         };
         // Sending the default would take a right that is not needed, and a bucket without ACLs would refuse it.
@@ -67,7 +68,9 @@ impl S3 {
                 "the state's ACL has a grant that cannot be kept, so nothing was written. Give --backend-config \
                  acl=NAME as the backend block has it",
             )?;
-            kept.entry(name_for(permission)).and_modify(|all| *all = format!("{all}, {grantee}")).or_insert(grantee);
+            kept.entry(name_for(permission))
+                .and_modify(|all| *all = format!("{all}, {grantee}"))
+                .or_insert(grantee);
         }
         Ok(kept)
     }
@@ -76,7 +79,8 @@ impl S3 {
     fn has_acls_turned_off(&self) -> Result<bool> {
         let request = self.clients()?.0.get_bucket_ownership_controls().bucket(&self.bucket);
         let answer = self.net.retry(|| {
-            block_on(request.clone().send()).map_err(|error| describe("reading the bucket's ownership", error))
+            block_on(request.clone().send())
+                .map_err(|error| describe("reading the bucket's ownership", error))
         });
         let controls = answer.ok().and_then(|answer| answer.ownership_controls);
         let mut rules = controls.iter().flat_map(|controls| controls.rules());

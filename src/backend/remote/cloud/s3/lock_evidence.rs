@@ -43,7 +43,8 @@ impl S3 {
     }
 
     pub(super) fn check_lock_evidence(&self, key: &str) -> Result<()> {
-        let (is_found, is_named_by_url) = (self.is_found_by_prefix()?, self.settings.folder.as_os_str().is_empty());
+        let (is_found, is_named_by_url) =
+            (self.is_found_by_prefix()?, self.settings.folder.as_os_str().is_empty());
         if !is_found && (self.uses_lock_file || !is_named_by_url) {
             return Ok(());
         }
