@@ -124,7 +124,7 @@ pub enum Command {
     /// Show the diff, ask, back up, and write the patched state
     #[command(after_help = "Examples:
   tfstate-fix apply prod/ --only aks-stale-start-date
-  tfstate-fix apply s3://states/ --backend-config use_lockfile=true --limit 5
+  tfstate-fix apply s3://states/ --backend-config use_lockfile=true --backend-config dynamodb_table=locks --limit 5
   tfstate-fix apply --plan reviewed.json -y
   terraform state pull | tfstate-fix apply - --output patched.tfstate -y")]
     Apply(ApplyArgs),

@@ -215,7 +215,8 @@ fn a_batch_of_200_is_undone_with_later_work_on_some() {
         put(&minio, key, original.clone());
     }
     sign_in_to_s3(&mut fleet, minio.port);
-    let flags = "--backend-config use_lockfile=true --backend-config use_path_style=true --backup-dir s3://states/backups/";
+    let flags = "--backend-config use_lockfile=true --backend-config use_path_style=true --backend-config dynamodb_table= \
+                 --backup-dir s3://states/backups/";
     let ran = fleet
         .run(&format!("set terraform_data.a input edited -y --state s3://states/env:/ {flags}"))
         .ok()
