@@ -46,7 +46,7 @@ fn the_lease_in_kubernetes_is_held_too() {
     keeps_a_destroy_out(&Project::create(
         sandbox,
         TERRAFORM,
-        json!({"kubernetes": {"secret_suffix": "app"}}),
+        json!({"kubernetes": {"secret_suffix": "app", "insecure": true}}),
     ));
 }
 
