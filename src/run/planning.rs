@@ -9,7 +9,7 @@ use super::{
     Batch, Cancelled, ChangeSet, Goal, Group, Loaded, OpenState, Pipeline, Planner, Stage, StatePlan,
 };
 use crate::backend::{Snapshot, or_empty};
-use crate::base::{Limit, distinct};
+use crate::base::Limit;
 use crate::migration::StorageCheck;
 use crate::model::{About, NotPatchedReason, Operation};
 use crate::plan::Proposal;
@@ -23,8 +23,6 @@ impl Pipeline<'_> {
             migrations.project.check_settings(&states, migrations.now, self.ui)?;
         }
         let (mut batch, is_alone) = (self.options.batch, states.len() == 1 && !planner.is_interactive());
-        let warnings =
-            distinct(states.iter().filter_map(|state| Some(state.handle.as_ref()?.run_warning?.to_owned())));
         let plan = |number, state: &mut StatePlan| {
             match self.plan_state(planner, number, state, is_alone) {
                 Err(error) if error.is::<Cancelled>() => return Err(error),
@@ -80,7 +78,7 @@ impl Pipeline<'_> {
                 .migrations()
                 .filter(|_| !planner.runs_terraform())
                 .map(|_| self.options.unchecked()),
-            warnings,
+            warnings: Vec::new(),
             error,
             undoes: None,
             run: None,

@@ -113,11 +113,16 @@ fn check_arrivals(sides: &[Side]) -> Result<()> {
 /// A move that is being finished is never held up, or two opposite ones would wait for each other for good.
 fn check_sources_are_settled(all: &[Loaded], proposals: &[Proposal], group: &Group) -> Result<()> {
     let requests = |is_wanted: fn(&UnfinishedMove) -> bool| {
-        HashSet::<_>::from_iter(group.moves.iter().map(|own| &own.record).filter(|own| is_wanted(own)).map(|own| &own.request))
+        HashSet::<_>::from_iter(
+            group.moves.iter().map(|own| &own.record).filter(|own| is_wanted(own)).map(|own| &own.request),
+        )
     };
     let (own, begun) = (requests(|_| true), requests(UnfinishedMove::is_stored));
     let new = group.moves.iter().filter(|each| !begun.contains(&each.record.request));
-    for place in distinct(new.map(|each| each.state)).into_iter().filter(|place| !proposals[*place].transfer.to.is_empty()) {
+    for place in distinct(new.map(|each| each.state))
+        .into_iter()
+        .filter(|place| !proposals[*place].transfer.to.is_empty())
+    {
         ensure!(
             all[place].history()?.unfinished_moves()?.iter().all(|other| own.contains(&other.request)),
             "{} is part of another move that is unfinished. Finish that first",

@@ -127,7 +127,7 @@ fn moves(
             let request = request(part, source, destination);
             let earlier =
                 past.record(from, &request).or(past.record(to, &request)).map(UnfinishedMove::unstored);
-            
+
             let record = earlier.unwrap_or_else(|| {
                 UnfinishedMove::new(
                     request.clone(),

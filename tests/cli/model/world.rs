@@ -221,9 +221,10 @@ impl World {
 
     /// The directory and the command of each unfinished move of which a run on this state warns.
     pub fn unfinished(&self, directory: &str) -> Vec<(String, String)> {
-        let said =
-            Ran::of(&mut self.shell(".", &format!("tfstate-fix history {} {}", file(directory), self.backups)))
-                .stderr;
+        let said = Ran::of(
+            &mut self.shell(".", &format!("tfstate-fix history {} {}", file(directory), self.backups)),
+        )
+        .stderr;
         let advice = regex::Regex::new(r"To finish it, run `([^`]*)` in (\S+)\. ").unwrap();
         advice.captures_iter(&unwrapped(&said)).map(|found| (found[2].into(), found[1].into())).collect()
     }
