@@ -14,6 +14,7 @@ use super::stream::Stream;
 use super::working_directory::WorkingDirectory;
 use super::{Config, Identity, Place, StateArg, StateHandle, location_of, remote};
 use crate::base::{LOCK_FILE, STATE_FILE, WORKSPACE_FOLDER, folder_of, name_of, quoted};
+use crate::terraform::mask_by_cached_schemas;
 
 /// What the flags say about reaching any state.
 pub struct Access {
@@ -46,8 +47,9 @@ impl StateResolver {
     }
 
     pub fn resolve(&self, arg: &StateArg, workspaces: Workspaces) -> Result<Vec<StateHandle>> {
-        let handles = self.open(arg, workspaces)?.into_iter();
-        Ok(handles.map(|handle| StateHandle { may_be_new: arg.may_be_new, ..handle }).collect())
+        let handles = self.open(arg, workspaces)?;
+        handles.iter().filter_map(|handle| handle.lock_file.clone()).for_each(mask_by_cached_schemas);
+        Ok(handles.into_iter().map(|handle| StateHandle { may_be_new: arg.may_be_new, ..handle }).collect())
     }
 
     fn open(&self, arg: &StateArg, workspaces: Workspaces) -> Result<Vec<StateHandle>> {

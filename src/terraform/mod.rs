@@ -19,7 +19,7 @@ pub use failure::{FailedPlan, PlanError};
 pub use lock_info::LockInfo;
 pub use plan::{PlanOutput, PlanRunner};
 pub use program::{Program, is_opentofu, secrets_in_environment};
-pub use schemas::{Caching, cached_schemas};
+pub use schemas::{Caching, mask_by_cached_schemas};
 pub use stderr::Stderr;
 pub use storage::BACKEND_BLOCK;
 pub use terragrunt::stand_in;

@@ -3,8 +3,10 @@
 //! They are asked for in a folder that only requires the providers, so that neither the state nor a mistake in the
 //! configuration can stop that.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::{Context, Result, bail};
 use log::debug;
@@ -14,9 +16,11 @@ use super::{FailedPlan, PlanRunner, cli_config};
 use crate::base::{LOCK_FILE, Limit, folder_of, sha256};
 use crate::evidence::Schemas;
 use crate::hcl::{Fields, Source};
+use crate::redact::{SchemaMarks, mask_by_schemas};
 use crate::sys;
 use crate::sys::{Disk, create_private_folder, variable, write_private};
 
+const CACHE: &str = "schemas-1";
 const BUILT_IN: &str = "terraform.io/builtin/terraform";
 /// In bytes. A provider prints a smaller schema within a second.
 const LARGE: usize = 1 << 20;
@@ -48,7 +52,7 @@ fn has_development_overrides() -> bool {
 /// Terraform checks each installed provider against the checksums of the lock file, so those identify its build.
 fn builds(lock_file: &Path) -> Result<Vec<Build>> {
     let folder = sys::cache_folder().filter(|_| !has_development_overrides());
-    let file = |build: &str| Some(folder.as_ref()?.join("schemas-1").join(sha256(build.as_bytes())));
+    let file = |build: &str| Some(folder.as_ref()?.join(CACHE).join(sha256(build.as_bytes())));
     let source = Source::read(&Disk, lock_file)?;
     let body = source.parse()?;
     let mut builds = vec![Build { source: BUILT_IN.into(), file: file(BUILT_IN) }];
@@ -61,18 +65,26 @@ fn builds(lock_file: &Path) -> Result<Vec<Build>> {
     Ok(builds)
 }
 
-/// The schemas that earlier runs have kept of the providers in a lock file, whichever program printed them.
-pub fn cached_schemas(lock_file: &Path) -> Result<Schemas> {
-    let mut schemas = Schemas::default();
-    for file in builds(lock_file)?.into_iter().filter_map(|build| build.file) {
-        let kept = sys::visible_entries(folder_of(&file))
-            .unwrap_or_default()
-            .into_iter()
-            .find(|own| own.with_extension("") == file);
-        let kept = kept.and_then(|own| Schemas::parse(&sys::read_text(&own, Limit::STATE).ok()?).ok());
-        schemas.extend(kept.unwrap_or_default());
-    }
-    Ok(schemas)
+/// Has the run mask by the schemas that earlier runs have kept of the providers in a lock file, whichever program
+/// printed them. Nothing is read until a value is to be masked.
+pub fn mask_by_cached_schemas(lock_file: PathBuf) {
+    /// Many lock files name the same builds.
+    static READ: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
+    let cached = |file: PathBuf| -> Option<Arc<dyn SchemaMarks>> {
+        if !READ.lock().unwrap_or_else(PoisonError::into_inner).insert(file.clone()) {
+            return None;
+        }
+        let kept = sys::visible_entries(folder_of(&file)).ok()?;
+        let kept = kept.into_iter().find(|own| own.with_extension("") == file)?;
+        Some(Arc::new(Schemas::parse_those_with_secrets(&sys::read_text(&kept, Limit::SCHEMA).ok()?).ok()?))
+    };
+    mask_by_schemas(move || {
+        if !sys::cache_folder().is_some_and(|folder| folder.join(CACHE).is_dir()) {
+            return Vec::new();
+        }
+        let files = builds(&lock_file).into_iter().flatten().filter_map(|build| build.file);
+        files.filter_map(cached).collect()
+    });
 }
 
 impl PlanRunner<'_> {
@@ -91,7 +103,7 @@ impl PlanRunner<'_> {
             build.file = build
                 .file
                 .map(|file| file.with_extension(&sha256(self.version.to_string().as_bytes())[..16]));
-            let kept = build.file.as_ref().and_then(|file| sys::read_text(file, Limit::STATE).ok());
+            let kept = build.file.as_ref().and_then(|file| sys::read_text(file, Limit::SCHEMA).ok());
             match kept.and_then(|text| Schemas::parse(&text).ok()) {
                 Some(kept) => schemas.extend(kept),
                 None => missing.push(build),
