@@ -166,8 +166,9 @@ fn find_differences(
         if new[0].node().text() != old[0].node().text() {
             let (before, after) = (Object::read(old[0])?, Object::read(new[0])?);
             // Either side may be the one that marks a secret.
+            let secrets = secrets.with_those_in(&new[0].resource.type_name, &after);
             let redactor =
-                Redactor::new(&old[0].resource.type_name, &before, &after.sensitive_paths(), secrets.clone());
+                Redactor::new(&old[0].resource.type_name, &before, &after.sensitive_paths(), secrets);
             let is_hidden = |path: &Path| is_hidden(masked, &address, path) || is_hidden(masked, &from, path);
             found.extend(changes(&before, &after, &redactor, is_hidden));
         }

@@ -118,7 +118,14 @@ impl Loaded<'_> {
         targets: &[AddressPattern],
         plan: impl FnOnce(&State, &Evidence) -> Result<Proposal>,
     ) -> Result<Proposal> {
-        let proposal = plan(state, &self.evidence_for(state)?)?;
+        let proposal = self.evidence(state).and_then(|evidence| plan(state, &evidence));
+        // Most states of a scan have nothing to show, and are not searched for secrets.
+        let is_silent =
+            |own: &Proposal| own.findings.is_empty() && own.warnings.is_empty() && own.checkup.is_none();
+        if !proposal.as_ref().is_ok_and(is_silent) {
+            *self.secrets = self.secrets.and(&KnownSecrets::of(state));
+        }
+        let proposal = proposal?;
         self.check_size(&proposal)?;
         *self.targets = match_targets(state, targets);
         Ok(proposal)
@@ -126,8 +133,12 @@ impl Loaded<'_> {
 
     /// Notes the secrets of the parsed state, and gathers its evidence.
     pub fn evidence_for(&mut self, state: &State) -> Result<Evidence> {
-        let Loaded { handle, snapshot, options, .. } = *self;
         *self.secrets = KnownSecrets::of(state);
+        self.evidence(state)
+    }
+
+    fn evidence(&mut self, state: &State) -> Result<Evidence> {
+        let Loaded { handle, snapshot, options, .. } = *self;
         if let Some(encoding) = byte_order_mark(&snapshot.bytes) {
             self.warnings.push(format!(
                 "the file is {encoding} with a byte-order mark, which Terraform refuses; a patch writes it as plain UTF-8"

@@ -90,14 +90,7 @@ impl<'a> ReplayPlanner<'a> {
         } else {
             let path = paths.pop().context("the plan names no path")?;
             let (creates, is_secret) = (command.create, command.sensitive);
-            EditRequest::Assign(Assignment {
-                path,
-                value,
-                expected: Vec::new(),
-                creates,
-                is_secret,
-                is_saved: false,
-            })
+            EditRequest::Assign(Assignment { path, value, expected: Vec::new(), creates, is_secret })
         };
         Ok(ReplayPlanner::new(plan, Original::Edit(request), options))
     }
