@@ -9,7 +9,7 @@ use anyhow::{Context, Result, ensure};
 pub struct Limit(u64);
 
 impl Limit {
-    /// What is only read: a state, any answer of a server, plan JSON or a schema.
+    /// What is only read: a state, or any answer of a server.
     pub const STATE: Limit = Limit(1024);
     /// A state that is written, since restoring it takes the state and its backup at once.
     pub const WRITTEN: Limit = Limit(512);
@@ -18,8 +18,14 @@ impl Limit {
     pub const REWRITTEN: Limit = Limit(256);
     /// The states that are written together, which are all in memory several times.
     pub const GROUP: Limit = Limit(128);
-    /// Saved plans and journal entries, which grow with the number of findings.
+    /// Journal entries and patch files, which grow with the number of findings.
     pub const RECORD: Limit = Limit(256);
+    /// A saved plan, which is in memory several times while it is checked for unknown fields.
+    pub const SAVED_PLAN: Limit = Limit(128);
+    /// Plan JSON that a flag names.
+    pub const PLAN: Limit = Limit(256);
+    /// The schemas of providers.
+    pub const SCHEMA: Limit = Limit(128);
     /// Migrations, variable files, settings and Terraform's configuration.
     pub const SOURCE: Limit = Limit(4);
 

@@ -90,8 +90,7 @@ fn assign(
     // This may ask the user, so it comes after all that can be checked without it.
     let (value, came_hidden) = source.as_ref().map(value::new_value).transpose()?.unzip();
     let is_secret = args.sensitive || came_hidden == Some(true) || args.expect_file.is_some();
-    let is_saved = file.is_some() || args.edit.out.is_some();
-    let request = EditRequest::Assign(Assignment { path, value, expected, creates, is_secret, is_saved });
+    let request = EditRequest::Assign(Assignment { path, value, expected, creates, is_secret });
     let (planner, mut migration) = (EditPlanner::new(request, &args.address), None);
     let code = args.edit.run(&planner, settings, || {
         let text = args

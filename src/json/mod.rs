@@ -1,5 +1,6 @@
 //! JSON as spans over the original text, so that an edit leaves every other byte alone.
 
+mod allowance;
 pub mod convert;
 mod cursor;
 mod edit;
@@ -10,6 +11,7 @@ mod splice;
 pub mod stored;
 mod style;
 
+pub use allowance::{Allowance, TooManyValues};
 pub use convert::{decimal, equal, to_bool, to_number, to_text};
 pub use cursor::Cursor;
 pub use edit::{Edit, edit_text, edit_tree};

@@ -67,9 +67,64 @@ impl<'a> Node<'a> {
             .items(*b"[]", |cursor| cursor.node().map(|node| elements.push(node)))?;
         Some(elements)
     }
+
+    /// Calls `visit` with each element of a list, without keeping any. Null counts as an empty list.
+    pub fn try_each_element(
+        self,
+        mut visit: impl FnMut(Node<'a>) -> anyhow::Result<()>,
+    ) -> anyhow::Result<()> {
+        let mut result = Ok(());
+        let whole = Cursor { text: self.0, at: 0 }.items(*b"[]", |cursor| {
+            result = visit(cursor.node()?);
+            result.is_ok().then_some(())
+        });
+        result?;
+        anyhow::ensure!(
+            whole.is_some() || self.is_null(),
+            "something other than a list stands in place of one"
+        );
+        Ok(())
+    }
+
+    /// The same for the names and the values of an object's members.
+    pub fn try_each_member(
+        self,
+        mut visit: impl FnMut(&str, Node<'a>) -> anyhow::Result<()>,
+    ) -> anyhow::Result<()> {
+        let mut result = Ok(());
+        let whole = Cursor { text: self.0, at: 0 }.each_member(|_, name, cursor| {
+            result = visit(name, cursor.node()?);
+            result.is_ok().then_some(())
+        });
+        result?;
+        anyhow::ensure!(
+            whole.is_some() || self.is_null(),
+            "something other than an object stands in place of one"
+        );
+        Ok(())
+    }
+
+    /// The value of the last member of that name, or null. It takes no memory, however many members there are.
+    pub fn member(self, wanted: &str) -> Node<'a> {
+        let mut found = Node::NULL;
+        _ = Cursor { text: self.0, at: 0 }.each_member(|_, name, cursor| {
+            let value = cursor.node()?;
+            if name == wanted {
+                found = value;
+            }
+            Some(())
+        });
+        found
+    }
 }
 
-impl<'de> Deserialize<'de> for Node<'de> {
+impl Default for Node<'_> {
+    fn default() -> Self {
+        Node::NULL
+    }
+}
+
+impl<'de: 'a, 'a> Deserialize<'de> for Node<'a> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         <&RawValue>::deserialize(deserializer).map(|raw| Node(raw.get()))
     }

@@ -20,8 +20,8 @@ pub struct InstanceDraft<'a> {
     pub object: Object,
     /// Where those migrations wrote secrets.
     pub tainted: Vec<Path>,
-    /// Also those that an earlier migration has removed, since their copies may remain.
-    pub secrets: KnownSecrets,
+    /// Secrets that the state does not tell, such as those of the command line and of earlier migrations.
+    pub more_secrets: KnownSecrets,
     /// Whole dynamic values with their types, which are written in place of the edits within them.
     pub retyped: Vec<Edit>,
 }
@@ -31,7 +31,7 @@ impl<'a> InstanceDraft<'a> {
         state: &'a State,
         instance: Instance<'a>,
         evidence: &'a Evidence,
-        secrets: &KnownSecrets,
+        more_secrets: &KnownSecrets,
     ) -> Result<Self> {
         Ok(InstanceDraft {
             state,
@@ -40,9 +40,13 @@ impl<'a> InstanceDraft<'a> {
             evidence: InstanceEvidence::new(evidence, instance),
             object: Object::read(instance)?,
             tainted: Vec::new(),
-            secrets: secrets.clone(),
+            more_secrets: more_secrets.clone(),
             retyped: Vec::new(),
         })
+    }
+
+    pub fn secrets(&self) -> KnownSecrets {
+        KnownSecrets::of(self.state).and(&self.more_secrets)
     }
 
     pub fn redactor(&self) -> Redactor<'_> {
@@ -52,7 +56,7 @@ impl<'a> InstanceDraft<'a> {
     pub fn redactor_with(&self, more: &KnownSecrets) -> Redactor<'_> {
         let mut marks = self.evidence.sensitive_paths(&self.object.attributes);
         let planned = marks.iter().filter_map(|path| path.get(self.evidence.planned()));
-        let secrets = self.secrets.and(more).with(planned.flat_map(strings_in).collect());
+        let secrets = self.secrets().and(more).with_own(planned.flat_map(strings_in).collect());
         marks.extend_from_slice(&self.tainted);
         let schema_marks = |path: &Path, value: &_| {
             self.evidence.schema().map(|schema| schema.sensitive_paths(path, value)).unwrap_or_default()

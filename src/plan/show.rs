@@ -7,9 +7,9 @@ use super::edit::locate::{absence, resolve};
 use super::instance_draft::InstanceDraft;
 use crate::address::InstanceAddress;
 use crate::base::{some_of, suggestion};
-use crate::evidence::{Evidence, InstanceEvidence};
+use crate::evidence::Evidence;
 use crate::json::Path;
-use crate::redact::{KnownSecrets, Redactor, is_secret_name, strings_in};
+use crate::redact::{KnownSecrets, Redactor};
 use crate::state::{Instance, Object, State};
 
 /// What shows the values of one state.
@@ -34,18 +34,7 @@ pub enum Shown {
 
 impl<'a> Viewer<'a> {
     pub fn new(state: &'a State<'a>, evidence: Evidence) -> Self {
-        let named = state.outputs().0.into_iter().filter(|output| is_secret_name(&output.name()));
-        let mut found = Vec::from_iter(
-            named
-                .filter_map(|output| output.value.decode::<Value>().ok())
-                .flat_map(|own| strings_in(&own["value"])),
-        );
-        for (_, stored) in state.instances().filter(|_| evidence.schemas.is_some()) {
-            let Ok(Object { attributes, .. }) = &Object::read(stored) else { continue };
-            let marks = InstanceEvidence::new(&evidence, stored).sensitive_paths(attributes);
-            found.extend(marks.iter().filter_map(|path| path.get(attributes)).flat_map(strings_in));
-        }
-        Viewer { state, secrets: KnownSecrets::default().with(found).with_all_of(state), evidence }
+        Viewer { state, secrets: KnownSecrets::of(state), evidence }
     }
 
     fn draft<'d>(&'d self, stored: Instance<'d>) -> Result<InstanceDraft<'d>> {

@@ -4,18 +4,17 @@ use std::sync::{Arc, LazyLock, OnceLock};
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use foldhash::{HashMap, HashSet};
+use foldhash::HashSet;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use regex::{Captures, Regex};
 use serde_json::Value;
 
 use super::heuristics::has_credential;
-use super::heuristics::{is_payload, is_secret_name};
-use super::{MASK, Redactor, strings_in};
+use super::{MASK, Redactor, search};
 use crate::address::{InstanceAddress, Key, ModulePath, ObjectAddress};
-use crate::base::{by_halves, pattern, quoted};
+use crate::base::{pattern, quoted};
 use crate::json::go_escapes;
-use crate::state::{Instance, Object, Resource, State};
+use crate::state::{Object, State};
 
 /// A shorter value turns up in other text by chance.
 pub(super) const SHORTEST_TRACEABLE: usize = 6;
@@ -28,6 +27,8 @@ pub struct KnownSecrets {
     sets: Vec<Arc<SecretSet>>,
     /// The keys of marked maps. Many are ordinary words, so only a whole text counts as a copy.
     map_keys: Vec<Arc<HashSet<String>>>,
+    /// The secrets of one instance that are too short to trace. Only a whole value of that instance counts as a copy.
+    short: Vec<Arc<HashSet<String>>>,
 }
 
 /// Secrets that can be looked for in time that does not grow with their number.
@@ -83,6 +84,9 @@ impl SecretIndex {
 /// A secret as `jsonencode`, once or twice, `urlencode` and `base64encode` spell it.
 fn encodings(secret: &str) -> Vec<String> {
     const IN_QUERY: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+    if secret.bytes().all(|c| c.is_ascii_alphanumeric() || b"-._~".contains(&c)) {
+        return vec![STANDARD.encode(secret)];
+    }
     let in_json = |text: &str| {
         let quoted = Value::from(text).to_string();
         quoted[1..quoted.len() - 1].to_owned()
@@ -92,46 +96,26 @@ fn encodings(secret: &str) -> Vec<String> {
     vec![in_json(&by_terraform), by_terraform, json, url.replace("%20", "+"), url, STANDARD.encode(secret)]
 }
 
-fn sensitive_outputs(state: &State) -> Vec<String> {
-    let outputs = state.outputs().0.into_iter().filter_map(|output| output.value.members());
-    let sensitive =
-        outputs.filter(|output| output.get("sensitive").is_some_and(|flag| flag.text() == "true"));
-    let values = sensitive.filter_map(|output| output.get("value")?.decode::<Value>().ok());
-    values.flat_map(|value| strings_in(&value)).collect()
-}
-
-/// A test of whether an instance is worth decoding in a search for secrets, which remembers its answers.
-#[derive(Default)]
-struct Screening<'s> {
-    /// By the type of an instance and the hash of its keys.
-    by_keys: HashMap<(&'s str, u64), bool>,
-    harmless_keys: HashSet<&'s str>,
-}
-
-impl<'s> Screening<'s> {
-    /// False if an instance has no mark, and no key that could name a secret.
-    fn may_have_secrets(&mut self, instance: Instance<'s>) -> bool {
-        let has_marks = instance.member("sensitive_attributes").is_some_and(|marks| marks.text() != "[]");
-        let Some(attributes) =
-            instance.member("attributes").filter(|_| !has_marks && !instance.resource.is_legacy)
-        else {
-            return true;
-        };
-        // A `value` may be labelled as a secret by its neighbour.
-        let is_harmless = |key: &str| key != "value" && !key.contains('\\') && !is_secret_name(key);
-        let (kind, harmless) = (&*instance.resource.type_name, &mut self.harmless_keys);
-        *self.by_keys.entry((kind, instance.key_hash())).or_insert_with(|| {
-            let mut keys = attributes.keys().into_iter();
-            is_payload(kind, "value")
-                || !keys.all(|key| harmless.contains(key) || (is_harmless(key) && harmless.insert(key)))
-        })
-    }
+/// The sets of both lists, each once.
+fn united<T>(own: &[Arc<T>], others: &[Arc<T>]) -> Vec<Arc<T>> {
+    let new = others.iter().filter(|other| !own.iter().any(|known| Arc::ptr_eq(known, other)));
+    own.iter().chain(new).cloned().collect()
 }
 
 impl KnownSecrets {
-    /// The values of the state's sensitive outputs.
+    /// All secrets of a state: those of its outputs, and those of every instance.
+    ///
+    /// The first call for a state searches it, so leave this until there is something to show.
     pub fn of(state: &State) -> Self {
-        KnownSecrets::default().with(sensitive_outputs(state))
+        state.remembered(|| {
+            let (mut values, mut keys) = (search::in_outputs(state), HashSet::default());
+            for part in search::in_instances(state) {
+                values.extend(part.values);
+                // A short key is told from chance only beside its map.
+                keys.extend(part.keys.into_iter().filter(|key| key.len() >= SHORTEST_TRACEABLE));
+            }
+            KnownSecrets::default().with(values).with_map_keys(keys)
+        })
     }
 
     pub fn with(&self, mut more: Vec<String>) -> Self {
@@ -157,32 +141,42 @@ impl KnownSecrets {
         self.map_keys.iter().any(|keys| keys.contains(text))
     }
 
+    /// With secrets of the one instance that is to be shown, however short they are.
+    pub fn with_own(&self, values: Vec<String>) -> Self {
+        // Flat attributes spell a flag as text.
+        let is_short = |value: &&String| {
+            value.len() < SHORTEST_TRACEABLE && !["", "true", "false"].contains(&value.as_str())
+        };
+        let short = HashSet::from_iter(values.iter().filter(is_short).cloned());
+        let mut all = self.with(values);
+        if !short.is_empty() {
+            all.short.push(Arc::new(short));
+        }
+        all
+    }
+
+    /// With the secrets that one version of the instance that is to be shown has.
+    pub fn with_those_in(&self, resource_type: &str, object: &Object) -> Self {
+        Redactor::new(resource_type, object, &[], self.clone()).known_secrets().clone()
+    }
+
+    /// Whether a whole value has a secret in it, or is a short one of its instance.
+    pub(super) fn are_copied_in(&self, value: &str) -> bool {
+        self.short.iter().any(|short| short.contains(value)) || self.occur_in(value)
+    }
+
     /// These and `others`.
     pub fn and(&self, others: &KnownSecrets) -> Self {
         KnownSecrets {
-            sets: [&self.sets[..], &others.sets].concat(),
-            map_keys: [&self.map_keys[..], &others.map_keys].concat(),
+            sets: united(&self.sets, &others.sets),
+            map_keys: united(&self.map_keys, &others.map_keys),
+            short: united(&self.short, &others.short),
         }
     }
 
-    /// With the secrets of every instance, which takes decoding all that may have one.
+    /// These and all secrets of a state.
     pub fn with_all_of(&self, state: &State) -> Self {
-        let found = by_halves(&state.resources, |resources| {
-            let (mut found, mut screening) = (Vec::new(), Screening::default());
-            let instances = resources.iter().flat_map(Resource::instances);
-            for instance in instances.filter(|instance| screening.may_have_secrets(*instance)) {
-                let Ok(object) = Object::read(instance) else { continue };
-                found.push(Redactor::secrets_in(&instance.resource.type_name, &object));
-            }
-            found
-        });
-        let (mut values, mut keys) = (sensitive_outputs(state), HashSet::default());
-        for own in found {
-            values.extend(own.values);
-            // A short key is told from chance only beside its map.
-            keys.extend(own.keys.into_iter().filter(|key| key.len() >= SHORTEST_TRACEABLE));
-        }
-        self.with(values).with_map_keys(keys)
+        self.and(&KnownSecrets::of(state))
     }
 
     fn longest_at(&self, text: &[u8]) -> Option<usize> {

@@ -4,8 +4,11 @@ mod change;
 mod heuristics;
 mod known_secrets;
 mod redactor;
+mod schema_marks;
+mod search;
 
 pub use change::{ADDRESS_PATH, Change, ChangeAction, HIDDEN, MASK};
 pub use heuristics::{is_secret_id, is_secret_name, looks_secret, strings_in};
 pub use known_secrets::KnownSecrets;
 pub use redactor::Redactor;
+pub use schema_marks::{SchemaMarks, mask_by_schemas};

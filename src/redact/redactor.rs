@@ -1,17 +1,24 @@
 //! Redaction: the only way from a value in a state to a value in a report.
 
+use std::cell::OnceCell;
+use std::sync::Arc;
+
 use foldhash::HashSet;
 use serde_json::{Map, Value};
 
 use super::change::mask;
 use super::heuristics::{is_payload, is_rendered_input};
 use super::known_secrets::{KnownSecrets, SHORTEST_TRACEABLE};
+use super::schema_marks::TypeMarks;
 use super::{Change, ChangeAction, HIDDEN, MASK, is_secret_name, looks_secret, strings_in};
 use crate::json::{Path, Step};
 use crate::state::{Object, fields};
 
 /// In bytes. Nobody reads a longer text, and comparing two takes many times their size.
 const LONGEST_SHOWN: usize = 1 << 20;
+
+/// In digits.
+const SHORTEST_PIN: usize = 4;
 
 /// How sure we are that what lies at and below a path is secret.
 #[derive(Clone, Copy, PartialEq, PartialOrd, Ord, Eq)]
@@ -30,14 +37,15 @@ pub struct Redactor<'a> {
     resource_type: &'a str,
     real: &'a Object,
     marks: HashSet<Path>,
+    schema_marks: Arc<TypeMarks>,
     known: KnownSecrets,
-    redacted: Value,
+    redacted: OnceCell<Value>,
 }
 
-/// What a pass over an instance has masked.
+/// The secrets that were found in instances.
 #[derive(Default)]
 pub(super) struct Collected {
-    pub values: Vec<String>,
+    pub values: HashSet<String>,
     /// Those of the marked maps.
     pub keys: HashSet<String>,
 }
@@ -58,23 +66,53 @@ impl Collected {
 impl<'a> Redactor<'a> {
     pub fn new(resource_type: &'a str, object: &'a Object, tainted: &[Path], known: KnownSecrets) -> Self {
         // The first pass finds this instance's secrets, and the second their copies.
-        let (mut redactor, collected) = Redactor::first_pass(resource_type, object, tainted);
-        redactor.known = known.with(collected.values).with_map_keys(collected.keys);
-        redactor.redacted = redactor.redact(&Path::default(), &object.attributes);
+        let mut collected = Collected::default();
+        let redactor = Redactor::first_pass(resource_type, object, tainted, &mut collected);
+        let known = known.with_own(Vec::from_iter(collected.values)).with_map_keys(collected.keys);
+        Redactor { known, ..redactor }
+    }
+
+    fn first_pass(resource_type: &'a str, real: &'a Object, tainted: &[Path], found: &mut Collected) -> Self {
+        let redactor = Redactor {
+            marker: None,
+            resource_type,
+            real,
+            marks: real.sensitive_paths().iter().chain(tainted).map(without_wrappers).collect(),
+            schema_marks: TypeMarks::of(resource_type),
+            known: KnownSecrets::default(),
+            redacted: OnceCell::new(),
+        };
+        redactor.collect(&mut Path::default(), &real.attributes, redactor.secrecy(&Path::default()), found);
         redactor
     }
 
-    fn first_pass(resource_type: &'a str, real: &'a Object, tainted: &[Path]) -> (Self, Collected) {
-        let marks = real.sensitive_paths().iter().chain(tainted).map(without_wrappers).collect();
-        let (known, mut collected) = Default::default();
-        let redactor = Redactor { marker: None, resource_type, real, marks, known, redacted: Value::Null };
-        redactor.walk(&Path::default(), &real.attributes, redactor.secrecy(&Path::default()), &mut collected);
-        (redactor, collected)
+    /// Adds the values of an instance that are secret by their marks or their names.
+    pub(super) fn collect_secrets(resource_type: &'a str, object: &'a Object, found: &mut Collected) {
+        Redactor::first_pass(resource_type, object, &[], found);
     }
 
-    /// The values of an instance that are secret by their marks or their names.
-    pub(super) fn secrets_in(resource_type: &'a str, object: &'a Object) -> Collected {
-        Redactor::first_pass(resource_type, object, &[]).1
+    /// Adds the secrets in `value`, which stands at `path`.
+    fn collect(&self, path: &mut Path, value: &Value, secrecy: Secrecy, found: &mut Collected) {
+        if secrecy == Secrecy::Marked && value.is_object() && self.is_map(path, Some(value)) {
+            found.values.extend(strings_in(value));
+            return found.add_keys(value);
+        }
+        let mut child = |step: Step, item| {
+            path.0.push(step);
+            let secrecy = secrecy.max(self.own_secrecy(path, Some(value)));
+            self.collect(path, item, secrecy, found);
+            path.0.pop();
+        };
+        match value {
+            Value::Array(items) => {
+                items.iter().enumerate().for_each(|(index, item)| child(index.into(), item))
+            }
+            Value::Object(map) => map.iter().for_each(|(key, item)| child(key.as_str().into(), item)),
+            // Under a name such as `token_validity`, a small number is a setting, which many others equal.
+            Value::Number(number) if secrecy < Secrecy::Marked && number.as_str().len() < SHORTEST_PIN => {}
+            _ if secrecy > Secrecy::Open => found.values.extend(strings_in(value)),
+            _ => {}
+        }
     }
 
     fn is_marked_key(&self, text: &str) -> bool {
@@ -106,18 +144,18 @@ impl<'a> Redactor<'a> {
 
     /// A value from elsewhere than the state, masked as it would be at `path`.
     pub fn redact(&self, path: &Path, value: &Value) -> Value {
-        self.walk(path, value, self.secrecy(path), &mut Collected::default())
+        self.walk(path, value, self.secrecy(path))
     }
 
     /// The attributes in their real shape, with each secret scalar masked.
     pub fn attributes(&self) -> &Value {
-        &self.redacted
+        self.redacted.get_or_init(|| self.redact(&Path::default(), &self.real.attributes))
     }
 
     /// The names of the attributes in which something is masked.
     pub fn secret_attributes(&self) -> Vec<&str> {
         let attributes = self.real.attributes.as_object().into_iter().flatten();
-        let secret = attributes.filter(|(name, real)| self.redacted.get(name) != Some(real));
+        let secret = attributes.filter(|(name, real)| self.attributes().get(name) != Some(real));
         secret.map(|(name, _)| name.as_str()).collect()
     }
 
@@ -133,7 +171,7 @@ impl<'a> Redactor<'a> {
             let is_map_key = matches!(step, Step::Key(_)) && self.is_map(&holder, self.real.get(&holder));
             let is_masked_map = || {
                 holder.get(&self.real.attributes).is_some_and(Value::is_object)
-                    && !holder.get(&self.redacted).is_some_and(Value::is_object)
+                    && !holder.get(self.attributes()).is_some_and(Value::is_object)
             };
             if is_map_key && (self.secrecy(&holder) == Secrecy::Marked || is_masked_map()) {
                 MASK.into()
@@ -180,17 +218,17 @@ impl<'a> Redactor<'a> {
             return HIDDEN.into();
         }
         let secrecy = self.secrecy(path);
-        collapse(value, self.walk(path, value, secrecy, &mut Collected::default()), secrecy)
+        collapse(value, self.walk(path, value, secrecy), secrecy)
     }
 
     /// The value at `path`, masked for being shown by itself.
     pub fn whole(&self, path: &Path, value: &Value) -> Value {
         // What lies below a masked map is not shown either.
         let is_below_mask = (0..path.0.len()).any(|length| {
-            Path(path.0[..length].to_vec()).get(&self.redacted).is_some_and(|above| above == MASK)
+            Path(path.0[..length].to_vec()).get(self.attributes()).is_some_and(|above| above == MASK)
         });
         let secrecy = if is_below_mask { Secrecy::Marked } else { self.secrecy(path) };
-        collapse(value, self.walk(path, value, secrecy, &mut Collected::default()), secrecy)
+        collapse(value, self.walk(path, value, secrecy), secrecy)
     }
 
     fn secrecy(&self, path: &Path) -> Secrecy {
@@ -207,6 +245,9 @@ impl<'a> Redactor<'a> {
             return Secrecy::Marked;
         }
         let Some(Step::Key(key)) = path.0.last() else { return Secrecy::Open };
+        if self.schema_marks.is_sensitive(path) {
+            return Secrecy::Marked;
+        }
         // As in `env { name = "DB_PASSWORD", value = "…" }`.
         let label = |field| block.and_then(|block| block.get(field)?.as_str());
         let is_labelled = key == "value" && ["name", "key"].into_iter().filter_map(label).any(is_secret_name);
@@ -219,24 +260,18 @@ impl<'a> Redactor<'a> {
         if is_labelled || is_named || is_rendered { Secrecy::Named } else { Secrecy::Open }
     }
 
-    /// Masks the secret scalars in `value`, and adds them to `collected`.
-    fn walk(&self, path: &Path, value: &Value, secrecy: Secrecy, collected: &mut Collected) -> Value {
-        let mut child = |step: Step, item| {
+    /// Masks the secret scalars in `value`.
+    fn walk(&self, path: &Path, value: &Value, secrecy: Secrecy) -> Value {
+        let child = |step: Step, item| {
             let path = path.child(step);
-            self.walk(&path, item, secrecy.max(self.own_secrecy(&path, Some(value))), collected)
+            self.walk(&path, item, secrecy.max(self.own_secrecy(&path, Some(value))))
         };
         match value {
             // The keys of a marked map are secret too.
             Value::Object(_) if secrecy == Secrecy::Marked && self.is_map(path, Some(value)) => {
-                collected.values.extend(strings_in(value));
-                collected.add_keys(value);
                 mask(value, MASK)
             }
-            Value::Object(map) if self.is_map(path, Some(value)) && self.has_secret_keys(map) => {
-                // Its values are still searched for secrets.
-                map.iter().for_each(|(key, item)| _ = child(key.as_str().into(), item));
-                MASK.into()
-            }
+            Value::Object(map) if self.is_map(path, Some(value)) && self.has_secret_keys(map) => MASK.into(),
             Value::Array(items) => {
                 items.iter().enumerate().map(|(index, item)| child(index.into(), item)).collect()
             }
@@ -244,18 +279,15 @@ impl<'a> Redactor<'a> {
                 map.iter().map(|(key, item)| (key.clone(), child(key.as_str().into(), item))).collect()
             }
             Value::Bool(_) if secrecy < Secrecy::Marked => value.clone(),
-            _ if secrecy > Secrecy::Open => {
-                collected.values.extend(strings_in(value));
-                mask(value, MASK)
-            }
+            _ if secrecy > Secrecy::Open => mask(value, MASK),
             // Only the provider knows what these are.
             Value::String(_) if fields::is_private(path) => mask(value, MASK),
             Value::String(text)
-                if looks_secret(text) || self.known.occur_in(text) || self.is_marked_key(text) =>
+                if looks_secret(text) || self.known.are_copied_in(text) || self.is_marked_key(text) =>
             {
                 MASK.into()
             }
-            Value::Number(number) if self.known.occur_in(number.as_str()) => MASK.into(),
+            Value::Number(number) if self.known.are_copied_in(number.as_str()) => MASK.into(),
             _ => value.clone(),
         }
     }

@@ -235,14 +235,8 @@ fn parse_action(line: &str, may_be_secret: bool, is_between_states: bool) -> Res
     let edit = |address: &str, path: &str, value| -> Result<Action> {
         let (creates, is_secret) =
             (flags.contains(&"--create"), may_be_secret || flags.contains(&"--sensitive"));
-        let assignment = Assignment {
-            path: json::Path::parse(path)?,
-            value,
-            expected: Vec::new(),
-            creates,
-            is_secret,
-            is_saved: true,
-        };
+        let assignment =
+            Assignment { path: json::Path::parse(path)?, value, expected: Vec::new(), creates, is_secret };
         Ok(Action::Edit { request: EditRequest::Assign(assignment), address: AddressPattern::new(address) })
     };
     Ok(match (*verb, rest) {

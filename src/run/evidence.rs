@@ -11,9 +11,10 @@ use crate::evidence::{
     Configuration, Evidence, PlanJson, ProviderVersion, RootModule, Schemas, module_files, read_lock_file,
 };
 use crate::hcl::Source;
+use crate::redact::mask_by_schemas;
 use crate::sys;
 use crate::sys::{Disk, from_here};
-use crate::terraform::{cached_schemas, data_folder};
+use crate::terraform::{data_folder, mask_by_cached_schemas};
 
 /// The files of `--config-dir`, `--plan-json` and `--schema-json`.
 #[derive(Clone, Default)]
@@ -55,31 +56,31 @@ impl GivenEvidence {
             );
         }
         let plan = |path: &Path| {
-            let bytes = sys::read(path, Limit::STATE)?;
+            let bytes = sys::read(path, Limit::PLAN)?;
             let json = (!PlanJson::is_binary(&bytes)).then(|| PlanJson::parse(&bytes).map(Arc::new));
             json.transpose().with_context(|| path.display().to_string())
         };
+        let schemas = |path: &Path| {
+            Schemas::parse(&sys::read_text(path, Limit::SCHEMA)?).with_context(|| path.display().to_string())
+        };
+        let schemas = files.schema_json.as_deref().map(schemas).transpose()?.map(Arc::new);
+        if let Some(schemas) = schemas.clone() {
+            mask_by_schemas(move || vec![schemas]);
+        }
+        if let Some(folder) = &files.config_dir {
+            mask_by_cached_schemas(folder.join(LOCK_FILE));
+        }
         Ok(GivenEvidence {
             plan: files.plan_json.as_deref().map(plan).transpose()?.flatten(),
-            schemas: files
-                .schema_json
-                .as_deref()
-                .map(|path| {
-                    Schemas::parse(&sys::read_text(path, Limit::STATE)?)
-                        .with_context(|| path.display().to_string())
-                })
-                .transpose()?
-                .map(Arc::new),
+            schemas,
             files,
             provider_versions,
         })
     }
 
-    /// What tells the secrets of a state without running Terraform.
+    /// What is known about one state without running Terraform.
     pub fn about_secrets(&self, handle: &StateHandle) -> Result<Evidence> {
-        let cached =
-            handle.lock_file.as_deref().filter(|_| self.schemas.is_none()).map(cached_schemas).transpose()?;
-        self.about(handle, &GatheredEvidence { schemas: cached.map(Arc::new), ..GatheredEvidence::default() })
+        self.about(handle, &GatheredEvidence::default())
     }
 
     /// All that is known about one state.

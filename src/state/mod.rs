@@ -24,6 +24,7 @@ mod resource_map;
 mod salvage;
 mod value_counts;
 
+use std::any::Any;
 use std::borrow::Cow;
 use std::collections::HashSet;
 use std::ops::Range;
@@ -64,6 +65,7 @@ pub struct State<'a> {
     top: Members<'a>,
     wildcard_keys: OnceLock<HashSet<String>>,
     value_counts: ValueCounts,
+    remembered: OnceLock<Box<dyn Any + Send + Sync>>,
 }
 
 impl<'a> State<'a> {
@@ -117,7 +119,13 @@ impl<'a> State<'a> {
             top,
             wildcard_keys: OnceLock::new(),
             value_counts: ValueCounts::default(),
+            remembered: OnceLock::new(),
         })
+    }
+
+    /// What `work` gives, worked out once. There is room for one type of result, which `redact` uses for the secrets.
+    pub fn remembered<T: Any + Send + Sync + Clone>(&self, work: impl Fn() -> T) -> T {
+        self.remembered.get_or_init(|| Box::new(work())).downcast_ref().cloned().unwrap_or_else(work)
     }
 
     /// The text of a state that has nothing in it yet, for the Terraform that wrote `like`.

@@ -1,13 +1,14 @@
 //! One instance's attributes, with nested and flat storage behind the same view.
 
 use std::borrow::Cow;
+use std::collections::HashSet;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde_json::{Value, json};
 
 use super::flat::Flat;
 use super::{Instance, dynamic, fields, loading, marks};
-use crate::json::{self, FIELDS, Node, Path, Style};
+use crate::json::{self, FIELDS, Node, Path, Step, Style};
 
 /// What an [`Edit`] does at its path.
 #[derive(Clone, Debug, PartialEq)]
@@ -79,6 +80,38 @@ impl Object {
         let text = instance.node().text();
         ensure!(text.len() <= LARGEST << 20, "the instance is larger than the limit of {LARGEST} MiB");
         Object::parse(text.to_owned(), instance.resource.is_legacy)
+    }
+
+    /// An object of version 4 with only some of its attributes: those that are marked as sensitive, those that
+    /// `is_wanted` chooses, and the `companions`. `None` if there are no others than these last. It cannot be edited.
+    pub fn read_marked_and<'a>(
+        instance: Instance<'a>,
+        mut is_wanted: impl FnMut(&'a str, Node<'a>) -> bool,
+        companions: &[&str],
+    ) -> Result<Option<Self>> {
+        let marks = instance.member("sensitive_attributes").map_or("[]", Node::text);
+        let attributes = instance.member("attributes").unwrap_or(Node::NULL);
+        // The limits are on the instance as a whole, and this many bytes cannot reach them.
+        if marks.len() + attributes.text().len() > MOST_VALUES {
+            return Object::read(instance).map(Some);
+        }
+        let marked = marks::paths(&json!({"sensitive_attributes": serde_json::from_str::<Value>(marks)?}));
+        let marked = HashSet::<_>::from_iter(marked.iter().map(|path| path.0.first()));
+        let (mut kept, mut has_any) = (Vec::new(), false);
+        for member in attributes.members().unwrap_or_default().0 {
+            let (key, value, name) = (member.key.text(), member.value.text(), member.name());
+            let is_marked = || {
+                !marked.is_empty() && (marked.contains(&None) || marked.contains(&Some(&Step::from(&*name))))
+            };
+            let is_chosen = !["null", "\"\"", "[]", "{}"].contains(&value)
+                && (is_marked() || is_wanted(&key[1..key.len() - 1], member.value));
+            if is_chosen || companions.contains(&&*name) {
+                kept.push([key, value].join(":"));
+            }
+            has_any |= is_chosen;
+        }
+        let text = || format!(r#"{{"attributes":{{{}}},"sensitive_attributes":{marks}}}"#, kept.join(","));
+        has_any.then(|| Object::parse(text(), false)).transpose()
     }
 
     /// An object that shows these attributes as they are. It cannot be edited.

@@ -1,31 +1,29 @@
 //! The output of `terraform providers schema -json`.
 
 mod conform;
+mod read;
 mod value_type;
 
 use std::collections::{BTreeMap, HashMap};
 
-use anyhow::{Result, anyhow, ensure};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use value_type::{Type, walk};
 
 use crate::address::Provider;
 use crate::hcl::unknown;
-use crate::json::{Member, Node, Path, describe_error};
+use crate::json::{Member, Node, Path};
+use crate::redact::SchemaMarks;
 use crate::state::Resource;
 
-const HOW: &str = "Make one with `terraform providers schema -json`";
-
 /// The schemas of all providers of a working directory.
-#[derive(Default, Deserialize)]
+#[derive(Default)]
 pub struct Schemas {
-    provider_schemas: Option<BTreeMap<String, ProviderSchema>>,
+    provider_schemas: BTreeMap<String, ProviderSchema>,
 }
 
 /// The schemas of one provider, by type.
-#[derive(Default, Deserialize)]
-#[serde(default)]
+#[derive(Default)]
 struct ProviderSchema {
     resource_schemas: HashMap<String, Schema>,
     data_source_schemas: HashMap<String, Schema>,
@@ -49,15 +47,8 @@ pub struct Schema {
 }
 
 impl Schemas {
-    pub fn parse(text: &str) -> Result<Self> {
-        let schemas: Schemas = serde_json::from_str(text)
-            .map_err(|error| anyhow!("this is not a provider schema: {}. {HOW}", describe_error(&error)))?;
-        ensure!(schemas.provider_schemas.is_some(), "this is JSON, but it has no `provider_schemas`. {HOW}");
-        Ok(schemas)
-    }
-
     fn of_provider(&self, provider: &Provider) -> Option<(Provider, &ProviderSchema)> {
-        let mut all = self.provider_schemas.iter().flatten();
+        let mut all = self.provider_schemas.iter();
         all.find_map(|(source, schema)| {
             Some((Provider::parse(source).filter(|known| known.agrees_with(provider))?, schema))
         })
@@ -76,7 +67,7 @@ impl Schemas {
 
     /// Adds those of other providers.
     pub fn extend(&mut self, others: Schemas) {
-        self.provider_schemas.get_or_insert_default().extend(others.provider_schemas.into_iter().flatten());
+        self.provider_schemas.extend(others.provider_schemas);
     }
 
     pub fn has_provider(&self, provider: &Provider) -> bool {
@@ -96,6 +87,27 @@ impl Schemas {
         }
         let identity = found.resource_identity_schemas.get(&*resource.type_name);
         identity.map(|Identity { version, attributes }| json!({"version": version, "attributes": Vec::from_iter(attributes.keys())})).into()
+    }
+}
+
+impl Schemas {
+    /// The schemas of this name among all providers' resources and data sources.
+    fn named<'s>(&'s self, type_name: &'s str) -> impl Iterator<Item = &'s Schema> {
+        let providers = self.provider_schemas.values();
+        providers
+            .flat_map(|own| [&own.resource_schemas, &own.data_source_schemas])
+            .filter_map(|all| all.get(type_name))
+    }
+}
+
+impl SchemaMarks for Schemas {
+    fn attributes_with_secrets(&self, type_name: &str) -> Vec<String> {
+        let attributes = self.named(type_name).flat_map(|schema| schema.block.members());
+        attributes.filter(|(_, kind)| kind.has_secret()).map(|(name, _)| name.clone()).collect()
+    }
+
+    fn is_sensitive(&self, type_name: &str, path: &Path) -> bool {
+        self.named(type_name).any(|schema| matches!(schema.at(path), Some(Type::Sensitive(_))))
     }
 }
 

@@ -81,6 +81,20 @@ impl Type {
         if let Type::Sensitive(inner) = self { inner } else { self }
     }
 
+    /// The attributes of an object. Other types have none.
+    pub fn members(&self) -> impl Iterator<Item = (&String, &Type)> {
+        (if let Type::Object(members) = self { Some(members) } else { None }).into_iter().flatten()
+    }
+
+    /// Whether it is sensitive, or has a sensitive part.
+    pub fn has_secret(&self) -> bool {
+        match self {
+            Type::Sensitive(_) => true,
+            Type::List(element) | Type::Set(element) | Type::Map(element) => element.has_secret(),
+            _ => self.members().any(|(_, kind)| kind.has_secret()),
+        }
+    }
+
     pub fn child(&self, step: &Step) -> Option<&Type> {
         match (self, step) {
             (Type::Any | Type::Dynamic, _) => Some(&Type::Any),

@@ -20,8 +20,6 @@ pub struct Assignment {
     pub expected: Vec<ValueArg>,
     pub creates: bool,
     pub is_secret: bool,
-    /// It goes into a migration or a saved plan, so the secrets of every instance count.
-    pub is_saved: bool,
 }
 
 /// A value as the user gave it.
@@ -89,7 +87,10 @@ impl Assignment {
         let mut pass_over = |has_path: bool, reason: String| {
             stats.merge(AssignStats {
                 missed: usize::from(!has_path),
-                reason: Some((has_path, format!("{} {reason}", draft.secrets.mask_address(&draft.address)))),
+                reason: Some((
+                    has_path,
+                    format!("{} {reason}", draft.secrets().mask_address(&draft.address)),
+                )),
                 ..AssignStats::default()
             });
             Ok(Vec::new())
@@ -139,7 +140,8 @@ impl Assignment {
             None => vec![Edit { path: path.clone(), action: Action::Remove }],
         };
         if self.is_secret {
-            draft.secrets = draft.secrets.with(new.iter().chain(&old).flat_map(strings_in).collect());
+            draft.more_secrets =
+                draft.more_secrets.with_own(new.iter().chain(&old).flat_map(strings_in).collect());
             draft.tainted.push(path.clone());
         }
         // Judged as a whole, since a saved migration spells out what does not change too.
@@ -150,7 +152,7 @@ impl Assignment {
             expected.clone().map(|value| Edit { path: path.clone(), action: Action::Set(value) });
         let spelled = changes(draft, &Vec::from_iter(expectation.into_iter().chain([whole])));
         let edit = RecordedEdit {
-            address: draft.secrets.mask_address(&draft.address).instance.to_string(),
+            address: draft.secrets().mask_address(&draft.address).instance.to_string(),
             kind: draft.instance.resource.type_name.to_string(),
             is_data: draft.instance.resource.is_data,
             is_secret: self.is_secret || spelled.iter().any(|change| change.sensitive),

@@ -67,12 +67,6 @@ impl EditRequest {
         let (mut proposal, mut stats, mut edited) =
             (Proposal::default(), AssignStats::default(), Draft::default());
         let lines = Lines::new(state.text);
-        let secrets = match self {
-            EditRequest::Assign(Assignment { is_saved: true, .. }) => {
-                KnownSecrets::default().with_all_of(state)
-            }
-            _ => KnownSecrets::of(state),
-        };
         let takes_deposed =
             matches!(self, EditRequest::Assign(assignment) if !assignment.expected.is_empty());
         let is_selected = |address: &ObjectAddress| match selection {
@@ -83,7 +77,7 @@ impl EditRequest {
         };
         for (number, instance) in state.instances().filter(|(_, instance)| is_selected(&instance.address())) {
             let mut edit = || -> Result<()> {
-                let mut draft = InstanceDraft::new(state, instance, evidence, &secrets)?;
+                let mut draft = InstanceDraft::new(state, instance, evidence, &KnownSecrets::default())?;
                 let mut edits = match self {
                     EditRequest::Adopt(paths) => adopt::edits(&mut draft, paths, &mut proposal.warnings)?,
                     EditRequest::Assign(assignment) => {
@@ -103,12 +97,7 @@ impl EditRequest {
                         instance,
                         &draft.marked(draft.edited(&edits)?, &marks)?.text,
                     );
-                    proposal.findings.push(self.finding(
-                        &draft,
-                        &edits,
-                        lines.of(instance.offset()),
-                        &secrets,
-                    ));
+                    proposal.findings.push(self.finding(&draft, &edits, lines.of(instance.offset())));
                 }
                 Ok(())
             };
@@ -118,7 +107,7 @@ impl EditRequest {
         Ok((proposal, edited, stats))
     }
 
-    fn finding(&self, draft: &InstanceDraft, edits: &[Edit], line: usize, secrets: &KnownSecrets) -> Finding {
+    fn finding(&self, draft: &InstanceDraft, edits: &[Edit], line: usize) -> Finding {
         const NEXT: &str = "Run `terraform plan`. The edit changes the state only, and no real object.";
         let (summary, next) = match self {
             EditRequest::Adopt(_) => {
@@ -134,7 +123,7 @@ impl EditRequest {
             changes: changes(draft, edits),
             next,
             expectations: edits.iter().map(|edit| Expectation::of(edit, &draft.object)).collect(),
-            ..Finding::of_command(self.operation(), summary.into(), draft.address.clone(), secrets)
+            ..Finding::of_command(self.operation(), summary.into(), draft.address.clone(), &draft.secrets())
         }
     }
 }

@@ -64,7 +64,7 @@ fn candidate(matches: &mut [Match], migration: &Migration, runner: &MigrationRun
         expectations: std::mem::take(&mut fix.expectations),
         intent: fix.intent.clone(),
         verified: None,
-        secrets: runner.secrets.clone(),
+        secrets: runner.secrets(),
     };
     if effect == Effect::Advice {
         let because = advice.as_deref().unwrap_or("no patch helps");

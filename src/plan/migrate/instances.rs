@@ -16,6 +16,7 @@ use crate::json::Path;
 use crate::migration::Migration;
 use crate::plan::instance_draft::InstanceDraft;
 use crate::plan::{Finding, NeedsEvidence};
+use crate::redact::KnownSecrets;
 use crate::state::{Draft, Instance};
 
 impl<'a> MigrationRunner<'a> {
@@ -70,7 +71,7 @@ impl<'a> MigrationRunner<'a> {
                     self.state,
                     instance,
                     self.context.evidence,
-                    &self.secrets,
+                    &KnownSecrets::default(),
                 )?),
             };
             let in_migration = || format!("migration {}", migration.about.id);
@@ -85,7 +86,7 @@ impl<'a> MigrationRunner<'a> {
                 self.proposal.needs_evidence.push(NeedsEvidence {
                     migration: migration.about.id.clone(),
                     need,
-                    address: self.secrets.mask_address(&draft.address),
+                    address: self.secrets().mask_address(&draft.address),
                 });
             }
         }
@@ -108,7 +109,7 @@ impl<'a> MigrationRunner<'a> {
             },
         )?;
         if let Some(secrets) = reviewed.secrets {
-            draft.secrets = secrets;
+            draft.more_secrets = secrets;
         }
         let (mut edits, mut marks) = (Vec::new(), Vec::new());
         for fix in reviewed.chosen {

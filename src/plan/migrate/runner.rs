@@ -21,7 +21,6 @@ pub struct MigrationRunner<'a> {
     pub context: &'a MigrationContext<'a>,
     pub reviewer: &'a mut dyn Reviewer,
     pub proposal: &'a mut Proposal,
-    pub secrets: KnownSecrets,
     pub lines: Lines<'a>,
     pub claims: Claims,
 }
@@ -48,9 +47,12 @@ impl<'a> MigrationRunner<'a> {
             reviewer,
             claims: Claims::of(&proposal.findings),
             proposal,
-            secrets: KnownSecrets::of(state),
             lines: Lines::new(state.text),
         }
+    }
+
+    pub fn secrets(&self) -> KnownSecrets {
+        KnownSecrets::of(self.state)
     }
 
     pub fn ignore(&self, migration: &Migration, address: &ObjectAddress) -> Option<&'a Ignore> {
@@ -105,7 +107,7 @@ impl<'a> MigrationRunner<'a> {
                 candidates.push(candidate);
             }
             for (address, because) in ruled_out {
-                let address = self.secrets.mask_address(&address);
+                let address = self.secrets().mask_address(&address);
                 self.proposal.ruled_out.push(RuledOut { migration: id.clone(), address, because });
             }
             self.proposal.ignored.extend(ignored);

@@ -144,9 +144,9 @@ impl Host for Bindings<'_, '_, '_> {
                 let mut resource = scope.prefilter().value_of(name)?.into_owned();
                 for part in ["address", "module"] {
                     resource[part] =
-                        scope.draft.secrets.mask_keys(resource[part].as_str().unwrap_or_default()).into();
+                        scope.draft.secrets().mask_keys(resource[part].as_str().unwrap_or_default()).into();
                 }
-                if resource["key"].as_str().is_some_and(|key| scope.draft.secrets.is_secret_key(key)) {
+                if resource["key"].as_str().is_some_and(|key| scope.draft.secrets().is_secret_key(key)) {
                     resource["key"] = MASK.into();
                 }
                 resource

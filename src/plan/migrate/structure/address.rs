@@ -44,7 +44,7 @@ impl<'a> MigrationRunner<'a> {
         let mut lost_secrets = Vec::new();
         for stored in taken {
             let from = stored.address().instance.normalized();
-            let it = Value::from(self.secrets.mask_keys(&from.to_string()));
+            let it = Value::from(self.secrets().mask_keys(&from.to_string()));
             let fixes = self.choose(migration, |this, detected| {
                 let fix = |place: &PathScope, repair: &Repair| address_change(place, repair, &map, &from);
                 this.evaluate_case(migration, (stored, it.clone()), fix, detected)
@@ -69,7 +69,7 @@ fn address_change(
     map: &ResourceMap,
     from: &InstanceAddress,
 ) -> Result<ProposedFix> {
-    let (secrets, version) = (&place.scope.draft.secrets, map.state.version());
+    let (secrets, version) = (&place.scope.draft.secrets(), map.state.version());
     let too_old =
         |oldest| (version < oldest).then(|| format!("this cannot be done in a state of version {version}"));
     let removal = Change::of_address(Some(from), None, secrets);

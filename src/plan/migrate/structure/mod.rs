@@ -22,6 +22,7 @@ use super::runner::MigrationRunner;
 use super::scope::{InstanceScope, PathScope};
 use crate::migration::{Condition, Migration, Repair, Structure};
 use crate::plan::instance_draft::InstanceDraft;
+use crate::redact::KnownSecrets;
 use crate::state::{Draft, Instance, Resource};
 
 impl<'a> MigrationRunner<'a> {
@@ -67,9 +68,11 @@ impl<'a> MigrationRunner<'a> {
         instance: Instance,
         run: impl FnOnce(&InstanceScope) -> Result<T>,
     ) -> Result<T> {
-        let result = InstanceDraft::new(self.state, instance, self.context.evidence, &self.secrets).and_then(
-            |draft| run(&InstanceScope::new(migration, &draft, self.context, self.reviewer.inputs())),
-        );
+        let result =
+            InstanceDraft::new(self.state, instance, self.context.evidence, &KnownSecrets::default())
+                .and_then(|draft| {
+                    run(&InstanceScope::new(migration, &draft, self.context, self.reviewer.inputs()))
+                });
         result.with_context(|| instance.address().to_string())
     }
 

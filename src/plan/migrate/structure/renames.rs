@@ -125,7 +125,7 @@ fn label(moves: &[Move], secrets: &KnownSecrets) -> String {
 }
 
 fn fix_for(place: &PathScope, repair: &Repair, case: &Case, map: &ResourceMap) -> Result<ProposedFix> {
-    let (secrets, Repair::Set(expr)) = (&place.scope.draft.secrets, repair) else {
+    let (secrets, Repair::Set(expr)) = (&place.scope.draft.secrets(), repair) else {
         return Ok(ProposedFix::default());
     };
     let chosen = match place.value(expr)? {
@@ -180,7 +180,7 @@ impl MigrationRunner<'_> {
                 continue;
             }
             let it = json!({
-                "choices": Vec::from_iter(case.choices.iter().map(|moves| label(moves, &self.secrets))),
+                "choices": Vec::from_iter(case.choices.iter().map(|moves| label(moves, &self.secrets()))),
                 "is_unique": case.is_unique, "is_telling": case.is_telling,
                 "is_shift": case.spare.is_some() || case.choices[0].len() > 1,
                 "parent": stored.dependencies().map(|(_, name)| name).find(|name| renamed.contains(&**name)),

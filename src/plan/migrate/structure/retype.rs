@@ -74,7 +74,7 @@ fn detect(
     detected: &mut Detected,
 ) -> Result<()> {
     let (draft, from) = (scope.draft, scope.draft.address.instance.clone().normalized());
-    let about = || scope.about(draft.secrets.mask_keys(&from.to_string()).into());
+    let about = || scope.about(draft.secrets().mask_keys(&from.to_string()).into());
     let is_moved = scope.context.evidence.moved_instance(&from).is_some();
     let has_left =
         draft.evidence.declares_type(&from.resource.type_name) == false && draft.evidence.moved_to() != "";
@@ -107,7 +107,7 @@ fn detect(
         let mut place = about();
         place.found = json!({
             "type": successor.address.resource.type_name,
-            "address": draft.secrets.mask_keys(&successor.address.to_string()),
+            "address": draft.secrets().mask_keys(&successor.address.to_string()),
             "config": successor.arguments,
             "is_moved": successor.is_moved,
             "is_taken": map.has(&successor.address),
@@ -157,7 +157,7 @@ fn retyping(
     map: &ResourceMap,
 ) -> Result<ProposedFix> {
     let (draft, redactor) = (place.scope.draft, place.scope.redactor());
-    let moved = Change::of_address(Some(from), Some(to), &draft.secrets);
+    let moved = Change::of_address(Some(from), Some(to), &draft.secrets());
     let held = |obstacle: String| ProposedFix {
         changes: vec![moved.clone()],
         obstacle: Some(obstacle),

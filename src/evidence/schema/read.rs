@@ -1,0 +1,80 @@
+//! Reading schemas type by type, within a bound on memory.
+
+use std::collections::HashMap;
+
+use anyhow::{Result, anyhow, ensure};
+use serde::de::DeserializeOwned;
+
+use super::{ProviderSchema, Schemas};
+use crate::json::{Allowance, Node, TooManyValues, describe_error};
+
+const HOW: &str = "Make one with `terraform providers schema -json`";
+const MOST_VALUES: usize = 4_000_000;
+/// While a type is decoded, each of its values takes twice the memory that it keeps.
+const MOST_VALUES_OF_A_TYPE: usize = 500_000;
+
+/// What reads the schemas of one text.
+struct Reader {
+    allowance: Allowance,
+    /// A test of the text of a type.
+    is_wanted: fn(&str) -> bool,
+}
+
+impl Reader {
+    fn types<T: DeserializeOwned>(&mut self, all: Node) -> Result<HashMap<String, T>> {
+        let mut types = HashMap::new();
+        all.try_each_member(|name, schema| {
+            if (self.is_wanted)(schema.text()) {
+                Allowance::check(MOST_VALUES_OF_A_TYPE, schema.text())?;
+                self.allowance.spend(1)?;
+                types.insert(name.to_owned(), self.allowance.decode(schema)?);
+            }
+            Ok(())
+        })?;
+        Ok(types)
+    }
+
+    fn provider(&mut self, node: Node) -> Result<ProviderSchema> {
+        let mut provider = ProviderSchema::default();
+        self.allowance.spend(3)?;
+        node.try_each_member(|name, types| {
+            match name {
+                "resource_schemas" => provider.resource_schemas = self.types(types)?,
+                "data_source_schemas" => provider.data_source_schemas = self.types(types)?,
+                "resource_identity_schemas" => provider.resource_identity_schemas = self.types(types)?,
+                _ => {}
+            }
+            Ok(())
+        })?;
+        Ok(provider)
+    }
+}
+
+impl Schemas {
+    pub fn parse(text: &str) -> Result<Self> {
+        Schemas::parse_those(text, |_| true)
+    }
+
+    /// At least the types that have a sensitive attribute. Those are few, so this is much quicker.
+    pub fn parse_those_with_secrets(text: &str) -> Result<Self> {
+        Schemas::parse_those(text, |schema| schema.contains("\"sensitive\""))
+    }
+
+    fn parse_those(text: &str, is_wanted: fn(&str) -> bool) -> Result<Self> {
+        let foreign = |problem: String| anyhow!("this is not a provider schema: {problem}. {HOW}");
+        let providers =
+            Node::parse(text).map_err(|error| foreign(describe_error(&error)))?.member("provider_schemas");
+        ensure!(!providers.is_null(), "this is JSON, but it has no `provider_schemas`. {HOW}");
+        let (mut reader, mut schemas) =
+            (Reader { allowance: Allowance::of(MOST_VALUES), is_wanted }, Schemas::default());
+        let read = providers.try_each_member(|source, provider| {
+            schemas.provider_schemas.insert(source.to_owned(), reader.provider(provider)?);
+            Ok(())
+        });
+        match read {
+            Ok(()) => Ok(schemas),
+            Err(error) if error.is::<TooManyValues>() => Err(error),
+            Err(error) => Err(foreign(error.to_string())),
+        }
+    }
+}
