@@ -1,5 +1,5 @@
 migration "kubernetes-v1-types" {
-  revision = 1
+  revision = 2
   summary  = "The configuration has the _v1 type, and the state the old one"
   effect   = "lasting"
   symptom  = "Renaming a type to its _v1 twin would delete the object"
@@ -48,6 +48,11 @@ migration "kubernetes-v1-types" {
   edit {
     field = type
     set   = local.new_type
+  }
+
+  hold {
+    when    = version_in(provider.version, "< 2.7.0")
+    because = "kubernetes ${provider.version} cannot read it as ${local.new_type}. Upgrade the provider to 2.7.0 or later first"
   }
 
   rule_out {
@@ -106,5 +111,12 @@ migration "kubernetes-v1-types" {
   test "an ingress is not its twin" {
     config    = "resource \"kubernetes_ingress_v1\" \"test\" {}"
     resources = [{ type = "kubernetes_ingress" }]
+  }
+
+  test "a provider that is too old for the new type holds the patch back" {
+    verdict          = "confirmed"
+    provider_version = "2.6.1"
+    config           = "resource \"kubernetes_namespace_v1\" \"test\" {}"
+    resources        = [{ type = "kubernetes_namespace" }]
   }
 }

@@ -1,5 +1,5 @@
 migration "aws-same-object-types" {
-  revision = 1
+  revision = 2
   summary  = "The configuration has aws_s3_object or aws_lb, and the state the old name"
   effect   = "lasting"
   symptom  = "The plan destroys an aws_s3_bucket_object or an aws_alb, and creates an aws_s3_object or an aws_lb"
@@ -52,6 +52,11 @@ migration "aws-same-object-types" {
   retype {
     to   = resource.type == "aws_s3_bucket_object" ? "aws_s3_object" : replace_text(resource.type, "aws_alb", "aws_lb")
     same = { for name in concat(["region"], local.identifying[resource.type]) : name => self[name] if can(coalesce(self[name])) }
+  }
+
+  hold {
+    when    = resource.type == "aws_s3_bucket_object" && version_in(provider.version, "< 4.0.0")
+    because = "aws ${provider.version} cannot read it as ${found.type}. Upgrade the provider to 4.0.0 or later first"
   }
 
   rule_out {
@@ -164,5 +169,12 @@ migration "aws-same-object-types" {
     config    = "resource \"aws_lb\" \"test\" {}"
     before    = { name = "web" }
     resources = [{ type = "aws_alb" }]
+  }
+
+  test "a provider that is too old for the new type holds the patch back" {
+    verdict          = "confirmed"
+    provider_version = "3.74.0"
+    config           = "resource \"aws_s3_object\" \"test\" {}"
+    resources        = [{ type = "aws_s3_bucket_object" }]
   }
 }

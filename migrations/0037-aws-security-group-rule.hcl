@@ -1,5 +1,5 @@
 migration "aws-security-group-rule" {
-  revision = 2
+  revision = 3
   summary  = "The configuration has the new type of security group rule, and the state the old one"
   effect   = "lasting"
   symptom  = "The plan destroys an aws_security_group_rule, and creates an aws_vpc_security_group_ingress_rule or _egress_rule"
@@ -85,6 +85,11 @@ migration "aws-security-group-rule" {
     })
   }
 
+  hold {
+    when    = version_in(provider.version, "< 4.56.0")
+    because = "aws ${provider.version} cannot read it as ${found.type}. Upgrade the provider to 4.56.0 or later first"
+  }
+
   advise {
     when    = !local.has_one_source
     because = "it has several sources, and so is several rules in AWS, whose ids are not in the state"
@@ -163,5 +168,13 @@ migration "aws-security-group-rule" {
     config    = "resource \"aws_vpc_security_group_ingress_rule\" \"test\" {}"
     resources = [{}]
     before    = { type = "egress", protocol = "-1", self = true, security_group_id = "sg-1", security_group_rule_id = "sgr-1" }
+  }
+
+  test "a provider that is too old for the new type holds the patch back" {
+    verdict          = "confirmed"
+    provider_version = "4.55.0"
+    config           = "resource \"aws_vpc_security_group_ingress_rule\" \"test\" {}"
+    resources        = [{ type = "aws_security_group_rule" }]
+    before           = { type = "ingress", protocol = "-1", security_group_id = "sg-1", security_group_rule_id = "sgr-1", cidr_blocks = ["10.0.0.0/8"] }
   }
 }

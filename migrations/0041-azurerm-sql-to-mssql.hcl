@@ -1,5 +1,5 @@
 migration "azurerm-sql-to-mssql" {
-  revision = 1
+  revision = 2
   summary  = "The configuration has an azurerm_mssql type, and the state the azurerm_sql one"
   effect   = "lasting"
   errors   = ["no schema available for … while reading state", "Move Resource State Not Supported"]
@@ -35,6 +35,8 @@ migration "azurerm-sql-to-mssql" {
     kind      = trimprefix(resource.type, "azurerm_sql_")
     server_id = replace_regex(self.id, "(?i)/(databases|firewallRules)/[^/]+$", "")
 
+    first_version = { server = "2.9.0", database = "2.57.0", firewall_rule = "2.52.0" }[local.kind]
+
     # Azure never returns it, and a change replaces the database.
     create_mode = try(coalesce(self.create_mode), "Default")
 
@@ -66,6 +68,11 @@ migration "azurerm-sql-to-mssql" {
       create_mode                 = try(coalesce(found.config.create_mode), local.create_mode)
       creation_source_database_id = try(self.source_database_id, null)
     })
+  }
+
+  hold {
+    when    = version_in(provider.version, "< ${local.first_version}")
+    because = "azurerm ${provider.version} cannot read it as ${found.type}. Upgrade the provider to ${local.first_version} or later first"
   }
 
   advise {
@@ -141,5 +148,13 @@ migration "azurerm-sql-to-mssql" {
     config    = "resource \"azurerm_mssql_firewall_rule\" \"test\" {\n  server_id = \"/servers/dev\"\n}"
     before    = { id = "/servers/prod/firewallRules/b" }
     resources = [{ type = "azurerm_sql_firewall_rule" }]
+  }
+
+  test "a provider that is too old for the new type holds the patch back" {
+    verdict          = "confirmed"
+    provider_version = "2.51.0"
+    config           = "resource \"azurerm_mssql_firewall_rule\" \"test\" {}"
+    resources        = [{ type = "azurerm_sql_firewall_rule" }]
+    before           = { id = "/servers/s/firewallRules/r" }
   }
 }

@@ -1,5 +1,5 @@
 migration "azurerm-web-and-function-apps" {
-  revision = 1
+  revision = 2
   summary  = "The configuration has a Linux or Windows app, and the state an azurerm_app_service or azurerm_function_app"
   effect   = "lasting"
   symptom  = "The plan destroys an azurerm_app_service or an azurerm_function_app, and creates its successor"
@@ -37,6 +37,10 @@ migration "azurerm-web-and-function-apps" {
       local.kind == "function" || can(coalesce(self.site_config[0].windows_fx_version)) ? "windows" : null
     )
     is_other_system = local.system != null && !startswith(found.type, "azurerm_${local.system}_")
+
+    # Version 1 and `serverFarms` came in 3.88.0. Every later release upgrades version 0 by itself.
+    has_version_1 = version_in(provider.version, ">= 3.88.0")
+    farms         = local.has_version_1 ? "serverFarms" : "serverfarms"
   }
 
   match {
@@ -47,15 +51,19 @@ migration "azurerm-web-and-function-apps" {
   retype {
     to   = ["azurerm_linux_${local.kind}_app", "azurerm_windows_${local.kind}_app"]
     same = { for key in ["name", "resource_group_name"] : key => self[key] if can(coalesce(self[key])) }
-    set  = { service_plan_id = replace_regex(self.app_service_plan_id, "(?i)/Microsoft[.]Web/serverfarms/", "/Microsoft.Web/serverFarms/") }
+    set  = { service_plan_id = replace_regex(self.app_service_plan_id, "(?i)/Microsoft[.]Web/serverfarms/", "/Microsoft.Web/${local.farms}/") }
 
-    # At version 0, the provider's upgrade would fail on the attributes of the old type.
-    schema_version = 1
+    schema_version = local.has_version_1 ? 1 : 0
 
     keep = [
       "id", "name", "resource_group_name", "location", "app_settings", "enabled", "https_only", "identity",
       "key_vault_reference_identity_id", "storage_account_access_key", "storage_account_name", "tags", "timeouts",
     ]
+  }
+
+  hold {
+    when    = version_in(provider.version, "< 3.0.0")
+    because = "azurerm ${provider.version} cannot read it as ${found.type}. Upgrade the provider to 3.0.0 or later first"
   }
 
   advise {
@@ -75,6 +83,8 @@ migration "azurerm-web-and-function-apps" {
   }
 
   test "a Linux app gets version 1 and the id of its plan" {
+    provider_version = "3.88.0"
+
     verdict         = "suspected"
     config          = "resource \"azurerm_linux_web_app\" \"test\" {}"
     resources       = [{}]
@@ -82,6 +92,23 @@ migration "azurerm-web-and-function-apps" {
     after_resources = [{ type = "azurerm_linux_web_app" }]
     after_fields    = { schema_version = 1 }
     after           = { name = "a", service_plan_id = "/providers/Microsoft.Web/serverFarms/p" }
+  }
+
+  test "before 3.88.0, an app keeps version 0 and `serverfarms`" {
+    provider_version = "3.87.0"
+    config           = "resource \"azurerm_linux_web_app\" \"test\" {}"
+    resources        = [{}]
+    before           = { app_service_plan_id = "/Microsoft.Web/serverFarms/p", os_type = "linux" }
+    after_resources  = [{ type = "azurerm_linux_web_app" }]
+    after            = { service_plan_id = "/Microsoft.Web/serverfarms/p" }
+  }
+
+  test "so it does if the version is unknown" {
+    config          = "resource \"azurerm_linux_web_app\" \"test\" {}"
+    resources       = [{}]
+    before          = { app_service_plan_id = "/Microsoft.Web/serverFarms/p", os_type = "linux" }
+    after_resources = [{ type = "azurerm_linux_web_app" }]
+    after           = { service_plan_id = "/Microsoft.Web/serverfarms/p" }
   }
 
   test "a Windows function is no Linux function" {
@@ -110,5 +137,13 @@ migration "azurerm-web-and-function-apps" {
     config    = "resource \"azurerm_windows_web_app\" \"test\" {}"
     resources = [{}]
     before    = { name = "a", app_service_plan_id = "p", site_config = [{ linux_fx_version = "" }] }
+  }
+
+  test "a provider that is too old for the new type holds the patch back" {
+    verdict          = "suspected"
+    provider_version = "2.99.0"
+    config           = "resource \"azurerm_linux_web_app\" \"test\" {}"
+    resources        = [{}]
+    before           = { app_service_plan_id = "/Microsoft.Web/serverFarms/p", os_type = "linux" }
   }
 }

@@ -1,5 +1,5 @@
 migration "google-identity-platform-config" {
-  revision = 1
+  revision = 2
   summary  = "The configuration has google_identity_platform_config, and the state the type that it replaced"
   effect   = "lasting"
   errors   = ["no schema available for … while reading state", "Move Resource State Not Supported"]
@@ -41,6 +41,11 @@ migration "google-identity-platform-config" {
     set            = { id = "projects/${local.project}/config", project = local.project }
   }
 
+  hold {
+    when    = version_in(provider.version, "< 4.84.0")
+    because = "google ${provider.version} cannot read it as ${found.type}. Upgrade the provider to 4.84.0 or later first"
+  }
+
   suspect {
     because      = "no real provider has shown this patch to work"
     until_proven = true
@@ -66,5 +71,13 @@ migration "google-identity-platform-config" {
     config    = "resource \"google_identity_platform_config\" \"test\" {\n  project = \"other\"\n}"
     resources = [{}]
     before    = { id = "demo", project = "demo" }
+  }
+
+  test "a provider that is too old for the new type holds the patch back" {
+    verdict          = "suspected"
+    provider_version = "4.83.0"
+    config           = "resource \"google_identity_platform_config\" \"test\" {}"
+    resources        = [{}]
+    before           = { id = "p", project = "p" }
   }
 }

@@ -1,5 +1,5 @@
 migration "kubernetes-separate-types" {
-  revision = 1
+  revision = 2
   summary  = "The configuration has the type for a newer Kubernetes API, and the state the old one"
   effect   = "lasting"
   symptom  = "The plan destroys an ingress, a cron job, a disruption budget or an autoscaler, and creates its _v1 or _v2 twin"
@@ -27,6 +27,10 @@ migration "kubernetes-separate-types" {
 
   needs "configuration" {}
 
+  locals {
+    first_version = resource.type == "kubernetes_horizontal_pod_autoscaler" ? "2.11.0" : "2.7.0"
+  }
+
   match {
     providers = ["hashicorp/kubernetes"]
     types     = ["kubernetes_cron_job", "kubernetes_horizontal_pod_autoscaler", "kubernetes_ingress", "kubernetes_pod_disruption_budget"]
@@ -41,6 +45,11 @@ migration "kubernetes-separate-types" {
       "metadata[0].name"      = try(self.metadata[0].name, null)
       "metadata[0].namespace" = try(self.metadata[0].namespace, null)
     }
+  }
+
+  hold {
+    when    = version_in(provider.version, "< ${local.first_version}")
+    because = "kubernetes ${provider.version} cannot read it as ${found.type}. Upgrade the provider to ${local.first_version} or later first"
   }
 
   rule_out {
@@ -86,5 +95,12 @@ migration "kubernetes-separate-types" {
     config    = "resource \"kubernetes_cron_job_v1\" \"test\" {\n  metadata {\n    name = \"a\"\n  }\n}"
     before    = { metadata = [{ name = "a", namespace = "prod" }] }
     resources = [{}]
+  }
+
+  test "a provider that is too old for the new type holds the patch back" {
+    verdict          = "confirmed"
+    provider_version = "2.10.0"
+    config           = "resource \"kubernetes_horizontal_pod_autoscaler_v2\" \"test\" {}"
+    resources        = [{ type = "kubernetes_horizontal_pod_autoscaler" }]
   }
 }

@@ -1,5 +1,5 @@
 migration "cloudflare-manual-renames" {
-  revision = 1
+  revision = 2
   summary  = "The configuration has a type of cloudflare 5, and the state its name in version 4"
   effect   = "lasting"
   errors   = ["no schema available for … while reading state", "Unable to Move Resource State"]
@@ -33,8 +33,13 @@ migration "cloudflare-manual-renames" {
   needs "configuration" {}
 
   locals {
-    is_record   = resource.type == "cloudflare_record"
-    has_account = can(coalesce(self.account_id))
+    is_record = resource.type == "cloudflare_record"
+
+    # From 4.40.0 until 5, the new types are other names for the old ones, so every attribute fits.
+    is_alias = version_in(provider.version, "< 5.0.0")
+
+    has_account = local.is_alias || can(coalesce(self.account_id))
+
     new = {
       cloudflare_access_custom_page   = { type = "zero_trust_access_custom_page", keep = ["custom_html", "type"] }
       cloudflare_access_tag           = { type = "zero_trust_access_tag", keep = [] }
@@ -55,12 +60,17 @@ migration "cloudflare-manual-renames" {
   retype {
     to   = "cloudflare_${local.new.type}"
     same = local.is_record ? {} : { name = try(self.name, null) }
-    keep = concat(["id", "account_id", "name"], local.new.keep)
-    drop = ["endpoints"]
-    set  = resource.type == "cloudflare_access_custom_page" ? { uid = self.id } : {}
+    keep = local.is_alias ? keys(self) : concat(["id", "account_id", "name"], local.new.keep)
+    drop = local.is_alias ? [] : ["endpoints"]
+    set  = resource.type == "cloudflare_access_custom_page" && !local.is_alias ? { uid = self.id } : {}
 
     # Every 5.x reads version 0 of these types, and only 5.19 and later read 500.
     schema_version = 0
+  }
+
+  hold {
+    when    = !local.is_record && version_in(provider.version, "< 4.40.0")
+    because = "cloudflare ${provider.version} cannot read it as ${found.type}. Upgrade the provider to 4.40.0 or later first"
   }
 
   rule_out {
@@ -92,6 +102,14 @@ migration "cloudflare-manual-renames" {
     after           = { id = "1", account_id = "a", name = "office" }
   }
 
+  test "in version 4, every attribute stays" {
+    provider_version = "4.40.0"
+    config           = "resource \"cloudflare_zero_trust_dns_location\" \"test\" {}"
+    resources        = [{}]
+    before           = { id = "1", account_id = "a", endpoints = [], anonymized_logs_enabled = false }
+    after_resources  = [{ type = "cloudflare_zero_trust_dns_location" }]
+  }
+
   test "a custom page gets its uid" {
     config          = "resource \"cloudflare_zero_trust_access_custom_page\" \"test\" {}"
     resources       = [{ type = "cloudflare_access_custom_page" }]
@@ -116,5 +134,13 @@ migration "cloudflare-manual-renames" {
   test "and with one it needs nothing" {
     config    = "resource \"cloudflare_dns_record\" \"test\" {}\nmoved {\n  from = cloudflare_record.test\n  to = cloudflare_dns_record.test\n}"
     resources = [{ type = "cloudflare_record" }]
+  }
+
+  test "a provider that is too old for the new type holds the patch back" {
+    verdict          = "suspected"
+    provider_version = "4.39.0"
+    config           = "resource \"cloudflare_zero_trust_dns_location\" \"test\" {}"
+    resources        = [{}]
+    before           = { id = "1", account_id = "a" }
   }
 }

@@ -1,5 +1,5 @@
 migration "cloudflare-zone-settings-split" {
-  revision = 1
+  revision = 2
   summary  = "The configuration has single zone settings, and the state one override of them all"
   effect   = "lasting"
   errors   = ["no schema available for … while reading state"]
@@ -47,6 +47,11 @@ migration "cloudflare-zone-settings-split" {
 
     # Every 5.x reads version 0 of this type, and only 5.19 and later read 500.
     schema_version = 0
+  }
+
+  hold {
+    when    = version_in(provider.version, "< 5.0.0")
+    because = "cloudflare ${provider.version} cannot read it as ${found.type}. Upgrade the provider to 5.0.0 or later first"
   }
 
   hold {
@@ -102,5 +107,13 @@ migration "cloudflare-zone-settings-split" {
     config    = "resource \"cloudflare_zone_setting\" \"a\" {\n  zone_id = cloudflare_zone.a.id\n  setting_id = \"brotli\"\n}"
     before    = { id = "z", zone_id = "z" }
     resources = [{ name = "a" }, { name = "b" }]
+  }
+
+  test "a provider that is too old for the new type holds the patch back" {
+    verdict          = "suspected"
+    provider_version = "4.52.0"
+    config           = "resource \"cloudflare_zone_setting\" \"test\" {\n  zone_id = \"z\"\n  setting_id = \"brotli\"\n}"
+    resources        = [{}]
+    before           = { id = "z", zone_id = "z" }
   }
 }

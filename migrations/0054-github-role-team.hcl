@@ -1,5 +1,5 @@
 migration "github-role-team" {
-  revision = 1
+  revision = 2
   summary  = "The configuration has github_organization_role_team, and the state the deprecated type"
   effect   = "lasting"
   symptom  = "The plan takes an organization role from a team, and gives it back"
@@ -36,6 +36,11 @@ migration "github-role-team" {
     set            = { id = "${self.role_id}:${self.team_slug}", role_id = tonumber(self.role_id) }
   }
 
+  hold {
+    when    = version_in(provider.version, "< 6.7.0")
+    because = "github ${provider.version} cannot read it as ${found.type}. Upgrade the provider to 6.7.0 or later first"
+  }
+
   suspect {
     because      = "no real provider has shown this patch to work"
     until_proven = true
@@ -62,5 +67,13 @@ migration "github-role-team" {
     config    = "resource \"github_organization_role_team\" \"test\" {\n  team_slug = \"dev\"\n}"
     resources = [{}]
     before    = { id = "ops:8132", role_id = "8132", team_slug = "ops" }
+  }
+
+  test "a provider that is too old for the new type holds the patch back" {
+    verdict          = "suspected"
+    provider_version = "6.6.0"
+    config           = "resource \"github_organization_role_team\" \"test\" {}"
+    resources        = [{}]
+    before           = { id = "ops:8132", role_id = "8132", team_slug = "ops" }
   }
 }

@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use crate::azure_mock::Azure;
+use crate::support::{STATE, fixture};
 use crate::workdir::{Workdir, resource};
 
 #[test]
@@ -36,4 +37,32 @@ fn renamed_types_are_kept_and_a_lower_cased_id_is_recased() {
     workdir.terraform("plan").fails("parsing segment");
     assert_eq!(workdir.patch("--verify"), ["azure-id-casing confirmed"]);
     workdir.plans_no_change();
+}
+
+#[test]
+fn what_is_written_for_an_older_provider_is_upgraded_by_a_newer_one() {
+    let mut workdir = Workdir::of_upgrade("azurerm", "azurerm-4.74.0");
+    let _azure = Azure::serve(&mut workdir.sandbox);
+    workdir.terraform("apply -auto-approve").ok();
+    workdir.use_new_types("azurerm");
+    workdir.patch("--provider-version azurerm=3.87.0");
+    let stored = resource(&mut workdir.sandbox.json(STATE), "web").take();
+    assert_eq!(stored["type"], "azurerm_service_plan");
+    assert_eq!(stored["instances"][0]["schema_version"], 0);
+    workdir.patch("");
+    workdir.plans_no_change();
+
+    // The stand-in has no apps, so their upgrade is seen in a plan that does not refresh.
+    let case = "migrations/azurerm-web-and-function-apps/made-up";
+    workdir.sandbox.write("apps/main.tf", fixture(&format!("{case}/main.tf")));
+    workdir.sandbox.write("apps/terraform.tfstate", fixture(&format!("{case}/broken.tfstate")));
+    assert_eq!(workdir.patch("apps --include-suspected").len(), 2);
+    let apps = workdir.sandbox.read("apps/terraform.tfstate");
+    assert!(apps.contains("serverfarms") && !apps.contains("serverFarms"));
+    workdir.sandbox.write(STATE, apps);
+    workdir
+        .terraform("plan -destroy -refresh=false -no-color")
+        .ok()
+        .says("azurerm_linux_web_app.shop")
+        .says("serverFarms");
 }
