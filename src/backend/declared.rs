@@ -68,7 +68,11 @@ fn recorded(folder: &Path) -> Result<Option<BackendSettings>> {
 fn declared(folder: &Path) -> Result<Option<BackendSettings>> {
     // The last override file wins.
     for ModuleFile { path, is_json, .. } in module_files(&Disk, folder)?.iter().rev() {
-        let source = Source::read_configuration(&Disk, path, Limit::RECORD)?;
+        let source = Source::read_configuration(&Disk, path)?;
+        if !["backend", "cloud", STATE_STORE, "\\u"].iter().any(|word| source.text.contains(word)) {
+            continue;
+        }
+        source.check_size(*is_json)?;
         let found = if *is_json { declared_in_json(&source) } else { declared_in_hcl(&source) };
         if found.is_some() {
             return Ok(found);
@@ -125,9 +129,6 @@ fn declared_in_json(source: &Source) -> Option<BackendSettings> {
 }
 
 fn declared_in_hcl(source: &Source) -> Option<BackendSettings> {
-    if !["backend", "cloud", STATE_STORE].iter().any(|word| source.text.contains(word)) {
-        return None;
-    }
     let Ok(body) = source.parse() else {
         return declared_in_broken_file(source, BACKEND_BLOCK);
     };

@@ -7,6 +7,9 @@ use anyhow::{Context, Result, ensure};
 use super::Config;
 use crate::base::portable_text;
 
+/// Each state of a run takes some kilobytes, however short its name is.
+const MOST_LISTED: usize = 100_000;
+
 pub const WITHHELD_QUERY: &str = "?…";
 
 /// A file, a folder or a URL, as the user names it.
@@ -138,6 +141,7 @@ pub fn read_list(name: &str, text: &str) -> Result<Vec<StateArg>> {
         .map(str::trim)
         .enumerate()
         .filter(|(_, line)| !line.is_empty() && !line.starts_with('#'));
+    ensure!(lines.clone().count() <= MOST_LISTED, "{name} lists more states than the limit of {MOST_LISTED}");
     let references =
         lines.map(|(number, line)| read_line(line).with_context(|| format!("{name}:{}", number + 1)));
     let references: Vec<_> = references.collect::<Result<_>>()?;

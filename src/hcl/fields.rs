@@ -7,6 +7,7 @@ use hcl_edit::expr::Expression;
 use hcl_edit::structure::{Block, Body};
 use serde::de::DeserializeOwned;
 
+use super::expr::budget;
 use super::{Expr, Position, Source, Vocabulary};
 use crate::base::{count, suggestion};
 
@@ -122,7 +123,13 @@ pub fn assignments(source: &Source) -> Result<serde_json::Map<String, serde_json
     if let Some(block) = body.blocks().next() {
         return Err(source.at(block).error("expected `name = value`, not a block"));
     }
-    body.attributes()
-        .map(|item| Ok((item.key.as_str().to_owned(), Expr::constant(source, &item.value)?)))
-        .collect()
+    let mut size = 0;
+    let assignment = |item: &hcl_edit::structure::Attribute| {
+        let value = Expr::constant(source, &item.value)?;
+        size += budget::size_of(&value);
+        budget::check(size)
+            .map_err(|_| source.at(item).error("the values pass the limit of 512 MiB together"))?;
+        Ok((item.key.as_str().to_owned(), value))
+    };
+    body.attributes().map(assignment).collect()
 }

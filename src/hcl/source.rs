@@ -30,11 +30,13 @@ impl Source {
     }
 
     /// Reads one of Terraform's own files, where a stray byte in a comment does no harm.
-    pub fn read_configuration(files: &dyn FileSystem, path: &Path, limit: Limit) -> Result<Self> {
-        Ok(Source::new(&portable_text(path), &encoding_rs::UTF_8.decode(&files.read(path, limit)?).0))
+    pub fn read_configuration(files: &dyn FileSystem, path: &Path) -> Result<Self> {
+        let bytes = files.read(path, Limit::CONFIGURATION)?;
+        Ok(Source::new(&portable_text(path), &encoding_rs::UTF_8.decode(&bytes).0))
     }
 
     pub fn parse(&self) -> Result<Body> {
+        self.check_size(false)?;
         hcl_edit::parser::parse_body(&self.text).map_err(|error| {
             Position { source: self.clone(), offset: error.location().offset() }.error(error.message())
         })

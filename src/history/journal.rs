@@ -51,7 +51,10 @@ pub enum EntryStatus {
 impl Entry {
     pub fn parse(text: &str) -> Result<Self> {
         match stored::format_version(text)? {
-            1 => stored::read_known_parts(text),
+            1 => {
+                let (entry, patches): (Entry, _) = stored::read_with_long_list(text, "patches")?;
+                Ok(Entry { record: Record { patches, ..entry.record }, ..entry })
+            }
             other => Err(stored::unknown_version(other)),
         }
     }

@@ -53,19 +53,23 @@ impl History {
     pub fn read_written(&self, entry: &Entry, backup: &[u8]) -> Result<Vec<u8>> {
         let name = self.patch_name(&entry.id);
         let read = || {
-            let bytes = self.storage.read(&name, Limit::STATE)?;
+            let bytes = self.storage.read(&name, Limit::RECORD)?;
             let text = decode(&bytes)?;
-            let patch: StoredPatch<String> = match stored::format_version(&text)? {
-                1 => stored::read_known_parts(&text)?,
+            let (_, pieces): (StoredPatch<String>, Vec<Piece<String>>) = match stored::format_version(&text)?
+            {
+                1 => stored::read_with_long_list(&text, "pieces")?,
                 other => return Err(stored::unknown_version(other)),
             };
+            drop(text);
+            drop(bytes);
             let mut written = Vec::new();
-            for piece in &patch.pieces {
-                written.extend_from_slice(match piece {
+            for piece in &pieces {
+                let piece = match piece {
                     Piece::Kept(start, end) => backup.get(*start..*end).context("it is damaged")?,
                     Piece::New(text) => text.as_bytes(),
-                });
-                Limit::STATE.check(written.len())?;
+                };
+                Limit::WRITTEN.reserve(&mut written, piece.len() as u64)?;
+                written.extend_from_slice(piece);
             }
             // `state push` stores other bytes than it is given.
             ensure!(entry.pulled || sha256(&written) == entry.after_sha256, "it is damaged");

@@ -6,7 +6,7 @@ use anyhow::{Result, anyhow, bail, ensure};
 
 use super::{Migration, StorageCheck};
 use crate::base::{FileSystem, join, name_of, quoted, suggestion};
-use crate::hcl::Source;
+use crate::hcl::{MOST_TOKENS, Source};
 
 const BUILT_IN: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/built_in.rs"));
 
@@ -51,7 +51,21 @@ impl Catalogue {
         let mut files = disk.files_in(folder)?;
         files.retain(|path| Catalogue::is_migration_file(path));
         ensure!(!files.is_empty(), "{} holds no migration: there is no .hcl file in it", folder.display());
-        self.add(files.iter().map(|path| Source::read(disk, path)).collect::<Result<_>>()?, Migration::parse)
+        // A migration is in memory twice while it is compiled.
+        let own = self.migrations.iter().filter(|migration| !migration.is_built_in);
+        let (most, mut tokens) =
+            (MOST_TOKENS / 2, own.map(|migration| migration.source.tokens()).sum::<usize>());
+        let read = |path: &PathBuf| {
+            let source = Source::read(disk, path)?;
+            tokens += source.tokens();
+            ensure!(
+                tokens <= most,
+                "with {}, the migrations have more words and signs than the limit of {most}",
+                source.name
+            );
+            Ok(source)
+        };
+        self.add(files.iter().map(read).collect::<Result<_>>()?, Migration::parse)
     }
 
     fn add(&mut self, mut sources: Vec<Source>, parse: fn(Source) -> Result<Migration>) -> Result<()> {

@@ -217,7 +217,10 @@ fn copy(real: &Path, mirror: &Path, left_out: &[PathBuf]) -> Result<()> {
 
 /// Should a backend be overlooked, Terraform asks for `init` and does nothing, since its record is not here.
 fn drop_storage(file: &ModuleFile, folder: &Path) -> Result<()> {
-    let Ok(source) = Source::read_configuration(&Disk, &file.path, Limit::RECORD) else { return Ok(()) };
+    let Ok(source) = Source::read_configuration(&Disk, &file.path) else { return Ok(()) };
+    if source.check_size(file.is_json).is_err() {
+        return Ok(());
+    }
     let text = if file.is_json { without_storage_json(&source) } else { without_storage(&source) };
     let Some(text) = text else { return Ok(()) };
     // The copy may be a link, which must not be written through, or be read-only.

@@ -2,7 +2,7 @@
 //!
 //! Ours short-circuits, has `try` and `can`, keeps the text of numbers, and never puts a value in an error.
 
-mod budget;
+pub(super) mod budget;
 mod compile;
 mod eval;
 mod functions;
