@@ -26,7 +26,7 @@ pub use lock::{
     BackupReceipt, LockError, LockGuard, LockSearch, Released, Restamped, StuckLock, Wait, WriteError,
 };
 pub use output::write_output;
-pub use remote::{BackupBucket, Bucket, Digest, Encryption, narrow_organization};
+pub use remote::{BackupBucket, Bucket, Digest, Encryption, SharedObject, narrow_organization};
 pub use resolver::{Access, StateResolver, Workspaces};
 pub use state_arg::{Place, StateArg, location_of, read_list, without_credentials};
 pub use walk::{folder_beyond, states_below};

@@ -36,7 +36,7 @@ pub struct ApplyArgs {
         help_heading = "Writing"
     )]
     pub value: Option<String>,
-    /// Take that secret from a file, or from standard input with -, exactly and with its last line break
+    /// Take that secret from a file, or from standard input with -. Several lines are taken exactly
     #[arg(long, value_name = "FILE", requires = "plan", conflicts_with = "value", help_heading = "Writing")]
     pub value_file: Option<PathBuf>,
 }

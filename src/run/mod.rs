@@ -1,6 +1,7 @@
 //! The one pipeline: find, load, plan, check, verify, preview, approve, commit, report.
 
 mod action_file;
+mod action_words;
 mod batch;
 mod change_set;
 mod commit;
@@ -19,6 +20,7 @@ mod recording;
 mod remote_variables;
 mod saved_plan;
 mod settings_file;
+pub mod tfmigrate;
 mod ui;
 mod verification;
 mod writing;

@@ -130,7 +130,20 @@ impl Pipeline<'_> {
                 Err(error) => changes.error = Some(error),
             }
         }
-        self.commit_and_conclude(&mut changes, presenter)?;
+        let mut is_in_place =
+            changes.error.is_none() && matches!(self.goal, Goal::Write { output: None, .. });
+        if is_in_place {
+            changes.error = planner.before_writing(&changes).err();
+            is_in_place = changes.error.is_none();
+        }
+        interrupt::deferred(|| {
+            self.commit(&mut changes);
+            if is_in_place {
+                let recorded = planner.after_writing(&changes, self.options);
+                changes.stop_on(recorded);
+            }
+            presenter.conclude(&changes)
+        })?;
         Ok(changes)
     }
 

@@ -36,6 +36,16 @@ pub trait Planner: Sync {
         Ok(())
     }
 
+    /// Called once the user has agreed to write states in place. An error stops every write.
+    fn before_writing(&self, _changes: &ChangeSet) -> Result<()> {
+        Ok(())
+    }
+
+    /// Called after those writes, whether or not all were made. An error is the run's error.
+    fn after_writing(&self, _changes: &ChangeSet, _options: &RunOptions) -> Result<()> {
+        Ok(())
+    }
+
     /// Adds to a plan that is being saved what it takes to make the same proposals again.
     fn save(&self, _changes: &ChangeSet, _plan: &mut SavedPlan) -> Result<()> {
         bail!("this run cannot be saved")

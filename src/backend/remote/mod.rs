@@ -16,6 +16,7 @@ mod hcp;
 mod http;
 mod net;
 mod runtime;
+mod shared_object;
 mod state;
 mod transfer;
 
@@ -28,6 +29,7 @@ pub use driver::{Driver, configured_encryption, driver_for_url, driver_of};
 pub use encryption::Encryption;
 pub use hcp::{HcpClients, narrow_organization};
 use net::RequestError;
+pub use shared_object::SharedObject;
 
 use super::lock::Attempt;
 use super::{LockSearch, RemoteVariables, Version};

@@ -14,7 +14,8 @@ use crate::plan::{Action, ActionFileId, Outcome, Proposal, Step, Subject, plan_a
 use crate::redact::is_secret_id;
 use crate::run::import::ScratchImporter;
 use crate::run::saved_plan::{SavedAction, SavedCommand, SavedFile, SavedPart};
-use crate::run::{ActionFile, ChangeSet, Group, Loaded, Planner, SavedPlan};
+use crate::run::tfmigrate::{self, Listing};
+use crate::run::{ActionFile, ChangeSet, Group, Loaded, Planner, RunOptions, SavedPlan};
 use crate::state::State;
 
 /// The planner that carries out actions on whole instances.
@@ -34,6 +35,10 @@ pub struct Part {
     pub plan_checks: [Option<PlanCheck>; 2],
     /// Empty if it is for each state of the run on its own.
     pub routes: Vec<Route>,
+    /// True only if a history that outlives the checkout says that its file has not run.
+    pub is_known_new: bool,
+    /// Set if tfmigrate keeps a history of its file.
+    pub listing: Option<Listing>,
 }
 
 /// The places in the run of a part's state and, for a move between states, of its destination.
@@ -41,7 +46,14 @@ pub type Route = (usize, Option<usize>);
 
 impl From<Action> for Part {
     fn from(action: Action) -> Self {
-        Part { actions: vec![action], file: None, plan_checks: [None; 2], routes: Vec::new() }
+        Part {
+            actions: vec![action],
+            file: None,
+            plan_checks: [None; 2],
+            routes: Vec::new(),
+            is_known_new: false,
+            listing: None,
+        }
     }
 }
 
@@ -57,7 +69,7 @@ impl ActionPlanner {
     }
 
     /// The planner of a saved plan that has this many states.
-    pub(super) fn of_saved(command: &SavedCommand, states: usize) -> Result<Self> {
+    pub(super) fn of_saved(command: &SavedCommand, states: usize, options: &RunOptions) -> Result<Self> {
         let operation = Operation::named(&command.name).context("the plan is of an unknown command")?;
         let part = |SavedPart { action, file, routes }: &SavedPart| {
             let is_sound =
@@ -69,7 +81,9 @@ impl ActionPlanner {
             let part = match (action, file) {
                 (Some(action), None) => action.to_action(operation)?.into(),
                 (None, Some(SavedFile { path, sha256 })) => {
-                    let part = ActionFile::read(path)?.part;
+                    let mut file = [ActionFile::read(path)?];
+                    tfmigrate::look_up(&mut file, !routes.is_empty(), options)?;
+                    let [ActionFile { part, .. }] = file;
                     ensure!(
                         part.file.as_ref().is_some_and(|file| file.sha256 == *sha256),
                         "{} has changed since the plan. Plan again",
@@ -98,7 +112,7 @@ impl ActionPlanner {
     }
 
     /// The steps that are left to do. A file is passed over on a state on which it has run.
-    fn steps(&self, all: &mut [Loaded], past: &Past, proposals: &mut [Proposal]) -> Vec<Step<'_>> {
+    fn steps(&self, all: &mut [Loaded], past: &Past, proposals: &mut [Proposal]) -> Result<Vec<Step<'_>>> {
         let mut steps = Vec::new();
         for (part, &(state, to_state)) in
             self.parts.iter().flat_map(|part| part.routes().iter().map(move |route| (part, route)))
@@ -110,6 +124,12 @@ impl ActionPlanner {
                 all[state].warnings.push(format!(
                     "{name} has run on this state already, at {time} (backup {id}), so it is passed over"
                 ));
+                continue;
+            }
+            if let Some(listing) = &part.listing
+                && let Some(reason) = listing.reason_to_pass_over(part, &all[state])?
+            {
+                all[state].warnings.push(reason);
                 continue;
             }
             for (place, check) in [Some(state), to_state].into_iter().zip(part.plan_checks) {
@@ -126,7 +146,7 @@ impl ActionPlanner {
                 Step { action, state, to_state, label, prints_blocks: self.prints_blocks }
             }));
         }
-        steps
+        Ok(steps)
     }
 }
 
@@ -170,9 +190,10 @@ impl Planner for ActionPlanner {
 
         let past = Past::read(self, all)?;
         let mut marks = Vec::from_iter(all.iter().map(|_| Proposal::default()));
-        let steps = self.steps(all, &past, &mut marks);
+        let steps = self.steps(all, &past, &mut marks)?;
         let importer = ScratchImporter { handles: handles.clone(), options, ui };
         let Outcome { mut proposals, reversals, misses } = plan_actions(&subjects, &steps, &importer)?;
+        evidence.iter().try_for_each(|own| own.check_limits())?;
         for (place, (proposal, own)) in proposals.iter_mut().zip(marks).enumerate() {
             (proposal.files, proposal.plan_check) = (own.files, own.plan_check);
             if all[place].snapshot.bytes.is_empty() {
@@ -224,6 +245,14 @@ impl Planner for ActionPlanner {
         );
         plan.set_command(command);
         Ok(())
+    }
+
+    fn before_writing(&self, changes: &ChangeSet) -> Result<()> {
+        tfmigrate::check_before_writing(&self.parts, changes)
+    }
+
+    fn after_writing(&self, changes: &ChangeSet, options: &RunOptions) -> Result<()> {
+        tfmigrate::record(&self.parts, changes, options)
     }
 
     fn all_or_nothing(&self) -> Option<&'static str> {

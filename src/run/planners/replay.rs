@@ -81,7 +81,7 @@ impl<'a> ReplayPlanner<'a> {
         options: &'a RunOptions,
     ) -> Result<Self> {
         if !command.parts.is_empty() {
-            let planner = ActionPlanner::of_saved(command, plan.states.len())?;
+            let planner = ActionPlanner::of_saved(command, plan.states.len(), options)?;
             return Ok(ReplayPlanner::new(plan, Original::Actions(planner), options));
         }
         let mut paths: Vec<_> = command.paths.iter().map(|path| Path::parse(path)).collect::<Result<_>>()?;
@@ -191,6 +191,16 @@ impl Planner for ReplayPlanner<'_> {
 
     fn migrations(&self) -> Option<&MigrationPlanner<'_>> {
         if let Original::Migrations(planner) = &self.original { Some(planner) } else { None }
+    }
+
+    fn before_writing(&self, changes: &ChangeSet) -> Result<()> {
+        let Original::Actions(planner) = &self.original else { return Ok(()) };
+        planner.before_writing(changes)
+    }
+
+    fn after_writing(&self, changes: &ChangeSet, options: &RunOptions) -> Result<()> {
+        let Original::Actions(planner) = &self.original else { return Ok(()) };
+        planner.after_writing(changes, options)
     }
 
     fn all_or_nothing(&self) -> Option<&'static str> {

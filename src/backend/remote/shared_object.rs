@@ -1,0 +1,71 @@
+//! An object in a bucket that is not a state, and that others write too, without a lock.
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::net::RequestError;
+use super::{Bucket, Stored, driver_of};
+use crate::backend::settings::BackendSettings;
+use crate::backend::{Config, StateResolver};
+
+const MOST_TRIES: usize = 10;
+
+/// One such object.
+pub struct SharedObject {
+    pub url: String,
+    bucket: Arc<dyn Bucket>,
+    key: String,
+    /// The environment gives the driver a key with which it would encrypt what it writes.
+    has_customer_key: bool,
+}
+
+impl SharedObject {
+    /// `config` has the settings of a backend of this kind.
+    pub fn open(resolver: &StateResolver, kind: &str, config: Config, key: &str) -> Result<Self> {
+        let driver = driver_of(kind).and_then(|driver| driver.as_bucket()).with_context(|| {
+            format!("this build has no {kind} driver, since it lacks the `cloud` feature")
+        })?;
+        let settings = BackendSettings::new(kind, config);
+        Ok(SharedObject {
+            url: format!("{}://{}/{key}", driver.schemes[0], settings.required("bucket")?),
+            bucket: (driver.connect)(&settings, resolver.access.timeout)?,
+            key: key.into(),
+            has_customer_key: (driver.encryption)(&settings).is_customer_supplied,
+        })
+    }
+
+    fn get(&self) -> Result<Stored> {
+        Ok(self.bucket.get(&self.key, None)?.unwrap_or_default())
+    }
+
+    /// No bytes if there is no such object.
+    pub fn read(&self) -> Result<Vec<u8>> {
+        Ok(self.get()?.bytes)
+    }
+
+    /// Writes what `change` makes of the bytes, on the condition that they are still the same, and else starts again.
+    pub fn update(&self, change: &dyn Fn(&[u8]) -> Result<Vec<u8>>) -> Result<()> {
+        ensure!(
+            !self.has_customer_key,
+            "the encryption key in the environment would make it unreadable to others. Give that key with \
+             --backend-config instead"
+        );
+        let mut current = self.get()?;
+        let mut version = current.version.clone();
+        for _ in 0..MOST_TRIES {
+            let new = change(&current.bytes)?;
+            let Err(error) = self.bucket.write(&self.key, &current, &new, None) else { return Ok(()) };
+            let now = self.get()?;
+            if now.version != version {
+                (version, current) = (now.version.clone(), now);
+                continue;
+            }
+            let refusal = error.downcast::<RequestError>()?;
+            if !refusal.is_refusal() || !self.bucket.adapt(&refusal, &mut current) {
+                bail!(RequestError { what: "writing to the bucket", ..refusal });
+            }
+        }
+        bail!("others have written it {MOST_TRIES} times in a row")
+    }
+}
