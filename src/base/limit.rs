@@ -8,6 +8,11 @@ use anyhow::{Context, Result, ensure};
 #[derive(Clone, Copy)]
 pub struct Limit(u64);
 
+/// The error for an input beyond its [`Limit`].
+#[derive(Debug, thiserror::Error)]
+#[error("it is larger than the limit of {0} MiB")]
+pub struct TooLarge(u64);
+
 impl Limit {
     /// What is only read: a state, or any answer of a server.
     pub const STATE: Limit = Limit(1024);
@@ -26,11 +31,13 @@ impl Limit {
     pub const PLAN: Limit = Limit(256);
     /// The schemas of providers.
     pub const SCHEMA: Limit = Limit(128);
-    /// Migrations, variable files, settings and Terraform's configuration.
+    /// One file of Terraform's configuration, which a program may have made.
+    pub const CONFIGURATION: Limit = Limit(64);
+    /// Migrations, variable files, settings and the like.
     pub const SOURCE: Limit = Limit(4);
 
     pub fn check(self, size: usize) -> Result<()> {
-        ensure!(size as u64 <= self.0 << 20, "it is larger than the limit of {} MiB", self.0);
+        ensure!(size as u64 <= self.0 << 20, TooLarge(self.0));
         Ok(())
     }
 

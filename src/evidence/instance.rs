@@ -175,7 +175,7 @@ impl<'a> InstanceEvidence<'a> {
         let is_forced = planned.is_some_and(ResourceChange::is_forced);
         json!({
             "actions": change.actions, "is_forced": is_forced, "replace_paths": replace_paths,
-            "before": change.before, "after": self.planned(),
+            "before": *change.before, "after": self.planned(),
         })
     }
 

@@ -90,6 +90,11 @@ impl Need {
 }
 
 impl Evidence {
+    /// Fails if a part of the configuration that was needed is too large to be read.
+    pub fn check_limits(&self) -> Result<()> {
+        self.configuration.as_ref().map_or(Ok(()), Configuration::check_limits)
+    }
+
     pub fn meets(&self, need: Need) -> bool {
         match need {
             Need::Configuration => self.configuration.is_some() || self.plan.is_some(),

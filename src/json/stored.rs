@@ -6,7 +6,12 @@ use anyhow::{Context, Error, Result, anyhow, bail};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::json::{Node, Path, Step, describe_error};
+use crate::json::{Allowance, Node, Path, Step, describe_error};
+
+/// The most values of a file, beside those of its one long list.
+pub const MOST_VALUES: usize = 2_000_000;
+/// The most values of that list. They are decoded into plain structs, and so take less memory.
+const MOST_VALUES_OF_LIST: usize = 8_000_000;
 
 fn decode<T: DeserializeOwned>(text: &str) -> Result<T> {
     serde_json::from_str(text).map_err(|error| anyhow!(describe_error(&error)))
@@ -31,7 +36,27 @@ pub fn unknown_version(version: u64) -> Error {
 
 /// Reads a record of the past, and passes over the fields that a later release has added.
 pub fn read_known_parts<T: DeserializeOwned>(text: &str) -> Result<T> {
+    Allowance::check(MOST_VALUES, text)?;
     decode(text).context("it is damaged")
+}
+
+/// The same for a record whose member `list` grows with the state. That reads as empty, and its elements come apart.
+pub fn read_with_long_list<T: DeserializeOwned, E: DeserializeOwned>(
+    text: &str,
+    list: &str,
+) -> Result<(T, Vec<E>)> {
+    let list = Node::parse(text)
+        .map_err(|error| anyhow!(describe_error(&error)))
+        .context("it is damaged")?
+        .member(list);
+    if list.is_null() {
+        return Ok((read_known_parts(text)?, Vec::new()));
+    }
+    Allowance::check(MOST_VALUES_OF_LIST, list.text())?;
+    let (span, mut elements) = (list.span_in(text), Vec::new());
+    let record = read_known_parts(&[&text[..span.start], "[]", &text[span.end..]].concat())?;
+    list.try_each_element(|element| read_known_parts(element.text()).map(|element| elements.push(element)))?;
+    Ok((record, elements))
 }
 
 /// Reads instructions, of which no part may be passed over.

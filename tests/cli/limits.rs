@@ -15,8 +15,9 @@ fn a_file_past_its_limit_is_not_read() {
     std::fs::File::create(sandbox.path("fixes/large.hcl")).unwrap().set_len(2 << 30).unwrap();
     for (arguments, limit) in [
         ("plan fixes/large.hcl", 1024),
-        ("plan --plan-json fixes/large.hcl", 1024),
-        ("apply --plan fixes/large.hcl", 256),
+        ("plan --plan-json fixes/large.hcl", 256),
+        ("plan --schema-json fixes/large.hcl", 128),
+        ("apply --plan fixes/large.hcl", 128),
         ("plan --migrations fixes", 4),
         ("plan --var-file /dev/zero", 4),
         ("set a_b.r a - < /dev/zero", 4),
@@ -121,4 +122,87 @@ fn states_that_are_too_large_together_are_refused() {
     std::fs::File::create(sandbox.path("large")).unwrap().set_len(128 << 20).unwrap();
     capped(&sandbox, 300, "mv -y t.a t.a --to-state large")
         .fails("together: it is larger than the limit of 128 MiB");
+}
+
+/// A JSON list of this many values, in the form that takes the most memory.
+fn costly(values: usize) -> String {
+    format!("[{}0]", r#"{"":{"":{"":{"":0}}}},"#.repeat(values / 5))
+}
+
+#[test]
+fn an_input_with_too_many_values_is_refused_before_it_is_decoded() {
+    let many = || costly(2_100_000);
+    let hcl = || format!("x = [{}]\n", "0,".repeat(1_100_000));
+    let block = |inside: String| format!("migration \"state\" \"m\" {{\n{inside}}}\n");
+    for (file, text, arguments, message) in [
+        (
+            "f",
+            format!(r#"{{"resource_changes":[{{"address":"a_b.r","change":{{"after":{}}}}}]}}"#, many()),
+            "adopt a_b.r --plan-json f",
+            "values than the limit of 500000",
+        ),
+        (
+            "f",
+            format!(
+                r#"{{"provider_schemas":{{"a/b":{{"resource_schemas":{{"a_b":{{"block":{}}}}}}}}}}}"#,
+                many()
+            ),
+            "plan --schema-json f",
+            "values than the limit of 500000",
+        ),
+        (
+            "f",
+            format!(r#"{{"kind":"tfstate-fix plan","format_version":1,"variables":{{"a":{}}}}}"#, many()),
+            "apply --plan f",
+            "values than the limit of 2000000",
+        ),
+        ("f", costly(600_000), "set a_b.r a --json --value-file f", "values than the limit of 500000"),
+        ("f", "a\n".repeat(100_001), "plan --states-from f", "more states than the limit of 100000"),
+        ("f", hcl(), "plan --var-file f", "words and signs than the limit of 2000000"),
+        ("f", block(hcl()), "run f", "words and signs than the limit of 2000000"),
+        ("fixes/f.hcl", block(hcl()), "plan --migrations fixes", "words and signs than the limit of 1000000"),
+        ("f.tf", hcl() + "# backend", "plan", "words and signs than the limit of 2000000"),
+    ] {
+        let sandbox = Sandbox::with_state(state_of("a_b", json!({"attributes": {"a": 1}})));
+        sandbox.write(file, text);
+        capped(&sandbox, 150, arguments).fails(message);
+    }
+}
+
+#[test]
+fn values_that_a_plan_repeats_take_memory_once() {
+    let change = format!(r#"{{"actions":["no-op"],"before":{0},"after":{0}}}"#, costly(20_000));
+    let changes = (0..50).map(|number| format!(r#"{{"address":"t.a[{number}]","change":{change}}}"#));
+    let sandbox =
+        Sandbox::with_addresses(&Vec::from_iter((0..50).map(|number| format!("t.a[{number}]"))).join(" "));
+    sandbox.write("plan.json", format!(r#"{{"resource_changes":[{}]}}"#, Vec::from_iter(changes).join(",")));
+    capped(&sandbox, 150, "plan --plan-json plan.json").ok();
+}
+
+#[test]
+fn a_large_file_of_the_configuration_is_read_or_is_an_error() {
+    let renamed = "resource \"kubernetes_namespace_v1\" \"r\" {}\n";
+    let state = state_of("kubernetes_namespace", json!({"attributes": {"id": "a"}}));
+    for (folder, module) in [(".", ""), ("child", "\"module\": \"module.m\", ")] {
+        let sandbox = Sandbox::with_state(state.replace("\"mode\"", &format!("{module}\"mode\"")));
+        sandbox.write("call.tf", "module \"m\" { source = \"./child\" }\n");
+        let file = format!("{folder}/main.tf");
+        sandbox.write(&file, format!("{renamed}# {}\n", "x".repeat(5 << 20)));
+        sandbox.run("plan").ok().says("kubernetes-v1-types");
+        sandbox.write(&file, format!("{renamed}locals {{\nx = [{}]\n}}\n", "0,".repeat(1_100_000)));
+        capped(&sandbox, 150, "plan").fails("main.tf, the configuration has more words and signs");
+        std::fs::File::create(sandbox.path(&file)).unwrap().set_len(65 << 20).unwrap();
+        capped(&sandbox, 150, "plan").fails("main.tf: it is larger than the limit of 64 MiB");
+    }
+}
+
+#[test]
+fn a_journal_entry_with_too_many_values_is_named() {
+    let sandbox = Sandbox::with_addresses("t.a");
+    sandbox.run("rm -y t.a").ok();
+    let is_entry = |name: &String| sandbox.read(name).contains("\"patches\"");
+    let entry = sandbox.files_ending(".json").into_iter().find(is_entry).unwrap();
+    sandbox
+        .write(&entry, sandbox.read(&entry).replacen('{', &format!("{{\"later\":{},", costly(2_100_000)), 1));
+    capped(&sandbox, 150, "history").says("more values than the limit of 2000000");
 }

@@ -1,4 +1,4 @@
-//! What a Terraform configuration declares. Files are read when a migration first asks, and nothing here fails.
+//! What a Terraform configuration declares. Files are read when a migration first asks, and no question fails.
 
 mod argument_type;
 mod body;
@@ -10,7 +10,7 @@ mod providers;
 mod variable_type;
 mod wanted;
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::collections::HashMap;
 use std::path::PathBuf;
 use std::rc::Rc;
@@ -26,7 +26,7 @@ use serde_json::{Map, Value};
 
 use crate::address::{ModuleCall, ModulePath, without_keys};
 use crate::base::FileSystem;
-use crate::hcl::{Pattern, Position, Source};
+use crate::hcl::{MOST_TOKENS, Pattern, Position, Source};
 use crate::json::Path;
 use crate::redact::strings_in;
 use crate::state::{Instance, Resource};
@@ -67,6 +67,8 @@ pub struct Configuration {
     variables: Option<Map<String, Value>>,
     modules: RefCell<HashMap<PathBuf, Rc<Module>>>,
     instances: RefCell<ModuleInstances>,
+    /// The error of the first module that was beyond a limit.
+    excess: OnceCell<String>,
 }
 
 /// One resource instance in the configuration. Nested blocks are lists.
@@ -87,6 +89,7 @@ impl Configuration {
             may_be_terraform: false,
             modules: RefCell::default(),
             instances: RefCell::default(),
+            excess: OnceCell::new(),
         }
     }
 
@@ -171,22 +174,43 @@ impl Configuration {
         }
     }
 
+    /// Fails if a module that was asked about is beyond a limit, so that the answers about it were not whole.
+    pub fn check_limits(&self) -> anyhow::Result<()> {
+        self.excess.get().map_or(Ok(()), |excess| Err(anyhow::anyhow!("{excess}")))
+    }
+
     fn module(&self, folder: PathBuf) -> Rc<Module> {
-        self.modules
-            .borrow_mut()
-            .entry(folder)
-            .or_insert_with_key(|folder| Rc::new(Module::read(self.root.disk, folder, self.may_be_terraform)))
-            .clone()
+        let mut modules = self.modules.borrow_mut();
+        if let Some(known) = modules.get(&folder) {
+            return known.clone();
+        }
+        let is_root = |module: &Module| module.folder == self.root.folder;
+        let called: usize = modules.values().filter(|own| !is_root(own)).map(|own| own.tokens).sum();
+        // Each call of a module may have a copy of its own. Those that are not in use can be read again.
+        if called > MOST_TOKENS / 4 {
+            self.instances.borrow_mut().clear();
+            modules.retain(|_, own| is_root(own) || Rc::strong_count(own) > 1);
+        }
+        let room = MOST_TOKENS.saturating_sub(modules.values().map(|own| own.tokens).sum());
+        let module = Module::read(self.root.disk, &folder, self.may_be_terraform, room);
+        if let Some(excess) = &module.excess {
+            self.excess.get_or_init(|| excess.clone());
+        }
+        modules.entry(folder).or_insert(Rc::new(module)).clone()
     }
 
     fn instance(&self, address: &str) -> Answered<Rc<ModuleInstance>> {
         let path = ModulePath::new(address);
         let calls = path.calls().ok_or("the module's address is not valid")?;
-        let mut instances = self.instances.borrow_mut();
+        if let Some(known) = self.instances.borrow().get(&calls[..]) {
+            return known.clone();
+        }
         let mut found = None;
         for depth in 0..=calls.len() {
-            let entry = instances.entry(calls[..depth].into());
-            found = Some(entry.or_insert_with(|| self.called(found.as_deref(), &calls[..depth])).clone()?);
+            let known = self.instances.borrow().get(&calls[..depth]).cloned();
+            let instance = known.unwrap_or_else(|| self.called(found.as_deref(), &calls[..depth]));
+            self.instances.borrow_mut().insert(calls[..depth].into(), instance.clone());
+            found = Some(instance?);
         }
         Ok(found.expect("the root module is always looked up"))
     }

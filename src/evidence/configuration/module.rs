@@ -11,8 +11,8 @@ use super::body::{Body, Item};
 use super::files::module_files;
 use super::{Answered, Declared};
 use crate::address::{InstanceAddress, without_keys};
-use crate::base::{FileSystem, Limit, name_of};
-use crate::hcl::{Position, Source};
+use crate::base::{FileSystem, TooLarge, name_of};
+use crate::hcl::{MOST_TOKENS, Position, Source};
 use crate::json::Node;
 
 /// The types of top-level block that matter here, with their numbers of labels.
@@ -44,6 +44,10 @@ pub struct Module {
     blocks: BTreeMap<Vec<String>, Vec<Declaration>>,
     /// Why something may be declared that we have not seen.
     pub gap: Option<String>,
+    /// What it takes in memory, as [`Source::tokens`] counts.
+    pub tokens: usize,
+    /// The error for a module that is beyond a limit, of which nothing is known.
+    pub excess: Option<String>,
     /// Why what we have seen may be overridden.
     override_gap: Option<String>,
     moves: OnceCell<HashMap<String, String>>,
@@ -51,8 +55,8 @@ pub struct Module {
 }
 
 impl Module {
-    /// Never fails: what cannot be read is a gap.
-    pub fn read(disk: &dyn FileSystem, folder: &Path, may_be_terraform: bool) -> Self {
+    /// Never fails: what cannot be read is a gap. There is `room` for this many tokens.
+    pub fn read(disk: &dyn FileSystem, folder: &Path, may_be_terraform: bool, room: usize) -> Self {
         let mut module = Module { folder: folder.to_owned(), ..Module::default() };
         let Ok(files) = module_files(disk, folder) else {
             return Module { gap: Some(format!("{} cannot be read", folder.display())), ..module };
@@ -71,9 +75,22 @@ impl Module {
                     ..Module::default()
                 };
             }
-            match Source::read_configuration(disk, path, Limit::SOURCE)
-                .and_then(|source| if file.is_json { in_json(&source) } else { in_hcl(&source) })
-            {
+            let source = match Source::read_configuration(disk, path) {
+                Err(error) if error.is::<TooLarge>() => {
+                    return Module::beyond_limit(folder, format!("{error:#}"));
+                }
+                source => source,
+            };
+            let tokens = if file.is_json { Source::tokens_as_json } else { Source::tokens };
+            module.tokens += source.as_ref().map_or(0, tokens);
+            if module.tokens > room {
+                let excess = format!(
+                    "with {}, the configuration has more words and signs than the limit of {MOST_TOKENS}",
+                    path.display()
+                );
+                return Module::beyond_limit(folder, excess);
+            }
+            match source.and_then(|source| if file.is_json { in_json(&source) } else { in_hcl(&source) }) {
                 Ok(blocks) => blocks.into_iter().for_each(|block| module.add(block, file.is_override)),
                 Err(_) => {
                     module.gap = Some(format!("{} does not parse", path.display()));
@@ -83,6 +100,17 @@ impl Module {
             }
         }
         module
+    }
+
+    fn beyond_limit(folder: &Path, error: String) -> Self {
+        let gap = Some(error);
+        Module {
+            folder: folder.to_owned(),
+            excess: gap.clone(),
+            override_gap: gap.clone(),
+            gap,
+            ..Module::default()
+        }
     }
 
     pub fn of_file(source: &Source) -> Result<Self> {

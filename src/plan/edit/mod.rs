@@ -103,6 +103,7 @@ impl EditRequest {
             };
             edit().with_context(|| instance.address().to_string())?;
         }
+        evidence.check_limits()?;
         proposal.warnings = distinct(proposal.warnings);
         Ok((proposal, edited, stats))
     }

@@ -68,6 +68,7 @@ pub fn migrate(state: &State, context: &MigrationContext, reviewer: &mut dyn Rev
         }
         rest = run_stages(&state, migrations, context, reviewer, &mut proposal)?;
     }
+    context.evidence.check_limits()?;
     Ok(proposal)
 }
 

@@ -19,14 +19,13 @@ use super::{ChangeSet, EvidenceFiles, Gathering, GivenEvidence, Pipeline, Planne
 use crate::backend::{Config, StateArg, StateHandle, Workspaces};
 use crate::base::{Limit, decode, portable, sha256};
 use crate::evidence::ProviderVersion;
-use crate::json::{Node, pretty_json};
+use crate::json::{Allowance, Node, pretty_json, stored};
 use crate::sys;
 use crate::sys::write_private;
 use crate::terraform::Workdir;
 
 fn is_plan(text: &str) -> bool {
-    let top = Node::parse(text).ok().and_then(Node::members);
-    top.is_some_and(|top| top.string("kind").is_some_and(|kind| kind == SavedPlan::KIND))
+    Node::parse(text).is_ok_and(|top| top.member("kind").string().is_some_and(|kind| kind == SavedPlan::KIND))
 }
 
 pub fn save(path: &Path, planner: &dyn Planner, changes: &ChangeSet, options: &RunOptions) -> Result<()> {
@@ -37,7 +36,7 @@ pub fn save(path: &Path, planner: &dyn Planner, changes: &ChangeSet, options: &R
         "no plan was saved, because of the errors above"
     );
     let is_replaceable =
-        || sys::read_text(path, Limit::RECORD).is_ok_and(|text| text.is_empty() || is_plan(&text));
+        || sys::read_text(path, Limit::SAVED_PLAN).is_ok_and(|text| text.is_empty() || is_plan(&text));
     ensure!(
         !path.exists() || (path.is_file() && is_replaceable()),
         "{} exists and is not a saved plan",
@@ -66,6 +65,9 @@ pub fn save(path: &Path, planner: &dyn Planner, changes: &ChangeSet, options: &R
     };
     planner.save(changes, &mut plan)?;
     let text = pretty_json(&serde_json::to_value(plan)?);
+    Limit::SAVED_PLAN.check(text.len()).and_then(|()| Allowance::check(stored::MOST_VALUES, &text)).context(
+        "no plan was saved, since `apply` could not read it. Plan for fewer states or objects at a time",
+    )?;
     write_private(path, text.as_bytes()).with_context(|| format!("cannot write {}", path.display()))
 }
 
@@ -97,7 +99,7 @@ fn saved_state(state: &StatePlan, is_in_group: bool) -> Option<SavedState> {
 impl SavedPlan {
     pub fn read(path: &Path) -> Result<Self> {
         let not_ours = || format!("{} is not a plan that `tfstate-fix plan --out` saved", path.display());
-        let bytes = sys::read(path, Limit::RECORD)?;
+        let bytes = sys::read(path, Limit::SAVED_PLAN)?;
         let text = decode(&bytes).ok().filter(|text| is_plan(text)).with_context(not_ours)?;
         SavedPlan::parse(&text).with_context(|| format!("cannot use {}", path.display()))
     }

@@ -1,19 +1,18 @@
 //! The output of `terraform show -json PLAN`. It holds secrets in the clear.
 
-use std::collections::{BTreeMap, HashMap};
+mod read;
 
-use anyhow::{Result, anyhow, bail, ensure};
-use serde::Deserialize;
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use anyhow::{Result, bail, ensure};
 use serde_json::{Map, Value};
 
-use crate::address::{InstanceAddress, Key, ObjectAddress, ResourceAddress};
-use crate::base::decode;
+use crate::address::{Key, ObjectAddress, ResourceAddress};
 use crate::hcl::unknown;
-use crate::json::{Path, describe_error};
+use crate::json::Path;
 use crate::redact::strings_in;
 use crate::state::{Instance, Resource, State};
-
-const HOW: &str = "Make one with `terraform plan -out=tfplan` and `terraform show -json tfplan`";
 
 /// One of Terraform's plans, indexed by address.
 pub struct PlanJson {
@@ -26,61 +25,21 @@ pub struct PlanJson {
     /// Objects that the plan's refresh found changed or gone.
     drift: Vec<ResourceChange>,
     /// The `expressions` of each declaration, by its address.
-    declared: HashMap<String, Value>,
+    declared: HashMap<String, Arc<Value>>,
     /// Positions in `changes`, by the address that the object had in the state.
     by_address: HashMap<ObjectAddress, usize>,
     /// Positions in `changes`, by the address of their resource.
     by_resource: HashMap<ResourceAddress, Vec<usize>>,
 }
 
-/// The parts of plan JSON that are read.
-#[derive(Deserialize)]
-struct Document {
-    planned_values: Option<serde::de::IgnoredAny>,
-    resource_changes: Option<Vec<ResourceChange>>,
-    resource_drift: Option<Vec<ResourceChange>>,
-    variables: Option<BTreeMap<String, Value>>,
-    #[serde(default)]
-    configuration: Value,
-    #[serde(default)]
-    errored: bool,
-    output_changes: Option<BTreeMap<String, PlannedChange>>,
-}
-
 /// What a plan does to one object.
-#[derive(Default, Deserialize)]
-#[serde(try_from = "PrintedChange")]
+#[derive(Default)]
 pub struct ResourceChange {
     pub address: ObjectAddress,
     /// Where the object is in the state, before any `moved` block.
     pub origin: ObjectAddress,
     pub action_reason: String,
     pub change: PlannedChange,
-}
-
-/// A [`ResourceChange`] as Terraform prints it.
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct PrintedChange {
-    address: String,
-    deposed: Option<String>,
-    previous_address: Option<String>,
-    action_reason: String,
-    change: PlannedChange,
-}
-
-impl TryFrom<PrintedChange> for ResourceChange {
-    type Error = &'static str;
-
-    fn try_from(printed: PrintedChange) -> Result<Self, Self::Error> {
-        let PrintedChange { address, deposed, previous_address, action_reason, change } = printed;
-        let object = |text| -> Result<_, Self::Error> {
-            let instance = InstanceAddress::parse(text).ok_or("an address is not valid")?;
-            Ok(ObjectAddress { instance, deposed: deposed.clone() })
-        };
-        let origin = object(previous_address.as_ref().unwrap_or(&address))?;
-        Ok(ResourceChange { address: object(&address)?, origin, action_reason, change })
-    }
 }
 
 impl ResourceChange {
@@ -113,19 +72,18 @@ impl ResourceChange {
     }
 }
 
-/// The actions and the values that a plan has for one object.
-#[derive(Default, Deserialize)]
-#[serde(default)]
+/// The actions and the values that a plan has for one object. Values that are alike are shared.
+#[derive(Default)]
 pub struct PlannedChange {
     pub actions: Vec<String>,
     /// Refreshed and upgraded, so it may differ from the state.
-    pub before: Value,
-    pub after: Value,
-    pub after_unknown: Value,
-    pub before_sensitive: Value,
-    pub after_sensitive: Value,
-    pub replace_paths: Value,
-    pub importing: Value,
+    pub before: Arc<Value>,
+    pub after: Arc<Value>,
+    pub after_unknown: Arc<Value>,
+    pub before_sensitive: Arc<Value>,
+    pub after_sensitive: Arc<Value>,
+    pub replace_paths: Arc<Value>,
+    pub importing: Arc<Value>,
 }
 
 impl PlannedChange {
@@ -220,48 +178,6 @@ impl PlanJson {
     /// Whether these bytes are a plan as `plan -out` saves it, which only Terraform can read.
     pub fn is_binary(bytes: &[u8]) -> bool {
         bytes.starts_with(b"PK\x03\x04")
-    }
-
-    pub fn parse(bytes: &[u8]) -> Result<Self> {
-        let plan = PlanJson::parse_with_errors(bytes)?;
-        ensure!(!plan.has_errors, "this plan ended in an error, so it is incomplete");
-        Ok(plan)
-    }
-
-    /// The same, also for a plan that ended in errors.
-    pub fn parse_with_errors(bytes: &[u8]) -> Result<Self> {
-        ensure!(
-            !PlanJson::is_binary(bytes),
-            "this is a saved plan, not its JSON; convert it with `terraform show -json`"
-        );
-        let text = decode(bytes)?;
-        ensure!(
-            !text.lines().next().is_some_and(|line| line.contains("\"@level\"")),
-            "this is the log of `terraform plan -json`, not a plan. {HOW}"
-        );
-        let document: Document = serde_json::from_str(&text)
-            .map_err(|error| anyhow!("this is not a plan in JSON: {}. {HOW}", describe_error(&error)))?;
-        ensure!(
-            document.planned_values.is_some() || document.resource_changes.is_some(),
-            "this is JSON but not a plan: it has no `planned_values`. {HOW}"
-        );
-        let variables = document.variables.into_iter().flatten();
-        Ok(PlanJson {
-            variables: variables
-                .filter_map(|(name, variable)| Some((name, variable.get("value")?.clone())))
-                .collect(),
-            has_errors: document.errored,
-            drift: document.resource_drift.unwrap_or_default(),
-            changed_outputs: document
-                .output_changes
-                .into_iter()
-                .flatten()
-                .filter(|(_, change)| !change.does("no-op"))
-                .map(|(name, _)| name)
-                .collect(),
-            declared: declarations("", &document.configuration["root_module"]),
-            ..PlanJson::of(document.resource_changes.unwrap_or_default())
-        })
     }
 
     pub fn of(mut changes: Vec<ResourceChange>) -> Self {
@@ -361,18 +277,6 @@ impl PlanJson {
     pub fn literals(&self, resource: &Resource, planned: &Value) -> Option<Value> {
         Some(literals(self.declared.get(&resource.as_dependency())?, planned))
     }
-}
-
-/// The `expressions` of the resources in a module of the plan's configuration, and in those that it calls.
-fn declarations(prefix: &str, module: &Value) -> HashMap<String, Value> {
-    let own = module["resources"].as_array().into_iter().flatten().filter_map(|resource| {
-        Some((format!("{prefix}{}", resource["address"].as_str()?), resource["expressions"].clone()))
-    });
-    let calls = module["module_calls"].as_object().into_iter().flatten();
-    own.chain(
-        calls.flat_map(|(name, call)| declarations(&format!("{prefix}module.{name}."), &call["module"])),
-    )
-    .collect()
 }
 
 fn literals(expressions: &Value, planned: &Value) -> Value {

@@ -1,0 +1,227 @@
+//! Reading plan JSON, within a bound on memory.
+//!
+//! Most of a plan repeats itself: an object that stays has the same values before and after, and objects of one type have
+//! the same flags. So each text is decoded only once.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::{PlanJson, PlannedChange, ResourceChange};
+use crate::address::{InstanceAddress, ObjectAddress};
+use crate::base::decode;
+use crate::json::{Allowance, Node, TooManyValues, describe_error};
+use crate::state::MOST_VALUES as MOST_VALUES_OF_AN_OBJECT;
+
+const HOW: &str = "Make one with `terraform plan -out=tfplan` and `terraform show -json tfplan`";
+const MOST_VALUES: usize = 2_500_000;
+/// What a change takes in memory beside its values, counted in values.
+const CHANGE: usize = 5;
+/// A text of this many bytes takes as much memory as one value, since names are kept several times.
+const NAME_BYTES: usize = 40;
+/// For the paths of the sensitive values of one object, in bytes.
+const LONGEST_PATHS: usize = 64 << 20;
+const DEEPEST_MODULE: usize = 40;
+
+/// The parts of plan JSON that are read.
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct Document<'a> {
+    planned_values: Node<'a>,
+    resource_changes: Node<'a>,
+    resource_drift: Node<'a>,
+    variables: Node<'a>,
+    configuration: Node<'a>,
+    errored: bool,
+    output_changes: Node<'a>,
+}
+
+/// A [`ResourceChange`] as Terraform prints it.
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct PrintedChange<'a> {
+    address: String,
+    deposed: Option<String>,
+    previous_address: Option<String>,
+    action_reason: String,
+    change: PrintedValues<'a>,
+}
+
+/// A [`PlannedChange`] as Terraform prints it.
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct PrintedValues<'a> {
+    actions: Node<'a>,
+    before: Node<'a>,
+    after: Node<'a>,
+    after_unknown: Node<'a>,
+    before_sensitive: Node<'a>,
+    after_sensitive: Node<'a>,
+    replace_paths: Node<'a>,
+    importing: Node<'a>,
+}
+
+/// What decodes the values of one plan.
+struct Reader<'a> {
+    /// `None` for a plan that this program has had Terraform make, which has no limit.
+    allowance: Option<Allowance>,
+    decoded: foldhash::HashMap<Node<'a>, Arc<Value>>,
+}
+
+fn shaped<'a, T: Deserialize<'a>>(node: Node<'a>) -> Result<T> {
+    node.decode().map_err(|error| anyhow!(describe_error(&error)))
+}
+
+/// About how many bytes the paths of all `true` values take. Each starts with `above` bytes.
+fn size_of_paths(flags: &Value, above: usize) -> usize {
+    const STEP: usize = 64;
+    match flags {
+        Value::Bool(true) => above,
+        Value::Array(items) => items.iter().map(|item| size_of_paths(item, above + STEP)).sum(),
+        Value::Object(map) => {
+            map.iter().map(|(key, item)| size_of_paths(item, above + STEP + key.len())).sum()
+        }
+        _ => 0,
+    }
+}
+
+impl<'a> Reader<'a> {
+    fn spend(&mut self, values: usize) -> Result<()> {
+        self.allowance.as_mut().map_or(Ok(()), |allowance| allowance.spend(values))
+    }
+
+    fn decode<T: Deserialize<'a>>(&mut self, node: Node<'a>) -> Result<T> {
+        let Some(allowance) = &mut self.allowance else { return shaped(node) };
+        Allowance::check(MOST_VALUES_OF_AN_OBJECT, node.text())?;
+        allowance.decode(node)
+    }
+
+    fn value(&mut self, node: Node<'a>) -> Result<Arc<Value>> {
+        if let Some(known) = self.decoded.get(&node) {
+            return Ok(known.clone());
+        }
+        self.spend(1)?;
+        let value = Arc::new(self.decode(node)?);
+        Ok(self.decoded.entry(node).or_insert(value).clone())
+    }
+
+    fn flags(&mut self, node: Node<'a>) -> Result<Arc<Value>> {
+        let flags = self.value(node)?;
+        ensure!(size_of_paths(&flags, 0) <= LONGEST_PATHS, "the paths of one object's secrets are too long");
+        Ok(flags)
+    }
+
+    fn actions(&mut self, node: Node<'a>) -> Result<Vec<String>> {
+        Ok(self.decode::<Option<_>>(node)?.unwrap_or_default())
+    }
+
+    fn changes(&mut self, list: Node<'a>) -> Result<Vec<ResourceChange>> {
+        let mut changes = Vec::new();
+        list.try_each_element(|node| {
+            let PrintedChange { address, deposed, previous_address, action_reason, change } = shaped(node)?;
+            let names = [Some(&address), deposed.as_ref(), previous_address.as_ref()];
+            self.spend(CHANGE + names.into_iter().flatten().map(String::len).sum::<usize>() / NAME_BYTES)?;
+            let object = |text| -> Result<_> {
+                let instance = InstanceAddress::parse(text).context("an address is not valid")?;
+                Ok(ObjectAddress { instance, deposed: deposed.clone() })
+            };
+            changes.push(ResourceChange {
+                origin: object(previous_address.as_ref().unwrap_or(&address))?,
+                address: object(&address)?,
+                action_reason,
+                change: PlannedChange {
+                    actions: self.actions(change.actions)?,
+                    before: self.value(change.before)?,
+                    after: self.value(change.after)?,
+                    after_unknown: self.value(change.after_unknown)?,
+                    before_sensitive: self.flags(change.before_sensitive)?,
+                    after_sensitive: self.flags(change.after_sensitive)?,
+                    replace_paths: self.value(change.replace_paths)?,
+                    importing: self.value(change.importing)?,
+                },
+            });
+            Ok(())
+        })?;
+        Ok(changes)
+    }
+
+    /// Adds the `expressions` of the resources in a module of the plan's configuration, and in those that it calls.
+    fn declarations(
+        &mut self,
+        module: Node<'a>,
+        (prefix, depth): (&str, usize),
+        found: &mut HashMap<String, Arc<Value>>,
+    ) -> Result<()> {
+        ensure!(depth <= DEEPEST_MODULE, "its modules are nested deeper than {DEEPEST_MODULE} levels");
+        module.member("resources").try_each_element(|resource| {
+            let Some(address) = resource.member("address").string() else { return Ok(()) };
+            self.spend(1 + (prefix.len() + address.len()) / NAME_BYTES)?;
+            found.insert(format!("{prefix}{address}"), self.value(resource.member("expressions"))?);
+            Ok(())
+        })?;
+        module.member("module_calls").try_each_member(|name, call| {
+            self.spend(1 + (prefix.len() + name.len()) / NAME_BYTES)?;
+            self.declarations(call.member("module"), (&format!("{prefix}module.{name}."), depth + 1), found)
+        })
+    }
+
+    fn plan(&mut self, document: &Document<'a>) -> Result<PlanJson> {
+        let mut plan = PlanJson::of(self.changes(document.resource_changes)?);
+        (plan.has_errors, plan.drift) = (document.errored, self.changes(document.resource_drift)?);
+        document.variables.try_each_member(|name, variable| {
+            self.spend(1)?;
+            if let Some(value) = self.decode::<Value>(variable)?.get_mut("value") {
+                plan.variables.insert(name.into(), value.take());
+            }
+            Ok(())
+        })?;
+        document.output_changes.try_each_member(|name, change| {
+            self.spend(1)?;
+            if !self.actions(change.member("actions"))?.iter().any(|action| action == "no-op") {
+                plan.changed_outputs.push(name.into());
+            }
+            Ok(())
+        })?;
+        plan.changed_outputs.sort();
+        self.declarations(document.configuration.member("root_module"), ("", 0), &mut plan.declared)?;
+        Ok(plan)
+    }
+}
+
+impl PlanJson {
+    /// Reads a plan that the user has given.
+    pub fn parse(bytes: &[u8]) -> Result<Self> {
+        let plan = PlanJson::read(bytes, Some(Allowance::of(MOST_VALUES)))?;
+        ensure!(!plan.has_errors, "this plan ended in an error, so it is incomplete");
+        Ok(plan)
+    }
+
+    /// Reads a plan that this program has had Terraform make, which may have ended in errors.
+    pub fn parse_with_errors(bytes: &[u8]) -> Result<Self> {
+        PlanJson::read(bytes, None)
+    }
+
+    fn read(bytes: &[u8], allowance: Option<Allowance>) -> Result<Self> {
+        ensure!(
+            !PlanJson::is_binary(bytes),
+            "this is a saved plan, not its JSON; convert it with `terraform show -json`"
+        );
+        let text = decode(bytes)?;
+        ensure!(
+            !text.lines().next().is_some_and(|line| line.contains("\"@level\"")),
+            "this is the log of `terraform plan -json`, not a plan. {HOW}"
+        );
+        let foreign = |problem: String| anyhow!("this is not a plan in JSON: {problem}. {HOW}");
+        let document: Document =
+            serde_json::from_str(&text).map_err(|error| foreign(describe_error(&error)))?;
+        ensure!(
+            !document.planned_values.is_null() || !document.resource_changes.is_null(),
+            "this is JSON but not a plan: it has no `planned_values`. {HOW}"
+        );
+        let plan = Reader { allowance, decoded: foldhash::HashMap::default() }.plan(&document);
+        plan.map_err(|error| if error.is::<TooManyValues>() { error } else { foreign(error.to_string()) })
+    }
+}
