@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::entry::{Entry, Interner};
-use super::{Resource, StateError};
+use super::{Resource, StateError, letter_case};
 use crate::base::{join, pattern};
 use crate::json::{Cursor, Members, Node};
 
@@ -127,6 +127,7 @@ fn read_part<'a>(cursor: &mut Cursor<'a>, room: &mut usize, end: Option<usize>) 
         let (offset, mut entries) = (cursor.at, Vec::new());
         members.0.clear();
         cursor.each_member(|key, name, cursor| {
+            interner.has_seen_unusual_name |= letter_case::is_unusual(name);
             if name == "instances" {
                 entries = read_objects(cursor, room, |cursor, position| {
                     // An instance with no members has nothing to find or to edit.

@@ -10,6 +10,7 @@ use foldhash::quality::RandomState;
 use foldhash::{HashMap, HashSet};
 use smol_str::SmolStr;
 
+use super::letter_case;
 use crate::address::{Key, Provider};
 use crate::json::{Cursor, Members, Node};
 
@@ -113,6 +114,8 @@ pub(super) struct Interner<'a> {
     last: Arc<Members<'a>>,
     /// The members of the instance that is being read.
     unshared: Members<'a>,
+    /// Whether the name of a field so far was not in lower case.
+    pub has_seen_unusual_name: bool,
 }
 
 impl<'a> Interner<'a> {
@@ -133,6 +136,7 @@ impl<'a> Interner<'a> {
     fn share(&mut self) -> Arc<Members<'a>> {
         if *self.last != self.unshared {
             self.last = self.shared.get(&self.unshared).cloned().unwrap_or_else(|| {
+                self.has_seen_unusual_name |= letter_case::has_unusual_field(&self.unshared);
                 let first = Arc::new(self.unshared.clone());
                 self.shared.insert(first.clone());
                 first

@@ -24,6 +24,8 @@ pub enum StateError {
     Syntax(String),
     #[error("not a valid state: {0}")]
     Malformed(String),
+    #[error("Terraform reads the names of fields in any letter case. This state has {0}")]
+    LetterCase(String),
     #[error("not a valid state: it has `{0}`, which version {1} does not")]
     Mislabelled(&'static str, u64),
     #[error("this is JSON but not a state: it has no `version` that is a whole number. {PULL}")]

@@ -14,6 +14,7 @@ mod error;
 pub mod fields;
 mod flat;
 mod instance;
+mod letter_case;
 pub mod loading;
 mod marks;
 mod object;
@@ -41,7 +42,7 @@ pub use edit::{InstanceId, StateEdit};
 pub use error::{StateError, UNFINISHED_WRITE};
 pub use flat::flatten;
 pub use instance::Instance;
-pub use object::{Action, Edit, Object, Refusal, SelfCheck};
+pub use object::{Action, Edit, MOST_VALUES, Object, Refusal, SelfCheck};
 pub use parts::{Part, Parts};
 pub use patch::Patch;
 pub use resource::Resource;
@@ -85,7 +86,29 @@ impl<'a> State<'a> {
         Ok(decode(bytes)?)
     }
 
+    /// Where the name of a field is not in lower case, [`State::text`] is a copy of `text` in which it is.
     pub fn parse(text: &'a str) -> Result<Self, StateError> {
+        let exact = State::parse_exactly(text);
+        let may_differ = match &exact {
+            Ok(state) => state.may_have_unusual_names(),
+            Err(error) => !error.is_torn() && !matches!(error, StateError::TooMany),
+        };
+        if may_differ && let Some(lowered) = letter_case::in_lower_case(text)? {
+            drop(exact);
+            return State::parse_exactly(lowered);
+        }
+        exact
+    }
+
+    fn may_have_unusual_names(&self) -> bool {
+        let mut outputs = self.outputs().0.into_iter().filter_map(|output| output.value.members());
+        self.version() < 4
+            || letter_case::has_unusual_name(&self.top)
+            || self.resources.iter().any(|resource| resource.may_have_unusual_names)
+            || outputs.any(|fields| letter_case::has_unusual_name(&fields))
+    }
+
+    fn parse_exactly(text: &'a str) -> Result<Self, StateError> {
         if text.trim().is_empty() {
             return Err(StateError::Empty);
         }
@@ -238,7 +261,7 @@ impl<'a> State<'a> {
 /// Whether these first bytes are worth reading on from. Terraform writes these keys first, and sorting
 /// leaves `lineage` near the start.
 pub fn starts_like_a_state(start: &[u8]) -> bool {
-    let (text, ..) = encoding_rs::UTF_8.decode(start);
+    let text = encoding_rs::UTF_8.decode(start).0.to_ascii_lowercase();
     let has = |key: &str| text.contains(&format!("\"{key}\""));
     let others =
         ["version", "terraform_version", "serial", "modules"].into_iter().filter(|key| has(key)).count();

@@ -61,7 +61,7 @@ impl SelfCheck {
 /// In MiB. Decoded and edited, an instance is in memory a dozen times.
 const LARGEST: usize = 64;
 /// Each value takes memory, however little text it is.
-const MOST_VALUES: usize = 500_000;
+pub const MOST_VALUES: usize = 500_000;
 
 /// The decoded attributes and fields of one instance.
 pub struct Object {

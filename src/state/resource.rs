@@ -31,6 +31,8 @@ pub struct Resource<'a> {
     /// Set if its `mode` is neither of the two that there are.
     pub(super) unknown_mode: Option<Box<str>>,
     pub(super) legacy_index: Option<u64>,
+    /// Set for at least one resource, if the name of any field in them is not in lower case.
+    pub(super) may_have_unusual_names: bool,
     pub(super) entries: Vec<Entry<'a>>,
     pub(super) state_text: &'a str,
 }
@@ -88,6 +90,7 @@ impl<'a> Resource<'a> {
             has_distinct_keys: has_distinct_keys(&entries),
             unknown_mode: (!is_data && mode != "managed").then(|| mode.into()),
             legacy_index: None,
+            may_have_unusual_names: interner.has_seen_unusual_name,
             entries,
             state_text: text,
             is_data,
@@ -135,6 +138,7 @@ impl<'a> Resource<'a> {
                     state_text: text,
                     is_data,
                     legacy_index,
+                    may_have_unusual_names: true,
                     entries,
                 });
             }
