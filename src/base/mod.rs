@@ -16,7 +16,7 @@ mod version;
 pub use encoding::{EncodingError, byte_order_mark, decode};
 pub use file_system::FileSystem;
 pub use hash::{sha256, sha256_of_all};
-pub use limit::Limit;
+pub use limit::{Limit, TooLarge};
 pub use names::{
     BACKUP_FOLDER, ERRORED_FILE, LOCK_FILE, PATCH_ENDING, RUN_ENDING, STATE_FILE, TERRAGRUNT_FILE,
     WORKSPACE_FOLDER, journal_entry_at,
@@ -24,7 +24,9 @@ pub use names::{
 pub use paths::{folder_of, name_of, portable, portable_text};
 pub use shell::{in_directory, remove_command, shell_line, shell_word};
 pub use spelling::{nearest, suggestion};
-pub use text::{clip, count, distinct, paragraphs, pattern, printable, printable_lines, quoted, some_of};
+pub use text::{
+    clip, count, distinct, invisible_end, paragraphs, pattern, printable, printable_lines, quoted, some_of,
+};
 pub use threads::{STACK_SIZE, by_halves, join};
 pub use time::parse_time;
 pub use version::{Constraint, parse_version};

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::fmt::Write;
+use std::sync::LazyLock;
 
 /// Characters that move the cursor, break a line, reorder text or are invisible.
 pub(super) fn is_unsafe(c: char) -> bool {
@@ -80,6 +81,29 @@ pub fn clip(text: &str, limit: usize) -> String {
 pub fn distinct<T: Clone + Eq + std::hash::Hash>(items: impl IntoIterator<Item = T>) -> Vec<T> {
     let mut seen = std::collections::HashSet::new();
     items.into_iter().filter(|item| seen.insert(item.clone())).collect()
+}
+
+/// What stands unseen at an end of a text of one line, in words that give nothing of the text away.
+pub fn invisible_end(text: &str) -> Option<String> {
+    static INVISIBLE: LazyLock<regex::Regex> = LazyLock::new(|| pattern(r"[\s\p{Cc}\p{Cf}]"));
+    if text.trim_end_matches(['\r', '\n']).contains('\n') {
+        return None;
+    }
+    [("starts", text.chars().next()?), ("ends", text.chars().next_back()?)].into_iter().find_map(
+        |(end, c)| {
+            let name = match c {
+                ' ' => "a space".into(),
+                '\t' => "a tab".into(),
+                '\r' | '\n' => "a line break".into(),
+                '\u{feff}' => "a byte-order mark".into(),
+                _ if INVISIBLE.is_match(c.encode_utf8(&mut [0; 4])) => {
+                    format!("the invisible character U+{:04X}", u32::from(c))
+                }
+                _ => return None,
+            };
+            Some(format!("{end} with {name}"))
+        },
+    )
 }
 
 #[cfg(test)]

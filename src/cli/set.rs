@@ -23,7 +23,7 @@ pub struct SetArgs {
     /// this is left out
     #[arg(allow_hyphen_values = true)]
     pub value: Option<String>,
-    /// Take the value from a file, or from standard input with -, exactly and with its last line break
+    /// Take the value from a file, or from standard input with -. Several lines are taken exactly
     #[arg(long, value_name = "FILE", conflicts_with = "value")]
     pub value_file: Option<PathBuf>,
     /// Add the last key of PATH where it is missing

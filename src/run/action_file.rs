@@ -7,9 +7,10 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde_json::{Map, Value};
 
 use super::Part;
+use super::action_words::{revealed, revealed_as_json, shielded, split};
 use crate::address::{AddressPattern, AnyAddress, ProviderConfig};
 use crate::backend::{Place, StateArg};
-use crate::base::sha256;
+use crate::base::{invisible_end, sha256};
 use crate::hcl::{Fields, Scope, Source, Vocabulary};
 use crate::json;
 use crate::json::{describe_error, to_bool, to_text};
@@ -23,6 +24,8 @@ pub struct ActionFile {
     pub state: StateArg,
     /// Set for a `multi_state` migration.
     pub to_state: Option<StateArg>,
+    /// The two labels of its block: its type and its name.
+    pub labels: [String; 2],
 }
 
 impl ActionFile {
@@ -40,7 +43,7 @@ impl ActionFile {
                 path.display()
             );
         }
-        let block = Block { fields: file.one_block("migration", 2)?, environment: environment() };
+        let block = Block::new(file.one_block("migration", 2)?);
         let (state, to_state, skips) = match block.fields.label() {
             "state" => {
                 block
@@ -79,8 +82,17 @@ impl ActionFile {
         let ((actions, addresses_sha256), plan_checks) =
             (block.actions(to_state.is_some())?, skips.map(|skips| (!skips).then_some(check)));
         let id = ActionFileId { path: path.into(), sha256: checksum, addresses_sha256 };
+        let labels = body.blocks().flat_map(|block| &block.labels).map(|label| label.as_str().to_owned());
         Ok(ActionFile {
-            part: Part { actions, file: Some(id), plan_checks, routes: Vec::new() },
+            labels: Vec::from_iter(labels).try_into().unwrap_or_default(),
+            part: Part {
+                actions,
+                file: Some(id),
+                plan_checks,
+                routes: Vec::new(),
+                is_known_new: false,
+                listing: None,
+            },
             state,
             to_state,
         })
@@ -123,13 +135,17 @@ fn json_as_hcl(source: &Source) -> Result<Source> {
     ))
 }
 
-/// A `migration` block, whose values may use `env.NAME`.
-struct Block<'a> {
-    fields: Fields<'a>,
+/// A block in one of tfmigrate's files, whose values may use `env.NAME`.
+pub(super) struct Block<'a> {
+    pub fields: Fields<'a>,
     environment: Value,
 }
 
-impl Block<'_> {
+impl<'a> Block<'a> {
+    pub fn new(fields: Fields<'a>) -> Self {
+        Block { fields, environment: environment() }
+    }
+
     fn evaluate(&self, key: &str, environment: &Value) -> Result<Value> {
         let Some(expr) = self.fields.expression(key, &Vocabulary::new(self.fields.source, &["env"]))? else {
             return Ok(Value::Null);
@@ -137,7 +153,7 @@ impl Block<'_> {
         Ok(expr.eval_wholly(&Scope::new(&[("env", environment)]))?.into_owned())
     }
 
-    fn text(&self, key: &str) -> Result<Option<String>> {
+    pub fn text(&self, key: &str) -> Result<Option<String>> {
         let value =
             Some(self.evaluate(key, &self.environment)?).filter(|value| !value.is_null() && value != "");
         value
@@ -175,10 +191,20 @@ impl Block<'_> {
             })
         };
         // What the environment supplies is taken for a secret. It shows as a difference from a run with masked values.
-        let masked = Value::from_iter(
-            self.environment.as_object().into_iter().flatten().map(|(name, _)| (name, "masked")),
+        let variables = || self.environment.as_object().into_iter().flatten();
+        let masked = Value::from_iter(variables().map(|(name, _)| (name, "masked")));
+        let safe = variables().map(|(name, value)| (name, shielded(value.as_str().unwrap_or_default())));
+        let safe = Value::from_iter(safe);
+        let (plain, masked) = (lines(&self.environment)?, lines(&masked).unwrap_or_default());
+        let real = lines(&safe).unwrap_or_default();
+        ensure!(
+            real.iter().map(|line| revealed(line)).eq(plain),
+            self.fields.error(
+                "actions",
+                "`actions` computes with the quotes, backslashes or white space in an environment variable, so it \
+                 is not clear where its words end. Prepare the value before the run, and use the variable as it is"
+            )
         );
-        let (real, masked) = (lines(&self.environment)?, lines(&masked).unwrap_or_default());
         let action = |(number, line): (usize, &String)| {
             let action = parse_action(line, masked.get(number) != Some(line), is_between_states);
             action.map_err(|error| self.fields.error("actions", format!("action {}: {error:#}", number + 1)))
@@ -194,7 +220,7 @@ impl Block<'_> {
 
 /// The words of an action without a VALUE or an ID, since even the checksum of a secret can give it away.
 fn addresses_in(line: &str) -> Vec<String> {
-    let mut words = shlex::split(line).unwrap_or_default();
+    let mut words = Vec::from_iter(split(line).unwrap_or_default().iter().map(|word| revealed(word)));
     if words.first().is_some_and(|verb| verb == "set" || verb == "import") {
         words.pop();
     }
@@ -214,12 +240,8 @@ fn parse_action(line: &str, may_be_secret: bool, is_between_states: bool) -> Res
         ("set", "[--json] [--create] [--sensitive] ADDRESS PATH VALUE"),
         ("unset", "ADDRESS PATH"),
     ];
-    let words = shlex::split(line).context("a quote is not closed")?;
-    // A shell would take the rest for a comment, and tfmigrate does not.
-    ensure!(
-        shlex::split(&line.replace('#', "_")).is_some_and(|all| all.len() == words.len()),
-        "put a word that starts with # in quotes"
-    );
+    let shielded_words = split(line)?;
+    let words = Vec::from_iter(shielded_words.iter().map(|word| revealed(word)));
     let words = Vec::from_iter(words.iter().map(String::as_str));
     let (verb, rest) = words.split_first().context("it is empty")?;
     ensure!(
@@ -239,6 +261,14 @@ fn parse_action(line: &str, may_be_secret: bool, is_between_states: bool) -> Res
             Assignment { path: json::Path::parse(path)?, value, expected: Vec::new(), creates, is_secret };
         Ok(Action::Edit { request: EditRequest::Assign(assignment), address: AddressPattern::new(address) })
     };
+    let last = shielded_words.last().map_or("", String::as_str);
+    if may_be_secret
+        && ["set", "import"].contains(verb)
+        && !flags.contains(&"--json")
+        && let Some(end) = invisible_end(&revealed(last))
+    {
+        bail!("its last word {end}, which the mask would hide. Remove that from the environment variable");
+    }
     Ok(match (*verb, rest) {
         ("mv" | "xmv", [from, to]) => {
             let request = MoveRequest { is_unanchored: *verb == "xmv", ..MoveRequest::new(from, to) };
@@ -257,11 +287,11 @@ fn parse_action(line: &str, may_be_secret: bool, is_between_states: bool) -> Res
             to: ProviderConfig::parse(to)?,
             targets: Vec::new(),
         },
-        ("set", [address, path, value]) if flags.contains(&"--json") => edit(
+        ("set", [address, path, _]) if flags.contains(&"--json") => edit(
             address,
             path,
             Some(ValueArg::Json(
-                serde_json::from_str(value)
+                serde_json::from_str(&revealed_as_json(last))
                     .map_err(|error| anyhow!("VALUE is not JSON: {}", describe_error(&error)))?,
             )),
         )?,
@@ -269,7 +299,7 @@ fn parse_action(line: &str, may_be_secret: bool, is_between_states: bool) -> Res
         ("unset", [address, path]) => edit(address, path, None)?,
         _ => match USAGE.iter().find(|(known, _)| known == verb) {
             Some((verb, usage)) => {
-                bail!("expected `{verb} {usage}`; put a word that may have spaces in single quotes")
+                bail!("expected `{verb} {usage}`; put a word that has spaces in single quotes")
             }
             None => bail!("an action starts with one of: {}", USAGE.map(|(verb, _)| verb).join(", ")),
         },

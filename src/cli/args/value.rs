@@ -5,13 +5,14 @@
 use std::io::IsTerminal;
 use std::path::Path;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use dialoguer::Password;
 
-use crate::base::{Limit, decode};
+use crate::base::{Limit, decode, invisible_end};
 use crate::cli::{console, prompt};
-use crate::json::describe_error;
+use crate::json::{Allowance, describe_error};
 use crate::plan::ValueArg;
+use crate::state::MOST_VALUES;
 use crate::sys;
 
 /// Where a value comes from.
@@ -26,7 +27,7 @@ pub struct ValueSource<'a> {
 /// The new value, and whether it came the way that a secret does.
 pub fn new_value(source: &ValueSource) -> Result<(ValueArg, bool)> {
     let (text, is_secret) = match (source.argument, source.file) {
-        (_, Some(file)) => (exactly(file, source).context("--value-file")?, true),
+        (_, Some(file)) => (from_file(file, source).context("--value-file")?, true),
         (Some("-"), _) if !std::io::stdin().is_terminal() => (piped(source).context("standard input")?, true),
         (Some("-") | None, _) => (prompted()?, true),
         (Some(text), _) => {
@@ -39,6 +40,15 @@ pub fn new_value(source: &ValueSource) -> Result<(ValueArg, bool)> {
             (text.to_owned(), false)
         }
     };
+    if is_secret
+        && !source.is_json
+        && let Some(end) = invisible_end(&text)
+    {
+        bail!(
+            "the value {end}, which the mask would hide. Remove it. If it belongs to the value, give that as a \
+             JSON string, with --json"
+        );
+    }
     let value = parse(text, source.is_json).context("VALUE")?;
     Ok((if is_secret { value.into_content() } else { value }, is_secret))
 }
@@ -58,6 +68,7 @@ pub fn parse(text: String, is_json: bool) -> Result<ValueArg> {
         return Ok(ValueArg::Text(text));
     }
     let invalid = |error| anyhow!("not valid JSON: {}; a string needs double quotes", describe_error(&error));
+    Allowance::check(MOST_VALUES, &text)?;
     serde_json::from_str(&text).map(ValueArg::Json).map_err(invalid)
 }
 
@@ -77,16 +88,24 @@ fn piped(source: &ValueSource) -> Result<String> {
     Ok(text.to_owned())
 }
 
-fn exactly(file: &Path, source: &ValueSource) -> Result<String> {
+/// A file of several lines is taken exactly. One line is taken without what an editor puts around it.
+fn from_file(file: &Path, source: &ValueSource) -> Result<String> {
     let bytes =
         if file == Path::new("-") { standard_input(source)? } else { sys::read(file, Limit::SOURCE)? };
-    // As with Terraform's `file`, a byte-order mark is part of the content. It is no part of JSON.
-    let text = if source.is_json {
-        decode(&bytes)?.into_owned()
-    } else {
-        String::from_utf8(bytes).ok().context("it is not UTF-8")?
-    };
-    filled(text)
+    if source.is_json {
+        return filled(decode(&bytes)?.into_owned());
+    }
+    // As with Terraform's `file`, a byte-order mark is part of the content.
+    let whole = String::from_utf8(bytes).ok().context("it is not UTF-8")?;
+    let line = without_last_break(whole.strip_prefix('\u{feff}').unwrap_or(&whole));
+    if line.contains('\n') {
+        return filled(whole);
+    }
+    let line = filled(line.to_owned())?;
+    if whole.ends_with('\n') {
+        console::say("The file has one line, so its line break is no part of the value.\n");
+    }
+    Ok(line)
 }
 
 fn prompted() -> Result<String> {
