@@ -12,7 +12,7 @@ use crate::backend::StateArg;
 use crate::base::distinct;
 use crate::model::Operation;
 use crate::plan::Action;
-use crate::run::{ActionFile, ActionPlanner, SettingsFile};
+use crate::run::{ActionFile, ActionPlanner, SettingsFile, tfmigrate};
 
 /// The arguments of `run`.
 #[derive(Args)]
@@ -36,7 +36,10 @@ pub fn run(args: &RunArgs, settings: &SettingsFile) -> Result<ExitCode> {
     let options = edit.options(Operation::Run, false, settings)?;
     let pipeline = edit.pipeline(&options)?;
     let mut states = Vec::new();
-    if names_states || common.selection.all_workspaces || common.selection.workspace.is_some() {
+    let are_routed =
+        !names_states && !common.selection.all_workspaces && common.selection.workspace.is_none();
+    tfmigrate::look_up(&mut files, are_routed, &options)?;
+    if !are_routed {
         ensure!(
             files.iter().all(|file| file.to_state.is_none()),
             "a multi_state migration names its own states, so the flags cannot"
@@ -48,7 +51,7 @@ pub fn run(args: &RunArgs, settings: &SettingsFile) -> Result<ExitCode> {
         );
         states = common.find(if names_states { &edit.states } else { &own }, &pipeline)?;
     } else {
-        for ActionFile { part, state, to_state } in &mut files {
+        for ActionFile { part, state, to_state, .. } in &mut files {
             // A first import may be what creates the state.
             state.may_be_new = matches!(part.actions.first(), Some(Action::Import { .. }));
             let mut find = |arg: &StateArg| {
