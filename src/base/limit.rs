@@ -29,6 +29,8 @@ impl Limit {
     pub const SAVED_PLAN: Limit = Limit(128);
     /// Plan JSON that a flag names.
     pub const PLAN: Limit = Limit(256);
+    /// The values of one object in such a plan.
+    pub const PLANNED_OBJECT: Limit = Limit(32);
     /// The schemas of providers.
     pub const SCHEMA: Limit = Limit(128);
     /// One file of Terraform's configuration, which a program may have made.

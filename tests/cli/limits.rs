@@ -139,7 +139,7 @@ fn an_input_with_too_many_values_is_refused_before_it_is_decoded() {
             "f",
             format!(r#"{{"resource_changes":[{{"address":"a_b.r","change":{{"after":{}}}}}]}}"#, many()),
             "adopt a_b.r --plan-json f",
-            "values than the limit of 500000",
+            "values than the limit of 250000",
         ),
         (
             "f",

@@ -8,16 +8,17 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::{PlanJson, PlannedChange, ResourceChange};
 use crate::address::{InstanceAddress, ObjectAddress};
-use crate::base::decode;
+use crate::base::{Limit, TooLarge, decode};
 use crate::json::{Allowance, Node, TooManyValues, describe_error};
-use crate::state::MOST_VALUES as MOST_VALUES_OF_AN_OBJECT;
 
 const HOW: &str = "Make one with `terraform plan -out=tfplan` and `terraform show -json tfplan`";
 const MOST_VALUES: usize = 2_500_000;
+/// `adopt` has the values of one object in memory many times.
+const MOST_VALUES_OF_AN_OBJECT: usize = 250_000;
 /// What a change takes in memory beside its values, counted in values.
 const CHANGE: usize = 5;
 /// A text of this many bytes takes as much memory as one value, since names are kept several times.
@@ -75,6 +76,25 @@ fn shaped<'a, T: Deserialize<'a>>(node: Node<'a>) -> Result<T> {
     node.decode().map_err(|error| anyhow!(describe_error(&error)))
 }
 
+/// The same value without the spare room of its collections, which is half of a small one.
+fn compact(value: Value) -> Value {
+    match value {
+        Value::Array(items) => {
+            let mut exact = Vec::with_capacity(items.len());
+            exact.extend(items.into_iter().map(compact));
+            exact.into()
+        }
+        Value::Object(members) => {
+            let mut exact = Map::with_capacity(members.len());
+            for (name, member) in members {
+                exact.insert(name, compact(member));
+            }
+            exact.into()
+        }
+        scalar => scalar,
+    }
+}
+
 /// About how many bytes the paths of all `true` values take. Each starts with `above` bytes.
 fn size_of_paths(flags: &Value, above: usize) -> usize {
     const STEP: usize = 64;
@@ -95,6 +115,7 @@ impl<'a> Reader<'a> {
 
     fn decode<T: Deserialize<'a>>(&mut self, node: Node<'a>) -> Result<T> {
         let Some(allowance) = &mut self.allowance else { return shaped(node) };
+        Limit::PLANNED_OBJECT.check(node.text().len())?;
         Allowance::check(MOST_VALUES_OF_AN_OBJECT, node.text())?;
         allowance.decode(node)
     }
@@ -104,7 +125,7 @@ impl<'a> Reader<'a> {
             return Ok(known.clone());
         }
         self.spend(1)?;
-        let value = Arc::new(self.decode(node)?);
+        let value = Arc::new(compact(self.decode(node)?));
         Ok(self.decoded.entry(node).or_insert(value).clone())
     }
 
@@ -222,6 +243,14 @@ impl PlanJson {
             "this is JSON but not a plan: it has no `planned_values`. {HOW}"
         );
         let plan = Reader { allowance, decoded: foldhash::HashMap::default() }.plan(&document);
-        plan.map_err(|error| if error.is::<TooManyValues>() { error } else { foreign(error.to_string()) })
+        plan.map_err(|error| {
+            if error.is::<TooLarge>() {
+                error.context("one object in the plan")
+            } else if error.is::<TooManyValues>() {
+                error
+            } else {
+                foreign(error.to_string())
+            }
+        })
     }
 }
