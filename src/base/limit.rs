@@ -8,8 +8,13 @@ use anyhow::{Context, Result, ensure};
 #[derive(Clone, Copy)]
 pub struct Limit(u64);
 
+/// The error for an input beyond its [`Limit`].
+#[derive(Debug, thiserror::Error)]
+#[error("it is larger than the limit of {0} MiB")]
+pub struct TooLarge(u64);
+
 impl Limit {
-    /// What is only read: a state, any answer of a server, plan JSON or a schema.
+    /// What is only read: a state, or any answer of a server.
     pub const STATE: Limit = Limit(1024);
     /// A state that is written, since restoring it takes the state and its backup at once.
     pub const WRITTEN: Limit = Limit(512);
@@ -18,13 +23,23 @@ impl Limit {
     pub const REWRITTEN: Limit = Limit(256);
     /// The states that are written together, which are all in memory several times.
     pub const GROUP: Limit = Limit(128);
-    /// Saved plans and journal entries, which grow with the number of findings.
+    /// Journal entries and patch files, which grow with the number of findings.
     pub const RECORD: Limit = Limit(256);
-    /// Migrations, variable files, settings and Terraform's configuration.
+    /// A saved plan, which is in memory several times while it is checked for unknown fields.
+    pub const SAVED_PLAN: Limit = Limit(128);
+    /// Plan JSON that a flag names.
+    pub const PLAN: Limit = Limit(256);
+    /// The values of one object in such a plan.
+    pub const PLANNED_OBJECT: Limit = Limit(32);
+    /// The schemas of providers.
+    pub const SCHEMA: Limit = Limit(128);
+    /// One file of Terraform's configuration, which a program may have made.
+    pub const CONFIGURATION: Limit = Limit(64);
+    /// Migrations, variable files, settings and the like.
     pub const SOURCE: Limit = Limit(4);
 
     pub fn check(self, size: usize) -> Result<()> {
-        ensure!(size as u64 <= self.0 << 20, "it is larger than the limit of {} MiB", self.0);
+        ensure!(size as u64 <= self.0 << 20, TooLarge(self.0));
         Ok(())
     }
 

@@ -24,5 +24,5 @@ pub struct AdoptArgs {
 
 pub fn run(args: &AdoptArgs, settings: &SettingsFile) -> Result<ExitCode> {
     let paths = args.paths.iter().map(|path| Path::parse(path).context("PATH")).collect::<Result<_>>()?;
-    args.edit.run(&EditPlanner::new(EditRequest::Adopt(paths), &args.address), settings, || Ok(()))
+    args.edit.run(&EditPlanner::new(EditRequest::Adopt(paths), &args.address), settings, |_| Ok(()))
 }

@@ -67,6 +67,10 @@ pub fn run(args: &DiffArgs, settings: &SettingsFile) -> Result<ExitCode> {
             let mut handle = handle(name)?;
             let snapshot = options.read_state(&mut handle)?;
             let copy = NamedCopy::of(handle.location.clone(), &snapshot.bytes)?;
+            options
+                .warnings_about(&handle)
+                .iter()
+                .for_each(|warning| console::warn(&format!("{}: {warning}", copy.name)));
             // Whoever may only read the state has no right to its backups, and needs none.
             if let Ok(own) = options.history(&handle).and_then(|history| history.journal()) {
                 journal.extend(own.entries.into_iter().chain(own.others));

@@ -118,8 +118,7 @@ fn describe(
     if journal.entries.is_empty() && page.is_none() && handle.file().is_some_and(|file| !file.exists()) {
         bail!("{}. `tfstate-fix doctor` looks for a copy of it", BackendError::Missing);
     }
-    handle.warnings.iter().for_each(|warning| console::warn(warning));
-    options.unfinished_moves(handle).iter().for_each(|(_, warning)| console::warn(warning));
+    options.warnings_about(handle).iter().for_each(|warning| console::warn(warning));
     if let Some(last) = journal.others.last() {
         console::warn(&format!(
             "{location}: {} has {} under the same name that another state made, or may have. They are not listed. The last \

@@ -50,15 +50,19 @@ pub struct ListArgs {
 }
 
 /// The options of a command that only looks at states.
-pub fn options(access: &AccessArgs, schema_json: Option<&PathBuf>) -> Result<RunOptions> {
+pub fn options(
+    access: &AccessArgs,
+    schema_json: Option<&PathBuf>,
+    settings: &SettingsFile,
+) -> Result<RunOptions> {
     let evidence = GivenEvidence::read(
         EvidenceFiles { schema_json: schema_json.cloned(), ..EvidenceFiles::default() },
         Vec::new(),
     )?;
-    Ok(RunOptions { evidence, ..BackupArgs::default().options(access, &SettingsFile::default())? })
+    Ok(RunOptions { evidence, ..BackupArgs::default().options(access, settings)? })
 }
 
-pub fn run(args: &ListArgs) -> Result<ExitCode> {
+pub fn run(args: &ListArgs, settings: &SettingsFile) -> Result<ExitCode> {
     let planner = ListPlanner(Query {
         targets: args.target.iter().map(|target| AddressPattern::new(target)).collect(),
         condition: args.condition.as_deref().map(Condition::parse).transpose()?,
@@ -69,8 +73,10 @@ pub fn run(args: &ListArgs) -> Result<ExitCode> {
             .collect::<Result<_>>()
             .context("--select")?,
     });
-    let options =
-        RunOptions { batch: batch(args.jobs, None), ..options(&args.access, args.schema_json.as_ref())? };
+    let options = RunOptions {
+        batch: batch(args.jobs, None),
+        ..options(&args.access, args.schema_json.as_ref(), settings)?
+    };
     let (pipeline, selection) =
         (Pipeline { options: &options, goal: Goal::Show, ui: &Console }, &args.selection);
     let named = selection.state_args(&args.states)?;

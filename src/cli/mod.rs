@@ -82,8 +82,9 @@ fn dispatch(cli: Cli) -> Result<ExitCode> {
         Some(Command::Plan { args, backups }) => plan::run(args, backups, &project(args)?),
         Some(Command::Apply(args)) => apply::run(args, settings()?),
         Some(Command::Doctor(args)) => doctor::run(args, settings()?),
-        Some(Command::List(args)) => list::run(args),
-        Some(Command::Show(args)) => show::run(args),
+        // These two need the settings only to warn of an unfinished move.
+        Some(Command::List(args)) => list::run(args, &settings().unwrap_or_default()),
+        Some(Command::Show(args)) => show::run(args, &settings().unwrap_or_default()),
         Some(Command::Set(args)) => set::set(args, &settings()?),
         Some(Command::Unset(args)) => set::unset(args, &settings()?),
         Some(Command::Adopt(args)) => adopt::run(args, &settings()?),

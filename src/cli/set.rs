@@ -23,7 +23,7 @@ pub struct SetArgs {
     /// this is left out
     #[arg(allow_hyphen_values = true)]
     pub value: Option<String>,
-    /// Take the value from a file, or from standard input with -, exactly and with its last line break
+    /// Take the value from a file, or from standard input with -. Several lines are taken exactly
     #[arg(long, value_name = "FILE", conflicts_with = "value")]
     pub value_file: Option<PathBuf>,
     /// Add the last key of PATH where it is missing
@@ -90,14 +90,12 @@ fn assign(
     // This may ask the user, so it comes after all that can be checked without it.
     let (value, came_hidden) = source.as_ref().map(value::new_value).transpose()?.unzip();
     let is_secret = args.sensitive || came_hidden == Some(true) || args.expect_file.is_some();
-    let is_saved = file.is_some() || args.edit.out.is_some();
-    let request = EditRequest::Assign(Assignment { path, value, expected, creates, is_secret, is_saved });
+    let request = EditRequest::Assign(Assignment { path, value, expected, creates, is_secret });
     let (planner, mut migration) = (EditPlanner::new(request, &args.address), None);
-    let code = args.edit.run(&planner, settings, || {
-        let text = args
-            .save_as
-            .as_ref()
-            .map(|id| scaffold::of_edit(id, args.address.trim(), creates, &planner.stats().recorded));
+    let code = args.edit.run(&planner, settings, |changes| {
+        let text = args.save_as.as_ref().map(|id| {
+            scaffold::of_edit(id, args.address.trim(), creates, &EditPlanner::stats(changes).recorded)
+        });
         migration = text.transpose().context("--save-as")?;
         Ok(())
     })?;

@@ -16,7 +16,7 @@ use crate::json::{Path, pretty_json};
 use crate::plan::{Shown, Viewer};
 use crate::report::json::FORMAT_VERSION;
 use crate::report::listing;
-use crate::run::NamedCopy;
+use crate::run::{NamedCopy, SettingsFile};
 use crate::state::State;
 
 /// The arguments of `show`.
@@ -47,16 +47,16 @@ pub struct ShowArgs {
     pub access: AccessArgs,
 }
 
-pub fn run(args: &ShowArgs) -> Result<ExitCode> {
+pub fn run(args: &ShowArgs, settings: &SettingsFile) -> Result<ExitCode> {
     let (options, path) = (
-        list::options(&args.access, args.schema_json.as_ref())?,
+        list::options(&args.access, args.schema_json.as_ref(), settings)?,
         args.path.as_deref().map(Path::parse).transpose()?,
     );
     let mut handle =
         options.one_state(&StateArg { workspace: args.workspace.clone(), ..StateArg::to(&args.state) })?;
     let NamedCopy { name, text } =
         NamedCopy::of(handle.location.clone(), &options.read_state(&mut handle)?.bytes)?;
-    for warning in &handle.warnings {
+    for warning in options.warnings_about(&handle) {
         console::warn(&format!("{name}: {warning}"));
     }
     let state = State::parse(&text)?;

@@ -78,10 +78,6 @@ pub struct Proposal {
     /// The checksum of the `errored.tfstate` that the patch takes in.
     pub errored_sha256: Option<String>,
     pub details: Details,
-    /// What `list` has found.
-    pub rows: Vec<Row>,
-    /// Why its condition could be judged for no instance, if so.
-    pub unjudged: Option<String>,
     /// Set by `doctor`.
     pub checkup: Option<Checkup>,
 }
@@ -91,6 +87,10 @@ pub struct Proposal {
 pub enum Details {
     #[default]
     None,
+    /// What `list` has found, and why its condition could be judged for no instance, if so.
+    Listing { rows: Vec<Row>, unjudged: Option<String> },
+    /// What `set`, `unset` or `adopt` has reached.
+    Edit(AssignStats),
     /// The arguments that matched nothing here, each with the error for a run in which it matches nowhere.
     Misses(Vec<(String, String)>),
     /// The last plan that `doctor` made, if it creates or destroys anything.
@@ -127,6 +127,19 @@ impl Proposal {
         self.findings.splice(..0, other.findings);
         self.ignored.extend(other.ignored);
         self.is_unusable |= other.is_unusable;
+    }
+
+    /// Whether it has nothing to show that could name a secret. The rows of `list` are masked already.
+    pub fn is_silent(&self) -> bool {
+        self.findings.is_empty()
+            && self.warnings.is_empty()
+            && self.checkup.is_none()
+            && self.rewind.is_none()
+    }
+
+    /// The instances that `list` has found.
+    pub fn rows(&self) -> &[Row] {
+        if let Details::Listing { rows, .. } = &self.details { rows } else { &[] }
     }
 
     /// The findings that are to be patched.

@@ -130,8 +130,9 @@ pub fn compare(old: Option<&State>, new: &State, hidden: &Hidden) -> Result<Vec<
         if after.node().text() != before.node().text() {
             let (first, second) = (Object::read(after)?, Object::read(before)?);
             // Either side may be the one that marks a secret.
+            let secrets = secrets.with_those_in(&before.resource.type_name, &second);
             let redactor =
-                Redactor::new(&after.resource.type_name, &first, &second.sensitive_paths(), secrets.clone());
+                Redactor::new(&after.resource.type_name, &first, &second.sensitive_paths(), secrets);
             let is_hidden = |path: &Path| hidden.covers(&address, path) || hidden.covers(&from, path);
             let is_taint = |change: &Change| {
                 ["status", "tainted"].iter().any(|name| change.path == Path::field(name).to_string())

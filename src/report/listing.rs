@@ -16,7 +16,7 @@ pub fn text(changes: &ChangeSet, names_states: bool) -> String {
     let mut out = String::new();
     for state in &changes.states {
         let start = if names_states { format!("{}\t", printable(&state.location)) } else { String::new() };
-        for Row { address, values } in &state.proposal.rows {
+        for Row { address, values } in state.proposal.rows() {
             let cell = |value: &Option<Value>| match value {
                 None => "(absent)".into(),
                 Some(Value::String(text)) if !text.is_empty() && !text.contains(['\t', '\n']) => {
@@ -41,7 +41,7 @@ pub fn json(changes: &ChangeSet, columns: &[String]) -> String {
     };
     let report = Report::from(changes);
     let states = changes.states.iter().zip(&report.states).map(|(state, StateReport { location, error, .. })| {
-        json!({"location": location, "instances": Value::from_iter(state.proposal.rows.iter().map(row)), "error": error})
+        json!({"location": location, "instances": Value::from_iter(state.proposal.rows().iter().map(row)), "error": error})
     });
     pretty_json(
         &json!({"format_version": FORMAT_VERSION, "states": Value::from_iter(states), "error": report.error}),

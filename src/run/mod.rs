@@ -2,6 +2,7 @@
 
 mod accounting;
 mod action_file;
+mod action_words;
 mod backup_place;
 mod batch;
 mod change_set;
@@ -25,6 +26,7 @@ mod remote_variables;
 mod saved_plan;
 mod search;
 mod settings_file;
+pub mod tfmigrate;
 mod ui;
 mod verification;
 mod writing;

@@ -37,6 +37,16 @@ pub trait Planner: Sync {
         Ok(())
     }
 
+    /// Called once the user has agreed to write states in place. An error stops every write.
+    fn before_writing(&self, _changes: &ChangeSet) -> Result<()> {
+        Ok(())
+    }
+
+    /// Called after those writes, whether or not all were made. An error is the run's error.
+    fn after_writing(&self, _changes: &ChangeSet, _options: &RunOptions) -> Result<()> {
+        Ok(())
+    }
+
     /// Adds to a plan that is being saved what it takes to make the same proposals again.
     fn save(&self, _changes: &ChangeSet, _plan: &mut SavedPlan) -> Result<()> {
         bail!("this run cannot be saved")
@@ -96,8 +106,6 @@ pub struct Cancelled;
 
 /// One state that has been read, for a [`Planner`].
 pub struct Loaded<'a> {
-    /// Its place in the run.
-    pub number: usize,
     pub handle: &'a StateHandle,
     /// It has no bytes if a state that is being restored, or a destination, does not exist.
     pub snapshot: &'a Snapshot,
@@ -121,6 +129,14 @@ impl<'a> Loaded<'a> {
 
     pub fn our_copies(&self) -> Result<Copies<'a>> {
         Ok(Copies::ours(self.handle, self.history()?))
+    }
+
+    /// Adds the secrets of the state to those that are masked. The pipeline does so for whatever a planner returns, so a
+    /// planner needs this only to mask something itself.
+    pub fn note_secrets(&mut self) {
+        if let Ok(state) = self.state.get() {
+            *self.secrets = self.secrets.with_all_of(state);
+        }
     }
 
     /// Adds the warnings that it does not have yet. A session may plan for a state several times.

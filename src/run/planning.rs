@@ -13,7 +13,6 @@ use crate::base::Limit;
 use crate::migration::StorageCheck;
 use crate::model::{About, NotPatchedReason, Operation};
 use crate::plan::Proposal;
-use crate::redact::KnownSecrets;
 use crate::state::{State, StateError, starts_like_a_state};
 
 impl Pipeline<'_> {
@@ -23,8 +22,8 @@ impl Pipeline<'_> {
             migrations.project.check_settings(&states, migrations.now, self.ui)?;
         }
         let (mut batch, is_alone) = (self.options.batch, states.len() == 1 && !planner.is_interactive());
-        let plan = |number, state: &mut StatePlan| {
-            match self.plan_state(planner, number, state, is_alone) {
+        let plan = |state: &mut StatePlan| {
+            match self.plan_state(planner, state, is_alone) {
                 Err(error) if error.is::<Cancelled>() => return Err(error),
                 Err(error) if is_foreign(state, &error) => state.stage = Stage::NotAState,
                 Err(error) => state.fail(&error),
@@ -39,7 +38,7 @@ impl Pipeline<'_> {
                 Err(failure) => error = Some(failure),
             }
         } else if planner.is_interactive() {
-            states.iter_mut().enumerate().try_for_each(|(number, state)| plan(number, state))?;
+            states.iter_mut().try_for_each(plan)?;
         } else {
             let progress = self.ui.progress("Reading", states.len());
             let jobs = states.iter_mut().enumerate().collect();
@@ -47,8 +46,7 @@ impl Pipeline<'_> {
             let at_once =
                 if planner.runs_terraform() || self.options.runs_terraform() { 1 } else { batch.jobs };
             let mut reading = Batch { jobs: at_once, ..batch };
-            let results =
-                reading.run(&progress, jobs, |(number, state)| (plan(number, state), state.has_error()));
+            let results = reading.run(&progress, jobs, |(_, state)| (plan(state), state.has_error()));
             batch.failures_left = reading.failures_left;
             for (_, unread) in results.into_iter().filter_map(Result::err) {
                 unread.stage = Stage::Skipped;
@@ -104,17 +102,14 @@ impl Pipeline<'_> {
 
     fn loaded<'l>(
         &'l self,
-        number: usize,
         state: &'l mut StatePlan,
         snapshot: &'l Snapshot,
         open: &'l OpenState<'l>,
     ) -> Result<Loaded<'l>> {
         let StatePlan { handle, warnings, secrets, targets, gathered_plan, has_gathered, .. } = state;
         let handle = handle.as_ref().context("the argument names no state")?;
-        *secrets = open.get().map(KnownSecrets::of).unwrap_or_default();
         Ok(Loaded {
             state: open,
-            number,
             handle,
             snapshot,
             options: self.options,
@@ -154,21 +149,20 @@ impl Pipeline<'_> {
         Ok(())
     }
 
-    fn plan_state(
-        &self,
-        planner: &dyn Planner,
-        number: usize,
-        state: &mut StatePlan,
-        is_alone: bool,
-    ) -> Result<()> {
+    fn plan_state(&self, planner: &dyn Planner, state: &mut StatePlan, is_alone: bool) -> Result<()> {
         let snapshot = self.read(planner.operation(), state);
         self.options.note_unfinished(state, None);
         let Some(snapshot) = snapshot? else { return Ok(()) };
         let judged = {
             let text = State::decode(&snapshot.bytes);
             let open = OpenState::new(&snapshot.bytes, &text);
-            let mut loaded = self.loaded(number, state, &snapshot, &open)?;
-            let mut proposal = planner.plan(&mut loaded)?;
+            let mut loaded = self.loaded(state, &snapshot, &open)?;
+            let proposal = planner.plan(&mut loaded);
+            // Most states of a scan have nothing to show, and are not searched for secrets.
+            if !proposal.as_ref().is_ok_and(Proposal::is_silent) {
+                loaded.note_secrets();
+            }
+            let mut proposal = proposal?;
             account(std::slice::from_ref(&loaded), std::slice::from_mut(&mut proposal), None)?;
             weigh_objections(planner, &loaded, proposal)
         };
@@ -192,10 +186,11 @@ impl Pipeline<'_> {
             let open = Vec::from_iter(
                 snapshots.iter().zip(&texts).map(|(own, text)| OpenState::new(&own.bytes, text)),
             );
-            let all = states.iter_mut().zip(&snapshots).zip(&open).enumerate();
+            let all = states.iter_mut().zip(&snapshots).zip(&open);
             let mut all: Vec<_> = all
-                .map(|(number, ((state, snapshot), open))| self.loaded(number, state, snapshot, open))
+                .map(|((state, snapshot), open)| self.loaded(state, snapshot, open))
                 .collect::<Result<_>>()?;
+            all.iter_mut().for_each(Loaded::note_secrets);
             planner.plan_together(&mut all).and_then(|(mut proposals, group)| {
                 account(&all, &mut proposals, Some(&group))?;
                 let judged =

@@ -191,7 +191,7 @@ impl RunOptions {
     }
 
     /// The unfinished moves of a state, each with its warning. One whose record cannot be read has only that.
-    pub fn unfinished_moves(&self, handle: &StateHandle) -> Vec<(Option<UnfinishedMove>, String)> {
+    fn unfinished_moves(&self, handle: &StateHandle) -> Vec<(Option<UnfinishedMove>, String)> {
         // A run that only reads may have no right to the backups, and needs none.
         let Ok(history) = self.history(handle) else { return Vec::new() };
         match history.unfinished_moves() {
@@ -203,6 +203,12 @@ impl RunOptions {
             Err(error) if error.is::<UnreadableMove>() => vec![(None, format!("{error:#}"))],
             Err(_) => Vec::new(),
         }
+    }
+
+    /// What a command that reads a state outside the pipeline must say about it.
+    pub fn warnings_about(&self, handle: &StateHandle) -> Vec<String> {
+        let unfinished = self.unfinished_moves(handle).into_iter().map(|(_, warning)| warning);
+        handle.warnings.iter().cloned().chain(unfinished).collect()
     }
 
     /// Warns of each unfinished move of a state, but for those that this run finishes.

@@ -15,6 +15,7 @@ pub mod fields;
 mod flat;
 mod identity;
 mod instance;
+mod letter_case;
 pub mod loading;
 mod marks;
 mod object;
@@ -26,8 +27,10 @@ mod resource_map;
 mod salvage;
 mod value_counts;
 
+use std::any::Any;
 use std::borrow::Cow;
 use std::ops::Range;
+use std::sync::OnceLock;
 
 use anyhow::Context;
 pub use conflict::ConflictSides;
@@ -41,7 +44,7 @@ pub use error::{StateError, UNFINISHED_WRITE};
 pub use flat::flatten;
 pub use identity::{Sameness, Within, identifier, sameness};
 pub use instance::Instance;
-pub use object::{Action, Edit, Object, Refusal, SelfCheck};
+pub use object::{Action, Edit, MOST_VALUES, Object, Refusal, SelfCheck};
 pub use pairing::{changed_entries, pairs, successors};
 pub use parts::{Part, Parts};
 pub use patch::Patch;
@@ -64,6 +67,7 @@ pub struct State<'a> {
     output_maps: Vec<Node<'a>>,
     top: Members<'a>,
     value_counts: ValueCounts,
+    remembered: OnceLock<Box<dyn Any + Send + Sync>>,
 }
 
 impl<'a> State<'a> {
@@ -83,7 +87,29 @@ impl<'a> State<'a> {
         Ok(decode(bytes)?)
     }
 
+    /// Where the name of a field is not in lower case, [`State::text`] is a copy of `text` in which it is.
     pub fn parse(text: &'a str) -> Result<Self, StateError> {
+        let exact = State::parse_exactly(text);
+        let may_differ = match &exact {
+            Ok(state) => state.may_have_unusual_names(),
+            Err(error) => !error.is_torn() && !matches!(error, StateError::TooMany),
+        };
+        if may_differ && let Some(lowered) = letter_case::in_lower_case(text)? {
+            drop(exact);
+            return State::parse_exactly(lowered);
+        }
+        exact
+    }
+
+    fn may_have_unusual_names(&self) -> bool {
+        let mut outputs = self.outputs().0.into_iter().filter_map(|output| output.value.members());
+        self.version() < 4
+            || letter_case::has_unusual_name(&self.top)
+            || self.resources.iter().any(|resource| resource.may_have_unusual_names)
+            || outputs.any(|fields| letter_case::has_unusual_name(&fields))
+    }
+
+    fn parse_exactly(text: &'a str) -> Result<Self, StateError> {
         if text.trim().is_empty() {
             return Err(StateError::Empty);
         }
@@ -116,7 +142,13 @@ impl<'a> State<'a> {
             output_maps: modules.iter().chain([&top]).filter_map(|holder| holder.get("outputs")).collect(),
             top,
             value_counts: ValueCounts::default(),
+            remembered: OnceLock::new(),
         })
+    }
+
+    /// What `work` gives, worked out once. There is room for one type of result, which `redact` uses for the secrets.
+    pub fn remembered<T: Any + Send + Sync + Clone>(&self, work: impl Fn() -> T) -> T {
+        self.remembered.get_or_init(|| Box::new(work())).downcast_ref().cloned().unwrap_or_else(work)
     }
 
     /// The text of a state that has nothing in it yet, for the Terraform that wrote `like`.
@@ -220,7 +252,7 @@ impl<'a> State<'a> {
 /// Whether these first bytes are worth reading on from. Terraform writes these keys first, and sorting
 /// leaves `lineage` near the start.
 pub fn starts_like_a_state(start: &[u8]) -> bool {
-    let (text, ..) = encoding_rs::UTF_8.decode(start);
+    let text = encoding_rs::UTF_8.decode(start).0.to_ascii_lowercase();
     let has = |key: &str| text.contains(&format!("\"{key}\""));
     let others =
         ["version", "terraform_version", "serial", "modules"].into_iter().filter(|key| has(key)).count();

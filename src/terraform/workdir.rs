@@ -36,8 +36,7 @@ pub fn data_folder(folder: &Path) -> PathBuf {
 /// The files of the module in `folder` that have this word, in the order of merging, and whether each is JSON.
 pub(super) fn module_sources(folder: &Path, word: &str) -> Vec<(Source, bool)> {
     let files = module_files(&Disk, folder).unwrap_or_default().into_iter();
-    let sources = files.filter_map(|file| {
-        Some((Source::read_configuration(&Disk, &file.path, Limit::RECORD).ok()?, file.is_json))
-    });
+    let sources =
+        files.filter_map(|file| Some((Source::read_configuration(&Disk, &file.path).ok()?, file.is_json)));
     sources.filter(|(source, _)| source.text.contains(word)).collect()
 }

@@ -73,12 +73,13 @@ impl EditArgs {
         &self,
         planner: &dyn Planner,
         settings: &SettingsFile,
-        check: impl FnOnce() -> Result<()>,
+        check: impl FnOnce(&ChangeSet) -> Result<()>,
     ) -> Result<ExitCode> {
         let options = self.options(planner.operation(), planner.needs_schemas(), settings)?;
         let pipeline = self.pipeline(&options)?;
         let mut changes = pipeline.plan_and_check(planner, self.common.find(&self.states, &pipeline)?)?;
-        changes.stop_on(check());
+        let checked = check(&changes);
+        changes.stop_on(checked);
         self.finish(&pipeline, planner, changes)
     }
 
@@ -97,7 +98,7 @@ impl EditArgs {
     ) -> Result<ExitCode> {
         let mut planner = ActionPlanner::new(action.operation(), vec![action.into()]);
         if !prints_blocks {
-            return self.run(&planner, settings, || Ok(()));
+            return self.run(&planner, settings, |_| Ok(()));
         }
         planner.prints_blocks = true;
         let options = self.options(planner.operation(), false, settings)?;

@@ -6,12 +6,13 @@ use super::editor::Editor;
 use super::unread::Unread;
 use super::{Action, Miss, Step, Subject};
 use crate::address::InstanceAddress;
-use crate::evidence::identifier_of;
 use crate::json::Path;
 use crate::model::{Intent, Operation};
 use crate::plan::restore;
 use crate::redact::{Change, KnownSecrets, Redactor};
-use crate::state::{Edit, Instance, MappedInstance, Object, Patch, ResourceMap, SelfCheck, State};
+use crate::state::{
+    Edit, Instance, MappedInstance, Object, Patch, ResourceMap, Sameness, SelfCheck, State, Within, sameness,
+};
 
 /// The fields of an entry that an import decides, also by leaving them out. Any other, such as `dependencies` or
 /// OpenTofu's `skip_destroy`, is recorded only by an apply, and so is kept.
@@ -103,10 +104,8 @@ pub(super) fn replace<'a>(
         .find(|object| object.stored.deposed().is_none())
         .context(SelfCheck("the old entry is gone"))?;
     let (old, fresh) = (Object::read(current.stored)?, Object::read(new.objects[0].stored)?);
-    let [old_id, new_id] = [current.stored, new.objects[0].stored].map(identifier_of);
-    // Azure does not keep the letter case of its ids.
-    let is_same =
-        old_id.zip(new_id).is_some_and(|(a, b)| a == b || (a.starts_with('/') && a.eq_ignore_ascii_case(&b)));
+    let [before, after] = [current.stored, new.objects[0].stored];
+    let is_same = sameness(before, after, Within::OneState) == Sameness::Same;
     let type_name = &address.resource.type_name;
     let fresh_secrets = Redactor::new(type_name, &fresh, &[], editor.secrets.clone()).known_secrets().clone();
     let redactor = Redactor::new(type_name, &old, &fresh.sensitive_paths(), fresh_secrets);

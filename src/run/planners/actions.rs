@@ -18,7 +18,8 @@ use crate::plan::{
 use crate::redact::is_secret_id;
 use crate::run::import::ScratchImporter;
 use crate::run::saved_plan::{SavedAction, SavedCommand, SavedFile, SavedPart};
-use crate::run::{ActionFile, ChangeSet, Group, Loaded, Planner, SavedPlan};
+use crate::run::tfmigrate::{self, Listing};
+use crate::run::{ActionFile, ChangeSet, Group, Loaded, Planner, RunOptions, SavedPlan};
 use crate::state::State;
 
 /// The planner that carries out actions on whole instances.
@@ -38,6 +39,10 @@ pub struct Part {
     pub plan_checks: [Option<PlanCheck>; 2],
     /// Empty if it is for each state of the run on its own.
     pub routes: Vec<Route>,
+    /// True only if a history that outlives the checkout says that its file has not run.
+    pub is_known_new: bool,
+    /// Set if tfmigrate keeps a history of its file.
+    pub listing: Option<Listing>,
 }
 
 /// The places in the run of a part's state and, for a move between states, of its destination.
@@ -52,7 +57,14 @@ struct Due<'a> {
 
 impl From<Action> for Part {
     fn from(action: Action) -> Self {
-        Part { actions: vec![action], file: None, plan_checks: [None; 2], routes: Vec::new() }
+        Part {
+            actions: vec![action],
+            file: None,
+            plan_checks: [None; 2],
+            routes: Vec::new(),
+            is_known_new: false,
+            listing: None,
+        }
     }
 }
 
@@ -68,7 +80,7 @@ impl ActionPlanner {
     }
 
     /// The planner of a saved plan that has this many states.
-    pub(super) fn of_saved(command: &SavedCommand, states: usize) -> Result<Self> {
+    pub(super) fn of_saved(command: &SavedCommand, states: usize, options: &RunOptions) -> Result<Self> {
         let operation = Operation::named(&command.name).context("the plan is of an unknown command")?;
         let part = |SavedPart { action, file, routes }: &SavedPart| {
             let is_sound =
@@ -80,7 +92,9 @@ impl ActionPlanner {
             let part = match (action, file) {
                 (Some(action), None) => action.to_action(operation)?.into(),
                 (None, Some(SavedFile { path, sha256 })) => {
-                    let part = ActionFile::read(path)?.part;
+                    let mut file = [ActionFile::read(path)?];
+                    tfmigrate::look_up(&mut file, !routes.is_empty(), options)?;
+                    let [ActionFile { part, .. }] = file;
                     ensure!(
                         part.file.as_ref().is_some_and(|file| file.sha256 == *sha256),
                         "{} has changed since the plan. Plan again",
@@ -108,7 +122,9 @@ impl ActionPlanner {
         importer: &dyn Importer,
     ) -> Result<Vec<(usize, Objection)>> {
         let is_open = |Due { part, state, .. }: &Due| {
-            self.agreed.is_some() && part.file.as_ref().is_some_and(|file| !past.can_tell(file, *state))
+            self.agreed.is_some()
+                && !part.is_known_new
+                && part.file.as_ref().is_some_and(|file| !past.can_tell(file, *state))
         };
         let files = Vec::from_iter(due.iter().map(|own| (&steps[own.steps.clone()], is_open(own))));
         let objection = |number: usize| {
@@ -136,7 +152,7 @@ impl ActionPlanner {
         all: &mut [Loaded],
         past: &Past,
         proposals: &mut [Proposal],
-    ) -> (Vec<Step<'_>>, Vec<Due<'_>>) {
+    ) -> Result<(Vec<Step<'_>>, Vec<Due<'_>>)> {
         let (mut steps, mut due) = (Vec::new(), Vec::new());
         for (part, &(state, to_state)) in
             self.parts.iter().flat_map(|part| part.routes().iter().map(move |route| (part, route)))
@@ -148,6 +164,12 @@ impl ActionPlanner {
                 all[state].warnings.push(format!(
                     "{name} has run on this state already, at {time} (backup {id}), so it is passed over"
                 ));
+                continue;
+            }
+            if let Some(listing) = &part.listing
+                && let Some(reason) = listing.reason_to_pass_over(part, &all[state])?
+            {
+                all[state].warnings.push(reason);
                 continue;
             }
             for (place, check) in [Some(state), to_state].into_iter().zip(part.plan_checks) {
@@ -165,7 +187,7 @@ impl ActionPlanner {
                 Step { action, state, to_state, label, prints_blocks: self.prints_blocks }
             }));
         }
-        (steps, due)
+        Ok((steps, due))
     }
 }
 
@@ -206,6 +228,7 @@ impl Planner for ActionPlanner {
                 .map_or(loaded.state.get(), Ok)
                 .map_err(|error| located(place, error.into()))?;
             evidence.push(loaded.evidence_for(state).map_err(|error| located(place, error))?);
+            loaded.note_secrets();
             states.push(state);
         }
         let subjects = states.iter().zip(&evidence).zip(&handles);
@@ -217,10 +240,11 @@ impl Planner for ActionPlanner {
 
         let past = Past::read(self, all)?;
         let mut marks = Vec::from_iter(all.iter().map(|_| Proposal::default()));
-        let (steps, due) = self.steps(all, &past, &mut marks);
+        let (steps, due) = self.steps(all, &past, &mut marks)?;
         let importer = ScratchImporter { handles: handles.clone(), options, ui };
         let importer = RememberingImporter::new(&importer);
         let Outcome { mut proposals, reversals, misses } = plan_actions(&subjects, &steps, &importer)?;
+        evidence.iter().try_for_each(|own| own.check_limits())?;
         for (place, (proposal, own)) in proposals.iter_mut().zip(marks).enumerate() {
             (proposal.files, proposal.plan_check) = (own.files, own.plan_check);
             if let Some(blank) = &texts[place] {
@@ -307,6 +331,14 @@ impl Planner for ActionPlanner {
         );
         plan.set_command(command);
         Ok(())
+    }
+
+    fn before_writing(&self, changes: &ChangeSet) -> Result<()> {
+        tfmigrate::check_before_writing(&self.parts, changes)
+    }
+
+    fn after_writing(&self, changes: &ChangeSet, options: &RunOptions) -> Result<()> {
+        tfmigrate::record(&self.parts, changes, options)
     }
 
     fn all_or_nothing(&self) -> Option<&'static str> {

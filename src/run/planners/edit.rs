@@ -1,15 +1,12 @@
 //! The planner of `set`, `unset` and `adopt`.
 
-use std::collections::BTreeMap;
-use std::sync::{Mutex, PoisonError};
-
 use anyhow::{Result, bail, ensure};
 
 use crate::address::AddressPattern;
 use crate::base::count;
 use crate::json::Path;
 use crate::model::Operation;
-use crate::plan::{AssignStats, EditRequest, Proposal, Selection, ValueArg};
+use crate::plan::{AssignStats, Details, EditRequest, Proposal, Selection, ValueArg};
 use crate::redact::MASK;
 use crate::run::saved_plan::SavedCommand;
 use crate::run::{ChangeSet, Loaded, Planner, SavedPlan};
@@ -18,20 +15,20 @@ use crate::run::{ChangeSet, Loaded, Planner, SavedPlan};
 pub struct EditPlanner {
     request: EditRequest,
     address: AddressPattern,
-    /// By the place of each state in the run, so that their sum does not depend on which was read first.
-    stats: Mutex<BTreeMap<usize, AssignStats>>,
 }
 
 impl EditPlanner {
     pub fn new(request: EditRequest, address: &str) -> Self {
-        EditPlanner { request, address: AddressPattern::new(address), stats: Mutex::default() }
+        EditPlanner { request, address: AddressPattern::new(address) }
     }
 
     /// What the edit did in all the states that have been planned for.
-    pub fn stats(&self) -> AssignStats {
+    pub fn stats(changes: &ChangeSet) -> AssignStats {
         let mut total = AssignStats::default();
-        for stats in self.stats.lock().unwrap_or_else(PoisonError::into_inner).values() {
-            total.merge(stats.clone());
+        for state in &changes.states {
+            if let Details::Edit(stats) = &state.proposal.details {
+                total.merge(stats.clone());
+            }
         }
         total
     }
@@ -43,16 +40,14 @@ impl Planner for EditPlanner {
     }
 
     fn plan(&self, loaded: &mut Loaded) -> Result<Proposal> {
-        let number = loaded.number;
         loaded.with_state(std::slice::from_ref(&self.address), |state, evidence| {
             let (proposal, stats) = self.request.plan(state, &Selection::Pattern(&self.address), evidence)?;
-            self.stats.lock().unwrap_or_else(PoisonError::into_inner).insert(number, stats);
-            Ok(proposal)
+            Ok(Proposal { details: Details::Edit(stats), ..proposal })
         })
     }
 
     fn check(&self, changes: &mut ChangeSet) -> Result<()> {
-        let AssignStats { reached, missed, reason, .. } = self.stats();
+        let AssignStats { reached, missed, reason, .. } = EditPlanner::stats(changes);
         if reached > 0 && missed > 0 {
             changes.warnings.push(format!("passed over {} without this path", count(missed, "instance")));
         }
@@ -78,7 +73,7 @@ impl Planner for EditPlanner {
                 command.paths = paths.iter().map(Path::to_string).collect();
             }
             EditRequest::Assign(assignment) => {
-                let recorded = self.stats().recorded;
+                let recorded = EditPlanner::stats(changes).recorded;
                 ensure!(!recorded.is_empty(), "no plan was saved, because the edit reaches no instance");
                 ensure!(recorded.iter().all(|edit| !edit.has_secret_path), SECRET_PATH);
                 command.paths = vec![assignment.path.to_string()];

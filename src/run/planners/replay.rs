@@ -81,7 +81,7 @@ impl<'a> ReplayPlanner<'a> {
         options: &'a RunOptions,
     ) -> Result<Self> {
         if !command.parts.is_empty() {
-            let planner = ActionPlanner::of_saved(command, plan.states.len())?;
+            let planner = ActionPlanner::of_saved(command, plan.states.len(), options)?;
             return Ok(ReplayPlanner::new(plan, Original::Actions(planner), options));
         }
         let mut paths: Vec<_> = command.paths.iter().map(|path| Path::parse(path)).collect::<Result<_>>()?;
@@ -90,14 +90,7 @@ impl<'a> ReplayPlanner<'a> {
         } else {
             let path = paths.pop().context("the plan names no path")?;
             let (creates, is_secret) = (command.create, command.sensitive);
-            EditRequest::Assign(Assignment {
-                path,
-                value,
-                expected: Vec::new(),
-                creates,
-                is_secret,
-                is_saved: false,
-            })
+            EditRequest::Assign(Assignment { path, value, expected: Vec::new(), creates, is_secret })
         };
         Ok(ReplayPlanner::new(plan, Original::Edit(request), options))
     }
@@ -198,6 +191,16 @@ impl Planner for ReplayPlanner<'_> {
 
     fn migrations(&self) -> Option<&MigrationPlanner<'_>> {
         if let Original::Migrations(planner) = &self.original { Some(planner) } else { None }
+    }
+
+    fn before_writing(&self, changes: &ChangeSet) -> Result<()> {
+        let Original::Actions(planner) = &self.original else { return Ok(()) };
+        planner.before_writing(changes)
+    }
+
+    fn after_writing(&self, changes: &ChangeSet, options: &RunOptions) -> Result<()> {
+        let Original::Actions(planner) = &self.original else { return Ok(()) };
+        planner.after_writing(changes, options)
     }
 
     fn all_or_nothing(&self) -> Option<&'static str> {

@@ -5,7 +5,6 @@ use anyhow::{Context, Result};
 use crate::base::some_of;
 use crate::history::{Copies, Entry, StateCopy, Survey, hidden_by};
 use crate::plan::{Conflict, Objection, ObjectionKind, Proposal, Rewind, compare};
-use crate::redact::KnownSecrets;
 use crate::run::Loaded;
 use crate::state::{Patch, State, loading};
 
@@ -47,7 +46,7 @@ impl WayBack {
         let (readable, result) =
             (self.rewind.readable.as_deref().map(State::parse).transpose()?, State::parse(&self.text)?);
         for state in readable.iter().chain([&result]) {
-            *loaded.secrets = loaded.secrets.and(&KnownSecrets::of(state));
+            *loaded.secrets = loaded.secrets.with_all_of(state);
         }
         let mut hidden = hidden_by(journal);
         hidden.is_all = hides_values;

@@ -6,14 +6,13 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use crate::base::distinct;
-use crate::evidence::identifier_of;
 use crate::json::FIELDS;
 use crate::migration::Migration;
 use crate::plan::Expectation;
 use crate::plan::migrate::fix::ProposedFix;
 use crate::plan::migrate::runner::MigrationRunner;
 use crate::redact::Change;
-use crate::state::{Instance, InstanceId, Object, StateEdit};
+use crate::state::{Instance, InstanceId, Object, Sameness, StateEdit, Within, sameness};
 
 /// The names of the attributes in which two objects differ.
 fn differences(a: Instance, b: Instance) -> Result<Vec<String>> {
@@ -36,10 +35,10 @@ impl MigrationRunner<'_> {
             }
             let current = HashMap::<_, _>::from_iter(current.into_iter().map(|own| (own.key(), own)));
             for twin in deposed {
-                // A `random_shuffle` has the id "-", whichever it is.
-                let id = identifier_of(twin).filter(|id| id.len() > 1);
-                let live =
-                    current.get(&twin.key()).filter(|live| id.is_some() && identifier_of(**live) == id);
+                let live = current.get(&twin.key()).filter(|live| {
+                    twin.real_id().is_some()
+                        && sameness(twin, **live, Within::OneState) != Sameness::Different
+                });
                 let is_taken = migration.selector.takes_provider(twin.provider())
                     && self.takes_address(migration, || twin.address());
                 let Some(live) = live.filter(|_| is_taken) else { continue };

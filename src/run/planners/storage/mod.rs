@@ -161,6 +161,7 @@ impl Storage<'_> {
     pub fn report(&self, loaded: &mut Loaded, state: &State) -> Proposal {
         let mut proposal = Proposal::default();
         for fault in self.faults(loaded, state, LockSearch::Quick, &mut proposal.ignored) {
+            loaded.note_secrets();
             let finding = proposal.findings.push_mut(fault.finding(loaded.secrets));
             if fault.check != StorageCheck::StrayFile {
                 (finding.next, finding.commands) =
@@ -192,6 +193,7 @@ impl Storage<'_> {
             Err(_) => {}
         }
         for fault in faults {
+            loaded.note_secrets();
             let finding = review(&fault, loaded, state.clone().ok(), reviewer, &mut proposal)?;
             proposal.is_unusable |= finding.is_some()
                 && (state.is_err() || fault.check == StorageCheck::WrongDigest)
