@@ -21,6 +21,8 @@ impl Limit {
 
     /// A state that is in memory several times: for a change of its structure, or for a remote write.
     pub const REWRITTEN: Limit = Limit(256);
+    /// A state that is merged with others, which are all in memory at once.
+    pub const MERGED: Limit = Limit(128);
     /// The states that are written together, which are all in memory several times.
     pub const GROUP: Limit = Limit(128);
     /// Journal entries and patch files, which grow with the number of findings.

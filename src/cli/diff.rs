@@ -66,7 +66,7 @@ pub fn run(args: &DiffArgs, settings: &SettingsFile) -> Result<ExitCode> {
         if NamedCopy::is_place(name) {
             let mut handle = handle(name)?;
             let snapshot = options.read_state(&mut handle)?;
-            let copy = NamedCopy::of(handle.location.clone(), &snapshot.bytes)?;
+            let copy = NamedCopy::of(handle.location.clone(), snapshot.bytes)?;
             options
                 .warnings_about(&handle)
                 .iter()

@@ -16,7 +16,7 @@ use crate::json::{Path, pretty_json};
 use crate::plan::{Shown, Viewer};
 use crate::report::json::FORMAT_VERSION;
 use crate::report::listing;
-use crate::run::{NamedCopy, SettingsFile};
+use crate::run::{SettingsFile, unreadable};
 use crate::state::State;
 
 /// The arguments of `show`.
@@ -54,12 +54,12 @@ pub fn run(args: &ShowArgs, settings: &SettingsFile) -> Result<ExitCode> {
     );
     let mut handle =
         options.one_state(&StateArg { workspace: args.workspace.clone(), ..StateArg::to(&args.state) })?;
-    let NamedCopy { name, text } =
-        NamedCopy::of(handle.location.clone(), &options.read_state(&mut handle)?.bytes)?;
+    let (snapshot, name) = (options.read_state(&mut handle)?, handle.location.clone());
+    let text = State::decode(&snapshot.bytes).map_err(|error| unreadable(&name, &error))?;
     for warning in options.warnings_about(&handle) {
         console::warn(&format!("{name}: {warning}"));
     }
-    let state = State::parse(&text)?;
+    let state = State::parse(&text).map_err(|error| unreadable(&name, &error))?;
     let viewer = Viewer::new(&state, options.evidence.about_secrets(&handle)?);
     match (viewer.show(&args.address, path.as_ref(), args.reveal).context(name)?, args.format) {
         (Shown::Instance { address, is_tainted, attributes }, PlainFormat::Text) => {

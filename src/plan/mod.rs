@@ -28,6 +28,7 @@ pub use accounting::{Movements, check_declared};
 pub use action::{
     Action, Arrival, Importer, KeyExpression, MoveRequest, Outcome, Reversal, Step, Subject, plan_actions,
 };
+use anyhow::{Result, ensure};
 pub use checkup::{Checkup, ErrorCause, ExplainedError, Loss, LossAction, Standing};
 pub use edit::{AssignStats, Assignment, EditRequest, RecordedEdit, Selection, ValueArg};
 pub use expectation::Expectation;
@@ -51,12 +52,14 @@ pub use target_match::{TargetMatch, match_targets};
 use crate::address::ObjectAddress;
 use crate::evidence::{Need, PlanJson};
 use crate::model::PlanCheck;
-use crate::state::Patch;
+use crate::state::{MOST_CHANGES, Patch};
 
 /// What a planner makes of one state.
 #[derive(Default)]
 pub struct Proposal {
     pub findings: Vec<Finding>,
+    /// How many changes have come with [`Proposal::add`].
+    pub changes: usize,
     pub ruled_out: Vec<RuledOut>,
     pub ignored: Vec<Ignored>,
     pub needs_evidence: Vec<NeedsEvidence>,
@@ -121,12 +124,28 @@ pub struct ActionFileId {
     pub addresses_sha256: Option<String>,
 }
 
+fn check_changes(number: usize) -> Result<()> {
+    ensure!(
+        number <= MOST_CHANGES,
+        "this makes more changes in one state than the limit of {MOST_CHANGES}. Take a part of it at a time"
+    );
+    Ok(())
+}
+
 impl Proposal {
     /// Adds the findings of a proposal that has no patch, before its own.
     pub fn prepend(&mut self, other: Proposal) {
         self.findings.splice(..0, other.findings);
         self.ignored.extend(other.ignored);
         self.is_unusable |= other.is_unusable;
+    }
+
+    /// Adds a finding, unless the state then has more changes than fit in memory.
+    pub(super) fn add(&mut self, finding: Finding) -> Result<()> {
+        self.changes += finding.changes.len().max(1);
+        check_changes(self.changes)?;
+        self.findings.push(finding);
+        Ok(())
     }
 
     /// Whether it has nothing to show that could name a secret. The rows of `list` are masked already.

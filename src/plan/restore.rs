@@ -1,6 +1,6 @@
 //! How two states differ, and so what a restore would change.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use foldhash::HashMap;
 use serde_json::Value;
 
@@ -9,7 +9,8 @@ use crate::base::count;
 use crate::json::{FIELDS, Path};
 use crate::redact::{Change, KnownSecrets, Redactor};
 use crate::state::{
-    Action, Instance, Object, Sameness, State, Within, changed_entries, diff_values, pairs, sameness,
+    Action, Instance, MOST_CHANGES, Object, Sameness, State, Within, changed_entries, diff_values, pairs,
+    sameness,
 };
 
 /// What stands in place of an address for the outputs.
@@ -112,7 +113,7 @@ fn by_address(mut entries: Vec<Instance>) -> (Vec<Instance>, HashMap<ObjectAddre
 pub fn compare(old: Option<&State>, new: &State, hidden: &Hidden) -> Result<Vec<Difference>> {
     let [(present, present_repeats), (wanted, wanted_repeats)] = changed_entries(old, new).map(by_address);
     let secrets = old.iter().fold(KnownSecrets::of(new), |all, state| all.and(&KnownSecrets::of(state)));
-    let mut result = Vec::new();
+    let (mut result, mut changed) = (Vec::new(), 0);
     for pair in pairs(&wanted, &present, false) {
         let [after, before] = match pair {
             [Some(after), Some(before)] => [after, before],
@@ -141,6 +142,12 @@ pub fn compare(old: Option<&State>, new: &State, hidden: &Hidden) -> Result<Vec<
                 changes(&first, &second, &redactor, is_hidden).into_iter().filter(|change| !is_taint(change)),
             );
         }
+        changed += found.len();
+        ensure!(
+            changed <= 2 * MOST_CHANGES,
+            "the states differ in more values than the limit of {}",
+            2 * MOST_CHANGES
+        );
         let moved_from = (from != address).then_some(from);
         if !found.is_empty() || moved_from.is_some() {
             result.push(Difference {

@@ -7,12 +7,22 @@ use anyhow::{Context, Result};
 use super::{OpenState, RunOptions};
 use crate::backend::{Place, Snapshot, StateArg, StateHandle, Wait, Workspaces};
 use crate::history::{Copies, FoundCopy, History};
-use crate::state::State;
+use crate::state::{State, StateError, Work};
 
 /// The text of a whole state, and what it is called.
 pub struct NamedCopy {
     pub name: String,
     pub text: String,
+}
+
+/// The error for a state, or a copy of one, that is read outside the pipeline and is no state.
+pub fn unreadable(name: &str, error: &StateError) -> anyhow::Error {
+    let hint = if error.is_damage() {
+        ". `tfstate-fix doctor` finds the best way back for a damaged state"
+    } else {
+        ""
+    };
+    anyhow::anyhow!("{name}: {error}{hint}")
 }
 
 impl NamedCopy {
@@ -21,24 +31,18 @@ impl NamedCopy {
         !matches!(Place::parse(name), Place::Path(path) if !path.exists())
     }
 
-    pub fn of(name: String, bytes: &[u8]) -> Result<Self> {
-        let whole = || {
-            State::decode(bytes).and_then(|text| State::parse(&text).map(drop).map(|()| text.into_owned()))
-        };
-        let text = whole().map_err(|error| {
-            let hint = if error.is_damage() {
-                ". `tfstate-fix doctor` finds the best way back for a damaged state"
-            } else {
-                ""
-            };
-            anyhow::anyhow!("{name}: {error}{hint}")
-        })?;
+    pub fn of(name: String, bytes: Vec<u8>) -> Result<Self> {
+        Work::Compare.check_size(bytes.len()).with_context(|| name.clone())?;
+        let text = State::into_text(bytes).map_err(|error| unreadable(&name, &error))?;
+        Work::Compare
+            .check(&State::parse(&text).map_err(|error| unreadable(&name, &error))?)
+            .with_context(|| name.clone())?;
         Ok(NamedCopy { name, text })
     }
 
     pub fn with_id(id: &str, copies: &Copies) -> Result<Self> {
         let FoundCopy { id, bytes, .. } = copies.resolve(id)?;
-        NamedCopy::of(id, &bytes)
+        NamedCopy::of(id, bytes)
     }
 }
 

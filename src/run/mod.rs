@@ -35,7 +35,7 @@ pub use action_file::ActionFile;
 pub use batch::Batch;
 pub use change_set::{ChangeSet, Stage, StatePlan};
 pub use commit::Written;
-pub use copy::NamedCopy;
+pub use copy::{NamedCopy, unreadable};
 pub use evidence::{EvidenceFiles, GivenEvidence};
 pub use gathering::{Gathering, configured_workdir, has_configuration};
 pub use group::Group;

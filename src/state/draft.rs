@@ -4,10 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context, Result, ensure};
 
-use super::patch::TOO_LARGE;
-use super::{Instance, InstanceId, SelfCheck, State, loading};
+use super::{Instance, InstanceId, SelfCheck, State, Work, loading};
 use crate::address::ObjectAddress;
-use crate::base::Limit;
 use crate::json::{Splice, splice};
 
 /// The edits of one pass over a state, which has either instances or whole resources replaced.
@@ -57,7 +55,7 @@ impl Draft {
         splices.extend(self.modules.clone().map(|modules| state.member_splice("modules", modules)));
         splices.push(state.serial_splice(serial));
         let kept = if state.is_legacy() || self.changes_structure() {
-            Limit::REWRITTEN.check(state.text.len()).context(TOO_LARGE)?;
+            Work::Restructure.check(state)?;
             BTreeSet::from_iter(0..state.resources.len())
         } else {
             // Resources that stay as they are were parsed already, and leaving them out spares a copy of a large state.

@@ -26,6 +26,7 @@ mod resource;
 mod resource_map;
 mod salvage;
 mod value_counts;
+mod work;
 
 use std::any::Any;
 use std::borrow::Cow;
@@ -53,6 +54,7 @@ pub use resource_map::{MappedInstance, MappedObject, ResourceMap};
 pub use salvage::Remains;
 use serde_json::json;
 use value_counts::ValueCounts;
+pub use work::{MOST_CHANGES, Work};
 
 use crate::base::decode;
 use crate::json::{Members, Node, Splice, Style, pieces};
@@ -85,6 +87,16 @@ impl<'a> State<'a> {
             return Err(StateError::Compressed(program));
         }
         Ok(decode(bytes)?)
+    }
+
+    /// The same, where the bytes are not needed afterwards. A large state is then not in memory twice.
+    pub fn into_text(bytes: Vec<u8>) -> Result<String, StateError> {
+        match State::decode(&bytes)? {
+            Cow::Borrowed(text) if text.len() == bytes.len() => {
+                Ok(String::from_utf8(bytes).unwrap_or_default())
+            }
+            text => Ok(text.into_owned()),
+        }
     }
 
     /// Where the name of a field is not in lower case, [`State::text`] is a copy of `text` in which it is.

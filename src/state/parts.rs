@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use anyhow::{Context, Result, ensure};
 
 use super::resource_map::order;
-use super::{Instance, SelfCheck, State, loading};
+use super::{Instance, SelfCheck, State, Work, loading};
 use crate::address::ObjectAddress;
 use crate::json::{Node, splice};
 
@@ -48,6 +48,7 @@ impl<'a> Parts<'a> {
             "only states of version 4 can be combined, and this is of version {}",
             state.version()
         );
+        Work::Merge.check(state)?;
         let outputs = state.outputs().0.into_iter().map(|output| (output.name().into(), output.value.text()));
         let checks = state.member("check_results").and_then(Node::elements).unwrap_or_default();
         let named = |result: Node<'a>| {

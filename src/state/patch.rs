@@ -2,15 +2,10 @@
 
 use std::borrow::Cow;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 
-use super::{Draft, State};
-use crate::base::Limit;
+use super::{Draft, State, Work};
 use crate::json::{Splice, pieces, splice};
-
-/// Half of what can be read, since a restore reads the state and its backup.
-const MOST_WRITTEN_OBJECTS: usize = 1_000_000;
-pub(super) const TOO_LARGE: &str = "the state cannot be patched";
 
 /// A checked new version of a state. It holds only what differs, so that a large state is not in memory twice.
 #[derive(Default)]
@@ -62,7 +57,7 @@ impl Patch {
 
     /// Adds edits on whose result more will be made, and gives the text of that result.
     pub fn push(&mut self, state: &State, draft: &Draft) -> Result<String> {
-        Limit::REWRITTEN.check(state.text.len()).context(TOO_LARGE)?;
+        Work::Restructure.check(state)?;
         self.changes_objects |= draft.changes_objects();
         splice(state.text, self.layers.push_mut(draft.checked_splices(state, state.serial)?))
     }
@@ -75,11 +70,7 @@ impl Patch {
             return Ok(());
         }
         self.serial_after = state.next_serial()?;
-        Limit::WRITTEN.check(state.text.len()).context(TOO_LARGE)?;
-        ensure!(
-            state.resources.len() + state.instances().count() <= MOST_WRITTEN_OBJECTS,
-            "{TOO_LARGE}: it has more resources and instances than the limit of {MOST_WRITTEN_OBJECTS}"
-        );
+        Work::Patch.check(state)?;
         self.changes_objects |= draft.changes_objects();
         self.layers.push(draft.checked_splices(state, self.serial_after)?);
         Ok(())
@@ -93,7 +84,7 @@ impl Patch {
             *self = next;
             return Ok(result);
         }
-        Limit::REWRITTEN.check(result.len()).context(TOO_LARGE)?;
+        Work::Restructure.check_size(result.len())?;
         self.changes_objects |= next.changes_objects;
         self.layers.extend(next.layers);
         splice(&result, self.layers.push_mut(vec![State::parse(&result)?.serial_splice(self.serial_after)]))

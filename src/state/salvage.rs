@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::resource_map::order;
-use super::{Resource, State, UNFINISHED_WRITE};
+use super::{Resource, State, UNFINISHED_WRITE, Work};
 use crate::base::pattern;
 use crate::json::{Cursor, Node};
 
@@ -14,7 +14,7 @@ use crate::json::{Cursor, Node};
 pub struct Remains {
     pub serial: Option<u64>,
     pub lineage: Option<String>,
-    /// A state of the resources that are whole, if there are any.
+    /// A state of the resources that are whole, if there are any and the file is not too large to merge.
     pub text: Option<String>,
     /// The file ends too early, so that nothing follows the damage.
     pub is_cut: bool,
@@ -61,6 +61,9 @@ impl Remains {
         let text = valid.trim_start_matches('\u{feff}').trim_end_matches('\0');
         let mut remains = Remains::default();
         let end = remains.read_start(text);
+        if Work::Merge.check_size(bytes.len()).is_err() {
+            return remains;
+        }
         let mut salvaged = if end == 0 { "{\n  \"version\": 4".to_owned() } else { text[..end].to_owned() };
         let mut later = Vec::new();
         if !remains.is_complete {

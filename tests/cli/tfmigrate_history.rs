@@ -4,7 +4,9 @@ use serde_json::{Value, json};
 
 use crate::support::*;
 
-const RUN: &str = "run -y tfmigrate/1_swap.hcl";
+/// The history of these tests lies in the checkout, so it does not spare a swap its consent.
+const RUN: &str = "run -y tfmigrate/1_swap.hcl --agree may-repeat:1_swap.hcl";
+const SAVE: &str = "run tfmigrate/1_swap.hcl --out plan --agree may-repeat:1_swap.hcl";
 const SWAP: &str = r#"migration "state" "swap" {
   skip_plan = true
   actions   = ["mv t.a t.t", "mv t.b t.a", "mv t.t t.b"]
@@ -45,7 +47,7 @@ fn a_file_that_it_lists_is_passed_over_on_its_own_state() {
 
 #[test]
 fn a_file_that_runs_is_recorded_so_a_fresh_checkout_passes_over_it() {
-    for commands in [&[RUN][..], &["run tfmigrate/1_swap.hcl --out plan", "apply -y --plan plan"]] {
+    for commands in [&[RUN][..], &[SAVE, "apply -y --plan plan"]] {
         let (sandbox, old) = (sandbox(), history_with("0_old.hcl"));
         sandbox.write("history.json", old.to_string());
         for command in ["run tfmigrate/1_swap.hcl --dry-run", &format!("{RUN} --output elsewhere")] {
@@ -72,7 +74,7 @@ fn a_file_that_runs_is_recorded_so_a_fresh_checkout_passes_over_it() {
 #[test]
 fn a_saved_plan_is_refused_once_its_file_is_listed() {
     let sandbox = sandbox();
-    sandbox.run("run tfmigrate/1_swap.hcl --out plan").ok();
+    sandbox.run(SAVE).ok();
     sandbox.write("history.json", history_with("1_swap.hcl").to_string());
     sandbox.refuses("apply -y --plan plan", "as it was reviewed").says("as applied");
 }
@@ -143,9 +145,24 @@ fn runs_at_the_same_time_keep_the_records_of_each_other() {
             SWAP.replace("skip", &format!("dir = \"{number}\"\nskip")),
         );
     }
-    let start = |number| sandbox.command(&format!("run -y tfmigrate/{number}.hcl")).spawn().unwrap();
+    let start = |number| {
+        sandbox
+            .command(&format!("run -y tfmigrate/{number}.hcl --agree may-repeat:{number}.hcl"))
+            .spawn()
+            .unwrap()
+    };
     for child in Vec::from_iter((0..8).map(start)) {
         Ran::finish(child).ok();
     }
     assert_eq!(sandbox.json("history.json")["records"].as_object().unwrap().len(), 8);
+}
+
+#[test]
+fn only_a_history_outside_the_checkout_spares_a_swap_its_consent() {
+    let (sandbox, outside) = (sandbox(), Sandbox::new());
+    sandbox.refuses("run -y tfmigrate/1_swap.hcl", "objection may-repeat");
+    let storage = format!("storage \"local\" {{ path = {:?} }}", outside.path("history.json"));
+    sandbox.write(".tfmigrate.hcl", settings(&storage));
+    sandbox.run("run -y tfmigrate/1_swap.hcl").ok();
+    assert_eq!(sandbox.listing(STATE), SWAPPED);
 }

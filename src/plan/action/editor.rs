@@ -195,7 +195,7 @@ impl<'a> Editor<'a> {
                     finding.next
                 );
             }
-            proposal.findings.push(finding);
+            proposal.add(finding)?;
         }
         proposal.warnings = distinct(proposal.warnings.drain(..).chain(self.warnings));
         proposal.blocks.append(&mut self.blocks);

@@ -11,7 +11,7 @@ use crate::address::{AddressPattern, InstanceAddress, ProviderConfig};
 use crate::evidence::Evidence;
 use crate::model::Operation;
 use crate::redact::KnownSecrets;
-use crate::state::{Draft, SelfCheck, State};
+use crate::state::{Draft, SelfCheck, State, Work};
 
 mod arrival;
 mod blocks;
@@ -123,6 +123,7 @@ type Miss = (String, String);
 pub fn plan_actions(subjects: &[Subject], mut steps: &[Step], importer: &dyn Importer) -> Result<Outcome> {
     let mut outcome =
         Outcome { proposals: subjects.iter().map(|_| Proposal::default()).collect(), ..Outcome::default() };
+    subjects.iter().try_for_each(|subject| Work::Restructure.check(subject.state))?;
     // A key that is secret in one state stays so in another.
     let secrets =
         subjects.iter().fold(KnownSecrets::default(), |all, each| all.and(&KnownSecrets::of(each.state)));
@@ -261,7 +262,7 @@ fn edit(
                 .map_or_else(|| format!("{} matches no resource", address.text), |(_, reason)| reason)
         );
     }
-    proposal.findings.append(&mut own.findings);
+    own.findings.into_iter().try_for_each(|finding| proposal.add(finding))?;
     proposal.warnings.append(&mut own.warnings);
     Ok(draft)
 }

@@ -14,6 +14,7 @@ use crate::address::{AnyAddress, InstanceAddress, Provider, ProviderConfig, Reso
 use crate::evidence::Schemas;
 use crate::json::Path;
 use crate::model::{Intent, Operation};
+use crate::plan::check_changes;
 use crate::plan::retype::conform;
 use crate::redact::Change;
 use crate::state::{MappedInstance, SelfCheck};
@@ -68,6 +69,7 @@ pub fn run(
     if step.prints_blocks {
         source.blocks = blocks::moved(&moves, request, source.secrets)?;
     }
+    check_changes(moves.iter().map(|each| each.instances.len()).sum())?;
     // All are taken out before any is put back, so that shifts and swaps work.
     let mut taken = Vec::new();
     for (from, to) in moves.iter().flat_map(|each| &each.instances) {

@@ -97,7 +97,7 @@ impl EditRequest {
                         instance,
                         &draft.marked(draft.edited(&edits)?, &marks)?.text,
                     );
-                    proposal.findings.push(self.finding(&draft, &edits, lines.of(instance.offset())));
+                    proposal.add(self.finding(&draft, &edits, lines.of(instance.offset())))?;
                 }
                 Ok(())
             };

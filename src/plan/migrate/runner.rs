@@ -121,7 +121,7 @@ impl<'a> MigrationRunner<'a> {
                     result.left += matches;
                 }
                 self.claims.add(&finding);
-                self.proposal.findings.push(finding);
+                self.proposal.add(finding)?;
             }
             return Ok(result);
         }

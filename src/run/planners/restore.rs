@@ -12,7 +12,7 @@ use crate::history::{Copies, CopyKind, Entry, FoundCopy, Survey};
 use crate::model::Operation;
 use crate::plan::{Consent, Merged, Objection, ObjectionKind, Proposal, Rewind, RewindSource, bring_back};
 use crate::run::{Loaded, NamedCopy, Planner};
-use crate::state::{State, StateError};
+use crate::state::{State, StateError, Work};
 
 /// The planner that puts a copy of a state back, or some of its resources.
 pub struct RestorePlanner<'a> {
@@ -51,11 +51,12 @@ impl RestorePlanner<'_> {
             RestoreSource::Copy(place) if NamedCopy::is_place(place) => {
                 let mut source = loaded.options.one_state(&StateArg::to(place))?;
                 let snapshot = loaded.options.read_state(&mut source)?;
-                let NamedCopy { name, text } = NamedCopy::of(source.location, &snapshot.bytes)?;
-                let is_own = |entry: &&Entry| entry.before_sha256 == snapshot.sha256();
+                let sha256 = snapshot.sha256().to_owned();
+                let NamedCopy { name, text } = NamedCopy::of(source.location, snapshot.bytes)?;
+                let is_own = |entry: &&Entry| entry.before_sha256 == sha256;
                 let is_encrypted =
                     source.is_encrypted || copies.entries.iter().filter(is_own).any(|entry| entry.encrypted);
-                return Ok(Chosen { name, text, sha256: snapshot.sha256().into(), is_encrypted });
+                return Ok(Chosen { name, text, sha256, is_encrypted });
             }
             RestoreSource::Copy(id) => id.to_string_lossy().into_owned(),
             RestoreSource::Backup(Some(id)) => id.into(),
@@ -89,7 +90,7 @@ impl RestorePlanner<'_> {
                 "backup {id} is of a file that was not a state; choose another with --backup, or any copy that `history \
                  --all` lists with --from"
             ),
-            _ => NamedCopy::of(id.clone(), &bytes)?.text,
+            _ => NamedCopy::of(id.clone(), bytes)?.text,
         };
         Ok(Chosen { name: id, text, sha256, is_encrypted: entry.is_some_and(|entry| entry.encrypted) })
     }
@@ -168,12 +169,17 @@ impl Planner for RestorePlanner<'_> {
         }
         let (is_lost, mut copies) = (now.is_err() || loaded.state.is_blank(), loaded.our_copies()?);
         let own_lineages = Vec::from_iter(copies.entries.iter().map(|entry| entry.record.lineage.clone()));
-        let Chosen { name, text, sha256, is_encrypted } = self.choose(loaded, &mut copies)?;
-        let (is_adopted, mut survey) = (copies.entries.len() > own_lineages.len(), Survey::default());
+        Work::Compare.check_size(loaded.snapshot.bytes.len())?;
+        now.iter().try_for_each(|now| {
+            if self.targets.is_empty() { Work::Compare } else { Work::Merge }.check(now)
+        })?;
+        let mut survey = Survey::default();
         if is_lost || !is_strict {
             copies = copies.with_all(loaded.state.serial());
             survey = copies.survey(loaded.snapshot.sha256());
         }
+        let Chosen { name, text, sha256, is_encrypted } = self.choose(loaded, &mut copies)?;
+        let is_adopted = copies.entries.len() > own_lineages.len();
         loaded.warn_once(copies.unsearched.iter().cloned().chain(survey.warnings()));
         let source = if is_strict { RewindSource::Backup } else { RewindSource::Copy };
         let rewind =
@@ -181,7 +187,6 @@ impl Planner for RestorePlanner<'_> {
         let mut way =
             WayBack { highest_serial: survey.highest_serial, ..WayBack::new(String::new(), rewind) };
         let (copy, writes) = (State::parse(&text)?, copies.writes(loaded.snapshot.sha256()));
-        survey.whole.retain(|own| !is_adopted || copies.entry(&own.copy.id).is_none());
         way.objections.extend(other_lineage(loaded, &name, &copy, &own_lineages, &survey, is_adopted));
         let (is_chain, last) =
             (way.follow(&writes, &sha256, copy.serial), writes.last().map(|write| &write.record));

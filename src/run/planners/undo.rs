@@ -11,10 +11,9 @@ use crate::model::Operation;
 use crate::plan::{
     Conflict, Consent, Details, Merge, MergeRule, Merged, Proposal, Rewind, RewindSource, Side, Transfer,
 };
-use crate::redact::KnownSecrets;
 use crate::run::group::MoveRecord;
 use crate::run::{ChangeSet, Group, Loaded, Planner};
-use crate::state::State;
+use crate::state::{State, Work};
 
 /// The planner that takes back what one run wrote, and keeps what was written since.
 pub struct UndoPlanner<'a> {
@@ -27,28 +26,18 @@ pub struct UndoPlanner<'a> {
 /// The text of `current` without what `entry` changed, and the entries in it that may be of one object.
 fn taken_back(entry: &Entry, history: &History, current: &State, loaded: &mut Loaded) -> Result<Merged> {
     let backup = history.read_backup(entry)?;
-    let before = match entry.record.before_serial {
-        Some(_) => State::decode(&backup)?,
-        None => {
-            ensure!(
-                backup.is_empty() && entry.record.transfer.is_some(),
-                "this write replaced a damaged or missing state, so there is nothing to go back to. \
-                 `tfstate-fix restore --from` puts another copy in its place"
-            );
-            State::blank(Some(current), current.lineage.as_deref().unwrap_or_default()).into()
-        }
+    ensure!(
+        entry.record.before_serial.is_some() || (backup.is_empty() && entry.record.transfer.is_some()),
+        "this write replaced a damaged or missing state, so there is nothing to go back to. `tfstate-fix restore --from` \
+         puts another copy in its place"
+    );
+    // A move that created the state is taken back by emptying it.
+    let text_of = |backup: Vec<u8>| {
+        let blank = || Ok(State::blank(Some(current), current.lineage.as_deref().unwrap_or_default()));
+        if backup.is_empty() { blank() } else { State::into_text(backup) }
     };
-    let whole = || Ok(Merged { text: before.to_string(), conflicts: Vec::new() });
     if loaded.snapshot.sha256() == entry.after_sha256 {
-        return whole();
-    }
-    let written = history.read_written(entry, &backup)?;
-    let written = State::decode(&written)?;
-    let (original, written) = (State::parse(&before)?, State::parse(&written)?);
-    // A secret that has been rotated since is known only to the backup.
-    *loaded.secrets = loaded.secrets.and(&KnownSecrets::of(&original));
-    if current.has_content_of(&written) {
-        return whole();
+        return Ok(Merged { text: text_of(backup)?, conflicts: Vec::new() });
     }
     let restore = [
         vec!["tfstate-fix".into(), "restore".into()],
@@ -67,14 +56,25 @@ fn taken_back(entry: &Entry, history: &History, current: &State, loaded: &mut Lo
             shell_line(&restore.concat())
         ),
     };
+    let cannot_merge = |error| anyhow!("the later work cannot be kept, since {error:#}. {way_out}");
+    // After a write through the CLI, the checksum can differ although the content does not.
+    if !entry.pulled {
+        Work::Merge.check(current).map_err(cannot_merge)?;
+    }
+    let written = State::into_text(history.read_written(entry, &backup)?)?;
+    let (before, written) = (text_of(backup)?, State::parse(&written)?);
+    if current.has_content_of(&written) {
+        return Ok(Merged { text: before, conflicts: Vec::new() });
+    }
+    let original = State::parse(&before)?;
+    // A secret that has been rotated since is known only to the backup.
+    *loaded.secrets = loaded.secrets.with_all_of(&original);
     ensure!(
         current.lineage.as_deref() == entry.record.lineage.as_deref(),
         "this is now another state, with another lineage"
     );
     let merge = Merge { base: Some(&written), ours: current, theirs: &original, rule: MergeRule::Value };
-    let merged = merge
-        .run(&|_| Side::Both)
-        .map_err(|error| anyhow!("the later work cannot be kept, since {error:#}. {way_out}"))?;
+    let merged = merge.run(&|_| Side::Both).map_err(cannot_merge)?;
     let changed = Vec::from_iter(merged.conflicts.iter().filter(|conflict| conflict.namesake.is_none()));
     ensure!(
         changed.is_empty(),

@@ -12,14 +12,14 @@ use crate::plan::migrate::prefilter::may_match;
 use crate::plan::migrate::runner::MigrationRunner;
 use crate::plan::migrate::scope::PathScope;
 use crate::redact::Change;
-use crate::state::{Draft, Instance, Resource, ResourceMap, SelfCheck};
+use crate::state::{Draft, Instance, Resource, ResourceMap, SelfCheck, Work};
 
 impl<'a> MigrationRunner<'a> {
     /// The state as a map, and one object of each instance that a migration may match. `None` if there is none.
     pub(super) fn instances_for(
         &self,
         migration: &Migration,
-    ) -> Option<(ResourceMap<'a>, Vec<Instance<'a>>)> {
+    ) -> Result<Option<(ResourceMap<'a>, Vec<Instance<'a>>)>> {
         let is_taken = |stored: &Instance| {
             migration.selector.takes_provider(stored.provider())
                 && may_match(migration.selector.when.as_ref(), *stored, self.context)
@@ -28,7 +28,11 @@ impl<'a> MigrationRunner<'a> {
         let resources =
             self.state.resources.iter().filter(|resource| migration.selector.takes_resource(resource));
         let mut taken = Vec::from_iter(resources.flat_map(Resource::instances).filter(is_taken));
-        let map = taken.first().map(|_| ResourceMap::of(self.state))?;
+        if taken.is_empty() {
+            return Ok(None);
+        }
+        Work::Restructure.check(self.state)?;
+        let map = ResourceMap::of(self.state);
         // Deposed objects go with their instance.
         taken.retain(|stored| {
             let instance = map.get(&stored.address().instance.normalized());
@@ -36,11 +40,11 @@ impl<'a> MigrationRunner<'a> {
                 .and_then(|own| own.current().or(own.objects.first()))
                 .is_some_and(|first| first.stored.offset() == stored.offset())
         });
-        Some((map, taken))
+        Ok(Some((map, taken)))
     }
 
     pub(super) fn change_addresses(&mut self, migration: &Migration) -> Result<Draft> {
-        let Some((mut map, taken)) = self.instances_for(migration) else { return Ok(Draft::default()) };
+        let Some((mut map, taken)) = self.instances_for(migration)? else { return Ok(Draft::default()) };
         let mut lost_secrets = Vec::new();
         for stored in taken {
             let from = stored.address().instance.normalized();

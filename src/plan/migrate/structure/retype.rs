@@ -23,7 +23,7 @@ use crate::state::{Action, Draft, Edit, Refusal, ResourceMap, SelfCheck};
 impl MigrationRunner<'_> {
     pub(super) fn retype(&mut self, migration: &Migration) -> Result<Draft> {
         let (Some(Repair::Retype(retype)), Some((mut map, taken))) =
-            (&migration.rules[0].repair, self.instances_for(migration))
+            (&migration.rules[0].repair, self.instances_for(migration)?)
         else {
             return Ok(Draft::default());
         };

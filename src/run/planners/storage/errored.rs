@@ -12,11 +12,11 @@ use crate::plan::{Hidden, Inputs, Merge, MergeRule, Movements, Rewind, RewindSou
 use crate::redact::KnownSecrets;
 use crate::run::planners::way_back::WayBack;
 use crate::run::{Loaded, NamedCopy};
-use crate::state::State;
+use crate::state::{State, Work};
 use crate::sys;
 
 fn read(loaded: &Loaded) -> Result<Option<NamedCopy>> {
-    let read = |file: std::path::PathBuf| NamedCopy::of(location_of(&file), &sys::read(&file, Limit::STATE)?);
+    let read = |file: std::path::PathBuf| NamedCopy::of(location_of(&file), sys::read(&file, Limit::MERGED)?);
     errored_file(loaded.handle).map(read).transpose()
 }
 
@@ -25,14 +25,19 @@ pub fn find(loaded: &mut Loaded, stored: &State) -> Option<Fault> {
     let found =
         read(loaded).map_err(|error| format!("an apply could not save its state, and left {error:#}"));
     let NamedCopy { name, text } = found.map_err(|warning| loaded.warnings.push(warning)).ok()??;
+    if let Err(error) = Work::Merge.check(stored) {
+        loaded.warnings.push(format!("an apply could not save its state, and left {name}, but {error:#}"));
+        return None;
+    }
     let errored = State::parse(&text).ok()?;
     // With another lineage it is that of another workspace, unless this one has never been saved.
     if errored.lineage != stored.lineage && !(stored.resources.is_empty() && stored.serial <= 1) {
         return None;
     }
-    let differences = compare(Some(&errored), stored, &Hidden::default()).ok()?;
+    // The comparison fails if there are too many differences.
+    let is_same = compare(Some(&errored), stored, &Hidden::default()).is_ok_and(|all| all.is_empty());
     let relation = match errored.serial.cmp(&stored.serial) {
-        _ if differences.is_empty() => return None,
+        _ if is_same => return None,
         _ if errored.lineage != stored.lineage => "is from a first apply, which saved nothing",
         std::cmp::Ordering::Greater => "is ahead of the stored state",
         std::cmp::Ordering::Less if Movements::between(Some(&errored), stored).gone.is_empty() => {

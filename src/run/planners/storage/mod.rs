@@ -5,7 +5,7 @@ mod digest;
 mod errored;
 mod merging;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use log::debug;
 
 use super::MigrationPlanner;
@@ -18,7 +18,7 @@ use crate::model::{Input, NotPatched, NotPatchedReason, Verdict, awaited_choice}
 use crate::plan::{Decision, Finding, Ignored, InputUse, Inputs, Proposal, Reviewer};
 use crate::redact::KnownSecrets;
 use crate::run::Loaded;
-use crate::state::State;
+use crate::state::{State, StateError, Work};
 
 /// Something that is wrong with a state's storage.
 struct Fault {
@@ -215,6 +215,13 @@ fn review(
     reviewer: &mut dyn Reviewer,
     proposal: &mut Proposal,
 ) -> Result<Option<Finding>> {
+    if fault.check != StorageCheck::StrayFile {
+        // A state that can be read is at most put aside for a copy. A damaged one is merged with a copy.
+        let is_merged = state.is_none() && !matches!(loaded.state.get(), Err(StateError::Unfinished));
+        let work = if is_merged { Work::Merge } else { Work::Compare };
+        work.check_size(loaded.snapshot.bytes.len())
+            .context("doctor cannot repair it, so use `tfstate-fix restore --from`")?;
+    }
     loop {
         let inputs = reviewer.inputs();
         let mut repaired = match (fault.check, state) {
