@@ -86,6 +86,11 @@ impl Remains {
         remains
     }
 
+    /// Whether the serial and the lineage are whole, so that the text can be a state by itself.
+    pub fn has_header(&self) -> bool {
+        self.serial.is_some() && self.lineage.is_some()
+    }
+
     /// Reads up to the first damage, and gives the offset at which the last whole part ends.
     fn read_start(&mut self, text: &str) -> usize {
         static NAME: LazyLock<Regex> =

@@ -173,7 +173,7 @@ fn a_damaged_state_comes_back_from_its_newest_copy() {
         }
         let before = sandbox.contents();
         let ran = sandbox.run("doctor --fix -y").exits(1).says("suspected").says("terraform.tfstate.backup");
-        assert_eq!(unwrapped(&ran.stdout).contains("its 3 whole resources are kept"), damage == Some(cut));
+        assert_eq!(unwrapped(&ran.stdout).contains("keeps its 3 whole resources"), damage == Some(cut));
         assert_eq!(sandbox.contents(), before);
         sandbox.run(&format!("{FIX} {flags}")).ok();
         assert_eq!(content(&sandbox), (result.0, result.1.into()));

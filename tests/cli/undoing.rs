@@ -132,7 +132,9 @@ fn an_object_that_has_gone_on_or_come_back_is_not_recorded_twice() {
     write(&sandbox, "x", "a.a a.b");
     sandbox.run("mv a.a a.a --state x --to-state y.tfstate -y").ok();
     sandbox.run("mv a.a a.a --state y.tfstate --to-state z.tfstate -y").ok();
-    sandbox.run("undo 1 -y").fails("a.a would come back, and z.tfstate has an entry with the same id");
+    sandbox
+        .run("undo 1 -y")
+        .fails("a.a would come back, and there is an entry with the same id in z.tfstate");
 
     write(&sandbox, "x", "a.a a.b");
     sandbox.run("rm a.b --state x -y").ok();

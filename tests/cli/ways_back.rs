@@ -188,7 +188,7 @@ fn a_moved_object_is_not_lost_by_any_chain_of_ways_back() {
         sandbox.run(command).ok();
     }
     sandbox.refuses("undo 1 -y", "in no state: t.x");
-    sandbox.refuses("undo 3 -y", "b/terraform.tfstate has an entry with the same id");
+    sandbox.refuses("undo 3 -y", "an entry with the same id in b/terraform.tfstate");
 }
 
 #[test]
@@ -253,7 +253,7 @@ fn a_repair_keeps_what_is_whole_and_newer() {
         (
             new[..new.len() - 2].to_owned(),
             "t.a=A:new t.c=C:new t.d=D:new t.e=E:new",
-            "All 4 whole resources are kept",
+            "It is kept, with 4 whole resources",
         ),
         (
             new[..new.find("\"D\"").unwrap()].into(),

@@ -219,7 +219,7 @@ fn two_states(
         |reason: String| Some(Objection::new(ObjectionKind::TwoStates, format!("{reason}. {HARM}")));
     if !whereabouts.doubled.is_empty() {
         return objection(format!(
-            "{} would come back, and {} has an entry with the same id",
+            "{} would come back, and there is an entry with the same id in {}",
             addresses(whereabouts.doubled.keys().map(|position| &added[*position])),
             some_of(distinct(whereabouts.doubled.values()))
         ));

@@ -11,8 +11,8 @@ impl World {
         let is_lost = self.read(directory).is_none();
         let command = match self.random.usize(..100) {
             _ if is_lost => self.way_back(cwd, directory, true),
-            0..14 => return self.terraform(directory),
-            14..18 => return self.damage(directory),
+            0..12 => return self.terraform(directory),
+            12..18 => return self.damage(directory),
             18..22 => return self.finish_moves(directory, false),
             22..54 => self.way_back(cwd, directory, false),
             choice => {
@@ -233,17 +233,20 @@ impl World {
         if name == file(directory) {
             self.sandbox.write(&format!("{name}.backup"), self.sandbox.read(&name));
             self.states.insert(directory, state.clone());
+            self.written_by_us.remove(directory);
         }
         self.sandbox.write(&name, format!("{state:#}\n"));
         Ok(())
     }
 
-    /// A Terraform that is killed while it writes. It has made its backup, and leaves the state empty or cut short.
+    /// Something leaves the state empty or cut short. There is a copy: Terraform's backup, or else what we wrote last.
     fn damage(&mut self, directory: &'static str) -> Result<(), String> {
         let text = self.sandbox.read(&file(directory));
         let length = if self.random.bool() { 0 } else { self.random.usize(..text.trim_end().len()) };
         self.log.push(format!("{directory} is cut at {length} of {} bytes", text.len()));
-        self.sandbox.write(&format!("{}.backup", file(directory)), &text);
+        if !self.written_by_us.contains(directory) || self.random.bool() {
+            self.sandbox.write(&format!("{}.backup", file(directory)), &text);
+        }
         self.sandbox.write(&file(directory), &text[..length]);
         Ok(())
     }

@@ -30,6 +30,8 @@ pub struct World {
     last_number: u64,
     /// What each state had when it could last be read. Damage loses nothing yet.
     pub states: BTreeMap<&'static str, Value>,
+    /// The directories whose states `tfstate-fix` wrote last.
+    pub written_by_us: BTreeSet<&'static str>,
     pub destroyed: BTreeSet<u64>,
     /// The objects that the user has had forgotten, and those that somebody has tainted. A way back may return to either.
     pub removed: BTreeSet<u64>,
@@ -52,7 +54,7 @@ impl World {
         };
         sandbox.migration("forget", "forget {\nwhen = self.value == \"stale\"\n}");
         sandbox.script("tf", r#"if [ "$1" = import ]; then cp "$HOME/imported" terraform.tfstate; fi"#);
-        let (log, events, states, destroyed, removed, tainted, doubled) = Default::default();
+        let (log, events, states, written_by_us, destroyed, removed, tainted, doubled) = Default::default();
         let mut world = World {
             sandbox,
             random,
@@ -61,6 +63,7 @@ impl World {
             events,
             last_number: 0,
             states,
+            written_by_us,
             destroyed,
             removed,
             tainted,
@@ -148,6 +151,7 @@ impl World {
         for directory in DIRECTORIES {
             self.states.extend(self.read(directory).map(|state| (directory, state)));
         }
+        self.written_by_us.extend(DIRECTORIES.into_iter().filter(|own| self.states[own] != old[own]));
         let is_killed = kill_at.is_some() && ![Some(0), Some(1)].contains(&ran.code);
         let ending =
             if is_killed { format!("killed at {kill_at:?}") } else { format!("exit {:?}", ran.code) };

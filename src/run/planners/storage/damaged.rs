@@ -68,31 +68,19 @@ pub fn repair(fault: &Fault, loaded: &mut Loaded, inputs: &Inputs) -> Result<Opt
     let (remains, (copies, survey)) = (loaded.state.remains(), surveyed(loaded)?);
     loaded.warn_once(copies.unsearched.iter().cloned().chain(survey.warnings()));
     let salvaged = remains.text.as_deref().map(State::parse).transpose()?;
-    let unconfirmed = copies.entries.iter().rev().take_while(|entry| entry.status != EntryStatus::Written);
-    let unconfirmed =
-        unconfirmed.filter(|entry| !entry.refused && entry.record.before_serial.is_some()).next();
+    let mut unconfirmed =
+        copies.entries.iter().rev().take_while(|entry| entry.status != EntryStatus::Written);
+    let unconfirmed = unconfirmed.find(|entry| !entry.refused && entry.record.before_serial.is_some());
     let is_unfinished = matches!(loaded.state.get(), Err(StateError::Unfinished));
     let is_own_backup =
         |own: &&WholeCopy| is_unfinished && unconfirmed.is_some_and(|entry| entry.id == own.copy.id);
     let own_backup = survey.whole.iter().find(is_own_backup);
-    let has_header = remains.serial.is_some() && remains.lineage.is_some();
-    let copy =
-        own_backup.or(survey.newest(loaded.state.lineage())).filter(|_| !(remains.is_complete && has_header));
-    let Some(copy) = copy else {
-        if let Some(last) = copies.others.last().filter(|_| loaded.state.lineage().is_none()) {
+    let is_enough = remains.is_complete && remains.has_header();
+    let Some(copy) = own_backup.or(survey.newest(loaded.state.lineage())).filter(|_| !is_enough) else {
+        if let (Some(last), None) = (copies.others.last(), loaded.state.lineage()) {
             loaded.warn_once([foreign_backups(&copies, last)]);
         }
-        // After a slip in the middle, the damaged resource is still in the file, and must not be dropped.
-        let is_usable = has_header && (remains.is_cut || remains.is_complete);
-        let Some(salvaged) = salvaged.filter(|_| is_usable) else { return Ok(None) };
-        let mut fault = salvage(fault, remains, &salvaged);
-        if let Some(way) = &mut fault.way {
-            way.highest_serial = survey.highest_serial;
-            if !remains.is_complete {
-                way.doubt_choice(&copies, &survey, None);
-            }
-        }
-        return Ok(Some(fault));
+        return Ok(salvaged.and_then(|salvaged| salvage(fault, remains, &salvaged, &copies, &survey)));
     };
     let NamedCopy { name, text } = NamedCopy::with_id(&copy.copy.id, &copies)?;
     let time = copy.copy.time.map(|time| format!(" of {time:.0}")).unwrap_or_default();
@@ -184,12 +172,8 @@ fn with_remains(
 ) -> Result<String> {
     let remains = loaded.state.remains();
     fault.because += &format!(
-        ". The damaged file is newer, so its {} kept. The diff shows what the copy adds",
-        if salvaged.resources.len() == 1 {
-            "one whole resource is".into()
-        } else {
-            format!("{} whole resources are", salvaged.resources.len())
-        }
+        ". The damaged file is newer, so the repair keeps its {}. The diff shows what the copy adds",
+        count(salvaged.resources.len(), "whole resource")
     );
     fault.because.extend(
         remains
@@ -215,18 +199,30 @@ fn with_remains(
     merge(fault, &sides, ["copy", "damaged"], loaded.secrets, inputs)
 }
 
-/// The repair that needs no copy, or has none.
-fn salvage(fault: &Fault, remains: &Remains, salvaged: &State) -> Fault {
+/// The repair that needs no copy, or has none. `None` if it would drop what is still in the file.
+fn salvage(
+    fault: &Fault,
+    remains: &Remains,
+    salvaged: &State,
+    copies: &Copies,
+    survey: &Survey,
+) -> Option<Fault> {
+    // After a slip in the middle, the damaged resource is still there.
+    if !remains.has_header() || !(remains.is_cut || remains.is_complete) {
+        return None;
+    }
     let resources = count(salvaged.resources.len(), "whole resource");
-    let way =
-        WayBack::new(salvaged.text.into(), Rewind::new("the damaged file".into(), RewindSource::Repair));
+    let rewind = Rewind::new("the damaged file".into(), RewindSource::Repair);
+    let mut way =
+        WayBack { highest_serial: survey.highest_serial, ..WayBack::new(salvaged.text.into(), rewind) };
     if remains.is_complete {
         let because = format!(
-            "{}, but the damage comes after its last resource. All {resources} are kept",
+            "{}, but the damage comes after its last resource. It is kept, with {resources}",
             fault.because
         );
-        return Fault { way: Some(way), ..Fault::new(fault.check, because, "Run `terraform plan`.") };
+        return Some(Fault { way: Some(way), ..Fault::new(fault.check, because, "Run `terraform plan`.") });
     }
+    way.doubt_choice(copies, survey, None);
     let lost = match (&remains.damaged_resource, salvaged.resources.last()) {
         (Some(name), _) => format!("{name} is lost, and so is every resource that came after it"),
         (None, last) => {
@@ -239,5 +235,5 @@ fn salvage(fault: &Fault, remains: &Remains, salvaged: &State) -> Fault {
     let because = format!("{}, and no copy was found. {resources} can be salvaged. {lost}", fault.because);
     let next = "If you have a copy elsewhere, use `tfstate-fix restore --from` instead. Otherwise run `terraform plan`, and \
                 import what it would create again.";
-    Fault { way: Some(way), ..Fault::new(fault.check, because, next) }
+    Some(Fault { way: Some(way), ..Fault::new(fault.check, because, next) })
 }
