@@ -140,7 +140,14 @@ fn page_of(copies: &Copies, handle: &StateHandle, page: usize) -> CopyPage {
     copies.unsearched.iter().for_each(|warning| console::warn(&format!("{}: {warning}", handle.location)));
     let mut rest = copies.contents().skip((page - 1).saturating_mul(PAGE));
     let summaries = rest.by_ref().take(PAGE).map(|(copy, bytes)| {
-        (copy.clone(), bytes.and_then(|bytes| CopySummary::of(&bytes)).map_err(|error| format!("{error:#}")))
+        (
+            copy.clone(),
+            bytes
+                .and_then(|bytes| {
+                    CopySummary::of(&bytes).map_err(|error| anyhow::anyhow!(error.about_a_copy()))
+                })
+                .map_err(|error| format!("{error:#}")),
+        )
     });
     CopyPage { copies: summaries.collect(), number: page, next_page: rest.next().map(|_| page + 1) }
 }

@@ -4,14 +4,14 @@ use std::collections::HashSet;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use clap::Args;
 
 use super::args::EditArgs;
 use crate::backend::StateArg;
-use crate::base::distinct;
+use crate::base::{distinct, name_of};
 use crate::model::Operation;
-use crate::plan::Action;
+use crate::plan::{Action, ObjectionKind};
 use crate::run::{ActionFile, ActionPlanner, SettingsFile, tfmigrate};
 
 /// The arguments of `run`.
@@ -25,6 +25,18 @@ pub struct RunArgs {
     pub agree: Vec<String>,
     #[command(flatten)]
     pub edit: EditArgs,
+}
+
+/// A value of `--agree` as the objection is named, which is by the last part of the file's path.
+fn consent(given: &str, files: &[PathBuf]) -> Result<String> {
+    let id = ObjectionKind::MayRepeat.id();
+    let name =
+        given.strip_prefix(id).and_then(|rest| rest.strip_prefix(':')).map(|path| name_of(path.as_ref()));
+    let name = name.filter(|name| files.iter().any(|file| name_of(file) == *name));
+    Ok(format!(
+        "{id}:{}",
+        name.with_context(|| format!("--agree takes {id}:FILE, with one of the files of this run"))?
+    ))
 }
 
 pub fn run(args: &RunArgs, settings: &SettingsFile) -> Result<ExitCode> {
@@ -74,6 +86,6 @@ pub fn run(args: &RunArgs, settings: &SettingsFile) -> Result<ExitCode> {
         }
     }
     let mut planner = ActionPlanner::new(Operation::Run, files.into_iter().map(|file| file.part).collect());
-    planner.agreed = Some(args.agree.clone());
+    planner.agreed = Some(args.agree.iter().map(|given| consent(given, &args.files)).collect::<Result<_>>()?);
     edit.finish(&pipeline, &planner, pipeline.plan_and_check(&planner, states)?)
 }

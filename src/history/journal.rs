@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::StoredState;
 use crate::address::object_text;
-use crate::base::{PATCH_ENDING, name_of};
+use crate::base::{PATCH_ENDING, name_of, portable_text};
 use crate::json::stored;
 use crate::model::{Operation, Origin, Revision};
 use crate::plan::{Finding, Proposal, RewindSource, Transfer};
@@ -165,6 +165,13 @@ pub struct JournalTransfer {
     pub to: Vec<String>,
     /// The commands that move back what it took.
     pub way_back: Vec<String>,
+    /// The directory at which their paths start. Version 0.2.0 stored none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub directory: Option<String>,
+}
+
+fn current_directory() -> Option<String> {
+    std::env::current_dir().ok().map(|here| portable_text(&here))
 }
 
 /// The version of a file of actions.
@@ -181,6 +188,16 @@ impl JournalTransfer {
     /// The commands of the way back as one line, unless they are too many for that.
     pub fn undo(&self) -> Option<String> {
         (1..=20).contains(&self.way_back.len()).then(|| self.way_back.join(" && "))
+    }
+
+    /// The same in backquotes, for a later run, with the directory to run it in if that is another.
+    pub fn way_back_in_words(&self) -> Option<String> {
+        let elsewhere = self.directory.as_ref().filter(|_| self.directory != current_directory());
+        Some(format!(
+            "`{}`{}",
+            self.undo()?,
+            String::from_iter(elsewhere.map(|place| format!(" in {place}")))
+        ))
     }
 }
 
@@ -269,6 +286,7 @@ impl Record {
                     from: from.clone(),
                     to: to.clone(),
                     way_back: way_back.clone(),
+                    directory: current_directory(),
                 },
             ),
             files: proposal

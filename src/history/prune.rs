@@ -12,8 +12,12 @@ impl History {
     /// The entries from before `limit` whose backups may go. `runs` are all that are on record.
     pub fn prunable(&self, limit: Timestamp, runs: &[RunRecord]) -> Result<Vec<Entry>> {
         let (Journal { mut entries, presumed, .. }, files) = (self.journal()?, self.files()?);
+        // Another lineage is another state, even if it was once in this place.
+        let last = entries.iter().rfind(|entry| entry.status == EntryStatus::Written);
+        let lineage = last.and_then(|entry| entry.record.lineage.clone());
         entries.retain(|entry| {
-            !presumed.contains(&entry.id)
+            entry.record.lineage == lineage
+                && !presumed.contains(&entry.id)
                 && [entry.backup_name(), entry.patch_name()].iter().any(|name| files.contains(name))
         });
         // The newest backup stays, with those of later writes that were not confirmed.

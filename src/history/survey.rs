@@ -3,12 +3,10 @@
 use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
 
-use anyhow::Result;
-
 use super::{Copies, CopyKind, StateCopy};
 use crate::backend::Digest;
 use crate::base::sha256;
-use crate::state::State;
+use crate::state::{State, StateError};
 
 /// How many of the newest copies are read.
 const MOST_SURVEYED: usize = 20;
@@ -34,16 +32,16 @@ pub struct WholeCopy {
 pub struct Survey {
     /// The one that was written last comes first.
     pub whole: Vec<WholeCopy>,
-    /// The copies that could not be fetched, each with the reason.
+    /// The copies that could not be fetched or decoded, each with the reason.
     pub unread: Vec<(StateCopy, String)>,
-    /// The copies that were fetched and are no states, each with the reason.
+    /// The copies that are damaged, or no states, each with the reason.
     pub damaged: Vec<(StateCopy, String)>,
     /// The highest serial that the journal or a copy shows.
     pub highest_serial: u64,
 }
 
 impl CopySummary {
-    pub fn of(bytes: &[u8]) -> Result<Self> {
+    pub fn of(bytes: &[u8]) -> Result<Self, StateError> {
         let text = State::decode(bytes)?;
         let state = State::parse(&text)?;
         Ok(CopySummary {
@@ -76,6 +74,10 @@ impl Copies<'_> {
                         survey.whole.push(WholeCopy { copy: copy.clone(), summary, sha256, digest });
                     }
                     Ok((_, sha256, _)) if sha256 == current_sha256 => {}
+                    // A state that only we cannot read may well be the best copy.
+                    Ok((Err(error), ..)) if !error.is_damage() && !error.is_another_kind() => {
+                        survey.unread.push((copy.clone(), error.about_a_copy()));
+                    }
                     Ok((Err(error), ..)) => survey.damaged.push((copy.clone(), format!("{error:#}"))),
                     Err(error) => survey.unread.push((copy.clone(), format!("{error:#}"))),
                 }

@@ -119,7 +119,16 @@ pub fn compare(old: Option<&State>, new: &State, hidden: &Hidden) -> Result<Vec<
             [Some(after), Some(before)] => [after, before],
             [after, before] => {
                 let action = if after.is_some() { DifferenceAction::Add } else { DifferenceAction::Remove };
-                result.extend(after.or(before).map(|entry| Difference::whole(entry.address(), action)));
+                let taint = |entry: Instance| {
+                    Change::of_structure(entry.address(), Path::field("status"), "", Some("tainted"))
+                        .in_own_instance()
+                };
+                let changes = Vec::from_iter(after.filter(|entry| entry.is_tainted()).map(taint));
+                result.extend(
+                    after
+                        .or(before)
+                        .map(|entry| Difference { changes, ..Difference::whole(entry.address(), action) }),
+                );
                 continue;
             }
         };

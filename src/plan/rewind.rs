@@ -19,6 +19,8 @@ pub struct Rewind {
     pub is_whole: bool,
     /// The user has named all that is taken back: it is only our own writes, or a side that they chose.
     pub is_named: bool,
+    /// The copy is from before a write of which there is no copy, and which may have lifted a taint.
+    pub is_stale: bool,
     /// OpenTofu had encrypted the copy.
     pub is_encrypted: bool,
 }
@@ -47,6 +49,7 @@ impl Rewind {
             later_writes: Vec::new(),
             is_whole: false,
             is_named: false,
+            is_stale: false,
             is_encrypted: false,
         }
     }

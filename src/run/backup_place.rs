@@ -57,8 +57,8 @@ impl RunOptions {
             }
         };
         bail!(
-            "{} puts backups in {}, but {of_state}. Start the run in the state's directory, or choose the place with \
-             --backup-dir",
+            "{} puts backups in {}, but {of_state}. Start the run in a directory to which that file does not apply, or \
+             choose one place for all with --backup-dir",
             of_run.file.display(),
             of_run.place.location()
         )

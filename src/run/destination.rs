@@ -6,7 +6,7 @@ use anyhow::{Result, bail, ensure};
 
 use super::{Pipeline, StatePlan, has_configuration};
 use crate::backend::{Place, StateArg, StateHandle, Workspaces, location_of};
-use crate::base::{distinct, folder_of, shell_word};
+use crate::base::{ERRORED_FILE, STATE_FILE, distinct, folder_of, shell_word};
 use crate::sys::from_here;
 
 /// The workspace of a state. `None` if it was named in a way that has no workspaces.
@@ -27,6 +27,10 @@ fn check_path(path: &Path) -> Result<()> {
             "{location} is a directory without a configuration, and there is also the file {}. Name that file, or \
              write {location}/ for the directory",
             location_of(&file)
+        );
+    } else if path.extension().is_some_and(|ending| ending == "backup") || path.ends_with(ERRORED_FILE) {
+        bail!(
+            "{location} is a copy that Terraform does not read, and may overwrite. Name the state or its directory"
         );
     } else if !path.exists() {
         ensure!(!location.ends_with('/'), "there is no directory {location}");
@@ -61,6 +65,24 @@ impl Pipeline<'_> {
                 location_of(&from_here(folder_of(file))),
                 destination.location
             );
+        }
+        if let Some(file) = destination.file().filter(|file| !file.exists() && file.ends_with(STATE_FILE)) {
+            let own = StateArg {
+                workspace: Some("default".into()),
+                may_be_new: true,
+                ..StateArg::to(from_here(folder_of(file)))
+            };
+            let used = self.options.resolver.resolve(&own, Workspaces::One).unwrap_or_default();
+            if let Some(used) = used
+                .iter()
+                .find(|used| destination.workdir.is_none() && used.file().is_some_and(|own| own != file))
+            {
+                bail!(
+                    "that directory keeps its state in {}, so Terraform would never read the new file {}. Name the directory",
+                    used.location,
+                    destination.location
+                );
+            }
         }
         if arg.workspace.is_some() || !(arg.place.folder().is_some() || arg.place.is_in_bucket()) {
             return Ok(place);

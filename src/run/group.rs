@@ -7,7 +7,7 @@ use anyhow::{Result, bail, ensure};
 use super::change_set::Basis;
 use super::commit::Write;
 use super::recording::Recording;
-use super::{Pipeline, Stage, StatePlan, commit};
+use super::{Pipeline, Stage, StatePlan, Written, commit};
 use crate::backend::Content;
 use crate::base::distinct;
 use crate::history::{StoredState, UnfinishedMove};
@@ -113,6 +113,12 @@ impl Pipeline<'_> {
         }
         let has_failed =
             states.iter().any(|state| !state.is_ready() && !matches!(state.stage, Stage::Written(_)));
+        // No `mv` leads back from half a move.
+        for state in states.iter_mut().filter(|_| has_failed) {
+            if let Stage::Written(Written { backup: Some(backup), .. }) = &mut state.stage {
+                backup.undo = recording.undo_command();
+            }
+        }
         let newest = group.moves.iter().map(|each| &each.record).filter(|_| has_failed && is_unfinished);
         // An undo that has records of its own ends those of the move too.
         let has_new = newest.clone().any(|record| !record.is_stored());

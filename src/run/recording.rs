@@ -36,14 +36,19 @@ impl Recording {
         }
     }
 
+    /// The command that undoes the whole run, if the run has a record.
+    pub fn undo_command(&self) -> Option<String> {
+        self.run.as_ref().ok().map(|(runs, run)| runs.undo_command(run))
+    }
+
     /// The journal's record of one write.
     pub fn record_of(&self, state: &StatePlan) -> Record {
         let mut record = Record::of(self.operation, &state.proposal, &state.secrets, self.audit.clone());
         record.peers.clone_from(&state.peers);
-        if let (Operation::Undo, Some(transfer), Ok((runs, run))) =
-            (self.operation, &mut record.transfer, &self.run)
+        if let Some(transfer) =
+            record.transfer.as_mut().filter(|own| !own.from.is_empty() && own.way_back.is_empty())
         {
-            transfer.way_back.extend(transfer.from.first().map(|_| runs.undo_command(run)));
+            transfer.way_back.extend(self.undo_command());
         }
         record
     }

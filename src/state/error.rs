@@ -69,6 +69,16 @@ impl StateError {
         self.is_torn() || matches!(self, StateError::Malformed(_))
     }
 
+    /// The message for a copy of a state, which has no working directory to name.
+    pub fn about_a_copy(&self) -> String {
+        match self {
+            StateError::Encrypted => {
+                "OpenTofu has encrypted it, and only OpenTofu can read it. To use it, copy it into the state's place".into()
+            }
+            other => other.to_string(),
+        }
+    }
+
     /// Whether the file is sound, and just not a state.
     pub fn is_another_kind(&self) -> bool {
         use StateError::{BackendPointer, Foreign, PlanJson, SavedPlan, SchemaJson, ShowJson};

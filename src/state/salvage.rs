@@ -33,6 +33,24 @@ fn is_resource(node: Node) -> bool {
     })
 }
 
+/// The damaged resource with which `text` starts, with only the instances that come before the damage, if there are any.
+fn whole_instances(text: &str) -> Option<String> {
+    let mut end = None;
+    Cursor { text, at: 0 }.members(|name, cursor| {
+        if name != "instances" {
+            return Some(false);
+        }
+        cursor.items(*b"[]", |cursor| {
+            cursor.node().filter(|node| node.text().starts_with('{'))?;
+            end = Some(cursor.at);
+            Some(())
+        });
+        None
+    });
+    let resource = format!("{}\n      ]\n    }}", &text[..end?]);
+    Node::parse(&resource).is_ok_and(is_resource).then_some(resource)
+}
+
 /// The whole resources in a text that starts anywhere in a state.
 fn resources_in(text: &str) -> Vec<&str> {
     static START: LazyLock<Regex> = LazyLock::new(|| pattern(r#"\{\s*"(module|mode|each|instances)"\s*:"#));
@@ -60,13 +78,14 @@ impl Remains {
         // After a power cut, a file can end in zeros.
         let text = valid.trim_start_matches('\u{feff}').trim_end_matches('\0');
         let mut remains = Remains::default();
-        let end = remains.read_start(text);
+        let (end, partial) = remains.read_start(text);
         if Work::Merge.check_size(bytes.len()).is_err() {
             return remains;
         }
         let mut salvaged = if end == 0 { "{\n  \"version\": 4".to_owned() } else { text[..end].to_owned() };
         let mut later = Vec::new();
         if !remains.is_complete {
+            later.extend(partial.as_deref());
             later.extend([&text[end..]].into_iter().chain(chunks).flat_map(resources_in));
             let opening = if remains.unbroken == 0 { ",\n  \"resources\": [\n    " } else { ",\n    " };
             salvaged.extend((!later.is_empty()).then(|| opening.to_owned() + &later.join(",\n    ")));
@@ -91,11 +110,12 @@ impl Remains {
         self.serial.is_some() && self.lineage.is_some()
     }
 
-    /// Reads up to the first damage, and gives the offset at which the last whole part ends.
-    fn read_start(&mut self, text: &str) -> usize {
+    /// Reads up to the first damage. Gives the offset at which the last whole part ends, and what is whole of the damaged
+    /// resource.
+    fn read_start(&mut self, text: &str) -> (usize, Option<String>) {
         static NAME: LazyLock<Regex> =
             LazyLock::new(|| pattern(r#"^\{[^{]*"type":\s*"([\w-]+)",\s*"name":\s*"([\w-]+)""#));
-        let mut end = 0;
+        let (mut end, mut partial) = (0, None);
         Cursor { text, at: 0 }.members(|name, cursor| {
             if name == "resources" {
                 cursor.items(*b"[]", |cursor| {
@@ -103,6 +123,7 @@ impl Remains {
                     if !cursor.node().is_some_and(is_resource) {
                         let name = NAME.captures(&text[start..]);
                         self.damaged_resource = name.map(|name| format!("{}.{}", &name[1], &name[2]));
+                        partial = whole_instances(&text[start..]);
                         return None;
                     }
                     (end, self.unbroken) = (cursor.at, self.unbroken + 1);
@@ -125,10 +146,10 @@ impl Remains {
             }
             Some(true)
         });
-        end
+        (end, partial)
     }
 
-    /// The resources of an older `copy` that were gone when the damaged state was written. `salvaged` is its text.
+    /// The resources of an older `copy` that had left their addresses when the damaged state, `salvaged`, was written.
     ///
     /// Terraform sorts resources. So one that belongs before the damage, and is not there, was not lost with the damage.
     pub fn gone_from<'c>(&self, salvaged: &State, copy: &'c State) -> Vec<&'c Resource<'c>> {
@@ -170,13 +191,20 @@ mod tests {
                 assert!(State::decode(&cut).map_or(true, |text| State::parse(&text).is_err()), "{length}");
                 let (remains, kept) = (Remains::of(&cut), ends.iter().filter(|end| **end <= length).count());
                 assert!(remains.is_cut && remains.serial.is_none_or(|serial| serial == 123), "{length}");
-                assert_eq!(remains.text.is_some(), kept > 0, "{length}");
+                assert!(remains.text.is_some() || kept == 0, "{length}");
                 let Some(salvaged) = remains.text else { continue };
                 let salvaged: Value = serde_json::from_str(&salvaged).unwrap();
-                assert_eq!(
-                    salvaged["resources"].as_array().unwrap()[..],
-                    whole["resources"].as_array().unwrap()[..kept]
-                );
+                let [found, all] = [&salvaged, &whole].map(|state| state["resources"].as_array().unwrap());
+                assert_eq!(found[..kept], all[..kept]);
+                // Of the resource that is cut, exactly the instances that end before the cut are kept.
+                let state = State::parse(&text).unwrap();
+                let cut_one = state.resources.get(kept).into_iter().flat_map(|own| own.instances());
+                let wanted = cut_one.filter(|own| own.node().span_in(&text).end <= length).count();
+                assert_eq!(found.len(), kept + usize::from(wanted > 0), "{length}");
+                if let Some(partial) = found.get(kept) {
+                    let instances = |resource: &Value| resource["instances"].as_array().unwrap().clone();
+                    assert_eq!(instances(partial), instances(&all[kept])[..wanted]);
+                }
                 assert!(["serial", "lineage", "outputs"].iter().all(|name| salvaged[name] == whole[name]));
             }
         }

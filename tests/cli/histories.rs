@@ -107,3 +107,18 @@ fn a_lost_state_gets_no_backup_that_nothing_shows_to_be_its_own() {
         .fails("nothing shows that they are this state's");
     assert_eq!(sandbox.read("alice/work/terraform.tfstate"), "");
 }
+
+#[test]
+fn the_backups_of_an_earlier_state_in_the_same_place_are_not_pruned() {
+    let sandbox = Sandbox::new();
+    for lineage in ["old", "new"] {
+        sandbox.write(STATE, state_text(5, lineage, "t.a=A t.b=B"));
+        sandbox.run("rm t.a -y").ok();
+    }
+    for entry in sandbox.files_ending(".json") {
+        let mut json = sandbox.json(&entry);
+        json["time"] = "2026-01-01T00:00:00Z".into();
+        sandbox.write(&entry, json.to_string());
+    }
+    sandbox.run("history --prune 0s -y").ok().says("No backup is old enough");
+}

@@ -124,6 +124,16 @@ fn states_that_are_too_large_together_are_refused() {
         .fails("together: it is larger than the limit of 128 MiB");
 }
 
+#[test]
+fn a_state_that_can_be_patched_may_be_too_large_to_merge() {
+    let sandbox = Sandbox::with_state(state_text(2, "L", "t.a=A t.b=B"));
+    sandbox.run("rm t.a -y").ok();
+    let later = sandbox.read(STATE).replace("\"B\"", "\"C\"") + &" ".repeat(128 << 20);
+    sandbox.write(STATE, &later);
+    capped(&sandbox, 600, "undo -y").fails("cannot be merged with a copy: it is larger than the limit of 128 MiB");
+    assert!(sandbox.read(STATE) == later);
+}
+
 /// A JSON list of this many values, in the form that takes the most memory.
 fn costly(values: usize) -> String {
     format!("[{}0]", r#"{"":{"":{"":{"":0}}}},"#.repeat(values / 5))

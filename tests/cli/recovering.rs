@@ -173,7 +173,7 @@ fn a_damaged_state_comes_back_from_its_newest_copy() {
         }
         let before = sandbox.contents();
         let ran = sandbox.run("doctor --fix -y").exits(1).says("suspected").says("terraform.tfstate.backup");
-        assert_eq!(unwrapped(&ran.stdout).contains("keeps its 3 whole resources"), damage == Some(cut));
+        assert_eq!(unwrapped(&ran.stdout).contains("keeps its 3 whole instances"), damage == Some(cut));
         assert_eq!(sandbox.contents(), before);
         sandbox.run(&format!("{FIX} {flags}")).ok();
         assert_eq!(content(&sandbox), (result.0, result.1.into()));
@@ -194,7 +194,8 @@ fn the_state_that_we_wrote_last_is_a_copy_too() {
 fn without_a_copy_the_whole_resources_are_salvaged() {
     let whole = text(8, "a.a a.b a.c a.d");
     let sandbox = Sandbox::with_state(&whole[..whole.find("id-c").unwrap()]);
-    let ran = sandbox.run("doctor").exits(1).says("2 whole resources can be salvaged. a.c is lost");
+    let ran =
+        sandbox.run("doctor").exits(1).says("2 whole instances can be salvaged. The rest of a.c is lost");
     let consent =
         ran.stdout.lines().map(str::trim).find(|line| line.starts_with("tfstate-fix doctor")).unwrap();
     sandbox.shell(&format!("{consent} -y")).ok();
@@ -284,7 +285,8 @@ fn an_object_that_was_moved_or_replaced_is_neither_doubled_nor_dropped_in_silenc
         .run("restore --from terraform.tfstate.backup --dry-run")
         .fails("forget 1 object, which would then be in no state: a.b");
     sandbox.write(STATE, &later[..later.find("id-z").unwrap()]);
-    sandbox.run(FIX).ok().says("had left the state by then");
+    sandbox.run(FIX).exits(1).says("a.a of `copy` and a.aa of `damaged` have the same id");
+    sandbox.run(&format!("{FIX} --var keep=damaged")).ok();
     assert!(content(&sandbox).1 == "a.aa=changed a.b a.z" && sandbox.read(STATE).contains("id-new"));
 }
 

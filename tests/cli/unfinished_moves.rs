@@ -120,3 +120,22 @@ fn the_entry_that_settled_a_move_by_leaving_does_not_come_back_unasked() {
     sandbox.run(MOVE).ok();
     sandbox.refuses("undo 2 -y", "objection two-states");
 }
+
+#[test]
+fn a_move_is_not_finished_while_its_source_has_the_object_under_another_name() {
+    let sandbox = cut_short();
+    sandbox.run("mv t.x t.renamed --state a -y").ok();
+    sandbox.refuses(MOVE, "is also at t.renamed in a/terraform.tfstate").says("is unfinished");
+    sandbox.run("rm t.renamed --state a -y").ok();
+    sandbox.run(MOVE).ok();
+    sandbox.run("list a b").ok().never_says("unfinished");
+}
+
+#[test]
+fn nothing_moves_into_a_file_that_terraform_does_not_read() {
+    let sandbox = two_states();
+    sandbox.write("b/terraform.tfstate.backup", sandbox.read(B));
+    sandbox.write("c/main.tf", "terraform {\n  backend \"local\" {\n    path = \"real.tfstate\"\n  }\n}\n");
+    sandbox.refuses(&MOVE.replace(B, "b/terraform.tfstate.backup"), "Terraform does not read");
+    sandbox.refuses(&MOVE.replace(B, "c/terraform.tfstate"), "would never read the new file");
+}

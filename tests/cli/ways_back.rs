@@ -249,21 +249,21 @@ fn an_errored_state_drops_no_object_and_reverts_no_edit_without_a_question() {
 #[test]
 fn a_repair_keeps_what_is_whole_and_newer() {
     let new = state_text(6, "L", "t.a=A:new t.c=C:new t.d=D:new t.e=E:new");
-    for (damaged, objects, says) in [
+    let cut = &new[..new.find("\"D\"").unwrap()];
+    for (damaged, keep, objects, says) in [
         (
-            new[..new.len() - 2].to_owned(),
+            &new[..new.len() - 2],
+            "",
             "t.a=A:new t.c=C:new t.d=D:new t.e=E:new",
-            "It is kept, with 4 whole resources",
+            "It is kept, with 4 whole instances",
         ),
+        (cut, "damaged", "t.a=A:new t.c=C:new t.d=D:old t.z=Z", "Only the copy has t.b"),
+        (cut, "both", "t.a=A:new t.b=B t.c=C:new t.d=D:old t.z=Z", "Only the copy has t.b"),
         (
-            new[..new.find("\"D\"").unwrap()].into(),
-            "t.a=A:new t.c=C:new t.d=D:old t.z=Z",
-            "stay out unless you give",
-        ),
-        (
-            new.replace("\"D\"", "D"),
+            &new.replace("\"D\"", "D"),
+            "damaged",
             "t.a=A:new t.c=C:new t.d=D:old t.e=E:new t.z=Z",
-            "The entry of t.d is damaged",
+            "The damage is in t.d",
         ),
     ] {
         let sandbox = Sandbox::with_state(damaged);
@@ -272,7 +272,10 @@ fn a_repair_keeps_what_is_whole_and_newer() {
             state_text(5, "L", "t.a=A:old t.b=B t.c=C:old t.d=D:old t.z=Z"),
         );
         sandbox.refuses("restore --from terraform.tfstate.backup --target t.b -y", "cannot be read");
-        let ran = sandbox.run(FIX).ok().says(says);
+        if !keep.is_empty() {
+            sandbox.run(FIX).exits(1).says("it needs your choice");
+        }
+        let ran = sandbox.run(&format!("{FIX} --var keep={keep}")).ok().says(says);
         assert_eq!(ran.stdout.contains("t.z"), objects.contains("t.z"), "the diff shows what the copy adds");
         assert_eq!(sandbox.objects(STATE), objects);
     }
@@ -387,4 +390,74 @@ fn a_file_that_would_change_the_state_again_needs_consent() {
         .never_says("may-repeat:rename");
     answer(&sandbox, &refusal).ok();
     assert_eq!(sandbox.objects(STATE), "t.b=A t.c=B");
+}
+
+#[test]
+fn the_instances_before_a_cut_are_kept_too() {
+    let (mut new, old) = (state_with("t.a[0] t.a[1] t.a[2] t.a[3]"), state_with("t.a[0]"));
+    new["serial"] = 2.into();
+    let text = format!("{new:#}");
+    let sandbox = Sandbox::with_state(&text[..text.find("\"index_key\": 3").unwrap()]);
+    sandbox.write("terraform.tfstate.backup", old.to_string());
+    sandbox.run(FIX).ok();
+    assert_eq!(sandbox.listing(STATE), "t.a[0]=0 t.a[1]=1 t.a[2]=2");
+}
+
+#[test]
+fn a_lost_state_gets_no_taint_and_no_stale_copy_in_silence() {
+    for way in [FIX, "restore --from terraform.tfstate.backup -y"] {
+        let sandbox = Sandbox::with_state("");
+        sandbox.write("terraform.tfstate.backup", state_text(4, "L", "t.a=A!"));
+        let refusal = sandbox.refuses(way, "objection taints-objects").says("\"\" -> \"tainted\"");
+        answer(&sandbox, &refusal).ok();
+    }
+    let sandbox = Sandbox::with_state(state_text(4, "L", "t.a=A t.b=B"));
+    sandbox.run("rm t.b -y").ok();
+    sandbox.write(
+        "terraform.tfstate.4000000000.backup",
+        r#"{"serial": 9, "lineage": "L", "encrypted_data": "x"}"#,
+    );
+    sandbox.write(STATE, "");
+    sandbox.refuses(FIX, "objection unread-copy").says("copy it into the state's place");
+}
+
+#[test]
+fn an_object_that_only_the_errored_state_has_can_be_left_out() {
+    let sandbox = two_states();
+    sandbox.write("a/errored.tfstate", state_text(2, "A", "policy.x=X t.k=K:old-secret! t.n=N t.x=X"));
+    sandbox.run(MOVE).ok();
+    let fix = "doctor a/terraform.tfstate --fix --include-suspected -y";
+    sandbox.refuses(fix, "objection two-states").says("To leave one out");
+    sandbox.run(&format!("{fix} --var keep=stored:t.x")).ok();
+    assert_eq!(sandbox.objects(A), "policy.x=X t.k=K:old-secret! t.n=N");
+}
+
+#[test]
+fn the_way_back_from_a_move_works_as_it_is_printed() {
+    let sandbox = two_states();
+    for command in [MOVE, "undo -y", MOVE] {
+        sandbox.run(command).ok();
+    }
+    let refusal =
+        unwrapped(&sandbox.shell("cd b; tfstate-fix restore --backup 1 -y").fails("forgets-objects").stderr);
+    let advice = regex::Regex::new(r"To move them back, run `([^`&]*)` in (\S+) ")
+        .unwrap()
+        .captures(&refusal)
+        .unwrap();
+    sandbox.shell(&format!("cd {}; {} -y", &advice[2], &advice[1])).ok();
+    assert_eq!(sandbox.objects(A), ORIGINAL);
+    let ran = sandbox.run("mv t.x u.x --retype --state a --to-state b -y").ok().never_says("tfstate-fix mv");
+    sandbox.shell(&format!("{} -y", ran.stdout.lines().last().unwrap())).ok();
+    assert_eq!(sandbox.objects(A), ORIGINAL);
+}
+
+#[test]
+fn a_swap_that_was_edited_after_it_ran_needs_consent_again() {
+    let sandbox = Sandbox::with_state(state_text(1, "L", "t.a=A t.b=B"));
+    let swap = "migration \"state\" \"m\" {\nskip_plan = true\nactions = [\"mv t.a t.t\", \"mv t.b t.a\", \"mv t.t t.b\"]\n}\n";
+    sandbox.write("moves/swap.hcl", swap);
+    sandbox.refuses("run moves/swap.hcl -y --agree may-repeat:other.hcl", "one of the files of this run");
+    sandbox.run("run moves/swap.hcl -y --agree may-repeat:moves/swap.hcl").ok();
+    sandbox.write("moves/swap.hcl", format!("{swap}# a ticket\n"));
+    sandbox.refuses("run moves/swap.hcl -y", "objection may-repeat");
 }

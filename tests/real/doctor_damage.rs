@@ -132,6 +132,10 @@ fn check(workdir: &Workdir, healthy: &Value, chosen: &[Damage], case: &str) {
         let own = resource(&mut state, &format!("r{number}"));
         if is_of_a_copy(name) {
             let mut copy = own.clone();
+            // With the secret of another resource in it, it would be forgotten only if it is named.
+            for name in ["id", "result"] {
+                *attribute(&mut copy, name) = "its own".into();
+            }
             damage(&mut copy);
             state["resources"].as_array_mut().unwrap().push(copy);
         } else {

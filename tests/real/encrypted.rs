@@ -47,7 +47,7 @@ fn a_new_deleted_or_emptied_local_state_is_written_by_opentofu_or_not_at_all() {
 
     let restore = "restore --from ../copy.tfstate --force --other-lineage -y";
     let in_new = |arguments: &str| Ran::of(sandbox.command(arguments).current_dir(sandbox.path("new")));
-    in_new(&format!("{restore} ../{file}")).fails("would be written in the clear");
+    in_new(&format!("{restore} ../{file}")).fails("this is an encrypted OpenTofu state");
     for damage in ["rm", "truncate -s 0"] {
         sandbox.shell(&format!("{damage} {file}")).ok();
         in_new(&format!("{restore} ../{file}")).fails("would be written in the clear");
@@ -91,4 +91,22 @@ fn the_environment_can_ask_for_encryption_and_a_plain_state_is_then_encrypted_or
     assert_is_encrypted(&sandbox, &sandbox.read(file));
     sandbox.run("undo -y").ok();
     assert_is_encrypted(&sandbox, &sandbox.read(file));
+}
+
+#[test]
+fn nothing_goes_from_an_encrypted_state_into_a_plain_one() {
+    let sandbox = with_destination("e.tofu", ENFORCED, json!({"local": {}}));
+    sandbox.run(&format!("{MOVE} new")).ok();
+    let plain = sandbox.read("app/terraform.tfstate");
+    for command in [
+        "mv terraform_data.a terraform_data.a -y --state new --to-state app",
+        "mv terraform_data.a terraform_data.a -y --state new --to-state other.tfstate",
+        "restore app --from new --other-lineage --force -y",
+    ] {
+        sandbox.run(command).fails("would be stored in the clear");
+    }
+    sandbox.run("taint terraform_data.a -y --state new --output other.tfstate").fails("in the clear");
+    assert_eq!(sandbox.read("app/terraform.tfstate"), plain);
+    assert!(!sandbox.path("other.tfstate").exists());
+    assert_is_encrypted(&sandbox, &sandbox.read("new/terraform.tfstate"));
 }

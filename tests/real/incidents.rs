@@ -102,7 +102,9 @@ fn a_store_that_goes_away_during_an_apply() {
     fail_to_add("c");
     project.add("d", "theirs");
     project.terraform("apply -auto-approve -target=terraform_data.d").ok();
-    project.is_cured_by(FIX).says("has diverged");
+    // Nothing says whether the failed apply destroyed `d`, or never saw it.
+    project.sandbox.run(FIX).exits(1).says("has diverged").says("The sides disagree on terraform_data.d");
+    project.is_cured_by(&format!("{FIX} --var keep=stored:terraform_data.d"));
 }
 
 #[test]

@@ -196,7 +196,7 @@ fn an_encrypted_opentofu_state_stays_encrypted() {
                 project.sandbox.read(STATE).contains("encrypted_data")
                     && !project.sandbox.read(STATE).contains("patched-value")
             );
-            project.sandbox.run("restore -y --force terraform.tfstate").fails("goes back through the CLI");
+            project.sandbox.run("restore -y --force terraform.tfstate").fails("Name its working directory");
             project.sandbox.write(STATE, "");
             project.sandbox.run("restore -y --force").ok();
             assert!(project.sandbox.read(STATE).contains("encrypted_data"));

@@ -47,6 +47,8 @@ pub struct Conflict {
     pub address: ObjectAddress,
     /// The address of their entry, if it has the same id and may still be another object.
     pub namesake: Option<ObjectAddress>,
+    /// The two sides have different real objects at the address.
+    pub is_of_two_objects: bool,
 }
 
 /// The result of a [`Merge`].
@@ -81,6 +83,9 @@ impl<'a> Merge<'a> {
                     let conflict = conflicts.push_mut(Conflict {
                         address: our.or(their).or(old).map(Instance::address).unwrap_or_default(),
                         namesake: namesake.map(|(_, their)| their.address()),
+                        is_of_two_objects: our.zip(their).is_some_and(|(our, their)| {
+                            sameness(our, their, Within::OneState) == Sameness::Different
+                        }),
                     });
                     let kept = match choose(conflict) {
                         Side::Both if namesake.is_some() => [our, their],

@@ -36,7 +36,11 @@ pub fn bring_back(current: &State, copy: &State, targets: &[AddressPattern]) -> 
                      `tfstate-fix mv`"
                 );
             }
-            conflicts.push(Conflict { address: elsewhere, namesake: Some(address) });
+            conflicts.push(Conflict {
+                address: elsewhere,
+                namesake: Some(address),
+                is_of_two_objects: false,
+            });
         }
     }
     Ok(Merged { text: parts.assemble(&[current, copy])?, conflicts })

@@ -11,7 +11,7 @@ use super::elsewhere::{Wanted, peers, peers_in, visit_peers};
 use super::{Side, parse};
 use crate::address::{InstanceAddress, ObjectAddress};
 use crate::base::{count, distinct, some_of};
-use crate::history::{Entry, JournalTransfer};
+use crate::history::{Entry, standing};
 use crate::model::Operation;
 use crate::plan::{Movements, Objection, ObjectionKind, Rewind, RewindSource};
 use crate::state::{Instance, Sameness, Within, sameness};
@@ -87,10 +87,9 @@ pub(super) fn objections(sides: &[Side], place: usize, is_resumed: bool) -> Resu
     }
     if !rewind.is_named {
         found.extend(same_id(&all));
-        let was_readable =
-            sides[place].loaded.state.get().is_ok_and(|_| !sides[place].loaded.state.is_blank());
-        let returning =
-            added.iter().copied().filter(|entry| entry.is_tainted() && (was_readable || newest.is_some()));
+    }
+    if !rewind.is_named || rewind.is_stale {
+        let returning = added.iter().copied().filter(|entry| entry.is_tainted());
         let tainted = distinct(
             all.iter().flat_map(|own| own.tainted()).chain(returning).map(|own| own.address().to_string()),
         );
@@ -187,20 +186,18 @@ fn forgets(rewind: &Rewind, gone: &[Instance], moves: &Moves) -> Option<Objectio
         count(lost.len(), "object"),
         addresses(lost.iter().copied())
     );
-    let mut taken = JournalTransfer::default();
-    for transfer in moves.after(rewind).rev().flat_map(|entry| &entry.record.transfer) {
-        taken.from.extend_from_slice(&transfer.from);
-        taken.way_back.extend_from_slice(&transfer.way_back);
-    }
-    if !taken.from.is_empty() && lost.iter().any(was_moved) {
-        reason += &format!(". Resources were moved here from {}", some_of(distinct(taken.from.clone())));
-        // After an undo, the way back is that same undo.
-        reason.extend(
-            taken
-                .undo()
-                .filter(|_| rewind.source != RewindSource::Undo)
-                .map(|undo| format!(". To move them back, run `{undo}`")),
-        );
+    let standing = HashSet::<_>::from_iter(standing(&moves.entries).into_iter().map(|entry| &entry.id));
+    let transfers = moves.after(rewind).rev().filter(|entry| standing.contains(&entry.id));
+    let taken =
+        Vec::from_iter(transfers.flat_map(|entry| &entry.record.transfer).filter(|own| !own.from.is_empty()));
+    if !taken.is_empty() && lost.iter().any(was_moved) {
+        let sources = distinct(taken.iter().flat_map(|transfer| &transfer.from));
+        reason += &format!(". Resources were moved here from {}", some_of(sources));
+        let ways = distinct(taken.iter().filter_map(|transfer| transfer.way_back_in_words()));
+        // For an undo, the way back is that same undo.
+        if rewind.source != RewindSource::Undo && (1..=3).contains(&ways.len()) {
+            reason += &format!(". To move them back, run {}", ways.join(", and then "));
+        }
     } else if rewind.source == RewindSource::Copy && rewind.is_whole {
         reason += ". To bring back only some resources, and keep all others, give --target";
     }
@@ -233,7 +230,8 @@ fn two_states(
     let types = HashSet::<_>::from_iter(moved.iter().flat_map(|entry| types_in(entry)));
     let is_unsearched = !whereabouts.unread.is_empty();
     let suspects = Vec::from_iter(added.iter().filter(|entry| {
-        named.contains(&entry.address().instance.to_string())
+        // A deposed object is there to be destroyed, so one that has gone has not moved.
+        (entry.deposed().is_none() && named.contains(&entry.address().instance.to_string()))
             || (is_unsearched && (moves.has_unfinished || types.contains(&*entry.resource.type_name)))
     }));
     if !suspects.is_empty() {

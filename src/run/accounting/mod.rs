@@ -5,15 +5,12 @@
 
 mod custody;
 mod elsewhere;
-
-use std::collections::HashSet;
+mod moves;
 
 use anyhow::{Result, bail, ensure};
+use moves::{check_arrivals, check_move_ends, check_sources_are_settled};
 
 use super::{Group, Loaded};
-use crate::base::distinct;
-use crate::history::UnfinishedMove;
-use crate::model::Intent;
 use crate::plan::{Movements, Proposal, check_declared};
 use crate::state::State;
 
@@ -34,8 +31,9 @@ fn parse(text: Option<&str>) -> Result<Option<State<'_>>> {
 pub(super) fn account(all: &[Loaded], proposals: &mut [Proposal], group: Option<&Group>) -> Result<()> {
     check_encryption(all, proposals)?;
     group.map_or(Ok(()), |group| check_sources_are_settled(all, proposals, group))?;
+    let is_resumed = group.is_some_and(Group::is_resumed);
     // A patch of values alone moves no object, and a large state need not be read again for it.
-    if !proposals.iter().any(|proposal| proposal.patch.changes_objects) {
+    if !is_resumed && !proposals.iter().any(|proposal| proposal.patch.changes_objects) {
         return Ok(());
     }
     let objections = {
@@ -55,10 +53,9 @@ pub(super) fn account(all: &[Loaded], proposals: &mut [Proposal], group: Option<
             check_declared(proposal, &movements)?;
             sides.push(Side { loaded, proposal, after: result.or(now), movements });
         }
-        let is_resumed = group.is_some_and(Group::is_resumed);
-        // An earlier run may have brought an instance, and a later action have moved it on.
-        if !is_resumed {
-            check_arrivals(&sides)?;
+        match group {
+            Some(group) if is_resumed => check_move_ends(&sides, group)?,
+            _ => check_arrivals(&sides)?,
         }
         let objections = (0..sides.len()).map(|place| custody::objections(&sides, place, is_resumed));
         objections.collect::<Result<Vec<_>>>()?
@@ -68,66 +65,6 @@ pub(super) fn account(all: &[Loaded], proposals: &mut [Proposal], group: Option<
         if let Some(rewind) = &mut proposal.rewind {
             (rewind.readable, rewind.newest) = (None, None);
         }
-    }
-    Ok(())
-}
-
-/// Fails unless each instance that leaves for another state is there afterwards, or is dealt with there by a later action.
-fn check_arrivals(sides: &[Side]) -> Result<()> {
-    for destination in sides
-        .iter()
-        .filter(|side| side.proposal.patch.changes_objects && !side.proposal.transfer.from.is_empty())
-    {
-        let own = destination
-            .proposal
-            .planned()
-            .filter(|finding| !matches!(finding.intent, Some(Intent::Arrive { .. })));
-        let stored = destination.after.iter().flat_map(|state| state.instances());
-        let mut present =
-            HashSet::<_>::from_iter(stored.map(|(_, entry)| entry.address().instance.normalized()));
-        present.extend(own.map(|finding| finding.address.instance.clone()));
-        let resources = HashSet::<_>::from_iter(
-            destination.after.iter().flat_map(|state| &state.resources).map(|own| own.address()),
-        );
-        let location = &destination.loaded.handle.location;
-        for finding in sides.iter().flat_map(|side| side.proposal.planned()) {
-            if let Some(Intent::Move { to, state: Some(state) }) = &finding.intent
-                && state == location
-                && !present.contains(&to.clone().normalized())
-                // A resource that has no instance moves too.
-                && !(to.key == Default::default() && resources.contains(&to.resource))
-            {
-                bail!(
-                    "{} would not arrive in {location}, so nothing was written. This is a fault in tfstate-fix",
-                    finding.address
-                );
-            }
-        }
-    }
-    Ok(())
-}
-
-/// Fails if a new move takes objects out of a state that is in another, unfinished one. They may be in that move's other
-/// state too, and would then end up in two states of which neither has a record.
-///
-/// A move that is being finished is never held up, or two opposite ones would wait for each other for good.
-fn check_sources_are_settled(all: &[Loaded], proposals: &[Proposal], group: &Group) -> Result<()> {
-    let requests = |is_wanted: fn(&UnfinishedMove) -> bool| {
-        HashSet::<_>::from_iter(
-            group.moves.iter().map(|own| &own.record).filter(|own| is_wanted(own)).map(|own| &own.request),
-        )
-    };
-    let (own, begun) = (requests(|_| true), requests(UnfinishedMove::is_stored));
-    let new = group.moves.iter().filter(|each| !begun.contains(&each.record.request));
-    for place in distinct(new.map(|each| each.state))
-        .into_iter()
-        .filter(|place| !proposals[*place].transfer.to.is_empty())
-    {
-        ensure!(
-            all[place].history()?.unfinished_moves()?.iter().all(|other| own.contains(&other.request)),
-            "{} is part of another move that is unfinished. Finish that first",
-            all[place].handle.location
-        );
     }
     Ok(())
 }

@@ -132,7 +132,7 @@ impl ActionPlanner {
             let path = &part.file.as_ref()?.path;
             let reason = format!(
                 "{} would change the state again on a second run, and no history that outlives this checkout says that it \
-                 has not run yet. With backups or tfmigrate's history in a bucket, this needs no consent",
+                 has not run yet. With backups or tfmigrate's history in a bucket, only a file that was edited after it ran needs this consent",
                 path.display()
             );
             Some((

@@ -1,7 +1,5 @@
 //! What earlier runs have done of a run's actions.
 
-use std::collections::HashSet;
-
 use anyhow::{Context, Result};
 use serde_json::json;
 
@@ -19,8 +17,8 @@ use crate::run::{Loaded, Planner};
 pub struct Past {
     /// For each state, the writes that still stand. They are read only if the run has a use for them.
     writes: Vec<Vec<Entry>>,
-    /// For each state, the checksums of the files that have run on it, even if that was taken back.
-    files: Vec<HashSet<String>>,
+    /// For each state, the name and the checksum of each file that has run on it, even if that was taken back.
+    files: Vec<Vec<(String, String)>>,
     /// For each state, whether its journal outlives the checkout.
     is_lasting: Vec<bool>,
     /// For each state, the records of its unfinished moves.
@@ -46,7 +44,11 @@ impl Past {
             let (writes, records, is_lasting) = known.unwrap_or_default();
             past.writes.push(standing(&writes).into_iter().cloned().collect());
             past.files.push(
-                writes.into_iter().flat_map(|entry| entry.record.files).map(|file| file.sha256).collect(),
+                writes
+                    .into_iter()
+                    .flat_map(|entry| entry.record.files)
+                    .map(|file| (file.name, file.sha256))
+                    .collect(),
             );
             past.is_lasting.push(is_lasting);
             past.records.push(records);
@@ -68,7 +70,10 @@ impl Past {
 
     /// Whether the journal of a state would show it if this file were in effect there.
     pub fn can_tell(&self, file: &ActionFileId, state: usize) -> bool {
-        self.is_lasting[state] || self.files[state].contains(&file.sha256)
+        let (name, known) = (name_of(&file.path), &self.files[state]);
+        // A file that has been edited, if only in a comment, is not known by its checksum.
+        let is_edited = known.iter().any(|(own, sha256)| *own == name && *sha256 != file.sha256);
+        !is_edited && (self.is_lasting[state] || known.iter().any(|(_, sha256)| *sha256 == file.sha256))
     }
 
     /// The id of the run that began the move of a stored record.

@@ -13,6 +13,7 @@ use crate::base::shell_line;
 use crate::history::{EntryStatus, UnfinishedMove};
 use crate::plan::{Proposal, Reversal};
 use crate::run::group::MoveRecord;
+use crate::run::planner::Planner;
 use crate::run::{Group, Loaded};
 use crate::state::{State, StateError};
 
@@ -65,7 +66,11 @@ pub fn group(
     let way_back = Vec::from_iter(
         reversals.iter().rev().map(|back| command(all, back.arguments.clone(), back.state, back.to_state)),
     );
-    for proposal in proposals.iter_mut().filter(|proposal| !proposal.transfer.from.is_empty()) {
+    // A change of type drops attributes, which only `undo` brings back.
+    let is_reversible = !planner.needs_schemas();
+    for proposal in
+        proposals.iter_mut().filter(|proposal| is_reversible && !proposal.transfer.from.is_empty())
+    {
         proposal.transfer.way_back.clone_from(&way_back);
     }
     for place in 0..all.len() {

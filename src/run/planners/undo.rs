@@ -45,10 +45,10 @@ fn taken_back(entry: &Entry, history: &History, current: &State, loaded: &mut Lo
         vec![format!("--from={}", entry.id)],
         history.flags.clone(),
     ];
-    let way_out = match entry.record.transfer.as_ref().and_then(JournalTransfer::undo) {
+    let way_out = match entry.record.transfer.as_ref().and_then(JournalTransfer::way_back_in_words) {
         Some(commands) => {
             format!(
-                "Move the resources back from where they are now. Right after the run, that was `{commands}`"
+                "Move the resources back from where they are now. Right after the run, that was {commands}"
             )
         }
         None => format!(
@@ -95,6 +95,10 @@ fn plan_for(runs: &[&str], loaded: &mut Loaded) -> Result<Proposal> {
             ..Proposal::default()
         });
     };
+    ensure!(
+        !loaded.snapshot.bytes.is_empty(),
+        "the state is missing or empty. Bring it back with `tfstate-fix doctor`, and then run this again"
+    );
     let current = loaded.state.get()?;
     ensure!(
         !entry.pulled || loaded.handle.takes_pulled_copies(),

@@ -174,7 +174,8 @@ impl World {
         let has_errored = self.sandbox.path(&format!("{directory}/errored.tfstate")).exists();
         let command = match self.random.usize(..12) {
             choice if (is_lost || has_errored) && choice % 3 != 2 => {
-                let keep = if is_lost { "" } else { " --var keep=stored" };
+                let keep =
+                    if is_lost { " --var keep=both --agree taints-objects" } else { " --var keep=stored" };
                 return format!("doctor {state} --fix --include-suspected{keep}");
             }
             0..3 => "undo".into(),

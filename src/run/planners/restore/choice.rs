@@ -7,7 +7,7 @@ use crate::backend::StateArg;
 use crate::base::{quoted, sha256};
 use crate::history::{Copies, Entry, FoundCopy};
 use crate::run::{Loaded, NamedCopy};
-use crate::state::State;
+use crate::state::{State, StateError};
 
 /// The copy that the user means.
 pub struct Chosen {
@@ -24,6 +24,15 @@ impl RestoreSource<'_> {
             RestoreSource::Copy(place) if NamedCopy::is_place(place) => {
                 let mut source = loaded.options.one_state(&StateArg::to(place))?;
                 let snapshot = loaded.options.read_state(&mut source)?;
+                if let Ok(Err(error @ StateError::Encrypted)) =
+                    State::decode(&snapshot.bytes).map(|text| State::parse(&text).map(drop))
+                {
+                    bail!(
+                        "{}: {}. If it is a working directory's own state, name that directory",
+                        source.location,
+                        error.about_a_copy()
+                    );
+                }
                 let sha256 = snapshot.sha256().to_owned();
                 let NamedCopy { name, text } = NamedCopy::of(source.location, snapshot.bytes)?;
                 let is_own = |entry: &&Entry| entry.before_sha256 == sha256;

@@ -1,17 +1,20 @@
 //! A state that is empty, cut short or deleted, and the best copy to put in its place.
 
+use std::collections::HashSet;
+
 use anyhow::Result;
 
-use super::Fault;
 use super::merging::merge;
+use super::{Fault, choice};
+use crate::address::without_keys;
 use crate::base::{count, distinct, some_of};
-use crate::history::{Copies, Entry, EntryStatus, Survey, WholeCopy, written_id};
+use crate::history::{Copies, CopyKind, Entry, EntryStatus, Survey, WholeCopy, written_id};
 use crate::migration::StorageCheck;
 use crate::model::Verdict;
 use crate::plan::{Inputs, Merge, MergeRule, Objection, ObjectionKind, Rewind, RewindSource};
 use crate::run::planners::way_back::WayBack;
 use crate::run::{Loaded, NamedCopy};
-use crate::state::{ConflictSides, Parts, Remains, State, StateError};
+use crate::state::{ConflictSides, Parts, Remains, State, StateError, successors};
 
 const NEXT: &str =
     "Run `terraform plan`. If it creates something that exists, that was made after the copy: import it.";
@@ -77,8 +80,8 @@ pub fn repair(fault: &Fault, loaded: &mut Loaded, inputs: &Inputs) -> Result<Opt
     let own_backup = survey.whole.iter().find(is_own_backup);
     let is_enough = remains.is_complete && remains.has_header();
     let Some(copy) = own_backup.or(survey.newest(loaded.state.lineage())).filter(|_| !is_enough) else {
-        if let (Some(last), None) = (copies.others.last(), loaded.state.lineage()) {
-            loaded.warn_once([foreign_backups(&copies, last)]);
+        if !copies.others.is_empty() && loaded.state.lineage().is_none() {
+            loaded.warn_once([foreign_backups(&copies)]);
         }
         return Ok(salvaged.and_then(|salvaged| salvage(fault, remains, &salvaged, &copies, &survey)));
     };
@@ -95,6 +98,7 @@ pub fn repair(fault: &Fault, loaded: &mut Loaded, inputs: &Inputs) -> Result<Opt
     let rewind = Rewind {
         is_whole: salvaged.is_none(),
         is_named: true,
+        is_stale: copy.copy.kind == CopyKind::TerraformBackup,
         is_encrypted,
         ..Rewind::new(name, RewindSource::Repair)
     };
@@ -124,15 +128,24 @@ pub fn repair(fault: &Fault, loaded: &mut Loaded, inputs: &Inputs) -> Result<Opt
     Ok(Some(Fault { way: Some(way), ..fault }))
 }
 
-fn foreign_backups(copies: &Copies, last: &Entry) -> String {
+/// The warning about backups that may be this state's, with the last of each lineage.
+fn foreign_backups(copies: &Copies) -> String {
+    let mut seen = HashSet::new();
+    let describe = |entry: &Entry| {
+        let addresses = entry.record.patches.iter().take(3).map(|patch| without_keys(&patch.address));
+        format!(
+            "{} (lineage {}, written by {}, who changed {})",
+            written_id(entry),
+            entry.record.lineage.as_deref().unwrap_or("none"),
+            entry.who,
+            some_of(distinct(addresses))
+        )
+    };
     format!(
-        "{} has {} under this state's name, but nothing shows that they are this state's. The last is of {}, by {}. If that \
-         is this state, `tfstate-fix restore --other-lineage --from {}` puts it back",
+        "{} has backups under this state's name, but nothing shows that they are this state's. The last copy of each lineage \
+         is {}. `tfstate-fix restore --from COPY --dry-run` shows what one has, and --other-lineage puts it back",
         copies.location(),
-        count(copies.others.len(), "backup"),
-        last.state,
-        last.who,
-        written_id(last)
+        some_of(copies.others.iter().rev().filter(|entry| seen.insert(&entry.record.lineage)).map(describe))
     )
 }
 
@@ -173,30 +186,37 @@ fn with_remains(
     let remains = loaded.state.remains();
     fault.because += &format!(
         ". The damaged file is newer, so the repair keeps its {}. The diff shows what the copy adds",
-        count(salvaged.resources.len(), "whole resource")
+        count(salvaged.instances().count(), "whole instance")
     );
     fault.because.extend(
-        remains
-            .damaged_resource
-            .as_ref()
-            .map(|name| format!(". The entry of {name} is damaged, so only the copy can have it")),
+        remains.damaged_resource.as_ref().map(|name| {
+            format!(". The damage is in {name}, so the rest of that can come only from the copy")
+        }),
     );
+    let [old, new] = [copy, salvaged].map(|state| Vec::from_iter(state.instances().map(|(_, entry)| entry)));
+    let unpaired = old.iter().zip(successors(&old, &new, false)).filter(|(_, successor)| successor.is_none());
+    let unpaired = HashSet::<_>::from_iter(unpaired.map(|(entry, _)| entry.offset()));
+    let gone = remains.gone_from(salvaged, copy).into_iter().flat_map(|resource| resource.instances());
     let gone =
-        if inputs.kept(&["both".into()]).is_some() { Vec::new() } else { remains.gone_from(salvaged, copy) };
+        Vec::from_iter(gone.filter(|entry| !entry.resource.is_data && unpaired.contains(&entry.offset())));
+    let question = format!(
+        "Only the copy has {}. The damaged file would have it before the damage, so the last write removed it, or moved it to \
+         an address that is lost now. If it was destroyed or handed to another state, keep `damaged`. If it was renamed, keep `both`",
+        some_of(gone.iter().map(|entry| loaded.secrets.mask_address(&entry.address()).to_string()))
+    );
+    let (input, chosen) = choice(inputs, question, vec!["damaged".into(), "both".into()]);
     let mut parts = Parts::of(copy)?;
-    for entry in gone.iter().flat_map(|resource| resource.instances()) {
-        parts.objects.remove(&entry.address());
-    }
-    if !gone.is_empty() {
-        fault.because += &format!(
-            ". These resources of the copy had left the state by then, and stay out unless you give `--var keep=both`: {}",
-            some_of(gone.iter().map(|resource| resource.address().to_string()))
-        );
+    if chosen.as_deref() == Some("damaged") {
+        gone.iter().for_each(|entry| _ = parts.objects.remove(&entry.address()));
     }
     let rest = parts.assemble(&[copy])?;
     let sides =
         Merge { base: None, ours: &State::parse(&rest)?, theirs: salvaged, rule: MergeRule::TheirsIsNewer };
-    merge(fault, &sides, ["copy", "damaged"], loaded.secrets, inputs)
+    let text = merge(fault, &sides, ["copy", "damaged"], loaded.secrets, inputs)?;
+    if !gone.is_empty() {
+        fault.inputs.push(input);
+    }
+    Ok(text)
 }
 
 /// The repair that needs no copy, or has none. `None` if it would drop what is still in the file.
@@ -211,7 +231,7 @@ fn salvage(
     if !remains.has_header() || !(remains.is_cut || remains.is_complete) {
         return None;
     }
-    let resources = count(salvaged.resources.len(), "whole resource");
+    let resources = count(salvaged.instances().count(), "whole instance");
     let rewind = Rewind::new("the damaged file".into(), RewindSource::Repair);
     let mut way =
         WayBack { highest_serial: survey.highest_serial, ..WayBack::new(salvaged.text.into(), rewind) };
@@ -224,7 +244,7 @@ fn salvage(
     }
     way.doubt_choice(copies, survey, None);
     let lost = match (&remains.damaged_resource, salvaged.resources.last()) {
-        (Some(name), _) => format!("{name} is lost, and so is every resource that came after it"),
+        (Some(name), _) => format!("The rest of {name} is lost, and so is every resource that came after it"),
         (None, last) => {
             format!(
                 "Any resource that came after {} is lost",

@@ -1,18 +1,20 @@
 //! The `errored.tfstate` that an apply leaves when it cannot save its state.
 
+use std::collections::HashSet;
+
 use anyhow::{Context, Result};
 
 use super::Fault;
 use super::merging::merge;
 use crate::backend::location_of;
-use crate::base::{Limit, remove_command, sha256};
+use crate::base::{Limit, remove_command, sha256, shell_line};
 use crate::history::errored_file;
 use crate::migration::StorageCheck;
 use crate::plan::{Hidden, Inputs, Merge, MergeRule, Movements, Rewind, RewindSource, compare};
 use crate::redact::KnownSecrets;
 use crate::run::planners::way_back::WayBack;
 use crate::run::{Loaded, NamedCopy};
-use crate::state::{State, Work};
+use crate::state::{Instance, Parts, State, Work};
 use crate::sys;
 
 fn read(loaded: &Loaded) -> Result<Option<NamedCopy>> {
@@ -72,7 +74,24 @@ pub fn repair(fault: &Fault, loaded: &mut Loaded, stored: &State, inputs: &Input
     // is merged, and each object on which the two disagree is a question.
     let is_behind = errored.serial < stored.serial && errored.lineage == stored.lineage;
     let rule = if is_behind { MergeRule::Object } else { MergeRule::ObjectOrOnlyOurs };
-    let sides = Merge { base: None, ours: stored, theirs: &errored, rule };
+    let added = Movements::between(Some(stored), &errored).added;
+    let answer = |entry: &Instance| format!("stored:{}", loaded.secrets.mask_address(&entry.address()));
+    let mut wanted = Parts::of(&errored)?;
+    let at_stored = HashSet::<_>::from_iter(stored.instances().map(|(_, entry)| entry.address()));
+    for entry in added.iter().filter(|entry| !at_stored.contains(&entry.address())) {
+        if inputs.kept(std::slice::from_ref(fault.optional_choices.push_mut(answer(entry)))).is_some() {
+            wanted.objects.remove(&entry.address());
+        }
+    }
+    if let Some(first) = fault.optional_choices.first() {
+        fault.because += &format!(
+            ". It adds the objects that only the file has. To leave one out, because it has been destroyed or moved away \
+             since, give a choice such as `{}`",
+            shell_line(&["--var", &format!("keep={first}")])
+        );
+    }
+    let wanted = wanted.assemble(&[&errored])?;
+    let sides = Merge { base: None, ours: stored, theirs: &State::parse(&wanted)?, rule };
     let merged = merge(&mut fault, &sides, ["stored", "errored"], loaded.secrets, inputs)?;
     let is_all_errored =
         !is_behind && compare(Some(&errored), &State::parse(&merged)?, &Hidden::default())?.is_empty();

@@ -23,9 +23,16 @@ pub fn merge(
     secrets: &KnownSecrets,
     inputs: &Inputs,
 ) -> Result<String> {
-    let ask = |Conflict { address, namesake }: &Conflict| {
+    let ask = |Conflict { address, namesake, is_of_two_objects }: &Conflict| {
         let ([ours, theirs], address) = (names, secrets.mask_address(address));
         let (answers, question) = match namesake {
+            None if *is_of_two_objects => (
+                vec![ours, theirs],
+                format!(
+                    "The sides disagree on {address}, and have different real objects there. Terraform forgets the one that you \
+                     do not keep. `{ours}` or `{theirs}` alone decides for every such object"
+                ),
+            ),
             None => (
                 vec![ours, theirs],
                 format!(
@@ -55,13 +62,22 @@ pub fn merge(
         .run(&side)
         .context("the two versions cannot be merged. Choose one with `tfstate-fix restore --from`")?;
     fault.inputs = conflicts.iter().map(|conflict| ask(conflict).0).collect();
-    let choices = fault.inputs.iter().flat_map(|input| &input.choices).map(String::as_str);
+    let choices = fault
+        .inputs
+        .iter()
+        .flat_map(|input| &input.choices)
+        .chain(&fault.optional_choices)
+        .map(String::as_str);
     ensure!(
         inputs.keeps_only(&Vec::from_iter(choices.chain(names).chain([BOTH]))),
-        "`keep` has a choice that does not exist here. The sides are {} and {}, and they disagree on: {}",
+        "`keep` has a choice that does not exist here. The sides are {} and {}, and they disagree on {}",
         names[0],
         names[1],
-        some_of(conflicts.iter().map(|conflict| conflict.address.to_string()))
+        if conflicts.is_empty() {
+            "nothing".into()
+        } else {
+            some_of(conflicts.iter().map(|conflict| conflict.address.to_string()))
+        }
     );
     Ok(text)
 }

@@ -28,6 +28,8 @@ struct Fault {
     commands: Vec<String>,
     /// What the user must choose before there is a repair.
     inputs: Vec<Input>,
+    /// The values of `keep` that the user may give, and need not.
+    optional_choices: Vec<String>,
     /// The repair. While a choice is open, it is only shown.
     way: Option<WayBack>,
     errored_sha256: Option<String>,
@@ -44,6 +46,7 @@ impl Fault {
             next,
             commands: Vec::new(),
             inputs: Vec::new(),
+            optional_choices: Vec::new(),
             way: None,
             errored_sha256: None,
             verdict: Verdict::Suspected,

@@ -1,0 +1,112 @@
+//! The checks that make a move between states one thing: it arrives, it ends, and it does not cross another.
+
+use std::collections::HashSet;
+
+use anyhow::{Result, bail, ensure};
+
+use super::Side;
+use super::elsewhere::Wanted;
+use crate::base::distinct;
+use crate::history::{Entry, UnfinishedMove};
+use crate::model::Intent;
+use crate::plan::Proposal;
+use crate::run::group::MoveRecord;
+use crate::run::{Group, Loaded};
+use crate::state::{Sameness, Within};
+
+/// Fails unless each instance that leaves for another state is there afterwards, or is dealt with there by a later action.
+pub(super) fn check_arrivals(sides: &[Side]) -> Result<()> {
+    for destination in sides
+        .iter()
+        .filter(|side| side.proposal.patch.changes_objects && !side.proposal.transfer.from.is_empty())
+    {
+        let own = destination
+            .proposal
+            .planned()
+            .filter(|finding| !matches!(finding.intent, Some(Intent::Arrive { .. })));
+        let stored = destination.after.iter().flat_map(|state| state.instances());
+        let mut present =
+            HashSet::<_>::from_iter(stored.map(|(_, entry)| entry.address().instance.normalized()));
+        present.extend(own.map(|finding| finding.address.instance.clone()));
+        let resources = HashSet::<_>::from_iter(
+            destination.after.iter().flat_map(|state| &state.resources).map(|own| own.address()),
+        );
+        let location = &destination.loaded.handle.location;
+        for finding in sides.iter().flat_map(|side| side.proposal.planned()) {
+            if let Some(Intent::Move { to, state: Some(state) }) = &finding.intent
+                && state == location
+                && !present.contains(&to.clone().normalized())
+                // A resource that has no instance moves too.
+                && !(to.key == Default::default() && resources.contains(&to.resource))
+            {
+                bail!(
+                    "{} would not arrive in {location}, so nothing was written. This is a fault in tfstate-fix",
+                    finding.address
+                );
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Fails if a move would count as finished while an object that it brought is still in its source, under another address.
+pub(super) fn check_move_ends(sides: &[Side], group: &Group) -> Result<()> {
+    for MoveRecord { state: place, record } in group.moves.iter().filter(|each| each.record.is_stored()) {
+        let Side { loaded, after: Some(after), .. } = &sides[*place] else { continue };
+        let has_taken = |entry: &&Entry| {
+            let transfer = entry.record.transfer.as_ref().filter(|own| !own.from.is_empty());
+            entry.time >= record.time && transfer.is_some_and(|own| own.requests.contains(&record.request))
+        };
+        let entries = loaded.history()?.journal()?.entries;
+        let patches = entries.iter().filter(has_taken).flat_map(|entry| &entry.record.patches);
+        let addresses = HashSet::<_>::from_iter(patches.map(|patch| patch.address.as_str()));
+        let mut brought =
+            Vec::from_iter(after.instances().map(|(_, entry)| entry).filter(|_| !addresses.is_empty()));
+        brought.retain(|entry| {
+            entry.real_id().is_some() && addresses.contains(&*entry.address().instance.to_string())
+        });
+        let others =
+            group.moves.iter().filter(|each| each.state != *place && each.record.request == record.request);
+        for (source, state) in
+            others.filter_map(|each| Some((sides[each.state].loaded.handle, sides[each.state].after?)))
+        {
+            let mut found = Wanted::new(&brought).in_state(state, Within::TwoStates).into_iter();
+            if let Some((position, twin, _)) = found.find(|(.., answer)| *answer == Sameness::Same) {
+                bail!(
+                    "the move cannot be finished: the object of {} in {} is also at {} in {}. Keep the entry that is up to \
+                     date, remove the other with `tfstate-fix rm`, and run this again",
+                    brought[position].address(),
+                    loaded.handle.location,
+                    twin.address(),
+                    source.location
+                );
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Fails if a new move takes objects out of a state that is in another, unfinished one. They may be in that move's other
+/// state too, and would then end up in two states of which neither has a record.
+///
+/// A move that is being finished is never held up, or two opposite ones would wait for each other for good.
+pub(super) fn check_sources_are_settled(all: &[Loaded], proposals: &[Proposal], group: &Group) -> Result<()> {
+    let requests = |is_wanted: fn(&UnfinishedMove) -> bool| {
+        HashSet::<_>::from_iter(
+            group.moves.iter().map(|own| &own.record).filter(|own| is_wanted(own)).map(|own| &own.request),
+        )
+    };
+    let (own, begun) = (requests(|_| true), requests(UnfinishedMove::is_stored));
+    let new = group.moves.iter().filter(|each| !begun.contains(&each.record.request));
+    for place in distinct(new.map(|each| each.state))
+        .into_iter()
+        .filter(|place| !proposals[*place].transfer.to.is_empty())
+    {
+        ensure!(
+            all[place].history()?.unfinished_moves()?.iter().all(|other| own.contains(&other.request)),
+            "{} is part of another move that is unfinished. Finish that first",
+            all[place].handle.location
+        );
+    }
+    Ok(())
+}
