@@ -2,6 +2,7 @@
 
 use serde_json::json;
 
+use crate::support::states::state_text;
 use crate::support::*;
 
 fn capped(sandbox: &Sandbox, megabytes: usize, arguments: &str) -> Ran {
@@ -130,7 +131,8 @@ fn a_state_that_can_be_patched_may_be_too_large_to_merge() {
     sandbox.run("rm t.a -y").ok();
     let later = sandbox.read(STATE).replace("\"B\"", "\"C\"") + &" ".repeat(128 << 20);
     sandbox.write(STATE, &later);
-    capped(&sandbox, 600, "undo -y").fails("cannot be merged with a copy: it is larger than the limit of 128 MiB");
+    capped(&sandbox, 600, "undo -y")
+        .fails("cannot be merged with a copy: it is larger than the limit of 128 MiB");
     assert!(sandbox.read(STATE) == later);
 }
 

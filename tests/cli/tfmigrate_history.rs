@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use crate::support::states::state_text;
 use crate::support::*;
 
 /// The history of these tests lies in the checkout, so it does not spare a swap its consent.
@@ -34,7 +35,7 @@ fn history_with(file: &str) -> Value {
 fn a_file_that_it_lists_is_passed_over_on_its_own_state() {
     let sandbox = sandbox();
     sandbox.write("history.json", history_with("1_swap.hcl").to_string());
-    sandbox.write("other/terraform.tfstate", sandbox.read(STATE));
+    sandbox.write("other/terraform.tfstate", state_text(1, "other", ORIGINAL));
     let before = sandbox.contents();
     for flags in ["", "--state .", "--state terraform.tfstate"] {
         sandbox.run(&format!("{RUN} {flags}")).ok().says("lists 1_swap.hcl as applied at 2024-01-01");
@@ -163,6 +164,9 @@ fn only_a_history_outside_the_checkout_spares_a_swap_its_consent() {
     sandbox.refuses("run -y tfmigrate/1_swap.hcl", "objection may-repeat");
     let storage = format!("storage \"local\" {{ path = {:?} }}", outside.path("history.json"));
     sandbox.write(".tfmigrate.hcl", settings(&storage));
+    // A runner that starts afresh has lost such a file too.
+    sandbox.refuses("run -y tfmigrate/1_swap.hcl", "objection may-repeat");
+    outside.write("history.json", history_with("0_old.hcl").to_string());
     sandbox.run("run -y tfmigrate/1_swap.hcl").ok();
     assert_eq!(sandbox.listing(STATE), SWAPPED);
 }
