@@ -23,6 +23,8 @@ impl Limit {
     pub const REWRITTEN: Limit = Limit(256);
     /// A state that is merged with others, which are all in memory at once.
     pub const MERGED: Limit = Limit(128);
+    /// The new text of one write, which is in memory several times.
+    pub const NEW_TEXT: Limit = Limit(64);
     /// The states that are written together, which are all in memory several times.
     pub const GROUP: Limit = Limit(128);
     /// Journal entries and patch files, which grow with the number of findings.

@@ -22,4 +22,4 @@ pub use stored_state::StoredState;
 pub use survey::{CopySummary, Survey, WholeCopy};
 pub use unfinished::{UnfinishedMove, UnreadableMove};
 pub use write::{Backup, PendingWrite};
-pub use writes::{hidden_by, standing};
+pub use writes::{hidden_by, standing, without_doubtful_undos};

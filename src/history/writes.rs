@@ -25,16 +25,33 @@ impl History {
     }
 }
 
+/// Each entry with the checksum of the next content that is known.
+fn with_next<'e: 'c, 'c>(
+    entries: &'e [Entry],
+    current: &'c str,
+) -> impl Iterator<Item = (&'e Entry, &'c str)> {
+    entries.iter().zip(entries.iter().skip(1).map(|entry| entry.before_sha256.as_str()).chain([current]))
+}
+
 /// The entries without those of writes that were refused or never made, which is known from the content that came next.
 pub(super) fn made<'e>(entries: &'e [Entry], current_sha256: &str) -> Vec<&'e Entry> {
-    let next_contents =
-        entries.iter().skip(1).map(|entry| entry.before_sha256.as_str()).chain([current_sha256]);
     let was_made = |(entry, next): &(&Entry, &str)| {
         let has_changed =
             if entry.refused { entry.after_sha256 == *next } else { entry.before_sha256 != *next };
         entry.status == EntryStatus::Written || has_changed
     };
-    entries.iter().zip(next_contents).filter(was_made).map(|(entry, _)| entry).collect()
+    with_next(entries, current_sha256).filter(was_made).map(|(entry, _)| entry).collect()
+}
+
+/// `writes` without each `undo` that was cut short and then overtaken by another write, so that it may never have been made.
+pub fn without_doubtful_undos(writes: &[Entry], current_sha256: &str) -> Vec<Entry> {
+    let is_doubtful = |(entry, next): &(&Entry, &str)| {
+        entry.record.undid.is_some() && entry.status != EntryStatus::Written && entry.after_sha256 != *next
+    };
+    with_next(writes, current_sha256)
+        .filter(|own| !is_doubtful(own))
+        .map(|(entry, _)| entry.clone())
+        .collect()
 }
 
 /// Those of `writes` that no `undo` and no `restore` has taken back, unless that was taken back itself.

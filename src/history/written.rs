@@ -1,6 +1,11 @@
 //! What a write stored, kept as its difference from the backup, in format 1. `undo` tells by it what has changed since.
 
+use std::cell::LazyCell;
+use std::ops::Range;
+
 use anyhow::{Context, Result, ensure};
+use foldhash::HashMap;
+use memchr::memmem;
 use serde::{Deserialize, Serialize};
 
 use super::{Entry, History};
@@ -24,6 +29,38 @@ enum Piece<T> {
     New(T),
 }
 
+/// The ranges of `text` from one instance to the next.
+fn sections(text: &[u8]) -> impl Iterator<Item = Range<usize>> {
+    let ends = memmem::find_iter(text, b"\"schema_version\"").chain([text.len()]);
+    ends.scan(0, |start, end| Some(std::mem::replace(start, end)..end))
+}
+
+/// `new` as parts of `old` and new text.
+fn pieces<'a>(old: &[u8], new: &[&'a str]) -> Vec<Piece<&'a str>> {
+    /// A way back has one piece for the whole state, most of which is in the backup too.
+    const WORTH_A_SEARCH: usize = 1 << 20;
+    let starts =
+        LazyCell::new(|| HashMap::from_iter(sections(old).map(|own| (&old[own.clone()], own.start))));
+    let mut all = Vec::new();
+    let mut add = |text: &'a str, start: Option<usize>| match (start, all.last_mut()) {
+        (Some(start), Some(Piece::Kept(_, end))) if *end == start => *end += text.len(),
+        (Some(start), _) => all.push(Piece::Kept(start, start + text.len())),
+        (None, _) => all.push(Piece::New(text)),
+    };
+    for &piece in new.iter().filter(|piece| !piece.is_empty()) {
+        if old.as_ptr_range().contains(&piece.as_ptr()) {
+            add(piece, Some(piece.as_ptr().addr() - old.as_ptr().addr()));
+        } else if piece.len() < WORTH_A_SEARCH || old.is_empty() {
+            add(piece, None);
+        } else {
+            for section in sections(piece.as_bytes()).map(|range| &piece[range]) {
+                add(section, starts.get(section.as_bytes()).copied());
+            }
+        }
+    }
+    all
+}
+
 impl History {
     pub(super) fn store_patch(
         &self,
@@ -32,16 +69,15 @@ impl History {
         new: &Content,
         encryption: &Encryption,
     ) -> Result<()> {
-        let whole = old.bytes.as_ptr_range();
-        let pieces = new.0.iter().filter(|piece| !piece.is_empty()).map(|piece| {
-            let start = piece.as_ptr().addr().wrapping_sub(whole.start.addr());
-            if whole.contains(&piece.as_ptr()) {
-                Piece::Kept(start, start + piece.len())
-            } else {
-                Piece::New(*piece)
-            }
-        });
-        let text = serde_json::to_vec(&StoredPatch { format_version: 1, pieces: pieces.collect() })?;
+        let pieces = pieces(&old.bytes, &new.0);
+        let size: usize =
+            pieces.iter().map(|own| if let Piece::New(text) = own { text.len() } else { 0 }).sum();
+        // So large a file could not be read. The write then counts as one whose result is not known.
+        if Limit::RECORD.check(size).is_err() {
+            return Ok(());
+        }
+        let mut text = Vec::with_capacity(size + size / 4);
+        serde_json::to_writer(&mut text, &StoredPatch { format_version: 1, pieces })?;
         self.storage.write(&entry.patch_name(), &text, encryption)
     }
 
@@ -72,5 +108,28 @@ impl History {
             Ok(written)
         };
         read().with_context(|| format!("cannot read {}", self.storage.describe(&name)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_whole_new_text_is_stored_as_what_the_backup_lacks() {
+        let state = |changed: usize| {
+            let value = |number: usize| format!("é{}", if number == changed { 0 } else { number });
+            String::from_iter(
+                (0..50_000).map(|own| format!("{{\"schema_version\":0,\"a\":\"{}\"}},", value(own))),
+            )
+        };
+        let (old, new) = (state(7), state(40_000));
+        let pieces = pieces(old.as_bytes(), &[&new]);
+        let text = |piece: &Piece<&str>| match piece {
+            Piece::Kept(start, end) => old[*start..*end].to_owned(),
+            Piece::New(text) => (*text).to_owned(),
+        };
+        assert!(String::from_iter(pieces.iter().map(text)) == new);
+        assert!(pieces.len() < 10 && serde_json::to_vec(&pieces).unwrap().len() < 500);
     }
 }

@@ -92,28 +92,26 @@ impl<'a> Viewer<'a> {
 
     fn find(&self, subject: &str) -> Result<Instance<'a>> {
         let wanted = InstanceAddress::parse(subject).map(InstanceAddress::normalized);
-        let all = Vec::from_iter(
-            self.state.instances().map(|(_, stored)| (stored.address().instance.normalized(), stored)),
-        );
-        let own = all.iter().filter(|(address, _)| Some(address) == wanted.as_ref());
-        if let Some((_, stored)) = own.clone().find(|(_, stored)| stored.deposed().is_none()) {
+        let all =
+            || self.state.instances().map(|(_, stored)| (stored.address().instance.normalized(), stored));
+        let own = Vec::from_iter(all().filter(|(address, _)| Some(address) == wanted.as_ref()));
+        if let Some((_, stored)) = own.iter().find(|(_, stored)| stored.deposed().is_none()) {
             return Ok(*stored);
         }
         let (subject, shown) = (self.secrets.mask_keys(subject), |address: &InstanceAddress| {
             self.secrets.mask_keys(&address.to_string())
         });
-        ensure!(own.count() == 0, "{subject} has only deposed objects");
-        let siblings = Vec::from_iter(
-            all.iter()
-                .filter(|(address, _)| Some(&address.resource) == wanted.as_ref().map(|own| &own.resource)),
-        );
+        ensure!(own.is_empty(), "{subject} has only deposed objects");
+        let siblings = || {
+            all().filter(|(address, _)| Some(&address.resource) == wanted.as_ref().map(|own| &own.resource))
+        };
         ensure!(
-            siblings.is_empty(),
+            siblings().next().is_none(),
             "name one instance, in single quotes: {}",
-            some_of(siblings.iter().map(|(address, _)| shown(address)))
+            some_of(siblings().map(|(address, _)| shown(&address)))
         );
         let outputs = self.state.outputs().0.into_iter().map(|output| format!("output.{}", output.name()));
-        let names = Vec::from_iter(all.iter().map(|(address, _)| shown(address)).chain(outputs));
+        let names = Vec::from_iter(all().map(|(address, _)| shown(&address)).chain(outputs));
         bail!("the state has no {subject}{}", suggestion(&subject, names.iter().map(String::as_str)))
     }
 }

@@ -141,10 +141,15 @@ impl<'a> Comparison<'a> {
             .sides
             .map(|(name, state)| json!({"location": name, "serial": state.serial, "lineage": state.lineage}));
         let [added, removed, moved, changed, outputs] = self.counts();
-        pretty_json(&json!({
+        let report = json!({
             "format_version": json::FORMAT_VERSION, "old": old, "new": new,
-            "differences": Value::from_iter(self.reports().iter().map(json::difference)),
+            "differences": [],
             "summary": {"added": added, "removed": removed, "moved": moved, "changed": changed, "outputs": outputs},
-        }))
+        });
+        pretty_json(&json::with(
+            report,
+            "differences",
+            Value::from_iter(self.reports().iter().map(json::difference)),
+        ))
     }
 }

@@ -23,6 +23,12 @@ fn without_unset(mut object: Value, optional: &[&str]) -> Value {
     object
 }
 
+/// `object` with a long list as the value of its member `name`. `json!` would copy that list.
+pub(super) fn with(mut object: Value, name: &str, list: Value) -> Value {
+    object[name] = list;
+    object
+}
+
 fn list<'a, T: 'a>(items: impl IntoIterator<Item = &'a T>, item: impl Fn(&'a T) -> Value) -> Value {
     items.into_iter().map(item).collect()
 }
@@ -31,10 +37,11 @@ pub fn render(report: &Report) -> String {
     let counts = report.summary();
     let found = report.migrations.iter().filter(|about| counts.migrations.contains_key(about.id.as_str()));
     let json = json!({
-        "format_version": FORMAT_VERSION, "states": list(&report.states, state), "summary": summary(&counts),
+        "format_version": FORMAT_VERSION, "states": [], "summary": summary(&counts),
         "migrations": list(found, migration), "not_states": report.not_states, "warnings": report.warnings,
         "run": report.run.map(|(id, undo)| json!({"id": id, "undo": undo})), "error": report.error,
     });
+    let json = with(json, "states", list(&report.states, state));
     pretty_json(&without_unset(json, &["not_states", "warnings", "run", "error"]))
 }
 
@@ -73,13 +80,14 @@ fn state(state: &StateReport) -> Value {
     let restore = state
         .restore
         .as_ref()
-        .map(|(rewind, all)| json!({"backup": rewind.copy, "differences": list(all, difference)}));
+        .map(|(rewind, all)| with(json!({"backup": rewind.copy}), "differences", list(all, difference)));
     let json = json!({
         "location": state.location, "status": state.status.name(), "lock": state.lock,
-        "findings": list(&state.findings, finding), "ignored": list(state.ignored, ignored),
-        "ruled_out": list(state.ruled_out, ruled_out), "warnings": state.warnings, "restore": restore,
+        "findings": [], "ignored": list(state.ignored, ignored),
+        "ruled_out": list(state.ruled_out, ruled_out), "warnings": state.warnings, "restore": null,
         "doctor": state.checkup.map(checkup), "written": state.written.map(written), "error": state.error,
     });
+    let json = with(with(json, "findings", list(&state.findings, finding)), "restore", restore.into());
     without_unset(json, &["lock", "ruled_out", "warnings", "restore", "doctor", "written", "error"])
 }
 

@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
-use super::json::FORMAT_VERSION;
+use super::json::{FORMAT_VERSION, with};
 use super::value::{is_mask, lines, one_line};
 use super::{Report, StateReport};
 use crate::address::InstanceAddress;
@@ -40,12 +40,16 @@ pub fn json(changes: &ChangeSet, columns: &[String]) -> String {
         json!({"address": address, "values": Map::from_iter(present)})
     };
     let report = Report::from(changes);
-    let states = changes.states.iter().zip(&report.states).map(|(state, StateReport { location, error, .. })| {
-        json!({"location": location, "instances": Value::from_iter(state.proposal.rows().iter().map(row)), "error": error})
-    });
-    pretty_json(
-        &json!({"format_version": FORMAT_VERSION, "states": Value::from_iter(states), "error": report.error}),
-    )
+    let states =
+        changes.states.iter().zip(&report.states).map(|(state, StateReport { location, error, .. })| {
+            let json = json!({"location": location, "instances": [], "error": error});
+            with(json, "instances", state.proposal.rows().iter().map(row).collect())
+        });
+    pretty_json(&with(
+        json!({"format_version": FORMAT_VERSION, "states": [], "error": report.error}),
+        "states",
+        Value::from_iter(states),
+    ))
 }
 
 /// An instance as a block, without the attributes that are null.

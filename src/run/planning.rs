@@ -202,7 +202,9 @@ impl Pipeline<'_> {
         let goes_ahead =
             |(judged, _): &&(Vec<(_, Option<_>)>, _)| judged.iter().all(|(_, refusal)| refusal.is_none());
         let own = planned.as_ref().ok().filter(goes_ahead).map(|(_, group)| group);
-        states.iter_mut().for_each(|state| self.options.note_unfinished(state, own));
+        for state in states.iter_mut() {
+            self.options.note_unfinished(state, own);
+        }
         let masked = |error| {
             anyhow!(states.iter().fold(format!("{error:#}"), |text, each| each.secrets.mask_keys(&text)))
         };

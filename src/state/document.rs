@@ -13,7 +13,7 @@ use crate::base::{join, pattern};
 use crate::json::{Cursor, Members, Node};
 
 /// The most resources and instances together. Each takes memory, however little text it is.
-pub const MOST_OBJECTS: usize = 2_000_000;
+pub const MOST_OBJECTS: usize = 1_000_000;
 const SMALLEST_PART: usize = 2 << 20;
 const MOST_PARTS: usize = 8;
 

@@ -6,6 +6,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::{Instance, InstanceId, SelfCheck, State, Work, loading};
 use crate::address::ObjectAddress;
+use crate::base::Limit;
 use crate::json::{Splice, splice};
 
 /// The edits of one pass over a state, which has either instances or whole resources replaced.
@@ -50,6 +51,11 @@ impl Draft {
 
     /// The splices that make these edits and set the serial, once their result has passed its check.
     pub(super) fn checked_splices(&self, state: &State, serial: u64) -> Result<Vec<Splice>> {
+        let resources = self.resources.values().flatten().chain(self.insertions.values().flatten());
+        let texts = resources.chain(self.instances.iter().map(|(_, splice)| &splice.text));
+        Limit::NEW_TEXT
+            .check(texts.map(String::len).sum())
+            .context("what this rewrites in one state must be taken a part at a time")?;
         let mut splices = Vec::from_iter(self.instances.iter().map(|(_, splice)| splice.clone()));
         splices.extend(self.resource_splices(state));
         splices.extend(self.modules.clone().map(|modules| state.member_splice("modules", modules)));

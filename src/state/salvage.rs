@@ -92,6 +92,7 @@ impl Remains {
             salvaged += "\n  ]";
         }
         salvaged += "\n}\n";
+        salvaged.shrink_to_fit();
         let is_state = |text: &String| State::parse(text).is_ok_and(|state| state.version() == 4);
         if remains.is_complete || remains.unbroken + later.len() > 0 {
             remains.text = Some(salvaged).filter(is_state);

@@ -7,7 +7,7 @@ use crate::base::Limit;
 
 /// The most changes that the findings of one state may have. A comparison may have twice as many, so that it can show
 /// whatever one write has done.
-pub const MOST_CHANGES: usize = 200_000;
+pub const MOST_CHANGES: usize = 100_000;
 
 /// Something that is done to a state, and that needs more memory than reading it.
 #[derive(Clone, Copy)]
@@ -26,10 +26,10 @@ impl Work {
     /// The limit on bytes, that on resources and instances together, and how a refusal begins.
     fn limits(self) -> (Limit, usize, &'static str) {
         match self {
-            Work::Patch => (Limit::WRITTEN, 1_000_000, "the state cannot be patched"),
-            Work::Compare => (Limit::WRITTEN, 1_000_000, "the state cannot be compared or restored"),
-            Work::Restructure => (Limit::REWRITTEN, 500_000, "the state cannot be patched"),
-            Work::Merge => (Limit::MERGED, 500_000, "the state cannot be merged with a copy"),
+            Work::Patch => (Limit::WRITTEN, 500_000, "the state cannot be patched"),
+            Work::Compare => (Limit::WRITTEN, 500_000, "the state cannot be compared or restored"),
+            Work::Restructure => (Limit::REWRITTEN, 400_000, "the state cannot be patched"),
+            Work::Merge => (Limit::MERGED, 200_000, "the state cannot be merged with a copy"),
         }
     }
 

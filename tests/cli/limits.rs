@@ -33,7 +33,7 @@ fn too_many_objects_and_too_large_an_instance_are_refused() {
     let many = state_of("a_b", json!("MANY"))
         .replace("\"MANY\"", &["{}"; 1000].join(",").replace("{}", &["{}"; 3000].join(",")));
     capped(&Sandbox::with_state(many), 200, "plan")
-        .fails("more resources and instances than the limit of 2000000");
+        .fails("more resources and instances than the limit of 1000000");
     let large = state_of("azurerm_kubernetes_cluster", json!({"attributes": {"a": "LONG"}}));
     capped(&Sandbox::with_state(large.replace("LONG", &"x".repeat(65 << 20))), 200, "plan")
         .fails("larger than the limit of 64 MiB");

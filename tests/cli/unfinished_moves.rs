@@ -139,3 +139,34 @@ fn nothing_moves_into_a_file_that_terraform_does_not_read() {
     sandbox.refuses(&MOVE.replace(B, "b/terraform.tfstate.backup"), "Terraform does not read");
     sandbox.refuses(&MOVE.replace(B, "c/terraform.tfstate"), "would never read the new file");
 }
+
+#[test]
+fn an_undo_that_was_killed_is_finished_although_terraform_has_written_since() {
+    let killed = (1..30).map(|rename| {
+        let sandbox = two_states();
+        sandbox.run(MOVE).ok();
+        Some(sandbox).filter(|sandbox| kill(sandbox, "undo -y", rename))
+    });
+    let sandbox = killed.flatten().find(is_in_both).unwrap();
+    sandbox.write(B, state_text(9, "B", "t.o=O t.p=P t.x=X"));
+    sandbox.run("undo 1 -y").ok();
+    assert_eq!(contents(&sandbox), ["t.x=X", "t.o=O t.p=P"]);
+}
+
+#[test]
+fn an_emptied_destination_is_not_taken_for_a_new_one_after_a_write_that_was_cut_short() {
+    let sandbox = cut_short();
+    sandbox.write("c/terraform.tfstate", state_text(2, "C", "t.y=Y"));
+    sandbox.write(B, "");
+    sandbox.run(&format!("mv t.y t.y --state c --to-state {B} -y")).fails("empty");
+    assert_eq!([sandbox.read(B), sandbox.objects("c/terraform.tfstate")], ["", "t.y=Y"]);
+}
+
+#[test]
+fn the_same_move_to_another_state_does_not_finish_it() {
+    let sandbox = cut_short();
+    sandbox.write("c/terraform.tfstate", state_text(2, "C", "t.y=Y"));
+    sandbox.run(&MOVE.replace("b/", "c/")).fails("is part of another move that is unfinished");
+    assert_eq!(sandbox.objects("c/terraform.tfstate"), "t.y=Y");
+    sandbox.run(MOVE).ok().says("this finishes the move");
+}

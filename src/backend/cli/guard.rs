@@ -70,7 +70,7 @@ impl<'a> Push<'a> {
 
     fn let_go(&mut self) {
         if let Some(holder) = self.holder.take() {
-            let ended = interrupt::unlocking(|| self.state.decline(holder));
+            let ended = interrupt::unlocking(|| self.state.decline(*holder));
             _ = self.judge_locking("replace-provider", ended);
         }
     }

@@ -41,7 +41,7 @@ impl CliState {
     }
 
     /// Declines, at which the program releases the lock and ends.
-    pub(super) fn decline(&self, holder: Box<Paused>) -> Result<Output> {
+    pub(super) fn decline(&self, holder: Paused) -> Result<Output> {
         holder.answer(b"no\n", self.route.timeout)
     }
 }

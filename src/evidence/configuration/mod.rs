@@ -202,7 +202,7 @@ impl Configuration {
     fn instance(&self, address: &str) -> Answered<Rc<ModuleInstance>> {
         let path = ModulePath::new(address);
         let calls = path.calls().ok_or("the module's address is not valid")?;
-        if let Some(known) = self.instances.borrow().get(&calls[..]) {
+        if let Some(known) = self.instances.borrow().get(calls) {
             return known.clone();
         }
         let mut found = None;

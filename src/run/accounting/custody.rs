@@ -72,7 +72,8 @@ pub(super) fn objections(sides: &[Side], place: usize, is_resumed: bool) -> Resu
     let all = Vec::from_iter([movements].into_iter().chain(&since_newest));
     let mut seen = HashSet::new();
     let gone = all.iter().flat_map(|own| &own.gone).filter(|entry| seen.insert(entry.address()));
-    let (gone, added) = (Vec::from_iter(gone.copied()), &since_newest.as_ref().unwrap_or(movements).added);
+    // The newest copy may be of a write that was never made, so that an object in it is elsewhere.
+    let (gone, added) = (Vec::from_iter(gone.copied()), &movements.added);
     let others =
         || sides.iter().enumerate().filter(|(other, _)| *other != place).map(|(_, side)| &side.movements);
     let gone =
@@ -89,7 +90,12 @@ pub(super) fn objections(sides: &[Side], place: usize, is_resumed: bool) -> Resu
         found.extend(same_id(&all));
     }
     if !rewind.is_named || rewind.is_stale {
-        let returning = added.iter().copied().filter(|entry| entry.is_tainted());
+        let returning = since_newest
+            .as_ref()
+            .map_or(&added, |own| &own.added)
+            .iter()
+            .copied()
+            .filter(|entry| entry.is_tainted());
         let tainted = distinct(
             all.iter().flat_map(|own| own.tainted()).chain(returning).map(|own| own.address().to_string()),
         );

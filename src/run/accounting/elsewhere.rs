@@ -46,7 +46,9 @@ impl<'w, 'a> Wanted<'w, 'a> {
             let times = seen.entry(positions[0]).or_default();
             *times += 1;
             if *times <= MOST_ALIKE || positions.len() <= MOST_ALIKE {
-                positions.iter().for_each(|position| found(*position, other));
+                for position in positions {
+                    found(*position, other);
+                }
             }
         }
     }

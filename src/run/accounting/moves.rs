@@ -5,7 +5,8 @@ use std::collections::HashSet;
 use anyhow::{Result, bail, ensure};
 
 use super::Side;
-use super::elsewhere::Wanted;
+use super::elsewhere::{Wanted, peers};
+use crate::backend::{Identity, StateArg};
 use crate::base::distinct;
 use crate::history::{Entry, UnfinishedMove};
 use crate::model::Intent;
@@ -86,6 +87,25 @@ pub(super) fn check_move_ends(sides: &[Side], group: &Group) -> Result<()> {
     Ok(())
 }
 
+/// Whether the record that a source has of this move is really of one to another folder. The checksum of a request does not
+/// tell two destinations apart that lie side by side.
+fn is_to_another_state(source: &MoveRecord, all: &[Loaded], group: &Group) -> bool {
+    let (MoveRecord { state, record }, Loaded { handle, options, .. }) = (source, &all[source.state]);
+    let lacks_record = |other: &&MoveRecord| {
+        other.state != *state && other.record.request == record.request && !other.record.is_stored()
+    };
+    let destinations = Vec::from_iter(
+        group.moves.iter().filter(lacks_record).map(|other| &all[other.state].handle.identity),
+    );
+    let is_destination = |peer: StateArg| {
+        let peer = options.one_state(&StateArg { may_be_new: true, ..peer });
+        peer.is_ok_and(|own| destinations.contains(&&own.identity))
+    };
+    record.is_stored()
+        && destinations.iter().any(|own| matches!(own, Identity::File(_) | Identity::Workspace(..)))
+        && !peers(handle, &[], std::slice::from_ref(record)).into_iter().any(is_destination)
+}
+
 /// Fails if a new move takes objects out of a state that is in another, unfinished one. They may be in that move's other
 /// state too, and would then end up in two states of which neither has a record.
 ///
@@ -96,16 +116,25 @@ pub(super) fn check_sources_are_settled(all: &[Loaded], proposals: &[Proposal], 
             group.moves.iter().map(|own| &own.record).filter(|own| is_wanted(own)).map(|own| &own.request),
         )
     };
+    let unsettled = |place: usize| {
+        format!(
+            "{} is part of another move that is unfinished. Finish that first",
+            all[place].handle.location
+        )
+    };
     let (own, begun) = (requests(|_| true), requests(UnfinishedMove::is_stored));
     let new = group.moves.iter().filter(|each| !begun.contains(&each.record.request));
+    for source in group.moves.iter().filter(|each| !proposals[each.state].transfer.to.is_empty()) {
+        ensure!(!is_to_another_state(source, all, group), "{}", unsettled(source.state));
+    }
     for place in distinct(new.map(|each| each.state))
         .into_iter()
         .filter(|place| !proposals[*place].transfer.to.is_empty())
     {
         ensure!(
             all[place].history()?.unfinished_moves()?.iter().all(|other| own.contains(&other.request)),
-            "{} is part of another move that is unfinished. Finish that first",
-            all[place].handle.location
+            "{}",
+            unsettled(place)
         );
     }
     Ok(())

@@ -277,7 +277,9 @@ impl Planner for ActionPlanner {
         let mut misses = BTreeMap::<_, Vec<_>>::new();
         for state in &changes.states {
             if let Details::Misses(own) = &state.proposal.details {
-                own.iter().for_each(|(argument, error)| misses.entry(argument).or_default().push(error));
+                for (argument, error) in own {
+                    misses.entry(argument).or_default().push(error);
+                }
             }
         }
         let everywhere = misses.into_values().find(|errors| errors.len() >= sources).unwrap_or_default();

@@ -10,7 +10,7 @@ use super::ActionPlanner;
 use super::move_command::{command, shared_flags, words};
 use super::past::{Past, request};
 use crate::base::shell_line;
-use crate::history::{EntryStatus, UnfinishedMove};
+use crate::history::{Entry, EntryStatus, UnfinishedMove};
 use crate::plan::{Proposal, Reversal};
 use crate::run::group::MoveRecord;
 use crate::run::planner::Planner;
@@ -32,7 +32,9 @@ pub fn blanks(
         };
         let was_written = || {
             let journal = loaded.history().and_then(|history| history.journal());
-            journal.is_ok_and(|own| own.entries.iter().any(|entry| entry.status == EntryStatus::Written))
+            let shows_content =
+                |entry: &Entry| entry.status == EntryStatus::Written || entry.record.before_serial.is_some();
+            journal.is_ok_and(|own| own.entries.iter().any(shows_content))
         };
         if is_new
             && loaded.handle.file().is_some_and(|file| has_backup(file) || (file.exists() && was_written()))

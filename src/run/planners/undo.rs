@@ -6,7 +6,9 @@ use anyhow::{Context, Result, anyhow, ensure};
 
 use super::way_back::WayBack;
 use crate::base::{sha256, shell_line, some_of};
-use crate::history::{Entry, History, JournalTransfer, RunRecord, UnfinishedMove, standing};
+use crate::history::{
+    Entry, History, JournalTransfer, RunRecord, UnfinishedMove, standing, without_doubtful_undos,
+};
 use crate::model::Operation;
 use crate::plan::{
     Conflict, Consent, Details, Merge, MergeRule, Merged, Proposal, Rewind, RewindSource, Side, Transfer,
@@ -88,7 +90,9 @@ fn taken_back(entry: &Entry, history: &History, current: &State, loaded: &mut Lo
 fn plan_for(runs: &[&str], loaded: &mut Loaded) -> Result<Proposal> {
     let (history, is_own) = (loaded.history()?, |entry: &&Entry| runs.iter().any(|run| entry.is_of_run(run)));
     let writes = history.writes(loaded.snapshot.sha256())?;
-    let Some(entry) = standing(&writes).into_iter().rfind(is_own) else {
+    // If such an undo was made after all, the merge finds nothing left to take back.
+    let certain = without_doubtful_undos(&writes, loaded.snapshot.sha256());
+    let Some(entry) = standing(&certain).into_iter().rfind(is_own) else {
         let is_known = writes.iter().any(|entry| is_own(&entry));
         return Ok(Proposal {
             details: if is_known { Details::None } else { Details::NotInJournal },

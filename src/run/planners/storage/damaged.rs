@@ -207,7 +207,9 @@ fn with_remains(
     let (input, chosen) = choice(inputs, question, vec!["damaged".into(), "both".into()]);
     let mut parts = Parts::of(copy)?;
     if chosen.as_deref() == Some("damaged") {
-        gone.iter().for_each(|entry| _ = parts.objects.remove(&entry.address()));
+        for entry in &gone {
+            parts.objects.remove(&entry.address());
+        }
     }
     let rest = parts.assemble(&[copy])?;
     let sides =
