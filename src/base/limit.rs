@@ -16,8 +16,8 @@ pub struct TooLarge(u64);
 impl Limit {
     /// What is only read: a state, or any answer of a server.
     pub const STATE: Limit = Limit(1024);
-    /// A state that is written, since restoring it takes the state and its backup at once.
-    pub const WRITTEN: Limit = Limit(512);
+    /// A state that is written, since going back takes the state, a backup and the result of a write at once.
+    pub const WRITTEN: Limit = Limit(384);
 
     /// A state that is in memory several times: for a change of its structure, or for a remote write.
     pub const REWRITTEN: Limit = Limit(256);

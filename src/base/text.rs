@@ -34,7 +34,10 @@ pub fn printable(text: &str) -> Cow<'_, str> {
 
 /// Like [`printable`], for text whose line breaks are our own.
 pub fn printable_lines(text: &str) -> String {
-    text.split('\n').map(printable).collect::<Vec<_>>().join("\n")
+    let mut out = String::with_capacity(text.len() + 1);
+    out.extend(text.split('\n').flat_map(|line| [printable(line), "\n".into()]));
+    out.pop();
+    out
 }
 
 /// A string in double quotes, as Terraform shows it.

@@ -94,15 +94,13 @@ impl History {
             };
             drop(text);
             drop(bytes);
-            let mut written = Vec::new();
-            for piece in &pieces {
-                let piece = match piece {
-                    Piece::Kept(start, end) => backup.get(*start..*end).context("it is damaged")?,
-                    Piece::New(text) => text.as_bytes(),
-                };
-                Limit::WRITTEN.reserve(&mut written, piece.len() as u64)?;
-                written.extend_from_slice(piece);
-            }
+            let parts = pieces.iter().map(|piece| match piece {
+                Piece::Kept(start, end) => backup.get(*start..*end).context("it is damaged"),
+                Piece::New(text) => Ok(text.as_bytes()),
+            });
+            let (parts, mut written) = (parts.collect::<Result<Vec<_>>>()?, Vec::new());
+            Limit::WRITTEN.reserve(&mut written, parts.iter().map(|part| part.len() as u64).sum())?;
+            parts.iter().for_each(|part| written.extend_from_slice(part));
             // `state push` stores other bytes than it is given.
             ensure!(entry.pulled || sha256(&written) == entry.after_sha256, "it is damaged");
             Ok(written)

@@ -19,6 +19,8 @@ fn without_unset(mut object: Value, optional: &[&str]) -> Value {
         |value: &Value| value.is_null() || *value == false || value.as_array().is_some_and(Vec::is_empty);
     if let Some(members) = object.as_object_mut() {
         members.retain(|name, value| !(optional.contains(&name.as_str()) && is_unset(value)));
+        // A new map gives back the room of the others, of which a long report has a great deal.
+        *members = std::mem::take(members).into_iter().collect();
     }
     object
 }

@@ -195,6 +195,13 @@ impl StatePlan {
         }
     }
 
+    /// Keeps only the checksum of the bytes that a write has replaced.
+    pub(super) fn release_bytes(&mut self) {
+        if matches!(self.stage, Stage::Written(_)) {
+            self.basis = Basis::Checksum(self.sha256().into());
+        }
+    }
+
     pub(super) fn handle(&self) -> Result<&StateHandle> {
         self.handle.as_ref().context("the argument names no state")
     }

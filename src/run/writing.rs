@@ -72,6 +72,8 @@ impl Pipeline<'_> {
         if let Some(recording) = recording {
             self.end_recording(changes, recording);
         }
+        // The report of many findings needs the memory.
+        changes.states.iter_mut().for_each(StatePlan::release_bytes);
     }
 
     /// There is a `recording` if states are written in place.

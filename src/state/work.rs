@@ -26,9 +26,9 @@ impl Work {
     /// The limit on bytes, that on resources and instances together, and how a refusal begins.
     fn limits(self) -> (Limit, usize, &'static str) {
         match self {
-            Work::Patch => (Limit::WRITTEN, 500_000, "the state cannot be patched"),
-            Work::Compare => (Limit::WRITTEN, 500_000, "the state cannot be compared or restored"),
-            Work::Restructure => (Limit::REWRITTEN, 400_000, "the state cannot be patched"),
+            Work::Patch => (Limit::WRITTEN, 300_000, "the state cannot be patched"),
+            Work::Compare => (Limit::WRITTEN, 300_000, "the state cannot be compared or restored"),
+            Work::Restructure => (Limit::REWRITTEN, 300_000, "the state cannot be patched"),
             Work::Merge => (Limit::MERGED, 200_000, "the state cannot be merged with a copy"),
         }
     }

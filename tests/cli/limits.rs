@@ -136,6 +136,22 @@ fn a_state_that_can_be_patched_may_be_too_large_to_merge() {
     assert!(sandbox.read(STATE) == later);
 }
 
+#[test]
+fn a_write_with_too_many_changes_or_too_much_new_text_is_refused() {
+    let instances = (0..=100_000).map(|key| format!(r#"{{"index_key":{key},"attributes":{{}}}}"#));
+    let many = state_of("a_b", json!("MANY")).replace("\"MANY\"", &Vec::from_iter(instances).join(","));
+    let long =
+        state_text(2, "L", "t.a=LONG t.b=B").replace("\"LONG\"", &format!("\"A\"{}", " ".repeat(65 << 20)));
+    for (state, arguments, message) in [
+        (many, "rm a_b.r -y", "more changes in one state than the limit of 100000"),
+        (long, "mv t.a t.c -y", "a part at a time: it is larger than the limit of 64 MiB"),
+    ] {
+        let sandbox = Sandbox::with_state(&state);
+        capped(&sandbox, 600, arguments).fails(message);
+        assert!(sandbox.read(STATE) == state);
+    }
+}
+
 /// A JSON list of this many values, in the form that takes the most memory.
 fn costly(values: usize) -> String {
     format!("[{}0]", r#"{"":{"":{"":{"":0}}}},"#.repeat(values / 5))
