@@ -140,14 +140,28 @@ fn nothing_moves_into_a_file_that_terraform_does_not_read() {
     sandbox.refuses(&MOVE.replace(B, "c/terraform.tfstate"), "would never read the new file");
 }
 
-#[test]
-fn an_undo_that_was_killed_is_finished_although_terraform_has_written_since() {
+/// Two states between whose writes the undo of the move was killed.
+fn undo_cut_short() -> Sandbox {
     let killed = (1..30).map(|rename| {
         let sandbox = two_states();
         sandbox.run(MOVE).ok();
         Some(sandbox).filter(|sandbox| kill(sandbox, "undo -y", rename))
     });
-    let sandbox = killed.flatten().find(is_in_both).unwrap();
+    killed.flatten().find(is_in_both).unwrap()
+}
+
+#[test]
+fn an_undo_that_was_killed_is_taken_back_although_terraform_has_written_since() {
+    let sandbox = undo_cut_short();
+    sandbox.write(A, state_text(9, "A", "t.p=P t.x=X"));
+    sandbox.run("undo 2 -y").ok();
+    assert_eq!(contents(&sandbox), ["t.p=P", "t.o=O t.x=X"]);
+    sandbox.run("list a b").ok().never_says("unfinished");
+}
+
+#[test]
+fn an_undo_that_was_killed_is_finished_although_terraform_has_written_since() {
+    let sandbox = undo_cut_short();
     sandbox.write(B, state_text(9, "B", "t.o=O t.p=P t.x=X"));
     sandbox.run("undo 1 -y").ok();
     assert_eq!(contents(&sandbox), ["t.x=X", "t.o=O t.p=P"]);

@@ -90,9 +90,10 @@ fn taken_back(entry: &Entry, history: &History, current: &State, loaded: &mut Lo
 fn plan_for(runs: &[&str], loaded: &mut Loaded) -> Result<Proposal> {
     let (history, is_own) = (loaded.history()?, |entry: &&Entry| runs.iter().any(|run| entry.is_of_run(run)));
     let writes = history.writes(loaded.snapshot.sha256())?;
-    // If such an undo was made after all, the merge finds nothing left to take back.
+    // An undo that was cut short may or may not have been made. If the guess is wrong, the merge finds nothing to take back.
     let certain = without_doubtful_undos(&writes, loaded.snapshot.sha256());
-    let Some(entry) = standing(&certain).into_iter().rfind(is_own) else {
+    let Some(entry) = [&certain, &writes].into_iter().find_map(|own| standing(own).into_iter().rfind(is_own))
+    else {
         let is_known = writes.iter().any(|entry| is_own(&entry));
         return Ok(Proposal {
             details: if is_known { Details::None } else { Details::NotInJournal },
