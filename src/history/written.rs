@@ -100,7 +100,9 @@ impl History {
             });
             let (parts, mut written) = (parts.collect::<Result<Vec<_>>>()?, Vec::new());
             Limit::WRITTEN.reserve(&mut written, parts.iter().map(|part| part.len() as u64).sum())?;
-            parts.iter().for_each(|part| written.extend_from_slice(part));
+            for part in parts {
+                written.extend_from_slice(part);
+            }
             // `state push` stores other bytes than it is given.
             ensure!(entry.pulled || sha256(&written) == entry.after_sha256, "it is damaged");
             Ok(written)
