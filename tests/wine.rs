@@ -56,7 +56,10 @@ fn each_system_takes_back_what_the_other_wrote() {
     assert!(!is_patched());
     on_windows(&sandbox, &["apply", "envs\\prod", "-y"]).ok();
     assert!(is_patched());
-    Ran::of(sandbox.command("undo -y").current_dir(sandbox.path("envs"))).ok();
+    let below = |arguments| Ran::of(sandbox.command(arguments).current_dir(sandbox.path("envs")));
+    below("undo -y").fails("was started elsewhere");
+    sandbox.run("undo --dry-run").ok().says("Run 0005-");
+    below("undo 5 -y").ok();
     assert!(!is_patched());
     let folders = sandbox
         .files_ending(".tfstate.backup")
