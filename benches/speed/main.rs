@@ -119,7 +119,7 @@ fn start() {
 fn growth() {
     let sandbox = sandbox();
     for (what, unit, small, large) in [
-        ("400 MB", "40 MB", (40 * MB, 1), (400 * MB, 1)),
+        ("250 MB", "25 MB", (25 * MB, 1), (250 * MB, 1)),
         ("4,000 findings in 50 MB", "400 in 5 MB", (5 * MB, 400), (50 * MB, 4000)),
     ] {
         let [small, large] = [small, large].map(|(size, broken)| {
