@@ -17,6 +17,7 @@ pub struct CopySummary {
     pub serial: u64,
     pub lineage: Option<String>,
     pub resources: usize,
+    is_blank: bool,
 }
 
 /// A copy that is a whole state.
@@ -48,12 +49,8 @@ impl CopySummary {
             serial: state.serial,
             lineage: state.lineage.as_deref().map(Into::into),
             resources: state.resources.len(),
+            is_blank: state.is_blank(),
         })
-    }
-
-    /// Whether it is the empty state, with a new lineage, that Terraform stores in place of one that was deleted.
-    pub fn is_blank(&self) -> bool {
-        self.resources == 0 && self.serial <= 1
     }
 }
 
@@ -115,7 +112,7 @@ fn sort_by_writing(copies: &mut Vec<WholeCopy>) {
 impl Survey {
     /// The copies that were the state once. An `errored.tfstate` never was, and may be that of another workspace.
     pub fn stored(&self) -> impl Iterator<Item = &WholeCopy> {
-        self.whole.iter().filter(|own| own.copy.kind != CopyKind::Errored && !own.summary.is_blank())
+        self.whole.iter().filter(|own| own.copy.kind != CopyKind::Errored && !own.summary.is_blank)
     }
 
     /// The copy of this lineage that was written last. Without a lineage, that of any.
@@ -169,7 +166,7 @@ mod tests {
                     kind,
                     time: time.map(|at| Timestamp::from_millisecond(at).unwrap()),
                 },
-                summary: CopySummary { serial, lineage: None, resources: 1 },
+                summary: CopySummary { serial, lineage: None, resources: 1, is_blank: false },
                 sha256: serial.to_string(),
                 digest: Digest::of(b""),
             };

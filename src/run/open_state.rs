@@ -29,9 +29,9 @@ impl<'a> OpenState<'a> {
             .get_or_init(|| if self.parsed.is_ok() { Remains::default() } else { Remains::of(self.bytes) })
     }
 
-    /// Whether it is the empty state, with a new lineage, that Terraform stores in place of one that was deleted.
+    /// Whether it can be read, and [`State::is_blank`].
     pub fn is_blank(&self) -> bool {
-        self.parsed.as_ref().is_ok_and(|state| state.resources.is_empty() && state.serial <= 1)
+        self.parsed.as_ref().is_ok_and(State::is_blank)
     }
 
     pub fn serial(&self) -> Option<u64> {

@@ -175,6 +175,11 @@ impl<'a> State<'a> {
         )
     }
 
+    /// Whether it is the empty state, with a new lineage, that Terraform stores in place of one that was deleted.
+    pub fn is_blank(&self) -> bool {
+        self.resources.is_empty() && self.serial <= 1
+    }
+
     /// The version of the state's format.
     pub fn version(&self) -> u64 {
         self.top.get("version").and_then(|version| version.decode().ok()).unwrap_or_default()

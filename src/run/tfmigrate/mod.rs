@@ -17,7 +17,7 @@ use storage::Storage;
 use super::{ActionFile, ChangeSet, Loaded, Part, RunOptions, Stage, StatePlan};
 use crate::backend::{Identity, StateHandle};
 use crate::base::{folder_of, name_of, portable_text, printable};
-use crate::history::Entry;
+use crate::history::{Entry, standing};
 use crate::sys;
 
 /// The history as it was when the run started.
@@ -92,10 +92,9 @@ impl Listing {
 
     /// Whether the record is of a write of ours that has been taken back since. It has the time of that write.
     fn is_taken_back(&self, record: &Record, loaded: &Loaded) -> Result<bool> {
-        let (history, sha256) = (loaded.options.history(loaded.handle)?, loaded.snapshot.sha256());
+        let writes = loaded.options.history(loaded.handle)?.writes(loaded.snapshot.sha256())?;
         let is_recorded = |entry: &Entry| self.was_run_by(entry) && record.time() == Some(entry.time);
-        Ok(history.writes(sha256)?.iter().any(is_recorded)
-            && !history.standing_writes(sha256)?.iter().any(|entry| self.was_run_by(entry)))
+        Ok(writes.iter().any(is_recorded) && !standing(&writes).iter().any(|entry| self.was_run_by(entry)))
     }
 
     /// The message with which the file is passed over on a state, if the history lists it as applied there.

@@ -33,7 +33,7 @@ pub fn find(loaded: &mut Loaded, stored: &State) -> Option<Fault> {
     }
     let errored = State::parse(&text).ok()?;
     // With another lineage it is that of another workspace, unless this one has never been saved.
-    if errored.lineage != stored.lineage && !(stored.resources.is_empty() && stored.serial <= 1) {
+    if errored.lineage != stored.lineage && !stored.is_blank() {
         return None;
     }
     // The comparison fails if there are too many differences.
