@@ -1,11 +1,11 @@
 //! What the targets in `fuzz/` run. The tests run the same on every input that once made one fail.
 
 use crate::address::{AddressPattern, AnyAddress, InstanceAddress, ProviderConfig, Rewrite};
+use crate::commands::repair::{Inputs, MigrationContext, NoConvergence, Policy, migrate};
 use crate::evidence::Evidence;
 use crate::hcl::Source;
 use crate::json::Path;
 use crate::migration::{Catalogue, Migration};
-use crate::plan::{Inputs, MigrationContext, NoConvergence, Policy, migrate};
 use crate::state::{Object, SelfCheck, State, loading};
 use crate::sys::{Disk, visible_entries};
 

@@ -10,7 +10,7 @@ mod authoring;
 mod backend;
 mod base;
 mod cli;
-mod doctor;
+mod commands;
 mod evidence;
 #[cfg(any(test, fuzzing))]
 pub mod fuzzing;
@@ -19,7 +19,6 @@ mod history;
 mod json;
 mod migration;
 mod model;
-mod plan;
 mod proof;
 mod redact;
 mod report;

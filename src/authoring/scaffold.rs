@@ -5,11 +5,10 @@ use heck::ToSnakeCase;
 use serde_json::{Value, json};
 
 use crate::base::quoted;
+use crate::commands::edit::RecordedEdit;
 use crate::hcl::Source;
-use crate::json;
-use crate::json::{Path, Step};
+use crate::json::{self, Path, Step};
 use crate::migration::Migration;
-use crate::plan::RecordedEdit;
 use crate::redact::MASK;
 
 pub fn start(id: &str) -> Result<String> {

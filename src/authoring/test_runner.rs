@@ -6,10 +6,10 @@ use anyhow::{Context as _, Result, bail, ensure};
 use serde_json::{Value, json};
 
 use super::test_case::Case;
+use crate::commands::repair::{Inputs, MigrationContext, Policy, migrate};
 use crate::evidence::{Evidence, ProviderVersion};
 use crate::json::Path;
 use crate::migration::{Encoding, InlineTest, Migration};
-use crate::plan::{Inputs, MigrationContext, Policy, migrate};
 use crate::state::{Edit, State, diff_values, fields};
 use crate::sys;
 

@@ -6,9 +6,9 @@ use anyhow::{Context, Result};
 use clap::Args;
 
 use super::args::EditArgs;
+use crate::commands::edit::{EditProposer, ValueEdit};
 use crate::json::Path;
-use crate::plan::EditRequest;
-use crate::run::{EditPlanner, SettingsFile};
+use crate::run::SettingsFile;
 
 /// The arguments of `adopt`.
 #[derive(Args)]
@@ -24,5 +24,5 @@ pub struct AdoptArgs {
 
 pub fn run(args: &AdoptArgs, settings: &SettingsFile) -> Result<ExitCode> {
     let paths = args.paths.iter().map(|path| Path::parse(path).context("PATH")).collect::<Result<_>>()?;
-    args.edit.run(&EditPlanner::new(EditRequest::Adopt(paths), &args.address), settings, |_| Ok(()))
+    args.edit.run(&EditProposer::new(ValueEdit::Adopt(paths), &args.address), settings, |_| Ok(()))
 }

@@ -6,14 +6,15 @@ use std::process::ExitCode;
 use anyhow::{Result, ensure};
 use clap::Args;
 
-use super::args::value::ValueSource;
-use super::args::{CommitArgs, MigrateArgs, value};
-use super::console::Console;
+use super::args::{CommitArgs, MigrateArgs, ValueSource, value};
+use super::console::{self, Console};
+use super::prompt;
 use super::reporter::Reporter;
-use super::{console, prompt};
+use crate::commands::edit::ValueArg;
+use crate::commands::repair::Project;
+use crate::commands::{ReplayProposer, SavedPlan};
 use crate::model::Operation;
-use crate::plan::ValueArg;
-use crate::run::{Pipeline, Planner, Project, ReplayPlanner, SavedPlan, SettingsFile, StatePlan};
+use crate::run::{Pipeline, Proposer, SettingsFile, StateRun};
 
 /// The arguments of `apply`.
 #[derive(Args)]
@@ -47,13 +48,13 @@ pub fn run(args: &ApplyArgs, settings: SettingsFile) -> Result<ExitCode> {
         return run_saved(&SavedPlan::read(path)?, args, settings);
     }
     let project = Project::load(settings, &migrate.choice.migrations)?;
-    let planner = migrate.planner(&project, None)?;
+    let proposer = migrate.proposer(&project, None)?;
     let pipeline = Pipeline {
         options: &migrate.options(&commit.write.options, &project, false)?,
         goal: commit.goal(),
         ui: &Console,
     };
-    write(&pipeline, &planner, migrate.common.find(&migrate.states, &pipeline)?, args)
+    write(&pipeline, &proposer, migrate.common.find(&migrate.states, &pipeline)?, args)
 }
 
 fn run_saved(plan: &SavedPlan, args: &ApplyArgs, settings: SettingsFile) -> Result<ExitCode> {
@@ -67,17 +68,17 @@ fn run_saved(plan: &SavedPlan, args: &ApplyArgs, settings: SettingsFile) -> Resu
     let options =
         migrate.common.options(&commit.write.options, &project.settings, evidence, plan.gathering())?;
     let value = saved_value(plan, args)?;
-    let planner = match &plan.command {
-        Some(command) => ReplayPlanner::of_edit(plan, command, value, &options)?,
-        None => ReplayPlanner::of_migrations(plan, migrate.planner(&project, Some(plan.now))?, &options)?,
+    let proposer = match &plan.command {
+        Some(command) => ReplayProposer::of_edit(plan, command, value, &options)?,
+        None => ReplayProposer::of_migrations(plan, migrate.proposer(&project, Some(plan.now))?, &options)?,
     };
-    migrate.common.check_verify_arg(planner.operation())?;
+    migrate.common.check_verify_arg(proposer.operation())?;
     let pipeline = Pipeline { options: &options, goal: commit.goal(), ui: &Console };
     let states = plan.find_states(&pipeline)?;
     if states.is_empty() {
         console::say("The saved plan has nothing to patch.\n");
     }
-    write(&pipeline, &planner, states, args)
+    write(&pipeline, &proposer, states, args)
 }
 
 /// The value of a saved `set`. A secret is not in the plan, so the user gives it again.
@@ -112,11 +113,11 @@ fn saved_value(plan: &SavedPlan, args: &ApplyArgs) -> Result<Option<ValueArg>> {
 
 fn write(
     pipeline: &Pipeline,
-    planner: &dyn Planner,
-    states: Vec<StatePlan>,
+    proposer: &dyn Proposer,
+    states: Vec<StateRun>,
     args: &ApplyArgs,
 ) -> Result<ExitCode> {
     let common = &args.migrate.common;
     let mut reporter = Reporter::new(common.format, pipeline.goal, args.commit.write.auto_approve);
-    Ok(common.exit_code(&pipeline.run(planner, states, &mut reporter)?, planner))
+    Ok(common.exit_code(&pipeline.run(proposer, states, &mut reporter)?, proposer))
 }

@@ -1,7 +1,6 @@
 //! Standard output and standard error.
 
-use std::io;
-use std::io::{ErrorKind, IsTerminal, Write};
+use std::io::{self, ErrorKind, IsTerminal, Write};
 use std::sync::{Mutex, PoisonError};
 
 use anyhow::{Context, Result, ensure};

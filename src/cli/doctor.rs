@@ -9,7 +9,9 @@ use super::args::{CommitArgs, MigrateArgs};
 use super::console::Console;
 use super::reporter::Reporter;
 use super::session;
-use crate::run::{DoctorPlanner, Gathering, Goal, Pipeline, Project, SettingsFile, has_configuration};
+use crate::commands::doctor::DoctorProposer;
+use crate::commands::repair::Project;
+use crate::run::{Gathering, Goal, Pipeline, SettingsFile, has_configuration};
 
 /// The arguments of `doctor`.
 #[derive(Args)]
@@ -36,11 +38,11 @@ pub fn run(
     common.plans.arguments()?.check()?;
     let project = Project::load(settings, &args.choice.migrations)?;
     let (migrations, options) = (
-        args.planner(&project, None)?,
+        args.proposer(&project, None)?,
         args.options_with(&commit.write.options, &project, Gathering::Nothing)?,
     );
-    let (planner, asks) =
-        (DoctorPlanner::new(&migrations, &options), !is_unattended && session::is_possible(common));
+    let (proposer, asks) =
+        (DoctorProposer::new(&migrations, &options), !is_unattended && session::is_possible(common));
     let pipeline = Pipeline {
         options: &options,
         goal: if *fix || asks { commit.goal() } else { Goal::Show },
@@ -57,12 +59,12 @@ pub fn run(
     let goal = if common.selection.recursive && !fix { Goal::Show } else { pipeline.goal };
     let states = common.selection.find(&named, &Pipeline { goal, ..pipeline })?;
     if asks {
-        return session::go_through(&pipeline, &planner, states);
+        return session::go_through(&pipeline, &proposer, states);
     }
     let changes = pipeline.run(
-        &planner,
+        &proposer,
         states,
         &mut Reporter::new(common.format, pipeline.goal, commit.write.auto_approve),
     )?;
-    Ok(common.exit_code(&changes, &planner))
+    Ok(common.exit_code(&changes, &proposer))
 }

@@ -10,14 +10,14 @@ use clap::Args;
 use serde_json::{Value, json};
 
 use super::args::{AccessArgs, BackupArgs, PlainFormat};
-use super::console::Console;
-use super::{console, prompt};
+use super::console::{self, Console};
+use super::prompt;
 use crate::backend::{BackendError, StateArg, StateHandle, Workspaces};
 use crate::base::count;
 use crate::history::{Copies, CopySummary, Runs};
 use crate::json::pretty_json;
-use crate::report::history::CopyPage;
-use crate::report::{history, json::FORMAT_VERSION};
+use crate::report::history::{self, CopyPage};
+use crate::report::json::FORMAT_VERSION;
 use crate::run::{Goal, Pipeline, RunOptions, SettingsFile, Stage};
 use crate::sys;
 

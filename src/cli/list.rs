@@ -8,16 +8,13 @@ use anyhow::{Context, Result};
 use clap::Args;
 
 use super::args::{AccessArgs, BackupArgs, Format, PlainFormat, Selection, batch};
-use super::console;
-use super::console::Console;
+use super::console::{self, Console};
 use super::reporter::Reporter;
 use crate::address::AddressPattern;
+use crate::commands::inspect::{Condition, ListProposer, Query};
 use crate::json::Path;
-use crate::plan::{Condition, Query};
 use crate::report::{Report, listing};
-use crate::run::{
-    EvidenceFiles, GivenEvidence, Goal, ListPlanner, Pipeline, RunOptions, Search, SettingsFile,
-};
+use crate::run::{EvidenceFiles, GivenEvidence, Goal, Pipeline, RunOptions, Search, SettingsFile};
 
 /// The arguments of `list`.
 #[derive(Args)]
@@ -63,7 +60,7 @@ pub fn options(
 }
 
 pub fn run(args: &ListArgs, settings: &SettingsFile) -> Result<ExitCode> {
-    let planner = ListPlanner(Query {
+    let proposer = ListProposer(Query {
         targets: args.target.iter().map(|target| AddressPattern::new(target)).collect(),
         condition: args.condition.as_deref().map(Condition::parse).transpose()?,
         columns: args
@@ -92,7 +89,7 @@ pub fn run(args: &ListArgs, settings: &SettingsFile) -> Result<ExitCode> {
     // A script gets the same columns, however many states a prefix happens to have.
     let is_search = states.iter().flat_map(|state| &state.handle).any(|handle| handle.is_listed);
     let names_states = named.len() > 1 || is_search || selection.recursive || selection.all_workspaces;
-    let changes = pipeline.plan_and_check(&planner, states)?;
+    let changes = pipeline.propose_and_check(&proposer, states)?;
     console::print_exactly(&match args.format {
         PlainFormat::Text => listing::text(&changes, names_states),
         PlainFormat::Json => listing::json(&changes, &args.select),

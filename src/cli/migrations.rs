@@ -10,9 +10,10 @@ use super::args::PlainFormat;
 use super::console;
 use crate::authoring::{NewMigration, scaffold};
 use crate::base::{Limit, decode, folder_of, printable, printable_lines, shell_line};
+use crate::commands::repair::Project;
 use crate::migration::{Catalogue, Migration, StorageCheck, search};
 use crate::report::{GREEN, RED, migrations, paint};
-use crate::run::{Project, SettingsFile};
+use crate::run::SettingsFile;
 use crate::sys::Disk;
 
 /// The arguments of `migrations`.

@@ -34,7 +34,8 @@ use clap::ColorChoice;
 use command_line::{Cli, Command};
 use plan::PlanArgs;
 
-use crate::run::{Project, SettingsFile};
+use crate::commands::repair::Project;
+use crate::run::SettingsFile;
 use crate::sys::interrupt;
 
 /// Runs the command line of this process.

@@ -9,10 +9,10 @@ use clap::Args;
 use super::args::EditArgs;
 use crate::address::ProviderConfig;
 use crate::backend::{Config, StateArg};
+use crate::commands::refactor::{Action, ActionProposer, KeyExpression, MoveRequest, Part};
 use crate::model::Operation;
-use crate::plan::{Action, KeyExpression, MoveRequest};
 use crate::redact::KnownSecrets;
-use crate::run::{ActionPlanner, Part, SettingsFile};
+use crate::run::SettingsFile;
 
 /// The arguments of `mv`.
 #[derive(Args)]
@@ -99,6 +99,6 @@ fn between_states(
     // A search for many states may come across the destination too.
     let routes = Vec::from_iter((0..states.len()).filter(|from| *from != to).map(|from| (from, Some(to))));
     ensure!(!routes.is_empty(), "--to-state names the state itself; leave it out to move within a state");
-    let planner = ActionPlanner::new(Operation::Move, vec![Part { routes, ..action.into() }]);
-    args.edit.finish(&pipeline, &planner, pipeline.plan_and_check(&planner, states)?)
+    let proposer = ActionProposer::new(Operation::Move, vec![Part { routes, ..action.into() }]);
+    args.edit.finish(&pipeline, &proposer, pipeline.propose_and_check(&proposer, states)?)
 }

@@ -9,7 +9,8 @@ use clap::Args;
 use super::args::{BackupArgs, MigrateArgs, WriteOptions, dry_run_goal};
 use super::console::Console;
 use super::reporter::Reporter;
-use crate::run::{MigrationPlanner, Pipeline, Project};
+use crate::commands::repair::{MigrationProposer, Project};
+use crate::run::Pipeline;
 
 /// The arguments of `plan`.
 #[derive(Args)]
@@ -27,7 +28,7 @@ pub fn run(
     project: &Project,
 ) -> Result<ExitCode> {
     let goal = dry_run_goal(out.as_deref())?;
-    let planner = MigrationPlanner { defers_inputs: out.is_some(), ..args.planner(project, None)? };
+    let proposer = MigrationProposer { defers_inputs: out.is_some(), ..args.proposer(project, None)? };
     let pipeline = Pipeline {
         options: &args.options(
             &WriteOptions { backups: backups.clone(), ..WriteOptions::default() },
@@ -38,6 +39,6 @@ pub fn run(
         ui: &Console,
     };
     let states = args.common.find(&args.states, &pipeline)?;
-    let changes = pipeline.run(&planner, states, &mut Reporter::new(args.common.format, goal, false))?;
-    Ok(args.common.exit_code(&changes, &planner))
+    let changes = pipeline.run(&proposer, states, &mut Reporter::new(args.common.format, goal, false))?;
+    Ok(args.common.exit_code(&changes, &proposer))
 }

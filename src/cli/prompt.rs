@@ -1,7 +1,6 @@
 //! Questions at a terminal.
 
-use std::io;
-use std::io::{ErrorKind, IsTerminal};
+use std::io::{self, ErrorKind, IsTerminal};
 
 use anyhow::{Context, Result, ensure};
 

@@ -7,7 +7,7 @@ use clap::Args;
 
 use super::args::EditArgs;
 use crate::address::ProviderConfig;
-use crate::plan::Action;
+use crate::commands::refactor::Action;
 use crate::run::SettingsFile;
 
 /// The arguments of `replace-provider`.

@@ -72,7 +72,7 @@ impl Presenter for Reporter {
         if self.auto_approve || pending.is_empty() {
             return Ok(true);
         }
-        let planned = pending.iter().map(|state| state.proposal.planned().count()).sum();
+        let planned = pending.iter().map(|state| state.proposal.chosen().count()).sum();
         let states = count(pending.len(), "state");
         let question = match changes.operation {
             Operation::Restore => "Restore this backup?".into(),

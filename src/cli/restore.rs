@@ -7,14 +7,14 @@ use anyhow::Result;
 use clap::Args;
 
 use super::args::{OneState, WriteArgs};
-use super::console;
-use super::console::Console;
+use super::console::{self, Console};
 use super::reporter::Reporter;
 use crate::address::AddressPattern;
 use crate::backend::StateArg;
 use crate::base::printable;
-use crate::plan::Consent;
-use crate::run::{Goal, Pipeline, RestorePlanner, RestoreSource, SettingsFile};
+use crate::commands::recover::{RestoreProposer, RestoreSource};
+use crate::model::Consent;
+use crate::run::{Goal, Pipeline, SettingsFile};
 
 /// The arguments of `restore`.
 #[derive(Args)]
@@ -50,7 +50,7 @@ pub fn run(args: &RestoreArgs, settings: &SettingsFile) -> Result<ExitCode> {
         goal: if args.dry_run { Goal::Show } else { Goal::WRITE_ALL },
         ui: &Console,
     };
-    let planner = &RestorePlanner {
+    let proposer = &RestoreProposer {
         source: args
             .from
             .as_deref()
@@ -65,7 +65,7 @@ pub fn run(args: &RestoreArgs, settings: &SettingsFile) -> Result<ExitCode> {
     {
         handle.use_former_route();
     }
-    let changes = pipeline.plan_and_check(planner, vec![handle.into()])?;
+    let changes = pipeline.propose_and_check(proposer, vec![handle.into()])?;
     for state in changes.states.iter().filter(|state| state.is_ready() && !state.is_pending()) {
         console::say(&format!(
             "{} has the backup's content already; nothing to restore.\n",
@@ -73,6 +73,6 @@ pub fn run(args: &RestoreArgs, settings: &SettingsFile) -> Result<ExitCode> {
         ));
     }
     let mut reporter = Reporter::new(args.one.format.into(), pipeline.goal, args.write.auto_approve);
-    let changes = pipeline.finish(planner, changes, &mut reporter)?;
+    let changes = pipeline.finish(proposer, changes, &mut reporter)?;
     Ok(if changes.has_errors() { ExitCode::FAILURE } else { ExitCode::SUCCESS })
 }

@@ -6,7 +6,7 @@ use anyhow::Result;
 use clap::Args;
 
 use super::args::EditArgs;
-use crate::plan::Action;
+use crate::commands::refactor::Action;
 use crate::run::SettingsFile;
 
 /// The arguments of `rm`.

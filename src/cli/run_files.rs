@@ -10,9 +10,9 @@ use clap::Args;
 use super::args::EditArgs;
 use crate::backend::StateArg;
 use crate::base::{distinct, name_of};
-use crate::model::Operation;
-use crate::plan::{Action, ObjectionKind};
-use crate::run::{ActionFile, ActionPlanner, SettingsFile, tfmigrate};
+use crate::commands::refactor::{Action, ActionFile, ActionProposer, tfmigrate};
+use crate::model::{ObjectionKind, Operation};
+use crate::run::SettingsFile;
 
 /// The arguments of `run`.
 #[derive(Args)]
@@ -85,7 +85,8 @@ pub fn run(args: &RunArgs, settings: &SettingsFile) -> Result<ExitCode> {
             part.routes = vec![route];
         }
     }
-    let mut planner = ActionPlanner::new(Operation::Run, files.into_iter().map(|file| file.part).collect());
-    planner.agreed = Some(args.agree.iter().map(|given| consent(given, &args.files)).collect::<Result<_>>()?);
-    edit.finish(&pipeline, &planner, pipeline.plan_and_check(&planner, states)?)
+    let mut proposer = ActionProposer::new(Operation::Run, files.into_iter().map(|file| file.part).collect());
+    proposer.agreed =
+        Some(args.agree.iter().map(|given| consent(given, &args.files)).collect::<Result<_>>()?);
+    edit.finish(&pipeline, &proposer, pipeline.propose_and_check(&proposer, states)?)
 }

@@ -6,13 +6,12 @@ use std::process::ExitCode;
 use anyhow::{Context, Result};
 use clap::Args;
 
-use super::args::value::ValueSource;
-use super::args::{EditArgs, value};
+use super::args::{EditArgs, ValueSource, value};
 use super::migrations;
 use crate::authoring::{NewMigration, scaffold};
+use crate::commands::edit::{Assignment, EditProposer, ValueEdit};
 use crate::json::Path;
-use crate::plan::{Assignment, EditRequest};
-use crate::run::{EditPlanner, SettingsFile};
+use crate::run::SettingsFile;
 
 /// The arguments of `set`.
 #[derive(Args)]
@@ -90,11 +89,11 @@ fn assign(
     // This may ask the user, so it comes after all that can be checked without it.
     let (value, came_hidden) = source.as_ref().map(value::new_value).transpose()?.unzip();
     let is_secret = args.sensitive || came_hidden == Some(true) || args.expect_file.is_some();
-    let request = EditRequest::Assign(Assignment { path, value, expected, creates, is_secret });
-    let (planner, mut migration) = (EditPlanner::new(request, &args.address), None);
-    let code = args.edit.run(&planner, settings, |changes| {
+    let request = ValueEdit::Assign(Assignment { path, value, expected, creates, is_secret });
+    let (proposer, mut migration) = (EditProposer::new(request, &args.address), None);
+    let code = args.edit.run(&proposer, settings, |changes| {
         let text = args.save_as.as_ref().map(|id| {
-            scaffold::of_edit(id, args.address.trim(), creates, &EditPlanner::stats(changes).recorded)
+            scaffold::of_edit(id, args.address.trim(), creates, &EditProposer::stats(changes).recorded)
         });
         migration = text.transpose().context("--save-as")?;
         Ok(())

@@ -7,14 +7,14 @@ use anyhow::Result;
 use clap::Args;
 
 use super::args::{AccessArgs, PlainFormat, WriteArgs, batch};
-use super::console;
-use super::console::Console;
+use super::console::{self, Console};
 use super::reporter::Reporter;
 use crate::backend::Workspaces;
 use crate::base::printable;
+use crate::commands::recover::UndoProposer;
 use crate::history::Runs;
-use crate::plan::Consent;
-use crate::run::{Goal, Pipeline, RunOptions, SettingsFile, StatePlan, UndoPlanner};
+use crate::model::Consent;
+use crate::run::{Goal, Pipeline, RunOptions, SettingsFile, StateRun};
 
 /// The arguments of `undo`.
 #[derive(Args)]
@@ -62,17 +62,17 @@ pub fn run(args: &UndoArgs, settings: &SettingsFile) -> Result<ExitCode> {
     for state in &mut states {
         state.may_be_new = run.joint;
     }
-    let planner = UndoPlanner {
+    let proposer = UndoProposer {
         run: &run,
         command: runs.undo_words(&run),
         consent: Consent { force: args.force, ..Consent::default() },
     };
-    let changes = pipeline.plan_and_check(&planner, pipeline.find(&states, Workspaces::One)?)?;
-    if !changes.has_errors() && !changes.states.iter().any(StatePlan::is_pending) {
+    let changes = pipeline.propose_and_check(&proposer, pipeline.find(&states, Workspaces::One)?)?;
+    if !changes.has_errors() && !changes.states.iter().any(StateRun::is_pending) {
         console::say("There is nothing to undo: no state still has what that run wrote.\n");
     }
     let changes = pipeline.finish(
-        &planner,
+        &proposer,
         changes,
         &mut Reporter::new(args.format.into(), pipeline.goal, args.write.auto_approve),
     )?;

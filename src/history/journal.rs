@@ -4,12 +4,11 @@ use anyhow::Result;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::StoredState;
+use super::stored_state::StoredState;
 use crate::address::object_text;
 use crate::base::{PATCH_ENDING, name_of, portable_text};
 use crate::json::stored;
-use crate::model::{Operation, Origin, Revision};
-use crate::plan::{Finding, Proposal, RewindSource, Transfer};
+use crate::model::{Finding, Operation, Origin, Proposal, Revision, RewindSource, Transfer};
 use crate::redact::{Change, KnownSecrets};
 
 pub const FORMAT_VERSION: u64 = 1;
@@ -279,7 +278,7 @@ impl Record {
             peers: Vec::new(),
             errored_sha256: proposal.errored_sha256.clone(),
             audit,
-            patches: proposal.planned().map(of_finding).chain(differences).collect(),
+            patches: proposal.chosen().map(of_finding).chain(differences).collect(),
             transfer: Some(&proposal.transfer).filter(|own| !own.from.is_empty() || !own.to.is_empty()).map(
                 |Transfer { requests, from, to, way_back }| JournalTransfer {
                     requests: requests.clone(),

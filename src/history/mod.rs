@@ -17,7 +17,7 @@ mod written;
 pub use copies::{Copies, CopyKind, FoundCopy, StateCopy, errored_file, written_id};
 pub use journal::{Audit, Entry, EntryStatus, JournalTransfer, Patched, Record};
 pub use runs::{RunRecord, Runs};
-pub use store::{BackupPlace, History, Journal};
+pub use store::{BackupPlace, History};
 pub use stored_state::StoredState;
 pub use survey::{CopySummary, Survey, WholeCopy};
 pub use unfinished::{UnfinishedMove, UnreadableMove};

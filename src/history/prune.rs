@@ -5,7 +5,9 @@ use std::collections::HashSet;
 use anyhow::{Result, ensure};
 use jiff::Timestamp;
 
-use super::{Entry, EntryStatus, History, Journal, RunRecord};
+use super::journal::{Entry, EntryStatus};
+use super::runs::RunRecord;
+use super::store::{History, Journal};
 use crate::base::some_of;
 
 impl History {

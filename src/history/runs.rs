@@ -9,10 +9,9 @@ use serde::{Deserialize, Serialize};
 
 use super::owner::{Shelf, project_path};
 use super::storage::BackupStorage;
-use super::store::OpenPlace;
-use super::stored_state::normalized;
+use super::store::{BackupPlace, OpenPlace};
+use super::stored_state::{StoredState, normalized};
 use super::write::next_id;
-use super::{BackupPlace, StoredState};
 use crate::backend::{Encryption, StateArg, StateHandle, StateResolver};
 use crate::base::{Limit, RUN_ENDING, decode, portable, quoted, sha256, shell_line, some_of};
 use crate::json::stored;

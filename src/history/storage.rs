@@ -8,8 +8,7 @@ use anyhow::{Context, Result, ensure};
 
 use crate::backend::{Bucket, Encryption, Provenance, location_of};
 use crate::base::{Limit, folder_of, name_of};
-use crate::sys;
-use crate::sys::{from_here, visible_entries, write_private};
+use crate::sys::{self, from_here, visible_entries, write_private};
 
 /// The place where backups and journal entries lie. Files are named `FOLDER/FILE`, with one folder for each state.
 pub trait BackupStorage: Send + Sync {

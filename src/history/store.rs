@@ -9,9 +9,9 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
+use super::journal::{Entry, Patched};
 use super::owner::{Owner, Ownership, Shelf};
 use super::storage::{BackupStorage, InBucket, OnDisk};
-use super::{Entry, Patched};
 use crate::backend::{
     BackupBucket, Config, Place, Provenance, StateHandle, StateResolver, without_credentials,
 };

@@ -6,7 +6,8 @@ use anyhow::{Context, Result};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{History, StoredState};
+use super::store::History;
+use super::stored_state::StoredState;
 use crate::backend::{Snapshot, StateHandle};
 use crate::base::{Limit, decode, portable_text};
 use crate::json::stored;

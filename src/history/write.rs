@@ -3,9 +3,8 @@
 use anyhow::{Context, Result};
 use jiff::Timestamp;
 
-use super::journal::{FORMAT_VERSION, JournalTransfer};
-use super::store::numbered;
-use super::{Entry, EntryStatus, History, Record};
+use super::journal::{Entry, EntryStatus, FORMAT_VERSION, JournalTransfer, Record};
+use super::store::{History, numbered};
 use crate::backend::{BackupReceipt, Content, Restamped, Snapshot, StateHandle};
 use crate::base::{join, sha256, shell_line};
 use crate::sys;

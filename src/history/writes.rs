@@ -4,10 +4,10 @@ use std::collections::HashSet;
 
 use anyhow::{Result, bail};
 
-use super::store::Journal;
-use super::{Entry, EntryStatus, History};
+use super::journal::{Entry, EntryStatus};
+use super::store::{History, Journal};
 use crate::model::Operation;
-use crate::plan::Hidden;
+use crate::redact::Hidden;
 
 impl History {
     /// The writes that were made, or may have been, oldest first. Fails if an entry cannot be read.

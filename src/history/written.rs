@@ -8,7 +8,8 @@ use foldhash::HashMap;
 use memchr::memmem;
 use serde::{Deserialize, Serialize};
 
-use super::{Entry, History};
+use super::journal::Entry;
+use super::store::History;
 use crate::backend::{Content, Encryption, Snapshot};
 use crate::base::{Limit, decode, sha256};
 use crate::json::stored;

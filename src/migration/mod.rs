@@ -1,6 +1,7 @@
 //! A migration: one HCL file that finds one fault and says what to do about it.
 
 mod catalogue;
+mod ignore;
 mod inline_test;
 mod parse;
 mod parse_rule;
@@ -9,6 +10,7 @@ mod search;
 mod storage_check;
 
 pub use catalogue::Catalogue;
+pub use ignore::{Ignore, Ignores, StateIgnores};
 pub use inline_test::{Encoding, InlineTest, Side};
 pub use parse::check_id;
 pub use search::{Hit, search};

@@ -1,5 +1,7 @@
 //! The variables that a finding's patch needs.
 
+use std::collections::BTreeMap;
+
 use crate::base::shell_line;
 
 /// A variable that a finding's patch needs. Its value is never here.
@@ -56,4 +58,25 @@ pub fn missing_inputs(inputs: &[Input]) -> Option<String> {
     };
     (!names.is_empty())
         .then(|| format!("it needs {}", names.iter().map(ways).collect::<Vec<_>>().join("; and ")))
+}
+
+/// A finding's need for a variable.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct InputUse {
+    pub shown: Input,
+    /// What the value is for. Unlike `shown.key`, it is not redacted.
+    pub key: Option<String>,
+}
+
+/// The first variable that is needed for more than one key, with one use for each.
+pub fn with_several_keys<'u>(
+    uses: impl Iterator<Item = &'u InputUse>,
+) -> Option<(&'u str, BTreeMap<String, &'u Input>)> {
+    let mut keys: BTreeMap<&str, BTreeMap<String, &Input>> = BTreeMap::new();
+    for InputUse { shown, key } in uses {
+        if let Some(key) = key {
+            keys.entry(&shown.name).or_default().insert(key.to_ascii_lowercase(), shown);
+        }
+    }
+    keys.into_iter().find(|(_, keys)| keys.len() > 1)
 }

@@ -1,6 +1,6 @@
 //! Where a finding comes from.
 
-use super::Effect;
+use super::diagnosis::Effect;
 
 /// What proposed a finding.
 #[derive(Clone)]

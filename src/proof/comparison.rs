@@ -2,21 +2,20 @@
 
 use std::collections::HashMap;
 
-use super::Planned;
 use super::edits::Edited;
 use super::intents::Intents;
+use super::plan_result::PlanResult;
 use crate::address::{InstanceAddress, ObjectAddress};
 use crate::evidence::ResourceChange;
 use crate::json::Path;
-use crate::model::{Diff, Intent, Verdict};
-use crate::plan::{Expectation, Finding};
+use crate::model::{Diff, Expectation, Finding, Intent, Verdict};
 use crate::terraform::PlanError;
 
 /// The plans of a state as it is, and as it would be.
 #[derive(Clone, Copy)]
 pub struct Comparison<'p> {
-    pub current: &'p Planned,
-    pub patched: &'p Planned,
+    pub current: &'p PlanResult,
+    pub patched: &'p PlanResult,
 }
 
 /// A replacement, a destroy, a forgetting or a second creation that comes with the patch.
@@ -145,7 +144,7 @@ impl<'p> Comparison<'p> {
     }
 
     pub fn diff(&self, edited: &Edited, expectation: &Expectation) -> Diff {
-        let has_diff = |planned: &Planned, address| planned.whole()?.has_diff(address, expectation);
+        let has_diff = |planned: &PlanResult, address| planned.whole()?.has_diff(address, expectation);
         Diff::between(has_diff(self.current, &edited.before), has_diff(self.patched, &edited.after))
     }
 
@@ -162,7 +161,7 @@ impl<'p> Comparison<'p> {
     /// Whether the plans show trouble with the object before the patch, and none after it.
     pub fn proves(&self, edited: &Edited) -> bool {
         let Comparison { current, patched } = self;
-        let loses = |planned: &Planned, address: &ObjectAddress| {
+        let loses = |planned: &PlanResult, address: &ObjectAddress| {
             let change = planned.summary.as_ref().and_then(|summary| summary.plan.change(address));
             change.is_some_and(|each| !each.change.keeps_object())
         };
@@ -189,7 +188,7 @@ impl<'p> Comparison<'p> {
     /// Whether the patch ends an error at this instance.
     pub fn ends_error_at(&self, address: &InstanceAddress) -> bool {
         let fails =
-            |planned: &Planned| planned.errors.iter().any(|error| error.address.as_ref() == Some(address));
+            |planned: &PlanResult| planned.errors.iter().any(|error| error.address.as_ref() == Some(address));
         fails(self.current) && !fails(self.patched)
     }
 }

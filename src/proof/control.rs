@@ -10,7 +10,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::Value;
 
-use super::Planned;
+use super::plan_result::PlanResult;
 use crate::address::{InstanceAddress, ObjectAddress};
 use crate::base::pattern;
 use crate::evidence::{PlannedChange, ResourceChange};
@@ -80,13 +80,13 @@ fn difference(a: &PlannedChange, b: &PlannedChange) -> Difference {
     if has_same_values { Difference::None } else { Difference::Values }
 }
 
-fn changes(planned: &Planned) -> HashMap<&ObjectAddress, &ResourceChange> {
+fn changes(planned: &PlanResult) -> HashMap<&ObjectAddress, &ResourceChange> {
     let all = planned.summary.iter().flat_map(|summary| &summary.plan.changes);
     all.map(|change| (&change.address, change)).collect()
 }
 
 /// The instances for which two plans differ. A plan with errors tells nothing of what it has not reached.
-pub fn differences(a: &Planned, b: &Planned) -> BTreeMap<InstanceAddress, Difference> {
+pub fn differences(a: &PlanResult, b: &PlanResult) -> BTreeMap<InstanceAddress, Difference> {
     let (first, second, mut found) = (changes(a), changes(b), BTreeMap::new());
     for address in first.keys().chain(second.keys()) {
         let own = match (first.get(address), second.get(address)) {
@@ -110,10 +110,10 @@ pub fn differences(a: &Planned, b: &Planned) -> BTreeMap<InstanceAddress, Differ
 }
 
 /// The errors that only one of the user's own plan and the control has.
-pub fn unmatched_errors(own: &Planned, control: &Planned) -> Vec<PlanError> {
+pub fn unmatched_errors(own: &PlanResult, control: &PlanResult) -> Vec<PlanError> {
     // A plan that cannot begin reports any one of its obstacles, and each backend has its own words for a state that does
     // not load. Those errors cannot be compared, unless they are about reaching the backend.
-    let cannot_begin = |planned: &Planned| {
+    let cannot_begin = |planned: &PlanResult| {
         let is_of_state = |error: &PlanError| {
             (error.place.is_none() || error.address.is_some())
                 && !is_about_access(&error.summary)
@@ -124,14 +124,14 @@ pub fn unmatched_errors(own: &Planned, control: &Planned) -> Vec<PlanError> {
     if cannot_begin(own) && cannot_begin(control) {
         return Vec::new();
     }
-    let only_in = |one: &Planned, other: &Planned| {
+    let only_in = |one: &PlanResult, other: &PlanResult| {
         Vec::from_iter(one.errors.iter().filter(|error| !other.has_error(error)).cloned())
     };
     [only_in(control, own), only_in(own, control)].concat()
 }
 
 /// The copy's plan of a patched state, in which the user's own plan speaks wherever the control differs from that.
-pub fn corrected(patched: &Planned, own: &Planned, control: &Planned) -> Planned {
+pub fn corrected(patched: &PlanResult, own: &PlanResult, control: &PlanResult) -> PlanResult {
     let (differing, effects) = (differences(own, control), differences(control, patched));
     let effect = |address: InstanceAddress| {
         let effect = effects.get(&address).copied().unwrap_or(Difference::None);
@@ -139,7 +139,7 @@ pub fn corrected(patched: &Planned, own: &Planned, control: &Planned) -> Planned
     };
     let doubts = Doubts { differing: differing.into_keys().map(effect).collect(), ..Doubts::default() };
     let (Some(summary), Some(real), Some(copied)) = (&patched.summary, &own.summary, &control.summary) else {
-        return Planned { doubts, ..patched.clone() };
+        return PlanResult { doubts, ..patched.clone() };
     };
     let is_doubted = |change: &&ResourceChange| doubts.covers(&change.address.instance);
     let believed = summary.plan.changes.iter().filter(|change| !is_doubted(change));
@@ -147,7 +147,7 @@ pub fn corrected(patched: &Planned, own: &Planned, control: &Planned) -> Planned
     let [outputs, real, copied] =
         [summary, real, copied].map(|own| BTreeSet::from_iter(own.plan.changed_outputs.clone()));
     let outputs = &(&outputs - &(&copied - &real)) | &(&real - &copied);
-    Planned {
+    PlanResult {
         summary: Some(summary.with_changes(changes, Vec::from_iter(outputs))),
         doubts,
         ..patched.clone()

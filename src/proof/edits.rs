@@ -3,8 +3,7 @@
 use std::collections::HashMap;
 
 use crate::address::{InstanceAddress, ObjectAddress};
-use crate::model::Verdict;
-use crate::plan::Finding;
+use crate::model::{Finding, Verdict};
 
 /// One finding that is in a patch.
 pub struct Edited<'f> {

@@ -2,12 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use super::Comparison;
+use super::comparison::Comparison;
 use crate::address::{InstanceAddress, Key};
 use crate::base::distinct;
 use crate::evidence::{PlanJson, ResourceChange};
-use crate::model::{Diff, Intent, Verified};
-use crate::plan::Finding;
+use crate::model::{Diff, Finding, Intent, Verified};
 
 /// What a plan may do at an address that a patch has changed as a whole.
 #[derive(Clone, Copy, PartialEq)]

@@ -3,15 +3,16 @@
 
 use std::collections::HashMap;
 
+use super::comparison::Comparison;
 use super::control::Difference;
 use super::edits::Edited;
 use super::intents::Intents;
 use super::outcome::diffs;
-use super::{Comparison, Trial, shown_error};
+use super::plan_result::shown_error;
+use super::prover::Trial;
 use crate::address::{InstanceAddress, without_keys};
 use crate::evidence::ResourceChange;
-use crate::model::{Diff, Effect, Proof, Verdict};
-use crate::plan::Finding;
+use crate::model::{Diff, Effect, Finding, Proof, Verdict};
 use crate::redact::{KnownSecrets, strings_in};
 use crate::state::State;
 
@@ -38,7 +39,7 @@ pub enum Ground {
 }
 
 /// What speaks against the patch of `findings`, which gives `state`. `secrets` is asked only if an error is quoted.
-pub fn judge(
+pub fn judge_patch(
     findings: &[Finding],
     trial: &Trial,
     state: &State,

@@ -5,16 +5,14 @@ use std::time::Duration;
 
 use anyhow::{Result, anyhow};
 
+use super::plan_result::{PlanResult, shown_errors};
 use super::prover::{PlanRequest, PlanSource};
-use super::{Planned, shown_errors};
 use crate::address::InstanceAddress;
 use crate::base::some_of;
 use crate::evidence::Schemas;
-use crate::plan::Importer;
 use crate::redact::KnownSecrets;
 use crate::state::State;
-use crate::sys::interrupt;
-use crate::sys::interrupt::after_cleaning_up;
+use crate::sys::interrupt::{self, after_cleaning_up};
 use crate::terraform::{Activity, Caching, Place, PlanError, PlanRunner};
 
 /// How long a refresh may take before a line says so. The next line comes after twice the time.
@@ -71,25 +69,6 @@ impl<'a> PlanMaker<'a> {
     }
 }
 
-impl Importer for PlanMaker<'_> {
-    fn import(&self, _: usize, state: &str, address: &InstanceAddress, id: &str) -> Result<String> {
-        // For some types, the id is the secret itself.
-        let (secrets, name) =
-            (self.secrets().with(vec![id.into()]).with_all_of(&State::parse(state)?), self.runner.name());
-        let import = || {
-            self.progress.say(&secrets.mask_keys(&format!("{name} import {address}, in a private copy")));
-            after_cleaning_up(|| self.runner.import(state, &address.to_string(), id))
-        };
-        let imported = match import()? {
-            Err(errors) if self.initialise_for(&errors)? => import()?,
-            imported => imported,
-        };
-        imported.map_err(|errors| {
-            anyhow!("`{name} import` failed, and the state is as it was:{}", shown_errors(&errors, &secrets))
-        })
-    }
-}
-
 impl PlanSource for PlanMaker<'_> {
     fn plans_in_place(&self) -> bool {
         self.obstacle.is_none()
@@ -109,7 +88,7 @@ impl PlanSource for PlanMaker<'_> {
         Ok(true)
     }
 
-    fn plan(&self, PlanRequest { place, state, refresh, which }: PlanRequest) -> Result<Planned> {
+    fn plan(&self, PlanRequest { place, state, refresh, which }: PlanRequest) -> Result<PlanResult> {
         let at = match place {
             Place::Real => "",
             Place::Copy => ", in a private copy",
@@ -150,6 +129,26 @@ impl PlanSource for PlanMaker<'_> {
             }
             error.map_or(planned, |error| Err(anyhow!(error)))
         })?;
-        Planned::read(output, state, roots.as_ref())
+        PlanResult::read(output, state, roots.as_ref())
+    }
+}
+
+impl PlanMaker<'_> {
+    /// The text of `state` after a real import, in the private copy.
+    pub fn import(&self, state: &str, address: &InstanceAddress, id: &str) -> Result<String> {
+        // For some types, the id is the secret itself.
+        let (secrets, name) =
+            (self.secrets().with(vec![id.into()]).with_all_of(&State::parse(state)?), self.runner.name());
+        let import = || {
+            self.progress.say(&secrets.mask_keys(&format!("{name} import {address}, in a private copy")));
+            after_cleaning_up(|| self.runner.import(state, &address.to_string(), id))
+        };
+        let imported = match import()? {
+            Err(errors) if self.initialise_for(&errors)? => import()?,
+            imported => imported,
+        };
+        imported.map_err(|errors| {
+            anyhow!("`{name} import` failed, and the state is as it was:{}", shown_errors(&errors, &secrets))
+        })
     }
 }

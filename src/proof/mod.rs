@@ -12,18 +12,17 @@ mod judge;
 mod maker;
 mod outcome;
 mod plan_check;
-mod planned;
+mod plan_result;
 mod prover;
 mod summary;
 #[cfg(test)]
 mod tests;
 
-use comparison::Comparison;
-pub use judge::{Ground, Rejection, judge};
+pub use judge::{Ground, Rejection, judge_patch};
 pub use maker::{PlanMaker, Progress};
-pub use outcome::{record, warnings};
+pub use outcome::{proof_warnings, record_proofs};
 pub use plan_check::check_plan;
-pub use planned::{Planned, shown_error, shown_errors};
+pub use plan_result::{PlanResult, shown_error, shown_errors};
 pub use prover::{PlanCache, Prover, Trial};
 
 /// Items on lines of their own, for the end of a message.

@@ -2,12 +2,14 @@
 
 use std::collections::BTreeSet;
 
+use super::comparison::Comparison;
 use super::edits::Edited;
+use super::intents;
+use super::plan_result::shown_errors;
+use super::prover::Trial;
 use super::summary::PlanSummary;
-use super::{Comparison, Trial, intents, shown_errors};
 use crate::evidence::ResourceChange;
-use crate::model::{Diff, Intent, Proof, Verdict, Verified};
-use crate::plan::Finding;
+use crate::model::{Diff, Finding, Intent, Proof, Verdict, Verified};
 use crate::redact::KnownSecrets;
 
 /// What the plans of the patched state do to the objects that a finding edits.
@@ -105,7 +107,7 @@ fn verified(edited: &Edited, trial: &Trial) -> Verified {
 }
 
 /// Records in each patched finding what the plans show there, and confirms those that only lacked this proof.
-pub fn record(findings: &mut [Finding], trial: &Trial) {
+pub fn record_proofs(findings: &mut [Finding], trial: &Trial) {
     let doubts = &trial.patched.doubts;
     let is_believed = |edited: &Edited| {
         doubts.errors.is_empty() && !doubts.addresses().any(|address| edited.concerns(address))
@@ -127,7 +129,7 @@ pub fn record(findings: &mut [Finding], trial: &Trial) {
 }
 
 /// What the user should know of a patch that has passed, and whose findings have been through [`record`].
-pub fn warnings(findings: &[Finding], trial: &Trial, secrets: &KnownSecrets) -> Vec<String> {
+pub fn proof_warnings(findings: &[Finding], trial: &Trial, secrets: &KnownSecrets) -> Vec<String> {
     let mut warnings = Vec::new();
     if let Some(failing) = trial.pairs().filter(|pair| !pair.patched.errors.is_empty()).last() {
         let lead = if trial.pairs().any(|pair| !pair.removed_errors(findings).is_empty()) {

@@ -2,7 +2,10 @@
 
 use anyhow::{Result, bail};
 
-use super::{Ground, Rejection, Trial, list, shown_errors};
+use super::judge::{Ground, Rejection};
+use super::list;
+use super::plan_result::shown_errors;
+use super::prover::Trial;
 use crate::evidence::ResourceChange;
 use crate::model::PlanCheck;
 use crate::redact::KnownSecrets;

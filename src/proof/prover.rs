@@ -5,8 +5,9 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::Result;
 
+use super::comparison::Comparison;
 use super::control::{Doubts, corrected, differences, unmatched_errors};
-use super::{Comparison, Planned};
+use super::plan_result::PlanResult;
 use crate::base::sha256;
 use crate::evidence::ResourceChange;
 use crate::json::splice;
@@ -31,12 +32,12 @@ pub trait PlanSource {
     /// Initialises the copy if these errors ask for that, and it has not been done. True if it was done now.
     fn initialise_for(&self, errors: &[PlanError]) -> Result<bool>;
 
-    fn plan(&self, request: PlanRequest) -> Result<Planned>;
+    fn plan(&self, request: PlanRequest) -> Result<PlanResult>;
 }
 
 /// The plans that have been made for one working directory. It outlives the stage of a run that made them.
 #[derive(Default)]
-pub struct PlanCache(Mutex<HashMap<(String, Place, bool), Arc<Planned>>>);
+pub struct PlanCache(Mutex<HashMap<(String, Place, bool), Arc<PlanResult>>>);
 
 /// What gets the plans of one state, and of its patched versions.
 #[derive(Clone, Copy)]
@@ -50,10 +51,10 @@ pub struct Prover<'a> {
 /// The plans of a state as it is and as it would be.
 #[derive(Clone)]
 pub struct Trial {
-    pub current: Arc<Planned>,
-    pub patched: Arc<Planned>,
+    pub current: Arc<PlanResult>,
+    pub patched: Arc<PlanResult>,
     /// The same two without a refresh, where they were asked for.
-    unrefreshed: Option<[Arc<Planned>; 2]>,
+    unrefreshed: Option<[Arc<PlanResult>; 2]>,
 }
 
 impl Trial {
@@ -78,7 +79,11 @@ fn fingerprint(text: &str) -> Result<String> {
 }
 
 impl Prover<'_> {
-    fn cached(&self, request: PlanRequest, make: impl FnOnce() -> Result<Planned>) -> Result<Arc<Planned>> {
+    fn cached(
+        &self,
+        request: PlanRequest,
+        make: impl FnOnce() -> Result<PlanResult>,
+    ) -> Result<Arc<PlanResult>> {
         let key = (fingerprint(request.state)?, request.place, request.refresh);
         let plans = || self.cache.0.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(known) = plans().get(&key) {
@@ -90,7 +95,7 @@ impl Prover<'_> {
     }
 
     /// The user's own plan, where that can be made.
-    pub fn own(&self) -> Result<Option<Arc<Planned>>> {
+    pub fn own(&self) -> Result<Option<Arc<PlanResult>>> {
         if !self.source.plans_in_place() {
             return Ok(None);
         }
@@ -100,12 +105,12 @@ impl Prover<'_> {
     }
 
     /// The same, unless it stops for lack of `init`, and so tells nothing about the state.
-    fn telling_own(&self) -> Result<Option<Arc<Planned>>> {
+    fn telling_own(&self) -> Result<Option<Arc<PlanResult>>> {
         Ok(self.own()?.filter(|own| !own.asks_for_init()))
     }
 
     /// A plan in the copy as it comes, with no word on how far it can be believed.
-    pub fn in_copy(&self, state: &str, refresh: bool, which: &str) -> Result<Arc<Planned>> {
+    pub fn in_copy(&self, state: &str, refresh: bool, which: &str) -> Result<Arc<PlanResult>> {
         let request = PlanRequest { place: Place::Copy, state, refresh, which };
         self.cached(request, || {
             if let Some(own) = self.own()? {
@@ -116,12 +121,12 @@ impl Prover<'_> {
         })
     }
 
-    fn control(&self, refresh: bool) -> Result<Arc<Planned>> {
+    fn control(&self, refresh: bool) -> Result<Arc<PlanResult>> {
         self.in_copy(self.state, refresh, "the current state")
     }
 
     /// The best plan of the current state that is to be had: the user's own, or else that of the copy.
-    pub fn current(&self) -> Result<Arc<Planned>> {
+    pub fn current(&self) -> Result<Arc<PlanResult>> {
         match self.telling_own()? {
             Some(own) => Ok(own),
             None => self.steadied(self.control(true)?, self.state, "the current state"),
@@ -147,7 +152,7 @@ impl Prover<'_> {
         let errors = unmatched_errors(&own, &control);
         if !errors.is_empty() {
             let doubts = Doubts { errors, ..Doubts::default() };
-            return trial(own, Arc::new(Planned { doubts, ..Planned::default() }));
+            return trial(own, Arc::new(PlanResult { doubts, ..PlanResult::default() }));
         }
         let planned = Arc::new(corrected(&*self.in_copy(patched, true, which)?, &own, &control));
         // Errors that stop a plan before it begins are compared in the words of one backend.
@@ -165,7 +170,7 @@ impl Prover<'_> {
 
     /// Where a plan in the copy replaces what the user's own plan does not get to, there is no control. A second plan
     /// under another path then shows whether the path is the cause.
-    fn steadied(&self, planned: Arc<Planned>, state: &str, which: &str) -> Result<Arc<Planned>> {
+    fn steadied(&self, planned: Arc<PlanResult>, state: &str, which: &str) -> Result<Arc<PlanResult>> {
         let own = self.telling_own()?;
         let is_vouched_for = |change: &ResourceChange| {
             own.as_ref().is_some_and(|own| !own.stops_before(&change.origin.instance))
@@ -181,6 +186,6 @@ impl Prover<'_> {
         let unsteady = differences(&first, &second).into_keys();
         doubts.unsteady =
             unsteady.filter(|address| !own.as_ref().is_some_and(|own| own.reaches(address))).collect();
-        Ok(Arc::new(Planned { doubts, ..(*planned).clone() }))
+        Ok(Arc::new(PlanResult { doubts, ..(*planned).clone() }))
     }
 }

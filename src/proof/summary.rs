@@ -11,7 +11,7 @@ use crate::base::pattern;
 use crate::evidence::{PlanJson, PlannedChange, ResourceChange};
 use crate::hcl::wholly_known;
 use crate::json::{Path, Step, equal};
-use crate::plan::{Expectation, Finding};
+use crate::model::{Expectation, Finding};
 use crate::state::Action;
 
 /// One real plan, as far as a proof reads it.

@@ -8,13 +8,11 @@ use serde_json::{Value, json};
 use super::prover::{PlanRequest, PlanSource};
 use super::*;
 use crate::address::{AddressPattern, InstanceAddress};
+use crate::commands::edit::{Assignment, ValueArg, ValueEdit};
+use crate::commands::refactor::{Action, Importer, MoveRequest, Step, Subject, propose_actions};
 use crate::evidence::Evidence;
 use crate::json::Path;
-use crate::model::PlanCheck;
-use crate::plan::{
-    Action, Assignment, EditRequest, Finding, Importer, MoveRequest, Standing, Step, Subject, ValueArg,
-    plan_actions,
-};
+use crate::model::{Finding, PlanCheck, Standing};
 use crate::redact::KnownSecrets;
 use crate::state::State;
 use crate::terraform::{Place, PlanError, PlanOutput};
@@ -54,7 +52,7 @@ impl PlanSource for Recordings {
         Ok(false)
     }
 
-    fn plan(&self, PlanRequest { place, state, .. }: PlanRequest) -> Result<Planned> {
+    fn plan(&self, PlanRequest { place, state, .. }: PlanRequest) -> Result<PlanResult> {
         self.asked.borrow_mut().push(place);
         let answer = match place {
             Place::Real => self.own.clone().unwrap(),
@@ -69,7 +67,7 @@ impl PlanSource for Recordings {
                 PlanOutput::Failed(vec![PlanError { summary: summary.into(), ..PlanError::default() }].into())
             }
         };
-        Planned::read(output, state, None)
+        PlanResult::read(output, state, None)
     }
 }
 
@@ -83,7 +81,7 @@ fn set(name: &str, value: &str) -> Action {
     let (path, value) = (Path::key("triggers_replace"), Some(ValueArg::Text(value.into())));
     let assignment = Assignment { path, value, expected: Vec::new(), creates: false, is_secret: false };
     Action::Edit {
-        request: EditRequest::Assign(assignment),
+        request: ValueEdit::Assign(assignment),
         address: AddressPattern::new(&format!("terraform_data.{name}")),
     }
 }
@@ -98,7 +96,7 @@ fn judged(source: &Recordings, actions: &[Action]) -> (Vec<Finding>, Trial, Vec<
     let subject =
         Subject { state: &State::parse(&text).unwrap(), evidence: &Evidence::default(), location: "" };
     let step = |action| Step { action, state: 0, to_state: None, label: None, prints_blocks: false };
-    let proposal = plan_actions(&[subject], &Vec::from_iter(actions.iter().map(step)), source)
+    let proposal = propose_actions(&[subject], &Vec::from_iter(actions.iter().map(step)), source)
         .unwrap()
         .proposals
         .remove(0);
@@ -107,7 +105,7 @@ fn judged(source: &Recordings, actions: &[Action]) -> (Vec<Finding>, Trial, Vec<
     prover.trial(&patched, "").unwrap();
     let trial = prover.trial(&patched, "").unwrap();
     let rejections =
-        judge(&proposal.findings, &trial, &State::parse(&patched).unwrap(), &KnownSecrets::default);
+        judge_patch(&proposal.findings, &trial, &State::parse(&patched).unwrap(), &KnownSecrets::default);
     (proposal.findings, trial, rejections)
 }
 
@@ -159,7 +157,7 @@ fn nothing_is_claimed_where_the_copy_differs() {
         "does not plan terraform_data.hashed as",
     );
     let (mut findings, trial, _) = judged(&source, &[set("hashed", "other")]);
-    record(&mut findings, &trial);
+    record_proofs(&mut findings, &trial);
     assert!(findings[0].verified.is_none());
 
     for source in [
@@ -229,10 +227,10 @@ fn no_difference_of_the_copy_reaches_the_believed_plan() {
                 (random.u8(..8) > 0).then_some(change)
             };
             let json = json!({"resource_changes": Vec::from_iter((0..6).filter_map(change))});
-            Planned::read(PlanOutput::Json(json.to_string().into_bytes()), "", None).unwrap()
+            PlanResult::read(PlanOutput::Json(json.to_string().into_bytes()), "", None).unwrap()
         };
         let (own, copy) = (any_plan(), any_plan());
-        let told = |planned: &Planned| {
+        let told = |planned: &PlanResult| {
             let changes = planned.believed().unwrap().changes.clone().into_iter();
             let mut told = Vec::from_iter(
                 changes.map(|own| (own.address, own.change.actions, own.change.after.to_string())),

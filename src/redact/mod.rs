@@ -1,6 +1,7 @@
 //! What is secret, and the only way for a value of a state into a report.
 
 mod change;
+mod difference;
 mod heuristics;
 mod known_secrets;
 mod redactor;
@@ -8,6 +9,7 @@ mod schema_marks;
 mod search;
 
 pub use change::{ADDRESS_PATH, Change, ChangeAction, HIDDEN, MASK};
+pub use difference::{Difference, DifferenceAction, Hidden, OUTPUTS, changes_between, compare};
 pub use heuristics::{is_secret_id, is_secret_name, looks_secret, strings_in};
 pub use known_secrets::KnownSecrets;
 pub use redactor::Redactor;

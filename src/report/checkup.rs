@@ -3,7 +3,7 @@
 use super::style::{BOLD, GREEN, RED, YELLOW, field, paint, wrap};
 use super::{Report, StateReport, Status, change, text};
 use crate::base::{count, printable};
-use crate::plan::{Checkup, ExplainedError, Loss, LossAction, Standing};
+use crate::model::{Checkup, ExplainedError, Loss, LossAction, Standing};
 
 impl LossAction {
     /// Its name in JSON, and what a plan does to the object.

@@ -4,12 +4,12 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::markup::{code, fence};
-use super::{BOLD, DifferenceReport, json, paint, text, unified};
+use super::style::{BOLD, paint};
+use super::{DifferenceReport, json, text, unified};
 use crate::address::object_text;
 use crate::base::{clip, count, printable};
 use crate::json::pretty_json;
-use crate::plan::{Difference, DifferenceAction, Hidden, compare};
-use crate::redact::KnownSecrets;
+use crate::redact::{Difference, DifferenceAction, Hidden, KnownSecrets, compare};
 use crate::state::State;
 
 /// What fits a comment on a pull request.

@@ -1,8 +1,7 @@
 //! One finding, as every format shows it.
 
 use crate::address::{InstanceAddress, ObjectAddress};
-use crate::model::{Effect, Input, Intent, NotPatched, Origin, Verdict, Verified};
-use crate::plan::{Declaration, Finding};
+use crate::model::{Declaration, Effect, Finding, Input, Intent, NotPatched, Origin, Verdict, Verified};
 use crate::redact::Change;
 
 /// A [`Finding`] with its secret keys masked, and without real values.

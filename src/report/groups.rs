@@ -2,7 +2,8 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use super::{FindingReport, Report, StateReport, text, unified};
+use super::finding::FindingReport;
+use super::{Report, StateReport, text, unified};
 use crate::base::count;
 
 /// A finding with its state.

@@ -2,13 +2,16 @@
 
 use serde_json::{Value, json};
 
-use super::{DifferenceReport, FindingReport, Outcome, Report, StateReport, Summary};
+use super::finding::{FindingReport, Outcome};
+use super::{DifferenceReport, Report, StateReport, Summary};
 use crate::address::ObjectAddress;
 use crate::history::Backup;
 use crate::json::pretty_json;
-use crate::model::{About, Diff, Input, NotPatched, NotPatchedReason, Verified};
-use crate::plan::{Checkup, DifferenceAction, ErrorCause, ExplainedError, Ignored, Loss, RuledOut, Standing};
-use crate::redact::Change;
+use crate::model::{
+    About, Checkup, Diff, ErrorCause, ExplainedError, Ignored, Input, Loss, NotPatched, NotPatchedReason,
+    RuledOut, Standing, Verified,
+};
+use crate::redact::{Change, DifferenceAction};
 use crate::run::Written;
 
 pub const FORMAT_VERSION: &str = "1.0";

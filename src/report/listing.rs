@@ -7,8 +7,8 @@ use super::value::{is_mask, lines, one_line};
 use super::{Report, StateReport};
 use crate::address::InstanceAddress;
 use crate::base::{printable, quoted};
+use crate::commands::inspect::Row;
 use crate::json::pretty_json;
-use crate::plan::Row;
 use crate::run::ChangeSet;
 
 /// One line for each instance, with tabs between its columns. `names_states` puts the state in the first.

@@ -1,9 +1,9 @@
 //! The report as a comment on a pull request.
 
-use super::groups;
-use super::groups::Group;
+use super::finding::{FindingReport, Outcome};
+use super::groups::{self, Group};
 use super::markup::{code, code_in_cell, code_in_html, fence, prose};
-use super::{FindingReport, Outcome, Report, StateReport, Status, checkup, unified};
+use super::{Report, StateReport, Status, checkup, unified};
 use crate::base::{clip, count, printable};
 use crate::redact::Change;
 

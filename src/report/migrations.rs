@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{BOLD, field, paint, wrap};
+use super::style::{BOLD, field, paint, wrap};
 use crate::base::{printable, printable_lines};
 use crate::json::pretty_json;
 use crate::migration::{Catalogue, Hit, Migration, StorageCheck};

@@ -25,12 +25,9 @@ use std::collections::BTreeMap;
 pub use finding::{FindingReport, Outcome};
 pub use style::{BOLD, GREEN, RED, YELLOW, field, paint, wrap};
 
-use crate::model::{About, Operation};
-use crate::plan::{
-    Checkup, Difference, DifferenceAction, Ignored, Proposal, Rewind, RewindSource, RuledOut, Standing,
-};
-use crate::redact::{Change, KnownSecrets};
-use crate::run::{ChangeSet, Stage, StatePlan, Written};
+use crate::model::{About, Checkup, Ignored, Operation, Proposal, Rewind, RewindSource, RuledOut, Standing};
+use crate::redact::{Change, Difference, DifferenceAction, KnownSecrets};
+use crate::run::{ChangeSet, Stage, StateRun, Written};
 
 /// A whole run, as every format shows it.
 #[derive(Default)]
@@ -137,8 +134,8 @@ impl Summary<'_> {
     }
 }
 
-impl<'a> From<&'a StatePlan> for StateReport<'a> {
-    fn from(state: &'a StatePlan) -> Self {
+impl<'a> From<&'a StateRun> for StateReport<'a> {
+    fn from(state: &'a StateRun) -> Self {
         let Proposal { findings, ignored, ruled_out, rewind, checkup, .. } = &state.proposal;
         // A repair is shown as its finding.
         let restoration = rewind.as_ref().filter(|own| own.source != RewindSource::Repair);

@@ -5,11 +5,11 @@ use std::collections::HashMap;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
-use super::{FindingReport, Outcome, Report, StateReport, unified};
+use super::finding::{FindingReport, Outcome};
+use super::{Report, StateReport, unified};
 use crate::base::{clip, printable_lines, sha256};
 use crate::json::pretty_json;
-use crate::model::{About, Verdict};
-use crate::plan::ErrorCause;
+use crate::model::{About, ErrorCause, Verdict};
 
 /// GitHub rejects a run with more results, and cuts longer descriptions.
 const MAX_RESULTS: usize = 25_000;

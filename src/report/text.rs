@@ -2,15 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use super::groups;
-use super::groups::Group;
+use super::finding::{FindingReport, Outcome};
+use super::groups::{self, Group};
 use super::style::{BOLD, GREEN, RED, YELLOW, field, paint, wrap};
-use super::{DifferenceReport, FindingReport, Outcome, Report, StateReport, Status, change, checkup};
+use super::{DifferenceReport, Report, StateReport, Status, change, checkup};
 use crate::address::object_text;
 use crate::base::{count, printable};
-use crate::model::Input;
-use crate::plan::{DifferenceAction, OUTPUTS, Rewind, RewindSource};
-use crate::redact::ADDRESS_PATH;
+use crate::model::{Input, Rewind, RewindSource};
+use crate::redact::{ADDRESS_PATH, DifferenceAction, OUTPUTS};
 
 /// The findings of each state, and what a write would do.
 pub fn preview(report: &Report) -> String {

@@ -2,15 +2,15 @@
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::batch::Job;
-use super::recording::RecordedRun;
-use super::{Batch, Group, Written};
+use super::batch::{Batch, Job};
+use super::commit::Written;
+use super::group::Group;
+use super::target_match::TargetMatch;
 use crate::address::AddressPattern;
 use crate::backend::{BackendError, Content, Snapshot, StateHandle, or_empty};
 use crate::base::{quoted, suggestion};
-use crate::history::StoredState;
-use crate::model::{About, NotPatched, NotPatchedReason, Operation};
-use crate::plan::{Finding, InputUse, Proposal, Standing, TargetMatch};
+use crate::history::{RunRecord, StoredState};
+use crate::model::{About, Finding, InputUse, NotPatched, NotPatchedReason, Operation, Proposal, Standing};
 use crate::proof::PlanCache;
 use crate::redact::KnownSecrets;
 use crate::state::StateError;
@@ -18,7 +18,7 @@ use crate::state::StateError;
 /// What a run means to do to all its states, and how far it has got.
 pub struct ChangeSet {
     pub operation: Operation,
-    pub states: Vec<StatePlan>,
+    pub states: Vec<StateRun>,
     /// The locations of objects below a prefix that are some other kind of file.
     pub not_states: Vec<String>,
     /// The migrations that ran.
@@ -32,14 +32,14 @@ pub struct ChangeSet {
     pub undoes: Option<String>,
     /// Set once it has a record, which it gets with its first backup.
     pub run: Option<RecordedRun>,
-    pub(super) batch: Batch,
+    pub batch: Batch,
     /// Set if its states are written together.
-    pub(super) group: Option<Group>,
+    pub group: Option<Group>,
 }
 
 /// One state of a run.
 #[derive(Default)]
-pub struct StatePlan {
+pub struct StateRun {
     pub location: String,
     /// `None` for an argument that names no state.
     pub handle: Option<StateHandle>,
@@ -52,20 +52,20 @@ pub struct StatePlan {
     pub stuck_lock: Option<String>,
     /// For masking the keys of the addresses in its messages.
     pub secrets: KnownSecrets,
-    /// One for each pattern that the planner was given.
-    pub(super) targets: Vec<TargetMatch>,
+    /// One for each pattern that the proposer was given.
+    pub targets: Vec<TargetMatch>,
     /// The real plans that have been made for it, for as long as a later stage may need them.
-    pub(super) plans: PlanCache,
+    pub plans: PlanCache,
     /// Whether any of its evidence came from Terraform itself.
-    pub(super) has_gathered: bool,
+    pub has_gathered: bool,
     /// The other states of its unfinished moves.
-    pub(super) peers: Vec<StoredState>,
-    pub(super) basis: Basis,
+    pub peers: Vec<StoredState>,
+    pub basis: Basis,
 }
 
 /// What a run keeps of the bytes that it planned for.
 #[derive(Default)]
-pub(super) enum Basis {
+pub enum Basis {
     /// The run does not come back to them.
     #[default]
     Nothing,
@@ -100,7 +100,7 @@ impl ChangeSet {
     }
 
     pub fn has_errors(&self) -> bool {
-        self.error.is_some() || self.states.iter().any(StatePlan::has_error)
+        self.error.is_some() || self.states.iter().any(StateRun::has_error)
     }
 
     /// Whether it takes up a move that an earlier run left unfinished.
@@ -146,19 +146,19 @@ impl ChangeSet {
     }
 }
 
-impl From<StateHandle> for StatePlan {
+impl From<StateHandle> for StateRun {
     fn from(handle: StateHandle) -> Self {
-        StatePlan { location: handle.location.clone(), handle: Some(handle), ..StatePlan::default() }
+        StateRun { location: handle.location.clone(), handle: Some(handle), ..StateRun::default() }
     }
 }
 
-impl Job for (usize, &mut StatePlan) {
+impl Job for (usize, &mut StateRun) {
     fn size(&self) -> u64 {
         self.1.handle.as_ref().and_then(|handle| handle.size).unwrap_or(0)
     }
 }
 
-impl StatePlan {
+impl StateRun {
     pub fn is_ready(&self) -> bool {
         matches!(self.stage, Stage::Ready)
     }
@@ -187,7 +187,7 @@ impl StatePlan {
     }
 
     /// The checksum of the bytes that were planned for.
-    pub(super) fn sha256(&self) -> &str {
+    pub fn sha256(&self) -> &str {
         match &self.basis {
             Basis::Nothing => "",
             Basis::Checksum(sha256) => sha256,
@@ -196,17 +196,17 @@ impl StatePlan {
     }
 
     /// Keeps only the checksum of the bytes that a write has replaced.
-    pub(super) fn release_bytes(&mut self) {
+    pub fn release_bytes(&mut self) {
         if matches!(self.stage, Stage::Written(_)) {
             self.basis = Basis::Checksum(self.sha256().into());
         }
     }
 
-    pub(super) fn handle(&self) -> Result<&StateHandle> {
+    pub fn handle(&self) -> Result<&StateHandle> {
         self.handle.as_ref().context("the argument names no state")
     }
 
-    pub(super) fn fail(&mut self, error: &anyhow::Error) {
+    pub fn fail(&mut self, error: &anyhow::Error) {
         let mut message = self.secrets.mask_keys(&format!("{error:#}"));
         let is_lost = error.downcast_ref().is_some_and(StateError::is_damage)
             || matches!(error.downcast_ref(), Some(BackendError::Missing));
@@ -221,19 +221,19 @@ impl StatePlan {
     }
 
     /// Adds warnings that may name addresses.
-    pub(super) fn warn(&mut self, warnings: impl IntoIterator<Item = String>) {
+    pub fn warn(&mut self, warnings: impl IntoIterator<Item = String>) {
         self.warnings.extend(warnings.into_iter().map(|warning| self.secrets.mask_keys(&warning)));
     }
 
     /// Keeps all its findings from being patched.
-    pub(super) fn leave_findings(&mut self, reason: NotPatchedReason, detail: &str) {
+    pub fn leave_findings(&mut self, reason: NotPatchedReason, detail: &str) {
         for finding in &mut self.proposal.findings {
             finding.leave(NotPatched::new(reason, detail));
         }
     }
 
     /// Calls `work` with the state as it was planned for, and with the text that replaces it.
-    pub(super) fn with_content<R>(&self, work: impl FnOnce(&Snapshot, &Content) -> R) -> Result<R> {
+    pub fn with_content<R>(&self, work: impl FnOnce(&Snapshot, &Content) -> R) -> Result<R> {
         let again;
         let snapshot = match &self.basis {
             Basis::Bytes(snapshot) => snapshot,
@@ -250,4 +250,11 @@ impl StatePlan {
         };
         self.proposal.patch.apply(&snapshot.bytes, |pieces| work(snapshot, &Content(pieces)))
     }
+}
+
+/// A run that `undo` can take back.
+pub struct RecordedRun {
+    pub record: RunRecord,
+    /// The command that takes it back.
+    pub undo: String,
 }

@@ -12,8 +12,7 @@ use crate::evidence::{
 };
 use crate::hcl::Source;
 use crate::redact::mask_by_schemas;
-use crate::sys;
-use crate::sys::{Disk, from_here};
+use crate::sys::{self, Disk, from_here};
 use crate::terraform::{data_folder, mask_by_cached_schemas};
 
 /// The files of `--config-dir`, `--plan-json` and `--schema-json`.
@@ -30,8 +29,8 @@ pub struct GivenEvidence {
     pub files: EvidenceFiles,
     pub provider_versions: Vec<ProviderVersion>,
     /// `None` also if the file is a binary plan, which only Terraform can read.
-    pub(super) plan: Option<Arc<PlanJson>>,
-    pub(super) schemas: Option<Arc<Schemas>>,
+    pub plan: Option<Arc<PlanJson>>,
+    pub schemas: Option<Arc<Schemas>>,
 }
 
 /// What a run has got from Terraform itself. It takes the place of what is not given.

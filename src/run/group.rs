@@ -1,17 +1,6 @@
-//! Writing the states of a group together.
+//! States that are written together.
 
-use std::collections::HashSet;
-
-use anyhow::{Result, bail, ensure};
-
-use super::change_set::Basis;
-use super::commit::Write;
-use super::recording::Recording;
-use super::{Pipeline, Stage, StatePlan, Written, commit};
-use crate::backend::Content;
-use crate::base::distinct;
-use crate::history::{StoredState, UnfinishedMove};
-use crate::sys::interrupt;
+use crate::history::UnfinishedMove;
 
 /// States that are locked, checked and backed up together, before any of them is written.
 #[derive(Default)]
@@ -34,102 +23,5 @@ impl Group {
     /// Whether it takes up a move that an earlier run left unfinished.
     pub fn is_resumed(&self) -> bool {
         self.moves.iter().any(|each| each.record.is_stored())
-    }
-
-    /// The states that give objects to the one at `place`, or take objects from it.
-    fn peers_of(&self, place: usize, states: &[StatePlan]) -> Result<Vec<StoredState>> {
-        let requests = |place| {
-            self.moves.iter().filter(move |each| each.state == place).map(|each| &each.record.request)
-        };
-        let (own, home) = (HashSet::<_>::from_iter(requests(place)), &states[place].handle()?.home);
-        let transfer = |place: usize| &states[place].proposal.transfer;
-        let has_same_role = |other: usize| {
-            let [a, b] = [place, other].map(transfer).map(|own| (own.from.is_empty(), own.to.is_empty()));
-            a == b && a.0 != a.1
-        };
-        let sharing =
-            self.moves.iter().filter(|each| each.state != place && own.contains(&each.record.request));
-        let peers = distinct(sharing.map(|each| each.state).filter(|other| !has_same_role(*other)));
-        peers.into_iter().map(|other| Ok(StoredState::of(&states[other].handle()?.arg, home))).collect()
-    }
-}
-
-impl Pipeline<'_> {
-    pub(super) fn write_group(
-        &self,
-        recording: &Recording,
-        group: &Group,
-        states: &mut [StatePlan],
-    ) -> Result<()> {
-        let moves_of = |place| Vec::from_iter(group.moves.iter().filter(|each| each.state == place));
-        let members = Vec::from_iter(group.order.iter().map(|place| &states[*place]));
-        let histories: Vec<_> =
-            members.iter().map(|state| self.options.history(state.handle()?)).collect::<Result<_>>()?;
-        if !members.iter().any(|state| state.is_pending()) {
-            // The earlier run was cut short after its last write.
-            for (history, place) in histories.iter().zip(&group.order) {
-                for each in moves_of(*place) {
-                    history.end_move(&each.record);
-                }
-            }
-            return Ok(());
-        }
-        ensure!(!interrupt::is_requested(), "interrupted, so nothing was written");
-        let text = |state: &&StatePlan| {
-            state.is_pending().then(|| state.with_content(|_, new| new.joined().into_owned())).transpose()
-        };
-        let texts: Vec<_> = members.iter().map(text).collect::<Result<_>>()?;
-        let contents =
-            Vec::from_iter(texts.iter().map(|text| text.as_deref().map(|text| Content(vec![text]))));
-        let (mut writes, before_backup) = (Vec::new(), &|| recording.save_once());
-        for (((state, history), new), place) in
-            members.iter().zip(&histories).zip(&contents).zip(&group.order)
-        {
-            let (mut record, peers) = (recording.record_of(state), group.peers_of(*place, states)?);
-            record.peers.retain(|known| !peers.contains(known));
-            record.peers.extend_from_slice(&peers);
-            record.audit.resumes.clone_from(&group.resumes);
-            let mut moves = Vec::from_iter(moves_of(*place).into_iter().map(|each| each.record.clone()));
-            for own in moves.iter_mut().filter(|own| !own.is_stored()) {
-                (own.run, own.peers) = (group.resumes.clone().or(record.audit.run.clone()), peers.clone());
-            }
-            let Basis::Bytes(old) = &state.basis else { bail!("a state of a group was not kept") };
-            writes.push(Write {
-                handle: state.handle()?,
-                history,
-                old,
-                new: new.as_ref().map(|new| (new, record)),
-                moves,
-                before_backup,
-            });
-        }
-        let locations = Vec::from_iter(members.iter().map(|state| state.location.as_str())).join(" or ");
-        let committed = self.waiting(&locations, |wait| commit::commit(&writes, wait));
-        // The states may be out of reach by now, so only what this run has seen can tell.
-        let is_unfinished = group.is_resumed() || committed.iter().any(|own| own.is_half_done);
-        for (place, committed) in group.order.iter().zip(committed) {
-            let state = &mut states[*place];
-            _ = self.record(state, committed).inspect_err(|error| state.fail(error));
-        }
-        let has_failed =
-            states.iter().any(|state| !state.is_ready() && !matches!(state.stage, Stage::Written(_)));
-        // No `mv` leads back from half a move.
-        for state in states.iter_mut().filter(|_| has_failed) {
-            if let Stage::Written(Written { backup: Some(backup), .. }) = &mut state.stage {
-                backup.undo = recording.undo_command();
-            }
-        }
-        let newest = group.moves.iter().map(|each| &each.record).filter(|_| has_failed && is_unfinished);
-        // An undo that has records of its own ends those of the move too.
-        let has_new = newest.clone().any(|record| !record.is_stored());
-        let commands = distinct(
-            newest.filter(|record| !has_new || !record.is_stored()).map(|record| record.command.as_str()),
-        );
-        ensure!(
-            commands.is_empty(),
-            "the move is unfinished. No resource is lost, but some may be in both states. To finish it, run `{}`",
-            commands.join(" && ")
-        );
-        Ok(())
     }
 }

@@ -1,55 +1,30 @@
 //! The one pipeline: find, load, plan, account, check, verify, preview, approve, commit, report.
 
 mod accounting;
-mod action_file;
-mod action_words;
-mod backup_place;
 mod batch;
 mod change_set;
 mod commit;
-mod copy;
-mod destination;
 mod evidence;
-mod find;
-mod gathering;
 mod group;
-mod import;
+mod loaded;
 mod open_state;
-mod originals;
+mod options;
 mod pipeline;
-mod planner;
-mod planners;
-mod planning;
-mod project;
-mod proving;
-mod recording;
-mod remote_variables;
-mod saved_plan;
-mod search;
+mod proposer;
+pub mod remote_variables;
 mod settings_file;
-pub mod tfmigrate;
+mod target_match;
 mod ui;
-mod variables;
-mod verification;
-mod writing;
 
-pub use action_file::ActionFile;
 pub use batch::Batch;
-pub use change_set::{ChangeSet, Stage, StatePlan};
+pub use change_set::{ChangeSet, Stage, StateRun};
 pub use commit::Written;
-pub use copy::{NamedCopy, unreadable};
-pub use evidence::{EvidenceFiles, GivenEvidence};
-pub use gathering::{Gathering, configured_workdir, has_configuration};
-pub use group::Group;
-pub use open_state::OpenState;
-pub use pipeline::{Goal, Pipeline, RunOptions};
-pub use planner::{Cancelled, Loaded, Planner, ReviewedPlanner};
-pub use planners::{
-    ActionPlanner, DoctorPlanner, EditPlanner, ListPlanner, MigrationPlanner, Part, ReplayPlanner,
-    RestorePlanner, RestoreSource, UndoPlanner,
-};
-pub use project::Project;
-pub use saved_plan::SavedPlan;
-pub use search::Search;
+pub use evidence::{EvidenceFiles, GatheredEvidence, GivenEvidence};
+pub use group::{Group, MoveRecord};
+pub use loaded::{Loaded, configured_workdir, has_configuration};
+pub use options::{Gathering, Goal, NamedCopy, RunOptions, unreadable};
+pub use pipeline::{Pipeline, Search};
+pub use proposer::{Cancelled, Proposer};
 pub use settings_file::SettingsFile;
+pub use target_match::match_targets;
 pub use ui::{Presenter, Ui};

@@ -1,4 +1,4 @@
-//! A state as the load stage gives it to every planner.
+//! A state as the load stage gives it to every proposer.
 
 use std::borrow::Cow;
 use std::cell::OnceCell;

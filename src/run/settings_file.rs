@@ -13,9 +13,8 @@ use crate::backend::{Place, StateHandle};
 use crate::base::{distinct, folder_of};
 use crate::hcl::{Fields, Source};
 use crate::json::stored;
-use crate::plan::{Ignore, Ignores};
-use crate::sys;
-use crate::sys::{Disk, from_here};
+use crate::migration::{Ignore, Ignores};
+use crate::sys::{self, Disk, from_here};
 
 const SETTINGS_FILE: &str = ".tfstate-fix.hcl";
 

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::ChangeSet;
+use super::change_set::ChangeSet;
 
 /// Where a run says what it is doing. Any thread may call it.
 pub trait Ui: Sync {

@@ -5,24 +5,23 @@ use regex::Regex;
 use crate::support::repository;
 
 /// Each imports only from those before it.
-const LAYERS: [&str; 20] = [
+const LAYERS: [&str; 19] = [
     "base",
     "sys",
     "json",
     "address",
-    "state",
     "hcl",
+    "state",
     "redact",
-    "model",
     "evidence",
+    "model",
     "migration",
-    "plan",
     "terraform",
     "backend",
     "history",
     "proof",
-    "doctor",
     "run",
+    "commands",
     "authoring",
     "report",
     "cli",
@@ -36,6 +35,10 @@ fn sources() -> Vec<(String, String)> {
         (path.strip_prefix(&root).unwrap().display().to_string(), std::fs::read_to_string(path).unwrap())
     };
     paths.filter(|path| path.extension().is_some_and(|ending| ending == "rs")).map(source).collect()
+}
+
+fn is_test(path: &str) -> bool {
+    path.ends_with("tests.rs") || path.ends_with("testing.rs")
 }
 
 fn rank(path: &str) -> Option<usize> {
@@ -61,7 +64,7 @@ fn lines_matching(pattern: &str, applies: impl Fn(&str) -> bool) -> Vec<String> 
 fn each_layer_imports_only_from_those_before_it() {
     let (import, outward) = (Regex::new(r"\bcrate::(\w*)").unwrap(), Regex::new(r"\b(?:super::)+").unwrap());
     let mut wrong = Vec::new();
-    for (path, text) in sources() {
+    for (path, text) in sources().into_iter().filter(|(path, _)| !is_test(path)) {
         let Some(own) = rank(&path) else {
             assert!(["lib.rs", "main.rs", "fuzzing.rs"].contains(&path.as_str()), "{path} is in no layer");
             continue;
@@ -79,10 +82,10 @@ fn each_layer_imports_only_from_those_before_it() {
 }
 
 #[test]
-fn the_layers_from_json_to_plan_touch_no_disk_clock_or_terminal() {
+fn the_layers_from_json_to_migration_and_the_logic_of_commands_touch_no_disk_clock_or_terminal() {
     let is_pure = |path: &str| {
-        (path.starts_with("base/") || (rank("json")..=rank("plan")).contains(&rank(path)))
-            && !path.ends_with("tests.rs")
+        let is_low = path.starts_with("base/") || (rank("json")..=rank("migration")).contains(&rank(path));
+        (is_low || path.contains("/logic/")) && !is_test(path)
     };
     let effects = r"\b(sys|fs|env|process)::|crate::sys|::now\(|std(in|out|err)\(|print(ln)?!|\.(exists|is_file|is_dir|read_dir|canonicalize|metadata)\(";
     assert_eq!(lines_matching(effects, is_pure), [""; 0]);

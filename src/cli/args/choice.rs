@@ -6,13 +6,16 @@ use anyhow::Result;
 use clap::Args;
 use jiff::Timestamp;
 
-use super::{CommonArgs, WriteOptions, variables};
+use super::common::CommonArgs;
+use super::variables;
+use super::write::WriteOptions;
 use crate::address::AddressPattern;
 use crate::base::parse_time;
 use crate::cli::console;
+use crate::commands::repair::{MigrationProposer, Project};
 use crate::evidence::ProviderVersion;
 use crate::model::Operation;
-use crate::run::{Gathering, GivenEvidence, MigrationPlanner, Project, RunOptions};
+use crate::run::{Gathering, GivenEvidence, RunOptions};
 use crate::sys;
 
 /// The arguments of a command that runs migrations.
@@ -81,11 +84,11 @@ impl MigrateArgs {
     }
 
     /// `now` is the time of a saved plan.
-    pub fn planner<'a>(
+    pub fn proposer<'a>(
         &'a self,
         project: &'a Project,
         now: Option<Timestamp>,
-    ) -> Result<MigrationPlanner<'a>> {
+    ) -> Result<MigrationProposer<'a>> {
         let (choice, catalogue) = (&self.choice, &project.catalogue);
         let now = now.or(choice.now).unwrap_or_else(sys::now);
         for stated in &choice.provider_version {
@@ -97,7 +100,7 @@ impl MigrateArgs {
                 ));
             }
         }
-        Ok(MigrationPlanner {
+        Ok(MigrationProposer {
             project,
             inputs: variables::resolve(self, catalogue)?,
             migrations: catalogue.choose(&choice.only, &choice.skip)?,

@@ -7,13 +7,14 @@ use std::process::ExitCode;
 use anyhow::{Result, bail, ensure};
 use clap::{Args, ValueEnum};
 
-use super::{AccessArgs, PlanFlags, Selection, WriteOptions};
+use super::plan_flags::PlanFlags;
+use super::selection::Selection;
+use super::write::{AccessArgs, WriteOptions};
 use crate::backend::Place;
-use crate::model::Operation;
-use crate::plan::Finding;
+use crate::model::{Finding, Operation};
 use crate::run::{
-    Batch, ChangeSet, EvidenceFiles, Gathering, GivenEvidence, Goal, Pipeline, Planner, RunOptions,
-    SettingsFile, Stage, StatePlan,
+    Batch, ChangeSet, EvidenceFiles, Gathering, GivenEvidence, Goal, Pipeline, Proposer, RunOptions,
+    SettingsFile, Stage, StateRun,
 };
 
 /// Each is a thread.
@@ -132,15 +133,15 @@ impl CommonArgs {
         if self.verify && !is_saved { Gathering::ForProof } else { Gathering::Nothing }
     }
 
-    pub fn find(&self, states: &[PathBuf], pipeline: &Pipeline) -> Result<Vec<StatePlan>> {
+    pub fn find(&self, states: &[PathBuf], pipeline: &Pipeline) -> Result<Vec<StateRun>> {
         self.selection.find(&self.selection.state_args(states)?, pipeline)
     }
 
     /// 1 after an error, or while `doctor` sees a plan fail. With `--detailed-exitcode`, 2 while a finding remains that the flags include.
-    pub fn exit_code(&self, changes: &ChangeSet, planner: &dyn Planner) -> ExitCode {
+    pub fn exit_code(&self, changes: &ChangeSet, proposer: &dyn Proposer) -> ExitCode {
         let is_included =
-            |finding: &Finding| planner.migrations().is_none_or(|all| all.policy().includes(finding));
-        let has_remaining = |state: &StatePlan| {
+            |finding: &Finding| proposer.migrations().is_none_or(|all| all.policy().includes(finding));
+        let has_remaining = |state: &StateRun| {
             let is_written = matches!(state.stage, Stage::Written(_));
             state
                 .proposal
@@ -148,7 +149,7 @@ impl CommonArgs {
                 .iter()
                 .any(|finding| (finding.not_patched.is_some() || !is_written) && is_included(finding))
         };
-        if changes.has_errors() || changes.states.iter().any(StatePlan::has_failing_plan) {
+        if changes.has_errors() || changes.states.iter().any(StateRun::has_failing_plan) {
             ExitCode::FAILURE
         } else {
             ExitCode::from(if self.detailed_exitcode && changes.states.iter().any(has_remaining) {

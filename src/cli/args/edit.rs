@@ -6,16 +6,14 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::Args;
 
-use super::{CommitArgs, CommonArgs, Format, dry_run_goal};
-use crate::cli::console;
-use crate::cli::console::Console;
+use super::common::{CommonArgs, Format, dry_run_goal};
+use super::write::CommitArgs;
+use crate::cli::console::{self, Console};
 use crate::cli::reporter::Reporter;
+use crate::commands::refactor::{Action, ActionProposer};
 use crate::model::Operation;
-use crate::plan::Action;
 use crate::report::{Report, blocks};
-use crate::run::{
-    ActionPlanner, ChangeSet, Gathering, GivenEvidence, Goal, Pipeline, Planner, RunOptions, SettingsFile,
-};
+use crate::run::{ChangeSet, Gathering, GivenEvidence, Goal, Pipeline, Proposer, RunOptions, SettingsFile};
 
 /// The flags that every edit takes.
 #[derive(Args)]
@@ -71,22 +69,27 @@ impl EditArgs {
     /// Takes an edit through the pipeline. `check` is a last look at the planned edit, and its error stops every write.
     pub fn run(
         &self,
-        planner: &dyn Planner,
+        proposer: &dyn Proposer,
         settings: &SettingsFile,
         check: impl FnOnce(&ChangeSet) -> Result<()>,
     ) -> Result<ExitCode> {
-        let options = self.options(planner.operation(), planner.needs_schemas(), settings)?;
+        let options = self.options(proposer.operation(), proposer.needs_schemas(), settings)?;
         let pipeline = self.pipeline(&options)?;
-        let mut changes = pipeline.plan_and_check(planner, self.common.find(&self.states, &pipeline)?)?;
+        let mut changes = pipeline.propose_and_check(proposer, self.common.find(&self.states, &pipeline)?)?;
         let checked = check(&changes);
         changes.stop_on(checked);
-        self.finish(&pipeline, planner, changes)
+        self.finish(&pipeline, proposer, changes)
     }
 
     /// Takes a planned edit through the rest of the pipeline.
-    pub fn finish(&self, pipeline: &Pipeline, planner: &dyn Planner, changes: ChangeSet) -> Result<ExitCode> {
+    pub fn finish(
+        &self,
+        pipeline: &Pipeline,
+        proposer: &dyn Proposer,
+        changes: ChangeSet,
+    ) -> Result<ExitCode> {
         let mut reporter = Reporter::new(self.common.format, pipeline.goal, self.commit.write.auto_approve);
-        Ok(self.common.exit_code(&pipeline.finish(planner, changes, &mut reporter)?, planner))
+        Ok(self.common.exit_code(&pipeline.finish(proposer, changes, &mut reporter)?, proposer))
     }
 
     /// Carries out one action on each state or, with `prints_blocks`, prints the blocks that do the same.
@@ -96,14 +99,14 @@ impl EditArgs {
         prints_blocks: bool,
         settings: &SettingsFile,
     ) -> Result<ExitCode> {
-        let mut planner = ActionPlanner::new(action.operation(), vec![action.into()]);
+        let mut proposer = ActionProposer::new(action.operation(), vec![action.into()]);
         if !prints_blocks {
-            return self.run(&planner, settings, |_| Ok(()));
+            return self.run(&proposer, settings, |_| Ok(()));
         }
-        planner.prints_blocks = true;
-        let options = self.options(planner.operation(), false, settings)?;
+        proposer.prints_blocks = true;
+        let options = self.options(proposer.operation(), false, settings)?;
         let pipeline = Pipeline { options: &options, goal: Goal::Show, ui: &Console };
-        let changes = pipeline.plan_and_check(&planner, self.common.find(&self.states, &pipeline)?)?;
+        let changes = pipeline.propose_and_check(&proposer, self.common.find(&self.states, &pipeline)?)?;
         Reporter::new(Format::Text, pipeline.goal, false).problems(&Report::from(&changes));
         if changes.error.is_none() {
             console::print(&blocks::render(&changes))?;

@@ -14,6 +14,6 @@ pub use choice::MigrateArgs;
 pub use common::{CommonArgs, Format, batch, dry_run_goal};
 pub use edit::EditArgs;
 pub use one_state::{OneState, PlainFormat};
-use plan_flags::PlanFlags;
 pub use selection::Selection;
+pub use value::ValueSource;
 pub use write::{AccessArgs, BackupArgs, CommitArgs, WriteArgs, WriteOptions};

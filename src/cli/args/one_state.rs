@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
 
-use super::{AccessArgs, Format};
+use super::common::Format;
+use super::write::AccessArgs;
 use crate::backend::StateArg;
 
 /// The arguments that name one state.

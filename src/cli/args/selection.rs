@@ -8,7 +8,7 @@ use clap::builder::NonEmptyStringValueParser;
 
 use crate::backend::{StateArg, Workspaces, narrow_organization, read_list};
 use crate::base::{Limit, decode};
-use crate::run::{Pipeline, Search, StatePlan};
+use crate::run::{Pipeline, Search, StateRun};
 use crate::sys;
 
 /// The flags that add workspaces, lists and whole trees.
@@ -40,7 +40,7 @@ impl Selection {
     }
 
     /// The states that `args` name or, with `--recursive`, that lie below them.
-    pub fn find(&self, args: &[StateArg], pipeline: &Pipeline) -> Result<Vec<StatePlan>> {
+    pub fn find(&self, args: &[StateArg], pipeline: &Pipeline) -> Result<Vec<StateRun>> {
         if self.recursive {
             pipeline.search(args, self.workspaces(), Search::WHOLE_TREE)
         } else {

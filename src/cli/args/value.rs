@@ -10,8 +10,8 @@ use dialoguer::Password;
 
 use crate::base::{Limit, decode, invisible_end};
 use crate::cli::{console, prompt};
+use crate::commands::edit::ValueArg;
 use crate::json::{Allowance, describe_error};
-use crate::plan::ValueArg;
 use crate::state::MOST_VALUES;
 use crate::sys;
 

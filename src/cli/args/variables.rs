@@ -5,9 +5,9 @@
 use anyhow::{Result, anyhow, ensure};
 use serde_json::{Map, Value};
 
-use super::MigrateArgs;
+use super::choice::MigrateArgs;
+use crate::commands::repair::Inputs;
 use crate::migration::Catalogue;
-use crate::plan::Inputs;
 use crate::terraform::GivenArgument;
 
 pub fn resolve(args: &MigrateArgs, catalogue: &Catalogue) -> Result<Inputs> {

@@ -10,9 +10,10 @@ use crate::base::{TERRAGRUNT_FILE, count, printable};
 use crate::cli::args::MigrateArgs;
 use crate::cli::reporter::Reporter;
 use crate::cli::{console, prompt};
+use crate::commands::repair::MigrationProposer;
 use crate::model::NotPatchedReason;
 use crate::report::{Report, text};
-use crate::run::{Goal, MigrationPlanner, Pipeline, Presenter, Search, StatePlan, configured_workdir};
+use crate::run::{Goal, Pipeline, Presenter, Search, StateRun, configured_workdir};
 use crate::terraform::{Workdir, data_folder};
 
 /// How far below the current directory a session looks. Terragrunt has `live/account/region/stage/group/unit`, and the
@@ -24,14 +25,14 @@ const LABEL_WIDTH: usize = 58;
 /// What a first look has found.
 pub struct Chosen {
     /// Those with findings that the user wants to go through.
-    pub states: Vec<StatePlan>,
+    pub states: Vec<StateRun>,
     /// Some state could not be read.
     pub has_failed: bool,
     /// The workspaces of initialised working directories, which `doctor` could examine.
     pub examinable: Vec<StateArg>,
 }
 
-fn examinable(state: &StatePlan) -> Option<StateArg> {
+fn examinable(state: &StateRun) -> Option<StateArg> {
     let handle = state.handle.as_ref()?;
     let Workdir { folder, workspace } = configured_workdir(handle)?;
     let is_initialised = data_folder(folder).exists() || folder.join(TERRAGRUNT_FILE).exists();
@@ -44,7 +45,7 @@ fn examinable(state: &StatePlan) -> Option<StateArg> {
 
 pub fn states(
     args: &MigrateArgs,
-    planner: &MigrationPlanner,
+    proposer: &MigrationProposer,
     pipeline: &Pipeline,
     reporter: &mut Reporter,
 ) -> Result<Chosen> {
@@ -77,10 +78,10 @@ pub fn states(
     } else {
         look.find(&named, workspaces)?
     };
-    let mut changes = look.plan(planner, found)?;
-    planner.warn_of_missing_evidence(&mut changes);
-    changes.check_targets(&planner.targets, "--target")?;
-    planner.inputs.check_single_values(changes.input_uses())?;
+    let mut changes = look.propose(proposer, found)?;
+    proposer.warn_of_missing_evidence(&mut changes);
+    changes.check_targets(&proposer.targets, "--target")?;
+    proposer.inputs.check_single_values(changes.input_uses())?;
     let (has_failed, examinable) =
         (changes.has_errors(), changes.states.iter().filter_map(examinable).collect());
     if changes.findings().next().is_none() {
@@ -105,7 +106,7 @@ pub fn states(
         }
     }
     // Advice needs no lock. If the rest cannot be written, the user still sees what was found.
-    let may_be_written = |state: &&mut StatePlan| {
+    let may_be_written = |state: &&mut StateRun| {
         state.proposal.findings.iter().any(|own| !own.is_left_as(NotPatchedReason::Advice))
     };
     if let Err(refusal) = pipeline.check_writable(changes.states.iter_mut().filter(may_be_written)) {
@@ -113,11 +114,11 @@ pub fn states(
         return Err(refusal);
     }
     reporter.problems(&Report::from(&changes));
-    let states = changes.states.into_iter().filter_map(|state| state.handle).map(StatePlan::from).collect();
+    let states = changes.states.into_iter().filter_map(|state| state.handle).map(StateRun::from).collect();
     Ok(Chosen { states, has_failed, examinable })
 }
 
-fn label(state: &StatePlan) -> String {
+fn label(state: &StateRun) -> String {
     let name: Vec<char> = printable(&state.location).chars().collect();
     let cut = name.len().saturating_sub(LABEL_WIDTH);
     let name: String = (cut > 0).then_some(&'…').into_iter().chain(&name[cut..]).collect();

@@ -9,15 +9,16 @@ use dialoguer::{Input, Password, Select};
 use crate::address::ObjectAddress;
 use crate::base::printable;
 use crate::cli::{console, prompt};
+use crate::commands::repair::{Decision, Inputs, MigrationProposer, ReviewedProposer, Reviewer};
 use crate::migration::Migration;
 use crate::model::{
-    Effect, Input as Needed, NotPatched, NotPatchedReason, Operation, Verdict, missing_inputs,
+    Consent, Effect, Finding, Input as Needed, InputUse, NotPatched, NotPatchedReason, Operation, Proposal,
+    Verdict, missing_inputs,
 };
-use crate::plan::{Consent, Decision, Finding, InputUse, Inputs, Proposal, Reviewer};
 use crate::redact::Change;
 use crate::report::migrations::explanation;
 use crate::report::{BOLD, FindingReport, field, paint, text};
-use crate::run::{Cancelled, ChangeSet, Loaded, MigrationPlanner, Planner, ReviewedPlanner};
+use crate::run::{Cancelled, ChangeSet, Loaded, Proposer};
 
 /// An item of the menu for a finding.
 #[derive(Clone, Copy, PartialEq)]
@@ -39,21 +40,21 @@ const PATCHABLE: &[(&str, Answer)] = &[
 const UNPATCHABLE: &[(&str, Answer)] =
     &[("Go on", Answer::Skip), ("Explain", Answer::Explain), ("Quit", Answer::Quit)];
 
-/// The planner of a session, which runs the migrations and asks about each finding.
-pub struct InterviewPlanner<'a> {
-    planner: &'a dyn ReviewedPlanner,
+/// The proposer of a session, which runs the migrations and asks about each finding.
+pub struct InterviewProposer<'a> {
+    proposer: &'a dyn ReviewedProposer,
     interview: Mutex<Interview<'a>>,
 }
 
-impl<'a> InterviewPlanner<'a> {
-    pub fn new(planner: &'a dyn ReviewedPlanner) -> Self {
-        let migrations = planner.base();
+impl<'a> InterviewProposer<'a> {
+    pub fn new(proposer: &'a dyn ReviewedProposer) -> Self {
+        let migrations = proposer.base();
         let interview = Interview {
             migrations: &migrations.migrations,
             inputs: migrations.inputs.clone(),
             ..Interview::default()
         };
-        InterviewPlanner { planner, interview: Mutex::new(interview) }
+        InterviewProposer { proposer, interview: Mutex::new(interview) }
     }
 
     /// Forgets the answers, but not the secrets.
@@ -64,41 +65,41 @@ impl<'a> InterviewPlanner<'a> {
     }
 }
 
-impl Planner for InterviewPlanner<'_> {
+impl Proposer for InterviewProposer<'_> {
     fn operation(&self) -> Operation {
-        self.planner.operation()
+        self.proposer.operation()
     }
 
-    fn plan(&self, loaded: &mut Loaded) -> Result<Proposal> {
+    fn propose(&self, loaded: &mut Loaded) -> Result<Proposal> {
         let mut interview = self.interview.lock().unwrap_or_else(PoisonError::into_inner);
         interview.answers.clear();
         console::say(&format!("\n{}\n", paint(BOLD.underline(), &loaded.handle.location)));
-        self.planner.plan_with(loaded, &mut *interview)
+        self.proposer.propose_with(loaded, &mut *interview)
     }
 
     fn check(&self, changes: &mut ChangeSet) -> Result<()> {
-        self.planner.relate(changes);
+        self.proposer.relate(changes);
         // The session has checked them already, on more states than these.
         if self.runs_terraform() {
-            changes.check_targets(&self.planner.base().targets, "--target")?;
+            changes.check_targets(&self.proposer.base().targets, "--target")?;
         }
-        self.planner.base().inputs.check_single_values(changes.input_uses())
+        self.proposer.base().inputs.check_single_values(changes.input_uses())
     }
 
-    fn migrations(&self) -> Option<&MigrationPlanner<'_>> {
-        Some(self.planner.base())
+    fn migrations(&self) -> Option<&MigrationProposer<'_>> {
+        Some(self.proposer.base())
     }
 
     fn runs_terraform(&self) -> bool {
-        self.planner.runs_terraform()
+        self.proposer.runs_terraform()
     }
 
     fn consent(&self) -> Consent<'_> {
-        self.planner.consent()
+        self.proposer.consent()
     }
 
     fn command_with(&self, loaded: &Loaded, proposal: &Proposal) -> Option<String> {
-        self.planner.command_with(loaded, proposal)
+        self.proposer.command_with(loaded, proposal)
     }
 
     fn is_interactive(&self) -> bool {

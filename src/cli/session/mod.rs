@@ -11,20 +11,19 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use choose::Chosen;
-use interview::InterviewPlanner;
+use interview::InterviewProposer;
 use summary::Summary;
 
 use super::args::{CommonArgs, Format, MigrateArgs, WriteOptions};
-use super::console::Console;
-use super::{console, prompt};
+use super::console::{self, Console};
+use super::prompt;
 use crate::backend::Workspaces;
 use crate::base::count;
+use crate::commands::doctor::DoctorProposer;
+use crate::commands::repair::{Project, ReviewedProposer};
 use crate::model::{Effect, NotPatchedReason};
 use crate::report::{BOLD, FindingReport, Outcome, Report, StateReport, checkup, paint, text, wrap};
-use crate::run::{
-    Cancelled, ChangeSet, DoctorPlanner, Gathering, Goal, Pipeline, Project, ReviewedPlanner, Stage,
-    StatePlan,
-};
+use crate::run::{Cancelled, ChangeSet, Gathering, Goal, Pipeline, Stage, StateRun};
 use crate::sys::interrupt;
 
 const NOTHING_WRITTEN: &str = "Nothing was written.\n";
@@ -38,7 +37,7 @@ pub fn is_possible(args: &CommonArgs) -> bool {
 }
 
 pub fn run(args: &MigrateArgs, write: &WriteOptions, project: &Project) -> Result<ExitCode> {
-    let migrations = args.planner(project, None)?;
+    let migrations = args.proposer(project, None)?;
     let pipeline =
         Pipeline { options: &args.options(write, project, false)?, goal: Goal::WRITE_ALL, ui: &Console };
     let mut summary = Summary::new();
@@ -62,7 +61,7 @@ pub fn run(args: &MigrateArgs, write: &WriteOptions, project: &Project) -> Resul
     let pipeline = Pipeline { options: &options, ..pipeline };
     go_through(
         &pipeline,
-        &DoctorPlanner::new(&migrations, &options),
+        &DoctorProposer::new(&migrations, &options),
         pipeline.find(&examinable, Workspaces::One)?,
     )
 }
@@ -70,10 +69,10 @@ pub fn run(args: &MigrateArgs, write: &WriteOptions, project: &Project) -> Resul
 /// A session on these states.
 pub fn go_through(
     pipeline: &Pipeline,
-    planner: &dyn ReviewedPlanner,
-    states: Vec<StatePlan>,
+    proposer: &dyn ReviewedProposer,
+    states: Vec<StateRun>,
 ) -> Result<ExitCode> {
-    Ok(exit_code(interview(pipeline, planner, states, &mut Summary::new())?.unwrap_or(false)))
+    Ok(exit_code(interview(pipeline, proposer, states, &mut Summary::new())?.unwrap_or(false)))
 }
 
 fn exit_code(has_failed: bool) -> ExitCode {
@@ -83,15 +82,15 @@ fn exit_code(has_failed: bool) -> ExitCode {
 /// Whether anything has failed. `None` if the user quit before anything had.
 fn interview(
     pipeline: &Pipeline,
-    planner: &dyn ReviewedPlanner,
-    mut states: Vec<StatePlan>,
+    proposer: &dyn ReviewedProposer,
+    mut states: Vec<StateRun>,
     summary: &mut Summary,
 ) -> Result<Option<bool>> {
-    let (planner, mut finished) = (InterviewPlanner::new(planner), Vec::new());
+    let (proposer, mut finished) = (InterviewProposer::new(proposer), Vec::new());
     let (mut has_failed, mut has_quit, mut runs) = (false, false, Vec::new());
     while !states.is_empty() {
-        planner.start_over();
-        let mut changes = match pipeline.run(&planner, states, summary) {
+        proposer.start_over();
+        let mut changes = match pipeline.run(&proposer, states, summary) {
             Err(error) if error.is::<Cancelled>() => {
                 console::say(if finished.is_empty() {
                     NOTHING_WRITTEN
@@ -108,7 +107,7 @@ fn interview(
         }
         states = take_outdated(&mut changes);
         summary.0.problems(&Report::from(&changes));
-        has_failed |= changes.has_errors() || changes.states.iter().any(StatePlan::has_failing_plan);
+        has_failed |= changes.has_errors() || changes.states.iter().any(StateRun::has_failing_plan);
         finished.extend(changes.states);
         runs.extend(changes.run);
     }
@@ -137,11 +136,11 @@ fn retry_locked(changes: &mut ChangeSet) -> Result<bool> {
 }
 
 /// Takes out the states that changed meanwhile, which must be gone through again.
-fn take_outdated(changes: &mut ChangeSet) -> Vec<StatePlan> {
+fn take_outdated(changes: &mut ChangeSet) -> Vec<StateRun> {
     let outdated =
         changes.states.extract_if(.., |state| matches!(state.stage, Stage::Outdated(_)) && can_go_on(state));
-    let states = Vec::from_iter(outdated.filter_map(|state| state.handle).map(StatePlan::from));
-    for StatePlan { location, .. } in &states {
+    let states = Vec::from_iter(outdated.filter_map(|state| state.handle).map(StateRun::from));
+    for StateRun { location, .. } in &states {
         let notice = format!(
             "{location} changed while you were deciding, so it was not written. Starting again from the new state."
         );
@@ -150,11 +149,11 @@ fn take_outdated(changes: &mut ChangeSet) -> Vec<StatePlan> {
     states
 }
 
-fn can_go_on(state: &StatePlan) -> bool {
+fn can_go_on(state: &StateRun) -> bool {
     state.stuck_lock.is_none() && !interrupt::is_requested()
 }
 
-fn print_next_steps(finished: &[StatePlan], run: Option<(&str, &str)>) -> Result<()> {
+fn print_next_steps(finished: &[StateRun], run: Option<(&str, &str)>) -> Result<()> {
     let report =
         Report { states: finished.iter().map(StateReport::from).collect(), run, ..Report::default() };
     let is_advice =

@@ -12,9 +12,8 @@ use super::{Side, parse};
 use crate::address::{InstanceAddress, ObjectAddress};
 use crate::base::{count, distinct, some_of};
 use crate::history::{Entry, standing};
-use crate::model::Operation;
-use crate::plan::{Movements, Objection, ObjectionKind, Rewind, RewindSource};
-use crate::state::{Instance, Sameness, Within, sameness};
+use crate::model::{Objection, ObjectionKind, Operation, Rewind, RewindSource};
+use crate::state::{Instance, Movements, Sameness, Within, sameness};
 
 /// What the journal of a state says about its moves.
 #[derive(Default)]

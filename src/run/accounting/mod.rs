@@ -4,15 +4,18 @@
 //! without the user having asked for that, gets an objection.
 
 mod custody;
+mod declared;
 mod elsewhere;
 mod moves;
 
 use anyhow::{Result, bail, ensure};
+use declared::check_declared;
 use moves::{check_arrivals, check_move_ends, check_sources_are_settled};
 
-use super::{Group, Loaded};
-use crate::plan::{Movements, Proposal, check_declared};
-use crate::state::State;
+use super::group::Group;
+use super::loaded::Loaded;
+use crate::model::Proposal;
+use crate::state::{Movements, State};
 
 /// One state of a run, before and after its patch.
 struct Side<'a> {

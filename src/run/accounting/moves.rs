@@ -9,10 +9,9 @@ use super::elsewhere::{Wanted, peers};
 use crate::backend::{Identity, StateArg};
 use crate::base::distinct;
 use crate::history::{Entry, UnfinishedMove};
-use crate::model::Intent;
-use crate::plan::Proposal;
-use crate::run::group::MoveRecord;
-use crate::run::{Group, Loaded};
+use crate::model::{Intent, Proposal};
+use crate::run::group::{Group, MoveRecord};
+use crate::run::loaded::Loaded;
 use crate::state::{Sameness, Within};
 
 /// Fails unless each instance that leaves for another state is there afterwards, or is dealt with there by a later action.
@@ -23,7 +22,7 @@ pub(super) fn check_arrivals(sides: &[Side]) -> Result<()> {
     {
         let own = destination
             .proposal
-            .planned()
+            .chosen()
             .filter(|finding| !matches!(finding.intent, Some(Intent::Arrive { .. })));
         let stored = destination.after.iter().flat_map(|state| state.instances());
         let mut present =
@@ -33,7 +32,7 @@ pub(super) fn check_arrivals(sides: &[Side]) -> Result<()> {
             destination.after.iter().flat_map(|state| &state.resources).map(|own| own.address()),
         );
         let location = &destination.loaded.handle.location;
-        for finding in sides.iter().flat_map(|side| side.proposal.planned()) {
+        for finding in sides.iter().flat_map(|side| side.proposal.chosen()) {
             if let Some(Intent::Move { to, state: Some(state) }) = &finding.intent
                 && state == location
                 && !present.contains(&to.clone().normalized())

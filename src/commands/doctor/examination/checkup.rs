@@ -1,0 +1,155 @@
+//! What `doctor` says of the plan beyond its findings, and trying the commands that it offers for a loss.
+
+use anyhow::Result;
+
+use super::errors::ErrorExplainer;
+use super::guard::Blocked;
+use super::{Attempt, Examination};
+use crate::address::InstanceAddress;
+use crate::base::some_of;
+use crate::commands::doctor::logic::{Explained, LossExplainer, Remedy};
+use crate::evidence::{PlanJson, ResourceChange};
+use crate::json::Path;
+use crate::model::{Checkup, Loss, LossAction, Standing};
+use crate::proof::PlanResult;
+use crate::redact::KnownSecrets;
+use crate::state::State;
+
+fn standing(planned: &PlanResult) -> Standing {
+    match planned.whole().and(planned.believed()) {
+        Some(plan) => Standing::of(&plan),
+        None => Standing { errors: planned.errors.len(), ..Standing::default() },
+    }
+}
+
+/// Whether a plan in the copy has an error or a change of which the user's own plan tells nothing.
+fn goes_beyond(planned: &PlanResult, own: &PlanResult) -> bool {
+    let is_unchecked =
+        |change: &ResourceChange| change.is_pending() && own.stops_before(&change.origin.instance);
+    planned.errors.iter().any(|error| !own.has_error(error))
+        || planned.believed().is_some_and(|plan| plan.changes.iter().any(is_unchecked))
+}
+
+impl Examination<'_> {
+    pub(super) fn checkup(&self, original: &State, attempt: &Attempt, blocked: &Blocked) -> Result<Checkup> {
+        let Attempt { proposal, trial, text } = attempt;
+        let (state, own) = (State::parse(text)?, self.prover.own()?);
+        let needs_init = own.as_ref().is_some_and(|own| own.asks_for_init());
+        let errors = if trial.current.errors.is_empty() && !needs_init {
+            Vec::new()
+        } else {
+            let explainer =
+                ErrorExplainer { examination: self, state: &state, secrets: self.secrets(original), blocked };
+            explainer.explain(own.as_deref().filter(|own| own.asks_for_init()), trial, &proposal.findings)?
+        };
+        let mut unchecked = Vec::new();
+        if !trial.patched.errors.is_empty() && trial.patched.as_evidence().is_none() {
+            unchecked.push("renames and replacements, which need a plan without errors".into());
+        }
+        let is_unchecked = own.as_deref().is_some_and(|own| goes_beyond(&trial.patched, own));
+        if is_unchecked {
+            let what = "whether your own plan does the same as that of the private copy. Yours has failed before it got \
+                        that far, so run doctor again after the repair";
+            unchecked.push(what.into());
+        }
+        if let Some(obstacle) = self.maker.obstacle {
+            unchecked.push(format!(
+                "your own plan, since {obstacle}. The plans here ran in a private copy of the directory"
+            ));
+        }
+        if !trial.patched.doubts.unsteady.is_empty() {
+            let addresses = some_of(trial.patched.doubts.unsteady.iter().map(InstanceAddress::to_string));
+            unchecked.push(KnownSecrets::of(original).mask_keys(&format!(
+                "what the plan does to {addresses}. Your own plan does not tell, and in the private copy it differs from \
+                 one path of the directory to the next"
+            )));
+        }
+        let losses = self.losses(original, &state, attempt)?;
+        let mut current = standing(own.as_ref().unwrap_or(&trial.current));
+        let mut patched = (!proposal.patch.is_empty()).then(|| standing(&trial.patched));
+        let last = patched.as_mut().unwrap_or(&mut current);
+        last.created_again =
+            losses.iter().filter(|loss| loss.action == LossAction::Create).count().min(last.created);
+        let program = self.maker.runner.name();
+        Ok(Checkup {
+            program,
+            current: Some(current),
+            patched,
+            needs_init,
+            is_unchecked,
+            errors,
+            losses,
+            unchecked,
+            ..Checkup::default()
+        })
+    }
+
+    /// What the last plan replaces or destroys. A command stays only if a plan shows that it keeps the object.
+    fn losses(
+        &self,
+        original: &State,
+        state: &State,
+        Attempt { proposal, trial, .. }: &Attempt,
+    ) -> Result<Vec<Loss>> {
+        let Some(plan) = trial.patched.believed() else { return Ok(Vec::new()) };
+        let own = self.prover.own()?;
+        let explainer = LossExplainer {
+            is_checked: &|address| !own.as_ref().is_some_and(|own| own.stops_before(address)),
+            state,
+            evidence: &self.evidence_with(trial.patched.as_evidence(), &trial.patched)?,
+            plan: &plan,
+            command: self.command,
+            now: self.context.now,
+            is_terraform: self.maker.runner.is_terraform(),
+        };
+        let left = Vec::from_iter(proposal.findings.iter().filter(|finding| !finding.is_in_patch()));
+        let Explained { mut losses, remedies, remedied_state } =
+            explainer.explain(&left, &|| KnownSecrets::of(original))?;
+        let Some(text) = remedied_state else { return Ok(losses) };
+        let remedied =
+            self.prover.trial(&text, "the state after the commands that might be offered")?.patched;
+        for remedy in &remedies {
+            if let Some(why) = why_it_fails(remedy, &plan, &remedied) {
+                let loss = &mut losses[remedy.loss];
+                (loss.next, loss.commands) = (why.into(), Vec::new());
+            }
+        }
+        Ok(losses)
+    }
+}
+
+/// What to say in place of a command, unless the `remedied` plan keeps the object that `plan` replaces.
+fn why_it_fails(
+    Remedy { address, paths, .. }: &Remedy,
+    plan: &PlanJson,
+    remedied: &PlanResult,
+) -> Option<&'static str> {
+    let earlier = plan.change(address)?;
+    if !remedied.doubts.errors.is_empty() || remedied.doubts.covers(&earlier.address.instance) {
+        return Some(
+            "No edit is offered, because none can be tried: the private copy does not plan this object as your directory \
+             does. One of its values may come from the directory's absolute path, or from a file that the copy lacks.",
+        );
+    }
+    let Some(planned) = remedied.summary.as_ref().and_then(|summary| summary.plan.change(address)) else {
+        return Some(
+            "No edit is offered. One was tried in a private copy, and the plan then failed before it was done with this object.",
+        );
+    };
+    if planned.change.keeps_object() {
+        return None;
+    }
+    let is_undone = |path: &Path| {
+        let [old, new] = [&earlier.change.before, &earlier.change.after].map(|values| path.get(values));
+        old != new && path.get(&planned.change.before) == old
+    };
+    Some(if paths.iter().any(is_undone) {
+        "No edit of the state helps: the refresh reads the old value from the real object again. To keep the object, \
+         change the configuration back to that value, or list it in `ignore_changes`."
+    } else if paths.is_empty() {
+        "`untaint` would not keep it. That was tried in a private copy, and the plan still makes it anew for another reason."
+    } else {
+        "`adopt` would not keep it. That was tried in a private copy, and the plan still makes it anew. To keep the \
+         object, change the configuration."
+    })
+}

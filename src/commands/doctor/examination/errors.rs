@@ -1,0 +1,226 @@
+//! Telling, for each error of a plan, what is known of its cause.
+
+use std::sync::LazyLock;
+
+use anyhow::Result;
+use regex::Regex;
+
+use super::Examination;
+use super::guard::Blocked;
+use crate::address::InstanceAddress;
+use crate::base::pattern;
+use crate::commands::refactor::{Action, Step, Subject, propose_actions};
+use crate::model::{ErrorCause, ExplainedError, Finding};
+use crate::proof::{Ground, PlanResult, Trial, shown_error};
+use crate::redact::KnownSecrets;
+use crate::state::State;
+use crate::terraform::{PlanError, is_about_access};
+
+/// For how many errors a new import is tried. Each costs an import and a plan.
+const MOST_IMPORTS: usize = 3;
+
+/// What explains the errors of one state.
+pub struct ErrorExplainer<'a> {
+    pub examination: &'a Examination<'a>,
+    /// The patched state.
+    pub state: &'a State<'a>,
+    pub secrets: KnownSecrets,
+    pub blocked: &'a Blocked,
+}
+
+/// The version that wrote the state, if the error is that it is too new for the program.
+fn newer_writer(error: &PlanError) -> Option<String> {
+    static NEWER: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"was created by ((?:Terraform|OpenTofu) v?[0-9][\w.-]*\w)"));
+    [&error.summary, &error.detail].into_iter().find_map(|text| Some(NEWER.captures(text)?[1].to_owned()))
+}
+
+impl ErrorExplainer<'_> {
+    /// `uninitialised` is the user's own plan, if that stops for lack of `init`.
+    pub fn explain(
+        &self,
+        uninitialised: Option<&PlanResult>,
+        trial: &Trial,
+        findings: &[Finding],
+    ) -> Result<Vec<ExplainedError>> {
+        let first = uninitialised.map_or(&[][..], |own| &own.errors);
+        let is_new = |error: &&PlanError| !uninitialised.is_some_and(|own| own.has_error(error));
+        let mut explained = Vec::new();
+        for error in trial.refreshed().removed_errors(findings) {
+            explained.push(self.explained(
+                error,
+                ErrorCause::Patched,
+                "The patch removes this error.".into(),
+            ));
+        }
+        let (mut imports, own) = (MOST_IMPORTS, self.examination.prover.own()?);
+        for error in first.iter().chain(trial.patched.errors.iter().filter(is_new)) {
+            explained.push(match self.known_cause(error, findings) {
+                Some((cause, why)) => self.explained(error, cause, why),
+                None if own.as_ref().is_some_and(|own| !own.has_error(error)) => {
+                    let why = "Only the private copy has got as far as this error, and the copy may lack a file. Run \
+                               `tfstate-fix doctor` again once the other errors are repaired.";
+                    self.explained(error, ErrorCause::Unknown, why.into())
+                }
+                None => self.investigated(error, findings, &mut imports)?,
+            });
+        }
+        Ok(explained)
+    }
+
+    fn explained(&self, error: &PlanError, cause: ErrorCause, why: String) -> ExplainedError {
+        ExplainedError {
+            summary: shown_error(error, &self.secrets),
+            address: error.address.clone().map(|address| self.secrets.mask_address(&address.into())),
+            place: error.place.clone(),
+            cause,
+            why: self.secrets.mask_keys(&why),
+            commands: Vec::new(),
+        }
+    }
+
+    fn program(&self) -> String {
+        self.examination.maker.runner.name()
+    }
+
+    /// Whether a finding is left, and no plan has shown that its patch ends no error.
+    fn may_be_cause(&self, finding: &Finding) -> bool {
+        !finding.is_in_patch()
+            && self.blocked.get(finding).is_none_or(|(ground, _)| *ground != Ground::NoProgress)
+    }
+
+    /// The cause that the error itself tells, or that a finding does.
+    fn known_cause(&self, error: &PlanError, findings: &[Finding]) -> Option<(ErrorCause, String)> {
+        let program = self.program();
+        if error.asks_for_upgrade() {
+            let why = format!(
+                "The lock file has a provider version that the configuration no longer allows. Run `{program} init -upgrade`."
+            );
+            return Some((ErrorCause::NotState, why));
+        }
+        if error.asks_for_init() {
+            let when = if findings.iter().any(Finding::is_in_patch) {
+                " If that fails, write the patch first."
+            } else {
+                ""
+            };
+            return Some((ErrorCause::NotState, format!("This directory needs `{program} init`.{when}")));
+        }
+        if let Some(writer) = newer_writer(error) {
+            let why = format!(
+                "{writer} wrote the state, and this {program} is too old to read it. Use that version or a later one."
+            );
+            return Some((ErrorCause::State, why));
+        }
+        if let Some(upstream) = &error.upstream
+            && ["Unsupported attribute", "Invalid index"].contains(&&*error.summary)
+        {
+            let why = format!(
+                "The other state, which {upstream} reads, lacks an output that is used here. Apply the configuration of \
+                 that state, or check the name of the output."
+            );
+            return Some((ErrorCause::NotState, why));
+        }
+        let may_be_cause = |finding: &&Finding| self.may_be_cause(finding);
+        let finding = error
+            .address
+            .as_ref()
+            .and_then(|at| findings.iter().filter(may_be_cause).find(|own| own.concerns(at)));
+        // A resource, an attribute or the message of a condition may have any of those words.
+        let own = error.address.as_ref().map(ToString::to_string).unwrap_or_default();
+        let has_own_detail = finding.is_none()
+            && !error.summary.ends_with("condition failed")
+            && !error.is_from_prevent_destroy();
+        if is_about_access(&error.summary.replace(&own, ""))
+            || (has_own_detail && is_about_access(&error.detail.replace(&own, "")))
+        {
+            let why = format!(
+                "This is about credentials or the network, by its own words. `{program} plan` prints the details."
+            );
+            return Some((ErrorCause::NotState, why));
+        }
+        if let Some(finding) = finding {
+            let why =
+                format!("The finding {} is about this object, and may be the cause.", finding.origin.name());
+            return Some((ErrorCause::Finding, why));
+        }
+        if error.is_from_prevent_destroy() {
+            let why = "The plan would replace or destroy it, which its `prevent_destroy` forbids. The reason is given below.";
+            return Some((ErrorCause::Unknown, why.into()));
+        }
+        if error.summary.contains("No value for required variable") {
+            return Some((
+                ErrorCause::NotState,
+                "This is not about the state. Pass the variable with --var-file or --var.".into(),
+            ));
+        }
+        None
+    }
+
+    /// What a plan of an empty state, and a new import, show about an error. `imports` is how many may still be tried.
+    fn investigated(
+        &self,
+        error: &PlanError,
+        findings: &[Finding],
+        imports: &mut usize,
+    ) -> Result<ExplainedError> {
+        let details = format!("`{} plan` prints the details", self.program());
+        let blank = State::blank(None, self.state.lineage.as_deref().unwrap_or_default());
+        let without_state = self.examination.prover.in_copy(&blank, true, "an empty state")?;
+        if without_state.has_error(error) {
+            let why = format!(
+                "Nothing in this state causes it, since the plan has this error with an empty state too. {details}."
+            );
+            return Ok(self.explained(error, ErrorCause::NotState, why));
+        }
+        if error.address.is_none()
+            && let Some(finding) = findings.iter().find(|own| self.may_be_cause(own))
+        {
+            let why = format!(
+                "The error names no object. A finding that is left, such as {}, may be its cause.",
+                finding.origin.name()
+            );
+            return Ok(self.explained(error, ErrorCause::Unknown, why));
+        }
+        // That plan reads no object, and so may not even sign in. It is no evidence against the state.
+        let unknown = format!("The cause is not known: no check that ran explains it. {details}.");
+        let is_stored = |address: &&InstanceAddress| {
+            !address.resource.is_data
+                && self.secrets.mask_keys(&address.to_string()) == address.to_string()
+                && self.state.instances().any(|(_, instance)| instance.address().instance == **address)
+        };
+        let Some(address) = error.address.as_ref().filter(|address| *imports > 0 && is_stored(address))
+        else {
+            return Ok(self.explained(error, ErrorCause::Unknown, unknown));
+        };
+        *imports -= 1;
+        if !self.is_cured_by_import(address)? {
+            let why = format!(
+                "{unknown} A new import of the object was tried in a private copy, and did not help."
+            );
+            return Ok(self.explained(error, ErrorCause::Unknown, why));
+        }
+        let why = "The error comes from this entry. A new import of the object was tried in a private copy, and the plan then \
+                   kept the object without this error:";
+        let commands = vec![(self.examination.command)(&["reimport", &address.to_string()])];
+        Ok(ExplainedError { commands, ..self.explained(error, ErrorCause::State, why.into()) })
+    }
+
+    /// An import that works also shows that the provider can sign in.
+    fn is_cured_by_import(&self, address: &InstanceAddress) -> Result<bool> {
+        let Examination { maker, prover, evidence, .. } = self.examination;
+        let action = Action::Reimport { address: address.clone(), id: None, keeps_values: true };
+        let subject = Subject { state: self.state, evidence: &evidence(None)?, location: "" };
+        let step = Step { action: &action, state: 0, to_state: None, label: None, prints_blocks: false };
+        let Ok(outcome) = propose_actions(&[subject], &[step], *maker) else { return Ok(false) };
+        let patch = &outcome.proposals[0].patch;
+        if patch.is_empty() {
+            return Ok(false);
+        }
+        let planned =
+            prover.trial(&patch.result(self.state.text.as_bytes())?, "the state after that import")?.patched;
+        let change =
+            planned.summary.as_ref().and_then(|summary| summary.plan.change(&address.clone().into()));
+        Ok(!planned.doubts.covers(address) && change.is_some_and(|own| own.change.keeps_object()))
+    }
+}

@@ -1,0 +1,195 @@
+//! Patching and planning in turn, until nothing more is found, and starting over without what the plans speak against.
+
+mod checkup;
+mod consents;
+mod errors;
+mod guard;
+
+use std::cell::OnceCell;
+use std::sync::Arc;
+
+use anyhow::Result;
+use guard::{Blocked, Guard};
+
+use super::logic::CommandLine;
+use crate::base::distinct;
+use crate::commands::repair::{MigrationContext, Policy, Reviewer, migrate};
+use crate::evidence::{Evidence, PlanJson};
+use crate::migration::Search;
+use crate::model::{Checkup, Finding, NotPatchedReason, Proposal, Verdict};
+use crate::proof::{PlanMaker, PlanResult, Prover, Rejection, Trial, judge_patch, record_proofs};
+use crate::redact::KnownSecrets;
+use crate::state::State;
+
+/// How many times one repair may uncover the next. Each round costs a plan.
+const MOST_ROUNDS: usize = 6;
+/// How many times the patch is made anew with fewer findings, before it is given up.
+const MOST_RETRIES: usize = 2;
+
+/// What it takes to examine one state.
+pub struct Examination<'a> {
+    pub maker: &'a PlanMaker<'a>,
+    pub prover: Prover<'a>,
+    pub context: MigrationContext<'a>,
+    /// The flags, by which findings are chosen where nobody is asked.
+    pub policy: Policy<'a>,
+    /// All the evidence, with this plan in it.
+    pub evidence: &'a dyn Fn(Option<Arc<PlanJson>>) -> Result<Evidence>,
+    pub command: CommandLine<'a>,
+}
+
+/// The result of an [`Examination`].
+pub struct Examined {
+    /// It has a checkup.
+    pub proposal: Proposal,
+    /// The plan of the patched state, unless that fails.
+    pub plan: Option<Arc<PlanJson>>,
+}
+
+/// A patch with the state that it gives, and the plans of that.
+struct Attempt {
+    pub proposal: Proposal,
+    pub text: String,
+    pub trial: Trial,
+}
+
+impl Examination<'_> {
+    pub fn run(&self, state: &State, reviewer: &mut dyn Reviewer) -> Result<Examined> {
+        let (mut attempt, blocked) = self.settle(state, reviewer)?;
+        record_proofs(&mut attempt.proposal.findings, &attempt.trial);
+        let hidden_findings = self.try_consents(state, &mut attempt.proposal)?;
+        let checkup = Checkup { hidden_findings, ..self.checkup(state, &attempt, &blocked)? };
+        let Attempt { mut proposal, trial, .. } = attempt;
+        for finding in proposal.findings.iter_mut().filter(|own| own.is_left_as(NotPatchedReason::Held)) {
+            finding.block = None;
+        }
+        proposal.checkup = Some(checkup);
+        // Where a plan is missing, it is because of its errors, and not for want of a flag.
+        proposal.needs_evidence.clear();
+        Ok(Examined { plan: trial.patched.as_evidence(), proposal })
+    }
+
+    /// The values that the errors of a plan must not repeat.
+    fn secrets(&self, original: &State) -> KnownSecrets {
+        let by_schemas = (self.evidence)(None).map(|evidence| evidence.sensitive_values(original));
+        self.maker
+            .secrets()
+            .with(by_schemas.unwrap_or_default())
+            .with_all_of(original)
+            .and(self.policy.inputs.secrets())
+    }
+
+    /// The patch that the judge passes, of the findings that `reviewer` wants, and the findings that it has rejected.
+    fn settle(&self, state: &State, reviewer: &mut dyn Reviewer) -> Result<(Attempt, Blocked)> {
+        let (mut blocked, mut retries) = (Blocked::default(), 0..=MOST_RETRIES);
+        loop {
+            let closed = retries
+                .next()
+                .is_none()
+                .then_some("the plans spoke against every patch that was tried; try it alone, with --only");
+            let attempt = self.attempt(state, self.guard(reviewer, &blocked, closed)?)?;
+            let rejections = self.judge(state, &attempt)?;
+            if rejections.is_empty() {
+                return Ok((attempt, blocked));
+            }
+            for rejection in &rejections {
+                for culprit in &rejection.culprits {
+                    blocked.add(&attempt.proposal.findings[*culprit], rejection, self.context.catalogue);
+                }
+            }
+        }
+    }
+
+    fn guard<'g>(
+        &'g self,
+        reviewer: &'g mut dyn Reviewer,
+        blocked: &'g Blocked,
+        closed: Option<&'g str>,
+    ) -> Result<Guard<'g>> {
+        Ok(Guard { reviewer, blocked, closed, own_plan: self.prover.own()?, agreed: self.policy.agreed })
+    }
+
+    /// The patch of all that `reviewer` wants, and what the judge has against it.
+    fn try_once(&self, state: &State, reviewer: &mut dyn Reviewer) -> Result<(Attempt, Vec<Rejection>)> {
+        let attempt = self.attempt(state, self.guard(reviewer, &Blocked::default(), None)?)?;
+        let rejections = self.judge(state, &attempt)?;
+        Ok((attempt, rejections))
+    }
+
+    fn judge(&self, original: &State, Attempt { proposal, text, trial }: &Attempt) -> Result<Vec<Rejection>> {
+        let secrets = OnceCell::new();
+        let secrets = || secrets.get_or_init(|| self.secrets(original)).clone();
+        Ok(judge_patch(&proposal.findings, trial, &State::parse(text)?, &secrets))
+    }
+
+    /// Each round patches all that it finds, and plans once. The last one finds nothing more to patch.
+    fn attempt(&self, original: &State, mut guard: Guard) -> Result<Attempt> {
+        let (mut total, mut text, mut trial) =
+            (Proposal::default(), original.text.to_owned(), self.prover.without_patch()?);
+        for round in 1.. {
+            if round > MOST_ROUNDS {
+                guard.closed.get_or_insert(
+                    "it came to light after the last round of repairs; run `tfstate-fix doctor` again",
+                );
+            }
+            let state = State::parse(&text)?;
+            let evidence = self.evidence_for(&state, &trial.patched)?;
+            let mut own =
+                migrate(&state, &MigrationContext { evidence: &evidence, ..self.context }, &mut guard)?;
+            total.warnings = distinct(total.warnings.drain(..).chain(own.warnings.drain(..)));
+            total.input_uses.append(&mut own.input_uses);
+            if own.patch.is_empty() {
+                total.findings.append(&mut own.findings);
+                let patch = if total.patch.is_empty() { own.patch } else { total.patch };
+                total = Proposal { patch, ruled_out: own.ruled_out, ignored: own.ignored, ..total };
+                break;
+            }
+            // What is left is found again in the next round, if it is still there.
+            total.findings.extend(own.findings.into_iter().filter(Finding::is_in_patch));
+            drop(state);
+            text = total.patch.extend(&text, own.patch)?;
+            trial = self.prover.trial(&text, &format!("the patched state (round {round})"))?;
+        }
+        Ok(Attempt { proposal: total, text, trial })
+    }
+
+    fn evidence_with(&self, plan: Option<Arc<PlanJson>>, planned: &PlanResult) -> Result<Evidence> {
+        Ok(Evidence { failing: planned.failing(), ..(self.evidence)(plan)? })
+    }
+
+    /// An unusable value stops the plan that could tell its replacement, so that plan is made without the value.
+    fn evidence_for(&self, state: &State, planned: &PlanResult) -> Result<Evidence> {
+        let mut evidence = self.evidence_with(planned.as_evidence(), planned)?;
+        if planned.errors.is_empty() || evidence.plan.is_some() {
+            return Ok(evidence);
+        }
+        evidence.is_probe = true;
+        // Any other fault could stop that plan too, whatever the run is meant to patch.
+        let mut all =
+            Vec::from_iter(self.context.catalogue.iter().filter(|own| own.selector.takes_every_type()));
+        all.retain(|own| self.context.migrations.iter().all(|chosen| chosen.about.id != own.about.id));
+        all.extend(self.context.migrations);
+        all.sort_by_key(|own| self.context.catalogue.iter().position(|other| other.about.id == own.about.id));
+        let searching = self.context.migrations.iter().filter(|own| own.searches(Search::WrongTypes));
+        let named = Vec::from_iter(
+            searching.map(|own| own.about.id.clone()).chain(self.policy.named.iter().cloned()),
+        );
+        let context =
+            MigrationContext { evidence: &evidence, migrations: &all, targets: &[], ..self.context };
+        let probe =
+            migrate(state, &context, &mut Policy { include_suspected: true, named: &named, ..self.policy })?;
+        let has_stand_in =
+            probe.chosen().filter(|finding| finding.verdict() == Verdict::Suspected).any(|finding| {
+                self.context
+                    .migrations
+                    .iter()
+                    .any(|own| own.about.id == finding.origin.name() && own.searches(Search::WrongTypes))
+            });
+        if !has_stand_in {
+            return Ok(Evidence { is_probe: false, ..evidence });
+        }
+        let text = probe.patch.apply(state.text.as_bytes(), |pieces| pieces.concat())?;
+        let plan = self.prover.trial(&text, "the state without its unusable values")?.patched.as_evidence();
+        Ok(Evidence { has_failed_probe: plan.is_none(), ..self.evidence_with(plan, planned)? })
+    }
+}

@@ -1,0 +1,229 @@
+//! The proposer of `doctor`.
+
+mod examination;
+mod logic;
+mod printed;
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use examination::{Examination, Examined};
+use logic::LossExplainer;
+pub use printed::Commands;
+use printed::suggest_moves;
+
+use super::repair::{MigrationProposer, ReviewedProposer, Reviewer, Storage};
+use crate::backend::{BackendError, StateHandle};
+use crate::evidence::{Evidence, Need, PlanJson, Schemas};
+use crate::model::{Checkup, Consent, Details, Finding, Operation, Proposal};
+use crate::proof::{PlanCache, PlanMaker, Prover};
+use crate::redact::KnownSecrets;
+use crate::run::{
+    ChangeSet, GatheredEvidence, Loaded, Proposer, RunOptions, Ui, configured_workdir, remote_variables,
+};
+use crate::state::{State, StateError};
+use crate::terraform::{Caching, Workdir};
+
+const NO_WAY_BACK: &str = ". doctor found no whole copy, and nothing to salvage. If you have a copy elsewhere, such as in git or \
+                           from a CI job, put it back with `tfstate-fix restore --from FILE`";
+
+/// The proposer that runs the migrations with evidence from Terraform, and proves their patch with real plans.
+pub struct DoctorProposer<'a> {
+    migrations: &'a MigrationProposer<'a>,
+    options: &'a RunOptions,
+}
+
+impl<'a> DoctorProposer<'a> {
+    pub fn new(migrations: &'a MigrationProposer<'a>, options: &'a RunOptions) -> Self {
+        DoctorProposer { migrations, options }
+    }
+
+    fn commands<'c>(&'c self, handle: &'c StateHandle) -> Commands<'c> {
+        Commands { migrations: self.migrations, options: self.options, handle }
+    }
+
+    /// The schemas, or why there are none.
+    fn schemas(&self, maker: &PlanMaker) -> Result<Arc<Schemas>, String> {
+        let gathered = || maker.schemas(Caching::All).map(Arc::new);
+        let schemas = self.options.evidence.schemas.clone().map_or_else(gathered, Ok);
+        schemas.map_err(|error| maker.secrets().scrub(&format!("{error:#}")))
+    }
+
+    fn examine(
+        &self,
+        (handle, workdir): (&StateHandle, &Workdir),
+        (ui, cache): (&dyn Ui, &PlanCache),
+        (state, is_new): (&State, bool),
+        reviewer: &mut dyn Reviewer,
+    ) -> Result<Proposal> {
+        ensure!(
+            self.options.evidence.files.plan_json.is_none(),
+            "doctor makes its own plans in a working directory, so leave --plan-json out, or name the state's file"
+        );
+        let maker = self.options.plan_maker("doctor", (handle, workdir), !is_new, ui);
+        let maker =
+            maker.context("no plan can be made here; `tfstate-fix plan` checks the state without one")?;
+        let prover = Prover { source: &maker, state: state.text, cache };
+        // This comes first, since the schemas of a directory that needs `init` are those of the copy.
+        prover.current()?;
+        let schemas = self.schemas(&maker);
+        let gathered = GatheredEvidence {
+            plan: None,
+            schemas: schemas.clone().ok(),
+            root_module: Some(maker.runner.root_module().into()),
+            lock_file: maker.runner.lock_file(),
+            will_verify: true,
+        };
+        let evidence =
+            |plan| self.options.evidence.about(handle, &GatheredEvidence { plan, ..gathered.clone() });
+        let commands = self.commands(handle);
+        let Examined { mut proposal, plan } =
+            self.migrations.with_context(handle, &evidence(None)?, |context| {
+                let (policy, command) = (self.migrations.policy(), &|words: &[&str]| commands.edit(words));
+                Examination { maker: &maker, prover, context, policy, evidence: &evidence, command }
+                    .run(state, reviewer)
+            })?;
+        proposal.ruled_out.retain(|_| self.migrations.keeps_ruled_out);
+        let is_explained = proposal.checkup.as_ref().is_some_and(|checkup| checkup.needs_init);
+        if !is_explained || maker.has_failed_init() {
+            proposal.warnings.extend(maker.init_warning());
+        }
+        proposal.warnings.extend(remote_variables::warning(handle, &maker.runner));
+        if let Some(checkup) = &mut proposal.checkup {
+            checkup.unchecked.extend(schemas.err().map(|why| format!("the providers' schemas, since {why}")));
+        }
+        let may_have_moves = |plan: &Arc<PlanJson>| {
+            plan.changes.iter().any(|own| own.may_have_left() || own.may_have_arrived())
+        };
+        proposal.details = plan.filter(may_have_moves).map_or(Details::None, Details::Plan);
+        Ok(proposal)
+    }
+
+    /// What can be said of a file or a URL, with the evidence that the flags give.
+    fn examine_alone(
+        &self,
+        handle: &StateHandle,
+        state: &State,
+        evidence: &Evidence,
+        reviewer: &mut dyn Reviewer,
+    ) -> Result<Proposal> {
+        let mut proposal = self
+            .migrations
+            .with_context(handle, evidence, |context| self.migrations.migrate(state, context, reviewer))?;
+        let commands = self.commands(handle);
+        let found: Vec<&Finding> = proposal.findings.iter().collect();
+        let losses = evidence.plan.as_ref().map(|plan| {
+            let (command, now) = (&|words: &[&str]| commands.edit(words), self.migrations.now);
+            let explainer = LossExplainer {
+                state,
+                evidence,
+                plan,
+                command,
+                now,
+                is_terraform: false,
+                is_checked: &|_| true,
+            };
+            explainer.explain(&found, &KnownSecrets::default).map(|explained| explained.losses)
+        });
+        let missing = [
+            (Need::Configuration, "the configuration"),
+            (Need::Schema, "the providers' schemas"),
+            (Need::Plan, "a plan"),
+        ];
+        let missing = Vec::from_iter(
+            missing.into_iter().filter(|(need, _)| !evidence.meets(*need)).map(|(_, name)| name),
+        );
+        let what = [missing, vec!["whether Terraform can plan with this state"]].concat().join(", ");
+        let why = match &handle.workdir {
+            Some(_) => "its directory has no configuration",
+            None => "a file or a URL has no working directory. Name that directory in its place",
+        };
+        let (losses, unchecked) =
+            (losses.transpose()?.unwrap_or_default(), vec![format!("{what}, since {why}")]);
+        proposal.checkup = Some(Checkup { losses, unchecked, ..Checkup::default() });
+        Ok(proposal)
+    }
+}
+
+impl ReviewedProposer for DoctorProposer<'_> {
+    fn base(&self) -> &MigrationProposer<'_> {
+        self.migrations
+    }
+
+    fn propose_with(&self, loaded: &mut Loaded, reviewer: &mut dyn Reviewer) -> Result<Proposal> {
+        let Loaded { handle, snapshot, ui, plans, .. } = *loaded;
+        let commands = self.commands(handle);
+        let mut storage = Storage { migrations: self.migrations, command: &|words| commands.on_state(words) }
+            .examine(loaded, reviewer)?;
+        let is_missing = snapshot.bytes.is_empty() && !handle.file().is_some_and(|file| file.exists());
+        if storage.is_unusable
+            || !storage.patch.is_empty()
+            || (snapshot.bytes.is_empty() && !storage.findings.is_empty())
+        {
+            let unchecked =
+                vec!["anything but the state's storage. Run doctor again once that is repaired".into()];
+            storage.checkup = Some(Checkup { unchecked, ..Checkup::default() });
+            commands.add_to(&mut storage, loaded.is_dry_run);
+            return Ok(storage);
+        }
+        // The new half of a split has no state yet. An empty file is a damaged state, though.
+        let is_new = handle.may_be_new && is_missing;
+        ensure!(is_new || !is_missing, "{}{NO_WAY_BACK}", BackendError::Missing);
+        loaded
+            .warnings
+            .extend(is_new.then(|| "there is no state here yet, so the plan is that of an empty one".into()));
+        let explained = |error: StateError| {
+            if error.is_damage() { anyhow!("{error}{NO_WAY_BACK}") } else { error.into() }
+        };
+        let text = State::blank(None, "new");
+        let blank = State::parse(&text)?;
+        let state = if is_new { &blank } else { loaded.state.get().map_err(explained)? };
+        let mut proposal =
+            loaded.with_parsed(
+                state,
+                &self.migrations.targets,
+                |state, evidence| match configured_workdir(handle) {
+                    Some(workdir) => self.examine((handle, workdir), (ui, plans), (state, is_new), reviewer),
+                    None => self.examine_alone(handle, state, evidence, reviewer),
+                },
+            )?;
+        proposal.prepend(storage);
+        commands.add_to(&mut proposal, loaded.is_dry_run);
+        Ok(proposal)
+    }
+
+    fn relate(&self, changes: &mut ChangeSet) {
+        suggest_moves(&mut changes.states, self.options);
+    }
+}
+
+impl Proposer for DoctorProposer<'_> {
+    fn operation(&self) -> Operation {
+        Operation::Doctor
+    }
+
+    fn propose(&self, loaded: &mut Loaded) -> Result<Proposal> {
+        self.propose_with(loaded, &mut self.migrations.policy())
+    }
+
+    fn check(&self, changes: &mut ChangeSet) -> Result<()> {
+        self.relate(changes);
+        self.migrations.check(changes)
+    }
+
+    fn migrations(&self) -> Option<&MigrationProposer<'_>> {
+        Some(self.migrations)
+    }
+
+    fn consent(&self) -> Consent<'_> {
+        Consent { agreed: self.migrations.agreed, ..Consent::default() }
+    }
+
+    fn command_with(&self, loaded: &Loaded, proposal: &Proposal) -> Option<String> {
+        Some(self.commands(loaded.handle).answering(proposal))
+    }
+
+    fn runs_terraform(&self) -> bool {
+        true
+    }
+}

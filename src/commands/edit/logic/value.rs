@@ -1,0 +1,47 @@
+//! A value as the user gave it.
+
+use anyhow::{Context, Result, bail};
+use serde_json::Value;
+
+use crate::json::{equal, to_bool, to_number};
+
+/// A value as the user gave it.
+pub enum ValueArg {
+    /// It takes the type of the value that is there.
+    Text(String),
+    /// The same, from a file, a pipe or a prompt, where JSON is often meant as text.
+    Content(String),
+    Json(Value),
+}
+
+impl ValueArg {
+    /// The same value, whose text is meant as it is even if it looks like JSON.
+    pub fn into_content(self) -> Self {
+        if let ValueArg::Text(text) = self { ValueArg::Content(text) } else { self }
+    }
+
+    /// No message repeats the text, which may be a secret.
+    pub(super) fn in_place_of(&self, old: Option<&Value>) -> Result<Value> {
+        let text = match self {
+            ValueArg::Json(value) => return Ok(value.clone()),
+            ValueArg::Text(text) | ValueArg::Content(text) => Value::from(text.as_str()),
+        };
+        match old {
+            Some(Value::Number(_)) => {
+                to_number(&text).ok().context("it holds a number; to change its type, give --json")
+            }
+            Some(Value::Bool(_)) => to_bool(&text)
+                .ok()
+                .map(Value::from)
+                .context("it holds true or false; to change its type, give --json"),
+            Some(Value::Array(_) | Value::Object(_)) => {
+                bail!("it holds a list or a map; name a value in it, or give the whole with --json")
+            }
+            _ => Ok(text),
+        }
+    }
+
+    pub(super) fn is(&self, stored: &Value, is_flat: bool) -> bool {
+        self.in_place_of(Some(stored)).is_ok_and(|given| equal(&given, stored, is_flat))
+    }
+}

@@ -1,0 +1,122 @@
+//! Whole values of a state, masked with all that is known of its secrets.
+
+use anyhow::{Context, Result, bail, ensure};
+use serde_json::{Value, json};
+
+use crate::address::InstanceAddress;
+use crate::base::{some_of, suggestion};
+use crate::commands::edit::{InstanceDraft, absence, resolve};
+use crate::evidence::Evidence;
+use crate::json::Path;
+use crate::redact::{KnownSecrets, Redactor};
+use crate::state::{Instance, Object, State};
+
+/// What shows the values of one state.
+pub struct Viewer<'a> {
+    state: &'a State<'a>,
+    evidence: Evidence,
+    /// Those of every instance, since any value may be a copy of one.
+    pub secrets: KnownSecrets,
+}
+
+/// What `show` prints.
+pub enum Shown {
+    Instance {
+        /// It is masked, as the attributes are.
+        address: InstanceAddress,
+        is_tainted: bool,
+        attributes: Value,
+    },
+    /// A value that has no secret, or that was to be revealed.
+    Value(Value),
+}
+
+impl<'a> Viewer<'a> {
+    pub fn new(state: &'a State<'a>, evidence: Evidence) -> Self {
+        Viewer { state, secrets: KnownSecrets::of(state), evidence }
+    }
+
+    fn draft<'d>(&'d self, stored: Instance<'d>) -> Result<InstanceDraft<'d>> {
+        InstanceDraft::new(self.state, stored, &self.evidence, &self.secrets)
+            .with_context(|| self.secrets.mask_keys(&stored.address().to_string()))
+    }
+
+    pub(super) fn columns(&self, stored: Instance, paths: &[Path]) -> Result<Vec<Option<Value>>> {
+        let draft = self.draft(stored)?;
+        let (redactor, object) = (draft.redactor(), &draft.object);
+        let paths = paths.iter().map(|path| resolve(path, object.root(path)));
+        Ok(paths.map(|path| Some(redactor.whole(&path, object.get(&path)?))).collect())
+    }
+
+    /// `subject` is the address of an instance, or `output.NAME`.
+    pub fn show(&self, subject: &str, path: Option<&Path>, reveals: bool) -> Result<Shown> {
+        let outputs = self.state.outputs();
+        let name = subject.strip_prefix("output.");
+        if let Some((name, output)) =
+            name.and_then(|name| Some((name, outputs.get(name)?.decode::<Value>().ok()?)))
+        {
+            let object = Object::with_attributes(json!({name: [output["value"]]}))?;
+            let own = Path::key(name).child(0);
+            let marks = Vec::from_iter((output["sensitive"] == true).then(|| Path::key(name)));
+            let path = resolve(&own.join(path.map_or(&[], |path| &path.0)), &object.attributes);
+            let value = object.get(&path).with_context(|| format!("{subject} has nothing at that path"))?;
+            return bare(
+                value,
+                &Redactor::new("", &object, &marks, self.secrets.clone()).whole(&path, value),
+                reveals,
+            );
+        }
+        let stored = self.find(subject)?;
+        let draft = self.draft(stored)?;
+        let Some(path) = path else {
+            ensure!(!reveals, "--reveal shows one value, so name its path");
+            let address = self.secrets.mask_address(&draft.address).instance;
+            return Ok(Shown::Instance {
+                address,
+                is_tainted: stored.is_tainted(),
+                attributes: draft.redactor().attributes().clone(),
+            });
+        };
+        let (root, path) = (draft.object.root(path), resolve(path, draft.object.root(path)));
+        let missing = || {
+            format!(
+                "{} {}",
+                self.secrets.mask_address(&draft.address),
+                absence(&draft, &path, root).unwrap_or_default()
+            )
+        };
+        let value = path.get(root).with_context(missing)?;
+        bare(value, &draft.redactor().whole(&path, value), reveals)
+    }
+
+    fn find(&self, subject: &str) -> Result<Instance<'a>> {
+        let wanted = InstanceAddress::parse(subject).map(InstanceAddress::normalized);
+        let all =
+            || self.state.instances().map(|(_, stored)| (stored.address().instance.normalized(), stored));
+        let own = Vec::from_iter(all().filter(|(address, _)| Some(address) == wanted.as_ref()));
+        if let Some((_, stored)) = own.iter().find(|(_, stored)| stored.deposed().is_none()) {
+            return Ok(*stored);
+        }
+        let (subject, shown) = (self.secrets.mask_keys(subject), |address: &InstanceAddress| {
+            self.secrets.mask_keys(&address.to_string())
+        });
+        ensure!(own.is_empty(), "{subject} has only deposed objects");
+        let siblings = || {
+            all().filter(|(address, _)| Some(&address.resource) == wanted.as_ref().map(|own| &own.resource))
+        };
+        ensure!(
+            siblings().next().is_none(),
+            "name one instance, in single quotes: {}",
+            some_of(siblings().map(|(address, _)| shown(&address)))
+        );
+        let outputs = self.state.outputs().0.into_iter().map(|output| format!("output.{}", output.name()));
+        let names = Vec::from_iter(all().map(|(address, _)| shown(&address)).chain(outputs));
+        bail!("the state has no {subject}{}", suggestion(&subject, names.iter().map(String::as_str)))
+    }
+}
+
+/// A script would take a mask for the value, so there never is one.
+fn bare(real: &Value, masked: &Value, reveals: bool) -> Result<Shown> {
+    ensure!(reveals || real == masked, "that value is a secret, or holds one. Give --reveal to print it");
+    Ok(Shown::Value(real.clone()))
+}

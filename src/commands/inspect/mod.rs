@@ -1,0 +1,7 @@
+//! TODO
+
+mod list;
+mod logic;
+
+pub use list::ListProposer;
+pub use logic::{Condition, Query, Row, Shown, Viewer};

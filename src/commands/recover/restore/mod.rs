@@ -1,0 +1,187 @@
+//! The proposer of `restore`.
+
+mod choice;
+mod signs;
+
+use std::path::Path;
+
+use anyhow::{Context, Result, bail};
+use choice::Chosen;
+
+use super::way_back::WayBack;
+use crate::address::AddressPattern;
+use crate::backend::Place;
+use crate::base::shell_line;
+use crate::history::{Copies, Entry, EntryStatus, Survey, written_id};
+use crate::model::{Consent, Objection, ObjectionKind, Operation, Proposal, Rewind, RewindSource};
+use crate::run::{Loaded, NamedCopy, Proposer};
+use crate::state::{Merged, State, StateError, Work, bring_back};
+
+/// The proposer that puts a copy of a state back, or some of its resources.
+pub struct RestoreProposer<'a> {
+    pub source: RestoreSource<'a>,
+    pub targets: Vec<AddressPattern>,
+    pub consent: Consent<'a>,
+}
+
+/// How the user has named the copy.
+#[derive(Clone, Copy)]
+pub enum RestoreSource<'a> {
+    /// A backup's id or number, or `None` for the latest. This takes back our own writes, and objects to any other.
+    Backup(Option<&'a str>),
+    /// A file, a URL, or the id of any copy.
+    Copy(&'a Path),
+}
+
+/// The command that restores a state with these flags.
+fn command(loaded: &Loaded, flags: impl IntoIterator<Item = String>) -> String {
+    let words = ["tfstate-fix".into(), "restore".into()].into_iter().chain(loaded.handle.arg.words());
+    let backups = loaded.history().map(|history| history.flags).unwrap_or_default();
+    shell_line(&Vec::from_iter(words.chain(flags).chain(backups)))
+}
+
+impl RestoreProposer<'_> {
+    fn is_strict(&self) -> bool {
+        matches!(self.source, RestoreSource::Backup(_))
+    }
+
+    /// Fails if the state cannot be replaced, whatever the copy.
+    fn check_state(&self, loaded: &Loaded) -> Result<()> {
+        Work::Compare.check_size(loaded.snapshot.bytes.len())?;
+        match loaded.state.get() {
+            Ok(now) if self.targets.is_empty() => Work::Compare.check(now),
+            Ok(now) => Work::Merge.check(now),
+            Err(error @ StateError::Encrypted) => bail!(error),
+            Err(_) if self.targets.is_empty() => Ok(()),
+            Err(_) => bail!(
+                "--target keeps the rest of the state, which cannot be read. Restore all of it, or run `tfstate-fix doctor`"
+            ),
+        }
+    }
+
+    /// Notes what has happened to the state since the copy. Gives true if no value may be shown.
+    fn weigh_later_writes(
+        &self,
+        way: &mut WayBack,
+        loaded: &mut Loaded,
+        (copy, sha256): (&State, &str),
+        writes: &[&Entry],
+        survey: &Survey,
+    ) -> bool {
+        let is_chain = way.follow(writes, sha256, copy.serial);
+        let others = signs::work_of_others(loaded, &way.rewind.copy, copy, writes, is_chain, survey);
+        let is_torn_later =
+            loaded.state.remains().serial > writes.last().map(|last| last.record.after_serial);
+        way.rewind.is_named = others.is_none() && !is_torn_later;
+        let mut later = writes.iter().filter(|write| way.rewind.later_writes.contains(&write.id));
+        let unknown = later.rfind(|write| Operation::named(&write.record.operation).is_none());
+        loaded.warnings.extend(unknown.map(|Entry { id, .. }| {
+            format!("write {id} was made by a newer tfstate-fix. If it changed other states too, they stay as they are")
+        }));
+        // A state does not mark all its secrets, and only our own writes have noted theirs.
+        let hides_values =
+            self.is_strict() && (others.is_some() || unknown.is_some() || loaded.state.get().is_err());
+        if self.is_strict() || loaded.state.get().is_err_and(|error| !error.is_damage()) {
+            way.objections.extend(others.map(|reason| Objection::new(ObjectionKind::LaterWork, reason)));
+        }
+        hides_values
+    }
+}
+
+/// The text that a lost state had last, as far as its copies tell. `None` if that is the copy with this checksum.
+fn last_text(
+    copies: &Copies,
+    survey: &Survey,
+    writes: &[&Entry],
+    (copy, sha256): (&State, &str),
+) -> Result<Option<String>> {
+    let Some(newest) = survey.newest(copy.lineage.as_deref()) else { return Ok(None) };
+    // A write that was cut short may have been made, and may have brought what no other state has any more.
+    let unconfirmed = writes
+        .last()
+        .filter(|last| last.status != EntryStatus::Written && last.before_sha256 == newest.sha256);
+    if let Some(written) = unconfirmed.and_then(|write| NamedCopy::with_id(&written_id(write), copies).ok()) {
+        return Ok(Some(written.text));
+    }
+    if newest.sha256 == sha256 {
+        return Ok(None);
+    }
+    Ok(Some(NamedCopy::with_id(&newest.copy.id, copies).context("the newest copy")?.text))
+}
+
+impl Proposer for RestoreProposer<'_> {
+    fn operation(&self) -> Operation {
+        Operation::Restore
+    }
+
+    /// The proposal is empty if the state has the copy's content already.
+    fn propose(&self, loaded: &mut Loaded) -> Result<Proposal> {
+        self.check_state(loaded)?;
+        let (now, mut copies, mut survey) =
+            (loaded.state.get().ok(), loaded.our_copies()?, Survey::default());
+        let is_lost = now.is_none() || loaded.state.is_blank();
+        if is_lost || !self.is_strict() {
+            copies = copies.with_all(loaded.state.serial());
+            survey = copies.survey(loaded.snapshot.sha256());
+        }
+        let own_lineages = Vec::from_iter(copies.entries.iter().map(|entry| entry.record.lineage.clone()));
+        let Chosen { name, text, sha256, is_encrypted } = self.source.choose(loaded, &mut copies)?;
+        let is_adopted = copies.entries.len() > own_lineages.len();
+        loaded.warn_once(copies.unsearched.iter().cloned().chain(survey.warnings()));
+        let (copy, writes) = (State::parse(&text)?, copies.writes(loaded.snapshot.sha256()));
+        if now.is_some_and(|now| now.has_content_of(&copy)) && self.targets.is_empty() {
+            return Ok(Proposal::default());
+        }
+        let objection = signs::other_lineage(loaded, &name, &copy, &own_lineages, &survey, is_adopted);
+        let source = if self.is_strict() { RewindSource::Backup } else { RewindSource::Copy };
+        let mut way = WayBack {
+            text: String::new(),
+            rewind: Rewind { is_whole: self.targets.is_empty(), is_encrypted, ..Rewind::new(name, source) },
+            highest_serial: survey.highest_serial,
+            objections: Vec::from_iter(objection),
+        };
+        let hides_values = self.weigh_later_writes(&mut way, loaded, (&copy, &sha256), &writes, &survey);
+        if is_lost && self.is_strict() {
+            way.doubt_choice(&copies, &survey, survey.newest(copy.lineage.as_deref()).map(|own| &own.copy));
+        }
+        way.text = match now {
+            Some(now) if !self.targets.is_empty() => {
+                let Merged { text, conflicts } = bring_back(now, &copy, &self.targets)?;
+                way.doubt_namesakes(&conflicts);
+                text
+            }
+            _ => {
+                if is_lost {
+                    way.rewind.newest = last_text(&copies, &survey, &writes, (&copy, &sha256))?;
+                }
+                drop(copy);
+                text
+            }
+        };
+        way.compare(loaded, &copies.entries, hides_values)?;
+        if !self.targets.is_empty() && way.rewind.differences.is_empty() {
+            return Ok(Proposal::default());
+        }
+        way.into_proposal(loaded)
+    }
+
+    fn consent(&self) -> Consent<'_> {
+        self.consent
+    }
+
+    fn command_with(&self, loaded: &Loaded, proposal: &Proposal) -> Option<String> {
+        let copy = match self.source {
+            RestoreSource::Backup(_) => format!("--backup={}", proposal.rewind.as_ref()?.copy),
+            RestoreSource::Copy(place) => format!("--from={}", Place::parse(place).safe_argument()),
+        };
+        let targets =
+            self.targets.iter().map(|target| format!("--target={}", loaded.secrets.mask_keys(&target.text)));
+        let is_lineage = |objection: &Objection| objection.kind == ObjectionKind::OtherLineage;
+        let flags = [
+            (proposal.objections.iter().any(is_lineage), "--other-lineage"),
+            (!proposal.objections.iter().all(is_lineage), "--force"),
+        ];
+        let flags = flags.into_iter().filter(|(is_needed, _)| *is_needed).map(|(_, flag)| flag.into());
+        Some(command(loaded, [copy].into_iter().chain(targets).chain(flags)))
+    }
+}

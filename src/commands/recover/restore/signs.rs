@@ -1,0 +1,80 @@
+//! The signs that a copy is of another state, or that others have written since.
+
+use super::command;
+use crate::history::{CopyKind, Entry, Survey};
+use crate::model::{Objection, ObjectionKind};
+use crate::run::Loaded;
+use crate::state::State;
+
+/// The objection to a copy that nothing shows to be of this state. `own` are the lineages of the state's own journal.
+pub fn other_lineage(
+    loaded: &Loaded,
+    name: &str,
+    copy: &State,
+    own: &[Option<String>],
+    survey: &Survey,
+    is_adopted: bool,
+) -> Option<Objection> {
+    let stored = survey.stored().map(|own| own.summary.lineage.as_deref());
+    let known = match loaded.state.lineage() {
+        Some(lineage) => vec![Some(lineage)],
+        None => Vec::from_iter(own.iter().map(Option::as_deref).chain(stored)),
+    };
+    let reason = match known.contains(&copy.lineage.as_deref()) {
+        false if !known.is_empty() => format!("{name} has another lineage, so it is a copy of another state"),
+        false if is_adopted => format!("nothing shows that the backup {name} is of this state"),
+        _ => return None,
+    };
+    Some(Objection::new(ObjectionKind::OtherLineage, reason))
+}
+
+/// The sign that something else than our `writes` has written the state since the copy `name`. `is_chain` says that nothing
+/// came between the copy and the last of them.
+pub fn work_of_others(
+    loaded: &Loaded,
+    name: &str,
+    copy: &State,
+    writes: &[&Entry],
+    is_chain: bool,
+    survey: &Survey,
+) -> Option<String> {
+    let since = format!("something else has written the state since backup {name}");
+    match (loaded.state.get(), writes.last()) {
+        (Err(error), _) if !error.is_damage() => {
+            Some(format!("something else has replaced the state ({error})"))
+        }
+        (_, None) => Some(since),
+        _ if !is_chain => Some(since),
+        (_, Some(last)) if last.after_sha256 == loaded.snapshot.sha256() => None,
+        (Ok(now), Some(last)) if !loaded.state.is_blank() => Some(format!(
+            "{since} (our last serial was {}, and it is now {})",
+            last.record.after_serial, now.serial
+        )),
+        _ => later_work(loaded, writes, survey, copy.lineage.as_deref()),
+    }
+}
+
+/// The sign that something else wrote a state that is lost now, after our last write.
+fn later_work(loaded: &Loaded, writes: &[&Entry], survey: &Survey, lineage: Option<&str>) -> Option<String> {
+    let ours = writes.iter().map(|entry| entry.record.after_serial).max().unwrap_or(0);
+    let mut copies = survey.stored().filter(|own| own.summary.lineage.as_deref() == lineage).enumerate();
+    let newer = copies.find(|(rank, own)| match own.copy.kind {
+        // Terraform makes that copy just before it writes, so one with our serial means that it wrote after us.
+        CopyKind::TerraformBackup => own.summary.serial >= ours,
+        CopyKind::Version => *rank == 0 && own.summary.serial != ours,
+        _ => false,
+    });
+    if let Some((_, own)) = newer {
+        let (id, serial) = (&own.copy.id, own.summary.serial);
+        return Some(format!(
+            "the copy {id} is newer than ours (serial {serial}). To put that copy back, run `{}`",
+            command(loaded, [format!("--from={id}")])
+        ));
+    }
+    // One more than ours is the write that tore it.
+    let serial = loaded.state.remains().serial.filter(|serial| *serial > ours.saturating_add(1))?;
+    Some(format!(
+        "the damaged file has serial {serial}, and our last write had {ours}, so it holds later work, which `tfstate-fix \
+         doctor` can salvage"
+    ))
+}

@@ -1,0 +1,241 @@
+//! The proposer of `undo`.
+
+use std::collections::HashSet;
+
+use anyhow::{Context, Result, anyhow, ensure};
+
+use super::way_back::WayBack;
+use crate::base::{sha256, shell_line, some_of};
+use crate::history::{
+    Entry, History, JournalTransfer, RunRecord, UnfinishedMove, standing, without_doubtful_undos,
+};
+use crate::model::{Consent, Details, Operation, Proposal, Rewind, RewindSource, Transfer};
+use crate::run::{ChangeSet, Group, Loaded, MoveRecord, Proposer};
+use crate::state::{Conflict, Merge, MergeRule, Merged, Side, State, Work};
+
+/// The proposer that takes back what one run wrote, and keeps what was written since.
+pub struct UndoProposer<'a> {
+    pub run: &'a RunRecord,
+    /// The words of the command that undoes this run.
+    pub command: Vec<String>,
+    pub consent: Consent<'a>,
+}
+
+/// The text of `current` without what `entry` changed, and the entries in it that may be of one object.
+fn taken_back(entry: &Entry, history: &History, current: &State, loaded: &mut Loaded) -> Result<Merged> {
+    let backup = history.read_backup(entry)?;
+    ensure!(
+        entry.record.before_serial.is_some() || (backup.is_empty() && entry.record.transfer.is_some()),
+        "this write replaced a damaged or missing state, so there is nothing to go back to. `tfstate-fix restore --from` \
+         puts another copy in its place"
+    );
+    // A move that created the state is taken back by emptying it.
+    let text_of = |backup: Vec<u8>| {
+        let blank = || Ok(State::blank(Some(current), current.lineage.as_deref().unwrap_or_default()));
+        if backup.is_empty() { blank() } else { State::into_text(backup) }
+    };
+    if loaded.snapshot.sha256() == entry.after_sha256 {
+        return Ok(Merged { text: text_of(backup)?, conflicts: Vec::new() });
+    }
+    let restore = [
+        vec!["tfstate-fix".into(), "restore".into()],
+        loaded.handle.arg.words(),
+        vec![format!("--from={}", entry.id)],
+        history.flags.clone(),
+    ];
+    let way_out = match entry.record.transfer.as_ref().and_then(JournalTransfer::way_back_in_words) {
+        Some(commands) => {
+            format!(
+                "Move the resources back from where they are now. Right after the run, that was {commands}"
+            )
+        }
+        None => format!(
+            "`{}` goes back to before the run, and discards the later work",
+            shell_line(&restore.concat())
+        ),
+    };
+    let cannot_merge = |error| anyhow!("the later work cannot be kept, since {error:#}. {way_out}");
+    // After a write through the CLI, the checksum can differ although the content does not.
+    if !entry.pulled {
+        Work::Merge.check(current).map_err(cannot_merge)?;
+    }
+    let written = State::into_text(history.read_written(entry, &backup)?)?;
+    let (before, written) = (text_of(backup)?, State::parse(&written)?);
+    if current.has_content_of(&written) {
+        return Ok(Merged { text: before, conflicts: Vec::new() });
+    }
+    let original = State::parse(&before)?;
+    // A secret that has been rotated since is known only to the backup.
+    *loaded.secrets = loaded.secrets.with_all_of(&original);
+    ensure!(
+        current.lineage.as_deref() == entry.record.lineage.as_deref(),
+        "this is now another state, with another lineage"
+    );
+    let merge = Merge { base: Some(&written), ours: current, theirs: &original, rule: MergeRule::Value };
+    let merged = merge.run(&|_| Side::Both).map_err(cannot_merge)?;
+    let changed = Vec::from_iter(merged.conflicts.iter().filter(|conflict| conflict.namesake.is_none()));
+    ensure!(
+        changed.is_empty(),
+        "what the run changed in {} has changed again since, so this state is left as it is. {way_out}",
+        some_of(changed.iter().map(|Conflict { address, .. }| address.to_string()))
+    );
+    Ok(merged)
+}
+
+/// The proposal that takes back the write that one of `runs` made to this state, unless that is undone already.
+fn proposal_for(runs: &[&str], loaded: &mut Loaded) -> Result<Proposal> {
+    let (history, is_own) = (loaded.history()?, |entry: &&Entry| runs.iter().any(|run| entry.is_of_run(run)));
+    let writes = history.writes(loaded.snapshot.sha256())?;
+    // An undo that was cut short may or may not have been made. If the guess is wrong, the merge finds nothing to take back.
+    let certain = without_doubtful_undos(&writes, loaded.snapshot.sha256());
+    let Some(entry) = [&certain, &writes].into_iter().find_map(|own| standing(own).into_iter().rfind(is_own))
+    else {
+        let is_known = writes.iter().any(|entry| is_own(&entry));
+        return Ok(Proposal {
+            details: if is_known { Details::None } else { Details::NotInJournal },
+            ..Proposal::default()
+        });
+    };
+    ensure!(
+        !loaded.snapshot.bytes.is_empty(),
+        "the state is missing or empty. Bring it back with `tfstate-fix doctor`, and then run this again"
+    );
+    let current = loaded.state.get()?;
+    ensure!(
+        !entry.pulled || loaded.handle.takes_pulled_copies(),
+        "the run wrote this state through the CLI, so give --via-cli"
+    );
+    let Merged { text, conflicts } = taken_back(entry, &history, current, loaded)?;
+    if current.has_content_of(&State::parse(&text)?) {
+        return Ok(Proposal::default());
+    }
+    let rewind = Rewind {
+        later_writes: vec![entry.id.clone()],
+        is_named: true,
+        is_encrypted: entry.encrypted,
+        ..Rewind::new(entry.id.clone(), RewindSource::Undo)
+    };
+    let mut way = WayBack::new(text, rewind);
+    way.doubt_namesakes(&conflicts);
+    way.compare(loaded, &writes, false)?;
+    let transfer = entry.record.transfer.clone().map(|own| Transfer {
+        from: own.to,
+        to: own.from,
+        ..Transfer::default()
+    });
+    Ok(Proposal { transfer: transfer.unwrap_or_default(), ..way.into_proposal(loaded)? })
+}
+
+impl UndoProposer<'_> {
+    /// The records to clear once all is undone: those of the move itself, if it was cut short, and those of this undo.
+    ///
+    /// `entries` are all that `runs` have left in the journals.
+    fn moves(
+        &self,
+        all: &[Loaded],
+        proposals: &[Proposal],
+        runs: &[&str],
+        entries: &[&Entry],
+    ) -> Result<Vec<MoveRecord>> {
+        let transfers = Vec::from_iter(entries.iter().flat_map(|entry| &entry.record.transfer));
+        let requests = HashSet::<_>::from_iter(transfers.iter().flat_map(|transfer| &transfer.requests));
+        let own = sha256(format!("undo {}", runs[0]).as_bytes());
+        let is_ended = |record: &UnfinishedMove| match &record.run {
+            _ if record.request == own => true,
+            Some(run) => runs.contains(&run.as_str()),
+            None => requests.contains(&record.request),
+        };
+        let mut moves = Vec::new();
+        for (state, loaded) in all.iter().enumerate() {
+            let open = loaded.history()?.unfinished_moves()?.into_iter().filter(is_ended);
+            moves.extend(open.map(|record| MoveRecord { state, record }));
+        }
+        ensure!(
+            moves.is_empty() || transfers.iter().any(|transfer| !transfer.from.is_empty()),
+            "nothing was undone. The move is unfinished, and the journal of its destination has no entry of it. Finish the \
+             move, and then move the resources back"
+        );
+        let places = |role: fn(&Transfer) -> &Vec<String>| {
+            Vec::from_iter((0..all.len()).filter(|place| !role(&proposals[*place].transfer).is_empty()))
+        };
+        let (givers, takers) = (places(|transfer| &transfer.to), places(|transfer| &transfer.from));
+        // Between these writes, the objects are in both states, as they are in any move.
+        if !givers.is_empty() && !takers.is_empty() {
+            let [from, to] =
+                [&givers, &takers].map(|places| some_of(places.iter().map(|at| &all[*at].handle.location)));
+            let record = UnfinishedMove::new(own.clone(), shell_line(&self.command), from, to);
+            for state in givers.into_iter().chain(takers) {
+                if !moves.iter().any(|known| known.state == state && known.record.request == own) {
+                    moves.push(MoveRecord { state, record: record.clone() });
+                }
+            }
+        }
+        Ok(moves)
+    }
+}
+
+impl Proposer for UndoProposer<'_> {
+    fn operation(&self) -> Operation {
+        Operation::Undo
+    }
+
+    fn propose(&self, loaded: &mut Loaded) -> Result<Proposal> {
+        proposal_for(&[&self.run.id], loaded)
+    }
+
+    fn is_joint(&self) -> bool {
+        self.run.joint
+    }
+
+    /// The states come in the reverse of the run's order, so that each step leads to a moment that the run went through.
+    fn propose_together(&self, all: &mut [Loaded]) -> Result<(Vec<Proposal>, Group)> {
+        let mut entries = Vec::new();
+        for loaded in all.iter() {
+            entries.extend(loaded.history()?.journal()?.entries);
+        }
+        // A move that was cut short and then finished is undone as one, whichever of its runs is named.
+        let own = entries.iter().filter(|entry| entry.record.audit.run.as_ref() == Some(&self.run.id));
+        let first = own.filter_map(|entry| entry.record.audit.resumes.as_deref()).next();
+        let runs = Vec::from_iter(first.into_iter().chain([self.run.id.as_str()]));
+        let mut proposals = Vec::new();
+        for loaded in all.iter_mut() {
+            let handle = loaded.handle;
+            proposals.push(
+                proposal_for(&runs, loaded)
+                    .with_context(|| format!("nothing was undone. {}", handle.location))?,
+            );
+        }
+        let entries =
+            Vec::from_iter(entries.iter().filter(|entry| runs.iter().any(|run| entry.is_of_run(run))));
+        let moves = self.moves(all, &proposals, &runs, &entries)?;
+        Ok((proposals, Group { order: (0..all.len()).collect(), moves, resumes: None }))
+    }
+
+    fn check(&self, changes: &mut ChangeSet) -> Result<()> {
+        changes.undoes = Some(self.run.id.clone());
+        // A state that the run could not write has no entry either, so only the number tells that one is missing.
+        let is_unknown =
+            |state: &crate::run::StateRun| matches!(state.proposal.details, Details::NotInJournal);
+        let known = changes.states.iter().filter(|state| !is_unknown(state)).count();
+        if known < self.run.written.max(usize::from(self.run.finished)) {
+            let error = anyhow!(
+                "its journal has no write of this run, so it cannot be undone. Its backups may have been deleted, or be in \
+                 another --backup-dir. If the run was started in another directory, undo it from there"
+            );
+            changes.states.iter_mut().filter(|state| is_unknown(state)).for_each(|state| state.fail(&error));
+        }
+        Ok(())
+    }
+
+    fn all_or_nothing(&self) -> Option<&'static str> {
+        self.run.joint.then_some("these states are undone together, so nothing was written")
+    }
+
+    fn consent(&self) -> Consent<'_> {
+        self.consent
+    }
+
+    fn command_with(&self, _: &Loaded, _: &Proposal) -> Option<String> {
+        Some(shell_line(&[&self.command[..], &["--force".into()]].concat()))
+    }
+}

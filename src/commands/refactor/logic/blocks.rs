@@ -1,0 +1,101 @@
+//! `--print-blocks`: the `moved` and `removed` blocks that do the same as a command, or why there are none.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::fmt::Display;
+
+use anyhow::{Result, bail};
+
+use super::resolve_move::{Move, MoveRequest};
+use crate::address::{AnyAddress, InstanceAddress, without_keys};
+use crate::base::distinct;
+use crate::redact::KnownSecrets;
+use crate::state::ResourceMap;
+
+pub fn moved_block(from: &impl Display, to: &impl Display) -> String {
+    format!("moved {{\n  from = {from}\n  to   = {to}\n}}\n")
+}
+
+pub fn moved(moves: &[Move], request: &MoveRequest, secrets: &KnownSecrets) -> Result<Vec<String>> {
+    let sources =
+        HashSet::<_>::from_iter(moves.iter().flat_map(|each| &each.instances).map(|(from, _)| from));
+    let block = |Move { from, to, instances, .. }: &Move| {
+        let text = moved_block(from, to);
+        let any = |test: &dyn Fn(&InstanceAddress, &InstanceAddress) -> bool| {
+            instances.iter().any(|(from, to)| test(from, to))
+        };
+        let obstacle = if request.provider.is_some() {
+            "such a block cannot change a provider"
+        } else if any(&|from, to| from.resource.type_name != to.resource.type_name) {
+            "such a block changes a type only where the provider supports that very change"
+        } else if matches!(from, AnyAddress::Instance(address) if address.resource.is_data) {
+            "such a block cannot name a data source. None is needed, since a data source is read anew"
+        } else if any(&|_, to| sources.contains(to)) {
+            "its destination moves too, and Terraform would follow the blocks as a chain"
+        } else if !from.is_valid() {
+            "its address is not valid in a configuration"
+        } else if secrets.mask_keys(&text) != text {
+            "its address has a key that is a secret"
+        } else {
+            return Ok(text);
+        };
+        bail!("no `moved` block can move {from}: {obstacle}")
+    };
+    let mut blocks = Vec::new();
+    for each in moves {
+        let [from, to] = [&each.from, &each.to].map(|address| without_keys(&address.to_string()));
+        // Terraform refuses a block for a module call that is still declared.
+        if matches!(each.from, AnyAddress::Module(_))
+            && (to.starts_with(&format!("{from}.")) || from.starts_with(&format!("{to}.")))
+        {
+            for (from, to) in each.instances.iter().filter(|(from, _)| !from.resource.is_data) {
+                blocks.push(block(&Move::of_instance(from.clone(), to.clone()))?);
+            }
+        } else {
+            blocks.push(block(each)?);
+        }
+    }
+    Ok(blocks)
+}
+
+/// `chosen` are the instances that `addresses` cover.
+pub fn removed(
+    map: &ResourceMap,
+    addresses: &[String],
+    chosen: &BTreeSet<InstanceAddress>,
+) -> Result<Vec<String>> {
+    let is_call =
+        |text: &&str| matches!(AnyAddress::parse(text), Ok(AnyAddress::Module(_))) && !text.contains('[');
+    let modules = Vec::from_iter(addresses.iter().map(|text| text.trim()).filter(is_call));
+    let staying = HashMap::<_, _>::from_iter(
+        map.iter()
+            .filter(|(address, _)| !chosen.contains(address))
+            .map(|(address, _)| (address.resource.in_configuration(), address)),
+    );
+    let mut names = Vec::new();
+    for address in chosen {
+        let name = address.resource.in_configuration();
+        if let Some(module) = modules
+            .iter()
+            .filter(|module| name.starts_with(&format!("{module}.")))
+            .min_by_key(|module| module.len())
+        {
+            names.push((*module).to_owned());
+            continue;
+        }
+        let obstacle = match staying.get(&name) {
+            Some(other) => format!("such a block takes every instance of a resource, and {other} is to stay"),
+            None if address.resource.is_data => {
+                "such a block cannot name a data source. Just take it out of the configuration".into()
+            }
+            None if AnyAddress::parse(&name).is_err() => "its address is not valid in a configuration".into(),
+            None => {
+                names.push(name);
+                continue;
+            }
+        };
+        bail!("no `removed` block can remove {address}: {obstacle}");
+    }
+    let block =
+        |name| format!("removed {{\n  from = {name}\n\n  lifecycle {{\n    destroy = false\n  }}\n}}\n");
+    Ok(distinct(names).into_iter().map(block).collect())
+}

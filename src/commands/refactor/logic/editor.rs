@@ -1,0 +1,220 @@
+//! One state during a stage of actions, with what is to be said about it.
+
+use std::cell::LazyCell;
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+
+use anyhow::{Result, ensure};
+
+use super::secrets::only_copy_warning;
+use super::{Miss, Subject};
+use crate::address::{AnyAddress, ObjectAddress, has_quoted_wildcard, without_keys};
+use crate::base::{count, distinct, some_of, suggestion};
+use crate::evidence::{Evidence, InstanceEvidence};
+use crate::json::Lines;
+use crate::model::{Declaration, Finding, Intent, Operation, Proposal};
+use crate::redact::KnownSecrets;
+use crate::state::{Draft, Instance, MappedInstance, ResourceMap};
+
+/// The map of a state that actions change, and their findings so far.
+pub struct Editor<'a> {
+    pub map: ResourceMap<'a>,
+    pub location: &'a str,
+    pub evidence: &'a Evidence,
+    pub secrets: &'a KnownSecrets,
+    pub warnings: Vec<String>,
+    pub blocks: Vec<String>,
+    /// Each with the place in the state's text that it is about.
+    findings: Vec<(usize, Finding)>,
+    /// The names, as `dependencies` have them, of the resources that have lost an instance, each with its finding.
+    removed: Vec<(String, usize)>,
+    /// The names of the resources that have given an instance to another state, each with that instance's dependencies.
+    departed: BTreeMap<String, BTreeSet<String>>,
+    /// The instances that have been removed, with their attributes that hold secrets.
+    pub lost_secrets: Vec<String>,
+}
+
+impl<'a> Editor<'a> {
+    pub fn new(subject: &Subject<'a>, secrets: &'a KnownSecrets) -> Self {
+        let Subject { state, evidence, location } = *subject;
+        let (warnings, blocks, findings, removed, departed, lost_secrets) = Default::default();
+        Editor {
+            map: ResourceMap::of(state),
+            location,
+            evidence,
+            secrets,
+            warnings,
+            blocks,
+            findings,
+            removed,
+            departed,
+            lost_secrets,
+        }
+    }
+
+    pub fn check_version(&self, operation: Operation) -> Result<()> {
+        let version = self.map.state.version();
+        let is_simple = matches!(operation, Operation::Remove | Operation::Taint | Operation::Untaint);
+        ensure!(
+            version == 4 || (version > 1 && is_simple),
+            "it has state version {version}, on which `{}` does not work. Upgrade it first, with an apply \
+             by {}",
+            operation.name(),
+            if is_simple { "Terraform 0.11" } else { "Terraform 0.12" }
+        );
+        Ok(())
+    }
+
+    /// Adds a finding about `instance`, and gives it back to be filled in.
+    pub fn report(
+        &mut self,
+        operation: Operation,
+        summary: String,
+        (address, instance): (ObjectAddress, &MappedInstance),
+        intent: Intent,
+    ) -> &mut Finding {
+        let stored =
+            instance.objects.first().map_or(instance.origin.representative(), |object| object.stored);
+        let is_own = self.map.is_own(instance.origin);
+        let position =
+            is_own.then(|| InstanceEvidence::new(self.evidence, stored).position().cloned()).flatten();
+        let finding = Finding {
+            intent: Some(intent),
+            declaration: position.map(|at| Declaration { file: at.file().into(), line: at.line() }),
+            ..Finding::of_command(operation, summary, address, self.secrets)
+        };
+        &mut self.findings.push_mut((if is_own { stored.offset() } else { 0 }, finding)).1
+    }
+
+    /// Has the last finding list what depends on `instance`, once the stage has ended.
+    pub fn note_removal(&mut self, instance: &MappedInstance) {
+        self.removed.push((instance.origin.as_dependency(), self.findings.len() - 1));
+    }
+
+    pub fn note_departure(&mut self, instance: &MappedInstance) {
+        let names = instance.objects.iter().flat_map(|object| dependencies(object.stored));
+        self.departed.entry(instance.origin.as_dependency()).or_default().extend(names);
+    }
+
+    /// The error for an address that matches nothing.
+    pub fn miss(&self, text: &str) -> Miss {
+        let addresses = Vec::from_iter(self.map.iter().map(|(address, _)| address.to_string()));
+        let hint = if text.contains('[')
+            && !text.contains('"')
+            && AnyAddress::parse(text).is_err()
+            && !text.contains('*')
+        {
+            "; put it in single quotes, so that the shell keeps its double quotes".into()
+        } else if has_quoted_wildcard(text) {
+            // The nearest address would be a sibling, which is another object.
+            "; a * or ? between quotes is part of the key, and no wildcard".into()
+        } else {
+            suggestion(text, addresses.iter().map(String::as_str))
+        };
+        (text.to_owned(), self.secrets.mask_keys(&format!("{text} matches no resource{hint}")))
+    }
+
+    /// The resources that still depend on each of `names`.
+    fn dependents(&self, names: HashSet<&String>) -> HashMap<String, BTreeSet<String>> {
+        let mut dependents = HashMap::<_, BTreeSet<_>>::new();
+        for (address, instance) in self.map.iter().filter(|_| !names.is_empty()) {
+            for name in instance
+                .objects
+                .iter()
+                .flat_map(|object| dependencies(object.stored))
+                .filter(|name| names.contains(name))
+            {
+                dependents.entry(name).or_default().insert(address.resource.to_string());
+            }
+        }
+        dependents
+    }
+
+    fn crossing_dependencies(&self, dependents: &HashMap<String, BTreeSet<String>>) -> Option<String> {
+        let staying = LazyCell::new(|| {
+            HashSet::<_>::from_iter(self.map.iter().map(|(_, instance)| instance.origin.as_dependency()))
+        });
+        let mut crossing = Vec::new();
+        for (name, needed) in &self.departed {
+            crossing.extend(
+                needed
+                    .iter()
+                    .filter(|needed| staying.contains(*needed))
+                    .map(|needed| format!("{name} (moves) on {needed} (stays)")),
+            );
+            crossing.extend(
+                dependents
+                    .get(name)
+                    .into_iter()
+                    .flatten()
+                    .map(|dependent| format!("{dependent} (stays) on {name} (moves)")),
+            );
+        }
+        (!crossing.is_empty()).then(|| {
+            format!(
+                "these dependencies would cross between the states, where Terraform no longer orders them: \
+                 {}",
+                some_of(crossing)
+            )
+        })
+    }
+
+    /// Adds its findings to `proposal`, and gives the edits.
+    pub fn finish(mut self, proposal: &mut Proposal) -> Result<Draft> {
+        let dependents =
+            self.dependents(self.removed.iter().map(|(name, _)| name).chain(self.departed.keys()).collect());
+        for (name, number) in &self.removed {
+            if let Some(dependents) = dependents.get(name) {
+                self.findings[*number].1.next +=
+                    &self.secrets.mask_keys(&format!(" These depend on {name}: {}.", some_of(dependents)));
+            }
+        }
+        self.warnings.extend(self.crossing_dependencies(&dependents));
+        self.warnings.extend(only_copy_warning(&self.lost_secrets));
+
+        // In the order of the text, since lines are counted on from the one before.
+        let (lines, mut by_offset) = (Lines::new(self.map.state.text), Vec::from_iter(&mut self.findings));
+        by_offset.sort_by_key(|(offset, _)| *offset);
+        for (offset, finding) in by_offset {
+            finding.line = lines.of(*offset);
+        }
+        let (draft, report) = self.map.into_draft()?;
+        if report.has_new_cycle {
+            self.warnings.push(
+                "resources that become one now depend on each other in a cycle, which stops a destroy. \
+                 `tfstate-fix plan` will offer to break it"
+                    .into(),
+            );
+        }
+        for (_, mut finding) in self.findings {
+            if !report.dependents.is_empty()
+                && matches!(finding.intent, Some(Intent::Move { state: None, .. } | Intent::Arrive { .. }))
+            {
+                finding.next = format!(
+                    "The stored dependencies of {} follow. {}",
+                    count(report.dependents.len(), "resource"),
+                    finding.next
+                );
+            }
+            proposal.add(finding)?;
+        }
+        proposal.warnings = distinct(proposal.warnings.drain(..).chain(self.warnings));
+        proposal.blocks.append(&mut self.blocks);
+        Ok(draft)
+    }
+}
+
+/// The resources that an object depends on. Terraform 0.11 names them from their module, and beside the objects.
+fn dependencies(stored: Instance) -> Vec<String> {
+    let resource = stored.resource;
+    if !resource.is_legacy {
+        return stored.dependencies().map(|(_, name)| without_keys(&name)).collect();
+    }
+    let listed =
+        resource.node().members().and_then(|members| members.get("depends_on")?.decode::<Vec<String>>().ok());
+    let in_module = |name: String| {
+        let words = name.split('.').take(if name.starts_with("data.") { 3 } else { 2 });
+        Vec::from_iter([&*resource.module].into_iter().filter(|module| !module.is_empty()).chain(words))
+            .join(".")
+    };
+    listed.into_iter().flatten().map(in_module).collect()
+}

@@ -1,0 +1,270 @@
+//! The proposer of the commands that move, remove and mark whole instances, and of files of such actions.
+//!
+//! Actions run in stages. Within a stage they change one [`ResourceMap`] for each state, so that many take little more
+//! time than one. An action that needs a state's text, such as an import, starts a new stage.
+
+mod arrival;
+mod blocks;
+mod editor;
+mod import;
+mod key;
+mod moving;
+mod provider;
+mod remove;
+mod resolve_move;
+mod retype;
+mod secrets;
+mod select;
+mod taint;
+mod unread;
+mod way_back;
+
+use anyhow::{Context, Result, bail};
+pub use arrival::Arrival;
+pub use blocks::moved_block;
+use editor::Editor;
+pub use import::Importer;
+pub use key::KeyExpression;
+pub use resolve_move::MoveRequest;
+pub use retype::Mapping;
+pub use secrets::{only_copy_warning, secret_attributes};
+pub use way_back::Reversal;
+
+use crate::address::{AddressPattern, InstanceAddress, ProviderConfig};
+use crate::commands::edit::{Objects, ValueEdit};
+use crate::evidence::Evidence;
+use crate::model::{Operation, Proposal};
+use crate::redact::KnownSecrets;
+use crate::state::{Draft, SelfCheck, State, Work};
+
+/// One thing that the user asks to have done to a state.
+pub enum Action {
+    Move(MoveRequest),
+    Remove {
+        addresses: Vec<String>,
+        /// The key of the one deposed object that goes.
+        deposed: Option<String>,
+    },
+    Taint {
+        addresses: Vec<String>,
+        is_tainted: bool,
+    },
+    ReplaceProvider {
+        from: ProviderConfig,
+        to: ProviderConfig,
+        targets: Vec<String>,
+    },
+    Import {
+        address: InstanceAddress,
+        id: String,
+    },
+    Reimport {
+        address: InstanceAddress,
+        /// `None` for the id of the old entry.
+        id: Option<String>,
+        keeps_values: bool,
+    },
+    Edit {
+        request: ValueEdit,
+        address: AddressPattern,
+    },
+}
+
+impl Action {
+    pub fn operation(&self) -> Operation {
+        match self {
+            Action::Move(_) => Operation::Move,
+            Action::Remove { .. } => Operation::Remove,
+            Action::Taint { is_tainted: true, .. } => Operation::Taint,
+            Action::Taint { .. } => Operation::Untaint,
+            Action::ReplaceProvider { .. } => Operation::ReplaceProvider,
+            Action::Import { .. } => Operation::Import,
+            Action::Reimport { .. } => Operation::Reimport,
+            Action::Edit { request, .. } => request.operation(),
+        }
+    }
+
+    fn needs_text(&self) -> bool {
+        matches!(self, Action::Import { .. } | Action::Reimport { .. } | Action::Edit { .. })
+    }
+}
+
+/// An action, with the states that it is for.
+pub struct Step<'a> {
+    pub action: &'a Action,
+    /// The place of its state among the subjects.
+    pub state: usize,
+    /// For a move between states, the place of the destination.
+    pub to_state: Option<(usize, Arrival)>,
+    /// Where it stands in a file. Such an action fails at once if it matches nothing, since later ones may rely on it.
+    pub label: Option<String>,
+    pub prints_blocks: bool,
+}
+
+/// A state on which actions run.
+pub struct Subject<'a> {
+    pub state: &'a State<'a>,
+    pub evidence: &'a Evidence,
+    pub location: &'a str,
+}
+
+/// What comes of running actions.
+#[derive(Default)]
+pub struct Outcome {
+    /// One for each subject.
+    pub proposals: Vec<Proposal>,
+    /// What undoes each move, from the first one between states on.
+    pub reversals: Vec<Reversal>,
+    /// The arguments that matched nothing in a state, each with the error for a run in which it matches nowhere.
+    pub misses: Vec<(String, String)>,
+}
+
+/// The error for an argument that matches nothing.
+type Miss = (String, String);
+
+pub fn propose_actions(subjects: &[Subject], mut steps: &[Step], importer: &dyn Importer) -> Result<Outcome> {
+    let mut outcome =
+        Outcome { proposals: subjects.iter().map(|_| Proposal::default()).collect(), ..Outcome::default() };
+    subjects.iter().try_for_each(|subject| Work::Restructure.check(subject.state))?;
+    // A key that is secret in one state stays so in another.
+    let secrets =
+        subjects.iter().fold(KnownSecrets::default(), |all, each| all.and(&KnownSecrets::of(each.state)));
+    let mut texts: Vec<Option<String>> = vec![None; subjects.len()];
+    loop {
+        let parsed: Vec<_> = texts
+            .iter()
+            .map(|text| text.as_deref().map(State::parse).transpose())
+            .collect::<Result<_, _>>()?;
+        let current = parsed
+            .iter()
+            .zip(subjects)
+            .map(|(own, first)| Subject { state: own.as_ref().unwrap_or(first.state), ..*first });
+        let current = Vec::from_iter(current);
+        let length = match steps.split_first() {
+            None => 0,
+            Some((Step { action: Action::Edit { .. }, .. }, _)) => 1,
+            Some((_, later)) => 1 + later.iter().take_while(|step| !step.action.needs_text()).count(),
+        };
+        let (stage, later) = steps.split_at(length);
+        let drafts = run_stage(&current, stage, importer, &secrets, &mut outcome)?;
+        let mut changed = Vec::new();
+        for ((subject, draft), proposal) in current.iter().zip(&drafts).zip(&mut outcome.proposals) {
+            if later.is_empty() {
+                proposal.patch.finish(subject.state, draft)?;
+            } else {
+                changed.push(
+                    (!draft.is_empty()).then(|| proposal.patch.push(subject.state, draft)).transpose()?,
+                );
+            }
+        }
+        if later.is_empty() {
+            return Ok(outcome);
+        }
+        drop(parsed);
+        texts = changed.into_iter().zip(texts).map(|(new, old)| new.or(old)).collect();
+        steps = later;
+    }
+}
+
+fn run_stage(
+    subjects: &[Subject],
+    steps: &[Step],
+    importer: &dyn Importer,
+    secrets: &KnownSecrets,
+    outcome: &mut Outcome,
+) -> Result<Vec<Draft>> {
+    let labelled = |step: &Step, error: anyhow::Error| match &step.label {
+        Some(label) => error.context(label.clone()),
+        None => error,
+    };
+    if let [step @ Step { action: Action::Edit { request, address }, .. }] = steps {
+        let mut drafts = Vec::from_iter(subjects.iter().map(|_| Draft::default()));
+        drafts[step.state] =
+            edit(&subjects[step.state], request, address, &mut outcome.proposals[step.state])
+                .map_err(|error| labelled(step, error))?;
+        return Ok(drafts);
+    }
+    let imported = match steps.first() {
+        Some(step) => {
+            import::run(step, &subjects[step.state], importer).map_err(|error| labelled(step, error))?
+        }
+        None => None,
+    };
+    let imported =
+        imported.as_deref().map(State::parse).transpose().context("the import did not leave a state")?;
+    let mut editors = Vec::from_iter(subjects.iter().map(|subject| Editor::new(subject, secrets)));
+    for step in steps {
+        let misses = run_step(step, &mut editors, imported.as_ref(), &mut outcome.reversals)
+            .map_err(|error| labelled(step, error))?;
+        match (&step.label, misses.first()) {
+            (Some(label), Some((_, error))) => bail!("{label}: {error}"),
+            _ => outcome.misses.extend(misses),
+        }
+    }
+    editors
+        .into_iter()
+        .zip(&mut outcome.proposals)
+        .map(|(editor, proposal)| editor.finish(proposal))
+        .collect()
+}
+
+fn run_step<'a>(
+    step: &Step,
+    editors: &mut [Editor<'a>],
+    imported: Option<&'a State<'a>>,
+    reversals: &mut Vec<Reversal>,
+) -> Result<Vec<Miss>> {
+    for state in [step.state].into_iter().chain(step.to_state.map(|(state, _)| state)) {
+        // Among several states, the error must say which it is about.
+        let located = |error: anyhow::Error| {
+            if editors.len() > 1 { error.context(editors[state].location.to_owned()) } else { error }
+        };
+        editors[state].check_version(step.action.operation()).map_err(located)?;
+    }
+    let editor = &mut editors[step.state];
+    match step.action {
+        Action::Move(request) => moving::run(request, step, editors, reversals),
+        Action::Remove { addresses, deposed } => {
+            let mut misses = remove::run(editor, addresses, deposed.as_deref(), step.prints_blocks)?;
+            // In a file, this is `terraform state rm`, which fails only if no address matches.
+            if step.label.is_some() && misses.len() < addresses.len() {
+                editor.warnings.extend(misses.drain(..).map(|(_, error)| error));
+            }
+            Ok(misses)
+        }
+        Action::Taint { addresses, is_tainted } => taint::run(editor, addresses, *is_tainted),
+        Action::ReplaceProvider { from, to, targets } => {
+            let mut misses = provider::run(editor, from, to, targets)?;
+            // `terraform state replace-provider` succeeds where nothing matches.
+            if step.label.is_some() {
+                editor.warnings.extend(misses.drain(..).map(|(_, error)| error));
+            }
+            Ok(misses)
+        }
+        Action::Import { address, .. } => import::add(editor, address, imported),
+        Action::Reimport { address, keeps_values, .. } => {
+            import::replace(editor, address, imported, *keeps_values)
+        }
+        Action::Edit { .. } => bail!(SelfCheck("an edit is a stage of its own")),
+    }
+}
+
+fn edit(
+    subject: &Subject,
+    request: &ValueEdit,
+    address: &AddressPattern,
+    proposal: &mut Proposal,
+) -> Result<Draft> {
+    let (mut own, draft, stats) =
+        request.draft(subject.state, &Objects::Pattern(address), subject.evidence)?;
+    if stats.reached == 0 {
+        bail!(
+            stats
+                .reason
+                .map_or_else(|| format!("{} matches no resource", address.text), |(_, reason)| reason)
+        );
+    }
+    own.findings.into_iter().try_for_each(|finding| proposal.add(finding))?;
+    proposal.warnings.append(&mut own.warnings);
+    Ok(draft)
+}

@@ -1,0 +1,85 @@
+//! Whether a file of actions would change a state again on a second run, as a swap does.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+
+use anyhow::{Context, Result};
+
+use super::logic::{Importer, Step, Subject, propose_actions};
+use crate::address::InstanceAddress;
+use crate::state::State;
+
+/// An [`Importer`] that runs each import once, so that trying the actions again asks no provider.
+pub struct RememberingImporter<'a> {
+    importer: &'a dyn Importer,
+    results: RefCell<HashMap<(usize, InstanceAddress, String), String>>,
+}
+
+impl<'a> RememberingImporter<'a> {
+    pub fn new(importer: &'a dyn Importer) -> Self {
+        RememberingImporter { importer, results: RefCell::default() }
+    }
+}
+
+impl Importer for RememberingImporter<'_> {
+    fn import(&self, number: usize, state: &str, address: &InstanceAddress, id: &str) -> Result<String> {
+        let key = (number, address.clone(), id.to_owned());
+        if let Some(known) = self.results.borrow().get(&key) {
+            return Ok(known.clone());
+        }
+        let result = self.importer.import(number, state, address, id)?;
+        // Only the imported entry is read from it, and a state may be large.
+        let imported = State::parse(&result).ok().and_then(|state| {
+            let resource = state.resources.iter().find(|own| own.address() == address.resource)?;
+            Some(format!("{{\"version\": 4, \"resources\": [{}]}}", resource.node().text()))
+        });
+        self.results.borrow_mut().extend(imported.map(|text| (key, text)));
+        Ok(result)
+    }
+}
+
+/// The states that `steps` change, each with its new text. `texts` take the place of those of `subjects`.
+fn run(
+    subjects: &[Subject],
+    texts: &HashMap<usize, String>,
+    steps: &[Step],
+    importer: &dyn Importer,
+) -> Result<HashMap<usize, String>> {
+    let parsed = texts.iter().map(|(place, text)| Ok((*place, State::parse(text)?)));
+    let parsed: HashMap<_, _> = parsed.collect::<Result<_>>()?;
+    let current = subjects.iter().enumerate();
+    let current = Vec::from_iter(
+        current.map(|(place, own)| Subject { state: parsed.get(&place).unwrap_or(own.state), ..*own }),
+    );
+    let mut changed = HashMap::new();
+    for (place, proposal) in propose_actions(&current, steps, importer)?.proposals.into_iter().enumerate() {
+        if !proposal.patch.is_empty() {
+            let text = proposal.patch.result(current[place].state.text.as_bytes())?.into_owned();
+            if !State::parse(&text)?.has_content_of(current[place].state) {
+                changed.insert(place, text);
+            }
+        }
+    }
+    Ok(changed)
+}
+
+/// The numbers of the files that would change a state again right after they have run. Each file comes with its steps, and
+/// with whether the answer is wanted.
+pub fn repeating(
+    subjects: &[Subject],
+    files: &[(&[Step], bool)],
+    importer: &dyn Importer,
+) -> Result<Vec<usize>> {
+    let (mut texts, mut found) = (HashMap::new(), Vec::new());
+    let needed = files.iter().rposition(|(_, is_wanted)| *is_wanted).map_or(0, |last| last + 1);
+    for (number, (steps, is_wanted)) in files[..needed].iter().enumerate() {
+        let changed =
+            run(subjects, &texts, steps, importer).context("cannot tell whether the files may run twice")?;
+        texts.extend(changed);
+        // A second run that fails writes nothing, and so does no harm.
+        if *is_wanted && run(subjects, &texts, steps, importer).is_ok_and(|again| !again.is_empty()) {
+            found.push(number);
+        }
+    }
+    Ok(found)
+}

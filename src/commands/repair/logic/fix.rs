@@ -1,0 +1,168 @@
+//! What one match's patch consists of, and working that out at a location in an instance.
+
+use anyhow::{Context, Result};
+use serde_json::Value;
+
+use super::scope::{PathScope, Undecided};
+use crate::address::InstanceAddress;
+use crate::json::Path;
+use crate::migration::Repair;
+use crate::model::{Expectation, Intent};
+use crate::redact::Change;
+use crate::state::{Action, Edit, Instance, InstanceId, SelfCheck, StateEdit};
+
+/// The patch for one match, which has not been chosen yet.
+#[derive(Default)]
+pub struct ProposedFix {
+    pub edits: Vec<Edit>,
+
+    pub structure: Vec<StateEdit>,
+    /// Set if the instance is moved or forgotten.
+    pub intent: Option<Intent>,
+    /// The addresses that the instance has under its new type, each with the text of its object.
+    pub retyped: Vec<(InstanceAddress, String)>,
+    /// The attributes with a secret that the new type has no place for.
+    pub lost_secrets: Vec<String>,
+    /// The block with which the configuration can do the same.
+    pub block: Option<String>,
+    pub changes: Vec<Change>,
+    pub expectations: Vec<Expectation>,
+    /// The edits that write a secret.
+    pub tainted: Vec<Path>,
+    /// The sensitive marks that come with values from the plan.
+    pub marks: Vec<Path>,
+    /// Why the evidence cannot tell the new value.
+    pub unknown: Option<String>,
+    /// Why it may be wrong.
+    pub doubt: Option<String>,
+    /// Why it must not be made.
+    pub obstacle: Option<String>,
+    /// The new type or provider, or the dropped edge. Matches that differ in it are not one finding.
+    pub outcome: Option<String>,
+}
+
+/// An instance with the number of its resource, and a position in its `dependencies`.
+pub type Dependency<'a> = (usize, Instance<'a>, usize);
+
+impl ProposedFix {
+    pub fn absorb(&mut self, other: ProposedFix) {
+        self.edits.extend(other.edits);
+        self.structure.extend(other.structure);
+        self.changes.extend(other.changes);
+        self.expectations.extend(other.expectations);
+        self.tainted.extend(other.tainted);
+        self.marks.extend(other.marks);
+        self.retyped.extend(other.retyped);
+        self.lost_secrets = other.lost_secrets;
+        (self.outcome, self.intent, self.block) = (other.outcome, other.intent, other.block);
+    }
+
+    /// Replaces one of an instance's `dependencies`, or removes it for `None`.
+    pub fn edit_dependency(
+        &mut self,
+        (resource, instance, position): Dependency,
+        old: &str,
+        new: Option<&str>,
+    ) {
+        let of = InstanceId { resource, position: instance.position() };
+        self.structure.push(StateEdit::SetDependency { of, position, address: new.map(str::to_owned) });
+        self.changes.push(Change::of_structure(
+            instance.address(),
+            Path::field("dependencies").child(position),
+            old,
+            new,
+        ));
+    }
+
+    /// A fix whose new value waits for a variable or for evidence.
+    pub fn awaiting(open: Undecided, change: Change) -> Self {
+        let unknown = if let Undecided::Evidence(reason) = open { Some(reason) } else { None };
+        let change = if unknown.is_some() { change.for_lack_of_evidence() } else { change };
+        ProposedFix { changes: vec![change], unknown, ..ProposedFix::default() }
+    }
+
+    pub(super) fn at(place: &PathScope, fix: &Repair) -> Result<Self> {
+        let PathScope { scope, path, .. } = place;
+        let object = &scope.draft.object;
+        let only = |action| vec![Edit { path: path.clone(), action }];
+        let mut result = ProposedFix::default();
+        place.has_read_plan.set(false);
+        match (fix, object.get(path)) {
+            (Repair::Remove | Repair::RemoveChosen(_) | Repair::MoveTo(_), None) | (Repair::Retype(_), _) => {
+            }
+            (Repair::Remove | Repair::RemoveChosen(_), Some(_)) => {
+                result.changes.push(scope.redactor().removal(path));
+                result.edits = only(Action::Remove);
+            }
+            (Repair::Rekey, _) => {
+                result
+                    .changes
+                    .extend(object.rekeyed(path).into_iter().map(|(from, to)| Change::rekey(path, from, to)));
+                result.edits = only(Action::Rekey);
+            }
+            (Repair::Expand, _) => {
+                let schema =
+                    scope.draft.evidence.schema().context(SelfCheck("there is no schema to expand by"))?;
+                let (address, name) = (scope.draft.address.clone(), Path::field("attributes_flat"));
+                result.changes.push(Change::of_structure(address, name, "flat", Some("nested")));
+                result.edits = only(Action::Expand(schema.expanded(&object.attributes)));
+            }
+            (Repair::MoveTo(to), Some(value)) => result = moved(place, value, path.parent().join(&to.0)),
+            (Repair::Set(expr), _) => match place.value(expr)? {
+                Err(open) => return Ok(ProposedFix::awaiting(open, scope.redactor().pending(path))),
+                Ok(new) => {
+                    result.edits = scope.draft.setting(path, &new);
+                    if place.has_read_plan.get() {
+                        result.marks = scope.draft.planned_marks(&result.edits);
+                    }
+                    if !result.edits.is_empty() {
+                        describe_set(place, place.value_without_secrets(expr), &mut result);
+                    }
+                }
+            },
+        }
+        result.expectations = result.edits.iter().map(|edit| Expectation::of(edit, object)).collect();
+        Ok(result)
+    }
+}
+
+fn moved(place: &PathScope, value: &Value, to: Path) -> ProposedFix {
+    let (redactor, object) = (place.scope.redactor(), &place.scope.draft.object);
+    // A null has been moved already, or was never there.
+    if value.is_null() {
+        return ProposedFix::default();
+    }
+    let removal = redactor.removal(&place.path);
+    let obstacle = match object.get(&to) {
+        Some(there) if !there.is_null() && there != value => Some("has another value already"),
+        None if !object.get(&to.parent()).is_some_and(Value::is_object) => {
+            Some("lies in a block that is not there")
+        }
+        _ => None,
+    };
+    ProposedFix {
+        obstacle: obstacle.map(|obstacle| format!("{} {obstacle}", redactor.path(&to))),
+        tainted: Vec::from_iter(removal.sensitive.then(|| to.clone())),
+        changes: vec![removal.clone(), redactor.change(&to, value, removal.sensitive)],
+        edits: vec![
+            Edit { path: place.path.clone(), action: Action::MoveTo(to.clone()) },
+            Edit { path: to, action: Action::Set(value.clone()) },
+        ],
+        ..ProposedFix::default()
+    }
+}
+
+/// A new value is secret if it comes out differently when the secrets are masked first.
+fn describe_set(place: &PathScope, without_secrets: Option<Value>, result: &mut ProposedFix) {
+    let redactor = place.scope.redactor();
+    for edit in &result.edits {
+        let Action::Set(value) = &edit.action else {
+            result.changes.push(redactor.removal(&edit.path));
+            continue;
+        };
+        let within = Path(edit.path.0[place.path.0.len()..].to_vec());
+        let is_tainted = without_secrets.as_ref().and_then(|plain| within.get(plain)) != Some(value);
+        result.tainted.extend(is_tainted.then(|| edit.path.clone()));
+        result.changes.push(redactor.change(&edit.path, value, is_tainted));
+    }
+}

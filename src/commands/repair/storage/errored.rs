@@ -1,0 +1,105 @@
+//! The `errored.tfstate` that an apply leaves when it cannot save its state.
+
+use std::collections::HashSet;
+
+use anyhow::{Context, Result};
+
+use super::Fault;
+use super::merging::merge;
+use crate::backend::location_of;
+use crate::base::{Limit, remove_command, sha256, shell_line};
+use crate::commands::recover::WayBack;
+use crate::commands::repair::logic::Inputs;
+use crate::history::errored_file;
+use crate::migration::StorageCheck;
+use crate::model::{Rewind, RewindSource};
+use crate::redact::{Hidden, KnownSecrets, compare};
+use crate::run::{Loaded, NamedCopy};
+use crate::state::{Instance, Merge, MergeRule, Movements, Parts, State, Work};
+use crate::sys;
+
+fn read(loaded: &Loaded) -> Result<Option<NamedCopy>> {
+    let read = |file: std::path::PathBuf| NamedCopy::of(location_of(&file), sys::read(&file, Limit::MERGED)?);
+    errored_file(loaded.handle).map(read).transpose()
+}
+
+/// A push does not delete the file, so one that has nothing new is no fault.
+pub fn find(loaded: &mut Loaded, stored: &State) -> Option<Fault> {
+    let found =
+        read(loaded).map_err(|error| format!("an apply could not save its state, and left {error:#}"));
+    let NamedCopy { name, text } = found.map_err(|warning| loaded.warnings.push(warning)).ok()??;
+    if let Err(error) = Work::Merge.check(stored) {
+        loaded.warnings.push(format!("an apply could not save its state, and left {name}, but {error:#}"));
+        return None;
+    }
+    let errored = State::parse(&text).ok()?;
+    // With another lineage it is that of another workspace, unless this one has never been saved.
+    if errored.lineage != stored.lineage && !stored.is_blank() {
+        return None;
+    }
+    // The comparison fails if there are too many differences.
+    let is_same = compare(Some(&errored), stored, &Hidden::default()).is_ok_and(|all| all.is_empty());
+    let relation = match errored.serial.cmp(&stored.serial) {
+        _ if is_same => return None,
+        _ if errored.lineage != stored.lineage => "is from a first apply, which saved nothing",
+        std::cmp::Ordering::Greater => "is ahead of the stored state",
+        std::cmp::Ordering::Less if Movements::between(Some(&errored), stored).gone.is_empty() => {
+            return None;
+        }
+        _ => "has diverged from the stored state, which has been written since",
+    };
+    let writes = loaded.history().and_then(|history| history.standing_writes(loaded.snapshot.sha256()));
+    let checksum = Some(sha256(text.as_bytes()));
+    if writes.unwrap_or_default().iter().any(|entry| entry.record.errored_sha256 == checksum) {
+        return None;
+    }
+    let because = format!(
+        "{name} {relation} (its serial is {}, and the stored one is {})",
+        errored.serial, stored.serial
+    );
+    let next = "Run `terraform plan`. Then delete the file, which holds secrets. Also delete it if you have dealt with it already.";
+    Some(Fault { commands: vec![remove_command(&name)], ..Fault::new(StorageCheck::Errored, because, next) })
+}
+
+pub fn repair(fault: &Fault, loaded: &mut Loaded, stored: &State, inputs: &Inputs) -> Result<Fault> {
+    let NamedCopy { name, text } = read(loaded)?.context("errored.tfstate has gone")?;
+    let errored = State::parse(&text)?;
+    *loaded.secrets = loaded.secrets.and(&KnownSecrets::of(&errored));
+    let because = format!("{}. The diff shows what `errored` changes in `stored`", fault.because);
+    let mut fault = Fault {
+        commands: fault.commands.clone(),
+        errored_sha256: Some(sha256(text.as_bytes())),
+        ..Fault::new(fault.check, because, &fault.next)
+    };
+    // Serials cannot prove that nobody else wrote: a long apply counts each save that failed. So even a file that is ahead
+    // is merged, and each object on which the two disagree is a question.
+    let is_behind = errored.serial < stored.serial && errored.lineage == stored.lineage;
+    let rule = if is_behind { MergeRule::Object } else { MergeRule::ObjectOrOnlyOurs };
+    let added = Movements::between(Some(stored), &errored).added;
+    let answer = |entry: &Instance| format!("stored:{}", loaded.secrets.mask_address(&entry.address()));
+    let mut wanted = Parts::of(&errored)?;
+    let at_stored = HashSet::<_>::from_iter(stored.instances().map(|(_, entry)| entry.address()));
+    for entry in added.iter().filter(|entry| !at_stored.contains(&entry.address())) {
+        if inputs.kept(std::slice::from_ref(fault.optional_choices.push_mut(answer(entry)))).is_some() {
+            wanted.objects.remove(&entry.address());
+        }
+    }
+    if let Some(first) = fault.optional_choices.first() {
+        fault.because += &format!(
+            ". It adds the objects that only the file has. To leave one out, because it has been destroyed or moved away \
+             since, give a choice such as `{}`",
+            shell_line(&["--var", &format!("keep={first}")])
+        );
+    }
+    let wanted = wanted.assemble(&[&errored])?;
+    let sides = Merge { base: None, ours: stored, theirs: &State::parse(&wanted)?, rule };
+    let merged = merge(&mut fault, &sides, ["stored", "errored"], loaded.secrets, inputs)?;
+    let is_all_errored =
+        !is_behind && compare(Some(&errored), &State::parse(&merged)?, &Hidden::default())?.is_empty();
+    // The apply began at a moment that is not known, so any of our writes may have come after it.
+    let journal = loaded.history().and_then(|history| history.journal()).unwrap_or_default();
+    let later_writes = journal.entries.into_iter().map(|entry| entry.id).collect();
+    let rewind = Rewind { later_writes, is_named: true, ..Rewind::new(name, RewindSource::Repair) };
+    let way = WayBack::new(if is_all_errored { text.clone() } else { merged }, rewind);
+    Ok(Fault { way: Some(WayBack { highest_serial: errored.serial, ..way }), ..fault })
+}

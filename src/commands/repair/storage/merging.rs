@@ -1,0 +1,145 @@
+//! Two versions of a state that have both changed, and the user's choice where they disagree.
+
+use anyhow::{Context, Result, ensure};
+
+use super::{Fault, choice};
+use crate::base::some_of;
+use crate::commands::recover::WayBack;
+use crate::commands::repair::logic::Inputs;
+use crate::model::{Objection, ObjectionKind, Rewind, RewindSource};
+use crate::redact::KnownSecrets;
+use crate::run::Loaded;
+use crate::state::{Conflict, ConflictSides, Merge, MergeRule, Merged, Side, State};
+use crate::sys::git;
+
+const BOTH: &str = "both";
+
+/// The merged text. `fault` gets a question for each conflict. `names` are what the user calls our side and theirs.
+pub fn merge(
+    fault: &mut Fault,
+    sides: &Merge,
+    names: [&str; 2],
+    secrets: &KnownSecrets,
+    inputs: &Inputs,
+) -> Result<String> {
+    let ask = |Conflict { address, namesake, is_of_two_objects }: &Conflict| {
+        let ([ours, theirs], address) = (names, secrets.mask_address(address));
+        let (answers, question) = match namesake {
+            None if *is_of_two_objects => (
+                vec![ours, theirs],
+                format!(
+                    "The sides disagree on {address}, and have different real objects there. Terraform forgets the one that you \
+                     do not keep. `{ours}` or `{theirs}` alone decides for every such object"
+                ),
+            ),
+            None => (
+                vec![ours, theirs],
+                format!(
+                    "The sides disagree on {address}. `{ours}` or `{theirs}` alone decides for every such object"
+                ),
+            ),
+            Some(other) => (
+                vec![BOTH, ours, theirs],
+                format!(
+                    "{address} of `{ours}` and {} of `{theirs}` have the same id. If they are two objects, keep `{BOTH}`. If \
+                     they are one, keep the side that is up to date",
+                    secrets.mask_address(other)
+                ),
+            ),
+        };
+        let for_one = answers.iter().map(|answer| format!("{answer}:{address}"));
+        choice(inputs, question, answers.iter().map(|answer| answer.to_string()).chain(for_one).collect())
+    };
+    // Until the user has chosen, the diff shows what their side would change, and forgets no object.
+    let side = |conflict: &Conflict| match ask(conflict).1 {
+        Some(chosen) if chosen.starts_with(names[0]) => Side::Ours,
+        Some(chosen) if chosen.starts_with(names[1]) => Side::Theirs,
+        _ if conflict.namesake.is_some() => Side::Both,
+        _ => Side::Theirs,
+    };
+    let Merged { text, conflicts } = sides
+        .run(&side)
+        .context("the two versions cannot be merged. Choose one with `tfstate-fix restore --from`")?;
+    fault.inputs = conflicts.iter().map(|conflict| ask(conflict).0).collect();
+    let choices = fault
+        .inputs
+        .iter()
+        .flat_map(|input| &input.choices)
+        .chain(&fault.optional_choices)
+        .map(String::as_str);
+    ensure!(
+        inputs.keeps_only(&Vec::from_iter(choices.chain(names).chain([BOTH]))),
+        "`keep` has a choice that does not exist here. The sides are {} and {}, and they disagree on {}",
+        names[0],
+        names[1],
+        if conflicts.is_empty() {
+            "nothing".into()
+        } else {
+            some_of(conflicts.iter().map(|conflict| conflict.address.to_string()))
+        }
+    );
+    Ok(text)
+}
+
+/// The repair of a state that has git's conflict markers.
+pub fn repair_conflict(fault: &Fault, loaded: &mut Loaded, inputs: &Inputs) -> Result<Fault> {
+    let in_file = ConflictSides::of(&State::decode(&loaded.snapshot.bytes)?)
+        .context("the file has no conflict markers")?;
+    // Git's own copies are whole, whereas the lines outside the markers have the changes that git has merged, rightly or not.
+    let of_git = loaded.handle.file().and_then(|file| git::conflict_sides(file, ConflictSides::has_markers));
+    let is_doubtful = of_git.is_none() && in_file.has_shared_lines;
+    let texts = of_git.unwrap_or((in_file.ours, in_file.theirs, None));
+    let way_out =
+        "Save a whole version from git to a file, and put it back with `tfstate-fix restore --from FILE`";
+    let parse = |text| {
+        State::parse(text).map_err(|error| {
+            anyhow::anyhow!(
+                "one side of git's conflict is no state ({error}), so doctor cannot merge them. {way_out}"
+            )
+        })
+    };
+    let (ours, theirs) = (parse(&texts.0)?, parse(&texts.1)?);
+    ensure!(
+        ours.lineage == theirs.lineage,
+        "the two sides of git's conflict have different lineages, so they are different states. {way_out}"
+    );
+    let base = texts
+        .2
+        .as_deref()
+        .and_then(|text| State::parse(text).ok())
+        .filter(|base| base.lineage == ours.lineage);
+    *loaded.secrets = KnownSecrets::of(&ours).and(&KnownSecrets::of(&theirs));
+    let because = format!("{}. The diff shows what `theirs` changes in `ours`", fault.because);
+    let mut fault = Fault::new(fault.check, because, "Run `terraform plan`, and then `git add` the file.");
+    if base.is_none() {
+        fault.because +=
+            ". Their common ancestor is not known, so an object that one side destroyed comes back";
+    }
+    let sides = Merge { base: base.as_ref(), ours: &ours, theirs: &theirs, rule: MergeRule::Object };
+    let text = merge(&mut fault, &sides, ["ours", "theirs"], loaded.secrets, inputs)?;
+    let rewind = Rewind {
+        readable: Some(ours.text.into()),
+        is_named: true,
+        ..Rewind::new("theirs".into(), RewindSource::Repair)
+    };
+    let mut way = WayBack { highest_serial: ours.serial.max(theirs.serial), ..WayBack::new(text, rewind) };
+    if is_doubtful {
+        let result = State::parse(&way.text)?;
+        let tainted = Vec::from_iter(
+            result.instances().filter(|(_, own)| own.is_tainted()).map(|(_, own)| own.address().to_string()),
+        );
+        let taints = if tainted.is_empty() {
+            String::new()
+        } else {
+            format!(", such as the taint of {}", some_of(tainted))
+        };
+        let doubt = format!(
+            "git no longer has the two sides, so they are rebuilt from the file. Git merged its other lines by their text, \
+             and may have put a change on the wrong resource{taints}"
+        );
+        fault.because += &format!(". Also, {doubt}");
+        drop(result);
+        way.objections.push(Objection::new(ObjectionKind::SidesUnknown, format!("{doubt}. {way_out}")));
+    }
+    Ok(Fault { way: Some(way), ..fault })
+}

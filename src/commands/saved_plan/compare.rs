@@ -1,0 +1,141 @@
+//! Comparing what a proposer proposes now with what was reviewed.
+
+use std::collections::{HashMap, HashSet};
+
+use anyhow::{Result, bail};
+
+use super::format::{SavedChange, SavedEdit, SavedState};
+use crate::address::object_text;
+use crate::base::sha256;
+use crate::history::{Entry, Patched};
+use crate::model::{Finding, Proof, Proposal, Verdict, missing_inputs};
+use crate::run::StateRun;
+
+/// The saved edits of one state, by the address of their object.
+#[derive(Default)]
+pub struct Reviewed<'a>(HashMap<String, Vec<&'a SavedEdit>>);
+
+impl SavedEdit {
+    fn object(&self) -> String {
+        object_text(&self.address, self.deposed.as_deref())
+    }
+
+    /// For a finding at its address. Better evidence than at the review is no obstacle, and worse evidence is.
+    fn is_about(&self, finding: &Finding) -> bool {
+        self.migration == finding.origin.name()
+            && ([Verdict::Confirmed.name(), &self.verdict].contains(&finding.verdict().name())
+                // The plans that proved it were made at the review.
+                || finding.proof() != Proof::NotEnough)
+    }
+}
+
+impl SavedChange {
+    /// Whether `actual` is what this showed. What was masked or pending can only be matched by its path.
+    fn is_fulfilled_by(&self, actual: &SavedChange) -> bool {
+        if self.pending {
+            return actual
+                .path
+                .strip_prefix(&self.path)
+                .is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']));
+        }
+        let is_masked = self.sensitive || actual.sensitive || actual.pending;
+        self == actual || (is_masked && self.path == actual.path && self.action == actual.action)
+    }
+}
+
+impl<'a> Reviewed<'a> {
+    pub fn of(saved: &'a SavedState) -> Self {
+        let mut edits = Reviewed::default();
+        for edit in &saved.edits {
+            edits.0.entry(edit.object()).or_default().push(edit);
+        }
+        edits
+    }
+
+    pub fn objects(&self) -> HashSet<String> {
+        self.0.keys().cloned().collect()
+    }
+
+    /// Whether every change of a finding was reviewed.
+    pub fn covers(&self, finding: &Finding) -> bool {
+        let edits = self
+            .0
+            .get(&finding.address.to_string())
+            .into_iter()
+            .flatten()
+            .filter(|edit| edit.is_about(finding));
+        let mut saved: HashMap<_, Vec<_>> = HashMap::new();
+        for change in edits.flat_map(|edit| &edit.changes) {
+            saved.entry(&change.address).or_default().push(change);
+        }
+        let is_saved = |actual: SavedChange| {
+            saved
+                .get(&actual.address)
+                .is_some_and(|saved| saved.iter().any(|saved| saved.is_fulfilled_by(&actual)))
+        };
+        finding.changes.iter().map(SavedChange::from).all(is_saved)
+    }
+}
+
+impl SavedState {
+    /// How a state differs from the one that was reviewed, if it does.
+    pub fn difference(&self, state: &StateRun) -> Option<String> {
+        let patch = &state.proposal.patch;
+        if self.lineage != patch.serial_before.and(patch.lineage.clone()) && self.sha256 != sha256(b"") {
+            Some("its lineage has changed, so it is another state".into())
+        } else if let Some(serial) = patch.serial_before.filter(|serial| *serial != self.serial) {
+            Some(format!("its serial was {} and is now {serial}", self.serial))
+        } else {
+            (self.sha256 != state.sha256())
+                .then(|| "its content (SHA-256) has changed under the same serial".into())
+        }
+    }
+
+    /// Fails unless the findings that are to be patched make every saved change, and no other.
+    pub fn check_findings(&self, proposal: &Proposal) -> Result<()> {
+        let mut by_object: HashMap<_, Vec<_>> = HashMap::new();
+        for finding in &proposal.findings {
+            by_object.entry(finding.address.to_string()).or_default().push(finding);
+        }
+        for edit in &self.edits {
+            let (id, address) = (&edit.migration, edit.object());
+            let related = Vec::from_iter(
+                by_object.get(&address).into_iter().flatten().filter(|finding| edit.is_about(finding)),
+            );
+            let planned = related.iter().filter(|finding| finding.not_patched.is_none());
+            let made = Vec::from_iter(planned.flat_map(|finding| &finding.changes).map(SavedChange::from));
+            let Some(unmade) =
+                edit.changes.iter().find(|saved| !made.iter().any(|actual| saved.is_fulfilled_by(actual)))
+            else {
+                continue;
+            };
+            if let Some(missing) = related.iter().find_map(|finding| missing_inputs(&finding.inputs)) {
+                bail!("the plan's {id} cannot patch {address}: {missing}");
+            }
+            bail!(
+                "{id} no longer makes the reviewed change to {} of {address}: the evidence, a variable or \
+                 an `ignore` has changed. Plan again",
+                unmade.path
+            );
+        }
+        let reviewed = Reviewed::of(self);
+        if let Some(Finding { origin, address, .. }) =
+            proposal.chosen().find(|finding| !reviewed.covers(finding))
+        {
+            bail!("{} now changes more of {address} than was reviewed. Plan again", origin.name());
+        }
+        Ok(())
+    }
+
+    /// Whether a journal entry is of a write that made these edits in this state.
+    pub fn was_written_by(&self, Entry { before_sha256, record, .. }: &Entry) -> bool {
+        // Of the actions in a file, the journal does not say which made which change.
+        let origin = |name: &String| Some(name.clone()).filter(|_| record.files.is_empty());
+        let of_patch =
+            |patch: &Patched| origin(patch.migration.as_ref().map_or(&record.operation, |by| &by.id));
+        let made =
+            HashSet::<_>::from_iter(record.patches.iter().map(|patch| (of_patch(patch), patch.object())));
+        *before_sha256 == self.sha256
+            && self.edits.iter().all(|edit| made.contains(&(origin(&edit.migration), edit.object())))
+    }
+}

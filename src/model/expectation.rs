@@ -1,0 +1,28 @@
+//! What to look for in a real plan to tell whether an edit helped. It holds real values.
+
+use serde_json::Value;
+
+use crate::json::Path;
+use crate::state::{Action, Edit, Object};
+
+/// One edit, with the value that it replaces.
+pub struct Expectation {
+    pub path: Path,
+    pub old: Value,
+    pub action: Action,
+}
+
+impl Expectation {
+    pub fn of(Edit { path, action }: &Edit, object: &Object) -> Self {
+        Expectation {
+            path: path.clone(),
+            old: object.get(path).cloned().unwrap_or_default(),
+            action: action.clone(),
+        }
+    }
+
+    /// For a change of the state's structure.
+    pub fn of_field(name: &str) -> Self {
+        Expectation { path: Path::field(name), old: Value::Null, action: Action::Remove }
+    }
+}

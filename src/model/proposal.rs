@@ -1,0 +1,156 @@
+//! What a command proposes for one state: findings to review, and a patch for those that were chosen.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::{Result, ensure};
+use jiff::Timestamp;
+
+use super::checkup::{Checkup, Standing};
+use super::finding::Finding;
+use super::input::InputUse;
+use super::intent::PlanCheck;
+use super::objection::Objection;
+use super::rewind::Rewind;
+use crate::address::ObjectAddress;
+use crate::commands::edit::AssignStats;
+use crate::commands::inspect::Row;
+use crate::evidence::{Need, PlanJson};
+use crate::state::{MOST_CHANGES, Patch};
+
+/// What a proposer makes of one state.
+#[derive(Default)]
+pub struct Proposal {
+    pub findings: Vec<Finding>,
+    /// How many changes have come with [`Proposal::add`].
+    pub changes: usize,
+    pub ruled_out: Vec<RuledOut>,
+    pub ignored: Vec<Ignored>,
+    pub needs_evidence: Vec<NeedsEvidence>,
+    pub input_uses: Vec<InputUse>,
+    pub warnings: Vec<String>,
+    /// What speaks against writing the patch.
+    pub objections: Vec<Objection>,
+    /// Set if the patch goes back to a copy.
+    pub rewind: Option<Rewind>,
+    pub patch: Patch,
+    pub transfer: Transfer,
+    /// The files of actions that the patch carries out.
+    pub files: Vec<ActionFileId>,
+    pub plan_check: Option<PlanCheck>,
+    /// With `--print-blocks`, the blocks that do the same as the patch.
+    pub blocks: Vec<String>,
+    /// Terraform cannot use the state as it is stored, or must not until the user has chosen between its copies.
+    pub is_unusable: bool,
+    /// The checksum of the `errored.tfstate` that the patch takes in.
+    pub errored_sha256: Option<String>,
+    pub details: Details,
+    /// What the plan of the current state does, if that plan is the evidence of a command other than `doctor`.
+    pub standing: Option<Standing>,
+    /// Set by `doctor`.
+    pub checkup: Option<Checkup>,
+}
+
+/// What one proposer has learnt of one state, for its look at the run as a whole.
+#[derive(Default)]
+pub enum Details {
+    #[default]
+    None,
+    /// What `list` has found, and why its condition could be judged for no instance, if so.
+    Listing { rows: Vec<Row>, unjudged: Option<String> },
+    /// What `set`, `unset` or `adopt` has reached.
+    Edit(AssignStats),
+    /// The arguments that matched nothing here, each with the error for a run in which it matches nowhere.
+    Misses(Vec<(String, String)>),
+    /// The last plan that `doctor` made, if it creates or destroys anything.
+    Plan(Arc<PlanJson>),
+    /// The journal has no write of the run that is to be undone.
+    NotInJournal,
+}
+
+/// The part that a state has in a move between states.
+#[derive(Default)]
+pub struct Transfer {
+    /// The checksum of each of its moves.
+    pub requests: Vec<String>,
+    /// The locations of the states from which it takes instances.
+    pub from: Vec<String>,
+    /// Those of the states to which it gives instances.
+    pub to: Vec<String>,
+    /// The commands that move back what it takes.
+    pub way_back: Vec<String>,
+}
+
+/// One exact version of a file of actions.
+#[derive(Clone)]
+pub struct ActionFileId {
+    pub path: PathBuf,
+    pub sha256: String,
+    /// A checksum of its addresses, if any of them came from the environment.
+    pub addresses_sha256: Option<String>,
+}
+
+pub fn check_changes(number: usize) -> Result<()> {
+    ensure!(
+        number <= MOST_CHANGES,
+        "this makes more changes in one state than the limit of {MOST_CHANGES}. Take a part of it at a time"
+    );
+    Ok(())
+}
+
+impl Proposal {
+    /// Adds the findings of a proposal that has no patch, before its own.
+    pub fn prepend(&mut self, other: Proposal) {
+        self.findings.splice(..0, other.findings);
+        self.ignored.extend(other.ignored);
+        self.is_unusable |= other.is_unusable;
+    }
+
+    /// Adds a finding, unless the state then has more changes than fit in memory.
+    pub fn add(&mut self, finding: Finding) -> Result<()> {
+        self.changes += finding.changes.len().max(1);
+        check_changes(self.changes)?;
+        self.findings.push(finding);
+        Ok(())
+    }
+
+    /// Whether it has nothing to show that could name a secret. The rows of `list` are masked already.
+    pub fn is_silent(&self) -> bool {
+        self.findings.is_empty()
+            && self.warnings.is_empty()
+            && self.checkup.is_none()
+            && self.rewind.is_none()
+    }
+
+    /// The instances that `list` has found.
+    pub fn rows(&self) -> &[Row] {
+        if let Details::Listing { rows, .. } = &self.details { rows } else { &[] }
+    }
+
+    /// The findings that are to be patched.
+    pub fn chosen(&self) -> impl Iterator<Item = &Finding> {
+        self.findings.iter().filter(|finding| finding.not_patched.is_none())
+    }
+}
+
+/// A match that its migration found to be no fault. Its address is masked.
+pub struct RuledOut {
+    pub migration: String,
+    pub address: ObjectAddress,
+    pub because: String,
+}
+
+/// A finding that an `ignore` block covers. Its address is masked.
+pub struct Ignored {
+    pub migration: String,
+    pub address: ObjectAddress,
+    pub reason: String,
+    pub expires: Option<Timestamp>,
+}
+
+/// An instance with a migration's symptom, for which the evidence is missing. Its address is masked.
+pub struct NeedsEvidence {
+    pub migration: String,
+    pub need: Need,
+    pub address: ObjectAddress,
+}

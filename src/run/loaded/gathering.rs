@@ -1,0 +1,108 @@
+//! Getting from Terraform the evidence that a command needs and was not given.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use log::debug;
+
+use super::Loaded;
+use crate::backend::StateHandle;
+use crate::base::TERRAGRUNT_FILE;
+use crate::evidence::{PlanJson, module_files};
+use crate::proof::{Prover, shown_errors};
+use crate::run::evidence::GatheredEvidence;
+use crate::run::options::Gathering;
+use crate::run::remote_variables;
+use crate::state::State;
+use crate::sys::Disk;
+use crate::sys::interrupt::after_cleaning_up;
+use crate::terraform::{Caching, Workdir, current_workspace};
+
+/// The working directory of a state, if Terraform could plan there.
+pub fn configured_workdir(handle: &StateHandle) -> Option<&Workdir> {
+    handle.workdir.as_ref().filter(|workdir| has_configuration(&workdir.folder))
+}
+
+pub fn has_configuration(folder: &Path) -> bool {
+    folder.join(TERRAGRUNT_FILE).exists() || module_files(&Disk, folder).is_ok_and(|files| !files.is_empty())
+}
+
+impl Loaded<'_> {
+    pub(super) fn gather(&mut self, state: &State) -> Result<GatheredEvidence> {
+        let Loaded { handle, options, ui, .. } = *self;
+        let given = &options.evidence;
+        let mut gathered = GatheredEvidence::default();
+        if let Some(file) = given.files.plan_json.as_deref().filter(|_| given.plan.is_none()) {
+            gathered.plan = Some(self.read_binary_plan(file, state)?);
+        }
+        let wants_plan = matches!(options.gathering, Gathering::ForProof | Gathering::NeedsPlan)
+            && given.files.plan_json.is_none();
+        let needs_plan = wants_plan && options.gathering == Gathering::NeedsPlan;
+        let wants_schemas = options.gathering != Gathering::Nothing && given.schemas.is_none();
+        let workdir = configured_workdir(handle).filter(|_| wants_plan || wants_schemas);
+        ensure!(
+            workdir.is_some() || !needs_plan,
+            "adopt needs --plan-json, or the state's working directory, in which it can run a plan"
+        );
+        let has_state = !self.snapshot.bytes.is_empty();
+        let maker = match workdir
+            .map(|workdir| options.plan_maker("gathering evidence", (handle, workdir), has_state, ui))
+        {
+            Some(Ok(maker)) => maker,
+            Some(Err(error)) if needs_plan => {
+                return Err(error.context("adopt needs --plan-json, or a plan of its own"));
+            }
+            // Whatever keeps Terraform from running, the proof will say it.
+            _ => return Ok(gathered),
+        };
+        if wants_plan {
+            self.warnings.extend(remote_variables::warning(handle, &maker.runner));
+            let planned = Prover { source: &maker, state: state.text, cache: self.plans }.current()?;
+            self.warn_once(maker.init_warning());
+            ensure!(
+                !needs_plan || planned.errors.is_empty() || planned.as_evidence().is_some(),
+                "the plan fails, so it has no value to adopt:{}\nPass what it needs with --var-file or --plan-arg, or run \
+                 `tfstate-fix doctor`",
+                shown_errors(&planned.errors, &self.secrets.and(&maker.secrets()).with_all_of(state))
+            );
+            gathered.plan = planned.as_evidence();
+            ensure!(
+                !needs_plan || gathered.plan.is_some(),
+                "adopt needs a plan in JSON, which Terraform 0.11 cannot print"
+            );
+        }
+        if wants_schemas {
+            let schemas = maker.schemas(Caching::OnlyLarge);
+            gathered.schemas =
+                schemas.inspect_err(|_| debug!("there are no schemas to be had")).ok().map(Arc::new);
+        }
+        *self.has_gathered = wants_plan || gathered.schemas.is_some();
+        gathered.root_module = Some(maker.runner.root_module().into());
+        gathered.will_verify = options.verify;
+        Ok(gathered)
+    }
+
+    /// Terraform reads a saved plan where its providers are installed.
+    fn read_binary_plan(&self, file: &Path, state: &State) -> Result<Arc<PlanJson>> {
+        let Loaded { handle, options, ui, .. } = *self;
+        let read = || {
+            let folder = options.evidence.files.config_dir.clone().unwrap_or(".".into());
+            let named = Workdir { workspace: current_workspace(&folder)?, folder };
+            let workdir = configured_workdir(handle).unwrap_or(&named);
+            ensure!(has_configuration(&workdir.folder), "name the working directory, or give --config-dir");
+            let runner = options.plan_maker("--plan-json", (handle, workdir), true, ui)?.runner;
+            let json = after_cleaning_up(|| runner.show(file))?;
+            let secrets = || self.secrets.with(runner.variable_values()).with_all_of(state);
+            PlanJson::parse(
+                &json.map_err(|errors| anyhow!("that fails:{}", shown_errors(&errors, &secrets())))?,
+            )
+        };
+        read().map(Arc::new).with_context(|| {
+            format!(
+                "{}: this is a saved plan, not its JSON, and it takes `terraform show -json` to convert it",
+                file.display()
+            )
+        })
+    }
+}

@@ -1,0 +1,60 @@
+//! Setting Terraform up for the real plans of one state.
+
+use anyhow::Result;
+
+use super::RunOptions;
+use crate::backend::{StateHandle, is_hosted, recorded};
+use crate::base::printable;
+use crate::proof::{PlanMaker, Progress};
+use crate::run::ui::Ui;
+use crate::sys::interrupt::after_cleaning_up;
+use crate::terraform::{PlanArguments, PlanRunner, Workdir};
+
+/// The [`Progress`] of the plans of one state.
+struct StateProgress<'a> {
+    ui: &'a dyn Ui,
+    location: &'a str,
+}
+
+impl Progress for StateProgress<'_> {
+    fn say(&self, line: &str) {
+        self.ui.say(&printable(&format!("{}: {line}", self.location)));
+    }
+
+    fn show(&self, activity: Option<&str>) {
+        self.ui.show_activity(activity);
+    }
+}
+
+impl RunOptions {
+    pub fn plan_arguments(&self) -> &PlanArguments {
+        &self.resolver.access.plan_arguments
+    }
+
+    /// `purpose` is what needs the plans, as messages name that.
+    pub fn plan_maker<'a>(
+        &self,
+        purpose: &'static str,
+        (handle, workdir): (&'a StateHandle, &'a Workdir),
+        has_state: bool,
+        ui: &'a dyn Ui,
+    ) -> Result<PlanMaker<'a>> {
+        let program = self.program(handle, workdir);
+        let is_terragrunt = program.is_terragrunt();
+        let runner = after_cleaning_up(|| PlanRunner::new(purpose, program, workdir, self.plan_arguments()))?;
+        let recorded =
+            recorded(runner.root_module()).ok().flatten().map(|backend| backend.config).unwrap_or_default();
+        let obstacle = if handle.backend.remote_variables().is_some()
+            || (is_terragrunt && is_hosted(runner.root_module()))
+        {
+            Some("it would start a run in HCP Terraform")
+        } else if !has_state {
+            Some("it might create the state")
+        } else if handle.arg.config.first_difference(&recorded).is_some() {
+            Some("it would not have the settings of --backend-config")
+        } else {
+            None
+        };
+        Ok(PlanMaker::new(runner, obstacle, StateProgress { ui, location: &handle.location }))
+    }
+}

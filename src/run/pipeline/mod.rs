@@ -1,0 +1,139 @@
+//! The order of a run's stages.
+
+mod find;
+mod group;
+mod originals;
+mod proposing;
+mod recording;
+mod search;
+mod variables;
+mod verification;
+mod writing;
+
+use anyhow::{Result, anyhow};
+pub use search::Search;
+
+use super::change_set::{ChangeSet, Stage, StateRun};
+use super::options::{Goal, RunOptions};
+use super::proposer::Proposer;
+use super::ui::{Presenter, Ui};
+use crate::backend::Wait;
+use crate::base::{printable, shell_line};
+use crate::commands::saved_plan;
+use crate::model::{NotPatchedReason, with_several_keys};
+use crate::sys::interrupt;
+
+/// The stages that every command's states go through.
+#[derive(Clone, Copy)]
+pub struct Pipeline<'a> {
+    pub options: &'a RunOptions,
+    pub goal: Goal<'a>,
+    pub ui: &'a dyn Ui,
+}
+
+impl Pipeline<'_> {
+    /// Takes the states that [`Pipeline::find`] gave through all other stages.
+    pub fn run(
+        &self,
+        proposer: &dyn Proposer,
+        states: Vec<StateRun>,
+        presenter: &mut dyn Presenter,
+    ) -> Result<ChangeSet> {
+        self.finish(proposer, self.propose_and_check(proposer, states)?, presenter)
+    }
+
+    /// The first half of [`Pipeline::run`], which shows nothing and writes nothing.
+    pub fn propose_and_check(&self, proposer: &dyn Proposer, states: Vec<StateRun>) -> Result<ChangeSet> {
+        let mut changes = self.propose(proposer, states)?;
+        let checked = proposer.check(&mut changes);
+        changes.stop_on(checked);
+        Ok(changes)
+    }
+
+    /// The second half of [`Pipeline::run`]: verify, preview, approve, commit and report.
+    pub fn finish(
+        &self,
+        proposer: &dyn Proposer,
+        mut changes: ChangeSet,
+        presenter: &mut dyn Presenter,
+    ) -> Result<ChangeSet> {
+        if let Goal::Write { limit: Some(_), .. } = self.goal
+            && proposer.is_joint()
+        {
+            changes.stop_on(Err(anyhow!(
+                "these states are written together, so --limit cannot choose among them"
+            )));
+        }
+        let Goal::Write { limit, .. } = self.goal else {
+            self.verify(proposer, &mut changes);
+            presenter.show(&changes)?;
+            if let Goal::Save(path) = self.goal {
+                saved_plan::save(path, proposer, &changes, self.options)?;
+                if let Some((name, keys)) = with_several_keys(changes.input_uses()) {
+                    let per = keys.values().find_map(|input| input.per.as_deref()).unwrap_or_default();
+                    self.ui.warn(&format!(
+                        "this plan needs {name} for more than one {per}, so `apply` will need a map in a \
+                         --var-file"
+                    ));
+                }
+                let command = shell_line(&["tfstate-fix", "apply", &format!("--plan={}", path.display())]);
+                self.ui.say(&format!("\nSaved the plan. To apply exactly this:\n  {command}"));
+            }
+            return Ok(changes);
+        };
+        for state in
+            changes.states.iter_mut().filter(|state| state.is_pending()).skip(limit.unwrap_or(usize::MAX))
+        {
+            state.stage = Stage::Skipped;
+            state.leave_findings(
+                NotPatchedReason::Declined,
+                "its state is beyond --limit; run again to go on",
+            );
+        }
+        let writable = self.check_writable(changes.states.iter_mut().filter(|state| state.is_pending()));
+        changes.stop_on(writable);
+        self.verify(proposer, &mut changes);
+        if let Some(error) = proposer.all_or_nothing().filter(|_| changes.has_errors()) {
+            changes.stop_on(Err(anyhow!(error)));
+        }
+        presenter.preview(&changes)?;
+        if changes.error.is_none() {
+            match presenter.approve(&changes) {
+                Ok(true) => {}
+                Ok(false) => return Ok(changes),
+                Err(error) => changes.error = Some(error),
+            }
+        }
+        let mut is_in_place =
+            changes.error.is_none() && matches!(self.goal, Goal::Write { output: None, .. });
+        if is_in_place {
+            changes.error = proposer.before_writing(&changes).err();
+            is_in_place = changes.error.is_none();
+        }
+        interrupt::deferred(|| {
+            self.commit(&mut changes);
+            if is_in_place {
+                let recorded = proposer.after_writing(&changes, self.options);
+                changes.stop_on(recorded);
+            }
+            presenter.conclude(&changes)
+        })?;
+        Ok(changes)
+    }
+
+    /// Writes the states that are ready. No signal gets between a write and the word of how it went.
+    pub fn commit_and_conclude(&self, changes: &mut ChangeSet, presenter: &mut dyn Presenter) -> Result<()> {
+        interrupt::deferred(|| {
+            self.commit(changes);
+            presenter.conclude(changes)
+        })
+    }
+
+    /// Calls `work` with the way to wait for the lock of the state at `location`.
+    pub(super) fn waiting<R>(&self, location: &str, work: impl FnOnce(Wait) -> R) -> R {
+        let on_start = |holder: &str| {
+            self.ui.say(&printable(&format!("{location}: waiting for the lock, which is held by {holder}")));
+        };
+        work(Wait { timeout: self.options.lock_timeout, on_start: &on_start })
+    }
+}

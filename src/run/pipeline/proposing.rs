@@ -1,0 +1,257 @@
+//! The stages that read each state, have the proposer plan for it, and account for what it would do.
+
+use anyhow::{Context, Result, anyhow, ensure};
+use log::debug;
+
+use super::Pipeline;
+use crate::backend::{Snapshot, or_empty};
+use crate::base::Limit;
+use crate::migration::StorageCheck;
+use crate::model::{About, NotPatchedReason, Operation, Proposal};
+use crate::proof::PlanCache;
+use crate::run::accounting::account;
+use crate::run::batch::Batch;
+use crate::run::change_set::{Basis, ChangeSet, Stage, StateRun};
+use crate::run::group::Group;
+use crate::run::loaded::Loaded;
+use crate::run::open_state::OpenState;
+use crate::run::options::Goal;
+use crate::run::proposer::{Cancelled, Proposer};
+use crate::state::{State, StateError, starts_like_a_state};
+
+impl Pipeline<'_> {
+    /// Loads each state and has the proposer plan for it. One that fails does not stop the rest.
+    pub fn propose(&self, proposer: &dyn Proposer, mut states: Vec<StateRun>) -> Result<ChangeSet> {
+        if let Some(migrations) = proposer.migrations() {
+            migrations.project.check_settings(&states, migrations.now, self.ui)?;
+        }
+        // Terragrunt has the module of a unit only once it has run.
+        let is_early = !self.has_terragrunt_unit(&states);
+        let mut warnings = if is_early { self.check_variables(proposer, &states)? } else { Vec::new() };
+        let (mut batch, is_alone) = (self.options.batch, states.len() == 1 && !proposer.is_interactive());
+        let plan = |state: &mut StateRun| {
+            match self.propose_for(proposer, state, is_alone) {
+                Err(error) if error.is::<Cancelled>() => return Err(error),
+                Err(error) if is_foreign(state, &error) => state.stage = Stage::NotAState,
+                Err(error) => state.fail(&error),
+                Ok(()) => {}
+            }
+            Ok(())
+        };
+        let (mut group, mut error) = (None, None);
+        if proposer.is_joint() {
+            match self.propose_jointly(proposer, &mut states) {
+                Ok(planned) => group = planned,
+                Err(failure) => error = Some(failure),
+            }
+        } else if proposer.is_interactive() {
+            states.iter_mut().try_for_each(plan)?;
+        } else {
+            let progress = self.ui.progress("Reading", states.len());
+            let jobs = states.iter_mut().enumerate().collect();
+            // Each run of Terraform is heavy on the machine and on the cloud's API.
+            let at_once =
+                if proposer.runs_terraform() || self.options.runs_terraform() { 1 } else { batch.jobs };
+            let mut reading = Batch { jobs: at_once, ..batch };
+            let results = reading.run(&progress, jobs, |(_, state)| (plan(state), state.has_error()));
+            batch.failures_left = reading.failures_left;
+            for (_, unread) in results.into_iter().filter_map(Result::err) {
+                unread.stage = Stage::Skipped;
+            }
+        }
+        if !is_early {
+            warnings = self.check_variables(proposer, &states)?;
+        }
+        let others = states.extract_if(.., |state| matches!(state.stage, Stage::NotAState));
+        let not_states = others.map(|other| other.location).collect();
+        let mut migrations: Vec<_> = proposer
+            .migrations()
+            .iter()
+            .flat_map(|all| &all.migrations)
+            .map(|each| each.about.clone())
+            .collect();
+        let is_found = |about: &About| {
+            states
+                .iter()
+                .flat_map(|state| &state.proposal.findings)
+                .any(|finding| finding.origin.name() == about.id)
+        };
+        migrations.extend(StorageCheck::all().map(StorageCheck::about).filter(is_found));
+        Ok(ChangeSet {
+            operation: proposer.operation(),
+            states,
+            not_states,
+            migrations,
+            unchecked: proposer
+                .migrations()
+                .filter(|_| !proposer.runs_terraform())
+                .map(|_| self.options.unchecked()),
+            warnings,
+            error,
+            undoes: None,
+            run: None,
+            batch,
+            group,
+        })
+    }
+
+    /// The state's bytes, unless it has failed already.
+    fn read(&self, operation: Operation, state: &mut StateRun) -> Result<Option<Snapshot>> {
+        let StateRun { handle: Some(handle), stage: Stage::Ready, warnings, .. } = state else {
+            return Ok(None);
+        };
+        warnings.clone_from(&handle.warnings);
+        ensure!(!handle.may_be_foreign || starts_like_a_state(&handle.backend.peek()?), StateError::Foreign);
+        let read = self.waiting(&state.location, |wait| handle.read(wait));
+        let may_be_missing = matches!(operation, Operation::Restore | Operation::Doctor) || handle.may_be_new;
+        let snapshot = if may_be_missing { or_empty(read) } else { read }?;
+        debug!("{}: read {} bytes", handle.location, snapshot.bytes.len());
+        handle.size = Some(snapshot.bytes.len() as u64);
+        Ok(Some(snapshot))
+    }
+
+    fn loaded<'l>(
+        &'l self,
+        state: &'l mut StateRun,
+        snapshot: &'l Snapshot,
+        open: &'l OpenState<'l>,
+    ) -> Result<Loaded<'l>> {
+        let StateRun { handle, warnings, secrets, targets, plans, has_gathered, .. } = state;
+        let handle = handle.as_ref().context("the argument names no state")?;
+        Ok(Loaded {
+            state: open,
+            handle,
+            snapshot,
+            options: self.options,
+            ui: self.ui,
+            is_dry_run: !matches!(self.goal, Goal::Write { .. }),
+            warnings,
+            secrets,
+            targets,
+            plans,
+            has_gathered,
+        })
+    }
+
+    fn accept(
+        &self,
+        state: &mut StateRun,
+        (mut proposal, refusal): (Proposal, Option<String>),
+        snapshot: Snapshot,
+        keeps_bytes: bool,
+    ) -> Result<()> {
+        let handle = state.handle()?;
+        let write_warning = handle.backend.write_warning().filter(|_| !proposal.patch.is_empty());
+        // A pipe cannot be read again.
+        let (lock, keeps_bytes) = (handle.backend.lock_mode(), keeps_bytes || handle.is_stream());
+        if !matches!(self.goal, Goal::Show) || self.options.verify || proposal.plan_check.is_some() {
+            state.basis =
+                if keeps_bytes { Basis::Bytes(snapshot) } else { Basis::Checksum(snapshot.sha256().into()) };
+        }
+        if proposal.patch.is_empty() || !self.options.verify {
+            state.plans = PlanCache::default();
+        }
+        state.warn(proposal.warnings.drain(..).chain(write_warning));
+        (state.lock, state.proposal) = (lock, proposal);
+        // The proposal stays, so that the preview shows what the objection is about.
+        if let Some(refusal) = refusal {
+            state.fail(&anyhow!(refusal));
+            state.leave_findings(NotPatchedReason::Held, "an objection stops the write");
+        }
+        Ok(())
+    }
+
+    fn propose_for(&self, proposer: &dyn Proposer, state: &mut StateRun, is_alone: bool) -> Result<()> {
+        let snapshot = self.read(proposer.operation(), state);
+        self.options.note_unfinished(state, None);
+        let Some(snapshot) = snapshot? else { return Ok(()) };
+        let judged = {
+            let text = State::decode(&snapshot.bytes);
+            let open = OpenState::new(&snapshot.bytes, &text);
+            let mut loaded = self.loaded(state, &snapshot, &open)?;
+            let proposal = proposer.propose(&mut loaded);
+            // Most states of a scan have nothing to show, and are not searched for secrets.
+            if !proposal.as_ref().is_ok_and(Proposal::is_silent) {
+                loaded.note_secrets();
+            }
+            let mut proposal = proposal?;
+            account(std::slice::from_ref(&loaded), std::slice::from_mut(&mut proposal), None)?;
+            weigh_objections(proposer, &loaded, proposal)
+        };
+        self.accept(state, judged, snapshot, is_alone)
+    }
+
+    /// `None` if one of the states cannot be read.
+    fn propose_jointly(&self, proposer: &dyn Proposer, states: &mut [StateRun]) -> Result<Option<Group>> {
+        let read = |state: &mut StateRun| {
+            self.read(proposer.operation(), state).inspect_err(|error| state.fail(error)).ok()?
+        };
+        let snapshots = Vec::from_iter(states.iter_mut().map(read));
+        let Some(snapshots) = Option::<Vec<_>>::from_iter(snapshots) else { return Ok(None) };
+        if snapshots.len() > 1 {
+            Limit::GROUP
+                .check(snapshots.iter().map(|snapshot| snapshot.bytes.len()).sum())
+                .context("the size of these states together")?;
+        }
+        let planned = {
+            let texts = Vec::from_iter(snapshots.iter().map(|snapshot| State::decode(&snapshot.bytes)));
+            let open = Vec::from_iter(
+                snapshots.iter().zip(&texts).map(|(own, text)| OpenState::new(&own.bytes, text)),
+            );
+            let all = states.iter_mut().zip(&snapshots).zip(&open);
+            let mut all: Vec<_> = all
+                .map(|((state, snapshot), open)| self.loaded(state, snapshot, open))
+                .collect::<Result<_>>()?;
+            all.iter_mut().for_each(Loaded::note_secrets);
+            proposer.propose_together(&mut all).and_then(|(mut proposals, group)| {
+                account(&all, &mut proposals, Some(&group))?;
+                let judged =
+                    all.iter().zip(proposals).map(|(loaded, own)| weigh_objections(proposer, loaded, own));
+                Ok((Vec::from_iter(judged), group))
+            })
+        };
+        // A run that an objection stops finishes no move.
+        let goes_ahead =
+            |(judged, _): &&(Vec<(_, Option<_>)>, _)| judged.iter().all(|(_, refusal)| refusal.is_none());
+        let own = planned.as_ref().ok().filter(goes_ahead).map(|(_, group)| group);
+        for state in states.iter_mut() {
+            self.options.note_unfinished(state, own);
+        }
+        let masked = |error| {
+            anyhow!(states.iter().fold(format!("{error:#}"), |text, each| each.secrets.mask_keys(&text)))
+        };
+        let (judged, group) = planned.map_err(masked)?;
+        for ((state, judged), snapshot) in states.iter_mut().zip(judged).zip(snapshots) {
+            self.accept(state, judged, snapshot, true)?;
+        }
+        Ok(Some(group))
+    }
+}
+
+/// The proposal, and the error that stops its write if the user has not answered each of its objections.
+fn weigh_objections(
+    proposer: &dyn Proposer,
+    loaded: &Loaded,
+    mut proposal: Proposal,
+) -> (Proposal, Option<String>) {
+    let (answered, open): (Vec<_>, Vec<_>) =
+        proposal.objections.iter().partition(|own| proposer.consent().answers(own));
+    if open.is_empty() || proposal.patch.is_empty() {
+        let warnings = answered.iter().map(|objection| format!("going ahead although {}", objection.reason));
+        proposal.warnings.extend(Vec::from_iter(warnings));
+        return (proposal, None);
+    }
+    let reasons =
+        Vec::from_iter(open.iter().map(|own| format!("{} (objection {})", own.reason, own.kind.id())));
+    let command = proposer.command_with(loaded, &proposal);
+    let answer = command
+        .map(|command| format!(". To write all the same, after a look at what changes, run `{command}`"));
+    let refusal = reasons.join(". Also, ") + &answer.unwrap_or_default();
+    (proposal, Some(refusal))
+}
+
+/// Whether `error` says that an object which was found by listing is some other kind of file.
+fn is_foreign(state: &StateRun, error: &anyhow::Error) -> bool {
+    state.handle.as_ref().is_some_and(|handle| handle.may_be_foreign)
+        && error.downcast_ref().is_some_and(StateError::is_another_kind)
+}

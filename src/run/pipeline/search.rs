@@ -1,0 +1,125 @@
+//! Finding the states below directories, for `--recursive` and for a session.
+
+use std::path::Path;
+
+use anyhow::{Result, anyhow, bail, ensure};
+
+use super::Pipeline;
+use super::find::{failed, without_repeats};
+use super::originals::{Candidate, Role, roles};
+use crate::backend::{Place, StateArg, Workspaces, states_below};
+use crate::base::some_of;
+use crate::run::change_set::StateRun;
+use crate::run::options::Goal;
+
+/// How a search goes about it.
+#[derive(Clone, Copy)]
+pub struct Search {
+    /// How many folders it looks down.
+    pub depth: usize,
+    /// Whether it takes the copies of states too, which only a run that proposes no change may do.
+    pub takes_copies: bool,
+}
+
+impl Search {
+    /// The search of `--recursive`.
+    pub const WHOLE_TREE: Search = Search { depth: usize::MAX, takes_copies: false };
+}
+
+/// The arguments that name the states below a folder, each with the settings of `arg`.
+fn args_below(folder: &Path, arg: &StateArg, depth: usize) -> Result<Vec<StateArg>> {
+    let below = states_below(folder, depth);
+    ensure!(!below.is_empty(), "there is no state and no backend below {}", folder.display());
+    let found = below.into_iter().map(|path| {
+        let workspace = if path.is_dir() { arg.workspace.clone() } else { None };
+        StateArg { place: Place::Path(path), workspace, ..arg.clone() }
+    });
+    Ok(found.collect())
+}
+
+impl Pipeline<'_> {
+    /// Like [`Pipeline::find`], where a folder among `args` stands for every state below it.
+    pub fn search(&self, args: &[StateArg], workspaces: Workspaces, search: Search) -> Result<Vec<StateRun>> {
+        let (mut all, mut roots) = (Vec::new(), Vec::new());
+        for arg in args {
+            let root = arg.place.folder();
+            all.extend(root.map_or(Ok(vec![arg.clone()]), |root| args_below(root, arg, search.depth))?);
+            roots.resize(all.len(), root);
+        }
+        let resolved = self.resolve_with_workspaces(&all, workspaces)?;
+        let mut candidates = Vec::new();
+        for (states, root) in resolved.into_iter().zip(roots) {
+            candidates.extend(states.into_iter().map(|state| Candidate { state, root }));
+        }
+        let states = if search.takes_copies {
+            candidates.into_iter().map(|candidate| candidate.state).collect()
+        } else {
+            self.without_copies(candidates)?
+        };
+        self.checked(without_repeats(states.into_iter()))
+    }
+
+    /// The states of each argument. A directory gives all its workspaces, unless the flags choose. A write must be
+    /// told to take them all, so it fails if a directory has any besides its current one.
+    fn resolve_with_workspaces(
+        &self,
+        args: &[StateArg],
+        workspaces: Workspaces,
+    ) -> Result<Vec<Vec<StateRun>>> {
+        let is_open = |arg: &StateArg| {
+            workspaces == Workspaces::One && arg.workspace.is_none() && arg.place.folder().is_some()
+        };
+        let resolved = self.resolve_each(args, |arg| if is_open(arg) { Workspaces::All } else { workspaces });
+        if !matches!(self.goal, Goal::Write { .. }) {
+            return Ok(resolved);
+        }
+        let mut others = Vec::new();
+        for (arg, states) in args.iter().zip(&resolved).filter(|(arg, _)| is_open(arg)) {
+            let current = self.options.resolver.resolve(arg, Workspaces::One).unwrap_or_default();
+            let handles = states.iter().flat_map(|state| &state.handle);
+            let left_out =
+                handles.filter(|handle| !current.iter().any(|own| own.identity == handle.identity));
+            let names =
+                Vec::from_iter(left_out.filter_map(|handle| Some(&handle.workdir.as_ref()?.workspace)));
+            if !names.is_empty() {
+                others.push(format!("{} ({})", arg.place.location(), some_of(names)));
+            }
+        }
+        if !others.is_empty() {
+            bail!(
+                "nothing was written, because these directories have workspaces besides their current one: {}. Give \
+                 --all-workspaces to take them all, or --workspace NAME to take one",
+                some_of(others)
+            );
+        }
+        Ok(resolved)
+    }
+
+    fn without_copies(&self, candidates: Vec<Candidate>) -> Result<Vec<StateRun>> {
+        let roles = roles(&candidates, self.options.batch, self.ui);
+        let (mut states, mut copies) = (Vec::new(), Vec::new());
+        for (Candidate { state, .. }, role) in candidates.into_iter().zip(roles) {
+            match role {
+                Role::Repeat => {}
+                Role::Copy => copies.push(state.location),
+                Role::Doubtful(reason) if !matches!(self.goal, Goal::Show) => {
+                    let error = anyhow!(
+                        "{reason}, so it may be a copy, and a search writes no copy. If it is a state in its own \
+                         right, name it as an argument, with --state or in --states-from"
+                    );
+                    states.push(failed(state.location, &error));
+                }
+                Role::Original | Role::Doubtful(_) => states.push(state),
+            }
+        }
+        if !copies.is_empty() {
+            let message = format!(
+                "the search leaves out these copies of states: {}. To take one, name it",
+                some_of(copies)
+            );
+            ensure!(!states.is_empty(), message);
+            self.ui.warn(&message);
+        }
+        Ok(states)
+    }
+}

@@ -1,0 +1,84 @@
+//! The check that each variable which the user has given is one that something in the run takes.
+
+use std::collections::BTreeSet;
+
+use anyhow::{Result, bail};
+
+use super::Pipeline;
+use crate::base::{TERRAGRUNT_FILE, count, some_of, suggestion};
+use crate::run::change_set::StateRun;
+use crate::run::proposer::Proposer;
+use crate::terraform::GivenArgument;
+
+impl Pipeline<'_> {
+    pub(super) fn has_terragrunt_unit(&self, states: &[StateRun]) -> bool {
+        let mut workdirs = states.iter().filter_map(|state| state.handle.as_ref()?.workdir.as_ref());
+        self.options.plan_arguments().has_variables()
+            && workdirs.any(|own| own.folder.join(TERRAGRUNT_FILE).exists())
+    }
+
+    /// Fails on a `--var` that neither a migration nor a directory declares, and warns of such names in a file.
+    ///
+    /// No message repeats the name, since a mistyped secret can end up in it.
+    pub(super) fn check_variables(
+        &self,
+        proposer: &dyn Proposer,
+        states: &[StateRun],
+    ) -> Result<Vec<String>> {
+        let arguments = self.options.plan_arguments();
+        if !arguments.has_variables() {
+            return Ok(Vec::new());
+        }
+        let of_migrations =
+            proposer.migrations().map(|own| own.project.catalogue.variable_names()).unwrap_or_default();
+        let mut seen = BTreeSet::new();
+        for (handle, workdir) in states
+            .iter()
+            .filter_map(|state| state.handle.as_ref().and_then(|own| Some((own, own.workdir.as_ref()?))))
+        {
+            if seen.insert(&workdir.folder)
+                && let Some(folder) =
+                    self.options.program(handle, workdir).module_folder(workdir, arguments.timeout)
+            {
+                arguments.read_declared(workdir, &folder);
+            }
+        }
+        let of_directories = arguments.declared_so_far();
+        let is_unknown =
+            |name: &String| !of_migrations.contains(&name.as_str()) && !of_directories.contains(name);
+        let declared = [
+            (!of_migrations.is_empty())
+                .then(|| format!("the migrations declare: {}", of_migrations.join(", "))),
+            Some(if of_directories.is_empty() {
+                "no working directory of this run declares any".into()
+            } else {
+                format!("the configuration declares: {}", some_of(&of_directories))
+            }),
+        ];
+        let declared = Vec::from_iter(declared.into_iter().flatten()).join("; ");
+        let mut warnings = Vec::new();
+        for given in &arguments.given {
+            match given {
+                GivenArgument::Variable { name, .. } if is_unknown(name) => {
+                    let nearest = suggestion(
+                        name,
+                        of_directories.iter().map(String::as_str).chain(of_migrations.clone()),
+                    );
+                    bail!("--var names an unknown variable{nearest}; {declared}")
+                }
+                GivenArgument::File(file) => {
+                    let unknown = file.values.keys().filter(|name| is_unknown(name)).count();
+                    if unknown > 0 {
+                        warnings.push(format!(
+                            "{}: ignored {}; {declared}",
+                            file.name(),
+                            count(unknown, "unknown variable")
+                        ));
+                    }
+                }
+                _ => {}
+            }
+        }
+        Ok(warnings)
+    }
+}
