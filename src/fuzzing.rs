@@ -6,6 +6,7 @@ use crate::evidence::Evidence;
 use crate::hcl::Source;
 use crate::json::Path;
 use crate::migration::{Catalogue, Migration};
+use crate::model::Consent;
 use crate::state::{Object, SelfCheck, State, loading};
 use crate::sys::{Disk, visible_entries};
 
@@ -32,8 +33,13 @@ pub fn state(bytes: &[u8]) {
             evidence: &Evidence::default(),
             now: jiff::Timestamp::MAX,
         };
-        let patched_by =
-            |state: &State| migrate(state, &context, &mut Policy { named: &named, ..Policy::new(&inputs) });
+        let patched_by = |state: &State| {
+            migrate(
+                state,
+                &context,
+                &mut Policy::new(&inputs, &Consent { migrations: named.clone(), ..Consent::default() }),
+            )
+        };
         let plan = match patched_by(&state) {
             Ok(plan) => plan,
             Err(error) if error.is::<SelfCheck>() || error.is::<NoConvergence>() => panic!("{error:#}"),

@@ -10,6 +10,7 @@ use crate::commands::repair::{Inputs, MigrationContext, Policy, migrate};
 use crate::evidence::{Evidence, ProviderVersion};
 use crate::json::Path;
 use crate::migration::{Encoding, InlineTest, Migration};
+use crate::model::Consent;
 use crate::state::{Edit, State, diff_values, fields};
 use crate::sys;
 
@@ -53,7 +54,11 @@ impl Migration {
         let inputs = Inputs::from(test.vars.clone());
         let state = State::parse(&text)?;
 
-        let plan = migrate(&state, &context, &mut Policy { named, ..Policy::new(&inputs) })?;
+        let plan = migrate(
+            &state,
+            &context,
+            &mut Policy::new(&inputs, &Consent { migrations: named.to_vec(), ..Consent::default() }),
+        )?;
 
         match (test.expects_finding(), plan.findings.is_empty()) {
             (true, true) => bail!("missed: there was no finding"),

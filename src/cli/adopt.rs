@@ -2,12 +2,12 @@
 
 use std::process::ExitCode;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use clap::Args;
 
 use super::args::EditArgs;
-use crate::commands::edit::{EditProposer, ValueEdit};
-use crate::json::Path;
+use crate::commands::Request;
+use crate::commands::edit::ADOPT;
 use crate::run::SettingsFile;
 
 /// The arguments of `adopt`.
@@ -23,6 +23,5 @@ pub struct AdoptArgs {
 }
 
 pub fn run(args: &AdoptArgs, settings: &SettingsFile) -> Result<ExitCode> {
-    let paths = args.paths.iter().map(|path| Path::parse(path).context("PATH")).collect::<Result<_>>()?;
-    args.edit.run(&EditProposer::new(ValueEdit::Adopt(paths), &args.address), settings, |_| Ok(()))
+    args.edit.run(&Request::new(ADOPT, [&args.address].into_iter().chain(&args.paths)), settings)
 }

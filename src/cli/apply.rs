@@ -1,20 +1,20 @@
 //! `tfstate-fix apply`
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use clap::Args;
 
 use super::args::{CommitArgs, MigrateArgs, ValueSource, value};
 use super::console::{self, Console};
 use super::prompt;
-use super::reporter::Reporter;
-use crate::commands::edit::ValueArg;
-use crate::commands::repair::Project;
-use crate::commands::{ReplayProposer, SavedPlan};
-use crate::model::Operation;
-use crate::run::{Pipeline, Proposer, SettingsFile, StateRun};
+use crate::commands::edit::lacks_value;
+use crate::commands::repair::{APPLY, Project};
+use crate::commands::{ReplayProposer, Replayable, Request, proposer_of, request_of};
+use crate::history::SavedPlan;
+use crate::model::Consent;
+use crate::run::{Pipeline, SettingsFile};
 
 /// The arguments of `apply`.
 #[derive(Args)]
@@ -45,79 +45,58 @@ pub struct ApplyArgs {
 pub fn run(args: &ApplyArgs, settings: SettingsFile) -> Result<ExitCode> {
     let ApplyArgs { migrate, commit, .. } = args;
     if let Some(path) = &args.plan {
-        return run_saved(&SavedPlan::read(path)?, args, settings);
+        return run_saved(path, args, settings);
     }
     let project = Project::load(settings, &migrate.choice.migrations)?;
-    let proposer = migrate.proposer(&project, None)?;
-    let pipeline = Pipeline {
-        options: &migrate.options(&commit.write.options, &project, false)?,
-        goal: commit.goal(),
-        ui: &Console,
-    };
-    write(&pipeline, &proposer, migrate.common.find(&migrate.states, &pipeline)?, args)
+    let proposer = migrate.proposer(&project)?;
+    let options = migrate.options(&commit.write.options, &proposer, commit.write.auto_approve)?;
+    let pipeline = Pipeline { options: &options, goal: commit.goal(), ui: &Console };
+    migrate.common.run(&pipeline, &proposer, migrate.common.selection.find_all(&migrate.states, &pipeline)?)
 }
 
-fn run_saved(plan: &SavedPlan, args: &ApplyArgs, settings: SettingsFile) -> Result<ExitCode> {
-    let ApplyArgs { migrate, commit, .. } = args;
+fn run_saved(path: &Path, args: &ApplyArgs, settings: SettingsFile) -> Result<ExitCode> {
+    let (ApplyArgs { migrate, commit, .. }, plan) = (args, SavedPlan::read(path)?);
+    let mut request = request_of(&plan.request).with_context(|| format!("cannot use {}", path.display()))?;
     let mut folders = migrate.choice.migrations.clone();
     if folders.is_empty() {
         folders.extend(plan.migration_folders.iter().filter(|folder| folder.is_dir()).cloned());
     }
     let project = Project::load(settings, &folders)?;
     let evidence = plan.evidence(migrate.common.evidence_files())?;
-    let options =
-        migrate.common.options(&commit.write.options, &project.settings, evidence, plan.gathering())?;
-    let value = saved_value(plan, args)?;
-    let proposer = match &plan.command {
-        Some(command) => ReplayProposer::of_edit(plan, command, value, &options)?,
-        None => ReplayProposer::of_migrations(plan, migrate.proposer(&project, Some(plan.now))?, &options)?,
+    let consent = Consent { writes: commit.write.auto_approve, ..Consent::default() };
+    let options = migrate.common.options(&commit.write.options, &project.settings, evidence, consent)?;
+    request.secret = secret_again(&request, &plan, args)?;
+    let original: Box<dyn Replayable> = if request.operation == APPLY {
+        Box::new(migrate.proposer(&project)?)
+    } else {
+        proposer_of(&request)?
     };
-    migrate.common.check_verify_arg(proposer.operation())?;
+    let proposer = ReplayProposer::new(&plan, original, &options)?;
     let pipeline = Pipeline { options: &options, goal: commit.goal(), ui: &Console };
     let states = plan.find_states(&pipeline)?;
     if states.is_empty() {
         console::say("The saved plan has nothing to patch.\n");
     }
-    write(&pipeline, &proposer, states, args)
+    migrate.common.run(&pipeline, &proposer, states)
 }
 
-/// The value of a saved `set`. A secret is not in the plan, so the user gives it again.
-fn saved_value(plan: &SavedPlan, args: &ApplyArgs) -> Result<Option<ValueArg>> {
-    let set = plan.command.as_ref().filter(|command| command.name == Operation::Set.name());
-    let Some(command) = set.filter(|command| command.value.is_none()) else {
-        ensure!(
-            args.value.is_none() && args.value_file.is_none(),
-            "this plan lacks no value, so it takes no --value or --value-file"
-        );
-        let saved = set.and_then(|command| Some((command.value.clone()?, command.json)));
-        return saved
-            .map(|(text, is_json)| value::parse(text, is_json).map(ValueArg::into_content))
-            .transpose();
-    };
+/// The value of a saved `set` that was a secret. It is not in the plan, so the user gives it again.
+fn secret_again(request: &Request, plan: &SavedPlan, args: &ApplyArgs) -> Result<Option<String>> {
     let (argument, file) = (args.value.as_deref(), args.value_file.as_deref());
-    if plan.states.is_empty() {
+    let is_given = argument.is_some() || file.is_some();
+    if !lacks_value(request) {
+        ensure!(!is_given, "this plan lacks no value, so it takes no --value or --value-file");
         return Ok(None);
     }
+    // No state would get the value, so any will do.
+    if plan.states.is_empty() {
+        return Ok(Some("null".into()));
+    }
     ensure!(
-        argument.is_some() || file.is_some() || prompt::has_terminal(),
-        "the plan sets a secret, which it does not hold. Give that again with --value-file FILE, or with \
-         --value - on standard input"
+        is_given || prompt::has_terminal(),
+        "the plan sets a secret, which it does not hold. Give that again with --value-file FILE"
     );
     let is_input_taken = plan.states.iter().any(|state| state.location == "-");
-    Ok(Some(
-        value::new_value(&ValueSource { argument, file, is_json: command.json, is_input_taken })?
-            .0
-            .into_content(),
-    ))
-}
-
-fn write(
-    pipeline: &Pipeline,
-    proposer: &dyn Proposer,
-    states: Vec<StateRun>,
-    args: &ApplyArgs,
-) -> Result<ExitCode> {
-    let common = &args.migrate.common;
-    let mut reporter = Reporter::new(common.format, pipeline.goal, args.commit.write.auto_approve);
-    Ok(common.exit_code(&pipeline.run(proposer, states, &mut reporter)?, proposer))
+    let source = ValueSource { argument, file, is_json: request.has("json"), is_input_taken };
+    Ok(Some(value::new_value(&source)?.0))
 }

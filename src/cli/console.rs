@@ -1,6 +1,7 @@
 //! Standard output and standard error.
 
 use std::io::{self, ErrorKind, IsTerminal, Write};
+use std::process::ExitCode;
 use std::sync::{Mutex, PoisonError};
 
 use anyhow::{Context, Result, ensure};
@@ -115,4 +116,8 @@ pub fn start_log() -> Result<()> {
     Ok(logger
         .format(|out, record| writeln!(out, "debug: {}", printable(&record.args().to_string())))
         .try_init()?)
+}
+
+pub fn exit_code(has_failed: bool) -> ExitCode {
+    if has_failed { ExitCode::FAILURE } else { ExitCode::SUCCESS }
 }

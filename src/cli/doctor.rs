@@ -7,11 +7,10 @@ use clap::Args;
 
 use super::args::{CommitArgs, MigrateArgs};
 use super::console::Console;
-use super::reporter::Reporter;
 use super::session;
 use crate::commands::doctor::DoctorProposer;
 use crate::commands::repair::Project;
-use crate::run::{Gathering, Goal, Pipeline, SettingsFile, has_configuration};
+use crate::run::{Goal, Pipeline, SettingsFile, has_configuration};
 
 /// The arguments of `doctor`.
 #[derive(Args)]
@@ -35,14 +34,10 @@ pub fn run(
         *fix || !is_unattended,
         "doctor writes nothing without --fix, so add that, or leave out -y, --output and --limit"
     );
-    common.plans.arguments()?.check()?;
     let project = Project::load(settings, &args.choice.migrations)?;
-    let (migrations, options) = (
-        args.proposer(&project, None)?,
-        args.options_with(&commit.write.options, &project, Gathering::Nothing)?,
-    );
-    let (proposer, asks) =
-        (DoctorProposer::new(&migrations, &options), !is_unattended && session::is_possible(common));
+    let migrations = &args.proposer(&project)?;
+    let options = args.options(&commit.write.options, migrations, commit.write.auto_approve)?;
+    let (proposer, asks) = (DoctorProposer { migrations }, !is_unattended && session::is_possible(common));
     let pipeline = Pipeline {
         options: &options,
         goal: if *fix || asks { commit.goal() } else { Goal::Show },
@@ -61,10 +56,5 @@ pub fn run(
     if asks {
         return session::go_through(&pipeline, &proposer, states);
     }
-    let changes = pipeline.run(
-        &proposer,
-        states,
-        &mut Reporter::new(common.format, pipeline.goal, commit.write.auto_approve),
-    )?;
-    Ok(common.exit_code(&changes, &proposer))
+    common.run(&pipeline, &proposer, states)
 }

@@ -9,16 +9,17 @@ use anyhow::{Context, Result, bail};
 use clap::Args;
 use serde_json::{Value, json};
 
-use super::args::{AccessArgs, BackupArgs, PlainFormat};
-use super::console::{self, Console};
+use super::args::{AccessArgs, BackupArgs, StateSelection};
+use super::console::{self, Console, exit_code};
+use super::format::PlainFormat;
 use super::prompt;
-use crate::backend::{BackendError, StateArg, StateHandle, Workspaces};
+use crate::backend::{BackendError, StateHandle};
 use crate::base::count;
 use crate::history::{Copies, CopySummary, Runs};
 use crate::json::pretty_json;
 use crate::report::history::{self, CopyPage};
 use crate::report::json::FORMAT_VERSION;
-use crate::run::{Goal, Pipeline, RunOptions, SettingsFile, Stage};
+use crate::run::{Goal, Job, Pipeline, RunOptions, SettingsFile, Stage, Ui};
 use crate::sys;
 
 /// How many copies are on a page. Each of them has to be read.
@@ -27,15 +28,11 @@ const PAGE: usize = 20;
 /// The arguments of `history`.
 #[derive(Args)]
 pub struct HistoryArgs {
-    /// A file, a working directory or a URL; a bucket URL that ends in / means every state below it
-    #[arg(value_name = "STATE", default_value = ".")]
+    /// A file, a working directory or a URL; a bucket URL that ends in / means every state below it [default: .]
+    #[arg(value_name = "STATE")]
     pub states: Vec<PathBuf>,
-    /// A working directory's workspace, in place of its current one
-    #[arg(long, value_name = "NAME")]
-    pub workspace: Option<String>,
-    /// Every workspace of a working directory
-    #[arg(long, conflicts_with = "workspace")]
-    pub all_workspaces: bool,
+    #[command(flatten)]
+    pub selection: StateSelection,
     /// Also list every copy: backups, Terraform's own files, and the backend's older versions
     #[arg(long)]
     pub all: bool,
@@ -57,48 +54,70 @@ pub struct HistoryArgs {
     pub backups: BackupArgs,
 }
 
+impl Job for &mut StateHandle {}
+
 pub fn run(args: &HistoryArgs, settings: &SettingsFile) -> Result<ExitCode> {
-    let options = args.backups.options(&args.access, settings)?;
-    let named = Vec::from_iter(
-        args.states.iter().map(|state| StateArg { workspace: args.workspace.clone(), ..StateArg::to(state) }),
-    );
-    let workspaces = if args.all_workspaces { Workspaces::All } else { Workspaces::One };
+    let options =
+        RunOptions { batch: args.selection.batch.get(), ..args.backups.options(&args.access, settings)? };
+    let named = args.selection.state_args(&args.states)?;
     let (mut handles, mut errors) = (Vec::new(), Vec::new());
-    for state in (Pipeline { options: &options, goal: Goal::Show, ui: &Console }).find(&named, workspaces)? {
+    for state in
+        args.selection.find(&named, &Pipeline { options: &options, goal: Goal::Show, ui: &Console })?
+    {
         handles.extend(state.handle);
         if let Stage::Failed(error) = state.stage {
             errors.push(format!("{}: {error}", state.location));
         }
     }
-    if let Some(age) = args.prune.filter(|_| errors.is_empty()) {
-        return prune(&options, &mut handles, age, args.auto_approve).map(|()| ExitCode::SUCCESS);
-    }
-    let is_one = named.len() == 1 && !args.all_workspaces && !handles.iter().any(|handle| handle.is_listed);
-    let mut objects = Vec::new();
-    for handle in handles.iter_mut().filter(|_| args.prune.is_none()) {
-        let gap = if objects.is_empty() { "" } else { "\n" };
-        match describe(args, &options, handle, &mut errors) {
-            Ok((text, object)) => {
-                objects.push(object);
-                (args.format == PlainFormat::Text)
-                    .then(|| console::print(&format!("{gap}{text}")))
-                    .transpose()?;
-            }
-            Err(error) => errors.push(format!("{}: {error:#}", handle.location)),
+    match args.prune {
+        Some(age) if errors.is_empty() => prune(&options, &mut handles, age, args.auto_approve)?,
+        Some(_) => {}
+        None => {
+            let is_one = named.len() == 1
+                && !args.selection.widens()
+                && !handles.iter().any(|handle| handle.is_listed);
+            print(describe_all(args, &options, &mut handles, &mut errors), args.format, is_one)?
         }
-    }
-    if args.format == PlainFormat::Json {
-        let json = if is_one {
-            objects.pop()
-        } else {
-            Some(json!({"format_version": FORMAT_VERSION, "states": objects}))
-        };
-        json.map(|json| console::print(&pretty_json(&json))).transpose()?;
     }
     for error in &errors {
         console::error(error);
     }
-    Ok(if errors.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    Ok(exit_code(!errors.is_empty()))
+}
+
+/// The history of each state that can be read. `errors` gets what went wrong.
+fn describe_all(
+    args: &HistoryArgs,
+    options: &RunOptions,
+    handles: &mut [StateHandle],
+    errors: &mut Vec<String>,
+) -> Vec<(String, Value)> {
+    let describe = |handle: &mut StateHandle| {
+        let mut errors = Vec::new();
+        let result = describe(args, options, handle, &mut errors);
+        let history = result.map_err(|error| errors.push(format!("{}: {error:#}", handle.location))).ok();
+        let has_failed = !errors.is_empty();
+        ((history, errors), has_failed)
+    };
+    let (mut batch, progress) = (options.batch, Console.progress("Reading", handles.len()));
+    let mut histories = Vec::new();
+    for result in batch.run(&progress, handles.iter_mut().collect(), describe) {
+        let (history, mut more) = result.unwrap_or_else(|handle| {
+            (None, vec![format!("{}: skipped, since the run was stopped", handle.location)])
+        });
+        histories.extend(history);
+        errors.append(&mut more);
+    }
+    histories
+}
+
+fn print(histories: Vec<(String, Value)>, format: PlainFormat, is_one: bool) -> Result<()> {
+    let (texts, mut objects): (Vec<_>, Vec<_>) = histories.into_iter().unzip();
+    console::print(&match format {
+        PlainFormat::Text => texts.join("\n"),
+        PlainFormat::Json if is_one => objects.pop().map(|object| pretty_json(&object)).unwrap_or_default(),
+        PlainFormat::Json => pretty_json(&json!({"format_version": FORMAT_VERSION, "states": objects})),
+    })
 }
 
 /// One state's history as text and as JSON.

@@ -1,20 +1,20 @@
 //! `tfstate-fix list`
 
-use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use clap::Args;
 
-use super::args::{AccessArgs, BackupArgs, Format, PlainFormat, Selection, batch};
-use super::console::{self, Console};
+use super::args::{AccessArgs, BackupArgs, StateSelection};
+use super::console::{self, Console, exit_code};
+use super::format::{Format, PlainFormat};
 use super::reporter::Reporter;
 use crate::address::AddressPattern;
 use crate::commands::inspect::{Condition, ListProposer, Query};
 use crate::json::Path;
 use crate::report::{Report, listing};
-use crate::run::{EvidenceFiles, GivenEvidence, Goal, Pipeline, RunOptions, Search, SettingsFile};
+use crate::run::{EvidenceFiles, GivenEvidence, Goal, Pipeline, RunOptions, SettingsFile};
 
 /// The arguments of `list`.
 #[derive(Args)]
@@ -35,10 +35,8 @@ pub struct ListArgs {
     #[arg(long, value_name = "FILE", help_heading = "Report")]
     pub schema_json: Option<PathBuf>,
     #[command(flatten)]
-    pub selection: Selection,
-    /// How many states to work on at once
-    #[arg(short, long, value_name = "N", default_value = "8", help_heading = "Many states")]
-    pub jobs: NonZeroUsize,
+    pub selection: StateSelection,
+
     /// The form of the report on standard output
     #[arg(long, value_enum, default_value_t, help_heading = "Report")]
     pub format: PlainFormat,
@@ -71,29 +69,21 @@ pub fn run(args: &ListArgs, settings: &SettingsFile) -> Result<ExitCode> {
             .context("--select")?,
     });
     let options = RunOptions {
-        batch: batch(args.jobs, None),
+        batch: args.selection.batch.get(),
         ..options(&args.access, args.schema_json.as_ref(), settings)?
     };
     let (pipeline, selection) =
         (Pipeline { options: &options, goal: Goal::Show, ui: &Console }, &args.selection);
     let named = selection.state_args(&args.states)?;
-    let states = if selection.recursive {
-        pipeline.search(
-            &named,
-            selection.workspaces(),
-            Search { takes_copies: true, ..Search::WHOLE_TREE },
-        )?
-    } else {
-        pipeline.find(&named, selection.workspaces())?
-    };
+    let states = selection.find(&named, &pipeline)?;
     // A script gets the same columns, however many states a prefix happens to have.
     let is_search = states.iter().flat_map(|state| &state.handle).any(|handle| handle.is_listed);
-    let names_states = named.len() > 1 || is_search || selection.recursive || selection.all_workspaces;
+    let names_states = named.len() > 1 || is_search || selection.widens();
     let changes = pipeline.propose_and_check(&proposer, states)?;
     console::print_exactly(&match args.format {
         PlainFormat::Text => listing::text(&changes, names_states),
         PlainFormat::Json => listing::json(&changes, &args.select),
     })?;
-    Reporter::new(Format::Text, pipeline.goal, false).problems(&Report::from(&changes));
-    Ok(if changes.has_errors() { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+    Reporter::new(Format::Text, &pipeline).problems(&Report::from(&changes));
+    Ok(exit_code(changes.has_errors()))
 }

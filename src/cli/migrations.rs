@@ -6,15 +6,15 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, ensure};
 use clap::{Args, Subcommand};
 
-use super::args::PlainFormat;
 use super::console;
+use super::format::PlainFormat;
 use crate::authoring::{NewMigration, scaffold};
-use crate::base::{Limit, decode, folder_of, printable, printable_lines, shell_line};
+use crate::base::{Limit, decode, folder_of, printable, printable_lines};
 use crate::commands::repair::Project;
 use crate::migration::{Catalogue, Migration, StorageCheck, search};
 use crate::report::{GREEN, RED, migrations, paint};
 use crate::run::SettingsFile;
-use crate::sys::Disk;
+use crate::sys::{Disk, command_line};
 
 /// The arguments of `migrations`.
 #[derive(Args)]
@@ -131,8 +131,8 @@ pub fn write_new(file: &NewMigration, text: &str) -> Result<()> {
     console::say(&format!(
         "Wrote {}. To test it, and to run it:\n  {}\n  {}\n",
         printable(&file.0.to_string_lossy()),
-        shell_line(&["tfstate-fix", "migrations", "test", &folder]),
-        shell_line(&["tfstate-fix", "plan", "--migrations", &folder]),
+        command_line(&["migrations", "test", &folder]),
+        command_line(&["plan", "--migrations", &folder]),
     ));
     Ok(())
 }

@@ -7,6 +7,7 @@ mod command_line;
 mod console;
 mod diff;
 mod doctor;
+mod format;
 mod history;
 mod list;
 mod manual;
@@ -32,9 +33,8 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::ColorChoice;
 use command_line::{Cli, Command};
-use plan::PlanArgs;
 
-use crate::commands::repair::Project;
+use crate::commands::refactor::{TAINT, UNTAINT};
 use crate::run::SettingsFile;
 use crate::sys::interrupt;
 
@@ -74,13 +74,12 @@ fn dispatch(cli: Cli) -> Result<ExitCode> {
         None if cli.no_settings => Ok(SettingsFile::default()),
         None => SettingsFile::find(),
     };
-    let project = |args: &PlanArgs| Project::load(settings()?, &args.migrate.choice.migrations);
     match &cli.command {
         None if cli.plan.out.is_none() && session::is_possible(&cli.plan.migrate.common) => {
-            session::run(&cli.plan.migrate, &cli.write, &project(&cli.plan)?)
+            session::run(&cli.plan.migrate, &cli.write, settings()?)
         }
-        None => plan::run(&cli.plan, &cli.write.backups, &project(&cli.plan)?),
-        Some(Command::Plan { args, backups }) => plan::run(args, backups, &project(args)?),
+        None => plan::run(&cli.plan, &cli.write.backups, settings()?),
+        Some(Command::Plan { args, backups }) => plan::run(args, backups, settings()?),
         Some(Command::Apply(args)) => apply::run(args, settings()?),
         Some(Command::Doctor(args)) => doctor::run(args, settings()?),
         // These two need the settings only to warn of an unfinished move.
@@ -91,8 +90,8 @@ fn dispatch(cli: Cli) -> Result<ExitCode> {
         Some(Command::Adopt(args)) => adopt::run(args, &settings()?),
         Some(Command::Mv(args)) => mv::run(args, &settings()?),
         Some(Command::Rm(args)) => rm::run(args, &settings()?),
-        Some(Command::Taint(args)) => taint::run(args, true, &settings()?),
-        Some(Command::Untaint(args)) => taint::run(args, false, &settings()?),
+        Some(Command::Taint(args)) => taint::run(args, TAINT, &settings()?),
+        Some(Command::Untaint(args)) => taint::run(args, UNTAINT, &settings()?),
         Some(Command::ReplaceProvider(args)) => replace_provider::run(args, &settings()?),
         Some(Command::Reimport(args)) => reimport::run(args, &settings()?),
         Some(Command::Run(args)) => run_files::run(args, &settings()?),

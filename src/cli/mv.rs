@@ -3,15 +3,14 @@
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, ensure};
 use clap::Args;
 
 use super::args::EditArgs;
 use crate::address::ProviderConfig;
 use crate::backend::{Config, StateArg};
-use crate::commands::refactor::{Action, ActionProposer, KeyExpression, MoveRequest, Part};
-use crate::model::Operation;
-use crate::redact::KnownSecrets;
+use crate::commands::Request;
+use crate::commands::refactor::{ActionProposer, MV};
 use crate::run::SettingsFile;
 
 /// The arguments of `mv`.
@@ -47,22 +46,24 @@ pub struct MoveArgs {
 }
 
 pub fn run(args: &MoveArgs, settings: &SettingsFile) -> Result<ExitCode> {
-    let request = MoveRequest {
-        key: args.key.as_deref().map(KeyExpression::parse).transpose()?,
-        provider: args.provider.as_deref().map(ProviderConfig::parse).transpose().context("--provider")?,
-        retypes: args.retype,
-        ..MoveRequest::new(&args.from, &args.to)
-    };
-    request.check().map_err(|error| anyhow!(KnownSecrets::default().mask_keys(&error.to_string())))?;
+    // An unfinished move is known by these words, in this order.
+    let request = Request::new(MV, [args.from.trim(), args.to.trim()])
+        .with("key", &args.key)
+        .with_switch("retype", args.retype)
+        .with(
+            "provider",
+            args.provider.as_deref().map(ProviderConfig::parse).transpose().context("--provider")?,
+        );
     match &args.to_state {
-        Some(destination) => between_states(args, Action::Move(request), destination, settings),
-        None => args.edit.run_action(Action::Move(request), args.print_blocks, settings),
+        Some(destination) => between_states(args, ActionProposer::of(&request)?, destination, settings),
+        None if args.print_blocks => args.edit.print_blocks(&request, settings),
+        None => args.edit.run(&request, settings),
     }
 }
 
 fn between_states(
     args: &MoveArgs,
-    action: Action,
+    mut proposer: ActionProposer,
     destination: &Path,
     settings: &SettingsFile,
 ) -> Result<ExitCode> {
@@ -77,7 +78,7 @@ fn between_states(
         args.to_workspace.is_none() || destination.place.folder().is_some() || destination.place.is_url(),
         "--to-workspace needs a working directory or a URL, not a file"
     );
-    let mut options = args.edit.options(Operation::Move, args.retype, settings)?;
+    let mut options = args.edit.options(settings)?;
     let selection = &args.edit.common.selection;
     let mut sources = selection.state_args(&args.edit.states)?;
     if !args.to_backend_config.is_empty() {
@@ -99,6 +100,6 @@ fn between_states(
     // A search for many states may come across the destination too.
     let routes = Vec::from_iter((0..states.len()).filter(|from| *from != to).map(|from| (from, Some(to))));
     ensure!(!routes.is_empty(), "--to-state names the state itself; leave it out to move within a state");
-    let proposer = ActionProposer::new(Operation::Move, vec![Part { routes, ..action.into() }]);
-    args.edit.finish(&pipeline, &proposer, pipeline.propose_and_check(&proposer, states)?)
+    proposer.parts[0].routes = routes;
+    args.edit.run_on(&pipeline, &proposer, states)
 }

@@ -8,9 +8,8 @@ use clap::Args;
 
 use super::args::{BackupArgs, MigrateArgs, WriteOptions, dry_run_goal};
 use super::console::Console;
-use super::reporter::Reporter;
 use crate::commands::repair::{MigrationProposer, Project};
-use crate::run::Pipeline;
+use crate::run::{Pipeline, SettingsFile};
 
 /// The arguments of `plan`.
 #[derive(Args)]
@@ -25,20 +24,13 @@ pub struct PlanArgs {
 pub fn run(
     PlanArgs { migrate: args, out }: &PlanArgs,
     backups: &BackupArgs,
-    project: &Project,
+    settings: SettingsFile,
 ) -> Result<ExitCode> {
-    let goal = dry_run_goal(out.as_deref())?;
-    let proposer = MigrationProposer { defers_inputs: out.is_some(), ..args.proposer(project, None)? };
-    let pipeline = Pipeline {
-        options: &args.options(
-            &WriteOptions { backups: backups.clone(), ..WriteOptions::default() },
-            project,
-            out.is_some(),
-        )?,
-        goal,
-        ui: &Console,
-    };
-    let states = args.common.find(&args.states, &pipeline)?;
-    let changes = pipeline.run(&proposer, states, &mut Reporter::new(args.common.format, goal, false))?;
-    Ok(args.common.exit_code(&changes, &proposer))
+    let (goal, project) = (dry_run_goal(out.as_deref())?, Project::load(settings, &args.choice.migrations)?);
+    let proposer = MigrationProposer { defers_inputs: out.is_some(), ..args.proposer(&project)? };
+    let write = WriteOptions { backups: backups.clone(), ..WriteOptions::default() };
+    let pipeline = Pipeline { options: &args.options(&write, &proposer, false)?, goal, ui: &Console };
+    let changes =
+        pipeline.propose_and_check(&proposer, args.common.selection.find_all(&args.states, &pipeline)?)?;
+    args.common.finish_or_save(&pipeline, &proposer, changes, out.as_deref())
 }

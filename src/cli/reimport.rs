@@ -6,8 +6,8 @@ use anyhow::{Result, ensure};
 use clap::Args;
 
 use super::args::EditArgs;
-use crate::address::AnyAddress;
-use crate::commands::refactor::Action;
+use crate::commands::Request;
+use crate::commands::refactor::REIMPORT;
 use crate::run::SettingsFile;
 
 /// The arguments of `reimport`.
@@ -29,10 +29,6 @@ pub fn run(args: &ReimportArgs, settings: &SettingsFile) -> Result<ExitCode> {
         args.id.as_ref().is_none_or(|id| !id.trim().is_empty()),
         "ID is empty; leave it out to use the id in the state"
     );
-    let address = AnyAddress::parse_instance(&args.address)?;
-    args.edit.run_action(
-        Action::Reimport { address, id: args.id.clone(), keeps_values: !args.no_keep },
-        false,
-        settings,
-    )
+    let request = Request::new(REIMPORT, [&args.address].into_iter().chain(&args.id));
+    args.edit.run(&request.with_switch("no-keep", args.no_keep), settings)
 }

@@ -6,8 +6,8 @@ use anyhow::Result;
 use clap::Args;
 
 use super::args::EditArgs;
-use crate::address::ProviderConfig;
-use crate::commands::refactor::Action;
+use crate::commands::Request;
+use crate::commands::refactor::REPLACE_PROVIDER;
 use crate::run::SettingsFile;
 
 /// The arguments of `replace-provider`.
@@ -26,6 +26,6 @@ pub struct ReplaceProviderArgs {
 }
 
 pub fn run(args: &ReplaceProviderArgs, settings: &SettingsFile) -> Result<ExitCode> {
-    let (from, to) = (ProviderConfig::parse(&args.from)?, ProviderConfig::parse(&args.to)?);
-    args.edit.run_action(Action::ReplaceProvider { from, to, targets: args.target.clone() }, false, settings)
+    args.edit
+        .run(&Request::new(REPLACE_PROVIDER, [&args.from, &args.to]).with("target", &args.target), settings)
 }

@@ -4,12 +4,12 @@ use std::collections::HashSet;
 
 use anyhow::Result;
 
-use super::args::Format;
+use super::format::Format;
 use super::{console, prompt};
 use crate::base::{count, printable};
-use crate::model::Operation;
+use crate::model::OperationKind;
 use crate::report::{Report, checkup, json, markdown, sarif, text, unified};
-use crate::run::{ChangeSet, Goal, Presenter};
+use crate::run::{ChangeSet, Goal, Pipeline, Presenter};
 
 /// The [`Presenter`] of every command but the session.
 pub struct Reporter {
@@ -22,10 +22,10 @@ pub struct Reporter {
 }
 
 impl Reporter {
-    pub fn new(format: Format, goal: Goal, auto_approve: bool) -> Self {
+    pub fn new(format: Format, Pipeline { goal, options, .. }: &Pipeline) -> Self {
         let is_stdout_taken =
             matches!(goal, Goal::Write { output: Some(path), .. } if path.as_os_str() == "-");
-        Reporter { format, is_stdout_taken, auto_approve, said: HashSet::new() }
+        Reporter { format, is_stdout_taken, auto_approve: options.consent.writes, said: HashSet::new() }
     }
 
     fn emit(&self, text: &str) -> Result<()> {
@@ -74,10 +74,10 @@ impl Presenter for Reporter {
         }
         let planned = pending.iter().map(|state| state.proposal.chosen().count()).sum();
         let states = count(pending.len(), "state");
-        let question = match changes.operation {
-            Operation::Restore => "Restore this backup?".into(),
-            Operation::Undo => format!("Undo the run in {states}?"),
-            other if other.is_action() => format!("Make {} in {states}?", count(planned, "change")),
+        let question = match changes.operation.kind {
+            OperationKind::WayBack if changes.undoes.is_some() => format!("Undo the run in {states}?"),
+            OperationKind::WayBack => "Restore this backup?".into(),
+            OperationKind::Edit => format!("Make {} in {states}?", count(planned, "change")),
             _ => format!("Patch {} in {states}?", count(planned, "finding")),
         };
         prompt::require_consent(&question).map(|()| true)

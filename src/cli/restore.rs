@@ -7,7 +7,7 @@ use anyhow::Result;
 use clap::Args;
 
 use super::args::{OneState, WriteArgs};
-use super::console::{self, Console};
+use super::console::{self, Console, exit_code};
 use super::reporter::Reporter;
 use crate::address::AddressPattern;
 use crate::backend::StateArg;
@@ -44,7 +44,8 @@ pub struct RestoreArgs {
 }
 
 pub fn run(args: &RestoreArgs, settings: &SettingsFile) -> Result<ExitCode> {
-    let options = args.write.options.options(&args.one.access, settings)?;
+    let consent = Consent { force: args.force, other_lineage: args.other_lineage, ..Consent::default() };
+    let options = args.write.options(&args.one.access, settings, consent)?;
     let pipeline = Pipeline {
         options: &options,
         goal: if args.dry_run { Goal::Show } else { Goal::WRITE_ALL },
@@ -56,7 +57,6 @@ pub fn run(args: &RestoreArgs, settings: &SettingsFile) -> Result<ExitCode> {
             .as_deref()
             .map_or(RestoreSource::Backup(args.backup.as_deref()), RestoreSource::Copy),
         targets: args.target.iter().map(|target| AddressPattern::new(target)).collect(),
-        consent: Consent { force: args.force, other_lineage: args.other_lineage, agreed: &[] },
     };
     let mut handle = options.one_state(&StateArg { may_be_new: args.from.is_some(), ..args.one.arg() })?;
     if args.from.is_none()
@@ -72,7 +72,7 @@ pub fn run(args: &RestoreArgs, settings: &SettingsFile) -> Result<ExitCode> {
             printable(&state.location)
         ));
     }
-    let mut reporter = Reporter::new(args.one.format.into(), pipeline.goal, args.write.auto_approve);
+    let mut reporter = Reporter::new(args.one.format.into(), &pipeline);
     let changes = pipeline.finish(proposer, changes, &mut reporter)?;
-    Ok(if changes.has_errors() { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+    Ok(exit_code(changes.has_errors()))
 }

@@ -6,7 +6,8 @@ use anyhow::Result;
 use clap::Args;
 
 use super::args::EditArgs;
-use crate::commands::refactor::Action;
+use crate::commands::Request;
+use crate::commands::refactor::RM;
 use crate::run::SettingsFile;
 
 /// The arguments of `rm`.
@@ -26,6 +27,10 @@ pub struct RemoveArgs {
 }
 
 pub fn run(args: &RemoveArgs, settings: &SettingsFile) -> Result<ExitCode> {
-    let action = Action::Remove { addresses: args.addresses.clone(), deposed: args.deposed.clone() };
-    args.edit.run_action(action, args.print_blocks, settings)
+    let request = Request::new(RM, &args.addresses).with("deposed", &args.deposed);
+    if args.print_blocks {
+        args.edit.print_blocks(&request, settings)
+    } else {
+        args.edit.run(&request, settings)
+    }
 }

@@ -1,6 +1,5 @@
 //! `tfstate-fix run`
 
-use std::collections::HashSet;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -8,10 +7,10 @@ use anyhow::{Context, Result, ensure};
 use clap::Args;
 
 use super::args::EditArgs;
-use crate::backend::StateArg;
-use crate::base::{distinct, name_of};
-use crate::commands::refactor::{Action, ActionFile, ActionProposer, tfmigrate};
-use crate::model::{ObjectionKind, Operation};
+use crate::base::name_of;
+use crate::commands::Request;
+use crate::commands::refactor::{ActionProposer, RUN};
+use crate::model::ObjectionKind;
 use crate::run::SettingsFile;
 
 /// The arguments of `run`.
@@ -28,7 +27,7 @@ pub struct RunArgs {
 }
 
 /// A value of `--agree` as the objection is named, which is by the last part of the file's path.
-fn consent(given: &str, files: &[PathBuf]) -> Result<String> {
+fn objection_name(given: &str, files: &[PathBuf]) -> Result<String> {
     let id = ObjectionKind::MayRepeat.id();
     let name =
         given.strip_prefix(id).and_then(|rest| rest.strip_prefix(':')).map(|path| name_of(path.as_ref()));
@@ -39,54 +38,21 @@ fn consent(given: &str, files: &[PathBuf]) -> Result<String> {
     ))
 }
 
-pub fn run(args: &RunArgs, settings: &SettingsFile) -> Result<ExitCode> {
-    let RunArgs { edit, .. } = args;
-    let mut files: Vec<_> = args.files.iter().map(|path| ActionFile::read(path)).collect::<Result<_>>()?;
-    let mut seen = HashSet::new();
-    files.retain(|file| seen.insert(file.part.file.as_ref().map(|id| id.sha256.clone())));
-
-    let common = &edit.common;
-    let names_states =
-        !edit.states.is_empty() || !common.selection.states_from.is_empty() || common.selection.recursive;
-    let options = edit.options(Operation::Run, false, settings)?;
-    let pipeline = edit.pipeline(&options)?;
-    let mut states = Vec::new();
-    let are_routed =
-        !names_states && !common.selection.all_workspaces && common.selection.workspace.is_none();
-    tfmigrate::look_up(&mut files, are_routed, &options)?;
-    if !are_routed {
+pub fn run(RunArgs { files, agree, edit }: &RunArgs, settings: &SettingsFile) -> Result<ExitCode> {
+    let mut proposer = ActionProposer::of(&Request::new(RUN, files.iter().map(|path| path.display())))?;
+    let mut options = edit.options(settings)?;
+    options.consent.agreed = agree.iter().map(|given| objection_name(given, files)).collect::<Result<_>>()?;
+    let (pipeline, selection) = (edit.pipeline(&options)?, &edit.common.selection);
+    let names_states = !edit.states.is_empty() || !selection.states_from.is_empty() || selection.recursive;
+    let states = if names_states || selection.all_workspaces || selection.workspace.is_some() {
+        let directories = proposer.unroute_files(&options)?;
         ensure!(
-            files.iter().all(|file| file.to_state.is_none()),
-            "a multi_state migration names its own states, so the flags cannot"
-        );
-        let own = distinct(files.iter().map(|file| PathBuf::from(file.state.place.location())));
-        ensure!(
-            names_states || own.len() == 1,
+            names_states || directories.len() == 1,
             "the files are for different directories, so name the states with --state"
         );
-        states = common.find(if names_states { &edit.states } else { &own }, &pipeline)?;
+        selection.find_all(if names_states { &edit.states } else { &directories }, &pipeline)?
     } else {
-        for ActionFile { part, state, to_state, .. } in &mut files {
-            // A first import may be what creates the state.
-            state.may_be_new = matches!(part.actions.first(), Some(Action::Import { .. }));
-            let mut find = |arg: &StateArg| {
-                ensure!(
-                    arg.place.folder().is_some(),
-                    "there is no directory {}; a file's directories start at the current one",
-                    arg.place.location()
-                );
-                pipeline.find_one(arg, &mut states)
-            };
-            let route = (find(state)?, to_state.as_ref().map(find).transpose()?);
-            ensure!(
-                route.1 != Some(route.0),
-                "from_dir and to_dir have the same state; use a \"state\" migration"
-            );
-            part.routes = vec![route];
-        }
-    }
-    let mut proposer = ActionProposer::new(Operation::Run, files.into_iter().map(|file| file.part).collect());
-    proposer.agreed =
-        Some(args.agree.iter().map(|given| consent(given, &args.files)).collect::<Result<_>>()?);
-    edit.finish(&pipeline, &proposer, pipeline.propose_and_check(&proposer, states)?)
+        proposer.route_files(&pipeline)?
+    };
+    edit.run_on(&pipeline, &proposer, states)
 }

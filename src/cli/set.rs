@@ -9,7 +9,8 @@ use clap::Args;
 use super::args::{EditArgs, ValueSource, value};
 use super::migrations;
 use crate::authoring::{NewMigration, scaffold};
-use crate::commands::edit::{Assignment, EditProposer, ValueEdit};
+use crate::commands::Request;
+use crate::commands::edit::{EditProposer, SET, UNSET};
 use crate::json::Path;
 use crate::run::SettingsFile;
 
@@ -82,16 +83,24 @@ fn assign(
     source: Option<ValueSource>,
     settings: &SettingsFile,
 ) -> Result<ExitCode> {
-    let path = Path::parse(&args.path).context("PATH")?;
+    Path::parse(&args.path).context("PATH")?;
     let file = args.save_as.as_ref().map(|id| NewMigration::place(id, args.migrations.as_deref(), settings));
     let file = file.transpose().context("--save-as")?;
-    let expected = value::expected_values(args.expect.as_deref(), args.expect_file.as_deref(), args.json)?;
+    let expected = value::expected_values(args.expect.as_deref(), args.expect_file.as_deref())?;
     // This may ask the user, so it comes after all that can be checked without it.
     let (value, came_hidden) = source.as_ref().map(value::new_value).transpose()?.unzip();
-    let is_secret = args.sensitive || came_hidden == Some(true) || args.expect_file.is_some();
-    let request = ValueEdit::Assign(Assignment { path, value, expected, creates, is_secret });
-    let (proposer, mut migration) = (EditProposer::new(request, &args.address), None);
-    let code = args.edit.run(&proposer, settings, |changes| {
+    let mut request = Request::new(if source.is_some() { SET } else { UNSET }, [&args.address, &args.path])
+        .with_switch("json", args.json)
+        .with_switch("create", creates)
+        .with_switch("sensitive", args.sensitive || args.expect_file.is_some())
+        .with("expect", expected);
+    if came_hidden == Some(true) {
+        request.secret = value;
+    } else {
+        request.arguments.extend(value);
+    }
+    let mut migration = None;
+    let code = args.edit.run_checked(&request, settings, |changes| {
         let text = args.save_as.as_ref().map(|id| {
             scaffold::of_edit(id, args.address.trim(), creates, &EditProposer::stats(changes).recorded)
         });

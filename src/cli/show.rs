@@ -8,7 +8,8 @@ use anyhow::{Context, Result};
 use clap::Args;
 use serde_json::{Value, json};
 
-use super::args::{AccessArgs, PlainFormat};
+use super::args::AccessArgs;
+use super::format::PlainFormat;
 use super::{console, list};
 use crate::backend::StateArg;
 use crate::base::printable_lines;

@@ -6,7 +6,8 @@ use anyhow::Result;
 use clap::Args;
 
 use super::args::EditArgs;
-use crate::commands::refactor::Action;
+use crate::commands::Request;
+use crate::model::Operation;
 use crate::run::SettingsFile;
 
 /// The arguments of `taint` and `untaint`.
@@ -19,6 +20,6 @@ pub struct TaintArgs {
     pub edit: EditArgs,
 }
 
-pub fn run(args: &TaintArgs, is_tainted: bool, settings: &SettingsFile) -> Result<ExitCode> {
-    args.edit.run_action(Action::Taint { addresses: args.addresses.clone(), is_tainted }, false, settings)
+pub fn run(args: &TaintArgs, operation: Operation, settings: &SettingsFile) -> Result<ExitCode> {
+    args.edit.run(&Request::new(operation, &args.addresses), settings)
 }

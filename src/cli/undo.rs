@@ -1,17 +1,18 @@
 //! `tfstate-fix undo`
 
-use std::num::NonZeroUsize;
 use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::Args;
 
-use super::args::{AccessArgs, PlainFormat, WriteArgs, batch};
-use super::console::{self, Console};
+use super::args::{AccessArgs, BatchArgs, WriteArgs};
+use super::console::{self, Console, exit_code};
+use super::format::PlainFormat;
 use super::reporter::Reporter;
 use crate::backend::Workspaces;
 use crate::base::printable;
-use crate::commands::recover::UndoProposer;
+use crate::commands::Request;
+use crate::commands::recover::{UNDO, UndoProposer};
 use crate::history::Runs;
 use crate::model::Consent;
 use crate::run::{Goal, Pipeline, RunOptions, SettingsFile, StateRun};
@@ -28,9 +29,8 @@ pub struct UndoArgs {
     /// Undo in spite of the objections that a run without this has shown
     #[arg(long)]
     pub force: bool,
-    /// How many states to work on at once
-    #[arg(short, long, value_name = "N", default_value = "8")]
-    pub jobs: NonZeroUsize,
+    #[command(flatten)]
+    pub batch: BatchArgs,
     /// The form of the report on standard output
     #[arg(long, value_enum, default_value_t, help_heading = "Report")]
     pub format: PlainFormat,
@@ -41,8 +41,9 @@ pub struct UndoArgs {
 }
 
 pub fn run(args: &UndoArgs, settings: &SettingsFile) -> Result<ExitCode> {
+    let consent = Consent { force: args.force, ..Consent::default() };
     let options =
-        RunOptions { batch: batch(args.jobs, None), ..args.write.options.options(&args.access, settings)? };
+        RunOptions { batch: args.batch.get(), ..args.write.options(&args.access, settings, consent)? };
     let pipeline = Pipeline {
         options: &options,
         goal: if args.dry_run { Goal::Show } else { Goal::WRITE_ALL },
@@ -62,19 +63,11 @@ pub fn run(args: &UndoArgs, settings: &SettingsFile) -> Result<ExitCode> {
     for state in &mut states {
         state.may_be_new = run.joint;
     }
-    let proposer = UndoProposer {
-        run: &run,
-        command: runs.undo_words(&run),
-        consent: Consent { force: args.force, ..Consent::default() },
-    };
+    let proposer = UndoProposer { run: &run, request: Request::new(UNDO, runs.undo_arguments(&run)) };
     let changes = pipeline.propose_and_check(&proposer, pipeline.find(&states, Workspaces::One)?)?;
     if !changes.has_errors() && !changes.states.iter().any(StateRun::is_pending) {
         console::say("There is nothing to undo: no state still has what that run wrote.\n");
     }
-    let changes = pipeline.finish(
-        &proposer,
-        changes,
-        &mut Reporter::new(args.format.into(), pipeline.goal, args.write.auto_approve),
-    )?;
-    Ok(if changes.has_errors() { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+    let changes = pipeline.finish(&proposer, changes, &mut Reporter::new(args.format.into(), &pipeline))?;
+    Ok(exit_code(changes.has_errors()))
 }

@@ -3,15 +3,15 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use clap::Args;
 
 use super::args::{AccessArgs, BackupArgs};
 use super::{console, prompt};
-use crate::backend::{Backend, LockSearch, StateArg};
+use crate::backend::{LockSearch, StateArg};
 use crate::base::{printable, shell_word};
+use crate::commands::recover::release_lock;
 use crate::run::SettingsFile;
-use crate::terraform::LockInfo;
 
 /// The arguments of `unlock`.
 #[derive(Args)]
@@ -30,13 +30,10 @@ pub struct UnlockArgs {
     pub auto_approve: bool,
     #[command(flatten)]
     pub access: AccessArgs,
-    // `doctor` prints this command with the flags of its own run.
-    #[command(flatten)]
-    pub backups: BackupArgs,
 }
 
 pub fn run(args: &UnlockArgs, settings: &SettingsFile) -> Result<ExitCode> {
-    let options = args.backups.options(&args.access, settings)?;
+    let options = BackupArgs::default().options(&args.access, settings)?;
     let handle =
         options.one_state(&StateArg { workspace: args.workspace.clone(), ..StateArg::to(&args.state) })?;
     let (backend, location) = (&*handle.backend, printable(&handle.location));
@@ -68,25 +65,11 @@ pub fn run(args: &UnlockArgs, settings: &SettingsFile) -> Result<ExitCode> {
                 "If that run is still going, the state can be damaged. Release its lock?",
             )?;
         }
-        release(backend, &holder)?;
+        release_lock(backend, &holder)?;
         console::print(
             "The lock is released. If an apply was cut short, run `tfstate-fix doctor` before the next one.\n",
         )
     };
     unlock().with_context(|| handle.location.clone())?;
     Ok(ExitCode::SUCCESS)
-}
-
-/// Looks before and after, since some servers release any lock, and some none.
-fn release(backend: &dyn Backend, holder: &LockInfo) -> Result<()> {
-    match backend.holder(LockSearch::Thorough)? {
-        None => return Ok(()),
-        Some(now) if now.id != holder.id => {
-            bail!("{now} has taken the lock meanwhile, so it was not released")
-        }
-        Some(_) => backend.break_lock(holder)?,
-    }
-    let is_held = backend.holder(LockSearch::Thorough)?.is_some_and(|now| now.id == holder.id);
-    ensure!(!is_held, "the backend has kept the lock. It may belong to a connection that is still open");
-    Ok(())
 }

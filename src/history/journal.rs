@@ -10,6 +10,7 @@ use crate::base::{PATCH_ENDING, name_of, portable_text};
 use crate::json::stored;
 use crate::model::{Finding, Operation, Origin, Proposal, Revision, RewindSource, Transfer};
 use crate::redact::{Change, KnownSecrets};
+use crate::sys;
 
 pub const FORMAT_VERSION: u64 = 1;
 
@@ -170,7 +171,7 @@ pub struct JournalTransfer {
 }
 
 fn current_directory() -> Option<String> {
-    std::env::current_dir().ok().map(|here| portable_text(&here))
+    sys::start_directory().map(|here| portable_text(&here))
 }
 
 /// The version of a file of actions.
@@ -247,6 +248,11 @@ impl Patched {
 }
 
 impl Record {
+    /// Whether the write was a restore or an undo.
+    pub fn is_way_back(&self) -> bool {
+        ["restore", "undo"].contains(&self.operation.as_str())
+    }
+
     /// `secrets` are those of the state, and of the backup that may replace it.
     pub fn of(operation: Operation, proposal: &Proposal, secrets: &KnownSecrets, audit: Audit) -> Self {
         let rewind = proposal.rewind.as_ref();
@@ -267,7 +273,7 @@ impl Record {
         let differences =
             differences.map(|difference| Patched::new(difference.subject(), &difference.changes, secrets));
         Record {
-            operation: operation.name().into(),
+            operation: operation.name.into(),
             lineage: proposal.patch.lineage.clone(),
             before_serial: proposal.patch.serial_before,
             after_serial: proposal.patch.serial_after,

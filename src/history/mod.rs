@@ -5,6 +5,7 @@ mod journal;
 mod owner;
 mod prune;
 mod runs;
+mod saved_plan;
 mod storage;
 mod store;
 mod stored_state;
@@ -17,6 +18,10 @@ mod written;
 pub use copies::{Copies, CopyKind, FoundCopy, StateCopy, errored_file, written_id};
 pub use journal::{Audit, Entry, EntryStatus, JournalTransfer, Patched, Record};
 pub use runs::{RunRecord, Runs};
+pub use saved_plan::{
+    SavedChange, SavedEdit, SavedEvidence, SavedMigration, SavedPart, SavedPlan, SavedReference,
+    SavedRequest, SavedState, SavedWorkdir,
+};
 pub use store::{BackupPlace, History};
 pub use stored_state::StoredState;
 pub use survey::{CopySummary, Survey, WholeCopy};

@@ -13,9 +13,9 @@ use super::store::{BackupPlace, OpenPlace};
 use super::stored_state::{StoredState, normalized};
 use super::write::next_id;
 use crate::backend::{Encryption, StateArg, StateHandle, StateResolver};
-use crate::base::{Limit, RUN_ENDING, decode, portable, quoted, sha256, shell_line, some_of};
+use crate::base::{Limit, RUN_ENDING, decode, portable, quoted, sha256, some_of};
 use crate::json::stored;
-use crate::sys;
+use crate::sys::{self, command_line};
 
 const FOLDER: &str = "runs";
 
@@ -207,12 +207,12 @@ impl Runs {
         self.storage.remove(&Runs::name(&record.id));
     }
 
-    /// The words of the command that undoes a run.
-    pub fn undo_words(&self, record: &RunRecord) -> Vec<String> {
-        [vec!["tfstate-fix".into(), "undo".into(), record.id.clone()], self.flags.clone()].concat()
+    /// The arguments of the `undo` that takes a run back.
+    pub fn undo_arguments(&self, record: &RunRecord) -> Vec<String> {
+        [vec![record.id.clone()], self.flags.clone()].concat()
     }
 
     pub fn undo_command(&self, record: &RunRecord) -> String {
-        shell_line(&self.undo_words(record))
+        command_line(&[vec!["undo".into()], self.undo_arguments(record)].concat())
     }
 }

@@ -6,8 +6,8 @@ use jiff::Timestamp;
 use super::journal::{Entry, EntryStatus, FORMAT_VERSION, JournalTransfer, Record};
 use super::store::{History, numbered};
 use crate::backend::{BackupReceipt, Content, Restamped, Snapshot, StateHandle};
-use crate::base::{join, sha256, shell_line};
-use crate::sys;
+use crate::base::{join, sha256};
+use crate::sys::{self, command_line};
 
 /// A write whose backup and journal entry are stored. Dropping it keeps both, and records an end that is not known.
 pub struct PendingWrite<'a> {
@@ -111,15 +111,15 @@ impl PendingWrite<'_> {
 
     pub fn backup(&self) -> Backup {
         let id = &self.entry.id;
-        let command = vec!["tfstate-fix".to_owned(), "restore".into()];
+
         let words = [
-            command,
+            vec!["restore".to_owned()],
             self.handle.arg.words(),
             vec!["--backup".into(), id.clone()],
             self.history.flags.clone(),
         ];
         // What was not a state cannot be restored as one.
-        let restore = self.entry.record.before_serial.map(|_| shell_line(&words.concat()));
+        let restore = self.entry.record.before_serial.map(|_| command_line(&words.concat()));
         // Restoring one side of a move would leave its resources in both states, or in neither.
         let undo = self.entry.record.transfer.as_ref().map_or(restore, JournalTransfer::undo);
         Backup {

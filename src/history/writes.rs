@@ -6,7 +6,6 @@ use anyhow::{Result, bail};
 
 use super::journal::{Entry, EntryStatus};
 use super::store::{History, Journal};
-use crate::model::Operation;
 use crate::redact::Hidden;
 
 impl History {
@@ -75,12 +74,12 @@ pub fn standing(writes: &[Entry]) -> Vec<&Entry> {
 /// The paths whose values these writes masked, which every later comparison hides too.
 pub fn hidden_by<'e>(entries: impl IntoIterator<Item = &'e Entry>) -> Hidden {
     // A way back only repeats what other writes masked, or hides every value.
-    let is_way_back = |entry: &&Entry| {
-        matches!(Operation::named(&entry.record.operation), Some(Operation::Restore | Operation::Undo))
-    };
+
     let mut hidden = Hidden::default();
-    for patch in
-        entries.into_iter().filter(|entry| !is_way_back(entry)).flat_map(|entry| &entry.record.patches)
+    for patch in entries
+        .into_iter()
+        .filter(|entry| !entry.record.is_way_back())
+        .flat_map(|entry| &entry.record.patches)
     {
         if !patch.sensitive_paths.is_empty() {
             hidden.paths.entry(patch.object()).or_default().extend_from_slice(&patch.sensitive_paths);

@@ -90,7 +90,7 @@ impl Catalogue {
     /// The names of all variables that its migrations and the storage checks take.
     pub fn variable_names(&self) -> Vec<&str> {
         let variables = self.migrations.iter().flat_map(|migration| &migration.variables);
-        distinct(variables.map(|variable| variable.name.as_str()).chain([StorageCheck::VARIABLE]))
+        distinct(variables.map(|variable| variable.name.as_str()).chain([crate::model::KEEP]))
     }
 
     pub fn get(&self, id: &str) -> Result<&Migration> {

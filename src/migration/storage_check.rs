@@ -14,9 +14,6 @@ pub enum StorageCheck {
 }
 
 impl StorageCheck {
-    /// The variable with which the user chooses between copies.
-    pub const VARIABLE: &str = "keep";
-
     pub fn all() -> impl Iterator<Item = Self> {
         [Self::Damaged, Self::Conflict, Self::Errored, Self::WrongDigest, Self::StrayFile].into_iter()
     }

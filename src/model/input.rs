@@ -80,3 +80,9 @@ pub fn with_several_keys<'u>(
     }
     keys.into_iter().find(|(_, keys)| keys.len() > 1)
 }
+
+/// The first of `given` that is one of `choices`, as that spells it. White space does not count.
+pub fn first_choice(given: &[String], choices: &[String]) -> Option<String> {
+    let bare = |text: &str| text.split_whitespace().collect::<String>();
+    given.iter().find_map(|given| choices.iter().find(|choice| bare(choice) == bare(given))).cloned()
+}

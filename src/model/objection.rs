@@ -1,4 +1,4 @@
-//! A reason not to write, and the consent that answers it.
+//! A reason not to write.
 
 /// A harm that a write may do. It stops the write unless the user has answered it by name. `-y` answers none.
 #[derive(Clone)]
@@ -30,16 +30,6 @@ pub enum ObjectionKind {
     SidesUnknown,
     /// A file of actions may have run before, and a second run would change the state again.
     MayRepeat,
-}
-
-/// What the flags of a run agree to.
-#[derive(Clone, Copy, Default)]
-pub struct Consent<'a> {
-    /// `--force`, which answers every objection but that to another lineage.
-    pub force: bool,
-    pub other_lineage: bool,
-    /// The values of `--agree`.
-    pub agreed: &'a [String],
 }
 
 impl ObjectionKind {
@@ -74,18 +64,5 @@ impl Objection {
     pub fn name(&self) -> String {
         let id = self.kind.id();
         self.subject.as_ref().map_or(id.into(), |subject| format!("{id}:{subject}"))
-    }
-
-    /// The flag that answers it in a command that has `--agree`.
-    pub fn agree_flag(&self) -> String {
-        format!("--agree={}", self.name())
-    }
-}
-
-impl Consent<'_> {
-    pub fn answers(&self, objection: &Objection) -> bool {
-        let by_flag =
-            if objection.kind == ObjectionKind::OtherLineage { self.other_lineage } else { self.force };
-        by_flag || self.agreed.contains(&objection.name())
     }
 }

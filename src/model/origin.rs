@@ -14,92 +14,41 @@ impl Origin {
     pub fn name(&self) -> &str {
         match self {
             Origin::Migration(revision) => &revision.id,
-            Origin::Command(operation) => operation.name(),
+            Origin::Command(operation) => operation.name,
         }
     }
 }
 
-/// What a run does to its states.
+/// What a run does to its states. Each command defines its own.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Operation {
-    Apply,
-    Doctor,
-    Set,
-    Unset,
-    Adopt,
-    Restore,
-    Undo,
-    /// It never writes.
-    List,
-    Move,
-    Remove,
-    Taint,
-    Untaint,
-    ReplaceProvider,
-    Reimport,
-    /// Only an action of `run`.
-    Import,
-    Run,
+pub struct Operation {
+    /// The name of the command. The journal and saved plans store it, so it never changes.
+    pub name: &'static str,
+    pub kind: OperationKind,
+    /// Whether the command may run Terraform without `--verify`, and so has a use for `--plan-arg`.
+    pub runs_terraform: bool,
+}
+
+/// Who decides what a run changes.
+#[derive(Clone, Copy, PartialEq)]
+pub enum OperationKind {
+    /// Migrations find the faults, and the user agrees to their findings.
+    Repair,
+    /// The user names each change.
+    Edit,
+    /// A copy of the state has the content.
+    WayBack,
+    /// Nothing is written.
+    Look,
 }
 
 impl Operation {
-    const ALL: [Self; 15] = [
-        Self::Apply,
-        Self::Doctor,
-        Self::Set,
-        Self::Unset,
-        Self::Adopt,
-        Self::Restore,
-        Self::Undo,
-        Self::Move,
-        Self::Remove,
-        Self::Taint,
-        Self::Untaint,
-        Self::ReplaceProvider,
-        Self::Reimport,
-        Self::Import,
-        Self::Run,
-    ];
-
-    pub fn named(name: &str) -> Option<Self> {
-        Self::ALL.into_iter().find(|known| known.name() == name)
+    pub const fn new(name: &'static str, kind: OperationKind) -> Self {
+        Operation { name, kind, runs_terraform: false }
     }
 
-    /// Whether it carries out actions on whole instances. Reports call those changes, and not findings.
-    pub fn is_action(self) -> bool {
-        !matches!(
-            self,
-            Self::Apply
-                | Self::Doctor
-                | Self::Set
-                | Self::Unset
-                | Self::Adopt
-                | Self::Restore
-                | Self::Undo
-                | Self::List
-        )
-    }
-
-    /// The name of its command. The journal and saved plans store it, so it never changes.
-    pub fn name(self) -> &'static str {
-        match self {
-            Operation::Apply => "apply",
-            Operation::Doctor => "doctor",
-            Operation::Set => "set",
-            Operation::Unset => "unset",
-            Operation::Adopt => "adopt",
-            Operation::Restore => "restore",
-            Operation::Undo => "undo",
-            Operation::List => "list",
-            Operation::Move => "mv",
-            Operation::Remove => "rm",
-            Operation::Taint => "taint",
-            Operation::Untaint => "untaint",
-            Operation::ReplaceProvider => "replace-provider",
-            Operation::Reimport => "reimport",
-            Operation::Import => "import",
-            Operation::Run => "run",
-        }
+    pub const fn running_terraform(self) -> Self {
+        Operation { runs_terraform: true, ..self }
     }
 }
 

@@ -1,7 +1,7 @@
 //! What a command proposes for one state: findings to review, and a patch for those that were chosen.
 
+use std::any::Any;
 use std::path::PathBuf;
-use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use jiff::Timestamp;
@@ -13,9 +13,7 @@ use super::intent::PlanCheck;
 use super::objection::Objection;
 use super::rewind::Rewind;
 use crate::address::ObjectAddress;
-use crate::commands::edit::AssignStats;
-use crate::commands::inspect::Row;
-use crate::evidence::{Need, PlanJson};
+use crate::evidence::Need;
 use crate::state::{MOST_CHANGES, Patch};
 
 /// What a proposer makes of one state.
@@ -44,28 +42,12 @@ pub struct Proposal {
     pub is_unusable: bool,
     /// The checksum of the `errored.tfstate` that the patch takes in.
     pub errored_sha256: Option<String>,
-    pub details: Details,
+    /// What the command has learnt of this state, for its look at the run as a whole. Only that command knows the type.
+    pub details: Option<Box<dyn Any + Send + Sync>>,
     /// What the plan of the current state does, if that plan is the evidence of a command other than `doctor`.
     pub standing: Option<Standing>,
     /// Set by `doctor`.
     pub checkup: Option<Checkup>,
-}
-
-/// What one proposer has learnt of one state, for its look at the run as a whole.
-#[derive(Default)]
-pub enum Details {
-    #[default]
-    None,
-    /// What `list` has found, and why its condition could be judged for no instance, if so.
-    Listing { rows: Vec<Row>, unjudged: Option<String> },
-    /// What `set`, `unset` or `adopt` has reached.
-    Edit(AssignStats),
-    /// The arguments that matched nothing here, each with the error for a run in which it matches nowhere.
-    Misses(Vec<(String, String)>),
-    /// The last plan that `doctor` made, if it creates or destroys anything.
-    Plan(Arc<PlanJson>),
-    /// The journal has no write of the run that is to be undone.
-    NotInJournal,
 }
 
 /// The part that a state has in a move between states.
@@ -114,7 +96,7 @@ impl Proposal {
         Ok(())
     }
 
-    /// Whether it has nothing to show that could name a secret. The rows of `list` are masked already.
+    /// Whether it has nothing to show that could name a secret. Its details must be masked already.
     pub fn is_silent(&self) -> bool {
         self.findings.is_empty()
             && self.warnings.is_empty()
@@ -122,9 +104,12 @@ impl Proposal {
             && self.rewind.is_none()
     }
 
-    /// The instances that `list` has found.
-    pub fn rows(&self) -> &[Row] {
-        if let Details::Listing { rows, .. } = &self.details { rows } else { &[] }
+    pub fn with_details(self, details: impl Any + Send + Sync) -> Self {
+        Proposal { details: Some(Box::new(details)), ..self }
+    }
+
+    pub fn details<T: Any>(&self) -> Option<&T> {
+        self.details.as_ref()?.downcast_ref()
     }
 
     /// The findings that are to be patched.

@@ -9,7 +9,7 @@ use super::prover::{PlanRequest, PlanSource};
 use super::*;
 use crate::address::{AddressPattern, InstanceAddress};
 use crate::commands::edit::{Assignment, ValueArg, ValueEdit};
-use crate::commands::refactor::{Action, Importer, MoveRequest, Step, Subject, propose_actions};
+use crate::commands::refactor::{Action, Importer, MoveRule, Step, Subject, propose_actions};
 use crate::evidence::Evidence;
 use crate::json::Path;
 use crate::model::{Finding, PlanCheck, Standing};
@@ -81,13 +81,13 @@ fn set(name: &str, value: &str) -> Action {
     let (path, value) = (Path::key("triggers_replace"), Some(ValueArg::Text(value.into())));
     let assignment = Assignment { path, value, expected: Vec::new(), creates: false, is_secret: false };
     Action::Edit {
-        request: ValueEdit::Assign(assignment),
+        edit: ValueEdit::Assign(assignment),
         address: AddressPattern::new(&format!("terraform_data.{name}")),
     }
 }
 
 fn mv(from: &str, to: &str) -> Action {
-    Action::Move(MoveRequest::new(&format!("terraform_data.{from}"), &format!("terraform_data.{to}")))
+    Action::Move(MoveRule::new(&format!("terraform_data.{from}"), &format!("terraform_data.{to}")))
 }
 
 /// The findings of the actions on the recorded state, their trial, and what the judge has against them.

@@ -5,7 +5,6 @@ use serde_json::{Value, json};
 use super::style::{BOLD, paint};
 use crate::base::printable;
 use crate::history::{CopyKind, CopySummary, Entry, EntryStatus, StateCopy};
-use crate::model::Operation;
 
 /// The entries, which come oldest first, are shown newest first.
 pub fn text(location: &str, storage: &str, entries: &[Entry], deleted: &[&str]) -> String {
@@ -86,7 +85,7 @@ pub fn json(location: &str, entries: &[Entry], page: Option<&CopyPage>) -> Value
 fn entry(entry: &Entry, is_deleted: bool) -> String {
     let record = &entry.record;
     let what = match &record.restored {
-        Some(backup) if record.operation == Operation::Restore.name() => format!("restore of {backup}"),
+        Some(backup) if record.is_way_back() => format!("restore of {backup}"),
         _ => match (&record.restored_from, &record.undid) {
             (Some(copy), _) => format!("restore from {copy}"),
             (_, Some(write)) => format!("undo of {write}"),

@@ -7,7 +7,7 @@ use super::value::{is_mask, lines, one_line};
 use super::{Report, StateReport};
 use crate::address::InstanceAddress;
 use crate::base::{printable, quoted};
-use crate::commands::inspect::Row;
+use crate::commands::inspect::{Row, rows_of};
 use crate::json::pretty_json;
 use crate::run::ChangeSet;
 
@@ -16,7 +16,7 @@ pub fn text(changes: &ChangeSet, names_states: bool) -> String {
     let mut out = String::new();
     for state in &changes.states {
         let start = if names_states { format!("{}\t", printable(&state.location)) } else { String::new() };
-        for Row { address, values } in state.proposal.rows() {
+        for Row { address, values } in rows_of(state) {
             let cell = |value: &Option<Value>| match value {
                 None => "(absent)".into(),
                 Some(Value::String(text)) if !text.is_empty() && !text.contains(['\t', '\n']) => {
@@ -43,7 +43,7 @@ pub fn json(changes: &ChangeSet, columns: &[String]) -> String {
     let states =
         changes.states.iter().zip(&report.states).map(|(state, StateReport { location, error, .. })| {
             let json = json!({"location": location, "instances": [], "error": error});
-            with(json, "instances", state.proposal.rows().iter().map(row).collect())
+            with(json, "instances", rows_of(state).iter().map(row).collect())
         });
     pretty_json(&with(
         json!({"format_version": FORMAT_VERSION, "states": [], "error": report.error}),

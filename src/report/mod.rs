@@ -25,7 +25,9 @@ use std::collections::BTreeMap;
 pub use finding::{FindingReport, Outcome};
 pub use style::{BOLD, GREEN, RED, YELLOW, field, paint, wrap};
 
-use crate::model::{About, Checkup, Ignored, Operation, Proposal, Rewind, RewindSource, RuledOut, Standing};
+use crate::model::{
+    About, Checkup, Ignored, OperationKind, Proposal, Rewind, RewindSource, RuledOut, Standing,
+};
 use crate::redact::{Change, Difference, DifferenceAction, KnownSecrets};
 use crate::run::{ChangeSet, Stage, StateRun, Written};
 
@@ -177,13 +179,12 @@ impl<'a> From<&'a ChangeSet> for Report<'a> {
     fn from(changes: &'a ChangeSet) -> Self {
         let ChangeSet { migrations, not_states, warnings, .. } = changes;
         let mut states = Vec::from_iter(changes.states.iter().map(StateReport::from));
-        let (mut error, is_restore) = (
-            changes.error.as_ref().map(|error| format!("{error:#}")),
-            changes.operation == Operation::Restore,
-        );
+        let mut error = changes.error.as_ref().map(|error| format!("{error:#}"));
+        let is_way_back = changes.operation.kind == OperationKind::WayBack;
         // A restore has one state, and its errors are that state's.
         if let [state] = &mut states[..]
-            && is_restore
+            && is_way_back
+            && changes.undoes.is_none()
             && error.is_some()
         {
             state.error = error.take();
@@ -197,8 +198,8 @@ impl<'a> From<&'a ChangeSet> for Report<'a> {
             unchecked: changes.unchecked,
             run: changes.run.as_ref().map(|run| (run.record.id.as_str(), run.undo.as_str())),
             is_group: changes.run.as_ref().is_some_and(|run| run.record.joint),
-            is_restore: is_restore || changes.operation == Operation::Undo,
-            is_action: changes.operation.is_action(),
+            is_restore: is_way_back,
+            is_action: changes.operation.kind == OperationKind::Edit,
         }
     }
 }

@@ -208,9 +208,11 @@ impl StateRun {
 
     pub fn fail(&mut self, error: &anyhow::Error) {
         let mut message = self.secrets.mask_keys(&format!("{error:#}"));
-        let is_lost = error.downcast_ref().is_some_and(StateError::is_damage)
-            || matches!(error.downcast_ref(), Some(BackendError::Missing));
-        if is_lost && !message.contains("doctor") {
+        // The error of an unfinished write names its way back itself.
+        let is_damage = |error: &StateError| error.is_damage() && !matches!(error, StateError::Unfinished);
+        if error.downcast_ref().is_some_and(is_damage)
+            || matches!(error.downcast_ref(), Some(BackendError::Missing))
+        {
             message += ". `tfstate-fix doctor` finds the best way to bring a state back, and `tfstate-fix restore --from` takes a copy of your own";
         }
         self.stage = match error.downcast_ref() {

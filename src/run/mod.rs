@@ -16,15 +16,15 @@ mod settings_file;
 mod target_match;
 mod ui;
 
-pub use batch::Batch;
+pub use batch::{Batch, Job};
 pub use change_set::{ChangeSet, Stage, StateRun};
 pub use commit::Written;
 pub use evidence::{EvidenceFiles, GatheredEvidence, GivenEvidence};
 pub use group::{Group, MoveRecord};
 pub use loaded::{Loaded, configured_workdir, has_configuration};
 pub use options::{Gathering, Goal, NamedCopy, RunOptions, unreadable};
-pub use pipeline::{Pipeline, Search};
-pub use proposer::{Cancelled, Proposer};
+pub use pipeline::Pipeline;
+pub use proposer::{Cancelled, Profile, Proposer};
 pub use settings_file::SettingsFile;
 pub use target_match::match_targets;
 pub use ui::{Presenter, Ui};

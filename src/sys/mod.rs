@@ -9,6 +9,7 @@ pub mod git;
 pub mod interrupt;
 mod large_file;
 pub mod process;
+mod start;
 #[cfg(unix)]
 mod unix;
 #[cfg(windows)]
@@ -27,6 +28,7 @@ pub use platform::files::{
 };
 pub use platform::user::{could_be_planted, who};
 pub use platform::{file_lock, program_path};
+pub use start::{command_line, from_start, start_directory};
 #[cfg(unix)]
 use unix as platform;
 #[cfg(windows)]

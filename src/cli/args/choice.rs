@@ -7,15 +7,15 @@ use clap::Args;
 use jiff::Timestamp;
 
 use super::common::CommonArgs;
-use super::variables;
+use super::variables::resolve_variables;
 use super::write::WriteOptions;
 use crate::address::AddressPattern;
 use crate::base::parse_time;
 use crate::cli::console;
 use crate::commands::repair::{MigrationProposer, Project};
 use crate::evidence::ProviderVersion;
-use crate::model::Operation;
-use crate::run::{Gathering, GivenEvidence, RunOptions};
+use crate::model::{Consent, KEEP};
+use crate::run::{GivenEvidence, RunOptions};
 use crate::sys;
 
 /// The arguments of a command that runs migrations.
@@ -66,31 +66,26 @@ pub struct ChoiceArgs {
 }
 
 impl MigrateArgs {
-    /// The options of `plan`, `apply` and the session.
-    pub fn options(&self, write: &WriteOptions, project: &Project, is_saved: bool) -> Result<RunOptions> {
-        self.common.check_verify_arg(Operation::Apply)?;
-        self.options_with(write, project, self.common.gathering(is_saved))
-    }
-
-    pub fn options_with(
+    /// The options of a run of `proposer`. With `writes`, it does not ask before it writes.
+    pub fn options(
         &self,
         write: &WriteOptions,
-        project: &Project,
-        gathering: Gathering,
+        proposer: &MigrationProposer,
+        writes: bool,
     ) -> Result<RunOptions> {
         let evidence =
             GivenEvidence::read(self.common.evidence_files(), self.choice.provider_version.clone())?;
-        self.common.options(write, &project.settings, evidence, gathering)
+        self.common.options(
+            write,
+            &proposer.project.settings,
+            evidence,
+            Consent { writes, ..proposer.consent.clone() },
+        )
     }
 
-    /// `now` is the time of a saved plan.
-    pub fn proposer<'a>(
-        &'a self,
-        project: &'a Project,
-        now: Option<Timestamp>,
-    ) -> Result<MigrationProposer<'a>> {
+    pub fn proposer<'a>(&'a self, project: &'a Project) -> Result<MigrationProposer<'a>> {
         let (choice, catalogue) = (&self.choice, &project.catalogue);
-        let now = now.or(choice.now).unwrap_or_else(sys::now);
+
         for stated in &choice.provider_version {
             let mut named = catalogue.migrations.iter().flat_map(|migration| &migration.selector.providers);
             if !named.any(|provider| provider.agrees_with(&stated.provider)) {
@@ -100,17 +95,25 @@ impl MigrateArgs {
                 ));
             }
         }
+        let inputs = resolve_variables(&self.states, &self.common.plans, catalogue)?;
+        let consent = Consent {
+            suspected: choice.include_suspected,
+            migrations: choice.only.clone(),
+            agreed: choice.agree.clone(),
+            kept: inputs.choices(KEEP),
+            ..Consent::default()
+        };
         Ok(MigrationProposer {
             project,
-            inputs: variables::resolve(self, catalogue)?,
+            inputs,
+            consent,
             migrations: catalogue.choose(&choice.only, &choice.skip)?,
-            only: &choice.only,
+
             skip: &choice.skip,
-            agreed: &choice.agree,
+
             named: choice.only.clone(),
             targets: choice.target.iter().map(|target| AddressPattern::new(target)).collect(),
-            now,
-            include_suspected: choice.include_suspected,
+            now: choice.now.unwrap_or_else(sys::now),
             defers_inputs: false,
             uses_ignores: !choice.no_ignore,
             keeps_ruled_out: self.common.verbose,

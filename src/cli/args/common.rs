@@ -1,35 +1,25 @@
 //! Which states a run takes, with what evidence, and how it reports.
 
-use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Result, bail, ensure};
-use clap::{Args, ValueEnum};
+use anyhow::{Result, bail};
+use clap::Args;
 
 use super::plan_flags::PlanFlags;
-use super::selection::Selection;
+use super::selection::StateSelection;
 use super::write::{AccessArgs, WriteOptions};
 use crate::backend::Place;
-use crate::model::{Finding, Operation};
+use crate::cli::console;
+use crate::cli::format::Format;
+use crate::cli::reporter::Reporter;
+use crate::commands::repair::APPLY;
+use crate::commands::{Replayable, Request, save_plan};
+use crate::model::{Consent, with_several_keys};
 use crate::run::{
-    Batch, ChangeSet, EvidenceFiles, Gathering, GivenEvidence, Goal, Pipeline, Proposer, RunOptions,
-    SettingsFile, Stage, StateRun,
+    ChangeSet, EvidenceFiles, GivenEvidence, Goal, Pipeline, Proposer, RunOptions, SettingsFile, Stage,
+    StateRun,
 };
-
-/// Each is a thread.
-const MAX_JOBS: usize = 256;
-
-/// The forms of a report.
-#[derive(Clone, Copy, Default, PartialEq, ValueEnum)]
-pub enum Format {
-    #[default]
-    Text,
-    Diff,
-    Markdown,
-    Json,
-    Sarif,
-}
 
 /// The flags that migrations and edits share.
 #[derive(Args)]
@@ -49,13 +39,8 @@ pub struct CommonArgs {
     #[command(flatten)]
     pub plans: PlanFlags,
     #[command(flatten)]
-    pub selection: Selection,
-    /// How many states to work on at once
-    #[arg(short, long, value_name = "N", default_value = "8", help_heading = "Many states")]
-    pub jobs: NonZeroUsize,
-    /// Start no more states once this many have failed or were locked
-    #[arg(long, value_name = "N", help_heading = "Many states")]
-    pub max_failures: Option<NonZeroUsize>,
+    pub selection: StateSelection,
+
     #[command(flatten)]
     pub access: AccessArgs,
     /// The form of the report on standard output
@@ -70,17 +55,13 @@ pub struct CommonArgs {
 }
 
 /// The goal of a run that writes no state, and saves its plan if `--out` names a file.
-pub fn dry_run_goal(out: Option<&Path>) -> Result<Goal<'_>> {
+pub fn dry_run_goal(out: Option<&Path>) -> Result<Goal<'static>> {
     let Some(path) = out else { return Ok(Goal::Show) };
     match Place::parse(path) {
         Place::Standard => bail!("--out takes a file; the report has standard output"),
         Place::Url(_) => bail!("--out takes a file, and not a URL"),
-        Place::Path(_) => Ok(Goal::Save(path)),
+        Place::Path(_) => Ok(Goal::Save),
     }
-}
-
-pub fn batch(jobs: NonZeroUsize, max_failures: Option<NonZeroUsize>) -> Batch {
-    Batch { jobs: jobs.get().min(MAX_JOBS), failures_left: max_failures.map_or(usize::MAX, usize::from) }
 }
 
 impl CommonArgs {
@@ -97,57 +78,61 @@ impl CommonArgs {
         write: &WriteOptions,
         settings: &SettingsFile,
         evidence: GivenEvidence,
-        gathering: Gathering,
+        consent: Consent,
     ) -> Result<RunOptions> {
         let plan_arguments = self.plans.arguments()?;
-        if self.verify || gathering == Gathering::NeedsPlan || self.plans.has_plan_arg() {
-            plan_arguments.check()?;
-        }
         let mut options = write.options(&self.access, settings)?;
         options.resolver.access.plan_arguments = plan_arguments;
         Ok(RunOptions {
-            batch: batch(self.jobs, self.max_failures),
+            batch: self.selection.batch.get(),
             evidence,
-            gathering,
             verify: self.verify,
+            consent,
             ..options
         })
     }
 
-    /// Fails if `--verify-arg` is given to a command that has no use for it.
-    pub fn check_verify_arg(&self, operation: Operation) -> Result<()> {
-        ensure!(
-            self.verify
-                || !self.plans.has_plan_arg()
-                || matches!(
-                    operation,
-                    Operation::Reimport | Operation::Run | Operation::Doctor | Operation::Adopt
-                ),
-            "--verify-arg needs --verify, and so does --plan-arg"
-        );
-        Ok(())
+    /// Takes the proposals of a run through the rest of the pipeline, and saves them if `out` names a file.
+    pub fn finish_or_save(
+        &self,
+        pipeline: &Pipeline,
+        proposer: &dyn Replayable,
+        changes: ChangeSet,
+        out: Option<&Path>,
+    ) -> Result<ExitCode> {
+        let changes = pipeline.finish(proposer, changes, &mut Reporter::new(self.format, pipeline))?;
+        if let Some(path) = out {
+            save_plan(path, proposer, &changes, pipeline.options)?;
+            if let Some((name, keys)) = with_several_keys(changes.input_uses()) {
+                let per = keys.values().find_map(|input| input.per.as_deref()).unwrap_or_default();
+                console::warn(&format!(
+                    "this plan needs {name} for more than one {per}, so `apply` will need a map in a --var-file"
+                ));
+            }
+            let command = Request::of(APPLY).with("plan", [path.display()]).line();
+            console::say(&format!("\nSaved the plan. To apply exactly this:\n  {command}\n"));
+        }
+        Ok(self.exit_code(&changes, pipeline.options))
     }
 
-    /// What `--verify` gathers. A saved plan is applied with the evidence of its files, and so is made with only that.
-    pub fn gathering(&self, is_saved: bool) -> Gathering {
-        if self.verify && !is_saved { Gathering::ForProof } else { Gathering::Nothing }
-    }
-
-    pub fn find(&self, states: &[PathBuf], pipeline: &Pipeline) -> Result<Vec<StateRun>> {
-        self.selection.find(&self.selection.state_args(states)?, pipeline)
+    /// Takes states through the whole pipeline.
+    pub fn run(
+        &self,
+        pipeline: &Pipeline,
+        proposer: &dyn Proposer,
+        states: Vec<StateRun>,
+    ) -> Result<ExitCode> {
+        let changes = pipeline.run(proposer, states, &mut Reporter::new(self.format, pipeline))?;
+        Ok(self.exit_code(&changes, pipeline.options))
     }
 
     /// 1 after an error, or while `doctor` sees a plan fail. With `--detailed-exitcode`, 2 while a finding remains that the flags include.
-    pub fn exit_code(&self, changes: &ChangeSet, proposer: &dyn Proposer) -> ExitCode {
-        let is_included =
-            |finding: &Finding| proposer.migrations().is_none_or(|all| all.policy().includes(finding));
+    fn exit_code(&self, changes: &ChangeSet, options: &RunOptions) -> ExitCode {
         let has_remaining = |state: &StateRun| {
             let is_written = matches!(state.stage, Stage::Written(_));
-            state
-                .proposal
-                .findings
-                .iter()
-                .any(|finding| (finding.not_patched.is_some() || !is_written) && is_included(finding))
+            state.proposal.findings.iter().any(|finding| {
+                (finding.not_patched.is_some() || !is_written) && options.consent.includes(finding)
+            })
         };
         if changes.has_errors() || changes.states.iter().any(StateRun::has_failing_plan) {
             ExitCode::FAILURE

@@ -6,14 +6,16 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::Args;
 
-use super::common::{CommonArgs, Format, dry_run_goal};
+use super::common::{CommonArgs, dry_run_goal};
 use super::write::CommitArgs;
-use crate::cli::console::{self, Console};
+use crate::cli::console::{self, Console, exit_code};
+use crate::cli::format::Format;
 use crate::cli::reporter::Reporter;
-use crate::commands::refactor::{Action, ActionProposer};
-use crate::model::Operation;
+use crate::commands::refactor::ActionProposer;
+use crate::commands::{Replayable, Request, proposer_of};
+use crate::model::Consent;
 use crate::report::{Report, blocks};
-use crate::run::{ChangeSet, Gathering, GivenEvidence, Goal, Pipeline, Proposer, RunOptions, SettingsFile};
+use crate::run::{ChangeSet, GivenEvidence, Goal, Pipeline, RunOptions, SettingsFile, StateRun};
 
 /// The flags that every edit takes.
 #[derive(Args)]
@@ -34,27 +36,11 @@ pub struct EditArgs {
 }
 
 impl EditArgs {
-    /// `retypes` says that it is an action which needs the schemas.
-    pub fn options(
-        &self,
-        operation: Operation,
-        retypes: bool,
-        settings: &SettingsFile,
-    ) -> Result<RunOptions> {
+    pub fn options(&self, settings: &SettingsFile) -> Result<RunOptions> {
         let EditArgs { common, commit, .. } = self;
-        common.check_verify_arg(operation)?;
-        let gathering = match operation {
-            Operation::Adopt if common.plan_json.is_none() => Gathering::NeedsPlan,
-            _ if retypes => Gathering::Schemas,
-            _ if operation.is_action() => Gathering::Nothing,
-            _ => common.gathering(self.out.is_some()),
-        };
-        common.options(
-            &commit.write.options,
-            settings,
-            GivenEvidence::read(common.evidence_files(), Vec::new())?,
-            gathering,
-        )
+        let evidence = GivenEvidence::read(common.evidence_files(), Vec::new())?;
+        let consent = Consent { writes: commit.write.auto_approve, ..Consent::default() };
+        common.options(&commit.write.options, settings, evidence, consent)
     }
 
     pub fn pipeline<'a>(&'a self, options: &'a RunOptions) -> Result<Pipeline<'a>> {
@@ -66,51 +52,49 @@ impl EditArgs {
         Ok(Pipeline { options, goal, ui: &Console })
     }
 
-    /// Takes an edit through the pipeline. `check` is a last look at the planned edit, and its error stops every write.
-    pub fn run(
+    /// Takes an edit through the pipeline.
+    pub fn run(&self, request: &Request, settings: &SettingsFile) -> Result<ExitCode> {
+        self.run_checked(request, settings, |_| Ok(()))
+    }
+
+    /// The same, where `check` is a last look at the proposals. Its error stops every write.
+    pub fn run_checked(
         &self,
-        proposer: &dyn Proposer,
+        request: &Request,
         settings: &SettingsFile,
         check: impl FnOnce(&ChangeSet) -> Result<()>,
     ) -> Result<ExitCode> {
-        let options = self.options(proposer.operation(), proposer.needs_schemas(), settings)?;
+        let (proposer, options) = (proposer_of(request)?, self.options(settings)?);
         let pipeline = self.pipeline(&options)?;
-        let mut changes = pipeline.propose_and_check(proposer, self.common.find(&self.states, &pipeline)?)?;
+        let states = self.common.selection.find_all(&self.states, &pipeline)?;
+        let mut changes = pipeline.propose_and_check(&*proposer, states)?;
         let checked = check(&changes);
         changes.stop_on(checked);
-        self.finish(&pipeline, proposer, changes)
+        self.common.finish_or_save(&pipeline, &*proposer, changes, self.out.as_deref())
     }
 
-    /// Takes a planned edit through the rest of the pipeline.
-    pub fn finish(
+    /// Takes an edit through the pipeline, on states that the command has found itself.
+    pub fn run_on(
         &self,
         pipeline: &Pipeline,
-        proposer: &dyn Proposer,
-        changes: ChangeSet,
+        proposer: &dyn Replayable,
+        states: Vec<StateRun>,
     ) -> Result<ExitCode> {
-        let mut reporter = Reporter::new(self.common.format, pipeline.goal, self.commit.write.auto_approve);
-        Ok(self.common.exit_code(&pipeline.finish(proposer, changes, &mut reporter)?, proposer))
+        let changes = pipeline.propose_and_check(proposer, states)?;
+        self.common.finish_or_save(pipeline, proposer, changes, self.out.as_deref())
     }
 
-    /// Carries out one action on each state or, with `prints_blocks`, prints the blocks that do the same.
-    pub fn run_action(
-        &self,
-        action: Action,
-        prints_blocks: bool,
-        settings: &SettingsFile,
-    ) -> Result<ExitCode> {
-        let mut proposer = ActionProposer::new(action.operation(), vec![action.into()]);
-        if !prints_blocks {
-            return self.run(&proposer, settings, |_| Ok(()));
-        }
+    /// Prints the blocks that do the same as an action.
+    pub fn print_blocks(&self, request: &Request, settings: &SettingsFile) -> Result<ExitCode> {
+        let (mut proposer, options) = (ActionProposer::of(request)?, self.options(settings)?);
         proposer.prints_blocks = true;
-        let options = self.options(proposer.operation(), false, settings)?;
         let pipeline = Pipeline { options: &options, goal: Goal::Show, ui: &Console };
-        let changes = pipeline.propose_and_check(&proposer, self.common.find(&self.states, &pipeline)?)?;
-        Reporter::new(Format::Text, pipeline.goal, false).problems(&Report::from(&changes));
+        let changes = pipeline
+            .propose_and_check(&proposer, self.common.selection.find_all(&self.states, &pipeline)?)?;
+        Reporter::new(Format::Text, &pipeline).problems(&Report::from(&changes));
         if changes.error.is_none() {
             console::print(&blocks::render(&changes))?;
         }
-        Ok(if changes.has_errors() { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+        Ok(exit_code(changes.has_errors()))
     }
 }

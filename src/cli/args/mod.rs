@@ -11,9 +11,9 @@ mod variables;
 mod write;
 
 pub use choice::MigrateArgs;
-pub use common::{CommonArgs, Format, batch, dry_run_goal};
+pub use common::{CommonArgs, dry_run_goal};
 pub use edit::EditArgs;
-pub use one_state::{OneState, PlainFormat};
-pub use selection::Selection;
+pub use one_state::OneState;
+pub use selection::{BatchArgs, StateSelection};
 pub use value::ValueSource;
 pub use write::{AccessArgs, BackupArgs, CommitArgs, WriteArgs, WriteOptions};

@@ -2,11 +2,11 @@
 
 use std::path::PathBuf;
 
-use clap::{Args, ValueEnum};
+use clap::Args;
 
-use super::common::Format;
 use super::write::AccessArgs;
 use crate::backend::StateArg;
+use crate::cli::format::PlainFormat;
 
 /// The arguments that name one state.
 #[derive(Args)]
@@ -24,22 +24,8 @@ pub struct OneState {
     pub access: AccessArgs,
 }
 
-/// The forms of a report that has no findings.
-#[derive(Clone, Copy, Default, PartialEq, ValueEnum)]
-pub enum PlainFormat {
-    #[default]
-    Text,
-    Json,
-}
-
 impl OneState {
     pub fn arg(&self) -> StateArg {
         StateArg { workspace: self.workspace.clone(), ..StateArg::to(&self.state) }
-    }
-}
-
-impl From<PlainFormat> for Format {
-    fn from(format: PlainFormat) -> Self {
-        if format == PlainFormat::Json { Format::Json } else { Format::Text }
     }
 }

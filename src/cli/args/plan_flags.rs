@@ -24,7 +24,7 @@ struct Flags {
     #[arg(long, value_name = "FILE", help_heading = "Evidence and inputs")]
     var_file: Vec<PathBuf>,
     /// Another argument for the plans that are run, as in --plan-arg=-target=module.db
-    #[arg(long, visible_alias = "verify-arg", value_name = "ARG", allow_hyphen_values = true)]
+    #[arg(long, value_name = "ARG", allow_hyphen_values = true)]
     #[arg(help_heading = "Evidence and inputs")]
     plan_arg: Vec<String>,
     /// How long one plan may take. It is then stopped, and the entries that it was waiting for are named
@@ -64,10 +64,6 @@ impl Args for PlanFlags {
 }
 
 impl PlanFlags {
-    pub fn has_plan_arg(&self) -> bool {
-        !self.flags.plan_arg.is_empty()
-    }
-
     pub fn variable_files(&self) -> &[PathBuf] {
         &self.flags.var_file
     }

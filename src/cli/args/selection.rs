@@ -1,5 +1,6 @@
 //! Which states a command takes, beyond its STATE arguments.
 
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
@@ -8,12 +9,12 @@ use clap::builder::NonEmptyStringValueParser;
 
 use crate::backend::{StateArg, Workspaces, narrow_organization, read_list};
 use crate::base::{Limit, decode};
-use crate::run::{Pipeline, Search, StateRun};
+use crate::run::{Batch, Pipeline, StateRun};
 use crate::sys;
 
 /// The flags that add workspaces, lists and whole trees.
 #[derive(Args)]
-pub struct Selection {
+pub struct StateSelection {
     /// A working directory's workspace, in place of its current one
     #[arg(long, value_name = "NAME", help_heading = "Choosing")]
     pub workspace: Option<String>,
@@ -32,17 +33,51 @@ pub struct Selection {
     /// Of hcp://HOST/ORG/, only the workspaces in this project
     #[arg(long, value_name = "NAME", value_parser = NonEmptyStringValueParser::new(), help_heading = "Many states")]
     pub project: Option<String>,
+    #[command(flatten)]
+    pub batch: BatchArgs,
 }
 
-impl Selection {
+/// The flags that say how a run works through many states.
+#[derive(Args)]
+pub struct BatchArgs {
+    /// How many states to work on at once
+    #[arg(short, long, value_name = "N", default_value = "8", help_heading = "Many states")]
+    jobs: NonZeroUsize,
+    /// Start no more states once this many have failed or were locked
+    #[arg(long, value_name = "N", help_heading = "Many states")]
+    max_failures: Option<NonZeroUsize>,
+}
+
+impl BatchArgs {
+    pub fn get(&self) -> Batch {
+        // Each job is a thread.
+        const MOST_JOBS: usize = 256;
+        Batch {
+            jobs: self.jobs.get().min(MOST_JOBS),
+            failures_left: self.max_failures.map_or(usize::MAX, usize::from),
+        }
+    }
+}
+
+impl StateSelection {
     pub fn workspaces(&self) -> Workspaces {
         if self.all_workspaces { Workspaces::All } else { Workspaces::One }
+    }
+
+    /// Whether the flags alone can make several states of one argument.
+    pub fn widens(&self) -> bool {
+        self.recursive || self.all_workspaces
+    }
+
+    /// The states of the STATE arguments and of these flags.
+    pub fn find_all(&self, states: &[PathBuf], pipeline: &Pipeline) -> Result<Vec<StateRun>> {
+        self.find(&self.state_args(states)?, pipeline)
     }
 
     /// The states that `args` name or, with `--recursive`, that lie below them.
     pub fn find(&self, args: &[StateArg], pipeline: &Pipeline) -> Result<Vec<StateRun>> {
         if self.recursive {
-            pipeline.search(args, self.workspaces(), Search::WHOLE_TREE)
+            pipeline.search(args, self.workspaces(), usize::MAX)
         } else {
             pipeline.find(args, self.workspaces())
         }

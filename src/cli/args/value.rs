@@ -5,14 +5,11 @@
 use std::io::IsTerminal;
 use std::path::Path;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use dialoguer::Password;
 
 use crate::base::{Limit, decode, invisible_end};
 use crate::cli::{console, prompt};
-use crate::commands::edit::ValueArg;
-use crate::json::{Allowance, describe_error};
-use crate::state::MOST_VALUES;
 use crate::sys;
 
 /// Where a value comes from.
@@ -25,7 +22,7 @@ pub struct ValueSource<'a> {
 }
 
 /// The new value, and whether it came the way that a secret does.
-pub fn new_value(source: &ValueSource) -> Result<(ValueArg, bool)> {
+pub fn new_value(source: &ValueSource) -> Result<(String, bool)> {
     let (text, is_secret) = match (source.argument, source.file) {
         (_, Some(file)) => (from_file(file, source).context("--value-file")?, true),
         (Some("-"), _) if !std::io::stdin().is_terminal() => (piped(source).context("standard input")?, true),
@@ -49,27 +46,17 @@ pub fn new_value(source: &ValueSource) -> Result<(ValueArg, bool)> {
              JSON string, with --json"
         );
     }
-    let value = parse(text, source.is_json).context("VALUE")?;
-    Ok((if is_secret { value.into_content() } else { value }, is_secret))
+    Ok((text, is_secret))
 }
 
 /// The values that count as the expected one. That of a file does with its last line break and without.
-pub fn expected_values(argument: Option<&str>, file: Option<&Path>, is_json: bool) -> Result<Vec<ValueArg>> {
+pub fn expected_values(argument: Option<&str>, file: Option<&Path>) -> Result<Vec<String>> {
     let mut texts = Vec::from_iter(argument.map(str::to_owned));
     if let Some(file) = file {
         let text = sys::read_text(file, Limit::SOURCE).and_then(filled).context("--expect-file")?;
         texts = vec![without_last_break(&text).to_owned(), text];
     }
-    texts.into_iter().map(|text| parse(text, is_json).context("the expected value")).collect()
-}
-
-pub fn parse(text: String, is_json: bool) -> Result<ValueArg> {
-    if !is_json {
-        return Ok(ValueArg::Text(text));
-    }
-    let invalid = |error| anyhow!("not valid JSON: {}; a string needs double quotes", describe_error(&error));
-    Allowance::check(MOST_VALUES, &text)?;
-    serde_json::from_str(&text).map(ValueArg::Json).map_err(invalid)
+    Ok(texts)
 }
 
 fn standard_input(source: &ValueSource) -> Result<Vec<u8>> {

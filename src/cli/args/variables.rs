@@ -2,18 +2,20 @@
 //!
 //! No message here repeats what the user gave, since a mistyped secret can end up in any part of it.
 
+use std::path::PathBuf;
+
 use anyhow::{Result, anyhow, ensure};
 use serde_json::{Map, Value};
 
-use super::choice::MigrateArgs;
+use super::plan_flags::PlanFlags;
 use crate::commands::repair::Inputs;
 use crate::migration::Catalogue;
 use crate::terraform::GivenArgument;
 
-pub fn resolve(args: &MigrateArgs, catalogue: &Catalogue) -> Result<Inputs> {
+pub fn resolve_variables(states: &[PathBuf], plans: &PlanFlags, catalogue: &Catalogue) -> Result<Inputs> {
     let variables = || catalogue.migrations.iter().flat_map(|migration| &migration.variables);
     let names = catalogue.variable_names();
-    for path in args.states.iter().chain(args.common.plans.variable_files()).filter(|path| !path.exists()) {
+    for path in states.iter().chain(plans.variable_files()).filter(|path| !path.exists()) {
         if let Some(name) = names.iter().find(|name| path.to_string_lossy().starts_with(&format!("{name}=")))
         {
             anyhow::bail!("{name}=… stands where a file belongs; write --var before it");
@@ -27,7 +29,7 @@ pub fn resolve(args: &MigrateArgs, catalogue: &Catalogue) -> Result<Inputs> {
             values.insert(name.to_string(), value.into());
         }
     }
-    let arguments = args.common.plans.arguments()?;
+    let arguments = plans.arguments()?;
     for given in &arguments.given {
         if let GivenArgument::File(file) = given {
             values.extend(file.values.clone().into_iter().filter(|(name, _)| names.contains(&name.as_str())));

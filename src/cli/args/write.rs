@@ -9,7 +9,9 @@ use anyhow::{Context, Result};
 use clap::{ArgAction, Args};
 
 use crate::backend::{Access, Config, Place, StateResolver};
-use crate::run::{Batch, Gathering, GivenEvidence, Goal, RunOptions, SettingsFile};
+use crate::commands::operations;
+use crate::model::Consent;
+use crate::run::{Batch, GivenEvidence, Goal, RunOptions, SettingsFile};
 use crate::sys;
 
 /// The flags of a command that writes what it has planned.
@@ -90,6 +92,21 @@ impl CommitArgs {
     }
 }
 
+impl WriteArgs {
+    /// The options of a run on one state, without evidence. `consent` is that of the command's own flags.
+    pub fn options(
+        &self,
+        access: &AccessArgs,
+        settings: &SettingsFile,
+        consent: Consent,
+    ) -> Result<RunOptions> {
+        Ok(RunOptions {
+            consent: Consent { writes: self.auto_approve, ..consent },
+            ..self.options.options(access, settings)?
+        })
+    }
+}
+
 impl WriteOptions {
     /// The options of a run on one state, without evidence.
     pub fn options(&self, access: &AccessArgs, settings: &SettingsFile) -> Result<RunOptions> {
@@ -127,7 +144,8 @@ impl BackupArgs {
             backups,
             backup_settings: self.backup_dir.is_none().then(|| settings.clone()),
             evidence: GivenEvidence::default(),
-            gathering: Gathering::Nothing,
+            consent: Consent::default(),
+            operations: operations(),
             verify: false,
             reason: None,
         })

@@ -13,7 +13,7 @@ use crate::cli::{console, prompt};
 use crate::commands::repair::MigrationProposer;
 use crate::model::NotPatchedReason;
 use crate::report::{Report, text};
-use crate::run::{Goal, Pipeline, Presenter, Search, StateRun, configured_workdir};
+use crate::run::{Goal, Pipeline, Presenter, StateRun, configured_workdir};
 use crate::terraform::{Workdir, data_folder};
 
 /// How far below the current directory a session looks. Terragrunt has `live/account/region/stage/group/unit`, and the
@@ -72,9 +72,9 @@ pub fn states(
     // A first look, so that the menu can say where the findings are.
     let look = Pipeline { goal: Goal::Show, ..*pipeline };
     let found = if has_nearby {
-        look.search(&named, workspaces, Search { depth: DEPTH, ..Search::WHOLE_TREE })?
+        look.search(&named, workspaces, DEPTH)?
     } else if common.selection.recursive {
-        look.search(&named, workspaces, Search::WHOLE_TREE)?
+        look.search(&named, workspaces, usize::MAX)?
     } else {
         look.find(&named, workspaces)?
     };

@@ -9,16 +9,16 @@ use dialoguer::{Input, Password, Select};
 use crate::address::ObjectAddress;
 use crate::base::printable;
 use crate::cli::{console, prompt};
-use crate::commands::repair::{Decision, Inputs, MigrationProposer, ReviewedProposer, Reviewer};
+use crate::commands::repair::{Decision, Inputs, ReviewedProposer, Reviewer};
 use crate::migration::Migration;
 use crate::model::{
-    Consent, Effect, Finding, Input as Needed, InputUse, NotPatched, NotPatchedReason, Operation, Proposal,
+    Consent, Effect, Finding, Input as Needed, InputUse, KEEP, NotPatched, NotPatchedReason, Proposal,
     Verdict, missing_inputs,
 };
 use crate::redact::Change;
 use crate::report::migrations::explanation;
 use crate::report::{BOLD, FindingReport, field, paint, text};
-use crate::run::{Cancelled, ChangeSet, Loaded, Proposer};
+use crate::run::{Cancelled, ChangeSet, Loaded, Profile, Proposer, RunOptions, StateRun, Ui};
 
 /// An item of the menu for a finding.
 #[derive(Clone, Copy, PartialEq)]
@@ -52,6 +52,7 @@ impl<'a> InterviewProposer<'a> {
         let interview = Interview {
             migrations: &migrations.migrations,
             inputs: migrations.inputs.clone(),
+            consent: migrations.consent.clone(),
             ..Interview::default()
         };
         InterviewProposer { proposer, interview: Mutex::new(interview) }
@@ -66,8 +67,12 @@ impl<'a> InterviewProposer<'a> {
 }
 
 impl Proposer for InterviewProposer<'_> {
-    fn operation(&self) -> Operation {
-        self.proposer.operation()
+    fn profile(&self) -> Profile<'_> {
+        Profile { is_interactive: true, ..self.proposer.profile() }
+    }
+
+    fn prepare(&self, states: &[StateRun], ui: &dyn Ui) -> Result<()> {
+        self.proposer.prepare(states, ui)
     }
 
     fn propose(&self, loaded: &mut Loaded) -> Result<Proposal> {
@@ -77,33 +82,17 @@ impl Proposer for InterviewProposer<'_> {
         self.proposer.propose_with(loaded, &mut *interview)
     }
 
-    fn check(&self, changes: &mut ChangeSet) -> Result<()> {
-        self.proposer.relate(changes);
+    fn check(&self, changes: &mut ChangeSet, options: &RunOptions) -> Result<()> {
+        self.proposer.relate(changes, options);
         // The session has checked them already, on more states than these.
-        if self.runs_terraform() {
+        if self.profile().makes_plans {
             changes.check_targets(&self.proposer.base().targets, "--target")?;
         }
         self.proposer.base().inputs.check_single_values(changes.input_uses())
     }
 
-    fn migrations(&self) -> Option<&MigrationProposer<'_>> {
-        Some(self.proposer.base())
-    }
-
-    fn runs_terraform(&self) -> bool {
-        self.proposer.runs_terraform()
-    }
-
-    fn consent(&self) -> Consent<'_> {
-        self.proposer.consent()
-    }
-
     fn command_with(&self, loaded: &Loaded, proposal: &Proposal) -> Option<String> {
         self.proposer.command_with(loaded, proposal)
-    }
-
-    fn is_interactive(&self) -> bool {
-        true
     }
 }
 
@@ -112,6 +101,7 @@ impl Proposer for InterviewProposer<'_> {
 struct Interview<'a> {
     migrations: &'a [&'a Migration],
     inputs: Inputs,
+    consent: Consent,
     /// By variable and key, so that each is asked for once.
     asked_for: HashSet<(String, Option<String>)>,
     /// Migrations to patch without asking, each up to the verdict at which the user said so.
@@ -236,6 +226,7 @@ impl Interview<'_> {
             prompt::ask(|| menu.max_length(15).interact_opt())?.and_then(|index| input.choices.get(index));
         if let Some(choice) = choice {
             self.inputs.choose(&input.name, choice);
+            self.consent.kept = self.inputs.choices(KEEP);
         }
         Ok(choice.is_some())
     }
@@ -254,6 +245,10 @@ impl Interview<'_> {
 impl Reviewer for Interview<'_> {
     fn inputs(&self) -> &Inputs {
         &self.inputs
+    }
+
+    fn consent(&self) -> &Consent {
+        &self.consent
     }
 
     fn review(&mut self, finding: &Finding, uses: &[InputUse]) -> Result<Decision> {

@@ -14,8 +14,9 @@ use choose::Chosen;
 use interview::InterviewProposer;
 use summary::Summary;
 
-use super::args::{CommonArgs, Format, MigrateArgs, WriteOptions};
-use super::console::{self, Console};
+use super::args::{CommonArgs, MigrateArgs, WriteOptions};
+use super::console::{self, Console, exit_code};
+use super::format::Format;
 use super::prompt;
 use crate::backend::Workspaces;
 use crate::base::count;
@@ -23,7 +24,7 @@ use crate::commands::doctor::DoctorProposer;
 use crate::commands::repair::{Project, ReviewedProposer};
 use crate::model::{Effect, NotPatchedReason};
 use crate::report::{BOLD, FindingReport, Outcome, Report, StateReport, checkup, paint, text, wrap};
-use crate::run::{Cancelled, ChangeSet, Gathering, Goal, Pipeline, Stage, StateRun};
+use crate::run::{Cancelled, ChangeSet, Goal, Pipeline, SettingsFile, Stage, StateRun};
 use crate::sys::interrupt;
 
 const NOTHING_WRITTEN: &str = "Nothing was written.\n";
@@ -36,11 +37,12 @@ pub fn is_possible(args: &CommonArgs) -> bool {
         && std::io::stdout().is_terminal()
 }
 
-pub fn run(args: &MigrateArgs, write: &WriteOptions, project: &Project) -> Result<ExitCode> {
-    let migrations = args.proposer(project, None)?;
+pub fn run(args: &MigrateArgs, write: &WriteOptions, settings: SettingsFile) -> Result<ExitCode> {
+    let project = Project::load(settings, &args.choice.migrations)?;
+    let migrations = args.proposer(&project)?;
     let pipeline =
-        Pipeline { options: &args.options(write, project, false)?, goal: Goal::WRITE_ALL, ui: &Console };
-    let mut summary = Summary::new();
+        Pipeline { options: &args.options(write, &migrations, false)?, goal: Goal::WRITE_ALL, ui: &Console };
+    let mut summary = Summary::new(&pipeline);
     let Chosen { states, has_failed, examinable } =
         choose::states(args, &migrations, &pipeline, &mut summary.0)?;
     let Some(has_failed) =
@@ -57,11 +59,10 @@ pub fn run(args: &MigrateArgs, write: &WriteOptions, project: &Project) -> Resul
     {
         return Ok(ExitCode::SUCCESS);
     }
-    let options = args.options_with(write, project, Gathering::Nothing)?;
-    let pipeline = Pipeline { options: &options, ..pipeline };
+
     go_through(
         &pipeline,
-        &DoctorProposer::new(&migrations, &options),
+        &DoctorProposer { migrations: &migrations },
         pipeline.find(&examinable, Workspaces::One)?,
     )
 }
@@ -72,11 +73,7 @@ pub fn go_through(
     proposer: &dyn ReviewedProposer,
     states: Vec<StateRun>,
 ) -> Result<ExitCode> {
-    Ok(exit_code(interview(pipeline, proposer, states, &mut Summary::new())?.unwrap_or(false)))
-}
-
-fn exit_code(has_failed: bool) -> ExitCode {
-    if has_failed { ExitCode::FAILURE } else { ExitCode::SUCCESS }
+    Ok(exit_code(interview(pipeline, proposer, states, &mut Summary::new(pipeline))?.unwrap_or(false)))
 }
 
 /// Whether anything has failed. `None` if the user quit before anything had.

@@ -3,19 +3,20 @@
 use anyhow::Result;
 
 use crate::base::{count, printable};
-use crate::cli::args::Format;
+use crate::cli::format::Format;
 use crate::cli::reporter::Reporter;
 use crate::cli::{console, prompt};
-use crate::model::{NotPatchedReason, Operation};
+use crate::commands::repair::DOCTOR;
+use crate::model::NotPatchedReason;
 use crate::report::{BOLD, Outcome, Report, StateReport, checkup, paint, text, wrap};
-use crate::run::{ChangeSet, Goal, Presenter};
+use crate::run::{ChangeSet, Pipeline, Presenter};
 
 /// The [`Presenter`] of a session. The user has seen each diff already, so it only lists the answers.
 pub struct Summary(pub Reporter);
 
 impl Summary {
-    pub fn new() -> Self {
-        Summary(Reporter::new(Format::Text, Goal::WRITE_ALL, false))
+    pub fn new(pipeline: &Pipeline) -> Self {
+        Summary(Reporter::new(Format::Text, pipeline))
     }
 }
 
@@ -33,7 +34,7 @@ impl Presenter for Summary {
 
     fn approve(&mut self, changes: &ChangeSet) -> Result<bool> {
         let (report, mut out) = (Report::from(changes), format!("\n{}\n", paint(BOLD, "Summary")));
-        if report.findings().next().is_none() && changes.operation == Operation::Doctor {
+        if report.findings().next().is_none() && changes.operation == DOCTOR {
             console::say(&if report.has_errors() {
                 String::new()
             } else {

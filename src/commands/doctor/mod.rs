@@ -2,6 +2,7 @@
 
 mod examination;
 mod logic;
+mod moves;
 mod printed;
 
 use std::sync::Arc;
@@ -9,17 +10,18 @@ use std::sync::Arc;
 use anyhow::{Context, Result, anyhow, ensure};
 use examination::{Examination, Examined};
 use logic::LossExplainer;
-pub use printed::Commands;
-use printed::suggest_moves;
+use moves::suggest_moves;
+use printed::Commands;
 
-use super::repair::{MigrationProposer, ReviewedProposer, Reviewer, Storage};
+use super::repair::{DOCTOR, MigrationProposer, ReviewedProposer, Reviewer, Storage};
 use crate::backend::{BackendError, StateHandle};
 use crate::evidence::{Evidence, Need, PlanJson, Schemas};
-use crate::model::{Checkup, Consent, Details, Finding, Operation, Proposal};
+use crate::model::{Checkup, Finding, Proposal};
 use crate::proof::{PlanCache, PlanMaker, Prover};
 use crate::redact::KnownSecrets;
 use crate::run::{
-    ChangeSet, GatheredEvidence, Loaded, Proposer, RunOptions, Ui, configured_workdir, remote_variables,
+    ChangeSet, GatheredEvidence, Gathering, Loaded, Profile, Proposer, RunOptions, StateRun, Ui,
+    configured_workdir, remote_variables,
 };
 use crate::state::{State, StateError};
 use crate::terraform::{Caching, Workdir};
@@ -29,44 +31,39 @@ const NO_WAY_BACK: &str = ". doctor found no whole copy, and nothing to salvage.
 
 /// The proposer that runs the migrations with evidence from Terraform, and proves their patch with real plans.
 pub struct DoctorProposer<'a> {
-    migrations: &'a MigrationProposer<'a>,
-    options: &'a RunOptions,
+    pub migrations: &'a MigrationProposer<'a>,
 }
 
-impl<'a> DoctorProposer<'a> {
-    pub fn new(migrations: &'a MigrationProposer<'a>, options: &'a RunOptions) -> Self {
-        DoctorProposer { migrations, options }
-    }
-
-    fn commands<'c>(&'c self, handle: &'c StateHandle) -> Commands<'c> {
-        Commands { migrations: self.migrations, options: self.options, handle }
+impl DoctorProposer<'_> {
+    fn commands<'c>(&'c self, handle: &'c StateHandle, options: &'c RunOptions) -> Commands<'c> {
+        Commands { migrations: self.migrations, options, handle }
     }
 
     /// The schemas, or why there are none.
-    fn schemas(&self, maker: &PlanMaker) -> Result<Arc<Schemas>, String> {
+    fn schemas(maker: &PlanMaker, options: &RunOptions) -> Result<Arc<Schemas>, String> {
         let gathered = || maker.schemas(Caching::All).map(Arc::new);
-        let schemas = self.options.evidence.schemas.clone().map_or_else(gathered, Ok);
+        let schemas = options.evidence.schemas.clone().map_or_else(gathered, Ok);
         schemas.map_err(|error| maker.secrets().scrub(&format!("{error:#}")))
     }
 
     fn examine(
         &self,
         (handle, workdir): (&StateHandle, &Workdir),
-        (ui, cache): (&dyn Ui, &PlanCache),
+        (options, ui, cache): (&RunOptions, &dyn Ui, &PlanCache),
         (state, is_new): (&State, bool),
         reviewer: &mut dyn Reviewer,
     ) -> Result<Proposal> {
         ensure!(
-            self.options.evidence.files.plan_json.is_none(),
+            options.evidence.files.plan_json.is_none(),
             "doctor makes its own plans in a working directory, so leave --plan-json out, or name the state's file"
         );
-        let maker = self.options.plan_maker("doctor", (handle, workdir), !is_new, ui);
+        let maker = options.plan_maker("doctor", (handle, workdir), !is_new, ui);
         let maker =
             maker.context("no plan can be made here; `tfstate-fix plan` checks the state without one")?;
         let prover = Prover { source: &maker, state: state.text, cache };
         // This comes first, since the schemas of a directory that needs `init` are those of the copy.
         prover.current()?;
-        let schemas = self.schemas(&maker);
+        let schemas = Self::schemas(&maker, options);
         let gathered = GatheredEvidence {
             plan: None,
             schemas: schemas.clone().ok(),
@@ -74,12 +71,11 @@ impl<'a> DoctorProposer<'a> {
             lock_file: maker.runner.lock_file(),
             will_verify: true,
         };
-        let evidence =
-            |plan| self.options.evidence.about(handle, &GatheredEvidence { plan, ..gathered.clone() });
-        let commands = self.commands(handle);
+        let evidence = |plan| options.evidence.about(handle, &GatheredEvidence { plan, ..gathered.clone() });
+        let commands = self.commands(handle, options);
         let Examined { mut proposal, plan } =
             self.migrations.with_context(handle, &evidence(None)?, |context| {
-                let (policy, command) = (self.migrations.policy(), &|words: &[&str]| commands.edit(words));
+                let (policy, command) = (self.migrations.policy(), &|request| commands.line(request));
                 Examination { maker: &maker, prover, context, policy, evidence: &evidence, command }
                     .run(state, reviewer)
             })?;
@@ -95,14 +91,16 @@ impl<'a> DoctorProposer<'a> {
         let may_have_moves = |plan: &Arc<PlanJson>| {
             plan.changes.iter().any(|own| own.may_have_left() || own.may_have_arrived())
         };
-        proposal.details = plan.filter(may_have_moves).map_or(Details::None, Details::Plan);
-        Ok(proposal)
+        Ok(match plan.filter(may_have_moves) {
+            Some(plan) => proposal.with_details(plan),
+            None => proposal,
+        })
     }
 
     /// What can be said of a file or a URL, with the evidence that the flags give.
     fn examine_alone(
         &self,
-        handle: &StateHandle,
+        (handle, options): (&StateHandle, &RunOptions),
         state: &State,
         evidence: &Evidence,
         reviewer: &mut dyn Reviewer,
@@ -110,10 +108,10 @@ impl<'a> DoctorProposer<'a> {
         let mut proposal = self
             .migrations
             .with_context(handle, evidence, |context| self.migrations.migrate(state, context, reviewer))?;
-        let commands = self.commands(handle);
+        let commands = self.commands(handle, options);
         let found: Vec<&Finding> = proposal.findings.iter().collect();
         let losses = evidence.plan.as_ref().map(|plan| {
-            let (command, now) = (&|words: &[&str]| commands.edit(words), self.migrations.now);
+            let (command, now) = (&|request| commands.line(request), self.migrations.now);
             let explainer = LossExplainer {
                 state,
                 evidence,
@@ -151,10 +149,9 @@ impl ReviewedProposer for DoctorProposer<'_> {
     }
 
     fn propose_with(&self, loaded: &mut Loaded, reviewer: &mut dyn Reviewer) -> Result<Proposal> {
-        let Loaded { handle, snapshot, ui, plans, .. } = *loaded;
-        let commands = self.commands(handle);
-        let mut storage = Storage { migrations: self.migrations, command: &|words| commands.on_state(words) }
-            .examine(loaded, reviewer)?;
+        let Loaded { handle, snapshot, options, ui, plans, .. } = *loaded;
+        let commands = self.commands(handle, options);
+        let mut storage = Storage { migrations: self.migrations }.examine(loaded, reviewer)?;
         let is_missing = snapshot.bytes.is_empty() && !handle.file().is_some_and(|file| file.exists());
         if storage.is_unusable
             || !storage.patch.is_empty()
@@ -183,8 +180,10 @@ impl ReviewedProposer for DoctorProposer<'_> {
                 state,
                 &self.migrations.targets,
                 |state, evidence| match configured_workdir(handle) {
-                    Some(workdir) => self.examine((handle, workdir), (ui, plans), (state, is_new), reviewer),
-                    None => self.examine_alone(handle, state, evidence, reviewer),
+                    Some(workdir) => {
+                        self.examine((handle, workdir), (options, ui, plans), (state, is_new), reviewer)
+                    }
+                    None => self.examine_alone((handle, options), state, evidence, reviewer),
                 },
             )?;
         proposal.prepend(storage);
@@ -192,38 +191,36 @@ impl ReviewedProposer for DoctorProposer<'_> {
         Ok(proposal)
     }
 
-    fn relate(&self, changes: &mut ChangeSet) {
-        suggest_moves(&mut changes.states, self.options);
+    fn relate(&self, changes: &mut ChangeSet, options: &RunOptions) {
+        suggest_moves(&mut changes.states, options);
     }
 }
 
 impl Proposer for DoctorProposer<'_> {
-    fn operation(&self) -> Operation {
-        Operation::Doctor
+    fn profile(&self) -> Profile<'_> {
+        Profile {
+            operation: DOCTOR,
+            takes_lost_state: true,
+            makes_plans: true,
+            gathering: Gathering::Nothing,
+            ..self.migrations.profile()
+        }
+    }
+
+    fn prepare(&self, states: &[StateRun], ui: &dyn Ui) -> Result<()> {
+        self.migrations.prepare(states, ui)
     }
 
     fn propose(&self, loaded: &mut Loaded) -> Result<Proposal> {
         self.propose_with(loaded, &mut self.migrations.policy())
     }
 
-    fn check(&self, changes: &mut ChangeSet) -> Result<()> {
-        self.relate(changes);
-        self.migrations.check(changes)
-    }
-
-    fn migrations(&self) -> Option<&MigrationProposer<'_>> {
-        Some(self.migrations)
-    }
-
-    fn consent(&self) -> Consent<'_> {
-        Consent { agreed: self.migrations.agreed, ..Consent::default() }
+    fn check(&self, changes: &mut ChangeSet, options: &RunOptions) -> Result<()> {
+        self.relate(changes, options);
+        self.migrations.check(changes, options)
     }
 
     fn command_with(&self, loaded: &Loaded, proposal: &Proposal) -> Option<String> {
-        Some(self.commands(loaded.handle).answering(proposal))
-    }
-
-    fn runs_terraform(&self) -> bool {
-        true
+        Some(self.commands(loaded.handle, loaded.options).answering(proposal))
     }
 }

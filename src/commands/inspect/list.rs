@@ -2,16 +2,28 @@
 
 use anyhow::Result;
 
-use super::logic::{Query, Viewer};
-use crate::model::{Details, Operation, Proposal};
-use crate::run::{ChangeSet, Loaded, Proposer, match_targets};
+use super::logic::{Query, Row, Viewer};
+use crate::model::{Operation, OperationKind, Proposal};
+use crate::run::{ChangeSet, Loaded, Profile, Proposer, RunOptions, StateRun, match_targets};
 
 /// The proposer that finds the instances of a [`Query`].
 pub struct ListProposer(pub Query);
 
+/// What `list` has found in one state.
+struct Listed {
+    rows: Vec<Row>,
+    /// Why the condition could be judged for no instance, if so.
+    unjudged: Option<String>,
+}
+
+/// The instances that `list` has found in a state.
+pub fn rows_of(state: &StateRun) -> &[Row] {
+    state.proposal.details::<Listed>().map_or(&[], |listed| &listed.rows)
+}
+
 impl Proposer for ListProposer {
-    fn operation(&self) -> Operation {
-        Operation::List
+    fn profile(&self) -> Profile<'_> {
+        Profile::of(Operation::new("list", OperationKind::Look))
     }
 
     fn propose(&self, loaded: &mut Loaded) -> Result<Proposal> {
@@ -20,18 +32,15 @@ impl Proposer for ListProposer {
             .0
             .run(state, || Ok(Viewer::new(state, loaded.options.evidence.about_secrets(loaded.handle)?)))?;
         *loaded.targets = match_targets(state, &self.0.targets);
-        Ok(Proposal { details: Details::Listing { rows, unjudged }, ..Proposal::default() })
+        Ok(Proposal::default().with_details(Listed { rows, unjudged }))
     }
 
-    fn check(&self, changes: &mut ChangeSet) -> Result<()> {
+    fn check(&self, changes: &mut ChangeSet, _: &RunOptions) -> Result<()> {
         // In a search, it is usual for some states to have no such instance.
         let reasons: Option<Vec<_>> = changes
             .states
             .iter()
-            .map(|state| match &state.proposal.details {
-                Details::Listing { unjudged, .. } => unjudged.as_ref(),
-                _ => None,
-            })
+            .map(|state| state.proposal.details::<Listed>()?.unjudged.as_ref())
             .collect();
         let warning = reasons
             .and_then(|all| Some(format!("--where cannot be judged for any instance: {}", all.first()?)));

@@ -1,7 +1,7 @@
-//! TODO
+//! The commands that only look: `list` and `show`.
 
 mod list;
 mod logic;
 
-pub use list::ListProposer;
+pub use list::{ListProposer, rows_of};
 pub use logic::{Condition, Query, Row, Shown, Viewer};

@@ -1,9 +1,11 @@
-//! The proposers of the commands.
+//! The ways back: `restore` and `undo`, and releasing a lock that a crashed run has left.
 
 mod restore;
 mod undo;
+mod unlock;
 mod way_back;
 
-pub use restore::{RestoreProposer, RestoreSource};
-pub use undo::UndoProposer;
+pub use restore::{RESTORE, RestoreProposer, RestoreSource};
+pub use undo::{UNDO, UndoProposer};
+pub use unlock::{UNLOCK, release_lock};
 pub use way_back::WayBack;

@@ -4,22 +4,28 @@ use std::collections::HashSet;
 
 use anyhow::{Context, Result, anyhow, ensure};
 
+use super::restore::restore_from;
 use super::way_back::WayBack;
-use crate::base::{sha256, shell_line, some_of};
+use crate::base::{sha256, some_of};
+use crate::commands::request::Request;
 use crate::history::{
     Entry, History, JournalTransfer, RunRecord, UnfinishedMove, standing, without_doubtful_undos,
 };
-use crate::model::{Consent, Details, Operation, Proposal, Rewind, RewindSource, Transfer};
-use crate::run::{ChangeSet, Group, Loaded, MoveRecord, Proposer};
+use crate::model::{Operation, OperationKind, Proposal, Rewind, RewindSource, Transfer};
+use crate::run::{ChangeSet, Group, Loaded, MoveRecord, Profile, Proposer, RunOptions, StateRun};
 use crate::state::{Conflict, Merge, MergeRule, Merged, Side, State, Work};
+
+pub const UNDO: Operation = Operation::new("undo", OperationKind::WayBack);
 
 /// The proposer that takes back what one run wrote, and keeps what was written since.
 pub struct UndoProposer<'a> {
     pub run: &'a RunRecord,
-    /// The words of the command that undoes this run.
-    pub command: Vec<String>,
-    pub consent: Consent<'a>,
+    /// The request that undoes this run, without any consent.
+    pub request: Request,
 }
+
+/// The details of a proposal for a state whose journal has no write of the run.
+struct NotInJournal;
 
 /// The text of `current` without what `entry` changed, and the entries in it that may be of one object.
 fn taken_back(entry: &Entry, history: &History, current: &State, loaded: &mut Loaded) -> Result<Merged> {
@@ -37,12 +43,7 @@ fn taken_back(entry: &Entry, history: &History, current: &State, loaded: &mut Lo
     if loaded.snapshot.sha256() == entry.after_sha256 {
         return Ok(Merged { text: text_of(backup)?, conflicts: Vec::new() });
     }
-    let restore = [
-        vec!["tfstate-fix".into(), "restore".into()],
-        loaded.handle.arg.words(),
-        vec![format!("--from={}", entry.id)],
-        history.flags.clone(),
-    ];
+
     let way_out = match entry.record.transfer.as_ref().and_then(JournalTransfer::way_back_in_words) {
         Some(commands) => {
             format!(
@@ -51,7 +52,7 @@ fn taken_back(entry: &Entry, history: &History, current: &State, loaded: &mut Lo
         }
         None => format!(
             "`{}` goes back to before the run, and discards the later work",
-            shell_line(&restore.concat())
+            restore_from(&entry.id, loaded)
         ),
     };
     let cannot_merge = |error| anyhow!("the later work cannot be kept, since {error:#}. {way_out}");
@@ -91,10 +92,8 @@ fn proposal_for(runs: &[&str], loaded: &mut Loaded) -> Result<Proposal> {
     let Some(entry) = [&certain, &writes].into_iter().find_map(|own| standing(own).into_iter().rfind(is_own))
     else {
         let is_known = writes.iter().any(|entry| is_own(&entry));
-        return Ok(Proposal {
-            details: if is_known { Details::None } else { Details::NotInJournal },
-            ..Proposal::default()
-        });
+        let proposal = Proposal::default();
+        return Ok(if is_known { proposal } else { proposal.with_details(NotInJournal) });
     };
     ensure!(
         !loaded.snapshot.bytes.is_empty(),
@@ -163,7 +162,7 @@ impl UndoProposer<'_> {
         if !givers.is_empty() && !takers.is_empty() {
             let [from, to] =
                 [&givers, &takers].map(|places| some_of(places.iter().map(|at| &all[*at].handle.location)));
-            let record = UnfinishedMove::new(own.clone(), shell_line(&self.command), from, to);
+            let record = UnfinishedMove::new(own.clone(), self.request.line(), from, to);
             for state in givers.into_iter().chain(takers) {
                 if !moves.iter().any(|known| known.state == state && known.record.request == own) {
                     moves.push(MoveRecord { state, record: record.clone() });
@@ -175,16 +174,14 @@ impl UndoProposer<'_> {
 }
 
 impl Proposer for UndoProposer<'_> {
-    fn operation(&self) -> Operation {
-        Operation::Undo
+    fn profile(&self) -> Profile<'_> {
+        let all_or_nothing =
+            self.run.joint.then_some("these states are undone together, so nothing was written");
+        Profile { is_joint: self.run.joint, all_or_nothing, ..Profile::of(UNDO) }
     }
 
     fn propose(&self, loaded: &mut Loaded) -> Result<Proposal> {
         proposal_for(&[&self.run.id], loaded)
-    }
-
-    fn is_joint(&self) -> bool {
-        self.run.joint
     }
 
     /// The states come in the reverse of the run's order, so that each step leads to a moment that the run went through.
@@ -211,11 +208,10 @@ impl Proposer for UndoProposer<'_> {
         Ok((proposals, Group { order: (0..all.len()).collect(), moves, resumes: None }))
     }
 
-    fn check(&self, changes: &mut ChangeSet) -> Result<()> {
+    fn check(&self, changes: &mut ChangeSet, _: &RunOptions) -> Result<()> {
         changes.undoes = Some(self.run.id.clone());
         // A state that the run could not write has no entry either, so only the number tells that one is missing.
-        let is_unknown =
-            |state: &crate::run::StateRun| matches!(state.proposal.details, Details::NotInJournal);
+        let is_unknown = |state: &StateRun| state.proposal.details::<NotInJournal>().is_some();
         let known = changes.states.iter().filter(|state| !is_unknown(state)).count();
         if known < self.run.written.max(usize::from(self.run.finished)) {
             let error = anyhow!(
@@ -227,15 +223,7 @@ impl Proposer for UndoProposer<'_> {
         Ok(())
     }
 
-    fn all_or_nothing(&self) -> Option<&'static str> {
-        self.run.joint.then_some("these states are undone together, so nothing was written")
-    }
-
-    fn consent(&self) -> Consent<'_> {
-        self.consent
-    }
-
     fn command_with(&self, _: &Loaded, _: &Proposal) -> Option<String> {
-        Some(shell_line(&[&self.command[..], &["--force".into()]].concat()))
+        Some(self.request.clone().with_switch("force", true).line())
     }
 }

@@ -6,29 +6,20 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde_json::{Map, Value};
 
 use super::action_words::{revealed, revealed_as_json, shielded, split};
-use super::logic::{Action, MoveRequest};
+use super::block::Block;
+use super::logic::{Action, IMPORT, MV, REPLACE_PROVIDER, RM, TAINT, UNTAINT};
 use super::part::Part;
-use super::tfmigrate::Block;
-use crate::address::{AddressPattern, AnyAddress, ProviderConfig};
 use crate::backend::{Place, StateArg};
 use crate::base::{invisible_end, sha256};
-use crate::commands::edit::{Assignment, ValueArg, ValueEdit};
+use crate::commands::edit::{SET, UNSET};
+use crate::commands::request::Request;
 use crate::hcl::{Fields, Source};
-use crate::json::{self, describe_error};
-use crate::model::{ActionFileId, PlanCheck};
+use crate::json::describe_error;
+use crate::model::{ActionFileId, Operation, PlanCheck};
 use crate::sys::Disk;
 
-/// One file of actions, with the working directories that it names.
-pub struct ActionFile {
-    pub part: Part,
-    pub state: StateArg,
-    /// Set for a `multi_state` migration.
-    pub to_state: Option<StateArg>,
-    /// The two labels of its block: its type and its name.
-    pub labels: [String; 2],
-}
-
-impl ActionFile {
+impl Part {
+    /// Reads a file of actions.
     pub fn read(path: &Path) -> Result<Self> {
         let original = Source::read(&Disk, path)?;
         let checksum = sha256(original.text.as_bytes());
@@ -83,18 +74,13 @@ impl ActionFile {
             (block.actions(to_state.is_some())?, skips.map(|skips| (!skips).then_some(check)));
         let id = ActionFileId { path: path.into(), sha256: checksum, addresses_sha256 };
         let labels = body.blocks().flat_map(|block| &block.labels).map(|label| label.as_str().to_owned());
-        Ok(ActionFile {
+        Ok(Part {
+            actions,
+            file: Some(id),
+            plan_checks,
+            routes: Vec::new(),
+            directories: Some((state, to_state)),
             labels: Vec::from_iter(labels).try_into().unwrap_or_default(),
-            part: Part {
-                actions,
-                file: Some(id),
-                plan_checks,
-                routes: Vec::new(),
-                is_known_new: false,
-                listing: None,
-            },
-            state,
-            to_state,
         })
     }
 }
@@ -164,7 +150,8 @@ impl Block<'_> {
             )
         );
         let action = |(number, line): (usize, &String)| {
-            let action = parse_action(line, masked.get(number) != Some(line), is_between_states);
+            let request = parse_request(line, masked.get(number) != Some(line), is_between_states);
+            let action = request.and_then(|request| Action::of(&request));
             action.map_err(|error| self.fields.error("actions", format!("action {}: {error:#}", number + 1)))
         };
         let [own, fixed] =
@@ -185,81 +172,53 @@ fn addresses_in(line: &str) -> Vec<String> {
     words
 }
 
-/// No message repeats an ID or a value, which may be a secret.
-fn parse_action(line: &str, may_be_secret: bool, is_between_states: bool) -> Result<Action> {
-    const USAGE: [(&str, &str); 9] = [
-        ("mv", "FROM TO"),
-        ("xmv", "FROM TO"),
-        ("rm", "ADDRESS..."),
-        ("import", "ADDRESS ID"),
-        ("replace-provider", "FROM TO"),
-        ("taint", "ADDRESS..."),
-        ("untaint", "ADDRESS..."),
-        ("set", "[--json] [--create] [--sensitive] ADDRESS PATH VALUE"),
-        ("unset", "ADDRESS PATH"),
-    ];
+/// The verbs of a file, each with its operation, its usage, and the number of its arguments unless it takes any number.
+const VERBS: [(&str, Operation, &str, Option<usize>); 9] = [
+    ("mv", MV, "FROM TO", Some(2)),
+    ("xmv", MV, "FROM TO", Some(2)),
+    ("rm", RM, "ADDRESS...", None),
+    ("import", IMPORT, "ADDRESS ID", Some(2)),
+    ("replace-provider", REPLACE_PROVIDER, "FROM TO", Some(2)),
+    ("taint", TAINT, "ADDRESS...", None),
+    ("untaint", UNTAINT, "ADDRESS...", None),
+    ("set", SET, "[--json] [--create] [--sensitive] ADDRESS PATH VALUE", Some(3)),
+    ("unset", UNSET, "ADDRESS PATH", Some(2)),
+];
+
+/// The request that one line of `actions` makes. No message repeats an ID or a value, which may be a secret.
+fn parse_request(line: &str, may_be_secret: bool, is_between_states: bool) -> Result<Request> {
     let shielded_words = split(line)?;
     let words = Vec::from_iter(shielded_words.iter().map(|word| revealed(word)));
-    let words = Vec::from_iter(words.iter().map(String::as_str));
     let (verb, rest) = words.split_first().context("it is empty")?;
+    let known = VERBS.into_iter().find(|(known, ..)| known == verb);
     ensure!(
-        !is_between_states || ["mv", "xmv"].contains(verb),
+        !is_between_states || known.is_some_and(|(_, operation, ..)| operation == MV),
         "a multi_state migration takes only mv and xmv"
     );
-    let (flags, rest) = rest.split_at(
-        rest.iter()
-            .take_while(|word| *verb == "set" && ["--json", "--create", "--sensitive"].contains(word))
-            .count(),
-    );
-    let addresses = || rest.iter().map(|address| (*address).to_owned()).collect();
-    let edit = |address: &str, path: &str, value| -> Result<Action> {
-        let (creates, is_secret) =
-            (flags.contains(&"--create"), may_be_secret || flags.contains(&"--sensitive"));
-        let assignment =
-            Assignment { path: json::Path::parse(path)?, value, expected: Vec::new(), creates, is_secret };
-        Ok(Action::Edit { request: ValueEdit::Assign(assignment), address: AddressPattern::new(address) })
+    let Some((verb, operation, usage, length)) = known else {
+        bail!("an action starts with one of: {}", VERBS.map(|(verb, ..)| verb).join(", "))
     };
+    let is_flag =
+        |word: &&String| operation == SET && ["--json", "--create", "--sensitive"].contains(&word.as_str());
+    let (flags, arguments) = rest.split_at(rest.iter().take_while(is_flag).count());
+    let mut request = Request::new(operation, arguments)
+        .with_words(flags.to_vec())
+        .with_switch("sensitive", may_be_secret)
+        .with_switch("unanchored", verb == "xmv");
     let last = shielded_words.last().map_or("", String::as_str);
     if may_be_secret
-        && ["set", "import"].contains(verb)
-        && !flags.contains(&"--json")
+        && [SET, IMPORT].contains(&operation)
+        && !request.has("json")
         && let Some(end) = invisible_end(&revealed(last))
     {
         bail!("its last word {end}, which the mask would hide. Remove that from the environment variable");
     }
-    Ok(match (*verb, rest) {
-        ("mv" | "xmv", [from, to]) => {
-            let request = MoveRequest { is_unanchored: *verb == "xmv", ..MoveRequest::new(from, to) };
-            request.check()?;
-            Action::Move(request)
-        }
-        ("rm", [_, ..]) => Action::Remove { addresses: addresses(), deposed: None },
-        ("taint" | "untaint", [_, ..]) => {
-            Action::Taint { addresses: addresses(), is_tainted: *verb == "taint" }
-        }
-        ("import", [address, id]) => {
-            Action::Import { address: AnyAddress::parse_instance(address)?, id: (*id).into() }
-        }
-        ("replace-provider", [from, to]) => Action::ReplaceProvider {
-            from: ProviderConfig::parse(from)?,
-            to: ProviderConfig::parse(to)?,
-            targets: Vec::new(),
-        },
-        ("set", [address, path, _]) if flags.contains(&"--json") => edit(
-            address,
-            path,
-            Some(ValueArg::Json(
-                serde_json::from_str(&revealed_as_json(last))
-                    .map_err(|error| anyhow!("VALUE is not JSON: {}", describe_error(&error)))?,
-            )),
-        )?,
-        ("set", [address, path, value]) => edit(address, path, Some(ValueArg::Text((*value).into())))?,
-        ("unset", [address, path]) => edit(address, path, None)?,
-        _ => match USAGE.iter().find(|(known, _)| known == verb) {
-            Some((verb, usage)) => {
-                bail!("expected `{verb} {usage}`; put a word that has spaces in single quotes")
-            }
-            None => bail!("an action starts with one of: {}", USAGE.map(|(verb, _)| verb).join(", ")),
-        },
-    })
+    ensure!(
+        length.map_or(!arguments.is_empty(), |length| length == arguments.len()),
+        "expected `{verb} {usage}`; put a word that has spaces in single quotes"
+    );
+    if request.has("json") {
+        request.arguments[2] = revealed_as_json(last);
+    }
+    Ok(request)
 }

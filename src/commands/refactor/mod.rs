@@ -2,92 +2,87 @@
 
 mod action_file;
 mod action_words;
+mod block;
 mod destination;
+mod file_states;
 mod importer;
 mod logic;
 pub mod move_command;
 mod part;
 mod past;
 mod repeats;
+mod replay;
 pub mod tfmigrate;
 mod transfer;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::ops::Range;
 
-pub use action_file::ActionFile;
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Result, anyhow};
 use importer::ScratchImporter;
-use logic::Outcome;
 pub use logic::{
-    Action, Importer, KeyExpression, Mapping, MoveRequest, Step, Subject, moved_block, only_copy_warning,
-    propose_actions, secret_attributes,
+    Action, Importer, MV, Mapping, MoveRule, REIMPORT, REPLACE_PROVIDER, RM, RUN, Step, Subject, TAINT,
+    UNTAINT, moved_block, only_copy_warning, propose_actions, secret_attributes,
 };
-pub use part::Part;
-use part::Route;
+use logic::{Miss, Outcome};
+pub use move_command::between;
+use move_command::with_shared_flags;
+use part::Part;
 use past::Past;
 use repeats::{RememberingImporter, repeating};
+use tfmigrate::Listing;
 
-use super::saved_plan::{SavedAction, SavedCommand, SavedFile, SavedPart, SavedPlan};
-use crate::base::{distinct, name_of, portable, shell_line};
+use super::request::Request;
+use super::saved_plan::Replayable;
+use crate::base::{distinct, name_of, portable_text};
 use crate::history::Entry;
-use crate::model::{ActionFileId, Consent, Details, Objection, ObjectionKind, Operation, Proposal};
-use crate::redact::is_secret_id;
-use crate::run::{ChangeSet, Group, Loaded, Proposer, RunOptions};
+use crate::model::{Objection, ObjectionKind, Proposal};
+use crate::run::{ChangeSet, Gathering, Group, Loaded, Profile, Proposer, RunOptions};
 use crate::state::State;
 
 /// The proposer that carries out actions on whole instances.
 pub struct ActionProposer {
-    operation: Operation,
-    pub(super) parts: Vec<Part>,
+    request: Request,
+    pub parts: Vec<Part>,
+    /// What tfmigrate's history says of each part. It is empty where there is no such history.
+    listings: Vec<Listing>,
     pub prints_blocks: bool,
-    /// The values of `--agree`. `None` for a saved plan, whose states are exactly those for which it was agreed to.
-    pub agreed: Option<Vec<String>>,
+    /// It replays a saved plan, whose states are exactly those for which its objections were answered.
+    is_reviewed: bool,
 }
 
 /// A part that is carried out on one state, with the positions of its steps.
 struct Due<'a> {
     part: &'a Part,
+    listing: Option<&'a Listing>,
     state: usize,
     steps: Range<usize>,
 }
 
 impl ActionProposer {
-    pub fn new(operation: Operation, parts: Vec<Part>) -> Self {
-        ActionProposer { operation, parts, prints_blocks: false, agreed: Some(Vec::new()) }
+    /// The proposer of one action or, for `run`, of the files that the request names.
+    pub fn of(request: &Request) -> Result<Self> {
+        let mut request = request.clone();
+        let parts = if request.operation == RUN {
+            let mut files: Vec<_> =
+                request.arguments.iter().map(|path| Part::read(path.as_ref())).collect::<Result<_>>()?;
+            let mut seen = HashSet::new();
+            files.retain(|part| seen.insert(part.file.as_ref().map(|file| file.sha256.clone())));
+            request.arguments =
+                files.iter().flat_map(|part| &part.file).map(|file| portable_text(&file.path)).collect();
+            files
+        } else {
+            vec![Part { actions: vec![Action::of(&request)?], ..Part::default() }]
+        };
+        Ok(ActionProposer { request, parts, listings: Vec::new(), prints_blocks: false, is_reviewed: false })
     }
 
-    /// The proposer of a saved plan that has this many states.
-    pub(super) fn of_saved(command: &SavedCommand, states: usize, options: &RunOptions) -> Result<Self> {
-        let operation = Operation::named(&command.name).context("the plan is of an unknown command")?;
-        let part = |SavedPart { action, file, routes }: &SavedPart| {
-            let is_sound =
-                |&(from, to): &Route| from < states && to.is_none_or(|to| to < states && to != from);
-            ensure!(
-                routes.iter().all(is_sound),
-                "the plan is damaged: it refers to a state that it does not have"
-            );
-            let part = match (action, file) {
-                (Some(action), None) => action.to_action(operation)?.into(),
-                (None, Some(SavedFile { path, sha256 })) => {
-                    let mut file = [ActionFile::read(path)?];
-                    tfmigrate::look_up(&mut file, !routes.is_empty(), options)?;
-                    let [ActionFile { part, .. }] = file;
-                    ensure!(
-                        part.file.as_ref().is_some_and(|file| file.sha256 == *sha256),
-                        "{} has changed since the plan. Plan again",
-                        path.display()
-                    );
-                    part
-                }
-                _ => bail!("the plan is damaged: a part has no action"),
-            };
-            Ok(Part { routes: routes.clone(), ..part })
-        };
-        Ok(ActionProposer {
-            agreed: None,
-            ..ActionProposer::new(operation, command.parts.iter().map(part).collect::<Result<_>>()?)
-        })
+    pub fn boxed(request: &Request) -> Result<Box<dyn Replayable>> {
+        Ok(Box::new(ActionProposer::of(request)?))
+    }
+
+    fn is_joint(&self) -> bool {
+        self.parts.iter().any(|part| !part.routes.is_empty())
     }
 
     /// The objections to the files that may have run before, and would then change the state again.
@@ -99,9 +94,9 @@ impl ActionProposer {
         past: &Past,
         importer: &dyn Importer,
     ) -> Result<Vec<(usize, Objection)>> {
-        let is_open = |Due { part, state, .. }: &Due| {
-            self.agreed.is_some()
-                && !part.is_known_new
+        let is_open = |Due { part, listing, state, .. }: &Due| {
+            !self.is_reviewed
+                && !listing.is_some_and(|listing| listing.is_known_new)
                 && part.file.as_ref().is_some_and(|file| !past.can_tell(file, *state))
         };
         let files = Vec::from_iter(due.iter().map(|own| (&steps[own.steps.clone()], is_open(own))));
@@ -132,8 +127,9 @@ impl ActionProposer {
         proposals: &mut [Proposal],
     ) -> Result<(Vec<Step<'_>>, Vec<Due<'_>>)> {
         let (mut steps, mut due) = (Vec::new(), Vec::new());
-        for (part, &(state, to_state)) in
-            self.parts.iter().flat_map(|part| part.routes().iter().map(move |route| (part, route)))
+        let parts = self.parts.iter().enumerate().map(|(number, part)| (part, self.listings.get(number)));
+        for (part, listing, &(state, to_state)) in
+            parts.flat_map(|(part, listing)| part.routes().iter().map(move |route| (part, listing, route)))
         {
             if let Some((file, entry)) =
                 part.file.as_ref().and_then(|file| Some((file, past.run_of(file, state)?)))
@@ -144,7 +140,7 @@ impl ActionProposer {
                 ));
                 continue;
             }
-            if let Some(listing) = &part.listing
+            if let Some(listing) = listing
                 && let Some(reason) = listing.reason_to_pass_over(part, &all[state])?
             {
                 all[state].warnings.push(reason);
@@ -156,11 +152,11 @@ impl ActionProposer {
                     proposal.plan_check = proposal.plan_check.max(check);
                 }
             }
-            let to_state = to_state.map(|to| (to, past.arrival(part, all, state, to)));
-            due.push(Due { part, state, steps: steps.len()..steps.len() + part.actions.len() });
+            let to_state = to_state.map(|to| (to, past.arrival(&self.request, part, all, state, to)));
+            due.push(Due { part, listing, state, steps: steps.len()..steps.len() + part.actions.len() });
             steps.extend(part.actions.iter().enumerate().map(|(number, action)| {
                 let label = part.file.as_ref().map(|file| {
-                    format!("{}: action {} ({})", file.path.display(), number + 1, action.operation().name())
+                    format!("{}: action {} ({})", file.path.display(), number + 1, action.operation().name)
                 });
                 Step { action, state, to_state, label, prints_blocks: self.prints_blocks }
             }));
@@ -170,17 +166,15 @@ impl ActionProposer {
 }
 
 impl Proposer for ActionProposer {
-    fn operation(&self) -> Operation {
-        self.operation
-    }
-
-    fn is_joint(&self) -> bool {
-        self.parts.iter().any(|part| !part.routes.is_empty())
-    }
-
-    fn needs_schemas(&self) -> bool {
-        let mut actions = self.parts.iter().flat_map(|part| &part.actions);
-        actions.any(|action| matches!(action, Action::Move(request) if request.retypes))
+    fn profile(&self) -> Profile<'_> {
+        Profile {
+            is_joint: self.is_joint(),
+            gathering: if self.request.has("retype") { Gathering::Schemas } else { Gathering::Nothing },
+            all_or_nothing: self
+                .is_joint()
+                .then_some("these states are written together, so nothing was written"),
+            ..Profile::of(self.request.operation)
+        }
     }
 
     fn propose(&self, loaded: &mut Loaded) -> Result<Proposal> {
@@ -216,7 +210,7 @@ impl Proposer for ActionProposer {
             location: &handle.location,
         }));
 
-        let past = Past::read(self, all)?;
+        let past = Past::read(&self.parts, all)?;
         let mut marks = Vec::from_iter(all.iter().map(|_| Proposal::default()));
         let (steps, due) = self.steps(all, &past, &mut marks)?;
         let importer = ScratchImporter { handles: handles.clone(), options, ui };
@@ -231,7 +225,7 @@ impl Proposer for ActionProposer {
             all[place].check_size(proposal).map_err(|error| located(place, error))?;
         }
         // In a group, each source has reported on its own. Otherwise a repeat is an argument that was given twice.
-        proposals[0].details = Details::Misses(if self.is_joint() { misses } else { distinct(misses) });
+        proposals[0].details = Some(Box::new(if self.is_joint() { misses } else { distinct(misses) }));
         let group = transfer::group(self, all, &past, &reversals, &mut proposals)?;
         if !group.is_resumed() {
             for (place, objection) in self.repeats(&subjects, &steps, &due, &past, &importer)? {
@@ -241,7 +235,7 @@ impl Proposer for ActionProposer {
         Ok((proposals, group))
     }
 
-    fn check(&self, changes: &mut ChangeSet) -> Result<()> {
+    fn check(&self, changes: &mut ChangeSet, _: &RunOptions) -> Result<()> {
         changes.check_is_complete()?;
         // An argument may match in a state that could not be read, or have done its work before the run was cut short.
         if changes.has_errors() || changes.is_resumed() {
@@ -253,75 +247,35 @@ impl Proposer for ActionProposer {
             changes.states.len()
         };
         let mut misses = BTreeMap::<_, Vec<_>>::new();
-        for state in &changes.states {
-            if let Details::Misses(own) = &state.proposal.details {
-                for (argument, error) in own {
-                    misses.entry(argument).or_default().push(error);
-                }
-            }
+        for miss in changes.states.iter().filter_map(|state| state.proposal.details::<Vec<Miss>>()).flatten()
+        {
+            misses.entry(&miss.argument).or_default().push(miss);
         }
-        let everywhere = misses.into_values().find(|errors| errors.len() >= sources).unwrap_or_default();
-        // The longest has a hint.
-        everywhere
-            .into_iter()
-            .max_by_key(|error| (error.len(), *error))
-            .map_or(Ok(()), |error| Err(anyhow!("{error}")))
-    }
-
-    fn consent(&self) -> Consent<'_> {
-        Consent { agreed: self.agreed.as_deref().unwrap_or_default(), ..Consent::default() }
+        let everywhere = misses.into_values().find(|all| all.len() >= sources).unwrap_or_default();
+        let clearest =
+            everywhere.into_iter().max_by_key(|miss| (!miss.hint.is_empty(), &miss.error, &miss.hint));
+        clearest.map_or(Ok(()), |miss| Err(anyhow!(miss.message())))
     }
 
     fn command_with(&self, loaded: &Loaded, proposal: &Proposal) -> Option<String> {
         if proposal.objections.iter().any(|objection| objection.kind != ObjectionKind::MayRepeat) {
             return None;
         }
-        let mut words = vec!["tfstate-fix".into(), "run".into()];
-        words.extend(self.parts.iter().flat_map(move_command::words));
         // Without routes, the flags have named the states.
-        if !self.is_joint() {
-            let mut state = loaded.handle.arg.words();
-            state[0].insert_str(0, "--state=");
-            words.extend(state);
-        }
-        words.extend(move_command::shared_flags(std::slice::from_ref(loaded), 0));
-        words.extend(self.agreed.iter().flatten().map(|name| format!("--agree={name}")));
-        words.extend(proposal.objections.iter().map(Objection::agree_flag));
-        Some(shell_line(&distinct(words)))
-    }
-
-    fn save(&self, changes: &ChangeSet, plan: &mut SavedPlan) -> Result<()> {
-        let mut command = SavedCommand { name: self.operation.name().into(), ..SavedCommand::default() };
-        for Part { actions, file, routes, .. } in &self.parts {
-            if let [Action::Reimport { address, id: Some(id), .. }] = &actions[..] {
-                ensure!(
-                    !is_secret_id(&address.resource.type_name, id),
-                    "no plan was saved, because the ID of such a resource is a secret"
-                );
-            }
-            let file = file
-                .clone()
-                .map(|ActionFileId { path, sha256, .. }| SavedFile { path: portable(&path), sha256 });
-            let action = actions.first().filter(|_| file.is_none()).and_then(SavedAction::of);
-            command.parts.push(SavedPart { action, file, routes: routes.clone() });
-        }
-        ensure!(
-            !changes.is_resumed(),
-            "no plan was saved, because this move is unfinished. Run it without --out"
-        );
-        plan.set_command(command);
-        Ok(())
+        let request = if self.is_joint() {
+            with_shared_flags(self.request.clone(), std::slice::from_ref(loaded), 0)
+        } else {
+            self.request.clone().on_loaded(loaded)
+        };
+        let consent = loaded.options.consent.agreeing_to(proposal.objections.iter().map(Objection::name));
+        Some(request.with_consent(&consent, loaded.secrets).line())
     }
 
     fn before_writing(&self, changes: &ChangeSet) -> Result<()> {
-        tfmigrate::check_before_writing(&self.parts, changes)
+        tfmigrate::check_before_writing(&self.parts, &self.listings, changes)
     }
 
     fn after_writing(&self, changes: &ChangeSet, options: &RunOptions) -> Result<()> {
-        tfmigrate::record(&self.parts, changes, options)
-    }
-
-    fn all_or_nothing(&self) -> Option<&'static str> {
-        self.is_joint().then_some("these states are written together, so nothing was written")
+        tfmigrate::record(&self.parts, &self.listings, changes, options)
     }
 }

@@ -1,10 +1,11 @@
 //! One action, or the actions of one file, with the states that they are for.
 
 use super::logic::Action;
-use super::tfmigrate::Listing;
+use crate::backend::StateArg;
 use crate::model::{ActionFileId, PlanCheck};
 
 /// One action, or the actions of one file.
+#[derive(Default)]
 pub struct Part {
     pub actions: Vec<Action>,
     pub file: Option<ActionFileId>,
@@ -12,27 +13,14 @@ pub struct Part {
     pub plan_checks: [Option<PlanCheck>; 2],
     /// Empty if it is for each state of the run on its own.
     pub routes: Vec<Route>,
-    /// True only if a history that outlives the checkout says that its file has not run.
-    pub is_known_new: bool,
-    /// Set if tfmigrate keeps a history of its file.
-    pub listing: Option<Listing>,
+    /// The working directories that its file names: the state, and the destination of a `multi_state` migration.
+    pub directories: Option<(StateArg, Option<StateArg>)>,
+    /// The two labels of its file's block: the type and the name.
+    pub labels: [String; 2],
 }
 
-/// The places in the run of a part's state and, for a move between states, of its destination.
+/// The positions in the run of a part's state and, for a move between states, of its destination.
 pub type Route = (usize, Option<usize>);
-
-impl From<Action> for Part {
-    fn from(action: Action) -> Self {
-        Part {
-            actions: vec![action],
-            file: None,
-            plan_checks: [None; 2],
-            routes: Vec::new(),
-            is_known_new: false,
-            listing: None,
-        }
-    }
-}
 
 impl Part {
     pub fn routes(&self) -> &[Route] {

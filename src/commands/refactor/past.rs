@@ -3,15 +3,14 @@
 use anyhow::{Context, Result};
 use serde_json::json;
 
-use super::ActionProposer;
 use super::logic::Arrival;
-use super::move_command::words;
 use super::part::Part;
 use crate::backend::{Identity, StateHandle};
 use crate::base::{folder_of, name_of, portable_text, sha256};
+use crate::commands::request::Request;
 use crate::history::{Entry, UnfinishedMove, standing};
-use crate::model::{ActionFileId, Operation};
-use crate::run::{Loaded, Proposer};
+use crate::model::ActionFileId;
+use crate::run::Loaded;
 
 /// What the journals of a run's states say about its actions.
 #[derive(Default)]
@@ -27,8 +26,9 @@ pub struct Past {
 }
 
 impl Past {
-    pub fn read(proposer: &ActionProposer, all: &[Loaded]) -> Result<Self> {
-        let (mut past, is_of_files) = (Past::default(), proposer.operation() == Operation::Run);
+    pub fn read(parts: &[Part], all: &[Loaded]) -> Result<Self> {
+        let (mut past, is_of_files) = (Past::default(), parts.iter().any(|part| part.file.is_some()));
+        let is_joint = parts.iter().any(|part| !part.routes.is_empty());
         for loaded @ Loaded { handle, snapshot, .. } in all {
             let read = || -> Result<_> {
                 let history = loaded.history()?;
@@ -37,7 +37,7 @@ impl Past {
                 let writes = if has_use { history.writes(snapshot.sha256())? } else { Vec::new() };
                 Ok((writes, records, history.is_in_bucket()))
             };
-            let is_needed = (proposer.is_joint() || is_of_files) && !handle.is_stream();
+            let is_needed = (is_joint || is_of_files) && !handle.is_stream();
             let known = is_needed
                 .then(read)
                 .transpose()
@@ -92,8 +92,8 @@ impl Past {
         self.records[state].iter().find(|record| record.request == request)
     }
 
-    pub fn arrival(&self, part: &Part, all: &[Loaded], from: usize, to: usize) -> Arrival {
-        let request = request(part, all[from].handle, all[to].handle);
+    pub fn arrival(&self, mv: &Request, part: &Part, all: &[Loaded], from: usize, to: usize) -> Arrival {
+        let request = move_checksum(mv, part, all[from].handle, all[to].handle);
         let is_of_move = |entry: &&Entry| {
             entry.record.transfer.as_ref().is_some_and(|own| own.requests.contains(&request))
         };
@@ -119,7 +119,7 @@ impl Past {
 }
 
 /// The checksum by which a move between two states is known again, also in another checkout.
-pub fn request(part: &Part, from: &StateHandle, to: &StateHandle) -> String {
+pub fn move_checksum(mv: &Request, part: &Part, from: &StateHandle, to: &StateHandle) -> String {
     let place = |handle: &StateHandle| match &handle.identity {
         Identity::File(file) => (Some(folder_of(file).to_owned()), name_of(file)),
         Identity::Workspace(folder, name) => (Some(folder.clone()), name.clone()),
@@ -133,6 +133,6 @@ pub fn request(part: &Part, from: &StateHandle, to: &StateHandle) -> String {
     let what = part
         .file
         .as_ref()
-        .map_or_else(|| json!(words(part)), |file| json!([file.sha256, file.addresses_sha256]));
+        .map_or_else(|| json!(mv.words()), |file| json!([file.sha256, file.addresses_sha256]));
     sha256(json!([what, from, to, way]).to_string().as_bytes())
 }

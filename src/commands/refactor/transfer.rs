@@ -8,12 +8,11 @@ use petgraph::graphmap::DiGraphMap;
 
 use super::ActionProposer;
 use super::logic::Reversal;
-use super::move_command::{command, shared_flags, words};
-use super::past::{Past, request};
-use crate::base::shell_line;
+use super::move_command::{move_line, with_shared_flags};
+use super::past::{Past, move_checksum};
 use crate::history::{Entry, EntryStatus, UnfinishedMove};
 use crate::model::Proposal;
-use crate::run::{Group, Loaded, MoveRecord, Proposer};
+use crate::run::{Group, Loaded, MoveRecord};
 use crate::state::{State, StateError};
 
 /// The text of a blank state for each destination that does not exist yet.
@@ -65,10 +64,10 @@ pub fn group(
         proposals[from].transfer.to.push(location(to));
     }
     let way_back = Vec::from_iter(
-        reversals.iter().rev().map(|back| command(all, back.arguments.clone(), back.state, back.to_state)),
+        reversals.iter().rev().map(|back| move_line(&back.request, all, back.state, back.to_state)),
     );
     // A change of type drops attributes, which only `undo` brings back.
-    let is_reversible = !proposer.needs_schemas();
+    let is_reversible = !proposer.request.has("retype");
     for proposal in
         proposals.iter_mut().filter(|proposal| is_reversible && !proposal.transfer.from.is_empty())
     {
@@ -119,18 +118,11 @@ fn moves(
     for part in &proposer.parts {
         for (from, to) in part.routes.iter().filter_map(|(from, to)| Some((*from, (*to)?))) {
             let again = match part.file {
-                Some(_) => shell_line(
-                    &[
-                        vec!["tfstate-fix".into(), "run".into()],
-                        proposer.parts.iter().flat_map(words).collect(),
-                        shared_flags(all, from),
-                    ]
-                    .concat(),
-                ),
-                None => command(all, words(part), from, Some(to)),
+                Some(_) => with_shared_flags(proposer.request.clone(), all, from).line(),
+                None => move_line(&proposer.request, all, from, Some(to)),
             };
             let [source, destination] = [from, to].map(|place| all[place].handle);
-            let request = request(part, source, destination);
+            let request = move_checksum(&proposer.request, part, source, destination);
             let earlier =
                 past.record(from, &request).or(past.record(to, &request)).map(UnfinishedMove::unstored);
 

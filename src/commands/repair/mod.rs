@@ -2,46 +2,48 @@
 
 mod logic;
 mod project;
+mod replay;
 mod storage;
 
 use std::collections::HashSet;
 
 use anyhow::{Result, bail};
 use jiff::Timestamp;
-pub use logic::{Decision, Inputs, MigrationContext, Policy, Reviewer, migrate};
+pub use logic::{Decision, Inputs, MigrationContext, Policy, Reviewer, migrate, why_suspected};
 pub use project::Project;
 pub use storage::Storage;
 
-use super::doctor::Commands;
-use super::saved_plan::SavedPlan;
 use crate::address::AddressPattern;
 use crate::backend::StateHandle;
-use crate::base::{count, distinct};
+use crate::base::count;
 use crate::evidence::Evidence;
-use crate::migration::Migration;
+use crate::migration::{Migration, StorageCheck};
 use crate::model::{
-    Finding, NeedsEvidence, NotPatched, NotPatchedReason, ObjectionKind, Operation, Proposal,
+    Consent, Finding, NeedsEvidence, NotPatched, NotPatchedReason, ObjectionKind, Operation, OperationKind,
+    Proposal,
 };
 use crate::redact::KnownSecrets;
-use crate::run::{ChangeSet, Loaded, Proposer};
+use crate::run::{ChangeSet, Gathering, Loaded, Profile, Proposer, RunOptions, StateRun, Ui};
 use crate::state::State;
 
 #[cfg(any(test, fuzzing))]
 pub use logic::NoConvergence;
 
+pub const APPLY: Operation = Operation::new("apply", OperationKind::Repair);
+pub const DOCTOR: Operation = Operation::new("doctor", OperationKind::Repair).running_terraform();
+
 /// The proposer that runs migrations, and patches the findings that the flags choose.
 pub struct MigrationProposer<'a> {
     pub project: &'a Project,
     pub migrations: Vec<&'a Migration>,
-    pub only: &'a [String],
     pub skip: &'a [String],
-    pub agreed: &'a [String],
+    pub consent: Consent,
     /// The migrations that the user asked for: with `--only`, or by a saved plan.
     pub named: Vec<String>,
     pub targets: Vec<AddressPattern>,
     pub inputs: Inputs,
     pub now: Timestamp,
-    pub include_suspected: bool,
+
     /// Whether a missing input is no obstacle, since it will come when the saved plan is applied.
     pub defers_inputs: bool,
     pub uses_ignores: bool,
@@ -50,18 +52,11 @@ pub struct MigrationProposer<'a> {
 
 impl MigrationProposer<'_> {
     pub fn policy(&self) -> Policy<'_> {
-        let MigrationProposer { include_suspected, defers_inputs, .. } = *self;
-        Policy {
-            inputs: &self.inputs,
-            include_suspected,
-            named: self.only,
-            agreed: self.agreed,
-            defers_inputs,
-        }
+        Policy { inputs: &self.inputs, consent: &self.consent, defers_inputs: self.defers_inputs }
     }
 
     /// Calls `plan` with what the migrations need for one state.
-    pub(super) fn with_context<R>(
+    pub fn with_context<R>(
         &self,
         handle: &StateHandle,
         evidence: &Evidence,
@@ -74,13 +69,15 @@ impl MigrationProposer<'_> {
     }
 
     /// Runs the migrations once, with the evidence as it is.
-    pub(super) fn migrate(
+    pub fn migrate(
         &self,
         state: &State,
         context: MigrationContext,
         reviewer: &mut dyn Reviewer,
     ) -> Result<Proposal> {
-        for migration in self.migrations.iter().filter(|migration| self.only.contains(&migration.about.id)) {
+        for migration in
+            self.migrations.iter().filter(|migration| self.consent.migrations.contains(&migration.about.id))
+        {
             if let Some(need) = context.missing_evidence(migration) {
                 bail!("{} was named with --only, and needs {}", migration.about.id, need.description());
             }
@@ -112,29 +109,37 @@ impl ReviewedProposer for MigrationProposer<'_> {
     }
 
     fn propose_with(&self, loaded: &mut Loaded, reviewer: &mut dyn Reviewer) -> Result<Proposal> {
-        let Loaded { handle, options, state, .. } = *loaded;
+        let Loaded { handle, state, .. } = *loaded;
         let state = state.get()?;
         let mut proposal = loaded.with_parsed(state, &self.targets, |state, evidence| {
             self.with_context(handle, evidence, |context| self.migrate(state, context, reviewer))
         })?;
-        let commands = Commands { migrations: self, options, handle };
-        proposal.prepend(
-            Storage { migrations: self, command: &|words| commands.on_state(words) }.report(loaded, state),
-        );
+        proposal.prepend(Storage { migrations: self }.report(loaded, state));
         Ok(proposal)
     }
 }
 
 impl Proposer for MigrationProposer<'_> {
-    fn operation(&self) -> Operation {
-        Operation::Apply
+    fn profile(&self) -> Profile<'_> {
+        let migrations = self.migrations.iter().map(|migration| migration.about.clone());
+        Profile {
+            gathering: Gathering::ForProof,
+            migrations: migrations.chain(StorageCheck::all().map(StorageCheck::about)).collect(),
+            variables: self.project.catalogue.variable_names(),
+            secrets: self.inputs.secrets().clone(),
+            ..Profile::of(APPLY)
+        }
+    }
+
+    fn prepare(&self, states: &[StateRun], ui: &dyn Ui) -> Result<()> {
+        self.project.check_settings(states, self.now, ui)
     }
 
     fn propose(&self, loaded: &mut Loaded) -> Result<Proposal> {
         self.propose_with(loaded, &mut self.policy())
     }
 
-    fn check(&self, changes: &mut ChangeSet) -> Result<()> {
+    fn check(&self, changes: &mut ChangeSet, _: &RunOptions) -> Result<()> {
         changes.warnings.extend(self.migrations.iter().flat_map(|migration| migration.warnings.clone()));
         self.warn_of_missing_evidence(changes);
         changes.check_is_complete()?;
@@ -143,43 +148,22 @@ impl Proposer for MigrationProposer<'_> {
             let id = finding.origin.name();
             if let Some(NotPatched { reason: NotPatchedReason::Input | NotPatchedReason::Held, detail }) =
                 &finding.not_patched
-                && self.only.iter().any(|named| named == id)
+                && self.consent.migrations.iter().any(|named| named == id)
             {
                 bail!("{id} was named with --only, but cannot patch {}: {detail}", finding.masked_address());
             }
         }
         let found = HashSet::<_>::from_iter(
-            changes.findings().filter(|_| !self.agreed.is_empty()).map(Finding::name),
+            changes.findings().filter(|_| !self.consent.agreed.is_empty()).map(Finding::name),
         );
-        let unknown =
-            self.agreed.iter().filter(|name| !found.contains(*name) && !ObjectionKind::is_named_by(name));
+        let unknown = self
+            .consent
+            .agreed
+            .iter()
+            .filter(|name| !found.contains(*name) && !ObjectionKind::is_named_by(name));
         let unknown = unknown.map(|name| format!("--agree {name} names no finding of this run"));
         changes.warnings.extend(unknown.map(|warning| KnownSecrets::default().mask_keys(&warning)));
         changes.check_targets(&self.targets, "--target")
-    }
-
-    fn save(&self, changes: &ChangeSet, plan: &mut SavedPlan) -> Result<()> {
-        // A variable that feeds a masked value is a secret, whatever its migration says.
-        let masked =
-            changes.findings().filter(|finding| finding.changes.iter().any(|change| change.sensitive));
-        let withheld = HashSet::<&String>::from_iter(
-            masked.flat_map(|finding| &finding.inputs).map(|input| &input.name),
-        );
-        let used = changes
-            .states
-            .iter()
-            .flat_map(|state| state.proposal.chosen())
-            .flat_map(|finding| &finding.inputs);
-        let needed = used.map(|input| &input.name).filter(|name| !withheld.contains(name));
-        plan.variables = self.inputs.without_secrets(&distinct(needed.map(String::as_str)));
-        plan.now = self.now;
-        plan.migration_folders.clone_from(&self.project.migration_folders);
-        plan.targets = self.targets.iter().map(|target| target.text.clone()).collect();
-        Ok(())
-    }
-
-    fn migrations(&self) -> Option<&MigrationProposer<'_>> {
-        Some(self)
     }
 }
 
@@ -191,5 +175,5 @@ pub trait ReviewedProposer: Proposer {
     fn propose_with(&self, loaded: &mut Loaded, reviewer: &mut dyn Reviewer) -> Result<Proposal>;
 
     /// Adds what only the states together can tell.
-    fn relate(&self, _changes: &mut ChangeSet) {}
+    fn relate(&self, _changes: &mut ChangeSet, _options: &RunOptions) {}
 }

@@ -4,16 +4,15 @@ use std::collections::{HashMap, HashSet};
 
 use anyhow::{Result, bail};
 
-use super::format::{SavedChange, SavedEdit, SavedState};
 use crate::address::object_text;
 use crate::base::sha256;
-use crate::history::{Entry, Patched};
+use crate::history::{Entry, Patched, SavedChange, SavedEdit, SavedState};
 use crate::model::{Finding, Proof, Proposal, Verdict, missing_inputs};
 use crate::run::StateRun;
 
 /// The saved edits of one state, by the address of their object.
 #[derive(Default)]
-pub struct Reviewed<'a>(HashMap<String, Vec<&'a SavedEdit>>);
+pub struct ReviewedEdits<'a>(HashMap<String, Vec<&'a SavedEdit>>);
 
 impl SavedEdit {
     fn object(&self) -> String {
@@ -43,9 +42,9 @@ impl SavedChange {
     }
 }
 
-impl<'a> Reviewed<'a> {
+impl<'a> ReviewedEdits<'a> {
     pub fn of(saved: &'a SavedState) -> Self {
-        let mut edits = Reviewed::default();
+        let mut edits = ReviewedEdits::default();
         for edit in &saved.edits {
             edits.0.entry(edit.object()).or_default().push(edit);
         }
@@ -118,7 +117,7 @@ impl SavedState {
                 unmade.path
             );
         }
-        let reviewed = Reviewed::of(self);
+        let reviewed = ReviewedEdits::of(self);
         if let Some(Finding { origin, address, .. }) =
             proposal.chosen().find(|finding| !reviewed.covers(finding))
         {

@@ -3,52 +3,73 @@
 //! It holds only redacted changes, so it cannot be applied as it is. `apply` works the edits out again, and compares
 //! them with the saved ones.
 
-mod action;
 mod compare;
-mod format;
 mod replay;
 
 use std::collections::HashMap;
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
-pub use format::{SavedAction, SavedCommand, SavedFile, SavedPart, SavedPlan};
-use format::{SavedEdit, SavedEvidence, SavedMigration, SavedReference, SavedState, SavedWorkdir};
+use anyhow::{Result, ensure};
+pub use compare::ReviewedEdits;
 pub use replay::ReplayProposer;
 
+use super::request::Request;
 use crate::backend::{Config, StateArg, StateHandle, Workspaces};
-use crate::base::{Limit, decode, portable, sha256};
+use crate::base::{portable, sha256};
 use crate::evidence::ProviderVersion;
-use crate::json::{Allowance, Node, pretty_json, stored};
-use crate::run::{
-    ChangeSet, EvidenceFiles, Gathering, GivenEvidence, Pipeline, Proposer, RunOptions, StateRun,
+use crate::history::{
+    SavedEdit, SavedEvidence, SavedMigration, SavedPlan, SavedReference, SavedRequest, SavedState,
+    SavedWorkdir,
 };
-use crate::sys::{self, write_private};
+use crate::model::Proposal;
+use crate::run::{ChangeSet, EvidenceFiles, GivenEvidence, Loaded, Pipeline, Proposer, RunOptions, StateRun};
+use crate::sys;
 use crate::terraform::Workdir;
 
-fn is_plan(text: &str) -> bool {
-    Node::parse(text).is_ok_and(|top| top.member("kind").string().is_some_and(|kind| kind == SavedPlan::KIND))
+/// A [`Proposer`] whose run can be saved with `--out`, and replayed with `apply --plan`.
+pub trait Replayable: Proposer {
+    /// The request that makes the same proposals again. It must hold no secret.
+    fn request(&self, changes: &ChangeSet) -> Result<Request>;
+
+    /// Adds to a plan what else a replay needs.
+    fn save(&self, _changes: &ChangeSet, _plan: &mut SavedPlan) {}
+
+    /// Takes from a plan what [`Replayable::save`] has added.
+    fn restore(&mut self, _plan: &SavedPlan, _options: &RunOptions) -> Result<()> {
+        Ok(())
+    }
+
+    /// The proposal for a state that is as it was reviewed.
+    fn propose_again(&self, loaded: &mut Loaded, _reviewed: &ReviewedEdits) -> Result<Proposal> {
+        self.propose(loaded)
+    }
+
+    /// Looks at the replayed run as a whole, in place of [`Proposer::check`].
+    fn check_again(&self, _changes: &mut ChangeSet) -> Result<()> {
+        Ok(())
+    }
 }
 
-pub fn save(path: &Path, proposer: &dyn Proposer, changes: &ChangeSet, options: &RunOptions) -> Result<()> {
+/// Saves the proposals of a run as a plan.
+pub fn save_plan(
+    path: &Path,
+    proposer: &dyn Replayable,
+    changes: &ChangeSet,
+    options: &RunOptions,
+) -> Result<()> {
     // As in a write, one unreadable state does not hold up the rest.
-    let has_read_any = changes.states.iter().any(|state| !state.has_error());
+    let (has_read_any, is_joint) =
+        (changes.states.iter().any(|state| !state.has_error()), proposer.profile().is_joint);
     ensure!(
-        changes.error.is_none() && has_read_any && !(proposer.is_joint() && changes.has_errors()),
+        changes.error.is_none() && has_read_any && !(is_joint && changes.has_errors()),
         "no plan was saved, because of the errors above"
-    );
-    let is_replaceable =
-        || sys::read_text(path, Limit::SAVED_PLAN).is_ok_and(|text| text.is_empty() || is_plan(&text));
-    ensure!(
-        !path.exists() || (path.is_file() && is_replaceable()),
-        "{} exists and is not a saved plan",
-        path.display()
     );
     let (EvidenceFiles { config_dir, plan_json, schema_json }, versions) =
         (&options.evidence.files, &options.evidence.provider_versions);
+    let Request { operation, arguments, flags, .. } = proposer.request(changes)?;
     let mut plan = SavedPlan {
         kind: SavedPlan::KIND.into(),
-        format_version: 1,
+        format_version: SavedPlan::FORMAT_VERSION,
         tool_version: env!("CARGO_PKG_VERSION").into(),
         now: sys::now(),
         migrations: changes.migrations.iter().map(SavedMigration::from).collect(),
@@ -62,15 +83,12 @@ pub fn save(path: &Path, proposer: &dyn Proposer, changes: &ChangeSet, options: 
             schema_json: schema_json.as_deref().map(portable),
             gathered: changes.states.iter().any(|state| state.has_gathered),
         },
-        states: changes.states.iter().filter_map(|state| saved_state(state, proposer.is_joint())).collect(),
+        request: SavedRequest { command: operation.name.into(), arguments, flags },
+        states: changes.states.iter().filter_map(|state| saved_state(state, is_joint)).collect(),
         ..SavedPlan::default()
     };
-    proposer.save(changes, &mut plan)?;
-    let text = pretty_json(&serde_json::to_value(plan)?);
-    Limit::SAVED_PLAN.check(text.len()).and_then(|()| Allowance::check(stored::MOST_VALUES, &text)).context(
-        "no plan was saved, since `apply` could not read it. Plan for fewer states or objects at a time",
-    )?;
-    write_private(path, text.as_bytes()).with_context(|| format!("cannot write {}", path.display()))
+    proposer.save(changes, &mut plan);
+    plan.write(path)
 }
 
 /// `None` if it has nothing to patch, unless it is part of a group.
@@ -99,13 +117,6 @@ fn saved_state(state: &StateRun, is_in_group: bool) -> Option<SavedState> {
 }
 
 impl SavedPlan {
-    pub fn read(path: &Path) -> Result<Self> {
-        let not_ours = || format!("{} is not a plan that `tfstate-fix plan --out` saved", path.display());
-        let bytes = sys::read(path, Limit::SAVED_PLAN)?;
-        let text = decode(&bytes).ok().filter(|text| is_plan(text)).with_context(not_ours)?;
-        SavedPlan::parse(&text).with_context(|| format!("cannot use {}", path.display()))
-    }
-
     /// The evidence of the run that saved it. A file that is `given` now takes the place of the saved one.
     pub fn evidence(&self, given: EvidenceFiles) -> Result<GivenEvidence> {
         let files = EvidenceFiles {
@@ -117,15 +128,6 @@ impl SavedPlan {
             files,
             self.provider_versions.iter().map(|text| ProviderVersion::parse(text)).collect::<Result<_>>()?,
         )
-    }
-
-    /// What the run that saved it got from Terraform.
-    pub fn gathering(&self) -> Gathering {
-        match self.command.as_ref().filter(|_| self.evidence.gathered) {
-            Some(command) if command.parts.is_empty() => Gathering::NeedsPlan,
-            Some(_) => Gathering::Schemas,
-            None => Gathering::Nothing,
-        }
     }
 
     /// Its states, reached with today's credentials.

@@ -12,7 +12,8 @@ use super::{Side, parse};
 use crate::address::{InstanceAddress, ObjectAddress};
 use crate::base::{count, distinct, some_of};
 use crate::history::{Entry, standing};
-use crate::model::{Objection, ObjectionKind, Operation, Rewind, RewindSource};
+use crate::model::{Objection, ObjectionKind, Rewind, RewindSource};
+use crate::run::options::RunOptions;
 use crate::state::{Instance, Movements, Sameness, Within, sameness};
 
 /// What the journal of a state says about its moves.
@@ -82,7 +83,12 @@ pub(super) fn objections(sides: &[Side], place: usize, is_resumed: bool) -> Resu
     let mut found = Vec::new();
     if !gone.is_empty() || !added.is_empty() {
         let (moves, whereabouts) = search(sides, place, &gone, &added, false);
-        found.extend(forgets(rewind, &without(&gone, &whereabouts.kept), &moves));
+        found.extend(forgets(
+            rewind,
+            &without(&gone, &whereabouts.kept),
+            &moves,
+            sides[place].loaded.options,
+        ));
         found.extend(two_states(rewind, &added, &moves, &whereabouts));
     }
     if !rewind.is_named {
@@ -167,14 +173,10 @@ impl Moves {
 }
 
 /// The objection to forgetting `gone`, which no other state is known to have.
-fn forgets(rewind: &Rewind, gone: &[Instance], moves: &Moves) -> Option<Objection> {
+fn forgets(rewind: &Rewind, gone: &[Instance], moves: &Moves, options: &RunOptions) -> Option<Objection> {
     // A way back can bring an object that a move had taken, and so have its only entry.
-    let may_bring = |entry: &&Entry| {
-        entry.record.transfer.is_some()
-            || matches!(
-                Operation::named(&entry.record.operation),
-                Some(Operation::Restore | Operation::Undo) | None
-            )
+    let may_bring = |Entry { record, .. }: &&Entry| {
+        record.transfer.is_some() || record.is_way_back() || !options.knows(&record.operation)
     };
     let mut brought = HashSet::<_>::from_iter(moves.after(rewind).filter(may_bring).flat_map(types_in));
     brought.retain(|kind| moves.types.contains(kind));

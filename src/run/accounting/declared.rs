@@ -227,7 +227,12 @@ mod tests {
             "mv" => (Intent::Move { to: address(2), state: None }, None),
             _ => (Intent::Taint, None),
         };
-        let plain = Finding::of_command(Operation::Run, String::new(), address(1).into(), &secrets);
+        let plain = Finding::of_command(
+            Operation::new("run", crate::model::OperationKind::Edit),
+            String::new(),
+            address(1).into(),
+            &secrets,
+        );
         Finding { intent: Some(intent), changes: Vec::from_iter(change), ..plain }
     }
 

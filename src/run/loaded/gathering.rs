@@ -10,6 +10,7 @@ use super::Loaded;
 use crate::backend::StateHandle;
 use crate::base::TERRAGRUNT_FILE;
 use crate::evidence::{PlanJson, module_files};
+use crate::model::Operation;
 use crate::proof::{Prover, shown_errors};
 use crate::run::evidence::GatheredEvidence;
 use crate::run::options::Gathering;
@@ -30,20 +31,20 @@ pub fn has_configuration(folder: &Path) -> bool {
 
 impl Loaded<'_> {
     pub(super) fn gather(&mut self, state: &State) -> Result<GatheredEvidence> {
-        let Loaded { handle, options, ui, .. } = *self;
+        let Loaded { handle, options, ui, gathering, operation: Operation { name, .. }, .. } = *self;
         let given = &options.evidence;
         let mut gathered = GatheredEvidence::default();
         if let Some(file) = given.files.plan_json.as_deref().filter(|_| given.plan.is_none()) {
             gathered.plan = Some(self.read_binary_plan(file, state)?);
         }
-        let wants_plan = matches!(options.gathering, Gathering::ForProof | Gathering::NeedsPlan)
+        let wants_plan = matches!(gathering, Gathering::ForProof | Gathering::NeedsPlan)
             && given.files.plan_json.is_none();
-        let needs_plan = wants_plan && options.gathering == Gathering::NeedsPlan;
-        let wants_schemas = options.gathering != Gathering::Nothing && given.schemas.is_none();
+        let needs_plan = wants_plan && gathering == Gathering::NeedsPlan;
+        let wants_schemas = gathering != Gathering::Nothing && given.schemas.is_none();
         let workdir = configured_workdir(handle).filter(|_| wants_plan || wants_schemas);
         ensure!(
             workdir.is_some() || !needs_plan,
-            "adopt needs --plan-json, or the state's working directory, in which it can run a plan"
+            "{name} needs --plan-json, or the state's working directory, in which it can run a plan"
         );
         let has_state = !self.snapshot.bytes.is_empty();
         let maker = match workdir
@@ -51,7 +52,7 @@ impl Loaded<'_> {
         {
             Some(Ok(maker)) => maker,
             Some(Err(error)) if needs_plan => {
-                return Err(error.context("adopt needs --plan-json, or a plan of its own"));
+                return Err(error.context(format!("{name} needs --plan-json, or a plan of its own")));
             }
             // Whatever keeps Terraform from running, the proof will say it.
             _ => return Ok(gathered),
@@ -62,14 +63,14 @@ impl Loaded<'_> {
             self.warn_once(maker.init_warning());
             ensure!(
                 !needs_plan || planned.errors.is_empty() || planned.as_evidence().is_some(),
-                "the plan fails, so it has no value to adopt:{}\nPass what it needs with --var-file or --plan-arg, or run \
+                "the plan fails, so it has no value to {name}:{}\nPass what it needs with --var-file or --plan-arg, or run \
                  `tfstate-fix doctor`",
                 shown_errors(&planned.errors, &self.secrets.and(&maker.secrets()).with_all_of(state))
             );
             gathered.plan = planned.as_evidence();
             ensure!(
                 !needs_plan || gathered.plan.is_some(),
-                "adopt needs a plan in JSON, which Terraform 0.11 cannot print"
+                "{name} needs a plan in JSON, which Terraform 0.11 cannot print"
             );
         }
         if wants_schemas {

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 pub use gathering::{configured_workdir, has_configuration};
 
 use super::open_state::OpenState;
-use super::options::RunOptions;
+use super::options::{Gathering, RunOptions};
 use super::target_match::{TargetMatch, match_targets};
 use super::ui::Ui;
 use crate::address::AddressPattern;
@@ -14,7 +14,7 @@ use crate::backend::{Snapshot, StateHandle};
 use crate::base::{Limit, byte_order_mark, distinct};
 use crate::evidence::Evidence;
 use crate::history::{Copies, History};
-use crate::model::{Proposal, Standing};
+use crate::model::{Operation, Proposal, Standing};
 use crate::proof::PlanCache;
 use crate::redact::KnownSecrets;
 use crate::state::State;
@@ -28,12 +28,14 @@ pub struct Loaded<'a> {
     pub options: &'a RunOptions,
     pub ui: &'a dyn Ui,
     pub is_dry_run: bool,
+    pub(super) operation: Operation,
+    pub(super) gathering: Gathering,
     /// These three are kept even if planning fails.
     pub warnings: &'a mut Vec<String>,
     pub secrets: &'a mut KnownSecrets,
     pub targets: &'a mut Vec<TargetMatch>,
     pub plans: &'a PlanCache,
-    pub has_gathered: &'a mut bool,
+    pub(super) has_gathered: &'a mut bool,
 }
 
 impl<'a> Loaded<'a> {

@@ -15,6 +15,7 @@ use super::evidence::GivenEvidence;
 use super::settings_file::SettingsFile;
 use crate::backend::StateResolver;
 use crate::history::BackupPlace;
+use crate::model::{Consent, Operation};
 
 /// What every command's flags say about reaching, proving and writing states.
 pub struct RunOptions {
@@ -26,8 +27,11 @@ pub struct RunOptions {
     /// The settings that gave `backups`, and through which those of each state are found. `None` after `--backup-dir`.
     pub backup_settings: Option<SettingsFile>,
     pub evidence: GivenEvidence,
-    pub gathering: Gathering,
+
     pub verify: bool,
+    pub consent: Consent,
+    /// The operations of this release. A journal entry with any other name is of a later one.
+    pub operations: Vec<Operation>,
     /// What `--reason` puts in the journal.
     pub reason: Option<String>,
 }
@@ -36,8 +40,8 @@ pub struct RunOptions {
 #[derive(Clone, Copy)]
 pub enum Goal<'a> {
     Show,
-    /// Show it, and save it as a plan in this file.
-    Save(&'a Path),
+    /// Show the proposals, and keep what it takes to save them as a plan.
+    Save,
     Write {
         /// Where the one state goes, in place of over its source.
         output: Option<&'a Path>,
@@ -50,29 +54,44 @@ impl Goal<'_> {
     pub const WRITE_ALL: Self = Goal::Write { output: None, limit: None };
 }
 
-/// What a run gets from Terraform before it plans.
+/// What a run gets from Terraform before it proposes.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub enum Gathering {
     #[default]
     Nothing,
     /// The schemas, where they can be had.
     Schemas,
-    /// The schemas and a plan, where they can be had. `--verify` then uses that plan too.
+    /// With `--verify`, the schemas and a plan, where they can be had. The proof then uses that plan too.
     ForProof,
-    /// The same, but without the plan the run fails.
+    /// The schemas and a plan. Without the plan, the run fails.
     NeedsPlan,
 }
 
 impl RunOptions {
-    /// Whether planning for a state may run Terraform.
-    pub fn runs_terraform(&self) -> bool {
-        self.gathering != Gathering::Nothing
+    pub fn knows(&self, operation: &str) -> bool {
+        self.operations.iter().any(|known| known.name == operation)
+    }
+
+    /// What is gathered for a command that wants this. A saved plan is applied with the evidence of its files, and so is
+    /// made without that of `--verify`.
+    pub fn gathering(&self, wanted: Gathering, goal: Goal) -> Gathering {
+        match wanted {
+            Gathering::NeedsPlan if self.evidence.files.plan_json.is_none() => wanted,
+            Gathering::Nothing | Gathering::Schemas => wanted,
+            _ if self.verify && !matches!(goal, Goal::Save) => Gathering::ForProof,
+            _ => Gathering::Nothing,
+        }
+    }
+
+    /// Whether getting the evidence about a state may run Terraform.
+    pub fn runs_terraform(&self, gathering: Gathering) -> bool {
+        gathering != Gathering::Nothing
             || (self.evidence.files.plan_json.is_some() && self.evidence.plan.is_none())
     }
 
     /// What migrations cannot check with the evidence of this run.
-    pub fn unchecked(&self) -> &'static str {
-        let is_gathered = self.gathering == Gathering::ForProof;
+    pub fn unchecked(&self, gathering: Gathering) -> &'static str {
+        let is_gathered = gathering == Gathering::ForProof;
         let files = &self.evidence.files;
         match (is_gathered || files.schema_json.is_some(), is_gathered || files.plan_json.is_some()) {
             (false, false) => "the providers' schemas and a real plan",

@@ -11,16 +11,14 @@ mod verification;
 mod writing;
 
 use anyhow::{Result, anyhow};
-pub use search::Search;
 
 use super::change_set::{ChangeSet, Stage, StateRun};
 use super::options::{Goal, RunOptions};
 use super::proposer::Proposer;
 use super::ui::{Presenter, Ui};
 use crate::backend::Wait;
-use crate::base::{printable, shell_line};
-use crate::commands::saved_plan;
-use crate::model::{NotPatchedReason, with_several_keys};
+use crate::base::printable;
+use crate::model::NotPatchedReason;
 use crate::sys::interrupt;
 
 /// The stages that every command's states go through.
@@ -45,7 +43,7 @@ impl Pipeline<'_> {
     /// The first half of [`Pipeline::run`], which shows nothing and writes nothing.
     pub fn propose_and_check(&self, proposer: &dyn Proposer, states: Vec<StateRun>) -> Result<ChangeSet> {
         let mut changes = self.propose(proposer, states)?;
-        let checked = proposer.check(&mut changes);
+        let checked = proposer.check(&mut changes, self.options);
         changes.stop_on(checked);
         Ok(changes)
     }
@@ -57,28 +55,18 @@ impl Pipeline<'_> {
         mut changes: ChangeSet,
         presenter: &mut dyn Presenter,
     ) -> Result<ChangeSet> {
+        let profile = proposer.profile();
         if let Goal::Write { limit: Some(_), .. } = self.goal
-            && proposer.is_joint()
+            && profile.is_joint
         {
             changes.stop_on(Err(anyhow!(
                 "these states are written together, so --limit cannot choose among them"
             )));
         }
         let Goal::Write { limit, .. } = self.goal else {
-            self.verify(proposer, &mut changes);
+            self.verify(&profile.secrets, &mut changes);
             presenter.show(&changes)?;
-            if let Goal::Save(path) = self.goal {
-                saved_plan::save(path, proposer, &changes, self.options)?;
-                if let Some((name, keys)) = with_several_keys(changes.input_uses()) {
-                    let per = keys.values().find_map(|input| input.per.as_deref()).unwrap_or_default();
-                    self.ui.warn(&format!(
-                        "this plan needs {name} for more than one {per}, so `apply` will need a map in a \
-                         --var-file"
-                    ));
-                }
-                let command = shell_line(&["tfstate-fix", "apply", &format!("--plan={}", path.display())]);
-                self.ui.say(&format!("\nSaved the plan. To apply exactly this:\n  {command}"));
-            }
+
             return Ok(changes);
         };
         for state in
@@ -92,8 +80,10 @@ impl Pipeline<'_> {
         }
         let writable = self.check_writable(changes.states.iter_mut().filter(|state| state.is_pending()));
         changes.stop_on(writable);
-        self.verify(proposer, &mut changes);
-        if let Some(error) = proposer.all_or_nothing().filter(|_| changes.has_errors()) {
+        self.verify(&profile.secrets, &mut changes);
+        if let Some(error) = profile.all_or_nothing
+            && changes.has_errors()
+        {
             changes.stop_on(Err(anyhow!(error)));
         }
         presenter.preview(&changes)?;

@@ -6,8 +6,7 @@ use log::debug;
 use super::Pipeline;
 use crate::backend::{Snapshot, or_empty};
 use crate::base::Limit;
-use crate::migration::StorageCheck;
-use crate::model::{About, NotPatchedReason, Operation, Proposal};
+use crate::model::{NotPatchedReason, OperationKind, Proposal};
 use crate::proof::PlanCache;
 use crate::run::accounting::account;
 use crate::run::batch::Batch;
@@ -16,21 +15,23 @@ use crate::run::group::Group;
 use crate::run::loaded::Loaded;
 use crate::run::open_state::OpenState;
 use crate::run::options::Goal;
-use crate::run::proposer::{Cancelled, Proposer};
+use crate::run::proposer::{Cancelled, Profile, Proposer};
 use crate::state::{State, StateError, starts_like_a_state};
 
 impl Pipeline<'_> {
     /// Loads each state and has the proposer plan for it. One that fails does not stop the rest.
     pub fn propose(&self, proposer: &dyn Proposer, mut states: Vec<StateRun>) -> Result<ChangeSet> {
-        if let Some(migrations) = proposer.migrations() {
-            migrations.project.check_settings(&states, migrations.now, self.ui)?;
-        }
+        let profile = &proposer.profile();
+        let gathering = self.options.gathering(profile.gathering, self.goal);
+        self.check_plan_arguments(profile, gathering)?;
+        proposer.prepare(&states, self.ui)?;
         // Terragrunt has the module of a unit only once it has run.
         let is_early = !self.has_terragrunt_unit(&states);
-        let mut warnings = if is_early { self.check_variables(proposer, &states)? } else { Vec::new() };
-        let (mut batch, is_alone) = (self.options.batch, states.len() == 1 && !proposer.is_interactive());
+        let mut warnings =
+            if is_early { self.check_variables(&profile.variables, &states)? } else { Vec::new() };
+        let (mut batch, is_alone) = (self.options.batch, states.len() == 1 && !profile.is_interactive);
         let plan = |state: &mut StateRun| {
-            match self.propose_for(proposer, state, is_alone) {
+            match self.propose_for(proposer, profile, state, is_alone) {
                 Err(error) if error.is::<Cancelled>() => return Err(error),
                 Err(error) if is_foreign(state, &error) => state.stage = Stage::NotAState,
                 Err(error) => state.fail(&error),
@@ -39,19 +40,19 @@ impl Pipeline<'_> {
             Ok(())
         };
         let (mut group, mut error) = (None, None);
-        if proposer.is_joint() {
-            match self.propose_jointly(proposer, &mut states) {
+        if profile.is_joint {
+            match self.propose_jointly(proposer, profile, &mut states) {
                 Ok(planned) => group = planned,
                 Err(failure) => error = Some(failure),
             }
-        } else if proposer.is_interactive() {
+        } else if profile.is_interactive {
             states.iter_mut().try_for_each(plan)?;
         } else {
             let progress = self.ui.progress("Reading", states.len());
             let jobs = states.iter_mut().enumerate().collect();
             // Each run of Terraform is heavy on the machine and on the cloud's API.
             let at_once =
-                if proposer.runs_terraform() || self.options.runs_terraform() { 1 } else { batch.jobs };
+                if profile.makes_plans || self.options.runs_terraform(gathering) { 1 } else { batch.jobs };
             let mut reading = Batch { jobs: at_once, ..batch };
             let results = reading.run(&progress, jobs, |(_, state)| (plan(state), state.has_error()));
             batch.failures_left = reading.failures_left;
@@ -60,32 +61,17 @@ impl Pipeline<'_> {
             }
         }
         if !is_early {
-            warnings = self.check_variables(proposer, &states)?;
+            warnings = self.check_variables(&profile.variables, &states)?;
         }
         let others = states.extract_if(.., |state| matches!(state.stage, Stage::NotAState));
         let not_states = others.map(|other| other.location).collect();
-        let mut migrations: Vec<_> = proposer
-            .migrations()
-            .iter()
-            .flat_map(|all| &all.migrations)
-            .map(|each| each.about.clone())
-            .collect();
-        let is_found = |about: &About| {
-            states
-                .iter()
-                .flat_map(|state| &state.proposal.findings)
-                .any(|finding| finding.origin.name() == about.id)
-        };
-        migrations.extend(StorageCheck::all().map(StorageCheck::about).filter(is_found));
+        let has_limits = profile.operation.kind == OperationKind::Repair && !profile.makes_plans;
         Ok(ChangeSet {
-            operation: proposer.operation(),
+            operation: profile.operation,
             states,
             not_states,
-            migrations,
-            unchecked: proposer
-                .migrations()
-                .filter(|_| !proposer.runs_terraform())
-                .map(|_| self.options.unchecked()),
+            migrations: profile.migrations.clone(),
+            unchecked: has_limits.then(|| self.options.unchecked(gathering)),
             warnings,
             error,
             undoes: None,
@@ -96,14 +82,14 @@ impl Pipeline<'_> {
     }
 
     /// The state's bytes, unless it has failed already.
-    fn read(&self, operation: Operation, state: &mut StateRun) -> Result<Option<Snapshot>> {
+    fn read(&self, profile: &Profile, state: &mut StateRun) -> Result<Option<Snapshot>> {
         let StateRun { handle: Some(handle), stage: Stage::Ready, warnings, .. } = state else {
             return Ok(None);
         };
         warnings.clone_from(&handle.warnings);
         ensure!(!handle.may_be_foreign || starts_like_a_state(&handle.backend.peek()?), StateError::Foreign);
         let read = self.waiting(&state.location, |wait| handle.read(wait));
-        let may_be_missing = matches!(operation, Operation::Restore | Operation::Doctor) || handle.may_be_new;
+        let may_be_missing = profile.takes_lost_state || handle.may_be_new;
         let snapshot = if may_be_missing { or_empty(read) } else { read }?;
         debug!("{}: read {} bytes", handle.location, snapshot.bytes.len());
         handle.size = Some(snapshot.bytes.len() as u64);
@@ -112,6 +98,7 @@ impl Pipeline<'_> {
 
     fn loaded<'l>(
         &'l self,
+        profile: &Profile,
         state: &'l mut StateRun,
         snapshot: &'l Snapshot,
         open: &'l OpenState<'l>,
@@ -125,6 +112,8 @@ impl Pipeline<'_> {
             options: self.options,
             ui: self.ui,
             is_dry_run: !matches!(self.goal, Goal::Write { .. }),
+            operation: profile.operation,
+            gathering: self.options.gathering(profile.gathering, self.goal),
             warnings,
             secrets,
             targets,
@@ -161,14 +150,20 @@ impl Pipeline<'_> {
         Ok(())
     }
 
-    fn propose_for(&self, proposer: &dyn Proposer, state: &mut StateRun, is_alone: bool) -> Result<()> {
-        let snapshot = self.read(proposer.operation(), state);
+    fn propose_for(
+        &self,
+        proposer: &dyn Proposer,
+        profile: &Profile,
+        state: &mut StateRun,
+        is_alone: bool,
+    ) -> Result<()> {
+        let snapshot = self.read(profile, state);
         self.options.note_unfinished(state, None);
         let Some(snapshot) = snapshot? else { return Ok(()) };
         let judged = {
             let text = State::decode(&snapshot.bytes);
             let open = OpenState::new(&snapshot.bytes, &text);
-            let mut loaded = self.loaded(state, &snapshot, &open)?;
+            let mut loaded = self.loaded(profile, state, &snapshot, &open)?;
             let proposal = proposer.propose(&mut loaded);
             // Most states of a scan have nothing to show, and are not searched for secrets.
             if !proposal.as_ref().is_ok_and(Proposal::is_silent) {
@@ -182,10 +177,14 @@ impl Pipeline<'_> {
     }
 
     /// `None` if one of the states cannot be read.
-    fn propose_jointly(&self, proposer: &dyn Proposer, states: &mut [StateRun]) -> Result<Option<Group>> {
-        let read = |state: &mut StateRun| {
-            self.read(proposer.operation(), state).inspect_err(|error| state.fail(error)).ok()?
-        };
+    fn propose_jointly(
+        &self,
+        proposer: &dyn Proposer,
+        profile: &Profile,
+        states: &mut [StateRun],
+    ) -> Result<Option<Group>> {
+        let read =
+            |state: &mut StateRun| self.read(profile, state).inspect_err(|error| state.fail(error)).ok()?;
         let snapshots = Vec::from_iter(states.iter_mut().map(read));
         let Some(snapshots) = Option::<Vec<_>>::from_iter(snapshots) else { return Ok(None) };
         if snapshots.len() > 1 {
@@ -200,7 +199,7 @@ impl Pipeline<'_> {
             );
             let all = states.iter_mut().zip(&snapshots).zip(&open);
             let mut all: Vec<_> = all
-                .map(|((state, snapshot), open)| self.loaded(state, snapshot, open))
+                .map(|((state, snapshot), open)| self.loaded(profile, state, snapshot, open))
                 .collect::<Result<_>>()?;
             all.iter_mut().for_each(Loaded::note_secrets);
             proposer.propose_together(&mut all).and_then(|(mut proposals, group)| {
@@ -235,7 +234,7 @@ fn weigh_objections(
     mut proposal: Proposal,
 ) -> (Proposal, Option<String>) {
     let (answered, open): (Vec<_>, Vec<_>) =
-        proposal.objections.iter().partition(|own| proposer.consent().answers(own));
+        proposal.objections.iter().partition(|objection| loaded.options.consent.answers(objection));
     if open.is_empty() || proposal.patch.is_empty() {
         let warnings = answered.iter().map(|objection| format!("going ahead although {}", objection.reason));
         proposal.warnings.extend(Vec::from_iter(warnings));

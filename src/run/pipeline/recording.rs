@@ -62,7 +62,7 @@ impl Pipeline<'_> {
             let mut record = match &changes.run {
                 Some(earlier) => earlier.record.clone(),
                 None => {
-                    runs.start(changes.operation.name(), changes.undoes.as_deref(), changes.group.is_some())?
+                    runs.start(changes.operation.name, changes.undoes.as_deref(), changes.group.is_some())?
                 }
             };
             record.finished = false;

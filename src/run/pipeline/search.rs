@@ -12,20 +12,6 @@ use crate::base::some_of;
 use crate::run::change_set::StateRun;
 use crate::run::options::Goal;
 
-/// How a search goes about it.
-#[derive(Clone, Copy)]
-pub struct Search {
-    /// How many folders it looks down.
-    pub depth: usize,
-    /// Whether it takes the copies of states too, which only a run that proposes no change may do.
-    pub takes_copies: bool,
-}
-
-impl Search {
-    /// The search of `--recursive`.
-    pub const WHOLE_TREE: Search = Search { depth: usize::MAX, takes_copies: false };
-}
-
 /// The arguments that name the states below a folder, each with the settings of `arg`.
 fn args_below(folder: &Path, arg: &StateArg, depth: usize) -> Result<Vec<StateArg>> {
     let below = states_below(folder, depth);
@@ -38,12 +24,12 @@ fn args_below(folder: &Path, arg: &StateArg, depth: usize) -> Result<Vec<StateAr
 }
 
 impl Pipeline<'_> {
-    /// Like [`Pipeline::find`], where a folder among `args` stands for every state below it.
-    pub fn search(&self, args: &[StateArg], workspaces: Workspaces, search: Search) -> Result<Vec<StateRun>> {
+    /// Like [`Pipeline::find`], where a folder among `args` stands for every state up to `depth` folders below it.
+    pub fn search(&self, args: &[StateArg], workspaces: Workspaces, depth: usize) -> Result<Vec<StateRun>> {
         let (mut all, mut roots) = (Vec::new(), Vec::new());
         for arg in args {
             let root = arg.place.folder();
-            all.extend(root.map_or(Ok(vec![arg.clone()]), |root| args_below(root, arg, search.depth))?);
+            all.extend(root.map_or(Ok(vec![arg.clone()]), |root| args_below(root, arg, depth))?);
             roots.resize(all.len(), root);
         }
         let resolved = self.resolve_with_workspaces(&all, workspaces)?;
@@ -51,11 +37,7 @@ impl Pipeline<'_> {
         for (states, root) in resolved.into_iter().zip(roots) {
             candidates.extend(states.into_iter().map(|state| Candidate { state, root }));
         }
-        let states = if search.takes_copies {
-            candidates.into_iter().map(|candidate| candidate.state).collect()
-        } else {
-            self.without_copies(candidates)?
-        };
+        let states = self.without_copies(candidates)?;
         self.checked(without_repeats(states.into_iter()))
     }
 

@@ -1,16 +1,30 @@
-//! The check that each variable which the user has given is one that something in the run takes.
+//! The checks that each variable and plan argument which the user has given is one that something in the run takes.
 
 use std::collections::BTreeSet;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 
 use super::Pipeline;
 use crate::base::{TERRAGRUNT_FILE, count, some_of, suggestion};
 use crate::run::change_set::StateRun;
-use crate::run::proposer::Proposer;
+use crate::run::options::Gathering;
+use crate::run::proposer::Profile;
 use crate::terraform::GivenArgument;
 
 impl Pipeline<'_> {
+    /// Fails on a `--plan-arg` that no plan would get, or that no plan may get.
+    pub(super) fn check_plan_arguments(&self, profile: &Profile, gathering: Gathering) -> Result<()> {
+        let arguments = self.options.plan_arguments();
+        let has_plan_arg = arguments.given.iter().any(|given| matches!(given, GivenArgument::Word(_)));
+        ensure!(
+            self.options.verify || profile.operation.runs_terraform || !has_plan_arg,
+            "--plan-arg needs --verify, since `{}` makes no plan without that",
+            profile.operation.name
+        );
+        let is_sure_to_plan = self.options.verify || profile.makes_plans || gathering == Gathering::NeedsPlan;
+        if is_sure_to_plan || has_plan_arg { arguments.check() } else { Ok(()) }
+    }
+
     pub(super) fn has_terragrunt_unit(&self, states: &[StateRun]) -> bool {
         let mut workdirs = states.iter().filter_map(|state| state.handle.as_ref()?.workdir.as_ref());
         self.options.plan_arguments().has_variables()
@@ -20,17 +34,12 @@ impl Pipeline<'_> {
     /// Fails on a `--var` that neither a migration nor a directory declares, and warns of such names in a file.
     ///
     /// No message repeats the name, since a mistyped secret can end up in it.
-    pub(super) fn check_variables(
-        &self,
-        proposer: &dyn Proposer,
-        states: &[StateRun],
-    ) -> Result<Vec<String>> {
+    pub(super) fn check_variables(&self, of_migrations: &[&str], states: &[StateRun]) -> Result<Vec<String>> {
         let arguments = self.options.plan_arguments();
         if !arguments.has_variables() {
             return Ok(Vec::new());
         }
-        let of_migrations =
-            proposer.migrations().map(|own| own.project.catalogue.variable_names()).unwrap_or_default();
+
         let mut seen = BTreeSet::new();
         for (handle, workdir) in states
             .iter()
@@ -62,7 +71,7 @@ impl Pipeline<'_> {
                 GivenArgument::Variable { name, .. } if is_unknown(name) => {
                     let nearest = suggestion(
                         name,
-                        of_directories.iter().map(String::as_str).chain(of_migrations.clone()),
+                        of_directories.iter().map(String::as_str).chain(of_migrations.iter().copied()),
                     );
                     bail!("--var names an unknown variable{nearest}; {declared}")
                 }

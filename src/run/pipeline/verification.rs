@@ -12,24 +12,22 @@ use crate::proof::{
 };
 use crate::redact::KnownSecrets;
 use crate::run::change_set::{ChangeSet, Stage, StateRun};
-use crate::run::proposer::Proposer;
 use crate::run::remote_variables;
 use crate::state::State;
 
 impl Pipeline<'_> {
     /// One state at a time, since each plan is heavy on the machine and on the cloud's API.
-    pub(super) fn verify(&self, proposer: &dyn Proposer, changes: &mut ChangeSet) {
+    pub(super) fn verify(&self, inputs: &KnownSecrets, changes: &mut ChangeSet) {
         if changes.error.is_some() {
             return;
         }
-        let inputs =
-            proposer.migrations().map(|migrations| migrations.inputs.secrets().clone()).unwrap_or_default();
+
         let purpose = if self.options.verify { "--verify" } else { "the plan check" };
         let is_due = |state: &&mut StateRun| {
             state.is_pending() && (self.options.verify || state.proposal.plan_check.is_some())
         };
         for state in changes.states.iter_mut().filter(is_due) {
-            let verified = self.verify_state(purpose, state, &inputs);
+            let verified = self.verify_state(purpose, state, inputs);
             state.plans = PlanCache::default();
             if let Err(error) = verified {
                 state.stage = Stage::Failed(state.secrets.mask_keys(&format!("{error:#}")));

@@ -12,7 +12,7 @@ use crate::model::RewindSource;
 use crate::run::change_set::{ChangeSet, Stage, StateRun};
 use crate::run::commit::{Committed, Write, Written, commit};
 use crate::run::options::Goal;
-use crate::sys::{self, FileId, interrupt};
+use crate::sys::{self, FileId, command_line, interrupt};
 
 impl Pipeline<'_> {
     fn output(&self) -> Option<&Path> {
@@ -158,7 +158,7 @@ impl Pipeline<'_> {
             None => format!(
                 "`{}`, in a directory that uses this state. `{}` shows the lock, and can release it too",
                 shell_line(&["terraform", "force-unlock", id_word]),
-                shell_line(&[vec!["tfstate-fix".into(), "unlock".into()], handle.arg.words()].concat())
+                command_line(&[vec!["unlock".into()], handle.arg.words()].concat())
             ),
         };
         let first = match id {

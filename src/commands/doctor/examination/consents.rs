@@ -7,8 +7,10 @@ use anyhow::Result;
 
 use super::Examination;
 use super::guard::Blocked;
-use crate::commands::repair::Policy;
-use crate::model::{Finding, NotPatched, NotPatchedReason, Proposal, awaited_choice, missing_inputs};
+use crate::commands::repair::{Policy, why_suspected};
+use crate::model::{
+    Consent, Finding, NotPatched, NotPatchedReason, Proposal, awaited_choice, missing_inputs,
+};
 use crate::state::State;
 
 /// How many choices of one finding are tried. Each costs a plan, and no more get a command.
@@ -31,7 +33,7 @@ impl Examination<'_> {
     /// Holds back the findings of `proposal` that no consent would get written, and adds those that a consent would bring
     /// to light. Gives the names of the added ones.
     pub(super) fn try_consents(&self, state: &State, proposal: &mut Proposal) -> Result<Vec<String>> {
-        let with_all = Policy { include_suspected: true, ..self.policy };
+        let with_all = &Consent { suspected: true, ..self.policy.consent.clone() };
         let is_in_bulk =
             |finding: &Finding| with_all.includes(finding) && awaited_choice(&finding.inputs).is_none();
         let open = (0..proposal.findings.len()).filter(|position| is_open(&proposal.findings[*position]));
@@ -41,7 +43,7 @@ impl Examination<'_> {
         if in_bulk.is_empty() {
             return Ok(Vec::new());
         }
-        let (attempt, blocked) = self.settle(state, &mut { with_all })?;
+        let (attempt, blocked) = self.settle(state, &mut Policy { consent: with_all, ..self.policy })?;
         for position in in_bulk {
             let finding = &mut proposal.findings[position];
             if let Some((_, why)) = blocked.get(finding) {
@@ -67,7 +69,7 @@ impl Examination<'_> {
         );
         let rounds = choices.iter().map(|input| input.as_ref().map_or(1, |input| input.choices.len())).max();
         let names = positions.iter().map(|position| findings[*position].name());
-        let agreed = Vec::from_iter(self.policy.agreed.iter().cloned().chain(names));
+        let consent = &self.policy.consent.agreeing_to(names);
         for round in 0..rounds.unwrap_or(0).min(MOST_CHOICES) {
             // Findings with the same candidates each take another.
             let choice = |number: usize| {
@@ -79,7 +81,7 @@ impl Examination<'_> {
                 inputs.choose(name, choice);
             }
             let (attempt, rejections) =
-                self.try_once(state, &mut Policy { inputs: &inputs, agreed: &agreed, ..self.policy })?;
+                self.try_once(state, &mut Policy { inputs: &inputs, consent, ..self.policy })?;
             let mut blocked = Blocked::default();
             // Where several may be to blame, the command stays. It is judged again before it writes.
             for rejection in rejections.iter().filter(|rejection| rejection.culprits.len() == 1) {
@@ -103,7 +105,6 @@ impl Examination<'_> {
 
 /// Takes a choice that the plans have disproved out of a finding. False if it was the last one, which then stays.
 fn withdraw(finding: &mut Finding, choice: &String) -> bool {
-    let earlier = missing_inputs(&finding.inputs).unwrap_or_default();
     let Some(input) = finding.inputs.iter_mut().find(|input| input.choices.contains(choice)) else {
         return true;
     };
@@ -111,8 +112,11 @@ fn withdraw(finding: &mut Finding, choice: &String) -> bool {
         return false;
     }
     input.choices.retain(|own| own != choice);
-    if let Some((left, missing)) = finding.not_patched.as_mut().zip(missing_inputs(&finding.inputs)) {
-        left.detail = left.detail.replace(&earlier, &missing);
+    let missing = missing_inputs(&finding.inputs).unwrap_or_default();
+    if let Some(NotPatched { reason, .. }) = finding.not_patched.take() {
+        let is_suspected = reason == NotPatchedReason::Suspected;
+        let why = if is_suspected { format!("{}, and {missing}", why_suspected(finding)) } else { missing };
+        finding.leave(NotPatched::new(reason, why));
     }
     finding.next += &format!(" A plan has ruled out the choice {choice}.");
     true

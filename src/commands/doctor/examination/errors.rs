@@ -9,7 +9,8 @@ use super::Examination;
 use super::guard::Blocked;
 use crate::address::InstanceAddress;
 use crate::base::pattern;
-use crate::commands::refactor::{Action, Step, Subject, propose_actions};
+use crate::commands::refactor::{Action, REIMPORT, Step, Subject, propose_actions};
+use crate::commands::request::Request;
 use crate::model::{ErrorCause, ExplainedError, Finding};
 use crate::proof::{Ground, PlanResult, Trial, shown_error};
 use crate::redact::KnownSecrets;
@@ -202,7 +203,7 @@ impl ErrorExplainer<'_> {
         }
         let why = "The error comes from this entry. A new import of the object was tried in a private copy, and the plan then \
                    kept the object without this error:";
-        let commands = vec![(self.examination.command)(&["reimport", &address.to_string()])];
+        let commands = vec![(self.examination.command)(Request::new(REIMPORT, [address]))];
         Ok(ExplainedError { commands, ..self.explained(error, ErrorCause::State, why.into()) })
     }
 

@@ -9,7 +9,7 @@ use crate::address::{InstanceAddress, ObjectAddress};
 use crate::commands::repair::{Decision, Inputs, Reviewer};
 use crate::evidence::Need;
 use crate::migration::Migration;
-use crate::model::{Finding, InputUse, NotPatched, NotPatchedReason, Verdict};
+use crate::model::{Consent, Finding, InputUse, NotPatched, NotPatchedReason, Verdict};
 use crate::proof::{Ground, PlanResult, Rejection};
 
 /// The findings that must stay out of the patch, by their migration and their address, each with the reason as the report
@@ -78,6 +78,10 @@ impl Guard<'_> {
 impl Reviewer for Guard<'_> {
     fn inputs(&self) -> &Inputs {
         self.reviewer.inputs()
+    }
+
+    fn consent(&self) -> &Consent {
+        self.reviewer.consent()
     }
 
     fn review(&mut self, finding: &Finding, uses: &[InputUse]) -> Result<Decision> {

@@ -16,7 +16,7 @@ use crate::base::distinct;
 use crate::commands::repair::{MigrationContext, Policy, Reviewer, migrate};
 use crate::evidence::{Evidence, PlanJson};
 use crate::migration::Search;
-use crate::model::{Checkup, Finding, NotPatchedReason, Proposal, Verdict};
+use crate::model::{Checkup, Consent, Finding, NotPatchedReason, Proposal, Verdict};
 use crate::proof::{PlanMaker, PlanResult, Prover, Rejection, Trial, judge_patch, record_proofs};
 use crate::redact::KnownSecrets;
 use crate::state::State;
@@ -106,7 +106,13 @@ impl Examination<'_> {
         blocked: &'g Blocked,
         closed: Option<&'g str>,
     ) -> Result<Guard<'g>> {
-        Ok(Guard { reviewer, blocked, closed, own_plan: self.prover.own()?, agreed: self.policy.agreed })
+        Ok(Guard {
+            reviewer,
+            blocked,
+            closed,
+            own_plan: self.prover.own()?,
+            agreed: &self.policy.consent.agreed,
+        })
     }
 
     /// The patch of all that `reviewer` wants, and what the judge has against it.
@@ -172,12 +178,12 @@ impl Examination<'_> {
         all.sort_by_key(|own| self.context.catalogue.iter().position(|other| other.about.id == own.about.id));
         let searching = self.context.migrations.iter().filter(|own| own.searches(Search::WrongTypes));
         let named = Vec::from_iter(
-            searching.map(|own| own.about.id.clone()).chain(self.policy.named.iter().cloned()),
+            searching.map(|own| own.about.id.clone()).chain(self.policy.consent.migrations.iter().cloned()),
         );
         let context =
             MigrationContext { evidence: &evidence, migrations: &all, targets: &[], ..self.context };
-        let probe =
-            migrate(state, &context, &mut Policy { include_suspected: true, named: &named, ..self.policy })?;
+        let consent = &Consent { suspected: true, migrations: named, ..self.policy.consent.clone() };
+        let probe = migrate(state, &context, &mut Policy { consent, ..self.policy })?;
         let has_stand_in =
             probe.chosen().filter(|finding| finding.verdict() == Verdict::Suspected).any(|finding| {
                 self.context

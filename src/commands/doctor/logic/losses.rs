@@ -10,19 +10,21 @@ use serde_json::Value;
 
 use crate::address::{InstanceAddress, ObjectAddress, without_keys};
 use crate::base::{distinct, parse_time, some_of};
-use crate::commands::edit::{InstanceDraft, adopted};
+use crate::commands::edit::{ADOPT, InstanceDraft, adopted};
+use crate::commands::refactor::{RM, UNTAINT};
+use crate::commands::request::Request;
 use crate::evidence::{Evidence, PlanJson, ResourceChange};
 use crate::hcl::wholly_known;
 use crate::json::Path;
 use crate::model::{Finding, Loss, LossAction};
-use crate::redact::{KnownSecrets, MASK};
+use crate::redact::KnownSecrets;
 use crate::state::{Action, Draft, Edit, Patch, State};
 
 /// The attributes by which providers have a certificate renewed.
 const RENEWALS: [&str; 2] = ["ready_for_renewal", "renew_pending"];
 
-/// Makes the command line of an editing command on the state at hand, from its name and its arguments.
-pub type CommandLine<'a> = &'a dyn Fn(&[&str]) -> String;
+/// Makes the line of an edit of the state at hand.
+pub type CommandLine<'a> = &'a dyn Fn(Request) -> String;
 
 /// What explains the losses of one plan.
 pub struct LossExplainer<'a> {
@@ -62,8 +64,8 @@ pub struct Remedy {
 struct Account {
     why: String,
     next: String,
-    /// The words of the command, without the address.
-    words: Vec<String>,
+    /// The command that is offered, without the address.
+    request: Option<Request>,
     /// The text of the object after that command, and the values that it adopts.
     remedied: Option<(String, Vec<Path>)>,
 }
@@ -92,7 +94,7 @@ impl LossExplainer<'_> {
             let mut draft = InstanceDraft::new(state, instance, evidence, &secrets)?;
             let mut loss = Loss::of(planned, &draft);
             loss.address = secrets.mask_address(&planned.address);
-            let Account { why, next, words, remedied } = match loss.action {
+            let Account { why, next, request, remedied } = match loss.action {
                 _ if let Some(due) = self.due(&draft, planned) => {
                     loss.changes.clear();
                     account(due, "Apply the plan. The state needs no edit.")
@@ -106,12 +108,11 @@ impl LossExplainer<'_> {
                 loss.next = format!("See the finding {id}.");
             } else if !(self.is_checked)(&address.instance) {
                 loss.next = "Only the private copy shows this. Run `tfstate-fix doctor` again once your own plan works.".into();
-            } else if let Some((verb, rest)) = words.split_first()
+            } else if let Some(mut request) = request
                 && secrets.mask_address(&address) == address
             {
-                let name = address.instance.to_string();
-                let words = [verb, &name].into_iter().chain(rest).map(String::as_str);
-                loss.commands.push((self.command)(&Vec::from_iter(words)));
+                request.arguments.insert(0, address.instance.to_string());
+                loss.commands.push((self.command)(request));
                 if let Some((text, paths)) = remedied {
                     edited.replace_instance(number, instance, &text);
                     explained.remedies.push(Remedy { loss: explained.losses.len(), address, paths });
@@ -263,7 +264,7 @@ fn destruction(planned: &ResourceChange) -> Account {
     };
     let next = "If it was renamed, use `tfstate-fix mv`. To keep the real object, but no longer manage it:";
     // No plan can destroy what the state does not have, so this needs no trial.
-    Account { words: vec!["rm".into()], ..account(why, next) }
+    Account { request: Some(Request::of(RM)), ..account(why, next) }
 }
 
 fn untainting(draft: &InstanceDraft) -> Account {
@@ -272,7 +273,7 @@ fn untainting(draft: &InstanceDraft) -> Account {
     // Terraform 0.11 stores a taint in another way, so there the command is offered untried.
     let untainted = if draft.state.is_legacy() { None } else { draft.edited(&edits).ok() };
     Account {
-        words: vec!["untaint".into()],
+        request: Some(Request::of(UNTAINT)),
         remedied: untainted.map(|object| (object.text, Vec::new())),
         ..account(why, "Only if you have checked that the real object is sound:")
     }
@@ -284,8 +285,9 @@ fn adoption(draft: &mut InstanceDraft, causes: Vec<Path>) -> Account {
         |paths: &[Path]| Vec::from_iter(paths.iter().map(|path| draft.redactor().path(path).to_string()));
     let listed = shown(&attributes).join(" and ");
     // A command cannot name a key that is a secret.
-    let paths = if shown(&causes).iter().any(|path| path.contains(MASK)) { attributes } else { causes };
-    let words = [vec!["adopt".into()], shown(&paths)].concat();
+    let paths =
+        if causes.iter().any(|cause| draft.redactor().path(cause) != *cause) { attributes } else { causes };
+    let request = Some(Request::new(ADOPT, shown(&paths)));
     let why = format!("The provider cannot change {listed} in place. This may be a change that you want.");
     match adopted(draft, &paths) {
         Ok(Some(text)) => {
@@ -293,7 +295,7 @@ fn adoption(draft: &mut InstanceDraft, causes: Vec<Path>) -> Account {
                 "Only if the real object already is as planned, adopt that. It cancels the replacement, so nothing will \
                  carry out the change of {listed}:"
             );
-            Account { words, remedied: Some((text, paths)), ..account(why, next) }
+            Account { request, remedied: Some((text, paths)), ..account(why, next) }
         }
         Ok(None) => account(
             format!(

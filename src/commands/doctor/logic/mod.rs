@@ -1,4 +1,4 @@
-//! The rounds in which `doctor` finds a patch and has it judged, and what it says of the plan beyond its findings.
+//! What `doctor` reads from a plan, without running anything.
 
 mod losses;
 

@@ -10,7 +10,7 @@ mod value;
 
 use std::collections::HashSet;
 
-use anyhow::{Context as _, Result};
+use anyhow::{Context as _, Result, bail};
 pub use assign::Assignment;
 pub use instance_draft::InstanceDraft;
 pub use locate::{absence, resolve};
@@ -19,15 +19,20 @@ pub use value::ValueArg;
 
 use crate::address::{AddressPattern, ObjectAddress};
 use crate::base::distinct;
+use crate::commands::request::Request;
 use crate::evidence::Evidence;
 use crate::json::{Lines, Path};
-use crate::model::{Expectation, Finding, Operation, Proposal};
+use crate::model::{Expectation, Finding, Operation, OperationKind, Proposal};
 use crate::redact::{Change, KnownSecrets};
 use crate::state::{Action, Draft, Edit, State};
 
+pub const SET: Operation = Operation::new("set", OperationKind::Edit);
+pub const UNSET: Operation = Operation::new("unset", OperationKind::Edit);
+pub const ADOPT: Operation = Operation::new("adopt", OperationKind::Edit).running_terraform();
+
 /// An edit of attributes, which is made in each selected instance.
 pub enum ValueEdit {
-    /// With no path, those that force the replacement.
+    /// The paths to adopt. With none, those that force the replacement.
     Adopt(Vec<Path>),
     Assign(Assignment),
 }
@@ -41,11 +46,38 @@ pub enum Objects<'a> {
 }
 
 impl ValueEdit {
+    /// The edit that a request of `set`, `unset` or `adopt` asks for, and its address.
+    pub fn of(request: &Request) -> Result<(Self, AddressPattern)> {
+        let (address, rest) = request.arguments.split_first().ok_or_else(|| request.misfit())?;
+        let (address, path) =
+            (AddressPattern::new(address), |text: &String| Path::parse(text).context("PATH"));
+        let parse = |text: &str| ValueArg::parse(text, request.has("json"));
+        let (target, value) = match (request.operation, rest, &request.secret) {
+            (ADOPT, paths, _) => {
+                return Ok((ValueEdit::Adopt(paths.iter().map(path).collect::<Result<_>>()?), address));
+            }
+            (UNSET, [target], _) => (target, None),
+            (SET, [target, value], _) => (target, Some(parse(value))),
+            (SET, [target], Some(secret)) => (target, Some(parse(secret).map(ValueArg::into_content))),
+            _ => bail!(request.misfit()),
+        };
+        let expected =
+            request.values("expect").into_iter().map(|text| parse(text).context("the expected value"));
+        let assignment = Assignment {
+            path: path(target)?,
+            value: value.transpose().context("VALUE")?,
+            expected: expected.collect::<Result<_>>()?,
+            creates: request.has("create"),
+            is_secret: request.has("sensitive") || request.secret.is_some(),
+        };
+        Ok((ValueEdit::Assign(assignment), address))
+    }
+
     pub fn operation(&self) -> Operation {
         match self {
-            ValueEdit::Adopt(_) => Operation::Adopt,
-            ValueEdit::Assign(Assignment { value: Some(_), .. }) => Operation::Set,
-            ValueEdit::Assign(_) => Operation::Unset,
+            ValueEdit::Adopt(_) => ADOPT,
+            ValueEdit::Assign(Assignment { value: Some(_), .. }) => SET,
+            ValueEdit::Assign(_) => UNSET,
         }
     }
 

@@ -1,9 +1,10 @@
 //! A value as the user gave it.
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, anyhow, bail};
 use serde_json::Value;
 
-use crate::json::{equal, to_bool, to_number};
+use crate::json::{Allowance, describe_error, equal, to_bool, to_number};
+use crate::state::MOST_VALUES;
 
 /// A value as the user gave it.
 pub enum ValueArg {
@@ -15,6 +16,16 @@ pub enum ValueArg {
 }
 
 impl ValueArg {
+    pub fn parse(text: &str, is_json: bool) -> Result<Self> {
+        if !is_json {
+            return Ok(ValueArg::Text(text.into()));
+        }
+        let invalid =
+            |error| anyhow!("not valid JSON: {}; a string needs double quotes", describe_error(&error));
+        Allowance::check(MOST_VALUES, text)?;
+        serde_json::from_str(text).map(ValueArg::Json).map_err(invalid)
+    }
+
     /// The same value, whose text is meant as it is even if it looks like JSON.
     pub fn into_content(self) -> Self {
         if let ValueArg::Text(text) = self { ValueArg::Content(text) } else { self }

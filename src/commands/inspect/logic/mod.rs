@@ -1,4 +1,4 @@
-//! TODO
+//! Searching a state, and showing its values with the secrets masked.
 
 mod list;
 mod show;

@@ -11,17 +11,16 @@ use choice::Chosen;
 use super::way_back::WayBack;
 use crate::address::AddressPattern;
 use crate::backend::Place;
-use crate::base::shell_line;
+use crate::commands::request::Request;
 use crate::history::{Copies, Entry, EntryStatus, Survey, written_id};
-use crate::model::{Consent, Objection, ObjectionKind, Operation, Proposal, Rewind, RewindSource};
-use crate::run::{Loaded, NamedCopy, Proposer};
+use crate::model::{Objection, ObjectionKind, Operation, OperationKind, Proposal, Rewind, RewindSource};
+use crate::run::{Loaded, NamedCopy, Profile, Proposer};
 use crate::state::{Merged, State, StateError, Work, bring_back};
 
 /// The proposer that puts a copy of a state back, or some of its resources.
 pub struct RestoreProposer<'a> {
     pub source: RestoreSource<'a>,
     pub targets: Vec<AddressPattern>,
-    pub consent: Consent<'a>,
 }
 
 /// How the user has named the copy.
@@ -33,12 +32,7 @@ pub enum RestoreSource<'a> {
     Copy(&'a Path),
 }
 
-/// The command that restores a state with these flags.
-fn command(loaded: &Loaded, flags: impl IntoIterator<Item = String>) -> String {
-    let words = ["tfstate-fix".into(), "restore".into()].into_iter().chain(loaded.handle.arg.words());
-    let backups = loaded.history().map(|history| history.flags).unwrap_or_default();
-    shell_line(&Vec::from_iter(words.chain(flags).chain(backups)))
-}
+pub const RESTORE: Operation = Operation::new("restore", OperationKind::WayBack);
 
 impl RestoreProposer<'_> {
     fn is_strict(&self) -> bool {
@@ -74,7 +68,7 @@ impl RestoreProposer<'_> {
             loaded.state.remains().serial > writes.last().map(|last| last.record.after_serial);
         way.rewind.is_named = others.is_none() && !is_torn_later;
         let mut later = writes.iter().filter(|write| way.rewind.later_writes.contains(&write.id));
-        let unknown = later.rfind(|write| Operation::named(&write.record.operation).is_none());
+        let unknown = later.rfind(|write| !loaded.options.knows(&write.record.operation));
         loaded.warnings.extend(unknown.map(|Entry { id, .. }| {
             format!("write {id} was made by a newer tfstate-fix. If it changed other states too, they stay as they are")
         }));
@@ -110,8 +104,8 @@ fn last_text(
 }
 
 impl Proposer for RestoreProposer<'_> {
-    fn operation(&self) -> Operation {
-        Operation::Restore
+    fn profile(&self) -> Profile<'_> {
+        Profile { takes_lost_state: true, ..Profile::of(RESTORE) }
     }
 
     /// The proposal is empty if the state has the copy's content already.
@@ -165,23 +159,20 @@ impl Proposer for RestoreProposer<'_> {
         way.into_proposal(loaded)
     }
 
-    fn consent(&self) -> Consent<'_> {
-        self.consent
-    }
-
     fn command_with(&self, loaded: &Loaded, proposal: &Proposal) -> Option<String> {
-        let copy = match self.source {
-            RestoreSource::Backup(_) => format!("--backup={}", proposal.rewind.as_ref()?.copy),
-            RestoreSource::Copy(place) => format!("--from={}", Place::parse(place).safe_argument()),
+        let request = Request::of(RESTORE).on(&loaded.handle.arg);
+        let request = match self.source {
+            RestoreSource::Backup(_) => request.with("backup", [&proposal.rewind.as_ref()?.copy]),
+            RestoreSource::Copy(place) => request.with("from", [Place::parse(place).safe_argument()]),
         };
-        let targets =
-            self.targets.iter().map(|target| format!("--target={}", loaded.secrets.mask_keys(&target.text)));
-        let is_lineage = |objection: &Objection| objection.kind == ObjectionKind::OtherLineage;
-        let flags = [
-            (proposal.objections.iter().any(is_lineage), "--other-lineage"),
-            (!proposal.objections.iter().all(is_lineage), "--force"),
-        ];
-        let flags = flags.into_iter().filter(|(is_needed, _)| *is_needed).map(|(_, flag)| flag.into());
-        Some(command(loaded, [copy].into_iter().chain(targets).chain(flags)))
+        let targets = self.targets.iter().map(|target| loaded.secrets.mask_keys(&target.text));
+        let consent = loaded.options.consent.forcing(&proposal.objections);
+        let request = request.with("target", targets).with_consent(&consent, loaded.secrets);
+        Some(request.as_in_run(loaded.handle, loaded.options).line())
     }
+}
+
+/// The command that puts a copy in the place of a state.
+pub fn restore_from(copy: &str, Loaded { handle, options, .. }: &Loaded) -> String {
+    Request::of(RESTORE).on(&handle.arg).with("from", [copy]).as_in_run(handle, options).line()
 }

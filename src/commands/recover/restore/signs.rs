@@ -1,6 +1,6 @@
 //! The signs that a copy is of another state, or that others have written since.
 
-use super::command;
+use super::restore_from;
 use crate::history::{CopyKind, Entry, Survey};
 use crate::model::{Objection, ObjectionKind};
 use crate::run::Loaded;
@@ -68,7 +68,7 @@ fn later_work(loaded: &Loaded, writes: &[&Entry], survey: &Survey, lineage: Opti
         let (id, serial) = (&own.copy.id, own.summary.serial);
         return Some(format!(
             "the copy {id} is newer than ours (serial {serial}). To put that copy back, run `{}`",
-            command(loaded, [format!("--from={id}")])
+            restore_from(id, loaded)
         ));
     }
     // One more than ours is the write that tore it.

@@ -5,7 +5,7 @@ use std::fmt::Display;
 
 use anyhow::{Result, bail};
 
-use super::resolve_move::{Move, MoveRequest};
+use super::resolve_move::{Move, MoveRule};
 use crate::address::{AnyAddress, InstanceAddress, without_keys};
 use crate::base::distinct;
 use crate::redact::KnownSecrets;
@@ -15,7 +15,7 @@ pub fn moved_block(from: &impl Display, to: &impl Display) -> String {
     format!("moved {{\n  from = {from}\n  to   = {to}\n}}\n")
 }
 
-pub fn moved(moves: &[Move], request: &MoveRequest, secrets: &KnownSecrets) -> Result<Vec<String>> {
+pub fn moved(moves: &[Move], request: &MoveRule, secrets: &KnownSecrets) -> Result<Vec<String>> {
     let sources =
         HashSet::<_>::from_iter(moves.iter().flat_map(|each| &each.instances).map(|(from, _)| from));
     let block = |Move { from, to, instances, .. }: &Move| {

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use anyhow::{Result, ensure};
 
+use super::operations::{RM, TAINT, UNTAINT};
 use super::secrets::only_copy_warning;
 use super::{Miss, Subject};
 use crate::address::{AnyAddress, ObjectAddress, has_quoted_wildcard, without_keys};
@@ -53,12 +54,12 @@ impl<'a> Editor<'a> {
 
     pub fn check_version(&self, operation: Operation) -> Result<()> {
         let version = self.map.state.version();
-        let is_simple = matches!(operation, Operation::Remove | Operation::Taint | Operation::Untaint);
+        let is_simple = [RM, TAINT, UNTAINT].contains(&operation);
         ensure!(
             version == 4 || (version > 1 && is_simple),
             "it has state version {version}, on which `{}` does not work. Upgrade it first, with an apply \
              by {}",
-            operation.name(),
+            operation.name,
             if is_simple { "Terraform 0.11" } else { "Terraform 0.12" }
         );
         Ok(())
@@ -110,7 +111,8 @@ impl<'a> Editor<'a> {
         } else {
             suggestion(text, addresses.iter().map(String::as_str))
         };
-        (text.to_owned(), self.secrets.mask_keys(&format!("{text} matches no resource{hint}")))
+        let error = self.secrets.mask_keys(&format!("{text} matches no resource"));
+        Miss { hint: self.secrets.mask_keys(&hint), ..Miss::new(text, error) }
     }
 
     /// The resources that still depend on each of `names`.

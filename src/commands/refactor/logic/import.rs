@@ -2,12 +2,14 @@
 
 use anyhow::{Context, Result, bail, ensure};
 
+use super::action::Action;
 use super::editor::Editor;
+use super::operations::{IMPORT, REIMPORT};
 use super::unread::Unread;
-use super::{Action, Miss, Step, Subject};
+use super::{Miss, Step, Subject};
 use crate::address::InstanceAddress;
 use crate::json::Path;
-use crate::model::{Intent, Operation};
+use crate::model::Intent;
 use crate::redact::{Change, KnownSecrets, Redactor, changes_between};
 use crate::state::{
     Edit, Instance, MappedInstance, Object, Patch, ResourceMap, Sameness, SelfCheck, State, Within, sameness,
@@ -75,8 +77,7 @@ pub(super) fn add<'a>(
     // Deposed objects may be all that is left there.
     instance.objects.extend(editor.map.remove(address).into_iter().flat_map(|old| old.objects));
     let change = Change::of_address(None, Some(address), editor.secrets);
-    let finding =
-        editor.report(Operation::Import, "Import".into(), (address.clone().into(), &instance), Intent::Keep);
+    let finding = editor.report(IMPORT, "Import".into(), (address.clone().into(), &instance), Intent::Keep);
     (finding.changes, finding.next) = (vec![change], "Run `terraform plan`.".into());
     editor.map.insert(address.clone(), instance).map(|()| Vec::new())
 }
@@ -93,7 +94,7 @@ pub(super) fn replace<'a>(
             "{address} matches no resource, so there is no entry to replace. To add an object to the state, use \
              `terraform import`"
         );
-        return Ok(vec![(address.to_string(), editor.secrets.mask_keys(&error))]);
+        return Ok(vec![Miss::new(address, editor.secrets.mask_keys(&error))]);
     };
     let new = imported_instance(imported, address)?;
     let mut instance = editor.map.remove(address).context(SelfCheck("the old entry is gone"))?;
@@ -150,7 +151,7 @@ pub(super) fn replace<'a>(
             (Some(merged.text), false, new.objects[0].provider.clone());
         instance.provider = new.provider;
         let finding = editor.report(
-            Operation::Reimport,
+            REIMPORT,
             "Replace the entry with a new import".into(),
             (address.clone().into(), &instance),
             Intent::Keep,

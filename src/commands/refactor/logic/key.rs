@@ -11,21 +11,18 @@ use crate::hcl::{Expr, Scope};
 use crate::redact::KnownSecrets;
 
 /// An expression over `self` and `key` that gives a key.
-pub struct KeyExpression {
-    pub text: String,
-    expr: Expr,
-}
+pub struct KeyExpression(Expr);
 
 impl KeyExpression {
     pub fn parse(text: &str) -> Result<Self> {
-        Ok(KeyExpression { text: text.into(), expr: Expr::of_flag("--key", text, &["self", "key"])? })
+        Ok(KeyExpression(Expr::of_flag("--key", text, &["self", "key"])?))
     }
 
     /// `secrets` are those of the whole state. An address is printed everywhere, so none may get into a key.
     pub fn key_of(&self, draft: &InstanceDraft, old: &Key, secrets: &KnownSecrets) -> Result<Key> {
         let old = old.to_value().unwrap_or_default();
         let value = |attributes: &Value| {
-            self.expr.eval_wholly(&Scope::new(&[("self", attributes), ("key", &old)])).map(Cow::into_owned)
+            self.0.eval_wholly(&Scope::new(&[("self", attributes), ("key", &old)])).map(Cow::into_owned)
         };
         let real = value(&draft.object.attributes)?;
         ensure!(

@@ -3,12 +3,14 @@
 //! Actions run in stages. Within a stage they change one [`ResourceMap`] for each state, so that many take little more
 //! time than one. An action that needs a state's text, such as an import, starts a new stage.
 
+mod action;
 mod arrival;
 mod blocks;
 mod editor;
 mod import;
 mod key;
 mod moving;
+mod operations;
 mod provider;
 mod remove;
 mod resolve_move;
@@ -19,75 +21,24 @@ mod taint;
 mod unread;
 mod way_back;
 
+pub use action::Action;
 use anyhow::{Context, Result, bail};
 pub use arrival::Arrival;
 pub use blocks::moved_block;
 use editor::Editor;
 pub use import::Importer;
-pub use key::KeyExpression;
-pub use resolve_move::MoveRequest;
+pub use operations::{IMPORT, MV, REIMPORT, REPLACE_PROVIDER, RM, RUN, TAINT, UNTAINT};
+pub use resolve_move::MoveRule;
 pub use retype::Mapping;
 pub use secrets::{only_copy_warning, secret_attributes};
 pub use way_back::Reversal;
 
-use crate::address::{AddressPattern, InstanceAddress, ProviderConfig};
+use crate::address::AddressPattern;
 use crate::commands::edit::{Objects, ValueEdit};
 use crate::evidence::Evidence;
-use crate::model::{Operation, Proposal};
+use crate::model::Proposal;
 use crate::redact::KnownSecrets;
 use crate::state::{Draft, SelfCheck, State, Work};
-
-/// One thing that the user asks to have done to a state.
-pub enum Action {
-    Move(MoveRequest),
-    Remove {
-        addresses: Vec<String>,
-        /// The key of the one deposed object that goes.
-        deposed: Option<String>,
-    },
-    Taint {
-        addresses: Vec<String>,
-        is_tainted: bool,
-    },
-    ReplaceProvider {
-        from: ProviderConfig,
-        to: ProviderConfig,
-        targets: Vec<String>,
-    },
-    Import {
-        address: InstanceAddress,
-        id: String,
-    },
-    Reimport {
-        address: InstanceAddress,
-        /// `None` for the id of the old entry.
-        id: Option<String>,
-        keeps_values: bool,
-    },
-    Edit {
-        request: ValueEdit,
-        address: AddressPattern,
-    },
-}
-
-impl Action {
-    pub fn operation(&self) -> Operation {
-        match self {
-            Action::Move(_) => Operation::Move,
-            Action::Remove { .. } => Operation::Remove,
-            Action::Taint { is_tainted: true, .. } => Operation::Taint,
-            Action::Taint { .. } => Operation::Untaint,
-            Action::ReplaceProvider { .. } => Operation::ReplaceProvider,
-            Action::Import { .. } => Operation::Import,
-            Action::Reimport { .. } => Operation::Reimport,
-            Action::Edit { request, .. } => request.operation(),
-        }
-    }
-
-    fn needs_text(&self) -> bool {
-        matches!(self, Action::Import { .. } | Action::Reimport { .. } | Action::Edit { .. })
-    }
-}
 
 /// An action, with the states that it is for.
 pub struct Step<'a> {
@@ -115,12 +66,28 @@ pub struct Outcome {
     pub proposals: Vec<Proposal>,
     /// What undoes each move, from the first one between states on.
     pub reversals: Vec<Reversal>,
-    /// The arguments that matched nothing in a state, each with the error for a run in which it matches nowhere.
-    pub misses: Vec<(String, String)>,
+    pub misses: Vec<Miss>,
 }
 
-/// The error for an argument that matches nothing.
-type Miss = (String, String);
+/// An argument that matches nothing in a state.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Miss {
+    pub argument: String,
+    /// The error for a run in which it matches nowhere.
+    pub error: String,
+    /// What the state has in its place, for the end of that error. It may be empty.
+    pub hint: String,
+}
+
+impl Miss {
+    fn new(argument: impl ToString, error: String) -> Self {
+        Miss { argument: argument.to_string(), error, hint: String::new() }
+    }
+
+    pub fn message(&self) -> String {
+        format!("{}{}", self.error, self.hint)
+    }
+}
 
 pub fn propose_actions(subjects: &[Subject], mut steps: &[Step], importer: &dyn Importer) -> Result<Outcome> {
     let mut outcome =
@@ -177,7 +144,7 @@ fn run_stage(
         Some(label) => error.context(label.clone()),
         None => error,
     };
-    if let [step @ Step { action: Action::Edit { request, address }, .. }] = steps {
+    if let [step @ Step { action: Action::Edit { edit: request, address }, .. }] = steps {
         let mut drafts = Vec::from_iter(subjects.iter().map(|_| Draft::default()));
         drafts[step.state] =
             edit(&subjects[step.state], request, address, &mut outcome.proposals[step.state])
@@ -197,7 +164,7 @@ fn run_stage(
         let misses = run_step(step, &mut editors, imported.as_ref(), &mut outcome.reversals)
             .map_err(|error| labelled(step, error))?;
         match (&step.label, misses.first()) {
-            (Some(label), Some((_, error))) => bail!("{label}: {error}"),
+            (Some(label), Some(miss)) => bail!("{label}: {}", miss.message()),
             _ => outcome.misses.extend(misses),
         }
     }
@@ -228,7 +195,7 @@ fn run_step<'a>(
             let mut misses = remove::run(editor, addresses, deposed.as_deref(), step.prints_blocks)?;
             // In a file, this is `terraform state rm`, which fails only if no address matches.
             if step.label.is_some() && misses.len() < addresses.len() {
-                editor.warnings.extend(misses.drain(..).map(|(_, error)| error));
+                editor.warnings.extend(misses.drain(..).map(|miss| miss.message()));
             }
             Ok(misses)
         }
@@ -237,7 +204,7 @@ fn run_step<'a>(
             let mut misses = provider::run(editor, from, to, targets)?;
             // `terraform state replace-provider` succeeds where nothing matches.
             if step.label.is_some() {
-                editor.warnings.extend(misses.drain(..).map(|(_, error)| error));
+                editor.warnings.extend(misses.drain(..).map(|miss| miss.message()));
             }
             Ok(misses)
         }

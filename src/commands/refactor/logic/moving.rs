@@ -7,19 +7,20 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use super::arrival::{Arrival, Moving, collision_hint, has_arrived};
 use super::editor::Editor;
-use super::resolve_move::{Move, MoveRequest};
+use super::operations::MV;
+use super::resolve_move::{Move, MoveRule};
 use super::retype::conform;
 use super::way_back::{Reversal, ways_back};
 use super::{Miss, Step, blocks};
 use crate::address::{AnyAddress, InstanceAddress, Provider, ProviderConfig, ResourceAddress};
 use crate::evidence::Schemas;
 use crate::json::Path;
-use crate::model::{Intent, Operation, check_changes};
+use crate::model::{Intent, check_changes};
 use crate::redact::Change;
 use crate::state::{MappedInstance, SelfCheck};
 
 pub fn run(
-    request: &MoveRequest,
+    request: &MoveRule,
     step: &Step,
     editors: &mut [Editor],
     reversals: &mut Vec<Reversal>,
@@ -27,7 +28,7 @@ pub fn run(
     if request.is_unanchored && request.is_pattern() {
         let (each, mut misses) = (request.expand(&editors[step.state].map)?, Vec::new());
         if each.is_empty() {
-            let (_, warning) = editors[step.state].miss(&request.from);
+            let warning = editors[step.state].miss(&request.from).message();
             editors[step.state].warnings.push(warning);
         }
         for request in each {
@@ -46,8 +47,8 @@ pub fn run(
     if step.to_state.is_none() && request.provider.is_none() {
         moves.retain(|each| each.from != each.to);
         if moves.is_empty() {
-            return Ok(vec![(
-                request.from.clone(),
+            return Ok(vec![Miss::new(
+                &request.from,
                 source
                     .secrets
                     .mask_keys(&format!("nothing moves: {} is where it would go already", request.from)),
@@ -84,17 +85,13 @@ pub fn run(
     if step.to_state.is_some() || !reversals.is_empty() {
         let to_state = step.to_state.map(|_| step.state);
         let all = ways_back(request, &moves, &old_providers.into_iter().collect(), &editors[destination]);
-        reversals.extend(all.into_iter().map(|arguments| Reversal {
-            arguments,
-            state: destination,
-            to_state,
-        }));
+        reversals.extend(all.into_iter().map(|request| Reversal { request, state: destination, to_state }));
     }
     Ok(Vec::new())
 }
 
 fn take<'m, 'a>(
-    request: &MoveRequest,
+    request: &MoveRule,
     source: &mut Editor<'a>,
     from: &'m InstanceAddress,
     to: &'m InstanceAddress,
@@ -223,7 +220,7 @@ fn report(
     let Some((destination, _)) = step.to_state else {
         let intent = Intent::Move { to: (*to).clone(), state: None };
         let finding = editors[step.state].report(
-            Operation::Move,
+            MV,
             format!("Move to {to}"),
             ((*from).clone().into(), instance),
             intent,
@@ -236,7 +233,7 @@ fn report(
     let place = editors[destination].location;
     let intent = Intent::Move { to: (*to).clone(), state: Some(place.into()) };
     let finding = editors[step.state].report(
-        Operation::Move,
+        MV,
         format!("Move to {to} in {place}"),
         ((*from).clone().into(), instance),
         intent,
@@ -248,7 +245,7 @@ fn report(
     if !has_arrived {
         let intent = Intent::Arrive { from: (*from).clone(), state: origin.into() };
         let finding = editors[destination].report(
-            Operation::Move,
+            MV,
             format!("Take from {origin}"),
             ((*to).clone().into(), instance),
             intent,

@@ -6,11 +6,12 @@ use anyhow::{Result, bail};
 
 use super::Miss;
 use super::editor::Editor;
+use super::operations::REPLACE_PROVIDER;
 use super::select::covered;
 use crate::address::ProviderConfig;
 use crate::base::some_of;
 use crate::json::Path;
-use crate::model::{Intent, Operation};
+use crate::model::Intent;
 use crate::redact::Change;
 use crate::state::MappedInstance;
 
@@ -88,7 +89,7 @@ pub fn run(
         if !changes.is_empty() {
             changes.dedup();
             let finding = editor.report(
-                Operation::ReplaceProvider,
+                REPLACE_PROVIDER,
                 "Change the provider".into(),
                 (address.clone().into(), &instance),
                 Intent::Keep,
@@ -106,7 +107,7 @@ pub fn run(
         let scope = if targets.is_empty() { "no resource" } else { "no resource of --target" };
         let others =
             if present.is_empty() { String::new() } else { format!("; the state has {}", some_of(present)) };
-        misses.push((from.to_string(), format!("{scope} has the provider {from}{others}")));
+        misses.push(Miss { hint: others, ..Miss::new(from, format!("{scope} has the provider {from}")) });
     }
     Ok(misses)
 }

@@ -5,12 +5,13 @@ use std::collections::BTreeSet;
 use anyhow::{Result, ensure};
 
 use super::editor::Editor;
+use super::operations::RM;
 use super::secrets::secret_attributes;
 use super::select::covered;
 use super::{Miss, blocks};
 use crate::address::{InstanceAddress, ObjectAddress};
 use crate::base::{count, distinct, some_of};
-use crate::model::{Intent, Operation};
+use crate::model::Intent;
 use crate::redact::Change;
 use crate::state::MappedInstance;
 
@@ -38,10 +39,8 @@ pub fn run(
             if found.is_empty() {
                 let others =
                     if others.is_empty() { String::new() } else { format!("; it has {}", some_of(others)) };
-                misses.push((
-                    text.clone(),
-                    editor.secrets.mask_keys(&format!("{text} has no deposed object {key}{others}")),
-                ));
+                let error = editor.secrets.mask_keys(&format!("{text} has no deposed object {key}"));
+                misses.push(Miss { hint: others, ..Miss::new(text, error) });
             }
         }
         chosen.extend(found);
@@ -91,8 +90,7 @@ fn report(editor: &mut Editor, address: InstanceAddress, instance: &MappedInstan
     };
     let intent = if deposed.is_some() { Intent::Keep } else { Intent::Remove };
     let address = ObjectAddress { instance: address, deposed: deposed.map(str::to_owned) };
-    let finding =
-        editor.report(Operation::Remove, format!("Remove from the state{with}"), (address, instance), intent);
+    let finding = editor.report(RM, format!("Remove from the state{with}"), (address, instance), intent);
     (finding.changes, finding.next) = (vec![change], next.into());
     if deposed.is_none() {
         editor.note_removal(instance);

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use super::editor::Editor;
 use super::key::KeyExpression;
@@ -15,7 +15,7 @@ use crate::redact::KnownSecrets;
 use crate::state::{MappedInstance, ResourceMap};
 
 /// The arguments of one `mv`.
-pub struct MoveRequest {
+pub struct MoveRule {
     pub from: String,
     pub to: String,
     pub key: Option<KeyExpression>,
@@ -35,9 +35,9 @@ pub struct Move {
     pub instances: Vec<(InstanceAddress, InstanceAddress)>,
 }
 
-impl MoveRequest {
+impl MoveRule {
     pub fn new(from: &str, to: &str) -> Self {
-        MoveRequest {
+        MoveRule {
             from: from.trim().into(),
             to: to.trim().into(),
             key: None,
@@ -49,7 +49,7 @@ impl MoveRequest {
 
     /// The move of just this address, whatever characters its keys have.
     pub(super) fn literal(from: &str, to: &str) -> Self {
-        MoveRequest::new(&Rewrite::literal_source(from, to), to)
+        MoveRule::new(&Rewrite::literal_source(from, to), to)
     }
 
     /// Whether FROM is a pattern, and not one address.
@@ -62,26 +62,24 @@ impl MoveRequest {
     }
 
     /// Fails on arguments that no state could make right.
-    pub fn check(&self) -> Result<()> {
-        if self.is_pattern() {
-            return if self.is_unanchored {
-                Ok(())
-            } else {
-                Rewrite::anchored(&self.from, &self.to).map(drop)
-            };
-        }
-        AnyAddress::parse(&self.from).and(AnyAddress::parse(&self.to)).map(drop)
+    pub fn checked(self) -> Result<Self> {
+        let checked = match (self.is_pattern(), self.is_unanchored) {
+            (true, true) => Ok(()),
+            (true, false) => Rewrite::anchored(&self.from, &self.to).map(drop),
+            (false, _) => AnyAddress::parse(&self.from).and(AnyAddress::parse(&self.to)).map(drop),
+        };
+        checked.map(|()| self).map_err(|error| anyhow!(KnownSecrets::default().mask_keys(&error.to_string())))
     }
 
     /// The moves that `xmv` stands for. They are made one after another.
-    pub(super) fn expand(&self, map: &ResourceMap) -> Result<Vec<MoveRequest>> {
+    pub(super) fn expand(&self, map: &ResourceMap) -> Result<Vec<MoveRule>> {
         let rewrite = Rewrite::unanchored(&self.from, &self.to)?;
         let listed = Vec::from_iter(
             map.iter().filter(|(address, _)| map.has(address)).map(|(address, _)| address.to_string()),
         );
         Ok(distinct(listed.iter().filter_map(|line| rewrite.apply(line)))
             .iter()
-            .map(|(from, to)| MoveRequest::literal(from, to))
+            .map(|(from, to)| MoveRule::literal(from, to))
             .collect())
     }
 

@@ -6,10 +6,11 @@ use anyhow::{Result, ensure};
 
 use super::Miss;
 use super::editor::Editor;
+use super::operations::{TAINT, UNTAINT};
 use super::select::covered;
 use crate::address::{AnyAddress, InstanceAddress, is_glob};
 use crate::json::Path;
-use crate::model::{Intent, Operation};
+use crate::model::Intent;
 use crate::redact::Change;
 
 pub fn run(editor: &mut Editor, addresses: &[String], is_tainted: bool) -> Result<Vec<Miss>> {
@@ -49,7 +50,7 @@ pub fn run(editor: &mut Editor, addresses: &[String], is_tainted: bool) -> Resul
         if is_useless {
             let problem =
                 if is_tainted { "has no current object of a managed resource" } else { "is not tainted" };
-            misses.push((text.clone(), editor.secrets.mask_keys(&format!("{text} {problem}"))));
+            misses.push(Miss::new(text, editor.secrets.mask_keys(&format!("{text} {problem}"))));
         }
         chosen.extend(found.into_iter().filter(|address| current(address) != Some(is_tainted)));
     }
@@ -60,7 +61,7 @@ pub fn run(editor: &mut Editor, addresses: &[String], is_tainted: bool) -> Resul
         }
         let (operation, summary, intent, next, [old, new]) = if is_tainted {
             (
-                Operation::Taint,
+                TAINT,
                 "Taint",
                 Intent::Taint,
                 "The next apply destroys the real object, and creates a new one.",
@@ -68,7 +69,7 @@ pub fn run(editor: &mut Editor, addresses: &[String], is_tainted: bool) -> Resul
             )
         } else {
             (
-                Operation::Untaint,
+                UNTAINT,
                 "Untaint",
                 Intent::Keep,
                 "Terraform takes the real object for sound again, and no longer replaces it for that.",

@@ -3,53 +3,50 @@
 use std::collections::{BTreeSet, HashMap};
 
 use super::editor::Editor;
-use super::resolve_move::{Move, MoveRequest};
+use super::operations::MV;
+use super::resolve_move::{Move, MoveRule};
 use crate::address::{InstanceAddress, ProviderConfig, Rewrite};
+use crate::commands::request::Request;
 
-/// The arguments of a `mv` that undoes a move.
+/// A `mv` that undoes a move.
 pub struct Reversal {
-    pub arguments: Vec<String>,
-    /// The place of the state in which it starts.
+    pub request: Request,
+    /// The position of the state in which it starts.
     pub state: usize,
     pub to_state: Option<usize>,
 }
 
-/// The arguments of the commands that undo `moves`. One with wildcards does for all, if it matches exactly those.
+/// The requests that undo `moves`. One with wildcards does for all, if it matches exactly those.
 pub fn ways_back(
-    request: &MoveRequest,
+    request: &MoveRule,
     moves: &[Move],
     old_providers: &HashMap<&InstanceAddress, Option<String>>,
     destination: &Editor,
-) -> Vec<Vec<String>> {
-    let flags = |each: &Move| {
+) -> Vec<Request> {
+    let reversal = |each: &Move, from: &str, to: &str| {
         let old = each
             .instances
             .iter()
             .find_map(|(from, _)| ProviderConfig::of_spelling(old_providers[from].as_deref()?));
-        Vec::from_iter(
-            request
-                .retypes
-                .then(|| "--retype".into())
-                .into_iter()
-                .chain(old.map(|old| format!("--provider={old}"))),
-        )
+        Request::new(MV, [from, to]).with_switch("retype", request.retypes).with("provider", old)
     };
+    let flags = |each: &Move| reversal(each, "", "").flags;
     let pairs = |moves: &[Move]| BTreeSet::from_iter(moves.iter().flat_map(|each| each.instances.clone()));
     let is_exact = |from: &str, to: &str, moves: &[Move]| {
-        let back = MoveRequest::new(from, to).resolve(destination).map(|back| pairs(&back));
+        let back = MoveRule::new(from, to).resolve(destination).map(|back| pairs(&back));
         back.is_ok_and(|back| back == pairs(moves).into_iter().map(|(from, to)| (to, from)).collect())
     };
     let is_uniform = moves.len() > 1 && moves.windows(2).all(|pair| flags(&pair[0]) == flags(&pair[1]));
     let masked = |address: &dyn ToString| destination.secrets.mask_keys(&address.to_string());
     let inverse = Rewrite::inverse(&request.from, &request.to).filter(|_| is_uniform);
     if let Some((from, to)) = inverse.filter(|(from, to)| is_exact(from, to, moves)) {
-        return vec![[vec![masked(&from), masked(&to)], flags(&moves[0])].concat()];
+        return vec![reversal(&moves[0], &masked(&from), &masked(&to))];
     }
     let mut ways = Vec::new();
     for each in moves {
         let mut add = |from: &dyn ToString, to: &dyn ToString| {
-            let back = MoveRequest::literal(&masked(from), &masked(to));
-            ways.push([vec![back.from, back.to], flags(each)].concat())
+            let back = MoveRule::literal(&masked(from), &masked(to));
+            ways.push(reversal(each, &back.from, &back.to))
         };
         // A module may have come to lie above modules that the destination had already.
         if is_exact(&each.to.to_string(), &each.from.to_string(), std::slice::from_ref(each)) {

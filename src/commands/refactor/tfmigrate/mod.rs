@@ -2,7 +2,6 @@
 //!
 //! A record names no state, so it speaks only of the state that its file names.
 
-mod block;
 mod records;
 mod settings;
 mod storage;
@@ -11,16 +10,15 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
-pub use block::Block;
 use jiff::Timestamp;
 use records::{Record, Records};
 use storage::Storage;
 
-use super::action_file::ActionFile;
 use super::part::Part;
 use crate::backend::{Identity, StateHandle};
 use crate::base::{folder_of, name_of, portable_text, printable};
 use crate::history::{Entry, standing};
+use crate::model::ActionFileId;
 use crate::run::{ChangeSet, Loaded, RunOptions, Stage, StateRun};
 use crate::sys;
 
@@ -39,27 +37,34 @@ pub struct Listing {
     labels: [String; 2],
     /// The state that the file names, or the source of its move.
     own_state: Option<Identity>,
+    /// The history outlives the checkout, and says that the file has not run.
+    pub is_known_new: bool,
 }
 
-/// Looks the files up in the history, if one is configured. With `are_routed`, they run on the states that they name.
-pub fn look_up(files: &mut [ActionFile], are_routed: bool, options: &RunOptions) -> Result<()> {
-    let Some((folder, storage)) = settings::read(&options.resolver).context(UNKNOWN)? else { return Ok(()) };
+/// The listing of each file, or none at all if no history is configured. With `are_routed`, they run on the states that they name.
+pub fn look_up(files: &[Part], are_routed: bool, options: &RunOptions) -> Result<Vec<Listing>> {
+    let Some((folder, storage)) = settings::read(&options.resolver).context(UNKNOWN)? else {
+        return Ok(Vec::new());
+    };
     let records = storage.read().and_then(|bytes| Records::parse(&bytes));
     let records = records.with_context(|| format!("cannot read {}", storage.location())).context(UNKNOWN)?;
     let folder =
         sys::real_path(&folder).with_context(|| format!("cannot find migration_dir, {}", folder.display()));
     let (folder, lasts) = (folder.context(UNKNOWN)?, storage.outlives_checkout());
     let history = Arc::new(TfmigrateHistory { storage, records });
-    for ActionFile { part, state, labels, .. } in files {
-        let Some(path) = part.file.as_ref().map(|file| &file.path) else { continue };
+    let mut listings = Vec::new();
+    for Part { file, directories, labels, .. } in files {
+        let Some((ActionFileId { path, .. }, (state, _))) = file.as_ref().zip(directories.as_ref()) else {
+            continue;
+        };
         let key = key_of(path, &folder, &history.records)?;
         let own_state = if are_routed || state.place.folder().is_none() {
             None
         } else {
             options.one_state(state).ok().map(|handle| handle.identity)
         };
-        part.is_known_new = lasts && are_routed && history.records.get(&key).is_none();
-        part.listing = Some(Listing {
+        listings.push(Listing {
+            is_known_new: lasts && are_routed && history.records.get(&key).is_none(),
             history: history.clone(),
             key,
             file_name: name_of(path),
@@ -67,7 +72,7 @@ pub fn look_up(files: &mut [ActionFile], are_routed: bool, options: &RunOptions)
             own_state,
         });
     }
-    Ok(())
+    Ok(listings)
 }
 
 const UNKNOWN: &str = "it is not known which files tfmigrate has applied, so nothing was written";
@@ -121,9 +126,12 @@ impl Listing {
 }
 
 /// The files that the history is to learn of, each with the states on which it depends, its own one first.
-fn to_record<'a>(parts: &'a [Part], changes: &'a ChangeSet) -> Vec<(&'a Listing, Vec<&'a StateRun>)> {
-    let of_part = |part: &'a Part| {
-        let listing = part.listing.as_ref()?;
+fn to_record<'a>(
+    parts: &'a [Part],
+    listings: &'a [Listing],
+    changes: &'a ChangeSet,
+) -> Vec<(&'a Listing, Vec<&'a StateRun>)> {
+    let of_part = |(part, listing): (&'a Part, &'a Listing)| {
         let is_own =
             |state: &&StateRun| state.handle.as_ref().is_some_and(|handle| listing.is_about(part, handle));
         let states = match part.routes.first() {
@@ -140,12 +148,12 @@ fn to_record<'a>(parts: &'a [Part], changes: &'a ChangeSet) -> Vec<(&'a Listing,
             .any(|file| Some(&file.path) == part.file.as_ref().map(|own| &own.path));
         (runs || listing.record().is_none()).then_some((listing, states))
     };
-    parts.iter().filter_map(of_part).collect()
+    parts.iter().zip(listings).filter_map(of_part).collect()
 }
 
 /// Fails if the history could not record the run, or if someone else has applied one of its files meanwhile.
-pub fn check_before_writing(parts: &[Part], changes: &ChangeSet) -> Result<()> {
-    let due = to_record(parts, changes);
+pub fn check_before_writing(parts: &[Part], listings: &[Listing], changes: &ChangeSet) -> Result<()> {
+    let due = to_record(parts, listings, changes);
     let Some((Listing { history, .. }, _)) = due.first() else { return Ok(()) };
     // Only a write shows that one is allowed, so the history is written as it is.
     let unchanged = |bytes: &[u8]| {
@@ -170,12 +178,12 @@ pub fn check_before_writing(parts: &[Part], changes: &ChangeSet) -> Result<()> {
 }
 
 /// Records each file whose states all have its actions now.
-pub fn record(parts: &[Part], changes: &ChangeSet, options: &RunOptions) -> Result<()> {
+pub fn record(parts: &[Part], listings: &[Listing], changes: &ChangeSet, options: &RunOptions) -> Result<()> {
     let is_done = |state: &&StateRun| {
         matches!(state.stage, Stage::Written(_))
             || (state.is_ready() && !state.is_pending() && changes.error.is_none())
     };
-    let mut done = to_record(parts, changes);
+    let mut done = to_record(parts, listings, changes);
     done.retain(|(_, states)| states.iter().all(is_done));
     let Some((Listing { history, .. }, _)) = done.first() else { return Ok(()) };
     let time = |listing: &Listing, state: &StateRun| -> Option<Timestamp> {

@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
 
-use super::block::Block;
 use super::storage::Storage;
 use crate::backend::{Config, SharedObject, StateResolver};
+use crate::commands::refactor::block::Block;
 use crate::hcl::{Fields, Source};
 use crate::sys::{Disk, variable};
 

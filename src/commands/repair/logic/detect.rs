@@ -205,7 +205,7 @@ fn next_step(place: &PathScope) -> Result<(String, Vec<String>)> {
 }
 
 /// `None` if a word would begin with a dash that the author did not write. Quoting cannot defuse that.
-fn command(place: &PathScope, words: &[Expr]) -> Result<Option<String>> {
+pub fn command(place: &PathScope, words: &[Expr]) -> Result<Option<String>> {
     let texts = words.iter().map(|word| place.shown_text(word)).collect::<Result<Vec<_>, _>>()?;
     let is_safe =
         words.iter().zip(&texts).all(|(word, text)| word.starts_with_literal() || !text.starts_with('-'));

@@ -8,8 +8,8 @@ use serde_json::{Map, Value};
 use crate::base::quoted;
 use crate::hcl::{EvalError, Scope};
 use crate::json::{to_bool, to_number, to_text};
-use crate::migration::{StorageCheck, Variable, VariableType};
-use crate::model::{InputUse, with_several_keys};
+use crate::migration::{Variable, VariableType};
+use crate::model::{InputUse, first_choice, with_several_keys};
 use crate::redact::{KnownSecrets, looks_secret, strings_in};
 
 /// The values that the user has given to variables.
@@ -81,29 +81,14 @@ impl Inputs {
         *slot = strings_in(slot).into_iter().chain([choice.to_owned()]).collect();
     }
 
-    /// The first of `choices` that was given. Several may be, in a list or between semicolons.
+    /// The first of `choices` that was given.
     pub fn chosen(&self, variable: &Variable, choices: &[String]) -> Option<String> {
-        first_choice(self.values.get(&variable.name).or(variable.default.as_ref())?, choices)
+        first_choice(&choices_in(self.values.get(&variable.name).or(variable.default.as_ref())?), choices)
     }
 
-    /// The same for the variable that chooses between copies of a state.
-    pub fn kept(&self, choices: &[String]) -> Option<String> {
-        first_choice(self.values.get(StorageCheck::VARIABLE)?, choices)
-    }
-
-    /// All that was given for that variable, as it would be given again.
-    pub fn all_kept(&self) -> Option<String> {
-        Some(strings_in(self.values.get(StorageCheck::VARIABLE)?).join(";"))
-    }
-
-    /// Whether each value of that variable is one of `choices`.
-    pub fn keeps_only(&self, choices: &[&str]) -> bool {
-        let choices = Vec::from_iter(choices.iter().map(ToString::to_string));
-        let given = self.all_kept().unwrap_or_default();
-        given
-            .split(';')
-            .filter(|one| !one.trim().is_empty())
-            .all(|one| first_choice(&one.into(), &choices).is_some())
+    /// The choices that were given for a variable. Several may be, in a list or between semicolons.
+    pub fn choices(&self, name: &str) -> Vec<String> {
+        self.values.get(name).map(choices_in).unwrap_or_default()
     }
 
     pub fn get(&self, variable: &Variable, key: Option<&str>) -> Result<Option<Value>, EvalError> {
@@ -153,8 +138,6 @@ impl Inputs {
     }
 }
 
-fn first_choice(given: &Value, choices: &[String]) -> Option<String> {
-    let bare = |text: &str| text.split_whitespace().collect::<String>();
-    let given = strings_in(given).join(";");
-    given.split(';').find_map(|given| choices.iter().find(|choice| bare(choice) == bare(given))).cloned()
+fn choices_in(value: &Value) -> Vec<String> {
+    strings_in(value).join(";").split(';').filter(|one| !one.trim().is_empty()).map(str::to_owned).collect()
 }

@@ -23,13 +23,13 @@ use anyhow::{Context, Result};
 use claims::Claims;
 pub use inputs::Inputs;
 use jiff::Timestamp;
-pub use review::{Decision, Policy, Reviewer};
+pub use review::{Decision, Policy, Reviewer, why_suspected};
 use runner::MigrationRunner;
 
 use crate::address::AddressPattern;
 use crate::evidence::{Evidence, Need};
 use crate::migration::{Migration, StateIgnores, Structure};
-use crate::model::Proposal;
+use crate::model::{Consent, Proposal};
 use crate::state::{Draft, State};
 
 /// What migrations are run with, on one state.
@@ -124,7 +124,8 @@ fn check_convergence(
     first: &Proposal,
 ) -> Result<()> {
     let (mut second, id) = (Proposal::default(), &migration.about.id);
-    let mut policy = Policy::new(inputs);
+    let consent = Consent::default();
+    let mut policy = Policy::new(inputs, &consent);
     let runner = MigrationRunner::new(result, context, &mut policy, &mut second);
     MigrationRunner { claims: Claims::of(&first.findings), ..runner }.restructure(migration, structure)?;
     let left = first.findings.iter().filter(|finding| finding.origin.name() == id && !finding.is_in_patch());

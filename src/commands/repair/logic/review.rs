@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::inputs::Inputs;
 use crate::model::{
-    Finding, InputUse, NotPatched, NotPatchedReason, Proof, Verdict, awaited_choice, missing_inputs,
+    Consent, Finding, InputUse, NotPatched, NotPatchedReason, Proof, awaited_choice, missing_inputs,
 };
 
 /// What a [`Reviewer`] wants done with a finding.
@@ -28,6 +28,8 @@ impl Decision {
 /// Whoever decides which findings are patched: the flags, a saved plan, or the user at a prompt.
 pub trait Reviewer {
     fn inputs(&self) -> &Inputs;
+
+    fn consent(&self) -> &Consent;
     fn review(&mut self, finding: &Finding, uses: &[InputUse]) -> Result<Decision>;
 }
 
@@ -35,29 +37,30 @@ pub trait Reviewer {
 #[derive(Clone, Copy)]
 pub struct Policy<'a> {
     pub inputs: &'a Inputs,
-    pub include_suspected: bool,
-    /// The migrations of `--only`.
-    pub named: &'a [String],
-    /// The findings of `--agree`, each as `ID:ADDRESS`.
-    pub agreed: &'a [String],
+    pub consent: &'a Consent,
     /// A missing input is no obstacle, since it will come when the saved plan is applied.
     pub defers_inputs: bool,
 }
 
 impl<'a> Policy<'a> {
-    pub fn new(inputs: &'a Inputs) -> Self {
-        Policy { inputs, include_suspected: false, named: &[], agreed: &[], defers_inputs: false }
+    pub fn new(inputs: &'a Inputs, consent: &'a Consent) -> Self {
+        Policy { inputs, consent, defers_inputs: false }
     }
+}
 
-    /// Whether the flags choose a finding, if nothing else keeps it back.
-    pub fn includes(&self, finding: &Finding) -> bool {
-        let Some(diagnosis) = &finding.diagnosis else { return true };
-        let is_one_of_many = diagnosis.verdict == Verdict::Confirmed
-            || diagnosis.proof == Proof::Pending
-            || (self.include_suspected && !diagnosis.only_when_named)
-            || self.named.iter().any(|id| id == finding.origin.name());
-        (is_one_of_many && !diagnosis.moves_secret)
-            || (!self.agreed.is_empty() && self.agreed.contains(&finding.name()))
+/// Why a suspected finding is left, and the one flag that would patch it.
+pub fn why_suspected(finding: &Finding) -> String {
+    let id = finding.origin.name();
+    if finding.moves_secret() {
+        format!(
+            "it is only suspected, and the entry holds a secret, so only `--agree {id}:ADDRESS` would patch it"
+        )
+    } else if finding.diagnosis.as_ref().is_some_and(|diagnosis| diagnosis.only_when_named) {
+        format!("it is only suspected, and may be as you want it; `--only {id}` would patch it")
+    } else if finding.proof() == Proof::Missing {
+        "it is only suspected; `tfstate-fix doctor --fix` would prove and patch it".into()
+    } else {
+        "it is only suspected; --include-suspected would patch it".into()
     }
 }
 
@@ -66,30 +69,17 @@ impl Reviewer for Policy<'_> {
         self.inputs
     }
 
+    fn consent(&self) -> &Consent {
+        self.consent
+    }
+
     fn review(&mut self, finding: &Finding, _: &[InputUse]) -> Result<Decision> {
         let is_deferred = self.defers_inputs && awaited_choice(&finding.inputs).is_none();
-        let missing = missing_inputs(&finding.inputs).filter(|_| !is_deferred);
-        if self.includes(finding) {
+        let missing = if is_deferred { None } else { missing_inputs(&finding.inputs) };
+        if self.consent.includes(finding) {
             return Ok(Decision::unless_missing(missing));
         }
-        let suspected = if finding.moves_secret() {
-            let id = finding.origin.name();
-            format!(
-                "it is only suspected, and the entry holds a secret, so only `--agree {id}:ADDRESS` would patch it"
-            )
-        } else if finding.diagnosis.as_ref().is_some_and(|diagnosis| diagnosis.only_when_named) {
-            format!(
-                "it is only suspected, and may be as you want it; `--only {}` would patch it",
-                finding.origin.name()
-            )
-        } else if finding.proof() == Proof::Missing {
-            "it is only suspected; `tfstate-fix doctor --fix` or --verify would prove and patch it, and \
-             --include-suspected would patch it without a proof"
-                .into()
-        } else {
-            "it is only suspected; --include-suspected would patch it".into()
-        };
         let missing = missing.map(|missing| format!(", and {missing}")).unwrap_or_default();
-        Ok(Decision::Leave(NotPatched::new(NotPatchedReason::Suspected, suspected + &missing)))
+        Ok(Decision::Leave(NotPatched::new(NotPatchedReason::Suspected, why_suspected(finding) + &missing)))
     }
 }

@@ -9,10 +9,9 @@ use super::{Fault, choice};
 use crate::address::without_keys;
 use crate::base::{count, distinct, some_of};
 use crate::commands::recover::WayBack;
-use crate::commands::repair::logic::Inputs;
 use crate::history::{Copies, CopyKind, Entry, EntryStatus, Survey, WholeCopy, written_id};
 use crate::migration::StorageCheck;
-use crate::model::{Objection, ObjectionKind, Rewind, RewindSource, Verdict};
+use crate::model::{Consent, Objection, ObjectionKind, Rewind, RewindSource, Verdict};
 use crate::run::{Loaded, NamedCopy};
 use crate::state::{ConflictSides, Merge, MergeRule, Parts, Remains, State, StateError, successors};
 
@@ -67,7 +66,7 @@ fn surveyed<'a>(loaded: &Loaded<'a>) -> Result<(Copies<'a>, Survey)> {
 }
 
 /// The repair of a lost state. `None` if there is neither a copy nor anything to salvage.
-pub fn repair(fault: &Fault, loaded: &mut Loaded, inputs: &Inputs) -> Result<Option<Fault>> {
+pub fn repair(fault: &Fault, loaded: &mut Loaded, consent: &Consent) -> Result<Option<Fault>> {
     let (remains, (copies, survey)) = (loaded.state.remains(), surveyed(loaded)?);
     loaded.warn_once(copies.unsearched.iter().cloned().chain(survey.warnings()));
     let salvaged = remains.text.as_deref().map(State::parse).transpose()?;
@@ -110,7 +109,7 @@ pub fn repair(fault: &Fault, loaded: &mut Loaded, inputs: &Inputs) -> Result<Opt
     way.rewind.newest =
         ours.and_then(|write| NamedCopy::with_id(&written_id(write), &copies).ok()).map(|own| own.text);
     way.text = match &salvaged {
-        Some(salvaged) => with_remains(&mut fault, loaded, &State::parse(&text)?, salvaged, inputs)?,
+        Some(salvaged) => with_remains(&mut fault, loaded, &State::parse(&text)?, salvaged, consent)?,
         None => text,
     };
     if own_backup.is_some() {
@@ -181,7 +180,7 @@ fn with_remains(
     loaded: &Loaded,
     copy: &State,
     salvaged: &State,
-    inputs: &Inputs,
+    consent: &Consent,
 ) -> Result<String> {
     let remains = loaded.state.remains();
     fault.because += &format!(
@@ -204,7 +203,7 @@ fn with_remains(
          an address that is lost now. If it was destroyed or handed to another state, keep `damaged`. If it was renamed, keep `both`",
         some_of(gone.iter().map(|entry| loaded.secrets.mask_address(&entry.address()).to_string()))
     );
-    let (input, chosen) = choice(inputs, question, vec!["damaged".into(), "both".into()]);
+    let (input, chosen) = choice(consent, question, vec!["damaged".into(), "both".into()]);
     let mut parts = Parts::of(copy)?;
     if chosen.as_deref() == Some("damaged") {
         for entry in &gone {
@@ -214,7 +213,7 @@ fn with_remains(
     let rest = parts.assemble(&[copy])?;
     let sides =
         Merge { base: None, ours: &State::parse(&rest)?, theirs: salvaged, rule: MergeRule::TheirsIsNewer };
-    let text = merge(fault, &sides, ["copy", "damaged"], loaded.secrets, inputs)?;
+    let text = merge(fault, &sides, ["copy", "damaged"], loaded.secrets, consent)?;
     if !gone.is_empty() {
         fault.inputs.push(input);
     }

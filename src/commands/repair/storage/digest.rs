@@ -6,9 +6,8 @@ use super::{Fault, choice};
 use crate::backend::Digest;
 use crate::base::count;
 use crate::commands::recover::WayBack;
-use crate::commands::repair::logic::Inputs;
 use crate::migration::StorageCheck;
-use crate::model::{Rewind, RewindSource};
+use crate::model::{Consent, Rewind, RewindSource};
 use crate::run::{Loaded, NamedCopy};
 use crate::state::State;
 
@@ -22,7 +21,7 @@ pub fn find(loaded: &Loaded) -> Result<Option<Fault>> {
 }
 
 /// The repair writes the state that is to stay, since any write stores the right digest.
-pub fn repair(fault: &Fault, loaded: &mut Loaded, state: &State, inputs: &Inputs) -> Result<Fault> {
+pub fn repair(fault: &Fault, loaded: &mut Loaded, state: &State, consent: &Consent) -> Result<Fault> {
     let (digest, copies) =
         (loaded.handle.backend.digest()?, loaded.our_copies()?.with_all(Some(state.serial)));
     let survey = copies.survey(loaded.snapshot.sha256());
@@ -51,7 +50,7 @@ pub fn repair(fault: &Fault, loaded: &mut Loaded, state: &State, inputs: &Inputs
     );
     let description =
         format!("`{STORED}` keeps the stored state. `matching` brings back {name}, with the changes above");
-    let (input, chosen) = choice(inputs, description, vec![STORED.into(), "matching".into()]);
+    let (input, chosen) = choice(consent, description, vec![STORED.into(), "matching".into()]);
     let way = if chosen.as_deref() == Some(STORED) {
         way("the stored state", state.text.into())
     } else {

@@ -1,18 +1,18 @@
 //! The `errored.tfstate` that an apply leaves when it cannot save its state.
 
 use std::collections::HashSet;
+use std::path::Path;
 
 use anyhow::{Context, Result};
 
-use super::Fault;
 use super::merging::merge;
+use super::{Fault, removal};
 use crate::backend::location_of;
-use crate::base::{Limit, remove_command, sha256, shell_line};
+use crate::base::{Limit, sha256, shell_line};
 use crate::commands::recover::WayBack;
-use crate::commands::repair::logic::Inputs;
 use crate::history::errored_file;
 use crate::migration::StorageCheck;
-use crate::model::{Rewind, RewindSource};
+use crate::model::{Consent, Rewind, RewindSource};
 use crate::redact::{Hidden, KnownSecrets, compare};
 use crate::run::{Loaded, NamedCopy};
 use crate::state::{Instance, Merge, MergeRule, Movements, Parts, State, Work};
@@ -58,10 +58,13 @@ pub fn find(loaded: &mut Loaded, stored: &State) -> Option<Fault> {
         errored.serial, stored.serial
     );
     let next = "Run `terraform plan`. Then delete the file, which holds secrets. Also delete it if you have dealt with it already.";
-    Some(Fault { commands: vec![remove_command(&name)], ..Fault::new(StorageCheck::Errored, because, next) })
+    Some(Fault {
+        commands: vec![removal(Path::new(&name))],
+        ..Fault::new(StorageCheck::Errored, because, next)
+    })
 }
 
-pub fn repair(fault: &Fault, loaded: &mut Loaded, stored: &State, inputs: &Inputs) -> Result<Fault> {
+pub fn repair(fault: &Fault, loaded: &mut Loaded, stored: &State, consent: &Consent) -> Result<Fault> {
     let NamedCopy { name, text } = read(loaded)?.context("errored.tfstate has gone")?;
     let errored = State::parse(&text)?;
     *loaded.secrets = loaded.secrets.and(&KnownSecrets::of(&errored));
@@ -80,7 +83,7 @@ pub fn repair(fault: &Fault, loaded: &mut Loaded, stored: &State, inputs: &Input
     let mut wanted = Parts::of(&errored)?;
     let at_stored = HashSet::<_>::from_iter(stored.instances().map(|(_, entry)| entry.address()));
     for entry in added.iter().filter(|entry| !at_stored.contains(&entry.address())) {
-        if inputs.kept(std::slice::from_ref(fault.optional_choices.push_mut(answer(entry)))).is_some() {
+        if consent.kept_of(std::slice::from_ref(fault.optional_choices.push_mut(answer(entry)))).is_some() {
             wanted.objects.remove(&entry.address());
         }
     }
@@ -93,7 +96,7 @@ pub fn repair(fault: &Fault, loaded: &mut Loaded, stored: &State, inputs: &Input
     }
     let wanted = wanted.assemble(&[&errored])?;
     let sides = Merge { base: None, ours: stored, theirs: &State::parse(&wanted)?, rule };
-    let merged = merge(&mut fault, &sides, ["stored", "errored"], loaded.secrets, inputs)?;
+    let merged = merge(&mut fault, &sides, ["stored", "errored"], loaded.secrets, consent)?;
     let is_all_errored =
         !is_behind && compare(Some(&errored), &State::parse(&merged)?, &Hidden::default())?.is_empty();
     // The apply began at a moment that is not known, so any of our writes may have come after it.

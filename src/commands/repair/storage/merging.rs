@@ -5,8 +5,7 @@ use anyhow::{Context, Result, ensure};
 use super::{Fault, choice};
 use crate::base::some_of;
 use crate::commands::recover::WayBack;
-use crate::commands::repair::logic::Inputs;
-use crate::model::{Objection, ObjectionKind, Rewind, RewindSource};
+use crate::model::{Consent, Objection, ObjectionKind, Rewind, RewindSource, first_choice};
 use crate::redact::KnownSecrets;
 use crate::run::Loaded;
 use crate::state::{Conflict, ConflictSides, Merge, MergeRule, Merged, Side, State};
@@ -20,7 +19,7 @@ pub fn merge(
     sides: &Merge,
     names: [&str; 2],
     secrets: &KnownSecrets,
-    inputs: &Inputs,
+    consent: &Consent,
 ) -> Result<String> {
     let ask = |Conflict { address, namesake, is_of_two_objects }: &Conflict| {
         let ([ours, theirs], address) = (names, secrets.mask_address(address));
@@ -48,7 +47,7 @@ pub fn merge(
             ),
         };
         let for_one = answers.iter().map(|answer| format!("{answer}:{address}"));
-        choice(inputs, question, answers.iter().map(|answer| answer.to_string()).chain(for_one).collect())
+        choice(consent, question, answers.iter().map(|answer| answer.to_string()).chain(for_one).collect())
     };
     // Until the user has chosen, the diff shows what their side would change, and forgets no object.
     let side = |conflict: &Conflict| match ask(conflict).1 {
@@ -61,14 +60,12 @@ pub fn merge(
         .run(&side)
         .context("the two versions cannot be merged. Choose one with `tfstate-fix restore --from`")?;
     fault.inputs = conflicts.iter().map(|conflict| ask(conflict).0).collect();
-    let choices = fault
-        .inputs
-        .iter()
-        .flat_map(|input| &input.choices)
-        .chain(&fault.optional_choices)
-        .map(String::as_str);
+    let mut choices = Vec::from_iter(fault.inputs.iter().flat_map(|input| input.choices.clone()));
+    choices.extend(
+        fault.optional_choices.iter().map(String::as_str).chain(names).chain([BOTH]).map(String::from),
+    );
     ensure!(
-        inputs.keeps_only(&Vec::from_iter(choices.chain(names).chain([BOTH]))),
+        consent.kept.iter().all(|kept| first_choice(std::slice::from_ref(kept), &choices).is_some()),
         "`keep` has a choice that does not exist here. The sides are {} and {}, and they disagree on {}",
         names[0],
         names[1],
@@ -82,7 +79,7 @@ pub fn merge(
 }
 
 /// The repair of a state that has git's conflict markers.
-pub fn repair_conflict(fault: &Fault, loaded: &mut Loaded, inputs: &Inputs) -> Result<Fault> {
+pub fn repair_conflict(fault: &Fault, loaded: &mut Loaded, consent: &Consent) -> Result<Fault> {
     let in_file = ConflictSides::of(&State::decode(&loaded.snapshot.bytes)?)
         .context("the file has no conflict markers")?;
     // Git's own copies are whole, whereas the lines outside the markers have the changes that git has merged, rightly or not.
@@ -116,7 +113,7 @@ pub fn repair_conflict(fault: &Fault, loaded: &mut Loaded, inputs: &Inputs) -> R
             ". Their common ancestor is not known, so an object that one side destroyed comes back";
     }
     let sides = Merge { base: base.as_ref(), ours: &ours, theirs: &theirs, rule: MergeRule::Object };
-    let text = merge(&mut fault, &sides, ["ours", "theirs"], loaded.secrets, inputs)?;
+    let text = merge(&mut fault, &sides, ["ours", "theirs"], loaded.secrets, consent)?;
     let rewind = Rewind {
         readable: Some(ours.text.into()),
         is_named: true,

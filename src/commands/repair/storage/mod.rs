@@ -5,23 +5,27 @@ mod digest;
 mod errored;
 mod merging;
 
+use std::path::Path;
+
 use anyhow::{Context, Result};
 use log::debug;
 
-use super::MigrationProposer;
-use super::logic::{Decision, Inputs, Reviewer};
+use super::logic::{Decision, Reviewer};
+use super::{DOCTOR, MigrationProposer};
 use crate::address::ObjectAddress;
 use crate::backend::{LockSearch, location_of};
 use crate::base::remove_command;
-use crate::commands::recover::WayBack;
+use crate::commands::recover::{UNLOCK, WayBack};
+use crate::commands::request::{Request, by_directory};
 use crate::migration::StorageCheck;
 use crate::model::{
-    Diagnosis, Finding, Ignored, Input, InputUse, NotPatched, NotPatchedReason, Operation, Origin, Proof,
+    Consent, Diagnosis, Finding, Ignored, Input, InputUse, KEEP, NotPatched, NotPatchedReason, Origin, Proof,
     Proposal, Verdict, awaited_choice,
 };
 use crate::redact::KnownSecrets;
 use crate::run::Loaded;
 use crate::state::{State, StateError, Work};
+use crate::sys;
 
 /// Something that is wrong with a state's storage.
 struct Fault {
@@ -73,8 +77,8 @@ impl Fault {
 }
 
 /// The choice between copies, and what the user has chosen.
-fn choice(inputs: &Inputs, description: String, choices: Vec<String>) -> (Input, Option<String>) {
-    let (chosen, name) = (inputs.kept(&choices), StorageCheck::VARIABLE.into());
+fn choice(consent: &Consent, description: String, choices: Vec<String>) -> (Input, Option<String>) {
+    let (chosen, name) = (consent.kept_of(&choices), KEEP.into());
     let input = Input {
         name,
         per: None,
@@ -91,13 +95,12 @@ fn choice(inputs: &Inputs, description: String, choices: Vec<String>) -> (Input,
 /// The checks that one run makes of one state.
 pub struct Storage<'a> {
     pub migrations: &'a MigrationProposer<'a>,
-    /// Makes a command line for this state.
-    pub command: &'a dyn Fn(&[&str]) -> String,
 }
 
 impl Storage<'_> {
     fn runs(&self, check: StorageCheck) -> bool {
-        let (MigrationProposer { only, skip, targets, .. }, id) = (self.migrations, check.about().id);
+        let (MigrationProposer { consent: Consent { migrations: only, .. }, skip, targets, .. }, id) =
+            (self.migrations, check.about().id);
         only.contains(&id) || (only.is_empty() && targets.is_empty() && !skip.contains(&id))
     }
 
@@ -110,7 +113,7 @@ impl Storage<'_> {
                 } else {
                     format!(
                         ". If that run is over, release the lock with `{}`",
-                        (self.command)(&["unlock", &format!("--id={}", holder.id)])
+                        by_run(Request::of(UNLOCK).with("id", [&holder.id]), loaded)
                     )
                 };
                 loaded.warnings.push(format!("the state is locked by {}{way_out}", holder.with_age()));
@@ -170,8 +173,10 @@ impl Storage<'_> {
             loaded.note_secrets();
             let finding = proposal.findings.push_mut(fault.finding(loaded.secrets));
             if fault.check != StorageCheck::StrayFile {
-                (finding.next, finding.commands) =
-                    ("Run doctor, which shows the way back.".into(), vec![(self.command)(&["doctor"])]);
+                (finding.next, finding.commands) = (
+                    "Run doctor, which shows the way back.".into(),
+                    vec![by_run(Request::of(DOCTOR), loaded)],
+                );
                 finding.leave(NotPatched::new(NotPatchedReason::Advice, "only `doctor` repairs this"));
             }
             finding.leave(NotPatched::new(NotPatchedReason::Advice, "no patch helps"));
@@ -229,16 +234,16 @@ fn review(
             .context("doctor cannot repair it, so use `tfstate-fix restore --from`")?;
     }
     loop {
-        let inputs = reviewer.inputs();
+        let consent = reviewer.consent();
         let mut repaired = match (fault.check, state) {
             _ if !proposal.patch.is_empty() => None,
-            (StorageCheck::Damaged, _) => match damaged::repair(fault, loaded, inputs)? {
+            (StorageCheck::Damaged, _) => match damaged::repair(fault, loaded, consent)? {
                 None => return Ok(None),
                 found => found,
             },
-            (StorageCheck::Conflict, _) => Some(merging::repair_conflict(fault, loaded, inputs)?),
-            (StorageCheck::Errored, Some(state)) => Some(errored::repair(fault, loaded, state, inputs)?),
-            (StorageCheck::WrongDigest, Some(state)) => Some(digest::repair(fault, loaded, state, inputs)?),
+            (StorageCheck::Conflict, _) => Some(merging::repair_conflict(fault, loaded, consent)?),
+            (StorageCheck::Errored, Some(state)) => Some(errored::repair(fault, loaded, state, consent)?),
+            (StorageCheck::WrongDigest, Some(state)) => Some(digest::repair(fault, loaded, state, consent)?),
             _ => None,
         };
         if let Some(way) = repaired.as_mut().and_then(|own| own.way.as_mut()) {
@@ -302,7 +307,7 @@ fn stray_file(loaded: &Loaded) -> Option<Fault> {
         because,
         "Delete the file, so that nobody takes it for the state.",
     );
-    Some(Fault { commands: vec![remove_command(&location_of(file))], ..fault })
+    Some(Fault { commands: vec![removal(file)], ..fault })
 }
 
 /// A finding about how the state as a whole is stored.
@@ -320,6 +325,16 @@ fn storage_finding(check: StorageCheck, verdict: Verdict, because: &str, secrets
             effect: about.effect,
             proof: Proof::NotEnough,
         }),
-        ..Finding::of_command(Operation::Doctor, about.summary, ObjectAddress::default(), secrets)
+        ..Finding::of_command(DOCTOR, about.summary, ObjectAddress::default(), secrets)
     }
+}
+
+/// The command that deletes a file.
+fn removal(file: &Path) -> String {
+    remove_command(&location_of(&sys::from_start(file)))
+}
+
+/// The line of a request for the state at hand.
+fn by_run(request: Request, Loaded { handle, options, .. }: &Loaded) -> String {
+    request.on(&by_directory(handle)).as_in_run(handle, options).line()
 }

@@ -1,15 +1,13 @@
-//! The file of a saved plan. Format 1 is for migrations, and format 2 adds `command`, for an edit.
+//! The file of a saved plan, in format 3.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use anyhow::{Result, ensure};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::address::ObjectAddress;
-use crate::json::stored;
 use crate::model::{About, Finding};
 use crate::redact::Change;
 
@@ -20,20 +18,38 @@ pub struct SavedPlan {
     pub format_version: u64,
     pub tool_version: String,
     pub now: Timestamp,
-    /// Those that ran, in order.
+    /// The migrations that ran, in order.
     pub migrations: Vec<SavedMigration>,
     pub migration_folders: Vec<PathBuf>,
-    pub targets: Vec<String>,
+
     /// As `--provider-version` takes them.
     pub provider_versions: Vec<String>,
     #[serde(default)]
     pub evidence: SavedEvidence,
-    /// Only those that are not secret.
+    /// The values of the variables that are no secrets.
     pub variables: Map<String, Value>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub command: Option<SavedCommand>,
-    /// Those with something to patch.
+    pub request: SavedRequest,
+    /// For a command that carries out actions, its one action or each of its files, in order.
+    pub parts: Vec<SavedPart>,
+    /// The states that have something to patch.
     pub states: Vec<SavedState>,
+}
+
+/// The command that saved a plan, without its secrets and without the flags that name states.
+#[derive(Default, Serialize, Deserialize)]
+pub struct SavedRequest {
+    pub command: String,
+    pub arguments: Vec<String>,
+    pub flags: Vec<String>,
+}
+
+/// One action or one file of actions, with its states.
+#[derive(Serialize, Deserialize)]
+pub struct SavedPart {
+    /// The checksum of the file. The file is read again, since it may take secrets from the environment.
+    pub sha256: Option<String>,
+    /// For states that are written together, the position in `states` of each source, and of its destination.
+    pub routes: Vec<(usize, Option<usize>)>,
 }
 
 /// The version of a migration that was reviewed.
@@ -51,53 +67,9 @@ pub struct SavedEvidence {
     pub config_dir: Option<PathBuf>,
     pub plan_json: Option<PathBuf>,
     pub schema_json: Option<PathBuf>,
-    /// The command got its evidence from Terraform, and so must `apply`. Only in format 2.
+    /// The command got its evidence from Terraform, and so must `apply`.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub gathered: bool,
-}
-
-/// The arguments of an editing command. The objects of `set`, `unset` and `adopt` are those that the states list.
-#[derive(Default, Serialize, Deserialize)]
-pub struct SavedCommand {
-    pub name: String,
-    pub paths: Vec<String>,
-    /// The text of VALUE, unless that is a secret.
-    pub value: Option<String>,
-    pub json: bool,
-    pub create: bool,
-    pub sensitive: bool,
-    /// What a command that works on whole instances does, in order.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub parts: Vec<SavedPart>,
-}
-
-/// One action or one file of actions, with its states.
-#[derive(Serialize, Deserialize)]
-pub struct SavedPart {
-    pub action: Option<SavedAction>,
-    pub file: Option<SavedFile>,
-    /// For states that are written together, the place in `states` of each source, and of its destination.
-    pub routes: Vec<(usize, Option<usize>)>,
-}
-
-/// The arguments of `mv`, `rm`, `taint`, `untaint`, `replace-provider` or `reimport`.
-#[derive(Default, Serialize, Deserialize)]
-pub struct SavedAction {
-    /// The addresses, or FROM and TO, or the address and any ID.
-    pub arguments: Vec<String>,
-    pub targets: Vec<String>,
-    pub key: Option<String>,
-    pub provider: Option<String>,
-    pub deposed: Option<String>,
-    pub retype: bool,
-    pub no_keep: bool,
-}
-
-/// A file of actions as it was reviewed. It is read again, since it may take secrets from the environment.
-#[derive(Serialize, Deserialize)]
-pub struct SavedFile {
-    pub path: PathBuf,
-    pub sha256: String,
 }
 
 /// One state as it was reviewed.
@@ -163,40 +135,8 @@ pub struct SavedChange {
 }
 
 impl SavedPlan {
-    pub(super) const KIND: &str = "tfstate-fix plan";
-
-    pub(super) fn parse(text: &str) -> Result<Self> {
-        let version = stored::format_version(text)?;
-        ensure!(matches!(version, 1 | 2), stored::unknown_version(version));
-        let plan: SavedPlan = stored::read_whole(text)?;
-        let is_known = match &plan.command {
-            Some(command) => {
-                let names: &[&str] = if command.parts.is_empty() {
-                    &["set", "unset", "adopt"]
-                } else {
-                    &["mv", "rm", "taint", "untaint", "replace-provider", "reimport", "run"]
-                };
-                version == 2 && names.contains(&command.name.as_str())
-            }
-            None => version == 1,
-        };
-        ensure!(
-            is_known,
-            "it is of a command that this release cannot apply, so it needs a newer tfstate-fix"
-        );
-        for edit in plan.edits() {
-            ensure!(
-                ["confirmed", "suspected"].contains(&edit.verdict.as_str()),
-                "it has a verdict that needs a newer tfstate-fix"
-            );
-        }
-        Ok(plan)
-    }
-
-    /// Only the plan of an edit has format 2, so that older releases can still apply the plans of migrations.
-    pub fn set_command(&mut self, command: SavedCommand) {
-        (self.format_version, self.command) = (2, Some(command));
-    }
+    pub const KIND: &str = "tfstate-fix plan";
+    pub const FORMAT_VERSION: u64 = 3;
 
     pub fn edits(&self) -> impl Iterator<Item = &SavedEdit> {
         self.states.iter().flat_map(|state| &state.edits)

@@ -1,0 +1,100 @@
+//! One thing that the user asks to have done to the instances of a state.
+
+use anyhow::{Context, Result};
+
+use super::key::KeyExpression;
+use super::operations::{IMPORT, MV, REIMPORT, REPLACE_PROVIDER, RM, TAINT, UNTAINT};
+use super::resolve_move::MoveRule;
+use crate::address::{AddressPattern, AnyAddress, InstanceAddress, ProviderConfig};
+use crate::commands::edit::ValueEdit;
+use crate::commands::request::Request;
+use crate::model::Operation;
+
+/// One thing that the user asks to have done to a state.
+pub enum Action {
+    Move(MoveRule),
+    Remove {
+        addresses: Vec<String>,
+        /// The key of the one deposed object that goes.
+        deposed: Option<String>,
+    },
+    Taint {
+        addresses: Vec<String>,
+        is_tainted: bool,
+    },
+    ReplaceProvider {
+        from: ProviderConfig,
+        to: ProviderConfig,
+        targets: Vec<String>,
+    },
+    Import {
+        address: InstanceAddress,
+        id: String,
+    },
+    Reimport {
+        address: InstanceAddress,
+        /// `None` for the id of the old entry.
+        id: Option<String>,
+        keeps_values: bool,
+    },
+    Edit {
+        edit: ValueEdit,
+        address: AddressPattern,
+    },
+}
+
+impl Action {
+    /// The action that a request asks for. Fails on arguments that no state could make right.
+    pub fn of(request: &Request) -> Result<Self> {
+        let addresses = request.arguments.clone();
+        Ok(match (request.operation, &request.arguments[..]) {
+            (MV, [from, to]) => Action::Move(
+                MoveRule {
+                    key: request.value("key").map(KeyExpression::parse).transpose()?,
+                    provider: request
+                        .value("provider")
+                        .map(ProviderConfig::parse)
+                        .transpose()
+                        .context("--provider")?,
+                    retypes: request.has("retype"),
+                    is_unanchored: request.has("unanchored"),
+                    ..MoveRule::new(from, to)
+                }
+                .checked()?,
+            ),
+            (RM, [_, ..]) => Action::Remove { addresses, deposed: request.value("deposed").map(Into::into) },
+            (TAINT | UNTAINT, [_, ..]) => Action::Taint { addresses, is_tainted: request.operation == TAINT },
+            (REPLACE_PROVIDER, [from, to]) => Action::ReplaceProvider {
+                from: ProviderConfig::parse(from)?,
+                to: ProviderConfig::parse(to)?,
+                targets: request.values("target").into_iter().map(Into::into).collect(),
+            },
+            (IMPORT, [address, id]) => {
+                Action::Import { address: AnyAddress::parse_instance(address)?, id: id.clone() }
+            }
+            (REIMPORT, [address, id @ ..]) => Action::Reimport {
+                address: AnyAddress::parse_instance(address)?,
+                id: id.first().cloned(),
+                keeps_values: !request.has("no-keep"),
+            },
+            _ => ValueEdit::of(request).map(|(edit, address)| Action::Edit { edit, address })?,
+        })
+    }
+
+    pub fn operation(&self) -> Operation {
+        match self {
+            Action::Move(_) => MV,
+            Action::Remove { .. } => RM,
+            Action::Taint { is_tainted: true, .. } => TAINT,
+            Action::Taint { .. } => UNTAINT,
+            Action::ReplaceProvider { .. } => REPLACE_PROVIDER,
+            Action::Import { .. } => IMPORT,
+            Action::Reimport { .. } => REIMPORT,
+            Action::Edit { edit, .. } => edit.operation(),
+        }
+    }
+
+    pub fn needs_text(&self) -> bool {
+        matches!(self, Action::Import { .. } | Action::Reimport { .. } | Action::Edit { .. })
+    }
+}

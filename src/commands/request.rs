@@ -1,0 +1,119 @@
+//! What the user has asked for, in the one form that is saved, replayed and printed as a command.
+
+use std::fmt::Display;
+
+use anyhow::anyhow;
+
+use crate::backend::{StateArg, StateHandle};
+use crate::model::{Consent, Operation, OperationKind};
+use crate::redact::KnownSecrets;
+use crate::run::{Loaded, RunOptions};
+use crate::sys::command_line;
+use crate::terraform::current_workspace;
+
+/// A command with its own arguments, spelled as on the command line. Those spellings keep working in every release.
+#[derive(Clone)]
+pub struct Request {
+    pub operation: Operation,
+    pub arguments: Vec<String>,
+    /// Each as `--name` or `--name=value`. In a request that is printed, the words that name its state are here too.
+    pub flags: Vec<String>,
+    /// A last argument that came from a file, a pipe or a prompt. It is never saved or printed.
+    pub secret: Option<String>,
+}
+
+impl Request {
+    pub fn new(operation: Operation, arguments: impl IntoIterator<Item = impl ToString>) -> Self {
+        let arguments = arguments.into_iter().map(|argument| argument.to_string()).collect();
+        Request { operation, arguments, flags: Vec::new(), secret: None }
+    }
+
+    /// A request without arguments.
+    pub fn of(operation: Operation) -> Self {
+        Request::new(operation, [""; 0])
+    }
+
+    /// Adds a flag once for each of `values`.
+    pub fn with(self, name: &str, values: impl IntoIterator<Item = impl Display>) -> Self {
+        self.with_words(values.into_iter().map(|value| format!("--{name}={value}")))
+    }
+
+    /// Adds a flag that has no value, if it is given.
+    pub fn with_switch(self, name: &str, is_given: bool) -> Self {
+        self.with_words(is_given.then(|| format!("--{name}")))
+    }
+
+    /// Adds flags that are spelled already.
+    pub fn with_words(mut self, words: impl IntoIterator<Item = String>) -> Self {
+        self.flags.extend(words);
+        self
+    }
+
+    /// Adds the flags that give a consent, with the secret keys in its addresses masked.
+    pub fn with_consent(self, consent: &Consent, secrets: &KnownSecrets) -> Self {
+        self.with_words(consent.flags().iter().map(|flag| secrets.mask_keys(flag)))
+    }
+
+    /// The values of a flag, in order.
+    pub fn values(&self, name: &str) -> Vec<&str> {
+        let start = format!("--{name}=");
+        self.flags.iter().filter_map(|flag| flag.strip_prefix(&start)).collect()
+    }
+
+    pub fn value(&self, name: &str) -> Option<&str> {
+        self.values(name).pop()
+    }
+
+    pub fn has(&self, switch: &str) -> bool {
+        self.flags.iter().any(|flag| flag.strip_prefix("--") == Some(switch))
+    }
+
+    /// The error for arguments that the command does not take. Only a saved plan can have such.
+    pub fn misfit(&self) -> anyhow::Error {
+        anyhow!("the plan is damaged: its arguments do not fit `{}`", self.operation.name)
+    }
+
+    /// Adds the words that name a state. The current directory needs no name.
+    pub fn on(self, state: &StateArg) -> Self {
+        let mut words = state.words();
+        match words.remove(0) {
+            here if here == "." => {}
+            place if self.operation.kind == OperationKind::Edit => {
+                words.insert(0, format!("--state={place}"))
+            }
+            place => words.insert(0, place),
+        }
+        self.with_words(words)
+    }
+
+    /// Adds the flags of this run that say where a state's backups are, and which program runs in its directory.
+    pub fn as_in_run(self, handle: &StateHandle, options: &RunOptions) -> Self {
+        let has_backups = self.operation.kind != OperationKind::Look;
+        let history = has_backups.then(|| options.history(handle).ok()).flatten();
+        let program = options.resolver.access.cli.iter().map(|program| program.display());
+        self.with_words(history.into_iter().flat_map(|history| history.flags)).with("cli", program)
+    }
+
+    /// Adds all the words that reach a state as this run does.
+    pub fn on_loaded(self, Loaded { handle, options, .. }: &Loaded) -> Self {
+        self.on(&handle.arg).as_in_run(handle, options)
+    }
+
+    /// The arguments, and then the flags.
+    pub fn words(&self) -> Vec<String> {
+        [&self.arguments[..], &self.flags].concat()
+    }
+
+    /// The command, for the user's shell.
+    pub fn line(&self) -> String {
+        command_line(&[vec![self.operation.name.into()], self.words()].concat())
+    }
+}
+
+/// The argument that names a state by its working directory, if it has one, since a plan needs that.
+pub fn by_directory(handle: &StateHandle) -> StateArg {
+    let Some(workdir) = &handle.workdir else { return handle.arg.clone() };
+    let is_current = current_workspace(&workdir.folder).is_ok_and(|current| current == workdir.workspace);
+    let workspace = (!is_current).then(|| workdir.workspace.clone());
+    StateArg { place: StateArg::to(&workdir.folder).place, workspace, ..handle.arg.clone() }
+}
