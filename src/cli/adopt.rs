@@ -6,22 +6,34 @@ use anyhow::Result;
 use clap::Args;
 
 use super::args::EditArgs;
+use super::command::{Command, Task};
 use crate::commands::Request;
 use crate::commands::edit::ADOPT;
 use crate::run::SettingsFile;
 
+pub const COMMAND: Command = Command {
+    name: "adopt",
+    task: Task::Edit,
+    about: "Store a planned value, so that an imported resource is not replaced\nThis tells Terraform that the change is already real.",
+    examples: &["tfstate-fix adopt random_password.db special --verify"],
+    main_flags: &["state", "dry-run", "auto-approve", "verify", "var-file", "plan-json"],
+    page: "editing.md",
+    arguments: AdoptArgs::augment_args,
+    run: |call| run(&call.args()?, &call.settings()?),
+};
+
 /// The arguments of `adopt`.
 #[derive(Args)]
-pub struct AdoptArgs {
+struct AdoptArgs {
     /// An instance, a resource, a module or a glob
-    pub address: String,
+    address: String,
     /// The attributes to adopt [default: those that force the replacement]
     #[arg(value_name = "PATH")]
-    pub paths: Vec<String>,
+    paths: Vec<String>,
     #[command(flatten)]
-    pub edit: EditArgs,
+    edit: EditArgs,
 }
 
-pub fn run(args: &AdoptArgs, settings: &SettingsFile) -> Result<ExitCode> {
+fn run(args: &AdoptArgs, settings: &SettingsFile) -> Result<ExitCode> {
     args.edit.run(&Request::new(ADOPT, [&args.address].into_iter().chain(&args.paths)), settings)
 }

@@ -7,6 +7,7 @@ use anyhow::{Context, Result, ensure};
 use clap::Args;
 
 use super::args::{CommitArgs, MigrateArgs, ValueSource, value};
+use super::command::{Command, Task};
 use super::console::{self, Console};
 use super::prompt;
 use crate::commands::edit::lacks_value;
@@ -16,18 +17,44 @@ use crate::history::SavedPlan;
 use crate::model::Consent;
 use crate::run::{Pipeline, SettingsFile};
 
+pub const COMMAND: Command = Command {
+    name: "apply",
+    task: Task::Repair,
+    about: "Patch the known faults, after a diff, a confirmation and a backup",
+    examples: &[
+        "tfstate-fix apply prod/ --only aks-stale-start-date",
+        "tfstate-fix apply s3://states/ --backend-config dynamodb_table=locks --limit 5",
+        "tfstate-fix apply --plan reviewed.json -y",
+        "terraform state pull | tfstate-fix apply - --output patched.tfstate -y",
+    ],
+    main_flags: &[
+        "recursive",
+        "workspace",
+        "only",
+        "target",
+        "include-suspected",
+        "var",
+        "verify",
+        "plan",
+        "auto-approve",
+    ],
+    page: "repairing.md",
+    arguments: ApplyArgs::augment_args,
+    run: |call| run(&call.args()?, call.settings()?),
+};
+
 /// The arguments of `apply`.
 #[derive(Args)]
-pub struct ApplyArgs {
+struct ApplyArgs {
     #[command(flatten)]
-    pub migrate: MigrateArgs,
+    migrate: MigrateArgs,
     #[command(flatten)]
-    pub commit: CommitArgs,
+    commit: CommitArgs,
     /// Apply exactly what --out saved, or refuse; it names the states, so give no STATE
     #[arg(long, value_name = "FILE", help_heading = "Writing")]
     #[arg(conflicts_with_all = ["states", "states_from", "recursive", "workspace", "all_workspaces", "only", "skip", "target"])]
     #[arg(conflicts_with_all = ["include_suspected", "agree", "provider_version", "now"])]
-    pub plan: Option<PathBuf>,
+    plan: Option<PathBuf>,
     /// The secret of a saved `set`, as `set` takes it: - for standard input [default: a hidden prompt]
     #[arg(
         long,
@@ -36,13 +63,13 @@ pub struct ApplyArgs {
         allow_hyphen_values = true,
         help_heading = "Writing"
     )]
-    pub value: Option<String>,
+    value: Option<String>,
     /// Take that secret from a file, or from standard input with -. Several lines are taken exactly
     #[arg(long, value_name = "FILE", requires = "plan", conflicts_with = "value", help_heading = "Writing")]
-    pub value_file: Option<PathBuf>,
+    value_file: Option<PathBuf>,
 }
 
-pub fn run(args: &ApplyArgs, settings: SettingsFile) -> Result<ExitCode> {
+fn run(args: &ApplyArgs, settings: SettingsFile) -> Result<ExitCode> {
     let ApplyArgs { migrate, commit, .. } = args;
     if let Some(path) = &args.plan {
         return run_saved(path, args, settings);

@@ -7,6 +7,7 @@ use anyhow::{Result, ensure};
 use clap::{Args, ValueEnum};
 
 use super::args::{AccessArgs, BackupArgs};
+use super::command::{Command, Task};
 use super::console;
 use crate::backend::StateArg;
 use crate::history::{Copies, hidden_by};
@@ -14,28 +15,42 @@ use crate::report::comparison::Comparison;
 use crate::run::{NamedCopy, SettingsFile};
 use crate::state::State;
 
+pub const COMMAND: Command = Command {
+    name: "diff",
+    task: Task::Look,
+    about: "Compare two states by their resources and outputs",
+    examples: &[
+        "tfstate-fix diff terraform.tfstate.backup terraform.tfstate",
+        "tfstate-fix diff version:3HL4kqtJ prod/ --format markdown",
+    ],
+    main_flags: &["workspace", "format", "detailed-exitcode"],
+    page: "recovery.md",
+    arguments: DiffArgs::augment_args,
+    run: |call| run(&call.args()?, &call.settings()?),
+};
+
 /// The arguments of `diff`.
 #[derive(Args)]
-pub struct DiffArgs {
+struct DiffArgs {
     /// A file, a working directory, - or a URL; or the id of a copy of NEW, as `history --all` lists it
     #[arg(value_name = "OLD")]
-    pub old: PathBuf,
+    old: PathBuf,
     /// The same; an id names a copy of OLD. Two ids name copies of the state in the current directory
     #[arg(value_name = "NEW")]
-    pub new: PathBuf,
+    new: PathBuf,
     /// The workspace of each working directory, in place of its current one
     #[arg(long, value_name = "NAME")]
-    pub workspace: Option<String>,
+    workspace: Option<String>,
     /// The form of the report on standard output
     #[arg(long, value_enum, default_value_t, help_heading = "Report")]
-    pub format: DiffFormat,
+    format: DiffFormat,
     /// Exit with 2 if they differ in more than their serials
     #[arg(long, help_heading = "Report")]
-    pub detailed_exitcode: bool,
+    detailed_exitcode: bool,
     #[command(flatten)]
-    pub access: AccessArgs,
+    access: AccessArgs,
     #[command(flatten)]
-    pub backups: BackupArgs,
+    backups: BackupArgs,
 }
 
 /// The forms of a comparison.
@@ -48,7 +63,7 @@ pub enum DiffFormat {
     Json,
 }
 
-pub fn run(args: &DiffArgs, settings: &SettingsFile) -> Result<ExitCode> {
+fn run(args: &DiffArgs, settings: &SettingsFile) -> Result<ExitCode> {
     ensure!(
         [&args.old, &args.new] != [Path::new("-"); 2],
         "only one of the two states can come from standard input"

@@ -6,28 +6,50 @@ use anyhow::{Result, ensure};
 use clap::Args;
 
 use super::args::{CommitArgs, MigrateArgs};
+use super::command::{Command, Task};
 use super::console::Console;
 use super::session;
 use crate::commands::doctor::DoctorProposer;
 use crate::commands::repair::Project;
 use crate::run::{Goal, Pipeline, SettingsFile, has_configuration};
 
+pub const COMMAND: Command = Command {
+    name: "doctor",
+    task: Task::Repair,
+    about: "Find why a plan fails or replaces something, and repair that with --fix\nIt runs your own plan, without a lock, and tries each repair in a private copy of the directory. It exits with 1 while the plan fails.",
+    examples: &[
+        "tfstate-fix doctor prod/ --var-file prod/prod.tfvars",
+        "tfstate-fix doctor prod/ --fix --include-suspected",
+        "tfstate-fix doctor app/ data/",
+    ],
+    main_flags: &[
+        "fix",
+        "var-file",
+        "var",
+        "workspace",
+        "target",
+        "include-suspected",
+        "agree",
+        "auto-approve",
+    ],
+    page: "doctor.md",
+    arguments: DoctorArgs::augment_args,
+    run: |call| run(&call.args()?, call.settings()?),
+};
+
 /// The arguments of `doctor`.
 #[derive(Args)]
-pub struct DoctorArgs {
+struct DoctorArgs {
     #[command(flatten)]
-    pub migrate: MigrateArgs,
+    migrate: MigrateArgs,
     /// Write the patch that the plans have proven, after a confirmation and a backup
     #[arg(long, help_heading = "Writing")]
-    pub fix: bool,
+    fix: bool,
     #[command(flatten)]
-    pub commit: CommitArgs,
+    commit: CommitArgs,
 }
 
-pub fn run(
-    DoctorArgs { migrate: args, fix, commit }: &DoctorArgs,
-    settings: SettingsFile,
-) -> Result<ExitCode> {
+fn run(DoctorArgs { migrate: args, fix, commit }: &DoctorArgs, settings: SettingsFile) -> Result<ExitCode> {
     let (common, is_unattended) =
         (&args.common, commit.write.auto_approve || commit.output.is_some() || commit.limit.is_some());
     ensure!(

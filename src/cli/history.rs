@@ -10,6 +10,7 @@ use clap::Args;
 use serde_json::{Value, json};
 
 use super::args::{AccessArgs, BackupArgs, StateSelection};
+use super::command::{Command, Task};
 use super::console::{self, Console, exit_code};
 use super::format::PlainFormat;
 use super::prompt;
@@ -22,41 +23,56 @@ use crate::report::json::FORMAT_VERSION;
 use crate::run::{Goal, Job, Pipeline, RunOptions, SettingsFile, Stage, Ui};
 use crate::sys;
 
+pub const COMMAND: Command = Command {
+    name: "history",
+    task: Task::Recover,
+    about: "List what was written, and with --all every copy of a state",
+    examples: &[
+        "tfstate-fix history prod/ --all",
+        "tfstate-fix history prod/ --format json",
+        "tfstate-fix history --recursive . --prune 90d",
+    ],
+    main_flags: &["all", "recursive", "workspace", "prune", "format"],
+    page: "undoing.md",
+    arguments: HistoryArgs::augment_args,
+    run: |call| run(&call.args()?, &call.settings()?),
+};
+
 /// How many copies are on a page. Each of them has to be read.
 const PAGE: usize = 20;
 
 /// The arguments of `history`.
 #[derive(Args)]
-pub struct HistoryArgs {
+struct HistoryArgs {
     /// A file, a working directory or a URL; a bucket URL that ends in / means every state below it [default: .]
     #[arg(value_name = "STATE")]
-    pub states: Vec<PathBuf>,
+    states: Vec<PathBuf>,
     #[command(flatten)]
-    pub selection: StateSelection,
+    selection: StateSelection,
     /// Also list every copy: backups, Terraform's own files, and the backend's older versions
     #[arg(long)]
-    pub all: bool,
+    all: bool,
     /// Which 20 copies to list, counted from the newest [default: 1]
     #[arg(long, value_name = "N", requires = "all")]
-    pub page: Option<NonZeroUsize>,
+    page: Option<NonZeroUsize>,
     /// Delete the backups that are older than this, such as 90d, but for the newest
     #[arg(long, value_name = "AGE", value_parser = humantime::parse_duration, conflicts_with_all = ["all", "format"])]
-    pub prune: Option<Duration>,
+    prune: Option<Duration>,
     /// Delete them without asking
     #[arg(short = 'y', long, requires = "prune")]
-    pub auto_approve: bool,
+    auto_approve: bool,
     /// The form of the report on standard output
     #[arg(long, value_enum, default_value_t, help_heading = "Report")]
-    pub format: PlainFormat,
+    format: PlainFormat,
     #[command(flatten)]
-    pub access: AccessArgs,
+    access: AccessArgs,
     #[command(flatten)]
-    pub backups: BackupArgs,
+    backups: BackupArgs,
 }
 
 impl Job for &mut StateHandle {}
 
-pub fn run(args: &HistoryArgs, settings: &SettingsFile) -> Result<ExitCode> {
+fn run(args: &HistoryArgs, settings: &SettingsFile) -> Result<ExitCode> {
     let options =
         RunOptions { batch: args.selection.batch.get(), ..args.backups.options(&args.access, settings)? };
     let named = args.selection.state_args(&args.states)?;

@@ -7,6 +7,7 @@ use anyhow::{Context, Result};
 use clap::Args;
 
 use super::args::{AccessArgs, BackupArgs, StateSelection};
+use super::command::{Command, Task};
 use super::console::{self, Console, exit_code};
 use super::format::{Format, PlainFormat};
 use super::reporter::Reporter;
@@ -16,32 +17,47 @@ use crate::json::Path;
 use crate::report::{Report, listing};
 use crate::run::{EvidenceFiles, GivenEvidence, Goal, Pipeline, RunOptions, SettingsFile};
 
+pub const COMMAND: Command = Command {
+    name: "list",
+    task: Task::Look,
+    about: "List the instances of one state, or search many",
+    examples: &[
+        "tfstate-fix list prod/ --target module.db",
+        "tfstate-fix list s3://states/ --where 'self.engine_version == \"13\"' --select id",
+    ],
+    main_flags: &["recursive", "workspace", "target", "where", "select", "format"],
+    page: "looking.md",
+    arguments: ListArgs::augment_args,
+    // It needs the settings only to warn of an unfinished move.
+    run: |call| run(&call.args()?, &call.settings().unwrap_or_default()),
+};
+
 /// The arguments of `list`.
 #[derive(Args)]
-pub struct ListArgs {
+struct ListArgs {
     /// A file, a working directory, - or a URL; a bucket URL that ends in / means every state below it [default: .]
     #[arg(value_name = "STATE")]
-    pub states: Vec<PathBuf>,
+    states: Vec<PathBuf>,
     /// List only this resource, module or glob
     #[arg(long, value_name = "ADDRESS", help_heading = "Choosing")]
-    pub target: Vec<String>,
+    target: Vec<String>,
     /// List only the instances for which this is true, as in 'self.engine_version == "13"'
     #[arg(long = "where", value_name = "EXPR", help_heading = "Choosing")]
-    pub condition: Option<String>,
+    condition: Option<String>,
     /// Add a column with the value at this path; secrets are masked
     #[arg(long, value_name = "PATH", help_heading = "Report")]
-    pub select: Vec<String>,
+    select: Vec<String>,
     /// The output of `terraform providers schema -json`, to mask secrets
     #[arg(long, value_name = "FILE", help_heading = "Report")]
-    pub schema_json: Option<PathBuf>,
+    schema_json: Option<PathBuf>,
     #[command(flatten)]
-    pub selection: StateSelection,
+    selection: StateSelection,
 
     /// The form of the report on standard output
     #[arg(long, value_enum, default_value_t, help_heading = "Report")]
-    pub format: PlainFormat,
+    format: PlainFormat,
     #[command(flatten)]
-    pub access: AccessArgs,
+    access: AccessArgs,
 }
 
 /// The options of a command that only looks at states.
@@ -57,7 +73,7 @@ pub fn options(
     Ok(RunOptions { evidence, ..BackupArgs::default().options(access, settings)? })
 }
 
-pub fn run(args: &ListArgs, settings: &SettingsFile) -> Result<ExitCode> {
+fn run(args: &ListArgs, settings: &SettingsFile) -> Result<ExitCode> {
     let proposer = ListProposer(Query {
         targets: args.target.iter().map(|target| AddressPattern::new(target)).collect(),
         condition: args.condition.as_deref().map(Condition::parse).transpose()?,

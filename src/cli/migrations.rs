@@ -6,6 +6,7 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, ensure};
 use clap::{Args, Subcommand};
 
+use super::command::{Command, Task};
 use super::console;
 use super::format::PlainFormat;
 use crate::authoring::{NewMigration, scaffold};
@@ -16,14 +17,28 @@ use crate::report::{GREEN, RED, migrations, paint};
 use crate::run::SettingsFile;
 use crate::sys::{Disk, command_line};
 
+pub const COMMAND: Command = Command {
+    name: "migrations",
+    task: Task::Repair,
+    about: "List, search, show, start and test the descriptions of known faults",
+    examples: &[
+        "tfstate-fix migrations show aks-stale-start-date",
+        "terraform plan 2>&1 | tfstate-fix migrations search -",
+    ],
+    main_flags: &["migrations"],
+    page: "tutorial.md",
+    arguments: MigrationsArgs::augment_args,
+    run: |call| run(&call.args()?, call.settings()?),
+};
+
 /// The arguments of `migrations`.
 #[derive(Args)]
-pub struct MigrationsArgs {
+struct MigrationsArgs {
     #[command(subcommand)]
-    pub command: MigrationsCommand,
+    command: MigrationsCommand,
     /// A directory of your own migrations
     #[arg(long = "migrations", value_name = "DIR", global = true)]
-    pub folders: Vec<PathBuf>,
+    folders: Vec<PathBuf>,
 }
 
 /// The subcommands of `migrations`.
@@ -74,7 +89,7 @@ Example:
     },
 }
 
-pub fn run(args: &MigrationsArgs, settings: SettingsFile) -> Result<ExitCode> {
+fn run(args: &MigrationsArgs, settings: SettingsFile) -> Result<ExitCode> {
     let catalogue = |settings| Project::load(settings, &args.folders).map(|project| project.catalogue);
     match &args.command {
         MigrationsCommand::List { format: PlainFormat::Text } => {

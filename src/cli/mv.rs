@@ -7,45 +7,62 @@ use anyhow::{Context, Result, ensure};
 use clap::Args;
 
 use super::args::EditArgs;
+use super::command::{Command, Task};
 use crate::address::ProviderConfig;
 use crate::backend::{Config, StateArg};
 use crate::commands::Request;
 use crate::commands::refactor::{ActionProposer, MV};
 use crate::run::SettingsFile;
 
+pub const COMMAND: Command = Command {
+    name: "mv",
+    task: Task::Refactor,
+    about: "Move or rename instances, resources and modules, also into another state",
+    examples: &[
+        "tfstate-fix mv aws_instance.web module.app.aws_instance.web",
+        "tfstate-fix mv 'aws_s3_bucket.old_*' 'aws_s3_bucket.$1'",
+        "tfstate-fix mv aws_subnet.a aws_subnet.a --key self.availability_zone",
+        "tfstate-fix mv module.db module.db --state app/ --to-state data/",
+    ],
+    main_flags: &["state", "dry-run", "auto-approve", "verify", "to-state", "key", "retype", "print-blocks"],
+    page: "refactoring.md",
+    arguments: MoveArgs::augment_args,
+    run: |call| run(&call.args()?, &call.settings()?),
+};
+
 /// The arguments of `mv`.
 #[derive(Args)]
-pub struct MoveArgs {
+struct MoveArgs {
     /// An instance, a resource or a module. Each * in it captures a part of the address; in a quoted key, only if TO uses it
-    pub from: String,
+    from: String,
     /// The new address, in which $1 stands for the first capture
-    pub to: String,
+    to: String,
     /// Give each instance the key that this makes of `self` and its old `key`, as in self.name
     #[arg(long, value_name = "EXPR", allow_hyphen_values = true)]
-    pub key: Option<String>,
+    key: Option<String>,
     /// Allow another resource type; with the provider's schema, only the attributes that fit it stay
     #[arg(long)]
-    pub retype: bool,
+    retype: bool,
     /// Give what moves this provider, such as hashicorp/azuread or hashicorp/aws.east
     #[arg(long, value_name = "PROVIDER")]
-    pub provider: Option<String>,
+    provider: Option<String>,
     /// Write nothing, and print the `moved` blocks that do the same
     #[arg(long, conflicts_with_all = ["auto_approve", "output", "out", "verify", "format"])]
-    pub print_blocks: bool,
+    print_blocks: bool,
     /// Move into this state, which need not exist yet; the name of a new file ends in .tfstate
     #[arg(long, value_name = "STATE", help_heading = "Another state", conflicts_with_all = ["output", "limit"])]
-    pub to_state: Option<PathBuf>,
+    to_state: Option<PathBuf>,
     /// Its workspace, in place of its current one; needed if that is not the source's
     #[arg(long, value_name = "NAME", requires = "to_state", help_heading = "Another state")]
-    pub to_workspace: Option<String>,
+    to_workspace: Option<String>,
     /// Its backend settings, in place of those of --backend-config; an empty value gives it none
     #[arg(long, value_name = "KEY=VALUE", requires = "to_state", help_heading = "Another state")]
-    pub to_backend_config: Vec<String>,
+    to_backend_config: Vec<String>,
     #[command(flatten)]
-    pub edit: EditArgs,
+    edit: EditArgs,
 }
 
-pub fn run(args: &MoveArgs, settings: &SettingsFile) -> Result<ExitCode> {
+fn run(args: &MoveArgs, settings: &SettingsFile) -> Result<ExitCode> {
     // An unfinished move is known by these words, in this order.
     let request = Request::new(MV, [args.from.trim(), args.to.trim()])
         .with("key", &args.key)

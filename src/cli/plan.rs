@@ -7,9 +7,35 @@ use anyhow::Result;
 use clap::Args;
 
 use super::args::{BackupArgs, MigrateArgs, WriteOptions, dry_run_goal};
+use super::command::{Command, Task};
 use super::console::Console;
 use crate::commands::repair::{MigrationProposer, Project};
 use crate::run::{Pipeline, SettingsFile};
+
+pub const COMMAND: Command = Command {
+    name: "plan",
+    task: Task::Repair,
+    about: "Show the known faults of a state, with their diffs; writes no state",
+    examples: &[
+        "tfstate-fix plan prod/",
+        "tfstate-fix plan --recursive . --format markdown",
+        "tfstate-fix plan prod/ --provider-version azurerm=3.67.0 --detailed-exitcode",
+    ],
+    main_flags: &[
+        "recursive",
+        "workspace",
+        "only",
+        "target",
+        "include-suspected",
+        "provider-version",
+        "format",
+        "detailed-exitcode",
+        "out",
+    ],
+    page: "repairing.md",
+    arguments: |command| BackupArgs::augment_args(PlanArgs::augment_args(command)),
+    run: |call| run(&call.args()?, &call.args()?, call.settings()?),
+};
 
 /// The arguments of `plan`.
 #[derive(Args)]

@@ -6,25 +6,37 @@ use anyhow::{Result, ensure};
 use clap::Args;
 
 use super::args::EditArgs;
+use super::command::{Command, Task};
 use crate::commands::Request;
 use crate::commands::refactor::REIMPORT;
 use crate::run::SettingsFile;
 
+pub const COMMAND: Command = Command {
+    name: "reimport",
+    task: Task::Refactor,
+    about: "Replace an entry with a new import of its object, in one write",
+    examples: &["tfstate-fix reimport aws_db_instance.main --var-file prod.tfvars"],
+    main_flags: &["state", "dry-run", "auto-approve", "verify", "no-keep", "var-file"],
+    page: "refactoring.md",
+    arguments: ReimportArgs::augment_args,
+    run: |call| run(&call.args()?, &call.settings()?),
+};
+
 /// The arguments of `reimport`.
 #[derive(Args)]
-pub struct ReimportArgs {
+struct ReimportArgs {
     /// One instance
-    pub address: String,
+    address: String,
     /// What `terraform import` takes for it [default: its id in the state]
-    pub id: Option<String>,
+    id: Option<String>,
     /// Keep no value from the old entry, not even a secret that the import cannot read
     #[arg(long)]
-    pub no_keep: bool,
+    no_keep: bool,
     #[command(flatten)]
-    pub edit: EditArgs,
+    edit: EditArgs,
 }
 
-pub fn run(args: &ReimportArgs, settings: &SettingsFile) -> Result<ExitCode> {
+fn run(args: &ReimportArgs, settings: &SettingsFile) -> Result<ExitCode> {
     ensure!(
         args.id.as_ref().is_none_or(|id| !id.trim().is_empty()),
         "ID is empty; leave it out to use the id in the state"

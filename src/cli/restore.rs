@@ -7,6 +7,7 @@ use anyhow::Result;
 use clap::Args;
 
 use super::args::{OneState, WriteArgs};
+use super::command::{Command, Task};
 use super::console::{self, Console, exit_code};
 use super::reporter::Reporter;
 use crate::address::AddressPattern;
@@ -16,34 +17,49 @@ use crate::commands::recover::{RestoreProposer, RestoreSource};
 use crate::model::Consent;
 use crate::run::{Goal, Pipeline, SettingsFile};
 
+pub const COMMAND: Command = Command {
+    name: "restore",
+    task: Task::Recover,
+    about: "Put back the latest backup, or any other copy of a state",
+    examples: &[
+        "tfstate-fix restore prod/ --backup 2",
+        "tfstate-fix restore prod/ --from terraform.tfstate.backup --dry-run",
+        "tfstate-fix restore prod/ --from version:3HL4kqtJ --target aws_db_instance.main",
+    ],
+    main_flags: &["backup", "from", "target", "workspace", "dry-run", "force", "auto-approve"],
+    page: "undoing.md",
+    arguments: RestoreArgs::augment_args,
+    run: |call| run(&call.args()?, &call.settings()?),
+};
+
 /// The arguments of `restore`.
 #[derive(Args)]
-pub struct RestoreArgs {
+struct RestoreArgs {
     #[command(flatten)]
-    pub one: OneState,
+    one: OneState,
     /// A backup's id, or the number that begins it [default: the latest]
     #[arg(long, value_name = "ID")]
-    pub backup: Option<String>,
+    backup: Option<String>,
     /// Any copy: a file, a URL, or an id that `history --all` lists
     #[arg(long, value_name = "COPY", conflicts_with = "backup")]
-    pub from: Option<PathBuf>,
+    from: Option<PathBuf>,
     /// Bring back only this resource, module or glob from the copy, and keep all else
     #[arg(long, value_name = "ADDRESS", requires = "from")]
-    pub target: Vec<String>,
+    target: Vec<String>,
     /// Use the copy although it is of another state
     #[arg(long)]
-    pub other_lineage: bool,
+    other_lineage: bool,
     /// Show the diff, and write no state
     #[arg(long, conflicts_with = "auto_approve")]
-    pub dry_run: bool,
+    dry_run: bool,
     /// Restore in spite of the objections that a run without this has shown
     #[arg(long)]
-    pub force: bool,
+    force: bool,
     #[command(flatten)]
-    pub write: WriteArgs,
+    write: WriteArgs,
 }
 
-pub fn run(args: &RestoreArgs, settings: &SettingsFile) -> Result<ExitCode> {
+fn run(args: &RestoreArgs, settings: &SettingsFile) -> Result<ExitCode> {
     let consent = Consent { force: args.force, other_lineage: args.other_lineage, ..Consent::default() };
     let options = args.write.options(&args.one.access, settings, consent)?;
     let pipeline = Pipeline {

@@ -6,27 +6,42 @@ use anyhow::Result;
 use clap::Args;
 
 use super::args::EditArgs;
+use super::command::{Command, Task};
 use crate::commands::Request;
 use crate::commands::refactor::RM;
 use crate::run::SettingsFile;
 
+pub const COMMAND: Command = Command {
+    name: "rm",
+    task: Task::Refactor,
+    about: "Make Terraform forget objects; the real ones stay",
+    examples: &[
+        "tfstate-fix rm aws_instance.web module.old",
+        "tfstate-fix rm aws_instance.web --deposed 1a2b3c4d",
+    ],
+    main_flags: &["state", "dry-run", "auto-approve", "verify", "deposed", "print-blocks"],
+    page: "refactoring.md",
+    arguments: RemoveArgs::augment_args,
+    run: |call| run(&call.args()?, &call.settings()?),
+};
+
 /// The arguments of `rm`.
 #[derive(Args)]
-pub struct RemoveArgs {
+struct RemoveArgs {
     /// An instance, a resource, a module or a glob
     #[arg(value_name = "ADDRESS", required = true)]
-    pub addresses: Vec<String>,
+    addresses: Vec<String>,
     /// Remove only the deposed object with this key
     #[arg(long, value_name = "KEY")]
-    pub deposed: Option<String>,
+    deposed: Option<String>,
     /// Write nothing, and print the `removed` blocks that do the same
     #[arg(long, conflicts_with_all = ["auto_approve", "output", "out", "verify", "format"])]
-    pub print_blocks: bool,
+    print_blocks: bool,
     #[command(flatten)]
-    pub edit: EditArgs,
+    edit: EditArgs,
 }
 
-pub fn run(args: &RemoveArgs, settings: &SettingsFile) -> Result<ExitCode> {
+fn run(args: &RemoveArgs, settings: &SettingsFile) -> Result<ExitCode> {
     let request = Request::new(RM, &args.addresses).with("deposed", &args.deposed);
     if args.print_blocks {
         args.edit.print_blocks(&request, settings)

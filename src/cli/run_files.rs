@@ -7,23 +7,35 @@ use anyhow::{Context, Result, ensure};
 use clap::Args;
 
 use super::args::EditArgs;
+use super::command::{Command, Task};
 use crate::base::name_of;
 use crate::commands::Request;
 use crate::commands::refactor::{ActionProposer, RUN};
 use crate::model::ObjectionKind;
 use crate::run::SettingsFile;
 
+pub const COMMAND: Command = Command {
+    name: "run",
+    task: Task::Refactor,
+    about: "Carry out files of actions, such as those of tfmigrate",
+    examples: &["tfstate-fix run tfmigrate/20240101_split_network.hcl --dry-run"],
+    main_flags: &["state", "dry-run", "auto-approve", "var-file", "out"],
+    page: "refactoring.md",
+    arguments: RunArgs::augment_args,
+    run: |call| run(&call.args()?, &call.settings()?),
+};
+
 /// The arguments of `run`.
 #[derive(Args)]
-pub struct RunArgs {
+struct RunArgs {
     /// A file of actions, in tfmigrate's format. Its `dir` names its state, unless you name states with the flags
     #[arg(value_name = "FILE", required = true)]
-    pub files: Vec<PathBuf>,
+    files: Vec<PathBuf>,
     /// Answer this objection, as in may-repeat:FILE for a file that would change the state again on a second run
     #[arg(long, value_name = "ID:FILE")]
-    pub agree: Vec<String>,
+    agree: Vec<String>,
     #[command(flatten)]
-    pub edit: EditArgs,
+    edit: EditArgs,
 }
 
 /// A value of `--agree` as the objection is named, which is by the last part of the file's path.
@@ -38,7 +50,7 @@ fn objection_name(given: &str, files: &[PathBuf]) -> Result<String> {
     ))
 }
 
-pub fn run(RunArgs { files, agree, edit }: &RunArgs, settings: &SettingsFile) -> Result<ExitCode> {
+fn run(RunArgs { files, agree, edit }: &RunArgs, settings: &SettingsFile) -> Result<ExitCode> {
     let mut proposer = ActionProposer::of(&Request::new(RUN, files.iter().map(|path| path.display())))?;
     let mut options = edit.options(settings)?;
     options.consent.agreed = agree.iter().map(|given| objection_name(given, files)).collect::<Result<_>>()?;

@@ -7,6 +7,7 @@ use anyhow::{Context, Result};
 use clap::Args;
 
 use super::args::{EditArgs, ValueSource, value};
+use super::command::{Command, Task};
 use super::migrations;
 use crate::authoring::{NewMigration, scaffold};
 use crate::commands::Request;
@@ -14,53 +15,82 @@ use crate::commands::edit::{EditProposer, SET, UNSET};
 use crate::json::Path;
 use crate::run::SettingsFile;
 
+pub const UNSET_COMMAND: Command = Command {
+    name: "unset",
+    task: Task::Edit,
+    about: "Remove one key or list element",
+    examples: &[
+        "tfstate-fix unset aws_instance.web tags.Owner",
+        "tfstate-fix unset aws_iam_role.ci '(instance).identity'",
+    ],
+    main_flags: &["state", "dry-run", "auto-approve", "verify", "expect"],
+    page: "editing.md",
+    arguments: AssignArgs::augment_args,
+    run: |call| assign(&call.args()?, false, None, &call.settings()?),
+};
+
+pub const COMMAND: Command = Command {
+    name: "set",
+    task: Task::Edit,
+    about: "Set one value",
+    examples: &[
+        "tfstate-fix set azurerm_linux_virtual_machine.web 'os_disk[0].caching' ReadWrite",
+        "tfstate-fix set random_pet.name keepers --json '{\"a\": \"b\"}' --state prod/",
+        "tfstate-fix set '*' 'service_principal[0].client_secret' - --expect-file old -r -y < new",
+    ],
+    main_flags: &["state", "dry-run", "auto-approve", "verify", "json", "value-file", "create", "expect"],
+    page: "editing.md",
+    arguments: SetArgs::augment_args,
+    run: |call| set(&call.args()?, &call.settings()?),
+};
+
 /// The arguments of `set`.
 #[derive(Args)]
-pub struct SetArgs {
+struct SetArgs {
     #[command(flatten)]
-    pub assign: AssignArgs,
+    assign: AssignArgs,
     /// It takes the type that is there. A secret can come from standard input with -, or from a hidden prompt if
     /// this is left out
     #[arg(allow_hyphen_values = true)]
-    pub value: Option<String>,
+    value: Option<String>,
     /// Take the value from a file, or from standard input with -. Several lines are taken exactly
     #[arg(long, value_name = "FILE", conflicts_with = "value")]
-    pub value_file: Option<PathBuf>,
+    value_file: Option<PathBuf>,
     /// Add the last key of PATH where it is missing
     #[arg(long)]
-    pub create: bool,
+    create: bool,
 }
 
 /// The arguments of `unset`, which `set` has too.
 #[derive(Args)]
-pub struct AssignArgs {
+struct AssignArgs {
     /// An instance, a resource, a module or a glob
-    pub address: String,
+    address: String,
     /// As in block[0].name or tags["a.b"]; (instance).NAME is a field beside the attributes
-    pub path: String,
+    path: String,
     /// Read the values as JSON, which can be null, a list, a map or another type
     #[arg(long)]
-    pub json: bool,
+    json: bool,
     /// Edit only where the value is this one
     #[arg(long, value_name = "OLD", allow_hyphen_values = true)]
-    pub expect: Option<String>,
-    /// The same, with a secret from a file
+    expect: Option<String>,
+    /// Edit only where the value is the secret in this file
     #[arg(long, value_name = "FILE", conflicts_with = "expect")]
-    pub expect_file: Option<PathBuf>,
+    expect_file: Option<PathBuf>,
     /// Mask the values, although nothing marks them as secret
     #[arg(long)]
-    pub sensitive: bool,
+    sensitive: bool,
     /// Also write the edit as a migration, with a test and without any secret
     #[arg(long, value_name = "ID")]
-    pub save_as: Option<String>,
+    save_as: Option<String>,
     /// The directory for it [default: the first of the team settings, or migrations]
     #[arg(long, value_name = "DIR", requires = "save_as")]
-    pub migrations: Option<PathBuf>,
+    migrations: Option<PathBuf>,
     #[command(flatten)]
-    pub edit: EditArgs,
+    edit: EditArgs,
 }
 
-pub fn set(args: &SetArgs, settings: &SettingsFile) -> Result<ExitCode> {
+fn set(args: &SetArgs, settings: &SettingsFile) -> Result<ExitCode> {
     let edit = &args.assign.edit;
     let is_input_taken =
         edit.states.iter().chain(&edit.common.selection.states_from).any(|path| path.as_os_str() == "-");
@@ -71,10 +101,6 @@ pub fn set(args: &SetArgs, settings: &SettingsFile) -> Result<ExitCode> {
         is_input_taken,
     };
     assign(&args.assign, args.create, Some(source), settings)
-}
-
-pub fn unset(args: &AssignArgs, settings: &SettingsFile) -> Result<ExitCode> {
-    assign(args, false, None, settings)
 }
 
 fn assign(

@@ -9,6 +9,7 @@ use clap::Args;
 use serde_json::{Value, json};
 
 use super::args::AccessArgs;
+use super::command::{Command, Task};
 use super::format::PlainFormat;
 use super::{console, list};
 use crate::backend::StateArg;
@@ -20,35 +21,51 @@ use crate::report::listing;
 use crate::run::{SettingsFile, unreadable};
 use crate::state::State;
 
+pub const COMMAND: Command = Command {
+    name: "show",
+    task: Task::Look,
+    about: "Print an instance, one of its values, or an output, with secrets masked",
+    examples: &[
+        "tfstate-fix show aws_instance.web",
+        "tfstate-fix show aws_instance.web tags.Owner --state prod/",
+        "tfstate-fix show output.db_password --reveal",
+    ],
+    main_flags: &["state", "workspace", "reveal", "format"],
+    page: "looking.md",
+    arguments: ShowArgs::augment_args,
+    // It needs the settings only to warn of an unfinished move.
+    run: |call| run(&call.args()?, &call.settings().unwrap_or_default()),
+};
+
 /// The arguments of `show`.
 #[derive(Args)]
-pub struct ShowArgs {
+struct ShowArgs {
     /// An instance, or output.NAME
     #[arg(value_name = "ADDRESS")]
-    pub address: String,
+    address: String,
     /// Print only the value at this path, bare
     #[arg(value_name = "PATH")]
-    pub path: Option<String>,
+    path: Option<String>,
     /// A file, a working directory, - or a URL
     #[arg(long, value_name = "STATE", default_value = ".")]
-    pub state: PathBuf,
+    state: PathBuf,
     /// A working directory's workspace, in place of its current one
     #[arg(long, value_name = "NAME")]
-    pub workspace: Option<String>,
+    workspace: Option<String>,
     /// Print the value at PATH, or the output, even if it is a secret
     #[arg(long)]
-    pub reveal: bool,
+    reveal: bool,
     /// The output of `terraform providers schema -json`, to mask secrets
     #[arg(long, value_name = "FILE", help_heading = "Report")]
-    pub schema_json: Option<PathBuf>,
+    schema_json: Option<PathBuf>,
     /// The form of the report on standard output
     #[arg(long, value_enum, default_value_t, help_heading = "Report")]
-    pub format: PlainFormat,
+    format: PlainFormat,
     #[command(flatten)]
-    pub access: AccessArgs,
+    access: AccessArgs,
 }
 
-pub fn run(args: &ShowArgs, settings: &SettingsFile) -> Result<ExitCode> {
+fn run(args: &ShowArgs, settings: &SettingsFile) -> Result<ExitCode> {
     let (options, path) = (
         list::options(&args.access, args.schema_json.as_ref(), settings)?,
         args.path.as_deref().map(Path::parse).transpose()?,

@@ -6,20 +6,44 @@ use anyhow::Result;
 use clap::Args;
 
 use super::args::EditArgs;
+use super::command::{Command, Task};
 use crate::commands::Request;
+use crate::commands::refactor::{TAINT, UNTAINT};
 use crate::model::Operation;
 use crate::run::SettingsFile;
 
+pub const UNTAINT_COMMAND: Command = Command {
+    name: "untaint",
+    task: Task::Refactor,
+    about: "Take a taint back",
+    examples: &["tfstate-fix untaint 'aws_instance.web[*]'"],
+    main_flags: &["state", "dry-run", "auto-approve", "verify"],
+    page: "refactoring.md",
+    arguments: TaintArgs::augment_args,
+    run: |call| run(&call.args()?, UNTAINT, &call.settings()?),
+};
+
+pub const COMMAND: Command = Command {
+    name: "taint",
+    task: Task::Refactor,
+    about: "Have the next apply replace an object",
+    examples: &["tfstate-fix taint 'aws_instance.web[0]'"],
+    main_flags: &["state", "dry-run", "auto-approve", "verify"],
+    page: "refactoring.md",
+    arguments: TaintArgs::augment_args,
+    run: |call| run(&call.args()?, TAINT, &call.settings()?),
+};
+
 /// The arguments of `taint` and `untaint`.
 #[derive(Args)]
-pub struct TaintArgs {
+struct TaintArgs {
     /// An instance, or a glob such as aws_instance.web[*]
     #[arg(value_name = "ADDRESS", required = true)]
-    pub addresses: Vec<String>,
+    addresses: Vec<String>,
     #[command(flatten)]
-    pub edit: EditArgs,
+    edit: EditArgs,
 }
 
-pub fn run(args: &TaintArgs, operation: Operation, settings: &SettingsFile) -> Result<ExitCode> {
+fn run(args: &TaintArgs, operation: Operation, settings: &SettingsFile) -> Result<ExitCode> {
     args.edit.run(&Request::new(operation, &args.addresses), settings)
 }

@@ -6,6 +6,7 @@ use anyhow::Result;
 use clap::Args;
 
 use super::args::{AccessArgs, BatchArgs, WriteArgs};
+use super::command::{Command, Task};
 use super::console::{self, Console, exit_code};
 use super::format::PlainFormat;
 use super::reporter::Reporter;
@@ -17,30 +18,41 @@ use crate::history::Runs;
 use crate::model::Consent;
 use crate::run::{Goal, Pipeline, RunOptions, SettingsFile, StateRun};
 
+pub const COMMAND: Command = Command {
+    name: "undo",
+    task: Task::Recover,
+    about: "Take back a whole run, and keep what Terraform has written since",
+    examples: &["tfstate-fix undo", "tfstate-fix undo 3 --dry-run"],
+    main_flags: &["dry-run", "force", "auto-approve", "backup-dir"],
+    page: "undoing.md",
+    arguments: UndoArgs::augment_args,
+    run: |call| run(&call.args()?, &call.settings()?),
+};
+
 /// The arguments of `undo`.
 #[derive(Args)]
-pub struct UndoArgs {
+struct UndoArgs {
     /// A run's id, or the number that begins it [default: the last that was started in this directory]
     #[arg(value_name = "RUN")]
-    pub run: Option<String>,
+    run: Option<String>,
     /// Show the diff, and write no state
     #[arg(long, conflicts_with = "auto_approve")]
-    pub dry_run: bool,
+    dry_run: bool,
     /// Undo in spite of the objections that a run without this has shown
     #[arg(long)]
-    pub force: bool,
+    force: bool,
     #[command(flatten)]
-    pub batch: BatchArgs,
+    batch: BatchArgs,
     /// The form of the report on standard output
     #[arg(long, value_enum, default_value_t, help_heading = "Report")]
-    pub format: PlainFormat,
+    format: PlainFormat,
     #[command(flatten)]
-    pub access: AccessArgs,
+    access: AccessArgs,
     #[command(flatten)]
-    pub write: WriteArgs,
+    write: WriteArgs,
 }
 
-pub fn run(args: &UndoArgs, settings: &SettingsFile) -> Result<ExitCode> {
+fn run(args: &UndoArgs, settings: &SettingsFile) -> Result<ExitCode> {
     let consent = Consent { force: args.force, ..Consent::default() };
     let options =
         RunOptions { batch: args.batch.get(), ..args.write.options(&args.access, settings, consent)? };

@@ -7,32 +7,47 @@ use anyhow::{Context, Result, ensure};
 use clap::Args;
 
 use super::args::{AccessArgs, BackupArgs};
+use super::command::{Command, Task};
 use super::{console, prompt};
 use crate::backend::{LockSearch, StateArg};
 use crate::base::{printable, shell_word};
 use crate::commands::recover::release_lock;
 use crate::run::SettingsFile;
 
+pub const COMMAND: Command = Command {
+    name: "unlock",
+    task: Task::Recover,
+    about: "Show who holds a state's lock, and release that lock",
+    examples: &[
+        "tfstate-fix unlock prod/",
+        "tfstate-fix unlock prod/ --id 6c1f0a5e-2b7d-4c58-9d3e-8f1a2b3c4d5e",
+    ],
+    main_flags: &["id", "workspace", "auto-approve"],
+    page: "recovery.md",
+    arguments: UnlockArgs::augment_args,
+    run: |call| run(&call.args()?, &call.settings()?),
+};
+
 /// The arguments of `unlock`.
 #[derive(Args)]
-pub struct UnlockArgs {
+struct UnlockArgs {
     /// A working directory or a URL
     #[arg(value_name = "STATE", default_value = ".")]
-    pub state: PathBuf,
+    state: PathBuf,
     /// The id of the lock to release; without it, the lock is only shown
     #[arg(long, value_name = "ID")]
-    pub id: Option<String>,
+    id: Option<String>,
     /// A working directory's workspace, in place of its current one
     #[arg(long, value_name = "NAME")]
-    pub workspace: Option<String>,
+    workspace: Option<String>,
     /// Release it without asking
     #[arg(short = 'y', long, requires = "id")]
-    pub auto_approve: bool,
+    auto_approve: bool,
     #[command(flatten)]
-    pub access: AccessArgs,
+    access: AccessArgs,
 }
 
-pub fn run(args: &UnlockArgs, settings: &SettingsFile) -> Result<ExitCode> {
+fn run(args: &UnlockArgs, settings: &SettingsFile) -> Result<ExitCode> {
     let options = BackupArgs::default().options(&args.access, settings)?;
     let handle =
         options.one_state(&StateArg { workspace: args.workspace.clone(), ..StateArg::to(&args.state) })?;

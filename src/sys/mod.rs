@@ -28,7 +28,7 @@ pub use platform::files::{
 };
 pub use platform::user::{could_be_planted, who};
 pub use platform::{file_lock, program_path};
-pub use start::{command_line, from_start, start_directory};
+pub use start::{change_directory, command_line, from_start, start_directory};
 #[cfg(unix)]
 use unix as platform;
 #[cfg(windows)]

@@ -11,7 +11,6 @@ use crate::base::shell_line;
 static MOVED: OnceLock<(PathBuf, PathBuf)> = OnceLock::new();
 
 /// Goes to the directory of `--chdir`.
-#[expect(dead_code)]
 pub fn change_directory(folder: &Path) -> Result<()> {
     let start = std::env::current_dir()?;
     std::env::set_current_dir(folder)

@@ -46,7 +46,7 @@ pub struct ChoiceArgs {
     /// Patch suspected findings too
     #[arg(long, help_heading = "Choosing")]
     pub include_suspected: bool,
-    /// Patch this one suspected finding too
+    /// Patch this one suspected finding too, or answer this objection
     #[arg(long, value_name = "ID:ADDRESS", help_heading = "Choosing")]
     pub agree: Vec<String>,
     /// Disregard the `ignore` blocks of the team settings

@@ -20,7 +20,7 @@ use crate::run::{ChangeSet, GivenEvidence, Goal, Pipeline, RunOptions, SettingsF
 /// The flags that every edit takes.
 #[derive(Args)]
 pub struct EditArgs {
-    /// A file, a working directory, - or a URL, as for `apply` [default: .]
+    /// The state to edit: a file, a working directory, - or a URL [default: .]
     #[arg(long = "state", value_name = "STATE")]
     pub states: Vec<PathBuf>,
     /// Show the diff, and write no state

@@ -20,7 +20,7 @@ struct Flags {
     /// shell's history
     #[arg(long, value_name = "NAME=VALUE", allow_hyphen_values = true, help_heading = "Evidence and inputs")]
     var: Vec<String>,
-    /// Such variables in a file, as in a .tfvars or .tfvars.json file
+    /// A file of variables, such as prod.tfvars
     #[arg(long, value_name = "FILE", help_heading = "Evidence and inputs")]
     var_file: Vec<PathBuf>,
     /// Another argument for the plans that are run, as in --plan-arg=-target=module.db

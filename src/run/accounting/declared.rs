@@ -8,7 +8,7 @@ use crate::address::{InstanceAddress, ObjectAddress, ResourceAddress};
 use crate::json::{FIELDS, Path};
 use crate::model::{Finding, Intent, Proposal};
 use crate::redact::{ADDRESS_PATH, ChangeAction, Difference, DifferenceAction};
-use crate::state::{Instance, Movements, State};
+use crate::state::{Instance, Movements};
 
 /// What a proposal says that it does at one address.
 #[derive(Clone, Copy, Default)]

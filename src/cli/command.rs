@@ -1,0 +1,100 @@
+//! What each command tells about itself, and how it is called.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{ArgMatches, Args, ColorChoice, FromArgMatches};
+
+use crate::run::SettingsFile;
+
+/// One command of the command line.
+pub struct Command {
+    pub name: &'static str,
+    pub task: Task,
+    /// What it does. The first line also stands in the list of commands.
+    pub about: &'static str,
+    pub examples: &'static [&'static str],
+    /// The flags that `-h` shows. `--help` shows all.
+    pub main_flags: &'static [&'static str],
+    /// Its page in the manual.
+    pub page: &'static str,
+    pub arguments: fn(clap::Command) -> clap::Command,
+    pub run: fn(&Call) -> Result<ExitCode>,
+}
+
+/// What a user has come to do. The help groups the commands by it.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Task {
+    Repair,
+    Look,
+    Edit,
+    Refactor,
+    Recover,
+    SetUp,
+}
+
+/// The flags that every command takes.
+#[derive(Args)]
+pub struct GlobalArgs {
+    /// Go to this directory first
+    #[arg(long, global = true, value_name = "DIR")]
+    pub chdir: Option<PathBuf>,
+    /// Team settings, in place of every .tfstate-fix.hcl above the states and the current directory
+    #[arg(long, global = true, value_name = "FILE", help_heading = "Settings", hide_short_help = true)]
+    settings: Option<PathBuf>,
+    /// Use no team settings
+    #[arg(
+        long,
+        global = true,
+        conflicts_with = "settings",
+        help_heading = "Settings",
+        hide_short_help = true
+    )]
+    no_settings: bool,
+    /// When to use colour; NO_COLOR is honoured too
+    #[arg(
+        long,
+        global = true,
+        value_name = "WHEN",
+        default_value = "auto",
+        help_heading = "Report",
+        hide_short_help = true
+    )]
+    color: ColorChoice,
+    /// The same as --color never
+    #[arg(long, global = true, help_heading = "Report", hide_short_help = true)]
+    no_color: bool,
+}
+
+impl GlobalArgs {
+    pub fn color(&self) -> anstream::ColorChoice {
+        match self.color {
+            _ if self.no_color => anstream::ColorChoice::Never,
+            ColorChoice::Never => anstream::ColorChoice::Never,
+            ColorChoice::Always => anstream::ColorChoice::Always,
+            ColorChoice::Auto => anstream::ColorChoice::Auto,
+        }
+    }
+}
+
+/// A command line that has been parsed, for the command that it names.
+pub struct Call<'a> {
+    pub matches: &'a ArgMatches,
+    pub global: GlobalArgs,
+}
+
+impl Call<'_> {
+    pub fn args<A: FromArgMatches>(&self) -> Result<A> {
+        Ok(A::from_arg_matches(self.matches)?)
+    }
+
+    /// Reads the team settings.
+    pub fn settings(&self) -> Result<SettingsFile> {
+        match &self.global.settings {
+            Some(path) => SettingsFile::read(path),
+            None if self.global.no_settings => Ok(SettingsFile::default()),
+            None => SettingsFile::find(),
+        }
+    }
+}
