@@ -10,7 +10,7 @@ use super::encrypted::is_encrypted;
 use super::lock::{Attempt, acquire};
 use super::read_only::ReadOnly;
 use super::settings::BackendSettings;
-use super::{Backend, BackendError, Snapshot, StateArg, Wait};
+use super::{Backend, BackendError, Encrypts, Snapshot, StateArg, Wait};
 use crate::base::folder_of;
 use crate::state::{State, StateError};
 use crate::terraform::{Workdir, asks_for_encryption, environment_asks_for_encryption};
@@ -111,7 +111,7 @@ impl StateHandle {
                 None
             }
         };
-        self.is_encrypted = self.backend.encrypts();
+        self.is_encrypted = self.backend.facts().abilities.encrypts.is_some_and(Encrypts::encrypts);
         pulled.map_or(read, Ok)
     }
 

@@ -20,15 +20,6 @@ pub enum Attempt<T> {
     HeldBy(String),
 }
 
-/// How far to go to learn who holds a lock.
-#[derive(Clone, Copy, PartialEq)]
-pub enum LockSearch {
-    /// One request that only reads. It may miss a lock.
-    Quick,
-    /// Where a lock cannot be read, take it and release it at once.
-    Thorough,
-}
-
 /// How to wait for a lock that someone else holds.
 #[derive(Clone, Copy)]
 pub struct Wait<'a> {

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
-use super::{Backend, LockError, LockGuard, Snapshot, Wait};
+use super::{Backend, BackendFacts, LockError, LockGuard, Snapshot, Wait};
 use crate::base::Limit;
 use crate::sys;
 
@@ -33,5 +33,9 @@ impl Backend for Stream {
 
     fn check_writable(&self) -> Result<()> {
         bail!(READ_ONLY)
+    }
+
+    fn facts(&self) -> BackendFacts<'_> {
+        BackendFacts { lock_problem: Some(READ_ONLY.into()), ..BackendFacts::default() }
     }
 }

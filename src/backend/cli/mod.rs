@@ -18,8 +18,8 @@ use super::declared::recorded;
 use super::encrypted::looks_encrypted;
 use super::settings::BackendSettings;
 use super::{
-    Backend, BackendError, Encryption, LockError, LockGuard, LockSearch, Provenance, RemoteVariables,
-    Snapshot, Wait, or_empty, remote,
+    Abilities, Backend, BackendError, BackendFacts, Encryption, Encrypts, LockError, LockGuard, LockSearch,
+    Locks, Provenance, RemoteRuns, RemoteVariables, Snapshot, Wait, or_empty, remote,
 };
 use crate::base::quoted;
 use crate::sys;
@@ -195,6 +195,15 @@ impl CliState {
         Some(format!("{}/{name}", settings.or_env("organization", &["TF_CLOUD_ORGANIZATION"])?))
     }
 
+    fn write_warning(&self) -> Option<String> {
+        let version = self.traits().version.filter(|version| (version.major, version.minor) < (1, 12))?;
+        Some(format!(
+            "the state is pulled with `{}`, at version {version}, which drops resource identities. If version 1.12 or \
+             later has stored any, both the written state and its backup lose them",
+            self.program.name()
+        ))
+    }
+
     fn pull(&self) -> Result<Snapshot> {
         match pulled::state_in(&self.output_of(&["state", "pull"])?) {
             Err(error) if self.is_hosted() && error.is::<BackendError>() => {
@@ -233,15 +242,33 @@ impl Backend for CliState {
         self.check_program_encrypts().and_then(|()| self.check_version_stays())
     }
 
-    fn check_lock_mode(&self) -> Result<()> {
-        Ok(())
+    fn facts(&self) -> BackendFacts<'_> {
+        let (name, holds_lock) = (self.program.name(), self.provider_to_hold_by().is_some());
+        let lock_mode = if self.route.without_lock {
+            "none (--lock=false)".into()
+        } else if holds_lock {
+            format!("held by `{name}`, from the check until the state has been read back")
+        } else {
+            format!("taken by `{name} state push`, for the push only")
+        };
+        BackendFacts {
+            lock_mode: Some(lock_mode),
+            lacks_lock: !holds_lock,
+            lock_problem: None,
+            write_warning: self.write_warning(),
+            provenance: Provenance { is_pulled: true, encryption: self.encryption.clone(), serial: None },
+            // The versions and the digest of a native backend are of stored bytes, which a pull does not give.
+            abilities: Abilities {
+                locks: Some(self),
+                encrypts: Some(self),
+                remote_runs: Some(self),
+                ..Abilities::default()
+            },
+        }
     }
+}
 
-    /// Where the configuration says nothing, whatever has let OpenTofu read an encrypted state makes it encrypt again.
-    fn encrypts(&self) -> bool {
-        asks_for_encryption(self.module_folder()).unwrap_or_else(|| self.stored().is_encrypted)
-    }
-
+impl Locks for CliState {
     fn holder(&self, search: LockSearch) -> Result<Option<LockInfo>> {
         if search == LockSearch::Quick {
             return Ok(None);
@@ -263,36 +290,17 @@ impl Backend for CliState {
     fn break_lock(&self, holder: &LockInfo) -> Result<()> {
         self.output_of(&["force-unlock", "-force", "--", &holder.id]).map(drop)
     }
+}
 
-    fn write_warning(&self) -> Option<String> {
-        let version = self.traits().version.filter(|version| (version.major, version.minor) < (1, 12))?;
-        Some(format!(
-            "the state is pulled with `{}`, at version {version}, which drops resource identities. If version 1.12 or \
-             later has stored any, both the written state and its backup lose them",
-            self.program.name()
-        ))
+impl Encrypts for CliState {
+    /// Where the configuration says nothing, whatever has let OpenTofu read an encrypted state makes it encrypt again.
+    fn encrypts(&self) -> bool {
+        asks_for_encryption(self.module_folder()).unwrap_or_else(|| self.stored().is_encrypted)
     }
+}
 
-    fn lock_mode(&self) -> Option<String> {
-        let name = self.program.name();
-        Some(if self.route.without_lock {
-            "none (--lock=false)".into()
-        } else if self.holds_lock() {
-            format!("held by `{name}`, from the check until the state has been read back")
-        } else {
-            format!("taken by `{name} state push`, for the push only")
-        })
-    }
-
-    fn holds_lock(&self) -> bool {
-        self.provider_to_hold_by().is_some()
-    }
-
+impl RemoteRuns for CliState {
     fn remote_variables(&self) -> Option<RemoteVariables> {
         self.is_hosted().then_some(RemoteVariables::Unknown)
-    }
-
-    fn provenance(&self) -> Provenance {
-        Provenance { is_pulled: true, encryption: self.encryption.clone(), serial: None }
     }
 }

@@ -3,7 +3,7 @@
 use anyhow::{Result, bail, ensure};
 
 use super::CliState;
-use crate::backend::Backend;
+use crate::backend::Encrypts;
 use crate::terraform::{Release, TeamVersion};
 
 impl CliState {

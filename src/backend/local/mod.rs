@@ -15,7 +15,9 @@ use held::Held;
 
 use super::encrypted::check_plain_is_allowed;
 use super::lock::Attempt;
-use super::{Backend, BackendError, LockError, LockGuard, LockSearch, Snapshot, Wait};
+use super::{
+    Abilities, Backend, BackendError, BackendFacts, LockError, LockGuard, LockSearch, Locks, Snapshot, Wait,
+};
 use crate::base::{Limit, decode, folder_of, name_of};
 use crate::sys;
 use crate::sys::{FileId, file_lock};
@@ -130,21 +132,30 @@ impl Backend for LocalFile {
         bail!(BackendError::BeingWritten("another process".into()))
     }
 
+    fn check_writable(&self) -> Result<()> {
+        check_plain_is_allowed(&self.named)
+    }
+
+    fn lock<'a>(&'a self, old: &'a Snapshot, wait: Wait<'a>) -> Result<Box<dyn LockGuard + 'a>, LockError> {
+        Ok(Box::new(LockedFile::take(self, old, wait)?))
+    }
+
+    fn facts(&self) -> BackendFacts<'_> {
+        BackendFacts {
+            abilities: Abilities { locks: Some(self), ..Abilities::default() },
+            ..BackendFacts::default()
+        }
+    }
+}
+
+impl Locks for LocalFile {
     fn holder(&self, _: LockSearch) -> Result<Option<LockInfo>> {
         let file = self.real.is_file().then(|| self.open()).transpose()?;
         Ok(file.filter(|file| self.is_locked(file)).map(|file| self.holder_of(&file)))
     }
 
-    fn check_writable(&self) -> Result<()> {
-        check_plain_is_allowed(&self.named)
-    }
-
-    fn check_lock_mode(&self) -> Result<()> {
-        Ok(())
-    }
-
-    fn lock<'a>(&'a self, old: &'a Snapshot, wait: Wait<'a>) -> Result<Box<dyn LockGuard + 'a>, LockError> {
-        Ok(Box::new(LockedFile::take(self, old, wait)?))
+    fn break_lock(&self, _: &LockInfo) -> Result<()> {
+        bail!("the lock of a file cannot be broken. It ends with the process that holds it")
     }
 }
 

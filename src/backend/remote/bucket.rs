@@ -92,7 +92,7 @@ impl BucketDriver {
         // Two servers may each have a bucket of this name.
         let server = (self.endpoint)(settings);
         let identity = server.map_or(url.clone(), |server| format!("{url} {}", server.trim_end_matches('/')));
-        let handle = RemoteState::handle(self.bucket(resolver, settings)?, key, url, identity, arg);
+        let handle = RemoteState::handle(self.bucket(resolver, settings)?.object(key), url, identity, arg);
         Ok(StateHandle { settings: Some(settings.clone()), ..handle })
     }
 }

@@ -1,6 +1,5 @@
 //! The http backend, which GitLab also speaks.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
@@ -15,7 +14,8 @@ use crate::backend::lock::Attempt;
 use crate::backend::settings::BackendSettings;
 use crate::backend::state_arg::{WITHHELD_QUERY, is_ambiguous};
 use crate::backend::{
-    Config, LockSearch, StateArg, StateHandle, StateResolver, Version, Workspaces, without_credentials,
+    Abilities, Config, LockSearch, Locks, StateArg, StateHandle, StateResolver, Version, Versioning,
+    Workspaces, without_credentials,
 };
 use crate::sys::{interrupt, variable};
 use crate::terraform::LockInfo;
@@ -98,13 +98,8 @@ impl Driver for HttpDriver {
         let lock_address = server.locking.as_ref().map(|[(_, url), _]| url.to_string());
         let mut address = server.address.clone();
         _ = (address.set_username(""), address.set_password(None));
-        let handle = RemoteState::handle(
-            Arc::new(server),
-            "",
-            without_credentials(address.as_str()),
-            address.into(),
-            arg,
-        );
+        let handle =
+            RemoteState::handle(Box::new(server), without_credentials(address.as_str()), address.into(), arg);
         Ok(StateHandle { lock_address, ..handle })
     }
 
@@ -243,7 +238,7 @@ fn is_held(error: &RequestError) -> bool {
 }
 
 impl Service for Http {
-    fn get(&self, _: &str, _: Option<u64>) -> Result<Option<Stored>> {
+    fn get(&self, _: Option<u64>) -> Result<Option<Stored>> {
         let answer = self
             .net
             .retry(|| self.net.send("reading the state", self.request(&Method::GET, &self.address, None)));
@@ -256,6 +251,10 @@ impl Service for Http {
         }))
     }
 
+    fn abilities(&self) -> Abilities<'_> {
+        Abilities { locks: Some(self), versions: Some(self), ..Abilities::default() }
+    }
+
     fn lock_mode(&self) -> LockMode {
         match &self.locking {
             Some([(method, url), _]) => {
@@ -266,7 +265,7 @@ impl Service for Http {
         }
     }
 
-    fn lock(&self, _: &str, claim: &Claim, _: &Seen) -> Result<Attempt<()>> {
+    fn lock(&self, claim: &Claim, _: &Seen) -> Result<Attempt<()>> {
         let mut holder = None;
         let answer = claim.request(self.net, || self.send_info("locking", 0, &claim.info, &mut holder));
         if unless(answer, is_held)?.is_some() {
@@ -279,7 +278,7 @@ impl Service for Http {
         Ok(claim.against(holder))
     }
 
-    fn unlock(&self, _: &str, info: &LockInfo) -> Result<()> {
+    fn unlock(&self, info: &LockInfo) -> Result<()> {
         let mut holder = None;
         let answer = self.net.retry(|| self.send_info("unlocking", 1, info, &mut holder));
         // A conflict that names someone else means that ours is gone, as after a repeated request.
@@ -287,8 +286,32 @@ impl Service for Http {
         unless(answer, |error| is_held(error) && is_anothers).map(drop)
     }
 
+    /// Some servers release whatever lock there is.
+    fn checks_lock_id(&self) -> bool {
+        false
+    }
+
+    fn write(&self, current: &Stored, bytes: &[u8], lock: Option<&LockInfo>) -> Result<()> {
+        let mut url = self.address.clone();
+        if let Some(lock) = lock {
+            url.query_pairs_mut().append_pair("ID", &lock.id);
+        }
+        let request = self.request(&self.update_method, &url, Some(bytes));
+        let tag = current.version.iter().filter(|_| !current.is_unconditional);
+        let request = tag.fold(request, |request, tag| request.header("if-match", tag));
+        self.net.send("writing the state", request).map(drop)
+    }
+
+    fn adapt(&self, refusal: &RequestError, current: &mut Stored) -> bool {
+        refusal.is_about_condition()
+            && current.version.is_some()
+            && !std::mem::replace(&mut current.is_unconditional, true)
+    }
+}
+
+impl Locks for Http {
     /// The protocol has no way to read a lock.
-    fn holder(&self, _: &str, search: LockSearch) -> Result<Option<LockInfo>> {
+    fn holder(&self, search: LockSearch) -> Result<Option<LockInfo>> {
         if search == LockSearch::Quick || self.locking.is_none() {
             return Ok(None);
         }
@@ -296,7 +319,7 @@ impl Service for Http {
         let left =
             || format!("a lock with the ID {} may be left behind; `tfstate-fix unlock` releases it", info.id);
         interrupt::deferred(|| match self.send_info("locking", 0, &info, &mut holder) {
-            Ok(()) => interrupt::unlocking(|| self.unlock("", &info)).map(|()| None).with_context(left),
+            Ok(()) => interrupt::unlocking(|| self.unlock(&info)).map(|()| None).with_context(left),
             Err(error) => match error.downcast_ref() {
                 Some(refusal) if is_held(refusal) => {
                     let mut holder = holder.unwrap_or_default();
@@ -309,12 +332,18 @@ impl Service for Http {
         })
     }
 
-    fn versions(&self, _: &str, serial: Option<u64>) -> Result<Vec<Version>> {
+    fn break_lock(&self, holder: &LockInfo) -> Result<()> {
+        self.unlock(holder)
+    }
+}
+
+impl Versioning for Http {
+    fn versions(&self, serial: Option<u64>) -> Result<Vec<Version>> {
         let serials = (0..serial.filter(|_| self.is_gitlab()).unwrap_or(0)).rev().take(MOST_GITLAB_VERSIONS);
         Ok(serials.map(|serial| Version { id: format!("version:{serial}"), time: None }).collect())
     }
 
-    fn read_version(&self, _: &str, id: &str) -> Result<Option<Vec<u8>>> {
+    fn read_version(&self, id: &str) -> Result<Option<Vec<u8>>> {
         let serial = id.strip_prefix("version:").and_then(|serial| serial.parse::<u64>().ok());
         let Some(serial) = serial.filter(|_| self.is_gitlab()) else { return Ok(None) };
         let (folder, name) = self.address.path().trim_end_matches('/').rsplit_once('/').unwrap_or_default();
@@ -331,27 +360,5 @@ impl Service for Http {
             answer.success()
         });
         Ok(unless(answer, RequestError::is_not_found)?.map(|answer| answer.body))
-    }
-
-    /// Some servers release whatever lock there is.
-    fn checks_lock_id(&self) -> bool {
-        false
-    }
-
-    fn write(&self, _: &str, current: &Stored, bytes: &[u8], lock: Option<&LockInfo>) -> Result<()> {
-        let mut url = self.address.clone();
-        if let Some(lock) = lock {
-            url.query_pairs_mut().append_pair("ID", &lock.id);
-        }
-        let request = self.request(&self.update_method, &url, Some(bytes));
-        let tag = current.version.iter().filter(|_| !current.is_unconditional);
-        let request = tag.fold(request, |request, tag| request.header("if-match", tag));
-        self.net.send("writing the state", request).map(drop)
-    }
-
-    fn adapt(&self, refusal: &RequestError, current: &mut Stored) -> bool {
-        refusal.is_about_condition()
-            && current.version.is_some()
-            && !std::mem::replace(&mut current.is_unconditional, true)
     }
 }

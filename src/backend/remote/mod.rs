@@ -21,6 +21,7 @@ mod state;
 mod transfer;
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use anyhow::Result;
 pub use bucket::BackupBucket;
@@ -31,8 +32,8 @@ pub use hcp::{HcpClients, narrow_organization};
 use net::RequestError;
 pub use shared_object::SharedObject;
 
+use super::Abilities;
 use super::lock::Attempt;
-use super::{LockSearch, RemoteVariables, Version};
 use crate::terraform::LockInfo;
 
 const JSON: &str = "application/json";
@@ -47,23 +48,13 @@ pub struct Stored {
     serial: Option<u64>,
     /// The write goes without its condition, which the server has refused although it held.
     is_unconditional: bool,
-    /// The write goes ahead although the state does not match its digest.
-    may_have_wrong_digest: bool,
     /// A digest of the new state is stored after the write.
     gets_digest: bool,
     encryption: Encryption,
     /// Under the service's own names.
     kept: BTreeMap<String, String>,
-}
-
-/// The MD5 of a state, in hexadecimal, as the s3 backend keeps it in DynamoDB.
-#[derive(PartialEq)]
-pub struct Digest(String);
-
-impl Digest {
-    pub fn of(content: &[u8]) -> Self {
-        Digest(base16ct::lower::encode_string(&encoding::md5(content)))
-    }
+    /// What the write cannot keep, as the user is told.
+    warnings: Vec<String>,
 }
 
 /// How a service locks a state.
@@ -75,15 +66,17 @@ pub enum LockMode {
     Unstated(&'static str),
 }
 
-/// The requests of one kind of server.
+/// The requests for one state on one kind of server.
 pub trait Service: Send + Sync {
     /// The object, or its first `limit` bytes. `None` if there is none.
-    fn get(&self, key: &str, limit: Option<u64>) -> Result<Option<Stored>>;
+    fn get(&self, limit: Option<u64>) -> Result<Option<Stored>>;
 
     /// As [`super::Backend::check_writable`].
     fn check_writable(&self) -> Result<()> {
         Ok(())
     }
+
+    fn abilities(&self) -> Abilities<'_>;
 
     fn lock_mode(&self) -> LockMode;
 
@@ -93,7 +86,7 @@ pub trait Service: Send + Sync {
     }
 
     /// Fails if the server shows that the state's team may lock it in another way than the settings say.
-    fn check_lock_is_own(&self, _key: &str) -> Result<()> {
+    fn check_lock_is_own(&self) -> Result<()> {
         Ok(())
     }
 
@@ -103,32 +96,10 @@ pub trait Service: Send + Sync {
     }
 
     /// One try to take the lock. Its requests go through `claim`.
-    fn lock(&self, key: &str, claim: &Claim, seen: &Seen) -> Result<Attempt<()>>;
+    fn lock(&self, claim: &Claim, seen: &Seen) -> Result<Attempt<()>>;
 
     /// Leaves alone a lock that is not ours.
-    fn unlock(&self, key: &str, info: &LockInfo) -> Result<()>;
-
-    /// As [`super::Backend::holder`].
-    fn holder(&self, key: &str, search: LockSearch) -> Result<Option<LockInfo>>;
-
-    /// Releases the lock that [`Service::holder`] gave.
-    fn break_lock(&self, key: &str, holder: &LockInfo) -> Result<()> {
-        self.unlock(key, holder)
-    }
-
-    /// As [`super::Backend::versions`].
-    fn versions(&self, key: &str, serial: Option<u64>) -> Result<Vec<Version>>;
-
-    fn read_version(&self, key: &str, id: &str) -> Result<Option<Vec<u8>>>;
-
-    fn digest(&self, _key: &str) -> Result<Option<Digest>> {
-        Ok(None)
-    }
-
-    /// As [`super::Backend::remote_variables`].
-    fn remote_variables(&self) -> Option<RemoteVariables> {
-        None
-    }
+    fn unlock(&self, info: &LockInfo) -> Result<()>;
 
     /// Whether [`Service::unlock`] is safe without knowing that we hold the lock.
     fn checks_lock_id(&self) -> bool {
@@ -136,19 +107,12 @@ pub trait Service: Send + Sync {
     }
 
     /// Whatever must come before the write, and leaves the state readable.
-    fn prepare(
-        &self,
-        _key: &str,
-        _content: &[u8],
-        _current: &mut Stored,
-        _lock: Option<&LockInfo>,
-        _warnings: &mut Vec<String>,
-    ) -> Result<()> {
+    fn prepare(&self, _old: &[u8], _current: &mut Stored, _lock: Option<&LockInfo>) -> Result<()> {
         Ok(())
     }
 
     /// One request, never repeated, that replaces `current` and nothing else.
-    fn write(&self, key: &str, current: &Stored, bytes: &[u8], lock: Option<&LockInfo>) -> Result<()>;
+    fn write(&self, current: &Stored, bytes: &[u8], lock: Option<&LockInfo>) -> Result<()>;
 
     /// Changes the next write so that it may pass where the last got this refusal. False if nothing is left to try.
     fn adapt(&self, _refusal: &RequestError, _current: &mut Stored) -> bool {
@@ -156,13 +120,17 @@ pub trait Service: Send + Sync {
     }
 
     /// Completes [`Service::prepare`], once the state is known to hold `content`.
-    fn settle(&self, _key: &str, _current: &Stored, _content: &[u8]) -> Result<()> {
+    fn settle(&self, _current: &Stored, _content: &[u8]) -> Result<()> {
         Ok(())
     }
 }
 
-/// A service that holds many objects, and so can be listed and can keep backups.
-pub trait Bucket: Service {
+/// A server that holds many objects under keys, and so can be listed and can keep backups.
+pub trait Bucket: Send + Sync {
+    /// The service for the state at `key`.
+    fn object(self: Arc<Self>, key: &str) -> Box<dyn Service>;
+    /// The object at `key`, or its first `limit` bytes. `None` if there is none.
+    fn get(&self, key: &str, limit: Option<u64>) -> Result<Option<Stored>>;
     /// Every key that starts with `prefix`, with its size.
     fn list(&self, prefix: &str) -> Result<Vec<(String, u64)>>;
     fn put(&self, key: &str, bytes: &[u8], encryption: &Encryption) -> Result<()>;

@@ -58,6 +58,11 @@ impl RequestError {
         self.status == Some(404)
     }
 
+    /// Whether the user lacks the right to the request, or the server lacks the feature.
+    pub fn is_unavailable(&self) -> bool {
+        matches!(self.status, Some(403 | 405 | 501))
+    }
+
     pub fn is_too_many(&self) -> bool {
         self.status == Some(429)
     }

@@ -1,11 +1,9 @@
 //! An object in a bucket that is not a state, and that others write too, without a lock.
 
-use std::sync::Arc;
-
 use anyhow::{Context, Result, bail, ensure};
 
 use super::net::RequestError;
-use super::{Bucket, Stored, driver_of};
+use super::{Service, Stored, driver_of};
 use crate::backend::settings::BackendSettings;
 use crate::backend::{Config, StateResolver};
 
@@ -14,8 +12,7 @@ const MOST_TRIES: usize = 10;
 /// One such object.
 pub struct SharedObject {
     pub url: String,
-    bucket: Arc<dyn Bucket>,
-    key: String,
+    object: Box<dyn Service>,
     /// The environment gives the driver a key with which it would encrypt what it writes.
     has_customer_key: bool,
 }
@@ -29,14 +26,13 @@ impl SharedObject {
         let settings = BackendSettings::new(kind, config);
         Ok(SharedObject {
             url: format!("{}://{}/{key}", driver.schemes[0], settings.required("bucket")?),
-            bucket: (driver.connect)(&settings, resolver.access.timeout)?,
-            key: key.into(),
+            object: (driver.connect)(&settings, resolver.access.timeout)?.object(key),
             has_customer_key: (driver.encryption)(&settings).is_customer_supplied,
         })
     }
 
     fn get(&self) -> Result<Stored> {
-        Ok(self.bucket.get(&self.key, None)?.unwrap_or_default())
+        Ok(self.object.get(None)?.unwrap_or_default())
     }
 
     /// No bytes if there is no such object.
@@ -55,14 +51,14 @@ impl SharedObject {
         let mut version = current.version.clone();
         for _ in 0..MOST_TRIES {
             let new = change(&current.bytes)?;
-            let Err(error) = self.bucket.write(&self.key, &current, &new, None) else { return Ok(()) };
+            let Err(error) = self.object.write(&current, &new, None) else { return Ok(()) };
             let now = self.get()?;
             if now.version != version {
                 (version, current) = (now.version.clone(), now);
                 continue;
             }
             let refusal = error.downcast::<RequestError>()?;
-            if !refusal.is_refusal() || !self.bucket.adapt(&refusal, &mut current) {
+            if !refusal.is_refusal() || !self.object.adapt(&refusal, &mut current) {
                 bail!(RequestError { what: "writing to the bucket", ..refusal });
             }
         }

@@ -1,58 +1,45 @@
 //! One state in a service: how it is locked and written, and what each failure means.
 
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Mutex, PoisonError};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use super::claim::Claim;
 use super::net::RequestError;
-use super::{Digest, LockMode, Seen, Service, Stored};
+use super::{LockMode, Seen, Service, Stored};
 use crate::backend::lock::acquire;
 use crate::backend::{
-    Backend, BackendError, BackupReceipt, Content, Identity, LockError, LockGuard, LockSearch, Provenance,
-    Released, RemoteVariables, Restamped, Snapshot, StateArg, StateHandle, StuckLock, Version, Wait,
-    WriteError,
+    Abilities, Backend, BackendError, BackendFacts, BackupReceipt, Content, Identity, LockError, LockGuard,
+    Peek, Provenance, Released, Restamped, Snapshot, StateArg, StateHandle, StuckLock, Wait, WriteError,
 };
 use crate::sys::interrupt;
-use crate::terraform::LockInfo;
 
 /// How much of an object is enough to tell a state from anything else.
 const PEEK: u64 = 4096;
 
 /// One state in a [`Service`].
 pub struct RemoteState {
-    service: Arc<dyn Service>,
-    key: String,
+    service: Box<dyn Service>,
     location: String,
     without_lock: bool,
     seen: Mutex<Seen>,
-    accepts_wrong_digest: AtomicBool,
 }
 
 impl RemoteState {
-    /// The handle of the state at `key`. `identity` may hold a credential, and `location` may not.
+    /// The handle of the service's state. `identity` may hold a credential, and `location` may not.
     pub fn handle(
-        service: Arc<dyn Service>,
-        key: &str,
+        service: Box<dyn Service>,
         location: String,
         identity: String,
         arg: StateArg,
     ) -> StateHandle {
         let without_lock = arg.without_lock;
-        let state = RemoteState {
-            service,
-            key: key.into(),
-            location: location.clone(),
-            without_lock,
-            seen: Mutex::default(),
-            accepts_wrong_digest: false.into(),
-        };
+        let state = RemoteState { service, location: location.clone(), without_lock, seen: Mutex::default() };
         StateHandle::new(location, arg, Identity::Url(identity), Box::new(state))
     }
 
     fn fetch(&self) -> Result<Option<Stored>> {
-        let stored = self.service.get(&self.key, None)?;
+        let stored = self.service.get(None)?;
         let seen = stored.as_ref().map(|stored| Seen {
             exists: true,
             serial: stored.serial,
@@ -63,8 +50,21 @@ impl RemoteState {
     }
 
     fn unlock(&self, claim: Claim) -> Option<StuckLock> {
-        let error = interrupt::unlocking(|| self.service.unlock(&self.key, &claim.info)).err()?;
+        let error = interrupt::unlocking(|| self.service.unlock(&claim.info)).err()?;
         Some(claim.left_behind(format!("{error:#}")))
+    }
+
+    fn holds_lock(&self) -> bool {
+        !self.without_lock && !matches!(self.service.lock_mode(), LockMode::Absent)
+    }
+
+    fn lock_problem(&self) -> Option<String> {
+        match self.service.lock_mode() {
+            LockMode::Unstated(flags) if !self.without_lock => Some(format!(
+                "it is not known how this state is locked. Give {flags}; or --lock=false, to write without a lock"
+            )),
+            _ => None,
+        }
     }
 
     fn seen(&self) -> Seen {
@@ -77,10 +77,6 @@ impl Backend for RemoteState {
         Ok(self.fetch()?.ok_or(BackendError::Missing)?.bytes.into())
     }
 
-    fn peek(&self) -> Result<Vec<u8>> {
-        Ok(self.service.get(&self.key, Some(PEEK))?.unwrap_or_default().bytes)
-    }
-
     fn lock<'a>(&'a self, old: &'a Snapshot, wait: Wait<'a>) -> Result<Box<dyn LockGuard + 'a>, LockError> {
         self.check_writable()?;
         let mut guard =
@@ -88,9 +84,9 @@ impl Backend for RemoteState {
         if !self.holds_lock() {
             return Ok(Box::new(guard));
         }
-        self.service.check_lock_is_own(&self.key)?;
+        self.service.check_lock_is_own()?;
         let (claim, seen) = (Claim::new(&self.location), self.seen());
-        let Err(error) = acquire(wait, || self.service.lock(&self.key, &claim, &seen)) else {
+        let Err(error) = acquire(wait, || self.service.lock(&claim, &seen)) else {
             guard.claim = Some(claim);
             return Ok(Box::new(guard));
         };
@@ -103,69 +99,37 @@ impl Backend for RemoteState {
     }
 
     fn check_writable(&self) -> Result<()> {
-        self.check_lock_mode()?;
+        if let Some(problem) = self.lock_problem() {
+            bail!(problem);
+        }
         if self.holds_lock() {
             self.service.check_lock_settings()?;
         }
         self.service.check_writable()
     }
 
-    fn check_lock_mode(&self) -> Result<()> {
-        match self.service.lock_mode() {
-            LockMode::Unstated(flags) if !self.without_lock => {
-                bail!(
-                    "it is not known how this state is locked. Give {flags}; or --lock=false, to write \
-                     without a lock"
-                )
-            }
-            _ => Ok(()),
-        }
-    }
-
-    fn lock_mode(&self) -> Option<String> {
-        Some(match self.service.lock_mode() {
+    fn facts(&self) -> BackendFacts<'_> {
+        let lock_mode = match self.service.lock_mode() {
             _ if self.without_lock => format!("none (--lock=false){}", self.service.unlocked_risk()),
             LockMode::Known(mode) => mode,
             LockMode::Absent => "none, since the backend is set up without one".into(),
             LockMode::Unstated(_) => "not stated, so a write would be refused".into(),
-        })
-    }
-
-    fn holds_lock(&self) -> bool {
-        !self.without_lock && !matches!(self.service.lock_mode(), LockMode::Absent)
-    }
-
-    fn versions(&self, serial: Option<u64>) -> Result<Vec<Version>> {
-        self.service.versions(&self.key, serial)
-    }
-
-    fn read_version(&self, id: &str) -> Result<Option<Vec<u8>>> {
-        self.service.read_version(&self.key, id)
-    }
-
-    fn holder(&self, search: LockSearch) -> Result<Option<LockInfo>> {
-        self.service.holder(&self.key, search)
-    }
-
-    fn break_lock(&self, holder: &LockInfo) -> Result<()> {
-        self.service.break_lock(&self.key, holder)
-    }
-
-    fn digest(&self) -> Result<Option<Digest>> {
-        self.service.digest(&self.key)
-    }
-
-    fn remote_variables(&self) -> Option<RemoteVariables> {
-        self.service.remote_variables()
-    }
-
-    fn accept_wrong_digest(&self) {
-        self.accepts_wrong_digest.store(true, Ordering::Relaxed);
-    }
-
-    fn provenance(&self) -> Provenance {
+        };
         let Seen { encryption, serial, .. } = self.seen();
-        Provenance { encryption, serial, is_pulled: false }
+        BackendFacts {
+            lock_mode: Some(lock_mode),
+            lacks_lock: !self.holds_lock(),
+            lock_problem: self.lock_problem(),
+            write_warning: None,
+            provenance: Provenance { encryption, serial, is_pulled: false },
+            abilities: Abilities { peek: Some(self), ..self.service.abilities() },
+        }
+    }
+}
+
+impl Peek for RemoteState {
+    fn peek(&self) -> Result<Vec<u8>> {
+        Ok(self.service.get(Some(PEEK))?.unwrap_or_default().bytes)
     }
 }
 
@@ -186,8 +150,7 @@ impl LockedRemote<'_> {
         let LockedRemote { state, old, claim, current, warnings } = self;
         let version = current.version.clone();
         loop {
-            let answer =
-                state.service.write(&state.key, current, new, claim.as_ref().map(|claim| &claim.info));
+            let answer = state.service.write(current, new, claim.as_ref().map(|claim| &claim.info));
             let step = answer
                 .as_ref()
                 .err()
@@ -230,20 +193,19 @@ impl LockedRemote<'_> {
 impl LockGuard for LockedRemote<'_> {
     fn check(&mut self) -> Result<()> {
         self.current = self.state.fetch()?.unwrap_or_default();
-        self.current.may_have_wrong_digest = self.state.accepts_wrong_digest.load(Ordering::Relaxed);
         ensure!(std::mem::take(&mut self.current.bytes) == *self.old.bytes, BackendError::Changed);
         Ok(())
     }
 
     fn write(&mut self, new: &Content, _: &BackupReceipt) -> Result<Option<Restamped>, WriteError> {
-        let (RemoteState { service, key, .. }, new) = (self.state, new.joined());
+        let (service, new) = (&self.state.service, new.joined());
         let lock = self.claim.as_ref().map(|claim| &claim.info);
-        service
-            .prepare(key, &self.old.bytes, &mut self.current, lock, &mut self.warnings)
-            .map_err(WriteError::NotSent)?;
+        let prepared = service.prepare(&self.old.bytes, &mut self.current, lock);
+        self.warnings.append(&mut self.current.warnings);
+        prepared.map_err(WriteError::NotSent)?;
         self.write_and_read_back(new.as_bytes())?;
         // Only now: a write that has not arrived yet still may, and a digest of the old state would then be wrong.
-        if let Err(error) = service.settle(key, &self.current, new.as_bytes()) {
+        if let Err(error) = service.settle(&self.current, new.as_bytes()) {
             self.warnings.push(format!("{error:#}"));
         }
         Ok(None)

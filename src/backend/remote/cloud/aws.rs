@@ -23,6 +23,7 @@ use aws_sdk_s3::config::http::HttpResponse;
 use aws_sdk_s3::error::{ProvideErrorMetadata, SdkError};
 
 use crate::backend::remote::net::RequestError;
+use crate::backend::remote::runtime::block_on;
 use crate::backend::remote::transfer::Transfer;
 use crate::backend::settings::BackendSettings;
 use crate::sys::variable;
@@ -205,17 +206,21 @@ async fn assumed_role(
     Ok(Some(SharedCredentialsProvider::new(builder.build_from_provider(base).await)))
 }
 
-/// Keeps the status and the code of an SDK error. Its message can repeat keys and signatures.
-pub fn describe<E: ProvideErrorMetadata + std::error::Error + Send + Sync + 'static>(
+/// Sends an SDK's request once. An error keeps only its status and code, since its message can repeat keys and signatures.
+pub fn send<T, E: ProvideErrorMetadata + std::error::Error + Send + Sync + 'static>(
     what: &'static str,
-    error: SdkError<E, HttpResponse>,
-) -> anyhow::Error {
+    request: impl Future<Output = Result<T, SdkError<E, HttpResponse>>>,
+) -> Result<T> {
+    let error = match block_on(request) {
+        Ok(output) => return Ok(output),
+        Err(error) => error,
+    };
     let answer = error.raw_response().filter(|answer| !answer.status().is_success());
     let status = answer.map(|answer| answer.status().as_u16());
     let detail = match answer.and_then(|answer| answer.headers().get("x-amz-bucket-region")) {
         Some(region) if status == Some(301) => format!("(the bucket is in {region})"),
         _ if status.is_some() => error.code().unwrap_or_default().to_owned(),
-        _ => return RequestError::unanswered(what, error.into()),
+        _ => return Err(RequestError::unanswered(what, error.into())),
     };
-    RequestError { what, status, detail }.into()
+    Err(RequestError { what, status, detail }.into())
 }

@@ -4,6 +4,7 @@
 //! our lease is one that expires by itself.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
@@ -17,7 +18,7 @@ use crate::backend::remote::net::{Answer, Net, RequestError, unless};
 use crate::backend::remote::runtime::Lazy;
 use crate::backend::remote::{Bucket, Encryption, JSON, LockMode, Seen, Service, Stored, runtime};
 use crate::backend::settings::BackendSettings;
-use crate::backend::{LockSearch, Version};
+use crate::backend::{Abilities, LockSearch, Locks, Version, Versioning};
 use crate::base::decode;
 use crate::sys;
 use crate::sys::variable;
@@ -30,6 +31,7 @@ pub const SETTINGS: &str = "storage_account_name container_name key snapshot env
     oidc_token_file_path oidc_request_url oidc_request_token use_aks_workload_identity use_msi msi_endpoint use_cli";
 
 const LOCK_INFO: &str = "x-ms-meta-terraformlockid";
+const SCOPE: &str = "x-ms-encryption-scope";
 /// What stands for the id of a lease that has no lock info.
 const NAMELESS_LEASE: &str = "lease";
 const SHORT_LEASE: &str = "60";
@@ -154,25 +156,13 @@ impl Azure {
             ("x-ms-blob-content-type", JSON),
             ("content-md5", &base64(&md5(bytes))),
         ]);
-        all.extend(
-            encryption
-                .key
-                .clone()
-                .filter(|_| encryption.service == "azurerm")
-                .map(|scope| ("x-ms-encryption-scope".into(), scope)),
-        );
+        if let Some(scope) = &encryption.key
+            && encryption.service == "azurerm"
+        {
+            all.insert(SCOPE.into(), scope.clone());
+        }
         all.extend(more);
         self.once(what, &Method::PUT, (key, ""), &all, bytes).map(drop)
-    }
-
-    /// One request for the lease. Acquiring again under the same id changes the duration.
-    fn lease(&self, key: &str, info: &LockInfo, duration: &str) -> Result<Answer> {
-        let acquire = headers([
-            ("x-ms-lease-action", "acquire"),
-            ("x-ms-proposed-lease-id", &info.id),
-            ("x-ms-lease-duration", duration),
-        ]);
-        self.once("leasing the blob", &Method::PUT, (key, "?comp=lease"), &acquire, b"")
     }
 
     /// Calls `each` with every blob whose name starts with `prefix`. `include` names what else counts as a blob.
@@ -195,22 +185,13 @@ impl Azure {
             );
         }
     }
-
-    /// Setting metadata replaces all of it, so the rest is sent again.
-    fn set_lock_info(&self, key: &str, info: &LockInfo, is_present: bool) -> Result<()> {
-        let blob = self.call("reading the blob's metadata", Method::HEAD, (key, ""), &leased(Some(info)))?;
-        let mut all = metadata(&blob);
-        all.remove(LOCK_INFO);
-        all.extend(is_present.then(|| (LOCK_INFO.into(), base64(&info.to_json()))));
-        all.extend(
-            blob.header("x-ms-encryption-scope").map(|scope| ("x-ms-encryption-scope".into(), scope.into())),
-        );
-        all.extend(leased(Some(info)));
-        self.call("writing the lock info", Method::PUT, (key, "?comp=metadata"), &all).map(drop)
-    }
 }
 
-impl Service for Azure {
+impl Bucket for Azure {
+    fn object(self: Arc<Self>, key: &str) -> Box<dyn Service> {
+        Box::new(Blob { azure: self, key: key.into() })
+    }
+
     fn get(&self, key: &str, limit: Option<u64>) -> Result<Option<Stored>> {
         let range = limit
             .map(|limit| headers([("x-ms-range", &format!("bytes=0-{}", limit - 1))]))
@@ -226,13 +207,10 @@ impl Service for Azure {
         for name in ["content-type", "content-language", "content-disposition", "cache-control"] {
             kept.extend(answer.header(name).map(|value| (format!("x-ms-blob-{name}"), value.into())));
         }
-        kept.extend(
-            answer
-                .header("x-ms-tag-count")
-                .filter(|count| *count != "0")
-                .map(|_| ("x-ms-tags".into(), String::new())),
-        );
-        let scope = answer.header("x-ms-encryption-scope").map(str::to_owned);
+        if answer.header("x-ms-tag-count").is_some_and(|count| count != "0") {
+            kept.insert("x-ms-tags".into(), String::new());
+        }
+        let scope = answer.header(SCOPE).map(str::to_owned);
         let encryption = Encryption { service: "azurerm", key: scope, ..Encryption::default() };
         Ok(Some(Stored {
             version: answer.header("etag").map(str::to_owned),
@@ -243,162 +221,6 @@ impl Service for Azure {
         }))
     }
 
-    fn lock_mode(&self) -> LockMode {
-        LockMode::Known("blob lease".into())
-    }
-
-    fn lock(&self, key: &str, claim: &Claim, seen: &Seen) -> Result<Attempt<()>> {
-        // Only a blob can be leased, so a deleted state is first made empty, as Terraform does.
-        if !seen.exists {
-            let created = self.net.retry(|| {
-                self.upload(
-                    "creating the blob",
-                    key,
-                    b"",
-                    &seen.encryption,
-                    headers([("if-none-match", "*")]),
-                )
-            });
-            unless(created, RequestError::is_conflict)?;
-        }
-        let lease = |duration| claim.request(self.net, || self.lease(key, &claim.info, duration));
-        if unless(lease(SHORT_LEASE), RequestError::is_conflict)?.is_none() {
-            let blob = self.call("reading the lock info", Method::HEAD, (key, ""), &Headers::new())?;
-            let stored = blob.header(LOCK_INFO).and_then(from_base64).unwrap_or_default();
-            return Ok(claim.against(LockInfo::parse(&stored)));
-        }
-        self.set_lock_info(key, &claim.info, true)?;
-        lease(ENDLESS_LEASE)?;
-        Ok(Attempt::Taken(()))
-    }
-
-    fn unlock(&self, key: &str, info: &LockInfo) -> Result<()> {
-        let is_ours = unless(
-            self.call("checking the lease", Method::HEAD, (key, ""), &leased(Some(info))),
-            RequestError::is_conflict,
-        )?;
-        if is_ours.is_none() {
-            return Ok(());
-        }
-        // If the lease cannot be made short, the lock info stays, so that it can still be force-unlocked.
-        // Once the lease is released, leftover lock info stops nobody.
-        _ = self
-            .net
-            .retry(|| self.lease(key, info, SHORT_LEASE))
-            .and_then(|_| self.set_lock_info(key, info, false));
-        let release = headers([("x-ms-lease-action", "release"), ("x-ms-lease-id", &info.id)]);
-        unless(
-            self.call("releasing the lease", Method::PUT, (key, "?comp=lease"), &release),
-            RequestError::is_conflict,
-        )
-        .map(drop)
-    }
-
-    fn holder(&self, key: &str, _: LockSearch) -> Result<Option<LockInfo>> {
-        let blob = self.call("reading the lock info", Method::HEAD, (key, ""), &Headers::new());
-        let blob = unless(blob, RequestError::is_not_found)?;
-        Ok(blob.filter(|blob| blob.header("x-ms-lease-status") == Some("locked")).map(|blob| {
-            LockInfo::parse(&blob.header(LOCK_INFO).and_then(from_base64).unwrap_or_default()).unwrap_or_else(
-                || {
-                    let mut nameless = LockInfo::default();
-                    nameless.id = NAMELESS_LEASE.into();
-                    nameless
-                },
-            )
-        }))
-    }
-
-    fn break_lock(&self, key: &str, holder: &LockInfo) -> Result<()> {
-        if holder.id != NAMELESS_LEASE {
-            return self.unlock(key, holder);
-        }
-        let at_once = headers([("x-ms-lease-action", "break"), ("x-ms-lease-break-period", "0")]);
-        self.once("breaking the lease", &Method::PUT, (key, "?comp=lease"), &at_once, b"").map(drop)
-    }
-
-    fn versions(&self, key: &str, _: Option<u64>) -> Result<Vec<Version>> {
-        let mut versions = Vec::new();
-        self.list_blobs(key, "snapshots,versions", |blob| {
-            let version =
-                text_in(blob, "VersionId").filter(|_| text_in(blob, "IsCurrentVersion") != Some("true"));
-            let named =
-                text_in(blob, "Snapshot").map(|id| ("snapshot", id)).or(version.map(|id| ("version", id)));
-            // Each id is the time at which it was made.
-            let own = named.filter(|_| text_in(blob, "Name") == Some(key));
-            if let Some((kind, id)) = own {
-                let checksum = text_in(blob, "Content-MD5").map(str::to_owned);
-                versions.push((Version { id: format!("{kind}:{id}"), time: id.parse().ok() }, checksum));
-            }
-        })?;
-        versions.sort_by_key(|(version, _)| std::cmp::Reverse(version.time));
-        // Each lock and unlock makes a version with the same content, so every plan adds some. The newest stands for them.
-        versions.dedup_by(|(_, older), (_, newer)| older.is_some() && older == newer);
-        Ok(versions.into_iter().map(|(version, _)| version).collect())
-    }
-
-    fn read_version(&self, key: &str, id: &str) -> Result<Option<Vec<u8>>> {
-        let Some((kind, id)) = id.split_once(':').filter(|(_, id)| !id.is_empty()) else { return Ok(None) };
-        let query = format!("?{}={}", if kind == "snapshot" { kind } else { "versionid" }, escape(id));
-        let answer = self.call("reading a version", Method::GET, (key, &query), &Headers::new());
-        // A server without versions answers with the current blob.
-        let is_that = |answer: &Answer| kind == "snapshot" || answer.header("x-ms-version-id") == Some(id);
-        Ok(unless(answer, RequestError::is_not_found)?.filter(is_that).map(|answer| answer.body))
-    }
-
-    fn prepare(
-        &self,
-        key: &str,
-        _: &[u8],
-        current: &mut Stored,
-        lock: Option<&LockInfo>,
-        _: &mut Vec<String>,
-    ) -> Result<()> {
-        if current.version.is_none() {
-            return Ok(());
-        }
-        let blob = self.call("reading the blob's properties", Method::HEAD, (key, ""), &leased(lock))?;
-        let tier = blob
-            .header("x-ms-access-tier")
-            .filter(|_| blob.header("x-ms-access-tier-inferred") != Some("true"));
-        current.kept.extend(tier.map(|tier| ("x-ms-access-tier".into(), tier.into())));
-        if let Some(tags) = current.kept.get_mut("x-ms-tags") {
-            let pair = |tag: roxmltree::Node| {
-                Some(format!(
-                    "{}={}",
-                    escape(text_in(tag, "Key")?),
-                    escape(text_in(tag, "Value").unwrap_or_default())
-                ))
-            };
-            let answer =
-                self.call("reading the blob's tags", Method::GET, (key, "?comp=tags"), &leased(lock))?;
-            *tags = read_xml(&answer, |root| {
-                root.descendants()
-                    .filter(|node| node.has_tag_name("Tag"))
-                    .filter_map(pair)
-                    .collect::<Vec<_>>()
-                    .join("&")
-            })?;
-        }
-        if self.takes_snapshots {
-            let mut all = leased(lock);
-            all.extend(current.encryption.key.clone().map(|scope| ("x-ms-encryption-scope".into(), scope)));
-            self.call("taking a snapshot", Method::PUT, (key, "?comp=snapshot"), &all)?;
-        }
-        Ok(())
-    }
-
-    fn write(&self, key: &str, current: &Stored, bytes: &[u8], lock: Option<&LockInfo>) -> Result<()> {
-        let mut all = current
-            .version
-            .as_deref()
-            .map_or(headers([("if-none-match", "*")]), |tag| headers([("if-match", tag)]));
-        all.extend(current.kept.clone());
-        all.extend(leased(lock));
-        self.upload("writing the state", key, bytes, &current.encryption, all)
-    }
-}
-
-impl Bucket for Azure {
     fn list(&self, prefix: &str) -> Result<Vec<(String, u64)>> {
         let mut keys = Vec::new();
         self.list_blobs(prefix, "", |blob| {
@@ -413,9 +235,189 @@ impl Bucket for Azure {
     }
 
     fn delete(&self, key: &str) -> Result<()> {
-        unless(self.call("deleting from Azure", Method::DELETE, (key, ""), &Headers::new()), |error| {
-            error.is_not_found()
+        let answer = self.call("deleting from Azure", Method::DELETE, (key, ""), &Headers::new());
+        unless(answer, RequestError::is_not_found).map(drop)
+    }
+}
+
+/// One state in an [`Azure`] container.
+struct Blob {
+    azure: Arc<Azure>,
+    key: String,
+}
+
+/// The lock info in a blob's metadata.
+fn lock_info(blob: &Answer) -> Option<LockInfo> {
+    LockInfo::parse(&blob.header(LOCK_INFO).and_then(from_base64)?)
+}
+
+impl Blob {
+    fn call(&self, what: &'static str, method: Method, query: &str, headers: &Headers) -> Result<Answer> {
+        self.azure.call(what, method, (&self.key, query), headers)
+    }
+
+    /// The blob's properties. With a `lock`, this is a conflict unless that is the blob's lease.
+    fn head(&self, what: &'static str, lock: Option<&LockInfo>) -> Result<Answer> {
+        self.call(what, Method::HEAD, "", &leased(lock))
+    }
+
+    /// One request for the lease. Acquiring again under the same id changes the duration.
+    fn lease(&self, info: &LockInfo, duration: &str) -> Result<Answer> {
+        let acquire = headers([
+            ("x-ms-lease-action", "acquire"),
+            ("x-ms-proposed-lease-id", &info.id),
+            ("x-ms-lease-duration", duration),
+        ]);
+        self.azure.once("leasing the blob", &Method::PUT, (&self.key, "?comp=lease"), &acquire, b"")
+    }
+
+    /// Adds or removes the lock info. Setting metadata replaces all of it, so the rest is sent again.
+    fn set_lock_info(&self, info: &LockInfo, is_present: bool) -> Result<()> {
+        let blob = self.head("reading the blob's metadata", Some(info))?;
+        let mut all = metadata(&blob);
+        all.remove(LOCK_INFO);
+        all.extend(is_present.then(|| (LOCK_INFO.into(), base64(&info.to_json()))));
+        all.extend(blob.header(SCOPE).map(|scope| (SCOPE.into(), scope.into())));
+        all.extend(leased(Some(info)));
+        self.call("writing the lock info", Method::PUT, "?comp=metadata", &all).map(drop)
+    }
+
+    /// The blob's tags, as the header of an upload takes them.
+    fn tags(&self, lock: Option<&LockInfo>) -> Result<String> {
+        let pair = |tag: roxmltree::Node| {
+            let (key, value) = (text_in(tag, "Key")?, text_in(tag, "Value").unwrap_or_default());
+            Some(format!("{}={}", escape(key), escape(value)))
+        };
+        let answer = self.call("reading the blob's tags", Method::GET, "?comp=tags", &leased(lock))?;
+        read_xml(&answer, |root| {
+            let tags = root.descendants().filter(|node| node.has_tag_name("Tag"));
+            Vec::from_iter(tags.filter_map(pair)).join("&")
         })
-        .map(drop)
+    }
+}
+
+impl Service for Blob {
+    fn get(&self, limit: Option<u64>) -> Result<Option<Stored>> {
+        self.azure.get(&self.key, limit)
+    }
+
+    fn abilities(&self) -> Abilities<'_> {
+        Abilities { locks: Some(self), versions: Some(self), ..Abilities::default() }
+    }
+
+    fn lock_mode(&self) -> LockMode {
+        LockMode::Known("blob lease".into())
+    }
+
+    fn lock(&self, claim: &Claim, seen: &Seen) -> Result<Attempt<()>> {
+        let Blob { azure, key } = self;
+        // Only a blob can be leased, so a deleted state is first made empty, as Terraform does.
+        if !seen.exists {
+            let if_missing = || headers([("if-none-match", "*")]);
+            let create = || azure.upload("creating the blob", key, b"", &seen.encryption, if_missing());
+            unless(azure.net.retry(create), RequestError::is_conflict)?;
+        }
+        let lease = |duration| claim.request(azure.net, || self.lease(&claim.info, duration));
+        if unless(lease(SHORT_LEASE), RequestError::is_conflict)?.is_none() {
+            return Ok(claim.against(lock_info(&self.head("reading the lock info", None)?)));
+        }
+        self.set_lock_info(&claim.info, true)?;
+        lease(ENDLESS_LEASE)?;
+        Ok(Attempt::Taken(()))
+    }
+
+    fn unlock(&self, info: &LockInfo) -> Result<()> {
+        if unless(self.head("checking the lease", Some(info)), RequestError::is_conflict)?.is_none() {
+            return Ok(());
+        }
+        // If the lease cannot be made short, the lock info stays, so that it can still be force-unlocked.
+        // Once the lease is released, leftover lock info stops nobody.
+        if self.azure.net.retry(|| self.lease(info, SHORT_LEASE)).is_ok() {
+            _ = self.set_lock_info(info, false);
+        }
+        let release = headers([("x-ms-lease-action", "release"), ("x-ms-lease-id", &info.id)]);
+        let answer = self.call("releasing the lease", Method::PUT, "?comp=lease", &release);
+        unless(answer, RequestError::is_conflict).map(drop)
+    }
+
+    fn prepare(&self, _: &[u8], current: &mut Stored, lock: Option<&LockInfo>) -> Result<()> {
+        if current.version.is_none() {
+            return Ok(());
+        }
+        let blob = self.head("reading the blob's properties", lock)?;
+        if let Some(tier) = blob.header("x-ms-access-tier")
+            && blob.header("x-ms-access-tier-inferred") != Some("true")
+        {
+            current.kept.insert("x-ms-access-tier".into(), tier.into());
+        }
+        if let Some(tags) = current.kept.get_mut("x-ms-tags") {
+            *tags = self.tags(lock)?;
+        }
+        if self.azure.takes_snapshots {
+            let mut all = leased(lock);
+            all.extend(current.encryption.key.clone().map(|scope| (SCOPE.into(), scope)));
+            self.call("taking a snapshot", Method::PUT, "?comp=snapshot", &all)?;
+        }
+        Ok(())
+    }
+
+    fn write(&self, current: &Stored, bytes: &[u8], lock: Option<&LockInfo>) -> Result<()> {
+        let mut all = match &current.version {
+            Some(tag) => headers([("if-match", tag)]),
+            None => headers([("if-none-match", "*")]),
+        };
+        all.extend(current.kept.clone());
+        all.extend(leased(lock));
+        self.azure.upload("writing the state", &self.key, bytes, &current.encryption, all)
+    }
+}
+
+impl Locks for Blob {
+    fn holder(&self, _: LockSearch) -> Result<Option<LockInfo>> {
+        let blob = unless(self.head("reading the lock info", None), RequestError::is_not_found)?;
+        let mut nameless = LockInfo::default();
+        nameless.id = NAMELESS_LEASE.into();
+        let leased = blob.filter(|blob| blob.header("x-ms-lease-status") == Some("locked"));
+        Ok(leased.map(|blob| lock_info(&blob).unwrap_or(nameless)))
+    }
+
+    fn break_lock(&self, holder: &LockInfo) -> Result<()> {
+        if holder.id != NAMELESS_LEASE {
+            return self.unlock(holder);
+        }
+        let at_once = headers([("x-ms-lease-action", "break"), ("x-ms-lease-break-period", "0")]);
+        self.azure
+            .once("breaking the lease", &Method::PUT, (&self.key, "?comp=lease"), &at_once, b"")
+            .map(drop)
+    }
+}
+
+impl Versioning for Blob {
+    fn versions(&self, _: Option<u64>) -> Result<Vec<Version>> {
+        let mut versions = Vec::new();
+        self.azure.list_blobs(&self.key, "snapshots,versions", |blob| {
+            let (kind, id) = match (text_in(blob, "Snapshot"), text_in(blob, "VersionId")) {
+                _ if text_in(blob, "Name") != Some(&self.key) => return,
+                (Some(id), _) => ("snapshot", id),
+                (None, Some(id)) if text_in(blob, "IsCurrentVersion") != Some("true") => ("version", id),
+                _ => return,
+            };
+            let checksum = text_in(blob, "Content-MD5").map(str::to_owned);
+            // Each id is the time at which the version was made.
+            versions.push((Version { id: format!("{kind}:{id}"), time: id.parse().ok() }, checksum));
+        })?;
+        versions.sort_by_key(|(version, _)| std::cmp::Reverse(version.time));
+        // Each lock and unlock makes a version with the same content, so every plan adds some. The newest stands for them.
+        versions.dedup_by(|(_, older), (_, newer)| older.is_some() && older == newer);
+        Ok(versions.into_iter().map(|(version, _)| version).collect())
+    }
+
+    fn read_version(&self, id: &str) -> Result<Option<Vec<u8>>> {
+        let Some((kind, id)) = id.split_once(':').filter(|(_, id)| !id.is_empty()) else { return Ok(None) };
+        let query = format!("?{}={}", if kind == "snapshot" { kind } else { "versionid" }, escape(id));
+        let answer = self.call("reading a version", Method::GET, &query, &Headers::new());
+        // A server without versions answers with the current blob.
+        let is_that = |answer: &Answer| kind == "snapshot" || answer.header("x-ms-version-id") == Some(id);
+        Ok(unless(answer, RequestError::is_not_found)?.filter(is_that).map(|answer| answer.body))
     }
 }

@@ -4,12 +4,11 @@ use anyhow::{Context, Result, ensure};
 use aws_sdk_dynamodb::Client;
 use aws_sdk_dynamodb::types::AttributeValue;
 
-use super::aws::describe;
+use super::aws::send;
+use crate::backend::Digest;
 use crate::backend::lock::Attempt;
-use crate::backend::remote::Digest;
 use crate::backend::remote::claim::Claim;
 use crate::backend::remote::net::{Net, RequestError, unless};
-use crate::backend::remote::runtime::block_on;
 use crate::terraform::LockInfo;
 
 /// The rows of one state in a lock table.
@@ -34,9 +33,7 @@ impl Table<'_> {
         let request = || {
             self.client.get_item().table_name(self.name).key("LockID", text(row)).consistent_read(true).send()
         };
-        let answer = self
-            .net
-            .retry(|| block_on(request()).map_err(|error| describe("reading the lock table", error)))?;
+        let answer = self.net.retry(|| send("reading the lock table", request()))?;
         Ok(answer.item.and_then(|item| item.get(field)?.as_s().ok().cloned()))
     }
 
@@ -45,7 +42,7 @@ impl Table<'_> {
         let put =
             self.client.put_item().table_name(self.name).item("LockID", text(row)).item(field, text(value));
         let request = put.condition_expression("attribute_not_exists(LockID)").send();
-        block_on(request).map(drop).map_err(|error| describe("writing the lock table", error))
+        send("writing the lock table", request).map(drop)
     }
 
     /// Only if it still has that value, so that a late or repeated request removes nobody else's row.
@@ -62,9 +59,7 @@ impl Table<'_> {
                 .expression_attribute_values(":value", text(value))
                 .send()
         };
-        let answer = self
-            .net
-            .retry(|| block_on(request()).map_err(|error| describe("deleting from the lock table", error)));
+        let answer = self.net.retry(|| send("deleting from the lock table", request()));
         unless(answer, RequestError::is_conflict).map(drop)
     }
 

@@ -1,5 +1,6 @@
 //! The gcs backend, through Google Cloud Storage's JSON API.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
@@ -16,7 +17,7 @@ use crate::backend::remote::net::{Answer, Net, RequestError, unless};
 use crate::backend::remote::runtime::Lazy;
 use crate::backend::remote::{Bucket, Encryption, JSON, LockMode, Seen, Service, Stored, runtime};
 use crate::backend::settings::BackendSettings;
-use crate::backend::{LockSearch, Version};
+use crate::backend::{Abilities, LockSearch, Locks, Version, Versioning};
 use crate::sys::variable;
 use crate::terraform::LockInfo;
 
@@ -89,10 +90,6 @@ fn api_path(endpoint: &Url) -> String {
         path if path.ends_with("/v1") => format!("{path}/"),
         path => path.trim_end_matches(|c| c != '/').into(),
     }
-}
-
-fn lock_object(key: &str) -> String {
-    format!("{}.tflock", key.strip_suffix(".tfstate").unwrap_or(key))
 }
 
 impl Gcs {
@@ -243,94 +240,16 @@ impl Gcs {
     }
 }
 
-impl Service for Gcs {
+impl Bucket for Gcs {
+    fn object(self: Arc<Self>, key: &str) -> Box<dyn Service> {
+        let lock_key = format!("{}.tflock", key.strip_suffix(".tfstate").unwrap_or(key));
+        Box::new(GcsObject { gcs: self, key: key.into(), lock_key })
+    }
+
     fn get(&self, key: &str, limit: Option<u64>) -> Result<Option<Stored>> {
         self.net.retry(|| self.get_once(key, "", limit))
     }
 
-    fn lock_mode(&self) -> LockMode {
-        LockMode::Known("GCS lock object".into())
-    }
-
-    /// What `force-unlock` takes is the lock's generation, and not the id inside.
-    fn lock(&self, key: &str, claim: &Claim, _: &Seen) -> Result<Attempt<()>> {
-        let (object, text) = (lock_object(key), claim.info.to_json());
-        claim.unlock_id.take();
-        let created = claim
-            .request(self.net, || self.upload("locking", &object, &text, Map::new(), Some("0"), Keyed::No));
-        if let Some(created) = unless(created, RequestError::is_conflict)? {
-            claim
-                .unlock_id
-                .replace(created.json().unwrap_or_default()["generation"].as_str().map(Into::into));
-            return Ok(Attempt::Taken(()));
-        }
-        let Some(held) = claim.unless_shown(self.get(&object, None))? else { return Ok(claim.against(None)) };
-        let mut holder = LockInfo::parse(&held.bytes).unwrap_or_default();
-        if holder.id == claim.info.id {
-            claim.unlock_id.replace(held.version);
-        } else {
-            holder.id = held.version.unwrap_or_default();
-        }
-        Ok(claim.against(Some(holder)))
-    }
-
-    fn unlock(&self, key: &str, info: &LockInfo) -> Result<()> {
-        let object = lock_object(key);
-        match self.get(&object, None)?.filter(|lock| info.is_in(&lock.bytes)).and_then(|lock| lock.version) {
-            Some(generation) => self.remove(&object, &format!("?ifGenerationMatch={generation}")),
-            None => Ok(()),
-        }
-    }
-
-    fn holder(&self, key: &str, _: LockSearch) -> Result<Option<LockInfo>> {
-        Ok(self.get(&lock_object(key), None)?.map(|held| {
-            let mut holder = LockInfo::parse(&held.bytes).unwrap_or_default();
-            holder.id = held.version.unwrap_or_default();
-            holder
-        }))
-    }
-
-    fn break_lock(&self, key: &str, holder: &LockInfo) -> Result<()> {
-        self.remove(&lock_object(key), &format!("?ifGenerationMatch={}", escape(&holder.id)))
-    }
-
-    fn versions(&self, key: &str, _: Option<u64>) -> Result<Vec<Version>> {
-        let mut older = self.list_objects(key, "&versions=true")?;
-        older.retain(|object| object["name"] == key && object.get("timeDeleted").is_some());
-        let version = |object: &Value| {
-            let time = object["timeCreated"].as_str().and_then(|time| time.parse().ok());
-            Some(Version { id: format!("version:{}", object["generation"].as_str()?), time })
-        };
-        Ok(older.iter().rev().filter_map(version).collect())
-    }
-
-    fn read_version(&self, key: &str, id: &str) -> Result<Option<Vec<u8>>> {
-        let Some(generation) = id.strip_prefix("version:").and_then(|id| id.parse::<u64>().ok()) else {
-            return Ok(None);
-        };
-        let object = self.net.retry(|| self.get_once(key, &format!("?generation={generation}"), None))?;
-        Ok(object.map(|object| object.bytes))
-    }
-
-    fn write(&self, key: &str, current: &Stored, bytes: &[u8], _: Option<&LockInfo>) -> Result<()> {
-        let properties = current
-            .kept
-            .iter()
-            .map(|(name, text)| Ok((name.clone(), serde_json::from_str(text)?)))
-            .collect::<Result<_>>()?;
-        self.upload(
-            "writing the state",
-            key,
-            bytes,
-            properties,
-            Some(current.version.as_deref().unwrap_or("0")),
-            Keyed::Like(&current.encryption.inherited(&self.settings)),
-        )
-        .map(drop)
-    }
-}
-
-impl Bucket for Gcs {
     fn list(&self, prefix: &str) -> Result<Vec<(String, u64)>> {
         let key =
             |item: &Value| Some((item["name"].as_str()?.to_owned(), item["size"].as_str()?.parse().ok()?));
@@ -346,5 +265,106 @@ impl Bucket for Gcs {
 
     fn delete(&self, key: &str) -> Result<()> {
         self.remove(key, "")
+    }
+}
+
+/// One state in a [`Gcs`] bucket.
+struct GcsObject {
+    gcs: Arc<Gcs>,
+    key: String,
+    /// The key of the object that is the state's lock.
+    lock_key: String,
+}
+
+impl GcsObject {
+    fn read_lock(&self) -> Result<Option<Stored>> {
+        self.gcs.get(&self.lock_key, None)
+    }
+
+    fn remove_lock(&self, generation: &str) -> Result<()> {
+        self.gcs.remove(&self.lock_key, &format!("?ifGenerationMatch={}", escape(generation)))
+    }
+}
+
+impl Service for GcsObject {
+    fn get(&self, limit: Option<u64>) -> Result<Option<Stored>> {
+        self.gcs.get(&self.key, limit)
+    }
+
+    fn abilities(&self) -> Abilities<'_> {
+        Abilities { locks: Some(self), versions: Some(self), ..Abilities::default() }
+    }
+
+    fn lock_mode(&self) -> LockMode {
+        LockMode::Known("GCS lock object".into())
+    }
+
+    /// What `force-unlock` takes is the lock's generation, and not the id inside.
+    fn lock(&self, claim: &Claim, _: &Seen) -> Result<Attempt<()>> {
+        let text = claim.info.to_json();
+        claim.unlock_id.take();
+        let create = || self.gcs.upload("locking", &self.lock_key, &text, Map::new(), Some("0"), Keyed::No);
+        if let Some(created) = unless(claim.request(self.gcs.net, create), RequestError::is_conflict)? {
+            let created = created.json().unwrap_or_default();
+            claim.unlock_id.replace(created["generation"].as_str().map(Into::into));
+            return Ok(Attempt::Taken(()));
+        }
+        let Some(held) = claim.unless_shown(self.read_lock())? else { return Ok(claim.against(None)) };
+        let mut holder = LockInfo::parse(&held.bytes).unwrap_or_default();
+        if holder.id == claim.info.id {
+            claim.unlock_id.replace(held.version);
+        } else {
+            holder.id = held.version.unwrap_or_default();
+        }
+        Ok(claim.against(Some(holder)))
+    }
+
+    fn unlock(&self, info: &LockInfo) -> Result<()> {
+        match self.read_lock()?.filter(|lock| info.is_in(&lock.bytes)).and_then(|lock| lock.version) {
+            Some(generation) => self.remove_lock(&generation),
+            None => Ok(()),
+        }
+    }
+
+    fn write(&self, current: &Stored, bytes: &[u8], _: Option<&LockInfo>) -> Result<()> {
+        let kept = current.kept.iter().map(|(name, text)| Ok((name.clone(), serde_json::from_str(text)?)));
+        let properties = kept.collect::<Result<_>>()?;
+        let generation = Some(current.version.as_deref().unwrap_or("0"));
+        let keyed = Keyed::Like(&current.encryption.inherited(&self.gcs.settings));
+        self.gcs.upload("writing the state", &self.key, bytes, properties, generation, keyed).map(drop)
+    }
+}
+
+impl Locks for GcsObject {
+    fn holder(&self, _: LockSearch) -> Result<Option<LockInfo>> {
+        Ok(self.read_lock()?.map(|held| {
+            let mut holder = LockInfo::parse(&held.bytes).unwrap_or_default();
+            holder.id = held.version.unwrap_or_default();
+            holder
+        }))
+    }
+
+    fn break_lock(&self, holder: &LockInfo) -> Result<()> {
+        self.remove_lock(&holder.id)
+    }
+}
+
+impl Versioning for GcsObject {
+    fn versions(&self, _: Option<u64>) -> Result<Vec<Version>> {
+        let mut older = self.gcs.list_objects(&self.key, "&versions=true")?;
+        older.retain(|object| object["name"] == self.key && object.get("timeDeleted").is_some());
+        let version = |object: &Value| {
+            let time = object["timeCreated"].as_str().and_then(|time| time.parse().ok());
+            Some(Version { id: format!("version:{}", object["generation"].as_str()?), time })
+        };
+        Ok(older.iter().rev().filter_map(version).collect())
+    }
+
+    fn read_version(&self, id: &str) -> Result<Option<Vec<u8>>> {
+        let Some(generation) = id.strip_prefix("version:").and_then(|id| id.parse::<u64>().ok()) else {
+            return Ok(None);
+        };
+        let query = format!("?generation={generation}");
+        Ok(self.gcs.net.retry(|| self.gcs.get_once(&self.key, &query, None))?.map(|object| object.bytes))
     }
 }

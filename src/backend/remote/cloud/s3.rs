@@ -2,29 +2,26 @@
 
 mod acl;
 mod lock_evidence;
+mod object;
 mod versions;
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use aws_sdk_s3::config::{RequestChecksumCalculation, ResponseChecksumValidation};
 use aws_sdk_s3::operation::get_object::GetObjectOutput;
 use aws_sdk_s3::operation::put_object::builders::PutObjectFluentBuilder;
-use sha2::{Digest as _, Sha256};
+use object::S3Object;
+use sha2::{Digest, Sha256};
 
 use super::aws;
-use super::aws::describe;
-use super::dynamodb::Table;
-use crate::backend::lock::Attempt;
-use crate::backend::remote::claim::Claim;
-use crate::backend::remote::encoding::{base64, escape, from_base64, md5};
+use super::aws::send;
+use crate::backend::remote::encoding::{base64, from_base64, md5};
 use crate::backend::remote::net::{Net, RequestError, unless};
 use crate::backend::remote::runtime::{Lazy, block_on};
-use crate::backend::remote::{Bucket, Digest, Encryption, JSON, LockMode, Seen, Service, Stored};
+use crate::backend::remote::{Bucket, Encryption, JSON, Service, Stored};
 use crate::backend::settings::BackendSettings;
-use crate::backend::{LockSearch, Version};
-use crate::terraform::LockInfo;
 
 /// The `skip_…` checks that are listed and not read are ones that we never make.
 pub const SETTINGS: &str = "bucket key region workspace_key_prefix use_lockfile dynamodb_table acl encrypt \
@@ -44,8 +41,6 @@ pub const SETTINGS: &str = "bucket key region workspace_key_prefix use_lockfile 
 /// The setting that marks a state as one of many that share their lock settings. As a setting, it reaches saved plans.
 pub const FOUND_BY_PREFIX: &str = "found_by_prefix";
 
-const FLAGS: &str =
-    "--backend-config use_lockfile=true, or dynamodb_table=TABLE, or both, as the backend block has it";
 const METADATA: &str = "x-amz-meta-";
 
 /// The encryption that the settings ask for. Terraform uses a key only together with `encrypt`.
@@ -108,6 +103,10 @@ impl S3 {
         })
     }
 
+    fn client(&self) -> Result<&aws_sdk_s3::Client> {
+        Ok(&self.clients()?.0)
+    }
+
     fn clients(&self) -> Result<&(aws_sdk_s3::Client, aws_sdk_dynamodb::Client)> {
         self.clients.get(|| {
             let settings = &self.settings;
@@ -132,20 +131,9 @@ impl S3 {
         })
     }
 
-    fn table(&self, key: &str) -> Result<Option<Table<'_>>> {
-        let client = &self.clients()?.1;
-        Ok(self.table.as_deref().map(|name| Table {
-            client,
-            net: self.net,
-            name,
-            state: format!("{}/{key}", self.bucket),
-        }))
-    }
-
     fn get_once(&self, key: &str, version: Option<&str>, limit: Option<u64>) -> Result<Option<Stored>> {
         let mut request = self
-            .clients()?
-            .0
+            .client()?
             .get_object()
             .bucket(&self.bucket)
             .key(key)
@@ -155,7 +143,7 @@ impl S3 {
             request =
                 request.sse_customer_algorithm("AES256").sse_customer_key(key).sse_customer_key_md5(digest);
         }
-        let answer = block_on(request.send()).map_err(|error| describe("reading from S3", error));
+        let answer = send("reading from S3", request.send());
         let answer = match answer {
             Err(error) if error.downcast_ref().is_some_and(RequestError::is_empty_object) => {
                 return Ok(Some(Stored::default()));
@@ -203,12 +191,9 @@ impl S3 {
         if like.algorithm.is_none() {
             return Ok(false);
         }
-        let request = self.clients()?.0.get_bucket_encryption().bucket(&self.bucket);
+        let request = self.client()?.get_bucket_encryption().bucket(&self.bucket);
         let has_no_default = self.has_no_default.get_or_init(|| {
-            let ask = || {
-                block_on(request.clone().send())
-                    .map_err(|error| describe("reading the bucket's encryption", error))
-            };
+            let ask = || send("reading the bucket's encryption", request.clone().send());
             // Without the right to ask, it is taken to have one, as every bucket of AWS has.
             unless(self.net.retry(ask), |error| error.status != Some(403))
                 .is_ok_and(|default| default.is_none())
@@ -224,13 +209,13 @@ impl S3 {
         like: &Encryption,
         finish: fn(PutObjectFluentBuilder) -> PutObjectFluentBuilder,
     ) -> Result<()> {
-        let (send, mut like) =
-            (|like: &Encryption| self.send(what, finish(self.upload(key, bytes, like)?)), like.clone());
-        match send(&like) {
+        let put = |like: &Encryption| send(what, finish(self.upload(key, bytes, like)?).send()).map(drop);
+        let mut like = like.clone();
+        match put(&like) {
             Err(error)
                 if error.downcast_ref().is_some_and(|refusal| insist_on_algorithm(refusal, &mut like)) =>
             {
-                send(&like)
+                put(&like)
             }
             answer => answer,
         }
@@ -239,8 +224,7 @@ impl S3 {
     /// A PUT with a checksum, the ACL, and the key of `like` or else the encryption of the settings.
     fn upload(&self, key: &str, bytes: &[u8], like: &Encryption) -> Result<PutObjectFluentBuilder> {
         let request = self
-            .clients()?
-            .0
+            .client()?
             .put_object()
             .bucket(&self.bucket)
             .key(key)
@@ -269,210 +253,31 @@ impl S3 {
             .set_bucket_key_enabled(uses_bucket_key.filter(|_| key.is_some())))
     }
 
-    fn send(&self, what: &'static str, request: PutObjectFluentBuilder) -> Result<()> {
-        block_on(request.send()).map(drop).map_err(|error| describe(what, error))
-    }
-
     fn delete_once(&self, key: &str) -> Result<()> {
-        let request = self.clients()?.0.delete_object().bucket(&self.bucket).key(key);
-        block_on(request.send()).map(drop).map_err(|error| describe("deleting from S3", error))
-    }
-
-    fn lock_file(&self, key: &str, claim: &Claim, seen: &Seen) -> Result<Attempt<()>> {
-        let (file, text) = (format!("{key}.tflock"), claim.info.to_json());
-        let encryption = seen.encryption.inherited(&self.settings);
-        let created = claim.request(self.net, || {
-            self.put_like("locking", (&file, &text), &encryption, |put| put.if_none_match("*"))
-        });
-        if unless(created, RequestError::is_conflict)?.is_some() {
-            return Ok(Attempt::Taken(()));
-        }
-        let held = claim.unless_shown(self.get(&file, None))?;
-        Ok(claim.against(LockInfo::parse(&held.unwrap_or_default().bytes)))
-    }
-
-    /// Looks before each try: after a lost answer, the file may be someone else's already.
-    fn unlock_file(&self, key: &str, info: &LockInfo) -> Result<()> {
-        let file = format!("{key}.tflock");
-        self.net.retry(|| match self.get_once(&file, None, None)? {
-            Some(lock) if info.is_in(&lock.bytes) => self.delete_once(&file),
-            _ => Ok(()),
-        })
-    }
-}
-
-impl Service for S3 {
-    fn get(&self, key: &str, limit: Option<u64>) -> Result<Option<Stored>> {
-        self.net.retry(|| self.get_once(key, None, limit))
-    }
-
-    fn check_lock_settings(&self) -> Result<()> {
-        self.check_table_is_stated()
-    }
-
-    fn check_lock_is_own(&self, key: &str) -> Result<()> {
-        self.check_lock_evidence(key)
-    }
-
-    fn lock_mode(&self) -> LockMode {
-        match (self.uses_lock_file, &self.table) {
-            (true, None) => LockMode::Known("S3 lock file".into()),
-            (true, Some(table)) => LockMode::Known(format!("S3 lock file and DynamoDB table {table}")),
-            (false, Some(table)) => LockMode::Known(format!("DynamoDB table {table}")),
-            (false, None) if self.settings.is_initialized => LockMode::Absent,
-            (false, None) => LockMode::Unstated(FLAGS),
-        }
-    }
-
-    fn unlocked_risk(&self) -> &'static str {
-        let risk = ". If this state uses DynamoDB, give dynamodb_table too, or Terraform will find a wrong \
-                    digest and refuse it";
-        if self.table.is_none() && !self.uses_lock_file && !self.settings.is_initialized { risk } else { "" }
-    }
-
-    /// The file comes first, as in Terraform.
-    fn lock(&self, key: &str, claim: &Claim, seen: &Seen) -> Result<Attempt<()>> {
-        if self.uses_lock_file
-            && let held @ Attempt::HeldBy(_) = self.lock_file(key, claim, seen)?
-        {
-            return Ok(held);
-        }
-        let attempt = self.table(key)?.map_or(Ok(Attempt::Taken(())), |table| table.lock(claim))?;
-        if self.uses_lock_file && matches!(attempt, Attempt::HeldBy(_)) {
-            claim.unless_shown(self.unlock_file(key, &claim.info))?;
-        }
-        Ok(attempt)
-    }
-
-    fn unlock(&self, key: &str, info: &LockInfo) -> Result<()> {
-        let row = self.table(key)?.map_or(Ok(()), |table| table.unlock(info));
-        if self.uses_lock_file { self.unlock_file(key, info).and(row) } else { row }
-    }
-
-    fn holder(&self, key: &str, search: LockSearch) -> Result<Option<LockInfo>> {
-        let mut stored =
-            self.table(key)?.map(|table| table.lock_text()).transpose()?.flatten().map(String::into_bytes);
-        if stored.is_none() && self.uses_lock_file && (self.table.is_none() || search == LockSearch::Thorough)
-        {
-            stored = self.get(&format!("{key}.tflock"), None)?.map(|file| file.bytes);
-        }
-        Ok(stored.map(|bytes| LockInfo::parse(&bytes).unwrap_or_default()))
-    }
-
-    fn break_lock(&self, key: &str, holder: &LockInfo) -> Result<()> {
-        self.table(key)?.map_or(Ok(()), |table| table.break_lock(holder))?;
-        if self.uses_lock_file { self.unlock_file(key, holder) } else { Ok(()) }
-    }
-
-    fn versions(&self, key: &str, _: Option<u64>) -> Result<Vec<Version>> {
-        self.list_versions(key)
-    }
-
-    fn read_version(&self, key: &str, id: &str) -> Result<Option<Vec<u8>>> {
-        let Some(id) = id.strip_prefix("version:").filter(|id| !id.is_empty()) else { return Ok(None) };
-        Ok(self.net.retry(|| self.get_once(key, Some(id), None))?.map(|object| object.bytes))
-    }
-
-    fn digest(&self, key: &str) -> Result<Option<Digest>> {
-        self.table(key)?.map_or(Ok(None), |table| table.digest())
-    }
-
-    fn prepare(
-        &self,
-        key: &str,
-        content: &[u8],
-        current: &mut Stored,
-        _: Option<&LockInfo>,
-        warnings: &mut Vec<String>,
-    ) -> Result<()> {
-        if current.version.is_some() {
-            current.kept.extend(self.grants_to_keep(key)?);
-            let request = self.clients()?.0.get_object_tagging().bucket(&self.bucket).key(key);
-            let answer = self.net.retry(|| {
-                block_on(request.clone().send()).map_err(|error| describe("reading the state's tags", error))
-            });
-            match unless(answer, |error| matches!(error.status, Some(403 | 405 | 501)))? {
-                Some(tags) if tags.tag_set.is_empty() => {}
-                Some(tags) => {
-                    let pairs: Vec<_> = tags
-                        .tag_set
-                        .iter()
-                        .map(|tag| format!("{}={}", escape(&tag.key), escape(&tag.value)))
-                        .collect();
-                    current.kept.insert("tagging".into(), pairs.join("&"));
-                }
-                None => warnings.push(
-                    "the state's tags cannot be read (s3:GetObjectTagging), so any that it has are lost, as \
-                     in Terraform's own writes"
-                        .into(),
-                ),
-            }
-        }
-        let Some(table) = self.table(key)? else { return Ok(()) };
-        let had_digest = table.withdraw_digest(content, current.may_have_wrong_digest)?;
-        // A team that has only the lock file would not keep a new digest up to date.
-        current.gets_digest = had_digest || self.settings.is_initialized || !self.uses_lock_file;
-        Ok(())
-    }
-
-    fn write(&self, key: &str, current: &Stored, bytes: &[u8], _: Option<&LockInfo>) -> Result<()> {
-        let kept = |name: &str| current.kept.get(name).cloned();
-        let metadata = current
-            .kept
-            .iter()
-            .filter_map(|(name, value)| Some((name.strip_prefix(METADATA)?.to_owned(), value.clone())));
-        let request = self
-            .upload(key, bytes, &current.encryption.inherited(&self.settings))?
-            .content_type(kept("content-type").unwrap_or(JSON.into()))
-            .set_cache_control(kept("cache-control"))
-            .set_content_disposition(kept("content-disposition"))
-            .set_content_language(kept("content-language"))
-            .set_storage_class(kept("storage-class").map(|class| class.as_str().into()))
-            .set_tagging(kept("tagging"))
-            .set_metadata(Some(metadata.collect()));
-        let request = acl::with_grants(request, &current.kept);
-        let request = match &current.version {
-            _ if current.is_unconditional => request,
-            Some(tag) => request.if_match(tag),
-            None => request.if_none_match("*"),
-        };
-        self.send("writing the state", request)
-    }
-
-    /// Ceph takes an ETag only without its quotes, and some servers take no condition at all.
-    fn adapt(&self, refusal: &RequestError, current: &mut Stored) -> bool {
-        if !refusal.is_about_condition() {
-            return !self.settings.is_initialized && insist_on_algorithm(refusal, &mut current.encryption);
-        }
-        match &mut current.version {
-            Some(tag) if tag.contains('"') => tag.retain(|c| c != '"'),
-            _ => return !std::mem::replace(&mut current.is_unconditional, true),
-        }
-        true
-    }
-
-    fn settle(&self, key: &str, current: &Stored, content: &[u8]) -> Result<()> {
-        match self.table(key)? {
-            Some(table) if current.gets_digest => table.record_digest(content),
-            _ => Ok(()),
-        }
+        let request = self.client()?.delete_object().bucket(&self.bucket).key(key);
+        send("deleting from S3", request.send()).map(drop)
     }
 }
 
 impl Bucket for S3 {
+    fn object(self: Arc<Self>, key: &str) -> Box<dyn Service> {
+        Box::new(S3Object { s3: self, key: key.into(), accepts_wrong_digest: false.into() })
+    }
+
+    fn get(&self, key: &str, limit: Option<u64>) -> Result<Option<Stored>> {
+        self.net.retry(|| self.get_once(key, None, limit))
+    }
+
     fn list(&self, prefix: &str) -> Result<Vec<(String, u64)>> {
         let (mut keys, mut token) = (Vec::new(), None);
         loop {
             let request = self
-                .clients()?
-                .0
+                .client()?
                 .list_objects_v2()
                 .bucket(&self.bucket)
                 .prefix(prefix)
                 .set_continuation_token(token.clone());
-            let page = self.net.retry(|| {
-                block_on(request.clone().send()).map_err(|error| describe("listing the bucket", error))
-            })?;
+            let page = self.net.retry(|| send("listing the bucket", request.clone().send()))?;
             let objects = page.contents.into_iter().flatten();
             keys.extend(objects.filter_map(|object| Some((object.key?, object.size?.try_into().ok()?))));
             let Some(next) = page.next_continuation_token.filter(|next| !next.is_empty()) else {

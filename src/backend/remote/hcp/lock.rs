@@ -14,6 +14,7 @@ use super::workspace::Workspace;
 use crate::backend::lock::Attempt;
 use crate::backend::remote::claim::Claim;
 use crate::backend::remote::net::{RequestError, unless};
+use crate::backend::{LockSearch, Locks};
 use crate::sys::interrupt;
 use crate::terraform::LockInfo;
 
@@ -84,9 +85,19 @@ impl Workspace {
         }
         Ok(())
     }
+}
+
+impl Locks for Workspace {
+    fn holder(&self, search: LockSearch) -> Result<Option<LockInfo>> {
+        if search == LockSearch::Quick && self.described()?.lock.is_none() {
+            return Ok(None);
+        }
+        let now = self.describe()?;
+        Ok(now.lock.map(|lock| lock.info(&now.id)))
+    }
 
     /// A lock of our own user needs no special right. Any other needs that of an administrator.
-    pub fn force_unlock(&self, holder: &LockInfo) -> Result<()> {
+    fn break_lock(&self, holder: &LockInfo) -> Result<()> {
         // OTF refuses with 500.
         let is_refused = |error: &RequestError| error.is_refusal() || error.status == Some(500);
         if unless(self.act("unlocking", "unlock", &json!({})), is_refused)?.is_some() {

@@ -133,7 +133,7 @@ impl HcpDriver {
         let workspace = Workspace::new(organization.clone(), name, description.cloned());
         let url = workspace.url();
         // The server ignores the case of names.
-        RemoteState::handle(Arc::new(workspace), "", url.clone(), url.to_lowercase(), arg)
+        RemoteState::handle(Box::new(workspace), url.clone(), url.to_lowercase(), arg)
     }
 }
 

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use serde_json::{Map, Value, json};
 
-use crate::backend::remote::Digest;
+use crate::backend::Digest;
 use crate::backend::remote::encoding::base64;
 use crate::state::State;
 

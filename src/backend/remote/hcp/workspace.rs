@@ -16,7 +16,7 @@ use crate::backend::remote::claim::Claim;
 use crate::backend::remote::encoding::base64;
 use crate::backend::remote::net::{RequestError, unless};
 use crate::backend::remote::{LockMode, Seen, Service, Stored};
-use crate::backend::{LockSearch, RemoteVariables, Version};
+use crate::backend::{Abilities, RemoteRuns, RemoteVariables, Version, Versioning};
 use crate::state::Remains;
 use crate::terraform::LockInfo;
 
@@ -155,7 +155,7 @@ impl Workspace {
 }
 
 impl Service for Workspace {
-    fn get(&self, _: &str, _: Option<u64>) -> Result<Option<Stored>> {
+    fn get(&self, _: Option<u64>) -> Result<Option<Stored>> {
         let sent = self.progress().sent.take();
         let version = sent.map_or_else(|| self.current_version(), |sent| self.sent_version(sent))?;
         let stored = |version: Value| {
@@ -177,6 +177,10 @@ impl Service for Workspace {
         Ok(())
     }
 
+    fn abilities(&self) -> Abilities<'_> {
+        Abilities { locks: Some(self), versions: Some(self), remote_runs: Some(self), ..Abilities::default() }
+    }
+
     fn lock_mode(&self) -> LockMode {
         LockMode::Known(format!("the workspace's own, at {}", self.organization.api.host))
     }
@@ -185,85 +189,21 @@ impl Service for Workspace {
         ". HCP Terraform takes the write only if you have locked the workspace yourself"
     }
 
-    fn lock(&self, _: &str, claim: &Claim, _: &Seen) -> Result<Attempt<()>> {
+    fn lock(&self, claim: &Claim, _: &Seen) -> Result<Attempt<()>> {
         self.take_lock(claim)
     }
 
-    fn unlock(&self, _: &str, info: &LockInfo) -> Result<()> {
+    fn unlock(&self, info: &LockInfo) -> Result<()> {
         self.release_lock(info)
     }
 
-    fn holder(&self, _: &str, search: LockSearch) -> Result<Option<LockInfo>> {
-        if search == LockSearch::Quick && self.described()?.lock.is_none() {
-            return Ok(None);
-        }
-        let now = self.describe()?;
-        Ok(now.lock.map(|lock| lock.info(&now.id)))
-    }
-
-    fn break_lock(&self, _: &str, holder: &LockInfo) -> Result<()> {
-        self.force_unlock(holder)
-    }
-
-    fn versions(&self, _: &str, serial: Option<u64>) -> Result<Vec<Version>> {
-        let mut all = self
-            .newest_versions(MOST_VERSIONS)?
-            .context("the server does not list state versions, or the token may not read them")?;
-        if serial.is_some()
-            && all.first().is_some_and(|newest| newest["attributes"]["serial"].as_u64() == serial)
-        {
-            all.remove(0);
-        }
-        let version = |each: &Value| {
-            let time = each["attributes"]["created-at"].as_str().and_then(|time| time.parse().ok());
-            Some(Version { id: format!("version:{}", each["id"].as_str()?), time })
-        };
-        Ok(all.iter().filter_map(version).collect())
-    }
-
-    fn read_version(&self, _: &str, id: &str) -> Result<Option<Vec<u8>>> {
-        let Some(id) = id.strip_prefix("version:").filter(|id| super::is_name(id)) else { return Ok(None) };
-        let own = self.described()?.id;
-        // The ids of all workspaces have one address.
-        let is_own = |version: &Value| {
-            version["relationships"]["workspace"]["data"]["id"].as_str().is_none_or(|id| id == own)
-        };
-        self.version_at(&["state-versions", id])?
-            .filter(is_own)
-            .map(|version| self.download(&version))
-            .transpose()
-    }
-
-    fn remote_variables(&self) -> Option<RemoteVariables> {
-        let id = self.described().ok().filter(|own| own.runs_remotely)?.id;
-        let list = |name| {
-            self.organization.api.list("listing the variables", &["workspaces", &id, name], &[], usize::MAX)
-        };
-        // Older servers list only those of the workspace itself, without the variable sets.
-        let Ok(all) = list("all-vars").or_else(|_| list("vars")) else {
-            return Some(RemoteVariables::Unknown);
-        };
-        let names = |category: &str| {
-            let own = all.iter().map(|each| &each["attributes"]).filter(|each| each["category"] == category);
-            own.filter_map(|each| each["key"].as_str().map(Into::into)).collect()
-        };
-        Some(RemoteVariables::Known { inputs: names("terraform"), environment: names("env") })
-    }
-
-    fn prepare(
-        &self,
-        _: &str,
-        old: &[u8],
-        _: &mut Stored,
-        _: Option<&LockInfo>,
-        _: &mut Vec<String>,
-    ) -> Result<()> {
+    fn prepare(&self, old: &[u8], _: &mut Stored, _: Option<&LockInfo>) -> Result<()> {
         self.progress().lineage = Remains::of(&old[..old.len().min(4096)]).lineage;
         Ok(())
     }
 
     /// The state goes within the request, so that the version is whole at once or not there at all.
-    fn write(&self, _: &str, _: &Stored, bytes: &[u8], _: Option<&LockInfo>) -> Result<()> {
+    fn write(&self, _: &Stored, bytes: &[u8], _: Option<&LockInfo>) -> Result<()> {
         let (api, id, mut attributes) =
             (&self.organization.api, self.described()?.id, state_version::attributes(bytes)?);
         let (serial, needs_upload) = (attributes["serial"].clone(), self.progress().needs_upload);
@@ -292,6 +232,55 @@ impl Service for Workspace {
         progress.refusals_as_too_many += u32::from(refusal.is_too_many());
         (refusal.is_too_many() && progress.refusals_as_too_many < MOST_TRIES)
             || (refusal.status == Some(413) && !std::mem::replace(&mut progress.needs_upload, true))
+    }
+}
+
+impl Versioning for Workspace {
+    fn versions(&self, serial: Option<u64>) -> Result<Vec<Version>> {
+        let mut all = self
+            .newest_versions(MOST_VERSIONS)?
+            .context("the server does not list state versions, or the token may not read them")?;
+        if serial.is_some()
+            && all.first().is_some_and(|newest| newest["attributes"]["serial"].as_u64() == serial)
+        {
+            all.remove(0);
+        }
+        let version = |each: &Value| {
+            let time = each["attributes"]["created-at"].as_str().and_then(|time| time.parse().ok());
+            Some(Version { id: format!("version:{}", each["id"].as_str()?), time })
+        };
+        Ok(all.iter().filter_map(version).collect())
+    }
+
+    fn read_version(&self, id: &str) -> Result<Option<Vec<u8>>> {
+        let Some(id) = id.strip_prefix("version:").filter(|id| super::is_name(id)) else { return Ok(None) };
+        let own = self.described()?.id;
+        // The ids of all workspaces have one address.
+        let is_own = |version: &Value| {
+            version["relationships"]["workspace"]["data"]["id"].as_str().is_none_or(|id| id == own)
+        };
+        self.version_at(&["state-versions", id])?
+            .filter(is_own)
+            .map(|version| self.download(&version))
+            .transpose()
+    }
+}
+
+impl RemoteRuns for Workspace {
+    fn remote_variables(&self) -> Option<RemoteVariables> {
+        let id = self.described().ok().filter(|own| own.runs_remotely)?.id;
+        let list = |name| {
+            self.organization.api.list("listing the variables", &["workspaces", &id, name], &[], usize::MAX)
+        };
+        // Older servers list only those of the workspace itself, without the variable sets.
+        let Ok(all) = list("all-vars").or_else(|_| list("vars")) else {
+            return Some(RemoteVariables::Unknown);
+        };
+        let names = |category: &str| {
+            let own = all.iter().map(|each| &each["attributes"]).filter(|each| each["category"] == category);
+            own.filter_map(|each| each["key"].as_str().map(Into::into)).collect()
+        };
+        Some(RemoteVariables::Known { inputs: names("terraform"), environment: names("env") })
     }
 }
 

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail};
 use aws_sdk_s3::operation::put_object::builders::PutObjectFluentBuilder;
 use aws_sdk_s3::types::{Grant, Grantee, ObjectOwnership, Permission};
 
-use super::{RequestError, S3, block_on, describe};
+use super::{RequestError, S3, send};
 
 /// The name under which the grantees of a permission are kept with an object.
 fn name_for(permission: &Permission) -> String {
@@ -35,10 +35,8 @@ impl S3 {
         if self.settings.is_initialized || self.settings.raw("acl").is_some() {
             return Ok(kept);
         }
-        let request = self.clients()?.0.get_object_acl().bucket(&self.bucket).key(key);
-        let answer = self.net.retry(|| {
-            block_on(request.clone().send()).map_err(|error| describe("reading the state's ACL", error))
-        });
+        let request = self.client()?.get_object_acl().bucket(&self.bucket).key(key);
+        let answer = self.net.retry(|| send("reading the state's ACL", request.clone().send()));
         let acl = match answer {
             Ok(acl) => acl,
             Err(error) => match error.downcast_ref().and_then(|error: &RequestError| error.status) {
@@ -77,11 +75,8 @@ impl S3 {
 
     /// Whether the bucket is known to ignore ACLs.
     fn has_acls_turned_off(&self) -> Result<bool> {
-        let request = self.clients()?.0.get_bucket_ownership_controls().bucket(&self.bucket);
-        let answer = self.net.retry(|| {
-            block_on(request.clone().send())
-                .map_err(|error| describe("reading the bucket's ownership", error))
-        });
+        let request = self.client()?.get_bucket_ownership_controls().bucket(&self.bucket);
+        let answer = self.net.retry(|| send("reading the bucket's ownership", request.clone().send()));
         let controls = answer.ok().and_then(|answer| answer.ownership_controls);
         let mut rules = controls.iter().flat_map(|controls| controls.rules());
         Ok(rules.any(|rule| *rule.object_ownership() == ObjectOwnership::BucketOwnerEnforced))

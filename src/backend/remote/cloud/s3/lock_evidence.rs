@@ -6,7 +6,8 @@
 use anyhow::{Result, bail, ensure};
 use aws_sdk_s3::primitives::DateTime;
 
-use super::{FOUND_BY_PREFIX, RequestError, S3, Service, block_on, describe, unless};
+use super::{Bucket, FOUND_BY_PREFIX, RequestError, S3Object, send, unless};
+use crate::backend::Digests;
 
 const OWN_LINE: &str = "give the state its own settings, on a line of --states-from";
 
@@ -20,20 +21,15 @@ enum LockFile {
     Unknown,
 }
 
-/// Whether the user or the server lacks what a request takes.
-fn is_unavailable(error: &RequestError) -> bool {
-    matches!(error.status, Some(403 | 405 | 501))
-}
-
-impl S3 {
+impl S3Object {
     fn is_found_by_prefix(&self) -> Result<bool> {
-        self.settings.is_on(FOUND_BY_PREFIX, &[])
+        self.s3.settings.is_on(FOUND_BY_PREFIX, &[])
     }
 
     /// Fails for a prefix with only a lock file. Even a team that takes that lock may also have a digest to keep.
     pub(super) fn check_table_is_stated(&self) -> Result<()> {
         ensure!(
-            !self.is_found_by_prefix()? || self.settings.raw("dynamodb_table").is_some(),
+            !self.is_found_by_prefix()? || self.s3.settings.raw("dynamodb_table").is_some(),
             "a team below this prefix may lock with DynamoDB, which the bucket does not show. A lock file alone would \
              not keep that team out, and would leave its digest wrong. Also give --backend-config dynamodb_table=TABLE, \
              or --backend-config dynamodb_table= if no team has a table. If there are several tables, give each state \
@@ -42,17 +38,17 @@ impl S3 {
         Ok(())
     }
 
-    pub(super) fn check_lock_evidence(&self, key: &str) -> Result<()> {
+    pub(super) fn check_lock_evidence(&self) -> Result<()> {
         let (is_found, is_named_by_url) =
-            (self.is_found_by_prefix()?, self.settings.folder.as_os_str().is_empty());
-        if !is_found && (self.uses_lock_file || !is_named_by_url) {
+            (self.is_found_by_prefix()?, self.s3.settings.folder.as_os_str().is_empty());
+        if !is_found && (self.s3.uses_lock_file || !is_named_by_url) {
             return Ok(());
         }
-        let is_in_table = self.digest(key)?.is_some();
-        if is_in_table && self.uses_lock_file {
+        let is_in_table = self.digest()?.is_some();
+        if is_in_table && self.s3.uses_lock_file {
             return Ok(());
         }
-        match (self.uses_lock_file, self.lock_file_use(key)?) {
+        match (self.s3.uses_lock_file, self.lock_file_use()?) {
             (true, LockFile::Unused) => bail!(
                 "the bucket's versions show that this state was last written without a lock file, and no table that \
                  you named has its digest. Its team may lock in another way, so nothing was written. To write it, \
@@ -70,12 +66,12 @@ impl S3 {
         }
     }
 
-    fn lock_file_use(&self, key: &str) -> Result<LockFile> {
-        let file = format!("{key}.tflock");
-        if unless(self.get(&file, None), is_unavailable)?.flatten().is_some() {
+    fn lock_file_use(&self) -> Result<LockFile> {
+        let file = self.lock_key();
+        if unless(self.s3.get(&file, None), RequestError::is_unavailable)?.flatten().is_some() {
             return Ok(LockFile::InUse);
         }
-        let (writes, locks) = (self.latest_changes(key)?, self.latest_changes(&file)?);
+        let (writes, locks) = (self.latest_changes(&self.key)?, self.latest_changes(&file)?);
         Ok(if !locks.is_empty() && locks.last() >= writes.last() {
             LockFile::InUse
         } else if writes.len() > 1 || !locks.is_empty() {
@@ -88,11 +84,10 @@ impl S3 {
 
     /// The times of an object's last few writes and deletions, oldest first. There are none if they cannot be listed.
     fn latest_changes(&self, key: &str) -> Result<Vec<DateTime>> {
-        let request = self.clients()?.0.list_object_versions().bucket(&self.bucket).prefix(key).max_keys(10);
-        let page = self.net.retry(|| {
-            block_on(request.clone().send()).map_err(|error| describe("listing the state's versions", error))
-        });
-        let Some(page) = unless(page, is_unavailable)? else { return Ok(Vec::new()) };
+        let request =
+            self.s3.client()?.list_object_versions().bucket(&self.s3.bucket).prefix(key).max_keys(10);
+        let page = self.s3.net.retry(|| send("listing the state's versions", request.clone().send()));
+        let Some(page) = unless(page, RequestError::is_unavailable)? else { return Ok(Vec::new()) };
         let writes = page.versions().iter().map(|object| (object.key(), object.last_modified));
         let deletions = page.delete_markers().iter().map(|marker| (marker.key(), marker.last_modified));
         let own = writes.chain(deletions).filter(|(name, _)| *name == Some(key));

@@ -3,20 +3,17 @@
 use anyhow::{Result, ensure};
 use jiff::Timestamp;
 
-use super::{S3, block_on, describe};
-use crate::backend::Version;
+use super::{S3Object, send};
+use crate::backend::{Version, Versioning};
 
-impl S3 {
-    /// Newest first, as S3 lists them.
-    pub(super) fn list_versions(&self, key: &str) -> Result<Vec<Version>> {
+impl Versioning for S3Object {
+    fn versions(&self, _: Option<u64>) -> Result<Vec<Version>> {
+        let (s3, key) = (&self.s3, self.key.as_str());
         let (mut versions, mut markers) = (Vec::new(), (None, None));
         loop {
-            let request = self.clients()?.0.list_object_versions().bucket(&self.bucket).prefix(key);
+            let request = s3.client()?.list_object_versions().bucket(&s3.bucket).prefix(key);
             let request = request.set_key_marker(markers.0.clone()).set_version_id_marker(markers.1.clone());
-            let page = self.net.retry(|| {
-                block_on(request.clone().send())
-                    .map_err(|error| describe("listing the state's versions", error))
-            })?;
+            let page = s3.net.retry(|| send("listing the state's versions", request.clone().send()))?;
             // The prefix also matches the lock file, which comes after the state.
             let is_past = page.versions().iter().any(|object| object.key() != Some(key));
             let older = page
@@ -36,5 +33,10 @@ impl S3 {
                 "the listing of versions does not advance"
             );
         }
+    }
+
+    fn read_version(&self, id: &str) -> Result<Option<Vec<u8>>> {
+        let Some(id) = id.strip_prefix("version:").filter(|id| !id.is_empty()) else { return Ok(None) };
+        Ok(self.s3.net.retry(|| self.s3.get_once(&self.key, Some(id), None))?.map(|object| object.bytes))
     }
 }
