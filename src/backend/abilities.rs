@@ -124,12 +124,18 @@ impl Version {
 }
 
 /// The MD5 of a state, in hexadecimal, as the s3 backend keeps it in DynamoDB.
-#[derive(PartialEq)]
+#[derive(Clone, PartialEq)]
 pub struct Digest(pub(super) String);
 
 impl Digest {
     pub fn of(content: &[u8]) -> Self {
         Digest(base16ct::lower::encode_string(&Md5::digest(content)))
+    }
+
+    /// Whether `content` is a whole state that does not match this digest. A torn state may always be replaced.
+    #[cfg(any(feature = "cloud", test))]
+    pub(super) fn forbids_replacing(&self, content: &[u8]) -> bool {
+        *self != Digest::of(content) && serde_json::from_slice::<serde::de::IgnoredAny>(content).is_ok()
     }
 }
 

@@ -9,6 +9,8 @@ mod encrypted;
 mod handle;
 mod local;
 mod lock;
+#[cfg(test)]
+mod memory;
 mod output;
 mod read_only;
 mod remote;
@@ -27,6 +29,8 @@ pub use content::{Content, Snapshot};
 pub use declared::{backend_of, is_hosted, recorded};
 pub use handle::{Identity, StateHandle};
 pub use lock::{BackupReceipt, LockError, LockGuard, Released, Restamped, StuckLock, Wait, WriteError};
+#[cfg(test)]
+pub use memory::MemoryBackend;
 pub use output::write_output;
 pub use remote::{BackupBucket, Bucket, Encryption, SharedObject, narrow_organization};
 pub use resolver::{Access, StateResolver, Workspaces};

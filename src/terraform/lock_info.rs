@@ -10,7 +10,7 @@ use crate::sys;
 
 /// The holder of a lock, as Terraform stores it. Terraform shows a lock, and waits for it, only if all fields are well
 /// formed.
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(rename_all = "PascalCase", default)]
 pub struct LockInfo {
     #[serde(rename = "ID")]

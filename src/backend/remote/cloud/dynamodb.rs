@@ -94,9 +94,8 @@ impl Table<'_> {
     /// the write and comes back after it, and a crash in between leaves the state readable. False if there was none.
     pub fn withdraw_digest(&self, content: &[u8], may_be_wrong: bool) -> Result<bool> {
         let Some(recorded) = self.digest()? else { return Ok(false) };
-        let is_torn = || serde_json::from_slice::<serde::de::IgnoredAny>(content).is_err();
         ensure!(
-            may_be_wrong || recorded == Digest::of(content) || is_torn(),
+            may_be_wrong || !recorded.forbids_replacing(content),
             "the state does not match its digest in DynamoDB table {}, so Terraform refuses it too. \
              `tfstate-fix doctor` shows which version matches, and repairs it",
             self.name
