@@ -8,7 +8,7 @@ use anyhow::{Result, bail};
 
 use super::declared::backend_of;
 use super::location_of;
-use super::working_directory::workspace_file;
+use super::workspaces::workspace_file;
 use crate::base::{Limit, folder_of, name_of, shell_word};
 use crate::state::State;
 use crate::sys::{from_here, real_path};

@@ -1,6 +1,7 @@
 //! Where states are kept, and how each place is locked and written.
 
 mod abilities;
+mod access;
 mod cli;
 mod config;
 mod content;
@@ -15,14 +16,17 @@ mod output;
 mod read_only;
 mod remote;
 mod resolver;
+mod server_encryption;
 mod settings;
 mod state_arg;
 mod stream;
 mod walk;
 mod working_directory;
+mod workspaces;
 
 use abilities::{Abilities, Digests, Encrypts, Locks, Peek, RemoteRuns, Versioning};
 pub use abilities::{Digest, LockSearch, RemoteVariables, Version};
+pub use access::Access;
 use anyhow::{Result, bail};
 pub use config::Config;
 pub use content::{Content, Snapshot};
@@ -32,10 +36,12 @@ pub use lock::{BackupReceipt, LockError, LockGuard, Released, Restamped, StuckLo
 #[cfg(test)]
 pub use memory::MemoryBackend;
 pub use output::write_output;
-pub use remote::{BackupBucket, Bucket, Encryption, SharedObject, narrow_organization};
-pub use resolver::{Access, StateResolver, Workspaces};
+pub use remote::{BackupBucket, Bucket, SharedObject, narrow_organization};
+pub use resolver::StateResolver;
+pub use server_encryption::Encryption;
 pub use state_arg::{Place, StateArg, location_of, read_list, without_credentials};
 pub use walk::{folder_beyond, states_below};
+pub use workspaces::Workspaces;
 
 /// The storage of one state. What only some backends can do is in [`Abilities`].
 pub trait Backend: Send + Sync {

@@ -1,57 +1,45 @@
 //! From a STATE argument to the states that it names.
 
-use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
-use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
 
 use super::declared::backend_of;
-use super::local::LocalFile;
-use super::remote::{Bucket, HcpClients};
+use super::remote::Drivers;
 use super::stream::Stream;
 use super::working_directory::WorkingDirectory;
-use super::{Config, Identity, Place, StateArg, StateHandle, location_of, remote};
-use crate::base::{LOCK_FILE, STATE_FILE, WORKSPACE_FOLDER, folder_of, name_of, quoted};
-use crate::terraform::{PlanArguments, mask_by_cached_schemas};
-
-/// What the flags say about reaching any state.
-pub struct Access {
-    pub config: Config,
-    pub without_lock: bool,
-    pub via_cli: bool,
-    pub cli: Option<PathBuf>,
-    pub timeout: Duration,
-    /// What is given for plans. The CLI may need its variables to reach a state.
-    pub plan_arguments: Arc<PlanArguments>,
-}
-
-/// Which workspaces of an argument a run takes.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Workspaces {
-    /// The one that the argument names, or else the current one.
-    One,
-    All,
-}
+use super::workspaces::check_workspace_name;
+use super::{
+    Access, BackupBucket, Config, Identity, Place, SharedObject, StateArg, StateHandle, Workspaces, local,
+};
+use crate::base::{STATE_FILE, folder_of, quoted};
+use crate::terraform::mask_by_cached_schemas;
 
 /// What turns STATE arguments into handles.
 pub struct StateResolver {
     pub access: Access,
-    /// By their settings, so that many states in one bucket sign in once.
-    pub(super) buckets: Mutex<HashMap<String, Arc<dyn Bucket>>>,
-    pub(super) hcp_clients: Mutex<HcpClients>,
+    drivers: Drivers,
 }
 
 impl StateResolver {
     pub fn new(access: Access) -> Self {
-        StateResolver { access, buckets: Mutex::default(), hcp_clients: Mutex::default() }
+        StateResolver { access, drivers: Drivers::default() }
     }
 
     pub fn resolve(&self, arg: &StateArg, workspaces: Workspaces) -> Result<Vec<StateHandle>> {
         let handles = self.open(arg, workspaces)?;
         handles.iter().filter_map(|handle| handle.lock_file.clone()).for_each(mask_by_cached_schemas);
         Ok(handles.into_iter().map(|handle| StateHandle { may_be_new: arg.may_be_new, ..handle }).collect())
+    }
+
+    /// The bucket of a `--backup-dir` URL. It signs in as `state` does, if both are in one account.
+    pub fn backup_bucket(
+        &self,
+        url: &str,
+        state: Option<&StateHandle>,
+        overrides: &Config,
+    ) -> Result<BackupBucket> {
+        self.drivers.for_backups(&self.access, url)?.backup_bucket(url, state, overrides)
     }
 
     fn open(&self, arg: &StateArg, workspaces: Workspaces) -> Result<Vec<StateHandle>> {
@@ -65,7 +53,7 @@ impl StateResolver {
         };
         arg.workspace.as_deref().map(check_workspace_name).transpose()?;
         if let Some(folder) = arg.place.folder() {
-            return WorkingDirectory::read(self, folder, &arg)?.states(workspaces);
+            return WorkingDirectory::read(&self.access, &self.drivers, folder, &arg)?.states(workspaces);
         }
         ensure!(!arg.via_cli, "--via-cli needs a working directory");
         let stream = |pipe: Option<&PathBuf>| {
@@ -73,7 +61,9 @@ impl StateResolver {
             StateHandle::new(arg.place.location(), arg.clone(), identity, Box::new(Stream(pipe.cloned())))
         };
         let handle = match &arg.place {
-            Place::Url(url) => return remote::driver_for_url(url)?.open_url(self, url, &arg, workspaces),
+            Place::Url(url) => {
+                return self.drivers.for_url(&self.access, url)?.open_url(url, &arg, workspaces);
+            }
             _ if arg.workspace.is_some() => {
                 bail!("--workspace needs a working directory or a URL, not a file")
             }
@@ -89,17 +79,22 @@ impl StateResolver {
                 };
                 let remote = backend_of_sibling(file);
                 let unused_file = remote.as_ref().map(|_| file.clone());
-                StateHandle { warnings: Vec::from_iter(remote.map(stale)), unused_file, ..local(file)? }
+                StateHandle {
+                    warnings: Vec::from_iter(remote.map(stale)),
+                    unused_file,
+                    ..local::handle(file)?
+                }
             }
         };
         Ok(vec![handle])
     }
 }
 
-/// A name becomes part of a path or a key, and may come from the environment.
-pub(super) fn check_workspace_name(name: &str) -> Result<()> {
-    ensure!(name_of(Path::new(name)) == name && !name.is_empty(), "{} is not a workspace name", quoted(name));
-    Ok(())
+impl SharedObject {
+    /// Opens the object at `key`. `config` has the settings of a backend of this kind.
+    pub fn open(resolver: &StateResolver, kind: &str, config: Config, key: &str) -> Result<Self> {
+        SharedObject::connect(kind, config, key, resolver.access.timeout)
+    }
 }
 
 /// The remote backend of the directory in which this is the default state file.
@@ -109,19 +104,4 @@ fn backend_of_sibling(file: &Path) -> Option<String> {
         .flatten()
         .map(|settings| settings.kind)
         .filter(|kind| kind != "local")
-}
-
-pub(super) fn local(path: &Path) -> Result<StateHandle> {
-    let backend = LocalFile::new(path)?;
-    let real = backend.real.clone();
-    let above_workspaces = folder_of(&real).parent().filter(|folder| folder.ends_with(WORKSPACE_FOLDER));
-    let folders = [Some(folder_of(path)), Some(folder_of(&real)), above_workspaces.and_then(Path::parent)];
-    let lock_file =
-        folders.into_iter().flatten().map(|folder| folder.join(LOCK_FILE)).find(|file| file.exists());
-    Ok(StateHandle {
-        lock_file,
-        home: folder_of(&real).to_owned(),
-        size: real.metadata().ok().map(|metadata| metadata.len()),
-        ..StateHandle::new(location_of(path), StateArg::to(path), Identity::File(real), Box::new(backend))
-    })
 }

@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 
 use super::Config;
-use super::remote::driver_for_url;
 use crate::base::{pattern, portable_text};
 use crate::sys;
 
@@ -47,11 +46,6 @@ impl Place {
              before it"
         );
         Ok(Place::Path(sys::with_home(&path)?))
-    }
-
-    /// Whether it is the URL of a key in a bucket, beside which other workspaces may lie.
-    pub fn is_in_bucket(&self) -> bool {
-        matches!(self, Place::Url(url) if driver_for_url(url).is_ok_and(|driver| driver.as_bucket().is_some()))
     }
 
     pub fn is_url(&self) -> bool {

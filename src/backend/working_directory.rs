@@ -1,6 +1,6 @@
 //! The states of a working directory, each through a native backend or through the CLI.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Result, bail, ensure};
@@ -8,47 +8,47 @@ use anyhow::{Result, bail, ensure};
 use super::cli::CliRoute;
 use super::declared::backend_of;
 use super::encrypted::is_encrypted_file;
-use super::remote::Driver;
-use super::resolver::{check_workspace_name, local};
+use super::remote::{Driver, Drivers, configured_encryption};
 use super::settings::BackendSettings;
-use super::{Identity, StateArg, StateHandle, StateResolver, Workspaces, location_of, remote};
-use crate::base::{BACKUP_FOLDER, ERRORED_FILE, LOCK_FILE, STATE_FILE, WORKSPACE_FOLDER, folder_of, name_of};
+use super::workspaces::{check_workspace_name, local_workspaces, workspace_file};
+use super::{Access, Identity, StateArg, StateHandle, Workspaces, local, location_of};
+use crate::base::{BACKUP_FOLDER, ERRORED_FILE, LOCK_FILE, STATE_FILE, folder_of, name_of};
 use crate::sys::{real_path, visible_entries};
 use crate::terraform::{Workdir, asks_for_encryption, current_workspace};
 
 /// How the states of a working directory are reached.
-enum Route {
+enum Route<'a> {
     Local,
-    Native(&'static dyn Driver),
+    Native(Box<dyn Driver + 'a>),
     /// With the reason for which a native driver was passed over, if there is one.
     Cli(Option<String>),
 }
 
 /// A working directory whose backend is known.
 pub struct WorkingDirectory<'a> {
-    resolver: &'a StateResolver,
+    access: &'a Access,
     folder: &'a Path,
     arg: StateArg,
     settings: BackendSettings,
-    route: Route,
+    route: Route<'a>,
 }
 
 impl<'a> WorkingDirectory<'a> {
-    pub fn read(resolver: &'a StateResolver, folder: &'a Path, arg: &StateArg) -> Result<Self> {
+    pub fn read(access: &'a Access, drivers: &'a Drivers, folder: &'a Path, arg: &StateArg) -> Result<Self> {
         let mut settings = backend_of(folder)?;
         let is_local = settings.kind == "local" && settings.computed.is_none();
         // In a mixed run, the rest of the settings are meant for the remote states.
         let config = if is_local { arg.config.only(&["path", "workspace_dir"]) } else { arg.config.clone() };
         settings.config.extend(&config);
-        let route = match remote::driver_of(&settings.kind) {
+        let route = match drivers.of_kind(access, &settings.kind) {
             _ if is_local => Route::Local,
             // Through the CLI, such a state has the same name and the same backups.
             Some(driver) if arg.via_cli && driver.is_named_by_directory() => Route::Cli(None),
-            Some(driver) => reason_for_cli(driver, &settings)?
+            Some(driver) => reason_for_cli(&*driver, &settings)?
                 .map_or(Route::Native(driver), |reason| Route::Cli(Some(reason))),
             None => Route::Cli(None),
         };
-        Ok(WorkingDirectory { resolver, folder, arg: StateArg { config, ..arg.clone() }, settings, route })
+        Ok(WorkingDirectory { access, folder, arg: StateArg { config, ..arg.clone() }, settings, route })
     }
 
     pub fn states(&self, workspaces: Workspaces) -> Result<Vec<StateHandle>> {
@@ -56,9 +56,7 @@ impl<'a> WorkingDirectory<'a> {
             (Some(name), ..) => (vec![name.clone()], None),
             (None, Workspaces::One, _) => (Vec::new(), None),
             (None, Workspaces::All, Route::Local) => (local_workspaces(self.folder, &self.settings)?, None),
-            (None, Workspaces::All, Route::Native(driver)) => {
-                driver.workspaces(self.resolver, &self.settings)?
-            }
+            (None, Workspaces::All, Route::Native(driver)) => driver.workspaces(&self.settings)?,
             (None, Workspaces::All, Route::Cli(_)) => {
                 (self.cli_route("default").open().workspaces_with_state()?, None)
             }
@@ -77,7 +75,7 @@ impl<'a> WorkingDirectory<'a> {
 
     fn current_workspace(&self) -> Result<String> {
         let current = current_workspace(self.folder)?;
-        Ok(match self.route {
+        Ok(match &self.route {
             Route::Native(driver) if current == "default" => {
                 driver.default_workspace(&self.settings).unwrap_or(current)
             }
@@ -92,15 +90,15 @@ impl<'a> WorkingDirectory<'a> {
     }
 
     fn cli_route(&self, workspace: &str) -> CliRoute {
-        let access = &self.resolver.access;
         CliRoute {
-            chosen: access.cli.clone(),
-            variables: access.plan_arguments.clone(),
+            chosen: self.access.cli.clone(),
+            variables: self.access.plan_arguments.clone(),
             workdir: Workdir { folder: self.folder.into(), workspace: workspace.into() },
             settings: self.settings.clone(),
+            encryption: configured_encryption(&self.settings),
             without_lock: self.arg.without_lock,
             has_overrides: !self.arg.config.is_empty(),
-            timeout: access.timeout.saturating_mul(10),
+            timeout: self.access.timeout.saturating_mul(10),
         }
     }
 
@@ -115,13 +113,13 @@ impl<'a> WorkingDirectory<'a> {
                     folder_of(&file).is_dir(),
                     "there is no workspace {name}; create it with `terraform workspace new`"
                 );
-                local(&file)?
+                local::handle(&file)?
             }
             Route::Local => local_workspace(folder, settings, name, is_implied)?,
-            Route::Native(driver) => driver.open_workspace(self.resolver, settings, name, arg.clone())?,
+            Route::Native(driver) => driver.open_workspace(settings, name, arg.clone())?,
             Route::Cli(reason) => self.through_cli(name, arg.clone(), reason.as_deref())?,
         };
-        if matches!(self.route, Route::Native(driver) if driver.is_named_by_directory()) {
+        if matches!(&self.route, Route::Native(driver) if driver.is_named_by_directory()) {
             let (location, identity) = self.names_of(name)?;
             (handle.location, handle.directory_identity) = (location, Some(identity));
         }
@@ -168,27 +166,6 @@ fn reason_for_cli(driver: &dyn Driver, settings: &BackendSettings) -> Result<Opt
     })
 }
 
-fn workspace_folder(folder: &Path, settings: &BackendSettings) -> PathBuf {
-    folder.join(settings.text("workspace_dir").unwrap_or(WORKSPACE_FOLDER.into()))
-}
-
-pub(super) fn workspace_file(folder: &Path, settings: &BackendSettings, name: &str) -> PathBuf {
-    match name {
-        "default" => folder.join(settings.text("path").unwrap_or(STATE_FILE.into())),
-        _ => workspace_folder(folder, settings).join(name).join(STATE_FILE),
-    }
-}
-
-/// Those that have a state.
-fn local_workspaces(folder: &Path, settings: &BackendSettings) -> Result<Vec<String>> {
-    let (mut names, others) = (vec!["default".to_owned()], workspace_folder(folder, settings));
-    if others.is_dir() {
-        names.extend(visible_entries(&others)?.iter().map(|path| name_of(path)));
-    }
-    names.retain(|name| workspace_file(folder, settings, name).is_file());
-    Ok(names)
-}
-
 fn local_workspace(
     folder: &Path,
     settings: &BackendSettings,
@@ -197,7 +174,7 @@ fn local_workspace(
 ) -> Result<StateHandle> {
     let file = workspace_file(folder, settings, name);
     if file.exists() && !is_implied {
-        return local(&file);
+        return local::handle(&file);
     }
     let mut others = local_workspaces(folder, settings)?;
     others.retain(|other| other != name);
@@ -219,7 +196,7 @@ fn local_workspace(
             name_of(&file)
         );
     }
-    let mut handle = local(&file)?;
+    let mut handle = local::handle(&file)?;
     if is_implied && !others.is_empty() {
         handle
             .warnings

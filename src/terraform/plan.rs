@@ -35,7 +35,7 @@ pub enum PlanOutput {
 impl PlanRunner<'_> {
     /// The state after importing an object into `state` in the copy, or why that failed.
     pub fn import(&self, state: &str, address: &str, id: &str) -> Result<Result<String, Vec<PlanError>>> {
-        let (copy, mut import) = (self.copy()?, self.command(Place::Copy, "import")?);
+        let (copy, mut import) = (self.copy()?, self.copy_command("import")?);
         // Any other flag of the user's could lead it to another state.
         let own = self.invocation.variable("TF_CLI_ARGS_import").and_then(|words| shlex::split(&words));
         pass_in_environment(
@@ -100,7 +100,7 @@ impl PlanRunner<'_> {
     fn command_in(&self, copy: Option<&DirectoryCopy>, verb: &str) -> Result<Command> {
         match copy {
             Some(copy) => Ok(self.private_command(&copy.folder()?, verb)),
-            None => self.command(Place::Real, verb),
+            None => self.real_command(verb),
         }
     }
 

@@ -15,7 +15,7 @@ use super::copy::DirectoryCopy;
 use super::scratch_dir::ScratchDir;
 use super::storage::encryption_for_other_states;
 use super::terragrunt::Invocation;
-use super::{FailedPlan, Place, PlanArguments, PlanError, Program, Release, Workdir, secrets_in_environment};
+use super::{FailedPlan, PlanArguments, PlanError, Program, Release, Workdir, secrets_in_environment};
 use crate::base::{LOCK_FILE, name_of, tidy};
 use crate::evidence::{Configuration, RootModule};
 use crate::hcl::{Source, assignments};
@@ -62,7 +62,7 @@ impl<'a> PlanRunner<'a> {
             is_copy_initialised: Cell::new(false),
             version: String::new(),
         };
-        let version = runner.run(runner.command(Place::Real, "version")?)?.stdout;
+        let version = runner.run(runner.real_command("version")?)?.stdout;
         runner.version = String::from_utf8_lossy(&version).lines().next().unwrap_or_default().into();
         Ok(runner)
     }
@@ -126,7 +126,7 @@ impl<'a> PlanRunner<'a> {
     /// Runs `init` in the copy, for the configuration alone, and gives its errors. That works also where the state stops
     /// the real one.
     pub fn initialise_copy(&self) -> Result<Vec<PlanError>> {
-        let mut init = self.command(Place::Copy, "init")?;
+        let mut init = self.copy_command("init")?;
         self.scratch_dir.clear_data()?;
         self.is_copy_initialised.set(true);
         self.pass_variables(init.args(["-backend=false", "-input=false", "-no-color"]), &["init"])?;
@@ -212,11 +212,13 @@ impl<'a> PlanRunner<'a> {
         command
     }
 
-    /// A command that runs as the user's own would, or else in the copy.
-    pub(super) fn command(&self, place: Place, verb: &str) -> Result<Command> {
-        if place != Place::Real {
-            return Ok(self.private_command(&self.copy()?.folder()?, verb));
-        }
+    /// A command that runs in the private copy.
+    pub(super) fn copy_command(&self, verb: &str) -> Result<Command> {
+        Ok(self.private_command(&self.copy()?.folder()?, verb))
+    }
+
+    /// A command that runs as the user's own would.
+    pub(super) fn real_command(&self, verb: &str) -> Result<Command> {
         let mut command = self.bare_command(self.root_module(), verb);
         // `path.cwd` keeps the links by which a shell got here. Terraform disregards a value that leads elsewhere.
         if let Some(here) = sys::variable("PWD")

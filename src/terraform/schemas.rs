@@ -14,7 +14,7 @@ use log::debug;
 use semver::Version;
 use serde_json::{Map, Value, json};
 
-use super::{FailedPlan, Place, PlanRunner, cli_config};
+use super::{FailedPlan, PlanRunner, cli_config};
 use crate::base::{LOCK_FILE, Limit, folder_of, sha256};
 use crate::evidence::Schemas;
 use crate::hcl::{Fields, Source};
@@ -102,7 +102,7 @@ impl PlanRunner<'_> {
             self.is_at_least(Version::new(0, 14, 0)) == Some(false) || has_development_overrides();
         if lock_file.is_none() && has_unlocked {
             announce(&format!("{} providers schema", self.name()));
-            let mut command = self.command(Place::Copy, "providers")?;
+            let mut command = self.copy_command("providers")?;
             self.pass_variables(&mut command, &["providers", "schema"])?;
             return Schemas::parse(&self.print_schemas(command)?);
         }

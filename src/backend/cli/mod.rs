@@ -19,7 +19,7 @@ use super::encrypted::looks_encrypted;
 use super::settings::BackendSettings;
 use super::{
     Abilities, Backend, BackendError, BackendFacts, Encryption, Encrypts, LockError, LockGuard, LockSearch,
-    Locks, Provenance, RemoteRuns, RemoteVariables, Snapshot, Wait, or_empty, remote,
+    Locks, Provenance, RemoteRuns, RemoteVariables, Snapshot, Wait, or_empty,
 };
 use crate::base::quoted;
 use crate::sys;
@@ -36,6 +36,8 @@ pub struct CliRoute {
     pub variables: Arc<PlanArguments>,
     pub workdir: Workdir,
     pub settings: BackendSettings,
+    /// How the state's bucket encrypts it, which a pull does not show.
+    pub encryption: Encryption,
     pub without_lock: bool,
     /// Whether `--backend-config` changes a setting.
     pub has_overrides: bool,
@@ -47,7 +49,6 @@ pub struct CliRoute {
 pub struct CliState {
     route: CliRoute,
     program: Program,
-    encryption: Encryption,
     /// The native backend of the same state, which can show what is stored.
     native: Option<Arc<dyn Backend>>,
     stored: OnceLock<Stored>,
@@ -72,21 +73,19 @@ impl Stored {
 
 impl CliRoute {
     pub fn open(self) -> CliState {
-        let encryption = remote::configured_encryption(&self.settings);
-        self.open_with(encryption, false)
+        self.open_with(false)
     }
 
     /// Opens a state that needs OpenTofu. `encryption` is what its bucket adds, and `stored` is what that holds.
     pub fn open_encrypted(self, encryption: Encryption, stored: &[u8]) -> CliState {
-        CliState { stored: Stored::of(stored).into(), ..self.open_with(encryption, true) }
+        CliState { stored: Stored::of(stored).into(), ..CliRoute { encryption, ..self }.open_with(true) }
     }
 
-    fn open_with(self, encryption: Encryption, needs_opentofu: bool) -> CliState {
+    fn open_with(self, needs_opentofu: bool) -> CliState {
         CliState {
             program: Program::for_directory(&self.workdir.folder, self.chosen.as_deref(), needs_opentofu)
                 .with_variables(self.variables.clone()),
             route: self,
-            encryption,
             native: None,
             stored: OnceLock::new(),
             traits: Mutex::default(),
@@ -256,7 +255,11 @@ impl Backend for CliState {
             lacks_lock: !holds_lock,
             lock_problem: None,
             write_warning: self.write_warning(),
-            provenance: Provenance { is_pulled: true, encryption: self.encryption.clone(), serial: None },
+            provenance: Provenance {
+                is_pulled: true,
+                encryption: self.route.encryption.clone(),
+                serial: None,
+            },
             // The versions and the digest of a native backend are of stored bytes, which a pull does not give.
             abilities: Abilities {
                 locks: Some(self),

@@ -16,9 +16,10 @@ use held::Held;
 use super::encrypted::check_plain_is_allowed;
 use super::lock::Attempt;
 use super::{
-    Abilities, Backend, BackendError, BackendFacts, LockError, LockGuard, LockSearch, Locks, Snapshot, Wait,
+    Abilities, Backend, BackendError, BackendFacts, Identity, LockError, LockGuard, LockSearch, Locks,
+    Snapshot, StateArg, StateHandle, Wait, location_of,
 };
-use crate::base::{Limit, decode, folder_of, name_of};
+use crate::base::{LOCK_FILE, Limit, WORKSPACE_FOLDER, decode, folder_of, name_of};
 use crate::sys;
 use crate::sys::{FileId, file_lock};
 use crate::terraform::LockInfo;
@@ -33,11 +34,27 @@ const MOST_READS: usize = 20;
 pub struct LocalFile {
     /// As it was named, which is where Terraform looks for the lock's holder.
     named: PathBuf,
-    pub real: PathBuf,
+    real: PathBuf,
+}
+
+/// The handle of the state in a file, which need not exist.
+pub fn handle(path: &Path) -> Result<StateHandle> {
+    let backend = LocalFile::new(path)?;
+    let real = backend.real.clone();
+    let above_workspaces = folder_of(&real).parent().filter(|folder| folder.ends_with(WORKSPACE_FOLDER));
+    let folders = [Some(folder_of(path)), Some(folder_of(&real)), above_workspaces.and_then(Path::parent)];
+    let lock_file =
+        folders.into_iter().flatten().map(|folder| folder.join(LOCK_FILE)).find(|file| file.exists());
+    Ok(StateHandle {
+        lock_file,
+        home: folder_of(&real).to_owned(),
+        size: real.metadata().ok().map(|metadata| metadata.len()),
+        ..StateHandle::new(location_of(path), StateArg::to(path), Identity::File(real), Box::new(backend))
+    })
 }
 
 impl LocalFile {
-    pub fn new(named: &Path) -> Result<Self> {
+    fn new(named: &Path) -> Result<Self> {
         ensure!(
             !cfg!(windows) || !named.to_string_lossy().contains('*'),
             "a shell on Windows does not expand *. Name each state, or search a directory with --recursive"

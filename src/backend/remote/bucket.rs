@@ -1,21 +1,23 @@
 //! What the backends that keep states under keys have in common: their URLs, their workspaces and their listings.
 
-use std::sync::{Arc, PoisonError};
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 
 use super::net::unless;
 use super::state::RemoteState;
-use super::{Bucket, Driver, Encryption, driver_for_url};
+use super::{Bucket, Driver, Encryption};
 use crate::backend::settings::BackendSettings;
-use crate::backend::{Config, Place, StateArg, StateHandle, StateResolver, Workspaces};
+use crate::backend::{Config, Place, StateArg, StateHandle, Workspaces};
 use crate::base::{BACKUP_FOLDER, PATCH_ENDING, RUN_ENDING, journal_entry_at};
 
-/// A [`Driver`] for a bucket, given by the few things in which such drivers differ.
-pub struct BucketDriver {
-    pub kind: &'static str,
-    pub schemes: &'static [&'static str; 1],
+/// One kind of bucket, given by the few things in which the kinds differ.
+pub struct BucketKind {
+    /// The name in a `backend` block.
+    pub name: &'static str,
+    pub scheme: &'static str,
     pub settings: &'static str,
     /// The settings that name the bucket, in the order of a URL. All but the last name its account.
     pub bucket_settings: &'static [&'static str],
@@ -36,19 +38,19 @@ pub struct BucketDriver {
     pub connect: fn(&BackendSettings, Duration) -> Result<Arc<dyn Bucket>>,
 }
 
-impl BucketDriver {
+impl BucketKind {
     /// A key may hold a question mark, which in a URL would begin the part that is never shown.
     fn url_of(&self, settings: &BackendSettings, key: &str) -> Result<String> {
         let bucket: Vec<_> =
             self.bucket_settings.iter().map(|name| settings.required(name)).collect::<Result<_>>()?;
         let key = key.replace("%25", "%2525").replace("%3F", "%253F").replace('?', "%3F");
-        Ok(format!("{}://{}/{key}", self.schemes[0], bucket.join("/")))
+        Ok(format!("{}://{}/{key}", self.scheme, bucket.join("/")))
     }
 
     /// A URL's settings, on top of `config`, and its key or prefix.
     fn parse_url(&self, url: &str, config: &Config) -> Result<(BackendSettings, String)> {
         let (scheme, rest) = url.split_once("://").context("it is not a URL")?;
-        let mut settings = BackendSettings::new(self.kind, config.clone());
+        let mut settings = BackendSettings::new(self.name, config.clone());
         let (path, query) = rest.split_once('?').map_or((rest, None), |(path, query)| (path, Some(query)));
         if let Some(query) = query {
             let name = self
@@ -67,64 +69,83 @@ impl BucketDriver {
         }
         Ok((settings, parts.next().unwrap_or_default().replace("%3F", "?").replace("%25", "%")))
     }
+}
 
-    /// Many states in one bucket share a client, and so sign in once.
-    fn bucket(&self, resolver: &StateResolver, settings: &BackendSettings) -> Result<Arc<dyn Bucket>> {
+/// The clients of a run by their settings, so that many states in one bucket sign in once.
+pub type BucketClients = Mutex<HashMap<String, Arc<dyn Bucket>>>;
+
+/// The [`Driver`] for any kind of bucket.
+pub struct BucketDriver<'a> {
+    pub kind: &'static BucketKind,
+    pub timeout: Duration,
+    pub clients: &'a BucketClients,
+}
+
+impl BucketDriver<'_> {
+    fn bucket(&self, settings: &BackendSettings) -> Result<Arc<dyn Bucket>> {
         let mut shared = settings.clone();
-        shared.config.take((self.setting_for_key)("").0);
-        let mut buckets = resolver.buckets.lock().unwrap_or_else(PoisonError::into_inner);
+        shared.config.take((self.kind.setting_for_key)("").0);
+        let mut buckets = self.clients.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(bucket) = buckets.get(&shared.fingerprint()) {
             return Ok(bucket.clone());
         }
-        let bucket = (self.connect)(&shared, resolver.access.timeout)?;
+        let bucket = (self.kind.connect)(&shared, self.timeout)?;
         buckets.insert(shared.fingerprint(), bucket.clone());
         Ok(bucket)
     }
 
-    fn open_key(
-        &self,
-        resolver: &StateResolver,
-        settings: &BackendSettings,
-        key: &str,
-        arg: StateArg,
-    ) -> Result<StateHandle> {
-        let url = self.url_of(settings, key)?;
+    fn open_key(&self, settings: &BackendSettings, key: &str, arg: StateArg) -> Result<StateHandle> {
+        let url = self.kind.url_of(settings, key)?;
         // Two servers may each have a bucket of this name.
-        let server = (self.endpoint)(settings);
+        let server = (self.kind.endpoint)(settings);
         let identity = server.map_or(url.clone(), |server| format!("{url} {}", server.trim_end_matches('/')));
-        let handle = RemoteState::handle(self.bucket(resolver, settings)?.object(key), url, identity, arg);
+        let handle = RemoteState::handle(self.bucket(settings)?.object(key), url, identity, arg);
         Ok(StateHandle { settings: Some(settings.clone()), ..handle })
+    }
+
+    /// The bucket of a `--backup-dir` URL, with the settings of `state` if both are in one account.
+    pub fn backup_bucket(
+        &self,
+        url: &str,
+        state: Option<&StateHandle>,
+        overrides: &Config,
+    ) -> Result<BackupBucket> {
+        let (mut settings, prefix) = self.kind.parse_url(url, overrides)?;
+        let account = &self.kind.bucket_settings[..self.kind.bucket_settings.len() - 1];
+        let is_alike = |other: &&BackendSettings| {
+            other.kind == self.kind.name && account.iter().all(|name| other.text(name) == settings.text(name))
+        };
+        let mut inherited = Config::default();
+        if let Some(mut theirs) = state.and_then(|state| state.settings.as_ref()).filter(is_alike).cloned() {
+            inherited = theirs.config.clone();
+            inherited.0.retain(|name, _| {
+                !settings.config.0.contains_key(name) && !["key", "prefix"].contains(&name.as_str())
+            });
+            theirs.config.extend(&settings.config);
+            settings = theirs;
+        }
+        self.check_supported(&settings)?;
+        let prefix = if prefix.is_empty() || prefix.ends_with('/') { prefix } else { prefix + "/" };
+        Ok(BackupBucket { bucket: self.bucket(&settings)?, kind: self.kind.name, prefix, inherited })
     }
 }
 
-impl Driver for BucketDriver {
-    fn kind(&self) -> &'static str {
-        self.kind
-    }
-
-    fn schemes(&self) -> &'static [&'static str] {
-        self.schemes
-    }
-
+impl Driver for BucketDriver<'_> {
     fn settings(&self) -> &'static str {
-        self.settings
+        self.kind.settings
     }
 
     fn unsupported(&self, settings: &BackendSettings) -> Result<Option<String>> {
         settings
-            .unknown(self.settings)
-            .map_or_else(|| (self.unsupported_variable)(settings), |name| Ok(Some(name)))
+            .unknown(self.kind.settings)
+            .map_or_else(|| (self.kind.unsupported_variable)(settings), |name| Ok(Some(name)))
     }
 
-    fn workspaces(
-        &self,
-        resolver: &StateResolver,
-        settings: &BackendSettings,
-    ) -> Result<(Vec<String>, Option<String>)> {
-        let (pattern, bucket) = ((self.key_of)(settings, "\0")?, self.bucket(resolver, settings)?);
+    fn workspaces(&self, settings: &BackendSettings) -> Result<(Vec<String>, Option<String>)> {
+        let (pattern, bucket) = ((self.kind.key_of)(settings, "\0")?, self.bucket(settings)?);
         let (before, after) =
             pattern.split_once('\0').context("with `..` in its key, workspaces share one state")?;
-        let may_be_unlisted = (self.may_be_unlisted)(settings);
+        let may_be_unlisted = (self.kind.may_be_unlisted)(settings);
         let Some(keys) =
             unless(bucket.list(before), |error| may_be_unlisted && error.detail == "AccessDenied")?
         else {
@@ -135,7 +156,7 @@ impl Driver for BucketDriver {
         let names = names.filter(|name| !name.is_empty() && !name.contains('/') && *name != "default");
         let mut names = Vec::from_iter(names.map(str::to_owned));
         names.sort();
-        if bucket.get(&(self.key_of)(settings, "default")?, Some(1))?.is_some() {
+        if bucket.get(&(self.kind.key_of)(settings, "default")?, Some(1))?.is_some() {
             names.insert(0, "default".into());
         }
         Ok((names, None))
@@ -143,38 +164,31 @@ impl Driver for BucketDriver {
 
     fn open_workspace(
         &self,
-        resolver: &StateResolver,
         settings: &BackendSettings,
         workspace: &str,
         arg: StateArg,
     ) -> Result<StateHandle> {
-        self.open_key(resolver, settings, &(self.key_of)(settings, workspace)?, arg)
+        self.open_key(settings, &(self.kind.key_of)(settings, workspace)?, arg)
     }
 
-    fn open_url(
-        &self,
-        resolver: &StateResolver,
-        url: &str,
-        arg: &StateArg,
-        workspaces: Workspaces,
-    ) -> Result<Vec<StateHandle>> {
-        let (mut settings, key) = self.parse_url(url, &arg.config)?;
+    fn open_url(&self, url: &str, arg: &StateArg, workspaces: Workspaces) -> Result<Vec<StateHandle>> {
+        let (mut settings, key) = self.kind.parse_url(url, &arg.config)?;
         self.check_supported(&settings)?;
         let (is_prefix, mut arg) = (key.is_empty() || key.ends_with('/'), arg.clone());
-        if is_prefix && let Some(name) = self.prefix_setting {
+        if is_prefix && let Some(name) = self.kind.prefix_setting {
             settings.config.set(name, &true.into());
             arg.config.set(name, &true.into());
         }
         let open = |key: &str| {
-            let place = Place::Url(self.url_of(&settings, key)?);
-            self.open_key(resolver, &settings, key, StateArg { place, workspace: None, ..arg.clone() })
+            let place = Place::Url(self.kind.url_of(&settings, key)?);
+            self.open_key(&settings, key, StateArg { place, workspace: None, ..arg.clone() })
         };
         if is_prefix {
             ensure!(
                 arg.workspace.is_none(),
                 "a prefix covers every workspace below it, so it takes no --workspace"
             );
-            let mut listed = self.bucket(resolver, &settings)?.list(&key)?;
+            let mut listed = self.bucket(&settings)?.list(&key)?;
             listed.retain(|(key, _)| !is_bookkeeping(key));
             listed.sort();
             ensure!(!listed.is_empty(), "there is nothing below this prefix");
@@ -187,55 +201,19 @@ impl Driver for BucketDriver {
         if workspaces == Workspaces::One && arg.workspace.is_none() {
             return Ok(vec![open(&key)?]);
         }
-        let (name, value) = (self.setting_for_key)(&key);
+        let (name, value) = (self.kind.setting_for_key)(&key);
         settings.config.set(name, &value.into());
         let (names, warning) = match &arg.workspace {
             Some(name) => (vec![name.clone()], None),
-            None => self.workspaces(resolver, &settings)?,
+            None => self.workspaces(&settings)?,
         };
         ensure!(!names.is_empty(), "no workspace of this key has a state");
         let handle = |name: &String| {
             let arg = StateArg { workspace: Some(name.clone()), ..arg.clone() };
             let warnings = Vec::from_iter(warning.clone());
-            Ok(StateHandle { warnings, ..self.open_workspace(resolver, &settings, name, arg)? })
+            Ok(StateHandle { warnings, ..self.open_workspace(&settings, name, arg)? })
         };
         names.iter().map(handle).collect()
-    }
-
-    fn as_bucket(&self) -> Option<&BucketDriver> {
-        Some(self)
-    }
-}
-
-impl StateResolver {
-    /// The bucket, its kind and the prefix of a `--backup-dir` URL. It signs in as `state` does, if both are in one
-    /// account.
-    pub fn backup_bucket(
-        &self,
-        url: &str,
-        state: Option<&StateHandle>,
-        overrides: &Config,
-    ) -> Result<BackupBucket> {
-        let driver = driver_for_url(url)?
-            .as_bucket()
-            .context("backups go to a directory, or to an s3://, azurerm:// or gs:// URL")?;
-        let (mut settings, prefix) = driver.parse_url(url, overrides)?;
-        let account = &driver.bucket_settings[..driver.bucket_settings.len() - 1];
-        let is_alike = |other: &&BackendSettings| {
-            other.kind == driver.kind && account.iter().all(|name| other.text(name) == settings.text(name))
-        };
-        let mut inherited = Config::default();
-        if let Some(mut theirs) = state.and_then(|state| state.settings.as_ref()).filter(is_alike).cloned() {
-            inherited = theirs.config.clone();
-            inherited.0.retain(|name, _| {
-                !settings.config.0.contains_key(name) && !["key", "prefix"].contains(&name.as_str())
-            });
-            theirs.config.extend(&settings.config);
-            settings = theirs;
-        }
-        driver.check_supported(&settings)?;
-        let prefix = if prefix.is_empty() || prefix.ends_with('/') { prefix } else { prefix + "/" };
-        Ok(BackupBucket { bucket: driver.bucket(self, &settings)?, kind: driver.kind, prefix, inherited })
     }
 }
 

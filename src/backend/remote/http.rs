@@ -14,8 +14,8 @@ use crate::backend::lock::Attempt;
 use crate::backend::settings::BackendSettings;
 use crate::backend::state_arg::{WITHHELD_QUERY, is_ambiguous};
 use crate::backend::{
-    Abilities, Config, LockSearch, Locks, StateArg, StateHandle, StateResolver, Version, Versioning,
-    Workspaces, without_credentials,
+    Abilities, Config, LockSearch, Locks, StateArg, StateHandle, Version, Versioning, Workspaces,
+    without_credentials,
 };
 use crate::sys::{interrupt, variable};
 use crate::terraform::LockInfo;
@@ -67,34 +67,27 @@ fn settings_for(url: &str, config: &Config) -> Result<BackendSettings> {
 }
 
 /// The driver of the http backend.
-pub struct HttpDriver;
+pub struct HttpDriver {
+    pub timeout: Duration,
+}
 
 impl Driver for HttpDriver {
-    fn kind(&self) -> &'static str {
-        "http"
-    }
-
-    fn schemes(&self) -> &'static [&'static str] {
-        &["http", "https"]
-    }
-
     fn settings(&self) -> &'static str {
         SETTINGS
     }
 
-    fn workspaces(&self, _: &StateResolver, _: &BackendSettings) -> Result<(Vec<String>, Option<String>)> {
+    fn workspaces(&self, _: &BackendSettings) -> Result<(Vec<String>, Option<String>)> {
         Ok((vec!["default".into()], None))
     }
 
     fn open_workspace(
         &self,
-        resolver: &StateResolver,
         settings: &BackendSettings,
         workspace: &str,
         arg: StateArg,
     ) -> Result<StateHandle> {
         ensure!(workspace == "default", "the http backend has no workspaces");
-        let server = Http::new(settings, resolver.access.timeout)?;
+        let server = Http::new(settings, self.timeout)?;
         let lock_address = server.locking.as_ref().map(|[(_, url), _]| url.to_string());
         let mut address = server.address.clone();
         _ = (address.set_username(""), address.set_password(None));
@@ -103,17 +96,11 @@ impl Driver for HttpDriver {
         Ok(StateHandle { lock_address, ..handle })
     }
 
-    fn open_url(
-        &self,
-        resolver: &StateResolver,
-        url: &str,
-        arg: &StateArg,
-        _: Workspaces,
-    ) -> Result<Vec<StateHandle>> {
+    fn open_url(&self, url: &str, arg: &StateArg, _: Workspaces) -> Result<Vec<StateHandle>> {
         let settings = settings_for(url, &arg.config)?;
         self.check_supported(&settings)?;
         let workspace = arg.workspace.as_deref().unwrap_or("default");
-        Ok(vec![self.open_workspace(resolver, &settings, workspace, arg.clone())?])
+        Ok(vec![self.open_workspace(&settings, workspace, arg.clone())?])
     }
 }
 

@@ -10,8 +10,8 @@ mod claim;
 #[cfg(feature = "cloud")]
 mod cloud;
 mod driver;
+mod drivers;
 mod encoding;
-mod encryption;
 mod hcp;
 mod http;
 mod net;
@@ -26,14 +26,14 @@ use std::sync::Arc;
 use anyhow::Result;
 pub use bucket::BackupBucket;
 use claim::Claim;
-pub use driver::{Driver, configured_encryption, driver_for_url, driver_of};
-pub use encryption::Encryption;
-pub use hcp::{HcpClients, narrow_organization};
+pub use driver::Driver;
+pub use drivers::{Drivers, configured_encryption};
+pub use hcp::narrow_organization;
 use net::RequestError;
 pub use shared_object::SharedObject;
 
-use super::Abilities;
 use super::lock::Attempt;
+use super::{Abilities, Encryption};
 use crate::terraform::LockInfo;
 
 const JSON: &str = "application/json";

@@ -1,11 +1,14 @@
 //! An object in a bucket that is not a state, and that others write too, without a lock.
 
+use std::time::Duration;
+
 use anyhow::{Context, Result, bail, ensure};
 
+use super::drivers::bucket_kind;
 use super::net::RequestError;
-use super::{Service, Stored, driver_of};
+use super::{Service, Stored};
+use crate::backend::Config;
 use crate::backend::settings::BackendSettings;
-use crate::backend::{Config, StateResolver};
 
 const MOST_TRIES: usize = 10;
 
@@ -18,16 +21,20 @@ pub struct SharedObject {
 }
 
 impl SharedObject {
-    /// `config` has the settings of a backend of this kind.
-    pub fn open(resolver: &StateResolver, kind: &str, config: Config, key: &str) -> Result<Self> {
-        let driver = driver_of(kind).and_then(|driver| driver.as_bucket()).with_context(|| {
+    pub(in crate::backend) fn connect(
+        kind: &str,
+        config: Config,
+        key: &str,
+        timeout: Duration,
+    ) -> Result<Self> {
+        let bucket = bucket_kind(kind).with_context(|| {
             format!("this build has no {kind} driver, since it lacks the `cloud` feature")
         })?;
         let settings = BackendSettings::new(kind, config);
         Ok(SharedObject {
-            url: format!("{}://{}/{key}", driver.schemes[0], settings.required("bucket")?),
-            object: (driver.connect)(&settings, resolver.access.timeout)?.object(key),
-            has_customer_key: (driver.encryption)(&settings).is_customer_supplied,
+            url: format!("{}://{}/{key}", bucket.scheme, settings.required("bucket")?),
+            object: (bucket.connect)(&settings, timeout)?.object(key),
+            has_customer_key: (bucket.encryption)(&settings).is_customer_supplied,
         })
     }
 

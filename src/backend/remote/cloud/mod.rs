@@ -13,13 +13,13 @@ mod shared_key;
 use std::sync::Arc;
 
 use super::Encryption;
-use super::bucket::BucketDriver;
+use super::bucket::BucketKind;
 use crate::backend::settings::BackendSettings;
 use crate::sys::variable;
 
-pub static S3: BucketDriver = BucketDriver {
-    kind: "s3",
-    schemes: &["s3"],
+pub static S3: BucketKind = BucketKind {
+    name: "s3",
+    scheme: "s3",
     settings: s3::SETTINGS,
     bucket_settings: &["bucket"],
     query_setting: None,
@@ -37,9 +37,9 @@ pub static S3: BucketDriver = BucketDriver {
     connect: |settings, timeout| Ok(Arc::new(s3::S3::new(settings, timeout)?)),
 };
 
-pub static AZURERM: BucketDriver = BucketDriver {
-    kind: "azurerm",
-    schemes: &["azurerm"],
+pub static AZURERM: BucketKind = BucketKind {
+    name: "azurerm",
+    scheme: "azurerm",
     settings: azure::SETTINGS,
     bucket_settings: &["storage_account_name", "container_name"],
     query_setting: Some("sas_token"),
@@ -56,9 +56,9 @@ pub static AZURERM: BucketDriver = BucketDriver {
     connect: |settings, timeout| Ok(Arc::new(azure::Azure::new(settings, timeout)?)),
 };
 
-pub static GCS: BucketDriver = BucketDriver {
-    kind: "gcs",
-    schemes: &["gs"],
+pub static GCS: BucketKind = BucketKind {
+    name: "gcs",
+    scheme: "gs",
     settings: gcs::SETTINGS,
     bucket_settings: &["bucket"],
     query_setting: None,
@@ -99,7 +99,7 @@ fn joined(parts: &[&str]) -> String {
 mod tests {
     use serde_json::json;
 
-    use super::super::{Driver, driver_of};
+    use super::super::drivers::bucket_kind;
     use super::*;
     use crate::backend::Config;
 
@@ -114,7 +114,7 @@ mod tests {
             ("gcs", json!({"prefix": "../../a"}), "dev", "../../a/dev.tfstate"),
             ("azurerm", json!({"key": "a//b"}), "dev", "a//benv:dev"),
         ] {
-            let key_of = driver_of(kind).and_then(Driver::as_bucket).unwrap().key_of;
+            let key_of = bucket_kind(kind).unwrap().key_of;
             assert_eq!(key_of(&BackendSettings::new(kind, Config::of(&config)), workspace).unwrap(), key);
         }
     }

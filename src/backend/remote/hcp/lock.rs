@@ -3,13 +3,14 @@
 //! The lock belongs to the token's user, and any program with a token of that user can release it. So we make sure that
 //! a lock is ours before we use it or release it.
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use anyhow::{Context, Result, bail};
 use serde_json::{Value, json};
 
 use super::api::{HELD_BY_ANOTHER, STILL_PENDING};
 use super::description::{Description, Lock};
+use super::state_version::PENDING_PAUSE;
 use super::workspace::Workspace;
 use crate::backend::lock::Attempt;
 use crate::backend::remote::claim::Claim;
@@ -17,9 +18,6 @@ use crate::backend::remote::net::{RequestError, unless};
 use crate::backend::{LockSearch, Locks};
 use crate::sys::interrupt;
 use crate::terraform::LockInfo;
-
-/// The pause between two looks at a state version that is pending.
-pub const PENDING_PAUSE: Duration = Duration::from_millis(250);
 
 impl Workspace {
     fn act(&self, what: &'static str, action: &str, body: &Value) -> Result<Value> {

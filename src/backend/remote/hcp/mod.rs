@@ -10,7 +10,7 @@ mod state_version;
 mod workspace;
 
 use std::collections::HashMap;
-use std::sync::{Arc, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::{Context, Result, ensure};
 use api::Api;
@@ -24,16 +24,17 @@ use workspace::Workspace;
 use super::Driver;
 use super::state::RemoteState;
 use crate::backend::settings::BackendSettings;
-use crate::backend::{Place, StateArg, StateHandle, StateResolver, Workspaces};
+use crate::backend::{Access, Place, StateArg, StateHandle, Workspaces};
 use crate::base::{quoted, some_of};
 use crate::sys::variable;
 use crate::terraform::{has_host_block, normal_host, token_for, token_variable};
 
 /// The driver for one of the two ways in which a configuration names its workspaces.
-#[derive(PartialEq)]
-pub enum HcpDriver {
-    Cloud,
-    Remote,
+pub struct HcpDriver<'a> {
+    /// It is for the `cloud` block and for URLs, and not for the `remote` backend.
+    pub is_cloud: bool,
+    pub access: &'a Access,
+    pub clients: &'a Mutex<HcpClients>,
 }
 
 /// What the states of one run share.
@@ -45,10 +46,10 @@ pub struct HcpClients {
     organizations: HashMap<(String, String, String), Arc<Organization>>,
 }
 
-impl HcpDriver {
+impl HcpDriver<'_> {
     /// Only the `cloud` block takes settings from the environment.
     fn setting(&self, settings: &BackendSettings, name: &str, variable: &str) -> Option<String> {
-        if *self == HcpDriver::Cloud { settings.or_env(name, &[variable]) } else { settings.text(name) }
+        if self.is_cloud { settings.or_env(name, &[variable]) } else { settings.text(name) }
     }
 
     fn host(&self, settings: &BackendSettings) -> Result<String> {
@@ -65,18 +66,14 @@ impl HcpDriver {
         )
     }
 
-    fn organization(
-        &self,
-        resolver: &StateResolver,
-        settings: &BackendSettings,
-    ) -> Result<Arc<Organization>> {
+    fn organization(&self, settings: &BackendSettings) -> Result<Arc<Organization>> {
         let name = self
             .setting(settings, "organization", "TF_CLOUD_ORGANIZATION")
             .map_or_else(|| settings.required("organization"), Ok)?;
         ensure!(is_name(&name), "{} is not the name of an organisation", quoted(&name));
         // In an s3 backend, the same setting is a token for AWS.
         ensure!(
-            !resolver.access.config.0.contains_key("token"),
+            !self.access.config.0.contains_key("token"),
             "--backend-config would send this token to every backend of the run. Run `terraform login`, or set the host's variable, such as TF_TOKEN_app_terraform_io"
         );
         let (host, token) = (self.host(settings)?, self.token(settings)?);
@@ -87,11 +84,11 @@ impl HcpDriver {
             })?
             .trim()
             .to_owned();
-        let mut clients = resolver.hcp_clients.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut clients = self.clients.lock().unwrap_or_else(PoisonError::into_inner);
         let rate_limit = clients.rate_limits.entry(host.clone()).or_default().clone();
         let key = (host.clone(), name.clone(), token.clone());
         let connect =
-            || Arc::new(Organization::new(Api::new(host, token, rate_limit, resolver.access.timeout), name));
+            || Arc::new(Organization::new(Api::new(host, token, rate_limit, self.access.timeout), name));
         Ok(clients.organizations.entry(key).or_insert_with(connect).clone())
     }
 
@@ -106,15 +103,14 @@ impl HcpDriver {
 
     /// The remote name of a workspace of a directory that has just one.
     fn only_workspace(&self, settings: &BackendSettings, local: &str) -> Result<String> {
-        let name =
-            settings.text(NAME).or_else(|| variable("TF_WORKSPACE").filter(|_| *self == HcpDriver::Cloud));
+        let name = settings.text(NAME).or_else(|| variable("TF_WORKSPACE").filter(|_| self.is_cloud));
         let name = match name {
-            None if *self == HcpDriver::Cloud && local != "default" => return Ok(local.into()),
+            None if self.is_cloud && local != "default" => return Ok(local.into()),
             name => name.context(
                 "the configuration names no workspace. Run `terraform init`, or choose one with --workspace",
             )?,
         };
-        let own = if *self == HcpDriver::Cloud { &name } else { "default" };
+        let own = if self.is_cloud { &name } else { "default" };
         ensure!(
             local == own,
             "there is no workspace {}; this directory has only {}",
@@ -123,18 +119,18 @@ impl HcpDriver {
         );
         Ok(name)
     }
+}
 
-    fn handle(
-        organization: &Arc<Organization>,
-        name: &str,
-        description: Option<&Description>,
-        arg: StateArg,
-    ) -> StateHandle {
-        let workspace = Workspace::new(organization.clone(), name, description.cloned());
-        let url = workspace.url();
-        // The server ignores the case of names.
-        RemoteState::handle(Box::new(workspace), url.clone(), url.to_lowercase(), arg)
-    }
+fn handle(
+    organization: &Arc<Organization>,
+    name: &str,
+    description: Option<&Description>,
+    arg: StateArg,
+) -> StateHandle {
+    let workspace = Workspace::new(organization.clone(), name, description.cloned());
+    let url = workspace.url();
+    // The server ignores the case of names.
+    RemoteState::handle(Box::new(workspace), url.clone(), url.to_lowercase(), arg)
 }
 
 /// The workspaces that match the filter, without those that are known to have no state.
@@ -145,21 +141,12 @@ fn with_states(organization: &Arc<Organization>, filter: &Filter) -> Result<Vec<
     Ok(organization.workspaces(filter)?.values().filter(|each| !is_empty(each)).cloned().collect())
 }
 
-impl Driver for HcpDriver {
-    fn kind(&self) -> &'static str {
-        if *self == HcpDriver::Cloud { "cloud" } else { "remote" }
-    }
-
-    fn schemes(&self) -> &'static [&'static str] {
-        if *self == HcpDriver::Cloud { &["hcp"] } else { &[] }
-    }
-
+impl Driver for HcpDriver<'_> {
     fn settings(&self) -> &'static str {
-        match self {
-            HcpDriver::Cloud => {
-                "hostname organization token workspaces.name workspaces.tags workspaces.project"
-            }
-            HcpDriver::Remote => "hostname organization token workspaces.name workspaces.prefix",
+        if self.is_cloud {
+            "hostname organization token workspaces.name workspaces.tags workspaces.project"
+        } else {
+            "hostname organization token workspaces.name workspaces.prefix"
         }
     }
 
@@ -188,16 +175,12 @@ impl Driver for HcpDriver {
     }
 
     fn default_workspace(&self, settings: &BackendSettings) -> Option<String> {
-        settings.text(NAME).filter(|_| *self == HcpDriver::Cloud)
+        settings.text(NAME).filter(|_| self.is_cloud)
     }
 
-    fn workspaces(
-        &self,
-        resolver: &StateResolver,
-        settings: &BackendSettings,
-    ) -> Result<(Vec<String>, Option<String>)> {
+    fn workspaces(&self, settings: &BackendSettings) -> Result<(Vec<String>, Option<String>)> {
         let Some(filter) = self.filter(settings)? else { return Ok((Vec::new(), None)) };
-        let all = with_states(&self.organization(resolver, settings)?, &filter)?;
+        let all = with_states(&self.organization(settings)?, &filter)?;
         let names = Vec::from_iter(all.iter().map(|each| filter.local_name(&each.name).to_owned()));
         ensure!(!names.is_empty(), "no workspace of this directory has a state, or the token may not see it");
         Ok((names, None))
@@ -205,19 +188,13 @@ impl Driver for HcpDriver {
 
     fn open_workspace(
         &self,
-        resolver: &StateResolver,
         settings: &BackendSettings,
         workspace: &str,
         arg: StateArg,
     ) -> Result<StateHandle> {
-        let organization = self.organization(resolver, settings)?;
+        let organization = self.organization(settings)?;
         let Some(filter) = self.filter(settings)? else {
-            return Ok(HcpDriver::handle(
-                &organization,
-                &self.only_workspace(settings, workspace)?,
-                None,
-                arg,
-            ));
+            return Ok(handle(&organization, &self.only_workspace(settings, workspace)?, None, arg));
         };
         let name =
             format!("{}{}", filter.prefix, workspace.strip_prefix(&filter.prefix).unwrap_or(workspace));
@@ -235,18 +212,12 @@ impl Driver for HcpDriver {
                 _ => format!("there is no workspace {}; {all}", quoted(workspace)),
             }
         })?;
-        Ok(HcpDriver::handle(&organization, &name, Some(description), arg))
+        Ok(handle(&organization, &name, Some(description), arg))
     }
 
-    fn open_url(
-        &self,
-        resolver: &StateResolver,
-        url: &str,
-        arg: &StateArg,
-        _: Workspaces,
-    ) -> Result<Vec<StateHandle>> {
+    fn open_url(&self, url: &str, arg: &StateArg, _: Workspaces) -> Result<Vec<StateHandle>> {
         let (host, name, workspace) = parse_url(url)?;
-        let mut settings = BackendSettings::new(self.kind(), arg.config.clone());
+        let mut settings = BackendSettings::new("cloud", arg.config.clone());
         settings.config.set("hostname", &host.into());
         settings.config.set("organization", &name.into());
         self.check_supported(&settings)?;
@@ -254,10 +225,10 @@ impl Driver for HcpDriver {
             arg.workspace.is_none() && settings.text(NAME).is_none(),
             "an hcp:// URL takes no --workspace; the workspace is its last part"
         );
-        let organization = self.organization(resolver, &settings)?;
+        let organization = self.organization(&settings)?;
         let open = |workspace: &str, description| {
             let place = Place::Url(format!("hcp://{}/{name}/{workspace}", organization.api.host));
-            HcpDriver::handle(
+            handle(
                 &organization,
                 workspace,
                 description,

@@ -1,4 +1,6 @@
-//! The request that creates a state version.
+//! Creating a state version.
+
+use std::time::Duration;
 
 use anyhow::Result;
 use serde_json::{Map, Value, json};
@@ -6,6 +8,9 @@ use serde_json::{Map, Value, json};
 use crate::backend::Digest;
 use crate::backend::remote::encoding::base64;
 use crate::state::State;
+
+/// The pause between two looks at a state version that is pending.
+pub const PENDING_PAUSE: Duration = Duration::from_millis(250);
 
 /// The attributes of a new version, without the state itself.
 pub fn attributes(bytes: &[u8]) -> Result<Value> {

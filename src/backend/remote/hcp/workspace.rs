@@ -8,9 +8,8 @@ use serde_json::{Value, json};
 
 use super::api::pair;
 use super::description::{Description, Lock};
-use super::lock::PENDING_PAUSE;
 use super::organization::Organization;
-use super::state_version;
+use super::state_version::{self, PENDING_PAUSE};
 use crate::backend::lock::Attempt;
 use crate::backend::remote::claim::Claim;
 use crate::backend::remote::encoding::base64;

@@ -1,8 +1,11 @@
 //! How a bucket encrypts an object.
 
+// Only the cloud drivers read most of this.
+#![cfg_attr(not(feature = "cloud"), allow(dead_code))]
+
 use anyhow::{Result, ensure};
 
-use crate::backend::settings::BackendSettings;
+use super::settings::BackendSettings;
 
 /// The server-side encryption of one object.
 #[derive(Clone, Default)]
