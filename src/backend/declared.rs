@@ -84,12 +84,10 @@ fn declared(folder: &Path) -> Result<Option<BackendSettings>> {
 
 /// Whether the root module in `folder` keeps its state in HCP Terraform, or may do so.
 pub fn is_hosted(folder: &Path) -> bool {
-    let may_be = |found: Result<Option<BackendSettings>>| {
-        found.map_or(true, |found| {
-            found.is_some_and(|backend| ["cloud", "remote"].contains(&backend.kind.as_str()))
-        })
+    let may_be_hosted = |found: Result<Option<BackendSettings>>| {
+        found.map_or(true, |found| found.is_some_and(|backend| backend.is_hosted()))
     };
-    may_be(recorded(folder)) || may_be(declared(folder))
+    may_be_hosted(recorded(folder)) || may_be_hosted(declared(folder))
 }
 
 /// Whether the folder is a root module with a state somewhere, and not just any folder or a child module.

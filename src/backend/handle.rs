@@ -22,7 +22,7 @@ pub struct StateHandle {
     /// What names it again, in an undo command or a saved plan.
     pub arg: StateArg,
     pub identity: Identity,
-    /// What its backups are filed under, if that is its working directory and not `identity`.
+    /// The identity under which its backups are filed, if that is not `identity`. See [`super::former_route`].
     pub directory_identity: Option<Identity>,
     pub backend: Arc<dyn Backend>,
     /// The folder that gets `.tfstate-fix`.
@@ -173,21 +173,6 @@ impl StateHandle {
             Some(BackendError::Locked(holder)) => BackendError::BeingWritten(holder.clone()).into(),
             _ => error,
         })
-    }
-
-    /// Goes through the CLI from now on, if version 0.1 did so for this state. A checksum that was stored on that route
-    /// is that of a pulled state, which differs from the stored bytes.
-    pub fn use_former_route(&mut self) {
-        if let Some(route) = self.cli_route.take_if(|_| self.directory_identity.is_some()) {
-            self.backend = Arc::new(route.open());
-            self.arg.via_cli = true;
-        }
-    }
-
-    /// Whether a backup that `state pull` printed may be written here. It is in the clear, even if the state was not.
-    pub fn takes_pulled_copies(&self) -> bool {
-        // An encrypted state has gone over to the CLI when it was read.
-        self.backend.provenance().is_pulled || self.directory_identity.is_some()
     }
 
     pub fn is_stream(&self) -> bool {

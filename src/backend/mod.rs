@@ -7,6 +7,7 @@ mod config;
 mod content;
 mod declared;
 mod encrypted;
+mod former_route;
 mod handle;
 mod local;
 mod lock;

@@ -97,6 +97,11 @@ impl BackendSettings {
         }
     }
 
+    /// Whether the backend is HCP Terraform or Terraform Enterprise.
+    pub fn is_hosted(&self) -> bool {
+        ["cloud", "remote"].contains(&self.kind.as_str())
+    }
+
     /// Whether they are those of a working directory in which OpenTofu is used.
     pub fn is_for_opentofu(&self) -> bool {
         !self.folder.as_os_str().is_empty() && crate::terraform::is_opentofu(&self.folder)

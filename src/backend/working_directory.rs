@@ -8,6 +8,7 @@ use anyhow::{Result, bail, ensure};
 use super::cli::CliRoute;
 use super::declared::backend_of;
 use super::encrypted::is_encrypted_file;
+use super::former_route::is_named_by_directory;
 use super::remote::{Driver, Drivers, configured_encryption};
 use super::settings::BackendSettings;
 use super::workspaces::{check_workspace_name, local_workspaces, workspace_file};
@@ -42,8 +43,7 @@ impl<'a> WorkingDirectory<'a> {
         settings.config.extend(&config);
         let route = match drivers.of_kind(access, &settings.kind) {
             _ if is_local => Route::Local,
-            // Through the CLI, such a state has the same name and the same backups.
-            Some(driver) if arg.via_cli && driver.is_named_by_directory() => Route::Cli(None),
+            Some(_) if arg.via_cli && is_named_by_directory(&settings) => Route::Cli(None),
             Some(driver) => reason_for_cli(&*driver, &settings)?
                 .map_or(Route::Native(driver), |reason| Route::Cli(Some(reason))),
             None => Route::Cli(None),
@@ -119,9 +119,8 @@ impl<'a> WorkingDirectory<'a> {
             Route::Native(driver) => driver.open_workspace(settings, name, arg.clone())?,
             Route::Cli(reason) => self.through_cli(name, arg.clone(), reason.as_deref())?,
         };
-        if matches!(&self.route, Route::Native(driver) if driver.is_named_by_directory()) {
-            let (location, identity) = self.names_of(name)?;
-            (handle.location, handle.directory_identity) = (location, Some(identity));
+        if matches!(self.route, Route::Native(_)) && is_named_by_directory(settings) {
+            handle.name_by_directory(self.names_of(name)?);
         }
         match self.route {
             Route::Cli(_) => {}

@@ -101,7 +101,7 @@ impl<'a> Push<'a> {
             None => result.as_ref().is_err_and(|error| error.is::<Stopped>()).then_some("was stopped"),
             Some((status, _)) if !matches!(status.code(), Some(0 | 1)) => Some("crashed"),
             Some((_, said)) if said.failed_to_unlock() => Some("could not release it"),
-            Some((_, said)) if said.failed_to_upload() && self.state.is_hosted() => {
+            Some((_, said)) if said.failed_to_upload() && self.state.route.settings.is_hosted() => {
                 Some("keeps it after a failed upload")
             }
             Some((_, said)) => (said.failed_to_lock() && holder.is_none() && !said.is_denied())

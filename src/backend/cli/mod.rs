@@ -180,14 +180,9 @@ impl CliState {
         Ok(names)
     }
 
-    /// Whether the state is in HCP Terraform or Terraform Enterprise.
-    fn is_hosted(&self) -> bool {
-        ["cloud", "remote"].contains(&self.route.settings.kind.as_str())
-    }
-
     /// What `force-unlock` takes there, which is the organisation and the workspace.
     fn hosted_lock_id(&self) -> Option<String> {
-        let settings = Some(&self.route.settings).filter(|_| self.is_hosted())?;
+        let settings = Some(&self.route.settings).filter(|_| self.route.settings.is_hosted())?;
         let prefixed =
             || settings.text("workspaces.prefix").unwrap_or_default() + &self.route.workdir.workspace;
         let name = settings.text("workspaces.name").unwrap_or_else(prefixed);
@@ -205,7 +200,7 @@ impl CliState {
 
     fn pull(&self) -> Result<Snapshot> {
         match pulled::state_in(&self.output_of(&["state", "pull"])?) {
-            Err(error) if self.is_hosted() && error.is::<BackendError>() => {
+            Err(error) if self.route.settings.is_hosted() && error.is::<BackendError>() => {
                 Err(error.context("the token may not read this workspace's states, or else"))
             }
             pulled => {
@@ -304,6 +299,6 @@ impl Encrypts for CliState {
 
 impl RemoteRuns for CliState {
     fn remote_variables(&self) -> Option<RemoteVariables> {
-        self.is_hosted().then_some(RemoteVariables::Unknown)
+        self.route.settings.is_hosted().then_some(RemoteVariables::Unknown)
     }
 }

@@ -21,12 +21,6 @@ pub trait Driver {
         None
     }
 
-    /// Whether a state in a working directory has its name and its backups under that directory, as it has through the
-    /// CLI. Version 0.1 reached these backends that way, and saved plans, `ignore` blocks and backups depend on it.
-    fn is_named_by_directory(&self) -> bool {
-        false
-    }
-
     /// The workspace of a directory in which none has been selected, if that is not `default`.
     fn default_workspace(&self, _settings: &BackendSettings) -> Option<String> {
         None

@@ -170,10 +170,6 @@ impl Driver for HcpDriver<'_> {
         }
     }
 
-    fn is_named_by_directory(&self) -> bool {
-        true
-    }
-
     fn default_workspace(&self, settings: &BackendSettings) -> Option<String> {
         settings.text(NAME).filter(|_| self.is_cloud)
     }
