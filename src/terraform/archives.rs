@@ -16,9 +16,9 @@ pub struct Archives(RefCell<BTreeSet<PathBuf>>);
 
 impl Archives {
     /// Notes those that the JSON of a state or of a plan names.
-    pub fn learn(&self, json: &str) {
-        if json.contains(TYPE)
-            && let Ok(value) = serde_json::from_str(json)
+    pub fn learn(&self, json: &[u8]) {
+        if memchr::memmem::find(json, TYPE.as_bytes()).is_some()
+            && let Ok(value) = serde_json::from_slice(json)
         {
             collect(&value, false, &mut self.0.borrow_mut());
         }

@@ -54,8 +54,8 @@ impl LockInfo {
         format!("{self}{}", age.unwrap_or_default())
     }
 
-    pub fn to_json(&self) -> Vec<u8> {
-        serde_json::json!(self).to_string().into_bytes()
+    pub fn to_json(&self) -> String {
+        serde_json::json!(self).to_string()
     }
 
     /// The lock info in `stored`, if that names a lock.

@@ -79,7 +79,7 @@ impl PlanRunner<'_> {
         if let Ok((PlanOutput::Json(json) | PlanOutput::Failed(FailedPlan { json: Some(json), .. }), None)) =
             &result
         {
-            self.archives.learn(&String::from_utf8_lossy(json));
+            self.archives.learn(json);
         }
         // It holds secrets, and the runner may be kept while the user is asked something.
         _ = std::fs::remove_file(self.scratch_dir.plan_file());
@@ -93,7 +93,7 @@ impl PlanRunner<'_> {
         state: &str,
         work: impl FnOnce() -> Result<T>,
     ) -> Result<T> {
-        self.archives.learn(state);
+        self.archives.learn(state.as_bytes());
         self.archives.kept_during(self.scratch_dir.path(), || copy.with_state(state, work))
     }
 

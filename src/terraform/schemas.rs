@@ -15,7 +15,7 @@ use semver::Version;
 use serde_json::{Map, Value, json};
 
 use super::{FailedPlan, PlanRunner, cli_config};
-use crate::base::{LOCK_FILE, Limit, folder_of, sha256};
+use crate::base::{LOCK_FILE, Limit, decode, folder_of, sha256};
 use crate::evidence::Schemas;
 use crate::hcl::{Fields, Source};
 use crate::redact::{SchemaMarks, mask_by_schemas};
@@ -165,6 +165,6 @@ impl PlanRunner<'_> {
                 FailedPlan::of(&output, false).errors[0].summary
             );
         }
-        String::from_utf8(output.stdout).context("the schemas are not text")
+        Ok(decode(&output.stdout).context("the schemas are not text")?.into_owned())
     }
 }

@@ -78,6 +78,11 @@ impl Stderr {
         DENIED.is_match(&self.line)
     }
 
+    /// Whether `workspace list` says that the backend has no workspaces.
+    pub fn lacks_workspaces(&self) -> bool {
+        self.has_any(&["not supported"])
+    }
+
     pub fn failed_to_unlock(&self) -> bool {
         self.has_any(&["Error releasing the state lock", "Failed to unlock"])
     }

@@ -21,7 +21,7 @@ use super::{
     Abilities, Backend, BackendError, BackendFacts, Encryption, Encrypts, LockError, LockGuard, LockSearch,
     Locks, Provenance, RemoteRuns, RemoteVariables, Snapshot, Wait, or_empty,
 };
-use crate::base::quoted;
+use crate::base::{decode, quoted};
 use crate::sys;
 use crate::terraform::{LockInfo, PlanArguments, Program, Release, Stderr, Workdir, asks_for_encryption};
 
@@ -149,31 +149,21 @@ impl CliState {
         )
     }
 
+    /// Runs a command, and gives its standard output if it succeeds.
     fn output_of(&self, arguments: &[&str]) -> Result<Vec<u8>> {
         let output = self.run(arguments, b"")?;
-        if output.status.success() {
-            Ok(output.stdout)
-        } else {
-            Err(self.failure(&arguments.join(" "), &output))
-        }
+        ensure!(output.status.success(), self.failure(&arguments.join(" "), &output));
+        Ok(output.stdout)
     }
 
-    fn workspaces(&self) -> Result<Vec<String>> {
-        let listing = String::from_utf8(self.output_of(&["workspace", "list"])?)?;
-        let names = listing.lines().filter_map(|line| line.strip_prefix("* ").or(line.strip_prefix("  ")));
-        Ok(names
-            .map(str::trim)
-            .filter(|name| !name.is_empty() && !name.contains(' '))
-            .map(str::to_owned)
-            .collect())
-    }
-
-    /// `default` is always listed, so it counts only if it has a state.
+    /// The workspaces that have a state. `default` is always listed, so its state is read to see.
     pub fn workspaces_with_state(&self) -> Result<Vec<String>> {
-        let mut names = match self.workspaces() {
-            Err(error) if error.to_string().contains("not supported") => Vec::new(),
-            names => names?,
-        };
+        let listing = self.run(&["workspace", "list"], b"")?;
+        if !listing.status.success() {
+            ensure!(Stderr::of(&listing).lacks_workspaces(), self.failure("workspace list", &listing));
+            return Ok(Vec::new());
+        }
+        let mut names = workspaces_in(&listing.stdout)?;
         if names.len() > 1 && names.contains(&"default".into()) && or_empty(self.read())?.bytes.is_empty() {
             names.retain(|name| name != "default");
         }
@@ -212,11 +202,19 @@ impl CliState {
     }
 }
 
+/// The names in the output of `workspace list`.
+fn workspaces_in(listing: &[u8]) -> Result<Vec<String>> {
+    let listing = decode(listing)?;
+    let names = listing.lines().filter_map(|line| line.strip_prefix("* ").or(line.strip_prefix("  ")));
+    let names = names.map(str::trim).filter(|name| !name.is_empty() && !name.contains(' '));
+    Ok(names.map(str::to_owned).collect())
+}
+
 impl Backend for CliState {
     fn read(&self) -> Result<Snapshot> {
         // Pulling a workspace that does not exist would create it.
         if self.route.workdir.workspace != "default" {
-            let known = self.workspaces()?;
+            let known = workspaces_in(&self.output_of(&["workspace", "list"])?)?;
             ensure!(
                 known.contains(&self.route.workdir.workspace),
                 "there is no workspace {}; there are: {}",

@@ -95,7 +95,7 @@ impl<'a> LockedFile<'a> {
             held: vec![held],
         };
         let [beside_file, beside_name] = state.info_files();
-        let text = LockInfo::new(&state.named.to_string_lossy()).to_json();
+        let text = LockInfo::new(&state.named.to_string_lossy()).to_json().into_bytes();
         let write_info = |path| recreate(path).and_then(|mut file| file.write_all(&text));
         write_info(&beside_file).context("cannot write in the state's directory")?;
         // A link may lie in a folder that we cannot write; that costs only the holder's name.

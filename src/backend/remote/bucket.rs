@@ -147,7 +147,7 @@ impl Driver for BucketDriver<'_> {
             pattern.split_once('\0').context("with `..` in its key, workspaces share one state")?;
         let may_be_unlisted = (self.kind.may_be_unlisted)(settings);
         let Some(keys) =
-            unless(bucket.list(before), |error| may_be_unlisted && error.detail == "AccessDenied")?
+            unless(bucket.list(before), |error| may_be_unlisted && error.code == "AccessDenied")?
         else {
             let warning = "listing the bucket is denied, so only the default workspace was looked at";
             return Ok((vec!["default".into()], Some(warning.into())));

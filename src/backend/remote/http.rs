@@ -186,7 +186,7 @@ impl Http {
         holder: &mut Option<LockInfo>,
     ) -> Result<()> {
         let (method, url) = &self.locking.as_ref().context("there is no lock address")?[which];
-        let answer = self.net.exchange(what, self.request(method, url, Some(&info.to_json())))?;
+        let answer = self.net.exchange(what, self.request(method, url, Some(info.to_json().as_bytes())))?;
         *holder = LockInfo::parse(&answer.body);
         if answer.status == 200 { Ok(()) } else { Err(answer.error().into()) }
     }

@@ -20,16 +20,22 @@ pub struct RequestError {
     pub what: &'static str,
     /// `None` if no answer came.
     pub status: Option<u16>,
-    /// The service's error code, or what became of the connection.
+    /// The service's error code, on which a driver may act. Empty if there is none.
+    pub code: String,
+    /// What the message says after the status. It is only ever printed.
     pub detail: String,
 }
 
 impl RequestError {
+    pub fn new(what: &'static str, status: Option<u16>, code: &str) -> Self {
+        RequestError { what, status, code: code.into(), detail: code.into() }
+    }
+
     fn is_transient(&self) -> bool {
-        let is_throttled = self.detail.contains("Throttl")
-            || self.detail.contains("ThroughputExceeded")
-            || self.detail == "RequestTimeout";
-        is_throttled || matches!(self.status, None | Some(408 | 429 | 500 | 502..=504))
+        let is_throttled = ["Throttl", "ThroughputExceeded"].iter().any(|part| self.code.contains(part));
+        is_throttled
+            || self.code == "RequestTimeout"
+            || matches!(self.status, None | Some(408 | 429 | 500 | 502..=504))
     }
 
     /// Whether the server says that it did not do it. Of a write, only reading back proves that.
@@ -41,12 +47,13 @@ impl RequestError {
     pub fn unanswered(what: &'static str, error: anyhow::Error) -> anyhow::Error {
         match error.chain().find_map(|cause| cause.downcast_ref()) {
             Some(TransferError::TooLarge(problem)) => anyhow!("{what} failed: {problem}"),
-            _ => RequestError { what, status: None, detail: error.root_cause().to_string() }.into(),
+            _ => RequestError { detail: error.root_cause().to_string(), ..RequestError::new(what, None, "") }
+                .into(),
         }
     }
 
     pub fn is_conflict(&self) -> bool {
-        matches!(self.status, Some(409 | 412 | 423)) || self.detail == "ConditionalCheckFailedException"
+        matches!(self.status, Some(409 | 412 | 423)) || self.code == "ConditionalCheckFailedException"
     }
 
     /// For a write whose condition is known to hold: whether it is the condition itself that the server refuses.
@@ -73,7 +80,7 @@ impl RequestError {
     }
 
     pub fn is_lease_conflict(&self) -> bool {
-        self.detail == "LeaseIdMissing"
+        self.code == "LeaseIdMissing"
     }
 }
 
@@ -184,11 +191,7 @@ impl Answer {
         let code = self.header("x-ms-error-code").or(in_body.into_iter().find_map(|code| code.as_str()));
         let is_bare =
             |code: &&str| code.len() < 60 && code.chars().all(|c| c.is_ascii_alphabetic() || c == '_');
-        RequestError {
-            what: self.what,
-            status: Some(self.status),
-            detail: code.filter(is_bare).unwrap_or_default().into(),
-        }
+        RequestError::new(self.what, Some(self.status), code.filter(is_bare).unwrap_or_default())
     }
 }
 

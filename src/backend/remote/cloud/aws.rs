@@ -215,12 +215,13 @@ pub fn send<T, E: ProvideErrorMetadata + std::error::Error + Send + Sync + 'stat
         Ok(output) => return Ok(output),
         Err(error) => error,
     };
-    let answer = error.raw_response().filter(|answer| !answer.status().is_success());
-    let status = answer.map(|answer| answer.status().as_u16());
-    let detail = match answer.and_then(|answer| answer.headers().get("x-amz-bucket-region")) {
-        Some(region) if status == Some(301) => format!("(the bucket is in {region})"),
-        _ if status.is_some() => error.code().unwrap_or_default().to_owned(),
-        _ => return Err(RequestError::unanswered(what, error.into())),
+    let Some(answer) = error.raw_response().filter(|answer| !answer.status().is_success()) else {
+        return Err(RequestError::unanswered(what, error.into()));
     };
-    Err(RequestError { what, status, detail }.into())
+    let mut failure =
+        RequestError::new(what, Some(answer.status().as_u16()), error.code().unwrap_or_default());
+    if let (Some(301), Some(region)) = (failure.status, answer.headers().get("x-amz-bucket-region")) {
+        failure.detail = format!("(the bucket is in {region})");
+    }
+    Err(failure.into())
 }

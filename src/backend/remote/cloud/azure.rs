@@ -200,7 +200,7 @@ impl Bucket for Azure {
             Err(error) if error.downcast_ref().is_some_and(RequestError::is_empty_object) => {
                 return Ok(Some(Stored::default()));
             }
-            answer => unless(answer, |error| error.detail == "BlobNotFound")?,
+            answer => unless(answer, |error| error.code == "BlobNotFound")?,
         };
         let Some(answer) = answer else { return Ok(None) };
         let mut kept = metadata(&answer);
@@ -276,7 +276,7 @@ impl Blob {
         let blob = self.head("reading the blob's metadata", Some(info))?;
         let mut all = metadata(&blob);
         all.remove(LOCK_INFO);
-        all.extend(is_present.then(|| (LOCK_INFO.into(), base64(&info.to_json()))));
+        all.extend(is_present.then(|| (LOCK_INFO.into(), base64(info.to_json().as_bytes()))));
         all.extend(blob.header(SCOPE).map(|scope| (SCOPE.into(), scope.into())));
         all.extend(leased(Some(info)));
         self.call("writing the lock info", Method::PUT, "?comp=metadata", &all).map(drop)

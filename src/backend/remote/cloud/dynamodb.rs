@@ -64,7 +64,7 @@ impl Table<'_> {
     }
 
     pub fn lock(&self, claim: &Claim) -> Result<Attempt<()>> {
-        let info = String::from_utf8(claim.info.to_json())?;
+        let info = claim.info.to_json();
         let created = claim.request(self.net, || self.create(&self.state, "Info", &info));
         if unless(created, RequestError::is_conflict)?.is_some() {
             return Ok(Attempt::Taken(()));
@@ -74,7 +74,7 @@ impl Table<'_> {
     }
 
     pub fn unlock(&self, info: &LockInfo) -> Result<()> {
-        self.remove(&self.state, "Info", std::str::from_utf8(&info.to_json())?)
+        self.remove(&self.state, "Info", &info.to_json())
     }
 
     pub fn lock_text(&self) -> Result<Option<String>> {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use google_cloud_auth::credentials::Credentials;
 use reqwest::{Method, RequestBuilder, Url};
 use serde_json::{Map, Value, json};
@@ -158,7 +158,7 @@ impl Gcs {
         }
         let content = unless(self.net.send(what, request), RequestError::is_not_found)?;
         let content =
-            content.ok_or(RequestError { what, status: None, detail: "it keeps being replaced".into() })?;
+            content.ok_or_else(|| RequestError::unanswered(what, anyhow!("it keeps being replaced")))?;
         // An object names the version of its key, and a write takes the key.
         let kms_key = object["kmsKeyName"].as_str().and_then(|name| name.split("/cryptoKeyVersions/").next());
         Ok(Some(Stored {
@@ -301,7 +301,7 @@ impl Service for GcsObject {
 
     /// What `force-unlock` takes is the lock's generation, and not the id inside.
     fn lock(&self, claim: &Claim, _: &Seen) -> Result<Attempt<()>> {
-        let text = claim.info.to_json();
+        let text = claim.info.to_json().into_bytes();
         claim.unlock_id.take();
         let create = || self.gcs.upload("locking", &self.lock_key, &text, Map::new(), Some("0"), Keyed::No);
         if let Some(created) = unless(claim.request(self.gcs.net, create), RequestError::is_conflict)? {

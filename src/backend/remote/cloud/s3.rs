@@ -148,9 +148,7 @@ impl S3 {
             Err(error) if error.downcast_ref().is_some_and(RequestError::is_empty_object) => {
                 return Ok(Some(Stored::default()));
             }
-            answer => {
-                unless(answer, |error| ["NoSuchKey", "NoSuchVersion"].contains(&error.detail.as_str()))?
-            }
+            answer => unless(answer, |error| ["NoSuchKey", "NoSuchVersion"].contains(&error.code.as_str()))?,
         };
         let Some(mut object) = answer else { return Ok(None) };
         // The client has read the whole body already.

@@ -183,23 +183,25 @@ impl Api {
     }
 }
 
-/// The detail of an unlock that came too early.
-pub const STILL_PENDING: &str = "(the newest state version is still pending)";
+/// Our code for an unlock that came too early. The API has no codes.
+pub const STILL_PENDING: &str = "StillPending";
 
-/// The detail of an unlock that OTF refuses, with the status 500.
-pub const HELD_BY_ANOTHER: &str = "(another user has the lock)";
+/// Our code for an unlock that OTF refuses, with the status 500.
+pub const HELD_BY_ANOTHER: &str = "HeldByAnother";
 
-/// The server's own words are not passed on, since they may repeat the request.
+/// Fails unless the answer is a success. The server's own words are not passed on, since they may repeat the request.
 fn success(answer: Answer) -> Result<Answer> {
     if (200..300).contains(&answer.status) {
         return Ok(answer);
     }
-    let says = |text| String::from_utf8_lossy(&answer.body).contains(text);
-    let detail = match answer.status {
-        401 => "(the token is wrong, or has expired)",
-        _ if says("state version is still pending") => STILL_PENDING,
-        _ if says("locked by different user") => HELD_BY_ANOTHER,
-        _ => "",
+    let says = |text: &str| memchr::memmem::find(&answer.body, text.as_bytes()).is_some();
+    let (code, detail) = match answer.status {
+        401 => ("", "(the token is wrong, or has expired)"),
+        _ if says("state version is still pending") => {
+            (STILL_PENDING, "(the newest state version is still pending)")
+        }
+        _ if says("locked by different user") => (HELD_BY_ANOTHER, "(another user has the lock)"),
+        _ => ("", ""),
     };
-    Err(RequestError { detail: detail.into(), ..answer.error() }.into())
+    Err(RequestError { code: code.into(), detail: detail.into(), ..answer.error() }.into())
 }

@@ -64,7 +64,7 @@ impl Workspace {
                 return Ok(());
             }
             self.unlock_when_finalized("unlock", || Ok(())).or_else(|error| match error.downcast_ref() {
-                Some(RequestError { detail, .. }) if detail == HELD_BY_ANOTHER => Ok(()),
+                Some(RequestError { code, .. }) if code == HELD_BY_ANOTHER => Ok(()),
                 Some(refusal) if refusal.is_conflict() && !is_ours()? => Ok(()),
                 _ => Err(error),
             })
@@ -75,7 +75,7 @@ impl Workspace {
     fn unlock_when_finalized(&self, action: &str, check: impl Fn() -> Result<()>) -> Result<()> {
         let deadline = Instant::now() + self.organization.api.net.timeout;
         let is_pending = |error: &RequestError| {
-            error.detail == STILL_PENDING && Instant::now() < deadline && !interrupt::has_given_up()
+            error.code == STILL_PENDING && Instant::now() < deadline && !interrupt::has_given_up()
         };
         while unless(check().and_then(|()| self.act("unlocking", action, &json!({}))), is_pending)?.is_none()
         {

@@ -37,7 +37,7 @@ impl S3Object {
     }
 
     fn lock_file(&self, claim: &Claim, seen: &Seen) -> Result<Attempt<()>> {
-        let (file, text) = (self.lock_key(), claim.info.to_json());
+        let (file, text) = (self.lock_key(), claim.info.to_json().into_bytes());
         let encryption = seen.encryption.inherited(&self.s3.settings);
         let create =
             || self.s3.put_like("locking", (&file, &text), &encryption, |put| put.if_none_match("*"));
