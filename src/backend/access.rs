@@ -8,7 +8,7 @@ use super::Config;
 use crate::terraform::PlanArguments;
 
 /// What the flags say about reaching any state.
-pub struct Access {
+pub struct AccessFlags {
     pub config: Config,
     pub without_lock: bool,
     pub via_cli: bool,

@@ -45,13 +45,10 @@ impl Config {
                 && !name.ends_with("policy")
                 && !is_secret(name, &Value::Null)
             {
-                let source =
-                    Source::new(name, &format!("{name_} = {text}\n", name_ = name.replace('.', "_")));
+                let source = Source::new(name, &format!("{} = {text}\n", name.replace('.', "_")));
                 let body = source.parse()?;
-                Expr::constant(
-                    &source,
-                    &body.attributes().next().context("a backend setting is KEY=VALUE")?.value,
-                )?
+                let assignment = body.attributes().next().context("a backend setting is KEY=VALUE")?;
+                Expr::constant(&source, &assignment.value)?
             } else {
                 text.into()
             };
@@ -97,15 +94,9 @@ impl Config {
     /// A setting of ours that `other` lacks, or has with another value.
     pub fn first_difference(&self, other: &Config) -> Option<String> {
         // Old versions record every value as text.
-        let text = |value: Option<&Value>| {
-            value
-                .map(|value| to_text(value).map_or(value.to_string(), Into::into))
-                .filter(|text| !text.is_empty())
-        };
-        self.0
-            .iter()
-            .find(|(name, value)| text(Some(value)) != text(other.0.get(*name)))
-            .map(|(name, _)| name.clone())
+        let text = |value: &Value| to_text(value).map_or(value.to_string(), Into::into);
+        let theirs = |name: &String| other.0.get(name).map(text).unwrap_or_default();
+        self.0.iter().find(|(name, value)| text(value) != theirs(name)).map(|(name, _)| name.clone())
     }
 
     pub fn is_empty(&self) -> bool {
@@ -120,16 +111,13 @@ impl Config {
     /// As `flag=KEY=VALUE`, without the secrets.
     pub fn as_flags(&self, flag: &str) -> Vec<String> {
         let text = |value: &Value| value.as_str().map_or(value.to_string(), str::to_owned);
-        self.without_secrets()
-            .0
-            .iter()
-            .map(|(name, value)| format!("{flag}={name}={}", text(value)))
-            .collect()
+        let safe = self.without_secrets().0;
+        safe.iter().map(|(name, value)| format!("{flag}={name}={}", text(value))).collect()
     }
 }
 
 pub(super) fn is_secret(name: &str, value: &Value) -> bool {
-    let is_place = name == "key"
+    let is_location = name == "key"
         || name == "kms_encryption_key"
         || name.starts_with("workspace_key")
         || ["_file", "_files", "_path"].iter().any(|end| name.ends_with(end));
@@ -138,6 +126,6 @@ pub(super) fn is_secret(name: &str, value: &Value) -> bool {
     ((is_secret_name(name)
         || ["conn_str", "client_certificate"].contains(&name)
         || name.ends_with("external_id"))
-        && !is_place)
+        && !is_location)
         || value.as_str().is_some_and(has_credentials)
 }

@@ -56,7 +56,7 @@ pub fn check_plain_is_allowed(file: &Path) -> Result<()> {
         let workspaces = names.iter().map(|name| name_of(folder_of(name))).chain(["default".into()]);
         let mut files =
             workspaces.filter_map(|workspace| real(&workspace_file(folder, &settings, &workspace)));
-        if files.any(|own| names.contains(&own)) {
+        if files.any(|state_file| names.contains(&state_file)) {
             bail!(
                 "OpenTofu is set up to encrypt this state, and it would be written in the clear. Name its working \
                  directory, {}, in place of the file, and it is written through OpenTofu",

@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use super::cli::CliRoute;
 use super::encrypted::is_encrypted;
-use super::lock::{Attempt, acquire};
+use super::lock::{LockAttempt, acquire};
 use super::read_only::ReadOnly;
 use super::settings::BackendSettings;
 use super::{Backend, BackendError, Encrypts, Snapshot, StateArg, Wait};
@@ -164,10 +164,10 @@ impl StateHandle {
     fn read_as_stored(&self, wait: Wait) -> Result<Snapshot> {
         let read = acquire(wait, || match self.backend.read() {
             Err(error) => match error.downcast_ref() {
-                Some(BackendError::BeingWritten(holder)) => Ok(Attempt::HeldBy(holder.clone())),
+                Some(BackendError::BeingWritten(holder)) => Ok(LockAttempt::HeldBy(holder.clone())),
                 _ => Err(error),
             },
-            snapshot => snapshot.map(Attempt::Taken),
+            snapshot => snapshot.map(LockAttempt::Taken),
         });
         read.map_err(|error| match error.downcast_ref() {
             Some(BackendError::Locked(holder)) => BackendError::BeingWritten(holder.clone()).into(),

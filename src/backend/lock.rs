@@ -15,7 +15,7 @@ pub struct StuckLock {
 }
 
 /// The result of one try to take a lock.
-pub enum Attempt<T> {
+pub enum LockAttempt<T> {
     Taken(T),
     HeldBy(String),
 }
@@ -29,13 +29,13 @@ pub struct Wait<'a> {
 }
 
 /// Repeats `attempt` until it takes the lock or the time is up.
-pub fn acquire<T>(wait: Wait, mut attempt: impl FnMut() -> Result<Attempt<T>>) -> Result<T> {
+pub fn acquire<T>(wait: Wait, mut attempt: impl FnMut() -> Result<LockAttempt<T>>) -> Result<T> {
     let (start, first_pause) = (Instant::now(), Duration::from_millis(25));
     let mut pause = first_pause;
     loop {
         let holder = match attempt()? {
-            Attempt::Taken(lock) => return Ok(lock),
-            Attempt::HeldBy(holder) => holder,
+            LockAttempt::Taken(lock) => return Ok(lock),
+            LockAttempt::HeldBy(holder) => holder,
         };
         let Some(remaining) = wait.timeout.checked_sub(start.elapsed()) else {
             bail!(BackendError::Locked(holder));

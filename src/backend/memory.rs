@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 use anyhow::{Result, anyhow, ensure};
 
-use super::lock::{Attempt, acquire};
+use super::lock::{LockAttempt, acquire};
 use super::{
     Abilities, Backend, BackendError, BackendFacts, BackupReceipt, Content, Digest, Digests, Identity,
     LockError, LockGuard, LockSearch, Locks, Released, Restamped, Snapshot, StateArg, StateHandle, Version,
@@ -112,8 +112,8 @@ impl Backend for MemoryClient {
     fn lock<'a>(&'a self, old: &'a Snapshot, wait: Wait<'a>) -> Result<Box<dyn LockGuard + 'a>, LockError> {
         let lock_id = acquire(wait, || {
             Ok(match &mut self.memory.store().lock {
-                Some(holder) => Attempt::HeldBy(holder.to_string()),
-                free => Attempt::Taken(free.insert(LockInfo::new("memory")).id.clone()),
+                Some(holder) => LockAttempt::HeldBy(holder.to_string()),
+                free => LockAttempt::Taken(free.insert(LockInfo::new("memory")).id.clone()),
             })
         })?;
         Ok(Box::new(LockedMemory { client: self, old, lock_id }))

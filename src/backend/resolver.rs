@@ -10,19 +10,20 @@ use super::stream::Stream;
 use super::working_directory::WorkingDirectory;
 use super::workspaces::check_workspace_name;
 use super::{
-    Access, BackupBucket, Config, Identity, Place, SharedObject, StateArg, StateHandle, Workspaces, local,
+    AccessFlags, BackupBucket, Config, Identity, Place, SharedObject, StateArg, StateHandle, Workspaces,
+    local,
 };
 use crate::base::{STATE_FILE, folder_of, quoted};
 use crate::terraform::mask_by_cached_schemas;
 
 /// What turns STATE arguments into handles.
 pub struct StateResolver {
-    pub access: Access,
+    pub access: AccessFlags,
     drivers: Drivers,
 }
 
 impl StateResolver {
-    pub fn new(access: Access) -> Self {
+    pub fn new(access: AccessFlags) -> Self {
         StateResolver { access, drivers: Drivers::default() }
     }
 
@@ -99,9 +100,8 @@ impl SharedObject {
 
 /// The remote backend of the directory in which this is the default state file.
 fn backend_of_sibling(file: &Path) -> Option<String> {
-    file.ends_with(STATE_FILE)
-        .then(|| backend_of(folder_of(file)).ok())
-        .flatten()
-        .map(|settings| settings.kind)
-        .filter(|kind| kind != "local")
+    if !file.ends_with(STATE_FILE) {
+        return None;
+    }
+    Some(backend_of(folder_of(file)).ok()?.kind).filter(|kind| kind != "local")
 }

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use anyhow::{Context, Result, anyhow};
 use regex::Regex;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::config::{Config, is_secret};
 use crate::base::{pattern, sha256};
@@ -79,14 +79,8 @@ impl BackendSettings {
     }
 
     pub fn list(&self, name: &str) -> Vec<String> {
-        self.config
-            .0
-            .get(name)
-            .map(strings_in)
-            .unwrap_or_default()
-            .into_iter()
-            .filter(|text| !text.is_empty())
-            .collect()
+        let items = self.config.0.get(name).map(strings_in).unwrap_or_default();
+        items.into_iter().filter(|text| !text.is_empty()).collect()
     }
 
     #[cfg(feature = "cloud")]
@@ -110,33 +104,23 @@ impl BackendSettings {
     /// A setting that has a value and is not among `known`, which are separated by spaces.
     pub fn unknown(&self, known: &str) -> Option<String> {
         let is_set = |value: &Value| *value != false && *value != "" && *value != "false";
-        let unknown = self
-            .config
-            .0
-            .iter()
-            .find(|(name, value)| is_set(value) && !known.split_whitespace().any(|known| known == *name));
+        let is_known = |name: &str| known.split_whitespace().any(|known| known == name);
+        let unknown = self.config.0.iter().find(|(name, value)| is_set(value) && !is_known(name));
         self.computed.clone().or(unknown.map(|(name, _)| name.clone()))
     }
 
     /// A cache key: settings with equal fingerprints share one client.
     pub fn fingerprint(&self) -> String {
-        sha256(
-            serde_json::json!([self.kind, self.config.0, self.is_initialized, self.folder.to_string_lossy()])
-                .to_string()
-                .as_bytes(),
-        )
+        let parts = json!([self.kind, self.config.0, self.is_initialized, self.folder.to_string_lossy()]);
+        sha256(parts.to_string().as_bytes())
     }
 
     /// A message from a library or another program, without any credential that it may repeat.
     pub fn scrub(&self, message: &str) -> String {
         static IN_URL: LazyLock<Regex> =
             LazyLock::new(|| pattern(r#"(://)[^/\s]*@|(://[^\s?"']*)\?[^\s"']*"#));
-        let configured = self
-            .config
-            .0
-            .iter()
-            .filter(|(name, value)| is_secret(name, value))
-            .flat_map(|(_, value)| strings_in(value));
+        let secret_settings = self.config.0.iter().filter(|(name, value)| is_secret(name, value));
+        let configured = secret_settings.flat_map(|(_, value)| strings_in(value));
         let message =
             KnownSecrets::default().with(configured.chain(secrets_in_environment()).collect()).scrub(message);
         let message = IN_URL.replace_all(&message, "$1$2");

@@ -12,13 +12,13 @@ use super::former_route::is_named_by_directory;
 use super::remote::{Driver, Drivers, configured_encryption};
 use super::settings::BackendSettings;
 use super::workspaces::{check_workspace_name, local_workspaces, workspace_file};
-use super::{Access, Identity, StateArg, StateHandle, Workspaces, local, location_of};
+use super::{AccessFlags, Identity, StateArg, StateHandle, Workspaces, local, location_of};
 use crate::base::{BACKUP_FOLDER, ERRORED_FILE, LOCK_FILE, STATE_FILE, folder_of, name_of};
 use crate::sys::{real_path, visible_entries};
 use crate::terraform::{Workdir, asks_for_encryption, current_workspace};
 
 /// How the states of a working directory are reached.
-enum Route<'a> {
+enum StateRoute<'a> {
     Local,
     Native(Box<dyn Driver + 'a>),
     /// With the reason for which a native driver was passed over, if there is one.
@@ -27,26 +27,31 @@ enum Route<'a> {
 
 /// A working directory whose backend is known.
 pub struct WorkingDirectory<'a> {
-    access: &'a Access,
+    access: &'a AccessFlags,
     folder: &'a Path,
     arg: StateArg,
     settings: BackendSettings,
-    route: Route<'a>,
+    route: StateRoute<'a>,
 }
 
 impl<'a> WorkingDirectory<'a> {
-    pub fn read(access: &'a Access, drivers: &'a Drivers, folder: &'a Path, arg: &StateArg) -> Result<Self> {
+    pub fn read(
+        access: &'a AccessFlags,
+        drivers: &'a Drivers,
+        folder: &'a Path,
+        arg: &StateArg,
+    ) -> Result<Self> {
         let mut settings = backend_of(folder)?;
         let is_local = settings.kind == "local" && settings.computed.is_none();
         // In a mixed run, the rest of the settings are meant for the remote states.
         let config = if is_local { arg.config.only(&["path", "workspace_dir"]) } else { arg.config.clone() };
         settings.config.extend(&config);
         let route = match drivers.of_kind(access, &settings.kind) {
-            _ if is_local => Route::Local,
-            Some(_) if arg.via_cli && is_named_by_directory(&settings) => Route::Cli(None),
+            _ if is_local => StateRoute::Local,
+            Some(_) if arg.via_cli && is_named_by_directory(&settings) => StateRoute::Cli(None),
             Some(driver) => reason_for_cli(&*driver, &settings)?
-                .map_or(Route::Native(driver), |reason| Route::Cli(Some(reason))),
-            None => Route::Cli(None),
+                .map_or(StateRoute::Native(driver), |reason| StateRoute::Cli(Some(reason))),
+            None => StateRoute::Cli(None),
         };
         Ok(WorkingDirectory { access, folder, arg: StateArg { config, ..arg.clone() }, settings, route })
     }
@@ -55,9 +60,11 @@ impl<'a> WorkingDirectory<'a> {
         let (mut names, warning) = match (&self.arg.workspace, workspaces, &self.route) {
             (Some(name), ..) => (vec![name.clone()], None),
             (None, Workspaces::One, _) => (Vec::new(), None),
-            (None, Workspaces::All, Route::Local) => (local_workspaces(self.folder, &self.settings)?, None),
-            (None, Workspaces::All, Route::Native(driver)) => driver.workspaces(&self.settings)?,
-            (None, Workspaces::All, Route::Cli(_)) => {
+            (None, Workspaces::All, StateRoute::Local) => {
+                (local_workspaces(self.folder, &self.settings)?, None)
+            }
+            (None, Workspaces::All, StateRoute::Native(driver)) => driver.workspaces(&self.settings)?,
+            (None, Workspaces::All, StateRoute::Cli(_)) => {
                 (self.cli_route("default").open().workspaces_with_state()?, None)
             }
         };
@@ -76,7 +83,7 @@ impl<'a> WorkingDirectory<'a> {
     fn current_workspace(&self) -> Result<String> {
         let current = current_workspace(self.folder)?;
         Ok(match &self.route {
-            Route::Native(driver) if current == "default" => {
+            StateRoute::Native(driver) if current == "default" => {
                 driver.default_workspace(&self.settings).unwrap_or(current)
             }
             _ => current,
@@ -107,7 +114,7 @@ impl<'a> WorkingDirectory<'a> {
         let WorkingDirectory { folder, settings, .. } = self;
         let arg = StateArg { workspace: Some(name.into()), ..self.arg.clone() };
         let mut handle = match &self.route {
-            Route::Local if arg.may_be_new => {
+            StateRoute::Local if arg.may_be_new => {
                 let file = workspace_file(folder, settings, name);
                 ensure!(
                     folder_of(&file).is_dir(),
@@ -115,21 +122,21 @@ impl<'a> WorkingDirectory<'a> {
                 );
                 local::handle(&file)?
             }
-            Route::Local => local_workspace(folder, settings, name, is_implied)?,
-            Route::Native(driver) => driver.open_workspace(settings, name, arg.clone())?,
-            Route::Cli(reason) => self.through_cli(name, arg.clone(), reason.as_deref())?,
+            StateRoute::Local => local_workspace(folder, settings, name, is_implied)?,
+            StateRoute::Native(driver) => driver.open_state(settings, name, arg.clone())?,
+            StateRoute::Cli(reason) => self.through_cli(name, arg.clone(), reason.as_deref())?,
         };
-        if matches!(self.route, Route::Native(_)) && is_named_by_directory(settings) {
+        if matches!(self.route, StateRoute::Native(_)) && is_named_by_directory(settings) {
             handle.name_by_directory(self.names_of(name)?);
         }
         match self.route {
-            Route::Cli(_) => {}
+            StateRoute::Cli(_) => {}
             _ if arg.via_cli => {
                 handle.backend = Arc::new(self.cli_route(name).open().beside(handle.backend.clone()))
             }
             _ => handle.cli_route = Some(self.cli_route(name)),
         }
-        let is_local = matches!(self.route, Route::Local);
+        let is_local = matches!(self.route, StateRoute::Local);
         if !is_local {
             handle.home = folder.into();
             handle.unused_file = Some(folder.join(STATE_FILE));

@@ -14,7 +14,7 @@ use super::{VariableFile, Workdir};
 use crate::base::portable_text;
 use crate::sys;
 
-/// What a printed command has in place of a value that may be a secret, or of a file that cannot be read again.
+/// What a printed command has in index of a value that may be a secret, or of a file that cannot be read again.
 pub const LEFT_OUT: &str = "...";
 
 /// With these, a plan would read another state, write a file, or not be the plan that comes next.
@@ -164,18 +164,20 @@ impl PreparedArguments {
     }
 }
 
-pub fn flag_among<'f>(words: &[String], flags: &[&'f str]) -> Option<&'f str> {
-    let names: Vec<_> = words
-        .iter()
-        .filter_map(|word| word.strip_prefix('-')?.trim_start_matches('-').split('=').next())
-        .collect();
-    flags.iter().copied().find(|flag| names.contains(flag))
+/// Whether a word is this flag, with any number of dashes and with or without a value.
+pub fn is_flag(word: &str, flag: &str) -> bool {
+    word.starts_with('-') && word.trim_start_matches('-').split('=').next() == Some(flag)
+}
+
+/// The first of `flags` that is among the words.
+fn flag_among<'f>(words: &[String], flags: &[&'f str]) -> Option<&'f str> {
+    flags.iter().copied().find(|flag| words.iter().any(|word| is_flag(word, flag)))
 }
 
 /// The last value of a flag, which may follow it as a word of its own.
 pub fn value_of<'w>(words: &'w [String], flag: &str) -> Option<&'w str> {
-    let place = words.iter().rposition(|word| flag_among(std::slice::from_ref(word), &[flag]).is_some())?;
-    words[place].split_once('=').map(|(_, value)| value).or(words.get(place + 1).map(String::as_str))
+    let index = words.iter().rposition(|word| is_flag(word, flag))?;
+    words[index].split_once('=').map(|(_, value)| value).or(words.get(index + 1).map(String::as_str))
 }
 
 /// The arguments that a plan gets from an environment, in which `variable` looks up a name.
@@ -188,7 +190,7 @@ pub fn inherited_arguments(variable: impl Fn(&str) -> Option<String>) -> Vec<Str
 /// after those that its environment has for it already.
 pub fn pass_in_environment(command: &mut Command, verbs: &[&str], words: &[String]) -> Result<()> {
     let name = format!("TF_CLI_ARGS_{}", verbs.join("_").replace('-', "_"));
-    let earlier = match command.get_envs().find(|(own, _)| **own == *name) {
+    let earlier = match command.get_envs().find(|(variable, _)| **variable == *name) {
         Some((_, value)) => value.map(|value| value.to_string_lossy().into_owned()),
         None => sys::variable(&name),
     };
@@ -199,15 +201,11 @@ pub fn pass_in_environment(command: &mut Command, verbs: &[&str], words: &[Strin
 
 /// The `-var` and `-var-file` flags among the arguments of a plan, which are all that other commands take of them.
 pub fn variable_flags(words: &[String]) -> Vec<String> {
-    let is_flag = |word: &String| flag_among(std::slice::from_ref(word), &["var", "var-file"]).is_some();
+    let is_wanted = |word: &str| is_flag(word, "var") || is_flag(word, "var-file");
     let follows_flag =
-        |place: usize| place > 0 && is_flag(&words[place - 1]) && !words[place - 1].contains('=');
-    words
-        .iter()
-        .enumerate()
-        .filter(|(place, word)| is_flag(word) || follows_flag(*place))
-        .map(|(_, word)| word.clone())
-        .collect()
+        |index: usize| index > 0 && is_wanted(&words[index - 1]) && !words[index - 1].contains('=');
+    let wanted = words.iter().enumerate().filter(|(index, word)| is_wanted(word) || follows_flag(*index));
+    wanted.map(|(_, word)| word.clone()).collect()
 }
 
 /// Fails if Terragrunt adds an argument with which a plan would not be a plain one of our copy of the state.

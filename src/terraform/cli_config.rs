@@ -21,9 +21,9 @@ pub fn plugin_folders() -> Vec<PathBuf> {
 
 /// Terraform's folder, and then OpenTofu's below the one that `xdg_variable` names.
 fn folders(xdg_variable: &str) -> Vec<PathBuf> {
-    let own = sys::settings_folder()
+    let of_terraform = sys::settings_folder()
         .map(|folder| folder.join(if cfg!(windows) { "terraform.d" } else { ".terraform.d" }));
-    own.into_iter().chain(opentofu_folder(xdg_variable)).collect()
+    of_terraform.into_iter().chain(opentofu_folder(xdg_variable)).collect()
 }
 
 fn opentofu_folder(xdg_variable: &str) -> Option<PathBuf> {

@@ -58,14 +58,14 @@ impl DirectoryCopy {
             done: HashSet::new(),
             room: (MOST_FILES, MOST_BYTES),
         };
-        copier.take(&real, Need::Always)?;
+        copier.take(&real, Necessity::Always)?;
         for module in module_folders(&real, data_folder) {
-            copier.take(&module, Need::Always)?;
+            copier.take(&module, Necessity::Always)?;
             copier.wanted.extend(named_by_module(&module, &real));
         }
         copier.take_repository()?;
         while let Some(path) = copier.next_wanted() {
-            copier.take(&path, Need::IfItFits)?;
+            copier.take(&path, Necessity::IfItFits)?;
         }
         let copy =
             DirectoryCopy { root, real: Workdir { folder: real, workspace: workdir.workspace.clone() } };
@@ -119,7 +119,7 @@ impl DirectoryCopy {
 
 /// How much a plan needs something in the copy.
 #[derive(Clone, Copy, PartialEq)]
-enum Need {
+enum Necessity {
     Always,
     /// It is left out if it is too large or cannot be read. The plan of the unpatched state shows whether that matters.
     IfItFits,
@@ -147,7 +147,7 @@ impl Copier<'_> {
     }
 
     /// Copies a file or a folder. On the way to it, a link is copied as a link, and then what that leads to.
-    fn take(&mut self, path: &Path, need: Need) -> Result<()> {
+    fn take(&mut self, path: &Path, need: Necessity) -> Result<()> {
         let above = Vec::from_iter(path.ancestors());
         let path = above.into_iter().rev().find(|above| above.is_symlink()).unwrap_or(path);
         let holds_much_else = || {
@@ -155,7 +155,7 @@ impl Copier<'_> {
             others.filter_map(|other| sys::real_path(&other).ok()).any(|other| other.starts_with(path))
         };
         let is_above_top = path.components().any(|part| part == Component::ParentDir);
-        if self.done.contains(path) || is_above_top || (need == Need::IfItFits && holds_much_else()) {
+        if self.done.contains(path) || is_above_top || (need == Necessity::IfItFits && holds_much_else()) {
             return Ok(());
         }
         // A plan may write a file that is not there yet.
@@ -164,7 +164,7 @@ impl Copier<'_> {
         }
         for entry in self.entries(path, need)? {
             match self.copy(&entry) {
-                Err(error) if need == Need::Always && !is_dispensable(&entry, &error) => {
+                Err(error) if need == Necessity::Always && !is_dispensable(&entry, &error) => {
                     return Err(error.context(format!("cannot copy {}", entry.path().display())));
                 }
                 _ => _ = self.done.insert(entry.path().into()),
@@ -184,12 +184,12 @@ impl Copier<'_> {
     }
 
     /// What is yet to be copied at and below `path`. There is none if that does not fit.
-    fn entries(&mut self, path: &Path, need: Need) -> Result<Vec<DirEntry>> {
+    fn entries(&mut self, path: &Path, need: Necessity) -> Result<Vec<DirEntry>> {
         let (mut walk, mut entries, mut room) =
             (WalkDir::new(path).follow_root_links(false).into_iter(), Vec::new(), self.room);
         while let Some(entry) = walk.next() {
             let entry = match entry {
-                Err(_) if need == Need::IfItFits => continue,
+                Err(_) if need == Necessity::IfItFits => continue,
                 entry => entry?,
             };
             let name = name_of(entry.path());
@@ -208,7 +208,7 @@ impl Copier<'_> {
                 }
                 continue;
             }
-            if need == Need::IfItFits {
+            if need == Necessity::IfItFits {
                 let size = entry.metadata().map_or(0, |metadata| metadata.len());
                 let Some(left) = room.0.checked_sub(1).zip(room.1.checked_sub(size)) else {
                     debug!("{} is too large for the private copy", path.display());
@@ -250,7 +250,7 @@ impl Copier<'_> {
             return Ok(());
         }
         for name in ["HEAD", "config", "index", "packed-refs", "refs", "shallow", "info"] {
-            self.take(&git.join(name), Need::IfItFits)?;
+            self.take(&git.join(name), Necessity::IfItFits)?;
         }
         let info = mirror(self.root, &git)?.join("objects/info");
         create_within(self.scratch, &info)?;

@@ -6,7 +6,7 @@ use std::process::{Command, Output};
 use anyhow::{Result, anyhow, bail};
 use semver::Version;
 
-use super::arguments::{flag_among, pass_in_environment, variable_flags};
+use super::arguments::{is_flag, pass_in_environment, variable_flags};
 use super::copy::DirectoryCopy;
 use super::{Activity, FailedPlan, PlanError, PlanRunner};
 use crate::base::some_of;
@@ -15,7 +15,7 @@ use crate::sys::process::{Asked, Stop};
 
 /// Where a plan is made.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Place {
+pub enum PlanSite {
     /// In the user's directory, of the state that its backend has.
     Real,
     /// In the private copy, of any state.
@@ -37,23 +37,14 @@ impl PlanRunner<'_> {
     pub fn import(&self, state: &str, address: &str, id: &str) -> Result<Result<String, Vec<PlanError>>> {
         let (copy, mut import) = (self.copy()?, self.copy_command("import")?);
         // Any other flag of the user's could lead it to another state.
-        let own = self.invocation.variable("TF_CLI_ARGS_import").and_then(|words| shlex::split(&words));
-        pass_in_environment(
-            import.env_remove("TF_CLI_ARGS_import"),
-            &["import"],
-            &variable_flags(&own.unwrap_or_default()),
-        )?;
-        self.pass_variables(
-            import.args(["-input=false", "-lock=false", "-no-color", address, id]),
-            &["import"],
-        )?;
-        self.with_state_in(copy, state, || {
-            let output = self.run(import)?;
-            Ok(if output.status.success() {
-                Ok(copy.state()?)
-            } else {
-                Err(self.failure(&output, false, Some(copy))?.errors)
-            })
+        let inherited = self.invocation.variable("TF_CLI_ARGS_import").and_then(|words| shlex::split(&words));
+        import.env_remove("TF_CLI_ARGS_import");
+        pass_in_environment(&mut import, &["import"], &variable_flags(&inherited.unwrap_or_default()))?;
+        import.args(["-input=false", "-lock=false", "-no-color", address, id]);
+        self.pass_variables(&mut import, &["import"])?;
+        self.with_state_in(copy, state, || match self.output_or_errors(import, Some(copy))? {
+            Ok(_) => copy.state().map(Ok),
+            Err(errors) => Ok(Err(errors)),
         })
     }
 
@@ -63,7 +54,7 @@ impl PlanRunner<'_> {
     /// directory.
     pub fn plan(
         &self,
-        (place, state): (Place, &str),
+        (site, state): (PlanSite, &str),
         refresh: bool,
         watch: &mut dyn FnMut(&Activity),
     ) -> Result<(PlanOutput, Option<[String; 2]>)> {
@@ -71,10 +62,10 @@ impl PlanRunner<'_> {
             let output = self.with_state_in(copy, state, || self.plan_in(Some(copy), refresh, watch))?;
             Ok((output, Some(copy.roots()?)))
         };
-        let result = match place {
-            Place::Copy => in_copy(self.copy()?),
-            Place::MovedCopy => self.copy()?.elsewhere(in_copy),
-            Place::Real => self.plan_in(None, refresh, watch).map(|output| (output, None)),
+        let result = match site {
+            PlanSite::Copy => in_copy(self.copy()?),
+            PlanSite::MovedCopy => self.copy()?.elsewhere(in_copy),
+            PlanSite::Real => self.plan_in(None, refresh, watch).map(|output| (output, None)),
         };
         if let Ok((PlanOutput::Json(json) | PlanOutput::Failed(FailedPlan { json: Some(json), .. }), None)) =
             &result
@@ -113,7 +104,7 @@ impl PlanRunner<'_> {
         let (mut plan, saved) = (self.command_in(copy, "plan")?, self.scratch_dir.plan_file());
         // Our own flags come last and so override these, but no flag turns `-json` off in every version.
         let mut arguments = self.plan_arguments();
-        arguments.retain(|word| flag_among(std::slice::from_ref(word), &["json", "json-into"]).is_none());
+        arguments.retain(|word| !is_flag(word, "json") && !is_flag(word, "json-into"));
         pass_in_environment(&mut plan, &["plan"], &arguments)?;
         plan.args(["-input=false", "-lock=false", "-no-color", "-detailed-exitcode=false"]);
         plan.arg(format!("-refresh={refresh}")).arg("-out").arg(&saved);
@@ -171,11 +162,6 @@ impl PlanRunner<'_> {
     fn show_in(&self, copy: Option<&DirectoryCopy>, saved: &Path) -> Result<Result<Vec<u8>, Vec<PlanError>>> {
         let mut show = self.command_in(copy, "show")?;
         self.pass_variables(show.args(["-no-color", "-json"]).arg(saved), &["show"])?;
-        let output = self.run(show)?;
-        Ok(if output.status.success() {
-            Ok(output.stdout)
-        } else {
-            Err(self.failure(&output, false, copy)?.errors)
-        })
+        self.output_or_errors(show, copy)
     }
 }

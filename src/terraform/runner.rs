@@ -130,12 +130,7 @@ impl<'a> PlanRunner<'a> {
         self.scratch_dir.clear_data()?;
         self.is_copy_initialised.set(true);
         self.pass_variables(init.args(["-backend=false", "-input=false", "-no-color"]), &["init"])?;
-        let output = self.run(init)?;
-        Ok(if output.status.success() {
-            Vec::new()
-        } else {
-            self.failure(&output, false, self.copy.get())?.errors
-        })
+        Ok(self.output_or_errors(init, self.copy.get())?.err().unwrap_or_default())
     }
 
     /// All arguments that the user has for a plan. Of two values for one variable, the later one counts.
@@ -257,6 +252,19 @@ impl<'a> PlanRunner<'a> {
     pub(super) fn run(&self, mut command: Command) -> Result<Output> {
         process::run_until_interrupted(&mut command, self.timeout)
             .map_err(|error| self.explain(&command, error))
+    }
+
+    /// Runs a command that makes no plan, and gives its standard output or its errors.
+    pub(super) fn output_or_errors(
+        &self,
+        command: Command,
+        copy: Option<&DirectoryCopy>,
+    ) -> Result<Result<Vec<u8>, Vec<PlanError>>> {
+        let output = self.run(command)?;
+        if output.status.success() {
+            return Ok(Ok(output.stdout));
+        }
+        Ok(Err(self.failure(&output, false, copy)?.errors))
     }
 
     /// Says which command did not run, or did not end.

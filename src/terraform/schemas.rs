@@ -53,7 +53,7 @@ fn has_development_overrides() -> bool {
 
 /// Terraform checks each installed provider against the checksums of the lock file, so those identify its build.
 fn builds(lock_file: Option<&Path>) -> Result<Vec<Build>> {
-    let folder = sys::cache_folder().filter(|_| !has_development_overrides());
+    let folder = if has_development_overrides() { None } else { sys::cache_folder() };
     let file = |build: &str| Some(folder.as_ref()?.join(CACHE).join(sha256(build.as_bytes())));
     let mut builds = vec![Build { source: BUILT_IN.into(), file: file(BUILT_IN) }];
     let Some(lock_file) = lock_file else { return Ok(builds) };
@@ -62,7 +62,8 @@ fn builds(lock_file: Option<&Path>) -> Result<Vec<Build>> {
     for block in Fields::of_file(&source, &body).blocks("provider", 1)? {
         let version: String = block.required("version", "a string")?;
         let hashes: Vec<String> = block.optional("hashes", "a list of strings")?.unwrap_or_default();
-        let file = file(&format!("{} {version} {hashes:?}", block.label())).filter(|_| !hashes.is_empty());
+        let build = format!("{} {version} {hashes:?}", block.label());
+        let file = if hashes.is_empty() { None } else { file(&build) };
         builds.push(Build { source: block.label().into(), file });
     }
     Ok(builds)
@@ -78,7 +79,7 @@ pub fn mask_by_cached_schemas(lock_file: PathBuf) {
             return None;
         }
         let kept = sys::visible_entries(folder_of(&file)).ok()?;
-        let kept = kept.into_iter().find(|own| own.with_extension("") == file)?;
+        let kept = kept.into_iter().find(|entry| entry.with_extension("") == file)?;
         Some(Arc::new(Schemas::parse_those_with_secrets(&sys::read_text(&kept, Limit::SCHEMA).ok()?).ok()?))
     };
     mask_by_schemas(move || {
@@ -109,9 +110,8 @@ impl PlanRunner<'_> {
         let (mut schemas, mut missing) = (Schemas::default(), Vec::new());
         for mut build in builds(lock_file.as_deref())? {
             // What a schema says about identities depends on the program that printed it.
-            build.file = build
-                .file
-                .map(|file| file.with_extension(&sha256(self.version.to_string().as_bytes())[..16]));
+            let program = sha256(self.version.as_bytes());
+            build.file = build.file.map(|file| file.with_extension(&program[..16]));
             let kept = build.file.as_ref().and_then(|file| sys::read_text(file, Limit::SCHEMA).ok());
             match kept.and_then(|text| Schemas::parse(&text).ok()) {
                 Some(kept) => schemas.extend(kept),
@@ -128,12 +128,14 @@ impl PlanRunner<'_> {
         command.env_remove("TF_ENCRYPTION");
         let text = self.print_schemas(command)?;
         schemas.extend(Schemas::parse(&text)?);
-        for (source, own) in Schemas::split(&text) {
+        for (source, schema) in Schemas::split(&text) {
             let file =
                 missing.iter().find(|build| build.source == source).and_then(|build| build.file.as_ref());
-            if let Some(file) = file.filter(|_| caching == Caching::All || own.len() >= LARGE) {
-                let kept =
-                    create_private_folder(folder_of(file)).and_then(|()| write_private(file, own.as_bytes()));
+            if let Some(file) = file
+                && (caching == Caching::All || schema.len() >= LARGE)
+            {
+                let kept = create_private_folder(folder_of(file))
+                    .and_then(|()| write_private(file, schema.as_bytes()));
                 debug!("keeping the schema of {source} in {}: {kept:?}", file.display());
             }
         }
@@ -159,11 +161,8 @@ impl PlanRunner<'_> {
         command.args(["schema", "-json"]);
         let output = self.run(command)?;
         if !output.status.success() {
-            bail!(
-                "`{} providers schema` fails: {}",
-                self.name(),
-                FailedPlan::of(&output, false).errors[0].summary
-            );
+            let failed = FailedPlan::of(&output, false);
+            bail!("`{} providers schema` fails: {}", self.name(), failed.errors[0].summary);
         }
         Ok(decode(&output.stdout).context("the schemas are not text")?.into_owned())
     }

@@ -16,9 +16,9 @@ pub const BACKEND_BLOCK: &str =
     r#"(?m)^\s*(?:backend\s+"(\w+)"|(cloud|state_store)(?:\s+"\w+")?)\s*=?\s*\{(?<body>[^{}]*\})?"#;
 
 /// The blocks within `terraform` that say where the state is.
-const PLACES: [&str; 3] = ["backend", "cloud", "state_store"];
+const STORAGE_BLOCKS: [&str; 3] = ["backend", "cloud", "state_store"];
 /// The blocks within `encryption` that apply to the state and to plans.
-const ENCRYPTED: [&str; 2] = ["state", "plan"];
+const ENCRYPTED_BLOCKS: [&str; 2] = ["state", "plan"];
 
 /// In JSON syntax, a block may be an object or a list of them.
 fn each_block(value: Option<&mut Value>) -> &mut [Value] {
@@ -38,9 +38,9 @@ fn remove_members(block: &mut Value, names: &[&str]) {
 pub fn without_storage_json(source: &Source) -> Option<String> {
     let mut file: Value = serde_json::from_str(&source.text).ok()?;
     for terraform in each_block(Some(file.get_mut("terraform")?)) {
-        remove_members(terraform, &PLACES);
+        remove_members(terraform, &STORAGE_BLOCKS);
         for block in each_block(terraform.get_mut("encryption")) {
-            remove_members(block, &ENCRYPTED);
+            remove_members(block, &ENCRYPTED_BLOCKS);
         }
     }
     Some(file.to_string())
@@ -62,13 +62,10 @@ pub fn without_storage(source: &Source) -> Option<String> {
     match source.parse() {
         Ok(file) => {
             for terraform in file.get_blocks("terraform") {
-                spans.extend(spans_of(&terraform.body, &PLACES));
-                spans.extend(
-                    terraform
-                        .body
-                        .get_blocks("encryption")
-                        .flat_map(|block| spans_of(&block.body, &ENCRYPTED)),
-                );
+                spans.extend(spans_of(&terraform.body, &STORAGE_BLOCKS));
+                for encryption in terraform.body.get_blocks("encryption") {
+                    spans.extend(spans_of(&encryption.body, &ENCRYPTED_BLOCKS));
+                }
             }
         }
         // Terraform 0.11's syntax, in which a backend has no nested braces.
@@ -84,9 +81,9 @@ pub fn without_storage(source: &Source) -> Option<String> {
 /// The same for the value of `TF_ENCRYPTION`, which is the body of an `encryption` block in either syntax.
 pub fn encryption_for_other_states(text: &str) -> Option<String> {
     if let Ok(mut block) = serde_json::from_str::<Value>(text) {
-        remove_members(&mut block, &ENCRYPTED);
+        remove_members(&mut block, &ENCRYPTED_BLOCKS);
         return Some(block.to_string());
     }
     let source = Source::new("TF_ENCRYPTION", text);
-    Some(without(&source, &spans_of(&source.parse().ok()?, &ENCRYPTED)))
+    Some(without(&source, &spans_of(&source.parse().ok()?, &ENCRYPTED_BLOCKS)))
 }

@@ -27,7 +27,7 @@ use crate::sys::{from_here, process, write_private};
 /// program.
 const EXCHANGE: &str = "TFSTATE_FIX_RECORD_PLAN";
 const REAL: &str = "TFSTATE_FIX_REAL_PROGRAM";
-/// The file in that folder with the [`Record`].
+/// The file in that folder with the [`RecordedPlan`].
 const RECORD: &str = "plan.json";
 /// The file that we keep locked for as long as the stand-in is to wait.
 const HOLD: &str = "hold";
@@ -66,7 +66,7 @@ impl Drop for WaitingTerragrunt {
 
 /// The `plan` that Terragrunt asked for.
 #[derive(Serialize, Deserialize)]
-struct Record {
+struct RecordedPlan {
     folder: PathBuf,
     environment: Vec<(OsString, OsString)>,
     arguments: Vec<String>,
@@ -105,19 +105,14 @@ impl Invocation {
         };
         let terragrunt =
             Some(WaitingTerragrunt { exchange, hold, process, timeout, has_failed: Cell::new(false) });
-        let Record { folder, mut environment, arguments } =
+        let RecordedPlan { folder, mut environment, arguments } =
             serde_json::from_slice(&sys::read(&file, Limit::RECORD)?)?;
         check_added_arguments(&arguments)?;
         environment.retain(|(name, value)| {
-            variables.iter().all(|(own, _)| name != own) && std::env::var_os(name).as_ref() != Some(value)
+            variables.iter().all(|(ours, _)| name != ours) && std::env::var_os(name).as_ref() != Some(value)
         });
-        Ok(Invocation {
-            program: Program::at(real),
-            folder: from_here(&folder),
-            environment,
-            arguments,
-            terragrunt,
-        })
+        let (program, folder) = (Program::at(real), from_here(&folder));
+        Ok(Invocation { program, folder, environment, arguments, terragrunt })
     }
 
     pub fn is_through_terragrunt(&self) -> bool {
@@ -126,7 +121,7 @@ impl Invocation {
 
     /// A variable of the environment, as the plan gets it.
     pub fn variable(&self, name: &str) -> Option<String> {
-        let added = self.environment.iter().find(|(own, _)| own == name);
+        let added = self.environment.iter().find(|(variable, _)| variable == name);
         added.map(|(_, value)| value.to_string_lossy().into_owned()).or_else(|| sys::variable(name))
     }
 
@@ -202,7 +197,7 @@ pub fn stand_in() -> Option<Result<ExitCode>> {
     }
     let arguments = arguments.drain(1..).map(|word| word.to_string_lossy().into()).collect();
     let record_and_wait = || {
-        let record = Record {
+        let record = RecordedPlan {
             folder: std::env::current_dir()?,
             environment: std::env::vars_os().collect(),
             arguments,

@@ -21,24 +21,21 @@ const HELPER_TIMEOUT: Duration = Duration::from_secs(120);
 
 /// A host's name as Terraform compares it: in lower case and punycode, and without port 443. `None` if it is not one.
 pub fn normal_host(name: &str) -> Option<String> {
-    let url = Url::parse(&format!("https://{name}/"))
-        .ok()
-        .filter(|_| !name.contains(['/', '\\', '@', '?', '#']))?;
-    Some(url.authority().to_owned())
+    if name.contains(['/', '\\', '@', '?', '#']) {
+        return None;
+    }
+    Some(Url::parse(&format!("https://{name}/")).ok()?.authority().to_owned())
 }
 
 /// The token for a host, whose name is in the form of [`normal_host`]. Each host is looked up once in a run.
 pub fn token_for(host: &str, prefers_opentofu: bool) -> Result<Option<String>> {
     /// What was found, or why the search failed.
-    type Found = Result<Option<String>, String>;
-    static KNOWN: Mutex<BTreeMap<(String, bool), Found>> = Mutex::new(BTreeMap::new());
+    type TokenSearch = Result<Option<String>, String>;
+    static KNOWN: Mutex<BTreeMap<(String, bool), TokenSearch>> = Mutex::new(BTreeMap::new());
     let mut known = KNOWN.lock().unwrap_or_else(PoisonError::into_inner);
     let search = || search(host, prefers_opentofu).map_err(|error| format!("{error:#}"));
-    known
-        .entry((host.into(), prefers_opentofu))
-        .or_insert_with(search)
-        .clone()
-        .map_err(|message| anyhow!(message))
+    let found = known.entry((host.into(), prefers_opentofu)).or_insert_with(search);
+    found.clone().map_err(|message| anyhow!(message))
 }
 
 /// The variable that holds a host's token. No shell can set one for a host with a port.
@@ -112,9 +109,6 @@ fn ask_helper(name: &str, arguments: &[String], host: &str) -> Result<Option<Str
     let output = output.with_context(|| format!("{about} could not be run"))?;
     // What it prints may hold a secret.
     ensure!(output.status.success(), "{about} failed. Run it with `get {host}` to see why");
-    Ok(token_in(
-        &serde_json::from_slice(&output.stdout)
-            .ok()
-            .with_context(|| format!("{about} did not print JSON"))?,
-    ))
+    let credentials = serde_json::from_slice(&output.stdout).ok();
+    Ok(token_in(&credentials.with_context(|| format!("{about} did not print JSON"))?))
 }

@@ -9,7 +9,7 @@ use std::process::Output;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use super::{CliState, NO_ADDRESS, pulled};
-use crate::backend::lock::{Attempt, acquire};
+use crate::backend::lock::{LockAttempt, acquire};
 use crate::backend::{
     Backend, BackendError, BackupReceipt, Content, LockError, LockGuard, Released, Restamped, Snapshot,
     StuckLock, Wait, WriteError, or_empty,
@@ -42,18 +42,18 @@ impl<'a> Push<'a> {
         Ok(push)
     }
 
-    fn try_to_hold(&mut self, provider: &str) -> Result<Attempt<()>> {
+    fn try_to_hold(&mut self, provider: &str) -> Result<LockAttempt<()>> {
         let ended = match self.state.ask_to_replace(provider) {
             Ok(Asked::Waiting(holder)) => {
                 self.holder = Some(holder);
-                return Ok(Attempt::Taken(()));
+                return Ok(LockAttempt::Taken(()));
             }
             Ok(Asked::Ended(output)) => Ok(output),
             Err(error) => Err(error),
         };
         let output = match self.judge_locking("replace-provider", ended)? {
-            Attempt::HeldBy(holder) => return Ok(Attempt::HeldBy(holder)),
-            Attempt::Taken(output) => output,
+            LockAttempt::HeldBy(holder) => return Ok(LockAttempt::HeldBy(holder)),
+            LockAttempt::Taken(output) => output,
         };
         if !output.status.success() || self.released.stuck_lock.is_some() {
             let failure = self.state.failure("state replace-provider", &output);
@@ -65,7 +65,7 @@ impl<'a> Push<'a> {
             "`{} state replace-provider` did not wait at its question, so the state was locked for the push only",
             self.state.program.name()
         ));
-        Ok(Attempt::Taken(()))
+        Ok(LockAttempt::Taken(()))
     }
 
     fn let_go(&mut self) {
@@ -84,17 +84,17 @@ impl<'a> Push<'a> {
     }
 
     /// Runs a `state` command that takes the lock, unless we hold it or go without.
-    fn run_locking(&mut self, arguments: &[&str], input: &[u8]) -> Result<Attempt<Output>> {
+    fn run_locking(&mut self, arguments: &[&str], input: &[u8]) -> Result<LockAttempt<Output>> {
         let (verb, rest) = (arguments[0], &arguments[1..]);
         let takes_lock = !self.state.route.without_lock && self.holder.is_none();
         // Both are always given, since they must override any in TF_CLI_ARGS.
         let lock = format!("-lock={takes_lock}");
         let result = self.state.run(&[&["state", verb, &lock, "-lock-timeout=0s"], rest].concat(), input);
-        if takes_lock { self.judge_locking(verb, result) } else { result.map(Attempt::Taken) }
+        if takes_lock { self.judge_locking(verb, result) } else { result.map(LockAttempt::Taken) }
     }
 
     /// Says whether a command got the lock, and notes if it may have left the lock behind.
-    fn judge_locking(&mut self, verb: &str, result: Result<Output>) -> Result<Attempt<Output>> {
+    fn judge_locking(&mut self, verb: &str, result: Result<Output>) -> Result<LockAttempt<Output>> {
         let said = result.as_ref().ok().map(|output| (output.status, Stderr::of(output)));
         let holder = said.as_ref().and_then(|(_, said)| said.holder(&sys::who()));
         let cause = match &said {
@@ -112,19 +112,19 @@ impl<'a> Push<'a> {
             self.released.stuck_lock = Some(StuckLock { cause, id: self.state.hosted_lock_id() });
         }
         match holder {
-            Some(holder) => Ok(Attempt::HeldBy(self.state.route.settings.scrub(&holder.to_string()))),
-            None => result.map(Attempt::Taken),
+            Some(holder) => Ok(LockAttempt::HeldBy(self.state.route.settings.scrub(&holder.to_string()))),
+            None => result.map(LockAttempt::Taken),
         }
     }
 
     /// Takes the lock and releases it at once, with the one command that does so and can change nothing.
-    fn see_lock_free(&mut self) -> Result<Attempt<()>> {
+    fn see_lock_free(&mut self) -> Result<LockAttempt<()>> {
         if self.state.route.without_lock {
-            return Ok(Attempt::Taken(()));
+            return Ok(LockAttempt::Taken(()));
         }
         match self.run_locking(&["rm", "-dry-run", NO_ADDRESS], b"")? {
-            Attempt::HeldBy(holder) => Ok(Attempt::HeldBy(holder)),
-            Attempt::Taken(output)
+            LockAttempt::HeldBy(holder) => Ok(LockAttempt::HeldBy(holder)),
+            LockAttempt::Taken(output)
                 if self.released.stuck_lock.is_some() || Stderr::of(&output).failed_to_lock() =>
             {
                 Err(self
@@ -133,38 +133,38 @@ impl<'a> Push<'a> {
                     .context("cannot lock the state, so nothing was written"))
             }
             // It also fails where there is no state. Any failure that matters will stop the push too.
-            Attempt::Taken(_) => Ok(Attempt::Taken(())),
+            LockAttempt::Taken(_) => Ok(LockAttempt::Taken(())),
         }
     }
 
     /// Sees that the lock is free, and then that the state is still the one that was planned for.
-    fn see_unchanged(&mut self) -> Result<Attempt<()>> {
+    fn see_unchanged(&mut self) -> Result<LockAttempt<()>> {
         let attempt = self.see_lock_free()?;
-        if let Attempt::Taken(()) = attempt {
+        if let LockAttempt::Taken(()) = attempt {
             self.check_unchanged()?;
         }
         Ok(attempt)
     }
 
     /// One try. Once an upload may have been made, the push's own failure is the inner result.
-    fn push(&mut self, new: &str) -> Result<Attempt<Result<()>>> {
+    fn push(&mut self, new: &str) -> Result<LockAttempt<Result<()>>> {
         if let Some(holder) = &mut self.holder {
             ensure!(!holder.has_ended(), "the program that held the lock has ended, so nothing was written");
-        } else if let Attempt::HeldBy(holder) = self.see_unchanged()? {
-            return Ok(Attempt::HeldBy(holder));
+        } else if let LockAttempt::HeldBy(holder) = self.see_unchanged()? {
+            return Ok(LockAttempt::HeldBy(holder));
         }
         Ok(match self.run_locking(&["push", "-"], new.as_bytes()) {
-            Ok(Attempt::HeldBy(holder)) => Attempt::HeldBy(holder),
-            Ok(Attempt::Taken(output)) if output.status.success() => Attempt::Taken(Ok(())),
-            Ok(Attempt::Taken(output)) => {
+            Ok(LockAttempt::HeldBy(holder)) => LockAttempt::HeldBy(holder),
+            Ok(LockAttempt::Taken(output)) if output.status.success() => LockAttempt::Taken(Ok(())),
+            Ok(LockAttempt::Taken(output)) => {
                 let (said, failure) = (Stderr::of(&output), self.state.failure("state push", &output));
                 if said.stopped_before_upload() {
                     ensure!(!said.found_a_newer_state(), BackendError::Changed);
                     return Err(failure.context("nothing was written"));
                 }
-                Attempt::Taken(Err(failure))
+                LockAttempt::Taken(Err(failure))
             }
-            Err(error) => Attempt::Taken(Err(error)),
+            Err(error) => LockAttempt::Taken(Err(error)),
         })
     }
 

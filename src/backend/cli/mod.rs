@@ -12,7 +12,7 @@ use std::time::Duration;
 
 use anyhow::{Result, anyhow, ensure};
 use guard::Push;
-use pulled::Traits;
+use pulled::PulledSigns;
 
 use super::declared::recorded;
 use super::encrypted::looks_encrypted;
@@ -51,23 +51,23 @@ pub struct CliState {
     program: Program,
     /// The native backend of the same state, which can show what is stored.
     native: Option<Arc<dyn Backend>>,
-    stored: OnceLock<Stored>,
-    /// The traits of the last pull.
-    traits: Mutex<Traits>,
+    stored: OnceLock<StoredSigns>,
+    /// The pulled_signs of the last pull.
+    pulled_signs: Mutex<PulledSigns>,
     module_folder: OnceLock<Option<PathBuf>>,
     release: OnceLock<Option<Release>>,
 }
 
 /// What the stored bytes show and a pull hides. Nothing is known where no native backend can read them.
 #[derive(Default)]
-struct Stored {
+struct StoredSigns {
     version: Option<semver::Version>,
     is_encrypted: bool,
 }
 
-impl Stored {
+impl StoredSigns {
     fn of(start: &[u8]) -> Self {
-        Stored { version: pulled::stamped_version(start), is_encrypted: looks_encrypted(start) }
+        StoredSigns { version: pulled::stamped_version(start), is_encrypted: looks_encrypted(start) }
     }
 }
 
@@ -78,7 +78,7 @@ impl CliRoute {
 
     /// Opens a state that needs OpenTofu. `encryption` is what its bucket adds, and `stored` is what that holds.
     pub fn open_encrypted(self, encryption: Encryption, stored: &[u8]) -> CliState {
-        CliState { stored: Stored::of(stored).into(), ..CliRoute { encryption, ..self }.open_with(true) }
+        CliState { stored: StoredSigns::of(stored).into(), ..CliRoute { encryption, ..self }.open_with(true) }
     }
 
     fn open_with(self, needs_opentofu: bool) -> CliState {
@@ -88,7 +88,7 @@ impl CliRoute {
             route: self,
             native: None,
             stored: OnceLock::new(),
-            traits: Mutex::default(),
+            pulled_signs: Mutex::default(),
             module_folder: OnceLock::new(),
             release: OnceLock::new(),
         }
@@ -101,13 +101,13 @@ impl CliState {
         CliState { native: Some(native), ..self }
     }
 
-    fn stored(&self) -> &Stored {
-        let peek = || Some(Stored::of(&self.native.as_ref()?.peek().ok()?));
+    fn stored(&self) -> &StoredSigns {
+        let peek = || Some(StoredSigns::of(&self.native.as_ref()?.peek().ok()?));
         self.stored.get_or_init(|| peek().unwrap_or_default())
     }
 
-    fn traits(&self) -> Traits {
-        self.traits.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    fn pulled_signs(&self) -> PulledSigns {
+        self.pulled_signs.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
 
     /// The folder with the configuration and the record of `init`. With Terragrunt, they are there after a pull.
@@ -120,7 +120,7 @@ impl CliState {
     /// The provider by which the lock can be held, if it can be.
     fn provider_to_hold_by(&self) -> Option<String> {
         let CliRoute { settings, workdir, without_lock, .. } = &self.route;
-        let provider = self.traits().provider?;
+        let provider = self.pulled_signs().provider?;
         let behind_terragrunt =
             if self.program.is_terragrunt() { recorded(self.module_folder()).ok().flatten() } else { None };
         let settings = behind_terragrunt.as_ref().unwrap_or(settings);
@@ -172,7 +172,10 @@ impl CliState {
 
     /// What `force-unlock` takes there, which is the organisation and the workspace.
     fn hosted_lock_id(&self) -> Option<String> {
-        let settings = Some(&self.route.settings).filter(|_| self.route.settings.is_hosted())?;
+        let settings = &self.route.settings;
+        if !settings.is_hosted() {
+            return None;
+        }
         let prefixed =
             || settings.text("workspaces.prefix").unwrap_or_default() + &self.route.workdir.workspace;
         let name = settings.text("workspaces.name").unwrap_or_else(prefixed);
@@ -180,7 +183,8 @@ impl CliState {
     }
 
     fn write_warning(&self) -> Option<String> {
-        let version = self.traits().version.filter(|version| (version.major, version.minor) < (1, 12))?;
+        let version =
+            self.pulled_signs().version.filter(|version| (version.major, version.minor) < (1, 12))?;
         Some(format!(
             "the state is pulled with `{}`, at version {version}, which drops resource identities. If version 1.12 or \
              later has stored any, both the written state and its backup lose them",
@@ -194,8 +198,8 @@ impl CliState {
                 Err(error.context("the token may not read this workspace's states, or else"))
             }
             pulled => {
-                let (text, traits) = pulled?;
-                *self.traits.lock().unwrap_or_else(PoisonError::into_inner) = traits;
+                let (text, pulled_signs) = pulled?;
+                *self.pulled_signs.lock().unwrap_or_else(PoisonError::into_inner) = pulled_signs;
                 Ok(text.into_bytes().into())
             }
         }

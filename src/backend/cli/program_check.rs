@@ -32,7 +32,7 @@ impl CliState {
         if signs.is_empty() {
             return Ok(());
         }
-        let ours = match self.traits().version {
+        let ours = match self.pulled_signs().version {
             Some(version) => Some(version),
             None => self.release()?.map(|release| release.version.clone()),
         };
@@ -57,7 +57,7 @@ impl CliState {
         }
         let is_terraform =
             || self.release().is_ok_and(|release| release.is_some_and(|release| !release.is_opentofu));
-        let of_state = self.traits().has_legacy_provider.then(TeamVersion::of_legacy_providers);
+        let of_state = self.pulled_signs().has_legacy_provider.then(TeamVersion::of_legacy_providers);
         of_state.into_iter().chain(TeamVersion::of_directory(self.module_folder(), is_terraform)).collect()
     }
 }

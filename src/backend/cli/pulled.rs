@@ -11,7 +11,7 @@ use crate::state::{Instance, State};
 
 /// What a pull shows of the program and of the state's providers.
 #[derive(Clone, Default)]
-pub struct Traits {
+pub struct PulledSigns {
     /// The version of the program, which it stamps on the state.
     pub version: Option<semver::Version>,
     /// The source address of one provider. Terraform 0.12 and earlier print none.
@@ -20,13 +20,13 @@ pub struct Traits {
     pub has_legacy_provider: bool,
 }
 
-impl Traits {
+impl PulledSigns {
     fn of(state: &State) -> Self {
         let sources = state.resources.iter().filter_map(|resource| {
             let (_, rest) = resource.provider_spelling.as_deref()?.rsplit_once("provider[\"")?;
             Some(rest.split_once('"')?.0)
         });
-        Traits {
+        PulledSigns {
             version: stamped_version(state.text.as_bytes()),
             provider: sources.clone().next().map(str::to_owned),
             has_legacy_provider: sources.clone().any(|source| source.contains("/-/")),
@@ -35,7 +35,7 @@ impl Traits {
 }
 
 /// The state in the output of `state pull`, the same for each pull of one stored state.
-pub fn state_in(output: &[u8]) -> Result<(String, Traits)> {
+pub fn state_in(output: &[u8]) -> Result<(String, PulledSigns)> {
     Limit::REWRITTEN.check(output.len()).context("the pulled state")?;
     ensure!(!output.trim_ascii().is_empty(), BackendError::Missing);
     // HCP Terraform's notices of retries come first, on the same stream.
@@ -46,7 +46,7 @@ pub fn state_in(output: &[u8]) -> Result<(String, Traits)> {
     let is_blank =
         state.serial == 0 && state.lineage.as_deref().is_none_or(str::is_empty) && is_empty(&state);
     ensure!(!is_blank, BackendError::Missing);
-    Ok((in_stable_order(&state)?, Traits::of(&state)))
+    Ok((in_stable_order(&state)?, PulledSigns::of(&state)))
 }
 
 /// The version of the program that pulled or stored a state, which it stamps near the start.

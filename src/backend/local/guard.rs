@@ -79,9 +79,9 @@ impl<'a> LockedFile<'a> {
             };
         let (old_file, held) = acquire(wait, || state.try_lock())?;
         // Fixed names, guarded by the lock: the next run clears what a crash left.
-        let own =
+        let beside =
             |ending| folder_of(&state.real).join(format!(".{}.tfstate-fix.{ending}", name_of(&state.real)));
-        let (staged, spare) = (own("tmp"), own("old"));
+        let (staged, spare) = (beside("tmp"), beside("old"));
         let guard = LockedFile {
             state,
             old,

@@ -49,13 +49,13 @@ mod tests {
     use super::*;
 
     /// A disk that keeps every content which a power cut could leave: any choice of the changes since the last sync.
-    struct Disk {
+    struct CrashingDisk {
         now: Vec<u8>,
         unsynced: Vec<Vec<u8>>,
         possible: Vec<Vec<u8>>,
     }
 
-    impl Disk {
+    impl CrashingDisk {
         fn change(&mut self, change: impl Fn(&mut Vec<u8>)) {
             change(&mut self.now);
             let mut changed = self.unsynced.clone();
@@ -65,7 +65,7 @@ mod tests {
         }
     }
 
-    impl Target for Disk {
+    impl Target for CrashingDisk {
         fn write_at(&mut self, offset: usize, bytes: &[u8]) -> io::Result<()> {
             for (number, sector) in bytes.chunks(512).enumerate() {
                 let (start, end) = (offset + number * 512, offset + number * 512 + sector.len());
@@ -92,7 +92,8 @@ mod tests {
     fn a_power_cut_leaves_the_old_state_the_new_one_or_a_file_that_is_not_json() {
         for (old, new) in [(2000, 1200), (1200, 2000), (1500, 1500), (0, 1200), (1200, 30), (30, 1200)] {
             let (old, new) = (vec![b'1'; old], vec![b'2'; new]);
-            let mut disk = Disk { now: old.clone(), unsynced: vec![old.clone()], possible: Vec::new() };
+            let mut disk =
+                CrashingDisk { now: old.clone(), unsynced: vec![old.clone()], possible: Vec::new() };
             overwrite(&mut disk, &new).unwrap();
             assert_eq!(disk.unsynced, std::slice::from_ref(&new));
             assert!(

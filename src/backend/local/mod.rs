@@ -14,7 +14,7 @@ use guard::LockedFile;
 use held::Held;
 
 use super::encrypted::check_plain_is_allowed;
-use super::lock::Attempt;
+use super::lock::LockAttempt;
 use super::{
     Abilities, Backend, BackendError, BackendFacts, Identity, LockError, LockGuard, LockSearch, Locks,
     Snapshot, StateArg, StateHandle, Wait, location_of,
@@ -78,24 +78,24 @@ impl LocalFile {
         })
     }
 
-    fn try_lock(&self) -> Result<Attempt<(File, Held)>> {
+    fn try_lock(&self) -> Result<LockAttempt<(File, Held)>> {
         let is_gone = |error: &std::io::Error| error.kind() == ErrorKind::NotFound;
         loop {
             let held = match FileId::at(&self.real) {
                 Err(error) if is_gone(&error) => bail!(BackendError::Changed),
                 id => Held::claim(id.context("cannot open the state for writing")?),
             };
-            let Some(held) = held else { return Ok(Attempt::HeldBy(THIS_RUN.into())) };
+            let Some(held) = held else { return Ok(LockAttempt::HeldBy(THIS_RUN.into())) };
             let file = match OpenOptions::new().read(true).write(true).open(&self.real) {
                 Err(error) if is_gone(&error) => bail!(BackendError::Changed),
                 file => file.context("cannot open the state for writing")?,
             };
             if !file_lock::try_lock(&file).context("cannot lock the state")? {
-                return Ok(Attempt::HeldBy(self.holder_of(&file).to_string()));
+                return Ok(LockAttempt::HeldBy(self.holder_of(&file).to_string()));
             }
             // Otherwise another run renamed a new file into place between our open and our lock.
             if sys::is_at(&file, &self.real)? && held.is_for(&file)? {
-                return Ok(Attempt::Taken((file, held)));
+                return Ok(LockAttempt::Taken((file, held)));
             }
         }
     }

@@ -162,12 +162,7 @@ impl Driver for BucketDriver<'_> {
         Ok((names, None))
     }
 
-    fn open_workspace(
-        &self,
-        settings: &BackendSettings,
-        workspace: &str,
-        arg: StateArg,
-    ) -> Result<StateHandle> {
+    fn open_state(&self, settings: &BackendSettings, workspace: &str, arg: StateArg) -> Result<StateHandle> {
         self.open_key(settings, &(self.kind.key_of)(settings, workspace)?, arg)
     }
 
@@ -211,7 +206,7 @@ impl Driver for BucketDriver<'_> {
         let handle = |name: &String| {
             let arg = StateArg { workspace: Some(name.clone()), ..arg.clone() };
             let warnings = Vec::from_iter(warning.clone());
-            Ok(StateHandle { warnings, ..self.open_workspace(&settings, name, arg)? })
+            Ok(StateHandle { warnings, ..self.open_state(&settings, name, arg)? })
         };
         names.iter().map(handle).collect()
     }

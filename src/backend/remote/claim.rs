@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::net::{Net, RequestError};
 use crate::backend::StuckLock;
-use crate::backend::lock::Attempt;
+use crate::backend::lock::LockAttempt;
 use crate::terraform::LockInfo;
 
 /// One run's claim to one lock.
@@ -45,10 +45,10 @@ impl Claim {
     }
 
     /// What it means that `holder` has the lock. It is ours if a request of ours arrived twice.
-    pub fn against(&self, holder: Option<LockInfo>) -> Attempt<()> {
-        let Some(holder) = holder else { return Attempt::HeldBy("someone who left no name".into()) };
+    pub fn against(&self, holder: Option<LockInfo>) -> LockAttempt<()> {
+        let Some(holder) = holder else { return LockAttempt::HeldBy("someone who left no name".into()) };
         self.may_be_held.set(holder.id == self.info.id);
-        if self.may_be_held() { Attempt::Taken(()) } else { Attempt::HeldBy(holder.to_string()) }
+        if self.may_be_held() { LockAttempt::Taken(()) } else { LockAttempt::HeldBy(holder.to_string()) }
     }
 
     pub fn left_behind(self, cause: String) -> StuckLock {

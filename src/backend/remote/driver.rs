@@ -29,12 +29,7 @@ pub trait Driver {
     /// The workspaces that have a state, and a warning if there may be more.
     fn workspaces(&self, settings: &BackendSettings) -> Result<(Vec<String>, Option<String>)>;
 
-    fn open_workspace(
-        &self,
-        settings: &BackendSettings,
-        workspace: &str,
-        arg: StateArg,
-    ) -> Result<StateHandle>;
+    fn open_state(&self, settings: &BackendSettings, workspace: &str, arg: StateArg) -> Result<StateHandle>;
 
     /// The states that a URL with one of its schemes names.
     fn open_url(&self, url: &str, arg: &StateArg, workspaces: Workspaces) -> Result<Vec<StateHandle>>;

@@ -9,7 +9,7 @@ use super::bucket::{BucketClients, BucketDriver, BucketKind};
 use super::hcp::{HcpClients, HcpDriver};
 use super::http::HttpDriver;
 use crate::backend::settings::BackendSettings;
-use crate::backend::{Access, Encryption, Place};
+use crate::backend::{AccessFlags, Encryption, Place};
 
 #[cfg(feature = "cloud")]
 static BUCKETS: &[&BucketKind] = &[&super::cloud::S3, &super::cloud::AZURERM, &super::cloud::GCS];
@@ -35,7 +35,7 @@ pub struct Drivers {
 
 impl Drivers {
     /// The driver for a backend, by its name in a `backend` block.
-    pub fn of_kind<'a>(&'a self, access: &'a Access, kind: &str) -> Option<Box<dyn Driver + 'a>> {
+    pub fn of_kind<'a>(&'a self, access: &'a AccessFlags, kind: &str) -> Option<Box<dyn Driver + 'a>> {
         Some(match kind {
             "http" => Box::new(HttpDriver { timeout: access.timeout }),
             "cloud" | "remote" => {
@@ -45,11 +45,11 @@ impl Drivers {
         })
     }
 
-    fn of_bucket(&self, access: &Access, kind: &str) -> Option<BucketDriver<'_>> {
+    fn of_bucket(&self, access: &AccessFlags, kind: &str) -> Option<BucketDriver<'_>> {
         Some(BucketDriver { kind: bucket_kind(kind)?, timeout: access.timeout, clients: &self.buckets })
     }
 
-    pub fn for_url<'a>(&'a self, access: &'a Access, url: &str) -> Result<Box<dyn Driver + 'a>> {
+    pub fn for_url<'a>(&'a self, access: &'a AccessFlags, url: &str) -> Result<Box<dyn Driver + 'a>> {
         let kind = kind_of_url(url)?;
         self.of_kind(access, kind).with_context(|| {
             format!(
@@ -59,7 +59,7 @@ impl Drivers {
         })
     }
 
-    pub fn for_backups(&self, access: &Access, url: &str) -> Result<BucketDriver<'_>> {
+    pub fn for_backups(&self, access: &AccessFlags, url: &str) -> Result<BucketDriver<'_>> {
         // A URL that has no driver at all gets the better message.
         self.for_url(access, url)?;
         self.of_bucket(access, kind_of_url(url)?)

@@ -9,8 +9,8 @@ use super::claim::Claim;
 use super::encoding::{base64, md5};
 use super::net::{Net, RequestError, unless};
 use super::state::RemoteState;
-use super::{Driver, JSON, LockMode, Seen, Service, Stored, runtime};
-use crate::backend::lock::Attempt;
+use super::{Driver, JSON, LockMode, Seen, Service, StoredObject, runtime};
+use crate::backend::lock::LockAttempt;
 use crate::backend::settings::BackendSettings;
 use crate::backend::state_arg::{WITHHELD_QUERY, is_ambiguous};
 use crate::backend::{
@@ -32,12 +32,11 @@ const MOST_GITLAB_VERSIONS: usize = 200;
 
 /// Each setting has an environment variable of the same name.
 fn setting(settings: &BackendSettings, name: &str) -> Option<String> {
-    let inherited = || variable(&format!("TF_HTTP_{}", name.to_uppercase()));
-    settings
-        .raw(name)
-        .filter(|text| !text.is_empty() || !settings.is_initialized)
-        .or_else(inherited)
-        .filter(|text| !text.is_empty())
+    match settings.raw(name) {
+        Some(text) if !text.is_empty() => Some(text),
+        Some(_) if !settings.is_initialized => None,
+        _ => variable(&format!("TF_HTTP_{}", name.to_uppercase())),
+    }
 }
 
 /// The settings for a state that is named by its URL.
@@ -80,12 +79,7 @@ impl Driver for HttpDriver {
         Ok((vec!["default".into()], None))
     }
 
-    fn open_workspace(
-        &self,
-        settings: &BackendSettings,
-        workspace: &str,
-        arg: StateArg,
-    ) -> Result<StateHandle> {
+    fn open_state(&self, settings: &BackendSettings, workspace: &str, arg: StateArg) -> Result<StateHandle> {
         ensure!(workspace == "default", "the http backend has no workspaces");
         let server = Http::new(settings, self.timeout)?;
         let lock_address = server.locking.as_ref().map(|[(_, url), _]| url.to_string());
@@ -100,7 +94,7 @@ impl Driver for HttpDriver {
         let settings = settings_for(url, &arg.config)?;
         self.check_supported(&settings)?;
         let workspace = arg.workspace.as_deref().unwrap_or("default");
-        Ok(vec![self.open_workspace(&settings, workspace, arg.clone())?])
+        Ok(vec![self.open_state(&settings, workspace, arg.clone())?])
     }
 }
 
@@ -133,18 +127,16 @@ impl Http {
             }
             _ => None,
         };
-        let seconds = |name, variable| {
-            Ok::<_, anyhow::Error>(settings.number(name, &[variable])?.map(|n| Duration::from_secs(n.into())))
+        let pause = |name, variable, usual| {
+            anyhow::Ok(settings.number(name, &[variable])?.map_or(usual, |n| Duration::from_secs(n.into())))
         };
         let usual = Net::new(timeout);
         Ok(Http {
             client: client(settings)?,
             net: Net {
                 retries: settings.number("retry_max", &["TF_HTTP_RETRY_MAX"])?.unwrap_or(usual.retries),
-                first_pause: seconds("retry_wait_min", "TF_HTTP_RETRY_WAIT_MIN")?
-                    .unwrap_or(usual.first_pause),
-                longest_pause: seconds("retry_wait_max", "TF_HTTP_RETRY_WAIT_MAX")?
-                    .unwrap_or(usual.longest_pause),
+                first_pause: pause("retry_wait_min", "TF_HTTP_RETRY_WAIT_MIN", usual.first_pause)?,
+                longest_pause: pause("retry_wait_max", "TF_HTTP_RETRY_WAIT_MAX", usual.longest_pause)?,
                 ..usual
             },
             address: url("address")?
@@ -202,11 +194,8 @@ fn client(settings: &BackendSettings) -> Result<Client> {
     }
     let mut builder = runtime::client_builder().tls_danger_accept_invalid_certs(skips_check);
     if let Some(pem) = authority {
-        builder = builder.tls_certs_only(
-            Certificate::from_pem_bundle(pem.as_bytes())
-                .ok()
-                .context("`client_ca_certificate_pem` is not PEM")?,
-        );
+        let roots = Certificate::from_pem_bundle(pem.as_bytes()).ok();
+        builder = builder.tls_certs_only(roots.context("`client_ca_certificate_pem` is not PEM")?);
     }
     match (certificate, key) {
         (Some(certificate), Some(key)) => {
@@ -225,16 +214,16 @@ fn is_held(error: &RequestError) -> bool {
 }
 
 impl Service for Http {
-    fn get(&self, _: Option<u64>) -> Result<Option<Stored>> {
+    fn get(&self, _: Option<u64>) -> Result<Option<StoredObject>> {
         let answer = self
             .net
             .retry(|| self.net.send("reading the state", self.request(&Method::GET, &self.address, None)));
         let answer = unless(answer, RequestError::is_not_found)?.filter(|answer| !answer.body.is_empty());
-        Ok(answer.map(|answer| Stored {
+        Ok(answer.map(|answer| StoredObject {
             // A weak tag never satisfies If-Match.
             version: answer.header("etag").filter(|tag| tag.starts_with('"')).map(str::to_owned),
             bytes: answer.body,
-            ..Stored::default()
+            ..StoredObject::default()
         }))
     }
 
@@ -252,11 +241,11 @@ impl Service for Http {
         }
     }
 
-    fn lock(&self, claim: &Claim, _: &Seen) -> Result<Attempt<()>> {
+    fn lock(&self, claim: &Claim, _: &Seen) -> Result<LockAttempt<()>> {
         let mut holder = None;
         let answer = claim.request(self.net, || self.send_info("locking", 0, &claim.info, &mut holder));
         if unless(answer, is_held)?.is_some() {
-            return Ok(Attempt::Taken(()));
+            return Ok(LockAttempt::Taken(()));
         }
         // GitLab stores no operation, and repeats the caller's.
         if let Some(holder) = holder.as_mut().filter(|holder| holder.operation == claim.info.operation) {
@@ -278,18 +267,21 @@ impl Service for Http {
         false
     }
 
-    fn write(&self, current: &Stored, bytes: &[u8], lock: Option<&LockInfo>) -> Result<()> {
+    fn write(&self, current: &StoredObject, bytes: &[u8], lock: Option<&LockInfo>) -> Result<()> {
         let mut url = self.address.clone();
         if let Some(lock) = lock {
             url.query_pairs_mut().append_pair("ID", &lock.id);
         }
-        let request = self.request(&self.update_method, &url, Some(bytes));
-        let tag = current.version.iter().filter(|_| !current.is_unconditional);
-        let request = tag.fold(request, |request, tag| request.header("if-match", tag));
+        let mut request = self.request(&self.update_method, &url, Some(bytes));
+        if !current.is_unconditional
+            && let Some(tag) = &current.version
+        {
+            request = request.header("if-match", tag);
+        }
         self.net.send("writing the state", request).map(drop)
     }
 
-    fn adapt(&self, refusal: &RequestError, current: &mut Stored) -> bool {
+    fn adapt(&self, refusal: &RequestError, current: &mut StoredObject) -> bool {
         refusal.is_about_condition()
             && current.version.is_some()
             && !std::mem::replace(&mut current.is_unconditional, true)
@@ -326,13 +318,17 @@ impl Locks for Http {
 
 impl Versioning for Http {
     fn versions(&self, serial: Option<u64>) -> Result<Vec<Version>> {
-        let serials = (0..serial.filter(|_| self.is_gitlab()).unwrap_or(0)).rev().take(MOST_GITLAB_VERSIONS);
+        let current = if self.is_gitlab() { serial.unwrap_or(0) } else { 0 };
+        let serials = (0..current).rev().take(MOST_GITLAB_VERSIONS);
         Ok(serials.map(|serial| Version { id: format!("version:{serial}"), time: None }).collect())
     }
 
     fn read_version(&self, id: &str) -> Result<Option<Vec<u8>>> {
+        if !self.is_gitlab() {
+            return Ok(None);
+        }
         let serial = id.strip_prefix("version:").and_then(|serial| serial.parse::<u64>().ok());
-        let Some(serial) = serial.filter(|_| self.is_gitlab()) else { return Ok(None) };
+        let Some(serial) = serial else { return Ok(None) };
         let (folder, name) = self.address.path().trim_end_matches('/').rsplit_once('/').unwrap_or_default();
         let mut url = self.address.clone();
         // Unlike the route of the state, that of its versions takes a dot in the name only if it is escaped.

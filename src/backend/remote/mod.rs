@@ -32,7 +32,7 @@ pub use hcp::narrow_organization;
 use net::RequestError;
 pub use shared_object::SharedObject;
 
-use super::lock::Attempt;
+use super::lock::LockAttempt;
 use super::{Abilities, Encryption};
 use crate::terraform::LockInfo;
 
@@ -40,7 +40,7 @@ const JSON: &str = "application/json";
 
 /// A stored object, with what a write must send again or lose.
 #[derive(Default)]
-pub struct Stored {
+pub struct StoredObject {
     pub bytes: Vec<u8>,
     /// What a write is conditional on: an ETag or a generation.
     version: Option<String>,
@@ -69,7 +69,7 @@ pub enum LockMode {
 /// The requests for one state on one kind of server.
 pub trait Service: Send + Sync {
     /// The object, or its first `limit` bytes. `None` if there is none.
-    fn get(&self, limit: Option<u64>) -> Result<Option<Stored>>;
+    fn get(&self, limit: Option<u64>) -> Result<Option<StoredObject>>;
 
     /// As [`super::Backend::check_writable`].
     fn check_writable(&self) -> Result<()> {
@@ -96,7 +96,7 @@ pub trait Service: Send + Sync {
     }
 
     /// One try to take the lock. Its requests go through `claim`.
-    fn lock(&self, claim: &Claim, seen: &Seen) -> Result<Attempt<()>>;
+    fn lock(&self, claim: &Claim, seen: &Seen) -> Result<LockAttempt<()>>;
 
     /// Leaves alone a lock that is not ours.
     fn unlock(&self, info: &LockInfo) -> Result<()>;
@@ -107,20 +107,20 @@ pub trait Service: Send + Sync {
     }
 
     /// Whatever must come before the write, and leaves the state readable.
-    fn prepare(&self, _old: &[u8], _current: &mut Stored, _lock: Option<&LockInfo>) -> Result<()> {
+    fn prepare(&self, _old: &[u8], _current: &mut StoredObject, _lock: Option<&LockInfo>) -> Result<()> {
         Ok(())
     }
 
     /// One request, never repeated, that replaces `current` and nothing else.
-    fn write(&self, current: &Stored, bytes: &[u8], lock: Option<&LockInfo>) -> Result<()>;
+    fn write(&self, current: &StoredObject, bytes: &[u8], lock: Option<&LockInfo>) -> Result<()>;
 
     /// Changes the next write so that it may pass where the last got this refusal. False if nothing is left to try.
-    fn adapt(&self, _refusal: &RequestError, _current: &mut Stored) -> bool {
+    fn adapt(&self, _refusal: &RequestError, _current: &mut StoredObject) -> bool {
         false
     }
 
     /// Completes [`Service::prepare`], once the state is known to hold `content`.
-    fn settle(&self, _current: &Stored, _content: &[u8]) -> Result<()> {
+    fn settle(&self, _current: &StoredObject, _content: &[u8]) -> Result<()> {
         Ok(())
     }
 }
@@ -130,7 +130,7 @@ pub trait Bucket: Send + Sync {
     /// The service for the state at `key`.
     fn object(self: Arc<Self>, key: &str) -> Box<dyn Service>;
     /// The object at `key`, or its first `limit` bytes. `None` if there is none.
-    fn get(&self, key: &str, limit: Option<u64>) -> Result<Option<Stored>>;
+    fn get(&self, key: &str, limit: Option<u64>) -> Result<Option<StoredObject>>;
     /// Every key that starts with `prefix`, with its size.
     fn list(&self, prefix: &str) -> Result<Vec<(String, u64)>>;
     fn put(&self, key: &str, bytes: &[u8], encryption: &Encryption) -> Result<()>;

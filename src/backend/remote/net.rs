@@ -9,7 +9,7 @@ use reqwest::header::HeaderMap;
 use reqwest::{Body, RequestBuilder};
 
 use super::runtime::block_on;
-use super::transfer::{Transfer, TransferError};
+use super::transfer::{TimedTransfer, TransferError};
 use crate::backend::without_credentials;
 use crate::sys::interrupt;
 
@@ -132,7 +132,7 @@ impl Net {
     }
 
     /// Sends a request once. Any status is an answer.
-    pub fn exchange(&self, what: &'static str, request: RequestBuilder) -> Result<Answer> {
+    pub fn exchange(&self, what: &'static str, request: RequestBuilder) -> Result<HttpAnswer> {
         let (client, request) = request.build_split();
         let mut request = request.map_err(|_| anyhow!("{what} failed: a URL or a header is not valid"))?;
         let url = if self.has_secret_paths {
@@ -141,7 +141,7 @@ impl Net {
             request.url().to_string()
         };
         let (transfer, logged) =
-            (Transfer::start(self.timeout), LoggedRequest::start(request.method().as_str(), &url));
+            (TimedTransfer::start(self.timeout), LoggedRequest::start(request.method().as_str(), &url));
         if let Some(body) = request.body_mut().take_if(|body| body.as_bytes().is_some()) {
             *request.body_mut() = Some(Body::wrap(transfer.upload(block_on(body.collect())?.to_bytes())));
         }
@@ -149,27 +149,27 @@ impl Net {
             let response =
                 transfer.wait(client.execute(request)).await?.map_err(reqwest::Error::without_url)?;
             let (status, headers) = (response.status().as_u16(), response.headers().clone());
-            Ok(Answer { what, status, headers, body: transfer.download(Body::from(response)).await? })
+            Ok(HttpAnswer { what, status, headers, body: transfer.download(Body::from(response)).await? })
         });
-        logged.end(answer.as_ref().ok().map(|answer: &Answer| answer.status));
+        logged.end(answer.as_ref().ok().map(|answer: &HttpAnswer| answer.status));
         answer.map_err(|error| RequestError::unanswered(what, error))
     }
 
     /// Sends a request once, and fails unless it succeeds.
-    pub fn send(&self, what: &'static str, request: RequestBuilder) -> Result<Answer> {
+    pub fn send(&self, what: &'static str, request: RequestBuilder) -> Result<HttpAnswer> {
         self.exchange(what, request)?.success()
     }
 }
 
 /// A server's whole answer to a request.
-pub struct Answer {
+pub struct HttpAnswer {
     what: &'static str,
     pub status: u16,
     pub headers: HeaderMap,
     pub body: Vec<u8>,
 }
 
-impl Answer {
+impl HttpAnswer {
     pub fn header(&self, name: &str) -> Option<&str> {
         self.headers.get(name)?.to_str().ok()
     }

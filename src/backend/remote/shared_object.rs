@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::drivers::bucket_kind;
 use super::net::RequestError;
-use super::{Service, Stored};
+use super::{Service, StoredObject};
 use crate::backend::Config;
 use crate::backend::settings::BackendSettings;
 
@@ -38,7 +38,7 @@ impl SharedObject {
         })
     }
 
-    fn get(&self) -> Result<Stored> {
+    fn get(&self) -> Result<StoredObject> {
         Ok(self.object.get(None)?.unwrap_or_default())
     }
 

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use super::claim::Claim;
 use super::net::RequestError;
-use super::{LockMode, Seen, Service, Stored};
+use super::{LockMode, Seen, Service, StoredObject};
 use crate::backend::lock::acquire;
 use crate::backend::{
     Abilities, Backend, BackendError, BackendFacts, BackupReceipt, Content, Identity, LockError, LockGuard,
@@ -38,7 +38,7 @@ impl RemoteState {
         StateHandle::new(location, arg, Identity::Url(identity), Box::new(state))
     }
 
-    fn fetch(&self) -> Result<Option<Stored>> {
+    fn fetch(&self) -> Result<Option<StoredObject>> {
         let stored = self.service.get(None)?;
         let seen = stored.as_ref().map(|stored| Seen {
             exists: true,
@@ -79,8 +79,13 @@ impl Backend for RemoteState {
 
     fn lock<'a>(&'a self, old: &'a Snapshot, wait: Wait<'a>) -> Result<Box<dyn LockGuard + 'a>, LockError> {
         self.check_writable()?;
-        let mut guard =
-            LockedRemote { state: self, old, claim: None, current: Stored::default(), warnings: Vec::new() };
+        let mut guard = LockedRemote {
+            state: self,
+            old,
+            claim: None,
+            current: StoredObject::default(),
+            warnings: Vec::new(),
+        };
         if !self.holds_lock() {
             return Ok(Box::new(guard));
         }
@@ -140,7 +145,7 @@ struct LockedRemote<'a> {
     /// `None` where no lock is taken.
     claim: Option<Claim>,
     /// The object as the check found it, without its bytes.
-    current: Stored,
+    current: StoredObject,
     warnings: Vec<String>,
 }
 

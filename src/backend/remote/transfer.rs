@@ -37,7 +37,7 @@ pub enum TransferError {
 
 /// The deadline of one request. Each byte that moves puts it off, but never by more than the timeout from now.
 #[derive(Clone)]
-pub struct Transfer {
+pub struct TimedTransfer {
     timeout: Duration,
     deadline: Arc<Mutex<Instant>>,
 }
@@ -46,9 +46,9 @@ fn time_for(bytes: usize, speed: u32) -> Duration {
     Duration::from_secs(bytes as u64) / speed
 }
 
-impl Transfer {
+impl TimedTransfer {
     pub fn start(timeout: Duration) -> Self {
-        Transfer { timeout, deadline: Arc::new(Mutex::new(Instant::now() + timeout)) }
+        TimedTransfer { timeout, deadline: Arc::new(Mutex::new(Instant::now() + timeout)) }
     }
 
     fn deadline(&self) -> MutexGuard<'_, Instant> {
@@ -106,7 +106,7 @@ impl Transfer {
 
 /// A body of known length that is handed over in pieces.
 pub struct Upload {
-    transfer: Transfer,
+    transfer: TimedTransfer,
     rest: Bytes,
     sent: usize,
 }
@@ -142,7 +142,7 @@ mod tests {
 
     #[test]
     fn bytes_buy_time_but_cannot_save_it_up() {
-        let transfer = Transfer::start(HOUR);
+        let transfer = TimedTransfer::start(HOUR);
         let earlier = *transfer.deadline() - HOUR / 2;
         *transfer.deadline() = earlier;
         transfer.advance(3, 0);

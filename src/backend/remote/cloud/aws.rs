@@ -24,7 +24,7 @@ use aws_sdk_s3::error::{ProvideErrorMetadata, SdkError};
 
 use crate::backend::remote::net::RequestError;
 use crate::backend::remote::runtime::block_on;
-use crate::backend::remote::transfer::Transfer;
+use crate::backend::remote::transfer::TimedTransfer;
 use crate::backend::settings::BackendSettings;
 use crate::sys::variable;
 
@@ -83,7 +83,8 @@ pub async fn load(settings: &BackendSettings, timeout: Duration) -> Result<SdkCo
     }
     // Asked for now, so that a missing sign-in is not mistaken for a network fault and retried.
     // A credential process is a program, and gets as long as any other.
-    let signed_in = Transfer::start(timeout.saturating_mul(10)).wait(credentials.provide_credentials()).await;
+    let signed_in =
+        TimedTransfer::start(timeout.saturating_mul(10)).wait(credentials.provide_credentials()).await;
     if let Err(error) = signed_in.map_err(anyhow::Error::from).and_then(|answer| Ok(answer?)) {
         bail!("cannot sign in to AWS: {}", settings.scrub(&format!("{error:#}")));
     }
@@ -105,16 +106,16 @@ fn keys_in_environment() -> Option<Credentials> {
 
 fn profile_files(settings: &BackendSettings) -> EnvConfigFiles {
     let mut configs = settings.list("shared_config_files");
-    configs.extend(variable("AWS_SHARED_CONFIG_FILE").filter(|_| configs.is_empty()));
+    if configs.is_empty() {
+        configs.extend(variable("AWS_SHARED_CONFIG_FILE"));
+    }
     let secrets =
         [settings.list("shared_credentials_files"), settings.list("shared_credentials_file")].concat();
     let builder = EnvConfigFiles::builder()
         .include_default_config_file(configs.is_empty())
         .include_default_credentials_file(secrets.is_empty());
-    let files = configs
-        .iter()
-        .map(|path| (EnvConfigFileKind::Config, path))
-        .chain(secrets.iter().map(|path| (EnvConfigFileKind::Credentials, path)));
+    let configs = configs.iter().map(|path| (EnvConfigFileKind::Config, path));
+    let files = configs.chain(secrets.iter().map(|path| (EnvConfigFileKind::Credentials, path)));
     files.fold(builder, |builder, (kind, path)| builder.with_file(kind, settings.path(path))).build()
 }
 
@@ -123,21 +124,18 @@ fn base_credentials(
     shared: &ProviderConfig,
     files: &EnvConfigFiles,
 ) -> Result<SharedCredentialsProvider> {
-    let identity = |name: &str, variable: &str| {
-        settings.or_env(&format!("assume_role_with_web_identity.{name}"), &[variable])
-    };
+    let named = |name: &str| format!("assume_role_with_web_identity.{name}");
     let web_identity = WebIdentityTokenCredentialsProvider::builder().configure(shared);
-    if ["role_arn", "web_identity_token_file"]
-        .iter()
-        .any(|name| settings.text(&format!("assume_role_with_web_identity.{name}")).is_some())
-    {
+    if settings.text(&named("role_arn")).or(settings.text(&named("web_identity_token_file"))).is_some() {
+        let get = |name, variable| settings.or_env(&named(name), &[variable]);
+        let need =
+            |name, variable| get(name, variable).with_context(|| format!("web identity needs `{name}`"));
+        let role_arn = need("role_arn", "AWS_ROLE_ARN")?;
+        let token_file = need("web_identity_token_file", "AWS_WEB_IDENTITY_TOKEN_FILE")?;
         let configuration = StaticConfiguration {
-            role_arn: identity("role_arn", "AWS_ROLE_ARN").context("web identity needs `role_arn`")?,
-            web_identity_token_file: settings.path(
-                &identity("web_identity_token_file", "AWS_WEB_IDENTITY_TOKEN_FILE")
-                    .context("web identity needs `web_identity_token_file`")?,
-            ),
-            session_name: identity("session_name", "AWS_ROLE_SESSION_NAME").unwrap_or(SESSION.into()),
+            role_arn,
+            web_identity_token_file: settings.path(&token_file),
+            session_name: get("session_name", "AWS_ROLE_SESSION_NAME").unwrap_or(SESSION.into()),
         };
         return Ok(SharedCredentialsProvider::new(web_identity.static_configuration(configuration).build()));
     }

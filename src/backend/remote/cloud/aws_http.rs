@@ -15,7 +15,7 @@ use aws_smithy_types::body::SdkBody;
 use http_body_util::BodyExt;
 
 use crate::backend::remote::net::LoggedRequest;
-use crate::backend::remote::transfer::Transfer;
+use crate::backend::remote::transfer::TimedTransfer;
 use crate::backend::settings::BackendSettings;
 use crate::base::Limit;
 use crate::sys;
@@ -50,7 +50,7 @@ fn roots(settings: &BackendSettings) -> Result<TrustStore> {
     Ok(TrustStore::empty().with_pem_certificate(pem))
 }
 
-/// A connector that makes each request, once it is signed, a [`Transfer`].
+/// A connector that makes each request, once it is signed, a [`TimedTransfer`].
 #[derive(Debug)]
 struct Limited {
     inner: SharedHttpConnector,
@@ -59,7 +59,7 @@ struct Limited {
 
 impl HttpConnector for Limited {
     fn call(&self, mut request: HttpRequest) -> HttpConnectorFuture {
-        let (inner, transfer) = (self.inner.clone(), Transfer::start(self.timeout));
+        let (inner, transfer) = (self.inner.clone(), TimedTransfer::start(self.timeout));
         let failed = |error| ConnectorError::io(Box::new(error));
         HttpConnectorFuture::new(async move {
             let bytes = request.take_body().collect().await.map_err(ConnectorError::user)?.to_bytes();

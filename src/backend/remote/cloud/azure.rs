@@ -10,13 +10,13 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use reqwest::{Method, RequestBuilder};
 
-use super::azure_auth::{Account, setting};
-use crate::backend::lock::Attempt;
+use super::azure_auth::{StorageAccount, setting};
+use crate::backend::lock::LockAttempt;
 use crate::backend::remote::claim::Claim;
 use crate::backend::remote::encoding::{base64, escape, from_base64, md5};
-use crate::backend::remote::net::{Answer, Net, RequestError, unless};
+use crate::backend::remote::net::{HttpAnswer, Net, RequestError, unless};
 use crate::backend::remote::runtime::Lazy;
-use crate::backend::remote::{Bucket, Encryption, JSON, LockMode, Seen, Service, Stored, runtime};
+use crate::backend::remote::{Bucket, Encryption, JSON, LockMode, Seen, Service, StoredObject, runtime};
 use crate::backend::settings::BackendSettings;
 use crate::backend::{Abilities, LockSearch, Locks, Version, Versioning};
 use crate::base::decode;
@@ -65,7 +65,7 @@ pub struct Azure {
     net: Net,
     container: String,
     takes_snapshots: bool,
-    account: Lazy<Account>,
+    account: Lazy<StorageAccount>,
 }
 
 fn headers<const N: usize>(pairs: [(&str, &str); N]) -> Headers {
@@ -76,9 +76,10 @@ fn leased(lock: Option<&LockInfo>) -> Headers {
     lock.map(|lock| headers([("x-ms-lease-id", &lock.id)])).unwrap_or_default()
 }
 
-fn metadata(answer: &Answer) -> Headers {
-    let own = answer.headers.iter().filter(|(name, _)| name.as_str().starts_with("x-ms-meta-"));
-    own.map(|(name, value)| (name.to_string(), String::from_utf8_lossy(value.as_bytes()).into_owned()))
+fn metadata(answer: &HttpAnswer) -> Headers {
+    let metadata = answer.headers.iter().filter(|(name, _)| name.as_str().starts_with("x-ms-meta-"));
+    metadata
+        .map(|(name, value)| (name.to_string(), String::from_utf8_lossy(value.as_bytes()).into_owned()))
         .collect()
 }
 
@@ -87,7 +88,7 @@ fn text_in<'a>(node: roxmltree::Node<'a, '_>, name: &str) -> Option<&'a str> {
     node.descendants().find(|child| child.has_tag_name(name))?.text()
 }
 
-fn read_xml<T>(answer: &Answer, read: impl FnOnce(roxmltree::Node) -> T) -> Result<T> {
+fn read_xml<T>(answer: &HttpAnswer, read: impl FnOnce(roxmltree::Node) -> T) -> Result<T> {
     let text = decode(&answer.body)?;
     Ok(read(roxmltree::Document::parse(&text).ok().context("Azure's answer is not XML")?.root()))
 }
@@ -111,14 +112,14 @@ impl Azure {
         (key, query): (&str, &str),
         headers: &Headers,
         body: &[u8],
-    ) -> Result<Answer> {
-        let account = self.account.get(|| Account::sign_in(&self.settings, self.net))?;
+    ) -> Result<HttpAnswer> {
+        let account = self.account.get(|| StorageAccount::sign_in(&self.settings, self.net))?;
         ensure!(
             !key.split('/').any(|part| part == "." || part == ".."),
             "a blob's name cannot have . or .. as a part"
         );
-        let blob: String =
-            key.split('/').filter(|_| !key.is_empty()).map(|part| format!("/{}", escape(part))).collect();
+        let parts = key.split('/').map(|part| format!("/{}", escape(part)));
+        let blob = if key.is_empty() { String::new() } else { parts.collect() };
         let now = jiff::fmt::rfc2822::DateTimePrinter::new().timestamp_to_rfc9110_string(&sys::now())?;
         let request = runtime::client()?
             .request(method.clone(), format!("{}/{}{blob}{query}", account.endpoint, self.container));
@@ -139,7 +140,7 @@ impl Azure {
         method: Method,
         target: (&str, &str),
         headers: &Headers,
-    ) -> Result<Answer> {
+    ) -> Result<HttpAnswer> {
         self.net.retry(|| self.once(what, &method, target, headers, b""))
     }
 
@@ -179,10 +180,8 @@ impl Azure {
                 text_in(root, "NextMarker").map(str::to_owned)
             })?;
             let Some(next) = next else { return Ok(()) };
-            ensure!(
-                std::mem::replace(&mut marker, next.clone()) != next,
-                "the container's listing does not advance"
-            );
+            ensure!(next != marker, "the container's listing does not advance");
+            marker = next;
         }
     }
 }
@@ -192,13 +191,12 @@ impl Bucket for Azure {
         Box::new(Blob { azure: self, key: key.into() })
     }
 
-    fn get(&self, key: &str, limit: Option<u64>) -> Result<Option<Stored>> {
-        let range = limit
-            .map(|limit| headers([("x-ms-range", &format!("bytes=0-{}", limit - 1))]))
-            .unwrap_or_default();
-        let answer = match self.call("reading from Azure", Method::GET, (key, ""), &range) {
+    fn get(&self, key: &str, limit: Option<u64>) -> Result<Option<StoredObject>> {
+        let range = limit.map(|limit| ("x-ms-range".into(), format!("bytes=0-{}", limit - 1)));
+        let answer = match self.call("reading from Azure", Method::GET, (key, ""), &Headers::from_iter(range))
+        {
             Err(error) if error.downcast_ref().is_some_and(RequestError::is_empty_object) => {
-                return Ok(Some(Stored::default()));
+                return Ok(Some(StoredObject::default()));
             }
             answer => unless(answer, |error| error.code == "BlobNotFound")?,
         };
@@ -212,13 +210,8 @@ impl Bucket for Azure {
         }
         let scope = answer.header(SCOPE).map(str::to_owned);
         let encryption = Encryption { service: "azurerm", key: scope, ..Encryption::default() };
-        Ok(Some(Stored {
-            version: answer.header("etag").map(str::to_owned),
-            encryption,
-            kept,
-            bytes: answer.body,
-            ..Stored::default()
-        }))
+        let version = answer.header("etag").map(str::to_owned);
+        Ok(Some(StoredObject { version, encryption, kept, bytes: answer.body, ..StoredObject::default() }))
     }
 
     fn list(&self, prefix: &str) -> Result<Vec<(String, u64)>> {
@@ -247,22 +240,22 @@ struct Blob {
 }
 
 /// The lock info in a blob's metadata.
-fn lock_info(blob: &Answer) -> Option<LockInfo> {
+fn lock_info(blob: &HttpAnswer) -> Option<LockInfo> {
     LockInfo::parse(&blob.header(LOCK_INFO).and_then(from_base64)?)
 }
 
 impl Blob {
-    fn call(&self, what: &'static str, method: Method, query: &str, headers: &Headers) -> Result<Answer> {
+    fn call(&self, what: &'static str, method: Method, query: &str, headers: &Headers) -> Result<HttpAnswer> {
         self.azure.call(what, method, (&self.key, query), headers)
     }
 
     /// The blob's properties. With a `lock`, this is a conflict unless that is the blob's lease.
-    fn head(&self, what: &'static str, lock: Option<&LockInfo>) -> Result<Answer> {
+    fn head(&self, what: &'static str, lock: Option<&LockInfo>) -> Result<HttpAnswer> {
         self.call(what, Method::HEAD, "", &leased(lock))
     }
 
     /// One request for the lease. Acquiring again under the same id changes the duration.
-    fn lease(&self, info: &LockInfo, duration: &str) -> Result<Answer> {
+    fn lease(&self, info: &LockInfo, duration: &str) -> Result<HttpAnswer> {
         let acquire = headers([
             ("x-ms-lease-action", "acquire"),
             ("x-ms-proposed-lease-id", &info.id),
@@ -297,7 +290,7 @@ impl Blob {
 }
 
 impl Service for Blob {
-    fn get(&self, limit: Option<u64>) -> Result<Option<Stored>> {
+    fn get(&self, limit: Option<u64>) -> Result<Option<StoredObject>> {
         self.azure.get(&self.key, limit)
     }
 
@@ -309,7 +302,7 @@ impl Service for Blob {
         LockMode::Known("blob lease".into())
     }
 
-    fn lock(&self, claim: &Claim, seen: &Seen) -> Result<Attempt<()>> {
+    fn lock(&self, claim: &Claim, seen: &Seen) -> Result<LockAttempt<()>> {
         let Blob { azure, key } = self;
         // Only a blob can be leased, so a deleted state is first made empty, as Terraform does.
         if !seen.exists {
@@ -323,7 +316,7 @@ impl Service for Blob {
         }
         self.set_lock_info(&claim.info, true)?;
         lease(ENDLESS_LEASE)?;
-        Ok(Attempt::Taken(()))
+        Ok(LockAttempt::Taken(()))
     }
 
     fn unlock(&self, info: &LockInfo) -> Result<()> {
@@ -340,7 +333,7 @@ impl Service for Blob {
         unless(answer, RequestError::is_conflict).map(drop)
     }
 
-    fn prepare(&self, _: &[u8], current: &mut Stored, lock: Option<&LockInfo>) -> Result<()> {
+    fn prepare(&self, _: &[u8], current: &mut StoredObject, lock: Option<&LockInfo>) -> Result<()> {
         if current.version.is_none() {
             return Ok(());
         }
@@ -361,7 +354,7 @@ impl Service for Blob {
         Ok(())
     }
 
-    fn write(&self, current: &Stored, bytes: &[u8], lock: Option<&LockInfo>) -> Result<()> {
+    fn write(&self, current: &StoredObject, bytes: &[u8], lock: Option<&LockInfo>) -> Result<()> {
         let mut all = match &current.version {
             Some(tag) => headers([("if-match", tag)]),
             None => headers([("if-none-match", "*")]),
@@ -417,7 +410,8 @@ impl Versioning for Blob {
         let query = format!("?{}={}", if kind == "snapshot" { kind } else { "versionid" }, escape(id));
         let answer = self.call("reading a version", Method::GET, &query, &Headers::new());
         // A server without versions answers with the current blob.
-        let is_that = |answer: &Answer| kind == "snapshot" || answer.header("x-ms-version-id") == Some(id);
+        let is_that =
+            |answer: &HttpAnswer| kind == "snapshot" || answer.header("x-ms-version-id") == Some(id);
         Ok(unless(answer, RequestError::is_not_found)?.filter(is_that).map(|answer| answer.body))
     }
 }

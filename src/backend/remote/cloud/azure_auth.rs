@@ -41,7 +41,7 @@ struct Cloud {
 }
 
 /// One storage account, signed in.
-pub struct Account {
+pub struct StorageAccount {
     settings: BackendSettings,
     net: Net,
     cloud: Cloud,
@@ -51,13 +51,14 @@ pub struct Account {
     credential: Credential,
 }
 
-impl Account {
+impl StorageAccount {
     pub fn sign_in(settings: &BackendSettings, net: Net) -> Result<Self> {
         let name = settings.required("storage_account_name")?;
-        let cloud = cloud(settings, net)?;
+        let cloud = Cloud::of(settings, net)?;
         let endpoint = format!("https://{name}.blob.{}", cloud.storage_suffix);
         let credential = Credential::Sas(String::new());
-        let mut account = Account { settings: settings.clone(), net, cloud, name, endpoint, credential };
+        let mut account =
+            StorageAccount { settings: settings.clone(), net, cloud, name, endpoint, credential };
         let key =
             |text: &str| from_base64(text).map(Credential::Key).context("the account key is not base64");
         let mut has_listed_keys = false;
@@ -96,10 +97,10 @@ impl Account {
         )?;
         let subscription = match setting(&self.settings, "subscription_id") {
             Some(id) => id,
-            None => self.az(&["account", "show"]).context("ARM_SUBSCRIPTION_ID is not set")?["id"]
-                .as_str()
-                .unwrap_or_default()
-                .into(),
+            None => {
+                let account = self.az(&["account", "show"]).context("ARM_SUBSCRIPTION_ID is not set")?;
+                account["id"].as_str().unwrap_or_default().into()
+            }
         };
         let url = format!(
             "{}/subscriptions/{}/resourceGroups/{}/providers/Microsoft.Storage/storageAccounts/{}{action}?\
@@ -110,13 +111,8 @@ impl Account {
             self.name
         );
         let token = self.token(&self.cloud.audience)?;
-        let request = || {
-            Ok(runtime::client()?
-                .request(method.clone(), &url)
-                .bearer_auth(&token)
-                .header("content-length", "0"))
-        };
-        self.ask("looking up the storage account", request)
+        let request = || anyhow::Ok(runtime::client()?.request(method.clone(), &url).bearer_auth(&token));
+        self.ask("looking up the storage account", || Ok(request()?.header("content-length", "0")))
     }
 
     fn ask(&self, what: &'static str, request: impl Fn() -> Result<RequestBuilder>) -> Result<Value> {
@@ -135,7 +131,7 @@ impl Account {
     fn token(&self, resource: &str) -> Result<String> {
         let settings = &self.settings;
         let is_workload = settings.is_on("use_aks_workload_identity", &["ARM_USE_AKS_WORKLOAD_IDENTITY"])?;
-        let of_workload = |name| variable(name).filter(|_| is_workload);
+        let of_workload = |name| if is_workload { variable(name) } else { None };
         let client_id = self.value_or_file("client_id")?.or_else(|| of_workload("AZURE_CLIENT_ID"));
         let tenant = setting(settings, "tenant_id").or_else(|| of_workload("AZURE_TENANT_ID"));
         let exchange = |proof: &[(&str, &str)]| {
@@ -155,14 +151,10 @@ impl Account {
         } else if is_workload || settings.is_on("use_oidc", &["ARM_USE_OIDC"])? {
             // OpenTofu reads this file for any OIDC. Terraform would request a token, where it can.
             let takes_file = is_workload || settings.is_for_opentofu() || self.token_request_url().is_none();
-            let projected = variable("AZURE_FEDERATED_TOKEN_FILE")
-                .filter(|_| takes_file)
-                .map(|path| sys::read_text(path.as_ref(), Limit::SOURCE))
-                .transpose()?;
-            let assertion = self
-                .value_or_file("oidc_token")?
-                .or(projected)
-                .map_or_else(|| self.token_from_github(), Ok)?;
+            let file = if takes_file { variable("AZURE_FEDERATED_TOKEN_FILE") } else { None };
+            let projected = file.map(|path| sys::read_text(path.as_ref(), Limit::SOURCE)).transpose()?;
+            let given = self.value_or_file("oidc_token")?.or(projected);
+            let assertion = given.map_or_else(|| self.token_from_github(), Ok)?;
             exchange(&[
                 ("client_assertion_type", "urn:ietf:params:oauth:client-assertion-type:jwt-bearer"),
                 ("client_assertion", assertion.trim()),
@@ -212,11 +204,8 @@ impl Account {
     }
 
     fn az(&self, arguments: &[&str]) -> Result<Value> {
-        let output = process::run(
-            Command::new(crate::sys::program_path("az".as_ref())).args(arguments).args(["--output", "json"]),
-            b"",
-            self.net.timeout,
-        );
+        let mut az = Command::new(sys::program_path("az".as_ref()));
+        let output = process::run(az.args(arguments).args(["--output", "json"]), b"", self.net.timeout);
         let output = output.context(
             "cannot sign in to Azure: no ARM_* credentials are set, and the az CLI could not be run",
         )?;
@@ -244,56 +233,46 @@ impl Account {
             }
             Credential::Key(key) => super::shared_key::authorization(&self.name, key, request)?,
         };
-        request
-            .headers_mut()
-            .insert("authorization", header.parse().ok().context("the Azure token is not valid")?);
+        let header = header.parse().ok().context("the Azure token is not valid")?;
+        request.headers_mut().insert("authorization", header);
         Ok(())
     }
 }
 
-fn cloud(settings: &BackendSettings, net: Net) -> Result<Cloud> {
-    let new = |login: &str, manager: &str, audience: &str, suffix: &str| {
-        let url = |text: &str| text.trim_end_matches('/').to_owned();
+impl Cloud {
+    /// `manager` is the URL of the Resource Manager. As it is spelled, it is also the audience of the manager's tokens.
+    fn new(login: &str, manager: &str, storage_suffix: &str) -> Self {
         Cloud {
-            login: url(login),
-            manager: url(manager),
-            audience: audience.into(),
-            storage_suffix: suffix.into(),
+            login: login.trim_end_matches('/').into(),
+            manager: manager.trim_end_matches('/').into(),
+            audience: manager.into(),
+            storage_suffix: storage_suffix.into(),
         }
-    };
-    if let Some(host) = settings.or_env("metadata_host", &["ARM_METADATA_HOSTNAME", "ARM_METADATA_HOST"]) {
-        let url = format!("https://{host}/metadata/endpoints?api-version=2022-09-01");
-        let found =
-            net.retry(|| net.send("reading the cloud's endpoints", runtime::client()?.get(&url)))?.json()?;
-        let field = |pointer| {
-            found
-                .pointer(pointer)
-                .and_then(Value::as_str)
-                .with_context(|| format!("the cloud's endpoints lack {pointer}"))
-        };
-        return Ok(new(
-            field("/authentication/loginEndpoint")?,
-            field("/resourceManager")?,
-            field("/resourceManager")?,
-            field("/suffixes/storage")?,
-        ));
     }
-    let (login, manager, suffix) =
-        match setting(settings, "environment").unwrap_or("public".into()).to_lowercase().as_str() {
-            "public" | "global" => {
-                ("https://login.microsoftonline.com", "https://management.azure.com", "core.windows.net")
+
+    /// The cloud that the settings name, by its metadata host or by its name.
+    fn of(settings: &BackendSettings, net: Net) -> Result<Self> {
+        if let Some(host) = settings.or_env("metadata_host", &["ARM_METADATA_HOSTNAME", "ARM_METADATA_HOST"])
+        {
+            let url = format!("https://{host}/metadata/endpoints?api-version=2022-09-01");
+            let read = || net.send("reading the cloud's endpoints", runtime::client()?.get(&url));
+            let found = net.retry(read)?.json()?;
+            let field = |pointer| {
+                let text = found.pointer(pointer).and_then(Value::as_str);
+                text.with_context(|| format!("the cloud's endpoints lack {pointer}"))
+            };
+            let login = field("/authentication/loginEndpoint")?;
+            return Ok(Cloud::new(login, field("/resourceManager")?, field("/suffixes/storage")?));
+        }
+        let name = setting(settings, "environment").unwrap_or("public".into()).to_lowercase();
+        let (login, manager, storage) = match name.as_str() {
+            "public" | "global" => ("login.microsoftonline.com", "management.azure.com", "core.windows.net"),
+            "usgovernment" => {
+                ("login.microsoftonline.us", "management.usgovcloudapi.net", "core.usgovcloudapi.net")
             }
-            "usgovernment" => (
-                "https://login.microsoftonline.us",
-                "https://management.usgovcloudapi.net",
-                "core.usgovcloudapi.net",
-            ),
-            "china" => (
-                "https://login.chinacloudapi.cn",
-                "https://management.chinacloudapi.cn",
-                "core.chinacloudapi.cn",
-            ),
+            "china" => ("login.chinacloudapi.cn", "management.chinacloudapi.cn", "core.chinacloudapi.cn"),
             _ => bail!("`environment` must be public, usgovernment or china"),
         };
-    Ok(new(login, manager, manager, suffix))
+        Ok(Cloud::new(&format!("https://{login}"), &format!("https://{manager}"), storage))
+    }
 }

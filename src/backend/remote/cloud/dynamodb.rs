@@ -6,7 +6,7 @@ use aws_sdk_dynamodb::types::AttributeValue;
 
 use super::aws::send;
 use crate::backend::Digest;
-use crate::backend::lock::Attempt;
+use crate::backend::lock::LockAttempt;
 use crate::backend::remote::claim::Claim;
 use crate::backend::remote::net::{Net, RequestError, unless};
 use crate::terraform::LockInfo;
@@ -30,10 +30,9 @@ impl Table<'_> {
     }
 
     fn get(&self, row: &str, field: &str) -> Result<Option<String>> {
-        let request = || {
-            self.client.get_item().table_name(self.name).key("LockID", text(row)).consistent_read(true).send()
-        };
-        let answer = self.net.retry(|| send("reading the lock table", request()))?;
+        let request = self.client.get_item().table_name(self.name).key("LockID", text(row));
+        let request = request.consistent_read(true);
+        let answer = self.net.retry(|| send("reading the lock table", request.clone().send()))?;
         Ok(answer.item.and_then(|item| item.get(field)?.as_s().ok().cloned()))
     }
 
@@ -47,27 +46,20 @@ impl Table<'_> {
 
     /// Only if it still has that value, so that a late or repeated request removes nobody else's row.
     fn remove(&self, row: &str, field: &str, value: &str) -> Result<()> {
-        let request = || {
-            let delete = self
-                .client
-                .delete_item()
-                .table_name(self.name)
-                .key("LockID", text(row))
-                .condition_expression("#field = :value");
-            delete
-                .expression_attribute_names("#field", field)
-                .expression_attribute_values(":value", text(value))
-                .send()
-        };
-        let answer = self.net.retry(|| send("deleting from the lock table", request()));
+        let delete = self.client.delete_item().table_name(self.name).key("LockID", text(row));
+        let request = delete
+            .condition_expression("#field = :value")
+            .expression_attribute_names("#field", field)
+            .expression_attribute_values(":value", text(value));
+        let answer = self.net.retry(|| send("deleting from the lock table", request.clone().send()));
         unless(answer, RequestError::is_conflict).map(drop)
     }
 
-    pub fn lock(&self, claim: &Claim) -> Result<Attempt<()>> {
+    pub fn lock(&self, claim: &Claim) -> Result<LockAttempt<()>> {
         let info = claim.info.to_json();
         let created = claim.request(self.net, || self.create(&self.state, "Info", &info));
         if unless(created, RequestError::is_conflict)?.is_some() {
-            return Ok(Attempt::Taken(()));
+            return Ok(LockAttempt::Taken(()));
         }
         let held = claim.unless_shown(self.get(&self.state, "Info"))?;
         Ok(claim.against(LockInfo::parse(held.unwrap_or_default().as_bytes())))

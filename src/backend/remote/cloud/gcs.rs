@@ -10,12 +10,12 @@ use serde_json::{Map, Value, json};
 use sha2::{Digest, Sha256};
 
 use super::google_auth;
-use crate::backend::lock::Attempt;
+use crate::backend::lock::LockAttempt;
 use crate::backend::remote::claim::Claim;
 use crate::backend::remote::encoding::{base64, escape, from_base64, md5};
-use crate::backend::remote::net::{Answer, Net, RequestError, unless};
+use crate::backend::remote::net::{HttpAnswer, Net, RequestError, unless};
 use crate::backend::remote::runtime::Lazy;
-use crate::backend::remote::{Bucket, Encryption, JSON, LockMode, Seen, Service, Stored, runtime};
+use crate::backend::remote::{Bucket, Encryption, JSON, LockMode, Seen, Service, StoredObject, runtime};
 use crate::backend::settings::BackendSettings;
 use crate::backend::{Abilities, LockSearch, Locks, Version, Versioning};
 use crate::sys::variable;
@@ -128,11 +128,16 @@ impl Gcs {
     fn request(&self, method: Method, path: &str, uses_key: bool) -> Result<RequestBuilder> {
         let request =
             runtime::client()?.request(method, format!("{}{path}", self.root)).headers(self.authorization()?);
-        let Some(key) = self.customer_key.as_ref().filter(|_| uses_key) else { return Ok(request) };
+        let (true, Some(key)) = (uses_key, &self.customer_key) else { return Ok(request) };
         let request = request
             .header("x-goog-encryption-algorithm", "AES256")
             .header("x-goog-encryption-key", base64(key));
         Ok(request.header("x-goog-encryption-key-sha256", base64(&Sha256::digest(key))))
+    }
+
+    /// Sends a request that has no body and needs no key, with retries.
+    fn call(&self, what: &'static str, method: Method, path: &str) -> Result<HttpAnswer> {
+        self.net.retry(|| self.net.send(what, self.request(method.clone(), path, false)?))
     }
 
     fn object_path(&self, key: &str) -> String {
@@ -140,7 +145,7 @@ impl Gcs {
     }
 
     /// `query` may name a generation.
-    fn get_once(&self, key: &str, query: &str, limit: Option<u64>) -> Result<Option<Stored>> {
+    fn get_once(&self, key: &str, query: &str, limit: Option<u64>) -> Result<Option<StoredObject>> {
         let what = "reading from GCS";
         let described =
             self.net.send(what, self.request(Method::GET, &(self.object_path(key) + query), false)?);
@@ -148,12 +153,11 @@ impl Gcs {
         let object = described.json()?;
         let generation = object["generation"].as_str().context("GCS named no generation")?;
         let is_customer_supplied = object.get("customerEncryption").is_some();
-        let mut request = self.request(
-            Method::GET,
-            &format!("{}?alt=media&generation={generation}", self.object_path(key)),
-            is_customer_supplied,
-        )?;
-        if let Some(limit) = limit.filter(|_| object["size"] != "0") {
+        let path = format!("{}?alt=media&generation={generation}", self.object_path(key));
+        let mut request = self.request(Method::GET, &path, is_customer_supplied)?;
+        if let Some(limit) = limit
+            && object["size"] != "0"
+        {
             request = request.header("range", format!("bytes=0-{}", limit - 1));
         }
         let content = unless(self.net.send(what, request), RequestError::is_not_found)?;
@@ -161,20 +165,14 @@ impl Gcs {
             content.ok_or_else(|| RequestError::unanswered(what, anyhow!("it keeps being replaced")))?;
         // An object names the version of its key, and a write takes the key.
         let kms_key = object["kmsKeyName"].as_str().and_then(|name| name.split("/cryptoKeyVersions/").next());
-        Ok(Some(Stored {
+        let key = kms_key.map(str::to_owned);
+        let kept = KEPT.iter().filter_map(|name| Some((name.to_string(), object.get(name)?.to_string())));
+        Ok(Some(StoredObject {
             bytes: content.body,
             version: Some(generation.to_owned()),
-            encryption: Encryption {
-                service: "gcs",
-                key: kms_key.map(str::to_owned),
-                is_customer_supplied,
-                ..Encryption::default()
-            },
-            kept: KEPT
-                .iter()
-                .filter_map(|name| Some((name.to_string(), object.get(name)?.to_string())))
-                .collect(),
-            ..Stored::default()
+            encryption: Encryption { service: "gcs", key, is_customer_supplied, ..Encryption::default() },
+            kept: kept.collect(),
+            ..StoredObject::default()
         }))
     }
 
@@ -187,11 +185,12 @@ impl Gcs {
         mut properties: Map<String, Value>,
         generation: Option<&str>,
         keyed: Keyed,
-    ) -> Result<Answer> {
+    ) -> Result<HttpAnswer> {
         let mut path = format!("/upload/storage/v1/b/{}/o?uploadType=multipart", self.bucket);
         path.extend(generation.map(|generation| format!("&ifGenerationMatch={generation}")));
         if let (Keyed::Like(like), None) = (keyed, &self.customer_key) {
-            let kms_key = self.kms_key.as_ref().or(like.key.as_ref().filter(|_| like.service == "gcs"));
+            let inherited = if like.service == "gcs" { like.key.as_ref() } else { None };
+            let kms_key = self.kms_key.as_ref().or(inherited);
             path.extend(kms_key.map(|name| format!("&kmsKeyName={}", escape(name))));
         }
         properties.extend([("name".into(), json!(key)), ("md5Hash".into(), json!(base64(&md5(bytes))))]);
@@ -204,10 +203,8 @@ impl Gcs {
         );
         let body = [head.as_bytes(), bytes, format!("\r\n--{boundary}--\r\n").as_bytes()].concat();
         let request = self.request(Method::POST, &path, matches!(keyed, Keyed::Like(_)))?;
-        self.net.send(
-            what,
-            request.header("content-type", format!("multipart/related; boundary={boundary}")).body(body),
-        )
+        let media_type = format!("multipart/related; boundary={boundary}");
+        self.net.send(what, request.header("content-type", media_type).body(body))
     }
 
     /// The objects whose names start with `prefix`. `query` adds to the request.
@@ -216,26 +213,18 @@ impl Gcs {
         loop {
             let mut path = format!("{}b/{}/o?prefix={}{query}", self.api, self.bucket, escape(prefix));
             path.extend((!token.is_empty()).then(|| format!("&pageToken={}", escape(&token))));
-            let page = self
-                .net
-                .retry(|| self.net.send("listing the bucket", self.request(Method::GET, &path, false)?))?
-                .json()?;
+            let page = self.call("listing the bucket", Method::GET, &path)?.json()?;
             objects.extend(page["items"].as_array().into_iter().flatten().cloned());
             let Some(next) = page["nextPageToken"].as_str().filter(|next| !next.is_empty()) else {
                 return Ok(objects);
             };
-            ensure!(
-                std::mem::replace(&mut token, next.to_owned()) != next,
-                "the bucket's listing does not advance"
-            );
+            ensure!(next != token, "the bucket's listing does not advance");
+            token = next.into();
         }
     }
 
     fn remove(&self, key: &str, query: &str) -> Result<()> {
-        let path = self.object_path(key) + query;
-        let answer = self
-            .net
-            .retry(|| self.net.send("deleting from GCS", self.request(Method::DELETE, &path, false)?));
+        let answer = self.call("deleting from GCS", Method::DELETE, &(self.object_path(key) + query));
         unless(answer, |error| matches!(error.status, Some(404 | 412))).map(drop)
     }
 }
@@ -246,7 +235,7 @@ impl Bucket for Gcs {
         Box::new(GcsObject { gcs: self, key: key.into(), lock_key })
     }
 
-    fn get(&self, key: &str, limit: Option<u64>) -> Result<Option<Stored>> {
+    fn get(&self, key: &str, limit: Option<u64>) -> Result<Option<StoredObject>> {
         self.net.retry(|| self.get_once(key, "", limit))
     }
 
@@ -277,7 +266,7 @@ struct GcsObject {
 }
 
 impl GcsObject {
-    fn read_lock(&self) -> Result<Option<Stored>> {
+    fn read_lock(&self) -> Result<Option<StoredObject>> {
         self.gcs.get(&self.lock_key, None)
     }
 
@@ -287,7 +276,7 @@ impl GcsObject {
 }
 
 impl Service for GcsObject {
-    fn get(&self, limit: Option<u64>) -> Result<Option<Stored>> {
+    fn get(&self, limit: Option<u64>) -> Result<Option<StoredObject>> {
         self.gcs.get(&self.key, limit)
     }
 
@@ -300,14 +289,14 @@ impl Service for GcsObject {
     }
 
     /// What `force-unlock` takes is the lock's generation, and not the id inside.
-    fn lock(&self, claim: &Claim, _: &Seen) -> Result<Attempt<()>> {
+    fn lock(&self, claim: &Claim, _: &Seen) -> Result<LockAttempt<()>> {
         let text = claim.info.to_json().into_bytes();
         claim.unlock_id.take();
         let create = || self.gcs.upload("locking", &self.lock_key, &text, Map::new(), Some("0"), Keyed::No);
         if let Some(created) = unless(claim.request(self.gcs.net, create), RequestError::is_conflict)? {
             let created = created.json().unwrap_or_default();
             claim.unlock_id.replace(created["generation"].as_str().map(Into::into));
-            return Ok(Attempt::Taken(()));
+            return Ok(LockAttempt::Taken(()));
         }
         let Some(held) = claim.unless_shown(self.read_lock())? else { return Ok(claim.against(None)) };
         let mut holder = LockInfo::parse(&held.bytes).unwrap_or_default();
@@ -326,7 +315,7 @@ impl Service for GcsObject {
         }
     }
 
-    fn write(&self, current: &Stored, bytes: &[u8], _: Option<&LockInfo>) -> Result<()> {
+    fn write(&self, current: &StoredObject, bytes: &[u8], _: Option<&LockInfo>) -> Result<()> {
         let kept = current.kept.iter().map(|(name, text)| Ok((name.clone(), serde_json::from_str(text)?)));
         let properties = kept.collect::<Result<_>>()?;
         let generation = Some(current.version.as_deref().unwrap_or("0"));

@@ -8,7 +8,7 @@ use http::{Extensions, HeaderMap};
 use serde_json::Value;
 
 use crate::backend::remote::runtime::block_on;
-use crate::backend::remote::transfer::Transfer;
+use crate::backend::remote::transfer::TimedTransfer;
 use crate::backend::settings::BackendSettings;
 use crate::base::Limit;
 use crate::sys;
@@ -84,7 +84,7 @@ pub fn headers(
     credentials: &Credentials,
     limit: std::time::Duration,
 ) -> Result<HeaderMap> {
-    match block_on(Transfer::start(limit).wait(credentials.headers(Extensions::new()))) {
+    match block_on(TimedTransfer::start(limit).wait(credentials.headers(Extensions::new()))) {
         Ok(Ok(CacheableResource::New { data, .. })) => Ok(data),
         Ok(Err(error)) => Err(failure(settings, &error.into())),
         _ => bail!("cannot sign in to Google Cloud: no token came"),

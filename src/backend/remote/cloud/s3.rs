@@ -20,20 +20,17 @@ use super::aws::send;
 use crate::backend::remote::encoding::{base64, from_base64, md5};
 use crate::backend::remote::net::{Net, RequestError, unless};
 use crate::backend::remote::runtime::{Lazy, block_on};
-use crate::backend::remote::{Bucket, Encryption, JSON, Service, Stored};
+use crate::backend::remote::{Bucket, Encryption, JSON, Service, StoredObject};
 use crate::backend::settings::BackendSettings;
 
 /// The `skip_…` checks that are listed and not read are ones that we never make.
-pub const SETTINGS: &str = "bucket key region workspace_key_prefix use_lockfile dynamodb_table acl encrypt \
-                            kms_key_id
+pub const SETTINGS: &str = "bucket key region workspace_key_prefix use_lockfile dynamodb_table acl encrypt kms_key_id
     sse_customer_key access_key secret_key token profile shared_config_files shared_credentials_file
     shared_credentials_files role_arn session_name external_id assume_role.role_arn assume_role.session_name
     assume_role.external_id assume_role.duration assume_role.policy assume_role.policy_arns
     assume_role_with_web_identity.role_arn assume_role_with_web_identity.session_name
-    assume_role_with_web_identity.web_identity_token_file endpoint dynamodb_endpoint sts_endpoint \
-                            iam_endpoint
-    endpoints.s3 endpoints.dynamodb endpoints.sts endpoints.iam use_path_style force_path_style \
-                            use_fips_endpoint
+    assume_role_with_web_identity.web_identity_token_file endpoint dynamodb_endpoint sts_endpoint iam_endpoint
+    endpoints.s3 endpoints.dynamodb endpoints.sts endpoints.iam use_path_style force_path_style use_fips_endpoint
     use_dualstack_endpoint custom_ca_bundle max_retries skip_s3_checksum skip_metadata_api_check
     skip_credentials_validation skip_requesting_account_id skip_region_validation skip_get_ec2_platforms
     found_by_prefix";
@@ -52,6 +49,14 @@ pub fn configured_encryption(settings: &BackendSettings) -> Encryption {
     let algorithm = Some(if key.is_some() { "aws:kms" } else { "AES256" }.to_owned());
     let is_customer_supplied = settings.or_env("sse_customer_key", &["AWS_SSE_CUSTOMER_KEY"]).is_some();
     Encryption { service: "s3", algorithm, key, is_customer_supplied, ..Encryption::default() }
+}
+
+/// The customer-supplied key and its MD5, both in base64.
+fn customer_key(settings: &BackendSettings) -> Result<Option<(String, String)>> {
+    let Some(key) = settings.or_env("sse_customer_key", &["AWS_SSE_CUSTOMER_KEY"]) else { return Ok(None) };
+    let bytes = from_base64(&key).filter(|bytes| bytes.len() == 32);
+    let digest = md5(&bytes.context("`sse_customer_key` must be 32 bytes in base64")?);
+    Ok(Some((key, base64(&digest))))
 }
 
 /// One S3 bucket, with its lock table if it has one.
@@ -79,15 +84,8 @@ fn insist_on_algorithm(refusal: &RequestError, like: &mut Encryption) -> bool {
 
 impl S3 {
     pub fn new(settings: &BackendSettings, timeout: Duration) -> Result<Self> {
-        let encrypts = settings.is_on("encrypt", &[])?;
         // Terraform uses either key only together with `encrypt`.
-        let customer_key =
-            settings.or_env("sse_customer_key", &["AWS_SSE_CUSTOMER_KEY"]).filter(|_| encrypts).map(|key| {
-                let bytes = from_base64(&key)
-                    .filter(|bytes| bytes.len() == 32)
-                    .context("`sse_customer_key` must be 32 bytes in base64")?;
-                Ok::<_, anyhow::Error>((key, base64(&md5(&bytes))))
-            });
+        let customer_key = if settings.is_on("encrypt", &[])? { customer_key(settings) } else { Ok(None) };
         let usual = Net::new(timeout);
         Ok(S3 {
             settings: settings.clone(),
@@ -97,7 +95,7 @@ impl S3 {
             table: settings.text("dynamodb_table"),
             skips_checksum: settings.is_on("skip_s3_checksum", &[])?,
             encryption: configured_encryption(settings),
-            customer_key: customer_key.transpose()?,
+            customer_key: customer_key?,
             has_no_default: OnceLock::new(),
             clients: Lazy::new(),
         })
@@ -131,7 +129,7 @@ impl S3 {
         })
     }
 
-    fn get_once(&self, key: &str, version: Option<&str>, limit: Option<u64>) -> Result<Option<Stored>> {
+    fn get_once(&self, key: &str, version: Option<&str>, limit: Option<u64>) -> Result<Option<StoredObject>> {
         let mut request = self
             .client()?
             .get_object()
@@ -143,10 +141,9 @@ impl S3 {
             request =
                 request.sse_customer_algorithm("AES256").sse_customer_key(key).sse_customer_key_md5(digest);
         }
-        let answer = send("reading from S3", request.send());
-        let answer = match answer {
+        let answer = match send("reading from S3", request.send()) {
             Err(error) if error.downcast_ref().is_some_and(RequestError::is_empty_object) => {
-                return Ok(Some(Stored::default()));
+                return Ok(Some(StoredObject::default()));
             }
             answer => unless(answer, |error| ["NoSuchKey", "NoSuchVersion"].contains(&error.code.as_str()))?,
         };
@@ -156,7 +153,7 @@ impl S3 {
         Ok(Some(self.stored(object, bytes.into())))
     }
 
-    fn stored(&self, object: GetObjectOutput, bytes: Vec<u8>) -> Stored {
+    fn stored(&self, object: GetObjectOutput, bytes: Vec<u8>) -> StoredObject {
         let headers = [
             ("content-type", object.content_type),
             ("cache-control", object.cache_control),
@@ -175,13 +172,8 @@ impl S3 {
             is_customer_supplied: self.customer_key.is_some(),
             is_demanded: false,
         };
-        Stored {
-            bytes,
-            version: object.e_tag,
-            encryption,
-            kept: headers.chain(metadata).collect(),
-            ..Stored::default()
-        }
+        let kept = headers.chain(metadata).collect();
+        StoredObject { bytes, version: object.e_tag, encryption, kept, ..StoredObject::default() }
     }
 
     /// Whether a PUT must name the algorithm that `like` has without a key. Naming it overrides the bucket's default.
@@ -221,13 +213,8 @@ impl S3 {
 
     /// A PUT with a checksum, the ACL, and the key of `like` or else the encryption of the settings.
     fn upload(&self, key: &str, bytes: &[u8], like: &Encryption) -> Result<PutObjectFluentBuilder> {
-        let request = self
-            .client()?
-            .put_object()
-            .bucket(&self.bucket)
-            .key(key)
-            .body(bytes.to_vec().into())
-            .content_type(JSON);
+        let request = self.client()?.put_object().bucket(&self.bucket).key(key);
+        let request = request.body(bytes.to_vec().into()).content_type(JSON);
         let request = request.set_acl(self.settings.text("acl").map(|acl| acl.as_str().into()));
         let request = if self.skips_checksum {
             request.content_md5(base64(&md5(bytes)))
@@ -240,15 +227,14 @@ impl S3 {
                 .sse_customer_key(key)
                 .sse_customer_key_md5(digest));
         }
-        let keeps_own = like.service == "s3"
+        let follows_like = like.service == "s3"
             && self.encryption.key.is_none()
             && (like.key.is_some() || self.must_repeat_algorithm(like)?);
         let Encryption { algorithm, key, uses_bucket_key, .. } =
-            if keeps_own { like } else { &self.encryption };
+            if follows_like { like } else { &self.encryption };
+        let uses_bucket_key = if key.is_some() { *uses_bucket_key } else { None };
         let request = request.set_server_side_encryption(algorithm.as_deref().map(Into::into));
-        Ok(request
-            .set_ssekms_key_id(key.clone())
-            .set_bucket_key_enabled(uses_bucket_key.filter(|_| key.is_some())))
+        Ok(request.set_ssekms_key_id(key.clone()).set_bucket_key_enabled(uses_bucket_key))
     }
 
     fn delete_once(&self, key: &str) -> Result<()> {
@@ -262,19 +248,15 @@ impl Bucket for S3 {
         Box::new(S3Object { s3: self, key: key.into(), accepts_wrong_digest: false.into() })
     }
 
-    fn get(&self, key: &str, limit: Option<u64>) -> Result<Option<Stored>> {
+    fn get(&self, key: &str, limit: Option<u64>) -> Result<Option<StoredObject>> {
         self.net.retry(|| self.get_once(key, None, limit))
     }
 
     fn list(&self, prefix: &str) -> Result<Vec<(String, u64)>> {
         let (mut keys, mut token) = (Vec::new(), None);
         loop {
-            let request = self
-                .client()?
-                .list_objects_v2()
-                .bucket(&self.bucket)
-                .prefix(prefix)
-                .set_continuation_token(token.clone());
+            let request = self.client()?.list_objects_v2().bucket(&self.bucket).prefix(prefix);
+            let request = request.set_continuation_token(token.clone());
             let page = self.net.retry(|| send("listing the bucket", request.clone().send()))?;
             let objects = page.contents.into_iter().flatten();
             keys.extend(objects.filter_map(|object| Some((object.key?, object.size?.try_into().ok()?))));

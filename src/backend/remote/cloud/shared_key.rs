@@ -33,11 +33,13 @@ fn string_to_sign(account: &str, request: &Request) -> Vec<u8> {
             .filter(|value| name != "content-length" || *value != "0")
             .map_or(Vec::new(), |value| value.as_bytes().to_vec())
     }));
-    let mut own: Vec<_> = headers.iter().filter(|(name, _)| name.as_str().starts_with("x-ms-")).collect();
+    let mut azure_headers: Vec<_> =
+        headers.iter().filter(|(name, _)| name.as_str().starts_with("x-ms-")).collect();
     // Azure sorts as .NET does, with an underscore before the digits.
-    own.sort_by_key(|(name, _)| name.as_str().replace('_', "!"));
+    azure_headers.sort_by_key(|(name, _)| name.as_str().replace('_', "!"));
     lines.extend(
-        own.iter()
+        azure_headers
+            .iter()
             .map(|(name, value)| [name.as_str().as_bytes(), b":", value.as_bytes().trim_ascii()].concat()),
     );
     lines.push(format!("/{account}{}", request.url().path()).into_bytes());

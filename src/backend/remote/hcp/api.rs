@@ -8,7 +8,7 @@ use reqwest::{Method, RequestBuilder, Url};
 use serde_json::Value;
 
 use super::rate_limit::RateLimit;
-use crate::backend::remote::net::{Answer, Net, RequestError};
+use crate::backend::remote::net::{HttpAnswer, Net, RequestError};
 use crate::backend::remote::runtime::{Lazy, client};
 
 const MEDIA_TYPE: &str = "application/vnd.api+json";
@@ -16,7 +16,7 @@ const MOST_REDIRECTS: usize = 5;
 const MOST_PAGES: u64 = 1000;
 
 /// The names and values after the `?` of a URL.
-pub type Query = [(String, String)];
+pub type QueryPairs = [(String, String)];
 
 /// HCP Terraform or Terraform Enterprise, with one token.
 pub struct Api {
@@ -56,7 +56,7 @@ impl Api {
     }
 
     /// Sends a request to this host once, within its limit. Any status is an answer.
-    fn exchange(&self, net: Net, what: &'static str, request: RequestBuilder) -> Result<Answer> {
+    fn exchange(&self, net: Net, what: &'static str, request: RequestBuilder) -> Result<HttpAnswer> {
         let answer = self.rate_limit.admit(|| net.exchange(what, request))?;
         let number = |name| answer.header(name).and_then(|text| text.parse().ok());
         if let Some(limit) = number("x-ratelimit-limit") {
@@ -68,7 +68,7 @@ impl Api {
         Ok(answer)
     }
 
-    fn send(&self, what: &'static str, request: RequestBuilder) -> Result<Answer> {
+    fn send(&self, what: &'static str, request: RequestBuilder) -> Result<HttpAnswer> {
         success(self.exchange(self.net, what, request)?)
     }
 
@@ -92,7 +92,7 @@ impl Api {
         self.net.retry(|| self.until_admitted(&mut request))
     }
 
-    fn request(&self, method: Method, path: &[&str], query: &Query) -> Result<RequestBuilder> {
+    fn request(&self, method: Method, path: &[&str], query: &QueryPairs) -> Result<RequestBuilder> {
         let mut url = self.base()?.clone();
         url.path_segments_mut().map_err(|()| anyhow!("the API has no path"))?.pop_if_empty().extend(path);
         if !query.is_empty() {
@@ -101,7 +101,7 @@ impl Api {
         Ok(client()?.request(method, url).bearer_auth(&self.token).header("accept", MEDIA_TYPE))
     }
 
-    pub fn get(&self, what: &'static str, path: &[&str], query: &Query) -> Result<Value> {
+    pub fn get(&self, what: &'static str, path: &[&str], query: &QueryPairs) -> Result<Value> {
         self.patiently(|| self.send(what, self.request(Method::GET, path, query)?))?.json()
     }
 
@@ -113,15 +113,22 @@ impl Api {
     }
 
     /// The items of every page, or of as many pages as give `most`.
-    pub fn list(&self, what: &'static str, path: &[&str], query: &Query, most: usize) -> Result<Vec<Value>> {
+    pub fn list(
+        &self,
+        what: &'static str,
+        path: &[&str],
+        query: &QueryPairs,
+        most: usize,
+    ) -> Result<Vec<Value>> {
         let (mut items, mut number) = (Vec::new(), 1);
         loop {
             let paging = [pair("page[number]", number), pair("page[size]", most.min(100))];
             let mut page = self.get(what, path, &[query, &paging].concat())?;
-            let own = page.get_mut("data").and_then(Value::as_array_mut);
-            items.append(own.with_context(|| format!("{what} failed: the answer is not a list"))?);
-            match page["meta"]["pagination"]["next-page"].as_u64().filter(|_| items.len() < most) {
+            let data = page.get_mut("data").and_then(Value::as_array_mut);
+            items.append(data.with_context(|| format!("{what} failed: the answer is not a list"))?);
+            match page["meta"]["pagination"]["next-page"].as_u64() {
                 None => return Ok(items),
+                Some(_) if items.len() >= most => return Ok(items),
                 Some(next) if next > number && next <= MOST_PAGES => number = next,
                 Some(_) => bail!("{what} failed: its pages do not end, or are more than {MOST_PAGES}"),
             }
@@ -136,12 +143,8 @@ impl Api {
         })
     }
 
-    fn exchange_with_storage(
-        &self,
-        what: &'static str,
-        url: &Url,
-        request: RequestBuilder,
-    ) -> Result<Answer> {
+    /// Sends a request to such an address once. Only this host's requests count against its limit.
+    fn to_storage(&self, what: &'static str, url: &Url, request: RequestBuilder) -> Result<HttpAnswer> {
         let net = Net { has_secret_paths: true, ..self.net };
         if url.authority() == self.host {
             self.exchange(net, what, request)
@@ -160,10 +163,12 @@ impl Api {
                 if url == first || url.authority() == self.host {
                     request = request.bearer_auth(&self.token);
                 }
-                let answer = self.exchange_with_storage(what, &url, request)?;
-                match answer.header("location").filter(|_| (300..400).contains(&answer.status)) {
-                    Some(next) => url = self.storage_url(&url, next)?,
-                    None => return Ok(success(answer)?.body),
+                let answer = self.to_storage(what, &url, request)?;
+                match answer.header("location") {
+                    Some(next) if (300..400).contains(&answer.status) => {
+                        url = self.storage_url(&url, next)?
+                    }
+                    _ => return Ok(success(answer)?.body),
                 }
             }
             bail!("{what} failed: it was redirected more than {MOST_REDIRECTS} times")
@@ -178,7 +183,7 @@ impl Api {
                 .put(url.clone())
                 .header("content-type", "application/octet-stream")
                 .body(bytes.to_vec());
-            self.exchange_with_storage("uploading the state", &url, request)?.success().map(drop)
+            self.to_storage("uploading the state", &url, request)?.success().map(drop)
         })
     }
 }
@@ -190,7 +195,7 @@ pub const STILL_PENDING: &str = "StillPending";
 pub const HELD_BY_ANOTHER: &str = "HeldByAnother";
 
 /// Fails unless the answer is a success. The server's own words are not passed on, since they may repeat the request.
-fn success(answer: Answer) -> Result<Answer> {
+fn success(answer: HttpAnswer) -> Result<HttpAnswer> {
     if (200..300).contains(&answer.status) {
         return Ok(answer);
     }

@@ -121,8 +121,8 @@ impl Lock {
         let mut info = LockInfo::of_unknown(format!("{kind} {name}").trim().into());
         info.id = if holder_id.is_empty() { workspace_id.into() } else { holder_id.clone() };
         info.operation = clip(if is_run { detail } else { reason }, 200);
-        if let Some(ours) =
-            pattern(r"^(tfstate-fix by .*) at (\S+), ID ([\w-]+)$").captures(reason).filter(|_| !is_run)
+        if !is_run
+            && let Some(ours) = pattern(r"^(tfstate-fix by .*) at (\S+), ID ([\w-]+)$").captures(reason)
         {
             (info.operation, info.created, info.id) = (ours[1].into(), ours[2].into(), ours[3].into());
         }

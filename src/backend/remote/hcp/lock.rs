@@ -12,7 +12,7 @@ use super::api::{HELD_BY_ANOTHER, STILL_PENDING};
 use super::description::{Description, Lock};
 use super::state_version::PENDING_PAUSE;
 use super::workspace::Workspace;
-use crate::backend::lock::Attempt;
+use crate::backend::lock::LockAttempt;
 use crate::backend::remote::claim::Claim;
 use crate::backend::remote::net::{RequestError, unless};
 use crate::backend::{LockSearch, Locks};
@@ -25,7 +25,7 @@ impl Workspace {
         api.until_admitted(|| api.post(what, &["workspaces", &id, "actions", action], body))
     }
 
-    pub fn take_lock(&self, claim: &Claim) -> Result<Attempt<()>> {
+    pub fn take_lock(&self, claim: &Claim) -> Result<LockAttempt<()>> {
         *claim.unlock_id.borrow_mut() = Some(format!("{}/{}", self.organization.name, self.name));
         let (id, body) = (self.described()?.id, json!({"reason": Lock::reason_for(&claim.info)}));
         let answer = claim.request(self.organization.api.net, || self.act("locking", "lock", &body));
@@ -34,19 +34,19 @@ impl Workspace {
         if let Some(lock) =
             answer.as_ref().and_then(|answer| Description::of(&answer["data"], &answer["included"])?.lock)
         {
-            self.progress().lock = Some(lock);
-            return Ok(Attempt::Taken(()));
+            self.observed().lock = Some(lock);
+            return Ok(LockAttempt::Taken(()));
         }
         Ok(match claim.unless_shown(self.describe())?.lock {
             None => claim.against(None),
             // Without a reason, it may be ours from a request whose answer was lost, or that of our user's Terraform.
-            Some(lock) if !lock.says_whose() => Attempt::HeldBy(lock.info(&id).to_string()),
+            Some(lock) if !lock.says_whose() => LockAttempt::HeldBy(lock.info(&id).to_string()),
             Some(lock) => claim.against(Some(lock.info(&id))),
         })
     }
 
     pub fn release_lock(&self, info: &LockInfo) -> Result<()> {
-        let taken = self.progress().lock.take();
+        let taken = self.observed().lock.take();
         let is_ours = || {
             let Some(lock) = self.describe()?.lock else { return Ok(false) };
             if taken.is_none() && !lock.says_whose() {

@@ -24,16 +24,15 @@ use workspace::Workspace;
 use super::Driver;
 use super::state::RemoteState;
 use crate::backend::settings::BackendSettings;
-use crate::backend::{Access, Place, StateArg, StateHandle, Workspaces};
+use crate::backend::{AccessFlags, Place, StateArg, StateHandle, Workspaces};
 use crate::base::{quoted, some_of};
-use crate::sys::variable;
 use crate::terraform::{has_host_block, normal_host, token_for, token_variable};
 
 /// The driver for one of the two ways in which a configuration names its workspaces.
 pub struct HcpDriver<'a> {
     /// It is for the `cloud` block and for URLs, and not for the `remote` backend.
     pub is_cloud: bool,
-    pub access: &'a Access,
+    pub access: &'a AccessFlags,
     pub clients: &'a Mutex<HcpClients>,
 }
 
@@ -60,10 +59,10 @@ impl HcpDriver<'_> {
     }
 
     fn token(&self, settings: &BackendSettings) -> Result<Option<String>> {
-        settings.text("token").map_or_else(
-            || token_for(&self.host(settings)?, settings.is_for_opentofu()),
-            |token| Ok(Some(token)),
-        )
+        match settings.text("token") {
+            None => token_for(&self.host(settings)?, settings.is_for_opentofu()),
+            given => Ok(given),
+        }
     }
 
     fn organization(&self, settings: &BackendSettings) -> Result<Arc<Organization>> {
@@ -78,12 +77,8 @@ impl HcpDriver<'_> {
         );
         let (host, token) = (self.host(settings)?, self.token(settings)?);
         let other_way = token_variable(&host).map(|name| format!(", or set {name}")).unwrap_or_default();
-        let token = token
-            .with_context(|| {
-                format!("there is no token for {host}. Run `terraform login {host}`{other_way}")
-            })?
-            .trim()
-            .to_owned();
+        let missing = || format!("there is no token for {host}. Run `terraform login {host}`{other_way}");
+        let token = token.with_context(missing)?.trim().to_owned();
         let mut clients = self.clients.lock().unwrap_or_else(PoisonError::into_inner);
         let rate_limit = clients.rate_limits.entry(host.clone()).or_default().clone();
         let key = (host.clone(), name.clone(), token.clone());
@@ -96,26 +91,24 @@ impl HcpDriver<'_> {
     fn filter(&self, settings: &BackendSettings) -> Result<Option<Filter>> {
         let (prefix, tags) = (settings.text(PREFIX).unwrap_or_default(), tags(settings)?);
         let filter = Filter { prefix, tags, project: self.setting(settings, PROJECT, "TF_CLOUD_PROJECT") };
-        Ok(Some(filter).filter(|filter| {
-            settings.text(NAME).is_none() && !(filter.prefix.is_empty() && filter.tags.is_empty())
-        }))
+        let selects_many = !filter.prefix.is_empty() || !filter.tags.is_empty();
+        Ok((selects_many && settings.text(NAME).is_none()).then_some(filter))
     }
 
     /// The remote name of a workspace of a directory that has just one.
     fn only_workspace(&self, settings: &BackendSettings, local: &str) -> Result<String> {
-        let name = settings.text(NAME).or_else(|| variable("TF_WORKSPACE").filter(|_| self.is_cloud));
-        let name = match name {
+        let name = match self.setting(settings, NAME, "TF_WORKSPACE") {
             None if self.is_cloud && local != "default" => return Ok(local.into()),
             name => name.context(
                 "the configuration names no workspace. Run `terraform init`, or choose one with --workspace",
             )?,
         };
-        let own = if self.is_cloud { &name } else { "default" };
+        let only = if self.is_cloud { &name } else { "default" };
         ensure!(
-            local == own,
+            local == only,
             "there is no workspace {}; this directory has only {}",
             quoted(local),
-            quoted(own)
+            quoted(only)
         );
         Ok(name)
     }
@@ -161,7 +154,10 @@ impl Driver for HcpDriver<'_> {
         if self.setting(settings, "organization", "TF_CLOUD_ORGANIZATION").is_none() {
             return Some("neither the block nor TF_CLOUD_ORGANIZATION names an organisation".into());
         }
-        let host = self.host(settings).ok().filter(|_| settings.is_initialized)?;
+        if !settings.is_initialized {
+            return None;
+        }
+        let host = self.host(settings).ok()?;
         match self.token(settings) {
             Ok(Some(_)) => has_host_block(&host, settings.is_for_opentofu())
                 .then(|| format!("the CLI configuration has a `host` block for {host}")),
@@ -171,7 +167,7 @@ impl Driver for HcpDriver<'_> {
     }
 
     fn default_workspace(&self, settings: &BackendSettings) -> Option<String> {
-        settings.text(NAME).filter(|_| self.is_cloud)
+        if self.is_cloud { settings.text(NAME) } else { None }
     }
 
     fn workspaces(&self, settings: &BackendSettings) -> Result<(Vec<String>, Option<String>)> {
@@ -182,12 +178,7 @@ impl Driver for HcpDriver<'_> {
         Ok((names, None))
     }
 
-    fn open_workspace(
-        &self,
-        settings: &BackendSettings,
-        workspace: &str,
-        arg: StateArg,
-    ) -> Result<StateHandle> {
+    fn open_state(&self, settings: &BackendSettings, workspace: &str, arg: StateArg) -> Result<StateHandle> {
         let organization = self.organization(settings)?;
         let Some(filter) = self.filter(settings)? else {
             return Ok(handle(&organization, &self.only_workspace(settings, workspace)?, None, arg));
@@ -224,23 +215,16 @@ impl Driver for HcpDriver<'_> {
         let organization = self.organization(&settings)?;
         let open = |workspace: &str, description| {
             let place = Place::Url(format!("hcp://{}/{name}/{workspace}", organization.api.host));
-            handle(
-                &organization,
-                workspace,
-                description,
-                StateArg { place, config: arg.config.only(&["token"]), ..arg.clone() },
-            )
+            let arg = StateArg { place, config: arg.config.only(&["token"]), ..arg.clone() };
+            handle(&organization, workspace, description, arg)
         };
         if !workspace.is_empty() {
             return Ok(vec![open(workspace, None)]);
         }
         let filter = Filter { tags: tags(&settings)?, project: settings.text(PROJECT), ..Filter::default() };
         let all = with_states(&organization, &filter)?;
-        let handles = Vec::from_iter(
-            all.iter().map(|each| StateHandle { is_listed: true, ..open(&each.name, Some(each)) }),
-        );
         let which = if filter == Filter::default() { "" } else { " that matches" };
-        ensure!(!handles.is_empty(), "the token sees no workspace with a state{which}");
-        Ok(handles)
+        ensure!(!all.is_empty(), "the token sees no workspace with a state{which}");
+        Ok(all.iter().map(|each| StateHandle { is_listed: true, ..open(&each.name, Some(each)) }).collect())
     }
 }

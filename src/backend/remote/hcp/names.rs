@@ -22,18 +22,16 @@ pub fn narrow_organization(arg: &mut StateArg, tags: &[String], project: Option<
     if !matches!(&arg.place, Place::Url(url) if parse_url(url).is_ok_and(|(_, _, name)| name.is_empty())) {
         return false;
     }
-    let own = arg.config.0.get(TAGS).map(strings_in).unwrap_or_default();
-    arg.config.set(TAGS, &[&own, tags].concat().into());
+    let configured = arg.config.0.get(TAGS).map(strings_in).unwrap_or_default();
+    arg.config.set(TAGS, &[&configured, tags].concat().into());
     arg.config.set(PROJECT, &project.into());
     true
 }
 
 /// The host, the organisation, and the workspace or nothing.
 pub fn parse_url(url: &str) -> Result<(&str, &str, &str)> {
-    let rest = url
-        .split_once("://")
-        .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("hcp"))
-        .map_or("", |(_, rest)| rest);
+    let (scheme, rest) = url.split_once("://").unwrap_or_default();
+    let rest = if scheme.eq_ignore_ascii_case("hcp") { rest } else { "" };
     ensure!(
         !rest.contains(['@', '?']),
         "an hcp:// URL takes no user and no query. Run `terraform login` for a token, and narrow it with --tag and --project"

@@ -29,14 +29,14 @@ impl Filter {
 }
 
 /// Workspaces by their names.
-pub type Listing = Arc<BTreeMap<String, Description>>;
+pub type WorkspaceList = Arc<BTreeMap<String, Description>>;
 
 /// One organisation on one host.
 pub struct Organization {
     pub api: Api,
     pub name: String,
     /// Kept, since the workspaces of one directory are opened one by one.
-    listings: Mutex<HashMap<Filter, Listing>>,
+    listings: Mutex<HashMap<Filter, WorkspaceList>>,
 }
 
 impl Organization {
@@ -59,7 +59,7 @@ impl Organization {
             .with_context(|| format!("{what} failed: the answer is not a workspace"))
     }
 
-    pub fn workspaces(&self, filter: &Filter) -> Result<Listing> {
+    pub fn workspaces(&self, filter: &Filter) -> Result<WorkspaceList> {
         let mut listings = self.listings.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(known) = listings.get(filter) {
             return Ok(known.clone());
@@ -71,7 +71,7 @@ impl Organization {
         Ok(listings.entry(filter.clone()).or_insert(found).clone())
     }
 
-    fn list(&self, Filter { prefix, tags, project }: &Filter) -> Result<Listing> {
+    fn list(&self, Filter { prefix, tags, project }: &Filter) -> Result<WorkspaceList> {
         let project = project.as_deref().map(|name| self.project_id(name)).transpose()?;
         let keys = Vec::from_iter(tags.iter().map(|(key, _)| key.as_str())).join(",");
         let mut query = vec![
@@ -82,10 +82,8 @@ impl Organization {
         query.retain(|(_, value)| !value.is_empty());
         let with_values = Vec::from_iter(tags.iter().filter_map(|(key, value)| Some((key, value.as_ref()?))));
         for (number, (key, value)) in with_values.iter().enumerate() {
-            query.extend([
-                pair(&format!("filter[tagged][{number}][key]"), key),
-                pair(&format!("filter[tagged][{number}][value]"), value),
-            ]);
+            query.push(pair(&format!("filter[tagged][{number}][key]"), key));
+            query.push(pair(&format!("filter[tagged][{number}][value]"), value));
         }
         let what = "listing the workspaces";
         let path = ["organizations", &self.name, "workspaces"];
@@ -99,7 +97,9 @@ impl Organization {
         let mut all = all.with_context(|| format!("{what} failed: an item is not a workspace"))?;
         // The server searches for a name anywhere in the text, and ignores a filter that it does not know.
         all.retain(|each| each.name.starts_with(prefix) && (project.is_none() || each.project_id == project));
-        if let Some(first) = all.first().filter(|_| !with_values.is_empty()) {
+        if !with_values.is_empty()
+            && let Some(first) = all.first()
+        {
             let bindings = self.api.get(what, &["workspaces", &first.id, "tag-bindings"], &[]);
             unless(bindings, RequestError::is_not_found)?
                 .context("this server's tags have no values, so give each tag by its name alone")?;
@@ -108,18 +108,14 @@ impl Organization {
     }
 
     fn project_id(&self, name: &str) -> Result<String> {
-        let all = self.api.list(
-            "listing the projects",
-            &["organizations", &self.name, "projects"],
-            &[],
-            usize::MAX,
-        )?;
-        let all = Vec::from_iter(
-            all.iter().filter_map(|each| each["attributes"]["name"].as_str().zip(each["id"].as_str())),
-        );
-        all.iter().find(|(own, _)| *own == name).map(|(_, id)| id.to_string()).with_context(|| {
-            let hint = suggestion(name, all.iter().map(|(own, _)| *own));
+        let path = ["organizations", &self.name, "projects"];
+        let items = self.api.list("listing the projects", &path, &[], usize::MAX)?;
+        let projects =
+            items.iter().filter_map(|item| item["attributes"]["name"].as_str().zip(item["id"].as_str()));
+        let (_, id) = projects.clone().find(|(project, _)| *project == name).with_context(|| {
+            let hint = suggestion(name, projects.map(|(project, _)| project));
             format!("the organisation has no project {} that the token may see{hint}", quoted(name))
-        })
+        })?;
+        Ok(id.into())
     }
 }

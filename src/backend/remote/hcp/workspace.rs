@@ -10,11 +10,11 @@ use super::api::pair;
 use super::description::{Description, Lock};
 use super::organization::Organization;
 use super::state_version::{self, PENDING_PAUSE};
-use crate::backend::lock::Attempt;
+use crate::backend::lock::LockAttempt;
 use crate::backend::remote::claim::Claim;
 use crate::backend::remote::encoding::base64;
 use crate::backend::remote::net::{RequestError, unless};
-use crate::backend::remote::{LockMode, Seen, Service, Stored};
+use crate::backend::remote::{LockMode, Seen, Service, StoredObject};
 use crate::backend::{Abilities, RemoteRuns, RemoteVariables, Version, Versioning};
 use crate::state::Remains;
 use crate::terraform::LockInfo;
@@ -29,12 +29,12 @@ const READING: &str = "reading the state version";
 pub struct Workspace {
     pub organization: Arc<Organization>,
     pub name: String,
-    progress: Mutex<Progress>,
+    observed: Mutex<Observed>,
 }
 
 /// What earlier requests have shown.
 #[derive(Default)]
-pub struct Progress {
+pub struct Observed {
     description: Option<Description>,
     /// The lock that the server gave us, as it showed it.
     pub lock: Option<Lock>,
@@ -56,15 +56,12 @@ struct Sent {
 impl Workspace {
     /// `description` is what a listing has said.
     pub fn new(organization: Arc<Organization>, name: &str, description: Option<Description>) -> Self {
-        Workspace {
-            organization,
-            name: name.into(),
-            progress: Mutex::new(Progress { description, ..Progress::default() }),
-        }
+        let observed = Mutex::new(Observed { description, ..Observed::default() });
+        Workspace { organization, name: name.into(), observed }
     }
 
-    pub fn progress(&self) -> MutexGuard<'_, Progress> {
-        self.progress.lock().unwrap_or_else(PoisonError::into_inner)
+    pub fn observed(&self) -> MutexGuard<'_, Observed> {
+        self.observed.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub fn url(&self) -> String {
@@ -74,12 +71,12 @@ impl Workspace {
     /// The workspace as it is now.
     pub fn describe(&self) -> Result<Description> {
         let description = self.organization.describe(&self.name)?;
-        Ok(self.progress().description.insert(description).clone())
+        Ok(self.observed().description.insert(description).clone())
     }
 
     /// The workspace as it was last seen.
     pub fn described(&self) -> Result<Description> {
-        let known = self.progress().description.clone();
+        let known = self.observed().description.clone();
         known.map_or_else(|| self.describe(), Ok)
     }
 
@@ -103,7 +100,7 @@ impl Workspace {
 
     /// Whether it is certain that there is no state. If that cannot be told, reading the state gives the reason.
     pub fn is_known_empty(&self) -> bool {
-        let told = self.described().ok().and_then(|own| own.is_known_empty());
+        let told = self.described().ok().and_then(|description| description.is_known_empty());
         told.unwrap_or_else(|| self.current_version().is_ok_and(|version| version.is_none()))
     }
 
@@ -154,21 +151,16 @@ impl Workspace {
 }
 
 impl Service for Workspace {
-    fn get(&self, _: Option<u64>) -> Result<Option<Stored>> {
-        let sent = self.progress().sent.take();
+    fn get(&self, _: Option<u64>) -> Result<Option<StoredObject>> {
+        let sent = self.observed().sent.take();
         let version = sent.map_or_else(|| self.current_version(), |sent| self.sent_version(sent))?;
-        let stored = |version: Value| {
-            Ok(Stored {
-                bytes: self.download(&version)?,
-                serial: version["attributes"]["serial"].as_u64(),
-                ..Stored::default()
-            })
-        };
-        version.map(stored).transpose()
+        let Some(version) = version else { return Ok(None) };
+        let serial = version["attributes"]["serial"].as_u64();
+        Ok(Some(StoredObject { bytes: self.download(&version)?, serial, ..StoredObject::default() }))
     }
 
     fn check_writable(&self) -> Result<()> {
-        let known = self.progress().description.clone();
+        let known = self.observed().description.clone();
         ensure!(
             known.is_none_or(|known| !known.is_read_only()),
             "the token may not write this workspace's state. That takes a user's or a team's token, with the right to write state versions"
@@ -188,7 +180,7 @@ impl Service for Workspace {
         ". HCP Terraform takes the write only if you have locked the workspace yourself"
     }
 
-    fn lock(&self, claim: &Claim, _: &Seen) -> Result<Attempt<()>> {
+    fn lock(&self, claim: &Claim, _: &Seen) -> Result<LockAttempt<()>> {
         self.take_lock(claim)
     }
 
@@ -196,18 +188,18 @@ impl Service for Workspace {
         self.release_lock(info)
     }
 
-    fn prepare(&self, old: &[u8], _: &mut Stored, _: Option<&LockInfo>) -> Result<()> {
-        self.progress().lineage = Remains::of(&old[..old.len().min(4096)]).lineage;
+    fn prepare(&self, old: &[u8], _: &mut StoredObject, _: Option<&LockInfo>) -> Result<()> {
+        self.observed().lineage = Remains::of(&old[..old.len().min(4096)]).lineage;
         Ok(())
     }
 
     /// The state goes within the request, so that the version is whole at once or not there at all.
-    fn write(&self, _: &Stored, bytes: &[u8], _: Option<&LockInfo>) -> Result<()> {
+    fn write(&self, _: &StoredObject, bytes: &[u8], _: Option<&LockInfo>) -> Result<()> {
         let (api, id, mut attributes) =
             (&self.organization.api, self.described()?.id, state_version::attributes(bytes)?);
-        let (serial, needs_upload) = (attributes["serial"].clone(), self.progress().needs_upload);
+        let (serial, needs_upload) = (attributes["serial"].clone(), self.observed().needs_upload);
         // Only `restore` changes the lineage, and only with consent. The check under the lock has ruled out the rest.
-        if self.progress().lineage.as_ref().is_some_and(|old| attributes["lineage"] != *old) {
+        if self.observed().lineage.as_ref().is_some_and(|old| attributes["lineage"] != *old) {
             attributes["force"] = true.into();
         }
         if !needs_upload {
@@ -217,7 +209,7 @@ impl Service for Workspace {
         body["data"]["attributes"] = attributes;
         let created = api.post("writing the state", &["workspaces", &id, "state-versions"], &body);
         let id = created.as_ref().ok().and_then(|created| created["data"]["id"].as_str()).map(Into::into);
-        self.progress().sent = Some(Sent { serial, id });
+        self.observed().sent = Some(Sent { serial, id });
         let created = created.map_err(explain_refusal)?;
         if needs_upload {
             let address = created["data"]["attributes"]["hosted-state-upload-url"].as_str();
@@ -226,11 +218,11 @@ impl Service for Workspace {
         Ok(())
     }
 
-    fn adapt(&self, refusal: &RequestError, _: &mut Stored) -> bool {
-        let mut progress = self.progress();
-        progress.refusals_as_too_many += u32::from(refusal.is_too_many());
-        (refusal.is_too_many() && progress.refusals_as_too_many < MOST_TRIES)
-            || (refusal.status == Some(413) && !std::mem::replace(&mut progress.needs_upload, true))
+    fn adapt(&self, refusal: &RequestError, _: &mut StoredObject) -> bool {
+        let mut observed = self.observed();
+        observed.refusals_as_too_many += u32::from(refusal.is_too_many());
+        (refusal.is_too_many() && observed.refusals_as_too_many < MOST_TRIES)
+            || (refusal.status == Some(413) && !std::mem::replace(&mut observed.needs_upload, true))
     }
 }
 
@@ -253,21 +245,19 @@ impl Versioning for Workspace {
 
     fn read_version(&self, id: &str) -> Result<Option<Vec<u8>>> {
         let Some(id) = id.strip_prefix("version:").filter(|id| super::is_name(id)) else { return Ok(None) };
-        let own = self.described()?.id;
+        let workspace_id = self.described()?.id;
         // The ids of all workspaces have one address.
-        let is_own = |version: &Value| {
-            version["relationships"]["workspace"]["data"]["id"].as_str().is_none_or(|id| id == own)
+        let is_of_workspace = |version: &Value| {
+            version["relationships"]["workspace"]["data"]["id"].as_str().is_none_or(|id| id == workspace_id)
         };
-        self.version_at(&["state-versions", id])?
-            .filter(is_own)
-            .map(|version| self.download(&version))
-            .transpose()
+        let version = self.version_at(&["state-versions", id])?.filter(is_of_workspace);
+        version.map(|version| self.download(&version)).transpose()
     }
 }
 
 impl RemoteRuns for Workspace {
     fn remote_variables(&self) -> Option<RemoteVariables> {
-        let id = self.described().ok().filter(|own| own.runs_remotely)?.id;
+        let id = self.described().ok().filter(|description| description.runs_remotely)?.id;
         let list = |name| {
             self.organization.api.list("listing the variables", &["workspaces", &id, name], &[], usize::MAX)
         };
@@ -276,8 +266,9 @@ impl RemoteRuns for Workspace {
             return Some(RemoteVariables::Unknown);
         };
         let names = |category: &str| {
-            let own = all.iter().map(|each| &each["attributes"]).filter(|each| each["category"] == category);
-            own.filter_map(|each| each["key"].as_str().map(Into::into)).collect()
+            let variables = all.iter().map(|each| &each["attributes"]);
+            let in_category = variables.filter(|each| each["category"] == category);
+            in_category.filter_map(|each| each["key"].as_str().map(Into::into)).collect()
         };
         Some(RemoteVariables::Known { inputs: names("terraform"), environment: names("env") })
     }

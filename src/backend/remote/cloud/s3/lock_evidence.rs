@@ -90,8 +90,8 @@ impl S3Object {
         let Some(page) = unless(page, RequestError::is_unavailable)? else { return Ok(Vec::new()) };
         let writes = page.versions().iter().map(|object| (object.key(), object.last_modified));
         let deletions = page.delete_markers().iter().map(|marker| (marker.key(), marker.last_modified));
-        let own = writes.chain(deletions).filter(|(name, _)| *name == Some(key));
-        let mut times = Vec::from_iter(own.filter_map(|(_, time)| time));
+        let changes = writes.chain(deletions).filter(|(name, _)| *name == Some(key));
+        let mut times = Vec::from_iter(changes.filter_map(|(_, time)| time));
         times.sort();
         Ok(times)
     }

@@ -6,12 +6,12 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use anyhow::Result;
 
 use super::{METADATA, S3, acl, insist_on_algorithm, send};
-use crate::backend::lock::Attempt;
+use crate::backend::lock::LockAttempt;
 use crate::backend::remote::claim::Claim;
 use crate::backend::remote::cloud::dynamodb::Table;
 use crate::backend::remote::encoding::escape;
 use crate::backend::remote::net::{RequestError, unless};
-use crate::backend::remote::{Bucket, JSON, LockMode, Seen, Service, Stored};
+use crate::backend::remote::{Bucket, JSON, LockMode, Seen, Service, StoredObject};
 use crate::backend::{Abilities, Digest, Digests, LockSearch, Locks};
 use crate::terraform::LockInfo;
 
@@ -36,13 +36,13 @@ impl S3Object {
         format!("{}.tflock", self.key)
     }
 
-    fn lock_file(&self, claim: &Claim, seen: &Seen) -> Result<Attempt<()>> {
+    fn lock_file(&self, claim: &Claim, seen: &Seen) -> Result<LockAttempt<()>> {
         let (file, text) = (self.lock_key(), claim.info.to_json().into_bytes());
         let encryption = seen.encryption.inherited(&self.s3.settings);
         let create =
             || self.s3.put_like("locking", (&file, &text), &encryption, |put| put.if_none_match("*"));
         if unless(claim.request(self.s3.net, create), RequestError::is_conflict)?.is_some() {
-            return Ok(Attempt::Taken(()));
+            return Ok(LockAttempt::Taken(()));
         }
         let held = claim.unless_shown(self.s3.get(&file, None))?;
         Ok(claim.against(LockInfo::parse(&held.unwrap_or_default().bytes)))
@@ -59,7 +59,7 @@ impl S3Object {
         })
     }
 
-    fn keep_tags(&self, current: &mut Stored) -> Result<()> {
+    fn keep_tags(&self, current: &mut StoredObject) -> Result<()> {
         let request = self.s3.client()?.get_object_tagging().bucket(&self.s3.bucket).key(&self.key);
         let answer = self.s3.net.retry(|| send("reading the state's tags", request.clone().send()));
         match unless(answer, RequestError::is_unavailable)? {
@@ -80,7 +80,7 @@ impl S3Object {
 }
 
 impl Service for S3Object {
-    fn get(&self, limit: Option<u64>) -> Result<Option<Stored>> {
+    fn get(&self, limit: Option<u64>) -> Result<Option<StoredObject>> {
         self.s3.get(&self.key, limit)
     }
 
@@ -113,14 +113,14 @@ impl Service for S3Object {
     }
 
     /// Takes the lock file first and then the table's row, as Terraform does.
-    fn lock(&self, claim: &Claim, seen: &Seen) -> Result<Attempt<()>> {
+    fn lock(&self, claim: &Claim, seen: &Seen) -> Result<LockAttempt<()>> {
         if self.s3.uses_lock_file
-            && let held @ Attempt::HeldBy(_) = self.lock_file(claim, seen)?
+            && let held @ LockAttempt::HeldBy(_) = self.lock_file(claim, seen)?
         {
             return Ok(held);
         }
-        let attempt = self.table()?.map_or(Ok(Attempt::Taken(())), |table| table.lock(claim))?;
-        if matches!(attempt, Attempt::HeldBy(_)) {
+        let attempt = self.table()?.map_or(Ok(LockAttempt::Taken(())), |table| table.lock(claim))?;
+        if matches!(attempt, LockAttempt::HeldBy(_)) {
             claim.unless_shown(self.unlock_file(&claim.info))?;
         }
         Ok(attempt)
@@ -131,7 +131,7 @@ impl Service for S3Object {
         self.unlock_file(info).and(row)
     }
 
-    fn prepare(&self, old: &[u8], current: &mut Stored, _: Option<&LockInfo>) -> Result<()> {
+    fn prepare(&self, old: &[u8], current: &mut StoredObject, _: Option<&LockInfo>) -> Result<()> {
         if current.version.is_some() {
             current.kept.extend(self.s3.grants_to_keep(&self.key)?);
             self.keep_tags(current)?;
@@ -143,7 +143,7 @@ impl Service for S3Object {
         Ok(())
     }
 
-    fn write(&self, current: &Stored, bytes: &[u8], _: Option<&LockInfo>) -> Result<()> {
+    fn write(&self, current: &StoredObject, bytes: &[u8], _: Option<&LockInfo>) -> Result<()> {
         let kept = |name: &str| current.kept.get(name).cloned();
         let metadata = current
             .kept
@@ -169,7 +169,7 @@ impl Service for S3Object {
     }
 
     /// Ceph takes an ETag only without its quotes, and some servers take no condition at all.
-    fn adapt(&self, refusal: &RequestError, current: &mut Stored) -> bool {
+    fn adapt(&self, refusal: &RequestError, current: &mut StoredObject) -> bool {
         if !refusal.is_about_condition() {
             return !self.s3.settings.is_initialized && insist_on_algorithm(refusal, &mut current.encryption);
         }
@@ -180,7 +180,7 @@ impl Service for S3Object {
         true
     }
 
-    fn settle(&self, current: &Stored, content: &[u8]) -> Result<()> {
+    fn settle(&self, current: &StoredObject, content: &[u8]) -> Result<()> {
         match self.table()? {
             Some(table) if current.gets_digest => table.record_digest(content),
             _ => Ok(()),

@@ -15,23 +15,19 @@ impl Versioning for S3Object {
             let request = request.set_key_marker(markers.0.clone()).set_version_id_marker(markers.1.clone());
             let page = s3.net.retry(|| send("listing the state's versions", request.clone().send()))?;
             // The prefix also matches the lock file, which comes after the state.
-            let is_past = page.versions().iter().any(|object| object.key() != Some(key));
-            let older = page
-                .versions()
-                .iter()
-                .filter(|object| object.key() == Some(key) && object.is_latest != Some(true));
+            let (of_state, past): (Vec<_>, Vec<_>) =
+                page.versions().iter().partition(|object| object.key() == Some(key));
+            let older = of_state.iter().filter(|object| object.is_latest != Some(true));
             versions.extend(older.map(|object| Version {
                 id: format!("version:{}", object.version_id().unwrap_or("null")),
                 time: object.last_modified.and_then(|time| Timestamp::from_nanosecond(time.as_nanos()).ok()),
             }));
-            if is_past || page.is_truncated != Some(true) {
+            if !past.is_empty() || page.is_truncated != Some(true) {
                 return Ok(versions);
             }
             let next = (page.next_key_marker, page.next_version_id_marker);
-            ensure!(
-                std::mem::replace(&mut markers, next.clone()) != next,
-                "the listing of versions does not advance"
-            );
+            ensure!(next != markers, "the listing of versions does not advance");
+            markers = next;
         }
     }
 
