@@ -14,6 +14,6 @@ pub struct AccessFlags {
     pub via_cli: bool,
     pub cli: Option<PathBuf>,
     pub timeout: Duration,
-    /// What is given for plans. The CLI may need its variables to reach a state.
+    /// The arguments for plans. The CLI may need their variables to reach a state.
     pub plan_arguments: Arc<PlanArguments>,
 }

@@ -63,7 +63,7 @@ impl Config {
             Value::Object(members) => {
                 members.iter().for_each(|(key, value)| self.set(&format!("{name}.{key}"), value))
             }
-            // A nested block, as old versions record it.
+            // Old versions of Terraform record a nested block as a list.
             Value::Array(items) if items.iter().all(Value::is_object) => {
                 for item in items {
                     self.set(name, item);
@@ -91,9 +91,9 @@ impl Config {
         self.filtered(|name, _| names.contains(&name))
     }
 
-    /// A setting of ours that `other` lacks, or has with another value.
+    /// The name of a setting here that `other` lacks, or has with another value.
     pub fn first_difference(&self, other: &Config) -> Option<String> {
-        // Old versions record every value as text.
+        // Old versions of Terraform record every value as text.
         let text = |value: &Value| to_text(value).map_or(value.to_string(), Into::into);
         let theirs = |name: &String| other.0.get(name).map(text).unwrap_or_default();
         self.0.iter().find(|(name, value)| text(value) != theirs(name)).map(|(name, _)| name.clone())
@@ -103,12 +103,12 @@ impl Config {
         self.0.is_empty()
     }
 
-    /// The part that may be stored or printed.
+    /// The settings that may be stored or printed.
     pub fn without_secrets(&self) -> Config {
         self.filtered(|name, value| !is_secret(name, value))
     }
 
-    /// As `flag=KEY=VALUE`, without the secrets.
+    /// The settings as `flag=KEY=VALUE`, without the secrets.
     pub fn as_flags(&self, flag: &str) -> Vec<String> {
         let text = |value: &Value| value.as_str().map_or(value.to_string(), str::to_owned);
         let safe = self.without_secrets().0;

@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 
 use crate::base::{sha256, sha256_of_all};
 
-/// A state's bytes at one moment. None at all stand for a state that does not exist.
+/// A state's bytes at one moment. They are empty if the state does not exist.
 #[derive(Default)]
 pub struct Snapshot {
     pub bytes: Vec<u8>,

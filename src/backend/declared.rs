@@ -22,7 +22,7 @@ fn settings(kind: &str, config: &Value) -> BackendSettings {
     BackendSettings::new(kind, Config::of(config))
 }
 
-/// What `init` recorded, which is where the state is now; or else what the configuration declares.
+/// The backend that `init` recorded, which is where the state is now, or else the one that the configuration declares.
 pub fn backend_of(folder: &Path) -> Result<BackendSettings> {
     Ok(BackendSettings { folder: folder.to_owned(), ..recorded_or_declared(folder)? })
 }
@@ -47,14 +47,14 @@ fn recorded_or_declared(folder: &Path) -> Result<BackendSettings> {
     Ok(recorded)
 }
 
-/// What `init` recorded, if it has run.
+/// The backend that `init` recorded, if it has run.
 pub fn recorded(folder: &Path) -> Result<Option<BackendSettings>> {
     let path = data_folder(folder).join("terraform.tfstate");
     let pointer = if path.exists() { read_json(&path)? } else { Value::Null };
     if !pointer["state_store"].is_null() {
         return Ok(Some(BackendSettings { is_initialized: true, ..settings(STATE_STORE, &Value::Null) }));
     }
-    // Terraform 0.8 and earlier called it `remote`.
+    // Terraform 0.8 and earlier called the backend `remote`.
     Ok([&pointer["backend"], &pointer["remote"]].into_iter().find_map(|backend| {
         let kind = backend["type"].as_str().filter(|kind| !kind.is_empty())?;
         let mut config = backend["config"].clone();
@@ -92,7 +92,7 @@ pub fn is_hosted(folder: &Path) -> bool {
 
 /// Whether the folder is a root module with a state somewhere, and not just any folder or a child module.
 pub fn has_state(folder: &Path) -> bool {
-    // One that cannot be judged is included, so that its error is seen.
+    // A folder whose backend cannot be read is included, so that its error is seen.
     let is_elsewhere = |backend: BackendSettings| {
         backend.kind != "local" || backend.text("path").is_some_and(|path| folder.join(path).exists())
     };
@@ -108,8 +108,7 @@ fn read_json(path: &Path) -> Result<Value> {
     serde_json::from_str(&text).with_context(|| format!("{} is not valid JSON", path.display()))
 }
 
-/// A file that does not parse, such as some of Terraform 0.11, may still declare a backend, which must not be
-/// overlooked.
+/// The backend of a file that does not parse, such as some of Terraform 0.11. It must not be overlooked.
 fn declared_in_broken_file(source: &Source, declaration: &'static str) -> Option<BackendSettings> {
     let found = pattern(declaration).captures(&source.text)?;
     Some(BackendSettings {

@@ -14,7 +14,7 @@ use crate::state::State;
 use crate::sys::{from_here, real_path};
 use crate::terraform::asks_for_encryption;
 
-/// OpenTofu writes this key before the long ciphertext.
+/// The key that OpenTofu writes before the long ciphertext.
 const SIGN: &[u8] = b"\"encrypted_data\":";
 const START: usize = 1 << 16;
 

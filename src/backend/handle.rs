@@ -17,9 +17,9 @@ use crate::terraform::{Workdir, asks_for_encryption, environment_asks_for_encryp
 
 /// One state that a run has found, with the backend that reaches it.
 pub struct StateHandle {
-    /// How reports name it.
+    /// The state's name in reports.
     pub location: String,
-    /// What names it again, in an undo command or a saved plan.
+    /// The argument that names the state again, in an undo command or a saved plan.
     pub arg: StateArg,
     pub identity: Identity,
     /// The identity under which its backups are filed, if that is not `identity`. See [`super::former_route`].
@@ -28,35 +28,35 @@ pub struct StateHandle {
     /// The folder that gets `.tfstate-fix`.
     pub home: PathBuf,
     pub lock_file: Option<PathBuf>,
-    /// Set if it was named by its working directory.
+    /// The working directory, if the state was named by one.
     pub workdir: Option<Workdir>,
-    /// Those of its bucket, which a bucket for its backups starts from.
+    /// The settings of the state's bucket. A bucket for its backups inherits them.
     pub settings: Option<BackendSettings>,
-    /// Where it is known without a read.
+    /// The state's size, if that is known without a read.
     pub size: Option<u64>,
-    /// It was found below a prefix.
+    /// The state was found below a prefix.
     pub is_listed: bool,
-    /// It was found by listing, and its name does not say that it is a state.
+    /// The object was found by listing, and its name does not say that it is a state.
     pub may_be_foreign: bool,
-    /// It is the destination of a move, and need not exist yet.
+    /// The state is the destination of a move, and need not exist yet.
     pub may_be_new: bool,
     /// The local state file of its directory, if that keeps its state in a remote backend. It need not exist.
     pub unused_file: Option<PathBuf>,
     pub warnings: Vec<String>,
-    /// The address of its lock, where that is set apart from the state's.
+    /// The address of the lock, if that is set apart from the state's address.
     pub lock_address: Option<String>,
     /// Whether OpenTofu encrypts what is written to it. This is set by a read, even one that finds no state.
     pub is_encrypted: bool,
-    /// What takes the native backend's place if it is encrypted, or is meant to be.
+    /// The route that replaces the native backend if the state is encrypted, or is meant to be.
     pub cli_route: Option<CliRoute>,
 }
 
-/// What a state is, however it was named.
+/// Which state a handle stands for, however that was named.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Identity {
-    /// With links resolved.
+    /// A file's path, with links resolved.
     File(PathBuf),
-    /// It may hold a credential, so it is never shown.
+    /// A URL. It may hold a credential, so it is never shown.
     Url(String),
     /// A working directory and a workspace, where only the CLI knows more.
     Workspace(PathBuf, String),
@@ -115,7 +115,7 @@ impl StateHandle {
         pulled.map_or(read, Ok)
     }
 
-    /// Gives the pulled state, unless the `stored` bytes are all that there is to read.
+    /// Changes over to OpenTofu, and gives the pulled state, unless the `stored` bytes are all that there is to read.
     fn go_through_opentofu(&mut self, route: CliRoute, stored: &[u8]) -> Result<Option<Snapshot>> {
         let opentofu = Arc::new(route.open_encrypted(self.backend.provenance().encryption, stored));
         // Some backends would answer a pull by creating the state.

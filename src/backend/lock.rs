@@ -10,7 +10,7 @@ use crate::sys::interrupt;
 /// A lock of ours that may not have been released.
 pub struct StuckLock {
     pub cause: String,
-    /// What `force-unlock` takes, where that is known.
+    /// The id that `force-unlock` takes, if it is known.
     pub id: Option<String>,
 }
 
@@ -24,7 +24,7 @@ pub enum LockAttempt<T> {
 #[derive(Clone, Copy)]
 pub struct Wait<'a> {
     pub timeout: Duration,
-    /// Told once, with the holder, when the wait starts.
+    /// The callback that is given the holder once, when the wait starts.
     pub on_start: &'a dyn Fn(&str),
 }
 
@@ -56,7 +56,7 @@ pub trait LockGuard {
     /// Fails with [`BackendError::Changed`] unless the state is still the snapshot for which it was locked.
     fn check(&mut self) -> Result<()>;
 
-    /// The same, before another state is written on the strength of this one. A guard that holds no lock does its best.
+    /// Checks the state before another is written on the strength of it. A guard that holds no lock does its best.
     fn check_for_group(&mut self) -> Result<()> {
         self.check()
     }
@@ -102,11 +102,11 @@ impl From<anyhow::Error> for LockError {
 
 /// A failure to write, by how far the write got.
 pub enum WriteError {
-    /// It never left this program, so its backup can go.
+    /// The write never left this program, so its backup can go.
     NotSent(anyhow::Error),
-    /// It may have reached the state.
+    /// The write may have reached the state.
     Sent(anyhow::Error),
-    /// The server refused it, and the state read back unchanged.
+    /// The server refused the write, and the state read back unchanged.
     Refused(anyhow::Error),
 }
 

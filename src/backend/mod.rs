@@ -1,4 +1,4 @@
-//! Where states are kept, and how each place is locked and written.
+//! Where states are kept, and how they are found, locked and written.
 
 mod abilities;
 mod access;
@@ -59,7 +59,7 @@ pub trait Backend: Send + Sync {
     fn facts(&self) -> BackendFacts<'_>;
 }
 
-/// What a backend tells about itself. The default is that of a local file, without any ability.
+/// What a backend tells about itself. The defaults suit a local file, and name no ability.
 #[derive(Default)]
 pub struct BackendFacts<'a> {
     /// How a write is locked, for the preview. `None` for a local file, where there is no choice.
@@ -101,9 +101,9 @@ impl dyn Backend + '_ {
 #[derive(Clone, Default)]
 pub struct Provenance {
     pub encryption: Encryption,
-    /// It came from `state pull`, which decrypts and rewrites it.
+    /// The state came from `state pull`, which decrypts and rewrites it.
     pub is_pulled: bool,
-    /// The serial that the server has on record for it, which a write must exceed even if the state cannot be read.
+    /// The serial that the server has on record, which a write must exceed even if the state cannot be read.
     pub serial: Option<u64>,
 }
 
@@ -130,7 +130,7 @@ pub enum BackendError {
     Unconfirmed,
 }
 
-/// No bytes in place of the error for a state that does not exist.
+/// The result of a read, with an empty snapshot for a state that does not exist.
 pub fn or_empty(read: Result<Snapshot>) -> Result<Snapshot> {
     match read {
         Err(error) if matches!(error.downcast_ref(), Some(BackendError::Missing)) => Ok(Snapshot::default()),

@@ -27,7 +27,7 @@ pub fn write_output(path: &Path, bytes: &[u8]) -> Result<()> {
             Ok(existing) if !existing.is_file() => {
                 return Ok(OpenOptions::new().write(true).open(path)?.write_all(bytes)?);
             }
-            // As `mktemp` leaves it.
+            // `mktemp` leaves an empty file.
             Ok(existing) if existing.len() == 0 => write_private(&sys::real_path(path)?, bytes)?,
             Ok(_) => ensure!(
                 sys::read(path, Limit::STATE)? == bytes,

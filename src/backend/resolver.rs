@@ -16,7 +16,7 @@ use super::{
 use crate::base::{STATE_FILE, folder_of, quoted};
 use crate::terraform::mask_by_cached_schemas;
 
-/// What turns STATE arguments into handles.
+/// The finder of states, which turns STATE arguments into handles.
 pub struct StateResolver {
     pub access: AccessFlags,
     drivers: Drivers,

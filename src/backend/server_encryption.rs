@@ -10,7 +10,7 @@ use super::settings::BackendSettings;
 /// The server-side encryption of one object.
 #[derive(Clone, Default)]
 pub struct Encryption {
-    /// The kind of backend that these values mean something to.
+    /// The kind of backend to which these values apply.
     pub service: &'static str,
     pub(super) algorithm: Option<String>,
     /// A KMS key or an encryption scope, by name.

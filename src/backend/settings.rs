@@ -19,11 +19,11 @@ use crate::terraform::secrets_in_environment;
 pub struct BackendSettings {
     pub kind: String,
     pub config: Config,
-    /// They are what `init` recorded, so no setting is missing from them.
+    /// The settings are those that `init` recorded, so none is missing.
     pub is_initialized: bool,
     /// A setting of the `backend` block that only the CLI can settle: it is computed, or differs from the record.
     pub computed: Option<String>,
-    /// Where relative paths in them start.
+    /// The folder at which relative paths in the settings start.
     pub folder: PathBuf,
 }
 
@@ -34,7 +34,7 @@ impl BackendSettings {
         BackendSettings { kind, config, is_initialized: false, computed: None, folder: PathBuf::new() }
     }
 
-    /// A setting even if it is empty.
+    /// The text of a setting, even if it is empty.
     pub fn raw(&self, name: &str) -> Option<String> {
         Some(to_text(self.config.0.get(name)?).ok()?.into_owned())
     }
@@ -96,7 +96,7 @@ impl BackendSettings {
         ["cloud", "remote"].contains(&self.kind.as_str())
     }
 
-    /// Whether they are those of a working directory in which OpenTofu is used.
+    /// Whether the settings belong to a working directory in which OpenTofu is used.
     pub fn is_for_opentofu(&self) -> bool {
         !self.folder.as_os_str().is_empty() && crate::terraform::is_opentofu(&self.folder)
     }

@@ -8,7 +8,7 @@ use super::Config;
 use crate::base::{pattern, portable_text};
 use crate::sys;
 
-/// Each state of a run takes some kilobytes, however short its name is.
+/// The most states in one list. Each takes some kilobytes, however short its name is.
 const MOST_LISTED: usize = 100_000;
 
 pub const WITHHELD_QUERY: &str = "?…";
@@ -19,7 +19,7 @@ pub enum Place {
     /// `-`
     Standard,
     Path(PathBuf),
-    /// It may hold credentials.
+    /// A URL, which may hold credentials.
     Url(String),
 }
 
@@ -72,8 +72,8 @@ impl Place {
         }
     }
 
-    /// What names it again without any secret. Without its query, an http URL could name another state, so the place
-    /// of the query is marked.
+    /// The argument that names the place again, without any secret. Without its query, an http URL could name another
+    /// state, so a mark stands for the query.
     pub fn safe_argument(&self) -> String {
         let has_query =
             matches!(self, Place::Url(url) if url.to_lowercase().starts_with("http") && url.contains('?'));
@@ -89,7 +89,7 @@ pub struct StateArg {
     pub config: Config,
     pub via_cli: bool,
     pub without_lock: bool,
-    /// It is the destination of a move, and need not exist yet.
+    /// The state is the destination of a move, and need not exist yet.
     pub may_be_new: bool,
 }
 
@@ -165,7 +165,7 @@ pub fn read_list(name: &str, text: &str) -> Result<Vec<StateArg>> {
 }
 
 fn read_line(line: &str) -> Result<StateArg> {
-    // As `find` prints it, spaces and all.
+    // `find` prints a path with its spaces unquoted.
     if Path::new(line).exists() {
         return Ok(StateArg::to(line));
     }

@@ -9,7 +9,7 @@ use crate::base::{Limit, STATE_FILE, TERRAGRUNT_FILE, WORKSPACE_FOLDER};
 use crate::sys;
 use crate::sys::visible_entries;
 
-/// What lies up to `depth` folders down, and what is in those.
+/// The folders up to `depth` levels down, and their entries.
 ///
 /// Hidden folders are skipped, and with them `.terraform`, `.tfstate-fix`, `.git` and Terragrunt's cache.
 fn entries(root: &Path, depth: usize) -> impl Iterator<Item = DirEntry> {

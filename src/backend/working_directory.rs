@@ -21,7 +21,7 @@ use crate::terraform::{Workdir, asks_for_encryption, current_workspace};
 enum StateRoute<'a> {
     Local,
     Native(Box<dyn Driver + 'a>),
-    /// With the reason for which a native driver was passed over, if there is one.
+    /// Through the CLI, with the reason for which a native driver was passed over, if there is one.
     Cli(Option<String>),
 }
 

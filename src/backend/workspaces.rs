@@ -11,7 +11,7 @@ use crate::sys::visible_entries;
 /// Which workspaces of an argument a run takes.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Workspaces {
-    /// The one that the argument names, or else the current one.
+    /// The workspace that the argument names, or else the current one.
     One,
     All,
 }

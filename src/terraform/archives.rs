@@ -15,7 +15,7 @@ const TYPE: &str = "archive_file";
 pub struct Archives(RefCell<BTreeSet<PathBuf>>);
 
 impl Archives {
-    /// Notes those that the JSON of a state or of a plan names.
+    /// Notes the archives that the JSON of a state or of a plan names.
     pub fn learn(&self, json: &[u8]) {
         if memchr::memmem::find(json, TYPE.as_bytes()).is_some()
             && let Ok(value) = serde_json::from_slice(json)

@@ -14,12 +14,12 @@ use super::{VariableFile, Workdir};
 use crate::base::portable_text;
 use crate::sys;
 
-/// What a printed command has in index of a value that may be a secret, or of a file that cannot be read again.
+/// What a printed command has in place of a value that may be a secret, or of a file that cannot be read again.
 pub const LEFT_OUT: &str = "...";
 
-/// With these, a plan would read another state, write a file, or not be the plan that comes next.
+/// The flags with which a plan would read another state, write a file, or not be the plan that comes next.
 const REFUSED: [&str; 6] = ["state", "state-out", "backup", "destroy", "refresh-only", "generate-config-out"];
-/// We set these ourselves, or must read the output that they would change.
+/// The flags that we set ourselves, or that would change the output that we read.
 const OURS: [&str; 4] = ["out", "refresh", "json", "json-into"];
 
 /// One flag of the command line that is meant for plans.
@@ -35,7 +35,7 @@ pub enum GivenArgument {
 /// What the command line gives to the plans of a run.
 #[derive(Default)]
 pub struct PlanArguments {
-    /// In the order of the command line, which decides between two values of a variable.
+    /// The flags in the order of the command line, which decides between two values of a variable.
     pub given: Vec<GivenArgument>,
     /// How long one run of Terraform may take.
     pub timeout: Duration,

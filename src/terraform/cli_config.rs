@@ -30,7 +30,7 @@ fn opentofu_folder(xdg_variable: &str) -> Option<PathBuf> {
     Some(Path::new(&variable(xdg_variable)?).join("opentofu"))
 }
 
-/// The files that exist. A later one overrides an earlier one.
+/// The files of the CLI configuration that exist. A later one overrides an earlier one.
 pub fn files(prefers_opentofu: bool) -> Vec<PathBuf> {
     if let Some(named) = variable("TF_CLI_CONFIG_FILE").or_else(|| variable("TERRAFORM_CONFIG")) {
         return Vec::from_iter(Some(PathBuf::from(named)).filter(|file| file.exists()));

@@ -28,7 +28,7 @@ use crate::sys::{Disk, write_private};
 const LEFT_OUT: [&str; 5] = [".git", ".terraform", ".terragrunt-cache", ".vs", BACKUP_FOLDER];
 /// Folders that a plan may read, but that can be huge. They are copied last.
 const BULKY: [&str; 2] = ["node_modules", ".venv"];
-/// What is copied at most, beyond the modules themselves.
+/// The most bytes and files that are copied, beyond the modules themselves.
 const MOST_BYTES: u64 = 1 << 30;
 const MOST_FILES: usize = 100_000;
 
@@ -41,7 +41,7 @@ pub struct DirectoryCopy {
 }
 
 impl DirectoryCopy {
-    /// `arguments` are texts in which the plan may be given a relative path.
+    /// Copies a working directory. `arguments` are texts in which the plan may be given a relative path.
     pub fn make(
         scratch: &ScratchDir,
         workdir: &Workdir,
@@ -94,8 +94,8 @@ impl DirectoryCopy {
             .map(|path| portable_text(&path).trim_end_matches('/').to_owned()))
     }
 
-    /// Runs `work` while the copy has this state. It holds secrets, and the copy may be kept while the user is asked
-    /// something.
+    /// Runs `work` while the copy has this state, and no longer: the state holds secrets, and the copy may be kept while
+    /// the user is asked something.
     pub fn with_state<T>(&self, text: &str, work: impl FnOnce() -> Result<T>) -> Result<T> {
         write_private(&self.state_file()?, text.as_bytes())?;
         let result = work();
@@ -121,7 +121,7 @@ impl DirectoryCopy {
 #[derive(Clone, Copy, PartialEq)]
 enum Necessity {
     Always,
-    /// It is left out if it is too large or cannot be read. The plan of the unpatched state shows whether that matters.
+    /// A file is left out if it is too large or cannot be read. The unpatched state's plan shows whether that matters.
     IfItFits,
 }
 
@@ -131,7 +131,7 @@ struct Copier<'a> {
     root: &'a Path,
     /// The working directory.
     real: &'a Path,
-    /// What has been named, and is yet to be copied.
+    /// The paths that have been named, and are yet to be copied.
     wanted: VecDeque<PathBuf>,
     done: HashSet<PathBuf>,
     /// How many more files and bytes fit.
@@ -139,7 +139,7 @@ struct Copier<'a> {
 }
 
 impl Copier<'_> {
-    /// A whole folder above the working directory comes last, so that it does not crowd out what is named exactly.
+    /// The next path to copy. A whole folder above the working directory comes last, so that it crowds nothing out.
     fn next_wanted(&mut self) -> Option<PathBuf> {
         let is_exact =
             |path: &PathBuf| !self.real.starts_with(path) && !BULKY.contains(&name_of(path).as_str());
@@ -183,7 +183,7 @@ impl Copier<'_> {
         }
     }
 
-    /// What is yet to be copied at and below `path`. There is none if that does not fit.
+    /// The entries at and below `path` that are yet to be copied. There are none if they do not all fit.
     fn entries(&mut self, path: &Path, need: Necessity) -> Result<Vec<DirEntry>> {
         let (mut walk, mut entries, mut room) =
             (WalkDir::new(path).follow_root_links(false).into_iter(), Vec::new(), self.room);
@@ -266,7 +266,7 @@ fn is_dispensable(entry: &DirEntry, error: &anyhow::Error) -> bool {
     error.downcast_ref().is_some_and(sys::is_in_use) && !is_configuration
 }
 
-/// The place of an absolute path below `root`. Only plain names are added to that, so the result cannot leave it.
+/// The copy's path for an absolute one. Only plain names are added to `root`, so the result cannot leave it.
 fn mirror(root: &Path, path: &Path) -> Result<PathBuf> {
     let mut copy = root.to_owned();
     for part in path.components() {
@@ -298,7 +298,7 @@ fn create_within(scratch: &Path, folder: &Path) -> Result<()> {
     Ok(fs::create_dir_all(folder)?)
 }
 
-/// Should a backend be overlooked, Terraform asks for `init` and does nothing, since its record is not here.
+/// Takes the backend out of a file's copy. If one is overlooked, Terraform finds no record of it, and asks for `init`.
 fn drop_storage(file: &ModuleFile, folder: &Path) -> Result<()> {
     let Ok(source) = Source::read_configuration(&Disk, &file.path) else { return Ok(()) };
     if source.check_size(file.is_json).is_err() {

@@ -28,7 +28,7 @@ pub fn environment_asks_for_encryption() -> bool {
     decide(methods_in_environment()) == Some(true)
 }
 
-/// The last method wins. Where none can be made out, OpenTofu encrypts or fails.
+/// Whether the methods ask for encryption. The last wins. Where none can be made out, OpenTofu encrypts or fails.
 fn decide(methods: Methods) -> Option<bool> {
     if methods.is_empty() {
         return None;

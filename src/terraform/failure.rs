@@ -14,7 +14,7 @@ use crate::evidence::{PlannedChange, ResourceChange};
 #[derive(Clone, Default, PartialEq)]
 pub struct PlanError {
     pub summary: String,
-    /// It quotes the configuration and its values, so it is never shown.
+    /// The long text. It quotes the configuration and its values, so it is never shown.
     pub detail: String,
     pub address: Option<InstanceAddress>,
     /// The file and the line in the configuration.
@@ -81,9 +81,9 @@ pub fn is_about_access(text: &str) -> bool {
 
 /// A run that ended in errors.
 pub struct FailedPlan {
-    /// There is at least one.
+    /// The errors, of which there is at least one.
     pub errors: Vec<PlanError>,
-    /// What it planned in spite of them, without any value. `None` if it stopped before it planned, or does not tell.
+    /// The changes planned all the same, without values. `None` if it stopped before it planned, or does not tell.
     pub changes: Option<Vec<ResourceChange>>,
     /// The whole plan, if its only errors are that it must not destroy what it would.
     pub json: Option<Vec<u8>>,
@@ -134,7 +134,7 @@ fn upstream_in(values: &Value) -> Option<String> {
     source.starts_with("data.terraform_remote_state.").then(|| source.into())
 }
 
-/// Only the headlines, since the text below them cannot be told from the configuration that it quotes.
+/// The headlines of the errors in plain output. The text below them cannot be told from the configuration it quotes.
 fn printed_errors(said: &str) -> Vec<PlanError> {
     let said = anstream::adapter::strip_str(said).to_string();
     let lines = said.lines().map(|line| line.trim_start_matches(['│', ' ', '\t']));
@@ -149,7 +149,7 @@ fn printed_errors(said: &str) -> Vec<PlanError> {
         .collect()
 }
 
-/// The log leaves out what does not change, so an object that was refreshed and has no change is taken to have none.
+/// The changes in a plan's log. It leaves out what does not change, so each refreshed object starts as a no-op.
 fn logged_changes(log: &[Value]) -> Vec<ResourceChange> {
     let change = |address: InstanceAddress,
                   origin: Option<InstanceAddress>,

@@ -36,7 +36,7 @@ impl LockInfo {
         }
     }
 
-    /// That of a lock which says nothing about itself.
+    /// The info of a lock that says nothing about itself.
     pub fn of_unknown(who: String) -> Self {
         LockInfo { who, ..LockInfo::default() }
     }

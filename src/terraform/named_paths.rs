@@ -42,7 +42,7 @@ fn sources_in(module: &Path) -> impl Iterator<Item = Source> {
     files.filter_map(|file| Source::read_configuration(&Disk, &file.path).ok())
 }
 
-/// What the configuration and the files of variables in `module` name. A plain path starts at the `root` module.
+/// The paths that the configuration and the files of variables in `module` name. A plain one starts at `root`.
 pub fn named_by_module(module: &Path, root: &Path) -> Vec<PathBuf> {
     static ABOVE: LazyLock<Regex> = LazyLock::new(|| pattern(r"(dirname\(\s*)+(abspath\(\s*)?path\.\w+"));
     let variables = visible_entries(module).unwrap_or_default().into_iter();
@@ -62,7 +62,7 @@ pub fn named_by_module(module: &Path, root: &Path) -> Vec<PathBuf> {
     named
 }
 
-/// What `file` names, if it is a script. It may start from its own folder, or from the `root` module in which it runs.
+/// The paths that `file` names, if it is a script. They may start at its folder, or at the `root` module where it runs.
 pub fn named_by_script(file: &Path, root: &Path) -> Vec<PathBuf> {
     if !file.extension().is_some_and(|ending| SCRIPTS.iter().any(|script| ending == *script)) {
         return Vec::new();
@@ -71,7 +71,7 @@ pub fn named_by_script(file: &Path, root: &Path) -> Vec<PathBuf> {
     [named_in(&text, folder_of(file)), named_in(&text, root)].concat()
 }
 
-/// What the relative paths in any text name, starting at `folder`.
+/// The relative paths in any text, resolved from `folder`.
 pub fn named_in(text: &str, folder: &Path) -> Vec<PathBuf> {
     relative_paths(text).map(|(_, path)| path.below(folder)).collect()
 }
@@ -94,7 +94,7 @@ impl RelativePath<'_> {
     }
 }
 
-/// Each such path, with the part of its line before it. Comments have none.
+/// Each path that starts with `..` outside a comment, with the part of its line before it.
 fn relative_paths(text: &str) -> impl Iterator<Item = (&str, RelativePath<'_>)> {
     static PATH: LazyLock<Regex> =
         LazyLock::new(|| pattern(r"(?:^|[^\w.])(\.\.(?:[/\\]+[\w.@+-]*)*)([$*%{]|\.)?"));

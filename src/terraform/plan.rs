@@ -27,7 +27,7 @@ pub enum PlanSite {
 /// What came of one `plan`. All of it may hold secrets.
 pub enum PlanOutput {
     Json(Vec<u8>),
-    /// Terraform 0.11 has no plan JSON.
+    /// The printed plan of Terraform 0.11, which has no plan JSON.
     Text(String),
     Failed(FailedPlan),
 }
@@ -72,7 +72,7 @@ impl PlanRunner<'_> {
         {
             self.archives.learn(json);
         }
-        // It holds secrets, and the runner may be kept while the user is asked something.
+        // The saved plan holds secrets, and the runner may be kept while the user is asked something.
         _ = std::fs::remove_file(self.scratch_dir.plan_file());
         result
     }
@@ -132,7 +132,7 @@ impl PlanRunner<'_> {
         Ok(PlanOutput::Failed(failed))
     }
 
-    /// If the plan is stopped, the error names the entries that it was waiting for.
+    /// Runs a plan and follows its log. If it is stopped, the error names the entries that it was waiting for.
     fn run_watched(&self, mut plan: Command, watch: &mut dyn FnMut(&Activity)) -> Result<Output> {
         let mut activity = Activity::default();
         let ended = process::watch(&mut plan, self.timeout, Stop::AtOnce, |log| {

@@ -22,9 +22,9 @@ use crate::sys::{process, variable, visible_entries};
 pub struct Program {
     path: PathBuf,
     bypass: OnceLock<Bypass>,
-    /// What the user has given for plans. Some releases need its variables to read or write a state.
+    /// The user's arguments for plans. Some releases need their variables to read or write a state.
     given: Arc<PlanArguments>,
-    /// Those arguments for the directory, and the release that is to get them.
+    /// The arguments as this directory gets them, and the release that is to get them.
     prepared: OnceLock<Option<(Release, PreparedArguments)>>,
 }
 
@@ -69,7 +69,7 @@ impl Program {
         command
     }
 
-    /// Runs it with this process's own input and output, and without some variables.
+    /// Runs the program with this process's own input and output, and without some variables.
     pub(super) fn pass_on(&self, arguments: &[OsString], without: &[&str]) -> Result<ExitCode> {
         let mut command = self.bare_command();
         for name in without {
@@ -107,7 +107,7 @@ impl Program {
             .map_err(|error| self.explain(arguments, error))
     }
 
-    /// Runs such a command until it asks `question`.
+    /// Runs a command in the user's own directory until it asks `question`.
     pub fn run_to_question(
         &self,
         workdir: &Workdir,
@@ -149,7 +149,7 @@ impl Program {
         Ok(command)
     }
 
-    /// `None` if no variable is given for this directory, or if the program does not say what it is.
+    /// The release and the directory's arguments. `None` if no variable is given, or the program names no release.
     fn prepared(
         &self,
         workdir: &Workdir,

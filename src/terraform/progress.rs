@@ -8,7 +8,7 @@ use serde::Deserialize;
 /// What a plan that is running has begun to read, and has not finished.
 #[derive(Default)]
 pub struct Activity {
-    /// When each began, by its address.
+    /// The time at which each read began, by its address.
     open: BTreeMap<String, Instant>,
     /// How much of the log has been read.
     read: usize,

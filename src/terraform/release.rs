@@ -54,13 +54,13 @@ pub struct TeamVersion {
 }
 
 impl TeamVersion {
-    /// That of a state whose providers have no namespace.
+    /// The version shown by a state whose providers have no namespace.
     pub fn of_legacy_providers() -> Self {
         let sign = "the state's provider addresses are those of Terraform 0.12 or earlier".into();
         TeamVersion { version: Version::new(0, 12, 31), sign, ends_with_init: false }
     }
 
-    /// What `init` has left in a directory. `is_terraform` is asked only if it matters.
+    /// The version shown by what `init` has left in a directory. `is_terraform` is asked only if it matters.
     pub fn of_directory(folder: &Path, is_terraform: impl Fn() -> bool) -> Option<Self> {
         let by = |version: Version, name: &str| {
             let (sign, ends_with_init) =

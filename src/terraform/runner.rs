@@ -26,14 +26,14 @@ use crate::sys::{Disk, process, visible_entries};
 
 /// A runner of plans and imports for one working directory.
 pub struct PlanRunner<'a> {
-    /// What needs it, as messages name that.
+    /// The command or flag that needs the runner, as messages name it.
     purpose: &'static str,
     workdir: &'a Workdir,
     pub(super) scratch_dir: ScratchDir,
     pub(super) invocation: Invocation,
     arguments: PreparedArguments,
     pub(super) timeout: Duration,
-    /// Made when it is first needed, which in a healthy directory is never.
+    /// The private copy. It is made when it is first needed, which in a healthy directory is never.
     copy: OnceCell<DirectoryCopy>,
     pub(super) archives: Archives,
     /// Whether the copy has had an `init` of its own.
@@ -81,7 +81,7 @@ impl<'a> PlanRunner<'a> {
         Some(self.release()?.version >= oldest)
     }
 
-    /// Terraform 0.11 prints neither plans nor schemas as JSON.
+    /// Whether the program prints plans and schemas as JSON, which Terraform 0.11 does not.
     pub(super) fn has_json(&self) -> bool {
         self.is_at_least(Version::new(0, 12, 0)).unwrap_or(true)
     }
@@ -200,7 +200,7 @@ impl<'a> PlanRunner<'a> {
     fn bare_command(&self, folder: &Path, verb: &str) -> Command {
         let mut command = self.invocation.program.command(folder);
         command.arg(verb).envs(self.invocation.environment.iter().cloned());
-        // Those for `plan` are passed on by name, without the flags that would change what we read.
+        // The arguments for `plan` are passed on by name, without the flags that would change what we read.
         for name in ["TF_LOG", "TF_LOG_PATH", "TF_CLI_ARGS", "TF_CLI_ARGS_plan", "TF_CLI_ARGS_show"] {
             command.env_remove(name);
         }

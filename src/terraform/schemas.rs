@@ -24,7 +24,7 @@ use crate::sys::{Disk, create_private_folder, variable, write_private};
 
 const CACHE: &str = "schemas-1";
 const BUILT_IN: &str = "terraform.io/builtin/terraform";
-/// In bytes. A provider prints a smaller schema within a second.
+/// The bytes from which a schema is large. A provider prints a smaller schema within a second.
 const LARGE: usize = 1 << 20;
 
 /// Which schemas a run adds to the cache.
@@ -42,7 +42,7 @@ struct Build {
     file: Option<PathBuf>,
 }
 
-/// With these, the provider that runs is not the one that the lock file describes.
+/// Whether the provider that runs may be another than the one that the lock file describes.
 fn has_development_overrides() -> bool {
     variable("TF_REATTACH_PROVIDERS").is_some()
         || cli_config::files(false)
@@ -51,7 +51,7 @@ fn has_development_overrides() -> bool {
             .any(|text| text.contains("dev_overrides"))
 }
 
-/// Terraform checks each installed provider against the checksums of the lock file, so those identify its build.
+/// The providers of a lock file. Terraform checks each against the file's checksums, so those identify its build.
 fn builds(lock_file: Option<&Path>) -> Result<Vec<Build>> {
     let folder = if has_development_overrides() { None } else { sys::cache_folder() };
     let file = |build: &str| Some(folder.as_ref()?.join(CACHE).join(sha256(build.as_bytes())));
@@ -72,7 +72,7 @@ fn builds(lock_file: Option<&Path>) -> Result<Vec<Build>> {
 /// Has the run mask by the schemas that earlier runs have kept of the providers in a lock file, whichever program
 /// printed them. Nothing is read until a value is to be masked.
 pub fn mask_by_cached_schemas(lock_file: PathBuf) {
-    /// Many lock files name the same builds.
+    /// The schemas that have been read, since many lock files name the same builds.
     static READ: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
     let cached = |file: PathBuf| -> Option<Arc<dyn SchemaMarks>> {
         if !READ.lock().unwrap_or_else(PoisonError::into_inner).insert(file.clone()) {
@@ -92,7 +92,7 @@ pub fn mask_by_cached_schemas(lock_file: PathBuf) {
 }
 
 impl PlanRunner<'_> {
-    /// `announce` is called before each run of Terraform.
+    /// The schemas of the directory's providers. `announce` is called before each run of Terraform.
     pub fn schemas(&self, caching: Caching, announce: &dyn Fn(&str)) -> Result<Schemas> {
         if !self.has_json() {
             bail!("{} prints no schemas", self.version);
@@ -124,7 +124,7 @@ impl PlanRunner<'_> {
         announce(&format!("{} providers schema", self.name()));
         let mut command =
             self.private_command(&self.folder_requiring(&missing, lock_file.as_deref())?, "providers");
-        // It may refer to variables, which that folder does not declare.
+        // The encryption may refer to variables, which that folder does not declare.
         command.env_remove("TF_ENCRYPTION");
         let text = self.print_schemas(command)?;
         schemas.extend(Schemas::parse(&text)?);

@@ -13,7 +13,7 @@ use crate::sys;
 pub struct ScratchDir(TempDir);
 
 impl ScratchDir {
-    /// Its data folder has links to what `init` has put in `real_data`, but not the record of the backend.
+    /// Makes the folder. Its data folder links to what `init` has put in `real_data`, but for the backend's record.
     pub fn new(real_data: &Path) -> Result<Self> {
         let scratch = ScratchDir(sys::private_scratch()?);
         fs::create_dir(scratch.data_folder())?;

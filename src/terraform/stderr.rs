@@ -14,7 +14,7 @@ const OUR_OPERATIONS: [&str; 3] = ["state-push", "state-rm", "state-replace-prov
 /// What Terraform wrote to standard error. It has no colours, and may hold credentials.
 pub struct Stderr {
     pub text: String,
-    /// The same on one line, since Terraform wraps its messages.
+    /// The text on one line, since Terraform wraps its messages.
     line: String,
 }
 

@@ -20,7 +20,7 @@ const STORAGE_BLOCKS: [&str; 3] = ["backend", "cloud", "state_store"];
 /// The blocks within `encryption` that apply to the state and to plans.
 const ENCRYPTED_BLOCKS: [&str; 2] = ["state", "plan"];
 
-/// In JSON syntax, a block may be an object or a list of them.
+/// The blocks in a value of the JSON syntax, which is one object or a list of them.
 fn each_block(value: Option<&mut Value>) -> &mut [Value] {
     match value {
         Some(Value::Array(blocks)) => blocks,
@@ -50,13 +50,13 @@ fn spans_of(body: &Body, names: &[&str]) -> Vec<Range<usize>> {
     body.blocks().filter(|block| names.contains(&block.ident.as_str())).filter_map(Span::span).collect()
 }
 
-/// The lines stay, so that Terraform's errors point at the right ones.
+/// The text without the spans. The lines stay, so that Terraform's errors point at the right ones.
 fn without(source: &Source, spans: &[Range<usize>]) -> String {
     let is_kept = |(offset, c): &(usize, char)| *c == '\n' || !spans.iter().any(|span| span.contains(offset));
     source.text.char_indices().filter(is_kept).map(|(_, c)| c).collect()
 }
 
-/// `None` if the file has nothing to take out.
+/// A file's text without the blocks that store its state. `None` if it has none.
 pub fn without_storage(source: &Source) -> Option<String> {
     let mut spans = Vec::new();
     match source.parse() {
@@ -78,7 +78,7 @@ pub fn without_storage(source: &Source) -> Option<String> {
     (!spans.is_empty()).then(|| without(source, &spans))
 }
 
-/// The same for the value of `TF_ENCRYPTION`, which is the body of an `encryption` block in either syntax.
+/// The value of `TF_ENCRYPTION`, in either syntax, without the blocks for our own state and plans.
 pub fn encryption_for_other_states(text: &str) -> Option<String> {
     if let Ok(mut block) = serde_json::from_str::<Value>(text) {
         remove_members(&mut block, &ENCRYPTED_BLOCKS);

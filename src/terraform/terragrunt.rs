@@ -38,7 +38,7 @@ const PASSED: &str = "passed";
 pub struct Invocation {
     pub program: Program,
     pub folder: PathBuf,
-    /// What Terragrunt adds to the environment, such as its `inputs`.
+    /// The variables that Terragrunt adds to the environment, such as its `inputs`.
     pub environment: Vec<(OsString, OsString)>,
     pub arguments: Vec<String>,
     terragrunt: Option<WaitingTerragrunt>,
@@ -73,7 +73,7 @@ struct RecordedPlan {
 }
 
 impl Invocation {
-    /// `timeout` is for each run of Terragrunt.
+    /// Finds out how the plan is run, from Terragrunt if that is the program. `timeout` is for each of its runs.
     pub fn of(program: Program, workdir: &Workdir, timeout: Duration) -> Result<Self> {
         if !program.is_terragrunt() {
             let (folder, environment, arguments) = (workdir.folder.clone(), Vec::new(), Vec::new());
@@ -179,7 +179,7 @@ fn terragrunt(program: &Program, workdir: &Workdir, arguments: &[&str]) -> Comma
     command
 }
 
-/// Its messages are not passed on, since they quote inputs.
+/// Runs a command of Terragrunt. Its messages are not passed on, since they quote inputs.
 fn ask(program: &Program, workdir: &Workdir, arguments: &[&str], timeout: Duration) -> Result<Output> {
     let line = format!("`{} {}`", program.name(), arguments.join(" "));
     let output = process::run_until_interrupted(&mut terragrunt(program, workdir, arguments), timeout)

@@ -16,7 +16,7 @@ use crate::redact::strings_in;
 use crate::sys;
 use crate::sys::process;
 
-/// A helper may wait for the user to unlock a keychain.
+/// The time limit for a credentials helper, which may wait for the user to unlock a keychain.
 const HELPER_TIMEOUT: Duration = Duration::from_secs(120);
 
 /// A host's name as Terraform compares it: in lower case and punycode, and without port 443. `None` if it is not one.

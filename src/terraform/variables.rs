@@ -37,7 +37,7 @@ pub fn declared_variables(folder: &Path) -> BTreeSet<String> {
 /// A file of `--var-file`. It is read once, since it may be a pipe.
 pub struct VariableFile {
     name: String,
-    /// With its own line endings, which Terraform keeps in a heredoc.
+    /// The file's text with its own line endings, which Terraform keeps in a heredoc.
     text: String,
     pub values: Map<String, Value>,
     /// Whether a later command could read it again.
@@ -65,7 +65,7 @@ impl VariableFile {
         if self.is_json() { "tfvars.json" } else { "tfvars" }
     }
 
-    /// Its text without the variables that are not `wanted`. `None` if that leaves none.
+    /// The file's text without the variables that are not `wanted`. `None` if that leaves none.
     pub(super) fn with_only(&self, wanted: &BTreeSet<String>) -> Option<String> {
         self.values.keys().find(|name| wanted.contains(*name))?;
         if self.is_json() {

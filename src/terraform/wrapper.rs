@@ -28,7 +28,7 @@ pub fn behind_wrapper(program: &Path) -> Option<PathBuf> {
     })
 }
 
-/// What keeps the programs that Terragrunt or a user's script starts from going through a wrapper.
+/// The environment that keeps a wrapper out of the way of the programs that Terragrunt or a user's script starts.
 pub struct Bypass {
     /// A folder that has the real programs under the wrappers' names.
     links: Option<TempDir>,

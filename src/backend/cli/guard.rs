@@ -146,7 +146,7 @@ impl<'a> Push<'a> {
         Ok(attempt)
     }
 
-    /// One try. Once an upload may have been made, the push's own failure is the inner result.
+    /// Tries the push once. Once an upload may have been made, the push's own failure is the inner result.
     fn push(&mut self, new: &str) -> Result<LockAttempt<Result<()>>> {
         if let Some(holder) = &mut self.holder {
             ensure!(!holder.has_ended(), "the program that held the lock has ended, so nothing was written");
@@ -201,7 +201,7 @@ impl<'a> Push<'a> {
 }
 
 impl LockGuard for Push<'_> {
-    /// With no lock held, a check now would prove nothing. Each try at the push then makes its own.
+    /// Checks only under a held lock, since it would prove nothing otherwise. Each try at the push then checks.
     fn check(&mut self) -> Result<()> {
         if self.holder.is_some() { self.check_unchanged() } else { Ok(()) }
     }

@@ -8,7 +8,7 @@ use super::CliState;
 use crate::backend::settings::BackendSettings;
 use crate::sys::process::{Asked, Paused};
 
-/// What the program prints once it has the lock, and has read the state.
+/// The question that the program asks once it has the lock, and has read the state.
 const QUESTION: &str = "Only 'yes' will be accepted";
 
 /// Whether the backend has a lock that a pull and a `state push -lock=false` get past while another process holds it.

@@ -41,7 +41,7 @@ pub struct CliRoute {
     pub without_lock: bool,
     /// Whether `--backend-config` changes a setting.
     pub has_overrides: bool,
-    /// For one run of the program, which starts up and makes many requests.
+    /// The time limit for one run of the program, which starts up and makes many requests.
     pub timeout: Duration,
 }
 
@@ -52,7 +52,7 @@ pub struct CliState {
     /// The native backend of the same state, which can show what is stored.
     native: Option<Arc<dyn Backend>>,
     stored: OnceLock<StoredSigns>,
-    /// The pulled_signs of the last pull.
+    /// What the last pull showed.
     pulled_signs: Mutex<PulledSigns>,
     module_folder: OnceLock<Option<PathBuf>>,
     release: OnceLock<Option<Release>>,
@@ -96,7 +96,7 @@ impl CliRoute {
 }
 
 impl CliState {
-    /// Lets it look at the stored bytes through the state's native backend.
+    /// Adds the state's native backend, through which the stored bytes can be seen.
     pub fn beside(self, native: Arc<dyn Backend>) -> Self {
         CliState { native: Some(native), ..self }
     }
@@ -170,7 +170,7 @@ impl CliState {
         Ok(names)
     }
 
-    /// What `force-unlock` takes there, which is the organisation and the workspace.
+    /// The id that `force-unlock` takes in HCP Terraform, which is the organisation and the workspace.
     fn hosted_lock_id(&self) -> Option<String> {
         let settings = &self.route.settings;
         if !settings.is_hosted() {
@@ -293,7 +293,7 @@ impl Locks for CliState {
 }
 
 impl Encrypts for CliState {
-    /// Where the configuration says nothing, whatever has let OpenTofu read an encrypted state makes it encrypt again.
+    /// If the configuration says nothing, the stored bytes decide: OpenTofu encrypts again what it could decrypt.
     fn encrypts(&self) -> bool {
         asks_for_encryption(self.module_folder()).unwrap_or_else(|| self.stored().is_encrypted)
     }

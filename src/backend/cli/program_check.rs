@@ -7,7 +7,7 @@ use crate::backend::Encrypts;
 use crate::terraform::{Release, TeamVersion};
 
 impl CliState {
-    /// `None` if the program does not say what it is.
+    /// The program's release. `None` if the program does not say what it is.
     fn release(&self) -> Result<Option<&Release>> {
         if self.release.get().is_none() {
             _ = self.release.set(Release::named_in(&self.run(&["version"], b"")?.stdout));
@@ -15,7 +15,7 @@ impl CliState {
         Ok(self.release.get().and_then(Option::as_ref))
     }
 
-    /// Terraform, and OpenTofu before 1.7, ignore `TF_ENCRYPTION` and `.tofu` files.
+    /// Fails if the program would not encrypt. Terraform, and OpenTofu before 1.7, ignore `TF_ENCRYPTION` and `.tofu`.
     pub(super) fn check_program_encrypts(&self) -> Result<()> {
         ensure!(
             !self.encrypts() || self.release()?.is_some_and(Release::can_encrypt),
@@ -26,7 +26,7 @@ impl CliState {
         Ok(())
     }
 
-    /// A pull and a push each stamp the program's version on the state, and Terraform 0.13 and earlier then refuse it.
+    /// Fails if the program is newer than the team's. It stamps its version, which Terraform 0.13 and earlier refuse.
     pub(super) fn check_version_stays(&self) -> Result<()> {
         let signs = self.signs_of_team_version();
         if signs.is_empty() {
@@ -49,7 +49,7 @@ impl CliState {
         )
     }
 
-    /// The stored version settles it. A pull hides that, so without a native backend there are only lesser signs.
+    /// The signs of the team's version. The stored version settles it, but only a native backend can show that.
     fn signs_of_team_version(&self) -> Vec<TeamVersion> {
         if let Some(version) = &self.stored().version {
             let sign = format!("version {version} last wrote the state");

@@ -55,7 +55,7 @@ pub fn stamped_version(state: &[u8]) -> Option<semver::Version> {
     pattern(r#""terraform_version": ?"([^"]+)""#).captures(&start)?[1].parse().ok()
 }
 
-/// Whether it has neither resources nor outputs. `state push` overwrites such a state without any check.
+/// Whether a state has neither resources nor outputs. `state push` overwrites such a state without any check.
 pub fn is_empty(state: &State) -> bool {
     state.resources.is_empty() && state.outputs().0.is_empty()
 }
@@ -72,7 +72,7 @@ fn sort(list: &mut Value) {
     }
 }
 
-/// Terraform prints `check_results` in an order that differs from one pull to the next.
+/// The state's text with `check_results` sorted, since their order differs from one pull to the next.
 fn in_stable_order(state: &State) -> Result<String> {
     let Some(node) = state.member("check_results") else { return Ok(state.text.to_owned()) };
     let mut checks: Value = node.decode()?;
@@ -111,7 +111,7 @@ fn of_instance(instance: Instance) -> serde_json::Result<Value> {
     Ok(json!([instance.address().to_string(), instance.resource.provider_spelling, fields]))
 }
 
-/// Terraform leaves out some fields that are empty, and adds others. An output's value and a key count as they are.
+/// An object without its empty fields, which Terraform leaves out or adds at will. An output's value always stays.
 fn without_defaults(mut holder: Value) -> Value {
     let defaults = [json!(null), json!(false), json!(0), json!(""), json!([]), json!({})];
     if let Some(fields) = holder.as_object_mut() {

@@ -32,7 +32,7 @@ fn recreate(path: &Path) -> io::Result<File> {
     sys::create_private(path)
 }
 
-/// Compares through the descriptor that holds the lock, without a second copy in memory.
+/// Whether a file has this content. It is read through the descriptor that holds the lock, a piece at a time.
 fn has_content(mut file: &File, pieces: impl IntoIterator<Item = impl AsRef<[u8]>>) -> io::Result<bool> {
     file.rewind()?;
     let mut reader = BufReader::with_capacity(1 << 18, file);
@@ -66,7 +66,7 @@ pub struct LockedFile<'a> {
     /// What the new file lacks of the old one, such as its owner.
     lost: Vec<&'static str>,
     warnings: Vec<String>,
-    /// Last, so that the files are closed first.
+    /// The claims to both files. They are the last field, so that the files are closed first.
     held: Vec<Held>,
 }
 
@@ -152,7 +152,7 @@ impl<'a> LockedFile<'a> {
     /// Writes over the old file, as Terraform does.
     fn write_in_place(&self, new: &Content, new_file: &File) -> Result<()> {
         let mut old_file = &self.old_file;
-        // The room that it took is needed if the state grows.
+        // The room that the new file took is needed if the state grows.
         _ = new_file.set_len(0);
         let Err(error) = in_place::overwrite(&mut old_file, new.joined().as_bytes()) else {
             return Ok(());
@@ -178,7 +178,7 @@ impl LockGuard for LockedFile<'_> {
             let file = recreate(&self.staged)?;
             ensure!(file_lock::try_lock(&file)?, "someone else has locked it");
             new.write_to(sys::EagerWriter::new(&file))?;
-            // While the disk is busy anyway. Otherwise, closing the old file would have to do it.
+            // The disk is busy now anyway. Otherwise, closing the old file would have to free its cache.
             sys::release_cache(&self.old_file, 0..self.old.bytes.len());
             let lost = sys::copy_access((&self.old_file, &self.state.real), (&file, &self.staged))?;
             sys::sync_file(&file)?;

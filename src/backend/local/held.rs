@@ -19,7 +19,7 @@ fn all() -> MutexGuard<'static, Vec<FileId>> {
 }
 
 impl Held {
-    /// `None` if this process has it already.
+    /// Claims a file. `None` if this process has claimed it already.
     pub fn claim(id: FileId) -> Option<Self> {
         let mut all = all();
         (!all.contains(&id)).then(|| Held(*all.push_mut(id)))

@@ -32,7 +32,7 @@ const MOST_READS: usize = 20;
 
 /// A state in a local file.
 pub struct LocalFile {
-    /// As it was named, which is where Terraform looks for the lock's holder.
+    /// The path as it was named, which is where Terraform looks for the lock's holder.
     named: PathBuf,
     real: PathBuf,
 }
@@ -100,7 +100,7 @@ impl LocalFile {
         }
     }
 
-    /// Fails while we hold its lock: only the guard may read it then.
+    /// Opens the file for reading. Fails while we hold its lock, since only the guard may read it then.
     fn open(&self) -> Result<File> {
         ensure!(!Held::covers(&self.real), BackendError::BeingWritten(THIS_RUN.into()));
         match File::open(&self.real) {

@@ -39,7 +39,7 @@ pub struct BucketKind {
 }
 
 impl BucketKind {
-    /// A key may hold a question mark, which in a URL would begin the part that is never shown.
+    /// The URL of a key. A question mark is escaped, since it would begin the part that is never shown.
     fn url_of(&self, settings: &BackendSettings, key: &str) -> Result<String> {
         let bucket: Vec<_> =
             self.bucket_settings.iter().map(|name| settings.required(name)).collect::<Result<_>>()?;
@@ -216,9 +216,9 @@ impl Driver for BucketDriver<'_> {
 pub struct BackupBucket {
     pub bucket: Arc<dyn Bucket>,
     pub kind: &'static str,
-    /// Empty, or ending in a slash.
+    /// The prefix, which is empty or ends in a slash.
     pub prefix: String,
-    /// The settings that it has from the state.
+    /// The settings that the bucket has inherited from the state.
     pub inherited: Config,
 }
 

@@ -13,7 +13,7 @@ use crate::terraform::LockInfo;
 pub struct Claim {
     pub info: LockInfo,
     may_be_held: Cell<bool>,
-    /// What `force-unlock` takes, where that is known.
+    /// The id that `force-unlock` takes, if it is known.
     pub unlock_id: RefCell<Option<String>>,
 }
 
@@ -39,12 +39,12 @@ impl Claim {
         })
     }
 
-    /// The result of a step that would have shown the lock not to be ours. If it failed, the lock may be.
+    /// Passes on the result of a step that checks whose the lock is. If the step failed, the lock may be ours.
     pub fn unless_shown<T>(&self, step: Result<T>) -> Result<T> {
         step.inspect_err(|_| self.may_be_held.set(true))
     }
 
-    /// What it means that `holder` has the lock. It is ours if a request of ours arrived twice.
+    /// The outcome of a try that found `holder` with the lock. The lock is ours if a request of ours arrived twice.
     pub fn against(&self, holder: Option<LockInfo>) -> LockAttempt<()> {
         let Some(holder) = holder else { return LockAttempt::HeldBy("someone who left no name".into()) };
         self.may_be_held.set(holder.id == self.info.id);

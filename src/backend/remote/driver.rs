@@ -8,10 +8,10 @@ use crate::base::{quoted, suggestion};
 
 /// One kind of backend that we reach without Terraform.
 pub trait Driver {
-    /// The settings that it honours, separated by spaces.
+    /// The settings that the driver honours, separated by spaces.
     fn settings(&self) -> &'static str;
 
-    /// A setting, or a variable of the environment, that it would have to drop.
+    /// A setting, or a variable of the environment, that the driver would have to drop.
     fn unsupported(&self, settings: &BackendSettings) -> Result<Option<String>> {
         Ok(settings.unknown(self.settings()))
     }
@@ -34,7 +34,7 @@ pub trait Driver {
     /// The states that a URL with one of its schemes names.
     fn open_url(&self, url: &str, arg: &StateArg, workspaces: Workspaces) -> Result<Vec<StateHandle>>;
 
-    /// Fails on a setting that it would have to drop, for a URL, where the CLI cannot take over.
+    /// Fails on a setting that the driver would have to drop. This is for URLs, where the CLI cannot take over.
     fn check_supported(&self, settings: &BackendSettings) -> Result<()> {
         let Some(name) = self.unsupported(settings)? else { return Ok(()) };
         let hint = suggestion(&name, self.settings().split_whitespace());

@@ -30,7 +30,7 @@ const FLAGS: &str = "--backend-config lock_address=URL and unlock_address=URL (f
 /// How many serials below the present one are tried in GitLab, which has no listing.
 const MOST_GITLAB_VERSIONS: usize = 200;
 
-/// Each setting has an environment variable of the same name.
+/// A setting, or else the `TF_HTTP_` variable of the same name.
 fn setting(settings: &BackendSettings, name: &str) -> Option<String> {
     match settings.raw(name) {
         Some(text) if !text.is_empty() => Some(text),
@@ -262,7 +262,7 @@ impl Service for Http {
         unless(answer, |error| is_held(error) && is_anothers).map(drop)
     }
 
-    /// Some servers release whatever lock there is.
+    /// False, since some servers release whatever lock there is.
     fn checks_lock_id(&self) -> bool {
         false
     }
@@ -289,7 +289,7 @@ impl Service for Http {
 }
 
 impl Locks for Http {
-    /// The protocol has no way to read a lock.
+    /// Takes the lock and releases it at once, since the protocol has no way to read one.
     fn holder(&self, search: LockSearch) -> Result<Option<LockInfo>> {
         if search == LockSearch::Quick || self.locking.is_none() {
             return Ok(None);
@@ -335,7 +335,7 @@ impl Versioning for Http {
         url.set_path(&format!("{folder}/{}/versions/{serial}", name.replace('.', "%2E")));
         let answer = self.net.retry(|| {
             let answer = self.net.exchange("reading a version", self.request(&Method::GET, &url, None))?;
-            // This is the answer to a path without a route. That for a missing version has `message`.
+            // GitLab answers a path without a route with `error`, and a missing version with `message`.
             ensure!(
                 answer.status != 404 || !answer.json().is_ok_and(|body| body["error"] == "404 Not Found"),
                 "GitLab does not know the address of this state's versions, so they may exist but cannot be read"

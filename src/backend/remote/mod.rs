@@ -42,16 +42,16 @@ const JSON: &str = "application/json";
 #[derive(Default)]
 pub struct StoredObject {
     pub bytes: Vec<u8>,
-    /// What a write is conditional on: an ETag or a generation.
+    /// The ETag or the generation on which a write is conditional.
     version: Option<String>,
-    /// As [`super::Provenance::serial`].
+    /// The serial that the server has on record, which a write must exceed.
     serial: Option<u64>,
     /// The write goes without its condition, which the server has refused although it held.
     is_unconditional: bool,
     /// A digest of the new state is stored after the write.
     gets_digest: bool,
     encryption: Encryption,
-    /// Under the service's own names.
+    /// The properties that a write must send again, under the service's own names.
     kept: BTreeMap<String, String>,
     /// What the write cannot keep, as the user is told.
     warnings: Vec<String>,
@@ -71,7 +71,7 @@ pub trait Service: Send + Sync {
     /// The object, or its first `limit` bytes. `None` if there is none.
     fn get(&self, limit: Option<u64>) -> Result<Option<StoredObject>>;
 
-    /// As [`super::Backend::check_writable`].
+    /// Says why a write would be refused, before anything is written.
     fn check_writable(&self) -> Result<()> {
         Ok(())
     }
@@ -95,10 +95,10 @@ pub trait Service: Send + Sync {
         ""
     }
 
-    /// One try to take the lock. Its requests go through `claim`.
+    /// Tries once to take the lock. The requests go through `claim`.
     fn lock(&self, claim: &Claim, seen: &Seen) -> Result<LockAttempt<()>>;
 
-    /// Leaves alone a lock that is not ours.
+    /// Releases our lock, and leaves any other alone.
     fn unlock(&self, info: &LockInfo) -> Result<()>;
 
     /// Whether [`Service::unlock`] is safe without knowing that we hold the lock.
@@ -106,12 +106,12 @@ pub trait Service: Send + Sync {
         true
     }
 
-    /// Whatever must come before the write, and leaves the state readable.
+    /// Does what must come before `old` is replaced, and leaves the state readable.
     fn prepare(&self, _old: &[u8], _current: &mut StoredObject, _lock: Option<&LockInfo>) -> Result<()> {
         Ok(())
     }
 
-    /// One request, never repeated, that replaces `current` and nothing else.
+    /// Replaces `current` and nothing else, in one request that is never repeated.
     fn write(&self, current: &StoredObject, bytes: &[u8], lock: Option<&LockInfo>) -> Result<()>;
 
     /// Changes the next write so that it may pass where the last got this refusal. False if nothing is left to try.

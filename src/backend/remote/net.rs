@@ -18,7 +18,7 @@ use crate::sys::interrupt;
 #[error("{what} failed: {}{}{detail}", status.map(|status| format!("HTTP {status}")).unwrap_or_default(), if status.is_some() && !detail.is_empty() { " " } else { "" })]
 pub struct RequestError {
     pub what: &'static str,
-    /// `None` if no answer came.
+    /// The HTTP status. `None` if no answer came.
     pub status: Option<u16>,
     /// The service's error code, on which a driver may act. Empty if there is none.
     pub code: String,
@@ -38,7 +38,7 @@ impl RequestError {
             || matches!(self.status, None | Some(408 | 429 | 500 | 502..=504))
     }
 
-    /// Whether the server says that it did not do it. Of a write, only reading back proves that.
+    /// Whether the server says that it did not carry out the request. Of a write, only reading back proves that.
     pub fn is_refusal(&self) -> bool {
         matches!(self.status, Some(400..=407 | 409..=499 | 501))
     }
@@ -56,7 +56,7 @@ impl RequestError {
         matches!(self.status, Some(409 | 412 | 423)) || self.code == "ConditionalCheckFailedException"
     }
 
-    /// For a write whose condition is known to hold: whether it is the condition itself that the server refuses.
+    /// Whether the server refuses the condition itself, given that the write's condition is known to hold.
     pub fn is_about_condition(&self) -> bool {
         matches!(self.status, Some(412 | 501))
     }
@@ -74,7 +74,7 @@ impl RequestError {
         self.status == Some(429)
     }
 
-    /// No range fits an empty object.
+    /// Whether a range was refused, as any range of an empty object is.
     pub fn is_empty_object(&self) -> bool {
         self.status == Some(416)
     }
@@ -84,7 +84,7 @@ impl RequestError {
     }
 }
 
-/// `None` in place of an error that `is_expected` picks out.
+/// The result of a request, with `None` for an error that `is_expected` picks out.
 pub fn unless<T>(result: Result<T>, is_expected: impl Fn(&RequestError) -> bool) -> Result<Option<T>> {
     match result {
         Err(error) if error.downcast_ref().is_some_and(is_expected) => Ok(None),
@@ -184,7 +184,7 @@ impl HttpAnswer {
         if (200..300).contains(&self.status) { Ok(self) } else { Err(self.error().into()) }
     }
 
-    /// Only a bare code is taken from an answer: its prose may repeat the request.
+    /// The answer as an error. Only a bare code is taken from it, since its prose may repeat the request.
     pub fn error(&self) -> RequestError {
         let json = self.json().unwrap_or_default();
         let in_body = [&json["error"]["errors"][0]["reason"], &json["error"]["code"], &json["error"]];

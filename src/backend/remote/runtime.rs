@@ -11,13 +11,13 @@ pub fn client_builder() -> ClientBuilder {
         .redirect(reqwest::redirect::Policy::none())
 }
 
-/// Follows no redirect, since our headers carry keys.
+/// The shared HTTP client. It follows no redirect, since our headers carry keys.
 pub fn client() -> Result<&'static Client> {
     static CLIENT: Lazy<Client> = Lazy::new();
     CLIENT.get(|| Ok(client_builder().build()?))
 }
 
-/// For requests, which are asynchronous where the rest of this program is not.
+/// Runs a request to its end. Requests are asynchronous, and the rest of this program is not.
 pub fn block_on<T>(future: impl Future<Output = T>) -> T {
     static RUNTIME: LazyLock<tokio::runtime::Runtime> = LazyLock::new(|| {
         tokio::runtime::Builder::new_multi_thread()
@@ -29,7 +29,7 @@ pub fn block_on<T>(future: impl Future<Output = T>) -> T {
     RUNTIME.block_on(future)
 }
 
-/// Something that is set up on first use. A failure is kept too, so that a fleet does not repeat it.
+/// A value that is set up on first use. A failure is kept too, so that a fleet does not repeat it.
 pub struct Lazy<T>(OnceLock<Result<T, String>>);
 
 impl<T> Lazy<T> {

@@ -12,7 +12,7 @@ use crate::backend::settings::BackendSettings;
 
 const MOST_TRIES: usize = 10;
 
-/// One such object.
+/// An object in a bucket that others write too.
 pub struct SharedObject {
     pub url: String,
     object: Box<dyn Service>,
@@ -42,7 +42,7 @@ impl SharedObject {
         Ok(self.object.get(None)?.unwrap_or_default())
     }
 
-    /// No bytes if there is no such object.
+    /// The object's bytes, which are empty if it does not exist.
     pub fn read(&self) -> Result<Vec<u8>> {
         Ok(self.get()?.bytes)
     }

@@ -142,7 +142,7 @@ impl Peek for RemoteState {
 struct LockedRemote<'a> {
     state: &'a RemoteState,
     old: &'a Snapshot,
-    /// `None` where no lock is taken.
+    /// Our claim to the lock. `None` where no lock is taken.
     claim: Option<Claim>,
     /// The object as the check found it, without its bytes.
     current: StoredObject,
@@ -150,7 +150,7 @@ struct LockedRemote<'a> {
 }
 
 impl LockedRemote<'_> {
-    /// No answer proves what became of a write: a gateway may send it twice, or lose or invent the answer.
+    /// Writes, and judges by the read-back alone: a gateway may send a write twice, or lose or invent the answer.
     fn write_and_read_back(&mut self, new: &[u8]) -> Result<(), WriteError> {
         let LockedRemote { state, old, claim, current, warnings } = self;
         let version = current.version.clone();
@@ -209,7 +209,7 @@ impl LockGuard for LockedRemote<'_> {
         self.warnings.append(&mut self.current.warnings);
         prepared.map_err(WriteError::NotSent)?;
         self.write_and_read_back(new.as_bytes())?;
-        // Only now: a write that has not arrived yet still may, and a digest of the old state would then be wrong.
+        // Only a confirmed write is settled. Any other may still arrive, and make a digest of the old state wrong.
         if let Err(error) = service.settle(&self.current, new.as_bytes()) {
             self.warnings.push(format!("{error:#}"));
         }

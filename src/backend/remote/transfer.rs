@@ -15,7 +15,7 @@ use crate::sys::interrupt;
 
 /// The lowest speed, in bytes a second, that counts as progress.
 const SLOWEST: u32 = 1000;
-/// The system's buffers take up to this much of an upload before the server has it.
+/// The most of an upload that the system's buffers take before the server has it.
 const MOST_BUFFERED: usize = 4 << 20;
 /// The speed at which those buffers are given time to empty, since that cannot be watched.
 const BUFFER_SPEED: u32 = 100_000;
@@ -30,7 +30,7 @@ pub enum TransferError {
     GivenUp,
     #[error("the answer was cut short")]
     CutShort,
-    /// Trying again would not help.
+    /// The answer is over the limit, so trying again would not help.
     #[error("{0}")]
     TooLarge(String),
 }

@@ -30,7 +30,7 @@ use crate::sys::variable;
 
 const SESSION: &str = "tfstate-fix";
 
-/// `endpoints.NAME`, its older spelling, or Terraform's variables for it.
+/// A service's endpoint, from `endpoints.NAME`, its older spelling, or Terraform's variables for it.
 pub fn endpoint(settings: &BackendSettings, service: &str) -> Option<String> {
     let older = if service == "s3" { "endpoint".into() } else { format!("{service}_endpoint") };
     let name = service.to_uppercase();
@@ -81,7 +81,7 @@ pub async fn load(settings: &BackendSettings, timeout: Duration) -> Result<SdkCo
     if let Some(role) = assumed_role(settings, &config, credentials.clone()).await? {
         credentials = role;
     }
-    // Asked for now, so that a missing sign-in is not mistaken for a network fault and retried.
+    // Credentials are asked for now, so that a missing sign-in is not mistaken for a network fault and retried.
     // A credential process is a program, and gets as long as any other.
     let signed_in =
         TimedTransfer::start(timeout.saturating_mul(10)).wait(credentials.provide_credentials()).await;
@@ -92,7 +92,7 @@ pub async fn load(settings: &BackendSettings, timeout: Duration) -> Result<SdkCo
     Ok(config.into_builder().credentials_provider(credentials).retry_config(RetryConfig::disabled()).build())
 }
 
-/// Terraform's SDK has older names for some variables, which Rust's lacks.
+/// The name of the profile. Here and for keys, Terraform's SDK knows older variables than Rust's does.
 fn profile_name(settings: &BackendSettings) -> Option<String> {
     settings.or_env("profile", &["AWS_PROFILE", "AWS_DEFAULT_PROFILE"])
 }
@@ -177,7 +177,7 @@ async fn assumed_role(
     config: &SdkConfig,
     base: SharedCredentialsProvider,
 ) -> Result<Option<SharedCredentialsProvider>> {
-    // Before Terraform 1.6 these stood at the top level.
+    // Before Terraform 1.6 these settings stood at the top level.
     let get = |name: &str| settings.text(&format!("assume_role.{name}")).or_else(|| settings.text(name));
     let Some(role) = get("role_arn") else { return Ok(None) };
     let mut sts = config.to_builder();
@@ -204,7 +204,7 @@ async fn assumed_role(
     Ok(Some(SharedCredentialsProvider::new(builder.build_from_provider(base).await)))
 }
 
-/// Sends an SDK's request once. An error keeps only its status and code, since its message can repeat keys and signatures.
+/// Sends an SDK's request once. An error keeps only its status and code: its message can repeat keys and signatures.
 pub fn send<T, E: ProvideErrorMetadata + std::error::Error + Send + Sync + 'static>(
     what: &'static str,
     request: impl Future<Output = Result<T, SdkError<E, HttpResponse>>>,

@@ -24,7 +24,7 @@ use crate::sys;
 use crate::sys::variable;
 use crate::terraform::LockInfo;
 
-/// `blob_endpoint` is our own, for emulators and private endpoints.
+/// The settings that the driver honours. `blob_endpoint` is our own, for emulators and private endpoints.
 pub const SETTINGS: &str = "storage_account_name container_name key snapshot environment metadata_host
     lookup_blob_endpoint blob_endpoint resource_group_name subscription_id tenant_id access_key sas_token
     use_azuread_auth client_id client_id_file_path client_secret client_secret_file_path use_oidc oidc_token
@@ -32,7 +32,7 @@ pub const SETTINGS: &str = "storage_account_name container_name key snapshot env
 
 const LOCK_INFO: &str = "x-ms-meta-terraformlockid";
 const SCOPE: &str = "x-ms-encryption-scope";
-/// What stands for the id of a lease that has no lock info.
+/// The id that we give a lease that has no lock info.
 const NAMELESS_LEASE: &str = "lease";
 const SHORT_LEASE: &str = "60";
 const ENDLESS_LEASE: &str = "-1";
@@ -104,7 +104,7 @@ impl Azure {
         })
     }
 
-    /// One request. An empty `key` means the container.
+    /// Sends a request once. An empty `key` means the container.
     fn once(
         &self,
         what: &'static str,
@@ -254,7 +254,7 @@ impl Blob {
         self.call(what, Method::HEAD, "", &leased(lock))
     }
 
-    /// One request for the lease. Acquiring again under the same id changes the duration.
+    /// Requests the lease once. Acquiring again under the same id changes the duration.
     fn lease(&self, info: &LockInfo, duration: &str) -> Result<HttpAnswer> {
         let acquire = headers([
             ("x-ms-lease-action", "acquire"),

@@ -17,15 +17,15 @@ use crate::sys;
 use crate::sys::{process, variable};
 
 const STORAGE: &str = "https://storage.azure.com";
-/// The az CLI may hand out a cached token with no more than five minutes left.
+/// How long a token is used. The az CLI may hand out a cached one with no more than five minutes left.
 const TOKEN_LIFE: Duration = Duration::from_secs(240);
 
-/// Most settings have a variable of the same name.
+/// A setting, or else the `ARM_` variable of the same name.
 pub fn setting(settings: &BackendSettings, name: &str) -> Option<String> {
     settings.or_env(name, &[&format!("ARM_{}", name.to_uppercase())])
 }
 
-/// What authorises a request to a storage account.
+/// The secret that authorises a request to a storage account.
 enum Credential {
     Key(Vec<u8>),
     Sas(String),

@@ -16,7 +16,7 @@ pub struct Table<'a> {
     pub client: &'a Client,
     pub net: Net,
     pub name: &'a str,
-    /// `BUCKET/KEY`
+    /// The state's name in the table: `BUCKET/KEY`.
     pub state: String,
 }
 
@@ -36,7 +36,7 @@ impl Table<'_> {
         Ok(answer.item.and_then(|item| item.get(field)?.as_s().ok().cloned()))
     }
 
-    /// One request, which is a conflict if the row exists.
+    /// Creates a row, in one request, which is a conflict if the row exists.
     fn create(&self, row: &str, field: &str, value: &str) -> Result<()> {
         let put =
             self.client.put_item().table_name(self.name).item("LockID", text(row)).item(field, text(value));
@@ -44,7 +44,7 @@ impl Table<'_> {
         send("writing the lock table", request).map(drop)
     }
 
-    /// Only if it still has that value, so that a late or repeated request removes nobody else's row.
+    /// Removes a row if it still has that value, so that a late or repeated request removes nobody else's.
     fn remove(&self, row: &str, field: &str, value: &str) -> Result<()> {
         let delete = self.client.delete_item().table_name(self.name).key("LockID", text(row));
         let request = delete
@@ -82,8 +82,8 @@ impl Table<'_> {
         Ok(self.get(&self.digest_row(), "Digest")?.map(Digest))
     }
 
-    /// Terraform refuses a state with a wrong digest and accepts one with none. So the digest goes before
-    /// the write and comes back after it, and a crash in between leaves the state readable. False if there was none.
+    /// Removes the digest before a write. False if there was none. Terraform refuses a state with a wrong digest and
+    /// accepts one with none, so a crash before the new digest is stored leaves the state readable.
     pub fn withdraw_digest(&self, content: &[u8], may_be_wrong: bool) -> Result<bool> {
         let Some(recorded) = self.digest()? else { return Ok(false) };
         ensure!(

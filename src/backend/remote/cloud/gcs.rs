@@ -46,9 +46,9 @@ pub fn configured_encryption(settings: &BackendSettings) -> Encryption {
 pub struct Gcs {
     settings: BackendSettings,
     net: Net,
-    /// The scheme and host.
+    /// The scheme and the host of the endpoint.
     root: String,
-    /// The path of the API below it, with a slash at each end.
+    /// The path of the API below `root`, with a slash at each end.
     api: String,
     bucket: String,
     customer_key: Option<Vec<u8>>,
@@ -83,7 +83,7 @@ pub fn unsupported_variable() -> Option<String> {
     variable(name).filter(|domain| domain != "googleapis.com").map(|_| name.into())
 }
 
-/// Terraform's client resolves `b/BUCKET` against the endpoint, so `/storage/v1/b` and `/storage/v1/` are the same.
+/// The path of the API at an endpoint. As in Terraform's client, `/storage/v1/b` and `/storage/v1/` are the same.
 fn api_path(endpoint: &Url) -> String {
     match endpoint.path() {
         "/" => "/storage/v1/".into(),
@@ -144,7 +144,7 @@ impl Gcs {
         format!("{}b/{}/o/{}", self.api, self.bucket, escape(key))
     }
 
-    /// `query` may name a generation.
+    /// Reads an object, without retries. `query` may name a generation.
     fn get_once(&self, key: &str, query: &str, limit: Option<u64>) -> Result<Option<StoredObject>> {
         let what = "reading from GCS";
         let described =
@@ -176,7 +176,7 @@ impl Gcs {
         }))
     }
 
-    /// `generation` is the one that must be replaced; 0 means that there must be none.
+    /// Uploads an object once. `generation` is the one that must be replaced; 0 means that there must be none.
     fn upload(
         &self,
         what: &'static str,
@@ -288,7 +288,7 @@ impl Service for GcsObject {
         LockMode::Known("GCS lock object".into())
     }
 
-    /// What `force-unlock` takes is the lock's generation, and not the id inside.
+    /// Creates the lock object. Its generation, and not the id inside it, is what `force-unlock` takes.
     fn lock(&self, claim: &Claim, _: &Seen) -> Result<LockAttempt<()>> {
         let text = claim.info.to_json().into_bytes();
         claim.unlock_id.take();

@@ -15,7 +15,7 @@ use crate::sys;
 
 const SCOPES: [&str; 1] = ["https://www.googleapis.com/auth/cloud-platform"];
 
-/// Terraform takes either the content itself or the name of a file that has it.
+/// The content of a setting that, as in Terraform, is either that content or the name of a file.
 pub fn content_or_file(settings: &BackendSettings, text: &str) -> Result<String> {
     let path = settings.path(text);
     if path.is_file() { sys::read_text(&path, Limit::SOURCE) } else { Ok(text.to_owned()) }

@@ -23,7 +23,7 @@ use crate::backend::remote::runtime::{Lazy, block_on};
 use crate::backend::remote::{Bucket, Encryption, JSON, Service, StoredObject};
 use crate::backend::settings::BackendSettings;
 
-/// The `skip_…` checks that are listed and not read are ones that we never make.
+/// The settings that the driver honours. A `skip_…` setting that is never read skips a check that we never make.
 pub const SETTINGS: &str = "bucket key region workspace_key_prefix use_lockfile dynamodb_table acl encrypt kms_key_id
     sse_customer_key access_key secret_key token profile shared_config_files shared_credentials_file
     shared_credentials_files role_arn session_name external_id assume_role.role_arn assume_role.session_name
@@ -67,9 +67,9 @@ pub struct S3 {
     uses_lock_file: bool,
     table: Option<String>,
     skips_checksum: bool,
-    /// What the settings ask for.
+    /// The encryption that the settings ask for.
     encryption: Encryption,
-    /// The key and its MD5, both in base64.
+    /// The customer-supplied key and its MD5, both in base64.
     customer_key: Option<(String, String)>,
     /// Whether the bucket stores in the clear what is not asked to be encrypted.
     has_no_default: OnceLock<bool>,
@@ -184,7 +184,7 @@ impl S3 {
         let request = self.client()?.get_bucket_encryption().bucket(&self.bucket);
         let has_no_default = self.has_no_default.get_or_init(|| {
             let ask = || send("reading the bucket's encryption", request.clone().send());
-            // Without the right to ask, it is taken to have one, as every bucket of AWS has.
+            // Without the right to ask, the bucket is taken to have a default, as every bucket of AWS has.
             unless(self.net.retry(ask), |error| error.status != Some(403))
                 .is_ok_and(|default| default.is_none())
         });

@@ -87,7 +87,7 @@ impl Api {
         )
     }
 
-    /// Also repeats it after any other passing failure.
+    /// Repeats a request until it is admitted, and after any other passing failure.
     fn patiently<T>(&self, mut request: impl FnMut() -> Result<T>) -> Result<T> {
         self.net.retry(|| self.until_admitted(&mut request))
     }
@@ -105,7 +105,7 @@ impl Api {
         self.patiently(|| self.send(what, self.request(Method::GET, path, query)?))?.json()
     }
 
-    /// One request, never repeated. An answer that is not JSON gives null.
+    /// Sends a POST once, and never again. An answer that is not JSON gives null.
     pub fn post(&self, what: &'static str, path: &[&str], body: &Value) -> Result<Value> {
         let request =
             self.request(Method::POST, path, &[])?.header("content-type", MEDIA_TYPE).body(body.to_string());
@@ -153,7 +153,7 @@ impl Api {
         }
     }
 
-    /// The token goes to the address that the host gave, and not to another host that this leads on to.
+    /// Downloads a state. The token goes to the address that the host gave, and not to another host that it leads to.
     pub fn download(&self, address: &str) -> Result<Vec<u8>> {
         let (what, first) = ("downloading the state", self.storage_url(self.base()?, address)?);
         self.patiently(|| {
@@ -175,7 +175,7 @@ impl Api {
         })
     }
 
-    /// It carries no token. The address takes only the announced bytes, so a repeat does no harm.
+    /// Uploads a state, without the token. The address takes only the announced bytes, so a repeat does no harm.
     pub fn upload(&self, address: &str, bytes: &[u8]) -> Result<()> {
         let url = self.storage_url(self.base()?, address)?;
         self.net.retry(|| {

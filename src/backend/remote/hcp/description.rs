@@ -12,11 +12,11 @@ pub struct Description {
     pub id: String,
     pub name: String,
     pub project_id: Option<String>,
-    /// Its plans do not run on the user's machine.
+    /// The workspace's plans do not run on the user's machine.
     pub runs_remotely: bool,
-    /// Its state is encrypted with the organisation's own key.
+    /// The workspace's state is encrypted with the organisation's own key.
     pub has_own_key: bool,
-    /// Whether it has a state version, if the server tells.
+    /// Whether the workspace has a state version, if the server tells.
     has_state: Option<bool>,
     permissions: Value,
     pub lock: Option<Lock>,
@@ -25,7 +25,7 @@ pub struct Description {
 /// The lock of a workspace. It has no id of its own, and belongs to a user, a team or a run.
 #[derive(Clone)]
 pub struct Lock {
-    /// `user`, `team` or `run`, or empty if the server does not tell.
+    /// The kind of holder: `user`, `team` or `run`, or empty if the server does not tell.
     pub kind: String,
     pub holder_id: String,
     pub reason: String,
@@ -38,7 +38,7 @@ fn text(value: &Value) -> String {
 }
 
 impl Description {
-    /// `included` are the other objects of the same answer.
+    /// Reads a workspace's document. `included` are the other objects of the same answer.
     pub fn of(data: &Value, included: &Value) -> Option<Self> {
         let (attributes, related) = (&data["attributes"], &data["relationships"]);
         let holder = &related["locked-by"]["data"];
@@ -103,7 +103,7 @@ impl Lock {
         format!("{} by {} at {}, ID {}", info.operation, info.who, info.created, info.id)
     }
 
-    /// Whether it can be told from a lock of ours.
+    /// Whether this lock can be told from a lock of ours.
     pub fn says_whose(&self) -> bool {
         self.kind == "run" || !self.reason.is_empty()
     }
@@ -113,7 +113,7 @@ impl Lock {
         self.reason == later.reason && (self.holder_id.is_empty() || self.holder_id == later.holder_id)
     }
 
-    /// Its id is ours if we took it, and otherwise that of the run, the user or the team.
+    /// The lock as a [`LockInfo`]. Its id is ours if we took it, and otherwise the id of the run, the user or the team.
     pub fn info(&self, workspace_id: &str) -> LockInfo {
         let Lock { kind, holder_id, reason, detail } = self;
         let is_run = kind == "run";

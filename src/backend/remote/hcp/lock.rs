@@ -39,7 +39,7 @@ impl Workspace {
         }
         Ok(match claim.unless_shown(self.describe())?.lock {
             None => claim.against(None),
-            // Without a reason, it may be ours from a request whose answer was lost, or that of our user's Terraform.
+            // A lock without a reason may be ours, after a lost answer, or may belong to our user's Terraform.
             Some(lock) if !lock.says_whose() => LockAttempt::HeldBy(lock.info(&id).to_string()),
             Some(lock) => claim.against(Some(lock.info(&id))),
         })
@@ -71,7 +71,7 @@ impl Workspace {
         })
     }
 
-    /// `check` comes before each try.
+    /// Unlocks, and tries again while the newest version is pending. `check` runs before each try.
     fn unlock_when_finalized(&self, action: &str, check: impl Fn() -> Result<()>) -> Result<()> {
         let deadline = Instant::now() + self.organization.api.net.timeout;
         let is_pending = |error: &RequestError| {
@@ -94,7 +94,7 @@ impl Locks for Workspace {
         Ok(now.lock.map(|lock| lock.info(&now.id)))
     }
 
-    /// A lock of our own user needs no special right. Any other needs that of an administrator.
+    /// Unlocks, and else forces the lock, which takes an administrator's right unless the lock is our own user's.
     fn break_lock(&self, holder: &LockInfo) -> Result<()> {
         // OTF refuses with 500.
         let is_refused = |error: &RequestError| error.is_refusal() || error.status == Some(500);

@@ -30,23 +30,23 @@ use crate::terraform::{has_host_block, normal_host, token_for, token_variable};
 
 /// The driver for one of the two ways in which a configuration names its workspaces.
 pub struct HcpDriver<'a> {
-    /// It is for the `cloud` block and for URLs, and not for the `remote` backend.
+    /// The driver serves the `cloud` block and URLs, and not the `remote` backend.
     pub is_cloud: bool,
     pub access: &'a AccessFlags,
     pub clients: &'a Mutex<HcpClients>,
 }
 
-/// What the states of one run share.
+/// The clients that the states of one run share.
 #[derive(Default)]
 pub struct HcpClients {
-    /// By their hosts.
+    /// The rate limit of each host.
     rate_limits: HashMap<String, Arc<RateLimit>>,
-    /// By their hosts, their names and the tokens.
+    /// The organisations, by host, name and token.
     organizations: HashMap<(String, String, String), Arc<Organization>>,
 }
 
 impl HcpDriver<'_> {
-    /// Only the `cloud` block takes settings from the environment.
+    /// A setting, or else its variable of the environment, which only the `cloud` block reads.
     fn setting(&self, settings: &BackendSettings, name: &str, variable: &str) -> Option<String> {
         if self.is_cloud { settings.or_env(name, &[variable]) } else { settings.text(name) }
     }
@@ -87,7 +87,7 @@ impl HcpDriver<'_> {
         Ok(clients.organizations.entry(key).or_insert_with(connect).clone())
     }
 
-    /// `None` if the directory has just one workspace.
+    /// The filter for a directory's workspaces. `None` if it has just one.
     fn filter(&self, settings: &BackendSettings) -> Result<Option<Filter>> {
         let (prefix, tags) = (settings.text(PREFIX).unwrap_or_default(), tags(settings)?);
         let filter = Filter { prefix, tags, project: self.setting(settings, PROJECT, "TF_CLOUD_PROJECT") };
@@ -149,7 +149,7 @@ impl Driver for HcpDriver<'_> {
         Ok(plain.unknown(self.settings()))
     }
 
-    /// `--cli` may name a wrapper that supplies what we cannot find.
+    /// What we cannot find or honour. `--cli` may name a wrapper that supplies it.
     fn needs_cli(&self, settings: &BackendSettings) -> Option<String> {
         if self.setting(settings, "organization", "TF_CLOUD_ORGANIZATION").is_none() {
             return Some("neither the block nor TF_CLOUD_ORGANIZATION names an organisation".into());

@@ -28,7 +28,7 @@ pub fn narrow_organization(arg: &mut StateArg, tags: &[String], project: Option<
     true
 }
 
-/// The host, the organisation, and the workspace or nothing.
+/// The host, the organisation and the workspace of a URL. The workspace is empty if the URL stands for all.
 pub fn parse_url(url: &str) -> Result<(&str, &str, &str)> {
     let (scheme, rest) = url.split_once("://").unwrap_or_default();
     let rest = if scheme.eq_ignore_ascii_case("hcp") { rest } else { "" };
@@ -46,7 +46,7 @@ pub fn parse_url(url: &str) -> Result<(&str, &str, &str)> {
     }
 }
 
-/// Tags are a list, a map, or text with commas. In a list or in text, one may be `KEY=VALUE`.
+/// The tags in the settings, which are a list, a map, or text with commas. In a list or in text, one may be `KEY=VALUE`.
 pub fn tags(settings: &BackendSettings) -> Result<Vec<(String, Option<String>)>> {
     let (listed, mut tags) = (settings.list(TAGS), Vec::new());
     for tag in listed.iter().flat_map(|text| text.split(',')).map(str::trim) {

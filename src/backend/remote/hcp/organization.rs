@@ -10,11 +10,11 @@ use super::description::Description;
 use crate::backend::remote::net::{RequestError, unless};
 use crate::base::{quoted, suggestion};
 
-/// Which workspaces are meant. One must match every part.
+/// A choice of workspaces. A workspace must match every part.
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
 pub struct Filter {
     pub prefix: String,
-    /// Each key, with its value if it must have one.
+    /// The key of each tag, with its value if it must have one.
     pub tags: Vec<(String, Option<String>)>,
     pub project: Option<String>,
 }
@@ -35,7 +35,7 @@ pub type WorkspaceList = Arc<BTreeMap<String, Description>>;
 pub struct Organization {
     pub api: Api,
     pub name: String,
-    /// Kept, since the workspaces of one directory are opened one by one.
+    /// The answer for each filter. It is kept, since the workspaces of one directory are opened one by one.
     listings: Mutex<HashMap<Filter, WorkspaceList>>,
 }
 

@@ -38,7 +38,7 @@ pub struct Observed {
     description: Option<Description>,
     /// The lock that the server gave us, as it showed it.
     pub lock: Option<Lock>,
-    /// That of the state which is about to be replaced.
+    /// The lineage of the state that is about to be replaced.
     lineage: Option<String>,
     sent: Option<Sent>,
     /// The server has refused a state within the request as too large.
@@ -49,12 +49,12 @@ pub struct Observed {
 /// A version that we have sent. It may become the current one only when the workspace is unlocked.
 struct Sent {
     serial: Value,
-    /// `None` if no answer has told it.
+    /// The version's id. `None` if no answer has told it.
     id: Option<String>,
 }
 
 impl Workspace {
-    /// `description` is what a listing has said.
+    /// A workspace, with the `description` that a listing has given of it.
     pub fn new(organization: Arc<Organization>, name: &str, description: Option<Description>) -> Self {
         let observed = Mutex::new(Observed { description, ..Observed::default() });
         Workspace { organization, name: name.into(), observed }
@@ -193,7 +193,7 @@ impl Service for Workspace {
         Ok(())
     }
 
-    /// The state goes within the request, so that the version is whole at once or not there at all.
+    /// Creates a state version. The state goes within the request, so the version is whole or not there at all.
     fn write(&self, _: &StoredObject, bytes: &[u8], _: Option<&LockInfo>) -> Result<()> {
         let (api, id, mut attributes) =
             (&self.organization.api, self.described()?.id, state_version::attributes(bytes)?);
@@ -246,7 +246,7 @@ impl Versioning for Workspace {
     fn read_version(&self, id: &str) -> Result<Option<Vec<u8>>> {
         let Some(id) = id.strip_prefix("version:").filter(|id| super::is_name(id)) else { return Ok(None) };
         let workspace_id = self.described()?.id;
-        // The ids of all workspaces have one address.
+        // The versions of all workspaces are read at one address.
         let is_of_workspace = |version: &Value| {
             version["relationships"]["workspace"]["data"]["id"].as_str().is_none_or(|id| id == workspace_id)
         };

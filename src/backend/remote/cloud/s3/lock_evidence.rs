@@ -14,9 +14,9 @@ const OWN_LINE: &str = "give the state its own settings, on a line of --states-f
 /// What the bucket shows of a state's lock file.
 #[derive(PartialEq)]
 enum LockFile {
-    /// It is held, or has been since the state was last written.
+    /// The lock is held, or has been since the state was last written.
     InUse,
-    /// The bucket keeps versions, and has none of it from the state's last write or later.
+    /// The bucket keeps versions, and has none of the lock file from the state's last write or later.
     Unused,
     Unknown,
 }

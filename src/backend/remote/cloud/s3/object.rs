@@ -168,7 +168,7 @@ impl Service for S3Object {
         send("writing the state", request.send()).map(drop)
     }
 
-    /// Ceph takes an ETag only without its quotes, and some servers take no condition at all.
+    /// Unquotes the ETag, as Ceph needs it, and then drops the condition, which some servers do not take at all.
     fn adapt(&self, refusal: &RequestError, current: &mut StoredObject) -> bool {
         if !refusal.is_about_condition() {
             return !self.s3.settings.is_initialized && insist_on_algorithm(refusal, &mut current.encryption);
