@@ -126,13 +126,11 @@ fn declared_in_json(source: &Source) -> Option<BackendSettings> {
     };
     json_blocks(&file["terraform"]).iter().find_map(|terraform| {
         let store = terraform.get(STATE_STORE).map(|_| settings(STATE_STORE, &Value::Null));
-        let other = terraform
-            .get("cloud")
-            .map(|cloud| settings("cloud", json_blocks(cloud).first().unwrap_or(cloud)))
-            .or(store);
+        let of_block = |kind, block| settings(kind, json_blocks(block).first().unwrap_or(block));
+        let cloud = terraform.get("cloud").map(|block| of_block("cloud", block));
         let mut backends = json_blocks(&terraform["backend"]).iter().filter_map(Value::as_object).flatten();
         let backend = backends.find(|(kind, _)| *kind != "//");
-        backend.map(|(kind, config)| settings(kind, json_blocks(config).first().unwrap_or(config))).or(other)
+        backend.map(|(kind, block)| of_block(kind, block)).or(cloud).or(store)
     })
 }
 

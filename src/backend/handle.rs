@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use super::cli::CliRoute;
 use super::encrypted::is_encrypted;
@@ -102,15 +102,12 @@ impl StateHandle {
         let needs_opentofu = |route: &mut CliRoute| {
             is_stored_encrypted || asks_for_encryption(&route.workdir.folder) == Some(true)
         };
-        let pulled = match self.cli_route.take_if(needs_opentofu) {
-            Some(route) => self.go_through_opentofu(route, stored)?,
-            None => {
-                if self.workdir.is_none() && !self.is_stream() {
-                    self.refuse_plain_writes(stored);
-                }
-                None
-            }
-        };
+        let mut pulled = None;
+        if let Some(route) = self.cli_route.take_if(needs_opentofu) {
+            pulled = self.go_through_opentofu(route, stored)?;
+        } else if self.workdir.is_none() && !self.is_stream() {
+            self.refuse_plain_writes(stored);
+        }
         self.is_encrypted = self.backend.facts().abilities.encrypts.is_some_and(Encrypts::encrypts);
         pulled.map_or(read, Ok)
     }
@@ -120,26 +117,24 @@ impl StateHandle {
         let opentofu = Arc::new(route.open_encrypted(self.backend.provenance().encryption, stored));
         // Some backends would answer a pull by creating the state.
         let pulled = if stored.is_empty() { Ok(None) } else { opentofu.read().map(Some) };
-        match pulled {
+        let error = match pulled {
             Ok(pulled) => {
                 self.backend = opentofu;
-                Ok(pulled)
+                return Ok(pulled);
             }
-            Err(error) => {
-                self.refuse_writes(format!(
-                    "only OpenTofu may write this state, since it is meant to be encrypted, and OpenTofu cannot read \
-                     it. If it is damaged, move it away, and then restore it. The cause: {error:#}"
-                ));
-                let is_whole = State::decode(stored)
-                    .is_ok_and(|text| matches!(State::parse(&text), Err(StateError::Encrypted)));
-                if is_whole {
-                    return Err(
-                        error.context("this is an encrypted OpenTofu state, which needs `tofu state pull`")
-                    );
-                }
-                Ok(None)
-            }
-        }
+            Err(error) => error,
+        };
+        self.refuse_writes(format!(
+            "only OpenTofu may write this state, since it is meant to be encrypted, and OpenTofu cannot read it. If \
+             it is damaged, move it away, and then restore it. The cause: {error:#}"
+        ));
+        let is_whole =
+            State::decode(stored).is_ok_and(|text| matches!(State::parse(&text), Err(StateError::Encrypted)));
+        ensure!(
+            !is_whole,
+            error.context("this is an encrypted OpenTofu state, which needs `tofu state pull`")
+        );
+        Ok(None)
     }
 
     /// Keeps a file or a URL, for which no OpenTofu can be run, from getting a plain state where none was.

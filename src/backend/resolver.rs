@@ -71,20 +71,16 @@ impl StateResolver {
             Place::Standard => stream(None),
             Place::Path(pipe) if pipe.exists() && !pipe.is_file() => stream(Some(pipe)),
             Place::Path(file) => {
-                let stale = |kind: String| {
-                    format!(
+                let mut handle = local::handle(file)?;
+                if let Some(kind) = backend_of_sibling(file) {
+                    handle.unused_file = Some(file.clone());
+                    handle.warnings.push(format!(
                         "this directory keeps its state in the {} backend, so this file may be stale; name \
                          the directory to reach that",
                         quoted(&kind)
-                    )
-                };
-                let remote = backend_of_sibling(file);
-                let unused_file = remote.as_ref().map(|_| file.clone());
-                StateHandle {
-                    warnings: Vec::from_iter(remote.map(stale)),
-                    unused_file,
-                    ..local::handle(file)?
+                    ));
                 }
+                handle
             }
         };
         Ok(vec![handle])

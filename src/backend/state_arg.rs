@@ -54,12 +54,9 @@ impl Place {
 
     /// The folder that it names, if it is one.
     pub fn folder(&self) -> Option<&Path> {
-        if let Place::Path(path) = self
-            && path.is_dir()
-        {
-            Some(path)
-        } else {
-            None
+        match self {
+            Place::Path(path) if path.is_dir() => Some(path),
+            _ => None,
         }
     }
 
@@ -151,17 +148,14 @@ pub fn without_credentials(url: &str) -> String {
 
 /// Reads one state on each line, followed by its own `KEY=VALUE` settings, quoted as in a shell.
 pub fn read_list(name: &str, text: &str) -> Result<Vec<StateArg>> {
-    let lines = text
-        .lines()
-        .map(str::trim)
-        .enumerate()
-        .filter(|(_, line)| !line.is_empty() && !line.starts_with('#'));
+    let numbered = text.lines().map(str::trim).enumerate();
+    let lines = numbered.filter(|(_, line)| !line.is_empty() && !line.starts_with('#'));
     ensure!(lines.clone().count() <= MOST_LISTED, "{name} lists more states than the limit of {MOST_LISTED}");
-    let references =
+    let states =
         lines.map(|(number, line)| read_line(line).with_context(|| format!("{name}:{}", number + 1)));
-    let references: Vec<_> = references.collect::<Result<_>>()?;
-    ensure!(!references.is_empty(), "{name} lists no state");
-    Ok(references)
+    let states: Vec<_> = states.collect::<Result<_>>()?;
+    ensure!(!states.is_empty(), "{name} lists no state");
+    Ok(states)
 }
 
 fn read_line(line: &str) -> Result<StateArg> {

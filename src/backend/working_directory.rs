@@ -204,9 +204,9 @@ fn local_workspace(
     }
     let mut handle = local::handle(&file)?;
     if is_implied && !others.is_empty() {
-        handle
-            .warnings
-            .push(format!("this is workspace {name} only; --workspace or --all-workspaces reaches {others}"));
+        let warning =
+            format!("this is workspace {name} only; --workspace or --all-workspaces reaches {others}");
+        handle.warnings.push(warning);
     }
     Ok(handle)
 }

@@ -40,14 +40,10 @@ pub fn files(prefers_opentofu: bool) -> Vec<PathBuf> {
     if prefers_opentofu {
         main.reverse();
     }
-    let main = opentofu_folder(CONFIG_HOME)
-        .map(|folder| folder.join("tofurc"))
-        .into_iter()
-        .chain(main.into_iter().flatten());
-    let others = folders(CONFIG_HOME)
-        .into_iter()
-        .rev()
-        .flat_map(|folder| sys::visible_entries(&folder).unwrap_or_default());
+    let xdg_file = opentofu_folder(CONFIG_HOME).map(|folder| folder.join("tofurc"));
+    let main = xdg_file.into_iter().chain(main.into_iter().flatten());
+    let folders = folders(CONFIG_HOME).into_iter().rev();
+    let others = folders.flat_map(|folder| sys::visible_entries(&folder).unwrap_or_default());
     let others = others.filter(|file| [".tfrc", ".tfrc.json"].iter().any(|end| name_of(file).ends_with(end)));
     main.chain(others).filter(|file| file.is_file()).collect()
 }

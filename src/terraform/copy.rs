@@ -287,14 +287,10 @@ fn mirror(root: &Path, path: &Path) -> Result<PathBuf> {
 fn create_within(scratch: &Path, folder: &Path) -> Result<()> {
     let existing = folder.ancestors().find(|above| above.symlink_metadata().is_ok()).unwrap_or(folder);
     let scratch = sys::FileId::at(scratch)?;
-    ensure!(
-        sys::real_path(existing)?
-            .ancestors()
-            .any(|above| sys::FileId::at(above).is_ok_and(|id| id == scratch))
-            && folder.strip_prefix(existing)?.components().all(|part| matches!(part, Component::Normal(_))),
-        "{} would lie outside the temporary folder",
-        folder.display()
-    );
+    let is_scratch = |above: &Path| sys::FileId::at(above).is_ok_and(|id| id == scratch);
+    let is_within = sys::real_path(existing)?.ancestors().any(is_scratch)
+        && folder.strip_prefix(existing)?.components().all(|part| matches!(part, Component::Normal(_)));
+    ensure!(is_within, "{} would lie outside the temporary folder", folder.display());
     Ok(fs::create_dir_all(folder)?)
 }
 

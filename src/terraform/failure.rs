@@ -143,29 +143,27 @@ fn printed_errors(said: &str) -> Vec<PlanError> {
         Vec::from_iter(lines.filter_map(|line| starts.iter().find_map(|start| line.strip_prefix(start))));
     headlines.dedup();
     headlines.extend(headlines.is_empty().then_some("it gave no reason"));
-    headlines
-        .into_iter()
-        .map(|summary| PlanError { summary: summary.into(), ..PlanError::default() })
-        .collect()
+    let error = |summary: &str| PlanError { summary: summary.into(), ..PlanError::default() };
+    headlines.into_iter().map(error).collect()
+}
+
+/// A change of which only the address and the actions are known.
+fn bare_change(address: InstanceAddress, actions: &[&str]) -> ResourceChange {
+    let actions = actions.iter().map(|action| action.to_string()).collect();
+    let change = PlannedChange { actions, ..PlannedChange::default() };
+    ResourceChange {
+        origin: address.clone().into(),
+        address: address.into(),
+        action_reason: "".into(),
+        change,
+    }
 }
 
 /// The changes in a plan's log. It leaves out what does not change, so each refreshed object starts as a no-op.
 fn logged_changes(log: &[Value]) -> Vec<ResourceChange> {
-    let change = |address: InstanceAddress,
-                  origin: Option<InstanceAddress>,
-                  actions: &[&str],
-                  reason: &str| ResourceChange {
-        origin: origin.unwrap_or(address.clone()).into(),
-        address: address.into(),
-        action_reason: reason.into(),
-        change: PlannedChange {
-            actions: actions.iter().map(|action| action.to_string()).collect(),
-            ..PlannedChange::default()
-        },
-    };
     let of_type = |kind: &'static str| log.iter().filter(move |event| event["type"] == kind);
     let refreshed = of_type("refresh_complete")
-        .filter_map(|event| Some(change(address_in(&event["hook"]["resource"])?, None, &["no-op"], "")));
+        .filter_map(|event| Some(bare_change(address_in(&event["hook"]["resource"])?, &["no-op"])));
     let planned = of_type("planned_change").map(|event| &event["change"]).filter_map(|planned| {
         let actions = match planned["action"].as_str()? {
             // The log does not give the key of a deposed object, which is destroyed for no other reason.
@@ -181,12 +179,9 @@ fn logged_changes(log: &[Value]) -> Vec<ResourceChange> {
             "replace_triggered_by" => "replace_by_triggers",
             reason => reason,
         };
-        Some(change(
-            address_in(&planned["resource"])?,
-            address_in(&planned["previous_resource"]),
-            actions,
-            reason,
-        ))
+        let change = bare_change(address_in(&planned["resource"])?, actions);
+        let origin = address_in(&planned["previous_resource"]).map_or(change.origin, Into::into);
+        Some(ResourceChange { origin, action_reason: reason.into(), ..change })
     });
     // The later entry for an address is the one that counts.
     refreshed.chain(planned).collect()

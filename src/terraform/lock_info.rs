@@ -43,15 +43,10 @@ impl LockInfo {
 
     /// The holder, and for how long it has had the lock.
     pub fn with_age(&self) -> String {
-        let age = self
-            .created
-            .parse()
-            .ok()
-            .and_then(|since| u64::try_from(sys::now().duration_since(since).as_secs()).ok());
-        let age = age.map(|seconds| if seconds < 60 { seconds } else { seconds - seconds % 60 });
-        let age =
-            age.map(|seconds| format!(", for {}", humantime::format_duration(Duration::from_secs(seconds))));
-        format!("{self}{}", age.unwrap_or_default())
+        let age = self.created.parse().map(|since| u64::try_from(sys::now().duration_since(since).as_secs()));
+        let Ok(Ok(seconds)) = age else { return self.to_string() };
+        let rounded = if seconds < 60 { seconds } else { seconds - seconds % 60 };
+        format!("{self}, for {}", humantime::format_duration(Duration::from_secs(rounded)))
     }
 
     pub fn to_json(&self) -> String {

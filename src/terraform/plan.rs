@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::process::{Command, Output};
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, bail};
 use semver::Version;
 
 use super::arguments::{is_flag, pass_in_environment, variable_flags};
@@ -145,13 +145,14 @@ impl PlanRunner<'_> {
             Ok(Asked::Waiting(_)) => bail!("the plan waits for an answer"),
             Err(error) => self.explain(&plan, error),
         };
-        match &activity.waiting_for()[..] {
-            [] => Err(error),
-            open => Err(anyhow!(
-                "{error:#}. The refresh never finished for {}",
-                some_of(open.iter().map(|(address, _)| address))
-            )),
+        let open = activity.waiting_for();
+        if open.is_empty() {
+            return Err(error);
         }
+        bail!(
+            "{error:#}. The refresh never finished for {}",
+            some_of(open.iter().map(|(address, _)| address))
+        )
     }
 
     /// The JSON of a plan that was saved in the user's directory.

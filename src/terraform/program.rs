@@ -181,11 +181,8 @@ impl Program {
     /// The shell command with which the user clears a lock.
     pub fn force_unlock_command(&self, Workdir { folder, workspace }: &Workdir, id: &str) -> String {
         let folder: PathBuf = Path::new(".").join(folder).components().collect();
-        in_directory(
-            &portable_text(&folder),
-            ("TF_WORKSPACE", workspace),
-            &[&portable_text(&self.path), "force-unlock", id],
-        )
+        let command = [&portable_text(&self.path), "force-unlock", id];
+        in_directory(&portable_text(&folder), ("TF_WORKSPACE", workspace), &command)
     }
 }
 

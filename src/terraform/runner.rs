@@ -189,12 +189,8 @@ impl<'a> PlanRunner<'a> {
         let (folder, data_folder) = (self.root_module().into(), data_folder_of(&self.invocation));
         let defaults =
             Configuration::new(RootModule { disk: &Disk, folder, data_folder }, None).sensitive_defaults();
-        assigned
-            .chain(secrets_in_environment())
-            .chain(self.invocation.secrets())
-            .chain(in_files)
-            .chain(defaults)
-            .collect()
+        let inherited = secrets_in_environment().chain(self.invocation.secrets());
+        assigned.chain(inherited).chain(in_files).chain(defaults).collect()
     }
 
     fn bare_command(&self, folder: &Path, verb: &str) -> Command {
@@ -300,13 +296,7 @@ fn data_folder_of(invocation: &Invocation) -> PathBuf {
 
 /// The same error, but one about time names the flag that limits these runs.
 fn with_flag_for_time(error: anyhow::Error) -> anyhow::Error {
-    match error.downcast_ref() {
-        Some(Stopped::TimedOut(limit)) => {
-            anyhow!(
-                "{error} within {}, and was stopped. --plan-timeout sets that time",
-                humantime::format_duration(*limit)
-            )
-        }
-        _ => error,
-    }
+    let Some(Stopped::TimedOut(limit)) = error.downcast_ref() else { return error };
+    let limit = humantime::format_duration(*limit);
+    anyhow!("{error} within {limit}, and was stopped. --plan-timeout sets that time")
 }

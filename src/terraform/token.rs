@@ -85,20 +85,17 @@ fn installed_helper(name: &str) -> Option<PathBuf> {
         .replace("aarch64", "arm64");
     let folders =
         cli_config::plugin_folders().into_iter().flat_map(|folder| [folder.join(&platform), folder]);
-    let versions =
-        folders.flat_map(|folder| sys::visible_entries(&folder).unwrap_or_default()).filter_map(|file| {
-            let file_name = name_of(&file);
-            let version = match file_name
-                .strip_suffix(EXE_SUFFIX)?
-                .strip_prefix("terraform-credentials-")?
-                .strip_prefix(name)?
-            {
-                "" => None,
-                rest => parse_version(rest.strip_prefix("_v")?.split("_x").next()?).ok(),
-            };
-            Some((version, file))
-        });
-    versions.max().map(|(_, file)| file)
+    let with_version = |file: PathBuf| {
+        let file_name = name_of(&file);
+        let stem = file_name.strip_suffix(EXE_SUFFIX)?.strip_prefix("terraform-credentials-")?;
+        let version = match stem.strip_prefix(name)? {
+            "" => None,
+            rest => parse_version(rest.strip_prefix("_v")?.split("_x").next()?).ok(),
+        };
+        Some((version, file))
+    };
+    let files = folders.flat_map(|folder| sys::visible_entries(&folder).unwrap_or_default());
+    files.filter_map(with_version).max().map(|(_, file)| file)
 }
 
 fn ask_helper(name: &str, arguments: &[String], host: &str) -> Result<Option<String>> {

@@ -20,6 +20,8 @@ use crate::sys::interrupt;
 use crate::sys::process::{Asked, Paused, Stopped};
 use crate::terraform::Stderr;
 
+const NOT_LOCKED: &str = "cannot lock the state, so nothing was written";
+
 /// A [`CliState`] that is about to be pushed.
 pub struct Push<'a> {
     state: &'a CliState,
@@ -56,8 +58,7 @@ impl<'a> Push<'a> {
             LockAttempt::Taken(output) => output,
         };
         if !output.status.success() || self.released.stuck_lock.is_some() {
-            let failure = self.state.failure("state replace-provider", &output);
-            return Err(failure.context("cannot lock the state, so nothing was written"));
+            return Err(self.state.failure("state replace-provider", &output).context(NOT_LOCKED));
         }
         // It asks nothing if the provider has left the state.
         self.check_unchanged()?;
@@ -122,19 +123,14 @@ impl<'a> Push<'a> {
         if self.state.route.without_lock {
             return Ok(LockAttempt::Taken(()));
         }
-        match self.run_locking(&["rm", "-dry-run", NO_ADDRESS], b"")? {
-            LockAttempt::HeldBy(holder) => Ok(LockAttempt::HeldBy(holder)),
-            LockAttempt::Taken(output)
-                if self.released.stuck_lock.is_some() || Stderr::of(&output).failed_to_lock() =>
-            {
-                Err(self
-                    .state
-                    .failure("state rm -dry-run", &output)
-                    .context("cannot lock the state, so nothing was written"))
-            }
-            // It also fails where there is no state. Any failure that matters will stop the push too.
-            LockAttempt::Taken(_) => Ok(LockAttempt::Taken(())),
-        }
+        let output = match self.run_locking(&["rm", "-dry-run", NO_ADDRESS], b"")? {
+            LockAttempt::HeldBy(holder) => return Ok(LockAttempt::HeldBy(holder)),
+            LockAttempt::Taken(output) => output,
+        };
+        // The command also fails where there is no state. Any other failure that matters will stop the push too.
+        let has_failed = self.released.stuck_lock.is_some() || Stderr::of(&output).failed_to_lock();
+        ensure!(!has_failed, self.state.failure("state rm -dry-run", &output).context(NOT_LOCKED));
+        Ok(LockAttempt::Taken(()))
     }
 
     /// Sees that the lock is free, and then that the state is still the one that was planned for.

@@ -142,11 +142,8 @@ impl CliState {
     }
 
     fn failure(&self, what: &str, output: &Output) -> anyhow::Error {
-        anyhow!(
-            "`{} {what}` failed: {}",
-            self.program.name(),
-            self.route.settings.scrub(&Stderr::of(output).text)
-        )
+        let said = self.route.settings.scrub(&Stderr::of(output).text);
+        anyhow!("`{} {what}` failed: {said}", self.program.name())
     }
 
     /// Runs a command, and gives its standard output if it succeeds.
@@ -217,14 +214,11 @@ fn workspaces_in(listing: &[u8]) -> Result<Vec<String>> {
 impl Backend for CliState {
     fn read(&self) -> Result<Snapshot> {
         // Pulling a workspace that does not exist would create it.
-        if self.route.workdir.workspace != "default" {
+        let workspace = &self.route.workdir.workspace;
+        if workspace != "default" {
             let known = workspaces_in(&self.output_of(&["workspace", "list"])?)?;
-            ensure!(
-                known.contains(&self.route.workdir.workspace),
-                "there is no workspace {}; there are: {}",
-                quoted(&self.route.workdir.workspace),
-                known.join(", ")
-            );
+            let (wanted, all) = (quoted(workspace), known.join(", "));
+            ensure!(known.contains(workspace), "there is no workspace {wanted}; there are: {all}");
         }
         self.pull()
     }

@@ -195,10 +195,8 @@ impl LockGuard for LockedFile<'_> {
         let last_look = || {
             // An editor or `mv` takes no lock.
             ensure!(sys::is_at(old_file, real)?, BackendError::Changed);
-            Ok((
-                self.new_file.as_ref().context("the new state is not staged")?,
-                sys::link_count(old_file)? > 1,
-            ))
+            let new_file = self.new_file.as_ref().context("the new state is not staged")?;
+            Ok((new_file, sys::link_count(old_file)? > 1))
         };
         let (new_file, has_other_names) = last_look().map_err(WriteError::NotSent)?;
         let (file, lost) = if !has_other_names && self.replace(new_file)? {
@@ -231,12 +229,9 @@ impl LockGuard for LockedFile<'_> {
 
 impl Drop for LockedFile<'_> {
     fn drop(&mut self) {
-        let is_unused = || {
-            Ok::<_, io::Error>(
-                self.old_file.metadata()?.len() == 0 && sys::is_at(&self.old_file, &self.state.real)?,
-            )
-        };
-        if self.is_created && is_unused().unwrap_or(false) && fs::remove_file(&self.state.real).is_ok() {
+        let is_empty = || self.old_file.metadata().is_ok_and(|metadata| metadata.len() == 0);
+        let is_unused = || is_empty() && sys::is_at(&self.old_file, &self.state.real).unwrap_or(false);
+        if self.is_created && is_unused() && fs::remove_file(&self.state.real).is_ok() {
             _ = sys::overwrite_start(&self.old_file, SPOILED);
         }
         for path in [&self.staged, &self.spare].into_iter().chain(&self.state.info_files()) {

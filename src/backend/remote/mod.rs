@@ -71,19 +71,14 @@ pub trait Service: Send + Sync {
     /// The object, or its first `limit` bytes. `None` if there is none.
     fn get(&self, limit: Option<u64>) -> Result<Option<StoredObject>>;
 
-    /// Says why a write would be refused, before anything is written.
-    fn check_writable(&self) -> Result<()> {
+    /// Says why a write, with or without the lock, would be refused. This makes no request.
+    fn check_writable(&self, _takes_lock: bool) -> Result<()> {
         Ok(())
     }
 
     fn abilities(&self) -> Abilities<'_>;
 
     fn lock_mode(&self) -> LockMode;
-
-    /// Fails if the settings say too little about the lock for a write. It makes no request.
-    fn check_lock_settings(&self) -> Result<()> {
-        Ok(())
-    }
 
     /// Fails if the server shows that the state's team may lock it in another way than the settings say.
     fn check_lock_is_own(&self) -> Result<()> {

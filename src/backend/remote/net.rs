@@ -135,13 +135,10 @@ impl Net {
     pub fn exchange(&self, what: &'static str, request: RequestBuilder) -> Result<HttpAnswer> {
         let (client, request) = request.build_split();
         let mut request = request.map_err(|_| anyhow!("{what} failed: a URL or a header is not valid"))?;
-        let url = if self.has_secret_paths {
-            request.url().origin().ascii_serialization()
-        } else {
-            request.url().to_string()
-        };
-        let (transfer, logged) =
-            (TimedTransfer::start(self.timeout), LoggedRequest::start(request.method().as_str(), &url));
+        let url = request.url();
+        let shown = if self.has_secret_paths { url.origin().ascii_serialization() } else { url.to_string() };
+        let transfer = TimedTransfer::start(self.timeout);
+        let logged = LoggedRequest::start(request.method().as_str(), &shown);
         if let Some(body) = request.body_mut().take_if(|body| body.as_bytes().is_some()) {
             *request.body_mut() = Some(Body::wrap(transfer.upload(block_on(body.collect())?.to_bytes())));
         }

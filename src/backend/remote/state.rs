@@ -107,10 +107,7 @@ impl Backend for RemoteState {
         if let Some(problem) = self.lock_problem() {
             bail!(problem);
         }
-        if self.holds_lock() {
-            self.service.check_lock_settings()?;
-        }
-        self.service.check_writable()
+        self.service.check_writable(self.holds_lock())
     }
 
     fn facts(&self) -> BackendFacts<'_> {
@@ -156,10 +153,10 @@ impl LockedRemote<'_> {
         let version = current.version.clone();
         loop {
             let answer = state.service.write(current, new, claim.as_ref().map(|claim| &claim.info));
-            let step = answer
-                .as_ref()
-                .err()
-                .map_or("reading back".into(), |error| format!("{error:#}; and then, reading back"));
+            let step = match &answer {
+                Ok(()) => "reading back".into(),
+                Err(error) => format!("{error:#}; and then, reading back"),
+            };
             let stored = state.fetch().context(step).context(BackendError::Unconfirmed)?;
             let stored = stored.unwrap_or_default();
             if stored.bytes == new {

@@ -27,21 +27,17 @@ fn string_to_sign(account: &str, request: &Request) -> Vec<u8> {
     ];
     let headers = request.headers();
     let mut lines = vec![request.method().as_str().as_bytes().to_vec()];
-    lines.extend(STANDARD.map(|name| {
-        headers
-            .get(name)
-            .filter(|value| name != "content-length" || *value != "0")
-            .map_or(Vec::new(), |value| value.as_bytes().to_vec())
-    }));
+    for name in STANDARD {
+        let value = headers.get(name).filter(|value| name != "content-length" || *value != "0");
+        lines.push(value.map_or(Vec::new(), |value| value.as_bytes().to_vec()));
+    }
     let mut azure_headers: Vec<_> =
         headers.iter().filter(|(name, _)| name.as_str().starts_with("x-ms-")).collect();
     // Azure sorts as .NET does, with an underscore before the digits.
     azure_headers.sort_by_key(|(name, _)| name.as_str().replace('_', "!"));
-    lines.extend(
-        azure_headers
-            .iter()
-            .map(|(name, value)| [name.as_str().as_bytes(), b":", value.as_bytes().trim_ascii()].concat()),
-    );
+    for (name, value) in azure_headers {
+        lines.push([name.as_str().as_bytes(), b":", value.as_bytes().trim_ascii()].concat());
+    }
     lines.push(format!("/{account}{}", request.url().path()).into_bytes());
     let mut query: Vec<_> = request.url().query_pairs().collect();
     query.sort();

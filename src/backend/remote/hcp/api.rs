@@ -179,10 +179,8 @@ impl Api {
     pub fn upload(&self, address: &str, bytes: &[u8]) -> Result<()> {
         let url = self.storage_url(self.base()?, address)?;
         self.net.retry(|| {
-            let request = client()?
-                .put(url.clone())
-                .header("content-type", "application/octet-stream")
-                .body(bytes.to_vec());
+            let request = client()?.put(url.clone()).body(bytes.to_vec());
+            let request = request.header("content-type", "application/octet-stream");
             self.to_storage("uploading the state", &url, request)?.success().map(drop)
         })
     }

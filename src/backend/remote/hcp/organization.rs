@@ -49,10 +49,9 @@ impl Organization {
         let found =
             unless(self.api.get(what, &path, &[pair("include", "locked_by")]), RequestError::is_not_found)?;
         let found = found.with_context(|| {
+            let (workspace, name) = (quoted(workspace), quoted(&self.name));
             format!(
-                "there is no workspace {} in the organisation {}, or the token may not see it",
-                quoted(workspace),
-                quoted(&self.name)
+                "there is no workspace {workspace} in the organisation {name}, or the token may not see it"
             )
         })?;
         Description::of(&found["data"], &found["included"])

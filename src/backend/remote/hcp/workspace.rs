@@ -159,7 +159,7 @@ impl Service for Workspace {
         Ok(Some(StoredObject { bytes: self.download(&version)?, serial, ..StoredObject::default() }))
     }
 
-    fn check_writable(&self) -> Result<()> {
+    fn check_writable(&self, _: bool) -> Result<()> {
         let known = self.observed().description.clone();
         ensure!(
             known.is_none_or(|known| !known.is_read_only()),

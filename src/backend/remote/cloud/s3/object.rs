@@ -88,8 +88,8 @@ impl Service for S3Object {
         Abilities { locks: Some(self), versions: Some(self), digests: Some(self), ..Abilities::default() }
     }
 
-    fn check_lock_settings(&self) -> Result<()> {
-        self.check_table_is_stated()
+    fn check_writable(&self, takes_lock: bool) -> Result<()> {
+        if takes_lock { self.check_table_is_stated() } else { Ok(()) }
     }
 
     fn check_lock_is_own(&self) -> Result<()> {
