@@ -8,11 +8,12 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 use anyhow::{Result, anyhow, ensure};
 
+use super::abilities::Digests;
 use super::lock::{LockAttempt, acquire};
 use super::{
-    Abilities, Backend, BackendError, BackendFacts, BackupReceipt, Content, Digest, Digests, Identity,
-    LockError, LockGuard, LockSearch, Locks, Released, Restamped, Snapshot, StateArg, StateHandle, Version,
-    Versioning, Wait, WriteError,
+    Abilities, Backend, BackendError, BackendFacts, BackupReceipt, Content, Digest, Identity, LockError,
+    LockGuard, LockSearch, Locks, Released, Restamped, Snapshot, StateArg, StateHandle, Version, Versioning,
+    Wait, WriteError,
 };
 use crate::terraform::LockInfo;
 

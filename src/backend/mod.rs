@@ -25,7 +25,7 @@ mod walk;
 mod working_directory;
 mod workspaces;
 
-use abilities::{Abilities, Digests, Encrypts, Locks, Peek, RemoteRuns, Versioning};
+use abilities::{Abilities, Encrypts, Locks, Peek, RemoteRuns, Versioning};
 pub use abilities::{Digest, LockSearch, RemoteVariables, Version};
 pub use access::{AccessFlags, AccessFlags as Access};
 use anyhow::{Result, bail};

@@ -7,7 +7,7 @@ use anyhow::{Result, bail, ensure};
 use aws_sdk_s3::primitives::DateTime;
 
 use super::{Bucket, FOUND_BY_PREFIX, RequestError, S3Object, send, unless};
-use crate::backend::Digests;
+use crate::backend::abilities::Digests;
 
 const OWN_LINE: &str = "give the state its own settings, on a line of --states-from";
 

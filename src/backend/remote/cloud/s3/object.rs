@@ -6,13 +6,14 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use anyhow::Result;
 
 use super::{METADATA, S3, acl, insist_on_algorithm, send};
+use crate::backend::abilities::Digests;
 use crate::backend::lock::LockAttempt;
 use crate::backend::remote::claim::Claim;
 use crate::backend::remote::cloud::dynamodb::Table;
 use crate::backend::remote::encoding::escape;
 use crate::backend::remote::net::{RequestError, unless};
 use crate::backend::remote::{Bucket, JSON, LockMode, Seen, Service, StoredObject};
-use crate::backend::{Abilities, Digest, Digests, LockSearch, Locks};
+use crate::backend::{Abilities, Digest, LockSearch, Locks};
 use crate::terraform::LockInfo;
 
 const FLAGS: &str =
