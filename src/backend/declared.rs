@@ -22,7 +22,7 @@ fn settings(kind: &str, config: &Value) -> BackendSettings {
     BackendSettings::new(kind, Config::of(config))
 }
 
-/// What `init` recorded, which is where the state is now; or else what the configuration declares.
+/// The backend that `init` recorded, which is where the state is now, or else the one that the configuration declares.
 pub fn backend_of(folder: &Path) -> Result<BackendSettings> {
     Ok(BackendSettings { folder: folder.to_owned(), ..recorded_or_declared(folder)? })
 }
@@ -47,14 +47,14 @@ fn recorded_or_declared(folder: &Path) -> Result<BackendSettings> {
     Ok(recorded)
 }
 
-/// What `init` recorded, if it has run.
+/// The backend that `init` recorded, if it has run.
 pub fn recorded(folder: &Path) -> Result<Option<BackendSettings>> {
     let path = data_folder(folder).join("terraform.tfstate");
     let pointer = if path.exists() { read_json(&path)? } else { Value::Null };
     if !pointer["state_store"].is_null() {
         return Ok(Some(BackendSettings { is_initialized: true, ..settings(STATE_STORE, &Value::Null) }));
     }
-    // Terraform 0.8 and earlier called it `remote`.
+    // Terraform 0.8 and earlier called the backend `remote`.
     Ok([&pointer["backend"], &pointer["remote"]].into_iter().find_map(|backend| {
         let kind = backend["type"].as_str().filter(|kind| !kind.is_empty())?;
         let mut config = backend["config"].clone();
@@ -84,17 +84,15 @@ fn declared(folder: &Path) -> Result<Option<BackendSettings>> {
 
 /// Whether the root module in `folder` keeps its state in HCP Terraform, or may do so.
 pub fn is_hosted(folder: &Path) -> bool {
-    let may_be = |found: Result<Option<BackendSettings>>| {
-        found.map_or(true, |found| {
-            found.is_some_and(|backend| ["cloud", "remote"].contains(&backend.kind.as_str()))
-        })
+    let may_be_hosted = |found: Result<Option<BackendSettings>>| {
+        found.map_or(true, |found| found.is_some_and(|backend| backend.is_hosted()))
     };
-    may_be(recorded(folder)) || may_be(declared(folder))
+    may_be_hosted(recorded(folder)) || may_be_hosted(declared(folder))
 }
 
 /// Whether the folder is a root module with a state somewhere, and not just any folder or a child module.
 pub fn has_state(folder: &Path) -> bool {
-    // One that cannot be judged is included, so that its error is seen.
+    // A folder whose backend cannot be read is included, so that its error is seen.
     let is_elsewhere = |backend: BackendSettings| {
         backend.kind != "local" || backend.text("path").is_some_and(|path| folder.join(path).exists())
     };
@@ -110,8 +108,7 @@ fn read_json(path: &Path) -> Result<Value> {
     serde_json::from_str(&text).with_context(|| format!("{} is not valid JSON", path.display()))
 }
 
-/// A file that does not parse, such as some of Terraform 0.11, may still declare a backend, which must not be
-/// overlooked.
+/// The backend of a file that does not parse, such as some of Terraform 0.11. It must not be overlooked.
 fn declared_in_broken_file(source: &Source, declaration: &'static str) -> Option<BackendSettings> {
     let found = pattern(declaration).captures(&source.text)?;
     Some(BackendSettings {
@@ -129,13 +126,11 @@ fn declared_in_json(source: &Source) -> Option<BackendSettings> {
     };
     json_blocks(&file["terraform"]).iter().find_map(|terraform| {
         let store = terraform.get(STATE_STORE).map(|_| settings(STATE_STORE, &Value::Null));
-        let other = terraform
-            .get("cloud")
-            .map(|cloud| settings("cloud", json_blocks(cloud).first().unwrap_or(cloud)))
-            .or(store);
+        let of_block = |kind, block| settings(kind, json_blocks(block).first().unwrap_or(block));
+        let cloud = terraform.get("cloud").map(|block| of_block("cloud", block));
         let mut backends = json_blocks(&terraform["backend"]).iter().filter_map(Value::as_object).flatten();
         let backend = backends.find(|(kind, _)| *kind != "//");
-        backend.map(|(kind, config)| settings(kind, json_blocks(config).first().unwrap_or(config))).or(other)
+        backend.map(|(kind, block)| of_block(kind, block)).or(cloud).or(store)
     })
 }
 

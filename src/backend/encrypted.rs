@@ -8,13 +8,13 @@ use anyhow::{Result, bail};
 
 use super::declared::backend_of;
 use super::location_of;
-use super::working_directory::workspace_file;
+use super::workspaces::workspace_file;
 use crate::base::{Limit, folder_of, name_of, shell_word};
 use crate::state::State;
 use crate::sys::{from_here, real_path};
 use crate::terraform::asks_for_encryption;
 
-/// OpenTofu writes this key before the long ciphertext.
+/// The key that OpenTofu writes before the long ciphertext.
 const SIGN: &[u8] = b"\"encrypted_data\":";
 const START: usize = 1 << 16;
 
@@ -56,7 +56,7 @@ pub fn check_plain_is_allowed(file: &Path) -> Result<()> {
         let workspaces = names.iter().map(|name| name_of(folder_of(name))).chain(["default".into()]);
         let mut files =
             workspaces.filter_map(|workspace| real(&workspace_file(folder, &settings, &workspace)));
-        if files.any(|own| names.contains(&own)) {
+        if files.any(|state_file| names.contains(&state_file)) {
             bail!(
                 "OpenTofu is set up to encrypt this state, and it would be written in the clear. Name its working \
                  directory, {}, in place of the file, and it is written through OpenTofu",

@@ -3,60 +3,60 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use super::cli::CliRoute;
 use super::encrypted::is_encrypted;
-use super::lock::{Attempt, acquire};
+use super::lock::{LockAttempt, acquire};
 use super::read_only::ReadOnly;
 use super::settings::BackendSettings;
-use super::{Backend, BackendError, Snapshot, StateArg, Wait};
+use super::{Backend, BackendError, Encrypts, Snapshot, StateArg, Wait};
 use crate::base::folder_of;
 use crate::state::{State, StateError};
 use crate::terraform::{Workdir, asks_for_encryption, environment_asks_for_encryption};
 
 /// One state that a run has found, with the backend that reaches it.
 pub struct StateHandle {
-    /// How reports name it.
+    /// The state's name in reports.
     pub location: String,
-    /// What names it again, in an undo command or a saved plan.
+    /// The argument that names the state again, in an undo command or a saved plan.
     pub arg: StateArg,
     pub identity: Identity,
-    /// What its backups are filed under, if that is its working directory and not `identity`.
+    /// The identity under which its backups are filed, if that is not `identity`. See [`super::former_route`].
     pub directory_identity: Option<Identity>,
     pub backend: Arc<dyn Backend>,
     /// The folder that gets `.tfstate-fix`.
     pub home: PathBuf,
     pub lock_file: Option<PathBuf>,
-    /// Set if it was named by its working directory.
+    /// The working directory, if the state was named by one.
     pub workdir: Option<Workdir>,
-    /// Those of its bucket, which a bucket for its backups starts from.
+    /// The settings of the state's bucket. A bucket for its backups inherits them.
     pub settings: Option<BackendSettings>,
-    /// Where it is known without a read.
+    /// The state's size, if that is known without a read.
     pub size: Option<u64>,
-    /// It was found below a prefix.
+    /// The state was found below a prefix.
     pub is_listed: bool,
-    /// It was found by listing, and its name does not say that it is a state.
+    /// The object was found by listing, and its name does not say that it is a state.
     pub may_be_foreign: bool,
-    /// It is the destination of a move, and need not exist yet.
+    /// The state is the destination of a move, and need not exist yet.
     pub may_be_new: bool,
     /// The local state file of its directory, if that keeps its state in a remote backend. It need not exist.
     pub unused_file: Option<PathBuf>,
     pub warnings: Vec<String>,
-    /// The address of its lock, where that is set apart from the state's.
+    /// The address of the lock, if that is set apart from the state's address.
     pub lock_address: Option<String>,
     /// Whether OpenTofu encrypts what is written to it. This is set by a read, even one that finds no state.
     pub is_encrypted: bool,
-    /// What takes the native backend's place if it is encrypted, or is meant to be.
+    /// The route that replaces the native backend if the state is encrypted, or is meant to be.
     pub cli_route: Option<CliRoute>,
 }
 
-/// What a state is, however it was named.
+/// Which state a handle stands for, however that was named.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Identity {
-    /// With links resolved.
+    /// A file's path, with links resolved.
     File(PathBuf),
-    /// It may hold a credential, so it is never shown.
+    /// A URL. It may hold a credential, so it is never shown.
     Url(String),
     /// A working directory and a workspace, where only the CLI knows more.
     Workspace(PathBuf, String),
@@ -102,44 +102,39 @@ impl StateHandle {
         let needs_opentofu = |route: &mut CliRoute| {
             is_stored_encrypted || asks_for_encryption(&route.workdir.folder) == Some(true)
         };
-        let pulled = match self.cli_route.take_if(needs_opentofu) {
-            Some(route) => self.go_through_opentofu(route, stored)?,
-            None => {
-                if self.workdir.is_none() && !self.is_stream() {
-                    self.refuse_plain_writes(stored);
-                }
-                None
-            }
-        };
-        self.is_encrypted = self.backend.encrypts();
+        let mut pulled = None;
+        if let Some(route) = self.cli_route.take_if(needs_opentofu) {
+            pulled = self.go_through_opentofu(route, stored)?;
+        } else if self.workdir.is_none() && !self.is_stream() {
+            self.refuse_plain_writes(stored);
+        }
+        self.is_encrypted = self.backend.facts().abilities.encrypts.is_some_and(Encrypts::encrypts);
         pulled.map_or(read, Ok)
     }
 
-    /// Gives the pulled state, unless the `stored` bytes are all that there is to read.
+    /// Changes over to OpenTofu, and gives the pulled state, unless the `stored` bytes are all that there is to read.
     fn go_through_opentofu(&mut self, route: CliRoute, stored: &[u8]) -> Result<Option<Snapshot>> {
         let opentofu = Arc::new(route.open_encrypted(self.backend.provenance().encryption, stored));
         // Some backends would answer a pull by creating the state.
         let pulled = if stored.is_empty() { Ok(None) } else { opentofu.read().map(Some) };
-        match pulled {
+        let error = match pulled {
             Ok(pulled) => {
                 self.backend = opentofu;
-                Ok(pulled)
+                return Ok(pulled);
             }
-            Err(error) => {
-                self.refuse_writes(format!(
-                    "only OpenTofu may write this state, since it is meant to be encrypted, and OpenTofu cannot read \
-                     it. If it is damaged, move it away, and then restore it. The cause: {error:#}"
-                ));
-                let is_whole = State::decode(stored)
-                    .is_ok_and(|text| matches!(State::parse(&text), Err(StateError::Encrypted)));
-                if is_whole {
-                    return Err(
-                        error.context("this is an encrypted OpenTofu state, which needs `tofu state pull`")
-                    );
-                }
-                Ok(None)
-            }
-        }
+            Err(error) => error,
+        };
+        self.refuse_writes(format!(
+            "only OpenTofu may write this state, since it is meant to be encrypted, and OpenTofu cannot read it. If \
+             it is damaged, move it away, and then restore it. The cause: {error:#}"
+        ));
+        let is_whole =
+            State::decode(stored).is_ok_and(|text| matches!(State::parse(&text), Err(StateError::Encrypted)));
+        ensure!(
+            !is_whole,
+            error.context("this is an encrypted OpenTofu state, which needs `tofu state pull`")
+        );
+        Ok(None)
     }
 
     /// Keeps a file or a URL, for which no OpenTofu can be run, from getting a plain state where none was.
@@ -164,30 +159,15 @@ impl StateHandle {
     fn read_as_stored(&self, wait: Wait) -> Result<Snapshot> {
         let read = acquire(wait, || match self.backend.read() {
             Err(error) => match error.downcast_ref() {
-                Some(BackendError::BeingWritten(holder)) => Ok(Attempt::HeldBy(holder.clone())),
+                Some(BackendError::BeingWritten(holder)) => Ok(LockAttempt::HeldBy(holder.clone())),
                 _ => Err(error),
             },
-            snapshot => snapshot.map(Attempt::Taken),
+            snapshot => snapshot.map(LockAttempt::Taken),
         });
         read.map_err(|error| match error.downcast_ref() {
             Some(BackendError::Locked(holder)) => BackendError::BeingWritten(holder.clone()).into(),
             _ => error,
         })
-    }
-
-    /// Goes through the CLI from now on, if version 0.1 did so for this state. A checksum that was stored on that route
-    /// is that of a pulled state, which differs from the stored bytes.
-    pub fn use_former_route(&mut self) {
-        if let Some(route) = self.cli_route.take_if(|_| self.directory_identity.is_some()) {
-            self.backend = Arc::new(route.open());
-            self.arg.via_cli = true;
-        }
-    }
-
-    /// Whether a backup that `state pull` printed may be written here. It is in the clear, even if the state was not.
-    pub fn takes_pulled_copies(&self) -> bool {
-        // An encrypted state has gone over to the CLI when it was read.
-        self.backend.provenance().is_pulled || self.directory_identity.is_some()
     }
 
     pub fn is_stream(&self) -> bool {

@@ -5,11 +5,10 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 
 use super::Config;
-use super::remote::driver_for_url;
 use crate::base::{pattern, portable_text};
 use crate::sys;
 
-/// Each state of a run takes some kilobytes, however short its name is.
+/// The most states in one list. Each takes some kilobytes, however short its name is.
 const MOST_LISTED: usize = 100_000;
 
 pub const WITHHELD_QUERY: &str = "?…";
@@ -20,7 +19,7 @@ pub enum Place {
     /// `-`
     Standard,
     Path(PathBuf),
-    /// It may hold credentials.
+    /// A URL, which may hold credentials.
     Url(String),
 }
 
@@ -49,23 +48,15 @@ impl Place {
         Ok(Place::Path(sys::with_home(&path)?))
     }
 
-    /// Whether it is the URL of a key in a bucket, beside which other workspaces may lie.
-    pub fn is_in_bucket(&self) -> bool {
-        matches!(self, Place::Url(url) if driver_for_url(url).is_ok_and(|driver| driver.as_bucket().is_some()))
-    }
-
     pub fn is_url(&self) -> bool {
         matches!(self, Place::Url(_))
     }
 
     /// The folder that it names, if it is one.
     pub fn folder(&self) -> Option<&Path> {
-        if let Place::Path(path) = self
-            && path.is_dir()
-        {
-            Some(path)
-        } else {
-            None
+        match self {
+            Place::Path(path) if path.is_dir() => Some(path),
+            _ => None,
         }
     }
 
@@ -78,8 +69,8 @@ impl Place {
         }
     }
 
-    /// What names it again without any secret. Without its query, an http URL could name another state, so the place
-    /// of the query is marked.
+    /// The argument that names the place again, without any secret. Without its query, an http URL could name another
+    /// state, so a mark stands for the query.
     pub fn safe_argument(&self) -> String {
         let has_query =
             matches!(self, Place::Url(url) if url.to_lowercase().starts_with("http") && url.contains('?'));
@@ -95,7 +86,7 @@ pub struct StateArg {
     pub config: Config,
     pub via_cli: bool,
     pub without_lock: bool,
-    /// It is the destination of a move, and need not exist yet.
+    /// The state is the destination of a move, and need not exist yet.
     pub may_be_new: bool,
 }
 
@@ -157,21 +148,18 @@ pub fn without_credentials(url: &str) -> String {
 
 /// Reads one state on each line, followed by its own `KEY=VALUE` settings, quoted as in a shell.
 pub fn read_list(name: &str, text: &str) -> Result<Vec<StateArg>> {
-    let lines = text
-        .lines()
-        .map(str::trim)
-        .enumerate()
-        .filter(|(_, line)| !line.is_empty() && !line.starts_with('#'));
+    let numbered = text.lines().map(str::trim).enumerate();
+    let lines = numbered.filter(|(_, line)| !line.is_empty() && !line.starts_with('#'));
     ensure!(lines.clone().count() <= MOST_LISTED, "{name} lists more states than the limit of {MOST_LISTED}");
-    let references =
+    let states =
         lines.map(|(number, line)| read_line(line).with_context(|| format!("{name}:{}", number + 1)));
-    let references: Vec<_> = references.collect::<Result<_>>()?;
-    ensure!(!references.is_empty(), "{name} lists no state");
-    Ok(references)
+    let states: Vec<_> = states.collect::<Result<_>>()?;
+    ensure!(!states.is_empty(), "{name} lists no state");
+    Ok(states)
 }
 
 fn read_line(line: &str) -> Result<StateArg> {
-    // As `find` prints it, spaces and all.
+    // `find` prints a path with its spaces unquoted.
     if Path::new(line).exists() {
         return Ok(StateArg::to(line));
     }

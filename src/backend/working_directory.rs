@@ -1,6 +1,6 @@
 //! The states of a working directory, each through a native backend or through the CLI.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Result, bail, ensure};
@@ -8,58 +8,63 @@ use anyhow::{Result, bail, ensure};
 use super::cli::CliRoute;
 use super::declared::backend_of;
 use super::encrypted::is_encrypted_file;
-use super::remote::Driver;
-use super::resolver::{check_workspace_name, local};
+use super::former_route::is_named_by_directory;
+use super::remote::{Driver, Drivers, configured_encryption};
 use super::settings::BackendSettings;
-use super::{Identity, StateArg, StateHandle, StateResolver, Workspaces, location_of, remote};
-use crate::base::{BACKUP_FOLDER, ERRORED_FILE, LOCK_FILE, STATE_FILE, WORKSPACE_FOLDER, folder_of, name_of};
+use super::workspaces::{check_workspace_name, local_workspaces, workspace_file};
+use super::{AccessFlags, Identity, StateArg, StateHandle, Workspaces, local, location_of};
+use crate::base::{BACKUP_FOLDER, ERRORED_FILE, LOCK_FILE, STATE_FILE, folder_of, name_of};
 use crate::sys::{real_path, visible_entries};
 use crate::terraform::{Workdir, asks_for_encryption, current_workspace};
 
 /// How the states of a working directory are reached.
-enum Route {
+enum StateRoute<'a> {
     Local,
-    Native(&'static dyn Driver),
-    /// With the reason for which a native driver was passed over, if there is one.
+    Native(Box<dyn Driver + 'a>),
+    /// Through the CLI, with the reason for which a native driver was passed over, if there is one.
     Cli(Option<String>),
 }
 
 /// A working directory whose backend is known.
 pub struct WorkingDirectory<'a> {
-    resolver: &'a StateResolver,
+    access: &'a AccessFlags,
     folder: &'a Path,
     arg: StateArg,
     settings: BackendSettings,
-    route: Route,
+    route: StateRoute<'a>,
 }
 
 impl<'a> WorkingDirectory<'a> {
-    pub fn read(resolver: &'a StateResolver, folder: &'a Path, arg: &StateArg) -> Result<Self> {
+    pub fn read(
+        access: &'a AccessFlags,
+        drivers: &'a Drivers,
+        folder: &'a Path,
+        arg: &StateArg,
+    ) -> Result<Self> {
         let mut settings = backend_of(folder)?;
         let is_local = settings.kind == "local" && settings.computed.is_none();
         // In a mixed run, the rest of the settings are meant for the remote states.
         let config = if is_local { arg.config.only(&["path", "workspace_dir"]) } else { arg.config.clone() };
         settings.config.extend(&config);
-        let route = match remote::driver_of(&settings.kind) {
-            _ if is_local => Route::Local,
-            // Through the CLI, such a state has the same name and the same backups.
-            Some(driver) if arg.via_cli && driver.is_named_by_directory() => Route::Cli(None),
-            Some(driver) => reason_for_cli(driver, &settings)?
-                .map_or(Route::Native(driver), |reason| Route::Cli(Some(reason))),
-            None => Route::Cli(None),
+        let route = match drivers.of_kind(access, &settings.kind) {
+            _ if is_local => StateRoute::Local,
+            Some(_) if arg.via_cli && is_named_by_directory(&settings) => StateRoute::Cli(None),
+            Some(driver) => reason_for_cli(&*driver, &settings)?
+                .map_or(StateRoute::Native(driver), |reason| StateRoute::Cli(Some(reason))),
+            None => StateRoute::Cli(None),
         };
-        Ok(WorkingDirectory { resolver, folder, arg: StateArg { config, ..arg.clone() }, settings, route })
+        Ok(WorkingDirectory { access, folder, arg: StateArg { config, ..arg.clone() }, settings, route })
     }
 
     pub fn states(&self, workspaces: Workspaces) -> Result<Vec<StateHandle>> {
         let (mut names, warning) = match (&self.arg.workspace, workspaces, &self.route) {
             (Some(name), ..) => (vec![name.clone()], None),
             (None, Workspaces::One, _) => (Vec::new(), None),
-            (None, Workspaces::All, Route::Local) => (local_workspaces(self.folder, &self.settings)?, None),
-            (None, Workspaces::All, Route::Native(driver)) => {
-                driver.workspaces(self.resolver, &self.settings)?
+            (None, Workspaces::All, StateRoute::Local) => {
+                (local_workspaces(self.folder, &self.settings)?, None)
             }
-            (None, Workspaces::All, Route::Cli(_)) => {
+            (None, Workspaces::All, StateRoute::Native(driver)) => driver.workspaces(&self.settings)?,
+            (None, Workspaces::All, StateRoute::Cli(_)) => {
                 (self.cli_route("default").open().workspaces_with_state()?, None)
             }
         };
@@ -77,8 +82,8 @@ impl<'a> WorkingDirectory<'a> {
 
     fn current_workspace(&self) -> Result<String> {
         let current = current_workspace(self.folder)?;
-        Ok(match self.route {
-            Route::Native(driver) if current == "default" => {
+        Ok(match &self.route {
+            StateRoute::Native(driver) if current == "default" => {
                 driver.default_workspace(&self.settings).unwrap_or(current)
             }
             _ => current,
@@ -92,15 +97,15 @@ impl<'a> WorkingDirectory<'a> {
     }
 
     fn cli_route(&self, workspace: &str) -> CliRoute {
-        let access = &self.resolver.access;
         CliRoute {
-            chosen: access.cli.clone(),
-            variables: access.plan_arguments.clone(),
+            chosen: self.access.cli.clone(),
+            variables: self.access.plan_arguments.clone(),
             workdir: Workdir { folder: self.folder.into(), workspace: workspace.into() },
             settings: self.settings.clone(),
+            encryption: configured_encryption(&self.settings),
             without_lock: self.arg.without_lock,
             has_overrides: !self.arg.config.is_empty(),
-            timeout: access.timeout.saturating_mul(10),
+            timeout: self.access.timeout.saturating_mul(10),
         }
     }
 
@@ -109,30 +114,29 @@ impl<'a> WorkingDirectory<'a> {
         let WorkingDirectory { folder, settings, .. } = self;
         let arg = StateArg { workspace: Some(name.into()), ..self.arg.clone() };
         let mut handle = match &self.route {
-            Route::Local if arg.may_be_new => {
+            StateRoute::Local if arg.may_be_new => {
                 let file = workspace_file(folder, settings, name);
                 ensure!(
                     folder_of(&file).is_dir(),
                     "there is no workspace {name}; create it with `terraform workspace new`"
                 );
-                local(&file)?
+                local::handle(&file)?
             }
-            Route::Local => local_workspace(folder, settings, name, is_implied)?,
-            Route::Native(driver) => driver.open_workspace(self.resolver, settings, name, arg.clone())?,
-            Route::Cli(reason) => self.through_cli(name, arg.clone(), reason.as_deref())?,
+            StateRoute::Local => local_workspace(folder, settings, name, is_implied)?,
+            StateRoute::Native(driver) => driver.open_state(settings, name, arg.clone())?,
+            StateRoute::Cli(reason) => self.through_cli(name, arg.clone(), reason.as_deref())?,
         };
-        if matches!(self.route, Route::Native(driver) if driver.is_named_by_directory()) {
-            let (location, identity) = self.names_of(name)?;
-            (handle.location, handle.directory_identity) = (location, Some(identity));
+        if matches!(self.route, StateRoute::Native(_)) && is_named_by_directory(settings) {
+            handle.name_by_directory(self.names_of(name)?);
         }
         match self.route {
-            Route::Cli(_) => {}
+            StateRoute::Cli(_) => {}
             _ if arg.via_cli => {
                 handle.backend = Arc::new(self.cli_route(name).open().beside(handle.backend.clone()))
             }
             _ => handle.cli_route = Some(self.cli_route(name)),
         }
-        let is_local = matches!(self.route, Route::Local);
+        let is_local = matches!(self.route, StateRoute::Local);
         if !is_local {
             handle.home = folder.into();
             handle.unused_file = Some(folder.join(STATE_FILE));
@@ -168,27 +172,6 @@ fn reason_for_cli(driver: &dyn Driver, settings: &BackendSettings) -> Result<Opt
     })
 }
 
-fn workspace_folder(folder: &Path, settings: &BackendSettings) -> PathBuf {
-    folder.join(settings.text("workspace_dir").unwrap_or(WORKSPACE_FOLDER.into()))
-}
-
-pub(super) fn workspace_file(folder: &Path, settings: &BackendSettings, name: &str) -> PathBuf {
-    match name {
-        "default" => folder.join(settings.text("path").unwrap_or(STATE_FILE.into())),
-        _ => workspace_folder(folder, settings).join(name).join(STATE_FILE),
-    }
-}
-
-/// Those that have a state.
-fn local_workspaces(folder: &Path, settings: &BackendSettings) -> Result<Vec<String>> {
-    let (mut names, others) = (vec!["default".to_owned()], workspace_folder(folder, settings));
-    if others.is_dir() {
-        names.extend(visible_entries(&others)?.iter().map(|path| name_of(path)));
-    }
-    names.retain(|name| workspace_file(folder, settings, name).is_file());
-    Ok(names)
-}
-
 fn local_workspace(
     folder: &Path,
     settings: &BackendSettings,
@@ -197,7 +180,7 @@ fn local_workspace(
 ) -> Result<StateHandle> {
     let file = workspace_file(folder, settings, name);
     if file.exists() && !is_implied {
-        return local(&file);
+        return local::handle(&file);
     }
     let mut others = local_workspaces(folder, settings)?;
     others.retain(|other| other != name);
@@ -219,11 +202,11 @@ fn local_workspace(
             name_of(&file)
         );
     }
-    let mut handle = local(&file)?;
+    let mut handle = local::handle(&file)?;
     if is_implied && !others.is_empty() {
-        handle
-            .warnings
-            .push(format!("this is workspace {name} only; --workspace or --all-workspaces reaches {others}"));
+        let warning =
+            format!("this is workspace {name} only; --workspace or --all-workspaces reaches {others}");
+        handle.warnings.push(warning);
     }
     Ok(handle)
 }

@@ -21,16 +21,16 @@ pub fn plugin_folders() -> Vec<PathBuf> {
 
 /// Terraform's folder, and then OpenTofu's below the one that `xdg_variable` names.
 fn folders(xdg_variable: &str) -> Vec<PathBuf> {
-    let own = sys::settings_folder()
+    let of_terraform = sys::settings_folder()
         .map(|folder| folder.join(if cfg!(windows) { "terraform.d" } else { ".terraform.d" }));
-    own.into_iter().chain(opentofu_folder(xdg_variable)).collect()
+    of_terraform.into_iter().chain(opentofu_folder(xdg_variable)).collect()
 }
 
 fn opentofu_folder(xdg_variable: &str) -> Option<PathBuf> {
     Some(Path::new(&variable(xdg_variable)?).join("opentofu"))
 }
 
-/// The files that exist. A later one overrides an earlier one.
+/// The files of the CLI configuration that exist. A later one overrides an earlier one.
 pub fn files(prefers_opentofu: bool) -> Vec<PathBuf> {
     if let Some(named) = variable("TF_CLI_CONFIG_FILE").or_else(|| variable("TERRAFORM_CONFIG")) {
         return Vec::from_iter(Some(PathBuf::from(named)).filter(|file| file.exists()));
@@ -40,14 +40,10 @@ pub fn files(prefers_opentofu: bool) -> Vec<PathBuf> {
     if prefers_opentofu {
         main.reverse();
     }
-    let main = opentofu_folder(CONFIG_HOME)
-        .map(|folder| folder.join("tofurc"))
-        .into_iter()
-        .chain(main.into_iter().flatten());
-    let others = folders(CONFIG_HOME)
-        .into_iter()
-        .rev()
-        .flat_map(|folder| sys::visible_entries(&folder).unwrap_or_default());
+    let xdg_file = opentofu_folder(CONFIG_HOME).map(|folder| folder.join("tofurc"));
+    let main = xdg_file.into_iter().chain(main.into_iter().flatten());
+    let folders = folders(CONFIG_HOME).into_iter().rev();
+    let others = folders.flat_map(|folder| sys::visible_entries(&folder).unwrap_or_default());
     let others = others.filter(|file| [".tfrc", ".tfrc.json"].iter().any(|end| name_of(file).ends_with(end)));
     main.chain(others).filter(|file| file.is_file()).collect()
 }

@@ -28,7 +28,7 @@ use crate::sys::{Disk, write_private};
 const LEFT_OUT: [&str; 5] = [".git", ".terraform", ".terragrunt-cache", ".vs", BACKUP_FOLDER];
 /// Folders that a plan may read, but that can be huge. They are copied last.
 const BULKY: [&str; 2] = ["node_modules", ".venv"];
-/// What is copied at most, beyond the modules themselves.
+/// The most bytes and files that are copied, beyond the modules themselves.
 const MOST_BYTES: u64 = 1 << 30;
 const MOST_FILES: usize = 100_000;
 
@@ -41,7 +41,7 @@ pub struct DirectoryCopy {
 }
 
 impl DirectoryCopy {
-    /// `arguments` are texts in which the plan may be given a relative path.
+    /// Copies a working directory. `arguments` are texts in which the plan may be given a relative path.
     pub fn make(
         scratch: &ScratchDir,
         workdir: &Workdir,
@@ -58,14 +58,14 @@ impl DirectoryCopy {
             done: HashSet::new(),
             room: (MOST_FILES, MOST_BYTES),
         };
-        copier.take(&real, Need::Always)?;
+        copier.take(&real, Necessity::Always)?;
         for module in module_folders(&real, data_folder) {
-            copier.take(&module, Need::Always)?;
+            copier.take(&module, Necessity::Always)?;
             copier.wanted.extend(named_by_module(&module, &real));
         }
         copier.take_repository()?;
         while let Some(path) = copier.next_wanted() {
-            copier.take(&path, Need::IfItFits)?;
+            copier.take(&path, Necessity::IfItFits)?;
         }
         let copy =
             DirectoryCopy { root, real: Workdir { folder: real, workspace: workdir.workspace.clone() } };
@@ -94,8 +94,8 @@ impl DirectoryCopy {
             .map(|path| portable_text(&path).trim_end_matches('/').to_owned()))
     }
 
-    /// Runs `work` while the copy has this state. It holds secrets, and the copy may be kept while the user is asked
-    /// something.
+    /// Runs `work` while the copy has this state, and no longer: the state holds secrets, and the copy may be kept while
+    /// the user is asked something.
     pub fn with_state<T>(&self, text: &str, work: impl FnOnce() -> Result<T>) -> Result<T> {
         write_private(&self.state_file()?, text.as_bytes())?;
         let result = work();
@@ -119,9 +119,9 @@ impl DirectoryCopy {
 
 /// How much a plan needs something in the copy.
 #[derive(Clone, Copy, PartialEq)]
-enum Need {
+enum Necessity {
     Always,
-    /// It is left out if it is too large or cannot be read. The plan of the unpatched state shows whether that matters.
+    /// A file is left out if it is too large or cannot be read. The unpatched state's plan shows whether that matters.
     IfItFits,
 }
 
@@ -131,7 +131,7 @@ struct Copier<'a> {
     root: &'a Path,
     /// The working directory.
     real: &'a Path,
-    /// What has been named, and is yet to be copied.
+    /// The paths that have been named, and are yet to be copied.
     wanted: VecDeque<PathBuf>,
     done: HashSet<PathBuf>,
     /// How many more files and bytes fit.
@@ -139,7 +139,7 @@ struct Copier<'a> {
 }
 
 impl Copier<'_> {
-    /// A whole folder above the working directory comes last, so that it does not crowd out what is named exactly.
+    /// The next path to copy. A whole folder above the working directory comes last, so that it crowds nothing out.
     fn next_wanted(&mut self) -> Option<PathBuf> {
         let is_exact =
             |path: &PathBuf| !self.real.starts_with(path) && !BULKY.contains(&name_of(path).as_str());
@@ -147,7 +147,7 @@ impl Copier<'_> {
     }
 
     /// Copies a file or a folder. On the way to it, a link is copied as a link, and then what that leads to.
-    fn take(&mut self, path: &Path, need: Need) -> Result<()> {
+    fn take(&mut self, path: &Path, need: Necessity) -> Result<()> {
         let above = Vec::from_iter(path.ancestors());
         let path = above.into_iter().rev().find(|above| above.is_symlink()).unwrap_or(path);
         let holds_much_else = || {
@@ -155,7 +155,7 @@ impl Copier<'_> {
             others.filter_map(|other| sys::real_path(&other).ok()).any(|other| other.starts_with(path))
         };
         let is_above_top = path.components().any(|part| part == Component::ParentDir);
-        if self.done.contains(path) || is_above_top || (need == Need::IfItFits && holds_much_else()) {
+        if self.done.contains(path) || is_above_top || (need == Necessity::IfItFits && holds_much_else()) {
             return Ok(());
         }
         // A plan may write a file that is not there yet.
@@ -164,7 +164,7 @@ impl Copier<'_> {
         }
         for entry in self.entries(path, need)? {
             match self.copy(&entry) {
-                Err(error) if need == Need::Always && !is_dispensable(&entry, &error) => {
+                Err(error) if need == Necessity::Always && !is_dispensable(&entry, &error) => {
                     return Err(error.context(format!("cannot copy {}", entry.path().display())));
                 }
                 _ => _ = self.done.insert(entry.path().into()),
@@ -183,13 +183,13 @@ impl Copier<'_> {
         }
     }
 
-    /// What is yet to be copied at and below `path`. There is none if that does not fit.
-    fn entries(&mut self, path: &Path, need: Need) -> Result<Vec<DirEntry>> {
+    /// The entries at and below `path` that are yet to be copied. There are none if they do not all fit.
+    fn entries(&mut self, path: &Path, need: Necessity) -> Result<Vec<DirEntry>> {
         let (mut walk, mut entries, mut room) =
             (WalkDir::new(path).follow_root_links(false).into_iter(), Vec::new(), self.room);
         while let Some(entry) = walk.next() {
             let entry = match entry {
-                Err(_) if need == Need::IfItFits => continue,
+                Err(_) if need == Necessity::IfItFits => continue,
                 entry => entry?,
             };
             let name = name_of(entry.path());
@@ -208,7 +208,7 @@ impl Copier<'_> {
                 }
                 continue;
             }
-            if need == Need::IfItFits {
+            if need == Necessity::IfItFits {
                 let size = entry.metadata().map_or(0, |metadata| metadata.len());
                 let Some(left) = room.0.checked_sub(1).zip(room.1.checked_sub(size)) else {
                     debug!("{} is too large for the private copy", path.display());
@@ -250,7 +250,7 @@ impl Copier<'_> {
             return Ok(());
         }
         for name in ["HEAD", "config", "index", "packed-refs", "refs", "shallow", "info"] {
-            self.take(&git.join(name), Need::IfItFits)?;
+            self.take(&git.join(name), Necessity::IfItFits)?;
         }
         let info = mirror(self.root, &git)?.join("objects/info");
         create_within(self.scratch, &info)?;
@@ -266,7 +266,7 @@ fn is_dispensable(entry: &DirEntry, error: &anyhow::Error) -> bool {
     error.downcast_ref().is_some_and(sys::is_in_use) && !is_configuration
 }
 
-/// The place of an absolute path below `root`. Only plain names are added to that, so the result cannot leave it.
+/// The copy's path for an absolute one. Only plain names are added to `root`, so the result cannot leave it.
 fn mirror(root: &Path, path: &Path) -> Result<PathBuf> {
     let mut copy = root.to_owned();
     for part in path.components() {
@@ -287,18 +287,14 @@ fn mirror(root: &Path, path: &Path) -> Result<PathBuf> {
 fn create_within(scratch: &Path, folder: &Path) -> Result<()> {
     let existing = folder.ancestors().find(|above| above.symlink_metadata().is_ok()).unwrap_or(folder);
     let scratch = sys::FileId::at(scratch)?;
-    ensure!(
-        sys::real_path(existing)?
-            .ancestors()
-            .any(|above| sys::FileId::at(above).is_ok_and(|id| id == scratch))
-            && folder.strip_prefix(existing)?.components().all(|part| matches!(part, Component::Normal(_))),
-        "{} would lie outside the temporary folder",
-        folder.display()
-    );
+    let is_scratch = |above: &Path| sys::FileId::at(above).is_ok_and(|id| id == scratch);
+    let is_within = sys::real_path(existing)?.ancestors().any(is_scratch)
+        && folder.strip_prefix(existing)?.components().all(|part| matches!(part, Component::Normal(_)));
+    ensure!(is_within, "{} would lie outside the temporary folder", folder.display());
     Ok(fs::create_dir_all(folder)?)
 }
 
-/// Should a backend be overlooked, Terraform asks for `init` and does nothing, since its record is not here.
+/// Takes the backend out of a file's copy. If one is overlooked, Terraform finds no record of it, and asks for `init`.
 fn drop_storage(file: &ModuleFile, folder: &Path) -> Result<()> {
     let Ok(source) = Source::read_configuration(&Disk, &file.path) else { return Ok(()) };
     if source.check_size(file.is_json).is_err() {

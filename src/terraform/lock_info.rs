@@ -10,7 +10,7 @@ use crate::sys;
 
 /// The holder of a lock, as Terraform stores it. Terraform shows a lock, and waits for it, only if all fields are well
 /// formed.
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(rename_all = "PascalCase", default)]
 pub struct LockInfo {
     #[serde(rename = "ID")]
@@ -36,26 +36,21 @@ impl LockInfo {
         }
     }
 
-    /// That of a lock which says nothing about itself.
+    /// The info of a lock that says nothing about itself.
     pub fn of_unknown(who: String) -> Self {
         LockInfo { who, ..LockInfo::default() }
     }
 
     /// The holder, and for how long it has had the lock.
     pub fn with_age(&self) -> String {
-        let age = self
-            .created
-            .parse()
-            .ok()
-            .and_then(|since| u64::try_from(sys::now().duration_since(since).as_secs()).ok());
-        let age = age.map(|seconds| if seconds < 60 { seconds } else { seconds - seconds % 60 });
-        let age =
-            age.map(|seconds| format!(", for {}", humantime::format_duration(Duration::from_secs(seconds))));
-        format!("{self}{}", age.unwrap_or_default())
+        let age = self.created.parse().map(|since| u64::try_from(sys::now().duration_since(since).as_secs()));
+        let Ok(Ok(seconds)) = age else { return self.to_string() };
+        let rounded = if seconds < 60 { seconds } else { seconds - seconds % 60 };
+        format!("{self}, for {}", humantime::format_duration(Duration::from_secs(rounded)))
     }
 
-    pub fn to_json(&self) -> Vec<u8> {
-        serde_json::json!(self).to_string().into_bytes()
+    pub fn to_json(&self) -> String {
+        serde_json::json!(self).to_string()
     }
 
     /// The lock info in `stored`, if that names a lock.

@@ -15,7 +15,7 @@ use super::copy::DirectoryCopy;
 use super::scratch_dir::ScratchDir;
 use super::storage::encryption_for_other_states;
 use super::terragrunt::Invocation;
-use super::{FailedPlan, Place, PlanArguments, PlanError, Program, Release, Workdir, secrets_in_environment};
+use super::{FailedPlan, PlanArguments, PlanError, Program, Release, Workdir, secrets_in_environment};
 use crate::base::{LOCK_FILE, name_of, tidy};
 use crate::evidence::{Configuration, RootModule};
 use crate::hcl::{Source, assignments};
@@ -26,14 +26,14 @@ use crate::sys::{Disk, process, visible_entries};
 
 /// A runner of plans and imports for one working directory.
 pub struct PlanRunner<'a> {
-    /// What needs it, as messages name that.
+    /// The command or flag that needs the runner, as messages name it.
     purpose: &'static str,
     workdir: &'a Workdir,
     pub(super) scratch_dir: ScratchDir,
     pub(super) invocation: Invocation,
     arguments: PreparedArguments,
     pub(super) timeout: Duration,
-    /// Made when it is first needed, which in a healthy directory is never.
+    /// The private copy. It is made when it is first needed, which in a healthy directory is never.
     copy: OnceCell<DirectoryCopy>,
     pub(super) archives: Archives,
     /// Whether the copy has had an `init` of its own.
@@ -62,7 +62,7 @@ impl<'a> PlanRunner<'a> {
             is_copy_initialised: Cell::new(false),
             version: String::new(),
         };
-        let version = runner.run(runner.command(Place::Real, "version")?)?.stdout;
+        let version = runner.run(runner.real_command("version")?)?.stdout;
         runner.version = String::from_utf8_lossy(&version).lines().next().unwrap_or_default().into();
         Ok(runner)
     }
@@ -81,7 +81,7 @@ impl<'a> PlanRunner<'a> {
         Some(self.release()?.version >= oldest)
     }
 
-    /// Terraform 0.11 prints neither plans nor schemas as JSON.
+    /// Whether the program prints plans and schemas as JSON, which Terraform 0.11 does not.
     pub(super) fn has_json(&self) -> bool {
         self.is_at_least(Version::new(0, 12, 0)).unwrap_or(true)
     }
@@ -126,16 +126,11 @@ impl<'a> PlanRunner<'a> {
     /// Runs `init` in the copy, for the configuration alone, and gives its errors. That works also where the state stops
     /// the real one.
     pub fn initialise_copy(&self) -> Result<Vec<PlanError>> {
-        let mut init = self.command(Place::Copy, "init")?;
+        let mut init = self.copy_command("init")?;
         self.scratch_dir.clear_data()?;
         self.is_copy_initialised.set(true);
         self.pass_variables(init.args(["-backend=false", "-input=false", "-no-color"]), &["init"])?;
-        let output = self.run(init)?;
-        Ok(if output.status.success() {
-            Vec::new()
-        } else {
-            self.failure(&output, false, self.copy.get())?.errors
-        })
+        Ok(self.output_or_errors(init, self.copy.get())?.err().unwrap_or_default())
     }
 
     /// All arguments that the user has for a plan. Of two values for one variable, the later one counts.
@@ -194,29 +189,27 @@ impl<'a> PlanRunner<'a> {
         let (folder, data_folder) = (self.root_module().into(), data_folder_of(&self.invocation));
         let defaults =
             Configuration::new(RootModule { disk: &Disk, folder, data_folder }, None).sensitive_defaults();
-        assigned
-            .chain(secrets_in_environment())
-            .chain(self.invocation.secrets())
-            .chain(in_files)
-            .chain(defaults)
-            .collect()
+        let inherited = secrets_in_environment().chain(self.invocation.secrets());
+        assigned.chain(inherited).chain(in_files).chain(defaults).collect()
     }
 
     fn bare_command(&self, folder: &Path, verb: &str) -> Command {
         let mut command = self.invocation.program.command(folder);
         command.arg(verb).envs(self.invocation.environment.iter().cloned());
-        // Those for `plan` are passed on by name, without the flags that would change what we read.
+        // The arguments for `plan` are passed on by name, without the flags that would change what we read.
         for name in ["TF_LOG", "TF_LOG_PATH", "TF_CLI_ARGS", "TF_CLI_ARGS_plan", "TF_CLI_ARGS_show"] {
             command.env_remove(name);
         }
         command
     }
 
-    /// A command that runs as the user's own would, or else in the copy.
-    pub(super) fn command(&self, place: Place, verb: &str) -> Result<Command> {
-        if place != Place::Real {
-            return Ok(self.private_command(&self.copy()?.folder()?, verb));
-        }
+    /// A command that runs in the private copy.
+    pub(super) fn copy_command(&self, verb: &str) -> Result<Command> {
+        Ok(self.private_command(&self.copy()?.folder()?, verb))
+    }
+
+    /// A command that runs as the user's own would.
+    pub(super) fn real_command(&self, verb: &str) -> Result<Command> {
         let mut command = self.bare_command(self.root_module(), verb);
         // `path.cwd` keeps the links by which a shell got here. Terraform disregards a value that leads elsewhere.
         if let Some(here) = sys::variable("PWD")
@@ -257,6 +250,19 @@ impl<'a> PlanRunner<'a> {
             .map_err(|error| self.explain(&command, error))
     }
 
+    /// Runs a command that makes no plan, and gives its standard output or its errors.
+    pub(super) fn output_or_errors(
+        &self,
+        command: Command,
+        copy: Option<&DirectoryCopy>,
+    ) -> Result<Result<Vec<u8>, Vec<PlanError>>> {
+        let output = self.run(command)?;
+        if output.status.success() {
+            return Ok(Ok(output.stdout));
+        }
+        Ok(Err(self.failure(&output, false, copy)?.errors))
+    }
+
     /// Says which command did not run, or did not end.
     pub(super) fn explain(&self, command: &Command, error: anyhow::Error) -> anyhow::Error {
         if error.is::<Stopped>() {
@@ -290,13 +296,7 @@ fn data_folder_of(invocation: &Invocation) -> PathBuf {
 
 /// The same error, but one about time names the flag that limits these runs.
 fn with_flag_for_time(error: anyhow::Error) -> anyhow::Error {
-    match error.downcast_ref() {
-        Some(Stopped::TimedOut(limit)) => {
-            anyhow!(
-                "{error} within {}, and was stopped. --plan-timeout sets that time",
-                humantime::format_duration(*limit)
-            )
-        }
-        _ => error,
-    }
+    let Some(Stopped::TimedOut(limit)) = error.downcast_ref() else { return error };
+    let limit = humantime::format_duration(*limit);
+    anyhow!("{error} within {limit}, and was stopped. --plan-timeout sets that time")
 }

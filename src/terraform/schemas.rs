@@ -14,8 +14,8 @@ use log::debug;
 use semver::Version;
 use serde_json::{Map, Value, json};
 
-use super::{FailedPlan, Place, PlanRunner, cli_config};
-use crate::base::{LOCK_FILE, Limit, folder_of, sha256};
+use super::{FailedPlan, PlanRunner, cli_config};
+use crate::base::{LOCK_FILE, Limit, decode, folder_of, sha256};
 use crate::evidence::Schemas;
 use crate::hcl::{Fields, Source};
 use crate::redact::{SchemaMarks, mask_by_schemas};
@@ -24,7 +24,7 @@ use crate::sys::{Disk, create_private_folder, variable, write_private};
 
 const CACHE: &str = "schemas-1";
 const BUILT_IN: &str = "terraform.io/builtin/terraform";
-/// In bytes. A provider prints a smaller schema within a second.
+/// The bytes from which a schema is large. A provider prints a smaller schema within a second.
 const LARGE: usize = 1 << 20;
 
 /// Which schemas a run adds to the cache.
@@ -42,7 +42,7 @@ struct Build {
     file: Option<PathBuf>,
 }
 
-/// With these, the provider that runs is not the one that the lock file describes.
+/// Whether the provider that runs may be another than the one that the lock file describes.
 fn has_development_overrides() -> bool {
     variable("TF_REATTACH_PROVIDERS").is_some()
         || cli_config::files(false)
@@ -51,9 +51,9 @@ fn has_development_overrides() -> bool {
             .any(|text| text.contains("dev_overrides"))
 }
 
-/// Terraform checks each installed provider against the checksums of the lock file, so those identify its build.
+/// The providers of a lock file. Terraform checks each against the file's checksums, so those identify its build.
 fn builds(lock_file: Option<&Path>) -> Result<Vec<Build>> {
-    let folder = sys::cache_folder().filter(|_| !has_development_overrides());
+    let folder = if has_development_overrides() { None } else { sys::cache_folder() };
     let file = |build: &str| Some(folder.as_ref()?.join(CACHE).join(sha256(build.as_bytes())));
     let mut builds = vec![Build { source: BUILT_IN.into(), file: file(BUILT_IN) }];
     let Some(lock_file) = lock_file else { return Ok(builds) };
@@ -62,7 +62,8 @@ fn builds(lock_file: Option<&Path>) -> Result<Vec<Build>> {
     for block in Fields::of_file(&source, &body).blocks("provider", 1)? {
         let version: String = block.required("version", "a string")?;
         let hashes: Vec<String> = block.optional("hashes", "a list of strings")?.unwrap_or_default();
-        let file = file(&format!("{} {version} {hashes:?}", block.label())).filter(|_| !hashes.is_empty());
+        let build = format!("{} {version} {hashes:?}", block.label());
+        let file = if hashes.is_empty() { None } else { file(&build) };
         builds.push(Build { source: block.label().into(), file });
     }
     Ok(builds)
@@ -71,14 +72,14 @@ fn builds(lock_file: Option<&Path>) -> Result<Vec<Build>> {
 /// Has the run mask by the schemas that earlier runs have kept of the providers in a lock file, whichever program
 /// printed them. Nothing is read until a value is to be masked.
 pub fn mask_by_cached_schemas(lock_file: PathBuf) {
-    /// Many lock files name the same builds.
+    /// The schemas that have been read, since many lock files name the same builds.
     static READ: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
     let cached = |file: PathBuf| -> Option<Arc<dyn SchemaMarks>> {
         if !READ.lock().unwrap_or_else(PoisonError::into_inner).insert(file.clone()) {
             return None;
         }
         let kept = sys::visible_entries(folder_of(&file)).ok()?;
-        let kept = kept.into_iter().find(|own| own.with_extension("") == file)?;
+        let kept = kept.into_iter().find(|entry| entry.with_extension("") == file)?;
         Some(Arc::new(Schemas::parse_those_with_secrets(&sys::read_text(&kept, Limit::SCHEMA).ok()?).ok()?))
     };
     mask_by_schemas(move || {
@@ -91,7 +92,7 @@ pub fn mask_by_cached_schemas(lock_file: PathBuf) {
 }
 
 impl PlanRunner<'_> {
-    /// `announce` is called before each run of Terraform.
+    /// The schemas of the directory's providers. `announce` is called before each run of Terraform.
     pub fn schemas(&self, caching: Caching, announce: &dyn Fn(&str)) -> Result<Schemas> {
         if !self.has_json() {
             bail!("{} prints no schemas", self.version);
@@ -102,16 +103,15 @@ impl PlanRunner<'_> {
             self.is_at_least(Version::new(0, 14, 0)) == Some(false) || has_development_overrides();
         if lock_file.is_none() && has_unlocked {
             announce(&format!("{} providers schema", self.name()));
-            let mut command = self.command(Place::Copy, "providers")?;
+            let mut command = self.copy_command("providers")?;
             self.pass_variables(&mut command, &["providers", "schema"])?;
             return Schemas::parse(&self.print_schemas(command)?);
         }
         let (mut schemas, mut missing) = (Schemas::default(), Vec::new());
         for mut build in builds(lock_file.as_deref())? {
             // What a schema says about identities depends on the program that printed it.
-            build.file = build
-                .file
-                .map(|file| file.with_extension(&sha256(self.version.to_string().as_bytes())[..16]));
+            let program = sha256(self.version.as_bytes());
+            build.file = build.file.map(|file| file.with_extension(&program[..16]));
             let kept = build.file.as_ref().and_then(|file| sys::read_text(file, Limit::SCHEMA).ok());
             match kept.and_then(|text| Schemas::parse(&text).ok()) {
                 Some(kept) => schemas.extend(kept),
@@ -124,16 +124,18 @@ impl PlanRunner<'_> {
         announce(&format!("{} providers schema", self.name()));
         let mut command =
             self.private_command(&self.folder_requiring(&missing, lock_file.as_deref())?, "providers");
-        // It may refer to variables, which that folder does not declare.
+        // The encryption may refer to variables, which that folder does not declare.
         command.env_remove("TF_ENCRYPTION");
         let text = self.print_schemas(command)?;
         schemas.extend(Schemas::parse(&text)?);
-        for (source, own) in Schemas::split(&text) {
+        for (source, schema) in Schemas::split(&text) {
             let file =
                 missing.iter().find(|build| build.source == source).and_then(|build| build.file.as_ref());
-            if let Some(file) = file.filter(|_| caching == Caching::All || own.len() >= LARGE) {
-                let kept =
-                    create_private_folder(folder_of(file)).and_then(|()| write_private(file, own.as_bytes()));
+            if let Some(file) = file
+                && (caching == Caching::All || schema.len() >= LARGE)
+            {
+                let kept = create_private_folder(folder_of(file))
+                    .and_then(|()| write_private(file, schema.as_bytes()));
                 debug!("keeping the schema of {source} in {}: {kept:?}", file.display());
             }
         }
@@ -159,12 +161,9 @@ impl PlanRunner<'_> {
         command.args(["schema", "-json"]);
         let output = self.run(command)?;
         if !output.status.success() {
-            bail!(
-                "`{} providers schema` fails: {}",
-                self.name(),
-                FailedPlan::of(&output, false).errors[0].summary
-            );
+            let failed = FailedPlan::of(&output, false);
+            bail!("`{} providers schema` fails: {}", self.name(), failed.errors[0].summary);
         }
-        String::from_utf8(output.stdout).context("the schemas are not text")
+        Ok(decode(&output.stdout).context("the schemas are not text")?.into_owned())
     }
 }

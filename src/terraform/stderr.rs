@@ -14,7 +14,7 @@ const OUR_OPERATIONS: [&str; 3] = ["state-push", "state-rm", "state-replace-prov
 /// What Terraform wrote to standard error. It has no colours, and may hold credentials.
 pub struct Stderr {
     pub text: String,
-    /// The same on one line, since Terraform wraps its messages.
+    /// The text on one line, since Terraform wraps its messages.
     line: String,
 }
 
@@ -76,6 +76,11 @@ impl Stderr {
             pattern(r"(?i)\b40[13]\b|requires auth|invalid auth|unauthorized|forbidden|denied|not found")
         });
         DENIED.is_match(&self.line)
+    }
+
+    /// Whether `workspace list` says that the backend has no workspaces.
+    pub fn lacks_workspaces(&self) -> bool {
+        self.has_any(&["not supported"])
     }
 
     pub fn failed_to_unlock(&self) -> bool {

@@ -16,11 +16,11 @@ pub const BACKEND_BLOCK: &str =
     r#"(?m)^\s*(?:backend\s+"(\w+)"|(cloud|state_store)(?:\s+"\w+")?)\s*=?\s*\{(?<body>[^{}]*\})?"#;
 
 /// The blocks within `terraform` that say where the state is.
-const PLACES: [&str; 3] = ["backend", "cloud", "state_store"];
+const STORAGE_BLOCKS: [&str; 3] = ["backend", "cloud", "state_store"];
 /// The blocks within `encryption` that apply to the state and to plans.
-const ENCRYPTED: [&str; 2] = ["state", "plan"];
+const ENCRYPTED_BLOCKS: [&str; 2] = ["state", "plan"];
 
-/// In JSON syntax, a block may be an object or a list of them.
+/// The blocks in a value of the JSON syntax, which is one object or a list of them.
 fn each_block(value: Option<&mut Value>) -> &mut [Value] {
     match value {
         Some(Value::Array(blocks)) => blocks,
@@ -38,9 +38,9 @@ fn remove_members(block: &mut Value, names: &[&str]) {
 pub fn without_storage_json(source: &Source) -> Option<String> {
     let mut file: Value = serde_json::from_str(&source.text).ok()?;
     for terraform in each_block(Some(file.get_mut("terraform")?)) {
-        remove_members(terraform, &PLACES);
+        remove_members(terraform, &STORAGE_BLOCKS);
         for block in each_block(terraform.get_mut("encryption")) {
-            remove_members(block, &ENCRYPTED);
+            remove_members(block, &ENCRYPTED_BLOCKS);
         }
     }
     Some(file.to_string())
@@ -50,25 +50,22 @@ fn spans_of(body: &Body, names: &[&str]) -> Vec<Range<usize>> {
     body.blocks().filter(|block| names.contains(&block.ident.as_str())).filter_map(Span::span).collect()
 }
 
-/// The lines stay, so that Terraform's errors point at the right ones.
+/// The text without the spans. The lines stay, so that Terraform's errors point at the right ones.
 fn without(source: &Source, spans: &[Range<usize>]) -> String {
     let is_kept = |(offset, c): &(usize, char)| *c == '\n' || !spans.iter().any(|span| span.contains(offset));
     source.text.char_indices().filter(is_kept).map(|(_, c)| c).collect()
 }
 
-/// `None` if the file has nothing to take out.
+/// A file's text without the blocks that store its state. `None` if it has none.
 pub fn without_storage(source: &Source) -> Option<String> {
     let mut spans = Vec::new();
     match source.parse() {
         Ok(file) => {
             for terraform in file.get_blocks("terraform") {
-                spans.extend(spans_of(&terraform.body, &PLACES));
-                spans.extend(
-                    terraform
-                        .body
-                        .get_blocks("encryption")
-                        .flat_map(|block| spans_of(&block.body, &ENCRYPTED)),
-                );
+                spans.extend(spans_of(&terraform.body, &STORAGE_BLOCKS));
+                for encryption in terraform.body.get_blocks("encryption") {
+                    spans.extend(spans_of(&encryption.body, &ENCRYPTED_BLOCKS));
+                }
             }
         }
         // Terraform 0.11's syntax, in which a backend has no nested braces.
@@ -81,12 +78,12 @@ pub fn without_storage(source: &Source) -> Option<String> {
     (!spans.is_empty()).then(|| without(source, &spans))
 }
 
-/// The same for the value of `TF_ENCRYPTION`, which is the body of an `encryption` block in either syntax.
+/// The value of `TF_ENCRYPTION`, in either syntax, without the blocks for our own state and plans.
 pub fn encryption_for_other_states(text: &str) -> Option<String> {
     if let Ok(mut block) = serde_json::from_str::<Value>(text) {
-        remove_members(&mut block, &ENCRYPTED);
+        remove_members(&mut block, &ENCRYPTED_BLOCKS);
         return Some(block.to_string());
     }
     let source = Source::new("TF_ENCRYPTION", text);
-    Some(without(&source, &spans_of(&source.parse().ok()?, &ENCRYPTED)))
+    Some(without(&source, &spans_of(&source.parse().ok()?, &ENCRYPTED_BLOCKS)))
 }

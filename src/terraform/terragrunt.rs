@@ -27,7 +27,7 @@ use crate::sys::{from_here, process, write_private};
 /// program.
 const EXCHANGE: &str = "TFSTATE_FIX_RECORD_PLAN";
 const REAL: &str = "TFSTATE_FIX_REAL_PROGRAM";
-/// The file in that folder with the [`Record`].
+/// The file in that folder with the [`RecordedPlan`].
 const RECORD: &str = "plan.json";
 /// The file that we keep locked for as long as the stand-in is to wait.
 const HOLD: &str = "hold";
@@ -38,7 +38,7 @@ const PASSED: &str = "passed";
 pub struct Invocation {
     pub program: Program,
     pub folder: PathBuf,
-    /// What Terragrunt adds to the environment, such as its `inputs`.
+    /// The variables that Terragrunt adds to the environment, such as its `inputs`.
     pub environment: Vec<(OsString, OsString)>,
     pub arguments: Vec<String>,
     terragrunt: Option<WaitingTerragrunt>,
@@ -66,14 +66,14 @@ impl Drop for WaitingTerragrunt {
 
 /// The `plan` that Terragrunt asked for.
 #[derive(Serialize, Deserialize)]
-struct Record {
+struct RecordedPlan {
     folder: PathBuf,
     environment: Vec<(OsString, OsString)>,
     arguments: Vec<String>,
 }
 
 impl Invocation {
-    /// `timeout` is for each run of Terragrunt.
+    /// Finds out how the plan is run, from Terragrunt if that is the program. `timeout` is for each of its runs.
     pub fn of(program: Program, workdir: &Workdir, timeout: Duration) -> Result<Self> {
         if !program.is_terragrunt() {
             let (folder, environment, arguments) = (workdir.folder.clone(), Vec::new(), Vec::new());
@@ -105,19 +105,14 @@ impl Invocation {
         };
         let terragrunt =
             Some(WaitingTerragrunt { exchange, hold, process, timeout, has_failed: Cell::new(false) });
-        let Record { folder, mut environment, arguments } =
+        let RecordedPlan { folder, mut environment, arguments } =
             serde_json::from_slice(&sys::read(&file, Limit::RECORD)?)?;
         check_added_arguments(&arguments)?;
         environment.retain(|(name, value)| {
-            variables.iter().all(|(own, _)| name != own) && std::env::var_os(name).as_ref() != Some(value)
+            variables.iter().all(|(ours, _)| name != ours) && std::env::var_os(name).as_ref() != Some(value)
         });
-        Ok(Invocation {
-            program: Program::at(real),
-            folder: from_here(&folder),
-            environment,
-            arguments,
-            terragrunt,
-        })
+        let (program, folder) = (Program::at(real), from_here(&folder));
+        Ok(Invocation { program, folder, environment, arguments, terragrunt })
     }
 
     pub fn is_through_terragrunt(&self) -> bool {
@@ -126,7 +121,7 @@ impl Invocation {
 
     /// A variable of the environment, as the plan gets it.
     pub fn variable(&self, name: &str) -> Option<String> {
-        let added = self.environment.iter().find(|(own, _)| own == name);
+        let added = self.environment.iter().find(|(variable, _)| variable == name);
         added.map(|(_, value)| value.to_string_lossy().into_owned()).or_else(|| sys::variable(name))
     }
 
@@ -184,7 +179,7 @@ fn terragrunt(program: &Program, workdir: &Workdir, arguments: &[&str]) -> Comma
     command
 }
 
-/// Its messages are not passed on, since they quote inputs.
+/// Runs a command of Terragrunt. Its messages are not passed on, since they quote inputs.
 fn ask(program: &Program, workdir: &Workdir, arguments: &[&str], timeout: Duration) -> Result<Output> {
     let line = format!("`{} {}`", program.name(), arguments.join(" "));
     let output = process::run_until_interrupted(&mut terragrunt(program, workdir, arguments), timeout)
@@ -202,7 +197,7 @@ pub fn stand_in() -> Option<Result<ExitCode>> {
     }
     let arguments = arguments.drain(1..).map(|word| word.to_string_lossy().into()).collect();
     let record_and_wait = || {
-        let record = Record {
+        let record = RecordedPlan {
             folder: std::env::current_dir()?,
             environment: std::env::vars_os().collect(),
             arguments,

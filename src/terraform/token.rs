@@ -16,29 +16,26 @@ use crate::redact::strings_in;
 use crate::sys;
 use crate::sys::process;
 
-/// A helper may wait for the user to unlock a keychain.
+/// The time limit for a credentials helper, which may wait for the user to unlock a keychain.
 const HELPER_TIMEOUT: Duration = Duration::from_secs(120);
 
 /// A host's name as Terraform compares it: in lower case and punycode, and without port 443. `None` if it is not one.
 pub fn normal_host(name: &str) -> Option<String> {
-    let url = Url::parse(&format!("https://{name}/"))
-        .ok()
-        .filter(|_| !name.contains(['/', '\\', '@', '?', '#']))?;
-    Some(url.authority().to_owned())
+    if name.contains(['/', '\\', '@', '?', '#']) {
+        return None;
+    }
+    Some(Url::parse(&format!("https://{name}/")).ok()?.authority().to_owned())
 }
 
 /// The token for a host, whose name is in the form of [`normal_host`]. Each host is looked up once in a run.
 pub fn token_for(host: &str, prefers_opentofu: bool) -> Result<Option<String>> {
     /// What was found, or why the search failed.
-    type Found = Result<Option<String>, String>;
-    static KNOWN: Mutex<BTreeMap<(String, bool), Found>> = Mutex::new(BTreeMap::new());
+    type TokenSearch = Result<Option<String>, String>;
+    static KNOWN: Mutex<BTreeMap<(String, bool), TokenSearch>> = Mutex::new(BTreeMap::new());
     let mut known = KNOWN.lock().unwrap_or_else(PoisonError::into_inner);
     let search = || search(host, prefers_opentofu).map_err(|error| format!("{error:#}"));
-    known
-        .entry((host.into(), prefers_opentofu))
-        .or_insert_with(search)
-        .clone()
-        .map_err(|message| anyhow!(message))
+    let found = known.entry((host.into(), prefers_opentofu)).or_insert_with(search);
+    found.clone().map_err(|message| anyhow!(message))
 }
 
 /// The variable that holds a host's token. No shell can set one for a host with a port.
@@ -88,20 +85,17 @@ fn installed_helper(name: &str) -> Option<PathBuf> {
         .replace("aarch64", "arm64");
     let folders =
         cli_config::plugin_folders().into_iter().flat_map(|folder| [folder.join(&platform), folder]);
-    let versions =
-        folders.flat_map(|folder| sys::visible_entries(&folder).unwrap_or_default()).filter_map(|file| {
-            let file_name = name_of(&file);
-            let version = match file_name
-                .strip_suffix(EXE_SUFFIX)?
-                .strip_prefix("terraform-credentials-")?
-                .strip_prefix(name)?
-            {
-                "" => None,
-                rest => parse_version(rest.strip_prefix("_v")?.split("_x").next()?).ok(),
-            };
-            Some((version, file))
-        });
-    versions.max().map(|(_, file)| file)
+    let with_version = |file: PathBuf| {
+        let file_name = name_of(&file);
+        let stem = file_name.strip_suffix(EXE_SUFFIX)?.strip_prefix("terraform-credentials-")?;
+        let version = match stem.strip_prefix(name)? {
+            "" => None,
+            rest => parse_version(rest.strip_prefix("_v")?.split("_x").next()?).ok(),
+        };
+        Some((version, file))
+    };
+    let files = folders.flat_map(|folder| sys::visible_entries(&folder).unwrap_or_default());
+    files.filter_map(with_version).max().map(|(_, file)| file)
 }
 
 fn ask_helper(name: &str, arguments: &[String], host: &str) -> Result<Option<String>> {
@@ -112,9 +106,6 @@ fn ask_helper(name: &str, arguments: &[String], host: &str) -> Result<Option<Str
     let output = output.with_context(|| format!("{about} could not be run"))?;
     // What it prints may hold a secret.
     ensure!(output.status.success(), "{about} failed. Run it with `get {host}` to see why");
-    Ok(token_in(
-        &serde_json::from_slice(&output.stdout)
-            .ok()
-            .with_context(|| format!("{about} did not print JSON"))?,
-    ))
+    let credentials = serde_json::from_slice(&output.stdout).ok();
+    Ok(token_in(&credentials.with_context(|| format!("{about} did not print JSON"))?))
 }

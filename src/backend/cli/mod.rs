@@ -12,16 +12,16 @@ use std::time::Duration;
 
 use anyhow::{Result, anyhow, ensure};
 use guard::Push;
-use pulled::Traits;
+use pulled::PulledSigns;
 
 use super::declared::recorded;
 use super::encrypted::looks_encrypted;
 use super::settings::BackendSettings;
 use super::{
-    Backend, BackendError, Encryption, LockError, LockGuard, LockSearch, Provenance, RemoteVariables,
-    Snapshot, Wait, or_empty, remote,
+    Abilities, Backend, BackendError, BackendFacts, Encryption, Encrypts, LockError, LockGuard, LockSearch,
+    Locks, Provenance, RemoteRuns, RemoteVariables, Snapshot, Wait, or_empty,
 };
-use crate::base::quoted;
+use crate::base::{decode, quoted};
 use crate::sys;
 use crate::terraform::{LockInfo, PlanArguments, Program, Release, Stderr, Workdir, asks_for_encryption};
 
@@ -36,10 +36,12 @@ pub struct CliRoute {
     pub variables: Arc<PlanArguments>,
     pub workdir: Workdir,
     pub settings: BackendSettings,
+    /// How the state's bucket encrypts it, which a pull does not show.
+    pub encryption: Encryption,
     pub without_lock: bool,
     /// Whether `--backend-config` changes a setting.
     pub has_overrides: bool,
-    /// For one run of the program, which starts up and makes many requests.
+    /// The time limit for one run of the program, which starts up and makes many requests.
     pub timeout: Duration,
 }
 
@@ -47,49 +49,46 @@ pub struct CliRoute {
 pub struct CliState {
     route: CliRoute,
     program: Program,
-    encryption: Encryption,
     /// The native backend of the same state, which can show what is stored.
     native: Option<Arc<dyn Backend>>,
-    stored: OnceLock<Stored>,
-    /// The traits of the last pull.
-    traits: Mutex<Traits>,
+    stored: OnceLock<StoredSigns>,
+    /// What the last pull showed.
+    pulled_signs: Mutex<PulledSigns>,
     module_folder: OnceLock<Option<PathBuf>>,
     release: OnceLock<Option<Release>>,
 }
 
 /// What the stored bytes show and a pull hides. Nothing is known where no native backend can read them.
 #[derive(Default)]
-struct Stored {
+struct StoredSigns {
     version: Option<semver::Version>,
     is_encrypted: bool,
 }
 
-impl Stored {
+impl StoredSigns {
     fn of(start: &[u8]) -> Self {
-        Stored { version: pulled::stamped_version(start), is_encrypted: looks_encrypted(start) }
+        StoredSigns { version: pulled::stamped_version(start), is_encrypted: looks_encrypted(start) }
     }
 }
 
 impl CliRoute {
     pub fn open(self) -> CliState {
-        let encryption = remote::configured_encryption(&self.settings);
-        self.open_with(encryption, false)
+        self.open_with(false)
     }
 
     /// Opens a state that needs OpenTofu. `encryption` is what its bucket adds, and `stored` is what that holds.
     pub fn open_encrypted(self, encryption: Encryption, stored: &[u8]) -> CliState {
-        CliState { stored: Stored::of(stored).into(), ..self.open_with(encryption, true) }
+        CliState { stored: StoredSigns::of(stored).into(), ..CliRoute { encryption, ..self }.open_with(true) }
     }
 
-    fn open_with(self, encryption: Encryption, needs_opentofu: bool) -> CliState {
+    fn open_with(self, needs_opentofu: bool) -> CliState {
         CliState {
             program: Program::for_directory(&self.workdir.folder, self.chosen.as_deref(), needs_opentofu)
                 .with_variables(self.variables.clone()),
             route: self,
-            encryption,
             native: None,
             stored: OnceLock::new(),
-            traits: Mutex::default(),
+            pulled_signs: Mutex::default(),
             module_folder: OnceLock::new(),
             release: OnceLock::new(),
         }
@@ -97,18 +96,18 @@ impl CliRoute {
 }
 
 impl CliState {
-    /// Lets it look at the stored bytes through the state's native backend.
+    /// Adds the state's native backend, through which the stored bytes can be seen.
     pub fn beside(self, native: Arc<dyn Backend>) -> Self {
         CliState { native: Some(native), ..self }
     }
 
-    fn stored(&self) -> &Stored {
-        let peek = || Some(Stored::of(&self.native.as_ref()?.peek().ok()?));
+    fn stored(&self) -> &StoredSigns {
+        let peek = || Some(StoredSigns::of(&self.native.as_ref()?.peek().ok()?));
         self.stored.get_or_init(|| peek().unwrap_or_default())
     }
 
-    fn traits(&self) -> Traits {
-        self.traits.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    fn pulled_signs(&self) -> PulledSigns {
+        self.pulled_signs.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
 
     /// The folder with the configuration and the record of `init`. With Terragrunt, they are there after a pull.
@@ -121,7 +120,7 @@ impl CliState {
     /// The provider by which the lock can be held, if it can be.
     fn provider_to_hold_by(&self) -> Option<String> {
         let CliRoute { settings, workdir, without_lock, .. } = &self.route;
-        let provider = self.traits().provider?;
+        let provider = self.pulled_signs().provider?;
         let behind_terragrunt =
             if self.program.is_terragrunt() { recorded(self.module_folder()).ok().flatten() } else { None };
         let settings = behind_terragrunt.as_ref().unwrap_or(settings);
@@ -143,83 +142,83 @@ impl CliState {
     }
 
     fn failure(&self, what: &str, output: &Output) -> anyhow::Error {
-        anyhow!(
-            "`{} {what}` failed: {}",
-            self.program.name(),
-            self.route.settings.scrub(&Stderr::of(output).text)
-        )
+        let said = self.route.settings.scrub(&Stderr::of(output).text);
+        anyhow!("`{} {what}` failed: {said}", self.program.name())
     }
 
+    /// Runs a command, and gives its standard output if it succeeds.
     fn output_of(&self, arguments: &[&str]) -> Result<Vec<u8>> {
         let output = self.run(arguments, b"")?;
-        if output.status.success() {
-            Ok(output.stdout)
-        } else {
-            Err(self.failure(&arguments.join(" "), &output))
-        }
+        ensure!(output.status.success(), self.failure(&arguments.join(" "), &output));
+        Ok(output.stdout)
     }
 
-    fn workspaces(&self) -> Result<Vec<String>> {
-        let listing = String::from_utf8(self.output_of(&["workspace", "list"])?)?;
-        let names = listing.lines().filter_map(|line| line.strip_prefix("* ").or(line.strip_prefix("  ")));
-        Ok(names
-            .map(str::trim)
-            .filter(|name| !name.is_empty() && !name.contains(' '))
-            .map(str::to_owned)
-            .collect())
-    }
-
-    /// `default` is always listed, so it counts only if it has a state.
+    /// The workspaces that have a state. `default` is always listed, so its state is read to see.
     pub fn workspaces_with_state(&self) -> Result<Vec<String>> {
-        let mut names = match self.workspaces() {
-            Err(error) if error.to_string().contains("not supported") => Vec::new(),
-            names => names?,
-        };
+        let listing = self.run(&["workspace", "list"], b"")?;
+        if !listing.status.success() {
+            ensure!(Stderr::of(&listing).lacks_workspaces(), self.failure("workspace list", &listing));
+            return Ok(Vec::new());
+        }
+        let mut names = workspaces_in(&listing.stdout)?;
         if names.len() > 1 && names.contains(&"default".into()) && or_empty(self.read())?.bytes.is_empty() {
             names.retain(|name| name != "default");
         }
         Ok(names)
     }
 
-    /// Whether the state is in HCP Terraform or Terraform Enterprise.
-    fn is_hosted(&self) -> bool {
-        ["cloud", "remote"].contains(&self.route.settings.kind.as_str())
-    }
-
-    /// What `force-unlock` takes there, which is the organisation and the workspace.
+    /// The id that `force-unlock` takes in HCP Terraform, which is the organisation and the workspace.
     fn hosted_lock_id(&self) -> Option<String> {
-        let settings = Some(&self.route.settings).filter(|_| self.is_hosted())?;
+        let settings = &self.route.settings;
+        if !settings.is_hosted() {
+            return None;
+        }
         let prefixed =
             || settings.text("workspaces.prefix").unwrap_or_default() + &self.route.workdir.workspace;
         let name = settings.text("workspaces.name").unwrap_or_else(prefixed);
         Some(format!("{}/{name}", settings.or_env("organization", &["TF_CLOUD_ORGANIZATION"])?))
     }
 
+    fn write_warning(&self) -> Option<String> {
+        let version =
+            self.pulled_signs().version.filter(|version| (version.major, version.minor) < (1, 12))?;
+        Some(format!(
+            "the state is pulled with `{}`, at version {version}, which drops resource identities. If version 1.12 or \
+             later has stored any, both the written state and its backup lose them",
+            self.program.name()
+        ))
+    }
+
     fn pull(&self) -> Result<Snapshot> {
         match pulled::state_in(&self.output_of(&["state", "pull"])?) {
-            Err(error) if self.is_hosted() && error.is::<BackendError>() => {
+            Err(error) if self.route.settings.is_hosted() && error.is::<BackendError>() => {
                 Err(error.context("the token may not read this workspace's states, or else"))
             }
             pulled => {
-                let (text, traits) = pulled?;
-                *self.traits.lock().unwrap_or_else(PoisonError::into_inner) = traits;
+                let (text, pulled_signs) = pulled?;
+                *self.pulled_signs.lock().unwrap_or_else(PoisonError::into_inner) = pulled_signs;
                 Ok(text.into_bytes().into())
             }
         }
     }
 }
 
+/// The names in the output of `workspace list`.
+fn workspaces_in(listing: &[u8]) -> Result<Vec<String>> {
+    let listing = decode(listing)?;
+    let names = listing.lines().filter_map(|line| line.strip_prefix("* ").or(line.strip_prefix("  ")));
+    let names = names.map(str::trim).filter(|name| !name.is_empty() && !name.contains(' '));
+    Ok(names.map(str::to_owned).collect())
+}
+
 impl Backend for CliState {
     fn read(&self) -> Result<Snapshot> {
         // Pulling a workspace that does not exist would create it.
-        if self.route.workdir.workspace != "default" {
-            let known = self.workspaces()?;
-            ensure!(
-                known.contains(&self.route.workdir.workspace),
-                "there is no workspace {}; there are: {}",
-                quoted(&self.route.workdir.workspace),
-                known.join(", ")
-            );
+        let workspace = &self.route.workdir.workspace;
+        if workspace != "default" {
+            let known = workspaces_in(&self.output_of(&["workspace", "list"])?)?;
+            let (wanted, all) = (quoted(workspace), known.join(", "));
+            ensure!(known.contains(workspace), "there is no workspace {wanted}; there are: {all}");
         }
         self.pull()
     }
@@ -233,15 +232,37 @@ impl Backend for CliState {
         self.check_program_encrypts().and_then(|()| self.check_version_stays())
     }
 
-    fn check_lock_mode(&self) -> Result<()> {
-        Ok(())
+    fn facts(&self) -> BackendFacts<'_> {
+        let (name, holds_lock) = (self.program.name(), self.provider_to_hold_by().is_some());
+        let lock_mode = if self.route.without_lock {
+            "none (--lock=false)".into()
+        } else if holds_lock {
+            format!("held by `{name}`, from the check until the state has been read back")
+        } else {
+            format!("taken by `{name} state push`, for the push only")
+        };
+        BackendFacts {
+            lock_mode: Some(lock_mode),
+            lacks_lock: !holds_lock,
+            lock_problem: None,
+            write_warning: self.write_warning(),
+            provenance: Provenance {
+                is_pulled: true,
+                encryption: self.route.encryption.clone(),
+                serial: None,
+            },
+            // The versions and the digest of a native backend are of stored bytes, which a pull does not give.
+            abilities: Abilities {
+                locks: Some(self),
+                encrypts: Some(self),
+                remote_runs: Some(self),
+                ..Abilities::default()
+            },
+        }
     }
+}
 
-    /// Where the configuration says nothing, whatever has let OpenTofu read an encrypted state makes it encrypt again.
-    fn encrypts(&self) -> bool {
-        asks_for_encryption(self.module_folder()).unwrap_or_else(|| self.stored().is_encrypted)
-    }
-
+impl Locks for CliState {
     fn holder(&self, search: LockSearch) -> Result<Option<LockInfo>> {
         if search == LockSearch::Quick {
             return Ok(None);
@@ -263,36 +284,17 @@ impl Backend for CliState {
     fn break_lock(&self, holder: &LockInfo) -> Result<()> {
         self.output_of(&["force-unlock", "-force", "--", &holder.id]).map(drop)
     }
+}
 
-    fn write_warning(&self) -> Option<String> {
-        let version = self.traits().version.filter(|version| (version.major, version.minor) < (1, 12))?;
-        Some(format!(
-            "the state is pulled with `{}`, at version {version}, which drops resource identities. If version 1.12 or \
-             later has stored any, both the written state and its backup lose them",
-            self.program.name()
-        ))
+impl Encrypts for CliState {
+    /// If the configuration says nothing, the stored bytes decide: OpenTofu encrypts again what it could decrypt.
+    fn encrypts(&self) -> bool {
+        asks_for_encryption(self.module_folder()).unwrap_or_else(|| self.stored().is_encrypted)
     }
+}
 
-    fn lock_mode(&self) -> Option<String> {
-        let name = self.program.name();
-        Some(if self.route.without_lock {
-            "none (--lock=false)".into()
-        } else if self.holds_lock() {
-            format!("held by `{name}`, from the check until the state has been read back")
-        } else {
-            format!("taken by `{name} state push`, for the push only")
-        })
-    }
-
-    fn holds_lock(&self) -> bool {
-        self.provider_to_hold_by().is_some()
-    }
-
+impl RemoteRuns for CliState {
     fn remote_variables(&self) -> Option<RemoteVariables> {
-        self.is_hosted().then_some(RemoteVariables::Unknown)
-    }
-
-    fn provenance(&self) -> Provenance {
-        Provenance { is_pulled: true, encryption: self.encryption.clone(), serial: None }
+        self.route.settings.is_hosted().then_some(RemoteVariables::Unknown)
     }
 }

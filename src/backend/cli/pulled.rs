@@ -11,7 +11,7 @@ use crate::state::{Instance, State};
 
 /// What a pull shows of the program and of the state's providers.
 #[derive(Clone, Default)]
-pub struct Traits {
+pub struct PulledSigns {
     /// The version of the program, which it stamps on the state.
     pub version: Option<semver::Version>,
     /// The source address of one provider. Terraform 0.12 and earlier print none.
@@ -20,13 +20,13 @@ pub struct Traits {
     pub has_legacy_provider: bool,
 }
 
-impl Traits {
+impl PulledSigns {
     fn of(state: &State) -> Self {
         let sources = state.resources.iter().filter_map(|resource| {
             let (_, rest) = resource.provider_spelling.as_deref()?.rsplit_once("provider[\"")?;
             Some(rest.split_once('"')?.0)
         });
-        Traits {
+        PulledSigns {
             version: stamped_version(state.text.as_bytes()),
             provider: sources.clone().next().map(str::to_owned),
             has_legacy_provider: sources.clone().any(|source| source.contains("/-/")),
@@ -35,7 +35,7 @@ impl Traits {
 }
 
 /// The state in the output of `state pull`, the same for each pull of one stored state.
-pub fn state_in(output: &[u8]) -> Result<(String, Traits)> {
+pub fn state_in(output: &[u8]) -> Result<(String, PulledSigns)> {
     Limit::REWRITTEN.check(output.len()).context("the pulled state")?;
     ensure!(!output.trim_ascii().is_empty(), BackendError::Missing);
     // HCP Terraform's notices of retries come first, on the same stream.
@@ -46,7 +46,7 @@ pub fn state_in(output: &[u8]) -> Result<(String, Traits)> {
     let is_blank =
         state.serial == 0 && state.lineage.as_deref().is_none_or(str::is_empty) && is_empty(&state);
     ensure!(!is_blank, BackendError::Missing);
-    Ok((in_stable_order(&state)?, Traits::of(&state)))
+    Ok((in_stable_order(&state)?, PulledSigns::of(&state)))
 }
 
 /// The version of the program that pulled or stored a state, which it stamps near the start.
@@ -55,7 +55,7 @@ pub fn stamped_version(state: &[u8]) -> Option<semver::Version> {
     pattern(r#""terraform_version": ?"([^"]+)""#).captures(&start)?[1].parse().ok()
 }
 
-/// Whether it has neither resources nor outputs. `state push` overwrites such a state without any check.
+/// Whether a state has neither resources nor outputs. `state push` overwrites such a state without any check.
 pub fn is_empty(state: &State) -> bool {
     state.resources.is_empty() && state.outputs().0.is_empty()
 }
@@ -72,7 +72,7 @@ fn sort(list: &mut Value) {
     }
 }
 
-/// Terraform prints `check_results` in an order that differs from one pull to the next.
+/// The state's text with `check_results` sorted, since their order differs from one pull to the next.
 fn in_stable_order(state: &State) -> Result<String> {
     let Some(node) = state.member("check_results") else { return Ok(state.text.to_owned()) };
     let mut checks: Value = node.decode()?;
@@ -111,7 +111,7 @@ fn of_instance(instance: Instance) -> serde_json::Result<Value> {
     Ok(json!([instance.address().to_string(), instance.resource.provider_spelling, fields]))
 }
 
-/// Terraform leaves out some fields that are empty, and adds others. An output's value and a key count as they are.
+/// An object without its empty fields, which Terraform leaves out or adds at will. An output's value always stays.
 fn without_defaults(mut holder: Value) -> Value {
     let defaults = [json!(null), json!(false), json!(0), json!(""), json!([]), json!({})];
     if let Some(fields) = holder.as_object_mut() {

@@ -32,7 +32,7 @@ fn recreate(path: &Path) -> io::Result<File> {
     sys::create_private(path)
 }
 
-/// Compares through the descriptor that holds the lock, without a second copy in memory.
+/// Whether a file has this content. It is read through the descriptor that holds the lock, a piece at a time.
 fn has_content(mut file: &File, pieces: impl IntoIterator<Item = impl AsRef<[u8]>>) -> io::Result<bool> {
     file.rewind()?;
     let mut reader = BufReader::with_capacity(1 << 18, file);
@@ -66,7 +66,7 @@ pub struct LockedFile<'a> {
     /// What the new file lacks of the old one, such as its owner.
     lost: Vec<&'static str>,
     warnings: Vec<String>,
-    /// Last, so that the files are closed first.
+    /// The claims to both files. They are the last field, so that the files are closed first.
     held: Vec<Held>,
 }
 
@@ -79,9 +79,9 @@ impl<'a> LockedFile<'a> {
             };
         let (old_file, held) = acquire(wait, || state.try_lock())?;
         // Fixed names, guarded by the lock: the next run clears what a crash left.
-        let own =
+        let beside =
             |ending| folder_of(&state.real).join(format!(".{}.tfstate-fix.{ending}", name_of(&state.real)));
-        let (staged, spare) = (own("tmp"), own("old"));
+        let (staged, spare) = (beside("tmp"), beside("old"));
         let guard = LockedFile {
             state,
             old,
@@ -95,7 +95,7 @@ impl<'a> LockedFile<'a> {
             held: vec![held],
         };
         let [beside_file, beside_name] = state.info_files();
-        let text = LockInfo::new(&state.named.to_string_lossy()).to_json();
+        let text = LockInfo::new(&state.named.to_string_lossy()).to_json().into_bytes();
         let write_info = |path| recreate(path).and_then(|mut file| file.write_all(&text));
         write_info(&beside_file).context("cannot write in the state's directory")?;
         // A link may lie in a folder that we cannot write; that costs only the holder's name.
@@ -152,7 +152,7 @@ impl<'a> LockedFile<'a> {
     /// Writes over the old file, as Terraform does.
     fn write_in_place(&self, new: &Content, new_file: &File) -> Result<()> {
         let mut old_file = &self.old_file;
-        // The room that it took is needed if the state grows.
+        // The room that the new file took is needed if the state grows.
         _ = new_file.set_len(0);
         let Err(error) = in_place::overwrite(&mut old_file, new.joined().as_bytes()) else {
             return Ok(());
@@ -178,7 +178,7 @@ impl LockGuard for LockedFile<'_> {
             let file = recreate(&self.staged)?;
             ensure!(file_lock::try_lock(&file)?, "someone else has locked it");
             new.write_to(sys::EagerWriter::new(&file))?;
-            // While the disk is busy anyway. Otherwise, closing the old file would have to do it.
+            // The disk is busy now anyway. Otherwise, closing the old file would have to free its cache.
             sys::release_cache(&self.old_file, 0..self.old.bytes.len());
             let lost = sys::copy_access((&self.old_file, &self.state.real), (&file, &self.staged))?;
             sys::sync_file(&file)?;
@@ -195,10 +195,8 @@ impl LockGuard for LockedFile<'_> {
         let last_look = || {
             // An editor or `mv` takes no lock.
             ensure!(sys::is_at(old_file, real)?, BackendError::Changed);
-            Ok((
-                self.new_file.as_ref().context("the new state is not staged")?,
-                sys::link_count(old_file)? > 1,
-            ))
+            let new_file = self.new_file.as_ref().context("the new state is not staged")?;
+            Ok((new_file, sys::link_count(old_file)? > 1))
         };
         let (new_file, has_other_names) = last_look().map_err(WriteError::NotSent)?;
         let (file, lost) = if !has_other_names && self.replace(new_file)? {
@@ -231,12 +229,9 @@ impl LockGuard for LockedFile<'_> {
 
 impl Drop for LockedFile<'_> {
     fn drop(&mut self) {
-        let is_unused = || {
-            Ok::<_, io::Error>(
-                self.old_file.metadata()?.len() == 0 && sys::is_at(&self.old_file, &self.state.real)?,
-            )
-        };
-        if self.is_created && is_unused().unwrap_or(false) && fs::remove_file(&self.state.real).is_ok() {
+        let is_empty = || self.old_file.metadata().is_ok_and(|metadata| metadata.len() == 0);
+        let is_unused = || is_empty() && sys::is_at(&self.old_file, &self.state.real).unwrap_or(false);
+        if self.is_created && is_unused() && fs::remove_file(&self.state.real).is_ok() {
             _ = sys::overwrite_start(&self.old_file, SPOILED);
         }
         for path in [&self.staged, &self.spare].into_iter().chain(&self.state.info_files()) {

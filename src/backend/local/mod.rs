@@ -14,9 +14,12 @@ use guard::LockedFile;
 use held::Held;
 
 use super::encrypted::check_plain_is_allowed;
-use super::lock::Attempt;
-use super::{Backend, BackendError, LockError, LockGuard, LockSearch, Snapshot, Wait};
-use crate::base::{Limit, decode, folder_of, name_of};
+use super::lock::LockAttempt;
+use super::{
+    Abilities, Backend, BackendError, BackendFacts, Identity, LockError, LockGuard, LockSearch, Locks,
+    Snapshot, StateArg, StateHandle, Wait, location_of,
+};
+use crate::base::{LOCK_FILE, Limit, WORKSPACE_FOLDER, decode, folder_of, name_of};
 use crate::sys;
 use crate::sys::{FileId, file_lock};
 use crate::terraform::LockInfo;
@@ -29,13 +32,29 @@ const MOST_READS: usize = 20;
 
 /// A state in a local file.
 pub struct LocalFile {
-    /// As it was named, which is where Terraform looks for the lock's holder.
+    /// The path as it was named, which is where Terraform looks for the lock's holder.
     named: PathBuf,
-    pub real: PathBuf,
+    real: PathBuf,
+}
+
+/// The handle of the state in a file, which need not exist.
+pub fn handle(path: &Path) -> Result<StateHandle> {
+    let backend = LocalFile::new(path)?;
+    let real = backend.real.clone();
+    let above_workspaces = folder_of(&real).parent().filter(|folder| folder.ends_with(WORKSPACE_FOLDER));
+    let folders = [Some(folder_of(path)), Some(folder_of(&real)), above_workspaces.and_then(Path::parent)];
+    let lock_file =
+        folders.into_iter().flatten().map(|folder| folder.join(LOCK_FILE)).find(|file| file.exists());
+    Ok(StateHandle {
+        lock_file,
+        home: folder_of(&real).to_owned(),
+        size: real.metadata().ok().map(|metadata| metadata.len()),
+        ..StateHandle::new(location_of(path), StateArg::to(path), Identity::File(real), Box::new(backend))
+    })
 }
 
 impl LocalFile {
-    pub fn new(named: &Path) -> Result<Self> {
+    fn new(named: &Path) -> Result<Self> {
         ensure!(
             !cfg!(windows) || !named.to_string_lossy().contains('*'),
             "a shell on Windows does not expand *. Name each state, or search a directory with --recursive"
@@ -59,29 +78,29 @@ impl LocalFile {
         })
     }
 
-    fn try_lock(&self) -> Result<Attempt<(File, Held)>> {
+    fn try_lock(&self) -> Result<LockAttempt<(File, Held)>> {
         let is_gone = |error: &std::io::Error| error.kind() == ErrorKind::NotFound;
         loop {
             let held = match FileId::at(&self.real) {
                 Err(error) if is_gone(&error) => bail!(BackendError::Changed),
                 id => Held::claim(id.context("cannot open the state for writing")?),
             };
-            let Some(held) = held else { return Ok(Attempt::HeldBy(THIS_RUN.into())) };
+            let Some(held) = held else { return Ok(LockAttempt::HeldBy(THIS_RUN.into())) };
             let file = match OpenOptions::new().read(true).write(true).open(&self.real) {
                 Err(error) if is_gone(&error) => bail!(BackendError::Changed),
                 file => file.context("cannot open the state for writing")?,
             };
             if !file_lock::try_lock(&file).context("cannot lock the state")? {
-                return Ok(Attempt::HeldBy(self.holder_of(&file).to_string()));
+                return Ok(LockAttempt::HeldBy(self.holder_of(&file).to_string()));
             }
             // Otherwise another run renamed a new file into place between our open and our lock.
             if sys::is_at(&file, &self.real)? && held.is_for(&file)? {
-                return Ok(Attempt::Taken((file, held)));
+                return Ok(LockAttempt::Taken((file, held)));
             }
         }
     }
 
-    /// Fails while we hold its lock: only the guard may read it then.
+    /// Opens the file for reading. Fails while we hold its lock, since only the guard may read it then.
     fn open(&self) -> Result<File> {
         ensure!(!Held::covers(&self.real), BackendError::BeingWritten(THIS_RUN.into()));
         match File::open(&self.real) {
@@ -130,21 +149,30 @@ impl Backend for LocalFile {
         bail!(BackendError::BeingWritten("another process".into()))
     }
 
+    fn check_writable(&self) -> Result<()> {
+        check_plain_is_allowed(&self.named)
+    }
+
+    fn lock<'a>(&'a self, old: &'a Snapshot, wait: Wait<'a>) -> Result<Box<dyn LockGuard + 'a>, LockError> {
+        Ok(Box::new(LockedFile::take(self, old, wait)?))
+    }
+
+    fn facts(&self) -> BackendFacts<'_> {
+        BackendFacts {
+            abilities: Abilities { locks: Some(self), ..Abilities::default() },
+            ..BackendFacts::default()
+        }
+    }
+}
+
+impl Locks for LocalFile {
     fn holder(&self, _: LockSearch) -> Result<Option<LockInfo>> {
         let file = self.real.is_file().then(|| self.open()).transpose()?;
         Ok(file.filter(|file| self.is_locked(file)).map(|file| self.holder_of(&file)))
     }
 
-    fn check_writable(&self) -> Result<()> {
-        check_plain_is_allowed(&self.named)
-    }
-
-    fn check_lock_mode(&self) -> Result<()> {
-        Ok(())
-    }
-
-    fn lock<'a>(&'a self, old: &'a Snapshot, wait: Wait<'a>) -> Result<Box<dyn LockGuard + 'a>, LockError> {
-        Ok(Box::new(LockedFile::take(self, old, wait)?))
+    fn break_lock(&self, _: &LockInfo) -> Result<()> {
+        bail!("the lock of a file cannot be broken. It ends with the process that holds it")
     }
 }
 

@@ -6,14 +6,14 @@ use anyhow::Result;
 
 use super::net::{Net, RequestError};
 use crate::backend::StuckLock;
-use crate::backend::lock::Attempt;
+use crate::backend::lock::LockAttempt;
 use crate::terraform::LockInfo;
 
 /// One run's claim to one lock.
 pub struct Claim {
     pub info: LockInfo,
     may_be_held: Cell<bool>,
-    /// What `force-unlock` takes, where that is known.
+    /// The id that `force-unlock` takes, if it is known.
     pub unlock_id: RefCell<Option<String>>,
 }
 
@@ -39,16 +39,16 @@ impl Claim {
         })
     }
 
-    /// The result of a step that would have shown the lock not to be ours. If it failed, the lock may be.
+    /// Passes on the result of a step that checks whose the lock is. If the step failed, the lock may be ours.
     pub fn unless_shown<T>(&self, step: Result<T>) -> Result<T> {
         step.inspect_err(|_| self.may_be_held.set(true))
     }
 
-    /// What it means that `holder` has the lock. It is ours if a request of ours arrived twice.
-    pub fn against(&self, holder: Option<LockInfo>) -> Attempt<()> {
-        let Some(holder) = holder else { return Attempt::HeldBy("someone who left no name".into()) };
+    /// The outcome of a try that found `holder` with the lock. The lock is ours if a request of ours arrived twice.
+    pub fn against(&self, holder: Option<LockInfo>) -> LockAttempt<()> {
+        let Some(holder) = holder else { return LockAttempt::HeldBy("someone who left no name".into()) };
         self.may_be_held.set(holder.id == self.info.id);
-        if self.may_be_held() { Attempt::Taken(()) } else { Attempt::HeldBy(holder.to_string()) }
+        if self.may_be_held() { LockAttempt::Taken(()) } else { LockAttempt::HeldBy(holder.to_string()) }
     }
 
     pub fn left_behind(self, cause: String) -> StuckLock {

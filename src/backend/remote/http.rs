@@ -1,6 +1,5 @@
 //! The http backend, which GitLab also speaks.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
@@ -10,12 +9,13 @@ use super::claim::Claim;
 use super::encoding::{base64, md5};
 use super::net::{Net, RequestError, unless};
 use super::state::RemoteState;
-use super::{Driver, JSON, LockMode, Seen, Service, Stored, runtime};
-use crate::backend::lock::Attempt;
+use super::{Driver, JSON, LockMode, Seen, Service, StoredObject, runtime};
+use crate::backend::lock::LockAttempt;
 use crate::backend::settings::BackendSettings;
 use crate::backend::state_arg::{WITHHELD_QUERY, is_ambiguous};
 use crate::backend::{
-    Config, LockSearch, StateArg, StateHandle, StateResolver, Version, Workspaces, without_credentials,
+    Abilities, Config, LockSearch, Locks, StateArg, StateHandle, Version, Versioning, Workspaces,
+    without_credentials,
 };
 use crate::sys::{interrupt, variable};
 use crate::terraform::LockInfo;
@@ -30,14 +30,13 @@ const FLAGS: &str = "--backend-config lock_address=URL and unlock_address=URL (f
 /// How many serials below the present one are tried in GitLab, which has no listing.
 const MOST_GITLAB_VERSIONS: usize = 200;
 
-/// Each setting has an environment variable of the same name.
+/// A setting, or else the `TF_HTTP_` variable of the same name.
 fn setting(settings: &BackendSettings, name: &str) -> Option<String> {
-    let inherited = || variable(&format!("TF_HTTP_{}", name.to_uppercase()));
-    settings
-        .raw(name)
-        .filter(|text| !text.is_empty() || !settings.is_initialized)
-        .or_else(inherited)
-        .filter(|text| !text.is_empty())
+    match settings.raw(name) {
+        Some(text) if !text.is_empty() => Some(text),
+        Some(_) if !settings.is_initialized => None,
+        _ => variable(&format!("TF_HTTP_{}", name.to_uppercase())),
+    }
 }
 
 /// The settings for a state that is named by its URL.
@@ -67,58 +66,35 @@ fn settings_for(url: &str, config: &Config) -> Result<BackendSettings> {
 }
 
 /// The driver of the http backend.
-pub struct HttpDriver;
+pub struct HttpDriver {
+    pub timeout: Duration,
+}
 
 impl Driver for HttpDriver {
-    fn kind(&self) -> &'static str {
-        "http"
-    }
-
-    fn schemes(&self) -> &'static [&'static str] {
-        &["http", "https"]
-    }
-
     fn settings(&self) -> &'static str {
         SETTINGS
     }
 
-    fn workspaces(&self, _: &StateResolver, _: &BackendSettings) -> Result<(Vec<String>, Option<String>)> {
+    fn workspaces(&self, _: &BackendSettings) -> Result<(Vec<String>, Option<String>)> {
         Ok((vec!["default".into()], None))
     }
 
-    fn open_workspace(
-        &self,
-        resolver: &StateResolver,
-        settings: &BackendSettings,
-        workspace: &str,
-        arg: StateArg,
-    ) -> Result<StateHandle> {
+    fn open_state(&self, settings: &BackendSettings, workspace: &str, arg: StateArg) -> Result<StateHandle> {
         ensure!(workspace == "default", "the http backend has no workspaces");
-        let server = Http::new(settings, resolver.access.timeout)?;
+        let server = Http::new(settings, self.timeout)?;
         let lock_address = server.locking.as_ref().map(|[(_, url), _]| url.to_string());
         let mut address = server.address.clone();
         _ = (address.set_username(""), address.set_password(None));
-        let handle = RemoteState::handle(
-            Arc::new(server),
-            "",
-            without_credentials(address.as_str()),
-            address.into(),
-            arg,
-        );
+        let handle =
+            RemoteState::handle(Box::new(server), without_credentials(address.as_str()), address.into(), arg);
         Ok(StateHandle { lock_address, ..handle })
     }
 
-    fn open_url(
-        &self,
-        resolver: &StateResolver,
-        url: &str,
-        arg: &StateArg,
-        _: Workspaces,
-    ) -> Result<Vec<StateHandle>> {
+    fn open_url(&self, url: &str, arg: &StateArg, _: Workspaces) -> Result<Vec<StateHandle>> {
         let settings = settings_for(url, &arg.config)?;
         self.check_supported(&settings)?;
         let workspace = arg.workspace.as_deref().unwrap_or("default");
-        Ok(vec![self.open_workspace(resolver, &settings, workspace, arg.clone())?])
+        Ok(vec![self.open_state(&settings, workspace, arg.clone())?])
     }
 }
 
@@ -151,18 +127,16 @@ impl Http {
             }
             _ => None,
         };
-        let seconds = |name, variable| {
-            Ok::<_, anyhow::Error>(settings.number(name, &[variable])?.map(|n| Duration::from_secs(n.into())))
+        let pause = |name, variable, usual| {
+            anyhow::Ok(settings.number(name, &[variable])?.map_or(usual, |n| Duration::from_secs(n.into())))
         };
         let usual = Net::new(timeout);
         Ok(Http {
             client: client(settings)?,
             net: Net {
                 retries: settings.number("retry_max", &["TF_HTTP_RETRY_MAX"])?.unwrap_or(usual.retries),
-                first_pause: seconds("retry_wait_min", "TF_HTTP_RETRY_WAIT_MIN")?
-                    .unwrap_or(usual.first_pause),
-                longest_pause: seconds("retry_wait_max", "TF_HTTP_RETRY_WAIT_MAX")?
-                    .unwrap_or(usual.longest_pause),
+                first_pause: pause("retry_wait_min", "TF_HTTP_RETRY_WAIT_MIN", usual.first_pause)?,
+                longest_pause: pause("retry_wait_max", "TF_HTTP_RETRY_WAIT_MAX", usual.longest_pause)?,
                 ..usual
             },
             address: url("address")?
@@ -204,7 +178,7 @@ impl Http {
         holder: &mut Option<LockInfo>,
     ) -> Result<()> {
         let (method, url) = &self.locking.as_ref().context("there is no lock address")?[which];
-        let answer = self.net.exchange(what, self.request(method, url, Some(&info.to_json())))?;
+        let answer = self.net.exchange(what, self.request(method, url, Some(info.to_json().as_bytes())))?;
         *holder = LockInfo::parse(&answer.body);
         if answer.status == 200 { Ok(()) } else { Err(answer.error().into()) }
     }
@@ -220,11 +194,8 @@ fn client(settings: &BackendSettings) -> Result<Client> {
     }
     let mut builder = runtime::client_builder().tls_danger_accept_invalid_certs(skips_check);
     if let Some(pem) = authority {
-        builder = builder.tls_certs_only(
-            Certificate::from_pem_bundle(pem.as_bytes())
-                .ok()
-                .context("`client_ca_certificate_pem` is not PEM")?,
-        );
+        let roots = Certificate::from_pem_bundle(pem.as_bytes()).ok();
+        builder = builder.tls_certs_only(roots.context("`client_ca_certificate_pem` is not PEM")?);
     }
     match (certificate, key) {
         (Some(certificate), Some(key)) => {
@@ -243,17 +214,21 @@ fn is_held(error: &RequestError) -> bool {
 }
 
 impl Service for Http {
-    fn get(&self, _: &str, _: Option<u64>) -> Result<Option<Stored>> {
+    fn get(&self, _: Option<u64>) -> Result<Option<StoredObject>> {
         let answer = self
             .net
             .retry(|| self.net.send("reading the state", self.request(&Method::GET, &self.address, None)));
         let answer = unless(answer, RequestError::is_not_found)?.filter(|answer| !answer.body.is_empty());
-        Ok(answer.map(|answer| Stored {
+        Ok(answer.map(|answer| StoredObject {
             // A weak tag never satisfies If-Match.
             version: answer.header("etag").filter(|tag| tag.starts_with('"')).map(str::to_owned),
             bytes: answer.body,
-            ..Stored::default()
+            ..StoredObject::default()
         }))
+    }
+
+    fn abilities(&self) -> Abilities<'_> {
+        Abilities { locks: Some(self), versions: Some(self), ..Abilities::default() }
     }
 
     fn lock_mode(&self) -> LockMode {
@@ -266,11 +241,11 @@ impl Service for Http {
         }
     }
 
-    fn lock(&self, _: &str, claim: &Claim, _: &Seen) -> Result<Attempt<()>> {
+    fn lock(&self, claim: &Claim, _: &Seen) -> Result<LockAttempt<()>> {
         let mut holder = None;
         let answer = claim.request(self.net, || self.send_info("locking", 0, &claim.info, &mut holder));
         if unless(answer, is_held)?.is_some() {
-            return Ok(Attempt::Taken(()));
+            return Ok(LockAttempt::Taken(()));
         }
         // GitLab stores no operation, and repeats the caller's.
         if let Some(holder) = holder.as_mut().filter(|holder| holder.operation == claim.info.operation) {
@@ -279,7 +254,7 @@ impl Service for Http {
         Ok(claim.against(holder))
     }
 
-    fn unlock(&self, _: &str, info: &LockInfo) -> Result<()> {
+    fn unlock(&self, info: &LockInfo) -> Result<()> {
         let mut holder = None;
         let answer = self.net.retry(|| self.send_info("unlocking", 1, info, &mut holder));
         // A conflict that names someone else means that ours is gone, as after a repeated request.
@@ -287,8 +262,35 @@ impl Service for Http {
         unless(answer, |error| is_held(error) && is_anothers).map(drop)
     }
 
-    /// The protocol has no way to read a lock.
-    fn holder(&self, _: &str, search: LockSearch) -> Result<Option<LockInfo>> {
+    /// False, since some servers release whatever lock there is.
+    fn checks_lock_id(&self) -> bool {
+        false
+    }
+
+    fn write(&self, current: &StoredObject, bytes: &[u8], lock: Option<&LockInfo>) -> Result<()> {
+        let mut url = self.address.clone();
+        if let Some(lock) = lock {
+            url.query_pairs_mut().append_pair("ID", &lock.id);
+        }
+        let mut request = self.request(&self.update_method, &url, Some(bytes));
+        if !current.is_unconditional
+            && let Some(tag) = &current.version
+        {
+            request = request.header("if-match", tag);
+        }
+        self.net.send("writing the state", request).map(drop)
+    }
+
+    fn adapt(&self, refusal: &RequestError, current: &mut StoredObject) -> bool {
+        refusal.is_about_condition()
+            && current.version.is_some()
+            && !std::mem::replace(&mut current.is_unconditional, true)
+    }
+}
+
+impl Locks for Http {
+    /// Takes the lock and releases it at once, since the protocol has no way to read one.
+    fn holder(&self, search: LockSearch) -> Result<Option<LockInfo>> {
         if search == LockSearch::Quick || self.locking.is_none() {
             return Ok(None);
         }
@@ -296,7 +298,7 @@ impl Service for Http {
         let left =
             || format!("a lock with the ID {} may be left behind; `tfstate-fix unlock` releases it", info.id);
         interrupt::deferred(|| match self.send_info("locking", 0, &info, &mut holder) {
-            Ok(()) => interrupt::unlocking(|| self.unlock("", &info)).map(|()| None).with_context(left),
+            Ok(()) => interrupt::unlocking(|| self.unlock(&info)).map(|()| None).with_context(left),
             Err(error) => match error.downcast_ref() {
                 Some(refusal) if is_held(refusal) => {
                     let mut holder = holder.unwrap_or_default();
@@ -309,21 +311,31 @@ impl Service for Http {
         })
     }
 
-    fn versions(&self, _: &str, serial: Option<u64>) -> Result<Vec<Version>> {
-        let serials = (0..serial.filter(|_| self.is_gitlab()).unwrap_or(0)).rev().take(MOST_GITLAB_VERSIONS);
+    fn break_lock(&self, holder: &LockInfo) -> Result<()> {
+        self.unlock(holder)
+    }
+}
+
+impl Versioning for Http {
+    fn versions(&self, serial: Option<u64>) -> Result<Vec<Version>> {
+        let current = if self.is_gitlab() { serial.unwrap_or(0) } else { 0 };
+        let serials = (0..current).rev().take(MOST_GITLAB_VERSIONS);
         Ok(serials.map(|serial| Version { id: format!("version:{serial}"), time: None }).collect())
     }
 
-    fn read_version(&self, _: &str, id: &str) -> Result<Option<Vec<u8>>> {
+    fn read_version(&self, id: &str) -> Result<Option<Vec<u8>>> {
+        if !self.is_gitlab() {
+            return Ok(None);
+        }
         let serial = id.strip_prefix("version:").and_then(|serial| serial.parse::<u64>().ok());
-        let Some(serial) = serial.filter(|_| self.is_gitlab()) else { return Ok(None) };
+        let Some(serial) = serial else { return Ok(None) };
         let (folder, name) = self.address.path().trim_end_matches('/').rsplit_once('/').unwrap_or_default();
         let mut url = self.address.clone();
         // Unlike the route of the state, that of its versions takes a dot in the name only if it is escaped.
         url.set_path(&format!("{folder}/{}/versions/{serial}", name.replace('.', "%2E")));
         let answer = self.net.retry(|| {
             let answer = self.net.exchange("reading a version", self.request(&Method::GET, &url, None))?;
-            // This is the answer to a path without a route. That for a missing version has `message`.
+            // GitLab answers a path without a route with `error`, and a missing version with `message`.
             ensure!(
                 answer.status != 404 || !answer.json().is_ok_and(|body| body["error"] == "404 Not Found"),
                 "GitLab does not know the address of this state's versions, so they may exist but cannot be read"
@@ -331,27 +343,5 @@ impl Service for Http {
             answer.success()
         });
         Ok(unless(answer, RequestError::is_not_found)?.map(|answer| answer.body))
-    }
-
-    /// Some servers release whatever lock there is.
-    fn checks_lock_id(&self) -> bool {
-        false
-    }
-
-    fn write(&self, _: &str, current: &Stored, bytes: &[u8], lock: Option<&LockInfo>) -> Result<()> {
-        let mut url = self.address.clone();
-        if let Some(lock) = lock {
-            url.query_pairs_mut().append_pair("ID", &lock.id);
-        }
-        let request = self.request(&self.update_method, &url, Some(bytes));
-        let tag = current.version.iter().filter(|_| !current.is_unconditional);
-        let request = tag.fold(request, |request, tag| request.header("if-match", tag));
-        self.net.send("writing the state", request).map(drop)
-    }
-
-    fn adapt(&self, refusal: &RequestError, current: &mut Stored) -> bool {
-        refusal.is_about_condition()
-            && current.version.is_some()
-            && !std::mem::replace(&mut current.is_unconditional, true)
     }
 }

@@ -9,7 +9,7 @@ use reqwest::header::HeaderMap;
 use reqwest::{Body, RequestBuilder};
 
 use super::runtime::block_on;
-use super::transfer::{Transfer, TransferError};
+use super::transfer::{TimedTransfer, TransferError};
 use crate::backend::without_credentials;
 use crate::sys::interrupt;
 
@@ -18,21 +18,27 @@ use crate::sys::interrupt;
 #[error("{what} failed: {}{}{detail}", status.map(|status| format!("HTTP {status}")).unwrap_or_default(), if status.is_some() && !detail.is_empty() { " " } else { "" })]
 pub struct RequestError {
     pub what: &'static str,
-    /// `None` if no answer came.
+    /// The HTTP status. `None` if no answer came.
     pub status: Option<u16>,
-    /// The service's error code, or what became of the connection.
+    /// The service's error code, on which a driver may act. Empty if there is none.
+    pub code: String,
+    /// What the message says after the status. It is only ever printed.
     pub detail: String,
 }
 
 impl RequestError {
-    fn is_transient(&self) -> bool {
-        let is_throttled = self.detail.contains("Throttl")
-            || self.detail.contains("ThroughputExceeded")
-            || self.detail == "RequestTimeout";
-        is_throttled || matches!(self.status, None | Some(408 | 429 | 500 | 502..=504))
+    pub fn new(what: &'static str, status: Option<u16>, code: &str) -> Self {
+        RequestError { what, status, code: code.into(), detail: code.into() }
     }
 
-    /// Whether the server says that it did not do it. Of a write, only reading back proves that.
+    fn is_transient(&self) -> bool {
+        let is_throttled = ["Throttl", "ThroughputExceeded"].iter().any(|part| self.code.contains(part));
+        is_throttled
+            || self.code == "RequestTimeout"
+            || matches!(self.status, None | Some(408 | 429 | 500 | 502..=504))
+    }
+
+    /// Whether the server says that it did not carry out the request. Of a write, only reading back proves that.
     pub fn is_refusal(&self) -> bool {
         matches!(self.status, Some(400..=407 | 409..=499 | 501))
     }
@@ -41,15 +47,16 @@ impl RequestError {
     pub fn unanswered(what: &'static str, error: anyhow::Error) -> anyhow::Error {
         match error.chain().find_map(|cause| cause.downcast_ref()) {
             Some(TransferError::TooLarge(problem)) => anyhow!("{what} failed: {problem}"),
-            _ => RequestError { what, status: None, detail: error.root_cause().to_string() }.into(),
+            _ => RequestError { detail: error.root_cause().to_string(), ..RequestError::new(what, None, "") }
+                .into(),
         }
     }
 
     pub fn is_conflict(&self) -> bool {
-        matches!(self.status, Some(409 | 412 | 423)) || self.detail == "ConditionalCheckFailedException"
+        matches!(self.status, Some(409 | 412 | 423)) || self.code == "ConditionalCheckFailedException"
     }
 
-    /// For a write whose condition is known to hold: whether it is the condition itself that the server refuses.
+    /// Whether the server refuses the condition itself, given that the write's condition is known to hold.
     pub fn is_about_condition(&self) -> bool {
         matches!(self.status, Some(412 | 501))
     }
@@ -58,21 +65,26 @@ impl RequestError {
         self.status == Some(404)
     }
 
+    /// Whether the user lacks the right to the request, or the server lacks the feature.
+    pub fn is_unavailable(&self) -> bool {
+        matches!(self.status, Some(403 | 405 | 501))
+    }
+
     pub fn is_too_many(&self) -> bool {
         self.status == Some(429)
     }
 
-    /// No range fits an empty object.
+    /// Whether a range was refused, as any range of an empty object is.
     pub fn is_empty_object(&self) -> bool {
         self.status == Some(416)
     }
 
     pub fn is_lease_conflict(&self) -> bool {
-        self.detail == "LeaseIdMissing"
+        self.code == "LeaseIdMissing"
     }
 }
 
-/// `None` in place of an error that `is_expected` picks out.
+/// The result of a request, with `None` for an error that `is_expected` picks out.
 pub fn unless<T>(result: Result<T>, is_expected: impl Fn(&RequestError) -> bool) -> Result<Option<T>> {
     match result {
         Err(error) if error.downcast_ref().is_some_and(is_expected) => Ok(None),
@@ -120,16 +132,13 @@ impl Net {
     }
 
     /// Sends a request once. Any status is an answer.
-    pub fn exchange(&self, what: &'static str, request: RequestBuilder) -> Result<Answer> {
+    pub fn exchange(&self, what: &'static str, request: RequestBuilder) -> Result<HttpAnswer> {
         let (client, request) = request.build_split();
         let mut request = request.map_err(|_| anyhow!("{what} failed: a URL or a header is not valid"))?;
-        let url = if self.has_secret_paths {
-            request.url().origin().ascii_serialization()
-        } else {
-            request.url().to_string()
-        };
-        let (transfer, logged) =
-            (Transfer::start(self.timeout), LoggedRequest::start(request.method().as_str(), &url));
+        let url = request.url();
+        let shown = if self.has_secret_paths { url.origin().ascii_serialization() } else { url.to_string() };
+        let transfer = TimedTransfer::start(self.timeout);
+        let logged = LoggedRequest::start(request.method().as_str(), &shown);
         if let Some(body) = request.body_mut().take_if(|body| body.as_bytes().is_some()) {
             *request.body_mut() = Some(Body::wrap(transfer.upload(block_on(body.collect())?.to_bytes())));
         }
@@ -137,27 +146,27 @@ impl Net {
             let response =
                 transfer.wait(client.execute(request)).await?.map_err(reqwest::Error::without_url)?;
             let (status, headers) = (response.status().as_u16(), response.headers().clone());
-            Ok(Answer { what, status, headers, body: transfer.download(Body::from(response)).await? })
+            Ok(HttpAnswer { what, status, headers, body: transfer.download(Body::from(response)).await? })
         });
-        logged.end(answer.as_ref().ok().map(|answer: &Answer| answer.status));
+        logged.end(answer.as_ref().ok().map(|answer: &HttpAnswer| answer.status));
         answer.map_err(|error| RequestError::unanswered(what, error))
     }
 
     /// Sends a request once, and fails unless it succeeds.
-    pub fn send(&self, what: &'static str, request: RequestBuilder) -> Result<Answer> {
+    pub fn send(&self, what: &'static str, request: RequestBuilder) -> Result<HttpAnswer> {
         self.exchange(what, request)?.success()
     }
 }
 
 /// A server's whole answer to a request.
-pub struct Answer {
+pub struct HttpAnswer {
     what: &'static str,
     pub status: u16,
     pub headers: HeaderMap,
     pub body: Vec<u8>,
 }
 
-impl Answer {
+impl HttpAnswer {
     pub fn header(&self, name: &str) -> Option<&str> {
         self.headers.get(name)?.to_str().ok()
     }
@@ -172,18 +181,14 @@ impl Answer {
         if (200..300).contains(&self.status) { Ok(self) } else { Err(self.error().into()) }
     }
 
-    /// Only a bare code is taken from an answer: its prose may repeat the request.
+    /// The answer as an error. Only a bare code is taken from it, since its prose may repeat the request.
     pub fn error(&self) -> RequestError {
         let json = self.json().unwrap_or_default();
         let in_body = [&json["error"]["errors"][0]["reason"], &json["error"]["code"], &json["error"]];
         let code = self.header("x-ms-error-code").or(in_body.into_iter().find_map(|code| code.as_str()));
         let is_bare =
             |code: &&str| code.len() < 60 && code.chars().all(|c| c.is_ascii_alphabetic() || c == '_');
-        RequestError {
-            what: self.what,
-            status: Some(self.status),
-            detail: code.filter(is_bare).unwrap_or_default().into(),
-        }
+        RequestError::new(self.what, Some(self.status), code.filter(is_bare).unwrap_or_default())
     }
 }
 

@@ -1,45 +1,48 @@
 //! An object in a bucket that is not a state, and that others write too, without a lock.
 
-use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 
+use super::drivers::bucket_kind;
 use super::net::RequestError;
-use super::{Bucket, Stored, driver_of};
+use super::{Service, StoredObject};
+use crate::backend::Config;
 use crate::backend::settings::BackendSettings;
-use crate::backend::{Config, StateResolver};
 
 const MOST_TRIES: usize = 10;
 
-/// One such object.
+/// An object in a bucket that others write too.
 pub struct SharedObject {
     pub url: String,
-    bucket: Arc<dyn Bucket>,
-    key: String,
+    object: Box<dyn Service>,
     /// The environment gives the driver a key with which it would encrypt what it writes.
     has_customer_key: bool,
 }
 
 impl SharedObject {
-    /// `config` has the settings of a backend of this kind.
-    pub fn open(resolver: &StateResolver, kind: &str, config: Config, key: &str) -> Result<Self> {
-        let driver = driver_of(kind).and_then(|driver| driver.as_bucket()).with_context(|| {
+    pub(in crate::backend) fn connect(
+        kind: &str,
+        config: Config,
+        key: &str,
+        timeout: Duration,
+    ) -> Result<Self> {
+        let bucket = bucket_kind(kind).with_context(|| {
             format!("this build has no {kind} driver, since it lacks the `cloud` feature")
         })?;
         let settings = BackendSettings::new(kind, config);
         Ok(SharedObject {
-            url: format!("{}://{}/{key}", driver.schemes[0], settings.required("bucket")?),
-            bucket: (driver.connect)(&settings, resolver.access.timeout)?,
-            key: key.into(),
-            has_customer_key: (driver.encryption)(&settings).is_customer_supplied,
+            url: format!("{}://{}/{key}", bucket.scheme, settings.required("bucket")?),
+            object: (bucket.connect)(&settings, timeout)?.object(key),
+            has_customer_key: (bucket.encryption)(&settings).is_customer_supplied,
         })
     }
 
-    fn get(&self) -> Result<Stored> {
-        Ok(self.bucket.get(&self.key, None)?.unwrap_or_default())
+    fn get(&self) -> Result<StoredObject> {
+        Ok(self.object.get(None)?.unwrap_or_default())
     }
 
-    /// No bytes if there is no such object.
+    /// The object's bytes, which are empty if it does not exist.
     pub fn read(&self) -> Result<Vec<u8>> {
         Ok(self.get()?.bytes)
     }
@@ -55,14 +58,14 @@ impl SharedObject {
         let mut version = current.version.clone();
         for _ in 0..MOST_TRIES {
             let new = change(&current.bytes)?;
-            let Err(error) = self.bucket.write(&self.key, &current, &new, None) else { return Ok(()) };
+            let Err(error) = self.object.write(&current, &new, None) else { return Ok(()) };
             let now = self.get()?;
             if now.version != version {
                 (version, current) = (now.version.clone(), now);
                 continue;
             }
             let refusal = error.downcast::<RequestError>()?;
-            if !refusal.is_refusal() || !self.bucket.adapt(&refusal, &mut current) {
+            if !refusal.is_refusal() || !self.object.adapt(&refusal, &mut current) {
                 bail!(RequestError { what: "writing to the bucket", ..refusal });
             }
         }

@@ -23,13 +23,14 @@ use aws_sdk_s3::config::http::HttpResponse;
 use aws_sdk_s3::error::{ProvideErrorMetadata, SdkError};
 
 use crate::backend::remote::net::RequestError;
-use crate::backend::remote::transfer::Transfer;
+use crate::backend::remote::runtime::block_on;
+use crate::backend::remote::transfer::TimedTransfer;
 use crate::backend::settings::BackendSettings;
 use crate::sys::variable;
 
 const SESSION: &str = "tfstate-fix";
 
-/// `endpoints.NAME`, its older spelling, or Terraform's variables for it.
+/// A service's endpoint, from `endpoints.NAME`, its older spelling, or Terraform's variables for it.
 pub fn endpoint(settings: &BackendSettings, service: &str) -> Option<String> {
     let older = if service == "s3" { "endpoint".into() } else { format!("{service}_endpoint") };
     let name = service.to_uppercase();
@@ -80,9 +81,10 @@ pub async fn load(settings: &BackendSettings, timeout: Duration) -> Result<SdkCo
     if let Some(role) = assumed_role(settings, &config, credentials.clone()).await? {
         credentials = role;
     }
-    // Asked for now, so that a missing sign-in is not mistaken for a network fault and retried.
+    // Credentials are asked for now, so that a missing sign-in is not mistaken for a network fault and retried.
     // A credential process is a program, and gets as long as any other.
-    let signed_in = Transfer::start(timeout.saturating_mul(10)).wait(credentials.provide_credentials()).await;
+    let signed_in =
+        TimedTransfer::start(timeout.saturating_mul(10)).wait(credentials.provide_credentials()).await;
     if let Err(error) = signed_in.map_err(anyhow::Error::from).and_then(|answer| Ok(answer?)) {
         bail!("cannot sign in to AWS: {}", settings.scrub(&format!("{error:#}")));
     }
@@ -90,7 +92,7 @@ pub async fn load(settings: &BackendSettings, timeout: Duration) -> Result<SdkCo
     Ok(config.into_builder().credentials_provider(credentials).retry_config(RetryConfig::disabled()).build())
 }
 
-/// Terraform's SDK has older names for some variables, which Rust's lacks.
+/// The name of the profile. Here and for keys, Terraform's SDK knows older variables than Rust's does.
 fn profile_name(settings: &BackendSettings) -> Option<String> {
     settings.or_env("profile", &["AWS_PROFILE", "AWS_DEFAULT_PROFILE"])
 }
@@ -104,16 +106,16 @@ fn keys_in_environment() -> Option<Credentials> {
 
 fn profile_files(settings: &BackendSettings) -> EnvConfigFiles {
     let mut configs = settings.list("shared_config_files");
-    configs.extend(variable("AWS_SHARED_CONFIG_FILE").filter(|_| configs.is_empty()));
+    if configs.is_empty() {
+        configs.extend(variable("AWS_SHARED_CONFIG_FILE"));
+    }
     let secrets =
         [settings.list("shared_credentials_files"), settings.list("shared_credentials_file")].concat();
     let builder = EnvConfigFiles::builder()
         .include_default_config_file(configs.is_empty())
         .include_default_credentials_file(secrets.is_empty());
-    let files = configs
-        .iter()
-        .map(|path| (EnvConfigFileKind::Config, path))
-        .chain(secrets.iter().map(|path| (EnvConfigFileKind::Credentials, path)));
+    let configs = configs.iter().map(|path| (EnvConfigFileKind::Config, path));
+    let files = configs.chain(secrets.iter().map(|path| (EnvConfigFileKind::Credentials, path)));
     files.fold(builder, |builder, (kind, path)| builder.with_file(kind, settings.path(path))).build()
 }
 
@@ -122,21 +124,18 @@ fn base_credentials(
     shared: &ProviderConfig,
     files: &EnvConfigFiles,
 ) -> Result<SharedCredentialsProvider> {
-    let identity = |name: &str, variable: &str| {
-        settings.or_env(&format!("assume_role_with_web_identity.{name}"), &[variable])
-    };
+    let named = |name: &str| format!("assume_role_with_web_identity.{name}");
     let web_identity = WebIdentityTokenCredentialsProvider::builder().configure(shared);
-    if ["role_arn", "web_identity_token_file"]
-        .iter()
-        .any(|name| settings.text(&format!("assume_role_with_web_identity.{name}")).is_some())
-    {
+    if settings.text(&named("role_arn")).or(settings.text(&named("web_identity_token_file"))).is_some() {
+        let get = |name, variable| settings.or_env(&named(name), &[variable]);
+        let need =
+            |name, variable| get(name, variable).with_context(|| format!("web identity needs `{name}`"));
+        let role_arn = need("role_arn", "AWS_ROLE_ARN")?;
+        let token_file = need("web_identity_token_file", "AWS_WEB_IDENTITY_TOKEN_FILE")?;
         let configuration = StaticConfiguration {
-            role_arn: identity("role_arn", "AWS_ROLE_ARN").context("web identity needs `role_arn`")?,
-            web_identity_token_file: settings.path(
-                &identity("web_identity_token_file", "AWS_WEB_IDENTITY_TOKEN_FILE")
-                    .context("web identity needs `web_identity_token_file`")?,
-            ),
-            session_name: identity("session_name", "AWS_ROLE_SESSION_NAME").unwrap_or(SESSION.into()),
+            role_arn,
+            web_identity_token_file: settings.path(&token_file),
+            session_name: get("session_name", "AWS_ROLE_SESSION_NAME").unwrap_or(SESSION.into()),
         };
         return Ok(SharedCredentialsProvider::new(web_identity.static_configuration(configuration).build()));
     }
@@ -178,7 +177,7 @@ async fn assumed_role(
     config: &SdkConfig,
     base: SharedCredentialsProvider,
 ) -> Result<Option<SharedCredentialsProvider>> {
-    // Before Terraform 1.6 these stood at the top level.
+    // Before Terraform 1.6 these settings stood at the top level.
     let get = |name: &str| settings.text(&format!("assume_role.{name}")).or_else(|| settings.text(name));
     let Some(role) = get("role_arn") else { return Ok(None) };
     let mut sts = config.to_builder();
@@ -205,17 +204,22 @@ async fn assumed_role(
     Ok(Some(SharedCredentialsProvider::new(builder.build_from_provider(base).await)))
 }
 
-/// Keeps the status and the code of an SDK error. Its message can repeat keys and signatures.
-pub fn describe<E: ProvideErrorMetadata + std::error::Error + Send + Sync + 'static>(
+/// Sends an SDK's request once. An error keeps only its status and code: its message can repeat keys and signatures.
+pub fn send<T, E: ProvideErrorMetadata + std::error::Error + Send + Sync + 'static>(
     what: &'static str,
-    error: SdkError<E, HttpResponse>,
-) -> anyhow::Error {
-    let answer = error.raw_response().filter(|answer| !answer.status().is_success());
-    let status = answer.map(|answer| answer.status().as_u16());
-    let detail = match answer.and_then(|answer| answer.headers().get("x-amz-bucket-region")) {
-        Some(region) if status == Some(301) => format!("(the bucket is in {region})"),
-        _ if status.is_some() => error.code().unwrap_or_default().to_owned(),
-        _ => return RequestError::unanswered(what, error.into()),
+    request: impl Future<Output = Result<T, SdkError<E, HttpResponse>>>,
+) -> Result<T> {
+    let error = match block_on(request) {
+        Ok(output) => return Ok(output),
+        Err(error) => error,
     };
-    RequestError { what, status, detail }.into()
+    let Some(answer) = error.raw_response().filter(|answer| !answer.status().is_success()) else {
+        return Err(RequestError::unanswered(what, error.into()));
+    };
+    let mut failure =
+        RequestError::new(what, Some(answer.status().as_u16()), error.code().unwrap_or_default());
+    if let (Some(301), Some(region)) = (failure.status, answer.headers().get("x-amz-bucket-region")) {
+        failure.detail = format!("(the bucket is in {region})");
+    }
+    Err(failure.into())
 }

@@ -4,12 +4,11 @@ use anyhow::{Context, Result, ensure};
 use aws_sdk_dynamodb::Client;
 use aws_sdk_dynamodb::types::AttributeValue;
 
-use super::aws::describe;
-use crate::backend::lock::Attempt;
-use crate::backend::remote::Digest;
+use super::aws::send;
+use crate::backend::Digest;
+use crate::backend::lock::LockAttempt;
 use crate::backend::remote::claim::Claim;
 use crate::backend::remote::net::{Net, RequestError, unless};
-use crate::backend::remote::runtime::block_on;
 use crate::terraform::LockInfo;
 
 /// The rows of one state in a lock table.
@@ -17,7 +16,7 @@ pub struct Table<'a> {
     pub client: &'a Client,
     pub net: Net,
     pub name: &'a str,
-    /// `BUCKET/KEY`
+    /// The state's name in the table: `BUCKET/KEY`.
     pub state: String,
 }
 
@@ -31,55 +30,43 @@ impl Table<'_> {
     }
 
     fn get(&self, row: &str, field: &str) -> Result<Option<String>> {
-        let request = || {
-            self.client.get_item().table_name(self.name).key("LockID", text(row)).consistent_read(true).send()
-        };
-        let answer = self
-            .net
-            .retry(|| block_on(request()).map_err(|error| describe("reading the lock table", error)))?;
+        let request = self.client.get_item().table_name(self.name).key("LockID", text(row));
+        let request = request.consistent_read(true);
+        let answer = self.net.retry(|| send("reading the lock table", request.clone().send()))?;
         Ok(answer.item.and_then(|item| item.get(field)?.as_s().ok().cloned()))
     }
 
-    /// One request, which is a conflict if the row exists.
+    /// Creates a row, in one request, which is a conflict if the row exists.
     fn create(&self, row: &str, field: &str, value: &str) -> Result<()> {
         let put =
             self.client.put_item().table_name(self.name).item("LockID", text(row)).item(field, text(value));
         let request = put.condition_expression("attribute_not_exists(LockID)").send();
-        block_on(request).map(drop).map_err(|error| describe("writing the lock table", error))
+        send("writing the lock table", request).map(drop)
     }
 
-    /// Only if it still has that value, so that a late or repeated request removes nobody else's row.
+    /// Removes a row if it still has that value, so that a late or repeated request removes nobody else's.
     fn remove(&self, row: &str, field: &str, value: &str) -> Result<()> {
-        let request = || {
-            let delete = self
-                .client
-                .delete_item()
-                .table_name(self.name)
-                .key("LockID", text(row))
-                .condition_expression("#field = :value");
-            delete
-                .expression_attribute_names("#field", field)
-                .expression_attribute_values(":value", text(value))
-                .send()
-        };
-        let answer = self
-            .net
-            .retry(|| block_on(request()).map_err(|error| describe("deleting from the lock table", error)));
+        let delete = self.client.delete_item().table_name(self.name).key("LockID", text(row));
+        let request = delete
+            .condition_expression("#field = :value")
+            .expression_attribute_names("#field", field)
+            .expression_attribute_values(":value", text(value));
+        let answer = self.net.retry(|| send("deleting from the lock table", request.clone().send()));
         unless(answer, RequestError::is_conflict).map(drop)
     }
 
-    pub fn lock(&self, claim: &Claim) -> Result<Attempt<()>> {
-        let info = String::from_utf8(claim.info.to_json())?;
+    pub fn lock(&self, claim: &Claim) -> Result<LockAttempt<()>> {
+        let info = claim.info.to_json();
         let created = claim.request(self.net, || self.create(&self.state, "Info", &info));
         if unless(created, RequestError::is_conflict)?.is_some() {
-            return Ok(Attempt::Taken(()));
+            return Ok(LockAttempt::Taken(()));
         }
         let held = claim.unless_shown(self.get(&self.state, "Info"))?;
         Ok(claim.against(LockInfo::parse(held.unwrap_or_default().as_bytes())))
     }
 
     pub fn unlock(&self, info: &LockInfo) -> Result<()> {
-        self.remove(&self.state, "Info", std::str::from_utf8(&info.to_json())?)
+        self.remove(&self.state, "Info", &info.to_json())
     }
 
     pub fn lock_text(&self) -> Result<Option<String>> {
@@ -95,13 +82,12 @@ impl Table<'_> {
         Ok(self.get(&self.digest_row(), "Digest")?.map(Digest))
     }
 
-    /// Terraform refuses a state with a wrong digest and accepts one with none. So the digest goes before
-    /// the write and comes back after it, and a crash in between leaves the state readable. False if there was none.
+    /// Removes the digest before a write. False if there was none. Terraform refuses a state with a wrong digest and
+    /// accepts one with none, so a crash before the new digest is stored leaves the state readable.
     pub fn withdraw_digest(&self, content: &[u8], may_be_wrong: bool) -> Result<bool> {
         let Some(recorded) = self.digest()? else { return Ok(false) };
-        let is_torn = || serde_json::from_slice::<serde::de::IgnoredAny>(content).is_err();
         ensure!(
-            may_be_wrong || recorded == Digest::of(content) || is_torn(),
+            may_be_wrong || !recorded.forbids_replacing(content),
             "the state does not match its digest in DynamoDB table {}, so Terraform refuses it too. \
              `tfstate-fix doctor` shows which version matches, and repairs it",
             self.name

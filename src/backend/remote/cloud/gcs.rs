@@ -1,22 +1,23 @@
 //! The gcs backend, through Google Cloud Storage's JSON API.
 
+use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use google_cloud_auth::credentials::Credentials;
 use reqwest::{Method, RequestBuilder, Url};
 use serde_json::{Map, Value, json};
 use sha2::{Digest, Sha256};
 
 use super::google_auth;
-use crate::backend::lock::Attempt;
+use crate::backend::lock::LockAttempt;
 use crate::backend::remote::claim::Claim;
 use crate::backend::remote::encoding::{base64, escape, from_base64, md5};
-use crate::backend::remote::net::{Answer, Net, RequestError, unless};
+use crate::backend::remote::net::{HttpAnswer, Net, RequestError, unless};
 use crate::backend::remote::runtime::Lazy;
-use crate::backend::remote::{Bucket, Encryption, JSON, LockMode, Seen, Service, Stored, runtime};
+use crate::backend::remote::{Bucket, Encryption, JSON, LockMode, Seen, Service, StoredObject, runtime};
 use crate::backend::settings::BackendSettings;
-use crate::backend::{LockSearch, Version};
+use crate::backend::{Abilities, LockSearch, Locks, Version, Versioning};
 use crate::sys::variable;
 use crate::terraform::LockInfo;
 
@@ -45,9 +46,9 @@ pub fn configured_encryption(settings: &BackendSettings) -> Encryption {
 pub struct Gcs {
     settings: BackendSettings,
     net: Net,
-    /// The scheme and host.
+    /// The scheme and the host of the endpoint.
     root: String,
-    /// The path of the API below it, with a slash at each end.
+    /// The path of the API below `root`, with a slash at each end.
     api: String,
     bucket: String,
     customer_key: Option<Vec<u8>>,
@@ -82,17 +83,13 @@ pub fn unsupported_variable() -> Option<String> {
     variable(name).filter(|domain| domain != "googleapis.com").map(|_| name.into())
 }
 
-/// Terraform's client resolves `b/BUCKET` against the endpoint, so `/storage/v1/b` and `/storage/v1/` are the same.
+/// The path of the API at an endpoint. As in Terraform's client, `/storage/v1/b` and `/storage/v1/` are the same.
 fn api_path(endpoint: &Url) -> String {
     match endpoint.path() {
         "/" => "/storage/v1/".into(),
         path if path.ends_with("/v1") => format!("{path}/"),
         path => path.trim_end_matches(|c| c != '/').into(),
     }
-}
-
-fn lock_object(key: &str) -> String {
-    format!("{}.tflock", key.strip_suffix(".tfstate").unwrap_or(key))
 }
 
 impl Gcs {
@@ -131,19 +128,24 @@ impl Gcs {
     fn request(&self, method: Method, path: &str, uses_key: bool) -> Result<RequestBuilder> {
         let request =
             runtime::client()?.request(method, format!("{}{path}", self.root)).headers(self.authorization()?);
-        let Some(key) = self.customer_key.as_ref().filter(|_| uses_key) else { return Ok(request) };
+        let (true, Some(key)) = (uses_key, &self.customer_key) else { return Ok(request) };
         let request = request
             .header("x-goog-encryption-algorithm", "AES256")
             .header("x-goog-encryption-key", base64(key));
         Ok(request.header("x-goog-encryption-key-sha256", base64(&Sha256::digest(key))))
     }
 
+    /// Sends a request that has no body and needs no key, with retries.
+    fn call(&self, what: &'static str, method: Method, path: &str) -> Result<HttpAnswer> {
+        self.net.retry(|| self.net.send(what, self.request(method.clone(), path, false)?))
+    }
+
     fn object_path(&self, key: &str) -> String {
         format!("{}b/{}/o/{}", self.api, self.bucket, escape(key))
     }
 
-    /// `query` may name a generation.
-    fn get_once(&self, key: &str, query: &str, limit: Option<u64>) -> Result<Option<Stored>> {
+    /// Reads an object, without retries. `query` may name a generation.
+    fn get_once(&self, key: &str, query: &str, limit: Option<u64>) -> Result<Option<StoredObject>> {
         let what = "reading from GCS";
         let described =
             self.net.send(what, self.request(Method::GET, &(self.object_path(key) + query), false)?);
@@ -151,37 +153,30 @@ impl Gcs {
         let object = described.json()?;
         let generation = object["generation"].as_str().context("GCS named no generation")?;
         let is_customer_supplied = object.get("customerEncryption").is_some();
-        let mut request = self.request(
-            Method::GET,
-            &format!("{}?alt=media&generation={generation}", self.object_path(key)),
-            is_customer_supplied,
-        )?;
-        if let Some(limit) = limit.filter(|_| object["size"] != "0") {
+        let path = format!("{}?alt=media&generation={generation}", self.object_path(key));
+        let mut request = self.request(Method::GET, &path, is_customer_supplied)?;
+        if let Some(limit) = limit
+            && object["size"] != "0"
+        {
             request = request.header("range", format!("bytes=0-{}", limit - 1));
         }
         let content = unless(self.net.send(what, request), RequestError::is_not_found)?;
         let content =
-            content.ok_or(RequestError { what, status: None, detail: "it keeps being replaced".into() })?;
+            content.ok_or_else(|| RequestError::unanswered(what, anyhow!("it keeps being replaced")))?;
         // An object names the version of its key, and a write takes the key.
         let kms_key = object["kmsKeyName"].as_str().and_then(|name| name.split("/cryptoKeyVersions/").next());
-        Ok(Some(Stored {
+        let key = kms_key.map(str::to_owned);
+        let kept = KEPT.iter().filter_map(|name| Some((name.to_string(), object.get(name)?.to_string())));
+        Ok(Some(StoredObject {
             bytes: content.body,
             version: Some(generation.to_owned()),
-            encryption: Encryption {
-                service: "gcs",
-                key: kms_key.map(str::to_owned),
-                is_customer_supplied,
-                ..Encryption::default()
-            },
-            kept: KEPT
-                .iter()
-                .filter_map(|name| Some((name.to_string(), object.get(name)?.to_string())))
-                .collect(),
-            ..Stored::default()
+            encryption: Encryption { service: "gcs", key, is_customer_supplied, ..Encryption::default() },
+            kept: kept.collect(),
+            ..StoredObject::default()
         }))
     }
 
-    /// `generation` is the one that must be replaced; 0 means that there must be none.
+    /// Uploads an object once. `generation` is the one that must be replaced; 0 means that there must be none.
     fn upload(
         &self,
         what: &'static str,
@@ -190,11 +185,12 @@ impl Gcs {
         mut properties: Map<String, Value>,
         generation: Option<&str>,
         keyed: Keyed,
-    ) -> Result<Answer> {
+    ) -> Result<HttpAnswer> {
         let mut path = format!("/upload/storage/v1/b/{}/o?uploadType=multipart", self.bucket);
         path.extend(generation.map(|generation| format!("&ifGenerationMatch={generation}")));
         if let (Keyed::Like(like), None) = (keyed, &self.customer_key) {
-            let kms_key = self.kms_key.as_ref().or(like.key.as_ref().filter(|_| like.service == "gcs"));
+            let inherited = if like.service == "gcs" { like.key.as_ref() } else { None };
+            let kms_key = self.kms_key.as_ref().or(inherited);
             path.extend(kms_key.map(|name| format!("&kmsKeyName={}", escape(name))));
         }
         properties.extend([("name".into(), json!(key)), ("md5Hash".into(), json!(base64(&md5(bytes))))]);
@@ -207,10 +203,8 @@ impl Gcs {
         );
         let body = [head.as_bytes(), bytes, format!("\r\n--{boundary}--\r\n").as_bytes()].concat();
         let request = self.request(Method::POST, &path, matches!(keyed, Keyed::Like(_)))?;
-        self.net.send(
-            what,
-            request.header("content-type", format!("multipart/related; boundary={boundary}")).body(body),
-        )
+        let media_type = format!("multipart/related; boundary={boundary}");
+        self.net.send(what, request.header("content-type", media_type).body(body))
     }
 
     /// The objects whose names start with `prefix`. `query` adds to the request.
@@ -219,118 +213,32 @@ impl Gcs {
         loop {
             let mut path = format!("{}b/{}/o?prefix={}{query}", self.api, self.bucket, escape(prefix));
             path.extend((!token.is_empty()).then(|| format!("&pageToken={}", escape(&token))));
-            let page = self
-                .net
-                .retry(|| self.net.send("listing the bucket", self.request(Method::GET, &path, false)?))?
-                .json()?;
+            let page = self.call("listing the bucket", Method::GET, &path)?.json()?;
             objects.extend(page["items"].as_array().into_iter().flatten().cloned());
             let Some(next) = page["nextPageToken"].as_str().filter(|next| !next.is_empty()) else {
                 return Ok(objects);
             };
-            ensure!(
-                std::mem::replace(&mut token, next.to_owned()) != next,
-                "the bucket's listing does not advance"
-            );
+            ensure!(next != token, "the bucket's listing does not advance");
+            token = next.into();
         }
     }
 
     fn remove(&self, key: &str, query: &str) -> Result<()> {
-        let path = self.object_path(key) + query;
-        let answer = self
-            .net
-            .retry(|| self.net.send("deleting from GCS", self.request(Method::DELETE, &path, false)?));
+        let answer = self.call("deleting from GCS", Method::DELETE, &(self.object_path(key) + query));
         unless(answer, |error| matches!(error.status, Some(404 | 412))).map(drop)
     }
 }
 
-impl Service for Gcs {
-    fn get(&self, key: &str, limit: Option<u64>) -> Result<Option<Stored>> {
+impl Bucket for Gcs {
+    fn object(self: Arc<Self>, key: &str) -> Box<dyn Service> {
+        let lock_key = format!("{}.tflock", key.strip_suffix(".tfstate").unwrap_or(key));
+        Box::new(GcsObject { gcs: self, key: key.into(), lock_key })
+    }
+
+    fn get(&self, key: &str, limit: Option<u64>) -> Result<Option<StoredObject>> {
         self.net.retry(|| self.get_once(key, "", limit))
     }
 
-    fn lock_mode(&self) -> LockMode {
-        LockMode::Known("GCS lock object".into())
-    }
-
-    /// What `force-unlock` takes is the lock's generation, and not the id inside.
-    fn lock(&self, key: &str, claim: &Claim, _: &Seen) -> Result<Attempt<()>> {
-        let (object, text) = (lock_object(key), claim.info.to_json());
-        claim.unlock_id.take();
-        let created = claim
-            .request(self.net, || self.upload("locking", &object, &text, Map::new(), Some("0"), Keyed::No));
-        if let Some(created) = unless(created, RequestError::is_conflict)? {
-            claim
-                .unlock_id
-                .replace(created.json().unwrap_or_default()["generation"].as_str().map(Into::into));
-            return Ok(Attempt::Taken(()));
-        }
-        let Some(held) = claim.unless_shown(self.get(&object, None))? else { return Ok(claim.against(None)) };
-        let mut holder = LockInfo::parse(&held.bytes).unwrap_or_default();
-        if holder.id == claim.info.id {
-            claim.unlock_id.replace(held.version);
-        } else {
-            holder.id = held.version.unwrap_or_default();
-        }
-        Ok(claim.against(Some(holder)))
-    }
-
-    fn unlock(&self, key: &str, info: &LockInfo) -> Result<()> {
-        let object = lock_object(key);
-        match self.get(&object, None)?.filter(|lock| info.is_in(&lock.bytes)).and_then(|lock| lock.version) {
-            Some(generation) => self.remove(&object, &format!("?ifGenerationMatch={generation}")),
-            None => Ok(()),
-        }
-    }
-
-    fn holder(&self, key: &str, _: LockSearch) -> Result<Option<LockInfo>> {
-        Ok(self.get(&lock_object(key), None)?.map(|held| {
-            let mut holder = LockInfo::parse(&held.bytes).unwrap_or_default();
-            holder.id = held.version.unwrap_or_default();
-            holder
-        }))
-    }
-
-    fn break_lock(&self, key: &str, holder: &LockInfo) -> Result<()> {
-        self.remove(&lock_object(key), &format!("?ifGenerationMatch={}", escape(&holder.id)))
-    }
-
-    fn versions(&self, key: &str, _: Option<u64>) -> Result<Vec<Version>> {
-        let mut older = self.list_objects(key, "&versions=true")?;
-        older.retain(|object| object["name"] == key && object.get("timeDeleted").is_some());
-        let version = |object: &Value| {
-            let time = object["timeCreated"].as_str().and_then(|time| time.parse().ok());
-            Some(Version { id: format!("version:{}", object["generation"].as_str()?), time })
-        };
-        Ok(older.iter().rev().filter_map(version).collect())
-    }
-
-    fn read_version(&self, key: &str, id: &str) -> Result<Option<Vec<u8>>> {
-        let Some(generation) = id.strip_prefix("version:").and_then(|id| id.parse::<u64>().ok()) else {
-            return Ok(None);
-        };
-        let object = self.net.retry(|| self.get_once(key, &format!("?generation={generation}"), None))?;
-        Ok(object.map(|object| object.bytes))
-    }
-
-    fn write(&self, key: &str, current: &Stored, bytes: &[u8], _: Option<&LockInfo>) -> Result<()> {
-        let properties = current
-            .kept
-            .iter()
-            .map(|(name, text)| Ok((name.clone(), serde_json::from_str(text)?)))
-            .collect::<Result<_>>()?;
-        self.upload(
-            "writing the state",
-            key,
-            bytes,
-            properties,
-            Some(current.version.as_deref().unwrap_or("0")),
-            Keyed::Like(&current.encryption.inherited(&self.settings)),
-        )
-        .map(drop)
-    }
-}
-
-impl Bucket for Gcs {
     fn list(&self, prefix: &str) -> Result<Vec<(String, u64)>> {
         let key =
             |item: &Value| Some((item["name"].as_str()?.to_owned(), item["size"].as_str()?.parse().ok()?));
@@ -346,5 +254,106 @@ impl Bucket for Gcs {
 
     fn delete(&self, key: &str) -> Result<()> {
         self.remove(key, "")
+    }
+}
+
+/// One state in a [`Gcs`] bucket.
+struct GcsObject {
+    gcs: Arc<Gcs>,
+    key: String,
+    /// The key of the object that is the state's lock.
+    lock_key: String,
+}
+
+impl GcsObject {
+    fn read_lock(&self) -> Result<Option<StoredObject>> {
+        self.gcs.get(&self.lock_key, None)
+    }
+
+    fn remove_lock(&self, generation: &str) -> Result<()> {
+        self.gcs.remove(&self.lock_key, &format!("?ifGenerationMatch={}", escape(generation)))
+    }
+}
+
+impl Service for GcsObject {
+    fn get(&self, limit: Option<u64>) -> Result<Option<StoredObject>> {
+        self.gcs.get(&self.key, limit)
+    }
+
+    fn abilities(&self) -> Abilities<'_> {
+        Abilities { locks: Some(self), versions: Some(self), ..Abilities::default() }
+    }
+
+    fn lock_mode(&self) -> LockMode {
+        LockMode::Known("GCS lock object".into())
+    }
+
+    /// Creates the lock object. Its generation, and not the id inside it, is what `force-unlock` takes.
+    fn lock(&self, claim: &Claim, _: &Seen) -> Result<LockAttempt<()>> {
+        let text = claim.info.to_json().into_bytes();
+        claim.unlock_id.take();
+        let create = || self.gcs.upload("locking", &self.lock_key, &text, Map::new(), Some("0"), Keyed::No);
+        if let Some(created) = unless(claim.request(self.gcs.net, create), RequestError::is_conflict)? {
+            let created = created.json().unwrap_or_default();
+            claim.unlock_id.replace(created["generation"].as_str().map(Into::into));
+            return Ok(LockAttempt::Taken(()));
+        }
+        let Some(held) = claim.unless_shown(self.read_lock())? else { return Ok(claim.against(None)) };
+        let mut holder = LockInfo::parse(&held.bytes).unwrap_or_default();
+        if holder.id == claim.info.id {
+            claim.unlock_id.replace(held.version);
+        } else {
+            holder.id = held.version.unwrap_or_default();
+        }
+        Ok(claim.against(Some(holder)))
+    }
+
+    fn unlock(&self, info: &LockInfo) -> Result<()> {
+        match self.read_lock()?.filter(|lock| info.is_in(&lock.bytes)).and_then(|lock| lock.version) {
+            Some(generation) => self.remove_lock(&generation),
+            None => Ok(()),
+        }
+    }
+
+    fn write(&self, current: &StoredObject, bytes: &[u8], _: Option<&LockInfo>) -> Result<()> {
+        let kept = current.kept.iter().map(|(name, text)| Ok((name.clone(), serde_json::from_str(text)?)));
+        let properties = kept.collect::<Result<_>>()?;
+        let generation = Some(current.version.as_deref().unwrap_or("0"));
+        let keyed = Keyed::Like(&current.encryption.inherited(&self.gcs.settings));
+        self.gcs.upload("writing the state", &self.key, bytes, properties, generation, keyed).map(drop)
+    }
+}
+
+impl Locks for GcsObject {
+    fn holder(&self, _: LockSearch) -> Result<Option<LockInfo>> {
+        Ok(self.read_lock()?.map(|held| {
+            let mut holder = LockInfo::parse(&held.bytes).unwrap_or_default();
+            holder.id = held.version.unwrap_or_default();
+            holder
+        }))
+    }
+
+    fn break_lock(&self, holder: &LockInfo) -> Result<()> {
+        self.remove_lock(&holder.id)
+    }
+}
+
+impl Versioning for GcsObject {
+    fn versions(&self, _: Option<u64>) -> Result<Vec<Version>> {
+        let mut older = self.gcs.list_objects(&self.key, "&versions=true")?;
+        older.retain(|object| object["name"] == self.key && object.get("timeDeleted").is_some());
+        let version = |object: &Value| {
+            let time = object["timeCreated"].as_str().and_then(|time| time.parse().ok());
+            Some(Version { id: format!("version:{}", object["generation"].as_str()?), time })
+        };
+        Ok(older.iter().rev().filter_map(version).collect())
+    }
+
+    fn read_version(&self, id: &str) -> Result<Option<Vec<u8>>> {
+        let Some(generation) = id.strip_prefix("version:").and_then(|id| id.parse::<u64>().ok()) else {
+            return Ok(None);
+        };
+        let query = format!("?generation={generation}");
+        Ok(self.gcs.net.retry(|| self.gcs.get_once(&self.key, &query, None))?.map(|object| object.bytes))
     }
 }

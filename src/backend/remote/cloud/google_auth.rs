@@ -8,14 +8,14 @@ use http::{Extensions, HeaderMap};
 use serde_json::Value;
 
 use crate::backend::remote::runtime::block_on;
-use crate::backend::remote::transfer::Transfer;
+use crate::backend::remote::transfer::TimedTransfer;
 use crate::backend::settings::BackendSettings;
 use crate::base::Limit;
 use crate::sys;
 
 const SCOPES: [&str; 1] = ["https://www.googleapis.com/auth/cloud-platform"];
 
-/// Terraform takes either the content itself or the name of a file that has it.
+/// The content of a setting that, as in Terraform, is either that content or the name of a file.
 pub fn content_or_file(settings: &BackendSettings, text: &str) -> Result<String> {
     let path = settings.path(text);
     if path.is_file() { sys::read_text(&path, Limit::SOURCE) } else { Ok(text.to_owned()) }
@@ -84,7 +84,7 @@ pub fn headers(
     credentials: &Credentials,
     limit: std::time::Duration,
 ) -> Result<HeaderMap> {
-    match block_on(Transfer::start(limit).wait(credentials.headers(Extensions::new()))) {
+    match block_on(TimedTransfer::start(limit).wait(credentials.headers(Extensions::new()))) {
         Ok(Ok(CacheableResource::New { data, .. })) => Ok(data),
         Ok(Err(error)) => Err(failure(settings, &error.into())),
         _ => bail!("cannot sign in to Google Cloud: no token came"),

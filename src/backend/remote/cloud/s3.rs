@@ -2,41 +2,35 @@
 
 mod acl;
 mod lock_evidence;
+mod object;
 mod versions;
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use aws_sdk_s3::config::{RequestChecksumCalculation, ResponseChecksumValidation};
 use aws_sdk_s3::operation::get_object::GetObjectOutput;
 use aws_sdk_s3::operation::put_object::builders::PutObjectFluentBuilder;
-use sha2::{Digest as _, Sha256};
+use object::S3Object;
+use sha2::{Digest, Sha256};
 
 use super::aws;
-use super::aws::describe;
-use super::dynamodb::Table;
-use crate::backend::lock::Attempt;
-use crate::backend::remote::claim::Claim;
-use crate::backend::remote::encoding::{base64, escape, from_base64, md5};
+use super::aws::send;
+use crate::backend::remote::encoding::{base64, from_base64, md5};
 use crate::backend::remote::net::{Net, RequestError, unless};
 use crate::backend::remote::runtime::{Lazy, block_on};
-use crate::backend::remote::{Bucket, Digest, Encryption, JSON, LockMode, Seen, Service, Stored};
+use crate::backend::remote::{Bucket, Encryption, JSON, Service, StoredObject};
 use crate::backend::settings::BackendSettings;
-use crate::backend::{LockSearch, Version};
-use crate::terraform::LockInfo;
 
-/// The `skip_…` checks that are listed and not read are ones that we never make.
-pub const SETTINGS: &str = "bucket key region workspace_key_prefix use_lockfile dynamodb_table acl encrypt \
-                            kms_key_id
+/// The settings that the driver honours. A `skip_…` setting that is never read skips a check that we never make.
+pub const SETTINGS: &str = "bucket key region workspace_key_prefix use_lockfile dynamodb_table acl encrypt kms_key_id
     sse_customer_key access_key secret_key token profile shared_config_files shared_credentials_file
     shared_credentials_files role_arn session_name external_id assume_role.role_arn assume_role.session_name
     assume_role.external_id assume_role.duration assume_role.policy assume_role.policy_arns
     assume_role_with_web_identity.role_arn assume_role_with_web_identity.session_name
-    assume_role_with_web_identity.web_identity_token_file endpoint dynamodb_endpoint sts_endpoint \
-                            iam_endpoint
-    endpoints.s3 endpoints.dynamodb endpoints.sts endpoints.iam use_path_style force_path_style \
-                            use_fips_endpoint
+    assume_role_with_web_identity.web_identity_token_file endpoint dynamodb_endpoint sts_endpoint iam_endpoint
+    endpoints.s3 endpoints.dynamodb endpoints.sts endpoints.iam use_path_style force_path_style use_fips_endpoint
     use_dualstack_endpoint custom_ca_bundle max_retries skip_s3_checksum skip_metadata_api_check
     skip_credentials_validation skip_requesting_account_id skip_region_validation skip_get_ec2_platforms
     found_by_prefix";
@@ -44,8 +38,6 @@ pub const SETTINGS: &str = "bucket key region workspace_key_prefix use_lockfile 
 /// The setting that marks a state as one of many that share their lock settings. As a setting, it reaches saved plans.
 pub const FOUND_BY_PREFIX: &str = "found_by_prefix";
 
-const FLAGS: &str =
-    "--backend-config use_lockfile=true, or dynamodb_table=TABLE, or both, as the backend block has it";
 const METADATA: &str = "x-amz-meta-";
 
 /// The encryption that the settings ask for. Terraform uses a key only together with `encrypt`.
@@ -59,6 +51,14 @@ pub fn configured_encryption(settings: &BackendSettings) -> Encryption {
     Encryption { service: "s3", algorithm, key, is_customer_supplied, ..Encryption::default() }
 }
 
+/// The customer-supplied key and its MD5, both in base64.
+fn customer_key(settings: &BackendSettings) -> Result<Option<(String, String)>> {
+    let Some(key) = settings.or_env("sse_customer_key", &["AWS_SSE_CUSTOMER_KEY"]) else { return Ok(None) };
+    let bytes = from_base64(&key).filter(|bytes| bytes.len() == 32);
+    let digest = md5(&bytes.context("`sse_customer_key` must be 32 bytes in base64")?);
+    Ok(Some((key, base64(&digest))))
+}
+
 /// One S3 bucket, with its lock table if it has one.
 pub struct S3 {
     settings: BackendSettings,
@@ -67,9 +67,9 @@ pub struct S3 {
     uses_lock_file: bool,
     table: Option<String>,
     skips_checksum: bool,
-    /// What the settings ask for.
+    /// The encryption that the settings ask for.
     encryption: Encryption,
-    /// The key and its MD5, both in base64.
+    /// The customer-supplied key and its MD5, both in base64.
     customer_key: Option<(String, String)>,
     /// Whether the bucket stores in the clear what is not asked to be encrypted.
     has_no_default: OnceLock<bool>,
@@ -84,15 +84,8 @@ fn insist_on_algorithm(refusal: &RequestError, like: &mut Encryption) -> bool {
 
 impl S3 {
     pub fn new(settings: &BackendSettings, timeout: Duration) -> Result<Self> {
-        let encrypts = settings.is_on("encrypt", &[])?;
         // Terraform uses either key only together with `encrypt`.
-        let customer_key =
-            settings.or_env("sse_customer_key", &["AWS_SSE_CUSTOMER_KEY"]).filter(|_| encrypts).map(|key| {
-                let bytes = from_base64(&key)
-                    .filter(|bytes| bytes.len() == 32)
-                    .context("`sse_customer_key` must be 32 bytes in base64")?;
-                Ok::<_, anyhow::Error>((key, base64(&md5(&bytes))))
-            });
+        let customer_key = if settings.is_on("encrypt", &[])? { customer_key(settings) } else { Ok(None) };
         let usual = Net::new(timeout);
         Ok(S3 {
             settings: settings.clone(),
@@ -102,10 +95,14 @@ impl S3 {
             table: settings.text("dynamodb_table"),
             skips_checksum: settings.is_on("skip_s3_checksum", &[])?,
             encryption: configured_encryption(settings),
-            customer_key: customer_key.transpose()?,
+            customer_key: customer_key?,
             has_no_default: OnceLock::new(),
             clients: Lazy::new(),
         })
+    }
+
+    fn client(&self) -> Result<&aws_sdk_s3::Client> {
+        Ok(&self.clients()?.0)
     }
 
     fn clients(&self) -> Result<&(aws_sdk_s3::Client, aws_sdk_dynamodb::Client)> {
@@ -132,20 +129,9 @@ impl S3 {
         })
     }
 
-    fn table(&self, key: &str) -> Result<Option<Table<'_>>> {
-        let client = &self.clients()?.1;
-        Ok(self.table.as_deref().map(|name| Table {
-            client,
-            net: self.net,
-            name,
-            state: format!("{}/{key}", self.bucket),
-        }))
-    }
-
-    fn get_once(&self, key: &str, version: Option<&str>, limit: Option<u64>) -> Result<Option<Stored>> {
+    fn get_once(&self, key: &str, version: Option<&str>, limit: Option<u64>) -> Result<Option<StoredObject>> {
         let mut request = self
-            .clients()?
-            .0
+            .client()?
             .get_object()
             .bucket(&self.bucket)
             .key(key)
@@ -155,14 +141,11 @@ impl S3 {
             request =
                 request.sse_customer_algorithm("AES256").sse_customer_key(key).sse_customer_key_md5(digest);
         }
-        let answer = block_on(request.send()).map_err(|error| describe("reading from S3", error));
-        let answer = match answer {
+        let answer = match send("reading from S3", request.send()) {
             Err(error) if error.downcast_ref().is_some_and(RequestError::is_empty_object) => {
-                return Ok(Some(Stored::default()));
+                return Ok(Some(StoredObject::default()));
             }
-            answer => {
-                unless(answer, |error| ["NoSuchKey", "NoSuchVersion"].contains(&error.detail.as_str()))?
-            }
+            answer => unless(answer, |error| ["NoSuchKey", "NoSuchVersion"].contains(&error.code.as_str()))?,
         };
         let Some(mut object) = answer else { return Ok(None) };
         // The client has read the whole body already.
@@ -170,7 +153,7 @@ impl S3 {
         Ok(Some(self.stored(object, bytes.into())))
     }
 
-    fn stored(&self, object: GetObjectOutput, bytes: Vec<u8>) -> Stored {
+    fn stored(&self, object: GetObjectOutput, bytes: Vec<u8>) -> StoredObject {
         let headers = [
             ("content-type", object.content_type),
             ("cache-control", object.cache_control),
@@ -189,13 +172,8 @@ impl S3 {
             is_customer_supplied: self.customer_key.is_some(),
             is_demanded: false,
         };
-        Stored {
-            bytes,
-            version: object.e_tag,
-            encryption,
-            kept: headers.chain(metadata).collect(),
-            ..Stored::default()
-        }
+        let kept = headers.chain(metadata).collect();
+        StoredObject { bytes, version: object.e_tag, encryption, kept, ..StoredObject::default() }
     }
 
     /// Whether a PUT must name the algorithm that `like` has without a key. Naming it overrides the bucket's default.
@@ -203,13 +181,10 @@ impl S3 {
         if like.algorithm.is_none() {
             return Ok(false);
         }
-        let request = self.clients()?.0.get_bucket_encryption().bucket(&self.bucket);
+        let request = self.client()?.get_bucket_encryption().bucket(&self.bucket);
         let has_no_default = self.has_no_default.get_or_init(|| {
-            let ask = || {
-                block_on(request.clone().send())
-                    .map_err(|error| describe("reading the bucket's encryption", error))
-            };
-            // Without the right to ask, it is taken to have one, as every bucket of AWS has.
+            let ask = || send("reading the bucket's encryption", request.clone().send());
+            // Without the right to ask, the bucket is taken to have a default, as every bucket of AWS has.
             unless(self.net.retry(ask), |error| error.status != Some(403))
                 .is_ok_and(|default| default.is_none())
         });
@@ -224,13 +199,13 @@ impl S3 {
         like: &Encryption,
         finish: fn(PutObjectFluentBuilder) -> PutObjectFluentBuilder,
     ) -> Result<()> {
-        let (send, mut like) =
-            (|like: &Encryption| self.send(what, finish(self.upload(key, bytes, like)?)), like.clone());
-        match send(&like) {
+        let put = |like: &Encryption| send(what, finish(self.upload(key, bytes, like)?).send()).map(drop);
+        let mut like = like.clone();
+        match put(&like) {
             Err(error)
                 if error.downcast_ref().is_some_and(|refusal| insist_on_algorithm(refusal, &mut like)) =>
             {
-                send(&like)
+                put(&like)
             }
             answer => answer,
         }
@@ -238,14 +213,8 @@ impl S3 {
 
     /// A PUT with a checksum, the ACL, and the key of `like` or else the encryption of the settings.
     fn upload(&self, key: &str, bytes: &[u8], like: &Encryption) -> Result<PutObjectFluentBuilder> {
-        let request = self
-            .clients()?
-            .0
-            .put_object()
-            .bucket(&self.bucket)
-            .key(key)
-            .body(bytes.to_vec().into())
-            .content_type(JSON);
+        let request = self.client()?.put_object().bucket(&self.bucket).key(key);
+        let request = request.body(bytes.to_vec().into()).content_type(JSON);
         let request = request.set_acl(self.settings.text("acl").map(|acl| acl.as_str().into()));
         let request = if self.skips_checksum {
             request.content_md5(base64(&md5(bytes)))
@@ -258,221 +227,37 @@ impl S3 {
                 .sse_customer_key(key)
                 .sse_customer_key_md5(digest));
         }
-        let keeps_own = like.service == "s3"
+        let follows_like = like.service == "s3"
             && self.encryption.key.is_none()
             && (like.key.is_some() || self.must_repeat_algorithm(like)?);
         let Encryption { algorithm, key, uses_bucket_key, .. } =
-            if keeps_own { like } else { &self.encryption };
+            if follows_like { like } else { &self.encryption };
+        let uses_bucket_key = if key.is_some() { *uses_bucket_key } else { None };
         let request = request.set_server_side_encryption(algorithm.as_deref().map(Into::into));
-        Ok(request
-            .set_ssekms_key_id(key.clone())
-            .set_bucket_key_enabled(uses_bucket_key.filter(|_| key.is_some())))
-    }
-
-    fn send(&self, what: &'static str, request: PutObjectFluentBuilder) -> Result<()> {
-        block_on(request.send()).map(drop).map_err(|error| describe(what, error))
+        Ok(request.set_ssekms_key_id(key.clone()).set_bucket_key_enabled(uses_bucket_key))
     }
 
     fn delete_once(&self, key: &str) -> Result<()> {
-        let request = self.clients()?.0.delete_object().bucket(&self.bucket).key(key);
-        block_on(request.send()).map(drop).map_err(|error| describe("deleting from S3", error))
-    }
-
-    fn lock_file(&self, key: &str, claim: &Claim, seen: &Seen) -> Result<Attempt<()>> {
-        let (file, text) = (format!("{key}.tflock"), claim.info.to_json());
-        let encryption = seen.encryption.inherited(&self.settings);
-        let created = claim.request(self.net, || {
-            self.put_like("locking", (&file, &text), &encryption, |put| put.if_none_match("*"))
-        });
-        if unless(created, RequestError::is_conflict)?.is_some() {
-            return Ok(Attempt::Taken(()));
-        }
-        let held = claim.unless_shown(self.get(&file, None))?;
-        Ok(claim.against(LockInfo::parse(&held.unwrap_or_default().bytes)))
-    }
-
-    /// Looks before each try: after a lost answer, the file may be someone else's already.
-    fn unlock_file(&self, key: &str, info: &LockInfo) -> Result<()> {
-        let file = format!("{key}.tflock");
-        self.net.retry(|| match self.get_once(&file, None, None)? {
-            Some(lock) if info.is_in(&lock.bytes) => self.delete_once(&file),
-            _ => Ok(()),
-        })
-    }
-}
-
-impl Service for S3 {
-    fn get(&self, key: &str, limit: Option<u64>) -> Result<Option<Stored>> {
-        self.net.retry(|| self.get_once(key, None, limit))
-    }
-
-    fn check_lock_settings(&self) -> Result<()> {
-        self.check_table_is_stated()
-    }
-
-    fn check_lock_is_own(&self, key: &str) -> Result<()> {
-        self.check_lock_evidence(key)
-    }
-
-    fn lock_mode(&self) -> LockMode {
-        match (self.uses_lock_file, &self.table) {
-            (true, None) => LockMode::Known("S3 lock file".into()),
-            (true, Some(table)) => LockMode::Known(format!("S3 lock file and DynamoDB table {table}")),
-            (false, Some(table)) => LockMode::Known(format!("DynamoDB table {table}")),
-            (false, None) if self.settings.is_initialized => LockMode::Absent,
-            (false, None) => LockMode::Unstated(FLAGS),
-        }
-    }
-
-    fn unlocked_risk(&self) -> &'static str {
-        let risk = ". If this state uses DynamoDB, give dynamodb_table too, or Terraform will find a wrong \
-                    digest and refuse it";
-        if self.table.is_none() && !self.uses_lock_file && !self.settings.is_initialized { risk } else { "" }
-    }
-
-    /// The file comes first, as in Terraform.
-    fn lock(&self, key: &str, claim: &Claim, seen: &Seen) -> Result<Attempt<()>> {
-        if self.uses_lock_file
-            && let held @ Attempt::HeldBy(_) = self.lock_file(key, claim, seen)?
-        {
-            return Ok(held);
-        }
-        let attempt = self.table(key)?.map_or(Ok(Attempt::Taken(())), |table| table.lock(claim))?;
-        if self.uses_lock_file && matches!(attempt, Attempt::HeldBy(_)) {
-            claim.unless_shown(self.unlock_file(key, &claim.info))?;
-        }
-        Ok(attempt)
-    }
-
-    fn unlock(&self, key: &str, info: &LockInfo) -> Result<()> {
-        let row = self.table(key)?.map_or(Ok(()), |table| table.unlock(info));
-        if self.uses_lock_file { self.unlock_file(key, info).and(row) } else { row }
-    }
-
-    fn holder(&self, key: &str, search: LockSearch) -> Result<Option<LockInfo>> {
-        let mut stored =
-            self.table(key)?.map(|table| table.lock_text()).transpose()?.flatten().map(String::into_bytes);
-        if stored.is_none() && self.uses_lock_file && (self.table.is_none() || search == LockSearch::Thorough)
-        {
-            stored = self.get(&format!("{key}.tflock"), None)?.map(|file| file.bytes);
-        }
-        Ok(stored.map(|bytes| LockInfo::parse(&bytes).unwrap_or_default()))
-    }
-
-    fn break_lock(&self, key: &str, holder: &LockInfo) -> Result<()> {
-        self.table(key)?.map_or(Ok(()), |table| table.break_lock(holder))?;
-        if self.uses_lock_file { self.unlock_file(key, holder) } else { Ok(()) }
-    }
-
-    fn versions(&self, key: &str, _: Option<u64>) -> Result<Vec<Version>> {
-        self.list_versions(key)
-    }
-
-    fn read_version(&self, key: &str, id: &str) -> Result<Option<Vec<u8>>> {
-        let Some(id) = id.strip_prefix("version:").filter(|id| !id.is_empty()) else { return Ok(None) };
-        Ok(self.net.retry(|| self.get_once(key, Some(id), None))?.map(|object| object.bytes))
-    }
-
-    fn digest(&self, key: &str) -> Result<Option<Digest>> {
-        self.table(key)?.map_or(Ok(None), |table| table.digest())
-    }
-
-    fn prepare(
-        &self,
-        key: &str,
-        content: &[u8],
-        current: &mut Stored,
-        _: Option<&LockInfo>,
-        warnings: &mut Vec<String>,
-    ) -> Result<()> {
-        if current.version.is_some() {
-            current.kept.extend(self.grants_to_keep(key)?);
-            let request = self.clients()?.0.get_object_tagging().bucket(&self.bucket).key(key);
-            let answer = self.net.retry(|| {
-                block_on(request.clone().send()).map_err(|error| describe("reading the state's tags", error))
-            });
-            match unless(answer, |error| matches!(error.status, Some(403 | 405 | 501)))? {
-                Some(tags) if tags.tag_set.is_empty() => {}
-                Some(tags) => {
-                    let pairs: Vec<_> = tags
-                        .tag_set
-                        .iter()
-                        .map(|tag| format!("{}={}", escape(&tag.key), escape(&tag.value)))
-                        .collect();
-                    current.kept.insert("tagging".into(), pairs.join("&"));
-                }
-                None => warnings.push(
-                    "the state's tags cannot be read (s3:GetObjectTagging), so any that it has are lost, as \
-                     in Terraform's own writes"
-                        .into(),
-                ),
-            }
-        }
-        let Some(table) = self.table(key)? else { return Ok(()) };
-        let had_digest = table.withdraw_digest(content, current.may_have_wrong_digest)?;
-        // A team that has only the lock file would not keep a new digest up to date.
-        current.gets_digest = had_digest || self.settings.is_initialized || !self.uses_lock_file;
-        Ok(())
-    }
-
-    fn write(&self, key: &str, current: &Stored, bytes: &[u8], _: Option<&LockInfo>) -> Result<()> {
-        let kept = |name: &str| current.kept.get(name).cloned();
-        let metadata = current
-            .kept
-            .iter()
-            .filter_map(|(name, value)| Some((name.strip_prefix(METADATA)?.to_owned(), value.clone())));
-        let request = self
-            .upload(key, bytes, &current.encryption.inherited(&self.settings))?
-            .content_type(kept("content-type").unwrap_or(JSON.into()))
-            .set_cache_control(kept("cache-control"))
-            .set_content_disposition(kept("content-disposition"))
-            .set_content_language(kept("content-language"))
-            .set_storage_class(kept("storage-class").map(|class| class.as_str().into()))
-            .set_tagging(kept("tagging"))
-            .set_metadata(Some(metadata.collect()));
-        let request = acl::with_grants(request, &current.kept);
-        let request = match &current.version {
-            _ if current.is_unconditional => request,
-            Some(tag) => request.if_match(tag),
-            None => request.if_none_match("*"),
-        };
-        self.send("writing the state", request)
-    }
-
-    /// Ceph takes an ETag only without its quotes, and some servers take no condition at all.
-    fn adapt(&self, refusal: &RequestError, current: &mut Stored) -> bool {
-        if !refusal.is_about_condition() {
-            return !self.settings.is_initialized && insist_on_algorithm(refusal, &mut current.encryption);
-        }
-        match &mut current.version {
-            Some(tag) if tag.contains('"') => tag.retain(|c| c != '"'),
-            _ => return !std::mem::replace(&mut current.is_unconditional, true),
-        }
-        true
-    }
-
-    fn settle(&self, key: &str, current: &Stored, content: &[u8]) -> Result<()> {
-        match self.table(key)? {
-            Some(table) if current.gets_digest => table.record_digest(content),
-            _ => Ok(()),
-        }
+        let request = self.client()?.delete_object().bucket(&self.bucket).key(key);
+        send("deleting from S3", request.send()).map(drop)
     }
 }
 
 impl Bucket for S3 {
+    fn object(self: Arc<Self>, key: &str) -> Box<dyn Service> {
+        Box::new(S3Object { s3: self, key: key.into(), accepts_wrong_digest: false.into() })
+    }
+
+    fn get(&self, key: &str, limit: Option<u64>) -> Result<Option<StoredObject>> {
+        self.net.retry(|| self.get_once(key, None, limit))
+    }
+
     fn list(&self, prefix: &str) -> Result<Vec<(String, u64)>> {
         let (mut keys, mut token) = (Vec::new(), None);
         loop {
-            let request = self
-                .clients()?
-                .0
-                .list_objects_v2()
-                .bucket(&self.bucket)
-                .prefix(prefix)
-                .set_continuation_token(token.clone());
-            let page = self.net.retry(|| {
-                block_on(request.clone().send()).map_err(|error| describe("listing the bucket", error))
-            })?;
+            let request = self.client()?.list_objects_v2().bucket(&self.bucket).prefix(prefix);
+            let request = request.set_continuation_token(token.clone());
+            let page = self.net.retry(|| send("listing the bucket", request.clone().send()))?;
             let objects = page.contents.into_iter().flatten();
             keys.extend(objects.filter_map(|object| Some((object.key?, object.size?.try_into().ok()?))));
             let Some(next) = page.next_continuation_token.filter(|next| !next.is_empty()) else {

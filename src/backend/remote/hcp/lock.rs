@@ -3,22 +3,21 @@
 //! The lock belongs to the token's user, and any program with a token of that user can release it. So we make sure that
 //! a lock is ours before we use it or release it.
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use anyhow::{Context, Result, bail};
 use serde_json::{Value, json};
 
 use super::api::{HELD_BY_ANOTHER, STILL_PENDING};
 use super::description::{Description, Lock};
+use super::state_version::PENDING_PAUSE;
 use super::workspace::Workspace;
-use crate::backend::lock::Attempt;
+use crate::backend::lock::LockAttempt;
 use crate::backend::remote::claim::Claim;
 use crate::backend::remote::net::{RequestError, unless};
+use crate::backend::{LockSearch, Locks};
 use crate::sys::interrupt;
 use crate::terraform::LockInfo;
-
-/// The pause between two looks at a state version that is pending.
-pub const PENDING_PAUSE: Duration = Duration::from_millis(250);
 
 impl Workspace {
     fn act(&self, what: &'static str, action: &str, body: &Value) -> Result<Value> {
@@ -26,7 +25,7 @@ impl Workspace {
         api.until_admitted(|| api.post(what, &["workspaces", &id, "actions", action], body))
     }
 
-    pub fn take_lock(&self, claim: &Claim) -> Result<Attempt<()>> {
+    pub fn take_lock(&self, claim: &Claim) -> Result<LockAttempt<()>> {
         *claim.unlock_id.borrow_mut() = Some(format!("{}/{}", self.organization.name, self.name));
         let (id, body) = (self.described()?.id, json!({"reason": Lock::reason_for(&claim.info)}));
         let answer = claim.request(self.organization.api.net, || self.act("locking", "lock", &body));
@@ -35,19 +34,19 @@ impl Workspace {
         if let Some(lock) =
             answer.as_ref().and_then(|answer| Description::of(&answer["data"], &answer["included"])?.lock)
         {
-            self.progress().lock = Some(lock);
-            return Ok(Attempt::Taken(()));
+            self.observed().lock = Some(lock);
+            return Ok(LockAttempt::Taken(()));
         }
         Ok(match claim.unless_shown(self.describe())?.lock {
             None => claim.against(None),
-            // Without a reason, it may be ours from a request whose answer was lost, or that of our user's Terraform.
-            Some(lock) if !lock.says_whose() => Attempt::HeldBy(lock.info(&id).to_string()),
+            // A lock without a reason may be ours, after a lost answer, or may belong to our user's Terraform.
+            Some(lock) if !lock.says_whose() => LockAttempt::HeldBy(lock.info(&id).to_string()),
             Some(lock) => claim.against(Some(lock.info(&id))),
         })
     }
 
     pub fn release_lock(&self, info: &LockInfo) -> Result<()> {
-        let taken = self.progress().lock.take();
+        let taken = self.observed().lock.take();
         let is_ours = || {
             let Some(lock) = self.describe()?.lock else { return Ok(false) };
             if taken.is_none() && !lock.says_whose() {
@@ -65,18 +64,18 @@ impl Workspace {
                 return Ok(());
             }
             self.unlock_when_finalized("unlock", || Ok(())).or_else(|error| match error.downcast_ref() {
-                Some(RequestError { detail, .. }) if detail == HELD_BY_ANOTHER => Ok(()),
+                Some(RequestError { code, .. }) if code == HELD_BY_ANOTHER => Ok(()),
                 Some(refusal) if refusal.is_conflict() && !is_ours()? => Ok(()),
                 _ => Err(error),
             })
         })
     }
 
-    /// `check` comes before each try.
+    /// Unlocks, and tries again while the newest version is pending. `check` runs before each try.
     fn unlock_when_finalized(&self, action: &str, check: impl Fn() -> Result<()>) -> Result<()> {
         let deadline = Instant::now() + self.organization.api.net.timeout;
         let is_pending = |error: &RequestError| {
-            error.detail == STILL_PENDING && Instant::now() < deadline && !interrupt::has_given_up()
+            error.code == STILL_PENDING && Instant::now() < deadline && !interrupt::has_given_up()
         };
         while unless(check().and_then(|()| self.act("unlocking", action, &json!({}))), is_pending)?.is_none()
         {
@@ -84,9 +83,19 @@ impl Workspace {
         }
         Ok(())
     }
+}
 
-    /// A lock of our own user needs no special right. Any other needs that of an administrator.
-    pub fn force_unlock(&self, holder: &LockInfo) -> Result<()> {
+impl Locks for Workspace {
+    fn holder(&self, search: LockSearch) -> Result<Option<LockInfo>> {
+        if search == LockSearch::Quick && self.described()?.lock.is_none() {
+            return Ok(None);
+        }
+        let now = self.describe()?;
+        Ok(now.lock.map(|lock| lock.info(&now.id)))
+    }
+
+    /// Unlocks, and else forces the lock, which takes an administrator's right unless the lock is our own user's.
+    fn break_lock(&self, holder: &LockInfo) -> Result<()> {
         // OTF refuses with 500.
         let is_refused = |error: &RequestError| error.is_refusal() || error.status == Some(500);
         if unless(self.act("unlocking", "unlock", &json!({})), is_refused)?.is_some() {

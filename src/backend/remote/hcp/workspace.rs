@@ -8,15 +8,14 @@ use serde_json::{Value, json};
 
 use super::api::pair;
 use super::description::{Description, Lock};
-use super::lock::PENDING_PAUSE;
 use super::organization::Organization;
-use super::state_version;
-use crate::backend::lock::Attempt;
+use super::state_version::{self, PENDING_PAUSE};
+use crate::backend::lock::LockAttempt;
 use crate::backend::remote::claim::Claim;
 use crate::backend::remote::encoding::base64;
 use crate::backend::remote::net::{RequestError, unless};
-use crate::backend::remote::{LockMode, Seen, Service, Stored};
-use crate::backend::{LockSearch, RemoteVariables, Version};
+use crate::backend::remote::{LockMode, Seen, Service, StoredObject};
+use crate::backend::{Abilities, RemoteRuns, RemoteVariables, Version, Versioning};
 use crate::state::Remains;
 use crate::terraform::LockInfo;
 
@@ -30,16 +29,16 @@ const READING: &str = "reading the state version";
 pub struct Workspace {
     pub organization: Arc<Organization>,
     pub name: String,
-    progress: Mutex<Progress>,
+    observed: Mutex<Observed>,
 }
 
 /// What earlier requests have shown.
 #[derive(Default)]
-pub struct Progress {
+pub struct Observed {
     description: Option<Description>,
     /// The lock that the server gave us, as it showed it.
     pub lock: Option<Lock>,
-    /// That of the state which is about to be replaced.
+    /// The lineage of the state that is about to be replaced.
     lineage: Option<String>,
     sent: Option<Sent>,
     /// The server has refused a state within the request as too large.
@@ -50,22 +49,19 @@ pub struct Progress {
 /// A version that we have sent. It may become the current one only when the workspace is unlocked.
 struct Sent {
     serial: Value,
-    /// `None` if no answer has told it.
+    /// The version's id. `None` if no answer has told it.
     id: Option<String>,
 }
 
 impl Workspace {
-    /// `description` is what a listing has said.
+    /// A workspace, with the `description` that a listing has given of it.
     pub fn new(organization: Arc<Organization>, name: &str, description: Option<Description>) -> Self {
-        Workspace {
-            organization,
-            name: name.into(),
-            progress: Mutex::new(Progress { description, ..Progress::default() }),
-        }
+        let observed = Mutex::new(Observed { description, ..Observed::default() });
+        Workspace { organization, name: name.into(), observed }
     }
 
-    pub fn progress(&self) -> MutexGuard<'_, Progress> {
-        self.progress.lock().unwrap_or_else(PoisonError::into_inner)
+    pub fn observed(&self) -> MutexGuard<'_, Observed> {
+        self.observed.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub fn url(&self) -> String {
@@ -75,12 +71,12 @@ impl Workspace {
     /// The workspace as it is now.
     pub fn describe(&self) -> Result<Description> {
         let description = self.organization.describe(&self.name)?;
-        Ok(self.progress().description.insert(description).clone())
+        Ok(self.observed().description.insert(description).clone())
     }
 
     /// The workspace as it was last seen.
     pub fn described(&self) -> Result<Description> {
-        let known = self.progress().description.clone();
+        let known = self.observed().description.clone();
         known.map_or_else(|| self.describe(), Ok)
     }
 
@@ -104,7 +100,7 @@ impl Workspace {
 
     /// Whether it is certain that there is no state. If that cannot be told, reading the state gives the reason.
     pub fn is_known_empty(&self) -> bool {
-        let told = self.described().ok().and_then(|own| own.is_known_empty());
+        let told = self.described().ok().and_then(|description| description.is_known_empty());
         told.unwrap_or_else(|| self.current_version().is_ok_and(|version| version.is_none()))
     }
 
@@ -155,26 +151,25 @@ impl Workspace {
 }
 
 impl Service for Workspace {
-    fn get(&self, _: &str, _: Option<u64>) -> Result<Option<Stored>> {
-        let sent = self.progress().sent.take();
+    fn get(&self, _: Option<u64>) -> Result<Option<StoredObject>> {
+        let sent = self.observed().sent.take();
         let version = sent.map_or_else(|| self.current_version(), |sent| self.sent_version(sent))?;
-        let stored = |version: Value| {
-            Ok(Stored {
-                bytes: self.download(&version)?,
-                serial: version["attributes"]["serial"].as_u64(),
-                ..Stored::default()
-            })
-        };
-        version.map(stored).transpose()
+        let Some(version) = version else { return Ok(None) };
+        let serial = version["attributes"]["serial"].as_u64();
+        Ok(Some(StoredObject { bytes: self.download(&version)?, serial, ..StoredObject::default() }))
     }
 
-    fn check_writable(&self) -> Result<()> {
-        let known = self.progress().description.clone();
+    fn check_writable(&self, _: bool) -> Result<()> {
+        let known = self.observed().description.clone();
         ensure!(
             known.is_none_or(|known| !known.is_read_only()),
             "the token may not write this workspace's state. That takes a user's or a team's token, with the right to write state versions"
         );
         Ok(())
+    }
+
+    fn abilities(&self) -> Abilities<'_> {
+        Abilities { locks: Some(self), versions: Some(self), remote_runs: Some(self), ..Abilities::default() }
     }
 
     fn lock_mode(&self) -> LockMode {
@@ -185,27 +180,54 @@ impl Service for Workspace {
         ". HCP Terraform takes the write only if you have locked the workspace yourself"
     }
 
-    fn lock(&self, _: &str, claim: &Claim, _: &Seen) -> Result<Attempt<()>> {
+    fn lock(&self, claim: &Claim, _: &Seen) -> Result<LockAttempt<()>> {
         self.take_lock(claim)
     }
 
-    fn unlock(&self, _: &str, info: &LockInfo) -> Result<()> {
+    fn unlock(&self, info: &LockInfo) -> Result<()> {
         self.release_lock(info)
     }
 
-    fn holder(&self, _: &str, search: LockSearch) -> Result<Option<LockInfo>> {
-        if search == LockSearch::Quick && self.described()?.lock.is_none() {
-            return Ok(None);
+    fn prepare(&self, old: &[u8], _: &mut StoredObject, _: Option<&LockInfo>) -> Result<()> {
+        self.observed().lineage = Remains::of(&old[..old.len().min(4096)]).lineage;
+        Ok(())
+    }
+
+    /// Creates a state version. The state goes within the request, so the version is whole or not there at all.
+    fn write(&self, _: &StoredObject, bytes: &[u8], _: Option<&LockInfo>) -> Result<()> {
+        let (api, id, mut attributes) =
+            (&self.organization.api, self.described()?.id, state_version::attributes(bytes)?);
+        let (serial, needs_upload) = (attributes["serial"].clone(), self.observed().needs_upload);
+        // Only `restore` changes the lineage, and only with consent. The check under the lock has ruled out the rest.
+        if self.observed().lineage.as_ref().is_some_and(|old| attributes["lineage"] != *old) {
+            attributes["force"] = true.into();
         }
-        let now = self.describe()?;
-        Ok(now.lock.map(|lock| lock.info(&now.id)))
+        if !needs_upload {
+            attributes["state"] = base64(bytes).into();
+        }
+        let mut body = json!({"data": {"type": "state-versions"}});
+        body["data"]["attributes"] = attributes;
+        let created = api.post("writing the state", &["workspaces", &id, "state-versions"], &body);
+        let id = created.as_ref().ok().and_then(|created| created["data"]["id"].as_str()).map(Into::into);
+        self.observed().sent = Some(Sent { serial, id });
+        let created = created.map_err(explain_refusal)?;
+        if needs_upload {
+            let address = created["data"]["attributes"]["hosted-state-upload-url"].as_str();
+            api.upload(address.context("the server gives no address for the upload")?, bytes)?;
+        }
+        Ok(())
     }
 
-    fn break_lock(&self, _: &str, holder: &LockInfo) -> Result<()> {
-        self.force_unlock(holder)
+    fn adapt(&self, refusal: &RequestError, _: &mut StoredObject) -> bool {
+        let mut observed = self.observed();
+        observed.refusals_as_too_many += u32::from(refusal.is_too_many());
+        (refusal.is_too_many() && observed.refusals_as_too_many < MOST_TRIES)
+            || (refusal.status == Some(413) && !std::mem::replace(&mut observed.needs_upload, true))
     }
+}
 
-    fn versions(&self, _: &str, serial: Option<u64>) -> Result<Vec<Version>> {
+impl Versioning for Workspace {
+    fn versions(&self, serial: Option<u64>) -> Result<Vec<Version>> {
         let mut all = self
             .newest_versions(MOST_VERSIONS)?
             .context("the server does not list state versions, or the token may not read them")?;
@@ -221,21 +243,21 @@ impl Service for Workspace {
         Ok(all.iter().filter_map(version).collect())
     }
 
-    fn read_version(&self, _: &str, id: &str) -> Result<Option<Vec<u8>>> {
+    fn read_version(&self, id: &str) -> Result<Option<Vec<u8>>> {
         let Some(id) = id.strip_prefix("version:").filter(|id| super::is_name(id)) else { return Ok(None) };
-        let own = self.described()?.id;
-        // The ids of all workspaces have one address.
-        let is_own = |version: &Value| {
-            version["relationships"]["workspace"]["data"]["id"].as_str().is_none_or(|id| id == own)
+        let workspace_id = self.described()?.id;
+        // The versions of all workspaces are read at one address.
+        let is_of_workspace = |version: &Value| {
+            version["relationships"]["workspace"]["data"]["id"].as_str().is_none_or(|id| id == workspace_id)
         };
-        self.version_at(&["state-versions", id])?
-            .filter(is_own)
-            .map(|version| self.download(&version))
-            .transpose()
+        let version = self.version_at(&["state-versions", id])?.filter(is_of_workspace);
+        version.map(|version| self.download(&version)).transpose()
     }
+}
 
+impl RemoteRuns for Workspace {
     fn remote_variables(&self) -> Option<RemoteVariables> {
-        let id = self.described().ok().filter(|own| own.runs_remotely)?.id;
+        let id = self.described().ok().filter(|description| description.runs_remotely)?.id;
         let list = |name| {
             self.organization.api.list("listing the variables", &["workspaces", &id, name], &[], usize::MAX)
         };
@@ -244,54 +266,11 @@ impl Service for Workspace {
             return Some(RemoteVariables::Unknown);
         };
         let names = |category: &str| {
-            let own = all.iter().map(|each| &each["attributes"]).filter(|each| each["category"] == category);
-            own.filter_map(|each| each["key"].as_str().map(Into::into)).collect()
+            let variables = all.iter().map(|each| &each["attributes"]);
+            let in_category = variables.filter(|each| each["category"] == category);
+            in_category.filter_map(|each| each["key"].as_str().map(Into::into)).collect()
         };
         Some(RemoteVariables::Known { inputs: names("terraform"), environment: names("env") })
-    }
-
-    fn prepare(
-        &self,
-        _: &str,
-        old: &[u8],
-        _: &mut Stored,
-        _: Option<&LockInfo>,
-        _: &mut Vec<String>,
-    ) -> Result<()> {
-        self.progress().lineage = Remains::of(&old[..old.len().min(4096)]).lineage;
-        Ok(())
-    }
-
-    /// The state goes within the request, so that the version is whole at once or not there at all.
-    fn write(&self, _: &str, _: &Stored, bytes: &[u8], _: Option<&LockInfo>) -> Result<()> {
-        let (api, id, mut attributes) =
-            (&self.organization.api, self.described()?.id, state_version::attributes(bytes)?);
-        let (serial, needs_upload) = (attributes["serial"].clone(), self.progress().needs_upload);
-        // Only `restore` changes the lineage, and only with consent. The check under the lock has ruled out the rest.
-        if self.progress().lineage.as_ref().is_some_and(|old| attributes["lineage"] != *old) {
-            attributes["force"] = true.into();
-        }
-        if !needs_upload {
-            attributes["state"] = base64(bytes).into();
-        }
-        let mut body = json!({"data": {"type": "state-versions"}});
-        body["data"]["attributes"] = attributes;
-        let created = api.post("writing the state", &["workspaces", &id, "state-versions"], &body);
-        let id = created.as_ref().ok().and_then(|created| created["data"]["id"].as_str()).map(Into::into);
-        self.progress().sent = Some(Sent { serial, id });
-        let created = created.map_err(explain_refusal)?;
-        if needs_upload {
-            let address = created["data"]["attributes"]["hosted-state-upload-url"].as_str();
-            api.upload(address.context("the server gives no address for the upload")?, bytes)?;
-        }
-        Ok(())
-    }
-
-    fn adapt(&self, refusal: &RequestError, _: &mut Stored) -> bool {
-        let mut progress = self.progress();
-        progress.refusals_as_too_many += u32::from(refusal.is_too_many());
-        (refusal.is_too_many() && progress.refusals_as_too_many < MOST_TRIES)
-            || (refusal.status == Some(413) && !std::mem::replace(&mut progress.needs_upload, true))
     }
 }
 
