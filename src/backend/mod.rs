@@ -27,7 +27,7 @@ mod workspaces;
 
 use abilities::{Abilities, Encrypts, Locks, Peek, RemoteRuns, Versioning};
 pub use abilities::{Digest, LockSearch, RemoteVariables, Version};
-pub use access::{AccessFlags, AccessFlags as Access};
+pub use access::AccessFlags;
 use anyhow::{Result, bail};
 pub use config::Config;
 pub use content::{Content, Snapshot};

@@ -13,7 +13,7 @@ use crate::evidence::Schemas;
 use crate::redact::KnownSecrets;
 use crate::state::State;
 use crate::sys::interrupt::{self, after_cleaning_up};
-use crate::terraform::{Activity, Caching, Place, PlanError, PlanRunner};
+use crate::terraform::{Activity, Caching, PlanError, PlanRunner, PlanSite};
 
 /// How long a refresh may take before a line says so. The next line comes after twice the time.
 const SLOW: Duration = Duration::from_secs(10);
@@ -90,9 +90,9 @@ impl PlanSource for PlanMaker<'_> {
 
     fn plan(&self, PlanRequest { place, state, refresh, which }: PlanRequest) -> Result<PlanResult> {
         let at = match place {
-            Place::Real => "",
-            Place::Copy => ", in a private copy",
-            Place::MovedCopy => ", in a private copy with another path",
+            PlanSite::Real => "",
+            PlanSite::Copy => ", in a private copy",
+            PlanSite::MovedCopy => ", in a private copy with another path",
         };
         self.progress.say(&format!("{} plan -refresh={refresh}, on {which}{at}", self.runner.name()));
         let secrets = OnceCell::new();

@@ -12,12 +12,12 @@ use crate::base::sha256;
 use crate::evidence::ResourceChange;
 use crate::json::splice;
 use crate::state::State;
-use crate::terraform::{Place, PlanError};
+use crate::terraform::{PlanError, PlanSite};
 
 /// One plan that is to be made.
 #[derive(Clone, Copy)]
 pub struct PlanRequest<'a> {
-    pub place: Place,
+    pub place: PlanSite,
     pub state: &'a str,
     pub refresh: bool,
     /// What the progress calls the state.
@@ -37,7 +37,7 @@ pub trait PlanSource {
 
 /// The plans that have been made for one working directory. It outlives the stage of a run that made them.
 #[derive(Default)]
-pub struct PlanCache(Mutex<HashMap<(String, Place, bool), Arc<PlanResult>>>);
+pub struct PlanCache(Mutex<HashMap<(String, PlanSite, bool), Arc<PlanResult>>>);
 
 /// What gets the plans of one state, and of its patched versions.
 #[derive(Clone, Copy)]
@@ -99,8 +99,12 @@ impl Prover<'_> {
         if !self.source.plans_in_place() {
             return Ok(None);
         }
-        let request =
-            PlanRequest { place: Place::Real, state: self.state, refresh: true, which: "the current state" };
+        let request = PlanRequest {
+            place: PlanSite::Real,
+            state: self.state,
+            refresh: true,
+            which: "the current state",
+        };
         self.cached(request, || self.source.plan(request)).map(Some)
     }
 
@@ -111,7 +115,7 @@ impl Prover<'_> {
 
     /// A plan in the copy as it comes, with no word on how far it can be believed.
     pub fn in_copy(&self, state: &str, refresh: bool, which: &str) -> Result<Arc<PlanResult>> {
-        let request = PlanRequest { place: Place::Copy, state, refresh, which };
+        let request = PlanRequest { place: PlanSite::Copy, state, refresh, which };
         self.cached(request, || {
             if let Some(own) = self.own()? {
                 self.source.initialise_for(&own.errors)?;
@@ -179,7 +183,7 @@ impl Prover<'_> {
         if !changes.any(|change| change.change.replaces() && !change.is_forced() && !is_vouched_for(change)) {
             return Ok(planned);
         }
-        let request = PlanRequest { place: Place::MovedCopy, state, refresh: true, which };
+        let request = PlanRequest { place: PlanSite::MovedCopy, state, refresh: true, which };
         let (first, second) =
             (self.in_copy(state, true, which)?, self.cached(request, || self.source.plan(request))?);
         let mut doubts = planned.doubts.clone();

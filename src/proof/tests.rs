@@ -15,7 +15,7 @@ use crate::json::Path;
 use crate::model::{Finding, PlanCheck, Standing};
 use crate::redact::KnownSecrets;
 use crate::state::State;
-use crate::terraform::{Place, PlanError, PlanOutput};
+use crate::terraform::{PlanError, PlanOutput, PlanSite};
 
 fn recorded(name: &str) -> String {
     std::fs::read_to_string(format!("testdata/plans/{name}")).unwrap()
@@ -34,7 +34,7 @@ struct Recordings {
     own: Option<Answer>,
     control: Answer,
     patched: Answer,
-    asked: RefCell<Vec<Place>>,
+    asked: RefCell<Vec<PlanSite>>,
 }
 
 impl Recordings {
@@ -55,11 +55,11 @@ impl PlanSource for Recordings {
     fn plan(&self, PlanRequest { place, state, .. }: PlanRequest) -> Result<PlanResult> {
         self.asked.borrow_mut().push(place);
         let answer = match place {
-            Place::Real => self.own.clone().unwrap(),
+            PlanSite::Real => self.own.clone().unwrap(),
             // The real directory is one more path, too.
-            Place::MovedCopy => plan("own"),
-            Place::Copy if state == recorded("current.tfstate") => self.control.clone(),
-            Place::Copy => self.patched.clone(),
+            PlanSite::MovedCopy => plan("own"),
+            PlanSite::Copy if state == recorded("current.tfstate") => self.control.clone(),
+            PlanSite::Copy => self.patched.clone(),
         };
         let output = match answer {
             Ok(json) => PlanOutput::Json(json.to_string().into_bytes()),
@@ -124,7 +124,7 @@ fn a_patch_that_helps_passes_on_three_plans_although_the_copy_differs_elsewhere(
         let source = Recordings::with(plan(name));
         let (_, trial, rejections) = judged(&source, &[action]);
         assert!(rejections.is_empty(), "{name}");
-        assert_eq!(*source.asked.borrow(), [Place::Real, Place::Copy, Place::Copy]);
+        assert_eq!(*source.asked.borrow(), [PlanSite::Real, PlanSite::Copy, PlanSite::Copy]);
         // The copy replaces `hashed` too.
         assert_eq!(Standing::of(&trial.patched.believed().unwrap()).replaced, replaced);
     }
@@ -165,7 +165,7 @@ fn nothing_is_claimed_where_the_copy_differs() {
         Recordings { own: Some(Err("no such file")), ..Recordings::with(plan("cured")) },
     ] {
         assert_rejects(&source, set("changed", "new"), Ground::CopyDiffers, "\"no such file\"");
-        assert_eq!(*source.asked.borrow(), [Place::Real, Place::Copy]);
+        assert_eq!(*source.asked.borrow(), [PlanSite::Real, PlanSite::Copy]);
     }
 }
 

@@ -8,7 +8,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use clap::{ArgAction, Args};
 
-use crate::backend::{Access, Config, Place, StateResolver};
+use crate::backend::{AccessFlags, Config, Place, StateResolver};
 use crate::commands::operations;
 use crate::model::Consent;
 use crate::run::{Batch, GivenEvidence, Goal, RunOptions, SettingsFile};
@@ -123,7 +123,7 @@ impl BackupArgs {
     pub fn options(&self, access: &AccessArgs, settings: &SettingsFile) -> Result<RunOptions> {
         let AccessArgs { backend_config, lock, via_cli, cli, timeout } = access;
         let config = Config::parse(backend_config).context("--backend-config")?;
-        let access = Access {
+        let access = AccessFlags {
             config,
             without_lock: !lock,
             via_cli: *via_cli,

@@ -27,13 +27,13 @@ pub struct Schemas {
 struct ProviderSchema {
     resource_schemas: HashMap<String, Schema>,
     data_source_schemas: HashMap<String, Schema>,
-    resource_identity_schemas: HashMap<String, Identity>,
+    resource_identity_schemas: HashMap<String, IdentitySchema>,
 }
 
 /// The schema of a resource type's identity.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Identity {
+struct IdentitySchema {
     version: u64,
     attributes: BTreeMap<String, serde::de::IgnoredAny>,
 }
@@ -86,7 +86,7 @@ impl Schemas {
             return unknown("OpenTofu's schema leaves identities out");
         }
         let identity = found.resource_identity_schemas.get(&*resource.type_name);
-        identity.map(|Identity { version, attributes }| json!({"version": version, "attributes": Vec::from_iter(attributes.keys())})).into()
+        identity.map(|IdentitySchema { version, attributes }| json!({"version": version, "attributes": Vec::from_iter(attributes.keys())})).into()
     }
 }
 
