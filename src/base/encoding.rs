@@ -2,6 +2,11 @@
 
 use std::borrow::Cow;
 
+use encoding_rs::{DecoderResult, UTF_8};
+
+/// What [`decode_damaged`] puts for bytes that are not valid. JSON allows it nowhere, so damage never passes for a value.
+pub const SUBSTITUTE: char = '\u{1a}';
+
 /// The error for bytes that are not text.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("the text is not valid {0}; save it as UTF-8")]
@@ -9,9 +14,28 @@ pub struct EncodingError(&'static str);
 
 /// Decodes UTF-8, or what a byte-order mark names. Never lossy: the text may be written back.
 pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, EncodingError> {
-    match encoding_rs::UTF_8.decode(bytes) {
+    match UTF_8.decode(bytes) {
         (text, _, false) => Ok(text),
         (_, encoding, true) => Err(EncodingError(encoding.name())),
+    }
+}
+
+/// The text that [`decode`] gives, or else all that is valid of it, with a [`SUBSTITUTE`] for each damaged part.
+pub fn decode_damaged(mut bytes: &[u8]) -> Cow<'_, str> {
+    if let Ok(text) = decode(bytes) {
+        return text;
+    }
+    let (mut decoder, mut text) = (UTF_8.new_decoder(), String::with_capacity(bytes.len()));
+    let mut buffer = "\0".repeat(4096);
+    loop {
+        let (result, read, written) = decoder.decode_to_str_without_replacement(bytes, &mut buffer, true);
+        text += &buffer[..written];
+        bytes = &bytes[read..];
+        match result {
+            DecoderResult::InputEmpty => return text.into(),
+            DecoderResult::OutputFull => {}
+            DecoderResult::Malformed(..) => text.push(SUBSTITUTE),
+        }
     }
 }
 
@@ -28,5 +52,13 @@ mod tests {
     fn invalid_bytes_are_refused_not_replaced() {
         assert!(decode(b"caf\xe9").is_err());
         assert_eq!(decode(b"\xff\xfea\x00").unwrap(), "a");
+    }
+
+    #[test]
+    fn only_damage_is_substituted() {
+        let long = "é\u{fffd}".repeat(3000);
+        let damaged = [b"\xef\xbb\xbf", long.as_bytes(), b"\xe9 \xc3"].concat();
+        assert_eq!(decode_damaged(&damaged), format!("{long}{SUBSTITUTE} {SUBSTITUTE}"));
+        assert_eq!(decode_damaged(b"\xff\xfea\x00\x00\xd8b\x00c"), format!("a{SUBSTITUTE}b{SUBSTITUTE}"));
     }
 }

@@ -8,7 +8,7 @@ use anyhow::{Error, Result, anyhow};
 use hcl_edit::Span;
 use hcl_edit::structure::Body;
 
-use crate::base::{FileSystem, Limit, portable_text};
+use crate::base::{FileSystem, Limit, decode_damaged, portable_text};
 
 /// The name and the text of one HCL file.
 #[derive(Clone)]
@@ -32,7 +32,7 @@ impl Source {
     /// Reads one of Terraform's own files, where a stray byte in a comment does no harm.
     pub fn read_configuration(files: &dyn FileSystem, path: &Path) -> Result<Self> {
         let bytes = files.read(path, Limit::CONFIGURATION)?;
-        Ok(Source::new(&portable_text(path), &encoding_rs::UTF_8.decode(&bytes).0))
+        Ok(Source::new(&portable_text(path), &decode_damaged(&bytes)))
     }
 
     pub fn parse(&self) -> Result<Body> {

@@ -1,5 +1,6 @@
 //! Why a file is not a state that we can read, and how to get one that is.
 
+use super::ConflictSides;
 use super::document::MOST_OBJECTS;
 use crate::base::{EncodingError, quoted};
 use crate::json::{Members, Node, describe_error};
@@ -96,14 +97,28 @@ impl StateError {
         StateError::Malformed(format!("{problem} at line {line} column {column}"))
     }
 
+    /// The error for bytes that could not be read, if their start shows them to be an archive.
+    pub(super) fn of_archive(bytes: &[u8]) -> Option<Self> {
+        match bytes {
+            [b'P', b'K', 3, 4, ..] => Some(StateError::SavedPlan),
+            [0x1f, 0x8b, ..] => Some(StateError::Compressed("gzip")),
+            [0x28, 0xb5, 0x2f, 0xfd, ..] => Some(StateError::Compressed("zstd")),
+            [0xfd, b'7', b'z', b'X', b'Z', ..] => Some(StateError::Compressed("xz")),
+            [b'B', b'Z', b'h', ..] => Some(StateError::Compressed("bzip2")),
+            _ => None,
+        }
+    }
+
     /// The error for a text in which the parser stopped at `offset`.
     pub(super) fn unexpected_at(text: &str, offset: usize) -> Self {
         // A wrong shape is only worth reporting in a file that is JSON and claims a version we know.
         match Node::parse(text).map(Node::members) {
-            Err(error) if text.lines().any(|line| line.starts_with("<<<<<<<")) => {
+            Err(error) if ConflictSides::has_markers(text) => {
                 StateError::Syntax(format!("it has git's conflict markers ({})", describe_error(&error)))
             }
-            Err(error) => StateError::Syntax(describe_error(&error)),
+            Err(error) => {
+                StateError::of_archive(text.as_bytes()).unwrap_or(StateError::Syntax(describe_error(&error)))
+            }
             Ok(None) => StateError::Foreign,
             Ok(Some(top)) => sniff_version(&top)
                 .err()

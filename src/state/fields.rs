@@ -1,10 +1,10 @@
 //! What an instance stores beside its attributes. The view has `private` decoded.
 
 use anyhow::{Result, ensure};
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
 use serde_json::Value;
 
+use super::private::decode_private;
+pub use super::private::encode_private;
 use super::{Refusal, loading};
 use crate::json::{self, Edit, Path, Step};
 
@@ -25,16 +25,12 @@ pub fn is_private(path: &Path) -> bool {
 }
 
 fn decoded(private: &Value) -> Option<Value> {
-    let json: Value = serde_json::from_slice(&STANDARD.decode(private.as_str()?).ok()?).ok()?;
+    let json: Value = serde_json::from_slice(&decode_private(private.as_str()?)?).ok()?;
     (json.is_object() || json.is_null()).then_some(json)
 }
 
 pub fn view(name: &str, stored: Value) -> Value {
     (name == PRIVATE).then(|| decoded(&stored)).flatten().unwrap_or(stored)
-}
-
-pub fn encode_private(view: &Value) -> Value {
-    STANDARD.encode(json::go_escapes(&view.to_string())).into()
 }
 
 /// Why no edit can give an instance a field of this name, or change it, if that is so.

@@ -6,11 +6,10 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::hash::Hash;
 use std::sync::Arc;
 
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
+use super::private::decode_private;
 use super::{Instance, Refusal, Resource, State};
 use crate::address::syntax::{is_module, is_provider, is_resource};
 use crate::address::{Key, ResourceAddress};
@@ -69,7 +68,7 @@ const FIELDS: &[Field] = &[
     }),
     ("identity_schema_version", NUMBER, |version| is::<u64>(version)),
     ("identity", "anything", |_| true),
-    ("private", "base64", |private| private_bytes(private).is_some()),
+    ("private", "base64", |private| is_text(private, |text| decode_private(text).is_some())),
     ("dependencies", "a list of addresses, as JSON", |list| list.elements().is_some()),
     ("depends_on", "a list of addresses, as JSON", |list| is::<Vec<String>>(list)),
     ("create_before_destroy", FLAG, |flag| is::<bool>(flag)),
@@ -168,11 +167,6 @@ pub fn invalid_marks(instance: Instance) -> Vec<usize> {
     wrong_elements(instance, "sensitive_attributes", |mark| mark.decode().is_ok_and(|mark| is_path(&mark)))
 }
 
-fn private_bytes(private: Node) -> Option<Vec<u8>> {
-    let text = private.string()?;
-    STANDARD.decode(&*text).or_else(|_| STANDARD.decode(text.replace(['\r', '\n'], ""))).ok()
-}
-
 /// The encoding that `private` should have and lacks: base64, which Terraform reads, or within that JSON, which the
 /// provider reads.
 pub fn missing_encoding(instance: Instance) -> Option<&'static str> {
@@ -180,7 +174,7 @@ pub fn missing_encoding(instance: Instance) -> Option<&'static str> {
 }
 
 fn encoding_missing_from(private: Node) -> Option<&'static str> {
-    let Some(bytes) = private_bytes(private) else { return Some("base64") };
+    let Some(bytes) = private.string().and_then(|text| decode_private(&text)) else { return Some("base64") };
     (!bytes.is_empty() && serde_json::from_slice::<IgnoredAny>(&bytes).is_err()).then_some("JSON")
 }
 

@@ -22,6 +22,7 @@ mod object;
 mod pairing;
 mod parts;
 mod patch;
+mod private;
 mod resource;
 mod resource_map;
 mod salvage;
@@ -56,7 +57,7 @@ use serde_json::json;
 use value_counts::ValueCounts;
 pub use work::{MOST_CHANGES, Work};
 
-use crate::base::decode;
+use crate::base::{decode, decode_damaged};
 use crate::json::{Members, Node, Splice, Style, pieces};
 
 /// A parsed state, which borrows its text.
@@ -75,18 +76,11 @@ pub struct State<'a> {
 impl<'a> State<'a> {
     /// Decodes a file for [`State::parse`].
     pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, StateError> {
-        if bytes.starts_with(b"PK\x03\x04") {
-            return Err(StateError::SavedPlan);
-        }
+        // The rest of such a file is part old and part new, so no caller may have it.
         if bytes.starts_with(UNFINISHED_WRITE.as_bytes()) {
             return Err(StateError::Unfinished);
         }
-        let packers: [(&[u8], _); 4] =
-            [(b"\x1f\x8b", "gzip"), (b"\x28\xb5\x2f\xfd", "zstd"), (b"\xfd7zXZ", "xz"), (b"BZh", "bzip2")];
-        if let Some((_, program)) = packers.into_iter().find(|(magic, _)| bytes.starts_with(magic)) {
-            return Err(StateError::Compressed(program));
-        }
-        Ok(decode(bytes)?)
+        decode(bytes).map_err(|error| StateError::of_archive(bytes).unwrap_or(error.into()))
     }
 
     /// The same, where the bytes are not needed afterwards. A large state is then not in memory twice.
@@ -269,7 +263,7 @@ impl<'a> State<'a> {
 /// Whether these first bytes are worth reading on from. Terraform writes these keys first, and sorting
 /// leaves `lineage` near the start.
 pub fn starts_like_a_state(start: &[u8]) -> bool {
-    let text = encoding_rs::UTF_8.decode(start).0.to_ascii_lowercase();
+    let text = decode_damaged(start).to_ascii_lowercase();
     let has = |key: &str| text.contains(&format!("\"{key}\""));
     let others =
         ["version", "terraform_version", "serial", "modules"].into_iter().filter(|key| has(key)).count();

@@ -6,7 +6,7 @@ use regex::Regex;
 
 use super::resource_map::order;
 use super::{Resource, State, UNFINISHED_WRITE, Work};
-use crate::base::pattern;
+use crate::base::{SUBSTITUTE, decode_damaged, pattern};
 use crate::json::{Cursor, Node};
 
 /// All that can still be read of a damaged state.
@@ -73,10 +73,9 @@ impl Remains {
         if bytes.starts_with(UNFINISHED_WRITE.as_bytes()) {
             return Remains::default();
         }
-        let mut chunks = bytes.utf8_chunks().map(|chunk| chunk.valid());
-        let valid = chunks.next().unwrap_or_default();
-        // After a power cut, a file can end in zeros.
-        let text = valid.trim_start_matches('\u{feff}').trim_end_matches('\0');
+        let decoded = decode_damaged(bytes);
+        // After a power cut, a file can end in zeros, and before them in a part of a character.
+        let text = decoded.trim_end_matches(['\0', SUBSTITUTE]);
         let mut remains = Remains::default();
         let (end, partial) = remains.read_start(text);
         if Work::Merge.check_size(bytes.len()).is_err() {
@@ -86,7 +85,7 @@ impl Remains {
         let mut later = Vec::new();
         if !remains.is_complete {
             later.extend(partial.as_deref());
-            later.extend([&text[end..]].into_iter().chain(chunks).flat_map(resources_in));
+            later.extend(text[end..].split(SUBSTITUTE).flat_map(resources_in));
             let opening = if remains.unbroken == 0 { ",\n  \"resources\": [\n    " } else { ",\n    " };
             salvaged.extend((!later.is_empty()).then(|| opening.to_owned() + &later.join(",\n    ")));
             salvaged += "\n  ]";
@@ -97,12 +96,10 @@ impl Remains {
         if remains.is_complete || remains.unbroken + later.len() > 0 {
             remains.text = Some(salvaged).filter(is_state);
         }
-        // A character that is cut in two leaves at most three bytes.
-        let is_at_end = bytes[valid.len()..].iter().skip(3).all(|byte| *byte == 0);
         // A number that is cut counts as a wrong one, at the very end.
         let end = (text.matches('\n').count() + 1, text.rsplit('\n').next().unwrap_or_default().len());
-        remains.is_cut = is_at_end
-            && Node::parse(text).is_err_and(|error| error.is_eof() || (error.line(), error.column()) >= end);
+        remains.is_cut =
+            Node::parse(text).is_err_and(|error| error.is_eof() || (error.line(), error.column()) >= end);
         remains
     }
 
@@ -209,5 +206,45 @@ mod tests {
                 assert!(["serial", "lineage", "outputs"].iter().all(|name| salvaged[name] == whole[name]));
             }
         }
+    }
+
+    /// A state of three resources, whose ids are `x`, `y` and `z` after a real replacement character.
+    fn three_resources() -> String {
+        let resource = |name: &str| json!({"mode": "managed", "type": "a", "name": name, "instances": [{"attributes": {"id": format!("\u{fffd}{name}😀")}}]});
+        let resources = ["x", "y", "z"].map(resource);
+        format!("{:#}", json!({"version": 4, "serial": 12, "lineage": "l", "resources": resources}))
+    }
+
+    #[test]
+    fn a_state_that_is_cut_gives_the_same_remains_in_every_encoding() {
+        let whole = three_resources();
+        let encodings: [fn(&str) -> Vec<u8>; 3] = [
+            |text| text.into(),
+            |text| text.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+            |text| text.encode_utf16().flat_map(u16::to_be_bytes).collect(),
+        ];
+        let summary = |remains: Remains| (remains.text, remains.serial, remains.unbroken, remains.is_cut);
+        for (at, next) in whole.char_indices() {
+            let expected = summary(Remains::of(&whole.as_bytes()[..at]));
+            assert!(expected.0.is_some() || at < whole.find("\"y\"").unwrap(), "{at}");
+            for encode in encodings {
+                let (start, next) = (encode(&format!("\u{feff}{}", &whole[..at])), encode(&next.to_string()));
+                for part in 0..next.len() {
+                    assert_eq!(summary(Remains::of(&[&start, &next[..part]].concat())), expected, "{at}");
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn a_resource_with_an_invalid_byte_is_left_out_and_its_neighbours_are_kept() {
+        let whole = three_resources();
+        let mut damaged = whole.clone().into_bytes();
+        damaged[whole.find("y😀").unwrap()] = 0xff;
+        let remains = Remains::of(&damaged);
+        assert!(!remains.is_cut && remains.damaged_resource.as_deref() == Some("a.y"));
+        let mut expected: Value = serde_json::from_str(&whole).unwrap();
+        expected["resources"].as_array_mut().unwrap().remove(1);
+        assert_eq!(serde_json::from_str::<Value>(&remains.text.unwrap()).unwrap(), expected);
     }
 }

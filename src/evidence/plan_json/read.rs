@@ -16,6 +16,7 @@ use crate::base::{Limit, TooLarge, decode};
 use crate::json::{Allowance, Node, TooManyValues, describe_error};
 
 const HOW: &str = "Make one with `terraform plan -out=tfplan` and `terraform show -json tfplan`";
+const IS_BINARY: &str = "this is a saved plan, not its JSON; convert it with `terraform show -json`";
 const MOST_VALUES: usize = 2_500_000;
 /// `adopt` has the values of one object in memory many times.
 const MOST_VALUES_OF_AN_OBJECT: usize = 250_000;
@@ -232,10 +233,11 @@ impl PlanJson {
     }
 
     fn read(bytes: &[u8], allowance: Option<Allowance>) -> Result<Self> {
-        ensure!(
-            !PlanJson::is_binary(bytes),
-            "this is a saved plan, not its JSON; convert it with `terraform show -json`"
-        );
+        PlanJson::read_json(bytes, allowance)
+            .map_err(|error| if PlanJson::is_binary(bytes) { anyhow!(IS_BINARY) } else { error })
+    }
+
+    fn read_json(bytes: &[u8], allowance: Option<Allowance>) -> Result<Self> {
         let text = decode(bytes)?;
         ensure!(
             !text.lines().next().is_some_and(|line| line.contains("\"@level\"")),
