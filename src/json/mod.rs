@@ -1,9 +1,11 @@
 //! JSON as spans over the original text, so that an edit leaves every other byte alone.
 
 mod allowance;
+mod children;
 pub mod convert;
 mod cursor;
 mod edit;
+mod lines;
 mod node;
 mod path;
 mod scan;
@@ -15,7 +17,8 @@ pub use allowance::{Allowance, TooManyValues};
 pub use convert::{decimal, equal, to_bool, to_number, to_text};
 pub use cursor::Cursor;
 pub use edit::{Edit, edit_text, edit_tree};
-pub use node::{Lines, Member, Members, Node};
+pub use lines::Lines;
+pub use node::{Member, Members, Node};
 pub use path::{FIELDS, Path, Step, is_identifier};
 pub use splice::{Splice, pieces, splice};
 pub use style::{Style, go_escapes};

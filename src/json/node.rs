@@ -1,13 +1,10 @@
 //! A JSON value that has been checked for syntax but not decoded.
 
 use std::borrow::Cow;
-use std::cell::Cell;
 use std::ops::Range;
 
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
-
-use super::Cursor;
 
 /// The text of one JSON value.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -19,11 +16,6 @@ impl<'a> Node<'a> {
 
     pub fn parse(text: &'a str) -> serde_json::Result<Self> {
         serde_json::from_str(text)
-    }
-
-    /// The object that starts at `offset` of a text whose syntax has been checked.
-    pub fn at(whole: &'a str, offset: usize) -> Self {
-        Cursor { text: whole, at: offset }.node().unwrap_or(Node(&whole[offset..offset]))
     }
 
     pub fn text(self) -> &'a str {
@@ -47,74 +39,6 @@ impl<'a> Node<'a> {
     pub fn string(self) -> Option<Cow<'a, str>> {
         let inner = self.0.strip_prefix('"')?.strip_suffix('"')?;
         if inner.contains('\\') { self.decode::<String>().ok().map(Cow::Owned) } else { Some(inner.into()) }
-    }
-
-    pub fn members(self) -> Option<Members<'a>> {
-        Cursor { text: self.0, at: 0 }.members(|_, _| Some(false))
-    }
-
-    /// The keys at every depth, with their escapes as they are.
-    pub fn keys(self) -> Vec<&'a str> {
-        let mut keys = Vec::new();
-        Cursor { text: self.0, at: 0 }
-            .node_with_keys(|key| keys.push(&self.0[key.span.start + 1..key.span.end - 1]));
-        keys
-    }
-
-    pub fn elements(self) -> Option<Vec<Node<'a>>> {
-        let mut elements = Vec::new();
-        Cursor { text: self.0, at: 0 }
-            .items(*b"[]", |cursor| cursor.node().map(|node| elements.push(node)))?;
-        Some(elements)
-    }
-
-    /// Calls `visit` with each element of a list, without keeping any. Null counts as an empty list.
-    pub fn try_each_element(
-        self,
-        mut visit: impl FnMut(Node<'a>) -> anyhow::Result<()>,
-    ) -> anyhow::Result<()> {
-        let mut result = Ok(());
-        let whole = Cursor { text: self.0, at: 0 }.items(*b"[]", |cursor| {
-            result = visit(cursor.node()?);
-            result.is_ok().then_some(())
-        });
-        result?;
-        anyhow::ensure!(
-            whole.is_some() || self.is_null(),
-            "something other than a list stands in place of one"
-        );
-        Ok(())
-    }
-
-    /// The same for the names and the values of an object's members.
-    pub fn try_each_member(
-        self,
-        mut visit: impl FnMut(&str, Node<'a>) -> anyhow::Result<()>,
-    ) -> anyhow::Result<()> {
-        let mut result = Ok(());
-        let whole = Cursor { text: self.0, at: 0 }.each_member(|_, name, cursor| {
-            result = visit(name, cursor.node()?);
-            result.is_ok().then_some(())
-        });
-        result?;
-        anyhow::ensure!(
-            whole.is_some() || self.is_null(),
-            "something other than an object stands in place of one"
-        );
-        Ok(())
-    }
-
-    /// The value of the last member of that name, or null. It takes no memory, however many members there are.
-    pub fn member(self, wanted: &str) -> Node<'a> {
-        let mut found = Node::NULL;
-        _ = Cursor { text: self.0, at: 0 }.each_member(|_, name, cursor| {
-            let value = cursor.node()?;
-            if name == wanted {
-                found = value;
-            }
-            Some(())
-        });
-        found
     }
 }
 
@@ -184,27 +108,5 @@ impl<'a> Members<'a> {
             has_escapes: name.len() + 2 != key.0.len(),
             initial: name.bytes().next(),
         });
-    }
-}
-
-/// A finder of line numbers, which counts on from the one before.
-pub struct Lines<'a> {
-    text: &'a str,
-    /// An offset and its line.
-    last: Cell<(usize, usize)>,
-}
-
-impl<'a> Lines<'a> {
-    pub fn new(text: &'a str) -> Self {
-        Lines { text, last: Cell::new((0, 1)) }
-    }
-
-    pub fn of(&self, offset: usize) -> usize {
-        let (known, line) = self.last.get();
-        let breaks =
-            memchr::memchr_iter(b'\n', &self.text.as_bytes()[known.min(offset)..known.max(offset)]).count();
-        let line = if offset >= known { line + breaks } else { line - breaks };
-        self.last.set((offset, line));
-        line
     }
 }

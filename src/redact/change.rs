@@ -2,16 +2,13 @@
 
 use serde_json::Value;
 
+use super::mask::{HIDDEN, MASK, mask};
 use super::{KnownSecrets, strings_in};
 use crate::address::{InstanceAddress, ObjectAddress};
 use crate::json::Path;
 
 /// The path of a change that moves or removes an instance as a whole.
 pub const ADDRESS_PATH: &str = "(instance).address";
-pub const MASK: &str = "(sensitive value)";
-
-/// For a value that is not known to be secret, and not known to be safe either.
-pub const HIDDEN: &str = "(value hidden)";
 
 /// One redacted change of a value. The values are private, so that only `redact` can put one in.
 #[derive(Clone, PartialEq)]
@@ -178,17 +175,6 @@ impl Change {
         let hide = |value: Option<&Value>| mask(value.unwrap_or(&Value::Null), HIDDEN);
         Change::new(path, action, hide(before), hide(after)).of_absent_key(before.is_none())
     }
-}
-
-/// The mask in place of a value, unless the value is empty.
-pub(super) fn mask(value: &Value, placeholder: &str) -> Value {
-    let is_empty = match value {
-        Value::String(text) => text.is_empty(),
-        Value::Array(items) => items.is_empty(),
-        Value::Object(map) => map.is_empty(),
-        other => other.is_null(),
-    };
-    if is_empty { value.clone() } else { placeholder.into() }
 }
 
 impl ChangeAction {

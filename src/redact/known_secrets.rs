@@ -9,12 +9,11 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use regex::{Captures, Regex};
 use serde_json::Value;
 
+use super::MASK;
 use super::heuristics::has_credential;
-use super::{MASK, Redactor, search};
 use crate::address::{InstanceAddress, Key, ModulePath, ObjectAddress};
 use crate::base::{pattern, quoted};
 use crate::json::go_escapes;
-use crate::state::{Object, State};
 
 /// A shorter value turns up in other text by chance.
 pub(super) const SHORTEST_TRACEABLE: usize = 6;
@@ -103,21 +102,6 @@ fn united<T>(own: &[Arc<T>], others: &[Arc<T>]) -> Vec<Arc<T>> {
 }
 
 impl KnownSecrets {
-    /// All secrets of a state: those of its outputs, and those of every instance.
-    ///
-    /// The first call for a state searches it, so leave this until there is something to show.
-    pub fn of(state: &State) -> Self {
-        state.remembered(|| {
-            let (mut values, mut keys) = (search::in_outputs(state), HashSet::default());
-            for part in search::in_instances(state) {
-                values.extend(part.values);
-                // A short key is told from chance only beside its map.
-                keys.extend(part.keys.into_iter().filter(|key| key.len() >= SHORTEST_TRACEABLE));
-            }
-            KnownSecrets::default().with(values).with_map_keys(keys)
-        })
-    }
-
     pub fn with(&self, mut more: Vec<String>) -> Self {
         more.retain(|secret| secret.len() >= SHORTEST_TRACEABLE);
         // Keys and certificates are costly to encode, and few texts are long enough to hold one.
@@ -155,11 +139,6 @@ impl KnownSecrets {
         all
     }
 
-    /// With the secrets that one version of the instance that is to be shown has.
-    pub fn with_those_in(&self, resource_type: &str, object: &Object) -> Self {
-        Redactor::new(resource_type, object, &[], self.clone()).known_secrets().clone()
-    }
-
     /// Whether a whole value has a secret in it, or is a short one of its instance.
     pub(super) fn are_copied_in(&self, value: &str) -> bool {
         self.short.iter().any(|short| short.contains(value)) || self.occur_in(value)
@@ -172,11 +151,6 @@ impl KnownSecrets {
             map_keys: united(&self.map_keys, &others.map_keys),
             short: united(&self.short, &others.short),
         }
-    }
-
-    /// These and all secrets of a state.
-    pub fn with_all_of(&self, state: &State) -> Self {
-        self.and(&KnownSecrets::of(state))
     }
 
     fn longest_at(&self, text: &[u8]) -> Option<usize> {

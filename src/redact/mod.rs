@@ -3,12 +3,14 @@
 mod change;
 mod heuristics;
 mod known_secrets;
+mod mask;
 mod redactor;
 mod schema_marks;
 mod search;
 
-pub use change::{ADDRESS_PATH, Change, ChangeAction, HIDDEN, MASK};
+pub use change::{ADDRESS_PATH, Change, ChangeAction};
 pub use heuristics::{is_secret_id, is_secret_name, looks_secret, strings_in};
 pub use known_secrets::KnownSecrets;
+pub use mask::{HIDDEN, MASK};
 pub use redactor::Redactor;
 pub use schema_marks::{SchemaMarks, mask_by_schemas};

@@ -6,9 +6,9 @@ use std::sync::Arc;
 use foldhash::HashSet;
 use serde_json::{Map, Value};
 
-use super::change::mask;
 use super::heuristics::{is_payload, is_rendered_input};
 use super::known_secrets::{KnownSecrets, SHORTEST_TRACEABLE};
+use super::mask::mask;
 use super::schema_marks::TypeMarks;
 use super::{Change, ChangeAction, HIDDEN, MASK, is_secret_name, looks_secret, strings_in};
 use crate::json::{Path, Step};
@@ -60,6 +60,13 @@ impl Collected {
             }
             _ => {}
         }
+    }
+}
+
+impl KnownSecrets {
+    /// With the secrets that one version of the instance that is to be shown has.
+    pub fn with_those_in(&self, resource_type: &str, object: &Object) -> Self {
+        Redactor::new(resource_type, object, &[], self.clone()).known_secrets().clone()
     }
 }
 

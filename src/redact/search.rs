@@ -8,15 +8,38 @@ use foldhash::{HashMap, HashSet};
 use serde_json::Value;
 
 use super::heuristics::{is_payload, is_rendered_input, is_secret_name};
+use super::known_secrets::SHORTEST_TRACEABLE;
 use super::redactor::Collected;
 use super::schema_marks::TypeMarks;
-use super::{Redactor, strings_in};
+use super::{KnownSecrets, Redactor, strings_in};
 use crate::base::by_halves;
 use crate::json::Node;
 use crate::state::{Instance, Object, Resource, State};
 
+impl KnownSecrets {
+    /// All secrets of a state: those of its outputs, and those of every instance.
+    ///
+    /// The first call for a state searches it, so leave this until there is something to show.
+    pub fn of(state: &State) -> Self {
+        state.remembered(|| {
+            let (mut values, mut keys) = (in_outputs(state), HashSet::default());
+            for part in in_instances(state) {
+                values.extend(part.values);
+                // A short key is told from chance only beside its map.
+                keys.extend(part.keys.into_iter().filter(|key| key.len() >= SHORTEST_TRACEABLE));
+            }
+            KnownSecrets::default().with(values).with_map_keys(keys)
+        })
+    }
+
+    /// These and all secrets of a state.
+    pub fn with_all_of(&self, state: &State) -> Self {
+        self.and(&KnownSecrets::of(state))
+    }
+}
+
 /// The values of the outputs that are marked as sensitive, or named like a secret.
-pub(super) fn in_outputs(state: &State) -> Vec<String> {
+fn in_outputs(state: &State) -> Vec<String> {
     let mut found = Vec::new();
     for output in state.outputs().0 {
         let Some(fields) = output.value.members() else { continue };
@@ -31,7 +54,7 @@ pub(super) fn in_outputs(state: &State) -> Vec<String> {
 }
 
 /// The secrets of all instances. They come in several parts.
-pub(super) fn in_instances(state: &State) -> Vec<Collected> {
+fn in_instances(state: &State) -> Vec<Collected> {
     by_halves(&state.resources, |resources| {
         let (mut found, mut screening) = (Collected::default(), Screening::default());
         for instance in resources.iter().flat_map(Resource::instances) {

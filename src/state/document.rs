@@ -13,7 +13,7 @@ use crate::base::{join, pattern};
 use crate::json::{Cursor, Members, Node};
 
 /// The most resources and instances together. Each takes memory, however little text it is.
-pub const MOST_OBJECTS: usize = 1_000_000;
+const MOST_OBJECTS: usize = 1_000_000;
 const SMALLEST_PART: usize = 2 << 20;
 const MOST_PARTS: usize = 8;
 
@@ -48,7 +48,7 @@ impl<'a> Document<'a> {
         });
         match top.filter(|_| cursor.at == text.len()) {
             Some(top) => Ok(Document { top, resources, modules }),
-            None if room == 0 => Err(StateError::TooMany),
+            None if room == 0 => Err(StateError::TooMany(MOST_OBJECTS)),
             None => Err(StateError::unexpected_at(text, cursor.at)),
         }
     }

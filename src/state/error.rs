@@ -1,7 +1,6 @@
 //! Why a file is not a state that we can read, and how to get one that is.
 
 use super::ConflictSides;
-use super::document::MOST_OBJECTS;
 use crate::base::{EncodingError, quoted};
 use crate::json::{Members, Node, describe_error};
 
@@ -31,8 +30,8 @@ pub enum StateError {
     Mislabelled(&'static str, u64),
     #[error("this is JSON but not a state: it has no `version` that is a whole number. {PULL}")]
     Foreign,
-    #[error("it has more resources and instances than the limit of {MOST_OBJECTS}")]
-    TooMany,
+    #[error("it has more resources and instances than the limit of {0}")]
+    TooMany(usize),
     #[error("state version {0} is not supported; versions 1 to 4 are")]
     Version(u64),
     #[error(

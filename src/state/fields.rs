@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::private::decode_private;
 pub use super::private::encode_private;
-use super::{Refusal, loading};
+use super::{Refusal, field_types, marks};
 use crate::json::{self, Edit, Path, Step};
 
 const PRIVATE: &str = "private";
@@ -46,7 +46,9 @@ pub fn refusal(name: &str, is_legacy: bool) -> Option<String> {
         _ if !is_editable(name) => {
             Some(format!("`{name}` belongs to the attributes, and cannot be edited on its own"))
         }
-        _ => (!loading::is_known_field(name, is_legacy)).then(|| loading::unknown_field(name, is_legacy)),
+        _ => {
+            field_types::field(name, is_legacy).is_none().then(|| field_types::unknown_field(name, is_legacy))
+        }
     }
 }
 
@@ -57,7 +59,7 @@ pub fn lower(instance: &Value, edits: Vec<Edit>) -> Result<Vec<Edit>> {
         let edit = Edit { path: Path(path.0[1..].to_vec()), value };
         let drops_invalid_mark = edit.value.is_none()
             && edit.path.parent() == Path::key("sensitive_attributes")
-            && edit.path.get(instance).is_some_and(|mark| !loading::is_path(mark));
+            && edit.path.get(instance).is_some_and(|mark| !marks::is_path(mark));
         ensure!(
             drops_invalid_mark || matches!(edit.path.0.first(), Some(Step::Key(name)) if is_editable(name)),
             Refusal::new("that field cannot be edited: it belongs to the address or to the attributes")

@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use serde_json::Value;
 
 use super::entry::{Entry, Interner};
+use super::field_types::{self, Problem};
 use super::{Resource, fields};
 use crate::address::{InstanceAddress, Key, ObjectAddress, Provider};
 use crate::json::{Cursor, Members, Node};
@@ -14,6 +15,23 @@ use crate::json::{Cursor, Members, Node};
 pub struct Instance<'a> {
     pub resource: &'a Resource<'a>,
     pub(super) entry: Option<&'a Entry<'a>>,
+}
+
+impl Resource<'_> {
+    /// Current and deposed objects.
+    pub fn instances(&self) -> impl Iterator<Item = Instance<'_>> {
+        self.entries.iter().map(|entry| Instance { resource: self, entry: Some(entry) })
+    }
+
+    pub fn instance_at(&self, position: usize) -> Option<Instance<'_>> {
+        let found = self.entries.binary_search_by_key(&position, |entry| entry.position).ok()?;
+        Some(Instance { resource: self, entry: Some(&self.entries[found]) })
+    }
+
+    /// The first instance, or one with no attributes if it has none.
+    pub fn representative(&self) -> Instance<'_> {
+        Instance { resource: self, entry: self.entries.first() }
+    }
 }
 
 impl<'a> Instance<'a> {
@@ -28,8 +46,8 @@ impl<'a> Instance<'a> {
     }
 
     /// What Terraform would refuse or drop in it.
-    pub fn problems(self) -> Vec<super::loading::Problem> {
-        super::loading::of_instance(&self.members(), self.resource.is_legacy)
+    pub fn problems(self) -> Vec<Problem> {
+        field_types::problems(&self.members(), self.resource.is_legacy)
     }
 
     /// Calls `look` with this instance as it is once it has the text `edited`.

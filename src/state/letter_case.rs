@@ -6,7 +6,7 @@
 use std::collections::BTreeSet;
 use std::sync::{Mutex, PoisonError};
 
-use super::{StateError, loading};
+use super::{StateError, field_types};
 use crate::base::quoted;
 use crate::json::{Cursor, Lines, Members, Node};
 
@@ -61,11 +61,11 @@ impl Kind {
             ],
             Kind::Output => &["value", "type", "sensitive"],
             Kind::Resource => &["module", "mode", "type", "name", "each", "provider", "instances"],
-            Kind::Instance => return loading::is_known_field(name, false),
+            Kind::Instance => return field_types::field(name, false).is_some(),
             Kind::MarkStep => &["type", "value"],
             Kind::LegacyModule => &["path", "outputs", "resources", "depends_on"],
             Kind::LegacyResource => &["type", "depends_on", "primary", "deposed", "provider"],
-            Kind::LegacyInstance => return loading::is_known_field(name, true),
+            Kind::LegacyInstance => return field_types::field(name, true).is_some(),
             Kind::Outputs | Kind::LegacyResources => &[],
         };
         fields.contains(&name)

@@ -2,132 +2,21 @@
 //!
 //! Attributes are not among them: only their provider reads those.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 use std::hash::Hash;
 use std::sync::Arc;
 
 use serde::de::IgnoredAny;
-use serde_json::Value;
 
+pub use super::field_types::Problem;
+use super::field_types::{PROVIDER, field, is_text};
+use super::marks::is_path;
 use super::private::decode_private;
 use super::{Instance, Refusal, Resource, State};
 use crate::address::syntax::{is_module, is_provider, is_resource};
 use crate::address::{Key, ResourceAddress};
-use crate::base::{parse_version, printable, suggestion};
-use crate::json::{Member, Members, Node};
-
-/// One thing for which Terraform refuses a state, or one field that it drops.
-#[derive(PartialEq, Eq, Hash)]
-pub struct Problem {
-    /// It names no value.
-    pub message: String,
-    /// False for a field that Terraform does not know.
-    pub stops_loading: bool,
-    /// The text at fault, by which an old problem is told from a new one.
-    value: String,
-}
-
-impl Problem {
-    fn of_field(name: &str, wanted: &str, value: &str) -> Self {
-        Problem {
-            message: format!("`{name}`: that field takes {wanted}"),
-            stops_loading: true,
-            value: value.into(),
-        }
-    }
-}
-
-/// A field's name, what it takes, and the test of that. Null is taken for an absent field.
-type Field = (&'static str, &'static str, fn(Node) -> bool);
-
-const FLAG: &str = "true or false, as JSON";
-const NUMBER: &str = "a whole number";
-const PROVIDER: &str = "an address such as provider[\"registry.terraform.io/hashicorp/aws\"]";
-const DEPENDENCY: &str =
-    "addresses of whole resources, such as module.net.aws_vpc.main, with no instance key";
-
-fn is<'a, T: serde::Deserialize<'a>>(node: Node<'a>) -> bool {
-    node.decode::<T>().is_ok()
-}
-
-fn is_text(node: Node, test: impl Fn(&str) -> bool) -> bool {
-    node.string().is_some_and(|text| test(&text))
-}
-
-/// Those of version 4, in any release of Terraform or OpenTofu.
-const FIELDS: &[Field] = &[
-    ("index_key", "a number or a string", |key| key.string().is_some() || is::<f64>(key)),
-    ("status", "\"tainted\" or nothing", |status| is_text(status, |text| ["", "tainted"].contains(&text))),
-    ("deposed", "a key of 8 characters", |key| is_text(key, |text| [0, 8].contains(&text.len()))),
-    ("provider", PROVIDER, |provider| is_text(provider, is_provider)),
-    ("schema_version", NUMBER, |version| is::<u64>(version)),
-    ("attributes", "anything", |_| true),
-    ("attributes_flat", "a map of strings", |map| is::<BTreeMap<String, Option<String>>>(map)),
-    ("sensitive_attributes", "a list of paths", |paths| {
-        paths.text() == "[]" || paths.decode().is_ok_and(|paths: Vec<Value>| paths.iter().all(is_path))
-    }),
-    ("identity_schema_version", NUMBER, |version| is::<u64>(version)),
-    ("identity", "anything", |_| true),
-    ("private", "base64", |private| is_text(private, |text| decode_private(text).is_some())),
-    ("dependencies", "a list of addresses, as JSON", |list| list.elements().is_some()),
-    ("depends_on", "a list of addresses, as JSON", |list| is::<Vec<String>>(list)),
-    ("create_before_destroy", FLAG, |flag| is::<bool>(flag)),
-    ("skip_destroy", FLAG, |flag| is::<bool>(flag)),
-];
-
-/// Those of versions 1 to 3.
-const LEGACY_FIELDS: &[Field] = &[
-    ("id", "a string", |id| id.string().is_some()),
-    ("attributes", "a map of strings", |map| is::<BTreeMap<String, Option<String>>>(map)),
-    ("tainted", FLAG, |flag| is::<bool>(flag)),
-    ("meta", "an object, in which schema_version is a whole number", |meta| {
-        let is_version = |version: Node| version.text().trim_matches('"').parse::<u64>().is_ok();
-        meta.members().is_some_and(|meta| meta.get("schema_version").is_none_or(is_version))
-    }),
-];
-
-pub(super) fn is_path(steps: &Value) -> bool {
-    let is_step = |step: &Value| match (step["type"].as_str(), &step["value"]) {
-        (Some("get_attr"), name) => name.is_string(),
-        (Some("index"), key) => super::dynamic::is_typed(key),
-        _ => false,
-    };
-    steps.is_null() || steps.as_array().is_some_and(|steps| steps.iter().all(is_step))
-}
-
-fn fields(is_legacy: bool) -> &'static [Field] {
-    if is_legacy { LEGACY_FIELDS } else { FIELDS }
-}
-
-pub fn is_known_field(name: &str, is_legacy: bool) -> bool {
-    fields(is_legacy).iter().any(|(known, ..)| *known == name)
-}
-
-/// The problem with an instance that has a field of this name, which Terraform does not know.
-pub fn unknown_field(name: &str, is_legacy: bool) -> String {
-    let hint = suggestion(name, fields(is_legacy).iter().map(|(known, ..)| *known));
-    format!("Terraform has no field `{}` beside the attributes{hint}, and would drop it", printable(name))
-}
-
-pub fn of_instance(members: &Members, is_legacy: bool) -> Vec<Problem> {
-    let mut problems = Vec::new();
-    for member in &members.0 {
-        let (name, value) = (member.name(), member.value);
-        match fields(is_legacy).iter().find(|(known, ..)| *known == name) {
-            Some((_, _, fits)) if value.is_null() || fits(value) => {}
-            Some((_, wanted, _)) => problems.push(Problem::of_field(&name, wanted, value.text())),
-            None => problems.push(Problem {
-                message: unknown_field(&name, is_legacy),
-                stops_loading: false,
-                value: String::new(),
-            }),
-        }
-    }
-    let dependencies = members.get("dependencies").filter(|_| !is_legacy).and_then(Node::elements);
-    let wrong = dependencies.into_iter().flatten().filter(|dependency| !is_text(*dependency, is_resource));
-    problems.extend(wrong.map(|dependency| Problem::of_field("dependencies", DEPENDENCY, dependency.text())));
-    problems
-}
+use crate::base::parse_version;
+use crate::json::{Member, Node};
 
 fn of_resource(resource: &Resource) -> Vec<Problem> {
     let mut problems = Vec::from_iter(resource.instances().flat_map(Instance::problems));
@@ -183,8 +72,7 @@ pub fn invalid_fields(instance: Instance) -> Vec<(&'static str, &'static str)> {
     let (resource, mut invalid) = (instance.resource, Vec::new());
     for member in instance.members().0 {
         let (name, value) = (member.name(), member.value);
-        let Some((name, wanted, fits)) = fields(resource.is_legacy).iter().find(|(known, ..)| *known == name)
-        else {
+        let Some((name, wanted, fits)) = field(&name, resource.is_legacy) else {
             continue;
         };
         let is_sound = match *name {
@@ -231,7 +119,7 @@ impl<'s> Soundness<'s> {
             ("dependencies", list) => list.elements().is_some_and(|all| {
                 all.into_iter().all(|each| passes(dependencies, each, || is_text(each, is_resource)))
             }),
-            (name, value) => FIELDS.iter().all(|(known, _, fits)| *known != name || fits(value)),
+            (name, value) => field(name, false).is_none_or(|(_, _, fits)| fits(value)),
         };
         let header = (resource.provider_spelling.as_deref().unwrap_or_default(), &*resource.module);
         let is_plain = !resource.is_legacy && resource.unknown_mode.is_none() && !header.0.is_empty();
@@ -298,12 +186,15 @@ pub fn check_none_added(
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
+    use serde_json::{Value, json};
 
     use super::*;
 
     fn problems(instance: &Value) -> Vec<Problem> {
-        of_instance(&Node::parse(&instance.to_string()).unwrap().members().unwrap(), false)
+        crate::state::field_types::problems(
+            &Node::parse(&instance.to_string()).unwrap().members().unwrap(),
+            false,
+        )
     }
 
     #[test]

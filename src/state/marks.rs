@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Action, Edit};
+use super::{Action, Edit, dynamic};
 use crate::json::{self, Path, Step};
 
 const KEY: &str = "sensitive_attributes";
@@ -15,6 +15,16 @@ pub fn paths(instance: &Value) -> Vec<Path> {
     };
     let marks = instance[KEY].as_array().into_iter().flatten();
     marks.map(|mark| Path(mark.as_array().into_iter().flatten().map_while(step).collect())).collect()
+}
+
+/// Whether Terraform can read a mark.
+pub fn is_path(steps: &Value) -> bool {
+    let is_step = |step: &Value| match (step["type"].as_str(), &step["value"]) {
+        (Some("get_attr"), name) => name.is_string(),
+        (Some("index"), key) => dynamic::is_typed(key),
+        _ => false,
+    };
+    steps.is_null() || steps.as_array().is_some_and(|steps| steps.iter().all(is_step))
 }
 
 /// The edits of the marks that go with `edits` of `attributes`.

@@ -11,6 +11,7 @@ pub mod dynamic;
 mod edit;
 mod entry;
 mod error;
+mod field_types;
 pub mod fields;
 mod flat;
 mod identity;
@@ -23,10 +24,12 @@ mod pairing;
 mod parts;
 mod patch;
 mod private;
+mod refusal;
 mod resource;
 mod resource_map;
 mod salvage;
 mod value_counts;
+mod value_edit;
 mod work;
 
 use std::any::Any;
@@ -46,15 +49,17 @@ pub use error::{StateError, UNFINISHED_WRITE};
 pub use flat::flatten;
 pub use identity::{Sameness, Within, identifier, sameness};
 pub use instance::Instance;
-pub use object::{Action, Edit, MOST_VALUES, Object, Refusal, SelfCheck};
+pub use object::{MOST_VALUES, Object};
 pub use pairing::{changed_entries, pairs, successors};
 pub use parts::{Part, Parts};
 pub use patch::Patch;
+pub use refusal::{Refusal, SelfCheck};
 pub use resource::Resource;
 pub use resource_map::{MappedInstance, MappedObject, ResourceMap};
 pub use salvage::Remains;
 use serde_json::json;
 use value_counts::ValueCounts;
+pub use value_edit::{Action, Edit};
 pub use work::{MOST_CHANGES, Work};
 
 use crate::base::{decode, decode_damaged};
@@ -98,7 +103,7 @@ impl<'a> State<'a> {
         let exact = State::parse_exactly(text);
         let may_differ = match &exact {
             Ok(state) => state.may_have_unusual_names(),
-            Err(error) => !error.is_torn() && !matches!(error, StateError::TooMany),
+            Err(error) => !error.is_torn() && !matches!(error, StateError::TooMany(_)),
         };
         if may_differ && let Some(lowered) = letter_case::in_lower_case(text)? {
             drop(exact);

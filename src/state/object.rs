@@ -1,62 +1,13 @@
 //! One instance's attributes, with nested and flat storage behind the same view.
 
-use std::borrow::Cow;
 use std::collections::HashSet;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde_json::{Value, json};
 
 use super::flat::Flat;
-use super::{Instance, dynamic, fields, loading, marks};
+use super::{Action, Edit, Instance, Refusal, SelfCheck, dynamic, field_types, fields, loading, marks};
 use crate::json::{self, FIELDS, Node, Path, Step, Style};
-
-/// What an [`Edit`] does at its path.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Action {
-    Set(Value),
-    /// Sets a whole dynamic value, which is stored with this type.
-    SetTyped(Value, Value),
-    Remove,
-    /// Moves the elements of a flat set from their hash keys to 0, 1, ….
-    Rekey,
-    /// Stores these nested attributes in place of all the flat ones.
-    Expand(Value),
-    /// A removal whose value another edit sets at this path, and whose sensitive marks go there too.
-    MoveTo(Path),
-}
-
-/// An edit of the view. Its path is the one that Terraform would show.
-#[derive(Clone, Debug)]
-pub struct Edit {
-    pub path: Path,
-    pub action: Action,
-}
-
-/// An edit that this storage cannot hold.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct Refusal(Cow<'static, str>);
-
-impl Refusal {
-    pub(super) const fn new(reason: &'static str) -> Self {
-        Refusal(Cow::Borrowed(reason))
-    }
-}
-
-impl From<String> for Refusal {
-    fn from(reason: String) -> Self {
-        Refusal(reason.into())
-    }
-}
-
-/// The error for a patch that is not what its edits called for, which is a fault of this program.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct SelfCheck(pub &'static str);
-
-impl SelfCheck {
-    pub const MISMATCH: Self = SelfCheck("the patched text does not match the edits");
-}
 
 /// In MiB. Decoded and edited, an instance is in memory a dozen times.
 const LARGEST: usize = 64;
@@ -260,7 +211,7 @@ impl Object {
     }
 
     fn problems(&self) -> Vec<loading::Problem> {
-        loading::of_instance(&Node::at(&self.text, 0).members().unwrap_or_default(), self.is_legacy)
+        field_types::problems(&Node::at(&self.text, 0).members().unwrap_or_default(), self.is_legacy)
     }
 
     /// An edit's effect on the view, which shows no wrapper.
@@ -315,16 +266,4 @@ impl Object {
 
 fn flat_key(is_legacy: bool) -> &'static str {
     if is_legacy { "attributes" } else { "attributes_flat" }
-}
-
-impl Edit {
-    /// The edit's effect on values. Re-keying has none.
-    fn on_values(&self) -> Option<json::Edit> {
-        let value = match &self.action {
-            Action::Set(value) | Action::SetTyped(value, _) | Action::Expand(value) => Some(value.clone()),
-            Action::Remove | Action::MoveTo(_) => None,
-            Action::Rekey => return None,
-        };
-        Some(json::Edit { path: self.path.clone(), value })
-    }
 }

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use smol_str::SmolStr;
 
+use super::StateError;
 use super::entry::{Entry, Interner};
-use super::{Instance, StateError};
 use crate::address::{Key, ModulePath, Provider, ResourceAddress, without_keys};
 use crate::json::{Cursor, Members, Node};
 
@@ -165,21 +165,6 @@ impl<'a> Resource<'a> {
 
     pub fn node(&self) -> Node<'a> {
         Node::at(self.state_text, self.offset)
-    }
-
-    /// Current and deposed objects.
-    pub fn instances(&self) -> impl Iterator<Item = Instance<'_>> {
-        self.entries.iter().map(|entry| Instance { resource: self, entry: Some(entry) })
-    }
-
-    pub fn instance_at(&self, position: usize) -> Option<Instance<'_>> {
-        let found = self.entries.binary_search_by_key(&position, |entry| entry.position).ok()?;
-        Some(Instance { resource: self, entry: Some(&self.entries[found]) })
-    }
-
-    /// The first instance, or one with no attributes if it has none.
-    pub fn representative(&self) -> Instance<'_> {
-        Instance { resource: self, entry: self.entries.first() }
     }
 }
 

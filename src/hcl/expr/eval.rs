@@ -8,24 +8,8 @@ use serde_json::{Map, Value};
 
 use super::budget::{self, Budget, size_of};
 use super::unknown::{known, wholly_known};
-use super::{Access, Expr, Kind, Loop};
+use super::{Access, EvalError, Expr, Kind, Loop};
 use crate::json::convert::{self, Problem, decimal, to_bool, to_text};
-
-/// Why an expression has no value.
-#[derive(Debug, thiserror::Error)]
-pub enum EvalError {
-    #[error("{0}")]
-    Failed(String),
-    /// `try` and `can` let this through: an input that was not given is not a fact about the state.
-    #[error("a variable has no value")]
-    MissingInput,
-    /// Nor do they hide this.
-    #[error("{0}")]
-    BadInput(String),
-    /// Nor this: the evidence cannot tell, for this reason.
-    #[error("{0}")]
-    Unknown(String),
-}
 
 /// The value of an expression, which may borrow from its scope.
 pub type Evaluated<'v> = Result<Cow<'v, Value>, EvalError>;

@@ -4,6 +4,7 @@
 
 pub(super) mod budget;
 mod compile;
+mod error;
 mod eval;
 mod functions;
 mod pattern;
@@ -12,7 +13,8 @@ mod unknown;
 use std::sync::Arc;
 
 pub use compile::Vocabulary;
-pub use eval::{EvalError, Evaluated, Host, Scope};
+pub use error::EvalError;
+pub use eval::{Evaluated, Host, Scope};
 use hcl_edit::expr::{BinaryOperator, Expression};
 pub use pattern::Pattern;
 use serde_json::Value;
