@@ -44,10 +44,8 @@ impl ModulePath {
     pub(super) fn split_off(address: &str) -> (Self, &str) {
         let (calls, length) = leading_calls(address);
         let (text, rest) = address.split_at(length);
-        (
-            ModulePath { calls, text: text.into() },
-            rest.strip_prefix('.').filter(|_| length > 0).unwrap_or(rest),
-        )
+        let rest = if length > 0 { rest.strip_prefix('.').unwrap_or(rest) } else { rest };
+        (ModulePath { calls, text: text.into() }, rest)
     }
 
     /// The calls from the root module down. `None` if the address is not valid.

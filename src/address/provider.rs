@@ -71,7 +71,7 @@ impl Provider {
         let is_host = match (&self.host, &stored.host) {
             (_, None) => self.host.as_deref().is_none_or(|host| PUBLIC_REGISTRIES.contains(&host)),
             (None, Some(host)) => PUBLIC_REGISTRIES.contains(&host.as_str()),
-            (own, host) => own == host || (self.is_legacy() && stored.is_legacy()),
+            (typed, host) => typed == host || (self.is_legacy() && stored.is_legacy()),
         };
         let is_implied =
             self.is_legacy() && self.host.is_none() && stored.namespace.as_deref() == Some(HASHICORP[0]);

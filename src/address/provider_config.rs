@@ -32,9 +32,10 @@ impl ProviderConfig {
             Some(text.split_at(text[name..].find('.').map_or(text.len(), |dot| name + dot)))
         };
         let config = parts.and_then(|(source, rest)| {
-            let is_valid =
-                syntax::is_provider(&format!("provider[\"{source}\"]{rest}")) && !rest.contains('[');
-            let mut provider = Provider::parse(source).filter(|_| is_valid)?;
+            if rest.contains('[') || !syntax::is_provider(&format!("provider[\"{source}\"]{rest}")) {
+                return None;
+            }
+            let mut provider = Provider::parse(source)?;
             // With a host, it stays apart from the bare name, which also stands for HashiCorp's provider.
             if source.starts_with("-/") {
                 provider = provider.qualified();

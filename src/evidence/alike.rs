@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::{PlanJson, ResourceChange};
 use crate::address::{InstanceAddress, Key};
 use crate::hcl::why_unknown;
-use crate::json::equal;
+use crate::json::{equal, items};
 
 /// Whether `old` has each known value of `new`. A null says little, since a refresh may have filled that in.
 fn agrees(new: &Value, old: &Value) -> bool {
@@ -99,14 +99,16 @@ impl<'p> Likeness<'p> {
     /// Numbers, flags, defaults and texts that other objects have too are settings. Where one key replaces another, a new object
     /// with the same arguments is what the user usually means, so only the object's own name counts.
     pub fn is_evidence(&self, old: &ResourceChange, new: &ResourceChange) -> bool {
-        let is_its_own = |(name, text): &(&str, &str)| {
+        let is_distinctive = |(name, text): &(&str, &str)| {
             self.plan.may_configure(&new.address.instance.resource, name)
                 && text.contains(char::is_alphanumeric)
                 && self.holders().get(&(old.type_name(), name, text)) == Some(&1)
         };
         let is_its_name = |text: &str| ["id", "name"].iter().any(|name| old.change.before[name] == text);
         let is_rekeyed = changes_key(&old.address.instance, &new.address.instance);
-        named_texts(&new.change.after).filter(is_its_own).any(|(_, text)| !is_rekeyed || is_its_name(text))
+        named_texts(&new.change.after)
+            .filter(is_distinctive)
+            .any(|(_, text)| !is_rekeyed || is_its_name(text))
     }
 }
 
@@ -118,10 +120,5 @@ fn named_texts(values: &Value) -> impl Iterator<Item = (&str, &str)> {
 }
 
 fn texts_within(value: &Value) -> Vec<&str> {
-    match value {
-        Value::String(text) => vec![text],
-        Value::Array(items) => items.iter().flat_map(texts_within).collect(),
-        Value::Object(map) => map.values().flat_map(texts_within).collect(),
-        _ => Vec::new(),
-    }
+    value.as_str().into_iter().chain(items(value).flat_map(texts_within)).collect()
 }

@@ -26,7 +26,7 @@ impl Evidence {
         let declared = self.configuration.iter().flat_map(|all| all.wanted_instances(module, type_name));
         let (declared, mut wanted) = (Vec::from_iter(declared), Vec::new());
         let aliases =
-            HashMap::<_, _>::from_iter(declared.iter().map(|own| (&own.resource, &own.provider_alias)));
+            HashMap::<_, _>::from_iter(declared.iter().map(|each| (&each.resource, &each.provider_alias)));
         for planned in self.plan.iter().flat_map(|plan| &plan.changes) {
             let InstanceAddress { resource, key } = &planned.address.instance;
             if resource.type_name == type_name
@@ -42,10 +42,10 @@ impl Evidence {
                 });
             }
         }
-        let is_planned = |own: &WantedInstance| {
-            self.plan.as_ref().is_some_and(|plan| plan.of_resource(&own.resource).next().is_some())
+        let is_planned = |instance: &WantedInstance| {
+            self.plan.as_ref().is_some_and(|plan| plan.of_resource(&instance.resource).next().is_some())
         };
-        wanted.extend(declared.into_iter().filter(|own| !is_planned(own)));
+        wanted.extend(declared.into_iter().filter(|instance| !is_planned(instance)));
         wanted
     }
 

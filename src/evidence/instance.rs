@@ -38,14 +38,15 @@ impl<'a> InstanceEvidence<'a> {
 
     /// The provider's full address. Where the state has only a name, it comes from the configuration or the lock file.
     pub fn provider_source(&self) -> Value {
-        let (own, Evidence { configuration, locked, .. }) = (self.instance.provider(), self.evidence);
-        if !own.is_legacy() {
-            return own.to_string().into();
+        let (stored, Evidence { configuration, locked, .. }) = (self.instance.provider(), self.evidence);
+        if !stored.is_legacy() {
+            return stored.to_string().into();
         }
         let required = configuration.as_ref().and_then(|configuration| {
-            configuration.required_provider(&self.instance.resource.module, &own.name)
+            configuration.required_provider(&self.instance.resource.module, &stored.name)
         });
-        let wanted = required.clone().unwrap_or_else(|| Provider::parse(&own.name).unwrap_or(own.clone()));
+        let wanted =
+            required.clone().unwrap_or_else(|| Provider::parse(&stored.name).unwrap_or(stored.clone()));
         let in_lock: Vec<_> = locked
             .iter()
             .map(|entry| &entry.provider)
@@ -56,7 +57,7 @@ impl<'a> InstanceEvidence<'a> {
             Some(source) => source.qualified().to_string().into(),
             None => unknown(format!(
                 "neither required_providers nor a lock file tells whose provider {} is",
-                own.name
+                stored.name
             )),
         }
     }
@@ -86,10 +87,10 @@ impl<'a> InstanceEvidence<'a> {
     /// The schema as expressions see it.
     pub fn schema_outline(&self) -> Value {
         match self.evidence.schemas.as_deref().zip(self.schema()) {
-            Some((all, own)) => {
+            Some((all, schema)) => {
                 json!({
-                    "version": own.version,
-                    "has_id": own.has(&Path::key("id")),
+                    "version": schema.version,
+                    "has_id": schema.has(&Path::key("id")),
                     "identity": all.identity_of(self.instance.provider(), self.instance.resource),
                 })
             }
@@ -237,12 +238,8 @@ impl<'a> InstanceEvidence<'a> {
         let [Step::Key(name)] = &path.0[..] else { return None };
         let declared = self.evidence.configuration.as_ref();
         let is_constant = || {
-            let recorded = self
-                .evidence
-                .plan
-                .as_deref()
-                .and_then(|plan| plan.literals(self.instance.resource, self.planned()));
-            !value.is_null() && recorded.is_some_and(|arguments| arguments[name] == *value)
+            let recorded = || self.evidence.plan.as_ref()?.literals(self.instance.resource, self.planned());
+            !value.is_null() && recorded().is_some_and(|arguments| arguments[name] == *value)
         };
         declared
             .and_then(|configuration| configuration.argument_type(self.instance.resource, name, value))
@@ -273,7 +270,7 @@ fn blocks(value: &Value) -> Option<(&[Value], &[Value])> {
 
 /// The order of a set in a state is not that of the configuration, so a position counts only if all blocks agree.
 fn argument_at(body: &Value, path: &[Step], stored: &Value) -> Value {
-    let Some((step, rest)) = path.split_first().filter(|_| !body.is_null()) else { return body.clone() };
+    let ([step, rest @ ..], false) = (path, body.is_null()) else { return body.clone() };
     let below = step.get(stored).unwrap_or(&Value::Null);
     if let (Step::Key(name), Value::Object(map), None) = (step, body, why_unknown(body)) {
         return map.get(name).map_or(Value::Null, |argument| argument_at(argument, rest, below));

@@ -34,21 +34,18 @@ impl InstanceEvidence<'_> {
     /// The source that the configuration gives the resource, or else the provider's name. Null if it has no such provider.
     pub fn configured_provider(&self) -> Value {
         let Some(configuration) = &self.evidence.configuration else { return unknown(NO_CONFIGURATION) };
-        let (resource, stored, locked) =
-            (self.instance.resource, self.instance.provider(), &self.evidence.locked);
-        let in_lock =
-            |wanted: &Provider| locked.iter().map(|entry| &entry.provider).rfind(|own| own.serves(wanted));
+        let (resource, stored) = (self.instance.resource, self.instance.provider());
+        let locked = || self.evidence.locked.iter().map(|entry| &entry.provider);
         let namesake = || {
-            let mut namesakes =
-                locked.iter().map(|entry| &entry.provider).filter(|own| own.name == stored.name);
-            namesakes.next().filter(|_| namesakes.next().is_none()).cloned()
+            let namesakes = Vec::from_iter(locked().filter(|provider| provider.name == stored.name));
+            if let [only] = namesakes[..] { Some(only.clone()) } else { None }
         };
         let wanted = configuration
             .provider_of(resource)
             .or_else(|| configuration.required_provider("", &stored.name))
             .or_else(namesake);
-        let spelled = |wanted: Provider| match in_lock(&wanted) {
-            Some(own) => own.to_string(),
+        let spelled = |wanted: Provider| match locked().rfind(|provider| provider.serves(&wanted)) {
+            Some(in_lock) => in_lock.to_string(),
             None if wanted.agrees_with(stored) => stored.to_string(),
             None => wanted.qualified().to_string(),
         };

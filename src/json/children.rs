@@ -56,12 +56,11 @@ impl<'a> Node<'a> {
     /// The value of the last member of that name, or null. It takes no memory, however many members there are.
     pub fn member(self, wanted: &str) -> Node<'a> {
         let mut found = Node::NULL;
-        _ = Cursor { text: self.0, at: 0 }.each_member(|_, name, cursor| {
-            let value = cursor.node()?;
+        _ = self.try_each_member(|name, value| {
             if name == wanted {
                 found = value;
             }
-            Some(())
+            Ok(())
         });
         found
     }

@@ -57,6 +57,17 @@ pub fn sorted(map: &Map<String, Value>) -> Vec<(&String, &Value)> {
     members
 }
 
+/// The keys and the values that a `for` visits. `None` for anything but a list or a map.
+pub fn for_entries(collection: &Value) -> Option<Vec<(Value, &Value)>> {
+    match collection {
+        Value::Array(items) => Some((0..).map(Value::from).zip(items).collect()),
+        Value::Object(map) => {
+            Some(sorted(map).into_iter().map(|(key, item)| (key.as_str().into(), item)).collect())
+        }
+        _ => None,
+    }
+}
+
 /// Like [`equal`], where finding out whether values are untyped has a cost.
 pub fn equal_if(a: &Value, b: &Value, is_untyped: &dyn Fn() -> bool) -> bool {
     equal(a, b, false) || (equal(a, b, true) && is_untyped())

@@ -12,6 +12,7 @@ mod scan;
 mod splice;
 pub mod stored;
 mod style;
+mod tree;
 
 pub use allowance::{Allowance, TooManyValues};
 pub use convert::{decimal, equal, to_bool, to_number, to_text};
@@ -22,6 +23,7 @@ pub use node::{Member, Members, Node};
 pub use path::{FIELDS, Path, Step, is_identifier};
 pub use splice::{Splice, pieces, splice};
 pub use style::{Style, go_escapes};
+pub use tree::{items, items_with_steps};
 
 use crate::base::printable_lines;
 
@@ -57,7 +59,8 @@ pub fn count_items(text: &str) -> usize {
 #[cfg(any(test, fuzzing))]
 pub fn assert_scan_agrees(text: &str) -> bool {
     let mut cursor = Cursor { text, at: scan::space(text.as_bytes(), 0) };
-    let node = cursor.node().filter(|_| scan::space(text.as_bytes(), cursor.at) == text.len());
+    let first = cursor.node();
+    let node = if scan::space(text.as_bytes(), cursor.at) == text.len() { first } else { None };
     assert!(node == Node::parse(text).ok(), "{text}");
     node.is_some()
 }

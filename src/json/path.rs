@@ -75,7 +75,11 @@ impl Path {
             } else {
                 let word = &rest[..rest.find(['.', '[']).unwrap_or(rest.len())];
                 ensure!(!word.is_empty() && !word.contains([']', '"']), FORM);
-                steps.push(position(word).filter(|_| !steps.is_empty()).unwrap_or(word.into()));
+                steps.push(if steps.is_empty() {
+                    word.into()
+                } else {
+                    position(word).unwrap_or(word.into())
+                });
                 word.len()
             };
             rest = &rest[length..];

@@ -75,7 +75,8 @@ fn first_missing(given: Node, understood: Node) -> Option<Path> {
     let below = |step: Step, item: Node, known: Option<Node>| {
         let inner = match known {
             Some(known) => first_missing(item, known)?,
-            None => Some(Path::default()).filter(|_| !item.is_null())?,
+            None if item.is_null() => return None,
+            None => Path::default(),
         };
         Some(Path(vec![step]).join(&inner.0))
     };

@@ -10,6 +10,7 @@ use regex::Regex;
 use serde_json::Value;
 
 use crate::base::pattern;
+use crate::json::items;
 
 static SECRET_NAME: LazyLock<Regex> = LazyLock::new(|| {
     pattern(concat!(
@@ -93,9 +94,7 @@ pub fn strings_in(value: &Value) -> Vec<String> {
     match value {
         Value::String(text) => vec![text.clone()],
         Value::Number(number) => vec![number.to_string()],
-        Value::Array(items) => items.iter().flat_map(strings_in).collect(),
-        Value::Object(map) => map.values().flat_map(strings_in).collect(),
-        Value::Null | Value::Bool(_) => Vec::new(),
+        _ => items(value).flat_map(strings_in).collect(),
     }
 }
 

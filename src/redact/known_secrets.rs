@@ -96,9 +96,9 @@ fn encodings(secret: &str) -> Vec<String> {
 }
 
 /// The sets of both lists, each once.
-fn united<T>(own: &[Arc<T>], others: &[Arc<T>]) -> Vec<Arc<T>> {
-    let new = others.iter().filter(|other| !own.iter().any(|known| Arc::ptr_eq(known, other)));
-    own.iter().chain(new).cloned().collect()
+fn united<T>(first: &[Arc<T>], others: &[Arc<T>]) -> Vec<Arc<T>> {
+    let new = others.iter().filter(|other| !first.iter().any(|known| Arc::ptr_eq(known, other)));
+    first.iter().chain(new).cloned().collect()
 }
 
 impl KnownSecrets {

@@ -11,7 +11,7 @@ use super::known_secrets::{KnownSecrets, SHORTEST_TRACEABLE};
 use super::mask::mask;
 use super::schema_marks::TypeMarks;
 use super::{Change, ChangeAction, HIDDEN, MASK, is_secret_name, looks_secret, strings_in};
-use crate::json::{Path, Step};
+use crate::json::{Path, Step, items, items_with_steps};
 use crate::state::{Object, fields};
 
 /// In bytes. Nobody reads a longer text, and comparing two takes many times their size.
@@ -52,14 +52,8 @@ pub(super) struct Collected {
 
 impl Collected {
     fn add_keys(&mut self, value: &Value) {
-        match value {
-            Value::Array(items) => items.iter().for_each(|item| self.add_keys(item)),
-            Value::Object(map) => {
-                self.keys.extend(map.keys().cloned());
-                map.values().for_each(|item| self.add_keys(item));
-            }
-            _ => {}
-        }
+        self.keys.extend(value.as_object().into_iter().flat_map(Map::keys).cloned());
+        items(value).for_each(|item| self.add_keys(item));
     }
 }
 
@@ -104,17 +98,15 @@ impl<'a> Redactor<'a> {
             found.values.extend(strings_in(value));
             return found.add_keys(value);
         }
-        let mut child = |step: Step, item| {
-            path.0.push(step);
-            let secrecy = secrecy.max(self.own_secrecy(path, Some(value)));
-            self.collect(path, item, secrecy, found);
-            path.0.pop();
-        };
         match value {
-            Value::Array(items) => {
-                items.iter().enumerate().for_each(|(index, item)| child(index.into(), item))
+            Value::Array(_) | Value::Object(_) => {
+                for (step, item) in items_with_steps(value) {
+                    path.0.push(step);
+                    let secrecy = secrecy.max(self.step_secrecy(path, Some(value)));
+                    self.collect(path, item, secrecy, found);
+                    path.0.pop();
+                }
             }
-            Value::Object(map) => map.iter().for_each(|(key, item)| child(key.as_str().into(), item)),
             // Under a name such as `token_validity`, a small number is a setting, which many others equal.
             Value::Number(number) if secrecy < Secrecy::Marked && number.as_str().len() < SHORTEST_PIN => {}
             _ if secrecy > Secrecy::Open => found.values.extend(strings_in(value)),
@@ -241,13 +233,13 @@ impl<'a> Redactor<'a> {
     fn secrecy(&self, path: &Path) -> Secrecy {
         let prefixes = (0..=path.0.len()).map(|length| Path(path.0[..length].to_vec()));
         prefixes
-            .map(|prefix| self.own_secrecy(&prefix, self.real.get(&prefix.parent())))
+            .map(|prefix| self.step_secrecy(&prefix, self.real.get(&prefix.parent())))
             .max()
             .unwrap_or(Secrecy::Open)
     }
 
     /// What the last step of `path` adds. `block` is the value that holds it.
-    fn own_secrecy(&self, path: &Path, block: Option<&Value>) -> Secrecy {
+    fn step_secrecy(&self, path: &Path, block: Option<&Value>) -> Secrecy {
         if !self.marks.is_empty() && self.marks.contains(&without_wrappers(path)) {
             return Secrecy::Marked;
         }
@@ -271,7 +263,7 @@ impl<'a> Redactor<'a> {
     fn walk(&self, path: &Path, value: &Value, secrecy: Secrecy) -> Value {
         let child = |step: Step, item| {
             let path = path.child(step);
-            self.walk(&path, item, secrecy.max(self.own_secrecy(&path, Some(value))))
+            self.walk(&path, item, secrecy.max(self.step_secrecy(&path, Some(value))))
         };
         match value {
             // The keys of a marked map are secret too.
@@ -307,14 +299,8 @@ fn collapse(real: &Value, redacted: Value, secrecy: Secrecy) -> Value {
 
 /// Marks skip the wrapper of a dynamic value. Should one go unrecognised, they must still match.
 fn without_wrappers(path: &Path) -> Path {
-    let last = path.0.len().saturating_sub(1);
-    let is_wrapper = |depth: usize, step: &Step| depth > 0 && depth < last && *step == Step::from("value");
-    Path(
-        path.0
-            .iter()
-            .enumerate()
-            .filter(|(depth, step)| !is_wrapper(*depth, step))
-            .map(|(_, step)| step.clone())
-            .collect(),
-    )
+    let is_wrapper =
+        |depth: usize, step: &Step| depth > 0 && depth + 1 < path.0.len() && *step == "value".into();
+    let kept = path.0.iter().enumerate().filter(|(depth, step)| !is_wrapper(*depth, step));
+    Path(kept.map(|(_, step)| step.clone()).collect())
 }

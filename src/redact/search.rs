@@ -81,7 +81,7 @@ impl<'s> Screening<'s> {
     /// The instance with at least those attributes that have a secret. `None` if it has none, or cannot be decoded.
     fn parts_with_secrets(&mut self, instance: Instance<'s>) -> Option<Object> {
         let (kind, attributes) = (&*instance.resource.type_name, instance.member("attributes"));
-        let Some(attributes) = attributes.filter(|_| !instance.resource.is_legacy) else {
+        let (Some(attributes), false) = (attributes, instance.resource.is_legacy) else {
             return Object::read(instance).ok();
         };
         let has_marks = instance.member("sensitive_attributes").is_some_and(|marks| marks.text() != "[]");

@@ -159,7 +159,7 @@ pub fn assert_parts_agree<'a>(text: &'a str) -> bool {
     let summary = |document: Document<'a>| {
         let resource = |each: &Resource<'a>| {
             let entries = Vec::from_iter(each.entries.iter().map(|entry| {
-                let own = super::entry::OWN.map(|name| entry.get(name).map(|node| node.span_in(text)));
+                let own = super::entry::DISTINCT.map(|name| entry.get(name).map(|node| node.span_in(text)));
                 let noted = (own, entry.shared.clone(), entry.key.clone(), entry.id, entry.key_hash);
                 (entry.position, entry.offset, entry.members().as_ref().map(spans), noted)
             }));

@@ -103,16 +103,16 @@ pub(super) fn lower(attributes: &Value, Edit { path, value }: Edit) -> Result<Ve
 
 /// The edit of the type at `at` that goes with setting or removing `steps` below it.
 ///
-/// `is_own` is false below a list, set or map, whose elements share one type that one of them cannot change.
+/// `is_unshared` is false below a list, set or map, whose elements share one type that one of them cannot change.
 fn retype(
     kind: &Value,
     at: Path,
     steps: &[Step],
     new: Option<&Value>,
-    is_own: bool,
+    is_unshared: bool,
 ) -> Result<Option<Edit>, Refusal> {
     let change =
-        |path| if is_own { Ok(Some(Edit { path, value: new.map(type_of) })) } else { Err(WRONG_TYPE) };
+        |path| if is_unshared { Ok(Some(Edit { path, value: new.map(type_of) })) } else { Err(WRONG_TYPE) };
     let Some((step, rest)) = steps.split_first() else {
         return if new.is_some_and(|value| fits(value, kind)) { Ok(None) } else { change(at) };
     };
@@ -120,7 +120,7 @@ fn retype(
         ("tuple" | "object", members) => {
             let at = at.child(1).child(step.clone());
             match step.get(members) {
-                Some(member) => retype(member, at, rest, new, is_own),
+                Some(member) => retype(member, at, rest, new, is_unshared),
                 None => change(at),
             }
         }

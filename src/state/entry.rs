@@ -15,7 +15,7 @@ use crate::address::{Key, Provider};
 use crate::json::{Cursor, Members, Node};
 
 /// The members that differ from one instance to the next.
-pub const OWN: [&str; 3] = ["attributes", "index_key", "identity"];
+pub const DISTINCT: [&str; 3] = ["attributes", "index_key", "identity"];
 
 /// What the parser keeps of one instance.
 pub(super) struct Entry<'a> {
@@ -24,8 +24,8 @@ pub(super) struct Entry<'a> {
     pub offset: usize,
     /// The text from its start on.
     rest: &'a str,
-    /// The members that [`OWN`] names.
-    own: [Option<Node<'a>>; OWN.len()],
+    /// The members that [`DISTINCT`] names.
+    distinct: [Option<Node<'a>>; DISTINCT.len()],
     /// All other members. They lie in the first instance that has the same ones, which may be another.
     pub shared: Arc<Members<'a>>,
     /// From `index_key`.
@@ -40,7 +40,7 @@ pub(super) struct Entry<'a> {
 
 impl<'a> Entry<'a> {
     pub fn read(cursor: &mut Cursor<'a>, position: usize, interner: &mut Interner<'a>) -> Option<Self> {
-        let (offset, mut own, mut id, mut key_hash) = (cursor.at, [None; OWN.len()], None, 0);
+        let (offset, mut distinct, mut id, mut key_hash) = (cursor.at, [None; DISTINCT.len()], None, 0);
         interner.unshared.0.clear();
         cursor.each_member(|key, name, cursor| {
             let value;
@@ -49,15 +49,15 @@ impl<'a> Entry<'a> {
             } else {
                 value = cursor.node()?;
             }
-            match OWN.iter().position(|own| *own == name) {
-                Some(place) => own[place] = Some(value),
+            match DISTINCT.iter().position(|distinct| *distinct == name) {
+                Some(slot) => distinct[slot] = Some(value),
                 None => interner.unshared.push(key, name, value),
             }
             Some(())
         })?;
         let (rest, shared) = (&cursor.text[offset..], interner.share());
         let entry =
-            Entry { position, offset, rest, own, shared, key: Key::None, id, key_hash, provider: None };
+            Entry { position, offset, rest, distinct, shared, key: Key::None, id, key_hash, provider: None };
         Some(Entry { key: entry.get("index_key").and_then(read_key).unwrap_or_default(), ..entry })
     }
 
@@ -67,14 +67,14 @@ impl<'a> Entry<'a> {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.own.iter().all(Option::is_none) && self.shared.0.is_empty()
+        self.distinct.iter().all(Option::is_none) && self.shared.0.is_empty()
     }
 
     /// A member's value, unless it is absent or null.
     #[inline]
     pub fn get(&self, name: &str) -> Option<Node<'a>> {
-        match OWN.iter().position(|own| *own == name) {
-            Some(place) => self.own[place].filter(|value| !value.is_null()),
+        match DISTINCT.iter().position(|distinct| *distinct == name) {
+            Some(slot) => self.distinct[slot].filter(|value| !value.is_null()),
             None => self.shared.get(name),
         }
     }
@@ -167,10 +167,10 @@ mod tests {
             r#"{"attributes": [{"id": 1}, "id"], "private": null}"#,
         ] {
             let (entry, all) = (read(text, &mut interner), Node::at(text, 0).members().unwrap());
-            for name in OWN.into_iter().chain(["private", "status"]) {
+            for name in DISTINCT.into_iter().chain(["private", "status"]) {
                 assert!(entry.get(name) == all.get(name), "{name} in {text}");
             }
-            let id = all.get("attributes").and_then(Node::members).and_then(|own| own.get("id"));
+            let id = all.get("attributes").and_then(Node::members).and_then(|members| members.get("id"));
             assert!(entry.id == id, "{text}");
         }
     }

@@ -110,7 +110,7 @@ pub fn problems(members: &Members, is_legacy: bool) -> Vec<Problem> {
             }),
         }
     }
-    let dependencies = members.get("dependencies").filter(|_| !is_legacy).and_then(Node::elements);
+    let dependencies = if is_legacy { None } else { members.get("dependencies").and_then(Node::elements) };
     let wrong = dependencies.into_iter().flatten().filter(|dependency| !is_text(*dependency, is_resource));
     problems.extend(wrong.map(|dependency| Problem::of_field("dependencies", DEPENDENCY, dependency.text())));
     problems

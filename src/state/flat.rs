@@ -70,9 +70,9 @@ impl Flat {
     fn fields(entries: Entries, depth: usize) -> Vec<(String, Flat)> {
         let (mut plain, mut nested) = (Entries::new(), BTreeMap::<&str, Entries>::new());
         for (key, text) in entries {
-            match key.split_once('.').filter(|_| depth < MAX_DEPTH) {
-                Some((head, rest)) => nested.entry(head).or_default().push((rest, text)),
-                None => plain.push((key, text)),
+            match key.split_once('.') {
+                Some((head, rest)) if depth < MAX_DEPTH => nested.entry(head).or_default().push((rest, text)),
+                _ => plain.push((key, text)),
             }
         }
         // Old providers leave a stray `a = ""` beside `a.#`; the container is the real value.

@@ -53,17 +53,17 @@ impl<'a> Instance<'a> {
 
     /// Whether two entries have the same attributes, in any layout.
     pub fn has_attributes_of(self, other: Instance) -> bool {
-        let Some((own, theirs)) = self.attributes().zip(other.attributes()) else {
+        let Some((ours, theirs)) = self.attributes().zip(other.attributes()) else {
             return self.attributes().is_none() && other.attributes().is_none();
         };
-        let decoded = || own.decode::<Value>().ok().zip(theirs.decode::<Value>().ok());
-        own.text() == theirs.text() || decoded().is_some_and(|(own, theirs)| equal(&own, &theirs, false))
+        let decoded = || ours.decode::<Value>().ok().zip(theirs.decode::<Value>().ok());
+        ours.text() == theirs.text() || decoded().is_some_and(|(ours, theirs)| equal(&ours, &theirs, false))
     }
 
     /// The provider configuration that manages it, as the state spells it.
     fn provider_config(self) -> Option<Cow<'a, str>> {
-        let own = self.member("provider").and_then(Node::string);
-        own.or(self.resource.provider_spelling.as_deref().map(Cow::from))
+        let of_instance = self.member("provider").and_then(Node::string);
+        of_instance.or(self.resource.provider_spelling.as_deref().map(Cow::from))
     }
 }
 
@@ -95,10 +95,10 @@ pub fn sameness(a: Instance, b: Instance, within: Within) -> Sameness {
     if scopes.iter().any(|(_, is_equal)| !is_equal) {
         return Sameness::Different;
     }
-    let has_same_place = has_same_provider && within == Within::OneState;
+    let has_same_origin = has_same_provider && within == Within::OneState;
     if has_same_address
         || scopes.iter().any(|(name, _)| *name == "arn")
-        || (has_same_place && (identities.is_some() || !scopes.is_empty()))
+        || (has_same_origin && (identities.is_some() || !scopes.is_empty()))
     {
         Sameness::Same
     } else {

@@ -109,11 +109,15 @@ impl<'a> Instance<'a> {
 
     /// A string among the attributes. Versions 1 to 3 keep the `id` that counts beside them.
     pub fn text_attribute(self, name: &str) -> Option<Cow<'a, str>> {
-        let in_attributes = || match self.member("attributes") {
-            Some(_) if name == "id" => self.entry?.id,
-            nested => nested.or(self.member("attributes_flat"))?.members()?.get(name),
-        };
-        self.member(name).filter(|_| name == "id").or_else(in_attributes)?.string()
+        if name == "id"
+            && let Some(id) = self.member(name)
+        {
+            return id.string();
+        }
+        match self.member("attributes") {
+            Some(_) if name == "id" => self.entry?.id?.string(),
+            nested => nested.or(self.member("attributes_flat"))?.members()?.string(name),
+        }
     }
 
     /// The version of the resource type's schema under which it was written.
@@ -125,10 +129,10 @@ impl<'a> Instance<'a> {
 
     /// What is stored beside the attributes under this name, or null.
     pub fn field(self, name: &str) -> serde_json::Result<Value> {
-        Ok(match self.member(name).filter(|_| fields::is_field(name)) {
+        Ok(match self.member(name) {
             _ if name == "schema_version" => self.schema_version().into(),
-            Some(stored) => fields::view(name, stored.decode()?),
-            None => Value::Null,
+            Some(stored) if fields::is_field(name) => fields::view(name, stored.decode()?),
+            _ => Value::Null,
         })
     }
 

@@ -18,12 +18,6 @@ use crate::address::{Key, ResourceAddress};
 use crate::base::parse_version;
 use crate::json::{Member, Node};
 
-fn of_resource(resource: &Resource) -> Vec<Problem> {
-    let mut problems = Vec::from_iter(resource.instances().flat_map(Instance::problems));
-    problems.extend(of_header(resource).map(|(name, wanted, value)| Problem::of_field(name, wanted, value)));
-    problems
-}
-
 /// The wrong fields of a resource itself: the name of each, what it takes, and what it has.
 fn of_header<'r>(resource: &'r Resource) -> impl Iterator<Item = (&'static str, &'static str, &'r str)> {
     let provider = resource.provider_spelling.as_deref().unwrap_or_default();
@@ -59,7 +53,7 @@ pub fn invalid_marks(instance: Instance) -> Vec<usize> {
 /// The encoding that `private` should have and lacks: base64, which Terraform reads, or within that JSON, which the
 /// provider reads.
 pub fn missing_encoding(instance: Instance) -> Option<&'static str> {
-    encoding_missing_from(instance.member("private").filter(|_| !instance.resource.is_legacy)?)
+    if instance.resource.is_legacy { None } else { encoding_missing_from(instance.member("private")?) }
 }
 
 fn encoding_missing_from(private: Node) -> Option<&'static str> {
@@ -155,7 +149,10 @@ fn too_new_providers(state: &State) -> Vec<(ResourceAddress, Problem)> {
 pub fn of_state(state: &State) -> Vec<(ResourceAddress, Problem)> {
     let (mut problems, mut seen) = (too_new_providers(state), HashSet::new());
     for resource in &state.resources {
-        problems.extend(of_resource(resource).into_iter().map(|problem| (resource.address(), problem)));
+        let in_header =
+            of_header(resource).map(|(name, wanted, value)| Problem::of_field(name, wanted, value));
+        let found = resource.instances().flat_map(Instance::problems).chain(in_header);
+        problems.extend(found.map(|problem| (resource.address(), problem)));
         for _ in resource.instances().filter(|instance| !seen.insert(instance.address())) {
             let message = "an instance is in the state more than once".into();
             problems

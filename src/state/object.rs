@@ -165,13 +165,7 @@ impl Object {
             return Object::parse(self.text.clone(), self.is_legacy);
         }
         stored_edits.extend(marks::follow(&self.stored, &self.attributes, edits));
-        let result =
-            Object::parse(json::edit_text(&self.text, &stored_edits, style, margin)?, self.is_legacy)?;
-
-        let mut expected_stored = self.stored.clone();
-        json::edit_tree(&mut expected_stored, &stored_edits)?;
-        ensure!(result.stored == expected_stored, SelfCheck::MISMATCH);
-        drop(expected_stored);
+        let result = self.rewritten(&stored_edits, style, margin)?;
         let mut expected = self.attributes.clone();
         json::edit_tree(&mut expected, &Vec::from_iter(edits.iter().filter_map(|edit| self.on_view(edit))))?;
         let views_agree = if self.is_flat() {
@@ -203,9 +197,14 @@ impl Object {
         );
         let edits = [("attributes_flat", None), ("attributes", Some(attributes.clone()))]
             .map(|(name, value)| json::Edit { path: Path::key(name), value });
-        let result = Object::parse(json::edit_text(&self.text, &edits, style, margin)?, false)?;
+        self.rewritten(&edits, style, margin)
+    }
+
+    /// The object after edits of the stored instance, whose new text is held against the same edits of its tree.
+    fn rewritten(&self, edits: &[json::Edit], style: &Style, margin: &str) -> Result<Object> {
+        let result = Object::parse(json::edit_text(&self.text, edits, style, margin)?, self.is_legacy)?;
         let mut expected = self.stored.clone();
-        json::edit_tree(&mut expected, &edits)?;
+        json::edit_tree(&mut expected, edits)?;
         ensure!(result.stored == expected, SelfCheck::MISMATCH);
         Ok(result)
     }

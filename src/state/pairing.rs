@@ -5,6 +5,7 @@ use std::hash::Hash;
 use foldhash::HashMap;
 
 use super::{Instance, Resource, Sameness, State, Within, sameness};
+use crate::json::Node;
 
 /// Among more entries with one id than this, no pair is looked for, since each would be compared with each.
 const MOST_ALIKE: usize = 64;
@@ -33,10 +34,10 @@ impl<'a> Pairing<'_, 'a> {
                 alike.entry(key).or_default()[0].push(position);
             }
         }
-        for position in (0..new.len())
-            .filter(|position| !self.is_taken[*position] && !alike.is_empty())
-            .collect::<Vec<_>>()
-        {
+        if alike.is_empty() {
+            return;
+        }
+        for position in (0..new.len()).filter(|position| !self.is_taken[*position]) {
             if let Some([_, others]) = key(new[position]).and_then(|key| alike.get_mut(&key)) {
                 others.push(position);
             }
@@ -54,7 +55,7 @@ impl<'a> Pairing<'_, 'a> {
 }
 
 /// The address of an entry, without a copy of its names.
-fn place(entry: Instance<'_>) -> impl Hash + Eq {
+fn address(entry: Instance<'_>) -> impl Hash + Eq {
     let Resource { module, is_data, type_name, name, .. } = entry.resource;
     (module, is_data, type_name, name, entry.key(), entry.deposed())
 }
@@ -73,14 +74,14 @@ pub fn successors<'a>(old: &[Instance<'a>], new: &[Instance<'a>], follows_types:
     let is_same = |a: Instance, b: Instance| sameness(a, b, Within::OneState) == Sameness::Same;
     let may_be_same = |a: Instance, b: Instance| sameness(a, b, Within::OneState) != Sameness::Different;
     pairing.round(
-        |entry| Some(place(entry)),
-        |a, b| a.attributes().map(|own| own.text()) == b.attributes().map(|own| own.text()),
+        |entry| Some(address(entry)),
+        |a, b| a.attributes().map(Node::text) == b.attributes().map(Node::text),
     );
     pairing.round(|entry| kind(entry).zip(content(entry)), may_be_same);
-    pairing.round(|entry| Some(place(entry)), is_same);
+    pairing.round(|entry| Some(address(entry)), is_same);
     pairing.round(object, is_same);
     pairing.round(object, may_be_same);
-    pairing.round(|entry| Some(place(entry)), |_, _| true);
+    pairing.round(|entry| Some(address(entry)), |_, _| true);
     if follows_types {
         pairing.round(Instance::real_id, |a, b| a.resource.type_name != b.resource.type_name);
     }
@@ -113,7 +114,7 @@ pub fn changed_entries<'a>(old: Option<&'a State>, new: &'a State) -> [Vec<Insta
         let changed = resources[side]
             .iter()
             .zip(&texts[side])
-            .filter(|(own, text)| own.is_legacy || surplus[*text] != 0);
+            .filter(|(resource, text)| resource.is_legacy || surplus[*text] != 0);
         changed.flat_map(|(resource, _)| resource.instances()).collect()
     })
 }

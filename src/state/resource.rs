@@ -77,8 +77,8 @@ impl<'a> Resource<'a> {
         let kind = interner.string(members.get("type")).ok_or_else(|| missing("type"))?;
         let (is_data, provider) = (mode == "data", members.get("provider"));
         for entry in &mut entries {
-            let own = entry.get("provider").filter(|own| own.string().is_some());
-            entry.provider = own.map(|own| interner.provider(Some(own), &kind));
+            let spelling = entry.get("provider").filter(|node| node.string().is_some());
+            entry.provider = spelling.map(|spelling| interner.provider(Some(spelling), &kind));
         }
         Ok(Resource {
             module: interner.string(members.get("module")).unwrap_or_default(),
@@ -118,11 +118,8 @@ impl<'a> Resource<'a> {
                 for (position, node) in
                     members.get("primary").map(|node| (0, node)).into_iter().chain(deposed)
                 {
-                    let entry = Entry::read(
-                        &mut Cursor { text, at: node.span_in(text).start },
-                        position,
-                        &mut interner,
-                    );
+                    let mut cursor = Cursor { text, at: node.span_in(text).start };
+                    let entry = Entry::read(&mut cursor, position, &mut interner);
                     entries.push(entry.ok_or_else(|| not_an_object(text, node))?);
                 }
                 resources.push(Resource {

@@ -57,7 +57,9 @@ fn resources_in(text: &str) -> Vec<&str> {
     // Each start that is damaged too may be read to the end of the file.
     const MOST_FAILURES: usize = 100;
     let (mut found, mut at, mut failures) = (Vec::new(), 0, 0);
-    while let Some(start) = START.find_at(text, at).filter(|_| failures < MOST_FAILURES) {
+    while failures < MOST_FAILURES
+        && let Some(start) = START.find_at(text, at)
+    {
         let mut cursor = Cursor { text, at: start.start() };
         match cursor.node() {
             Some(node) if is_resource(node) => at = start.start() + found.push_mut(node.text()).len(),
@@ -157,7 +159,7 @@ impl Remains {
         let start = &salvaged.resources[..self.unbroken.min(salvaged.resources.len())];
         let is_sorted =
             [&salvaged.resources, &copy.resources].iter().all(|all| all.iter().map(rank).is_sorted());
-        let Some(last) = start.last().filter(|_| is_sorted) else { return Vec::new() };
+        let (true, Some(last)) = (is_sorted, start.last()) else { return Vec::new() };
         let before = copy.resources.iter().take_while(|resource| rank(resource) < rank(last));
         before.filter(|resource| start.binary_search_by_key(&rank(resource), rank).is_err()).collect()
     }
@@ -196,8 +198,8 @@ mod tests {
                 assert_eq!(found[..kept], all[..kept]);
                 // Of the resource that is cut, exactly the instances that end before the cut are kept.
                 let state = State::parse(&text).unwrap();
-                let cut_one = state.resources.get(kept).into_iter().flat_map(|own| own.instances());
-                let wanted = cut_one.filter(|own| own.node().span_in(&text).end <= length).count();
+                let cut_one = state.resources.get(kept).into_iter().flat_map(|resource| resource.instances());
+                let wanted = cut_one.filter(|instance| instance.node().span_in(&text).end <= length).count();
                 assert_eq!(found.len(), kept + usize::from(wanted > 0), "{length}");
                 if let Some(partial) = found.get(kept) {
                     let instances = |resource: &Value| resource["instances"].as_array().unwrap().clone();

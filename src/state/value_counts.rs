@@ -13,10 +13,11 @@ impl State<'_> {
     /// How many current, managed instances of a type have this string as an attribute.
     pub fn count_with(&self, type_name: &str, attribute: &str, value: &str) -> usize {
         let count = || {
-            let of_type = self.resources.iter().filter(|own| own.type_name == type_name && !own.is_data);
-            let current = of_type.flat_map(Resource::instances).filter(|own| own.deposed().is_none());
+            let of_type = self.resources.iter().filter(|each| each.type_name == type_name && !each.is_data);
+            let current =
+                of_type.flat_map(Resource::instances).filter(|instance| instance.deposed().is_none());
             let mut counts = HashMap::new();
-            for text in current.filter_map(|own| own.text_attribute(attribute)) {
+            for text in current.filter_map(|instance| instance.text_attribute(attribute)) {
                 *counts.entry(text.into_owned()).or_default() += 1;
             }
             counts

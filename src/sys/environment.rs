@@ -11,7 +11,7 @@ pub fn variable(name: &str) -> Option<String> {
 
 /// The folder for what this program keeps only to be faster.
 pub fn cache_folder() -> Option<PathBuf> {
-    let own = variable("XDG_CACHE_HOME").map(PathBuf::from).filter(|folder| folder.is_absolute());
+    let named = variable("XDG_CACHE_HOME").map(PathBuf::from).filter(|folder| folder.is_absolute());
     let usual = || {
         if cfg!(windows) {
             variable("LOCALAPPDATA").map(Into::into)
@@ -19,7 +19,7 @@ pub fn cache_folder() -> Option<PathBuf> {
             Some(std::env::home_dir()?.join(".cache"))
         }
     };
-    Some(own.or_else(usual)?.join("tfstate-fix"))
+    Some(named.or_else(usual)?.join("tfstate-fix"))
 }
 
 /// The folder in which programs keep a user's settings.

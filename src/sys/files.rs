@@ -94,10 +94,10 @@ pub fn from_here(path: &Path) -> std::path::PathBuf {
     let here = std::env::current_dir().unwrap_or_default();
     let first_folder =
         |path: &Path| path.ancestors().filter(|above| above.parent().is_some()).last().map(Path::to_owned);
-    let is_near = first_folder(&here) == first_folder(path);
-    match pathdiff::diff_paths(path, &here).filter(|_| is_near) {
+    match pathdiff::diff_paths(path, &here) {
         Some(relative) if relative.as_os_str().is_empty() => ".".into(),
-        relative => relative.unwrap_or_else(|| path.to_owned()),
+        Some(relative) if first_folder(&here) == first_folder(path) => relative,
+        _ => path.to_owned(),
     }
 }
 

@@ -56,7 +56,7 @@ pub fn install() -> anyhow::Result<()> {
 
 fn on_signal() {
     let mut progress = progress();
-    let Some(busy) = progress.busy.filter(|_| progress.given_up_at.is_none()) else { exit(progress) };
+    let (Some(busy), None) = (progress.busy, progress.given_up_at) else { exit(progress) };
     if !std::mem::replace(&mut progress.is_requested, true) {
         _ = writeln!(std::io::stderr(), "{busy} Interrupt again to give up.");
         return;

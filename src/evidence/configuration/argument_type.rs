@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 use super::body::{Item, plain_key};
 use super::evaluate::LOCAL_DEPTH;
 use super::module::Module;
+use crate::json;
 use crate::state::dynamic::{fits, is_scalar, type_of};
 
 /// The type of `argument`, whose value is `value`, as a state spells types. `None` if that cannot be told.
@@ -25,15 +26,6 @@ fn of_item(module: &Module, item: &Item, value: &Value, depth: usize) -> Option<
     }
 }
 
-fn elements(value: &Value) -> Vec<&Value> {
-    value
-        .as_array()
-        .into_iter()
-        .flatten()
-        .chain(value.as_object().into_iter().flat_map(|map| map.values()))
-        .collect()
-}
-
 fn of_expression(module: &Module, expression: &Expression, value: &Value, depth: usize) -> Option<Value> {
     let inner = |expression, value| of_expression(module, expression, value, depth);
     match expression {
@@ -51,12 +43,12 @@ fn of_expression(module: &Module, expression: &Expression, value: &Value, depth:
             });
             Some(json!(["object", each.collect::<Option<Value>>()?]))
         }
-        Expression::ForExpr(_) => elements(value).into_iter().all(is_scalar).then(|| type_of(value)),
+        Expression::ForExpr(_) => json::items(value).all(is_scalar).then(|| type_of(value)),
         Expression::FuncCall(call) => match call.name.name.as_str() {
             "sensitive" | "nonsensitive" => inner(call.args.iter().next()?, value),
             "split" | "sort" | "compact" => Some(json!(["list", "string"])),
             name @ ("tolist" | "toset" | "tomap") => {
-                Some(json!([name[2..], type_of(elements(value).into_iter().find(|item| is_scalar(item))?)]))
+                Some(json!([name[2..], type_of(json::items(value).find(|item| is_scalar(item))?)]))
             }
             _ => None,
         },

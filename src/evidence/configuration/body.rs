@@ -98,14 +98,11 @@ impl Item {
 
 impl Nested {
     fn from_hcl(source: &Source, block: &Block) -> (String, Self) {
-        let Some(name) = block.labels.first().filter(|_| block.has_ident("dynamic")) else {
-            return (
-                block.ident.as_str().into(),
-                Nested { body: Body::from_hcl(source, &block.body), dynamic: None },
-            );
+        let mut outer = Body::from_hcl(source, &block.body);
+        let ("dynamic", Some(name)) = (block.ident.as_str(), block.labels.first()) else {
+            return (block.ident.as_str().into(), Nested { body: outer, dynamic: None });
         };
         let iterator = block.body.get_attribute("iterator").and_then(|item| item.value.as_variable());
-        let mut outer = Body::from_hcl(source, &block.body);
         let dynamic = Dynamic {
             at: source.at(block),
             for_each: outer.0.remove("for_each"),

@@ -12,6 +12,7 @@ use super::body::{Body, Dynamic, Item, Nested, generated_names, plain_key};
 use super::module::Module;
 use super::variable_type::convert;
 use crate::hcl::{Position, Scope, Source, Vocabulary, opaque, unknown, why_unknown};
+use crate::json::convert::for_entries;
 
 /// The longest chain of locals that is followed.
 pub const LOCAL_DEPTH: usize = 12;
@@ -26,7 +27,7 @@ pub struct Environment {
 impl Environment {
     /// `given` are the values that the plan or the calling module has for the variables.
     pub fn of(module: &Module, given: Option<&Map<String, Value>>) -> Self {
-        let Some(given) = given.filter(|_| module.gap.is_none()) else { return Environment::default() };
+        let (Some(given), None) = (given, &module.gap) else { return Environment::default() };
         let variable = |(labels, body): (&[String], &Body)| {
             (labels[0].clone(), variable(body, given.get(&labels[0])).unwrap_or_else(opaque))
         };
@@ -115,10 +116,8 @@ impl Environment {
     fn json(&self, at: &Position, value: &Value) -> Value {
         match value {
             Value::String(text) if text.contains("${") || text.contains("%{") => {
-                let source = Source::new(
-                    "",
-                    text.strip_prefix("${").and_then(|rest| rest.strip_suffix('}')).unwrap_or("("),
-                );
+                let inner = text.strip_prefix("${").and_then(|rest| rest.strip_suffix('}'));
+                let source = Source::new("", inner.unwrap_or("("));
                 match hcl_edit::parser::parse_expr(&source.text) {
                     Ok(expression) => self.expression(&source, &expression, at),
                     Err(_) => self.cannot_tell("expression", at),
@@ -154,22 +153,17 @@ impl Environment {
     }
 
     fn generate(&self, dynamic: &Dynamic, body: &Body) -> Option<Vec<Value>> {
-        let for_each = self.item(dynamic.for_each.as_ref().filter(|_| self.has_variables())?);
-        let entries: Vec<(Value, Value)> = match for_each {
-            Value::Array(items) => {
-                items.into_iter().enumerate().map(|(index, item)| (index.into(), item)).collect()
-            }
-            _ if why_unknown(&for_each).is_some() => return None,
-            Value::Object(mut map) => {
-                map.sort_keys();
-                map.into_iter().map(|(key, item)| (key.into(), item)).collect()
-            }
-            _ => return None,
-        };
+        if !self.has_variables() {
+            return None;
+        }
+        let for_each = self.item(dynamic.for_each.as_ref()?);
+        if why_unknown(&for_each).is_some() {
+            return None;
+        }
         let block = |(key, value)| {
             self.with(&dynamic.iterator, json!({"key": key, "value": value})).body(body).into()
         };
-        Some(entries.into_iter().map(block).collect())
+        Some(for_entries(&for_each)?.into_iter().map(block).collect())
     }
 }
 

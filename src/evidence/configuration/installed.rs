@@ -10,33 +10,8 @@ use crate::base::{Constraint, FileSystem, Limit, parse_version, tidy};
 pub fn installed_modules(disk: &dyn FileSystem, data_folder: &Path) -> Vec<Value> {
     let manifest =
         disk.read_text(&data_folder.join("modules/modules.json"), Limit::SOURCE).unwrap_or_default();
-    serde_json::from_str::<Value>(&manifest).unwrap_or_default()["Modules"]
-        .as_array()
-        .cloned()
-        .unwrap_or_default()
-}
-
-/// `key` names the call from the root down, as in `network.subnets`. `None` if it is not installed as it is called.
-pub fn module_folder(
-    root: &RootModule,
-    caller: &Path,
-    key: &str,
-    source: &str,
-    version: Option<&str>,
-) -> Option<PathBuf> {
-    if source.starts_with("./") || source.starts_with("../") {
-        return Some(tidy(&caller.join(source)));
-    }
-    let entry =
-        installed_modules(root.disk, &root.data_folder).into_iter().find(|entry| entry["Key"] == key)?;
-    // `init` records a shorthand such as `git@host:team/repo` in its long form.
-    let plain = |source: &str| source.replace("git::", "").replace(".git", "").replace(':', "/");
-    let allows = |wanted| {
-        Some(Constraint::parse(wanted).ok()?.allows(&parse_version(entry["Version"].as_str()?).ok()?))
-    };
-    let is_current = plain(entry["Source"].as_str()?).ends_with(&plain(source))
-        && version.is_none_or(|wanted| allows(wanted) == Some(true));
-    is_current.then_some(tidy(&root.folder.join(entry["Dir"].as_str()?)))
+    let manifest: Value = serde_json::from_str(&manifest).unwrap_or_default();
+    manifest["Modules"].as_array().cloned().unwrap_or_default()
 }
 
 /// Where a root module is, and what reads it.
@@ -45,4 +20,29 @@ pub struct RootModule {
     pub folder: PathBuf,
     /// The folder in which `init` keeps the modules that it installs.
     pub data_folder: PathBuf,
+}
+
+impl RootModule {
+    /// The folder of the module call `key`, such as `network.subnets`. `None` if it is not installed as it is called.
+    pub(super) fn module_folder(
+        &self,
+        caller: &Path,
+        key: &str,
+        source: &str,
+        version: Option<&str>,
+    ) -> Option<PathBuf> {
+        if source.starts_with("./") || source.starts_with("../") {
+            return Some(tidy(&caller.join(source)));
+        }
+        let entry =
+            installed_modules(self.disk, &self.data_folder).into_iter().find(|entry| entry["Key"] == key)?;
+        // `init` records a shorthand such as `git@host:team/repo` in its long form.
+        let plain = |source: &str| source.replace("git::", "").replace(".git", "").replace(':', "/");
+        let allows = |wanted| {
+            Some(Constraint::parse(wanted).ok()?.allows(&parse_version(entry["Version"].as_str()?).ok()?))
+        };
+        let is_current = plain(entry["Source"].as_str()?).ends_with(&plain(source))
+            && version.is_none_or(|wanted| allows(wanted) == Some(true));
+        is_current.then_some(tidy(&self.folder.join(entry["Dir"].as_str()?)))
+    }
 }

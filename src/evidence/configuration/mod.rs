@@ -95,10 +95,8 @@ impl Configuration {
 
     /// A root module of one file that is not on disk.
     pub fn of_file(disk: &'static dyn FileSystem, source: &Source) -> anyhow::Result<Self> {
-        let configuration = Configuration::new(
-            RootModule { disk, folder: PathBuf::new(), data_folder: PathBuf::new() },
-            None,
-        );
+        let root = RootModule { disk, folder: PathBuf::new(), data_folder: PathBuf::new() };
+        let configuration = Configuration::new(root, None);
         configuration.modules.borrow_mut().insert(PathBuf::new(), Rc::new(Module::of_file(source)?));
         Ok(configuration)
     }
@@ -111,10 +109,8 @@ impl Configuration {
         if !environment.has_variables() {
             return declaration.plain.get_or_init(|| Declared::of(declaration, environment)).clone();
         }
-        Declared::of(
-            declaration,
-            &holder.within(&labels, &declaration.body, instance.key().to_value().as_ref()),
-        )
+        let key = instance.key().to_value();
+        Declared::of(declaration, &holder.within(&labels, &declaration.body, key.as_ref()))
     }
 
     /// Whether a resource of this module and name is declared with the type `kind`. `None` if that cannot be told.
@@ -158,9 +154,10 @@ impl Configuration {
         starts.map(|end| &resource.module[..end]).find_map(|holder| {
             let module = &self.instance(holder).ok()?.module;
             let holder = without_keys(holder);
-            let own = address.strip_prefix(&holder)?.trim_start_matches('.');
-            let of_module = |(end, _)| module.moves().get(&own[..end]).filter(|to| to.is_empty());
-            let to = module.moves().get(own).or_else(|| own.match_indices('.').find_map(of_module))?;
+            let relative = address.strip_prefix(&holder)?.trim_start_matches('.');
+            let of_module = |(end, _)| module.moves().get(&relative[..end]).filter(|to| to.is_empty());
+            let to =
+                module.moves().get(relative).or_else(|| relative.match_indices('.').find_map(of_module))?;
             Some(if to.is_empty() || holder.is_empty() { to.clone() } else { format!("{holder}.{to}") })
         })
     }
@@ -185,13 +182,14 @@ impl Configuration {
             return known.clone();
         }
         let is_root = |module: &Module| module.folder == self.root.folder;
-        let called: usize = modules.values().filter(|own| !is_root(own)).map(|own| own.tokens).sum();
+        let called: usize =
+            modules.values().filter(|module| !is_root(module)).map(|module| module.tokens).sum();
         // Each call of a module may have a copy of its own. Those that are not in use can be read again.
         if called > MOST_TOKENS / 4 {
             self.instances.borrow_mut().clear();
-            modules.retain(|_, own| is_root(own) || Rc::strong_count(own) > 1);
+            modules.retain(|_, module| is_root(module) || Rc::strong_count(module) > 1);
         }
-        let room = MOST_TOKENS.saturating_sub(modules.values().map(|own| own.tokens).sum());
+        let room = MOST_TOKENS.saturating_sub(modules.values().map(|module| module.tokens).sum());
         let module = Module::read(self.root.disk, &folder, self.may_be_terraform, room);
         if let Some(excess) = &module.excess {
             self.excess.get_or_init(|| excess.clone());
@@ -229,16 +227,9 @@ impl Configuration {
         let call = &caller.module.find(&labels)?.body;
         let text = |name| Some(Environment::default().item(call.0.get(name)?).as_str()?.to_owned());
         let names = Vec::from_iter(calls.iter().map(|call| call.name.as_str())).join(".");
+        let (from, version) = (&caller.module.folder, text("version"));
         let folder = text("source")
-            .and_then(|source| {
-                installed::module_folder(
-                    &self.root,
-                    &caller.module.folder,
-                    &names,
-                    &source,
-                    text("version").as_deref(),
-                )
-            })
+            .and_then(|source| self.root.module_folder(from, &names, &source, version.as_deref()))
             .ok_or_else(|| format!("module {name} is not installed as it is called; run `terraform init`"))?;
         let given =
             || caller.within(&labels, call, key.to_value().as_ref()).body_without(call, &["for_each"]);
@@ -255,12 +246,8 @@ impl Declared {
         let arguments = |environment: &Environment| {
             Value::from(environment.body_without(&declaration.body, &META_ARGUMENTS))
         };
-        let ignored = declaration
-            .body
-            .block("lifecycle")
-            .0
-            .get("ignore_changes")
-            .map_or(Some(Vec::new()), ignored_paths);
+        let lifecycle = declaration.body.block("lifecycle");
+        let ignored = lifecycle.0.get("ignore_changes").map_or(Some(Vec::new()), ignored_paths);
         Ok(Rc::new(Declared {
             at: declaration.at.clone(),
             literal: arguments(&Environment::default()),

@@ -36,6 +36,12 @@ pub struct Declaration {
     pub plain: OnceCell<Answered<Rc<Declared>>>,
 }
 
+impl Declaration {
+    fn new(at: Position, body: Body) -> Self {
+        Declaration { at, body, plain: OnceCell::new() }
+    }
+}
+
 /// The top-level blocks of one folder.
 #[derive(Default)]
 pub struct Module {
@@ -64,16 +70,8 @@ impl Module {
         for file in files {
             let path = file.path.strip_prefix(".").unwrap_or(&file.path);
             if may_be_terraform && name_of(path).trim_end_matches(".json").ends_with(".tofu") {
-                let gap = Some(format!(
-                    "{} counts only for OpenTofu, and the lock file is Terraform's",
-                    path.display()
-                ));
-                return Module {
-                    folder: folder.to_owned(),
-                    override_gap: gap.clone(),
-                    gap,
-                    ..Module::default()
-                };
+                let why = "counts only for OpenTofu, and the lock file is Terraform's";
+                return Module::unknown(folder, format!("{} {why}", path.display()));
             }
             let source = match Source::read_configuration(disk, path) {
                 Err(error) if error.is::<TooLarge>() => {
@@ -94,23 +92,23 @@ impl Module {
                 Ok(blocks) => blocks.into_iter().for_each(|block| module.add(block, file.is_override)),
                 Err(_) => {
                     module.gap = Some(format!("{} does not parse", path.display()));
-                    module.override_gap =
-                        module.gap.clone().filter(|_| file.is_override).or(module.override_gap);
+                    if file.is_override {
+                        module.override_gap = module.gap.clone();
+                    }
                 }
             }
         }
         module
     }
 
+    /// A module of which nothing is known, for this reason.
+    fn unknown(folder: &Path, gap: String) -> Self {
+        let gap = Some(gap);
+        Module { folder: folder.to_owned(), override_gap: gap.clone(), gap, ..Module::default() }
+    }
+
     fn beyond_limit(folder: &Path, error: String) -> Self {
-        let gap = Some(error);
-        Module {
-            folder: folder.to_owned(),
-            excess: gap.clone(),
-            override_gap: gap.clone(),
-            gap,
-            ..Module::default()
-        }
+        Module { excess: Some(error.clone()), ..Module::unknown(folder, error) }
     }
 
     pub fn of_file(source: &Source) -> Result<Self> {
@@ -197,11 +195,7 @@ fn in_hcl(source: &Source) -> Result<Vec<(Vec<String>, Declaration)>> {
     let wanted = file.blocks().filter(|block| KINDS.contains(&(block.ident.as_str(), block.labels.len())));
     let declared = wanted.map(|block| {
         let key = [block.ident.as_str()].into_iter().chain(block.labels.iter().map(|label| label.as_str()));
-        let declaration = Declaration {
-            plain: OnceCell::new(),
-            at: source.at(block),
-            body: Body::from_hcl(source, &block.body),
-        };
+        let declaration = Declaration::new(source.at(block), Body::from_hcl(source, &block.body));
         (key.map(str::to_owned).collect(), declaration)
     });
     Ok(declared.collect())
@@ -237,10 +231,7 @@ fn in_json(source: &Source) -> Result<Vec<(Vec<String>, Declaration)>> {
             let bodies = node.decode()?;
             anyhow::ensure!(!repeats_a_key(node), "a repeated key stands for several blocks");
             for body in super::json_blocks(&bodies) {
-                declared.push((
-                    key.clone(),
-                    Declaration { plain: OnceCell::new(), body: Body::from_json(&at, body), at: at.clone() },
-                ));
+                declared.push((key.clone(), Declaration::new(at.clone(), Body::from_json(&at, body))));
             }
         }
     }

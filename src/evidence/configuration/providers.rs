@@ -37,11 +37,12 @@ impl Configuration {
     /// The provider of a resource that is declared.
     pub fn provider_of(&self, resource: &Resource) -> Option<Provider> {
         let module = &self.instance(&resource.module).ok()?.module;
-        let declaration =
-            module.find(&key_of(resource, &resource.type_name)).ok().filter(|_| module.gap.is_none())?;
-        let reference = declaration.body.provider_reference();
+        if module.gap.is_some() {
+            return None;
+        }
+        let reference = module.find(&key_of(resource, &resource.type_name)).ok()?.body.provider_reference();
         let name =
-            reference.as_deref().map_or(resource.type_name.split('_').next(), |own| own.split('.').next());
+            reference.as_deref().map_or(resource.type_name.split('_').next(), |text| text.split('.').next());
         self.provider_named(&resource.module, name?)
     }
 
@@ -56,9 +57,9 @@ impl Configuration {
             let is_of_provider = labels[0] == wanted.provider.name
                 || self
                     .provider_named(module, &labels[0])
-                    .is_some_and(|own| own.agrees_with(&wanted.provider));
+                    .is_some_and(|named| named.agrees_with(&wanted.provider));
             is_of_provider && alias.as_ref().and_then(|alias| alias.as_str()) == wanted.alias.as_deref()
         });
-        Some(is_there).filter(|_| is_there || files.gap.is_none())
+        if is_there || files.gap.is_none() { Some(is_there) } else { None }
     }
 }

@@ -19,9 +19,9 @@ impl ModuleInstance {
             (Some(count), _) => {
                 Some((0..count.as_u64().filter(|count| *count <= MOST_INSTANCES)?).map(Key::Index).collect())
             }
+            (_, Some(all)) if why_unknown(&all).is_some() => None,
             (_, Some(all)) => {
-                let names = all.as_object().filter(|_| why_unknown(&all).is_none())?.keys();
-                Some(names.map(|name| Key::Name(name.as_str().into())).collect())
+                Some(all.as_object()?.keys().map(|name| Key::Name(name.as_str().into())).collect())
             }
         }
     }

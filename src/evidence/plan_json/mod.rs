@@ -10,11 +10,12 @@ use serde_json::{Map, Value};
 
 use crate::address::{Key, ObjectAddress, ResourceAddress, without_keys};
 use crate::hcl::unknown;
-use crate::json::Path;
+use crate::json::{Path, Step, items_with_steps};
 use crate::redact::strings_in;
 use crate::state::{Instance, Resource, State, identifier};
 
 /// One of Terraform's plans, indexed by address.
+#[derive(Default)]
 pub struct PlanJson {
     pub changes: Vec<ResourceChange>,
     /// Those of the root module.
@@ -93,7 +94,7 @@ pub struct PlannedChange {
 
 impl PlannedChange {
     pub fn does(&self, action: &str) -> bool {
-        self.actions.iter().any(|own| own == action)
+        self.actions.iter().any(|planned| planned == action)
     }
 
     pub fn replaces(&self) -> bool {
@@ -112,15 +113,12 @@ impl PlannedChange {
 
     /// The attributes in which a value that the plan knows differs from the present one.
     pub fn changed_attributes(&self) -> Vec<&str> {
-        let names = self
-            .before
-            .as_object()
-            .zip(self.after.as_object())
-            .into_iter()
-            .flat_map(|(_, after)| after.keys());
-        let changed = names
-            .filter(|name| known_to_differ(&self.before[name], &self.after[name], &self.after_unknown[name]));
-        changed.map(String::as_str).collect()
+        let (Value::Object(_), Value::Object(after)) = (&*self.before, &*self.after) else {
+            return Vec::new();
+        };
+        let is_changed =
+            |name: &&str| known_to_differ(&self.before[name], &after[*name], &self.after_unknown[name]);
+        after.keys().map(String::as_str).filter(is_changed).collect()
     }
 
     pub fn replace_paths(&self) -> Vec<Path> {
@@ -174,15 +172,13 @@ pub fn known_to_differ(before: &Value, after: &Value, unknown: &Value) -> bool {
 
 /// The paths at which a tree of flags has `true`.
 fn flagged(flags: &Value) -> Vec<Path> {
-    let below = |step: Path, inner| flagged(inner).into_iter().map(move |path| step.join(&path.0));
-    match flags {
-        Value::Bool(true) => vec![Path::default()],
-        Value::Array(items) => {
-            items.iter().enumerate().flat_map(|(i, item)| below(Path(vec![i.into()]), item)).collect()
-        }
-        Value::Object(map) => map.iter().flat_map(|(key, item)| below(Path::key(key), item)).collect(),
-        _ => Vec::new(),
+    if *flags == true {
+        return vec![Path::default()];
     }
+    let below = |(step, item): (Step, _)| {
+        flagged(item).into_iter().map(move |path| Path(vec![step.clone()]).join(&path.0))
+    };
+    items_with_steps(flags).flat_map(below).collect()
 }
 
 /// The address without an index of 0. Terraform 0.11 gives the only instance of a `count` none, and later versions do.
@@ -217,16 +213,7 @@ impl PlanJson {
         for (position, planned) in changes.iter().enumerate() {
             by_resource.entry(planned.address.instance.resource.clone()).or_default().push(position);
         }
-        PlanJson {
-            changes,
-            by_resource,
-            variables: Map::new(),
-            has_errors: false,
-            drift: Vec::new(),
-            changed_outputs: Vec::new(),
-            declared: HashMap::new(),
-            by_address,
-        }
+        PlanJson { changes, by_address, by_resource, ..PlanJson::default() }
     }
 
     /// The same plan with other changes.
@@ -286,30 +273,27 @@ impl PlanJson {
                 && !planned.address.instance.resource.is_data
         };
         for planned in self.changes.iter().chain(&self.drift).filter(existing) {
-            let (address, id) = (
-                planned.origin.clone(),
-                identifier(|name| planned.change.before[name].as_str().map(String::from)),
-            );
+            let address = &planned.origin;
+            let id = identifier(|name| planned.change.before[name].as_str());
             // A refresh may change the letter case of an id.
-            let agrees = |own: &Option<String>| {
-                own.as_ref().zip(id.as_ref()).is_none_or(|(a, b)| a.eq_ignore_ascii_case(b))
+            let agrees = |stored: &Option<String>| {
+                stored.as_ref().zip(id).is_none_or(|(a, b)| a.eq_ignore_ascii_case(b))
             };
             let created = self.changes.iter().filter(|other| other.change.before.is_null());
             let mut renamed = created.filter_map(|other| ids.get(&without_zero(&other.address)));
-            match ids.get(&without_zero(&address)).or_else(|| ids.get(&without_zero(&planned.address))) {
-                Some(own) if agrees(own) => shared += 1,
+            match ids.get(&without_zero(address)).or_else(|| ids.get(&without_zero(&planned.address))) {
+                Some(stored) if agrees(stored) => shared += 1,
                 Some(_) => bail!("the plan is not for this state: {address} has another id in it"),
                 // It has since been given the address under which the plan would create it.
-                None if id.is_some() && renamed.any(|own| own.is_some() && agrees(own)) => shared += 1,
+                None if id.is_some() && renamed.any(|stored| stored.is_some() && agrees(stored)) => {
+                    shared += 1
+                }
                 None => bail!("the plan is not for this state: it has {address}, and the state does not"),
             }
         }
         // An object that has lost its id is planned as a new one.
-        shared += self
-            .changes
-            .iter()
-            .filter(|planned| ids.get(&without_zero(&planned.address)) == Some(&None))
-            .count();
+        let has_no_id = |planned: &&ResourceChange| ids.get(&without_zero(&planned.address)) == Some(&None);
+        shared += self.changes.iter().filter(has_no_id).count();
         ensure!(shared > 0 || ids.is_empty(), "the plan is not for this state: it has none of its resources");
         Ok(())
     }

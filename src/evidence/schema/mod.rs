@@ -58,11 +58,11 @@ impl Schemas {
     pub fn split(text: &str) -> Vec<(String, String)> {
         let providers =
             Node::parse(text).ok().and_then(|all| all.members()?.get("provider_schemas")?.members());
-        let own = |provider: &Member| {
+        let single = |provider: &Member| {
             let (source, schema) = (provider.key.text(), provider.value.text());
             (provider.name().into(), format!("{{\"provider_schemas\":{{{source}:{schema}}}}}"))
         };
-        providers.iter().flat_map(|providers| &providers.0).map(own).collect()
+        providers.iter().flat_map(|providers| &providers.0).map(single).collect()
     }
 
     /// Adds those of other providers.
@@ -88,14 +88,12 @@ impl Schemas {
         let identity = found.resource_identity_schemas.get(&*resource.type_name);
         identity.map(|Identity { version, attributes }| json!({"version": version, "attributes": Vec::from_iter(attributes.keys())})).into()
     }
-}
 
-impl Schemas {
     /// The schemas of this name among all providers' resources and data sources.
     fn named<'s>(&'s self, type_name: &'s str) -> impl Iterator<Item = &'s Schema> {
         let providers = self.provider_schemas.values();
         providers
-            .flat_map(|own| [&own.resource_schemas, &own.data_source_schemas])
+            .flat_map(|provider| [&provider.resource_schemas, &provider.data_source_schemas])
             .filter_map(|all| all.get(type_name))
     }
 }

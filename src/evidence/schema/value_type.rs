@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::json::{Path, Step};
+use crate::json::{Path, Step, items_with_steps};
 
 /// The type of a value, with blocks and nested attributes read as the objects and collections that a state stores.
 #[derive(Default, Deserialize)]
@@ -108,8 +108,8 @@ impl Type {
 
     /// What it calls for, if `value` is not of that kind. Flat attributes spell every scalar as a string.
     pub fn mismatch(&self, value: &Value, is_flat: bool) -> Option<&'static str> {
-        let spelled =
-            value.as_str().filter(|_| is_flat).and_then(|text| serde_json::from_str::<Value>(text).ok());
+        let spelled: Option<Value> =
+            if is_flat { value.as_str().and_then(|text| text.parse().ok()) } else { None };
         let scalar = spelled.as_ref().unwrap_or(value);
         let (fits, name) = match self {
             Type::Any | Type::Dynamic => return None,
@@ -134,10 +134,7 @@ pub fn walk(
 ) {
     visit(kind, path, value);
     let Some(kind) = kind.filter(|kind| kind.mismatch(value, false).is_none()) else { return };
-    let mut child = |step: Step, item| walk(kind.child(&step), &path.child(step), item, visit);
-    match value {
-        Value::Array(items) => items.iter().enumerate().for_each(|(index, item)| child(index.into(), item)),
-        Value::Object(map) => map.iter().for_each(|(key, item)| child(key.as_str().into(), item)),
-        _ => {}
+    for (step, item) in items_with_steps(value) {
+        walk(kind.child(&step), &path.child(step), item, visit);
     }
 }

@@ -176,11 +176,8 @@ impl Expr {
             }
             Kind::Joined(pieces) => {
                 let pieces = pieces.eval(scope)?;
-                self.check(convert::list(&pieces))?
-                    .iter()
-                    .filter_map(Value::as_str)
-                    .collect::<String>()
-                    .into()
+                let pieces = self.check(convert::list(&pieces))?;
+                String::from_iter(pieces.iter().filter_map(Value::as_str)).into()
             }
             Kind::Not(operand) => (!operand.is_true(scope)?).into(),
             Kind::Negate(operand) => self
@@ -198,7 +195,7 @@ impl Expr {
                 let values =
                     arguments.iter().map(|argument| eval(argument, scope)).collect::<Result<Vec<_>, _>>()?;
                 let mut values: Vec<&Value> = values.iter().map(AsRef::as_ref).collect();
-                if let Some(last) = values.pop_if(|_| *expands_last) {
+                if *expands_last && let Some(last) = values.pop() {
                     values.extend(self.check(convert::list(last))?);
                 }
                 if !is_shallow {
@@ -242,15 +239,8 @@ impl Expr {
 
     fn repeat(&self, each: &Loop, scope: &Scope) -> Result<Value, EvalError> {
         let collection = each.collection.eval(scope)?;
-        let entries: Vec<(Value, &Value)> = match &*collection {
-            Value::Array(items) => {
-                items.iter().enumerate().map(|(index, item)| (index.into(), item)).collect()
-            }
-            Value::Object(map) => {
-                convert::sorted(map).into_iter().map(|(k, v)| (k.as_str().into(), v)).collect()
-            }
-            _ => return Err(each.collection.failure("a list or map is required")),
-        };
+        let entries = convert::for_entries(&collection);
+        let entries = entries.ok_or_else(|| each.collection.failure("a list or map is required"))?;
         let (mut items, mut members) = (Vec::new(), Map::new());
         for (key, value) in entries {
             let names =

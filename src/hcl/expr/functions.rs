@@ -106,12 +106,8 @@ pub static FUNCTIONS: &[Function] = &[
     function("alltrue", 1..=1, |a| Ok((!a.bools()?.contains(&false)).into())),
     function("anytrue", 1..=1, |a| Ok(a.bools()?.contains(&true).into())),
     function("coalesce", 1..=MANY, |a| {
-        a.values
-            .iter()
-            .copied()
-            .find(|value| is_filled(value))
-            .cloned()
-            .ok_or("every argument is null or empty")
+        let first = a.values.iter().copied().find(|value| is_filled(value));
+        first.cloned().ok_or("every argument is null or empty")
     }),
     function("compact", 1..=1, |a| a.list(0)?.iter().filter(|item| is_filled(item)).map(to_text).collect()),
     function("concat", 1..=MANY, |a| {

@@ -5,7 +5,7 @@ use hcl_edit::expr::{Expression, TraversalOperator};
 use serde_json::Value;
 
 use crate::hcl::Source;
-use crate::json::{FIELDS, Path, Step};
+use crate::json::{FIELDS, Path, Step, items_with_steps};
 
 /// A path with wildcards. `None` stands for `[*]`: every element of a list, or every value of a map.
 #[derive(Default)]
@@ -72,13 +72,9 @@ impl Pattern {
                     (Some(step), _) => {
                         below.extend(step.get(value).map(|child| (path.child(step.clone()), child)))
                     }
-                    (None, Value::Array(items)) => {
-                        below.extend(items.iter().enumerate().map(|(index, item)| (path.child(index), item)));
+                    (None, _) => {
+                        below.extend(items_with_steps(value).map(|(step, item)| (path.child(step), item)))
                     }
-                    (None, Value::Object(map)) => {
-                        below.extend(map.iter().map(|(key, item)| (path.child(key.as_str()), item)));
-                    }
-                    (None, _) => {}
                 }
             }
             found = below;

@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use super::EvalError;
+use crate::json::items;
 
 /// No attribute can have this name.
 const KEY: &str = "\0unknown";
@@ -22,11 +23,7 @@ pub(super) fn known(value: &Value) -> Result<(), EvalError> {
 
 pub fn wholly_known(value: &Value) -> Result<(), EvalError> {
     known(value)?;
-    match value {
-        Value::Array(items) => items.iter().try_for_each(wholly_known),
-        Value::Object(map) => map.values().try_for_each(wholly_known),
-        _ => Ok(()),
-    }
+    items(value).try_for_each(wholly_known)
 }
 
 /// A value that is unknown because it depends on more than literals and variables.

@@ -26,9 +26,9 @@ impl FileId {
 
 /// Whether `path` is another name for it, as `/dev/stdout` is.
 pub fn is_standard_output(path: &Path) -> bool {
-    let own = || FileId::of(&io::stdout().as_fd().try_clone_to_owned()?.into());
+    let stdout = || FileId::of(&io::stdout().as_fd().try_clone_to_owned()?.into());
     let is_special = path.starts_with("/dev") || path.starts_with("/proc");
-    is_special && own().is_ok_and(|own| FileId::at(path).is_ok_and(|named| own == named))
+    is_special && stdout().is_ok_and(|stdout| FileId::at(path).is_ok_and(|named| stdout == named))
 }
 
 pub fn link_count(file: &File) -> io::Result<u64> {

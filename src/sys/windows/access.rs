@@ -77,8 +77,8 @@ fn is_among(sid: Option<&Sid>, names: &[&str]) -> bool {
 }
 
 pub fn is_owned_by_another_user(file: &File) -> io::Result<bool> {
-    let (descriptor, own) = (descriptor(file)?, current_process_sid()?);
-    Ok(descriptor.owner() != Some(&*own) && !is_among(descriptor.owner(), &TRUSTED))
+    let (descriptor, user) = (descriptor(file)?, current_process_sid()?);
+    Ok(descriptor.owner() != Some(&*user) && !is_among(descriptor.owner(), &TRUSTED))
 }
 
 pub fn takes_files_from_anyone(folder: &File) -> io::Result<bool> {
