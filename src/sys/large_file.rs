@@ -11,13 +11,7 @@ use crate::base::Limit;
 
 /// Reads a whole file that was just opened.
 pub fn read_large(file: &File, limit: Limit) -> Result<Vec<u8>> {
-    let size = file.metadata()?.len();
-    limit.check(size as usize)?;
-    #[cfg(unix)]
-    if let Some(bytes) = super::unix::read_quickly(file, size)? {
-        return Ok(bytes);
-    }
-    limit.read_from(file, size)
+    limit.read_from(file, file.metadata()?.len())
 }
 
 /// A writer that has the disk start on each part of a large file at once, so that the final sync waits for less.
