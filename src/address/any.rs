@@ -11,7 +11,7 @@ use super::{InstanceAddress, Key, ModulePath, syntax};
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum AnyAddress {
     Module(ModulePath),
-    /// Without a key, it may also stand for the whole resource.
+    /// Without a key, the address may also stand for the whole resource.
     Instance(InstanceAddress),
 }
 
@@ -43,7 +43,7 @@ impl AnyAddress {
         }
     }
 
-    /// Whether Terraform would accept it.
+    /// Whether Terraform would accept the address.
     pub fn is_valid(&self) -> bool {
         let is_key = |key: &Key| {
             !matches!(key, Key::Other(_))

@@ -18,7 +18,7 @@ pub enum Key {
     None,
     Index(u64),
     Name(SmolStr),
-    /// The text of a key that is neither of those, as a damaged state may have.
+    /// The text of a key that is neither an index nor a name, as a damaged state may have.
     Other(Box<str>),
 }
 
@@ -89,7 +89,7 @@ pub(super) fn escape_unprintable(text: &str) -> Cow<'_, str> {
     UNPRINTABLE.replace_all(text, |found: &Captures| String::from_iter(found[0].chars().map(escape)))
 }
 
-/// Puts the character in the place of each `\U0001f600`, which is the one escape of HCL that JSON lacks.
+/// Decodes each `\U0001f600`, which is the one escape of HCL that JSON lacks.
 fn without_long_escapes(text: &str) -> Cow<'_, str> {
     static ESCAPE: LazyLock<Regex> = LazyLock::new(|| pattern(r"\\\\|\\U([0-9a-fA-F]{8})"));
     if !text.contains("\\U") {

@@ -18,7 +18,7 @@ pub struct ModuleCall {
 #[derive(Clone, Debug, Default)]
 pub struct ModulePath {
     calls: Vec<ModuleCall>,
-    /// As the state spells it. A damaged state may have any text here, and then there are no calls.
+    /// The address as the state spells it. A damaged state may have any text here, and then there are no calls.
     text: String,
 }
 
@@ -57,7 +57,7 @@ impl ModulePath {
         &self.text
     }
 
-    /// What it is compared by: its calls, or its text if it is not valid.
+    /// The part of the address that is compared: its calls, or its text if it is not valid.
     fn meaning(&self) -> (&[ModuleCall], &str) {
         (&self.calls, if self.calls.is_empty() { &self.text } else { "" })
     }

@@ -14,7 +14,7 @@ pub struct AddressPattern {
     longest_literal: String,
 }
 
-/// What stands for a literal `*` or `?`, since `WildMatch` has no escapes. An address has no control characters.
+/// The stand-in for a literal `*` or `?`, since `WildMatch` has no escapes. An address has no control characters.
 fn inert(c: char) -> char {
     match c {
         '*' => '\u{1}',
@@ -36,7 +36,7 @@ impl AddressPattern {
         }
     }
 
-    /// Whether it matches the address, or a module or resource around it.
+    /// Whether the pattern matches the address, or a module or resource around it.
     pub fn covers(&self, address: impl ToString) -> bool {
         let address = address.to_string();
         let mut address = respelled(&address);
@@ -46,7 +46,7 @@ impl AddressPattern {
         self.glob.matches(&address) || step_ends(&address).any(|end| self.glob.matches(&address[..end]))
     }
 
-    /// The longest text that every address which it covers must contain, once that is [`respelled`].
+    /// The longest text that is in the [`respelled`] form of every address that the pattern covers.
     pub fn longest_literal(&self) -> &str {
         &self.longest_literal
     }

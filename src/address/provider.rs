@@ -34,12 +34,12 @@ impl Provider {
         })
     }
 
-    /// Whether it lacks the namespace that Terraform 0.13 introduced.
+    /// Whether the address lacks the namespace that Terraform 0.13 introduced.
     pub fn is_legacy(&self) -> bool {
         self.namespace.is_none()
     }
 
-    /// Whether its namespace has an underscore, which only Terraform 1.16 and later can read.
+    /// Whether the namespace has an underscore, which only Terraform 1.16 and later can read.
     pub fn needs_terraform_1_16(&self) -> bool {
         self.namespace.as_ref().is_some_and(|namespace| namespace.contains('_'))
     }
@@ -48,7 +48,7 @@ impl Provider {
         self.host.as_deref() == Some(PUBLIC_REGISTRIES[1])
     }
 
-    /// With the default host, if it has none.
+    /// The provider with the default host, if it has none.
     pub fn qualified(&self) -> Self {
         Provider { host: self.host.clone().or(Some(PUBLIC_REGISTRIES[0].into())), ..self.clone() }
     }
@@ -59,7 +59,7 @@ impl Provider {
         Some(format!("{module}provider[\"{}\"]{alias}", self.qualified()))
     }
 
-    /// With the namespace that Terraform assumes, and in the public registry that `other` is from.
+    /// The provider with the namespace that Terraform assumes, and in the public registry that `other` is from.
     pub(super) fn completed_like(&self, other: Option<&Provider>) -> Self {
         let registry = PUBLIC_REGISTRIES[usize::from(other.is_some_and(Provider::is_from_opentofu))];
         let namespace = self.namespace.clone().or(Some(HASHICORP[0].into()));
@@ -87,7 +87,7 @@ impl Provider {
             && (self.qualified().host == stored.host || is_taken_over)
     }
 
-    /// Whether it is part of Terraform, and so is never installed.
+    /// Whether the provider is part of Terraform, and so is never installed.
     pub fn is_built_in(&self) -> bool {
         self.name == "terraform" && self.namespace.as_deref().is_none_or(|namespace| namespace == "builtin")
     }

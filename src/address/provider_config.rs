@@ -36,7 +36,7 @@ impl ProviderConfig {
                 return None;
             }
             let mut provider = Provider::parse(source)?;
-            // With a host, it stays apart from the bare name, which also stands for HashiCorp's provider.
+            // With a host, the address stays apart from the bare name, which also stands for HashiCorp's provider.
             if source.starts_with("-/") {
                 provider = provider.qualified();
             }
@@ -58,7 +58,7 @@ impl ProviderConfig {
         })
     }
 
-    /// Whether a spelling is that of Terraform 0.12, which later versions refuse and which cannot read theirs.
+    /// Whether a spelling is Terraform 0.12's. Later versions refuse it, and 0.12 cannot read their spelling.
     pub fn is_legacy_spelling(spelling: &str) -> bool {
         !spelling.contains("provider[")
     }

@@ -1,4 +1,4 @@
-//! The addresses of resources, their instances, and the objects of those.
+//! The addresses of resources, their instances, and their objects.
 
 use std::fmt;
 

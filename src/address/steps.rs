@@ -1,11 +1,11 @@
 //! Splitting the text of an address at its dots and brackets.
 
-/// `module.a.b.c` for `module.a["x"].b.c[0]`.
+/// An address without its keys: `module.a.b.c` for `module.a["x"].b.c[0]`.
 pub fn without_keys(address: &str) -> String {
     steps(address).filter(|step| !step.starts_with('[')).collect()
 }
 
-/// `a`, `.b` and `["c.d"]` for `a.b["c.d"]`.
+/// The steps of an address: `a`, `.b` and `["c.d"]` for `a.b["c.d"]`.
 pub(super) fn steps(address: &str) -> impl Iterator<Item = &str> {
     let ends = step_ends(address).chain([address.len()]);
     ends.scan(0, |start, end| Some(&address[std::mem::replace(start, end)..end]))

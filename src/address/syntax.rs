@@ -29,7 +29,7 @@ const RESERVED: [&str; 13] = [
 const MODES: [&str; 2] = ["data", "ephemeral"];
 
 /// One name or one key of an address.
-enum Step<'a> {
+enum Segment<'a> {
     Name(&'a str),
     /// A string's text, or `None` for a whole number.
     Key(Option<String>),
@@ -42,74 +42,79 @@ fn is_literal(key: &str) -> bool {
     LITERAL.is_match(key) && !unescaped.contains("${") && !unescaped.contains("%{")
 }
 
-/// Nearly all names and keys are like this, and every address of a large state is checked.
+/// Whether a name or a key needs no parser. Nearly all are plain, and every address of a large state is checked.
 fn is_plain(text: &str, others: &[u8]) -> bool {
     text.bytes().all(|byte| byte.is_ascii_alphanumeric() || others.contains(&byte))
 }
 
-fn parse(address: &str) -> Option<Vec<Step<'_>>> {
+fn parse(address: &str) -> Option<Vec<Segment<'_>>> {
     let step = |(position, text)| match (position, str::strip_prefix(text, '[')) {
         (1.., Some(key)) => {
             let text = key.strip_prefix('"').and_then(|rest| rest.strip_suffix("\"]"));
             if let Some(text) = text.filter(|text| is_plain(text, b"_-./")) {
-                return Some(Step::Key(Some(text.into())));
+                return Some(Segment::Key(Some(text.into())));
             }
             match hcl_edit::parser::parse_expr(key.strip_suffix(']').filter(|key| is_literal(key))?).ok()? {
-                Expression::String(text) => Some(Step::Key(Some(text.as_str().into()))),
-                Expression::Number(number) if !key.contains('-') => number.as_i64().map(|_| Step::Key(None)),
+                Expression::String(text) => Some(Segment::Key(Some(text.as_str().into()))),
+                Expression::Number(number) if !key.contains('-') => {
+                    number.as_i64().map(|_| Segment::Key(None))
+                }
                 _ => None,
             }
         }
         _ => {
             let name = if position == 0 { text } else { text.strip_prefix('.')? }.trim_matches(' ');
             let is_usual = name.starts_with(|c: char| c.is_ascii_alphabetic()) && is_plain(name, b"_-");
-            (is_usual || Ident::try_new(name).is_ok()).then_some(Step::Name(name))
+            (is_usual || Ident::try_new(name).is_ok()).then_some(Segment::Name(name))
         }
     };
     steps(address).enumerate().map(step).collect()
 }
 
-/// What follows the module calls at the start.
-fn below_modules<'s, 'a>(mut steps: &'s [Step<'a>], takes_keys: bool) -> &'s [Step<'a>] {
+/// The steps that follow the module calls at the start.
+fn below_modules<'s, 'a>(mut steps: &'s [Segment<'a>], takes_keys: bool) -> &'s [Segment<'a>] {
     loop {
         steps = match steps {
-            [Step::Name("module"), Step::Name(_), Step::Key(_), rest @ ..] if takes_keys => rest,
-            [Step::Name("module"), Step::Name(_), rest @ ..] => rest,
+            [Segment::Name("module"), Segment::Name(_), Segment::Key(_), rest @ ..] if takes_keys => rest,
+            [Segment::Name("module"), Segment::Name(_), rest @ ..] => rest,
             rest => return rest,
         }
     }
 }
 
-/// Whether it is the address of a module instance. The empty one is the root's.
+/// Whether a text is the address of a module instance. The empty one is the root's.
 pub fn is_module(address: &str) -> bool {
     address.is_empty() || parse(address).is_some_and(|steps| below_modules(&steps, true).is_empty())
 }
 
-/// Whether it is the address of a whole resource, as `dependencies` has them.
+/// Whether a text is the address of a whole resource, as `dependencies` has them.
 pub fn is_resource(address: &str) -> bool {
     parse(address).is_some_and(|steps| match below_modules(&steps, true) {
-        [Step::Name(kind), Step::Name(_)] => !RESERVED.contains(kind) && !MODES.contains(kind),
-        [Step::Name(mode), Step::Name(_), Step::Name(_)] => MODES.contains(mode),
+        [Segment::Name(kind), Segment::Name(_)] => !RESERVED.contains(kind) && !MODES.contains(kind),
+        [Segment::Name(mode), Segment::Name(_), Segment::Name(_)] => MODES.contains(mode),
         _ => false,
     })
 }
 
-/// Whether it is the address of a provider configuration, in today's spelling or that of Terraform 0.12.
+/// Whether a text is the address of a provider configuration, in today's spelling or that of Terraform 0.12.
 pub fn is_provider(address: &str) -> bool {
-    let is_alias = |steps: &[Step]| matches!(steps, [] | [Step::Name(_)] | [Step::Name(_), Step::Key(_)]);
+    let is_alias =
+        |steps: &[Segment]| matches!(steps, [] | [Segment::Name(_)] | [Segment::Name(_), Segment::Key(_)]);
     parse(address).is_some_and(|steps| match below_modules(&steps, false) {
-        [Step::Name("provider"), Step::Key(Some(source)), alias @ ..] => is_source(source) && is_alias(alias),
-        [Step::Name("provider"), Step::Name(name), alias @ ..] => is_label(name) && is_alias(alias),
+        [Segment::Name("provider"), Segment::Key(Some(source)), alias @ ..] => {
+            is_source(source) && is_alias(alias)
+        }
+        [Segment::Name("provider"), Segment::Name(name), alias @ ..] => is_label(name) && is_alias(alias),
         _ => false,
     })
 }
 
-/// Whether it follows the rules for a part of a host name, as the name of a provider must.
+/// Whether a text follows the rules for a part of a host name, as the name of a provider must.
 fn is_label(text: &str) -> bool {
     text.split('-').all(|word| !word.is_empty() && word.chars().all(char::is_alphanumeric))
 }
 
-/// Whether it is a provider's namespace: a label, which since Terraform 1.16 may have underscores inside.
+/// Whether a text is a provider's namespace: a label, which since Terraform 1.16 may have underscores inside.
 fn is_namespace(text: &str) -> bool {
     !text.starts_with('_') && !text.ends_with('_') && is_label(&text.replace('_', "a"))
 }

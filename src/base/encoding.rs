@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use encoding_rs::{DecoderResult, UTF_8};
 
-/// What [`decode_damaged`] puts for bytes that are not valid. JSON allows it nowhere, so damage never passes for a value.
+/// The character for bytes that are not valid. JSON allows it nowhere, so damage never passes for a value.
 pub const SUBSTITUTE: char = '\u{1a}';
 
 /// The error for bytes that are not text.

@@ -14,7 +14,7 @@ pub struct Limit(u64);
 pub struct TooLarge(u64);
 
 impl Limit {
-    /// What is only read: a state, or any answer of a server.
+    /// A state that is only read, or any answer of a server.
     pub const STATE: Limit = Limit(1024);
     /// A state that is written, since going back takes the state, a backup and the result of a write at once.
     pub const WRITTEN: Limit = Limit(384);
@@ -47,7 +47,7 @@ impl Limit {
         Ok(())
     }
 
-    /// Makes room for `more` bytes, if that is within the limit. The buffer doubles, but not beyond the limit.
+    /// Makes room for `more` bytes in the buffer, if that is within the limit. The buffer doubles, but not beyond the limit.
     pub fn reserve(self, buffer: &mut Vec<u8>, more: u64) -> Result<()> {
         let needed = buffer.len().saturating_add(more.try_into().unwrap_or(usize::MAX));
         self.check(needed)?;

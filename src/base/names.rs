@@ -9,7 +9,7 @@ use super::pattern;
 /// The folder of backups and journal entries, beside a state.
 pub const BACKUP_FOLDER: &str = ".tfstate-fix";
 pub const STATE_FILE: &str = "terraform.tfstate";
-/// What Terraform writes in the working directory when it cannot save a state.
+/// The file that Terraform writes in the working directory when it cannot save a state.
 pub const ERRORED_FILE: &str = "errored.tfstate";
 pub const PATCH_ENDING: &str = ".tfstate-fix-patch";
 pub const RUN_ENDING: &str = ".tfstate-fix-run";

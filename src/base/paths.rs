@@ -17,7 +17,7 @@ pub fn portable(path: &Path) -> PathBuf {
     if cfg!(windows) { path.to_string_lossy().replace('\\', "/").into() } else { path.into() }
 }
 
-/// The same as text.
+/// The [`portable`] path as text.
 pub fn portable_text(path: &Path) -> String {
     portable(path).to_string_lossy().into_owned()
 }

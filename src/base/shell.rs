@@ -24,7 +24,7 @@ fn posix_word(word: &str) -> String {
 
 fn powershell_word(word: &str) -> String {
     let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_=./:".contains(c);
-    // It splits a word with one dash at a dot or a colon, and may drop a bare `--`.
+    // PowerShell splits a word with one dash at a dot or a colon, and may drop a bare `--`.
     let is_parameter = word.starts_with('-') && !word.starts_with("--") && word.contains(['.', ':']);
     if word.chars().all(is_plain) && !is_parameter && !["", "--"].contains(&word) {
         return word.into();

@@ -52,17 +52,17 @@ pub fn paragraphs(text: &str) -> String {
     joined.filter(|paragraph| !paragraph.is_empty()).collect::<Vec<_>>().join("\n")
 }
 
-/// For a pattern that is written in the source.
+/// Compiles a regular expression that is written in the source.
 pub fn pattern(text: &'static str) -> regex::Regex {
     regex::Regex::new(text).expect("the pattern is a constant that the tests use")
 }
 
-/// `1 state`, `2 states`.
+/// A number with its noun: `1 state`, `2 states`.
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
-/// `a, b and 3 more`: the first few items, and how many are left out.
+/// The first few items, and how many are left out: `a, b and 3 more`.
 pub fn some_of<S: AsRef<str>>(items: impl IntoIterator<Item = S>) -> String {
     let mut items = items.into_iter();
     let shown = Vec::from_iter(items.by_ref().take(10).map(|item| item.as_ref().to_owned())).join(", ");
@@ -86,7 +86,7 @@ pub fn distinct<T: Clone + Eq + std::hash::Hash>(items: impl IntoIterator<Item =
     items.into_iter().filter(|item| seen.insert(item.clone())).collect()
 }
 
-/// What stands unseen at an end of a text of one line, in words that give nothing of the text away.
+/// Names the invisible character at either end of a one-line text, and gives nothing else of the text away.
 pub fn invisible_end(text: &str) -> Option<String> {
     static INVISIBLE: LazyLock<regex::Regex> = LazyLock::new(|| pattern(r"[\s\p{Cc}\p{Cf}]"));
     if text.trim_end_matches(['\r', '\n']).contains('\n') {

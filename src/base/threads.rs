@@ -14,7 +14,7 @@ pub fn join<A: Send, M>(aside: impl Fn() -> A + Sync, main: impl FnOnce() -> M) 
     })
 }
 
-/// What `work` gives for each half of `items`, in order. Many items are worked on by two threads.
+/// The results of `work` on `items`, in order. A long list is halved between two threads.
 pub fn by_halves<T: Sync, R: Send>(items: &[T], work: impl Fn(&[T]) -> Vec<R> + Sync) -> Vec<R> {
     if items.len() <= 2000 {
         return work(items);

@@ -14,7 +14,7 @@ pub fn parse_version(text: &str) -> Result<Version> {
     }
 }
 
-/// The version, with zeros for what is left out, and how many parts were written.
+/// The version with zeros for its missing parts, and the number of parts that were written.
 fn pad(text: &str) -> Option<(Version, usize)> {
     let text = text.trim().trim_start_matches('v');
     let parts = text.split('.').count().min(3);

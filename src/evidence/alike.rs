@@ -59,10 +59,10 @@ pub fn alike(gone: &[&ResourceChange], new: &[&ResourceChange]) -> Vec<(usize, u
     pairs
 }
 
-/// What tells whether two objects that are [`alike`] have more in common than settings.
+/// The judge of whether two objects that are [`alike`] have more in common than settings.
 pub struct Likeness<'p> {
     plan: &'p PlanJson,
-    /// How many existing objects have each text, by their type and its attribute.
+    /// How many existing objects have each text, by type, attribute and text.
     holders: OnceCell<HashMap<(&'p str, &'p str, &'p str), usize>>,
 }
 

@@ -10,13 +10,13 @@ use crate::address::{InstanceAddress, Key, ModulePath, ResourceAddress};
 /// One instance in the configuration.
 pub struct WantedInstance {
     pub resource: ResourceAddress,
-    /// `None` if only a plan can tell the keys of the resource. This then stands for all its instances.
+    /// The key. `None` if only a plan can tell the keys, and this entry then stands for all its instances.
     pub key: Option<Key>,
-    /// Its arguments, with nested blocks as lists. Any of them may be unknown.
+    /// The instance's arguments, with nested blocks as lists. Any of them may be unknown.
     pub arguments: Value,
-    /// Whether its keys are names. It counts only where `key` is `None`.
+    /// Whether the resource's keys are names. It counts only where `key` is `None`.
     pub has_for_each: bool,
-    /// The alias in its `provider` argument, or `""`. `None` in a module, whose caller decides on the provider.
+    /// The alias in the `provider` argument, or `""`. `None` in a module, whose caller decides on the provider.
     pub provider_alias: Option<String>,
 }
 
@@ -49,7 +49,7 @@ impl Evidence {
         wanted
     }
 
-    /// Where `moved` blocks take an instance.
+    /// The address to which `moved` blocks take an instance.
     pub fn moved_instance(&self, from: &InstanceAddress) -> Option<InstanceAddress> {
         /// Terraform refuses a circle of `moved` blocks, but we may see it first.
         const MOST_MOVES: usize = 100;

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use semver::Version;
 use serde_json::{Value, json};
 
-use super::configuration::Declared;
+use super::configuration::DeclaredInstance;
 use super::{Evidence, PlannedChange, ResourceChange, Schema};
 use crate::address::Provider;
 use crate::hcl::{Position, unknown, wholly_known, why_unknown};
@@ -22,8 +22,8 @@ const NO_SCHEMA: &str = "only the provider's schema can tell; give --schema-json
 pub struct InstanceEvidence<'a> {
     pub(super) evidence: &'a Evidence,
     pub(super) instance: Instance<'a>,
-    /// The error is an unknown that says why there is none.
-    declared: OnceCell<Result<Rc<Declared>, Value>>,
+    /// The instance's declaration, or an unknown value that says why there is none.
+    declared: OnceCell<Result<Rc<DeclaredInstance>, Value>>,
     planned: OnceCell<Value>,
 }
 
@@ -123,7 +123,7 @@ impl<'a> InstanceEvidence<'a> {
         configured.or_else(planned).into()
     }
 
-    fn declared(&self) -> Result<&Declared, &Value> {
+    fn declared(&self) -> Result<&DeclaredInstance, &Value> {
         let read = || {
             let configuration =
                 self.evidence.configuration.as_ref().ok_or_else(|| unknown(NO_CONFIGURATION))?;
@@ -182,7 +182,8 @@ impl<'a> InstanceEvidence<'a> {
 
     /// Whether `ignore_changes` covers the path.
     pub fn is_ignored(&self, path: &Path) -> Value {
-        let covers = |declared: &Declared| declared.ignored.iter().any(|ignored| path.starts_with(ignored));
+        let covers =
+            |declared: &DeclaredInstance| declared.ignored.iter().any(|ignored| path.starts_with(ignored));
         self.declared().map_or_else(Value::clone, |declared| covers(declared).into())
     }
 
@@ -214,7 +215,7 @@ impl<'a> InstanceEvidence<'a> {
         answers.into_iter().find(Value::is_boolean).unwrap_or(literal)
     }
 
-    /// What the plan and the schema call sensitive.
+    /// The paths that the plan and the schema call sensitive.
     pub fn sensitive_paths(&self, attributes: &Value) -> Vec<Path> {
         let root = Path::default();
         let by_schema = self.schema().into_iter().flat_map(|schema| {
@@ -246,7 +247,7 @@ impl<'a> InstanceEvidence<'a> {
             .or_else(|| is_constant().then(|| crate::state::dynamic::type_of(value)))
     }
 
-    /// Where the schema does not allow `value`. An instance of another version has types of its own.
+    /// The path at which the schema does not allow `value`. A schema of another version than the instance's has no say.
     pub fn type_mismatch(&self, path: &Path, value: &Value, is_flat: bool) -> Option<(Path, &'static str)> {
         self.schema()
             .filter(|schema| {
@@ -268,7 +269,7 @@ fn blocks(value: &Value) -> Option<(&[Value], &[Value])> {
     }
 }
 
-/// The order of a set in a state is not that of the configuration, so a position counts only if all blocks agree.
+/// The argument at `path`. A state orders a set in its own way, so a position counts only if all blocks agree.
 fn argument_at(body: &Value, path: &[Step], stored: &Value) -> Value {
     let ([step, rest @ ..], false) = (path, body.is_null()) else { return body.clone() };
     let below = step.get(stored).unwrap_or(&Value::Null);
@@ -293,7 +294,7 @@ fn argument_at(body: &Value, path: &[Step], stored: &Value) -> Value {
     }
 }
 
-/// True, false or unknown.
+/// Whether `body` has a block at `names` with these arguments: true, false or unknown.
 fn has_block(body: &Value, names: &[&str], arguments: &Value) -> Value {
     if why_unknown(body).is_some() {
         return body.clone();
@@ -311,7 +312,7 @@ fn has_block(body: &Value, names: &[&str], arguments: &Value) -> Value {
     decided_by(true, certain.iter().map(answer).chain(maybe).collect())
 }
 
-/// `decisive` if any answer is that, else an unknown among them, else its opposite.
+/// The answers combined: `decisive` if any is that, else an unknown among them, else the opposite of `decisive`.
 fn decided_by(decisive: bool, answers: Vec<Value>) -> Value {
     if answers.contains(&decisive.into()) {
         return decisive.into();

@@ -52,7 +52,7 @@ impl ProviderVersion {
 /// What is known about one state from outside it.
 #[derive(Default)]
 pub struct Evidence {
-    /// What the user stated. It wins over the lock file, and a later entry over an earlier one.
+    /// The versions that the user stated. They win over the lock file, and a later entry over an earlier one.
     pub stated: Vec<ProviderVersion>,
     pub locked: Vec<ProviderVersion>,
     pub configuration: Option<Configuration>,
@@ -60,13 +60,13 @@ pub struct Evidence {
     pub schemas: Option<Arc<Schemas>>,
     /// The instances at which a real plan of the state has an error.
     pub failing: HashSet<InstanceAddress>,
-    /// Real plans will judge the patch before it is written.
+    /// Whether real plans will judge the patch before it is written.
     pub will_verify: bool,
-    /// The schemas were not given by the user, so they refuse no edit: those plans do.
+    /// Whether the schemas came from Terraform and not from the user. They then refuse no edit, since real plans judge it.
     pub has_gathered_schemas: bool,
-    /// The patch is made only to get a plan, so null may stand in for a value that only that plan can tell.
+    /// Whether the patch is made only to get a plan. Null may stand in for a value that only that plan can tell.
     pub is_probe: bool,
-    /// Even the plan of such a patch has errors.
+    /// Whether even the plan of a probe has errors.
     pub has_failed_probe: bool,
 }
 

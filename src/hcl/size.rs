@@ -11,10 +11,10 @@ use crate::json::count_items;
 
 /// The most tokens that are in memory together.
 pub const MOST_TOKENS: usize = 2_000_000;
-/// A long word counts once more for each of this many bytes.
+/// The number of bytes that count as one more token, so that long words are paid for.
 const BYTES_OF_A_TOKEN: usize = 128;
 
-/// The words and the signs in a text, wherever they stand.
+/// The number of words and signs in a text, wherever they stand.
 fn count_tokens(text: &str) -> usize {
     let (mut count, mut was_in_word) = (0, false);
     for byte in text.bytes() {
@@ -30,7 +30,7 @@ impl Source {
         count_tokens(&self.text) + self.text.len() / BYTES_OF_A_TOKEN
     }
 
-    /// The same for HCL's JSON syntax, where a value counts twice, and a string is parsed only if it is a template.
+    /// The tokens in HCL's JSON syntax, where a value counts twice, and a string is parsed only if it is a template.
     pub fn tokens_as_json(&self) -> usize {
         static TEMPLATE: LazyLock<Regex> =
             LazyLock::new(|| pattern(r#"(?:\$|\\u0024)(?:\{|\\u007[bB])(?:[^"\\]|\\.)*"#));

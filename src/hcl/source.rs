@@ -20,7 +20,7 @@ pub struct Source {
 }
 
 impl Source {
-    /// Line endings are made uniform, so that heredocs and checksums do not depend on the checkout.
+    /// A source with uniform line endings, so that heredocs and checksums do not depend on the checkout.
     pub fn new(name: &str, text: &str) -> Self {
         Source { name: name.into(), text: text.replace("\r\n", "\n").into(), breaks: Arc::default() }
     }
@@ -51,7 +51,7 @@ impl Source {
     }
 }
 
-/// A place in a [`Source`].
+/// An offset in a [`Source`], which prints as file, line and column.
 #[derive(Clone)]
 pub struct Position {
     source: Source,

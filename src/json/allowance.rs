@@ -5,7 +5,7 @@ use serde::Deserialize;
 
 use super::{Node, count_items, describe_error};
 
-/// How many values may still be decoded from one input.
+/// The number of values that may still be decoded from one input.
 pub struct Allowance {
     limit: usize,
     spent: usize,

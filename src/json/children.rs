@@ -41,7 +41,7 @@ impl<'a> Node<'a> {
         Ok(())
     }
 
-    /// The same for the names and the values of an object's members.
+    /// Calls `visit` with the name and the value of each member of an object. Null counts as an empty object.
     pub fn try_each_member(self, mut visit: impl FnMut(&str, Node<'a>) -> Result<()>) -> Result<()> {
         let mut result = Ok(());
         let whole = Cursor { text: self.0, at: 0 }.each_member(|_, name, cursor| {

@@ -5,13 +5,13 @@ use std::borrow::Cow;
 use bigdecimal::BigDecimal;
 use serde_json::{Map, Value};
 
-/// What went wrong. Being static, it cannot hold a value.
-pub type Problem = &'static str;
+/// The message of a failed conversion. Being static, it cannot hold a value.
+pub type StaticError = &'static str;
 
-/// Bounds digits and exponent, so that `1e999999999 + 1` is an error and not a gigabyte of zeros.
+/// The bound on digits and exponent, so that `1e999999999 + 1` is an error and not a gigabyte of zeros.
 const MAX_DIGITS: usize = 1000;
 
-pub fn to_text(value: &Value) -> Result<Cow<'_, str>, Problem> {
+pub fn to_text(value: &Value) -> Result<Cow<'_, str>, StaticError> {
     match value {
         Value::String(text) => Ok(text.into()),
         Value::Bool(_) | Value::Number(_) => Ok(value.to_string().into()),
@@ -20,33 +20,33 @@ pub fn to_text(value: &Value) -> Result<Cow<'_, str>, Problem> {
     }
 }
 
-pub fn to_bool(value: &Value) -> Result<bool, Problem> {
+pub fn to_bool(value: &Value) -> Result<bool, StaticError> {
     value.as_bool().or_else(|| value.as_str()?.parse().ok()).ok_or("true or false is required")
 }
 
-pub fn from_decimal(number: &BigDecimal) -> Result<Value, Problem> {
+pub fn from_decimal(number: &BigDecimal) -> Result<Value, StaticError> {
     serde_json::from_str(&number.normalized().to_plain_string()).map_err(|_| "the result is not a number")
 }
 
-pub fn to_number(value: &Value) -> Result<Value, Problem> {
+pub fn to_number(value: &Value) -> Result<Value, StaticError> {
     if value.is_number() { Ok(value.clone()) } else { from_decimal(&decimal(value)?) }
 }
 
-/// A literal keeps its text, unless JSON does not allow it, as with `007`.
-pub fn number_literal(text: &str) -> Result<Value, Problem> {
+/// The value of a number literal. It keeps its text, unless JSON does not allow it, as with `007`.
+pub fn number_literal(text: &str) -> Result<Value, StaticError> {
     text.parse().map(Value::Number).or_else(|_| to_number(&text.into()))
 }
 
-pub fn to_index(value: &Value) -> Result<usize, Problem> {
+pub fn to_index(value: &Value) -> Result<usize, StaticError> {
     let index = from_decimal(&decimal(value)?)?.as_u64().and_then(|index| index.try_into().ok());
     index.ok_or("a whole number that is not negative is required")
 }
 
-pub fn list(value: &Value) -> Result<&Vec<Value>, Problem> {
+pub fn list(value: &Value) -> Result<&Vec<Value>, StaticError> {
     value.as_array().ok_or("a list is required")
 }
 
-pub fn map(value: &Value) -> Result<&Map<String, Value>, Problem> {
+pub fn map(value: &Value) -> Result<&Map<String, Value>, StaticError> {
     value.as_object().ok_or("a map is required")
 }
 
@@ -73,7 +73,7 @@ pub fn equal_if(a: &Value, b: &Value, is_untyped: &dyn Fn() -> bool) -> bool {
     equal(a, b, false) || (equal(a, b, true) && is_untyped())
 }
 
-/// With `untyped`, a string also equals the number or bool that it spells, as flat attributes need.
+/// Terraform's equality. With `untyped`, as for flat attributes, a string equals the number or bool that it spells.
 pub fn equal(a: &Value, b: &Value, untyped: bool) -> bool {
     let same_number = || decimal(a).is_ok_and(|a| decimal(b).is_ok_and(|b| a == b));
     match (a, b) {
@@ -94,7 +94,7 @@ pub fn equal(a: &Value, b: &Value, untyped: bool) -> bool {
     }
 }
 
-pub fn decimal(value: &Value) -> Result<BigDecimal, Problem> {
+pub fn decimal(value: &Value) -> Result<BigDecimal, StaticError> {
     let text = match value {
         Value::Number(number) => number.as_str(),
         Value::String(text) if !text.contains('_') => text,

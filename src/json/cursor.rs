@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use super::scan::{self, FoundKey};
 use super::{Members, Node};
 
-/// A place in a JSON text.
+/// A JSON text, and the offset at which reading goes on.
 #[derive(Clone, Copy)]
 pub struct Cursor<'a> {
     pub text: &'a str,
@@ -57,7 +57,7 @@ impl<'a> Cursor<'a> {
         Some(members)
     }
 
-    /// Has `value` read the value of each member of an object. It is given the key, and what that spells.
+    /// Has `value` read the value of each member of an object. It is given the key, and the decoded name.
     pub fn each_member(
         &mut self,
         mut value: impl FnMut(Node<'a>, &str, &mut Self) -> Option<()>,

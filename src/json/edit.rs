@@ -15,7 +15,7 @@ use super::{Node, Path, Step, Style};
 #[derive(Clone, Debug)]
 pub struct Edit {
     pub path: Path,
-    /// `None` removes the key or element. A key that is absent is added.
+    /// The new value. `None` removes the key or element. A key that is absent is added.
     pub value: Option<Value>,
 }
 
@@ -101,7 +101,7 @@ fn rewrite(node: Node, edits: &[Pending], style: &Style, margin: &str) -> Result
 /// One member or element, as it stands in the text.
 struct Item<'a> {
     step: Step,
-    /// With the key, in an object.
+    /// The span of the value, and in an object also of its key.
     span: Range<usize>,
     value: Node<'a>,
 }

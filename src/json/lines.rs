@@ -2,10 +2,10 @@
 
 use std::cell::Cell;
 
-/// A finder of line numbers, which counts on from the one before.
+/// A finder of line numbers, which counts on from its last answer.
 pub struct Lines<'a> {
     text: &'a str,
-    /// An offset and its line.
+    /// The offset that was last asked for, and its line.
     last: Cell<(usize, usize)>,
 }
 

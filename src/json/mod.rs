@@ -38,7 +38,7 @@ pub fn describe_error(error: &serde_json::Error) -> String {
 
 /// How many elements and members a JSON text has, and one more for each empty collection.
 ///
-/// What lies too deep to be decoded does not count.
+/// Items that lie too deep to be decoded do not count.
 pub fn count_items(text: &str) -> usize {
     let (mut count, mut depth, mut in_string, mut is_escaped) = (0, 0usize, false, false);
     for byte in text.bytes() {

@@ -11,7 +11,7 @@ use serde_json::value::RawValue;
 pub struct Node<'a>(pub(super) &'a str);
 
 impl<'a> Node<'a> {
-    /// It lies in no text.
+    /// A null that lies in no text, and so has no span.
     pub const NULL: Self = Node("null");
 
     pub fn parse(text: &'a str) -> serde_json::Result<Self> {
@@ -59,7 +59,7 @@ impl<'de: 'a, 'a> Deserialize<'de> for Node<'a> {
 pub struct Member<'a> {
     pub key: Node<'a>,
     pub value: Node<'a>,
-    /// These two are noted while reading, so that a search passes over other keys without fetching their text.
+    /// Facts about the key, noted while reading so that a search passes over other keys without fetching their text.
     has_escapes: bool,
     initial: Option<u8>,
 }
@@ -98,7 +98,7 @@ impl<'a> Members<'a> {
         self.get(name)?.string()
     }
 
-    /// `name` is what `key` spells.
+    /// Adds a member. `name` is the decoded `key`.
     pub fn push(&mut self, key: Node<'a>, name: &str, value: Node<'a>) {
         // Room for a usual instance at once, and none for an empty object.
         self.0.reserve(8usize.saturating_sub(self.0.len()));

@@ -46,7 +46,7 @@ impl From<usize> for Step {
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Path(pub Vec<Step>);
 
-/// The first step of a path to what is stored beside the attributes.
+/// The first step of a path to the fields that an instance has beside its attributes.
 pub const FIELDS: &str = "(instance)";
 
 impl Path {
@@ -54,7 +54,7 @@ impl Path {
         Path::key(FIELDS).child(name)
     }
 
-    /// The steps after [`FIELDS`], if this leads there.
+    /// The steps after [`FIELDS`], if the path starts with that.
     pub fn in_fields(&self) -> Option<&[Step]> {
         matches!(self.0.first(), Some(Step::Key(key)) if key == FIELDS).then(|| &self.0[1..])
     }
@@ -96,7 +96,7 @@ impl Path {
         steps.as_array()?.iter().map(step).collect::<Option<_>>().map(Path)
     }
 
-    /// Whether one lies within the other.
+    /// Whether either path lies within the other.
     pub fn overlaps(&self, other: &Path) -> bool {
         self.starts_with(other) || other.starts_with(self)
     }

@@ -10,7 +10,7 @@ use wide::u8x32;
 
 const BLOCK: usize = 32;
 
-/// What `mask` gives for the bytes from `at` on. Those beyond the end are zero, which JSON allows nowhere.
+/// One bit for each byte of the block at `at` that `mask` picks. Bytes beyond the end are zero, which JSON allows nowhere.
 #[inline(always)]
 fn in_block(bytes: &[u8], at: usize, mask: impl Fn(u8x32) -> u8x32) -> u32 {
     #[cold]
@@ -56,7 +56,7 @@ static IS_ESCAPE: [bool; 256] = {
     table
 };
 
-/// Also tells whether the string has an escape.
+/// Passes a string, and tells whether it has an escape.
 #[inline(always)]
 pub fn string(bytes: &[u8], at: usize) -> Option<(usize, bool)> {
     bytes.get(at).filter(|byte| **byte == b'"')?;
@@ -86,7 +86,7 @@ pub fn string(bytes: &[u8], at: usize) -> Option<(usize, bool)> {
     }
 }
 
-/// At least one digit.
+/// Passes at least one digit.
 fn digits(bytes: &[u8], at: usize) -> Option<usize> {
     let count = bytes.get(at..)?.iter().take_while(|byte| byte.is_ascii_digit()).count();
     (count > 0).then_some(at + count)
@@ -106,12 +106,12 @@ fn number(bytes: &[u8], mut at: usize) -> Option<usize> {
 
 /// A key that [`value`] has passed.
 pub struct FoundKey {
-    /// With its quotes.
+    /// The span of the key with its quotes.
     pub span: std::ops::Range<usize>,
     pub has_escapes: bool,
-    /// 1 for a key of the value itself.
+    /// The depth of the key's object, which is 1 for the scanned value itself.
     pub depth: usize,
-    /// Where its value starts.
+    /// The offset of the key's value.
     pub value: usize,
 }
 

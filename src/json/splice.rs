@@ -24,7 +24,7 @@ impl Splice {
     }
 }
 
-/// The result in pieces, so that a large text need not be in memory twice.
+/// The spliced text in pieces, so that a large text need not be in memory twice.
 pub fn pieces<'a>(original: &'a str, splices: &'a [Splice]) -> Result<Vec<&'a str>> {
     let mut ordered: Vec<&Splice> = splices.iter().collect();
     ordered.sort_by_key(|splice| (splice.span.start, splice.span.end));

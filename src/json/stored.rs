@@ -8,9 +8,9 @@ use serde::de::DeserializeOwned;
 
 use crate::json::{Allowance, Node, Path, Step, describe_error};
 
-/// The most values of a file, beside those of its one long list.
+/// The most values that a file may have outside its one long list.
 pub const MOST_VALUES: usize = 2_000_000;
-/// The most values of that list. They are decoded into plain structs, and so take less memory.
+/// The most values of a file's long list. They are decoded into plain structs, and so take less memory.
 const MOST_VALUES_OF_LIST: usize = 8_000_000;
 
 fn decode<T: DeserializeOwned>(text: &str) -> Result<T> {
@@ -18,7 +18,7 @@ fn decode<T: DeserializeOwned>(text: &str) -> Result<T> {
 }
 
 pub fn format_version(text: &str) -> Result<u64> {
-    /// What every stored file has.
+    /// The field that every stored file has.
     #[derive(serde::Deserialize)]
     struct Versioned {
         format_version: u64,
@@ -40,7 +40,7 @@ pub fn read_known_parts<T: DeserializeOwned>(text: &str) -> Result<T> {
     decode(text).context("it is damaged")
 }
 
-/// The same for a record whose member `list` grows with the state. That reads as empty, and its elements come apart.
+/// Reads a record whose member `list` grows with the state. Gives the record with that list empty, and the elements.
 pub fn read_with_long_list<T: DeserializeOwned, E: DeserializeOwned>(
     text: &str,
     list: &str,

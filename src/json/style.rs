@@ -22,7 +22,7 @@ impl Style {
         let before = &text[..key.start];
         let gap = &before[before.trim_end().len()..];
         let newline = if gap.contains("\r\n") { "\r\n" } else { "\n" };
-        // The parser does not keep the place of every value.
+        // The parser does not keep the span of every value.
         let value = text[key.end..].trim_start().trim_start_matches(':').trim_start();
         Style {
             lines: gap.rsplit_once('\n').map(|(_, unit)| (newline, unit.to_owned())),
@@ -37,7 +37,7 @@ impl Style {
         Some(&line[..line.len() - line.trim_start().len()])
     }
 
-    /// What separates two items that stand at `margin`.
+    /// The text between two items that stand at `margin`.
     pub fn separator(&self, margin: &str) -> String {
         match &self.lines {
             Some((newline, _)) => format!(",{newline}{margin}"),

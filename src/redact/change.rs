@@ -13,17 +13,17 @@ pub const ADDRESS_PATH: &str = "(instance).address";
 /// One redacted change of a value. The values are private, so that only `redact` can put one in.
 #[derive(Clone, PartialEq)]
 pub struct Change {
-    /// Set if it is made elsewhere than in the finding's own instance.
+    /// The object that changes, if that is not the finding's own instance.
     pub address: Option<ObjectAddress>,
     pub path: String,
     pub action: ChangeAction,
     before: Value,
     after: Value,
     pub sensitive: bool,
-    /// The new value waits for an input, or for evidence.
+    /// Whether the new value waits for an input, or for evidence.
     pub pending: bool,
     waits_for_evidence: bool,
-    /// Whether there is no such key before, and after. The value is then null.
+    /// Whether the key is absent before the change, and after it. The value is then null.
     is_absent: [bool; 2],
 }
 
@@ -74,12 +74,12 @@ impl Change {
         }
     }
 
-    /// `from` and `to` are flat keys, not values.
+    /// A change of an element's key in flat attributes. `from` and `to` are keys, and so are not masked.
     pub fn rekey(path: &Path, from: String, to: String) -> Self {
         Change::new(path, ChangeAction::Rekey, from.into(), to.into())
     }
 
-    /// A change of a type, a provider or an address, which are not values either. With no `after`, it is a removal.
+    /// A change of a type, a provider or an address, which are never masked. With no `after`, it is a removal.
     pub fn of_structure(
         address: impl Into<ObjectAddress>,
         path: impl ToString,
@@ -96,7 +96,7 @@ impl Change {
         Change::new(path, ChangeAction::Set, before, after)
     }
 
-    /// An instance goes from one address to another, or comes or goes.
+    /// A change in which an instance moves to another address, is added or is removed.
     pub fn of_address(
         before: Option<&InstanceAddress>,
         after: Option<&InstanceAddress>,
@@ -112,7 +112,7 @@ impl Change {
         Change::new(ADDRESS_PATH, action, before, after)
     }
 
-    /// The same without the secret keys in its address.
+    /// The change without the secret keys in its address.
     pub fn with_keys_masked(&self, secrets: &KnownSecrets) -> Self {
         Change { address: self.address.as_ref().map(|address| secrets.mask_address(address)), ..self.clone() }
     }
@@ -121,7 +121,7 @@ impl Change {
         Change { address: Some(address), ..self }
     }
 
-    /// The same, where the path is the name of an output.
+    /// The change as one of an output, whose name is the path.
     pub fn of_output(self) -> Self {
         Change { path: format!("output.{}", self.path), ..self }
     }
@@ -137,22 +137,22 @@ impl Change {
         }
     }
 
-    /// The same, with the new value yet to come.
+    /// The change with its new value yet to come.
     pub fn awaited(self) -> Self {
         Change { action: ChangeAction::Set, pending: true, ..self }
     }
 
-    /// The same, for a new value that no input can supply.
+    /// The change with a new value that no input can supply.
     pub fn for_lack_of_evidence(self) -> Self {
         Change { waits_for_evidence: true, ..self }
     }
 
-    /// What stands in place of a pending value.
+    /// The text that stands in place of a pending value.
     pub fn placeholder(&self) -> &'static str {
         if self.waits_for_evidence { "(not known)" } else { "(needs an input)" }
     }
 
-    /// The path, after the address if it has its own.
+    /// The path, after the address if the change has one.
     pub fn place(&self) -> String {
         self.address.as_ref().map_or(self.path.clone(), |address| format!("{address}: {}", self.path))
     }
@@ -169,7 +169,7 @@ impl Change {
         }
     }
 
-    /// Says that a value changes, and shows no more of it than whether it is empty.
+    /// A change that shows no more of its values than whether they are empty.
     pub fn hidden(path: impl ToString, before: Option<&Value>, after: Option<&Value>) -> Self {
         let action = if after.is_some() { ChangeAction::Set } else { ChangeAction::Remove };
         let hide = |value: Option<&Value>| mask(value.unwrap_or(&Value::Null), HIDDEN);
@@ -178,7 +178,7 @@ impl Change {
 }
 
 impl ChangeAction {
-    /// Its name in reports and saved plans, which never changes.
+    /// The action's name in reports and saved plans, which never changes.
     pub fn name(self) -> &'static str {
         match self {
             ChangeAction::Set => "set",

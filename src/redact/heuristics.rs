@@ -85,7 +85,7 @@ pub fn looks_secret(text: &str) -> bool {
     has_credential(text) || ASSIGNMENT.is_match(text)
 }
 
-/// The surer part of [`looks_secret`], for keys: many an ARN has `secret:` in it.
+/// Whether a text has a credential in it. Keys get only this part of [`looks_secret`], since many ARNs have `secret:`.
 pub fn has_credential(text: &str) -> bool {
     CREDENTIAL.is_match(text)
 }

@@ -15,9 +15,9 @@ use crate::address::{InstanceAddress, Key, ModulePath, ObjectAddress};
 use crate::base::{pattern, quoted};
 use crate::json::go_escapes;
 
-/// A shorter value turns up in other text by chance.
+/// The length of the shortest secret that is traced. A shorter one turns up in other text by chance.
 pub(super) const SHORTEST_TRACEABLE: usize = 6;
-/// A longer value is looked for only as it is.
+/// The length of the longest secret that is also looked for in its encodings.
 const LONGEST_ENCODED: usize = 16 << 10;
 
 /// Sets of secrets. They are shared, so adding an instance's few to a state's many copies nothing.
@@ -33,16 +33,16 @@ pub struct KnownSecrets {
 /// Secrets that can be looked for in time that does not grow with their number.
 struct SecretSet {
     plain: Vec<String>,
-    /// The length of the shortest. No encoding is shorter than its secret.
+    /// The length of the shortest secret. No encoding is shorter than its secret.
     shortest: usize,
-    /// Made when a text is first long enough to hold one of them.
+    /// The index, made when a text is first long enough to hold one of the secrets.
     index: OnceLock<SecretIndex>,
 }
 
 /// Secrets in all their encodings, arranged for a search.
 struct SecretIndex {
     sorted: Vec<String>,
-    /// The first bytes of each, which rule out most places in a text.
+    /// The first bytes of each secret, which rule out most offsets in a text.
     starts: HashSet<[u8; SHORTEST_TRACEABLE]>,
 }
 
@@ -115,7 +115,7 @@ impl KnownSecrets {
         all
     }
 
-    /// With the keys of marked maps.
+    /// These secrets and the keys of marked maps.
     pub(super) fn with_map_keys(mut self, keys: HashSet<String>) -> Self {
         self.map_keys.push(Arc::new(keys));
         self
@@ -125,7 +125,7 @@ impl KnownSecrets {
         self.map_keys.iter().any(|keys| keys.contains(text))
     }
 
-    /// With secrets of the one instance that is to be shown, however short they are.
+    /// These secrets and the secret `values` of the one instance that is to be shown, however short they are.
     pub fn with_own(&self, values: Vec<String>) -> Self {
         // Flat attributes spell a flag as text.
         let is_short = |value: &&String| {
@@ -139,12 +139,12 @@ impl KnownSecrets {
         all
     }
 
-    /// Whether a whole value has a secret in it, or is a short one of its instance.
+    /// Whether a whole value has a secret in it, or is a short secret of its instance.
     pub(super) fn are_copied_in(&self, value: &str) -> bool {
         self.short.iter().any(|short| short.contains(value)) || self.occur_in(value)
     }
 
-    /// These and `others`.
+    /// These secrets and `others`.
     pub fn and(&self, others: &KnownSecrets) -> Self {
         KnownSecrets {
             sets: united(&self.sets, &others.sets),

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 pub const MASK: &str = "(sensitive value)";
 
-/// For a value that is not known to be secret, and not known to be safe either.
+/// The placeholder for a value that is not known to be secret, and not known to be safe either.
 pub const HIDDEN: &str = "(value hidden)";
 
 /// The mask in place of a value, unless the value is empty.

@@ -14,13 +14,13 @@ use super::{Change, ChangeAction, HIDDEN, MASK, is_secret_name, looks_secret, st
 use crate::json::{Path, Step, items, items_with_steps};
 use crate::state::{Object, fields};
 
-/// In bytes. Nobody reads a longer text, and comparing two takes many times their size.
+/// The longest text that is shown, in bytes. Nobody reads a longer one, and comparing two takes many times their size.
 const LONGEST_SHOWN: usize = 1 << 20;
 
-/// In digits.
+/// The fewest digits of a number that counts as a secret by its name alone.
 const SHORTEST_PIN: usize = 4;
 
-/// How sure we are that what lies at and below a path is secret.
+/// How sure we are that the values at and below a path are secret.
 #[derive(Clone, Copy, PartialEq, PartialOrd, Ord, Eq)]
 enum Secrecy {
     Open,
@@ -28,7 +28,7 @@ enum Secrecy {
     Marked,
 }
 
-/// The sensitive paths within a value that is to stand at a path.
+/// A function that gives the sensitive paths within a value that is to stand at a path.
 type Marker<'a> = Box<dyn Fn(&Path, &Value) -> Vec<Path> + 'a>;
 
 /// The view of one instance in which its secrets are masked.
@@ -46,7 +46,7 @@ pub struct Redactor<'a> {
 #[derive(Default)]
 pub(super) struct Collected {
     pub values: HashSet<String>,
-    /// Those of the marked maps.
+    /// The keys of the marked maps.
     pub keys: HashSet<String>,
 }
 
@@ -58,7 +58,7 @@ impl Collected {
 }
 
 impl KnownSecrets {
-    /// With the secrets that one version of the instance that is to be shown has.
+    /// These secrets and the secrets in one version of the instance that is to be shown.
     pub fn with_those_in(&self, resource_type: &str, object: &Object) -> Self {
         Redactor::new(resource_type, object, &[], self.clone()).known_secrets().clone()
     }
@@ -158,7 +158,7 @@ impl<'a> Redactor<'a> {
         secret.map(|(name, _)| name.as_str()).collect()
     }
 
-    /// With those of this instance.
+    /// The known secrets, including this instance's.
     pub fn known_secrets(&self) -> &KnownSecrets {
         &self.known
     }
@@ -181,13 +181,13 @@ impl<'a> Redactor<'a> {
         Path(path.0.iter().enumerate().map(shown).collect())
     }
 
-    /// `is_tainted` says that `new` was computed from a secret.
+    /// The masked change of the value at `path`. `is_tainted` says that `new` was computed from a secret.
     pub fn change(&self, path: &Path, new: &Value, is_tainted: bool) -> Change {
         let old = self.real.get(path);
         self.change_from(path, old.unwrap_or(&Value::Null), new, is_tainted).of_absent_key(old.is_none())
     }
 
-    /// The same, from a value that need not be the stored one.
+    /// The masked change from `old`, which need not be the stored value.
     pub fn change_from(&self, path: &Path, old: &Value, new: &Value, is_tainted: bool) -> Change {
         let before = self.show(path, old);
         let is_marked = |mark: &Path| {
@@ -206,7 +206,7 @@ impl<'a> Redactor<'a> {
         Change::new(self.path(path), ChangeAction::Remove, before, Value::Null)
     }
 
-    /// The input to come may be a secret, so the old value is treated as one.
+    /// A change that waits for an input. The input may be a secret, so the old value is treated as one.
     pub fn pending(&self, path: &Path) -> Change {
         let before = mask(self.real.get(path).unwrap_or(&Value::Null), MASK);
         Change::new(self.path(path), ChangeAction::Set, before, Value::Null).awaited()
@@ -238,7 +238,7 @@ impl<'a> Redactor<'a> {
             .unwrap_or(Secrecy::Open)
     }
 
-    /// What the last step of `path` adds. `block` is the value that holds it.
+    /// The secrecy that the last step of `path` adds. `block` is the value that holds that step.
     fn step_secrecy(&self, path: &Path, block: Option<&Value>) -> Secrecy {
         if !self.marks.is_empty() && self.marks.contains(&without_wrappers(path)) {
             return Secrecy::Marked;
@@ -279,7 +279,7 @@ impl<'a> Redactor<'a> {
             }
             Value::Bool(_) if secrecy < Secrecy::Marked => value.clone(),
             _ if secrecy > Secrecy::Open => mask(value, MASK),
-            // Only the provider knows what these are.
+            // Only the provider knows what the strings in `private` are.
             Value::String(_) if fields::is_private(path) => mask(value, MASK),
             Value::String(text)
                 if looks_secret(text) || self.known.are_copied_in(text) || self.is_marked_key(text) =>
@@ -292,12 +292,12 @@ impl<'a> Redactor<'a> {
     }
 }
 
-/// A secret collection is masked as a whole, keys and all.
+/// The redacted value, or one mask for the whole of a secret collection, keys and all.
 fn collapse(real: &Value, redacted: Value, secrecy: Secrecy) -> Value {
     if secrecy > Secrecy::Open && !real.is_boolean() { mask(real, MASK) } else { redacted }
 }
 
-/// Marks skip the wrapper of a dynamic value. Should one go unrecognised, they must still match.
+/// The path without the `value` steps of dynamic values. Marks skip those, and must match even an unrecognised one.
 fn without_wrappers(path: &Path) -> Path {
     let is_wrapper =
         |depth: usize, step: &Step| depth > 0 && depth + 1 < path.0.len() && *step == "value".into();

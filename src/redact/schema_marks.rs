@@ -9,7 +9,7 @@ use foldhash::{HashMap, HashSet};
 
 use crate::json::Path;
 
-/// Schemas, as far as they tell secrets. A type is that of any provider, as a resource or as a data source.
+/// Schemas, as far as they tell secrets. A type's name stands for the resources and data sources of every provider.
 pub trait SchemaMarks: Send + Sync {
     /// The attributes of a type that are sensitive, or have a sensitive part.
     fn attributes_with_secrets(&self, type_name: &str) -> Vec<String>;
@@ -38,7 +38,7 @@ pub fn mask_by_schemas(load: impl FnOnce() -> Vec<Arc<dyn SchemaMarks>> + Send +
     known.by_type.clear();
 }
 
-/// What the schemas mark in one resource type.
+/// The schemas' marks for one resource type.
 #[derive(Default)]
 pub(super) struct TypeMarks {
     type_name: String,

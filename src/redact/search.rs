@@ -1,6 +1,6 @@
 //! Finding the secrets of a whole state, while decoding as little of it as possible.
 //!
-//! The [`Redactor`] says what is secret. This only spares it the instances and the attributes that cannot be.
+//! The [`Redactor`] says what is secret. The search only spares it the instances and attributes that cannot be secret.
 
 use std::sync::Arc;
 
@@ -32,7 +32,7 @@ impl KnownSecrets {
         })
     }
 
-    /// These and all secrets of a state.
+    /// These secrets and all secrets of a state.
     pub fn with_all_of(&self, state: &State) -> Self {
         self.and(&KnownSecrets::of(state))
     }
@@ -53,7 +53,7 @@ fn in_outputs(state: &State) -> Vec<String> {
     found
 }
 
-/// The secrets of all instances. They come in several parts.
+/// The secrets of all instances, in one part for each thread.
 fn in_instances(state: &State) -> Vec<Collected> {
     by_halves(&state.resources, |resources| {
         let (mut found, mut screening) = (Collected::default(), Screening::default());
@@ -78,7 +78,7 @@ struct Screening<'s> {
 }
 
 impl<'s> Screening<'s> {
-    /// The instance with at least those attributes that have a secret. `None` if it has none, or cannot be decoded.
+    /// The instance with at least the attributes that have a secret. `None` if it has none, or cannot be decoded.
     fn parts_with_secrets(&mut self, instance: Instance<'s>) -> Option<Object> {
         let (kind, attributes) = (&*instance.resource.type_name, instance.member("attributes"));
         let (Some(attributes), false) = (attributes, instance.resource.is_legacy) else {
@@ -93,7 +93,7 @@ impl<'s> Screening<'s> {
                 || self.has_suspicious_key(value)
                 || is_rendered_input(kind, name, "values")
         };
-        // These two may be the label of a `value` beside them.
+        // A `name` or a `key` may be the label of a `value` beside them.
         Object::read_marked_and(instance, is_wanted, &["name", "key"]).ok()?
     }
 
@@ -122,7 +122,7 @@ impl<'s> Screening<'s> {
             && value.keys().into_iter().any(|key| self.is_suspicious_key(key))
     }
 
-    /// `key` has its escapes as they are. A `value` may be labelled as a secret by its neighbour.
+    /// Whether an undecoded key may hold a secret. A `value` may be labelled as one by its neighbour.
     fn is_suspicious_key(&mut self, key: &'s str) -> bool {
         if self.harmless_keys.contains(key) {
             return false;

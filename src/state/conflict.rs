@@ -5,7 +5,7 @@
 pub struct ConflictSides {
     pub ours: String,
     pub theirs: String,
-    /// Some lines stand outside the markers, and so have been through git's merge.
+    /// Whether some lines stand outside the markers, and so have been through git's merge.
     pub has_shared_lines: bool,
 }
 
@@ -23,7 +23,7 @@ impl ConflictSides {
         text.lines().any(|line| line.starts_with("<<<<<<<"))
     }
 
-    /// `None` if the text has no markers. No line of JSON starts like one.
+    /// The two sides of a text, or `None` if it has no markers. No line of JSON starts like a marker.
     ///
     /// An ancestor is never taken from here: the shared lines have the changes that git did merge.
     pub fn of(text: &str) -> Option<Self> {

@@ -6,12 +6,12 @@
 use serde_json::Value;
 
 use crate::json::{Path, equal};
-use crate::state::{Action, Edit};
+use crate::state::{Edit, EditAction};
 
-/// `is_flat` storage has neither types nor nulls, so those are no difference in it.
+/// The edits from `old` to `new` at `path`. With `is_flat`, types and nulls are no difference, since flat storage has none.
 pub fn diff_values(path: &Path, old: Option<&Value>, new: &Value, is_flat: bool) -> Vec<Edit> {
-    let whole = || vec![Edit { path: path.clone(), action: Action::Set(new.clone()) }];
-    let remove = |path| Edit { path, action: Action::Remove };
+    let whole = || vec![Edit { path: path.clone(), action: EditAction::Set(new.clone()) }];
+    let remove = |path| Edit { path, action: EditAction::Remove };
     match (old, new) {
         (None, Value::Null) if is_flat => Vec::new(),
         (Some(old), new) if equal(old, new, is_flat) => Vec::new(),
@@ -46,7 +46,7 @@ mod tests {
 
     use super::*;
 
-    fn edits(old: Value, new: Value, is_flat: bool) -> Vec<(String, Action)> {
+    fn edits(old: Value, new: Value, is_flat: bool) -> Vec<(String, EditAction)> {
         let edits = diff_values(&Path::key("a"), Some(&old), &new, is_flat);
         edits.into_iter().map(|edit| (edit.path.to_string(), edit.action)).collect()
     }
@@ -55,10 +55,13 @@ mod tests {
     fn only_what_differs_is_edited() {
         assert_eq!(
             edits(json!([{"same": 1, "b": 1, "c": 1}]), json!([{"same": 1.0, "b": 2}]), false),
-            [("a[0].c".into(), Action::Remove), ("a[0].b".into(), Action::Set(json!(2)))]
+            [("a[0].c".into(), EditAction::Remove), ("a[0].b".into(), EditAction::Set(json!(2)))]
         );
-        assert_eq!(edits(json!([1, 2, 3]), json!([1, 3]), false), [("a[1]".into(), Action::Remove)]);
-        assert_eq!(edits(json!([1, 2, 3]), json!([3, 1]), false), [("a".into(), Action::Set(json!([3, 1])))]);
+        assert_eq!(edits(json!([1, 2, 3]), json!([1, 3]), false), [("a[1]".into(), EditAction::Remove)]);
+        assert_eq!(
+            edits(json!([1, 2, 3]), json!([3, 1]), false),
+            [("a".into(), EditAction::Set(json!([3, 1])))]
+        );
         assert_eq!(edits(json!({"n": "1"}), json!({"n": 1, "other": null}), true), []);
     }
 }

@@ -58,7 +58,7 @@ pub(super) fn around<'v>(attributes: &'v Value, path: &Path) -> Option<(Path, &'
     None
 }
 
-/// Terraform sorts keys, except in a wrapper. One that is given as a value stays one.
+/// The value with its keys sorted, as Terraform stores it. A wrapper keeps its order, so that it stays a wrapper.
 fn sorted(mut value: Value) -> Value {
     if wrapper(&value).is_none() {
         value.sort_all_objects();
@@ -66,7 +66,7 @@ fn sorted(mut value: Value) -> Value {
     value
 }
 
-/// What the view will show once `value` is set at `path`.
+/// The value that the view will show once `value` is set at `path`.
 pub(super) fn shown(attributes: &Value, path: &Path, value: Value) -> Value {
     if around(attributes, path).is_some() { value } else { unwrap(&sorted(value)) }
 }

@@ -1,7 +1,7 @@
-//! What the parser keeps of one instance.
+//! The parser's record of an instance.
 //!
 //! A large state does not fit the processor's cache, so a later pass that returns to the text of each instance is slow.
-//! What such passes ask is noted here, and what many instances have alike is kept once.
+//! The facts that such passes need are noted here, and members that many instances have alike are kept once.
 
 use std::hash::{BuildHasher, Hasher};
 use std::sync::{Arc, LazyLock};
@@ -17,24 +17,24 @@ use crate::json::{Cursor, Members, Node};
 /// The members that differ from one instance to the next.
 pub const DISTINCT: [&str; 3] = ["attributes", "index_key", "identity"];
 
-/// What the parser keeps of one instance.
+/// The parser's record of one instance.
 pub(super) struct Entry<'a> {
-    /// In `instances`. In versions 1 to 3, 0 is the primary and the deposed ones follow.
+    /// The instance's position in `instances`. In versions 1 to 3, 0 is the primary and the deposed ones follow.
     pub position: usize,
     pub offset: usize,
-    /// The text from its start on.
+    /// The state's text from the instance's start on.
     rest: &'a str,
     /// The members that [`DISTINCT`] names.
     distinct: [Option<Node<'a>>; DISTINCT.len()],
     /// All other members. They lie in the first instance that has the same ones, which may be another.
     pub shared: Arc<Members<'a>>,
-    /// From `index_key`.
+    /// The key in `index_key`.
     pub key: Key,
     /// The `id` in `attributes`.
     pub id: Option<Node<'a>>,
     /// A hash of the keys at every depth of `attributes`.
     pub key_hash: u64,
-    /// With OpenTofu's provider `for_each`.
+    /// The instance's own provider, which OpenTofu's provider `for_each` gives it.
     pub provider: Option<Arc<Provider>>,
 }
 

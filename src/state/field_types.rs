@@ -13,7 +13,7 @@ use crate::json::{Members, Node};
 /// One thing for which Terraform refuses a state, or one field that it drops.
 #[derive(PartialEq, Eq, Hash)]
 pub struct Problem {
-    /// It names no value.
+    /// The message, which quotes no value.
     pub message: String,
     /// False for a field that Terraform does not know.
     pub stops_loading: bool,
@@ -48,7 +48,7 @@ pub fn is_text(node: Node, test: impl Fn(&str) -> bool) -> bool {
     node.string().is_some_and(|text| test(&text))
 }
 
-/// Those of version 4, in any release of Terraform or OpenTofu.
+/// The fields of version 4, in any release of Terraform or OpenTofu.
 const FIELDS: &[Field] = &[
     ("index_key", "a number or a string", |key| key.string().is_some() || is::<f64>(key)),
     ("status", "\"tainted\" or nothing", |status| is_text(status, |text| ["", "tainted"].contains(&text))),
@@ -69,7 +69,7 @@ const FIELDS: &[Field] = &[
     ("skip_destroy", FLAG, |flag| is::<bool>(flag)),
 ];
 
-/// Those of versions 1 to 3.
+/// The fields of versions 1 to 3.
 const LEGACY_FIELDS: &[Field] = &[
     ("id", "a string", |id| id.string().is_some()),
     ("attributes", "a map of strings", |map| is::<BTreeMap<String, Option<String>>>(map)),

@@ -1,4 +1,4 @@
-//! What an instance stores beside its attributes. The view has `private` decoded.
+//! The fields that an instance has beside its attributes. The view has `private` decoded.
 
 use anyhow::{Result, ensure};
 use serde_json::Value;
@@ -9,7 +9,7 @@ use super::{Refusal, field_types, marks};
 use crate::json::{self, Edit, Path, Step};
 
 const PRIVATE: &str = "private";
-/// They make up the address, or must stay true to the attributes.
+/// The fields that cannot be edited. They make up the address, or must stay true to the attributes.
 const FIXED: [&str; 5] = ["index_key", "deposed", "sensitive_attributes", "provider", "id"];
 
 pub fn is_field(name: &str) -> bool {

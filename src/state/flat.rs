@@ -5,13 +5,13 @@ use std::collections::BTreeMap;
 use anyhow::{Result, bail};
 use serde_json::Value;
 
-use super::{Action, Edit, Refusal};
+use super::{Edit, EditAction, Refusal};
 use crate::base::quoted;
 use crate::json::{Path, Step};
 
-/// Dots beyond this depth stay part of a key.
+/// The deepest nesting that is read. Dots beyond it stay part of a key.
 const MAX_DEPTH: usize = 64;
-/// Elements whose values are all null have no keys. A count this far above the keys is not believed.
+/// The most elements that a count may claim beyond its keys. An element whose values are all null has no keys.
 const MAX_KEYLESS_ELEMENTS: usize = 256;
 
 const NEEDS_HASH: Refusal =
@@ -32,7 +32,7 @@ pub struct Flat {
 #[derive(Clone, PartialEq)]
 enum Shape {
     Scalar(String),
-    /// Writes nothing: flat storage has no null.
+    /// A null, which flat storage leaves out.
     Absent,
     List,
     HashedSet,
@@ -108,7 +108,7 @@ impl Flat {
         self.count.as_ref()?.1.parse().ok()
     }
 
-    /// Keys that all lie below the count are positions, not hashes.
+    /// This set as a list, if its keys all lie below the count and so are positions, not hashes.
     fn or_list(mut self) -> Self {
         let found = self.children.len();
         let length = self.counted().filter(|count| *count <= found + MAX_KEYLESS_ELEMENTS).unwrap_or(found);
@@ -208,7 +208,7 @@ impl Flat {
         keys.map(|(index, (hash, _))| (format!("{prefix}{hash}"), format!("{prefix}{index}"))).collect()
     }
 
-    /// The keys that `edits` change, with their new text, or `None` for those that go.
+    /// The keys that `edits` change, with their new text, or `None` for a key that is removed.
     pub fn changes(&self, edits: &[Edit]) -> Result<Vec<(String, Option<String>)>, Refusal> {
         let mut ordered: Vec<&Edit> = edits.iter().collect();
         // Last first, so that a removal never moves an element that another edit names.
@@ -221,18 +221,22 @@ impl Flat {
         Ok(gone.chain(set.map(|(key, text)| (key.clone(), Some(text.clone())))).collect())
     }
 
-    fn edit(&mut self, path: &[Step], action: &Action) -> Result<(), Refusal> {
+    fn edit(&mut self, path: &[Step], action: &EditAction) -> Result<(), Refusal> {
         let Some((step, rest)) = path.split_first() else { return self.rekey() };
         let is_map = self.shape == Shape::Map;
         match (self.position(step), action) {
-            (Some(at), _) if !rest.is_empty() || *action == Action::Rekey => {
+            (Some(at), _) if !rest.is_empty() || *action == EditAction::Rekey => {
                 self.children[at].1.edit(rest, action)
             }
-            (Some(at), Action::Remove | Action::MoveTo(_)) => self.resize(|children| _ = children.remove(at)),
-            (Some(at), Action::Set(Value::Null)) if is_map => self.resize(|children| _ = children.remove(at)),
-            (Some(_), Action::Set(_)) if self.shape == Shape::HashedSet => Err(NEEDS_HASH),
-            (Some(at), Action::Set(value)) => self.children[at].1.replace(value, !is_map),
-            (None, Action::Set(value)) if is_map && rest.is_empty() => match step {
+            (Some(at), EditAction::Remove | EditAction::MoveTo(_)) => {
+                self.resize(|children| _ = children.remove(at))
+            }
+            (Some(at), EditAction::Set(Value::Null)) if is_map => {
+                self.resize(|children| _ = children.remove(at))
+            }
+            (Some(_), EditAction::Set(_)) if self.shape == Shape::HashedSet => Err(NEEDS_HASH),
+            (Some(at), EditAction::Set(value)) => self.children[at].1.replace(value, !is_map),
+            (None, EditAction::Set(value)) if is_map && rest.is_empty() => match step {
                 Step::Key(_) if value.is_null() => Ok(()),
                 Step::Key(key) => {
                     self.resize(|children| children.push((key.clone(), Flat::from_value(value, false))))

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::Instance;
 use crate::json::{Node, equal};
 
-/// What providers store in place of an id. Every `random_shuffle` has "-".
+/// The texts that providers store in place of an id. Every `random_shuffle` has "-".
 const PLACEHOLDERS: [&str; 4] = ["", "-", "id-attribute-not-set", "placeholder"];
 /// The attributes that say where an id counts. Two namespaces can each have a Helm release named `redis`.
 const SCOPES: [&str; 8] =
@@ -36,7 +36,7 @@ pub fn identifier<T: AsRef<str>>(attribute: impl Fn(&str) -> Option<T>) -> Optio
 }
 
 impl<'a> Instance<'a> {
-    /// The id of its real object, in the one spelling in which ids are compared. It may be a secret.
+    /// The id of the entry's real object, in the one spelling in which ids are compared. It may be a secret.
     pub fn real_id(self) -> Option<Cow<'a, str>> {
         let id = identifier(|name| self.text_attribute(name))?;
         if self.resource.is_data || PLACEHOLDERS.contains(&&*id) {
@@ -46,7 +46,7 @@ impl<'a> Instance<'a> {
         Some(if is_azure_id(&id) { id.to_ascii_lowercase().into() } else { id })
     }
 
-    /// Its attributes, whether they are nested or flat.
+    /// The entry's attributes, whether they are nested or flat.
     pub fn attributes(self) -> Option<Node<'a>> {
         self.member("attributes").or(self.member("attributes_flat"))
     }
@@ -60,7 +60,7 @@ impl<'a> Instance<'a> {
         ours.text() == theirs.text() || decoded().is_some_and(|(ours, theirs)| equal(&ours, &theirs, false))
     }
 
-    /// The provider configuration that manages it, as the state spells it.
+    /// The provider configuration that manages the entry, as the state spells it.
     fn provider_config(self) -> Option<Cow<'a, str>> {
         let of_instance = self.member("provider").and_then(Node::string);
         of_instance.or(self.resource.provider_spelling.as_deref().map(Cow::from))

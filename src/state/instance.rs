@@ -18,7 +18,7 @@ pub struct Instance<'a> {
 }
 
 impl Resource<'_> {
-    /// Current and deposed objects.
+    /// The resource's current and deposed objects.
     pub fn instances(&self) -> impl Iterator<Item = Instance<'_>> {
         self.entries.iter().map(|entry| Instance { resource: self, entry: Some(entry) })
     }
@@ -45,7 +45,7 @@ impl<'a> Instance<'a> {
         self.entry.and_then(Entry::members).unwrap_or_default()
     }
 
-    /// What Terraform would refuse or drop in it.
+    /// The fields of the instance that Terraform would refuse or drop.
     pub fn problems(self) -> Vec<Problem> {
         field_types::problems(&self.members(), self.resource.is_legacy)
     }
@@ -98,7 +98,7 @@ impl<'a> Instance<'a> {
         self.entry.map_or(0, |entry| entry.position)
     }
 
-    /// Where it starts in the state.
+    /// The offset of the instance in the state's text.
     pub fn offset(self) -> usize {
         self.entry.map_or(self.resource.offset, |entry| entry.offset)
     }
@@ -120,14 +120,14 @@ impl<'a> Instance<'a> {
         }
     }
 
-    /// The version of the resource type's schema under which it was written.
+    /// The version of the resource type's schema under which the instance was written.
     pub fn schema_version(self) -> u64 {
         let in_meta = || self.member("meta")?.members()?.get("schema_version");
         let version = self.member("schema_version").or_else(in_meta);
         version.and_then(|version| version.text().trim_matches('"').parse().ok()).unwrap_or(0)
     }
 
-    /// What is stored beside the attributes under this name, or null.
+    /// The field of this name beside the attributes, or null.
     pub fn field(self, name: &str) -> serde_json::Result<Value> {
         Ok(match self.member(name) {
             _ if name == "schema_version" => self.schema_version().into(),
@@ -136,7 +136,7 @@ impl<'a> Instance<'a> {
         })
     }
 
-    /// The resources that it depends on, with their positions in the list.
+    /// The resources that the instance depends on, with their positions in the list.
     pub fn dependencies(self) -> impl Iterator<Item = (usize, Cow<'a, str>)> {
         let listed = self.member("dependencies").and_then(Node::elements).unwrap_or_default();
         listed.into_iter().enumerate().filter_map(|(position, name)| Some((position, name.string()?)))

@@ -10,7 +10,7 @@ use super::{StateError, field_types};
 use crate::base::quoted;
 use crate::json::{Cursor, Lines, Members, Node};
 
-/// In MiB. A copy stays in memory until the run ends.
+/// The largest state that is copied, in MiB. A copy stays in memory until the run ends.
 const LARGEST: usize = 32;
 
 /// Whether a name could be another spelling of a field's. Terraform also takes two letters beyond ASCII for `k` and `s`.
@@ -22,7 +22,7 @@ pub fn has_unusual_name(members: &Members) -> bool {
     members.0.iter().any(|member| is_unusual(&member.name()))
 }
 
-/// The same for the members of an instance, with the steps of its marks.
+/// Whether a member of an instance, or a step of its marks, has an unusual name.
 pub fn has_unusual_field(members: &Members) -> bool {
     let marks = members.get("sensitive_attributes").filter(|marks| marks.text() != "[]");
     has_unusual_name(members)
@@ -46,7 +46,7 @@ enum Kind {
 }
 
 impl Kind {
-    /// The keys of a map are not fields.
+    /// Whether this kind of object has a field of this name. The keys of a map are not fields.
     fn has_field(self, name: &str) -> bool {
         let fields: &[&str] = match self {
             Kind::State => &[
@@ -92,7 +92,7 @@ impl Kind {
 /// One pass over a state, which lowers the names of its fields.
 struct Lowering<'a> {
     text: &'a str,
-    /// Made for the first name that needs it.
+    /// The lowered text, made for the first name that needs it.
     copy: Option<String>,
     refusal: Option<StateError>,
 }

@@ -1,6 +1,6 @@
 //! What Terraform checks in the resources of a state when it loads one. No edit may add a problem that is found here.
 //!
-//! Attributes are not among them: only their provider reads those.
+//! Attributes are not checked, since only their provider reads them.
 
 use std::collections::{HashMap, HashSet};
 use std::hash::Hash;
@@ -61,7 +61,7 @@ fn encoding_missing_from(private: Node) -> Option<&'static str> {
     (!bytes.is_empty() && serde_json::from_slice::<IgnoredAny>(&bytes).is_err()).then_some("JSON")
 }
 
-/// The name of each other field that stops Terraform, and what it takes. Those of a resource go with its first instance.
+/// The name of each other field that stops Terraform, and what it takes. A resource's fields go with its first instance.
 pub fn invalid_fields(instance: Instance) -> Vec<(&'static str, &'static str)> {
     let (resource, mut invalid) = (instance.resource, Vec::new());
     for member in instance.members().0 {
@@ -84,7 +84,7 @@ pub fn invalid_fields(instance: Instance) -> Vec<(&'static str, &'static str)> {
     invalid
 }
 
-/// What was found to be sound. Most fields have the same text in many instances.
+/// The fields that were found to be sound. Most fields have the same text in many instances.
 #[derive(Default)]
 pub struct Soundness<'s> {
     headers: foldhash::HashSet<(&'s str, &'s str)>,
@@ -94,7 +94,7 @@ pub struct Soundness<'s> {
     dependencies: foldhash::HashSet<Node<'s>>,
 }
 
-/// Whether `test` holds for `item`. `passed` remembers those for which it does.
+/// Whether `test` holds for `item`. `passed` remembers the items for which it does.
 fn passes<T: Copy + Eq + Hash>(
     passed: &mut foldhash::HashSet<T>,
     item: T,
@@ -104,7 +104,7 @@ fn passes<T: Copy + Eq + Hash>(
 }
 
 impl<'s> Soundness<'s> {
-    /// True only if none of the four searches above finds anything in a resource.
+    /// True only if a resource has no invalid dependency, mark, `private` or other field.
     pub fn holds_for(&mut self, resource: &'s Resource) -> bool {
         let Soundness { headers, sets, members, dependencies } = self;
         let mut is_sound = |member: &'s Member| match (&*member.name(), member.value) {

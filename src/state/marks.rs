@@ -2,12 +2,12 @@
 
 use serde_json::{Value, json};
 
-use super::{Action, Edit, dynamic};
+use super::{Edit, EditAction, dynamic};
 use crate::json::{self, Path, Step};
 
 const KEY: &str = "sensitive_attributes";
 
-/// Each mark, up to its first step that is neither a name nor a position. That only widens it.
+/// The path of each mark, up to its first step that is neither a name nor a position. A shorter path only masks more.
 pub fn paths(instance: &Value) -> Vec<Path> {
     let step = |step: &Value| match step["value"].get("value").unwrap_or(&step["value"]) {
         Value::String(key) => Some(Step::Key(key.clone())),
@@ -33,11 +33,11 @@ pub fn follow(instance: &Value, attributes: &Value, edits: &[Edit]) -> Vec<json:
     for (number, mark) in paths(instance).iter().enumerate() {
         let at = Path::key(KEY).child(number);
         let carried = |edit: &Edit| match &edit.action {
-            Action::MoveTo(to) if mark.starts_with(&edit.path) => {
+            EditAction::MoveTo(to) if mark.starts_with(&edit.path) => {
                 Some(relocated(at.get(instance)?.as_array()?, &edit.path, to))
             }
             // A block becomes a list of one.
-            Action::Set(Value::Array(new))
+            EditAction::Set(Value::Array(new))
                 if mark.starts_with(&edit.path)
                     && *mark != edit.path
                     && matches!(&new[..], [only] if only.is_object() && Some(only) == edit.path.get(attributes)) =>
@@ -66,7 +66,7 @@ pub fn follow(instance: &Value, attributes: &Value, edits: &[Edit]) -> Vec<json:
     result
 }
 
-/// The edit that adds the marks that are missing. A key that follows a key is taken for that of a map.
+/// The edit that adds the marks that are missing. A key that follows a key is taken for a map's key.
 pub fn adding(instance: &Value, wanted: &[Path]) -> Option<json::Edit> {
     let (marks, known) = (instance[KEY].as_array()?, paths(instance));
     let mark = |path: &Path| -> Value {
@@ -94,14 +94,14 @@ fn relocated(mark: &[Value], from: &Path, to: &Path) -> Value {
     mark[..shared].iter().cloned().chain(middle).chain(mark[shared + 1..].iter().cloned()).collect()
 }
 
-/// Where the marked value is afterwards, or `None` if it is gone.
+/// The path of the marked value after the edits, or `None` if it is gone.
 fn destination(mark: &Path, attributes: &Value, edits: &[Edit]) -> Option<Path> {
     let mut moved = mark.clone();
     for edit in edits {
         let depth = edit.path.0.len();
         match &edit.action {
-            Action::Remove if mark.starts_with(&edit.path) => return None,
-            Action::Remove if mark.starts_with(&edit.path.parent()) => {
+            EditAction::Remove if mark.starts_with(&edit.path) => return None,
+            EditAction::Remove if mark.starts_with(&edit.path.parent()) => {
                 if let (Some(Step::Index(removed)), Some(Step::Index(marked)), Some(Step::Index(index))) =
                     (edit.path.0.last(), mark.0.get(depth - 1), moved.0.get_mut(depth - 1))
                     && removed < marked
@@ -109,7 +109,7 @@ fn destination(mark: &Path, attributes: &Value, edits: &[Edit]) -> Option<Path> 
                     *index -= 1;
                 }
             }
-            Action::Set(new) | Action::SetTyped(new, _)
+            EditAction::Set(new) | EditAction::SetTyped(new, _)
                 if mark.starts_with(&edit.path) && mark.0.len() > depth =>
             {
                 let element = edit.path.get(attributes).and_then(|old| mark.0[depth].get(old));

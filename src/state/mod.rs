@@ -59,7 +59,7 @@ pub use resource_map::{MappedInstance, MappedObject, ResourceMap};
 pub use salvage::Remains;
 use serde_json::json;
 use value_counts::ValueCounts;
-pub use value_edit::{Action, Edit};
+pub use value_edit::{Edit, EditAction, EditAction as Action};
 pub use work::{MOST_CHANGES, Work};
 
 use crate::base::{decode, decode_damaged};
@@ -88,7 +88,7 @@ impl<'a> State<'a> {
         decode(bytes).map_err(|error| StateError::of_archive(bytes).unwrap_or(error.into()))
     }
 
-    /// The same, where the bytes are not needed afterwards. A large state is then not in memory twice.
+    /// Decodes bytes that are not needed afterwards, so that a large state is not in memory twice.
     pub fn into_text(bytes: Vec<u8>) -> Result<String, StateError> {
         match State::decode(&bytes)? {
             Cow::Borrowed(text) if text.len() == bytes.len() => {
@@ -98,7 +98,7 @@ impl<'a> State<'a> {
         }
     }
 
-    /// Where the name of a field is not in lower case, [`State::text`] is a copy of `text` in which it is.
+    /// Parses a state. If the name of a field is not in lower case, [`State::text`] is a copy in which it is.
     pub fn parse(text: &'a str) -> Result<Self, StateError> {
         let exact = State::parse_exactly(text);
         let may_differ = match &exact {
@@ -157,7 +157,7 @@ impl<'a> State<'a> {
         })
     }
 
-    /// What `work` gives, worked out once. There is room for one type of result, which `redact` uses for the secrets.
+    /// The result of `work`, computed once. There is room for one type of result, which `redact` uses for the secrets.
     pub fn remembered<T: Any + Send + Sync + Clone>(&self, work: impl Fn() -> T) -> T {
         self.remembered.get_or_init(|| Box::new(work())).downcast_ref().cloned().unwrap_or_else(work)
     }
@@ -174,7 +174,7 @@ impl<'a> State<'a> {
         )
     }
 
-    /// Whether it is the empty state, with a new lineage, that Terraform stores in place of one that was deleted.
+    /// Whether this is the empty state, with a new lineage, that Terraform stores in place of one that was deleted.
     pub fn is_blank(&self) -> bool {
         self.resources.is_empty() && self.serial <= 1
     }
@@ -192,7 +192,7 @@ impl<'a> State<'a> {
             .flat_map(|(number, resource)| resource.instances().map(move |instance| (number, instance)))
     }
 
-    /// Whether it is of version 1 to 3, and has resources.
+    /// Whether the state is of version 1 to 3, and has resources.
     pub fn is_legacy(&self) -> bool {
         self.resources.iter().any(|resource| resource.is_legacy)
     }
@@ -210,7 +210,7 @@ impl<'a> State<'a> {
         self.member_splice("serial", serial.to_string())
     }
 
-    /// Where the value of a top-level member lies. The parser does not keep that for the resources and the modules.
+    /// The span of a top-level member's value. The parser does not keep the spans of the resources and the modules.
     fn member_span(&self, name: &str) -> Option<Range<usize>> {
         let after_key = &self.text[self.top.find(name)?.key.span_in(self.text).end..];
         let value = after_key.trim_start().strip_prefix(':')?.trim_start();
@@ -259,13 +259,13 @@ impl<'a> State<'a> {
         self.top.get(name)
     }
 
-    /// By name. Versions 1 to 3 keep those of every module.
+    /// The outputs, by name. Versions 1 to 3 keep the outputs of every module.
     pub fn outputs(&self) -> Members<'a> {
         Members(self.output_maps.iter().filter_map(|map| map.members()).flat_map(|map| map.0).collect())
     }
 }
 
-/// Whether these first bytes are worth reading on from. Terraform writes these keys first, and sorting
+/// Whether a file with this start may be a state. Terraform writes the keys that are looked for first, and sorting
 /// leaves `lineage` near the start.
 pub fn starts_like_a_state(start: &[u8]) -> bool {
     let text = decode_damaged(start).to_ascii_lowercase();

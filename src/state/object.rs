@@ -6,20 +6,20 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde_json::{Value, json};
 
 use super::flat::Flat;
-use super::{Action, Edit, Instance, Refusal, SelfCheck, dynamic, field_types, fields, loading, marks};
+use super::{Edit, EditAction, Instance, Refusal, SelfCheck, dynamic, field_types, fields, loading, marks};
 use crate::json::{self, FIELDS, Node, Path, Step, Style};
 
-/// In MiB. Decoded and edited, an instance is in memory a dozen times.
+/// The largest instance, in MiB. Decoded and edited, it is in memory a dozen times.
 const LARGEST: usize = 64;
-/// Each value takes memory, however little text it is.
+/// The most values of an instance. Each takes memory, however little text it is.
 pub const MOST_VALUES: usize = 500_000;
 
 /// The decoded attributes and fields of one instance.
 pub struct Object {
     pub text: String,
-    /// Lists are arrays and dynamic values are unwrapped. From flat storage, every scalar is a string.
+    /// The view of the attributes, with dynamic values unwrapped. From flat storage, every scalar is a string.
     pub attributes: Value,
-    /// Under the one key [`FIELDS`].
+    /// The view of the fields, under the one key [`FIELDS`].
     fields: Value,
     stored: Value,
     flat: Option<Flat>,
@@ -34,7 +34,7 @@ impl Object {
     }
 
     /// An object of version 4 with only some of its attributes: those that are marked as sensitive, those that
-    /// `is_wanted` chooses, and the `companions`. `None` if there are no others than these last. It cannot be edited.
+    /// `is_wanted` chooses, and the `companions`. `None` if only companions are left. It cannot be edited.
     pub fn read_marked_and<'a>(
         instance: Instance<'a>,
         mut is_wanted: impl FnMut(&'a str, Node<'a>) -> bool,
@@ -111,7 +111,7 @@ impl Object {
         self.flat.as_ref().is_some_and(|flat| flat.is_hashed(path))
     }
 
-    /// The flat keys of the elements at `path`, before and after [`Action::Rekey`].
+    /// The flat keys of the elements at `path`, before and after [`EditAction::Rekey`].
     pub fn rekeyed(&self, path: &Path) -> Vec<(String, String)> {
         self.flat.as_ref().map(|flat| flat.rekeyed(path)).unwrap_or_default()
     }
@@ -153,7 +153,7 @@ impl Object {
     ///
     /// The error is a [`Refusal`] when the storage cannot hold an edit.
     pub fn edited(&self, edits: &[Edit], style: &Style, margin: &str) -> Result<Object> {
-        if let [Edit { action: Action::Expand(attributes), .. }] = edits {
+        if let [Edit { action: EditAction::Expand(attributes), .. }] = edits {
             return self.expanded(attributes, style, margin);
         }
         let (of_fields, edits): (Vec<_>, Vec<_>) =
@@ -216,7 +216,7 @@ impl Object {
     /// An edit's effect on the view, which shows no wrapper.
     fn on_view(&self, edit: &Edit) -> Option<json::Edit> {
         let json::Edit { path, mut value } = edit.on_values()?;
-        if matches!(edit.action, Action::Set(_)) && !self.is_flat() {
+        if matches!(edit.action, EditAction::Set(_)) && !self.is_flat() {
             value = value.map(|value| dynamic::shown(&self.stored["attributes"], &path, value));
         }
         Some(json::Edit { path, value })
@@ -224,7 +224,7 @@ impl Object {
 
     /// Edits of the view as edits of the stored instance.
     fn lower(&self, edits: &[Edit]) -> Result<Vec<json::Edit>> {
-        for moved in edits.iter().filter(|edit| matches!(edit.action, Action::MoveTo(_))) {
+        for moved in edits.iter().filter(|edit| matches!(edit.action, EditAction::MoveTo(_))) {
             let is_plain = match &self.flat {
                 Some(flat) => !flat.has_hashes_at(&moved.path),
                 None => moved
@@ -241,7 +241,7 @@ impl Object {
             let attributes = self.stored.get("attributes").filter(|value| value.is_object());
             let attributes = attributes.context(Refusal::new("the instance has no attributes"))?;
             let lowered = edits.iter().filter_map(|edit| match &edit.action {
-                Action::SetTyped(value, kind) => {
+                EditAction::SetTyped(value, kind) => {
                     let path = Path::key("attributes").join(&edit.path.0);
                     Some(Ok(vec![json::Edit { path, value: Some(dynamic::wrap(value, kind)) }]))
                 }

@@ -7,7 +7,7 @@ use foldhash::HashMap;
 use super::{Instance, Resource, Sameness, State, Within, sameness};
 use crate::json::Node;
 
-/// Among more entries with one id than this, no pair is looked for, since each would be compared with each.
+/// The most entries with one key among which pairs are looked for, since each is compared with each.
 const MOST_ALIKE: usize = 64;
 
 /// An entry before and after a change of its state. It may be missing on one side.
@@ -99,7 +99,7 @@ pub fn pairs<'a>(old: &[Instance<'a>], new: &[Instance<'a>], follows_types: bool
     all
 }
 
-/// The entries of the resources whose text differs between two states. In a large state, those are few.
+/// The entries of the resources whose text differs between two states. Even in a large state, they are few.
 pub fn changed_entries<'a>(old: Option<&'a State>, new: &'a State) -> [Vec<Instance<'a>>; 2] {
     let resources = [old.map_or(&[][..], |old| &old.resources), &new.resources];
     let texts = resources.map(|all| Vec::from_iter(all.iter().map(|resource| resource.node().text())));

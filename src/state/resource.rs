@@ -14,7 +14,7 @@ use crate::json::{Cursor, Members, Node};
 ///
 /// Its names are copies, since in a large state they lie too far apart to be compared quickly.
 pub struct Resource<'a> {
-    /// `module.a["x"].module.b`, or empty in the root module.
+    /// The module, such as `module.a["x"].module.b`, or empty in the root module.
     pub module: SmolStr,
     pub is_data: bool,
     pub type_name: SmolStr,
@@ -22,16 +22,16 @@ pub struct Resource<'a> {
     pub provider: Arc<Provider>,
     /// The provider as it is written, with module and alias.
     pub provider_spelling: Option<SmolStr>,
-    /// Where it starts in the state.
+    /// The offset of the resource in the state's text.
     pub offset: usize,
-    /// From a state of version 1 to 3, where each instance is a resource and its attributes are flat.
+    /// Whether the state is of version 1 to 3, where each instance is a resource and its attributes are flat.
     pub is_legacy: bool,
     /// True only if no two of its objects can have one key: it has just one, or current ones whose keys ascend.
     pub has_distinct_keys: bool,
-    /// Set if its `mode` is neither of the two that there are.
+    /// The resource's `mode`, if that is neither "managed" nor "data".
     pub(super) unknown_mode: Option<Box<str>>,
     pub(super) legacy_index: Option<u64>,
-    /// Set for at least one resource, if the name of any field in them is not in lower case.
+    /// True for at least one resource of the state, if any has a field whose name is not in lower case.
     pub(super) may_have_unusual_names: bool,
     pub(super) entries: Vec<Entry<'a>>,
     pub(super) state_text: &'a str,
@@ -148,7 +148,7 @@ impl<'a> Resource<'a> {
         ResourceAddress { module: ModulePath::new(&self.module), is_data: self.is_data, type_name, name }
     }
 
-    /// The same as [`ResourceAddress::in_configuration`], but quick enough for every resource of a large state.
+    /// The address as [`ResourceAddress::in_configuration`] gives it, but quickly enough for every resource of a large state.
     pub fn as_dependency(&self) -> String {
         let dot = if self.module.is_empty() { "" } else { "." };
         [&*self.module_call(), dot, if self.is_data { "data." } else { "" }, &self.type_name, ".", &self.name]

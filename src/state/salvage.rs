@@ -16,13 +16,13 @@ pub struct Remains {
     pub lineage: Option<String>,
     /// A state of the resources that are whole, if there are any and the file is not too large to merge.
     pub text: Option<String>,
-    /// The file ends too early, so that nothing follows the damage.
+    /// Whether the file ends too early, so that nothing follows the damage.
     pub is_cut: bool,
-    /// The damage comes after the last resource, so none is missing.
+    /// Whether the damage comes after the last resource, so that none is missing.
     pub is_complete: bool,
     /// How many resources come before the damage.
     pub unbroken: usize,
-    /// The type and the name of the resource that is damaged, if it gets that far.
+    /// The type and the name of the resource that is damaged, if they come before the damage.
     pub damaged_resource: Option<String>,
 }
 
@@ -71,7 +71,7 @@ fn resources_in(text: &str) -> Vec<&str> {
 
 impl Remains {
     pub fn of(bytes: &[u8]) -> Self {
-        // What follows that line is part old and part new.
+        // The rest of such a file is part old and part new.
         if bytes.starts_with(UNFINISHED_WRITE.as_bytes()) {
             return Remains::default();
         }
@@ -110,7 +110,7 @@ impl Remains {
         self.serial.is_some() && self.lineage.is_some()
     }
 
-    /// Reads up to the first damage. Gives the offset at which the last whole part ends, and what is whole of the damaged
+    /// Reads up to the first damage. Gives the offset at which the last whole part ends, and the whole part of the damaged
     /// resource.
     fn read_start(&mut self, text: &str) -> (usize, Option<String>) {
         static NAME: LazyLock<Regex> =

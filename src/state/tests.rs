@@ -9,11 +9,11 @@ fn path(dotted: &str) -> Path {
 }
 
 fn set(at: &str, value: Value) -> Edit {
-    Edit { path: path(at), action: Action::Set(value) }
+    Edit { path: path(at), action: EditAction::Set(value) }
 }
 
 fn remove(at: &str) -> Edit {
-    Edit { path: path(at), action: Action::Remove }
+    Edit { path: path(at), action: EditAction::Remove }
 }
 
 fn object(instance: &Value) -> Object {
@@ -112,7 +112,7 @@ fn a_flat_set_keeps_its_hashes() {
 
 #[test]
 fn rekeying_needs_a_true_count() {
-    let rekey = [Edit { path: path("s"), action: Action::Rekey }];
+    let rekey = [Edit { path: path("s"), action: EditAction::Rekey }];
     assert_eq!(
         apply_flat(json!({"s.#": "1", "s.1.x": "a"}), &rekey).unwrap(),
         json!({"s.#": "1", "s.0.x": "a"})
@@ -203,9 +203,9 @@ proptest! {
         for (pick, removes) in picks {
             let path = pick.get(&paths).clone();
             let action = match path.get(&attributes).unwrap() {
-                Value::String(_) if !removes => Action::Set(json!(7)),
-                Value::Array(_) if !removes => Action::Set(json!([{"k": ["v"]}])),
-                _ => Action::Remove,
+                Value::String(_) if !removes => EditAction::Set(json!(7)),
+                Value::Array(_) if !removes => EditAction::Set(json!([{"k": ["v"]}])),
+                _ => EditAction::Remove,
             };
             if !edits.iter().any(|edit| edit.path.starts_with(&path) || path.starts_with(&edit.path)) {
                 edits.push(Edit { path, action });

@@ -6,7 +6,7 @@ use crate::json::{self, Path};
 
 /// What an [`Edit`] does at its path.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Action {
+pub enum EditAction {
     Set(Value),
     /// Sets a whole dynamic value, which is stored with this type.
     SetTyped(Value, Value),
@@ -19,20 +19,22 @@ pub enum Action {
     MoveTo(Path),
 }
 
-/// An edit of the view. Its path is the one that Terraform would show.
+/// An edit of the view. The path is the one that Terraform would show.
 #[derive(Clone, Debug)]
 pub struct Edit {
     pub path: Path,
-    pub action: Action,
+    pub action: EditAction,
 }
 
 impl Edit {
     /// The edit's effect on values. Re-keying has none.
     pub(super) fn on_values(&self) -> Option<json::Edit> {
         let value = match &self.action {
-            Action::Set(value) | Action::SetTyped(value, _) | Action::Expand(value) => Some(value.clone()),
-            Action::Remove | Action::MoveTo(_) => None,
-            Action::Rekey => return None,
+            EditAction::Set(value) | EditAction::SetTyped(value, _) | EditAction::Expand(value) => {
+                Some(value.clone())
+            }
+            EditAction::Remove | EditAction::MoveTo(_) => None,
+            EditAction::Rekey => return None,
         };
         Some(json::Edit { path: self.path.clone(), value })
     }

@@ -23,7 +23,7 @@ pub enum Work {
 }
 
 impl Work {
-    /// The limit on bytes, that on resources and instances together, and how a refusal begins.
+    /// The limit on bytes, the limit on resources and instances together, and the start of a refusal.
     fn limits(self) -> (Limit, usize, &'static str) {
         match self {
             Work::Patch => (Limit::WRITTEN, 300_000, "the state cannot be patched"),

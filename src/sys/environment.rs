@@ -9,7 +9,7 @@ pub fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.is_empty())
 }
 
-/// The folder for what this program keeps only to be faster.
+/// The folder of this program's caches.
 pub fn cache_folder() -> Option<PathBuf> {
     let named = variable("XDG_CACHE_HOME").map(PathBuf::from).filter(|folder| folder.is_absolute());
     let usual = || {
@@ -27,7 +27,7 @@ pub fn settings_folder() -> Option<PathBuf> {
     if cfg!(windows) { variable("APPDATA").map(Into::into) } else { std::env::home_dir() }
 }
 
-/// The page of the CI job in which this runs.
+/// The page of the CI job in which this program runs.
 pub fn ci_job_url() -> Option<String> {
     let github = || {
         let [server, repository, run] =
@@ -43,7 +43,7 @@ pub fn ci_job_url() -> Option<String> {
     github().or_else(azure).or_else(|| whole.into_iter().find_map(variable))
 }
 
-/// A path with the home directory in the place of a leading `~`, for a path that no shell has expanded.
+/// A path with the home directory for its leading `~`, where no shell has expanded that.
 pub fn with_home(path: &Path) -> Result<PathBuf> {
     if let Ok(rest) = path.strip_prefix("~") {
         return Ok(std::env::home_dir().context("there is no home directory for ~ to stand for")?.join(rest));

@@ -16,7 +16,7 @@ const PARTIAL: &str = ".tfstate-fix-partial";
 
 /// A synced file beside `path` that only its owner can read, ready to be renamed.
 ///
-/// It is locked for as long as it is open. One in the same folder that nobody has locked was left by a crash, and goes.
+/// The file is locked while it is open. So an unlocked one in the same folder was left by a crash, and is removed.
 pub fn stage(path: &Path, bytes: &[u8]) -> io::Result<NamedTempFile> {
     let (folder, prefix) = (folder_of(path), format!(".{}.", name_of(path)));
     remove_abandoned(folder);
@@ -25,7 +25,7 @@ pub fn stage(path: &Path, bytes: &[u8]) -> io::Result<NamedTempFile> {
             tempfile::Builder::new().prefix(&prefix).suffix(PARTIAL).make_in(folder, create_private)?;
         // Where files cannot be locked, none is taken for abandoned.
         _ = file.as_file().lock();
-        // Otherwise another run removed it before we had the lock.
+        // Another run may have removed the file before we had the lock.
         if file.path().try_exists()? {
             break file;
         }
@@ -50,7 +50,7 @@ fn remove_abandoned(folder: &Path) {
 /// Replaces `path` in one step that survives a power cut.
 pub fn write_private(path: &Path, bytes: &[u8]) -> io::Result<()> {
     let mut staged = stage(path, bytes)?;
-    // Unlike `persist`, this takes a long path on Windows.
+    // Unlike `persist`, `rename` takes a long path on Windows.
     std::fs::rename(staged.path(), path)?;
     staged.disable_cleanup(true);
     drop(staged);

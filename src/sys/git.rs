@@ -27,7 +27,7 @@ pub fn commit(folder: &Path) -> Option<String> {
 pub fn project(path: &Path) -> Option<(String, &Path)> {
     static NAMES: Mutex<BTreeMap<PathBuf, Option<String>>> = Mutex::new(BTreeMap::new());
     let root = path.ancestors().find(|above| above.join(".git").exists())?;
-    // Only the end is the same over HTTPS, over SSH and with a token.
+    // Only the end of the URL is the same over HTTPS, over SSH and with a token.
     let name = || {
         let url = output(root, &["config", "--file", &git_path(root, "config")?, "remote.origin.url"])?
             .to_lowercase();
@@ -49,7 +49,7 @@ fn git_path(root: &Path, name: &str) -> Option<String> {
 
 /// The file as the two sides of its conflict have it, and as their common ancestor has it, if there is one.
 ///
-/// The conflict may be in progress, or committed. `has_markers` tells a text that has conflict markers.
+/// The conflict may be in progress, or committed. `has_markers` says whether a text has conflict markers.
 pub fn conflict_sides(
     file: &Path,
     has_markers: impl Fn(&str) -> bool,

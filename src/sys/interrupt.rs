@@ -21,9 +21,9 @@ pub const UNLOCK_TIME: Duration = Duration::from_secs(5);
 /// When the program ends after the second signal, even if a disk does not answer.
 const LAST_MOMENT: Duration = Duration::from_secs(30);
 
-/// What a signal handler must know of the run.
+/// The facts about the run that the signal handler needs.
 struct Progress {
-    /// What is said when a signal must wait for the work under way.
+    /// The message for a signal that must wait for the work under way.
     busy: Option<&'static str>,
     is_requested: bool,
     given_up_at: Option<Instant>,
@@ -69,7 +69,7 @@ fn on_signal() {
     });
 }
 
-/// Call before a prompt, which may turn off echo or hide the cursor.
+/// Saves the terminal's mode. Call it before a prompt, which may turn off echo or hide the cursor.
 pub fn remember_terminal() {
     progress().terminal = TerminalMode::save();
 }
@@ -86,7 +86,7 @@ pub fn leave() -> ! {
     exit(progress())
 }
 
-/// Keeps the lock to the end, so that no write can start, and only one thread says goodbye.
+/// Ends the program. `progress` stays locked, so that no write can start and only one thread prints the message.
 fn exit(progress: MutexGuard<Progress>) -> ! {
     const SHOW_CURSOR: &str = "\x1b[?25h";
     let mut stderr = std::io::stderr();
@@ -138,7 +138,7 @@ pub fn deferred<T>(write: impl FnOnce() -> T) -> T {
     result
 }
 
-/// Runs `work`, which must watch [`is_requested`], and leaves after a signal only once that has cleaned up.
+/// Runs `work`, which must watch [`is_requested`], and after a signal ends the program once `work` has cleaned up.
 pub fn after_cleaning_up<T>(work: impl FnOnce() -> T) -> T {
     progress().busy = Some("Stopping the plan, and removing its files.");
     let result = work();

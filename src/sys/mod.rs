@@ -1,6 +1,6 @@
 //! The operating system: files, locks, processes, signals and the clock.
 //!
-//! `unix` and `windows` have the same items, for what differs between the systems.
+//! `unix` and `windows` have the same items, and hold all that differs between the systems.
 
 mod clock;
 mod environment;

@@ -15,7 +15,7 @@ use super::platform::ProcessGroup;
 
 /// How long a program gets to release its locks after it is asked to stop.
 const GRACE: Duration = Duration::from_secs(20);
-/// The same for a program that holds no lock. Terraform would wait for a provider that hangs.
+/// How long a program that holds no lock gets to stop. Terraform would wait for a provider that hangs.
 const SHORT_GRACE: Duration = Duration::from_secs(3);
 
 /// When a program is stopped, other than at its time limit.
@@ -23,7 +23,7 @@ const SHORT_GRACE: Duration = Duration::from_secs(3);
 pub enum Stop {
     /// At the first interrupt, since it writes nothing.
     AtOnce,
-    /// Only at the second, so that a write is not cut short.
+    /// Only at the second interrupt, so that a write is not cut short.
     AtSecondInterrupt,
 }
 
@@ -42,12 +42,12 @@ pub enum Stopped {
     Interrupted,
 }
 
-/// The program runs in a process group of its own, so that a first Ctrl-C does not cut a write short.
+/// Runs a program in a process group of its own, so that a first Ctrl-C does not cut a write short.
 pub fn run(command: &mut Command, input: &[u8], limit: Duration) -> Result<Output> {
     supervise(command, input, limit, Stop::AtSecondInterrupt)
 }
 
-/// For a program that writes nothing, and so can be stopped at any time.
+/// Runs a program that writes nothing, and so can be stopped at any time.
 pub fn run_until_interrupted(command: &mut Command, limit: Duration) -> Result<Output> {
     supervise(command, b"", limit, Stop::AtOnce)
 }
@@ -77,12 +77,12 @@ fn supervise(command: &mut Command, input: &[u8], limit: Duration, stop: Stop) -
 
 /// A program that has been started.
 struct Running {
-    /// Its command, for the log.
+    /// The command, for the log.
     line: String,
     start: Instant,
     group: ProcessGroup,
     finished: mpsc::Receiver<io::Result<Output>>,
-    /// Set once it has been seen to end.
+    /// The program's output, once it has been seen to end.
     output: Option<io::Result<Output>>,
     stop: Stop,
 }
@@ -109,14 +109,14 @@ impl Running {
         self.output.is_some()
     }
 
-    /// Waits for its end, until `is_over` holds for the time waited.
+    /// Waits for the program's end, until `is_over` holds for the time waited.
     fn ends_before(&mut self, is_over: impl Fn(Duration) -> bool) -> bool {
         let start = Instant::now();
         while !is_over(start.elapsed()) && !self.ends_within(interrupt::POLL) {}
         self.output.is_some()
     }
 
-    /// Gives it all of its input, and stops it if it has not ended within `limit`.
+    /// Gives the program all of its input, and stops it if it has not ended within `limit`.
     fn finish(mut self, mut stdin: ChildStdin, input: &[u8], limit: Duration) -> Result<Output> {
         let (input, stop) = (input.to_vec(), self.stop);
         // A program that fails early does not read its input, and its own message says why.
@@ -134,17 +134,17 @@ impl Running {
         let is_over = |waited| waited >= grace || interrupt::has_given_up();
         if !(self.group.interrupt() && interrupt::unlocking(|| self.ends_before(is_over))) {
             self.group.kill();
-            // On Windows, its folder cannot be removed until it has ended.
+            // On Windows, a program's folder cannot be removed until the program has ended.
             _ = self.finished.recv_timeout(interrupt::POLL * 10);
         }
         stopped
     }
 }
 
-/// What became of a program that was expected to wait for us.
+/// The outcome of a program that was expected to wait for us.
 pub enum Asked {
     Waiting(Box<Paused>),
-    /// It ended without waiting.
+    /// The program ended without waiting.
     Ended(Output),
 }
 
@@ -161,7 +161,7 @@ pub fn run_to_question(command: &mut Command, question: &str, limit: Duration) -
     watch(command, limit, Stop::AtSecondInterrupt, has_asked)
 }
 
-/// Runs a program until it ends, or until `is_waiting` holds. That is called many times a second, with all that the
+/// Runs a program until it ends, or until `is_waiting` holds. `is_waiting` is called many times a second, with all that the
 /// program has written to standard output.
 pub fn watch(
     command: &mut Command,
@@ -169,7 +169,7 @@ pub fn watch(
     stop: Stop,
     mut is_waiting: impl FnMut(&[u8]) -> bool,
 ) -> Result<Asked> {
-    // With pipes in place of files, our death would kill it at its next message, before it could clean up.
+    // With pipes in place of files, our death would kill the program at its next message, before it could clean up.
     let nameless_file = || {
         let file = tempfile::NamedTempFile::new()?;
         io::Result::Ok((file.reopen()?, file.into_file()))
@@ -197,7 +197,7 @@ impl Paused {
         self.running.ends_within(Duration::ZERO)
     }
 
-    /// Lets it run to its end. The result lacks its standard output.
+    /// Lets the program run to its end. The result lacks its standard output.
     pub fn answer(mut self, answer: &[u8], limit: Duration) -> Result<Output> {
         let mut output = self.running.finish(self.stdin, answer, limit)?;
         self.stderr.read_to_end(&mut output.stderr)?;

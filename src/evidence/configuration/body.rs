@@ -24,7 +24,7 @@ pub enum Item {
 /// One nested block.
 #[derive(Clone)]
 pub struct Nested {
-    /// That of `content`, in a dynamic block.
+    /// The block's body, or in a dynamic block the body of `content`.
     pub body: Body,
     pub dynamic: Option<Dynamic>,
 }
@@ -56,7 +56,7 @@ impl Body {
         let members = body.as_object().into_iter().flatten().filter(|(name, _)| *name != "//");
         let mut items: BTreeMap<_, _> =
             members.map(|(name, value)| (name.clone(), Item::Json(at.clone(), value.clone()))).collect();
-        // What is generated takes the place of its name, so that an override replaces it.
+        // A generated block is stored under its own name, so that an override replaces it.
         if let Some(Item::Json(_, dynamic)) = items.remove("dynamic") {
             for name in generated_names(&dynamic) {
                 items.insert(name.into(), Item::Json(at.clone(), "${dynamic}".into()));
@@ -65,7 +65,7 @@ impl Body {
         Body(items)
     }
 
-    /// Each attribute and each type of block is replaced as a whole, but `lifecycle` is merged.
+    /// Applies an override, which replaces each attribute and each type of block as a whole, but merges `lifecycle`.
     pub fn override_with(&mut self, other: Body) {
         let mut lifecycle = self.block("lifecycle");
         lifecycle.0.extend(other.block("lifecycle").0.into_iter().filter(|(_, item)| !item.is_empty_list()));
@@ -120,7 +120,7 @@ pub fn plain_key(key: &ObjectKey) -> Option<&str> {
     }
 }
 
-/// In JSON syntax, a block may be an object or a list of them.
+/// The bodies of a block in JSON syntax, which may be an object or a list of them.
 pub fn json_blocks(value: &Value) -> &[Value] {
     value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice)
 }

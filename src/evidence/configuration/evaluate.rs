@@ -17,15 +17,15 @@ use crate::json::convert::for_entries;
 /// The longest chain of locals that is followed.
 pub const LOCAL_DEPTH: usize = 12;
 
-/// What the expressions of one module instance see.
+/// The names that the expressions of one module instance see.
 #[derive(Clone, Default)]
 pub struct Environment {
-    /// Innermost first, and none without a plan. The values are shared, since each instance has a copy of this.
+    /// The names, innermost first. There are none without a plan. Each instance has a copy, so the values are shared.
     names: Vec<(String, Rc<Value>)>,
 }
 
 impl Environment {
-    /// `given` are the values that the plan or the calling module has for the variables.
+    /// The environment of a module. `given` are the values of its variables, from the plan or the calling module.
     pub fn of(module: &Module, given: Option<&Map<String, Value>>) -> Self {
         let (Some(given), None) = (given, &module.gap) else { return Environment::default() };
         let variable = |(labels, body): (&[String], &Body)| {
@@ -54,7 +54,7 @@ impl Environment {
         inner
     }
 
-    /// Within the instance of a resource or module call that has this key. `for_each` is the value of that argument.
+    /// The environment of the instance with this key. `for_each` is the value of its resource's or call's argument.
     pub fn for_instance(&self, for_each: &Value, key: Option<&Value>) -> Self {
         match key {
             None => self.clone(),
@@ -70,7 +70,7 @@ impl Environment {
         self.body_without(body, &[])
     }
 
-    /// The arguments that are named are not evaluated at all: a `for_each` is as large as all its instances.
+    /// The body's value without the arguments `left_out`. They are not evaluated, since a `for_each` can be very large.
     pub fn body_without(&self, body: &Body, left_out: &[&str]) -> Map<String, Value> {
         let kept = body.0.iter().filter(|(name, _)| !left_out.contains(&name.as_str()));
         kept.map(|(name, item)| (name.clone(), self.item(item))).collect()
@@ -92,7 +92,7 @@ impl Environment {
     }
 
     fn expression(&self, source: &Source, expression: &Expression, at: &Position) -> Value {
-        // Taken apart, so that one unknown member leaves the others known.
+        // A collection is taken apart, so that one unknown member leaves the others known.
         let value = match expression {
             Expression::Array(items) => {
                 Some(items.iter().map(|item| self.expression(source, item, at)).collect())
@@ -134,7 +134,7 @@ impl Environment {
         }
     }
 
-    /// A list; or an unknown that keeps the blocks that are `certain`, and the bodies of those that are `possible`.
+    /// The list of blocks, or an unknown that keeps the `certain` blocks and the bodies of the `possible` ones.
     fn blocks(&self, blocks: &[Nested]) -> Value {
         let (mut certain, mut possible, mut open) = (Vec::new(), Vec::new(), None);
         for Nested { body, dynamic } in blocks {
@@ -167,7 +167,7 @@ impl Environment {
     }
 }
 
-/// `None` if it cannot be told. A sensitive one is left to the plan, which marks where it goes.
+/// A variable's value, if that can be told. A sensitive one is left to the plan, which marks where it goes.
 fn variable(declaration: &Body, given: Option<&Value>) -> Option<Value> {
     let mut settings = Environment::default().body(declaration);
     if ["sensitive", "ephemeral"].iter().any(|flag| settings.get(*flag).is_some_and(|set| set != false)) {

@@ -14,7 +14,7 @@ pub fn installed_modules(disk: &dyn FileSystem, data_folder: &Path) -> Vec<Value
     manifest["Modules"].as_array().cloned().unwrap_or_default()
 }
 
-/// Where a root module is, and what reads it.
+/// The folders of a root module, and the file system that has them.
 pub struct RootModule {
     pub disk: &'static dyn FileSystem,
     pub folder: PathBuf,

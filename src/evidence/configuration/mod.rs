@@ -21,7 +21,7 @@ use evaluate::Environment;
 pub use files::{ModuleFile, module_files};
 use hcl_edit::expr::Expression;
 pub use installed::{RootModule, installed_modules};
-use module::{Declaration, Module};
+use module::{Module, TopBlock};
 use serde_json::{Map, Value};
 
 use crate::address::{ModuleCall, ModulePath, without_keys};
@@ -47,7 +47,7 @@ struct ModuleInstance {
 }
 
 impl ModuleInstance {
-    /// What one instance of the resource or module call with these labels sees.
+    /// The environment of one instance of the resource or module call with these labels.
     fn within(&self, labels: &[&str], body: &Body, key: Option<&Value>) -> Environment {
         let evaluate = || body.0.get("for_each").map(|item| self.environment.item(item)).unwrap_or_default();
         let mut collections = self.collections.borrow_mut();
@@ -61,9 +61,9 @@ type ModuleInstances = HashMap<Box<[ModuleCall]>, Answered<Rc<ModuleInstance>>>;
 /// A root module and the modules that it calls.
 pub struct Configuration {
     root: RootModule,
-    /// Terraform passes over `.tofu` files, so a module that has one cannot tell.
+    /// Whether Terraform may be the reader. It passes over `.tofu` files, so a module that has one then cannot tell.
     pub may_be_terraform: bool,
-    /// Those of the root module, from a plan.
+    /// The variables of the root module, from a plan.
     variables: Option<Map<String, Value>>,
     modules: RefCell<HashMap<PathBuf, Rc<Module>>>,
     instances: RefCell<ModuleInstances>,
@@ -72,10 +72,10 @@ pub struct Configuration {
 }
 
 /// One resource instance in the configuration. Nested blocks are lists.
-pub struct Declared {
+pub struct DeclaredInstance {
     pub at: Position,
     pub literal: Value,
-    /// With the plan's variables worked in, if there is a plan.
+    /// The arguments with the plan's variables worked in, if there is a plan.
     pub evaluated: Value,
     /// The paths of `ignore_changes`. The empty one stands for `all`.
     pub ignored: Vec<Path>,
@@ -101,16 +101,16 @@ impl Configuration {
         Ok(configuration)
     }
 
-    pub fn declared(&self, instance: Instance) -> Answered<Rc<Declared>> {
+    pub fn declared(&self, instance: Instance) -> Answered<Rc<DeclaredInstance>> {
         let resource = instance.resource;
         let (holder, labels) = (self.instance(&resource.module)?, key_of(resource, &resource.type_name));
         let (declaration, environment) = (holder.module.find(&labels)?, &holder.environment);
         // Without variables, all instances of a declaration read the same.
         if !environment.has_variables() {
-            return declaration.plain.get_or_init(|| Declared::of(declaration, environment)).clone();
+            return declaration.plain.get_or_init(|| DeclaredInstance::of(declaration, environment)).clone();
         }
         let key = instance.key().to_value();
-        Declared::of(declaration, &holder.within(&labels, &declaration.body, key.as_ref()))
+        DeclaredInstance::of(declaration, &holder.within(&labels, &declaration.body, key.as_ref()))
     }
 
     /// Whether a resource of this module and name is declared with the type `kind`. `None` if that cannot be told.
@@ -146,7 +146,7 @@ impl Configuration {
         Some(true)
     }
 
-    /// Where a `moved` block of its module, or of one above, takes a resource. A `removed` block gives no address.
+    /// The address to which a `moved` block of its module, or of one above, takes a resource. Empty for `removed`.
     pub fn destination(&self, resource: &Resource) -> Option<String> {
         let address = resource.as_dependency();
         let starts =
@@ -184,7 +184,7 @@ impl Configuration {
         let is_root = |module: &Module| module.folder == self.root.folder;
         let called: usize =
             modules.values().filter(|module| !is_root(module)).map(|module| module.tokens).sum();
-        // Each call of a module may have a copy of its own. Those that are not in use can be read again.
+        // Each call of a module may have a copy of its own. The copies that are not in use can be read again.
         if called > MOST_TOKENS / 4 {
             self.instances.borrow_mut().clear();
             modules.retain(|_, module| is_root(module) || Rc::strong_count(module) > 1);
@@ -241,14 +241,14 @@ fn key_of<'k>(resource: &'k Resource, kind: &'k str) -> [&'k str; 3] {
     [if resource.is_data { "data" } else { "resource" }, kind, &resource.name]
 }
 
-impl Declared {
-    fn of(declaration: &Declaration, environment: &Environment) -> Answered<Rc<Self>> {
+impl DeclaredInstance {
+    fn of(declaration: &TopBlock, environment: &Environment) -> Answered<Rc<Self>> {
         let arguments = |environment: &Environment| {
             Value::from(environment.body_without(&declaration.body, &META_ARGUMENTS))
         };
         let lifecycle = declaration.body.block("lifecycle");
         let ignored = lifecycle.0.get("ignore_changes").map_or(Some(Vec::new()), ignored_paths);
-        Ok(Rc::new(Declared {
+        Ok(Rc::new(DeclaredInstance {
             at: declaration.at.clone(),
             literal: arguments(&Environment::default()),
             evaluated: arguments(environment),
@@ -257,7 +257,7 @@ impl Declared {
     }
 }
 
-/// Terraform 0.11 and JSON syntax write the paths in quotes.
+/// The paths of `ignore_changes`. Terraform 0.11 and JSON syntax write them in quotes.
 fn ignored_paths(item: &Item) -> Option<Vec<Path>> {
     let path = |text: &str| match text.trim().trim_start_matches("${").trim_end_matches('}') {
         "*" => Some(Path::default()),

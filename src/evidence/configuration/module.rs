@@ -9,7 +9,7 @@ use anyhow::Result;
 
 use super::body::{Body, Item};
 use super::files::module_files;
-use super::{Answered, Declared};
+use super::{Answered, DeclaredInstance};
 use crate::address::{InstanceAddress, without_keys};
 use crate::base::{FileSystem, TooLarge, name_of};
 use crate::hcl::{MOST_TOKENS, Position, Source};
@@ -29,16 +29,16 @@ const KINDS: [(&str, usize); 9] = [
 ];
 
 /// One top-level block.
-pub struct Declaration {
+pub struct TopBlock {
     pub at: Position,
     pub body: Body,
-    /// What it says when no variable is known.
-    pub plain: OnceCell<Answered<Rc<Declared>>>,
+    /// The block's arguments when no variable is known.
+    pub plain: OnceCell<Answered<Rc<DeclaredInstance>>>,
 }
 
-impl Declaration {
+impl TopBlock {
     fn new(at: Position, body: Body) -> Self {
-        Declaration { at, body, plain: OnceCell::new() }
+        TopBlock { at, body, plain: OnceCell::new() }
     }
 }
 
@@ -46,11 +46,11 @@ impl Declaration {
 #[derive(Default)]
 pub struct Module {
     pub folder: PathBuf,
-    /// By type and labels. A labelled block that is there more than once is a mistake.
-    blocks: BTreeMap<Vec<String>, Vec<Declaration>>,
+    /// The blocks, by type and labels. A labelled block that is there more than once is a mistake.
+    blocks: BTreeMap<Vec<String>, Vec<TopBlock>>,
     /// Why something may be declared that we have not seen.
     pub gap: Option<String>,
-    /// What it takes in memory, as [`Source::tokens`] counts.
+    /// The memory that the module takes, as [`Source::tokens`] counts.
     pub tokens: usize,
     /// The error for a module that is beyond a limit, of which nothing is known.
     pub excess: Option<String>,
@@ -61,7 +61,7 @@ pub struct Module {
 }
 
 impl Module {
-    /// Never fails: what cannot be read is a gap. There is `room` for this many tokens.
+    /// Reads a module of at most `room` tokens. It never fails: a file that cannot be read is a gap.
     pub fn read(disk: &dyn FileSystem, folder: &Path, may_be_terraform: bool, room: usize) -> Self {
         let mut module = Module { folder: folder.to_owned(), ..Module::default() };
         let Ok(files) = module_files(disk, folder) else {
@@ -117,28 +117,28 @@ impl Module {
         Ok(module)
     }
 
-    fn add(&mut self, (key, declaration): (Vec<String>, Declaration), is_override: bool) {
+    fn add(&mut self, (key, declaration): (Vec<String>, TopBlock), is_override: bool) {
         // The blocks of one provider differ in their aliases.
         let is_labelled = key.len() > 1 && key[0] != "provider";
         let known = self.blocks.entry(key).or_default();
         match known.first_mut() {
             Some(base) if is_override && is_labelled => base.body.override_with(declaration.body),
-            // Its base is in a file that we could not read.
+            // The override's base is in a file that we could not read.
             None if is_override && is_labelled => {}
             _ => known.push(declaration),
         }
     }
 
-    fn declarations(&self, key: &[&str]) -> &[Declaration] {
+    fn declarations(&self, key: &[&str]) -> &[TopBlock] {
         self.blocks.get(&Vec::from_iter(key.iter().map(|part| part.to_string()))).map_or(&[], Vec::as_slice)
     }
 
-    /// `None` if it may be in a file that we could not read.
+    /// Whether a block is declared. `None` if it may be in a file that we could not read.
     pub fn has(&self, key: &[&str]) -> Option<bool> {
         Some(!self.declarations(key).is_empty()).filter(|found| *found || self.gap.is_none())
     }
 
-    pub fn find(&self, key: &[&str]) -> Answered<&Declaration> {
+    pub fn find(&self, key: &[&str]) -> Answered<&TopBlock> {
         let name = || key.join(".").replacen("resource.", "", 1);
         match (self.declarations(key), &self.override_gap) {
             (_, Some(gap)) => Err(gap.clone()),
@@ -148,7 +148,7 @@ impl Module {
         }
     }
 
-    /// Where `moved` blocks take resources, by addresses within this module and without keys. `removed` gives none.
+    /// The destinations of `moved` blocks, by addresses within this module and without keys. Empty for `removed`.
     pub fn moves(&self) -> &HashMap<String, String> {
         let address = |body, key| written_address(body, key).map(|text| without_keys(&text));
         self.moves.get_or_init(|| {
@@ -190,12 +190,12 @@ pub(super) fn written_address(body: &Body, key: &str) -> Option<String> {
     }
 }
 
-fn in_hcl(source: &Source) -> Result<Vec<(Vec<String>, Declaration)>> {
+fn in_hcl(source: &Source) -> Result<Vec<(Vec<String>, TopBlock)>> {
     let file = source.parse()?;
     let wanted = file.blocks().filter(|block| KINDS.contains(&(block.ident.as_str(), block.labels.len())));
     let declared = wanted.map(|block| {
         let key = [block.ident.as_str()].into_iter().chain(block.labels.iter().map(|label| label.as_str()));
-        let declaration = Declaration::new(source.at(block), Body::from_hcl(source, &block.body));
+        let declaration = TopBlock::new(source.at(block), Body::from_hcl(source, &block.body));
         (key.map(str::to_owned).collect(), declaration)
     });
     Ok(declared.collect())
@@ -210,7 +210,7 @@ fn repeats_a_key(node: Node) -> bool {
         || node.elements().unwrap_or_default().into_iter().any(repeats_a_key)
 }
 
-fn in_json(source: &Source) -> Result<Vec<(Vec<String>, Declaration)>> {
+fn in_json(source: &Source) -> Result<Vec<(Vec<String>, TopBlock)>> {
     /// The labels so far, the last of them as it stands in the file, and what they lead to.
     type Labelled<'a> = (Vec<String>, Node<'a>, Node<'a>);
     fn below((key, _, node): Labelled) -> Vec<Labelled> {
@@ -231,7 +231,7 @@ fn in_json(source: &Source) -> Result<Vec<(Vec<String>, Declaration)>> {
             let bodies = node.decode()?;
             anyhow::ensure!(!repeats_a_key(node), "a repeated key stands for several blocks");
             for body in super::json_blocks(&bodies) {
-                declared.push((key.clone(), Declaration::new(at.clone(), Body::from_json(&at, body))));
+                declared.push((key.clone(), TopBlock::new(at.clone(), Body::from_json(&at, body))));
             }
         }
     }

@@ -6,7 +6,7 @@ use serde_json::Value;
 use crate::hcl::{Expr, Source, opaque, why_unknown};
 use crate::json::{to_bool, to_number, to_text};
 
-/// `None` if the result cannot be told. That goes for a set too, whose order and keys are Terraform's own.
+/// The value in the type `kind`. `None` if that cannot be told, as for a set, whose order is Terraform's own.
 pub fn convert(value: Value, source: &Source, kind: &Expression) -> Option<Value> {
     if value.is_null() || why_unknown(&value).is_some() {
         return Some(value);

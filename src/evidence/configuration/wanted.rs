@@ -7,7 +7,7 @@ use crate::address::{InstanceAddress, Key, ModulePath, ResourceAddress};
 use crate::evidence::WantedInstance;
 use crate::hcl::why_unknown;
 
-/// Terraform would take hours to plan a resource with more.
+/// The largest `count` that is expanded. Terraform would take hours to plan a larger one.
 const MOST_INSTANCES: u64 = 100_000;
 
 impl ModuleInstance {
@@ -54,7 +54,7 @@ impl Configuration {
         wanted
     }
 
-    /// Where one `moved` block of its module, or of one above, takes an instance. Moves of whole modules do not count.
+    /// An instance's address after one `moved` block of its module, or of one above. Moves of whole modules do not count.
     pub fn next_address(&self, from: &InstanceAddress) -> Option<InstanceAddress> {
         let calls = from.resource.module.calls()?;
         (0..=calls.len()).find_map(|depth| {

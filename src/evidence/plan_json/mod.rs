@@ -18,7 +18,7 @@ use crate::state::{Instance, Resource, State, identifier};
 #[derive(Default)]
 pub struct PlanJson {
     pub changes: Vec<ResourceChange>,
-    /// Those of the root module.
+    /// The variables of the root module.
     pub variables: Map<String, Value>,
     /// The names of the outputs that change.
     pub changed_outputs: Vec<String>,
@@ -37,7 +37,7 @@ pub struct PlanJson {
 #[derive(Clone, Default)]
 pub struct ResourceChange {
     pub address: ObjectAddress,
-    /// Where the object is in the state, before any `moved` block.
+    /// The object's address in the state, before any `moved` block.
     pub origin: ObjectAddress,
     pub action_reason: String,
     pub change: PlannedChange,
@@ -48,12 +48,12 @@ impl ResourceChange {
         &self.address.instance.resource.type_name
     }
 
-    /// Whether an apply would do anything about it, if only to import it or to follow a `moved` block.
+    /// Whether an apply would do anything about the object, if only to import it or to follow a `moved` block.
     pub fn is_pending(&self) -> bool {
         !self.change.does("no-op") || self.origin != self.address || !self.change.importing.is_null()
     }
 
-    /// Whether it destroys a current object that might be wanted at another address.
+    /// Whether the change destroys a current object that might be wanted at another address.
     pub fn may_have_left(&self) -> bool {
         self.change.does("delete")
             && self.address.deposed.is_none()
@@ -61,17 +61,17 @@ impl ResourceChange {
             && self.has_free_cause()
     }
 
-    /// Whether it creates an object that might exist at another address.
+    /// Whether the change creates an object that might exist at another address.
     pub fn may_have_arrived(&self) -> bool {
         self.change.does("create") && self.origin == self.address && self.has_free_cause()
     }
 
-    /// A taint, a trigger or `-replace` asks for a new object, whatever its values.
+    /// Whether the change is anything but a replacement that a taint, a trigger or `-replace` has forced.
     fn has_free_cause(&self) -> bool {
         !self.change.replaces() || !self.is_forced()
     }
 
-    /// Whether no attribute is behind its replacement.
+    /// Whether the object is replaced for a reason other than its attributes.
     pub fn is_forced(&self) -> bool {
         ["replace_by_triggers", "replace_by_request", "replace_because_tainted"]
             .contains(&self.action_reason.as_str())
@@ -82,7 +82,7 @@ impl ResourceChange {
 #[derive(Clone, Default)]
 pub struct PlannedChange {
     pub actions: Vec<String>,
-    /// Refreshed and upgraded, so it may differ from the state.
+    /// The present values. They are refreshed and upgraded, so they may differ from the state's.
     pub before: Arc<Value>,
     pub after: Arc<Value>,
     pub after_unknown: Arc<Value>,
@@ -233,7 +233,7 @@ impl PlanJson {
         self.drift.iter().any(|drifted| drifted.address == *address && drifted.change.does("delete"))
     }
 
-    /// The texts that it marks as sensitive, before or after any change.
+    /// The texts that the plan marks as sensitive, before or after any change.
     pub fn sensitive_values(&self) -> Vec<String> {
         let sides = self.changes.iter().map(|planned| &planned.change).flat_map(|change| {
             [(&change.before, &change.before_sensitive), (&change.after, &change.after_sensitive)]
@@ -260,7 +260,7 @@ impl PlanJson {
         (is_undeclared || !planned.change.after.is_null()).then_some(!is_undeclared)
     }
 
-    /// A plan has no lineage, so it is matched by addresses and ids. No id is printed: one may be a secret.
+    /// Fails unless addresses and ids match the state's, since a plan has no lineage. No id is printed: it may be secret.
     pub fn check_is_for(&self, state: &State) -> Result<()> {
         let managed =
             state.instances().map(|(_, instance)| instance).filter(|instance| !instance.resource.is_data);
@@ -284,7 +284,7 @@ impl PlanJson {
             match ids.get(&without_zero(address)).or_else(|| ids.get(&without_zero(&planned.address))) {
                 Some(stored) if agrees(stored) => shared += 1,
                 Some(_) => bail!("the plan is not for this state: {address} has another id in it"),
-                // It has since been given the address under which the plan would create it.
+                // The object has since been given the address under which the plan would create it.
                 None if id.is_some() && renamed.any(|stored| stored.is_some() && agrees(stored)) => {
                     shared += 1
                 }
@@ -305,8 +305,8 @@ impl PlanJson {
             .is_none_or(|expressions| !expressions[argument].is_null())
     }
 
-    /// What an argument of a resource refers to, by addresses from the root module that have no keys. Not all of them are
-    /// those of resources.
+    /// The references in an argument of a resource, as addresses from the root module without keys. Not all of them name
+    /// resources.
     pub fn references(&self, resource: &Resource, argument: &str) -> Vec<String> {
         let Some(expressions) = self.declared.get(&resource.as_dependency()) else { return Vec::new() };
         let module = without_keys(&resource.module);
@@ -314,7 +314,7 @@ impl PlanJson {
         strings_in(&expressions[argument]["references"]).into_iter().map(from_root).collect()
     }
 
-    /// A resource's arguments as the plan records them. It leaves `dynamic` blocks out, so every list that
+    /// A resource's arguments as the plan records them. A plan leaves `dynamic` blocks out, so every list that
     /// is not as long as in `planned` is unknown.
     pub fn literals(&self, resource: &Resource, planned: &Value) -> Option<Value> {
         Some(literals(self.declared.get(&resource.as_dependency())?, planned))

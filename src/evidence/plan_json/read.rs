@@ -18,13 +18,13 @@ use crate::json::{Allowance, Node, TooManyValues, describe_error};
 const HOW: &str = "Make one with `terraform plan -out=tfplan` and `terraform show -json tfplan`";
 const IS_BINARY: &str = "this is a saved plan, not its JSON; convert it with `terraform show -json`";
 const MOST_VALUES: usize = 2_500_000;
-/// `adopt` has the values of one object in memory many times.
+/// The most values of one object, which `adopt` has in memory many times.
 const MOST_VALUES_OF_AN_OBJECT: usize = 250_000;
-/// What a change takes in memory beside its values, counted in values.
+/// The memory that a change takes beside its values, counted in values.
 const CHANGE: usize = 5;
 /// A text of this many bytes takes as much memory as one value, since names are kept several times.
 const NAME_BYTES: usize = 40;
-/// For the paths of the sensitive values of one object, in bytes.
+/// The most bytes for the paths of one object's sensitive values.
 const LONGEST_PATHS: usize = 64 << 20;
 const DEEPEST_MODULE: usize = 40;
 
@@ -67,9 +67,9 @@ struct PrintedValues<'a> {
     importing: Node<'a>,
 }
 
-/// What decodes the values of one plan.
+/// The decoder of the values of one plan.
 struct Reader<'a> {
-    /// `None` for a plan that this program has had Terraform make, which has no limit.
+    /// The bound on values. A plan that this program has had Terraform make has none.
     allowance: Option<Allowance>,
     decoded: foldhash::HashMap<Node<'a>, Arc<Value>>,
 }
@@ -176,7 +176,7 @@ impl<'a> Reader<'a> {
         Ok(changes)
     }
 
-    /// Adds the `expressions` of the resources in a module of the plan's configuration, and in those that it calls.
+    /// Adds the `expressions` of the resources in a module of the plan's configuration, and in the modules that it calls.
     fn declarations(
         &mut self,
         module: Node<'a>,

@@ -9,7 +9,7 @@ use crate::json::{Path, to_number};
 /// A value of a type that its provider cannot decode.
 pub struct Misfit {
     pub path: Path,
-    /// What the schema has there, such as "a number".
+    /// The type that the schema has at the path, such as "a number".
     pub wanted: &'static str,
     /// The same value in that type. `None` if it is unusable.
     pub converted: Option<Value>,

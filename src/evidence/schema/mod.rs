@@ -65,7 +65,7 @@ impl Schemas {
         providers.iter().flat_map(|providers| &providers.0).map(single).collect()
     }
 
-    /// Adds those of other providers.
+    /// Adds the schemas of other providers.
     pub fn extend(&mut self, others: Schemas) {
         self.provider_schemas.extend(others.provider_schemas);
     }
@@ -114,7 +114,7 @@ impl Schema {
         path.0.iter().try_fold(&self.block, Type::child)
     }
 
-    /// The same, whether or not it is sensitive.
+    /// The type at `path`, whether or not it is sensitive.
     fn open_at(&self, path: &Path) -> Option<&Type> {
         self.at(path).map(Type::open)
     }
@@ -159,11 +159,11 @@ impl Schema {
         found
     }
 
-    /// Where `value` does not fit at `path`, and what the schema has there.
+    /// The first path at or below `path` where `value` does not fit, and the type that the schema has there.
     pub fn type_mismatch(&self, path: &Path, value: &Value, is_flat: bool) -> Option<(Path, &'static str)> {
         let (mut found, start) = (None, path);
         walk(self.at(path), path, value, &mut |kind, path, value| {
-            // Written as part of its block, it would lack its type.
+            // Written as part of its block, a dynamic value would lack its type.
             if path != start
                 && !is_flat
                 && !value.is_null()

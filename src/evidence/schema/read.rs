@@ -10,13 +10,13 @@ use crate::json::{Allowance, Node, TooManyValues, describe_error};
 
 const HOW: &str = "Make one with `terraform providers schema -json`";
 const MOST_VALUES: usize = 4_000_000;
-/// While a type is decoded, each of its values takes twice the memory that it keeps.
+/// The most values of one type. While it is decoded, each takes twice the memory that it keeps.
 const MOST_VALUES_OF_A_TYPE: usize = 500_000;
 
-/// What reads the schemas of one text.
+/// The reader of the schemas in one text.
 struct Reader {
     allowance: Allowance,
-    /// A test of the text of a type.
+    /// Whether a type is to be decoded, told from its text.
     is_wanted: fn(&str) -> bool,
 }
 
@@ -55,7 +55,7 @@ impl Schemas {
         Schemas::parse_those(text, |_| true)
     }
 
-    /// At least the types that have a sensitive attribute. Those are few, so this is much quicker.
+    /// Reads at least the types that have a sensitive attribute. They are few, so this is much quicker.
     pub fn parse_those_with_secrets(text: &str) -> Result<Self> {
         Schemas::parse_those(text, |schema| schema.contains("\"sensitive\""))
     }

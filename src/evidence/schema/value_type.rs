@@ -86,7 +86,7 @@ impl Type {
         (if let Type::Object(members) = self { Some(members) } else { None }).into_iter().flatten()
     }
 
-    /// Whether it is sensitive, or has a sensitive part.
+    /// Whether the type is sensitive, or has a sensitive part.
     pub fn has_secret(&self) -> bool {
         match self {
             Type::Sensitive(_) => true,
@@ -106,7 +106,7 @@ impl Type {
         }
     }
 
-    /// What it calls for, if `value` is not of that kind. Flat attributes spell every scalar as a string.
+    /// The name of this type, if `value` is not of it. Flat attributes spell every scalar as a string.
     pub fn mismatch(&self, value: &Value, is_flat: bool) -> Option<&'static str> {
         let spelled: Option<Value> =
             if is_flat { value.as_str().and_then(|text| text.parse().ok()) } else { None };

@@ -4,19 +4,19 @@ use std::cell::Cell;
 
 use serde_json::Value;
 
-use crate::json::convert::Problem;
+use crate::json::convert::StaticError;
 
-/// In bytes, for all that an evaluation builds. Each step counts as a small value.
+/// The most bytes that one evaluation may build. Each step counts as a small value.
 const MOST: usize = 512 << 20;
-/// What a value takes in memory beside its text.
+/// The bytes that a value takes in memory beside its text.
 const VALUE: usize = 128;
 
-/// Each level is on the stack.
+/// The deepest nesting of an expression. Each level is on the stack.
 const DEEPEST: usize = 300;
 
-pub const EXCEEDED: Problem = "the expression passes the limit of 512 MiB for all that it computes";
+pub const EXCEEDED: StaticError = "the expression passes the limit of 512 MiB for all that it computes";
 
-/// What one evaluation has spent.
+/// The bytes and the depth that one evaluation has used.
 #[derive(Default)]
 pub struct Budget {
     bytes: Cell<usize>,
@@ -24,13 +24,13 @@ pub struct Budget {
 }
 
 impl Budget {
-    pub fn spend(&self, bytes: usize) -> Result<(), Problem> {
+    pub fn spend(&self, bytes: usize) -> Result<(), StaticError> {
         self.bytes.update(|spent| spent.saturating_add(bytes).saturating_add(VALUE));
         check(self.bytes.get())
     }
 
     /// Pays for one step, and runs it one level deeper.
-    pub fn step<T>(&self, run: impl FnOnce() -> T) -> Result<T, Problem> {
+    pub fn step<T>(&self, run: impl FnOnce() -> T) -> Result<T, StaticError> {
         self.spend(0)?;
         if self.depth.get() == DEEPEST {
             return Err(
@@ -44,17 +44,17 @@ impl Budget {
     }
 }
 
-/// For a function, before it builds a result that may be far larger than its arguments.
-pub fn check(bytes: usize) -> Result<(), Problem> {
+/// Fails if a result of this size is too large. A function asks before it builds one far larger than its arguments.
+pub fn check(bytes: usize) -> Result<(), StaticError> {
     if bytes > MOST { Err(EXCEEDED) } else { Ok(()) }
 }
 
-/// The same for a result of this many values.
-pub fn check_count(values: usize) -> Result<(), Problem> {
+/// Fails if a result of this many values is too large.
+pub fn check_count(values: usize) -> Result<(), StaticError> {
     check(values.saturating_mul(VALUE))
 }
 
-/// About what a value takes in memory.
+/// About how many bytes a value takes in memory.
 pub fn size_of(value: &Value) -> usize {
     VALUE
         + match value {

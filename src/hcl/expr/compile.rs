@@ -15,10 +15,10 @@ use crate::base::suggestion;
 use crate::hcl::{Position, Source};
 use crate::json::convert;
 
-/// Names no word: where a constant belongs, a bare word is a value without its quotes, and perhaps a secret.
+/// The error for a bare word where a constant belongs. It does not quote the word, which may be a secret.
 const NOT_CONSTANT: &str = "a constant is required here; put text in double quotes";
 
-/// What an expression may refer to.
+/// The names and the functions that an expression may refer to.
 #[derive(Clone)]
 pub struct Vocabulary<'a> {
     pub source: &'a Source,

@@ -9,12 +9,12 @@ use serde_json::{Map, Value};
 use super::budget::{self, Budget, size_of};
 use super::unknown::{known, wholly_known};
 use super::{Access, EvalError, Expr, Kind, Loop};
-use crate::json::convert::{self, Problem, decimal, to_bool, to_text};
+use crate::json::convert::{self, StaticError, decimal, to_bool, to_text};
 
 /// The value of an expression, which may borrow from its scope.
 pub type Evaluated<'v> = Result<Cow<'v, Value>, EvalError>;
 
-/// What is worked out only when an expression asks for it.
+/// The source of the values that are worked out only when an expression asks for them.
 pub trait Host {
     fn name(&self, name: &str) -> Evaluated<'_> {
         Err(EvalError::Failed(format!("`{name}` is not available here")))
@@ -46,7 +46,7 @@ pub struct Scope<'a> {
     names: &'a [(&'a str, &'a Value)],
     outer: Option<&'a Scope<'a>>,
     host: &'a dyn Host,
-    /// Only that of the outermost scope is used.
+    /// The budget of the evaluation. Only the outermost scope's is used.
     budget: Budget,
 }
 
@@ -67,7 +67,7 @@ impl<'a> Scope<'a> {
         }
     }
 
-    /// Within a loop, or beside given names, the name may be another than the host's.
+    /// The host's shortcut to `root.member`. A scope with names of its own takes none, since one may hide the host's.
     fn member(&self, root: &Expr, accesses: &[Access]) -> Option<Value> {
         match (&root.kind, accesses.first()?) {
             (Kind::Name(name), Access::Index(Expr { kind: Kind::Literal(member), .. }))
@@ -89,16 +89,16 @@ impl Expr {
         EvalError::Failed(format!("{}: {problem}", self.at))
     }
 
-    fn check<T>(&self, result: Result<T, Problem>) -> Result<T, EvalError> {
+    fn check<T>(&self, result: Result<T, StaticError>) -> Result<T, EvalError> {
         result.map_err(|problem| self.failure(problem))
     }
 
-    /// `try` must not hide this error, or a migration would give another result for a large instance.
-    fn within_limit<T>(&self, result: Result<T, Problem>) -> Result<T, EvalError> {
+    /// Gives a passed limit an error that `try` does not hide, lest a large instance get another result.
+    fn within_limit<T>(&self, result: Result<T, StaticError>) -> Result<T, EvalError> {
         result.map_err(|problem| EvalError::BadInput(format!("{}: {problem}", self.at)))
     }
 
-    /// The value as one that is paid for and can be kept.
+    /// An owned value. A copy is charged to the budget.
     fn owned(&self, value: Cow<Value>, scope: &Scope) -> Result<Value, EvalError> {
         if let Cow::Borrowed(value) = value {
             self.within_limit(scope.outermost().budget.spend(size_of(value)))?;
@@ -115,7 +115,7 @@ impl Expr {
         self.within_limit(scope.outermost().budget.spend(text.len())).map(|()| text)
     }
 
-    /// The result is known, though parts of it may not be.
+    /// The expression's value, which is known, though parts of it may not be.
     pub fn eval<'v>(&'v self, scope: &Scope<'v>) -> Evaluated<'v> {
         self.compute(scope).and_then(|value| known(&value).map(|()| value))
     }
@@ -265,7 +265,7 @@ impl Expr {
     }
 }
 
-/// One side that decides the result is enough, though the other be unknown.
+/// Whether either side is `wanted`. One side that is so is enough, even if the other is unknown.
 fn either_is(wanted: bool, [first, second]: &[Expr; 2], scope: &Scope) -> Result<bool, EvalError> {
     match first.is_true(scope) {
         Err(EvalError::Unknown(_)) if second.is_true(scope).is_ok_and(|value| value == wanted) => Ok(true),
@@ -273,7 +273,7 @@ fn either_is(wanted: bool, [first, second]: &[Expr; 2], scope: &Scope) -> Result
     }
 }
 
-fn index<'v>(value: &'v Value, key: &Value) -> Result<&'v Value, Problem> {
+fn index<'v>(value: &'v Value, key: &Value) -> Result<&'v Value, StaticError> {
     match value {
         Value::Array(items) => items.get(convert::to_index(key)?).ok_or("the list has no such element"),
         Value::Object(map) => {
@@ -284,7 +284,12 @@ fn index<'v>(value: &'v Value, key: &Value) -> Result<&'v Value, Problem> {
     }
 }
 
-fn binary(operator: Operator, a: &Value, b: &Value, is_untyped: &dyn Fn() -> bool) -> Result<Value, Problem> {
+fn binary(
+    operator: Operator,
+    a: &Value,
+    b: &Value,
+    is_untyped: &dyn Fn() -> bool,
+) -> Result<Value, StaticError> {
     if matches!(operator, Operator::Eq | Operator::NotEq) {
         return Ok((convert::equal_if(a, b, is_untyped) == (operator == Operator::Eq)).into());
     }

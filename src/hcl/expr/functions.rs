@@ -13,10 +13,10 @@ use serde_json::{Map, Value};
 use super::budget;
 use crate::base::{Constraint, parse_version};
 use crate::json::convert;
-use crate::json::convert::{Problem, decimal, equal_if, list, map, sorted, to_bool, to_index, to_text};
+use crate::json::convert::{StaticError, decimal, equal_if, list, map, sorted, to_bool, to_index, to_text};
 
 /// The result of a function.
-type Outcome = Result<Value, Problem>;
+type Outcome = Result<Value, StaticError>;
 
 /// A function that expressions can call.
 pub struct Function {
@@ -41,36 +41,36 @@ impl Function {
 }
 
 impl Arguments<'_> {
-    fn text(&self, position: usize) -> Result<Cow<'_, str>, Problem> {
+    fn text(&self, position: usize) -> Result<Cow<'_, str>, StaticError> {
         to_text(self.values[position])
     }
 
-    fn list(&self, position: usize) -> Result<&Vec<Value>, Problem> {
+    fn list(&self, position: usize) -> Result<&Vec<Value>, StaticError> {
         list(self.values[position])
     }
 
-    fn texts(&self, position: usize) -> Result<Vec<Cow<'_, str>>, Problem> {
+    fn texts(&self, position: usize) -> Result<Vec<Cow<'_, str>>, StaticError> {
         self.list(position)?.iter().map(to_text).collect()
     }
 
-    fn bools(&self) -> Result<Vec<bool>, Problem> {
+    fn bools(&self) -> Result<Vec<bool>, StaticError> {
         self.list(0)?.iter().map(|item| if item.is_null() { Ok(false) } else { to_bool(item) }).collect()
     }
 
-    fn numbers(&self) -> Result<Vec<bigdecimal::BigDecimal>, Problem> {
+    fn numbers(&self) -> Result<Vec<bigdecimal::BigDecimal>, StaticError> {
         self.values.iter().copied().map(decimal).collect()
     }
 
-    fn time(&self, position: usize) -> Result<Timestamp, Problem> {
+    fn time(&self, position: usize) -> Result<Timestamp, StaticError> {
         self.text(position)?.parse().map_err(|_| "a time in RFC 3339 form is required")
     }
 
-    fn duration(&self, position: usize) -> Result<SignedDuration, Problem> {
+    fn duration(&self, position: usize) -> Result<SignedDuration, StaticError> {
         self.text(position)?.parse().map_err(|_| "a duration such as \"-24h\" is required")
     }
 
-    fn regex(&self, position: usize) -> Result<Rc<Regex>, Problem> {
-        /// A pattern may be computed from each instance's values.
+    fn regex(&self, position: usize) -> Result<Rc<Regex>, StaticError> {
+        /// The size of the cache. It has a bound, since a pattern may be computed from each instance's values.
         const MOST_KEPT: usize = 64;
         thread_local!(static COMPILED: RefCell<HashMap<String, Rc<Regex>>> = RefCell::default());
         let pattern = self.text(position)?;

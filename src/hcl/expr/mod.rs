@@ -22,7 +22,7 @@ pub use unknown::{opaque, unknown, wholly_known, why_unknown};
 
 use crate::hcl::{Position, Source};
 
-/// A compiled expression, with its place in the source.
+/// A compiled expression, with its position in the source.
 pub struct Expr {
     kind: Kind,
     pub at: Position,

@@ -53,7 +53,7 @@ impl Pattern {
         Pattern([Some(FIELDS.into())].into_iter().chain(self.0).collect())
     }
 
-    /// The steps before the first `[*]`, and whether they are all.
+    /// The steps before the first `[*]`, and whether they are the whole path.
     pub fn start(&self) -> (Path, bool) {
         (Path(self.0.iter().map_while(Clone::clone).collect()), self.0.iter().all(Option::is_some))
     }

@@ -5,10 +5,10 @@ use serde_json::{Value, json};
 use super::EvalError;
 use crate::json::items;
 
-/// No attribute can have this name.
+/// The key that marks an unknown value. No attribute can have this name.
 const KEY: &str = "\0unknown";
 
-/// `reason` says why, and what would tell.
+/// An unknown value. `reason` says why it is unknown, and what would tell.
 pub fn unknown(reason: impl Into<String>) -> Value {
     json!({KEY: reason.into()})
 }

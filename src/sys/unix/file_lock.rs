@@ -34,7 +34,7 @@ fn foreign_lock(file: &File) -> Option<libc::flock> {
     (lock.l_type != libc::F_UNLCK as libc::c_short).then_some(lock)
 }
 
-/// Whether someone else has the lock. This never takes it, so `_is_likely` does not matter.
+/// Whether someone else has the lock. Asking never takes the lock, so `_is_likely` does not matter.
 pub fn is_locked(file: &File, _is_likely: impl Fn() -> bool) -> bool {
     foreign_lock(file).is_some()
 }

@@ -1,4 +1,4 @@
-//! What files have only on Unix: owners, modes, links and inodes.
+//! Files on Unix: owners, modes, links and inodes.
 
 use std::fs::{DirBuilder, File, OpenOptions};
 use std::os::fd::AsFd;
@@ -9,7 +9,7 @@ use std::{fs, io};
 use nix::errno::Errno;
 use xattr::FileExt as _;
 
-/// What tells a file from any other, whatever its names.
+/// The identity of a file, whatever its names.
 #[derive(Clone, Copy, PartialEq)]
 pub struct FileId(u64, u64);
 
@@ -18,13 +18,13 @@ impl FileId {
         file.metadata().map(|metadata| FileId(metadata.dev(), metadata.ino()))
     }
 
-    /// It does not open the file, which on macOS would end a lock of ours.
+    /// The identity of the file at `path`. The file is not opened, since on macOS closing it would end a lock of ours.
     pub fn at(path: &Path) -> io::Result<Self> {
         fs::metadata(path).map(|metadata| FileId(metadata.dev(), metadata.ino()))
     }
 }
 
-/// Whether `path` is another name for it, as `/dev/stdout` is.
+/// Whether `path` is another name for standard output, as `/dev/stdout` is.
 pub fn is_standard_output(path: &Path) -> bool {
     let stdout = || FileId::of(&io::stdout().as_fd().try_clone_to_owned()?.into());
     let is_special = path.starts_with("/dev") || path.starts_with("/proc");
@@ -42,7 +42,7 @@ pub fn overwrite_start(file: &File, bytes: &[u8]) -> io::Result<()> {
 /// A new file that only its owner can read. It never follows a link that is already there.
 pub fn create_private(path: &Path) -> io::Result<File> {
     let file = OpenOptions::new().read(true).write(true).create_new(true).mode(0o600).open(path)?;
-    // An ACL that it has inherited would override the mode. Some file systems have none.
+    // An inherited ACL would override the mode. Some file systems have none.
     #[cfg(target_os = "macos")]
     let _ = exacl::setfacl(&[path], &[], None);
     Ok(file)
@@ -59,12 +59,12 @@ pub fn private_temporary_folder(
     builder.permissions(fs::Permissions::from_mode(0o700)).tempdir_in(parent)
 }
 
-/// Gives `original` another name in a scratch copy. A relative `target` is what the link `original` says.
+/// Gives `original` another name in a scratch copy. If `original` is a relative link, `target` is its text.
 pub fn link(target: &Path, _original: &Path, name: &Path) -> io::Result<()> {
     std::os::unix::fs::symlink(target, name)
 }
 
-/// Whether a file cannot be read because another program keeps it to itself, as none can here.
+/// Whether a file cannot be read because another program has it open exclusively, which Unix does not have.
 pub fn is_in_use(_: &io::Error) -> bool {
     false
 }
@@ -72,7 +72,7 @@ pub fn is_in_use(_: &io::Error) -> bool {
 /// Makes what was written to the file survive a power cut, as far as its file system can.
 pub fn sync_file(file: &File) -> io::Result<()> {
     match file.sync_all() {
-        // On macOS that was `F_FULLFSYNC`, which an SMB share refuses. Terraform falls back to `fsync` too.
+        // On macOS `sync_all` is `F_FULLFSYNC`, which an SMB share refuses. Terraform falls back to `fsync` too.
         Err(error) if error.raw_os_error() == Some(nix::libc::ENOTSUP) => loop {
             match nix::unistd::fsync(file) {
                 Err(Errno::EINTR) => {}
@@ -90,7 +90,7 @@ pub fn sync_folder(path: &Path) -> io::Result<()> {
 
 /// Gives `new` the mode, owner, extended attributes and ACL of `old`. Each comes with its path.
 ///
-/// Returns what could not be carried over, which only a privileged user could have done.
+/// Returns the properties that only a privileged user could have carried over.
 #[cfg_attr(not(target_os = "macos"), allow(unused_variables))]
 pub fn copy_access(
     (old, old_path): (&File, &Path),

@@ -8,7 +8,7 @@ use std::process::{Child, Command};
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
 
-/// What starts the program of this name. The system searches `PATH` by itself.
+/// The path that starts the program of this name. The system searches `PATH` by itself.
 pub fn program_path(name: &Path) -> PathBuf {
     name.into()
 }
@@ -23,7 +23,7 @@ impl ProcessGroup {
         Ok((child, group))
     }
 
-    /// Asks it to stop. False if it cannot be asked.
+    /// Asks the group to stop. False if it cannot be asked.
     pub fn interrupt(&self) -> bool {
         killpg(self.0, Signal::SIGINT).is_ok()
     }

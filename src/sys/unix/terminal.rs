@@ -12,7 +12,7 @@ impl TerminalMode {
         termios::tcgetattr(io::stdin()).ok().map(TerminalMode)
     }
 
-    /// Also drops what was typed, so that half a secret does not reach the shell.
+    /// Puts the settings back, and drops what was typed, so that half a secret does not reach the shell.
     pub fn restore(&self) {
         _ = termios::tcsetattr(io::stdin(), SetArg::TCSAFLUSH, &self.0);
     }

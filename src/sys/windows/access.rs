@@ -27,7 +27,7 @@ fn descriptor(file: &File) -> io::Result<LocalBox<SecurityDescriptor>> {
     )
 }
 
-/// The owner and the list, as text.
+/// The owner and the access control list, as text.
 fn described(file: &File) -> io::Result<OsString> {
     ConvertSecurityDescriptorToStringSecurityDescriptor(
         &*descriptor(file)?,
@@ -35,7 +35,7 @@ fn described(file: &File) -> io::Result<OsString> {
     )
 }
 
-/// A list that is protected inherits nothing from the folder.
+/// Sets a file's access control list. A protected list inherits nothing from the folder.
 fn set_list(file: &File, from: &SecurityDescriptor, is_protected: bool) -> io::Result<()> {
     let kind =
         if is_protected { SecurityInformation::ProtectedDacl } else { SecurityInformation::UnprotectedDacl };
@@ -52,7 +52,7 @@ fn set_list(file: &File, from: &SecurityDescriptor, is_protected: bool) -> io::R
     )
 }
 
-/// Leaves a file, or a folder with all that is made in it, to this user and the system. Some disks have no such lists.
+/// Restricts a file, or a folder with all that is made in it, to this user and the system. Some disks have no such lists.
 pub fn make_private(file: &File) -> io::Result<()> {
     let inheritance = if file.metadata()?.is_dir() { "OICI" } else { "" };
     let list: LocalBox<SecurityDescriptor> =

@@ -7,7 +7,7 @@ const ERROR_LOCK_VIOLATION: i32 = 33;
 
 /// Takes the `LockFileEx` lock that Terraform takes, until `file` is closed. False if someone holds it.
 ///
-/// Terraform's range is the first 2^64 - 2^32 bytes, and that of `File::try_lock` covers it.
+/// Terraform's range is the first 2^64 - 2^32 bytes, which lie within the range of `File::try_lock`.
 pub fn try_lock(file: &File) -> io::Result<bool> {
     match file.try_lock() {
         Ok(()) => Ok(true),

@@ -15,7 +15,7 @@ const GENERIC_WRITE: u32 = 0x4000_0000;
 pub const READ_CONTROL: u32 = 0x2_0000;
 const WRITE_DAC: u32 = 0x4_0000;
 const FILE_READ_ATTRIBUTES: u32 = 0x80;
-/// With this, a folder can be opened too.
+/// The flag with which a folder can be opened too.
 const FILE_FLAG_BACKUP_SEMANTICS: u32 = 0x200_0000;
 /// Hidden, system, compressed and encrypted.
 const LASTING_ATTRIBUTES: u32 = 0x2 | 0x4 | 0x800 | 0x4000;
@@ -29,7 +29,7 @@ pub fn open_with(rights: u32, path: &Path) -> io::Result<File> {
         .open(path)
 }
 
-/// What tells a file from any other, whatever its names.
+/// The identity of a file, whatever its names.
 #[derive(Clone, Copy, PartialEq)]
 pub struct FileId(u64, u64);
 
@@ -43,7 +43,7 @@ impl FileId {
     }
 }
 
-/// Whether `path` is another name for it. Here it has none.
+/// Whether `path` is another name for standard output, which has none on Windows.
 pub fn is_standard_output(_: &Path) -> bool {
     false
 }
@@ -72,7 +72,7 @@ fn explain_denial(error: io::Error) -> io::Error {
 /// A new file that only its owner can read.
 pub fn create_private(path: &Path) -> io::Result<File> {
     let rights = GENERIC_READ | GENERIC_WRITE | WRITE_DAC;
-    // It is not shared until it is private, since a handle keeps the rights that it was opened with.
+    // The file is not shared until it is private, since a handle keeps the rights that it was opened with.
     let file = OpenOptions::new()
         .write(true)
         .access_mode(rights)
@@ -119,7 +119,7 @@ pub fn link(_target: &Path, original: &Path, name: &Path) -> io::Result<()> {
     }
 }
 
-/// Whether a file cannot be read because another program keeps it to itself.
+/// Whether a file cannot be read because another program has it open exclusively.
 pub fn is_in_use(error: &io::Error) -> bool {
     error.raw_os_error() == Some(ERROR_SHARING_VIOLATION) || super::file_lock::is_lock_error(error)
 }
@@ -137,7 +137,7 @@ pub fn sync_folder(path: &Path) -> io::Result<()> {
     Ok(())
 }
 
-/// Gives `new` the access control list of `old`. Each comes with its path. Returns what still differs.
+/// Gives `new` the access control list of `old`. Each comes with its path. Returns the properties that still differ.
 pub fn copy_access((old, _): (&File, &Path), (new, _): (&File, &Path)) -> io::Result<Vec<&'static str>> {
     let differences = old.metadata()?.file_attributes() ^ new.metadata()?.file_attributes();
     Ok(if differences & LASTING_ATTRIBUTES != 0 {

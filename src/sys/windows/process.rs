@@ -10,7 +10,7 @@ use win32job::{ExtendedLimitInfo, Job};
 
 const CREATE_NEW_PROCESS_GROUP: u32 = 0x200;
 
-/// What starts the program of this name. By itself, the system finds `NAME.exe` but not `NAME.cmd`.
+/// The path that starts the program of this name. By itself, the system finds `NAME.exe` but not `NAME.cmd`.
 pub fn program_path(name: &Path) -> PathBuf {
     which::which(name).unwrap_or_else(|_| name.into())
 }
@@ -32,12 +32,12 @@ impl ProcessGroup {
         Ok((child, ProcessGroup(job)))
     }
 
-    /// Asks it to stop. False if it cannot be asked, as is always so here.
+    /// Asks the group to stop. False if it cannot be asked, as is always so on Windows.
     pub fn interrupt(&self) -> bool {
         false
     }
 
-    /// The limit is set only now, so that a `state push` goes on to its end if this program is killed.
+    /// Kills the job. It is set to die with its handle only now, so that a `state push` outlives this program.
     pub fn kill(self) {
         _ = self.0.set_extended_limit_info(ExtendedLimitInfo::new().limit_kill_on_job_close());
     }
