@@ -42,12 +42,8 @@ impl ProviderConfig {
             }
             Some(ProviderConfig { provider, alias: alias_and_key(rest).0.map(str::to_owned) })
         });
-        config.with_context(|| {
-            format!(
-                "{} is not a provider such as hashicorp/aws, or hashicorp/aws.east with an alias",
-                quoted(text)
-            )
-        })
+        let forms = "hashicorp/aws, or hashicorp/aws.east with an alias";
+        config.with_context(|| format!("{} is not a provider such as {forms}", quoted(text)))
     }
 
     /// Whether a state's `spelling` is of this provider. With `by_alias`, it must be this very configuration.

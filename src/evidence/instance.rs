@@ -47,11 +47,9 @@ impl<'a> InstanceEvidence<'a> {
         });
         let wanted =
             required.clone().unwrap_or_else(|| Provider::parse(&stored.name).unwrap_or(stored.clone()));
-        let in_lock: Vec<_> = locked
-            .iter()
-            .map(|entry| &entry.provider)
-            .filter(|entry| entry.agrees_with(&wanted) && !entry.is_legacy())
-            .collect();
+        let providers = locked.iter().map(|entry| &entry.provider);
+        let in_lock =
+            Vec::from_iter(providers.filter(|entry| entry.agrees_with(&wanted) && !entry.is_legacy()));
         let only = in_lock.last().filter(|last| in_lock.iter().all(|other| other.agrees_with(last)));
         match only.map(|only| (*only).clone()).or(required) {
             Some(source) => source.qualified().to_string().into(),
@@ -249,11 +247,9 @@ impl<'a> InstanceEvidence<'a> {
 
     /// The path at which the schema does not allow `value`. A schema of another version than the instance's has no say.
     pub fn type_mismatch(&self, path: &Path, value: &Value, is_flat: bool) -> Option<(Path, &'static str)> {
-        self.schema()
-            .filter(|schema| {
-                !self.evidence.has_gathered_schemas && schema.version == self.instance.schema_version()
-            })?
-            .type_mismatch(path, value, is_flat)
+        let schema = self.schema()?;
+        let has_say = !self.evidence.has_gathered_schemas && schema.version == self.instance.schema_version();
+        if has_say { schema.type_mismatch(path, value, is_flat) } else { None }
     }
 }
 

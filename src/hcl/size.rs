@@ -43,11 +43,8 @@ impl Source {
     pub fn check_size(&self, is_json: bool) -> Result<()> {
         if self.text.len() > MOST_TOKENS / 4 {
             let tokens = if is_json { self.tokens_as_json() } else { self.tokens() };
-            ensure!(
-                tokens <= MOST_TOKENS,
-                "{} has more words and signs than the limit of {MOST_TOKENS}",
-                self.name
-            );
+            let name = &self.name;
+            ensure!(tokens <= MOST_TOKENS, "{name} has more words and signs than the limit of {MOST_TOKENS}");
         }
         Ok(())
     }

@@ -1,9 +1,9 @@
 //! A bound on the memory that decoding takes. Each value takes up to some 400 bytes, however little text it is.
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, ensure};
 use serde::Deserialize;
 
-use super::{Node, count_items, describe_error};
+use super::{Node, decode};
 
 /// The number of values that may still be decoded from one input.
 pub struct Allowance {
@@ -29,7 +29,7 @@ impl Allowance {
 
     pub fn decode<'a, T: Deserialize<'a>>(&mut self, node: Node<'a>) -> Result<T> {
         self.spend(count_items(node.text()))?;
-        node.decode().map_err(|error| anyhow!(describe_error(&error)))
+        decode(node.text())
     }
 }
 
@@ -37,3 +37,22 @@ impl Allowance {
 #[derive(Debug, thiserror::Error)]
 #[error("it has more values than the limit of {0}")]
 pub struct TooManyValues(usize);
+
+/// How many elements and members a JSON text has, and one more for each empty collection.
+///
+/// Items that lie too deep to be decoded do not count.
+pub fn count_items(text: &str) -> usize {
+    let (mut count, mut depth, mut in_string, mut is_escaped) = (0, 0usize, false, false);
+    for byte in text.bytes() {
+        in_string ^= byte == b'"' && !is_escaped;
+        is_escaped = byte == b'\\' && !is_escaped;
+        match byte {
+            _ if in_string => continue,
+            b'[' | b'{' => depth += 1,
+            b']' | b'}' => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+        count += usize::from(matches!(byte, b',' | b'[' | b'{') && depth <= 128);
+    }
+    count
+}

@@ -14,7 +14,7 @@ pub mod stored;
 mod style;
 mod tree;
 
-pub use allowance::{Allowance, TooManyValues};
+pub use allowance::{Allowance, TooManyValues, count_items};
 pub use convert::{decimal, equal, to_bool, to_number, to_text};
 pub use cursor::Cursor;
 pub use edit::{Edit, edit_text, edit_tree};
@@ -36,23 +36,9 @@ pub fn describe_error(error: &serde_json::Error) -> String {
     }
 }
 
-/// How many elements and members a JSON text has, and one more for each empty collection.
-///
-/// Items that lie too deep to be decoded do not count.
-pub fn count_items(text: &str) -> usize {
-    let (mut count, mut depth, mut in_string, mut is_escaped) = (0, 0usize, false, false);
-    for byte in text.bytes() {
-        in_string ^= byte == b'"' && !is_escaped;
-        is_escaped = byte == b'\\' && !is_escaped;
-        match byte {
-            _ if in_string => continue,
-            b'[' | b'{' => depth += 1,
-            b']' | b'}' => depth = depth.saturating_sub(1),
-            _ => {}
-        }
-        count += usize::from(matches!(byte, b',' | b'[' | b'{') && depth <= 128);
-    }
-    count
+/// Decodes a text, with an error that quotes no value.
+pub fn decode<'a, T: serde::Deserialize<'a>>(text: &'a str) -> anyhow::Result<T> {
+    serde_json::from_str(text).map_err(|error| anyhow::anyhow!(describe_error(&error)))
 }
 
 /// Panics unless a [`Cursor`] takes a text for JSON exactly when serde_json does. True if it is JSON.

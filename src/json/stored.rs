@@ -6,16 +6,12 @@ use anyhow::{Context, Error, Result, anyhow, bail};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::json::{Allowance, Node, Path, Step, describe_error};
+use crate::json::{Allowance, Node, Path, Step, decode};
 
 /// The most values that a file may have outside its one long list.
 pub const MOST_VALUES: usize = 2_000_000;
 /// The most values of a file's long list. They are decoded into plain structs, and so take less memory.
 const MOST_VALUES_OF_LIST: usize = 8_000_000;
-
-fn decode<T: DeserializeOwned>(text: &str) -> Result<T> {
-    serde_json::from_str(text).map_err(|error| anyhow!(describe_error(&error)))
-}
 
 pub fn format_version(text: &str) -> Result<u64> {
     /// The field that every stored file has.
@@ -45,10 +41,7 @@ pub fn read_with_long_list<T: DeserializeOwned, E: DeserializeOwned>(
     text: &str,
     list: &str,
 ) -> Result<(T, Vec<E>)> {
-    let list = Node::parse(text)
-        .map_err(|error| anyhow!(describe_error(&error)))
-        .context("it is damaged")?
-        .member(list);
+    let list = decode::<Node>(text).context("it is damaged")?.member(list);
     if list.is_null() {
         return Ok((read_known_parts(text)?, Vec::new()));
     }

@@ -130,12 +130,9 @@ impl Flat {
             Value::Null => return Flat::childless(Shape::Absent),
             Value::String(text) => return Flat::childless(Shape::Scalar(text.clone())),
             Value::Array(items) => {
-                let items = items.iter().enumerate();
-                (
-                    Shape::List,
-                    Some('#'),
-                    items.map(|(i, v)| (i.to_string(), Flat::from_value(v, true))).collect(),
-                )
+                let elements =
+                    items.iter().enumerate().map(|(i, v)| (i.to_string(), Flat::from_value(v, true)));
+                (Shape::List, Some('#'), elements.collect())
             }
             Value::Object(map) => {
                 let present = map.iter().filter(|(_, value)| !value.is_null());

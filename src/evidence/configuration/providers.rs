@@ -20,11 +20,9 @@ impl Configuration {
     /// The source that `required_providers` gives a local name.
     pub fn required_provider(&self, module: &str, name: &str) -> Option<Provider> {
         let instance = self.instance(module).ok()?;
-        let required = instance
-            .module
-            .all("terraform")
-            .filter_map(|(_, body)| body.block("required_providers").0.remove(name))
-            .last()?;
+        let settings = instance.module.all("terraform");
+        let required =
+            settings.filter_map(|(_, body)| body.block("required_providers").0.remove(name)).last()?;
         Provider::parse(Environment::default().item(&required)["source"].as_str()?)
             .filter(|source| !source.is_legacy())
     }

@@ -13,7 +13,7 @@ use serde_json::{Map, Value};
 use super::{PlanJson, PlannedChange, ResourceChange};
 use crate::address::{InstanceAddress, ObjectAddress};
 use crate::base::{Limit, TooLarge, decode};
-use crate::json::{Allowance, Node, TooManyValues, describe_error};
+use crate::json::{self, Allowance, Node, TooManyValues};
 
 const HOW: &str = "Make one with `terraform plan -out=tfplan` and `terraform show -json tfplan`";
 const IS_BINARY: &str = "this is a saved plan, not its JSON; convert it with `terraform show -json`";
@@ -74,10 +74,6 @@ struct Reader<'a> {
     decoded: foldhash::HashMap<Node<'a>, Arc<Value>>,
 }
 
-fn shaped<'a, T: Deserialize<'a>>(node: Node<'a>) -> Result<T> {
-    node.decode().map_err(|error| anyhow!(describe_error(&error)))
-}
-
 /// The same value without the spare room of its collections, which is half of a small one.
 fn compact(value: Value) -> Value {
     match value {
@@ -116,7 +112,7 @@ impl<'a> Reader<'a> {
     }
 
     fn decode<T: Deserialize<'a>>(&mut self, node: Node<'a>) -> Result<T> {
-        let Some(allowance) = &mut self.allowance else { return shaped(node) };
+        let Some(allowance) = &mut self.allowance else { return json::decode(node.text()) };
         Limit::PLANNED_OBJECT.check(node.text().len())?;
         Allowance::check(MOST_VALUES_OF_AN_OBJECT, node.text())?;
         allowance.decode(node)
@@ -145,7 +141,7 @@ impl<'a> Reader<'a> {
         let mut changes = Vec::new();
         list.try_each_element(|node| {
             let PrintedChange { address, mode, deposed, previous_address, action_reason, change } =
-                shaped(node)?;
+                json::decode(node.text())?;
             // OpenTofu lists these too, although no state has them.
             if mode == "ephemeral" {
                 return Ok(());
@@ -243,9 +239,8 @@ impl PlanJson {
             !text.lines().next().is_some_and(|line| line.contains("\"@level\"")),
             "this is the log of `terraform plan -json`, not a plan. {HOW}"
         );
-        let foreign = |problem: String| anyhow!("this is not a plan in JSON: {problem}. {HOW}");
-        let document: Document =
-            serde_json::from_str(&text).map_err(|error| foreign(describe_error(&error)))?;
+        let foreign = |problem| anyhow!("this is not a plan in JSON: {problem}. {HOW}");
+        let document: Document = json::decode(&text).map_err(foreign)?;
         ensure!(
             !document.planned_values.is_null() || !document.resource_changes.is_null(),
             "this is JSON but not a plan: it has no `planned_values`. {HOW}"
@@ -257,7 +252,7 @@ impl PlanJson {
             } else if error.is::<TooManyValues>() {
                 error
             } else {
-                foreign(error.to_string())
+                foreign(error)
             }
         })
     }

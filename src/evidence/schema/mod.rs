@@ -164,16 +164,14 @@ impl Schema {
         let (mut found, start) = (None, path);
         walk(self.at(path), path, value, &mut |kind, path, value| {
             // Written as part of its block, a dynamic value would lack its type.
-            if path != start
-                && !is_flat
-                && !value.is_null()
-                && value.get("type").is_none()
-                && self.is_dynamic(path)
-            {
-                found =
-                    found.take().or(Some((path.clone(), "a dynamic value, which must be set on its own")));
-            }
-            let wanted = kind.map_or(Some("no such attribute"), |kind| kind.mismatch(value, is_flat));
+            let is_bare = path != start && !is_flat && !value.is_null() && value.get("type").is_none();
+            let wanted = match kind {
+                _ if is_bare && self.is_dynamic(path) => {
+                    Some("a dynamic value, which must be set on its own")
+                }
+                Some(kind) => kind.mismatch(value, is_flat),
+                None => Some("no such attribute"),
+            };
             found = found.take().or(wanted.map(|wanted| (path.clone(), wanted)));
         });
         found

@@ -6,7 +6,7 @@ use anyhow::{Result, anyhow, ensure};
 use serde::de::DeserializeOwned;
 
 use super::{ProviderSchema, Schemas};
-use crate::json::{Allowance, Node, TooManyValues, describe_error};
+use crate::json::{Allowance, Node, TooManyValues, decode};
 
 const HOW: &str = "Make one with `terraform providers schema -json`";
 const MOST_VALUES: usize = 4_000_000;
@@ -61,9 +61,8 @@ impl Schemas {
     }
 
     fn parse_those(text: &str, is_wanted: fn(&str) -> bool) -> Result<Self> {
-        let foreign = |problem: String| anyhow!("this is not a provider schema: {problem}. {HOW}");
-        let providers =
-            Node::parse(text).map_err(|error| foreign(describe_error(&error)))?.member("provider_schemas");
+        let foreign = |problem| anyhow!("this is not a provider schema: {problem}. {HOW}");
+        let providers = decode::<Node>(text).map_err(foreign)?.member("provider_schemas");
         ensure!(!providers.is_null(), "this is JSON, but it has no `provider_schemas`. {HOW}");
         let (mut reader, mut schemas) =
             (Reader { allowance: Allowance::of(MOST_VALUES), is_wanted }, Schemas::default());
@@ -74,7 +73,7 @@ impl Schemas {
         match read {
             Ok(()) => Ok(schemas),
             Err(error) if error.is::<TooManyValues>() => Err(error),
-            Err(error) => Err(foreign(error.to_string())),
+            Err(error) => Err(foreign(error)),
         }
     }
 }

@@ -40,10 +40,8 @@ impl Type {
                 Some(nested) => Type::nested(&nested["nesting_mode"], Type::of_block(nested)),
                 None => Type::of_constraint(&attribute["type"]),
             };
-            (
-                name.clone(),
-                if attribute["sensitive"] == true { Type::Sensitive(Box::new(kind)) } else { kind },
-            )
+            let kind = if attribute["sensitive"] == true { Type::Sensitive(Box::new(kind)) } else { kind };
+            (name.clone(), kind)
         });
         let blocks = members("block_types").map(|(name, nested)| {
             (name.clone(), Type::nested(&nested["nesting_mode"], Type::of_block(&nested["block"])))
