@@ -69,10 +69,6 @@ impl Position {
         breaks.partition_point(|at| *at < self.offset) + 1
     }
 
-    fn before(&self) -> &str {
-        &self.source.text[..self.source.text.floor_char_boundary(self.offset)]
-    }
-
     pub fn error(&self, message: impl fmt::Display) -> Error {
         anyhow!("{self}: {message}")
     }
@@ -80,7 +76,8 @@ impl Position {
 
 impl fmt::Display for Position {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let column = self.before().chars().rev().take_while(|c| *c != '\n').count() + 1;
+        let before = &self.source.text[..self.source.text.floor_char_boundary(self.offset)];
+        let column = before.chars().rev().take_while(|c| *c != '\n').count() + 1;
         write!(f, "{}:{}:{column}", self.file(), self.line())
     }
 }

@@ -2,8 +2,6 @@
 //!
 //! The [`Redactor`] says what is secret. The search only spares it the instances and attributes that cannot be secret.
 
-use std::sync::Arc;
-
 use foldhash::{HashMap, HashSet};
 use serde_json::Value;
 
@@ -73,7 +71,6 @@ struct Screening<'s> {
     by_keys: HashMap<(&'s str, u64), bool>,
     /// Whether an attribute may be a secret whatever is in it, by its type and its name.
     by_attribute: HashMap<(&'s str, &'s str), bool>,
-    schema_marks: HashMap<&'s str, Arc<TypeMarks>>,
     harmless_keys: HashSet<&'s str>,
 }
 
@@ -102,7 +99,7 @@ impl<'s> Screening<'s> {
             return *known;
         }
         let is_suspicious = is_payload(kind, "value")
-            || !self.schema_marks(kind).attributes.is_empty()
+            || !TypeMarks::of(kind).attributes.is_empty()
             || self.has_suspicious_key(attributes);
         *self.by_keys.entry((kind, key_hash)).or_insert(is_suspicious)
     }
@@ -113,7 +110,7 @@ impl<'s> Screening<'s> {
         }
         let is_suspicious = self.is_suspicious_key(name)
             || is_payload(kind, name)
-            || self.schema_marks(kind).attributes.contains(name);
+            || TypeMarks::of(kind).attributes.contains(name);
         *self.by_attribute.entry((kind, name)).or_insert(is_suspicious)
     }
 
@@ -132,9 +129,5 @@ impl<'s> Screening<'s> {
             self.harmless_keys.insert(key);
         }
         is_suspicious
-    }
-
-    fn schema_marks(&mut self, kind: &'s str) -> &TypeMarks {
-        self.schema_marks.entry(kind).or_insert_with(|| TypeMarks::of(kind))
     }
 }

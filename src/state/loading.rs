@@ -65,10 +65,8 @@ fn encoding_missing_from(private: Node) -> Option<&'static str> {
 pub fn invalid_fields(instance: Instance) -> Vec<(&'static str, &'static str)> {
     let (resource, mut invalid) = (instance.resource, Vec::new());
     for member in instance.members().0 {
-        let (name, value) = (member.name(), member.value);
-        let Some((name, wanted, fits)) = field(&name, resource.is_legacy) else {
-            continue;
-        };
+        let Some((name, wanted, fits)) = field(&member.name(), resource.is_legacy) else { continue };
+        let value = member.value;
         let is_sound = match *name {
             "private" => true,
             // Terraform looks at the key once it has read the last one.

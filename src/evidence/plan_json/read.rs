@@ -218,7 +218,8 @@ impl<'a> Reader<'a> {
 impl PlanJson {
     /// Reads a plan that the user has given.
     pub fn parse(bytes: &[u8]) -> Result<Self> {
-        let plan = PlanJson::read(bytes, Some(Allowance::of(MOST_VALUES)))?;
+        let explain = |error| if PlanJson::is_binary(bytes) { anyhow!(IS_BINARY) } else { error };
+        let plan = PlanJson::read(bytes, Some(Allowance::of(MOST_VALUES))).map_err(explain)?;
         ensure!(!plan.has_errors, "this plan ended in an error, so it is incomplete");
         Ok(plan)
     }
@@ -229,11 +230,6 @@ impl PlanJson {
     }
 
     fn read(bytes: &[u8], allowance: Option<Allowance>) -> Result<Self> {
-        PlanJson::read_json(bytes, allowance)
-            .map_err(|error| if PlanJson::is_binary(bytes) { anyhow!(IS_BINARY) } else { error })
-    }
-
-    fn read_json(bytes: &[u8], allowance: Option<Allowance>) -> Result<Self> {
         let text = decode(bytes)?;
         ensure!(
             !text.lines().next().is_some_and(|line| line.contains("\"@level\"")),
