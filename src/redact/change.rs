@@ -1,21 +1,20 @@
 //! A change as it may be shown.
 
+use std::borrow::Borrow;
+
 use serde_json::Value;
 
 use super::mask::{HIDDEN, MASK, mask};
-use super::{KnownSecrets, strings_in};
+use super::{ChangePath, KnownSecrets, strings_in};
 use crate::address::{InstanceAddress, ObjectAddress};
 use crate::json::Path;
-
-/// The path of a change that moves or removes an instance as a whole.
-pub const ADDRESS_PATH: &str = "(instance).address";
 
 /// One redacted change of a value. The values are private, so that only `redact` can put one in.
 #[derive(Clone, PartialEq)]
 pub struct Change {
     /// The object that changes, if that is not the finding's own instance.
     pub address: Option<ObjectAddress>,
-    pub path: String,
+    pub path: ChangePath,
     pub action: ChangeAction,
     before: Value,
     after: Value,
@@ -45,12 +44,12 @@ impl Change {
         &self.after
     }
 
-    pub(super) fn new(path: impl ToString, action: ChangeAction, before: Value, after: Value) -> Self {
+    pub(super) fn new(path: impl Borrow<Path>, action: ChangeAction, before: Value, after: Value) -> Self {
         let sensitive =
             [&before, &after].into_iter().flat_map(strings_in).any(|text| text == MASK || text == HIDDEN);
         Change {
             address: None,
-            path: path.to_string(),
+            path: ChangePath::Value(path.borrow().clone()),
             action,
             before,
             after,
@@ -82,7 +81,7 @@ impl Change {
     /// A change of a type, a provider or an address, which are never masked. With no `after`, it is a removal.
     pub fn of_structure(
         address: impl Into<ObjectAddress>,
-        path: impl ToString,
+        path: impl Borrow<Path>,
         before: &str,
         after: Option<&str>,
     ) -> Self {
@@ -109,7 +108,7 @@ impl Change {
         };
         let [before, after] = [before, after]
             .map(|address| address.map(|address| secrets.mask_keys(&address.to_string())).into());
-        Change::new(ADDRESS_PATH, action, before, after)
+        Change { path: ChangePath::Address, ..Change::new(Path::default(), action, before, after) }
     }
 
     /// The change without the secret keys in its address.
@@ -123,7 +122,8 @@ impl Change {
 
     /// The change as one of an output, whose name is the path.
     pub fn of_output(self) -> Self {
-        Change { path: format!("output.{}", self.path), ..self }
+        let ChangePath::Value(name) = self.path else { return self };
+        Change { path: ChangePath::Output(name), ..self }
     }
 
     pub fn in_own_instance(self) -> Self {
@@ -132,8 +132,9 @@ impl Change {
 
     pub fn without_values(self) -> Self {
         Change {
+            path: self.path,
             is_absent: self.is_absent,
-            ..Change::new(self.path, self.action, mask(&self.before, HIDDEN), mask(&self.after, HIDDEN))
+            ..Change::new(Path::default(), self.action, mask(&self.before, HIDDEN), mask(&self.after, HIDDEN))
         }
     }
 
@@ -154,7 +155,7 @@ impl Change {
 
     /// The path, after the address if the change has one.
     pub fn place(&self) -> String {
-        self.address.as_ref().map_or(self.path.clone(), |address| format!("{address}: {}", self.path))
+        self.address.as_ref().map_or(self.path.to_string(), |address| format!("{address}: {}", self.path))
     }
 
     /// The change that undoes this one.
@@ -170,7 +171,7 @@ impl Change {
     }
 
     /// A change that shows no more of its values than whether they are empty.
-    pub fn hidden(path: impl ToString, before: Option<&Value>, after: Option<&Value>) -> Self {
+    pub fn hidden(path: impl Borrow<Path>, before: Option<&Value>, after: Option<&Value>) -> Self {
         let action = if after.is_some() { ChangeAction::Set } else { ChangeAction::Remove };
         let hide = |value: Option<&Value>| mask(value.unwrap_or(&Value::Null), HIDDEN);
         Change::new(path, action, hide(before), hide(after)).of_absent_key(before.is_none())

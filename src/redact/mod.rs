@@ -1,6 +1,7 @@
 //! What is secret, and the only way for a value of a state into a report.
 
 mod change;
+mod change_path;
 mod heuristics;
 mod known_secrets;
 mod mask;
@@ -8,7 +9,8 @@ mod redactor;
 mod schema_marks;
 mod search;
 
-pub use change::{ADDRESS_PATH, Change, ChangeAction};
+pub use change::{Change, ChangeAction};
+pub use change_path::ChangePath;
 pub use heuristics::{is_secret_id, is_secret_name, looks_secret, strings_in};
 pub use known_secrets::KnownSecrets;
 pub use mask::{HIDDEN, MASK};
