@@ -13,7 +13,7 @@ mod threads;
 mod time;
 mod version;
 
-pub use encoding::{EncodingError, SUBSTITUTE, byte_order_mark, decode, decode_damaged};
+pub use encoding::{Decoded, EncodingError, SUBSTITUTE, decode, decode_damaged};
 pub use file_system::FileSystem;
 pub use hash::{sha256, sha256_of_all};
 pub use limit::{Limit, TooLarge};

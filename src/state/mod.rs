@@ -62,7 +62,7 @@ use value_counts::ValueCounts;
 pub use value_edit::{Edit, EditAction, EditAction as Action};
 pub use work::{MOST_CHANGES, Work};
 
-use crate::base::{decode, decode_damaged};
+use crate::base::{Decoded, decode, decode_damaged};
 use crate::json::{Members, Node, Splice, Style, pieces};
 
 /// A parsed state, which borrows its text.
@@ -80,7 +80,7 @@ pub struct State<'a> {
 
 impl<'a> State<'a> {
     /// Decodes a file for [`State::parse`].
-    pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, StateError> {
+    pub fn decode(bytes: &[u8]) -> Result<Decoded<'_>, StateError> {
         // The rest of such a file is part old and part new, so no caller may have it.
         if bytes.starts_with(UNFINISHED_WRITE.as_bytes()) {
             return Err(StateError::Unfinished);
@@ -91,10 +91,8 @@ impl<'a> State<'a> {
     /// Decodes bytes that are not needed afterwards, so that a large state is not in memory twice.
     pub fn into_text(bytes: Vec<u8>) -> Result<String, StateError> {
         match State::decode(&bytes)? {
-            Cow::Borrowed(text) if text.len() == bytes.len() => {
-                Ok(String::from_utf8(bytes).unwrap_or_default())
-            }
-            text => Ok(text.into_owned()),
+            Decoded { byte_order_mark: None, .. } => Ok(String::from_utf8(bytes).unwrap_or_default()),
+            marked => Ok(marked.into_owned()),
         }
     }
 
