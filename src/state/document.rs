@@ -101,7 +101,7 @@ fn read_resources<'a>(
 
 /// Panics if the parser reads a text that is not JSON, or the scanner and serde_json disagree. True if the text is read.
 #[cfg(any(test, fuzzing))]
-pub fn assert_parts_agree(text: &str) -> bool {
+pub fn assert_only_json_is_read(text: &str) -> bool {
     let is_read = Document::parse(text).is_ok();
     assert!(crate::json::assert_scan_agrees(text) || !is_read, "{text}");
     is_read
@@ -111,7 +111,7 @@ pub fn assert_parts_agree(text: &str) -> bool {
 mod tests {
     use serde_json::json;
 
-    use super::assert_parts_agree;
+    use super::assert_only_json_is_read;
 
     fn state(attributes: &serde_json::Value) -> serde_json::Value {
         let resource =
@@ -125,10 +125,10 @@ mod tests {
             state(&json!({})).to_string(),
             format!("{:#}\r\n", state(&json!({"a": [-1.5, 10, true, "\n\u{1}"]}))),
         ] {
-            assert!(assert_parts_agree(&text));
+            assert!(assert_only_json_is_read(&text));
             for (at, c) in text.char_indices() {
                 for other in ["", ",", "]", "}", "\"", "\u{a0}", "[{", "0", "\\", "\n"] {
-                    assert_parts_agree(&[&text[..at], other, &text[at + c.len_utf8()..]].concat());
+                    assert_only_json_is_read(&[&text[..at], other, &text[at + c.len_utf8()..]].concat());
                 }
             }
         }
@@ -138,7 +138,7 @@ mod tests {
     fn a_value_that_looks_like_a_resource_is_not_taken_for_one() {
         let inner = state(&json!({}));
         let text = json!({"version": 4, "resources": [state(&inner)["resources"][0]]}).to_string();
-        assert!(assert_parts_agree(&text));
+        assert!(assert_only_json_is_read(&text));
         assert_eq!(super::Document::parse(&text).unwrap().resources.unwrap().len(), 1);
     }
 }

@@ -42,7 +42,7 @@ pub use conflict::ConflictSides;
 pub use diff::diff_values;
 use document::Document;
 #[cfg(any(test, fuzzing))]
-pub use document::assert_parts_agree;
+pub use document::assert_only_json_is_read;
 pub use draft::Draft;
 pub use edit::{InstanceId, StateEdit};
 pub use error::{StateError, UNFINISHED_WRITE};

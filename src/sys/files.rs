@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use tempfile::NamedTempFile;
 
-use super::{EagerWriter, FileId, create_private, sync_file, sync_folder};
+use super::{FileId, create_private, sync_file, sync_folder};
 use crate::base::{FileSystem, Limit, folder_of, name_of};
 
 /// The ending of a file that [`stage`] is writing.
@@ -30,7 +30,7 @@ pub fn stage(path: &Path, bytes: &[u8]) -> io::Result<NamedTempFile> {
             break file;
         }
     };
-    EagerWriter::new(file.as_file()).write_all(bytes)?;
+    file.as_file().write_all(bytes)?;
     sync_file(file.as_file())?;
     Ok(file)
 }

@@ -7,7 +7,6 @@ mod environment;
 mod files;
 pub mod git;
 pub mod interrupt;
-mod large_file;
 pub mod process;
 #[cfg(unix)]
 mod unix;
@@ -20,7 +19,6 @@ pub use files::{
     Disk, from_here, is_at, private_scratch, read, read_text, real_path, stage, visible_entries,
     write_private,
 };
-pub use large_file::{EagerWriter, read_large, release_cache};
 pub use platform::files::{
     FileId, copy_access, create_private, create_private_folder, is_in_use, is_standard_output, link,
     link_count, overwrite_start, sync_file, sync_folder,
