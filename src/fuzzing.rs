@@ -13,7 +13,7 @@ use crate::sys::{Disk, visible_entries};
 pub fn state(bytes: &[u8]) {
     thread_local!(static CATALOGUE: Catalogue = Catalogue::load(&Disk, &[]).expect("the built-in migrations load"));
     let Ok(text) = State::decode(bytes) else { return };
-    crate::state::assert_parts_agree(&text);
+    crate::state::assert_only_json_is_read(&text);
     let Ok(state) = State::parse(&text) else { return };
     state.instances().for_each(|(_, instance)| _ = (instance.address(), Object::read(instance)));
     CATALOGUE.with(|catalogue| {

@@ -6,9 +6,8 @@ use petgraph::unionfind::UnionFind;
 
 use super::{Difference, DifferenceAction, Finding, Proposal};
 use crate::address::{InstanceAddress, ObjectAddress, ResourceAddress};
-use crate::json::{FIELDS, Path};
 use crate::model::Intent;
-use crate::redact::{ADDRESS_PATH, ChangeAction};
+use crate::redact::{ChangeAction, ChangePath};
 use crate::state::{Instance, Sameness, State, Within, changed_entries, pairs, sameness};
 
 /// What becomes of the real objects on the way from one version of a state to another.
@@ -124,16 +123,19 @@ impl Declared {
         // One object that is split gives an entry for each of its parts.
         self.at(own).adds |= moves.iter().filter(|(from, _)| *from == own).nth(1).is_some();
         self.at(own).taints |= finding.intent == Some(Intent::Taint);
-        let [status, kind] = ["status", "type"].map(|name| Path::field(name).to_string());
         for change in &finding.changes {
             let address = change.address.as_ref().unwrap_or(&finding.address);
-            match (change.path.as_str(), change.action) {
-                (ADDRESS_PATH, ChangeAction::Remove) => self.add_removal(address),
-                (FIELDS, ChangeAction::Remove) if address.deposed.is_some() => self.add_removal(address),
-                (ADDRESS_PATH, ChangeAction::Add) => self.at(&address.instance).adds = true,
-                (ADDRESS_PATH | FIELDS, _) => {}
-                (path, _) if path == status => self.at(&address.instance).taints |= finding.intent.is_none(),
-                (path, _) if path == kind => {
+            match (&change.path, change.action) {
+                (ChangePath::Address, ChangeAction::Remove) => self.add_removal(address),
+                (path, ChangeAction::Remove) if path.is_whole_object() && address.deposed.is_some() => {
+                    self.add_removal(address)
+                }
+                (ChangePath::Address, ChangeAction::Add) => self.at(&address.instance).adds = true,
+                (path, _) if *path == ChangePath::Address || path.is_whole_object() => {}
+                (path, _) if path.is_field("status") => {
+                    self.at(&address.instance).taints |= finding.intent.is_none()
+                }
+                (path, _) if path.is_field("type") => {
                     let resource = address.instance.clone().normalized().resource;
                     self.retyped.extend(change.after().as_str().map(|new| resource.with_type(new)));
                     self.retyped.insert(resource);

@@ -3,13 +3,13 @@
 use serde_json::Value;
 
 use crate::json::Path;
-use crate::state::{Action, Edit, Object};
+use crate::state::{Edit, EditAction, Object};
 
 /// One edit, with the value that it replaces.
 pub struct Expectation {
     pub path: Path,
     pub old: Value,
-    pub action: Action,
+    pub action: EditAction,
 }
 
 impl Expectation {
@@ -23,6 +23,6 @@ impl Expectation {
 
     /// For a change of the state's structure.
     pub(super) fn of_field(name: &str) -> Self {
-        Expectation { path: Path::field(name), old: Value::Null, action: Action::Remove }
+        Expectation { path: Path::field(name), old: Value::Null, action: EditAction::Remove }
     }
 }

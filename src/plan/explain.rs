@@ -17,7 +17,7 @@ use crate::evidence::{Evidence, PlanJson, ResourceChange};
 use crate::hcl::wholly_known;
 use crate::json::Path;
 use crate::redact::{KnownSecrets, MASK};
-use crate::state::{Action, Draft, Edit, Patch, State};
+use crate::state::{Draft, Edit, EditAction, Patch, State};
 
 /// The attributes by which providers have a certificate renewed.
 const RENEWALS: [&str; 2] = ["ready_for_renewal", "renew_pending"];
@@ -269,7 +269,7 @@ fn destruction(planned: &ResourceChange) -> Account {
 
 fn untainting(draft: &InstanceDraft) -> Account {
     let why = "It is tainted: its creation failed part of the way, or somebody marked it.";
-    let edits = [Edit { path: Path::field("status"), action: Action::Remove }];
+    let edits = [Edit { path: Path::field("status"), action: EditAction::Remove }];
     // Terraform 0.11 stores a taint in another way, so there the command is offered untried.
     let untainted = if draft.state.is_legacy() { None } else { draft.edited(&edits).ok() };
     Account {

@@ -110,10 +110,10 @@ impl Finding {
 
     /// Whether it is about this instance, about its whole resource, or moves something to it.
     pub fn concerns(&self, address: &InstanceAddress) -> bool {
-        let of_resource = [Path::field("provider"), Path::field("type")].map(|path| path.to_string());
         let is_changed = |change: &Change| {
             let own = &change.address.as_ref().unwrap_or(&self.address).instance;
-            own == address || (own.resource == address.resource && of_resource.contains(&change.path))
+            let is_of_resource = change.path.is_field("provider") || change.path.is_field("type");
+            own == address || (own.resource == address.resource && is_of_resource)
         };
         self.address.instance == *address
             || self.changes.iter().any(is_changed)

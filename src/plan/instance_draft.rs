@@ -8,7 +8,7 @@ use crate::address::ObjectAddress;
 use crate::evidence::{Evidence, InstanceEvidence};
 use crate::json::Path;
 use crate::redact::{KnownSecrets, Redactor, strings_in};
-use crate::state::{Action, Edit, Instance, Object, Refusal, State, diff_values, dynamic};
+use crate::state::{Edit, EditAction, Instance, Object, Refusal, State, diff_values, dynamic};
 
 /// A decoded instance, with the edits that have been made so far.
 pub struct InstanceDraft<'a> {
@@ -79,7 +79,7 @@ impl<'a> InstanceDraft<'a> {
         let mut marks =
             self.evidence.change().map(|change| change.planned_sensitive_paths()).unwrap_or_default();
         marks.retain(|mark| {
-            edits.iter().any(|edit| matches!(edit.action, Action::Set(_)) && edit.path.overlaps(mark))
+            edits.iter().any(|edit| matches!(edit.action, EditAction::Set(_)) && edit.path.overlaps(mark))
         });
         marks
     }
@@ -93,10 +93,10 @@ impl<'a> InstanceDraft<'a> {
         let Edit { path, action } = edit;
         let is_bare = || !self.object.is_flat() && self.object.dynamic_around(path).is_none();
         match action {
-            Action::Set(value) if !value.is_null() && self.evidence.is_dynamic(path) && is_bare() => {
+            EditAction::Set(value) if !value.is_null() && self.evidence.is_dynamic(path) && is_bare() => {
                 let kind =
                     self.evidence.configured_type(path, value).unwrap_or_else(|| dynamic::type_of(value));
-                Edit { path: path.clone(), action: Action::SetTyped(value.clone(), kind) }
+                Edit { path: path.clone(), action: EditAction::SetTyped(value.clone(), kind) }
             }
             _ => edit.clone(),
         }
@@ -105,7 +105,7 @@ impl<'a> InstanceDraft<'a> {
     /// The error is a [`Refusal`] when the storage or the schema does not allow an edit.
     pub fn edited(&self, edits: &[Edit]) -> Result<Object> {
         for edit in edits.iter().filter(|edit| edit.path.in_fields().is_none()) {
-            if let Action::Set(value) = &edit.action
+            if let EditAction::Set(value) = &edit.action
                 && let Some((path, wanted)) =
                     self.evidence.type_mismatch(&edit.path, value, self.object.is_flat())
             {

@@ -9,7 +9,7 @@ use crate::base::count;
 use crate::json::{FIELDS, Path};
 use crate::redact::{Change, KnownSecrets, Redactor};
 use crate::state::{
-    Action, Instance, MOST_CHANGES, Object, Sameness, State, Within, changed_entries, diff_values, pairs,
+    EditAction, Instance, MOST_CHANGES, Object, Sameness, State, Within, changed_entries, diff_values, pairs,
     sameness,
 };
 
@@ -144,9 +144,8 @@ pub fn compare(old: Option<&State>, new: &State, hidden: &Hidden) -> Result<Vec<
             let redactor =
                 Redactor::new(&after.resource.type_name, &first, &second.sensitive_paths(), secrets);
             let is_hidden = |path: &Path| hidden.covers(&address, path) || hidden.covers(&from, path);
-            let is_taint = |change: &Change| {
-                ["status", "tainted"].iter().any(|name| change.path == Path::field(name).to_string())
-            };
+            let is_taint =
+                |change: &Change| ["status", "tainted"].iter().any(|name| change.path.is_field(name));
             found.extend(
                 changes(&first, &second, &redactor, is_hidden).into_iter().filter(|change| !is_taint(change)),
             );
@@ -206,7 +205,7 @@ pub(super) fn changes(
     let mut changes = rekeys(old, new);
     changes.extend(rekeys(new, old).into_iter().map(Change::reversed));
     for edit in diff_values(&Path::default(), Some(&old.attributes), &new.attributes, old.is_flat()) {
-        let value = if let Action::Set(value) = &edit.action { Some(value) } else { None };
+        let value = if let EditAction::Set(value) = &edit.action { Some(value) } else { None };
         changes.push(match value {
             _ if is_hidden(&edit.path) => {
                 Change::hidden(redactor.path(&edit.path), edit.path.get(&old.attributes), value)
@@ -216,7 +215,7 @@ pub(super) fn changes(
         });
     }
     let [old, new] = [old, new].map(|object| object.get(&Path::key(FIELDS)).unwrap_or(&Value::Null));
-    changes.extend(hidden_members(old, new, |name| format!("{FIELDS}.{name}")));
+    changes.extend(hidden_members(old, new, |name| Path::key(FIELDS).join(&name.0)));
     changes
 }
 
@@ -238,7 +237,7 @@ fn rekeys(hashed: &Object, indexed: &Object) -> Vec<Change> {
         .collect()
 }
 
-fn hidden_members(old: &Value, new: &Value, label: impl Fn(&Path) -> String) -> Vec<Change> {
+fn hidden_members(old: &Value, new: &Value, label: impl Fn(&Path) -> Path) -> Vec<Change> {
     let mut names: Vec<&String> =
         [old, new].into_iter().filter_map(Value::as_object).flat_map(|map| map.keys()).collect();
     names.sort();
@@ -256,7 +255,7 @@ fn outputs(current: &State, backup: &State) -> Option<Difference> {
             .map(|output| (output.name().into_owned(), output.value.decode::<Value>().unwrap_or_default()))
             .collect()
     };
-    let changes = hidden_members(&values(current), &values(backup), Path::to_string);
+    let changes = hidden_members(&values(current), &values(backup), Path::clone);
 
     let whole = Difference::whole(ObjectAddress::default(), DifferenceAction::Update);
     (!changes.is_empty()).then_some(Difference { address: None, changes, ..whole })

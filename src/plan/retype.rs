@@ -6,7 +6,7 @@ use serde_json::Value;
 use crate::evidence::Schema;
 use crate::json::Path;
 use crate::redact::Change;
-use crate::state::{Action, Edit, Instance, MappedInstance, Object, State};
+use crate::state::{Edit, EditAction, Instance, MappedInstance, Object, State};
 
 /// How an object of one type becomes one of another.
 #[derive(Default)]
@@ -42,7 +42,7 @@ impl Mapping<'_> {
         });
         let edit = |(path, new): (Path, Option<Value>)| Edit {
             path,
-            action: new.map_or(Action::Remove, Action::Set),
+            action: new.map_or(EditAction::Remove, EditAction::Set),
         };
         edits.into_iter().map(edit).collect()
     }
@@ -51,7 +51,8 @@ impl Mapping<'_> {
     pub fn apply(&self, object: &Object, state: &State, stored: Instance) -> Result<(Object, Vec<Change>)> {
         let edits = self.edits(object);
         let change = |Edit { path, action }: &Edit| {
-            let (old, new) = (object.get(path), if let Action::Set(new) = action { Some(new) } else { None });
+            let (old, new) =
+                (object.get(path), if let EditAction::Set(new) = action { Some(new) } else { None });
             // Neither schema says any longer whether these are secret, and a key of a map may be one too.
             let place =
                 Path(path.0.iter().take(if path.in_fields().is_some() { 2 } else { 1 }).cloned().collect());

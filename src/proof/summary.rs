@@ -12,7 +12,7 @@ use crate::evidence::{PlanJson, PlannedChange, ResourceChange};
 use crate::hcl::wholly_known;
 use crate::json::{Path, Step, equal};
 use crate::plan::{Expectation, Finding};
-use crate::state::Action;
+use crate::state::EditAction;
 
 /// One real plan, as far as a proof reads it.
 #[derive(Clone)]
@@ -104,8 +104,8 @@ impl PlanSummary {
         let mut planned = Vec::from_iter(self.plan.change(&finding.address));
         for change in &finding.changes {
             let Some(address) = &change.address else { continue };
-            let is_of_type = change.path == Path::field("type").to_string();
-            if is_of_type || change.path == Path::field("provider").to_string() {
+            let is_of_type = change.path.is_field("type");
+            if is_of_type || change.path.is_field("provider") {
                 let new_type = change.after().as_str().filter(|_| is_of_type);
                 let resource = &address.instance.resource;
                 planned.extend(
@@ -167,8 +167,8 @@ impl PlanSummary {
     /// Whether the refresh has put back what the edit took out.
     pub fn has_reverted(&self, address: &ObjectAddress, expectation: &Expectation) -> bool {
         let is_noticeable = match &expectation.action {
-            Action::Set(new) | Action::SetTyped(new, _) => !equal(new, &expectation.old, true),
-            action => *action == Action::Remove,
+            EditAction::Set(new) | EditAction::SetTyped(new, _) => !equal(new, &expectation.old, true),
+            action => *action == EditAction::Remove,
         };
         is_noticeable
             && !expectation.old.is_null()
@@ -178,7 +178,7 @@ impl PlanSummary {
 
 /// The positions in a list shift when an element goes.
 fn is_of_element(expectation: &Expectation) -> bool {
-    expectation.action == Action::Remove && matches!(expectation.path.0.last(), Some(Step::Index(_)))
+    expectation.action == EditAction::Remove && matches!(expectation.path.0.last(), Some(Step::Index(_)))
 }
 
 fn has_old(expectation: &Expectation, root: &Value) -> bool {

@@ -9,7 +9,6 @@ use textwrap::core::display_width;
 use super::style::{GREEN, RED, WIDTH, YELLOW, paint};
 use super::value::{is_mask, lines, one_line};
 use crate::base::{count, printable};
-use crate::json::FIELDS;
 use crate::redact::{Change, ChangeAction};
 
 /// Text longer than this is compared word by word.
@@ -42,7 +41,7 @@ pub fn render(change: &Change) -> String {
         (ChangeAction::Remove, ..) => whole(RED, "-", before),
         (ChangeAction::Add, ..) => whole(GREEN, "+", after),
         (_, Value::String(old), Value::String(new))
-            if is_worth_marking(before, after) && !change.path.starts_with(FIELDS) =>
+            if is_worth_marking(before, after) && !change.path.is_beside_attributes() =>
         {
             if old.contains('\n') || new.contains('\n') {
                 format!("{head} (changed lines)\n{}", changed_lines(old, new))

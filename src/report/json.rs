@@ -181,7 +181,7 @@ fn finding(finding: &FindingReport) -> Value {
 
 fn change(change: &Change) -> Value {
     let json = json!({
-        "address": change.address.as_ref().map(ObjectAddress::to_string), "path": change.path,
+        "address": change.address.as_ref().map(ObjectAddress::to_string), "path": change.path.to_string(),
         "action": change.action.name(), "before": change.before(), "after": change.after(),
         "sensitive": change.sensitive, "pending": change.pending,
     });

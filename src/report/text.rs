@@ -10,7 +10,7 @@ use crate::address::object_text;
 use crate::base::{count, printable};
 use crate::model::Input;
 use crate::plan::{DifferenceAction, OUTPUTS, Rewind, RewindSource};
-use crate::redact::ADDRESS_PATH;
+use crate::redact::ChangePath;
 
 /// The findings of each state, and what a write would do.
 pub fn preview(report: &Report) -> String {
@@ -162,7 +162,9 @@ fn brief(alike: &[&FindingReport]) -> String {
             paint(BOLD, &format!("# {}:", finding.address)),
             printable(finding.summary)
         );
-        out.extend(finding.changes.iter().filter(|change| change.path != ADDRESS_PATH).map(change::render));
+        out.extend(
+            finding.changes.iter().filter(|change| change.path != ChangePath::Address).map(change::render),
+        );
         out.extend(facts(finding).iter().map(|(label, text)| field(label, text)));
     }
     out + &next_step(alike[0])

@@ -1,22 +1,25 @@
 //! A state as the load stage gives it to every planner.
 
-use std::borrow::Cow;
 use std::cell::OnceCell;
 
+use crate::base::Decoded;
 use crate::state::{Remains, State, StateError};
 
 /// The parsed state, or its damage. It is made once for each state of a run.
 pub struct OpenState<'a> {
     bytes: &'a [u8],
+    /// The encoding that the file's byte-order mark names, if it has one.
+    pub byte_order_mark: Option<&'static str>,
     parsed: Result<State<'a>, StateError>,
     remains: OnceCell<Remains>,
 }
 
 impl<'a> OpenState<'a> {
     /// `text` is what [`State::decode`] made of `bytes`.
-    pub fn new(bytes: &'a [u8], text: &'a Result<Cow<'a, str>, StateError>) -> Self {
+    pub fn new(bytes: &'a [u8], text: &'a Result<Decoded<'a>, StateError>) -> Self {
         let parsed = text.as_ref().map_err(Clone::clone).and_then(|text| State::parse(text));
-        OpenState { bytes, parsed, remains: OnceCell::new() }
+        let byte_order_mark = text.as_ref().ok().and_then(|text| text.byte_order_mark);
+        OpenState { bytes, byte_order_mark, parsed, remains: OnceCell::new() }
     }
 
     pub fn get(&self) -> Result<&State<'a>, StateError> {

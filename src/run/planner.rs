@@ -5,7 +5,7 @@ use anyhow::{Context, Result, bail, ensure};
 use super::{ChangeSet, Group, MigrationPlanner, OpenState, RunOptions, SavedPlan, Ui};
 use crate::address::AddressPattern;
 use crate::backend::{Snapshot, StateHandle};
-use crate::base::{Limit, byte_order_mark, distinct};
+use crate::base::{Limit, distinct};
 use crate::evidence::Evidence;
 use crate::history::{Copies, History};
 use crate::model::Operation;
@@ -171,8 +171,8 @@ impl<'a> Loaded<'a> {
 
     /// Gathers the evidence about the state.
     pub fn evidence_for(&mut self, state: &State) -> Result<Evidence> {
-        let Loaded { handle, snapshot, options, .. } = *self;
-        if let Some(encoding) = byte_order_mark(&snapshot.bytes) {
+        let Loaded { handle, options, .. } = *self;
+        if let Some(encoding) = self.state.byte_order_mark {
             self.warnings.push(format!(
                 "the file is {encoding} with a byte-order mark, which Terraform refuses; a patch writes it as plain UTF-8"
             ));

@@ -59,7 +59,7 @@ pub use resource_map::{MappedInstance, MappedObject, ResourceMap};
 pub use salvage::Remains;
 use serde_json::json;
 use value_counts::ValueCounts;
-pub use value_edit::{Edit, EditAction, EditAction as Action};
+pub use value_edit::{Edit, EditAction};
 pub use work::{MOST_CHANGES, Work};
 
 use crate::base::{Decoded, decode, decode_damaged};

@@ -102,7 +102,7 @@ impl Patch {
     pub fn apply<R>(&self, bytes: &[u8], use_pieces: impl FnOnce(Vec<&str>) -> R) -> Result<R> {
         let mut text = match &self.replacement {
             Some(text) => Cow::Borrowed(text.as_str()),
-            None => State::decode(bytes)?,
+            None => State::decode(bytes)?.text,
         };
         let (last, earlier) = self.layers.split_last().unzip();
         for layer in earlier.unwrap_or_default() {

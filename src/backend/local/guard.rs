@@ -177,9 +177,7 @@ impl LockGuard for LockedFile<'_> {
         let write = || {
             let file = recreate(&self.staged)?;
             ensure!(file_lock::try_lock(&file)?, "someone else has locked it");
-            new.write_to(sys::EagerWriter::new(&file))?;
-            // While the disk is busy anyway. Otherwise, closing the old file would have to do it.
-            sys::release_cache(&self.old_file, 0..self.old.bytes.len());
+            new.write_to(&file)?;
             let lost = sys::copy_access((&self.old_file, &self.state.real), (&file, &self.staged))?;
             sys::sync_file(&file)?;
             Ok((file, lost))

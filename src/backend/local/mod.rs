@@ -114,7 +114,7 @@ impl Backend for LocalFile {
             let stamp = || file.metadata().map(|metadata| (metadata.len(), metadata.modified().ok()));
             let before = stamp()?;
             let being_written = || BackendError::BeingWritten(self.holder_of(&file).to_string());
-            let bytes = match sys::read_large(&file, Limit::STATE) {
+            let bytes = match Limit::STATE.read_from(&file, before.0) {
                 Err(error) if error.downcast_ref().is_some_and(file_lock::is_lock_error) => {
                     bail!(being_written())
                 }

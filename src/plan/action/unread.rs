@@ -4,7 +4,7 @@ use serde_json::{Map, Value};
 
 use crate::json::Path;
 use crate::redact::Redactor;
-use crate::state::{Action, Edit, Object};
+use crate::state::{Edit, EditAction, Object};
 
 /// What finds the values of an old entry that an import has left empty.
 pub struct Unread<'a> {
@@ -33,8 +33,8 @@ impl Unread<'_> {
             _ if is_empty(old) => Vec::new(),
             _ if (new.is_null() && self.has_same_schema) || ((new.is_null() || new == "") && is_secret()) => {
                 let action = match self.old.dynamic_around(path).filter(|(root, _)| root == path) {
-                    Some((_, kind)) => Action::SetTyped(old.clone(), kind.clone()),
-                    None => Action::Set(old.clone()),
+                    Some((_, kind)) => EditAction::SetTyped(old.clone(), kind.clone()),
+                    None => EditAction::Set(old.clone()),
                 };
                 vec![Edit { path: path.clone(), action }]
             }

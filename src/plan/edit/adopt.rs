@@ -8,7 +8,7 @@ use crate::hcl::wholly_known;
 use crate::json::{Path, Step, equal};
 use crate::plan::instance_draft::InstanceDraft;
 use crate::state::dynamic::{is_scalar, type_of};
-use crate::state::{Action, Edit};
+use crate::state::{Edit, EditAction};
 
 pub const NEXT: &str = "This tells Terraform that the change is already real, and nothing will make it so. \
                         Go on only if the real object has this value. Then run `terraform plan`.";
@@ -41,7 +41,7 @@ pub fn edits(draft: &mut InstanceDraft, named: &[Path], warnings: &mut Vec<Strin
         ensure!(wholly_known(&new).is_ok(), "{shown} is known only after the apply, so it cannot be adopted");
         check_positions(draft, &path, &change.before)?;
         let mut own = match (path.get(stored), path.get(planned)) {
-            (Some(_), None) => vec![Edit { path: path.clone(), action: Action::Remove }],
+            (Some(_), None) => vec![Edit { path: path.clone(), action: EditAction::Remove }],
             (None, _) if new.is_null() => Vec::new(),
             _ => draft.setting(&path, &new),
         };
@@ -51,7 +51,7 @@ pub fn edits(draft: &mut InstanceDraft, named: &[Path], warnings: &mut Vec<Strin
                 warnings.push(format!(
                     "{shown} keeps its value, and gets the type that the configuration gives it"
                 ));
-                own.push(Edit { path: path.clone(), action: Action::Set(new.clone()) });
+                own.push(Edit { path: path.clone(), action: EditAction::Set(new.clone()) });
             }
             draft.retyped.push(whole);
         }
@@ -106,7 +106,7 @@ fn with_type(draft: &InstanceDraft, path: &Path, new: &Value) -> Result<Option<E
         })?;
     // Within a dynamic value, the edits keep its type true by themselves.
     let is_needed = root == *path && kind != *old;
-    Ok(is_needed.then(|| Edit { path: root, action: Action::SetTyped(new.clone(), kind) }))
+    Ok(is_needed.then(|| Edit { path: root, action: EditAction::SetTyped(new.clone(), kind) }))
 }
 
 /// Says so if the edits leave a cause of the replacement.

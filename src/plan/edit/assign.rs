@@ -9,7 +9,7 @@ use super::{AssignStats, RecordedEdit, changes};
 use crate::json::{FIELDS, Path, Step, equal, to_bool, to_number};
 use crate::plan::instance_draft::InstanceDraft;
 use crate::redact::strings_in;
-use crate::state::{Action, Edit, fields};
+use crate::state::{Edit, EditAction, fields};
 
 /// A value to set or to remove.
 pub struct Assignment {
@@ -137,7 +137,7 @@ impl Assignment {
         };
         let edits = match &new {
             Some(new) => draft.setting(&path, new),
-            None => vec![Edit { path: path.clone(), action: Action::Remove }],
+            None => vec![Edit { path: path.clone(), action: EditAction::Remove }],
         };
         if self.is_secret {
             draft.more_secrets =
@@ -145,11 +145,12 @@ impl Assignment {
             draft.tainted.push(path.clone());
         }
         // Judged as a whole, since a saved migration spells out what does not change too.
-        let whole = Edit { path: path.clone(), action: new.clone().map_or(Action::Remove, Action::Set) };
+        let whole =
+            Edit { path: path.clone(), action: new.clone().map_or(EditAction::Remove, EditAction::Set) };
         let expected =
             expected.or(self.expected.first()).and_then(|expected| expected.in_place_of(old.as_ref()).ok());
         let expectation =
-            expected.clone().map(|value| Edit { path: path.clone(), action: Action::Set(value) });
+            expected.clone().map(|value| Edit { path: path.clone(), action: EditAction::Set(value) });
         let spelled = changes(draft, &Vec::from_iter(expectation.into_iter().chain([whole])));
         let edit = RecordedEdit {
             address: draft.secrets().mask_address(&draft.address).instance.to_string(),

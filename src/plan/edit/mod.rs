@@ -20,7 +20,7 @@ use crate::evidence::Evidence;
 use crate::json::{Lines, Path};
 use crate::model::Operation;
 use crate::redact::{Change, KnownSecrets};
-use crate::state::{Action, Draft, Edit, State};
+use crate::state::{Draft, Edit, EditAction, State};
 
 /// An edit of attributes, which is made in each selected instance.
 pub enum EditRequest {
@@ -138,7 +138,7 @@ pub(super) fn adopted(draft: &mut InstanceDraft, paths: &[Path]) -> Result<Optio
 fn changes(draft: &InstanceDraft, edits: &[Edit]) -> Vec<Change> {
     let redactor = draft.redactor();
     let change = |edit: &Edit| match &edit.action {
-        Action::Set(value) => redactor.change(&edit.path, value, false),
+        EditAction::Set(value) => redactor.change(&edit.path, value, false),
         _ => redactor.removal(&edit.path),
     };
     edits.iter().map(change).collect()

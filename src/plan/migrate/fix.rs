@@ -10,7 +10,7 @@ use crate::migration::Repair;
 use crate::model::Intent;
 use crate::plan::Expectation;
 use crate::redact::Change;
-use crate::state::{Action, Edit, Instance, InstanceId, SelfCheck, StateEdit};
+use crate::state::{Edit, EditAction, Instance, InstanceId, SelfCheck, StateEdit};
 
 /// The patch for one match, which has not been chosen yet.
 #[derive(Default)]
@@ -93,20 +93,20 @@ impl ProposedFix {
             }
             (Repair::Remove | Repair::RemoveChosen(_), Some(_)) => {
                 result.changes.push(scope.redactor().removal(path));
-                result.edits = only(Action::Remove);
+                result.edits = only(EditAction::Remove);
             }
             (Repair::Rekey, _) => {
                 result
                     .changes
                     .extend(object.rekeyed(path).into_iter().map(|(from, to)| Change::rekey(path, from, to)));
-                result.edits = only(Action::Rekey);
+                result.edits = only(EditAction::Rekey);
             }
             (Repair::Expand, _) => {
                 let schema =
                     scope.draft.evidence.schema().context(SelfCheck("there is no schema to expand by"))?;
                 let (address, name) = (scope.draft.address.clone(), Path::field("attributes_flat"));
                 result.changes.push(Change::of_structure(address, name, "flat", Some("nested")));
-                result.edits = only(Action::Expand(schema.expanded(&object.attributes)));
+                result.edits = only(EditAction::Expand(schema.expanded(&object.attributes)));
             }
             (Repair::MoveTo(to), Some(value)) => result = moved(place, value, path.parent().join(&to.0)),
             (Repair::Set(expr), _) => match place.value(expr)? {
@@ -146,8 +146,8 @@ fn moved(place: &PathScope, value: &Value, to: Path) -> ProposedFix {
         tainted: Vec::from_iter(removal.sensitive.then(|| to.clone())),
         changes: vec![removal.clone(), redactor.change(&to, value, removal.sensitive)],
         edits: vec![
-            Edit { path: place.path.clone(), action: Action::MoveTo(to.clone()) },
-            Edit { path: to, action: Action::Set(value.clone()) },
+            Edit { path: place.path.clone(), action: EditAction::MoveTo(to.clone()) },
+            Edit { path: to, action: EditAction::Set(value.clone()) },
         ],
         ..ProposedFix::default()
     }
@@ -157,7 +157,7 @@ fn moved(place: &PathScope, value: &Value, to: Path) -> ProposedFix {
 fn describe_set(place: &PathScope, without_secrets: Option<Value>, result: &mut ProposedFix) {
     let redactor = place.scope.redactor();
     for edit in &result.edits {
-        let Action::Set(value) = &edit.action else {
+        let EditAction::Set(value) = &edit.action else {
             result.changes.push(redactor.removal(&edit.path));
             continue;
         };

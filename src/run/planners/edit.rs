@@ -7,7 +7,6 @@ use crate::base::count;
 use crate::json::Path;
 use crate::model::Operation;
 use crate::plan::{AssignStats, Details, EditRequest, Proposal, Selection, ValueArg};
-use crate::redact::MASK;
 use crate::run::saved_plan::SavedCommand;
 use crate::run::{ChangeSet, Loaded, Planner, SavedPlan};
 
@@ -67,7 +66,7 @@ impl Planner for EditPlanner {
                 let mut shown = changes.findings().flat_map(|finding| &finding.changes);
                 ensure!(
                     paths.iter().all(|path| path.0.len() == 1)
-                        || !shown.any(|change| change.path.contains(MASK)),
+                        || !shown.any(|change| change.path.has_masked_key()),
                     SECRET_PATH
                 );
                 command.paths = paths.iter().map(Path::to_string).collect();

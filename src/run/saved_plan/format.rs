@@ -227,7 +227,7 @@ impl From<&Change> for SavedChange {
     fn from(change: &Change) -> Self {
         SavedChange {
             address: change.address.as_ref().map(ObjectAddress::to_string),
-            path: change.path.clone(),
+            path: change.path.to_string(),
             action: change.action.name().into(),
             before: change.before().clone(),
             after: change.after().clone(),

@@ -4,7 +4,7 @@ use anyhow::Result;
 use foldhash::{HashMap, HashMapExt};
 use serde_json::{Value, json};
 
-use crate::json::FIELDS;
+use crate::json::{FIELDS, Path};
 use crate::migration::Migration;
 use crate::plan::Expectation;
 use crate::plan::migrate::fix::ProposedFix;
@@ -76,7 +76,7 @@ impl MigrationRunner<'_> {
                     .map(|line| {
                         Change::of_structure(
                             first.address(),
-                            FIELDS,
+                            Path::key(FIELDS),
                             &format!("the copy at line {line}"),
                             None,
                         )

@@ -18,7 +18,7 @@ use crate::plan::migrate::runner::MigrationRunner;
 use crate::plan::migrate::scope::{InstanceScope, PathScope, Undecided};
 use crate::plan::retype::Mapping;
 use crate::redact::{Change, strings_in};
-use crate::state::{Action, Draft, Edit, Refusal, ResourceMap, SelfCheck};
+use crate::state::{Draft, Edit, EditAction, Refusal, ResourceMap, SelfCheck};
 
 impl MigrationRunner<'_> {
     pub(super) fn retype(&mut self, migration: &Migration) -> Result<Draft> {
@@ -255,7 +255,7 @@ fn mapping<'a>(
     let mut edits = Vec::new();
     for (name, value) in set.into_iter().flatten() {
         ensure!(is_identifier(&name), "the keys of `set` must be the names of attributes");
-        edits.push(Edit { path: Path::key(&name), action: Action::Set(value) });
+        edits.push(Edit { path: Path::key(&name), action: EditAction::Set(value) });
     }
     let schema_version = schema.map(|schema| schema.version).or(version);
     Ok(Ok(Mapping { schema, schema_version, dropped, set: edits }))

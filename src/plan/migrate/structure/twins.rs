@@ -6,7 +6,7 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use crate::base::distinct;
-use crate::json::FIELDS;
+use crate::json::{FIELDS, Path};
 use crate::migration::Migration;
 use crate::plan::Expectation;
 use crate::plan::migrate::fix::ProposedFix;
@@ -48,7 +48,12 @@ impl MigrationRunner<'_> {
                         resource: number,
                         position: twin.position(),
                     })],
-                    changes: vec![Change::of_structure(twin.address(), FIELDS, "the deposed object", None)],
+                    changes: vec![Change::of_structure(
+                        twin.address(),
+                        Path::key(FIELDS),
+                        "the deposed object",
+                        None,
+                    )],
                     expectations: vec![Expectation::of_field("deposed")],
                     ..ProposedFix::default()
                 };
