@@ -18,7 +18,7 @@ pub struct ModuleCall {
 #[derive(Clone, Debug, Default)]
 pub struct ModulePath {
     calls: Vec<ModuleCall>,
-    /// As the state spells it. A damaged state may have any text here, and then there are no calls.
+    /// The address as the state spells it. A damaged state may have any text here, and then there are no calls.
     text: String,
 }
 
@@ -44,10 +44,8 @@ impl ModulePath {
     pub(super) fn split_off(address: &str) -> (Self, &str) {
         let (calls, length) = leading_calls(address);
         let (text, rest) = address.split_at(length);
-        (
-            ModulePath { calls, text: text.into() },
-            rest.strip_prefix('.').filter(|_| length > 0).unwrap_or(rest),
-        )
+        let rest = if length > 0 { rest.strip_prefix('.').unwrap_or(rest) } else { rest };
+        (ModulePath { calls, text: text.into() }, rest)
     }
 
     /// The calls from the root module down. `None` if the address is not valid.
@@ -59,7 +57,7 @@ impl ModulePath {
         &self.text
     }
 
-    /// What it is compared by: its calls, or its text if it is not valid.
+    /// The part of the address that is compared: its calls, or its text if it is not valid.
     fn meaning(&self) -> (&[ModuleCall], &str) {
         (&self.calls, if self.calls.is_empty() { &self.text } else { "" })
     }

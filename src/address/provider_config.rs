@@ -32,21 +32,18 @@ impl ProviderConfig {
             Some(text.split_at(text[name..].find('.').map_or(text.len(), |dot| name + dot)))
         };
         let config = parts.and_then(|(source, rest)| {
-            let is_valid =
-                syntax::is_provider(&format!("provider[\"{source}\"]{rest}")) && !rest.contains('[');
-            let mut provider = Provider::parse(source).filter(|_| is_valid)?;
-            // With a host, it stays apart from the bare name, which also stands for HashiCorp's provider.
+            if rest.contains('[') || !syntax::is_provider(&format!("provider[\"{source}\"]{rest}")) {
+                return None;
+            }
+            let mut provider = Provider::parse(source)?;
+            // With a host, the address stays apart from the bare name, which also stands for HashiCorp's provider.
             if source.starts_with("-/") {
                 provider = provider.qualified();
             }
             Some(ProviderConfig { provider, alias: alias_and_key(rest).0.map(str::to_owned) })
         });
-        config.with_context(|| {
-            format!(
-                "{} is not a provider such as hashicorp/aws, or hashicorp/aws.east with an alias",
-                quoted(text)
-            )
-        })
+        let forms = "hashicorp/aws, or hashicorp/aws.east with an alias";
+        config.with_context(|| format!("{} is not a provider such as {forms}", quoted(text)))
     }
 
     /// Whether a state's `spelling` is of this provider. With `by_alias`, it must be this very configuration.
@@ -57,7 +54,7 @@ impl ProviderConfig {
         })
     }
 
-    /// Whether a spelling is that of Terraform 0.12, which later versions refuse and which cannot read theirs.
+    /// Whether a spelling is Terraform 0.12's. Later versions refuse it, and 0.12 cannot read their spelling.
     pub fn is_legacy_spelling(spelling: &str) -> bool {
         !spelling.contains("provider[")
     }

@@ -10,13 +10,13 @@ use crate::address::{InstanceAddress, Key, ModulePath, ResourceAddress};
 /// One instance in the configuration.
 pub struct WantedInstance {
     pub resource: ResourceAddress,
-    /// `None` if only a plan can tell the keys of the resource. This then stands for all its instances.
+    /// The key. `None` if only a plan can tell the keys, and this entry then stands for all its instances.
     pub key: Option<Key>,
-    /// Its arguments, with nested blocks as lists. Any of them may be unknown.
+    /// The instance's arguments, with nested blocks as lists. Any of them may be unknown.
     pub arguments: Value,
-    /// Whether its keys are names. It counts only where `key` is `None`.
+    /// Whether the resource's keys are names. It counts only where `key` is `None`.
     pub has_for_each: bool,
-    /// The alias in its `provider` argument, or `""`. `None` in a module, whose caller decides on the provider.
+    /// The alias in the `provider` argument, or `""`. `None` in a module, whose caller decides on the provider.
     pub provider_alias: Option<String>,
 }
 
@@ -26,7 +26,7 @@ impl Evidence {
         let declared = self.configuration.iter().flat_map(|all| all.wanted_instances(module, type_name));
         let (declared, mut wanted) = (Vec::from_iter(declared), Vec::new());
         let aliases =
-            HashMap::<_, _>::from_iter(declared.iter().map(|own| (&own.resource, &own.provider_alias)));
+            HashMap::<_, _>::from_iter(declared.iter().map(|each| (&each.resource, &each.provider_alias)));
         for planned in self.plan.iter().flat_map(|plan| &plan.changes) {
             let InstanceAddress { resource, key } = &planned.address.instance;
             if resource.type_name == type_name
@@ -42,14 +42,14 @@ impl Evidence {
                 });
             }
         }
-        let is_planned = |own: &WantedInstance| {
-            self.plan.as_ref().is_some_and(|plan| plan.of_resource(&own.resource).next().is_some())
+        let is_planned = |instance: &WantedInstance| {
+            self.plan.as_ref().is_some_and(|plan| plan.of_resource(&instance.resource).next().is_some())
         };
-        wanted.extend(declared.into_iter().filter(|own| !is_planned(own)));
+        wanted.extend(declared.into_iter().filter(|instance| !is_planned(instance)));
         wanted
     }
 
-    /// Where `moved` blocks take an instance.
+    /// The address to which `moved` blocks take an instance.
     pub fn moved_instance(&self, from: &InstanceAddress) -> Option<InstanceAddress> {
         /// Terraform refuses a circle of `moved` blocks, but we may see it first.
         const MOST_MOVES: usize = 100;

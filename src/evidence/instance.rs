@@ -6,7 +6,7 @@ use std::rc::Rc;
 use semver::Version;
 use serde_json::{Value, json};
 
-use super::configuration::Declared;
+use super::configuration::DeclaredInstance;
 use super::{Evidence, PlannedChange, ResourceChange, Schema};
 use crate::address::Provider;
 use crate::hcl::{Position, unknown, wholly_known, why_unknown};
@@ -22,8 +22,8 @@ const NO_SCHEMA: &str = "only the provider's schema can tell; give --schema-json
 pub struct InstanceEvidence<'a> {
     pub(super) evidence: &'a Evidence,
     pub(super) instance: Instance<'a>,
-    /// The error is an unknown that says why there is none.
-    declared: OnceCell<Result<Rc<Declared>, Value>>,
+    /// The instance's declaration, or an unknown value that says why there is none.
+    declared: OnceCell<Result<Rc<DeclaredInstance>, Value>>,
     planned: OnceCell<Value>,
 }
 
@@ -38,25 +38,24 @@ impl<'a> InstanceEvidence<'a> {
 
     /// The provider's full address. Where the state has only a name, it comes from the configuration or the lock file.
     pub fn provider_source(&self) -> Value {
-        let (own, Evidence { configuration, locked, .. }) = (self.instance.provider(), self.evidence);
-        if !own.is_legacy() {
-            return own.to_string().into();
+        let (stored, Evidence { configuration, locked, .. }) = (self.instance.provider(), self.evidence);
+        if !stored.is_legacy() {
+            return stored.to_string().into();
         }
         let required = configuration.as_ref().and_then(|configuration| {
-            configuration.required_provider(&self.instance.resource.module, &own.name)
+            configuration.required_provider(&self.instance.resource.module, &stored.name)
         });
-        let wanted = required.clone().unwrap_or_else(|| Provider::parse(&own.name).unwrap_or(own.clone()));
-        let in_lock: Vec<_> = locked
-            .iter()
-            .map(|entry| &entry.provider)
-            .filter(|entry| entry.agrees_with(&wanted) && !entry.is_legacy())
-            .collect();
+        let wanted =
+            required.clone().unwrap_or_else(|| Provider::parse(&stored.name).unwrap_or(stored.clone()));
+        let providers = locked.iter().map(|entry| &entry.provider);
+        let in_lock =
+            Vec::from_iter(providers.filter(|entry| entry.agrees_with(&wanted) && !entry.is_legacy()));
         let only = in_lock.last().filter(|last| in_lock.iter().all(|other| other.agrees_with(last)));
         match only.map(|only| (*only).clone()).or(required) {
             Some(source) => source.qualified().to_string().into(),
             None => unknown(format!(
                 "neither required_providers nor a lock file tells whose provider {} is",
-                own.name
+                stored.name
             )),
         }
     }
@@ -86,10 +85,10 @@ impl<'a> InstanceEvidence<'a> {
     /// The schema as expressions see it.
     pub fn schema_outline(&self) -> Value {
         match self.evidence.schemas.as_deref().zip(self.schema()) {
-            Some((all, own)) => {
+            Some((all, schema)) => {
                 json!({
-                    "version": own.version,
-                    "has_id": own.has(&Path::key("id")),
+                    "version": schema.version,
+                    "has_id": schema.has(&Path::key("id")),
                     "identity": all.identity_of(self.instance.provider(), self.instance.resource),
                 })
             }
@@ -122,7 +121,7 @@ impl<'a> InstanceEvidence<'a> {
         configured.or_else(planned).into()
     }
 
-    fn declared(&self) -> Result<&Declared, &Value> {
+    fn declared(&self) -> Result<&DeclaredInstance, &Value> {
         let read = || {
             let configuration =
                 self.evidence.configuration.as_ref().ok_or_else(|| unknown(NO_CONFIGURATION))?;
@@ -181,7 +180,8 @@ impl<'a> InstanceEvidence<'a> {
 
     /// Whether `ignore_changes` covers the path.
     pub fn is_ignored(&self, path: &Path) -> Value {
-        let covers = |declared: &Declared| declared.ignored.iter().any(|ignored| path.starts_with(ignored));
+        let covers =
+            |declared: &DeclaredInstance| declared.ignored.iter().any(|ignored| path.starts_with(ignored));
         self.declared().map_or_else(Value::clone, |declared| covers(declared).into())
     }
 
@@ -213,7 +213,7 @@ impl<'a> InstanceEvidence<'a> {
         answers.into_iter().find(Value::is_boolean).unwrap_or(literal)
     }
 
-    /// What the plan and the schema call sensitive.
+    /// The paths that the plan and the schema call sensitive.
     pub fn sensitive_paths(&self, attributes: &Value) -> Vec<Path> {
         let root = Path::default();
         let by_schema = self.schema().into_iter().flat_map(|schema| {
@@ -237,25 +237,19 @@ impl<'a> InstanceEvidence<'a> {
         let [Step::Key(name)] = &path.0[..] else { return None };
         let declared = self.evidence.configuration.as_ref();
         let is_constant = || {
-            let recorded = self
-                .evidence
-                .plan
-                .as_deref()
-                .and_then(|plan| plan.literals(self.instance.resource, self.planned()));
-            !value.is_null() && recorded.is_some_and(|arguments| arguments[name] == *value)
+            let recorded = || self.evidence.plan.as_ref()?.literals(self.instance.resource, self.planned());
+            !value.is_null() && recorded().is_some_and(|arguments| arguments[name] == *value)
         };
         declared
             .and_then(|configuration| configuration.argument_type(self.instance.resource, name, value))
             .or_else(|| is_constant().then(|| crate::state::dynamic::type_of(value)))
     }
 
-    /// Where the schema does not allow `value`. An instance of another version has types of its own.
+    /// The path at which the schema does not allow `value`. A schema of another version than the instance's has no say.
     pub fn type_mismatch(&self, path: &Path, value: &Value, is_flat: bool) -> Option<(Path, &'static str)> {
-        self.schema()
-            .filter(|schema| {
-                !self.evidence.has_gathered_schemas && schema.version == self.instance.schema_version()
-            })?
-            .type_mismatch(path, value, is_flat)
+        let schema = self.schema()?;
+        let has_say = !self.evidence.has_gathered_schemas && schema.version == self.instance.schema_version();
+        if has_say { schema.type_mismatch(path, value, is_flat) } else { None }
     }
 }
 
@@ -271,9 +265,9 @@ fn blocks(value: &Value) -> Option<(&[Value], &[Value])> {
     }
 }
 
-/// The order of a set in a state is not that of the configuration, so a position counts only if all blocks agree.
+/// The argument at `path`. A state orders a set in its own way, so a position counts only if all blocks agree.
 fn argument_at(body: &Value, path: &[Step], stored: &Value) -> Value {
-    let Some((step, rest)) = path.split_first().filter(|_| !body.is_null()) else { return body.clone() };
+    let ([step, rest @ ..], false) = (path, body.is_null()) else { return body.clone() };
     let below = step.get(stored).unwrap_or(&Value::Null);
     if let (Step::Key(name), Value::Object(map), None) = (step, body, why_unknown(body)) {
         return map.get(name).map_or(Value::Null, |argument| argument_at(argument, rest, below));
@@ -296,7 +290,7 @@ fn argument_at(body: &Value, path: &[Step], stored: &Value) -> Value {
     }
 }
 
-/// True, false or unknown.
+/// Whether `body` has a block at `names` with these arguments: true, false or unknown.
 fn has_block(body: &Value, names: &[&str], arguments: &Value) -> Value {
     if why_unknown(body).is_some() {
         return body.clone();
@@ -314,7 +308,7 @@ fn has_block(body: &Value, names: &[&str], arguments: &Value) -> Value {
     decided_by(true, certain.iter().map(answer).chain(maybe).collect())
 }
 
-/// `decisive` if any answer is that, else an unknown among them, else its opposite.
+/// The answers combined: `decisive` if any is that, else an unknown among them, else the opposite of `decisive`.
 fn decided_by(decisive: bool, answers: Vec<Value>) -> Value {
     if answers.contains(&decisive.into()) {
         return decisive.into();

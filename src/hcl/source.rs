@@ -8,7 +8,7 @@ use anyhow::{Error, Result, anyhow};
 use hcl_edit::Span;
 use hcl_edit::structure::Body;
 
-use crate::base::{FileSystem, Limit, portable_text};
+use crate::base::{FileSystem, Limit, decode_damaged, portable_text};
 
 /// The name and the text of one HCL file.
 #[derive(Clone)]
@@ -20,7 +20,7 @@ pub struct Source {
 }
 
 impl Source {
-    /// Line endings are made uniform, so that heredocs and checksums do not depend on the checkout.
+    /// A source with uniform line endings, so that heredocs and checksums do not depend on the checkout.
     pub fn new(name: &str, text: &str) -> Self {
         Source { name: name.into(), text: text.replace("\r\n", "\n").into(), breaks: Arc::default() }
     }
@@ -32,7 +32,7 @@ impl Source {
     /// Reads one of Terraform's own files, where a stray byte in a comment does no harm.
     pub fn read_configuration(files: &dyn FileSystem, path: &Path) -> Result<Self> {
         let bytes = files.read(path, Limit::CONFIGURATION)?;
-        Ok(Source::new(&portable_text(path), &encoding_rs::UTF_8.decode(&bytes).0))
+        Ok(Source::new(&portable_text(path), &decode_damaged(&bytes)))
     }
 
     pub fn parse(&self) -> Result<Body> {
@@ -51,7 +51,7 @@ impl Source {
     }
 }
 
-/// A place in a [`Source`].
+/// An offset in a [`Source`], which prints as file, line and column.
 #[derive(Clone)]
 pub struct Position {
     source: Source,
@@ -69,10 +69,6 @@ impl Position {
         breaks.partition_point(|at| *at < self.offset) + 1
     }
 
-    fn before(&self) -> &str {
-        &self.source.text[..self.source.text.floor_char_boundary(self.offset)]
-    }
-
     pub fn error(&self, message: impl fmt::Display) -> Error {
         anyhow!("{self}: {message}")
     }
@@ -80,7 +76,8 @@ impl Position {
 
 impl fmt::Display for Position {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let column = self.before().chars().rev().take_while(|c| *c != '\n').count() + 1;
+        let before = &self.source.text[..self.source.text.floor_char_boundary(self.offset)];
+        let column = before.chars().rev().take_while(|c| *c != '\n').count() + 1;
         write!(f, "{}:{}:{column}", self.file(), self.line())
     }
 }

@@ -6,19 +6,15 @@ use anyhow::{Context, Error, Result, anyhow, bail};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::json::{Allowance, Node, Path, Step, describe_error};
+use crate::json::{Allowance, Node, Path, Step, decode};
 
-/// The most values of a file, beside those of its one long list.
+/// The most values that a file may have outside its one long list.
 pub const MOST_VALUES: usize = 2_000_000;
-/// The most values of that list. They are decoded into plain structs, and so take less memory.
+/// The most values of a file's long list. They are decoded into plain structs, and so take less memory.
 const MOST_VALUES_OF_LIST: usize = 8_000_000;
 
-fn decode<T: DeserializeOwned>(text: &str) -> Result<T> {
-    serde_json::from_str(text).map_err(|error| anyhow!(describe_error(&error)))
-}
-
 pub fn format_version(text: &str) -> Result<u64> {
-    /// What every stored file has.
+    /// The field that every stored file has.
     #[derive(serde::Deserialize)]
     struct Versioned {
         format_version: u64,
@@ -40,15 +36,12 @@ pub fn read_known_parts<T: DeserializeOwned>(text: &str) -> Result<T> {
     decode(text).context("it is damaged")
 }
 
-/// The same for a record whose member `list` grows with the state. That reads as empty, and its elements come apart.
+/// Reads a record whose member `list` grows with the state. Gives the record with that list empty, and the elements.
 pub fn read_with_long_list<T: DeserializeOwned, E: DeserializeOwned>(
     text: &str,
     list: &str,
 ) -> Result<(T, Vec<E>)> {
-    let list = Node::parse(text)
-        .map_err(|error| anyhow!(describe_error(&error)))
-        .context("it is damaged")?
-        .member(list);
+    let list = decode::<Node>(text).context("it is damaged")?.member(list);
     if list.is_null() {
         return Ok((read_known_parts(text)?, Vec::new()));
     }
@@ -75,7 +68,8 @@ fn first_missing(given: Node, understood: Node) -> Option<Path> {
     let below = |step: Step, item: Node, known: Option<Node>| {
         let inner = match known {
             Some(known) => first_missing(item, known)?,
-            None => Some(Path::default()).filter(|_| !item.is_null())?,
+            None if item.is_null() => return None,
+            None => Path::default(),
         };
         Some(Path(vec![step]).join(&inner.0))
     };

@@ -1,32 +1,28 @@
 //! A change as it may be shown.
 
+use std::borrow::Borrow;
+
 use serde_json::Value;
 
-use super::{KnownSecrets, strings_in};
+use super::mask::{HIDDEN, MASK, mask};
+use super::{ChangePath, KnownSecrets, strings_in};
 use crate::address::{InstanceAddress, ObjectAddress};
 use crate::json::Path;
-
-/// The path of a change that moves or removes an instance as a whole.
-pub const ADDRESS_PATH: &str = "(instance).address";
-pub const MASK: &str = "(sensitive value)";
-
-/// For a value that is not known to be secret, and not known to be safe either.
-pub const HIDDEN: &str = "(value hidden)";
 
 /// One redacted change of a value. The values are private, so that only `redact` can put one in.
 #[derive(Clone, PartialEq)]
 pub struct Change {
-    /// Set if it is made elsewhere than in the finding's own instance.
+    /// The object that changes, if that is not the finding's own instance.
     pub address: Option<ObjectAddress>,
-    pub path: String,
+    pub path: ChangePath,
     pub action: ChangeAction,
     before: Value,
     after: Value,
     pub sensitive: bool,
-    /// The new value waits for an input, or for evidence.
+    /// Whether the new value waits for an input, or for evidence.
     pub pending: bool,
     waits_for_evidence: bool,
-    /// Whether there is no such key before, and after. The value is then null.
+    /// Whether the key is absent before the change, and after it. The value is then null.
     is_absent: [bool; 2],
 }
 
@@ -48,12 +44,12 @@ impl Change {
         &self.after
     }
 
-    pub(super) fn new(path: impl ToString, action: ChangeAction, before: Value, after: Value) -> Self {
+    pub(super) fn new(path: impl Borrow<Path>, action: ChangeAction, before: Value, after: Value) -> Self {
         let sensitive =
             [&before, &after].into_iter().flat_map(strings_in).any(|text| text == MASK || text == HIDDEN);
         Change {
             address: None,
-            path: path.to_string(),
+            path: ChangePath::Value(path.borrow().clone()),
             action,
             before,
             after,
@@ -77,15 +73,15 @@ impl Change {
         }
     }
 
-    /// `from` and `to` are flat keys, not values.
+    /// A change of an element's key in flat attributes. `from` and `to` are keys, and so are not masked.
     pub fn rekey(path: &Path, from: String, to: String) -> Self {
         Change::new(path, ChangeAction::Rekey, from.into(), to.into())
     }
 
-    /// A change of a type, a provider or an address, which are not values either. With no `after`, it is a removal.
+    /// A change of a type, a provider or an address, which are never masked. With no `after`, it is a removal.
     pub fn of_structure(
         address: impl Into<ObjectAddress>,
-        path: impl ToString,
+        path: impl Borrow<Path>,
         before: &str,
         after: Option<&str>,
     ) -> Self {
@@ -99,7 +95,7 @@ impl Change {
         Change::new(path, ChangeAction::Set, before, after)
     }
 
-    /// An instance goes from one address to another, or comes or goes.
+    /// A change in which an instance moves to another address, is added or is removed.
     pub fn of_address(
         before: Option<&InstanceAddress>,
         after: Option<&InstanceAddress>,
@@ -112,10 +108,10 @@ impl Change {
         };
         let [before, after] = [before, after]
             .map(|address| address.map(|address| secrets.mask_keys(&address.to_string())).into());
-        Change::new(ADDRESS_PATH, action, before, after)
+        Change { path: ChangePath::Address, ..Change::new(Path::default(), action, before, after) }
     }
 
-    /// The same without the secret keys in its address.
+    /// The change without the secret keys in its address.
     pub fn with_keys_masked(&self, secrets: &KnownSecrets) -> Self {
         Change { address: self.address.as_ref().map(|address| secrets.mask_address(address)), ..self.clone() }
     }
@@ -124,9 +120,10 @@ impl Change {
         Change { address: Some(address), ..self }
     }
 
-    /// The same, where the path is the name of an output.
+    /// The change as one of an output, whose name is the path.
     pub fn of_output(self) -> Self {
-        Change { path: format!("output.{}", self.path), ..self }
+        let ChangePath::Value(name) = self.path else { return self };
+        Change { path: ChangePath::Output(name), ..self }
     }
 
     pub fn in_own_instance(self) -> Self {
@@ -135,29 +132,30 @@ impl Change {
 
     pub fn without_values(self) -> Self {
         Change {
+            path: self.path,
             is_absent: self.is_absent,
-            ..Change::new(self.path, self.action, mask(&self.before, HIDDEN), mask(&self.after, HIDDEN))
+            ..Change::new(Path::default(), self.action, mask(&self.before, HIDDEN), mask(&self.after, HIDDEN))
         }
     }
 
-    /// The same, with the new value yet to come.
+    /// The change with its new value yet to come.
     pub fn awaited(self) -> Self {
         Change { action: ChangeAction::Set, pending: true, ..self }
     }
 
-    /// The same, for a new value that no input can supply.
+    /// The change with a new value that no input can supply.
     pub fn for_lack_of_evidence(self) -> Self {
         Change { waits_for_evidence: true, ..self }
     }
 
-    /// What stands in place of a pending value.
+    /// The text that stands in place of a pending value.
     pub fn placeholder(&self) -> &'static str {
         if self.waits_for_evidence { "(not known)" } else { "(needs an input)" }
     }
 
-    /// The path, after the address if it has its own.
+    /// The path, after the address if the change has one.
     pub fn place(&self) -> String {
-        self.address.as_ref().map_or(self.path.clone(), |address| format!("{address}: {}", self.path))
+        self.address.as_ref().map_or(self.path.to_string(), |address| format!("{address}: {}", self.path))
     }
 
     /// The change that undoes this one.
@@ -172,27 +170,16 @@ impl Change {
         }
     }
 
-    /// Says that a value changes, and shows no more of it than whether it is empty.
-    pub fn hidden(path: impl ToString, before: Option<&Value>, after: Option<&Value>) -> Self {
+    /// A change that shows no more of its values than whether they are empty.
+    pub fn hidden(path: impl Borrow<Path>, before: Option<&Value>, after: Option<&Value>) -> Self {
         let action = if after.is_some() { ChangeAction::Set } else { ChangeAction::Remove };
         let hide = |value: Option<&Value>| mask(value.unwrap_or(&Value::Null), HIDDEN);
         Change::new(path, action, hide(before), hide(after)).of_absent_key(before.is_none())
     }
 }
 
-/// The mask in place of a value, unless the value is empty.
-pub(super) fn mask(value: &Value, placeholder: &str) -> Value {
-    let is_empty = match value {
-        Value::String(text) => text.is_empty(),
-        Value::Array(items) => items.is_empty(),
-        Value::Object(map) => map.is_empty(),
-        other => other.is_null(),
-    };
-    if is_empty { value.clone() } else { placeholder.into() }
-}
-
 impl ChangeAction {
-    /// Its name in reports and saved plans, which never changes.
+    /// The action's name in reports and saved plans, which never changes.
     pub fn name(self) -> &'static str {
         match self {
             ChangeAction::Set => "set",

@@ -10,6 +10,7 @@ use regex::Regex;
 use serde_json::Value;
 
 use crate::base::pattern;
+use crate::json::items;
 
 static SECRET_NAME: LazyLock<Regex> = LazyLock::new(|| {
     pattern(concat!(
@@ -84,7 +85,7 @@ pub fn looks_secret(text: &str) -> bool {
     has_credential(text) || ASSIGNMENT.is_match(text)
 }
 
-/// The surer part of [`looks_secret`], for keys: many an ARN has `secret:` in it.
+/// Whether a text has a credential in it. Keys get only this part of [`looks_secret`], since many ARNs have `secret:`.
 pub fn has_credential(text: &str) -> bool {
     CREDENTIAL.is_match(text)
 }
@@ -93,9 +94,7 @@ pub fn strings_in(value: &Value) -> Vec<String> {
     match value {
         Value::String(text) => vec![text.clone()],
         Value::Number(number) => vec![number.to_string()],
-        Value::Array(items) => items.iter().flat_map(strings_in).collect(),
-        Value::Object(map) => map.values().flat_map(strings_in).collect(),
-        Value::Null | Value::Bool(_) => Vec::new(),
+        _ => items(value).flat_map(strings_in).collect(),
     }
 }
 

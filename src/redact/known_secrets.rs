@@ -9,16 +9,15 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use regex::{Captures, Regex};
 use serde_json::Value;
 
+use super::MASK;
 use super::heuristics::has_credential;
-use super::{MASK, Redactor, search};
 use crate::address::{InstanceAddress, Key, ModulePath, ObjectAddress};
 use crate::base::{pattern, quoted};
 use crate::json::go_escapes;
-use crate::state::{Object, State};
 
-/// A shorter value turns up in other text by chance.
+/// The length of the shortest secret that is traced. A shorter one turns up in other text by chance.
 pub(super) const SHORTEST_TRACEABLE: usize = 6;
-/// A longer value is looked for only as it is.
+/// The length of the longest secret that is also looked for in its encodings.
 const LONGEST_ENCODED: usize = 16 << 10;
 
 /// Sets of secrets. They are shared, so adding an instance's few to a state's many copies nothing.
@@ -34,16 +33,16 @@ pub struct KnownSecrets {
 /// Secrets that can be looked for in time that does not grow with their number.
 struct SecretSet {
     plain: Vec<String>,
-    /// The length of the shortest. No encoding is shorter than its secret.
+    /// The length of the shortest secret. No encoding is shorter than its secret.
     shortest: usize,
-    /// Made when a text is first long enough to hold one of them.
+    /// The index, made when a text is first long enough to hold one of the secrets.
     index: OnceLock<SecretIndex>,
 }
 
 /// Secrets in all their encodings, arranged for a search.
 struct SecretIndex {
     sorted: Vec<String>,
-    /// The first bytes of each, which rule out most places in a text.
+    /// The first bytes of each secret, which rule out most offsets in a text.
     starts: HashSet<[u8; SHORTEST_TRACEABLE]>,
 }
 
@@ -97,27 +96,12 @@ fn encodings(secret: &str) -> Vec<String> {
 }
 
 /// The sets of both lists, each once.
-fn united<T>(own: &[Arc<T>], others: &[Arc<T>]) -> Vec<Arc<T>> {
-    let new = others.iter().filter(|other| !own.iter().any(|known| Arc::ptr_eq(known, other)));
-    own.iter().chain(new).cloned().collect()
+fn united<T>(first: &[Arc<T>], others: &[Arc<T>]) -> Vec<Arc<T>> {
+    let new = others.iter().filter(|other| !first.iter().any(|known| Arc::ptr_eq(known, other)));
+    first.iter().chain(new).cloned().collect()
 }
 
 impl KnownSecrets {
-    /// All secrets of a state: those of its outputs, and those of every instance.
-    ///
-    /// The first call for a state searches it, so leave this until there is something to show.
-    pub fn of(state: &State) -> Self {
-        state.remembered(|| {
-            let (mut values, mut keys) = (search::in_outputs(state), HashSet::default());
-            for part in search::in_instances(state) {
-                values.extend(part.values);
-                // A short key is told from chance only beside its map.
-                keys.extend(part.keys.into_iter().filter(|key| key.len() >= SHORTEST_TRACEABLE));
-            }
-            KnownSecrets::default().with(values).with_map_keys(keys)
-        })
-    }
-
     pub fn with(&self, mut more: Vec<String>) -> Self {
         more.retain(|secret| secret.len() >= SHORTEST_TRACEABLE);
         // Keys and certificates are costly to encode, and few texts are long enough to hold one.
@@ -131,7 +115,7 @@ impl KnownSecrets {
         all
     }
 
-    /// With the keys of marked maps.
+    /// These secrets and the keys of marked maps.
     pub(super) fn with_map_keys(mut self, keys: HashSet<String>) -> Self {
         self.map_keys.push(Arc::new(keys));
         self
@@ -141,7 +125,7 @@ impl KnownSecrets {
         self.map_keys.iter().any(|keys| keys.contains(text))
     }
 
-    /// With secrets of the one instance that is to be shown, however short they are.
+    /// These secrets and the secret `values` of the one instance that is to be shown, however short they are.
     pub fn with_own(&self, values: Vec<String>) -> Self {
         // Flat attributes spell a flag as text.
         let is_short = |value: &&String| {
@@ -155,28 +139,18 @@ impl KnownSecrets {
         all
     }
 
-    /// With the secrets that one version of the instance that is to be shown has.
-    pub fn with_those_in(&self, resource_type: &str, object: &Object) -> Self {
-        Redactor::new(resource_type, object, &[], self.clone()).known_secrets().clone()
-    }
-
-    /// Whether a whole value has a secret in it, or is a short one of its instance.
+    /// Whether a whole value has a secret in it, or is a short secret of its instance.
     pub(super) fn are_copied_in(&self, value: &str) -> bool {
         self.short.iter().any(|short| short.contains(value)) || self.occur_in(value)
     }
 
-    /// These and `others`.
+    /// These secrets and `others`.
     pub fn and(&self, others: &KnownSecrets) -> Self {
         KnownSecrets {
             sets: united(&self.sets, &others.sets),
             map_keys: united(&self.map_keys, &others.map_keys),
             short: united(&self.short, &others.short),
         }
-    }
-
-    /// These and all secrets of a state.
-    pub fn with_all_of(&self, state: &State) -> Self {
-        self.and(&KnownSecrets::of(state))
     }
 
     fn longest_at(&self, text: &[u8]) -> Option<usize> {

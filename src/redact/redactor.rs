@@ -6,21 +6,21 @@ use std::sync::Arc;
 use foldhash::HashSet;
 use serde_json::{Map, Value};
 
-use super::change::mask;
 use super::heuristics::{is_payload, is_rendered_input};
 use super::known_secrets::{KnownSecrets, SHORTEST_TRACEABLE};
+use super::mask::mask;
 use super::schema_marks::TypeMarks;
 use super::{Change, ChangeAction, HIDDEN, MASK, is_secret_name, looks_secret, strings_in};
-use crate::json::{Path, Step};
+use crate::json::{Path, Step, items, items_with_steps};
 use crate::state::{Object, fields};
 
-/// In bytes. Nobody reads a longer text, and comparing two takes many times their size.
+/// The longest text that is shown, in bytes. Nobody reads a longer one, and comparing two takes many times their size.
 const LONGEST_SHOWN: usize = 1 << 20;
 
-/// In digits.
+/// The fewest digits of a number that counts as a secret by its name alone.
 const SHORTEST_PIN: usize = 4;
 
-/// How sure we are that what lies at and below a path is secret.
+/// How sure we are that the values at and below a path are secret.
 #[derive(Clone, Copy, PartialEq, PartialOrd, Ord, Eq)]
 enum Secrecy {
     Open,
@@ -28,7 +28,7 @@ enum Secrecy {
     Marked,
 }
 
-/// The sensitive paths within a value that is to stand at a path.
+/// A function that gives the sensitive paths within a value that is to stand at a path.
 type Marker<'a> = Box<dyn Fn(&Path, &Value) -> Vec<Path> + 'a>;
 
 /// The view of one instance in which its secrets are masked.
@@ -46,20 +46,21 @@ pub struct Redactor<'a> {
 #[derive(Default)]
 pub(super) struct Collected {
     pub values: HashSet<String>,
-    /// Those of the marked maps.
+    /// The keys of the marked maps.
     pub keys: HashSet<String>,
 }
 
 impl Collected {
     fn add_keys(&mut self, value: &Value) {
-        match value {
-            Value::Array(items) => items.iter().for_each(|item| self.add_keys(item)),
-            Value::Object(map) => {
-                self.keys.extend(map.keys().cloned());
-                map.values().for_each(|item| self.add_keys(item));
-            }
-            _ => {}
-        }
+        self.keys.extend(value.as_object().into_iter().flat_map(Map::keys).cloned());
+        items(value).for_each(|item| self.add_keys(item));
+    }
+}
+
+impl KnownSecrets {
+    /// These secrets and the secrets in one version of the instance that is to be shown.
+    pub fn with_those_in(&self, resource_type: &str, object: &Object) -> Self {
+        Redactor::new(resource_type, object, &[], self.clone()).known_secrets().clone()
     }
 }
 
@@ -97,17 +98,15 @@ impl<'a> Redactor<'a> {
             found.values.extend(strings_in(value));
             return found.add_keys(value);
         }
-        let mut child = |step: Step, item| {
-            path.0.push(step);
-            let secrecy = secrecy.max(self.own_secrecy(path, Some(value)));
-            self.collect(path, item, secrecy, found);
-            path.0.pop();
-        };
         match value {
-            Value::Array(items) => {
-                items.iter().enumerate().for_each(|(index, item)| child(index.into(), item))
+            Value::Array(_) | Value::Object(_) => {
+                for (step, item) in items_with_steps(value) {
+                    path.0.push(step);
+                    let secrecy = secrecy.max(self.step_secrecy(path, Some(value)));
+                    self.collect(path, item, secrecy, found);
+                    path.0.pop();
+                }
             }
-            Value::Object(map) => map.iter().for_each(|(key, item)| child(key.as_str().into(), item)),
             // Under a name such as `token_validity`, a small number is a setting, which many others equal.
             Value::Number(number) if secrecy < Secrecy::Marked && number.as_str().len() < SHORTEST_PIN => {}
             _ if secrecy > Secrecy::Open => found.values.extend(strings_in(value)),
@@ -159,7 +158,7 @@ impl<'a> Redactor<'a> {
         secret.map(|(name, _)| name.as_str()).collect()
     }
 
-    /// With those of this instance.
+    /// The known secrets, including this instance's.
     pub fn known_secrets(&self) -> &KnownSecrets {
         &self.known
     }
@@ -182,13 +181,13 @@ impl<'a> Redactor<'a> {
         Path(path.0.iter().enumerate().map(shown).collect())
     }
 
-    /// `is_tainted` says that `new` was computed from a secret.
+    /// The masked change of the value at `path`. `is_tainted` says that `new` was computed from a secret.
     pub fn change(&self, path: &Path, new: &Value, is_tainted: bool) -> Change {
         let old = self.real.get(path);
         self.change_from(path, old.unwrap_or(&Value::Null), new, is_tainted).of_absent_key(old.is_none())
     }
 
-    /// The same, from a value that need not be the stored one.
+    /// The masked change from `old`, which need not be the stored value.
     pub fn change_from(&self, path: &Path, old: &Value, new: &Value, is_tainted: bool) -> Change {
         let before = self.show(path, old);
         let is_marked = |mark: &Path| {
@@ -207,7 +206,7 @@ impl<'a> Redactor<'a> {
         Change::new(self.path(path), ChangeAction::Remove, before, Value::Null)
     }
 
-    /// The input to come may be a secret, so the old value is treated as one.
+    /// A change that waits for an input. The input may be a secret, so the old value is treated as one.
     pub fn pending(&self, path: &Path) -> Change {
         let before = mask(self.real.get(path).unwrap_or(&Value::Null), MASK);
         Change::new(self.path(path), ChangeAction::Set, before, Value::Null).awaited()
@@ -234,13 +233,13 @@ impl<'a> Redactor<'a> {
     fn secrecy(&self, path: &Path) -> Secrecy {
         let prefixes = (0..=path.0.len()).map(|length| Path(path.0[..length].to_vec()));
         prefixes
-            .map(|prefix| self.own_secrecy(&prefix, self.real.get(&prefix.parent())))
+            .map(|prefix| self.step_secrecy(&prefix, self.real.get(&prefix.parent())))
             .max()
             .unwrap_or(Secrecy::Open)
     }
 
-    /// What the last step of `path` adds. `block` is the value that holds it.
-    fn own_secrecy(&self, path: &Path, block: Option<&Value>) -> Secrecy {
+    /// The secrecy that the last step of `path` adds. `block` is the value that holds that step.
+    fn step_secrecy(&self, path: &Path, block: Option<&Value>) -> Secrecy {
         if !self.marks.is_empty() && self.marks.contains(&without_wrappers(path)) {
             return Secrecy::Marked;
         }
@@ -264,7 +263,7 @@ impl<'a> Redactor<'a> {
     fn walk(&self, path: &Path, value: &Value, secrecy: Secrecy) -> Value {
         let child = |step: Step, item| {
             let path = path.child(step);
-            self.walk(&path, item, secrecy.max(self.own_secrecy(&path, Some(value))))
+            self.walk(&path, item, secrecy.max(self.step_secrecy(&path, Some(value))))
         };
         match value {
             // The keys of a marked map are secret too.
@@ -280,7 +279,7 @@ impl<'a> Redactor<'a> {
             }
             Value::Bool(_) if secrecy < Secrecy::Marked => value.clone(),
             _ if secrecy > Secrecy::Open => mask(value, MASK),
-            // Only the provider knows what these are.
+            // Only the provider knows what the strings in `private` are.
             Value::String(_) if fields::is_private(path) => mask(value, MASK),
             Value::String(text)
                 if looks_secret(text) || self.known.are_copied_in(text) || self.is_marked_key(text) =>
@@ -293,21 +292,15 @@ impl<'a> Redactor<'a> {
     }
 }
 
-/// A secret collection is masked as a whole, keys and all.
+/// The redacted value, or one mask for the whole of a secret collection, keys and all.
 fn collapse(real: &Value, redacted: Value, secrecy: Secrecy) -> Value {
     if secrecy > Secrecy::Open && !real.is_boolean() { mask(real, MASK) } else { redacted }
 }
 
-/// Marks skip the wrapper of a dynamic value. Should one go unrecognised, they must still match.
+/// The path without the `value` steps of dynamic values. Marks skip those, and must match even an unrecognised one.
 fn without_wrappers(path: &Path) -> Path {
-    let last = path.0.len().saturating_sub(1);
-    let is_wrapper = |depth: usize, step: &Step| depth > 0 && depth < last && *step == Step::from("value");
-    Path(
-        path.0
-            .iter()
-            .enumerate()
-            .filter(|(depth, step)| !is_wrapper(*depth, step))
-            .map(|(_, step)| step.clone())
-            .collect(),
-    )
+    let is_wrapper =
+        |depth: usize, step: &Step| depth > 0 && depth + 1 < path.0.len() && *step == "value".into();
+    let kept = path.0.iter().enumerate().filter(|(depth, step)| !is_wrapper(*depth, step));
+    Path(kept.map(|(_, step)| step.clone()).collect())
 }

@@ -1,22 +1,43 @@
 //! Finding the secrets of a whole state, while decoding as little of it as possible.
 //!
-//! The [`Redactor`] says what is secret. This only spares it the instances and the attributes that cannot be.
-
-use std::sync::Arc;
+//! The [`Redactor`] says what is secret. The search only spares it the instances and attributes that cannot be secret.
 
 use foldhash::{HashMap, HashSet};
 use serde_json::Value;
 
 use super::heuristics::{is_payload, is_rendered_input, is_secret_name};
+use super::known_secrets::SHORTEST_TRACEABLE;
 use super::redactor::Collected;
 use super::schema_marks::TypeMarks;
-use super::{Redactor, strings_in};
+use super::{KnownSecrets, Redactor, strings_in};
 use crate::base::by_halves;
 use crate::json::Node;
 use crate::state::{Instance, Object, Resource, State};
 
+impl KnownSecrets {
+    /// All secrets of a state: those of its outputs, and those of every instance.
+    ///
+    /// The first call for a state searches it, so leave this until there is something to show.
+    pub fn of(state: &State) -> Self {
+        state.remembered(|| {
+            let (mut values, mut keys) = (in_outputs(state), HashSet::default());
+            for part in in_instances(state) {
+                values.extend(part.values);
+                // A short key is told from chance only beside its map.
+                keys.extend(part.keys.into_iter().filter(|key| key.len() >= SHORTEST_TRACEABLE));
+            }
+            KnownSecrets::default().with(values).with_map_keys(keys)
+        })
+    }
+
+    /// These secrets and all secrets of a state.
+    pub fn with_all_of(&self, state: &State) -> Self {
+        self.and(&KnownSecrets::of(state))
+    }
+}
+
 /// The values of the outputs that are marked as sensitive, or named like a secret.
-pub(super) fn in_outputs(state: &State) -> Vec<String> {
+fn in_outputs(state: &State) -> Vec<String> {
     let mut found = Vec::new();
     for output in state.outputs().0 {
         let Some(fields) = output.value.members() else { continue };
@@ -30,8 +51,8 @@ pub(super) fn in_outputs(state: &State) -> Vec<String> {
     found
 }
 
-/// The secrets of all instances. They come in several parts.
-pub(super) fn in_instances(state: &State) -> Vec<Collected> {
+/// The secrets of all instances, in one part for each thread.
+fn in_instances(state: &State) -> Vec<Collected> {
     by_halves(&state.resources, |resources| {
         let (mut found, mut screening) = (Collected::default(), Screening::default());
         for instance in resources.iter().flat_map(Resource::instances) {
@@ -50,15 +71,14 @@ struct Screening<'s> {
     by_keys: HashMap<(&'s str, u64), bool>,
     /// Whether an attribute may be a secret whatever is in it, by its type and its name.
     by_attribute: HashMap<(&'s str, &'s str), bool>,
-    schema_marks: HashMap<&'s str, Arc<TypeMarks>>,
     harmless_keys: HashSet<&'s str>,
 }
 
 impl<'s> Screening<'s> {
-    /// The instance with at least those attributes that have a secret. `None` if it has none, or cannot be decoded.
+    /// The instance with at least the attributes that have a secret. `None` if it has none, or cannot be decoded.
     fn parts_with_secrets(&mut self, instance: Instance<'s>) -> Option<Object> {
         let (kind, attributes) = (&*instance.resource.type_name, instance.member("attributes"));
-        let Some(attributes) = attributes.filter(|_| !instance.resource.is_legacy) else {
+        let (Some(attributes), false) = (attributes, instance.resource.is_legacy) else {
             return Object::read(instance).ok();
         };
         let has_marks = instance.member("sensitive_attributes").is_some_and(|marks| marks.text() != "[]");
@@ -70,7 +90,7 @@ impl<'s> Screening<'s> {
                 || self.has_suspicious_key(value)
                 || is_rendered_input(kind, name, "values")
         };
-        // These two may be the label of a `value` beside them.
+        // A `name` or a `key` may be the label of a `value` beside them.
         Object::read_marked_and(instance, is_wanted, &["name", "key"]).ok()?
     }
 
@@ -79,7 +99,7 @@ impl<'s> Screening<'s> {
             return *known;
         }
         let is_suspicious = is_payload(kind, "value")
-            || !self.schema_marks(kind).attributes.is_empty()
+            || !TypeMarks::of(kind).attributes.is_empty()
             || self.has_suspicious_key(attributes);
         *self.by_keys.entry((kind, key_hash)).or_insert(is_suspicious)
     }
@@ -90,7 +110,7 @@ impl<'s> Screening<'s> {
         }
         let is_suspicious = self.is_suspicious_key(name)
             || is_payload(kind, name)
-            || self.schema_marks(kind).attributes.contains(name);
+            || TypeMarks::of(kind).attributes.contains(name);
         *self.by_attribute.entry((kind, name)).or_insert(is_suspicious)
     }
 
@@ -99,7 +119,7 @@ impl<'s> Screening<'s> {
             && value.keys().into_iter().any(|key| self.is_suspicious_key(key))
     }
 
-    /// `key` has its escapes as they are. A `value` may be labelled as a secret by its neighbour.
+    /// Whether an undecoded key may hold a secret. A `value` may be labelled as one by its neighbour.
     fn is_suspicious_key(&mut self, key: &'s str) -> bool {
         if self.harmless_keys.contains(key) {
             return false;
@@ -109,9 +129,5 @@ impl<'s> Screening<'s> {
             self.harmless_keys.insert(key);
         }
         is_suspicious
-    }
-
-    fn schema_marks(&mut self, kind: &'s str) -> &TypeMarks {
-        self.schema_marks.entry(kind).or_insert_with(|| TypeMarks::of(kind))
     }
 }

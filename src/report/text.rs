@@ -9,7 +9,7 @@ use super::{DifferenceReport, Report, StateReport, Status, change, checkup};
 use crate::address::object_text;
 use crate::base::{count, printable};
 use crate::model::{Input, Rewind, RewindSource};
-use crate::redact::{ADDRESS_PATH, DifferenceAction, OUTPUTS};
+use crate::redact::{ChangePath, DifferenceAction, OUTPUTS};
 
 /// The findings of each state, and what a write would do.
 pub fn preview(report: &Report) -> String {
@@ -161,7 +161,9 @@ fn brief(alike: &[&FindingReport]) -> String {
             paint(BOLD, &format!("# {}:", finding.address)),
             printable(finding.summary)
         );
-        out.extend(finding.changes.iter().filter(|change| change.path != ADDRESS_PATH).map(change::render));
+        out.extend(
+            finding.changes.iter().filter(|change| change.path != ChangePath::Address).map(change::render),
+        );
         out.extend(facts(finding).iter().map(|(label, text)| field(label, text)));
     }
     out + &next_step(alike[0])

@@ -58,7 +58,7 @@ pub(super) fn around<'v>(attributes: &'v Value, path: &Path) -> Option<(Path, &'
     None
 }
 
-/// Terraform sorts keys, except in a wrapper. One that is given as a value stays one.
+/// The value with its keys sorted, as Terraform stores it. A wrapper keeps its order, so that it stays a wrapper.
 fn sorted(mut value: Value) -> Value {
     if wrapper(&value).is_none() {
         value.sort_all_objects();
@@ -66,7 +66,7 @@ fn sorted(mut value: Value) -> Value {
     value
 }
 
-/// What the view will show once `value` is set at `path`.
+/// The value that the view will show once `value` is set at `path`.
 pub(super) fn shown(attributes: &Value, path: &Path, value: Value) -> Value {
     if around(attributes, path).is_some() { value } else { unwrap(&sorted(value)) }
 }
@@ -103,16 +103,16 @@ pub(super) fn lower(attributes: &Value, Edit { path, value }: Edit) -> Result<Ve
 
 /// The edit of the type at `at` that goes with setting or removing `steps` below it.
 ///
-/// `is_own` is false below a list, set or map, whose elements share one type that one of them cannot change.
+/// `is_unshared` is false below a list, set or map, whose elements share one type that one of them cannot change.
 fn retype(
     kind: &Value,
     at: Path,
     steps: &[Step],
     new: Option<&Value>,
-    is_own: bool,
+    is_unshared: bool,
 ) -> Result<Option<Edit>, Refusal> {
     let change =
-        |path| if is_own { Ok(Some(Edit { path, value: new.map(type_of) })) } else { Err(WRONG_TYPE) };
+        |path| if is_unshared { Ok(Some(Edit { path, value: new.map(type_of) })) } else { Err(WRONG_TYPE) };
     let Some((step, rest)) = steps.split_first() else {
         return if new.is_some_and(|value| fits(value, kind)) { Ok(None) } else { change(at) };
     };
@@ -120,7 +120,7 @@ fn retype(
         ("tuple" | "object", members) => {
             let at = at.child(1).child(step.clone());
             match step.get(members) {
-                Some(member) => retype(member, at, rest, new, is_own),
+                Some(member) => retype(member, at, rest, new, is_unshared),
                 None => change(at),
             }
         }

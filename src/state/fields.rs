@@ -1,15 +1,15 @@
-//! What an instance stores beside its attributes. The view has `private` decoded.
+//! The fields that an instance has beside its attributes. The view has `private` decoded.
 
 use anyhow::{Result, ensure};
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
 use serde_json::Value;
 
-use super::{Refusal, loading};
+use super::private::decode_private;
+pub use super::private::encode_private;
+use super::{Refusal, field_types, marks};
 use crate::json::{self, Edit, Path, Step};
 
 const PRIVATE: &str = "private";
-/// They make up the address, or must stay true to the attributes.
+/// The fields that cannot be edited. They make up the address, or must stay true to the attributes.
 const FIXED: [&str; 5] = ["index_key", "deposed", "sensitive_attributes", "provider", "id"];
 
 pub fn is_field(name: &str) -> bool {
@@ -25,16 +25,12 @@ pub fn is_private(path: &Path) -> bool {
 }
 
 fn decoded(private: &Value) -> Option<Value> {
-    let json: Value = serde_json::from_slice(&STANDARD.decode(private.as_str()?).ok()?).ok()?;
+    let json: Value = serde_json::from_slice(&decode_private(private.as_str()?)?).ok()?;
     (json.is_object() || json.is_null()).then_some(json)
 }
 
 pub fn view(name: &str, stored: Value) -> Value {
     (name == PRIVATE).then(|| decoded(&stored)).flatten().unwrap_or(stored)
-}
-
-pub fn encode_private(view: &Value) -> Value {
-    STANDARD.encode(json::go_escapes(&view.to_string())).into()
 }
 
 /// Why no edit can give an instance a field of this name, or change it, if that is so.
@@ -50,7 +46,9 @@ pub fn refusal(name: &str, is_legacy: bool) -> Option<String> {
         _ if !is_editable(name) => {
             Some(format!("`{name}` belongs to the attributes, and cannot be edited on its own"))
         }
-        _ => (!loading::is_known_field(name, is_legacy)).then(|| loading::unknown_field(name, is_legacy)),
+        _ => {
+            field_types::field(name, is_legacy).is_none().then(|| field_types::unknown_field(name, is_legacy))
+        }
     }
 }
 
@@ -61,7 +59,7 @@ pub fn lower(instance: &Value, edits: Vec<Edit>) -> Result<Vec<Edit>> {
         let edit = Edit { path: Path(path.0[1..].to_vec()), value };
         let drops_invalid_mark = edit.value.is_none()
             && edit.path.parent() == Path::key("sensitive_attributes")
-            && edit.path.get(instance).is_some_and(|mark| !loading::is_path(mark));
+            && edit.path.get(instance).is_some_and(|mark| !marks::is_path(mark));
         ensure!(
             drops_invalid_mark || matches!(edit.path.0.first(), Some(Step::Key(name)) if is_editable(name)),
             Refusal::new("that field cannot be edited: it belongs to the address or to the attributes")

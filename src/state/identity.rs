@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::Instance;
 use crate::json::{Node, equal};
 
-/// What providers store in place of an id. Every `random_shuffle` has "-".
+/// The texts that providers store in place of an id. Every `random_shuffle` has "-".
 const PLACEHOLDERS: [&str; 4] = ["", "-", "id-attribute-not-set", "placeholder"];
 /// The attributes that say where an id counts. Two namespaces can each have a Helm release named `redis`.
 const SCOPES: [&str; 8] =
@@ -36,7 +36,7 @@ pub fn identifier<T: AsRef<str>>(attribute: impl Fn(&str) -> Option<T>) -> Optio
 }
 
 impl<'a> Instance<'a> {
-    /// The id of its real object, in the one spelling in which ids are compared. It may be a secret.
+    /// The id of the entry's real object, in the one spelling in which ids are compared. It may be a secret.
     pub fn real_id(self) -> Option<Cow<'a, str>> {
         let id = identifier(|name| self.text_attribute(name))?;
         if self.resource.is_data || PLACEHOLDERS.contains(&&*id) {
@@ -46,24 +46,24 @@ impl<'a> Instance<'a> {
         Some(if is_azure_id(&id) { id.to_ascii_lowercase().into() } else { id })
     }
 
-    /// Its attributes, whether they are nested or flat.
+    /// The entry's attributes, whether they are nested or flat.
     pub fn attributes(self) -> Option<Node<'a>> {
         self.member("attributes").or(self.member("attributes_flat"))
     }
 
     /// Whether two entries have the same attributes, in any layout.
     pub fn has_attributes_of(self, other: Instance) -> bool {
-        let Some((own, theirs)) = self.attributes().zip(other.attributes()) else {
+        let Some((ours, theirs)) = self.attributes().zip(other.attributes()) else {
             return self.attributes().is_none() && other.attributes().is_none();
         };
-        let decoded = || own.decode::<Value>().ok().zip(theirs.decode::<Value>().ok());
-        own.text() == theirs.text() || decoded().is_some_and(|(own, theirs)| equal(&own, &theirs, false))
+        let decoded = || ours.decode::<Value>().ok().zip(theirs.decode::<Value>().ok());
+        ours.text() == theirs.text() || decoded().is_some_and(|(ours, theirs)| equal(&ours, &theirs, false))
     }
 
-    /// The provider configuration that manages it, as the state spells it.
+    /// The provider configuration that manages the entry, as the state spells it.
     fn provider_config(self) -> Option<Cow<'a, str>> {
-        let own = self.member("provider").and_then(Node::string);
-        own.or(self.resource.provider_spelling.as_deref().map(Cow::from))
+        let of_instance = self.member("provider").and_then(Node::string);
+        of_instance.or(self.resource.provider_spelling.as_deref().map(Cow::from))
     }
 }
 
@@ -95,10 +95,10 @@ pub fn sameness(a: Instance, b: Instance, within: Within) -> Sameness {
     if scopes.iter().any(|(_, is_equal)| !is_equal) {
         return Sameness::Different;
     }
-    let has_same_place = has_same_provider && within == Within::OneState;
+    let has_same_origin = has_same_provider && within == Within::OneState;
     if has_same_address
         || scopes.iter().any(|(name, _)| *name == "arn")
-        || (has_same_place && (identities.is_some() || !scopes.is_empty()))
+        || (has_same_origin && (identities.is_some() || !scopes.is_empty()))
     {
         Sameness::Same
     } else {

@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use serde_json::Value;
 
 use super::entry::{Entry, Interner};
+use super::field_types::{self, Problem};
 use super::{Resource, fields};
 use crate::address::{InstanceAddress, Key, ObjectAddress, Provider};
 use crate::json::{Cursor, Members, Node};
@@ -14,6 +15,23 @@ use crate::json::{Cursor, Members, Node};
 pub struct Instance<'a> {
     pub resource: &'a Resource<'a>,
     pub(super) entry: Option<&'a Entry<'a>>,
+}
+
+impl Resource<'_> {
+    /// The resource's current and deposed objects.
+    pub fn instances(&self) -> impl Iterator<Item = Instance<'_>> {
+        self.entries.iter().map(|entry| Instance { resource: self, entry: Some(entry) })
+    }
+
+    pub fn instance_at(&self, position: usize) -> Option<Instance<'_>> {
+        let found = self.entries.binary_search_by_key(&position, |entry| entry.position).ok()?;
+        Some(Instance { resource: self, entry: Some(&self.entries[found]) })
+    }
+
+    /// The first instance, or one with no attributes if it has none.
+    pub fn representative(&self) -> Instance<'_> {
+        Instance { resource: self, entry: self.entries.first() }
+    }
 }
 
 impl<'a> Instance<'a> {
@@ -27,9 +45,9 @@ impl<'a> Instance<'a> {
         self.entry.and_then(Entry::members).unwrap_or_default()
     }
 
-    /// What Terraform would refuse or drop in it.
-    pub fn problems(self) -> Vec<super::loading::Problem> {
-        super::loading::of_instance(&self.members(), self.resource.is_legacy)
+    /// The fields of the instance that Terraform would refuse or drop.
+    pub fn problems(self) -> Vec<Problem> {
+        field_types::problems(&self.members(), self.resource.is_legacy)
     }
 
     /// Calls `look` with this instance as it is once it has the text `edited`.
@@ -80,7 +98,7 @@ impl<'a> Instance<'a> {
         self.entry.map_or(0, |entry| entry.position)
     }
 
-    /// Where it starts in the state.
+    /// The offset of the instance in the state's text.
     pub fn offset(self) -> usize {
         self.entry.map_or(self.resource.offset, |entry| entry.offset)
     }
@@ -91,30 +109,34 @@ impl<'a> Instance<'a> {
 
     /// A string among the attributes. Versions 1 to 3 keep the `id` that counts beside them.
     pub fn text_attribute(self, name: &str) -> Option<Cow<'a, str>> {
-        let in_attributes = || match self.member("attributes") {
-            Some(_) if name == "id" => self.entry?.id,
-            nested => nested.or(self.member("attributes_flat"))?.members()?.get(name),
-        };
-        self.member(name).filter(|_| name == "id").or_else(in_attributes)?.string()
+        if name == "id"
+            && let Some(id) = self.member(name)
+        {
+            return id.string();
+        }
+        match self.member("attributes") {
+            Some(_) if name == "id" => self.entry?.id?.string(),
+            nested => nested.or(self.member("attributes_flat"))?.members()?.string(name),
+        }
     }
 
-    /// The version of the resource type's schema under which it was written.
+    /// The version of the resource type's schema under which the instance was written.
     pub fn schema_version(self) -> u64 {
         let in_meta = || self.member("meta")?.members()?.get("schema_version");
         let version = self.member("schema_version").or_else(in_meta);
         version.and_then(|version| version.text().trim_matches('"').parse().ok()).unwrap_or(0)
     }
 
-    /// What is stored beside the attributes under this name, or null.
+    /// The field of this name beside the attributes, or null.
     pub fn field(self, name: &str) -> serde_json::Result<Value> {
-        Ok(match self.member(name).filter(|_| fields::is_field(name)) {
+        Ok(match self.member(name) {
             _ if name == "schema_version" => self.schema_version().into(),
-            Some(stored) => fields::view(name, stored.decode()?),
-            None => Value::Null,
+            Some(stored) if fields::is_field(name) => fields::view(name, stored.decode()?),
+            _ => Value::Null,
         })
     }
 
-    /// The resources that it depends on, with their positions in the list.
+    /// The resources that the instance depends on, with their positions in the list.
     pub fn dependencies(self) -> impl Iterator<Item = (usize, Cow<'a, str>)> {
         let listed = self.member("dependencies").and_then(Node::elements).unwrap_or_default();
         listed.into_iter().enumerate().filter_map(|(position, name)| Some((position, name.string()?)))

@@ -11,6 +11,7 @@ pub mod dynamic;
 mod edit;
 mod entry;
 mod error;
+mod field_types;
 pub mod fields;
 mod flat;
 mod identity;
@@ -24,10 +25,13 @@ mod object;
 mod pairing;
 mod parts;
 mod patch;
+mod private;
+mod refusal;
 mod resource;
 mod resource_map;
 mod salvage;
 mod value_counts;
+mod value_edit;
 mod work;
 
 use std::any::Any;
@@ -40,7 +44,7 @@ pub use conflict::ConflictSides;
 pub use diff::diff_values;
 use document::Document;
 #[cfg(any(test, fuzzing))]
-pub use document::assert_parts_agree;
+pub use document::assert_only_json_is_read;
 pub use draft::Draft;
 pub use edit::{InstanceId, StateEdit};
 pub use error::{StateError, UNFINISHED_WRITE};
@@ -49,18 +53,20 @@ pub use identity::{Sameness, Within, identifier, sameness};
 pub use instance::Instance;
 pub use merge::{Conflict, Merge, MergeRule, Merged, Side, bring_back};
 pub use movements::Movements;
-pub use object::{Action, Edit, MOST_VALUES, Object, Refusal, SelfCheck};
+pub use object::{MOST_VALUES, Object};
 pub use pairing::{changed_entries, pairs, successors};
 pub use parts::{Part, Parts};
 pub use patch::Patch;
+pub use refusal::{Refusal, SelfCheck};
 pub use resource::Resource;
 pub use resource_map::{MappedInstance, MappedObject, ResourceMap};
 pub use salvage::Remains;
 use serde_json::json;
 use value_counts::ValueCounts;
+pub use value_edit::{Edit, EditAction};
 pub use work::{MOST_CHANGES, Work};
 
-use crate::base::decode;
+use crate::base::{Decoded, decode, decode_damaged};
 use crate::json::{Members, Node, Splice, Style, pieces};
 
 /// A parsed state, which borrows its text.
@@ -78,37 +84,28 @@ pub struct State<'a> {
 
 impl<'a> State<'a> {
     /// Decodes a file for [`State::parse`].
-    pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, StateError> {
-        if bytes.starts_with(b"PK\x03\x04") {
-            return Err(StateError::SavedPlan);
-        }
+    pub fn decode(bytes: &[u8]) -> Result<Decoded<'_>, StateError> {
+        // The rest of such a file is part old and part new, so no caller may have it.
         if bytes.starts_with(UNFINISHED_WRITE.as_bytes()) {
             return Err(StateError::Unfinished);
         }
-        let packers: [(&[u8], _); 4] =
-            [(b"\x1f\x8b", "gzip"), (b"\x28\xb5\x2f\xfd", "zstd"), (b"\xfd7zXZ", "xz"), (b"BZh", "bzip2")];
-        if let Some((_, program)) = packers.into_iter().find(|(magic, _)| bytes.starts_with(magic)) {
-            return Err(StateError::Compressed(program));
-        }
-        Ok(decode(bytes)?)
+        decode(bytes).map_err(|error| StateError::of_archive(bytes).unwrap_or(error.into()))
     }
 
-    /// The same, where the bytes are not needed afterwards. A large state is then not in memory twice.
+    /// Decodes bytes that are not needed afterwards, so that a large state is not in memory twice.
     pub fn into_text(bytes: Vec<u8>) -> Result<String, StateError> {
         match State::decode(&bytes)? {
-            Cow::Borrowed(text) if text.len() == bytes.len() => {
-                Ok(String::from_utf8(bytes).unwrap_or_default())
-            }
-            text => Ok(text.into_owned()),
+            Decoded { byte_order_mark: None, .. } => Ok(String::from_utf8(bytes).unwrap_or_default()),
+            marked => Ok(marked.into_owned()),
         }
     }
 
-    /// Where the name of a field is not in lower case, [`State::text`] is a copy of `text` in which it is.
+    /// Parses a state. If the name of a field is not in lower case, [`State::text`] is a copy in which it is.
     pub fn parse(text: &'a str) -> Result<Self, StateError> {
         let exact = State::parse_exactly(text);
         let may_differ = match &exact {
             Ok(state) => state.may_have_unusual_names(),
-            Err(error) => !error.is_torn() && !matches!(error, StateError::TooMany),
+            Err(error) => !error.is_torn() && !matches!(error, StateError::TooMany(_)),
         };
         if may_differ && let Some(lowered) = letter_case::in_lower_case(text)? {
             drop(exact);
@@ -162,7 +159,7 @@ impl<'a> State<'a> {
         })
     }
 
-    /// What `work` gives, worked out once. There is room for one type of result, which `redact` uses for the secrets.
+    /// The result of `work`, computed once. There is room for one type of result, which `redact` uses for the secrets.
     pub fn remembered<T: Any + Send + Sync + Clone>(&self, work: impl Fn() -> T) -> T {
         self.remembered.get_or_init(|| Box::new(work())).downcast_ref().cloned().unwrap_or_else(work)
     }
@@ -179,7 +176,7 @@ impl<'a> State<'a> {
         )
     }
 
-    /// Whether it is the empty state, with a new lineage, that Terraform stores in place of one that was deleted.
+    /// Whether this is the empty state, with a new lineage, that Terraform stores in place of one that was deleted.
     pub fn is_blank(&self) -> bool {
         self.resources.is_empty() && self.serial <= 1
     }
@@ -197,7 +194,7 @@ impl<'a> State<'a> {
             .flat_map(|(number, resource)| resource.instances().map(move |instance| (number, instance)))
     }
 
-    /// Whether it is of version 1 to 3, and has resources.
+    /// Whether the state is of version 1 to 3, and has resources.
     pub fn is_legacy(&self) -> bool {
         self.resources.iter().any(|resource| resource.is_legacy)
     }
@@ -215,7 +212,7 @@ impl<'a> State<'a> {
         self.member_splice("serial", serial.to_string())
     }
 
-    /// Where the value of a top-level member lies. The parser does not keep that for the resources and the modules.
+    /// The span of a top-level member's value. The parser does not keep the spans of the resources and the modules.
     fn member_span(&self, name: &str) -> Option<Range<usize>> {
         let after_key = &self.text[self.top.find(name)?.key.span_in(self.text).end..];
         let value = after_key.trim_start().strip_prefix(':')?.trim_start();
@@ -264,16 +261,16 @@ impl<'a> State<'a> {
         self.top.get(name)
     }
 
-    /// By name. Versions 1 to 3 keep those of every module.
+    /// The outputs, by name. Versions 1 to 3 keep the outputs of every module.
     pub fn outputs(&self) -> Members<'a> {
         Members(self.output_maps.iter().filter_map(|map| map.members()).flat_map(|map| map.0).collect())
     }
 }
 
-/// Whether these first bytes are worth reading on from. Terraform writes these keys first, and sorting
+/// Whether a file with this start may be a state. Terraform writes the keys that are looked for first, and sorting
 /// leaves `lineage` near the start.
 pub fn starts_like_a_state(start: &[u8]) -> bool {
-    let text = encoding_rs::UTF_8.decode(start).0.to_ascii_lowercase();
+    let text = decode_damaged(start).to_ascii_lowercase();
     let has = |key: &str| text.contains(&format!("\"{key}\""));
     let others =
         ["version", "terraform_version", "serial", "modules"].into_iter().filter(|key| has(key)).count();

@@ -1,74 +1,25 @@
 //! One instance's attributes, with nested and flat storage behind the same view.
 
-use std::borrow::Cow;
 use std::collections::HashSet;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde_json::{Value, json};
 
 use super::flat::Flat;
-use super::{Instance, dynamic, fields, loading, marks};
+use super::{Edit, EditAction, Instance, Refusal, SelfCheck, dynamic, field_types, fields, loading, marks};
 use crate::json::{self, FIELDS, Node, Path, Step, Style};
 
-/// What an [`Edit`] does at its path.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Action {
-    Set(Value),
-    /// Sets a whole dynamic value, which is stored with this type.
-    SetTyped(Value, Value),
-    Remove,
-    /// Moves the elements of a flat set from their hash keys to 0, 1, ….
-    Rekey,
-    /// Stores these nested attributes in place of all the flat ones.
-    Expand(Value),
-    /// A removal whose value another edit sets at this path, and whose sensitive marks go there too.
-    MoveTo(Path),
-}
-
-/// An edit of the view. Its path is the one that Terraform would show.
-#[derive(Clone, Debug)]
-pub struct Edit {
-    pub path: Path,
-    pub action: Action,
-}
-
-/// An edit that this storage cannot hold.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct Refusal(Cow<'static, str>);
-
-impl Refusal {
-    pub(super) const fn new(reason: &'static str) -> Self {
-        Refusal(Cow::Borrowed(reason))
-    }
-}
-
-impl From<String> for Refusal {
-    fn from(reason: String) -> Self {
-        Refusal(reason.into())
-    }
-}
-
-/// The error for a patch that is not what its edits called for, which is a fault of this program.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct SelfCheck(pub &'static str);
-
-impl SelfCheck {
-    pub const MISMATCH: Self = SelfCheck("the patched text does not match the edits");
-}
-
-/// In MiB. Decoded and edited, an instance is in memory a dozen times.
+/// The largest instance, in MiB. Decoded and edited, it is in memory a dozen times.
 const LARGEST: usize = 64;
-/// Each value takes memory, however little text it is.
+/// The most values of an instance. Each takes memory, however little text it is.
 pub const MOST_VALUES: usize = 500_000;
 
 /// The decoded attributes and fields of one instance.
 pub struct Object {
     pub text: String,
-    /// Lists are arrays and dynamic values are unwrapped. From flat storage, every scalar is a string.
+    /// The view of the attributes, with dynamic values unwrapped. From flat storage, every scalar is a string.
     pub attributes: Value,
-    /// Under the one key [`FIELDS`].
+    /// The view of the fields, under the one key [`FIELDS`].
     fields: Value,
     stored: Value,
     flat: Option<Flat>,
@@ -83,7 +34,7 @@ impl Object {
     }
 
     /// An object of version 4 with only some of its attributes: those that are marked as sensitive, those that
-    /// `is_wanted` chooses, and the `companions`. `None` if there are no others than these last. It cannot be edited.
+    /// `is_wanted` chooses, and the `companions`. `None` if only companions are left. It cannot be edited.
     pub fn read_marked_and<'a>(
         instance: Instance<'a>,
         mut is_wanted: impl FnMut(&'a str, Node<'a>) -> bool,
@@ -160,7 +111,7 @@ impl Object {
         self.flat.as_ref().is_some_and(|flat| flat.is_hashed(path))
     }
 
-    /// The flat keys of the elements at `path`, before and after [`Action::Rekey`].
+    /// The flat keys of the elements at `path`, before and after [`EditAction::Rekey`].
     pub fn rekeyed(&self, path: &Path) -> Vec<(String, String)> {
         self.flat.as_ref().map(|flat| flat.rekeyed(path)).unwrap_or_default()
     }
@@ -202,7 +153,7 @@ impl Object {
     ///
     /// The error is a [`Refusal`] when the storage cannot hold an edit.
     pub fn edited(&self, edits: &[Edit], style: &Style, margin: &str) -> Result<Object> {
-        if let [Edit { action: Action::Expand(attributes), .. }] = edits {
+        if let [Edit { action: EditAction::Expand(attributes), .. }] = edits {
             return self.expanded(attributes, style, margin);
         }
         let (of_fields, edits): (Vec<_>, Vec<_>) =
@@ -214,13 +165,7 @@ impl Object {
             return Object::parse(self.text.clone(), self.is_legacy);
         }
         stored_edits.extend(marks::follow(&self.stored, &self.attributes, edits));
-        let result =
-            Object::parse(json::edit_text(&self.text, &stored_edits, style, margin)?, self.is_legacy)?;
-
-        let mut expected_stored = self.stored.clone();
-        json::edit_tree(&mut expected_stored, &stored_edits)?;
-        ensure!(result.stored == expected_stored, SelfCheck::MISMATCH);
-        drop(expected_stored);
+        let result = self.rewritten(&stored_edits, style, margin)?;
         let mut expected = self.attributes.clone();
         json::edit_tree(&mut expected, &Vec::from_iter(edits.iter().filter_map(|edit| self.on_view(edit))))?;
         let views_agree = if self.is_flat() {
@@ -252,21 +197,26 @@ impl Object {
         );
         let edits = [("attributes_flat", None), ("attributes", Some(attributes.clone()))]
             .map(|(name, value)| json::Edit { path: Path::key(name), value });
-        let result = Object::parse(json::edit_text(&self.text, &edits, style, margin)?, false)?;
+        self.rewritten(&edits, style, margin)
+    }
+
+    /// The object after edits of the stored instance, whose new text is held against the same edits of its tree.
+    fn rewritten(&self, edits: &[json::Edit], style: &Style, margin: &str) -> Result<Object> {
+        let result = Object::parse(json::edit_text(&self.text, edits, style, margin)?, self.is_legacy)?;
         let mut expected = self.stored.clone();
-        json::edit_tree(&mut expected, &edits)?;
+        json::edit_tree(&mut expected, edits)?;
         ensure!(result.stored == expected, SelfCheck::MISMATCH);
         Ok(result)
     }
 
     fn problems(&self) -> Vec<loading::Problem> {
-        loading::of_instance(&Node::at(&self.text, 0).members().unwrap_or_default(), self.is_legacy)
+        field_types::problems(&Node::at(&self.text, 0).members().unwrap_or_default(), self.is_legacy)
     }
 
     /// An edit's effect on the view, which shows no wrapper.
     fn on_view(&self, edit: &Edit) -> Option<json::Edit> {
         let json::Edit { path, mut value } = edit.on_values()?;
-        if matches!(edit.action, Action::Set(_)) && !self.is_flat() {
+        if matches!(edit.action, EditAction::Set(_)) && !self.is_flat() {
             value = value.map(|value| dynamic::shown(&self.stored["attributes"], &path, value));
         }
         Some(json::Edit { path, value })
@@ -274,7 +224,7 @@ impl Object {
 
     /// Edits of the view as edits of the stored instance.
     fn lower(&self, edits: &[Edit]) -> Result<Vec<json::Edit>> {
-        for moved in edits.iter().filter(|edit| matches!(edit.action, Action::MoveTo(_))) {
+        for moved in edits.iter().filter(|edit| matches!(edit.action, EditAction::MoveTo(_))) {
             let is_plain = match &self.flat {
                 Some(flat) => !flat.has_hashes_at(&moved.path),
                 None => moved
@@ -291,7 +241,7 @@ impl Object {
             let attributes = self.stored.get("attributes").filter(|value| value.is_object());
             let attributes = attributes.context(Refusal::new("the instance has no attributes"))?;
             let lowered = edits.iter().filter_map(|edit| match &edit.action {
-                Action::SetTyped(value, kind) => {
+                EditAction::SetTyped(value, kind) => {
                     let path = Path::key("attributes").join(&edit.path.0);
                     Some(Ok(vec![json::Edit { path, value: Some(dynamic::wrap(value, kind)) }]))
                 }
@@ -315,16 +265,4 @@ impl Object {
 
 fn flat_key(is_legacy: bool) -> &'static str {
     if is_legacy { "attributes" } else { "attributes_flat" }
-}
-
-impl Edit {
-    /// The edit's effect on values. Re-keying has none.
-    fn on_values(&self) -> Option<json::Edit> {
-        let value = match &self.action {
-            Action::Set(value) | Action::SetTyped(value, _) | Action::Expand(value) => Some(value.clone()),
-            Action::Remove | Action::MoveTo(_) => None,
-            Action::Rekey => return None,
-        };
-        Some(json::Edit { path: self.path.clone(), value })
-    }
 }

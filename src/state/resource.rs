@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use smol_str::SmolStr;
 
+use super::StateError;
 use super::entry::{Entry, Interner};
-use super::{Instance, StateError};
 use crate::address::{Key, ModulePath, Provider, ResourceAddress, without_keys};
 use crate::json::{Cursor, Members, Node};
 
@@ -14,7 +14,7 @@ use crate::json::{Cursor, Members, Node};
 ///
 /// Its names are copies, since in a large state they lie too far apart to be compared quickly.
 pub struct Resource<'a> {
-    /// `module.a["x"].module.b`, or empty in the root module.
+    /// The module, such as `module.a["x"].module.b`, or empty in the root module.
     pub module: SmolStr,
     pub is_data: bool,
     pub type_name: SmolStr,
@@ -22,16 +22,16 @@ pub struct Resource<'a> {
     pub provider: Arc<Provider>,
     /// The provider as it is written, with module and alias.
     pub provider_spelling: Option<SmolStr>,
-    /// Where it starts in the state.
+    /// The offset of the resource in the state's text.
     pub offset: usize,
-    /// From a state of version 1 to 3, where each instance is a resource and its attributes are flat.
+    /// Whether the state is of version 1 to 3, where each instance is a resource and its attributes are flat.
     pub is_legacy: bool,
     /// True only if no two of its objects can have one key: it has just one, or current ones whose keys ascend.
     pub has_distinct_keys: bool,
-    /// Set if its `mode` is neither of the two that there are.
+    /// The resource's `mode`, if that is neither "managed" nor "data".
     pub(super) unknown_mode: Option<Box<str>>,
     pub(super) legacy_index: Option<u64>,
-    /// Set for at least one resource, if the name of any field in them is not in lower case.
+    /// True for at least one resource of the state, if any has a field whose name is not in lower case.
     pub(super) may_have_unusual_names: bool,
     pub(super) entries: Vec<Entry<'a>>,
     pub(super) state_text: &'a str,
@@ -77,8 +77,8 @@ impl<'a> Resource<'a> {
         let kind = interner.string(members.get("type")).ok_or_else(|| missing("type"))?;
         let (is_data, provider) = (mode == "data", members.get("provider"));
         for entry in &mut entries {
-            let own = entry.get("provider").filter(|own| own.string().is_some());
-            entry.provider = own.map(|own| interner.provider(Some(own), &kind));
+            let spelling = entry.get("provider").filter(|node| node.string().is_some());
+            entry.provider = spelling.map(|spelling| interner.provider(Some(spelling), &kind));
         }
         Ok(Resource {
             module: interner.string(members.get("module")).unwrap_or_default(),
@@ -118,11 +118,8 @@ impl<'a> Resource<'a> {
                 for (position, node) in
                     members.get("primary").map(|node| (0, node)).into_iter().chain(deposed)
                 {
-                    let entry = Entry::read(
-                        &mut Cursor { text, at: node.span_in(text).start },
-                        position,
-                        &mut interner,
-                    );
+                    let mut cursor = Cursor { text, at: node.span_in(text).start };
+                    let entry = Entry::read(&mut cursor, position, &mut interner);
                     entries.push(entry.ok_or_else(|| not_an_object(text, node))?);
                 }
                 resources.push(Resource {
@@ -151,7 +148,7 @@ impl<'a> Resource<'a> {
         ResourceAddress { module: ModulePath::new(&self.module), is_data: self.is_data, type_name, name }
     }
 
-    /// The same as [`ResourceAddress::in_configuration`], but quick enough for every resource of a large state.
+    /// The address as [`ResourceAddress::in_configuration`] gives it, but quickly enough for every resource of a large state.
     pub fn as_dependency(&self) -> String {
         let dot = if self.module.is_empty() { "" } else { "." };
         [&*self.module_call(), dot, if self.is_data { "data." } else { "" }, &self.type_name, ".", &self.name]
@@ -165,21 +162,6 @@ impl<'a> Resource<'a> {
 
     pub fn node(&self) -> Node<'a> {
         Node::at(self.state_text, self.offset)
-    }
-
-    /// Current and deposed objects.
-    pub fn instances(&self) -> impl Iterator<Item = Instance<'_>> {
-        self.entries.iter().map(|entry| Instance { resource: self, entry: Some(entry) })
-    }
-
-    pub fn instance_at(&self, position: usize) -> Option<Instance<'_>> {
-        let found = self.entries.binary_search_by_key(&position, |entry| entry.position).ok()?;
-        Some(Instance { resource: self, entry: Some(&self.entries[found]) })
-    }
-
-    /// The first instance, or one with no attributes if it has none.
-    pub fn representative(&self) -> Instance<'_> {
-        Instance { resource: self, entry: self.entries.first() }
     }
 }
 

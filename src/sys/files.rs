@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use tempfile::NamedTempFile;
 
-use super::{EagerWriter, FileId, create_private, sync_file, sync_folder};
+use super::{FileId, create_private, sync_file, sync_folder};
 use crate::base::{FileSystem, Limit, folder_of, name_of};
 
 /// The ending of a file that [`stage`] is writing.
@@ -16,7 +16,7 @@ const PARTIAL: &str = ".tfstate-fix-partial";
 
 /// A synced file beside `path` that only its owner can read, ready to be renamed.
 ///
-/// It is locked for as long as it is open. One in the same folder that nobody has locked was left by a crash, and goes.
+/// The file is locked while it is open. So an unlocked one in the same folder was left by a crash, and is removed.
 pub fn stage(path: &Path, bytes: &[u8]) -> io::Result<NamedTempFile> {
     let (folder, prefix) = (folder_of(path), format!(".{}.", name_of(path)));
     remove_abandoned(folder);
@@ -25,12 +25,12 @@ pub fn stage(path: &Path, bytes: &[u8]) -> io::Result<NamedTempFile> {
             tempfile::Builder::new().prefix(&prefix).suffix(PARTIAL).make_in(folder, create_private)?;
         // Where files cannot be locked, none is taken for abandoned.
         _ = file.as_file().lock();
-        // Otherwise another run removed it before we had the lock.
+        // Another run may have removed the file before we had the lock.
         if file.path().try_exists()? {
             break file;
         }
     };
-    EagerWriter::new(file.as_file()).write_all(bytes)?;
+    file.as_file().write_all(bytes)?;
     sync_file(file.as_file())?;
     Ok(file)
 }
@@ -50,7 +50,7 @@ fn remove_abandoned(folder: &Path) {
 /// Replaces `path` in one step that survives a power cut.
 pub fn write_private(path: &Path, bytes: &[u8]) -> io::Result<()> {
     let mut staged = stage(path, bytes)?;
-    // Unlike `persist`, this takes a long path on Windows.
+    // Unlike `persist`, `rename` takes a long path on Windows.
     std::fs::rename(staged.path(), path)?;
     staged.disable_cleanup(true);
     drop(staged);
@@ -94,10 +94,10 @@ pub fn from_here(path: &Path) -> std::path::PathBuf {
     let here = std::env::current_dir().unwrap_or_default();
     let first_folder =
         |path: &Path| path.ancestors().filter(|above| above.parent().is_some()).last().map(Path::to_owned);
-    let is_near = first_folder(&here) == first_folder(path);
-    match pathdiff::diff_paths(path, &here).filter(|_| is_near) {
+    match pathdiff::diff_paths(path, &here) {
         Some(relative) if relative.as_os_str().is_empty() => ".".into(),
-        relative => relative.unwrap_or_else(|| path.to_owned()),
+        Some(relative) if first_folder(&here) == first_folder(path) => relative,
+        _ => path.to_owned(),
     }
 }
 

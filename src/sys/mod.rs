@@ -1,13 +1,12 @@
 //! The operating system: files, locks, processes, signals and the clock.
 //!
-//! `unix` and `windows` have the same items, for what differs between the systems.
+//! `unix` and `windows` have the same items, and hold all that differs between the systems.
 
 mod clock;
 mod environment;
 mod files;
 pub mod git;
 pub mod interrupt;
-mod large_file;
 pub mod process;
 mod start;
 #[cfg(unix)]
@@ -21,7 +20,6 @@ pub use files::{
     Disk, from_here, is_at, private_scratch, read, read_text, real_path, stage, visible_entries,
     write_private,
 };
-pub use large_file::{EagerWriter, read_large, release_cache};
 pub use platform::files::{
     FileId, copy_access, create_private, create_private_folder, is_in_use, is_standard_output, link,
     link_count, overwrite_start, sync_file, sync_folder,

@@ -79,14 +79,15 @@ fn piped(source: &ValueSource) -> Result<String> {
 fn from_file(file: &Path, source: &ValueSource) -> Result<String> {
     let bytes =
         if file == Path::new("-") { standard_input(source)? } else { sys::read(file, Limit::SOURCE)? };
+    let whole = decode(&bytes)?;
     if source.is_json {
-        return filled(decode(&bytes)?.into_owned());
+        return filled(whole.into_owned());
     }
-    // As with Terraform's `file`, a byte-order mark is part of the content.
-    let whole = String::from_utf8(bytes).ok().context("it is not UTF-8")?;
-    let line = without_last_break(whole.strip_prefix('\u{feff}').unwrap_or(&whole));
+    let line = without_last_break(&whole);
     if line.contains('\n') {
-        return filled(whole);
+        // As with Terraform's `file`, a byte-order mark is then part of the content.
+        let mark = if whole.byte_order_mark == Some("UTF-8") { "\u{feff}" } else { "" };
+        return filled(whole.into_owned()).map(|text| format!("{mark}{text}"));
     }
     let line = filled(line.to_owned())?;
     if whole.ends_with('\n') {

@@ -14,7 +14,6 @@ use super::saved_plan::{Replayable, ReviewedEdits};
 use crate::address::AddressPattern;
 use crate::base::count;
 use crate::model::Proposal;
-use crate::redact::MASK;
 use crate::run::{ChangeSet, Gathering, Loaded, Profile, Proposer, RunOptions};
 
 /// The proposer that makes one edit in each instance that an address covers.
@@ -75,7 +74,7 @@ impl Replayable for EditProposer {
         if let ValueEdit::Adopt(paths) = &self.edit {
             let mut shown = changes.findings().flat_map(|finding| &finding.changes);
             let is_plain = paths.iter().all(|path| path.0.len() == 1);
-            ensure!(is_plain || !shown.any(|change| change.path.contains(MASK)), SECRET_PATH);
+            ensure!(is_plain || !shown.any(|change| change.path.has_masked_key()), SECRET_PATH);
             return Ok(request.clone());
         }
         ensure!(!recorded.is_empty(), "no plan was saved, because the edit reaches no instance");

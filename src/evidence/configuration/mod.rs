@@ -21,7 +21,7 @@ use evaluate::Environment;
 pub use files::{ModuleFile, module_files};
 use hcl_edit::expr::Expression;
 pub use installed::{RootModule, installed_modules};
-use module::{Declaration, Module};
+use module::{Module, TopBlock};
 use serde_json::{Map, Value};
 
 use crate::address::{ModuleCall, ModulePath, without_keys};
@@ -47,7 +47,7 @@ struct ModuleInstance {
 }
 
 impl ModuleInstance {
-    /// What one instance of the resource or module call with these labels sees.
+    /// The environment of one instance of the resource or module call with these labels.
     fn within(&self, labels: &[&str], body: &Body, key: Option<&Value>) -> Environment {
         let evaluate = || body.0.get("for_each").map(|item| self.environment.item(item)).unwrap_or_default();
         let mut collections = self.collections.borrow_mut();
@@ -61,9 +61,9 @@ type ModuleInstances = HashMap<Box<[ModuleCall]>, Answered<Rc<ModuleInstance>>>;
 /// A root module and the modules that it calls.
 pub struct Configuration {
     root: RootModule,
-    /// Terraform passes over `.tofu` files, so a module that has one cannot tell.
+    /// Whether Terraform may be the reader. It passes over `.tofu` files, so a module that has one then cannot tell.
     pub may_be_terraform: bool,
-    /// Those of the root module, from a plan.
+    /// The variables of the root module, from a plan.
     variables: Option<Map<String, Value>>,
     modules: RefCell<HashMap<PathBuf, Rc<Module>>>,
     instances: RefCell<ModuleInstances>,
@@ -72,10 +72,10 @@ pub struct Configuration {
 }
 
 /// One resource instance in the configuration. Nested blocks are lists.
-pub struct Declared {
+pub struct DeclaredInstance {
     pub at: Position,
     pub literal: Value,
-    /// With the plan's variables worked in, if there is a plan.
+    /// The arguments with the plan's variables worked in, if there is a plan.
     pub evaluated: Value,
     /// The paths of `ignore_changes`. The empty one stands for `all`.
     pub ignored: Vec<Path>,
@@ -95,26 +95,22 @@ impl Configuration {
 
     /// A root module of one file that is not on disk.
     pub fn of_file(disk: &'static dyn FileSystem, source: &Source) -> anyhow::Result<Self> {
-        let configuration = Configuration::new(
-            RootModule { disk, folder: PathBuf::new(), data_folder: PathBuf::new() },
-            None,
-        );
+        let root = RootModule { disk, folder: PathBuf::new(), data_folder: PathBuf::new() };
+        let configuration = Configuration::new(root, None);
         configuration.modules.borrow_mut().insert(PathBuf::new(), Rc::new(Module::of_file(source)?));
         Ok(configuration)
     }
 
-    pub fn declared(&self, instance: Instance) -> Answered<Rc<Declared>> {
+    pub fn declared(&self, instance: Instance) -> Answered<Rc<DeclaredInstance>> {
         let resource = instance.resource;
         let (holder, labels) = (self.instance(&resource.module)?, key_of(resource, &resource.type_name));
         let (declaration, environment) = (holder.module.find(&labels)?, &holder.environment);
         // Without variables, all instances of a declaration read the same.
         if !environment.has_variables() {
-            return declaration.plain.get_or_init(|| Declared::of(declaration, environment)).clone();
+            return declaration.plain.get_or_init(|| DeclaredInstance::of(declaration, environment)).clone();
         }
-        Declared::of(
-            declaration,
-            &holder.within(&labels, &declaration.body, instance.key().to_value().as_ref()),
-        )
+        let key = instance.key().to_value();
+        DeclaredInstance::of(declaration, &holder.within(&labels, &declaration.body, key.as_ref()))
     }
 
     /// Whether a resource of this module and name is declared with the type `kind`. `None` if that cannot be told.
@@ -150,7 +146,7 @@ impl Configuration {
         Some(true)
     }
 
-    /// Where a `moved` block of its module, or of one above, takes a resource. A `removed` block gives no address.
+    /// The address to which a `moved` block of its module, or of one above, takes a resource. Empty for `removed`.
     pub fn destination(&self, resource: &Resource) -> Option<String> {
         let address = resource.as_dependency();
         let starts =
@@ -158,9 +154,10 @@ impl Configuration {
         starts.map(|end| &resource.module[..end]).find_map(|holder| {
             let module = &self.instance(holder).ok()?.module;
             let holder = without_keys(holder);
-            let own = address.strip_prefix(&holder)?.trim_start_matches('.');
-            let of_module = |(end, _)| module.moves().get(&own[..end]).filter(|to| to.is_empty());
-            let to = module.moves().get(own).or_else(|| own.match_indices('.').find_map(of_module))?;
+            let relative = address.strip_prefix(&holder)?.trim_start_matches('.');
+            let of_module = |(end, _)| module.moves().get(&relative[..end]).filter(|to| to.is_empty());
+            let to =
+                module.moves().get(relative).or_else(|| relative.match_indices('.').find_map(of_module))?;
             Some(if to.is_empty() || holder.is_empty() { to.clone() } else { format!("{holder}.{to}") })
         })
     }
@@ -185,13 +182,14 @@ impl Configuration {
             return known.clone();
         }
         let is_root = |module: &Module| module.folder == self.root.folder;
-        let called: usize = modules.values().filter(|own| !is_root(own)).map(|own| own.tokens).sum();
-        // Each call of a module may have a copy of its own. Those that are not in use can be read again.
+        let called: usize =
+            modules.values().filter(|module| !is_root(module)).map(|module| module.tokens).sum();
+        // Each call of a module may have a copy of its own. The copies that are not in use can be read again.
         if called > MOST_TOKENS / 4 {
             self.instances.borrow_mut().clear();
-            modules.retain(|_, own| is_root(own) || Rc::strong_count(own) > 1);
+            modules.retain(|_, module| is_root(module) || Rc::strong_count(module) > 1);
         }
-        let room = MOST_TOKENS.saturating_sub(modules.values().map(|own| own.tokens).sum());
+        let room = MOST_TOKENS.saturating_sub(modules.values().map(|module| module.tokens).sum());
         let module = Module::read(self.root.disk, &folder, self.may_be_terraform, room);
         if let Some(excess) = &module.excess {
             self.excess.get_or_init(|| excess.clone());
@@ -229,16 +227,9 @@ impl Configuration {
         let call = &caller.module.find(&labels)?.body;
         let text = |name| Some(Environment::default().item(call.0.get(name)?).as_str()?.to_owned());
         let names = Vec::from_iter(calls.iter().map(|call| call.name.as_str())).join(".");
+        let (from, version) = (&caller.module.folder, text("version"));
         let folder = text("source")
-            .and_then(|source| {
-                installed::module_folder(
-                    &self.root,
-                    &caller.module.folder,
-                    &names,
-                    &source,
-                    text("version").as_deref(),
-                )
-            })
+            .and_then(|source| self.root.module_folder(from, &names, &source, version.as_deref()))
             .ok_or_else(|| format!("module {name} is not installed as it is called; run `terraform init`"))?;
         let given =
             || caller.within(&labels, call, key.to_value().as_ref()).body_without(call, &["for_each"]);
@@ -250,18 +241,14 @@ fn key_of<'k>(resource: &'k Resource, kind: &'k str) -> [&'k str; 3] {
     [if resource.is_data { "data" } else { "resource" }, kind, &resource.name]
 }
 
-impl Declared {
-    fn of(declaration: &Declaration, environment: &Environment) -> Answered<Rc<Self>> {
+impl DeclaredInstance {
+    fn of(declaration: &TopBlock, environment: &Environment) -> Answered<Rc<Self>> {
         let arguments = |environment: &Environment| {
             Value::from(environment.body_without(&declaration.body, &META_ARGUMENTS))
         };
-        let ignored = declaration
-            .body
-            .block("lifecycle")
-            .0
-            .get("ignore_changes")
-            .map_or(Some(Vec::new()), ignored_paths);
-        Ok(Rc::new(Declared {
+        let lifecycle = declaration.body.block("lifecycle");
+        let ignored = lifecycle.0.get("ignore_changes").map_or(Some(Vec::new()), ignored_paths);
+        Ok(Rc::new(DeclaredInstance {
             at: declaration.at.clone(),
             literal: arguments(&Environment::default()),
             evaluated: arguments(environment),
@@ -270,7 +257,7 @@ impl Declared {
     }
 }
 
-/// Terraform 0.11 and JSON syntax write the paths in quotes.
+/// The paths of `ignore_changes`. Terraform 0.11 and JSON syntax write them in quotes.
 fn ignored_paths(item: &Item) -> Option<Vec<Path>> {
     let path = |text: &str| match text.trim().trim_start_matches("${").trim_end_matches('}') {
         "*" => Some(Path::default()),

@@ -20,11 +20,9 @@ impl Configuration {
     /// The source that `required_providers` gives a local name.
     pub fn required_provider(&self, module: &str, name: &str) -> Option<Provider> {
         let instance = self.instance(module).ok()?;
-        let required = instance
-            .module
-            .all("terraform")
-            .filter_map(|(_, body)| body.block("required_providers").0.remove(name))
-            .last()?;
+        let settings = instance.module.all("terraform");
+        let required =
+            settings.filter_map(|(_, body)| body.block("required_providers").0.remove(name)).last()?;
         Provider::parse(Environment::default().item(&required)["source"].as_str()?)
             .filter(|source| !source.is_legacy())
     }
@@ -37,11 +35,12 @@ impl Configuration {
     /// The provider of a resource that is declared.
     pub fn provider_of(&self, resource: &Resource) -> Option<Provider> {
         let module = &self.instance(&resource.module).ok()?.module;
-        let declaration =
-            module.find(&key_of(resource, &resource.type_name)).ok().filter(|_| module.gap.is_none())?;
-        let reference = declaration.body.provider_reference();
+        if module.gap.is_some() {
+            return None;
+        }
+        let reference = module.find(&key_of(resource, &resource.type_name)).ok()?.body.provider_reference();
         let name =
-            reference.as_deref().map_or(resource.type_name.split('_').next(), |own| own.split('.').next());
+            reference.as_deref().map_or(resource.type_name.split('_').next(), |text| text.split('.').next());
         self.provider_named(&resource.module, name?)
     }
 
@@ -56,9 +55,9 @@ impl Configuration {
             let is_of_provider = labels[0] == wanted.provider.name
                 || self
                     .provider_named(module, &labels[0])
-                    .is_some_and(|own| own.agrees_with(&wanted.provider));
+                    .is_some_and(|named| named.agrees_with(&wanted.provider));
             is_of_provider && alias.as_ref().and_then(|alias| alias.as_str()) == wanted.alias.as_deref()
         });
-        Some(is_there).filter(|_| is_there || files.gap.is_none())
+        if is_there || files.gap.is_none() { Some(is_there) } else { None }
     }
 }

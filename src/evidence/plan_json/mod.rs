@@ -10,14 +10,15 @@ use serde_json::{Map, Value};
 
 use crate::address::{Key, ObjectAddress, ResourceAddress, without_keys};
 use crate::hcl::unknown;
-use crate::json::Path;
+use crate::json::{Path, Step, items_with_steps};
 use crate::redact::strings_in;
 use crate::state::{Instance, Resource, State, identifier};
 
 /// One of Terraform's plans, indexed by address.
+#[derive(Default)]
 pub struct PlanJson {
     pub changes: Vec<ResourceChange>,
-    /// Those of the root module.
+    /// The variables of the root module.
     pub variables: Map<String, Value>,
     /// The names of the outputs that change.
     pub changed_outputs: Vec<String>,
@@ -36,7 +37,7 @@ pub struct PlanJson {
 #[derive(Clone, Default)]
 pub struct ResourceChange {
     pub address: ObjectAddress,
-    /// Where the object is in the state, before any `moved` block.
+    /// The object's address in the state, before any `moved` block.
     pub origin: ObjectAddress,
     pub action_reason: String,
     pub change: PlannedChange,
@@ -47,12 +48,12 @@ impl ResourceChange {
         &self.address.instance.resource.type_name
     }
 
-    /// Whether an apply would do anything about it, if only to import it or to follow a `moved` block.
+    /// Whether an apply would do anything about the object, if only to import it or to follow a `moved` block.
     pub fn is_pending(&self) -> bool {
         !self.change.does("no-op") || self.origin != self.address || !self.change.importing.is_null()
     }
 
-    /// Whether it destroys a current object that might be wanted at another address.
+    /// Whether the change destroys a current object that might be wanted at another address.
     pub fn may_have_left(&self) -> bool {
         self.change.does("delete")
             && self.address.deposed.is_none()
@@ -60,17 +61,17 @@ impl ResourceChange {
             && self.has_free_cause()
     }
 
-    /// Whether it creates an object that might exist at another address.
+    /// Whether the change creates an object that might exist at another address.
     pub fn may_have_arrived(&self) -> bool {
         self.change.does("create") && self.origin == self.address && self.has_free_cause()
     }
 
-    /// A taint, a trigger or `-replace` asks for a new object, whatever its values.
+    /// Whether the change is anything but a replacement that a taint, a trigger or `-replace` has forced.
     fn has_free_cause(&self) -> bool {
         !self.change.replaces() || !self.is_forced()
     }
 
-    /// Whether no attribute is behind its replacement.
+    /// Whether the object is replaced for a reason other than its attributes.
     pub fn is_forced(&self) -> bool {
         ["replace_by_triggers", "replace_by_request", "replace_because_tainted"]
             .contains(&self.action_reason.as_str())
@@ -81,7 +82,7 @@ impl ResourceChange {
 #[derive(Clone, Default)]
 pub struct PlannedChange {
     pub actions: Vec<String>,
-    /// Refreshed and upgraded, so it may differ from the state.
+    /// The present values. They are refreshed and upgraded, so they may differ from the state's.
     pub before: Arc<Value>,
     pub after: Arc<Value>,
     pub after_unknown: Arc<Value>,
@@ -93,7 +94,7 @@ pub struct PlannedChange {
 
 impl PlannedChange {
     pub fn does(&self, action: &str) -> bool {
-        self.actions.iter().any(|own| own == action)
+        self.actions.iter().any(|planned| planned == action)
     }
 
     pub fn replaces(&self) -> bool {
@@ -112,15 +113,12 @@ impl PlannedChange {
 
     /// The attributes in which a value that the plan knows differs from the present one.
     pub fn changed_attributes(&self) -> Vec<&str> {
-        let names = self
-            .before
-            .as_object()
-            .zip(self.after.as_object())
-            .into_iter()
-            .flat_map(|(_, after)| after.keys());
-        let changed = names
-            .filter(|name| known_to_differ(&self.before[name], &self.after[name], &self.after_unknown[name]));
-        changed.map(String::as_str).collect()
+        let (Value::Object(_), Value::Object(after)) = (&*self.before, &*self.after) else {
+            return Vec::new();
+        };
+        let is_changed =
+            |name: &&str| known_to_differ(&self.before[name], &after[*name], &self.after_unknown[name]);
+        after.keys().map(String::as_str).filter(is_changed).collect()
     }
 
     pub fn replace_paths(&self) -> Vec<Path> {
@@ -174,15 +172,13 @@ pub fn known_to_differ(before: &Value, after: &Value, unknown: &Value) -> bool {
 
 /// The paths at which a tree of flags has `true`.
 fn flagged(flags: &Value) -> Vec<Path> {
-    let below = |step: Path, inner| flagged(inner).into_iter().map(move |path| step.join(&path.0));
-    match flags {
-        Value::Bool(true) => vec![Path::default()],
-        Value::Array(items) => {
-            items.iter().enumerate().flat_map(|(i, item)| below(Path(vec![i.into()]), item)).collect()
-        }
-        Value::Object(map) => map.iter().flat_map(|(key, item)| below(Path::key(key), item)).collect(),
-        _ => Vec::new(),
+    if *flags == true {
+        return vec![Path::default()];
     }
+    let below = |(step, item): (Step, _)| {
+        flagged(item).into_iter().map(move |path| Path(vec![step.clone()]).join(&path.0))
+    };
+    items_with_steps(flags).flat_map(below).collect()
 }
 
 /// The address without an index of 0. Terraform 0.11 gives the only instance of a `count` none, and later versions do.
@@ -217,16 +213,7 @@ impl PlanJson {
         for (position, planned) in changes.iter().enumerate() {
             by_resource.entry(planned.address.instance.resource.clone()).or_default().push(position);
         }
-        PlanJson {
-            changes,
-            by_resource,
-            variables: Map::new(),
-            has_errors: false,
-            drift: Vec::new(),
-            changed_outputs: Vec::new(),
-            declared: HashMap::new(),
-            by_address,
-        }
+        PlanJson { changes, by_address, by_resource, ..PlanJson::default() }
     }
 
     /// The same plan with other changes.
@@ -246,7 +233,7 @@ impl PlanJson {
         self.drift.iter().any(|drifted| drifted.address == *address && drifted.change.does("delete"))
     }
 
-    /// The texts that it marks as sensitive, before or after any change.
+    /// The texts that the plan marks as sensitive, before or after any change.
     pub fn sensitive_values(&self) -> Vec<String> {
         let sides = self.changes.iter().map(|planned| &planned.change).flat_map(|change| {
             [(&change.before, &change.before_sensitive), (&change.after, &change.after_sensitive)]
@@ -273,7 +260,7 @@ impl PlanJson {
         (is_undeclared || !planned.change.after.is_null()).then_some(!is_undeclared)
     }
 
-    /// A plan has no lineage, so it is matched by addresses and ids. No id is printed: one may be a secret.
+    /// Fails unless addresses and ids match the state's, since a plan has no lineage. No id is printed: it may be secret.
     pub fn check_is_for(&self, state: &State) -> Result<()> {
         let managed =
             state.instances().map(|(_, instance)| instance).filter(|instance| !instance.resource.is_data);
@@ -286,30 +273,27 @@ impl PlanJson {
                 && !planned.address.instance.resource.is_data
         };
         for planned in self.changes.iter().chain(&self.drift).filter(existing) {
-            let (address, id) = (
-                planned.origin.clone(),
-                identifier(|name| planned.change.before[name].as_str().map(String::from)),
-            );
+            let address = &planned.origin;
+            let id = identifier(|name| planned.change.before[name].as_str());
             // A refresh may change the letter case of an id.
-            let agrees = |own: &Option<String>| {
-                own.as_ref().zip(id.as_ref()).is_none_or(|(a, b)| a.eq_ignore_ascii_case(b))
+            let agrees = |stored: &Option<String>| {
+                stored.as_ref().zip(id).is_none_or(|(a, b)| a.eq_ignore_ascii_case(b))
             };
             let created = self.changes.iter().filter(|other| other.change.before.is_null());
             let mut renamed = created.filter_map(|other| ids.get(&without_zero(&other.address)));
-            match ids.get(&without_zero(&address)).or_else(|| ids.get(&without_zero(&planned.address))) {
-                Some(own) if agrees(own) => shared += 1,
+            match ids.get(&without_zero(address)).or_else(|| ids.get(&without_zero(&planned.address))) {
+                Some(stored) if agrees(stored) => shared += 1,
                 Some(_) => bail!("the plan is not for this state: {address} has another id in it"),
-                // It has since been given the address under which the plan would create it.
-                None if id.is_some() && renamed.any(|own| own.is_some() && agrees(own)) => shared += 1,
+                // The object has since been given the address under which the plan would create it.
+                None if id.is_some() && renamed.any(|stored| stored.is_some() && agrees(stored)) => {
+                    shared += 1
+                }
                 None => bail!("the plan is not for this state: it has {address}, and the state does not"),
             }
         }
         // An object that has lost its id is planned as a new one.
-        shared += self
-            .changes
-            .iter()
-            .filter(|planned| ids.get(&without_zero(&planned.address)) == Some(&None))
-            .count();
+        let has_no_id = |planned: &&ResourceChange| ids.get(&without_zero(&planned.address)) == Some(&None);
+        shared += self.changes.iter().filter(has_no_id).count();
         ensure!(shared > 0 || ids.is_empty(), "the plan is not for this state: it has none of its resources");
         Ok(())
     }
@@ -321,8 +305,8 @@ impl PlanJson {
             .is_none_or(|expressions| !expressions[argument].is_null())
     }
 
-    /// What an argument of a resource refers to, by addresses from the root module that have no keys. Not all of them are
-    /// those of resources.
+    /// The references in an argument of a resource, as addresses from the root module without keys. Not all of them name
+    /// resources.
     pub fn references(&self, resource: &Resource, argument: &str) -> Vec<String> {
         let Some(expressions) = self.declared.get(&resource.as_dependency()) else { return Vec::new() };
         let module = without_keys(&resource.module);
@@ -330,7 +314,7 @@ impl PlanJson {
         strings_in(&expressions[argument]["references"]).into_iter().map(from_root).collect()
     }
 
-    /// A resource's arguments as the plan records them. It leaves `dynamic` blocks out, so every list that
+    /// A resource's arguments as the plan records them. A plan leaves `dynamic` blocks out, so every list that
     /// is not as long as in `planned` is unknown.
     pub fn literals(&self, resource: &Resource, planned: &Value) -> Option<Value> {
         Some(literals(self.declared.get(&resource.as_dependency())?, planned))

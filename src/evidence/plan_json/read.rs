@@ -13,17 +13,18 @@ use serde_json::{Map, Value};
 use super::{PlanJson, PlannedChange, ResourceChange};
 use crate::address::{InstanceAddress, ObjectAddress};
 use crate::base::{Limit, TooLarge, decode};
-use crate::json::{Allowance, Node, TooManyValues, describe_error};
+use crate::json::{self, Allowance, Node, TooManyValues};
 
 const HOW: &str = "Make one with `terraform plan -out=tfplan` and `terraform show -json tfplan`";
+const IS_BINARY: &str = "this is a saved plan, not its JSON; convert it with `terraform show -json`";
 const MOST_VALUES: usize = 2_500_000;
-/// `adopt` has the values of one object in memory many times.
+/// The most values of one object, which `adopt` has in memory many times.
 const MOST_VALUES_OF_AN_OBJECT: usize = 250_000;
-/// What a change takes in memory beside its values, counted in values.
+/// The memory that a change takes beside its values, counted in values.
 const CHANGE: usize = 5;
 /// A text of this many bytes takes as much memory as one value, since names are kept several times.
 const NAME_BYTES: usize = 40;
-/// For the paths of the sensitive values of one object, in bytes.
+/// The most bytes for the paths of one object's sensitive values.
 const LONGEST_PATHS: usize = 64 << 20;
 const DEEPEST_MODULE: usize = 40;
 
@@ -66,15 +67,11 @@ struct PrintedValues<'a> {
     importing: Node<'a>,
 }
 
-/// What decodes the values of one plan.
+/// The decoder of the values of one plan.
 struct Reader<'a> {
-    /// `None` for a plan that this program has had Terraform make, which has no limit.
+    /// The bound on values. A plan that this program has had Terraform make has none.
     allowance: Option<Allowance>,
     decoded: foldhash::HashMap<Node<'a>, Arc<Value>>,
-}
-
-fn shaped<'a, T: Deserialize<'a>>(node: Node<'a>) -> Result<T> {
-    node.decode().map_err(|error| anyhow!(describe_error(&error)))
 }
 
 /// The same value without the spare room of its collections, which is half of a small one.
@@ -115,7 +112,7 @@ impl<'a> Reader<'a> {
     }
 
     fn decode<T: Deserialize<'a>>(&mut self, node: Node<'a>) -> Result<T> {
-        let Some(allowance) = &mut self.allowance else { return shaped(node) };
+        let Some(allowance) = &mut self.allowance else { return json::decode(node.text()) };
         Limit::PLANNED_OBJECT.check(node.text().len())?;
         Allowance::check(MOST_VALUES_OF_AN_OBJECT, node.text())?;
         allowance.decode(node)
@@ -144,7 +141,7 @@ impl<'a> Reader<'a> {
         let mut changes = Vec::new();
         list.try_each_element(|node| {
             let PrintedChange { address, mode, deposed, previous_address, action_reason, change } =
-                shaped(node)?;
+                json::decode(node.text())?;
             // OpenTofu lists these too, although no state has them.
             if mode == "ephemeral" {
                 return Ok(());
@@ -175,7 +172,7 @@ impl<'a> Reader<'a> {
         Ok(changes)
     }
 
-    /// Adds the `expressions` of the resources in a module of the plan's configuration, and in those that it calls.
+    /// Adds the `expressions` of the resources in a module of the plan's configuration, and in the modules that it calls.
     fn declarations(
         &mut self,
         module: Node<'a>,
@@ -221,7 +218,8 @@ impl<'a> Reader<'a> {
 impl PlanJson {
     /// Reads a plan that the user has given.
     pub fn parse(bytes: &[u8]) -> Result<Self> {
-        let plan = PlanJson::read(bytes, Some(Allowance::of(MOST_VALUES)))?;
+        let explain = |error| if PlanJson::is_binary(bytes) { anyhow!(IS_BINARY) } else { error };
+        let plan = PlanJson::read(bytes, Some(Allowance::of(MOST_VALUES))).map_err(explain)?;
         ensure!(!plan.has_errors, "this plan ended in an error, so it is incomplete");
         Ok(plan)
     }
@@ -232,18 +230,13 @@ impl PlanJson {
     }
 
     fn read(bytes: &[u8], allowance: Option<Allowance>) -> Result<Self> {
-        ensure!(
-            !PlanJson::is_binary(bytes),
-            "this is a saved plan, not its JSON; convert it with `terraform show -json`"
-        );
         let text = decode(bytes)?;
         ensure!(
             !text.lines().next().is_some_and(|line| line.contains("\"@level\"")),
             "this is the log of `terraform plan -json`, not a plan. {HOW}"
         );
-        let foreign = |problem: String| anyhow!("this is not a plan in JSON: {problem}. {HOW}");
-        let document: Document =
-            serde_json::from_str(&text).map_err(|error| foreign(describe_error(&error)))?;
+        let foreign = |problem| anyhow!("this is not a plan in JSON: {problem}. {HOW}");
+        let document: Document = json::decode(&text).map_err(foreign)?;
         ensure!(
             !document.planned_values.is_null() || !document.resource_changes.is_null(),
             "this is JSON but not a plan: it has no `planned_values`. {HOW}"
@@ -255,7 +248,7 @@ impl PlanJson {
             } else if error.is::<TooManyValues>() {
                 error
             } else {
-                foreign(error.to_string())
+                foreign(error)
             }
         })
     }

@@ -58,14 +58,14 @@ impl Schemas {
     pub fn split(text: &str) -> Vec<(String, String)> {
         let providers =
             Node::parse(text).ok().and_then(|all| all.members()?.get("provider_schemas")?.members());
-        let own = |provider: &Member| {
+        let single = |provider: &Member| {
             let (source, schema) = (provider.key.text(), provider.value.text());
             (provider.name().into(), format!("{{\"provider_schemas\":{{{source}:{schema}}}}}"))
         };
-        providers.iter().flat_map(|providers| &providers.0).map(own).collect()
+        providers.iter().flat_map(|providers| &providers.0).map(single).collect()
     }
 
-    /// Adds those of other providers.
+    /// Adds the schemas of other providers.
     pub fn extend(&mut self, others: Schemas) {
         self.provider_schemas.extend(others.provider_schemas);
     }
@@ -88,14 +88,12 @@ impl Schemas {
         let identity = found.resource_identity_schemas.get(&*resource.type_name);
         identity.map(|IdentitySchema { version, attributes }| json!({"version": version, "attributes": Vec::from_iter(attributes.keys())})).into()
     }
-}
 
-impl Schemas {
     /// The schemas of this name among all providers' resources and data sources.
     fn named<'s>(&'s self, type_name: &'s str) -> impl Iterator<Item = &'s Schema> {
         let providers = self.provider_schemas.values();
         providers
-            .flat_map(|own| [&own.resource_schemas, &own.data_source_schemas])
+            .flat_map(|provider| [&provider.resource_schemas, &provider.data_source_schemas])
             .filter_map(|all| all.get(type_name))
     }
 }
@@ -116,7 +114,7 @@ impl Schema {
         path.0.iter().try_fold(&self.block, Type::child)
     }
 
-    /// The same, whether or not it is sensitive.
+    /// The type at `path`, whether or not it is sensitive.
     fn open_at(&self, path: &Path) -> Option<&Type> {
         self.at(path).map(Type::open)
     }
@@ -161,21 +159,19 @@ impl Schema {
         found
     }
 
-    /// Where `value` does not fit at `path`, and what the schema has there.
+    /// The first path at or below `path` where `value` does not fit, and the type that the schema has there.
     pub fn type_mismatch(&self, path: &Path, value: &Value, is_flat: bool) -> Option<(Path, &'static str)> {
         let (mut found, start) = (None, path);
         walk(self.at(path), path, value, &mut |kind, path, value| {
-            // Written as part of its block, it would lack its type.
-            if path != start
-                && !is_flat
-                && !value.is_null()
-                && value.get("type").is_none()
-                && self.is_dynamic(path)
-            {
-                found =
-                    found.take().or(Some((path.clone(), "a dynamic value, which must be set on its own")));
-            }
-            let wanted = kind.map_or(Some("no such attribute"), |kind| kind.mismatch(value, is_flat));
+            // Written as part of its block, a dynamic value would lack its type.
+            let is_bare = path != start && !is_flat && !value.is_null() && value.get("type").is_none();
+            let wanted = match kind {
+                _ if is_bare && self.is_dynamic(path) => {
+                    Some("a dynamic value, which must be set on its own")
+                }
+                Some(kind) => kind.mismatch(value, is_flat),
+                None => Some("no such attribute"),
+            };
             found = found.take().or(wanted.map(|wanted| (path.clone(), wanted)));
         });
         found

@@ -6,17 +6,17 @@ use anyhow::{Result, anyhow, ensure};
 use serde::de::DeserializeOwned;
 
 use super::{ProviderSchema, Schemas};
-use crate::json::{Allowance, Node, TooManyValues, describe_error};
+use crate::json::{Allowance, Node, TooManyValues, decode};
 
 const HOW: &str = "Make one with `terraform providers schema -json`";
 const MOST_VALUES: usize = 4_000_000;
-/// While a type is decoded, each of its values takes twice the memory that it keeps.
+/// The most values of one type. While it is decoded, each takes twice the memory that it keeps.
 const MOST_VALUES_OF_A_TYPE: usize = 500_000;
 
-/// What reads the schemas of one text.
+/// The reader of the schemas in one text.
 struct Reader {
     allowance: Allowance,
-    /// A test of the text of a type.
+    /// Whether a type is to be decoded, told from its text.
     is_wanted: fn(&str) -> bool,
 }
 
@@ -55,15 +55,14 @@ impl Schemas {
         Schemas::parse_those(text, |_| true)
     }
 
-    /// At least the types that have a sensitive attribute. Those are few, so this is much quicker.
+    /// Reads at least the types that have a sensitive attribute. They are few, so this is much quicker.
     pub fn parse_those_with_secrets(text: &str) -> Result<Self> {
         Schemas::parse_those(text, |schema| schema.contains("\"sensitive\""))
     }
 
     fn parse_those(text: &str, is_wanted: fn(&str) -> bool) -> Result<Self> {
-        let foreign = |problem: String| anyhow!("this is not a provider schema: {problem}. {HOW}");
-        let providers =
-            Node::parse(text).map_err(|error| foreign(describe_error(&error)))?.member("provider_schemas");
+        let foreign = |problem| anyhow!("this is not a provider schema: {problem}. {HOW}");
+        let providers = decode::<Node>(text).map_err(foreign)?.member("provider_schemas");
         ensure!(!providers.is_null(), "this is JSON, but it has no `provider_schemas`. {HOW}");
         let (mut reader, mut schemas) =
             (Reader { allowance: Allowance::of(MOST_VALUES), is_wanted }, Schemas::default());
@@ -74,7 +73,7 @@ impl Schemas {
         match read {
             Ok(()) => Ok(schemas),
             Err(error) if error.is::<TooManyValues>() => Err(error),
-            Err(error) => Err(foreign(error.to_string())),
+            Err(error) => Err(foreign(error)),
         }
     }
 }

@@ -3,11 +3,12 @@
 use serde_json::{Value, json};
 
 use super::EvalError;
+use crate::json::items;
 
-/// No attribute can have this name.
+/// The key that marks an unknown value. No attribute can have this name.
 const KEY: &str = "\0unknown";
 
-/// `reason` says why, and what would tell.
+/// An unknown value. `reason` says why it is unknown, and what would tell.
 pub fn unknown(reason: impl Into<String>) -> Value {
     json!({KEY: reason.into()})
 }
@@ -22,11 +23,7 @@ pub(super) fn known(value: &Value) -> Result<(), EvalError> {
 
 pub fn wholly_known(value: &Value) -> Result<(), EvalError> {
     known(value)?;
-    match value {
-        Value::Array(items) => items.iter().try_for_each(wholly_known),
-        Value::Object(map) => map.values().try_for_each(wholly_known),
-        _ => Ok(()),
-    }
+    items(value).try_for_each(wholly_known)
 }
 
 /// A value that is unknown because it depends on more than literals and variables.

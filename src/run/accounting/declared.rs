@@ -5,9 +5,8 @@ use foldhash::{HashMap, HashSet};
 use petgraph::unionfind::UnionFind;
 
 use crate::address::{InstanceAddress, ObjectAddress, ResourceAddress};
-use crate::json::{FIELDS, Path};
 use crate::model::{Finding, Intent, Proposal};
-use crate::redact::{ADDRESS_PATH, ChangeAction, Difference, DifferenceAction};
+use crate::redact::{ChangeAction, ChangePath, Difference, DifferenceAction};
 use crate::state::{Instance, Movements};
 
 /// What a proposal says that it does at one address.
@@ -76,16 +75,19 @@ impl Declared {
         // One object that is split gives an entry for each of its parts.
         self.at(own).adds |= moves.iter().filter(|(from, _)| *from == own).nth(1).is_some();
         self.at(own).taints |= finding.intent == Some(Intent::Taint);
-        let [status, kind] = ["status", "type"].map(|name| Path::field(name).to_string());
         for change in &finding.changes {
             let address = change.address.as_ref().unwrap_or(&finding.address);
-            match (change.path.as_str(), change.action) {
-                (ADDRESS_PATH, ChangeAction::Remove) => self.add_removal(address),
-                (FIELDS, ChangeAction::Remove) if address.deposed.is_some() => self.add_removal(address),
-                (ADDRESS_PATH, ChangeAction::Add) => self.at(&address.instance).adds = true,
-                (ADDRESS_PATH | FIELDS, _) => {}
-                (path, _) if path == status => self.at(&address.instance).taints |= finding.intent.is_none(),
-                (path, _) if path == kind => {
+            match (&change.path, change.action) {
+                (ChangePath::Address, ChangeAction::Remove) => self.add_removal(address),
+                (path, ChangeAction::Remove) if path.is_whole_object() && address.deposed.is_some() => {
+                    self.add_removal(address)
+                }
+                (ChangePath::Address, ChangeAction::Add) => self.at(&address.instance).adds = true,
+                (path, _) if *path == ChangePath::Address || path.is_whole_object() => {}
+                (path, _) if path.is_field("status") => {
+                    self.at(&address.instance).taints |= finding.intent.is_none()
+                }
+                (path, _) if path.is_field("type") => {
                     let resource = address.instance.clone().normalized().resource;
                     self.retyped.extend(change.after().as_str().map(|new| resource.with_type(new)));
                     self.retyped.insert(resource);
@@ -203,6 +205,7 @@ mod tests {
     use super::*;
     use crate::model::Operation;
     use crate::redact::{Change, KnownSecrets};
+    use crate::state::State;
 
     /// `a=1 b=2!` has the objects 1 at `t.a` and 2 at `t.b`, which is tainted.
     fn state(objects: &str) -> String {

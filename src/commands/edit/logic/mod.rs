@@ -24,7 +24,7 @@ use crate::evidence::Evidence;
 use crate::json::{Lines, Path};
 use crate::model::{Expectation, Finding, Operation, OperationKind, Proposal};
 use crate::redact::{Change, KnownSecrets};
-use crate::state::{Action, Draft, Edit, State};
+use crate::state::{Draft, Edit, EditAction, State};
 
 pub const SET: Operation = Operation::new("set", OperationKind::Edit);
 pub const UNSET: Operation = Operation::new("unset", OperationKind::Edit);
@@ -172,7 +172,7 @@ pub fn adopted(draft: &mut InstanceDraft, paths: &[Path]) -> Result<Option<Strin
 fn changes(draft: &InstanceDraft, edits: &[Edit]) -> Vec<Change> {
     let redactor = draft.redactor();
     let change = |edit: &Edit| match &edit.action {
-        Action::Set(value) => redactor.change(&edit.path, value, false),
+        EditAction::Set(value) => redactor.change(&edit.path, value, false),
         _ => redactor.removal(&edit.path),
     };
     edits.iter().map(change).collect()

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::commands::repair::logic::fix::ProposedFix;
 use crate::commands::repair::logic::runner::MigrationRunner;
-use crate::json::FIELDS;
+use crate::json::{FIELDS, Path};
 use crate::migration::Migration;
 use crate::model::Expectation;
 use crate::redact::Change;
@@ -76,7 +76,7 @@ impl MigrationRunner<'_> {
                     .map(|line| {
                         Change::of_structure(
                             first.address(),
-                            FIELDS,
+                            Path::key(FIELDS),
                             &format!("the copy at line {line}"),
                             None,
                         )

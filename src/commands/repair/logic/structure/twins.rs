@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use crate::base::distinct;
 use crate::commands::repair::logic::fix::ProposedFix;
 use crate::commands::repair::logic::runner::MigrationRunner;
-use crate::json::FIELDS;
+use crate::json::{FIELDS, Path};
 use crate::migration::Migration;
 use crate::model::Expectation;
 use crate::redact::Change;
@@ -48,7 +48,12 @@ impl MigrationRunner<'_> {
                         resource: number,
                         position: twin.position(),
                     })],
-                    changes: vec![Change::of_structure(twin.address(), FIELDS, "the deposed object", None)],
+                    changes: vec![Change::of_structure(
+                        twin.address(),
+                        Path::key(FIELDS),
+                        "the deposed object",
+                        None,
+                    )],
                     expectations: vec![Expectation::of_field("deposed")],
                     ..ProposedFix::default()
                 };
