@@ -35,7 +35,7 @@ struct DiffArgs {
     /// A file, a working directory, - or a URL; or the id of a copy of NEW, as `history --all` lists it
     #[arg(value_name = "OLD")]
     old: PathBuf,
-    /// The same; an id names a copy of OLD. Two ids name copies of the state in the current directory
+    /// A state as for OLD, or the id of a copy of OLD. Two ids name copies of the state in the current directory
     #[arg(value_name = "NEW")]
     new: PathBuf,
     /// The workspace of each working directory, in place of its current one
@@ -71,7 +71,7 @@ fn run(args: &DiffArgs, settings: &SettingsFile) -> Result<ExitCode> {
     let options = args.backups.options(&args.access, settings)?;
     let handle = |place: &Path| {
         options.one_state(&StateArg {
-            workspace: args.workspace.clone().filter(|_| place.is_dir()),
+            workspace: if place.is_dir() { args.workspace.clone() } else { None },
             ..StateArg::to(place)
         })
     };
@@ -87,13 +87,13 @@ fn run(args: &DiffArgs, settings: &SettingsFile) -> Result<ExitCode> {
                 .iter()
                 .for_each(|warning| console::warn(&format!("{}: {warning}", copy.name)));
             // Whoever may only read the state has no right to its backups, and needs none.
-            if let Ok(own) = options.history(&handle).and_then(|history| history.journal()) {
-                journal.extend(own.entries.into_iter().chain(own.others));
+            if let Ok(kept) = options.history(&handle).and_then(|history| history.journal()) {
+                journal.extend(kept.entries.into_iter().chain(kept.others));
             }
             return Ok(copy);
         }
         let owner = handle(if NamedCopy::is_place(other) { other } else { Path::new(".") });
-        let Some(mut owner) = owner.ok().filter(|own| !own.is_stream()) else {
+        let Some(mut owner) = owner.ok().filter(|handle| !handle.is_stream()) else {
             anyhow::bail!("{}: there is no such file", StateArg::to(name).place.location())
         };
         let (history, id) = (options.history_by_reading(&mut owner, false)?.0, name.to_string_lossy());

@@ -99,13 +99,13 @@ fn between_states(
     let selection = &args.edit.common.selection;
     let mut sources = selection.state_args(&args.edit.states)?;
     if !args.to_backend_config.is_empty() {
-        let own =
+        let given =
             Vec::from_iter(args.to_backend_config.iter().filter(|setting| !setting.is_empty()).cloned());
-        destination.config = Config::parse(&own).context("--to-backend-config")?;
+        destination.config = Config::parse(&given).context("--to-backend-config")?;
         let shared = std::mem::take(&mut options.resolver.access.config);
         for source in &mut sources {
-            let own = std::mem::replace(&mut source.config, shared.clone());
-            source.config.extend(&own);
+            let of_source = std::mem::replace(&mut source.config, shared.clone());
+            source.config.extend(&of_source);
         }
     }
     let pipeline = args.edit.pipeline(&options)?;

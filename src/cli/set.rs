@@ -133,7 +133,9 @@ fn assign(
         migration = text.transpose().context("--save-as")?;
         Ok(())
     })?;
-    if let Some((file, text)) = file.zip(migration).filter(|_| code != ExitCode::FAILURE) {
+    if let Some((file, text)) = file.zip(migration)
+        && code != ExitCode::FAILURE
+    {
         migrations::write_new(&file, &text)?;
     }
     Ok(code)

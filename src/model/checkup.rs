@@ -9,9 +9,9 @@ use crate::redact::Change;
 pub struct Checkup {
     /// The name of the program that made the plans.
     pub program: String,
-    /// `None` if no plan could be made.
+    /// The plan of the state as it is. `None` if no plan could be made.
     pub current: Option<Standing>,
-    /// Set if there is a patch, and a plan of it.
+    /// The plan of the patched state, if there is a patch.
     pub patched: Option<Standing>,
     /// The user's own plan stops for lack of `init`. Everything but `current` is then of a copy that has had it.
     pub needs_init: bool,
@@ -32,7 +32,7 @@ pub struct Checkup {
 impl Checkup {
     /// The plan of the state as it is after the run.
     pub fn standing(&self, is_written: bool) -> Option<&Standing> {
-        self.patched.as_ref().filter(|_| is_written).or(self.current.as_ref())
+        if is_written && self.patched.is_some() { self.patched.as_ref() } else { self.current.as_ref() }
     }
 }
 
@@ -41,7 +41,7 @@ impl Checkup {
 pub struct Standing {
     pub errors: usize,
     pub created: usize,
-    /// Those of the created objects that the state has already, where that has been looked into.
+    /// How many of the created objects the state has already, where that has been looked into.
     pub created_again: usize,
     pub updated: usize,
     pub replaced: usize,

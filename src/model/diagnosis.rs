@@ -12,7 +12,7 @@ pub struct Diagnosis {
     pub moves_secret: bool,
     /// Its patch changes only how values are stored, and none of the values.
     pub is_conversion: bool,
-    /// What confirms it, or what would.
+    /// The evidence that confirms the finding, or that would.
     pub because: String,
     pub effect: Effect,
     pub proof: Proof,
@@ -52,7 +52,7 @@ pub enum Effect {
     Lasting,
     UntilRefresh,
     Advice,
-    /// Of an edit that the user asked for.
+    /// The effect of an edit that the user asked for is not known.
     #[serde(skip_deserializing)]
     Unknown,
 }

@@ -21,7 +21,7 @@ impl Expectation {
         }
     }
 
-    /// For a change of the state's structure.
+    /// The expectation of a change to one of Terraform's own fields.
     pub fn of_field(name: &str) -> Self {
         Expectation { path: Path::field(name), old: Value::Null, action: EditAction::Remove }
     }

@@ -23,17 +23,17 @@ pub struct Finding {
     pub diagnosis: Option<Diagnosis>,
     pub changes: Vec<Change>,
     pub next: String,
-    /// Quoted for a POSIX shell.
+    /// The commands of the next step, quoted for the user's shell.
     pub commands: Vec<String>,
     /// The block with which the configuration can do the same as the patch.
     pub block: Option<String>,
     /// The commands that would patch it, if it waits for the user's consent or choice.
     pub consents: Vec<String>,
     pub inputs: Vec<Input>,
-    /// `None` if it is to be patched.
+    /// Why the finding is left. `None` if it is to be patched.
     pub not_patched: Option<NotPatched>,
     pub expectations: Vec<Expectation>,
-    /// Set if it concerns the instance as a whole, and not a value in it.
+    /// What becomes of the instance, if the finding concerns it as a whole and not a value in it.
     pub intent: Option<Intent>,
     pub verified: Option<Verified>,
     /// What tells the secret keys in its addresses.
@@ -93,9 +93,9 @@ impl Finding {
     /// Whether it is about this instance, about its whole resource, or moves something to it.
     pub fn concerns(&self, address: &InstanceAddress) -> bool {
         let is_changed = |change: &Change| {
-            let own = &change.address.as_ref().unwrap_or(&self.address).instance;
+            let changed = &change.address.as_ref().unwrap_or(&self.address).instance;
             let is_of_resource = change.path.is_field("provider") || change.path.is_field("type");
-            own == address || (own.resource == address.resource && is_of_resource)
+            changed == address || (changed.resource == address.resource && is_of_resource)
         };
         self.address.instance == *address
             || self.changes.iter().any(is_changed)
@@ -108,7 +108,7 @@ impl Finding {
         self.expectations.iter().any(|expectation| is_read(&expectation.path))
     }
 
-    /// What the user named is taken as confirmed.
+    /// The verdict of its diagnosis. What the user named counts as confirmed.
     pub fn verdict(&self) -> Verdict {
         self.diagnosis.as_ref().map_or(Verdict::Confirmed, |diagnosis| diagnosis.verdict)
     }

@@ -15,7 +15,7 @@ pub struct Input {
     pub sensitive: bool,
     pub description: String,
     pub warning: Option<String>,
-    /// If there are any, the value must be one of them.
+    /// The values that the variable may have. If this is empty, it may have any.
     pub choices: Vec<String>,
 }
 

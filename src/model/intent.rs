@@ -20,10 +20,13 @@ pub enum Intent {
 }
 
 impl Intent {
-    /// The moves within its state, for a finding at `own`.
-    pub fn moves<'i>(&'i self, own: &'i InstanceAddress) -> Vec<(&'i InstanceAddress, &'i InstanceAddress)> {
+    /// The moves within its state, for a finding at `address`.
+    pub fn moves<'i>(
+        &'i self,
+        address: &'i InstanceAddress,
+    ) -> Vec<(&'i InstanceAddress, &'i InstanceAddress)> {
         match self {
-            Intent::Move { to, state: None } => vec![(own, to)],
+            Intent::Move { to, state: None } => vec![(address, to)],
             Intent::Shift { moves, .. } => moves.iter().map(|(from, to)| (from, to)).collect(),
             _ => Vec::new(),
         }

@@ -6,8 +6,10 @@ pub struct Objection {
     pub kind: ObjectionKind,
     /// What it is about, where each needs a consent of its own.
     pub subject: Option<String>,
-    /// What would happen, and any better way, in whole sentences without the last full stop.
+    /// What would happen, in whole sentences without the last full stop.
     pub reason: String,
+    /// The sentence with a command that goes on without the harm. It is printed in place of the command that agrees to it.
+    pub better_way: Option<String>,
 }
 
 /// The one list of objections.
@@ -57,7 +59,7 @@ impl ObjectionKind {
 
 impl Objection {
     pub fn new(kind: ObjectionKind, reason: impl Into<String>) -> Self {
-        Objection { kind, subject: None, reason: reason.into() }
+        Objection { kind, subject: None, reason: reason.into(), better_way: None }
     }
 
     /// What names it in `--agree`.

@@ -29,7 +29,7 @@ pub struct Proposal {
     pub warnings: Vec<String>,
     /// What speaks against writing the patch.
     pub objections: Vec<Objection>,
-    /// Set if the patch goes back to a copy.
+    /// The copy to which the patch goes back, if it is a way back.
     pub rewind: Option<Rewind>,
     pub patch: Patch,
     pub transfer: Transfer,
@@ -46,7 +46,7 @@ pub struct Proposal {
     pub details: Option<Box<dyn Any + Send + Sync>>,
     /// What the plan of the current state does, if that plan is the evidence of a command other than `doctor`.
     pub standing: Option<Standing>,
-    /// Set by `doctor`.
+    /// What `doctor` has learnt from real plans.
     pub checkup: Option<Checkup>,
 }
 
@@ -57,7 +57,7 @@ pub struct Transfer {
     pub requests: Vec<String>,
     /// The locations of the states from which it takes instances.
     pub from: Vec<String>,
-    /// Those of the states to which it gives instances.
+    /// The locations of the states to which it gives instances.
     pub to: Vec<String>,
     /// The commands that move back what it takes.
     pub way_back: Vec<String>,

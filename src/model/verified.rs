@@ -9,7 +9,7 @@ pub struct Verified {
     pub after_refresh: Diff,
     /// The edited objects that a plan of the patched state destroys.
     pub destroyed: Vec<String>,
-    /// Those that it replaces.
+    /// The edited objects that this plan replaces.
     pub replaced: Vec<String>,
     /// For a finding that changes no value: what the plans of the patched state do at its addresses.
     pub actions: Option<String>,

@@ -47,11 +47,11 @@ impl Difference {
         let Some(address) = &self.address else {
             return self.changes.iter().cloned().map(Change::of_output).collect();
         };
-        let (own, old) = (Some(&address.instance), self.moved_from.as_ref().map(|old| &old.instance));
+        let (new, old) = (Some(&address.instance), self.moved_from.as_ref().map(|old| &old.instance));
         let whole = match self.action {
-            DifferenceAction::Add => Some((None, own)),
-            DifferenceAction::Remove => Some((own, None)),
-            DifferenceAction::Update => old.map(|_| (old, own)),
+            DifferenceAction::Add => Some((None, new)),
+            DifferenceAction::Remove => Some((new, None)),
+            DifferenceAction::Update => old.map(|_| (old, new)),
         };
         let whole = whole.map(|(before, after)| Change::of_address(before, after, secrets));
         whole
@@ -89,9 +89,9 @@ impl Hidden {
     fn covers(&self, address: &ObjectAddress, path: &Path) -> bool {
         // Positions shift when elements go, so paths are compared up to their first index.
         let stem = |path: &str| path.split('[').next().unwrap_or_default().to_owned();
-        let own = stem(&path.to_string());
+        let wanted = stem(&path.to_string());
         let mut stems = self.paths.get(&address.to_string()).into_iter().flatten().map(|path| stem(path));
-        self.is_all || stems.any(|other| other.starts_with(&own) || own.starts_with(&other))
+        self.is_all || stems.any(|other| other.starts_with(&wanted) || wanted.starts_with(&other))
     }
 }
 

@@ -87,11 +87,11 @@ impl Batch {
             let spawn =
                 |_| std::thread::Builder::new().stack_size(STACK_SIZE).spawn_scoped(scope, worker).ok();
             let others: Vec<_> = (1..workers).filter_map(spawn).collect();
-            let own = worker();
+            let on_this_thread = worker();
             let joined = others
                 .into_iter()
                 .flat_map(|other| other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
-            joined.chain(own).collect()
+            joined.chain(on_this_thread).collect()
         });
         let queue = queue.into_inner().unwrap_or_else(PoisonError::into_inner);
         self.failures_left = queue.failures_left;

@@ -23,17 +23,17 @@ pub struct ChangeSet {
     pub not_states: Vec<String>,
     /// The migrations that ran.
     pub migrations: Vec<About>,
-    /// What they could not check, and `doctor` would.
+    /// What the migrations could not check, and `doctor` would.
     pub unchecked: Option<&'static str>,
     pub warnings: Vec<String>,
     /// What stopped the run as a whole. Once it is set, nothing is written.
     pub error: Option<anyhow::Error>,
     /// The run that this one takes back.
     pub undoes: Option<String>,
-    /// Set once it has a record, which it gets with its first backup.
+    /// The record of the run, which it gets with its first backup.
     pub run: Option<RecordedRun>,
     pub batch: Batch,
-    /// Set if its states are written together.
+    /// The group in which its states are written, if they are written together.
     pub group: Option<Group>,
 }
 
@@ -41,7 +41,7 @@ pub struct ChangeSet {
 #[derive(Default)]
 pub struct StateRun {
     pub location: String,
-    /// `None` for an argument that names no state.
+    /// What reaches the state. `None` for an argument that names no state.
     pub handle: Option<StateHandle>,
     pub stage: Stage,
     pub proposal: Proposal,
@@ -50,9 +50,9 @@ pub struct StateRun {
     pub warnings: Vec<String>,
     /// What to do about a lock of ours that may remain.
     pub stuck_lock: Option<String>,
-    /// For masking the keys of the addresses in its messages.
+    /// The secrets of the state, by which the keys of the addresses in its messages are masked.
     pub secrets: KnownSecrets,
-    /// One for each pattern that the proposer was given.
+    /// Whether the state has each of the patterns that the proposer was given.
     pub targets: Vec<TargetMatch>,
     /// The real plans that have been made for it, for as long as a later stage may need them.
     pub plans: PlanCache,
@@ -63,13 +63,13 @@ pub struct StateRun {
     pub basis: Basis,
 }
 
-/// What a run keeps of the bytes that it planned for.
+/// What a run keeps of the bytes that it proposed for.
 #[derive(Default)]
 pub enum Basis {
-    /// The run does not come back to them.
+    /// Nothing, since the run does not come back to the bytes.
     #[default]
     Nothing,
-    /// In a run of many states, so that memory does not grow with their number.
+    /// Only the checksum, in a run of many states, so that memory does not grow with their number.
     Checksum(String),
     Bytes(Snapshot),
 }
@@ -84,7 +84,7 @@ pub enum Stage {
     /// The run stopped, or was told to stop, before its turn.
     Skipped,
     Locked(String),
-    /// It changed after it was planned for, and so was not written.
+    /// It changed after it was proposed for, and so was not written.
     Outdated(String),
     Failed(String),
     Written(Written),
@@ -125,8 +125,11 @@ impl ChangeSet {
 
     /// Fails on a pattern that matches nothing, so that a mistyped one does not read as a clean state.
     pub fn check_targets(&self, targets: &[AddressPattern], label: &str) -> Result<()> {
-        // It may be in a state that could not be read.
-        for (number, target) in targets.iter().enumerate().filter(|_| !self.has_errors()) {
+        // A pattern may match in a state that could not be read.
+        if self.has_errors() {
+            return Ok(());
+        }
+        for (number, target) in targets.iter().enumerate() {
             let matches = self.states.iter().filter_map(|state| state.targets.get(number));
             let Some(near) = matches.map(TargetMatch::nearest_if_absent).collect::<Option<Vec<_>>>() else {
                 continue;
@@ -186,7 +189,7 @@ impl StateRun {
             || (self.proposal.is_unusable && !matches!(self.stage, Stage::Written(_)))
     }
 
-    /// The checksum of the bytes that were planned for.
+    /// The checksum of the bytes that were proposed for.
     pub fn sha256(&self) -> &str {
         match &self.basis {
             Basis::Nothing => "",
@@ -213,7 +216,7 @@ impl StateRun {
         if error.downcast_ref().is_some_and(is_damage)
             || matches!(error.downcast_ref(), Some(BackendError::Missing))
         {
-            message += ". `tfstate-fix doctor` finds the best way to bring a state back, and `tfstate-fix restore --from` takes a copy of your own";
+            message += ". `tfstate-fix doctor` finds the best way to bring a state back";
         }
         self.stage = match error.downcast_ref() {
             Some(BackendError::Locked(_) | BackendError::BeingWritten(_)) => Stage::Locked(message),
@@ -234,7 +237,7 @@ impl StateRun {
         }
     }
 
-    /// Calls `work` with the state as it was planned for, and with the text that replaces it.
+    /// Calls `work` with the state as it was proposed for, and with the text that replaces it.
     pub fn with_content<R>(&self, work: impl FnOnce(&Snapshot, &Content) -> R) -> Result<R> {
         let again;
         let snapshot = match &self.basis {

@@ -18,9 +18,9 @@ use crate::history::{Backup, History, PendingWrite, Record, UnfinishedMove};
 pub struct Write<'a> {
     pub handle: &'a StateHandle,
     pub history: &'a History,
-    /// The state as it was planned for. If it is any different under the lock, nothing is written.
+    /// The state as it was proposed for. If it is any different under the lock, nothing is written.
     pub old: &'a Snapshot,
-    /// `None` for a state that must only stay as it is while the others are written.
+    /// The new content and its record. `None` for a state that must only stay as it is while the others are written.
     pub new: Option<(&'a Content<'a>, Record)>,
     /// The moves between states in which it has a part.
     pub moves: Vec<UnfinishedMove>,
@@ -39,52 +39,52 @@ pub struct Written {
 /// How one state of a group fared.
 #[derive(Default)]
 pub struct Committed {
-    /// `None` if nothing was tried on it.
+    /// The result of the write. `None` if none was tried.
     pub result: Option<Result<Written>>,
     pub released: Released,
     /// The group stopped after a write that was made, or may have been.
     pub is_half_done: bool,
 }
 
-/// The place of the state at which a group stopped, and why.
+/// The position of the state at which a group stopped, and why.
 type Failure = (usize, anyhow::Error);
 
-/// A write that has been read back, with the place of its state.
+/// A write that has been read back, with the position of its state.
 type Done<'a> = (usize, PendingWrite<'a>, Option<Restamped>);
 
 pub fn commit(group: &[Write], wait: Wait) -> Vec<Committed> {
     let mut outcomes = Vec::from_iter(group.iter().map(|_| Committed::default()));
     let (mut order, mut guards, mut done) = (Vec::from_iter(0..group.len()), BTreeMap::new(), Vec::new());
-    order.sort_by_key(|place| &group[*place].handle.identity);
-    let locked = order.into_iter().try_for_each(|place| {
-        let Write { handle, old, .. } = group[place];
+    order.sort_by_key(|index| &group[*index].handle.identity);
+    let locked = order.into_iter().try_for_each(|index| {
+        let Write { handle, old, .. } = group[index];
         debug!("{}: locking", handle.location);
         let guard = handle.backend.lock(old, wait).map_err(|LockError { error, stuck_lock }| {
-            outcomes[place].released.stuck_lock = stuck_lock;
-            (place, error)
+            outcomes[index].released.stuck_lock = stuck_lock;
+            (index, error)
         })?;
-        guards.insert(place, guard);
+        guards.insert(index, guard);
         Ok(())
     });
     let mut may_have_written = false;
-    if let Err((place, error)) =
+    if let Err((index, error)) =
         locked.and_then(|()| under_locks(group, &mut guards, &mut done, &mut may_have_written))
     {
-        outcomes[place].is_half_done = may_have_written;
-        outcomes[place].result = Some(Err(error));
+        outcomes[index].is_half_done = may_have_written;
+        outcomes[index].result = Some(Err(error));
     }
-    for (place, guard) in guards {
-        debug!("{}: unlocking", group[place].handle.location);
-        outcomes[place].released = guard.release();
+    for (index, guard) in guards {
+        debug!("{}: unlocking", group[index].handle.location);
+        outcomes[index].released = guard.release();
     }
     // The journal's last word needs no lock, so others do not have to wait for it.
-    for (place, mut write, restamped) in done {
+    for (index, mut write, restamped) in done {
         let (serial, saved) = write.mark_written(restamped);
         let warning = saved
             .err()
             .map(|error| format!("the state is written, but the journal could not record that: {error:#}"));
-        outcomes[place].released.warnings.extend(warning);
-        outcomes[place].result = Some(Ok(Written { serial, output: None, backup: Some(write.backup()) }));
+        outcomes[index].released.warnings.extend(warning);
+        outcomes[index].result = Some(Ok(Written { serial, output: None, backup: Some(write.backup()) }));
     }
     outcomes
 }
@@ -96,31 +96,31 @@ fn under_locks<'a>(
     done: &mut Vec<Done<'a>>,
     may_have_written: &mut bool,
 ) -> Result<(), Failure> {
-    for (place, guard) in guards.iter_mut() {
+    for (index, guard) in guards.iter_mut() {
         if group.len() > 1 { guard.check_for_group() } else { guard.check() }
-            .map_err(|error| (*place, error))?;
+            .map_err(|error| (*index, error))?;
     }
     let mut pending = VecDeque::new();
     let mut write_all = || {
-        for (place, guard) in guards.iter_mut() {
-            back_up(&group[*place], &mut **guard, |write| pending.push_back((*place, write)))
-                .map_err(|error| (*place, error))?;
+        for (index, guard) in guards.iter_mut() {
+            back_up(&group[*index], &mut **guard, |write| pending.push_back((*index, write)))
+                .map_err(|error| (*index, error))?;
         }
-        for (place, Write { handle, history, old, moves, .. }) in group.iter().enumerate() {
+        for (index, Write { handle, history, old, moves, .. }) in group.iter().enumerate() {
             let started = moves
                 .iter()
                 .filter(|each| !each.is_stored())
                 .try_for_each(|each| history.start_move(each, handle, old));
             started
-                .map_err(|error| (place, error.context("cannot record the move, so nothing was written")))?;
+                .map_err(|error| (index, error.context("cannot record the move, so nothing was written")))?;
         }
-        while let Some((place, write)) = pending.pop_front() {
-            let Some(((new, _), guard)) = group[place].new.as_ref().zip(guards.get_mut(&place)) else {
+        while let Some((index, write)) = pending.pop_front() {
+            let Some(((new, _), guard)) = group[index].new.as_ref().zip(guards.get_mut(&index)) else {
                 continue;
             };
             let error = match guard.write(new, &write.receipt) {
                 Ok(restamped) => {
-                    done.push((place, write, restamped));
+                    done.push((index, write, restamped));
                     *may_have_written = true;
                     continue;
                 }
@@ -137,7 +137,7 @@ fn under_locks<'a>(
                     error
                 }
             };
-            return Err((place, error));
+            return Err((index, error));
         }
         Ok(())
     };

@@ -28,7 +28,7 @@ pub struct EvidenceFiles {
 pub struct GivenEvidence {
     pub files: EvidenceFiles,
     pub provider_versions: Vec<ProviderVersion>,
-    /// `None` also if the file is a binary plan, which only Terraform can read.
+    /// The plan of `--plan-json`. `None` also if the file is a binary plan, which only Terraform can read.
     pub plan: Option<Arc<PlanJson>>,
     pub schemas: Option<Arc<Schemas>>,
 }
@@ -91,9 +91,9 @@ impl GivenEvidence {
             .or(gathered.lock_file.clone())
             .or(handle.lock_file.clone());
         let locked = lock_file.map(|path| read_lock_file(&Source::read(&Disk, &path)?)).transpose()?;
-        let own = gathered.root_module.as_ref().or(handle.workdir.as_ref().map(|workdir| &workdir.folder));
-        let root =
-            given.or(own.filter(|folder| module_files(&Disk, folder).is_ok_and(|files| !files.is_empty())));
+        let module = gathered.root_module.as_ref().or(handle.workdir.as_ref().map(|workdir| &workdir.folder));
+        let root = given
+            .or(module.filter(|folder| module_files(&Disk, folder).is_ok_and(|files| !files.is_empty())));
         let plan = self.plan.clone().or(gathered.plan.clone());
         let variables = plan.as_ref().map(|plan| plan.variables.clone());
         let locked = locked.unwrap_or_default();

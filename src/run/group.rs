@@ -5,7 +5,7 @@ use crate::history::UnfinishedMove;
 /// States that are locked, checked and backed up together, before any of them is written.
 #[derive(Default)]
 pub struct Group {
-    /// The places of the states, in the order in which they are written: each destination before its sources.
+    /// The positions of the states, in the order in which they are written: each destination before its sources.
     pub order: Vec<usize>,
     pub moves: Vec<MoveRecord>,
     /// The run that began the move which this one finishes.
@@ -14,7 +14,7 @@ pub struct Group {
 
 /// The record that one state of a [`Group`] has of a move, for as long as that is unfinished.
 pub struct MoveRecord {
-    /// The place of the state.
+    /// The position of the state.
     pub state: usize,
     pub record: UnfinishedMove,
 }

@@ -1,4 +1,4 @@
-//! The one pipeline: find, load, plan, account, check, verify, preview, approve, commit, report.
+//! The one pipeline: find, load, propose, account, check, verify, preview, approve, commit, report.
 
 mod accounting;
 mod batch;

@@ -8,7 +8,7 @@ use crate::terraform::PlanRunner;
 const CONSEQUENCE: &str =
     "The plans here run on this machine, so they may fail or differ from the workspace's own";
 
-/// `None` if the plans of `runner` have every variable that the workspace has.
+/// The warning about missing variables. `None` if the plans of `runner` have every variable that the workspace has.
 pub fn warning(handle: &StateHandle, runner: &PlanRunner) -> Option<String> {
     let RemoteVariables::Known { mut inputs, mut environment } = handle.backend.remote_variables()? else {
         return Some(format!(

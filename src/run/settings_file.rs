@@ -21,7 +21,7 @@ const SETTINGS_FILE: &str = ".tfstate-fix.hcl";
 /// What a settings file says, together with what it inherits from the files above it.
 #[derive(Clone, Default)]
 pub struct SettingsFile {
-    /// The nearest file's folders come first.
+    /// The folders of migrations. Those of the nearest file come first.
     pub migrations: Vec<PathBuf>,
     /// The `backup_dir` of the nearest file that has one.
     pub backup_dir: Option<BackupDir>,
@@ -45,8 +45,8 @@ impl SettingsFile {
     /// Reads the settings of the current directory. Those of each state are read when they are needed.
     pub fn find() -> Result<Self> {
         let mut known = Known::new();
-        let own = SettingsFile::of_folder(&sys::real_path(Path::new("."))?, &mut known)?;
-        Ok(SettingsFile { known: Some(Arc::new(Mutex::new(known))), ..own })
+        let here = SettingsFile::of_folder(&sys::real_path(Path::new("."))?, &mut known)?;
+        Ok(SettingsFile { known: Some(Arc::new(Mutex::new(known))), ..here })
     }
 
     fn of_folder(folder: &Path, known: &mut Known) -> Result<Self> {
@@ -79,7 +79,8 @@ impl SettingsFile {
             _ => None,
         };
         // The file's own folder comes first, since that is the same however the state is named.
-        let folders = [handle.file().map(folder_of), handle.workdir.as_ref().map(|own| &*own.folder), named];
+        let folders =
+            [handle.file().map(folder_of), handle.workdir.as_ref().map(|workdir| &*workdir.folder), named];
         let folders =
             distinct(folders.into_iter().flatten().filter_map(|folder| sys::real_path(folder).ok()));
         let Some(known) = &self.known else { return Ok(None) };
@@ -91,7 +92,7 @@ impl SettingsFile {
     /// These settings, with what `other` adds to them.
     pub fn inheriting(mut self, other: SettingsFile) -> Self {
         for ignores in other.ignores {
-            if !self.ignores.iter().any(|own| Arc::ptr_eq(own, &ignores)) {
+            if !self.ignores.iter().any(|known| Arc::ptr_eq(known, &ignores)) {
                 self.ignores.push(ignores);
             }
         }

@@ -126,7 +126,7 @@ impl CommonArgs {
         Ok(self.exit_code(&changes, pipeline.options))
     }
 
-    /// 1 after an error, or while `doctor` sees a plan fail. With `--detailed-exitcode`, 2 while a finding remains that the flags include.
+    /// The exit code: 1 after an error, or while `doctor` sees a plan fail. With `--detailed-exitcode`, 2 while a finding remains that the flags include.
     fn exit_code(&self, changes: &ChangeSet, options: &RunOptions) -> ExitCode {
         let has_remaining = |state: &StateRun| {
             let is_written = matches!(state.stage, Stage::Written(_));

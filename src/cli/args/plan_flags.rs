@@ -33,19 +33,19 @@ struct Flags {
     plan_timeout: Duration,
 }
 
-/// The same flags with their order, since the last value of a variable is the one that counts.
+/// The flags for plans with their order, since the last value of a variable is the one that counts.
 pub struct PlanFlags {
     flags: Flags,
-    /// The places on the command line of each `--var`, each `--var-file` and each `--plan-arg`.
-    places: [Vec<usize>; 3],
+    /// The positions on the command line of each `--var`, each `--var-file` and each `--plan-arg`.
+    positions: [Vec<usize>; 3],
     resolved: OnceLock<Arc<PlanArguments>>,
 }
 
 impl FromArgMatches for PlanFlags {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
-        let places =
+        let positions =
             ["var", "var_file", "plan_arg"].map(|id| matches.indices_of(id).into_iter().flatten().collect());
-        Ok(PlanFlags { flags: Flags::from_arg_matches(matches)?, places, resolved: OnceLock::new() })
+        Ok(PlanFlags { flags: Flags::from_arg_matches(matches)?, positions, resolved: OnceLock::new() })
     }
 
     fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
@@ -93,8 +93,8 @@ impl PlanFlags {
         let words = plan_arg.iter().map(|word| Ok(GivenArgument::Word(word.clone())));
         let given = var.iter().map(variable).chain(var_file.iter().map(file)).chain(words);
         let mut given =
-            Vec::from_iter(self.places.concat().into_iter().zip(given.collect::<Result<Vec<_>>>()?));
-        given.sort_by_key(|(place, _)| *place);
+            Vec::from_iter(self.positions.concat().into_iter().zip(given.collect::<Result<Vec<_>>>()?));
+        given.sort_by_key(|(index, _)| *index);
         let arguments =
             PlanArguments::new(given.into_iter().map(|(_, given)| given).collect(), *plan_timeout);
         Ok(self.resolved.get_or_init(|| Arc::new(arguments)).clone())

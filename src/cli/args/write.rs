@@ -14,7 +14,7 @@ use crate::model::Consent;
 use crate::run::{Batch, GivenEvidence, Goal, RunOptions, SettingsFile};
 use crate::sys;
 
-/// The flags of a command that writes what it has planned.
+/// The flags of a command that writes what it has proposed.
 #[derive(Args)]
 pub struct CommitArgs {
     #[command(flatten)]

@@ -19,12 +19,12 @@ use crate::terraform::{Workdir, data_folder};
 /// How far below the current directory a session looks. Terragrunt has `live/account/region/stage/group/unit`, and the
 /// session may have been started in a home directory.
 const DEPTH: usize = 6;
-/// A label that wraps would break the menu's redrawing.
+/// The width of a label in the menu. One that wraps would break the menu's redrawing.
 const LABEL_WIDTH: usize = 58;
 
 /// What a first look has found.
 pub struct Chosen {
-    /// Those with findings that the user wants to go through.
+    /// The states with findings that the user wants to go through.
     pub states: Vec<StateRun>,
     /// Some state could not be read.
     pub has_failed: bool,
@@ -107,7 +107,7 @@ pub fn states(
     }
     // Advice needs no lock. If the rest cannot be written, the user still sees what was found.
     let may_be_written = |state: &&mut StateRun| {
-        state.proposal.findings.iter().any(|own| !own.is_left_as(NotPatchedReason::Advice))
+        state.proposal.findings.iter().any(|finding| !finding.is_left_as(NotPatchedReason::Advice))
     };
     if let Err(refusal) = pipeline.check_writable(changes.states.iter_mut().filter(may_be_written)) {
         reporter.preview(&changes)?;

@@ -102,11 +102,11 @@ struct Interview<'a> {
     migrations: &'a [&'a Migration],
     inputs: Inputs,
     consent: Consent,
-    /// By variable and key, so that each is asked for once.
+    /// The variables and keys that have been asked for, so that each is asked for once.
     asked_for: HashSet<(String, Option<String>)>,
     /// Migrations to patch without asking, each up to the verdict at which the user said so.
     patch_all: HashMap<String, Verdict>,
-    /// For the current state, by path and by whether it could be patched. An instance's findings come round again after
+    /// The answers for the current state, by path and by whether it could be patched. An instance's findings come round again after
     /// a new input, and in each round of `doctor`.
     answers: HashMap<(String, ObjectAddress, String, bool), bool>,
 }

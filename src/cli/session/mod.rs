@@ -29,7 +29,7 @@ use crate::sys::interrupt;
 
 const NOTHING_WRITTEN: &str = "Nothing was written.\n";
 
-/// Whoever redirects the report, or asks for one that a program reads, wants no questions.
+/// Whether a session can be held. Whoever redirects the report, or asks for one that a program reads, wants no questions.
 pub fn is_possible(args: &CommonArgs) -> bool {
     args.format == Format::Text
         && !args.detailed_exitcode
@@ -111,7 +111,7 @@ fn interview(
     // After a new start there are several runs, and each state gets its own way back.
     let run = if let [run] = &runs[..] { Some((run.record.id.as_str(), run.undo.as_str())) } else { None };
     print_next_steps(&finished, run)?;
-    Ok(Some(has_failed).filter(|_| has_failed || !has_quit))
+    Ok((has_failed || !has_quit).then_some(has_failed))
 }
 
 /// Asks about each state whose write found it locked. True if the user wants any tried again.

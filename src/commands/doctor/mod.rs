@@ -89,7 +89,7 @@ impl DoctorProposer<'_> {
             checkup.unchecked.extend(schemas.err().map(|why| format!("the providers' schemas, since {why}")));
         }
         let may_have_moves = |plan: &Arc<PlanJson>| {
-            plan.changes.iter().any(|own| own.may_have_left() || own.may_have_arrived())
+            plan.changes.iter().any(|planned| planned.may_have_left() || planned.may_have_arrived())
         };
         Ok(match plan.filter(may_have_moves) {
             Some(plan) => proposal.with_details(plan),

@@ -66,19 +66,22 @@ impl Commands<'_> {
         if !is_open || finding.masked_address() != finding.address {
             return Vec::new();
         }
-        let is_hidden = |own: &Finding| {
-            proposal.checkup.as_ref().is_some_and(|checkup| checkup.hidden_findings.contains(&own.name()))
+        let is_hidden = |other: &Finding| {
+            proposal.checkup.as_ref().is_some_and(|checkup| checkup.hidden_findings.contains(&other.name()))
         };
-        let is_plain = |own: &&Finding| {
-            own.is_left_as(NotPatchedReason::Suspected)
-                && !is_hidden(own)
-                && own.diagnosis.as_ref().is_some_and(|own| !own.only_when_named)
+        let is_plain = |other: &&Finding| {
+            other.is_left_as(NotPatchedReason::Suspected)
+                && !is_hidden(other)
+                && other.diagnosis.as_ref().is_some_and(|diagnosis| !diagnosis.only_when_named)
         };
         // While the plan fails, one repair may be of no use without the others.
-        let needs_others =
-            proposal.checkup.as_ref().and_then(|own| own.standing(true)).is_some_and(|own| own.errors > 0)
-                && is_plain(&finding)
-                && proposal.findings.iter().filter(is_plain).nth(1).is_some();
+        let needs_others = proposal
+            .checkup
+            .as_ref()
+            .and_then(|checkup| checkup.standing(true))
+            .is_some_and(|standing| standing.errors > 0)
+            && is_plain(&finding)
+            && proposal.findings.iter().filter(is_plain).nth(1).is_some();
         let given = &self.migrations.consent;
         let consent = if needs_others || is_hidden(finding) {
             Consent { suspected: true, ..given.clone() }

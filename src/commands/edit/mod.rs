@@ -29,7 +29,7 @@ impl EditProposer {
         Ok(Box::new(EditProposer { request: request.clone(), edit, address }))
     }
 
-    /// What the edit did in all the states that have been planned for.
+    /// What the edit did in all the states that have been proposed for.
     pub fn stats(changes: &ChangeSet) -> AssignStats {
         let mut total = AssignStats::default();
         for stats in changes.states.iter().filter_map(|state| state.proposal.details::<AssignStats>()) {

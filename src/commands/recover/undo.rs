@@ -89,7 +89,8 @@ fn proposal_for(runs: &[&str], loaded: &mut Loaded) -> Result<Proposal> {
     let writes = history.writes(loaded.snapshot.sha256())?;
     // An undo that was cut short may or may not have been made. If the guess is wrong, the merge finds nothing to take back.
     let certain = without_doubtful_undos(&writes, loaded.snapshot.sha256());
-    let Some(entry) = [&certain, &writes].into_iter().find_map(|own| standing(own).into_iter().rfind(is_own))
+    let Some(entry) =
+        [&certain, &writes].into_iter().find_map(|writes| standing(writes).into_iter().rfind(is_own))
     else {
         let is_known = writes.iter().any(|entry| is_own(&entry));
         let proposal = Proposal::default();
@@ -117,9 +118,9 @@ fn proposal_for(runs: &[&str], loaded: &mut Loaded) -> Result<Proposal> {
     let mut way = WayBack::new(text, rewind);
     way.doubt_namesakes(&conflicts);
     way.compare(loaded, &writes, false)?;
-    let transfer = entry.record.transfer.clone().map(|own| Transfer {
-        from: own.to,
-        to: own.from,
+    let transfer = entry.record.transfer.clone().map(|transfer| Transfer {
+        from: transfer.to,
+        to: transfer.from,
         ..Transfer::default()
     });
     Ok(Proposal { transfer: transfer.unwrap_or_default(), ..way.into_proposal(loaded)? })
@@ -138,9 +139,9 @@ impl UndoProposer<'_> {
     ) -> Result<Vec<MoveRecord>> {
         let transfers = Vec::from_iter(entries.iter().flat_map(|entry| &entry.record.transfer));
         let requests = HashSet::<_>::from_iter(transfers.iter().flat_map(|transfer| &transfer.requests));
-        let own = sha256(format!("undo {}", runs[0]).as_bytes());
+        let checksum = sha256(format!("undo {}", runs[0]).as_bytes());
         let is_ended = |record: &UnfinishedMove| match &record.run {
-            _ if record.request == own => true,
+            _ if record.request == checksum => true,
             Some(run) => runs.contains(&run.as_str()),
             None => requests.contains(&record.request),
         };
@@ -154,17 +155,17 @@ impl UndoProposer<'_> {
             "nothing was undone. The move is unfinished, and the journal of its destination has no entry of it. Finish the \
              move, and then move the resources back"
         );
-        let places = |role: fn(&Transfer) -> &Vec<String>| {
-            Vec::from_iter((0..all.len()).filter(|place| !role(&proposals[*place].transfer).is_empty()))
+        let positions = |role: fn(&Transfer) -> &Vec<String>| {
+            Vec::from_iter((0..all.len()).filter(|index| !role(&proposals[*index].transfer).is_empty()))
         };
-        let (givers, takers) = (places(|transfer| &transfer.to), places(|transfer| &transfer.from));
+        let (givers, takers) = (positions(|transfer| &transfer.to), positions(|transfer| &transfer.from));
         // Between these writes, the objects are in both states, as they are in any move.
         if !givers.is_empty() && !takers.is_empty() {
-            let [from, to] =
-                [&givers, &takers].map(|places| some_of(places.iter().map(|at| &all[*at].handle.location)));
-            let record = UnfinishedMove::new(own.clone(), self.request.line(), from, to);
+            let [from, to] = [&givers, &takers]
+                .map(|positions| some_of(positions.iter().map(|at| &all[*at].handle.location)));
+            let record = UnfinishedMove::new(checksum.clone(), self.request.line(), from, to);
             for state in givers.into_iter().chain(takers) {
-                if !moves.iter().any(|known| known.state == state && known.record.request == own) {
+                if !moves.iter().any(|known| known.state == state && known.record.request == checksum) {
                     moves.push(MoveRecord { state, record: record.clone() });
                 }
             }
@@ -191,8 +192,8 @@ impl Proposer for UndoProposer<'_> {
             entries.extend(loaded.history()?.journal()?.entries);
         }
         // A move that was cut short and then finished is undone as one, whichever of its runs is named.
-        let own = entries.iter().filter(|entry| entry.record.audit.run.as_ref() == Some(&self.run.id));
-        let first = own.filter_map(|entry| entry.record.audit.resumes.as_deref()).next();
+        let of_run = entries.iter().filter(|entry| entry.record.audit.run.as_ref() == Some(&self.run.id));
+        let first = of_run.filter_map(|entry| entry.record.audit.resumes.as_deref()).next();
         let runs = Vec::from_iter(first.into_iter().chain([self.run.id.as_str()]));
         let mut proposals = Vec::new();
         for loaded in all.iter_mut() {

@@ -70,7 +70,8 @@ impl WayBack {
 
     /// Objects to keeping both entries of each conflict, which may be those of one object.
     pub fn doubt_namesakes(&mut self, conflicts: &[Conflict]) {
-        let pair = |own: &Conflict| Some(format!("{} and {}", own.namesake.as_ref()?, own.address));
+        let pair =
+            |conflict: &Conflict| Some(format!("{} and {}", conflict.namesake.as_ref()?, conflict.address));
         let pairs = Vec::from_iter(conflicts.iter().filter_map(pair));
         if !pairs.is_empty() {
             let reason = format!(

@@ -154,11 +154,11 @@ impl Block<'_> {
             let action = request.and_then(|request| Action::of(&request));
             action.map_err(|error| self.fields.error("actions", format!("action {}: {error:#}", number + 1)))
         };
-        let [own, fixed] =
+        let [given, fixed] =
             [&real, &masked].map(|lines| Value::from_iter(lines.iter().map(|line| addresses_in(line))));
         Ok((
             real.iter().enumerate().map(action).collect::<Result<_>>()?,
-            (own != fixed).then(|| sha256(own.to_string().as_bytes())),
+            (given != fixed).then(|| sha256(given.to_string().as_bytes())),
         ))
     }
 }

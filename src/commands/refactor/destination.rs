@@ -43,7 +43,7 @@ fn check_path(path: &Path) -> Result<()> {
 }
 
 impl Pipeline<'_> {
-    /// Adds the destination of `mv --to-state` to the sources in `states`, and gives its place. `is_workspace_named`
+    /// Adds the destination of `mv --to-state` to the sources in `states`, and gives its position. `is_workspace_named`
     /// says that the flags have chosen the workspaces of the sources.
     pub fn find_destination(
         &self,
@@ -54,8 +54,8 @@ impl Pipeline<'_> {
         if let Place::Path(path) = &arg.place {
             check_path(path)?;
         }
-        let place = self.find_one(arg, states)?;
-        let destination = states[place].handle()?;
+        let index = self.find_one(arg, states)?;
+        let destination = states[index].handle()?;
         if let Some(file) = destination.file().filter(|file| !file.exists())
             && destination.unused_file.is_some()
         {
@@ -67,16 +67,15 @@ impl Pipeline<'_> {
             );
         }
         if let Some(file) = destination.file().filter(|file| !file.exists() && file.ends_with(STATE_FILE)) {
-            let own = StateArg {
+            let directory = StateArg {
                 workspace: Some("default".into()),
                 may_be_new: true,
                 ..StateArg::to(from_here(folder_of(file)))
             };
-            let used = self.options.resolver.resolve(&own, Workspaces::One).unwrap_or_default();
-            if let Some(used) = used
-                .iter()
-                .find(|used| destination.workdir.is_none() && used.file().is_some_and(|own| own != file))
-            {
+            let used = self.options.resolver.resolve(&directory, Workspaces::One).unwrap_or_default();
+            if let Some(used) = used.iter().find(|used| {
+                destination.workdir.is_none() && used.file().is_some_and(|its_file| its_file != file)
+            }) {
                 bail!(
                     "that directory keeps its state in {}, so Terraform would never read the new file {}. Name the directory",
                     used.location,
@@ -85,9 +84,9 @@ impl Pipeline<'_> {
             }
         }
         if arg.workspace.is_some() || !(arg.place.folder().is_some() || arg.place.is_in_bucket()) {
-            return Ok(place);
+            return Ok(index);
         }
-        let Some(implied) = workspace_of(destination) else { return Ok(place) };
+        let Some(implied) = workspace_of(destination) else { return Ok(index) };
         let sources = states.iter().flat_map(|state| &state.handle).filter_map(workspace_of);
         for name in distinct(sources).into_iter().filter(|name| *name != implied) {
             ensure!(
@@ -99,7 +98,7 @@ impl Pipeline<'_> {
                 shell_word(implied)
             );
         }
-        Ok(place)
+        Ok(index)
     }
 
     fn has_workspace(&self, arg: &StateArg, name: &str) -> bool {

@@ -99,13 +99,13 @@ impl ActionProposer {
                 && !listing.is_some_and(|listing| listing.is_known_new)
                 && part.file.as_ref().is_some_and(|file| !past.can_tell(file, *state))
         };
-        let files = Vec::from_iter(due.iter().map(|own| (&steps[own.steps.clone()], is_open(own))));
+        let files = Vec::from_iter(due.iter().map(|due| (&steps[due.steps.clone()], is_open(due))));
         let objection = |number: usize| {
             let Due { part, state, .. } = &due[number];
             let path = &part.file.as_ref()?.path;
             let reason = format!(
                 "{} would change the state again on a second run, and no history that outlives this checkout says that it \
-                 has not run yet. With backups or tfmigrate's history in a bucket, only a file that was edited after it ran needs this consent",
+                 has not run yet",
                 path.display()
             );
             Some((
@@ -146,8 +146,8 @@ impl ActionProposer {
                 all[state].warnings.push(reason);
                 continue;
             }
-            for (place, check) in [Some(state), to_state].into_iter().zip(part.plan_checks) {
-                if let Some(proposal) = place.map(|place| &mut proposals[place]) {
+            for (index, check) in [Some(state), to_state].into_iter().zip(part.plan_checks) {
+                if let Some(proposal) = index.map(|index| &mut proposals[index]) {
                     proposal.files.extend(part.file.clone());
                     proposal.plan_check = proposal.plan_check.max(check);
                 }
@@ -185,8 +185,8 @@ impl Proposer for ActionProposer {
         let (handles, options, ui) =
             (Vec::from_iter(all.iter().map(|loaded| loaded.handle)), all[0].options, all[0].ui);
         // In a group, an error must say which state it is about.
-        let located = |place: usize, error: anyhow::Error| {
-            if self.is_joint() { error.context(handles[place].location.clone()) } else { error }
+        let located = |index: usize, error: anyhow::Error| {
+            if self.is_joint() { error.context(handles[index].location.clone()) } else { error }
         };
         let texts = transfer::blanks(all, &located)?;
         let blanks: Vec<_> = texts
@@ -194,12 +194,12 @@ impl Proposer for ActionProposer {
             .map(|text| text.as_deref().map(State::parse).transpose())
             .collect::<Result<_, _>>()?;
         let (mut states, mut evidence) = (Vec::new(), Vec::new());
-        for (place, (blank, loaded)) in blanks.iter().zip(all.iter_mut()).enumerate() {
+        for (index, (blank, loaded)) in blanks.iter().zip(all.iter_mut()).enumerate() {
             let state = blank
                 .as_ref()
                 .map_or(loaded.state.get(), Ok)
-                .map_err(|error| located(place, error.into()))?;
-            evidence.push(loaded.evidence_for(state).map_err(|error| located(place, error))?);
+                .map_err(|error| located(index, error.into()))?;
+            evidence.push(loaded.evidence_for(state).map_err(|error| located(index, error))?);
             loaded.note_secrets();
             states.push(state);
         }
@@ -216,20 +216,20 @@ impl Proposer for ActionProposer {
         let importer = ScratchImporter { handles: handles.clone(), options, ui };
         let importer = RememberingImporter::new(&importer);
         let Outcome { mut proposals, reversals, misses } = propose_actions(&subjects, &steps, &importer)?;
-        evidence.iter().try_for_each(|own| own.check_limits())?;
-        for (place, (proposal, own)) in proposals.iter_mut().zip(marks).enumerate() {
-            (proposal.files, proposal.plan_check) = (own.files, own.plan_check);
-            if let Some(blank) = &texts[place] {
+        evidence.iter().try_for_each(|evidence| evidence.check_limits())?;
+        for (index, (proposal, marked)) in proposals.iter_mut().zip(marks).enumerate() {
+            (proposal.files, proposal.plan_check) = (marked.files, marked.plan_check);
+            if let Some(blank) = &texts[index] {
                 proposal.patch.start_from(blank.clone());
             }
-            all[place].check_size(proposal).map_err(|error| located(place, error))?;
+            all[index].check_size(proposal).map_err(|error| located(index, error))?;
         }
         // In a group, each source has reported on its own. Otherwise a repeat is an argument that was given twice.
         proposals[0].details = Some(Box::new(if self.is_joint() { misses } else { distinct(misses) }));
         let group = transfer::group(self, all, &past, &reversals, &mut proposals)?;
         if !group.is_resumed() {
-            for (place, objection) in self.repeats(&subjects, &steps, &due, &past, &importer)? {
-                proposals[place].objections.push(objection);
+            for (index, objection) in self.repeats(&subjects, &steps, &due, &past, &importer)? {
+                proposals[index].objections.push(objection);
             }
         }
         Ok((proposals, group))

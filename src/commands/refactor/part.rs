@@ -11,7 +11,7 @@ pub struct Part {
     pub file: Option<ActionFileId>,
     /// The plans that must pass on the source and on the destination.
     pub plan_checks: [Option<PlanCheck>; 2],
-    /// Empty if it is for each state of the run on its own.
+    /// The states that it is for. It is empty if the part is for each state of the run on its own.
     pub routes: Vec<Route>,
     /// The working directories that its file names: the state, and the destination of a `multi_state` migration.
     pub directories: Option<(StateArg, Option<StateArg>)>,

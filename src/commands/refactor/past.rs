@@ -73,7 +73,7 @@ impl Past {
     pub fn can_tell(&self, file: &ActionFileId, state: usize) -> bool {
         let (name, known) = (name_of(&file.path), &self.files[state]);
         // A file that has been edited, if only in a comment, is not known by its checksum.
-        let is_edited = known.iter().any(|(own, sha256)| *own == name && *sha256 != file.sha256);
+        let is_edited = known.iter().any(|(ran, sha256)| *ran == name && *sha256 != file.sha256);
         !is_edited && (self.is_lasting[state] || known.iter().any(|(_, sha256)| *sha256 == file.sha256))
     }
 
@@ -82,7 +82,11 @@ impl Past {
         // Version 0.2.0 noted that only in the journal.
         let is_its_write = |entry: &&Entry| {
             entry.time >= record.time
-                && entry.record.transfer.as_ref().is_some_and(|own| own.requests.contains(&record.request))
+                && entry
+                    .record
+                    .transfer
+                    .as_ref()
+                    .is_some_and(|transfer| transfer.requests.contains(&record.request))
         };
         let of_journal = || self.writes.iter().flatten().find(is_its_write)?.record.audit.run.clone();
         if record.is_stored() { record.run.clone().or_else(of_journal) } else { None }
@@ -95,7 +99,7 @@ impl Past {
     pub fn arrival(&self, mv: &Request, part: &Part, all: &[Loaded], from: usize, to: usize) -> Arrival {
         let request = move_checksum(mv, part, all[from].handle, all[to].handle);
         let is_of_move = |entry: &&Entry| {
-            entry.record.transfer.as_ref().is_some_and(|own| own.requests.contains(&request))
+            entry.record.transfer.as_ref().is_some_and(|transfer| transfer.requests.contains(&request))
         };
         let written = self.writes[to].iter().rfind(is_of_move);
         // A file runs once, whereas the same `mv` may be meant anew.

@@ -30,7 +30,7 @@ impl Importer for RememberingImporter<'_> {
         let result = self.importer.import(number, state, address, id)?;
         // Only the imported entry is read from it, and a state may be large.
         let imported = State::parse(&result).ok().and_then(|state| {
-            let resource = state.resources.iter().find(|own| own.address() == address.resource)?;
+            let resource = state.resources.iter().find(|resource| resource.address() == address.resource)?;
             Some(format!("{{\"version\": 4, \"resources\": [{}]}}", resource.node().text()))
         });
         self.results.borrow_mut().extend(imported.map(|text| (key, text)));
@@ -45,18 +45,20 @@ fn run(
     steps: &[Step],
     importer: &dyn Importer,
 ) -> Result<HashMap<usize, String>> {
-    let parsed = texts.iter().map(|(place, text)| Ok((*place, State::parse(text)?)));
+    let parsed = texts.iter().map(|(index, text)| Ok((*index, State::parse(text)?)));
     let parsed: HashMap<_, _> = parsed.collect::<Result<_>>()?;
     let current = subjects.iter().enumerate();
-    let current = Vec::from_iter(
-        current.map(|(place, own)| Subject { state: parsed.get(&place).unwrap_or(own.state), ..*own }),
-    );
+    let current =
+        Vec::from_iter(current.map(|(index, subject)| Subject {
+            state: parsed.get(&index).unwrap_or(subject.state),
+            ..*subject
+        }));
     let mut changed = HashMap::new();
-    for (place, proposal) in propose_actions(&current, steps, importer)?.proposals.into_iter().enumerate() {
+    for (index, proposal) in propose_actions(&current, steps, importer)?.proposals.into_iter().enumerate() {
         if !proposal.patch.is_empty() {
-            let text = proposal.patch.result(current[place].state.text.as_bytes())?.into_owned();
-            if !State::parse(&text)?.has_content_of(current[place].state) {
-                changed.insert(place, text);
+            let text = proposal.patch.result(current[index].state.text.as_bytes())?.into_owned();
+            if !State::parse(&text)?.has_content_of(current[index].state) {
+                changed.insert(index, text);
             }
         }
     }

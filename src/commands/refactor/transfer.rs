@@ -21,7 +21,7 @@ pub fn blanks(
     located: &dyn Fn(usize, anyhow::Error) -> anyhow::Error,
 ) -> Result<Vec<Option<String>>> {
     let (model, mut blanks) = (all.iter().find_map(|loaded| loaded.state.get().ok()), Vec::new());
-    for (place, loaded) in all.iter_mut().enumerate() {
+    for (index, loaded) in all.iter_mut().enumerate() {
         let is_new = loaded.handle.may_be_new && loaded.snapshot.bytes.is_empty();
         // A killed Terraform leaves an empty file too, and what it had must not be taken for nothing.
         let has_backup = |file: &Path| {
@@ -32,12 +32,12 @@ pub fn blanks(
             let journal = loaded.history().and_then(|history| history.journal());
             let shows_content =
                 |entry: &Entry| entry.status == EntryStatus::Written || entry.record.before_serial.is_some();
-            journal.is_ok_and(|own| own.entries.iter().any(shows_content))
+            journal.is_ok_and(|journal| journal.entries.iter().any(shows_content))
         };
         if is_new
             && loaded.handle.file().is_some_and(|file| has_backup(file) || (file.exists() && was_written()))
         {
-            return Err(located(place, StateError::Empty.into()));
+            return Err(located(index, StateError::Empty.into()));
         }
         blanks.push(is_new.then(|| State::blank(model, &uuid::Uuid::new_v4().to_string())));
         loaded.warnings.extend(is_new.then(|| "this state does not exist yet, and will be created".into()));
@@ -54,7 +54,7 @@ pub fn group(
     proposals: &mut [Proposal],
 ) -> Result<Group> {
     let moves = moves(proposer, all, past, proposals)?;
-    let location = |place: usize| all[place].handle.location.clone();
+    let location = |index: usize| all[index].handle.location.clone();
     // From each destination to its sources.
     let mut graph = DiGraphMap::<usize, ()>::from_iter(
         reversals.iter().filter_map(|back| Some((back.state, back.to_state?))),
@@ -73,8 +73,8 @@ pub fn group(
     {
         proposal.transfer.way_back.clone_from(&way_back);
     }
-    for place in 0..all.len() {
-        graph.add_node(place);
+    for index in 0..all.len() {
+        graph.add_node(index);
     }
     let order = toposort(&graph, None).map_err(|cycle| {
         anyhow!(
@@ -83,16 +83,16 @@ pub fn group(
             location(cycle.node_id())
         )
     })?;
-    for (place, loaded) in all.iter_mut().enumerate() {
-        let Some(own) =
-            moves.iter().filter(|each| each.state == place).max_by_key(|each| each.record.is_stored())
+    for (index, loaded) in all.iter_mut().enumerate() {
+        let Some(latest) =
+            moves.iter().filter(|each| each.state == index).max_by_key(|each| each.record.is_stored())
         else {
             continue;
         };
-        if own.record.is_stored() {
+        if latest.record.is_stored() {
             loaded.warnings.push(format!(
                 "this finishes the move that {} started at {}",
-                own.record.who, own.record.time
+                latest.record.who, latest.record.time
             ));
         }
         if !loaded.handle.backend.holds_lock() {
@@ -121,7 +121,7 @@ fn moves(
                 Some(_) => with_shared_flags(proposer.request.clone(), all, from).line(),
                 None => move_line(&proposer.request, all, from, Some(to)),
             };
-            let [source, destination] = [from, to].map(|place| all[place].handle);
+            let [source, destination] = [from, to].map(|index| all[index].handle);
             let request = move_checksum(&proposer.request, part, source, destination);
             let earlier =
                 past.record(from, &request).or(past.record(to, &request)).map(UnfinishedMove::unstored);

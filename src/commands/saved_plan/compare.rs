@@ -19,7 +19,7 @@ impl SavedEdit {
         object_text(&self.address, self.deposed.as_deref())
     }
 
-    /// For a finding at its address. Better evidence than at the review is no obstacle, and worse evidence is.
+    /// Whether this edit is about a finding at its address. Better evidence than at the review is no obstacle, and worse evidence is.
     fn is_about(&self, finding: &Finding) -> bool {
         self.migration == finding.origin.name()
             && ([Verdict::Confirmed.name(), &self.verdict].contains(&finding.verdict().name())
@@ -129,7 +129,7 @@ impl SavedState {
     /// Whether a journal entry is of a write that made these edits in this state.
     pub fn was_written_by(&self, Entry { before_sha256, record, .. }: &Entry) -> bool {
         // Of the actions in a file, the journal does not say which made which change.
-        let origin = |name: &String| Some(name.clone()).filter(|_| record.files.is_empty());
+        let origin = |name: &String| record.files.is_empty().then(|| name.clone());
         let of_patch =
             |patch: &Patched| origin(patch.migration.as_ref().map_or(&record.operation, |by| &by.id));
         let made =

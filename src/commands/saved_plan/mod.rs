@@ -91,12 +91,14 @@ pub fn save_plan(
     plan.write(path)
 }
 
-/// `None` if it has nothing to patch, unless it is part of a group.
+/// A state as the plan has it. `None` if it has nothing to patch, unless it is part of a group.
 fn saved_state(state: &StateRun, is_in_group: bool) -> Option<SavedState> {
     let (edits, patch) =
         (Vec::from_iter(state.proposal.chosen().map(SavedEdit::from)), &state.proposal.patch);
-    let StateHandle { arg, workdir, .. } =
-        state.handle.as_ref().filter(|_| state.is_ready() && (is_in_group || !edits.is_empty()))?;
+    if !state.is_ready() || (edits.is_empty() && !is_in_group) {
+        return None;
+    }
+    let StateHandle { arg, workdir, .. } = state.handle.as_ref()?;
     Some(SavedState {
         location: state.location.clone(),
         reference: Some(SavedReference {
@@ -130,7 +132,7 @@ impl SavedPlan {
         )
     }
 
-    /// Its states, reached with today's credentials.
+    /// The states of the plan, reached with today's credentials.
     pub fn find_states(&self, pipeline: &Pipeline) -> Result<Vec<StateRun>> {
         let arg = |saved: &SavedState| {
             let Some(SavedReference { argument, workspace, config, via_cli }) = &saved.reference else {

@@ -60,34 +60,38 @@ fn without<'a>(entries: &[Instance<'a>], positions: &HashSet<usize>) -> Vec<Inst
         .collect()
 }
 
-/// The objections to the write of the state at `place`.
-pub(super) fn objections(sides: &[Side], place: usize, is_resumed: bool) -> Result<Vec<Objection>> {
-    let Side { proposal, after: Some(after), movements, .. } = &sides[place] else { return Ok(Vec::new()) };
+/// The objections to the write of the state at `index`.
+pub(super) fn objections(sides: &[Side], index: usize, is_resumed: bool) -> Result<Vec<Objection>> {
+    let Side { proposal, after: Some(after), movements, .. } = &sides[index] else { return Ok(Vec::new()) };
     let Some(rewind) = &proposal.rewind else {
-        return Ok(if is_resumed { to_resumed_move(sides, place) } else { Vec::new() });
+        return Ok(if is_resumed { to_resumed_move(sides, index) } else { Vec::new() });
     };
     // What a damaged state had is known from its remains and from its newest copy.
     let newest = parse(rewind.newest.as_deref())?;
     let since_newest = newest.as_ref().map(|newest| Movements::between(Some(newest), after));
     let all = Vec::from_iter([movements].into_iter().chain(&since_newest));
     let mut seen = HashSet::new();
-    let gone = all.iter().flat_map(|own| &own.gone).filter(|entry| seen.insert(entry.address()));
+    let gone = all.iter().flat_map(|movements| &movements.gone).filter(|entry| seen.insert(entry.address()));
     // The newest copy may be of a write that was never made, so that an object in it is elsewhere.
     let (gone, added) = (Vec::from_iter(gone.copied()), &movements.added);
     let others =
-        || sides.iter().enumerate().filter(|(other, _)| *other != place).map(|(_, side)| &side.movements);
-    let gone =
-        without(&gone, &Wanted::new(&gone).continued_by(others().flat_map(|own| own.added.iter().copied())));
-    let added =
-        without(added, &Wanted::new(added).continued_by(others().flat_map(|own| own.gone.iter().copied())));
+        || sides.iter().enumerate().filter(|(other, _)| *other != index).map(|(_, side)| &side.movements);
+    let gone = without(
+        &gone,
+        &Wanted::new(&gone).continued_by(others().flat_map(|movements| movements.added.iter().copied())),
+    );
+    let added = without(
+        added,
+        &Wanted::new(added).continued_by(others().flat_map(|movements| movements.gone.iter().copied())),
+    );
     let mut found = Vec::new();
     if !gone.is_empty() || !added.is_empty() {
-        let (moves, whereabouts) = search(sides, place, &gone, &added, false);
+        let (moves, whereabouts) = search(sides, index, &gone, &added, false);
         found.extend(forgets(
             rewind,
             &without(&gone, &whereabouts.kept),
             &moves,
-            sides[place].loaded.options,
+            sides[index].loaded.options,
         ));
         found.extend(two_states(rewind, &added, &moves, &whereabouts));
     }
@@ -97,12 +101,15 @@ pub(super) fn objections(sides: &[Side], place: usize, is_resumed: bool) -> Resu
     if !rewind.is_named || rewind.is_stale {
         let returning = since_newest
             .as_ref()
-            .map_or(&added, |own| &own.added)
+            .map_or(&added, |movements| &movements.added)
             .iter()
             .copied()
             .filter(|entry| entry.is_tainted());
         let tainted = distinct(
-            all.iter().flat_map(|own| own.tainted()).chain(returning).map(|own| own.address().to_string()),
+            all.iter()
+                .flat_map(|movements| movements.tainted())
+                .chain(returning)
+                .map(|movements| movements.address().to_string()),
         );
         if !tainted.is_empty() {
             let reason =
@@ -116,13 +123,13 @@ pub(super) fn objections(sides: &[Side], place: usize, is_resumed: bool) -> Resu
 /// Looks for `gone` and `added` in the other states of the run, and in all peers if a move can have taken them there.
 fn search(
     sides: &[Side],
-    place: usize,
+    index: usize,
     gone: &[Instance],
     added: &[Instance],
     is_resumed: bool,
 ) -> (Moves, Whereabouts) {
     let (loaded, mut moves, mut whereabouts) =
-        (sides[place].loaded, Moves::default(), Whereabouts::default());
+        (sides[index].loaded, Moves::default(), Whereabouts::default());
     let mut waiting = Vec::new();
     match loaded.history().and_then(|history| Ok((history.journal()?, history.unfinished_moves()?))) {
         Ok((mut journal, unfinished)) => {
@@ -147,15 +154,16 @@ fn search(
         }
     };
     let others =
-        Vec::from_iter(sides.iter().enumerate().filter(|(other, _)| *other != place).map(|(_, side)| side));
+        Vec::from_iter(sides.iter().enumerate().filter(|(other, _)| *other != index).map(|(_, side)| side));
     for side in &others {
         side.after.inspect(|state| look(&side.loaded.handle.location, state));
     }
     let was_moved = |entry: &Instance| moves.types.contains(&*entry.resource.type_name);
     if is_resumed || moves.has_unfinished || gone.iter().chain(added).any(was_moved) {
         for Side { loaded, .. } in others {
-            waiting
-                .extend(loaded.history().and_then(|own| peers_in(loaded.handle, &own)).unwrap_or_default());
+            waiting.extend(
+                loaded.history().and_then(|history| peers_in(loaded.handle, &history)).unwrap_or_default(),
+            );
         }
         let known = sides.iter().map(|side| side.loaded.handle.identity.clone()).collect();
         let unread = visit_peers(loaded.options, waiting, known, look);
@@ -195,20 +203,20 @@ fn forgets(rewind: &Rewind, gone: &[Instance], moves: &Moves, options: &RunOptio
     );
     let standing = HashSet::<_>::from_iter(standing(&moves.entries).into_iter().map(|entry| &entry.id));
     let transfers = moves.after(rewind).rev().filter(|entry| standing.contains(&entry.id));
-    let taken =
-        Vec::from_iter(transfers.flat_map(|entry| &entry.record.transfer).filter(|own| !own.from.is_empty()));
+    let taken = Vec::from_iter(
+        transfers.flat_map(|entry| &entry.record.transfer).filter(|transfer| !transfer.from.is_empty()),
+    );
+    let mut better_way = None;
     if !taken.is_empty() && lost.iter().any(was_moved) {
         let sources = distinct(taken.iter().flat_map(|transfer| &transfer.from));
         reason += &format!(". Resources were moved here from {}", some_of(sources));
         let ways = distinct(taken.iter().filter_map(|transfer| transfer.way_back_in_words()));
         // For an undo, the way back is that same undo.
         if rewind.source != RewindSource::Undo && (1..=3).contains(&ways.len()) {
-            reason += &format!(". To move them back, run {}", ways.join(", and then "));
+            better_way = Some(format!("To move them back, run {}", ways.join(", and then ")));
         }
-    } else if rewind.source == RewindSource::Copy && rewind.is_whole {
-        reason += ". To bring back only some resources, and keep all others, give --target";
     }
-    Some(Objection::new(ObjectionKind::Forgets, reason))
+    Some(Objection { better_way, ..Objection::new(ObjectionKind::Forgets, reason) })
 }
 
 /// The objection to bringing back `added`, where another state has such an object or a move has taken it away.
@@ -255,7 +263,7 @@ fn two_states(
             some_of(distinct(destinations.chain(&whereabouts.unread)))
         ));
     }
-    let gap = moves.gap.as_ref().filter(|_| !added.is_empty())?;
+    let (gap, _) = moves.gap.as_ref().zip(added.first())?;
     objection(format!(
         "{} would come back, and may have been moved to another state. The journal cannot tell: {gap}",
         addresses(added)
@@ -268,7 +276,7 @@ fn same_id(all: &[&Movements]) -> Option<Objection> {
         before.address() != after.address()
             && sameness(*before, *after, Within::OneState) == Sameness::Unknown
     };
-    let pairs = all.iter().flat_map(|own| &own.kept).filter(is_doubtful);
+    let pairs = all.iter().flat_map(|movements| &movements.kept).filter(is_doubtful);
     let pairs =
         distinct(pairs.map(|[before, after]| format!("{} and {}", before.address(), after.address())));
     pairs.first()?;
@@ -280,23 +288,24 @@ fn same_id(all: &[&Movements]) -> Option<Objection> {
 }
 
 /// The objections to bringing an object again that the earlier run may have brought, and that has gone on since.
-fn to_resumed_move(sides: &[Side], place: usize) -> Vec<Objection> {
+fn to_resumed_move(sides: &[Side], index: usize) -> Vec<Objection> {
     const WAY_OUT: &str =
         "Keep the entry that is up to date, remove the other with `tfstate-fix rm`, and run this again";
-    let Side { movements, after, proposal, .. } = &sides[place];
+    let Side { movements, after, proposal, .. } = &sides[index];
     let added = Vec::from_iter(movements.added.iter().copied().filter(|entry| entry.real_id().is_some()));
-    let Some(after) = after.filter(|_| !added.is_empty() && !proposal.transfer.from.is_empty()) else {
+    let Some(after) = after else { return Vec::new() };
+    if added.is_empty() || proposal.transfer.from.is_empty() {
         return Vec::new();
-    };
-    let own = HashSet::<_>::from_iter(added.iter().map(|entry| entry.offset()));
+    }
+    let offsets = HashSet::<_>::from_iter(added.iter().map(|entry| entry.offset()));
     let twins = Wanted::new(&added)
         .in_state(after, Within::OneState)
         .into_iter()
-        .filter(|(_, other, _)| !own.contains(&other.offset()));
+        .filter(|(_, other, _)| !offsets.contains(&other.offset()));
     let mut doubled = Vec::from_iter(
         twins.map(|(position, other, _)| format!("{} as {}", added[position].address(), other.address())),
     );
-    let (_, whereabouts) = search(sides, place, &[], &added, true);
+    let (_, whereabouts) = search(sides, index, &[], &added, true);
     doubled.extend(
         whereabouts
             .doubled

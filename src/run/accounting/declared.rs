@@ -68,13 +68,13 @@ impl Declared {
     }
 
     fn add_finding(&mut self, finding: &Finding) {
-        let (own, moves) = (&finding.address.instance, finding.moves());
+        let (at, moves) = (&finding.address.instance, finding.moves());
         for (from, to) in &moves {
             self.add_move(from, to);
         }
         // One object that is split gives an entry for each of its parts.
-        self.at(own).adds |= moves.iter().filter(|(from, _)| *from == own).nth(1).is_some();
-        self.at(own).taints |= finding.intent == Some(Intent::Taint);
+        self.at(at).adds |= moves.iter().filter(|(from, _)| *from == at).nth(1).is_some();
+        self.at(at).taints |= finding.intent == Some(Intent::Taint);
         for change in &finding.changes {
             let address = change.address.as_ref().unwrap_or(&finding.address);
             match (&change.path, change.action) {

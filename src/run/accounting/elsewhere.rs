@@ -19,7 +19,7 @@ pub struct Wanted<'w, 'a> {
 
 /// What two entries have in common if they may be one object: the id, or else all attributes.
 fn key(entry: Instance<'_>) -> Cow<'_, str> {
-    let attributes = || entry.attributes().and_then(|own| own.decode::<Value>().ok()).unwrap_or_default();
+    let attributes = || entry.attributes().and_then(|node| node.decode::<Value>().ok()).unwrap_or_default();
     entry.real_id().unwrap_or_else(|| attributes().to_string().into())
 }
 
@@ -87,13 +87,17 @@ pub fn peers(handle: &StateHandle, entries: &[Entry], unfinished: &[UnfinishedMo
     let stored = entries
         .iter()
         .flat_map(|entry| &entry.record.peers)
-        .chain(unfinished.iter().flat_map(|own| &own.peers));
+        .chain(unfinished.iter().flat_map(|record| &record.peers));
     // Version 0.2.0 stored only how the run named them.
     let transfers =
         entries.iter().filter(|entry| entry.record.peers.is_empty()).flat_map(|entry| &entry.record.transfer);
     let named = transfers.flat_map(|transfer| transfer.from.iter().chain(&transfer.to));
-    let named = named
-        .chain(unfinished.iter().filter(|own| own.peers.is_empty()).flat_map(|own| [&own.from, &own.to]));
+    let named = named.chain(
+        unfinished
+            .iter()
+            .filter(|record| record.peers.is_empty())
+            .flat_map(|record| [&record.from, &record.to]),
+    );
     stored.map(|peer| peer.arg(&handle.home)).chain(named.map(StateArg::to)).collect()
 }
 

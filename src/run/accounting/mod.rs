@@ -1,4 +1,4 @@
-//! The stage that accounts for every object, whichever command has planned the write.
+//! The stage that accounts for every object, whichever command has proposed the write.
 //!
 //! A patch that does more than it declared is refused. One that would leave an object in no state or in two, or taint it,
 //! without the user having asked for that, gets an objection.
@@ -21,7 +21,7 @@ use crate::state::{Movements, State};
 struct Side<'a> {
     loaded: &'a Loaded<'a>,
     proposal: &'a Proposal,
-    /// `None` if the state is missing or damaged, and stays so.
+    /// The state after its patch. `None` if it is missing or damaged, and stays so.
     after: Option<&'a State<'a>>,
     movements: Movements<'a>,
 }
@@ -45,13 +45,14 @@ pub(super) fn account(all: &[Loaded], proposals: &mut [Proposal], group: Option<
             texts.push(patch.changes_objects.then(|| patch.result(&loaded.snapshot.bytes)).transpose()?);
         }
         let results: Vec<_> = texts.iter().map(|text| parse(text.as_deref())).collect::<Result<_>>()?;
-        let readable =
-            proposals.iter().map(|own| parse(own.rewind.as_ref().and_then(|own| own.readable.as_deref())));
+        let readable = proposals
+            .iter()
+            .map(|proposal| parse(proposal.rewind.as_ref().and_then(|rewind| rewind.readable.as_deref())));
         let readable: Vec<_> = readable.collect::<Result<_>>()?;
         let mut sides = Vec::new();
-        for (place, (loaded, proposal)) in all.iter().zip(&*proposals).enumerate() {
-            let (now, result) = (loaded.state.get().ok(), results[place].as_ref());
-            let before = now.or(readable[place].as_ref());
+        for (index, (loaded, proposal)) in all.iter().zip(&*proposals).enumerate() {
+            let (now, result) = (loaded.state.get().ok(), results[index].as_ref());
+            let before = now.or(readable[index].as_ref());
             let movements = result.map(|after| Movements::between(before, after)).unwrap_or_default();
             check_declared(proposal, &movements)?;
             sides.push(Side { loaded, proposal, after: result.or(now), movements });
@@ -60,7 +61,7 @@ pub(super) fn account(all: &[Loaded], proposals: &mut [Proposal], group: Option<
             Some(group) if is_resumed => check_move_ends(&sides, group)?,
             _ => check_arrivals(&sides)?,
         }
-        let objections = (0..sides.len()).map(|place| custody::objections(&sides, place, is_resumed));
+        let objections = (0..sides.len()).map(|index| custody::objections(&sides, index, is_resumed));
         objections.collect::<Result<Vec<_>>>()?
     };
     for (proposal, objections) in proposals.iter_mut().zip(objections) {
@@ -77,7 +78,9 @@ fn check_encryption(all: &[Loaded], proposals: &[Proposal]) -> Result<()> {
     const WAY_OUT: &str =
         "Name that state by its working directory, and give the directory an `encryption` block";
     let both = || all.iter().map(|loaded| loaded.handle).zip(proposals);
-    for (handle, proposal) in both().filter(|(handle, own)| !handle.is_encrypted && !own.patch.is_empty()) {
+    for (handle, proposal) in
+        both().filter(|(handle, proposal)| !handle.is_encrypted && !proposal.patch.is_empty())
+    {
         if let Some(rewind) = &proposal.rewind {
             ensure!(
                 !rewind.is_encrypted,

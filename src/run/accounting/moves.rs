@@ -20,16 +20,16 @@ pub(super) fn check_arrivals(sides: &[Side]) -> Result<()> {
         .iter()
         .filter(|side| side.proposal.patch.changes_objects && !side.proposal.transfer.from.is_empty())
     {
-        let own = destination
+        let later = destination
             .proposal
             .chosen()
             .filter(|finding| !matches!(finding.intent, Some(Intent::Arrive { .. })));
         let stored = destination.after.iter().flat_map(|state| state.instances());
         let mut present =
             HashSet::<_>::from_iter(stored.map(|(_, entry)| entry.address().instance.normalized()));
-        present.extend(own.map(|finding| finding.address.instance.clone()));
+        present.extend(later.map(|finding| finding.address.instance.clone()));
         let resources = HashSet::<_>::from_iter(
-            destination.after.iter().flat_map(|state| &state.resources).map(|own| own.address()),
+            destination.after.iter().flat_map(|state| &state.resources).map(|resource| resource.address()),
         );
         let location = &destination.loaded.handle.location;
         for finding in sides.iter().flat_map(|side| side.proposal.chosen()) {
@@ -51,22 +51,25 @@ pub(super) fn check_arrivals(sides: &[Side]) -> Result<()> {
 
 /// Fails if a move would count as finished while an object that it brought is still in its source, under another address.
 pub(super) fn check_move_ends(sides: &[Side], group: &Group) -> Result<()> {
-    for MoveRecord { state: place, record } in group.moves.iter().filter(|each| each.record.is_stored()) {
-        let Side { loaded, after: Some(after), .. } = &sides[*place] else { continue };
+    for MoveRecord { state: index, record } in group.moves.iter().filter(|each| each.record.is_stored()) {
+        let Side { loaded, after: Some(after), .. } = &sides[*index] else { continue };
         let has_taken = |entry: &&Entry| {
-            let transfer = entry.record.transfer.as_ref().filter(|own| !own.from.is_empty());
-            entry.time >= record.time && transfer.is_some_and(|own| own.requests.contains(&record.request))
+            let transfer = entry.record.transfer.as_ref().filter(|transfer| !transfer.from.is_empty());
+            entry.time >= record.time
+                && transfer.is_some_and(|transfer| transfer.requests.contains(&record.request))
         };
         let entries = loaded.history()?.journal()?.entries;
         let patches = entries.iter().filter(has_taken).flat_map(|entry| &entry.record.patches);
         let addresses = HashSet::<_>::from_iter(patches.map(|patch| patch.address.as_str()));
-        let mut brought =
-            Vec::from_iter(after.instances().map(|(_, entry)| entry).filter(|_| !addresses.is_empty()));
+        if addresses.is_empty() {
+            continue;
+        }
+        let mut brought = Vec::from_iter(after.instances().map(|(_, entry)| entry));
         brought.retain(|entry| {
             entry.real_id().is_some() && addresses.contains(&*entry.address().instance.to_string())
         });
         let others =
-            group.moves.iter().filter(|each| each.state != *place && each.record.request == record.request);
+            group.moves.iter().filter(|each| each.state != *index && each.record.request == record.request);
         for (source, state) in
             others.filter_map(|each| Some((sides[each.state].loaded.handle, sides[each.state].after?)))
         {
@@ -98,10 +101,10 @@ fn is_to_another_state(source: &MoveRecord, all: &[Loaded], group: &Group) -> bo
     );
     let is_destination = |peer: StateArg| {
         let peer = options.one_state(&StateArg { may_be_new: true, ..peer });
-        peer.is_ok_and(|own| destinations.contains(&&own.identity))
+        peer.is_ok_and(|handle| destinations.contains(&&handle.identity))
     };
     record.is_stored()
-        && destinations.iter().any(|own| matches!(own, Identity::File(_) | Identity::Workspace(..)))
+        && destinations.iter().any(|identity| matches!(identity, Identity::File(_) | Identity::Workspace(..)))
         && !peers(handle, &[], std::slice::from_ref(record)).into_iter().any(is_destination)
 }
 
@@ -112,28 +115,33 @@ fn is_to_another_state(source: &MoveRecord, all: &[Loaded], group: &Group) -> bo
 pub(super) fn check_sources_are_settled(all: &[Loaded], proposals: &[Proposal], group: &Group) -> Result<()> {
     let requests = |is_wanted: fn(&UnfinishedMove) -> bool| {
         HashSet::<_>::from_iter(
-            group.moves.iter().map(|own| &own.record).filter(|own| is_wanted(own)).map(|own| &own.request),
+            group
+                .moves
+                .iter()
+                .map(|each| &each.record)
+                .filter(|each| is_wanted(each))
+                .map(|each| &each.request),
         )
     };
-    let unsettled = |place: usize| {
+    let unsettled = |index: usize| {
         format!(
             "{} is part of another move that is unfinished. Finish that first",
-            all[place].handle.location
+            all[index].handle.location
         )
     };
-    let (own, begun) = (requests(|_| true), requests(UnfinishedMove::is_stored));
+    let (ours, begun) = (requests(|_| true), requests(UnfinishedMove::is_stored));
     let new = group.moves.iter().filter(|each| !begun.contains(&each.record.request));
     for source in group.moves.iter().filter(|each| !proposals[each.state].transfer.to.is_empty()) {
         ensure!(!is_to_another_state(source, all, group), "{}", unsettled(source.state));
     }
-    for place in distinct(new.map(|each| each.state))
+    for index in distinct(new.map(|each| each.state))
         .into_iter()
-        .filter(|place| !proposals[*place].transfer.to.is_empty())
+        .filter(|index| !proposals[*index].transfer.to.is_empty())
     {
         ensure!(
-            all[place].history()?.unfinished_moves()?.iter().all(|other| own.contains(&other.request)),
+            all[index].history()?.unfinished_moves()?.iter().all(|other| ours.contains(&other.request)),
             "{}",
-            unsettled(place)
+            unsettled(index)
         );
     }
     Ok(())

@@ -34,14 +34,16 @@ impl Loaded<'_> {
         let Loaded { handle, options, ui, gathering, operation: Operation { name, .. }, .. } = *self;
         let given = &options.evidence;
         let mut gathered = GatheredEvidence::default();
-        if let Some(file) = given.files.plan_json.as_deref().filter(|_| given.plan.is_none()) {
+        if let Some(file) = &given.files.plan_json
+            && given.plan.is_none()
+        {
             gathered.plan = Some(self.read_binary_plan(file, state)?);
         }
         let wants_plan = matches!(gathering, Gathering::ForProof | Gathering::NeedsPlan)
             && given.files.plan_json.is_none();
         let needs_plan = wants_plan && gathering == Gathering::NeedsPlan;
         let wants_schemas = gathering != Gathering::Nothing && given.schemas.is_none();
-        let workdir = configured_workdir(handle).filter(|_| wants_plan || wants_schemas);
+        let workdir = if wants_plan || wants_schemas { configured_workdir(handle) } else { None };
         ensure!(
             workdir.is_some() || !needs_plan,
             "{name} needs --plan-json, or the state's working directory, in which it can run a plan"

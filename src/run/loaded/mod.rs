@@ -22,7 +22,7 @@ use crate::state::State;
 /// One state that has been read, for a [`Proposer`].
 pub struct Loaded<'a> {
     pub handle: &'a StateHandle,
-    /// It has no bytes if a state that is being restored, or a destination, does not exist.
+    /// The stored bytes. There are none if a state that is being restored, or a destination, does not exist.
     pub snapshot: &'a Snapshot,
     pub state: &'a OpenState<'a>,
     pub options: &'a RunOptions,
@@ -30,7 +30,7 @@ pub struct Loaded<'a> {
     pub is_dry_run: bool,
     pub(super) operation: Operation,
     pub(super) gathering: Gathering,
-    /// These three are kept even if planning fails.
+    /// The warnings, the secrets and the targets are kept even if the proposer fails.
     pub warnings: &'a mut Vec<String>,
     pub secrets: &'a mut KnownSecrets,
     pub targets: &'a mut Vec<TargetMatch>,
@@ -56,29 +56,29 @@ impl<'a> Loaded<'a> {
         }
     }
 
-    /// Adds the warnings that it does not have yet. A session may plan for a state several times.
+    /// Adds the warnings that it does not have yet. A session may propose for a state several times.
     pub fn warn_once(&mut self, warnings: impl IntoIterator<Item = String>) {
         *self.warnings = distinct(self.warnings.drain(..).chain(warnings));
     }
 
-    /// Gathers the state's evidence, notes which of `targets` it has, and calls `plan`.
+    /// Gathers the state's evidence, notes which of `targets` it has, and calls `propose`.
     pub fn with_state(
         &mut self,
         targets: &[AddressPattern],
-        plan: impl FnOnce(&State, &Evidence) -> Result<Proposal>,
+        propose: impl FnOnce(&State, &Evidence) -> Result<Proposal>,
     ) -> Result<Proposal> {
-        self.with_parsed(self.state.get()?, targets, plan)
+        self.with_parsed(self.state.get()?, targets, propose)
     }
 
-    /// The same for `state`, which may stand in for one that does not exist yet.
+    /// As [`Loaded::with_state`], for `state`, which may stand in for one that does not exist yet.
     pub fn with_parsed(
         &mut self,
         state: &State,
         targets: &[AddressPattern],
-        plan: impl FnOnce(&State, &Evidence) -> Result<Proposal>,
+        propose: impl FnOnce(&State, &Evidence) -> Result<Proposal>,
     ) -> Result<Proposal> {
         let evidence = self.evidence_for(state)?;
-        let mut proposal = plan(state, &evidence)?;
+        let mut proposal = propose(state, &evidence)?;
         // A plan in a file may be older than the state. Only `doctor` takes it for what the next plan does.
         if self.options.evidence.files.plan_json.is_none() || proposal.checkup.is_some() {
             proposal.standing = evidence.plan.as_deref().map(Standing::of);
@@ -101,7 +101,9 @@ impl<'a> Loaded<'a> {
             "--verify runs plans, so it needs the state's working directory in place of its file or URL"
         );
         let evidence = options.evidence.about(handle, &self.gather(state)?)?;
-        if let Some(plan) = evidence.plan.as_ref().filter(|_| options.evidence.files.plan_json.is_some()) {
+        if let Some(plan) = &evidence.plan
+            && options.evidence.files.plan_json.is_some()
+        {
             plan.check_is_for(state).context("--plan-json")?;
         }
         Ok(evidence)

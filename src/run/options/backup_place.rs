@@ -36,11 +36,11 @@ impl RunOptions {
     /// It fails where the settings of the run name another place, since one of the two would be ignored.
     pub(super) fn own_backup_place(&self, handle: &StateHandle) -> Result<Option<BackupPlace>> {
         let Some(settings) = &self.backup_settings else { return Ok(None) };
-        let Some(own) = settings.of_state(handle)? else { return Ok(None) };
-        let (of_run, of_state) = match (&settings.backup_dir, &own.backup_dir) {
+        let Some(above_state) = settings.of_state(handle)? else { return Ok(None) };
+        let (of_run, of_state) = match (&settings.backup_dir, &above_state.backup_dir) {
             (None, None) => return Ok(None),
             (None, Some(_)) => {
-                let place = own.backup_place(self.backups.config.clone());
+                let place = above_state.backup_place(self.backups.config.clone());
                 return Ok(Some(BackupPlace { is_found_above_state: true, ..place }));
             }
             (Some(of_run), Some(of_state)) if is_same_place(of_run, of_state) => return Ok(None),

@@ -23,11 +23,9 @@ impl RunOptions {
         // A run that only reads may have no right to the backups, and needs none.
         let Ok(history) = self.history(handle) else { return Vec::new() };
         match history.unfinished_moves() {
-            Ok(all) => all
-                .into_iter()
-                .map(|own| (own.warning(&history), own))
-                .map(|(text, own)| (Some(own), text))
-                .collect(),
+            Ok(all) => {
+                all.into_iter().map(|record| (Some(record.clone()), record.warning(&history))).collect()
+            }
             Err(error) if error.is::<UnreadableMove>() => vec![(None, format!("{error:#}"))],
             Err(_) => Vec::new(),
         }
@@ -42,8 +40,9 @@ impl RunOptions {
     /// Warns of each unfinished move of a state, but for those that this run finishes.
     pub fn note_unfinished(&self, state: &mut StateRun, finishing: Option<&Group>) {
         for (record, warning) in state.handle.iter().flat_map(|handle| self.unfinished_moves(handle)) {
-            let mut own = finishing.iter().flat_map(|group| &group.moves).map(|own| &own.record.request);
-            if !own.any(|request| record.as_ref().is_some_and(|record| record.request == *request)) {
+            let mut finished =
+                finishing.iter().flat_map(|group| &group.moves).map(|each| &each.record.request);
+            if !finished.any(|request| record.as_ref().is_some_and(|record| record.request == *request)) {
                 state.warnings.push(warning);
             }
             state.peers.extend(record.into_iter().flat_map(|record| record.peers));

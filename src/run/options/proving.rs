@@ -31,7 +31,7 @@ impl RunOptions {
         &self.resolver.access.plan_arguments
     }
 
-    /// `purpose` is what needs the plans, as messages name that.
+    /// What makes the real plans of a state. `purpose` is what needs them, as messages name that.
     pub fn plan_maker<'a>(
         &self,
         purpose: &'static str,

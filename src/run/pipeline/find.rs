@@ -12,7 +12,7 @@ use crate::run::change_set::{Stage, StateRun};
 impl Job for &StateArg {}
 
 impl Pipeline<'_> {
-    /// Adds the one state that `arg` names to `states`, unless it is there already, and gives its place.
+    /// Adds the one state that `arg` names to `states`, unless it is there already, and gives its position.
     pub fn find_one(&self, arg: &StateArg, states: &mut Vec<StateRun>) -> Result<usize> {
         let resolve = |arg: &StateArg| {
             let mut handles =
@@ -24,11 +24,11 @@ impl Pipeline<'_> {
         };
         // It need not exist if it is there already, as the destination of an earlier move.
         let handle = resolve(&StateArg { may_be_new: true, ..arg.clone() })?;
-        if let Some(place) = states
+        if let Some(index) = states
             .iter()
             .position(|known| known.handle.as_ref().is_some_and(|known| known.identity == handle.identity))
         {
-            return Ok(place);
+            return Ok(index);
         }
         states.push(resolve(arg)?.into());
         refuse_shared_locks(states);
@@ -70,11 +70,12 @@ pub(super) fn failed(location: String, error: &anyhow::Error) -> StateRun {
 
 /// A state that is named twice is patched once. Its own entry wins over a prefix, since that has its settings.
 pub(super) fn without_repeats(all: impl Iterator<Item = StateRun>) -> Vec<StateRun> {
-    let (mut states, mut places) = (Vec::<StateRun>::new(), HashMap::new());
+    let (mut states, mut positions) = (Vec::<StateRun>::new(), HashMap::new());
     for state in all {
         let identity = state.handle.as_ref().map(|handle| handle.identity.clone());
-        let place = identity.map_or(states.len(), |identity| *places.entry(identity).or_insert(states.len()));
-        let Some(known) = states.get_mut(place) else {
+        let index =
+            identity.map_or(states.len(), |identity| *positions.entry(identity).or_insert(states.len()));
+        let Some(known) = states.get_mut(index) else {
             states.push(state);
             continue;
         };

@@ -21,14 +21,14 @@ impl Pipeline<'_> {
         group: &Group,
         states: &mut [StateRun],
     ) -> Result<()> {
-        let moves_of = |place| Vec::from_iter(group.moves.iter().filter(|each| each.state == place));
-        let members = Vec::from_iter(group.order.iter().map(|place| &states[*place]));
+        let moves_of = |index| Vec::from_iter(group.moves.iter().filter(|each| each.state == index));
+        let members = Vec::from_iter(group.order.iter().map(|index| &states[*index]));
         let histories: Vec<_> =
             members.iter().map(|state| self.options.history(state.handle()?)).collect::<Result<_>>()?;
         if !members.iter().any(|state| state.is_pending()) {
             // The earlier run was cut short after its last write.
-            for (history, place) in histories.iter().zip(&group.order) {
-                for each in moves_of(*place) {
+            for (history, index) in histories.iter().zip(&group.order) {
+                for each in moves_of(*index) {
                     history.end_move(&each.record);
                 }
             }
@@ -42,16 +42,16 @@ impl Pipeline<'_> {
         let contents =
             Vec::from_iter(texts.iter().map(|text| text.as_deref().map(|text| Content(vec![text]))));
         let (mut writes, before_backup) = (Vec::new(), &|| recording.save_once());
-        for (((state, history), new), place) in
+        for (((state, history), new), index) in
             members.iter().zip(&histories).zip(&contents).zip(&group.order)
         {
-            let (mut record, peers) = (recording.record_of(state), group.peers_of(*place, states)?);
+            let (mut record, peers) = (recording.record_of(state), group.peers_of(*index, states)?);
             record.peers.retain(|known| !peers.contains(known));
             record.peers.extend_from_slice(&peers);
             record.audit.resumes.clone_from(&group.resumes);
-            let mut moves = Vec::from_iter(moves_of(*place).into_iter().map(|each| each.record.clone()));
-            for own in moves.iter_mut().filter(|own| !own.is_stored()) {
-                (own.run, own.peers) = (group.resumes.clone().or(record.audit.run.clone()), peers.clone());
+            let mut moves = Vec::from_iter(moves_of(*index).into_iter().map(|each| each.record.clone()));
+            for new in moves.iter_mut().filter(|new| !new.is_stored()) {
+                (new.run, new.peers) = (group.resumes.clone().or(record.audit.run.clone()), peers.clone());
             }
             let Basis::Bytes(old) = &state.basis else { bail!("a state of a group was not kept") };
             writes.push(Write {
@@ -66,27 +66,30 @@ impl Pipeline<'_> {
         let locations = Vec::from_iter(members.iter().map(|state| state.location.as_str())).join(" or ");
         let committed = self.waiting(&locations, |wait| commit(&writes, wait));
         // The states may be out of reach by now, so only what this run has seen can tell.
-        let is_unfinished = group.is_resumed() || committed.iter().any(|own| own.is_half_done);
-        for (place, committed) in group.order.iter().zip(committed) {
-            let state = &mut states[*place];
+        let is_unfinished = group.is_resumed() || committed.iter().any(|outcome| outcome.is_half_done);
+        for (index, committed) in group.order.iter().zip(committed) {
+            let state = &mut states[*index];
             _ = self.record(state, committed).inspect_err(|error| state.fail(error));
         }
         let has_failed =
             states.iter().any(|state| !state.is_ready() && !matches!(state.stage, Stage::Written(_)));
+        if !has_failed {
+            return Ok(());
+        }
         // No `mv` leads back from half a move.
-        for state in states.iter_mut().filter(|_| has_failed) {
+        for state in states.iter_mut() {
             if let Stage::Written(Written { backup: Some(backup), .. }) = &mut state.stage {
                 backup.undo = recording.undo_command();
             }
         }
-        let newest = group.moves.iter().map(|each| &each.record).filter(|_| has_failed && is_unfinished);
+        let newest = group.moves.iter().map(|each| &each.record);
         // An undo that has records of its own ends those of the move too.
         let has_new = newest.clone().any(|record| !record.is_stored());
         let commands = distinct(
             newest.filter(|record| !has_new || !record.is_stored()).map(|record| record.command.as_str()),
         );
         ensure!(
-            commands.is_empty(),
+            !is_unfinished || commands.is_empty(),
             "the move is unfinished. No resource is lost, but some may be in both states. To finish it, run `{}`",
             commands.join(" && ")
         );
@@ -95,19 +98,19 @@ impl Pipeline<'_> {
 }
 
 impl Group {
-    /// The states that give objects to the one at `place`, or take objects from it.
-    fn peers_of(&self, place: usize, states: &[StateRun]) -> Result<Vec<StoredState>> {
-        let requests = |place| {
-            self.moves.iter().filter(move |each| each.state == place).map(|each| &each.record.request)
+    /// The states that give objects to the one at `index`, or take objects from it.
+    fn peers_of(&self, index: usize, states: &[StateRun]) -> Result<Vec<StoredState>> {
+        let requests = |index| {
+            self.moves.iter().filter(move |each| each.state == index).map(|each| &each.record.request)
         };
-        let (own, home) = (HashSet::<_>::from_iter(requests(place)), &states[place].handle()?.home);
-        let transfer = |place: usize| &states[place].proposal.transfer;
+        let (shared, home) = (HashSet::<_>::from_iter(requests(index)), &states[index].handle()?.home);
+        let transfer = |index: usize| &states[index].proposal.transfer;
         let has_same_role = |other: usize| {
-            let [a, b] = [place, other].map(transfer).map(|own| (own.from.is_empty(), own.to.is_empty()));
+            let [a, b] = [index, other].map(transfer).map(|part| (part.from.is_empty(), part.to.is_empty()));
             a == b && a.0 != a.1
         };
         let sharing =
-            self.moves.iter().filter(|each| each.state != place && own.contains(&each.record.request));
+            self.moves.iter().filter(|each| each.state != index && shared.contains(&each.record.request));
         let peers = distinct(sharing.map(|each| each.state).filter(|other| !has_same_role(*other)));
         peers.into_iter().map(|other| Ok(StoredState::of(&states[other].handle()?.arg, home))).collect()
     }

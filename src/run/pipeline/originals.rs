@@ -120,30 +120,30 @@ pub fn roles(all: &[Candidate], batch: Batch, ui: &dyn Ui) -> Vec<Role> {
     let standings = Vec::from_iter(all.iter().map(Candidate::standing));
     let (mut roles, mut seen) = (vec![Role::Original; all.len()], HashSet::new());
     let mut best_first = Vec::from_iter(0..all.len());
-    best_first.sort_by_key(|&place| std::cmp::Reverse((standings[place], all[place].directory().is_some())));
-    for &place in &best_first {
-        let is_new = all[place].handle().is_none_or(|handle| seen.insert(&handle.identity));
-        if !is_new && standings[place] != Standing::Certain {
-            roles[place] = Role::Repeat;
-        } else if standings[place] == Standing::Unused && all[place].is_named_as_copy() {
-            roles[place] = Role::Copy;
+    best_first.sort_by_key(|&index| std::cmp::Reverse((standings[index], all[index].directory().is_some())));
+    for &index in &best_first {
+        let is_new = all[index].handle().is_none_or(|handle| seen.insert(&handle.identity));
+        if !is_new && standings[index] != Standing::Certain {
+            roles[index] = Role::Repeat;
+        } else if standings[index] == Standing::Unused && all[index].is_named_as_copy() {
+            roles[index] = Role::Copy;
         }
     }
-    best_first.retain(|&place| matches!(roles[place], Role::Original));
-    if best_first.len() < 2 || best_first.iter().all(|&place| standings[place] == Standing::Certain) {
+    best_first.retain(|&index| matches!(roles[index], Role::Original));
+    if best_first.len() < 2 || best_first.iter().all(|&index| standings[index] == Standing::Certain) {
         return roles;
     }
-    let jobs = Vec::from_iter(best_first.iter().map(|&place| &all[place]));
+    let jobs = Vec::from_iter(best_first.iter().map(|&index| &all[index]));
     let progress = ui.progress("Finding", jobs.len());
     let lineages =
         Batch { failures_left: usize::MAX, ..batch }.run(&progress, jobs, |each| (each.lineage(), false));
-    let is_loose = |place: usize| standings[place] == Standing::Unused && all[place].directory().is_none();
+    let is_loose = |index: usize| standings[index] == Standing::Unused && all[index].directory().is_none();
     let (mut families, mut unreadable) = (HashMap::<_, Vec<_>>::new(), None);
-    for (&place, lineage) in best_first.iter().zip(lineages) {
+    for (&index, lineage) in best_first.iter().zip(lineages) {
         match lineage.unwrap_or(Lineage::Unreadable) {
-            Lineage::Known(lineage) => families.entry(lineage).or_default().push(place),
-            Lineage::Unreadable if !is_loose(place) => {
-                unreadable = unreadable.or(Some(&all[place].state.location))
+            Lineage::Known(lineage) => families.entry(lineage).or_default().push(index),
+            Lineage::Unreadable if !is_loose(index) => {
+                unreadable = unreadable.or(Some(&all[index].state.location))
             }
             Lineage::Unreadable | Lineage::Absent => {}
         }
@@ -153,9 +153,9 @@ pub fn roles(all: &[Candidate], batch: Batch, ui: &dyn Ui) -> Vec<Role> {
     }
     // A loose file may be the last good copy of a state that cannot be read.
     if let Some(location) = unreadable {
-        for place in best_first {
-            if is_loose(place) && matches!(roles[place], Role::Original) {
-                roles[place] =
+        for index in best_first {
+            if is_loose(index) && matches!(roles[index], Role::Original) {
+                roles[index] =
                     Role::Doubtful(format!("it cannot be compared with {location}, which cannot be read"));
             }
         }
@@ -166,27 +166,27 @@ pub fn roles(all: &[Candidate], batch: Batch, ui: &dyn Ui) -> Vec<Role> {
 /// Gives their roles to the candidates of one lineage. `family` has their places, with the highest standing first.
 fn judge_family(family: &[usize], all: &[Candidate], standings: &[Standing], roles: &mut [Role]) {
     let highest = standings[family[0]];
-    let peers = family.iter().filter(|&&place| standings[place] == highest);
-    let directories = HashSet::<&Path>::from_iter(peers.filter_map(|&place| all[place].directory()));
+    let peers = family.iter().filter(|&&index| standings[index] == highest);
+    let directories = HashSet::<&Path>::from_iter(peers.filter_map(|&index| all[index].directory()));
     // Among equals, a directory's own state is the original of what is kept in that directory.
     let is_kept_by_a_peer =
         |candidate: &Candidate| candidate.path().ancestors().skip(1).any(|above| directories.contains(above));
-    let (lesser, rest): (Vec<usize>, Vec<usize>) = family.iter().partition(|&&place| {
-        standings[place] < highest || (highest != Standing::Certain && is_kept_by_a_peer(&all[place]))
+    let (lesser, rest): (Vec<usize>, Vec<usize>) = family.iter().partition(|&&index| {
+        standings[index] < highest || (highest != Standing::Certain && is_kept_by_a_peer(&all[index]))
     });
     let doubt =
         |other: usize| Role::Doubtful(format!("it has the same lineage as {}", all[other].state.location));
     // A state that a configuration uses may have begun as a copy, as when a state is split.
-    for place in lesser {
-        roles[place] = if standings[place] == Standing::Unused { Role::Copy } else { doubt(rest[0]) };
+    for index in lesser {
+        roles[index] = if standings[index] == Standing::Unused { Role::Copy } else { doubt(rest[0]) };
     }
     if highest == Standing::Certain {
         return;
     }
-    for &place in &rest {
+    for &index in &rest {
         // The workspaces of one directory are all in use.
-        if let Some(&other) = rest.iter().find(|&&other| all[other].path() != all[place].path()) {
-            roles[place] = doubt(other);
+        if let Some(&other) = rest.iter().find(|&&other| all[other].path() != all[index].path()) {
+            roles[index] = doubt(other);
         }
     }
 }

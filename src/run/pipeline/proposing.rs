@@ -1,4 +1,4 @@
-//! The stages that read each state, have the proposer plan for it, and account for what it would do.
+//! The stages that read each state, have the proposer propose for it, and account for what it would do.
 
 use anyhow::{Context, Result, anyhow, ensure};
 use log::debug;
@@ -19,7 +19,7 @@ use crate::run::proposer::{Cancelled, Profile, Proposer};
 use crate::state::{State, StateError, starts_like_a_state};
 
 impl Pipeline<'_> {
-    /// Loads each state and has the proposer plan for it. One that fails does not stop the rest.
+    /// Loads each state and has the proposer propose for it. One that fails does not stop the rest.
     pub fn propose(&self, proposer: &dyn Proposer, mut states: Vec<StateRun>) -> Result<ChangeSet> {
         let profile = &proposer.profile();
         let gathering = self.options.gathering(profile.gathering, self.goal);
@@ -30,7 +30,7 @@ impl Pipeline<'_> {
         let mut warnings =
             if is_early { self.check_variables(&profile.variables, &states)? } else { Vec::new() };
         let (mut batch, is_alone) = (self.options.batch, states.len() == 1 && !profile.is_interactive);
-        let plan = |state: &mut StateRun| {
+        let propose = |state: &mut StateRun| {
             match self.propose_for(proposer, profile, state, is_alone) {
                 Err(error) if error.is::<Cancelled>() => return Err(error),
                 Err(error) if is_foreign(state, &error) => state.stage = Stage::NotAState,
@@ -46,7 +46,7 @@ impl Pipeline<'_> {
                 Err(failure) => error = Some(failure),
             }
         } else if profile.is_interactive {
-            states.iter_mut().try_for_each(plan)?;
+            states.iter_mut().try_for_each(propose)?;
         } else {
             let progress = self.ui.progress("Reading", states.len());
             let jobs = states.iter_mut().enumerate().collect();
@@ -54,7 +54,7 @@ impl Pipeline<'_> {
             let at_once =
                 if profile.makes_plans || self.options.runs_terraform(gathering) { 1 } else { batch.jobs };
             let mut reading = Batch { jobs: at_once, ..batch };
-            let results = reading.run(&progress, jobs, |(_, state)| (plan(state), state.has_error()));
+            let results = reading.run(&progress, jobs, |(_, state)| (propose(state), state.has_error()));
             batch.failures_left = reading.failures_left;
             for (_, unread) in results.into_iter().filter_map(Result::err) {
                 unread.stage = Stage::Skipped;
@@ -130,7 +130,7 @@ impl Pipeline<'_> {
         keeps_bytes: bool,
     ) -> Result<()> {
         let handle = state.handle()?;
-        let write_warning = handle.backend.write_warning().filter(|_| !proposal.patch.is_empty());
+        let write_warning = if proposal.patch.is_empty() { None } else { handle.backend.write_warning() };
         // A pipe cannot be read again.
         let (lock, keeps_bytes) = (handle.backend.lock_mode(), keeps_bytes || handle.is_stream());
         if !matches!(self.goal, Goal::Show) || self.options.verify || proposal.plan_check.is_some() {
@@ -176,7 +176,7 @@ impl Pipeline<'_> {
         self.accept(state, judged, snapshot, is_alone)
     }
 
-    /// `None` if one of the states cannot be read.
+    /// Has the proposer propose for all states at once. `None` if one of them cannot be read.
     fn propose_jointly(
         &self,
         proposer: &dyn Proposer,
@@ -195,7 +195,7 @@ impl Pipeline<'_> {
         let planned = {
             let texts = Vec::from_iter(snapshots.iter().map(|snapshot| State::decode(&snapshot.bytes)));
             let open = Vec::from_iter(
-                snapshots.iter().zip(&texts).map(|(own, text)| OpenState::new(&own.bytes, text)),
+                snapshots.iter().zip(&texts).map(|(snapshot, text)| OpenState::new(&snapshot.bytes, text)),
             );
             let all = states.iter_mut().zip(&snapshots).zip(&open);
             let mut all: Vec<_> = all
@@ -204,17 +204,19 @@ impl Pipeline<'_> {
             all.iter_mut().for_each(Loaded::note_secrets);
             proposer.propose_together(&mut all).and_then(|(mut proposals, group)| {
                 account(&all, &mut proposals, Some(&group))?;
-                let judged =
-                    all.iter().zip(proposals).map(|(loaded, own)| weigh_objections(proposer, loaded, own));
+                let judged = all
+                    .iter()
+                    .zip(proposals)
+                    .map(|(loaded, proposal)| weigh_objections(proposer, loaded, proposal));
                 Ok((Vec::from_iter(judged), group))
             })
         };
         // A run that an objection stops finishes no move.
         let goes_ahead =
             |(judged, _): &&(Vec<(_, Option<_>)>, _)| judged.iter().all(|(_, refusal)| refusal.is_none());
-        let own = planned.as_ref().ok().filter(goes_ahead).map(|(_, group)| group);
+        let finishing = planned.as_ref().ok().filter(goes_ahead).map(|(_, group)| group);
         for state in states.iter_mut() {
-            self.options.note_unfinished(state, own);
+            self.options.note_unfinished(state, finishing);
         }
         let masked = |error| {
             anyhow!(states.iter().fold(format!("{error:#}"), |text, each| each.secrets.mask_keys(&text)))
@@ -240,12 +242,15 @@ fn weigh_objections(
         proposal.warnings.extend(Vec::from_iter(warnings));
         return (proposal, None);
     }
-    let reasons =
-        Vec::from_iter(open.iter().map(|own| format!("{} (objection {})", own.reason, own.kind.id())));
-    let command = proposer.command_with(loaded, &proposal);
-    let answer = command
-        .map(|command| format!(". To write all the same, after a look at what changes, run `{command}`"));
-    let refusal = reasons.join(". Also, ") + &answer.unwrap_or_default();
+    let reasons = Vec::from_iter(
+        open.iter().map(|objection| format!("{} (objection {})", objection.reason, objection.kind.id())),
+    );
+    let agreeing = || {
+        let command = proposer.command_with(loaded, &proposal)?;
+        Some(format!("To write all the same, after a look at what changes, run `{command}`"))
+    };
+    let way_on = open.iter().find_map(|objection| objection.better_way.clone()).or_else(agreeing);
+    let refusal = reasons.join(". Also, ") + &way_on.map(|way| format!(". {way}")).unwrap_or_default();
     (proposal, Some(refusal))
 }
 

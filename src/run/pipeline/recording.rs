@@ -17,7 +17,7 @@ pub struct Recording {
     audit: Audit,
     run: Result<(Runs, RunRecord)>,
     encryption: Encryption,
-    /// Set once the record has been stored, or that has failed.
+    /// The result of storing the record, once that has been tried.
     saved: OnceLock<Result<()>>,
 }
 
@@ -38,8 +38,10 @@ impl Recording {
     pub fn record_of(&self, state: &StateRun) -> Record {
         let mut record = Record::of(self.operation, &state.proposal, &state.secrets, self.audit.clone());
         record.peers.clone_from(&state.peers);
-        if let Some(transfer) =
-            record.transfer.as_mut().filter(|own| !own.from.is_empty() && own.way_back.is_empty())
+        if let Some(transfer) = record
+            .transfer
+            .as_mut()
+            .filter(|transfer| !transfer.from.is_empty() && transfer.way_back.is_empty())
         {
             transfer.way_back.extend(self.undo_command());
         }
@@ -48,10 +50,10 @@ impl Recording {
 }
 
 impl Pipeline<'_> {
-    /// Stores nothing yet.
+    /// Makes the record of the run, and stores nothing yet.
     pub(super) fn start_recording(&self, changes: &ChangeSet) -> Recording {
         let states = match &changes.group {
-            Some(group) => Vec::from_iter(group.order.iter().map(|place| &changes.states[*place])),
+            Some(group) => Vec::from_iter(group.order.iter().map(|index| &changes.states[*index])),
             None => Vec::from_iter(changes.states.iter().filter(|state| state.is_pending())),
         };
         let (handles, options) =
@@ -94,8 +96,8 @@ impl Pipeline<'_> {
             let is_stored = saved.into_inner().transpose()?.is_some();
             let has_entry = |state: &StateRun| {
                 let journal = state.handle().and_then(|handle| self.options.history(handle)?.journal());
-                journal.map_or(true, |own| {
-                    own.entries.iter().any(|entry| entry.record.audit.run.as_ref() == Some(&record.id))
+                journal.map_or(true, |journal| {
+                    journal.entries.iter().any(|entry| entry.record.audit.run.as_ref() == Some(&record.id))
                 })
             };
             let is_used = has_written

@@ -60,7 +60,7 @@ impl Pipeline<'_> {
             let current = self.options.resolver.resolve(arg, Workspaces::One).unwrap_or_default();
             let handles = states.iter().flat_map(|state| &state.handle);
             let left_out =
-                handles.filter(|handle| !current.iter().any(|own| own.identity == handle.identity));
+                handles.filter(|handle| !current.iter().any(|selected| selected.identity == handle.identity));
             let names =
                 Vec::from_iter(left_out.filter_map(|handle| Some(&handle.workdir.as_ref()?.workspace)));
             if !names.is_empty() {

@@ -28,7 +28,7 @@ impl Pipeline<'_> {
     pub(super) fn has_terragrunt_unit(&self, states: &[StateRun]) -> bool {
         let mut workdirs = states.iter().filter_map(|state| state.handle.as_ref()?.workdir.as_ref());
         self.options.plan_arguments().has_variables()
-            && workdirs.any(|own| own.folder.join(TERRAGRUNT_FILE).exists())
+            && workdirs.any(|workdir| workdir.folder.join(TERRAGRUNT_FILE).exists())
     }
 
     /// Fails on a `--var` that neither a migration nor a directory declares, and warns of such names in a file.
@@ -41,10 +41,9 @@ impl Pipeline<'_> {
         }
 
         let mut seen = BTreeSet::new();
-        for (handle, workdir) in states
-            .iter()
-            .filter_map(|state| state.handle.as_ref().and_then(|own| Some((own, own.workdir.as_ref()?))))
-        {
+        for (handle, workdir) in states.iter().filter_map(|state| {
+            state.handle.as_ref().and_then(|handle| Some((handle, handle.workdir.as_ref()?)))
+        }) {
             if seen.insert(&workdir.folder)
                 && let Some(folder) =
                     self.options.program(handle, workdir).module_folder(workdir, arguments.timeout)

@@ -16,7 +16,7 @@ use crate::run::remote_variables;
 use crate::state::State;
 
 impl Pipeline<'_> {
-    /// One state at a time, since each plan is heavy on the machine and on the cloud's API.
+    /// Judges the patch of each state by real plans. It takes one state at a time, since each plan is heavy on the machine and on the cloud's API.
     pub(super) fn verify(&self, inputs: &KnownSecrets, changes: &mut ChangeSet) {
         if changes.error.is_some() {
             return;

@@ -60,7 +60,7 @@ impl Pipeline<'_> {
         bail!("nothing was written. {location}{others}: {error:#}")
     }
 
-    /// Writes nothing if the run as a whole has failed.
+    /// Writes the pending states, unless the run as a whole has failed.
     pub(super) fn commit(&self, changes: &mut ChangeSet) {
         let has_work = changes.states.iter().any(StateRun::is_pending)
             || changes.group.is_some()
@@ -75,7 +75,7 @@ impl Pipeline<'_> {
         changes.states.iter_mut().for_each(StateRun::release_bytes);
     }
 
-    /// There is a `recording` if states are written in place.
+    /// Writes each state, or the group. There is a `recording` if states are written in place.
     fn write_all(&self, changes: &mut ChangeSet, recording: Option<&Recording>) {
         if let Some((group, recording)) = changes.group.as_ref().zip(recording) {
             changes.error = self.write_group(recording, group, &mut changes.states).err();

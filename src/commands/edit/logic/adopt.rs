@@ -40,35 +40,35 @@ pub fn edits(draft: &mut InstanceDraft, named: &[Path], warnings: &mut Vec<Strin
         let new = draft.evidence.planned_at(&path);
         ensure!(wholly_known(&new).is_ok(), "{shown} is known only after the apply, so it cannot be adopted");
         check_positions(draft, &path, &change.before)?;
-        let mut own = match (path.get(stored), path.get(planned)) {
+        let mut for_path = match (path.get(stored), path.get(planned)) {
             (Some(_), None) => vec![Edit { path: path.clone(), action: EditAction::Remove }],
             (None, _) if new.is_null() => Vec::new(),
             _ => draft.setting(&path, &new),
         };
         let whole = with_type(draft, &path, &new).with_context(|| format!("{shown} cannot be adopted"))?;
         if let Some(whole) = whole {
-            if own.is_empty() {
+            if for_path.is_empty() {
                 warnings.push(format!(
                     "{shown} keeps its value, and gets the type that the configuration gives it"
                 ));
-                own.push(Edit { path: path.clone(), action: EditAction::Set(new.clone()) });
+                for_path.push(Edit { path: path.clone(), action: EditAction::Set(new.clone()) });
             }
             draft.retyped.push(whole);
         }
         ensure!(
-            !(own.is_empty()
+            !(for_path.is_empty()
                 && change.replace_paths().contains(&path)
                 && path.get(&change.before) == Some(&new)),
             "the plan replaces it because of {shown}, although the state has the planned value. The two may \
              differ in type, which a plan does not show. {TELL_THE_TYPE}"
         );
-        if own.is_empty() && change.replace_paths().contains(&path) {
+        if for_path.is_empty() && change.replace_paths().contains(&path) {
             warnings.push(format!(
                 "the state has the planned value of {shown} already. If a new plan still replaces the object, the \
                  provider reads another value, and no edit of the state helps"
             ));
         }
-        edits.extend(own);
+        edits.extend(for_path);
     }
     Ok(edits)
 }

@@ -16,9 +16,9 @@ use crate::state::{Edit, EditAction, fields};
 /// A value to set or to remove.
 pub struct Assignment {
     pub path: Path,
-    /// `None` removes it.
+    /// The new value. `None` removes the value.
     pub value: Option<ValueArg>,
-    /// Unless it is empty, only a value that is one of these is changed.
+    /// The expected values. Unless this is empty, only a value that is one of them is changed.
     pub expected: Vec<ValueArg>,
     pub creates: bool,
     pub is_secret: bool,
@@ -56,7 +56,9 @@ impl Assignment {
             });
             Ok(Vec::new())
         };
-        if let Some(absence) = absence(draft, &path, root).filter(|_| !(self.creates && has_room)) {
+        if !(self.creates && has_room)
+            && let Some(absence) = absence(draft, &path, root)
+        {
             let hint = match &path.0[0] {
                 Step::Key(name)
                     if path.in_fields().is_none()
@@ -83,13 +85,13 @@ impl Assignment {
             .transpose()
             .with_context(|| shown.to_string())?;
         ensure!(path.in_fields() != Some(&[]), "name one of the fields, such as {}", Path::field("identity"));
-        if let Some((given, new)) =
-            self.value.as_ref().zip(new.as_ref()).filter(|_| path.in_fields().is_none())
+        if let Some((given, new)) = self.value.as_ref().zip(new.as_ref())
+            && path.in_fields().is_none()
         {
             let doubt = type_doubt(draft, &path, given, new).with_context(|| shown.to_string())?;
             warnings.extend(doubt.map(|doubt| format!("{shown} {doubt}")));
         }
-        let list = path.parent().get(root).and_then(Value::as_array).filter(|_| new.is_none());
+        let list = if new.is_none() { path.parent().get(root).and_then(Value::as_array) } else { None };
         let (length, repeats) = match (list, path.0.last()) {
             (Some(items), Some(Step::Index(index))) => {
                 (Some(items.len()), items.get(index + 1) == old.as_ref())

@@ -16,7 +16,7 @@ pub struct InstanceDraft<'a> {
     pub instance: Instance<'a>,
     pub address: ObjectAddress,
     pub evidence: InstanceEvidence<'a>,
-    /// As the migrations so far have left it.
+    /// The instance as the migrations so far have left it.
     pub object: Object,
     /// Where those migrations wrote secrets.
     pub tainted: Vec<Path>,

@@ -39,9 +39,9 @@ pub enum ValueEdit {
 
 /// The objects to which an [`ValueEdit`] applies.
 pub enum Objects<'a> {
-    /// Those that a pattern covers. A deposed one counts only if its value is expected.
+    /// The objects that a pattern covers. A deposed one counts only if its value is expected.
     Pattern(&'a AddressPattern),
-    /// Exactly those that a saved plan lists.
+    /// Exactly the objects that a saved plan lists.
     Listed(HashSet<String>),
 }
 
@@ -92,7 +92,7 @@ impl ValueEdit {
         Ok((proposal, stats))
     }
 
-    /// The same as [`ValueEdit::plan`], but the edits are not in the proposal's patch yet.
+    /// The same as [`ValueEdit::propose`], but the edits are not in the proposal's patch yet.
     pub fn draft(
         &self,
         state: &State,

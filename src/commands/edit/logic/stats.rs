@@ -7,13 +7,13 @@ use crate::json::Path;
 /// How the instances at the address fared with an [`Assignment`].
 #[derive(Clone, Default)]
 pub struct AssignStats {
-    /// Those that are edited, or are as wanted already.
+    /// How many instances are edited, or are as wanted already.
     pub reached: usize,
-    /// Those that lack the path.
+    /// How many instances lack the path.
     pub missed: usize,
     /// Why an instance was passed over. One that has the path with another value says more than one without it.
     pub reason: Option<(bool, String)>,
-    /// One for each resource type.
+    /// The edit as it came out, once for each resource type.
     pub recorded: Vec<RecordedEdit>,
 }
 
@@ -31,7 +31,7 @@ impl AssignStats {
                     known.is_secret |= edit.is_secret;
                     known.has_secret_path |= edit.has_secret_path;
                     known.repeats |= edit.repeats;
-                    known.length = known.length.filter(|_| known.length == edit.length);
+                    known.length = known.length.filter(|length| Some(*length) == edit.length);
                 }
                 None => self.recorded.push(edit),
             }
@@ -47,7 +47,7 @@ pub struct RecordedEdit {
     pub is_data: bool,
     pub path: Path,
     pub new: Option<Value>,
-    /// Set if it was expected.
+    /// The old value, if the user has said which one is expected.
     pub old: Option<Value>,
     pub is_secret: bool,
     pub has_secret_path: bool,

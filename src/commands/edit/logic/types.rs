@@ -20,9 +20,10 @@ pub(super) fn type_doubt(
     let is_collection = |value: &Value| value.is_array() || value.is_object();
     // A key that is added to a map of strings is a string too.
     let among_strings = || {
-        let siblings =
-            path.parent().get(&object.attributes).and_then(Value::as_object).filter(|_| path.0.len() > 1);
-        object.get(path).is_none() && siblings.is_some_and(|map| map.values().all(Value::is_string))
+        let siblings = path.parent().get(&object.attributes).and_then(Value::as_object);
+        path.0.len() > 1
+            && object.get(path).is_none()
+            && siblings.is_some_and(|map| map.values().all(Value::is_string))
     };
     if let (ValueArg::Text(text), Value::Null) = (given, old) {
         ensure!(
@@ -37,10 +38,10 @@ pub(super) fn type_doubt(
     if evidence.is_dynamic(path) || object.dynamic_around(path).is_some() {
         return Ok(None);
     }
-    let is_whole = |value| decimal(value).ok().filter(|_| old.is_number()).map(|number| number.is_integer());
+    let is_whole = |value| decimal(value).ok().map(|number| number.is_integer());
     Ok(match (old, given) {
         // A schema does not tell whole numbers from others.
-        _ if is_whole(old) == Some(true) && is_whole(new) == Some(false) => {
+        _ if old.is_number() && is_whole(old) == Some(true) && is_whole(new) == Some(false) => {
             Some(format!("holds a whole number, and the new value is not one; {CHECK}"))
         }
         _ if schema.is_some() || new.is_null() => None,

@@ -8,9 +8,9 @@ use crate::state::MOST_VALUES;
 
 /// A value as the user gave it.
 pub enum ValueArg {
-    /// It takes the type of the value that is there.
+    /// A text that takes the type of the value that is there.
     Text(String),
-    /// The same, from a file, a pipe or a prompt, where JSON is often meant as text.
+    /// Such a text from a file, a pipe or a prompt, where JSON is often meant as text.
     Content(String),
     Json(Value),
 }
@@ -31,7 +31,7 @@ impl ValueArg {
         if let ValueArg::Text(text) = self { ValueArg::Content(text) } else { self }
     }
 
-    /// No message repeats the text, which may be a secret.
+    /// The value, in the type of `old`. No message repeats the text, which may be a secret.
     pub(super) fn in_place_of(&self, old: Option<&Value>) -> Result<Value> {
         let text = match self {
             ValueArg::Json(value) => return Ok(value.clone()),

@@ -142,15 +142,15 @@ type Found<'s> = (Rank, Vec<(Key, Instance<'s>)>);
 /// In the order of `terraform state list`, with each address once. A current object stands for the deposed ones.
 fn in_order<'s>(instances: &[Instance<'s>], places: &HashMap<&str, usize>) -> Vec<Found<'s>> {
     let by_resource = instances.chunk_by(|a, b| std::ptr::eq(a.resource, b.resource));
-    let mut all = Vec::from_iter(by_resource.map(|own| {
-        let Resource { module, is_data, type_name, name, .. } = own[0].resource;
+    let mut all = Vec::from_iter(by_resource.map(|instances| {
+        let Resource { module, is_data, type_name, name, .. } = instances[0].resource;
         let rank = Rank {
             module: places[&**module],
             is_managed: !is_data,
             type_name: type_name.clone(),
             name: name.clone(),
         };
-        (rank, Vec::from_iter(own.iter().map(|stored| (stored.key(), *stored))))
+        (rank, Vec::from_iter(instances.iter().map(|stored| (stored.key(), *stored))))
     }));
     all.sort_by(|a, b| a.0.cmp(&b.0));
     all.dedup_by(|(rank, later), (first_rank, first)| {
@@ -160,10 +160,10 @@ fn in_order<'s>(instances: &[Instance<'s>], places: &HashMap<&str, usize>) -> Ve
         }
         is_namesake
     });
-    for (_, own) in &mut all {
+    for (_, instances) in &mut all {
         let is_deposed = |stored: &Instance| stored.deposed().is_some();
-        own.sort_by(|a, b| a.0.cmp(&b.0).then_with(|| is_deposed(&a.1).cmp(&is_deposed(&b.1))));
-        own.dedup_by(|a, b| a.0 == b.0);
+        instances.sort_by(|a, b| a.0.cmp(&b.0).then_with(|| is_deposed(&a.1).cmp(&is_deposed(&b.1))));
+        instances.dedup_by(|a, b| a.0 == b.0);
     }
     all
 }
@@ -220,8 +220,12 @@ impl Query {
             path => secrets.mask_keys(path) + ".",
         }));
         let mut rows = by_halves(&in_order, |resources| addresses(resources, &prefixes, &secrets));
-        if let Some(viewer) = viewer.filter(|_| !self.columns.is_empty()) {
-            for (row, (_, stored)) in rows.iter_mut().zip(in_order.iter().flat_map(|(_, own)| own)) {
+        if let Some(viewer) = viewer
+            && !self.columns.is_empty()
+        {
+            for (row, (_, stored)) in
+                rows.iter_mut().zip(in_order.iter().flat_map(|(_, instances)| instances))
+            {
                 row.values = viewer.columns(*stored, &self.columns)?;
             }
         }

@@ -56,9 +56,9 @@ impl<'a> Viewer<'a> {
             name.and_then(|name| Some((name, outputs.get(name)?.decode::<Value>().ok()?)))
         {
             let object = Object::with_attributes(json!({name: [output["value"]]}))?;
-            let own = Path::key(name).child(0);
+            let start = Path::key(name).child(0);
             let marks = Vec::from_iter((output["sensitive"] == true).then(|| Path::key(name)));
-            let path = resolve(&own.join(path.map_or(&[], |path| &path.0)), &object.attributes);
+            let path = resolve(&start.join(path.map_or(&[], |path| &path.0)), &object.attributes);
             let value = object.get(&path).with_context(|| format!("{subject} has nothing at that path"))?;
             return bare(
                 value,
@@ -93,16 +93,18 @@ impl<'a> Viewer<'a> {
         let wanted = InstanceAddress::parse(subject).map(InstanceAddress::normalized);
         let all =
             || self.state.instances().map(|(_, stored)| (stored.address().instance.normalized(), stored));
-        let own = Vec::from_iter(all().filter(|(address, _)| Some(address) == wanted.as_ref()));
-        if let Some((_, stored)) = own.iter().find(|(_, stored)| stored.deposed().is_none()) {
+        let objects = Vec::from_iter(all().filter(|(address, _)| Some(address) == wanted.as_ref()));
+        if let Some((_, stored)) = objects.iter().find(|(_, stored)| stored.deposed().is_none()) {
             return Ok(*stored);
         }
         let (subject, shown) = (self.secrets.mask_keys(subject), |address: &InstanceAddress| {
             self.secrets.mask_keys(&address.to_string())
         });
-        ensure!(own.is_empty(), "{subject} has only deposed objects");
+        ensure!(objects.is_empty(), "{subject} has only deposed objects");
         let siblings = || {
-            all().filter(|(address, _)| Some(&address.resource) == wanted.as_ref().map(|own| &own.resource))
+            all().filter(|(address, _)| {
+                Some(&address.resource) == wanted.as_ref().map(|wanted| &wanted.resource)
+            })
         };
         ensure!(
             siblings().next().is_none(),

@@ -62,8 +62,8 @@ impl RestoreSource<'_> {
              --via-cli"
         );
         let FoundCopy { id, bytes, entry } = copies.resolve(&id)?;
-        let (sha256, own) = (sha256(&bytes), entry.as_ref().filter(|entry| entry.id == id));
-        let text = match (own.map(|entry| &entry.record), loaded.state.get()) {
+        let (sha256, backup) = (sha256(&bytes), entry.as_ref().filter(|entry| entry.id == id));
+        let text = match (backup.map(|entry| &entry.record), loaded.state.get()) {
             // The move created this state, so the way back leads to one with nothing in it.
             (Some(record), Ok(now)) if bytes.is_empty() && record.transfer.is_some() => {
                 State::blank(Some(now), now.lineage.as_deref().unwrap_or_default())

@@ -13,7 +13,7 @@ use crate::address::AddressPattern;
 use crate::backend::Place;
 use crate::commands::request::Request;
 use crate::history::{Copies, Entry, EntryStatus, Survey, written_id};
-use crate::model::{Objection, ObjectionKind, Operation, OperationKind, Proposal, Rewind, RewindSource};
+use crate::model::{Operation, OperationKind, Proposal, Rewind, RewindSource};
 use crate::run::{Loaded, NamedCopy, Profile, Proposer};
 use crate::state::{Merged, State, StateError, Work, bring_back};
 
@@ -76,7 +76,7 @@ impl RestoreProposer<'_> {
         let hides_values =
             self.is_strict() && (others.is_some() || unknown.is_some() || loaded.state.get().is_err());
         if self.is_strict() || loaded.state.get().is_err_and(|error| !error.is_damage()) {
-            way.objections.extend(others.map(|reason| Objection::new(ObjectionKind::LaterWork, reason)));
+            way.objections.extend(others);
         }
         hides_values
     }
@@ -108,7 +108,7 @@ impl Proposer for RestoreProposer<'_> {
         Profile { takes_lost_state: true, ..Profile::of(RESTORE) }
     }
 
-    /// The proposal is empty if the state has the copy's content already.
+    /// Proposes the copy. The proposal is empty if the state has the copy's content already.
     fn propose(&self, loaded: &mut Loaded) -> Result<Proposal> {
         self.check_state(loaded)?;
         let (now, mut copies, mut survey) =
@@ -136,7 +136,11 @@ impl Proposer for RestoreProposer<'_> {
         };
         let hides_values = self.weigh_later_writes(&mut way, loaded, (&copy, &sha256), &writes, &survey);
         if is_lost && self.is_strict() {
-            way.doubt_choice(&copies, &survey, survey.newest(copy.lineage.as_deref()).map(|own| &own.copy));
+            way.doubt_choice(
+                &copies,
+                &survey,
+                survey.newest(copy.lineage.as_deref()).map(|whole| &whole.copy),
+            );
         }
         way.text = match now {
             Some(now) if !self.targets.is_empty() => {

@@ -33,7 +33,7 @@ pub enum Action {
     },
     Reimport {
         address: InstanceAddress,
-        /// `None` for the id of the old entry.
+        /// The id to import. `None` stands for that of the old entry.
         id: Option<String>,
         keeps_values: bool,
     },

@@ -42,7 +42,7 @@ fn content(object: &MappedObject) -> Option<impl PartialEq> {
 
 /// Whether `copy` records all that `instance` does.
 fn is_copy(copy: &MappedInstance, instance: &MappedInstance) -> bool {
-    let is_in_copy = |own| copy.objects.iter().filter_map(content).any(|other| other == own);
+    let is_in_copy = |wanted| copy.objects.iter().filter_map(content).any(|other| other == wanted);
     copy.provider == instance.provider
         && instance.objects.iter().all(|object| content(object).is_some_and(is_in_copy))
 }
@@ -51,12 +51,12 @@ pub fn has_arrived(map: &ResourceMap, moving: &Moving, arrival: Arrival) -> bool
     let Arrival::Resumed { trusts_id, may_be_renamed } = arrival else { return false };
     // The earlier run wrote this very entry, so it counts as a version of it, unless it is known to be another object.
     let may_be_refreshed = |copy: &MappedInstance| {
-        let Some((copy, own)) = copy.current().zip(moving.instance.current()) else { return false };
-        let (copy, own) = (copy.stored, own.stored);
-        let is_retyped = copy.resource.type_name != own.resource.type_name;
-        own.real_id().is_some()
-            && own.real_id() == copy.real_id()
-            && (is_retyped || sameness(own, copy, Within::TwoStates) != Sameness::Different)
+        let Some((copy, original)) = copy.current().zip(moving.instance.current()) else { return false };
+        let (copy, original) = (copy.stored, original.stored);
+        let is_retyped = copy.resource.type_name != original.resource.type_name;
+        original.real_id().is_some()
+            && original.real_id() == copy.real_id()
+            && (is_retyped || sameness(original, copy, Within::TwoStates) != Sameness::Different)
     };
     let is_the_same =
         |copy: &MappedInstance| is_copy(copy, &moving.instance) || (trusts_id && may_be_refreshed(copy));

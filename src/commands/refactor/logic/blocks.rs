@@ -57,7 +57,7 @@ pub fn moved(moves: &[Move], request: &MoveRule, secrets: &KnownSecrets) -> Resu
     Ok(blocks)
 }
 
-/// `chosen` are the instances that `addresses` cover.
+/// The `removed` blocks for `addresses`. `chosen` are the instances that `addresses` cover.
 pub fn removed(
     map: &ResourceMap,
     addresses: &[String],

@@ -24,7 +24,7 @@ pub struct Editor<'a> {
     pub secrets: &'a KnownSecrets,
     pub warnings: Vec<String>,
     pub blocks: Vec<String>,
-    /// Each with the place in the state's text that it is about.
+    /// The findings, each with the offset in the state's text that it is about.
     findings: Vec<(usize, Finding)>,
     /// The names, as `dependencies` have them, of the resources that have lost an instance, each with its finding.
     removed: Vec<(String, usize)>,
@@ -118,7 +118,10 @@ impl<'a> Editor<'a> {
     /// The resources that still depend on each of `names`.
     fn dependents(&self, names: HashSet<&String>) -> HashMap<String, BTreeSet<String>> {
         let mut dependents = HashMap::<_, BTreeSet<_>>::new();
-        for (address, instance) in self.map.iter().filter(|_| !names.is_empty()) {
+        if names.is_empty() {
+            return dependents;
+        }
+        for (address, instance) in self.map.iter() {
             for name in instance
                 .objects
                 .iter()

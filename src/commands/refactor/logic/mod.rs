@@ -43,9 +43,9 @@ use crate::state::{Draft, SelfCheck, State, Work};
 /// An action, with the states that it is for.
 pub struct Step<'a> {
     pub action: &'a Action,
-    /// The place of its state among the subjects.
+    /// The position of its state among the subjects.
     pub state: usize,
-    /// For a move between states, the place of the destination.
+    /// For a move between states, the position of the destination.
     pub to_state: Option<(usize, Arrival)>,
     /// Where it stands in a file. Such an action fails at once if it matches nothing, since later ones may rely on it.
     pub label: Option<String>,
@@ -62,7 +62,7 @@ pub struct Subject<'a> {
 /// What comes of running actions.
 #[derive(Default)]
 pub struct Outcome {
-    /// One for each subject.
+    /// The proposal for each subject.
     pub proposals: Vec<Proposal>,
     /// What undoes each move, from the first one between states on.
     pub reversals: Vec<Reversal>,
@@ -75,7 +75,7 @@ pub struct Miss {
     pub argument: String,
     /// The error for a run in which it matches nowhere.
     pub error: String,
-    /// What the state has in its place, for the end of that error. It may be empty.
+    /// What the state has instead, for the end of that error. It may be empty.
     pub hint: String,
 }
 
@@ -105,7 +105,7 @@ pub fn propose_actions(subjects: &[Subject], mut steps: &[Step], importer: &dyn 
         let current = parsed
             .iter()
             .zip(subjects)
-            .map(|(own, first)| Subject { state: own.as_ref().unwrap_or(first.state), ..*first });
+            .map(|(changed, first)| Subject { state: changed.as_ref().unwrap_or(first.state), ..*first });
         let current = Vec::from_iter(current);
         let length = match steps.split_first() {
             None => 0,
@@ -222,7 +222,7 @@ fn edit(
     address: &AddressPattern,
     proposal: &mut Proposal,
 ) -> Result<Draft> {
-    let (mut own, draft, stats) =
+    let (mut edited, draft, stats) =
         request.draft(subject.state, &Objects::Pattern(address), subject.evidence)?;
     if stats.reached == 0 {
         bail!(
@@ -231,7 +231,7 @@ fn edit(
                 .map_or_else(|| format!("{} matches no resource", address.text), |(_, reason)| reason)
         );
     }
-    own.findings.into_iter().try_for_each(|finding| proposal.add(finding))?;
-    proposal.warnings.append(&mut own.warnings);
+    edited.findings.into_iter().try_for_each(|finding| proposal.add(finding))?;
+    proposal.warnings.append(&mut edited.warnings);
     Ok(draft)
 }

@@ -38,7 +38,7 @@ pub fn run(
     }
     let destination = step.to_state.map_or(step.state, |(destination, _)| destination);
     let schemas =
-        [destination, step.state].into_iter().find_map(|place| editors[place].evidence.schemas.as_deref());
+        [destination, step.state].into_iter().find_map(|index| editors[index].evidence.schemas.as_deref());
     let source = &mut editors[step.state];
     let mut moves = request.resolve(source)?;
     if moves.is_empty() {
@@ -192,9 +192,11 @@ fn check_room(destination: &Editor, moves: &[Move], taken: &[Moving], is_another
             map.state.resources.iter().filter_map(|resource| is_legacy(&MappedInstance::new(resource))),
         )
     });
-    for moving in taken.iter().filter(|_| is_another_state) {
+    for moving in taken {
         ensure!(
-            is_legacy(&moving.instance).is_none_or(|own| spellings.is_empty() || spellings.contains(&own)),
+            !is_another_state
+                || is_legacy(&moving.instance)
+                    .is_none_or(|is_old| spellings.is_empty() || spellings.contains(&is_old)),
             "{} cannot move: one of the states names its providers as Terraform 0.12 does, and the other as \
              later versions do. Upgrade the older one first",
             moving.from
@@ -230,11 +232,11 @@ fn report(
         finding.next = NEXT.into();
         return;
     };
-    let place = editors[destination].location;
-    let intent = Intent::Move { to: (*to).clone(), state: Some(place.into()) };
+    let location = editors[destination].location;
+    let intent = Intent::Move { to: (*to).clone(), state: Some(location.into()) };
     let finding = editors[step.state].report(
         MV,
-        format!("Move to {to} in {place}"),
+        format!("Move to {to} in {location}"),
         ((*from).clone().into(), instance),
         intent,
     );

@@ -18,7 +18,7 @@ use crate::state::MappedInstance;
 const NEXT: &str = "Name the new provider in the configuration, and run `terraform init`. It must be able \
                     to read the stored attributes, which --verify can show.";
 
-/// If either provider has an alias, both name one configuration. Otherwise every configuration keeps its alias.
+/// Replaces a provider. If either provider has an alias, both name one configuration. Otherwise every configuration keeps its alias.
 pub fn run(
     editor: &mut Editor,
     from: &ProviderConfig,

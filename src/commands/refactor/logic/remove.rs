@@ -35,7 +35,7 @@ pub fn run(
                 Vec::from_iter(objects.filter_map(|object| object.stored.deposed()))
             };
             let others = Vec::from_iter(found.iter().flat_map(keys));
-            found.retain(|address| keys(address).iter().any(|own| own == key));
+            found.retain(|address| keys(address).iter().any(|stored| stored == key));
             if found.is_empty() {
                 let others =
                     if others.is_empty() { String::new() } else { format!("; it has {}", some_of(others)) };

@@ -83,7 +83,7 @@ impl MoveRule {
             .collect())
     }
 
-    /// Empty if FROM matches nothing.
+    /// The moves that the rule stands for. There are none if FROM matches nothing.
     pub(super) fn resolve(&self, editor: &Editor) -> Result<Vec<Move>> {
         let map = &editor.map;
         let pairs = if self.is_pattern() {
@@ -96,7 +96,7 @@ impl MoveRule {
                 _ => Vec::new(),
             }
         };
-        let Some(key) = self.key.as_ref().filter(|_| !pairs.is_empty()) else {
+        let (Some(key), [_, ..]) = (&self.key, &pairs[..]) else {
             return pairs.into_iter().map(|(from, to)| plain(map, from, to)).collect();
         };
         let (secrets, mut moves) = (editor.secrets.with_all_of(map.state), Vec::new());

@@ -11,7 +11,7 @@ use crate::state::{Edit, EditAction, Instance, MappedInstance, Object, State};
 /// How an object of one type becomes one of another.
 #[derive(Default)]
 pub struct Mapping<'a> {
-    /// With it, an attribute is kept only if it fits, or can be converted without loss.
+    /// The schema of the new type. With it, an attribute is kept only if it fits, or can be converted without loss.
     pub schema: Option<&'a Schema>,
     pub schema_version: Option<u64>,
     /// The attributes and the fields that go in any case.
@@ -73,16 +73,16 @@ impl Mapping<'_> {
 /// attributes need the provider's own upgrade.
 pub fn conform(instance: &mut MappedInstance, schema: &Schema, state: &State) -> Result<Option<Vec<Change>>> {
     let objects: Vec<_> =
-        instance.objects.iter().map(|own| Object::read(own.stored)).collect::<Result<_>>()?;
-    if objects.iter().any(Object::is_flat) || instance.objects.iter().any(|own| own.text.is_some()) {
+        instance.objects.iter().map(|mapped| Object::read(mapped.stored)).collect::<Result<_>>()?;
+    if objects.iter().any(Object::is_flat) || instance.objects.iter().any(|mapped| mapped.text.is_some()) {
         return Ok(None);
     }
     let mapping =
         Mapping { schema: Some(schema), schema_version: Some(schema.version), ..Mapping::default() };
     let mut changes = Vec::new();
-    for (own, object) in instance.objects.iter_mut().zip(objects) {
-        let (new, made) = mapping.apply(&object, state, own.stored)?;
-        own.text = Some(new.text).filter(|_| !made.is_empty());
+    for (mapped, object) in instance.objects.iter_mut().zip(objects) {
+        let (new, made) = mapping.apply(&object, state, mapped.stored)?;
+        mapped.text = (!made.is_empty()).then_some(new.text);
         changes.extend(made);
     }
     changes.dedup();

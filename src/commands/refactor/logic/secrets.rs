@@ -6,14 +6,12 @@ use crate::state::{Instance, Object};
 
 /// The attributes of a managed object that hold a secret. A data source is read again, and so loses none.
 pub fn secret_attributes(stored: Instance) -> Vec<String> {
-    let Some(object) = Object::read(stored).ok().filter(|_| !stored.resource.is_data) else {
-        return Vec::new();
-    };
+    let (false, Ok(object)) = (stored.resource.is_data, Object::read(stored)) else { return Vec::new() };
     let redactor = Redactor::new(&stored.resource.type_name, &object, &[], KnownSecrets::default());
     redactor.secret_attributes().into_iter().map(str::to_owned).collect()
 }
 
-/// `lost` has each address with its attributes that hold secrets.
+/// The warning that secrets leave the state. `lost` has each address with its attributes that hold secrets.
 pub fn only_copy_warning(lost: &[String]) -> Option<String> {
     (!lost.is_empty()).then(|| {
         format!(

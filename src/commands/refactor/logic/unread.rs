@@ -10,7 +10,7 @@ use crate::state::{Edit, EditAction, Object};
 pub struct Unread<'a> {
     pub old: &'a Object,
     pub redactor: &'a Redactor<'a>,
-    /// Otherwise an old value may be of another type, and only secrets are worth that risk.
+    /// Both entries have one schema version. Otherwise an old value may be of another type, and only secrets are worth that risk.
     pub has_same_schema: bool,
 }
 
@@ -25,8 +25,8 @@ impl Unread<'_> {
             // The elements of a set may have changed places, so a block counts only if the import agrees with the rest
             // of it.
             (Value::Array(old), Value::Array(new)) => {
-                let blocks = old.iter().zip(new).enumerate().filter(|(_, (own, other))| {
-                    own.is_object() && ((old.len(), new.len()) == (1, 1) || agree(own, other))
+                let blocks = old.iter().zip(new).enumerate().filter(|(_, (block, other))| {
+                    block.is_object() && ((old.len(), new.len()) == (1, 1) || agree(block, other))
                 });
                 blocks.flat_map(|(index, (old, new))| self.edits(&path.child(index), old, new)).collect()
             }

@@ -38,8 +38,10 @@ pub fn ways_back(
     };
     let is_uniform = moves.len() > 1 && moves.windows(2).all(|pair| flags(&pair[0]) == flags(&pair[1]));
     let masked = |address: &dyn ToString| destination.secrets.mask_keys(&address.to_string());
-    let inverse = Rewrite::inverse(&request.from, &request.to).filter(|_| is_uniform);
-    if let Some((from, to)) = inverse.filter(|(from, to)| is_exact(from, to, moves)) {
+    if is_uniform
+        && let Some((from, to)) = Rewrite::inverse(&request.from, &request.to)
+        && is_exact(&from, &to, moves)
+    {
         return vec![reversal(&moves[0], &masked(&from), &masked(&to))];
     }
     let mut ways = Vec::new();

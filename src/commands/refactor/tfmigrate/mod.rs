@@ -28,7 +28,7 @@ struct TfmigrateHistory {
     records: Records,
 }
 
-/// The place of one file of actions in the history.
+/// The position of one file of actions in the history.
 pub struct Listing {
     history: Arc<TfmigrateHistory>,
     /// The path under which tfmigrate records the file.
@@ -136,16 +136,16 @@ fn to_record<'a>(
             |state: &&StateRun| state.handle.as_ref().is_some_and(|handle| listing.is_about(part, handle));
         let states = match part.routes.first() {
             Some(&(from, to)) => {
-                [Some(from), to].into_iter().flatten().map(|place| changes.states.get(place)).collect()
+                [Some(from), to].into_iter().flatten().map(|index| changes.states.get(index)).collect()
             }
-            None => changes.states.iter().find(is_own).map(|own| vec![own]),
+            None => changes.states.iter().find(is_own).map(|state| vec![state]),
         }?;
         // One that the journal alone has passed over is recorded too, which mends a record that failed.
         let runs = states[0]
             .proposal
             .files
             .iter()
-            .any(|file| Some(&file.path) == part.file.as_ref().map(|own| &own.path));
+            .any(|file| Some(&file.path) == part.file.as_ref().map(|wanted| &wanted.path));
         (runs || listing.record().is_none()).then_some((listing, states))
     };
     parts.iter().zip(listings).filter_map(of_part).collect()
@@ -159,8 +159,8 @@ pub fn check_before_writing(parts: &[Part], listings: &[Listing], changes: &Chan
     let unchanged = |bytes: &[u8]| {
         let now = Records::parse(bytes)?;
         for (listing, _) in &due {
-            let [then, now] =
-                [listing.record(), now.get(&listing.key)].map(|own| own.map(|own| &own.applied_at));
+            let [then, now] = [listing.record(), now.get(&listing.key)]
+                .map(|record| record.map(|record| &record.applied_at));
             ensure!(
                 then == now,
                 "the record of {} has changed since this run started. Run again",
