@@ -1,4 +1,4 @@
-# For a tag such as v0.2.0: tests on each system, and publishes the binaries that were tested, with their checksums.
+# For a tag such as v0.3.0: tests on each system, and publishes the binaries that were tested, with their checksums.
 name: release
 
 on:

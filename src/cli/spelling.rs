@@ -10,8 +10,9 @@ use crate::base::some_of;
 const OF_PLANS: [&str; 5] = ["target", "exclude", "replace", "parallelism", "compact-warnings"];
 
 /// Flags that users type from habit, each with a flag that the command must have for the advice to hold, and the advice.
-const HABITS: [(&str, &str, &str); 9] = [
+const HABITS: [(&str, &str, &str); 10] = [
     ("json", "format", "Give --format json"),
+    ("verify-arg", "plan-arg", "Give --plan-arg"),
     ("state-out", "to-state", "Give --to-state"),
     ("state-out", "output", "Give --output"),
     ("state", "workspace", "Give the state as an argument, without a flag"),

@@ -8,6 +8,8 @@ pub mod refactor;
 pub mod repair;
 mod request;
 pub mod saved_plan;
+#[cfg(test)]
+mod testing;
 
 use anyhow::{Context, Result, ensure};
 use edit::{ADOPT, EditProposer, SET, UNSET};

@@ -20,6 +20,9 @@ fn output(folder: &Path, arguments: &[&str]) -> Option<String> {
 
 /// The commit that is checked out.
 pub fn commit(folder: &Path) -> Option<String> {
+    if std::env::var_os("GIT_DIR").is_none() {
+        std::fs::canonicalize(folder).ok()?.ancestors().find(|above| above.join(".git").exists())?;
+    }
     Some(output(folder, &["rev-parse", "--verify", "--quiet", "HEAD"])?.trim().into())
 }
 

@@ -5,6 +5,7 @@ use std::fs;
 use pulldown_cmark::{Event, Options, Parser, Tag};
 use regex::Regex;
 
+use crate::manual::listed;
 use crate::support::*;
 use crate::terminal::Terminal;
 
@@ -32,11 +33,25 @@ fn finding() -> String {
     format!("```console\n$ tfstate-fix {command}\n{}```", Sandbox::demo().run(command).ok().stdout)
 }
 
+/// The table of commands, from what each says in its help.
+fn commands() -> String {
+    let (sandbox, page) = (Sandbox::new(), Regex::new(r"has more in docs/(\S+)\.\n").unwrap());
+    let (help, mut table, mut last) =
+        (sandbox.run("-h").ok().stdout, "| Task | Command | What it does |\n|---|---|---|\n".to_owned(), "");
+    for [task, name, about] in listed(&help) {
+        let page = &page.captures(&sandbox.run(&format!("{name} -h")).ok().stdout).unwrap()[1].to_owned();
+        let task = if std::mem::replace(&mut last, task) == task { "" } else { task };
+        table += &format!("| {task} | [`{name}`]({page}) | {about} |\n");
+    }
+    table
+}
+
 #[test]
 fn the_manual_shows_real_output() {
     let backup_id = Regex::new("0001-[0-9TZ]+-[0-9a-f]+").unwrap();
     for (page, name, output) in [
-        ("README.md", "finding", finding()),
+        ("docs/commands.md", "commands", commands()),
+        ("docs/repairing.md", "finding", finding()),
         ("docs/repairing.md", "session", session()),
         ("docs/pull-requests.md", "comment", comment()),
     ] {

@@ -28,7 +28,7 @@ const LAYERS: [&str; 19] = [
 ];
 
 /// The path below `src` and the code of each file.
-fn sources() -> Vec<(String, String)> {
+pub fn sources() -> Vec<(String, String)> {
     let root = repository("src");
     let paths = walkdir::WalkDir::new(&root).into_iter().map(|entry| entry.unwrap().into_path());
     let source = |path: std::path::PathBuf| {
@@ -37,7 +37,7 @@ fn sources() -> Vec<(String, String)> {
     paths.filter(|path| path.extension().is_some_and(|ending| ending == "rs")).map(source).collect()
 }
 
-fn is_test(path: &str) -> bool {
+pub fn is_test(path: &str) -> bool {
     path.ends_with("tests.rs") || path.ends_with("testing.rs")
 }
 
@@ -96,7 +96,7 @@ fn some_things_are_done_in_one_place() {
     for (pattern, places) in [
         (r"\b(clap|dialoguer|indicatif)\b", &["cli/"][..]),
         (
-            r"Command::new\(",
+            r"(process::|[^:])Command::new\(",
             &[
                 "terraform/program.rs",
                 "terraform/token.rs",
@@ -106,6 +106,7 @@ fn some_things_are_done_in_one_place() {
         ),
         (r"\bos::(unix|windows)\b|\bnix::|canonicalize", &["sys/"]),
         (r"\bsync_(all|data)\(", &["sys/unix/files.rs", "sys/windows/files.rs"]),
+        (r"Operation::new\(", &["commands/"]),
         (r"BackupReceipt::issue", &["history/write.rs"]),
         (r"backend\s*\.lock\(", &["run/commit.rs"]),
     ] {

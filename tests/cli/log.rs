@@ -33,8 +33,7 @@ fn it_shows_each_program_without_the_values_of_its_flags() {
     let sandbox = logging();
     sandbox.write(STATE, fixture(PHANTOM));
     sandbox.script("terraform", "[ $1 = version ]");
-    let flags =
-        "--verify-arg=-var=a=planted-1 --verify-arg=-var --verify-arg=b=planted-2 --verify-arg=planted-3";
+    let flags = "--plan-arg=-var=a=planted-1 --plan-arg=-var --plan-arg=b=planted-2 --plan-arg=planted-3";
     let ran =
         sandbox.run(&format!("plan --verify --cli ./terraform {flags}")).fails("--verify proves nothing");
     ran.says("terraform plan -input=… -lock=… -no-color")

@@ -8,6 +8,7 @@ mod adopting;
 mod authoring;
 mod catalogue;
 mod choosing;
+mod circles;
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 mod crashes;
 mod docs;
@@ -50,6 +51,7 @@ mod secrets;
 mod session;
 mod setting;
 mod settings_above;
+mod spellings;
 mod team;
 mod terminal;
 mod tfmigrate_history;

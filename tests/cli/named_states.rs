@@ -62,7 +62,12 @@ fn a_search_writes_no_copy_of_a_state() {
     for file in ["new/errored.tfstate", "backups/gone.tfstate", "loose.tfstate"] {
         sandbox.write(file, state(file));
     }
-    assert_eq!(sandbox.run("list -r").ok().stdout.lines().count(), 10);
+    let copies = "leaves out these copies of states: backups/gone.tfstate";
+    assert_eq!(sandbox.run("list -r").ok().says(copies).stdout.lines().count(), 3);
+    assert_eq!(
+        sandbox.run("history -r --format json").ok().says(copies).json()["states"].as_array().unwrap().len(),
+        3
+    );
     sandbox.run("rm t.a -r --out plan").ok();
     assert_eq!(sandbox.json("plan")["states"].as_array().unwrap().len(), 3);
     sandbox.run(REMOVE).ok().says("leaves out these copies of states: backups/gone.tfstate");

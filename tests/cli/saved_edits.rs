@@ -24,7 +24,7 @@ fn a_saved_edit_does_what_the_edit_does_and_only_once() {
         let (direct, saved) = (sandbox(), sandbox());
         let original = saved.read(STATE);
         saved.run(&format!("{edit} --out p")).ok().says("1 to patch").says("Saved the plan");
-        assert_eq!((saved.read(STATE), &saved.json("p")["format_version"]), (original, &json!(2)));
+        assert_eq!((saved.read(STATE), &saved.json("p")["format_version"]), (original, &json!(3)));
         saved.run(&format!("{APPLY} --value 3")).fails("takes no --value");
         let [by_plan, by_itself] =
             [saved.run(&format!("{APPLY} --format json")), direct.run(&format!("{edit} -y --format json"))];
@@ -90,10 +90,12 @@ fn only_the_reviewed_instances_are_edited() {
 fn a_changed_state_or_plan_is_refused() {
     for (file, from, to, message) in [
         (STATE, "\"y\"", "\"z\"", "its content (SHA-256) has changed"),
-        ("p", "\"value\": \"2\"", "\"value\": \"3\"", "no longer makes the reviewed change"),
-        ("p", "\"name\": \"set\"", "\"name\": \"mv\"", "needs a newer tfstate-fix"),
-        ("p", "\"format_version\": 2", "\"format_version\": 1", "needs a newer tfstate-fix"),
-        ("p", "\"format_version\": 2", "\"format_version\": 3", "needs a newer tfstate-fix"),
+        ("p", "\"2\"", "\"3\"", "no longer makes the reviewed change"),
+        ("p", "\"command\": \"set\"", "\"command\": \"later\"", "needs a newer tfstate-fix"),
+        ("p", "\"command\": \"set\"", "\"command\": \"mv\"", "the plan is damaged"),
+        ("p", "\"flags\": []", "\"flags\": [\"--later\"]", "needs a newer tfstate-fix"),
+        ("p", "\"format_version\": 3", "\"format_version\": 2", "it is damaged"),
+        ("p", "\"format_version\": 3", "\"format_version\": 4", "needs a newer tfstate-fix"),
     ] {
         let sandbox = sandbox();
         sandbox.run("set a_b.r size 2 --out p").ok();
@@ -123,4 +125,15 @@ fn a_plan_of_format_2_still_applies() {
     sandbox.shell(&format!("cp -R '{}/.' .", repository("testdata/formats/plan-2").display())).ok();
     sandbox.run("apply -y --plan plan.json").ok().says("Patched 1 finding");
     assert_eq!(sandbox.attributes()["size"], 2);
+}
+
+#[test]
+fn a_plan_of_format_3_applies() {
+    let sandbox = Sandbox::new();
+    sandbox.shell(&format!("cp -R '{}/.' .", repository("testdata/formats/plan-3").display())).ok();
+    sandbox.run("apply -y --plan plan.json").ok();
+    assert_eq!(
+        [sandbox.listing(STATE), sandbox.listing("other.tfstate")],
+        ["", "example_thing.b=1"].map(String::from)
+    );
 }

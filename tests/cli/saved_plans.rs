@@ -133,7 +133,7 @@ fn a_plan_and_a_state_are_never_taken_for_each_other() {
     sandbox.run("plan --out -").fails("--out takes a file");
     sandbox.run("plan absent --out p").fails("no plan was saved");
     sandbox.run("plan . absent --out p").fails("absent: there is no such state").says("Saved the plan");
-    sandbox.write("p", sandbox.read("p").replace("\"format_version\": 1", "\"format_version\": 2"));
+    sandbox.write("p", sandbox.read("p").replace("\"format_version\": 3", "\"format_version\": 4"));
     sandbox.run(APPLY).fails("needs a newer tfstate-fix");
     assert_eq!(sandbox.read(STATE), fixture(PHANTOM));
 }

@@ -39,7 +39,7 @@ fn plans_that_always_fail_prove_nothing_and_leak_nothing() {
     );
     let before = sandbox.contents();
     sandbox
-        .run(&format!("{APPLY} --verify-arg=-var=x=FAKE-variable"))
+        .run(&format!("{APPLY} --plan-arg=-var=x=FAKE-variable"))
         .fails("proves nothing")
         .says("cannot use")
         .never_says("FAKE");
@@ -52,7 +52,7 @@ fn a_proof_that_cannot_run_blocks_the_write() {
     let before = sandbox.contents();
     sandbox.run("apply work/terraform.tfstate -y --verify").fails("needs the state's working directory");
     sandbox.run("apply work -y --verify --cli ./absent").fails("could not be run");
-    sandbox.run(&format!("{APPLY} --verify-arg=-state=other")).fails("cannot be -state");
+    sandbox.run(&format!("{APPLY} --plan-arg=-state=other")).fails("cannot be -state");
     assert!(sandbox.contents() == before);
 }
 
@@ -61,7 +61,7 @@ fn values_from_variable_files_are_not_repeated() {
     let sandbox = with_planner("echo 'Error: cannot use FAKE-automatic or FAKE-named' >&2; exit 1");
     sandbox.write("work/a.auto.tfvars", "a = \"FAKE-automatic\"");
     sandbox.write("prod", "b = { c = \"FAKE-named\" }");
-    sandbox.run(&format!("{APPLY} --verify-arg=-var-file=../prod")).fails("cannot use").never_says("FAKE");
+    sandbox.run(&format!("{APPLY} --plan-arg=-var-file=../prod")).fails("cannot use").never_says("FAKE");
 }
 
 #[test]

@@ -249,7 +249,7 @@ fn a_file_imports_and_reimport_keeps_what_an_import_cannot_read() {
     );
     TERRAFORM.init(&sandbox, &["random-3.9.0"]).ok();
     TERRAFORM.run(&sandbox, "apply -auto-approve -var=note=FAKE-note").ok();
-    let (applied, variable) = (sandbox.json(STATE), "--verify-arg=-var=note=FAKE-note");
+    let (applied, variable) = (sandbox.json(STATE), "--plan-arg=-var=note=FAKE-note");
     let number = &applied["resources"][0]["instances"][0]["attributes"]["result"];
     let is_clean = || TERRAFORM.run(&sandbox, &format!("{PLAN} -var=note=FAKE-note")).code == Some(0);
 

@@ -88,7 +88,7 @@ fn a_remote_backend_is_only_read_and_plan_arguments_are_passed() {
     backend.server.requests();
     let (before, plan) = (sandbox.contents(), format!("plan --migrations fixes {}", TERRAFORM.verify()));
     sandbox.run(&plan).fails("No value for required variable").says("--var-file");
-    sandbox.run(&format!("{plan} --verify-arg=-var=t=new")).ok().says("the diff is gone");
+    sandbox.run(&format!("{plan} --plan-arg=-var=t=new")).ok().says("the diff is gone");
     assert!(backend.server.requests().iter().all(|request| request.method == "GET"));
     assert!(sandbox.contents() == before);
 }
@@ -106,7 +106,7 @@ fn a_new_cause_blocks_the_write_although_the_resource_is_replaced_anyway() {
 fn a_plan_that_leaves_the_resource_out_proves_nothing() {
     let sandbox = TERRAFORM.create(&(resource("a", "old") + &resource("b", "old")));
     let set = format!(
-        "set null_resource.a triggers.t new -y {} --verify-arg=-target=null_resource.b",
+        "set null_resource.a triggers.t new -y {} --plan-arg=-target=null_resource.b",
         TERRAFORM.verify()
     );
     sandbox.run(&set).fails("the plan leaves null_resource.a out");

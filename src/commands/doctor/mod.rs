@@ -4,6 +4,8 @@ mod examination;
 mod logic;
 mod moves;
 mod printed;
+#[cfg(test)]
+mod tests;
 
 use std::sync::Arc;
 

@@ -1,6 +1,8 @@
 //! The proposer of `set`, `unset` and `adopt`.
 
 mod logic;
+#[cfg(test)]
+mod tests;
 
 use anyhow::{Result, bail, ensure};
 use logic::AssignStats;

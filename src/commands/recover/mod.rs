@@ -1,6 +1,8 @@
 //! The ways back: `restore` and `undo`, and releasing a lock that a crashed run has left.
 
 mod restore;
+#[cfg(test)]
+mod tests;
 mod undo;
 mod unlock;
 mod way_back;

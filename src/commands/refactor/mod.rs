@@ -12,6 +12,8 @@ mod part;
 mod past;
 mod repeats;
 mod replay;
+#[cfg(test)]
+mod tests;
 pub mod tfmigrate;
 mod transfer;
 

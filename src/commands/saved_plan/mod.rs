@@ -5,6 +5,8 @@
 
 mod compare;
 mod replay;
+#[cfg(test)]
+mod tests;
 
 use std::collections::HashMap;
 use std::path::Path;
