@@ -16,12 +16,12 @@ pub fn print(text: &str) -> Result<()> {
     write_out(anstream::stdout().lock(), text)
 }
 
-/// For a value that a script reads, from which nothing may be stripped.
+/// Prints a value that a script reads, from which nothing may be stripped.
 pub fn print_exactly(text: &str) -> Result<()> {
     write_out(io::stdout().lock(), text)
 }
 
-/// A closed pipe is no error: the reader has seen enough.
+/// Writes and flushes. A closed pipe is no error: the reader has seen enough.
 fn write_out(mut stdout: impl Write, text: &str) -> Result<()> {
     match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
         Err(error) if error.kind() != ErrorKind::BrokenPipe => {
@@ -48,7 +48,7 @@ pub fn warn(message: &str) {
     labelled(&paint(YELLOW.bold(), "warning:"), message);
 }
 
-/// Wrapped for a person, and on one line for a log.
+/// Prints a message to standard error: wrapped for a person, and unwrapped for a log.
 fn labelled(label: &str, message: &str) {
     if io::stderr().is_terminal() {
         say(&wrap(&format!("{label} "), message));
@@ -69,7 +69,7 @@ impl Ui for Console {
         warn(message);
     }
 
-    /// Only a terminal shows it: after the progress bar if there is one, and otherwise on a line of its own.
+    /// Shows the activity, but only at a terminal: after the progress bar if there is one, and otherwise on a line of its own.
     fn show_activity(&self, activity: Option<&str>) {
         static LINE: Mutex<Option<ProgressBar>> = Mutex::new(None);
         let (mut line, mut current) = (
@@ -94,11 +94,11 @@ impl Ui for Console {
         }
     }
 
-    /// There is a bar only at a terminal, and for more than one item.
+    /// Starts a progress bar, but only at a terminal and for more than one item.
     fn progress(&self, verb: &'static str, total: usize) -> Box<dyn Fn() + Sync> {
-        let style = ProgressStyle::with_template("{prefix} [{bar:30}] {pos}/{len} {wide_msg}").ok();
-        let Some(style) = style.filter(|_| total > 1 && io::stderr().is_terminal()) else {
-            return Box::new(|| ());
+        let style = match ProgressStyle::with_template("{prefix} [{bar:30}] {pos}/{len} {wide_msg}") {
+            Ok(style) if total > 1 && io::stderr().is_terminal() => style,
+            _ => return Box::new(|| ()),
         };
         let bar = ProgressBar::new(total as u64).with_style(style.progress_chars("=> ")).with_prefix(verb);
         bar.tick();

@@ -66,7 +66,7 @@ impl Presenter for Reporter {
         Ok(())
     }
 
-    /// Enter alone does not approve.
+    /// Asks before the write. Enter alone does not approve.
     fn approve(&mut self, changes: &ChangeSet) -> Result<bool> {
         let pending = Vec::from_iter(changes.states.iter().filter(|state| state.is_pending()));
         if self.auto_approve || pending.is_empty() {

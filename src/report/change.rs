@@ -16,7 +16,7 @@ use crate::redact::{Change, ChangeAction};
 const LONG: usize = 40;
 /// Characters kept on each side of a difference.
 const CONTEXT: usize = 20;
-/// After this, `similar` settles for a coarser diff.
+/// The time after which `similar` settles for a coarser diff.
 pub const DIFF_TIMEOUT: Duration = Duration::from_secs(2);
 
 pub fn render(change: &Change) -> String {
@@ -25,19 +25,13 @@ pub fn render(change: &Change) -> String {
     let head = format!("    {tilde} {path} =");
     let value_of = |style, value| lines(value).iter().map(|line| paint(style, line)).collect::<Vec<_>>();
     let whole = |style, sign, value| {
-        lay_out(
-            &format!("    {} {path} =", paint(style, sign)),
-            &paint(style, &one_line(value)),
-            value_of(style, value),
-        )
+        let head = format!("    {} {path} =", paint(style, sign));
+        lay_out(&head, &paint(style, &one_line(value)), value_of(style, value))
     };
     match (change.shown_action(), before, after) {
         (ChangeAction::Rekey, Value::String(from), Value::String(to)) => {
-            format!(
-                "    {tilde} {} {arrow} {}\n",
-                paint(RED, &format!("{from}.*")),
-                paint(GREEN, &format!("{to}.*"))
-            )
+            let (from, to) = (paint(RED, &format!("{from}.*")), paint(GREEN, &format!("{to}.*")));
+            format!("    {tilde} {from} {arrow} {to}\n")
         }
         (ChangeAction::Remove, ..) => whole(RED, "-", before),
         (ChangeAction::Add, ..) => whole(GREEN, "+", after),
@@ -74,11 +68,8 @@ fn lay_out(head: &str, inline: &str, spread: Vec<String>) -> String {
 fn is_worth_marking(before: &Value, after: &Value) -> bool {
     let (Some(old), Some(new)) = (before.as_str(), after.as_str()) else { return false };
     let is_long = |text: &str| text.len() > LONG || text.contains('\n');
-    !old.is_empty()
-        && !new.is_empty()
-        && !is_mask(before)
-        && !is_mask(after)
-        && (is_long(old) || is_long(new))
+    let is_shown = !old.is_empty() && !new.is_empty() && !is_mask(before) && !is_mask(after);
+    is_shown && (is_long(old) || is_long(new))
 }
 
 /// Runs of letters and digits, and each other character alone, so that the parts of an id are words.
@@ -90,7 +81,7 @@ fn words(text: &str) -> Vec<&str> {
     split.filter(|word| !word.is_empty()).collect()
 }
 
-/// Marks as `git diff --word-diff` does, which reads without colour too.
+/// The differences in a line, marked as by `git diff --word-diff`, which reads without colour too.
 fn changed_words(old: &str, new: &str) -> String {
     let (old, new) = (words(old), words(new));
     let diff = TextDiff::configure().timeout(DIFF_TIMEOUT).diff_slices(&old, &new);
@@ -116,7 +107,7 @@ fn elide(text: &str, keep_start: bool, keep_end: bool) -> String {
     characters[..start].iter().chain(&['…']).chain(&characters[characters.len() - end..]).collect()
 }
 
-/// Only the lines that differ: their neighbours may hold anything.
+/// The lines that differ. Their neighbours are left out, since they may hold secrets.
 fn changed_lines(old: &str, new: &str) -> String {
     let diff = TextDiff::configure().timeout(DIFF_TIMEOUT).diff_lines(old, new);
     let mut out = String::new();
@@ -130,21 +121,16 @@ fn changed_lines(old: &str, new: &str) -> String {
                 if pairs == op.new_range().len() && (0..pairs).all(|i| text(i) != text(pairs + i)) =>
             {
                 for index in 0..pairs {
-                    out += &format!(
-                        "        {} {}\n",
-                        paint(YELLOW, "~"),
-                        changed_words(text(index), text(pairs + index))
-                    );
+                    let line = changed_words(text(index), text(pairs + index));
+                    out += &format!("        {} {line}\n", paint(YELLOW, "~"));
                 }
             }
             _ => {
                 for (index, change) in changes.iter().enumerate() {
                     let style = if change.tag() == ChangeTag::Delete { RED } else { GREEN };
                     let ending = if change.missing_newline() { " (no newline at the end)" } else { "" };
-                    out += &format!(
-                        "        {}{ending}\n",
-                        paint(style, &format!("{} {}", change.tag(), text(index)))
-                    );
+                    let line = paint(style, &format!("{} {}", change.tag(), text(index)));
+                    out += &format!("        {line}{ending}\n");
                 }
             }
         }

@@ -1,12 +1,13 @@
 //! What `doctor` says beyond its findings: the errors and the losses of the plan, and where things stand.
 
-use super::style::{BOLD, GREEN, RED, YELLOW, field, paint, wrap};
-use super::{Report, StateReport, Status, change, text};
-use crate::base::{count, printable};
+use super::groups::gather;
+use super::style::{BOLD, GREEN, RED, YELLOW, commands, field, paint, wrap};
+use super::{Report, StateReport, Status, change, nonzero};
+use crate::base::{count, distinct, printable};
 use crate::model::{Checkup, ExplainedError, Loss, LossAction, Standing};
 
 impl LossAction {
-    /// Its name in JSON, and what a plan does to the object.
+    /// The name of the action in JSON, and what it does to the object.
     pub(super) fn words(self) -> (&'static str, &'static str) {
         match self {
             LossAction::Replace => ("replace", "is replaced"),
@@ -24,7 +25,7 @@ pub(super) fn error_place(error: &ExplainedError) -> Option<String> {
     }
 }
 
-pub(super) fn losses_heading(checkup: &Checkup) -> &'static str {
+fn losses_heading(checkup: &Checkup) -> &'static str {
     match checkup.patched {
         _ if checkup.is_unchecked => "What the plan of the private copy does",
         Some(_) => "What the plan still does, with the patch",
@@ -32,21 +33,26 @@ pub(super) fn losses_heading(checkup: &Checkup) -> &'static str {
     }
 }
 
-fn error(error: &ExplainedError) -> String {
-    let place = error_place(error).map(|place| wrap("    at ", &place)).unwrap_or_default();
-    wrap(&format!("  {} ", paint(RED.bold(), "Error:")), &error.summary)
-        + &place
-        + &wrap("    ", &error.why)
-        + &text::commands(&error.commands)
+/// Errors that have the same summary and the same cause.
+fn errors(alike: &[&ExplainedError]) -> String {
+    let mut out = wrap(&format!("  {} ", paint(RED.bold(), "Error:")), &alike[0].summary);
+    out.extend(alike.iter().filter_map(|error| error_place(error)).map(|place| wrap("    at ", &place)));
+    out + &wrap("    ", &alike[0].why)
+        + &commands(distinct(alike.iter().flat_map(|error| &error.commands)))
         + "\n"
 }
 
-fn loss(loss: &Loss) -> String {
-    let mut out = format!("  {}\n", paint(BOLD, &format!("# {} {}", loss.address, loss.action.words().1)));
-    out.extend(loss.changes.iter().map(change::render));
-    out += &field("Why", &loss.why);
-    out.extend((!loss.next.is_empty()).then(|| field("Next", &loss.next)));
-    out + &text::commands(&loss.commands) + "\n"
+/// Losses that have the same cause and the same next step.
+fn losses(alike: &[&Loss]) -> String {
+    let mut out = String::new();
+    for loss in alike {
+        out += &format!("  {}\n", paint(BOLD, &format!("# {} {}", loss.address, loss.action.words().1)));
+        out.extend(loss.changes.iter().map(change::render));
+    }
+    let Loss { why, next, .. } = alike[0];
+    out += &field("Why", why);
+    out.extend((!next.is_empty()).then(|| field("Next", next)));
+    out + &commands(distinct(alike.iter().flat_map(|loss| &loss.commands))) + "\n"
 }
 
 /// The errors and the losses.
@@ -54,11 +60,13 @@ pub fn details(checkup: &Checkup) -> String {
     let section = |heading: &str, body: String| {
         if body.is_empty() { body } else { format!("  {}\n\n{body}", paint(BOLD.underline(), heading)) }
     };
-    section("The errors of the plan", checkup.errors.iter().map(error).collect())
-        + &section(losses_heading(checkup), checkup.losses.iter().map(loss).collect())
+    let alike_errors = gather(&checkup.errors, |error| (&error.summary, &error.why));
+    let alike_losses = gather(&checkup.losses, |loss| (&loss.why, &loss.next));
+    section("The errors of the plan", alike_errors.iter().map(|alike| errors(alike)).collect())
+        + &section(losses_heading(checkup), alike_losses.iter().map(|alike| losses(alike)).collect())
 }
 
-/// What follows "terraform plan".
+/// What a plan does, in words that follow "terraform plan".
 fn outcome(standing: &Standing) -> String {
     let Standing { errors, created, updated, replaced, destroyed, forgotten, other, .. } = *standing;
     let counts = [
@@ -68,9 +76,7 @@ fn outcome(standing: &Standing) -> String {
         (destroyed, "to destroy"),
         (forgotten, "to forget"),
     ];
-    let mut parts = Vec::from_iter(
-        counts.iter().filter(|(number, _)| *number > 0).map(|(number, what)| format!("{number} {what}")),
-    );
+    let mut parts = nonzero(&counts);
     parts.extend((other > 0).then(|| count(other, "other change")));
     match (errors, parts.is_empty()) {
         (0, true) => "shows no changes".into(),
@@ -83,16 +89,16 @@ fn outcome(standing: &Standing) -> String {
 /// "the plan replaces 1 object and destroys 2".
 pub fn alarm(report: &Report) -> Option<String> {
     let standings = Vec::from_iter(
-        report.states.iter().filter_map(|state| state.standing).filter(|own| own.is_alarming()),
+        report.states.iter().filter_map(|state| state.standing).filter(|standing| standing.is_alarming()),
     );
-    let total = |number: fn(&Standing) -> usize| standings.iter().map(|own| number(own)).sum::<usize>();
+    let total = |number: fn(&Standing) -> usize| standings.iter().copied().map(number).sum::<usize>();
     let losses = [
-        ("replace", total(|own| own.replaced)),
-        ("destroy", total(|own| own.destroyed)),
-        ("re-create", total(|own| own.created_again)),
-        ("forget", total(|own| own.forgotten)),
+        ("replace", total(|standing| standing.replaced)),
+        ("destroy", total(|standing| standing.destroyed)),
+        ("re-create", total(|standing| standing.created_again)),
+        ("forget", total(|standing| standing.forgotten)),
     ];
-    let failing = total(|own| usize::from(own.errors > 0));
+    let failing = total(|standing| usize::from(standing.errors > 0));
     let working = standings.len() - failing;
     let subject = |plans| if report.states.len() == 1 { "the plan".into() } else { count(plans, "plan") };
     let ending = |plans| if plans == 1 { "s" } else { "" };
@@ -111,43 +117,28 @@ pub fn alarm(report: &Report) -> Option<String> {
 pub fn alarm_without_findings(report: &Report) -> Option<String> {
     let alarm = alarm(report)?;
     let (first, rest) = alarm.split_at(1);
-    Some(format!(
-        "{} There is no finding to patch.\n",
-        paint(YELLOW.bold(), &format!("{}{rest}.", first.to_uppercase()))
-    ))
+    let sentence = paint(YELLOW.bold(), &format!("{}{rest}.", first.to_uppercase()));
+    Some(format!("{sentence} There is no finding to patch.\n"))
 }
 
 /// Where one state stands, in sentences.
 pub(super) fn standing(state: &StateReport) -> Vec<String> {
     let Some(checkup) = state.checkup else { return Vec::new() };
-    let (plan, is_in_place) =
-        (format!("{} plan", checkup.program), state.written.is_some_and(|written| written.output.is_none()));
-    let sentence = checkup.current.as_ref().map(|current| match &checkup.patched {
-        Some(patched) if checkup.needs_init && is_in_place => {
-            format!("After `{} init`, {plan} {}.", checkup.program, outcome(patched))
-        }
-        Some(patched) if checkup.needs_init => {
-            format!(
-                "{plan} {}. With the patch, and after `{} init`, it {}.",
-                outcome(current),
-                checkup.program,
-                outcome(patched)
-            )
-        }
-        Some(patched) if is_in_place => format!(
-            "{plan} {} {}.",
-            if patched.errors > 0 && current.errors > 0 { "still" } else { "now" },
-            outcome(patched)
-        ),
-        Some(patched) => format!("{plan} {}. With the patch, it {}.", outcome(current), outcome(patched)),
-        None => format!("{plan} {}.", outcome(current)),
-    });
-    let is_of_copy = checkup.is_unchecked && checkup.patched.is_some();
-    let sentence = sentence.map(|sentence| {
-        if is_of_copy {
-            format!("{}, in the private copy.", sentence.trim_end_matches('.'))
-        } else {
-            sentence
+    let (program, plan) = (&checkup.program, format!("{} plan", checkup.program));
+    let is_in_place = state.written.is_some_and(|written| written.output.is_none());
+    let place = if checkup.is_unchecked && checkup.patched.is_some() { ", in the private copy" } else { "" };
+    let sentence = checkup.current.as_ref().map(|current| {
+        let before = outcome(current);
+        let Some(patched) = &checkup.patched else { return format!("{plan} {before}.") };
+        let after = outcome(patched) + place;
+        match (checkup.needs_init, is_in_place) {
+            (true, true) => format!("After `{program} init`, {plan} {after}."),
+            (true, false) => {
+                format!("{plan} {before}. With the patch, and after `{program} init`, it {after}.")
+            }
+            (false, true) if patched.errors > 0 && current.errors > 0 => format!("{plan} still {after}."),
+            (false, true) => format!("{plan} now {after}."),
+            (false, false) => format!("{plan} {before}. With the patch, it {after}."),
         }
     });
     checkup.unchecked.iter().map(|what| format!("Not checked: {what}.")).chain(sentence).collect()
@@ -169,8 +160,9 @@ pub fn conclusion(report: &Report, offers_fix: bool) -> String {
             out +=
                 &if is_verdict { line.lines().map(|line| paint(style, line) + "\n").collect() } else { line };
         }
-        if let Some(command) =
-            checkup.fix_command.as_ref().filter(|_| offers_fix && state.status == Status::Affected)
+        if offers_fix
+            && state.status == Status::Affected
+            && let Some(command) = &checkup.fix_command
         {
             out += &format!("To write the patch:\n  {}\n", paint(BOLD, command));
         }

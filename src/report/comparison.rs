@@ -1,9 +1,9 @@
 //! How two states differ, in each format.
 
 use anyhow::Result;
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::markup::{code, fence};
+use super::markdown::{MAX_LINE, cut_fence, short_code, within};
 use super::style::{BOLD, paint};
 use super::{DifferenceReport, json, text, unified};
 use crate::address::object_text;
@@ -12,25 +12,24 @@ use crate::json::pretty_json;
 use crate::redact::{Difference, DifferenceAction, Hidden, KnownSecrets, compare};
 use crate::state::State;
 
-/// What fits a comment on a pull request.
+/// The bytes that fit a comment on a pull request.
 const MARKDOWN_BUDGET: usize = 60_000;
-const MARKDOWN_LINE: usize = 300;
 
 /// Two states and their differences.
-pub struct Comparison<'a> {
+pub struct StateComparison<'a> {
     /// The name and the content of the old state and of the new one.
     sides: [(&'a str, &'a State<'a>); 2],
     differences: Vec<Difference>,
     secrets: KnownSecrets,
 }
 
-impl<'a> Comparison<'a> {
+impl<'a> StateComparison<'a> {
     pub fn of(sides @ [(_, old), (_, new)]: [(&'a str, &'a State<'a>); 2], hidden: &Hidden) -> Result<Self> {
         let secrets = KnownSecrets::of(old).and(&KnownSecrets::of(new));
-        Ok(Comparison { sides, differences: compare(Some(old), new, hidden)?, secrets })
+        Ok(StateComparison { sides, differences: compare(Some(old), new, hidden)?, secrets })
     }
 
-    /// Whether they differ in more than their serials and their layout.
+    /// Whether the states differ in more than their serials and their layout.
     pub fn has_differences(&self) -> bool {
         !self.differences.is_empty() || self.sides[0].1.lineage != self.sides[1].1.lineage
     }
@@ -70,32 +69,25 @@ impl<'a> Comparison<'a> {
         let serials = self.sides.map(|(_, state)| state.serial.to_string());
         let lineages =
             self.sides.map(|(_, state)| printable(state.lineage.as_deref().unwrap_or("none")).into_owned());
-        [("serial", serials), ("lineage", lineages)]
-            .into_iter()
-            .filter(|(_, [old, new])| old != new)
-            .collect()
+        let stamps = [("serial", serials), ("lineage", lineages)];
+        stamps.into_iter().filter(|(_, [old, new])| old != new).collect()
     }
 
     pub fn text(&self) -> String {
         let heading = paint(BOLD.underline(), &format!("{} -> {}", self.sides[0].0, self.sides[1].0));
-        let stamps = String::from_iter(
-            self.stamps().iter().map(|(name, [old, new])| format!("  {name}: {old} -> {new}\n")),
-        );
+        let stamp = |(name, [old, new]): (&str, [String; 2])| format!("  {name}: {old} -> {new}\n");
+        let stamps = String::from_iter(self.stamps().into_iter().map(stamp));
         let body = text::differences(&self.reports(), ["is added", "is removed"]);
-        format!(
-            "{heading}\n{stamps}{}{body}\n{}\n",
-            if body.is_empty() { "" } else { "\n" },
-            paint(BOLD, &self.summary())
-        )
+        let gap = if body.is_empty() { "" } else { "\n" };
+        format!("{heading}\n{stamps}{gap}{body}\n{}\n", paint(BOLD, &self.summary()))
     }
 
-    /// Each starts with `-`, `+` or a space.
+    /// The lines of the diff. Each starts with `-`, `+` or a space.
     fn signed_lines(&self) -> Vec<String> {
-        let stamps = self
-            .stamps()
-            .into_iter()
-            .flat_map(|(name, [old, new])| [format!("-{name} = {old}"), format!("+{name} = {new}")]);
-        let mut lines = Vec::from_iter(stamps);
+        let mut lines = Vec::new();
+        for (name, [old, new]) in self.stamps() {
+            lines.extend([format!("-{name} = {old}"), format!("+{name} = {new}")]);
+        }
         for DifferenceReport { address, deposed, action, moved_from, changes } in self.reports() {
             lines.extend(moved_from.as_ref().map(|from| format!("-# {}", printable(from))));
             let sign = match action {
@@ -121,18 +113,11 @@ impl<'a> Comparison<'a> {
     }
 
     pub fn markdown(&self) -> String {
-        let (all, [old, new], mut size) =
-            (self.signed_lines(), self.sides.map(|(name, _)| code(&clip(name, MARKDOWN_LINE))), 0);
-        let fits = |line: &String| {
-            size += line.len() + 1;
-            size <= MARKDOWN_BUDGET
-        };
-        let mut lines = Vec::from_iter(all.iter().map(|line| clip(line, MARKDOWN_LINE)).take_while(fits));
-        lines.extend(
-            (lines.len() < all.len())
-                .then(|| format!("# {} not shown", count(all.len() - lines.len(), "more line"))),
-        );
-        let body = if lines.is_empty() { String::new() } else { format!("\n{}", fence("diff", &lines)) };
+        let [old, new] = self.sides.map(|(name, _)| short_code(name));
+        let mut lines = Vec::from_iter(self.signed_lines().iter().map(|line| clip(line, MAX_LINE)));
+        let (_, taken) = within(MARKDOWN_BUDGET, lines.iter().map(|line| format!("{line}\n")));
+        let cut = lines.split_off(taken).len();
+        let body = cut_fence("diff", lines, cut).map(|fence| format!("\n{fence}")).unwrap_or_default();
         format!("### tfstate-fix: from {old} to {new}\n\n{}\n{body}", self.summary())
     }
 
@@ -146,10 +131,7 @@ impl<'a> Comparison<'a> {
             "differences": [],
             "summary": {"added": added, "removed": removed, "moved": moved, "changed": changed, "outputs": outputs},
         });
-        pretty_json(&json::with(
-            report,
-            "differences",
-            Value::from_iter(self.reports().iter().map(json::difference)),
-        ))
+        let differences = self.reports().iter().map(json::difference).collect();
+        pretty_json(&json::with(report, "differences", differences))
     }
 }

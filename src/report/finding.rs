@@ -1,8 +1,14 @@
 //! One finding, as every format shows it.
 
 use crate::address::{InstanceAddress, ObjectAddress};
-use crate::model::{Declaration, Effect, Finding, Input, Intent, NotPatched, Origin, Verdict, Verified};
+use crate::model::{
+    Declaration, Effect, Finding, Input, Intent, NotPatched, NotPatchedReason, Origin, Verdict, Verified,
+    awaited_choice, missing_inputs,
+};
 use crate::redact::Change;
+
+/// A label and a sentence, for any format.
+pub type Fact = (&'static str, String);
 
 /// A [`Finding`] with its secret keys masked, and without real values.
 pub struct FindingReport<'a> {
@@ -25,13 +31,15 @@ pub struct FindingReport<'a> {
     pub inputs: &'a [Input],
     pub outcome: Outcome,
     pub left: Option<&'a NotPatched>,
+    /// Why it is left, for a person. Unlike `left`, this names no flag where `consents` has the whole command.
+    pub why_left: Option<String>,
     pub verified: Option<&'a Verified>,
     /// The new address of an instance that moves, with the location of its state if that is another.
     pub moved_to: Option<(String, Option<&'a str>)>,
     /// The old address and the state of an instance that comes from another state.
     pub moved_from: Option<(String, &'a str)>,
-    /// The user asked for it, and it concerns a whole instance. It then needs no verdict and no effect.
-    pub is_brief: bool,
+    /// Whether the user asked for it. Only formats for programs then show a verdict and an effect.
+    pub is_edit: bool,
 }
 
 /// What has become of a finding.
@@ -72,18 +80,74 @@ impl<'a> FindingReport<'a> {
                 None => Outcome::Planned,
             },
             left: finding.not_patched.as_ref(),
+            why_left: why_left(finding),
             verified: finding.verified.as_ref(),
-            moved_to: if let Some(Intent::Move { to, state }) = &finding.intent {
-                Some((masked(to), state.as_deref()))
-            } else {
-                None
+            moved_to: match &finding.intent {
+                Some(Intent::Move { to, state }) => Some((masked(to), state.as_deref())),
+                _ => None,
             },
-            moved_from: if let Some(Intent::Arrive { from, state }) = &finding.intent {
-                Some((masked(from), state))
-            } else {
-                None
+            moved_from: match &finding.intent {
+                Some(Intent::Arrive { from, state }) => Some((masked(from), state)),
+                _ => None,
             },
-            is_brief: diagnosis.is_none() && finding.intent.is_some(),
+            is_edit: diagnosis.is_none(),
         }
     }
+
+    /// Whether it is the user's edit of values, and not of an instance as a whole.
+    pub fn edits_values(&self) -> bool {
+        self.effect == Effect::Unknown
+    }
+
+    /// The verdict and the effect.
+    pub fn judgement(&self) -> [Fact; 2] {
+        [
+            ("Verdict", format!("{}: {}.", self.verdict.name(), self.because)),
+            ("Effect", format!("{}: {}.", self.effect.name(), self.effect.meaning())),
+        ]
+    }
+
+    /// The judgement of a fault, the proof, and the inputs.
+    pub fn facts(&self) -> Vec<Fact> {
+        let mut facts = if self.is_edit { Vec::new() } else { self.judgement().to_vec() };
+        facts.extend(self.verified.map(|verified| ("Proof", verified.sentence())));
+        facts.extend(self.inputs.iter().map(input));
+        facts
+    }
+
+    /// The facts and, for a fault, what to do. The advice on edits is given once, for the whole run.
+    pub fn explanation(&self) -> Vec<Fact> {
+        let mut facts = self.facts();
+        if !self.is_edit {
+            facts.push(("Next", self.next.into()));
+            facts.extend(self.why_left.clone().map(|why| ("Left", why)));
+        }
+        facts
+    }
+}
+
+pub fn input(input: &Input) -> Fact {
+    let text = format!("{}. {}", input.title(), input.warning.as_deref().unwrap_or(&input.description));
+    (if input.supplied { "Uses" } else { "Needs" }, text.trim_end().to_owned())
+}
+
+fn why_left(finding: &Finding) -> Option<String> {
+    let left = finding.not_patched.as_ref()?;
+    if finding.consents.is_empty() {
+        return Some(format!("{}.", left.detail));
+    }
+    let doubt = match &finding.diagnosis {
+        _ if left.reason != NotPatchedReason::Suspected => None,
+        _ if finding.moves_secret() => Some("it is only suspected, and the entry holds a secret"),
+        Some(diagnosis) if diagnosis.only_when_named => {
+            Some("it is only suspected, and may be as you want it")
+        }
+        _ => Some("it is only suspected"),
+    };
+    // The commands have no value of a variable, and only the first few choices.
+    let need = match awaited_choice(&finding.inputs) {
+        Some(input) if input.choices.len() <= finding.consents.len() => Some("it needs your choice".into()),
+        _ => missing_inputs(&finding.inputs).map(|missing| finding.secrets.mask_keys(&missing)),
+    };
+    Some(Vec::from_iter(doubt.map(String::from).into_iter().chain(need)).join(", and ") + ".")
 }

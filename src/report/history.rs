@@ -6,19 +6,21 @@ use super::style::{BOLD, paint};
 use crate::base::printable;
 use crate::history::{CopyKind, CopySummary, Entry, EntryStatus, StateCopy};
 
-/// The entries, which come oldest first, are shown newest first.
+/// The journal for a terminal, newest first. `entries` come oldest first, and `deleted` are the ids without a backup.
 pub fn text(location: &str, storage: &str, entries: &[Entry], deleted: &[&str]) -> String {
     if entries.is_empty() {
         return printable(&format!("{location} has no history in {storage}.")).into_owned() + "\n";
     }
     let heading = format!("{} (backups in {})\n", paint(BOLD.underline(), location), printable(storage));
     heading
-        + &String::from_iter(entries.iter().rev().map(|own| entry(own, deleted.contains(&own.id.as_str()))))
+        + &String::from_iter(
+            entries.iter().rev().map(|write| entry(write, deleted.contains(&write.id.as_str()))),
+        )
 }
 
 /// One page of a state's copies.
 pub struct CopyPage {
-    /// Each with what it holds, or why it cannot be used.
+    /// The copies, each with what it holds or why it cannot be used.
     pub copies: Vec<(StateCopy, Result<CopySummary, String>)>,
     pub number: usize,
     pub next_page: Option<usize>,
@@ -36,17 +38,14 @@ fn kind(kind: CopyKind) -> &'static str {
 
 pub fn copies(location: &str, page: &CopyPage) -> String {
     if page.copies.is_empty() {
-        let place = if page.number > 1 { format!(" on page {}", page.number) } else { String::new() };
-        return format!("There is no copy of {}{place}.\n", printable(location));
+        let on_page = if page.number > 1 { format!(" on page {}", page.number) } else { String::new() };
+        return format!("There is no copy of {}{on_page}.\n", printable(location));
     }
     let row = |time: &str, serial: &str, resources: &str, id: &str| {
         format!("  {time:20}  {serial:>6}  {resources:>9}  {}\n", printable(id))
     };
-    let mut out = format!(
-        "{}\n{}",
-        paint(BOLD.underline(), &format!("Copies of {location}")),
-        row("Time", "Serial", "Resources", "Id")
-    );
+    let heading = paint(BOLD.underline(), &format!("Copies of {location}"));
+    let mut out = format!("{heading}\n{}", row("Time", "Serial", "Resources", "Id"));
     for (copy, summary) in &page.copies {
         let time = copy.time.map_or("not known".into(), |time| format!("{time:.0}"));
         out += &match summary {
@@ -64,7 +63,7 @@ pub fn prunable(location: &str, entries: &[Entry]) -> String {
     format!("{}\n{}", paint(BOLD.underline(), location), String::from_iter(lines))
 }
 
-/// The object for one state.
+/// The JSON object for one state's history.
 pub fn json(location: &str, entries: &[Entry], page: Option<&CopyPage>) -> Value {
     let entries = Vec::from_iter(entries.iter().rev());
     let mut json =
@@ -73,8 +72,8 @@ pub fn json(location: &str, entries: &[Entry], page: Option<&CopyPage>) -> Value
         let copy = |(copy, summary): &(StateCopy, Result<CopySummary, String>)| {
             let (whole, error) = (summary.as_ref().ok(), summary.as_ref().err());
             json!({
-                "id": copy.id, "kind": kind(copy.kind), "time": copy.time, "serial": whole.map(|own| own.serial),
-                "lineage": whole.map(|own| &own.lineage), "resources": whole.map(|own| own.resources), "error": error,
+                "id": copy.id, "kind": kind(copy.kind), "time": copy.time, "serial": whole.map(|summary| summary.serial),
+                "lineage": whole.map(|summary| &summary.lineage), "resources": whole.map(|summary| summary.resources), "error": error,
             })
         };
         (json["copies"], json["next_page"]) = (copies.iter().map(copy).collect(), json!(next_page));
@@ -84,13 +83,11 @@ pub fn json(location: &str, entries: &[Entry], page: Option<&CopyPage>) -> Value
 
 fn entry(entry: &Entry, is_deleted: bool) -> String {
     let record = &entry.record;
-    let what = match &record.restored {
-        Some(backup) if record.is_way_back() => format!("restore of {backup}"),
-        _ => match (&record.restored_from, &record.undid) {
-            (Some(copy), _) => format!("restore from {copy}"),
-            (_, Some(write)) => format!("undo of {write}"),
-            _ => record.operation.clone(),
-        },
+    let what = match (&record.restored, &record.restored_from, &record.undid) {
+        (Some(backup), ..) if record.is_way_back() => format!("restore of {backup}"),
+        (_, Some(copy), _) => format!("restore from {copy}"),
+        (.., Some(write)) => format!("undo of {write}"),
+        _ => record.operation.clone(),
     };
     let before = record.before_serial.map_or("none".to_owned(), |serial| serial.to_string());
     let mut lines = vec![
@@ -115,21 +112,15 @@ fn entry(entry: &Entry, is_deleted: bool) -> String {
         );
     }
     lines.extend(record.files.iter().map(|file| format!("Ran {} ({:.12})", file.name, file.sha256)));
-    for (verb, states) in record
-        .transfer
-        .iter()
-        .flat_map(|transfer| [("Took resources from", &transfer.from), ("Gave resources to", &transfer.to)])
-    {
-        lines.extend(states.iter().map(|state| format!("{verb} {state}")));
+    if let Some(transfer) = &record.transfer {
+        lines.extend(transfer.from.iter().map(|state| format!("Took resources from {state}")));
+        lines.extend(transfer.to.iter().map(|state| format!("Gave resources to {state}")));
     }
     for patch in &record.patches {
         lines.push(format!("# {}", patch.object()));
-        lines.extend(
-            patch
-                .migration
-                .iter()
-                .map(|by| format!("  {}, revision {} ({:.12})", by.id, by.revision, by.sha256)),
-        );
+        if let Some(by) = &patch.migration {
+            lines.push(format!("  {}, revision {} ({:.12})", by.id, by.revision, by.sha256));
+        }
         lines.extend(patch.paths.iter().map(|path| format!("  ~ {path}")));
     }
     let lines: String = lines.iter().map(|line| format!("  {}\n", printable(line))).collect();

@@ -22,7 +22,7 @@ fn without_unset(mut object: Value, optional: &[&str]) -> Value {
         |value: &Value| value.is_null() || *value == false || value.as_array().is_some_and(Vec::is_empty);
     if let Some(members) = object.as_object_mut() {
         members.retain(|name, value| !(optional.contains(&name.as_str()) && is_unset(value)));
-        // A new map gives back the room of the others, of which a long report has a great deal.
+        // A new map frees the memory of the removed members, which adds up in a long report.
         *members = std::mem::take(members).into_iter().collect();
     }
     object
@@ -77,10 +77,9 @@ fn state(state: &StateReport) -> Value {
     };
     let ruled_out = |RuledOut { migration, address, because }: &RuledOut| {
         let (address, deposed) = (address.instance.to_string(), &address.deposed);
-        without_unset(
-            json!({"migration": migration, "address": address, "deposed": deposed, "because": because}),
-            &["deposed"],
-        )
+        let json =
+            json!({"migration": migration, "address": address, "deposed": deposed, "because": because});
+        without_unset(json, &["deposed"])
     };
     let restore = state
         .restore

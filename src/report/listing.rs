@@ -11,7 +11,7 @@ use crate::commands::inspect::{Row, rows_of};
 use crate::json::pretty_json;
 use crate::run::ChangeSet;
 
-/// One line for each instance, with tabs between its columns. `names_states` puts the state in the first.
+/// One line for each instance, with tabs between its columns. `names_states` adds the state as the first column.
 pub fn text(changes: &ChangeSet, names_states: bool) -> String {
     let mut out = String::new();
     for state in &changes.states {
@@ -32,7 +32,7 @@ pub fn text(changes: &ChangeSet, names_states: bool) -> String {
     out
 }
 
-/// `columns` are the paths as the user gave them.
+/// The instances as JSON. `columns` are the paths as the user gave them.
 pub fn json(changes: &ChangeSet, columns: &[String]) -> String {
     let row = |Row { address, values }: &Row| {
         let present =
@@ -45,11 +45,8 @@ pub fn json(changes: &ChangeSet, columns: &[String]) -> String {
             let json = json!({"location": location, "instances": [], "error": error});
             with(json, "instances", rows_of(state).iter().map(row).collect())
         });
-    pretty_json(&with(
-        json!({"format_version": FORMAT_VERSION, "states": [], "error": report.error}),
-        "states",
-        Value::from_iter(states),
-    ))
+    let json = json!({"format_version": FORMAT_VERSION, "states": [], "error": report.error});
+    pretty_json(&with(json, "states", states.collect()))
 }
 
 /// An instance as a block, without the attributes that are null.

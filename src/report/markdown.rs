@@ -1,9 +1,9 @@
 //! The report as a comment on a pull request.
 
-use super::finding::{FindingReport, Outcome};
-use super::groups::{self, Group};
+use super::finding::{Fact, FindingReport, Outcome};
+use super::groups::{self, Arranged, Group};
 use super::markup::{code, code_in_cell, code_in_html, fence, prose};
-use super::{Report, StateReport, Status, checkup, unified};
+use super::{Report, StateReport, Status, checkup, nonzero, unified};
 use crate::base::{clip, count, printable};
 use crate::redact::Change;
 
@@ -12,63 +12,72 @@ const MARKER: &str = "<!-- tfstate-fix -->";
 /// GitHub allows 65,536 characters. Counting bytes is safe however it counts, and the rest is for the footer.
 const BUDGET: usize = 65_000;
 const TABLE_BUDGET: usize = 12_000;
-const PROBLEM_BUDGET: usize = 8_000;
+const LIST_BUDGET: usize = 8_000;
 const CHECKUP_BUDGET: usize = 20_000;
 /// Limits within one finding, so that a huge one does not crowd out the others.
 const MAX_LINES: usize = 60;
-const MAX_LINE: usize = 300;
+pub(super) const MAX_LINE: usize = 300;
 const MAX_PROSE: usize = 1_500;
 
 pub fn render(report: &Report) -> String {
     let summary = report.summary();
     let mut out = format!("{MARKER}\n### tfstate-fix: {}\n\n", headline(report));
-    let groups = Group::of(report);
-    out.extend((!groups.is_empty()).then(|| counts(report, &groups)));
-    // The headline and the finding itself say all that a table of one would.
-    out.extend((summary.findings != 1 || report.states.len() > 1).then(|| table(report, !groups.is_empty())));
+    let arranged = Arranged::of(report);
+    let (groups, has_groups) = (&arranged.groups, !arranged.groups.is_empty());
+    if has_groups && !report.is_edit {
+        out += &faults(report);
+    }
+    // The headline says all that a table would of one finding, or of the edits in one state.
+    if report.states.len() > 1 || (summary.findings != 1 && !report.is_edit) {
+        out += &table(report, has_groups);
+    }
+    let lock = |(mode, states)| format!("Lock: {} ({})\n\n", short_code(mode), count(states, "state"));
+    out += &within(TABLE_BUDGET / 6, arranged.locks().into_iter().map(lock)).0;
     out += &problems(report);
     out.extend(report.caveat().map(|caveat| prose(&caveat) + "\n\n"));
     out += &checkups(report);
+    out += &list(groups::advice(report).iter().map(item).collect());
+    // A state whose findings are all in groups has no section that could hold its own way back.
+    let undo_of_run = if has_groups { report.run.map(|(_, undo)| undo) } else { report.undo_of_all() };
+    out.extend(undo_of_run.map(undo));
     let mut shown = 0;
     // The diffs of one group must not crowd out the addresses of the next.
-    let least = Vec::from_iter(groups.iter().map(|own| group(own, BUDGET, usize::MAX).0.len()));
+    let least = Vec::from_iter(groups.iter().map(|alike| group(alike, BUDGET, usize::MAX).0.len()));
     let mut reserved: usize = least.iter().sum();
-    for (own, least) in groups.iter().zip(least) {
+    for (alike, least) in groups.iter().zip(least) {
         reserved -= least;
-        let (text, taken) = group(own, BUDGET.saturating_sub(out.len()), reserved);
+        let (text, taken) = group(alike, BUDGET.saturating_sub(out.len()), reserved);
         (out, shown) = (out + &text, shown + taken);
     }
-    for (state, findings) in
-        report.states.iter().zip(groups::ungrouped(report, &groups)).filter(|(_, own)| !own.is_empty())
-    {
+    for (state, findings) in arranged.states.iter().filter(|(_, findings)| !findings.is_empty()) {
         let name = code_in_html(&clip(state.location, MAX_LINE));
-        let lock = state
-            .lock
-            .as_ref()
-            .map(|mode| format!("Lock: {}\n\n", code(&clip(mode, MAX_LINE))))
-            .unwrap_or_default();
+        let lock = state.lock.map(|mode| format!("Lock: {}\n\n", short_code(mode))).unwrap_or_default();
         let open =
             format!("<details><summary>{name}: {}</summary>\n\n{lock}", count(findings.len(), report.noun()));
-        let close = undo(state) + "</details>\n\n";
+        let undo_of_state = state.written.and_then(|written| written.backup.as_ref()?.undo.as_deref());
+        let undo_of_state = if undo_of_run.is_some() { None } else { undo_of_state };
+        let close = undo_of_state.map(undo).unwrap_or_default() + "</details>\n\n";
         let room = BUDGET.saturating_sub(out.len() + open.len() + close.len());
-        let (body, taken) = within(room, findings.into_iter().map(finding));
+        let (body, taken) = within(room, findings.iter().copied().map(finding));
         if taken > 0 {
             out += &(open + &body + &close);
         }
         shown += taken;
     }
     if shown < summary.findings {
-        out += &format!(
-            "**{} of {} are left out** to fit a comment. `tfstate-fix plan` shows them all.\n",
-            summary.findings - shown,
-            count(summary.findings, report.noun()),
-        );
+        let (missing, all) = (summary.findings - shown, count(summary.findings, report.noun()));
+        out +=
+            &format!("**{missing} of {all} are left out** to fit a comment. The job's log shows them all.\n");
     }
     out.trim_end().to_owned() + "\n"
 }
 
+pub(super) fn short_code(text: &str) -> String {
+    code(&clip(text, MAX_LINE))
+}
+
 /// The leading pieces that fit in `room` bytes, and their number.
-fn within(room: usize, pieces: impl Iterator<Item = String>) -> (String, usize) {
+pub(super) fn within(room: usize, pieces: impl Iterator<Item = String>) -> (String, usize) {
     let (mut out, mut taken) = (String::new(), 0);
     for piece in pieces {
         if out.len() + piece.len() > room {
@@ -83,17 +92,14 @@ fn within(room: usize, pieces: impl Iterator<Item = String>) -> (String, usize) 
 fn headline(report: &Report) -> String {
     let summary = report.summary();
     let failed = report.states.iter().filter(|state| state.error.is_some()).count();
-    let parts = [
-        (summary.planned, "to patch"),
-        (summary.patched, "patched"),
+    let [planned, patched] = report.verbs();
+    let counts = [
+        (summary.planned, planned),
+        (summary.patched, patched),
         (summary.left, "left"),
         (summary.ignored, "ignored"),
     ];
-    let parts: Vec<_> = parts
-        .iter()
-        .filter(|(number, _)| *number > 0)
-        .map(|(number, what)| format!("{number} {what}"))
-        .collect();
+    let parts = nonzero(&counts);
     let mut line =
         format!("{} in {}", count(summary.findings, report.noun()), count(report.states.len(), "state"));
     if !parts.is_empty() {
@@ -111,52 +117,38 @@ fn headline(report: &Report) -> String {
     }
 }
 
-/// The number of findings of each migration, how the grouped states are locked, and the way back.
-fn counts(report: &Report, groups: &[Group]) -> String {
-    let row = |(id, (findings, states))| {
+/// The table of faults, which is complete even if the groups are cut short.
+fn faults(report: &Report) -> String {
+    let row = |(id, findings): (&str, usize)| {
+        let has_fault = |state: &&StateReport| state.findings.iter().any(|finding| finding.migration == id);
+        let states = report.states.iter().filter(has_fault).count();
         format!("| {} | {findings} | {states} |\n", code_in_cell(&clip(id, MAX_LINE)))
     };
-    let lock =
-        |(mode, states)| format!("Lock: {} ({})\n\n", code(&clip(mode, MAX_LINE)), count(states, "state"));
-    let undo = report
-        .run
-        .map(|(_, undo)| format!("To undo:\n\n{}\n", fence("sh", &[undo.to_owned()])))
-        .unwrap_or_default();
-    format!(
-        "| Fault | Findings | States |\n|---|--:|--:|\n{}\n{}{undo}",
-        within(TABLE_BUDGET / 2, groups::counts(report).into_iter().map(row)).0,
-        within(TABLE_BUDGET / 6, groups::locks(groups).into_iter().map(lock)).0
-    )
+    let (rows, _) = within(TABLE_BUDGET / 2, report.summary().migrations.into_iter().map(row));
+    format!("| Fault | Findings | States |\n|---|--:|--:|\n{rows}\n")
 }
 
 /// As much of a group as fits in `room` bytes, and the number of its findings in that. Diffs give way to addresses,
 /// and leave `reserved` bytes free.
 fn group(group: &Group, room: usize, reserved: usize) -> (String, usize) {
     let first = group.first();
-    let head = format!(
-        "{}: {}\n\n{}\n<details><summary>Where</summary>\n\n",
-        title(first),
-        group.size(),
-        explanation(first)
-    );
-    let (close, note) =
-        ("\n</details>\n\n", "\nThe other diffs do not fit. `tfstate-fix plan` shows them.\n");
-    let line = |(state, own): &groups::Member| {
-        format!("- {}: {}\n", code(&clip(state.location, MAX_LINE)), place(own))
-    };
+    let size = if first.is_edit { String::new() } else { format!(": {}", group.size()) };
+    let head =
+        format!("{}{size}\n\n{}<details><summary>Where</summary>\n\n", title(first), explanation(first));
+    let close = "\n</details>\n\n";
+    let note = "\nThe other diffs do not fit. The job's log shows them.\n";
+    let line =
+        |(state, finding): &groups::Member| format!("- {}: {}\n", short_code(state.location), place(finding));
     let lines = Vec::from_iter(group.members().map(line));
     let room = room.saturating_sub(head.len() + close.len() + note.len());
-    let (mut spare, mut rest, mut body) = (
-        room.saturating_sub(reserved).saturating_sub(lines.iter().map(String::len).sum()),
-        lines.into_iter(),
-        Vec::new(),
-    );
+    let mut spare = room.saturating_sub(reserved).saturating_sub(lines.iter().map(String::len).sum());
+    let (mut rest, mut body) = (lines.into_iter(), Vec::new());
     let mut is_whole = true;
     for members in &group.by_diff {
         body.extend(rest.by_ref().take(members.len()));
         let details = format!("\n{}{}", diff(&members[0].1.changes), steps(members[0].1));
         is_whole &= details.len() <= spare;
-        if let Some(last) = body.last_mut().filter(|_| is_whole) {
+        if is_whole && let Some(last) = body.last_mut() {
             (*last, spare) = (std::mem::take(last) + &details, spare - details.len());
         }
     }
@@ -166,11 +158,11 @@ fn group(group: &Group, room: usize, reserved: usize) -> (String, usize) {
     }
 }
 
-/// With `has_groups`, a fleet's states are named under their faults, so only those that failed are listed here.
+/// The table of states. With `has_groups`, a fleet's states are named under their faults, so only failed ones are here.
 fn table(report: &Report, has_groups: bool) -> String {
     let mut states: Vec<&StateReport> = report.states.iter().collect();
     states.sort_by_key(|state| (state.error.is_none(), state.status == Status::Clean));
-    // In a fleet, the clean ones are only counted.
+    // In a fleet, the clean states are only counted.
     let listed = states.iter().filter(|state| {
         states.len() <= 20 || state.error.is_some() || (state.status != Status::Clean && !has_groups)
     });
@@ -178,51 +170,45 @@ fn table(report: &Report, has_groups: bool) -> String {
         let with = |outcome| state.findings.iter().filter(|finding| finding.outcome == outcome).count();
         let (planned, patched, left) = (with(Outcome::Planned), with(Outcome::Patched), with(Outcome::Left));
         let name = code_in_cell(&clip(state.location, MAX_LINE));
-        format!(
-            "| {name} | {} | {planned} | {patched} | {left} | {} |\n",
-            state.status.name(),
-            state.ignored.len()
-        )
+        let ignored = if report.is_edit { String::new() } else { format!(" {} |", state.ignored.len()) };
+        let status = report.status_name(state.status);
+        format!("| {name} | {status} | {planned} | {patched} | {left} |{ignored}\n")
+    };
+    let head = if report.is_edit {
+        "| State | Status | To make | Made | Left |\n|---|---|--:|--:|--:|"
+    } else {
+        "| State | Status | To patch | Patched | Left | Ignored |\n|---|---|--:|--:|--:|--:|"
     };
     let (rows, taken) = within(TABLE_BUDGET, listed.map(row));
-    let mut out = String::new();
-    if taken > 0 {
-        out = format!(
-            "| State | Status | To patch | Patched | Left | Ignored |\n|---|---|--:|--:|--:|--:|\n{rows}\n"
-        );
-    }
-    if has_groups && taken < states.len() {
-        out += &format!("In all: {}.\n\n", report.summary().statuses());
-    } else if taken < states.len() {
-        out += &format!(
-            "{} not listed. In all: {}.\n\n",
-            count(states.len() - taken, "state"),
-            report.summary().statuses()
-        );
+    let mut out = if taken > 0 { format!("{head}\n{rows}\n") } else { String::new() };
+    if taken < states.len() {
+        if !has_groups {
+            out += &format!("{} not listed. ", count(states.len() - taken, "state"));
+        }
+        out += &format!("In all: {}.\n\n", report.statuses());
     }
     out
 }
 
 fn problems(report: &Report) -> String {
     let item = |kind: &str, place: &str, message: &String| {
-        format!("- **{kind}** in {}: {}\n", code(&clip(place, MAX_LINE)), prose(&clip(message, 600)))
+        format!("- **{kind}** in {}: {}\n", short_code(place), prose(&clip(message, 600)))
     };
     let mut items = Vec::from_iter(report.error.iter().map(|error| item("Error", "tfstate-fix", error)));
-    items.extend(
-        report
-            .states
-            .iter()
-            .flat_map(|state| state.error.iter().map(|error| item("Error", state.location, error))),
-    );
-    items.extend(
-        report
-            .states
-            .iter()
-            .flat_map(|state| state.warnings.iter().map(|text| item("Warning", state.location, text))),
-    );
+    for state in &report.states {
+        items.extend(state.error.iter().map(|error| item("Error", state.location, error)));
+    }
+    for state in &report.states {
+        items.extend(state.warnings.iter().map(|text| item("Warning", state.location, text)));
+    }
     items.extend(report.warnings.iter().map(|text| item("Warning", "tfstate-fix", text)));
+    list(items)
+}
+
+/// As many items of a list as its budget allows.
+fn list(items: Vec<String>) -> String {
     let total = items.len();
-    match within(PROBLEM_BUDGET, items.into_iter()) {
+    match within(LIST_BUDGET, items.into_iter()) {
         _ if total == 0 => String::new(),
         (list, taken) if taken < total => {
             format!("{list}- and {} more; see the job's log\n\n", total - taken)
@@ -234,28 +220,22 @@ fn problems(report: &Report) -> String {
 /// Where each state stands after `doctor`, and then the errors and the losses of its plan.
 fn checkups(report: &Report) -> String {
     let text = |text: &str| prose(&clip(text, MAX_PROSE));
-    let name = |name: &str| code(&clip(name, MAX_LINE));
     let (mut standings, mut details) = (Vec::new(), Vec::new());
-    for (state, own) in report.states.iter().filter_map(|state| Some((state, state.checkup?))) {
-        let location = name(state.location);
+    for (state, checkup) in report.states.iter().filter_map(|state| Some((state, state.checkup?))) {
+        let location = short_code(state.location);
         standings.push(format!("{location}: {}\n\n", text(&checkup::standing(state).join(" "))));
-        for error in &own.errors {
-            let place =
-                checkup::error_place(error).map(|place| format!(" at {}", name(&place))).unwrap_or_default();
-            let (summary, why) = (name(&error.summary), text(&error.why));
-            details.push(format!(
-                "**Error** in {location}{place}: {summary}. {why}\n\n{}",
-                commands(&error.commands)
-            ));
+        for error in &checkup.errors {
+            let at = checkup::error_place(error).map(|place| format!(" at {}", short_code(&place)));
+            let (at, summary, why) = (at.unwrap_or_default(), short_code(&error.summary), text(&error.why));
+            details.push(
+                format!("**Error** in {location}{at}: {summary}. {why}\n\n") + &commands(&error.commands),
+            );
         }
-        for loss in &own.losses {
-            let (address, verb) = (name(&loss.address.to_string()), loss.action.words().1);
-            let (why, next) = (text(&loss.why), text(&loss.next));
-            details.push(format!(
-                "{address} in {location} **{verb}**. {why}\n\n{}{next}\n\n{}",
-                diff(&loss.changes),
-                commands(&loss.commands)
-            ));
+        for loss in &checkup.losses {
+            let (address, verb) = (short_code(&loss.address.to_string()), loss.action.words().1);
+            let head = format!("{address} in {location} **{verb}**. {}\n\n", text(&loss.why));
+            details
+                .push(head + &diff(&loss.changes) + &text(&loss.next) + "\n\n" + &commands(&loss.commands));
         }
     }
     let total = standings.len() + details.len();
@@ -268,11 +248,8 @@ fn checkups(report: &Report) -> String {
 }
 
 fn diff(changes: &[Change]) -> String {
-    limited_fence(
-        "diff",
-        changes.iter().flat_map(unified::signed_lines).map(|line| clip(&line, MAX_LINE)).collect(),
-        0,
-    )
+    let lines = changes.iter().flat_map(unified::signed_lines);
+    limited_fence("diff", lines.map(|line| clip(&line, MAX_LINE)).collect(), 0)
 }
 
 fn commands(all: &[String]) -> String {
@@ -283,25 +260,24 @@ fn commands(all: &[String]) -> String {
 }
 
 fn title(finding: &FindingReport) -> String {
-    format!(
-        "**{}** ({})",
-        prose(clip(finding.summary, MAX_LINE).trim()),
-        code(&clip(finding.migration, MAX_LINE))
-    )
+    let id = if finding.is_edit { String::new() } else { format!(" ({})", short_code(finding.migration)) };
+    format!("**{}**{id}", prose(clip(finding.summary, MAX_LINE).trim()))
 }
 
+/// The address, and where the configuration declares it.
 fn place(finding: &FindingReport) -> String {
     let place = finding.configuration.as_ref().map(|at| format!("{}:{}", clip(&at.file, MAX_LINE), at.line));
     let declared = place.map(|place| format!(", at {}", code(&place))).unwrap_or_default();
-    code(&clip(&finding.address.to_string(), MAX_LINE)) + &declared
+    short_code(&finding.address.to_string()) + &declared
+}
+
+fn item((label, text): &Fact) -> String {
+    format!("- **{label}:** {}\n", prose(&clip(text, MAX_PROSE)))
 }
 
 fn explanation(finding: &FindingReport) -> String {
-    let sentence = |label: &str, text: &str| format!("- **{label}:** {}\n", prose(&clip(text, MAX_PROSE)));
-    let mut out =
-        String::from_iter(super::text::facts(finding).iter().map(|(label, text)| sentence(label, text)));
-    out.extend(finding.left.iter().map(|left| sentence("Left", &format!("{}.", left.detail))));
-    out + &sentence("Next", finding.next)
+    let items = String::from_iter(finding.explanation().iter().map(item));
+    if items.is_empty() { items } else { items + "\n" }
 }
 
 /// The block and the commands.
@@ -312,24 +288,23 @@ fn steps(finding: &FindingReport) -> String {
 }
 
 fn finding(finding: &FindingReport) -> String {
-    format!(
-        "{} in {}\n\n{}{}\n{}",
-        title(finding),
-        place(finding),
-        diff(&finding.changes),
-        explanation(finding),
-        steps(finding)
-    )
+    let (title, place) = (title(finding), place(finding));
+    let head = if finding.is_edit { format!("{place}: {title}") } else { format!("{title} in {place}") };
+    format!("{head}\n\n{}{}{}", diff(&finding.changes), explanation(finding), steps(finding))
 }
 
 fn limited_fence(language: &str, mut lines: Vec<String>, already_cut: usize) -> String {
     let cut = already_cut + lines.len().saturating_sub(MAX_LINES);
     lines.truncate(MAX_LINES);
-    lines.extend((cut > 0).then(|| format!("# {} not shown", count(cut, "more line"))));
-    if lines.is_empty() { String::new() } else { fence(language, &lines) + "\n" }
+    cut_fence(language, lines, cut).map(|fence| fence + "\n").unwrap_or_default()
 }
 
-fn undo(state: &StateReport) -> String {
-    let command = state.written.as_ref().and_then(|written| written.backup.as_ref()?.undo.clone());
-    command.map(|command| format!("To undo:\n\n{}\n", fence("sh", &[command]))).unwrap_or_default()
+/// A fence that says how many more lines were cut, or `None` if it would be empty.
+pub(super) fn cut_fence(language: &str, mut lines: Vec<String>, cut: usize) -> Option<String> {
+    lines.extend((cut > 0).then(|| format!("# {} not shown", count(cut, "more line"))));
+    (!lines.is_empty()).then(|| fence(language, &lines))
+}
+
+fn undo(command: &str) -> String {
+    format!("To undo:\n\n{}\n", fence("sh", &[command.into()]))
 }

@@ -14,7 +14,7 @@ pub fn code(text: &str) -> String {
     format!("{ticks}{pad}{text}{pad}{ticks}")
 }
 
-/// Renderers disagree about `\|` after a backslash, so a cell holds no bar at all.
+/// Code in a table's cell. Renderers disagree about `\|` after a backslash, so it holds no bar at all.
 pub fn code_in_cell(text: &str) -> String {
     code(&text.replace('|', "\\u007c"))
 }

@@ -26,7 +26,7 @@ pub use finding::{FindingReport, Outcome};
 pub use style::{BOLD, GREEN, RED, YELLOW, field, paint, wrap};
 
 use crate::model::{
-    About, Checkup, Ignored, OperationKind, Proposal, Rewind, RewindSource, RuledOut, Standing,
+    About, Checkup, Finding, Ignored, OperationKind, Proposal, Rewind, RewindSource, RuledOut, Standing,
 };
 use crate::redact::{Change, Difference, DifferenceAction, KnownSecrets};
 use crate::run::{ChangeSet, Stage, StateRun, Written};
@@ -43,9 +43,9 @@ pub struct Report<'a> {
     pub unchecked: Option<&'a str>,
     /// The id of the run, and the command that undoes all of it.
     pub run: Option<(&'a str, &'a str)>,
-    pub is_group: bool,
     pub is_restore: bool,
-    pub is_action: bool,
+    /// Whether the user has named each change.
+    pub is_edit: bool,
 }
 
 /// One state of a [`Report`].
@@ -60,7 +60,7 @@ pub struct StateReport<'a> {
     /// What is put back, and what that changes.
     pub restore: Option<(&'a Rewind, Vec<DifferenceReport<'a>>)>,
     pub checkup: Option<&'a Checkup>,
-    /// What its plan does after the run, if the run has seen that.
+    /// What Terraform's plan does after the run, if the run has seen that.
     pub standing: Option<&'a Standing>,
     pub written: Option<&'a Written>,
     pub error: Option<String>,
@@ -77,15 +77,10 @@ pub struct DifferenceReport<'a> {
 
 impl<'a> DifferenceReport<'a> {
     pub fn new(difference: &'a Difference, secrets: &KnownSecrets) -> Self {
-        let ((address, deposed), Difference { action, changes, .. }) = (difference.subject(), difference);
+        let (address, deposed) = difference.subject();
+        let (address, action) = (secrets.mask_keys(&address), difference.action);
         let moved_from = difference.moved_from.as_ref().map(|from| secrets.mask_address(from).to_string());
-        DifferenceReport {
-            address: secrets.mask_keys(&address),
-            deposed,
-            action: *action,
-            moved_from,
-            changes,
-        }
+        DifferenceReport { address, deposed, action, moved_from, changes: &difference.changes }
     }
 }
 
@@ -125,22 +120,16 @@ pub struct Summary<'a> {
     pub migrations: BTreeMap<&'a str, usize>,
 }
 
-impl Summary<'_> {
-    /// `3 clean, 1 affected`
-    pub fn statuses(&self) -> String {
-        self.states
-            .iter()
-            .map(|(status, number)| format!("{number} {}", status.name()))
-            .collect::<Vec<_>>()
-            .join(", ")
-    }
+/// Each number but 0 with its words, such as `2 to patch`.
+fn nonzero(counts: &[(usize, &str)]) -> Vec<String> {
+    counts.iter().filter(|(number, _)| *number > 0).map(|(number, what)| format!("{number} {what}")).collect()
 }
 
 impl<'a> From<&'a StateRun> for StateReport<'a> {
     fn from(state: &'a StateRun) -> Self {
         let Proposal { findings, ignored, ruled_out, rewind, checkup, .. } = &state.proposal;
         // A repair is shown as its finding.
-        let restoration = rewind.as_ref().filter(|own| own.source != RewindSource::Repair);
+        let restoration = rewind.as_ref().filter(|rewind| rewind.source != RewindSource::Repair);
         let (status, error, written) = match &state.stage {
             Stage::Ready | Stage::NotAState
                 if findings.is_empty()
@@ -158,15 +147,24 @@ impl<'a> From<&'a StateRun> for StateReport<'a> {
         };
         let errors = Vec::from_iter(error.into_iter().chain(&state.stuck_lock).map(String::as_str));
         let difference = |difference| DifferenceReport::new(difference, &state.secrets);
+        let finding = |finding: &'a Finding| {
+            let mut report = FindingReport::new(finding, written.is_some());
+            let is_hidden = checkup.iter().any(|checkup| checkup.hidden_findings.contains(&finding.name()));
+            if is_hidden && !finding.consents.is_empty() {
+                report.why_left =
+                    Some("it comes to light once the suspected findings above are patched.".into());
+            }
+            report
+        };
         StateReport {
             location: &state.location,
             status,
             lock: state.lock.as_deref(),
-            findings: findings.iter().map(|finding| FindingReport::new(finding, written.is_some())).collect(),
+            findings: findings.iter().map(finding).collect(),
             ignored,
             ruled_out,
             warnings: &state.warnings,
-            restore: restoration.map(|each| (each, each.differences.iter().map(difference).collect())),
+            restore: restoration.map(|rewind| (rewind, rewind.differences.iter().map(difference).collect())),
             checkup: checkup.as_ref(),
             standing: state.standing(),
             written,
@@ -197,17 +195,43 @@ impl<'a> From<&'a ChangeSet> for Report<'a> {
             error,
             unchecked: changes.unchecked,
             run: changes.run.as_ref().map(|run| (run.record.id.as_str(), run.undo.as_str())),
-            is_group: changes.run.as_ref().is_some_and(|run| run.record.joint),
             is_restore: is_way_back,
-            is_action: changes.operation.kind == OperationKind::Edit,
+            is_edit: changes.operation.kind == OperationKind::Edit,
         }
     }
 }
 
 impl Report<'_> {
-    /// What the things that the run does are called.
+    /// The word for one entry of [`StateReport::findings`].
     pub fn noun(&self) -> &'static str {
-        if self.is_action { "change" } else { "finding" }
+        if self.is_edit { "change" } else { "finding" }
+    }
+
+    /// The words for such an entry before the write, and after it.
+    pub fn verbs(&self) -> [&'static str; 2] {
+        if self.is_edit { ["to make", "made"] } else { ["to patch", "patched"] }
+    }
+
+    /// The word for a status, for a person. Only faults are "patched".
+    pub fn status_name(&self, status: Status) -> &'static str {
+        match status {
+            Status::Patched if self.is_restore => "restored",
+            Status::Patched if self.is_edit => "changed",
+            Status::Clean if self.is_edit => "unchanged",
+            _ => status.name(),
+        }
+    }
+
+    /// `3 clean, 1 affected`
+    pub fn statuses(&self) -> String {
+        let counted = |(status, number)| format!("{number} {}", self.status_name(status));
+        Vec::from_iter(self.summary().states.into_iter().map(counted)).join(", ")
+    }
+
+    /// The one command that undoes a run which wrote several states, if that run has a record.
+    pub fn undo_of_all(&self) -> Option<&str> {
+        let written = self.states.iter().filter(|state| state.written.is_some()).count();
+        if written > 1 { self.run.map(|(_, undo)| undo) } else { None }
     }
 
     pub fn findings(&self) -> impl Iterator<Item = &FindingReport<'_>> {
@@ -218,8 +242,8 @@ impl Report<'_> {
     pub fn caveat(&self) -> Option<String> {
         let is_due =
             self.findings().next().is_none() && self.states.iter().any(|state| state.status == Status::Clean);
-        let what = self.unchecked.filter(|_| is_due && self.error.is_none())?;
-        Some(format!("Not checked: {what}. Run `tfstate-fix doctor`."))
+        let what = self.unchecked?;
+        (is_due && self.error.is_none()).then(|| format!("Not checked: {what}. Run `tfstate-fix doctor`."))
     }
 
     pub fn has_errors(&self) -> bool {

@@ -14,9 +14,9 @@ use crate::model::{About, ErrorCause, Verdict};
 /// GitHub rejects a run with more results, and cuts longer descriptions.
 const MAX_RESULTS: usize = 25_000;
 const MAX_DESCRIPTION: usize = 999;
-/// Of those that it accepts, GitHub keeps this many.
+/// How many of the results that it accepts GitHub keeps.
 const KEPT_RESULTS: usize = 5_000;
-/// It rejects a file that is larger than 10 MB after gzip. This leaves room for a weaker compression.
+/// GitHub rejects a file that is larger than 10 MB after gzip. This leaves room for a weaker compression.
 const MAX_COMPRESSED: usize = 9_000_000;
 const MAX_DIFF_LINES: usize = 40;
 const IN_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
@@ -71,14 +71,14 @@ fn document(report: &Report, results: &[Value], left_out: usize) -> String {
         }));
         notifications.extend(state.warnings.iter().map(|warning| notification("warning", located(warning))));
     }
-    notifications
-        .extend((left_out > 0).then(|| notification("warning", format!("{left_out} results are left out."))));
-    notifications.extend((results.len() > KEPT_RESULTS).then(|| {
-        notification(
-            "warning",
-            format!("GitHub code scanning shows only {KEPT_RESULTS} of these {} results.", results.len()),
-        )
-    }));
+    if left_out > 0 {
+        notifications.push(notification("warning", format!("{left_out} results are left out.")));
+    }
+    if results.len() > KEPT_RESULTS {
+        let text =
+            format!("GitHub code scanning shows only {KEPT_RESULTS} of these {} results.", results.len());
+        notifications.push(notification("warning", text));
+    }
     pretty_json(&json!({
         "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
         "version": "2.1.0",
@@ -95,7 +95,7 @@ fn document(report: &Report, results: &[Value], left_out: usize) -> String {
     }))
 }
 
-/// In a message, `[text](target)` is a link and `{0}` a placeholder.
+/// Text as a message of SARIF, in which `[text](target)` is a link and `{0}` a placeholder.
 fn message(text: &str) -> String {
     printable_lines(text).replace("](", "] (").replace('{', "{{").replace('}', "}}")
 }
@@ -115,7 +115,7 @@ fn rule(about: &About) -> Value {
     })
 }
 
-/// A relative reference: GitHub refuses a scheme other than that of the checkout.
+/// A location as a relative reference, since GitHub refuses a scheme other than that of the checkout.
 fn uri(location: &str) -> String {
     let path = if location == "-" { "stdin" } else { location }.replacen("://", "/", 1);
     utf8_percent_encode(path.trim_start_matches('/'), IN_PATH).to_string()
@@ -130,15 +130,12 @@ fn result(report: &Report, state: &StateReport, finding: &FindingReport, occurre
     // No line, value or verdict goes in, so that an alert outlives unrelated changes.
     let fingerprint = sha256(format!("{migration}\0{uri}\0{address}").as_bytes());
     let mut text = vec![format!("{summary} in {address}, in {}.", state.location)];
-    text.extend(
-        finding
-            .changes
-            .iter()
-            .flat_map(unified::signed_lines)
-            .take(MAX_DIFF_LINES)
-            .map(|line| clip(&line, 300)),
-    );
-    text.extend(super::text::facts(finding).iter().map(|(label, fact)| format!("{label}: {fact}")));
+    let diff = finding.changes.iter().flat_map(unified::signed_lines);
+    text.extend(diff.take(MAX_DIFF_LINES).map(|line| clip(&line, 300)));
+    // Unlike text, SARIF has a judgement of the user's edit of values too.
+    let mut facts = if finding.edits_values() { finding.judgement().to_vec() } else { Vec::new() };
+    facts.extend(finding.facts());
+    text.extend(facts.iter().map(|(label, fact)| format!("{label}: {fact}")));
     text.push(format!("Next: {}", finding.next));
     text.extend(finding.commands.iter().cloned());
     let rule_index = report.migrations.iter().position(|about| about.id == *migration);

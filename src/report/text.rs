@@ -2,85 +2,72 @@
 
 use std::collections::BTreeMap;
 
-use super::finding::{FindingReport, Outcome};
-use super::groups::{self, Group};
-use super::style::{BOLD, GREEN, RED, YELLOW, field, paint, wrap};
+pub use super::finding::input;
+use super::finding::{Fact, FindingReport, Outcome};
+use super::groups::{self, Arranged, Group};
+use super::style::{BOLD, GREEN, RED, commands, field, paint, wrap};
 use super::{DifferenceReport, Report, StateReport, Status, change, checkup};
 use crate::address::object_text;
 use crate::base::{count, printable};
-use crate::model::{Input, Rewind, RewindSource};
+use crate::model::{Rewind, RewindSource};
 use crate::redact::{ADDRESS_PATH, DifferenceAction, OUTPUTS};
 
 /// The findings of each state, and what a write would do.
 pub fn preview(report: &Report) -> String {
-    let groups = Group::of(report);
-    let mut out = if groups.is_empty() { String::new() } else { counts(report) };
-    out.extend(groups.iter().map(|own| group(own, report.states.len() > 1)));
-    out.extend(
-        groups::locks(&groups)
-            .into_iter()
-            .map(|(mode, states)| wrap("  Lock: ", &format!("{mode} ({})", count(states, "state"))) + "\n"),
-    );
-    out.extend(
-        report
-            .states
-            .iter()
-            .zip(groups::ungrouped(report, &groups))
-            .map(|(own, findings)| state(own, &findings)),
-    );
-    if !report.is_restore {
-        out += &totals(report);
+    let (arranged, is_fleet) = (Arranged::of(report), report.states.len() > 1);
+    let mut out = String::from_iter(arranged.groups.iter().map(|alike| group(alike, is_fleet)));
+    if is_fleet {
+        for (mode, states) in arranged.locks() {
+            out += &(wrap("  Lock: ", &format!("{mode} ({})", count(states, "state"))) + "\n");
+        }
     }
-    out
+    for (state, findings) in &arranged.states {
+        // The groups of a single state go under its name.
+        let grouped = if is_fleet { String::new() } else { std::mem::take(&mut out) };
+        let body = grouped + &state_body(state, findings);
+        if !body.is_empty() {
+            out += &format!("{}\n{}\n{body}", paint(BOLD.underline(), state.location), lock(state));
+        }
+    }
+    if report.is_restore {
+        return out.strip_suffix('\n').unwrap_or_default().into();
+    }
+    let advice = groups::advice(report);
+    out.extend(advice.iter().map(|(label, text)| wrap(&format!("{label}: "), text)));
+    out + if advice.is_empty() { "" } else { "\n" } + &totals(report)
 }
 
-fn counts(report: &Report) -> String {
-    let heading = if let [only] = &report.states[..] {
-        paint(BOLD.underline(), only.location) + "\n\n"
-    } else {
-        String::new()
-    };
-    let rows = groups::counts(report)
-        .into_iter()
-        .map(|(id, (findings, states))| format!("{findings:>8}  {states:>6}  {id}\n"));
-    format!("{heading}{}\n{}\n", paint(BOLD, "Findings  States  Fault"), String::from_iter(rows))
+fn fields(facts: &[Fact]) -> String {
+    facts.iter().map(|(label, text)| field(label, text)).collect()
 }
 
 /// The explanation once, and then each diff under the addresses that have it.
 fn group(group: &Group, names_states: bool) -> String {
-    let first = group.first();
-    let mut out = wrap("", &format!("{} ({}): {}", first.summary, first.migration, group.size()));
-    out.extend(facts(first).iter().map(|(label, text)| field(label, text)));
-    out += &field("Next", first.next);
-    out.extend(first.left.iter().map(|left| field("Left", &format!("{}.", left.detail))));
+    let first @ FindingReport { summary, migration, .. } = group.first();
+    let about = if first.is_edit { String::new() } else { format!(" ({migration}): {}", group.size()) };
+    let mut out = wrap("", &format!("{summary}{about}")) + &fields(&first.explanation());
     for members in &group.by_diff {
         out.push('\n');
         for (state, finding) in members {
             let name = if names_states { format!("{}: ", state.location) } else { String::new() };
-            let place = finding
-                .configuration
-                .map(|at| format!(" in {}:{}", printable(&at.file), at.line))
-                .unwrap_or_default();
-            out += &format!("  {}{place}\n", paint(BOLD, &format!("# {name}{}", finding.address)));
+            let declared = finding.configuration.map(|at| format!(" in {}:{}", printable(&at.file), at.line));
+            let heading = paint(BOLD, &format!("# {name}{}", finding.address));
+            out += &format!("  {heading}{}\n", declared.unwrap_or_default());
         }
-        let own = members[0].1;
-        out.extend(own.changes.iter().map(change::render));
-        out += &(commands(own.block.iter().flat_map(|block| block.lines()))
-            + &commands(own.commands)
-            + &commands(own.consents));
+        let (_, finding) = members[0];
+        out.extend(finding.changes.iter().map(change::render));
+        out += &(steps(finding) + &consents(finding));
     }
     out + "\n"
 }
 
-/// `findings` are those of the state that no group has shown.
-fn state(state: &StateReport, findings: &[&FindingReport]) -> String {
-    let details = state.checkup.map(checkup::details).unwrap_or_default();
-    if findings.is_empty() && state.ruled_out.is_empty() && state.restore.is_none() && details.is_empty() {
-        return String::new();
-    }
-    let mut out = format!("{}\n{}\n", paint(BOLD.underline(), state.location), lock(state));
-    for alike in findings.chunk_by(|a, b| a.is_brief && b.is_brief && a.next == b.next) {
-        out += &if alike[0].is_brief { brief(alike) } else { finding(alike[0]) };
+/// What is to be said of one state. `findings` are those that no group has shown.
+fn state_body(state: &StateReport, findings: &[&FindingReport]) -> String {
+    let mut out = String::new();
+    for together in findings.chunk_by(|a, b| a.is_edit && b.is_edit) {
+        out.extend(
+            together.iter().map(|finding| if finding.is_edit { edit(finding) } else { fault(finding) }),
+        );
         out.push('\n');
     }
     for dropped in state.ruled_out {
@@ -89,7 +76,8 @@ fn state(state: &StateReport, findings: &[&FindingReport]) -> String {
         out.push('\n');
     }
     out.extend(state.restore.iter().map(restoration));
-    out + &details
+    out.extend(state.checkup.map(checkup::details));
+    out
 }
 
 pub fn lock(state: &StateReport) -> String {
@@ -100,74 +88,57 @@ pub fn heading(finding: &FindingReport) -> String {
     format!("  {}\n", paint(BOLD, &format!("# {}", finding.address)))
 }
 
+fn declaration(finding: &FindingReport) -> String {
+    finding
+        .configuration
+        .map(|at| format!("    in {}:{}\n", printable(&at.file), at.line))
+        .unwrap_or_default()
+}
+
 /// The address, the fault and its diff.
 pub fn finding_diff(finding: &FindingReport) -> String {
-    let mut out = heading(finding) + &wrap("    ", &format!("{} ({})", finding.summary, finding.migration));
-    out.extend(
-        finding.configuration.iter().map(|at| format!("    in {}:{}\n", printable(&at.file), at.line)),
-    );
-    out.extend(finding.changes.iter().map(change::render));
-    out
-}
-
-/// The verdict, the effect and the inputs, as labelled sentences for any format.
-pub(super) fn facts(finding: &FindingReport) -> Vec<(&'static str, String)> {
-    let verdict = ("Verdict", format!("{}: {}.", finding.verdict.name(), finding.because));
-    let effect = ("Effect", format!("{}: {}.", finding.effect.name(), finding.effect.meaning()));
-    let proof = finding.verified.as_ref().map(|verified| ("Proof", verified.sentence()));
-    [verdict, effect]
-        .into_iter()
-        .filter(|_| !finding.is_brief)
-        .chain(proof)
-        .chain(finding.inputs.iter().map(input))
-        .collect()
-}
-
-pub fn input(input: &Input) -> (&'static str, String) {
-    let text = format!("{}. {}", input.title(), input.warning.as_deref().unwrap_or(&input.description));
-    (if input.supplied { "Uses" } else { "Needs" }, text.trim_end().to_owned())
+    let title = wrap("    ", &format!("{} ({})", finding.summary, finding.migration));
+    let diff = String::from_iter(finding.changes.iter().map(change::render));
+    heading(finding) + &title + &declaration(finding) + &diff
 }
 
 /// The verdict and the effect.
 pub fn judgement(finding: &FindingReport) -> String {
-    facts(finding).iter().take(2).map(|(label, text)| field(label, text)).collect()
+    fields(&finding.judgement())
 }
 
-/// A command is never wrapped, so that it can be pasted.
-pub(super) fn commands<S: AsRef<str>>(lines: impl IntoIterator<Item = S>) -> String {
-    lines.into_iter().map(|line| format!("      {}\n", paint(BOLD, line.as_ref()))).collect()
+/// The block and the commands of the next step.
+fn steps(finding: &FindingReport) -> String {
+    commands(finding.block.iter().flat_map(|block| block.lines())) + &commands(finding.commands)
 }
 
 pub fn next_step(finding: &FindingReport) -> String {
-    field("Next", finding.next)
-        + &commands(finding.block.iter().flat_map(|block| block.lines()))
-        + &commands(finding.commands)
+    field("Next", finding.next) + &steps(finding)
 }
 
-fn finding(finding: &FindingReport) -> String {
-    let mut out = finding_diff(finding);
-    out.extend(facts(finding).iter().map(|(label, text)| field(label, text)));
-    out += &next_step(finding);
-    out.extend(finding.left.iter().map(|left| field("Left", &format!("{}.", left.detail))));
-    out + &commands(finding.consents)
-}
-
-/// One line for each instance, and their next step once.
-fn brief(alike: &[&FindingReport]) -> String {
-    let mut out = String::new();
-    for finding in alike {
-        out += &format!(
-            "  {} {}\n",
-            paint(BOLD, &format!("# {}:", finding.address)),
-            printable(finding.summary)
-        );
-        out.extend(finding.changes.iter().filter(|change| change.path != ADDRESS_PATH).map(change::render));
-        out.extend(facts(finding).iter().map(|(label, text)| field(label, text)));
+/// The command that patches a finding which is left, or one for each choice.
+fn consents(finding: &FindingReport) -> String {
+    match finding.consents {
+        [] => String::new(),
+        [command] => format!("    To patch it:\n{}", commands([command])),
+        choices => format!("    To patch it, choose one:\n{}", commands(choices)),
     }
-    out + &next_step(alike[0])
 }
 
-/// `verbs` say what becomes of an object that is added, and of one that is removed.
+fn fault(finding: &FindingReport) -> String {
+    let left = finding.why_left.as_ref().map(|why| field("Left", why)).unwrap_or_default();
+    finding_diff(finding) + &fields(&finding.facts()) + &next_step(finding) + &left + &consents(finding)
+}
+
+/// A change that the user named. Its summary gives any new address.
+fn edit(finding: &FindingReport) -> String {
+    let address = paint(BOLD, &format!("# {}:", finding.address));
+    let mut out = format!("  {address} {}\n{}", printable(finding.summary), declaration(finding));
+    out.extend(finding.changes.iter().filter(|change| change.path != ADDRESS_PATH).map(change::render));
+    out + &fields(&finding.facts())
+}
+
+/// The differences between two states. `verbs` say what becomes of an object that is added, and of one that is removed.
 pub(super) fn differences(all: &[DifferenceReport], verbs: [&str; 2]) -> String {
     let mut out = String::new();
     for difference in all {
@@ -190,87 +161,60 @@ fn restoration((rewind, all): &(&Rewind, Vec<DifferenceReport>)) -> String {
         RewindSource::Copy | RewindSource::Repair => ("Restore:", "from"),
         RewindSource::Undo => ("Undo:", "write"),
     };
-    let (out, total) = (
-        differences(all, ["comes back", "is forgotten"]),
-        count(all.iter().filter(|own| own.address != OUTPUTS).count(), "object"),
-    );
-    let total = if all.iter().any(|own| own.address == OUTPUTS) { total + " and the outputs" } else { total };
-    let gap = if rewind.source == RewindSource::Undo { "\n" } else { "" };
-    format!("{out}\n{} {what} {}, which changes {total}.\n{gap}", paint(BOLD, verb), printable(&rewind.copy))
+    let objects = all.iter().filter(|difference| difference.address != OUTPUTS).count();
+    let total = count(objects, "object") + if objects < all.len() { " and the outputs" } else { "" };
+    let out = differences(all, ["comes back", "is forgotten"]);
+    format!("{out}\n{} {what} {}, which changes {total}.\n\n", paint(BOLD, verb), printable(&rewind.copy))
 }
 
 fn totals(report: &Report) -> String {
     let summary = report.summary();
     let examined = report.states.iter().filter(|state| state.status == Status::Clean).count();
     let affected = count(report.states.iter().filter(|state| !state.findings.is_empty()).count(), "state");
+    let total = format!("{} {} in {affected}", paint(BOLD, "Plan:"), count(summary.findings, report.noun()));
     let mut out = match (summary.findings, examined) {
         (0, _) if report.error.is_some() => String::new(),
         (0, _) if let Some(alarm) = checkup::alarm_without_findings(report) => alarm,
         (0, 0) => String::new(),
-        (0, _) => format!(
-            "{} in {}.\n",
-            paint(GREEN.bold(), &format!("No {}s", report.noun())),
-            count(examined, "state")
-        ),
-        _ if report.is_action && summary.left == 0 => {
-            format!("{} {} in {affected}.\n", paint(BOLD, "Plan:"), count(summary.findings, "change"))
+        (0, _) => {
+            let none = paint(GREEN.bold(), &format!("No {}s", report.noun()));
+            format!("{none} in {}.\n", count(examined, "state"))
         }
-        _ => format!(
-            "{} {} in {affected}: {} to patch, {} left.\n",
-            paint(BOLD, "Plan:"),
-            count(summary.findings, report.noun()),
-            summary.planned,
-            summary.left,
-        ),
+        _ if report.is_edit && summary.left == 0 => format!("{total}.\n"),
+        _ => format!("{total}: {} {}, {} left.\n", summary.planned, report.verbs()[0], summary.left),
     };
     out.extend(report.caveat().map(|caveat| caveat + "\n"));
-    out.extend((summary.findings > 1).then(|| left(report)));
     out += &ignored(report);
-    // Where actions could not be planned at all, no state is "clean".
-    let has_stopped = report.is_action && report.error.is_some() && summary.findings == 0;
-    if report.states.len() + report.not_states.len() > 1 && !has_stopped {
+    // Where edits could not be worked out at all, no state is "unchanged".
+    let has_stopped = report.is_edit && report.error.is_some() && summary.findings == 0;
+    // Where an edit changes every state, the total has counted them already.
+    let is_affected = |state: &StateReport| state.status == Status::Affected;
+    let is_counted = report.is_edit && report.not_states.is_empty() && report.states.iter().all(is_affected);
+    if report.states.len() + report.not_states.len() > 1 && !has_stopped && !is_counted {
         out += &statuses(report);
     }
     out
 }
 
-/// What was left, and what would include it.
-fn left(report: &Report) -> String {
-    let mut groups: BTreeMap<(&str, &str), usize> = BTreeMap::new();
-    for finding in report.findings() {
-        if let Some(left) = &finding.left {
-            *groups.entry((finding.migration, &left.detail)).or_default() += 1;
-        }
-    }
-    let line = |((migration, detail), number)| {
-        wrap(&format!("  {} ", paint(YELLOW, "Left:")), &format!("{migration} ({number}): {detail}."))
-    };
-    groups.into_iter().map(line).collect()
-}
-
 pub fn ignored(report: &Report) -> String {
-    let mut groups: BTreeMap<(&str, &str), usize> = BTreeMap::new();
+    let mut counts: BTreeMap<(&str, &str), usize> = BTreeMap::new();
     for ignored in report.states.iter().flat_map(|state| state.ignored) {
-        *groups.entry((&ignored.migration, &ignored.reason)).or_default() += 1;
+        *counts.entry((&ignored.migration, &ignored.reason)).or_default() += 1;
     }
-    groups
-        .into_iter()
-        .map(|((migration, reason), number)| {
-            wrap("  Ignored: ", &format!("{migration} ({number}): {reason}"))
-        })
-        .collect()
+    let line = |((id, reason), number)| wrap("  Ignored: ", &format!("{id} ({number}): {reason}"));
+    counts.into_iter().map(line).collect()
 }
 
 /// The counts by status and by migration.
 pub fn statuses(report: &Report) -> String {
     let summary = report.summary();
-    let mut out = format!("States: {}.\n", summary.statuses());
+    let mut out = format!("States: {}.\n", report.statuses());
     if !report.not_states.is_empty() {
         out +=
             &format!("Passed over: {} of another kind, such as:\n", count(report.not_states.len(), "object"));
         out.extend(report.not_states.iter().take(5).map(|location| format!("  {}\n", printable(location))));
     }
-    if summary.findings > 0 && !report.is_action {
+    if summary.findings > 0 && !report.is_edit {
         out += "Findings:\n";
         out.extend(summary.migrations.iter().map(|(id, number)| format!("{number:>6} {id}\n")));
     }
@@ -280,38 +224,34 @@ pub fn statuses(report: &Report) -> String {
 /// The end of a run that writes.
 pub fn outcome(report: &Report) -> String {
     let was_tried = |state: &StateReport| state.status != Status::Affected && !state.findings.is_empty();
-    let is_fleet = report.states.len() > 1 && report.states.iter().any(was_tried);
-    let is_fleet = is_fleet || (report.is_restore && report.states.len() > 1 && report.run.is_some());
-    each_written(report)
-        + &if is_fleet { format!("\n{}", statuses(report)) } else { String::new() }
-        + &undo_all(report)
+    let has_tried = report.states.iter().any(was_tried) || (report.is_restore && report.run.is_some());
+    let mut out = each_written(report);
+    if has_tried && report.states.len() > 1 {
+        out += &format!("\nStates: {}.\n", report.statuses());
+    }
+    out + &undo_of_all(report)
 }
 
 /// What was written, and the way back.
 pub fn written(report: &Report) -> String {
-    each_written(report) + &undo_all(report)
+    each_written(report) + &undo_of_all(report)
 }
 
-/// The one command that undoes a run which wrote several states.
-fn undo_all(report: &Report) -> String {
-    let is_batch = report.states.iter().filter(|state| state.written.is_some()).nth(1).is_some();
-    let undo = report.run.filter(|_| is_batch).map(|(_, undo)| paint(BOLD, undo));
-    undo.map(|undo| format!("\nEach old state is backed up. To undo the whole run:\n  {undo}\n"))
-        .unwrap_or_default()
+fn undo_of_all(report: &Report) -> String {
+    let Some(undo) = report.undo_of_all() else { return String::new() };
+    format!("\nEach old state is backed up. To undo the whole run:\n  {}\n", paint(BOLD, undo))
 }
 
+/// A line for each state that was written, with its own way back unless one command undoes all.
 fn each_written(report: &Report) -> String {
-    // The way back from a move is shown too, since that also works once the resources have changed.
-    let (mut out, is_brief) = (String::new(), !report.is_group && !undo_all(report).is_empty());
+    let (mut out, is_brief) = (String::new(), report.undo_of_all().is_some());
     for state in &report.states {
         let Some(written) = &state.written else { continue };
         let patched = state.findings.iter().filter(|finding| finding.outcome == Outcome::Patched).count();
         let (verb, what) = match &state.restore {
             Some(_) => ("Restored", String::new()),
-            None => (
-                if report.is_action { "Made" } else { "Patched" },
-                format!("{} in ", count(patched, report.noun())),
-            ),
+            None if report.is_edit => ("Made", count(patched, "change") + " in "),
+            None => ("Patched", count(patched, "finding") + " in "),
         };
         let location = printable(state.location);
         let gap = if is_brief && !out.is_empty() { "" } else { "\n" };
@@ -319,7 +259,7 @@ fn each_written(report: &Report) -> String {
         if let Some(output) = &written.output {
             out += &format!("  The result went to {}; the source is unchanged.\n", printable(output));
         }
-        if let Some(backup) = written.backup.as_ref().filter(|_| !is_brief) {
+        if !is_brief && let Some(backup) = &written.backup {
             out += &match &backup.undo {
                 Some(undo) if backup.is_empty => format!("  To undo:\n  {}\n", paint(BOLD, undo)),
                 Some(undo) => format!("  The old state is backed up. To undo:\n  {}\n", paint(BOLD, undo)),

@@ -16,15 +16,15 @@ pub fn render(report: &Report) -> String {
     let summary = report.summary();
     let mut out = String::new();
     if summary.findings + summary.ignored > 0 {
-        out += &format!("# {}, {} ignored\n", count(summary.findings, "finding"), summary.ignored);
+        let ignored = if report.is_edit { String::new() } else { format!(", {} ignored", summary.ignored) };
+        out += &format!("# {}{ignored}\n", count(summary.findings, report.noun()));
     }
     // What has no diff is said before the first header, where readers of diffs allow any text.
     for state in &report.states {
+        let comment = |text: &str| format!("# {}: {text}\n", printable(state.location));
         let advice = state.findings.iter().filter(|finding| finding.changes.is_empty());
-        out.extend(advice.map(|finding| format!("# {}: {}\n", printable(state.location), heading(finding))));
-        out.extend(
-            state.error.iter().map(|_| format!("# {}: {}\n", printable(state.location), state.status.name())),
-        );
+        out.extend(advice.map(|finding| comment(&heading(finding))));
+        out.extend(state.error.is_some().then(|| comment(report.status_name(state.status))));
     }
     for state in &report.states {
         let (mut old_line, mut new_line) = (1, 1);
@@ -45,9 +45,11 @@ pub fn render(report: &Report) -> String {
 }
 
 fn heading(finding: &FindingReport) -> String {
-    let FindingReport { address, migration, verdict, effect, left, .. } = finding;
+    let FindingReport { address, migration, summary, verdict, effect, left, .. } = finding;
     let left = if left.is_some() { ", left" } else { "" };
-    printable(&format!("{address}: {migration} ({}, {}{left})", verdict.name(), effect.name())).into_owned()
+    let fault = format!("{migration} ({}, {}{left})", verdict.name(), effect.name());
+    let what = if finding.is_edit { format!("{summary}{left}") } else { fault };
+    printable(&format!("{address}: {what}")).into_owned()
 }
 
 /// The lines of one change, each starting with `-`, `+` or a space.

@@ -10,7 +10,7 @@ pub fn is_mask(value: &Value) -> bool {
     value == MASK || value == HIDDEN
 }
 
-/// `name`, or `"odd name"`.
+/// The key of a map: `name`, or `"odd name"`.
 fn key(name: &str) -> String {
     let as_path = Path::key(name).to_string();
     if as_path == name { as_path } else { quoted(name) }
@@ -41,11 +41,8 @@ pub fn lines(value: &Value) -> Vec<String> {
         }
         Value::Object(map) if !map.is_empty() => {
             let width = map.keys().map(|name| key(name).chars().count()).max().unwrap_or(0).min(40);
-            (
-                "{",
-                map.iter().flat_map(|(name, v)| item(format!("{:width$} = ", key(name)), v, "")).collect(),
-                "}",
-            )
+            let members = map.iter().flat_map(|(name, v)| item(format!("{:width$} = ", key(name)), v, ""));
+            ("{", members.collect(), "}")
         }
         _ => return vec![one_line(value)],
     };
