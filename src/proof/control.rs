@@ -10,41 +10,12 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::Value;
 
+use super::doubts::{Difference, Doubts};
 use super::plan_result::PlanResult;
 use crate::address::{InstanceAddress, ObjectAddress};
 use crate::base::pattern;
 use crate::evidence::{PlannedChange, ResourceChange};
 use crate::terraform::{PlanError, is_about_access};
-
-/// What cannot be believed of a plan that was made in a copy.
-#[derive(Clone, Default)]
-pub struct Doubts {
-    /// The errors that only one of the control and the user's own plan has. With any, nothing at all is believed.
-    pub errors: Vec<PlanError>,
-    /// The instances at which those two plans differ, each with how much the patch changes there in the copy.
-    pub differing: BTreeMap<InstanceAddress, Difference>,
-    /// The instances of which the user's own plan tells nothing, and whose plan changes with the path of the copy.
-    pub unsteady: BTreeSet<InstanceAddress>,
-}
-
-/// How far two plans differ for one instance.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Difference {
-    None,
-    /// They do the same, to the same attributes, with other values.
-    Values,
-    Actions,
-}
-
-impl Doubts {
-    pub fn covers(&self, address: &InstanceAddress) -> bool {
-        self.differing.contains_key(address) || self.unsteady.contains(address)
-    }
-
-    pub fn addresses(&self) -> impl Iterator<Item = &InstanceAddress> {
-        self.differing.keys().chain(&self.unsteady)
-    }
-}
 
 /// Whether two values are equal but for points in time, since `plantimestamp()` differs in every plan.
 fn is_alike(a: &Value, b: &Value) -> bool {
@@ -65,7 +36,7 @@ fn is_alike(a: &Value, b: &Value) -> bool {
     }
 }
 
-/// What a refresh reads may change by itself, so only the values that the plan sets are compared.
+/// How far two planned changes differ. What a refresh reads may change by itself, so only the values that the plan sets are compared.
 fn difference(a: &PlannedChange, b: &PlannedChange) -> Difference {
     let causes = |change: &PlannedChange| BTreeSet::from_iter(change.replace_paths());
     let changed = a.changed_attributes();
@@ -89,7 +60,7 @@ fn changes(planned: &PlanResult) -> HashMap<&ObjectAddress, &ResourceChange> {
 pub fn differences(a: &PlanResult, b: &PlanResult) -> BTreeMap<InstanceAddress, Difference> {
     let (first, second, mut found) = (changes(a), changes(b), BTreeMap::new());
     for address in first.keys().chain(second.keys()) {
-        let own = match (first.get(address), second.get(address)) {
+        let extent = match (first.get(address), second.get(address)) {
             (Some(first), Some(second)) if a.has_values == b.has_values => {
                 difference(&first.change, &second.change)
             }
@@ -101,16 +72,16 @@ pub fn differences(a: &PlanResult, b: &PlanResult) -> BTreeMap<InstanceAddress, 
             (_, None) if b.whole().is_none() => Difference::None,
             _ => Difference::Actions,
         };
-        if own > Difference::None {
-            let worst = found.entry(address.instance.clone()).or_insert(own);
-            *worst = own.max(*worst);
+        if extent > Difference::None {
+            let worst = found.entry(address.instance.clone()).or_insert(extent);
+            *worst = extent.max(*worst);
         }
     }
     found
 }
 
 /// The errors that only one of the user's own plan and the control has.
-pub fn unmatched_errors(own: &PlanResult, control: &PlanResult) -> Vec<PlanError> {
+pub fn unmatched_errors(users_plan: &PlanResult, control: &PlanResult) -> Vec<PlanError> {
     // A plan that cannot begin reports any one of its obstacles, and each backend has its own words for a state that does
     // not load. Those errors cannot be compared, unless they are about reaching the backend.
     let cannot_begin = |planned: &PlanResult| {
@@ -121,31 +92,32 @@ pub fn unmatched_errors(own: &PlanResult, control: &PlanResult) -> Vec<PlanError
         };
         planned.summary.is_none() && planned.errors.iter().all(is_of_state)
     };
-    if cannot_begin(own) && cannot_begin(control) {
+    if cannot_begin(users_plan) && cannot_begin(control) {
         return Vec::new();
     }
     let only_in = |one: &PlanResult, other: &PlanResult| {
         Vec::from_iter(one.errors.iter().filter(|error| !other.has_error(error)).cloned())
     };
-    [only_in(control, own), only_in(own, control)].concat()
+    [only_in(control, users_plan), only_in(users_plan, control)].concat()
 }
 
-/// The copy's plan of a patched state, in which the user's own plan speaks wherever the control differs from that.
-pub fn corrected(patched: &PlanResult, own: &PlanResult, control: &PlanResult) -> PlanResult {
-    let (differing, effects) = (differences(own, control), differences(control, patched));
+/// The copy's plan of a patched state, with the changes of the user's own plan wherever the control differs.
+pub fn corrected(patched: &PlanResult, users_plan: &PlanResult, control: &PlanResult) -> PlanResult {
+    let (differing, effects) = (differences(users_plan, control), differences(control, patched));
     let effect = |address: InstanceAddress| {
         let effect = effects.get(&address).copied().unwrap_or(Difference::None);
         (address, effect)
     };
     let doubts = Doubts { differing: differing.into_keys().map(effect).collect(), ..Doubts::default() };
-    let (Some(summary), Some(real), Some(copied)) = (&patched.summary, &own.summary, &control.summary) else {
+    let (Some(summary), Some(real), Some(copied)) = (&patched.summary, &users_plan.summary, &control.summary)
+    else {
         return PlanResult { doubts, ..patched.clone() };
     };
     let is_doubted = |change: &&ResourceChange| doubts.covers(&change.address.instance);
     let believed = summary.plan.changes.iter().filter(|change| !is_doubted(change));
     let changes = Vec::from_iter(believed.chain(real.plan.changes.iter().filter(is_doubted)).cloned());
     let [outputs, real, copied] =
-        [summary, real, copied].map(|own| BTreeSet::from_iter(own.plan.changed_outputs.clone()));
+        [summary, real, copied].map(|summary| BTreeSet::from_iter(summary.plan.changed_outputs.clone()));
     let outputs = &(&outputs - &(&copied - &real)) | &(&real - &copied);
     PlanResult {
         summary: Some(summary.with_changes(changes, Vec::from_iter(outputs))),

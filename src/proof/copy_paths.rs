@@ -17,11 +17,8 @@ pub fn with_real_paths(json: &[u8], [prefix, real_start]: &[String; 2]) -> Resul
         (serde_json::from_str(text)?, serde_json::from_str(&text.replace(prefix, real_start))?);
     let resources = (0..made["resource_changes"].as_array().map_or(0, Vec::len))
         .map(|number| format!("/resource_changes/{number}/change"));
-    let outputs = made["output_changes"]
-        .as_object()
-        .into_iter()
-        .flatten()
-        .map(|(name, _)| format!("/output_changes/{name}"));
+    let names = made["output_changes"].as_object().into_iter().flat_map(|outputs| outputs.keys());
+    let outputs = names.map(|name| format!("/output_changes/{name}"));
     for pointer in resources.chain(outputs) {
         if let Some(change) =
             real.pointer_mut(&pointer).filter(|change| made.pointer(&pointer) != Some(change))
@@ -40,11 +37,8 @@ fn drop_effects(change: &mut Value) {
     let real = Vec::from_iter(causes.iter().filter(is_real).cloned());
     let is_forced = causes.is_empty() && change["actions"] != json!(["update"]);
     if real.is_empty() && !is_forced {
-        change["actions"] = json!([if known_to_differ(before, after, &change["after_unknown"]) {
-            "update"
-        } else {
-            "no-op"
-        }]);
+        let differs = known_to_differ(before, after, &change["after_unknown"]);
+        change["actions"] = json!([if differs { "update" } else { "no-op" }]);
     }
     change["replace_paths"] = real.into();
 }

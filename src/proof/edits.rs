@@ -7,7 +7,7 @@ use crate::model::{Finding, Verdict};
 
 /// One finding that is in a patch.
 pub struct Edited<'f> {
-    /// Its place among all findings.
+    /// The position of the finding among all findings.
     pub position: usize,
     pub finding: &'f Finding,
     /// The address of its object in the current state.
@@ -22,7 +22,7 @@ pub struct Edited<'f> {
 type Moves<'f> = HashMap<&'f InstanceAddress, Vec<(usize, &'f InstanceAddress)>>;
 
 impl<'f> Edited<'f> {
-    /// Those of `findings` that are in the patch. Their order is the one in which they were patched.
+    /// The findings that are in the patch. `findings` must be in the order in which they were patched.
     pub fn all(findings: &'f [Finding]) -> Vec<Self> {
         let patched = || findings.iter().enumerate().filter(|(_, finding)| finding.is_in_patch());
         let (mut leaving, mut arriving) = (Moves::new(), Moves::new());
@@ -62,7 +62,7 @@ impl<'f> Edited<'f> {
         self.finding.concerns(address) || self.after.instance == *address || self.moved_to.contains(address)
     }
 
-    /// Whether nothing but the plans speaks for it: it is only suspected, or it is the user's own edit.
+    /// Whether nothing but the plans speaks for the finding: it is only suspected, or it is the user's own edit.
     pub fn rests_on_plans(&self) -> bool {
         self.finding.diagnosis.as_ref().is_none_or(|diagnosis| diagnosis.verdict == Verdict::Suspected)
     }

@@ -3,11 +3,11 @@
 
 use std::collections::HashMap;
 
-use super::comparison::Comparison;
-use super::control::Difference;
+use super::doubts::Difference;
 use super::edits::Edited;
 use super::intents::Intents;
 use super::outcome::diffs;
+use super::plan_pair::PlanPair;
 use super::plan_result::shown_error;
 use super::prover::Trial;
 use crate::address::{InstanceAddress, without_keys};
@@ -21,7 +21,7 @@ pub struct Rejection {
     /// The positions of the findings that are most likely behind it.
     pub culprits: Vec<usize>,
     pub ground: Ground,
-    /// A clause. The keys of its addresses are not masked.
+    /// The reason, as a clause. The keys of its addresses are not masked.
     pub why: String,
 }
 
@@ -30,7 +30,7 @@ pub struct Rejection {
 pub enum Ground {
     /// The plans show that the patch does harm, or does not help.
     Disproved,
-    /// The plans do not get to it.
+    /// The plans do not get to the patched object.
     Unproven,
     /// The plan fails just as it does without the patch.
     NoProgress,
@@ -53,7 +53,7 @@ pub fn judge_patch(
         (instance.address().instance, instance.dependencies().map(|(_, name)| without_keys(&name)).collect())
     });
     let judge = Judge { findings, edits, trial, dependencies: dependencies.collect(), secrets };
-    // Until the earlier ones are out of the way, they may be what keeps the plan from the rest.
+    // Only the first step that rejects anything counts, since its causes may keep the plan from the rest.
     let steps = [Judge::doubts_of_copy, Judge::lack_of_progress, Judge::harms, Judge::each_finding];
     steps.iter().map(|step| step(&judge)).find(|rejections| !rejections.is_empty()).unwrap_or_default()
 }
@@ -101,15 +101,14 @@ impl<'j> Judge<'j> {
         culprits
     }
 
-    /// A confirmed patch can cause a replacement only at a value that it changes, and a mere conversion changes none.
+    /// Whether the patch may cause this replacement. A confirmed one can only at a value that it changes, and a mere
+    /// conversion changes none.
     fn may_cause(&self, planned: &ResourceChange) -> bool {
         let (address, causes) = (&planned.address.instance, planned.change.replace_paths());
         let is_at_cause = |finding: &Finding| {
+            let mut paths = finding.expectations.iter().map(|edit| &edit.path);
             !finding.diagnosis.as_ref().is_some_and(|diagnosis| diagnosis.is_conversion)
-                && finding
-                    .expectations
-                    .iter()
-                    .any(|edit| causes.iter().any(|cause| cause.overlaps(&edit.path)))
+                && paths.any(|path| causes.iter().any(|cause| cause.overlaps(path)))
         };
         self.at(address).into_iter().any(|edited| edited.rests_on_plans() || is_at_cause(edited.finding))
             || self.upstream_of(address).into_iter().any(Edited::rests_on_plans)
@@ -142,7 +141,7 @@ impl<'j> Judge<'j> {
     }
 
     fn lack_of_progress(&self) -> Vec<Rejection> {
-        let is_stuck = |pair: Comparison| {
+        let is_stuck = |pair: PlanPair| {
             !pair.patched.errors.is_empty()
                 && pair.removed_errors(self.findings).is_empty()
                 && pair.new_errors(self.findings).is_empty()
@@ -161,16 +160,14 @@ impl<'j> Judge<'j> {
             for error in pair.new_errors(self.findings) {
                 let place =
                     error.address.as_ref().map(|address| format!(" at {address}")).unwrap_or_default();
-                let why = format!(
-                    "with the patch, the plan fails{place}: {}",
-                    shown_error(error, &(self.secrets)())
-                );
+                let error_text = shown_error(error, &(self.secrets)());
+                let why = format!("with the patch, the plan fails{place}: {error_text}");
                 found.push(rejection(self.culprits(error.address.as_ref()), Ground::Disproved, why));
             }
             let current =
                 if pair.current.errors.is_empty() { pair.current } else { fallback.unwrap_or(pair.current) };
             for harm in
-                (Comparison { current, ..pair }).harms(self.findings, &|planned| self.may_cause(planned))
+                (PlanPair { current, ..pair }).harms(self.findings, &|planned| self.may_cause(planned))
             {
                 let why = format!("with the patch, {}", harm.text);
                 found.push(rejection(self.culprits(Some(&harm.address)), Ground::Disproved, why));
@@ -179,8 +176,8 @@ impl<'j> Judge<'j> {
         found
     }
 
-    /// Objects that look alike plan cleanly under either address. But what refers to them has stored values of the right
-    /// one, so a wrong choice turns a value that was open into one that is known to change.
+    /// The moves for which the user chose the wrong one of several objects that look alike. Either plans cleanly itself,
+    /// but what refers to it has stored the values of the right one, and so gets a change that it did not have.
     fn wrong_choices(&self) -> Vec<Rejection> {
         let is_chosen = |edited: &&Edited| {
             !edited.moved_to.is_empty() && edited.finding.inputs.iter().any(|input| !input.choices.is_empty())
@@ -202,22 +199,17 @@ impl<'j> Judge<'j> {
             let [old, new] =
                 [&planned.change.before, &planned.change.after].map(|values| values[name].to_string());
             let is_source = |edited: &&&Edited| {
-                let values = current.plan.change(&edited.before).map(|own| strings_in(&own.change.before));
-                values
-                    .into_iter()
-                    .flatten()
-                    .any(|value| value.len() > 3 && new.contains(&value) && !old.contains(&value))
+                let Some(moved) = current.plan.change(&edited.before) else { return false };
+                let mut values = strings_in(&moved.change.before).into_iter();
+                values.any(|value| value.len() > 3 && new.contains(&value) && !old.contains(&value))
             };
             let sources = Vec::from_iter(chosen.iter().filter(is_source).copied());
             let why = format!(
                 "with the patch, {} gets another {name}, so it used another object than the one that is moved there",
                 planned.address
             );
-            found.push(rejection(
-                if sources.is_empty() { chosen.clone() } else { sources },
-                Ground::Disproved,
-                why,
-            ));
+            let culprits = if sources.is_empty() { chosen.clone() } else { sources };
+            found.push(rejection(culprits, Ground::Disproved, why));
         }
         found
     }
@@ -239,7 +231,8 @@ impl<'j> Judge<'j> {
         self.trial.pairs().any(|pair| pair.patched.reaches(address))
     }
 
-    /// A confirmed finding may go ahead in a plan that still fails elsewhere, since the next repair needs it.
+    /// Whether a plan must get to a finding's object. A confirmed finding may go ahead in a plan that still fails
+    /// elsewhere, since the next repair needs it.
     fn must_be_seen(&self, edited: &Edited) -> bool {
         let has_ended_error = self.trial.pairs().any(|pair| pair.ends_error_at(&edited.before.instance));
         self.trial.patched.errors.is_empty()
@@ -263,31 +256,25 @@ impl<'j> Judge<'j> {
         let is_retyped =
             |to: &&InstanceAddress| to.resource.type_name != finding.address.instance.resource.type_name;
         if let Some(to) = edited.moved_to.iter().filter(is_retyped).find(|to| !is_settled(to)) {
-            return Some((
-                Ground::Unproven,
-                format!("under its new type, the plan fails before it is done with {to}"),
-            ));
+            let why = format!("under its new type, the plan fails before it is done with {to}");
+            return Some((Ground::Unproven, why));
         }
         let needs_plan = finding.changes_values() && address.deposed.is_none() && edited.moved_to.is_empty();
         if needs_plan && !self.is_seen(&address.instance) && self.must_be_seen(edited) {
             return Some((Ground::Unproven, self.why_unseen(&address.instance)));
         }
         if self.trial.pairs().any(|pair| pair.has_new_cause(edited)) {
-            return Some((
-                Ground::Disproved,
-                format!("with the patch, the plan has one more cause to replace {address}"),
-            ));
+            let why = format!("with the patch, the plan has one more cause to replace {address}");
+            return Some((Ground::Disproved, why));
         }
         if let Some(why) = self.why_useless(edited) {
             return Some((Ground::Disproved, why));
         }
-        let is_unproven = finding.proof() == Proof::Pending && !self.trial.refreshed().proves(edited);
-        is_unproven.then(|| {
-            (
-                Ground::Unproven,
-                format!("the plans do not show that {} helps {address}", finding.origin.name()),
-            )
-        })
+        if finding.proof() == Proof::Pending && !self.trial.refreshed().proves(edited) {
+            let why = format!("the plans do not show that {} helps {address}", finding.origin.name());
+            return Some((Ground::Unproven, why));
+        }
+        None
     }
 
     /// Why the plans show that the new values are not the right ones, if they do.
@@ -300,7 +287,7 @@ impl<'j> Judge<'j> {
             && !self.trial.refreshed().removed_errors(self.findings).is_empty();
         // Such a migration says that the refresh undoes it, and is meant for plans without one.
         let is_until_refresh =
-            finding.diagnosis.as_ref().is_some_and(|own| own.effect == Effect::UntilRefresh);
+            finding.diagnosis.as_ref().is_some_and(|diagnosis| diagnosis.effect == Effect::UntilRefresh);
         let diff = match after_refresh {
             _ if is_confirmed && has_let_plan_begin => return None,
             _ if is_until_refresh && (is_confirmed || without_refresh <= Diff::Gone) => without_refresh,

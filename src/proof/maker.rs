@@ -67,6 +67,24 @@ impl<'a> PlanMaker<'a> {
             )
         })
     }
+
+    /// The text of `state` after a real import, in the private copy.
+    pub fn import(&self, state: &str, address: &InstanceAddress, id: &str) -> Result<String> {
+        // For some types, the id is the secret itself.
+        let (secrets, name) =
+            (self.secrets().with(vec![id.into()]).with_all_of(&State::parse(state)?), self.runner.name());
+        let import = || {
+            self.progress.say(&secrets.mask_keys(&format!("{name} import {address}, in a private copy")));
+            after_cleaning_up(|| self.runner.import(state, &address.to_string(), id))
+        };
+        let imported = match import()? {
+            Err(errors) if self.initialise_for(&errors)? => import()?,
+            imported => imported,
+        };
+        imported.map_err(|errors| {
+            anyhow!("`{name} import` failed, and the state is as it was:{}", shown_errors(&errors, &secrets))
+        })
+    }
 }
 
 impl PlanSource for PlanMaker<'_> {
@@ -130,25 +148,5 @@ impl PlanSource for PlanMaker<'_> {
             error.map_or(planned, |error| Err(anyhow!(error)))
         })?;
         PlanResult::read(output, state, roots.as_ref())
-    }
-}
-
-impl PlanMaker<'_> {
-    /// The text of `state` after a real import, in the private copy.
-    pub fn import(&self, state: &str, address: &InstanceAddress, id: &str) -> Result<String> {
-        // For some types, the id is the secret itself.
-        let (secrets, name) =
-            (self.secrets().with(vec![id.into()]).with_all_of(&State::parse(state)?), self.runner.name());
-        let import = || {
-            self.progress.say(&secrets.mask_keys(&format!("{name} import {address}, in a private copy")));
-            after_cleaning_up(|| self.runner.import(state, &address.to_string(), id))
-        };
-        let imported = match import()? {
-            Err(errors) if self.initialise_for(&errors)? => import()?,
-            imported => imported,
-        };
-        imported.map_err(|errors| {
-            anyhow!("`{name} import` failed, and the state is as it was:{}", shown_errors(&errors, &secrets))
-        })
     }
 }

@@ -3,15 +3,16 @@
 //! The plan of the current state is the user's own. A patched state is planned in a private copy, which is believed only
 //! as far as its plan of the unpatched state equals the user's own.
 
-mod comparison;
 mod control;
 mod copy_paths;
+mod doubts;
 mod edits;
 mod intents;
 mod judge;
 mod maker;
 mod outcome;
 mod plan_check;
+mod plan_pair;
 mod plan_result;
 mod prover;
 mod summary;

@@ -2,13 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use super::comparison::Comparison;
 use super::edits::Edited;
-use super::intents;
+use super::intents::{is_loss, verb};
+use super::plan_pair::PlanPair;
 use super::plan_result::shown_errors;
 use super::prover::Trial;
 use super::summary::PlanSummary;
-use crate::evidence::ResourceChange;
+use crate::base::distinct;
+use crate::evidence::{PlanJson, ResourceChange};
 use crate::model::{Diff, Finding, Intent, Proof, Verdict, Verified};
 use crate::redact::KnownSecrets;
 
@@ -34,7 +35,7 @@ pub(super) fn diffs(edited: &Edited, trial: &Trial) -> [Diff; 2] {
     let is_compared =
         !changes.iter().any(|planned| planned.change.loses_object() && !planned.change.replaces())
             && (!changes.is_empty() || whole.clone().any(|summary| summary.covers(&edited.after)));
-    let worst = |pair: Comparison| {
+    let worst = |pair: PlanPair| {
         let worst = expectations.iter().map(|expectation| pair.diff(edited, expectation)).max();
         match worst.filter(|worst| is_compared || *worst != Diff::None).unwrap_or(Diff::Unknown) {
             Diff::Unknown
@@ -63,7 +64,7 @@ fn verified_edit(edited: &Edited, trial: &Trial) -> Verified {
             .iter()
             .filter(|planned| planned.change.does("delete") && planned.change.replaces() == is_replaced);
         Vec::from_iter(BTreeSet::from_iter(
-            lost.map(|own| edited.finding.secrets.mask_address(&own.address).to_string()),
+            lost.map(|planned| edited.finding.secrets.mask_address(&planned.address).to_string()),
         ))
     };
     let ([without_refresh, after_refresh], destroyed, replaced) =
@@ -94,13 +95,51 @@ fn verified_edit(edited: &Edited, trial: &Trial) -> Verified {
     Verified { without_refresh, after_refresh, destroyed, replaced, actions }
 }
 
+/// What the plans without and with a refresh do at the addresses of a finding that has this intent.
+fn verified_intent(finding: &Finding, intent: &Intent, pairs: [Option<PlanPair>; 2]) -> Verified {
+    let mut addresses = vec![finding.address.clone()];
+    addresses.extend(finding.moves().into_iter().map(|(_, to)| to.clone().into()));
+    if let Intent::Shift { spare, .. } = intent {
+        addresses.retain(|address| Some(&address.instance) != spare.as_ref());
+    }
+    let changes = |plan| addresses.iter().filter_map(move |address| PlanJson::change(plan, address));
+    let [without_refresh, after_refresh] = pairs.map(|pair| {
+        let Some(pair) = pair else { return Diff::Unknown };
+        let [before, after] =
+            [pair.current, pair.patched].map(|planned| Some(changes(&planned.whole()?.plan).any(is_loss)));
+        Diff::between(before, after)
+    });
+    let patched = Vec::from_iter(pairs.iter().flatten().filter_map(|pair| pair.patched.whole()));
+    let planned = Vec::from_iter(patched.iter().flat_map(|summary| changes(&summary.plan)));
+    let shown = |planned: &ResourceChange| finding.secrets.mask_address(&planned.address).to_string();
+    let those =
+        |wanted| distinct(planned.iter().filter(|each| verb(each) == Some(wanted)).map(|each| shown(each)));
+    let clauses =
+        distinct(planned.iter().filter_map(|each| Some(format!("{} {}", verb(each)?, shown(each)))))
+            .join(", and ");
+    let subject = match intent {
+        Intent::Shift { .. } => "the objects that stay",
+        _ if addresses.len() > 1 => "either address",
+        _ => "it",
+    };
+    let actions = match (planned.iter().any(|each| is_loss(each)), clauses.is_empty()) {
+        _ if patched.is_empty() => "the plan does not tell".into(),
+        (true, _) => format!("the plan {clauses}"),
+        (false, true) => format!("the plan neither creates nor destroys {subject}"),
+        (false, false) => format!("the plan neither creates nor destroys {subject}, and {clauses} in place"),
+    };
+    let (destroyed, replaced) =
+        if *intent == Intent::Taint { Default::default() } else { (those("destroys"), those("replaces")) };
+    Verified { without_refresh, after_refresh, destroyed, replaced, actions: Some(actions) }
+}
+
 fn verified(edited: &Edited, trial: &Trial) -> Verified {
     let Finding { intent, expectations, .. } = edited.finding;
     let is_told_by_actions =
         if trial.unrefreshed().is_some() { expectations.is_empty() } else { trial.patched.errors.is_empty() };
     match intent {
         Some(intent) if is_told_by_actions => {
-            intents::verified(edited.finding, intent, [trial.unrefreshed(), Some(trial.refreshed())])
+            verified_intent(edited.finding, intent, [trial.unrefreshed(), Some(trial.refreshed())])
         }
         _ => verified_edit(edited, trial),
     }
@@ -128,7 +167,7 @@ pub fn record_proofs(findings: &mut [Finding], trial: &Trial) {
     }
 }
 
-/// What the user should know of a patch that has passed, and whose findings have been through [`record`].
+/// What the user should know of a patch that has passed, and whose findings have been through [`record_proofs`].
 pub fn proof_warnings(findings: &[Finding], trial: &Trial, secrets: &KnownSecrets) -> Vec<String> {
     let mut warnings = Vec::new();
     if let Some(failing) = trial.pairs().filter(|pair| !pair.patched.errors.is_empty()).last() {

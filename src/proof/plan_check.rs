@@ -45,14 +45,8 @@ pub fn check_plan(
     let resources = plan.changes.iter().filter(|planned| planned.is_pending()).map(described);
     let mut changes =
         Vec::from_iter(resources.chain(plan.changed_outputs.iter().map(|name| format!("output.{name}"))));
-    changes.extend(
-        trial
-            .patched
-            .doubts
-            .unsteady
-            .iter()
-            .map(|address| format!("{address} (the private copy cannot tell)")),
-    );
+    let unsteady = &trial.patched.doubts.unsteady;
+    changes.extend(unsteady.iter().map(|address| format!("{address} (the private copy cannot tell)")));
     match check {
         _ if changes.is_empty() => Ok(None),
         PlanCheck::Succeeds => {

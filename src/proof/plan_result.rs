@@ -5,9 +5,8 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
-use super::comparison::is_same_error;
-use super::control::Doubts;
 use super::copy_paths::with_real_paths;
+use super::doubts::Doubts;
 use super::list;
 use super::summary::PlanSummary;
 use crate::address::InstanceAddress;
@@ -20,12 +19,12 @@ use crate::terraform::{FailedPlan, PlanError, PlanOutput};
 /// What came of one real plan.
 #[derive(Clone, Default)]
 pub struct PlanResult {
-    /// With errors, it has only the actions that were planned in spite of them. `None` if there were none to tell.
+    /// What the plan would do, as far as it got in spite of its errors. `None` if it could not begin.
     pub summary: Option<PlanSummary>,
     pub errors: Vec<PlanError>,
     /// Whether the summary has every value.
     pub(super) has_values: bool,
-    /// Where it cannot be believed, if it was made in a copy.
+    /// Where the plan cannot be believed, if it was made in a copy.
     pub doubts: Doubts,
 }
 
@@ -59,7 +58,7 @@ impl PlanResult {
     }
 
     pub fn has_error(&self, error: &PlanError) -> bool {
-        self.errors.iter().any(|own| is_same_error(own, error, &HashMap::new()))
+        self.errors.iter().any(|known| is_same_error(known, error, &HashMap::new()))
     }
 
     pub fn asks_for_init(&self) -> bool {
@@ -78,7 +77,7 @@ impl PlanResult {
 
     /// The plan, unless it has errors.
     pub fn whole(&self) -> Option<&PlanSummary> {
-        self.summary.as_ref().filter(|_| self.errors.is_empty())
+        if self.errors.is_empty() { self.summary.as_ref() } else { None }
     }
 
     /// The plan as migrations take it, which needs all its values.
@@ -86,27 +85,41 @@ impl PlanResult {
         if self.has_values { self.believed() } else { None }
     }
 
-    /// The instances at which it has errors, other than that they must not be destroyed.
+    /// The instances at which the plan has errors, other than those of `prevent_destroy`.
     pub fn failing(&self) -> HashSet<InstanceAddress> {
-        self.errors
-            .iter()
-            .filter(|error| !error.is_from_prevent_destroy())
-            .filter_map(|error| error.address.clone())
-            .collect()
+        let failures = self.errors.iter().filter(|error| !error.is_from_prevent_destroy());
+        failures.filter_map(|error| error.address.clone()).collect()
     }
 
-    /// Whether it fails before it gets to this instance.
+    /// Whether the plan fails before it gets to this instance.
     pub fn stops_before(&self, address: &InstanceAddress) -> bool {
         !self.errors.is_empty() && !self.reaches(address)
     }
 
-    /// Whether it got as far as planning this instance.
+    /// Whether the plan got as far as this instance.
     pub fn reaches(&self, address: &InstanceAddress) -> bool {
         self.summary.as_ref().is_some_and(|summary| summary.covers(&address.clone().into()))
     }
 }
 
-/// Terraform gives some errors no address, and only names the instance in their text.
+/// An error's text without the words that have digits, since request ids and times differ in each run.
+fn gist(text: &str) -> String {
+    text.split_whitespace().filter(|word| !word.contains(|c: char| c.is_ascii_digit())).collect()
+}
+
+/// Whether two plans have the same error. `moved` gives the new address of each instance that has moved between them.
+pub fn is_same_error(
+    old: &PlanError,
+    new: &PlanError,
+    moved: &HashMap<&InstanceAddress, &InstanceAddress>,
+) -> bool {
+    let address = old.address.as_ref().map(|address| moved.get(address).copied().unwrap_or(address));
+    address == new.address.as_ref()
+        && gist(&old.summary) == gist(&new.summary)
+        && (address.is_some() || (old.place == new.place && gist(&old.detail) == gist(&new.detail)))
+}
+
+/// Gives an address to the errors for which Terraform names the instance only in their text.
 fn locate(errors: &mut [PlanError], state: &str) {
     let Ok(state) = State::parse(state) else { return };
     let stored = HashSet::<_>::from_iter(state.instances().map(|(_, instance)| instance.address().instance));

@@ -5,8 +5,9 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::Result;
 
-use super::comparison::Comparison;
-use super::control::{Doubts, corrected, differences, unmatched_errors};
+use super::control::{corrected, differences, unmatched_errors};
+use super::doubts::Doubts;
+use super::plan_pair::PlanPair;
 use super::plan_result::PlanResult;
 use crate::base::sha256;
 use crate::evidence::ResourceChange;
@@ -53,26 +54,26 @@ pub struct Prover<'a> {
 pub struct Trial {
     pub current: Arc<PlanResult>,
     pub patched: Arc<PlanResult>,
-    /// The same two without a refresh, where they were asked for.
+    /// The current and the patched plan without a refresh, where they were asked for.
     unrefreshed: Option<[Arc<PlanResult>; 2]>,
 }
 
 impl Trial {
-    pub fn refreshed(&self) -> Comparison<'_> {
-        Comparison { current: &self.current, patched: &self.patched }
+    pub fn refreshed(&self) -> PlanPair<'_> {
+        PlanPair { current: &self.current, patched: &self.patched }
     }
 
-    pub fn unrefreshed(&self) -> Option<Comparison<'_>> {
-        self.unrefreshed.as_ref().map(|[current, patched]| Comparison { current, patched })
+    pub fn unrefreshed(&self) -> Option<PlanPair<'_>> {
+        self.unrefreshed.as_ref().map(|[current, patched]| PlanPair { current, patched })
     }
 
     /// Each pair of plans, the refreshed one last.
-    pub fn pairs(&self) -> impl Iterator<Item = Comparison<'_>> + Clone {
+    pub fn pairs(&self) -> impl Iterator<Item = PlanPair<'_>> + Clone {
         self.unrefreshed().into_iter().chain([self.refreshed()])
     }
 }
 
-/// What tells one state from another. No plan depends on the serial.
+/// The checksum of a state without its serial, on which no plan depends.
 fn fingerprint(text: &str) -> Result<String> {
     let Ok(state) = State::parse(text) else { return Ok(sha256(text.as_bytes())) };
     Ok(sha256(splice(text, &[state.serial_splice(0)])?.as_bytes()))
@@ -104,17 +105,17 @@ impl Prover<'_> {
         self.cached(request, || self.source.plan(request)).map(Some)
     }
 
-    /// The same, unless it stops for lack of `init`, and so tells nothing about the state.
-    fn telling_own(&self) -> Result<Option<Arc<PlanResult>>> {
-        Ok(self.own()?.filter(|own| !own.asks_for_init()))
+    /// The user's own plan, unless it stops for lack of `init`, and so tells nothing about the state.
+    fn telling_users_plan(&self) -> Result<Option<Arc<PlanResult>>> {
+        Ok(self.own()?.filter(|users_plan| !users_plan.asks_for_init()))
     }
 
-    /// A plan in the copy as it comes, with no word on how far it can be believed.
+    /// A plan in the copy, which is not yet compared with the control.
     pub fn in_copy(&self, state: &str, refresh: bool, which: &str) -> Result<Arc<PlanResult>> {
         let request = PlanRequest { place: Place::Copy, state, refresh, which };
         self.cached(request, || {
-            if let Some(own) = self.own()? {
-                self.source.initialise_for(&own.errors)?;
+            if let Some(users_plan) = self.own()? {
+                self.source.initialise_for(&users_plan.errors)?;
             }
             let planned = self.source.plan(request)?;
             if self.source.initialise_for(&planned.errors)? { self.source.plan(request) } else { Ok(planned) }
@@ -127,8 +128,8 @@ impl Prover<'_> {
 
     /// The best plan of the current state that is to be had: the user's own, or else that of the copy.
     pub fn current(&self) -> Result<Arc<PlanResult>> {
-        match self.telling_own()? {
-            Some(own) => Ok(own),
+        match self.telling_users_plan()? {
+            Some(users_plan) => Ok(users_plan),
             None => self.steadied(self.control(true)?, self.state, "the current state"),
         }
     }
@@ -142,24 +143,27 @@ impl Prover<'_> {
     /// The refreshed plans of the current state and of `patched`, which the progress calls `which`.
     pub fn trial(&self, patched: &str, which: &str) -> Result<Trial> {
         let trial = |current, patched| Ok(Trial { current, patched, unrefreshed: None });
-        let Some(own) = self.telling_own()? else {
+        let Some(users_plan) = self.telling_users_plan()? else {
             return trial(
                 self.current()?,
                 self.steadied(self.in_copy(patched, true, which)?, patched, which)?,
             );
         };
         let control = self.control(true)?;
-        let errors = unmatched_errors(&own, &control);
+        let errors = unmatched_errors(&users_plan, &control);
         if !errors.is_empty() {
             let doubts = Doubts { errors, ..Doubts::default() };
-            return trial(own, Arc::new(PlanResult { doubts, ..PlanResult::default() }));
+            return trial(users_plan, Arc::new(PlanResult { doubts, ..PlanResult::default() }));
         }
-        let planned = Arc::new(corrected(&*self.in_copy(patched, true, which)?, &own, &control));
+        let planned = Arc::new(corrected(&*self.in_copy(patched, true, which)?, &users_plan, &control));
         // Errors that stop a plan before it begins are compared in the words of one backend.
-        trial(if own.summary.is_some() { own } else { control }, self.steadied(planned, patched, which)?)
+        trial(
+            if users_plan.summary.is_some() { users_plan } else { control },
+            self.steadied(planned, patched, which)?,
+        )
     }
 
-    /// The same, and both plans without a refresh too.
+    /// The trial of a patch, with both plans without a refresh too.
     pub fn full_trial(&self, patched: &str, which: &str) -> Result<Trial> {
         let mut trial = self.trial(patched, which)?;
         if trial.patched.doubts.errors.is_empty() {
@@ -168,12 +172,12 @@ impl Prover<'_> {
         Ok(trial)
     }
 
-    /// Where a plan in the copy replaces what the user's own plan does not get to, there is no control. A second plan
-    /// under another path then shows whether the path is the cause.
+    /// A plan in the copy, with doubts about each replacement that the copy's path causes. Where the user's own plan does
+    /// not get to an object, there is no control, so a second plan under another path has to show that.
     fn steadied(&self, planned: Arc<PlanResult>, state: &str, which: &str) -> Result<Arc<PlanResult>> {
-        let own = self.telling_own()?;
+        let users_plan = self.telling_users_plan()?;
         let is_vouched_for = |change: &ResourceChange| {
-            own.as_ref().is_some_and(|own| !own.stops_before(&change.origin.instance))
+            users_plan.as_ref().is_some_and(|plan| !plan.stops_before(&change.origin.instance))
         };
         let mut changes = planned.summary.iter().flat_map(|summary| &summary.plan.changes);
         if !changes.any(|change| change.change.replaces() && !change.is_forced() && !is_vouched_for(change)) {
@@ -184,8 +188,9 @@ impl Prover<'_> {
             (self.in_copy(state, true, which)?, self.cached(request, || self.source.plan(request))?);
         let mut doubts = planned.doubts.clone();
         let unsteady = differences(&first, &second).into_keys();
-        doubts.unsteady =
-            unsteady.filter(|address| !own.as_ref().is_some_and(|own| own.reaches(address))).collect();
+        doubts.unsteady = unsteady
+            .filter(|address| !users_plan.as_ref().is_some_and(|plan| plan.reaches(address)))
+            .collect();
         Ok(Arc::new(PlanResult { doubts, ..(*planned).clone() }))
     }
 }

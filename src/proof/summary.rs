@@ -18,19 +18,14 @@ use crate::state::Action;
 #[derive(Clone)]
 pub struct PlanSummary {
     pub plan: Arc<PlanJson>,
-    /// From the text of Terraform 0.11, which has no values: the names along each path that changes.
+    /// The paths that change, as the text of Terraform 0.11 lists them. That text has no values.
     listed: Option<HashMap<InstanceAddress, Vec<Path>>>,
 }
 
-/// Without positions, which in flat attributes may be hashes.
+/// A path without its positions, which in flat attributes may be hashes.
 fn names(path: &Path) -> Path {
-    Path(
-        path.0
-            .iter()
-            .filter(|step| matches!(step, Step::Key(key) if key != "#" && key != "%"))
-            .cloned()
-            .collect(),
-    )
+    let is_name = |step: &&Step| matches!(step, Step::Key(key) if key != "#" && key != "%");
+    Path(path.0.iter().filter(is_name).cloned().collect())
 }
 
 impl PlanSummary {
@@ -67,7 +62,7 @@ impl PlanSummary {
                 // Every replacement says of the id that it forces a new resource.
                 let is_cause = found.get(4).is_some() && &found[1] != "id";
                 let differs = found[2] != found[3] && (&found[3] != "<computed>" || is_cause);
-                let path = Path::parse(&found[1]).ok().filter(|_| differs);
+                let path = if differs { Path::parse(&found[1]).ok() } else { None };
                 listed.entry(last.address.instance.clone()).or_default().extend(path.as_ref().map(names));
             }
         }
@@ -81,7 +76,7 @@ impl PlanSummary {
         Ok(PlanSummary { plan: PlanJson::of(changes).into(), listed: Some(listed) })
     }
 
-    /// Actions without any value.
+    /// A plan of which only the actions are known, and no value.
     pub fn of_actions(changes: Vec<ResourceChange>) -> Self {
         PlanSummary { plan: PlanJson::of(changes).into(), listed: None }
     }
@@ -94,7 +89,8 @@ impl PlanSummary {
         }
     }
 
-    /// Data sources are in a plan only if it puts off reading them, and the text of 0.11 has only what changes.
+    /// Whether the plan has looked at an object. It lists a data source only if it puts off the read, and the text of
+    /// Terraform 0.11 lists only what changes.
     pub fn covers(&self, address: &ObjectAddress) -> bool {
         address.instance.resource.is_data || self.listed.is_some() || self.plan.change(address).is_some()
     }
@@ -106,7 +102,7 @@ impl PlanSummary {
             let Some(address) = &change.address else { continue };
             let is_of_type = change.path == Path::field("type").to_string();
             if is_of_type || change.path == Path::field("provider").to_string() {
-                let new_type = change.after().as_str().filter(|_| is_of_type);
+                let new_type = if is_of_type { change.after().as_str() } else { None };
                 let resource = &address.instance.resource;
                 planned.extend(
                     self.plan.of_resource(&resource.with_type(new_type.unwrap_or(&resource.type_name))),
@@ -157,11 +153,8 @@ impl PlanSummary {
             change.replace_paths().iter().any(|path| path.starts_with(&expectation.path));
         // What a replacement leaves open until the apply is no diff of its own.
         let is_open = change.replaces() && wholly_known(at(&expectation.path, &planned)).is_err();
-        Some(
-            forces_replacement
-                || (!is_open
-                    && !equal(at(&expectation.path, &change.before), at(&expectation.path, &planned), false)),
-        )
+        let is_same = equal(at(&expectation.path, &change.before), at(&expectation.path, &planned), false);
+        Some(forces_replacement || (!is_open && !is_same))
     }
 
     /// Whether the refresh has put back what the edit took out.
@@ -176,7 +169,7 @@ impl PlanSummary {
     }
 }
 
-/// The positions in a list shift when an element goes.
+/// Whether an edit removes an element of a list, which shifts the positions of the others.
 fn is_of_element(expectation: &Expectation) -> bool {
     expectation.action == Action::Remove && matches!(expectation.path.0.last(), Some(Step::Index(_)))
 }
@@ -184,12 +177,8 @@ fn is_of_element(expectation: &Expectation) -> bool {
 fn has_old(expectation: &Expectation, root: &Value) -> bool {
     let is_old = |value: &Value| equal(value, &expectation.old, true);
     if is_of_element(expectation) {
-        expectation
-            .path
-            .parent()
-            .get(root)
-            .and_then(Value::as_array)
-            .is_some_and(|items| items.iter().any(is_old))
+        let list = expectation.path.parent().get(root).and_then(Value::as_array);
+        list.is_some_and(|items| items.iter().any(is_old))
     } else {
         expectation.path.get(root).is_some_and(is_old)
     }

@@ -7,11 +7,11 @@ use serde_json::{Value, json};
 
 use super::prover::{PlanRequest, PlanSource};
 use super::*;
-use crate::address::{AddressPattern, InstanceAddress};
-use crate::commands::edit::{Assignment, ValueArg, ValueEdit};
-use crate::commands::refactor::{Action, Importer, MoveRule, Step, Subject, propose_actions};
+use crate::address::InstanceAddress;
+use crate::commands::Request;
+use crate::commands::edit::SET;
+use crate::commands::refactor::{Action, Importer, MV, Step, Subject, propose_actions};
 use crate::evidence::Evidence;
-use crate::json::Path;
 use crate::model::{Finding, PlanCheck, Standing};
 use crate::redact::KnownSecrets;
 use crate::state::State;
@@ -30,8 +30,8 @@ fn plan(name: &str) -> Answer {
 
 /// The source that answers from recordings, and notes what it is asked.
 struct Recordings {
-    /// `None` where the user's own plan cannot be made.
-    own: Option<Answer>,
+    /// The user's own plan, or `None` where it cannot be made.
+    users_plan: Option<Answer>,
     control: Answer,
     patched: Answer,
     asked: RefCell<Vec<Place>>,
@@ -39,13 +39,18 @@ struct Recordings {
 
 impl Recordings {
     fn with(patched: Answer) -> Self {
-        Recordings { own: Some(plan("own")), control: plan("control"), patched, asked: RefCell::default() }
+        Recordings {
+            users_plan: Some(plan("own")),
+            control: plan("control"),
+            patched,
+            asked: RefCell::default(),
+        }
     }
 }
 
 impl PlanSource for Recordings {
     fn plans_in_place(&self) -> bool {
-        self.own.is_some()
+        self.users_plan.is_some()
     }
 
     fn initialise_for(&self, _: &[PlanError]) -> Result<bool> {
@@ -55,7 +60,7 @@ impl PlanSource for Recordings {
     fn plan(&self, PlanRequest { place, state, .. }: PlanRequest) -> Result<PlanResult> {
         self.asked.borrow_mut().push(place);
         let answer = match place {
-            Place::Real => self.own.clone().unwrap(),
+            Place::Real => self.users_plan.clone().unwrap(),
             // The real directory is one more path, too.
             Place::MovedCopy => plan("own"),
             Place::Copy if state == recorded("current.tfstate") => self.control.clone(),
@@ -78,16 +83,11 @@ impl Importer for Recordings {
 }
 
 fn set(name: &str, value: &str) -> Action {
-    let (path, value) = (Path::key("triggers_replace"), Some(ValueArg::Text(value.into())));
-    let assignment = Assignment { path, value, expected: Vec::new(), creates: false, is_secret: false };
-    Action::Edit {
-        edit: ValueEdit::Assign(assignment),
-        address: AddressPattern::new(&format!("terraform_data.{name}")),
-    }
+    Action::of(&Request::new(SET, [&format!("terraform_data.{name}"), "triggers_replace", value])).unwrap()
 }
 
 fn mv(from: &str, to: &str) -> Action {
-    Action::Move(MoveRule::new(&format!("terraform_data.{from}"), &format!("terraform_data.{to}")))
+    Action::of(&Request::new(MV, [from, to].map(|name| format!("terraform_data.{name}")))).unwrap()
 }
 
 /// The findings of the actions on the recorded state, their trial, and what the judge has against them.
@@ -111,9 +111,11 @@ fn judged(source: &Recordings, actions: &[Action]) -> (Vec<Finding>, Trial, Vec<
 
 #[track_caller]
 fn assert_rejects(source: &Recordings, action: Action, ground: Ground, words: &str) {
-    let rejections = Vec::from_iter(judged(source, &[action]).2.into_iter().map(|own| (own.ground, own.why)));
+    let rejections = Vec::from_iter(
+        judged(source, &[action]).2.into_iter().map(|rejection| (rejection.ground, rejection.why)),
+    );
     assert!(
-        matches!(&rejections[..], [(own, why)] if *own == ground && why.contains(words)),
+        matches!(&rejections[..], [(found, why)] if *found == ground && why.contains(words)),
         "{rejections:?}"
     );
 }
@@ -162,7 +164,7 @@ fn nothing_is_claimed_where_the_copy_differs() {
 
     for source in [
         Recordings { control: Err("no such file"), ..Recordings::with(plan("cured")) },
-        Recordings { own: Some(Err("no such file")), ..Recordings::with(plan("cured")) },
+        Recordings { users_plan: Some(Err("no such file")), ..Recordings::with(plan("cured")) },
     ] {
         assert_rejects(&source, set("changed", "new"), Ground::CopyDiffers, "\"no such file\"");
         assert_eq!(*source.asked.borrow(), [Place::Real, Place::Copy]);
@@ -171,15 +173,18 @@ fn nothing_is_claimed_where_the_copy_differs() {
 
 #[test]
 fn the_same_errors_prove_nothing() {
-    let source =
-        Recordings { own: Some(Err("broken")), control: Err("broken"), ..Recordings::with(Err("broken")) };
+    let source = Recordings {
+        users_plan: Some(Err("broken")),
+        control: Err("broken"),
+        ..Recordings::with(Err("broken"))
+    };
     assert_rejects(&source, set("changed", "new"), Ground::NoProgress, "the same errors");
 }
 
 #[test]
 fn without_the_users_own_plan_a_second_path_shows_what_the_copy_invents() {
     let (source, text) =
-        (Recordings { own: None, ..Recordings::with(plan("cured")) }, recorded("current.tfstate"));
+        (Recordings { users_plan: None, ..Recordings::with(plan("cured")) }, recorded("current.tfstate"));
     let current = Prover { source: &source, state: &text, cache: &PlanCache::default() }.current().unwrap();
     assert_eq!(
         Vec::from_iter(current.doubts.addresses().map(ToString::to_string)),
@@ -229,15 +234,16 @@ fn no_difference_of_the_copy_reaches_the_believed_plan() {
             let json = json!({"resource_changes": Vec::from_iter((0..6).filter_map(change))});
             PlanResult::read(PlanOutput::Json(json.to_string().into_bytes()), "", None).unwrap()
         };
-        let (own, copy) = (any_plan(), any_plan());
+        let (users_plan, copy) = (any_plan(), any_plan());
         let told = |planned: &PlanResult| {
             let changes = planned.believed().unwrap().changes.clone().into_iter();
-            let mut told = Vec::from_iter(
-                changes.map(|own| (own.address, own.change.actions, own.change.after.to_string())),
-            );
+            let mut told =
+                Vec::from_iter(changes.map(|planned| {
+                    (planned.address, planned.change.actions, planned.change.after.to_string())
+                }));
             told.sort();
             told
         };
-        assert_eq!(told(&control::corrected(&copy, &own, &copy)), told(&own), "seed {seed}");
+        assert_eq!(told(&control::corrected(&copy, &users_plan, &copy)), told(&users_plan), "seed {seed}");
     }
 }

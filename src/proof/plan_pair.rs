@@ -1,10 +1,8 @@
 //! Two plans that differ only in the patch: which errors go, which come, and what harm the patch adds.
 
-use std::collections::HashMap;
-
 use super::edits::Edited;
 use super::intents::Intents;
-use super::plan_result::PlanResult;
+use super::plan_result::{PlanResult, is_same_error};
 use crate::address::{InstanceAddress, ObjectAddress};
 use crate::evidence::ResourceChange;
 use crate::json::Path;
@@ -13,7 +11,7 @@ use crate::terraform::PlanError;
 
 /// The plans of a state as it is, and as it would be.
 #[derive(Clone, Copy)]
-pub struct Comparison<'p> {
+pub struct PlanPair<'p> {
     pub current: &'p PlanResult,
     pub patched: &'p PlanResult,
 }
@@ -25,28 +23,11 @@ pub struct Harm {
     pub text: String,
 }
 
-/// Request ids and times make each run's error differ in its words with digits.
-fn gist(text: &str) -> String {
-    text.split_whitespace().filter(|word| !word.contains(|c: char| c.is_ascii_digit())).collect()
-}
-
-/// Whether two plans have the same error. `moved` gives the new address of each instance that has moved between them.
-pub fn is_same_error(
-    old: &PlanError,
-    new: &PlanError,
-    moved: &HashMap<&InstanceAddress, &InstanceAddress>,
-) -> bool {
-    let address = old.address.as_ref().map(|address| moved.get(address).copied().unwrap_or(address));
-    address == new.address.as_ref()
-        && gist(&old.summary) == gist(&new.summary)
-        && (address.is_some() || (old.place == new.place && gist(&old.detail) == gist(&new.detail)))
-}
-
 fn patched(findings: &[Finding]) -> impl Iterator<Item = &Finding> {
     findings.iter().filter(|finding| finding.is_in_patch())
 }
 
-impl<'p> Comparison<'p> {
+impl<'p> PlanPair<'p> {
     /// The errors that the patch removes.
     pub fn removed_errors(&self, findings: &[Finding]) -> Vec<&'p PlanError> {
         let moved = patched(findings).flat_map(Finding::moves).collect();
@@ -54,7 +35,7 @@ impl<'p> Comparison<'p> {
         self.current.errors.iter().filter(|old| !remains(old)).collect()
     }
 
-    /// The errors that come with the patch, but for those that an error which it removes has only hidden.
+    /// The errors that come with the patch, without those that were only hidden behind an error that it removes.
     pub fn new_errors(&self, findings: &[Finding]) -> Vec<&'p PlanError> {
         let moved = patched(findings).flat_map(Finding::moves).collect();
         let has_progress = !self.removed_errors(findings).is_empty();
@@ -81,7 +62,7 @@ impl<'p> Comparison<'p> {
             }
     }
 
-    /// What the plan of the patched state loses that the other does not. Where that one fails before it gets to an
+    /// The losses that only the plan of the patched state has. Where the current plan fails before it gets to an
     /// object, `may_cause` says whether the patch is to blame for its replacement.
     pub fn harms(&self, findings: &[Finding], may_cause: &dyn Fn(&ResourceChange) -> bool) -> Vec<Harm> {
         let intents = Intents::of(findings);
@@ -105,8 +86,10 @@ impl<'p> Comparison<'p> {
         let is_told = is_whole || before.is_some();
         if !change.loses_object() {
             // The refresh no longer finds the object, as with a wrong id.
-            let is_edited =
-                || patched(findings).any(|own| own.changes_values() && own.concerns(&address.instance));
+            let is_edited = || {
+                patched(findings)
+                    .any(|finding| finding.changes_values() && finding.concerns(&address.instance))
+            };
             let is_lost = change.does("create")
                 && before.is_none_or(|before| !before.does("create"))
                 && (is_told || is_edited());
@@ -122,7 +105,7 @@ impl<'p> Comparison<'p> {
             });
             is_alike && (reasons.is_empty() || !is_whole)
         } else {
-            // No value in a state decides the first four.
+            // A deposed, forgotten, undeclared or tainted object goes whatever its values are.
             address.deposed.is_some()
                 || change.actions == ["forget"]
                 || action_reason.starts_with("delete_because")
@@ -160,7 +143,7 @@ impl<'p> Comparison<'p> {
 
     /// Whether the plans show trouble with the object before the patch, and none after it.
     pub fn proves(&self, edited: &Edited) -> bool {
-        let Comparison { current, patched } = self;
+        let PlanPair { current, patched } = self;
         let loses = |planned: &PlanResult, address: &ObjectAddress| {
             let change = planned.summary.as_ref().and_then(|summary| summary.plan.change(address));
             change.is_some_and(|each| !each.change.keeps_object())
