@@ -14,7 +14,7 @@ use crate::backend::{StateHandle, Version, location_of};
 use crate::base::{ERRORED_FILE, Limit, folder_of, name_of, quoted, sha256};
 use crate::sys;
 
-/// Before the id of a backup, this names the state that replaced the backup.
+/// The prefix that turns the id of a backup into the id of the state that replaced it.
 const WRITTEN: &str = "written:";
 
 /// The copies of one state, newest first.
@@ -33,7 +33,7 @@ pub struct Copies<'a> {
 /// One copy of a state.
 #[derive(Clone)]
 pub struct StateCopy {
-    /// What `restore --from` takes. That of a file is its path.
+    /// The id that `restore --from` takes. The id of a file is its path.
     pub id: String,
     pub kind: CopyKind,
     /// The last moment at which it is known to have been the state.
@@ -53,7 +53,7 @@ pub enum CopyKind {
 
 /// A copy that has been read.
 pub struct FoundCopy {
-    /// Its whole id.
+    /// The copy's whole id, also if it was asked for by a number.
     pub id: String,
     pub bytes: Vec<u8>,
     /// For a backup or what replaced one, the entry of that write.
@@ -74,13 +74,8 @@ fn terraform_backups(file: &Path) -> Vec<StateCopy> {
         let copy = file_copy(&sys::from_here(&path), CopyKind::TerraformBackup);
         Some(StateCopy { time: named.or(copy.time), ..copy })
     };
-    folder_of(file)
-        .read_dir()
-        .into_iter()
-        .flatten()
-        .flatten()
-        .filter_map(|entry| copy(entry.path()))
-        .collect()
+    let beside = folder_of(file).read_dir().into_iter().flatten().flatten();
+    beside.filter_map(|entry| copy(entry.path())).collect()
 }
 
 fn file_copy(path: &Path, kind: CopyKind) -> StateCopy {
@@ -98,7 +93,7 @@ pub fn errored_file(handle: &StateHandle) -> Option<PathBuf> {
 }
 
 impl<'a> Copies<'a> {
-    /// Only our own backups. Any other copy is still found by its id.
+    /// The copies that are our own backups. Any other copy is still found by its id.
     pub fn ours(handle: &'a StateHandle, history: History) -> Self {
         let (entries, others, all, unsearched) = Default::default();
         let mut copies = Copies { handle, history, entries, others, all, unsearched };
@@ -112,12 +107,9 @@ impl<'a> Copies<'a> {
     pub fn with_all(mut self, serial: Option<u64>) -> Self {
         self.all.extend(self.handle.file().map(terraform_backups).unwrap_or_default());
         self.all.extend(errored_file(self.handle).map(|path| file_copy(&path, CopyKind::Errored)));
+        let copy = |Version { id, time }| StateCopy { id, kind: CopyKind::Version, time };
         match self.handle.backend.versions(serial) {
-            Ok(all) => self.all.extend(all.into_iter().map(|Version { id, time }| StateCopy {
-                id,
-                kind: CopyKind::Version,
-                time,
-            })),
+            Ok(versions) => self.all.extend(versions.into_iter().map(copy)),
             Err(error) => {
                 self.unsearched.push(format!("the backend's older versions cannot be listed: {error:#}"))
             }
@@ -178,7 +170,7 @@ impl<'a> Copies<'a> {
         Ok(Some(wanted))
     }
 
-    /// `None` for a version that turns out not to exist.
+    /// The bytes of a copy, or `None` for one that turns out not to exist.
     fn read(&self, copy: &StateCopy) -> Result<Option<Vec<u8>>> {
         match copy.kind {
             CopyKind::Version => self.handle.backend.read_version(&copy.id),
@@ -188,12 +180,8 @@ impl<'a> Copies<'a> {
             CopyKind::Backup | CopyKind::Written => {
                 let Some(entry) = self.entry(&copy.id) else { return Ok(None) };
                 let backup = self.history.read_backup(entry)?;
-                if copy.kind == CopyKind::Written {
-                    self.history.read_written(entry, &backup)
-                } else {
-                    Ok(backup)
-                }
-                .map(Some)
+                let is_backup = copy.kind == CopyKind::Backup;
+                Ok(Some(if is_backup { backup } else { self.history.read_written(entry, &backup)? }))
             }
         }
     }
@@ -203,7 +191,6 @@ impl<'a> Copies<'a> {
         let kind = match self.all.iter().find(|copy| copy.id == id) {
             Some(copy) => copy.kind,
             None if Version::is_id(id) => CopyKind::Version,
-            None if id.starts_with("sv-") => return self.resolve(&format!("version:{id}")),
             None if id.starts_with(WRITTEN) => CopyKind::Written,
             None => CopyKind::Backup,
         };

@@ -8,7 +8,7 @@ use super::stored_state::StoredState;
 use crate::address::object_text;
 use crate::base::{PATCH_ENDING, name_of, portable_text};
 use crate::json::stored;
-use crate::model::{Finding, Operation, Origin, Proposal, Revision, RewindSource, Transfer};
+use crate::model::{ActionFileId, Finding, Operation, Origin, Proposal, Revision, RewindSource, Transfer};
 use crate::redact::{Change, KnownSecrets};
 use crate::sys;
 
@@ -17,27 +17,27 @@ pub const FORMAT_VERSION: u64 = 1;
 /// What one write did.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Entry {
-    /// The folder in which it lies.
+    /// The folder in which the entry lies.
     #[serde(skip)]
     pub(super) folder: String,
     pub format_version: u64,
-    /// Also the name of the backup.
+    /// The id of the write, which also names its backup.
     pub id: String,
     pub time: Timestamp,
     pub who: String,
     pub tool_version: String,
     pub status: EntryStatus,
     pub state: String,
-    /// What tells its state from another that has the same folder. Version 0.2.0 stored none.
+    /// The mark of the entry's state, which tells that state from another with the same folder.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) owner: Option<String>,
-    /// OpenTofu had encrypted the state.
+    /// Whether OpenTofu had encrypted the state.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub encrypted: bool,
-    /// The backup came from `state pull`, and so can go back only through `state push`.
+    /// Whether the backup came from `state pull`, and so can go back only through `state push`.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub pulled: bool,
-    /// The server refused the write, and the state read back unchanged.
+    /// Whether the server refused the write, and the state read back unchanged.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub refused: bool,
     pub before_sha256: String,
@@ -50,23 +50,18 @@ pub struct Entry {
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum EntryStatus {
-    /// Recorded before the write. If it stays so, the run was cut short, before or after writing.
+    /// The status before the write. If it stays, the run was cut short, before or after writing.
     Started,
     Written,
-    /// One of a later release. It is taken for a write that may have happened.
+    /// A status of a later release. It is taken for a write that may have happened.
     #[serde(untagged)]
     Other(String),
 }
 
 impl Entry {
-    pub fn parse(text: &str) -> Result<Self> {
-        match stored::format_version(text)? {
-            1 => {
-                let (entry, patches): (Entry, _) = stored::read_with_long_list(text, "patches")?;
-                Ok(Entry { record: Record { patches, ..entry.record }, ..entry })
-            }
-            other => Err(stored::unknown_version(other)),
-        }
+    pub(super) fn parse(text: &str) -> Result<Self> {
+        let (entry, patches): (Entry, _) = stored::read_with_long_list(text, "patches")?;
+        Ok(Entry { record: Record { patches, ..entry.record }, ..entry })
     }
 
     pub(super) fn name(&self) -> String {
@@ -81,21 +76,10 @@ impl Entry {
         format!("{}/{}{PATCH_ENDING}", self.folder, self.id)
     }
 
-    /// The first of the writes that this one took back by putting a whole copy in place.
-    pub(super) fn went_back_before(&self) -> Option<&String> {
-        let Record { back_before, restored, restored_from, .. } = &self.record;
-        // Version 0.2.0 named only the copy.
-        if self.owner.is_some() {
-            back_before.as_ref()
-        } else {
-            back_before.as_ref().or(restored.as_ref()).or(restored_from.as_ref())
-        }
-    }
-
-    /// Whether it was made by this run, or by one that finished a move of this run.
+    /// Whether the write was made by this run, or by one that finished a move of this run.
     pub fn is_of_run(&self, run: &str) -> bool {
-        let Audit { run: own, resumes, .. } = &self.record.audit;
-        [own, resumes].iter().any(|id| id.as_deref() == Some(run))
+        let Audit { run: made_by, resumes, .. } = &self.record.audit;
+        [made_by, resumes].iter().any(|id| id.as_deref() == Some(run))
     }
 }
 
@@ -105,7 +89,7 @@ pub struct Record {
     /// The name of a command, which may be one of a later release.
     pub operation: String,
     pub lineage: Option<String>,
-    /// `None` if the file was not a readable state.
+    /// The serial of the backup, or `None` if the file was not a readable state.
     pub before_serial: Option<u64>,
     pub after_serial: u64,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -113,7 +97,7 @@ pub struct Record {
     /// The copy that `restore --from` put back.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub restored_from: Option<String>,
-    /// The state went back, as a whole, to before this write.
+    /// The first of the writes that this one took back, by putting a whole copy in place.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub back_before: Option<String>,
     /// The write that `undo` took back.
@@ -165,7 +149,7 @@ pub struct JournalTransfer {
     pub to: Vec<String>,
     /// The commands that move back what it took.
     pub way_back: Vec<String>,
-    /// The directory at which their paths start. Version 0.2.0 stored none.
+    /// The directory at which the paths in those commands start, if it is known.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub directory: Option<String>,
 }
@@ -190,21 +174,20 @@ impl JournalTransfer {
         (1..=20).contains(&self.way_back.len()).then(|| self.way_back.join(" && "))
     }
 
-    /// The same in backquotes, for a later run, with the directory to run it in if that is another.
+    /// The way back in backquotes, with the directory in which to run it if that is not the current one.
     pub fn way_back_in_words(&self) -> Option<String> {
-        let elsewhere = self.directory.as_ref().filter(|_| self.directory != current_directory());
-        Some(format!(
-            "`{}`{}",
-            self.undo()?,
-            String::from_iter(elsewhere.map(|place| format!(" in {place}")))
-        ))
+        let undo = self.undo()?;
+        Some(match &self.directory {
+            Some(directory) if self.directory != current_directory() => format!("`{undo}` in {directory}"),
+            _ => format!("`{undo}`"),
+        })
     }
 }
 
 /// What a write changed in one object.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Patched {
-    /// Absent unless a migration made the change.
+    /// The migration that made the change, if one did.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub migration: Option<JournalMigration>,
     pub address: String,
@@ -215,7 +198,7 @@ pub struct Patched {
     pub masked_address: Option<String>,
     #[serde(default)]
     pub paths: Vec<String>,
-    /// Those of `paths` whose values were masked, so that a restore masks them too.
+    /// The paths whose values were masked, so that a restore masks them too.
     #[serde(default)]
     pub sensitive_paths: Vec<String>,
 }
@@ -253,10 +236,10 @@ impl Record {
         ["restore", "undo"].contains(&self.operation.as_str())
     }
 
-    /// `secrets` are those of the state, and of the backup that may replace it.
+    /// The record of writing a proposal. `secrets` are the secrets of the state, and of the backup that may replace it.
     pub fn of(operation: Operation, proposal: &Proposal, secrets: &KnownSecrets, audit: Audit) -> Self {
         let rewind = proposal.rewind.as_ref();
-        let copy = |source| rewind.filter(|own| own.source == source).map(|own| own.copy.clone());
+        let copy = |source| rewind.filter(|back| back.source == source).map(|back| back.copy.clone());
         let of_finding = |finding: &Finding| {
             let migration = match finding.origin.clone() {
                 Origin::Migration(Revision { id, revision, sha256 }) => {
@@ -268,10 +251,18 @@ impl Record {
             Patched { migration, ..Patched::new(subject, &finding.changes, &finding.secrets) }
         };
         // The finding of a repair has its differences already.
-        let differences =
-            rewind.iter().filter(|own| own.source != RewindSource::Repair).flat_map(|own| &own.differences);
+        let differences = rewind
+            .iter()
+            .filter(|back| back.source != RewindSource::Repair)
+            .flat_map(|back| &back.differences);
         let differences =
             differences.map(|difference| Patched::new(difference.subject(), &difference.changes, secrets));
+        let Transfer { requests, from, to, way_back } = &proposal.transfer;
+        let file = |file: &ActionFileId| JournalFile {
+            name: name_of(&file.path),
+            sha256: file.sha256.clone(),
+            addresses_sha256: file.addresses_sha256.clone(),
+        };
         Record {
             operation: operation.name.into(),
             lineage: proposal.patch.lineage.clone(),
@@ -280,29 +271,21 @@ impl Record {
             restored: copy(RewindSource::Backup),
             restored_from: copy(RewindSource::Copy),
             undid: copy(RewindSource::Undo),
-            back_before: rewind.filter(|own| own.is_whole).and_then(|own| own.later_writes.first().cloned()),
+            back_before: rewind
+                .filter(|back| back.is_whole)
+                .and_then(|back| back.later_writes.first().cloned()),
             peers: Vec::new(),
             errored_sha256: proposal.errored_sha256.clone(),
             audit,
             patches: proposal.chosen().map(of_finding).chain(differences).collect(),
-            transfer: Some(&proposal.transfer).filter(|own| !own.from.is_empty() || !own.to.is_empty()).map(
-                |Transfer { requests, from, to, way_back }| JournalTransfer {
-                    requests: requests.clone(),
-                    from: from.clone(),
-                    to: to.clone(),
-                    way_back: way_back.clone(),
-                    directory: current_directory(),
-                },
-            ),
-            files: proposal
-                .files
-                .iter()
-                .map(|file| JournalFile {
-                    name: name_of(&file.path),
-                    sha256: file.sha256.clone(),
-                    addresses_sha256: file.addresses_sha256.clone(),
-                })
-                .collect(),
+            transfer: (!from.is_empty() || !to.is_empty()).then(|| JournalTransfer {
+                requests: requests.clone(),
+                from: from.clone(),
+                to: to.clone(),
+                way_back: way_back.clone(),
+                directory: current_directory(),
+            }),
+            files: proposal.files.iter().map(file).collect(),
         }
     }
 }

@@ -2,14 +2,19 @@
 
 mod copies;
 mod journal;
+mod moves;
+pub mod older;
 mod owner;
 mod prune;
 mod runs;
 mod saved_plan;
+mod saved_plan_file;
 mod storage;
 mod store;
 mod stored_state;
 mod survey;
+#[cfg(test)]
+mod tests;
 mod unfinished;
 mod write;
 mod writes;
@@ -17,6 +22,7 @@ mod written;
 
 pub use copies::{Copies, CopyKind, FoundCopy, StateCopy, errored_file, written_id};
 pub use journal::{Audit, Entry, EntryStatus, JournalTransfer, Patched, Record};
+pub use moves::UnreadableMove;
 pub use runs::{RunRecord, Runs};
 pub use saved_plan::{
     SavedChange, SavedEdit, SavedEvidence, SavedMigration, SavedPart, SavedPlan, SavedReference,
@@ -25,6 +31,6 @@ pub use saved_plan::{
 pub use store::{BackupPlace, History};
 pub use stored_state::StoredState;
 pub use survey::{CopySummary, Survey, WholeCopy};
-pub use unfinished::{UnfinishedMove, UnreadableMove};
+pub use unfinished::UnfinishedMove;
 pub use write::{Backup, PendingWrite};
 pub use writes::{hidden_by, standing, without_doubtful_undos};

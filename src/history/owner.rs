@@ -25,20 +25,10 @@ pub(super) enum Shelf {
 /// The state to which a history belongs.
 #[derive(Clone)]
 pub(super) struct Owner {
-    identity: Identity,
+    pub identity: Identity,
     pub shelf: Shelf,
-    /// `None` if the state has not been read, or is lost.
+    /// The state's lineage, or `None` if the state has not been read or is lost.
     pub lineage: Option<String>,
-}
-
-/// Whose a journal entry is.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Ownership {
-    Own,
-    /// Version 0.2.0 named no owner, and nothing speaks against this one.
-    Presumed,
-    /// It is another state's, or may be.
-    Other,
 }
 
 /// A folder as every checkout of its project names it. Outside a repository that has an origin, its whole path.
@@ -57,10 +47,14 @@ impl Owner {
         Owner { identity, shelf, lineage: None }
     }
 
-    /// The folder for new entries, and then any other that has entries. Paths are counted from `origin`.
-    pub fn folders(&self, location: &str, origin: &Path) -> Result<Vec<String>> {
-        // Relative, so that a project keeps its history when it is moved or checked out elsewhere.
-        let route = |path: &Path| {
+    /// The name of the folder for the state's entries. Paths are counted from `origin`.
+    pub fn folder(&self, location: &str, origin: &Path) -> Result<String> {
+        let route = |path: &PathBuf| {
+            // No path leads from a bucket to a disk.
+            if self.shelf == Shelf::Bucket {
+                return project_path(path).into_bytes();
+            }
+            // Relative, so that a project keeps its history when it is moved or checked out elsewhere.
             let route = pathdiff::diff_paths(path, origin).unwrap_or_else(|| path.to_owned());
             portable(&route).into_os_string().into_encoded_bytes()
         };
@@ -74,14 +68,8 @@ impl Owner {
             Identity::Stream(_) => bail!("a state from a pipe has no backups"),
         };
         let name: String = name.trim_start_matches('.').chars().take(40).collect();
-        let folder =
-            |place: Vec<u8>| format!("{name}-{}", &sha256(&[&place, rest.as_bytes()].concat())[..12]);
-        let relative = folder(path.map(|path| route(path)).unwrap_or_default());
-        Ok(match path {
-            // No path leads from a bucket to a disk. Version 0.2.0 counted from the current directory there.
-            Some(path) if self.shelf == Shelf::Bucket => vec![folder(project_path(path).into()), relative],
-            _ => vec![relative],
-        })
+        let place = [path.map(route).unwrap_or_default(), rest.into_bytes()].concat();
+        Ok(format!("{name}-{}", &sha256(&place)[..12]))
     }
 
     /// What an entry stores as its owner. It is a checksum, since a path or a setting need not be for others to see.
@@ -91,16 +79,12 @@ impl Owner {
         let place = match &self.identity {
             Identity::File(file) => format!("{machine}\0{}", portable_text(file)),
             Identity::Workspace(folder, name) => {
-                let backend =
-                    backend_of(folder).map(|own| (own.kind, own.config.as_flags(""))).unwrap_or_default();
+                let (kind, settings) = backend_of(folder)
+                    .map(|backend| (backend.kind, backend.config.as_flags("")))
+                    .unwrap_or_default();
                 // Each checkout of a project reaches the same remote state.
                 let machine = if git::project(folder).is_some() { "" } else { machine };
-                format!(
-                    "{machine}\0{}\0{name}\0{}\0{}",
-                    project_path(folder),
-                    backend.0,
-                    backend.1.join("\0")
-                )
+                format!("{machine}\0{}\0{name}\0{kind}\0{}", project_path(folder), settings.join("\0"))
             }
             Identity::Url(_) | Identity::Stream(_) => String::new(),
         };
@@ -116,33 +100,18 @@ impl Owner {
         }
     }
 
-    /// Whose each of the entries of its folders is.
-    pub fn judge(&self, entries: &[Entry]) -> Vec<Ownership> {
+    /// For each of the entries of its folders, whether a mark or a lineage proves it to be this state's.
+    pub fn owns(&self, entries: &[Entry]) -> Vec<bool> {
         if self.is_alone() || entries.is_empty() {
-            return vec![Ownership::Own; entries.len()];
+            return vec![true; entries.len()];
         }
         let mark = Some(self.mark());
         let marked = entries.iter().filter(|entry| entry.owner == mark);
         let mut lineages =
             Vec::from_iter(marked.filter_map(|entry| entry.record.lineage.as_ref()).chain(&self.lineage));
         lineages.dedup();
-        let is_only_one = lineages.is_empty()
-            && entries
-                .iter()
-                .all(|entry| entry.owner.is_none() && entry.record.lineage == entries[0].record.lineage);
-        let judge = |entry: &Entry| {
-            if entry.owner == mark || entry.record.lineage.as_ref().is_some_and(|own| lineages.contains(&own))
-            {
-                return Ownership::Own;
-            }
-            // The first versions of the state format have no lineage.
-            let is_plausible = is_only_one || self.shelf == Shelf::Beside || entry.record.lineage.is_none();
-            if entry.owner.is_none() && self.shelf != Shelf::Bucket && is_plausible {
-                Ownership::Presumed
-            } else {
-                Ownership::Other
-            }
-        };
-        entries.iter().map(judge).collect()
+        let has_lineage =
+            |entry: &Entry| entry.record.lineage.iter().any(|lineage| lineages.contains(&lineage));
+        entries.iter().map(|entry| entry.owner == mark || has_lineage(entry)).collect()
     }
 }

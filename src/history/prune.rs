@@ -11,7 +11,7 @@ use super::store::{History, Journal};
 use crate::base::some_of;
 
 impl History {
-    /// The entries from before `limit` whose backups may go. `runs` are all that are on record.
+    /// The entries from before `limit` whose backups may go. `runs` are all the runs on record.
     pub fn prunable(&self, limit: Timestamp, runs: &[RunRecord]) -> Result<Vec<Entry>> {
         let (Journal { mut entries, presumed, .. }, files) = (self.journal()?, self.files()?);
         // Another lineage is another state, even if it was once in this place.
@@ -24,9 +24,8 @@ impl History {
         });
         // The newest backup stays, with those of later writes that were not confirmed.
         entries.truncate(entries.iter().rposition(|entry| entry.status == EntryStatus::Written).unwrap_or(0));
-        let undone = HashSet::<_>::from_iter(
-            runs.iter().filter(|run| run.finished).filter_map(|run| run.undoes.as_ref()),
-        );
+        let undone = runs.iter().filter(|run| run.finished).filter_map(|run| run.undoes.as_ref());
+        let undone = HashSet::<_>::from_iter(undone);
         let open = runs.iter().filter(|run| !run.finished && !undone.contains(&run.id));
         let needed = HashSet::<_>::from_iter(open.flat_map(|run| run.undoes.iter().chain([&run.id])));
         let limit = self.unfinished_moves()?.iter().map(|each| each.time).fold(limit, Timestamp::min);

@@ -7,13 +7,14 @@ use anyhow::{Context, Result, bail, ensure};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::older;
 use super::owner::{Shelf, project_path};
 use super::storage::BackupStorage;
 use super::store::{BackupPlace, OpenPlace};
 use super::stored_state::{StoredState, normalized};
 use super::write::next_id;
 use crate::backend::{Encryption, StateArg, StateHandle, StateResolver};
-use crate::base::{Limit, RUN_ENDING, decode, portable, quoted, sha256, some_of};
+use crate::base::{RUN_ENDING, portable, quoted, sha256, some_of};
 use crate::json::stored;
 use crate::sys::{self, command_line};
 
@@ -29,16 +30,16 @@ pub struct RunRecord {
     pub operation: String,
     /// The run that it takes back.
     pub undoes: Option<String>,
-    /// Its states were written as a group, in their order here.
+    /// Whether its states were written as a group, in their order here.
     pub joint: bool,
-    /// False if it was cut short, or if it is an undo that has states left.
+    /// False if the run was cut short, or is an undo that has states left.
     pub finished: bool,
     /// How many of its states it is known to have written.
     #[serde(default)]
     pub written: usize,
-    /// Where it was started, counted from the folder of backups. In a bucket it is empty.
+    /// The directory in which the run was started, counted from the folder of backups. In a bucket it is empty.
     directory: PathBuf,
-    /// In a bucket, a checksum of where it was started. Version 0.2.0 stored none.
+    /// In a bucket, a checksum of the directory in which the run was started.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     started_in: Option<String>,
     states: Vec<StoredState>,
@@ -53,7 +54,7 @@ pub struct Runs {
 }
 
 impl Runs {
-    /// A bucket takes its settings from `handle`, as it does for backups.
+    /// The runs that are on record at `place`. A bucket takes its settings from `handle`, as it does for backups.
     pub fn of(place: &BackupPlace, handle: Option<&StateHandle>, resolver: &StateResolver) -> Result<Self> {
         let OpenPlace { storage, shelf, origin, flags, inherited } =
             place.open(Path::new("."), handle, resolver)?;
@@ -64,7 +65,7 @@ impl Runs {
         format!("{FOLDER}/{id}{RUN_ENDING}")
     }
 
-    /// The number and the id of each, oldest first.
+    /// The number and the id of each run, oldest first.
     fn ids(&self) -> Result<Vec<(u64, String)>> {
         let id = |name: &String| {
             let id = name.rsplit('/').next()?.strip_suffix(RUN_ENDING)?;
@@ -76,25 +77,18 @@ impl Runs {
     }
 
     fn read(&self, id: &str) -> Result<RunRecord> {
-        let read = || {
-            let bytes = self.storage.read(&Runs::name(id), Limit::RECORD)?;
-            let text = decode(&bytes)?;
-            match stored::format_version(&text)? {
-                1 => stored::read_known_parts(&text),
-                other => Err(stored::unknown_version(other)),
-            }
-        };
-        let record =
-            read().with_context(|| format!("cannot read {}", self.storage.describe(&Runs::name(id))))?;
+        let name = Runs::name(id);
+        let record = self.storage.read_record(&name, stored::read_known_parts);
+        let record = record.with_context(|| format!("cannot read {}", self.storage.describe(&name)))?;
         Ok(RunRecord { id: id.into(), ..record })
     }
 
-    /// Oldest first.
+    /// The records of all runs, oldest first.
     pub fn all(&self) -> Result<Vec<RunRecord>> {
         self.ids()?.iter().map(|(_, id)| self.read(id)).collect()
     }
 
-    /// What a record in a bucket has for the current directory.
+    /// The `started_in` of a run that starts in the current directory.
     fn mark_of_here(&self) -> Result<Option<String>> {
         let here = sys::real_path(Path::new("."))?;
         Ok((self.shelf == Shelf::Bucket).then(|| sha256(project_path(&here).as_bytes())[..16].into()))
@@ -103,7 +97,7 @@ impl Runs {
     /// Whether a run was started in the current directory, as far as its record tells.
     fn is_from_here(&self, record: &RunRecord) -> Result<bool> {
         let is_here = sys::real_path(&self.directory(record)).ok() == Some(sys::real_path(Path::new("."))?);
-        Ok(is_here && (record.started_in.is_none() || record.started_in == self.mark_of_here()?))
+        Ok(is_here && older::may_be_from(record.started_in.clone(), self.mark_of_here()?))
     }
 
     /// The run with this id or number.
@@ -155,9 +149,8 @@ impl Runs {
     /// A record that is not stored yet. An undo that is taken up again keeps its record.
     pub fn start(&self, operation: &str, undoes: Option<&str>, joint: bool) -> Result<RunRecord> {
         let earlier = if undoes.is_some() { self.all()? } else { Vec::new() };
-        if let Some(resumed) =
-            earlier.into_iter().rfind(|run| run.undoes.as_deref() == undoes).filter(|run| !run.finished)
-        {
+        let last_try = earlier.into_iter().rfind(|run| run.undoes.as_deref() == undoes);
+        if let Some(resumed) = last_try.filter(|run| !run.finished) {
             return Ok(resumed);
         }
         let (time, here) = (sys::now(), sys::real_path(Path::new("."))?);
@@ -199,8 +192,7 @@ impl Runs {
     }
 
     pub fn save(&self, record: &RunRecord, encryption: &Encryption) -> Result<()> {
-        let text = serde_json::to_string_pretty(record)? + "\n";
-        self.storage.write(&Runs::name(&record.id), text.as_bytes(), encryption)
+        self.storage.write_record(&Runs::name(&record.id), record, encryption)
     }
 
     pub fn remove(&self, record: &RunRecord) {

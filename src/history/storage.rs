@@ -5,9 +5,11 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
+use serde::Serialize;
 
 use crate::backend::{Bucket, Encryption, Provenance, location_of};
-use crate::base::{Limit, folder_of, name_of};
+use crate::base::{Limit, decode, folder_of, name_of};
+use crate::json::stored;
 use crate::sys::{self, from_here, visible_entries, write_private};
 
 /// The place where backups and journal entries lie. Files are named `FOLDER/FILE`, with one folder for each state.
@@ -15,13 +17,34 @@ pub trait BackupStorage: Send + Sync {
     /// The files of one folder, or of all.
     fn list(&self, folder: Option<&str>) -> Result<Vec<String>>;
     fn read(&self, name: &str, limit: Limit) -> Result<Vec<u8>>;
-    /// Whole and durable once it returns.
+    /// Stores a file, which is whole and durable once this returns.
     fn write(&self, name: &str, bytes: &[u8], encryption: &Encryption) -> Result<()>;
     fn remove(&self, name: &str);
-    /// A name, or the shelf itself for an empty one, as the user would find it.
+    /// The path or URL of a file, as the user would find it. An empty name stands for the storage itself.
     fn describe(&self, name: &str) -> String;
     /// Fails if a backup here would be unfit, and otherwise says what the user should know about it.
     fn check(&self, provenance: &Provenance) -> Result<Option<&'static str>>;
+}
+
+impl dyn BackupStorage {
+    /// Reads a journal entry, a patch, or the record of a run or a move. Each has had only format 1 so far.
+    pub(super) fn read_record<T>(&self, name: &str, parse: fn(&str) -> Result<T>) -> Result<T> {
+        let bytes = self.read(name, Limit::RECORD)?;
+        let text = decode(&bytes)?;
+        match stored::format_version(&text)? {
+            1 => parse(&text),
+            other => Err(stored::unknown_version(other)),
+        }
+    }
+
+    pub(super) fn write_record(
+        &self,
+        name: &str,
+        record: &impl Serialize,
+        encryption: &Encryption,
+    ) -> Result<()> {
+        self.write(name, (serde_json::to_string_pretty(record)? + "\n").as_bytes(), encryption)
+    }
 }
 
 const PULLED: &str =
@@ -43,8 +66,9 @@ impl BackupStorage for OnDisk {
         };
         let mut names = Vec::new();
         for folder in folders.iter().filter(|folder| folder.is_dir()) {
+            let folder_name = name_of(folder);
             names.extend(
-                visible_entries(folder)?.iter().map(|file| format!("{}/{}", name_of(folder), name_of(file))),
+                visible_entries(folder)?.iter().map(|file| format!("{folder_name}/{}", name_of(file))),
             );
         }
         Ok(names)
@@ -58,14 +82,14 @@ impl BackupStorage for OnDisk {
         let path = self.root.join(name);
         let mut folders =
             Vec::from_iter([&self.root, folder_of(&path)].into_iter().skip(usize::from(!self.is_ours)));
-        // A crash may have left the file empty.
+        // A crash may have left the .gitignore empty.
         folders.retain(|folder| !folder.join(".gitignore").metadata().is_ok_and(|file| file.len() > 0));
         for folder in &folders {
             sys::create_private_folder(folder)?;
             fs::write(folder.join(".gitignore"), "*\n")?;
         }
         write_private(&path, bytes)?;
-        // Only now: a sync waits for the new state, which is being written at the same time as the backup.
+        // The folders are synced last, since a sync waits for the new state, which is written at the same time.
         Ok(folders.iter().try_for_each(|folder| sys::sync_folder(folder_of(folder)))?)
     }
 
@@ -92,37 +116,38 @@ impl BackupStorage for OnDisk {
 pub struct InBucket {
     pub bucket: Arc<dyn Bucket>,
     pub kind: &'static str,
-    /// Empty, or ending in a slash.
+    /// The start of every key. It is empty, or ends in a slash.
     pub prefix: String,
     /// The prefix as a URL without credentials.
     pub url: String,
-    /// How an error names it.
+    /// The words for the bucket in an error.
     pub about: String,
+}
+
+impl InBucket {
+    fn key(&self, name: &str) -> String {
+        format!("{}{name}", self.prefix)
+    }
 }
 
 impl BackupStorage for InBucket {
     fn list(&self, folder: Option<&str>) -> Result<Vec<String>> {
-        let keys = self
-            .bucket
-            .list(&folder.map_or(self.prefix.clone(), |folder| format!("{}{folder}/", self.prefix)))
-            .with_context(|| self.about.clone())?;
+        let prefix = folder.map_or(self.prefix.clone(), |folder| self.key(&format!("{folder}/")));
+        let keys = self.bucket.list(&prefix).with_context(|| self.about.clone())?;
         Ok(keys.iter().filter_map(|(key, _)| key.strip_prefix(&self.prefix)).map(str::to_owned).collect())
     }
 
     fn read(&self, name: &str, _: Limit) -> Result<Vec<u8>> {
-        let object =
-            self.bucket.get(&format!("{}{name}", self.prefix), None).with_context(|| self.about.clone())?;
+        let object = self.bucket.get(&self.key(name), None).with_context(|| self.about.clone())?;
         Ok(object.with_context(|| format!("{} does not exist", self.describe(name)))?.bytes)
     }
 
     fn write(&self, name: &str, bytes: &[u8], encryption: &Encryption) -> Result<()> {
-        self.bucket
-            .put(&format!("{}{name}", self.prefix), bytes, encryption)
-            .with_context(|| self.about.clone())
+        self.bucket.put(&self.key(name), bytes, encryption).with_context(|| self.about.clone())
     }
 
     fn remove(&self, name: &str) {
-        _ = self.bucket.delete(&format!("{}{name}", self.prefix));
+        _ = self.bucket.delete(&self.key(name));
     }
 
     fn describe(&self, name: &str) -> String {

@@ -9,26 +9,25 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
-use super::journal::{Entry, Patched};
-use super::owner::{Owner, Ownership, Shelf};
+use super::journal::Entry;
+use super::older;
+use super::owner::{Owner, Shelf};
 use super::storage::{BackupStorage, InBucket, OnDisk};
 use crate::backend::{
     BackupBucket, Config, Place, Provenance, StateHandle, StateResolver, without_credentials,
 };
-use crate::base::{BACKUP_FOLDER, Limit, decode, journal_entry_at, sha256};
-use crate::redact::KnownSecrets;
-use crate::state::State;
+use crate::base::{BACKUP_FOLDER, Limit, distinct, journal_entry_at, sha256};
 use crate::sys;
 
 /// Where the flags and the settings file put backups.
 pub struct BackupPlace {
-    /// `None` for the folder beside each state.
+    /// The directory or bucket, or `None` for the folder beside each state.
     pub dir: Option<Place>,
     /// The flag or the setting that gave `dir`.
     pub named_by: String,
     /// For a bucket, the settings that differ from the state's own.
     pub config: Config,
-    /// Any run finds `dir` again in the settings above the state, so printed commands need no flag for it.
+    /// Whether any run finds `dir` again in the settings above the state, so printed commands need no flag for it.
     pub is_found_above_state: bool,
 }
 
@@ -36,7 +35,7 @@ pub struct BackupPlace {
 #[derive(Clone)]
 pub struct History {
     pub(super) storage: Arc<dyn BackupStorage>,
-    /// New files go into the first.
+    /// The state's folders in the storage. New files go into the first.
     pub(super) folders: Vec<String>,
     pub(super) owner: Owner,
     /// The flags that lead here again.
@@ -49,7 +48,7 @@ pub struct Journal {
     pub entries: Vec<Entry>,
     /// The entries in its folder that are another state's, or may be.
     pub others: Vec<Entry>,
-    /// The ids of those of `entries` that nothing proves to be this state's.
+    /// The ids of the `entries` that nothing proves to be this state's.
     pub(super) presumed: HashSet<String>,
     pub unreadable: Vec<String>,
 }
@@ -67,7 +66,7 @@ pub(super) struct OpenPlace {
 }
 
 impl BackupPlace {
-    /// Without `--backup-dir`, the folder is in `home`.
+    /// Opens the storage. Without `--backup-dir`, its folder is in `home`.
     pub(super) fn open(
         &self,
         home: &Path,
@@ -85,13 +84,8 @@ impl BackupPlace {
                 let storage =
                     Arc::new(InBucket { bucket, kind, prefix, url: without_credentials(url), about });
                 let flags = [flags, self.config.as_flags("--backup-config")].concat();
-                return Ok(OpenPlace {
-                    storage,
-                    shelf: Shelf::Bucket,
-                    origin: std::env::current_dir()?,
-                    flags,
-                    inherited,
-                });
+                let origin = std::env::current_dir()?;
+                return Ok(OpenPlace { storage, shelf: Shelf::Bucket, origin, flags, inherited });
             }
             Some(Place::Path(folder)) => (resolve(folder)?, !folder.exists()),
             Some(Place::Standard) => {
@@ -110,10 +104,12 @@ impl History {
         let OpenPlace { storage, shelf, origin, flags, .. } =
             place.open(&handle.home, Some(handle), resolver)?;
         let owner = Owner::of(handle, shelf);
-        Ok(History { storage, folders: owner.folders(&handle.location, &origin)?, owner, flags })
+        let folders =
+            [owner.folder(&handle.location, &origin)?, older::folder(&owner, &handle.location, &origin)?];
+        Ok(History { storage, folders: distinct(folders), owner, flags })
     }
 
-    /// The same, for a state that is known to have this lineage. Without it, entries that other checkouts made are not found.
+    /// The history of a state that is known to have this lineage. Without it, entries that other checkouts made are not found.
     pub fn of_lineage(mut self, lineage: Option<&str>) -> Self {
         self.owner.lineage = lineage.map(Into::into);
         self
@@ -146,8 +142,8 @@ impl History {
 
     /// The entry that lies under this name.
     fn entry(&self, name: &str, id: &str) -> Result<Entry> {
-        let read = || Entry::parse(&decode(&self.storage.read(name, Limit::RECORD)?)?);
-        let entry = read().with_context(|| format!("cannot read {}", self.storage.describe(name)))?;
+        let entry = self.storage.read_record(name, Entry::parse);
+        let entry = entry.with_context(|| format!("cannot read {}", self.storage.describe(name)))?;
         let folder = name.rsplit_once('/').map_or("", |(folder, _)| folder);
         Ok(Entry { id: id.into(), folder: folder.into(), ..entry })
     }
@@ -160,12 +156,16 @@ impl History {
                 Err(error) => journal.unreadable.push(format!("{error:#}")),
             }
         }
-        for (ownership, entry) in self.owner.judge(&all).into_iter().zip(all) {
-            if ownership == Ownership::Presumed {
+        let is_presumed = older::presumed_of(&self.owner, &all);
+        for (is_proven, entry) in self.owner.owns(&all).into_iter().zip(all) {
+            if is_proven {
+                journal.entries.push(entry);
+            } else if is_presumed(&entry) {
                 journal.presumed.insert(entry.id.clone());
+                journal.entries.push(entry);
+            } else {
+                journal.others.push(entry);
             }
-            if ownership == Ownership::Other { &mut journal.others } else { &mut journal.entries }
-                .push(entry);
         }
         Ok(journal)
     }
@@ -177,40 +177,26 @@ impl History {
         }
         let files = HashSet::from_iter(self.storage.list(None)?);
         let all = numbered(&files);
-        let Some((_, wanted)) = all.iter().find(|((_, own), _)| *own == id) else { return Ok(Vec::new()) };
+        let Some((_, wanted)) = all.iter().find(|((_, found), _)| *found == id) else {
+            return Ok(Vec::new());
+        };
         let beside = all.iter().filter(|(_, name)| Path::new(name).parent() == Path::new(wanted).parent());
         beside.map(|((_, id), name)| self.entry(name, id)).collect()
     }
 
     /// Puts the addresses that may be shown in place of the true ones.
     pub fn mask_keys(&self, entry: &mut Entry) {
-        // The first release did not record them, so its backup has to tell which keys are secret.
-        let is_unmasked = |patch: &Patched| patch.masked_address.is_none() && patch.address.contains("[\"");
-        let of_backup = || {
-            let bytes = self.read_backup(entry).ok()?;
-            Some(KnownSecrets::of(&State::parse(&State::decode(&bytes).ok()?).ok()?))
-        };
-        let secrets = entry.record.patches.iter().any(is_unmasked).then(of_backup).flatten();
-        let (is_known, secrets) = (secrets.is_some(), secrets.unwrap_or_default());
+        older::mask_addresses(entry, |entry| self.read_backup(entry));
         for patch in &mut entry.record.patches {
-            // Once the backup is deleted, any key may be a secret.
-            let masked = match patch.address.split_once("[\"") {
-                Some((start, _)) if !is_known => format!("{start}[…]"),
-                _ => secrets.mask_keys(&patch.address),
-            };
-            patch.address = patch.masked_address.take().unwrap_or(masked);
-            patch.paths = patch.paths.iter().map(|path| secrets.mask_keys(path)).collect();
+            patch.address = patch.masked_address.take().unwrap_or_default();
         }
     }
 
     /// The ids of those entries whose backups are gone.
     pub fn deleted<'e>(&self, entries: &'e [Entry]) -> Result<Vec<&'e str>> {
         let files = self.files()?;
-        Ok(entries
-            .iter()
-            .filter(|entry| !files.contains(&entry.backup_name()))
-            .map(|entry| entry.id.as_str())
-            .collect())
+        let gone = entries.iter().filter(|entry| !files.contains(&entry.backup_name()));
+        Ok(gone.map(|entry| entry.id.as_str()).collect())
     }
 
     pub fn backup_location(&self, entry: &Entry) -> String {

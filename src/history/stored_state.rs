@@ -10,7 +10,7 @@ use crate::backend::{Config, Place, StateArg};
 use crate::base::portable_text;
 use crate::sys;
 
-/// What names a state again. It has no secret, and its path starts at a folder that its record knows.
+/// A STATE argument as a record stores it. It has no secret, and its path starts at a folder that its record knows.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct StoredState {
     argument: String,
@@ -36,7 +36,7 @@ impl StoredState {
         StoredState { argument, workspace, config, via_cli, without_lock }
     }
 
-    /// The argument that names it from the current directory. `from` is the folder at which its path starts.
+    /// The argument that names the state from the current directory. `from` is the folder at which its path starts.
     pub fn arg(&self, from: &Path) -> StateArg {
         let StoredState { argument, workspace, config, via_cli, without_lock } = self.clone();
         let place = match Place::parse(argument) {

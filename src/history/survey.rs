@@ -31,7 +31,7 @@ pub struct WholeCopy {
 /// The newest copies of a state.
 #[derive(Default)]
 pub struct Survey {
-    /// The one that was written last comes first.
+    /// The copies that are whole states. The one that was written last comes first.
     pub whole: Vec<WholeCopy>,
     /// The copies that could not be fetched or decoded, each with the reason.
     pub unread: Vec<(StateCopy, String)>,
@@ -55,13 +55,13 @@ impl CopySummary {
 }
 
 impl Copies<'_> {
-    /// Reads the newest copies. `current_sha256` is that of the state, which the newest version repeats.
+    /// Reads the newest copies. `current_sha256` is the state's checksum, which the newest version has too.
     pub fn survey(&self, current_sha256: &str) -> Survey {
         let mut survey = Survey::default();
         // The backup of what was no state has nothing to offer.
         let is_of_state = |copy: &&StateCopy| {
             copy.kind != CopyKind::Backup
-                || self.entry(&copy.id).is_some_and(|own| own.record.before_serial.is_some())
+                || self.entry(&copy.id).is_some_and(|entry| entry.record.before_serial.is_some())
         };
         for has_time in [true, false] {
             let copies = self.all.iter().filter(is_of_state).filter(|copy| copy.time.is_some() == has_time);
@@ -82,7 +82,7 @@ impl Copies<'_> {
         }
         let ours = self.entries.iter().map(|entry| entry.record.after_serial);
         survey.highest_serial =
-            ours.chain(survey.whole.iter().map(|own| own.summary.serial)).max().unwrap_or(0);
+            ours.chain(survey.whole.iter().map(|whole| whole.summary.serial)).max().unwrap_or(0);
         sort_by_writing(&mut survey.whole);
         survey
     }
@@ -90,35 +90,37 @@ impl Copies<'_> {
 
 /// Puts the copy that was written last first. Where times do not tell that, the higher serial does.
 fn sort_by_writing(copies: &mut Vec<WholeCopy>) {
-    let is_version = |own: &WholeCopy| own.copy.kind == CopyKind::Version;
+    let is_version = |whole: &WholeCopy| whole.copy.kind == CopyKind::Version;
     // The backend's own order holds, even if our clock is not the server's.
-    let versions =
-        HashSet::<_>::from_iter(copies.iter().filter(|own| is_version(own)).map(|own| own.sha256.clone()));
-    copies.retain(|own| is_version(own) || !versions.contains(&own.sha256));
-    let has_times = copies.iter().all(|own| own.copy.time.is_some());
+    let versions = HashSet::<_>::from_iter(
+        copies.iter().filter(|whole| is_version(whole)).map(|whole| whole.sha256.clone()),
+    );
+    copies.retain(|whole| is_version(whole) || !versions.contains(&whole.sha256));
+    let has_times = copies.iter().all(|whole| whole.copy.time.is_some());
     // The journal has only seconds.
-    let second = |own: &WholeCopy| if has_times { own.copy.time.map(|time| time.as_second()) } else { None };
+    let second =
+        |whole: &WholeCopy| if has_times { whole.copy.time.map(|time| time.as_second()) } else { None };
     // A version that rolls back has a lower serial than the one before it, and still comes after it.
     let (mut highest, mut ranks) = (HashMap::new(), HashMap::new());
-    for version in copies.iter().rev().filter(|own| is_version(own)) {
+    for version in copies.iter().rev().filter(|whole| is_version(whole)) {
         let rank = highest.entry(second(version)).or_insert(0);
         *rank = version.summary.serial.max(*rank);
         ranks.insert(version.copy.id.clone(), *rank);
     }
-    let rank = |own: &WholeCopy| ranks.get(&own.copy.id).copied().unwrap_or(own.summary.serial);
-    copies.sort_by_key(|own| Reverse((second(own), rank(own), is_version(own))));
+    let rank = |whole: &WholeCopy| ranks.get(&whole.copy.id).copied().unwrap_or(whole.summary.serial);
+    copies.sort_by_key(|whole| Reverse((second(whole), rank(whole), is_version(whole))));
 }
 
 impl Survey {
     /// The copies that were the state once. An `errored.tfstate` never was, and may be that of another workspace.
     pub fn stored(&self) -> impl Iterator<Item = &WholeCopy> {
-        self.whole.iter().filter(|own| own.copy.kind != CopyKind::Errored && !own.summary.is_blank)
+        self.whole.iter().filter(|whole| whole.copy.kind != CopyKind::Errored && !whole.summary.is_blank)
     }
 
-    /// The copy of this lineage that was written last. Without a lineage, that of any.
+    /// The copy of this lineage that was written last. Without a lineage, the last copy of any.
     pub fn newest(&self, lineage: Option<&str>) -> Option<&WholeCopy> {
-        let fits = |own: &&WholeCopy| lineage.is_none() || own.summary.lineage.as_deref() == lineage;
-        let errored = self.whole.iter().filter(|own| own.copy.kind == CopyKind::Errored);
+        let fits = |whole: &&WholeCopy| lineage.is_none() || whole.summary.lineage.as_deref() == lineage;
+        let errored = self.whole.iter().filter(|whole| whole.copy.kind == CopyKind::Errored);
         self.stored().chain(errored).chain(&self.whole).find(fits)
     }
 

@@ -23,7 +23,7 @@ pub struct Backup {
     pub location: String,
     /// The command that undoes the write, if there is one.
     pub undo: Option<String>,
-    /// There was nothing before the write.
+    /// Whether there was no state before the write.
     pub is_empty: bool,
 }
 
@@ -81,9 +81,8 @@ impl History {
 
 impl PendingWrite<'_> {
     fn save(&self) -> Result<()> {
-        let text = serde_json::to_string_pretty(&self.entry)? + "\n";
-        let name = self.entry.name();
-        self.history.storage.write(&name, text.as_bytes(), &self.handle.backend.provenance().encryption)
+        let encryption = self.handle.backend.provenance().encryption;
+        self.history.storage.write_record(&self.entry.name(), &self.entry, &encryption)
     }
 
     /// Removes the backup and the entry of a write that was never sent.
@@ -111,15 +110,11 @@ impl PendingWrite<'_> {
 
     pub fn backup(&self) -> Backup {
         let id = &self.entry.id;
-
-        let words = [
-            vec!["restore".to_owned()],
-            self.handle.arg.words(),
-            vec!["--backup".into(), id.clone()],
-            self.history.flags.clone(),
-        ];
+        let backup = ["--backup".into(), id.clone()];
+        let words =
+            [&["restore".into()], &self.handle.arg.words()[..], &backup, &self.history.flags].concat();
         // What was not a state cannot be restored as one.
-        let restore = self.entry.record.before_serial.map(|_| command_line(&words.concat()));
+        let restore = self.entry.record.before_serial.map(|_| command_line(&words));
         // Restoring one side of a move would leave its resources in both states, or in neither.
         let undo = self.entry.record.transfer.as_ref().map_or(restore, JournalTransfer::undo);
         Backup {

@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use anyhow::{Result, bail};
 
 use super::journal::{Entry, EntryStatus};
+use super::older;
 use super::store::{History, Journal};
 use crate::redact::Hidden;
 
@@ -48,12 +49,12 @@ pub fn without_doubtful_undos(writes: &[Entry], current_sha256: &str) -> Vec<Ent
         entry.record.undid.is_some() && entry.status != EntryStatus::Written && entry.after_sha256 != *next
     };
     with_next(writes, current_sha256)
-        .filter(|own| !is_doubtful(own))
+        .filter(|write| !is_doubtful(write))
         .map(|(entry, _)| entry.clone())
         .collect()
 }
 
-/// Those of `writes` that no `undo` and no `restore` has taken back, unless that was taken back itself.
+/// The writes that no `undo` and no `restore` has taken back, unless that was taken back itself.
 pub fn standing(writes: &[Entry]) -> Vec<&Entry> {
     let (mut standing, mut undone, mut rest) = (Vec::new(), HashSet::new(), writes);
     while let Some((last, earlier)) = rest.split_last() {
@@ -63,7 +64,8 @@ pub fn standing(writes: &[Entry]) -> Vec<&Entry> {
         }
         standing.push(last);
         undone.extend(&last.record.undid);
-        if let Some(first) = earlier.iter().position(|write| Some(&write.id) == last.went_back_before()) {
+        let back_before = last.record.back_before.as_ref().or(older::back_before(last));
+        if let Some(first) = earlier.iter().position(|write| Some(&write.id) == back_before) {
             rest = &earlier[..first];
         }
     }
@@ -74,13 +76,9 @@ pub fn standing(writes: &[Entry]) -> Vec<&Entry> {
 /// The paths whose values these writes masked, which every later comparison hides too.
 pub fn hidden_by<'e>(entries: impl IntoIterator<Item = &'e Entry>) -> Hidden {
     // A way back only repeats what other writes masked, or hides every value.
-
+    let records = entries.into_iter().map(|entry| &entry.record).filter(|record| !record.is_way_back());
     let mut hidden = Hidden::default();
-    for patch in entries
-        .into_iter()
-        .filter(|entry| !entry.record.is_way_back())
-        .flat_map(|entry| &entry.record.patches)
-    {
+    for patch in records.flat_map(|record| &record.patches) {
         if !patch.sensitive_paths.is_empty() {
             hidden.paths.entry(patch.object()).or_default().extend_from_slice(&patch.sensitive_paths);
         }

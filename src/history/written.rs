@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::journal::Entry;
 use super::store::History;
 use crate::backend::{Content, Encryption, Snapshot};
-use crate::base::{Limit, decode, sha256};
+use crate::base::{Limit, sha256};
 use crate::json::stored;
 
 /// The way from a backup to the state that replaced it.
@@ -38,10 +38,10 @@ fn sections(text: &[u8]) -> impl Iterator<Item = Range<usize>> {
 
 /// `new` as parts of `old` and new text.
 fn pieces<'a>(old: &[u8], new: &[&'a str]) -> Vec<Piece<&'a str>> {
-    /// A way back has one piece for the whole state, most of which is in the backup too.
+    /// The size from which a piece is searched for in the backup. A way back has one piece for the whole state.
     const WORTH_A_SEARCH: usize = 1 << 20;
     let starts =
-        LazyCell::new(|| HashMap::from_iter(sections(old).map(|own| (&old[own.clone()], own.start))));
+        LazyCell::new(|| HashMap::from_iter(sections(old).map(|range| (&old[range.clone()], range.start))));
     let mut all = Vec::new();
     let mut add = |text: &'a str, start: Option<usize>| match (start, all.last_mut()) {
         (Some(start), Some(Piece::Kept(_, end))) if *end == start => *end += text.len(),
@@ -72,7 +72,7 @@ impl History {
     ) -> Result<()> {
         let pieces = pieces(&old.bytes, &new.0);
         let size: usize =
-            pieces.iter().map(|own| if let Piece::New(text) = own { text.len() } else { 0 }).sum();
+            pieces.iter().map(|piece| if let Piece::New(text) = piece { text.len() } else { 0 }).sum();
         // So large a file could not be read. The write then counts as one whose result is not known.
         if Limit::RECORD.check(size).is_err() {
             return Ok(());
@@ -82,19 +82,12 @@ impl History {
         self.storage.write(&entry.patch_name(), &text, encryption)
     }
 
-    /// The state as the write of `entry` left it. `backup` is that entry's.
+    /// The state as the write of `entry` left it. `backup` has the bytes of that entry's backup.
     pub fn read_written(&self, entry: &Entry, backup: &[u8]) -> Result<Vec<u8>> {
         let name = entry.patch_name();
         let read = || {
-            let bytes = self.storage.read(&name, Limit::RECORD)?;
-            let text = decode(&bytes)?;
-            let (_, pieces): (StoredPatch<String>, Vec<Piece<String>>) = match stored::format_version(&text)?
-            {
-                1 => stored::read_with_long_list(&text, "pieces")?,
-                other => return Err(stored::unknown_version(other)),
-            };
-            drop(text);
-            drop(bytes);
+            let (_, pieces): (StoredPatch<String>, Vec<Piece<String>>) =
+                self.storage.read_record(&name, |text| stored::read_with_long_list(text, "pieces"))?;
             let parts = pieces.iter().map(|piece| match piece {
                 Piece::Kept(start, end) => backup.get(*start..*end).context("it is damaged"),
                 Piece::New(text) => Ok(text.as_bytes()),
@@ -121,7 +114,7 @@ mod tests {
         let state = |changed: usize| {
             let value = |number: usize| format!("é{}", if number == changed { 0 } else { number });
             String::from_iter(
-                (0..50_000).map(|own| format!("{{\"schema_version\":0,\"a\":\"{}\"}},", value(own))),
+                (0..50_000).map(|number| format!("{{\"schema_version\":0,\"a\":\"{}\"}},", value(number))),
             )
         };
         let (old, new) = (state(7), state(40_000));

@@ -1,17 +1,11 @@
 //! Reading and writing the file of a saved plan.
 
-mod format;
-mod older;
-
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
-pub use format::{
-    SavedChange, SavedEdit, SavedEvidence, SavedMigration, SavedPart, SavedPlan, SavedReference,
-    SavedRequest, SavedState, SavedWorkdir,
-};
-use older::read_older;
 
+use super::older::read_saved_plan;
+use super::saved_plan::SavedPlan;
 use crate::base::{Limit, decode};
 use crate::json::{Allowance, Node, pretty_json, stored};
 use crate::sys::{self, write_private};
@@ -31,7 +25,7 @@ impl SavedPlan {
     fn parse(text: &str) -> Result<Self> {
         let plan: SavedPlan = match stored::format_version(text)? {
             SavedPlan::FORMAT_VERSION => stored::read_whole(text)?,
-            1 | 2 => read_older(text)?,
+            1 | 2 => read_saved_plan(text)?,
             other => bail!(stored::unknown_version(other)),
         };
         ensure!(
@@ -41,7 +35,7 @@ impl SavedPlan {
         Ok(plan)
     }
 
-    /// Fails if `path` is a file of another kind, or if the plan is too large to be read again.
+    /// Saves the plan. Fails if `path` is a file of another kind, or if the plan is too large to be read again.
     pub fn write(&self, path: &Path) -> Result<()> {
         let is_replaceable =
             || sys::read_text(path, Limit::SAVED_PLAN).is_ok_and(|text| text.is_empty() || is_plan(&text));

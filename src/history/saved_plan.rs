@@ -1,4 +1,4 @@
-//! The file of a saved plan, in format 3.
+//! The fields of a saved plan, in format 3.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -21,8 +21,7 @@ pub struct SavedPlan {
     /// The migrations that ran, in order.
     pub migrations: Vec<SavedMigration>,
     pub migration_folders: Vec<PathBuf>,
-
-    /// As `--provider-version` takes them.
+    /// The versions of providers, as `--provider-version` takes them.
     pub provider_versions: Vec<String>,
     #[serde(default)]
     pub evidence: SavedEvidence,
@@ -67,7 +66,7 @@ pub struct SavedEvidence {
     pub config_dir: Option<PathBuf>,
     pub plan_json: Option<PathBuf>,
     pub schema_json: Option<PathBuf>,
-    /// The command got its evidence from Terraform, and so must `apply`.
+    /// Whether the command got its evidence from Terraform, as `apply` then must.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub gathered: bool,
 }
@@ -76,9 +75,8 @@ pub struct SavedEvidence {
 #[derive(Serialize, Deserialize)]
 pub struct SavedState {
     pub location: String,
-    /// How to reach it, where the location alone does not say.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub reference: Option<SavedReference>,
+    #[serde(default)]
+    pub reference: SavedReference,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub workdir: Option<SavedWorkdir>,
     pub lineage: Option<String>,

@@ -7,10 +7,12 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::format::{SavedEvidence, SavedMigration, SavedPart, SavedPlan, SavedRequest, SavedState};
+use crate::history::saved_plan::{
+    SavedEvidence, SavedMigration, SavedPart, SavedPlan, SavedRequest, SavedState,
+};
 use crate::json::stored;
 
-/// A plan of format 1, which is of migrations, or of format 2, which has `command`.
+/// A saved plan of format 1, which runs migrations, or of format 2, which has an editing command.
 #[derive(Serialize, Deserialize)]
 struct OlderPlan {
     kind: String,
@@ -72,12 +74,16 @@ struct OlderFile {
     sha256: String,
 }
 
-pub fn read_older(text: &str) -> Result<SavedPlan> {
-    let older: OlderPlan = stored::read_whole(text)?;
+pub fn read_saved_plan(text: &str) -> Result<SavedPlan> {
+    let mut older: OlderPlan = stored::read_whole(text)?;
     ensure!(
         older.command.is_some() == (older.format_version == 2),
         "it is of a command that this release cannot apply, so it needs a newer tfstate-fix"
     );
+    // The first plans named a state only by its location.
+    for state in older.states.iter_mut().filter(|state| state.reference.argument.as_os_str().is_empty()) {
+        state.reference.argument = state.location.clone().into();
+    }
     let part = |part: &OlderPart| SavedPart {
         sha256: part.file.as_ref().map(|file| file.sha256.clone()),
         routes: part.routes.clone(),
