@@ -80,8 +80,12 @@ fn printed_commands_work_in_powershell() {
         sandbox.write(STATE, state_of("a_b", json!({"index_key": key, "attributes": {"id": "i"}})));
         sandbox.write("other/main.tf", "");
         let address = format!("a_b.r[{}]", json!(key));
-        let moved = on_windows(&sandbox, &["mv", &address, &address, "--to-state", "other", "-y"]).ok();
-        in_powershell(&sandbox, &(line_with(&moved, "tfstate-fix mv") + " -y")).ok();
+        let moved = on_windows(
+            &sandbox,
+            &["mv", &address, &address, "--to-state", "other", "-y", "--format", "json"],
+        )
+        .ok();
+        in_powershell(&sandbox, &moved.says("tfstate-fix mv").move_back()).ok();
         assert_eq!(sandbox.json(STATE)["resources"][0]["instances"][0]["index_key"], key);
         assert!(!sandbox.path("ran").exists());
     }

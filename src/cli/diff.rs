@@ -10,7 +10,7 @@ use super::args::{AccessArgs, BackupArgs};
 use super::console;
 use crate::backend::StateArg;
 use crate::history::{Copies, hidden_by};
-use crate::report::comparison::Comparison;
+use crate::report::comparison::StateComparison;
 use crate::run::{NamedCopy, SettingsFile};
 use crate::state::State;
 
@@ -91,7 +91,7 @@ pub fn run(args: &DiffArgs, settings: &SettingsFile) -> Result<ExitCode> {
     let (old, new) = (read(&args.old, &args.new)?, read(&args.new, &args.old)?);
     let states = [State::parse(&old.text)?, State::parse(&new.text)?];
     let comparison =
-        Comparison::of([(&old.name, &states[0]), (&new.name, &states[1])], &hidden_by(&journal))?;
+        StateComparison::of([(&old.name, &states[0]), (&new.name, &states[1])], &hidden_by(&journal))?;
     console::print(&match args.format {
         DiffFormat::Text => comparison.text(),
         DiffFormat::Diff => comparison.unified(),

@@ -13,6 +13,7 @@ use crate::address::AddressPattern;
 use crate::backend::StateArg;
 use crate::base::printable;
 use crate::commands::recover::{RestoreProposer, RestoreSource};
+use crate::history::older;
 use crate::model::Consent;
 use crate::run::{Goal, Pipeline, SettingsFile};
 
@@ -59,11 +60,8 @@ pub fn run(args: &RestoreArgs, settings: &SettingsFile) -> Result<ExitCode> {
         targets: args.target.iter().map(|target| AddressPattern::new(target)).collect(),
     };
     let mut handle = options.one_state(&StateArg { may_be_new: args.from.is_some(), ..args.one.arg() })?;
-    if args.from.is_none()
-        && handle.directory_identity.is_some()
-        && options.history(&handle)?.journal()?.entries.last().is_some_and(|last| last.pulled)
-    {
-        handle.use_former_route();
+    if args.from.is_none() {
+        older::route_as_backed_up(&mut handle, |handle| Ok(options.history(handle)?.journal()?.entries))?;
     }
     let changes = pipeline.propose_and_check(proposer, vec![handle.into()])?;
     for state in changes.states.iter().filter(|state| state.is_ready() && !state.is_pending()) {

@@ -141,7 +141,10 @@ fn several_files_make_one_write_for_each_state() {
     sandbox.write("back.hcl", between("b", "a", "mv t.b t.b"));
     let listings = || ["a", "b"].map(|name| sandbox.listing(&format!("{name}/{STATE}")));
     sandbox.refuses("run -y 1.hcl back.hcl", "one at a time");
-    sandbox.run("run -y 1.hcl 2.hcl").ok().says("tfstate-fix mv t.z t.a --state=b/terraform.tfstate && ");
+    sandbox
+        .run("run -y 1.hcl 2.hcl --format json")
+        .ok()
+        .says("tfstate-fix mv t.z t.a --state=b/terraform.tfstate && ");
     assert_eq!(listings(), ["", "t.b=1 t.c=2 t.z=0"]);
 
     // As if it had been cut short before the source was written.

@@ -154,7 +154,7 @@ fn a_lock_that_someone_has_taken_since_is_left_alone() {
 #[test]
 fn a_damaged_state_is_replaced_with_a_serial_above_the_one_on_record() {
     for (damage, command) in
-        [("", "doctor --fix --include-suspected"), ("garbage", "restore --from sv-0-app")]
+        [("", "doctor --fix --include-suspected"), ("garbage", "restore --from version:sv-0-app")]
     {
         let (sandbox, hcp) = hcp_with(&["app"]);
         hcp.with("app", |own| {

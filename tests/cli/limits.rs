@@ -52,7 +52,7 @@ fn an_instance_is_edited_up_to_its_limit_of_values_and_refused_beyond() {
 #[test]
 fn a_very_long_text_is_edited_without_being_shown() {
     let sandbox = Sandbox::with_state(state_of("a_b", json!({"attributes": {"a": "x y ".repeat(300_000)}})));
-    capped(&sandbox, 200, "set a_b.r a z -y").ok().says("Patched").never_says("x y");
+    capped(&sandbox, 200, "set a_b.r a z -y").ok().says("Made 1 change").never_says("x y");
 }
 
 #[test]

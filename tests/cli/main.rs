@@ -34,6 +34,7 @@ mod masking;
 mod model;
 mod moving;
 mod named_states;
+mod own_edits;
 mod particular_faults;
 mod properties;
 mod quoted_keys;

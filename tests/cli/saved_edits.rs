@@ -23,7 +23,7 @@ fn a_saved_edit_does_what_the_edit_does_and_only_once() {
     ] {
         let (direct, saved) = (sandbox(), sandbox());
         let original = saved.read(STATE);
-        saved.run(&format!("{edit} --out p")).ok().says("1 to patch").says("Saved the plan");
+        saved.run(&format!("{edit} --out p")).ok().says("Plan: 1 change in 1 state.").says("Saved the plan");
         assert_eq!((saved.read(STATE), &saved.json("p")["format_version"]), (original, &json!(2)));
         saved.run(&format!("{APPLY} --value 3")).fails("takes no --value");
         let [by_plan, by_itself] =
@@ -80,7 +80,7 @@ fn only_the_reviewed_instances_are_edited() {
     state["resources"][0]["instances"] = instances;
     let sandbox = Sandbox::with_state(state.to_string());
     sandbox.write("old", "planted-0\n");
-    sandbox.run("unset a_b.r key --expect-file old --out p").ok().says("1 to patch");
+    sandbox.run("unset a_b.r key --expect-file old --out p").ok().says("Plan: 1 change in 1 state.");
     assert!(!sandbox.read("p").contains("planted"));
     sandbox.run(APPLY).ok();
     assert!(!sandbox.read(STATE).contains("planted") && sandbox.read(STATE).contains("other"));
@@ -106,7 +106,7 @@ fn a_changed_state_or_plan_is_refused() {
 #[test]
 fn an_adoption_is_applied_with_the_plan_that_was_reviewed() {
     let sandbox = Sandbox::with_case("random-pet-separator/basic");
-    sandbox.run("adopt * --plan-json plan.json --out p").ok().says("1 to patch");
+    sandbox.run("adopt * --plan-json plan.json --out p").ok().says("Plan: 1 change in 1 state.");
     let mut other = sandbox.json("plan.json");
     let change = &mut other["resource_changes"][0]["change"];
     change["after"]["length"] = json!(9);
@@ -121,6 +121,6 @@ fn an_adoption_is_applied_with_the_plan_that_was_reviewed() {
 fn a_plan_of_format_2_still_applies() {
     let sandbox = Sandbox::new();
     sandbox.shell(&format!("cp -R '{}/.' .", repository("testdata/formats/plan-2").display())).ok();
-    sandbox.run("apply -y --plan plan.json").ok().says("Patched 1 finding");
+    sandbox.run("apply -y --plan plan.json").ok().says("Made 1 change");
     assert_eq!(sandbox.attributes()["size"], 2);
 }

@@ -326,7 +326,7 @@ fn a_map_may_have_the_keys_of_a_dynamic_value() {
             Sandbox::with_state(state_of(kind, json!({"attributes": {"input": null, "tags": {"a": "b"}}})));
         sandbox.run(&format!("set * {path} {value} --json -y")).ok();
         assert_eq!(sandbox.attributes()[path], stored);
-        sandbox.run(&format!("set * {path} {value} --json -y")).ok().says("No findings");
+        sandbox.run(&format!("set * {path} {value} --json -y")).ok().says("No changes");
     }
     machine()
         .run(r#"set * tags {"type":["list","string"],"value":[]} --json -y"#)
@@ -338,7 +338,7 @@ fn a_star_in_a_key_that_exists_is_no_glob() {
     let instances = ["*", "a"].map(|key| json!({"index_key": key, "attributes": {"motto": "old"}}));
     let resource = json!({"mode": "managed", "type": "a_vm", "name": "r", "instances": instances});
     let sandbox = Sandbox::with_state(json!({"version": 4, "resources": [resource]}).to_string());
-    sandbox.run(r#"set a_vm.r["*"] motto new -y"#).ok().says("Patched 1 finding");
+    sandbox.run(r#"set a_vm.r["*"] motto new -y"#).ok().says("Made 1 change");
     assert_eq!(sandbox.attributes()["motto"], "new");
 }
 

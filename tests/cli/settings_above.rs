@@ -72,14 +72,8 @@ fn backups_go_to_one_place_wherever_the_run_starts() {
 #[test]
 fn the_way_back_of_a_move_keeps_each_state_to_its_own_place() {
     let sandbox = with_settings("backup_dir = \"kept\"");
-    let ran = sandbox.run("mv -y * $1 --state infra/prod --to-state elsewhere").ok();
-    let back = ran.never_says("--backup-dir").stdout;
-    sandbox
-        .shell(&format!(
-            "{} -y",
-            back.lines().find(|line| line.trim().starts_with("tfstate-fix mv")).unwrap()
-        ))
-        .ok();
+    let ran = sandbox.run("mv -y * $1 --state infra/prod --to-state elsewhere --format json").ok();
+    sandbox.shell(&ran.never_says("--backup-dir").says("tfstate-fix mv").move_back()).ok();
     assert!(
         sandbox.files("infra/prod/.tfstate-fix").is_empty()
             && !sandbox.files("elsewhere/.tfstate-fix").is_empty()

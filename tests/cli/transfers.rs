@@ -31,7 +31,7 @@ fn a_state_is_split_and_the_printed_command_joins_it_again() {
     sandbox.run(&MOVE.replace("-y", "--dry-run")).ok().says("will be created");
     assert_eq!(sandbox.files(""), [STATE]);
     let ran = sandbox
-        .run(MOVE)
+        .run(&format!("{MOVE} --format json"))
         .ok()
         .says("module.db.t.a (moves) on t.net (stays), t.app (stays) on module.db.t.a (moves)");
     assert_eq!([sandbox.listing(STATE), sandbox.listing(OTHER)], [STAYS, MOVES]);
@@ -43,7 +43,7 @@ fn a_state_is_split_and_the_printed_command_joins_it_again() {
     sandbox.run("plan . other.tfstate").ok().never_says("unfinished");
     sandbox.run("history other.tfstate").ok().says("Took resources from terraform.tfstate");
 
-    let undo = command_after(&ran.stdout, "To undo:");
+    let undo = ran.move_back();
     let refusal = sandbox.refuses("restore -y other.tfstate", "would then be in no state");
     assert_eq!(command_after(&refusal.stderr, "run `"), undo);
     sandbox.shell(&undo).ok();
@@ -73,10 +73,8 @@ fn many_moves_go_back_in_one_command_if_that_is_exact() {
     for (others, commands) in [("u.x", 1), ("t.new_c", 2)] {
         let sandbox = Sandbox::with_addresses("t.old_a t.old_b");
         sandbox.write(OTHER, state_with(others).to_string());
-        let undo = command_after(
-            &sandbox.run("mv -y t.old_* t.new_$1 --to-state other.tfstate").ok().stdout,
-            "To undo:",
-        );
+        let undo =
+            sandbox.run("mv -y t.old_* t.new_$1 --to-state other.tfstate --format json").ok().move_back();
         assert_eq!(undo.matches("tfstate-fix mv").count(), commands);
         sandbox.shell(&undo).ok();
         assert_eq!(
@@ -336,12 +334,8 @@ fn an_unfinished_move_is_not_taken_for_another_with_the_same_addresses() {
 fn the_way_back_leaves_what_the_destination_had() {
     let sandbox = Sandbox::with_addresses("module.a.t.one");
     sandbox.write(OTHER, state_with("module.b.module.c.t.own").to_string());
-    sandbox
-        .shell(&command_after(
-            &sandbox.run("mv -y module.a module.b --to-state other.tfstate").ok().stdout,
-            "To undo:",
-        ))
-        .ok();
+    let ran = sandbox.run("mv -y module.a module.b --to-state other.tfstate --format json").ok();
+    sandbox.shell(&ran.move_back()).ok();
     assert_eq!(
         [sandbox.listing(STATE), sandbox.listing(OTHER)],
         ["module.a.t.one=0", "module.b.module.c.t.own=0"]

@@ -446,8 +446,8 @@ fn the_way_back_from_a_move_works_as_it_is_printed() {
         .unwrap();
     sandbox.shell(&format!("cd {}; {} -y", &advice[2], &advice[1])).ok();
     assert_eq!(sandbox.objects(A), ORIGINAL);
-    let ran = sandbox.run("mv t.x u.x --retype --state a --to-state b -y").ok().never_says("tfstate-fix mv");
-    sandbox.shell(&format!("{} -y", ran.stdout.lines().last().unwrap())).ok();
+    let ran = sandbox.run("mv t.x u.x --retype --state a --to-state b -y --format json").ok();
+    sandbox.shell(&format!("{} -y", ran.never_says("tfstate-fix mv").move_back())).ok();
     assert_eq!(sandbox.objects(A), ORIGINAL);
 }
 

@@ -31,7 +31,9 @@ fn a_password_goes_to_another_user_only_by_name() {
     for command in
         [FIX, "doctor --fix -y --only renamed-resource", "apply -y --verify --only renamed-resource"]
     {
-        workdir.look(command).ok().says("the entry holds a secret").says("--agree renamed-resource:ADDRESS");
+        // `doctor` prints the whole command, and so no flag beside it.
+        let way = if command.starts_with("doctor") { named } else { "--agree renamed-resource:ADDRESS" };
+        workdir.look(command).ok().says("the entry holds a secret").says(way);
     }
     workdir.run(&format!("doctor --fix -y {named}")).ok().says("Patched 1 finding");
     assert!(workdir.sandbox.read(STATE).contains("\"carol\""));

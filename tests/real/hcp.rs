@@ -181,7 +181,7 @@ fn through_the_cli_a_workspace_is_patched_despite_notices_of_retries() {
         let is_read = request.url.path().ends_with("current-state-version");
         if is_read && reads.fetch_add(1, SeqCst) < 2 { Fate::Refuse(503) } else { Fate::Pass }
     });
-    sandbox.run(&format!("{SET} --via-cli")).ok().says("Patched 1 finding");
+    sandbox.run(&format!("{SET} --via-cli")).ok().says("Made 1 change");
     assert!(hcp.state("app").contains("\"new\"") && hcp.lock("app").is_none());
 
     hcp.server.requests();

@@ -222,7 +222,7 @@ fn a_batch_of_200_is_undone_with_later_work_on_some() {
     let ran = fleet
         .run(&format!("set terraform_data.a input edited -y --state s3://states/env:/ {flags}"))
         .ok()
-        .says("200 patched");
+        .says("200 changed");
     let terraform = |workspace: &str, arguments: &str| {
         Ran::of(TERRAFORM.command(&project.sandbox, arguments).env("TF_WORKSPACE", workspace))
     };
@@ -238,7 +238,7 @@ fn a_batch_of_200_is_undone_with_later_work_on_some() {
     fleet
         .shell(&format!("{undo} -y"))
         .fails("w5/app/state: what the run changed")
-        .says("199 patched, 1 failed");
+        .says("199 restored, 1 failed");
     project.configure("old");
     for workspace in ["w3", "w77", "w199"] {
         terraform(workspace, "plan -detailed-exitcode").ok();

@@ -130,7 +130,7 @@ fn an_adopted_dynamic_value_has_the_type_that_the_configuration_gives_it() {
                 ),
             );
             TERRAFORM.save_plan(&sandbox);
-            sandbox.run("adopt terraform_data.a --plan-json plan.json -y").ok().says("Patched 1 finding");
+            sandbox.run("adopt terraform_data.a --plan-json plan.json -y").ok().says("Made 1 change");
             TERRAFORM.run(&sandbox, "plan -detailed-exitcode").ok();
         }
     }

@@ -286,6 +286,14 @@ impl Ran {
         serde_json::from_str(&self.stdout).unwrap_or_else(|error| panic!("{error}:\n{}", self.all()))
     }
 
+    /// The command that takes back a move between states, from its JSON report. Each `mv` in it gets `-y`.
+    pub fn move_back(&self) -> String {
+        let report = self.json();
+        let mut states = report["states"].as_array().unwrap().iter();
+        let command = states.find_map(|state| state["written"]["backup"]["undo"].as_str()).unwrap();
+        command.replace("tfstate-fix mv", "tfstate-fix mv -y")
+    }
+
     /// `migration verdict` for each finding of a JSON report.
     pub fn findings(&self) -> Vec<String> {
         self.pairs(["/migration", "/verdict"])

@@ -5,8 +5,7 @@ mod logic;
 use anyhow::{Result, bail, ensure};
 use logic::AssignStats;
 pub use logic::{
-    ADOPT, Assignment, InstanceDraft, Objects, RecordedEdit, SET, UNSET, ValueArg, ValueEdit, absence,
-    adopted, resolve,
+    ADOPT, InstanceDraft, Objects, RecordedEdit, SET, UNSET, ValueEdit, absence, adopted, resolve,
 };
 
 use super::request::Request;

@@ -21,8 +21,8 @@ use std::ops::Range;
 use anyhow::{Result, anyhow};
 use importer::ScratchImporter;
 pub use logic::{
-    Action, Importer, MV, Mapping, MoveRule, REIMPORT, REPLACE_PROVIDER, RM, RUN, Step, Subject, TAINT,
-    UNTAINT, moved_block, only_copy_warning, propose_actions, secret_attributes,
+    Action, Importer, MV, Mapping, REIMPORT, REPLACE_PROVIDER, RM, RUN, Step, Subject, TAINT, UNTAINT,
+    moved_block, only_copy_warning, propose_actions, secret_attributes,
 };
 use logic::{Miss, Outcome};
 pub use move_command::between;

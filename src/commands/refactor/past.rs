@@ -8,7 +8,7 @@ use super::part::Part;
 use crate::backend::{Identity, StateHandle};
 use crate::base::{folder_of, name_of, portable_text, sha256};
 use crate::commands::request::Request;
-use crate::history::{Entry, UnfinishedMove, standing};
+use crate::history::{Entry, UnfinishedMove, older, standing};
 use crate::model::ActionFileId;
 use crate::run::Loaded;
 
@@ -79,12 +79,7 @@ impl Past {
 
     /// The id of the run that began the move of a stored record.
     pub fn first_run(&self, record: &UnfinishedMove) -> Option<String> {
-        // Version 0.2.0 noted that only in the journal.
-        let is_its_write = |entry: &&Entry| {
-            entry.time >= record.time
-                && entry.record.transfer.as_ref().is_some_and(|own| own.requests.contains(&record.request))
-        };
-        let of_journal = || self.writes.iter().flatten().find(is_its_write)?.record.audit.run.clone();
+        let of_journal = || older::first_run(record, self.writes.iter().flatten());
         if record.is_stored() { record.run.clone().or_else(of_journal) } else { None }
     }
 

@@ -19,7 +19,7 @@ use crate::base::{portable, sha256};
 use crate::evidence::ProviderVersion;
 use crate::history::{
     SavedEdit, SavedEvidence, SavedMigration, SavedPlan, SavedReference, SavedRequest, SavedState,
-    SavedWorkdir,
+    SavedWorkdir, older,
 };
 use crate::model::Proposal;
 use crate::run::{ChangeSet, EvidenceFiles, GivenEvidence, Loaded, Pipeline, Proposer, RunOptions, StateRun};
@@ -99,12 +99,12 @@ fn saved_state(state: &StateRun, is_in_group: bool) -> Option<SavedState> {
         state.handle.as_ref().filter(|_| state.is_ready() && (is_in_group || !edits.is_empty()))?;
     Some(SavedState {
         location: state.location.clone(),
-        reference: Some(SavedReference {
+        reference: SavedReference {
             argument: arg.place.safe_argument().into(),
             workspace: arg.workspace.clone(),
             config: arg.config.without_secrets().0,
             via_cli: arg.via_cli,
-        }),
+        },
         workdir: workdir
             .clone()
             .map(|Workdir { folder, workspace }| SavedWorkdir { folder: portable(&folder), workspace }),
@@ -133,9 +133,7 @@ impl SavedPlan {
     /// Its states, reached with today's credentials.
     pub fn find_states(&self, pipeline: &Pipeline) -> Result<Vec<StateRun>> {
         let arg = |saved: &SavedState| {
-            let Some(SavedReference { argument, workspace, config, via_cli }) = &saved.reference else {
-                return StateArg::to(&saved.location);
-            };
+            let SavedReference { argument, workspace, config, via_cli } = &saved.reference;
             let mut config = Config(config.clone());
             config.extend(&pipeline.options.resolver.access.config);
             StateArg {
@@ -147,8 +145,8 @@ impl SavedPlan {
             }
         };
         let mut states = pipeline.find(&Vec::from_iter(self.states.iter().map(arg)), Workspaces::One)?;
-        if self.tool_version == "0.1.0" {
-            states.iter_mut().flat_map(|state| &mut state.handle).for_each(StateHandle::use_former_route);
+        for handle in states.iter_mut().flat_map(|state| &mut state.handle) {
+            older::route_as_saved(handle, self);
         }
         // A local state is saved as its file, which does not lead to its configuration.
         let workdirs =

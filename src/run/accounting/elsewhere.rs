@@ -7,7 +7,7 @@ use anyhow::Result;
 use serde_json::Value;
 
 use crate::backend::{Identity, StateArg, StateHandle};
-use crate::history::{Entry, History, UnfinishedMove};
+use crate::history::{Entry, History, UnfinishedMove, older};
 use crate::run::options::RunOptions;
 use crate::state::{Instance, Sameness, State, Within, sameness};
 
@@ -88,13 +88,7 @@ pub fn peers(handle: &StateHandle, entries: &[Entry], unfinished: &[UnfinishedMo
         .iter()
         .flat_map(|entry| &entry.record.peers)
         .chain(unfinished.iter().flat_map(|own| &own.peers));
-    // Version 0.2.0 stored only how the run named them.
-    let transfers =
-        entries.iter().filter(|entry| entry.record.peers.is_empty()).flat_map(|entry| &entry.record.transfer);
-    let named = transfers.flat_map(|transfer| transfer.from.iter().chain(&transfer.to));
-    let named = named
-        .chain(unfinished.iter().filter(|own| own.peers.is_empty()).flat_map(|own| [&own.from, &own.to]));
-    stored.map(|peer| peer.arg(&handle.home)).chain(named.map(StateArg::to)).collect()
+    stored.map(|peer| peer.arg(&handle.home)).chain(older::peers(entries, unfinished)).collect()
 }
 
 /// The peers that a history names.

@@ -66,7 +66,7 @@ impl Pipeline<'_> {
             let maker = self.options.plan_maker(purpose, (handle, workdir), !current.is_empty(), self.ui)?;
             let prover = Prover { source: &maker, state: &current, cache: &state.plans };
             let trial = if self.options.verify {
-                prover.full_trial(&patched, "the patched state")?
+                prover.full_trial(&patched, "the new state")?
             } else {
                 prover.trial(&patched, "the new state")?
             };

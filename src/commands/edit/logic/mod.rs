@@ -11,11 +11,11 @@ mod value;
 use std::collections::HashSet;
 
 use anyhow::{Context as _, Result, bail};
-pub use assign::Assignment;
+use assign::Assignment;
 pub use instance_draft::InstanceDraft;
 pub use locate::{absence, resolve};
 pub use stats::{AssignStats, RecordedEdit};
-pub use value::ValueArg;
+use value::ValueArg;
 
 use crate::address::{AddressPattern, ObjectAddress};
 use crate::base::distinct;

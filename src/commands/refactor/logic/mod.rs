@@ -28,7 +28,6 @@ pub use blocks::moved_block;
 use editor::Editor;
 pub use import::Importer;
 pub use operations::{IMPORT, MV, REIMPORT, REPLACE_PROVIDER, RM, RUN, TAINT, UNTAINT};
-pub use resolve_move::MoveRule;
 pub use retype::Mapping;
 pub use secrets::{only_copy_warning, secret_attributes};
 pub use way_back::Reversal;
