@@ -8,7 +8,7 @@ use crate::json::Path;
 use crate::migration::{Catalogue, Migration};
 use crate::model::Consent;
 use crate::state::{Object, SelfCheck, State, loading};
-use crate::sys::{Disk, visible_entries};
+use crate::sys::Disk;
 
 /// Any bytes are refused, or are a state whose patch is a state with the next serial.
 pub fn state(bytes: &[u8]) {
@@ -102,7 +102,7 @@ fn the_kept_inputs_pass() {
     let targets =
         [("state", state as fn(&[u8])), ("address", address), ("path", path), ("migration", migration)];
     for (name, target) in targets {
-        let files = visible_entries(&std::path::Path::new("testdata/fuzz").join(name)).unwrap();
+        let files = crate::sys::visible_entries(&std::path::Path::new("testdata/fuzz").join(name)).unwrap();
         assert!(!files.is_empty());
         for file in files {
             target(&std::fs::read(file).unwrap());
