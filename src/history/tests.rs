@@ -10,7 +10,7 @@ use tempfile::TempDir;
 use super::owner::{Owner, Shelf};
 use super::*;
 use crate::backend::{
-    Access, Config, Content, Encryption, Place, Snapshot, StateArg, StateHandle, StateResolver, Workspaces,
+    AccessFlags, Config, Content, Encryption, Place, Snapshot, StateArg, StateHandle, StateResolver, Workspaces,
 };
 use crate::base::sha256;
 
@@ -27,7 +27,7 @@ impl Fixture {
         let folder = tempfile::tempdir().unwrap();
         let file = folder.path().join("a.tfstate");
         fs::write(&file, "{}").unwrap();
-        let resolver = StateResolver::new(Access {
+        let resolver = StateResolver::new(AccessFlags {
             config: Config::default(),
             without_lock: false,
             via_cli: false,
