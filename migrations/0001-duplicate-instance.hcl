@@ -2,6 +2,7 @@ migration "duplicate-instance" {
   revision = 1
   summary  = "An instance is in the state more than once"
   effect   = "lasting"
+  phase    = "structure"
   errors   = ["Duplicate resource instance in state"]
   links    = ["https://github.com/hashicorp/terraform/issues/4942"]
 

@@ -2,6 +2,7 @@ migration "legacy-provider-address" {
   revision = 2
   summary  = "A provider's address has no namespace"
   effect   = "lasting"
+  phase    = "structure"
   errors   = ["Invalid legacy provider address"]
   links    = ["https://github.com/hashicorp/terraform/issues/25819"]
 

@@ -2,6 +2,7 @@ migration "kubernetes-v1-types" {
   revision = 2
   summary  = "The configuration has the _v1 type, and the state the old one"
   effect   = "lasting"
+  phase    = "structure"
   symptom  = "Renaming a type to its _v1 twin would delete the object"
   errors   = ["Move Resource State Not Supported"]
   links    = ["https://github.com/hashicorp/terraform-provider-kubernetes/issues/2812"]

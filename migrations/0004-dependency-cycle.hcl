@@ -2,6 +2,7 @@ migration "dependency-cycle" {
   revision = 2
   summary  = "The stored dependencies form a cycle"
   effect   = "lasting"
+  phase    = "structure"
   errors   = ["Cycle: … (destroy)"]
   links    = ["https://github.com/hashicorp/terraform/issues/25611"]
 

@@ -2,6 +2,7 @@ migration "aks-stale-start-date" {
   revision = 2
   summary  = "A maintenance window starts in the past"
   effect   = "until-refresh"
+  phase    = "values"
   symptom  = "Azure answers 400 when you change a maintenance window"
   errors   = ["startDate … is before the current time"]
   links    = ["https://github.com/hashicorp/terraform-provider-azurerm/pull/23985"]

@@ -2,6 +2,7 @@ migration "aks-service-principal-set-keys" {
   revision = 1
   summary  = "service_principal is stored under a set hash"
   effect   = "lasting"
+  phase    = "values"
   symptom  = "azurerm 1.35.0 panics while it refreshes an AKS cluster"
 
   why = <<-EOT

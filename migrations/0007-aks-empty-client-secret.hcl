@@ -2,6 +2,7 @@ migration "aks-empty-client-secret" {
   revision = 1
   summary  = "The service principal's client_secret is empty"
   effect   = "lasting"
+  phase    = "values"
   symptom  = "The plan changes the client_secret of an AKS cluster after an import"
   links    = ["https://github.com/hashicorp/terraform-provider-azurerm/pull/4469"]
 

@@ -2,6 +2,7 @@ migration "aks-phantom-upgrade-settings" {
   revision = 1
   summary  = "A node pool has an upgrade_settings block with no values"
   effect   = "until-refresh"
+  phase    = "values"
   symptom  = "Every plan removes an empty upgrade_settings block from a node pool"
 
   links = [

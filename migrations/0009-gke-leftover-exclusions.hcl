@@ -2,6 +2,7 @@ migration "gke-leftover-exclusions" {
   revision = 2
   summary  = "Maintenance exclusions are left on a cluster"
   effect   = "until-refresh"
+  phase    = "values"
   symptom  = "A maintenance exclusion that you deleted keeps coming back"
   links    = ["https://github.com/hashicorp/terraform-provider-google/pull/10025"]
 

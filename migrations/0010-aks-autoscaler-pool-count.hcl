@@ -2,6 +2,7 @@ migration "aks-autoscaler-pool-count" {
   revision = 1
   summary  = "An autoscaled agent_pool_profile blocks every update"
   effect   = "advice"
+  phase    = "values"
   errors   = ["Cannot manually scale AgentPool"]
 
   why = <<-EOT

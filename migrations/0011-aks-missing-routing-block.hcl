@@ -2,6 +2,7 @@ migration "aks-missing-routing-block" {
   revision = 1
   summary  = "A disabled http_application_routing block forces replacement"
   effect   = "advice"
+  phase    = "values"
   symptom  = "http_application_routing forces the replacement of an AKS cluster"
 
   why = <<-EOT

@@ -2,6 +2,7 @@ migration "azure-id-casing" {
   revision = 2
   summary  = "A fixed segment of an Azure id has the wrong case"
   effect   = "lasting"
+  phase    = "values"
   links    = ["https://github.com/hashicorp/terraform-provider-azurerm/issues/20240"]
   errors   = ["parsing segment … didn't match", "expected the segment … to be", "ID was missing the … element"]
 

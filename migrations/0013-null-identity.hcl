@@ -2,6 +2,7 @@ migration "null-identity" {
   revision = 1
   summary  = "A resource's identity has only nulls"
   effect   = "lasting"
+  phase    = "values"
   errors   = ["Unexpected Identity Change"]
   links    = ["https://github.com/hashicorp/terraform-provider-aws/issues/44330"]
 

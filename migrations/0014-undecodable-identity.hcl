@@ -2,6 +2,7 @@ migration "undecodable-identity" {
   revision = 1
   summary  = "A resource's identity is from a newer provider"
   effect   = "lasting"
+  phase    = "values-fallback"
   errors   = ["failed to decode identity", "Resource instance managed by newer provider version", "no resource identity schema found"]
   links    = ["https://github.com/hashicorp/terraform-provider-aws/issues/43178"]
 

@@ -2,6 +2,7 @@ migration "dropped-attribute" {
   revision = 1
   summary  = "The state has an attribute that the provider has dropped"
   effect   = "lasting"
+  phase    = "values-fallback"
   errors   = ["unsupported attribute"]
   links    = ["https://github.com/hashicorp/terraform/issues/25752"]
 

@@ -2,6 +2,7 @@ migration "random-import-inputs" {
   revision = 1
   summary  = "An imported random_password or random_string would be made anew"
   effect   = "lasting"
+  phase    = "values"
   symptom  = "An imported random_password or random_string would be replaced"
 
   links = [

@@ -2,6 +2,7 @@ migration "random-pet-separator" {
   revision = 1
   summary  = "A random_pet with a null separator would be replaced"
   effect   = "lasting"
+  phase    = "values"
   symptom  = "separator forces the replacement of a random_pet"
   links    = ["https://github.com/hashicorp/terraform-provider-random/issues/324"]
 

@@ -2,6 +2,7 @@ migration "eks-bootstrap-addons" {
   revision = 1
   summary  = "An imported EKS cluster would be replaced for bootstrap_self_managed_addons"
   effect   = "lasting"
+  phase    = "values"
   symptom  = "bootstrap_self_managed_addons forces the replacement of an EKS cluster after an import"
   links    = ["https://github.com/hashicorp/terraform-provider-aws/issues/39058"]
 

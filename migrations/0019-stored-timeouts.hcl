@@ -2,6 +2,7 @@ migration "stored-timeouts" {
   revision = 1
   summary  = "A stored timeout is shorter than the configured one"
   effect   = "lasting"
+  phase    = "values-fallback"
   symptom  = "A refresh times out, although you raised the timeout"
   errors   = ["context deadline exceeded"]
   links    = ["https://github.com/hashicorp/terraform/issues/31023"]

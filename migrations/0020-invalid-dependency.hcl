@@ -2,6 +2,7 @@ migration "invalid-dependency" {
   revision = 1
   summary  = "A stored dependency is not an address"
   effect   = "lasting"
+  phase    = "values"
   errors   = ["Error loading state", "Invalid character"]
   links    = ["https://github.com/hashicorp/terraform/issues/30935"]
 

@@ -2,6 +2,7 @@ migration "undecodable-private" {
   revision = 1
   summary  = "The provider's private data cannot be decoded"
   effect   = "lasting"
+  phase    = "values"
   symptom  = "Terraform cannot lock the state, although nobody holds the lock"
   errors   = ["Error acquiring the state lock", "Invalid state file format", "Error Decoding Private State"]
 

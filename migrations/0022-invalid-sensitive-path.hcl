@@ -2,6 +2,7 @@ migration "invalid-sensitive-path" {
   revision = 1
   summary  = "A sensitive path has a step that Terraform does not know"
   effect   = "lasting"
+  phase    = "values"
   symptom  = "Terraform cannot lock the state, although nobody holds the lock"
   errors   = ["Error acquiring the state lock", "Unsupported path step"]
 

@@ -2,6 +2,7 @@ migration "invalid-field" {
   revision = 1
   summary  = "A field has a value with which Terraform cannot load the state"
   effect   = "advice"
+  phase    = "values"
   errors   = ["Error loading state", "Error acquiring the state lock"]
 
   why = <<-EOT

@@ -2,6 +2,7 @@ migration "deposed-twin" {
   revision = 1
   summary  = "A deposed object has the id of the current one"
   effect   = "lasting"
+  phase    = "structure"
   symptom  = "The plan destroys a deposed object that is the live one"
 
   why = <<-EOT

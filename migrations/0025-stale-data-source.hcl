@@ -2,6 +2,7 @@ migration "stale-data-source" {
   revision = 1
   summary  = "A stored data source no longer fits any provider"
   effect   = "lasting"
+  phase    = "structure"
   errors   = ["Missing required provider", "Failed to query available provider packages"]
 
   why = <<-EOT

@@ -2,6 +2,8 @@ migration "provider-source-gone" {
   revision = 1
   summary  = "The state names a provider that the configuration has replaced"
   effect   = "lasting"
+  phase    = "structure-fallback"
+  subject  = "provider"
   errors   = ["Missing required provider", "Failed to query available provider packages"]
 
   why = <<-EOT

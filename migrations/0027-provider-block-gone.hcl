@@ -2,6 +2,8 @@ migration "provider-block-gone" {
   revision = 1
   summary  = "A resource has left the configuration together with its provider block"
   effect   = "lasting"
+  phase    = "structure-fallback"
+  subject  = "provider"
   errors   = ["Provider configuration not present"]
 
   why = <<-EOT

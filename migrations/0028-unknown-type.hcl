@@ -2,6 +2,8 @@ migration "unknown-type" {
   revision = 1
   summary  = "The provider does not have this resource type"
   effect   = "lasting"
+  phase    = "structure-fallback"
+  subject  = "address"
   errors   = ["no schema available for … while reading state"]
   links    = ["https://github.com/confluentinc/terraform-provider-confluent/issues/633"]
 

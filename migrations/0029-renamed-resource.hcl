@@ -2,6 +2,8 @@ migration "renamed-resource" {
   revision = 1
   summary  = "The plan destroys it, and creates the same at another address"
   effect   = "lasting"
+  phase    = "structure-fallback"
+  subject  = "address"
   symptom  = "The plan destroys a resource, and creates it under another name"
 
   why = <<-EOT

@@ -2,6 +2,8 @@ migration "newer-schema-version" {
   revision = 1
   summary  = "A newer version of the provider wrote this object"
   effect   = "lasting"
+  phase    = "values-fallback"
+  subject  = "schema-version"
   errors   = ["Resource instance managed by newer provider version"]
 
   why = <<-EOT

@@ -2,6 +2,8 @@ migration "flat-attributes" {
   revision = 1
   summary  = "The attributes are still stored as Terraform 0.11 stored them"
   effect   = "lasting"
+  phase    = "values-fallback"
+  converts = true
   errors   = ["Unable to Read Previously Saved State for UpgradeResourceState"]
 
   why = <<-EOT

@@ -2,6 +2,8 @@ migration "wrong-type" {
   revision = 1
   summary  = "A value is stored in another type than the schema has"
   effect   = "lasting"
+  phase    = "values-fallback"
+  converts = true
   errors   = ["Unable to Read Previously Saved State for UpgradeResourceState", "a number is required"]
 
   why = <<-EOT

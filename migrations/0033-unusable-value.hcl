@@ -2,6 +2,9 @@ migration "unusable-value" {
   revision = 1
   summary  = "A value cannot be read as the type that the schema has"
   effect   = "lasting"
+  phase    = "values-fallback"
+  converts = true
+  stand_in = true
   errors   = ["Unable to Read Previously Saved State for UpgradeResourceState", "a number is required"]
 
   why = <<-EOT

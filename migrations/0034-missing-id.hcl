@@ -2,6 +2,7 @@ migration "missing-id" {
   revision = 1
   summary  = "An object has lost its id"
   effect   = "advice"
+  phase    = "values-fallback"
   symptom  = "The plan creates something that exists"
 
   why = <<-EOT

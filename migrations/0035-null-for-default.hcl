@@ -2,6 +2,7 @@ migration "null-for-default" {
   revision = 1
   summary  = "A null in place of the provider's default forces a replacement"
   effect   = "lasting"
+  phase    = "values-fallback"
   symptom  = "The plan replaces something because of an argument that you do not set"
 
   why = <<-EOT

@@ -2,6 +2,8 @@ migration "aws-same-object-types" {
   revision = 2
   summary  = "The configuration has aws_s3_object or aws_lb, and the state the old name"
   effect   = "lasting"
+  phase    = "structure"
+  subject  = "address"
   symptom  = "The plan destroys an aws_s3_bucket_object or an aws_alb, and creates an aws_s3_object or an aws_lb"
   errors   = ["Move Resource State Not Supported"]
 

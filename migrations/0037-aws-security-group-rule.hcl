@@ -2,6 +2,8 @@ migration "aws-security-group-rule" {
   revision = 3
   summary  = "The configuration has the new type of security group rule, and the state the old one"
   effect   = "lasting"
+  phase    = "structure"
+  subject  = "address"
   symptom  = "The plan destroys an aws_security_group_rule, and creates an aws_vpc_security_group_ingress_rule or _egress_rule"
 
   errors = [

@@ -2,6 +2,8 @@ migration "aws-db-instance-rollback" {
   revision = 1
   summary  = "aws 5 wrote this database, and the provider is back at aws 4"
   effect   = "lasting"
+  phase    = "values"
+  subject  = "schema-version"
   errors   = ["Resource instance managed by newer provider version"]
   links    = ["https://github.com/hashicorp/terraform-provider-aws/blob/main/internal/service/rds/instance_migrate.go"]
 

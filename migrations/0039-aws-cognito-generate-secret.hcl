@@ -2,6 +2,7 @@ migration "aws-cognito-generate-secret" {
   revision = 1
   summary  = "An imported Cognito client would be replaced for generate_secret"
   effect   = "lasting"
+  phase    = "values"
   symptom  = "generate_secret forces the replacement of an aws_cognito_user_pool_client after an import"
   links    = ["https://github.com/hashicorp/terraform-provider-aws/issues/20298"]
 

@@ -2,6 +2,8 @@ migration "azurerm-plan-and-static-site" {
   revision = 2
   summary  = "The configuration has azurerm_service_plan or azurerm_static_web_app, and the state the old type"
   effect   = "lasting"
+  phase    = "structure"
+  subject  = "address"
   symptom  = "The plan destroys an azurerm_app_service_plan or an azurerm_static_site, and creates its successor"
   errors   = ["no schema available for … while reading state", "Move Resource State Not Supported"]
 

@@ -2,6 +2,8 @@ migration "azurerm-sql-to-mssql" {
   revision = 2
   summary  = "The configuration has an azurerm_mssql type, and the state the azurerm_sql one"
   effect   = "lasting"
+  phase    = "structure"
+  subject  = "address"
   errors   = ["no schema available for … while reading state", "Move Resource State Not Supported"]
   links    = ["https://github.com/hashicorp/terraform-provider-azurerm/blob/main/website/docs/guides/4.0-upgrade-guide.html.markdown"]
 

@@ -2,6 +2,8 @@ migration "azurerm-web-and-function-apps" {
   revision = 2
   summary  = "The configuration has a Linux or Windows app, and the state an azurerm_app_service or azurerm_function_app"
   effect   = "lasting"
+  phase    = "structure"
+  subject  = "address"
   symptom  = "The plan destroys an azurerm_app_service or an azurerm_function_app, and creates its successor"
   errors   = ["no schema available for … while reading state", "Move Resource State Not Supported"]
   links    = ["https://github.com/hashicorp/terraform-provider-azurerm/issues/26605"]

@@ -2,6 +2,7 @@ migration "azurerm-storage-container-id" {
   revision = 1
   summary  = "A storage container has a URL as its id, which azurerm 5.0 cannot read"
   effect   = "lasting"
+  phase    = "values"
   errors   = ["parsing the StorageContainer ID: the number of segments didn't match"]
   links    = ["https://github.com/hashicorp/terraform-provider-azurerm/blob/main/internal/services/storage/migration/storage_container_v1_to_v2.go"]
 

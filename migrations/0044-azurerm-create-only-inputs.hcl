@@ -2,6 +2,7 @@ migration "azurerm-create-only-inputs" {
   revision = 1
   summary  = "An imported server or machine would be replaced for an input that Azure never returns"
   effect   = "lasting"
+  phase    = "values"
   symptom  = "create_mode or custom_data forces a replacement after an import"
   links    = ["https://github.com/hashicorp/terraform-provider-azurerm/issues/7234"]
 

@@ -2,6 +2,8 @@ migration "google-identity-platform-config" {
   revision = 2
   summary  = "The configuration has google_identity_platform_config, and the state the type that it replaced"
   effect   = "lasting"
+  phase    = "structure"
+  subject  = "address"
   errors   = ["no schema available for … while reading state", "Move Resource State Not Supported"]
   links    = ["https://github.com/hashicorp/terraform-provider-google/blob/main/website/docs/guides/version_6_upgrade.html.markdown"]
 

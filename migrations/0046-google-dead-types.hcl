@@ -2,6 +2,8 @@ migration "google-dead-types" {
   revision = 1
   summary  = "The google provider has dropped this type, and it has no successor"
   effect   = "lasting"
+  phase    = "structure"
+  subject  = "address"
   errors   = ["no schema available for … while reading state"]
   links    = ["https://github.com/hashicorp/terraform-provider-google/tree/main/website/docs/guides"]
 

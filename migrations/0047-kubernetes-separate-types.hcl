@@ -2,6 +2,8 @@ migration "kubernetes-separate-types" {
   revision = 2
   summary  = "The configuration has the type for a newer Kubernetes API, and the state the old one"
   effect   = "lasting"
+  phase    = "structure"
+  subject  = "address"
   symptom  = "The plan destroys an ingress, a cron job, a disruption budget or an autoscaler, and creates its _v1 or _v2 twin"
   errors   = ["Move Resource State Not Supported"]
   links    = ["https://github.com/hashicorp/terraform-provider-kubernetes/issues/2812"]

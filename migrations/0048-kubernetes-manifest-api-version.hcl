@@ -2,6 +2,7 @@ migration "kubernetes-manifest-api-version" {
   revision = 1
   summary  = "A manifest would be replaced because only its API version changes"
   effect   = "lasting"
+  phase    = "values"
   symptom  = "A new apiVersion, such as v1 for v1beta1, forces the replacement of a kubernetes_manifest"
   links    = ["https://github.com/hashicorp/terraform-provider-kubernetes/issues/2743"]
 

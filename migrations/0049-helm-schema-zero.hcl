@@ -2,6 +2,8 @@ migration "helm-schema-zero" {
   revision = 1
   summary  = "A release from before helm 2.9 cannot be read by helm 3"
   effect   = "lasting"
+  phase    = "values"
+  subject  = "schema-version"
   errors   = ["Unable to Upgrade Resource State … expecting an implementation for version 0 upgrade"]
 
   links = [

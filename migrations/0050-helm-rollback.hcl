@@ -2,6 +2,8 @@ migration "helm-rollback" {
   revision = 1
   summary  = "helm 3 wrote this release, and the provider is back at helm 2"
   effect   = "lasting"
+  phase    = "values"
+  subject  = "schema-version"
   errors   = ["Resource instance managed by newer provider version"]
   links    = ["https://github.com/hashicorp/terraform-provider-helm/blob/v3.1.1/helm/resource_helm_release_stateupgrader.go"]
 

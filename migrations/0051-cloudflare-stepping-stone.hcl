@@ -2,6 +2,8 @@ migration "cloudflare-stepping-stone" {
   revision = 1
   summary  = "cloudflare 5.19 takes this object of an early 5.x for one of version 4"
   effect   = "lasting"
+  phase    = "values"
+  subject  = "schema-version"
   links    = ["https://github.com/cloudflare/terraform-provider-cloudflare/blob/main/docs/guides/version-5-migration.md"]
 
   errors = [

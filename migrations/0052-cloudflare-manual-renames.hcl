@@ -2,6 +2,8 @@ migration "cloudflare-manual-renames" {
   revision = 2
   summary  = "The configuration has a type of cloudflare 5, and the state its name in version 4"
   effect   = "lasting"
+  phase    = "structure"
+  subject  = "address"
   errors   = ["no schema available for … while reading state", "Unable to Move Resource State"]
   links    = ["https://github.com/cloudflare/terraform-provider-cloudflare/blob/main/docs/guides/version-5-migration.md"]
 

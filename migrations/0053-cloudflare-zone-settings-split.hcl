@@ -2,6 +2,8 @@ migration "cloudflare-zone-settings-split" {
   revision = 2
   summary  = "The configuration has single zone settings, and the state one override of them all"
   effect   = "lasting"
+  phase    = "structure"
+  subject  = "address"
   errors   = ["no schema available for … while reading state"]
   links    = ["https://github.com/cloudflare/terraform-provider-cloudflare/blob/main/docs/guides/version-5-migration.md"]
 

@@ -2,6 +2,8 @@ migration "github-role-team" {
   revision = 2
   summary  = "The configuration has github_organization_role_team, and the state the deprecated type"
   effect   = "lasting"
+  phase    = "structure"
+  subject  = "address"
   symptom  = "The plan takes an organization role from a team, and gives it back"
   errors   = ["Move Resource State Not Supported"]
   links    = ["https://github.com/integrations/terraform-provider-github/blob/main/github/resource_github_organization_role_team.go"]

@@ -2,6 +2,8 @@ migration "github-namespace" {
   revision = 1
   summary  = "The state names hashicorp/github, and the configuration integrations/github"
   effect   = "lasting"
+  phase    = "structure"
+  subject  = "provider"
   symptom  = "`terraform init` installs hashicorp/github beside integrations/github"
   errors   = ["this provider has moved to integrations/github"]
   links    = ["https://github.com/integrations/terraform-provider-github/issues/696"]

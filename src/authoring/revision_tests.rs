@@ -24,9 +24,20 @@ const PROSE: [&str; 13] = [
     "warning",
 ];
 
-/// Without prose, tests, comments and layout.
+/// The keys that the list of revisions spells out after the checksum.
+const PROPERTIES: [&str; 4] = ["phase", "subject", "converts", "stand_in"];
+
+fn properties(file: &Body) -> String {
+    let migration = &file.blocks().next().unwrap().body;
+    let declared = PROPERTIES.iter().filter_map(|key| Some((key, &migration.get_attribute(key)?.value)));
+    declared.map(|(key, value)| format!(" {key}={}", value.to_string().trim().trim_matches('"'))).collect()
+}
+
+/// The text of a body without prose, properties, tests, comments and layout.
 fn logic(body: &Body) -> String {
-    let attributes = body.attributes().filter(|attribute| !PROSE.contains(&attribute.key.as_str()));
+    let attributes = body
+        .attributes()
+        .filter(|attribute| !PROSE.iter().chain(&PROPERTIES).any(|key| attribute.has_key(key)));
     let attributes = attributes.map(|attribute| {
         let mut value = attribute.value.clone();
         hcl_edit::Decorate::decor_mut(&mut value).clear();
@@ -49,7 +60,8 @@ fn a_change_of_logic_raises_the_revision() {
     let mut missing = String::new();
     for Migration { about, source, .. } in Catalogue::load(&Disk, &[]).unwrap().migrations {
         let revision = format!("{} {} ", about.id, about.revision);
-        let line = format!("{revision}{:.16}", sha256(logic(&source.parse().unwrap()).as_bytes()));
+        let file = source.parse().unwrap();
+        let line = format!("{revision}{:.16}{}", sha256(logic(&file).as_bytes()), properties(&file));
         match known.lines().find(|known| known.starts_with(&revision)) {
             Some(known) => {
                 assert!(known == line, "the logic of {} has changed: raise its revision", about.id)

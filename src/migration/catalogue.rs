@@ -17,8 +17,8 @@ pub struct Catalogue {
 }
 
 impl Catalogue {
-    /// The built-in migrations by their phases, then those of each folder. The built-in ones lack their tests, which
-    /// would slow down every start.
+    /// Loads the migrations in the order of their phases. Within a phase, the built-in ones come first, and then those
+    /// of each folder. The built-in ones lack their tests, which would slow down every start.
     pub fn load(disk: &dyn FileSystem, folders: &[PathBuf]) -> Result<Self> {
         let mut catalogue = Catalogue::default();
         let sources = BUILT_IN.iter().map(|(name, text)| Source::new(name, text));
@@ -26,8 +26,8 @@ impl Catalogue {
         for migration in &mut catalogue.migrations {
             migration.is_built_in = true;
         }
-        catalogue.migrations.sort_by_key(Migration::phase);
         folders.iter().try_for_each(|folder| catalogue.add_folder(disk, folder))?;
+        catalogue.migrations.sort_by_key(|migration| migration.properties.phase);
         Ok(catalogue)
     }
 

@@ -5,7 +5,7 @@ mod ignore;
 mod inline_test;
 mod parse;
 mod parse_rule;
-mod phase;
+mod properties;
 mod search;
 mod storage_check;
 
@@ -13,6 +13,7 @@ pub use catalogue::Catalogue;
 pub use ignore::{Ignore, Ignores, StateIgnores};
 pub use inline_test::{Encoding, InlineTest, Side};
 pub use parse::check_id;
+use properties::Properties;
 pub use search::{Hit, search};
 use serde::Deserialize;
 pub use storage_check::StorageCheck;
@@ -29,6 +30,7 @@ use crate::state::Resource;
 /// One migration file, parsed.
 pub struct Migration {
     pub about: About,
+    pub properties: Properties,
     pub source: Source,
     pub selector: Selector,
     pub requirement: Option<Requirement>,
@@ -108,15 +110,7 @@ impl Selector {
 }
 
 impl Migration {
-    pub fn searches(&self, wanted: Search) -> bool {
-        self.rules.iter().any(|rule| matches!(rule.locator, Locator::Search(search) if search == wanted))
-    }
-
-    pub fn is_retype(&self) -> bool {
-        self.structure() == Some(Structure::Retype)
-    }
-
-    /// Set if it changes more than single instances. It then has no other edit.
+    /// The part of the structure that the migration changes, if any. Such a migration has only one rule.
     pub fn structure(&self) -> Option<Structure> {
         if let Locator::Structure(structure) = self.rules.first()?.locator { Some(structure) } else { None }
     }

@@ -6,7 +6,7 @@ use wildmatch::WildMatch;
 
 use super::inline_test::InlineTest;
 use super::parse_rule::{rules, useless_fields};
-use super::{Condition, Migration, Requirement, Selector, Variable, VariableType};
+use super::{Condition, Migration, Properties, Requirement, Selector, Variable, VariableType};
 use crate::address::{AddressPattern, Provider};
 use crate::base::{Constraint, paragraphs, sha256};
 use crate::hcl::{Expr, Fields, Source, Vocabulary};
@@ -56,7 +56,7 @@ impl Migration {
         block.allow(
             &[
                 "revision", "summary", "effect", "why", "next", "commands", "links", "caution", "proven",
-                "errors", "symptom",
+                "errors", "symptom", "phase", "subject", "converts", "stand_in",
             ],
             &[
                 "match", "needs", "variable", "edit", "find", "move", "forget", "retype", "locals",
@@ -96,13 +96,15 @@ impl Migration {
             block.blocks(name, 0)?.iter().map(|block| condition(block, name, &of_location)).collect()
         };
 
+        let rules = rules(&block, about.effect, &of_location)?;
         Ok(Migration {
+            properties: Properties::parse(&block, &rules)?,
             selector: selector(&block.one_block("match", 0)?, &of_instance)?,
             variables: variable_blocks
                 .iter()
                 .map(|block| variable(block, &without_inputs))
                 .collect::<Result<_>>()?,
-            rules: rules(&block, about.effect, &of_location)?,
+            rules,
             rule_outs: conditions("rule_out")?,
             proofs: conditions("confirm")?,
             doubts: conditions("suspect")?,

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use wildmatch::WildMatch;
 
-use super::{Migration, StorageCheck};
+use super::{Migration, StorageCheck, Structure};
 use crate::base::pattern;
 use crate::model::About;
 
@@ -61,8 +61,8 @@ fn named_types(migration: &Migration) -> BTreeSet<String> {
     let mentioned = words(&migration.about.why).into_iter();
     let mentioned = mentioned.filter(|word| prefixes.iter().any(|prefix| word.starts_with(prefix)));
     let tested = migration.tests.iter().flat_map(|test| words(test.config.as_deref().unwrap_or_default()));
-    let tested =
-        tested.filter(|word| migration.is_retype() && prefixes.iter().any(|own| word.starts_with(own)));
+    let retypes = migration.structure() == Some(Structure::Retype);
+    let tested = tested.filter(|word| retypes && prefixes.iter().any(|prefix| word.starts_with(prefix)));
     selector.types.iter().map(ToString::to_string).chain(mentioned).chain(tested).collect()
 }
 

@@ -15,7 +15,7 @@ use super::logic::CommandLine;
 use crate::base::distinct;
 use crate::commands::repair::{MigrationContext, Policy, Reviewer, migrate};
 use crate::evidence::{Evidence, PlanJson};
-use crate::migration::Search;
+use crate::migration::Migration;
 use crate::model::{Checkup, Consent, Finding, NotPatchedReason, Proposal, Verdict};
 use crate::proof::{PlanMaker, PlanResult, Prover, Rejection, Trial, judge_patch, record_proofs};
 use crate::redact::KnownSecrets;
@@ -170,28 +170,25 @@ impl Examination<'_> {
             return Ok(evidence);
         }
         evidence.is_probe = true;
+        let chosen = self.context.migrations;
+        let is_chosen =
+            |migration: &Migration| chosen.iter().any(|other| other.about.id == migration.about.id);
         // Any other fault could stop that plan too, whatever the run is meant to patch.
-        let mut all =
-            Vec::from_iter(self.context.catalogue.iter().filter(|own| own.selector.takes_every_type()));
-        all.retain(|own| self.context.migrations.iter().all(|chosen| chosen.about.id != own.about.id));
-        all.extend(self.context.migrations);
-        all.sort_by_key(|own| self.context.catalogue.iter().position(|other| other.about.id == own.about.id));
-        let searching = self.context.migrations.iter().filter(|own| own.searches(Search::WrongTypes));
-        let named = Vec::from_iter(
-            searching.map(|own| own.about.id.clone()).chain(self.policy.consent.migrations.iter().cloned()),
+        let all = self.context.catalogue.iter();
+        let all = Vec::from_iter(
+            all.filter(|migration| migration.selector.takes_every_type() || is_chosen(migration)),
         );
+        let probing = chosen.iter().filter(|migration| migration.properties.has_stand_in);
+        let probing = Vec::from_iter(probing.map(|migration| migration.about.id.clone()));
+        let named = [&probing[..], &self.policy.consent.migrations].concat();
         let context =
             MigrationContext { evidence: &evidence, migrations: &all, targets: &[], ..self.context };
         let consent = &Consent { suspected: true, migrations: named, ..self.policy.consent.clone() };
         let probe = migrate(state, &context, &mut Policy { consent, ..self.policy })?;
-        let has_stand_in =
-            probe.chosen().filter(|finding| finding.verdict() == Verdict::Suspected).any(|finding| {
-                self.context
-                    .migrations
-                    .iter()
-                    .any(|own| own.about.id == finding.origin.name() && own.searches(Search::WrongTypes))
-            });
-        if !has_stand_in {
+        let is_stand_in = |finding: &Finding| {
+            finding.verdict() == Verdict::Suspected && probing.iter().any(|id| id == finding.origin.name())
+        };
+        if !probe.chosen().any(is_stand_in) {
             return Ok(Evidence { is_probe: false, ..evidence });
         }
         let text = probe.patch.apply(state.text.as_bytes(), |pieces| pieces.concat())?;

@@ -33,9 +33,11 @@ impl Claims {
     pub fn keep_from(&self, migration: &Migration, address: &ObjectAddress, all: &[&Migration]) -> bool {
         let has_claim = |address: &ObjectAddress| {
             let ids = self.0.get(address).map_or(&[][..], Vec::as_slice);
-            all.iter().any(|other| ids.contains(&other.about.id) && migration.gives_way_to(other))
+            all.iter().any(|other| {
+                ids.contains(&other.about.id) && migration.properties.gives_way_to(&other.properties)
+            })
         };
-        migration.is_fallback()
+        migration.properties.is_fallback()
             && (has_claim(address) || has_claim(&address.instance.resource.clone().into()))
     }
 }

@@ -5,7 +5,7 @@ use super::fix::ProposedFix;
 use super::judge::Judgement;
 use super::runner::MigrationRunner;
 use crate::base::distinct;
-use crate::migration::{Migration, Search};
+use crate::migration::Migration;
 use crate::model::{Diagnosis, Effect, Finding, InputUse, NotPatched, NotPatchedReason, Origin, Proof};
 
 /// A finding before it is reviewed, with the real edits behind its redacted changes.
@@ -50,8 +50,7 @@ fn candidate(matches: &mut [Match], migration: &Migration, runner: &MigrationRun
             verdict: *verdict,
             only_when_named: *only_when_named || *moves_secret,
             moves_secret: *moves_secret,
-            is_conversion: migration.searches(Search::WrongTypes)
-                || migration.searches(Search::FlatAttributes),
+            is_conversion: migration.properties.converts,
             because: because.clone(),
             effect,
             proof,
