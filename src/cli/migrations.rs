@@ -11,7 +11,7 @@ use super::format::PlainFormat;
 use crate::authoring::{NewMigration, scaffold};
 use crate::base::{Limit, decode, folder_of, printable, printable_lines};
 use crate::commands::repair::Project;
-use crate::migration::{Catalogue, Migration, StorageCheck, search};
+use crate::migration::{Catalogue, Migration, search};
 use crate::report::{GREEN, RED, migrations, paint};
 use crate::run::SettingsFile;
 use crate::sys::{Disk, command_line};
@@ -85,25 +85,22 @@ pub fn run(args: &MigrationsArgs, settings: SettingsFile) -> Result<ExitCode> {
         }
         MigrationsCommand::Search { text, format } => {
             let (catalogue, text) = (catalogue(settings)?.with_tests()?, searched_text(text)?);
-            let hits = search(&catalogue.migrations, &text);
+            let hits = search(&catalogue, &text);
             console::print(&match format {
                 PlainFormat::Text => migrations::hits(&hits),
                 PlainFormat::Json => migrations::hits_json(&hits),
             })?
         }
-        MigrationsCommand::Show { id } => console::print(&match StorageCheck::named(id) {
-            Some(check) => migrations::show_check(check),
-            None => migrations::show(catalogue(settings)?.get(id)?),
-        })?,
+        MigrationsCommand::Show { id } => console::print(&migrations::show(catalogue(settings)?.get(id)?))?,
         MigrationsCommand::New { id } => write_new(
             &NewMigration::place(id, args.folders.first().map(AsRef::as_ref), &settings)?,
             &scaffold::start(id)?,
         )?,
         MigrationsCommand::Test { dir: None } => return test(&catalogue(settings)?.with_tests()?.migrations),
         MigrationsCommand::Test { dir: Some(folder) } => {
-            let mut own = Catalogue::default();
-            own.add_folder(&Disk, folder)?;
-            return test(&own.migrations);
+            let mut of_folder = Catalogue::default();
+            of_folder.add_folder(&Disk, folder)?;
+            return test(&of_folder.migrations);
         }
     }
     Ok(ExitCode::SUCCESS)

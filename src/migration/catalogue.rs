@@ -1,19 +1,25 @@
-//! The migrations of a run, in the order in which they run.
+//! The one list of all that a run can look for: the storage checks and the migrations.
 
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow, bail, ensure};
 
-use super::{Migration, StorageCheck};
+use super::{Check, Migration, StorageCheck};
 use crate::base::{FileSystem, distinct, join, name_of, quoted, suggestion};
 use crate::hcl::{MOST_TOKENS, Source};
 
 const BUILT_IN: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/built_in.rs"));
 
-/// The built-in migrations and those of the user.
+/// The storage checks, the built-in migrations and the user's migrations.
 #[derive(Default)]
 pub struct Catalogue {
     pub migrations: Vec<Migration>,
+}
+
+/// The checks that one run has chosen.
+pub struct Checks<'a> {
+    pub storage: Vec<StorageCheck>,
+    pub migrations: Vec<&'a Migration>,
 }
 
 impl Catalogue {
@@ -31,7 +37,7 @@ impl Catalogue {
         Ok(catalogue)
     }
 
-    /// With the tests of the built-in migrations.
+    /// The same catalogue, with the tests of the built-in migrations.
     pub fn with_tests(mut self) -> Result<Self> {
         for migration in self.migrations.iter_mut().filter(|migration| migration.is_built_in) {
             migration.tests = Migration::parse(migration.source.clone())?.tests;
@@ -52,9 +58,9 @@ impl Catalogue {
         files.retain(|path| Catalogue::is_migration_file(path));
         ensure!(!files.is_empty(), "{} holds no migration: there is no .hcl file in it", folder.display());
         // A migration is in memory twice while it is compiled.
-        let own = self.migrations.iter().filter(|migration| !migration.is_built_in);
+        let of_user = self.migrations.iter().filter(|migration| !migration.is_built_in);
         let (most, mut tokens) =
-            (MOST_TOKENS / 2, own.map(|migration| migration.source.tokens()).sum::<usize>());
+            (MOST_TOKENS / 2, of_user.map(|migration| migration.source.tokens()).sum::<usize>());
         let read = |path: &PathBuf| {
             let source = Source::read(disk, path)?;
             tokens += source.tokens();
@@ -87,30 +93,111 @@ impl Catalogue {
         Ok(())
     }
 
-    /// The names of all variables that its migrations and the storage checks take.
+    /// The names of all variables that the migrations and the storage checks take.
     pub fn variable_names(&self) -> Vec<&str> {
         let variables = self.migrations.iter().flat_map(|migration| &migration.variables);
         distinct(variables.map(|variable| variable.name.as_str()).chain([crate::model::KEEP]))
     }
 
-    pub fn get(&self, id: &str) -> Result<&Migration> {
-        self.migrations.iter().find(|migration| migration.about.id == id).ok_or_else(|| {
-            let hint = suggestion(id, self.migrations.iter().map(|migration| migration.about.id.as_str()));
+    /// Every check, in the order in which they run.
+    pub fn checks(&self) -> impl Iterator<Item = Check<'_>> {
+        StorageCheck::ALL.map(Check::Storage).into_iter().chain(self.migrations.iter().map(Check::Migration))
+    }
+
+    pub fn get(&self, id: &str) -> Result<Check<'_>> {
+        self.checks().find(|check| check.about().id == id).ok_or_else(|| {
+            let hint = suggestion(id, self.checks().map(|check| check.about().id.as_str()));
             anyhow!("there is no migration {}{hint}; `tfstate-fix migrations list` names them", quoted(id))
         })
     }
 
-    /// Fails unless `id` is that of a migration or of a check of the storage.
-    pub fn check_id(&self, id: &str) -> Result<()> {
-        if StorageCheck::named(id).is_some() { Ok(()) } else { self.get(id).map(drop) }
-    }
-
-    pub fn choose(&self, only: &[String], skip: &[String]) -> Result<Vec<&Migration>> {
-        only.iter().chain(skip).try_for_each(|id| self.check_id(id))?;
+    /// The checks that `--only` and `--skip` choose. A storage check is about the whole state, so a run with
+    /// `--target` has it only by name.
+    pub fn choose(&self, only: &[String], skip: &[String], has_targets: bool) -> Result<Checks<'_>> {
+        only.iter().chain(skip).try_for_each(|id| self.get(id).map(drop))?;
         if let Some(both) = only.iter().find(|id| skip.contains(id)) {
             bail!("{both} is named by both --only and --skip");
         }
-        let is_chosen = |id| (only.is_empty() || only.contains(id)) && !skip.contains(id);
-        Ok(self.migrations.iter().filter(|migration| is_chosen(&migration.about.id)).collect())
+        let is_chosen =
+            |id, by_default| only.contains(id) || (by_default && only.is_empty() && !skip.contains(id));
+        Ok(Checks {
+            storage: StorageCheck::ALL
+                .into_iter()
+                .filter(|check| is_chosen(&check.about().id, !has_targets))
+                .collect(),
+            migrations: self
+                .migrations
+                .iter()
+                .filter(|migration| is_chosen(&migration.about.id, true))
+                .collect(),
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::base::Limit;
+
+    /// A folder of migrations, each given by its id and its declarations.
+    struct Folder(&'static [(&'static str, &'static str)]);
+
+    impl FileSystem for Folder {
+        fn read(&self, path: &Path, _: Limit) -> Result<Vec<u8>> {
+            let (id, declared) = self.0.iter().find(|(id, _)| path.file_stem().unwrap() == *id).unwrap();
+            let prose = "revision = 1\nsummary = \"s\"\neffect = \"lasting\"\nwhy = \"w\"\nnext = \"n\"";
+            let rules = "match { types = [\"t\"] }\nforget {}";
+            Ok(format!("migration \"{id}\" {{\n{prose}\n{declared}\n{rules}\n}}\n").into())
+        }
+
+        fn files_in(&self, _: &Path) -> Result<Vec<PathBuf>> {
+            Ok(self.0.iter().map(|(id, _)| format!("{id}.hcl").into()).collect())
+        }
+    }
+
+    fn chosen(only: &str, skip: &str, has_targets: bool) -> Result<Vec<String>> {
+        let mut catalogue = Catalogue::default();
+        catalogue.add_folder(&Folder(&[("a", ""), ("b", "")]), Path::new("fixes"))?;
+        let [only, skip] = [only, skip].map(|ids| Vec::from_iter(ids.split_whitespace().map(String::from)));
+        let Checks { storage, migrations } = catalogue.choose(&only, &skip, has_targets)?;
+        let all = storage.into_iter().map(Check::Storage).chain(migrations.into_iter().map(Check::Migration));
+        Ok(all.map(|check| check.about().id.clone()).collect())
+    }
+
+    #[test]
+    fn both_kinds_of_check_are_chosen_by_their_ids() {
+        assert_eq!(chosen("b wrong-digest", "", false).unwrap(), ["wrong-digest", "b"]);
+        assert_eq!(
+            chosen("", "a damaged-state", false).unwrap(),
+            ["merge-conflict", "errored-state", "wrong-digest", "stray-state-file", "b"]
+        );
+    }
+
+    #[test]
+    fn a_run_with_targets_checks_the_storage_only_by_name() {
+        assert_eq!(chosen("", "", true).unwrap(), ["a", "b"]);
+        assert_eq!(chosen("errored-state", "", true).unwrap(), ["errored-state"]);
+    }
+
+    #[test]
+    fn a_choice_that_cannot_be_honoured_fails() {
+        for (only, skip, expected) in
+            [("", "wrong-digets", "did you mean wrong-digest?"), ("a", "a", "both --only and --skip")]
+        {
+            let message = chosen(only, skip, false).unwrap_err().to_string();
+            assert!(message.contains(expected), "{message}");
+        }
+    }
+
+    #[test]
+    fn a_migration_runs_last_unless_it_declares_a_phase() {
+        let folder = Folder(&[("a", ""), ("b", "phase = \"structure\"\nsubject = \"address\"")]);
+        let all = Catalogue::load(&folder, &["fixes".into()]).unwrap().migrations;
+        let position = |id| all.iter().position(|migration| migration.about.id == id).unwrap();
+        assert_eq!(position("a"), all.len() - 1);
+        assert_eq!(position("b"), position("github-namespace") + 1);
+        let fallback = &all[position("unknown-type")].properties;
+        let gives_way_to = |id| fallback.gives_way_to(&all[position(id)].properties);
+        assert_eq!(["a", "b", "renamed-resource"].map(gives_way_to), [false, true, false]);
     }
 }

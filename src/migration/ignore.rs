@@ -9,9 +9,10 @@ use anyhow::Result;
 use jiff::Timestamp;
 use wildmatch::WildMatch;
 
-use crate::address::{AddressPattern, respelled};
+use crate::address::{AddressPattern, ObjectAddress, respelled};
 use crate::base::{paragraphs, parse_time};
 use crate::hcl::{Fields, Position};
+use crate::model::Ignored;
 
 /// An `ignore` block.
 pub struct Ignore {
@@ -46,6 +47,11 @@ impl Ignore {
     pub fn has_expired(&self, now: Timestamp) -> bool {
         self.expires.is_some_and(|expires| expires <= now)
     }
+
+    /// The record of a finding that this block covers. `address` must be masked.
+    pub fn record(&self, id: &str, address: ObjectAddress) -> Ignored {
+        Ignored { migration: id.into(), address, reason: self.reason.clone(), expires: self.expires }
+    }
 }
 
 /// The `ignore` blocks of one file, indexed so that a finding is compared with few of them.
@@ -72,7 +78,7 @@ impl Ignores {
     }
 }
 
-/// Either slash means the same, on every system.
+/// A path with forward slashes, since either slash means the same on every system.
 fn with_slashes(path: &str) -> String {
     path.replace('\\', "/")
 }
@@ -92,15 +98,16 @@ impl StateIgnores {
         StateIgnores { files, now }
     }
 
-    /// The first block that covers this finding.
-    pub fn find(&self, migration: &str, address: &str) -> Option<&Ignore> {
+    /// The first block that covers a finding of the check `id`.
+    pub fn find(&self, id: &str, address: &ObjectAddress) -> Option<&Ignore> {
+        let address = &address.instance.to_string();
         let dotted = format!("{}.", respelled(address));
         self.files.iter().find_map(|(names, ignores)| {
             let matches = ignores.literals.find_overlapping_iter(&dotted);
             let candidates = BTreeSet::from_iter(matches.map(|found| found.pattern().as_usize()));
             candidates.into_iter().map(|number| &ignores.all[number]).find(|ignore| {
                 !ignore.has_expired(self.now)
-                    && ignore.migration.as_ref().is_none_or(|id| id == migration)
+                    && ignore.migration.as_ref().is_none_or(|ignored| ignored == id)
                     && ignore.state.as_ref().is_none_or(|glob| names.iter().any(|name| glob.matches(name)))
                     && ignore.address.as_ref().is_none_or(|target| target.covers(address))
             })

@@ -1,37 +1,24 @@
-//! Ranking migrations and the checks of the storage by how well they match a pasted error or the name of a type.
+//! Ranking the checks of the catalogue by how well they match a pasted error or the name of a type.
 
 use std::collections::BTreeSet;
 
-use wildmatch::WildMatch;
-
-use super::{Migration, StorageCheck, Structure};
+use super::{Catalogue, Check, Migration, Structure};
 use crate::base::pattern;
 use crate::model::About;
 
 /// What a whole error text counts for, beside one point for each of its words.
 const ERROR: usize = 200;
 const TYPE: usize = 150;
-/// For a type that only a glob takes, such as `azurerm_*`.
+/// The score of a type that only a glob takes, such as `azurerm_*`.
 const FAMILY: usize = 20;
 const WORD: usize = 5;
-/// A longer text is an error, whose single words match nearly everything.
+/// The most words of a search by keywords. A longer text is an error, whose single words match nearly everything.
 const MOST_KEYWORDS: usize = 12;
 
-/// A migration or a check of the storage, with the texts by which it is found.
-struct Fault<'a> {
-    about: About,
-    errors: Vec<&'a str>,
-    /// The texts that have keywords, besides its id, its summary and its errors.
-    prose: Vec<&'a str>,
-    named_types: BTreeSet<String>,
-    /// The types that it takes, or `None` if the type does not matter.
-    globs: Option<&'a [WildMatch]>,
-}
-
-/// A fault that matches a search.
+/// A check that matches a search.
 pub struct Hit {
     pub about: About,
-    /// What has matched, in the fault's own words. The text that was searched for may hold a secret.
+    /// What has matched, in the check's own words. The text that was searched for may hold a secret.
     pub reasons: Vec<String>,
     score: usize,
 }
@@ -79,74 +66,60 @@ fn without_progress(output: &str) -> String {
     Vec::from_iter(lines.filter(|line| is_error(line) || !progress.is_match(line))).join("\n")
 }
 
-impl<'a> Fault<'a> {
-    fn of_migration(migration: &'a Migration) -> Self {
-        let Migration { about, selector, errors, symptom, .. } = migration;
-        let providers = selector.providers.iter().map(|provider| &provider.name);
-        Fault {
-            about: about.clone(),
-            errors: errors.iter().map(String::as_str).collect(),
-            prose: symptom.iter().chain(providers).map(String::as_str).collect(),
-            named_types: named_types(migration),
-            globs: if selector.takes_every_type() { None } else { Some(&selector.types) },
+fn hit(check: Check, text: &[String], distinct: &BTreeSet<&String>) -> Option<Hit> {
+    let (about, errors, migration) = (check.about(), check.errors(), check.migration());
+    let named_types = migration.map(named_types).unwrap_or_default();
+    let selector = migration.map(|migration| &migration.selector);
+    let globs = selector.filter(|selector| !selector.takes_every_type()).map(|selector| &selector.types);
+    let (mut score, mut reasons) = (0, Vec::new());
+    let named_type = named_types.iter().find(|name| distinct.contains(name));
+    let family = globs.into_iter().flatten().find(|glob| distinct.iter().any(|word| glob.matches(word)));
+    if let Some(name) = named_type {
+        score += TYPE;
+        reasons.push(format!("the type {name}"));
+    } else if let Some(glob) = family {
+        score += FAMILY;
+        reasons.push(format!("the types {glob}"));
+    }
+    // Many faults share an error, and only the type in it tells which one it is.
+    let names_a_type = distinct.iter().any(|word| word.contains('_') && !word.starts_with('_'));
+    let best = errors.iter().filter_map(|error| Some((matched_words(error, text)?, error))).max();
+    if let Some((length, error)) = best {
+        let is_for_another_type = names_a_type && score == 0 && globs.is_some();
+        if is_for_another_type && !error.contains('_') {
+            return None;
+        }
+        score += ERROR + length + if globs.is_none() { FAMILY } else { 0 };
+        // A fault lists its usual error first.
+        score += usize::from(errors.first() == Some(error));
+        reasons.insert(0, format!("the error \"{error}\""));
+    } else if let Some(reason) = reasons.first_mut()
+        && text.iter().any(|word| word == "error")
+    {
+        *reason += ", but not the error";
+    }
+    if distinct.len() <= MOST_KEYWORDS {
+        let symptom = migration.and_then(|migration| migration.symptom.as_ref());
+        let providers =
+            selector.into_iter().flat_map(|selector| &selector.providers).map(|provider| &provider.name);
+        let prose = [&about.id, &about.summary].into_iter().chain(symptom).chain(providers);
+        let keywords = BTreeSet::from_iter(prose.map(String::as_str).chain(errors).flat_map(words));
+        let shared =
+            Vec::from_iter(distinct.iter().map(|word| word.as_str()).filter(|word| keywords.contains(*word)));
+        // Most of the words must be there, or "the" would match everything.
+        if shared.len() * 4 >= distinct.len() * 3 && !shared.is_empty() {
+            score += WORD * shared.len();
+            reasons.extend(reasons.is_empty().then(|| format!("the words {}", shared.join(", "))));
         }
     }
-
-    fn of_check(check: StorageCheck) -> Self {
-        let (about, errors) = (check.about(), check.errors().into());
-        Fault { about, errors, prose: Vec::new(), named_types: BTreeSet::new(), globs: None }
-    }
-
-    fn hit(self, text: &[String], distinct: &BTreeSet<&String>) -> Option<Hit> {
-        let Fault { about, errors, prose, named_types, globs } = self;
-        let (mut score, mut reasons) = (0, Vec::new());
-        let own_type = named_types.iter().find(|name| distinct.contains(name));
-        let family = globs.into_iter().flatten().find(|glob| distinct.iter().any(|word| glob.matches(word)));
-        if let Some(name) = own_type {
-            score += TYPE;
-            reasons.push(format!("the type {name}"));
-        } else if let Some(glob) = family {
-            score += FAMILY;
-            reasons.push(format!("the types {glob}"));
-        }
-        // Many faults share an error, and only the type in it tells which one it is.
-        let names_a_type = distinct.iter().any(|word| word.contains('_') && !word.starts_with('_'));
-        let best = errors.iter().filter_map(|error| Some((matched_words(error, text)?, error))).max();
-        if let Some((length, error)) = best {
-            let is_for_another_type = names_a_type && score == 0 && globs.is_some();
-            if is_for_another_type && !error.contains('_') {
-                return None;
-            }
-            score += ERROR + length + if globs.is_none() { FAMILY } else { 0 };
-            // A fault lists its usual error first.
-            score += usize::from(errors.first() == Some(error));
-            reasons.insert(0, format!("the error \"{error}\""));
-        } else if let Some(reason) = reasons.first_mut()
-            && text.iter().any(|word| word == "error")
-        {
-            *reason += ", but not the error";
-        }
-        if distinct.len() <= MOST_KEYWORDS {
-            let prose = [about.id.as_str(), &about.summary].into_iter().chain(prose).chain(errors);
-            let own = BTreeSet::from_iter(prose.flat_map(words));
-            let shared =
-                Vec::from_iter(distinct.iter().filter(|word| own.contains(**word)).map(|word| word.as_str()));
-            // Most of the words must be there, or "the" would match everything.
-            if shared.len() * 4 >= distinct.len() * 3 && !shared.is_empty() {
-                score += WORD * shared.len();
-                reasons.extend(reasons.is_empty().then(|| format!("the words {}", shared.join(", "))));
-            }
-        }
-        (score > 0).then_some(Hit { about, reasons, score })
-    }
+    (score > 0).then(|| Hit { about: about.clone(), reasons, score })
 }
 
-/// The migrations and the checks of the storage that match, the best first.
-pub fn search(migrations: &[Migration], text: &str) -> Vec<Hit> {
+/// The checks that match, the best first.
+pub fn search(catalogue: &Catalogue, text: &str) -> Vec<Hit> {
     let text = words(&without_progress(text));
     let distinct = BTreeSet::from_iter(&text);
-    let faults = StorageCheck::all().map(Fault::of_check).chain(migrations.iter().map(Fault::of_migration));
-    let mut hits = Vec::from_iter(faults.filter_map(|fault| fault.hit(&text, &distinct)));
+    let mut hits = Vec::from_iter(catalogue.checks().filter_map(|check| hit(check, &text, &distinct)));
     hits.sort_by_key(|hit| std::cmp::Reverse(hit.score));
     hits
 }

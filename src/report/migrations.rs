@@ -1,21 +1,23 @@
-//! What migrations say about themselves.
+//! What the checks of the catalogue say about themselves.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::style::{BOLD, field, paint, wrap};
 use crate::base::{printable, printable_lines};
 use crate::json::pretty_json;
-use crate::migration::{Catalogue, Hit, Migration, StorageCheck};
+use crate::migration::{Catalogue, Check, Hit, Migration};
 use crate::model::About;
 
 pub fn list(catalogue: &Catalogue) -> String {
-    catalogue.migrations.iter().map(|migration| heading(&migration.about)).collect()
+    catalogue.checks().map(|check| heading(check.about())).collect()
 }
 
 pub fn list_json(catalogue: &Catalogue) -> String {
-    let all =
-        Vec::from_iter(catalogue.migrations.iter().map(|migration| super::json::migration(&migration.about)));
-    pretty_json(&json!({"format_version": super::json::FORMAT_VERSION, "migrations": all}))
+    document(catalogue.checks().map(|check| super::json::migration(check.about())).collect())
+}
+
+fn document(entries: Value) -> String {
+    pretty_json(&json!({"format_version": super::json::FORMAT_VERSION, "migrations": entries}))
 }
 
 /// The best matches of a search, each with what has matched.
@@ -42,12 +44,17 @@ pub fn hits_json(hits: &[Hit]) -> String {
         entry["matches"] = hit.reasons.clone().into();
         entry
     };
-    let all = Vec::from_iter(hits.iter().map(entry));
-    pretty_json(&json!({"format_version": super::json::FORMAT_VERSION, "migrations": all}))
+    document(hits.iter().map(entry).collect())
 }
 
-pub fn show(migration: &Migration) -> String {
-    let Migration { about, source, .. } = migration;
+/// The explanation of a check, and its file if it has one.
+pub fn show(check: Check) -> String {
+    let about = check.about();
+    let Some(migration @ Migration { source, .. }) = check.migration() else {
+        return heading(about)
+            + &field("Why", &about.why)
+            + &field("Next", "Run `tfstate-fix doctor` to look for it.");
+    };
     format!(
         "{}\n{}\n# {}\n# sha256 {}\n{}",
         heading(about),
@@ -56,12 +63,6 @@ pub fn show(migration: &Migration) -> String {
         about.sha256,
         printable_lines(&source.text.replace('\t', "  "))
     )
-}
-
-/// The explanation of a check of the storage, which has no file to print.
-pub fn show_check(check: StorageCheck) -> String {
-    let about = check.about();
-    heading(&about) + &field("Why", &about.why) + &field("Next", "Run `tfstate-fix doctor` to look for it.")
 }
 
 fn heading(about: &About) -> String {

@@ -17,7 +17,7 @@ use crate::address::AddressPattern;
 use crate::backend::StateHandle;
 use crate::base::count;
 use crate::evidence::Evidence;
-use crate::migration::{Migration, StorageCheck};
+use crate::migration::{Checks, StateIgnores};
 use crate::model::{
     Consent, Finding, NeedsEvidence, NotPatched, NotPatchedReason, ObjectionKind, Operation, OperationKind,
     Proposal,
@@ -35,7 +35,7 @@ pub const DOCTOR: Operation = Operation::new("doctor", OperationKind::Repair).ru
 /// The proposer that runs migrations, and patches the findings that the flags choose.
 pub struct MigrationProposer<'a> {
     pub project: &'a Project,
-    pub migrations: Vec<&'a Migration>,
+    pub checks: Checks<'a>,
     pub skip: &'a [String],
     pub consent: Consent,
     /// The migrations that the user asked for: with `--only`, or by a saved plan.
@@ -43,7 +43,6 @@ pub struct MigrationProposer<'a> {
     pub targets: Vec<AddressPattern>,
     pub inputs: Inputs,
     pub now: Timestamp,
-
     /// Whether a missing input is no obstacle, since it will come when the saved plan is applied.
     pub defers_inputs: bool,
     pub uses_ignores: bool,
@@ -55,17 +54,29 @@ impl MigrationProposer<'_> {
         Policy { inputs: &self.inputs, consent: &self.consent, defers_inputs: self.defers_inputs }
     }
 
-    /// Calls `plan` with what the migrations need for one state.
+    /// The `ignore` blocks that count for a state in this run.
+    fn ignores(&self, handle: &StateHandle) -> Option<StateIgnores> {
+        self.uses_ignores.then(|| self.project.ignores_for(handle, self.now))
+    }
+
+    /// Calls `work` with what the migrations need for one state.
     pub fn with_context<R>(
         &self,
         handle: &StateHandle,
         evidence: &Evidence,
-        plan: impl FnOnce(MigrationContext) -> R,
+        work: impl FnOnce(MigrationContext) -> R,
     ) -> R {
-        let MigrationProposer { migrations, targets, named, now, project, .. } = self;
-        let ignores = project.ignores_for(handle, *now);
-        let (catalogue, ignores) = (&project.catalogue.migrations, self.uses_ignores.then_some(&ignores));
-        plan(MigrationContext { catalogue, migrations, targets, named, ignores, evidence, now: *now })
+        let MigrationProposer { checks: Checks { migrations, .. }, targets, named, now, project, .. } = self;
+        let (catalogue, ignores) = (&project.catalogue.migrations, self.ignores(handle));
+        work(MigrationContext {
+            catalogue,
+            migrations,
+            targets,
+            named,
+            ignores: ignores.as_ref(),
+            evidence,
+            now: *now,
+        })
     }
 
     /// Runs the migrations once, with the evidence as it is.
@@ -75,10 +86,10 @@ impl MigrationProposer<'_> {
         context: MigrationContext,
         reviewer: &mut dyn Reviewer,
     ) -> Result<Proposal> {
-        for migration in
-            self.migrations.iter().filter(|migration| self.consent.migrations.contains(&migration.about.id))
-        {
-            if let Some(need) = context.missing_evidence(migration) {
+        for migration in &self.checks.migrations {
+            if self.consent.migrations.contains(&migration.about.id)
+                && let Some(need) = context.missing_evidence(migration)
+            {
                 bail!("{} was named with --only, and needs {}", migration.about.id, need.description());
             }
         }
@@ -89,11 +100,11 @@ impl MigrationProposer<'_> {
 
     /// Warns once for each migration that lacks evidence, however many states have its symptom.
     pub fn warn_of_missing_evidence(&self, changes: &mut ChangeSet) {
-        for migration in &self.migrations {
+        for migration in &self.checks.migrations {
             let all = changes.states.iter().flat_map(|state| &state.proposal.needs_evidence);
-            let mut places = all.filter(|place| place.migration == migration.about.id);
-            let Some(NeedsEvidence { migration, need, address }) = places.next() else { continue };
-            let others = Some(places.count()).filter(|others| *others > 0);
+            let mut symptoms = all.filter(|symptom| symptom.migration == migration.about.id);
+            let Some(NeedsEvidence { migration, need, address }) = symptoms.next() else { continue };
+            let others = Some(symptoms.count()).filter(|others| *others > 0);
             let others = others.map(|others| format!(" and {}", count(others, "other"))).unwrap_or_default();
             changes.warnings.push(format!(
                 "{migration} may apply to {address}{others}; to tell, it needs {}",
@@ -121,10 +132,11 @@ impl ReviewedProposer for MigrationProposer<'_> {
 
 impl Proposer for MigrationProposer<'_> {
     fn profile(&self) -> Profile<'_> {
-        let migrations = self.migrations.iter().map(|migration| migration.about.clone());
+        let migrations = self.checks.migrations.iter().map(|migration| &migration.about);
+        let storage = self.checks.storage.iter().map(|check| check.about());
         Profile {
             gathering: Gathering::ForProof,
-            migrations: migrations.chain(StorageCheck::all().map(StorageCheck::about)).collect(),
+            migrations: migrations.chain(storage).cloned().collect(),
             variables: self.project.catalogue.variable_names(),
             secrets: self.inputs.secrets().clone(),
             ..Profile::of(APPLY)
@@ -140,7 +152,9 @@ impl Proposer for MigrationProposer<'_> {
     }
 
     fn check(&self, changes: &mut ChangeSet, _: &RunOptions) -> Result<()> {
-        changes.warnings.extend(self.migrations.iter().flat_map(|migration| migration.warnings.clone()));
+        changes
+            .warnings
+            .extend(self.checks.migrations.iter().flat_map(|migration| migration.warnings.clone()));
         self.warn_of_missing_evidence(changes);
         changes.check_is_complete()?;
         self.inputs.check_single_values(changes.input_uses())?;
@@ -153,15 +167,13 @@ impl Proposer for MigrationProposer<'_> {
                 bail!("{id} was named with --only, but cannot patch {}: {detail}", finding.masked_address());
             }
         }
-        let found = HashSet::<_>::from_iter(
-            changes.findings().filter(|_| !self.consent.agreed.is_empty()).map(Finding::name),
-        );
-        let unknown = self
-            .consent
-            .agreed
-            .iter()
-            .filter(|name| !found.contains(*name) && !ObjectionKind::is_named_by(name));
-        let unknown = unknown.map(|name| format!("--agree {name} names no finding of this run"));
+        let mut unknown =
+            Vec::from_iter(self.consent.agreed.iter().filter(|name| !ObjectionKind::is_named_by(name)));
+        if !unknown.is_empty() {
+            let found = HashSet::<_>::from_iter(changes.findings().map(Finding::name));
+            unknown.retain(|name| !found.contains(*name));
+        }
+        let unknown = unknown.iter().map(|name| format!("--agree {name} names no finding of this run"));
         changes.warnings.extend(unknown.map(|warning| KnownSecrets::default().mask_keys(&warning)));
         changes.check_targets(&self.targets, "--target")
     }
@@ -171,7 +183,7 @@ impl Proposer for MigrationProposer<'_> {
 pub trait ReviewedProposer: Proposer {
     fn base(&self) -> &MigrationProposer<'_>;
 
-    /// Plans for one state, with `reviewer` in place of the flags.
+    /// Makes the proposal for one state, with `reviewer` in place of the flags.
     fn propose_with(&self, loaded: &mut Loaded, reviewer: &mut dyn Reviewer) -> Result<Proposal>;
 
     /// Adds what only the states together can tell.

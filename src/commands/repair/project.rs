@@ -41,7 +41,7 @@ impl Project {
     fn check_ids(&self, settings: &SettingsFile) -> Result<()> {
         for ignore in settings.ignore_blocks() {
             if let Some(id) = &ignore.migration {
-                self.catalogue.check_id(id).map_err(|error| ignore.at.error(error))?;
+                self.catalogue.get(id).map_err(|error| ignore.at.error(error))?;
             }
         }
         Ok(())
@@ -53,11 +53,12 @@ impl Project {
             HashSet::<_>::from_iter(self.migration_folders.iter().map(|folder| real_or_given(folder)));
         let mut all = self.settings.clone();
         for handle in states.iter().flat_map(|state| &state.handle) {
-            let Some(own) = self.settings.of_state(handle).with_context(|| handle.location.clone())? else {
+            let Some(of_state) = self.settings.of_state(handle).with_context(|| handle.location.clone())?
+            else {
                 continue;
             };
             // One catalogue serves all states of a run, so only the user can widen it.
-            for folder in &own.migrations {
+            for folder in &of_state.migrations {
                 ensure!(
                     loaded.contains(&real_or_given(folder)),
                     "the settings above {} name migrations that this run has not loaded. Start the run in that \
@@ -66,7 +67,7 @@ impl Project {
                     shell_word(&folder.to_string_lossy())
                 );
             }
-            all = all.inheriting(own);
+            all = all.inheriting(of_state);
         }
         self.check_ids(&all)?;
         let mut told = self.expired.lock().unwrap_or_else(PoisonError::into_inner);
@@ -84,8 +85,8 @@ impl Project {
     /// The `ignore` blocks above a state and above the current directory.
     pub fn ignores_for(&self, handle: &StateHandle, now: Timestamp) -> StateIgnores {
         // An error has stopped the run in `check_settings` already.
-        let own = self.settings.of_state(handle).ok().flatten().unwrap_or_default();
-        let files = own.inheriting(self.settings.clone()).ignores.into_iter();
+        let of_state = self.settings.of_state(handle).ok().flatten().unwrap_or_default();
+        let files = of_state.inheriting(self.settings.clone()).ignores.into_iter();
         StateIgnores::new(files.map(|ignores| (names_from(&ignores.folder, handle), ignores)).collect(), now)
     }
 }

@@ -1,4 +1,4 @@
-//! Saving the findings of migrations in a plan, and patching exactly those again.
+//! Saving the findings of migrations in a saved plan, and patching exactly those again.
 
 use std::collections::HashSet;
 
@@ -42,15 +42,16 @@ impl Replayable for MigrationProposer<'_> {
     /// Fails unless each migration is the one that was reviewed.
     fn restore(&mut self, plan: &SavedPlan, _: &RunOptions) -> Result<()> {
         let catalogue = &self.project.catalogue;
+        let loaded = |id: &str| catalogue.migrations.iter().find(|migration| migration.about.id == id);
         self.named = distinct(plan.edits().map(|edit| edit.migration.clone()));
         for saved in plan.migrations.iter().filter(|saved| self.named.contains(&saved.id)) {
             let SavedMigration { id, revision, sha256 } = saved;
-            let Ok(Migration { about, is_built_in, .. }) = catalogue.get(id) else {
+            let Some(Migration { about, is_built_in, .. }) = loaded(id) else {
                 bail!(
                     "the plan uses migration {id}, which is not loaded; give its directory with --migrations"
                 );
             };
-            // A test holds the revision of a built-in one to its logic, so only its wording can have changed.
+            // A test holds the revision of a built-in migration to its logic, so only its wording can have changed.
             ensure!(
                 *saved == about.into() || (*is_built_in && *revision == about.revision),
                 "migration {id} has changed since the plan: it was revision {revision} ({sha256:.12}), and \
@@ -59,9 +60,11 @@ impl Replayable for MigrationProposer<'_> {
                 about.sha256
             );
         }
-        self.migrations = plan.migrations.iter().filter_map(|saved| catalogue.get(&saved.id).ok()).collect();
         self.targets =
             request_of(&plan.request)?.values("target").into_iter().map(AddressPattern::new).collect();
+        // The storage is checked as it is now, since older saved plans do not say which storage checks ran.
+        self.checks = catalogue.choose(&self.consent.migrations, self.skip, !self.targets.is_empty())?;
+        self.checks.migrations = plan.migrations.iter().filter_map(|saved| loaded(&saved.id)).collect();
         self.now = plan.now;
         self.inputs.fill_in(&plan.variables);
         Ok(())
@@ -77,7 +80,7 @@ impl Replayable for MigrationProposer<'_> {
     }
 }
 
-/// The [`Reviewer`] that patches what the plan has for one state, and nothing else.
+/// The [`Reviewer`] that patches what the saved plan has for one state, and nothing else.
 struct SavedChoices<'a> {
     reviewed: &'a ReviewedEdits<'a>,
     policy: Policy<'a>,

@@ -14,45 +14,45 @@ use crate::state::{Resource, loading};
 
 /// A migration, with the condition that counts in this run.
 #[derive(Clone, Copy)]
-pub struct Check<'m> {
+pub struct Screen<'m> {
     pub migration: &'m Migration,
     /// The evidence that it lacks. The condition then tells whether to ask for that.
     pub missing: Option<Need>,
     pub condition: Option<&'m Expr>,
 }
 
-impl<'m> Check<'m> {
+impl<'m> Screen<'m> {
     pub fn of(migration: &'m Migration, context: &MigrationContext) -> Self {
         let missing = context.missing_evidence(migration);
         let condition = match (missing, &migration.requirement) {
             (Some(_), Some(requirement)) => requirement.when.as_ref(),
             _ => migration.selector.when.as_ref(),
         };
-        Check { migration, missing, condition }
+        Screen { migration, missing, condition }
     }
 }
 
 /// The migrations that take one resource.
 pub struct Candidates<'m> {
-    pub taken: Arc<[Check<'m>]>,
+    pub taken: Arc<[Screen<'m>]>,
     /// For each instance in turn, whether each of them may match it as it is stored.
     pub possible: Vec<bool>,
 }
 
 /// One entry for each resource. It is `None` if no migration can match.
-pub fn candidates_in<'m>(resources: &[Resource], checks: &[Check<'m>]) -> Vec<Option<Candidates<'m>>> {
+pub fn candidates_in<'m>(resources: &[Resource], screens: &[Screen<'m>]) -> Vec<Option<Candidates<'m>>> {
     let (mut by_type, mut soundness) = (HashMap::new(), loading::Soundness::default());
-    let checks_loading = checks.iter().any(|check| seeks_loading_faults(check.migration));
+    let checks_loading = screens.iter().any(|screen| seeks_loading_faults(screen.migration));
     Vec::from_iter(resources.iter().map(|resource| {
         let is_sound = checks_loading && soundness.holds_for(resource);
         let taken = by_type.entry((resource.is_data, &resource.type_name, is_sound)).or_insert_with(|| {
-            let takes = |Check { migration, .. }: &&Check| {
+            let takes = |Screen { migration, .. }: &&Screen| {
                 migration.selector.takes_resource(resource) && !(is_sound && seeks_loading_faults(migration))
             };
-            Arc::<[_]>::from_iter(checks.iter().filter(takes).copied())
+            Arc::<[_]>::from_iter(screens.iter().filter(takes).copied())
         });
         let possible = Vec::from_iter(resource.instances().flat_map(|instance| {
-            taken.iter().map(move |Check { migration, condition, .. }| {
+            taken.iter().map(move |Screen { migration, condition, .. }| {
                 may_locate(migration, instance) && may_match_as_stored(*condition, instance)
             })
         }));

@@ -5,7 +5,7 @@ use std::cell::Cell;
 use anyhow::{Context as _, Result, ensure};
 use foldhash::HashSet;
 
-use super::candidates::{Candidates, Check, candidates_in};
+use super::candidates::{Candidates, Screen, candidates_in};
 use super::detect::{Detected, detect};
 use super::prefilter::may_match;
 use super::runner::MigrationRunner;
@@ -33,14 +33,14 @@ impl<'a> MigrationRunner<'a> {
                 || migration.requirement.as_ref().is_some_and(|own| own.when.is_some())
         };
         let runnable = migrations.iter().copied().filter(can_run);
-        let checks = Vec::from_iter(runnable.map(|migration| Check::of(migration, self.context)));
-        let candidates = by_halves(&state.resources, |resources| candidates_in(resources, &checks));
+        let screens = Vec::from_iter(runnable.map(|migration| Screen::of(migration, self.context)));
+        let candidates = by_halves(&state.resources, |resources| candidates_in(resources, &screens));
         for ((number, resource), candidates) in state.resources.iter().enumerate().zip(candidates) {
             let Some(Candidates { taken, possible }) = candidates else { continue };
             for (instance, possible) in resource.instances().zip(possible.chunks(taken.len())) {
                 let is_moved_in = !moved_in.is_empty() && moved_in.contains(&instance.address().instance);
                 let taken = (taken.iter().copied().zip(possible.iter().copied()))
-                    .filter(|(check, _)| !(is_moved_in && needs_plan(&check.migration)));
+                    .filter(|(screen, _)| !(is_moved_in && needs_plan(&screen.migration)));
                 if let Some(text) =
                     self.instance(instance, taken).with_context(|| instance.address().to_string())?
                 {
@@ -55,10 +55,10 @@ impl<'a> MigrationRunner<'a> {
     fn instance<'m>(
         &mut self,
         instance: Instance<'a>,
-        checks: impl Iterator<Item = (Check<'m>, bool)>,
+        screens: impl Iterator<Item = (Screen<'m>, bool)>,
     ) -> Result<Option<String>> {
         let (mut decoded, mut is_edited) = (None, false);
-        for (Check { migration, missing, condition }, is_possible) in checks {
+        for (Screen { migration, missing, condition }, is_possible) in screens {
             if !(is_edited || (is_possible && may_match(condition, instance, self.context)))
                 || !migration.selector.takes_provider(instance.provider())
                 || !self.takes_address(migration, || instance.address())

@@ -11,7 +11,7 @@ use super::review::{Decision, Reviewer};
 use crate::address::{AddressPattern, ObjectAddress};
 use crate::json::Lines;
 use crate::migration::{Ignore, Migration};
-use crate::model::{Ignored, NotPatched, NotPatchedReason, Proposal, RuledOut};
+use crate::model::{NotPatched, NotPatchedReason, Proposal, RuledOut};
 use crate::redact::KnownSecrets;
 use crate::state::{Refusal, State};
 
@@ -56,7 +56,7 @@ impl<'a> MigrationRunner<'a> {
     }
 
     pub fn ignore(&self, migration: &Migration, address: &ObjectAddress) -> Option<&'a Ignore> {
-        self.context.ignores?.find(&migration.about.id, &address.instance.to_string())
+        self.context.ignores?.find(&migration.about.id, address)
     }
 
     /// Whether the run's targets and the migration's own both cover an address.
@@ -87,8 +87,7 @@ impl<'a> MigrationRunner<'a> {
             let (mut candidates, mut ignored, id) = (Vec::new(), Vec::new(), &migration.about.id);
             for mut candidate in group(matches, migration, self) {
                 if let Some(ignore) = self.ignore(migration, &candidate.finding.address) {
-                    let (address, reason) = (candidate.finding.masked_address(), ignore.reason.clone());
-                    ignored.push(Ignored { migration: id.clone(), address, reason, expires: ignore.expires });
+                    ignored.push(ignore.record(id, candidate.finding.masked_address()));
                     result.left += candidate.matches;
                     continue;
                 }

@@ -4,8 +4,8 @@ use std::collections::HashSet;
 
 use anyhow::Result;
 
+use super::fault::{Fault, choice};
 use super::merging::merge;
-use super::{Fault, choice};
 use crate::address::without_keys;
 use crate::base::{count, distinct, some_of};
 use crate::commands::recover::WayBack;

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::{Fault, choice};
+use super::fault::{Fault, choice};
 use crate::backend::Digest;
 use crate::base::count;
 use crate::commands::recover::WayBack;

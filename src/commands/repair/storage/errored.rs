@@ -5,8 +5,8 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 
+use super::fault::{Fault, removal};
 use super::merging::merge;
-use super::{Fault, removal};
 use crate::backend::location_of;
 use crate::base::{Limit, sha256, shell_line};
 use crate::commands::recover::WayBack;

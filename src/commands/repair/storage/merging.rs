@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, ensure};
 
-use super::{Fault, choice};
+use super::fault::{Fault, choice};
 use crate::base::some_of;
 use crate::commands::recover::WayBack;
 use crate::model::{Consent, Objection, ObjectionKind, Rewind, RewindSource, first_choice};
