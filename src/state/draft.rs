@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context, Result, ensure};
 
-use super::{Instance, InstanceId, SelfCheck, State, Work, loading};
+use super::{Instance, SelfCheck, State, Work, loading};
 use crate::address::ObjectAddress;
 use crate::base::Limit;
 use crate::json::{Splice, splice};
@@ -12,22 +12,22 @@ use crate::json::{Splice, splice};
 /// The edits of one pass over a state, which has either instances or whole resources replaced.
 #[derive(Default)]
 pub struct Draft {
-    /// Each splice covers only the part of its instance that differs.
-    instances: Vec<(InstanceId, Splice)>,
+    /// For each edited instance: the number of its resource, its position there, and a splice of what differs.
+    instances: Vec<(usize, usize, Splice)>,
     /// The new text of each resource by its number. `None` removes it.
     pub(super) resources: BTreeMap<usize, Option<String>>,
     /// The texts of new resources, by the number of the one that they go before.
     pub(super) insertions: BTreeMap<usize, Vec<String>>,
     /// The new list of modules of a state of version 2 or 3.
     pub(super) modules: Option<String>,
-    /// If it is set, the result must have exactly these objects, which are in order.
+    /// The objects that the result must have, in order. `None` if that is not checked.
     pub(super) objects: Option<Vec<ObjectAddress>>,
-    /// One of the new texts of instances may taint its object.
+    /// Whether the new text of some instance may taint its object.
     may_taint: bool,
 }
 
 const FAILED_CHECK: SelfCheck = SelfCheck("the patched state failed its check, so it was not written");
-const NOT_AS_PLANNED: &str = "something is not as it was planned";
+const NOT_AS_DRAFTED: &str = "something is not as it was drafted";
 
 impl Draft {
     pub fn is_empty(&self) -> bool {
@@ -38,7 +38,7 @@ impl Draft {
         !self.resources.is_empty() || !self.insertions.is_empty() || self.modules.is_some()
     }
 
-    /// Whether it changes more than the values of objects.
+    /// Whether the draft changes more than the values of objects.
     pub(super) fn changes_objects(&self) -> bool {
         self.may_taint || self.changes_structure()
     }
@@ -46,17 +46,17 @@ impl Draft {
     pub fn replace_instance(&mut self, resource: usize, instance: Instance, text: &str) {
         self.may_taint |= text.contains("tainted");
         let splice = Splice::between(instance.offset(), instance.node().text(), text);
-        self.instances.push((InstanceId { resource, position: instance.position() }, splice));
+        self.instances.push((resource, instance.position(), splice));
     }
 
     /// The splices that make these edits and set the serial, once their result has passed its check.
     pub(super) fn checked_splices(&self, state: &State, serial: u64) -> Result<Vec<Splice>> {
         let resources = self.resources.values().flatten().chain(self.insertions.values().flatten());
-        let texts = resources.chain(self.instances.iter().map(|(_, splice)| &splice.text));
+        let texts = resources.chain(self.instances.iter().map(|(.., splice)| &splice.text));
         Limit::NEW_TEXT
             .check(texts.map(String::len).sum())
             .context("what this rewrites in one state must be taken a part at a time")?;
-        let mut splices = Vec::from_iter(self.instances.iter().map(|(_, splice)| splice.clone()));
+        let mut splices = Vec::from_iter(self.instances.iter().map(|(.., splice)| splice.clone()));
         splices.extend(self.resource_splices(state));
         splices.extend(self.modules.clone().map(|modules| state.member_splice("modules", modules)));
         splices.push(state.serial_splice(serial));
@@ -65,11 +65,8 @@ impl Draft {
             BTreeSet::from_iter(0..state.resources.len())
         } else {
             // Resources that stay as they are were parsed already, and leaving them out spares a copy of a large state.
-            self.instances
-                .iter()
-                .map(|(id, _)| id.resource)
-                .chain(state.resources.len().checked_sub(1))
-                .collect()
+            let edited = self.instances.iter().map(|(number, ..)| *number);
+            edited.chain(state.resources.len().checked_sub(1)).collect()
         };
         let text = splice(state.text, &[&splices[..], &omissions(state, &kept)].concat())?;
         let after = State::parse(&text).context(FAILED_CHECK)?;
@@ -89,13 +86,16 @@ impl Draft {
         self.resources.get(&number) == Some(&None)
     }
 
-    /// One splice for each replaced resource, and one for each place where resources go or come.
+    /// One splice for each replaced resource, and one for each gap where resources go or come.
     fn resource_splices(&self, state: &State) -> Vec<Splice> {
+        if !self.changes_structure() {
+            return Vec::new();
+        }
         let span = |number: usize| state.resources[number].node().span_in(state.text);
         let replaced = self.resources.iter().filter_map(|(number, text)| Some((*number, text.clone()?)));
         let mut splices = Vec::from_iter(replaced.map(|(number, text)| Splice { span: span(number), text }));
         let (length, mut first) = (state.resources.len(), 0);
-        for next in (0..=length).filter(|number| self.changes_structure() && !self.is_removed(*number)) {
+        for next in (0..=length).filter(|number| !self.is_removed(*number)) {
             // The resources from `first` up to `next` go, and `new` comes in their place.
             let new = Vec::from_iter(
                 self.insertions.range(first..=next).flat_map(|(_, texts)| texts).map(String::as_str),
@@ -143,7 +143,7 @@ impl Draft {
                 found.map(|address| ObjectAddress { instance: address.instance.normalized(), ..address }),
             );
             found.sort();
-            ensure!(found == *objects, NOT_AS_PLANNED);
+            ensure!(found == *objects, NOT_AS_DRAFTED);
         }
         if self.modules.is_some() {
             return Ok(Vec::new());
@@ -159,24 +159,20 @@ impl Draft {
         }
         ensure!(after.resources.len() == expected.len(), "the number of resources is wrong");
         for ((_, text), resource) in expected.iter().zip(&after.resources) {
-            ensure!(text.is_none_or(|text| resource.node().text() == text), NOT_AS_PLANNED);
+            ensure!(text.is_none_or(|text| resource.node().text() == text), NOT_AS_DRAFTED);
         }
         // A draft that edits instances inserts nothing, so the numbers are in order.
-        let resource = |number| {
-            expected
-                .binary_search_by_key(&Some(number), |(number, _)| *number)
-                .ok()
-                .map(|place| &after.resources[place])
-        };
+        let resource =
+            |number| after.resources.get(expected.binary_search_by_key(&Some(number), |(old, _)| *old).ok()?);
         let mut edited = Vec::new();
-        for (id, Splice { span, text }) in &self.instances {
-            let old = before.resources[id.resource].instance_at(id.position).context(NOT_AS_PLANNED)?;
-            let new = resource(id.resource)
-                .and_then(|resource| resource.instance_at(id.position))
-                .context(NOT_AS_PLANNED)?;
+        for &(number, position, Splice { ref span, ref text }) in &self.instances {
+            let old = before.resources[number].instance_at(position).context(NOT_AS_DRAFTED)?;
+            let new = resource(number)
+                .and_then(|resource| resource.instance_at(position))
+                .context(NOT_AS_DRAFTED)?;
             let within =
                 Splice { span: span.start - old.offset()..span.end - old.offset(), text: text.clone() };
-            ensure!(new.node().text() == splice(old.node().text(), &[within])?, NOT_AS_PLANNED);
+            ensure!(new.node().text() == splice(old.node().text(), &[within])?, NOT_AS_DRAFTED);
             edited.push((old, new));
         }
         Ok(edited)

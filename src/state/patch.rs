@@ -12,13 +12,13 @@ use crate::json::{Splice, pieces, splice};
 pub struct Patch {
     /// A text that takes the place of the state as a whole.
     replacement: Option<String>,
-    /// Each layer applies to the result of the one before.
+    /// The edits, in layers. Each layer applies to the result of the one before.
     layers: Vec<Vec<Splice>>,
-    /// False if only values change, so that no object comes, goes, moves or is tainted.
+    /// Whether an object may come, go, move or be tainted. False if only values change.
     pub changes_objects: bool,
     /// The lineage of the result.
     pub lineage: Option<String>,
-    /// `None` if what it replaces is not a readable state.
+    /// The serial of the state that is replaced. `None` if that cannot be read.
     pub serial_before: Option<u64>,
     pub serial_after: u64,
 }
@@ -45,7 +45,7 @@ impl Patch {
         })
     }
 
-    /// Makes this a patch that creates a state, where it was planned for the [`State::blank`] text.
+    /// Makes this a patch that creates a state, where it was made for the [`State::blank`] text.
     pub fn start_from(&mut self, blank: String) {
         self.serial_before = None;
         self.replacement = (!self.is_empty()).then_some(blank);
@@ -76,7 +76,7 @@ impl Patch {
         Ok(())
     }
 
-    /// Adds a patch that was planned for `text`, the result of this one, and gives the new result. The serial is still
+    /// Adds a patch that was made for `text`, the result of this one, and gives the new result. The serial is still
     /// raised only once.
     pub fn extend(&mut self, text: &str, next: Patch) -> Result<String> {
         let result = next.apply(text.as_bytes(), |pieces| pieces.concat())?;
@@ -90,7 +90,7 @@ impl Patch {
         splice(&result, self.layers.push_mut(vec![State::parse(&result)?.serial_splice(self.serial_after)]))
     }
 
-    /// The whole new text. `bytes` must be the state for which this was planned.
+    /// The whole new text. `bytes` must be the state for which this patch was made.
     pub fn result(&self, bytes: &[u8]) -> Result<Cow<'_, str>> {
         match &self.replacement {
             Some(text) if self.layers.is_empty() => Ok(text.into()),
@@ -98,7 +98,7 @@ impl Patch {
         }
     }
 
-    /// Calls `use_pieces` with the new text in pieces. `bytes` must be the state for which this was planned.
+    /// Calls `use_pieces` with the new text in pieces. `bytes` must be the state for which this patch was made.
     pub fn apply<R>(&self, bytes: &[u8], use_pieces: impl FnOnce(Vec<&str>) -> R) -> Result<R> {
         let mut text = match &self.replacement {
             Some(text) => Cow::Borrowed(text.as_str()),

@@ -8,19 +8,22 @@ use serde_json::Value;
 use super::{Merge, MergeRule, Versions};
 use crate::address::ObjectAddress;
 use crate::json::{Edit, Path, Step, edit_text, equal};
-use crate::state::{Instance, Part, Sameness, Within, sameness};
+use crate::state::{Instance, MappedObject, Sameness, Within, sameness};
 
 /// The fields that say what the real object is like. Two sides that both change one of them disagree on the object.
 const SUBSTANCE: [&str; 4] = ["attributes", "attributes_flat", "status", "schema_version"];
 /// The fields that belong to the address, and so hold for whichever object is there.
-const PLACE: [&str; 4] = ["index_key", "deposed", "provider", "dependencies"];
+const SLOT: [&str; 4] = ["index_key", "deposed", "provider", "dependencies"];
 /// The lists of which a merge keeps the elements of both sides.
 const SETS: [&str; 2] = ["dependencies", "sensitive_attributes"];
 
 impl<'a> Merge<'a> {
     /// What becomes of one object. The outer `None` is a conflict.
-    pub(super) fn settle(&self, [base, ours, theirs]: Versions<'a>) -> Result<Option<Option<Part<'a>>>> {
-        let take = |entry: Option<Instance<'a>>| Ok(Some(entry.map(Part::from)));
+    pub(super) fn settle(
+        &self,
+        [base, ours, theirs]: Versions<'a>,
+    ) -> Result<Option<Option<MappedObject<'a>>>> {
+        let take = |entry: Option<Instance<'a>>| Ok(Some(entry.map(MappedObject::new)));
         let is_managed = ours.is_some_and(|entry| !entry.resource.is_data);
         match self.rule {
             MergeRule::ObjectOrOnlyOurs if is_managed && theirs.is_none() => return Ok(None),
@@ -56,22 +59,24 @@ impl<'a> Merge<'a> {
         base: Option<Instance>,
         kept: Instance<'a>,
         other: Instance,
-    ) -> Result<Option<Part<'a>>> {
+    ) -> Result<Option<MappedObject<'a>>> {
         let old = base.map(decoded).transpose()?.unwrap_or_default();
-        let (own, others, mut edits) = (decoded(kept)?, decoded(other)?, Vec::new());
-        let names = [&own, &others].into_iter().filter_map(Value::as_object).flat_map(|fields| fields.keys());
+        let (in_kept, in_other, mut edits) = (decoded(kept)?, decoded(other)?, Vec::new());
+        let names =
+            [&in_kept, &in_other].into_iter().filter_map(Value::as_object).flat_map(|fields| fields.keys());
         for name in BTreeSet::from_iter(names.map(String::as_str)) {
-            let [old, own, others] = [&old, &own, &others].map(|entry| entry.get(name));
+            let [old, in_kept, in_other] = [&old, &in_kept, &in_other].map(|entry| entry.get(name));
             let is_address = ["index_key", "deposed"].contains(&name);
-            if is_address || SUBSTANCE.contains(&name) || is_same(own, others) || is_same(old, others) {
+            if is_address || SUBSTANCE.contains(&name) || is_same(in_kept, in_other) || is_same(old, in_other)
+            {
                 continue;
             }
-            let value = match (own.and_then(Value::as_array), others.and_then(Value::as_array)) {
-                _ if is_same(old, own) => others.cloned(),
-                (own, others) if SETS.contains(&name) => {
-                    let mut all = own.cloned().unwrap_or_default();
+            let value = match (in_kept.and_then(Value::as_array), in_other.and_then(Value::as_array)) {
+                _ if is_same(old, in_kept) => in_other.cloned(),
+                (in_kept, in_other) if SETS.contains(&name) => {
+                    let mut all = in_kept.cloned().unwrap_or_default();
                     all.extend(Vec::from_iter(
-                        others.into_iter().flatten().filter(|one| !all.contains(one)).cloned(),
+                        in_other.into_iter().flatten().filter(|one| !all.contains(one)).cloned(),
                     ));
                     Some(all.into())
                 }
@@ -83,10 +88,10 @@ impl<'a> Merge<'a> {
     }
 
     /// One object with the changes of both sides, unless they changed the same value.
-    fn combine(&self, [base, ours, theirs]: [Instance<'a>; 3]) -> Result<Option<Part<'a>>> {
-        let stored = if place(base) == place(ours) {
+    fn combine(&self, [base, ours, theirs]: [Instance<'a>; 3]) -> Result<Option<MappedObject<'a>>> {
+        let stored = if slot(base) == slot(ours) {
             theirs
-        } else if place(base) == place(theirs) || place(ours) == place(theirs) {
+        } else if slot(base) == slot(theirs) || slot(ours) == slot(theirs) {
             ours
         } else {
             return Ok(None);
@@ -102,7 +107,7 @@ impl<'a> Merge<'a> {
         // Nothing that was true of one object may go into the object that has replaced it.
         let is_replaced =
             !base.resource.is_data && sameness(base, ours, Within::OneState) == Sameness::Different;
-        let is_misplaced = is_replaced && fields.iter().any(|name| !PLACE.contains(&name.as_str()));
+        let is_misplaced = is_replaced && fields.iter().any(|name| !SLOT.contains(&name.as_str()));
         let is_outdated = base.schema_version() != ours.schema_version()
             && fields.iter().any(|name| name.starts_with("attributes"));
         // A replacement can keep its id, so any change since speaks against a taint.
@@ -115,9 +120,9 @@ impl<'a> Merge<'a> {
     }
 
     /// The edited text of `entry`, at the address of `stored`.
-    fn edited(&self, stored: Instance<'a>, entry: Instance, edits: &[Edit]) -> Result<Part<'a>> {
+    fn edited(&self, stored: Instance<'a>, entry: Instance, edits: &[Edit]) -> Result<MappedObject<'a>> {
         let text = edit_text(entry.node().text(), edits, &self.ours.style, &self.ours.instance_margin())?;
-        Ok(Part { stored, text: text.into() })
+        Ok(MappedObject::with_text(stored, text))
     }
 }
 
@@ -126,13 +131,13 @@ fn decoded(entry: Instance) -> serde_json::Result<Value> {
 }
 
 /// The address and the provider configuration of an entry.
-fn place(entry: Instance<'_>) -> (ObjectAddress, Option<&str>) {
+fn slot(entry: Instance<'_>) -> (ObjectAddress, Option<&str>) {
     (entry.address(), entry.resource.provider_spelling.as_deref())
 }
 
 fn is_identical(a: Option<Instance>, b: Option<Instance>) -> bool {
     let Some((a, b)) = a.zip(b) else { return a.is_none() && b.is_none() };
-    a.node().text() == b.node().text() && place(a) == place(b)
+    a.node().text() == b.node().text() && slot(a) == slot(b)
 }
 
 fn is_same(a: Option<&Value>, b: Option<&Value>) -> bool {
@@ -143,7 +148,7 @@ fn is_same(a: Option<&Value>, b: Option<&Value>) -> bool {
 fn means_the_same(a: Option<Instance>, b: Option<Instance>) -> bool {
     let Some((a, b)) = a.zip(b) else { return a.is_none() && b.is_none() };
     let [Ok(first), Ok(second)] = [a, b].map(decoded) else { return false };
-    place(a) == place(b) && SUBSTANCE.iter().all(|name| is_same(first.get(name), second.get(name)))
+    slot(a) == slot(b) && SUBSTANCE.iter().all(|name| is_same(first.get(name), second.get(name)))
 }
 
 /// Adds the edits that make their changes in our value. False if both changed the same part of it.

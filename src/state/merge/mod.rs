@@ -8,7 +8,10 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use anyhow::{Result, bail};
 
 use crate::address::ObjectAddress;
-use crate::state::{Instance, Part, Parts, Sameness, State, Within, pairs, sameness, successors};
+use crate::state::resource_map::Computed;
+use crate::state::{
+    Instance, MappedObject, ResourceMap, Sameness, State, Within, pairs, sameness, successors,
+};
 
 pub use targets::bring_back;
 
@@ -17,7 +20,7 @@ pub use targets::bring_back;
 pub enum Side {
     Ours,
     Theirs,
-    /// They are two objects. Only a [`Conflict`] that has a `namesake` can be settled in this way.
+    /// Both entries, as two objects. Only a [`Conflict`] that has a `namesake` can be settled in this way.
     Both,
 }
 
@@ -36,7 +39,7 @@ pub enum MergeRule {
     Value,
     /// Both sides changed one object.
     Object,
-    /// The same, and also an object that only our side has, since theirs may have destroyed it.
+    /// Both sides changed one object, or only our side has it, since theirs may have destroyed it.
     ObjectOrOnlyOurs,
     /// Their side was written later, so its entry of an object wins.
     TheirsIsNewer,
@@ -48,7 +51,7 @@ pub struct Conflict {
     pub address: ObjectAddress,
     /// The address of their entry, if it has the same id and may still be another object.
     pub namesake: Option<ObjectAddress>,
-    /// The two sides have different real objects at the address.
+    /// Whether the two sides have different real objects at the address.
     pub is_of_two_objects: bool,
 }
 
@@ -68,10 +71,9 @@ fn entries<'a>(state: &'a State) -> Vec<Instance<'a>> {
 impl<'a> Merge<'a> {
     /// Merges the two sides. `choose` settles each conflict.
     pub fn run(&self, choose: &dyn Fn(&Conflict) -> Side) -> Result<Merged> {
-        let base = self.base.map(Parts::without_objects).transpose()?.unwrap_or_default();
-        let (ours, theirs) = (Parts::without_objects(self.ours)?, Parts::without_objects(self.theirs)?);
-        let (mut merged, mut conflicts, mut one_sided) =
-            (Parts::default(), Vec::new(), [Vec::new(), Vec::new()]);
+        let base = self.base.map(Computed::of).transpose()?.unwrap_or_default();
+        let (ours, theirs) = (Computed::of(self.ours)?, Computed::of(self.theirs)?);
+        let (mut merged, mut conflicts, mut one_sided) = (Vec::new(), Vec::new(), [Vec::new(), Vec::new()]);
         for versions @ [old, our, their] in self.versions() {
             let namesake = our.zip(their).filter(|(our, their)| {
                 our.address() != their.address()
@@ -79,7 +81,7 @@ impl<'a> Merge<'a> {
             });
             let settled = if namesake.is_some() && old.is_none() { None } else { self.settle(versions)? };
             let kept = match settled {
-                Some(part) => [part, None],
+                Some(object) => [object, None],
                 None => {
                     let conflict = conflicts.push_mut(Conflict {
                         address: our.or(their).or(old).map(Instance::address).unwrap_or_default(),
@@ -93,19 +95,23 @@ impl<'a> Merge<'a> {
                         Side::Ours | Side::Both => [our, None],
                         Side::Theirs => [their, None],
                     };
-                    kept.map(|entry| entry.map(Part::from))
+                    kept.map(|entry| entry.map(MappedObject::new))
                 }
             };
             if kept[0].is_some() && our.is_some() != their.is_some() {
                 one_sided[usize::from(our.is_none())].extend(our.or(their));
             }
-            kept.into_iter().flatten().try_for_each(|part| merged.insert(part))?;
+            merged.extend(kept.into_iter().flatten());
         }
+        let map = ResourceMap::of_objects(self.ours, merged)?;
         check_no_new_twins(&one_sided)?;
-        merged.outputs = self.computed([&base.outputs, &ours.outputs, &theirs.outputs]);
-        merged.checks = self.computed([&base.checks, &ours.checks, &theirs.checks]);
+        let outputs = self.computed([&base.outputs, &ours.outputs, &theirs.outputs]);
+        let checks = self.computed([&base.checks, &ours.checks, &theirs.checks]);
         conflicts.sort();
-        Ok(Merged { text: merged.assemble(&[self.ours, self.theirs])?, conflicts })
+        Ok(Merged {
+            text: map.assemble(&Computed { outputs, checks }, &[self.ours, self.theirs])?,
+            conflicts,
+        })
     }
 
     /// Every object of the three states, with its versions.

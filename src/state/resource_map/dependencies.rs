@@ -13,11 +13,12 @@ use crate::address::{ResourceAddress, without_keys};
 use crate::base::distinct;
 use crate::state::Instance;
 
-/// A state, by the place of its text, and a name in its `dependencies`.
+/// A name in the `dependencies` of one state. The pointer to the state's text tells the states apart.
 type Name = (*const u8, String);
 
-/// Where the objects are now that each name stood for, by the module instance that they were in.
-/// It has only the names of which some object has moved.
+/// The resources that now hold the objects of each name, by the module instance that the objects were in.
+/// A name is listed only if some object of it has moved.
+#[derive(Default)]
 pub struct Renames<'a>(HashMap<Name, HashMap<&'a str, BTreeSet<String>>>);
 
 /// What the moves in a state do to its `dependencies`.
@@ -31,18 +32,20 @@ pub struct DependencyReport {
 
 impl<'a> Renames<'a> {
     pub fn of(map: &ResourceMap<'a>) -> Self {
-        let mut places = HashMap::<Name, HashMap<_, BTreeSet<_>>>::new();
-        for (address, instance) in map.iter() {
+        let mut targets = HashMap::<Name, HashMap<_, BTreeSet<_>>>::new();
+        for (address, instance) in
+            map.iter().filter(|(address, _)| !map.retyped.contains_key(&address.resource))
+        {
             let name = (instance.origin.state_text.as_ptr(), instance.origin.as_dependency());
-            places
+            targets
                 .entry(name)
                 .or_default()
                 .entry(&*instance.origin.module)
                 .or_default()
                 .insert(address.resource.in_configuration());
         }
-        places.retain(|(_, old), new| new.values().flatten().any(|new| new != old));
-        Renames(places)
+        targets.retain(|(_, old), new| new.values().flatten().any(|new| new != old));
+        Renames(targets)
     }
 
     /// The new `dependencies` of an object at `address`, if they change.
@@ -55,17 +58,17 @@ impl<'a> Renames<'a> {
         for name in &old {
             match self.0.get(&(stored.resource.state_text.as_ptr(), without_keys(name))) {
                 // Within a module, a dependency never leads to another instance of it.
-                Some(places) => match places.get(&*stored.resource.module) {
-                    Some(own) => new.extend(own.iter().cloned()),
-                    None => new.extend(BTreeSet::from_iter(places.values().flatten().cloned())),
+                Some(targets) => match targets.get(&*stored.resource.module) {
+                    Some(in_module) => new.extend(in_module.iter().cloned()),
+                    None => new.extend(BTreeSet::from_iter(targets.values().flatten().cloned())),
                 },
                 None => new.push(name.clone()),
             }
         }
         // Two resources may have become one.
-        let own = address.in_configuration();
-        if own != stored.resource.as_dependency() || new != old {
-            new.retain(|name| *name != own);
+        let itself = address.in_configuration();
+        if itself != stored.resource.as_dependency() || new != old {
+            new.retain(|name| *name != itself);
         }
         if new != old && old.is_sorted() {
             new.sort();

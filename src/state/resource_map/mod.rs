@@ -1,4 +1,5 @@
-//! The instances of a state by their addresses, where they can be moved, removed and tainted.
+//! The instances of a state by their addresses, where they can be moved, removed, tainted and combined with those of
+//! other states. Every change of a state's structure goes through it.
 //!
 //! An object keeps its text wherever it goes, even into another state. Only its key, its status, its provider and its
 //! `dependencies` are written anew, and only if they have changed.
@@ -6,14 +7,16 @@
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
+pub(super) use assemble::Computed;
 use dependencies::{DependencyReport, Renames};
 pub(super) use render::order;
 
-use super::{Draft, Instance, Resource, State};
+use super::{Draft, Instance, Resource, SelfCheck, State};
 use crate::address::{InstanceAddress, ModuleCall, ModulePath, ObjectAddress, ResourceAddress};
-use crate::json::Node;
+use crate::json::{self, Node, Path, edit_text};
 
+mod assemble;
 mod dependencies;
 mod legacy;
 mod render;
@@ -24,6 +27,8 @@ pub struct ResourceMap<'a> {
     instances: BTreeMap<InstanceAddress, MappedInstance<'a>>,
     /// The resources whose text must be written anew.
     touched: BTreeSet<ResourceAddress>,
+    /// The resources whose type has changed in place, by their new addresses, each with its number in the state.
+    retyped: BTreeMap<ResourceAddress, usize>,
 }
 
 /// One instance with all its objects. A resource that has no instance is one of these without objects.
@@ -42,9 +47,9 @@ pub struct MappedObject<'a> {
     /// The object as it was read.
     pub stored: Instance<'a>,
     pub is_tainted: bool,
-    /// Its own provider configuration, with OpenTofu's provider `for_each`.
+    /// The object's own provider configuration, with OpenTofu's provider `for_each`.
     pub provider: Option<String>,
-    /// What takes the place of the stored text.
+    /// The text that replaces the stored one.
     pub text: Option<String>,
 }
 
@@ -52,6 +57,17 @@ impl<'a> MappedObject<'a> {
     pub fn new(stored: Instance<'a>) -> Self {
         let provider = stored.member("provider").and_then(Node::string).map(Cow::into_owned);
         MappedObject { stored, is_tainted: stored.is_tainted(), provider, text: None }
+    }
+
+    /// An object with this text, at the address of `stored`.
+    pub(super) fn with_text(stored: Instance<'a>, text: String) -> Self {
+        let (is_tainted, provider) =
+            stored.with_text(&text, &|edited| (edited.is_tainted(), MappedObject::new(edited).provider));
+        MappedObject { stored, is_tainted, provider, text: Some(text) }
+    }
+
+    fn json(&self) -> &str {
+        self.text.as_deref().unwrap_or(self.stored.node().text())
     }
 }
 
@@ -86,7 +102,7 @@ impl<'a> ResourceMap<'a> {
                 instances.entry(address).or_insert_with(|| MappedInstance::new(resource));
             }
         }
-        ResourceMap { state, instances, touched: BTreeSet::new() }
+        ResourceMap { state, instances, touched: BTreeSet::new(), retyped: BTreeMap::new() }
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&InstanceAddress, &MappedInstance<'a>)> {
@@ -174,6 +190,82 @@ impl<'a> ResourceMap<'a> {
         Ok(())
     }
 
+    /// The instance that has the object `stored`, and the object's position in it. The object's address would not do,
+    /// since a damaged state may have that twice.
+    fn edit(&mut self, stored: Instance) -> Result<(&mut MappedInstance<'a>, usize)> {
+        let address = stored.address().instance.normalized();
+        let instance = self.instances.get_mut(&address).context(SelfCheck::MISMATCH)?;
+        let position = instance.objects.iter().position(|object| object.stored.offset() == stored.offset());
+        self.touched.insert(address.resource);
+        Ok((instance, position.context(SelfCheck::MISMATCH)?))
+    }
+
+    /// Removes one object. An instance goes with its last object.
+    pub fn remove_object(&mut self, stored: Instance) -> Result<()> {
+        let (instance, position) = self.edit(stored)?;
+        instance.objects.remove(position);
+        if instance.objects.is_empty() {
+            self.remove(&stored.address().instance.normalized());
+        }
+        Ok(())
+    }
+
+    /// Replaces a name in an object's `dependencies`, or removes it for `None`.
+    pub fn replace_dependency(&mut self, stored: Instance, old: &str, new: Option<&str>) -> Result<()> {
+        let (state, list) = (self.state, Path::key("dependencies"));
+        let (instance, position) = self.edit(stored)?;
+        let object = &mut instance.objects[position];
+        let names = Node::at(object.json(), 0)
+            .members()
+            .and_then(|fields| fields.get("dependencies")?.elements())
+            .unwrap_or_default();
+        let found = (0..names.len()).filter(|index| names[*index].string().as_deref() == Some(old));
+        let mut edits = Vec::from_iter(
+            found.map(|index| json::Edit { path: list.child(index), value: new.map(Into::into) }),
+        );
+        // Terraform leaves an empty list out.
+        if new.is_none() && edits.len() == names.len() {
+            edits = vec![json::Edit { path: list, value: None }];
+        }
+        object.text = Some(edit_text(object.json(), &edits, &state.style, state.margin_at(stored.offset()))?);
+        Ok(())
+    }
+
+    /// Replaces each provider configuration of a resource, and of its objects, for which `respell` has a new one.
+    pub fn replace_providers(
+        &mut self,
+        resource: &Resource,
+        respell: impl Fn(Option<&str>) -> Option<String>,
+    ) {
+        let first = InstanceAddress::from(resource.address()).normalized();
+        let instances =
+            self.instances.range_mut(&first..).take_while(|(address, _)| address.resource == first.resource);
+        // A resource whose objects have their own providers needs none.
+        let is_shared = resource.provider_spelling.is_some()
+            || resource.instances().all(|stored| MappedObject::new(stored).provider.is_none());
+        for (_, MappedInstance { provider, objects, .. }) in instances {
+            let of_objects =
+                objects.iter_mut().map(|object| &mut object.provider).filter(|spelling| spelling.is_some());
+            for spelling in of_objects.chain(is_shared.then_some(provider)) {
+                *spelling = respell(spelling.as_deref()).or(spelling.take());
+            }
+        }
+        self.touched.insert(first.resource);
+    }
+
+    /// Changes the type of the resource with this number. It stays where it is in the file, and unlike after a move,
+    /// no dependency follows by itself.
+    pub fn set_type(&mut self, number: usize, type_name: &str) -> Result<()> {
+        let old = InstanceAddress::from(self.state.resources[number].address()).normalized().resource;
+        let new = old.with_type(type_name);
+        for address in Vec::from_iter(self.in_resource(&old).map(|(address, _)| address.clone())) {
+            let instance = self.remove(&address).context(SelfCheck::MISMATCH)?;
+            self.insert(InstanceAddress { resource: new.clone(), ..address }, instance)?;
+        }
+        self.retyped.entry(new).or_insert(number);
+        Ok(())
+    }
+
     /// Whether an object was read in this state, and not in another.
     pub fn is_own(&self, origin: &Resource) -> bool {
         std::ptr::eq(origin.state_text, self.state.text)
@@ -205,7 +297,7 @@ impl<'a> ResourceMap<'a> {
             objects.extend(current.map(|_| ObjectAddress::from(address.clone())));
         }
         objects.sort();
-        draft.objects = Some(objects).filter(|_| !draft.is_empty());
+        draft.objects = (!draft.is_empty()).then_some(objects);
         Ok((draft, report))
     }
 }

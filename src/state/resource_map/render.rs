@@ -1,4 +1,4 @@
-//! The text of the changed resources of a [`ResourceMap`], and their places in a state of version 4.
+//! The text of the changed resources of a [`ResourceMap`], and their positions in a state of version 4.
 
 use std::collections::HashSet;
 
@@ -10,7 +10,7 @@ use super::{MappedObject, ResourceMap};
 use crate::address::{InstanceAddress, ProviderConfig, ResourceAddress};
 use crate::json;
 use crate::json::{Node, Path, Style, edit_text};
-use crate::state::{Draft, SelfCheck};
+use crate::state::{Draft, Instance, Resource, SelfCheck};
 
 /// The fields of an object that a change of the map may rewrite.
 const REWRITTEN: [&str; 4] = ["index_key", "status", "provider", "dependencies"];
@@ -31,22 +31,24 @@ pub fn draft(map: &ResourceMap, renames: &Renames) -> Result<Draft> {
         }
     }
     let mut added = Vec::from_iter(map.touched.iter().filter(|address| !placed.contains(address)));
-    added.sort_by_key(|address| {
-        order(address.module.as_str(), address.is_data, &address.type_name, &address.name)
-    });
+    added.sort_by_key(|address| order_of(address));
     for address in added {
-        let own = order(address.module.as_str(), address.is_data, &address.type_name, &address.name);
-        let place = state.resources.partition_point(|other| {
-            order(&other.module, other.is_data, &other.type_name, &other.name) < own
-        });
+        let comes_before = |other: &Resource| {
+            order(&other.module, other.is_data, &other.type_name, &other.name) < order_of(address)
+        };
+        let number = map
+            .retyped
+            .get(address)
+            .copied()
+            .unwrap_or_else(|| state.resources.partition_point(comes_before));
         if let Some(text) = text(address)? {
-            draft.insertions.entry(place).or_default().push(text);
+            draft.insertions.entry(number).or_default().push(text);
         }
     }
     Ok(draft)
 }
 
-/// The order in which Terraform writes resources.
+/// The key by which Terraform sorts the resources that it writes.
 pub fn order<'t>(
     module: &'t str,
     is_data: bool,
@@ -56,17 +58,25 @@ pub fn order<'t>(
     (module, !is_data, type_name, name)
 }
 
-/// `None` if the map has nothing at this address.
-fn resource_text(map: &ResourceMap, address: &ResourceAddress, renames: &Renames) -> Result<Option<String>> {
+pub fn order_of(address: &ResourceAddress) -> (&str, bool, &str, &str) {
+    order(address.module.as_str(), address.is_data, &address.type_name, &address.name)
+}
+
+/// The text of a resource. `None` if the map has nothing at this address.
+pub fn resource_text(
+    map: &ResourceMap,
+    address: &ResourceAddress,
+    renames: &Renames,
+) -> Result<Option<String>> {
     let instances = Vec::from_iter(map.in_resource(address));
     let Some(&(first_address, first)) = instances.first() else { return Ok(None) };
     let style = &map.state.style;
     let margin = map.state.resource_margin();
     let inner = style.indented(&margin);
     let mut objects = Vec::new();
-    for (own, instance) in &instances {
+    for (instance_address, instance) in &instances {
         for object in &instance.objects {
-            objects.push(object_text(object, own, renames, style, &style.indented(&inner))?);
+            objects.push(object_text(object, instance_address, renames, style, &style.indented(&inner))?);
         }
     }
 
@@ -80,7 +90,9 @@ fn resource_text(map: &ResourceMap, address: &ResourceAddress, renames: &Renames
         let each = first_address.key.to_value().map(|key| if key.is_string() { "map" } else { "list" });
         header.set("each", each.map(Value::from))?;
     }
-    header.set("provider", first.provider.clone().map(Value::from))?;
+    if first.provider.as_deref() != first.origin.provider_spelling.as_deref() {
+        header.set("provider", first.provider.clone().map(Value::from))?;
+    }
     header.set("type", Some(address.type_name.as_str().into()))?;
     header.set("name", Some(address.name.as_str().into()))?;
     if first.origin.module != address.module.as_str() {
@@ -101,7 +113,11 @@ fn object_text(
     style: &Style,
     margin: &str,
 ) -> Result<String> {
-    let original = object.text.as_deref().unwrap_or(object.stored.node().text());
+    let (original, as_read) = (object.json(), |read: Instance| (read.is_tainted(), read.key()));
+    let (was_tainted, old_key) = object
+        .text
+        .as_ref()
+        .map_or_else(|| as_read(object.stored), |text| object.stored.with_text(text, &as_read));
     let mut editor = Editor { text: original.to_owned(), style, margin };
     if let Some(dependencies) = renames.follow(object.stored, &address.resource) {
         editor.set("dependencies", Some(dependencies).filter(|names| !names.is_empty()).map(Value::from))?;
@@ -109,10 +125,10 @@ fn object_text(
     if object.provider.is_some() {
         editor.set("provider", object.provider.clone().map(Value::from))?;
     }
-    if object.is_tainted != object.stored.is_tainted() || object.text.is_some() {
+    if object.is_tainted != was_tainted {
         editor.set("status", object.is_tainted.then(|| "tainted".into()))?;
     }
-    if address.key != object.stored.key() || object.text.is_some() {
+    if address.key != old_key {
         editor.set("index_key", address.key.to_value())?;
     }
     ensure!(
@@ -142,18 +158,18 @@ impl Editor<'_> {
         Some(Node::at(&self.text, 0).members()?.find(name)?.value)
     }
 
-    /// `None` removes the member. A new one goes to the start, after any `index_key`, which is where Terraform puts
-    /// most.
+    /// Sets a member, or removes it for `None`. A new one goes to the start, after any `index_key`, where Terraform
+    /// puts most of them.
     fn set(&mut self, name: &str, value: Option<Value>) -> Result<()> {
         let members = Node::at(&self.text, 0).members().context(SelfCheck::MISMATCH)?;
         let (old, inner) = (members.find(name), self.style.indented(self.margin));
-        let place = members.0.iter().find(|member| member.name() != "index_key");
-        match (old, &value, place) {
+        let next = members.0.iter().find(|member| member.name() != "index_key");
+        match (old, &value, next) {
             (None, None, _) => {}
             (Some(old), Some(new), _)
                 if !new.is_array() && old.value.decode::<Value>().is_ok_and(|old| old == *new) => {}
-            (None, Some(new), Some(place)) => {
-                let at = place.key.span_in(&self.text).start;
+            (None, Some(new), Some(next)) => {
+                let at = next.key.span_in(&self.text).start;
                 self.text
                     .insert_str(at, &(self.style.member(name, new, &inner) + &self.style.separator(&inner)));
             }

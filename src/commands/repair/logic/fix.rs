@@ -9,15 +9,15 @@ use crate::json::Path;
 use crate::migration::Repair;
 use crate::model::{Expectation, Intent};
 use crate::redact::Change;
-use crate::state::{Action, Edit, Instance, InstanceId, SelfCheck, StateEdit};
+use crate::state::{Action, Edit, Instance, SelfCheck};
 
 /// The patch for one match, which has not been chosen yet.
 #[derive(Default)]
 pub struct ProposedFix {
     pub edits: Vec<Edit>,
-
-    pub structure: Vec<StateEdit>,
-    /// Set if the instance is moved or forgotten.
+    /// The numbers of the resources that get the type or the provider in `outcome`.
+    pub resources: Vec<usize>,
+    /// The move or the removal of the instance, if there is one.
     pub intent: Option<Intent>,
     /// The addresses that the instance has under its new type, each with the text of its object.
     pub retyped: Vec<(InstanceAddress, String)>,
@@ -33,21 +33,18 @@ pub struct ProposedFix {
     pub marks: Vec<Path>,
     /// Why the evidence cannot tell the new value.
     pub unknown: Option<String>,
-    /// Why it may be wrong.
+    /// Why the fix may be wrong.
     pub doubt: Option<String>,
-    /// Why it must not be made.
+    /// Why the fix must not be made.
     pub obstacle: Option<String>,
     /// The new type or provider, or the dropped edge. Matches that differ in it are not one finding.
     pub outcome: Option<String>,
 }
 
-/// An instance with the number of its resource, and a position in its `dependencies`.
-pub type Dependency<'a> = (usize, Instance<'a>, usize);
-
 impl ProposedFix {
     pub fn absorb(&mut self, other: ProposedFix) {
         self.edits.extend(other.edits);
-        self.structure.extend(other.structure);
+        self.resources.extend(other.resources);
         self.changes.extend(other.changes);
         self.expectations.extend(other.expectations);
         self.tainted.extend(other.tainted);
@@ -57,21 +54,14 @@ impl ProposedFix {
         (self.outcome, self.intent, self.block) = (other.outcome, other.intent, other.block);
     }
 
-    /// Replaces one of an instance's `dependencies`, or removes it for `None`.
-    pub fn edit_dependency(
-        &mut self,
-        (resource, instance, position): Dependency,
-        old: &str,
-        new: Option<&str>,
-    ) {
-        let of = InstanceId { resource, position: instance.position() };
-        self.structure.push(StateEdit::SetDependency { of, position, address: new.map(str::to_owned) });
-        self.changes.push(Change::of_structure(
-            instance.address(),
-            Path::field("dependencies").child(position),
-            old,
-            new,
-        ));
+    /// A fix that makes these changes in a field. The algorithm that proposes it edits the state.
+    pub fn of_field(name: &str, changes: Vec<Change>) -> Self {
+        ProposedFix { changes, expectations: vec![Expectation::of_field(name)], ..ProposedFix::default() }
+    }
+
+    /// A fix that is shown with this change, and must not be made.
+    pub fn held(obstacle: impl Into<String>, change: Change) -> Self {
+        ProposedFix { changes: vec![change], obstacle: Some(obstacle.into()), ..ProposedFix::default() }
     }
 
     /// A fix whose new value waits for a variable or for evidence.
@@ -126,6 +116,13 @@ impl ProposedFix {
     }
 }
 
+/// The changes that replace a name in an object's `dependencies`, or remove it for `None`.
+pub fn dependency_changes(object: Instance, old: &str, new: Option<&str>) -> Vec<Change> {
+    let positions = object.dependencies().filter(|(_, name)| name == old);
+    let paths = positions.map(|(position, _)| Path::field("dependencies").child(position));
+    paths.map(|path| Change::of_structure(object.address(), path, old, new)).collect()
+}
+
 fn moved(place: &PathScope, value: &Value, to: Path) -> ProposedFix {
     let (redactor, object) = (place.scope.redactor(), &place.scope.draft.object);
     // A null has been moved already, or was never there.
@@ -152,7 +149,7 @@ fn moved(place: &PathScope, value: &Value, to: Path) -> ProposedFix {
     }
 }
 
-/// A new value is secret if it comes out differently when the secrets are masked first.
+/// Adds the changes of a `set`. A new value is secret if it comes out differently with the secrets masked.
 fn describe_set(place: &PathScope, without_secrets: Option<Value>, result: &mut ProposedFix) {
     let redactor = place.scope.redactor();
     for edit in &result.edits {

@@ -1,12 +1,15 @@
 //! Matches that were judged alike make one finding.
 
+use super::MigrationContext;
 use super::detect::Match;
 use super::fix::ProposedFix;
 use super::judge::Judgement;
-use super::runner::MigrationRunner;
 use crate::base::distinct;
+use crate::json::Lines;
 use crate::migration::Migration;
 use crate::model::{Diagnosis, Effect, Finding, InputUse, NotPatched, NotPatchedReason, Origin, Proof};
+use crate::redact::KnownSecrets;
+use crate::state::State;
 
 /// A finding before it is reviewed, with the real edits behind its redacted changes.
 pub struct Candidate {
@@ -16,13 +19,23 @@ pub struct Candidate {
     pub matches: usize,
 }
 
-pub fn group(mut matches: Vec<Match>, migration: &Migration, runner: &MigrationRunner) -> Vec<Candidate> {
+pub fn group(
+    mut matches: Vec<Match>,
+    migration: &Migration,
+    context: &MigrationContext,
+    (state, lines): (&State, &Lines),
+) -> Vec<Candidate> {
     matches.sort_by(|a, b| a.group_key().cmp(&b.group_key()));
     let groups = matches.chunk_by_mut(|a, b| a.group_key() == b.group_key());
-    groups.map(|alike| candidate(alike, migration, runner)).collect()
+    groups.map(|alike| candidate(alike, migration, context, (state, lines))).collect()
 }
 
-fn candidate(matches: &mut [Match], migration: &Migration, runner: &MigrationRunner) -> Candidate {
+fn candidate(
+    matches: &mut [Match],
+    migration: &Migration,
+    context: &MigrationContext,
+    (state, lines): (&State, &Lines),
+) -> Candidate {
     let mut fix = ProposedFix::default();
     for each in matches.iter_mut() {
         fix.absorb(std::mem::take(&mut each.fix));
@@ -31,11 +44,11 @@ fn candidate(matches: &mut [Match], migration: &Migration, runner: &MigrationRun
         (&migration.about, &matches[0]);
     let uses = distinct(matches.iter().flat_map(|each| &each.uses).cloned());
     for change in &mut fix.changes {
-        change.address.take_if(|own| own == address);
+        change.address.take_if(|changed| changed == address);
     }
     let effect = if advice.is_some() { Effect::Advice } else { about.effect };
     let Judgement { verdict, only_when_named, because, held, lacks_only_proof } = judgement;
-    let proof = match (lacks_only_proof, runner.context.evidence.will_verify) {
+    let proof = match (lacks_only_proof, context.evidence.will_verify) {
         (false, _) => Proof::NotEnough,
         (true, false) => Proof::Missing,
         (true, true) => Proof::Pending,
@@ -44,7 +57,7 @@ fn candidate(matches: &mut [Match], migration: &Migration, runner: &MigrationRun
         origin: Origin::Migration(about.into()),
         summary: about.summary.clone(),
         address: address.clone(),
-        line: runner.lines.of(*offset),
+        line: lines.of(*offset),
         declaration: declaration.clone(),
         diagnosis: Some(Diagnosis {
             verdict: *verdict,
@@ -65,7 +78,7 @@ fn candidate(matches: &mut [Match], migration: &Migration, runner: &MigrationRun
         expectations: std::mem::take(&mut fix.expectations),
         intent: fix.intent.clone(),
         verified: None,
-        secrets: runner.secrets(),
+        secrets: KnownSecrets::of(state),
     };
     if effect == Effect::Advice {
         let because = advice.as_deref().unwrap_or("no patch helps");

@@ -1,4 +1,7 @@
-//! Having the reviewer decide on what a migration found, and recording that in the plan.
+//! Having the reviewer decide on what a migration found, and recording that in the proposal.
+
+use std::cell::OnceCell;
+use std::collections::HashSet;
 
 use anyhow::Result;
 
@@ -8,12 +11,12 @@ use super::detect::Detected;
 use super::fix::ProposedFix;
 use super::group::{Candidate, group};
 use super::review::{Decision, Reviewer};
-use crate::address::{AddressPattern, ObjectAddress};
+use crate::address::{AddressPattern, ObjectAddress, ResourceAddress};
 use crate::json::Lines;
 use crate::migration::{Ignore, Migration};
 use crate::model::{NotPatched, NotPatchedReason, Proposal, RuledOut};
 use crate::redact::KnownSecrets;
-use crate::state::{Refusal, State};
+use crate::state::{Instance, Refusal, State};
 
 /// The state of running migrations on one version of a state.
 pub struct MigrationRunner<'a> {
@@ -23,6 +26,8 @@ pub struct MigrationRunner<'a> {
     pub proposal: &'a mut Proposal,
     pub lines: Lines<'a>,
     pub claims: Claims,
+    /// The resources that the state lists twice with different providers, once they are asked for.
+    pub ambiguous: OnceCell<HashSet<ResourceAddress>>,
 }
 
 /// What the reviewer decided about the matches of one migration.
@@ -48,6 +53,7 @@ impl<'a> MigrationRunner<'a> {
             claims: Claims::of(&proposal.findings),
             proposal,
             lines: Lines::new(state.text),
+            ambiguous: OnceCell::new(),
         }
     }
 
@@ -70,9 +76,15 @@ impl<'a> MigrationRunner<'a> {
         covers(self.context.targets) && covers(&migration.selector.addresses)
     }
 
+    /// Whether a migration takes an object by its type, its provider and its address.
+    pub fn takes(&self, migration: &Migration, object: Instance) -> bool {
+        migration.selector.takes_resource(object.resource)
+            && migration.selector.takes_provider(object.provider())
+            && self.takes_address(migration, || object.address())
+    }
+
     /// Has the reviewer decide on each finding. `detect` runs again whenever the reviewer has new inputs. `try_out`
-    /// fails with a [`Refusal`] for a patch
-    /// that the state cannot hold, so that nobody is offered one.
+    /// fails with a [`Refusal`] for a patch that the state cannot hold, so that nobody is offered one.
     pub fn review(
         &mut self,
         migration: &Migration,
@@ -85,7 +97,7 @@ impl<'a> MigrationRunner<'a> {
                 .retain(|found| !self.claims.keep_from(migration, &found.address, self.context.migrations));
             let mut result = Reviewed { secrets, ..Reviewed::default() };
             let (mut candidates, mut ignored, id) = (Vec::new(), Vec::new(), &migration.about.id);
-            for mut candidate in group(matches, migration, self) {
+            for mut candidate in group(matches, migration, self.context, (self.state, &self.lines)) {
                 if let Some(ignore) = self.ignore(migration, &candidate.finding.address) {
                     ignored.push(ignore.record(id, candidate.finding.masked_address()));
                     result.left += candidate.matches;

@@ -13,7 +13,7 @@ use crate::history::{Copies, CopyKind, Entry, EntryStatus, Survey, WholeCopy, wr
 use crate::migration::StorageCheck;
 use crate::model::{Consent, Objection, ObjectionKind, Rewind, RewindSource, Verdict};
 use crate::run::{Loaded, NamedCopy};
-use crate::state::{ConflictSides, Merge, MergeRule, Parts, Remains, State, StateError, successors};
+use crate::state::{ConflictSides, Merge, MergeRule, Remains, State, StateError, successors};
 
 const NEXT: &str =
     "Run `terraform plan`. If it creates something that exists, that was made after the copy: import it.";
@@ -204,13 +204,7 @@ fn with_remains(
         some_of(gone.iter().map(|entry| loaded.secrets.mask_address(&entry.address()).to_string()))
     );
     let (input, chosen) = choice(consent, question, vec!["damaged".into(), "both".into()]);
-    let mut parts = Parts::of(copy)?;
-    if chosen.as_deref() == Some("damaged") {
-        for entry in &gone {
-            parts.objects.remove(&entry.address());
-        }
-    }
-    let rest = parts.assemble(&[copy])?;
+    let rest = copy.without(if chosen.as_deref() == Some("damaged") { &gone } else { &[] })?;
     let sides =
         Merge { base: None, ours: &State::parse(&rest)?, theirs: salvaged, rule: MergeRule::TheirsIsNewer };
     let text = merge(fault, &sides, ["copy", "damaged"], loaded.secrets, consent)?;

@@ -15,7 +15,7 @@ use crate::migration::StorageCheck;
 use crate::model::{Consent, Rewind, RewindSource};
 use crate::redact::{Hidden, KnownSecrets, compare};
 use crate::run::{Loaded, NamedCopy};
-use crate::state::{Instance, Merge, MergeRule, Movements, Parts, State, Work};
+use crate::state::{Instance, Merge, MergeRule, Movements, State, Work};
 use crate::sys;
 
 fn read(loaded: &Loaded) -> Result<Option<NamedCopy>> {
@@ -80,11 +80,11 @@ pub fn repair(fault: &Fault, loaded: &mut Loaded, stored: &State, consent: &Cons
     let rule = if is_behind { MergeRule::Object } else { MergeRule::ObjectOrOnlyOurs };
     let added = Movements::between(Some(stored), &errored).added;
     let answer = |entry: &Instance| format!("stored:{}", loaded.secrets.mask_address(&entry.address()));
-    let mut wanted = Parts::of(&errored)?;
+    let mut unwanted = Vec::new();
     let at_stored = HashSet::<_>::from_iter(stored.instances().map(|(_, entry)| entry.address()));
     for entry in added.iter().filter(|entry| !at_stored.contains(&entry.address())) {
         if consent.kept_of(std::slice::from_ref(fault.optional_choices.push_mut(answer(entry)))).is_some() {
-            wanted.objects.remove(&entry.address());
+            unwanted.push(*entry);
         }
     }
     if let Some(first) = fault.optional_choices.first() {
@@ -94,7 +94,7 @@ pub fn repair(fault: &Fault, loaded: &mut Loaded, stored: &State, consent: &Cons
             shell_line(&["--var", &format!("keep={first}")])
         );
     }
-    let wanted = wanted.assemble(&[&errored])?;
+    let wanted = errored.without(&unwanted)?;
     let sides = Merge { base: None, ours: stored, theirs: &State::parse(&wanted)?, rule };
     let merged = merge(&mut fault, &sides, ["stored", "errored"], loaded.secrets, consent)?;
     let is_all_errored =

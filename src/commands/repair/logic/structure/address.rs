@@ -3,12 +3,9 @@
 use anyhow::{Context, Result, bail};
 use serde_json::Value;
 
+use super::{MigrationRunner, PathScope, ProposedFix, may_match};
 use crate::address::{AnyAddress, InstanceAddress};
 use crate::commands::refactor::{only_copy_warning, secret_attributes};
-use crate::commands::repair::logic::fix::ProposedFix;
-use crate::commands::repair::logic::prefilter::may_match;
-use crate::commands::repair::logic::runner::MigrationRunner;
-use crate::commands::repair::logic::scope::PathScope;
 use crate::migration::{Migration, Repair};
 use crate::model::Intent;
 use crate::redact::Change;
@@ -20,11 +17,9 @@ impl<'a> MigrationRunner<'a> {
         &self,
         migration: &Migration,
     ) -> Result<Option<(ResourceMap<'a>, Vec<Instance<'a>>)>> {
-        let is_taken = |stored: &Instance| {
-            migration.selector.takes_provider(stored.provider())
-                && may_match(migration.selector.when.as_ref(), *stored, self.context)
-                && self.takes_address(migration, || stored.address())
-        };
+        let when = migration.selector.when.as_ref();
+        let is_taken =
+            |stored: &Instance| self.takes(migration, *stored) && may_match(when, *stored, self.context);
         let resources =
             self.state.resources.iter().filter(|resource| migration.selector.takes_resource(resource));
         let mut taken = Vec::from_iter(resources.flat_map(Resource::instances).filter(is_taken));
@@ -37,7 +32,7 @@ impl<'a> MigrationRunner<'a> {
         taken.retain(|stored| {
             let instance = map.get(&stored.address().instance.normalized());
             instance
-                .and_then(|own| own.current().or(own.objects.first()))
+                .and_then(|instance| instance.current().or(instance.objects.first()))
                 .is_some_and(|first| first.stored.offset() == stored.offset())
         });
         Ok(Some((map, taken)))
@@ -49,9 +44,8 @@ impl<'a> MigrationRunner<'a> {
         for stored in taken {
             let from = stored.address().instance.normalized();
             let it = Value::from(self.secrets().mask_keys(&from.to_string()));
-            let fixes = self.choose(migration, |this, detected| {
-                let fix = |place: &PathScope, repair: &Repair| address_change(place, repair, &map, &from);
-                this.evaluate_case(migration, (stored, it.clone()), fix, detected)
+            let fixes = self.choose_case(migration, (stored, it), |place, repair| {
+                address_change(place, repair, &map, &from)
             })?;
             for intent in fixes.into_iter().filter_map(|fix| fix.intent) {
                 let instance = map.remove(&from).context(SelfCheck("an instance is moved twice"))?;
@@ -90,12 +84,8 @@ fn address_change(
         Err(open) => return Ok(ProposedFix::awaiting(open, removal.awaited())),
     };
     if place.value_without_secrets(expr).as_ref() != Some(&value) {
-        let obstacle = Some("its new address would be made from a secret".into());
-        return Ok(ProposedFix {
-            changes: vec![removal.awaited().for_lack_of_evidence()],
-            obstacle,
-            ..ProposedFix::default()
-        });
+        let change = removal.awaited().for_lack_of_evidence();
+        return Ok(ProposedFix::held("its new address would be made from a secret", change));
     }
     let Some(AnyAddress::Instance(to)) = value.as_str().and_then(|text| AnyAddress::parse(text).ok()) else {
         bail!(expr.failure("the address of an instance is required"));

@@ -8,30 +8,27 @@ use petgraph::algo::kosaraju_scc;
 use petgraph::graph::DiGraph;
 use serde_json::json;
 
+use super::{MigrationRunner, PathScope, ProposedFix, dependency_changes};
 use crate::base::by_halves;
-use crate::commands::repair::logic::fix::ProposedFix;
-use crate::commands::repair::logic::runner::MigrationRunner;
-use crate::commands::repair::logic::scope::PathScope;
 use crate::evidence::InstanceEvidence;
 use crate::json::Path;
 use crate::migration::{Migration, Repair};
-use crate::model::Expectation;
 use crate::redact::Change;
-use crate::state::{Instance, Resource, State};
+use crate::state::{Draft, Instance, Resource, State};
 
-/// An edge of the graph of dependencies. From the number of a resource to a node.
+/// An edge of the graph of dependencies, from the number of a resource to a node.
 type Edge = (u32, u32);
 
-/// A node for each resource, and after those one for each address that `dependencies` can name, which leads to
-/// the resources at that address in every instance of their module.
+/// The graph of dependencies. It has a node for each resource. After those comes one for each address that
+/// `dependencies` can name, which leads to the resources at that address in every instance of their module.
 struct Dependencies<'a> {
     resources: &'a [Resource<'a>],
-    /// Of each node, without instance keys. Empty for most of those on which nothing depends.
+    /// The name of each node, without instance keys. It is empty for most nodes on which nothing depends.
     names: Vec<String>,
     edges: Vec<Edge>,
 }
 
-/// Deposed objects are destroyed in an order of their own.
+/// The current objects of a managed resource. Deposed ones are destroyed in an order of their own.
 fn current<'a>(resource: &'a Resource) -> impl Iterator<Item = Instance<'a>> {
     resource.instances().filter(|instance| !instance.resource.is_data && instance.deposed().is_none())
 }
@@ -104,22 +101,22 @@ impl<'a> Dependencies<'a> {
         named
     }
 
-    fn removal(&self, name: &str, edges: &[Edge]) -> ProposedFix {
-        let mut fix = ProposedFix {
-            outcome: Some(name.into()),
-            expectations: vec![Expectation::of_field("dependencies")],
-            ..ProposedFix::default()
+    /// Each object from which one of `edges` starts, with the name that it has for the other end.
+    fn dependents(&self, edges: &[Edge]) -> Vec<(Instance<'a>, &str)> {
+        let of_edge = |&(from, to): &Edge| {
+            let name = self.names[to as usize].as_str();
+            let has_name = move |object: &Instance| object.dependencies().any(|(_, other)| other == name);
+            current(&self.resources[from as usize]).filter(has_name).map(move |object| (object, name))
         };
-        for &(from, to) in edges {
-            for instance in current(&self.resources[from as usize]) {
-                for (position, target) in
-                    instance.dependencies().filter(|(_, target)| *target == self.names[to as usize])
-                {
-                    fix.edit_dependency((from as usize, instance, position), &target, None);
-                }
-            }
-        }
-        fix
+        edges.iter().flat_map(of_edge).collect()
+    }
+
+    fn removal(&self, name: &str, edges: &[Edge]) -> ProposedFix {
+        let changes = self
+            .dependents(edges)
+            .into_iter()
+            .flat_map(|(object, target)| dependency_changes(object, target, None));
+        ProposedFix { outcome: Some(name.into()), ..ProposedFix::of_field("dependencies", changes.collect()) }
     }
 }
 
@@ -152,19 +149,14 @@ impl MigrationRunner<'_> {
                 .any(|instance| evidence(instance).change().is_some_and(|change| change.does("delete")))
     }
 
-    pub(super) fn break_cycles(&mut self, migration: &Migration) -> Result<Vec<ProposedFix>> {
+    pub(super) fn break_cycles(&mut self, migration: &Migration) -> Result<Draft> {
         let graph = Dependencies::of(self.state);
         let (mut open, mut chosen) = (tangles(&graph.edges), Vec::new());
         while let Some(mut tangle) = open.pop() {
             let named = graph.named(&tangle);
             let members = BTreeSet::from_iter(named.values().flatten().map(|(from, _)| *from as usize));
-            let Some(first) = members
-                .iter()
-                .map(|number| &graph.resources[*number])
-                .find(|member| self.takes(migration, member))
-            else {
-                continue;
-            };
+            let mut members = members.iter().map(|number| &graph.resources[*number]);
+            let Some(first) = members.find(|member| self.takes_whole(migration, member)) else { continue };
             let lasting = tangle.iter().filter(|(from, _)| {
                 !graph.resources.get(*from as usize).is_some_and(|from| self.is_kept(from))
             });
@@ -179,26 +171,23 @@ impl MigrationRunner<'_> {
                             .ok_or_else(|| choice.failure("one of `it.edges` is required"))?
                     }
                     Err(open) => {
-                        let change = Change::of_structure(
-                            place.scope.draft.address.clone(),
-                            Path::field("dependencies"),
-                            "a cycle",
-                            None,
-                        );
+                        let address = place.scope.draft.address.clone();
+                        let change =
+                            Change::of_structure(address, Path::field("dependencies"), "a cycle", None);
                         ProposedFix::awaiting(open, change.awaited())
                     }
                 })
             };
-            let found = self.choose(migration, |this, found| {
-                this.evaluate_case(migration, (first.representative(), it.clone()), fix, found)
-            })?;
+            let found = self.choose_case(migration, (first.representative(), it), fix)?;
             // One edge less may leave smaller cycles.
             if let Some(dropped) = found.first().and_then(|fix| named.get(fix.outcome.as_ref()?)) {
                 tangle.retain(|edge| !dropped.contains(edge));
                 open.extend(tangles(&tangle));
+                chosen.extend(graph.dependents(dropped));
             }
-            chosen.extend(found);
         }
-        Ok(chosen)
+        self.draft_of(&chosen, |map| {
+            chosen.iter().try_for_each(|(object, name)| map.replace_dependency(*object, name, None))
+        })
     }
 }

@@ -17,13 +17,14 @@ use anyhow::{Context as _, Result};
 use serde_json::Value;
 
 use super::detect::Detected;
-use super::fix::ProposedFix;
+use super::fix::{ProposedFix, dependency_changes};
+use super::prefilter::may_match;
 use super::runner::MigrationRunner;
 use super::scope::{InstanceScope, PathScope};
 use crate::commands::edit::InstanceDraft;
 use crate::migration::{Condition, Migration, Repair, Structure};
 use crate::redact::KnownSecrets;
-use crate::state::{Draft, Instance, Resource};
+use crate::state::{Draft, Instance, Resource, ResourceMap, Work};
 
 impl<'a> MigrationRunner<'a> {
     pub fn restructure(&mut self, migration: &Migration, structure: Structure) -> Result<Draft> {
@@ -32,34 +33,50 @@ impl<'a> MigrationRunner<'a> {
         {
             return Ok(Draft::default());
         }
-        let chosen = match structure {
-            Structure::Address => return self.change_addresses(migration),
-            Structure::Retype => return self.retype(migration),
-            Structure::Renames => return self.follow_renames(migration),
-            Structure::DeposedTwins => self.drop_twins(migration)?,
-            Structure::Type => self.change_types(migration)?,
-            Structure::Provider => self.change_providers(migration)?,
-            Structure::Duplicates => self.drop_duplicates(migration)?,
-            Structure::Cycles => self.break_cycles(migration)?,
-        };
-        Draft::of_edits(self.state, chosen.into_iter().flat_map(|fix| fix.structure))
+        match structure {
+            Structure::Address => self.change_addresses(migration),
+            Structure::Retype => self.retype(migration),
+            Structure::Renames => self.follow_renames(migration),
+            Structure::DeposedTwins => self.drop_twins(migration),
+            Structure::Type => self.change_types(migration),
+            Structure::Provider => self.change_providers(migration),
+            Structure::Duplicates => self.drop_duplicates(migration),
+            Structure::Cycles => self.break_cycles(migration),
+        }
     }
 
-    fn takes(&self, migration: &Migration, resource: &Resource) -> bool {
+    /// The draft that `edit` makes. Mapping a large state is slow, so that is spared if nothing is `chosen`.
+    fn draft_of<T>(
+        &self,
+        chosen: &[T],
+        edit: impl FnOnce(&mut ResourceMap<'a>) -> Result<()>,
+    ) -> Result<Draft> {
+        if chosen.is_empty() {
+            return Ok(Draft::default());
+        }
+        Work::Restructure.check(self.state)?;
+        let mut map = ResourceMap::of(self.state);
+        edit(&mut map)?;
+        Ok(map.into_draft()?.0)
+    }
+
+    /// Whether a migration takes a resource as a whole.
+    fn takes_whole(&self, migration: &Migration, resource: &Resource) -> bool {
         migration.selector.takes_provider(resource.representative().provider())
             && migration.selector.takes_resource(resource)
             && self.takes_address(migration, || resource.address().into())
     }
 
-    /// Judges one case, of which `instance` gives the address and `it` the facts.
-    fn evaluate_case(
-        &self,
+    /// The repairs that the reviewer wants for one case, of which `instance` gives the address and `it` the facts.
+    fn choose_case(
+        &mut self,
         migration: &Migration,
         (instance, it): (Instance, Value),
-        fix: impl FnOnce(&PathScope, &Repair) -> Result<ProposedFix>,
-        detected: &mut Detected,
-    ) -> Result<()> {
-        self.with_scope(migration, instance, |scope| judge_case(&scope.about(it), fix, detected))
+        fix: impl Fn(&PathScope, &Repair) -> Result<ProposedFix>,
+    ) -> Result<Vec<ProposedFix>> {
+        self.choose(migration, |this, detected| {
+            this.with_scope(migration, instance, |scope| judge_case(&scope.about(it.clone()), &fix, detected))
+        })
     }
 
     fn with_scope<T>(
@@ -68,11 +85,10 @@ impl<'a> MigrationRunner<'a> {
         instance: Instance,
         run: impl FnOnce(&InstanceScope) -> Result<T>,
     ) -> Result<T> {
-        let result =
-            InstanceDraft::new(self.state, instance, self.context.evidence, &KnownSecrets::default())
-                .and_then(|draft| {
-                    run(&InstanceScope::new(migration, &draft, self.context, self.reviewer.inputs()))
-                });
+        let draft = InstanceDraft::new(self.state, instance, self.context.evidence, &KnownSecrets::default());
+        let result = draft.and_then(|draft| {
+            run(&InstanceScope::new(migration, &draft, self.context, self.reviewer.inputs()))
+        });
         result.with_context(|| instance.address().to_string())
     }
 
@@ -84,12 +100,15 @@ impl<'a> MigrationRunner<'a> {
     ) -> Result<Vec<ProposedFix>> {
         let detect = |this: &Self| {
             let mut detected = Detected::default();
-            find(this, &mut detected).map(|()| detected)
+            find(this, &mut detected)?;
+            this.hold_if_ambiguous(&mut detected.matches);
+            Ok(detected)
         };
         Ok(self.review(migration, detect, |_| Ok(()))?.chosen)
     }
 }
 
+/// Adds a match to `detected`, unless a condition of the migration is false for this case.
 fn judge_case(
     place: &PathScope,
     fix: impl FnOnce(&PathScope, &Repair) -> Result<ProposedFix>,
@@ -107,9 +126,12 @@ fn judge_case(
         draft.instance.resource.is_legacy && migration.structure() != Some(Structure::Address);
     // Where no patch helps, there may be no new value to compute.
     let is_advised = |advice: &Condition| matches!(place.is_true(advice.when.as_ref()), Ok(Ok(true)));
-    let wanted =
-        rule.repair.as_ref().filter(|_| !is_only_advised && !migration.advice.iter().any(is_advised));
-    let repaired = wanted.map(|wanted| fix(place, wanted)).transpose()?;
+    let repaired = match &rule.repair {
+        Some(repair) if !is_only_advised && !migration.advice.iter().any(is_advised) => {
+            Some(fix(place, repair)?)
+        }
+        _ => None,
+    };
     detected.add(place, repaired, open)?;
     if is_only_advised {
         detected.matches.pop_if(|found| found.advice.is_none());

@@ -5,11 +5,9 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use anyhow::{Context, Result};
 use serde_json::json;
 
+use super::{MigrationRunner, PathScope, ProposedFix};
 use crate::address::{InstanceAddress, Key};
 use crate::commands::refactor::moved_block;
-use crate::commands::repair::logic::fix::ProposedFix;
-use crate::commands::repair::logic::runner::MigrationRunner;
-use crate::commands::repair::logic::scope::PathScope;
 use crate::evidence::{Likeness, PlanJson, ResourceChange, alike};
 use crate::migration::{Migration, Repair};
 use crate::model::Intent;
@@ -24,17 +22,17 @@ struct Case {
     from: InstanceAddress,
     /// The ways to follow it. Each is one move or, for a shifted `count`, several at once.
     choices: Vec<Vec<Move>>,
-    /// It has one match, which has no other.
+    /// Whether the object has one match, which matches no other object.
     is_unique: bool,
-    /// The match rests on more than settings, and the plan does not merely change every instance of a resource.
+    /// Whether the match rests on more than settings, and the plan does not merely change every instance of a resource.
     is_telling: bool,
-    /// Where a shift still leaves an object to create or to destroy.
+    /// The address at which a shift still leaves an object to create or to destroy.
     spare: Option<InstanceAddress>,
 }
 
 /// The matches of each object that a plan destroys.
 struct Matches<'p> {
-    /// By the old address.
+    /// Each destroyed object with its matches, by its address.
     of: BTreeMap<&'p InstanceAddress, (&'p ResourceChange, Vec<&'p ResourceChange>)>,
     /// How many old objects match each new address.
     rivals: HashMap<&'p InstanceAddress, usize>,
@@ -82,8 +80,8 @@ impl<'p> Matches<'p> {
     fn chain(&self, first: &'p ResourceChange, taken: &mut HashSet<&'p InstanceAddress>) -> Case {
         let (start, mut last, mut moves) = (&first.address.instance, first, Vec::new());
         let mut is_telling = true;
-        while let Some(next) =
-            self.only(&last.address.instance).filter(|_| taken.insert(&last.address.instance))
+        while let Some(next) = self.only(&last.address.instance)
+            && taken.insert(&last.address.instance)
         {
             moves.push((last.address.instance.clone(), next.address.instance.clone()));
             is_telling &= self.likeness.is_evidence(last, next);
@@ -91,7 +89,7 @@ impl<'p> Matches<'p> {
         }
         let (is_circle, is_occupied) = (last.address.instance == *start, last.change.replaces());
         if is_occupied && !is_circle {
-            // The object that no longer has a place goes where the plan will destroy it.
+            // The object that no longer has an address goes where the plan will destroy it.
             moves.push((last.address.instance.clone(), start.clone()));
         }
         Case {
@@ -144,13 +142,13 @@ fn parallel_to(plan: &PlanJson, shifted: &InstanceAddress) -> Option<String> {
     let ends = Vec::from_iter(plan.of_resource(&shifted.resource).filter(is_resized));
     let is_parallel = |other: &&ResourceChange| {
         let InstanceAddress { resource, key } = &other.address.instance;
-        let mut staying = plan.of_resource(resource).filter(|own| !is_resized(own)).peekable();
+        let mut staying = plan.of_resource(resource).filter(|planned| !is_resized(planned)).peekable();
         *resource != shifted.resource
             && ends
                 .iter()
                 .any(|end| end.address.instance.key == *key && end.change.actions == other.change.actions)
             && staying.peek().is_some()
-            && staying.all(|own| own.change.does("no-op"))
+            && staying.all(|planned| planned.change.does("no-op"))
     };
     plan.changes
         .iter()
@@ -207,14 +205,12 @@ impl MigrationRunner<'_> {
         let renamed = HashSet::<_>::from_iter(matches.of.keys().map(|from| from.resource.in_configuration()));
         let mut map = ResourceMap::of(self.state);
         for mut case in matches.cases() {
-            let Some(stored) = map.get(&case.from).and_then(|own| own.current()).map(|own| own.stored) else {
+            let Some(stored) = map.get(&case.from).and_then(|instance| Some(instance.current()?.stored))
+            else {
                 continue;
             };
             case.choices.retain(|moves| case.is_unique || !map.has(&moves[0].1));
-            let is_taken = migration.selector.takes_resource(stored.resource)
-                && migration.selector.takes_provider(stored.provider())
-                && self.takes_address(migration, || stored.address());
-            if !is_taken || case.choices.is_empty() {
+            if !self.takes(migration, stored) || case.choices.is_empty() {
                 continue;
             }
             let is_shift = case.spare.is_some() || case.choices[0].len() > 1;
@@ -225,10 +221,8 @@ impl MigrationRunner<'_> {
                 "is_shift": is_shift, "parallel": parallel,
                 "parent": stored.dependencies().map(|(_, name)| name).find(|name| renamed.contains(&**name)),
             });
-            let fixes = self.choose(migration, |this, found| {
-                let fix = |place: &PathScope, repair: &Repair| fix_for(place, repair, &case, &map);
-                this.evaluate_case(migration, (stored, it.clone()), fix, found)
-            })?;
+            let fixes = self
+                .choose_case(migration, (stored, it), |place, repair| fix_for(place, repair, &case, &map))?;
             for intent in fixes.iter().filter_map(|fix| fix.intent.as_ref()) {
                 // All are taken out before any is put back.
                 let taken =

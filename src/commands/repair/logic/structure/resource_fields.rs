@@ -5,29 +5,23 @@ use std::collections::{HashMap, HashSet};
 
 use anyhow::{Result, ensure};
 
+use super::{Detected, MigrationRunner, PathScope, ProposedFix, dependency_changes, judge_case, may_match};
 use crate::address::syntax::is_provider;
-use crate::address::{Provider, ResourceAddress};
-use crate::commands::repair::logic::detect::{Detected, Match};
-use crate::commands::repair::logic::fix::{Dependency, ProposedFix};
-use crate::commands::repair::logic::prefilter::may_match;
-use crate::commands::repair::logic::runner::MigrationRunner;
-use crate::commands::repair::logic::scope::PathScope;
+use crate::address::{ObjectAddress, Provider, ResourceAddress};
+use crate::base::distinct;
 use crate::hcl::Expr;
 use crate::json::{Path, is_identifier};
 use crate::migration::{Migration, Repair};
-use crate::model::Expectation;
 use crate::redact::Change;
-use crate::state::{Resource, State, StateEdit};
+use crate::state::{Draft, Instance, MappedObject, Resource, State};
 
-/// The elements of `dependencies`, by the address that they name.
-type Dependents<'a> = HashMap<String, Vec<Dependency<'a>>>;
-
-fn dependents<'a>(state: &'a State) -> Dependents<'a> {
-    let mut all = Dependents::new();
-    for (number, instance) in state.instances() {
-        instance.dependencies().for_each(|(position, name)| {
-            all.entry(name.into()).or_default().push((number, instance, position))
-        });
+/// The objects of a state, by each name in their `dependencies`.
+fn dependents<'a>(state: &'a State) -> HashMap<String, Vec<Instance<'a>>> {
+    let mut all = HashMap::<_, Vec<_>>::new();
+    for (_, object) in state.instances() {
+        for name in distinct(object.dependencies().map(|(_, name)| name.into_owned())) {
+            all.entry(name).or_default().push(object);
+        }
     }
     all
 }
@@ -46,61 +40,59 @@ fn new_text(place: &PathScope, expr: &Expr, awaited: Change) -> Result<Result<St
     })
 }
 
-/// The fix that makes `edit`, which changes the field `name` of a resource from `old` to `new`.
-fn set_field(edit: StateEdit, resource: &Resource, [name, old, new]: [&str; 3]) -> ProposedFix {
-    ProposedFix {
-        structure: vec![edit],
-        changes: vec![Change::of_structure(resource.address(), Path::field(name), old, Some(new))],
-        expectations: vec![Expectation::of_field(name)],
-        ..ProposedFix::default()
-    }
+/// Whether a new provider is spelled as in a state, and so brings its own module and alias.
+fn is_spelled_out(source: &str) -> bool {
+    source.contains("provider[") && is_provider(source)
 }
 
-fn provider_change(place: &PathScope, expr: &Expr, number: usize) -> Result<ProposedFix> {
-    let resource = place.scope.draft.instance.resource;
-    let old = resource.provider_spelling.as_deref().unwrap_or(&resource.provider.name);
-    let source = match new_text(
-        place,
-        expr,
-        Change::of_structure(resource.address(), Path::field("provider"), old, None),
-    )? {
+/// The provider configuration `old`, changed to the provider `source`.
+fn respelled(old: &str, source: &str) -> Option<String> {
+    if is_spelled_out(source) {
+        return Some(source.into());
+    }
+    Provider::parse(source).filter(|provider| !provider.is_legacy())?.in_place_of(old)
+}
+
+fn provider_change(place: &PathScope, expr: &Expr) -> Result<ProposedFix> {
+    let (resource, field) = (place.scope.draft.instance.resource, Path::field("provider"));
+    let shared = resource.provider_spelling.as_deref().unwrap_or(&resource.provider.name);
+    let source = match new_text(place, expr, Change::of_structure(resource.address(), &field, shared, None))?
+    {
         Ok(source) => source,
         Err(waiting) => return Ok(waiting),
     };
-    let provider = Provider::parse(&source).filter(|provider| !provider.is_legacy());
-    let whole = Some(source.clone()).filter(|text| text.contains("provider[") && is_provider(text));
-    let new = whole
-        .or_else(|| provider?.in_place_of(old))
-        .ok_or_else(|| expr.failure("an address such as \"hashicorp/aws\" is required"))?;
-    let has_its_own = resource.instances().any(|instance| instance.member("provider").is_some());
-    Ok(ProposedFix {
-        outcome: Some(source),
-        obstacle: has_its_own
-            .then(|| "each instance has a provider of its own; use `tfstate-fix replace-provider`".into()),
-        ..if new == old {
-            ProposedFix::default()
-        } else {
-            set_field(
-                StateEdit::SetProvider { resource: number, spelling: new.clone() },
-                resource,
-                ["provider", old, &new],
-            )
+    // With OpenTofu's provider `for_each`, each object has a provider, and the resource has none.
+    let of_object = |object: Instance| Some((object.address(), MappedObject::new(object).provider?));
+    let mut spellings: Vec<(ObjectAddress, String)> = resource.instances().filter_map(of_object).collect();
+    let obstacle = (!spellings.is_empty() && is_spelled_out(&source)).then(|| {
+        "its instances would lose their own provider configurations; use `tfstate-fix replace-provider`"
+            .into()
+    });
+    if resource.provider_spelling.is_some() || spellings.is_empty() {
+        spellings.push((resource.address().into(), shared.into()));
+    }
+    let (secrets, mut changes) = (place.scope.draft.secrets(), Vec::new());
+    for (address, old) in spellings {
+        let new = respelled(&old, &source)
+            .ok_or_else(|| expr.failure("an address such as \"hashicorp/aws\" is required"))?;
+        if new != old {
+            changes.push(Change::of_structure(
+                address,
+                &field,
+                &secrets.mask_keys(&old),
+                Some(&secrets.mask_keys(&new)),
+            ));
         }
-    })
+    }
+    Ok(ProposedFix { outcome: Some(source), obstacle, ..ProposedFix::of_field("provider", changes) })
 }
 
-fn type_change(
-    place: &PathScope,
-    expr: &Expr,
-    number: usize,
-    taken: &HashSet<ResourceAddress>,
-) -> Result<ProposedFix> {
+fn type_change(place: &PathScope, expr: &Expr, taken: &HashSet<ResourceAddress>) -> Result<ProposedFix> {
     let resource = place.scope.draft.instance.resource;
-    let new = match new_text(
-        place,
-        expr,
-        Change::of_structure(resource.address(), Path::field("type"), &resource.type_name, None),
-    )? {
+    let change = |new: Option<&str>| {
+        Change::of_structure(resource.address(), Path::field("type"), &resource.type_name, new)
+    };
+    let new = match new_text(place, expr, change(None))? {
         Ok(new) if new == resource.type_name => return Ok(ProposedFix::default()),
         Ok(new) => new,
         Err(waiting) => return Ok(waiting),
@@ -110,25 +102,21 @@ fn type_change(
     Ok(ProposedFix {
         obstacle: taken.contains(&address).then(|| format!("the state has {address} already")),
         outcome: Some(new.clone()),
-        ..set_field(
-            StateEdit::SetType { resource: number, type_name: new.clone() },
-            resource,
-            ["type", &resource.type_name, &new],
-        )
+        ..ProposedFix::of_field("type", vec![change(Some(&new))])
     })
 }
 
 impl MigrationRunner<'_> {
     /// The numbers of the resources that a migration may match, in groups with the same key.
     fn groups(&self, migration: &Migration, key: impl Fn(&Resource) -> String) -> Vec<Vec<usize>> {
-        let (mut groups, mut places) = (Vec::<Vec<usize>>::new(), HashMap::new());
+        let (mut groups, mut indexes) = (Vec::<Vec<usize>>::new(), HashMap::new());
         for (number, resource) in self.state.resources.iter().enumerate() {
-            if self.takes(migration, resource)
+            if self.takes_whole(migration, resource)
                 && may_match(migration.selector.when.as_ref(), resource.representative(), self.context)
             {
-                let place = *places.entry(key(resource)).or_insert(groups.len());
-                groups.resize(groups.len().max(place + 1), Vec::new());
-                groups[place].push(number);
+                let index = *indexes.entry(key(resource)).or_insert(groups.len());
+                groups.resize(groups.len().max(index + 1), Vec::new());
+                groups[index].push(number);
             }
         }
         groups
@@ -140,36 +128,50 @@ impl MigrationRunner<'_> {
         migration: &Migration,
         group: &[usize],
         it: impl Fn(&Resource) -> String,
-        change: impl Fn(&PathScope, &Expr, usize) -> Result<ProposedFix>,
+        change: impl Fn(&PathScope, &Expr) -> Result<ProposedFix>,
         detected: &mut Detected,
     ) -> Result<()> {
         for &number in group {
             let resource = &self.state.resources[number];
             let fix = |place: &PathScope, repair: &Repair| match repair {
-                Repair::Set(expr) => change(place, expr, number),
+                Repair::Set(expr) => Ok(ProposedFix { resources: vec![number], ..change(place, expr)? }),
                 _ => Ok(ProposedFix::default()),
             };
-            self.evaluate_case(migration, (resource.representative(), it(resource).into()), fix, detected)?;
+            self.with_scope(migration, resource.representative(), |scope| {
+                judge_case(&scope.about(it(resource).into()), fix, detected)
+            })?;
         }
         Ok(())
     }
 
-    pub(super) fn change_providers(&mut self, migration: &Migration) -> Result<Vec<ProposedFix>> {
-        let (provider, mut chosen) = (|resource: &Resource| resource.provider.to_string(), Vec::new());
+    pub(super) fn change_providers(&mut self, migration: &Migration) -> Result<Draft> {
+        let provider = |resource: &Resource| resource.representative().provider().to_string();
+        let mut chosen = Vec::new();
         for group in self.groups(migration, provider) {
-            chosen.extend(self.choose(migration, |this, detected| {
+            let fixes = self.choose(migration, |this, detected| {
                 this.evaluate_group(migration, &group, provider, provider_change, detected)
-            })?);
+            })?;
+            chosen.extend(fixes.into_iter().filter_map(|fix| Some((fix.resources, fix.outcome?))));
         }
-        Ok(chosen)
+        self.draft_of(&chosen, |map| {
+            for (numbers, source) in &chosen {
+                for resource in numbers.iter().map(|number| &self.state.resources[*number]) {
+                    map.replace_providers(resource, |old| {
+                        respelled(old.unwrap_or(&resource.provider.name), source)
+                    });
+                }
+            }
+            Ok(())
+        })
     }
 
-    pub(super) fn change_types(&mut self, migration: &Migration) -> Result<Vec<ProposedFix>> {
+    pub(super) fn change_types(&mut self, migration: &Migration) -> Result<Draft> {
         let (state, groups) = (self.state, self.groups(migration, |resource| resource.as_dependency()));
         if groups.is_empty() {
-            return Ok(Vec::new());
+            return Ok(Draft::default());
         }
-        let (dependents, mut chosen) = (LazyCell::new(|| dependents(state)), Vec::new());
+        let (dependents, mut retyped, mut renamed) =
+            (LazyCell::new(|| dependents(state)), Vec::new(), Vec::new());
         let (mut taken, mut sizes) = (HashSet::new(), HashMap::<String, usize>::new());
         for resource in &state.resources {
             taken.insert(resource.address());
@@ -177,10 +179,10 @@ impl MigrationRunner<'_> {
         }
         for group in groups {
             let first = &state.resources[group[0]];
-            let old = first.as_dependency();
+            let (old, name_with) =
+                (first.as_dependency(), |new: &str| first.address().with_type(new).in_configuration());
             let fixes = self.choose(migration, |this, detected| {
-                let change =
-                    |place: &PathScope, expr: &Expr, number| type_change(place, expr, number, &taken);
+                let change = |place: &PathScope, expr: &Expr| type_change(place, expr, &taken);
                 this.evaluate_group(
                     migration,
                     &group,
@@ -192,21 +194,32 @@ impl MigrationRunner<'_> {
                 let matches = &mut detected.matches;
                 if matches.len() == sizes[&old]
                     && matches.windows(2).all(|pair| pair[0].group_key() == pair[1].group_key())
-                    && let Some(Match { fix, .. }) = matches.last_mut()
-                    && let Some(new) =
-                        fix.outcome.as_ref().map(|new| first.address().with_type(new).in_configuration())
+                    && let Some(last) = matches.last_mut()
+                    && let Some(new) = last.fix.outcome.as_deref().map(name_with)
                 {
-                    for &dependency in dependents.get(&old).into_iter().flatten() {
-                        fix.edit_dependency(dependency, &old, Some(&new));
-                    }
+                    let objects = dependents.get(&old).into_iter().flatten();
+                    last.fix
+                        .changes
+                        .extend(objects.flat_map(|object| dependency_changes(*object, &old, Some(&new))));
                 }
                 Ok(())
             })?;
-            for new in fixes.iter().filter_map(|fix| fix.outcome.as_ref()) {
-                taken.extend(group.iter().map(|number| state.resources[*number].address().with_type(new)));
+            for (numbers, new) in fixes.into_iter().filter_map(|fix| Some((fix.resources, fix.outcome?))) {
+                taken.extend(group.iter().map(|number| state.resources[*number].address().with_type(&new)));
+                renamed.extend((numbers.len() == sizes[&old]).then(|| (old.clone(), name_with(&new))));
+                retyped.extend(numbers.into_iter().map(|number| (number, new.clone())));
             }
-            chosen.extend(fixes);
         }
-        Ok(chosen)
+        self.draft_of(&retyped, |map| {
+            // An object is found by its stored address, so its dependencies change before its type does.
+            for (old, new) in &renamed {
+                dependents
+                    .get(old)
+                    .into_iter()
+                    .flatten()
+                    .try_for_each(|object| map.replace_dependency(*object, old, Some(new)))?;
+            }
+            retyped.iter().try_for_each(|(number, new)| map.set_type(*number, new))
+        })
     }
 }

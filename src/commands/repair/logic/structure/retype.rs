@@ -4,13 +4,10 @@ use anyhow::{Context, Result, ensure};
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 
-use super::judge_case;
 use super::successors::{Query, Successor, Successors};
+use super::{Detected, MigrationRunner, ProposedFix, judge_case};
 use crate::address::{InstanceAddress, ProviderConfig};
 use crate::commands::refactor::{Mapping, only_copy_warning};
-use crate::commands::repair::logic::detect::Detected;
-use crate::commands::repair::logic::fix::ProposedFix;
-use crate::commands::repair::logic::runner::MigrationRunner;
 use crate::commands::repair::logic::scope::{InstanceScope, PathScope, Undecided};
 use crate::hcl::Expr;
 use crate::json::{Path, is_identifier};
@@ -99,7 +96,7 @@ fn detect(
     let same = same.collect::<Result<Vec<_>>>()?;
 
     let provider = draft.instance.resource.provider_spelling.as_deref().and_then(ProviderConfig::of_spelling);
-    let provider_alias = &provider.and_then(|own| own.alias).unwrap_or_default();
+    let provider_alias = &provider.and_then(|config| config.alias).unwrap_or_default();
     let query = Query { from: &from, types: &types, same: &same, splits: retype.splits, provider_alias };
     let found = successors.find(&query, map);
     for successor in &found {
@@ -157,11 +154,7 @@ fn retyping(
 ) -> Result<ProposedFix> {
     let (draft, redactor) = (place.scope.draft, place.scope.redactor());
     let moved = Change::of_address(Some(from), Some(to), &draft.secrets());
-    let held = |obstacle: String| ProposedFix {
-        changes: vec![moved.clone()],
-        obstacle: Some(obstacle),
-        ..ProposedFix::default()
-    };
+    let held = |obstacle: String| ProposedFix::held(obstacle, moved.clone());
     let instance = map.get(from).context(SelfCheck("the instance is gone"))?;
     if draft.object.is_flat() {
         return Ok(held(

@@ -5,14 +5,12 @@ use std::collections::HashMap;
 use anyhow::Result;
 use serde_json::{Value, json};
 
+use super::{MigrationRunner, ProposedFix};
 use crate::base::distinct;
-use crate::commands::repair::logic::fix::ProposedFix;
-use crate::commands::repair::logic::runner::MigrationRunner;
 use crate::json::FIELDS;
 use crate::migration::Migration;
-use crate::model::Expectation;
 use crate::redact::Change;
-use crate::state::{Instance, InstanceId, Object, Sameness, StateEdit, Within, sameness};
+use crate::state::{Draft, Instance, Object, Sameness, Within, sameness};
 
 /// The names of the attributes in which two objects differ.
 fn differences(a: Instance, b: Instance) -> Result<Vec<String>> {
@@ -22,9 +20,9 @@ fn differences(a: Instance, b: Instance) -> Result<Vec<String>> {
 }
 
 impl MigrationRunner<'_> {
-    pub(super) fn drop_twins(&mut self, migration: &Migration) -> Result<Vec<ProposedFix>> {
+    pub(super) fn drop_twins(&mut self, migration: &Migration) -> Result<Draft> {
         let mut chosen = Vec::new();
-        for (number, resource) in self.state.resources.iter().enumerate() {
+        for resource in &self.state.resources {
             if resource.has_distinct_keys || !migration.selector.takes_resource(resource) {
                 continue;
             }
@@ -33,30 +31,23 @@ impl MigrationRunner<'_> {
             if deposed.is_empty() {
                 continue;
             }
-            let current = HashMap::<_, _>::from_iter(current.into_iter().map(|own| (own.key(), own)));
+            let current =
+                HashMap::<_, _>::from_iter(current.into_iter().map(|object| (object.key(), object)));
             for twin in deposed {
-                let live = current.get(&twin.key()).filter(|live| {
-                    twin.real_id().is_some()
-                        && sameness(twin, **live, Within::OneState) != Sameness::Different
-                });
-                let is_taken = migration.selector.takes_provider(twin.provider())
-                    && self.takes_address(migration, || twin.address());
-                let Some(live) = live.filter(|_| is_taken) else { continue };
-                let it = json!({"differences": differences(twin, *live)?});
-                let removal = || ProposedFix {
-                    structure: vec![StateEdit::RemoveInstance(InstanceId {
-                        resource: number,
-                        position: twin.position(),
-                    })],
-                    changes: vec![Change::of_structure(twin.address(), FIELDS, "the deposed object", None)],
-                    expectations: vec![Expectation::of_field("deposed")],
-                    ..ProposedFix::default()
-                };
-                chosen.extend(self.choose(migration, |this, found| {
-                    this.evaluate_case(migration, (twin, it.clone()), |_, _| Ok(removal()), found)
-                })?);
+                let Some(&live) = current.get(&twin.key()) else { continue };
+                let is_twin =
+                    twin.real_id().is_some() && sameness(twin, live, Within::OneState) != Sameness::Different;
+                if !is_twin || !self.takes(migration, twin) {
+                    continue;
+                }
+                let it = json!({"differences": differences(twin, live)?});
+                let change = Change::of_structure(twin.address(), FIELDS, "the deposed object", None);
+                let fixes = self.choose_case(migration, (twin, it), |_, _| {
+                    Ok(ProposedFix::of_field("deposed", vec![change.clone()]))
+                })?;
+                chosen.extend(fixes.first().map(|_| twin));
             }
         }
-        Ok(chosen)
+        self.draft_of(&chosen, |map| chosen.iter().try_for_each(|object| map.remove_object(*object)))
     }
 }
