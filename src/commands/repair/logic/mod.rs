@@ -18,6 +18,8 @@ mod review;
 mod runner;
 mod scope;
 mod structure;
+#[cfg(test)]
+mod tests;
 
 use anyhow::{Context, Result};
 use claims::Claims;
