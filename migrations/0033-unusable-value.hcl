@@ -3,7 +3,7 @@ migration "unusable-value" {
   summary  = "A value cannot be read as the type that the schema has"
   effect   = "lasting"
   phase    = "values-fallback"
-  converts = true
+  converts = false
   stand_in = true
   errors   = ["Unable to Read Previously Saved State for UpgradeResourceState", "a number is required"]
 

@@ -13,7 +13,7 @@ use crate::sys::{Disk, visible_entries};
 pub struct NewMigration(pub PathBuf);
 
 impl NewMigration {
-    /// Fails if the id is taken. Writes nothing.
+    /// Chooses the path for a new migration, and writes nothing. Fails if the id is taken.
     pub fn place(id: &str, folder: Option<&Path>, settings: &SettingsFile) -> Result<Self> {
         check_id(id)?;
         let folder =

@@ -41,7 +41,7 @@ fn providers(migration: &Migration) -> Vec<String> {
     if names.is_empty() { vec!["Any provider".into()] } else { names }
 }
 
-/// One line for each value that holds no block.
+/// Adds one line for each value that holds no block.
 fn lines(path: &str, value: &Value, out: &mut Vec<String>) {
     match value {
         Value::Object(members) if !members.is_empty() => {
@@ -63,17 +63,17 @@ fn listing(case: &Case, side: &Side, shows_provider: bool) -> String {
         for instance in resource["instances"].as_array().unwrap() {
             let mut fields = instance.as_object().unwrap().clone();
             let key = fields.remove("index_key").map(|key| format!("[{key}]")).unwrap_or_default();
-            let mut own = Vec::new();
+            let mut listed = Vec::new();
             for (name, value) in fields.remove("attributes").iter().filter_map(Value::as_object).flatten() {
-                lines(name, value, &mut own);
+                lines(name, value, &mut listed);
             }
-            fields.iter().for_each(|(name, value)| lines(&format!("(instance).{name}"), value, &mut own));
-            own.extend(
+            fields.iter().for_each(|(name, value)| lines(&format!("(instance).{name}"), value, &mut listed));
+            listed.extend(
                 shows_provider
                     .then(|| format!("  (provider) = {}\n", resource["provider"].as_str().unwrap())),
             );
-            own.sort();
-            out += &format!("{data}{kind}.{name}{key}\n{}", own.concat());
+            listed.sort();
+            out += &format!("{data}{kind}.{name}{key}\n{}", listed.concat());
         }
     }
     out

@@ -15,7 +15,7 @@ pub fn start(id: &str) -> Result<String> {
     checked(include_str!("start.hcl").replace("ID", id))
 }
 
-/// `recorded` has the edit for each resource type that `address` reached.
+/// The migration that repeats an edit. `recorded` has the edit for each resource type that `address` reached.
 pub fn of_edit(id: &str, address: &str, creates: bool, recorded: &[RecordedEdit]) -> Result<String> {
     let RecordedEdit { path, new, old, is_data, length, .. } =
         recorded.first().context("the edit reaches no instance")?;
@@ -37,9 +37,11 @@ pub fn of_edit(id: &str, address: &str, creates: bool, recorded: &[RecordedEdit]
     );
     // Where the next element is the same, only the length tells that the removal has been made.
     let length = if recorded.iter().any(|edit| edit.repeats) {
-        Some(length.filter(|_| recorded.iter().all(|other| other.length == *length)).context(
-            "the element is in its list more than once, and the lists differ in length; name one instance",
-        )?)
+        ensure!(
+            length.is_some() && recorded.iter().all(|other| other.length == *length),
+            "the element is in its list more than once, and the lists differ in length; name one instance"
+        );
+        *length
     } else {
         None
     };
@@ -65,7 +67,7 @@ pub fn of_edit(id: &str, address: &str, creates: bool, recorded: &[RecordedEdit]
     };
     let (old, new) = (old.as_ref().map(|old| refer("old", old)), new.as_ref().map(|new| refer("new", new)));
     let steps = Path(path.in_fields().unwrap_or(&path.0).to_vec());
-    let (place, before_key, after_key) = if path.in_fields().is_some() {
+    let (locator, before_key, after_key) = if path.in_fields().is_some() {
         ("field", "fields", "after_fields")
     } else {
         ("at", "before", "after")
@@ -91,9 +93,9 @@ pub fn of_edit(id: &str, address: &str, creates: bool, recorded: &[RecordedEdit]
         ("mode", is_data.then(|| "\"data\"".into())),
     ];
     // While the variable has no value, this keeps the finding from being confirmed.
-    let differs = new.as_ref().filter(|_| is_secret).map(|(new, _)| format!("it != {new}"));
+    let differs = if is_secret { new.as_ref().map(|(new, _)| format!("it != {new}")) } else { None };
     let edit = [
-        (place, Some(format!("[{}]", inert(&steps.to_string())))),
+        (locator, Some(format!("[{}]", inert(&steps.to_string())))),
         ("allow_missing", creates.then(|| "true".into())),
         ("when", old.map(|(old, _)| format!("it == {old}{of_length}")).or(differs)),
         new.map_or(("remove", Some("true".into())), |(new, _)| ("set", Some(new))),
@@ -129,7 +131,7 @@ fn block(head: &str, entries: &[(&str, Option<String>)]) -> String {
     )
 }
 
-/// No part of it is read as a template.
+/// The text, escaped so that no part of it is read as a template.
 fn inert(text: &str) -> String {
     text.replace("${", "$${").replace("%{", "%%{")
 }

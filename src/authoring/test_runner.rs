@@ -54,29 +54,31 @@ impl Migration {
         let inputs = Inputs::from(test.vars.clone());
         let state = State::parse(&text)?;
 
-        let plan = migrate(
+        let proposal = migrate(
             &state,
             &context,
             &mut Policy::new(&inputs, &Consent { migrations: named.to_vec(), ..Consent::default() }),
         )?;
 
-        match (test.expects_finding(), plan.findings.is_empty()) {
+        match (test.expects_finding(), proposal.findings.is_empty()) {
             (true, true) => bail!("missed: there was no finding"),
             (false, false) => bail!("noisy: there was a finding, and the test has no `after` or `verdict`"),
             _ => {}
         }
         if let Some(verdict) = test.verdict {
-            let other = plan.findings.iter().find(|finding| finding.verdict() != verdict);
+            let other = proposal.findings.iter().find(|finding| finding.verdict() != verdict);
             other.map_or(Ok(()), |finding| bail!("another verdict: {}", finding.verdict().name()))?;
         }
         if let Some(wanted) = &test.next_contains {
-            let steps =
-                plan.findings.iter().flat_map(|finding| [finding.next.clone(), finding.commands.join("\n")]);
+            let steps = proposal
+                .findings
+                .iter()
+                .flat_map(|finding| [finding.next.clone(), finding.commands.join("\n")]);
             let steps = steps.collect::<Vec<_>>().join("\n");
             ensure!(steps.contains(wanted), "another next step: {}", steps.trim());
         }
         let mut patched: Value =
-            serde_json::from_str(&plan.patch.apply(text.as_bytes(), |pieces| pieces.concat())?)?;
+            serde_json::from_str(&proposal.patch.apply(text.as_bytes(), |pieces| pieces.concat())?)?;
         let [actual, expected] =
             [patched["resources"].take(), case.resources(&test.after, is_flat)].map(readable);
         let Some(Edit { path, .. }) =
@@ -91,7 +93,7 @@ impl Migration {
     }
 }
 
-/// With `private` decoded.
+/// The resources, with the `private` data of each instance decoded.
 fn readable(mut resources: Value) -> Value {
     let each = resources.as_array_mut().into_iter().flatten();
     let instances = each.filter_map(|resource| resource.get_mut("instances")?.as_array_mut()).flatten();

@@ -85,7 +85,7 @@ fn with_slashes(path: &str) -> String {
 
 /// The `ignore` blocks as they apply to one state at one time.
 pub struct StateIgnores {
-    /// The blocks of each file, after the names that the state has for that file.
+    /// For each settings file: the names by which its globs know the state, and its blocks.
     files: Vec<(Vec<String>, Arc<Ignores>)>,
     now: Timestamp,
 }

@@ -27,7 +27,7 @@ pub struct InlineTest {
     pub locked: Vec<ProviderVersion>,
     pub vars: Members,
     pub encoding: Encoding,
-    /// Whether it runs as under `--only`.
+    /// Whether the test runs as under `--only`.
     pub is_named: bool,
     pub before: Side,
     pub after: Side,
@@ -43,7 +43,7 @@ pub struct InlineTest {
     pub schema: Option<Members>,
 }
 
-/// One instance, or whole resources.
+/// The state of a test before or after the patch: one instance, or whole resources.
 #[derive(PartialEq)]
 pub struct Side {
     pub attributes: Members,

@@ -46,7 +46,7 @@ pub struct Migration {
     pub holds: Vec<Condition>,
     /// Conditions under which the fault is there, and no patch helps.
     pub advice: Vec<Condition>,
-    /// When the patch is wrong.
+    /// The cases in which the patch is wrong.
     pub caution: Option<String>,
     /// What has been shown with real programs, and what has not.
     pub proven: Option<String>,
@@ -58,24 +58,24 @@ pub struct Migration {
     pub next: Expr,
     pub commands: Vec<Vec<Expr>>,
     pub tests: Vec<InlineTest>,
-    /// What is harmless in its file, but cannot be what the author meant.
+    /// Warnings about parts of the file that are harmless, but cannot be what the author meant.
     pub warnings: Vec<String>,
 }
 
 /// The `needs` block. Without this evidence, the migration does not run.
 pub struct Requirement {
     pub need: Need,
-    /// The telling shape, for which the user is asked to supply it.
+    /// The condition on an instance under which the user is asked for the missing evidence.
     pub when: Option<Expr>,
 }
 
 /// The `match` block.
 pub struct Selector {
     pub providers: Vec<Provider>,
-    /// Also takes every provider whose address has no namespace.
+    /// Whether the migration also takes every provider whose address has no namespace.
     pub takes_legacy_providers: bool,
     pub types: Vec<WildMatch>,
-    /// Empty means all.
+    /// The addresses that the migration takes. An empty list means all.
     pub addresses: Vec<AddressPattern>,
     pub mode: Mode,
     /// The provider versions that have the fault.
@@ -120,7 +120,7 @@ impl Migration {
 pub struct Rule {
     pub locator: Locator,
     pub when: Option<Expr>,
-    /// `None` in a `find` block.
+    /// What the rule does at a match. `None` in a `find` block.
     pub repair: Option<Repair>,
 }
 
@@ -170,7 +170,7 @@ pub enum Repair {
     Rekey,
     /// Stores flat attributes as nested ones.
     Expand,
-    /// From the block that holds the value.
+    /// Moves the value to this path, which starts at the block that holds the value.
     MoveTo(Path),
     Retype(Box<Retype>),
 }
@@ -183,9 +183,9 @@ pub struct Retype {
     pub same: Option<Expr>,
     /// Whether every instance that has those arguments takes a part of the old one.
     pub splits: bool,
-    /// Without it, both types have one implementation, and the version stays.
+    /// The version of the new type's schema. Without it, both types have one implementation, and the version stays.
     pub schema_version: Option<Expr>,
-    /// The attributes that are known to fit, for a run without the schema. Without it, all do.
+    /// The attributes that are known to fit, for a run without the schema. By default, all do.
     pub keep: Option<Expr>,
     pub drop: Option<Expr>,
     pub set: Option<Expr>,
@@ -213,7 +213,7 @@ pub struct Variable {
     pub refusals: Vec<(Expr, String)>,
     /// The values that are possible at a match.
     pub choices: Option<Expr>,
-    /// What one value belongs to: its name for the user, and how to find it at a match.
+    /// The `per` block: the name of what one value belongs to, and the expression that finds that at a match.
     pub per: Option<(String, Expr)>,
 }
 

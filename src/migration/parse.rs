@@ -35,7 +35,7 @@ const INSTANCE_NAMES: &[&str] = &[
 const LOCATION_NAMES: &[&str] =
     &["it", "parent", "path", "key", "hashed", "configured", "planned", "ignored", "found"];
 
-/// Each may refer to the one before, and a chain of them is freed on the stack.
+/// The most locals of one migration. Each may refer to the one before, and such a chain is freed on the stack.
 const MOST_LOCALS: usize = 1000;
 
 impl Migration {
@@ -43,7 +43,7 @@ impl Migration {
         Migration::of_body(&source.parse()?, source)
     }
 
-    /// For a file whose `test` blocks come last, as in the built-in ones.
+    /// Parses a file up to its `test` blocks, which must come last, as they do in the built-in files.
     pub(super) fn parse_without_tests(source: Source) -> Result<Self> {
         let Some((start, _)) = source.text.split_once("\n  test \"") else { return Migration::parse(source) };
         Migration::of_body(&Source::new(&source.name, &format!("{start}}}")).parse()?, source)

@@ -10,7 +10,7 @@ use crate::hcl::Fields;
 pub struct Properties {
     pub phase: Phase,
     subject: Option<Subject>,
-    /// Whether the patch only brings values into the types of the provider's schema.
+    /// Whether the patch changes only how values are stored, and none of the values.
     pub converts: bool,
     /// Whether the migration can patch with a stand-in, so that `doctor` gets the plan that tells the real value.
     pub has_stand_in: bool,

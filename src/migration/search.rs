@@ -6,7 +6,7 @@ use super::{Catalogue, Check, Migration, Structure};
 use crate::base::pattern;
 use crate::model::About;
 
-/// What a whole error text counts for, beside one point for each of its words.
+/// The score of a whole error text, beside one point for each of its words.
 const ERROR: usize = 200;
 const TYPE: usize = 150;
 /// The score of a type that only a glob takes, such as `azurerm_*`.

@@ -94,7 +94,9 @@ impl MigrationProposer<'_> {
             }
         }
         let mut proposal = migrate(state, &context, reviewer)?;
-        proposal.ruled_out.retain(|_| self.keeps_ruled_out);
+        if !self.keeps_ruled_out {
+            proposal.ruled_out.clear();
+        }
         Ok(proposal)
     }
 

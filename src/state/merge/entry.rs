@@ -18,7 +18,7 @@ const SLOT: [&str; 4] = ["index_key", "deposed", "provider", "dependencies"];
 const SETS: [&str; 2] = ["dependencies", "sensitive_attributes"];
 
 impl<'a> Merge<'a> {
-    /// What becomes of one object. The outer `None` is a conflict.
+    /// The merged version of one object, if it stays. The outer `None` is a conflict.
     pub(super) fn settle(
         &self,
         [base, ours, theirs]: Versions<'a>,
@@ -40,7 +40,7 @@ impl<'a> Merge<'a> {
         } else if means_the_same(base, ours) {
             (theirs, ours)
         } else if [base, ours, theirs].iter().flatten().all(|entry| entry.resource.is_data) {
-            // The next plan reads it again.
+            // The next plan reads a data source again.
             return take(ours);
         } else {
             return Ok(None);
@@ -181,7 +181,7 @@ fn merge_values(path: &Path, [base, ours, theirs]: [Option<&Value>; 3], edits: &
                 }
             })
         }
-        // Terraform writes these anew at each apply.
+        // Terraform writes these lists anew at each apply.
         _ => SETS.iter().any(|name| *path == Path::key(name)),
     }
 }

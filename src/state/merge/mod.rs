@@ -15,7 +15,7 @@ use crate::state::{
 
 pub use targets::bring_back;
 
-/// What is kept of an object on which the two versions of a [`Merge`] disagree.
+/// The side that is kept of an object on which the two versions of a [`Merge`] disagree.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Side {
     Ours,
@@ -32,7 +32,7 @@ pub struct Merge<'a> {
     pub rule: MergeRule,
 }
 
-/// What counts as a conflict in a [`Merge`].
+/// The rule for what counts as a conflict in a [`Merge`].
 #[derive(Clone, Copy, PartialEq)]
 pub enum MergeRule {
     /// Both sides changed one value.

@@ -23,30 +23,35 @@ fn standing(planned: &PlanResult) -> Standing {
 }
 
 /// Whether a plan in the copy has an error or a change of which the user's own plan tells nothing.
-fn goes_beyond(planned: &PlanResult, own: &PlanResult) -> bool {
+fn goes_beyond(planned: &PlanResult, user_plan: &PlanResult) -> bool {
     let is_unchecked =
-        |change: &ResourceChange| change.is_pending() && own.stops_before(&change.origin.instance);
-    planned.errors.iter().any(|error| !own.has_error(error))
+        |change: &ResourceChange| change.is_pending() && user_plan.stops_before(&change.origin.instance);
+    planned.errors.iter().any(|error| !user_plan.has_error(error))
         || planned.believed().is_some_and(|plan| plan.changes.iter().any(is_unchecked))
 }
 
 impl Examination<'_> {
     pub(super) fn checkup(&self, original: &State, attempt: &Attempt, blocked: &Blocked) -> Result<Checkup> {
         let Attempt { proposal, trial, text } = attempt;
-        let (state, own) = (State::parse(text)?, self.prover.own()?);
-        let needs_init = own.as_ref().is_some_and(|own| own.asks_for_init());
+        let (state, user_plan) = (State::parse(text)?, self.prover.own()?);
+        let needs_init = user_plan.as_ref().is_some_and(|user_plan| user_plan.asks_for_init());
         let errors = if trial.current.errors.is_empty() && !needs_init {
             Vec::new()
         } else {
             let explainer =
                 ErrorExplainer { examination: self, state: &state, secrets: self.secrets(original), blocked };
-            explainer.explain(own.as_deref().filter(|own| own.asks_for_init()), trial, &proposal.findings)?
+            explainer.explain(
+                user_plan.as_deref().filter(|user_plan| user_plan.asks_for_init()),
+                trial,
+                &proposal.findings,
+            )?
         };
         let mut unchecked = Vec::new();
         if !trial.patched.errors.is_empty() && trial.patched.as_evidence().is_none() {
             unchecked.push("renames and replacements, which need a plan without errors".into());
         }
-        let is_unchecked = own.as_deref().is_some_and(|own| goes_beyond(&trial.patched, own));
+        let is_unchecked =
+            user_plan.as_deref().is_some_and(|user_plan| goes_beyond(&trial.patched, user_plan));
         if is_unchecked {
             let what = "whether your own plan does the same as that of the private copy. Yours has failed before it got \
                         that far, so run doctor again after the repair";
@@ -65,7 +70,7 @@ impl Examination<'_> {
             )));
         }
         let losses = self.losses(original, &state, attempt)?;
-        let mut current = standing(own.as_ref().unwrap_or(&trial.current));
+        let mut current = standing(user_plan.as_ref().unwrap_or(&trial.current));
         let mut patched = (!proposal.patch.is_empty()).then(|| standing(&trial.patched));
         let last = patched.as_mut().unwrap_or(&mut current);
         last.created_again =
@@ -84,7 +89,7 @@ impl Examination<'_> {
         })
     }
 
-    /// What the last plan replaces or destroys. A command stays only if a plan shows that it keeps the object.
+    /// The objects that the last plan replaces or destroys. A command stays only if a plan shows that it keeps the object.
     fn losses(
         &self,
         original: &State,
@@ -92,9 +97,11 @@ impl Examination<'_> {
         Attempt { proposal, trial, .. }: &Attempt,
     ) -> Result<Vec<Loss>> {
         let Some(plan) = trial.patched.believed() else { return Ok(Vec::new()) };
-        let own = self.prover.own()?;
+        let user_plan = self.prover.own()?;
         let explainer = LossExplainer {
-            is_checked: &|address| !own.as_ref().is_some_and(|own| own.stops_before(address)),
+            is_checked: &|address| {
+                !user_plan.as_ref().is_some_and(|user_plan| user_plan.stops_before(address))
+            },
             state,
             evidence: &self.evidence_with(trial.patched.as_evidence(), &trial.patched)?,
             plan: &plan,
@@ -118,7 +125,7 @@ impl Examination<'_> {
     }
 }
 
-/// What to say in place of a command, unless the `remedied` plan keeps the object that `plan` replaces.
+/// The text that replaces a command, unless the `remedied` plan keeps the object that `plan` replaces.
 fn why_it_fails(
     Remedy { address, paths, .. }: &Remedy,
     plan: &PlanJson,

@@ -13,7 +13,7 @@ use crate::model::{
 };
 use crate::state::State;
 
-/// How many choices of one finding are tried. Each costs a plan, and no more get a command.
+/// How many choices of one finding are tried. Each costs a plan. Further choices get no command.
 const MOST_CHOICES: usize = 4;
 
 /// Whether a finding waits for nothing but a consent, or a choice.
@@ -80,16 +80,12 @@ impl Examination<'_> {
             for (name, choice) in (0..positions.len()).filter_map(choice) {
                 inputs.choose(name, choice);
             }
-            let (attempt, rejections) =
-                self.try_once(state, &mut Policy { inputs: &inputs, consent, ..self.policy })?;
+            let policy = &mut Policy { inputs: &inputs, consent, ..self.policy };
+            let (attempt, rejections) = self.judged_attempt(state, policy, &Blocked::default(), None)?;
             let mut blocked = Blocked::default();
             // Where several may be to blame, the command stays. It is judged again before it writes.
             for rejection in rejections.iter().filter(|rejection| rejection.culprits.len() == 1) {
-                blocked.add(
-                    &attempt.proposal.findings[rejection.culprits[0]],
-                    rejection,
-                    self.context.catalogue,
-                );
+                blocked.add(&attempt.proposal.findings, rejection, self.context.catalogue);
             }
             for (number, position) in positions.iter().enumerate() {
                 let finding = &mut findings[*position];
@@ -111,7 +107,7 @@ fn withdraw(finding: &mut Finding, choice: &String) -> bool {
     if input.choices.len() == 1 {
         return false;
     }
-    input.choices.retain(|own| own != choice);
+    input.choices.retain(|other| other != choice);
     let missing = missing_inputs(&finding.inputs).unwrap_or_default();
     if let Some(NotPatched { reason, .. }) = finding.not_patched.take() {
         let is_suspected = reason == NotPatchedReason::Suspected;

@@ -20,7 +20,7 @@ use crate::terraform::{PlanError, is_about_access};
 /// For how many errors a new import is tried. Each costs an import and a plan.
 const MOST_IMPORTS: usize = 3;
 
-/// What explains the errors of one state.
+/// The explainer of the errors in one state's plans.
 pub struct ErrorExplainer<'a> {
     pub examination: &'a Examination<'a>,
     /// The patched state.
@@ -37,15 +37,15 @@ fn newer_writer(error: &PlanError) -> Option<String> {
 }
 
 impl ErrorExplainer<'_> {
-    /// `uninitialised` is the user's own plan, if that stops for lack of `init`.
+    /// Explains each error. `uninitialised` is the user's own plan, if that stops for lack of `init`.
     pub fn explain(
         &self,
         uninitialised: Option<&PlanResult>,
         trial: &Trial,
         findings: &[Finding],
     ) -> Result<Vec<ExplainedError>> {
-        let first = uninitialised.map_or(&[][..], |own| &own.errors);
-        let is_new = |error: &&PlanError| !uninitialised.is_some_and(|own| own.has_error(error));
+        let first = uninitialised.map_or(&[][..], |user_plan| &user_plan.errors);
+        let is_new = |error: &&PlanError| !uninitialised.is_some_and(|user_plan| user_plan.has_error(error));
         let mut explained = Vec::new();
         for error in trial.refreshed().removed_errors(findings) {
             explained.push(self.explained(
@@ -54,11 +54,11 @@ impl ErrorExplainer<'_> {
                 "The patch removes this error.".into(),
             ));
         }
-        let (mut imports, own) = (MOST_IMPORTS, self.examination.prover.own()?);
+        let (mut imports, user_plan) = (MOST_IMPORTS, self.examination.prover.own()?);
         for error in first.iter().chain(trial.patched.errors.iter().filter(is_new)) {
             explained.push(match self.known_cause(error, findings) {
                 Some((cause, why)) => self.explained(error, cause, why),
-                None if own.as_ref().is_some_and(|own| !own.has_error(error)) => {
+                None if user_plan.as_ref().is_some_and(|user_plan| !user_plan.has_error(error)) => {
                     let why = "Only the private copy has got as far as this error, and the copy may lack a file. Run \
                                `tfstate-fix doctor` again once the other errors are repaired.";
                     self.explained(error, ErrorCause::Unknown, why.into())
@@ -126,14 +126,14 @@ impl ErrorExplainer<'_> {
         let finding = error
             .address
             .as_ref()
-            .and_then(|at| findings.iter().filter(may_be_cause).find(|own| own.concerns(at)));
-        // A resource, an attribute or the message of a condition may have any of those words.
-        let own = error.address.as_ref().map(ToString::to_string).unwrap_or_default();
-        let has_own_detail = finding.is_none()
+            .and_then(|at| findings.iter().filter(may_be_cause).find(|finding| finding.concerns(at)));
+        // An address, an attribute or the message of a condition may have words that suggest a lack of access.
+        let address = error.address.as_ref().map(ToString::to_string).unwrap_or_default();
+        let has_telling_detail = finding.is_none()
             && !error.summary.ends_with("condition failed")
             && !error.is_from_prevent_destroy();
-        if is_about_access(&error.summary.replace(&own, ""))
-            || (has_own_detail && is_about_access(&error.detail.replace(&own, "")))
+        if is_about_access(&error.summary.replace(&address, ""))
+            || (has_telling_detail && is_about_access(&error.detail.replace(&address, "")))
         {
             let why = format!(
                 "This is about credentials or the network, by its own words. `{program} plan` prints the details."
@@ -175,7 +175,7 @@ impl ErrorExplainer<'_> {
             return Ok(self.explained(error, ErrorCause::NotState, why));
         }
         if error.address.is_none()
-            && let Some(finding) = findings.iter().find(|own| self.may_be_cause(own))
+            && let Some(finding) = findings.iter().find(|finding| self.may_be_cause(finding))
         {
             let why = format!(
                 "The error names no object. A finding that is left, such as {}, may be its cause.",
@@ -183,7 +183,7 @@ impl ErrorExplainer<'_> {
             );
             return Ok(self.explained(error, ErrorCause::Unknown, why));
         }
-        // That plan reads no object, and so may not even sign in. It is no evidence against the state.
+        // The plan of an empty state reads no object, and so may not even sign in. It is no evidence against the state.
         let unknown = format!("The cause is not known: no check that ran explains it. {details}.");
         let is_stored = |address: &&InstanceAddress| {
             !address.resource.is_data
@@ -207,7 +207,7 @@ impl ErrorExplainer<'_> {
         Ok(ExplainedError { commands, ..self.explained(error, ErrorCause::State, why.into()) })
     }
 
-    /// An import that works also shows that the provider can sign in.
+    /// Whether a new import ends the error and keeps the object. That also shows that the provider can sign in.
     fn is_cured_by_import(&self, address: &InstanceAddress) -> Result<bool> {
         let Examination { maker, prover, evidence, .. } = self.examination;
         let action = Action::Reimport { address: address.clone(), id: None, keeps_values: true };
@@ -222,6 +222,6 @@ impl ErrorExplainer<'_> {
             prover.trial(&patch.result(self.state.text.as_bytes())?, "the state after that import")?.patched;
         let change =
             planned.summary.as_ref().and_then(|summary| summary.plan.change(&address.clone().into()));
-        Ok(!planned.doubts.covers(address) && change.is_some_and(|own| own.change.keeps_object()))
+        Ok(!planned.doubts.covers(address) && change.is_some_and(|planned| planned.change.keeps_object()))
     }
 }

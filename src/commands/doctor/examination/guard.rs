@@ -18,25 +18,24 @@ use crate::proof::{Ground, PlanResult, Rejection};
 pub struct Blocked(HashMap<(String, ObjectAddress), (Ground, String)>);
 
 impl Blocked {
-    pub fn add(
-        &mut self,
-        finding: &Finding,
-        Rejection { ground, why, .. }: &Rejection,
-        catalogue: &[Migration],
-    ) {
-        // `apply` has neither a plan nor schemas, unless it is given them.
-        let is_found_by_apply = |own: &Migration| {
-            own.about.id == finding.origin.name()
-                && own.requirement.as_ref().is_none_or(|own| own.need == Need::Configuration)
-        };
-        let why = match ground {
-            Ground::Disproved => format!("the plan blocks it: {why}"),
-            _ if catalogue.iter().any(is_found_by_apply) => {
-                format!("nothing is proven: {why}. `tfstate-fix apply` patches without a proof")
-            }
-            _ => format!("nothing is proven: {why}"),
-        };
-        self.0.entry((finding.origin.name().into(), finding.address.clone())).or_insert((*ground, why));
+    /// Blocks those of `findings` that a rejection blames.
+    pub fn add(&mut self, findings: &[Finding], rejection: &Rejection, catalogue: &[Migration]) {
+        let Rejection { ground, why, culprits, .. } = rejection;
+        for finding in culprits.iter().map(|culprit| &findings[*culprit]) {
+            // `apply` has neither a plan nor schemas, unless it is given them.
+            let is_found_by_apply = |migration: &Migration| {
+                migration.about.id == finding.origin.name()
+                    && migration.requirement.as_ref().is_none_or(|needs| needs.need == Need::Configuration)
+            };
+            let why = match ground {
+                Ground::Disproved => format!("the plan blocks it: {why}"),
+                _ if catalogue.iter().any(is_found_by_apply) => {
+                    format!("nothing is proven: {why}. `tfstate-fix apply` patches without a proof")
+                }
+                _ => format!("nothing is proven: {why}"),
+            };
+            self.0.entry((finding.origin.name().into(), finding.address.clone())).or_insert((*ground, why));
+        }
     }
 
     pub fn get(&self, finding: &Finding) -> Option<&(Ground, String)> {
@@ -44,14 +43,14 @@ impl Blocked {
     }
 }
 
-/// The [`Reviewer`] that keeps blocked findings from another.
+/// The [`Reviewer`] that holds blocked findings back, and passes the rest to another reviewer.
 pub struct Guard<'g> {
     pub reviewer: &'g mut dyn Reviewer,
     pub blocked: &'g Blocked,
     /// Why no finding at all may be patched.
     pub closed: Option<&'g str>,
     /// The user's own plan, where that can be made.
-    pub own_plan: Option<Arc<PlanResult>>,
+    pub user_plan: Option<Arc<PlanResult>>,
     /// The values of `--agree`.
     pub agreed: &'g [String],
 }
@@ -63,14 +62,12 @@ impl Guard<'_> {
     /// Whether a finding moves an object on the word of the copy alone. A file that the copy lacks can make up a rename
     /// or a shift, and the copy would then prove it too.
     fn is_unchecked_move(&self, finding: &Finding) -> bool {
-        let is_unchecked = |own: &Arc<PlanResult>| {
-            let has_type = |(from, to): &(&InstanceAddress, &InstanceAddress)| {
-                from.resource.type_name == to.resource.type_name
-            };
-            finding.moves().iter().filter(|own| has_type(own)).any(|(from, _)| own.stops_before(from))
+        let Some(plan) = &self.user_plan else { return false };
+        let is_unchecked = |(from, to): (&InstanceAddress, &InstanceAddress)| {
+            from.resource.type_name == to.resource.type_name && plan.stops_before(from)
         };
         finding.verdict() == Verdict::Suspected
-            && self.own_plan.as_ref().is_some_and(is_unchecked)
+            && finding.moves().into_iter().any(is_unchecked)
             && !self.agreed.contains(&finding.name())
     }
 }
@@ -85,10 +82,11 @@ impl Reviewer for Guard<'_> {
     }
 
     fn review(&mut self, finding: &Finding, uses: &[InputUse]) -> Result<Decision> {
-        let own = self.blocked.get(finding).map(|(_, why)| why.as_str());
-        let own = own.or(self.is_unchecked_move(finding).then_some(UNCHECKED_MOVE));
-        let decision = if own.is_some() { Decision::Patch } else { self.reviewer.review(finding, uses)? };
-        Ok(match (own.or(self.closed), decision) {
+        let obstacle = self.blocked.get(finding).map(|(_, why)| why.as_str());
+        let obstacle = obstacle.or(self.is_unchecked_move(finding).then_some(UNCHECKED_MOVE));
+        let decision =
+            if obstacle.is_some() { Decision::Patch } else { self.reviewer.review(finding, uses)? };
+        Ok(match (obstacle.or(self.closed), decision) {
             (Some(why), Decision::Patch) => Decision::Leave(NotPatched::new(NotPatchedReason::Held, why)),
             (_, decision) => decision,
         })

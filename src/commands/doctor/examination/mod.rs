@@ -26,21 +26,21 @@ const MOST_ROUNDS: usize = 6;
 /// How many times the patch is made anew with fewer findings, before it is given up.
 const MOST_RETRIES: usize = 2;
 
-/// What it takes to examine one state.
+/// The examination of one state, with all that it needs.
 pub struct Examination<'a> {
     pub maker: &'a PlanMaker<'a>,
     pub prover: Prover<'a>,
     pub context: MigrationContext<'a>,
     /// The flags, by which findings are chosen where nobody is asked.
     pub policy: Policy<'a>,
-    /// All the evidence, with this plan in it.
+    /// Gives all the evidence, with the given plan in it.
     pub evidence: &'a dyn Fn(Option<Arc<PlanJson>>) -> Result<Evidence>,
     pub command: CommandLine<'a>,
 }
 
 /// The result of an [`Examination`].
 pub struct Examined {
-    /// It has a checkup.
+    /// The proposal, with its checkup.
     pub proposal: Proposal,
     /// The plan of the patched state, unless that fails.
     pub plan: Option<Arc<PlanJson>>,
@@ -60,7 +60,9 @@ impl Examination<'_> {
         let hidden_findings = self.try_consents(state, &mut attempt.proposal)?;
         let checkup = Checkup { hidden_findings, ..self.checkup(state, &attempt, &blocked)? };
         let Attempt { mut proposal, trial, .. } = attempt;
-        for finding in proposal.findings.iter_mut().filter(|own| own.is_left_as(NotPatchedReason::Held)) {
+        for finding in
+            proposal.findings.iter_mut().filter(|finding| finding.is_left_as(NotPatchedReason::Held))
+        {
             finding.block = None;
         }
         proposal.checkup = Some(checkup);
@@ -87,48 +89,35 @@ impl Examination<'_> {
                 .next()
                 .is_none()
                 .then_some("the plans spoke against every patch that was tried; try it alone, with --only");
-            let attempt = self.attempt(state, self.guard(reviewer, &blocked, closed)?)?;
-            let rejections = self.judge(state, &attempt)?;
+            let (attempt, rejections) = self.judged_attempt(state, reviewer, &blocked, closed)?;
             if rejections.is_empty() {
                 return Ok((attempt, blocked));
             }
             for rejection in &rejections {
-                for culprit in &rejection.culprits {
-                    blocked.add(&attempt.proposal.findings[*culprit], rejection, self.context.catalogue);
-                }
+                blocked.add(&attempt.proposal.findings, rejection, self.context.catalogue);
             }
         }
     }
 
-    fn guard<'g>(
-        &'g self,
-        reviewer: &'g mut dyn Reviewer,
-        blocked: &'g Blocked,
-        closed: Option<&'g str>,
-    ) -> Result<Guard<'g>> {
-        Ok(Guard {
-            reviewer,
-            blocked,
-            closed,
-            own_plan: self.prover.own()?,
-            agreed: &self.policy.consent.agreed,
-        })
-    }
-
-    /// The patch of all that `reviewer` wants, and what the judge has against it.
-    fn try_once(&self, state: &State, reviewer: &mut dyn Reviewer) -> Result<(Attempt, Vec<Rejection>)> {
-        let attempt = self.attempt(state, self.guard(reviewer, &Blocked::default(), None)?)?;
-        let rejections = self.judge(state, &attempt)?;
+    /// The patch of all that `reviewer` wants and that is not blocked, and what the judge has against it. `closed` is
+    /// a reason to patch nothing.
+    fn judged_attempt(
+        &self,
+        state: &State,
+        reviewer: &mut dyn Reviewer,
+        blocked: &Blocked,
+        closed: Option<&str>,
+    ) -> Result<(Attempt, Vec<Rejection>)> {
+        let (user_plan, agreed) = (self.prover.own()?, &self.policy.consent.agreed);
+        let attempt = self.attempt(state, Guard { reviewer, blocked, closed, user_plan, agreed })?;
+        let secrets = OnceCell::new();
+        let secrets = || secrets.get_or_init(|| self.secrets(state)).clone();
+        let rejections =
+            judge_patch(&attempt.proposal.findings, &attempt.trial, &State::parse(&attempt.text)?, &secrets);
         Ok((attempt, rejections))
     }
 
-    fn judge(&self, original: &State, Attempt { proposal, text, trial }: &Attempt) -> Result<Vec<Rejection>> {
-        let secrets = OnceCell::new();
-        let secrets = || secrets.get_or_init(|| self.secrets(original)).clone();
-        Ok(judge_patch(&proposal.findings, trial, &State::parse(text)?, &secrets))
-    }
-
-    /// Each round patches all that it finds, and plans once. The last one finds nothing more to patch.
+    /// Makes a patch in rounds. Each patches all that it finds and plans once, until one finds nothing more.
     fn attempt(&self, original: &State, mut guard: Guard) -> Result<Attempt> {
         let (mut total, mut text, mut trial) =
             (Proposal::default(), original.text.to_owned(), self.prover.without_patch()?);
@@ -140,20 +129,20 @@ impl Examination<'_> {
             }
             let state = State::parse(&text)?;
             let evidence = self.evidence_for(&state, &trial.patched)?;
-            let mut own =
+            let mut found =
                 migrate(&state, &MigrationContext { evidence: &evidence, ..self.context }, &mut guard)?;
-            total.warnings = distinct(total.warnings.drain(..).chain(own.warnings.drain(..)));
-            total.input_uses.append(&mut own.input_uses);
-            if own.patch.is_empty() {
-                total.findings.append(&mut own.findings);
-                let patch = if total.patch.is_empty() { own.patch } else { total.patch };
-                total = Proposal { patch, ruled_out: own.ruled_out, ignored: own.ignored, ..total };
+            total.warnings = distinct(total.warnings.drain(..).chain(found.warnings.drain(..)));
+            total.input_uses.append(&mut found.input_uses);
+            if found.patch.is_empty() {
+                total.findings.append(&mut found.findings);
+                let patch = if total.patch.is_empty() { found.patch } else { total.patch };
+                total = Proposal { patch, ruled_out: found.ruled_out, ignored: found.ignored, ..total };
                 break;
             }
             // What is left is found again in the next round, if it is still there.
-            total.findings.extend(own.findings.into_iter().filter(Finding::is_in_patch));
+            total.findings.extend(found.findings.into_iter().filter(Finding::is_in_patch));
             drop(state);
-            text = total.patch.extend(&text, own.patch)?;
+            text = total.patch.extend(&text, found.patch)?;
             trial = self.prover.trial(&text, &format!("the patched state (round {round})"))?;
         }
         Ok(Attempt { proposal: total, text, trial })
@@ -163,7 +152,8 @@ impl Examination<'_> {
         Ok(Evidence { failing: planned.failing(), ..(self.evidence)(plan)? })
     }
 
-    /// An unusable value stops the plan that could tell its replacement, so that plan is made without the value.
+    /// The evidence for one round. An unusable value stops the plan that could tell its replacement, so that plan is
+    /// made with a stand-in for the value.
     fn evidence_for(&self, state: &State, planned: &PlanResult) -> Result<Evidence> {
         let mut evidence = self.evidence_with(planned.as_evidence(), planned)?;
         if planned.errors.is_empty() || evidence.plan.is_some() {

@@ -12,11 +12,11 @@ use crate::hcl::Expr;
 use crate::migration::Migration;
 use crate::state::{Resource, loading};
 
-/// A migration, with the condition that counts in this run.
+/// A migration, with the condition by which it screens instances in this run.
 #[derive(Clone, Copy)]
 pub struct Screen<'m> {
     pub migration: &'m Migration,
-    /// The evidence that it lacks. The condition then tells whether to ask for that.
+    /// The evidence that the migration lacks. The condition then tells whether to ask for that.
     pub missing: Option<Need>,
     pub condition: Option<&'m Expr>,
 }
@@ -35,11 +35,11 @@ impl<'m> Screen<'m> {
 /// The migrations that take one resource.
 pub struct Candidates<'m> {
     pub taken: Arc<[Screen<'m>]>,
-    /// For each instance in turn, whether each of them may match it as it is stored.
+    /// For each instance in turn, whether each migration may match it as it is stored.
     pub possible: Vec<bool>,
 }
 
-/// One entry for each resource. It is `None` if no migration can match.
+/// The candidates for each resource, or `None` where no migration can match.
 pub fn candidates_in<'m>(resources: &[Resource], screens: &[Screen<'m>]) -> Vec<Option<Candidates<'m>>> {
     let (mut by_type, mut soundness) = (HashMap::new(), loading::Soundness::default());
     let checks_loading = screens.iter().any(|screen| seeks_loading_faults(screen.migration));

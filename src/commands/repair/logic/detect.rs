@@ -28,11 +28,11 @@ pub struct Detected {
 /// One place at which a migration applies.
 pub struct Match {
     pub address: ObjectAddress,
-    /// Where its instance starts in the state.
+    /// The offset at which the instance starts in the state.
     pub offset: usize,
     pub declaration: Option<Declaration>,
     pub judgement: Judgement,
-    /// It is only suspected, and its patch takes a secret to another owner or forgets it.
+    /// Whether the match is only suspected, and its patch takes a secret to another owner or forgets it.
     pub moves_secret: bool,
     /// Why no patch helps in this case.
     pub advice: Option<String>,
@@ -59,7 +59,7 @@ pub(super) fn detect(scope: &InstanceScope) -> Result<Detected> {
                 continue;
             }
             let mut fix = rule.repair.as_ref().map(|fix| ProposedFix::at(&place, fix)).transpose()?;
-            // The schema no longer says whether these are secret.
+            // The schema no longer says whether these values are secret.
             if let (Locator::Search(Search::KeysOutsideSchema), Some(fix)) = (&rule.locator, &mut fix) {
                 fix.changes = fix.changes.drain(..).map(Change::without_values).collect();
             }
@@ -93,7 +93,7 @@ impl Detected {
         let advice = answers(place, &migration.advice)?
             .into_iter()
             .find_map(|answer| if let Answer::Yes(why) = answer { Some(why) } else { None });
-        let fix = fix.filter(|_| advice.is_none()).unwrap_or_default();
+        let fix = if advice.is_none() { fix.unwrap_or_default() } else { ProposedFix::default() };
         let is_named = context.named.contains(&migration.about.id);
         let rule_outs = migration.rule_outs.iter().filter(|rule_out| !(is_named && rule_out.yields_to_name));
         let grounds = Grounds {
@@ -126,19 +126,15 @@ impl Detected {
             obstacle: fix.obstacle.clone(),
         });
         let (next, commands) = next_step(place)?;
-        let (address, offset, declaration) =
-            (draft.address.clone(), draft.instance.offset(), draft.declaration());
-        let uses = place.uses.take();
-        let moves_secret = judgement.verdict == Verdict::Suspected && moves_secret(place, &fix);
         self.matches.push(Match {
-            address,
-            offset,
-            declaration,
+            address: draft.address.clone(),
+            offset: draft.instance.offset(),
+            declaration: draft.declaration(),
+            uses: place.uses.take(),
+            moves_secret: judgement.verdict == Verdict::Suspected && moves_secret(place, &fix),
             judgement,
-            moves_secret,
             advice,
             fix,
-            uses,
             next,
             commands,
         });
@@ -150,26 +146,26 @@ impl Detected {
 /// secret with its owner.
 fn moves_secret(place: &PathScope, fix: &ProposedFix) -> bool {
     let InstanceScope { migration, draft, .. } = place.scope;
-    let own = &draft.address.instance;
-    let has_secret = || !own.resource.is_data && !place.scope.redactor().secret_attributes().is_empty();
+    let from = &draft.address.instance;
+    let has_secret = || !from.resource.is_data && !place.scope.redactor().secret_attributes().is_empty();
     match &fix.intent {
         Some(Intent::Remove) => has_secret(),
         Some(Intent::Move { to, .. }) => {
-            (to.key != own.key || to.resource.with_type(&own.resource.type_name) != own.resource)
+            (to.key != from.key || to.resource.with_type(&from.resource.type_name) != from.resource)
                 && has_secret()
         }
         Some(Intent::Shift { .. }) => {
             let mut siblings = draft.instance.resource.instances();
             has_secret() || siblings.any(|sibling| !secret_attributes(sibling).is_empty())
         }
-        // Whichever address the user will choose, it is another.
+        // A rename changes the address, whichever one the user will choose.
         None => migration.structure() == Some(Structure::Renames) && has_secret(),
         Some(_) => false,
     }
 }
 
 impl Match {
-    /// What matches must share to make one finding, in the order in which findings are listed.
+    /// The key that matches must share to make one finding. Findings are listed in its order.
     pub fn group_key(&self) -> impl Ord {
         let lacks_input = self.uses.iter().any(|used| !used.shown.supplied);
         (self.judgement.verdict, lacks_input, &self.judgement, &self.advice, &self.fix.outcome)
@@ -204,7 +200,8 @@ fn next_step(place: &PathScope) -> Result<(String, Vec<String>)> {
     Ok((next, commands))
 }
 
-/// `None` if a word would begin with a dash that the author did not write. Quoting cannot defuse that.
+/// The line of one command. `None` if a word would begin with a dash that the author did not write, which quoting
+/// cannot defuse.
 pub fn command(place: &PathScope, words: &[Expr]) -> Result<Option<String>> {
     let texts = words.iter().map(|word| place.shown_text(word)).collect::<Result<Vec<_>, _>>()?;
     let is_safe =

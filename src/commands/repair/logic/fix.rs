@@ -21,13 +21,13 @@ pub struct ProposedFix {
     pub intent: Option<Intent>,
     /// The addresses that the instance has under its new type, each with the text of its object.
     pub retyped: Vec<(InstanceAddress, String)>,
-    /// The attributes with a secret that the new type has no place for.
+    /// The attributes with a secret that the new type drops.
     pub lost_secrets: Vec<String>,
     /// The block with which the configuration can do the same.
     pub block: Option<String>,
     pub changes: Vec<Change>,
     pub expectations: Vec<Expectation>,
-    /// The edits that write a secret.
+    /// The paths at which the edits write a secret.
     pub tainted: Vec<Path>,
     /// The sensitive marks that come with values from the plan.
     pub marks: Vec<Path>,

@@ -18,7 +18,7 @@ pub struct Inputs {
     values: Map<String, Value>,
     /// The names that some migration declares sensitive.
     sensitive: Vec<String>,
-    /// Their values, once they are asked for.
+    /// The values of the sensitive variables, once they are asked for.
     secrets: OnceLock<KnownSecrets>,
 }
 
@@ -40,13 +40,13 @@ impl Inputs {
         self.secrets.get_or_init(|| KnownSecrets::default().with(values.flat_map(strings_in).collect()))
     }
 
-    /// The place of a variable's value, for changing it.
+    /// A variable's value, for changing it.
     fn slot(&mut self, name: &str) -> &mut Value {
         self.secrets.take();
         self.values.entry(name).or_insert(Value::Null)
     }
 
-    /// Those of the `wanted` values that may be stored.
+    /// The values of the `wanted` variables, without any that must not be stored.
     pub fn without_secrets(&self, wanted: &[&str]) -> Map<String, Value> {
         let mut values = self.values.clone();
         values.retain(|name, value| {
@@ -75,7 +75,7 @@ impl Inputs {
         }
     }
 
-    /// Adds one more to the choices that have been made.
+    /// Adds a choice to those that a variable has.
     pub fn choose(&mut self, name: &str, choice: &str) {
         let slot = self.slot(name);
         *slot = strings_in(slot).into_iter().chain([choice.to_owned()]).collect();
@@ -86,7 +86,7 @@ impl Inputs {
         first_choice(&choices_in(self.values.get(&variable.name).or(variable.default.as_ref())?), choices)
     }
 
-    /// The choices that were given for a variable. Several may be, in a list or between semicolons.
+    /// The choices that were given for a variable. They come in a list, or between semicolons.
     pub fn choices(&self, name: &str) -> Vec<String> {
         self.values.get(name).map(choices_in).unwrap_or_default()
     }

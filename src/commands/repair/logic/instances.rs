@@ -16,21 +16,21 @@ use crate::evidence::Need;
 use crate::json::Path;
 use crate::migration::Migration;
 use crate::model::{Finding, NeedsEvidence};
-use crate::redact::KnownSecrets;
 use crate::state::{Draft, Instance};
 
 impl<'a> MigrationRunner<'a> {
     pub fn instances(&mut self, migrations: &[&Migration]) -> Result<Draft> {
         let (mut edited, state) = (Draft::default(), self.state);
-        // The plan has another object at such an address.
+        // Terraform's plan has another object at an address to which one has just moved.
         let moves =
             self.proposal.findings.iter().filter(|finding| finding.is_in_patch()).flat_map(Finding::moves);
         let moved_in = HashSet::from_iter(moves.map(|(_, to)| to.clone()));
-        let needs_plan =
-            |migration: &&Migration| migration.requirement.as_ref().is_some_and(|own| own.need == Need::Plan);
+        let needs_plan = |migration: &&Migration| {
+            migration.requirement.as_ref().is_some_and(|needs| needs.need == Need::Plan)
+        };
         let can_run = |migration: &&Migration| {
             self.context.missing_evidence(migration).is_none()
-                || migration.requirement.as_ref().is_some_and(|own| own.when.is_some())
+                || migration.requirement.as_ref().is_some_and(|needs| needs.when.is_some())
         };
         let runnable = migrations.iter().copied().filter(can_run);
         let screens = Vec::from_iter(runnable.map(|migration| Screen::of(migration, self.context)));
@@ -51,7 +51,7 @@ impl<'a> MigrationRunner<'a> {
         Ok(edited)
     }
 
-    /// The instance's text after all migrations, if they changed it. It is decoded only once one may match.
+    /// The instance's text after all migrations, if they changed it. The instance is decoded only once one may match.
     fn instance<'m>(
         &mut self,
         instance: Instance<'a>,
@@ -67,12 +67,7 @@ impl<'a> MigrationRunner<'a> {
             }
             let draft = match &mut decoded {
                 Some(draft) => draft,
-                None => decoded.insert(InstanceDraft::new(
-                    self.state,
-                    instance,
-                    self.context.evidence,
-                    &KnownSecrets::default(),
-                )?),
+                None => decoded.insert(self.decoded(instance)?),
             };
             let in_migration = || format!("migration {}", migration.about.id);
             let Some(need) = missing else {
@@ -90,14 +85,14 @@ impl<'a> MigrationRunner<'a> {
                 });
             }
         }
-        Ok(decoded.filter(|_| is_edited).map(|draft| draft.object.text))
+        Ok(if is_edited { decoded.map(|draft| draft.object.text) } else { None })
     }
 
     fn detect(&self, migration: &Migration, draft: &InstanceDraft) -> Result<Detected> {
         detect(&InstanceScope::new(migration, draft, self.context, self.reviewer.inputs()))
     }
 
-    /// True if it changed the subject.
+    /// Runs one migration on an instance, and tells whether that changed it.
     fn migrate(&mut self, migration: &Migration, draft: &mut InstanceDraft) -> Result<bool> {
         let (tried, tries) = (Cell::new(None), Cell::new(0));
         let reviewed = self.review(
@@ -119,8 +114,10 @@ impl<'a> MigrationRunner<'a> {
         }
         if !edits.is_empty() {
             // Only what was tried can be chosen, so after a single try this is its result.
-            let edited =
-                tried.take().filter(|_| tries.get() == 1).map_or_else(|| draft.edited(&edits), Ok)?;
+            let edited = match tried.take() {
+                Some(object) if tries.get() == 1 => object,
+                _ => draft.edited(&edits)?,
+            };
             draft.object = draft.marked(edited, &marks)?;
             ensure!(self.detect(migration, draft)?.matches.len() <= reviewed.left, super::NoConvergence);
         }

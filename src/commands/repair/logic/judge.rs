@@ -8,10 +8,10 @@ use crate::model::Verdict;
 /// What one condition says about a match.
 #[derive(Clone)]
 pub enum Answer {
-    /// With its `because`.
+    /// The condition holds, and this is its `because`.
     Yes(String),
     No,
-    /// With why the evidence cannot tell.
+    /// The evidence cannot tell, for this reason.
     Unknown(String),
 }
 

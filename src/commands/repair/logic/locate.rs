@@ -14,7 +14,7 @@ use crate::state::{Instance, State, loading};
 /// A path, and what the algorithm says about it. Expressions see that as `found`.
 type Location = (Path, Value);
 
-/// False if the migration's algorithms can tell, without decoding the instance, that they will find nothing.
+/// Whether a migration may find something, as far as its algorithms can tell without decoding the instance.
 pub fn may_locate(migration: &Migration, instance: Instance) -> bool {
     migration.rules.iter().any(|rule| match rule.locator {
         Locator::Search(Search::InvalidDependencies) => !loading::invalid_dependencies(instance).is_empty(),
@@ -25,16 +25,13 @@ pub fn may_locate(migration: &Migration, instance: Instance) -> bool {
     })
 }
 
-/// Whether all that it looks for are faults that keep a state from loading.
+/// Whether a migration looks only for faults that keep a state from loading.
 pub fn seeks_loading_faults(migration: &Migration) -> bool {
     use Search::{InvalidDependencies, InvalidFields, InvalidMarks, InvalidPrivate};
-    let is_so = |rule: &Rule| {
-        matches!(
-            rule.locator,
-            Locator::Search(InvalidDependencies | InvalidMarks | InvalidPrivate | InvalidFields)
-        )
-    };
-    !migration.rules.is_empty() && migration.rules.iter().all(is_so)
+    let mut locators = migration.rules.iter().map(|rule| &rule.locator);
+    locators.all(|at| {
+        matches!(at, Locator::Search(InvalidDependencies | InvalidMarks | InvalidPrivate | InvalidFields))
+    })
 }
 
 pub(super) fn locations(scope: &InstanceScope, rule: &Rule) -> Vec<Location> {
@@ -61,7 +58,7 @@ fn searched(scope: &InstanceScope, search: Search) -> Vec<Location> {
         // Flat attributes have yet to pass through the provider's own upgrade.
         Search::KeysOutsideSchema | Search::WrongTypes if object.is_flat() => Vec::new(),
         Search::KeysOutsideSchema => {
-            bare(schema.into_iter().flat_map(|own| own.keys_outside(&object.attributes)))
+            bare(schema.into_iter().flat_map(|schema| schema.keys_outside(&object.attributes)))
         }
         Search::WrongTypes => wrong_types(scope),
         Search::FlatAttributes => bare(
@@ -117,11 +114,8 @@ fn wrong_types(scope: &InstanceScope) -> Vec<Location> {
     let Some(schema) = evidence.schema() else { return Vec::new() };
     let mut locations = Vec::new();
     // The view of a block with just the keys `value` and `type` is not what is stored.
-    for misfit in schema
-        .misfits(&object.attributes)
-        .into_iter()
-        .filter(|own| object.dynamic_around(&own.path).is_none())
-    {
+    let misfits = schema.misfits(&object.attributes).into_iter();
+    for misfit in misfits.filter(|misfit| object.dynamic_around(&misfit.path).is_none()) {
         let mut found = json!({"wanted": misfit.wanted, "is_convertible": misfit.converted.is_some(), "is_stand_in": scope.context.evidence.is_probe});
         match misfit.converted {
             Some(converted) => found["converted"] = converted,
@@ -159,11 +153,14 @@ fn replace_paths(scope: &InstanceScope) -> Vec<Location> {
         }
         _ => false,
     });
+    if is_covered {
+        return Vec::new();
+    }
     let is_null = |path: &Path| {
         object.get(path).is_none_or(Value::is_null)
             && object.get(&path.parent()).is_some_and(Value::is_object)
     };
     let is_unset = |path: &Path| scope.draft.evidence.configured(path, &object.attributes).is_null();
     let found = json!({"are_all_unset": causes.iter().all(|cause| is_null(cause) && is_unset(cause))});
-    causes.iter().filter(|_| !is_covered).map(|cause| (cause.clone(), found.clone())).collect()
+    causes.iter().map(|cause| (cause.clone(), found.clone())).collect()
 }

@@ -1,8 +1,8 @@
-//! The proposer that runs migrations.
+//! Running migrations on a state.
 //!
 //! Migrations run in stages. One that changes the state's structure is a stage of its own; those between are one stage,
 //! in which each instance passes through them in order. A later migration sees only the edits that were chosen, so
-//! choosing is part of planning: see [`Reviewer`].
+//! choosing is part of proposing: see [`Reviewer`].
 
 mod candidates;
 mod claims;
@@ -34,13 +34,13 @@ use crate::migration::{Migration, StateIgnores, Structure};
 use crate::model::{Consent, Proposal};
 use crate::state::{Draft, State};
 
-/// What migrations are run with, on one state.
+/// All that a run of migrations on one state goes by.
 #[derive(Clone, Copy)]
 pub struct MigrationContext<'a> {
-    /// All that are loaded, whether or not they run.
+    /// Every migration that is loaded, whether or not it runs.
     pub catalogue: &'a [Migration],
     pub migrations: &'a [&'a Migration],
-    /// Empty means every resource.
+    /// The addresses of `--target`. An empty list means every resource.
     pub targets: &'a [AddressPattern],
     /// The migrations that the user asked for by name.
     pub named: &'a [String],
@@ -116,7 +116,7 @@ fn run_stages<'m>(
     proposal.patch.finish(state, &Draft::default()).map(|()| None)
 }
 
-/// A second run on the result must find no more than the first one left.
+/// Fails if a second run on the result finds more than the first one left.
 fn check_convergence(
     result: &State,
     migration: &Migration,

@@ -12,7 +12,7 @@ use crate::hcl::{EvalError, Evaluated, Expr, Host, Scope};
 use crate::json::to_text;
 use crate::state::Instance;
 
-/// The names that need no decoded attributes.
+/// The values of those names in an expression that need no decoded attributes.
 pub struct Prefilter<'g> {
     pub instance: Instance<'g>,
     pub evidence: &'g InstanceEvidence<'g>,
@@ -29,12 +29,12 @@ pub fn may_match(condition: Option<&Expr>, instance: Instance, context: &Migrati
     condition.is_true(&Scope::hosted(&[], &prefilter)).unwrap_or(true)
 }
 
-/// False if a condition fails whatever the evidence says. Unlike [`may_match`], it can run on any thread.
+/// Whether a condition may hold, whatever the evidence says. Unlike [`may_match`], it can run on any thread.
 pub fn may_match_as_stored(condition: Option<&Expr>, instance: Instance) -> bool {
-    condition.is_none_or(|own| own.is_true(&Scope::hosted(&[], &Stored(instance))).unwrap_or(true))
+    condition.is_none_or(|when| when.is_true(&Scope::hosted(&[], &Stored(instance))).unwrap_or(true))
 }
 
-/// The names that need neither decoded attributes nor evidence.
+/// The values of those names that need neither decoded attributes nor evidence.
 struct Stored<'g>(Instance<'g>);
 
 impl Host for Stored<'_> {
@@ -56,8 +56,10 @@ impl Host for Stored<'_> {
     }
 
     fn answer(&self, question: &str, arguments: &[Value]) -> Result<Value, EvalError> {
-        let name = arguments[0].as_str().filter(|_| question == "field");
-        name.and_then(|name| self.0.field(name).ok()).ok_or(NEEDS_ATTRIBUTES)
+        match (question, arguments[0].as_str()) {
+            ("field", Some(name)) => self.0.field(name).map_err(|_| NEEDS_ATTRIBUTES),
+            _ => Err(NEEDS_ATTRIBUTES),
+        }
     }
 }
 

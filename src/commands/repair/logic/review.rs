@@ -9,7 +9,7 @@ use crate::model::{
 
 /// What a [`Reviewer`] wants done with a finding.
 pub enum Decision {
-    /// Has no effect on a finding that is left already, such as advice.
+    /// Patch the finding, unless it is left already, as advice is.
     Patch,
     Leave(NotPatched),
     /// The inputs have changed: look at this instance again.
@@ -17,7 +17,7 @@ pub enum Decision {
 }
 
 impl Decision {
-    /// To patch, unless there is a message about missing inputs.
+    /// The decision to patch, unless there is a message about missing inputs.
     pub fn unless_missing(missing: Option<String>) -> Self {
         missing.map_or(Decision::Patch, |missing| {
             Decision::Leave(NotPatched::new(NotPatchedReason::Input, missing))
@@ -38,7 +38,7 @@ pub trait Reviewer {
 pub struct Policy<'a> {
     pub inputs: &'a Inputs,
     pub consent: &'a Consent,
-    /// A missing input is no obstacle, since it will come when the saved plan is applied.
+    /// Whether a missing input is no obstacle, since it will come when the saved plan is applied.
     pub defers_inputs: bool,
 }
 

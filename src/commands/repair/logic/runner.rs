@@ -12,13 +12,14 @@ use super::fix::ProposedFix;
 use super::group::{Candidate, group};
 use super::review::{Decision, Reviewer};
 use crate::address::{AddressPattern, ObjectAddress, ResourceAddress};
+use crate::commands::edit::InstanceDraft;
 use crate::json::Lines;
 use crate::migration::{Ignore, Migration};
 use crate::model::{NotPatched, NotPatchedReason, Proposal, RuledOut};
 use crate::redact::KnownSecrets;
 use crate::state::{Instance, Refusal, State};
 
-/// The state of running migrations on one version of a state.
+/// A run of migrations on one version of a state.
 pub struct MigrationRunner<'a> {
     pub state: &'a State<'a>,
     pub context: &'a MigrationContext<'a>,
@@ -59,6 +60,13 @@ impl<'a> MigrationRunner<'a> {
 
     pub fn secrets(&self) -> KnownSecrets {
         KnownSecrets::of(self.state)
+    }
+
+    pub fn decoded<'i>(&self, instance: Instance<'i>) -> Result<InstanceDraft<'i>>
+    where
+        'a: 'i,
+    {
+        InstanceDraft::new(self.state, instance, self.context.evidence, &KnownSecrets::default())
     }
 
     pub fn ignore(&self, migration: &Migration, address: &ObjectAddress) -> Option<&'a Ignore> {

@@ -24,7 +24,7 @@ pub(super) struct InstanceScope<'a> {
     pub draft: &'a InstanceDraft<'a>,
     pub context: &'a MigrationContext<'a>,
     inputs: &'a Inputs,
-    /// Built on the first match, since most instances have none.
+    /// The instance's redactor. It is built on the first match, since most instances have none.
     redactor: OnceCell<Redactor<'a>>,
 }
 
@@ -67,7 +67,7 @@ impl<'a> InstanceScope<'a> {
 #[derive(Clone, PartialEq)]
 pub enum Undecided {
     Input,
-    /// With the reason.
+    /// The evidence cannot tell, for this reason.
     Evidence(String),
 }
 
@@ -86,7 +86,7 @@ pub(super) struct PathScope<'s, 'a> {
     pub scope: &'s InstanceScope<'a>,
     pub path: Path,
     given: Option<Value>,
-    /// What the algorithm that located it says about it.
+    /// What the algorithm that found this location says about it.
     pub found: Value,
     pub uses: RefCell<Vec<InputUse>>,
     pub has_read_plan: Cell<bool>,
@@ -187,7 +187,7 @@ impl Host for Bindings<'_, '_, '_> {
 
     fn answer(&self, question: &str, arguments: &[Value]) -> Result<Value, EvalError> {
         match (question, arguments[0].as_str()) {
-            // An earlier migration may have changed it. Versions 1 to 3 keep `schema_version` elsewhere.
+            // An earlier migration may have changed the field. Versions 1 to 3 keep `schema_version` elsewhere.
             ("field", Some(name))
                 if name != "schema_version"
                     || self.place.scope.draft.object.get(&Path::field(name)).is_some() =>
@@ -226,7 +226,7 @@ impl PathScope<'_, '_> {
         let per = variable.per.as_ref();
         let key =
             per.map(|(_, key)| self.with_scope(Visibility::Real, |scope| key.text(scope))).transpose()?;
-        // They are shown, so they come from the redacted values.
+        // The choices are shown, so they come from the redacted values.
         let choices = variable.choices.as_ref().map(|choices| {
             self.with_scope(Visibility::Redacted, |scope| Ok(strings_in(&*choices.eval_wholly(scope)?)))
         });
@@ -267,7 +267,7 @@ impl PathScope<'_, '_> {
         Ok(())
     }
 
-    /// An absent condition is true.
+    /// Whether a condition holds. An absent one does.
     pub fn is_true(&self, condition: Option<&Expr>) -> Evaluation<bool> {
         let Some(condition) = condition else { return Ok(Ok(true)) };
         or_undecided(self.with_scope(Visibility::Real, |scope| condition.is_true(scope)))
@@ -277,7 +277,7 @@ impl PathScope<'_, '_> {
         or_undecided(self.with_scope(Visibility::Real, |scope| Ok(expr.eval_wholly(scope)?.into_owned())))
     }
 
-    /// The value as far as it can be computed without any secret.
+    /// An expression's value, as far as it can be computed without any secret.
     pub fn value_without_secrets(&self, expr: &Expr) -> Option<Value> {
         self.with_scope(Visibility::Redacted, |scope| Some(expr.eval(scope).ok()?.into_owned()))
     }

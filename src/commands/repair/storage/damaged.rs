@@ -25,12 +25,8 @@ pub fn find(loaded: &Loaded, error: &StateError) -> Fault {
         check = StorageCheck::Conflict;
         "git could not merge two versions of it".into()
     } else if bytes.is_empty() {
-        if loaded.handle.file().is_some_and(|file| file.exists()) {
-            "the file is empty"
-        } else {
-            "there is no state"
-        }
-        .into()
+        let has_file = loaded.handle.file().is_some_and(|file| file.exists());
+        String::from(if has_file { "the file is empty" } else { "there is no state" })
     } else if matches!(error, StateError::Unfinished) {
         "a write by tfstate-fix was cut short".into()
     } else if loaded.state.remains().is_cut {
@@ -53,12 +49,12 @@ pub fn find_replaced(loaded: &Loaded, state: &State) -> Option<Fault> {
         .then(|| Fault::new(StorageCheck::Damaged, because.into(), ""))
 }
 
-/// The copies of the state, and the newest of those that can be written here.
+/// The copies of the state, and a survey of those that can be written here.
 fn surveyed<'a>(loaded: &Loaded<'a>) -> Result<(Copies<'a>, Survey)> {
     let copies = loaded.our_copies()?.with_all(loaded.state.serial());
     let mut survey = copies.survey(loaded.snapshot.sha256());
     for WholeCopy { copy, .. } in
-        Vec::from_iter(survey.whole.extract_if(.., |own| !copies.is_usable(&own.copy.id)))
+        Vec::from_iter(survey.whole.extract_if(.., |whole| !copies.is_usable(&whole.copy.id)))
     {
         survey.unread.push((copy, "it was pulled through the CLI, and goes back only with --via-cli".into()));
     }
@@ -74,11 +70,12 @@ pub fn repair(fault: &Fault, loaded: &mut Loaded, consent: &Consent) -> Result<O
         copies.entries.iter().rev().take_while(|entry| entry.status != EntryStatus::Written);
     let unconfirmed = unconfirmed.find(|entry| !entry.refused && entry.record.before_serial.is_some());
     let is_unfinished = matches!(loaded.state.get(), Err(StateError::Unfinished));
-    let is_own_backup =
-        |own: &&WholeCopy| is_unfinished && unconfirmed.is_some_and(|entry| entry.id == own.copy.id);
-    let own_backup = survey.whole.iter().find(is_own_backup);
+    let is_write_backup =
+        |whole: &&WholeCopy| is_unfinished && unconfirmed.is_some_and(|entry| entry.id == whole.copy.id);
+    let write_backup = survey.whole.iter().find(is_write_backup);
     let is_enough = remains.is_complete && remains.has_header();
-    let Some(copy) = own_backup.or(survey.newest(loaded.state.lineage())).filter(|_| !is_enough) else {
+    let best = if is_enough { None } else { write_backup.or(survey.newest(loaded.state.lineage())) };
+    let Some(copy) = best else {
         if !copies.others.is_empty() && loaded.state.lineage().is_none() {
             loaded.warn_once([foreign_backups(&copies)]);
         }
@@ -104,15 +101,16 @@ pub fn repair(fault: &Fault, loaded: &mut Loaded, consent: &Consent) -> Result<O
     let mut way = WayBack { highest_serial: survey.highest_serial, ..WayBack::new(String::new(), rewind) };
     way.follow(&copies.writes(loaded.snapshot.sha256()), &copy.sha256, copy.summary.serial);
     // After a rollback, the copy lacks what our later writes have brought, and a move may have left that nowhere else.
-    let ours =
-        way.rewind.later_writes.last().and_then(|id| copies.entry(id)).filter(|_| own_backup.is_none());
-    way.rewind.newest =
-        ours.and_then(|write| NamedCopy::with_id(&written_id(write), &copies).ok()).map(|own| own.text);
+    if write_backup.is_none()
+        && let Some(write) = way.rewind.later_writes.last().and_then(|id| copies.entry(id))
+    {
+        way.rewind.newest = NamedCopy::with_id(&written_id(write), &copies).ok().map(|named| named.text);
+    }
     way.text = match &salvaged {
         Some(salvaged) => with_remains(&mut fault, loaded, &State::parse(&text)?, salvaged, consent)?,
         None => text,
     };
-    if own_backup.is_some() {
+    if write_backup.is_some() {
         fault.because += ". It is that write's own backup, so nothing is lost";
         (fault.next, fault.verdict) =
             ("Run the command that was cut short again.".into(), Verdict::Confirmed);
@@ -148,10 +146,10 @@ fn foreign_backups(copies: &Copies) -> String {
     )
 }
 
-/// What speaks against taking `copy` for the state as it last was.
+/// The objections to taking `copy` for the state as it last was.
 fn doubts(loaded: &Loaded, survey: &Survey, copy: &WholeCopy, unconfirmed: Option<&Entry>) -> Vec<Objection> {
     let (name, mut found) = (&copy.copy.id, Vec::new());
-    let lineages = distinct(survey.stored().map(|own| &own.summary.lineage));
+    let lineages = distinct(survey.stored().map(|whole| &whole.summary.lineage));
     if loaded.state.lineage().is_none() && lineages.len() > 1 {
         let reason = format!(
             "the copies here are of {} different states, and nothing shows that {name} is of this one. `tfstate-fix history \
@@ -241,10 +239,8 @@ fn salvage(
     let lost = match (&remains.damaged_resource, salvaged.resources.last()) {
         (Some(name), _) => format!("The rest of {name} is lost, and so is every resource that came after it"),
         (None, last) => {
-            format!(
-                "Any resource that came after {} is lost",
-                last.map(|last| last.address()).unwrap_or_default()
-            )
+            let last = last.map(|last| last.address()).unwrap_or_default();
+            format!("Any resource that came after {last} is lost")
         }
     };
     let because = format!("{}, and no copy was found. {resources} can be salvaged. {lost}", fault.because);

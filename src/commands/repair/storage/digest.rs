@@ -20,7 +20,7 @@ pub fn find(loaded: &Loaded) -> Result<Option<Fault>> {
     Ok(wrong.map(|_| Fault::new(StorageCheck::WrongDigest, because.into(), "Run `terraform plan`.")))
 }
 
-/// The repair writes the state that is to stay, since any write stores the right digest.
+/// The repair of a wrong digest. It writes the state that is to stay, since any write stores the right digest.
 pub fn repair(fault: &Fault, loaded: &mut Loaded, state: &State, consent: &Consent) -> Result<Fault> {
     let (digest, copies) =
         (loaded.handle.backend.digest()?, loaded.our_copies()?.with_all(Some(state.serial)));
@@ -30,7 +30,7 @@ pub fn repair(fault: &Fault, loaded: &mut Loaded, state: &State, consent: &Conse
         let rewind = Rewind { is_named: true, ..Rewind::new(name.into(), RewindSource::Repair) };
         WayBack { highest_serial: survey.highest_serial, ..WayBack::new(text, rewind) }
     };
-    let Some(matching) = survey.whole.iter().find(|own| Some(&own.digest) == digest.as_ref()) else {
+    let Some(matching) = survey.whole.iter().find(|whole| Some(&whole.digest) == digest.as_ref()) else {
         let because = format!(
             "{}. No older version was found that matches, so the stored state is kept",
             fault.because

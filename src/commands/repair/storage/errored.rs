@@ -23,7 +23,7 @@ fn read(loaded: &Loaded) -> Result<Option<NamedCopy>> {
     errored_file(loaded.handle).map(read).transpose()
 }
 
-/// A push does not delete the file, so one that has nothing new is no fault.
+/// The fault of a file that has work which the stored state lacks. A push does not delete the file, so it may have none.
 pub fn find(loaded: &mut Loaded, stored: &State) -> Option<Fault> {
     let found =
         read(loaded).map_err(|error| format!("an apply could not save its state, and left {error:#}"));
@@ -33,7 +33,7 @@ pub fn find(loaded: &mut Loaded, stored: &State) -> Option<Fault> {
         return None;
     }
     let errored = State::parse(&text).ok()?;
-    // With another lineage it is that of another workspace, unless this one has never been saved.
+    // A file with another lineage belongs to another workspace, unless this one has never been saved.
     if errored.lineage != stored.lineage && !stored.is_blank() {
         return None;
     }

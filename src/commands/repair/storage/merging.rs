@@ -23,22 +23,18 @@ pub fn merge(
 ) -> Result<String> {
     let ask = |Conflict { address, namesake, is_of_two_objects }: &Conflict| {
         let ([ours, theirs], address) = (names, secrets.mask_address(address));
-        let (answers, question) = match namesake {
-            None if *is_of_two_objects => (
-                vec![ours, theirs],
-                format!(
-                    "The sides disagree on {address}, and have different real objects there. Terraform forgets the one that you \
-                     do not keep. `{ours}` or `{theirs}` alone decides for every such object"
-                ),
-            ),
-            None => (
-                vec![ours, theirs],
-                format!(
-                    "The sides disagree on {address}. `{ours}` or `{theirs}` alone decides for every such object"
-                ),
-            ),
+        let (sides, question) = match namesake {
+            None => {
+                let loss =
+                    ", and have different real objects there. Terraform forgets the one that you do not keep";
+                let loss = if *is_of_two_objects { loss } else { "" };
+                let question = format!(
+                    "The sides disagree on {address}{loss}. `{ours}` or `{theirs}` alone decides for every such object"
+                );
+                (vec![(ours, Side::Ours), (theirs, Side::Theirs)], question)
+            }
             Some(other) => (
-                vec![BOTH, ours, theirs],
+                vec![(BOTH, Side::Both), (ours, Side::Ours), (theirs, Side::Theirs)],
                 format!(
                     "{address} of `{ours}` and {} of `{theirs}` have the same id. If they are two objects, keep `{BOTH}`. If \
                      they are one, keep the side that is up to date",
@@ -46,18 +42,18 @@ pub fn merge(
                 ),
             ),
         };
-        let for_one = answers.iter().map(|answer| format!("{answer}:{address}"));
-        choice(consent, question, answers.iter().map(|answer| answer.to_string()).chain(for_one).collect())
-    };
-    // Until the user has chosen, the diff shows what their side would change, and forgets no object.
-    let side = |conflict: &Conflict| match ask(conflict).1 {
-        Some(chosen) if chosen.starts_with(names[0]) => Side::Ours,
-        Some(chosen) if chosen.starts_with(names[1]) => Side::Theirs,
-        _ if conflict.namesake.is_some() => Side::Both,
-        _ => Side::Theirs,
+        let for_all = sides.iter().map(|(name, side)| (name.to_string(), *side));
+        let answers = Vec::from_iter(
+            for_all.chain(sides.iter().map(|(name, side)| (format!("{name}:{address}"), *side))),
+        );
+        let (input, chosen) =
+            choice(consent, question, answers.iter().map(|(answer, _)| answer.clone()).collect());
+        let chosen = answers.into_iter().find(|(answer, _)| Some(answer) == chosen.as_ref());
+        // Until the user has chosen, the diff shows what their side would change, and forgets no object.
+        (input, chosen.map_or(if namesake.is_some() { Side::Both } else { Side::Theirs }, |(_, side)| side))
     };
     let Merged { text, conflicts } = sides
-        .run(&side)
+        .run(&|conflict| ask(conflict).1)
         .context("the two versions cannot be merged. Choose one with `tfstate-fix restore --from`")?;
     fault.inputs = conflicts.iter().map(|conflict| ask(conflict).0).collect();
     let mut choices = Vec::from_iter(fault.inputs.iter().flat_map(|input| input.choices.clone()));
@@ -85,7 +81,7 @@ pub fn repair_conflict(fault: &Fault, loaded: &mut Loaded, consent: &Consent) ->
     // Git's own copies are whole, whereas the lines outside the markers have the changes that git has merged, rightly or not.
     let of_git = loaded.handle.file().and_then(|file| git::conflict_sides(file, ConflictSides::has_markers));
     let is_doubtful = of_git.is_none() && in_file.has_shared_lines;
-    let texts = of_git.unwrap_or((in_file.ours, in_file.theirs, None));
+    let (our_text, their_text, base_text) = of_git.unwrap_or((in_file.ours, in_file.theirs, None));
     let way_out =
         "Save a whole version from git to a file, and put it back with `tfstate-fix restore --from FILE`";
     let parse = |text| {
@@ -95,16 +91,13 @@ pub fn repair_conflict(fault: &Fault, loaded: &mut Loaded, consent: &Consent) ->
             )
         })
     };
-    let (ours, theirs) = (parse(&texts.0)?, parse(&texts.1)?);
+    let (ours, theirs) = (parse(&our_text)?, parse(&their_text)?);
     ensure!(
         ours.lineage == theirs.lineage,
         "the two sides of git's conflict have different lineages, so they are different states. {way_out}"
     );
-    let base = texts
-        .2
-        .as_deref()
-        .and_then(|text| State::parse(text).ok())
-        .filter(|base| base.lineage == ours.lineage);
+    let base = base_text.as_deref().and_then(|text| State::parse(text).ok());
+    let base = base.filter(|base| base.lineage == ours.lineage);
     *loaded.secrets = KnownSecrets::of(&ours).and(&KnownSecrets::of(&theirs));
     let because = format!("{}. The diff shows what `theirs` changes in `ours`", fault.because);
     let mut fault = Fault::new(fault.check, because, "Run `terraform plan`, and then `git add` the file.");
@@ -122,9 +115,8 @@ pub fn repair_conflict(fault: &Fault, loaded: &mut Loaded, consent: &Consent) ->
     let mut way = WayBack { highest_serial: ours.serial.max(theirs.serial), ..WayBack::new(text, rewind) };
     if is_doubtful {
         let result = State::parse(&way.text)?;
-        let tainted = Vec::from_iter(
-            result.instances().filter(|(_, own)| own.is_tainted()).map(|(_, own)| own.address().to_string()),
-        );
+        let tainted = result.instances().map(|(_, object)| object).filter(|object| object.is_tainted());
+        let tainted = Vec::from_iter(tainted.map(|object| object.address().to_string()));
         let taints = if tainted.is_empty() {
             String::new()
         } else {

@@ -12,7 +12,7 @@ use crate::redact::Change;
 use crate::state::{Draft, Instance, Resource, ResourceMap, SelfCheck, Work};
 
 impl<'a> MigrationRunner<'a> {
-    /// The state as a map, and one object of each instance that a migration may match. `None` if there is none.
+    /// The state as a map, and one object of each instance that a migration may match. `None` if none may.
     pub(super) fn instances_for(
         &self,
         migration: &Migration,

@@ -21,9 +21,7 @@ use super::fix::{ProposedFix, dependency_changes};
 use super::prefilter::may_match;
 use super::runner::MigrationRunner;
 use super::scope::{InstanceScope, PathScope};
-use crate::commands::edit::InstanceDraft;
 use crate::migration::{Condition, Migration, Repair, Structure};
-use crate::redact::KnownSecrets;
 use crate::state::{Draft, Instance, Resource, ResourceMap, Work};
 
 impl<'a> MigrationRunner<'a> {
@@ -62,8 +60,8 @@ impl<'a> MigrationRunner<'a> {
 
     /// Whether a migration takes a resource as a whole.
     fn takes_whole(&self, migration: &Migration, resource: &Resource) -> bool {
-        migration.selector.takes_provider(resource.representative().provider())
-            && migration.selector.takes_resource(resource)
+        migration.selector.takes_resource(resource)
+            && migration.selector.takes_provider(resource.representative().provider())
             && self.takes_address(migration, || resource.address().into())
     }
 
@@ -85,11 +83,9 @@ impl<'a> MigrationRunner<'a> {
         instance: Instance,
         run: impl FnOnce(&InstanceScope) -> Result<T>,
     ) -> Result<T> {
-        let draft = InstanceDraft::new(self.state, instance, self.context.evidence, &KnownSecrets::default());
-        let result = draft.and_then(|draft| {
-            run(&InstanceScope::new(migration, &draft, self.context, self.reviewer.inputs()))
-        });
-        result.with_context(|| instance.address().to_string())
+        let inputs = self.reviewer.inputs();
+        let with_draft = |draft| run(&InstanceScope::new(migration, &draft, self.context, inputs));
+        self.decoded(instance).and_then(with_draft).with_context(|| instance.address().to_string())
     }
 
     /// The repairs that the reviewer wants, of those that `find` adds.

@@ -232,7 +232,7 @@ fn mapping<'a>(
         (Err(open), ..) | (_, Err(open), ..) | (.., Err(open), _) | (.., Err(open)) => return Ok(Err(open)),
     };
     let schemas = place.scope.context.evidence.schemas.as_deref();
-    // A later schema is not the one that the object is to fit: the provider's own upgrade leads there.
+    // A later schema does not count, since the provider's upgrade takes the object there.
     let schema = schemas
         .and_then(|all| all.of(draft.instance.provider(), to.resource.is_data, &to.resource.type_name))
         .filter(|schema| version.is_some_and(|version| schema.version <= version));
@@ -242,7 +242,7 @@ fn mapping<'a>(
     };
     let stored = draft.object.attributes.as_object().into_iter().flat_map(Map::keys);
     let mut dropped = Vec::from_iter(stored.filter(is_dropped).map(|name| Path::key(name)));
-    // Another implementation would misread it.
+    // Another implementation would misread the private data.
     dropped.extend(version.map(|_| Path::field("private")));
     let mut edits = Vec::new();
     for (name, value) in set.into_iter().flatten() {

@@ -18,31 +18,31 @@ pub struct Successor {
     pub arguments: Value,
     /// Whether a `moved` block leads there.
     pub is_moved: bool,
-    /// Why it may be another object.
+    /// Why the instance may be another object.
     pub doubt: Option<String>,
-    /// Why it is too unsure to be patched.
+    /// Why the match is too unsure to be patched.
     pub obstacle: Option<String>,
 }
 
-/// What is looked for.
+/// The description of the successor that is looked for.
 pub struct Query<'q> {
     pub from: &'q InstanceAddress,
     pub types: &'q [String],
     /// The arguments that the same object has.
     pub same: &'q [(Path, Value)],
     pub splits: bool,
-    /// The alias of its provider configuration, or `""`.
+    /// The alias of the stored instance's provider configuration, or `""`.
     pub provider_alias: &'q str,
 }
 
 /// The result of comparing an instance's arguments with those of a [`Query`].
 enum Likeness {
     Same,
-    /// The configuration sets none of them.
+    /// The configuration sets none of the arguments.
     Silent,
-    /// With the reason.
+    /// The evidence cannot tell, for this reason.
     Unknown(String),
-    /// With what differs.
+    /// This argument differs.
     Other(String),
 }
 
@@ -75,7 +75,7 @@ struct Wanted {
     by_address: HashMap<(String, Option<Key>), usize>,
 }
 
-/// What searches a configuration for successors. It reads each module's instances of a type once.
+/// A search of a configuration for successors. It reads each module's instances of a type once.
 pub struct Successors<'e> {
     evidence: &'e Evidence,
     state: &'e State<'e>,
@@ -91,24 +91,28 @@ impl<'e> Successors<'e> {
 
     fn is_reserved(&self, address: &InstanceAddress) -> bool {
         let reserved = self.reserved.get_or_init(|| {
-            let stored = self.state.instances().map(|(_, own)| own.address().instance.normalized());
+            let stored = self.state.instances().map(|(_, object)| object.address().instance.normalized());
             stored.filter_map(|from| self.evidence.moved_instance(&from)).collect()
         });
         let twin = InstanceAddress { key: twin_of(&address.key), ..address.clone() };
         reserved.contains(address) || reserved.contains(&twin)
     }
 
-    /// Whether the module has another instance of this one's type.
+    /// Whether the module has more than one instance of the type of `from`.
     fn has_rival(&self, from: &ResourceAddress) -> bool {
-        let alike = self.state.resources.iter().filter(|own| own.type_name == from.type_name && !own.is_data);
-        let alike = alike.filter(|own| ModulePath::new(&own.module).normalized() == from.module);
+        let alike = self
+            .state
+            .resources
+            .iter()
+            .filter(|resource| resource.type_name == from.type_name && !resource.is_data);
+        let alike = alike.filter(|resource| ModulePath::new(&resource.module).normalized() == from.module);
         alike.flat_map(Resource::instances).nth(1).is_some()
     }
 
     fn wanted(&self, module: &ModulePath, type_name: &str) -> Rc<Wanted> {
         let read = || {
             let all = self.evidence.wanted_instances(module, type_name);
-            let keys = all.iter().map(|own| (own.resource.name.clone(), own.key.clone()));
+            let keys = all.iter().map(|wanted| (wanted.resource.name.clone(), wanted.key.clone()));
             Rc::new(Wanted { by_address: keys.zip(0..).collect(), all })
         };
         self.wanted.borrow_mut().entry((module.clone(), type_name.into())).or_insert_with(read).clone()
@@ -122,7 +126,7 @@ impl<'e> Successors<'e> {
             .map(|at| look(&wanted.all[*at]))
     }
 
-    /// A `moved` block decides. Without one, the name does, and then the arguments.
+    /// The successors of a stored instance. A `moved` block decides. Without one, the name does, and then the arguments.
     pub fn find(&self, query: &Query, map: &ResourceMap) -> Vec<Successor> {
         let successor = |wanted: &WantedInstance, key: &Key, doubt| Successor {
             address: InstanceAddress {
@@ -158,9 +162,9 @@ impl<'e> Successors<'e> {
             Likeness::Unknown(why) => Some(successor(wanted, &from.key, Some(why))),
             Likeness::Other(_) => None,
         };
-        let types = query.types.iter().filter(|_| !query.splits);
+        let types = if query.splits { &[] } else { query.types };
         let mut found = Vec::from_iter(
-            types.filter_map(|name| self.at(&from.resource.with_type(name), &from.key, namesake)?),
+            types.iter().filter_map(|name| self.at(&from.resource.with_type(name), &from.key, namesake)?),
         );
         found.retain(|candidate| !self.is_reserved(&candidate.address));
         if found.is_empty() {
@@ -207,7 +211,7 @@ impl<'e> Successors<'e> {
     }
 }
 
-/// Terraform takes the index 0 and no key for each other.
+/// The key that Terraform treats as the same: no key for the index 0, and the reverse.
 fn twin_of(key: &Key) -> Key {
     match key {
         Key::None => Key::Index(0),
