@@ -110,8 +110,10 @@ impl<'a> ResourceMap<'a> {
     /// Fails unless `result` has exactly the map's objects and `computed`, and no problem that its sources lack.
     fn check(&self, result: &State, computed: &Computed, sources: &[&State]) -> Result<()> {
         let is_wanted = |stored: Instance| {
-            let objects = self.get(&stored.address().instance.normalized()).map(|instance| &instance.objects);
-            objects.into_iter().flatten().any(|object| object.json() == stored.node().text())
+            let Some(instance) = self.get(&stored.address().instance.normalized()) else { return false };
+            let found =
+                instance.objects.binary_search_by_key(&stored.deposed(), |object| object.stored.deposed());
+            found.is_ok_and(|position| instance.objects[position].json() == stored.node().text())
         };
         let is_same = result.instances().count()
             == self.iter().map(|(_, instance)| instance.objects.len()).sum::<usize>()

@@ -190,35 +190,31 @@ impl<'a> ResourceMap<'a> {
         Ok(())
     }
 
-    /// The instance that has the object `stored`, and the object's position in it. The object's address would not do,
-    /// since a damaged state may have that twice.
-    fn edit(&mut self, stored: Instance) -> Result<(&mut MappedInstance<'a>, usize)> {
-        let address = stored.address().instance.normalized();
-        let instance = self.instances.get_mut(&address).context(SelfCheck::MISMATCH)?;
-        let position = instance.objects.iter().position(|object| object.stored.offset() == stored.offset());
-        self.touched.insert(address.resource);
-        Ok((instance, position.context(SelfCheck::MISMATCH)?))
-    }
-
-    /// Removes one object. An instance goes with its last object.
-    pub fn remove_object(&mut self, stored: Instance) -> Result<()> {
-        let (instance, position) = self.edit(stored)?;
-        instance.objects.remove(position);
-        if instance.objects.is_empty() {
-            self.remove(&stored.address().instance.normalized());
+    /// Removes exactly these objects, even where a damaged state has others at their addresses. An instance goes with
+    /// its last object.
+    pub fn remove_objects(&mut self, objects: &[Instance]) {
+        let gone = BTreeSet::from_iter(objects.iter().map(|stored| stored.offset()));
+        for address in
+            BTreeSet::from_iter(objects.iter().map(|stored| stored.address().instance.normalized()))
+        {
+            let Some(mut instance) = self.remove(&address) else { continue };
+            instance.objects.retain(|object| !gone.contains(&object.stored.offset()));
+            if !instance.objects.is_empty() {
+                self.put_back(address, instance);
+            }
         }
-        Ok(())
     }
 
     /// Replaces a name in an object's `dependencies`, or removes it for `None`.
     pub fn replace_dependency(&mut self, stored: Instance, old: &str, new: Option<&str>) -> Result<()> {
         let (state, list) = (self.state, Path::key("dependencies"));
-        let (instance, position) = self.edit(stored)?;
-        let object = &mut instance.objects[position];
-        let names = Node::at(object.json(), 0)
-            .members()
-            .and_then(|fields| fields.get("dependencies")?.elements())
-            .unwrap_or_default();
+        let address = stored.address().instance.normalized();
+        let mut objects =
+            self.instances.get_mut(&address).into_iter().flat_map(|instance| &mut instance.objects);
+        let object =
+            objects.find(|object| object.stored.offset() == stored.offset()).context(SelfCheck::MISMATCH)?;
+        let fields = Node::at(object.json(), 0).members().unwrap_or_default();
+        let names = fields.get("dependencies").and_then(Node::elements).unwrap_or_default();
         let found = (0..names.len()).filter(|index| names[*index].string().as_deref() == Some(old));
         let mut edits = Vec::from_iter(
             found.map(|index| json::Edit { path: list.child(index), value: new.map(Into::into) }),
@@ -228,6 +224,7 @@ impl<'a> ResourceMap<'a> {
             edits = vec![json::Edit { path: list, value: None }];
         }
         object.text = Some(edit_text(object.json(), &edits, &state.style, state.margin_at(stored.offset()))?);
+        self.touched.insert(address.resource);
         Ok(())
     }
 

@@ -103,6 +103,9 @@ impl MigrationRunner<'_> {
                 chosen.extend_from_slice(&copies[1..]);
             }
         }
-        self.draft_of(&chosen, |map| chosen.iter().try_for_each(|object| map.remove_object(*object)))
+        self.draft_of(&chosen, |map| {
+            map.remove_objects(&chosen);
+            Ok(())
+        })
     }
 }

@@ -48,6 +48,9 @@ impl MigrationRunner<'_> {
                 chosen.extend(fixes.first().map(|_| twin));
             }
         }
-        self.draft_of(&chosen, |map| chosen.iter().try_for_each(|object| map.remove_object(*object)))
+        self.draft_of(&chosen, |map| {
+            map.remove_objects(&chosen);
+            Ok(())
+        })
     }
 }
