@@ -87,6 +87,9 @@ fn every_migration_has_a_case(cases: &[String]) {
         Vec::from_iter(listed["migrations"].as_array().unwrap().iter().map(|each| each["id"].clone()));
     let mut folders = Vec::from_iter(cases.iter().map(|case| Value::from(case.split('/').next())));
     folders.dedup();
+    // The storage checks come first. Their faults are not in a state's content, so `tests/cli/recovering.rs` has them.
+    let storage = ["damaged-state", "merge-conflict", "errored-state", "wrong-digest", "stray-state-file"];
+    assert_eq!(Vec::from_iter(ids.drain(..storage.len())), storage);
     ids.sort_by_key(Value::to_string);
     assert_eq!(folders, ids);
 }

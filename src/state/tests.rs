@@ -230,10 +230,12 @@ fn any_set_of_resources_can_be_removed() {
     let state = State::parse(&text).unwrap();
     for set in 1..8 {
         let (removed, kept): (Vec<usize>, Vec<usize>) = (0..3).partition(|number| set >> number & 1 == 1);
-        let edits =
-            removed.iter().map(|&resource| StateEdit::RemoveInstance(InstanceId { resource, position: 0 }));
+        let mut map = ResourceMap::of(&state);
+        map.remove_objects(&Vec::from_iter(
+            removed.iter().map(|number| state.resources[*number].representative()),
+        ));
         let mut patch = Patch::default();
-        patch.finish(&state, &Draft::of_edits(&state, edits).unwrap()).unwrap();
+        patch.finish(&state, &map.into_draft().unwrap().0).unwrap();
         let result = patch.apply(text.as_bytes(), |pieces| pieces.concat()).unwrap();
         assert_eq!(serde_json::from_str::<Value>(&result).unwrap(), state_of(&kept));
         assert!(kept.is_empty() || result == format!("{:#}", state_of(&kept)), "{result}");

@@ -107,7 +107,7 @@ impl MigrateArgs {
             project,
             inputs,
             consent,
-            migrations: catalogue.choose(&choice.only, &choice.skip)?,
+            checks: catalogue.choose(&choice.only, &choice.skip, !choice.target.is_empty())?,
 
             skip: &choice.skip,
 

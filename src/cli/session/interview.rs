@@ -50,7 +50,7 @@ impl<'a> InterviewProposer<'a> {
     pub fn new(proposer: &'a dyn ReviewedProposer) -> Self {
         let migrations = proposer.base();
         let interview = Interview {
-            migrations: &migrations.migrations,
+            migrations: &migrations.checks.migrations,
             inputs: migrations.inputs.clone(),
             consent: migrations.consent.clone(),
             ..Interview::default()
