@@ -10,7 +10,8 @@ use tempfile::TempDir;
 use super::owner::{Owner, Shelf};
 use super::*;
 use crate::backend::{
-    AccessFlags, Config, Content, Encryption, Place, Snapshot, StateArg, StateHandle, StateResolver, Workspaces,
+    AccessFlags, Config, Content, Encryption, Place, Snapshot, StateArg, StateHandle, StateResolver,
+    Workspaces,
 };
 use crate::base::sha256;
 

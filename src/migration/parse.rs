@@ -6,7 +6,7 @@ use wildmatch::WildMatch;
 
 use super::inline_test::InlineTest;
 use super::parse_rule::{rules, useless_fields};
-use super::{Condition, Migration, Requirement, Selector, Variable, VariableType};
+use super::{Condition, Migration, Properties, Requirement, Selector, Variable, VariableType};
 use crate::address::{AddressPattern, Provider};
 use crate::base::{Constraint, paragraphs, sha256};
 use crate::hcl::{Expr, Fields, Source, Vocabulary};
@@ -35,7 +35,7 @@ const INSTANCE_NAMES: &[&str] = &[
 const LOCATION_NAMES: &[&str] =
     &["it", "parent", "path", "key", "hashed", "configured", "planned", "ignored", "found"];
 
-/// Each may refer to the one before, and a chain of them is freed on the stack.
+/// The most locals of one migration. Each may refer to the one before, and such a chain is freed on the stack.
 const MOST_LOCALS: usize = 1000;
 
 impl Migration {
@@ -43,7 +43,7 @@ impl Migration {
         Migration::of_body(&source.parse()?, source)
     }
 
-    /// For a file whose `test` blocks come last, as in the built-in ones.
+    /// Parses a file up to its `test` blocks, which must come last, as they do in the built-in files.
     pub(super) fn parse_without_tests(source: Source) -> Result<Self> {
         let Some((start, _)) = source.text.split_once("\n  test \"") else { return Migration::parse(source) };
         Migration::of_body(&Source::new(&source.name, &format!("{start}}}")).parse()?, source)
@@ -56,7 +56,7 @@ impl Migration {
         block.allow(
             &[
                 "revision", "summary", "effect", "why", "next", "commands", "links", "caution", "proven",
-                "errors", "symptom",
+                "errors", "symptom", "phase", "subject", "converts", "stand_in",
             ],
             &[
                 "match", "needs", "variable", "edit", "find", "move", "forget", "retype", "locals",
@@ -96,13 +96,15 @@ impl Migration {
             block.blocks(name, 0)?.iter().map(|block| condition(block, name, &of_location)).collect()
         };
 
+        let rules = rules(&block, about.effect, &of_location)?;
         Ok(Migration {
+            properties: Properties::parse(&block, &rules)?,
             selector: selector(&block.one_block("match", 0)?, &of_instance)?,
             variables: variable_blocks
                 .iter()
                 .map(|block| variable(block, &without_inputs))
                 .collect::<Result<_>>()?,
-            rules: rules(&block, about.effect, &of_location)?,
+            rules,
             rule_outs: conditions("rule_out")?,
             proofs: conditions("confirm")?,
             doubts: conditions("suspect")?,

@@ -96,7 +96,7 @@ impl Prover<'_> {
     }
 
     /// The user's own plan, where that can be made.
-    pub fn own(&self) -> Result<Option<Arc<PlanResult>>> {
+    pub fn users_plan(&self) -> Result<Option<Arc<PlanResult>>> {
         if !self.source.plans_in_place() {
             return Ok(None);
         }
@@ -111,14 +111,14 @@ impl Prover<'_> {
 
     /// The user's own plan, unless it stops for lack of `init`, and so tells nothing about the state.
     fn telling_users_plan(&self) -> Result<Option<Arc<PlanResult>>> {
-        Ok(self.own()?.filter(|users_plan| !users_plan.asks_for_init()))
+        Ok(self.users_plan()?.filter(|users_plan| !users_plan.asks_for_init()))
     }
 
     /// A plan in the copy, which is not yet compared with the control.
     pub fn in_copy(&self, state: &str, refresh: bool, which: &str) -> Result<Arc<PlanResult>> {
         let request = PlanRequest { place: PlanSite::Copy, state, refresh, which };
         self.cached(request, || {
-            if let Some(users_plan) = self.own()? {
+            if let Some(users_plan) = self.users_plan()? {
                 self.source.initialise_for(&users_plan.errors)?;
             }
             let planned = self.source.plan(request)?;

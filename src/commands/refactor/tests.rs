@@ -1,7 +1,7 @@
 //! Actions on whole instances, on states in memory.
 
 use super::ActionProposer;
-use crate::commands::testing::{Team, errors, request};
+use crate::commands::testing::{Team, errors, request, state};
 use crate::run::Goal;
 
 #[test]
@@ -45,4 +45,19 @@ fn a_move_between_states_writes_both_or_neither() {
     assert!(errors(&team.run(&between_states("mv t.b t.b"), Goal::WRITE_ALL)).contains("locked by ci@host"));
     assert_eq!([team.objects(0), team.objects(1)], ["b=2", "c=3 x=1"]);
     assert!(!team.states[1].is_locked());
+}
+
+#[test]
+fn a_resource_that_is_listed_with_two_providers_is_not_written_as_one() {
+    let team = Team::with(&[""]);
+    let mut twice: serde_json::Value = serde_json::from_str(&state(1, "a=1 a=2")).unwrap();
+    for (index, resource) in twice["resources"].as_array_mut().unwrap().iter_mut().enumerate() {
+        resource["instances"][0]["index_key"] = index.into();
+        resource["provider"] = format!("provider[\"registry.terraform.io/hashicorp/t\"].p{index}").into();
+    }
+    team.states[0].write_as_terraform(format!("{twice:#}"));
+    assert!(errors(&team.edit("taint t.a[0]")).contains("twice, with different providers"));
+    assert_eq!(errors(&team.edit("replace-provider hashicorp/t.p1 hashicorp/t.p0")), "");
+    assert_eq!(errors(&team.edit("taint t.a[0]")), "");
+    assert_eq!(team.objects(0), "a=1! a=2");
 }

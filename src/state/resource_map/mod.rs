@@ -1,4 +1,5 @@
-//! The instances of a state by their addresses, where they can be moved, removed and tainted.
+//! The instances of a state by their addresses, where they can be moved, removed, tainted and combined with those of
+//! other states. Every change of a state's structure goes through it.
 //!
 //! An object keeps its text wherever it goes, even into another state. Only its key, its status, its provider and its
 //! `dependencies` are written anew, and only if they have changed.
@@ -6,14 +7,17 @@
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail, ensure};
+pub(super) use assemble::Computed;
 use dependencies::{DependencyReport, Renames};
 pub(super) use render::order;
 
-use super::{Draft, Instance, Resource, State};
+use super::{Draft, Instance, Resource, SelfCheck, State};
 use crate::address::{InstanceAddress, ModuleCall, ModulePath, ObjectAddress, ResourceAddress};
-use crate::json::Node;
+use crate::base::distinct;
+use crate::json::{self, Node, Path, edit_text};
 
+mod assemble;
 mod dependencies;
 mod legacy;
 mod render;
@@ -24,6 +28,8 @@ pub struct ResourceMap<'a> {
     instances: BTreeMap<InstanceAddress, MappedInstance<'a>>,
     /// The resources whose text must be written anew.
     touched: BTreeSet<ResourceAddress>,
+    /// The resources whose type has changed in place, by their new addresses, each with its number in the state.
+    retyped: BTreeMap<ResourceAddress, usize>,
 }
 
 /// One instance with all its objects. A resource that has no instance is one of these without objects.
@@ -42,9 +48,9 @@ pub struct MappedObject<'a> {
     /// The object as it was read.
     pub stored: Instance<'a>,
     pub is_tainted: bool,
-    /// Its own provider configuration, with OpenTofu's provider `for_each`.
+    /// The object's own provider configuration, with OpenTofu's provider `for_each`.
     pub provider: Option<String>,
-    /// What takes the place of the stored text.
+    /// The text that replaces the stored one.
     pub text: Option<String>,
 }
 
@@ -52,6 +58,17 @@ impl<'a> MappedObject<'a> {
     pub fn new(stored: Instance<'a>) -> Self {
         let provider = stored.member("provider").and_then(Node::string).map(Cow::into_owned);
         MappedObject { stored, is_tainted: stored.is_tainted(), provider, text: None }
+    }
+
+    /// An object with this text, at the address of `stored`.
+    pub(super) fn with_text(stored: Instance<'a>, text: String) -> Self {
+        let (is_tainted, provider) =
+            stored.with_text(&text, &|edited| (edited.is_tainted(), MappedObject::new(edited).provider));
+        MappedObject { stored, is_tainted, provider, text: Some(text) }
+    }
+
+    fn json(&self) -> &str {
+        self.text.as_deref().unwrap_or(self.stored.node().text())
     }
 }
 
@@ -86,7 +103,7 @@ impl<'a> ResourceMap<'a> {
                 instances.entry(address).or_insert_with(|| MappedInstance::new(resource));
             }
         }
-        ResourceMap { state, instances, touched: BTreeSet::new() }
+        ResourceMap { state, instances, touched: BTreeSet::new(), retyped: BTreeMap::new() }
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&InstanceAddress, &MappedInstance<'a>)> {
@@ -174,6 +191,79 @@ impl<'a> ResourceMap<'a> {
         Ok(())
     }
 
+    /// Removes exactly these objects, even where a damaged state has others at their addresses. An instance goes with
+    /// its last object.
+    pub fn remove_objects(&mut self, objects: &[Instance]) {
+        let gone = BTreeSet::from_iter(objects.iter().map(|stored| stored.offset()));
+        for address in
+            BTreeSet::from_iter(objects.iter().map(|stored| stored.address().instance.normalized()))
+        {
+            let Some(mut instance) = self.remove(&address) else { continue };
+            instance.objects.retain(|object| !gone.contains(&object.stored.offset()));
+            if !instance.objects.is_empty() {
+                self.put_back(address, instance);
+            }
+        }
+    }
+
+    /// Replaces a name in an object's `dependencies`, or removes it for `None`.
+    pub fn replace_dependency(&mut self, stored: Instance, old: &str, new: Option<&str>) -> Result<()> {
+        let (state, list) = (self.state, Path::key("dependencies"));
+        let address = stored.address().instance.normalized();
+        let mut objects =
+            self.instances.get_mut(&address).into_iter().flat_map(|instance| &mut instance.objects);
+        let object =
+            objects.find(|object| object.stored.offset() == stored.offset()).context(SelfCheck::MISMATCH)?;
+        let fields = Node::at(object.json(), 0).members().unwrap_or_default();
+        let names = fields.get("dependencies").and_then(Node::elements).unwrap_or_default();
+        let found = (0..names.len()).filter(|index| names[*index].string().as_deref() == Some(old));
+        let mut edits = Vec::from_iter(
+            found.map(|index| json::Edit { path: list.child(index), value: new.map(Into::into) }),
+        );
+        // Terraform leaves an empty list out.
+        if new.is_none() && edits.len() == names.len() {
+            edits = vec![json::Edit { path: list, value: None }];
+        }
+        object.text = Some(edit_text(object.json(), &edits, &state.style, state.margin_at(stored.offset()))?);
+        self.touched.insert(address.resource);
+        Ok(())
+    }
+
+    /// Replaces each provider configuration of a resource, and of its objects, for which `respell` has a new one.
+    pub fn replace_providers(
+        &mut self,
+        resource: &Resource,
+        respell: impl Fn(Option<&str>) -> Option<String>,
+    ) {
+        let first = InstanceAddress::from(resource.address()).normalized();
+        let instances =
+            self.instances.range_mut(&first..).take_while(|(address, _)| address.resource == first.resource);
+        // A resource whose objects have their own providers needs none.
+        let is_shared = resource.provider_spelling.is_some()
+            || resource.instances().all(|stored| MappedObject::new(stored).provider.is_none());
+        for (_, MappedInstance { provider, objects, .. }) in instances {
+            let of_objects =
+                objects.iter_mut().map(|object| &mut object.provider).filter(|spelling| spelling.is_some());
+            for spelling in of_objects.chain(is_shared.then_some(provider)) {
+                *spelling = respell(spelling.as_deref()).or(spelling.take());
+            }
+        }
+        self.touched.insert(first.resource);
+    }
+
+    /// Changes the type of the resource with this number. It stays where it is in the file, and unlike after a move,
+    /// no dependency follows by itself.
+    pub fn set_type(&mut self, number: usize, type_name: &str) -> Result<()> {
+        let old = InstanceAddress::from(self.state.resources[number].address()).normalized().resource;
+        let new = old.with_type(type_name);
+        for address in Vec::from_iter(self.in_resource(&old).map(|(address, _)| address.clone())) {
+            let instance = self.remove(&address).context(SelfCheck::MISMATCH)?;
+            self.insert(InstanceAddress { resource: new.clone(), ..address }, instance)?;
+        }
+        self.retyped.entry(new).or_insert(number);
+        Ok(())
+    }
+
     /// Whether an object was read in this state, and not in another.
     pub fn is_own(&self, origin: &Resource) -> bool {
         std::ptr::eq(origin.state_text, self.state.text)
@@ -187,6 +277,14 @@ impl<'a> ResourceMap<'a> {
         let (mut draft, report) = if self.state.is_legacy() {
             (legacy::draft(&self)?, DependencyReport::default())
         } else {
+            for resource in &self.touched {
+                let providers = distinct(self.in_resource(resource).map(|(_, instance)| &instance.provider));
+                ensure!(
+                    providers.len() < 2,
+                    "the state lists {resource} twice, with different providers, and it would be written as one. First give \
+                     it one provider, with `tfstate-fix replace-provider`"
+                );
+            }
             let renames = Renames::of(&self);
             let report = renames.report(&self);
             self.touched.extend(report.dependents.iter().cloned());
@@ -205,7 +303,7 @@ impl<'a> ResourceMap<'a> {
             objects.extend(current.map(|_| ObjectAddress::from(address.clone())));
         }
         objects.sort();
-        draft.objects = Some(objects).filter(|_| !draft.is_empty());
+        draft.objects = (!draft.is_empty()).then_some(objects);
         Ok((draft, report))
     }
 }

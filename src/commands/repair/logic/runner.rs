@@ -1,4 +1,7 @@
-//! Having the reviewer decide on what a migration found, and recording that in the plan.
+//! Having the reviewer decide on what a migration found, and recording that in the proposal.
+
+use std::cell::OnceCell;
+use std::collections::HashSet;
 
 use anyhow::Result;
 
@@ -8,14 +11,15 @@ use super::detect::Detected;
 use super::fix::ProposedFix;
 use super::group::{Candidate, group};
 use super::review::{Decision, Reviewer};
-use crate::address::{AddressPattern, ObjectAddress};
+use crate::address::{AddressPattern, ObjectAddress, ResourceAddress};
+use crate::commands::edit::InstanceDraft;
 use crate::json::Lines;
 use crate::migration::{Ignore, Migration};
-use crate::model::{Ignored, NotPatched, NotPatchedReason, Proposal, RuledOut};
+use crate::model::{NotPatched, NotPatchedReason, Proposal, RuledOut};
 use crate::redact::KnownSecrets;
-use crate::state::{Refusal, State};
+use crate::state::{Instance, Refusal, State};
 
-/// The state of running migrations on one version of a state.
+/// A run of migrations on one version of a state.
 pub struct MigrationRunner<'a> {
     pub state: &'a State<'a>,
     pub context: &'a MigrationContext<'a>,
@@ -23,6 +27,8 @@ pub struct MigrationRunner<'a> {
     pub proposal: &'a mut Proposal,
     pub lines: Lines<'a>,
     pub claims: Claims,
+    /// The resources that the state lists twice with different providers, once they are asked for.
+    pub ambiguous: OnceCell<HashSet<ResourceAddress>>,
 }
 
 /// What the reviewer decided about the matches of one migration.
@@ -48,6 +54,7 @@ impl<'a> MigrationRunner<'a> {
             claims: Claims::of(&proposal.findings),
             proposal,
             lines: Lines::new(state.text),
+            ambiguous: OnceCell::new(),
         }
     }
 
@@ -55,8 +62,15 @@ impl<'a> MigrationRunner<'a> {
         KnownSecrets::of(self.state)
     }
 
+    pub fn decoded<'i>(&self, instance: Instance<'i>) -> Result<InstanceDraft<'i>>
+    where
+        'a: 'i,
+    {
+        InstanceDraft::new(self.state, instance, self.context.evidence, &KnownSecrets::default())
+    }
+
     pub fn ignore(&self, migration: &Migration, address: &ObjectAddress) -> Option<&'a Ignore> {
-        self.context.ignores?.find(&migration.about.id, &address.instance.to_string())
+        self.context.ignores?.find(&migration.about.id, address)
     }
 
     /// Whether the run's targets and the migration's own both cover an address.
@@ -70,9 +84,15 @@ impl<'a> MigrationRunner<'a> {
         covers(self.context.targets) && covers(&migration.selector.addresses)
     }
 
+    /// Whether a migration takes an object by its type, its provider and its address.
+    pub fn takes(&self, migration: &Migration, object: Instance) -> bool {
+        migration.selector.takes_resource(object.resource)
+            && migration.selector.takes_provider(object.provider())
+            && self.takes_address(migration, || object.address())
+    }
+
     /// Has the reviewer decide on each finding. `detect` runs again whenever the reviewer has new inputs. `try_out`
-    /// fails with a [`Refusal`] for a patch
-    /// that the state cannot hold, so that nobody is offered one.
+    /// fails with a [`Refusal`] for a patch that the state cannot hold, so that nobody is offered one.
     pub fn review(
         &mut self,
         migration: &Migration,
@@ -85,10 +105,9 @@ impl<'a> MigrationRunner<'a> {
                 .retain(|found| !self.claims.keep_from(migration, &found.address, self.context.migrations));
             let mut result = Reviewed { secrets, ..Reviewed::default() };
             let (mut candidates, mut ignored, id) = (Vec::new(), Vec::new(), &migration.about.id);
-            for mut candidate in group(matches, migration, self) {
+            for mut candidate in group(matches, migration, self.context, (self.state, &self.lines)) {
                 if let Some(ignore) = self.ignore(migration, &candidate.finding.address) {
-                    let (address, reason) = (candidate.finding.masked_address(), ignore.reason.clone());
-                    ignored.push(Ignored { migration: id.clone(), address, reason, expires: ignore.expires });
+                    ignored.push(ignore.record(id, candidate.finding.masked_address()));
                     result.left += candidate.matches;
                     continue;
                 }
