@@ -9,7 +9,6 @@ use crate::commands::edit::RecordedEdit;
 use crate::hcl::Source;
 use crate::json::{self, Path, Step};
 use crate::migration::Migration;
-use crate::redact::MASK;
 
 pub fn start(id: &str) -> Result<String> {
     checked(include_str!("start.hcl").replace("ID", id))
@@ -32,7 +31,7 @@ pub fn of_edit(id: &str, address: &str, creates: bool, recorded: &[RecordedEdit]
         "each run would remove another element; give --expect"
     );
     ensure!(
-        recorded.iter().all(|edit| !edit.address.contains(MASK) || !address.contains("[\"")),
+        recorded.iter().all(|edit| !edit.has_secret_key || !address.contains("[\"")),
         "the address has a key that is a secret; name the whole resource"
     );
     // Where the next element is the same, only the length tells that the removal has been made.

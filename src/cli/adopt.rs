@@ -5,15 +5,14 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::Args;
 
+use super::Command;
 use super::args::EditArgs;
-use super::command::{Command, Task};
 use crate::commands::Request;
 use crate::commands::edit::ADOPT;
 use crate::run::SettingsFile;
 
 pub const COMMAND: Command = Command {
     name: "adopt",
-    task: Task::Edit,
     about: "Store a planned value, so that an imported resource is not replaced\nThis tells Terraform that the change is already real.",
     examples: &["tfstate-fix adopt random_password.db special --verify"],
     main_flags: &["state", "dry-run", "auto-approve", "verify", "var-file", "plan-json"],

@@ -7,9 +7,8 @@ use anyhow::{Context, Result, ensure};
 use clap::Args;
 
 use super::args::{CommitArgs, MigrateArgs, ValueSource, value};
-use super::command::{Command, Task};
 use super::console::{self, Console};
-use super::prompt;
+use super::{Command, prompt};
 use crate::commands::edit::lacks_value;
 use crate::commands::repair::{APPLY, Project};
 use crate::commands::{ReplayProposer, Replayable, Request, proposer_of, request_of};
@@ -19,7 +18,6 @@ use crate::run::{Pipeline, SettingsFile};
 
 pub const COMMAND: Command = Command {
     name: "apply",
-    task: Task::Repair,
     about: "Patch the known faults, after a diff, a confirmation and a backup",
     examples: &[
         "tfstate-fix apply prod/ --only aks-stale-start-date",

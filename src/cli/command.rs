@@ -11,7 +11,7 @@ use crate::run::SettingsFile;
 /// One command of the command line.
 pub struct Command {
     pub name: &'static str,
-    pub task: Task,
+
     /// What it does. The first line also stands in the list of commands.
     pub about: &'static str,
     pub examples: &'static [&'static str],
@@ -21,17 +21,6 @@ pub struct Command {
     pub page: &'static str,
     pub arguments: fn(clap::Command) -> clap::Command,
     pub run: fn(&Call) -> Result<ExitCode>,
-}
-
-/// What a user has come to do. The help groups the commands by it.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Task {
-    Repair,
-    Look,
-    Edit,
-    Refactor,
-    Recover,
-    SetUp,
 }
 
 /// The flags that every command takes.

@@ -7,8 +7,7 @@ use anyhow::{Result, ensure};
 use clap::{Args, ValueEnum};
 
 use super::args::{AccessArgs, BackupArgs};
-use super::command::{Command, Task};
-use super::console;
+use super::{Command, console};
 use crate::backend::StateArg;
 use crate::history::{Copies, hidden_by};
 use crate::report::comparison::StateComparison;
@@ -17,7 +16,6 @@ use crate::state::State;
 
 pub const COMMAND: Command = Command {
     name: "diff",
-    task: Task::Look,
     about: "Compare two states by their resources and outputs",
     examples: &[
         "tfstate-fix diff terraform.tfstate.backup terraform.tfstate",

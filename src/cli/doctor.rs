@@ -6,16 +6,14 @@ use anyhow::{Result, ensure};
 use clap::Args;
 
 use super::args::{CommitArgs, MigrateArgs};
-use super::command::{Command, Task};
 use super::console::Console;
-use super::session;
+use super::{Command, session};
 use crate::commands::doctor::DoctorProposer;
 use crate::commands::repair::Project;
 use crate::run::{Goal, Pipeline, SettingsFile, has_configuration};
 
 pub const COMMAND: Command = Command {
     name: "doctor",
-    task: Task::Repair,
     about: "Find why a plan fails or replaces something, and repair that with --fix\nIt runs your own plan, without a lock, and tries each repair in a private copy of the directory. It exits with 1 while the plan fails.",
     examples: &[
         "tfstate-fix doctor prod/ --var-file prod/prod.tfvars",

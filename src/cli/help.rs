@@ -2,17 +2,8 @@
 
 use clap::{Arg, Args};
 
-use super::command::{Command, GlobalArgs, Task};
+use super::{Command, GlobalArgs};
 use crate::report::{BOLD, paint};
-
-const TASKS: [(Task, &str); 6] = [
-    (Task::Repair, "Find and repair faults"),
-    (Task::Look, "Look into states"),
-    (Task::Edit, "Edit a value"),
-    (Task::Refactor, "Move, remove and mark resources"),
-    (Task::Recover, "Go back, and recover"),
-    (Task::SetUp, "Set up"),
-];
 
 const EXAMPLES: &[&str] = &[
     "tfstate-fix doctor prod/    # find out why `terraform plan` fails, or replaces something",
@@ -26,11 +17,11 @@ Without a command, it takes the flags of `plan`, and also --lock-timeout and --r
 Terraform's spellings work too, such as -chdir=DIR, -var-file=FILE and -auto-approve.";
 
 /// The definition of the whole command line. `bare` adds the arguments that it takes without a command.
-pub fn define(commands: &[Command], bare: fn(clap::Command) -> clap::Command) -> clap::Command {
+pub fn define(tasks: &[(&str, &[Command])], bare: fn(clap::Command) -> clap::Command) -> clap::Command {
     let mut list = String::new();
-    for (task, title) in TASKS {
+    for (title, commands) in tasks {
         list += &format!("{}\n", paint(BOLD.underline(), &format!("{title}:")));
-        for Command { name, about, .. } in commands.iter().filter(|command| command.task == task) {
+        for Command { name, about, .. } in *commands {
             list += &format!(
                 "  {} {}\n",
                 paint(BOLD, &format!("{name:<17}")),
@@ -43,7 +34,7 @@ pub fn define(commands: &[Command], bare: fn(clap::Command) -> clap::Command) ->
     let body = format!("{list}\n{}\n{{options}}\n\n{FOOTER}", paint(BOLD.underline(), "Options:"));
     with_help(root, env!("CARGO_PKG_DESCRIPTION"), EXAMPLES, &body)
         .override_usage("tfstate-fix [COMMAND] [OPTIONS] [STATE]...")
-        .subcommands(commands.iter().map(define_one))
+        .subcommands(tasks.iter().flat_map(|(_, commands)| *commands).map(define_one))
 }
 
 fn define_one(command: &Command) -> clap::Command {

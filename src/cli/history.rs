@@ -10,10 +10,9 @@ use clap::Args;
 use serde_json::{Value, json};
 
 use super::args::{AccessArgs, BackupArgs, StateSelection};
-use super::command::{Command, Task};
-use super::console::{self, Console, exit_code};
+use super::console::{self, Console};
 use super::format::PlainFormat;
-use super::prompt;
+use super::{Command, exit_code, prompt};
 use crate::backend::{BackendError, StateHandle};
 use crate::base::count;
 use crate::history::{Copies, CopySummary, Runs};
@@ -25,7 +24,6 @@ use crate::sys;
 
 pub const COMMAND: Command = Command {
     name: "history",
-    task: Task::Recover,
     about: "List what was written, and with --all every copy of a state",
     examples: &[
         "tfstate-fix history prod/ --all",

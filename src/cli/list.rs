@@ -7,10 +7,10 @@ use anyhow::{Context, Result};
 use clap::Args;
 
 use super::args::{AccessArgs, BackupArgs, StateSelection};
-use super::command::{Command, Task};
-use super::console::{self, Console, exit_code};
+use super::console::{self, Console};
 use super::format::{Format, PlainFormat};
 use super::reporter::Reporter;
+use super::{Command, exit_code};
 use crate::address::AddressPattern;
 use crate::commands::inspect::{Condition, ListProposer, Query};
 use crate::json::Path;
@@ -19,7 +19,6 @@ use crate::run::{EvidenceFiles, GivenEvidence, Goal, Pipeline, RunOptions, Setti
 
 pub const COMMAND: Command = Command {
     name: "list",
-    task: Task::Look,
     about: "List the instances of one state, or search many",
     examples: &[
         "tfstate-fix list prod/ --target module.db",

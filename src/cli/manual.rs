@@ -7,12 +7,10 @@ use anyhow::{Context, Result};
 use clap::Args;
 use clap_complete::Shell;
 
-use super::command::{Command, Task};
-use super::console;
+use super::{Command, console};
 
 pub const MAN: Command = Command {
     name: "man",
-    task: Task::SetUp,
     about: "Print the man page, or write one for each command",
     examples: &["tfstate-fix man --out-dir ~/.local/share/man/man1"],
     main_flags: &["out-dir"],
@@ -23,7 +21,6 @@ pub const MAN: Command = Command {
 
 pub const COMPLETIONS: Command = Command {
     name: "completions",
-    task: Task::SetUp,
     about: "Print a completion script for a shell",
     examples: &["source <(tfstate-fix completions bash)"],
     main_flags: &[],

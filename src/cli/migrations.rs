@@ -6,9 +6,8 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, ensure};
 use clap::{Args, Subcommand};
 
-use super::command::{Command, Task};
-use super::console;
 use super::format::PlainFormat;
+use super::{Command, console};
 use crate::authoring::{NewMigration, scaffold};
 use crate::base::{Limit, decode, folder_of, printable, printable_lines};
 use crate::commands::repair::Project;
@@ -19,7 +18,6 @@ use crate::sys::{Disk, command_line};
 
 pub const COMMAND: Command = Command {
     name: "migrations",
-    task: Task::Repair,
     about: "List, search, show, start and test the descriptions of known faults",
     examples: &[
         "tfstate-fix migrations show aks-stale-start-date",

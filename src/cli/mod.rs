@@ -45,31 +45,25 @@ use plan::PlanArgs;
 
 use crate::sys::interrupt;
 
-/// Every command, in the order of the help.
-const COMMANDS: &[Command] = &[
-    doctor::COMMAND,
-    plan::COMMAND,
-    apply::COMMAND,
-    migrations::COMMAND,
-    list::COMMAND,
-    show::COMMAND,
-    diff::COMMAND,
-    set::COMMAND,
-    set::UNSET_COMMAND,
-    adopt::COMMAND,
-    mv::COMMAND,
-    rm::COMMAND,
-    taint::COMMAND,
-    taint::UNTAINT_COMMAND,
-    replace_provider::COMMAND,
-    reimport::COMMAND,
-    run_files::COMMAND,
-    history::COMMAND,
-    undo::COMMAND,
-    restore::COMMAND,
-    unlock::COMMAND,
-    manual::COMPLETIONS,
-    manual::MAN,
+/// Every command, below the task with which a user comes, in the order of the help.
+const COMMANDS: &[(&str, &[Command])] = &[
+    ("Find and repair faults", &[doctor::COMMAND, plan::COMMAND, apply::COMMAND, migrations::COMMAND]),
+    ("Look into states", &[list::COMMAND, show::COMMAND, diff::COMMAND]),
+    ("Edit a value", &[set::COMMAND, set::UNSET_COMMAND, adopt::COMMAND]),
+    (
+        "Move, remove and mark resources",
+        &[
+            mv::COMMAND,
+            rm::COMMAND,
+            taint::COMMAND,
+            taint::UNTAINT_COMMAND,
+            replace_provider::COMMAND,
+            reimport::COMMAND,
+            run_files::COMMAND,
+        ],
+    ),
+    ("Go back, and recover", &[history::COMMAND, undo::COMMAND, restore::COMMAND, unlock::COMMAND]),
+    ("Set up", &[manual::COMPLETIONS, manual::MAN]),
 ];
 
 /// Runs the command line of this process.
@@ -98,8 +92,8 @@ fn dispatch(matches: &ArgMatches) -> Result<ExitCode> {
     interrupt::install()?;
     console::start_log()?;
     if let Some((name, matches)) = matches.subcommand() {
-        let command =
-            COMMANDS.iter().find(|command| command.name == name).context("there is no such command")?;
+        let mut commands = COMMANDS.iter().flat_map(|(_, commands)| *commands);
+        let command = commands.find(|command| command.name == name).context("there is no such command")?;
         return (command.run)(&Call { matches, global });
     }
     let call = Call { matches, global };

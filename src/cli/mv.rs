@@ -6,8 +6,8 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, ensure};
 use clap::Args;
 
+use super::Command;
 use super::args::EditArgs;
-use super::command::{Command, Task};
 use crate::address::ProviderConfig;
 use crate::backend::{Config, StateArg};
 use crate::commands::Request;
@@ -16,7 +16,6 @@ use crate::run::SettingsFile;
 
 pub const COMMAND: Command = Command {
     name: "mv",
-    task: Task::Refactor,
     about: "Move or rename instances, resources and modules, also into another state",
     examples: &[
         "tfstate-fix mv aws_instance.web module.app.aws_instance.web",

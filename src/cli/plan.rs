@@ -6,15 +6,14 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::Args;
 
-use super::args::{BackupArgs, MigrateArgs, WriteOptions, dry_run_goal};
-use super::command::{Command, Task};
+use super::args::{BackupArgs, MigrateArgs, dry_run_goal};
 use super::console::Console;
+use super::{Command, WriteOptions};
 use crate::commands::repair::{MigrationProposer, Project};
 use crate::run::{Pipeline, SettingsFile};
 
 pub const COMMAND: Command = Command {
     name: "plan",
-    task: Task::Repair,
     about: "Show the known faults of a state, with their diffs; writes no state",
     examples: &[
         "tfstate-fix plan prod/",

@@ -5,15 +5,14 @@ use std::process::ExitCode;
 use anyhow::{Result, ensure};
 use clap::Args;
 
+use super::Command;
 use super::args::EditArgs;
-use super::command::{Command, Task};
 use crate::commands::Request;
 use crate::commands::refactor::REIMPORT;
 use crate::run::SettingsFile;
 
 pub const COMMAND: Command = Command {
     name: "reimport",
-    task: Task::Refactor,
     about: "Replace an entry with a new import of its object, in one write",
     examples: &["tfstate-fix reimport aws_db_instance.main --var-file prod.tfvars"],
     main_flags: &["state", "dry-run", "auto-approve", "verify", "no-keep", "var-file"],

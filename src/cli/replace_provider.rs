@@ -5,15 +5,14 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::Args;
 
+use super::Command;
 use super::args::EditArgs;
-use super::command::{Command, Task};
 use crate::commands::Request;
 use crate::commands::refactor::REPLACE_PROVIDER;
 use crate::run::SettingsFile;
 
 pub const COMMAND: Command = Command {
     name: "replace-provider",
-    task: Task::Refactor,
     about: "Give resources another provider, or another configuration of theirs",
     examples: &[
         "tfstate-fix replace-provider hashicorp/github integrations/github",

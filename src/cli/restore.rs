@@ -6,10 +6,11 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::Args;
 
-use super::args::{OneState, WriteArgs};
-use super::command::{Command, Task};
-use super::console::{self, Console, exit_code};
+use super::args::{AccessArgs, WriteArgs};
+use super::console::{self, Console};
+use super::format::PlainFormat;
 use super::reporter::Reporter;
+use super::{Command, exit_code};
 use crate::address::AddressPattern;
 use crate::backend::StateArg;
 use crate::base::printable;
@@ -20,7 +21,6 @@ use crate::run::{Goal, Pipeline, SettingsFile};
 
 pub const COMMAND: Command = Command {
     name: "restore",
-    task: Task::Recover,
     about: "Put back the latest backup, or any other copy of a state",
     examples: &[
         "tfstate-fix restore prod/ --backup 2",
@@ -36,8 +36,18 @@ pub const COMMAND: Command = Command {
 /// The arguments of `restore`.
 #[derive(Args)]
 struct RestoreArgs {
+    /// A file, a working directory or a URL
+    #[arg(value_name = "STATE", default_value = ".")]
+    state: PathBuf,
+    /// A working directory's workspace, in place of its current one
+    #[arg(long, value_name = "NAME")]
+    workspace: Option<String>,
+    /// The form of the report on standard output
+    #[arg(long, value_enum, default_value_t, help_heading = "Report")]
+    format: PlainFormat,
     #[command(flatten)]
-    one: OneState,
+    access: AccessArgs,
+
     /// A backup's id, or the number that begins it [default: the latest]
     #[arg(long, value_name = "ID")]
     backup: Option<String>,
@@ -62,7 +72,7 @@ struct RestoreArgs {
 
 fn run(args: &RestoreArgs, settings: &SettingsFile) -> Result<ExitCode> {
     let consent = Consent { force: args.force, other_lineage: args.other_lineage, ..Consent::default() };
-    let options = args.write.options(&args.one.access, settings, consent)?;
+    let options = args.write.options(&args.access, settings, consent)?;
     let pipeline = Pipeline {
         options: &options,
         goal: if args.dry_run { Goal::Show } else { Goal::WRITE_ALL },
@@ -75,7 +85,11 @@ fn run(args: &RestoreArgs, settings: &SettingsFile) -> Result<ExitCode> {
             .map_or(RestoreSource::Backup(args.backup.as_deref()), RestoreSource::Copy),
         targets: args.target.iter().map(|target| AddressPattern::new(target)).collect(),
     };
-    let mut handle = options.one_state(&StateArg { may_be_new: args.from.is_some(), ..args.one.arg() })?;
+    let mut handle = options.one_state(&StateArg {
+        workspace: args.workspace.clone(),
+        may_be_new: args.from.is_some(),
+        ..StateArg::to(&args.state)
+    })?;
     if args.from.is_none() {
         older::route_as_backed_up(&mut handle, |handle| Ok(options.history(handle)?.journal()?.entries))?;
     }
@@ -86,7 +100,7 @@ fn run(args: &RestoreArgs, settings: &SettingsFile) -> Result<ExitCode> {
             printable(&state.location)
         ));
     }
-    let mut reporter = Reporter::new(args.one.format.into(), &pipeline);
+    let mut reporter = Reporter::new(args.format.into(), &pipeline);
     let changes = pipeline.finish(proposer, changes, &mut reporter)?;
     Ok(exit_code(changes.has_errors()))
 }

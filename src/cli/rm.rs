@@ -5,15 +5,14 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::Args;
 
+use super::Command;
 use super::args::EditArgs;
-use super::command::{Command, Task};
 use crate::commands::Request;
 use crate::commands::refactor::RM;
 use crate::run::SettingsFile;
 
 pub const COMMAND: Command = Command {
     name: "rm",
-    task: Task::Refactor,
     about: "Make Terraform forget objects; the real ones stay",
     examples: &[
         "tfstate-fix rm aws_instance.web module.old",

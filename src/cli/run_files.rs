@@ -6,8 +6,8 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, ensure};
 use clap::Args;
 
+use super::Command;
 use super::args::EditArgs;
-use super::command::{Command, Task};
 use crate::base::name_of;
 use crate::commands::Request;
 use crate::commands::refactor::{ActionProposer, RUN};
@@ -16,7 +16,6 @@ use crate::run::SettingsFile;
 
 pub const COMMAND: Command = Command {
     name: "run",
-    task: Task::Refactor,
     about: "Carry out files of actions, such as those of tfmigrate",
     examples: &["tfstate-fix run tfmigrate/20240101_split_network.hcl --dry-run"],
     main_flags: &["state", "dry-run", "auto-approve", "var-file", "out"],

@@ -7,8 +7,7 @@ use anyhow::{Context, Result};
 use clap::Args;
 
 use super::args::{EditArgs, ValueSource, value};
-use super::command::{Command, Task};
-use super::migrations;
+use super::{Command, migrations};
 use crate::authoring::{NewMigration, scaffold};
 use crate::commands::Request;
 use crate::commands::edit::{EditProposer, SET, UNSET};
@@ -17,7 +16,6 @@ use crate::run::SettingsFile;
 
 pub const UNSET_COMMAND: Command = Command {
     name: "unset",
-    task: Task::Edit,
     about: "Remove one key or list element",
     examples: &[
         "tfstate-fix unset aws_instance.web tags.Owner",
@@ -31,7 +29,6 @@ pub const UNSET_COMMAND: Command = Command {
 
 pub const COMMAND: Command = Command {
     name: "set",
-    task: Task::Edit,
     about: "Set one value",
     examples: &[
         "tfstate-fix set azurerm_linux_virtual_machine.web 'os_disk[0].caching' ReadWrite",

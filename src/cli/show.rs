@@ -9,9 +9,8 @@ use clap::Args;
 use serde_json::{Value, json};
 
 use super::args::AccessArgs;
-use super::command::{Command, Task};
 use super::format::PlainFormat;
-use super::{console, list};
+use super::{Command, console, list};
 use crate::backend::StateArg;
 use crate::base::printable_lines;
 use crate::commands::inspect::{Shown, Viewer};
@@ -23,7 +22,6 @@ use crate::state::State;
 
 pub const COMMAND: Command = Command {
     name: "show",
-    task: Task::Look,
     about: "Print an instance, one of its values, or an output, with secrets masked",
     examples: &[
         "tfstate-fix show aws_instance.web",

@@ -5,8 +5,8 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::Args;
 
+use super::Command;
 use super::args::EditArgs;
-use super::command::{Command, Task};
 use crate::commands::Request;
 use crate::commands::refactor::{TAINT, UNTAINT};
 use crate::model::Operation;
@@ -14,7 +14,6 @@ use crate::run::SettingsFile;
 
 pub const UNTAINT_COMMAND: Command = Command {
     name: "untaint",
-    task: Task::Refactor,
     about: "Take a taint back",
     examples: &["tfstate-fix untaint 'aws_instance.web[*]'"],
     main_flags: &["state", "dry-run", "auto-approve", "verify"],
@@ -25,7 +24,6 @@ pub const UNTAINT_COMMAND: Command = Command {
 
 pub const COMMAND: Command = Command {
     name: "taint",
-    task: Task::Refactor,
     about: "Have the next apply replace an object",
     examples: &["tfstate-fix taint 'aws_instance.web[0]'"],
     main_flags: &["state", "dry-run", "auto-approve", "verify"],

@@ -6,10 +6,10 @@ use anyhow::Result;
 use clap::Args;
 
 use super::args::{AccessArgs, BatchArgs, WriteArgs};
-use super::command::{Command, Task};
-use super::console::{self, Console, exit_code};
+use super::console::{self, Console};
 use super::format::PlainFormat;
 use super::reporter::Reporter;
+use super::{Command, exit_code};
 use crate::backend::Workspaces;
 use crate::base::printable;
 use crate::commands::Request;
@@ -20,7 +20,6 @@ use crate::run::{Goal, Pipeline, RunOptions, SettingsFile, StateRun};
 
 pub const COMMAND: Command = Command {
     name: "undo",
-    task: Task::Recover,
     about: "Take back a whole run, and keep what Terraform has written since",
     examples: &["tfstate-fix undo", "tfstate-fix undo 3 --dry-run"],
     main_flags: &["dry-run", "force", "auto-approve", "backup-dir"],

@@ -7,8 +7,7 @@ use anyhow::{Context, Result, ensure};
 use clap::Args;
 
 use super::args::{AccessArgs, BackupArgs};
-use super::command::{Command, Task};
-use super::{console, prompt};
+use super::{Command, console, prompt};
 use crate::backend::{LockSearch, StateArg};
 use crate::base::{printable, shell_word};
 use crate::commands::recover::release_lock;
@@ -16,7 +15,6 @@ use crate::run::SettingsFile;
 
 pub const COMMAND: Command = Command {
     name: "unlock",
-    task: Task::Recover,
     about: "Show who holds a state's lock, and release that lock",
     examples: &[
         "tfstate-fix unlock prod/",

@@ -7,9 +7,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use jiff::Timestamp;
 
-use super::journal::{Entry, EntryStatus};
-use super::store::History;
 use super::writes::made;
+use super::{Entry, EntryStatus, History};
 use crate::backend::{StateHandle, Version, location_of};
 use crate::base::{ERRORED_FILE, Limit, folder_of, name_of, quoted, sha256};
 use crate::sys;

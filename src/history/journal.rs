@@ -4,7 +4,7 @@ use anyhow::Result;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::stored_state::StoredState;
+use super::StoredState;
 use crate::address::object_text;
 use crate::base::{PATCH_ENDING, name_of, portable_text};
 use crate::json::stored;

@@ -2,8 +2,7 @@
 
 use anyhow::{Context, Result};
 
-use super::store::History;
-use super::unfinished::UnfinishedMove;
+use super::{History, UnfinishedMove};
 use crate::backend::{Snapshot, StateHandle};
 use crate::json::stored;
 

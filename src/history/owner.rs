@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 
-use super::journal::Entry;
+use super::Entry;
 use crate::backend::{Identity, StateHandle, backend_of};
 use crate::base::{name_of, portable, portable_text, sha256};
 use crate::sys::{self, git};

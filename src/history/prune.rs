@@ -5,9 +5,8 @@ use std::collections::HashSet;
 use anyhow::{Result, ensure};
 use jiff::Timestamp;
 
-use super::journal::{Entry, EntryStatus};
-use super::runs::RunRecord;
-use super::store::{History, Journal};
+use super::store::Journal;
+use super::{Entry, EntryStatus, History, RunRecord};
 use crate::base::some_of;
 
 impl History {

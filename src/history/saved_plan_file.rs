@@ -4,8 +4,8 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 
+use super::SavedPlan;
 use super::older::read_saved_plan;
-use super::saved_plan::SavedPlan;
 use crate::base::{Limit, decode};
 use crate::json::{Allowance, Node, pretty_json, stored};
 use crate::sys::{self, write_private};

@@ -9,10 +9,9 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
-use super::journal::Entry;
-use super::older;
 use super::owner::{Owner, Shelf};
 use super::storage::{BackupStorage, InBucket, OnDisk};
+use super::{Entry, older};
 use crate::backend::{
     BackupBucket, Config, Place, Provenance, StateHandle, StateResolver, without_credentials,
 };

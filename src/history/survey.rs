@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
 
-use super::copies::{Copies, CopyKind, StateCopy};
+use super::{Copies, CopyKind, StateCopy};
 use crate::backend::Digest;
 use crate::base::sha256;
 use crate::state::{State, StateError};

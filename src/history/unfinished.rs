@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::stored_state::StoredState;
+use super::StoredState;
 use crate::base::portable_text;
 use crate::sys;
 

@@ -3,8 +3,9 @@
 use anyhow::{Context, Result};
 use jiff::Timestamp;
 
-use super::journal::{Entry, EntryStatus, FORMAT_VERSION, JournalTransfer, Record};
-use super::store::{History, numbered};
+use super::journal::FORMAT_VERSION;
+use super::store::numbered;
+use super::{Entry, EntryStatus, History, JournalTransfer, Record};
 use crate::backend::{BackupReceipt, Content, Restamped, Snapshot, StateHandle};
 use crate::base::{join, sha256};
 use crate::sys::{self, command_line};

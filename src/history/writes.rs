@@ -4,9 +4,8 @@ use std::collections::HashSet;
 
 use anyhow::{Result, bail};
 
-use super::journal::{Entry, EntryStatus};
-use super::older;
-use super::store::{History, Journal};
+use super::store::Journal;
+use super::{Entry, EntryStatus, History, older};
 use crate::redact::Hidden;
 
 impl History {

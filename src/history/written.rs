@@ -8,8 +8,7 @@ use foldhash::HashMap;
 use memchr::memmem;
 use serde::{Deserialize, Serialize};
 
-use super::journal::Entry;
-use super::store::History;
+use super::{Entry, History};
 use crate::backend::{Content, Encryption, Snapshot};
 use crate::base::{Limit, sha256};
 use crate::json::stored;

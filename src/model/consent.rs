@@ -1,9 +1,6 @@
 //! All that the user has agreed to, whichever flags have said so.
 
-use super::diagnosis::{Proof, Verdict};
-use super::finding::Finding;
-use super::input::first_choice;
-use super::objection::{Objection, ObjectionKind};
+use super::{Finding, Objection, ObjectionKind, Proof, Verdict, first_choice};
 use crate::base::distinct;
 
 /// The variable by which the user chooses between the copies of a state.

@@ -1,11 +1,9 @@
 //! One thing to change in one instance.
 
-use super::diagnosis::{Diagnosis, NotPatched, NotPatchedReason, Proof, Verdict};
-use super::expectation::Expectation;
-use super::input::Input;
-use super::intent::Intent;
-use super::origin::{Operation, Origin};
-use super::verified::Verified;
+use super::{
+    Diagnosis, Expectation, Input, Intent, NotPatched, NotPatchedReason, Operation, Origin, Proof, Verdict,
+    Verified,
+};
 use crate::address::{InstanceAddress, ObjectAddress};
 use crate::json::Path;
 use crate::redact::{Change, KnownSecrets};

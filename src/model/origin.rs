@@ -1,6 +1,6 @@
 //! Where a finding comes from.
 
-use super::diagnosis::Effect;
+use super::Effect;
 
 /// What proposed a finding.
 #[derive(Clone)]

@@ -6,12 +6,7 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 use jiff::Timestamp;
 
-use super::checkup::{Checkup, Standing};
-use super::finding::Finding;
-use super::input::InputUse;
-use super::intent::PlanCheck;
-use super::objection::Objection;
-use super::rewind::Rewind;
+use super::{Checkup, Finding, InputUse, Objection, PlanCheck, Rewind, Standing};
 use crate::address::ObjectAddress;
 use crate::evidence::Need;
 use crate::state::{MOST_CHANGES, Patch};

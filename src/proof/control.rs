@@ -10,8 +10,8 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::Value;
 
+use super::PlanResult;
 use super::doubts::{Difference, Doubts};
-use super::plan_result::PlanResult;
 use crate::address::{InstanceAddress, ObjectAddress};
 use crate::base::pattern;
 use crate::evidence::{PlannedChange, ResourceChange};

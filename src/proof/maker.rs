@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use anyhow::{Result, anyhow};
 
-use super::plan_result::{PlanResult, shown_errors};
 use super::prover::{PlanRequest, PlanSource};
+use super::{PlanResult, shown_errors};
 use crate::address::InstanceAddress;
 use crate::base::some_of;
 use crate::evidence::Schemas;

@@ -2,10 +2,7 @@
 
 use anyhow::{Result, bail};
 
-use super::judge::{Ground, Rejection};
-use super::list;
-use super::plan_result::shown_errors;
-use super::prover::Trial;
+use super::{Ground, Rejection, Trial, list, shown_errors};
 use crate::evidence::ResourceChange;
 use crate::model::PlanCheck;
 use crate::redact::KnownSecrets;

@@ -1,8 +1,9 @@
 //! Two plans that differ only in the patch: which errors go, which come, and what harm the patch adds.
 
+use super::PlanResult;
 use super::edits::Edited;
 use super::intents::Intents;
-use super::plan_result::{PlanResult, is_same_error};
+use super::plan_result::is_same_error;
 use crate::address::{InstanceAddress, ObjectAddress};
 use crate::evidence::ResourceChange;
 use crate::json::Path;

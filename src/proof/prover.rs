@@ -5,10 +5,10 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::Result;
 
+use super::PlanResult;
 use super::control::{corrected, differences, unmatched_errors};
 use super::doubts::Doubts;
 use super::plan_pair::PlanPair;
-use super::plan_result::PlanResult;
 use crate::base::sha256;
 use crate::evidence::ResourceChange;
 use crate::json::splice;

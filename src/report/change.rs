@@ -6,8 +6,9 @@ use serde_json::Value;
 use similar::{ChangeTag, DiffTag, TextDiff};
 use textwrap::core::display_width;
 
-use super::style::{GREEN, RED, WIDTH, YELLOW, paint};
+use super::style::WIDTH;
 use super::value::{is_mask, lines, one_line};
+use super::{GREEN, RED, YELLOW, paint};
 use crate::base::{count, printable};
 use crate::redact::{Change, ChangeAction};
 

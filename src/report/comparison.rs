@@ -4,8 +4,7 @@ use anyhow::Result;
 use serde_json::json;
 
 use super::markdown::{MAX_LINE, cut_fence, short_code, within};
-use super::style::{BOLD, paint};
-use super::{DifferenceReport, json, text, unified};
+use super::{BOLD, DifferenceReport, json, paint, text, unified};
 use crate::address::object_text;
 use crate::base::{clip, count, printable};
 use crate::json::pretty_json;

@@ -111,7 +111,7 @@ impl<'a> FindingReport<'a> {
     pub fn facts(&self) -> Vec<Fact> {
         let mut facts = if self.is_edit { Vec::new() } else { self.judgement().to_vec() };
         facts.extend(self.verified.map(|verified| ("Proof", verified.sentence())));
-        facts.extend(self.inputs.iter().map(input));
+        facts.extend(self.inputs.iter().map(input_fact));
         facts
     }
 
@@ -126,7 +126,7 @@ impl<'a> FindingReport<'a> {
     }
 }
 
-pub fn input(input: &Input) -> Fact {
+pub fn input_fact(input: &Input) -> Fact {
     let text = format!("{}. {}", input.title(), input.warning.as_deref().unwrap_or(&input.description));
     (if input.supplied { "Uses" } else { "Needs" }, text.trim_end().to_owned())
 }

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::style::{BOLD, paint};
+use super::{BOLD, paint};
 use crate::base::printable;
 use crate::history::{CopyKind, CopySummary, Entry, EntryStatus, StateCopy};
 

@@ -2,8 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::finding::{FindingReport, Outcome};
-use super::{DifferenceReport, Report, StateReport, Summary};
+use super::{DifferenceReport, FindingReport, Outcome, Report, StateReport, Summary};
 use crate::address::ObjectAddress;
 use crate::history::Backup;
 use crate::json::pretty_json;

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::style::{BOLD, field, paint, wrap};
+use super::{BOLD, field, paint, wrap};
 use crate::base::{printable, printable_lines};
 use crate::json::pretty_json;
 use crate::migration::{Catalogue, Check, Hit, Migration};

@@ -22,7 +22,7 @@ mod value;
 
 use std::collections::BTreeMap;
 
-pub use finding::{FindingReport, Outcome};
+pub use finding::{FindingReport, Outcome, input_fact};
 pub use style::{BOLD, GREEN, RED, YELLOW, field, paint, wrap};
 
 use crate::model::{

@@ -5,8 +5,7 @@ use std::collections::HashMap;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
-use super::finding::{FindingReport, Outcome};
-use super::{Report, StateReport, unified};
+use super::{FindingReport, Outcome, Report, StateReport, unified};
 use crate::base::{clip, printable_lines, sha256};
 use crate::json::pretty_json;
 use crate::model::{About, ErrorCause, Verdict};

@@ -2,11 +2,13 @@
 
 use std::collections::BTreeMap;
 
-pub use super::finding::input;
-use super::finding::{Fact, FindingReport, Outcome};
+use super::finding::Fact;
 use super::groups::{self, Arranged, Group};
-use super::style::{BOLD, GREEN, RED, commands, field, paint, wrap};
-use super::{DifferenceReport, Report, StateReport, Status, change, checkup};
+use super::style::commands;
+use super::{
+    BOLD, DifferenceReport, FindingReport, GREEN, Outcome, RED, Report, StateReport, Status, change, checkup,
+    field, paint, wrap,
+};
 use crate::address::object_text;
 use crate::base::{count, printable};
 use crate::model::{Rewind, RewindSource};

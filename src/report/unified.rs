@@ -5,10 +5,9 @@
 use serde_json::Value;
 use similar::{DiffTag, TextDiff};
 
-use super::Report;
 use super::change::DIFF_TIMEOUT;
-use super::finding::FindingReport;
 use super::value::{is_mask, lines};
+use super::{FindingReport, Report};
 use crate::base::{count, printable};
 use crate::redact::{Change, ChangeAction};
 

@@ -2,10 +2,8 @@
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::batch::{Batch, Job};
-use super::commit::Written;
-use super::group::Group;
 use super::target_match::TargetMatch;
+use super::{Batch, Group, Job, Written};
 use crate::address::AddressPattern;
 use crate::backend::{BackendError, Content, Snapshot, StateHandle, or_empty};
 use crate::base::{quoted, suggestion};

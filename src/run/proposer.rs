@@ -2,11 +2,7 @@
 
 use anyhow::{Result, bail};
 
-use super::change_set::{ChangeSet, StateRun};
-use super::group::Group;
-use super::loaded::Loaded;
-use super::options::{Gathering, RunOptions};
-use super::ui::Ui;
+use super::{ChangeSet, Gathering, Group, Loaded, RunOptions, StateRun, Ui};
 use crate::model::{About, Operation, Proposal};
 use crate::redact::KnownSecrets;
 

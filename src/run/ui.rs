@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::change_set::ChangeSet;
+use super::ChangeSet;
 
 /// Where a run says what it is doing. Any thread may call it.
 pub trait Ui: Sync {

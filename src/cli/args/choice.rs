@@ -6,9 +6,8 @@ use anyhow::Result;
 use clap::Args;
 use jiff::Timestamp;
 
-use super::common::CommonArgs;
 use super::variables::resolve_variables;
-use super::write::WriteOptions;
+use super::{CommonArgs, WriteOptions};
 use crate::address::AddressPattern;
 use crate::base::parse_time;
 use crate::cli::console;

@@ -7,8 +7,7 @@ use anyhow::{Result, bail};
 use clap::Args;
 
 use super::plan_flags::PlanFlags;
-use super::selection::StateSelection;
-use super::write::{AccessArgs, WriteOptions};
+use super::{AccessArgs, StateSelection, WriteOptions};
 use crate::backend::Place;
 use crate::cli::console;
 use crate::cli::format::Format;

@@ -6,9 +6,9 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::Args;
 
-use super::common::{CommonArgs, dry_run_goal};
-use super::write::CommitArgs;
-use crate::cli::console::{self, Console, exit_code};
+use super::{CommitArgs, CommonArgs, dry_run_goal};
+use crate::cli::console::{self, Console};
+use crate::cli::exit_code;
 use crate::cli::format::Format;
 use crate::cli::reporter::Reporter;
 use crate::commands::refactor::ActionProposer;

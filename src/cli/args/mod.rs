@@ -3,7 +3,6 @@
 mod choice;
 mod common;
 mod edit;
-mod one_state;
 mod plan_flags;
 mod selection;
 pub mod value;
@@ -13,7 +12,6 @@ mod write;
 pub use choice::MigrateArgs;
 pub use common::{CommonArgs, dry_run_goal};
 pub use edit::EditArgs;
-pub use one_state::OneState;
 pub use selection::{BatchArgs, StateSelection};
 pub use value::ValueSource;
 pub use write::{AccessArgs, BackupArgs, CommitArgs, WriteArgs, WriteOptions};

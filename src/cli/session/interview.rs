@@ -17,7 +17,7 @@ use crate::model::{
 };
 use crate::redact::Change;
 use crate::report::migrations::explanation;
-use crate::report::{BOLD, FindingReport, field, paint, text};
+use crate::report::{BOLD, FindingReport, field, input_fact, paint, text};
 use crate::run::{Cancelled, ChangeSet, Loaded, Profile, Proposer, RunOptions, StateRun, Ui};
 
 /// An item of the menu for a finding.
@@ -190,7 +190,7 @@ impl Interview<'_> {
             if !self.asked_for.insert((shown.name.clone(), key.as_deref().map(str::to_ascii_lowercase))) {
                 continue;
             }
-            let (label, need) = text::input(shown);
+            let (label, need) = input_fact(shown);
             console::say(&field(label, &need));
             if shown.supplied {
                 continue;
@@ -218,7 +218,7 @@ impl Interview<'_> {
     }
 
     fn ask_for_choice(&mut self, input: &Needed) -> Result<bool> {
-        console::say(&field("Needs", &text::input(input).1));
+        console::say(&field("Needs", &input_fact(input).1));
         let labels = input.choices.iter().map(|choice| printable(choice)).chain(["None of these".into()]);
         let menu =
             Select::new().with_prompt(printable(&input.name)).items(labels).default(input.choices.len());

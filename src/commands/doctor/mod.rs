@@ -15,7 +15,8 @@ use logic::LossExplainer;
 use moves::suggest_moves;
 use printed::Commands;
 
-use super::repair::{DOCTOR, MigrationProposer, ReviewedProposer, Reviewer, Storage};
+use super::DOCTOR;
+use super::repair::{MigrationProposer, ReviewedProposer, Reviewer, Storage};
 use crate::backend::{BackendError, StateHandle};
 use crate::evidence::{Evidence, Need, PlanJson, Schemas};
 use crate::model::{Checkup, Finding, Proposal};

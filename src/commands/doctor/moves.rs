@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use crate::backend::StateHandle;
+use crate::commands::Request;
 use crate::commands::refactor::{MV, between};
-use crate::commands::request::{Request, by_directory};
+use crate::commands::request::by_directory;
 use crate::evidence::{PlanJson, ResourceChange, alike};
 use crate::run::{RunOptions, StateRun};
 

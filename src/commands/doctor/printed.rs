@@ -1,8 +1,9 @@
 //! The commands that `doctor` prints: to give a consent, and to edit.
 
 use crate::backend::StateHandle;
+use crate::commands::Request;
 use crate::commands::repair::{DOCTOR, MigrationProposer};
-use crate::commands::request::{Request, by_directory};
+use crate::commands::request::by_directory;
 use crate::model::{Consent, Finding, KEEP, NotPatchedReason, Objection, Proposal, awaited_choice};
 use crate::run::RunOptions;
 use crate::terraform::LEFT_OUT;

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::logic::LossExplainer;
+use super::LossExplainer;
 use crate::commands::testing::state;
 use crate::evidence::{Evidence, PlanJson};
 use crate::redact::KnownSecrets;

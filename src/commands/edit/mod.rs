@@ -10,8 +10,8 @@ pub use logic::{
     ADOPT, InstanceDraft, Objects, RecordedEdit, SET, UNSET, ValueEdit, absence, adopted, resolve,
 };
 
-use super::request::Request;
-use super::saved_plan::{Replayable, ReviewedEdits};
+use super::saved_plan::ReviewedEdits;
+use super::{Replayable, Request};
 use crate::address::AddressPattern;
 use crate::base::count;
 use crate::model::Proposal;

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::logic::{Query, Row, Viewer};
+use super::{Query, Row, Viewer};
 use crate::model::{Operation, OperationKind, Proposal};
 use crate::run::{ChangeSet, Loaded, Profile, Proposer, RunOptions, StateRun, match_targets};
 

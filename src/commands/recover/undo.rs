@@ -4,10 +4,10 @@ use std::collections::HashSet;
 
 use anyhow::{Context, Result, anyhow, ensure};
 
+use super::WayBack;
 use super::restore::restore_from;
-use super::way_back::WayBack;
 use crate::base::{sha256, some_of};
-use crate::commands::request::Request;
+use crate::commands::Request;
 use crate::history::{
     Entry, History, JournalTransfer, RunRecord, UnfinishedMove, standing, without_doubtful_undos,
 };

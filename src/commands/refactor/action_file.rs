@@ -7,12 +7,11 @@ use serde_json::{Map, Value};
 
 use super::action_words::{revealed, revealed_as_json, shielded, split};
 use super::block::Block;
-use super::logic::{Action, IMPORT, MV, REPLACE_PROVIDER, RM, TAINT, UNTAINT};
-use super::part::Part;
+use super::logic::IMPORT;
+use super::{Action, MV, Part, REPLACE_PROVIDER, RM, TAINT, UNTAINT};
 use crate::backend::{Place, StateArg};
 use crate::base::{invisible_end, sha256};
-use crate::commands::edit::{SET, UNSET};
-use crate::commands::request::Request;
+use crate::commands::{Request, SET, UNSET};
 use crate::hcl::{Fields, Source};
 use crate::json::describe_error;
 use crate::model::{ActionFileId, Operation, PlanCheck};

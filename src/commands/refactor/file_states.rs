@@ -4,9 +4,8 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 
-use super::ActionProposer;
-use super::logic::Action;
 use super::tfmigrate::look_up;
+use super::{Action, ActionProposer};
 use crate::backend::StateArg;
 use crate::base::distinct;
 use crate::run::{Pipeline, RunOptions, StateRun};

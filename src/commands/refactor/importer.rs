@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result};
 
-use super::logic::Importer;
+use super::Importer;
 use crate::address::InstanceAddress;
 use crate::backend::StateHandle;
 use crate::proof::PlanMaker;

@@ -34,8 +34,7 @@ use past::Past;
 use repeats::{RememberingImporter, repeating};
 use tfmigrate::Listing;
 
-use super::request::Request;
-use super::saved_plan::Replayable;
+use super::{Replayable, Request};
 use crate::base::{distinct, name_of, portable_text};
 use crate::history::Entry;
 use crate::model::{Objection, ObjectionKind, Proposal};

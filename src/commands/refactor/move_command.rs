@@ -1,8 +1,8 @@
 //! The command lines that finish a move between states, and that undo one.
 
-use super::logic::MV;
+use super::MV;
 use crate::backend::StateArg;
-use crate::commands::request::Request;
+use crate::commands::Request;
 use crate::run::Loaded;
 
 /// Adds the flags for the route to a state, and to its backups, that hold for every state of a command.

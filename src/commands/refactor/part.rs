@@ -1,6 +1,6 @@
 //! One action, or the actions of one file, with the states that they are for.
 
-use super::logic::Action;
+use super::Action;
 use crate::backend::StateArg;
 use crate::model::{ActionFileId, PlanCheck};
 

@@ -3,11 +3,11 @@
 use anyhow::{Context, Result};
 use serde_json::json;
 
+use super::Part;
 use super::logic::Arrival;
-use super::part::Part;
 use crate::backend::{Identity, StateHandle};
 use crate::base::{folder_of, name_of, portable_text, sha256};
-use crate::commands::request::Request;
+use crate::commands::Request;
 use crate::history::{Entry, UnfinishedMove, older, standing};
 use crate::model::ActionFileId;
 use crate::run::Loaded;

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 
 use anyhow::{Context, Result};
 
-use super::logic::{Importer, Step, Subject, propose_actions};
+use super::{Importer, Step, Subject, propose_actions};
 use crate::address::InstanceAddress;
 use crate::state::State;
 

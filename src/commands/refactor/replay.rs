@@ -2,12 +2,10 @@
 
 use anyhow::{Result, bail, ensure};
 
-use super::ActionProposer;
-use super::logic::{Action, RUN};
 use super::part::{Part, Route};
 use super::tfmigrate::look_up;
-use crate::commands::request::Request;
-use crate::commands::saved_plan::Replayable;
+use super::{Action, ActionProposer, RUN};
+use crate::commands::{Replayable, Request};
 use crate::history::{SavedPart, SavedPlan};
 use crate::redact::is_secret_id;
 use crate::run::{ChangeSet, RunOptions};

@@ -4,13 +4,11 @@ use std::collections::HashSet;
 
 use anyhow::{Result, bail, ensure};
 
-use super::logic::{Decision, Inputs, Policy, Reviewer};
-use super::{APPLY, MigrationProposer, ReviewedProposer};
+use super::{APPLY, Decision, Inputs, MigrationProposer, Policy, ReviewedProposer, Reviewer};
 use crate::address::AddressPattern;
 use crate::base::distinct;
-use crate::commands::request::Request;
-use crate::commands::request_of;
-use crate::commands::saved_plan::{Replayable, ReviewedEdits};
+use crate::commands::saved_plan::ReviewedEdits;
+use crate::commands::{Replayable, Request, request_of};
 use crate::history::{SavedMigration, SavedPlan};
 use crate::migration::Migration;
 use crate::model::{Consent, Finding, InputUse, NotPatched, NotPatchedReason, Proposal, missing_inputs};

@@ -15,7 +15,7 @@ use anyhow::{Result, ensure};
 pub use compare::ReviewedEdits;
 pub use replay::ReplayProposer;
 
-use super::request::Request;
+use super::Request;
 use crate::backend::{Config, StateArg, StateHandle, Workspaces};
 use crate::base::{portable, sha256};
 use crate::evidence::ProviderVersion;

@@ -4,8 +4,7 @@ use std::collections::HashMap;
 
 use anyhow::{Context, Result, ensure};
 
-use super::Replayable;
-use super::compare::ReviewedEdits;
+use super::{Replayable, ReviewedEdits};
 use crate::history::{SavedPlan, SavedState};
 use crate::model::Proposal;
 use crate::run::{ChangeSet, Gathering, Group, Loaded, Profile, Proposer, RunOptions, StateRun, Ui};

@@ -11,12 +11,10 @@ mod saved_plan;
 use std::path::Path;
 
 use anyhow::Result;
-pub(super) use saved_plan::read_saved_plan;
+pub use saved_plan::read_saved_plan;
 
-use super::journal::{Entry, Patched};
 use super::owner::{Owner, Shelf};
-use super::saved_plan::SavedPlan;
-use super::unfinished::UnfinishedMove;
+use super::{Entry, Patched, SavedPlan, UnfinishedMove};
 use crate::backend::{StateArg, StateHandle};
 use crate::redact::KnownSecrets;
 use crate::state::State;

@@ -7,9 +7,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::history::saved_plan::{
-    SavedEvidence, SavedMigration, SavedPart, SavedPlan, SavedRequest, SavedState,
-};
+use crate::history::{SavedEvidence, SavedMigration, SavedPart, SavedPlan, SavedRequest, SavedState};
 use crate::json::stored;
 
 /// A saved plan of format 1, which runs migrations, or of format 2, which has an editing command.

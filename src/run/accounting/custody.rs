@@ -13,7 +13,7 @@ use crate::address::{InstanceAddress, ObjectAddress};
 use crate::base::{count, distinct, some_of};
 use crate::history::{Entry, standing};
 use crate::model::{Objection, ObjectionKind, Rewind, RewindSource};
-use crate::run::options::RunOptions;
+use crate::run::RunOptions;
 use crate::state::{Instance, Movements, Sameness, Within, sameness};
 
 /// What the journal of a state says about its moves.

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use crate::backend::{Identity, StateArg, StateHandle};
 use crate::history::{Entry, History, UnfinishedMove, older};
-use crate::run::options::RunOptions;
+use crate::run::RunOptions;
 use crate::state::{Instance, Sameness, State, Within, sameness};
 
 /// Entries that are looked for, arranged so that a search takes one pass over a state.

@@ -12,8 +12,7 @@ use anyhow::{Result, bail, ensure};
 use declared::check_declared;
 use moves::{check_arrivals, check_move_ends, check_sources_are_settled};
 
-use super::group::Group;
-use super::loaded::Loaded;
+use super::{Group, Loaded};
 use crate::model::Proposal;
 use crate::state::{Movements, State};
 

@@ -10,8 +10,7 @@ use crate::backend::{Identity, StateArg};
 use crate::base::distinct;
 use crate::history::{Entry, UnfinishedMove};
 use crate::model::{Intent, Proposal};
-use crate::run::group::{Group, MoveRecord};
-use crate::run::loaded::Loaded;
+use crate::run::{Group, Loaded, MoveRecord};
 use crate::state::{Sameness, Within};
 
 /// Fails unless each instance that leaves for another state is there afterwards, or is dealt with there by a later action.

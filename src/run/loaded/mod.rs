@@ -6,9 +6,8 @@ use anyhow::{Context, Result, ensure};
 pub use gathering::{configured_workdir, has_configuration};
 
 use super::open_state::OpenState;
-use super::options::{Gathering, RunOptions};
-use super::target_match::{TargetMatch, match_targets};
-use super::ui::Ui;
+use super::target_match::TargetMatch;
+use super::{Gathering, RunOptions, Ui, match_targets};
 use crate::address::AddressPattern;
 use crate::backend::{Snapshot, StateHandle};
 use crate::base::{Limit, distinct};

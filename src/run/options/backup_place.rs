@@ -5,7 +5,8 @@ use anyhow::{Result, bail};
 use super::RunOptions;
 use crate::backend::{Config, Place, StateHandle};
 use crate::history::BackupPlace;
-use crate::run::settings_file::{BackupDir, SettingsFile};
+use crate::run::SettingsFile;
+use crate::run::settings_file::BackupDir;
 use crate::sys;
 
 impl SettingsFile {

@@ -5,8 +5,7 @@ use anyhow::Result;
 use super::RunOptions;
 use crate::backend::StateHandle;
 use crate::history::{History, UnfinishedMove, UnreadableMove};
-use crate::run::change_set::StateRun;
-use crate::run::group::Group;
+use crate::run::{Group, StateRun};
 use crate::terraform::{Program, Workdir};
 
 impl RunOptions {

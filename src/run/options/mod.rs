@@ -10,9 +10,7 @@ use std::time::Duration;
 
 pub use reading::{NamedCopy, unreadable};
 
-use super::batch::Batch;
-use super::evidence::GivenEvidence;
-use super::settings_file::SettingsFile;
+use super::{Batch, GivenEvidence, SettingsFile};
 use crate::backend::StateResolver;
 use crate::history::BackupPlace;
 use crate::model::{Consent, Operation};

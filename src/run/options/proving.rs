@@ -6,7 +6,7 @@ use super::RunOptions;
 use crate::backend::{StateHandle, is_hosted, recorded};
 use crate::base::printable;
 use crate::proof::{PlanMaker, Progress};
-use crate::run::ui::Ui;
+use crate::run::Ui;
 use crate::sys::interrupt::after_cleaning_up;
 use crate::terraform::{PlanArguments, PlanRunner, Workdir};
 

@@ -6,8 +6,7 @@ use anyhow::{Context, Result, anyhow};
 
 use super::Pipeline;
 use crate::backend::{StateArg, Workspaces};
-use crate::run::batch::{Batch, Job};
-use crate::run::change_set::{Stage, StateRun};
+use crate::run::{Batch, Job, Stage, StateRun};
 
 impl Job for &StateArg {}
 

@@ -9,9 +9,9 @@ use super::recording::Recording;
 use crate::backend::Content;
 use crate::base::distinct;
 use crate::history::StoredState;
-use crate::run::change_set::{Basis, Stage, StateRun};
-use crate::run::commit::{Write, Written, commit};
-use crate::run::group::Group;
+use crate::run::change_set::Basis;
+use crate::run::commit::{Write, commit};
+use crate::run::{Group, Stage, StateRun, Written};
 use crate::sys::interrupt;
 
 impl Pipeline<'_> {

@@ -12,10 +12,7 @@ mod writing;
 
 use anyhow::{Result, anyhow};
 
-use super::change_set::{ChangeSet, Stage, StateRun};
-use super::options::{Goal, RunOptions};
-use super::proposer::Proposer;
-use super::ui::{Presenter, Ui};
+use super::{ChangeSet, Goal, Presenter, Proposer, RunOptions, Stage, StateRun, Ui};
 use crate::backend::Wait;
 use crate::base::printable;
 use crate::model::NotPatchedReason;

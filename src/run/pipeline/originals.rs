@@ -8,10 +8,7 @@ use regex::Regex;
 
 use crate::backend::{Place, StateHandle, or_empty};
 use crate::base::{ERRORED_FILE, decode, pattern};
-use crate::run::batch::{Batch, Job};
-use crate::run::change_set::StateRun;
-use crate::run::loaded::has_configuration;
-use crate::run::ui::Ui;
+use crate::run::{Batch, Job, StateRun, Ui, has_configuration};
 use crate::sys::real_path;
 
 /// A state of a run that searches.

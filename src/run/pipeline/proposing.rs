@@ -9,13 +9,9 @@ use crate::base::Limit;
 use crate::model::{NotPatchedReason, OperationKind, Proposal};
 use crate::proof::PlanCache;
 use crate::run::accounting::account;
-use crate::run::batch::Batch;
-use crate::run::change_set::{Basis, ChangeSet, Stage, StateRun};
-use crate::run::group::Group;
-use crate::run::loaded::Loaded;
+use crate::run::change_set::Basis;
 use crate::run::open_state::OpenState;
-use crate::run::options::Goal;
-use crate::run::proposer::{Cancelled, Profile, Proposer};
+use crate::run::{Batch, Cancelled, ChangeSet, Goal, Group, Loaded, Profile, Proposer, Stage, StateRun};
 use crate::state::{State, StateError, starts_like_a_state};
 
 impl Pipeline<'_> {

@@ -8,7 +8,8 @@ use super::Pipeline;
 use crate::backend::{Encryption, without_credentials};
 use crate::history::{Audit, Record, RunRecord, Runs};
 use crate::model::Operation;
-use crate::run::change_set::{ChangeSet, RecordedRun, Stage, StateRun};
+use crate::run::change_set::RecordedRun;
+use crate::run::{ChangeSet, Stage, StateRun};
 use crate::sys::{self, git};
 
 /// What the writes of one run share.

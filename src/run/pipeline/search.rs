@@ -9,8 +9,7 @@ use super::find::{failed, without_repeats};
 use super::originals::{Candidate, Role, roles};
 use crate::backend::{Place, StateArg, Workspaces, states_below};
 use crate::base::some_of;
-use crate::run::change_set::StateRun;
-use crate::run::options::Goal;
+use crate::run::{Goal, StateRun};
 
 /// The arguments that name the states below a folder, each with the settings of `arg`.
 fn args_below(folder: &Path, arg: &StateArg, depth: usize) -> Result<Vec<StateArg>> {

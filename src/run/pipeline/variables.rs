@@ -6,9 +6,7 @@ use anyhow::{Result, bail, ensure};
 
 use super::Pipeline;
 use crate::base::{TERRAGRUNT_FILE, count, some_of, suggestion};
-use crate::run::change_set::StateRun;
-use crate::run::options::Gathering;
-use crate::run::proposer::Profile;
+use crate::run::{Gathering, Profile, StateRun};
 use crate::terraform::GivenArgument;
 
 impl Pipeline<'_> {

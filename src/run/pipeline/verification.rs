@@ -11,8 +11,7 @@ use crate::proof::{
     record_proofs, shown_errors,
 };
 use crate::redact::KnownSecrets;
-use crate::run::change_set::{ChangeSet, Stage, StateRun};
-use crate::run::remote_variables;
+use crate::run::{ChangeSet, Stage, StateRun, remote_variables};
 use crate::state::State;
 
 impl Pipeline<'_> {

@@ -9,9 +9,8 @@ use super::recording::Recording;
 use crate::backend::{Place, StateHandle, StuckLock, write_output};
 use crate::base::{count, shell_line};
 use crate::model::RewindSource;
-use crate::run::change_set::{ChangeSet, Stage, StateRun};
-use crate::run::commit::{Committed, Write, Written, commit};
-use crate::run::options::Goal;
+use crate::run::commit::{Committed, Write, commit};
+use crate::run::{ChangeSet, Goal, Stage, StateRun, Written};
 use crate::sys::{self, FileId, command_line, interrupt};
 
 impl Pipeline<'_> {

@@ -3,11 +3,11 @@
 use anyhow::Result;
 
 use super::errors::ErrorExplainer;
-use super::guard::Blocked;
-use super::{Attempt, Examination};
+use super::{Attempt, Blocked, Examination};
 use crate::address::InstanceAddress;
 use crate::base::some_of;
-use crate::commands::doctor::logic::{Explained, LossExplainer, Remedy};
+use crate::commands::doctor::LossExplainer;
+use crate::commands::doctor::logic::{Explained, Remedy};
 use crate::evidence::{PlanJson, ResourceChange};
 use crate::json::Path;
 use crate::model::{Checkup, Loss, LossAction, Standing};

@@ -5,8 +5,7 @@ use std::collections::HashSet;
 
 use anyhow::Result;
 
-use super::Examination;
-use super::guard::Blocked;
+use super::{Blocked, Examination};
 use crate::commands::repair::{Policy, why_suspected};
 use crate::model::{
     Consent, Finding, NotPatched, NotPatchedReason, Proposal, awaited_choice, missing_inputs,

@@ -5,12 +5,11 @@ use std::sync::LazyLock;
 use anyhow::Result;
 use regex::Regex;
 
-use super::Examination;
-use super::guard::Blocked;
+use super::{Blocked, Examination};
 use crate::address::InstanceAddress;
 use crate::base::pattern;
-use crate::commands::refactor::{Action, REIMPORT, Step, Subject, propose_actions};
-use crate::commands::request::Request;
+use crate::commands::refactor::{Action, Step, Subject, propose_actions};
+use crate::commands::{REIMPORT, Request};
 use crate::model::{ErrorCause, ExplainedError, Finding};
 use crate::proof::{Ground, PlanResult, Trial, shown_error};
 use crate::redact::KnownSecrets;

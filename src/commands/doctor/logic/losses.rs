@@ -10,9 +10,8 @@ use serde_json::Value;
 
 use crate::address::{InstanceAddress, ObjectAddress, without_keys};
 use crate::base::{distinct, parse_time, some_of};
-use crate::commands::edit::{ADOPT, InstanceDraft, adopted};
-use crate::commands::refactor::{RM, UNTAINT};
-use crate::commands::request::Request;
+use crate::commands::edit::{InstanceDraft, adopted};
+use crate::commands::{ADOPT, RM, Request, UNTAINT};
 use crate::evidence::{Evidence, PlanJson, ResourceChange};
 use crate::hcl::wholly_known;
 use crate::json::Path;

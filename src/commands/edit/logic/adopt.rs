@@ -3,8 +3,7 @@
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
 
-use super::instance_draft::InstanceDraft;
-use super::locate::{absence, resolve};
+use super::{InstanceDraft, absence, resolve};
 use crate::hcl::wholly_known;
 use crate::json::{Path, Step, equal};
 use crate::state::dynamic::{is_scalar, type_of};

@@ -3,12 +3,8 @@
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
 
-use super::changes;
-use super::instance_draft::InstanceDraft;
-use super::locate::{absence, resolve};
-use super::stats::{AssignStats, RecordedEdit};
 use super::types::type_doubt;
-use super::value::ValueArg;
+use super::{AssignStats, InstanceDraft, RecordedEdit, ValueArg, absence, changes, resolve};
 use crate::json::{FIELDS, Path, Step};
 use crate::redact::strings_in;
 use crate::state::{Edit, EditAction, fields};
@@ -122,6 +118,7 @@ impl Assignment {
             is_secret: self.is_secret || spelled.iter().any(|change| change.sensitive),
             old: expected,
             has_secret_path: shown != path,
+            has_secret_key: draft.secrets().mask_address(&draft.address) != draft.address,
             length,
             repeats,
             path,

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::instance_draft::InstanceDraft;
+use super::InstanceDraft;
 use crate::base::suggestion;
 use crate::json::{Path, Step};
 

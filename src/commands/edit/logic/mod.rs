@@ -19,7 +19,7 @@ use value::ValueArg;
 
 use crate::address::{AddressPattern, ObjectAddress};
 use crate::base::distinct;
-use crate::commands::request::Request;
+use crate::commands::Request;
 use crate::evidence::Evidence;
 use crate::json::{Lines, Path};
 use crate::model::{Expectation, Finding, Operation, OperationKind, Proposal};

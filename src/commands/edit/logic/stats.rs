@@ -51,6 +51,8 @@ pub struct RecordedEdit {
     pub old: Option<Value>,
     pub is_secret: bool,
     pub has_secret_path: bool,
+    /// The address has a key that is a secret, and is masked.
+    pub has_secret_key: bool,
     /// For the removal of an element, the length of its list, if that is the same in every instance.
     pub length: Option<usize>,
     /// The element that takes the removed one's place has the same value.

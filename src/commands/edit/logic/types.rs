@@ -3,8 +3,7 @@
 use anyhow::{Result, ensure};
 use serde_json::Value;
 
-use super::instance_draft::InstanceDraft;
-use super::value::ValueArg;
+use super::{InstanceDraft, ValueArg};
 use crate::json::{Path, decimal};
 
 /// Why the provider may refuse `new` at `path`, which a state alone cannot tell. The error is for a likely slip.

@@ -8,7 +8,7 @@ use foldhash::{HashMap, HashSet};
 use serde_json::{Value, json};
 use smol_str::SmolStr;
 
-use super::show::Viewer;
+use super::Viewer;
 use crate::address::{AddressPattern, Key, ModulePath};
 use crate::base::{by_halves, join};
 use crate::hcl::{EvalError, Evaluated, Expr, Host, Scope};

@@ -8,10 +8,10 @@ use std::path::Path;
 use anyhow::{Context, Result, bail};
 use choice::Chosen;
 
-use super::way_back::WayBack;
+use super::WayBack;
 use crate::address::AddressPattern;
 use crate::backend::Place;
-use crate::commands::request::Request;
+use crate::commands::Request;
 use crate::history::{Copies, Entry, EntryStatus, Survey, written_id};
 use crate::model::{Operation, OperationKind, Proposal, Rewind, RewindSource};
 use crate::run::{Loaded, NamedCopy, Profile, Proposer};

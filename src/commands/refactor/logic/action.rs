@@ -3,11 +3,11 @@
 use anyhow::{Context, Result};
 
 use super::key::KeyExpression;
-use super::operations::{IMPORT, MV, REIMPORT, REPLACE_PROVIDER, RM, TAINT, UNTAINT};
 use super::resolve_move::MoveRule;
+use super::{IMPORT, MV, REIMPORT, REPLACE_PROVIDER, RM, TAINT, UNTAINT};
 use crate::address::{AddressPattern, AnyAddress, InstanceAddress, ProviderConfig};
+use crate::commands::Request;
 use crate::commands::edit::ValueEdit;
-use crate::commands::request::Request;
 use crate::model::Operation;
 
 /// One thing that the user asks to have done to a state.

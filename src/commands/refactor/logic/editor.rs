@@ -5,9 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use anyhow::{Result, ensure};
 
-use super::operations::{RM, TAINT, UNTAINT};
-use super::secrets::only_copy_warning;
-use super::{Miss, Subject};
+use super::{Miss, RM, Subject, TAINT, UNTAINT, only_copy_warning};
 use crate::address::{AnyAddress, ObjectAddress, has_quoted_wildcard, without_keys};
 use crate::base::{count, distinct, some_of, suggestion};
 use crate::evidence::{Evidence, InstanceEvidence};

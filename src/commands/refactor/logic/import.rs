@@ -2,11 +2,8 @@
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::action::Action;
-use super::editor::Editor;
-use super::operations::{IMPORT, REIMPORT};
 use super::unread::Unread;
-use super::{Miss, Step, Subject};
+use super::{Action, Editor, IMPORT, Miss, REIMPORT, Step, Subject};
 use crate::address::InstanceAddress;
 use crate::json::Path;
 use crate::model::Intent;

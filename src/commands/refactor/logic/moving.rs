@@ -5,13 +5,11 @@ use std::collections::{HashMap, HashSet};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
-use super::arrival::{Arrival, Moving, collision_hint, has_arrived};
-use super::editor::Editor;
-use super::operations::MV;
+use super::arrival::{Moving, collision_hint, has_arrived};
 use super::resolve_move::{Move, MoveRule};
 use super::retype::conform;
-use super::way_back::{Reversal, ways_back};
-use super::{Miss, Step, blocks};
+use super::way_back::ways_back;
+use super::{Arrival, Editor, MV, Miss, Reversal, Step, blocks};
 use crate::address::{AnyAddress, InstanceAddress, Provider, ProviderConfig, ResourceAddress};
 use crate::evidence::Schemas;
 use crate::json::Path;

@@ -4,10 +4,8 @@ use std::collections::{BTreeSet, HashSet};
 
 use anyhow::{Result, bail};
 
-use super::Miss;
-use super::editor::Editor;
-use super::operations::REPLACE_PROVIDER;
 use super::select::covered;
+use super::{Editor, Miss, REPLACE_PROVIDER};
 use crate::address::ProviderConfig;
 use crate::base::some_of;
 use crate::json::Path;

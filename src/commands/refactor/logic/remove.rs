@@ -4,11 +4,8 @@ use std::collections::BTreeSet;
 
 use anyhow::{Result, ensure};
 
-use super::editor::Editor;
-use super::operations::RM;
-use super::secrets::secret_attributes;
 use super::select::covered;
-use super::{Miss, blocks};
+use super::{Editor, Miss, RM, blocks, secret_attributes};
 use crate::address::{InstanceAddress, ObjectAddress};
 use crate::base::{count, distinct, some_of};
 use crate::model::Intent;

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
-use super::editor::Editor;
+use super::Editor;
 use super::key::KeyExpression;
 use crate::address::{
     AnyAddress, InstanceAddress, Key, ModulePath, ProviderConfig, ResourceAddress, Rewrite,

@@ -4,10 +4,8 @@ use std::collections::BTreeSet;
 
 use anyhow::{Result, ensure};
 
-use super::Miss;
-use super::editor::Editor;
-use super::operations::{TAINT, UNTAINT};
 use super::select::covered;
+use super::{Editor, Miss, TAINT, UNTAINT};
 use crate::address::{AnyAddress, InstanceAddress, is_glob};
 use crate::json::Path;
 use crate::model::Intent;

@@ -2,11 +2,10 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use super::editor::Editor;
-use super::operations::MV;
 use super::resolve_move::{Move, MoveRule};
+use super::{Editor, MV};
 use crate::address::{InstanceAddress, ProviderConfig, Rewrite};
-use crate::commands::request::Request;
+use crate::commands::Request;
 
 /// A `mv` that undoes a move.
 pub struct Reversal {

@@ -14,7 +14,7 @@ use jiff::Timestamp;
 use records::{Record, Records};
 use storage::Storage;
 
-use super::part::Part;
+use super::Part;
 use crate::backend::{Identity, StateHandle};
 use crate::base::{folder_of, name_of, portable_text, printable};
 use crate::history::{Entry, standing};

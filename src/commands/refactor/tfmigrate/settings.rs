@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
 
-use super::storage::Storage;
+use super::Storage;
 use crate::backend::{Config, SharedObject, StateResolver};
 use crate::commands::refactor::block::Block;
 use crate::hcl::{Fields, Source};

@@ -5,10 +5,10 @@ use std::cell::Cell;
 use anyhow::{Context as _, Result, ensure};
 use foldhash::HashSet;
 
+use super::MigrationRunner;
 use super::candidates::{Candidates, Screen, candidates_in};
 use super::detect::{Detected, detect};
 use super::prefilter::may_match;
-use super::runner::MigrationRunner;
 use super::scope::InstanceScope;
 use crate::base::by_halves;
 use crate::commands::edit::InstanceDraft;

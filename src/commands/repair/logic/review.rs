@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::inputs::Inputs;
+use super::Inputs;
 use crate::model::{
     Consent, Finding, InputUse, NotPatched, NotPatchedReason, Proof, awaited_choice, missing_inputs,
 };

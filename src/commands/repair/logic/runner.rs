@@ -5,12 +5,10 @@ use std::collections::HashSet;
 
 use anyhow::Result;
 
-use super::MigrationContext;
-use super::claims::Claims;
 use super::detect::Detected;
 use super::fix::ProposedFix;
 use super::group::{Candidate, group};
-use super::review::{Decision, Reviewer};
+use super::{Claims, Decision, MigrationContext, Reviewer};
 use crate::address::{AddressPattern, ObjectAddress, ResourceAddress};
 use crate::commands::edit::InstanceDraft;
 use crate::json::Lines;

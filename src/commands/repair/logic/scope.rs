@@ -8,9 +8,8 @@ use std::cell::{Cell, OnceCell, RefCell};
 
 use serde_json::Value;
 
-use super::MigrationContext;
-use super::inputs::Inputs;
 use super::prefilter::Prefilter;
+use super::{Inputs, MigrationContext};
 use crate::commands::edit::InstanceDraft;
 use crate::hcl::{EvalError, Evaluated, Expr, Host, Scope};
 use crate::json::{Path, Step};

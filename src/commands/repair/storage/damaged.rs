@@ -4,7 +4,8 @@ use std::collections::HashSet;
 
 use anyhow::Result;
 
-use super::fault::{Fault, choice};
+use super::Fault;
+use super::fault::choice;
 use super::merging::merge;
 use crate::address::without_keys;
 use crate::base::{count, distinct, some_of};

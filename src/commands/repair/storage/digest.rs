@@ -2,7 +2,8 @@
 
 use anyhow::Result;
 
-use super::fault::{Fault, choice};
+use super::Fault;
+use super::fault::choice;
 use crate::backend::Digest;
 use crate::base::count;
 use crate::commands::recover::WayBack;

@@ -5,7 +5,8 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 
-use super::fault::{Fault, removal};
+use super::Fault;
+use super::fault::removal;
 use super::merging::merge;
 use crate::backend::location_of;
 use crate::base::{Limit, sha256, shell_line};

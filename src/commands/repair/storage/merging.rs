@@ -2,7 +2,8 @@
 
 use anyhow::{Context, Result, ensure};
 
-use super::fault::{Fault, choice};
+use super::Fault;
+use super::fault::choice;
 use crate::base::some_of;
 use crate::commands::recover::WayBack;
 use crate::model::{Consent, Objection, ObjectionKind, Rewind, RewindSource, first_choice};

@@ -12,12 +12,12 @@ use anyhow::Result;
 use fault::Fault;
 use log::debug;
 
-use super::logic::Reviewer;
-use super::{DOCTOR, MigrationProposer};
+use super::{DOCTOR, MigrationProposer, Reviewer};
 use crate::address::ObjectAddress;
 use crate::backend::LockSearch;
+use crate::commands::Request;
 use crate::commands::recover::UNLOCK;
-use crate::commands::request::{Request, by_directory};
+use crate::commands::request::by_directory;
 use crate::migration::StorageCheck;
 use crate::model::{NotPatched, NotPatchedReason, Proposal};
 use crate::run::Loaded;

@@ -2,8 +2,7 @@
 
 use anyhow::{Context, Result};
 
-use super::fault::Fault;
-use super::{damaged, digest, errored, merging};
+use super::{Fault, damaged, digest, errored, merging};
 use crate::commands::repair::{Decision, Reviewer};
 use crate::migration::StorageCheck;
 use crate::model::{Finding, InputUse, NotPatched, NotPatchedReason, Proposal, awaited_choice};

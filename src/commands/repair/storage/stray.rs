@@ -1,6 +1,7 @@
 //! The empty `terraform.tfstate` that stays behind when a state moves to a remote backend.
 
-use super::fault::{Fault, removal};
+use super::Fault;
+use super::fault::removal;
 use crate::migration::StorageCheck;
 use crate::run::Loaded;
 

@@ -3,9 +3,12 @@
 use anyhow::{Context, Result, bail};
 use serde_json::Value;
 
-use super::{MigrationRunner, PathScope, ProposedFix, may_match};
 use crate::address::{AnyAddress, InstanceAddress};
 use crate::commands::refactor::{only_copy_warning, secret_attributes};
+use crate::commands::repair::logic::MigrationRunner;
+use crate::commands::repair::logic::fix::ProposedFix;
+use crate::commands::repair::logic::prefilter::may_match;
+use crate::commands::repair::logic::scope::PathScope;
 use crate::migration::{Migration, Repair};
 use crate::model::Intent;
 use crate::redact::Change;

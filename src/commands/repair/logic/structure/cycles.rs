@@ -8,8 +8,10 @@ use petgraph::algo::kosaraju_scc;
 use petgraph::graph::DiGraph;
 use serde_json::json;
 
-use super::{MigrationRunner, PathScope, ProposedFix, dependency_changes};
 use crate::base::by_halves;
+use crate::commands::repair::logic::MigrationRunner;
+use crate::commands::repair::logic::fix::{ProposedFix, dependency_changes};
+use crate::commands::repair::logic::scope::PathScope;
 use crate::evidence::InstanceEvidence;
 use crate::json::Path;
 use crate::migration::{Migration, Repair};

@@ -6,9 +6,10 @@ use anyhow::Result;
 use foldhash::{HashMap, HashMapExt};
 use serde_json::{Value, json};
 
-use super::{MigrationRunner, ProposedFix};
 use crate::address::{InstanceAddress, ResourceAddress};
+use crate::commands::repair::logic::MigrationRunner;
 use crate::commands::repair::logic::detect::Match;
+use crate::commands::repair::logic::fix::ProposedFix;
 use crate::json::{FIELDS, Path};
 use crate::migration::Migration;
 use crate::redact::Change;

@@ -16,10 +16,9 @@ mod twins;
 use anyhow::{Context as _, Result};
 use serde_json::Value;
 
+use super::MigrationRunner;
 use super::detect::Detected;
-use super::fix::{ProposedFix, dependency_changes};
-use super::prefilter::may_match;
-use super::runner::MigrationRunner;
+use super::fix::ProposedFix;
 use super::scope::{InstanceScope, PathScope};
 use crate::migration::{Condition, Migration, Repair, Structure};
 use crate::state::{Draft, Instance, Resource, ResourceMap, Work};

@@ -5,9 +5,11 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use anyhow::{Context, Result};
 use serde_json::json;
 
-use super::{MigrationRunner, PathScope, ProposedFix};
 use crate::address::{InstanceAddress, Key};
 use crate::commands::refactor::moved_block;
+use crate::commands::repair::logic::MigrationRunner;
+use crate::commands::repair::logic::fix::ProposedFix;
+use crate::commands::repair::logic::scope::PathScope;
 use crate::evidence::{Likeness, PlanJson, ResourceChange, alike};
 use crate::migration::{Migration, Repair};
 use crate::model::Intent;

@@ -5,10 +5,15 @@ use std::collections::{HashMap, HashSet};
 
 use anyhow::{Result, ensure};
 
-use super::{Detected, MigrationRunner, PathScope, ProposedFix, dependency_changes, judge_case, may_match};
+use super::judge_case;
 use crate::address::syntax::is_provider;
 use crate::address::{ObjectAddress, Provider, ResourceAddress};
 use crate::base::distinct;
+use crate::commands::repair::logic::MigrationRunner;
+use crate::commands::repair::logic::detect::Detected;
+use crate::commands::repair::logic::fix::{ProposedFix, dependency_changes};
+use crate::commands::repair::logic::prefilter::may_match;
+use crate::commands::repair::logic::scope::PathScope;
 use crate::hcl::Expr;
 use crate::json::{Path, is_identifier};
 use crate::migration::{Migration, Repair};

@@ -4,10 +4,13 @@ use anyhow::{Context, Result, ensure};
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 
+use super::judge_case;
 use super::successors::{Query, Successor, Successors};
-use super::{Detected, MigrationRunner, ProposedFix, judge_case};
 use crate::address::{InstanceAddress, ProviderConfig};
 use crate::commands::refactor::{Mapping, only_copy_warning};
+use crate::commands::repair::logic::MigrationRunner;
+use crate::commands::repair::logic::detect::Detected;
+use crate::commands::repair::logic::fix::ProposedFix;
 use crate::commands::repair::logic::scope::{InstanceScope, PathScope, Undecided};
 use crate::hcl::Expr;
 use crate::json::{Path, is_identifier};

@@ -5,8 +5,9 @@ use std::collections::HashMap;
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::{MigrationRunner, ProposedFix};
 use crate::base::distinct;
+use crate::commands::repair::logic::MigrationRunner;
+use crate::commands::repair::logic::fix::ProposedFix;
 use crate::json::{FIELDS, Path};
 use crate::migration::Migration;
 use crate::redact::Change;
