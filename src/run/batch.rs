@@ -1,6 +1,7 @@
 //! Working through many states, a few at a time, with the results in the order of the input.
 
 use std::collections::VecDeque;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::{Condvar, Mutex, PoisonError};
 
 use crate::base::STACK_SIZE;
@@ -44,10 +45,8 @@ impl Batch {
     ) -> Vec<Result<R, T>> {
         let workers = self.jobs.min(items.len());
         let waiting = items.into_iter().enumerate().collect();
-        let (queue, changed) = (
-            Mutex::new(Queue { waiting, running: 0, bytes: 0, failures_left: self.failures_left }),
-            Condvar::new(),
-        );
+        let queue = Mutex::new(Queue { waiting, running: 0, bytes: 0, failures_left: self.failures_left });
+        let changed = Condvar::new();
         let lock = || queue.lock().unwrap_or_else(PoisonError::into_inner);
         let next = || {
             // No more run at once than may still fail, so that the limit is exact.
@@ -70,7 +69,7 @@ impl Batch {
             while let Some((number, item)) = next() {
                 let size = item.size();
                 // Caught, so that the others finish their writes and release their locks first.
-                let result = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| work(item)));
+                let result = catch_unwind(AssertUnwindSafe(|| work(item)));
                 let mut queue = lock();
                 (queue.running, queue.bytes) = (queue.running - 1, queue.bytes - size);
                 queue.failures_left = result
@@ -79,7 +78,7 @@ impl Batch {
                 changed.notify_all();
                 drop(queue);
                 advance();
-                results.push((number, Ok(result.unwrap_or_else(|panic| std::panic::resume_unwind(panic)).0)));
+                results.push((number, Ok(result.unwrap_or_else(|panic| resume_unwind(panic)).0)));
             }
             results
         };
@@ -88,10 +87,9 @@ impl Batch {
                 |_| std::thread::Builder::new().stack_size(STACK_SIZE).spawn_scoped(scope, worker).ok();
             let others: Vec<_> = (1..workers).filter_map(spawn).collect();
             let on_this_thread = worker();
-            let joined = others
-                .into_iter()
-                .flat_map(|other| other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
-            joined.chain(on_this_thread).collect()
+            let joined =
+                others.into_iter().map(|other| other.join().unwrap_or_else(|panic| resume_unwind(panic)));
+            joined.flatten().chain(on_this_thread).collect()
         });
         let queue = queue.into_inner().unwrap_or_else(PoisonError::into_inner);
         self.failures_left = queue.failures_left;

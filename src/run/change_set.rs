@@ -138,10 +138,8 @@ impl ChangeSet {
             } else {
                 ""
             };
-            bail!(
-                "{label} {} matches no resource{nearest}{hint}",
-                quoted(&KnownSecrets::default().mask_keys(&target.text))
-            );
+            let pattern = quoted(&KnownSecrets::default().mask_keys(&target.text));
+            bail!("{label} {pattern} matches no resource{nearest}{hint}");
         }
         Ok(())
     }
@@ -169,6 +167,10 @@ impl StateRun {
         self.is_ready() && !self.proposal.patch.is_empty()
     }
 
+    pub fn is_written(&self) -> bool {
+        matches!(self.stage, Stage::Written(_))
+    }
+
     pub fn has_error(&self) -> bool {
         matches!(self.stage, Stage::Locked(_) | Stage::Outdated(_) | Stage::Failed(_))
             || self.stuck_lock.is_some()
@@ -176,7 +178,7 @@ impl StateRun {
 
     /// What the plan of the state does after the run, as far as the run has seen that.
     pub fn standing(&self) -> Option<&Standing> {
-        let is_written = matches!(self.stage, Stage::Written(_));
+        let is_written = self.is_written();
         let of_doctor = self.proposal.checkup.as_ref().and_then(|checkup| checkup.standing(is_written));
         if is_written { of_doctor } else { of_doctor.or(self.proposal.standing.as_ref()) }
     }
@@ -184,7 +186,7 @@ impl StateRun {
     /// Whether `doctor` has seen its plan fail, and has not cured that.
     pub fn has_failing_plan(&self) -> bool {
         self.standing().is_some_and(|standing| standing.errors > 0)
-            || (self.proposal.is_unusable && !matches!(self.stage, Stage::Written(_)))
+            || (self.proposal.is_unusable && !self.is_written())
     }
 
     /// The checksum of the bytes that were proposed for.
@@ -198,7 +200,7 @@ impl StateRun {
 
     /// Keeps only the checksum of the bytes that a write has replaced.
     pub fn release_bytes(&mut self) {
-        if matches!(self.stage, Stage::Written(_)) {
+        if self.is_written() {
             self.basis = Basis::Checksum(self.sha256().into());
         }
     }

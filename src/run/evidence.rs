@@ -69,12 +69,8 @@ impl GivenEvidence {
         if let Some(folder) = &files.config_dir {
             mask_by_cached_schemas(folder.join(LOCK_FILE));
         }
-        Ok(GivenEvidence {
-            plan: files.plan_json.as_deref().map(plan).transpose()?.flatten(),
-            schemas,
-            files,
-            provider_versions,
-        })
+        let plan = files.plan_json.as_deref().map(plan).transpose()?.flatten();
+        Ok(GivenEvidence { files, provider_versions, plan, schemas })
     }
 
     /// What is known about one state without running Terraform.
@@ -85,11 +81,8 @@ impl GivenEvidence {
     /// All that is known about one state.
     pub fn about(&self, handle: &StateHandle, gathered: &GatheredEvidence) -> Result<Evidence> {
         let given = self.files.config_dir.as_ref();
-        let lock_file = given
-            .map(|folder| folder.join(LOCK_FILE))
-            .filter(|file| file.exists())
-            .or(gathered.lock_file.clone())
-            .or(handle.lock_file.clone());
+        let of_given = given.map(|folder| folder.join(LOCK_FILE)).filter(|file| file.exists());
+        let lock_file = of_given.or(gathered.lock_file.clone()).or(handle.lock_file.clone());
         let locked = lock_file.map(|path| read_lock_file(&Source::read(&Disk, &path)?)).transpose()?;
         let module = gathered.root_module.as_ref().or(handle.workdir.as_ref().map(|workdir| &workdir.folder));
         let root = given
@@ -98,13 +91,9 @@ impl GivenEvidence {
         let variables = plan.as_ref().map(|plan| plan.variables.clone());
         let locked = locked.unwrap_or_default();
         let configuration = root.map(|root| {
-            let mut configuration = {
-                let folder = without_links(root);
-                Configuration::new(
-                    RootModule { disk: &Disk, data_folder: data_folder(&folder), folder },
-                    variables,
-                )
-            };
+            let folder = without_links(root);
+            let module = RootModule { disk: &Disk, data_folder: data_folder(&folder), folder };
+            let mut configuration = Configuration::new(module, variables);
             configuration.may_be_terraform =
                 !locked.is_empty() && locked.iter().all(|entry| !entry.provider.is_from_opentofu());
             configuration
@@ -124,8 +113,8 @@ impl GivenEvidence {
 
 /// Terraform runs in the folder that a link leads to, and finds `../modules` from there.
 fn without_links(folder: &Path) -> PathBuf {
-    let real = crate::sys::real_path(folder)
-        .ok()
-        .filter(|real| std::path::absolute(folder).is_ok_and(|named| named != *real));
-    real.map_or_else(|| folder.to_owned(), |real| from_here(&real))
+    match sys::real_path(folder) {
+        Ok(real) if std::path::absolute(folder).is_ok_and(|named| named != real) => from_here(&real),
+        _ => folder.to_owned(),
+    }
 }

@@ -15,11 +15,8 @@ pub fn warning(handle: &StateHandle, runner: &PlanRunner) -> Option<String> {
             "this workspace may have variables that exist only in HCP Terraform. {CONSEQUENCE}"
         ));
     };
-    inputs.extend(
-        environment
-            .extract_if(.., |name| name.starts_with("TF_VAR_"))
-            .map(|name| name["TF_VAR_".len()..].to_owned()),
-    );
+    let of_inputs = environment.extract_if(.., |name| name.starts_with("TF_VAR_"));
+    inputs.extend(of_inputs.map(|name| name["TF_VAR_".len()..].to_owned()));
     let given = runner.variable_names();
     inputs.retain(|name| !given.contains(name));
     environment.retain(|name| variable(name).is_none());

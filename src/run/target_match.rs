@@ -26,13 +26,10 @@ pub fn match_targets(state: &State, targets: &[AddressPattern]) -> Vec<TargetMat
         state.instances().map(|(_, instance)| instance.address().instance.to_string()).collect();
     let outcome = |target: &AddressPattern| {
         if addresses.iter().any(|address| target.covers(address)) {
-            TargetMatch::Present
-        } else {
-            TargetMatch::Absent(
-                nearest(&target.text, addresses.iter().map(String::as_str))
-                    .map(|near| KnownSecrets::of(state).mask_keys(near)),
-            )
+            return TargetMatch::Present;
         }
+        let near = nearest(&target.text, addresses.iter().map(String::as_str));
+        TargetMatch::Absent(near.map(|near| KnownSecrets::of(state).mask_keys(near)))
     };
     targets.iter().map(outcome).collect()
 }

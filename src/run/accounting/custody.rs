@@ -39,11 +39,8 @@ struct Whereabouts {
 }
 
 fn types_in(entry: &Entry) -> impl Iterator<Item = String> {
-    entry
-        .record
-        .patches
-        .iter()
-        .filter_map(|patch| Some(InstanceAddress::parse(&patch.address)?.resource.type_name))
+    let patches = entry.record.patches.iter();
+    patches.filter_map(|patch| Some(InstanceAddress::parse(&patch.address)?.resource.type_name))
 }
 
 fn addresses<'a>(entries: impl IntoIterator<Item = &'a Instance<'a>>) -> String {
@@ -52,12 +49,13 @@ fn addresses<'a>(entries: impl IntoIterator<Item = &'a Instance<'a>>) -> String 
 
 /// `entries` without those at these positions.
 fn without<'a>(entries: &[Instance<'a>], positions: &HashSet<usize>) -> Vec<Instance<'a>> {
-    entries
-        .iter()
-        .enumerate()
-        .filter(|(position, _)| !positions.contains(position))
-        .map(|(_, entry)| *entry)
-        .collect()
+    let kept = entries.iter().enumerate().filter(|(position, _)| !positions.contains(position));
+    kept.map(|(_, entry)| *entry).collect()
+}
+
+/// The states of the run but the one at `index`.
+fn others<'s, 'a>(sides: &'s [Side<'a>], index: usize) -> impl Iterator<Item = &'s Side<'a>> {
+    sides[..index].iter().chain(&sides[index + 1..])
 }
 
 /// The objections to the write of the state at `index`.
@@ -74,43 +72,25 @@ pub(super) fn objections(sides: &[Side], index: usize, is_resumed: bool) -> Resu
     let gone = all.iter().flat_map(|movements| &movements.gone).filter(|entry| seen.insert(entry.address()));
     // The newest copy may be of a write that was never made, so that an object in it is elsewhere.
     let (gone, added) = (Vec::from_iter(gone.copied()), &movements.added);
-    let others =
-        || sides.iter().enumerate().filter(|(other, _)| *other != index).map(|(_, side)| &side.movements);
-    let gone = without(
-        &gone,
-        &Wanted::new(&gone).continued_by(others().flat_map(|movements| movements.added.iter().copied())),
-    );
-    let added = without(
-        added,
-        &Wanted::new(added).continued_by(others().flat_map(|movements| movements.gone.iter().copied())),
-    );
+    let added_elsewhere = others(sides, index).flat_map(|side| &side.movements.added).copied();
+    let gone_elsewhere = others(sides, index).flat_map(|side| &side.movements.gone).copied();
+    let gone = without(&gone, &Wanted::new(&gone).continued_by(added_elsewhere));
+    let added = without(added, &Wanted::new(added).continued_by(gone_elsewhere));
     let mut found = Vec::new();
     if !gone.is_empty() || !added.is_empty() {
         let (moves, whereabouts) = search(sides, index, &gone, &added, false);
-        found.extend(forgets(
-            rewind,
-            &without(&gone, &whereabouts.kept),
-            &moves,
-            sides[index].loaded.options,
-        ));
+        let in_no_state = without(&gone, &whereabouts.kept);
+        found.extend(forgets(rewind, &in_no_state, &moves, sides[index].loaded.options));
         found.extend(two_states(rewind, &added, &moves, &whereabouts));
     }
     if !rewind.is_named {
         found.extend(same_id(&all));
     }
     if !rewind.is_named || rewind.is_stale {
-        let returning = since_newest
-            .as_ref()
-            .map_or(&added, |movements| &movements.added)
-            .iter()
-            .copied()
-            .filter(|entry| entry.is_tainted());
-        let tainted = distinct(
-            all.iter()
-                .flat_map(|movements| movements.tainted())
-                .chain(returning)
-                .map(|movements| movements.address().to_string()),
-        );
+        let returning = since_newest.as_ref().map_or(&added, |movements| &movements.added);
+        let returning = returning.iter().copied().filter(|entry| entry.is_tainted());
+        let tainted = all.iter().flat_map(|movements| movements.tainted()).chain(returning);
+        let tainted = distinct(tainted.map(|entry| entry.address().to_string()));
         if !tainted.is_empty() {
             let reason =
                 format!("this taints {}, so the next apply would destroy and create that", some_of(tainted));
@@ -144,30 +124,24 @@ fn search(
     }
     let [leaving, arriving] = [gone, added].map(Wanted::new);
     let mut look = |location: &str, state: &crate::state::State| {
-        let kept = leaving
-            .in_state(state, Within::TwoStates)
-            .into_iter()
-            .filter(|(.., answer)| *answer == Sameness::Same);
+        let alike = leaving.in_state(state, Within::TwoStates);
+        let kept = alike.into_iter().filter(|(.., answer)| *answer == Sameness::Same);
         whereabouts.kept.extend(kept.map(|(position, ..)| position));
         for (position, ..) in arriving.in_state(state, Within::TwoStates) {
             whereabouts.doubled.insert(position, location.into());
         }
     };
-    let others =
-        Vec::from_iter(sides.iter().enumerate().filter(|(other, _)| *other != index).map(|(_, side)| side));
-    for side in &others {
+    for side in others(sides, index) {
         side.after.inspect(|state| look(&side.loaded.handle.location, state));
     }
     let was_moved = |entry: &Instance| moves.types.contains(&*entry.resource.type_name);
     if is_resumed || moves.has_unfinished || gone.iter().chain(added).any(was_moved) {
-        for Side { loaded, .. } in others {
-            waiting.extend(
-                loaded.history().and_then(|history| peers_in(loaded.handle, &history)).unwrap_or_default(),
-            );
+        for Side { loaded, .. } in others(sides, index) {
+            let peers = loaded.history().and_then(|history| peers_in(loaded.handle, &history));
+            waiting.extend(peers.unwrap_or_default());
         }
         let known = sides.iter().map(|side| side.loaded.handle.identity.clone()).collect();
-        let unread = visit_peers(loaded.options, waiting, known, look);
-        whereabouts.unread = unread;
+        whereabouts.unread = visit_peers(loaded.options, waiting, known, look);
     }
     (moves, whereabouts)
 }
@@ -203,9 +177,8 @@ fn forgets(rewind: &Rewind, gone: &[Instance], moves: &Moves, options: &RunOptio
     );
     let standing = HashSet::<_>::from_iter(standing(&moves.entries).into_iter().map(|entry| &entry.id));
     let transfers = moves.after(rewind).rev().filter(|entry| standing.contains(&entry.id));
-    let taken = Vec::from_iter(
-        transfers.flat_map(|entry| &entry.record.transfer).filter(|transfer| !transfer.from.is_empty()),
-    );
+    let transfers = transfers.flat_map(|entry| &entry.record.transfer);
+    let taken = Vec::from_iter(transfers.filter(|transfer| !transfer.from.is_empty()));
     let mut better_way = None;
     if !taken.is_empty() && lost.iter().any(was_moved) {
         let sources = distinct(taken.iter().flat_map(|transfer| &transfer.from));
@@ -239,9 +212,8 @@ fn two_states(
     let gave =
         |entry: &&Entry| entry.record.transfer.as_ref().is_some_and(|transfer| !transfer.to.is_empty());
     let moved = Vec::from_iter(moves.after(rewind).filter(gave));
-    let named = HashSet::<_>::from_iter(
-        moved.iter().flat_map(|entry| &entry.record.patches).map(|patch| &patch.address),
-    );
+    let patches = moved.iter().flat_map(|entry| &entry.record.patches);
+    let named = HashSet::<_>::from_iter(patches.map(|patch| &patch.address));
     let types = HashSet::<_>::from_iter(moved.iter().flat_map(|entry| types_in(entry)));
     let is_unsearched = !whereabouts.unread.is_empty();
     let suspects = Vec::from_iter(added.iter().filter(|entry| {
@@ -298,20 +270,16 @@ fn to_resumed_move(sides: &[Side], index: usize) -> Vec<Objection> {
         return Vec::new();
     }
     let offsets = HashSet::<_>::from_iter(added.iter().map(|entry| entry.offset()));
-    let twins = Wanted::new(&added)
-        .in_state(after, Within::OneState)
-        .into_iter()
-        .filter(|(_, other, _)| !offsets.contains(&other.offset()));
-    let mut doubled = Vec::from_iter(
-        twins.map(|(position, other, _)| format!("{} as {}", added[position].address(), other.address())),
-    );
+    let mut doubled = Vec::new();
+    for (position, twin, _) in Wanted::new(&added).in_state(after, Within::OneState) {
+        if !offsets.contains(&twin.offset()) {
+            doubled.push(format!("{} as {}", added[position].address(), twin.address()));
+        }
+    }
     let (_, whereabouts) = search(sides, index, &[], &added, true);
-    doubled.extend(
-        whereabouts
-            .doubled
-            .iter()
-            .map(|(position, state)| format!("{} in {state}", added[*position].address())),
-    );
+    for (position, state) in whereabouts.doubled {
+        doubled.push(format!("{} in {state}", added[position].address()));
+    }
     if doubled.is_empty() {
         return Vec::new();
     }

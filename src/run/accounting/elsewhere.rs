@@ -71,23 +71,19 @@ impl<'w, 'a> Wanted<'w, 'a> {
         let types = HashSet::<_>::from_iter(self.entries.iter().map(|entry| &entry.resource.type_name));
         let resources = state.resources.iter().filter(|resource| types.contains(&resource.type_name));
         let mut found = Vec::new();
-        self.each_alike(
-            resources.flat_map(|resource| resource.instances()),
-            |position, other| match sameness(self.entries[position], other, within) {
-                Sameness::Different => {}
-                answer => found.push((position, other, answer)),
-            },
-        );
+        let others = resources.flat_map(|resource| resource.instances());
+        self.each_alike(others, |position, other| match sameness(self.entries[position], other, within) {
+            Sameness::Different => {}
+            answer => found.push((position, other, answer)),
+        });
         found
     }
 }
 
 /// The states with which a state is in a move, or has been.
 pub fn peers(handle: &StateHandle, entries: &[Entry], unfinished: &[UnfinishedMove]) -> Vec<StateArg> {
-    let stored = entries
-        .iter()
-        .flat_map(|entry| &entry.record.peers)
-        .chain(unfinished.iter().flat_map(|record| &record.peers));
+    let finished = entries.iter().flat_map(|entry| &entry.record.peers);
+    let stored = finished.chain(unfinished.iter().flat_map(|record| &record.peers));
     stored.map(|peer| peer.arg(&handle.home)).chain(older::peers(entries, unfinished)).collect()
 }
 

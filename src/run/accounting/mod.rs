@@ -44,10 +44,8 @@ pub(super) fn account(all: &[Loaded], proposals: &mut [Proposal], group: Option<
             texts.push(patch.changes_objects.then(|| patch.result(&loaded.snapshot.bytes)).transpose()?);
         }
         let results: Vec<_> = texts.iter().map(|text| parse(text.as_deref())).collect::<Result<_>>()?;
-        let readable = proposals
-            .iter()
-            .map(|proposal| parse(proposal.rewind.as_ref().and_then(|rewind| rewind.readable.as_deref())));
-        let readable: Vec<_> = readable.collect::<Result<_>>()?;
+        let readable = proposals.iter().map(|proposal| proposal.rewind.as_ref()?.readable.as_deref());
+        let readable: Vec<_> = readable.map(parse).collect::<Result<_>>()?;
         let mut sides = Vec::new();
         for (index, (loaded, proposal)) in all.iter().zip(&*proposals).enumerate() {
             let (now, result) = (loaded.state.get().ok(), results[index].as_ref());
@@ -77,9 +75,8 @@ fn check_encryption(all: &[Loaded], proposals: &[Proposal]) -> Result<()> {
     const WAY_OUT: &str =
         "Name that state by its working directory, and give the directory an `encryption` block";
     let both = || all.iter().map(|loaded| loaded.handle).zip(proposals);
-    for (handle, proposal) in
-        both().filter(|(handle, proposal)| !handle.is_encrypted && !proposal.patch.is_empty())
-    {
+    let in_clear = both().filter(|(handle, proposal)| !handle.is_encrypted && !proposal.patch.is_empty());
+    for (handle, proposal) in in_clear {
         if let Some(rewind) = &proposal.rewind {
             ensure!(
                 !rewind.is_encrypted,

@@ -8,29 +8,24 @@ use super::Side;
 use super::elsewhere::{Wanted, peers};
 use crate::backend::{Identity, StateArg};
 use crate::base::distinct;
-use crate::history::{Entry, UnfinishedMove};
+use crate::history::Entry;
 use crate::model::{Intent, Proposal};
 use crate::run::{Group, Loaded, MoveRecord};
 use crate::state::{Sameness, Within};
 
 /// Fails unless each instance that leaves for another state is there afterwards, or is dealt with there by a later action.
 pub(super) fn check_arrivals(sides: &[Side]) -> Result<()> {
-    for destination in sides
-        .iter()
-        .filter(|side| side.proposal.patch.changes_objects && !side.proposal.transfer.from.is_empty())
-    {
-        let later = destination
-            .proposal
-            .chosen()
-            .filter(|finding| !matches!(finding.intent, Some(Intent::Arrive { .. })));
-        let stored = destination.after.iter().flat_map(|state| state.instances());
+    let takes = |side: &&Side| side.proposal.patch.changes_objects && !side.proposal.transfer.from.is_empty();
+    for Side { loaded, proposal, after, .. } in sides.iter().filter(takes) {
+        let later =
+            proposal.chosen().filter(|finding| !matches!(finding.intent, Some(Intent::Arrive { .. })));
+        let stored = after.iter().flat_map(|state| state.instances());
         let mut present =
             HashSet::<_>::from_iter(stored.map(|(_, entry)| entry.address().instance.normalized()));
         present.extend(later.map(|finding| finding.address.instance.clone()));
-        let resources = HashSet::<_>::from_iter(
-            destination.after.iter().flat_map(|state| &state.resources).map(|resource| resource.address()),
-        );
-        let location = &destination.loaded.handle.location;
+        let resources = after.iter().flat_map(|state| &state.resources);
+        let resources = HashSet::<_>::from_iter(resources.map(|resource| resource.address()));
+        let location = &loaded.handle.location;
         for finding in sides.iter().flat_map(|side| side.proposal.chosen()) {
             if let Some(Intent::Move { to, state: Some(state) }) = &finding.intent
                 && state == location
@@ -69,9 +64,8 @@ pub(super) fn check_move_ends(sides: &[Side], group: &Group) -> Result<()> {
         });
         let others =
             group.moves.iter().filter(|each| each.state != *index && each.record.request == record.request);
-        for (source, state) in
-            others.filter_map(|each| Some((sides[each.state].loaded.handle, sides[each.state].after?)))
-        {
+        for source in others.map(|each| &sides[each.state]) {
+            let Some(state) = source.after else { continue };
             let mut found = Wanted::new(&brought).in_state(state, Within::TwoStates).into_iter();
             if let Some((position, twin, _)) = found.find(|(.., answer)| *answer == Sameness::Same) {
                 bail!(
@@ -80,7 +74,7 @@ pub(super) fn check_move_ends(sides: &[Side], group: &Group) -> Result<()> {
                     brought[position].address(),
                     loaded.handle.location,
                     twin.address(),
-                    source.location
+                    source.loaded.handle.location
                 );
             }
         }
@@ -95,9 +89,8 @@ fn is_to_another_state(source: &MoveRecord, all: &[Loaded], group: &Group) -> bo
     let lacks_record = |other: &&MoveRecord| {
         other.state != *state && other.record.request == record.request && !other.record.is_stored()
     };
-    let destinations = Vec::from_iter(
-        group.moves.iter().filter(lacks_record).map(|other| &all[other.state].handle.identity),
-    );
+    let lacking = group.moves.iter().filter(lacks_record);
+    let destinations = Vec::from_iter(lacking.map(|other| &all[other.state].handle.identity));
     let is_destination = |peer: StateArg| {
         let peer = options.one_state(&StateArg { may_be_new: true, ..peer });
         peer.is_ok_and(|handle| destinations.contains(&&handle.identity))
@@ -112,36 +105,22 @@ fn is_to_another_state(source: &MoveRecord, all: &[Loaded], group: &Group) -> bo
 ///
 /// A move that is being finished is never held up, or two opposite ones would wait for each other for good.
 pub(super) fn check_sources_are_settled(all: &[Loaded], proposals: &[Proposal], group: &Group) -> Result<()> {
-    let requests = |is_wanted: fn(&UnfinishedMove) -> bool| {
-        HashSet::<_>::from_iter(
-            group
-                .moves
-                .iter()
-                .map(|each| &each.record)
-                .filter(|each| is_wanted(each))
-                .map(|each| &each.request),
-        )
-    };
     let unsettled = |index: usize| {
-        format!(
-            "{} is part of another move that is unfinished. Finish that first",
-            all[index].handle.location
-        )
+        let location = &all[index].handle.location;
+        format!("{location} is part of another move that is unfinished. Finish that first")
     };
-    let (ours, begun) = (requests(|_| true), requests(UnfinishedMove::is_stored));
-    let new = group.moves.iter().filter(|each| !begun.contains(&each.record.request));
-    for source in group.moves.iter().filter(|each| !proposals[each.state].transfer.to.is_empty()) {
+    let records = || group.moves.iter().map(|each| &each.record);
+    let ours = HashSet::<_>::from_iter(records().map(|record| &record.request));
+    let stored = records().filter(|record| record.is_stored());
+    let begun = HashSet::<_>::from_iter(stored.map(|record| &record.request));
+    let sources = || group.moves.iter().filter(|each| !proposals[each.state].transfer.to.is_empty());
+    for source in sources() {
         ensure!(!is_to_another_state(source, all, group), "{}", unsettled(source.state));
     }
-    for index in distinct(new.map(|each| each.state))
-        .into_iter()
-        .filter(|index| !proposals[*index].transfer.to.is_empty())
-    {
-        ensure!(
-            all[index].history()?.unfinished_moves()?.iter().all(|other| ours.contains(&other.request)),
-            "{}",
-            unsettled(index)
-        );
+    let new = sources().filter(|each| !begun.contains(&each.record.request));
+    for index in distinct(new.map(|each| each.state)) {
+        let unfinished = all[index].history()?.unfinished_moves()?;
+        ensure!(unfinished.iter().all(|other| ours.contains(&other.request)), "{}", unsettled(index));
     }
     Ok(())
 }

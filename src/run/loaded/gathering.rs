@@ -47,15 +47,14 @@ impl Loaded<'_> {
             "{name} needs --plan-json, or the state's working directory, in which it can run a plan"
         );
         let has_state = !self.snapshot.bytes.is_empty();
-        let maker = match workdir
-            .map(|workdir| options.plan_maker("gathering evidence", (handle, workdir), has_state, ui))
-        {
-            Some(Ok(maker)) => maker,
-            Some(Err(error)) if needs_plan => {
+        let Some(workdir) = workdir else { return Ok(gathered) };
+        let maker = match options.plan_maker("gathering evidence", (handle, workdir), has_state, ui) {
+            Ok(maker) => maker,
+            Err(error) if needs_plan => {
                 return Err(error.context(format!("{name} needs --plan-json, or a plan of its own")));
             }
             // Whatever keeps Terraform from running, the proof will say it.
-            _ => return Ok(gathered),
+            Err(_) => return Ok(gathered),
         };
         if wants_plan {
             self.warnings.extend(remote_variables::warning(handle, &maker.runner));
@@ -95,9 +94,8 @@ impl Loaded<'_> {
             let runner = options.plan_maker("--plan-json", (handle, workdir), true, ui)?.runner;
             let json = after_cleaning_up(|| runner.show(file))?;
             let secrets = || self.secrets.with(runner.variable_values()).with_all_of(state);
-            PlanJson::parse(
-                &json.map_err(|errors| anyhow!("that fails:{}", shown_errors(&errors, &secrets())))?,
-            )
+            let json = json.map_err(|errors| anyhow!("that fails:{}", shown_errors(&errors, &secrets())))?;
+            PlanJson::parse(&json)
         };
         read().map(Arc::new).with_context(|| {
             format!(

@@ -111,9 +111,8 @@ impl<'a> Loaded<'a> {
     pub fn check_size(&self, proposal: &Proposal) -> Result<()> {
         let Loaded { handle, snapshot, .. } = *self;
         if !proposal.patch.is_empty() && handle.file().is_none() && !handle.is_stream() {
-            Limit::REWRITTEN
-                .check(snapshot.bytes.len())
-                .context("a remote state of this size cannot be patched")?;
+            let size = snapshot.bytes.len();
+            Limit::REWRITTEN.check(size).context("a remote state of this size cannot be patched")?;
         }
         Ok(())
     }

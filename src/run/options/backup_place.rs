@@ -38,24 +38,16 @@ impl RunOptions {
     pub(super) fn own_backup_place(&self, handle: &StateHandle) -> Result<Option<BackupPlace>> {
         let Some(settings) = &self.backup_settings else { return Ok(None) };
         let Some(above_state) = settings.of_state(handle)? else { return Ok(None) };
-        let (of_run, of_state) = match (&settings.backup_dir, &above_state.backup_dir) {
-            (None, None) => return Ok(None),
-            (None, Some(_)) => {
-                let place = above_state.backup_place(self.backups.config.clone());
-                return Ok(Some(BackupPlace { is_found_above_state: true, ..place }));
+        let Some(of_run) = &settings.backup_dir else {
+            let place = above_state.backup_place(self.backups.config.clone());
+            return Ok(place.dir.is_some().then_some(BackupPlace { is_found_above_state: true, ..place }));
+        };
+        let of_state = match &above_state.backup_dir {
+            Some(of_state) if is_same_place(of_run, of_state) => return Ok(None),
+            Some(BackupDir { file, place }) => {
+                format!("{} puts those of this state in {}", file.display(), place.location())
             }
-            (Some(of_run), Some(of_state)) if is_same_place(of_run, of_state) => return Ok(None),
-            (Some(of_run), Some(of_state)) => (
-                of_run,
-                format!(
-                    "{} puts those of this state in {}",
-                    of_state.file.display(),
-                    of_state.place.location()
-                ),
-            ),
-            (Some(of_run), None) => {
-                (of_run, "this state lies outside that directory, and has its own beside it".into())
-            }
+            None => "this state lies outside that directory, and has its own beside it".into(),
         };
         bail!(
             "{} puts backups in {}, but {of_state}. Start the run in a directory to which that file does not apply, or \

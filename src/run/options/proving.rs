@@ -44,9 +44,8 @@ impl RunOptions {
         let runner = after_cleaning_up(|| PlanRunner::new(purpose, program, workdir, self.plan_arguments()))?;
         let recorded =
             recorded(runner.root_module()).ok().flatten().map(|backend| backend.config).unwrap_or_default();
-        let obstacle = if handle.backend.remote_variables().is_some()
-            || (is_terragrunt && is_hosted(runner.root_module()))
-        {
+        let is_hosted_unit = || is_terragrunt && is_hosted(runner.root_module());
+        let obstacle = if handle.backend.remote_variables().is_some() || is_hosted_unit() {
             Some("it would start a run in HCP Terraform")
         } else if !has_state {
             Some("it might create the state")

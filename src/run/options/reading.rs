@@ -35,9 +35,8 @@ impl NamedCopy {
     pub fn of(name: String, bytes: Vec<u8>) -> Result<Self> {
         Work::Compare.check_size(bytes.len()).with_context(|| name.clone())?;
         let text = State::into_text(bytes).map_err(|error| unreadable(&name, &error))?;
-        Work::Compare
-            .check(&State::parse(&text).map_err(|error| unreadable(&name, &error))?)
-            .with_context(|| name.clone())?;
+        let state = State::parse(&text).map_err(|error| unreadable(&name, &error))?;
+        Work::Compare.check(&state).with_context(|| name.clone())?;
         Ok(NamedCopy { name, text })
     }
 
@@ -56,9 +55,8 @@ impl RunOptions {
     }
 
     pub fn read_state(&self, handle: &mut StateHandle) -> Result<Snapshot> {
-        handle
-            .read(Wait { timeout: self.lock_timeout, on_start: &|_| () })
-            .with_context(|| handle.location.clone())
+        let wait = Wait { timeout: self.lock_timeout, on_start: &|_| () };
+        handle.read(wait).with_context(|| handle.location.clone())
     }
 
     /// The history of a state that no proposer has loaded, and the state's serial where it was read.

@@ -23,10 +23,8 @@ impl Pipeline<'_> {
         };
         // It need not exist if it is there already, as the destination of an earlier move.
         let handle = resolve(&StateArg { may_be_new: true, ..arg.clone() })?;
-        if let Some(index) = states
-            .iter()
-            .position(|known| known.handle.as_ref().is_some_and(|known| known.identity == handle.identity))
-        {
+        let is_same = |known: &StateRun| known.handle.iter().any(|known| known.identity == handle.identity);
+        if let Some(index) = states.iter().position(is_same) {
             return Ok(index);
         }
         states.push(resolve(arg)?.into());

@@ -42,9 +42,8 @@ impl Pipeline<'_> {
         let contents =
             Vec::from_iter(texts.iter().map(|text| text.as_deref().map(|text| Content(vec![text]))));
         let (mut writes, before_backup) = (Vec::new(), &|| recording.save_once());
-        for (((state, history), new), index) in
-            members.iter().zip(&histories).zip(&contents).zip(&group.order)
-        {
+        let members_in_order = members.iter().zip(&group.order);
+        for (((state, index), history), new) in members_in_order.zip(&histories).zip(&contents) {
             let (mut record, peers) = (recording.record_of(state), group.peers_of(*index, states)?);
             record.peers.retain(|known| !peers.contains(known));
             record.peers.extend_from_slice(&peers);
@@ -54,14 +53,8 @@ impl Pipeline<'_> {
                 (new.run, new.peers) = (group.resumes.clone().or(record.audit.run.clone()), peers.clone());
             }
             let Basis::Bytes(old) = &state.basis else { bail!("a state of a group was not kept") };
-            writes.push(Write {
-                handle: state.handle()?,
-                history,
-                old,
-                new: new.as_ref().map(|new| (new, record)),
-                moves,
-                before_backup,
-            });
+            let new = new.as_ref().map(|new| (new, record));
+            writes.push(Write { handle: state.handle()?, history, old, new, moves, before_backup });
         }
         let locations = Vec::from_iter(members.iter().map(|state| state.location.as_str())).join(" or ");
         let committed = self.waiting(&locations, |wait| commit(&writes, wait));
@@ -71,9 +64,7 @@ impl Pipeline<'_> {
             let state = &mut states[*index];
             _ = self.record(state, committed).inspect_err(|error| state.fail(error));
         }
-        let has_failed =
-            states.iter().any(|state| !state.is_ready() && !matches!(state.stage, Stage::Written(_)));
-        if !has_failed {
+        if states.iter().all(|state| state.is_ready() || state.is_written()) {
             return Ok(());
         }
         // No `mv` leads back from half a move.
@@ -85,9 +76,8 @@ impl Pipeline<'_> {
         let newest = group.moves.iter().map(|each| &each.record);
         // An undo that has records of its own ends those of the move too.
         let has_new = newest.clone().any(|record| !record.is_stored());
-        let commands = distinct(
-            newest.filter(|record| !has_new || !record.is_stored()).map(|record| record.command.as_str()),
-        );
+        let newest = newest.filter(|record| !has_new || !record.is_stored());
+        let commands = distinct(newest.map(|record| record.command.as_str()));
         ensure!(
             !is_unfinished || commands.is_empty(),
             "the move is unfinished. No resource is lost, but some may be in both states. To finish it, run `{}`",

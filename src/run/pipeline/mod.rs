@@ -53,27 +53,21 @@ impl Pipeline<'_> {
         presenter: &mut dyn Presenter,
     ) -> Result<ChangeSet> {
         let profile = proposer.profile();
-        if let Goal::Write { limit: Some(_), .. } = self.goal
-            && profile.is_joint
-        {
-            changes.stop_on(Err(anyhow!(
-                "these states are written together, so --limit cannot choose among them"
-            )));
-        }
         let Goal::Write { limit, .. } = self.goal else {
             self.verify(&profile.secrets, &mut changes);
             presenter.show(&changes)?;
 
             return Ok(changes);
         };
-        for state in
-            changes.states.iter_mut().filter(|state| state.is_pending()).skip(limit.unwrap_or(usize::MAX))
-        {
+        if limit.is_some() && profile.is_joint {
+            let error = anyhow!("these states are written together, so --limit cannot choose among them");
+            changes.stop_on(Err(error));
+        }
+        let pending = changes.states.iter_mut().filter(|state| state.is_pending());
+        for state in pending.skip(limit.unwrap_or(usize::MAX)) {
             state.stage = Stage::Skipped;
-            state.leave_findings(
-                NotPatchedReason::Declined,
-                "its state is beyond --limit; run again to go on",
-            );
+            let detail = "its state is beyond --limit; run again to go on";
+            state.leave_findings(NotPatchedReason::Declined, detail);
         }
         let writable = self.check_writable(changes.states.iter_mut().filter(|state| state.is_pending()));
         changes.stop_on(writable);
@@ -91,12 +85,11 @@ impl Pipeline<'_> {
                 Err(error) => changes.error = Some(error),
             }
         }
-        let mut is_in_place =
-            changes.error.is_none() && matches!(self.goal, Goal::Write { output: None, .. });
-        if is_in_place {
+        let has_no_output = matches!(self.goal, Goal::Write { output: None, .. });
+        if has_no_output && changes.error.is_none() {
             changes.error = proposer.before_writing(&changes).err();
-            is_in_place = changes.error.is_none();
         }
+        let is_in_place = has_no_output && changes.error.is_none();
         interrupt::deferred(|| {
             self.commit(&mut changes);
             if is_in_place {

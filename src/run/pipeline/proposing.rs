@@ -184,15 +184,13 @@ impl Pipeline<'_> {
         let snapshots = Vec::from_iter(states.iter_mut().map(read));
         let Some(snapshots) = Option::<Vec<_>>::from_iter(snapshots) else { return Ok(None) };
         if snapshots.len() > 1 {
-            Limit::GROUP
-                .check(snapshots.iter().map(|snapshot| snapshot.bytes.len()).sum())
-                .context("the size of these states together")?;
+            let size = snapshots.iter().map(|snapshot| snapshot.bytes.len()).sum();
+            Limit::GROUP.check(size).context("the size of these states together")?;
         }
         let planned = {
             let texts = Vec::from_iter(snapshots.iter().map(|snapshot| State::decode(&snapshot.bytes)));
-            let open = Vec::from_iter(
-                snapshots.iter().zip(&texts).map(|(snapshot, text)| OpenState::new(&snapshot.bytes, text)),
-            );
+            let decoded = snapshots.iter().zip(&texts);
+            let open = Vec::from_iter(decoded.map(|(snapshot, text)| OpenState::new(&snapshot.bytes, text)));
             let all = states.iter_mut().zip(&snapshots).zip(&open);
             let mut all: Vec<_> = all
                 .map(|((state, snapshot), open)| self.loaded(profile, state, snapshot, open))
@@ -200,11 +198,8 @@ impl Pipeline<'_> {
             all.iter_mut().for_each(Loaded::note_secrets);
             proposer.propose_together(&mut all).and_then(|(mut proposals, group)| {
                 account(&all, &mut proposals, Some(&group))?;
-                let judged = all
-                    .iter()
-                    .zip(proposals)
-                    .map(|(loaded, proposal)| weigh_objections(proposer, loaded, proposal));
-                Ok((Vec::from_iter(judged), group))
+                let weigh = |(loaded, proposal)| weigh_objections(proposer, loaded, proposal);
+                Ok((Vec::from_iter(all.iter().zip(proposals).map(weigh)), group))
             })
         };
         // A run that an objection stops finishes no move.

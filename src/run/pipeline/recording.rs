@@ -9,7 +9,7 @@ use crate::backend::{Encryption, without_credentials};
 use crate::history::{Audit, Record, RunRecord, Runs};
 use crate::model::Operation;
 use crate::run::change_set::RecordedRun;
-use crate::run::{ChangeSet, Stage, StateRun};
+use crate::run::{ChangeSet, StateRun};
 use crate::sys::{self, git};
 
 /// What the writes of one run share.
@@ -39,10 +39,9 @@ impl Recording {
     pub fn record_of(&self, state: &StateRun) -> Record {
         let mut record = Record::of(self.operation, &state.proposal, &state.secrets, self.audit.clone());
         record.peers.clone_from(&state.peers);
-        if let Some(transfer) = record
-            .transfer
-            .as_mut()
-            .filter(|transfer| !transfer.from.is_empty() && transfer.way_back.is_empty())
+        if let Some(transfer) = &mut record.transfer
+            && !transfer.from.is_empty()
+            && transfer.way_back.is_empty()
         {
             transfer.way_back.extend(self.undo_command());
         }
@@ -85,12 +84,9 @@ impl Pipeline<'_> {
         Recording { operation: changes.operation, audit, run, encryption, saved: OnceLock::new() }
     }
 
-    pub(super) fn end_recording(
-        &self,
-        changes: &mut ChangeSet,
-        Recording { run, encryption, saved, .. }: Recording,
-    ) {
-        let written = changes.states.iter().filter(|state| matches!(state.stage, Stage::Written(_))).count();
+    pub(super) fn end_recording(&self, changes: &mut ChangeSet, recording: Recording) {
+        let Recording { run, encryption, saved, .. } = recording;
+        let written = changes.states.iter().filter(|state| state.is_written()).count();
         let has_written = written > 0;
         let end = || {
             let (runs, mut record) = run?;

@@ -39,9 +39,8 @@ impl Pipeline<'_> {
         }
 
         let mut seen = BTreeSet::new();
-        for (handle, workdir) in states.iter().filter_map(|state| {
-            state.handle.as_ref().and_then(|handle| Some((handle, handle.workdir.as_ref()?)))
-        }) {
+        for handle in states.iter().flat_map(|state| &state.handle) {
+            let Some(workdir) = &handle.workdir else { continue };
             if seen.insert(&workdir.folder)
                 && let Some(folder) =
                     self.options.program(handle, workdir).module_folder(workdir, arguments.timeout)
@@ -52,34 +51,27 @@ impl Pipeline<'_> {
         let of_directories = arguments.declared_so_far();
         let is_unknown =
             |name: &String| !of_migrations.contains(&name.as_str()) && !of_directories.contains(name);
-        let declared = [
-            (!of_migrations.is_empty())
-                .then(|| format!("the migrations declare: {}", of_migrations.join(", "))),
-            Some(if of_directories.is_empty() {
-                "no working directory of this run declares any".into()
-            } else {
-                format!("the configuration declares: {}", some_of(&of_directories))
-            }),
-        ];
-        let declared = Vec::from_iter(declared.into_iter().flatten()).join("; ");
+        let mut declared = if of_directories.is_empty() {
+            "no working directory of this run declares any".into()
+        } else {
+            format!("the configuration declares: {}", some_of(&of_directories))
+        };
+        if !of_migrations.is_empty() {
+            declared = format!("the migrations declare: {}; {declared}", of_migrations.join(", "));
+        }
         let mut warnings = Vec::new();
         for given in &arguments.given {
             match given {
                 GivenArgument::Variable { name, .. } if is_unknown(name) => {
-                    let nearest = suggestion(
-                        name,
-                        of_directories.iter().map(String::as_str).chain(of_migrations.iter().copied()),
-                    );
-                    bail!("--var names an unknown variable{nearest}; {declared}")
+                    let known =
+                        of_directories.iter().map(String::as_str).chain(of_migrations.iter().copied());
+                    bail!("--var names an unknown variable{}; {declared}", suggestion(name, known))
                 }
                 GivenArgument::File(file) => {
                     let unknown = file.values.keys().filter(|name| is_unknown(name)).count();
                     if unknown > 0 {
-                        warnings.push(format!(
-                            "{}: ignored {}; {declared}",
-                            file.name(),
-                            count(unknown, "unknown variable")
-                        ));
+                        let unknown = count(unknown, "unknown variable");
+                        warnings.push(format!("{}: ignored {unknown}; {declared}", file.name()));
                     }
                 }
                 _ => {}

@@ -30,10 +30,8 @@ impl Pipeline<'_> {
             state.plans = PlanCache::default();
             if let Err(error) = verified {
                 state.stage = Stage::Failed(state.secrets.mask_keys(&format!("{error:#}")));
-                state.leave_findings(
-                    NotPatchedReason::Held,
-                    &format!("{purpose} did not pass its state's patch"),
-                );
+                let detail = format!("{purpose} did not pass its state's patch");
+                state.leave_findings(NotPatchedReason::Held, &detail);
                 changes.batch.failures_left = changes.batch.failures_left.saturating_sub(1);
             }
         }

@@ -23,9 +23,8 @@ impl Pipeline<'_> {
         let Goal::Write { output, .. } = self.goal else { return Ok(()) };
         let mut handles = states.iter().flat_map(|state| &state.handle);
         let Some(output) = output else {
-            return handles
-                .filter(|handle| handle.is_stream())
-                .try_for_each(|handle| handle.backend.check_writable());
+            let mut streams = handles.filter(|handle| handle.is_stream());
+            return streams.try_for_each(|handle| handle.backend.check_writable());
         };
         ensure!(
             !Place::parse(output).is_url(),
@@ -120,25 +119,16 @@ impl Pipeline<'_> {
         let (history, record, before_backup) =
             (self.options.history(handle)?, recording.record_of(state), &|| recording.save_once());
         let mut committed = state.with_content(|old, new| {
-            let write = Write {
-                handle,
-                history: &history,
-                old,
-                new: Some((new, record)),
-                moves: Vec::new(),
-                before_backup,
-            };
+            let new = Some((new, record));
+            let write = Write { handle, history: &history, old, new, moves: Vec::new(), before_backup };
             self.waiting(&handle.location, |wait| commit(&[write], wait))
         })?;
         self.record(state, committed.remove(0))
     }
 
     /// Notes in a state how its commit went, and gives its error.
-    pub(super) fn record(
-        &self,
-        state: &mut StateRun,
-        Committed { result, released, .. }: Committed,
-    ) -> Result<()> {
+    pub(super) fn record(&self, state: &mut StateRun, committed: Committed) -> Result<()> {
+        let Committed { result, released, .. } = committed;
         let handle = state.handle()?;
         state.stuck_lock = released.stuck_lock.map(|lock| self.way_to_clear(&lock, handle));
         state.warnings.extend(released.warnings);
