@@ -86,9 +86,8 @@ fn file_copy(path: &Path, kind: CopyKind) -> StateCopy {
 pub fn errored_file(handle: &StateHandle) -> Option<PathBuf> {
     let folders = handle.workdir.iter().map(|workdir| workdir.folder.clone());
     let folders = folders.chain(handle.file().map(|file| sys::from_here(folder_of(file))));
-    folders
-        .map(|folder| folder.join(ERRORED_FILE))
-        .find(|path| path.is_file() && sys::real_path(path).ok().as_deref() != handle.file())
+    let mut files = folders.map(|folder| folder.join(ERRORED_FILE));
+    files.find(|path| path.is_file() && sys::real_path(path).ok().as_deref() != handle.file())
 }
 
 impl<'a> Copies<'a> {
@@ -148,9 +147,8 @@ impl<'a> Copies<'a> {
     pub fn entry(&self, id: &str) -> Option<&Entry> {
         let id = id.strip_prefix(WRITTEN).unwrap_or(id);
         let number = |id: &str| id.split('-').next()?.parse::<u64>().ok();
-        self.entries
-            .iter()
-            .rfind(|entry| entry.id == id || id.parse().is_ok_and(|wanted| number(&entry.id) == Some(wanted)))
+        let has_number = |entry: &Entry| id.parse().is_ok_and(|wanted| number(&entry.id) == Some(wanted));
+        self.entries.iter().rfind(|entry| entry.id == id || has_number(entry))
     }
 
     /// Takes in the journal that has the backup with this whole id, if that is filed under another state. A state that was

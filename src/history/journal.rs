@@ -251,10 +251,8 @@ impl Record {
             Patched { migration, ..Patched::new(subject, &finding.changes, &finding.secrets) }
         };
         // The finding of a repair has its differences already.
-        let differences = rewind
-            .iter()
-            .filter(|back| back.source != RewindSource::Repair)
-            .flat_map(|back| &back.differences);
+        let restoration = rewind.filter(|back| back.source != RewindSource::Repair);
+        let differences = restoration.iter().flat_map(|back| &back.differences);
         let differences =
             differences.map(|difference| Patched::new(difference.subject(), &difference.changes, secrets));
         let Transfer { requests, from, to, way_back } = &proposal.transfer;

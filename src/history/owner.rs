@@ -33,12 +33,8 @@ pub(super) struct Owner {
 
 /// A folder as every checkout of its project names it. Outside a repository that has an origin, its whole path.
 pub(super) fn project_path(folder: &Path) -> String {
-    match git::project(folder) {
-        Some((name, root)) => {
-            format!("{name}:{}", portable_text(folder.strip_prefix(root).unwrap_or(folder)))
-        }
-        None => portable_text(folder),
-    }
+    let Some((name, root)) = git::project(folder) else { return portable_text(folder) };
+    format!("{name}:{}", portable_text(folder.strip_prefix(root).unwrap_or(folder)))
 }
 
 impl Owner {
@@ -79,9 +75,8 @@ impl Owner {
         let place = match &self.identity {
             Identity::File(file) => format!("{machine}\0{}", portable_text(file)),
             Identity::Workspace(folder, name) => {
-                let (kind, settings) = backend_of(folder)
-                    .map(|backend| (backend.kind, backend.config.as_flags("")))
-                    .unwrap_or_default();
+                let backend = backend_of(folder).map(|backend| (backend.kind, backend.config.as_flags("")));
+                let (kind, settings) = backend.unwrap_or_default();
                 // Each checkout of a project reaches the same remote state.
                 let machine = if git::project(folder).is_some() { "" } else { machine };
                 format!("{machine}\0{}\0{name}\0{kind}\0{}", project_path(folder), settings.join("\0"))

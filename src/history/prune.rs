@@ -41,9 +41,8 @@ impl History {
             self.storage.remove(name);
         }
         let files = self.files()?;
-        let left = Vec::from_iter(
-            names.iter().filter(|name| files.contains(*name)).map(|name| self.storage.describe(name)),
-        );
+        let left = names.iter().filter(|name| files.contains(*name));
+        let left = Vec::from_iter(left.map(|name| self.storage.describe(name)));
         ensure!(left.is_empty(), "these could not be deleted: {}", some_of(left));
         Ok(())
     }

@@ -66,10 +66,9 @@ impl BackupStorage for OnDisk {
         };
         let mut names = Vec::new();
         for folder in folders.iter().filter(|folder| folder.is_dir()) {
-            let folder_name = name_of(folder);
-            names.extend(
-                visible_entries(folder)?.iter().map(|file| format!("{folder_name}/{}", name_of(file))),
-            );
+            for file in visible_entries(folder)? {
+                names.push(format!("{}/{}", name_of(folder), name_of(&file)));
+            }
         }
         Ok(names)
     }
@@ -104,11 +103,8 @@ impl BackupStorage for OnDisk {
     fn check(&self, provenance: &Provenance) -> Result<Option<&'static str>> {
         let in_clear = "the state has an encryption key of its own, and its backup on this disk is in the \
                         clear; see --backup-dir";
-        Ok(if provenance.is_pulled {
-            Some(PULLED)
-        } else {
-            provenance.encryption.has_own_key().then_some(in_clear)
-        })
+        let of_key = provenance.encryption.has_own_key().then_some(in_clear);
+        Ok(if provenance.is_pulled { Some(PULLED) } else { of_key })
     }
 }
 

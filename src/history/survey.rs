@@ -92,9 +92,8 @@ impl Copies<'_> {
 fn sort_by_writing(copies: &mut Vec<WholeCopy>) {
     let is_version = |whole: &WholeCopy| whole.copy.kind == CopyKind::Version;
     // The backend's own order holds, even if our clock is not the server's.
-    let versions = HashSet::<_>::from_iter(
-        copies.iter().filter(|whole| is_version(whole)).map(|whole| whole.sha256.clone()),
-    );
+    let versions = copies.iter().filter(|whole| is_version(whole));
+    let versions = HashSet::<_>::from_iter(versions.map(|whole| whole.sha256.clone()));
     copies.retain(|whole| is_version(whole) || !versions.contains(&whole.sha256));
     let has_times = copies.iter().all(|whole| whole.copy.time.is_some());
     // The journal has only seconds.
@@ -125,22 +124,16 @@ impl Survey {
     }
 
     /// The copies that could not be fetched, and may be newer than `chosen`.
-    pub fn unread_since<'s>(
-        &'s self,
-        chosen: Option<&'s StateCopy>,
-    ) -> impl Iterator<Item = &'s (StateCopy, String)> {
+    pub fn unread_since(&self, chosen: Option<&StateCopy>) -> impl Iterator<Item = &(StateCopy, String)> {
         let second = |copy: &StateCopy| Some(copy.time?.as_second());
-        self.unread
-            .iter()
-            .filter(move |(copy, _)| second(copy).is_none() || second(copy) >= chosen.and_then(second))
+        let since = chosen.and_then(second);
+        self.unread.iter().filter(move |(copy, _)| second(copy).is_none() || second(copy) >= since)
     }
 
     /// One sentence for each copy that is of no use.
     pub fn warnings(&self) -> impl Iterator<Item = String> {
-        self.unread
-            .iter()
-            .chain(&self.damaged)
-            .map(|(copy, why)| format!("the copy {} cannot be read: {why}", copy.id))
+        let useless = self.unread.iter().chain(&self.damaged);
+        useless.map(|(copy, why)| format!("the copy {} cannot be read: {why}", copy.id))
     }
 }
 

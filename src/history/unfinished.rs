@@ -8,7 +8,7 @@ use crate::base::portable_text;
 use crate::sys;
 
 /// A move between states that may have been cut short.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct UnfinishedMove {
     pub format_version: u64,
     /// A checksum of what was asked for and of the two states, by which the same move is known again.
@@ -45,10 +45,7 @@ impl UnfinishedMove {
             command,
             from,
             to,
-            before_sha256: String::new(),
-            run: None,
-            peers: Vec::new(),
-            name: String::new(),
+            ..UnfinishedMove::default()
         }
     }
 

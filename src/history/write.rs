@@ -118,11 +118,7 @@ impl PendingWrite<'_> {
         let restore = self.entry.record.before_serial.map(|_| command_line(&words));
         // Restoring one side of a move would leave its resources in both states, or in neither.
         let undo = self.entry.record.transfer.as_ref().map_or(restore, JournalTransfer::undo);
-        Backup {
-            id: id.clone(),
-            location: self.history.backup_location(&self.entry),
-            undo,
-            is_empty: self.entry.before_sha256 == sha256(b""),
-        }
+        let location = self.history.backup_location(&self.entry);
+        Backup { id: id.clone(), location, undo, is_empty: self.entry.before_sha256 == sha256(b"") }
     }
 }

@@ -47,10 +47,8 @@ pub fn without_doubtful_undos(writes: &[Entry], current_sha256: &str) -> Vec<Ent
     let is_doubtful = |(entry, next): &(&Entry, &str)| {
         entry.record.undid.is_some() && entry.status != EntryStatus::Written && entry.after_sha256 != *next
     };
-    with_next(writes, current_sha256)
-        .filter(|write| !is_doubtful(write))
-        .map(|(entry, _)| entry.clone())
-        .collect()
+    let sure = with_next(writes, current_sha256).filter(|write| !is_doubtful(write));
+    sure.map(|(entry, _)| entry.clone()).collect()
 }
 
 /// The writes that no `undo` and no `restore` has taken back, unless that was taken back itself.

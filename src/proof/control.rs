@@ -119,9 +119,6 @@ pub fn corrected(patched: &PlanResult, users_plan: &PlanResult, control: &PlanRe
     let [outputs, real, copied] =
         [summary, real, copied].map(|summary| BTreeSet::from_iter(summary.plan.changed_outputs.clone()));
     let outputs = &(&outputs - &(&copied - &real)) | &(&real - &copied);
-    PlanResult {
-        summary: Some(summary.with_changes(changes, Vec::from_iter(outputs))),
-        doubts,
-        ..patched.clone()
-    }
+    let summary = Some(summary.with_changes(changes, Vec::from_iter(outputs)));
+    PlanResult { summary, doubts, ..patched.clone() }
 }

@@ -146,9 +146,8 @@ impl<'j> Judge<'j> {
                 && pair.new_errors(self.findings).is_empty()
         };
         let why = "the plan has the same errors with and without the patch";
-        Vec::from_iter(
-            self.trial.pairs().all(is_stuck).then(|| rejection(&self.edits, Ground::NoProgress, why.into())),
-        )
+        let are_all_stuck = self.trial.pairs().all(is_stuck);
+        Vec::from_iter(are_all_stuck.then(|| rejection(&self.edits, Ground::NoProgress, why.into())))
     }
 
     fn harms(&self) -> Vec<Rejection> {
@@ -165,9 +164,8 @@ impl<'j> Judge<'j> {
             }
             let current =
                 if pair.current.errors.is_empty() { pair.current } else { fallback.unwrap_or(pair.current) };
-            for harm in
-                (PlanPair { current, ..pair }).harms(self.findings, &|planned| self.may_cause(planned))
-            {
+            let compared = PlanPair { current, ..pair };
+            for harm in compared.harms(self.findings, &|planned| self.may_cause(planned)) {
                 let why = format!("with the patch, {}", harm.text);
                 found.push(rejection(self.culprits(Some(&harm.address)), Ground::Disproved, why));
             }
@@ -189,9 +187,8 @@ impl<'j> Judge<'j> {
             return Vec::new();
         }
         let mut found = Vec::new();
-        for planned in
-            patched.plan.changes.iter().filter(|planned| self.at(&planned.address.instance).is_empty())
-        {
+        let is_untouched = |planned: &&ResourceChange| self.at(&planned.address.instance).is_empty();
+        for planned in patched.plan.changes.iter().filter(is_untouched) {
             let Some(earlier) = current.plan.change(&planned.origin) else { continue };
             let (known, changed) = (earlier.change.changed_attributes(), planned.change.changed_attributes());
             let Some(name) = changed.into_iter().find(|name| !known.contains(name)) else { continue };

@@ -125,9 +125,8 @@ impl PlanSource for PlanMaker<'_> {
         let mut patience = SLOW;
         let mut watch = |activity: &Activity| {
             let waiting = activity.waiting_for();
-            self.progress.show(
-                waiting.first().map(|(address, _)| masked(&format!("Refreshing {address}"))).as_deref(),
-            );
+            let refreshing = waiting.first().map(|(address, _)| masked(&format!("Refreshing {address}")));
+            self.progress.show(refreshing.as_deref());
             if waiting.first().is_some_and(|(_, time)| *time >= patience) {
                 let slow = waiting.iter().filter(|(_, time)| *time >= SLOW).map(|(address, _)| address);
                 let time = humantime::format_duration(patience);

@@ -36,12 +36,9 @@ pub(super) fn diffs(edited: &Edited, trial: &Trial) -> [Diff; 2] {
             && (!changes.is_empty() || whole.clone().any(|summary| summary.covers(&edited.after)));
     let worst = |pair: PlanPair| {
         let worst = expectations.iter().map(|expectation| pair.diff(edited, expectation)).max();
+        let is_cured = pair.patched.whole().is_none() && pair.ends_error_at(&edited.before.instance);
         match worst.filter(|worst| is_compared || *worst != Diff::None).unwrap_or(Diff::Unknown) {
-            Diff::Unknown
-                if pair.patched.whole().is_none() && pair.ends_error_at(&edited.before.instance) =>
-            {
-                Diff::Gone
-            }
+            Diff::Unknown if is_cured => Diff::Gone,
             worst => worst,
         }
     };
@@ -83,11 +80,8 @@ fn verified_edit(edited: &Edited, trial: &Trial) -> Verified {
         }
         _ => "has no change for it",
     };
-    let before = if after_refresh == Diff::None && edited.finding.changes_values() {
-        ". It had no diff at this value before, either"
-    } else {
-        ""
-    };
+    let had_no_diff = after_refresh == Diff::None && edited.finding.changes_values();
+    let before = if had_no_diff { ". It had no diff at this value before, either" } else { "" };
     // With both pairs of plans, the two diffs say more.
     let has_both = trial.unrefreshed().is_some() && !edited.finding.expectations.is_empty();
     let actions = (!has_both).then(|| format!("with the patch, a refreshed plan {outcome}{before}"));
@@ -113,9 +107,8 @@ fn verified_intent(finding: &Finding, intent: &Intent, pairs: [Option<PlanPair>;
     let shown = |planned: &ResourceChange| finding.secrets.mask_address(&planned.address).to_string();
     let those =
         |wanted| distinct(planned.iter().filter(|each| verb(each) == Some(wanted)).map(|each| shown(each)));
-    let clauses =
-        distinct(planned.iter().filter_map(|each| Some(format!("{} {}", verb(each)?, shown(each)))))
-            .join(", and ");
+    let clauses = planned.iter().filter_map(|each| Some(format!("{} {}", verb(each)?, shown(each))));
+    let clauses = distinct(clauses).join(", and ");
     let subject = match intent {
         Intent::Shift { .. } => "the objects that stay",
         _ if addresses.len() > 1 => "either address",
@@ -154,9 +147,8 @@ pub fn record_proofs(findings: &mut [Finding], trial: &Trial) {
         let is_proven = edited.finding.proof() == Proof::Pending && trial.refreshed().proves(&edited);
         (edited.position, verified(&edited, trial), is_proven)
     };
-    for (position, verified, is_proven) in
-        Vec::from_iter(Edited::all(findings).into_iter().filter(is_believed).map(outcome))
-    {
+    let outcomes = Vec::from_iter(Edited::all(findings).into_iter().filter(is_believed).map(outcome));
+    for (position, verified, is_proven) in outcomes {
         let finding = &mut findings[position];
         finding.verified = Some(verified);
         if is_proven && let Some(diagnosis) = &mut finding.diagnosis {

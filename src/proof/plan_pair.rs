@@ -87,13 +87,11 @@ impl<'p> PlanPair<'p> {
         let is_told = is_whole || before.is_some();
         if !change.loses_object() {
             // The refresh no longer finds the object, as with a wrong id.
-            let is_edited = || {
-                patched(findings)
-                    .any(|finding| finding.changes_values() && finding.concerns(&address.instance))
-            };
+            let edits_it =
+                |finding: &Finding| finding.changes_values() && finding.concerns(&address.instance);
             let is_lost = change.does("create")
                 && before.is_none_or(|before| !before.does("create"))
-                && (is_told || is_edited());
+                && (is_told || patched(findings).any(edits_it));
             return is_lost.then(|| format!("{address} is created a second time"));
         }
         let old_reasons = before.map(|before| before.replace_paths()).unwrap_or_default();
@@ -114,9 +112,8 @@ impl<'p> PlanPair<'p> {
                 || !may_cause(planned)
         };
         // Only the attribute is named, since a key within it may be a secret.
-        let names = Vec::from_iter(
-            reasons.iter().map(|path| Path(path.0.iter().take(1).cloned().collect()).to_string()),
-        );
+        let attribute = |path: &Path| Path(path.0.iter().take(1).cloned().collect()).to_string();
+        let names = Vec::from_iter(reasons.iter().map(attribute));
         let cause =
             if names.is_empty() { String::new() } else { format!(", because of {}", names.join(", ")) };
         let verb = match (change.replaces(), change.does("forget")) {

@@ -15,6 +15,9 @@ use crate::json::splice;
 use crate::state::State;
 use crate::terraform::{PlanError, PlanSite};
 
+/// What the progress calls the state as it is.
+const CURRENT: &str = "the current state";
+
 /// One plan that is to be made.
 #[derive(Clone, Copy)]
 pub struct PlanRequest<'a> {
@@ -100,12 +103,7 @@ impl Prover<'_> {
         if !self.source.plans_in_place() {
             return Ok(None);
         }
-        let request = PlanRequest {
-            place: PlanSite::Real,
-            state: self.state,
-            refresh: true,
-            which: "the current state",
-        };
+        let request = PlanRequest { place: PlanSite::Real, state: self.state, refresh: true, which: CURRENT };
         self.cached(request, || self.source.plan(request)).map(Some)
     }
 
@@ -127,14 +125,14 @@ impl Prover<'_> {
     }
 
     fn control(&self, refresh: bool) -> Result<Arc<PlanResult>> {
-        self.in_copy(self.state, refresh, "the current state")
+        self.in_copy(self.state, refresh, CURRENT)
     }
 
     /// The best plan of the current state that is to be had: the user's own, or else that of the copy.
     pub fn current(&self) -> Result<Arc<PlanResult>> {
         match self.telling_users_plan()? {
             Some(users_plan) => Ok(users_plan),
-            None => self.steadied(self.control(true)?, self.state, "the current state"),
+            None => self.steadied(self.control(true)?, self.state, CURRENT),
         }
     }
 
@@ -148,10 +146,8 @@ impl Prover<'_> {
     pub fn trial(&self, patched: &str, which: &str) -> Result<Trial> {
         let trial = |current, patched| Ok(Trial { current, patched, unrefreshed: None });
         let Some(users_plan) = self.telling_users_plan()? else {
-            return trial(
-                self.current()?,
-                self.steadied(self.in_copy(patched, true, which)?, patched, which)?,
-            );
+            let current = self.current()?;
+            return trial(current, self.steadied(self.in_copy(patched, true, which)?, patched, which)?);
         };
         let control = self.control(true)?;
         let errors = unmatched_errors(&users_plan, &control);
@@ -161,10 +157,8 @@ impl Prover<'_> {
         }
         let planned = Arc::new(corrected(&*self.in_copy(patched, true, which)?, &users_plan, &control));
         // Errors that stop a plan before it begins are compared in the words of one backend.
-        trial(
-            if users_plan.summary.is_some() { users_plan } else { control },
-            self.steadied(planned, patched, which)?,
-        )
+        let current = if users_plan.summary.is_some() { users_plan } else { control };
+        trial(current, self.steadied(planned, patched, which)?)
     }
 
     /// The trial of a patch, with both plans without a refresh too.
@@ -191,10 +185,8 @@ impl Prover<'_> {
         let (first, second) =
             (self.in_copy(state, true, which)?, self.cached(request, || self.source.plan(request))?);
         let mut doubts = planned.doubts.clone();
-        let unsteady = differences(&first, &second).into_keys();
-        doubts.unsteady = unsteady
-            .filter(|address| !users_plan.as_ref().is_some_and(|plan| plan.reaches(address)))
-            .collect();
+        doubts.unsteady = differences(&first, &second).into_keys().collect();
+        doubts.unsteady.retain(|address| !users_plan.as_ref().is_some_and(|plan| plan.reaches(address)));
         Ok(Arc::new(PlanResult { doubts, ..(*planned).clone() }))
     }
 }

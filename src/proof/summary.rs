@@ -30,10 +30,8 @@ fn names(path: &Path) -> Path {
 
 impl PlanSummary {
     pub fn from_json(bytes: &[u8]) -> Result<Self> {
-        Ok(PlanSummary {
-            plan: PlanJson::parse_with_errors(bytes).context("`show -json` did not print a plan")?.into(),
-            listed: None,
-        })
+        let plan = PlanJson::parse_with_errors(bytes).context("`show -json` did not print a plan")?;
+        Ok(PlanSummary { plan: plan.into(), listed: None })
     }
 
     pub fn from_text(text: &str) -> Result<Self> {
@@ -83,10 +81,8 @@ impl PlanSummary {
 
     /// The same plan with other changes.
     pub fn with_changes(&self, changes: Vec<ResourceChange>, changed_outputs: Vec<String>) -> Self {
-        PlanSummary {
-            plan: self.plan.with_changes(changes, changed_outputs).into(),
-            listed: self.listed.clone(),
-        }
+        let plan = self.plan.with_changes(changes, changed_outputs).into();
+        PlanSummary { plan, listed: self.listed.clone() }
     }
 
     /// Whether the plan has looked at an object. It lists a data source only if it puts off the read, and the text of
@@ -104,9 +100,8 @@ impl PlanSummary {
             if is_of_type || change.path.is_field("provider") {
                 let new_type = if is_of_type { change.after().as_str() } else { None };
                 let resource = &address.instance.resource;
-                planned.extend(
-                    self.plan.of_resource(&resource.with_type(new_type.unwrap_or(&resource.type_name))),
-                );
+                let retyped = resource.with_type(new_type.unwrap_or(&resource.type_name));
+                planned.extend(self.plan.of_resource(&retyped));
             } else {
                 planned.extend(self.plan.change(address));
             }
@@ -144,10 +139,8 @@ impl PlanSummary {
         let at = |path: &Path, root| path.get(root).unwrap_or(&Value::Null);
         if is_of_element(expectation) {
             let length = |root| at(&expectation.path.parent(), root).as_array().map_or(0, Vec::len);
-            return Some(
-                length(&change.before) > length(&planned)
-                    || (has_old(expectation, &change.before) && !has_old(expectation, &planned)),
-            );
+            let loses_old = has_old(expectation, &change.before) && !has_old(expectation, &planned);
+            return Some(length(&change.before) > length(&planned) || loses_old);
         }
         let forces_replacement =
             change.replace_paths().iter().any(|path| path.starts_with(&expectation.path));

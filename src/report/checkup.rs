@@ -37,9 +37,8 @@ fn losses_heading(checkup: &Checkup) -> &'static str {
 fn errors(alike: &[&ExplainedError]) -> String {
     let mut out = wrap(&format!("  {} ", paint(RED.bold(), "Error:")), &alike[0].summary);
     out.extend(alike.iter().filter_map(|error| error_place(error)).map(|place| wrap("    at ", &place)));
-    out + &wrap("    ", &alike[0].why)
-        + &commands(distinct(alike.iter().flat_map(|error| &error.commands)))
-        + "\n"
+    out += &wrap("    ", &alike[0].why);
+    out + &commands(distinct(alike.iter().flat_map(|error| &error.commands))) + "\n"
 }
 
 /// Losses that have the same cause and the same next step.
@@ -88,9 +87,8 @@ fn outcome(standing: &Standing) -> String {
 /// What a headline must say of the plans of a run, if any of them fails or would lose an object. It is a clause such as
 /// "the plan replaces 1 object and destroys 2".
 pub fn alarm(report: &Report) -> Option<String> {
-    let standings = Vec::from_iter(
-        report.states.iter().filter_map(|state| state.standing).filter(|standing| standing.is_alarming()),
-    );
+    let standings = report.states.iter().filter_map(|state| state.standing);
+    let standings = Vec::from_iter(standings.filter(|standing| standing.is_alarming()));
     let total = |number: fn(&Standing) -> usize| standings.iter().copied().map(number).sum::<usize>();
     let losses = [
         ("replace", total(|standing| standing.replaced)),

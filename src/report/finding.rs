@@ -53,6 +53,7 @@ pub enum Outcome {
 impl<'a> FindingReport<'a> {
     pub fn new(finding: &'a Finding, is_written: bool) -> Self {
         let diagnosis = finding.diagnosis.as_ref();
+        let effect_of_edit = if finding.intent.is_some() { Effect::Lasting } else { Effect::Unknown };
         let masked = |address: &InstanceAddress| finding.secrets.mask_keys(&address.to_string());
         FindingReport {
             migration: finding.origin.name(),
@@ -64,10 +65,7 @@ impl<'a> FindingReport<'a> {
             verdict: finding.verdict(),
             only_when_named: diagnosis.is_some_and(|diagnosis| diagnosis.only_when_named),
             because: diagnosis.map_or("you named it", |diagnosis| &diagnosis.because),
-            effect: diagnosis.map_or(
-                if finding.intent.is_some() { Effect::Lasting } else { Effect::Unknown },
-                |diagnosis| diagnosis.effect,
-            ),
+            effect: diagnosis.map_or(effect_of_edit, |diagnosis| diagnosis.effect),
             changes: finding.changes.iter().map(|change| change.with_keys_masked(&finding.secrets)).collect(),
             next: &finding.next,
             commands: &finding.commands,

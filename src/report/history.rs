@@ -12,10 +12,8 @@ pub fn text(location: &str, storage: &str, entries: &[Entry], deleted: &[&str]) 
         return printable(&format!("{location} has no history in {storage}.")).into_owned() + "\n";
     }
     let heading = format!("{} (backups in {})\n", paint(BOLD.underline(), location), printable(storage));
-    heading
-        + &String::from_iter(
-            entries.iter().rev().map(|write| entry(write, deleted.contains(&write.id.as_str()))),
-        )
+    let writes = entries.iter().rev().map(|write| entry(write, deleted.contains(&write.id.as_str())));
+    heading + &String::from_iter(writes)
 }
 
 /// One page of a state's copies.

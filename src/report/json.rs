@@ -49,9 +49,8 @@ pub fn render(report: &Report) -> String {
     pretty_json(&without_unset(json, &["not_states", "warnings", "run", "error"]))
 }
 
-pub(super) fn summary(
-    Summary { states, findings, planned, patched, left, ignored, migrations }: &Summary,
-) -> Value {
+pub(super) fn summary(summary: &Summary) -> Value {
+    let Summary { states, findings, planned, patched, left, ignored, migrations } = summary;
     let states = Value::from_iter(states.iter().map(|(status, number)| (status.name(), *number)));
     json!({
         "states": states, "findings": findings, "planned": planned, "patched": patched, "left": left,
@@ -132,9 +131,8 @@ fn written(Written { serial, output, backup }: &Written) -> Value {
     without_unset(json!({"serial": serial, "output": output, "backup": backup}), &["output", "backup"])
 }
 
-pub(super) fn difference(
-    DifferenceReport { address, deposed, action, moved_from, changes }: &DifferenceReport,
-) -> Value {
+pub(super) fn difference(difference: &DifferenceReport) -> Value {
+    let DifferenceReport { address, deposed, action, moved_from, changes } = difference;
     let action = match action {
         DifferenceAction::Add => "add",
         DifferenceAction::Remove => "remove",

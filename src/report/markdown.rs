@@ -227,9 +227,8 @@ fn checkups(report: &Report) -> String {
         for error in &checkup.errors {
             let at = checkup::error_place(error).map(|place| format!(" at {}", short_code(&place)));
             let (at, summary, why) = (at.unwrap_or_default(), short_code(&error.summary), text(&error.why));
-            details.push(
-                format!("**Error** in {location}{at}: {summary}. {why}\n\n") + &commands(&error.commands),
-            );
+            let head = format!("**Error** in {location}{at}: {summary}. {why}\n\n");
+            details.push(head + &commands(&error.commands));
         }
         for loss in &checkup.losses {
             let (address, verb) = (short_code(&loss.address.to_string()), loss.action.words().1);

@@ -21,11 +21,8 @@ pub fn code_in_cell(text: &str) -> String {
 
 pub fn code_in_html(text: &str) -> String {
     let escape = |c: char| {
-        if c.is_ascii_punctuation() && !"./-_:".contains(c) {
-            format!("&#{};", u32::from(c))
-        } else {
-            c.into()
-        }
+        let is_markup = c.is_ascii_punctuation() && !"./-_:".contains(c);
+        if is_markup { format!("&#{};", u32::from(c)) } else { c.into() }
     };
     format!("<code>{}</code>", printable(text).chars().map(escape).collect::<String>())
 }

@@ -66,13 +66,8 @@ pub fn show(check: Check) -> String {
 }
 
 fn heading(about: &About) -> String {
-    format!(
-        "{} (revision {}, {})\n{}",
-        paint(BOLD, &about.id),
-        about.revision,
-        about.effect.name(),
-        wrap("    ", &about.summary)
-    )
+    let About { id, revision, effect, summary, .. } = about;
+    format!("{} (revision {revision}, {})\n{}", paint(BOLD, id), effect.name(), wrap("    ", summary))
 }
 
 pub fn explanation(Migration { about, caution, proven, .. }: &Migration) -> String {

@@ -130,15 +130,10 @@ impl<'a> From<&'a StateRun> for StateReport<'a> {
         let Proposal { findings, ignored, ruled_out, rewind, checkup, .. } = &state.proposal;
         // A repair is shown as its finding.
         let restoration = rewind.as_ref().filter(|rewind| rewind.source != RewindSource::Repair);
+        let is_alarming = state.has_failing_plan() || state.standing().is_some_and(Standing::is_alarming);
+        let is_clean = findings.is_empty() && restoration.is_none() && !is_alarming;
         let (status, error, written) = match &state.stage {
-            Stage::Ready | Stage::NotAState
-                if findings.is_empty()
-                    && restoration.is_none()
-                    && !state.has_failing_plan()
-                    && !state.standing().is_some_and(Standing::is_alarming) =>
-            {
-                (Status::Clean, None, None)
-            }
+            Stage::Ready | Stage::NotAState if is_clean => (Status::Clean, None, None),
             Stage::Ready | Stage::NotAState => (Status::Affected, None, None),
             Stage::Skipped => (Status::Skipped, None, None),
             Stage::Locked(error) => (Status::Locked, Some(error), None),

@@ -65,9 +65,8 @@ fn document(report: &Report, results: &[Value], left_out: usize) -> String {
         notifications.extend(state.error.iter().map(|error| notification("error", located(error))));
         let errors = state.checkup.iter().flat_map(|checkup| &checkup.errors);
         let remaining = errors.filter(|error| state.written.is_none() || error.cause != ErrorCause::Patched);
-        notifications.extend(remaining.map(|error| {
-            notification("error", located(&format!("the plan fails: {}. {}", error.summary, error.why)))
-        }));
+        let failures = remaining.map(|error| format!("the plan fails: {}. {}", error.summary, error.why));
+        notifications.extend(failures.map(|failure| notification("error", located(&failure))));
         notifications.extend(state.warnings.iter().map(|warning| notification("warning", located(warning))));
     }
     if left_out > 0 {
@@ -100,15 +99,14 @@ fn message(text: &str) -> String {
 }
 
 fn rule(about: &About) -> Value {
-    let help = [about.why.clone(), format!("Effect: {}.", about.effect.meaning())]
-        .into_iter()
-        .chain(about.links.clone());
+    let mut help = vec![about.why.clone(), format!("Effect: {}.", about.effect.meaning())];
+    help.extend_from_slice(&about.links);
     json!({
         "id": about.id,
         "name": about.id,
         "shortDescription": {"text": message(&clip(&about.summary, MAX_DESCRIPTION))},
         "fullDescription": {"text": message(&clip(&about.why, MAX_DESCRIPTION))},
-        "help": {"text": message(&help.collect::<Vec<_>>().join("\n"))},
+        "help": {"text": message(&help.join("\n"))},
         "defaultConfiguration": {"level": "warning"},
         "properties": {"tags": ["terraform"], "precision": "high", "problem.severity": "warning"},
     })

@@ -67,9 +67,9 @@ fn group(group: &Group, names_states: bool) -> String {
 fn state_body(state: &StateReport, findings: &[&FindingReport]) -> String {
     let mut out = String::new();
     for together in findings.chunk_by(|a, b| a.is_edit && b.is_edit) {
-        out.extend(
-            together.iter().map(|finding| if finding.is_edit { edit(finding) } else { fault(finding) }),
-        );
+        for finding in together {
+            out += &if finding.is_edit { edit(finding) } else { fault(finding) };
+        }
         out.push('\n');
     }
     for dropped in state.ruled_out {
@@ -91,10 +91,8 @@ pub fn heading(finding: &FindingReport) -> String {
 }
 
 fn declaration(finding: &FindingReport) -> String {
-    finding
-        .configuration
-        .map(|at| format!("    in {}:{}\n", printable(&at.file), at.line))
-        .unwrap_or_default()
+    let Some(at) = finding.configuration else { return String::new() };
+    format!("    in {}:{}\n", printable(&at.file), at.line)
 }
 
 /// The address, the fault and its diff.
@@ -136,9 +134,8 @@ fn fault(finding: &FindingReport) -> String {
 fn edit(finding: &FindingReport) -> String {
     let address = paint(BOLD, &format!("# {}:", finding.address));
     let mut out = format!("  {address} {}\n{}", printable(finding.summary), declaration(finding));
-    out.extend(
-        finding.changes.iter().filter(|change| change.path != ChangePath::Address).map(change::render),
-    );
+    let changes = finding.changes.iter().filter(|change| change.path != ChangePath::Address);
+    out.extend(changes.map(change::render));
     out + &fields(&finding.facts())
 }
 

@@ -14,7 +14,7 @@ use anyhow::Result;
 pub use saved_plan::read_saved_plan;
 
 use super::owner::{Owner, Shelf};
-use super::{Entry, Patched, SavedPlan, UnfinishedMove};
+use super::{Entry, Patched, Record, SavedPlan, UnfinishedMove};
 use crate::backend::{StateArg, StateHandle};
 use crate::redact::KnownSecrets;
 use crate::state::State;
@@ -40,11 +40,8 @@ pub(super) fn mask_addresses(entry: &mut Entry, read_backup: impl FnOnce(&Entry)
 
 /// The copy that a restore of version 0.2.0 put back, in place of the `back_before` that it did not store.
 pub(super) fn back_before(entry: &Entry) -> Option<&String> {
-    if entry.owner.is_some() {
-        None
-    } else {
-        entry.record.restored.as_ref().or(entry.record.restored_from.as_ref())
-    }
+    let Record { restored, restored_from, .. } = &entry.record;
+    if entry.owner.is_some() { None } else { restored.as_ref().or(restored_from.as_ref()) }
 }
 
 /// The test for an entry of version 0.2.0, which named no owner: true if nothing speaks against `owner`.

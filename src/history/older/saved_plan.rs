@@ -86,11 +86,8 @@ pub fn read_saved_plan(text: &str) -> Result<SavedPlan> {
         sha256: part.file.as_ref().map(|file| file.sha256.clone()),
         routes: part.routes.clone(),
     };
-    let of_migrations = SavedRequest {
-        command: "apply".into(),
-        arguments: Vec::new(),
-        flags: valued("target", &older.targets),
-    };
+    let flags = valued("target", &older.targets);
+    let of_migrations = SavedRequest { command: "apply".into(), arguments: Vec::new(), flags };
     Ok(SavedPlan {
         parts: older.command.iter().flat_map(|command| &command.parts).map(part).collect(),
         request: older.command.map_or(of_migrations, OlderCommand::into_request),
