@@ -54,13 +54,8 @@ struct ApplyArgs {
     #[arg(conflicts_with_all = ["include_suspected", "agree", "provider_version", "now"])]
     plan: Option<PathBuf>,
     /// The secret of a saved `set`, as `set` takes it: - for standard input [default: a hidden prompt]
-    #[arg(
-        long,
-        value_name = "VALUE",
-        requires = "plan",
-        allow_hyphen_values = true,
-        help_heading = "Writing"
-    )]
+    #[arg(long, value_name = "VALUE", requires = "plan", allow_hyphen_values = true)]
+    #[arg(help_heading = "Writing")]
     value: Option<String>,
     /// Take that secret from a file, or from standard input with -. Several lines are taken exactly
     #[arg(long, value_name = "FILE", requires = "plan", conflicts_with = "value", help_heading = "Writing")]

@@ -33,23 +33,12 @@ pub struct GlobalArgs {
     #[arg(long, global = true, value_name = "FILE", help_heading = "Settings", hide_short_help = true)]
     settings: Option<PathBuf>,
     /// Use no team settings
-    #[arg(
-        long,
-        global = true,
-        conflicts_with = "settings",
-        help_heading = "Settings",
-        hide_short_help = true
-    )]
+    #[arg(long, global = true, conflicts_with = "settings")]
+    #[arg(help_heading = "Settings", hide_short_help = true)]
     no_settings: bool,
     /// When to use colour; NO_COLOR is honoured too
-    #[arg(
-        long,
-        global = true,
-        value_name = "WHEN",
-        default_value = "auto",
-        help_heading = "Report",
-        hide_short_help = true
-    )]
+    #[arg(long, global = true, value_name = "WHEN", default_value = "auto")]
+    #[arg(help_heading = "Report", hide_short_help = true)]
     color: ColorChoice,
     /// The same as --color never
     #[arg(long, global = true, help_heading = "Report", hide_short_help = true)]

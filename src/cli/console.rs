@@ -72,10 +72,8 @@ impl Ui for Console {
     /// Shows the activity, but only at a terminal: after the progress bar if there is one, and otherwise on a line of its own.
     fn show_activity(&self, activity: Option<&str>) {
         static LINE: Mutex<Option<ProgressBar>> = Mutex::new(None);
-        let (mut line, mut current) = (
-            LINE.lock().unwrap_or_else(PoisonError::into_inner),
-            BAR.lock().unwrap_or_else(PoisonError::into_inner),
-        );
+        let mut line = LINE.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut current = BAR.lock().unwrap_or_else(PoisonError::into_inner);
         let bar = current.as_ref().and_then(WeakProgressBar::upgrade);
         match (activity, bar) {
             (Some(activity), Some(bar)) => bar.set_message(printable(activity).into_owned()),
@@ -113,9 +111,8 @@ pub fn start_log() -> Result<()> {
     ensure!(level.eq_ignore_ascii_case("debug"), "TFSTATE_FIX_LOG takes only the value debug");
     let mut logger = env_logger::Builder::new();
     logger.filter_module(env!("CARGO_CRATE_NAME"), log::LevelFilter::Debug);
-    Ok(logger
-        .format(|out, record| writeln!(out, "debug: {}", printable(&record.args().to_string())))
-        .try_init()?)
+    logger.format(|out, record| writeln!(out, "debug: {}", printable(&record.args().to_string())));
+    Ok(logger.try_init()?)
 }
 
 pub fn exit_code(has_failed: bool) -> ExitCode {

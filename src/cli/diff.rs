@@ -68,10 +68,8 @@ fn run(args: &DiffArgs, settings: &SettingsFile) -> Result<ExitCode> {
     );
     let options = args.backups.options(&args.access, settings)?;
     let handle = |place: &Path| {
-        options.one_state(&StateArg {
-            workspace: if place.is_dir() { args.workspace.clone() } else { None },
-            ..StateArg::to(place)
-        })
+        let workspace = if place.is_dir() { args.workspace.clone() } else { None };
+        options.one_state(&StateArg { workspace, ..StateArg::to(place) })
     };
     // A value that one of our writes masked, as with `set --sensitive`, stays masked.
     let mut journal = Vec::new();
@@ -80,10 +78,9 @@ fn run(args: &DiffArgs, settings: &SettingsFile) -> Result<ExitCode> {
             let mut handle = handle(name)?;
             let snapshot = options.read_state(&mut handle)?;
             let copy = NamedCopy::of(handle.location.clone(), snapshot.bytes)?;
-            options
-                .warnings_about(&handle)
-                .iter()
-                .for_each(|warning| console::warn(&format!("{}: {warning}", copy.name)));
+            for warning in options.warnings_about(&handle) {
+                console::warn(&format!("{}: {warning}", copy.name));
+            }
             // Whoever may only read the state has no right to its backups, and needs none.
             if let Ok(kept) = options.history(&handle).and_then(|history| history.journal()) {
                 journal.extend(kept.entries.into_iter().chain(kept.others));

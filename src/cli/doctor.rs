@@ -48,8 +48,8 @@ struct DoctorArgs {
 }
 
 fn run(DoctorArgs { migrate: args, fix, commit }: &DoctorArgs, settings: SettingsFile) -> Result<ExitCode> {
-    let (common, is_unattended) =
-        (&args.common, commit.write.auto_approve || commit.output.is_some() || commit.limit.is_some());
+    let common = &args.common;
+    let is_unattended = commit.write.auto_approve || commit.output.is_some() || commit.limit.is_some();
     ensure!(
         *fix || !is_unattended,
         "doctor writes nothing without --fix, so add that, or leave out -y, --output and --limit"
@@ -57,12 +57,10 @@ fn run(DoctorArgs { migrate: args, fix, commit }: &DoctorArgs, settings: Setting
     let project = Project::load(settings, &args.choice.migrations)?;
     let migrations = &args.proposer(&project)?;
     let options = args.options(&commit.write.options, migrations, commit.write.auto_approve)?;
-    let (proposer, asks) = (DoctorProposer { migrations }, !is_unattended && session::is_possible(common));
-    let pipeline = Pipeline {
-        options: &options,
-        goal: if *fix || asks { commit.goal() } else { Goal::Show },
-        ui: &Console,
-    };
+    let proposer = DoctorProposer { migrations };
+    let asks = !is_unattended && session::is_possible(common);
+    let goal = if *fix || asks { commit.goal() } else { Goal::Show };
+    let pipeline = Pipeline { options: &options, goal, ui: &Console };
 
     let mut named = common.selection.state_args(&args.states)?;
     // Of several directories, one may be the new half of a split.

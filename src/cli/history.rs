@@ -71,13 +71,12 @@ struct HistoryArgs {
 impl Job for &mut StateHandle {}
 
 fn run(args: &HistoryArgs, settings: &SettingsFile) -> Result<ExitCode> {
-    let options =
-        RunOptions { batch: args.selection.batch.get(), ..args.backups.options(&args.access, settings)? };
+    let mut options = args.backups.options(&args.access, settings)?;
+    options.batch = args.selection.batch.get();
     let named = args.selection.state_args(&args.states)?;
     let (mut handles, mut errors) = (Vec::new(), Vec::new());
-    for state in
-        args.selection.find(&named, &Pipeline { options: &options, goal: Goal::Show, ui: &Console })?
-    {
+    let pipeline = Pipeline { options: &options, goal: Goal::Show, ui: &Console };
+    for state in args.selection.find(&named, &pipeline)? {
         handles.extend(state.handle);
         if let Stage::Failed(error) = state.stage {
             errors.push(format!("{}: {error}", state.location));
@@ -87,9 +86,8 @@ fn run(args: &HistoryArgs, settings: &SettingsFile) -> Result<ExitCode> {
         Some(age) if errors.is_empty() => prune(&options, &mut handles, age, args.auto_approve)?,
         Some(_) => {}
         None => {
-            let is_one = named.len() == 1
-                && !args.selection.widens()
-                && !handles.iter().any(|handle| handle.is_listed);
+            let is_search = args.selection.widens() || handles.iter().any(|handle| handle.is_listed);
+            let is_one = named.len() == 1 && !is_search;
             print(describe_all(args, &options, &mut handles, &mut errors), args.format, is_one)?
         }
     }
@@ -173,22 +171,17 @@ fn page_of(copies: &Copies, handle: &StateHandle, page: usize) -> CopyPage {
     copies.unsearched.iter().for_each(|warning| console::warn(&format!("{}: {warning}", handle.location)));
     let mut rest = copies.contents().skip((page - 1).saturating_mul(PAGE));
     let summaries = rest.by_ref().take(PAGE).map(|(copy, bytes)| {
-        (
-            copy.clone(),
-            bytes
-                .and_then(|bytes| {
-                    CopySummary::of(&bytes).map_err(|error| anyhow::anyhow!(error.about_a_copy()))
-                })
-                .map_err(|error| format!("{error:#}")),
-        )
+        let bytes = bytes.map_err(|error| format!("{error:#}"));
+        let summary = bytes.and_then(|bytes| CopySummary::of(&bytes).map_err(|error| error.about_a_copy()));
+        (copy.clone(), summary)
     });
     CopyPage { copies: summaries.collect(), number: page, next_page: rest.next().map(|_| page + 1) }
 }
 
 fn prune(options: &RunOptions, handles: &mut [StateHandle], age: Duration, auto_approve: bool) -> Result<()> {
     let limit = sys::now().saturating_sub(age).context("--prune")?;
-    let (runs, mut doomed) =
-        (Runs::of(&options.backups, handles.first(), &options.resolver)?.all()?, Vec::new());
+    let runs = Runs::of(&options.backups, handles.first(), &options.resolver)?.all()?;
+    let mut doomed = Vec::new();
     for handle in handles {
         let (backups, _) = options.history_by_reading(handle, false)?;
         let entries = backups.prunable(limit, &runs).with_context(|| handle.location.clone())?;

@@ -65,30 +65,22 @@ pub fn options(
     schema_json: Option<&PathBuf>,
     settings: &SettingsFile,
 ) -> Result<RunOptions> {
-    let evidence = GivenEvidence::read(
-        EvidenceFiles { schema_json: schema_json.cloned(), ..EvidenceFiles::default() },
-        Vec::new(),
-    )?;
+    let files = EvidenceFiles { schema_json: schema_json.cloned(), ..EvidenceFiles::default() };
+    let evidence = GivenEvidence::read(files, Vec::new())?;
     Ok(RunOptions { evidence, ..BackupArgs::default().options(access, settings)? })
 }
 
 fn run(args: &ListArgs, settings: &SettingsFile) -> Result<ExitCode> {
+    let columns = args.select.iter().map(|path| Path::parse(path));
     let proposer = ListProposer(Query {
         targets: args.target.iter().map(|target| AddressPattern::new(target)).collect(),
         condition: args.condition.as_deref().map(Condition::parse).transpose()?,
-        columns: args
-            .select
-            .iter()
-            .map(|path| Path::parse(path))
-            .collect::<Result<_>>()
-            .context("--select")?,
+        columns: columns.collect::<Result<_>>().context("--select")?,
     });
-    let options = RunOptions {
-        batch: args.selection.batch.get(),
-        ..options(&args.access, args.schema_json.as_ref(), settings)?
-    };
-    let (pipeline, selection) =
-        (Pipeline { options: &options, goal: Goal::Show, ui: &Console }, &args.selection);
+    let selection = &args.selection;
+    let mut options = options(&args.access, args.schema_json.as_ref(), settings)?;
+    options.batch = selection.batch.get();
+    let pipeline = Pipeline { options: &options, goal: Goal::Show, ui: &Console };
     let named = selection.state_args(&args.states)?;
     let states = selection.find(&named, &pipeline)?;
     // A script gets the same columns, however many states a prefix happens to have.

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use clap::{Args, Subcommand};
 
 use super::format::PlainFormat;
-use super::{Command, console};
+use super::{Command, console, exit_code};
 use crate::authoring::{NewMigration, scaffold};
 use crate::base::{Limit, decode, folder_of, printable, printable_lines};
 use crate::commands::repair::Project;
@@ -167,16 +167,13 @@ fn test(migrations: &[Migration]) -> Result<ExitCode> {
                 Err(error) => {
                     failed += 1;
                     let detail = printable_lines(&format!("{}: {error:#}", test.at));
-                    format!(
-                        "{} {id}: {name}\n{}\n",
-                        paint(RED.bold(), "FAIL"),
-                        textwrap::indent(&detail, "     ")
-                    )
+                    let detail = textwrap::indent(&detail, "     ");
+                    format!("{} {id}: {name}\n{detail}\n", paint(RED.bold(), "FAIL"))
                 }
             })?;
         }
     }
     console::print(&format!("\n{passed} passed, {failed} failed\n"))?;
     ensure!(passed + failed > 0, "there is no test to run");
-    Ok(if failed == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    Ok(exit_code(failed > 0))
 }

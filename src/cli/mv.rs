@@ -62,14 +62,12 @@ struct MoveArgs {
 }
 
 fn run(args: &MoveArgs, settings: &SettingsFile) -> Result<ExitCode> {
+    let provider = args.provider.as_deref().map(ProviderConfig::parse).transpose().context("--provider")?;
     // An unfinished move is known by these words, in this order.
     let request = Request::new(MV, [args.from.trim(), args.to.trim()])
         .with("key", &args.key)
         .with_switch("retype", args.retype)
-        .with(
-            "provider",
-            args.provider.as_deref().map(ProviderConfig::parse).transpose().context("--provider")?,
-        );
+        .with("provider", provider);
     match &args.to_state {
         Some(destination) => between_states(args, ActionProposer::of(&request)?, destination, settings),
         None if args.print_blocks => args.edit.print_blocks(&request, settings),

@@ -46,11 +46,8 @@ pub struct PlanArgs {
     pub out: Option<PathBuf>,
 }
 
-pub fn run(
-    PlanArgs { migrate: args, out }: &PlanArgs,
-    backups: &BackupArgs,
-    settings: SettingsFile,
-) -> Result<ExitCode> {
+pub fn run(args: &PlanArgs, backups: &BackupArgs, settings: SettingsFile) -> Result<ExitCode> {
+    let PlanArgs { migrate: args, out } = args;
     let (goal, project) = (dry_run_goal(out.as_deref())?, Project::load(settings, &args.choice.migrations)?);
     let proposer = MigrationProposer { defers_inputs: out.is_some(), ..args.proposer(&project)? };
     let write = WriteOptions { backups: backups.clone(), ..WriteOptions::default() };

@@ -16,7 +16,6 @@ use crate::backend::StateArg;
 use crate::base::printable;
 use crate::commands::recover::{RestoreProposer, RestoreSource};
 use crate::history::older;
-use crate::model::Consent;
 use crate::run::{Goal, Pipeline, SettingsFile};
 
 pub const COMMAND: Command = Command {
@@ -71,18 +70,14 @@ struct RestoreArgs {
 }
 
 fn run(args: &RestoreArgs, settings: &SettingsFile) -> Result<ExitCode> {
-    let consent = Consent { force: args.force, other_lineage: args.other_lineage, ..Consent::default() };
-    let options = args.write.options(&args.access, settings, consent)?;
-    let pipeline = Pipeline {
-        options: &options,
-        goal: if args.dry_run { Goal::Show } else { Goal::WRITE_ALL },
-        ui: &Console,
-    };
+    let mut options = args.write.options(&args.access, settings)?;
+    options.consent.force = args.force;
+    options.consent.other_lineage = args.other_lineage;
+    let goal = if args.dry_run { Goal::Show } else { Goal::WRITE_ALL };
+    let pipeline = Pipeline { options: &options, goal, ui: &Console };
+    let backup = RestoreSource::Backup(args.backup.as_deref());
     let proposer = &RestoreProposer {
-        source: args
-            .from
-            .as_deref()
-            .map_or(RestoreSource::Backup(args.backup.as_deref()), RestoreSource::Copy),
+        source: args.from.as_deref().map_or(backup, RestoreSource::Copy),
         targets: args.target.iter().map(|target| AddressPattern::new(target)).collect(),
     };
     let mut handle = options.one_state(&StateArg {
@@ -95,10 +90,8 @@ fn run(args: &RestoreArgs, settings: &SettingsFile) -> Result<ExitCode> {
     }
     let changes = pipeline.propose_and_check(proposer, vec![handle.into()])?;
     for state in changes.states.iter().filter(|state| state.is_ready() && !state.is_pending()) {
-        console::say(&format!(
-            "{} has the backup's content already; nothing to restore.\n",
-            printable(&state.location)
-        ));
+        let location = printable(&state.location);
+        console::say(&format!("{location} has the backup's content already; nothing to restore.\n"));
     }
     let mut reporter = Reporter::new(args.format.into(), &pipeline);
     let changes = pipeline.finish(proposer, changes, &mut reporter)?;

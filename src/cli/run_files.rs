@@ -43,10 +43,8 @@ fn objection_name(given: &str, files: &[PathBuf]) -> Result<String> {
     let name =
         given.strip_prefix(id).and_then(|rest| rest.strip_prefix(':')).map(|path| name_of(path.as_ref()));
     let name = name.filter(|name| files.iter().any(|file| name_of(file) == *name));
-    Ok(format!(
-        "{id}:{}",
-        name.with_context(|| format!("--agree takes {id}:FILE, with one of the files of this run"))?
-    ))
+    let name = name.with_context(|| format!("--agree takes {id}:FILE, with one of the files of this run"))?;
+    Ok(format!("{id}:{name}"))
 }
 
 fn run(RunArgs { files, agree, edit }: &RunArgs, settings: &SettingsFile) -> Result<ExitCode> {

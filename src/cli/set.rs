@@ -91,12 +91,8 @@ fn set(args: &SetArgs, settings: &SettingsFile) -> Result<ExitCode> {
     let edit = &args.assign.edit;
     let is_input_taken =
         edit.states.iter().chain(&edit.common.selection.states_from).any(|path| path.as_os_str() == "-");
-    let source = ValueSource {
-        argument: args.value.as_deref(),
-        file: args.value_file.as_deref(),
-        is_json: args.assign.json,
-        is_input_taken,
-    };
+    let (argument, file) = (args.value.as_deref(), args.value_file.as_deref());
+    let source = ValueSource { argument, file, is_json: args.assign.json, is_input_taken };
     assign(&args.assign, args.create, Some(source), settings)
 }
 

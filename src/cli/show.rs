@@ -64,10 +64,8 @@ struct ShowArgs {
 }
 
 fn run(args: &ShowArgs, settings: &SettingsFile) -> Result<ExitCode> {
-    let (options, path) = (
-        list::options(&args.access, args.schema_json.as_ref(), settings)?,
-        args.path.as_deref().map(Path::parse).transpose()?,
-    );
+    let options = list::options(&args.access, args.schema_json.as_ref(), settings)?;
+    let path = args.path.as_deref().map(Path::parse).transpose()?;
     let mut handle =
         options.one_state(&StateArg { workspace: args.workspace.clone(), ..StateArg::to(&args.state) })?;
     let (snapshot, name) = (options.read_state(&mut handle)?, handle.location.clone());

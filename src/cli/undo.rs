@@ -15,8 +15,7 @@ use crate::base::printable;
 use crate::commands::Request;
 use crate::commands::recover::{UNDO, UndoProposer};
 use crate::history::Runs;
-use crate::model::Consent;
-use crate::run::{Goal, Pipeline, RunOptions, SettingsFile, StateRun};
+use crate::run::{Goal, Pipeline, SettingsFile, StateRun};
 
 pub const COMMAND: Command = Command {
     name: "undo",
@@ -52,20 +51,15 @@ struct UndoArgs {
 }
 
 fn run(args: &UndoArgs, settings: &SettingsFile) -> Result<ExitCode> {
-    let consent = Consent { force: args.force, ..Consent::default() };
-    let options =
-        RunOptions { batch: args.batch.get(), ..args.write.options(&args.access, settings, consent)? };
-    let pipeline = Pipeline {
-        options: &options,
-        goal: if args.dry_run { Goal::Show } else { Goal::WRITE_ALL },
-        ui: &Console,
-    };
+    let mut options = args.write.options(&args.access, settings)?;
+    options.consent.force = args.force;
+    options.batch = args.batch.get();
+    let goal = if args.dry_run { Goal::Show } else { Goal::WRITE_ALL };
+    let pipeline = Pipeline { options: &options, goal, ui: &Console };
     let runs = Runs::of(&options.backups, None, &options.resolver)?;
     let run = runs.to_undo(args.run.as_deref())?;
-    console::say(&format!(
-        "{}\n\n",
-        printable(&format!("Run {}: {}, at {} by {}.", run.id, run.operation, run.time, run.who))
-    ));
+    let heading = format!("Run {}: {}, at {} by {}.", run.id, run.operation, run.time, run.who);
+    console::say(&format!("{}\n\n", printable(&heading)));
     let mut states = runs.states(&run);
     if run.joint {
         states.reverse();

@@ -64,10 +64,8 @@ fn run(args: &UnlockArgs, settings: &SettingsFile) -> Result<ExitCode> {
             "the backend does not tell the lock's id, so only `terraform force-unlock` can release it"
         );
         let Some(id) = &args.id else {
-            return console::print(&format!(
-                "If that run is over, run this again with --id={}\n",
-                shell_word(&holder.id)
-            ));
+            let id = shell_word(&holder.id);
+            return console::print(&format!("If that run is over, run this again with --id={id}\n"));
         };
         ensure!(
             id.trim() == holder.id,

@@ -74,24 +74,17 @@ impl MigrateArgs {
     ) -> Result<RunOptions> {
         let evidence =
             GivenEvidence::read(self.common.evidence_files(), self.choice.provider_version.clone())?;
-        self.common.options(
-            write,
-            &proposer.project.settings,
-            evidence,
-            Consent { writes, ..proposer.consent.clone() },
-        )
+        let consent = Consent { writes, ..proposer.consent.clone() };
+        self.common.options(write, &proposer.project.settings, evidence, consent)
     }
 
     pub fn proposer<'a>(&'a self, project: &'a Project) -> Result<MigrationProposer<'a>> {
         let (choice, catalogue) = (&self.choice, &project.catalogue);
 
-        for stated in &choice.provider_version {
+        for ProviderVersion { provider, .. } in &choice.provider_version {
             let mut named = catalogue.migrations.iter().flat_map(|migration| &migration.selector.providers);
-            if !named.any(|provider| provider.agrees_with(&stated.provider)) {
-                console::warn(&format!(
-                    "--provider-version: no migration is about the provider {}",
-                    stated.provider
-                ));
+            if !named.any(|named| named.agrees_with(provider)) {
+                console::warn(&format!("--provider-version: no migration is about the provider {provider}"));
             }
         }
         let inputs = resolve_variables(&self.states, &self.common.plans, catalogue)?;

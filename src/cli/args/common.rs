@@ -14,10 +14,9 @@ use crate::cli::format::Format;
 use crate::cli::reporter::Reporter;
 use crate::commands::repair::APPLY;
 use crate::commands::{Replayable, Request, save_plan};
-use crate::model::{Consent, with_several_keys};
+use crate::model::{Consent, Finding, with_several_keys};
 use crate::run::{
-    ChangeSet, EvidenceFiles, GivenEvidence, Goal, Pipeline, Proposer, RunOptions, SettingsFile, Stage,
-    StateRun,
+    ChangeSet, EvidenceFiles, GivenEvidence, Goal, Pipeline, Proposer, RunOptions, SettingsFile, StateRun,
 };
 
 /// The flags that migrations and edits share.
@@ -82,13 +81,8 @@ impl CommonArgs {
         let plan_arguments = self.plans.arguments()?;
         let mut options = write.options(&self.access, settings)?;
         options.resolver.access.plan_arguments = plan_arguments;
-        Ok(RunOptions {
-            batch: self.selection.batch.get(),
-            evidence,
-            verify: self.verify,
-            consent,
-            ..options
-        })
+        options.batch = self.selection.batch.get();
+        Ok(RunOptions { evidence, verify: self.verify, consent, ..options })
     }
 
     /// Takes the proposals of a run through the rest of the pipeline, and saves them if `out` names a file.
@@ -128,19 +122,12 @@ impl CommonArgs {
     /// The exit code: 1 after an error, or while `doctor` sees a plan fail. With `--detailed-exitcode`, 2 while a finding remains that the flags include.
     fn exit_code(&self, changes: &ChangeSet, options: &RunOptions) -> ExitCode {
         let has_remaining = |state: &StateRun| {
-            let is_written = matches!(state.stage, Stage::Written(_));
-            state.proposal.findings.iter().any(|finding| {
-                (finding.not_patched.is_some() || !is_written) && options.consent.includes(finding)
-            })
+            let remains = |finding: &&Finding| finding.not_patched.is_some() || !state.is_written();
+            state.proposal.findings.iter().filter(remains).any(|finding| options.consent.includes(finding))
         };
         if changes.has_errors() || changes.states.iter().any(StateRun::has_failing_plan) {
-            ExitCode::FAILURE
-        } else {
-            ExitCode::from(if self.detailed_exitcode && changes.states.iter().any(has_remaining) {
-                2
-            } else {
-                0
-            })
+            return ExitCode::FAILURE;
         }
+        ExitCode::from(if self.detailed_exitcode && changes.states.iter().any(has_remaining) { 2 } else { 0 })
     }
 }

@@ -44,11 +44,8 @@ impl EditArgs {
     }
 
     pub fn pipeline<'a>(&'a self, options: &'a RunOptions) -> Result<Pipeline<'a>> {
-        let goal = if self.dry_run || self.out.is_some() {
-            dry_run_goal(self.out.as_deref())?
-        } else {
-            self.commit.goal()
-        };
+        let is_dry_run = self.dry_run || self.out.is_some();
+        let goal = if is_dry_run { dry_run_goal(self.out.as_deref())? } else { self.commit.goal() };
         Ok(Pipeline { options, goal, ui: &Console })
     }
 
@@ -89,8 +86,8 @@ impl EditArgs {
         let (mut proposer, options) = (ActionProposer::of(request)?, self.options(settings)?);
         proposer.prints_blocks = true;
         let pipeline = Pipeline { options: &options, goal: Goal::Show, ui: &Console };
-        let changes = pipeline
-            .propose_and_check(&proposer, self.common.selection.find_all(&self.states, &pipeline)?)?;
+        let states = self.common.selection.find_all(&self.states, &pipeline)?;
+        let changes = pipeline.propose_and_check(&proposer, states)?;
         Reporter::new(Format::Text, &pipeline).problems(&Report::from(&changes));
         if changes.error.is_none() {
             console::print(&blocks::render(&changes))?;

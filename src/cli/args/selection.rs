@@ -52,10 +52,8 @@ impl BatchArgs {
     pub fn get(&self) -> Batch {
         // Each job is a thread.
         const MOST_JOBS: usize = 256;
-        Batch {
-            jobs: self.jobs.get().min(MOST_JOBS),
-            failures_left: self.max_failures.map_or(usize::MAX, usize::from),
-        }
+        let failures_left = self.max_failures.map_or(usize::MAX, usize::from);
+        Batch { jobs: self.jobs.get().min(MOST_JOBS), failures_left }
     }
 }
 

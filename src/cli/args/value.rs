@@ -51,12 +51,9 @@ pub fn new_value(source: &ValueSource) -> Result<(String, bool)> {
 
 /// The values that count as the expected one. That of a file does with its last line break and without.
 pub fn expected_values(argument: Option<&str>, file: Option<&Path>) -> Result<Vec<String>> {
-    let mut texts = Vec::from_iter(argument.map(str::to_owned));
-    if let Some(file) = file {
-        let text = sys::read_text(file, Limit::SOURCE).and_then(filled).context("--expect-file")?;
-        texts = vec![without_last_break(&text).to_owned(), text];
-    }
-    Ok(texts)
+    let Some(file) = file else { return Ok(Vec::from_iter(argument.map(str::to_owned))) };
+    let text = sys::read_text(file, Limit::SOURCE).and_then(filled).context("--expect-file")?;
+    Ok(vec![without_last_break(&text).to_owned(), text])
 }
 
 fn standard_input(source: &ValueSource) -> Result<Vec<u8>> {

@@ -16,8 +16,8 @@ pub fn resolve_variables(states: &[PathBuf], plans: &PlanFlags, catalogue: &Cata
     let variables = || catalogue.migrations.iter().flat_map(|migration| &migration.variables);
     let names = catalogue.variable_names();
     for path in states.iter().chain(plans.variable_files()).filter(|path| !path.exists()) {
-        if let Some(name) = names.iter().find(|name| path.to_string_lossy().starts_with(&format!("{name}=")))
-        {
+        let text = path.to_string_lossy();
+        if let Some(name) = names.iter().find(|name| text.starts_with(&format!("{name}="))) {
             anyhow::bail!("{name}=… stands where a file belongs; write --var before it");
         }
     }
@@ -39,10 +39,8 @@ pub fn resolve_variables(states: &[PathBuf], plans: &PlanFlags, catalogue: &Cata
         if let GivenArgument::Variable { name, value } = given
             && names.contains(&name.as_str())
         {
-            ensure!(
-                !value.is_empty() || !variables().any(|v| v.name == *name && v.is_sensitive),
-                "--var {name} is empty"
-            );
+            let is_sensitive = variables().any(|variable| variable.name == *name && variable.is_sensitive);
+            ensure!(!value.is_empty() || !is_sensitive, "--var {name} is empty");
             values.insert(name.clone(), value.clone().into());
         }
     }

@@ -93,28 +93,19 @@ impl CommitArgs {
 }
 
 impl WriteArgs {
-    /// The options of a run on one state, without evidence. `consent` is that of the command's own flags.
-    pub fn options(
-        &self,
-        access: &AccessArgs,
-        settings: &SettingsFile,
-        consent: Consent,
-    ) -> Result<RunOptions> {
-        Ok(RunOptions {
-            consent: Consent { writes: self.auto_approve, ..consent },
-            ..self.options.options(access, settings)?
-        })
+    /// The options of a run on one state, without evidence, and with no consent but that of `--auto-approve`.
+    pub fn options(&self, access: &AccessArgs, settings: &SettingsFile) -> Result<RunOptions> {
+        let mut options = self.options.options(access, settings)?;
+        options.consent.writes = self.auto_approve;
+        Ok(options)
     }
 }
 
 impl WriteOptions {
     /// The options of a run on one state, without evidence.
     pub fn options(&self, access: &AccessArgs, settings: &SettingsFile) -> Result<RunOptions> {
-        Ok(RunOptions {
-            lock_timeout: self.lock_timeout,
-            reason: self.reason.clone(),
-            ..self.backups.options(access, settings)?
-        })
+        let options = self.backups.options(access, settings)?;
+        Ok(RunOptions { lock_timeout: self.lock_timeout, reason: self.reason.clone(), ..options })
     }
 }
 

@@ -49,11 +49,9 @@ pub fn states(
     pipeline: &Pipeline,
     reporter: &mut Reporter,
 ) -> Result<Chosen> {
-    let common = &args.common;
-    let is_unguided = args.states.is_empty()
-        && common.selection.states_from.is_empty()
-        && common.selection.workspace.is_none()
-        && !common.selection.recursive;
+    let selection = &args.common.selection;
+    let names_states = !args.states.is_empty() || !selection.states_from.is_empty();
+    let is_unguided = !names_states && selection.workspace.is_none() && !selection.recursive;
     let has_nearby = is_unguided && !states_below(Path::new("."), DEPTH).is_empty();
     if let Some(folder) = is_unguided.then(|| folder_beyond(Path::new("."), DEPTH)).flatten() {
         console::warn(&format!(
@@ -61,19 +59,16 @@ pub fn states(
             location_of(&folder)
         ));
     }
-    let named = common.selection.state_args(&args.states)?;
+    let named = selection.state_args(&args.states)?;
     // A directory's workspaces are offered, and a URL means what it says.
-    let workspaces = if named.iter().any(|arg| arg.place.is_url()) {
-        common.selection.workspaces()
-    } else {
-        Workspaces::All
-    };
+    let has_url = named.iter().any(|arg| arg.place.is_url());
+    let workspaces = if has_url { selection.workspaces() } else { Workspaces::All };
 
     // A first look, so that the menu can say where the findings are.
     let look = Pipeline { goal: Goal::Show, ..*pipeline };
     let found = if has_nearby {
         look.search(&named, workspaces, DEPTH)?
-    } else if common.selection.recursive {
+    } else if selection.recursive {
         look.search(&named, workspaces, usize::MAX)?
     } else {
         look.find(&named, workspaces)?
@@ -82,8 +77,8 @@ pub fn states(
     proposer.warn_of_missing_evidence(&mut changes);
     changes.check_targets(&proposer.targets, "--target")?;
     proposer.inputs.check_single_values(changes.input_uses())?;
-    let (has_failed, examinable) =
-        (changes.has_errors(), changes.states.iter().filter_map(examinable).collect());
+    let has_failed = changes.has_errors();
+    let examinable = changes.states.iter().filter_map(examinable).collect();
     if changes.findings().next().is_none() {
         reporter.preview(&changes)?;
         return Ok(Chosen { states: Vec::new(), has_failed, examinable });

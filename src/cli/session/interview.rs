@@ -115,11 +115,8 @@ impl Interview<'_> {
     fn wants(&mut self, real: &Finding) -> Result<bool> {
         let finding = &FindingReport::new(real, false);
         // A finding that waits for a choice shows its changes only once that is made, and is then asked about again.
-        let paths = finding
-            .changes
-            .iter()
-            .map(Change::place)
-            .chain(finding.changes.is_empty().then(|| finding.next.to_owned()));
+        let next = finding.changes.is_empty().then(|| finding.next.to_owned());
+        let paths = finding.changes.iter().map(Change::place).chain(next);
         let keys: Vec<_> = paths
             .map(|path| (finding.migration.to_owned(), real.address.clone(), path, finding.left.is_some()))
             .collect();
@@ -132,9 +129,8 @@ impl Interview<'_> {
         let reminder = if diff.lines().count() > 12 { text::heading(finding) } else { String::new() };
         console::say(&format!("\n{diff}{reminder}{}", text::judgement(finding)));
         // For these, the real fix is not the patch.
-        if matches!(finding.effect, Effect::UntilRefresh | Effect::Advice)
-            || finding.left.is_some_and(|left| left.reason == NotPatchedReason::Advice)
-        {
+        let is_advice = finding.effect == Effect::Advice || real.is_left_as(NotPatchedReason::Advice);
+        if is_advice || finding.effect == Effect::UntilRefresh {
             console::say(&text::next_step(finding));
         }
         let is_covered = self.patch_all.get(finding.migration).is_some_and(|up_to| finding.verdict <= *up_to);
@@ -156,10 +152,8 @@ impl Interview<'_> {
         loop {
             // The cursor starts on the answer that changes nothing.
             let harmless = menu.iter().position(|(_, answer)| *answer == Answer::Skip).unwrap_or_default();
-            let select = Select::new()
-                .with_prompt("What now")
-                .items(menu.iter().map(|(label, _)| label))
-                .default(harmless);
+            let labels = menu.iter().map(|(label, _)| label);
+            let select = Select::new().with_prompt("What now").items(labels).default(harmless);
             match prompt::ask(|| select.interact_opt())?.map_or(Answer::Quit, |index| menu[index].1) {
                 Answer::Patch => return Ok(true),
                 Answer::Skip => return Ok(false),
@@ -169,10 +163,8 @@ impl Interview<'_> {
                 }
                 Answer::Explain => {
                     let migration = self.migrations.iter().find(|m| m.about.id == finding.migration);
-                    console::say(
-                        &(migration.copied().map(explanation).unwrap_or_default()
-                            + &text::next_step(finding)),
-                    );
+                    let about = migration.copied().map(explanation).unwrap_or_default();
+                    console::say(&(about + &text::next_step(finding)));
                 }
                 Answer::Quit => bail!(Cancelled),
             }
@@ -198,15 +190,11 @@ impl Interview<'_> {
             let name = printable(&shown.name);
             let value = prompt::ask(|| {
                 if shown.sensitive {
-                    Password::new()
-                        .with_prompt(format!("{name} (hidden; Enter alone skips)"))
-                        .allow_empty_password(true)
-                        .interact()
+                    let question = format!("{name} (hidden; Enter alone skips)");
+                    Password::new().with_prompt(question).allow_empty_password(true).interact()
                 } else {
-                    Input::new()
-                        .with_prompt(format!("{name} (Enter alone skips)"))
-                        .allow_empty(true)
-                        .interact()
+                    let question = format!("{name} (Enter alone skips)");
+                    Input::new().with_prompt(question).allow_empty(true).interact()
                 }
             })?;
             if !value.trim().is_empty() {

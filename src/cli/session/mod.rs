@@ -45,11 +45,10 @@ pub fn run(args: &MigrateArgs, write: &WriteOptions, settings: SettingsFile) -> 
     let mut summary = Summary::new(&pipeline);
     let Chosen { states, has_failed, examinable } =
         choose::states(args, &migrations, &pipeline, &mut summary.0)?;
-    let Some(has_failed) =
-        interview(&pipeline, &migrations, states, &mut summary)?.map(|later| has_failed || later)
-    else {
+    let Some(has_failed_later) = interview(&pipeline, &migrations, states, &mut summary)? else {
         return Ok(exit_code(has_failed));
     };
+    let has_failed = has_failed || has_failed_later;
     if has_failed || examinable.is_empty() || args.common.plan_json.is_some() {
         return Ok(exit_code(has_failed));
     }
@@ -60,11 +59,8 @@ pub fn run(args: &MigrateArgs, write: &WriteOptions, settings: SettingsFile) -> 
         return Ok(ExitCode::SUCCESS);
     }
 
-    go_through(
-        &pipeline,
-        &DoctorProposer { migrations: &migrations },
-        pipeline.find(&examinable, Workspaces::One)?,
-    )
+    let states = pipeline.find(&examinable, Workspaces::One)?;
+    go_through(&pipeline, &DoctorProposer { migrations: &migrations }, states)
 }
 
 /// A session on these states.
@@ -117,10 +113,9 @@ fn interview(
 /// Asks about each state whose write found it locked. True if the user wants any tried again.
 fn retry_locked(changes: &mut ChangeSet) -> Result<bool> {
     let mut is_wanted = false;
-    for state in
-        changes.states.iter_mut().filter(|state| can_go_on(state) && !state.proposal.patch.is_empty())
-    {
+    for state in changes.states.iter_mut().filter(|state| can_go_on(state)) {
         if let Stage::Locked(error) = &state.stage
+            && !state.proposal.patch.is_empty()
             && changes.error.is_none()
         {
             console::warn(&format!("{}: {error}", state.location));

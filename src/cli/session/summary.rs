@@ -35,12 +35,10 @@ impl Presenter for Summary {
     fn approve(&mut self, changes: &ChangeSet) -> Result<bool> {
         let (report, mut out) = (Report::from(changes), format!("\n{}\n", paint(BOLD, "Summary")));
         if report.findings().next().is_none() && changes.operation == DOCTOR {
-            console::say(&if report.has_errors() {
-                String::new()
-            } else {
-                checkup::alarm_without_findings(&report).unwrap_or("No findings.\n".into())
-                    + &text::ignored(&report)
-            });
+            if !report.has_errors() {
+                let headline = checkup::alarm_without_findings(&report).unwrap_or("No findings.\n".into());
+                console::say(&(headline + &text::ignored(&report)));
+            }
             return Ok(false);
         }
         for state in report.states.iter().filter(|state| !state.findings.is_empty()) {
