@@ -36,14 +36,10 @@ impl Part {
         let block = Block::new(file.one_block("migration", 2)?);
         let (state, to_state, skips) = match block.fields.label() {
             "state" => {
-                block
-                    .fields
-                    .allow(&["dir", "workspace", "actions", "force", "skip_plan", "to_skip_plan"], &[])?;
-                (
-                    block.state("", Some("."))?,
-                    None,
-                    [block.flag("skip_plan")? || block.flag("to_skip_plan")?, true],
-                )
+                let keys = ["dir", "workspace", "actions", "force", "skip_plan", "to_skip_plan"];
+                block.fields.allow(&keys, &[])?;
+                let state = block.state("", Some("."))?;
+                (state, None, [block.flag("skip_plan")? || block.flag("to_skip_plan")?, true])
             }
             "multi_state" => {
                 block.fields.allow(
@@ -60,23 +56,19 @@ impl Part {
                     &[],
                 )?;
                 let destination = StateArg { may_be_new: true, ..block.state("to_", None)? };
-                (
-                    block.state("from_", None)?,
-                    Some(destination),
-                    [block.flag("from_skip_plan")?, block.flag("to_skip_plan")?],
-                )
+                let state = block.state("from_", None)?;
+                (state, Some(destination), [block.flag("from_skip_plan")?, block.flag("to_skip_plan")?])
             }
             _ => bail!(block.fields.at.error("the type of a migration is \"state\" or \"multi_state\"")),
         };
         let check = if block.flag("force")? { PlanCheck::Succeeds } else { PlanCheck::IsEmpty };
-        let ((actions, addresses_sha256), plan_checks) =
-            (block.actions(to_state.is_some())?, skips.map(|skips| (!skips).then_some(check)));
+        let (actions, addresses_sha256) = block.actions(to_state.is_some())?;
         let id = ActionFileId { path: path.into(), sha256: checksum, addresses_sha256 };
         let labels = body.blocks().flat_map(|block| &block.labels).map(|label| label.as_str().to_owned());
         Ok(Part {
             actions,
             file: Some(id),
-            plan_checks,
+            plan_checks: skips.map(|skips| (!skips).then_some(check)),
             routes: Vec::new(),
             directories: Some((state, to_state)),
             labels: Vec::from_iter(labels).try_into().unwrap_or_default(),
@@ -108,10 +100,8 @@ fn json_as_hcl(source: &Source) -> Result<Source> {
     }
     let keys =
         String::from_iter(members(level).into_iter().map(|(name, value)| format!("{name} = {value}\n")));
-    Ok(Source::new(
-        &format!("{} (read as HCL)", source.name),
-        &format!("{} {{\n{keys}}}\n", heading.join(" ")),
-    ))
+    let text = format!("{} {{\n{keys}}}\n", heading.join(" "));
+    Ok(Source::new(&format!("{} (read as HCL)", source.name), &text))
 }
 
 impl Block<'_> {
@@ -155,10 +145,8 @@ impl Block<'_> {
         };
         let [given, fixed] =
             [&real, &masked].map(|lines| Value::from_iter(lines.iter().map(|line| addresses_in(line))));
-        Ok((
-            real.iter().enumerate().map(action).collect::<Result<_>>()?,
-            (given != fixed).then(|| sha256(given.to_string().as_bytes())),
-        ))
+        let actions = real.iter().enumerate().map(action).collect::<Result<_>>()?;
+        Ok((actions, (given != fixed).then(|| sha256(given.to_string().as_bytes()))))
     }
 }
 

@@ -1,18 +1,12 @@
 //! A block in one of tfmigrate's files.
 
-use std::borrow::Cow;
+use std::ffi::OsString;
 
 use anyhow::Result;
 use serde_json::Value;
 
 use crate::hcl::{Fields, Scope, Vocabulary};
 use crate::json::{to_bool, to_text};
-
-fn environment() -> Value {
-    std::env::vars_os()
-        .map(|(name, value)| (name.to_string_lossy().into_owned(), value.to_string_lossy().into_owned()))
-        .collect()
-}
 
 /// A block in one of tfmigrate's files, whose values may use `env.NAME`.
 pub struct Block<'a> {
@@ -22,7 +16,9 @@ pub struct Block<'a> {
 
 impl<'a> Block<'a> {
     pub fn new(fields: Fields<'a>) -> Self {
-        Block { fields, environment: environment() }
+        let text = |text: OsString| text.to_string_lossy().into_owned();
+        let environment = std::env::vars_os().map(|(name, value)| (text(name), text(value))).collect();
+        Block { fields, environment }
     }
 
     pub fn evaluate(&self, key: &str, environment: &Value) -> Result<Value> {
@@ -33,21 +29,18 @@ impl<'a> Block<'a> {
     }
 
     pub fn text(&self, key: &str) -> Result<Option<String>> {
-        let value =
-            Some(self.evaluate(key, &self.environment)?).filter(|value| !value.is_null() && value != "");
-        value
-            .map(|value| {
-                to_text(&value)
-                    .map(Cow::into_owned)
-                    .map_err(|_| self.fields.error(key, format!("`{key}` must be a string")))
-            })
-            .transpose()
+        let value = self.evaluate(key, &self.environment)?;
+        if value.is_null() || value == "" {
+            return Ok(None);
+        }
+        let text =
+            to_text(&value).map_err(|_| self.fields.error(key, format!("`{key}` must be a string")))?;
+        Ok(Some(text.into_owned()))
     }
 
     pub fn flag(&self, key: &str) -> Result<bool> {
         let value = self.evaluate(key, &self.environment)?;
-        Ok(!value.is_null()
-            && to_bool(&value)
-                .map_err(|_| self.fields.error(key, format!("`{key}` must be true or false")))?)
+        let wrong = |_| self.fields.error(key, format!("`{key}` must be true or false"));
+        Ok(!value.is_null() && to_bool(&value).map_err(wrong)?)
     }
 }

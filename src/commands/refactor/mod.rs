@@ -26,12 +26,12 @@ pub use logic::{
     Action, Importer, MV, Mapping, REIMPORT, REPLACE_PROVIDER, RM, RUN, Step, Subject, TAINT, UNTAINT,
     moved_block, only_copy_warning, propose_actions, secret_attributes,
 };
-use logic::{Miss, Outcome};
+use logic::{Miss, Outcome, parse_each};
 pub use move_command::between;
 use move_command::with_shared_flags;
 use part::Part;
 use past::Past;
-use repeats::{RememberingImporter, repeating};
+use repeats::repeating;
 use tfmigrate::Listing;
 
 use super::{Replayable, Request};
@@ -39,7 +39,6 @@ use crate::base::{distinct, name_of, portable_text};
 use crate::history::Entry;
 use crate::model::{Objection, ObjectionKind, Proposal};
 use crate::run::{ChangeSet, Gathering, Group, Loaded, Profile, Proposer, RunOptions};
-use crate::state::State;
 
 /// The proposer that carries out actions on whole instances.
 pub struct ActionProposer {
@@ -109,13 +108,8 @@ impl ActionProposer {
                  has not run yet",
                 path.display()
             );
-            Some((
-                *state,
-                Objection {
-                    subject: Some(name_of(path)),
-                    ..Objection::new(ObjectionKind::MayRepeat, reason)
-                },
-            ))
+            let objection = Objection::new(ObjectionKind::MayRepeat, reason);
+            Some((*state, Objection { subject: Some(name_of(path)), ..objection }))
         };
         Ok(repeating(subjects, &files, importer)?.into_iter().filter_map(objection).collect())
     }
@@ -132,10 +126,10 @@ impl ActionProposer {
         for (part, listing, &(state, to_state)) in
             parts.flat_map(|(part, listing)| part.routes().iter().map(move |route| (part, listing, route)))
         {
-            if let Some((file, entry)) =
-                part.file.as_ref().and_then(|file| Some((file, past.run_of(file, state)?)))
+            if let Some(file) = &part.file
+                && let Some(Entry { time, id, .. }) = past.run_of(file, state)
             {
-                let (name, Entry { time, id, .. }) = (file.path.display(), entry);
+                let name = file.path.display();
                 all[state].warnings.push(format!(
                     "{name} has run on this state already, at {time} (backup {id}), so it is passed over"
                 ));
@@ -168,12 +162,11 @@ impl ActionProposer {
 
 impl Proposer for ActionProposer {
     fn profile(&self) -> Profile<'_> {
+        let is_joint = self.is_joint();
         Profile {
-            is_joint: self.is_joint(),
+            is_joint,
             gathering: if self.request.has("retype") { Gathering::Schemas } else { Gathering::Nothing },
-            all_or_nothing: self
-                .is_joint()
-                .then_some("these states are written together, so nothing was written"),
+            all_or_nothing: is_joint.then_some("these states are written together, so nothing was written"),
             ..Profile::of(self.request.operation)
         }
     }
@@ -190,16 +183,11 @@ impl Proposer for ActionProposer {
             if self.is_joint() { error.context(handles[index].location.clone()) } else { error }
         };
         let texts = transfer::blanks(all, &located)?;
-        let blanks: Vec<_> = texts
-            .iter()
-            .map(|text| text.as_deref().map(State::parse).transpose())
-            .collect::<Result<_, _>>()?;
+        let blanks = parse_each(&texts)?;
         let (mut states, mut evidence) = (Vec::new(), Vec::new());
         for (index, (blank, loaded)) in blanks.iter().zip(all.iter_mut()).enumerate() {
-            let state = blank
-                .as_ref()
-                .map_or(loaded.state.get(), Ok)
-                .map_err(|error| located(index, error.into()))?;
+            let state = blank.as_ref().map_or(loaded.state.get(), Ok);
+            let state = state.map_err(|error| located(index, error.into()))?;
             evidence.push(loaded.evidence_for(state).map_err(|error| located(index, error))?);
             loaded.note_secrets();
             states.push(state);
@@ -214,8 +202,7 @@ impl Proposer for ActionProposer {
         let past = Past::read(&self.parts, all)?;
         let mut marks = Vec::from_iter(all.iter().map(|_| Proposal::default()));
         let (steps, due) = self.steps(all, &past, &mut marks)?;
-        let importer = ScratchImporter { handles: handles.clone(), options, ui };
-        let importer = RememberingImporter::new(&importer);
+        let importer = ScratchImporter { handles: handles.clone(), options, ui, results: Default::default() };
         let Outcome { mut proposals, reversals, misses } = propose_actions(&subjects, &steps, &importer)?;
         evidence.iter().try_for_each(|evidence| evidence.check_limits())?;
         for (index, (proposal, marked)) in proposals.iter_mut().zip(marks).enumerate() {

@@ -44,13 +44,8 @@ impl Past {
                 .with_context(|| format!("cannot tell what has been done to {} before", handle.location))?;
             let (writes, records, is_lasting) = known.unwrap_or_default();
             past.writes.push(standing(&writes).into_iter().cloned().collect());
-            past.files.push(
-                writes
-                    .into_iter()
-                    .flat_map(|entry| entry.record.files)
-                    .map(|file| (file.name, file.sha256))
-                    .collect(),
-            );
+            let files = writes.into_iter().flat_map(|entry| entry.record.files);
+            past.files.push(files.map(|file| (file.name, file.sha256)).collect());
             past.is_lasting.push(is_lasting);
             past.records.push(records);
         }
@@ -60,11 +55,8 @@ impl Past {
     /// The write with which a file was carried out on a state.
     pub fn run_of(&self, file: &ActionFileId, state: usize) -> Option<&Entry> {
         let has_file = |entry: &&Entry| {
-            entry
-                .record
-                .files
-                .iter()
-                .any(|ran| ran.sha256 == file.sha256 && ran.addresses_sha256 == file.addresses_sha256)
+            let mut files = entry.record.files.iter();
+            files.any(|ran| ran.sha256 == file.sha256 && ran.addresses_sha256 == file.addresses_sha256)
         };
         self.writes[state].iter().find(has_file)
     }
@@ -106,10 +98,8 @@ impl Past {
             record.before_sha256 == all[from].snapshot.sha256()
                 && written.is_some_and(|entry| entry.time >= record.time)
         };
-        Arrival::Resumed {
-            trusts_id: self.record(from, &request).is_some_and(is_as_then),
-            may_be_renamed: part.file.is_some() || self.record(from, &request).is_some_and(is_as_then),
-        }
+        let trusts_id = self.record(from, &request).is_some_and(is_as_then);
+        Arrival::Resumed { trusts_id, may_be_renamed: part.file.is_some() || trusts_id }
     }
 }
 
@@ -121,13 +111,11 @@ pub fn move_checksum(mv: &Request, part: &Part, from: &StateHandle, to: &StateHa
         Identity::Url(_) | Identity::Stream(_) => (None, handle.location.clone()),
     };
     let ((from_folder, from), (to_folder, to)) = (place(from), place(to));
-    let way = from_folder
-        .zip(to_folder)
-        .and_then(|(from, to)| pathdiff::diff_paths(from, to))
-        .map(|way| portable_text(&way));
-    let what = part
-        .file
-        .as_ref()
-        .map_or_else(|| json!(mv.words()), |file| json!([file.sha256, file.addresses_sha256]));
+    let way = from_folder.zip(to_folder).and_then(|(from, to)| pathdiff::diff_paths(from, to));
+    let way = way.map(|way| portable_text(&way));
+    let what = match &part.file {
+        Some(file) => json!([file.sha256, file.addresses_sha256]),
+        None => json!(mv.words()),
+    };
     sha256(json!([what, from, to, way]).to_string().as_bytes())
 }

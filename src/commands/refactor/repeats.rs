@@ -1,42 +1,11 @@
 //! Whether a file of actions would change a state again on a second run, as a swap does.
 
-use std::cell::RefCell;
 use std::collections::HashMap;
 
 use anyhow::{Context, Result};
 
 use super::{Importer, Step, Subject, propose_actions};
-use crate::address::InstanceAddress;
 use crate::state::State;
-
-/// An [`Importer`] that runs each import once, so that trying the actions again asks no provider.
-pub struct RememberingImporter<'a> {
-    importer: &'a dyn Importer,
-    results: RefCell<HashMap<(usize, InstanceAddress, String), String>>,
-}
-
-impl<'a> RememberingImporter<'a> {
-    pub fn new(importer: &'a dyn Importer) -> Self {
-        RememberingImporter { importer, results: RefCell::default() }
-    }
-}
-
-impl Importer for RememberingImporter<'_> {
-    fn import(&self, number: usize, state: &str, address: &InstanceAddress, id: &str) -> Result<String> {
-        let key = (number, address.clone(), id.to_owned());
-        if let Some(known) = self.results.borrow().get(&key) {
-            return Ok(known.clone());
-        }
-        let result = self.importer.import(number, state, address, id)?;
-        // Only the imported entry is read from it, and a state may be large.
-        let imported = State::parse(&result).ok().and_then(|state| {
-            let resource = state.resources.iter().find(|resource| resource.address() == address.resource)?;
-            Some(format!("{{\"version\": 4, \"resources\": [{}]}}", resource.node().text()))
-        });
-        self.results.borrow_mut().extend(imported.map(|text| (key, text)));
-        Ok(result)
-    }
-}
 
 /// The states that `steps` change, each with its new text. `texts` take the place of those of `subjects`.
 fn run(
@@ -46,13 +15,11 @@ fn run(
     importer: &dyn Importer,
 ) -> Result<HashMap<usize, String>> {
     let parsed = texts.iter().map(|(index, text)| Ok((*index, State::parse(text)?)));
-    let parsed: HashMap<_, _> = parsed.collect::<Result<_>>()?;
-    let current = subjects.iter().enumerate();
-    let current =
-        Vec::from_iter(current.map(|(index, subject)| Subject {
-            state: parsed.get(&index).unwrap_or(subject.state),
-            ..*subject
-        }));
+    let parsed: Vec<_> = parsed.collect::<Result<_>>()?;
+    let mut current = subjects.to_vec();
+    for (index, state) in &parsed {
+        current[*index].state = state;
+    }
     let mut changed = HashMap::new();
     for (index, proposal) in propose_actions(&current, steps, importer)?.proposals.into_iter().enumerate() {
         if !proposal.patch.is_empty() {

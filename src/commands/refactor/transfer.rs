@@ -84,11 +84,8 @@ pub fn group(
         )
     })?;
     for (index, loaded) in all.iter_mut().enumerate() {
-        let Some(latest) =
-            moves.iter().filter(|each| each.state == index).max_by_key(|each| each.record.is_stored())
-        else {
-            continue;
-        };
+        let of_state = moves.iter().filter(|each| each.state == index);
+        let Some(latest) = of_state.max_by_key(|each| each.record.is_stored()) else { continue };
         if latest.record.is_stored() {
             loaded.warnings.push(format!(
                 "this finishes the move that {} started at {}",
@@ -126,20 +123,13 @@ fn moves(
             let earlier =
                 past.record(from, &request).or(past.record(to, &request)).map(UnfinishedMove::unstored);
 
-            let record = earlier.unwrap_or_else(|| {
-                UnfinishedMove::new(
-                    request.clone(),
-                    again,
-                    source.location.clone(),
-                    destination.location.clone(),
-                )
-            });
+            let [source, destination] = [source, destination].map(|handle| handle.location.clone());
+            let record =
+                earlier.unwrap_or_else(|| UnfinishedMove::new(request.clone(), again, source, destination));
             for state in [from, to] {
                 proposals[state].transfer.requests.push(request.clone());
-                moves.push(MoveRecord {
-                    state,
-                    record: past.record(state, &request).unwrap_or(&record).clone(),
-                });
+                let record = past.record(state, &request).unwrap_or(&record).clone();
+                moves.push(MoveRecord { state, record });
             }
         }
     }

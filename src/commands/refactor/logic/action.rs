@@ -48,20 +48,18 @@ impl Action {
     pub fn of(request: &Request) -> Result<Self> {
         let addresses = request.arguments.clone();
         Ok(match (request.operation, &request.arguments[..]) {
-            (MV, [from, to]) => Action::Move(
-                MoveRule {
-                    key: request.value("key").map(KeyExpression::parse).transpose()?,
-                    provider: request
-                        .value("provider")
-                        .map(ProviderConfig::parse)
-                        .transpose()
-                        .context("--provider")?,
+            (MV, [from, to]) => {
+                let key = request.value("key").map(KeyExpression::parse).transpose()?;
+                let provider = request.value("provider").map(ProviderConfig::parse);
+                let rule = MoveRule {
+                    key,
+                    provider: provider.transpose().context("--provider")?,
                     retypes: request.has("retype"),
                     is_unanchored: request.has("unanchored"),
                     ..MoveRule::new(from, to)
-                }
-                .checked()?,
-            ),
+                };
+                Action::Move(rule.checked()?)
+            }
             (RM, [_, ..]) => Action::Remove { addresses, deposed: request.value("deposed").map(Into::into) },
             (TAINT | UNTAINT, [_, ..]) => Action::Taint { addresses, is_tainted: request.operation == TAINT },
             (REPLACE_PROVIDER, [from, to]) => Action::ReplaceProvider {

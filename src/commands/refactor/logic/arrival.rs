@@ -29,13 +29,8 @@ fn content(object: &MappedObject) -> Option<impl PartialEq> {
         let attributes: Value =
             stored.member("attributes").or(stored.member("attributes_flat"))?.decode().ok()?;
         let private = stored.member("private").and_then(Node::string).map(Cow::into_owned);
-        Some((
-            stored.deposed().map(Cow::into_owned),
-            attributes,
-            object.is_tainted,
-            stored.schema_version(),
-            private,
-        ))
+        let deposed = stored.deposed().map(Cow::into_owned);
+        Some((deposed, attributes, object.is_tainted, stored.schema_version(), private))
     };
     object.text.as_ref().map_or_else(|| read(object.stored), |text| object.stored.with_text(text, &read))
 }

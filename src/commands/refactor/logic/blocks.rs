@@ -66,19 +66,14 @@ pub fn removed(
     let is_call =
         |text: &&str| matches!(AnyAddress::parse(text), Ok(AnyAddress::Module(_))) && !text.contains('[');
     let modules = Vec::from_iter(addresses.iter().map(|text| text.trim()).filter(is_call));
-    let staying = HashMap::<_, _>::from_iter(
-        map.iter()
-            .filter(|(address, _)| !chosen.contains(address))
-            .map(|(address, _)| (address.resource.in_configuration(), address)),
-    );
+    let staying = map.iter().map(|(address, _)| address).filter(|address| !chosen.contains(address));
+    let staying =
+        HashMap::<_, _>::from_iter(staying.map(|address| (address.resource.in_configuration(), address)));
     let mut names = Vec::new();
     for address in chosen {
         let name = address.resource.in_configuration();
-        if let Some(module) = modules
-            .iter()
-            .filter(|module| name.starts_with(&format!("{module}.")))
-            .min_by_key(|module| module.len())
-        {
+        let around = modules.iter().filter(|module| name.starts_with(&format!("{module}.")));
+        if let Some(module) = around.min_by_key(|module| module.len()) {
             names.push((*module).to_owned());
             continue;
         }

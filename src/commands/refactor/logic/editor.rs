@@ -6,12 +6,12 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use anyhow::{Result, ensure};
 
 use super::{Miss, RM, Subject, TAINT, UNTAINT, only_copy_warning};
-use crate::address::{AnyAddress, ObjectAddress, has_quoted_wildcard, without_keys};
+use crate::address::{AnyAddress, InstanceAddress, has_quoted_wildcard, without_keys};
 use crate::base::{count, distinct, some_of, suggestion};
 use crate::evidence::{Evidence, InstanceEvidence};
-use crate::json::Lines;
+use crate::json::{Lines, Path};
 use crate::model::{Declaration, Finding, Intent, Operation, Proposal};
-use crate::redact::KnownSecrets;
+use crate::redact::{Change, KnownSecrets};
 use crate::state::{Draft, Instance, MappedInstance, ResourceMap};
 
 /// The map of a state that actions change, and their findings so far.
@@ -67,8 +67,8 @@ impl<'a> Editor<'a> {
     pub fn report(
         &mut self,
         operation: Operation,
-        summary: String,
-        (address, instance): (ObjectAddress, &MappedInstance),
+        summary: &str,
+        (address, instance): (&InstanceAddress, &MappedInstance),
         intent: Intent,
     ) -> &mut Finding {
         let stored =
@@ -79,7 +79,7 @@ impl<'a> Editor<'a> {
         let finding = Finding {
             intent: Some(intent),
             declaration: position.map(|at| Declaration { file: at.file().into(), line: at.line() }),
-            ..Finding::of_command(operation, summary, address, self.secrets)
+            ..Finding::of_command(operation, summary.into(), address.clone().into(), self.secrets)
         };
         &mut self.findings.push_mut((if is_own { stored.offset() } else { 0 }, finding)).1
     }
@@ -120,12 +120,8 @@ impl<'a> Editor<'a> {
             return dependents;
         }
         for (address, instance) in self.map.iter() {
-            for name in instance
-                .objects
-                .iter()
-                .flat_map(|object| dependencies(object.stored))
-                .filter(|name| names.contains(name))
-            {
+            let needed = instance.objects.iter().flat_map(|object| dependencies(object.stored));
+            for name in needed.filter(|name| names.contains(name)) {
                 dependents.entry(name).or_default().insert(address.resource.to_string());
             }
         }
@@ -138,19 +134,12 @@ impl<'a> Editor<'a> {
         });
         let mut crossing = Vec::new();
         for (name, needed) in &self.departed {
-            crossing.extend(
-                needed
-                    .iter()
-                    .filter(|needed| staying.contains(*needed))
-                    .map(|needed| format!("{name} (moves) on {needed} (stays)")),
-            );
-            crossing.extend(
-                dependents
-                    .get(name)
-                    .into_iter()
-                    .flatten()
-                    .map(|dependent| format!("{dependent} (stays) on {name} (moves)")),
-            );
+            for needed in needed.iter().filter(|needed| staying.contains(*needed)) {
+                crossing.push(format!("{name} (moves) on {needed} (stays)"));
+            }
+            for dependent in dependents.get(name).into_iter().flatten() {
+                crossing.push(format!("{dependent} (stays) on {name} (moves)"));
+            }
         }
         (!crossing.is_empty()).then(|| {
             format!(
@@ -204,6 +193,11 @@ impl<'a> Editor<'a> {
         proposal.blocks.append(&mut self.blocks);
         Ok(draft)
     }
+}
+
+/// The change of one of Terraform's own fields, for a finding about the instance at `address`.
+pub fn field_change(address: &InstanceAddress, name: &str, old: &str, new: Option<&str>) -> Change {
+    Change::of_structure(address.clone(), Path::field(name), old, new).in_own_instance()
 }
 
 /// The resources that an object depends on. Terraform 0.11 names them from their module, and beside the objects.

@@ -2,6 +2,7 @@
 
 use anyhow::{Context, Result, bail, ensure};
 
+use super::editor::field_change;
 use super::unread::Unread;
 use super::{Action, Editor, IMPORT, Miss, REIMPORT, Step, Subject};
 use crate::address::InstanceAddress;
@@ -74,7 +75,7 @@ pub(super) fn add<'a>(
     // Deposed objects may be all that is left there.
     instance.objects.extend(editor.map.remove(address).into_iter().flat_map(|old| old.objects));
     let change = Change::of_address(None, Some(address), editor.secrets);
-    let finding = editor.report(IMPORT, "Import".into(), (address.clone().into(), &instance), Intent::Keep);
+    let finding = editor.report(IMPORT, "Import", (address, &instance), Intent::Keep);
     (finding.changes, finding.next) = (vec![change], "Run `terraform plan`.".into());
     editor.map.insert(address.clone(), instance).map(|()| Vec::new())
 }
@@ -95,11 +96,8 @@ pub(super) fn replace<'a>(
     };
     let new = imported_instance(imported, address)?;
     let mut instance = editor.map.remove(address).context(SelfCheck("the old entry is gone"))?;
-    let current = instance
-        .objects
-        .iter_mut()
-        .find(|object| object.stored.deposed().is_none())
-        .context(SelfCheck("the old entry is gone"))?;
+    let current = instance.objects.iter_mut().find(|object| object.stored.deposed().is_none());
+    let current = current.context(SelfCheck("the old entry is gone"))?;
     let (old, fresh) = (Object::read(current.stored)?, Object::read(new.objects[0].stored)?);
     let [before, after] = [current.stored, new.objects[0].stored];
     let is_same = sameness(before, after, Within::OneState) == Sameness::Same;
@@ -117,11 +115,8 @@ pub(super) fn replace<'a>(
     let merged = merge(&old, fresh, &kept, editor.map.state, current.stored)?;
 
     let mut changes = changes_between(&old, &merged, &redactor, |_| false);
-    let lost = redactor
-        .secret_attributes()
-        .into_iter()
-        .filter(|name| merged.attributes.get(name) != old.attributes.get(name));
-    let lost = Vec::from_iter(lost).join(", ");
+    let is_lost = |name: &&str| merged.attributes.get(name) != old.attributes.get(name);
+    let lost = Vec::from_iter(redactor.secret_attributes().into_iter().filter(is_lost)).join(", ");
     editor.lost_secrets.extend((!lost.is_empty()).then(|| format!("{address} ({lost})")));
     let next = match (is_same, kept.is_empty()) {
         (false, _) => "The import gave another object, so no value is kept from the old entry. Terraform \
@@ -134,12 +129,10 @@ pub(super) fn replace<'a>(
             Vec::from_iter(kept.iter().map(|edit| redactor.path(&edit.path).to_string())).join(", ")
         ),
     };
-    if let Some((old, new)) =
-        instance.provider.as_deref().zip(new.provider.as_deref()).filter(|(old, new)| old != new)
+    if let (Some(old), Some(new)) = (&instance.provider, &new.provider)
+        && old != new
     {
-        changes.push(
-            Change::of_structure(address.clone(), Path::field("provider"), old, Some(new)).in_own_instance(),
-        );
+        changes.push(field_change(address, "provider", old, Some(new)));
     }
     if changes.is_empty() {
         editor.warnings.push(format!("the import gives just what the state has at {address}"));
@@ -147,12 +140,8 @@ pub(super) fn replace<'a>(
         (current.text, current.is_tainted, current.provider) =
             (Some(merged.text), false, new.objects[0].provider.clone());
         instance.provider = new.provider;
-        let finding = editor.report(
-            REIMPORT,
-            "Replace the entry with a new import".into(),
-            (address.clone().into(), &instance),
-            Intent::Keep,
-        );
+        let summary = "Replace the entry with a new import";
+        let finding = editor.report(REIMPORT, summary, (address, &instance), Intent::Keep);
         (finding.changes, finding.next) = (changes, next + " Run `terraform plan`.");
     }
     editor.map.insert(address.clone(), instance).map(|()| Vec::new())
@@ -166,8 +155,6 @@ fn merge(old: &Object, fresh: Object, kept: &[Edit], state: &State, stored: Inst
         kept.iter().any(|edit| edit.path.overlaps(mark)) && !fresh.sensitive_paths().contains(mark)
     });
     let is_kept = |name: &str| !IMPORTED_FIELDS.contains(&name);
-    fresh
-        .edited(kept, style, margin)?
-        .with_fields_of(old, is_kept, style, margin)?
-        .marked(&marks, style, margin)
+    let edited = fresh.edited(kept, style, margin)?;
+    edited.with_fields_of(old, is_kept, style, margin)?.marked(&marks, style, margin)
 }

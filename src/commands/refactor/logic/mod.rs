@@ -21,6 +21,8 @@ mod taint;
 mod unread;
 mod way_back;
 
+use std::iter::zip;
+
 pub use action::Action;
 use anyhow::{Context, Result, bail};
 pub use arrival::Arrival;
@@ -37,7 +39,7 @@ use crate::commands::edit::{Objects, ValueEdit};
 use crate::evidence::Evidence;
 use crate::model::Proposal;
 use crate::redact::KnownSecrets;
-use crate::state::{Draft, SelfCheck, State, Work};
+use crate::state::{Draft, SelfCheck, State, StateError, Work};
 
 /// An action, with the states that it is for.
 pub struct Step<'a> {
@@ -52,6 +54,7 @@ pub struct Step<'a> {
 }
 
 /// A state on which actions run.
+#[derive(Clone, Copy)]
 pub struct Subject<'a> {
     pub state: &'a State<'a>,
     pub evidence: &'a Evidence,
@@ -88,6 +91,11 @@ impl Miss {
     }
 }
 
+/// The state of each text that there is.
+pub fn parse_each(texts: &[Option<String>]) -> Result<Vec<Option<State<'_>>>, StateError> {
+    texts.iter().map(|text| text.as_deref().map(State::parse).transpose()).collect()
+}
+
 pub fn propose_actions(subjects: &[Subject], mut steps: &[Step], importer: &dyn Importer) -> Result<Outcome> {
     let mut outcome =
         Outcome { proposals: subjects.iter().map(|_| Proposal::default()).collect(), ..Outcome::default() };
@@ -97,15 +105,11 @@ pub fn propose_actions(subjects: &[Subject], mut steps: &[Step], importer: &dyn 
         subjects.iter().fold(KnownSecrets::default(), |all, each| all.and(&KnownSecrets::of(each.state)));
     let mut texts: Vec<Option<String>> = vec![None; subjects.len()];
     loop {
-        let parsed: Vec<_> = texts
-            .iter()
-            .map(|text| text.as_deref().map(State::parse).transpose())
-            .collect::<Result<_, _>>()?;
-        let current = parsed
-            .iter()
-            .zip(subjects)
-            .map(|(changed, first)| Subject { state: changed.as_ref().unwrap_or(first.state), ..*first });
-        let current = Vec::from_iter(current);
+        let parsed = parse_each(&texts)?;
+        let mut current = subjects.to_vec();
+        for (subject, changed) in current.iter_mut().zip(&parsed) {
+            subject.state = changed.as_ref().unwrap_or(subject.state);
+        }
         let length = match steps.split_first() {
             None => 0,
             Some((Step { action: Action::Edit { .. }, .. }, _)) => 1,
@@ -118,9 +122,8 @@ pub fn propose_actions(subjects: &[Subject], mut steps: &[Step], importer: &dyn 
             if later.is_empty() {
                 proposal.patch.finish(subject.state, draft)?;
             } else {
-                changed.push(
-                    (!draft.is_empty()).then(|| proposal.patch.push(subject.state, draft)).transpose()?,
-                );
+                let text = (!draft.is_empty()).then(|| proposal.patch.push(subject.state, draft));
+                changed.push(text.transpose()?);
             }
         }
         if later.is_empty() {
@@ -167,11 +170,7 @@ fn run_stage(
             _ => outcome.misses.extend(misses),
         }
     }
-    editors
-        .into_iter()
-        .zip(&mut outcome.proposals)
-        .map(|(editor, proposal)| editor.finish(proposal))
-        .collect()
+    zip(editors, &mut outcome.proposals).map(|(editor, proposal)| editor.finish(proposal)).collect()
 }
 
 fn run_step<'a>(
@@ -224,11 +223,8 @@ fn edit(
     let (mut edited, draft, stats) =
         request.draft(subject.state, &Objects::Pattern(address), subject.evidence)?;
     if stats.reached == 0 {
-        bail!(
-            stats
-                .reason
-                .map_or_else(|| format!("{} matches no resource", address.text), |(_, reason)| reason)
-        );
+        let unmatched = || format!("{} matches no resource", address.text);
+        bail!(stats.reason.map_or_else(unmatched, |(_, reason)| reason));
     }
     edited.findings.into_iter().try_for_each(|finding| proposal.add(finding))?;
     proposal.warnings.append(&mut edited.warnings);

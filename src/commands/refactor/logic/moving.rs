@@ -6,13 +6,13 @@ use std::collections::{HashMap, HashSet};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use super::arrival::{Moving, collision_hint, has_arrived};
+use super::editor::field_change;
 use super::resolve_move::{Move, MoveRule};
 use super::retype::conform;
 use super::way_back::ways_back;
 use super::{Arrival, Editor, MV, Miss, Reversal, Step, blocks};
 use crate::address::{AnyAddress, InstanceAddress, Provider, ProviderConfig, ResourceAddress};
 use crate::evidence::Schemas;
-use crate::json::Path;
 use crate::model::{Intent, check_changes};
 use crate::redact::Change;
 use crate::state::{MappedInstance, SelfCheck};
@@ -45,12 +45,8 @@ pub fn run(
     if step.to_state.is_none() && request.provider.is_none() {
         moves.retain(|each| each.from != each.to);
         if moves.is_empty() {
-            return Ok(vec![Miss::new(
-                &request.from,
-                source
-                    .secrets
-                    .mask_keys(&format!("nothing moves: {} is where it would go already", request.from)),
-            )]);
+            let error = format!("nothing moves: {} is where it would go already", request.from);
+            return Ok(vec![Miss::new(&request.from, source.secrets.mask_keys(&error))]);
         }
     }
     if step.prints_blocks {
@@ -74,10 +70,8 @@ pub fn run(
         if !has_arrived {
             let editor = &mut editors[destination];
             let hint = if step.to_state.is_some() { collision_hint(&editor.map, &moving) } else { "" };
-            editor
-                .map
-                .insert(moving.to.clone(), moving.instance)
-                .map_err(|error| anyhow!("{} cannot move to {}: {error}{hint}", moving.from, moving.to))?;
+            let refused = |error| anyhow!("{} cannot move to {}: {error}{hint}", moving.from, moving.to);
+            editor.map.insert(moving.to.clone(), moving.instance).map_err(refused)?;
         }
     }
     if step.to_state.is_some() || !reversals.is_empty() {
@@ -100,12 +94,10 @@ fn take<'m, 'a>(
         old.is_data == new.is_data,
         "{from} cannot move to {to}: one is a data source, and the other is a managed resource"
     );
-    if old.type_name != new.type_name {
-        ensure!(
-            request.retypes,
-            "{from} cannot move to {to}: the resource types differ. If that is what you want, give --retype"
-        );
-    }
+    ensure!(
+        old.type_name == new.type_name || request.retypes,
+        "{from} cannot move to {to}: the resource types differ. If that is what you want, give --retype"
+    );
     let mut instance = source.map.remove(from).context(SelfCheck("an instance is in two moves"))?;
     let mut old_provider = None;
     if let Some(provider) = &request.provider {
@@ -171,10 +163,8 @@ fn check_room(destination: &Editor, moves: &[Move], taken: &[Moving], is_another
             }
         };
         if let Some((existing, _)) = existing {
-            let hint = taken
-                .iter()
-                .find(|moving| is_another_state && moving.to == existing)
-                .map_or("", |moving| collision_hint(map, moving));
+            let colliding = taken.iter().find(|moving| is_another_state && moving.to == existing);
+            let hint = colliding.map_or("", |moving| collision_hint(map, moving));
             bail!(
                 "{} cannot move to {}: {} has {existing} already{hint}",
                 each.from,
@@ -203,28 +193,17 @@ fn check_room(destination: &Editor, moves: &[Move], taken: &[Moving], is_another
     Ok(())
 }
 
-fn report(
-    editors: &mut [Editor],
-    step: &Step,
-    Moving { from, to, instance, old_provider, retyped }: &Moving,
-    has_arrived: bool,
-) {
+fn report(editors: &mut [Editor], step: &Step, moving: &Moving, has_arrived: bool) {
     const NEXT: &str =
         "Make the same change in the configuration, if you have not yet, and run `terraform plan`.";
+    let Moving { from, to, instance, old_provider, retyped } = moving;
     let (secrets, origin) = (editors[step.state].secrets, editors[step.state].location);
-    let provider = old_provider.as_ref().map(|old| {
-        Change::of_structure((*from).clone(), Path::field("provider"), old, instance.provider.as_deref())
-            .in_own_instance()
-    });
+    let provider =
+        old_provider.as_ref().map(|old| field_change(from, "provider", old, instance.provider.as_deref()));
     let others = provider.into_iter().chain(retyped.iter().cloned());
     let Some((destination, _)) = step.to_state else {
         let intent = Intent::Move { to: (*to).clone(), state: None };
-        let finding = editors[step.state].report(
-            MV,
-            format!("Move to {to}"),
-            ((*from).clone().into(), instance),
-            intent,
-        );
+        let finding = editors[step.state].report(MV, &format!("Move to {to}"), (from, instance), intent);
         finding.changes =
             [Change::of_address(Some(from), Some(to), secrets)].into_iter().chain(others).collect();
         finding.next = NEXT.into();
@@ -232,24 +211,15 @@ fn report(
     };
     let location = editors[destination].location;
     let intent = Intent::Move { to: (*to).clone(), state: Some(location.into()) };
-    let finding = editors[step.state].report(
-        MV,
-        format!("Move to {to} in {location}"),
-        ((*from).clone().into(), instance),
-        intent,
-    );
+    let finding =
+        editors[step.state].report(MV, &format!("Move to {to} in {location}"), (from, instance), intent);
     finding.changes = vec![Change::of_address(Some(from), None, secrets)];
     finding.next =
         "Take it out of this configuration, if you have not yet, or the next plan creates a new one.".into();
     editors[step.state].note_departure(instance);
     if !has_arrived {
         let intent = Intent::Arrive { from: (*from).clone(), state: origin.into() };
-        let finding = editors[destination].report(
-            MV,
-            format!("Take from {origin}"),
-            ((*to).clone().into(), instance),
-            intent,
-        );
+        let finding = editors[destination].report(MV, &format!("Take from {origin}"), (to, instance), intent);
         finding.changes = [Change::of_address(None, Some(to), secrets)].into_iter().chain(others).collect();
         finding.next =
             "Declare it in this configuration, if you have not yet, or the next plan destroys it.".into();

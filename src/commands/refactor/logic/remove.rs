@@ -6,11 +6,11 @@ use anyhow::{Result, ensure};
 
 use super::select::covered;
 use super::{Editor, Miss, RM, blocks, secret_attributes};
-use crate::address::{InstanceAddress, ObjectAddress};
+use crate::address::InstanceAddress;
 use crate::base::{count, distinct, some_of};
 use crate::model::Intent;
 use crate::redact::Change;
-use crate::state::MappedInstance;
+use crate::state::{MappedInstance, MappedObject};
 
 const NEXT: &str = "The real object stays as it is, and Terraform no longer manages it. If the \
                     configuration still declares it, the next plan creates a new one.";
@@ -54,10 +54,8 @@ pub fn run(
         if let Some(key) = deposed {
             let mut rest = MappedInstance::new(instance.origin);
             rest.provider.clone_from(&instance.provider);
-            rest.objects = instance
-                .objects
-                .extract_if(.., |object| object.stored.deposed().as_deref() != Some(key))
-                .collect();
+            let stays = |object: &mut MappedObject| object.stored.deposed().as_deref() != Some(key);
+            rest.objects = instance.objects.extract_if(.., stays).collect();
             if !rest.objects.is_empty() {
                 editor.map.put_back(address.clone(), rest);
             }
@@ -68,11 +66,8 @@ pub fn run(
 }
 
 fn report(editor: &mut Editor, address: InstanceAddress, instance: &MappedInstance, deposed: Option<&str>) {
-    let others = instance
-        .objects
-        .iter()
-        .filter(|object| deposed.is_none() && object.stored.deposed().is_some())
-        .count();
+    let all_deposed = instance.objects.iter().filter(|object| object.stored.deposed().is_some());
+    let others = if deposed.is_none() { all_deposed.count() } else { 0 };
     let with =
         if others == 0 { String::new() } else { format!(", with {}", count(others, "deposed object")) };
     let secrets = distinct(instance.objects.iter().flat_map(|object| secret_attributes(object.stored)));
@@ -86,8 +81,8 @@ fn report(editor: &mut Editor, address: InstanceAddress, instance: &MappedInstan
         (None, false) => NEXT,
     };
     let intent = if deposed.is_some() { Intent::Keep } else { Intent::Remove };
-    let address = ObjectAddress { instance: address, deposed: deposed.map(str::to_owned) };
-    let finding = editor.report(RM, format!("Remove from the state{with}"), (address, instance), intent);
+    let finding = editor.report(RM, &format!("Remove from the state{with}"), (&address, instance), intent);
+    finding.address.deposed = deposed.map(str::to_owned);
     (finding.changes, finding.next) = (vec![change], next.into());
     if deposed.is_none() {
         editor.note_removal(instance);

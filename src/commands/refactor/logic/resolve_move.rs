@@ -15,6 +15,7 @@ use crate::redact::KnownSecrets;
 use crate::state::{MappedInstance, ResourceMap};
 
 /// The arguments of one `mv`.
+#[derive(Default)]
 pub struct MoveRule {
     pub from: String,
     pub to: String,
@@ -37,14 +38,7 @@ pub struct Move {
 
 impl MoveRule {
     pub fn new(from: &str, to: &str) -> Self {
-        MoveRule {
-            from: from.trim().into(),
-            to: to.trim().into(),
-            key: None,
-            retypes: false,
-            provider: None,
-            is_unanchored: false,
-        }
+        MoveRule { from: from.trim().into(), to: to.trim().into(), ..MoveRule::default() }
     }
 
     /// The move of just this address, whatever characters its keys have.
@@ -74,13 +68,10 @@ impl MoveRule {
     /// The moves that `xmv` stands for. They are made one after another.
     pub(super) fn expand(&self, map: &ResourceMap) -> Result<Vec<MoveRule>> {
         let rewrite = Rewrite::unanchored(&self.from, &self.to)?;
-        let listed = Vec::from_iter(
-            map.iter().filter(|(address, _)| map.has(address)).map(|(address, _)| address.to_string()),
-        );
-        Ok(distinct(listed.iter().filter_map(|line| rewrite.apply(line)))
-            .iter()
-            .map(|(from, to)| MoveRule::literal(from, to))
-            .collect())
+        let listed = map.iter().filter(|(address, _)| map.has(address));
+        let lines = Vec::from_iter(listed.map(|(address, _)| address.to_string()));
+        let pairs = distinct(lines.iter().filter_map(|line| rewrite.apply(line)));
+        Ok(pairs.iter().map(|(from, to)| MoveRule::literal(from, to)).collect())
     }
 
     /// The moves that the rule stands for. There are none if FROM matches nothing.
@@ -111,10 +102,8 @@ impl MoveRule {
                 let new_key =
                     InstanceDraft::new(map.state, object.stored, editor.evidence, &KnownSecrets::default())
                         .and_then(|draft| key.key_of(&draft, &old.key, &secrets));
-                let new = InstanceAddress {
-                    resource: resource.clone(),
-                    key: new_key.with_context(|| old.to_string())?,
-                };
+                let key = new_key.with_context(|| old.to_string())?;
+                let new = InstanceAddress { resource: resource.clone(), key };
                 moves.push(Move::of_instance(old.clone(), new));
             }
         }
@@ -185,10 +174,8 @@ fn plain(map: &ResourceMap, from: AnyAddress, to: AnyAddress) -> Result<Move> {
             let below =
                 &address.resource.module.calls().unwrap_or_default()[old.calls().unwrap_or_default().len()..];
             let module = ModulePath::of_calls([new.calls().unwrap_or_default(), below].concat());
-            InstanceAddress {
-                resource: ResourceAddress { module, ..address.resource.clone() },
-                key: address.key.clone(),
-            }
+            let resource = ResourceAddress { module, ..address.resource.clone() };
+            InstanceAddress { resource, key: address.key.clone() }
         }),
         (AnyAddress::Module(_), AnyAddress::Instance(_)) => bail!("{from} is a module, and {to} is not"),
         (AnyAddress::Instance(old), AnyAddress::Module(_)) => {

@@ -4,12 +4,15 @@ use std::collections::BTreeSet;
 
 use anyhow::{Result, ensure};
 
+use super::editor::field_change;
 use super::select::covered;
 use super::{Editor, Miss, TAINT, UNTAINT};
 use crate::address::{AnyAddress, InstanceAddress, is_glob};
-use crate::json::Path;
 use crate::model::Intent;
-use crate::redact::Change;
+
+const NEXT_TAINTED: &str = "The next apply destroys the real object, and creates a new one.";
+const NEXT_UNTAINTED: &str =
+    "Terraform takes the real object for sound again, and no longer replaces it for that.";
 
 pub fn run(editor: &mut Editor, addresses: &[String], is_tainted: bool) -> Result<Vec<Miss>> {
     let (mut misses, mut chosen) = (Vec::new(), BTreeSet::new());
@@ -57,28 +60,14 @@ pub fn run(editor: &mut Editor, addresses: &[String], is_tainted: bool) -> Resul
         for object in instance.objects.iter_mut().filter(|object| object.stored.deposed().is_none()) {
             object.is_tainted = is_tainted;
         }
-        let (operation, summary, intent, next, [old, new]) = if is_tainted {
-            (
-                TAINT,
-                "Taint",
-                Intent::Taint,
-                "The next apply destroys the real object, and creates a new one.",
-                ["", "tainted"],
-            )
+        let (operation, summary, intent, [old, new]) = if is_tainted {
+            (TAINT, "Taint", Intent::Taint, ["", "tainted"])
         } else {
-            (
-                UNTAINT,
-                "Untaint",
-                Intent::Keep,
-                "Terraform takes the real object for sound again, and no longer replaces it for that.",
-                ["tainted", ""],
-            )
+            (UNTAINT, "Untaint", Intent::Keep, ["tainted", ""])
         };
-        let finding = editor.report(operation, summary.into(), (address.clone().into(), &instance), intent);
-        finding.changes = vec![
-            Change::of_structure(address.clone(), Path::field("status"), old, Some(new)).in_own_instance(),
-        ];
-        finding.next = next.into();
+        let finding = editor.report(operation, summary, (&address, &instance), intent);
+        finding.changes = vec![field_change(&address, "status", old, Some(new))];
+        finding.next = if is_tainted { NEXT_TAINTED } else { NEXT_UNTAINTED }.into();
         editor.map.put_back(address, instance);
     }
     Ok(misses)

@@ -52,11 +52,7 @@ fn is_empty(value: &Value) -> bool {
 
 /// Whether every value that the import has read in a block is the old one.
 fn agree(old: &Value, new: &Value) -> bool {
-    let mut read = new
-        .as_object()
-        .into_iter()
-        .flatten()
-        .filter(|(_, value)| !is_empty(value) && !value.is_array())
-        .peekable();
+    let members = new.as_object().into_iter().flatten();
+    let mut read = members.filter(|(_, value)| !is_empty(value) && !value.is_array()).peekable();
     read.peek().is_some() && read.all(|(name, value)| old.get(name) == Some(value))
 }

@@ -23,10 +23,8 @@ pub fn ways_back(
     destination: &Editor,
 ) -> Vec<Request> {
     let reversal = |each: &Move, from: &str, to: &str| {
-        let old = each
-            .instances
-            .iter()
-            .find_map(|(from, _)| ProviderConfig::of_spelling(old_providers[from].as_deref()?));
+        let mut sources = each.instances.iter().map(|(from, _)| from);
+        let old = sources.find_map(|from| ProviderConfig::of_spelling(old_providers[from].as_deref()?));
         Request::new(MV, [from, to]).with_switch("retype", request.retypes).with("provider", old)
     };
     let flags = |each: &Move| reversal(each, "", "").flags;

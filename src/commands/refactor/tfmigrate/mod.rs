@@ -108,20 +108,17 @@ impl Listing {
 
     /// The message with which the file is passed over on a state, if the history lists it as applied there.
     pub fn reason_to_pass_over(&self, part: &Part, loaded: &Loaded) -> Result<Option<String>> {
-        match self.record() {
-            Some(record) if self.is_about(part, loaded.handle) && !self.is_taken_back(record, loaded)? => {
-                Ok(Some(
-                    printable(&format!(
-                        "tfmigrate's history in {} lists {} as applied at {}, so it is passed over",
-                        self.history.storage.location(),
-                        self.key,
-                        record.applied_at
-                    ))
-                    .into(),
-                ))
-            }
-            _ => Ok(None),
+        let Some(record) = self.record() else { return Ok(None) };
+        if !self.is_about(part, loaded.handle) || self.is_taken_back(record, loaded)? {
+            return Ok(None);
         }
+        let reason = format!(
+            "tfmigrate's history in {} lists {} as applied at {}, so it is passed over",
+            self.history.storage.location(),
+            self.key,
+            record.applied_at
+        );
+        Ok(Some(printable(&reason).into()))
     }
 }
 
@@ -140,12 +137,9 @@ fn to_record<'a>(
             }
             None => changes.states.iter().find(is_own).map(|state| vec![state]),
         }?;
+        let path = part.file.as_ref().map(|file| &file.path);
         // One that the journal alone has passed over is recorded too, which mends a record that failed.
-        let runs = states[0]
-            .proposal
-            .files
-            .iter()
-            .any(|file| Some(&file.path) == part.file.as_ref().map(|wanted| &wanted.path));
+        let runs = states[0].proposal.files.iter().any(|file| Some(&file.path) == path);
         (runs || listing.record().is_none()).then_some((listing, states))
     };
     parts.iter().zip(listings).filter_map(of_part).collect()
