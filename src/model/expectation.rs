@@ -14,11 +14,8 @@ pub struct Expectation {
 
 impl Expectation {
     pub fn of(Edit { path, action }: &Edit, object: &Object) -> Self {
-        Expectation {
-            path: path.clone(),
-            old: object.get(path).cloned().unwrap_or_default(),
-            action: action.clone(),
-        }
+        let old = object.get(path).cloned().unwrap_or_default();
+        Expectation { path: path.clone(), old, action: action.clone() }
     }
 
     /// The expectation of a change to one of Terraform's own fields.

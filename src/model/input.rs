@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use crate::base::shell_line;
 
 /// A variable that a finding's patch needs. Its value is never here.
-#[derive(Clone, PartialEq, Eq, Hash)]
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
 pub struct Input {
     pub name: String,
     /// With `key`: what one value belongs to, such as a `client_id`.
@@ -38,16 +38,11 @@ pub fn awaited_choice(inputs: &[Input]) -> Option<&Input> {
 pub fn missing_inputs(inputs: &[Input]) -> Option<String> {
     if let Some(Input { name, choices, .. }) = awaited_choice(inputs) {
         const SHOWN: usize = 8;
-        let flags = choices
-            .iter()
-            .take(SHOWN)
-            .map(|choice| format!("`{}`", shell_line(&["--var", &format!("{name}={choice}")])));
+        let flag = |choice| format!("`{}`", shell_line(&["--var", &format!("{name}={choice}")]));
         let more = (choices.len() > SHOWN)
             .then(|| format!("one of {} more in the JSON report", choices.len() - SHOWN));
-        return Some(format!(
-            "it needs your choice: give {}",
-            flags.chain(more).collect::<Vec<_>>().join(" or ")
-        ));
+        let flags = Vec::from_iter(choices.iter().take(SHOWN).map(flag).chain(more));
+        return Some(format!("it needs your choice: give {}", flags.join(" or ")));
     }
     let mut names: Vec<&str> = inputs.iter().filter(|i| !i.supplied).map(|i| i.name.as_str()).collect();
     names.dedup();

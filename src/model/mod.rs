@@ -24,4 +24,4 @@ pub use objection::{Objection, ObjectionKind};
 pub use origin::{About, Operation, OperationKind, Origin, Revision};
 pub use proposal::{ActionFileId, Ignored, NeedsEvidence, Proposal, RuledOut, Transfer, check_changes};
 pub use rewind::{Rewind, RewindSource};
-pub use verified::{Diff, Verified};
+pub use verified::{Diff, Verified, and_others};

@@ -72,16 +72,15 @@ impl Verified {
     /// A clause for what is destroyed, and one for what is replaced.
     pub fn losses(&self) -> impl Iterator<Item = String> {
         let still = if self.after_refresh == Diff::New { "" } else { "still " };
-        [("destroys", &self.destroyed), ("replaces", &self.replaced)].into_iter().filter_map(
-            move |(verb, addresses)| {
-                let (first, others) = addresses.split_first()?;
-                let others = if others.is_empty() {
-                    String::new()
-                } else {
-                    format!(" and {}", count(others.len(), "other"))
-                };
-                Some(format!("the plan {still}{verb} {first}{others}"))
-            },
-        )
+        let clause = move |(verb, addresses): (&str, &Vec<String>)| {
+            let (first, others) = addresses.split_first()?;
+            Some(format!("the plan {still}{verb} {first}{}", and_others(others.len())))
+        };
+        [("destroys", &self.destroyed), ("replaces", &self.replaced)].into_iter().filter_map(clause)
     }
+}
+
+/// ` and 2 others`, or nothing if there are none.
+pub fn and_others(number: usize) -> String {
+    if number == 0 { String::new() } else { format!(" and {}", count(number, "other")) }
 }

@@ -15,12 +15,11 @@ pub use storage::Storage;
 
 use crate::address::AddressPattern;
 use crate::backend::StateHandle;
-use crate::base::count;
 use crate::evidence::Evidence;
 use crate::migration::{Checks, StateIgnores};
 use crate::model::{
     Consent, Finding, NeedsEvidence, NotPatched, NotPatchedReason, ObjectionKind, Operation, OperationKind,
-    Proposal,
+    Proposal, and_others,
 };
 use crate::redact::KnownSecrets;
 use crate::run::{ChangeSet, Gathering, Loaded, Profile, Proposer, RunOptions, StateRun, Ui};
@@ -66,17 +65,10 @@ impl MigrationProposer<'_> {
         evidence: &Evidence,
         work: impl FnOnce(MigrationContext) -> R,
     ) -> R {
-        let MigrationProposer { checks: Checks { migrations, .. }, targets, named, now, project, .. } = self;
+        let MigrationProposer { checks: Checks { migrations, .. }, targets, named, project, .. } = self;
         let (catalogue, ignores) = (&project.catalogue.migrations, self.ignores(handle));
-        work(MigrationContext {
-            catalogue,
-            migrations,
-            targets,
-            named,
-            ignores: ignores.as_ref(),
-            evidence,
-            now: *now,
-        })
+        let ignores = ignores.as_ref();
+        work(MigrationContext { catalogue, migrations, targets, named, ignores, evidence, now: self.now })
     }
 
     /// Runs the migrations once, with the evidence as it is.
@@ -106,8 +98,7 @@ impl MigrationProposer<'_> {
             let all = changes.states.iter().flat_map(|state| &state.proposal.needs_evidence);
             let mut symptoms = all.filter(|symptom| symptom.migration == migration.about.id);
             let Some(NeedsEvidence { migration, need, address }) = symptoms.next() else { continue };
-            let others = Some(symptoms.count()).filter(|others| *others > 0);
-            let others = others.map(|others| format!(" and {}", count(others, "other"))).unwrap_or_default();
+            let others = and_others(symptoms.count());
             changes.warnings.push(format!(
                 "{migration} may apply to {address}{others}; to tell, it needs {}",
                 need.description()
@@ -154,9 +145,8 @@ impl Proposer for MigrationProposer<'_> {
     }
 
     fn check(&self, changes: &mut ChangeSet, _: &RunOptions) -> Result<()> {
-        changes
-            .warnings
-            .extend(self.checks.migrations.iter().flat_map(|migration| migration.warnings.clone()));
+        let warnings = self.checks.migrations.iter().flat_map(|migration| &migration.warnings);
+        changes.warnings.extend(warnings.cloned());
         self.warn_of_missing_evidence(changes);
         changes.check_is_complete()?;
         self.inputs.check_single_values(changes.input_uses())?;

@@ -26,11 +26,8 @@ impl Replayable for MigrationProposer<'_> {
         let withheld = HashSet::<&String>::from_iter(
             masked.flat_map(|finding| &finding.inputs).map(|input| &input.name),
         );
-        let used = changes
-            .states
-            .iter()
-            .flat_map(|state| state.proposal.chosen())
-            .flat_map(|finding| &finding.inputs);
+        let chosen = changes.states.iter().flat_map(|state| state.proposal.chosen());
+        let used = chosen.flat_map(|finding| &finding.inputs);
         let needed = used.map(|input| &input.name).filter(|name| !withheld.contains(name));
         plan.variables = self.inputs.without_secrets(&distinct(needed.map(String::as_str)));
         plan.now = self.now;
@@ -95,10 +92,8 @@ impl Reviewer for SavedChoices<'_> {
 
     fn review(&mut self, finding: &Finding, _: &[InputUse]) -> Result<Decision> {
         if !self.reviewed.covers(finding) {
-            return Ok(Decision::Leave(NotPatched::new(
-                NotPatchedReason::Declined,
-                "it is not in the saved plan",
-            )));
+            let why = NotPatched::new(NotPatchedReason::Declined, "it is not in the saved plan");
+            return Ok(Decision::Leave(why));
         }
         Ok(Decision::unless_missing(missing_inputs(&finding.inputs)))
     }

@@ -3,7 +3,7 @@
 use anyhow::{Result, bail};
 
 use super::fix::ProposedFix;
-use super::judge::{Answer, Facts, Grounds, Judgement, judge};
+use super::judge::{Answer, Facts, Grounds, Judgement, judge, reasons};
 use super::locate::locations;
 use super::scope::{InstanceScope, PathScope, Undecided};
 use crate::address::ObjectAddress;
@@ -90,9 +90,7 @@ impl Detected {
         if fix.as_ref().is_some_and(|fix| fix.changes.is_empty()) {
             return Ok(());
         }
-        let advice = answers(place, &migration.advice)?
-            .into_iter()
-            .find_map(|answer| if let Answer::Yes(why) = answer { Some(why) } else { None });
+        let advice = reasons(&answers(place, &migration.advice)?).next();
         let fix = if advice.is_none() { fix.unwrap_or_default() } else { ProposedFix::default() };
         let is_named = context.named.contains(&migration.about.id);
         let rule_outs = migration.rule_outs.iter().filter(|rule_out| !(is_named && rule_out.yields_to_name));
@@ -111,17 +109,16 @@ impl Detected {
         let (unproven, doubts): (Vec<_>, Vec<_>) =
             migration.doubts.iter().partition(|doubt| doubt.yields_to_proof);
         let flags = doubts.iter().map(|doubt| doubt.yields_to_name);
+        let undecided = undecided.map(|undecided| match undecided {
+            Undecided::Input => "whether it matches depends on a variable that has no value".into(),
+            Undecided::Evidence(reason) => reason,
+        });
         let judgement = judge(&Facts {
             grounds,
             doubts: answers(place, doubts.iter().copied())?.into_iter().zip(flags).collect(),
             unproven: answers(place, unproven)?,
             holds: answers(place, &migration.holds)?,
-            unknown_match: undecided
-                .map(|undecided| match undecided {
-                    Undecided::Input => "whether it matches depends on a variable that has no value".into(),
-                    Undecided::Evidence(reason) => reason,
-                })
-                .or(fix.doubt.clone()),
+            unknown_match: undecided.or(fix.doubt.clone()),
             unknown_value: fix.unknown.clone(),
             obstacle: fix.obstacle.clone(),
         });

@@ -85,9 +85,8 @@ impl ProposedFix {
                 result.edits = only(EditAction::Remove);
             }
             (Repair::Rekey, _) => {
-                result
-                    .changes
-                    .extend(object.rekeyed(path).into_iter().map(|(from, to)| Change::rekey(path, from, to)));
+                let rekeyed = object.rekeyed(path).into_iter();
+                result.changes.extend(rekeyed.map(|(from, to)| Change::rekey(path, from, to)));
                 result.edits = only(EditAction::Rekey);
             }
             (Repair::Expand, _) => {

@@ -78,11 +78,9 @@ impl<'a> MigrationRunner<'a> {
             let has_symptom =
                 scope.at(Path::default()).is_true(condition).with_context(in_migration)? == Ok(true);
             if has_symptom && self.ignore(migration, &draft.address).is_none() {
-                self.proposal.needs_evidence.push(NeedsEvidence {
-                    migration: migration.about.id.clone(),
-                    need,
-                    address: self.secrets().mask_address(&draft.address),
-                });
+                let address = self.secrets().mask_address(&draft.address);
+                let migration = migration.about.id.clone();
+                self.proposal.needs_evidence.push(NeedsEvidence { migration, need, address });
             }
         }
         Ok(if is_edited { decoded.map(|draft| draft.object.text) } else { None })

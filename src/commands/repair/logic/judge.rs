@@ -54,7 +54,7 @@ pub struct Judgement {
     pub lacks_only_proof: bool,
 }
 
-fn reasons<'a>(answers: impl IntoIterator<Item = &'a Answer>) -> impl Iterator<Item = String> {
+pub fn reasons<'a>(answers: impl IntoIterator<Item = &'a Answer>) -> impl Iterator<Item = String> {
     answers
         .into_iter()
         .filter_map(|answer| if let Answer::Yes(reason) = answer { Some(reason.clone()) } else { None })

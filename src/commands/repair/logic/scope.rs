@@ -13,7 +13,7 @@ use super::{Inputs, MigrationContext};
 use crate::commands::edit::InstanceDraft;
 use crate::hcl::{EvalError, Evaluated, Expr, Host, Scope};
 use crate::json::{Path, Step};
-use crate::migration::{Migration, Variable};
+use crate::migration::Migration;
 use crate::model::{Input, InputUse};
 use crate::redact::{MASK, Redactor, strings_in};
 
@@ -114,10 +114,9 @@ impl Bindings<'_, '_, '_> {
 
     /// Masks a configured or planned value wherever the state's value at `path` would be masked.
     fn masked_like(&self, path: &Path, value: Value) -> Value {
-        if self.visibility == Visibility::Real {
-            value
-        } else {
-            self.place.scope.redactor().redact(path, &value)
+        match self.visibility {
+            Visibility::Real => value,
+            Visibility::Redacted => self.place.scope.redactor().redact(path, &value),
         }
     }
 }
@@ -235,7 +234,17 @@ impl PathScope<'_, '_> {
             None => self.scope.inputs.get(variable, key.as_deref())?,
         };
         if visibility == Visibility::Real {
-            self.record_use(variable, key, choices.unwrap_or_default(), value.is_some())?;
+            let shown = Input {
+                name: variable.name.clone(),
+                per: per.map(|(label, _)| label.clone()),
+                key: per.map(|(_, key)| self.shown_text(key)).transpose()?,
+                supplied: value.is_some(),
+                choices: choices.unwrap_or_default(),
+                sensitive: variable.is_sensitive,
+                description: variable.description.clone(),
+                warning: variable.warning.clone(),
+            };
+            self.uses.borrow_mut().push(InputUse { shown, key });
             return value.ok_or(EvalError::MissingInput);
         }
         Ok(if variable.is_sensitive {
@@ -243,27 +252,6 @@ impl PathScope<'_, '_> {
         } else {
             value.unwrap_or_else(|| format!("<{name}>").into())
         })
-    }
-
-    fn record_use(
-        &self,
-        variable: &Variable,
-        key: Option<String>,
-        choices: Vec<String>,
-        supplied: bool,
-    ) -> Result<(), EvalError> {
-        let shown = Input {
-            name: variable.name.clone(),
-            per: variable.per.as_ref().map(|(label, _)| label.clone()),
-            key: variable.per.as_ref().map(|(_, key)| self.shown_text(key)).transpose()?,
-            supplied,
-            choices,
-            sensitive: variable.is_sensitive,
-            description: variable.description.clone(),
-            warning: variable.warning.clone(),
-        };
-        self.uses.borrow_mut().push(InputUse { shown, key });
-        Ok(())
     }
 
     /// Whether a condition holds. An absent one does.

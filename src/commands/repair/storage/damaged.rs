@@ -54,9 +54,7 @@ pub fn find_replaced(loaded: &Loaded, state: &State) -> Option<Fault> {
 fn surveyed<'a>(loaded: &Loaded<'a>) -> Result<(Copies<'a>, Survey)> {
     let copies = loaded.our_copies()?.with_all(loaded.state.serial());
     let mut survey = copies.survey(loaded.snapshot.sha256());
-    for WholeCopy { copy, .. } in
-        Vec::from_iter(survey.whole.extract_if(.., |whole| !copies.is_usable(&whole.copy.id)))
-    {
+    for WholeCopy { copy, .. } in survey.whole.extract_if(.., |whole| !copies.is_usable(&whole.copy.id)) {
         survey.unread.push((copy, "it was pulled through the CLI, and goes back only with --via-cli".into()));
     }
     Ok((copies, survey))
@@ -186,11 +184,10 @@ fn with_remains(
         ". The damaged file is newer, so the repair keeps its {}. The diff shows what the copy adds",
         count(salvaged.instances().count(), "whole instance")
     );
-    fault.because.extend(
-        remains.damaged_resource.as_ref().map(|name| {
-            format!(". The damage is in {name}, so the rest of that can come only from the copy")
-        }),
-    );
+    if let Some(name) = &remains.damaged_resource {
+        fault.because +=
+            &format!(". The damage is in {name}, so the rest of that can come only from the copy");
+    }
     let [old, new] = [copy, salvaged].map(|state| Vec::from_iter(state.instances().map(|(_, entry)| entry)));
     let unpaired = old.iter().zip(successors(&old, &new, false)).filter(|(_, successor)| successor.is_none());
     let unpaired = HashSet::<_>::from_iter(unpaired.map(|(entry, _)| entry.offset()));

@@ -59,10 +59,8 @@ pub fn find(loaded: &mut Loaded, stored: &State) -> Option<Fault> {
         errored.serial, stored.serial
     );
     let next = "Run `terraform plan`. Then delete the file, which holds secrets. Also delete it if you have dealt with it already.";
-    Some(Fault {
-        commands: vec![removal(Path::new(&name))],
-        ..Fault::new(StorageCheck::Errored, because, next)
-    })
+    let commands = vec![removal(Path::new(&name))];
+    Some(Fault { commands, ..Fault::new(StorageCheck::Errored, because, next) })
 }
 
 pub fn repair(fault: &Fault, loaded: &mut Loaded, stored: &State, consent: &Consent) -> Result<Fault> {

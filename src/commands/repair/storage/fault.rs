@@ -33,11 +33,10 @@ pub struct Fault {
 
 impl Fault {
     pub fn new(check: StorageCheck, because: String, next: impl ToString) -> Self {
-        let next = next.to_string();
         Fault {
             check,
             because,
-            next,
+            next: next.to_string(),
             commands: Vec::new(),
             inputs: Vec::new(),
             optional_choices: Vec::new(),
@@ -80,18 +79,9 @@ impl Fault {
 
 /// The choice between copies, and what the user has chosen.
 pub fn choice(consent: &Consent, description: String, choices: Vec<String>) -> (Input, Option<String>) {
-    let (chosen, name) = (consent.kept_of(&choices), KEEP.into());
-    let input = Input {
-        name,
-        per: None,
-        key: None,
-        supplied: chosen.is_some(),
-        sensitive: false,
-        description,
-        warning: None,
-        choices,
-    };
-    (input, chosen)
+    let chosen = consent.kept_of(&choices);
+    let supplied = chosen.is_some();
+    (Input { name: KEEP.into(), supplied, description, choices, ..Input::default() }, chosen)
 }
 
 /// The command that deletes a file.

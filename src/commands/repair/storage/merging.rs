@@ -108,11 +108,8 @@ pub fn repair_conflict(fault: &Fault, loaded: &mut Loaded, consent: &Consent) ->
     }
     let sides = Merge { base: base.as_ref(), ours: &ours, theirs: &theirs, rule: MergeRule::Object };
     let text = merge(&mut fault, &sides, ["ours", "theirs"], loaded.secrets, consent)?;
-    let rewind = Rewind {
-        readable: Some(ours.text.into()),
-        is_named: true,
-        ..Rewind::new("theirs".into(), RewindSource::Repair)
-    };
+    let rewind = Rewind::new("theirs".into(), RewindSource::Repair);
+    let rewind = Rewind { readable: Some(ours.text.into()), is_named: true, ..rewind };
     let mut way = WayBack { highest_serial: ours.serial.max(theirs.serial), ..WayBack::new(text, rewind) };
     if is_doubtful {
         let result = State::parse(&way.text)?;

@@ -95,10 +95,8 @@ impl<'a> Dependencies<'a> {
     fn named(&self, edges: &[Edge]) -> BTreeMap<String, Vec<Edge>> {
         let mut named: BTreeMap<String, Vec<Edge>> = BTreeMap::new();
         for &(from, to) in edges.iter().filter(|(from, _)| (*from as usize) < self.resources.len()) {
-            named
-                .entry(format!("{},{}", self.names[from as usize], self.names[to as usize]))
-                .or_default()
-                .push((from, to));
+            let name = format!("{},{}", self.names[from as usize], self.names[to as usize]);
+            named.entry(name).or_default().push((from, to));
         }
         named
     }
@@ -114,10 +112,8 @@ impl<'a> Dependencies<'a> {
     }
 
     fn removal(&self, name: &str, edges: &[Edge]) -> ProposedFix {
-        let changes = self
-            .dependents(edges)
-            .into_iter()
-            .flat_map(|(object, target)| dependency_changes(object, target, None));
+        let dependents = self.dependents(edges).into_iter();
+        let changes = dependents.flat_map(|(object, target)| dependency_changes(object, target, None));
         ProposedFix { outcome: Some(name.into()), ..ProposedFix::of_field("dependencies", changes.collect()) }
     }
 }

@@ -70,11 +70,9 @@ impl MigrationRunner<'_> {
             each.fix.changes.iter().map(|change| change.address.as_ref().unwrap_or(&each.address))
         });
         let mut changed = changed.map(|address| address.instance.clone().normalized().resource);
-        let Some(resource) =
-            changed.find(|address| self.ambiguous.get_or_init(|| ambiguous(self.state)).contains(address))
-        else {
-            return;
-        };
+        let is_ambiguous =
+            |address: &_| self.ambiguous.get_or_init(|| ambiguous(self.state)).contains(address);
+        let Some(resource) = changed.find(is_ambiguous) else { return };
         for each in matches {
             each.judgement
                 .held
@@ -92,12 +90,8 @@ impl MigrationRunner<'_> {
             let identical = are_identical(&copies);
             let lines = Vec::from_iter(copies.iter().map(|copy| self.lines.of(copy.offset())));
             let change = |line| {
-                Change::of_structure(
-                    first.address(),
-                    Path::key(FIELDS),
-                    &format!("the copy at line {line}"),
-                    None,
-                )
+                let copy = format!("the copy at line {line}");
+                Change::of_structure(first.address(), Path::key(FIELDS), &copy, None)
             };
             let removal = || ProposedFix {
                 // Whatever the migration says, each copy may be the only record of a real object.

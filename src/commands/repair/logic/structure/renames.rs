@@ -52,11 +52,8 @@ impl<'p> Matches<'p> {
         // An object that matches its own address is replaced for a value that is not known yet. It has not shifted.
         let staying = pairs.iter().filter(|(old, new)| old.address == new.address);
         let staying = HashSet::<_>::from_iter(staying.map(|(old, _)| &old.address));
-        for (old, new) in pairs
-            .iter()
-            .copied()
-            .filter(|(old, new)| !staying.contains(&old.address) && !staying.contains(&new.address))
-        {
+        let is_staying = |planned: &ResourceChange| staying.contains(&planned.address);
+        for &(old, new) in pairs.iter().filter(|(old, new)| !is_staying(old) && !is_staying(new)) {
             let (from, to) = (&old.address.instance, &new.address.instance);
             // Only the positions of a `count` shift. Elsewhere, a replacement that looks like its neighbour is a change.
             let is_shift = old.change.replaces() || new.change.replaces();
@@ -120,13 +117,8 @@ impl<'p> Matches<'p> {
             } else if !old.change.replaces() {
                 let free = candidates.iter().filter(|new| !new.change.replaces());
                 let choices = free.map(|new| vec![((*from).clone(), new.address.instance.clone())]).collect();
-                cases.push(Case {
-                    from: (*from).clone(),
-                    choices,
-                    is_unique: false,
-                    is_telling: true,
-                    spare: None,
-                });
+                let from = (*from).clone();
+                cases.push(Case { from, choices, is_unique: false, is_telling: true, spare: None });
             }
         }
         cases
@@ -152,11 +144,8 @@ fn parallel_to(plan: &PlanJson, shifted: &InstanceAddress) -> Option<String> {
             && staying.peek().is_some()
             && staying.all(|planned| planned.change.does("no-op"))
     };
-    plan.changes
-        .iter()
-        .filter(is_resized)
-        .find(is_parallel)
-        .map(|other| other.address.instance.resource.in_configuration())
+    let other = plan.changes.iter().filter(is_resized).find(is_parallel)?;
+    Some(other.address.instance.resource.in_configuration())
 }
 
 fn label(moves: &[Move], secrets: &KnownSecrets) -> String {
@@ -170,10 +159,8 @@ fn fix_for(place: &PathScope, repair: &Repair, case: &Case, map: &ResourceMap) -
     let chosen = match place.value(expr)? {
         Ok(chosen) => chosen,
         Err(open) => {
-            return Ok(ProposedFix::awaiting(
-                open,
-                Change::of_address(Some(&case.from), None, secrets).awaited(),
-            ));
+            let change = Change::of_address(Some(&case.from), None, secrets);
+            return Ok(ProposedFix::awaiting(open, change.awaited()));
         }
     };
     let named = Vec::from_iter(case.choices.iter().filter(|moves| chosen == label(moves, secrets)));
@@ -207,10 +194,8 @@ impl MigrationRunner<'_> {
         let renamed = HashSet::<_>::from_iter(matches.of.keys().map(|from| from.resource.in_configuration()));
         let mut map = ResourceMap::of(self.state);
         for mut case in matches.cases() {
-            let Some(stored) = map.get(&case.from).and_then(|instance| Some(instance.current()?.stored))
-            else {
-                continue;
-            };
+            let current = map.get(&case.from).and_then(|instance| instance.current());
+            let Some(stored) = current.map(|object| object.stored) else { continue };
             case.choices.retain(|moves| case.is_unique || !map.has(&moves[0].1));
             if !self.takes(migration, stored) || case.choices.is_empty() {
                 continue;
@@ -229,9 +214,8 @@ impl MigrationRunner<'_> {
                 // All are taken out before any is put back.
                 let taken =
                     intent.moves(&case.from).into_iter().map(|(from, to)| Some((to, map.remove(from)?)));
-                for (to, instance) in
-                    Option::<Vec<_>>::from_iter(taken).context(SelfCheck("an instance is moved twice"))?
-                {
+                let taken: Option<Vec<_>> = taken.collect();
+                for (to, instance) in taken.context(SelfCheck("an instance is moved twice"))? {
                     map.insert(to.clone(), instance)?;
                 }
             }

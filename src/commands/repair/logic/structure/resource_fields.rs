@@ -81,12 +81,8 @@ fn provider_change(place: &PathScope, expr: &Expr) -> Result<ProposedFix> {
         let new = respelled(&old, &source)
             .ok_or_else(|| expr.failure("an address such as \"hashicorp/aws\" is required"))?;
         if new != old {
-            changes.push(Change::of_structure(
-                address,
-                &field,
-                &secrets.mask_keys(&old),
-                Some(&secrets.mask_keys(&new)),
-            ));
+            let [old, new] = [old, new].map(|text| secrets.mask_keys(&text));
+            changes.push(Change::of_structure(address, &field, &old, Some(&new)));
         }
     }
     Ok(ProposedFix { outcome: Some(source), obstacle, ..ProposedFix::of_field("provider", changes) })
@@ -188,13 +184,8 @@ impl MigrationRunner<'_> {
                 (first.as_dependency(), |new: &str| first.address().with_type(new).in_configuration());
             let fixes = self.choose(migration, |this, detected| {
                 let change = |place: &PathScope, expr: &Expr| type_change(place, expr, &taken);
-                this.evaluate_group(
-                    migration,
-                    &group,
-                    |resource| resource.type_name.to_string(),
-                    change,
-                    detected,
-                )?;
+                let type_name = |resource: &Resource| resource.type_name.to_string();
+                this.evaluate_group(migration, &group, type_name, change, detected)?;
                 // A dependency names a resource in every instance of its module, so it follows only if all do.
                 let matches = &mut detected.matches;
                 if matches.len() == sizes[&old]
@@ -203,9 +194,8 @@ impl MigrationRunner<'_> {
                     && let Some(new) = last.fix.outcome.as_deref().map(name_with)
                 {
                     let objects = dependents.get(&old).into_iter().flatten();
-                    last.fix
-                        .changes
-                        .extend(objects.flat_map(|object| dependency_changes(*object, &old, Some(&new))));
+                    let changes = objects.flat_map(|object| dependency_changes(*object, &old, Some(&new)));
+                    last.fix.changes.extend(changes);
                 }
                 Ok(())
             })?;
@@ -218,11 +208,9 @@ impl MigrationRunner<'_> {
         self.draft_of(&retyped, |map| {
             // An object is found by its stored address, so its dependencies change before its type does.
             for (old, new) in &renamed {
-                dependents
-                    .get(old)
-                    .into_iter()
-                    .flatten()
-                    .try_for_each(|object| map.replace_dependency(*object, old, Some(new)))?;
+                for object in dependents.get(old).into_iter().flatten() {
+                    map.replace_dependency(*object, old, Some(new))?;
+                }
             }
             retyped.iter().try_for_each(|(number, new)| map.set_type(*number, new))
         })

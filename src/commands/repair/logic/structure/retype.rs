@@ -9,7 +9,7 @@ use super::successors::{Query, Successor, Successors};
 use crate::address::{InstanceAddress, ProviderConfig};
 use crate::commands::refactor::{Mapping, only_copy_warning};
 use crate::commands::repair::logic::MigrationRunner;
-use crate::commands::repair::logic::detect::Detected;
+use crate::commands::repair::logic::detect::{Detected, Match};
 use crate::commands::repair::logic::fix::ProposedFix;
 use crate::commands::repair::logic::scope::{InstanceScope, PathScope, Undecided};
 use crate::hcl::Expr;
@@ -81,12 +81,9 @@ fn detect(
         return Ok(());
     }
     let Ok(to) = about().value(&retype.to)? else { return Ok(()) };
-    let types =
-        Vec::from_iter(to.as_array().map_or(std::slice::from_ref(&to), Vec::as_slice).iter().map(|name| {
-            name.as_str()
-                .filter(|name| is_identifier(name) && *name != from.resource.type_name)
-                .map(str::to_owned)
-        }));
+    let is_other_type = |name: &&str| is_identifier(name) && *name != from.resource.type_name;
+    let names = to.as_array().map_or(std::slice::from_ref(&to), Vec::as_slice).iter();
+    let types = names.map(|name| name.as_str().filter(is_other_type).map(str::to_owned));
     let types =
         Option::<Vec<_>>::from_iter(types).ok_or_else(|| retype.to.failure("another type is required"))?;
     let Ok(same) = value::<Map<String, Value>>(&about(), retype.same.as_ref(), "an object")? else {
@@ -126,13 +123,8 @@ fn detect(
         moves if moves.len() == 1 => Some(Intent::Move { to: moves[0].1.clone(), state: None }),
         moves => (!moves.is_empty()).then_some(Intent::Shift { moves, spare: None }),
     };
-    let worst = matches.iter().max_by_key(|each| {
-        (
-            each.advice.is_some(),
-            each.judgement.held.is_some(),
-            each.judgement.verdict,
-            !each.judgement.lacks_only_proof,
-        )
+    let worst = matches.iter().max_by_key(|Match { advice, judgement, .. }| {
+        (advice.is_some(), judgement.held.is_some(), judgement.verdict, !judgement.lacks_only_proof)
     });
     if let Some((judgement, advice)) = worst.map(|worst| (worst.judgement.clone(), worst.advice.clone())) {
         let mut shown = Vec::new();
@@ -159,24 +151,21 @@ fn retyping(
     let moved = Change::of_address(Some(from), Some(to), &draft.secrets());
     let held = |obstacle: String| ProposedFix::held(obstacle, moved.clone());
     let instance = map.get(from).context(SelfCheck("the instance is gone"))?;
-    if draft.object.is_flat() {
-        return Ok(held(
-            "its attributes are flat. Run `terraform apply -refresh-only` with the old type first".into(),
-        ));
+    let new_type = &to.resource.type_name;
+    let obstacle = if draft.object.is_flat() {
+        Some("its attributes are flat. Run `terraform apply -refresh-only` with the old type first".into())
     } else if instance.objects.len() > 1 || draft.address.deposed.is_some() {
-        return Ok(held(
-            "it has a deposed object. Let Terraform destroy that with the old type first".into(),
-        ));
-    } else if draft.evidence.provider_has(&to.resource.type_name) == Some(false) {
-        return Ok(held(format!(
-            "this version of the provider has no {}. Install one that has it first",
-            to.resource.type_name
-        )));
+        Some("it has a deposed object. Let Terraform destroy that with the old type first".into())
+    } else if draft.evidence.provider_has(new_type) == Some(false) {
+        Some(format!("this version of the provider has no {new_type}. Install one that has it first"))
     } else if map.has(to) {
-        return Ok(held(format!(
+        Some(format!(
             "the state has {to} already. If that is the same object, forget this entry with `tfstate-fix rm`"
-        )));
-    } else if let Some(obstacle) = map.obstacle(to, instance) {
+        ))
+    } else {
+        map.obstacle(to, instance)
+    };
+    if let Some(obstacle) = obstacle {
         return Ok(held(obstacle));
     }
     let mapping = match mapping(place, retype, to)? {

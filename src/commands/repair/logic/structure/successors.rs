@@ -100,11 +100,8 @@ impl<'e> Successors<'e> {
 
     /// Whether the module has more than one instance of the type of `from`.
     fn has_rival(&self, from: &ResourceAddress) -> bool {
-        let alike = self
-            .state
-            .resources
-            .iter()
-            .filter(|resource| resource.type_name == from.type_name && !resource.is_data);
+        let resources = self.state.resources.iter();
+        let alike = resources.filter(|resource| resource.type_name == from.type_name && !resource.is_data);
         let alike = alike.filter(|resource| ModulePath::new(&resource.module).normalized() == from.module);
         alike.flat_map(Resource::instances).nth(1).is_some()
     }
