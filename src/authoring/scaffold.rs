@@ -79,10 +79,8 @@ pub fn of_edit(id: &str, address: &str, creates: bool, recorded: &[RecordedEdit]
     };
     let of_length = length.map(|length| format!(" && length(parent) == {length}")).unwrap_or_default();
     let mut after = before.clone();
-    json::edit_tree(
-        &mut after,
-        &[json::Edit { path: steps.clone(), value: new.as_ref().map(|(_, example)| example.clone()) }],
-    )?;
+    let value = new.as_ref().map(|(_, example)| example.clone());
+    json::edit_tree(&mut after, &[json::Edit { path: steps.clone(), value }])?;
 
     let types = recorded.iter().map(|edit| edit.kind.as_str()).collect();
     let summary = format!("{} {path}", if new.is_some() { "Set" } else { "Remove" });
@@ -124,10 +122,8 @@ fn checked(text: String) -> Result<String> {
 fn block(head: &str, entries: &[(&str, Option<String>)]) -> String {
     let present = || entries.iter().filter_map(|(key, value)| Some((key, value.as_ref()?)));
     let width = present().map(|(key, _)| key.len()).max().unwrap_or(0);
-    format!(
-        "  {head} {{\n{}  }}\n",
-        present().map(|(key, value)| format!("    {key:width$} = {value}\n")).collect::<String>()
-    )
+    let lines = String::from_iter(present().map(|(key, value)| format!("    {key:width$} = {value}\n")));
+    format!("  {head} {{\n{lines}  }}\n")
 }
 
 /// The text, escaped so that no part of it is read as a template.
@@ -143,13 +139,8 @@ fn literal(value: &Value) -> String {
             let key = |key: &str| {
                 if json::is_identifier(key) && key != "for" { key.into() } else { literal(&key.into()) }
             };
-            format!(
-                "{{ {} }}",
-                map.iter()
-                    .map(|(name, item)| format!("{} = {}", key(name), literal(item)))
-                    .collect::<Vec<_>>()
-                    .join(", ")
-            )
+            let members = map.iter().map(|(name, item)| format!("{} = {}", key(name), literal(item)));
+            format!("{{ {} }}", Vec::from_iter(members).join(", "))
         }
         other => other.to_string(),
     }

@@ -23,18 +23,12 @@ pub struct Case<'a> {
 
 impl<'a> Case<'a> {
     pub fn new(test: &'a InlineTest, selector: &Selector) -> Result<Self> {
+        let provider = selector.providers.first().cloned().or_else(|| Provider::parse("hashicorp/test"));
+        let first_type = || selector.types[0].to_string().replace(['*', '?'], "x");
         Ok(Case {
             test,
-            provider: selector
-                .providers
-                .first()
-                .cloned()
-                .or_else(|| Provider::parse("hashicorp/test"))
-                .context("no provider")?,
-            kind: test
-                .resource_type
-                .clone()
-                .unwrap_or_else(|| selector.types[0].to_string().replace(['*', '?'], "x")),
+            provider: provider.context("no provider")?,
+            kind: test.resource_type.clone().unwrap_or_else(first_type),
             is_data: selector.mode == Mode::Data,
         })
     }
@@ -84,17 +78,14 @@ impl<'a> Case<'a> {
     }
 
     pub fn configuration(&self) -> Result<Option<Configuration>> {
-        let file = |text: &String| match self.test.before.resources {
+        let Some(text) = &self.test.config else { return Ok(None) };
+        let file = match self.test.before.resources {
             Some(_) => text.clone(),
             None => {
                 format!("resource \"{}\" \"{}\" {{\n{text}\n}}\n", self.kind, self.address().resource.name)
             }
         };
-        self.test
-            .config
-            .as_ref()
-            .map(|text| Configuration::of_file(&Disk, &Source::new("config", &file(text))))
-            .transpose()
+        Configuration::of_file(&Disk, &Source::new("config", &file)).map(Some)
     }
 
     pub fn plan(&self) -> Result<Option<PlanJson>> {

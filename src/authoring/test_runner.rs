@@ -10,7 +10,7 @@ use crate::commands::repair::{Inputs, MigrationContext, Policy, migrate};
 use crate::evidence::{Evidence, ProviderVersion};
 use crate::json::Path;
 use crate::migration::{Encoding, InlineTest, Migration};
-use crate::model::Consent;
+use crate::model::{Consent, Finding};
 use crate::state::{Edit, State, diff_values, fields};
 use crate::sys;
 
@@ -29,12 +29,9 @@ impl Migration {
         let case = Case::new(test, &self.selector)?;
         let text = json!({"version": 4, "resources": case.resources(&test.before, is_flat)}).to_string();
         let (plan, schemas) = (case.plan()?, case.schemas()?);
-        let stated = test
-            .provider_version
-            .clone()
-            .map(|version| ProviderVersion { provider: case.provider.clone(), version });
+        let stated = |version| ProviderVersion { provider: case.provider.clone(), version };
         let evidence = Evidence {
-            stated: stated.into_iter().collect(),
+            stated: Vec::from_iter(test.provider_version.clone().map(stated)),
             locked: test.locked.clone(),
             configuration: case.configuration()?,
             plan: plan.map(Arc::new),
@@ -54,11 +51,8 @@ impl Migration {
         let inputs = Inputs::from(test.vars.clone());
         let state = State::parse(&text)?;
 
-        let proposal = migrate(
-            &state,
-            &context,
-            &mut Policy::new(&inputs, &Consent { migrations: named.to_vec(), ..Consent::default() }),
-        )?;
+        let consent = Consent { migrations: named.to_vec(), ..Consent::default() };
+        let proposal = migrate(&state, &context, &mut Policy::new(&inputs, &consent))?;
 
         match (test.expects_finding(), proposal.findings.is_empty()) {
             (true, true) => bail!("missed: there was no finding"),
@@ -70,11 +64,8 @@ impl Migration {
             other.map_or(Ok(()), |finding| bail!("another verdict: {}", finding.verdict().name()))?;
         }
         if let Some(wanted) = &test.next_contains {
-            let steps = proposal
-                .findings
-                .iter()
-                .flat_map(|finding| [finding.next.clone(), finding.commands.join("\n")]);
-            let steps = steps.collect::<Vec<_>>().join("\n");
+            let step = |finding: &Finding| format!("{}\n{}", finding.next, finding.commands.join("\n"));
+            let steps = Vec::from_iter(proposal.findings.iter().map(step)).join("\n");
             ensure!(steps.contains(wanted), "another next step: {}", steps.trim());
         }
         let mut patched: Value =

@@ -120,17 +120,10 @@ impl Catalogue {
         }
         let is_chosen =
             |id, by_default| only.contains(id) || (by_default && only.is_empty() && !skip.contains(id));
-        Ok(Checks {
-            storage: StorageCheck::ALL
-                .into_iter()
-                .filter(|check| is_chosen(&check.about().id, !has_targets))
-                .collect(),
-            migrations: self
-                .migrations
-                .iter()
-                .filter(|migration| is_chosen(&migration.about.id, true))
-                .collect(),
-        })
+        let storage =
+            StorageCheck::ALL.into_iter().filter(|check| is_chosen(&check.about().id, !has_targets));
+        let migrations = self.migrations.iter().filter(|migration| is_chosen(&migration.about.id, true));
+        Ok(Checks { storage: storage.collect(), migrations: migrations.collect() })
     }
 }
 

@@ -67,12 +67,8 @@ impl Ignores {
     pub fn new(all: Vec<Ignore>, folder: PathBuf) -> Result<Self> {
         // A dot is added to every address that is looked up.
         let literals = all.iter().map(|ignore| {
-            ignore
-                .address
-                .as_ref()
-                .map(AddressPattern::longest_literal)
-                .filter(|text| !text.is_empty())
-                .unwrap_or(".")
+            let literal = ignore.address.as_ref().map(AddressPattern::longest_literal);
+            literal.filter(|text| !text.is_empty()).unwrap_or(".")
         });
         Ok(Ignores { literals: AhoCorasick::new(literals)?, all, folder })
     }

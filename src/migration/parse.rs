@@ -97,23 +97,18 @@ impl Migration {
         };
 
         let rules = rules(&block, about.effect, &of_location)?;
+        let variables = variable_blocks.iter().map(|block| variable(block, &without_inputs));
         Ok(Migration {
             properties: Properties::parse(&block, &rules)?,
             selector: selector(&block.one_block("match", 0)?, &of_instance)?,
-            variables: variable_blocks
-                .iter()
-                .map(|block| variable(block, &without_inputs))
-                .collect::<Result<_>>()?,
+            variables: variables.collect::<Result<_>>()?,
             rules,
             rule_outs: conditions("rule_out")?,
             proofs: conditions("confirm")?,
             doubts: conditions("suspect")?,
             holds: conditions("hold")?,
             advice: conditions("advise")?,
-            requirement: block
-                .optional_block("needs", 1)?
-                .map(|block| requirement(&block, &of_instance))
-                .transpose()?,
+            requirement: requirement(&block, &of_instance)?,
             caution: prose(&block, "caution")?,
             proven: prose(&block, "proven")?,
             errors: block.optional("errors", "a list of strings")?.unwrap_or_default(),
@@ -154,11 +149,12 @@ fn prose(block: &Fields, key: &str) -> Result<Option<String>> {
     Ok(block.optional::<String>(key, "a string")?.map(|text| paragraphs(&text)))
 }
 
-fn requirement(block: &Fields, vocabulary: &Vocabulary) -> Result<Requirement> {
+fn requirement(migration: &Fields, vocabulary: &Vocabulary) -> Result<Option<Requirement>> {
+    let Some(block) = migration.optional_block("needs", 1)? else { return Ok(None) };
     block.allow(&["when"], &[])?;
     let need = serde_json::from_value(block.label().into());
     let need = need.map_err(|_| block.at.error("`needs` takes \"configuration\", \"plan\" or \"schema\""))?;
-    Ok(Requirement { need, when: block.expression("when", vocabulary)? })
+    Ok(Some(Requirement { need, when: block.expression("when", vocabulary)? }))
 }
 
 fn selector(block: &Fields, vocabulary: &Vocabulary) -> Result<Selector> {
@@ -189,10 +185,8 @@ fn variable(block: &Fields, vocabulary: &Vocabulary) -> Result<Variable> {
     let of_value = Vocabulary { names: vec!["it"], ..vocabulary.clone() };
     let refusal = |refuse: &Fields| {
         refuse.allow(&["when", "because"], &[])?;
-        Ok((
-            refuse.expression("when", &of_value)?.ok_or_else(|| refuse.missing("when"))?,
-            refuse.required("because", "a string")?,
-        ))
+        let when = refuse.expression("when", &of_value)?.ok_or_else(|| refuse.missing("when"))?;
+        Ok((when, refuse.required("because", "a string")?))
     };
     let kind = match block.get("type").map(|kind| kind.as_variable().map(|name| name.as_str())) {
         None | Some(Some("any")) => VariableType::Any,
@@ -203,10 +197,8 @@ fn variable(block: &Fields, vocabulary: &Vocabulary) -> Result<Variable> {
     };
     let per = block.optional_block("per", 1)?.map(|per| -> Result<_> {
         per.allow(&["value"], &[])?;
-        Ok((
-            per.label().to_owned(),
-            per.expression("value", vocabulary)?.ok_or_else(|| per.missing("value"))?,
-        ))
+        let value = per.expression("value", vocabulary)?.ok_or_else(|| per.missing("value"))?;
+        Ok((per.label().to_owned(), value))
     });
     Ok(Variable {
         name: block.label().to_owned(),

@@ -104,11 +104,8 @@ fn address_rule(block: &Fields, name: &str, vocabulary: &Vocabulary) -> Result<R
         block.allow(&["when"], &[])?;
         Repair::Remove
     };
-    Ok(Rule {
-        locator: Locator::Structure(Structure::Address),
-        repair: Some(repair),
-        when: block.expression("when", vocabulary)?,
-    })
+    let when = block.expression("when", vocabulary)?;
+    Ok(Rule { locator: Locator::Structure(Structure::Address), repair: Some(repair), when })
 }
 
 fn retype_rule(block: &Fields, vocabulary: &Vocabulary) -> Result<Rule> {

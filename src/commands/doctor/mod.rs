@@ -131,10 +131,8 @@ impl DoctorProposer<'_> {
             (Need::Schema, "the providers' schemas"),
             (Need::Plan, "a plan"),
         ];
-        let missing = Vec::from_iter(
-            missing.into_iter().filter(|(need, _)| !evidence.meets(*need)).map(|(_, name)| name),
-        );
-        let what = [missing, vec!["whether Terraform can plan with this state"]].concat().join(", ");
+        let missing = missing.into_iter().filter(|(need, _)| !evidence.meets(*need)).map(|(_, name)| name);
+        let what = Vec::from_iter(missing.chain(["whether Terraform can plan with this state"])).join(", ");
         let why = match &handle.workdir {
             Some(_) => "its directory has no configuration",
             None => "a file or a URL has no working directory. Name that directory in its place",
@@ -178,17 +176,11 @@ impl ReviewedProposer for DoctorProposer<'_> {
         let text = State::blank(None, "new");
         let blank = State::parse(&text)?;
         let state = if is_new { &blank } else { loaded.state.get().map_err(explained)? };
-        let mut proposal =
-            loaded.with_parsed(
-                state,
-                &self.migrations.targets,
-                |state, evidence| match configured_workdir(handle) {
-                    Some(workdir) => {
-                        self.examine((handle, workdir), (options, ui, plans), (state, is_new), reviewer)
-                    }
-                    None => self.examine_alone((handle, options), state, evidence, reviewer),
-                },
-            )?;
+        let examine = |state: &State, evidence: &Evidence| match configured_workdir(handle) {
+            Some(workdir) => self.examine((handle, workdir), (options, ui, plans), (state, is_new), reviewer),
+            None => self.examine_alone((handle, options), state, evidence, reviewer),
+        };
+        let mut proposal = loaded.with_parsed(state, &self.migrations.targets, examine)?;
         proposal.prepend(storage);
         commands.add_to(&mut proposal, loaded.is_dry_run);
         Ok(proposal)

@@ -75,12 +75,9 @@ impl Commands<'_> {
                 && !is_hidden(other)
                 && other.diagnosis.as_ref().is_some_and(|diagnosis| !diagnosis.only_when_named)
         };
+        let standing = proposal.checkup.as_ref().and_then(|checkup| checkup.standing(true));
         // While the plan fails, one repair may be of no use without the others.
-        let needs_others = proposal
-            .checkup
-            .as_ref()
-            .and_then(|checkup| checkup.standing(true))
-            .is_some_and(|standing| standing.errors > 0)
+        let needs_others = standing.is_some_and(|standing| standing.errors > 0)
             && is_plain(&finding)
             && proposal.findings.iter().filter(is_plain).nth(1).is_some();
         let given = &self.migrations.consent;
@@ -92,13 +89,8 @@ impl Commands<'_> {
         let Some(choice) = choice else { return vec![self.line(self.fixing(&consent, proposal))] };
         let with = |value: &String| {
             self.line(if choice.name == KEEP {
-                self.fixing(
-                    &Consent {
-                        kept: [&consent.kept[..], std::slice::from_ref(value)].concat(),
-                        ..consent.clone()
-                    },
-                    proposal,
-                )
+                let kept = [&consent.kept[..], std::slice::from_ref(value)].concat();
+                self.fixing(&Consent { kept, ..consent.clone() }, proposal)
             } else {
                 self.fixing(&consent, proposal).with("var", [format!("{}={value}", choice.name)])
             })

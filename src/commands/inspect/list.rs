@@ -28,20 +28,16 @@ impl Proposer for ListProposer {
 
     fn propose(&self, loaded: &mut Loaded) -> Result<Proposal> {
         let state = loaded.state.get()?;
-        let (rows, unjudged) = self
-            .0
-            .run(state, || Ok(Viewer::new(state, loaded.options.evidence.about_secrets(loaded.handle)?)))?;
+        let viewer = || Ok(Viewer::new(state, loaded.options.evidence.about_secrets(loaded.handle)?));
+        let (rows, unjudged) = self.0.run(state, viewer)?;
         *loaded.targets = match_targets(state, &self.0.targets);
         Ok(Proposal::default().with_details(Listed { rows, unjudged }))
     }
 
     fn check(&self, changes: &mut ChangeSet, _: &RunOptions) -> Result<()> {
         // In a search, it is usual for some states to have no such instance.
-        let reasons: Option<Vec<_>> = changes
-            .states
-            .iter()
-            .map(|state| state.proposal.details::<Listed>()?.unjudged.as_ref())
-            .collect();
+        let listed = changes.states.iter().map(|state| state.proposal.details::<Listed>());
+        let reasons: Option<Vec<_>> = listed.map(|listed| listed?.unjudged.as_ref()).collect();
         let warning = reasons
             .and_then(|all| Some(format!("--where cannot be judged for any instance: {}", all.first()?)));
         changes.warnings.extend(warning);

@@ -118,12 +118,9 @@ fn proposal_for(runs: &[&str], loaded: &mut Loaded) -> Result<Proposal> {
     let mut way = WayBack::new(text, rewind);
     way.doubt_namesakes(&conflicts);
     way.compare(loaded, &writes, false)?;
-    let transfer = entry.record.transfer.clone().map(|transfer| Transfer {
-        from: transfer.to,
-        to: transfer.from,
-        ..Transfer::default()
-    });
-    Ok(Proposal { transfer: transfer.unwrap_or_default(), ..way.into_proposal(loaded)? })
+    let reversed = |JournalTransfer { from, to, .. }| Transfer { from: to, to: from, ..Transfer::default() };
+    let transfer = entry.record.transfer.clone().map(reversed).unwrap_or_default();
+    Ok(Proposal { transfer, ..way.into_proposal(loaded)? })
 }
 
 impl UndoProposer<'_> {
@@ -197,11 +194,9 @@ impl Proposer for UndoProposer<'_> {
         let runs = Vec::from_iter(first.into_iter().chain([self.run.id.as_str()]));
         let mut proposals = Vec::new();
         for loaded in all.iter_mut() {
-            let handle = loaded.handle;
-            proposals.push(
-                proposal_for(&runs, loaded)
-                    .with_context(|| format!("nothing was undone. {}", handle.location))?,
-            );
+            let location = &loaded.handle.location;
+            let proposal = proposal_for(&runs, loaded);
+            proposals.push(proposal.with_context(|| format!("nothing was undone. {location}"))?);
         }
         let entries =
             Vec::from_iter(entries.iter().filter(|entry| runs.iter().any(|run| entry.is_of_run(run))));

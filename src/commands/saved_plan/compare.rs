@@ -32,10 +32,8 @@ impl SavedChange {
     /// Whether `actual` is what this showed. What was masked or pending can only be matched by its path.
     fn is_fulfilled_by(&self, actual: &SavedChange) -> bool {
         if self.pending {
-            return actual
-                .path
-                .strip_prefix(&self.path)
-                .is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']));
+            let rest = actual.path.strip_prefix(&self.path);
+            return rest.is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']));
         }
         let is_masked = self.sensitive || actual.sensitive || actual.pending;
         self == actual || (is_masked && self.path == actual.path && self.action == actual.action)
@@ -57,20 +55,14 @@ impl<'a> ReviewedEdits<'a> {
 
     /// Whether every change of a finding was reviewed.
     pub fn covers(&self, finding: &Finding) -> bool {
-        let edits = self
-            .0
-            .get(&finding.address.to_string())
-            .into_iter()
-            .flatten()
-            .filter(|edit| edit.is_about(finding));
+        let of_object = self.0.get(&finding.address.to_string()).into_iter().flatten();
+        let edits = of_object.filter(|edit| edit.is_about(finding));
         let mut saved: HashMap<_, Vec<_>> = HashMap::new();
         for change in edits.flat_map(|edit| &edit.changes) {
             saved.entry(&change.address).or_default().push(change);
         }
         let is_saved = |actual: SavedChange| {
-            saved
-                .get(&actual.address)
-                .is_some_and(|saved| saved.iter().any(|saved| saved.is_fulfilled_by(&actual)))
+            saved.get(&actual.address).into_iter().flatten().any(|saved| saved.is_fulfilled_by(&actual))
         };
         finding.changes.iter().map(SavedChange::from).all(is_saved)
     }
@@ -103,11 +95,8 @@ impl SavedState {
             );
             let planned = related.iter().filter(|finding| finding.not_patched.is_none());
             let made = Vec::from_iter(planned.flat_map(|finding| &finding.changes).map(SavedChange::from));
-            let Some(unmade) =
-                edit.changes.iter().find(|saved| !made.iter().any(|actual| saved.is_fulfilled_by(actual)))
-            else {
-                continue;
-            };
+            let is_made = |saved: &SavedChange| made.iter().any(|actual| saved.is_fulfilled_by(actual));
+            let Some(unmade) = edit.changes.iter().find(|saved| !is_made(saved)) else { continue };
             if let Some(missing) = related.iter().find_map(|finding| missing_inputs(&finding.inputs)) {
                 bail!("the plan's {id} cannot patch {address}: {missing}");
             }

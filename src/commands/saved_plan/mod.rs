@@ -69,16 +69,14 @@ pub fn save_plan(
     let (EvidenceFiles { config_dir, plan_json, schema_json }, versions) =
         (&options.evidence.files, &options.evidence.provider_versions);
     let Request { operation, arguments, flags, .. } = proposer.request(changes)?;
+    let versions = versions.iter().map(|each| format!("{}={}", each.provider, each.version));
     let mut plan = SavedPlan {
         kind: SavedPlan::KIND.into(),
         format_version: SavedPlan::FORMAT_VERSION,
         tool_version: env!("CARGO_PKG_VERSION").into(),
         now: sys::now(),
         migrations: changes.migrations.iter().map(SavedMigration::from).collect(),
-        provider_versions: versions
-            .iter()
-            .map(|each| format!("{}={}", each.provider, each.version))
-            .collect(),
+        provider_versions: versions.collect(),
         evidence: SavedEvidence {
             config_dir: config_dir.as_deref().map(portable),
             plan_json: plan_json.as_deref().map(portable),
@@ -128,10 +126,8 @@ impl SavedPlan {
             plan_json: given.plan_json.or(self.evidence.plan_json.clone()),
             schema_json: given.schema_json.or(self.evidence.schema_json.clone()),
         };
-        GivenEvidence::read(
-            files,
-            self.provider_versions.iter().map(|text| ProviderVersion::parse(text)).collect::<Result<_>>()?,
-        )
+        let versions = self.provider_versions.iter().map(|text| ProviderVersion::parse(text));
+        GivenEvidence::read(files, versions.collect::<Result<_>>()?)
     }
 
     /// The states of the plan, reached with today's credentials.

@@ -40,11 +40,8 @@ impl Examination<'_> {
         } else {
             let explainer =
                 ErrorExplainer { examination: self, state: &state, secrets: self.secrets(original), blocked };
-            explainer.explain(
-                user_plan.as_deref().filter(|user_plan| user_plan.asks_for_init()),
-                trial,
-                &proposal.findings,
-            )?
+            let uninitialised = if needs_init { user_plan.as_deref() } else { None };
+            explainer.explain(uninitialised, trial, &proposal.findings)?
         };
         let mut unchecked = Vec::new();
         if !trial.patched.errors.is_empty() && trial.patched.as_evidence().is_none() {
@@ -90,12 +87,8 @@ impl Examination<'_> {
     }
 
     /// The objects that the last plan replaces or destroys. A command stays only if a plan shows that it keeps the object.
-    fn losses(
-        &self,
-        original: &State,
-        state: &State,
-        Attempt { proposal, trial, .. }: &Attempt,
-    ) -> Result<Vec<Loss>> {
+    fn losses(&self, original: &State, state: &State, attempt: &Attempt) -> Result<Vec<Loss>> {
+        let Attempt { proposal, trial, .. } = attempt;
         let Some(plan) = trial.patched.believed() else { return Ok(Vec::new()) };
         let user_plan = self.prover.users_plan()?;
         let explainer = LossExplainer {
@@ -126,11 +119,8 @@ impl Examination<'_> {
 }
 
 /// The text that replaces a command, unless the `remedied` plan keeps the object that `plan` replaces.
-fn why_it_fails(
-    Remedy { address, paths, .. }: &Remedy,
-    plan: &PlanJson,
-    remedied: &PlanResult,
-) -> Option<&'static str> {
+fn why_it_fails(remedy: &Remedy, plan: &PlanJson, remedied: &PlanResult) -> Option<&'static str> {
+    let Remedy { address, paths, .. } = remedy;
     let earlier = plan.change(address)?;
     if !remedied.doubts.errors.is_empty() || remedied.doubts.covers(&earlier.address.instance) {
         return Some(

@@ -47,20 +47,16 @@ impl ErrorExplainer<'_> {
         let is_new = |error: &&PlanError| !uninitialised.is_some_and(|user_plan| user_plan.has_error(error));
         let mut explained = Vec::new();
         for error in trial.refreshed().removed_errors(findings) {
-            explained.push(self.explained(
-                error,
-                ErrorCause::Patched,
-                "The patch removes this error.".into(),
-            ));
+            explained.push(self.explained(error, ErrorCause::Patched, "The patch removes this error."));
         }
         let (mut imports, user_plan) = (MOST_IMPORTS, self.examination.prover.users_plan()?);
         for error in first.iter().chain(trial.patched.errors.iter().filter(is_new)) {
             explained.push(match self.known_cause(error, findings) {
-                Some((cause, why)) => self.explained(error, cause, why),
+                Some((cause, why)) => self.explained(error, cause, &why),
                 None if user_plan.as_ref().is_some_and(|user_plan| !user_plan.has_error(error)) => {
                     let why = "Only the private copy has got as far as this error, and the copy may lack a file. Run \
                                `tfstate-fix doctor` again once the other errors are repaired.";
-                    self.explained(error, ErrorCause::Unknown, why.into())
+                    self.explained(error, ErrorCause::Unknown, why)
                 }
                 None => self.investigated(error, findings, &mut imports)?,
             });
@@ -68,13 +64,13 @@ impl ErrorExplainer<'_> {
         Ok(explained)
     }
 
-    fn explained(&self, error: &PlanError, cause: ErrorCause, why: String) -> ExplainedError {
+    fn explained(&self, error: &PlanError, cause: ErrorCause, why: &str) -> ExplainedError {
         ExplainedError {
             summary: shown_error(error, &self.secrets),
             address: error.address.clone().map(|address| self.secrets.mask_address(&address.into())),
             place: error.place.clone(),
             cause,
-            why: self.secrets.mask_keys(&why),
+            why: self.secrets.mask_keys(why),
             commands: Vec::new(),
         }
     }
@@ -121,11 +117,8 @@ impl ErrorExplainer<'_> {
             );
             return Some((ErrorCause::NotState, why));
         }
-        let may_be_cause = |finding: &&Finding| self.may_be_cause(finding);
-        let finding = error
-            .address
-            .as_ref()
-            .and_then(|at| findings.iter().filter(may_be_cause).find(|finding| finding.concerns(at)));
+        let mut suspects = findings.iter().filter(|finding| self.may_be_cause(finding));
+        let finding = error.address.as_ref().and_then(|at| suspects.find(|finding| finding.concerns(at)));
         // An address, an attribute or the message of a condition may have words that suggest a lack of access.
         let address = error.address.as_ref().map(ToString::to_string).unwrap_or_default();
         let has_telling_detail = finding.is_none()
@@ -149,10 +142,8 @@ impl ErrorExplainer<'_> {
             return Some((ErrorCause::Unknown, why.into()));
         }
         if error.summary.contains("No value for required variable") {
-            return Some((
-                ErrorCause::NotState,
-                "This is not about the state. Pass the variable with --var-file or --var.".into(),
-            ));
+            let why = "This is not about the state. Pass the variable with --var-file or --var.";
+            return Some((ErrorCause::NotState, why.into()));
         }
         None
     }
@@ -171,7 +162,7 @@ impl ErrorExplainer<'_> {
             let why = format!(
                 "Nothing in this state causes it, since the plan has this error with an empty state too. {details}."
             );
-            return Ok(self.explained(error, ErrorCause::NotState, why));
+            return Ok(self.explained(error, ErrorCause::NotState, &why));
         }
         if error.address.is_none()
             && let Some(finding) = findings.iter().find(|finding| self.may_be_cause(finding))
@@ -180,7 +171,7 @@ impl ErrorExplainer<'_> {
                 "The error names no object. A finding that is left, such as {}, may be its cause.",
                 finding.origin.name()
             );
-            return Ok(self.explained(error, ErrorCause::Unknown, why));
+            return Ok(self.explained(error, ErrorCause::Unknown, &why));
         }
         // The plan of an empty state reads no object, and so may not even sign in. It is no evidence against the state.
         let unknown = format!("The cause is not known: no check that ran explains it. {details}.");
@@ -191,19 +182,19 @@ impl ErrorExplainer<'_> {
         };
         let Some(address) = error.address.as_ref().filter(|address| *imports > 0 && is_stored(address))
         else {
-            return Ok(self.explained(error, ErrorCause::Unknown, unknown));
+            return Ok(self.explained(error, ErrorCause::Unknown, &unknown));
         };
         *imports -= 1;
         if !self.is_cured_by_import(address)? {
             let why = format!(
                 "{unknown} A new import of the object was tried in a private copy, and did not help."
             );
-            return Ok(self.explained(error, ErrorCause::Unknown, why));
+            return Ok(self.explained(error, ErrorCause::Unknown, &why));
         }
         let why = "The error comes from this entry. A new import of the object was tried in a private copy, and the plan then \
                    kept the object without this error:";
         let commands = vec![(self.examination.command)(Request::new(REIMPORT, [address]))];
-        Ok(ExplainedError { commands, ..self.explained(error, ErrorCause::State, why.into()) })
+        Ok(ExplainedError { commands, ..self.explained(error, ErrorCause::State, why) })
     }
 
     /// Whether a new import ends the error and keeps the object. That also shows that the provider can sign in.

@@ -74,21 +74,16 @@ impl Examination<'_> {
     /// The values that the errors of a plan must not repeat.
     fn secrets(&self, original: &State) -> KnownSecrets {
         let by_schemas = (self.evidence)(None).map(|evidence| evidence.sensitive_values(original));
-        self.maker
-            .secrets()
-            .with(by_schemas.unwrap_or_default())
-            .with_all_of(original)
-            .and(self.policy.inputs.secrets())
+        let known = self.maker.secrets().with(by_schemas.unwrap_or_default());
+        known.with_all_of(original).and(self.policy.inputs.secrets())
     }
 
     /// The patch that the judge passes, of the findings that `reviewer` wants, and the findings that it has rejected.
     fn settle(&self, state: &State, reviewer: &mut dyn Reviewer) -> Result<(Attempt, Blocked)> {
         let (mut blocked, mut retries) = (Blocked::default(), 0..=MOST_RETRIES);
         loop {
-            let closed = retries
-                .next()
-                .is_none()
-                .then_some("the plans spoke against every patch that was tried; try it alone, with --only");
+            let given_up = "the plans spoke against every patch that was tried; try it alone, with --only";
+            let closed = retries.next().is_none().then_some(given_up);
             let (attempt, rejections) = self.judged_attempt(state, reviewer, &blocked, closed)?;
             if rejections.is_empty() {
                 return Ok((attempt, blocked));

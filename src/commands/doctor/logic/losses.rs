@@ -16,7 +16,7 @@ use crate::evidence::{Evidence, PlanJson, ResourceChange};
 use crate::hcl::wholly_known;
 use crate::json::Path;
 use crate::model::{Finding, Loss, LossAction};
-use crate::redact::KnownSecrets;
+use crate::redact::{Change, KnownSecrets};
 use crate::state::{Draft, Edit, EditAction, Patch, State};
 
 /// The attributes by which providers have a certificate renewed.
@@ -91,18 +91,29 @@ impl LossExplainer<'_> {
             let address = instance.address();
             let Some(planned) = plan.change(&address).filter(is_loss) else { continue };
             let mut draft = InstanceDraft::new(state, instance, evidence, &secrets)?;
-            let mut loss = Loss::of(planned, &draft);
-            loss.address = secrets.mask_address(&planned.address);
-            let Account { why, next, request, remedied } = match loss.action {
+            let action = match &planned.change {
+                change if change.replaces() => LossAction::Replace,
+                change if change.does("create") => LossAction::Create,
+                _ => LossAction::Destroy,
+            };
+            let mut changes = forcing_changes(&draft, planned);
+            let Account { why, next, request, remedied } = match action {
                 _ if let Some(due) = self.due(&draft, planned) => {
-                    loss.changes.clear();
+                    changes.clear();
                     account(due, "Apply the plan. The state needs no edit.")
                 }
                 LossAction::Replace => self.replacement(&mut draft, planned),
                 LossAction::Create => self.second_creation(&draft),
                 LossAction::Destroy => destruction(planned),
             };
-            (loss.why, loss.next) = (secrets.mask_keys(&why), secrets.mask_keys(&next));
+            let mut loss = Loss {
+                address: secrets.mask_address(&planned.address),
+                action,
+                changes,
+                why: secrets.mask_keys(&why),
+                next: secrets.mask_keys(&next),
+                commands: Vec::new(),
+            };
             if let Some(id) = findings.get(&address) {
                 loss.next = format!("See the finding {id}.");
             } else if !(self.is_checked)(&address.instance) {
@@ -207,32 +218,13 @@ impl LossExplainer<'_> {
     }
 }
 
-impl Loss {
-    /// A loss that has its action and its changes, and nothing else yet.
-    fn of(planned: &ResourceChange, draft: &InstanceDraft) -> Self {
-        let action = match &planned.change {
-            change if change.replaces() => LossAction::Replace,
-            change if change.does("create") => LossAction::Create,
-            _ => LossAction::Destroy,
-        };
-        let change = |cause: &Path| {
-            let old = cause.get(&planned.change.before).unwrap_or(&Value::Null);
-            draft.redactor().change_from(cause, old, &draft.evidence.planned_at(cause), false)
-        };
-        let changes = if planned.is_forced() {
-            Vec::new()
-        } else {
-            causes(draft, planned).0.iter().map(change).collect()
-        };
-        Loss {
-            address: ObjectAddress::default(),
-            action,
-            changes,
-            why: String::new(),
-            next: String::new(),
-            commands: Vec::new(),
-        }
-    }
+/// The changes of the known values that force a replacement.
+fn forcing_changes(draft: &InstanceDraft, planned: &ResourceChange) -> Vec<Change> {
+    let change = |cause: &Path| {
+        let old = cause.get(&planned.change.before).unwrap_or(&Value::Null);
+        draft.redactor().change_from(cause, old, &draft.evidence.planned_at(cause), false)
+    };
+    if planned.is_forced() { Vec::new() } else { causes(draft, planned).0.iter().map(change).collect() }
 }
 
 /// The values that force a replacement: those that the plan knows, and those that only the apply will tell.

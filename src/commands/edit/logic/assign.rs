@@ -42,14 +42,8 @@ impl Assignment {
         let has_room = matches!(path.0.last(), Some(Step::Key(_)))
             && path.parent().get(root).is_some_and(Value::is_object);
         let mut pass_over = |has_path: bool, reason: String| {
-            stats.merge(AssignStats {
-                missed: usize::from(!has_path),
-                reason: Some((
-                    has_path,
-                    format!("{} {reason}", draft.secrets().mask_address(&draft.address)),
-                )),
-                ..AssignStats::default()
-            });
+            let reason = Some((has_path, format!("{} {reason}", draft.masked_address())));
+            stats.merge(AssignStats { missed: usize::from(!has_path), reason, ..AssignStats::default() });
             Ok(Vec::new())
         };
         if !(self.creates && has_room)
@@ -74,12 +68,8 @@ impl Assignment {
         if expected.is_none() && !self.expected.is_empty() && !self.value.as_ref().is_some_and(holds) {
             return pass_over(true, format!("has another value at {shown} than the expected one"));
         }
-        let new = self
-            .value
-            .as_ref()
-            .map(|value| value.in_place_of(old.as_ref()))
-            .transpose()
-            .with_context(|| shown.to_string())?;
+        let new = self.value.as_ref().map(|value| value.in_place_of(old.as_ref()));
+        let new = new.transpose().with_context(|| shown.to_string())?;
         ensure!(path.in_fields() != Some(&[]), "name one of the fields, such as {}", Path::field("identity"));
         if let Some((given, new)) = self.value.as_ref().zip(new.as_ref())
             && path.in_fields().is_none()
@@ -112,13 +102,13 @@ impl Assignment {
             expected.clone().map(|value| Edit { path: path.clone(), action: EditAction::Set(value) });
         let spelled = changes(draft, &Vec::from_iter(expectation.into_iter().chain([whole])));
         let edit = RecordedEdit {
-            address: draft.secrets().mask_address(&draft.address).instance.to_string(),
+            address: draft.masked_address().instance.to_string(),
             kind: draft.instance.resource.type_name.to_string(),
             is_data: draft.instance.resource.is_data,
             is_secret: self.is_secret || spelled.iter().any(|change| change.sensitive),
             old: expected,
             has_secret_path: shown != path,
-            has_secret_key: draft.secrets().mask_address(&draft.address) != draft.address,
+            has_secret_key: draft.masked_address() != draft.address,
             length,
             repeats,
             path,

@@ -49,6 +49,10 @@ impl<'a> InstanceDraft<'a> {
         KnownSecrets::of(self.state).and(&self.more_secrets)
     }
 
+    pub fn masked_address(&self) -> ObjectAddress {
+        self.secrets().mask_address(&self.address)
+    }
+
     pub fn redactor(&self) -> Redactor<'_> {
         self.redactor_with(&KnownSecrets::default())
     }
@@ -110,18 +114,14 @@ impl<'a> InstanceDraft<'a> {
                     self.evidence.type_mismatch(&edit.path, value, self.object.is_flat())
             {
                 let path = self.redactor().path(&path);
-                return Err(Refusal::from(format!(
-                    "the value does not fit: at {path}, the provider's schema has {wanted}"
-                ))
-                .into());
+                let why = format!("the value does not fit: at {path}, the provider's schema has {wanted}");
+                return Err(Refusal::from(why).into());
             }
         }
         let others =
             edits.iter().filter(|edit| !self.retyped.iter().any(|whole| edit.path.starts_with(&whole.path)));
-        self.object.edited(
-            &Vec::from_iter(others.map(|edit| self.with_type(edit)).chain(self.retyped.iter().cloned())),
-            &self.state.style,
-            self.state.margin_at(self.instance.offset()),
-        )
+        let edits =
+            Vec::from_iter(others.map(|edit| self.with_type(edit)).chain(self.retyped.iter().cloned()));
+        self.object.edited(&edits, &self.state.style, self.state.margin_at(self.instance.offset()))
     }
 }

@@ -39,10 +39,8 @@ pub fn absence(draft: &InstanceDraft, path: &Path, root: &Value) -> Option<Strin
             format!("; {holder} is a list of {}, as in {}", items.len(), holder.child(0))
         }
         (Value::Object(map), Step::Key(wrong)) => {
-            let shown = map
-                .keys()
-                .filter(|key| redactor.path(&start.child(key.as_str())) == start.child(key.as_str()));
-            suggestion(wrong, shown.map(String::as_str))
+            let is_shown = |key: &&str| redactor.path(&start.child(*key)) == start.child(*key);
+            suggestion(wrong, map.keys().map(String::as_str).filter(is_shown))
         }
         (Value::Object(_), _) => format!("; {holder} is not a list"),
         _ => format!("; {holder} has nothing in it"),

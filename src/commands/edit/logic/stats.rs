@@ -20,9 +20,8 @@ pub struct AssignStats {
 impl AssignStats {
     pub fn merge(&mut self, other: AssignStats) {
         (self.reached, self.missed) = (self.reached + other.reached, self.missed + other.missed);
-        if other.reason.as_ref().map(|(has_path, _)| has_path)
-            > self.reason.as_ref().map(|(has_path, _)| has_path)
-        {
+        let weight = |reason: &Option<(bool, String)>| reason.as_ref().map(|(has_path, _)| *has_path);
+        if weight(&other.reason) > weight(&self.reason) {
             self.reason = other.reason;
         }
         for edit in other.recorded {

@@ -51,9 +51,8 @@ impl Host for Subject<'_> {
         Ok(match name {
             "self" => {
                 let object = self.object.get_or_init(|| Object::read(self.stored).ok()).as_ref();
-                Cow::Borrowed(
-                    &object.ok_or(EvalError::BadInput("its attributes cannot be read".into()))?.attributes,
-                )
+                let object = object.ok_or(EvalError::BadInput("its attributes cannot be read".into()))?;
+                Cow::Borrowed(&object.attributes)
             }
             _ => Cow::Owned(json!({
                 "address": self.stored.address().instance.to_string(), "module": resource.module,
@@ -223,9 +222,8 @@ impl Query {
         if let Some(viewer) = viewer
             && !self.columns.is_empty()
         {
-            for (row, (_, stored)) in
-                rows.iter_mut().zip(in_order.iter().flat_map(|(_, instances)| instances))
-            {
+            let instances = in_order.iter().flat_map(|(_, instances)| instances);
+            for (row, (_, stored)) in rows.iter_mut().zip(instances) {
                 row.values = viewer.columns(*stored, &self.columns)?;
             }
         }

@@ -60,31 +60,22 @@ impl<'a> Viewer<'a> {
             let marks = Vec::from_iter((output["sensitive"] == true).then(|| Path::key(name)));
             let path = resolve(&start.join(path.map_or(&[], |path| &path.0)), &object.attributes);
             let value = object.get(&path).with_context(|| format!("{subject} has nothing at that path"))?;
-            return bare(
-                value,
-                &Redactor::new("", &object, &marks, self.secrets.clone()).whole(&path, value),
-                reveals,
-            );
+            let redactor = Redactor::new("", &object, &marks, self.secrets.clone());
+            return bare(value, &redactor.whole(&path, value), reveals);
         }
         let stored = self.find(subject)?;
         let draft = self.draft(stored)?;
+        let address = self.secrets.mask_address(&draft.address);
         let Some(path) = path else {
             ensure!(!reveals, "--reveal shows one value, so name its path");
-            let address = self.secrets.mask_address(&draft.address).instance;
             return Ok(Shown::Instance {
-                address,
+                address: address.instance,
                 is_tainted: stored.is_tainted(),
                 attributes: draft.redactor().attributes().clone(),
             });
         };
         let (root, path) = (draft.object.root(path), resolve(path, draft.object.root(path)));
-        let missing = || {
-            format!(
-                "{} {}",
-                self.secrets.mask_address(&draft.address),
-                absence(&draft, &path, root).unwrap_or_default()
-            )
-        };
+        let missing = || format!("{address} {}", absence(&draft, &path, root).unwrap_or_default());
         let value = path.get(root).with_context(missing)?;
         bare(value, &draft.redactor().whole(&path, value), reveals)
     }
@@ -97,15 +88,11 @@ impl<'a> Viewer<'a> {
         if let Some((_, stored)) = objects.iter().find(|(_, stored)| stored.deposed().is_none()) {
             return Ok(*stored);
         }
-        let (subject, shown) = (self.secrets.mask_keys(subject), |address: &InstanceAddress| {
-            self.secrets.mask_keys(&address.to_string())
-        });
+        let subject = self.secrets.mask_keys(subject);
+        let shown = |address: &InstanceAddress| self.secrets.mask_keys(&address.to_string());
         ensure!(objects.is_empty(), "{subject} has only deposed objects");
-        let siblings = || {
-            all().filter(|(address, _)| {
-                Some(&address.resource) == wanted.as_ref().map(|wanted| &wanted.resource)
-            })
-        };
+        let resource = wanted.as_ref().map(|wanted| &wanted.resource);
+        let siblings = || all().filter(|(address, _)| Some(&address.resource) == resource);
         ensure!(
             siblings().next().is_none(),
             "name one instance, in single quotes: {}",

@@ -136,11 +136,8 @@ impl Proposer for RestoreProposer<'_> {
         };
         let hides_values = self.weigh_later_writes(&mut way, loaded, (&copy, &sha256), &writes, &survey);
         if is_lost && self.is_strict() {
-            way.doubt_choice(
-                &copies,
-                &survey,
-                survey.newest(copy.lineage.as_deref()).map(|whole| &whole.copy),
-            );
+            let newest = survey.newest(copy.lineage.as_deref());
+            way.doubt_choice(&copies, &survey, newest.map(|whole| &whole.copy));
         }
         way.text = match now {
             Some(now) if !self.targets.is_empty() => {
