@@ -67,6 +67,11 @@ impl Call<'_> {
         Ok(A::from_arg_matches(self.matches)?)
     }
 
+    /// The settings for a command that needs them only to warn of an unfinished move. Only those of `--settings` must be sound.
+    pub fn optional_settings(&self) -> Result<SettingsFile> {
+        if self.global.settings.is_some() { self.settings() } else { Ok(self.settings().unwrap_or_default()) }
+    }
+
     /// Reads the team settings.
     pub fn settings(&self) -> Result<SettingsFile> {
         match &self.global.settings {

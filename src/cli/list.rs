@@ -27,8 +27,7 @@ pub const COMMAND: Command = Command {
     main_flags: &["recursive", "workspace", "target", "where", "select", "format"],
     page: "looking.md",
     arguments: ListArgs::augment_args,
-    // It needs the settings only to warn of an unfinished move.
-    run: |call| run(&call.args()?, &call.settings().unwrap_or_default()),
+    run: |call| run(&call.args()?, &call.optional_settings()?),
 };
 
 /// The arguments of `list`.

@@ -31,8 +31,7 @@ pub const COMMAND: Command = Command {
     main_flags: &["state", "workspace", "reveal", "format"],
     page: "looking.md",
     arguments: ShowArgs::augment_args,
-    // It needs the settings only to warn of an unfinished move.
-    run: |call| run(&call.args()?, &call.settings().unwrap_or_default()),
+    run: |call| run(&call.args()?, &call.optional_settings()?),
 };
 
 /// The arguments of `show`.

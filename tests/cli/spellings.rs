@@ -90,6 +90,7 @@ fn a_stray_argument_or_flag_gets_the_right_one_named() {
         ("plan prod --verify --verify-arg=-target=a_b.a", "--plan-arg"),
         ("unlock prod --backup-dir b", "`unlock` has no --backup-dir"),
         ("state mv a_b.a a_b.c", "leave it out"),
+        ("list prod --settings absent.hcl", "absent.hcl"),
     ] {
         sandbox.refuses(line, advice).never_says("planted");
     }

@@ -29,6 +29,7 @@ impl AssignStats {
                 Some(known) => {
                     known.is_secret |= edit.is_secret;
                     known.has_secret_path |= edit.has_secret_path;
+                    known.has_secret_key |= edit.has_secret_key;
                     known.repeats |= edit.repeats;
                     known.length = known.length.filter(|length| Some(*length) == edit.length);
                 }
