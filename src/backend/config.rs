@@ -27,24 +27,17 @@ impl Config {
         let mut config = Config::default();
         for argument in arguments {
             let Some((name, text)) = argument.split_once('=') else {
-                ensure!(
-                    Path::new(argument).is_file(),
-                    "a backend setting is KEY=VALUE, or a file that exists"
-                );
-                let source = Source::read(&Disk, Path::new(argument))?;
+                let file = Path::new(argument);
+                ensure!(file.is_file(), "a backend setting is KEY=VALUE, or a file that exists");
+                let source = Source::read(&Disk, file)?;
                 config.extend(&Config::of(&assignments(&source)?.into()));
                 continue;
             };
-            ensure!(
-                !name.is_empty()
-                    && name.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || "_.".contains(c)),
-                "a backend setting is KEY=VALUE"
-            );
+            let is_allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || "_.".contains(c);
+            ensure!(!name.is_empty() && name.chars().all(is_allowed), "a backend setting is KEY=VALUE");
             // A policy and Google's `credentials` are JSON that must stay text.
-            let value = if text.starts_with(['{', '['])
-                && !name.ends_with("policy")
-                && !is_secret(name, &Value::Null)
-            {
+            let stays_text = name.ends_with("policy") || is_secret(name, &Value::Null);
+            let value = if text.starts_with(['{', '[']) && !stays_text {
                 let source = Source::new(name, &format!("{} = {text}\n", name.replace('.', "_")));
                 let body = source.parse()?;
                 let assignment = body.attributes().next().context("a backend setting is KEY=VALUE")?;
@@ -123,9 +116,8 @@ pub(super) fn is_secret(name: &str, value: &Value) -> bool {
         || ["_file", "_files", "_path"].iter().any(|end| name.ends_with(end));
     let has_credentials =
         |text: &str| looks_secret(text) || (text.contains("://") && text.contains(['?', '@']));
-    ((is_secret_name(name)
+    let has_secret_name = is_secret_name(name)
         || ["conn_str", "client_certificate"].contains(&name)
-        || name.ends_with("external_id"))
-        && !is_location)
-        || value.as_str().is_some_and(has_credentials)
+        || name.ends_with("external_id");
+    (has_secret_name && !is_location) || value.as_str().is_some_and(has_credentials)
 }

@@ -111,18 +111,14 @@ fn read_json(path: &Path) -> Result<Value> {
 /// The backend of a file that does not parse, such as some of Terraform 0.11. It must not be overlooked.
 fn declared_in_broken_file(source: &Source, declaration: &'static str) -> Option<BackendSettings> {
     let found = pattern(declaration).captures(&source.text)?;
-    Some(BackendSettings {
-        computed: Some("a backend block that does not parse".into()),
-        ..settings(found.get(1).or(found.get(2))?.as_str(), &Value::Null)
-    })
+    let settings = settings(found.get(1).or(found.get(2))?.as_str(), &Value::Null);
+    Some(BackendSettings { computed: Some("a backend block that does not parse".into()), ..settings })
 }
 
 fn declared_in_json(source: &Source) -> Option<BackendSettings> {
     let Ok(file) = serde_json::from_str::<Value>(&source.text) else {
-        return declared_in_broken_file(
-            source,
-            r#"(?s)"terraform"\s*:.*?"(?:backend"[\s:\[{]*"(\w+)|(cloud|state_store))"\s*:"#,
-        );
+        let declaration = r#"(?s)"terraform"\s*:.*?"(?:backend"[\s:\[{]*"(\w+)|(cloud|state_store))"\s*:"#;
+        return declared_in_broken_file(source, declaration);
     };
     json_blocks(&file["terraform"]).iter().find_map(|terraform| {
         let store = terraform.get(STATE_STORE).map(|_| settings(STATE_STORE, &Value::Null));

@@ -3,14 +3,13 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
 
 use super::cli::CliRoute;
 use super::encrypted::is_encrypted;
 use super::lock::{LockAttempt, acquire};
-use super::read_only::ReadOnly;
 use super::settings::BackendSettings;
-use super::{Backend, BackendError, Encrypts, Snapshot, StateArg, Wait};
+use super::{Backend, BackendError, BackendFacts, Encrypts, LockError, LockGuard, Snapshot, StateArg, Wait};
 use crate::base::folder_of;
 use crate::state::{State, StateError};
 use crate::terraform::{Workdir, asks_for_encryption, environment_asks_for_encryption};
@@ -130,10 +129,8 @@ impl StateHandle {
         ));
         let is_whole =
             State::decode(stored).is_ok_and(|text| matches!(State::parse(&text), Err(StateError::Encrypted)));
-        ensure!(
-            !is_whole,
-            error.context("this is an encrypted OpenTofu state, which needs `tofu state pull`")
-        );
+        let cause = "this is an encrypted OpenTofu state, which needs `tofu state pull`";
+        ensure!(!is_whole, error.context(cause));
         Ok(None)
     }
 
@@ -176,5 +173,29 @@ impl StateHandle {
 
     pub fn file(&self) -> Option<&Path> {
         if let Identity::File(file) = &self.identity { Some(file) } else { None }
+    }
+}
+
+/// A backend that refuses every write, and passes all else on.
+pub struct ReadOnly {
+    pub backend: Arc<dyn Backend>,
+    pub reason: String,
+}
+
+impl Backend for ReadOnly {
+    fn lock<'a>(&'a self, _: &'a Snapshot, _: Wait<'a>) -> Result<Box<dyn LockGuard + 'a>, LockError> {
+        Err(anyhow!("{}", self.reason).into())
+    }
+
+    fn check_writable(&self) -> Result<()> {
+        bail!("{}", self.reason)
+    }
+
+    fn read(&self) -> Result<Snapshot> {
+        self.backend.read()
+    }
+
+    fn facts(&self) -> BackendFacts<'_> {
+        self.backend.facts()
     }
 }

@@ -206,7 +206,7 @@ mod tests {
     use std::time::Duration;
 
     use super::*;
-    use crate::backend::read_only::ReadOnly;
+    use crate::backend::handle::ReadOnly;
     use crate::backend::{MemoryBackend, or_empty};
 
     const NO_WAIT: Wait = Wait { timeout: Duration::ZERO, on_start: &|_| () };

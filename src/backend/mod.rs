@@ -14,7 +14,6 @@ mod lock;
 #[cfg(test)]
 mod memory;
 mod output;
-mod read_only;
 mod remote;
 mod resolver;
 mod server_encryption;

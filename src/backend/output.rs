@@ -16,6 +16,7 @@ use crate::sys::{stage, write_private};
 ///
 /// A file that holds something else is never replaced: it may be a state, and it would have no backup.
 pub fn write_output(path: &Path, bytes: &[u8]) -> Result<()> {
+    let has_bytes = || sys::read(path, Limit::STATE).map(|stored| stored == bytes);
     let write = || -> Result<()> {
         if path == Path::new("-") {
             let mut stdout = std::io::stdout().lock();
@@ -29,13 +30,10 @@ pub fn write_output(path: &Path, bytes: &[u8]) -> Result<()> {
             }
             // `mktemp` leaves an empty file.
             Ok(existing) if existing.len() == 0 => write_private(&sys::real_path(path)?, bytes)?,
-            Ok(_) => ensure!(
-                sys::read(path, Limit::STATE)? == bytes,
-                "it exists and holds something else; remove it first"
-            ),
+            Ok(_) => ensure!(has_bytes()?, "it exists and holds something else; remove it first"),
         }
         sys::sync_folder(folder_of(path))?;
-        ensure!(sys::read(path, Limit::STATE)? == bytes, "it reads back differently");
+        ensure!(has_bytes()?, "it reads back differently");
         Ok(())
     };
     write().with_context(|| format!("cannot write {}", path.display()))

@@ -14,9 +14,10 @@ const MOST_LISTED: usize = 100_000;
 pub const WITHHELD_QUERY: &str = "?…";
 
 /// A file, a folder or a URL, as the user names it.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub enum Place {
     /// `-`
+    #[default]
     Standard,
     Path(PathBuf),
     /// A URL, which may hold credentials.
@@ -79,7 +80,7 @@ impl Place {
 }
 
 /// A STATE argument with the settings that go with it.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct StateArg {
     pub place: Place,
     pub workspace: Option<String>,
@@ -92,15 +93,7 @@ pub struct StateArg {
 
 impl StateArg {
     pub fn to(argument: impl Into<PathBuf>) -> Self {
-        let place = Place::parse(argument);
-        StateArg {
-            place,
-            workspace: None,
-            config: Config::default(),
-            via_cli: false,
-            without_lock: false,
-            may_be_new: false,
-        }
+        StateArg { place: Place::parse(argument), ..StateArg::default() }
     }
 
     /// The arguments that name it on a command line, without any secret.

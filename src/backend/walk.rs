@@ -17,19 +17,14 @@ fn entries(root: &Path, depth: usize) -> impl Iterator<Item = DirEntry> {
         let name = entry.file_name().to_string_lossy();
         entry.depth() == 0 || !(name.starts_with('.') || name == WORKSPACE_FOLDER || name == "node_modules")
     };
-    WalkDir::new(root)
-        .max_depth(depth.saturating_add(1))
-        .sort_by_file_name()
-        .into_iter()
-        .filter_entry(is_wanted)
-        .flatten()
+    let walk = WalkDir::new(root).max_depth(depth.saturating_add(1)).sort_by_file_name();
+    walk.into_iter().filter_entry(is_wanted).flatten()
 }
 
 /// The first folder that [`states_below`] does not look into.
 pub fn folder_beyond(root: &Path, depth: usize) -> Option<PathBuf> {
-    entries(root, depth)
-        .find(|entry| entry.depth() > depth && entry.file_type().is_dir())
-        .map(DirEntry::into_path)
+    let is_beyond = |entry: &DirEntry| entry.depth() > depth && entry.file_type().is_dir();
+    entries(root, depth).find(is_beyond).map(DirEntry::into_path)
 }
 
 /// The working directories that have a state, and the loose state files, as arguments that name them.

@@ -57,16 +57,14 @@ impl<'a> WorkingDirectory<'a> {
     }
 
     pub fn states(&self, workspaces: Workspaces) -> Result<Vec<StateHandle>> {
-        let (mut names, warning) = match (&self.arg.workspace, workspaces, &self.route) {
-            (Some(name), ..) => (vec![name.clone()], None),
-            (None, Workspaces::One, _) => (Vec::new(), None),
-            (None, Workspaces::All, StateRoute::Local) => {
-                (local_workspaces(self.folder, &self.settings)?, None)
-            }
-            (None, Workspaces::All, StateRoute::Native(driver)) => driver.workspaces(&self.settings)?,
-            (None, Workspaces::All, StateRoute::Cli(_)) => {
-                (self.cli_route("default").open().workspaces_with_state()?, None)
-            }
+        let (mut names, warning) = match &self.arg.workspace {
+            Some(name) => (vec![name.clone()], None),
+            None if workspaces == Workspaces::One => (Vec::new(), None),
+            None => match &self.route {
+                StateRoute::Local => (local_workspaces(self.folder, &self.settings)?, None),
+                StateRoute::Native(driver) => driver.workspaces(&self.settings)?,
+                StateRoute::Cli(_) => (self.cli_route("default").open().workspaces_with_state()?, None),
+            },
         };
         if names.is_empty() {
             names.push(self.current_workspace()?);
@@ -156,9 +154,8 @@ impl<'a> WorkingDirectory<'a> {
     fn through_cli(&self, name: &str, arg: StateArg, reason: Option<&str>) -> Result<StateHandle> {
         let (location, identity) = self.names_of(name)?;
         let backend = Box::new(self.cli_route(name).open());
-        let mut handle = StateHandle::new(location, arg, identity, backend);
-        handle.warnings.extend(reason.map(|reason| format!("{reason}, so this goes through the CLI")));
-        Ok(handle)
+        let warnings = Vec::from_iter(reason.map(|reason| format!("{reason}, so this goes through the CLI")));
+        Ok(StateHandle { warnings, ..StateHandle::new(location, arg, identity, backend) })
     }
 }
 

@@ -71,7 +71,8 @@ impl<'a> Push<'a> {
 
     fn let_go(&mut self) {
         if let Some(holder) = self.holder.take() {
-            let ended = interrupt::unlocking(|| self.state.decline(*holder));
+            // Once it is declined, the program releases the lock and ends.
+            let ended = interrupt::unlocking(|| holder.answer(b"no\n", self.state.route.timeout));
             _ = self.judge_locking("replace-provider", ended);
         }
     }

@@ -1,12 +1,10 @@
 //! Holding Terraform's own lock, with a `state replace-provider` that waits at its question and is never told yes.
 
-use std::process::Output;
-
 use anyhow::Result;
 
 use super::CliState;
 use crate::backend::settings::BackendSettings;
-use crate::sys::process::{Asked, Paused};
+use crate::sys::process::Asked;
 
 /// The question that the program asks once it has the lock, and has read the state.
 const QUESTION: &str = "Only 'yes' will be accepted";
@@ -38,10 +36,5 @@ impl CliState {
         let arguments = [&["state", "replace-provider"], &flags[..], &[provider, provider]].concat();
         self.check_reachable()?;
         self.program.run_to_question(&self.route.workdir, &arguments, QUESTION, self.route.timeout)
-    }
-
-    /// Declines, at which the program releases the lock and ends.
-    pub(super) fn decline(&self, holder: Paused) -> Result<Output> {
-        holder.answer(b"no\n", self.route.timeout)
     }
 }

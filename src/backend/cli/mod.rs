@@ -241,16 +241,13 @@ impl Backend for CliState {
         } else {
             format!("taken by `{name} state push`, for the push only")
         };
+        let encryption = self.route.encryption.clone();
         BackendFacts {
             lock_mode: Some(lock_mode),
             lacks_lock: !holds_lock,
             lock_problem: None,
             write_warning: self.write_warning(),
-            provenance: Provenance {
-                is_pulled: true,
-                encryption: self.route.encryption.clone(),
-                serial: None,
-            },
+            provenance: Provenance { is_pulled: true, encryption, serial: None },
             // The versions and the digest of a native backend are of stored bytes, which a pull does not give.
             abilities: Abilities {
                 locks: Some(self),
@@ -271,10 +268,8 @@ impl Locks for CliState {
             self.run(&["state", "rm", "-lock=true", "-lock-timeout=0s", "-dry-run", NO_ADDRESS], b"")?;
         let said = Stderr::of(&output);
         let Some(mut holder) = said.holder(&sys::who()) else {
-            ensure!(
-                !said.failed_to_lock() && !said.failed_to_unlock(),
-                self.failure("state rm -dry-run", &output)
-            );
+            let has_failed = said.failed_to_lock() || said.failed_to_unlock();
+            ensure!(!has_failed, self.failure("state rm -dry-run", &output));
             return Ok(None);
         };
         holder.id = self.hosted_lock_id().unwrap_or(holder.id);

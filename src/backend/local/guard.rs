@@ -81,15 +81,14 @@ impl<'a> LockedFile<'a> {
         // Fixed names, guarded by the lock: the next run clears what a crash left.
         let beside =
             |ending| folder_of(&state.real).join(format!(".{}.tfstate-fix.{ending}", name_of(&state.real)));
-        let (staged, spare) = (beside("tmp"), beside("old"));
         let guard = LockedFile {
             state,
             old,
             old_file,
             is_created,
             new_file: None,
-            staged,
-            spare,
+            staged: beside("tmp"),
+            spare: beside("old"),
             lost: Vec::new(),
             warnings: Vec::new(),
             held: vec![held],
@@ -203,21 +202,18 @@ impl LockGuard for LockedFile<'_> {
             self.write_in_place(new, new_file)?;
             (old_file, &[][..])
         };
-        let mut warnings =
-            Vec::from_iter(lost.iter().map(|what| format!("the state file's {what} could not be kept")));
+        self.warnings =
+            lost.iter().map(|what| format!("the state file's {what} could not be kept")).collect();
         if has_other_names {
-            warnings.push("the state file has another hard link, which now has the new state too".into());
+            self.warnings
+                .push("the state file has another hard link, which now has the new state too".into());
         }
         let read_back = || {
-            ensure!(
-                sys::is_at(file, real)? && has_content(file, &new.0)?,
-                "the state reads back differently"
-            );
+            let is_written = sys::is_at(file, real)? && has_content(file, &new.0)?;
+            ensure!(is_written, "the state reads back differently");
             Ok(None)
         };
-        let result = read_back().context(BackendError::Unconfirmed);
-        self.warnings = warnings;
-        Ok(result?)
+        Ok(read_back().context(BackendError::Unconfirmed)?)
     }
 
     fn release(mut self: Box<Self>) -> Released {

@@ -116,11 +116,9 @@ impl LocalFile {
     fn holder_of(&self, file: &File) -> LockInfo {
         let read =
             |path: &PathBuf| serde_json::from_slice::<LockInfo>(&sys::read(path, Limit::SOURCE).ok()?).ok();
-        self.info_files().iter().find_map(read).unwrap_or_else(|| {
-            LockInfo::of_unknown(
-                file_lock::lock_holder(file).map_or("another process".into(), |pid| format!("process {pid}")),
-            )
-        })
+        let process =
+            || file_lock::lock_holder(file).map_or("another process".into(), |pid| format!("process {pid}"));
+        self.info_files().iter().find_map(read).unwrap_or_else(|| LockInfo::of_unknown(process()))
     }
 }
 
@@ -158,10 +156,8 @@ impl Backend for LocalFile {
     }
 
     fn facts(&self) -> BackendFacts<'_> {
-        BackendFacts {
-            abilities: Abilities { locks: Some(self), ..Abilities::default() },
-            ..BackendFacts::default()
-        }
+        let abilities = Abilities { locks: Some(self), ..Abilities::default() };
+        BackendFacts { abilities, ..BackendFacts::default() }
     }
 }
 

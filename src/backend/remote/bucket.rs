@@ -51,15 +51,13 @@ impl BucketKind {
     fn parse_url(&self, url: &str, config: &Config) -> Result<(BackendSettings, String)> {
         let (scheme, rest) = url.split_once("://").context("it is not a URL")?;
         let mut settings = BackendSettings::new(self.name, config.clone());
-        let (path, query) = rest.split_once('?').map_or((rest, None), |(path, query)| (path, Some(query)));
+        let (path, query) = rest.split_once('?').unzip();
         if let Some(query) = query {
-            let name = self
-                .query_setting
-                .context("a bucket URL takes no query; give settings with --backend-config")?;
-            settings.config.set(name, &query.into());
+            let refusal = "a bucket URL takes no query; give settings with --backend-config";
+            settings.config.set(self.query_setting.context(refusal)?, &query.into());
         }
         let names = self.bucket_settings;
-        let mut parts = path.splitn(names.len() + 1, '/');
+        let mut parts = path.unwrap_or(rest).splitn(names.len() + 1, '/');
         let is_name = |part: &&str| {
             !part.is_empty() && part.chars().all(|c| c.is_ascii_alphanumeric() || "-_.$".contains(c))
         };
@@ -136,9 +134,8 @@ impl Driver for BucketDriver<'_> {
     }
 
     fn unsupported(&self, settings: &BackendSettings) -> Result<Option<String>> {
-        settings
-            .unknown(self.kind.settings)
-            .map_or_else(|| (self.kind.unsupported_variable)(settings), |name| Ok(Some(name)))
+        let unknown = settings.unknown(self.kind.settings);
+        if unknown.is_some() { Ok(unknown) } else { (self.kind.unsupported_variable)(settings) }
     }
 
     fn workspaces(&self, settings: &BackendSettings) -> Result<(Vec<String>, Option<String>)> {
@@ -146,9 +143,8 @@ impl Driver for BucketDriver<'_> {
         let (before, after) =
             pattern.split_once('\0').context("with `..` in its key, workspaces share one state")?;
         let may_be_unlisted = (self.kind.may_be_unlisted)(settings);
-        let Some(keys) =
-            unless(bucket.list(before), |error| may_be_unlisted && error.code == "AccessDenied")?
-        else {
+        let listed = unless(bucket.list(before), |error| may_be_unlisted && error.code == "AccessDenied")?;
+        let Some(keys) = listed else {
             let warning = "listing the bucket is denied, so only the default workspace was looked at";
             return Ok((vec!["default".into()], Some(warning.into())));
         };

@@ -4,7 +4,7 @@ use std::cell::{Cell, RefCell};
 
 use anyhow::Result;
 
-use super::net::{Net, RequestError};
+use super::net::{Net, fails_with};
 use crate::backend::StuckLock;
 use crate::backend::lock::LockAttempt;
 use crate::terraform::LockInfo;
@@ -31,10 +31,8 @@ impl Claim {
     pub fn request<T>(&self, net: Net, mut request: impl FnMut() -> Result<T>) -> Result<T> {
         net.retry(|| {
             let result = request();
-            let may_have_arrived = |error: &anyhow::Error| {
-                error.downcast_ref().is_some_and(|error: &RequestError| !error.is_refusal())
-            };
-            self.may_be_held.update(|may| may || result.as_ref().err().is_none_or(may_have_arrived));
+            let may_have_arrived = result.is_ok() || fails_with(&result, |error| !error.is_refusal());
+            self.may_be_held.update(|may| may || may_have_arrived);
             result
         })
     }

@@ -113,9 +113,8 @@ impl Http {
         let get = |name: &str| setting(settings, name);
         let url = |name: &str| {
             let parse = |text: String| Url::parse(&text).ok().filter(|url| url.scheme().starts_with("http"));
-            get(name)
-                .map(|text| parse(text).with_context(|| format!("`{name}` is not an http or https URL")))
-                .transpose()
+            let problem = || format!("`{name}` is not an http or https URL");
+            get(name).map(|text| parse(text).with_context(problem)).transpose()
         };
         let method = |name: &str, default: &str| {
             Method::from_bytes(get(name).as_deref().unwrap_or(default).as_bytes())
@@ -160,13 +159,8 @@ impl Http {
         if let Some((name, password)) = &self.user {
             request = request.basic_auth(name, password.as_ref());
         }
-        match body {
-            Some(body) => request
-                .header("content-type", JSON)
-                .header("content-md5", base64(&md5(body)))
-                .body(body.to_vec()),
-            None => request,
-        }
+        let Some(body) = body else { return request };
+        request.header("content-type", JSON).header("content-md5", base64(&md5(body))).body(body.to_vec())
     }
 
     /// Sends the lock info once. A refusal may name the lock that is in the way, which goes into `holder`.
@@ -215,10 +209,9 @@ fn is_held(error: &RequestError) -> bool {
 
 impl Service for Http {
     fn get(&self, _: Option<u64>) -> Result<Option<StoredObject>> {
-        let answer = self
-            .net
-            .retry(|| self.net.send("reading the state", self.request(&Method::GET, &self.address, None)));
-        let answer = unless(answer, RequestError::is_not_found)?.filter(|answer| !answer.body.is_empty());
+        let read = || self.net.send("reading the state", self.request(&Method::GET, &self.address, None));
+        let answer = unless(self.net.retry(read), RequestError::is_not_found)?;
+        let answer = answer.filter(|answer| !answer.body.is_empty());
         Ok(answer.map(|answer| StoredObject {
             // A weak tag never satisfies If-Match.
             version: answer.header("etag").filter(|tag| tag.starts_with('"')).map(str::to_owned),

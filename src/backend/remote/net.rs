@@ -84,12 +84,14 @@ impl RequestError {
     }
 }
 
+/// Whether a request has failed with an error that `is_meant` picks out.
+pub fn fails_with<T>(result: &Result<T>, is_meant: impl FnOnce(&RequestError) -> bool) -> bool {
+    result.as_ref().is_err_and(|error| error.downcast_ref().is_some_and(is_meant))
+}
+
 /// The result of a request, with `None` for an error that `is_expected` picks out.
 pub fn unless<T>(result: Result<T>, is_expected: impl Fn(&RequestError) -> bool) -> Result<Option<T>> {
-    match result {
-        Err(error) if error.downcast_ref().is_some_and(is_expected) => Ok(None),
-        other => other.map(Some),
-    }
+    if fails_with(&result, is_expected) { Ok(None) } else { result.map(Some) }
 }
 
 /// The time limit and the retries of one service's requests.

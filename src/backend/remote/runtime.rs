@@ -20,11 +20,8 @@ pub fn client() -> Result<&'static Client> {
 /// Runs a request to its end. Requests are asynchronous, and the rest of this program is not.
 pub fn block_on<T>(future: impl Future<Output = T>) -> T {
     static RUNTIME: LazyLock<tokio::runtime::Runtime> = LazyLock::new(|| {
-        tokio::runtime::Builder::new_multi_thread()
-            .worker_threads(2)
-            .enable_all()
-            .build()
-            .expect("the system has no threads left")
+        let mut builder = tokio::runtime::Builder::new_multi_thread();
+        builder.worker_threads(2).enable_all().build().expect("the system has no threads left")
     });
     RUNTIME.block_on(future)
 }
@@ -38,9 +35,7 @@ impl<T> Lazy<T> {
     }
 
     pub fn get(&self, set_up: impl FnOnce() -> Result<T>) -> Result<&T> {
-        self.0
-            .get_or_init(|| set_up().map_err(|error| format!("{error:#}")))
-            .as_ref()
-            .map_err(|message| anyhow!("{message}"))
+        let kept = self.0.get_or_init(|| set_up().map_err(|error| format!("{error:#}")));
+        kept.as_ref().map_err(|message| anyhow!("{message}"))
     }
 }

@@ -79,13 +79,8 @@ impl Backend for RemoteState {
 
     fn lock<'a>(&'a self, old: &'a Snapshot, wait: Wait<'a>) -> Result<Box<dyn LockGuard + 'a>, LockError> {
         self.check_writable()?;
-        let mut guard = LockedRemote {
-            state: self,
-            old,
-            claim: None,
-            current: StoredObject::default(),
-            warnings: Vec::new(),
-        };
+        let current = StoredObject::default();
+        let mut guard = LockedRemote { state: self, old, claim: None, current, warnings: Vec::new() };
         if !self.holds_lock() {
             return Ok(Box::new(guard));
         }

@@ -160,9 +160,8 @@ fn base_credentials(
         && variable("AWS_EC2_METADATA_DISABLED").is_none_or(|text| !text.eq_ignore_ascii_case("true"))
     {
         let mut client = aws_config::imds::Client::builder().configure(shared);
-        if let Some(url) =
-            ["AWS_EC2_METADATA_SERVICE_ENDPOINT", "AWS_METADATA_URL"].into_iter().find_map(variable)
-        {
+        let names = ["AWS_EC2_METADATA_SERVICE_ENDPOINT", "AWS_METADATA_URL"];
+        if let Some(url) = names.into_iter().find_map(variable) {
             client =
                 client.endpoint(url).ok().context("the address of the instance metadata is not a URL")?;
         }
@@ -197,9 +196,8 @@ async fn assumed_role(
         builder = builder.policy_arns(arns.to_vec());
     }
     if let Some(duration) = get("duration") {
-        builder = builder.session_length(
-            humantime::parse_duration(&duration).context("`assume_role.duration` is not a duration")?,
-        );
+        let length = humantime::parse_duration(&duration);
+        builder = builder.session_length(length.context("`assume_role.duration` is not a duration")?);
     }
     Ok(Some(SharedCredentialsProvider::new(builder.build_from_provider(base).await)))
 }

@@ -26,10 +26,8 @@ pub fn client(settings: &BackendSettings, timeout: Duration) -> Result<SharedHtt
         let mut builder = Connector::builder().proxy_config(ProxyConfig::from_env());
         builder.set_connector_settings(timeouts.cloned());
         builder.set_sleep_impl(runtime.and_then(|runtime| runtime.sleep_impl()));
-        builder
-            .tls_provider(tls::Provider::Rustls(tls::rustls_provider::CryptoMode::AwsLc))
-            .tls_context(context.clone())
-            .build()
+        let provider = tls::Provider::Rustls(tls::rustls_provider::CryptoMode::AwsLc);
+        builder.tls_provider(provider).tls_context(context.clone()).build()
     });
     Ok(http_client_fn(move |timeouts, runtime| {
         SharedHttpConnector::new(Limited { inner: plain.http_connector(timeouts, runtime), timeout })
@@ -42,10 +40,8 @@ fn roots(settings: &BackendSettings) -> Result<TrustStore> {
     };
     let pem = sys::read(&settings.path(&bundle), Limit::SOURCE)?;
     // The SDK panics on a bundle that it cannot read.
-    ensure!(
-        reqwest::Certificate::from_pem_bundle(&pem).is_ok_and(|found| !found.is_empty()),
-        "{bundle} holds no PEM certificate"
-    );
+    let certificates = reqwest::Certificate::from_pem_bundle(&pem).unwrap_or_default();
+    ensure!(!certificates.is_empty(), "{bundle} holds no PEM certificate");
     // As in Terraform, a bundle takes the place of the system's roots.
     Ok(TrustStore::empty().with_pem_certificate(pem))
 }

@@ -14,7 +14,7 @@ use super::azure_auth::{StorageAccount, setting};
 use crate::backend::lock::LockAttempt;
 use crate::backend::remote::claim::Claim;
 use crate::backend::remote::encoding::{base64, escape, from_base64, md5};
-use crate::backend::remote::net::{HttpAnswer, Net, RequestError, unless};
+use crate::backend::remote::net::{HttpAnswer, Net, RequestError, fails_with, unless};
 use crate::backend::remote::runtime::Lazy;
 use crate::backend::remote::{Bucket, Encryption, JSON, LockMode, Seen, Service, StoredObject, runtime};
 use crate::backend::settings::BackendSettings;
@@ -114,10 +114,8 @@ impl Azure {
         body: &[u8],
     ) -> Result<HttpAnswer> {
         let account = self.account.get(|| StorageAccount::sign_in(&self.settings, self.net))?;
-        ensure!(
-            !key.split('/').any(|part| part == "." || part == ".."),
-            "a blob's name cannot have . or .. as a part"
-        );
+        let has_dots = key.split('/').any(|part| part == "." || part == "..");
+        ensure!(!has_dots, "a blob's name cannot have . or .. as a part");
         let parts = key.split('/').map(|part| format!("/{}", escape(part)));
         let blob = if key.is_empty() { String::new() } else { parts.collect() };
         let now = jiff::fmt::rfc2822::DateTimePrinter::new().timestamp_to_rfc9110_string(&sys::now())?;
@@ -193,14 +191,11 @@ impl Bucket for Azure {
 
     fn get(&self, key: &str, limit: Option<u64>) -> Result<Option<StoredObject>> {
         let range = limit.map(|limit| ("x-ms-range".into(), format!("bytes=0-{}", limit - 1)));
-        let answer = match self.call("reading from Azure", Method::GET, (key, ""), &Headers::from_iter(range))
-        {
-            Err(error) if error.downcast_ref().is_some_and(RequestError::is_empty_object) => {
-                return Ok(Some(StoredObject::default()));
-            }
-            answer => unless(answer, |error| error.code == "BlobNotFound")?,
-        };
-        let Some(answer) = answer else { return Ok(None) };
+        let answer = self.call("reading from Azure", Method::GET, (key, ""), &Headers::from_iter(range));
+        if fails_with(&answer, RequestError::is_empty_object) {
+            return Ok(Some(StoredObject::default()));
+        }
+        let Some(answer) = unless(answer, |error| error.code == "BlobNotFound")? else { return Ok(None) };
         let mut kept = metadata(&answer);
         for name in ["content-type", "content-language", "content-disposition", "cache-control"] {
             kept.extend(answer.header(name).map(|value| (format!("x-ms-blob-{name}"), value.into())));

@@ -135,14 +135,12 @@ impl StorageAccount {
         let client_id = self.value_or_file("client_id")?.or_else(|| of_workload("AZURE_CLIENT_ID"));
         let tenant = setting(settings, "tenant_id").or_else(|| of_workload("AZURE_TENANT_ID"));
         let exchange = |proof: &[(&str, &str)]| {
-            let (tenant, client_id) = tenant
-                .as_ref()
-                .zip(client_id.as_ref())
-                .context("signing in to Azure needs ARM_TENANT_ID and ARM_CLIENT_ID")?;
+            let ids = tenant.as_ref().zip(client_id.as_ref());
+            let (tenant, client_id) =
+                ids.context("signing in to Azure needs ARM_TENANT_ID and ARM_CLIENT_ID")?;
             let scope = format!("{}/.default", resource.trim_end_matches('/'));
-            let form =
-                [&[("grant_type", "client_credentials"), ("client_id", client_id), ("scope", &scope)], proof]
-                    .concat();
+            let grant = [("grant_type", "client_credentials"), ("client_id", client_id), ("scope", &scope)];
+            let form = [&grant, proof].concat();
             let url = format!("{}/{}/oauth2/v2.0/token", self.cloud.login, escape(tenant));
             self.ask("signing in to Azure", || Ok(runtime::client()?.post(&url).form(&form)))
         };
@@ -169,10 +167,8 @@ impl StorageAccount {
                 Ok(runtime::client_builder().no_proxy().build()?.get(&url).header("metadata", "true"))
             })?
         } else {
-            ensure!(
-                settings.flag("use_cli", &["ARM_USE_CLI"])? != Some(false),
-                "no way of signing in to Azure is set up"
-            );
+            let may_use_cli = settings.flag("use_cli", &["ARM_USE_CLI"])? != Some(false);
+            ensure!(may_use_cli, "no way of signing in to Azure is set up");
             let mut arguments = vec!["account", "get-access-token", "--resource", resource];
             arguments.extend(tenant.iter().flat_map(|tenant| ["--tenant", tenant]));
             self.az(&arguments)?
@@ -186,20 +182,16 @@ impl StorageAccount {
     }
 
     fn token_from_github(&self) -> Result<String> {
-        let url = self.token_request_url();
-        let bearer = self
-            .settings
-            .or_env("oidc_request_token", &["ARM_OIDC_REQUEST_TOKEN", "ACTIONS_ID_TOKEN_REQUEST_TOKEN"]);
-        let (url, bearer) = url
-            .zip(bearer)
-            .context("OIDC needs ARM_OIDC_TOKEN, or a job that may request one (id-token: write)")?;
+        let variables = ["ARM_OIDC_REQUEST_TOKEN", "ACTIONS_ID_TOKEN_REQUEST_TOKEN"];
+        let request = self.token_request_url().zip(self.settings.or_env("oidc_request_token", &variables));
+        let (url, bearer) =
+            request.context("OIDC needs ARM_OIDC_TOKEN, or a job that may request one (id-token: write)")?;
         let mut url = reqwest::Url::parse(&url).ok().context("`oidc_request_url` is not a URL")?;
         if !url.query_pairs().any(|(name, _)| name == "audience") {
             url.query_pairs_mut().append_pair("audience", "api://AzureADTokenExchange");
         }
-        let answer = self.ask("requesting an OIDC token", || {
-            Ok(runtime::client()?.get(url.clone()).bearer_auth(&bearer))
-        })?;
+        let request = || Ok(runtime::client()?.get(url.clone()).bearer_auth(&bearer));
+        let answer = self.ask("requesting an OIDC token", request)?;
         Ok(answer["value"].as_str().context("no OIDC token came")?.to_owned())
     }
 
@@ -209,11 +201,8 @@ impl StorageAccount {
         let output = output.context(
             "cannot sign in to Azure: no ARM_* credentials are set, and the az CLI could not be run",
         )?;
-        ensure!(
-            output.status.success(),
-            "the az CLI failed: {}",
-            self.settings.scrub(&String::from_utf8_lossy(&output.stderr))
-        );
+        let said = String::from_utf8_lossy(&output.stderr);
+        ensure!(output.status.success(), "the az CLI failed: {}", self.settings.scrub(&said));
         serde_json::from_slice(&output.stdout).ok().context("the az CLI did not print JSON")
     }
 

@@ -56,13 +56,6 @@ pub struct Gcs {
     credentials: Lazy<Credentials>,
 }
 
-/// Whether an upload uses the encryption keys. Keys apply to the state and never to its lock.
-#[derive(Clone, Copy)]
-enum Keyed<'a> {
-    Like(&'a Encryption),
-    No,
-}
-
 fn custom_endpoint(settings: &BackendSettings) -> Option<String> {
     let variables = ["GOOGLE_BACKEND_STORAGE_CUSTOM_ENDPOINT", "GOOGLE_STORAGE_CUSTOM_ENDPOINT"];
     settings.or_env("storage_custom_endpoint", &variables)
@@ -177,6 +170,8 @@ impl Gcs {
     }
 
     /// Uploads an object once. `generation` is the one that must be replaced; 0 means that there must be none.
+    ///
+    /// Without `like`, it uses no encryption key. Keys apply to the state and never to its lock.
     fn upload(
         &self,
         what: &'static str,
@@ -184,11 +179,11 @@ impl Gcs {
         bytes: &[u8],
         mut properties: Map<String, Value>,
         generation: Option<&str>,
-        keyed: Keyed,
+        like: Option<&Encryption>,
     ) -> Result<HttpAnswer> {
         let mut path = format!("/upload/storage/v1/b/{}/o?uploadType=multipart", self.bucket);
         path.extend(generation.map(|generation| format!("&ifGenerationMatch={generation}")));
-        if let (Keyed::Like(like), None) = (keyed, &self.customer_key) {
+        if let (Some(like), None) = (like, &self.customer_key) {
             let inherited = if like.service == "gcs" { like.key.as_ref() } else { None };
             let kms_key = self.kms_key.as_ref().or(inherited);
             path.extend(kms_key.map(|name| format!("&kmsKeyName={}", escape(name))));
@@ -202,7 +197,7 @@ impl Gcs {
             Value::from(properties)
         );
         let body = [head.as_bytes(), bytes, format!("\r\n--{boundary}--\r\n").as_bytes()].concat();
-        let request = self.request(Method::POST, &path, matches!(keyed, Keyed::Like(_)))?;
+        let request = self.request(Method::POST, &path, like.is_some())?;
         let media_type = format!("multipart/related; boundary={boundary}");
         self.net.send(what, request.header("content-type", media_type).body(body))
     }
@@ -247,9 +242,8 @@ impl Bucket for Gcs {
 
     fn put(&self, key: &str, bytes: &[u8], encryption: &Encryption) -> Result<()> {
         encryption.check_customer_key(self.customer_key.is_some())?;
-        self.net
-            .retry(|| self.upload("writing to GCS", key, bytes, Map::new(), None, Keyed::Like(encryption)))
-            .map(drop)
+        let upload = || self.upload("writing to GCS", key, bytes, Map::new(), None, Some(encryption));
+        self.net.retry(upload).map(drop)
     }
 
     fn delete(&self, key: &str) -> Result<()> {
@@ -292,7 +286,7 @@ impl Service for GcsObject {
     fn lock(&self, claim: &Claim, _: &Seen) -> Result<LockAttempt<()>> {
         let text = claim.info.to_json().into_bytes();
         claim.unlock_id.take();
-        let create = || self.gcs.upload("locking", &self.lock_key, &text, Map::new(), Some("0"), Keyed::No);
+        let create = || self.gcs.upload("locking", &self.lock_key, &text, Map::new(), Some("0"), None);
         if let Some(created) = unless(claim.request(self.gcs.net, create), RequestError::is_conflict)? {
             let created = created.json().unwrap_or_default();
             claim.unlock_id.replace(created["generation"].as_str().map(Into::into));
@@ -309,18 +303,16 @@ impl Service for GcsObject {
     }
 
     fn unlock(&self, info: &LockInfo) -> Result<()> {
-        match self.read_lock()?.filter(|lock| info.is_in(&lock.bytes)).and_then(|lock| lock.version) {
-            Some(generation) => self.remove_lock(&generation),
-            None => Ok(()),
-        }
+        let ours = self.read_lock()?.filter(|lock| info.is_in(&lock.bytes));
+        ours.and_then(|lock| lock.version).map_or(Ok(()), |generation| self.remove_lock(&generation))
     }
 
     fn write(&self, current: &StoredObject, bytes: &[u8], _: Option<&LockInfo>) -> Result<()> {
         let kept = current.kept.iter().map(|(name, text)| Ok((name.clone(), serde_json::from_str(text)?)));
         let properties = kept.collect::<Result<_>>()?;
         let generation = Some(current.version.as_deref().unwrap_or("0"));
-        let keyed = Keyed::Like(&current.encryption.inherited(&self.gcs.settings));
-        self.gcs.upload("writing the state", &self.key, bytes, properties, generation, keyed).map(drop)
+        let like = current.encryption.inherited(&self.gcs.settings);
+        self.gcs.upload("writing the state", &self.key, bytes, properties, generation, Some(&like)).map(drop)
     }
 }
 
@@ -350,9 +342,8 @@ impl Versioning for GcsObject {
     }
 
     fn read_version(&self, id: &str) -> Result<Option<Vec<u8>>> {
-        let Some(generation) = id.strip_prefix("version:").and_then(|id| id.parse::<u64>().ok()) else {
-            return Ok(None);
-        };
+        let generation = id.strip_prefix("version:").and_then(|id| id.parse::<u64>().ok());
+        let Some(generation) = generation else { return Ok(None) };
         let query = format!("?generation={generation}");
         Ok(self.gcs.net.retry(|| self.gcs.get_once(&self.key, &query, None))?.map(|object| object.bytes))
     }

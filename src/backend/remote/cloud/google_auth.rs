@@ -1,5 +1,7 @@
 //! Signing in to Google Cloud as Terraform's gcs backend does.
 
+use std::time::Duration;
+
 use anyhow::{Context, Result, anyhow, bail};
 use google_cloud_auth::credentials;
 use google_cloud_auth::credentials::{CacheableResource, Credentials, CredentialsProvider, EntityTag};
@@ -79,11 +81,7 @@ fn base_credentials(settings: &BackendSettings) -> Result<Credentials> {
 }
 
 /// The headers for one request. The library caches and renews the token.
-pub fn headers(
-    settings: &BackendSettings,
-    credentials: &Credentials,
-    limit: std::time::Duration,
-) -> Result<HeaderMap> {
+pub fn headers(settings: &BackendSettings, credentials: &Credentials, limit: Duration) -> Result<HeaderMap> {
     match block_on(TimedTransfer::start(limit).wait(credentials.headers(Extensions::new()))) {
         Ok(Ok(CacheableResource::New { data, .. })) => Ok(data),
         Ok(Err(error)) => Err(failure(settings, &error.into())),

@@ -18,7 +18,7 @@ use sha2::{Digest, Sha256};
 use super::aws;
 use super::aws::send;
 use crate::backend::remote::encoding::{base64, from_base64, md5};
-use crate::backend::remote::net::{Net, RequestError, unless};
+use crate::backend::remote::net::{Net, RequestError, fails_with, unless};
 use crate::backend::remote::runtime::{Lazy, block_on};
 use crate::backend::remote::{Bucket, Encryption, JSON, Service, StoredObject};
 use crate::backend::settings::BackendSettings;
@@ -122,31 +122,24 @@ impl S3 {
             if let Some(url) = aws::endpoint(settings, "dynamodb") {
                 dynamodb = dynamodb.endpoint_url(url);
             }
-            Ok((
-                aws_sdk_s3::Client::from_conf(s3.build()),
-                aws_sdk_dynamodb::Client::from_conf(dynamodb.build()),
-            ))
+            let s3 = aws_sdk_s3::Client::from_conf(s3.build());
+            Ok((s3, aws_sdk_dynamodb::Client::from_conf(dynamodb.build())))
         })
     }
 
     fn get_once(&self, key: &str, version: Option<&str>, limit: Option<u64>) -> Result<Option<StoredObject>> {
-        let mut request = self
-            .client()?
-            .get_object()
-            .bucket(&self.bucket)
-            .key(key)
-            .set_version_id(version.map(Into::into))
-            .set_range(limit.map(|limit| format!("bytes=0-{}", limit - 1)));
+        let range = limit.map(|limit| format!("bytes=0-{}", limit - 1));
+        let request = self.client()?.get_object().bucket(&self.bucket).key(key);
+        let mut request = request.set_version_id(version.map(Into::into)).set_range(range);
         if let Some((key, digest)) = &self.customer_key {
             request =
                 request.sse_customer_algorithm("AES256").sse_customer_key(key).sse_customer_key_md5(digest);
         }
-        let answer = match send("reading from S3", request.send()) {
-            Err(error) if error.downcast_ref().is_some_and(RequestError::is_empty_object) => {
-                return Ok(Some(StoredObject::default()));
-            }
-            answer => unless(answer, |error| ["NoSuchKey", "NoSuchVersion"].contains(&error.code.as_str()))?,
-        };
+        let answer = send("reading from S3", request.send());
+        if fails_with(&answer, RequestError::is_empty_object) {
+            return Ok(Some(StoredObject::default()));
+        }
+        let answer = unless(answer, |error| ["NoSuchKey", "NoSuchVersion"].contains(&error.code.as_str()))?;
         let Some(mut object) = answer else { return Ok(None) };
         // The client has read the whole body already.
         let bytes = block_on(std::mem::take(&mut object.body).collect())?.into_bytes();
@@ -201,13 +194,11 @@ impl S3 {
     ) -> Result<()> {
         let put = |like: &Encryption| send(what, finish(self.upload(key, bytes, like)?).send()).map(drop);
         let mut like = like.clone();
-        match put(&like) {
-            Err(error)
-                if error.downcast_ref().is_some_and(|refusal| insist_on_algorithm(refusal, &mut like)) =>
-            {
-                put(&like)
-            }
-            answer => answer,
+        let answer = put(&like);
+        if fails_with(&answer, |refusal| insist_on_algorithm(refusal, &mut like)) {
+            put(&like)
+        } else {
+            answer
         }
     }
 
@@ -222,10 +213,8 @@ impl S3 {
             request.checksum_sha256(base64(&Sha256::digest(bytes)))
         };
         if let Some((key, digest)) = &self.customer_key {
-            return Ok(request
-                .sse_customer_algorithm("AES256")
-                .sse_customer_key(key)
-                .sse_customer_key_md5(digest));
+            let request = request.sse_customer_algorithm("AES256");
+            return Ok(request.sse_customer_key(key).sse_customer_key_md5(digest));
         }
         let follows_like = like.service == "s3"
             && self.encryption.key.is_none()

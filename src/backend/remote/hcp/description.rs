@@ -46,13 +46,12 @@ impl Description {
         let detail = about.and_then(|about| {
             ["username", "name", "status"].into_iter().find_map(|name| about["attributes"][name].as_str())
         });
+        let mode = attributes["execution-mode"].as_str();
         Some(Description {
             id: data["id"].as_str()?.into(),
             name: attributes["name"].as_str()?.into(),
             project_id: related["project"]["data"]["id"].as_str().map(Into::into),
-            runs_remotely: attributes["execution-mode"]
-                .as_str()
-                .map_or(attributes["operations"] == true, |mode| mode != "local"),
+            runs_remotely: mode.map_or(attributes["operations"] == true, |mode| mode != "local"),
             has_own_key: attributes["hyok-enabled"] == true,
             has_state: related["current-state-version"].get("data").map(|version| !version.is_null()),
             permissions: attributes["permissions"].clone(),

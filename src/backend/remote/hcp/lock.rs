@@ -14,7 +14,7 @@ use super::state_version::PENDING_PAUSE;
 use super::workspace::Workspace;
 use crate::backend::lock::LockAttempt;
 use crate::backend::remote::claim::Claim;
-use crate::backend::remote::net::{RequestError, unless};
+use crate::backend::remote::net::{RequestError, fails_with, unless};
 use crate::backend::{LockSearch, Locks};
 use crate::sys::interrupt;
 use crate::terraform::LockInfo;
@@ -31,9 +31,8 @@ impl Workspace {
         let answer = claim.request(self.organization.api.net, || self.act("locking", "lock", &body));
         let answer = explain_denial(answer, "the token may not lock this workspace");
         let answer = unless(answer, RequestError::is_conflict)?;
-        if let Some(lock) =
-            answer.as_ref().and_then(|answer| Description::of(&answer["data"], &answer["included"])?.lock)
-        {
+        let described = answer.and_then(|answer| Description::of(&answer["data"], &answer["included"]));
+        if let Some(lock) = described.and_then(|described| described.lock) {
             self.observed().lock = Some(lock);
             return Ok(LockAttempt::Taken(()));
         }
@@ -117,9 +116,6 @@ impl Locks for Workspace {
 
 /// Adds the cause to the answer for what the token may not do: 404 from HCP Terraform, and 403 from the others.
 fn explain_denial<T>(result: Result<T>, cause: &'static str) -> Result<T> {
-    let is_denial = |error: &RequestError| matches!(error.status, Some(403 | 404));
-    match result {
-        Err(error) if error.downcast_ref().is_some_and(is_denial) => Err(error).context(cause),
-        other => other,
-    }
+    let is_denied = fails_with(&result, |error| matches!(error.status, Some(403 | 404)));
+    if is_denied { result.context(cause) } else { result }
 }

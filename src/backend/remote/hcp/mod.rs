@@ -66,9 +66,8 @@ impl HcpDriver<'_> {
     }
 
     fn organization(&self, settings: &BackendSettings) -> Result<Arc<Organization>> {
-        let name = self
-            .setting(settings, "organization", "TF_CLOUD_ORGANIZATION")
-            .map_or_else(|| settings.required("organization"), Ok)?;
+        let name = self.setting(settings, "organization", "TF_CLOUD_ORGANIZATION");
+        let name = name.map_or_else(|| settings.required("organization"), Ok)?;
         ensure!(is_name(&name), "{} is not the name of an organisation", quoted(&name));
         // In an s3 backend, the same setting is a token for AWS.
         ensure!(
@@ -104,12 +103,8 @@ impl HcpDriver<'_> {
             )?,
         };
         let only = if self.is_cloud { &name } else { "default" };
-        ensure!(
-            local == only,
-            "there is no workspace {}; this directory has only {}",
-            quoted(local),
-            quoted(only)
-        );
+        let (wanted, known) = (quoted(local), quoted(only));
+        ensure!(local == only, "there is no workspace {wanted}; this directory has only {known}");
         Ok(name)
     }
 }

@@ -51,9 +51,8 @@ pub fn tags(settings: &BackendSettings) -> Result<Vec<(String, Option<String>)>>
     let (listed, mut tags) = (settings.list(TAGS), Vec::new());
     for tag in listed.iter().flat_map(|text| text.split(',')).map(str::trim) {
         ensure!(!tag.is_empty() && !tag.starts_with('='), "a tag is NAME or NAME=VALUE");
-        tags.push(
-            tag.split_once('=').map_or((tag.into(), None), |(key, value)| (key.into(), Some(value.into()))),
-        );
+        let (key, value) = tag.split_once('=').unzip();
+        tags.push((key.unwrap_or(tag).into(), value.map(Into::into)));
     }
     for (name, value) in &settings.config.0 {
         let key = name.strip_prefix(TAGS).and_then(|rest| rest.strip_prefix('.'));

@@ -22,9 +22,8 @@ pub struct Filter {
 impl Filter {
     /// The name of a workspace in its directory. Terraform adds the prefix only to a name that does not start with it.
     pub fn local_name<'n>(&self, name: &'n str) -> &'n str {
-        name.strip_prefix(&self.prefix)
-            .filter(|rest| !rest.is_empty() && !rest.starts_with(&self.prefix))
-            .unwrap_or(name)
+        let rest = name.strip_prefix(&self.prefix).unwrap_or_default();
+        if rest.is_empty() || rest.starts_with(&self.prefix) { name } else { rest }
     }
 }
 

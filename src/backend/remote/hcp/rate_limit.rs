@@ -13,32 +13,26 @@ const USUAL_LIMIT: usize = 30;
 /// The limit of one host, which all threads share.
 ///
 /// A request counts from its start until a second after its end, so that no delay on the way can bunch requests up.
+#[derive(Default)]
 pub struct RateLimit(Mutex<Usage>);
 
 /// The requests that count against a limit.
+#[derive(Default)]
 struct Usage {
-    limit: usize,
+    /// The limit that the server has stated.
+    limit: Option<usize>,
     running: usize,
     ended: VecDeque<Instant>,
-    paused_until: Instant,
-}
-
-impl Default for RateLimit {
-    fn default() -> Self {
-        RateLimit(Mutex::new(Usage {
-            limit: USUAL_LIMIT,
-            running: 0,
-            ended: VecDeque::new(),
-            paused_until: Instant::now(),
-        }))
-    }
+    paused_until: Option<Instant>,
 }
 
 impl Usage {
     fn has_room(&mut self) -> bool {
         while self.ended.pop_front_if(|end| end.elapsed() > WINDOW).is_some() {}
+        let limit = self.limit.unwrap_or(USUAL_LIMIT);
+        let is_paused = self.paused_until.is_some_and(|end| Instant::now() < end);
         // A tenth is left for the user's other programs, which share the limit.
-        self.running + self.ended.len() < self.limit - self.limit / 10 && self.paused_until <= Instant::now()
+        self.running + self.ended.len() < limit - limit / 10 && !is_paused
     }
 }
 
@@ -67,13 +61,13 @@ impl RateLimit {
     }
 
     pub fn set(&self, per_second: f64) {
-        self.usage().limit = (per_second as usize).max(1);
+        self.usage().limit = Some((per_second as usize).max(1));
     }
 
     /// Holds every request back, after the server has refused one as too many.
     pub fn pause(&self, seconds: Option<f64>, longest: Duration) {
         let seconds = seconds.filter(|seconds| *seconds > 0.0).unwrap_or(1.0).min(longest.as_secs_f64());
         let mut usage = self.usage();
-        usage.paused_until = usage.paused_until.max(Instant::now() + Duration::from_secs_f64(seconds));
+        usage.paused_until = usage.paused_until.max(Some(Instant::now() + Duration::from_secs_f64(seconds)));
     }
 }

@@ -231,9 +231,8 @@ impl Versioning for Workspace {
         let mut all = self
             .newest_versions(MOST_VERSIONS)?
             .context("the server does not list state versions, or the token may not read them")?;
-        if serial.is_some()
-            && all.first().is_some_and(|newest| newest["attributes"]["serial"].as_u64() == serial)
-        {
+        let newest_serial = all.first().and_then(|newest| newest["attributes"]["serial"].as_u64());
+        if serial.is_some() && newest_serial == serial {
             all.remove(0);
         }
         let version = |each: &Value| {

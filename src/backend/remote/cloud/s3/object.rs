@@ -146,20 +146,18 @@ impl Service for S3Object {
 
     fn write(&self, current: &StoredObject, bytes: &[u8], _: Option<&LockInfo>) -> Result<()> {
         let kept = |name: &str| current.kept.get(name).cloned();
-        let metadata = current
-            .kept
-            .iter()
-            .filter_map(|(name, value)| Some((name.strip_prefix(METADATA)?.to_owned(), value.clone())));
-        let request = self
-            .s3
-            .upload(&self.key, bytes, &current.encryption.inherited(&self.s3.settings))?
+        let as_metadata = |(name, value): (&String, &String)| {
+            Some((name.strip_prefix(METADATA)?.to_owned(), value.clone()))
+        };
+        let request = self.s3.upload(&self.key, bytes, &current.encryption.inherited(&self.s3.settings))?;
+        let request = request
             .content_type(kept("content-type").unwrap_or(JSON.into()))
             .set_cache_control(kept("cache-control"))
             .set_content_disposition(kept("content-disposition"))
             .set_content_language(kept("content-language"))
             .set_storage_class(kept("storage-class").map(|class| class.as_str().into()))
             .set_tagging(kept("tagging"))
-            .set_metadata(Some(metadata.collect()));
+            .set_metadata(Some(current.kept.iter().filter_map(as_metadata).collect()));
         let request = acl::with_grants(request, &current.kept);
         let request = match &current.version {
             _ if current.is_unconditional => request,
