@@ -29,10 +29,8 @@ impl Evidence {
             HashMap::<_, _>::from_iter(declared.iter().map(|each| (&each.resource, &each.provider_alias)));
         for planned in self.plan.iter().flat_map(|plan| &plan.changes) {
             let InstanceAddress { resource, key } = &planned.address.instance;
-            if resource.type_name == type_name
-                && resource.module == *module
-                && !planned.change.after.is_null()
-            {
+            let is_asked_for = resource.type_name == type_name && resource.module == *module;
+            if is_asked_for && !planned.change.after.is_null() {
                 wanted.push(WantedInstance {
                     resource: resource.clone(),
                     key: Some(key.clone()),

@@ -84,16 +84,11 @@ impl<'a> InstanceEvidence<'a> {
 
     /// The schema as expressions see it.
     pub fn schema_outline(&self) -> Value {
-        match self.evidence.schemas.as_deref().zip(self.schema()) {
-            Some((all, schema)) => {
-                json!({
-                    "version": schema.version,
-                    "has_id": schema.has(&Path::key("id")),
-                    "identity": all.identity_of(self.instance.provider(), self.instance.resource),
-                })
-            }
-            None => unknown(NO_SCHEMA),
-        }
+        let Some((all, schema)) = self.evidence.schemas.as_deref().zip(self.schema()) else {
+            return unknown(NO_SCHEMA);
+        };
+        let identity = all.identity_of(self.instance.provider(), self.instance.resource);
+        json!({"version": schema.version, "has_id": schema.has(&Path::key("id")), "identity": identity})
     }
 
     pub fn change(&self) -> Option<&'a PlannedChange> {

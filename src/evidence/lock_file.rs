@@ -11,11 +11,10 @@ pub fn read_lock_file(source: &Source) -> Result<Vec<ProviderVersion>> {
     let body = source.parse()?;
     let blocks = Fields::of_file(source, &body).blocks("provider", 1)?;
     let entries = blocks.iter().map(|block| {
-        Ok(ProviderVersion {
-            provider: Provider::parse(block.label())
-                .ok_or_else(|| block.at.error("expected a provider address"))?,
-            version: block.parsed("version", parse_version)?.ok_or_else(|| block.missing("version"))?,
-        })
+        let provider =
+            Provider::parse(block.label()).ok_or_else(|| block.at.error("expected a provider address"))?;
+        let version = block.parsed("version", parse_version)?.ok_or_else(|| block.missing("version"))?;
+        Ok(ProviderVersion { provider, version })
     });
     entries.collect()
 }

@@ -42,10 +42,8 @@ impl ProviderVersion {
     pub fn parse(text: &str) -> Result<Self> {
         let form = "expected PROVIDER=VERSION, such as azurerm=3.67.0";
         let (source, version) = text.split_once('=').context(form)?;
-        Ok(ProviderVersion {
-            provider: Provider::parse(source).context(form)?,
-            version: parse_version(version)?,
-        })
+        let provider = Provider::parse(source).context(form)?;
+        Ok(ProviderVersion { provider, version: parse_version(version)? })
     }
 }
 

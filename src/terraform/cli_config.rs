@@ -72,10 +72,8 @@ fn labelled_blocks(text: &str) -> Option<Value> {
     let (source, mut all) = (Source::new("", &text), json!({}));
     for block in source.parse().ok()?.blocks() {
         let Some(label) = block.labels.first() else { continue };
-        let values = block
-            .body
-            .attributes()
-            .map(|item| (item.key.as_str(), Expr::constant(&source, &item.value).unwrap_or_default()));
+        let constant = |value| Expr::constant(&source, value).unwrap_or_default();
+        let values = block.body.attributes().map(|item| (item.key.as_str(), constant(&item.value)));
         all[block.ident.as_str()][label.as_str()] = Value::from_iter(values);
     }
     Some(all)

@@ -151,12 +151,7 @@ fn printed_errors(said: &str) -> Vec<PlanError> {
 fn bare_change(address: InstanceAddress, actions: &[&str]) -> ResourceChange {
     let actions = actions.iter().map(|action| action.to_string()).collect();
     let change = PlannedChange { actions, ..PlannedChange::default() };
-    ResourceChange {
-        origin: address.clone().into(),
-        address: address.into(),
-        action_reason: "".into(),
-        change,
-    }
+    ResourceChange { origin: address.clone().into(), address: address.into(), change, ..Default::default() }
 }
 
 /// The changes in a plan's log. It leaves out what does not change, so each refreshed object starts as a no-op.

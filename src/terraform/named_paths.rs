@@ -20,9 +20,8 @@ pub fn module_folders(root: &Path, data_folder: &Path) -> BTreeSet<PathBuf> {
     static SOURCE: LazyLock<Regex> = LazyLock::new(|| pattern(r#"\bsource"?\s*[=:]\s*"(\.\.?/[^"$]*)""#));
     let installed = installed_modules(&Disk, data_folder).into_iter();
     let installed = installed.filter_map(|entry| entry["Dir"].as_str().map(PathBuf::from));
-    let mut unread = Vec::from_iter(
-        installed.filter(|folder| folder.is_relative()).map(|folder| tidy(&root.join(folder))),
-    );
+    let relative = installed.filter(|folder| folder.is_relative());
+    let mut unread = Vec::from_iter(relative.map(|folder| tidy(&root.join(folder))));
     unread.push(root.into());
     let (mut found, mut real) = (BTreeSet::new(), BTreeSet::new());
     while let Some(folder) = unread.pop() {

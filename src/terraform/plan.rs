@@ -120,9 +120,8 @@ impl PlanRunner<'_> {
             return Ok(PlanOutput::Text(String::from_utf8_lossy(&output.stdout).into_owned()));
         }
         if output.status.success() {
-            return Ok(self
-                .show_in(copy, &saved)?
-                .map_or_else(|errors| PlanOutput::Failed(errors.into()), PlanOutput::Json));
+            let shown = self.show_in(copy, &saved)?;
+            return Ok(shown.map_or_else(|errors| PlanOutput::Failed(errors.into()), PlanOutput::Json));
         }
         // A release that saves a plan with errors also logs the changes that it could plan.
         let mut failed = self.failure(&output, saved.exists(), copy)?;
@@ -149,10 +148,8 @@ impl PlanRunner<'_> {
         if open.is_empty() {
             return Err(error);
         }
-        bail!(
-            "{error:#}. The refresh never finished for {}",
-            some_of(open.iter().map(|(address, _)| address))
-        )
+        let addresses = some_of(open.iter().map(|(address, _)| address));
+        bail!("{error:#}. The refresh never finished for {addresses}")
     }
 
     /// The JSON of a plan that was saved in the user's directory.

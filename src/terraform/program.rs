@@ -198,13 +198,10 @@ pub fn secrets_in_environment() -> impl Iterator<Item = String> {
 
 /// Whether OpenTofu, and not Terraform, has been used here.
 pub fn is_opentofu(folder: &Path) -> bool {
-    let has_tofu_file = || {
-        visible_entries(folder)
-            .is_ok_and(|files| files.iter().any(|file| file.extension().is_some_and(|end| end == "tofu")))
-    };
+    let is_tofu_file = |file: &PathBuf| file.extension().is_some_and(|end| end == "tofu");
     sys::read_text(&folder.join(LOCK_FILE), Limit::SOURCE)
         .is_ok_and(|text| text.contains("tofu init") || text.contains("registry.opentofu.org"))
         || variable("TF_ENCRYPTION").is_some()
-        || has_tofu_file()
+        || visible_entries(folder).is_ok_and(|files| files.iter().any(is_tofu_file))
         || asks_for_encryption(folder).is_some()
 }

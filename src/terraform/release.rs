@@ -106,9 +106,8 @@ fn required_versions(folder: &Path) -> Vec<String> {
             let values = json_blocks(&file["terraform"]).iter().filter_map(|block| block[NAME].as_str());
             found.extend(values.map(str::to_owned));
         } else if let Ok(file) = source.parse() {
-            let values = file
-                .get_blocks("terraform")
-                .filter_map(|block| block.body.get_attribute(NAME)?.value.as_str());
+            let blocks = file.get_blocks("terraform");
+            let values = blocks.filter_map(|block| block.body.get_attribute(NAME)?.value.as_str());
             found.extend(values.map(str::to_owned));
         }
     }

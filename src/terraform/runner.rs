@@ -108,19 +108,15 @@ impl<'a> PlanRunner<'a> {
 
     /// The lock file, which is the real one unless [`PlanRunner::initialise_copy`] has made another.
     pub fn lock_file(&self) -> Option<PathBuf> {
-        let folder = if self.is_copy_initialised.get() {
-            self.copy.get()?.folder().ok()?
-        } else {
-            self.root_module().into()
-        };
+        let is_of_copy = self.is_copy_initialised.get();
+        let folder = if is_of_copy { self.copy.get()?.folder().ok()? } else { self.root_module().into() };
         Some(folder.join(LOCK_FILE)).filter(|file| file.exists())
     }
 
     /// Whether `init` has installed anything in the real directory.
     pub fn has_installed_data(&self) -> bool {
-        ["providers", "plugins", "modules"]
-            .iter()
-            .any(|name| data_folder_of(&self.invocation).join(name).exists())
+        let data_folder = data_folder_of(&self.invocation);
+        ["providers", "plugins", "modules"].iter().any(|name| data_folder.join(name).exists())
     }
 
     /// Runs `init` in the copy, for the configuration alone, and gives its errors. That works also where the state stops

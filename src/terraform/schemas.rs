@@ -44,11 +44,9 @@ struct Build {
 
 /// Whether the provider that runs may be another than the one that the lock file describes.
 fn has_development_overrides() -> bool {
-    variable("TF_REATTACH_PROVIDERS").is_some()
-        || cli_config::files(false)
-            .into_iter()
-            .filter_map(|file| sys::read_text(&file, Limit::SOURCE).ok())
-            .any(|text| text.contains("dev_overrides"))
+    let has_overrides =
+        |file: &PathBuf| sys::read_text(file, Limit::SOURCE).is_ok_and(|text| text.contains("dev_overrides"));
+    variable("TF_REATTACH_PROVIDERS").is_some() || cli_config::files(false).iter().any(has_overrides)
 }
 
 /// The providers of a lock file. Terraform checks each against the file's checksums, so those identify its build.
@@ -144,10 +142,9 @@ impl PlanRunner<'_> {
 
     fn folder_requiring(&self, builds: &[Build], lock_file: Option<&Path>) -> Result<PathBuf> {
         let folder = self.scratch_dir.path().join("schemas");
-        let required = builds
-            .iter()
-            .enumerate()
-            .map(|(number, build)| (format!("p{number}"), json!({"source": build.source})));
+        let requirement =
+            |(number, build): (usize, &Build)| (format!("p{number}"), json!({"source": build.source}));
+        let required = builds.iter().enumerate().map(requirement);
         let configuration: Value = json!({"terraform": {"required_providers": Map::from_iter(required)}});
         fs::create_dir_all(&folder)?;
         fs::write(folder.join("main.tf.json"), configuration.to_string())?;

@@ -79,12 +79,10 @@ impl Invocation {
             let (folder, environment, arguments) = (workdir.folder.clone(), Vec::new(), Vec::new());
             return Ok(Invocation { program, folder, environment, arguments, terragrunt: None });
         }
-        let real = &real_program(&program, workdir, timeout)?;
-        let real = if real.components().count() > 1 {
-            std::path::absolute(workdir.folder.join(real))?
-        } else {
-            real.into()
-        };
+        let mut real = real_program(&program, workdir, timeout)?;
+        if real.components().count() > 1 {
+            real = std::path::absolute(workdir.folder.join(real))?;
+        }
 
         let exchange = sys::private_scratch()?;
         let (file, hold) = (exchange.path().join(RECORD), File::create(exchange.path().join(HOLD))?);
@@ -165,17 +163,15 @@ fn real_program(program: &Program, workdir: &Workdir, timeout: Duration) -> Resu
             serde_json::from_slice(&ask(program, workdir, arguments, timeout)?.stdout).unwrap_or_default();
         Ok(printed["terraform_binary"].as_str().filter(|name| !name.is_empty()).map(PathBuf::from))
     };
-    let chosen = sys::variable("TG_TF_PATH")
-        .map(PathBuf::from)
-        .or_else(|| named_by(&["render", "--json"]).ok().flatten());
+    let chosen = sys::variable("TG_TF_PATH").map(PathBuf::from);
+    let chosen = chosen.or_else(|| named_by(&["render", "--json"]).ok().flatten());
     chosen.map_or_else(|| named_by(&["info", "print"])?.context("Terragrunt does not name its program"), Ok)
 }
 
 fn terragrunt(program: &Program, workdir: &Workdir, arguments: &[&str]) -> Command {
     let mut command = program.command(&workdir.folder);
-    command
-        .args(arguments)
-        .envs((workdir.workspace != "default").then_some(("TF_WORKSPACE", &workdir.workspace)));
+    command.args(arguments);
+    command.envs((workdir.workspace != "default").then_some(("TF_WORKSPACE", &workdir.workspace)));
     command
 }
 
@@ -197,11 +193,8 @@ pub fn stand_in() -> Option<Result<ExitCode>> {
     }
     let arguments = arguments.drain(1..).map(|word| word.to_string_lossy().into()).collect();
     let record_and_wait = || {
-        let record = RecordedPlan {
-            folder: std::env::current_dir()?,
-            environment: std::env::vars_os().collect(),
-            arguments,
-        };
+        let environment = std::env::vars_os().collect();
+        let record = RecordedPlan { folder: std::env::current_dir()?, environment, arguments };
         let hold = File::open(exchange.join(HOLD))?;
         write_private(&exchange.join(RECORD), &serde_json::to_vec(&record)?)?;
         hold.lock_shared()?;

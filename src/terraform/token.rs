@@ -79,10 +79,8 @@ fn token_in(credentials: &Value) -> Option<String> {
 /// The newest `terraform-credentials-NAME`, or `terraform-credentials-NAME_vVERSION`, among the user's plugins.
 fn installed_helper(name: &str) -> Option<PathBuf> {
     use std::env::consts::{ARCH, EXE_SUFFIX, OS};
-    let platform = format!("{OS}_{ARCH}")
-        .replace("macos", "darwin")
-        .replace("x86_64", "amd64")
-        .replace("aarch64", "arm64");
+    let architecture = ARCH.replace("x86_64", "amd64").replace("aarch64", "arm64");
+    let platform = format!("{}_{architecture}", OS.replace("macos", "darwin"));
     let folders =
         cli_config::plugin_folders().into_iter().flat_map(|folder| [folder.join(&platform), folder]);
     let with_version = |file: PathBuf| {

@@ -22,9 +22,8 @@ pub fn declared_variables(folder: &Path) -> BTreeSet<String> {
             let blocks = json_blocks(&file["variable"]).iter().filter_map(Value::as_object);
             names.extend(blocks.flat_map(|block| block.keys().cloned()));
         } else if let Ok(file) = source.parse() {
-            names.extend(
-                file.get_blocks("variable").filter_map(|block| Some(block.labels.first()?.as_str().into())),
-            );
+            let labels = file.get_blocks("variable").filter_map(|block| block.labels.first());
+            names.extend(labels.map(|label| label.as_str().into()));
         } else {
             // The syntax of Terraform 0.11, or a mistake elsewhere in the file, which the plan is to report.
             let heading = pattern(r#"(?m)^\s*variable\s+"?([\w-]+)"#);

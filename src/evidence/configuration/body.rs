@@ -127,9 +127,6 @@ pub fn json_blocks(value: &Value) -> &[Value] {
 
 /// The types of block that the value of a `dynamic` key generates.
 pub fn generated_names(dynamic: &Value) -> impl Iterator<Item = &str> {
-    json_blocks(dynamic)
-        .iter()
-        .filter_map(Value::as_object)
-        .flat_map(|blocks| blocks.keys())
-        .map(String::as_str)
+    let objects = json_blocks(dynamic).iter().filter_map(Value::as_object);
+    objects.flat_map(|blocks| blocks.keys()).map(String::as_str)
 }

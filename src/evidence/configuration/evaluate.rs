@@ -174,10 +174,8 @@ fn variable(declaration: &Body, given: Option<&Value>) -> Option<Value> {
         return None;
     }
     let takes_null = settings.get("nullable").is_none_or(|nullable| nullable != false);
-    let value = given
-        .filter(|value| takes_null || !value.is_null())
-        .cloned()
-        .or_else(|| settings.remove("default"))?;
+    let given = given.filter(|value| takes_null || !value.is_null());
+    let value = given.cloned().or_else(|| settings.remove("default"))?;
     match declaration.0.get("type") {
         None => Some(value),
         Some(Item::Attribute(source, kind)) => convert(value, source, kind),

@@ -224,9 +224,8 @@ fn in_json(source: &Source) -> Result<Vec<(Vec<String>, TopBlock)>> {
     let (root, mut declared) = (Node::parse(&source.text)?, Vec::new());
     for top in below((Vec::new(), root, root)) {
         let Some((_, labels)) = KINDS.iter().find(|(kind, _)| *kind == top.0[0]) else { continue };
-        for (key, name, node) in
-            (0..*labels).fold(vec![top], |found, _| found.into_iter().flat_map(below).collect())
-        {
+        let blocks = (0..*labels).fold(vec![top], |found, _| found.into_iter().flat_map(below).collect());
+        for (key, name, node) in blocks {
             let at = source.at_offset(name.span_in(&source.text).start);
             let bodies = node.decode()?;
             anyhow::ensure!(!repeats_a_key(node), "a repeated key stands for several blocks");

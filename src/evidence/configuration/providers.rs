@@ -52,10 +52,9 @@ impl Configuration {
         let files = &self.instance(module).ok()?.module;
         let is_there = files.all("provider").any(|(labels, body)| {
             let alias = body.0.get("alias").map(|alias| Environment::default().item(alias));
+            let agrees = |named: Provider| named.agrees_with(&wanted.provider);
             let is_of_provider = labels[0] == wanted.provider.name
-                || self
-                    .provider_named(module, &labels[0])
-                    .is_some_and(|named| named.agrees_with(&wanted.provider));
+                || self.provider_named(module, &labels[0]).is_some_and(agrees);
             is_of_provider && alias.as_ref().and_then(|alias| alias.as_str()) == wanted.alias.as_deref()
         });
         if is_there || files.gap.is_none() { Some(is_there) } else { None }

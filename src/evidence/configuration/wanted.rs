@@ -29,9 +29,8 @@ impl ModuleInstance {
 
 impl Configuration {
     pub fn wanted_instances(&self, module: &ModulePath, type_name: &str) -> Vec<WantedInstance> {
-        let (Ok(holder), mut wanted) = (self.instance(module.as_str()), Vec::new()) else {
-            return Vec::new();
-        };
+        let Ok(holder) = self.instance(module.as_str()) else { return Vec::new() };
+        let mut wanted = Vec::new();
         for (labels, body) in holder.module.all("resource").filter(|(labels, _)| labels[0] == type_name) {
             let (type_name, name) = (type_name.to_owned(), labels[1].clone());
             let resource = ResourceAddress { module: module.clone(), is_data: false, type_name, name };

@@ -149,10 +149,9 @@ impl PlannedChange {
             }
         }
         if self.after.is_null() {
-            unknown("the plan destroys or forgets it")
-        } else {
-            fill(&self.after, &self.after_unknown)
+            return unknown("the plan destroys or forgets it");
         }
+        fill(&self.after, &self.after_unknown)
     }
 }
 
@@ -300,9 +299,8 @@ impl PlanJson {
 
     /// False if the plan shows that the configuration does not give a resource this argument.
     pub fn may_configure(&self, resource: &ResourceAddress, argument: &str) -> bool {
-        self.declared
-            .get(&resource.in_configuration())
-            .is_none_or(|expressions| !expressions[argument].is_null())
+        let expressions = self.declared.get(&resource.in_configuration());
+        expressions.is_none_or(|expressions| !expressions[argument].is_null())
     }
 
     /// The references in an argument of a resource, as addresses from the root module without keys. Not all of them name

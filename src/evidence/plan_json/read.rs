@@ -84,9 +84,7 @@ fn compact(value: Value) -> Value {
         }
         Value::Object(members) => {
             let mut exact = Map::with_capacity(members.len());
-            for (name, member) in members {
-                exact.insert(name, compact(member));
-            }
+            exact.extend(members.into_iter().map(|(name, member)| (name, compact(member))));
             exact.into()
         }
         scalar => scalar,

@@ -70,10 +70,7 @@ impl Schemas {
             schemas.provider_schemas.insert(source.to_owned(), reader.provider(provider)?);
             Ok(())
         });
-        match read {
-            Ok(()) => Ok(schemas),
-            Err(error) if error.is::<TooManyValues>() => Err(error),
-            Err(error) => Err(foreign(error)),
-        }
+        read.map_err(|error| if error.is::<TooManyValues>() { error } else { foreign(error) })?;
+        Ok(schemas)
     }
 }
