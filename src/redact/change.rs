@@ -131,11 +131,9 @@ impl Change {
     }
 
     pub fn without_values(self) -> Self {
-        Change {
-            path: self.path,
-            is_absent: self.is_absent,
-            ..Change::new(Path::default(), self.action, mask(&self.before, HIDDEN), mask(&self.after, HIDDEN))
-        }
+        let hidden =
+            Change::new(Path::default(), self.action, mask(&self.before, HIDDEN), mask(&self.after, HIDDEN));
+        Change { path: self.path, is_absent: self.is_absent, ..hidden }
     }
 
     /// The change with its new value yet to come.
@@ -161,13 +159,8 @@ impl Change {
     /// The change that undoes this one.
     pub fn reversed(self) -> Self {
         let action = if self.action == ChangeAction::Remove { ChangeAction::Add } else { self.action };
-        Change {
-            action,
-            before: self.after,
-            after: self.before,
-            is_absent: [self.is_absent[1], self.is_absent[0]],
-            ..self
-        }
+        let is_absent = [self.is_absent[1], self.is_absent[0]];
+        Change { action, before: self.after, after: self.before, is_absent, ..self }
     }
 
     /// A change that shows no more of its values than whether they are empty.

@@ -1,12 +1,14 @@
 //! How two states differ, and so what a restore would change.
 
+use std::collections::BTreeSet;
+
 use anyhow::{Result, ensure};
 use foldhash::HashMap;
 use serde_json::Value;
 
 use crate::address::ObjectAddress;
 use crate::base::count;
-use crate::json::{FIELDS, Path};
+use crate::json::{FIELDS, Member, Path};
 use crate::redact::{Change, KnownSecrets, Redactor};
 use crate::state::{
     EditAction, Instance, MOST_CHANGES, Object, Sameness, State, Within, changed_entries, diff_values, pairs,
@@ -17,6 +19,7 @@ use crate::state::{
 pub const OUTPUTS: &str = "(outputs)";
 
 /// How one object, or the outputs, would change.
+#[derive(Default)]
 pub struct Difference {
     /// `None` for the outputs. It may have secret keys.
     pub address: Option<ObjectAddress>,
@@ -31,17 +34,6 @@ pub struct Difference {
 }
 
 impl Difference {
-    fn whole(address: ObjectAddress, action: DifferenceAction) -> Self {
-        Difference {
-            address: Some(address),
-            action,
-            moved_from: None,
-            is_replaced: false,
-            is_tainted: false,
-            changes: Vec::new(),
-        }
-    }
-
     /// The same as changes that each name their object.
     pub fn as_changes(&self, secrets: &KnownSecrets) -> Vec<Change> {
         let Some(address) = &self.address else {
@@ -54,25 +46,23 @@ impl Difference {
             DifferenceAction::Update => old.map(|_| (old, new)),
         };
         let whole = whole.map(|(before, after)| Change::of_address(before, after, secrets));
-        whole
-            .into_iter()
-            .chain(self.changes.iter().map(|change| change.clone().at(address.clone())))
-            .collect()
+        let within = self.changes.iter().map(|change| change.clone().at(address.clone()));
+        whole.into_iter().chain(within).collect()
     }
 
     /// The instance's address as text, and the key of a deposed object.
     pub fn subject(&self) -> (String, Option<String>) {
-        self.address
-            .as_ref()
-            .map_or((OUTPUTS.into(), None), |address| (address.instance.to_string(), address.deposed.clone()))
+        let Some(address) = &self.address else { return (OUTPUTS.into(), None) };
+        (address.instance.to_string(), address.deposed.clone())
     }
 }
 
 /// What a restore does to one object.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Default, PartialEq)]
 pub enum DifferenceAction {
     Add,
     Remove,
+    #[default]
     Update,
 }
 
@@ -124,11 +114,8 @@ pub fn compare(old: Option<&State>, new: &State, hidden: &Hidden) -> Result<Vec<
                         .in_own_instance()
                 };
                 let changes = Vec::from_iter(after.filter(|entry| entry.is_tainted()).map(taint));
-                result.extend(
-                    after
-                        .or(before)
-                        .map(|entry| Difference { changes, ..Difference::whole(entry.address(), action) }),
-                );
+                let address = after.or(before).map(Instance::address);
+                result.push(Difference { address, action, changes, ..Difference::default() });
                 continue;
             }
         };
@@ -146,27 +133,22 @@ pub fn compare(old: Option<&State>, new: &State, hidden: &Hidden) -> Result<Vec<
             let is_hidden = |path: &Path| hidden.covers(&address, path) || hidden.covers(&from, path);
             let is_taint =
                 |change: &Change| ["status", "tainted"].iter().any(|name| change.path.is_field(name));
-            found.extend(
-                changes_between(&first, &second, &redactor, is_hidden)
-                    .into_iter()
-                    .filter(|change| !is_taint(change)),
-            );
+            let changes = changes_between(&first, &second, &redactor, is_hidden);
+            found.extend(changes.into_iter().filter(|change| !is_taint(change)));
         }
         changed += found.len();
-        ensure!(
-            changed <= 2 * MOST_CHANGES,
-            "the states differ in more values than the limit of {}",
-            2 * MOST_CHANGES
-        );
+        let limit = 2 * MOST_CHANGES;
+        ensure!(changed <= limit, "the states differ in more values than the limit of {limit}");
         let moved_from = (from != address).then_some(from);
         if !found.is_empty() || moved_from.is_some() {
             result.push(Difference {
+                address: Some(address),
+                action: DifferenceAction::Update,
                 moved_from,
                 is_replaced: !after.resource.is_data
                     && sameness(before, after, Within::OneState) == Sameness::Different,
                 is_tainted: after.is_tainted() && !before.is_tainted(),
                 changes: found.into_iter().map(Change::reversed).collect(),
-                ..Difference::whole(address, DifferenceAction::Update)
             });
         }
     }
@@ -223,42 +205,25 @@ pub fn changes_between(
 
 /// The sets that have hash keys in `hashed` and positions in `indexed`.
 fn rekeys(hashed: &Object, indexed: &Object) -> Vec<Change> {
-    let paths = hashed
-        .attributes
-        .as_object()
-        .into_iter()
-        .flat_map(|attributes| attributes.keys())
-        .map(|name| Path::key(name));
+    let paths = hashed.attributes.as_object().into_iter().flatten().map(|(name, _)| Path::key(name));
     let is_indexed =
         |path: &Path| !indexed.is_hashed(path) && path.child(0).get(&indexed.attributes).is_some();
-    paths
-        .filter(is_indexed)
-        .flat_map(|path| {
-            hashed.rekeyed(&path).into_iter().map(move |(from, to)| Change::rekey(&path, from, to))
-        })
-        .collect()
+    let of_set =
+        |path: Path| hashed.rekeyed(&path).into_iter().map(move |(from, to)| Change::rekey(&path, from, to));
+    paths.filter(is_indexed).flat_map(of_set).collect()
 }
 
 fn hidden_members(old: &Value, new: &Value, label: impl Fn(&Path) -> Path) -> Vec<Change> {
-    let mut names: Vec<&String> =
-        [old, new].into_iter().filter_map(Value::as_object).flat_map(|map| map.keys()).collect();
-    names.sort();
-    names.dedup();
-    let changed = names.into_iter().filter(|name| old.get(name) != new.get(name));
+    let names = [old, new].into_iter().filter_map(Value::as_object).flat_map(|map| map.keys());
+    let changed = BTreeSet::from_iter(names).into_iter().filter(|name| old.get(name) != new.get(name));
     changed.map(|name| Change::hidden(label(&Path::key(name)), old.get(name), new.get(name))).collect()
 }
 
 fn outputs(current: &State, backup: &State) -> Option<Difference> {
-    let values = |state: &State| -> Value {
-        state
-            .outputs()
-            .0
-            .iter()
-            .map(|output| (output.name().into_owned(), output.value.decode::<Value>().unwrap_or_default()))
-            .collect()
-    };
+    let value =
+        |output: &Member| (output.name().into_owned(), output.value.decode::<Value>().unwrap_or_default());
+    let values = |state: &State| Value::from_iter(state.outputs().0.iter().map(value));
     let changes = hidden_members(&values(current), &values(backup), Path::clone);
 
-    let whole = Difference::whole(ObjectAddress::default(), DifferenceAction::Update);
-    (!changes.is_empty()).then_some(Difference { address: None, changes, ..whole })
+    (!changes.is_empty()).then_some(Difference { changes, ..Difference::default() })
 }

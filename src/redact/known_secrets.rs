@@ -54,10 +54,8 @@ impl SecretSet {
 
 impl SecretIndex {
     fn of(plain: &[String]) -> Self {
-        let encoded = plain
-            .iter()
-            .filter(|secret| secret.len() <= LONGEST_ENCODED)
-            .flat_map(|secret| encodings(secret));
+        let short = plain.iter().filter(|secret| secret.len() <= LONGEST_ENCODED);
+        let encoded = short.flat_map(|secret| encodings(secret));
         let mut sorted = Vec::from_iter(plain.iter().cloned().chain(encoded));
         sorted.sort_unstable();
         sorted.dedup();

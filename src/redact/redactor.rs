@@ -232,10 +232,8 @@ impl<'a> Redactor<'a> {
 
     fn secrecy(&self, path: &Path) -> Secrecy {
         let prefixes = (0..=path.0.len()).map(|length| Path(path.0[..length].to_vec()));
-        prefixes
-            .map(|prefix| self.step_secrecy(&prefix, self.real.get(&prefix.parent())))
-            .max()
-            .unwrap_or(Secrecy::Open)
+        let steps = prefixes.map(|prefix| self.step_secrecy(&prefix, self.real.get(&prefix.parent())));
+        steps.max().unwrap_or(Secrecy::Open)
     }
 
     /// The secrecy that the last step of `path` adds. `block` is the value that holds that step.

@@ -24,10 +24,8 @@ pub fn diff_values(path: &Path, old: Option<&Value>, new: &Value, is_flat: bool)
             gone.chain(rest).collect()
         }
         (Some(Value::Array(old)), Value::Array(new)) if old.len() == new.len() => {
-            let pairs = old.iter().zip(new).enumerate();
-            pairs
-                .flat_map(|(index, (old, new))| diff_values(&path.child(index), Some(old), new, is_flat))
-                .collect()
+            let within = |index| diff_values(&path.child(index), old.get(index), &new[index], is_flat);
+            (0..old.len()).flat_map(within).collect()
         }
         (Some(Value::Array(old)), Value::Array(new)) if !new.is_empty() => {
             let mut kept = new.iter().peekable();

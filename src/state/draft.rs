@@ -97,9 +97,8 @@ impl Draft {
         let (length, mut first) = (state.resources.len(), 0);
         for next in (0..=length).filter(|number| !self.is_removed(*number)) {
             // The resources from `first` up to `next` go, and `new` comes in their place.
-            let new = Vec::from_iter(
-                self.insertions.range(first..=next).flat_map(|(_, texts)| texts).map(String::as_str),
-            );
+            let inserted = self.insertions.range(first..=next).flat_map(|(_, texts)| texts);
+            let new = Vec::from_iter(inserted.map(String::as_str));
             let (before, after) = (first.checked_sub(1), Some(next).filter(|next| *next < length));
             let is_unchanged = first == next && new.is_empty();
             first = next + 1;
@@ -107,12 +106,8 @@ impl Draft {
                 continue;
             }
             let Some(neighbour) = before.or(after) else {
-                splices.push(
-                    state.member_splice(
-                        "resources",
-                        state.style.enclose(['[', ']'], &new, &state.top_margin()),
-                    ),
-                );
+                let list = state.style.enclose(['[', ']'], &new, &state.top_margin());
+                splices.push(state.member_splice("resources", list));
                 continue;
             };
             let separator = match state.resources.get(neighbour + 1) {
@@ -138,10 +133,9 @@ impl Draft {
     ) -> Result<Vec<(Instance<'s>, Instance<'s>)>> {
         ensure!(after.serial == serial && after.lineage == before.lineage, "its serial or lineage is wrong");
         if let Some(objects) = &self.objects {
-            let found = after.instances().map(|(_, instance)| instance.address());
-            let mut found = Vec::from_iter(
-                found.map(|address| ObjectAddress { instance: address.instance.normalized(), ..address }),
-            );
+            let normalized =
+                |address: ObjectAddress| ObjectAddress { instance: address.instance.normalized(), ..address };
+            let mut found = Vec::from_iter(after.instances().map(|(_, entry)| normalized(entry.address())));
             found.sort();
             ensure!(found == *objects, NOT_AS_DRAFTED);
         }
@@ -167,9 +161,8 @@ impl Draft {
         let mut edited = Vec::new();
         for &(number, position, Splice { ref span, ref text }) in &self.instances {
             let old = before.resources[number].instance_at(position).context(NOT_AS_DRAFTED)?;
-            let new = resource(number)
-                .and_then(|resource| resource.instance_at(position))
-                .context(NOT_AS_DRAFTED)?;
+            let resource = resource(number).context(NOT_AS_DRAFTED)?;
+            let new = resource.instance_at(position).context(NOT_AS_DRAFTED)?;
             let within =
                 Splice { span: span.start - old.offset()..span.end - old.offset(), text: text.clone() };
             ensure!(new.node().text() == splice(old.node().text(), &[within])?, NOT_AS_DRAFTED);
@@ -182,10 +175,7 @@ impl Draft {
 /// The splices that leave out each run of resources before one of those `kept`.
 fn omissions(state: &State, kept: &BTreeSet<usize>) -> Vec<Splice> {
     let offset = |number: usize| state.resources[number].offset;
-    let runs = [0]
-        .into_iter()
-        .chain(kept.iter().map(|number| number + 1))
-        .zip(kept)
-        .filter(|(start, end)| start < end);
+    let starts = [0].into_iter().chain(kept.iter().map(|number| number + 1));
+    let runs = starts.zip(kept).filter(|(start, end)| start < end);
     runs.map(|(start, end)| Splice { span: offset(start)..offset(*end), text: String::new() }).collect()
 }

@@ -82,10 +82,8 @@ impl<'a> Entry<'a> {
 
 fn read_key(key: Node) -> Option<Key> {
     let index = || key.text().parse().ok().map(Key::Index);
-    key.string()
-        .map(|name| Key::Name(name.into()))
-        .or_else(index)
-        .or_else(|| key.decode().ok().map(Key::from_json))
+    let name = key.string().map(|name| Key::Name(name.into()));
+    name.or_else(index).or_else(|| key.decode().ok().map(Key::from_json))
 }
 
 /// The attributes, their `id`, and the hash of their keys.

@@ -11,7 +11,7 @@ use crate::base::{printable, suggestion};
 use crate::json::{Members, Node};
 
 /// One thing for which Terraform refuses a state, or one field that it drops.
-#[derive(PartialEq, Eq, Hash)]
+#[derive(Default, PartialEq, Eq, Hash)]
 pub struct Problem {
     /// The message, which quotes no value.
     pub message: String,
@@ -23,11 +23,8 @@ pub struct Problem {
 
 impl Problem {
     pub(super) fn of_field(name: &str, wanted: &str, value: &str) -> Self {
-        Problem {
-            message: format!("`{name}`: that field takes {wanted}"),
-            stops_loading: true,
-            value: value.into(),
-        }
+        let message = format!("`{name}`: that field takes {wanted}");
+        Problem { message, stops_loading: true, value: value.into() }
     }
 }
 
@@ -103,11 +100,7 @@ pub fn problems(members: &Members, is_legacy: bool) -> Vec<Problem> {
         match field(&name, is_legacy) {
             Some((_, _, fits)) if value.is_null() || fits(value) => {}
             Some((_, wanted, _)) => problems.push(Problem::of_field(&name, wanted, value.text())),
-            None => problems.push(Problem {
-                message: unknown_field(&name, is_legacy),
-                stops_loading: false,
-                value: String::new(),
-            }),
+            None => problems.push(Problem { message: unknown_field(&name, is_legacy), ..Problem::default() }),
         }
     }
     let dependencies = if is_legacy { None } else { members.get("dependencies").and_then(Node::elements) };

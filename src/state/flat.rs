@@ -60,10 +60,8 @@ impl Flat {
     }
 
     fn scalars(entries: Entries) -> Vec<(String, Flat)> {
-        entries
-            .into_iter()
-            .map(|(key, text)| (key.into(), Flat::childless(Shape::Scalar(text.into()))))
-            .collect()
+        let scalar = |text: &str| Flat::childless(Shape::Scalar(text.into()));
+        entries.into_iter().map(|(key, text)| (key.into(), scalar(text))).collect()
     }
 
     /// Groups entries by the first segment of their keys.
@@ -197,10 +195,8 @@ impl Flat {
 
     pub fn rekeyed(&self, path: &Path) -> Vec<(String, String)> {
         let prefix: String = self.along(path).map(|(name, _)| format!("{name}.")).collect();
-        let Some((_, set)) = self.along(path).last().filter(|(_, node)| node.shape == Shape::HashedSet)
-        else {
-            return Vec::new();
-        };
+        let set = self.along(path).last().filter(|(_, node)| node.shape == Shape::HashedSet);
+        let Some((_, set)) = set else { return Vec::new() };
         let keys = set.children.iter().enumerate();
         keys.map(|(index, (hash, _))| (format!("{prefix}{hash}"), format!("{prefix}{index}"))).collect()
     }
@@ -221,16 +217,13 @@ impl Flat {
     fn edit(&mut self, path: &[Step], action: &EditAction) -> Result<(), Refusal> {
         let Some((step, rest)) = path.split_first() else { return self.rekey() };
         let is_map = self.shape == Shape::Map;
+        let is_removal = matches!(action, EditAction::Remove | EditAction::MoveTo(_))
+            || (is_map && *action == EditAction::Set(Value::Null));
         match (self.position(step), action) {
             (Some(at), _) if !rest.is_empty() || *action == EditAction::Rekey => {
                 self.children[at].1.edit(rest, action)
             }
-            (Some(at), EditAction::Remove | EditAction::MoveTo(_)) => {
-                self.resize(|children| _ = children.remove(at))
-            }
-            (Some(at), EditAction::Set(Value::Null)) if is_map => {
-                self.resize(|children| _ = children.remove(at))
-            }
+            (Some(at), _) if is_removal => self.resize(|children| _ = children.remove(at)),
             (Some(_), EditAction::Set(_)) if self.shape == Shape::HashedSet => Err(NEEDS_HASH),
             (Some(at), EditAction::Set(value)) => self.children[at].1.replace(value, !is_map),
             (None, EditAction::Set(value)) if is_map && rest.is_empty() => match step {

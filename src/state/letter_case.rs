@@ -25,9 +25,8 @@ pub fn has_unusual_name(members: &Members) -> bool {
 /// Whether a member of an instance, or a step of its marks, has an unusual name.
 pub fn has_unusual_field(members: &Members) -> bool {
     let marks = members.get("sensitive_attributes").filter(|marks| marks.text() != "[]");
-    has_unusual_name(members)
-        || marks
-            .is_some_and(|marks| marks.keys().into_iter().any(|key| is_unusual(key) || key.contains('\\')))
+    let is_suspect = |key: &str| is_unusual(key) || key.contains('\\');
+    has_unusual_name(members) || marks.is_some_and(|marks| marks.keys().into_iter().any(is_suspect))
 }
 
 /// The kinds of object in a state.
@@ -115,10 +114,9 @@ impl<'a> Lowering<'a> {
             if kind.has_field(&lower) {
                 match seen.iter().find(|(field, _)| *field == lower) {
                     Some((_, was_unusual)) if *was_unusual || lower != name => {
-                        return self.refuse(
-                            key,
-                            "its object has that field twice, and Terraform mixes the two. Delete one",
-                        );
+                        let problem =
+                            "its object has that field twice, and Terraform mixes the two. Delete one";
+                        return self.refuse(key, problem);
                     }
                     Some(_) => {}
                     None => seen.push((lower.clone(), lower != name)),
@@ -141,10 +139,8 @@ impl<'a> Lowering<'a> {
                 .refuse(key, &format!("it has an escape or a letter beyond ASCII. Write it as \"{lower}\""));
         }
         if self.text.len() > LARGEST << 20 {
-            return self.refuse(
-                key,
-                &format!("in a state of more than {LARGEST} MiB, it must be written as \"{lower}\""),
-            );
+            let problem = format!("in a state of more than {LARGEST} MiB, it must be written as \"{lower}\"");
+            return self.refuse(key, &problem);
         }
         let copy = self.copy.get_or_insert_with(|| self.text.to_owned());
         copy[span].make_ascii_lowercase();

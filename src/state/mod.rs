@@ -136,12 +136,8 @@ impl<'a> State<'a> {
         {
             return Err(StateError::BackendPointer(backend.string("type").unwrap_or_default().into()));
         }
-        let serial = match top.get("serial") {
-            Some(node) => node
-                .decode()
-                .map_err(|_| StateError::malformed(text, node, "`serial` must be a whole number"))?,
-            None => 0,
-        };
+        let malformed = |node| StateError::malformed(text, node, "`serial` must be a whole number");
+        let serial = top.get("serial").map_or(Ok(0), |node| node.decode().map_err(|_| malformed(node)))?;
         Ok(State {
             text,
             serial,
@@ -163,13 +159,11 @@ impl<'a> State<'a> {
     /// The text of a state that has nothing in it yet, for the Terraform that wrote `like`.
     pub fn blank(like: Option<&State>, lineage: &str) -> String {
         let version = like.and_then(|like| like.top.string("terraform_version")).unwrap_or("0.12.0".into());
-        format!(
-            "{:#}\n",
-            json!({
-                "version": 4, "terraform_version": version, "serial": 0, "lineage": lineage, "outputs": {},
-                "resources": [],
-            })
-        )
+        let state = json!({
+            "version": 4, "terraform_version": version, "serial": 0, "lineage": lineage, "outputs": {},
+            "resources": [],
+        });
+        format!("{state:#}\n")
     }
 
     /// Whether this is the empty state, with a new lineage, that Terraform stores in place of one that was deleted.
@@ -184,10 +178,8 @@ impl<'a> State<'a> {
 
     /// Each instance, with the number of its resource.
     pub fn instances(&self) -> impl Iterator<Item = (usize, Instance<'_>)> {
-        self.resources
-            .iter()
-            .enumerate()
-            .flat_map(|(number, resource)| resource.instances().map(move |instance| (number, instance)))
+        let numbered = self.resources.iter().enumerate();
+        numbered.flat_map(|(number, resource)| resource.instances().map(move |instance| (number, instance)))
     }
 
     /// Whether the state is of version 1 to 3, and has resources.

@@ -44,9 +44,7 @@ impl<'a> Movements<'a> {
 
     /// The entries of the objects that are tainted now, and were not before.
     pub fn tainted(&self) -> impl Iterator<Item = Instance<'a>> {
-        self.kept
-            .iter()
-            .filter(|[before, after]| after.is_tainted() && !before.is_tainted())
-            .map(|[_, after]| *after)
+        let tainted = self.kept.iter().filter(|[before, after]| after.is_tainted() && !before.is_tainted());
+        tainted.map(|[_, after]| *after)
     }
 }

@@ -224,13 +224,12 @@ impl Object {
 
     /// Edits of the view as edits of the stored instance.
     fn lower(&self, edits: &[Edit]) -> Result<Vec<json::Edit>> {
-        for moved in edits.iter().filter(|edit| matches!(edit.action, EditAction::MoveTo(_))) {
+        for Edit { path, .. } in edits.iter().filter(|edit| matches!(edit.action, EditAction::MoveTo(_))) {
             let is_plain = match &self.flat {
-                Some(flat) => !flat.has_hashes_at(&moved.path),
-                None => moved
-                    .path
-                    .get(&self.stored["attributes"])
-                    .is_none_or(|stored| Some(stored) == self.get(&moved.path)),
+                Some(flat) => !flat.has_hashes_at(path),
+                None => {
+                    path.get(&self.stored["attributes"]).is_none_or(|stored| Some(stored) == self.get(path))
+                }
             };
             ensure!(
                 is_plain,

@@ -25,7 +25,7 @@ impl<'a> Pairing<'_, 'a> {
     fn round<K: Hash + Eq>(
         &mut self,
         key: impl Fn(Instance<'a>) -> Option<K>,
-        fits: impl Fn(Instance, Instance) -> bool,
+        fits: impl Fn(Instance<'a>, Instance<'a>) -> bool,
     ) {
         let [old, new] = self.sides;
         let mut alike = HashMap::<K, [Vec<usize>; 2]>::default();
@@ -68,15 +68,12 @@ fn address(entry: Instance<'_>) -> impl Hash + Eq {
 pub fn successors<'a>(old: &[Instance<'a>], new: &[Instance<'a>], follows_types: bool) -> Vec<Option<usize>> {
     let mut pairing =
         Pairing { sides: [old, new], partners: vec![None; old.len()], is_taken: vec![false; new.len()] };
-    let content = |entry: Instance<'a>| Some(entry.attributes()?.text());
+    let content = |entry: Instance<'a>| entry.attributes().map(Node::text);
     let kind = |entry: Instance<'a>| (!entry.resource.is_data).then_some(&entry.resource.type_name);
     let object = |entry: Instance<'a>| kind(entry).zip(entry.real_id());
     let is_same = |a: Instance, b: Instance| sameness(a, b, Within::OneState) == Sameness::Same;
     let may_be_same = |a: Instance, b: Instance| sameness(a, b, Within::OneState) != Sameness::Different;
-    pairing.round(
-        |entry| Some(address(entry)),
-        |a, b| a.attributes().map(Node::text) == b.attributes().map(Node::text),
-    );
+    pairing.round(|entry| Some(address(entry)), |a, b| content(a) == content(b));
     pairing.round(|entry| kind(entry).zip(content(entry)), may_be_same);
     pairing.round(|entry| Some(address(entry)), is_same);
     pairing.round(object, is_same);
@@ -92,9 +89,8 @@ pub fn successors<'a>(old: &[Instance<'a>], new: &[Instance<'a>], follows_types:
 pub fn pairs<'a>(old: &[Instance<'a>], new: &[Instance<'a>], follows_types: bool) -> Vec<Pair<'a>> {
     let mut rest = Vec::from_iter(new.iter().copied().map(Some));
     let found = old.iter().zip(successors(old, new, follows_types));
-    let mut all = Vec::from_iter(
-        found.map(|(entry, position)| [Some(*entry), position.and_then(|at| rest[at].take())]),
-    );
+    let followed = found.map(|(entry, position)| [Some(*entry), position.and_then(|at| rest[at].take())]);
+    let mut all = Vec::from_iter(followed);
     all.extend(rest.into_iter().flatten().map(|entry| [None, Some(entry)]));
     all
 }
@@ -111,10 +107,8 @@ pub fn changed_entries<'a>(old: Option<&'a State>, new: &'a State) -> [Vec<Insta
     }
     [0, 1].map(|side| {
         // The text of an older resource does not have its address.
-        let changed = resources[side]
-            .iter()
-            .zip(&texts[side])
-            .filter(|(resource, text)| resource.is_legacy || surplus[*text] != 0);
+        let with_texts = resources[side].iter().zip(&texts[side]);
+        let changed = with_texts.filter(|(resource, text)| resource.is_legacy || surplus[*text] != 0);
         changed.flat_map(|(resource, _)| resource.instances()).collect()
     })
 }

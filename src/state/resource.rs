@@ -115,9 +115,8 @@ impl<'a> Resource<'a> {
                 let mut entries = Vec::new();
                 let deposed =
                     (1..).zip(list_at(text, members.get("deposed"))?).filter(|(_, node)| !node.is_null());
-                for (position, node) in
-                    members.get("primary").map(|node| (0, node)).into_iter().chain(deposed)
-                {
+                let primary = members.get("primary").map(|node| (0, node));
+                for (position, node) in primary.into_iter().chain(deposed) {
                     let mut cursor = Cursor { text, at: node.span_in(text).start };
                     let entry = Entry::read(&mut cursor, position, &mut interner);
                     entries.push(entry.ok_or_else(|| not_an_object(text, node))?);

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::resource_map::order;
+use super::resource_map::rank;
 use super::{Resource, State, UNFINISHED_WRITE, Work};
 use crate::base::{SUBSTITUTE, decode_damaged, pattern};
 use crate::json::{Cursor, Node};
@@ -153,9 +153,6 @@ impl Remains {
     ///
     /// Terraform sorts resources. So one that belongs before the damage, and is not there, was not lost with the damage.
     pub fn gone_from<'c>(&self, salvaged: &State, copy: &'c State) -> Vec<&'c Resource<'c>> {
-        fn rank<'r>(resource: &'r Resource) -> (&'r str, bool, &'r str, &'r str) {
-            order(&resource.module, resource.is_data, &resource.type_name, &resource.name)
-        }
         let start = &salvaged.resources[..self.unbroken.min(salvaged.resources.len())];
         let is_sorted =
             [&salvaged.resources, &copy.resources].iter().all(|all| all.iter().map(rank).is_sorted());

@@ -75,9 +75,8 @@ impl<'a> Merge<'a> {
                 _ if is_same(old, in_kept) => in_other.cloned(),
                 (in_kept, in_other) if SETS.contains(&name) => {
                     let mut all = in_kept.cloned().unwrap_or_default();
-                    all.extend(Vec::from_iter(
-                        in_other.into_iter().flatten().filter(|one| !all.contains(one)).cloned(),
-                    ));
+                    let new = in_other.into_iter().flatten().filter(|one| !all.contains(one));
+                    all.extend(Vec::from_iter(new.cloned()));
                     Some(all.into())
                 }
                 _ => return Ok(None),

@@ -108,10 +108,8 @@ impl<'a> Merge<'a> {
         let outputs = self.computed([&base.outputs, &ours.outputs, &theirs.outputs]);
         let checks = self.computed([&base.checks, &ours.checks, &theirs.checks]);
         conflicts.sort();
-        Ok(Merged {
-            text: map.assemble(&Computed { outputs, checks }, &[self.ours, self.theirs])?,
-            conflicts,
-        })
+        let text = map.assemble(&Computed { outputs, checks }, &[self.ours, self.theirs])?;
+        Ok(Merged { text, conflicts })
     }
 
     /// Every object of the three states, with its versions.

@@ -30,11 +30,8 @@ pub fn bring_back(current: &State, copy: &State, targets: &[AddressPattern]) -> 
     ResourceMap::of_objects(current, now.iter().copied().map(MappedObject::new))?;
     let covers = |target: &AddressPattern, entry: &Instance| target.covers(entry.address().instance);
     for target in targets {
-        ensure!(
-            old.iter().any(|entry| covers(target, entry)),
-            "--target {} matches no resource of the copy",
-            quoted(&target.text)
-        );
+        let matches = old.iter().any(|entry| covers(target, entry));
+        ensure!(matches, "--target {} matches no resource of the copy", quoted(&target.text));
     }
     let all = old.iter().zip(successors(&old, &now, false));
     let wanted = Vec::from_iter(all.filter(|(entry, _)| targets.iter().any(|target| covers(target, entry))));
@@ -52,11 +49,8 @@ pub fn bring_back(current: &State, copy: &State, targets: &[AddressPattern]) -> 
                      `tfstate-fix mv`"
                 );
             }
-            conflicts.push(Conflict {
-                address: elsewhere,
-                namesake: Some(address),
-                is_of_two_objects: false,
-            });
+            let namesake = Some(address);
+            conflicts.push(Conflict { address: elsewhere, namesake, is_of_two_objects: false });
         }
     }
     Ok(Merged { text: map.assemble(&computed, &[current, copy])?, conflicts })

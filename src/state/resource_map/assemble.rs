@@ -47,15 +47,12 @@ impl<'a> ResourceMap<'a> {
         let mut instances = BTreeMap::new();
         for object in objects {
             let (address, origin) = (object.stored.address(), object.stored.resource);
-            let MappedInstance { objects, .. } = instances
-                .entry(address.instance.clone().normalized())
-                .or_insert_with(|| MappedInstance::new(origin));
+            let entry = instances.entry(address.instance.clone().normalized());
+            let MappedInstance { objects, .. } = entry.or_insert_with(|| MappedInstance::new(origin));
             let found =
                 objects.binary_search_by_key(&object.stored.deposed(), |other| other.stored.deposed());
-            objects.insert(
-                found.err().with_context(|| format!("two objects have the address {address}"))?,
-                object,
-            );
+            let position = found.err().with_context(|| format!("two objects have the address {address}"))?;
+            objects.insert(position, object);
         }
         Ok(ResourceMap { state, instances, touched: BTreeSet::new(), retyped: BTreeMap::new() })
     }
@@ -63,9 +60,8 @@ impl<'a> ResourceMap<'a> {
     /// The whole text of the state, with the map's objects and with `computed`. All of those come from `sources`.
     pub(in crate::state) fn assemble(&self, computed: &Computed, sources: &[&State]) -> Result<String> {
         let (state, style, margin) = (self.state, &self.state.style, self.state.top_margin());
-        let addresses = BTreeMap::from_iter(
-            self.iter().map(|(address, _)| (order_of(&address.resource), &address.resource)),
-        );
+        let addresses = self.iter().map(|(address, _)| &address.resource);
+        let addresses = BTreeMap::from_iter(addresses.map(|address| (order_of(address), address)));
         let resources: Vec<_> =
             addresses.into_values().map(|address| self.combined_text(address)).collect::<Result<_>>()?;
         let mut splices =
@@ -97,11 +93,8 @@ impl<'a> ResourceMap<'a> {
             objects.iter().all(|object| object.stored.resource.provider_spelling == origin.provider_spelling),
             "the instances of {address} would have different provider configurations"
         );
-        if origin
-            .instances()
-            .map(|stored| stored.node().text())
-            .eq(objects.iter().map(|object| object.json()))
-        {
+        let as_stored = origin.instances().map(|stored| stored.node().text());
+        if as_stored.eq(objects.iter().map(|object| object.json())) {
             return Ok(origin.node().text().into());
         }
         Ok(resource_text(self, address, &Renames::default())?.context(SelfCheck::MISMATCH)?.into())
@@ -115,13 +108,11 @@ impl<'a> ResourceMap<'a> {
                 instance.objects.binary_search_by_key(&stored.deposed(), |object| object.stored.deposed());
             found.is_ok_and(|position| instance.objects[position].json() == stored.node().text())
         };
-        let is_same = result.instances().count()
-            == self.iter().map(|(_, instance)| instance.objects.len()).sum::<usize>()
-            && result.instances().all(|(_, stored)| is_wanted(stored));
-        ensure!(
-            is_same && Computed::of(result).context(SelfCheck::MISMATCH)? == *computed,
-            SelfCheck::MISMATCH
-        );
+        let count: usize = self.iter().map(|(_, instance)| instance.objects.len()).sum();
+        let is_same =
+            result.instances().count() == count && result.instances().all(|(_, stored)| is_wanted(stored));
+        ensure!(is_same, SelfCheck::MISMATCH);
+        ensure!(Computed::of(result).context(SelfCheck::MISMATCH)? == *computed, SelfCheck::MISMATCH);
         let problems = |state: &State| loading::of_state(state).into_iter().map(|(_, problem)| problem);
         Ok(loading::check_none_added(sources.iter().flat_map(|source| problems(source)), problems(result))?)
     }

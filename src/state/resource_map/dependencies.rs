@@ -8,7 +8,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use petgraph::algo::toposort;
 use petgraph::graphmap::DiGraphMap;
 
-use super::ResourceMap;
+use super::{MappedInstance, ResourceMap};
 use crate::address::{ResourceAddress, without_keys};
 use crate::base::distinct;
 use crate::state::Instance;
@@ -33,16 +33,10 @@ pub struct DependencyReport {
 impl<'a> Renames<'a> {
     pub fn of(map: &ResourceMap<'a>) -> Self {
         let mut targets = HashMap::<Name, HashMap<_, BTreeSet<_>>>::new();
-        for (address, instance) in
-            map.iter().filter(|(address, _)| !map.retyped.contains_key(&address.resource))
-        {
-            let name = (instance.origin.state_text.as_ptr(), instance.origin.as_dependency());
-            targets
-                .entry(name)
-                .or_default()
-                .entry(&*instance.origin.module)
-                .or_default()
-                .insert(address.resource.in_configuration());
+        let not_retyped = map.iter().filter(|(address, _)| !map.retyped.contains_key(&address.resource));
+        for (address, MappedInstance { origin, .. }) in not_retyped {
+            let by_module = targets.entry((origin.state_text.as_ptr(), origin.as_dependency())).or_default();
+            by_module.entry(&*origin.module).or_default().insert(address.resource.in_configuration());
         }
         targets.retain(|(_, old), new| new.values().flatten().any(|new| new != old));
         Renames(targets)
@@ -88,9 +82,8 @@ impl<'a> Renames<'a> {
                 let new = self.follow(object.stored, &address.resource);
                 report.dependents.extend(new.as_ref().map(|_| address.resource.clone()));
                 before.extend(old.iter().map(|name| (instance.origin.as_dependency(), name.clone())));
-                after.extend(
-                    new.unwrap_or(old).into_iter().map(|name| (address.resource.in_configuration(), name)),
-                );
+                let dependent = address.resource.in_configuration();
+                after.extend(new.unwrap_or(old).into_iter().map(|name| (dependent.clone(), name)));
             }
         }
         report.has_new_cycle = has_cycle(&after) && !has_cycle(&before);

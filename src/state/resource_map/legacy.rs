@@ -34,17 +34,14 @@ pub fn draft(map: &ResourceMap) -> Result<Draft> {
             continue;
         };
         for stored in resource.instances() {
-            let object_path = stored
-                .position()
-                .checked_sub(1)
-                .map_or(path.child("primary"), |number| path.child("deposed").child(number));
+            let deposed = stored.position().checked_sub(1);
+            let object_path =
+                deposed.map_or(path.child("primary"), |number| path.child("deposed").child(number));
             match instance.objects.iter().find(|object| object.stored.offset() == stored.offset()) {
                 None => edits.push(json::Edit { path: object_path, value: None }),
                 Some(object) if object.is_tainted != stored.is_tainted() => {
-                    edits.push(json::Edit {
-                        path: object_path.child("tainted"),
-                        value: Some(object.is_tainted.into()),
-                    });
+                    let value = Some(object.is_tainted.into());
+                    edits.push(json::Edit { path: object_path.child("tainted"), value });
                 }
                 Some(_) => {}
             }

@@ -10,7 +10,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::{Context, Result, bail, ensure};
 pub(super) use assemble::Computed;
 use dependencies::{DependencyReport, Renames};
-pub(super) use render::order;
+pub(super) use render::rank;
 
 use super::{Draft, Instance, Resource, SelfCheck, State};
 use crate::address::{InstanceAddress, ModuleCall, ModulePath, ObjectAddress, ResourceAddress};
@@ -74,11 +74,8 @@ impl<'a> MappedObject<'a> {
 
 impl<'a> MappedInstance<'a> {
     pub fn new(origin: &'a Resource<'a>) -> Self {
-        MappedInstance {
-            origin,
-            provider: origin.provider_spelling.as_deref().map(str::to_owned),
-            objects: Vec::new(),
-        }
+        let provider = origin.provider_spelling.as_deref().map(str::to_owned);
+        MappedInstance { origin, provider, objects: Vec::new() }
     }
 
     /// The object that is not deposed.
@@ -94,10 +91,8 @@ impl<'a> ResourceMap<'a> {
             let address = InstanceAddress::from(resource.address()).normalized();
             for stored in resource.instances() {
                 let entry = instances.entry(InstanceAddress { key: stored.key(), ..address.clone() });
-                entry
-                    .or_insert_with(|| MappedInstance::new(resource))
-                    .objects
-                    .push(MappedObject::new(stored));
+                let instance = entry.or_insert_with(|| MappedInstance::new(resource));
+                instance.objects.push(MappedObject::new(stored));
             }
             if resource.entries.is_empty() {
                 instances.entry(address).or_insert_with(|| MappedInstance::new(resource));
@@ -150,9 +145,8 @@ impl<'a> ResourceMap<'a> {
         // A data source comes after every managed resource, so this is the lowest address in the module.
         let lowest =
             InstanceAddress::from(ResourceAddress { module: module.clone(), ..ResourceAddress::default() });
-        self.instances
-            .range(lowest..)
-            .take_while(move |(address, _)| address.resource.module.calls().is_some_and(is_within))
+        let from_here = self.instances.range(lowest..);
+        from_here.take_while(move |(address, _)| address.resource.module.calls().is_some_and(is_within))
     }
 
     pub fn remove(&mut self, address: &InstanceAddress) -> Option<MappedInstance<'a>> {
@@ -195,9 +189,8 @@ impl<'a> ResourceMap<'a> {
     /// its last object.
     pub fn remove_objects(&mut self, objects: &[Instance]) {
         let gone = BTreeSet::from_iter(objects.iter().map(|stored| stored.offset()));
-        for address in
-            BTreeSet::from_iter(objects.iter().map(|stored| stored.address().instance.normalized()))
-        {
+        let addresses = objects.iter().map(|stored| stored.address().instance.normalized());
+        for address in BTreeSet::from_iter(addresses) {
             let Some(mut instance) = self.remove(&address) else { continue };
             instance.objects.retain(|object| !gone.contains(&object.stored.offset()));
             if !instance.objects.is_empty() {
@@ -217,9 +210,8 @@ impl<'a> ResourceMap<'a> {
         let fields = Node::at(object.json(), 0).members().unwrap_or_default();
         let names = fields.get("dependencies").and_then(Node::elements).unwrap_or_default();
         let found = (0..names.len()).filter(|index| names[*index].string().as_deref() == Some(old));
-        let mut edits = Vec::from_iter(
-            found.map(|index| json::Edit { path: list.child(index), value: new.map(Into::into) }),
-        );
+        let replacement = |index| json::Edit { path: list.child(index), value: new.map(Into::into) };
+        let mut edits = Vec::from_iter(found.map(replacement));
         // Terraform leaves an empty list out.
         if new.is_none() && edits.len() == names.len() {
             edits = vec![json::Edit { path: list, value: None }];
@@ -292,9 +284,8 @@ impl<'a> ResourceMap<'a> {
         };
         let mut objects = Vec::new();
         for (address, instance) in &self.instances {
-            for (position, object) in
-                instance.objects.iter().filter_map(|object| object.stored.deposed()).enumerate()
-            {
+            let deposed = instance.objects.iter().filter_map(|object| object.stored.deposed());
+            for (position, object) in deposed.enumerate() {
                 // In an older state, a deposed object is known only by its position.
                 let key = if self.state.is_legacy() { position.to_string() } else { object.into_owned() };
                 objects.push(ObjectAddress { instance: address.clone(), deposed: Some(key) });

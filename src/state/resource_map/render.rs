@@ -33,14 +33,8 @@ pub fn draft(map: &ResourceMap, renames: &Renames) -> Result<Draft> {
     let mut added = Vec::from_iter(map.touched.iter().filter(|address| !placed.contains(address)));
     added.sort_by_key(|address| order_of(address));
     for address in added {
-        let comes_before = |other: &Resource| {
-            order(&other.module, other.is_data, &other.type_name, &other.name) < order_of(address)
-        };
-        let number = map
-            .retyped
-            .get(address)
-            .copied()
-            .unwrap_or_else(|| state.resources.partition_point(comes_before));
+        let by_order = || state.resources.partition_point(|other| rank(other) < order_of(address));
+        let number = map.retyped.get(address).copied().unwrap_or_else(by_order);
         if let Some(text) = text(address)? {
             draft.insertions.entry(number).or_default().push(text);
         }
@@ -49,16 +43,17 @@ pub fn draft(map: &ResourceMap, renames: &Renames) -> Result<Draft> {
 }
 
 /// The key by which Terraform sorts the resources that it writes.
-pub fn order<'t>(
-    module: &'t str,
-    is_data: bool,
-    type_name: &'t str,
-    name: &'t str,
-) -> (&'t str, bool, &'t str, &'t str) {
+type SortKey<'t> = (&'t str, bool, &'t str, &'t str);
+
+fn order<'t>(module: &'t str, is_data: bool, type_name: &'t str, name: &'t str) -> SortKey<'t> {
     (module, !is_data, type_name, name)
 }
 
-pub fn order_of(address: &ResourceAddress) -> (&str, bool, &str, &str) {
+pub fn rank<'r>(resource: &'r Resource) -> SortKey<'r> {
+    order(&resource.module, resource.is_data, &resource.type_name, &resource.name)
+}
+
+pub fn order_of(address: &ResourceAddress) -> SortKey<'_> {
     order(address.module.as_str(), address.is_data, &address.type_name, &address.name)
 }
 
@@ -96,10 +91,8 @@ pub fn resource_text(
     header.set("type", Some(address.type_name.as_str().into()))?;
     header.set("name", Some(address.name.as_str().into()))?;
     if first.origin.module != address.module.as_str() {
-        header.set(
-            "module",
-            Some(address.module.as_str()).filter(|module| !module.is_empty()).map(Value::from),
-        )?;
+        let module = address.module.as_str();
+        header.set("module", (!module.is_empty()).then(|| module.into()))?;
     }
     let span = header.get("instances").context(SelfCheck::MISMATCH)?.span_in(&header.text);
     header.text.replace_range(span, &style.enclose(['[', ']'], &objects, &inner));
@@ -114,10 +107,8 @@ fn object_text(
     margin: &str,
 ) -> Result<String> {
     let (original, as_read) = (object.json(), |read: Instance| (read.is_tainted(), read.key()));
-    let (was_tainted, old_key) = object
-        .text
-        .as_ref()
-        .map_or_else(|| as_read(object.stored), |text| object.stored.with_text(text, &as_read));
+    let edited = object.text.as_ref().map(|text| object.stored.with_text(text, &as_read));
+    let (was_tainted, old_key) = edited.unwrap_or_else(|| as_read(object.stored));
     let mut editor = Editor { text: original.to_owned(), style, margin };
     if let Some(dependencies) = renames.follow(object.stored, &address.resource) {
         editor.set("dependencies", Some(dependencies).filter(|names| !names.is_empty()).map(Value::from))?;
@@ -131,19 +122,15 @@ fn object_text(
     if address.key != old_key {
         editor.set("index_key", address.key.to_value())?;
     }
-    ensure!(
-        editor.text == original || kept_members(&editor.text) == kept_members(original),
-        SelfCheck::MISMATCH
-    );
+    let keeps_the_rest = editor.text == original || kept_members(&editor.text) == kept_members(original);
+    ensure!(keeps_the_rest, SelfCheck::MISMATCH);
     Ok(editor.text)
 }
 
 fn kept_members(text: &str) -> Vec<(&str, &str)> {
     let members = Node::at(text, 0).members().unwrap_or_default().0.into_iter();
-    members
-        .filter(|member| !REWRITTEN.contains(&&*member.name()))
-        .map(|member| (member.key.text(), member.value.text()))
-        .collect()
+    let kept = members.filter(|member| !REWRITTEN.contains(&&*member.name()));
+    kept.map(|member| (member.key.text(), member.value.text())).collect()
 }
 
 /// The text of a JSON object whose members are being set.
@@ -174,12 +161,8 @@ impl Editor<'_> {
                     .insert_str(at, &(self.style.member(name, new, &inner) + &self.style.separator(&inner)));
             }
             _ => {
-                self.text = edit_text(
-                    &self.text,
-                    &[json::Edit { path: Path::key(name), value }],
-                    self.style,
-                    self.margin,
-                )?
+                let edit = json::Edit { path: Path::key(name), value };
+                self.text = edit_text(&self.text, &[edit], self.style, self.margin)?;
             }
         }
         Ok(())
