@@ -13,9 +13,9 @@ use crate::run::SettingsFile;
 
 pub const COMMAND: Command = Command {
     name: "adopt",
-    about: "Store a planned value, so that an imported resource is not replaced\nThis tells Terraform that the change is already real.",
+    about: "Store a planned value, so that an import is not replaced\nThis tells Terraform that the change is already real.",
     examples: &["tfstate-fix adopt random_password.db special --verify"],
-    main_flags: &["state", "dry-run", "auto-approve", "verify", "var-file", "plan-json"],
+    main_flags: &["state", "workspace", "dry-run", "auto-approve", "verify", "var-file", "plan-json"],
     page: "editing.md",
     arguments: AdoptArgs::augment_args,
     run: |call| run(&call.args()?, &call.settings()?),

@@ -18,7 +18,7 @@ use crate::run::{Pipeline, SettingsFile};
 
 pub const COMMAND: Command = Command {
     name: "apply",
-    about: "Patch the known faults, after a diff, a confirmation and a backup",
+    about: "Patch the known faults, after a diff and a backup",
     examples: &[
         "tfstate-fix apply prod/ --only aks-stale-start-date",
         "tfstate-fix apply s3://states/ --backend-config dynamodb_table=locks --limit 5",

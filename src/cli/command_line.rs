@@ -16,14 +16,13 @@ pub fn read_command_line(root: &Command) -> Result<ArgMatches, clap::Error> {
     let spelled = Spelled::of(root, std::env::args_os());
     let refuse = |message: String| clap::Error::raw(ErrorKind::ArgumentConflict, printable(&message) + "\n");
 
+    // Left to clap, such a flag could pass for a value.
+    if let Some(advice) = spelled.advice(root) {
+        return Err(refuse(advice));
+    }
     let matches = root.clone().try_get_matches_from(&spelled.words).map_err(|error| {
         let first = spelled.words.get(1).and_then(|word| about_command(root, word.to_str()?));
-        let message = if error.use_stderr() {
-            spelled.advice(root).or_else(|| explain(&error, spelled.command))
-        } else {
-            None
-        };
-        first.or(message).map_or(error, refuse)
+        first.or_else(|| explain(&error, spelled.command)).map_or(error, refuse)
     })?;
     if let Some(folder) = matches.get_one::<PathBuf>("chdir") {
         change_directory(folder).map_err(|error| refuse(format!("{error:#}")))?;

@@ -14,7 +14,7 @@ use crate::run::{Goal, Pipeline, SettingsFile, has_configuration};
 
 pub const COMMAND: Command = Command {
     name: "doctor",
-    about: "Find why a plan fails or replaces something, and repair that with --fix\nIt runs your own plan, without a lock, and tries each repair in a private copy of the directory. It exits with 1 while the plan fails.",
+    about: "Find why a plan fails or replaces something, and repair it\nIt writes only with --fix. It runs your own plan, without a lock, and tries each repair in a private copy of the directory. It exits with 1 while the plan fails.",
     examples: &[
         "tfstate-fix doctor prod/ --var-file prod/prod.tfvars",
         "tfstate-fix doctor prod/ --fix --include-suspected",
@@ -56,7 +56,8 @@ fn run(DoctorArgs { migrate: args, fix, commit }: &DoctorArgs, settings: Setting
     );
     let project = Project::load(settings, &args.choice.migrations)?;
     let migrations = &args.proposer(&project)?;
-    let options = args.options(&commit.write.options, migrations, commit.write.auto_approve)?;
+    let mut options = args.options(&commit.write.options, migrations, commit.write.auto_approve)?;
+    options.result_flags = commit.result_flags();
     let proposer = DoctorProposer { migrations };
     let asks = !is_unattended && session::is_possible(common);
     let goal = if *fix || asks { commit.goal() } else { Goal::Show };

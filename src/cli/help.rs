@@ -6,15 +6,15 @@ use super::{Command, GlobalArgs};
 use crate::report::{BOLD, paint};
 
 const EXAMPLES: &[&str] = &[
-    "tfstate-fix doctor prod/    # find out why `terraform plan` fails, or replaces something",
+    "tfstate-fix doctor prod/    # find out why `terraform plan` fails",
     "tfstate-fix                 # go through the findings here, one by one",
     "tfstate-fix undo            # take back the last run",
 ];
 
 const FOOTER: &str = "\
-`tfstate-fix COMMAND -h` shows the examples and the main flags of a command, and --help shows all.
-Without a command, it takes the flags of `plan`, and also --lock-timeout and --reason.
-Terraform's spellings work too, such as -chdir=DIR, -var-file=FILE and -auto-approve.";
+`tfstate-fix COMMAND -h` shows examples and the main flags. --help shows all.
+Without a command, it takes the flags of `plan`, --lock-timeout and --reason.
+Terraform's spellings work too, such as -chdir=DIR and -var-file=FILE.";
 
 /// The definition of the whole command line. `bare` adds the arguments that it takes without a command.
 pub fn define(tasks: &[(&str, &[Command])], bare: fn(clap::Command) -> clap::Command) -> clap::Command {

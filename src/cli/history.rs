@@ -15,6 +15,8 @@ use super::format::PlainFormat;
 use super::{Command, exit_code, prompt};
 use crate::backend::{BackendError, StateHandle};
 use crate::base::count;
+use crate::commands::Request;
+use crate::commands::recover::RESTORE;
 use crate::history::{Copies, CopySummary, Runs};
 use crate::json::pretty_json;
 use crate::report::history::{self, CopyPage};
@@ -24,7 +26,7 @@ use crate::sys;
 
 pub const COMMAND: Command = Command {
     name: "history",
-    about: "List what was written, and with --all every copy of a state",
+    about: "List the writes, and with --all every copy of a state",
     examples: &[
         "tfstate-fix history prod/ --all",
         "tfstate-fix history prod/ --format json",
@@ -163,7 +165,8 @@ fn describe(
     errors.append(&mut journal.unreadable);
     let mut text =
         history::text(location, &backups.location(), &journal.entries, &backups.deleted(&journal.entries)?);
-    text.extend(page.as_ref().map(|page| format!("\n{}", history::copies(location, page))));
+    let restore = Request::of(RESTORE).on(&handle.arg).with("from", ["ID"]).as_in_run(handle, options).line();
+    text.extend(page.as_ref().map(|page| format!("\n{}", history::copies(location, page, &restore))));
     Ok((text, history::json(location, &journal.entries, page.as_ref())))
 }
 

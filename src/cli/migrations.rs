@@ -18,7 +18,7 @@ use crate::sys::{Disk, command_line};
 
 pub const COMMAND: Command = Command {
     name: "migrations",
-    about: "List, search, show, start and test the descriptions of known faults",
+    about: "Look up the known faults, or describe one of your own",
     examples: &[
         "tfstate-fix migrations show aks-stale-start-date",
         "terraform plan 2>&1 | tfstate-fix migrations search -",

@@ -16,14 +16,25 @@ use crate::run::SettingsFile;
 
 pub const COMMAND: Command = Command {
     name: "mv",
-    about: "Move or rename instances, resources and modules, also into another state",
+    about: "Move or rename resources, also into another state",
     examples: &[
         "tfstate-fix mv aws_instance.web module.app.aws_instance.web",
         "tfstate-fix mv 'aws_s3_bucket.old_*' 'aws_s3_bucket.$1'",
         "tfstate-fix mv aws_subnet.a aws_subnet.a --key self.availability_zone",
         "tfstate-fix mv module.db module.db --state app/ --to-state data/",
     ],
-    main_flags: &["state", "dry-run", "auto-approve", "verify", "to-state", "key", "retype", "print-blocks"],
+    main_flags: &[
+        "state",
+        "workspace",
+        "dry-run",
+        "auto-approve",
+        "verify",
+        "to-state",
+        "key",
+        "retype",
+        "print-blocks",
+        "out",
+    ],
     page: "refactoring.md",
     arguments: MoveArgs::augment_args,
     run: |call| run(&call.args()?, &call.settings()?),

@@ -14,7 +14,7 @@ use crate::run::{Pipeline, SettingsFile};
 
 pub const COMMAND: Command = Command {
     name: "plan",
-    about: "Show the known faults of a state, with their diffs; writes no state",
+    about: "Show the known faults of a state, and write nothing",
     examples: &[
         "tfstate-fix plan prod/",
         "tfstate-fix plan --recursive . --format markdown",

@@ -13,9 +13,9 @@ use crate::run::SettingsFile;
 
 pub const COMMAND: Command = Command {
     name: "reimport",
-    about: "Replace an entry with a new import of its object, in one write",
+    about: "Replace an entry with a new import of its object",
     examples: &["tfstate-fix reimport aws_db_instance.main --var-file prod.tfvars"],
-    main_flags: &["state", "dry-run", "auto-approve", "verify", "no-keep", "var-file"],
+    main_flags: &["state", "workspace", "dry-run", "auto-approve", "verify", "no-keep", "var-file"],
     page: "refactoring.md",
     arguments: ReimportArgs::augment_args,
     run: |call| run(&call.args()?, &call.settings()?),

@@ -13,12 +13,12 @@ use crate::run::SettingsFile;
 
 pub const COMMAND: Command = Command {
     name: "replace-provider",
-    about: "Give resources another provider, or another configuration of theirs",
+    about: "Give resources another provider, or another alias of theirs",
     examples: &[
         "tfstate-fix replace-provider hashicorp/github integrations/github",
         "tfstate-fix replace-provider hashicorp/aws.east hashicorp/aws --target module.app",
     ],
-    main_flags: &["state", "dry-run", "auto-approve", "verify", "target"],
+    main_flags: &["state", "workspace", "dry-run", "auto-approve", "verify", "target"],
     page: "refactoring.md",
     arguments: ReplaceProviderArgs::augment_args,
     run: |call| run(&call.args()?, &call.settings()?),

@@ -18,7 +18,7 @@ pub const COMMAND: Command = Command {
     name: "run",
     about: "Carry out files of actions, such as those of tfmigrate",
     examples: &["tfstate-fix run tfmigrate/20240101_split_network.hcl --dry-run"],
-    main_flags: &["state", "dry-run", "auto-approve", "var-file", "out"],
+    main_flags: &["state", "workspace", "dry-run", "auto-approve", "var-file", "out"],
     page: "refactoring.md",
     arguments: RunArgs::augment_args,
     run: |call| run(&call.args()?, &call.settings()?),

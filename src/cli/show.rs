@@ -22,7 +22,7 @@ use crate::state::State;
 
 pub const COMMAND: Command = Command {
     name: "show",
-    about: "Print an instance, one of its values, or an output, with secrets masked",
+    about: "Print an instance, a value or an output, with secrets masked",
     examples: &[
         "tfstate-fix show aws_instance.web",
         "tfstate-fix show aws_instance.web tags.Owner --state prod/",

@@ -9,10 +9,15 @@ use crate::base::some_of;
 /// The flags of `terraform plan` that `--plan-arg` can pass on.
 const OF_PLANS: [&str; 5] = ["target", "exclude", "replace", "parallelism", "compact-warnings"];
 
+/// The flags of Terraform that have no counterpart.
+const WITHOUT_COUNTERPART: [&str; 5] =
+    ["refresh", "refresh-only", "destroy", "allow-missing", "ignore-remote-version"];
+
 /// Flags that users type from habit, each with a flag that the command must have for the advice to hold, and the advice.
-const HABITS: [(&str, &str, &str); 10] = [
+const HABITS: [(&str, &str, &str); 11] = [
     ("json", "format", "Give --format json"),
     ("verify-arg", "plan-arg", "Give --plan-arg"),
+    ("target", "state", "Give the address as an argument, without a flag"),
     ("state-out", "to-state", "Give --to-state"),
     ("state-out", "output", "Give --output"),
     ("state", "workspace", "Give the state as an argument, without a flag"),
@@ -53,37 +58,48 @@ impl<'a> Spelled<'a> {
                 continue;
             };
             let name = flag.trim_start_matches('-').split('=').next().unwrap_or_default();
-            let mut all =
-                spelled.command.get_arguments().chain(root.get_arguments().filter(|arg| arg.is_global_set()));
-            let known = all.find(|arg| arg.get_long() == Some(name));
+            let global = root.get_arguments().filter(|arg| arg.is_global_set());
+            let known =
+                spelled.command.get_arguments().chain(global).find(|arg| arg.get_long() == Some(name));
+            let takes_value = known.is_some_and(|arg| arg.get_action().takes_values());
             let is_long =
                 known.is_some() || ["help", "version"].contains(&name) || spelled.is_mistyped_flag(name);
             let mut respelled = OsString::from(if is_long && !flag.starts_with('-') { "-" } else { "" });
             respelled.push(&word);
-            spelled.words.push(respelled);
-            match known {
-                Some(arg) if arg.get_action().takes_values() && !flag.contains('=') => {
-                    spelled.words.extend(given.next())
+            match flag.split_once('=') {
+                // Terraform takes a value for its switches.
+                Some((_, "true")) if known.is_some() && !takes_value => {
+                    spelled.words.push(format!("--{name}").into())
                 }
-                Some(_) => {}
-                None => spelled.unknown.push(name.into()),
+                Some((_, "false")) if known.is_some() && !takes_value => {}
+                None if takes_value => spelled.words.extend([respelled].into_iter().chain(given.next())),
+                // Where a value may follow, clap would take `-j4` for that.
+                None if let Some(Ok(jobs)) = flag.strip_prefix('j').map(str::parse::<usize>) => {
+                    spelled.words.push(format!("--jobs={jobs}").into())
+                }
+                _ => spelled.words.push(respelled),
             }
+            spelled.unknown.extend(known.is_none().then(|| name.into()));
         }
         spelled
     }
 
-    /// Whether a word with one dash is neither a run of short flags, as in `-ry` or `-j4`, nor possibly a value.
+    /// Whether a word with one dash is meant as a long flag: it is no run of short ones, as in `-ry`, and no value.
     fn is_mistyped_flag(&self, name: &str) -> bool {
-        let is_short = |letter: char| {
-            letter.is_ascii_digit() || self.command.get_arguments().any(|arg| arg.get_short() == Some(letter))
-        };
-        !name.chars().all(|letter| is_short(letter) || letter == 'h')
-            && !self.command.get_positionals().any(Arg::is_allow_hyphen_values_set)
+        let is_short =
+            |letter| letter == 'h' || self.command.get_arguments().any(|arg| arg.get_short() == Some(letter));
+        let is_word =
+            name.starts_with(char::is_lowercase) && name.chars().all(|c| c.is_ascii_lowercase() || c == '-');
+        let takes_values = self.command.get_positionals().any(Arg::is_allow_hyphen_values_set);
+        !name.chars().all(|letter| is_short(letter) || letter.is_ascii_digit()) && (is_word || !takes_values)
     }
 
     /// What to give in place of a flag that the command does not have, if it is a well-known one.
     pub fn advice(&self, root: &Command) -> Option<String> {
         self.unknown.iter().find_map(|name| {
+            if has_flag(self.command, name) {
+                return Some(format!("'--{name}' goes after '{}'", self.command.get_name()));
+            }
             let habit = HABITS.iter().find(|(habit, flag, _)| habit == name && has_flag(self.command, flag));
             let others = root.get_subcommands().filter(|other| has_flag(other, name));
             let others = Vec::from_iter(others.map(|other| format!("`{}`", other.get_name())));
@@ -94,7 +110,9 @@ impl<'a> Spelled<'a> {
                         "To pass it to Terraform's plans, write --plan-arg=-{name}, followed by any =VALUE"
                     )
                 }
-                None if name == "refresh" => "A repair is always judged with a refresh".into(),
+                None if WITHOUT_COUNTERPART.contains(&name.as_str()) => {
+                    "Leave it out, since tfstate-fix has nothing like it".into()
+                }
                 None if others.is_empty() => return None,
                 None => format!("That is a flag of {}", some_of(others)),
             };

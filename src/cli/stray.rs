@@ -68,7 +68,7 @@ pub fn about_misread(command: &Command, matches: &ArgMatches) -> Option<String> 
         }
         let (flag, kind) = words.find_map(|word| flag_for(command, word))?;
         Some(format!(
-            "a STATE does not exist or is no state, and looks like {kind}; write --{flag} before it"
+            "a STATE looks like {kind}; write --{flag} before it. For a state of that name, write ./ before it"
         ))
     })
 }

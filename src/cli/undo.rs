@@ -19,7 +19,7 @@ use crate::run::{Goal, Pipeline, SettingsFile, StateRun};
 
 pub const COMMAND: Command = Command {
     name: "undo",
-    about: "Take back a whole run, and keep what Terraform has written since",
+    about: "Take back a whole run, and keep what was written since",
     examples: &["tfstate-fix undo", "tfstate-fix undo 3 --dry-run"],
     main_flags: &["dry-run", "force", "auto-approve", "backup-dir"],
     page: "undoing.md",

@@ -94,6 +94,21 @@ impl Request {
         self.with_words(history.into_iter().flat_map(|history| history.flags)).with("cli", program)
     }
 
+    /// Adds the flags that give the plans in a state's directory what this run gives them. No value of a variable is in them.
+    pub fn with_plan_flags(self, handle: &StateHandle, options: &RunOptions) -> Self {
+        self.with_words(handle.workdir.iter().flat_map(|workdir| options.plan_arguments().flags_for(workdir)))
+    }
+
+    /// Adds the flags that say where the result of this run goes and how it is written, for a request that repeats the run.
+    pub fn again(self, options: &RunOptions) -> Self {
+        let wait =
+            (!options.lock_timeout.is_zero()).then(|| humantime::format_duration(options.lock_timeout));
+        self.with_words(options.result_flags.clone())
+            .with_switch("verify", options.verify)
+            .with("lock-timeout", wait)
+            .with("reason", &options.reason)
+    }
+
     /// Adds all the words that reach a state as this run does.
     pub fn on_loaded(self, Loaded { handle, options, .. }: &Loaded) -> Self {
         self.on(&handle.arg).as_in_run(handle, options)

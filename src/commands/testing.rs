@@ -99,6 +99,7 @@ impl Team {
             backup_settings: None,
             evidence: GivenEvidence::default(),
             verify: false,
+            result_flags: Vec::new(),
             consent: Consent::default(),
             operations: operations(),
             reason: None,

@@ -30,8 +30,12 @@ impl<'a> Check<'a> {
         use StorageCheck::{Conflict, Damaged, Errored, StrayFile, WrongDigest};
         const NOT_JSON: &str = "The state file could not be parsed as JSON";
         match self {
-            Check::Storage(Damaged) => vec![NOT_JSON, "The state file does not have a \"version\" attribute"],
-            Check::Storage(Conflict) => vec![NOT_JSON],
+            Check::Storage(Damaged) => vec![
+                NOT_JSON,
+                "unexpected end of JSON input",
+                "The state file does not have a \"version\" attribute",
+            ],
+            Check::Storage(Conflict) => vec![NOT_JSON, "invalid character '<'"],
             Check::Storage(Errored) => vec!["Failed to persist state to backend", "errored.tfstate"],
             Check::Storage(WrongDigest) => vec!["state data in S3 does not have the expected content"],
             Check::Storage(StrayFile) => Vec::new(),

@@ -24,6 +24,8 @@ pub struct Proposal {
     pub warnings: Vec<String>,
     /// What speaks against writing the patch.
     pub objections: Vec<Objection>,
+    /// The sentence with a command that does what the user wants without any of those harms, if there is one.
+    pub better_way: Option<String>,
     /// The copy to which the patch goes back, if it is a way back.
     pub rewind: Option<Rewind>,
     pub patch: Patch,

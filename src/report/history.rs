@@ -34,7 +34,8 @@ fn kind(kind: CopyKind) -> &'static str {
     }
 }
 
-pub fn copies(location: &str, page: &CopyPage) -> String {
+/// The list of copies. `restore` is the command that puts one back.
+pub fn copies(location: &str, page: &CopyPage, restore: &str) -> String {
     if page.copies.is_empty() {
         let on_page = if page.number > 1 { format!(" on page {}", page.number) } else { String::new() };
         return format!("There is no copy of {}{on_page}.\n", printable(location));
@@ -52,7 +53,7 @@ pub fn copies(location: &str, page: &CopyPage) -> String {
         };
     }
     out.extend(page.next_page.map(|next| format!("There are older copies: add --page {next}.\n")));
-    out + "To put one back, run `tfstate-fix restore --from ID`. It shows the diff first.\n"
+    out + &format!("To put one back, run `{restore}`. It shows the diff first.\n")
 }
 
 /// The backups that `--prune` deletes.

@@ -41,6 +41,10 @@ pub enum StateError {
     BackendPointer(String),
     #[error("this is the output of `terraform show -json`, not a state. {PULL}")]
     ShowJson,
+    #[error(
+        "this is a plan that tfstate-fix has saved, not a state. To apply it, write `apply --plan` before it"
+    )]
+    OurPlan,
     #[error("this is a plan in JSON, not a state. {PULL}")]
     PlanJson,
     #[error("this is a provider schema, not a state. {PULL}")]
@@ -81,8 +85,8 @@ impl StateError {
 
     /// Whether the file is sound, and just not a state.
     pub fn is_another_kind(&self) -> bool {
-        use StateError::{BackendPointer, Foreign, PlanJson, SavedPlan, SchemaJson, ShowJson};
-        matches!(self, Foreign | BackendPointer(_) | ShowJson | PlanJson | SchemaJson | SavedPlan)
+        use StateError::{BackendPointer, Foreign, OurPlan, PlanJson, SavedPlan, SchemaJson, ShowJson};
+        matches!(self, Foreign | OurPlan | BackendPointer(_) | ShowJson | PlanJson | SchemaJson | SavedPlan)
     }
 
     pub(super) fn malformed(text: &str, node: Node, problem: &str) -> Self {
@@ -135,6 +139,7 @@ pub(super) fn sniff_version(top: &Members) -> Result<u64, StateError> {
         None if has("planned_values") => Err(StateError::PlanJson),
         None if has("provider_schemas") => Err(StateError::SchemaJson),
         // For an empty state, `show -json` prints the format version alone.
+        None if has("kind") && has("tool_version") && has("states") => Err(StateError::OurPlan),
         None if has("format_version") && (has("values") || top.0.len() == 1) => Err(StateError::ShowJson),
         None => Err(StateError::Foreign),
     }

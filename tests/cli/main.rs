@@ -63,4 +63,5 @@ mod undoing;
 mod unfinished_moves;
 mod verifying;
 mod ways_back;
+mod ways_on;
 mod writing;

@@ -43,7 +43,8 @@ fn the_short_help_fits_a_screen_and_starts_with_an_example() {
         assert!(short.find("Example").unwrap() < short.find("Usage:").unwrap(), "{short}");
         assert!(flags(&short).len() <= 12 && flags(&long).contains_key("no-color"), "{short}");
     }
-    sandbox.run("-h").ok().says("Find and repair faults:").says("Go back, and recover:");
+    let top = sandbox.run("-h").ok().says("Find and repair faults:").says("Go back, and recover:").stdout;
+    assert!(top.lines().skip(1).all(|line| line.len() <= 80), "{top}");
 }
 
 #[test]

@@ -59,7 +59,7 @@ fn what_is_not_a_state_is_named_and_left_alone() {
         (file("terraform-1.15.5.show.json"), "terraform show -json", "terraform state pull"),
         (file("terraform-1.15.5.schema.json"), "provider schema", "terraform state pull"),
         (file("terraform-1.15.5.tfplan"), "saved Terraform plan", "terraform state pull"),
-        (b" \n".to_vec(), "the file is empty", "tfstate-fix restore"),
+        (b" \n".to_vec(), "the file is empty", "tfstate-fix doctor"),
         (b"[1]".to_vec(), "JSON but not a state", "terraform state pull"),
         (b"{\"version\": 5, \"resources\": {}}".to_vec(), "version 5 is not supported", "1 to 4"),
         (b"{\n  \"version\": 4,\n}".to_vec(), "not valid JSON", "line 3 column 1"),

@@ -30,7 +30,9 @@ fn a_flag_means_the_same_with_one_dash() {
         assert_eq!((one.code, one.all()), (two.code, two.all()), "{flags}");
         assert!(!one.all().contains("unexpected argument"), "{flags}");
     }
-    sandbox.run("rm -auto-approve -state=prod a_b.a").ok();
+    sandbox.run("plan prod -out=saved").ok();
+    sandbox.run("apply saved").fails("write `apply --plan` before it");
+    sandbox.run("rm -auto-approve=true -state=prod a_b.a").ok();
     assert_eq!(sandbox.objects("prod/terraform.tfstate"), "a_b.b=2:x");
     sandbox.run("-version").ok().says(env!("CARGO_PKG_VERSION"));
     sandbox.run("rm -ry -j2 a_b.b").ok();
@@ -40,7 +42,7 @@ fn a_flag_means_the_same_with_one_dash() {
 fn a_value_that_looks_like_such_a_flag_stays_a_value() {
     let sandbox = sandbox();
     for (arguments, value) in
-        [("-Xmx2g", "-Xmx2g"), ("-- -no-color", "-no-color"), ("-y1 --expect -no-color", "-y1")]
+        [("-Xmx2g", "-Xmx2g"), ("-- -no-color", "-no-color"), ("-1.5 --expect -no-color -j4", "-1.5")]
     {
         sandbox.run(&format!("set -auto-approve -state prod a_b.a v {arguments}")).ok();
         assert_eq!(sandbox.objects("prod/terraform.tfstate"), format!("a_b.a=1:{value} a_b.b=2:x"));
@@ -55,6 +57,10 @@ fn chdir_moves_every_path_and_the_printed_commands_work_from_where_the_user_is()
         sandbox.write(STATE, state_text(1, "other", "a_b.a=9"));
         let output = sandbox.run(line).ok().stdout;
         assert_eq!(sandbox.objects("prod/terraform.tfstate"), "a_b.b=2:x");
+        sandbox
+            .run("-chdir=prod history --all")
+            .ok()
+            .says("`tfstate-fix --chdir=prod restore terraform.tfstate --from=ID`");
         let undo = output.lines().find(|line| line.contains("tfstate-fix --chdir=prod ")).unwrap();
         sandbox.shell(&format!("{undo} -y")).ok();
         assert_eq!(sandbox.objects("prod/terraform.tfstate"), "a_b.a=1:x a_b.b=2:x");
@@ -84,7 +90,12 @@ fn a_stray_argument_or_flag_gets_the_right_one_named() {
         ("list -state=prod", "Give the state as an argument"),
         ("mv a_b.a a_b.a -state-out=x.tfstate", "Give --to-state"),
         ("doctor prod -parallelism=2", "--plan-arg=-parallelism"),
-        ("rm a_b.a -target=a_b.a", "--plan-arg=-target"),
+        ("rm -target=a_b.a", "Give the address as an argument"),
+        ("plan prod -destroy", "Leave it out"),
+        ("-dry-run rm a_b.a", "'--dry-run' goes after 'rm'"),
+        ("set a_b.a v -input=false -state=prod -y", "`set` has no --input"),
+        ("set a_b.a v -dryrun -state=prod -y", "looks like a mistyped flag"),
+        ("rm a_b.a -state=prod -auto-approve=false", "no terminal to ask at"),
         ("plan prod -auto-approve", "That is a flag of `doctor`, `apply`"),
         ("plan prod -var-fiel=x", "--var-file"),
         ("plan prod --verify --verify-arg=-target=a_b.a", "--plan-arg"),

@@ -440,10 +440,8 @@ fn the_way_back_from_a_move_works_as_it_is_printed() {
     }
     let refusal =
         unwrapped(&sandbox.shell("cd b; tfstate-fix restore --backup 1 -y").fails("forgets-objects").stderr);
-    let advice = regex::Regex::new(r"To move them back, run `([^`&]*)` in (\S+) ")
-        .unwrap()
-        .captures(&refusal)
-        .unwrap();
+    let advice =
+        regex::Regex::new(r"To move them back, run `([^`&]*)` in (\S+)").unwrap().captures(&refusal).unwrap();
     sandbox.shell(&format!("cd {}; {} -y", &advice[2], &advice[1])).ok();
     assert_eq!(sandbox.objects(A), ORIGINAL);
     let ran = sandbox.run("mv t.x u.x --retype --state a --to-state b -y --format json").ok();

@@ -102,7 +102,14 @@ impl CommonArgs {
                     "this plan needs {name} for more than one {per}, so `apply` will need a map in a --var-file"
                 ));
             }
-            let command = Request::of(APPLY).with("plan", [path.display()]).line();
+            // A command that runs Terraform does so again, and its plan holds no variable of the configuration.
+            let mut request = Request::of(APPLY).with("plan", [path.display()]);
+            if changes.operation.runs_terraform
+                && let Some(handle) = changes.states.iter().find_map(|state| state.handle.as_ref())
+            {
+                request = request.with_plan_flags(handle, pipeline.options);
+            }
+            let command = request.line();
             console::say(&format!("\nSaved the plan. To apply exactly this:\n  {command}\n"));
         }
         Ok(self.exit_code(&changes, pipeline.options))

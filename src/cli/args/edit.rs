@@ -40,7 +40,9 @@ impl EditArgs {
         let EditArgs { common, commit, .. } = self;
         let evidence = GivenEvidence::read(common.evidence_files(), Vec::new())?;
         let consent = Consent { writes: commit.write.auto_approve, ..Consent::default() };
-        common.options(&commit.write.options, settings, evidence, consent)
+        let mut result_flags = commit.result_flags();
+        result_flags.extend(self.out.iter().map(|path| format!("--out={}", path.display())));
+        Ok(RunOptions { result_flags, ..common.options(&commit.write.options, settings, evidence, consent)? })
     }
 
     pub fn pipeline<'a>(&'a self, options: &'a RunOptions) -> Result<Pipeline<'a>> {

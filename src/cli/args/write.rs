@@ -83,6 +83,10 @@ pub struct AccessArgs {
 }
 
 impl CommitArgs {
+    pub fn result_flags(&self) -> Vec<String> {
+        self.output.iter().map(|path| format!("--output={}", path.display())).collect()
+    }
+
     pub fn goal(&self) -> Goal<'_> {
         let output = self
             .output
@@ -138,6 +142,7 @@ impl BackupArgs {
             consent: Consent::default(),
             operations: operations(),
             verify: false,
+            result_flags: Vec::new(),
             reason: None,
         })
     }

@@ -18,9 +18,7 @@ pub struct Commands<'a> {
 impl Commands<'_> {
     /// A request with just the flags that give a plan what the plans of this run have.
     fn plan_flags(&self) -> Request {
-        let workdir = self.handle.workdir.iter();
-        Request::of(DOCTOR)
-            .with_words(workdir.flat_map(|workdir| self.options.plan_arguments().flags_for(workdir)))
+        Request::of(DOCTOR).with_plan_flags(self.handle, self.options)
     }
 
     /// The line of a request, with the state and the flags of this run.
@@ -56,6 +54,7 @@ impl Commands<'_> {
             .with("target", targets.iter().map(|target| secrets.mask_keys(&target.text)))
             .with_consent(consent, &secrets)
             .with("migrations", folders.map(|folder| folder.display()))
+            .again(self.options)
     }
 
     /// The command that patches this finding too, for each way in which it can be patched.

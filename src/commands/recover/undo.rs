@@ -219,7 +219,7 @@ impl Proposer for UndoProposer<'_> {
         Ok(())
     }
 
-    fn command_with(&self, _: &Loaded, _: &Proposal) -> Option<String> {
-        Some(self.request.clone().with_switch("force", true).line())
+    fn command_with(&self, loaded: &Loaded, _: &Proposal) -> Option<String> {
+        Some(self.request.clone().again(loaded.options).with_switch("force", true).line())
     }
 }

@@ -166,7 +166,8 @@ impl Proposer for ActionProposer {
         Profile {
             is_joint,
             gathering: if self.request.has("retype") { Gathering::Schemas } else { Gathering::Nothing },
-            all_or_nothing: is_joint.then_some("these states are written together, so nothing was written"),
+            all_or_nothing: is_joint
+                .then_some("nothing was written, since this run writes all its states or none"),
             ..Profile::of(self.request.operation)
         }
     }
@@ -256,6 +257,7 @@ impl Proposer for ActionProposer {
             self.request.clone().on_loaded(loaded)
         };
         let consent = loaded.options.consent.agreeing_to(proposal.objections.iter().map(Objection::name));
+        let request = request.with_plan_flags(loaded.handle, loaded.options).again(loaded.options);
         Some(request.with_consent(&consent, loaded.secrets).line())
     }
 

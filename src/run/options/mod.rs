@@ -30,6 +30,8 @@ pub struct RunOptions {
     pub consent: Consent,
     /// The operations of this release. A journal entry with any other name is of a later one.
     pub operations: Vec<Operation>,
+    /// The flags that send the result elsewhere than into the state: `--out` and `--output`.
+    pub result_flags: Vec<String>,
     /// What `--reason` puts in the journal.
     pub reason: Option<String>,
 }

@@ -240,7 +240,11 @@ fn weigh_objections(
         let command = proposer.command_with(loaded, &proposal)?;
         Some(format!("To write all the same, after a look at what changes, run `{command}`"))
     };
-    let way_on = open.iter().find_map(|objection| objection.better_way.clone()).or_else(agreeing);
+    let way_on = open
+        .iter()
+        .find_map(|objection| objection.better_way.clone())
+        .or(proposal.better_way.clone())
+        .or_else(agreeing);
     let refusal = reasons.join(". Also, ") + &way_on.map(|way| format!(". {way}")).unwrap_or_default();
     (proposal, Some(refusal))
 }

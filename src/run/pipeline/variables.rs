@@ -16,8 +16,7 @@ impl Pipeline<'_> {
         let has_plan_arg = arguments.given.iter().any(|given| matches!(given, GivenArgument::Word(_)));
         ensure!(
             self.options.verify || profile.operation.runs_terraform || !has_plan_arg,
-            "--plan-arg needs --verify, since `{}` makes no plan without that",
-            profile.operation.name
+            "--plan-arg needs --verify, since this command makes no plan without that"
         );
         let is_sure_to_plan = self.options.verify || profile.makes_plans || gathering == Gathering::NeedsPlan;
         if is_sure_to_plan || has_plan_arg { arguments.check() } else { Ok(()) }

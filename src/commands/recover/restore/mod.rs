@@ -12,7 +12,7 @@ use super::WayBack;
 use crate::address::AddressPattern;
 use crate::backend::Place;
 use crate::commands::Request;
-use crate::history::{Copies, Entry, EntryStatus, Survey, written_id};
+use crate::history::{Copies, Entry, EntryStatus, Runs, Survey, written_id};
 use crate::model::{Operation, OperationKind, Proposal, Rewind, RewindSource};
 use crate::run::{Loaded, NamedCopy, Profile, Proposer};
 use crate::state::{Merged, State, StateError, Work, bring_back};
@@ -157,7 +157,9 @@ impl Proposer for RestoreProposer<'_> {
         if !self.targets.is_empty() && way.rewind.differences.is_empty() {
             return Ok(Proposal::default());
         }
-        way.into_proposal(loaded)
+        let better_way =
+            if self.is_strict() && !is_lost { undoing(&way.rewind, &writes, loaded) } else { None };
+        Ok(Proposal { better_way, ..way.into_proposal(loaded)? })
     }
 
     fn command_with(&self, loaded: &Loaded, proposal: &Proposal) -> Option<String> {
@@ -168,7 +170,8 @@ impl Proposer for RestoreProposer<'_> {
         };
         let targets = self.targets.iter().map(|target| loaded.secrets.mask_keys(&target.text));
         let consent = loaded.options.consent.forcing(&proposal.objections);
-        let request = request.with("target", targets).with_consent(&consent, loaded.secrets);
+        let request =
+            request.with("target", targets).again(loaded.options).with_consent(&consent, loaded.secrets);
         Some(request.as_in_run(loaded.handle, loaded.options).line())
     }
 }
@@ -176,4 +179,13 @@ impl Proposer for RestoreProposer<'_> {
 /// The command that puts a copy in the place of a state.
 pub fn restore_from(copy: &str, Loaded { handle, options, .. }: &Loaded) -> String {
     Request::of(RESTORE).on(&handle.arg).with("from", [copy]).as_in_run(handle, options).line()
+}
+
+/// The advice to undo, if the backup takes back just one write, of a run that `undo` can find from here.
+fn undoing(rewind: &Rewind, writes: &[&Entry], Loaded { handle, options, .. }: &Loaded) -> Option<String> {
+    let [only] = &rewind.later_writes[..] else { return None };
+    let record = &writes.iter().find(|write| write.id == *only)?.record;
+    let runs = Runs::of(&options.backups, Some(handle), &options.resolver).ok()?;
+    let run = runs.to_undo(Some(record.before_serial.and(record.audit.run.as_deref())?)).ok()?;
+    Some(format!("To take back only that run, and keep all else, run `{}`", runs.undo_command(&run)))
 }
