@@ -165,7 +165,8 @@ fn describe(
     errors.append(&mut journal.unreadable);
     let mut text =
         history::text(location, &backups.location(), &journal.entries, &backups.deleted(&journal.entries)?);
-    let restore = Request::of(RESTORE).on(&handle.arg).with("from", ["ID"]).as_in_run(handle, options).line();
+    let restore =
+        Request::of(RESTORE).on(&handle.arg).with("from", ["ID"]).with_run_flags(handle, options).line();
     text.extend(page.as_ref().map(|page| format!("\n{}", history::copies(location, page, &restore))));
     Ok((text, history::json(location, &journal.entries, page.as_ref())))
 }

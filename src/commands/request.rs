@@ -87,7 +87,7 @@ impl Request {
     }
 
     /// Adds the flags of this run that say where a state's backups are, and which program runs in its directory.
-    pub fn as_in_run(self, handle: &StateHandle, options: &RunOptions) -> Self {
+    pub fn with_run_flags(self, handle: &StateHandle, options: &RunOptions) -> Self {
         let has_backups = self.operation.kind != OperationKind::Look;
         let history = has_backups.then(|| options.history(handle).ok()).flatten();
         let program = options.resolver.access.cli.iter().map(|program| program.display());
@@ -111,7 +111,7 @@ impl Request {
 
     /// Adds all the words that reach a state as this run does.
     pub fn on_loaded(self, Loaded { handle, options, .. }: &Loaded) -> Self {
-        self.on(&handle.arg).as_in_run(handle, options)
+        self.on(&handle.arg).with_run_flags(handle, options)
     }
 
     /// The arguments, and then the flags.

@@ -47,7 +47,7 @@ pub fn suggest_moves(states: &mut [StateRun], options: &RunOptions) {
             to_state.workspace = workspace(to);
         }
         let request = between(Request::new(MV, &addresses), &by_directory(from), Some(&to_state));
-        let command = request.as_in_run(from, options).line();
+        let command = request.with_run_flags(from, options).line();
         let next = format!(
             "{} creates {} with the same known values. If that is this object, move it:",
             to.location, addresses[1]

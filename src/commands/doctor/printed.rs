@@ -24,7 +24,7 @@ impl Commands<'_> {
     /// The line of a request, with the state and the flags of this run.
     pub fn line(&self, request: Request) -> String {
         let Commands { options, handle, .. } = *self;
-        let request = request.on(&by_directory(handle)).as_in_run(handle, options);
+        let request = request.on(&by_directory(handle)).with_run_flags(handle, options);
         let plans = self.plan_flags();
         let files = &options.evidence.files;
         let request = if request.operation.runs_terraform {

@@ -11,7 +11,7 @@ pub fn with_shared_flags(request: Request, all: &[Loaded], state: usize) -> Requ
     request
         .with_switch("via-cli", any(|arg| arg.via_cli))
         .with("lock", any(|arg| arg.without_lock).then_some(false))
-        .as_in_run(all[state].handle, all[state].options)
+        .with_run_flags(all[state].handle, all[state].options)
 }
 
 /// The command line of a `mv` from one state of the run to another.

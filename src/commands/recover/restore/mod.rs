@@ -172,13 +172,13 @@ impl Proposer for RestoreProposer<'_> {
         let consent = loaded.options.consent.forcing(&proposal.objections);
         let request =
             request.with("target", targets).again(loaded.options).with_consent(&consent, loaded.secrets);
-        Some(request.as_in_run(loaded.handle, loaded.options).line())
+        Some(request.with_run_flags(loaded.handle, loaded.options).line())
     }
 }
 
 /// The command that puts a copy in the place of a state.
 pub fn restore_from(copy: &str, Loaded { handle, options, .. }: &Loaded) -> String {
-    Request::of(RESTORE).on(&handle.arg).with("from", [copy]).as_in_run(handle, options).line()
+    Request::of(RESTORE).on(&handle.arg).with("from", [copy]).with_run_flags(handle, options).line()
 }
 
 /// The advice to undo, if the backup takes back just one write, of a run that `undo` can find from here.

@@ -133,5 +133,5 @@ fn note_unchecked(loaded: &mut Loaded, search: LockSearch, what: &str, error: &a
 
 /// The line of a request for the state at hand.
 fn by_run(request: Request, Loaded { handle, options, .. }: &Loaded) -> String {
-    request.on(&by_directory(handle)).as_in_run(handle, options).line()
+    request.on(&by_directory(handle)).with_run_flags(handle, options).line()
 }
