@@ -174,8 +174,11 @@ fn diff_hides_a_value_that_was_set_as_a_secret() {
 fn a_moved_object_is_not_lost_by_any_chain_of_ways_back() {
     let sandbox = two_states();
     sandbox.run(MOVE).ok();
-    let refusal = sandbox.refuses("restore a -y", "objection two-states");
-    answer(&sandbox, &refusal).ok().says("going ahead although");
+    sandbox
+        .refuses("restore a -y", "objection two-states")
+        .says("`tfstate-fix undo 0001-")
+        .never_says("--force");
+    sandbox.run("restore a -y --force").ok().says("going ahead although");
     // The source has it again, so the destination may let it go.
     sandbox.run("undo 1 -y").ok();
     assert_eq!([sandbox.objects(A), sandbox.objects(B)], [ORIGINAL, "t.o=O"]);

@@ -126,7 +126,7 @@ pub fn repair_conflict(fault: &Fault, loaded: &mut Loaded, consent: &Consent) ->
         );
         fault.because += &format!(". Also, {doubt}");
         drop(result);
-        way.objections.push(Objection::new(ObjectionKind::SidesUnknown, format!("{doubt}. {way_out}")));
+        way.objections.push(Objection::new(ObjectionKind::SidesUnknown, doubt));
     }
     Ok(Fault { way: Some(way), ..fault })
 }
