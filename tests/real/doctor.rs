@@ -74,7 +74,8 @@ fn a_patch_that_removes_one_of_two_errors_goes_ahead() {
         workdir.edit("a", |instance| instance["attributes"]["separator"] = json!(["-"]));
         workdir.edit("b", |instance| instance["attributes"]["length"] = "".into());
         let ran = workdir.run(command).exits(command.starts_with("doctor").into());
-        ran.says("Patched 1 finding").says("still fails");
+        ran.says(if command.starts_with("set") { "Made 1 change" } else { "Patched 1 finding" })
+            .says("still fails");
         assert_eq!(workdir.sandbox.attributes()["separator"], "-");
         workdir.run(FIX).ok();
         workdir.plans_no_change();
