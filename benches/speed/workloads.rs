@@ -54,7 +54,7 @@ pub const ALL: [Workload; 9] = [
         size: 400,
         prepare: |sandbox, size| write_state(sandbox, "a_b", size, json!({})),
         arguments: "set '*' note another --dry-run --save-as saved --migrations saved",
-        expected: "N to patch",
+        expected: "Plan: N changes",
     },
     Workload {
         name: "N kubernetes renames beside N `moved` blocks",
