@@ -46,6 +46,8 @@ impl<'a> Spelled<'a> {
     pub fn of(root: &'a Command, given: impl IntoIterator<Item = OsString>) -> Self {
         let mut given = given.into_iter();
         let mut spelled = Spelled { words: Vec::from_iter(given.next()), command: root, unknown: Vec::new() };
+        // The global flags of the commands above the one that is named so far.
+        let mut inherited: Vec<&Arg> = Vec::new();
         while let Some(word) = given.next() {
             let text = word.to_string_lossy();
             if text == "--" {
@@ -53,14 +55,16 @@ impl<'a> Spelled<'a> {
                 break;
             }
             let Some(flag) = text.strip_prefix('-').filter(|rest| rest.len() > 1) else {
-                spelled.command = spelled.command.find_subcommand(&*text).unwrap_or(spelled.command);
+                if let Some(subcommand) = spelled.command.find_subcommand(&*text) {
+                    inherited.extend(spelled.command.get_arguments().filter(|arg| arg.is_global_set()));
+                    spelled.command = subcommand;
+                }
                 spelled.words.push(word);
                 continue;
             };
             let name = flag.trim_start_matches('-').split('=').next().unwrap_or_default();
-            let global = root.get_arguments().filter(|arg| arg.is_global_set());
-            let known =
-                spelled.command.get_arguments().chain(global).find(|arg| arg.get_long() == Some(name));
+            let mut flags = spelled.command.get_arguments().chain(inherited.iter().copied());
+            let known = flags.find(|arg| arg.get_long() == Some(name));
             let takes_value = known.is_some_and(|arg| arg.get_action().takes_values());
             let is_long =
                 known.is_some() || ["help", "version"].contains(&name) || spelled.is_mistyped_flag(name);
