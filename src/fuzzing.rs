@@ -97,10 +97,20 @@ pub fn migration(bytes: &[u8]) {
     }
 }
 
+/// Any bytes are refused as a provider's answer, or give attributes that a state can store.
+pub fn answer(bytes: &[u8]) {
+    crate::provider::decode_every_way(bytes);
+}
+
 #[test]
 fn the_kept_inputs_pass() {
-    let targets =
-        [("state", state as fn(&[u8])), ("address", address), ("path", path), ("migration", migration)];
+    let targets = [
+        ("state", state as fn(&[u8])),
+        ("address", address),
+        ("path", path),
+        ("migration", migration),
+        ("answer", answer),
+    ];
     for (name, target) in targets {
         let files = crate::sys::visible_entries(&std::path::Path::new("testdata/fuzz").join(name)).unwrap();
         assert!(!files.is_empty());

@@ -20,6 +20,7 @@ mod json;
 mod migration;
 mod model;
 mod proof;
+mod provider;
 mod redact;
 mod report;
 mod run;

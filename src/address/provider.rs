@@ -53,6 +53,17 @@ impl Provider {
         Provider { host: self.host.clone().or(Some(PUBLIC_REGISTRIES[0].into())), ..self.clone() }
     }
 
+    /// The provider with the namespace that Terraform assumes, and without its host if that is a public registry.
+    pub fn short(&self) -> Self {
+        let host = self.host.clone().filter(|host| !PUBLIC_REGISTRIES.contains(&host.as_str()));
+        Provider { host, ..self.completed(false) }
+    }
+
+    /// Whether the address has all three parts, as in a lock file.
+    pub fn is_whole(&self) -> bool {
+        self.host.is_some() && self.namespace.is_some()
+    }
+
     /// A state's `spelling` of another provider, changed to this one. The module and the alias stay.
     pub fn in_place_of(&self, spelling: &str) -> Option<String> {
         let (module, _, alias) = split(spelling)?;
@@ -61,7 +72,12 @@ impl Provider {
 
     /// The provider with the namespace that Terraform assumes, and in the public registry that `other` is from.
     pub(super) fn completed_like(&self, other: Option<&Provider>) -> Self {
-        let registry = PUBLIC_REGISTRIES[usize::from(other.is_some_and(Provider::is_from_opentofu))];
+        self.completed(other.is_some_and(Provider::is_from_opentofu))
+    }
+
+    /// The provider with the namespace and the host that Terraform assumes, or OpenTofu.
+    pub fn completed(&self, is_for_opentofu: bool) -> Self {
+        let registry = PUBLIC_REGISTRIES[usize::from(is_for_opentofu)];
         let namespace = self.namespace.clone().or(Some(HASHICORP[0].into()));
         Provider { host: self.host.clone().or(Some(registry.into())), namespace, name: self.name.clone() }
     }

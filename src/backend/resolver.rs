@@ -14,7 +14,7 @@ use super::{
     local,
 };
 use crate::base::{STATE_FILE, folder_of, quoted};
-use crate::terraform::mask_by_cached_schemas;
+use crate::provider::mask_by_cached_schemas;
 
 /// The finder of states, which turns STATE arguments into handles.
 pub struct StateResolver {

@@ -37,6 +37,8 @@ impl Limit {
     pub const PLANNED_OBJECT: Limit = Limit(32);
     /// The schemas of providers.
     pub const SCHEMA: Limit = Limit(128);
+    /// One answer of a provider.
+    pub const ANSWER: Limit = Limit(64);
     /// One file of Terraform's configuration, which a program may have made.
     pub const CONFIGURATION: Limit = Limit(64);
     /// Migrations, variable files, settings and the like.

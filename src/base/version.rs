@@ -22,6 +22,7 @@ fn pad(text: &str) -> Option<(Version, usize)> {
 }
 
 /// A set of versions, such as `>= 3.63.0, < 3.84.0`.
+#[derive(Clone)]
 pub struct Constraint {
     text: String,
     /// Each bound, with the ways in which an allowed version may compare to it.
@@ -56,6 +57,11 @@ impl Constraint {
             bounds.push((orderings, version));
         }
         Ok(Constraint { text: text.to_owned(), bounds })
+    }
+
+    /// Whether it names one version.
+    pub fn is_exact(&self) -> bool {
+        matches!(self.bounds[..], [([Ordering::Equal], _)])
     }
 
     pub fn allows(&self, version: &Version) -> bool {

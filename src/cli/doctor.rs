@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use anyhow::{Result, ensure};
 use clap::Args;
 
-use super::args::{CommitArgs, MigrateArgs};
+use super::args::{CommitArgs, MigrateArgs, UpgradeArgs};
 use super::console::Console;
 use super::{Command, session};
 use crate::commands::doctor::DoctorProposer;
@@ -19,6 +19,7 @@ pub const COMMAND: Command = Command {
         "tfstate-fix doctor prod/ --var-file prod/prod.tfvars",
         "tfstate-fix doctor prod/ --fix --include-suspected",
         "tfstate-fix doctor app/ data/",
+        "tfstate-fix doctor prod/ --upgrade aws=6.46.0",
     ],
     main_flags: &[
         "fix",
@@ -28,6 +29,7 @@ pub const COMMAND: Command = Command {
         "target",
         "include-suspected",
         "agree",
+        "upgrade",
         "auto-approve",
     ],
     page: "doctor.md",
@@ -45,11 +47,24 @@ struct DoctorArgs {
     fix: bool,
     #[command(flatten)]
     commit: CommitArgs,
+    #[command(flatten)]
+    upgrade: UpgradeArgs,
 }
 
-fn run(DoctorArgs { migrate: args, fix, commit }: &DoctorArgs, settings: SettingsFile) -> Result<ExitCode> {
+fn run(
+    DoctorArgs { migrate: args, fix, commit, upgrade }: &DoctorArgs,
+    settings: SettingsFile,
+) -> Result<ExitCode> {
     let common = &args.common;
     let is_unattended = commit.write.auto_approve || commit.output.is_some() || commit.limit.is_some();
+    if !upgrade.upgrade.is_empty() {
+        ensure!(
+            !fix && !is_unattended,
+            "--upgrade only forecasts, so it takes no --fix, -y, --output or --limit. A patch for a version that is not \
+             installed could break today's plan. Install the version, and then run `tfstate-fix doctor --fix`"
+        );
+        return upgrade.forecast(args, &commit.write.options, settings, true);
+    }
     ensure!(
         *fix || !is_unattended,
         "doctor writes nothing without --fix, so add that, or leave out -y, --output and --limit"

@@ -8,6 +8,7 @@ mod command_line;
 mod console;
 mod diff;
 mod doctor;
+mod edit;
 mod format;
 mod help;
 mod history;
@@ -49,7 +50,7 @@ use crate::sys::interrupt;
 const COMMANDS: &[(&str, &[Command])] = &[
     ("Find and repair faults", &[doctor::COMMAND, plan::COMMAND, apply::COMMAND, migrations::COMMAND]),
     ("Look into states", &[list::COMMAND, show::COMMAND, diff::COMMAND]),
-    ("Edit a value", &[set::COMMAND, set::UNSET_COMMAND, adopt::COMMAND]),
+    ("Edit a value", &[set::COMMAND, set::UNSET_COMMAND, edit::COMMAND, adopt::COMMAND]),
     (
         "Move, remove and mark resources",
         &[

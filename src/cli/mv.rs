@@ -12,7 +12,8 @@ use crate::address::ProviderConfig;
 use crate::backend::{Config, StateArg};
 use crate::commands::Request;
 use crate::commands::refactor::{ActionProposer, MV};
-use crate::run::SettingsFile;
+use crate::model::ObjectionKind;
+use crate::run::{RunOptions, SettingsFile};
 
 pub const COMMAND: Command = Command {
     name: "mv",
@@ -50,9 +51,12 @@ struct MoveArgs {
     /// Give each instance the key that this makes of `self` and its old `key`, as in self.name
     #[arg(long, value_name = "EXPR", allow_hyphen_values = true)]
     key: Option<String>,
-    /// Allow another resource type; with the provider's schema, only the attributes that fit it stay
+    /// Allow another resource type. The provider's own mover converts the attributes; without one, only those that fit stay
     #[arg(long)]
     retype: bool,
+    /// Answer this objection: no-schema gives the new type although nothing shows that the attributes fit it
+    #[arg(long, value_name = "ID", requires = "retype", value_parser = [ObjectionKind::NoSchema.id()])]
+    agree: Option<String>,
     /// Give what moves this provider, such as hashicorp/azuread or hashicorp/aws.east
     #[arg(long, value_name = "PROVIDER")]
     provider: Option<String>,
@@ -72,6 +76,14 @@ struct MoveArgs {
     edit: EditArgs,
 }
 
+impl MoveArgs {
+    fn options(&self, settings: &SettingsFile) -> Result<RunOptions> {
+        let mut options = self.edit.options(settings)?;
+        options.consent.agreed.extend(self.agree.clone());
+        Ok(options)
+    }
+}
+
 fn run(args: &MoveArgs, settings: &SettingsFile) -> Result<ExitCode> {
     let provider = args.provider.as_deref().map(ProviderConfig::parse).transpose().context("--provider")?;
     // An unfinished move is known by these words, in this order.
@@ -82,7 +94,12 @@ fn run(args: &MoveArgs, settings: &SettingsFile) -> Result<ExitCode> {
     match &args.to_state {
         Some(destination) => between_states(args, ActionProposer::of(&request)?, destination, settings),
         None if args.print_blocks => args.edit.print_blocks(&request, settings),
-        None => args.edit.run(&request, settings),
+        None => {
+            let (proposer, options) = (ActionProposer::of(&request)?, args.options(settings)?);
+            let pipeline = args.edit.pipeline(&options)?;
+            let states = args.edit.common.selection.find_all(&args.edit.states, &pipeline)?;
+            args.edit.run_on(&pipeline, &proposer, states)
+        }
     }
 }
 
@@ -103,7 +120,7 @@ fn between_states(
         args.to_workspace.is_none() || destination.place.folder().is_some() || destination.place.is_url(),
         "--to-workspace needs a working directory or a URL, not a file"
     );
-    let mut options = args.edit.options(settings)?;
+    let mut options = args.options(settings)?;
     let selection = &args.edit.common.selection;
     let mut sources = selection.state_args(&args.edit.states)?;
     if !args.to_backend_config.is_empty() {

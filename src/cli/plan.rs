@@ -3,12 +3,12 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::Args;
 
-use super::args::{BackupArgs, MigrateArgs, dry_run_goal};
+use super::args::{BackupArgs, MigrateArgs, UpgradeArgs, dry_run_goal};
 use super::console::Console;
-use super::{Command, WriteOptions};
+use super::{Call, Command, WriteOptions};
 use crate::commands::repair::{MigrationProposer, Project};
 use crate::run::{Pipeline, SettingsFile};
 
@@ -19,6 +19,7 @@ pub const COMMAND: Command = Command {
         "tfstate-fix plan prod/",
         "tfstate-fix plan --recursive . --format markdown",
         "tfstate-fix plan prod/ --provider-version azurerm=3.67.0 --detailed-exitcode",
+        "tfstate-fix plan s3://states/ --upgrade aws=6.46.0",
     ],
     main_flags: &[
         "recursive",
@@ -27,13 +28,14 @@ pub const COMMAND: Command = Command {
         "target",
         "include-suspected",
         "provider-version",
+        "upgrade",
         "format",
         "detailed-exitcode",
         "out",
     ],
     page: "repairing.md",
-    arguments: |command| BackupArgs::augment_args(PlanArgs::augment_args(command)),
-    run: |call| run(&call.args()?, &call.args()?, call.settings()?),
+    arguments: |command| BackupArgs::augment_args(UpgradeArgs::augment_args(PlanArgs::augment_args(command))),
+    run: run_or_forecast,
 };
 
 /// The arguments of `plan`.
@@ -44,6 +46,21 @@ pub struct PlanArgs {
     /// Save the plan, without any secret, for `apply --plan`
     #[arg(long, value_name = "FILE", help_heading = "Report")]
     pub out: Option<PathBuf>,
+}
+
+fn run_or_forecast(call: &Call) -> Result<ExitCode> {
+    let (args, upgrade, backups): (PlanArgs, UpgradeArgs, BackupArgs) =
+        (call.args()?, call.args()?, call.args()?);
+    if upgrade.upgrade.is_empty() {
+        return run(&args, &backups, call.settings()?);
+    }
+    ensure!(args.out.is_none(), "--upgrade proposes no patch, so there is no plan for --out to save");
+    upgrade.forecast(
+        &args.migrate,
+        &WriteOptions { backups, ..WriteOptions::default() },
+        call.settings()?,
+        false,
+    )
 }
 
 pub fn run(args: &PlanArgs, backups: &BackupArgs, settings: SettingsFile) -> Result<ExitCode> {

@@ -8,7 +8,7 @@ use super::format::Format;
 use super::{console, prompt};
 use crate::base::{count, printable};
 use crate::model::OperationKind;
-use crate::report::{Report, checkup, json, markdown, sarif, text, unified};
+use crate::report::{Report, checkup, forecast, json, markdown, sarif, text, unified};
 use crate::run::{ChangeSet, Goal, Pipeline, Presenter};
 
 /// The [`Presenter`] of every command but the session.
@@ -34,6 +34,18 @@ impl Reporter {
             return Ok(());
         }
         console::print(text)
+    }
+
+    fn forecast(&mut self, report: &Report) -> Result<()> {
+        // The table is the last thing that a terminal shows.
+        self.problems(report);
+        self.emit(&match self.format {
+            Format::Text => forecast::text(report),
+            Format::Diff => forecast::diff(report),
+            Format::Markdown => forecast::markdown(report),
+            Format::Json => json::render(report),
+            Format::Sarif => sarif::render(report),
+        })
     }
 
     /// Prints the warnings and errors that are new.
@@ -101,6 +113,9 @@ impl Presenter for Reporter {
     }
 
     fn show(&mut self, changes: &ChangeSet) -> Result<()> {
+        if changes.operation.kind == OperationKind::Forecast {
+            return self.forecast(&Report::from(changes));
+        }
         if self.format != Format::Text {
             return self.conclude(changes);
         }

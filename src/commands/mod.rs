@@ -10,9 +10,10 @@ mod request;
 pub mod saved_plan;
 #[cfg(test)]
 mod testing;
+pub mod upgrade;
 
 use anyhow::{Context, Result, ensure};
-use edit::{ADOPT, EditProposer, SET, UNSET};
+use edit::{ADOPT, EDIT, EditProposer, SET, UNSET};
 use recover::{RESTORE, UNDO};
 use refactor::{ActionProposer, MV, REIMPORT, REPLACE_PROVIDER, RM, RUN, TAINT, UNTAINT};
 use repair::{APPLY, DOCTOR};
@@ -43,7 +44,7 @@ const TOO_NEW: &str = "this release cannot apply, so it needs a newer tfstate-fi
 
 /// Every operation that this release writes to a journal.
 pub fn operations() -> Vec<Operation> {
-    EDITS.iter().map(|(operation, ..)| *operation).chain([APPLY, DOCTOR, RESTORE, UNDO]).collect()
+    EDITS.iter().map(|(operation, ..)| *operation).chain([APPLY, DOCTOR, EDIT, RESTORE, UNDO]).collect()
 }
 
 /// The proposer that carries out an edit.

@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use super::{Request, operations, proposer_of};
 use crate::backend::{AccessFlags, Config, MemoryBackend, Place, StateResolver};
 use crate::model::Consent;
+use crate::provider::Providers;
 use crate::run::{
     Batch, ChangeSet, GivenEvidence, Goal, Pipeline, Presenter, Proposer, RunOptions, SettingsFile, Stage,
     StateRun, Ui,
@@ -98,6 +99,7 @@ impl Team {
             backups,
             backup_settings: None,
             evidence: GivenEvidence::default(),
+            providers: Providers::new(Duration::from_secs(1)),
             verify: false,
             result_flags: Vec::new(),
             consent: Consent::default(),

@@ -243,7 +243,8 @@ impl<'a> InstanceEvidence<'a> {
     /// The path at which the schema does not allow `value`. A schema of another version than the instance's has no say.
     pub fn type_mismatch(&self, path: &Path, value: &Value, is_flat: bool) -> Option<(Path, &'static str)> {
         let schema = self.schema()?;
-        let has_say = !self.evidence.has_gathered_schemas && schema.version == self.instance.schema_version();
+        let is_left_to_plans = self.evidence.has_gathered_schemas && self.evidence.will_verify;
+        let has_say = !is_left_to_plans && schema.version == self.instance.schema_version();
         if has_say { schema.type_mismatch(path, value, is_flat) } else { None }
     }
 }

@@ -19,9 +19,9 @@ pub use configuration::{
 };
 pub use declared::WantedInstance;
 pub use instance::InstanceEvidence;
-pub use lock_file::read_lock_file;
+pub use lock_file::{LockedProvider, read_lock_entries, read_lock_file};
 pub use plan_json::{PlanJson, PlannedChange, ResourceChange, known_to_differ};
-pub use schema::{Schema, Schemas};
+pub use schema::{MovedObject, Moving, ProviderSchema, Schema, SchemaSource, Schemas};
 use semver::Version;
 use serde::Deserialize;
 
@@ -60,7 +60,7 @@ pub struct Evidence {
     pub failing: HashSet<InstanceAddress>,
     /// Whether real plans will judge the patch before it is written.
     pub will_verify: bool,
-    /// Whether the schemas came from Terraform and not from the user. They then refuse no edit, since real plans judge it.
+    /// Whether the schemas came from the providers and not from the user. They refuse no edit that real plans will judge.
     pub has_gathered_schemas: bool,
     /// Whether the patch is made only to get a plan. Null may stand in for a value that only that plan can tell.
     pub is_probe: bool,

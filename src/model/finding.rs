@@ -34,6 +34,8 @@ pub struct Finding {
     /// What becomes of the instance, if the finding concerns it as a whole and not a value in it.
     pub intent: Option<Intent>,
     pub verified: Option<Verified>,
+    /// For a finding of a forecast, the migrations that mend it.
+    pub mended_by: Vec<String>,
     /// What tells the secret keys in its addresses.
     pub secrets: KnownSecrets,
 }
@@ -70,6 +72,7 @@ impl Finding {
             expectations: Vec::new(),
             intent: None,
             verified: None,
+            mended_by: Vec::new(),
             secrets: secrets.clone(),
         }
     }

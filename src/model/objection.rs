@@ -32,10 +32,12 @@ pub enum ObjectionKind {
     SidesUnknown,
     /// A file of actions may have run before, and a second run would change the state again.
     MayRepeat,
+    /// An entry would get another type with nothing to tell whether its attributes fit that.
+    NoSchema,
 }
 
 impl ObjectionKind {
-    const IDS: [(Self, &'static str); 9] = [
+    const IDS: [(Self, &'static str); 10] = [
         (Self::Forgets, "forgets-objects"),
         (Self::TwoStates, "two-states"),
         (Self::Taints, "taints-objects"),
@@ -45,6 +47,7 @@ impl ObjectionKind {
         (Self::OtherLineage, "other-lineage"),
         (Self::SidesUnknown, "sides-unknown"),
         (Self::MayRepeat, "may-repeat"),
+        (Self::NoSchema, "no-schema"),
     ];
 
     pub fn id(self) -> &'static str {

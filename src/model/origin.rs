@@ -38,6 +38,8 @@ pub enum OperationKind {
     Edit,
     /// A copy of the state has the content.
     WayBack,
+    /// Providers say what they make of the states, and nothing is written.
+    Forecast,
     /// Nothing is written.
     Look,
 }

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 use jiff::Timestamp;
 
-use super::{Checkup, Finding, InputUse, Objection, PlanCheck, Rewind, Standing};
+use super::{Checkup, Finding, Forecast, InputUse, Objection, PlanCheck, Readiness, Rewind, Standing};
 use crate::address::ObjectAddress;
 use crate::evidence::Need;
 use crate::state::{MOST_CHANGES, Patch};
@@ -45,6 +45,8 @@ pub struct Proposal {
     pub standing: Option<Standing>,
     /// What `doctor` has learnt from real plans.
     pub checkup: Option<Checkup>,
+    /// What other versions of the providers make of the state, beyond the findings.
+    pub forecast: Option<Box<Forecast>>,
 }
 
 /// The part that a state has in a move between states.
@@ -107,6 +109,11 @@ impl Proposal {
 
     pub fn details<T: Any>(&self) -> Option<&T> {
         self.details.as_ref()?.downcast_ref()
+    }
+
+    /// Where the state stands before an upgrade, if this is a forecast.
+    pub fn readiness(&self) -> Option<Readiness> {
+        Some(self.forecast.as_ref()?.readiness(!self.findings.is_empty()))
     }
 
     /// The findings that are to be patched.

@@ -9,11 +9,11 @@ use super::prover::{PlanRequest, PlanSource};
 use super::{PlanResult, shown_errors};
 use crate::address::InstanceAddress;
 use crate::base::some_of;
-use crate::evidence::Schemas;
+
 use crate::redact::KnownSecrets;
 use crate::state::State;
 use crate::sys::interrupt::{self, after_cleaning_up};
-use crate::terraform::{Activity, Caching, PlanError, PlanRunner, PlanSite};
+use crate::terraform::{Activity, PlanError, PlanRunner, PlanSite};
 
 /// How long a refresh may take before a line says so. The next line comes after twice the time.
 const SLOW: Duration = Duration::from_secs(10);
@@ -27,7 +27,7 @@ pub trait Progress {
     fn show(&self, activity: Option<&str>);
 }
 
-/// What has Terraform make plans, imports and schemas for one working directory.
+/// What has Terraform make plans and imports for one working directory.
 pub struct PlanMaker<'a> {
     pub runner: PlanRunner<'a>,
     /// Why the user's own plan cannot be made, if it cannot.
@@ -45,10 +45,6 @@ impl<'a> PlanMaker<'a> {
     /// The values that Terraform is given, and that its errors may repeat.
     pub fn secrets(&self) -> KnownSecrets {
         KnownSecrets::default().with(self.runner.variable_values())
-    }
-
-    pub fn schemas(&self, caching: Caching) -> Result<Schemas> {
-        after_cleaning_up(|| self.runner.schemas(caching, &|step| self.progress.say(step)))
     }
 
     pub fn has_failed_init(&self) -> bool {

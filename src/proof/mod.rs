@@ -10,6 +10,7 @@ mod edits;
 mod intents;
 mod judge;
 mod maker;
+mod other_version;
 mod outcome;
 mod plan_check;
 mod plan_pair;
@@ -21,6 +22,7 @@ mod tests;
 
 pub use judge::{Ground, Rejection, judge_patch};
 pub use maker::{PlanMaker, Progress};
+pub use other_version::compare_versions;
 pub use outcome::{proof_warnings, record_proofs};
 pub use plan_check::check_plan;
 pub use plan_result::{PlanResult, shown_error, shown_errors};

@@ -12,6 +12,7 @@ use super::summary::PlanSummary;
 use crate::address::InstanceAddress;
 use crate::base::clip;
 use crate::evidence::PlanJson;
+use crate::model::Standing;
 use crate::redact::{KnownSecrets, looks_secret};
 use crate::state::State;
 use crate::terraform::{FailedPlan, PlanError, PlanOutput};
@@ -73,6 +74,14 @@ impl PlanResult {
         }
         let steady = plan.changes.iter().filter(|planned| !unsteady.contains(&planned.address.instance));
         Some(plan.with_changes(steady.cloned().collect(), plan.changed_outputs.clone()).into())
+    }
+
+    /// The counts of the plan: its errors, or else its changes.
+    pub fn standing(&self) -> Standing {
+        match self.whole().and(self.believed()) {
+            Some(plan) => Standing::of(&plan),
+            None => Standing { errors: self.errors.len(), ..Standing::default() },
+        }
     }
 
     /// The plan, unless it has errors.

@@ -108,7 +108,7 @@ impl Prover<'_> {
     }
 
     /// The user's own plan, unless it stops for lack of `init`, and so tells nothing about the state.
-    fn telling_users_plan(&self) -> Result<Option<Arc<PlanResult>>> {
+    pub(super) fn telling_users_plan(&self) -> Result<Option<Arc<PlanResult>>> {
         Ok(self.users_plan()?.filter(|users_plan| !users_plan.asks_for_init()))
     }
 
@@ -124,7 +124,7 @@ impl Prover<'_> {
         })
     }
 
-    fn control(&self, refresh: bool) -> Result<Arc<PlanResult>> {
+    pub(super) fn control(&self, refresh: bool) -> Result<Arc<PlanResult>> {
         self.in_copy(self.state, refresh, CURRENT)
     }
 

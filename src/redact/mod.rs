@@ -6,6 +6,7 @@ mod difference;
 mod heuristics;
 mod known_secrets;
 mod mask;
+mod message;
 mod redactor;
 mod schema_marks;
 mod search;

@@ -151,6 +151,10 @@ impl<'a> Redactor<'a> {
         self.redacted.get_or_init(|| self.redact(&Path::default(), &self.real.attributes))
     }
 
+    pub(super) fn real_attributes(&self) -> &Value {
+        &self.real.attributes
+    }
+
     /// The names of the attributes in which something is masked.
     pub fn secret_attributes(&self) -> Vec<&str> {
         let attributes = self.real.attributes.as_object().into_iter().flatten();

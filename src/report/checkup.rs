@@ -66,7 +66,7 @@ pub fn details(checkup: &Checkup) -> String {
 }
 
 /// What a plan does, in words that follow "terraform plan".
-fn outcome(standing: &Standing) -> String {
+pub(super) fn outcome(standing: &Standing) -> String {
     let Standing { errors, created, updated, replaced, destroyed, forgotten, other, .. } = *standing;
     let counts = [
         (created, "to create"),

@@ -34,6 +34,7 @@ pub struct FindingReport<'a> {
     /// Why it is left, for a person. Unlike `left`, this names no flag where `consents` has the whole command.
     pub why_left: Option<String>,
     pub verified: Option<&'a Verified>,
+    pub mended_by: &'a [String],
     /// The new address of an instance that moves, with the location of its state if that is another.
     pub moved_to: Option<(String, Option<&'a str>)>,
     /// The old address and the state of an instance that comes from another state.
@@ -80,6 +81,7 @@ impl<'a> FindingReport<'a> {
             left: finding.not_patched.as_ref(),
             why_left: why_left(finding),
             verified: finding.verified.as_ref(),
+            mended_by: &finding.mended_by,
             moved_to: match &finding.intent {
                 Some(Intent::Move { to, state }) => Some((masked(to), state.as_deref())),
                 _ => None,

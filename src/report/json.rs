@@ -7,8 +7,9 @@ use crate::address::ObjectAddress;
 use crate::history::Backup;
 use crate::json::pretty_json;
 use crate::model::{
-    About, Checkup, Diff, ErrorCause, ExplainedError, Ignored, Input, Loss, NotPatched, NotPatchedReason,
-    RuledOut, Standing, Verified,
+    About, Checkup, Diff, ErrorCause, ExplainedError, Forecast, Ignored, Input, Loss, NewError, NotPatched,
+    NotPatchedReason, Note, NoteKind, PlanComparison, PlanDifference, Readiness, RuledOut, Standing,
+    Verified,
 };
 use crate::redact::{Change, DifferenceAction};
 use crate::run::Written;
@@ -84,18 +85,69 @@ fn state(state: &StateReport) -> Value {
         .as_ref()
         .map(|(rewind, all)| with(json!({"backup": rewind.copy}), "differences", list(all, difference)));
     let json = json!({
-        "location": state.location, "status": state.status.name(), "lock": state.lock,
-        "findings": [], "ignored": list(state.ignored, ignored),
-        "ruled_out": list(state.ruled_out, ruled_out), "warnings": state.warnings, "restore": null,
-        "doctor": state.checkup.map(checkup), "written": state.written.map(written), "error": state.error,
-    });
+           "location": state.location, "status": state.status.name(), "lock": state.lock,
+           "findings": [], "ignored": list(state.ignored, ignored),
+           "ruled_out": list(state.ruled_out, ruled_out), "warnings": state.warnings, "restore": null,
+           "doctor": state.checkup.map(checkup), "upgrade": state.forecast.map(forecast),
+    "written": state.written.map(written), "error": state.error,
+       });
     let json = with(with(json, "findings", list(&state.findings, finding)), "restore", restore.into());
-    without_unset(json, &["lock", "ruled_out", "warnings", "restore", "doctor", "written", "error"])
+    without_unset(
+        json,
+        &["lock", "ruled_out", "warnings", "restore", "doctor", "upgrade", "written", "error"],
+    )
+}
+
+fn standing(
+    Standing { errors, created, updated, replaced, destroyed, forgotten, other, .. }: &Standing,
+) -> Value {
+    json!({"errors": errors, "create": created, "update": updated, "replace": replaced, "destroy": destroyed, "other": forgotten + other})
+}
+
+fn forecast((forecast, readiness): (&Forecast, Readiness)) -> Value {
+    let readiness = match readiness {
+        Readiness::Ready => "ready",
+        Readiness::NeedsWork => "needs-work",
+        Readiness::NeedsPlan => "needs-plan",
+        Readiness::NotConcerned => "not-concerned",
+    };
+    let note = |Note { kind, address, text, change: changed }: &Note| {
+        let kind = match kind {
+            NoteKind::DroppedValue => "dropped-value",
+            NoteKind::NewId => "new-id",
+            NoteKind::NoWayBack => "no-way-back",
+            NoteKind::CannotTell => "cannot-tell",
+        };
+        let json = json!({
+            "kind": kind, "address": address.instance.to_string(), "deposed": address.deposed,
+            "type": &*address.instance.resource.type_name, "text": text, "change": changed.as_ref().map(change),
+        });
+        without_unset(json, &["deposed", "change"])
+    };
+    let providers = list(
+        &forecast.providers,
+        |each| json!({"source": each.provider.to_string(), "version": each.version}),
+    );
+    let json = json!({
+        "readiness": readiness, "providers": providers, "entries": forecast.entries, "notes": list(&forecast.notes, note),
+        "plans": forecast.comparison().map(comparison), "no_plans": forecast.plans.as_ref().and_then(|plans| plans.as_ref().err()),
+    });
+    without_unset(json, &["plans", "no_plans"])
+}
+
+fn comparison(PlanComparison { today, upgraded, new_errors, differences, .. }: &PlanComparison) -> Value {
+    let error = |NewError { summary, address, place }: &NewError| {
+        let json = json!({"summary": summary, "address": address.as_ref().map(ObjectAddress::to_string), "place": place});
+        without_unset(json, &["address", "place"])
+    };
+    let difference = |PlanDifference { address, today, upgraded, attributes }: &PlanDifference| json!({"address": address.to_string(), "today": today, "upgraded": upgraded, "attributes": attributes});
+    json!({
+        "today": standing(today), "upgraded": standing(upgraded), "new_errors": list(new_errors, error),
+        "differences": list(differences, difference),
+    })
 }
 
 fn checkup(checkup: &Checkup) -> Value {
-    let standing =
-        |Standing { errors, created, updated, replaced, destroyed, forgotten, other, .. }: &Standing| json!({"errors": errors, "create": created, "update": updated, "replace": replaced, "destroy": destroyed, "other": forgotten + other});
     let error = |ExplainedError { summary, address, place, cause, why, commands }: &ExplainedError| {
         let cause = match cause {
             ErrorCause::Patched => "patched",
@@ -158,7 +210,7 @@ fn finding(finding: &FindingReport) -> Value {
         "effect": finding.effect.name(), "changes": list(&finding.changes, change), "next": finding.next,
         "commands": finding.commands, "block": finding.block, "consents": finding.consents,
         "inputs": list(finding.inputs, input), "outcome": outcome,
-        "left": finding.left.map(left), "verified": finding.verified.map(verified),
+        "left": finding.left.map(left), "verified": finding.verified.map(verified), "mended_by": finding.mended_by,
         "moved_to": finding.moved_to.as_ref().map(|(address, state)| without_unset(json!({"address": address, "state": state}), &["state"])),
         "moved_from": finding.moved_from.as_ref().map(|(address, state)| json!({"address": address, "state": state})),
     });
@@ -172,6 +224,7 @@ fn finding(finding: &FindingReport) -> Value {
             "only_when_named",
             "left",
             "verified",
+            "mended_by",
             "moved_to",
             "moved_from",
         ],

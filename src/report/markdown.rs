@@ -10,7 +10,7 @@ use crate::redact::Change;
 /// The first line, by which CI finds the comment to update.
 const MARKER: &str = "<!-- tfstate-fix -->";
 /// GitHub allows 65,536 characters. Counting bytes is safe however it counts, and the rest is for the footer.
-const BUDGET: usize = 65_000;
+pub(super) const BUDGET: usize = 65_000;
 const TABLE_BUDGET: usize = 12_000;
 const LIST_BUDGET: usize = 8_000;
 const CHECKUP_BUDGET: usize = 20_000;
@@ -190,7 +190,7 @@ fn table(report: &Report, has_groups: bool) -> String {
     out
 }
 
-fn problems(report: &Report) -> String {
+pub(super) fn problems(report: &Report) -> String {
     let item = |kind: &str, place: &str, message: &String| {
         format!("- **{kind}** in {}: {}\n", short_code(place), prose(&clip(message, 600)))
     };

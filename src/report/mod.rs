@@ -7,6 +7,7 @@ mod change;
 pub mod checkup;
 pub mod comparison;
 mod finding;
+pub mod forecast;
 mod groups;
 pub mod history;
 pub mod json;
@@ -26,7 +27,8 @@ pub use finding::{FindingReport, Outcome, input_fact};
 pub use style::{BOLD, GREEN, RED, YELLOW, field, paint, wrap};
 
 use crate::model::{
-    About, Checkup, Finding, Ignored, OperationKind, Proposal, Rewind, RewindSource, RuledOut, Standing,
+    About, Checkup, Finding, Forecast, Ignored, OperationKind, Proposal, Readiness, Rewind, RewindSource,
+    RuledOut, Standing,
 };
 use crate::redact::{Change, Difference, DifferenceAction, KnownSecrets};
 use crate::run::{ChangeSet, Stage, StateRun, Written};
@@ -39,13 +41,14 @@ pub struct Report<'a> {
     pub not_states: &'a [String],
     pub warnings: &'a [String],
     pub error: Option<String>,
-    /// What the migrations could not check, and `doctor` would.
+    /// The line on what the migrations could not check.
     pub unchecked: Option<&'a str>,
     /// The id of the run, and the command that undoes all of it.
     pub run: Option<(&'a str, &'a str)>,
     pub is_restore: bool,
     /// Whether the user has named each change.
     pub is_edit: bool,
+    pub is_forecast: bool,
 }
 
 /// One state of a [`Report`].
@@ -60,6 +63,7 @@ pub struct StateReport<'a> {
     /// What is put back, and what that changes.
     pub restore: Option<(&'a Rewind, Vec<DifferenceReport<'a>>)>,
     pub checkup: Option<&'a Checkup>,
+    pub forecast: Option<(&'a Forecast, Readiness)>,
     /// What Terraform's plan does after the run, if the run has seen that.
     pub standing: Option<&'a Standing>,
     pub written: Option<&'a Written>,
@@ -131,7 +135,9 @@ impl<'a> From<&'a StateRun> for StateReport<'a> {
         // A repair is shown as its finding.
         let restoration = rewind.as_ref().filter(|rewind| rewind.source != RewindSource::Repair);
         let is_alarming = state.has_failing_plan() || state.standing().is_some_and(Standing::is_alarming);
-        let is_clean = findings.is_empty() && restoration.is_none() && !is_alarming;
+        let is_in_doubt =
+            matches!(state.proposal.readiness(), Some(Readiness::NeedsWork | Readiness::NeedsPlan));
+        let is_clean = findings.is_empty() && restoration.is_none() && !is_alarming && !is_in_doubt;
         let (status, error, written) = match &state.stage {
             Stage::Ready | Stage::NotAState if is_clean => (Status::Clean, None, None),
             Stage::Ready | Stage::NotAState => (Status::Affected, None, None),
@@ -161,6 +167,7 @@ impl<'a> From<&'a StateRun> for StateReport<'a> {
             warnings: &state.warnings,
             restore: restoration.map(|rewind| (rewind, rewind.differences.iter().map(difference).collect())),
             checkup: checkup.as_ref(),
+            forecast: state.proposal.forecast.as_deref().zip(state.proposal.readiness()),
             standing: state.standing(),
             written,
             error: (!errors.is_empty()).then(|| errors.join(". Also, ")),
@@ -188,10 +195,11 @@ impl<'a> From<&'a ChangeSet> for Report<'a> {
             not_states,
             warnings,
             error,
-            unchecked: changes.unchecked,
+            unchecked: changes.unchecked.as_deref(),
             run: changes.run.as_ref().map(|run| (run.record.id.as_str(), run.undo.as_str())),
             is_restore: is_way_back,
             is_edit: changes.operation.kind == OperationKind::Edit,
+            is_forecast: changes.operation.kind == OperationKind::Forecast,
         }
     }
 }
@@ -237,8 +245,8 @@ impl Report<'_> {
     pub fn caveat(&self) -> Option<String> {
         let is_due =
             self.findings().next().is_none() && self.states.iter().any(|state| state.status == Status::Clean);
-        let what = self.unchecked?;
-        (is_due && self.error.is_none()).then(|| format!("Not checked: {what}. Run `tfstate-fix doctor`."))
+        let line = self.unchecked?;
+        (is_due && self.error.is_none()).then(|| line.into())
     }
 
     pub fn has_errors(&self) -> bool {

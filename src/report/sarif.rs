@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
-use super::{FindingReport, Outcome, Report, StateReport, unified};
+use super::{FindingReport, Outcome, Report, StateReport, forecast, unified};
 use crate::base::{clip, printable_lines, sha256};
 use crate::json::pretty_json;
 use crate::model::{About, ErrorCause, Verdict};
@@ -68,6 +68,8 @@ fn document(report: &Report, results: &[Value], left_out: usize) -> String {
         let failures = remaining.map(|error| format!("the plan fails: {}. {}", error.summary, error.why));
         notifications.extend(failures.map(|failure| notification("error", located(&failure))));
         notifications.extend(state.warnings.iter().map(|warning| notification("warning", located(warning))));
+        notifications
+            .extend(forecast::remarks(state).iter().map(|(level, text)| notification(level, located(text))));
     }
     if left_out > 0 {
         notifications.push(notification("warning", format!("{left_out} results are left out.")));
@@ -84,7 +86,7 @@ fn document(report: &Report, results: &[Value], left_out: usize) -> String {
             "tool": {"driver": {
                 "name": env!("CARGO_PKG_NAME"),
                 "semanticVersion": env!("CARGO_PKG_VERSION"),
-                "rules": report.migrations.iter().map(rule).collect::<Value>(),
+                "rules": report.migrations.iter().map(|about| rule(about, report.is_forecast)).collect::<Value>(),
             }},
             "invocations": [{"executionSuccessful": !report.has_errors(), "toolExecutionNotifications": notifications}],
             "results": results,
@@ -98,8 +100,9 @@ fn message(text: &str) -> String {
     printable_lines(text).replace("](", "] (").replace('{', "{{").replace('}', "}}")
 }
 
-fn rule(about: &About) -> Value {
-    let mut help = vec![about.why.clone(), format!("Effect: {}.", about.effect.meaning())];
+fn rule(about: &About, is_forecast: bool) -> Value {
+    let mut help = vec![about.why.clone()];
+    help.extend((!is_forecast).then(|| format!("Effect: {}.", about.effect.meaning())));
     help.extend_from_slice(&about.links);
     json!({
         "id": about.id,
@@ -132,6 +135,8 @@ fn result(report: &Report, state: &StateReport, finding: &FindingReport, occurre
     // Unlike text, SARIF has a judgement of the user's edit of values too.
     let mut facts = if finding.edits_values() { finding.judgement().to_vec() } else { Vec::new() };
     facts.extend(finding.facts());
+    // A forecast has no patch whose effect could be told.
+    facts.retain(|(label, _)| !report.is_forecast || *label != "Effect");
     text.extend(facts.iter().map(|(label, fact)| format!("{label}: {fact}")));
     text.push(format!("Next: {}", finding.next));
     text.extend(finding.commands.iter().cloned());

@@ -26,19 +26,28 @@ pub fn render(report: &Report) -> String {
         out.extend(state.error.is_some().then(|| comment(report.status_name(state.status))));
     }
     for state in &report.states {
-        let (mut old_line, mut new_line) = (1, 1);
-        for finding in state.findings.iter().filter(|finding| !finding.changes.is_empty()) {
-            if old_line == 1 {
-                let location = printable(state.location.trim_start_matches('/'));
-                out += &format!("--- a/{location}\n+++ b/{location}\n");
-            }
-            let mut hunk = vec![format!(" # {}", heading(finding))];
-            hunk.extend(finding.changes.iter().flat_map(signed_lines));
-            let length = |other_side| hunk.iter().filter(|line| !line.starts_with(other_side)).count();
-            let (old_length, new_length) = (length('+'), length('-'));
-            out += &format!("@@ -{old_line},{old_length} +{new_line},{new_length} @@\n{}\n", hunk.join("\n"));
-            (old_line, new_line) = (old_line + old_length, new_line + new_length);
+        let changing = state.findings.iter().filter(|finding| !finding.changes.is_empty());
+        let hunk = |finding: &FindingReport| {
+            (heading(finding), finding.changes.iter().flat_map(signed_lines).collect())
+        };
+        out += &file_diff(state.location, changing.map(hunk));
+    }
+    out
+}
+
+/// The diff of one state, from the heading and the signed lines of each hunk.
+pub(super) fn file_diff(location: &str, hunks: impl Iterator<Item = (String, Vec<String>)>) -> String {
+    let (mut out, mut old_line, mut new_line) = (String::new(), 1, 1);
+    for (heading, lines) in hunks {
+        if old_line == 1 {
+            let location = printable(location.trim_start_matches('/'));
+            out += &format!("--- a/{location}\n+++ b/{location}\n");
         }
+        let hunk = [vec![format!(" # {heading}")], lines].concat();
+        let length = |other_side| hunk.iter().filter(|line| !line.starts_with(other_side)).count();
+        let (old_length, new_length) = (length('+'), length('-'));
+        out += &format!("@@ -{old_line},{old_length} +{new_line},{new_length} @@\n{}\n", hunk.join("\n"));
+        (old_line, new_line) = (old_line + old_length, new_line + new_length);
     }
     out
 }

@@ -21,8 +21,8 @@ pub struct ChangeSet {
     pub not_states: Vec<String>,
     /// The migrations that ran.
     pub migrations: Vec<About>,
-    /// What the migrations could not check, and `doctor` would.
-    pub unchecked: Option<&'static str>,
+    /// The line on what the migrations could not check.
+    pub unchecked: Option<String>,
     pub warnings: Vec<String>,
     /// What stopped the run as a whole. Once it is set, nothing is written.
     pub error: Option<anyhow::Error>,
@@ -54,7 +54,7 @@ pub struct StateRun {
     pub targets: Vec<TargetMatch>,
     /// The real plans that have been made for it, for as long as a later stage may need them.
     pub plans: PlanCache,
-    /// Whether any of its evidence came from Terraform itself.
+    /// Whether any of its evidence came from Terraform or from a provider.
     pub has_gathered: bool,
     /// The other states of its unfinished moves.
     pub peers: Vec<StoredState>,
@@ -187,6 +187,12 @@ impl StateRun {
     pub fn has_failing_plan(&self) -> bool {
         self.standing().is_some_and(|standing| standing.errors > 0)
             || (self.proposal.is_unusable && !self.is_written())
+            || self
+                .proposal
+                .forecast
+                .as_ref()
+                .and_then(|forecast| forecast.comparison())
+                .is_some_and(|plans| plans.upgraded.errors > 0)
     }
 
     /// The checksum of the bytes that were proposed for.

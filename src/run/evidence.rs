@@ -1,4 +1,4 @@
-//! The evidence about each state: from its own folder, from the files that the flags name, and from Terraform.
+//! The evidence about each state: from its own folder, from the files that the flags name, from Terraform, and from the providers.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -11,9 +11,10 @@ use crate::evidence::{
     Configuration, Evidence, PlanJson, ProviderVersion, RootModule, Schemas, module_files, read_lock_file,
 };
 use crate::hcl::Source;
+use crate::provider::mask_by_cached_schemas;
 use crate::redact::mask_by_schemas;
 use crate::sys::{self, Disk, from_here};
-use crate::terraform::{data_folder, mask_by_cached_schemas};
+use crate::terraform::data_folder;
 
 /// The files of `--config-dir`, `--plan-json` and `--schema-json`.
 #[derive(Clone, Default)]
@@ -33,7 +34,7 @@ pub struct GivenEvidence {
     pub schemas: Option<Arc<Schemas>>,
 }
 
-/// What a run has got from Terraform itself. It takes the place of what is not given.
+/// What a run has got from Terraform and from the providers. It takes the place of what is not given.
 #[derive(Clone, Default)]
 pub struct GatheredEvidence {
     pub plan: Option<Arc<PlanJson>>,

@@ -1,4 +1,4 @@
-//! The one pipeline: find, load, propose, account, check, verify, preview, approve, commit, report.
+//! The one pipeline: find, load, propose, account, ask the providers, check, verify, preview, approve, commit, report.
 
 mod accounting;
 mod batch;
@@ -11,6 +11,7 @@ mod open_state;
 mod options;
 mod pipeline;
 mod proposer;
+mod provider_check;
 pub mod remote_variables;
 mod settings_file;
 mod target_match;

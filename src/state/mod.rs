@@ -53,6 +53,7 @@ pub use movements::Movements;
 pub use object::{MOST_VALUES, Object};
 pub use pairing::{changed_entries, pairs, successors};
 pub use patch::Patch;
+pub use private::decode_private;
 pub use refusal::{Refusal, SelfCheck};
 pub use resource::Resource;
 pub use resource_map::{MappedInstance, MappedObject, ResourceMap};

@@ -3,6 +3,8 @@
 use std::collections::HashSet;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
 use serde_json::{Value, json};
 
 use super::flat::Flat;
@@ -197,6 +199,30 @@ impl Object {
         );
         let edits = [("attributes_flat", None), ("attributes", Some(attributes.clone()))]
             .map(|(name, value)| json::Edit { path: Path::key(name), value });
+        self.rewritten(&edits, style, margin)
+    }
+
+    /// The object with other attributes and other private data, both as a state stores them. A mark stays if its value does.
+    pub fn with_content(
+        &self,
+        attributes: &Value,
+        private: &[u8],
+        style: &Style,
+        margin: &str,
+    ) -> Result<Object> {
+        let private = (!private.is_empty()).then(|| Value::from(STANDARD.encode(private)));
+        let members =
+            [("attributes_flat", None), ("attributes", Some(attributes.clone())), ("private", private)];
+        let is_change = |(name, value): &(&str, Option<Value>)| self.stored.get(name) != value.as_ref();
+        let changed = members.into_iter().filter(is_change);
+        let mut edits =
+            Vec::from_iter(changed.map(|(name, value)| json::Edit { path: Path::key(name), value }));
+        let gone = self
+            .sensitive_paths()
+            .into_iter()
+            .filter(|mark| mark.get(&dynamic::unwrap(attributes)).is_none());
+        let removals = Vec::from_iter(gone.map(|path| Edit { path, action: EditAction::Remove }));
+        edits.extend(marks::follow(&self.stored, &self.attributes, &removals));
         self.rewritten(&edits, style, margin)
     }
 

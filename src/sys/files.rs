@@ -2,10 +2,11 @@
 
 use std::fs::File;
 use std::io;
-use std::io::Write;
+use std::io::{BufRead, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use sha2::{Digest, Sha256};
 use tempfile::NamedTempFile;
 
 use super::{FileId, create_private, sync_file, sync_folder};
@@ -59,8 +60,13 @@ pub fn write_private(path: &Path, bytes: &[u8]) -> io::Result<()> {
 
 /// A temporary folder that only its owner can enter.
 pub fn private_scratch() -> io::Result<tempfile::TempDir> {
+    private_scratch_in(&std::env::temp_dir())
+}
+
+/// The same, in the folder `parent`.
+pub fn private_scratch_in(parent: &Path) -> io::Result<tempfile::TempDir> {
     // A program that runs there sees its real path. On macOS, the temporary folder lies behind a link.
-    let parent = real_path(&std::env::temp_dir())?;
+    let parent = real_path(parent)?;
     let folder = super::platform::files::private_temporary_folder(
         tempfile::Builder::new().prefix("tfstate-fix-"),
         &parent,
@@ -124,4 +130,15 @@ pub fn read(path: &Path, limit: Limit) -> Result<Vec<u8>> {
 
 pub fn read_text(path: &Path, limit: Limit) -> Result<String> {
     Disk.read_text(path, limit)
+}
+
+/// The SHA-256 of a file of any size, in hexadecimal.
+pub fn sha256_of_file(path: &Path) -> io::Result<String> {
+    let (mut file, mut hasher) = (io::BufReader::with_capacity(1 << 20, File::open(path)?), Sha256::new());
+    while let piece @ [_, ..] = file.fill_buf()? {
+        hasher.update(piece);
+        let length = piece.len();
+        file.consume(length);
+    }
+    Ok(base16ct::lower::encode_string(&hasher.finalize()))
 }

@@ -48,6 +48,23 @@ pub fn files(prefers_opentofu: bool) -> Vec<PathBuf> {
     main.chain(others).filter(|file| file.is_file()).collect()
 }
 
+/// The source address and the folder of each provider in a `dev_overrides` block.
+pub fn development_overrides() -> Vec<(String, PathBuf)> {
+    let mut overrides = Vec::new();
+    for text in files(false).iter().filter_map(|file| sys::read_text(file, Limit::SOURCE).ok()) {
+        if !text.contains("dev_overrides") {
+            continue;
+        }
+        let code = pattern(r"(?ms)^\s*(#|//).*?$|^\s*/\*.*?\*/").replace_all(&text, "");
+        let entry = pattern(r#""([^"]+)"\s*[=:]\s*("(?:[^"\\]|\\.)*")"#);
+        for block in pattern(r#"dev_overrides"?[\s=:]*\{([^}]*)\}"#).captures_iter(&code) {
+            let read = |found: Captures| Some((found[1].to_owned(), serde_json::from_str(&found[2]).ok()?));
+            overrides.extend(entry.captures_iter(&block[1]).filter_map(read));
+        }
+    }
+    overrides
+}
+
 /// The blocks of one file that have a label, as `{"credentials": {"HOST": {"token": "…"}}}`.
 pub fn read(file: &Path) -> Result<Value> {
     let text = sys::read_text(file, Limit::SOURCE)?;

@@ -12,6 +12,7 @@ use log::debug;
 use super::arguments::{PreparedArguments, pass_in_environment, variable_flags};
 use super::wrapper::{Bypass, behind_wrapper};
 use super::{PlanArguments, Release, Workdir, asks_for_encryption};
+use crate::address::Provider;
 use crate::base::{LOCK_FILE, Limit, TERRAGRUNT_FILE, in_directory, name_of, portable_text};
 use crate::redact::is_secret_name;
 use crate::sys;
@@ -52,6 +53,18 @@ impl Program {
         Program::at(path)
     }
 
+    /// The Terraform or OpenTofu that fetches providers for a directory. Terragrunt can do nothing outside a unit.
+    pub fn for_providers(folder: &Path, chosen: Option<&Path>, is_encrypted: bool) -> Self {
+        let program = Program::for_directory(folder, chosen, is_encrypted);
+        if !program.is_terragrunt() {
+            return program;
+        }
+        let is_tofu = is_encrypted || is_opentofu(folder) || which::which("terraform").is_err();
+        Program::at(
+            sys::variable("TG_TF_PATH").unwrap_or(if is_tofu { "tofu" } else { "terraform" }.into()).into(),
+        )
+    }
+
     pub(super) fn at(path: PathBuf) -> Self {
         Program { path, bypass: OnceLock::new(), given: Arc::default(), prepared: OnceLock::new() }
     }
@@ -81,6 +94,11 @@ impl Program {
 
     pub fn name(&self) -> String {
         name_of(&self.path)
+    }
+
+    /// The whole address that this program takes a provider's source for.
+    pub fn completed(&self, source: &Provider) -> Provider {
+        source.completed(self.name().contains("tofu"))
     }
 
     pub fn is_terragrunt(&self) -> bool {

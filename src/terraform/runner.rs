@@ -15,7 +15,9 @@ use super::copy::DirectoryCopy;
 use super::scratch_dir::ScratchDir;
 use super::storage::encryption_for_other_states;
 use super::terragrunt::Invocation;
-use super::{FailedPlan, PlanArguments, PlanError, Program, Release, Workdir, secrets_in_environment};
+use super::{
+    FailedPlan, Installation, PlanArguments, PlanError, Program, Release, Workdir, secrets_in_environment,
+};
 use crate::base::{LOCK_FILE, name_of, tidy};
 use crate::evidence::{Configuration, RootModule};
 use crate::hcl::{Source, assignments};
@@ -111,6 +113,20 @@ impl<'a> PlanRunner<'a> {
         let is_of_copy = self.is_copy_initialised.get();
         let folder = if is_of_copy { self.copy.get()?.folder().ok()? } else { self.root_module().into() };
         Some(folder.join(LOCK_FILE)).filter(|file| file.exists())
+    }
+
+    /// What `init` has installed for the plans, in the copy if that has had an `init` of its own.
+    pub fn installation(&self) -> Installation {
+        let is_of_copy = self.is_copy_initialised.get();
+        Installation {
+            folder: self.root_module().into(),
+            data_folder: if is_of_copy {
+                self.scratch_dir.data_folder()
+            } else {
+                data_folder_of(&self.invocation)
+            },
+            lock_file: self.lock_file(),
+        }
     }
 
     /// Whether `init` has installed anything in the real directory.

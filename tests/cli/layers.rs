@@ -5,7 +5,7 @@ use regex::Regex;
 use crate::support::repository;
 
 /// Each imports only from those before it.
-const LAYERS: [&str; 19] = [
+const LAYERS: [&str; 20] = [
     "base",
     "sys",
     "json",
@@ -17,6 +17,7 @@ const LAYERS: [&str; 19] = [
     "model",
     "migration",
     "terraform",
+    "provider",
     "backend",
     "history",
     "proof",
@@ -100,7 +101,8 @@ fn some_things_are_done_in_one_place() {
             &[
                 "terraform/program.rs",
                 "terraform/token.rs",
-                "sys/git.rs",
+                "provider/process.rs",
+                "sys/",
                 "backend/remote/cloud/azure_auth.rs",
             ],
         ),

@@ -4,9 +4,12 @@
 #[allow(unused_imports)]
 mod support;
 
+mod checked_edits;
 mod everyday;
 mod locks;
 mod programs;
+mod providers;
+mod scripted_provider;
 mod stand_in;
 
 use std::process::ExitCode;
@@ -23,6 +26,9 @@ macro_rules! trials {
 }
 
 fn main() -> ExitCode {
+    if std::env::var_os(scripted_provider::COOKIE).is_some() {
+        return scripted_provider::run();
+    }
     if std::env::var_os(stand_in::LOG).is_some() {
         return stand_in::run();
     }
@@ -39,6 +45,18 @@ fn main() -> ExitCode {
         locks::a_killed_write_leaves_a_state_that_is_whole_or_comes_back,
         programs::a_patch_is_tried_in_a_copy_below_the_temporary_folder,
         programs::a_program_that_hangs_is_stopped_with_its_children,
+        providers::both_protocols_give_findings_and_notes_and_no_secret,
+        providers::one_process_with_no_variable_of_ours_serves_a_fleet,
+        providers::a_crash_a_hang_and_nonsense_cost_only_their_entries,
+        providers::a_provider_that_does_not_start_as_it_must_gets_no_entry,
+        providers::no_provider_outlives_a_run_that_is_killed,
+        providers::a_forecast_that_cannot_be_made_fails,
+        checked_edits::an_entry_that_the_provider_could_no_longer_read_is_refused,
+        checked_edits::an_entry_moves_only_to_a_state_whose_provider_reads_it,
+        checked_edits::a_provider_that_does_not_match_the_lock_file_is_not_run,
+        checked_edits::a_null_takes_its_type_from_the_schema,
+        checked_edits::a_new_type_is_the_work_of_the_providers_mover,
+        checked_edits::an_editor_sees_no_secret_and_is_opened_again_after_a_mistake,
     ];
     libtest_mimic::run(&Arguments::from_args(), trials).exit_code()
 }

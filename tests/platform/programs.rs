@@ -10,7 +10,7 @@ use crate::stand_in::LOG;
 use crate::support::*;
 
 /// A sandbox with the stand-in as the only program on its `PATH`.
-fn with_program(name: &str) -> Sandbox {
+pub fn with_program(name: &str) -> Sandbox {
     let mut sandbox = Sandbox::new();
     let (own, program) = (std::env::current_exe().unwrap(), sandbox.path(&format!("bin/{name}{EXE_SUFFIX}")));
     sandbox.write("temp/.keep", "");

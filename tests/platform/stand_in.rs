@@ -1,10 +1,13 @@
-//! This test program in the place of Terraform, which cannot be installed on every system.
+//! This test program in the place of Terraform, which cannot be installed on every system, and of an editor.
 
 use std::io::Write;
+use std::path::Path;
 use std::process::{Command, ExitCode};
 use std::{env, fs};
 
-use serde_json::json;
+use base64::Engine;
+use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
 
 /// The variable that makes it stand in, and names the file in which it notes what it sees.
 pub const LOG: &str = "STAND_IN_LOG";
@@ -14,11 +17,53 @@ fn note(line: String) {
     log.write_all((line + "\n").as_bytes()).unwrap();
 }
 
+/// Installs this program below `root` as version 2.0.0 of the provider `fake`, and writes the lock file in `folder`.
+pub fn install(root: &Path, folder: &Path) {
+    const SOURCE: &str = "registry.terraform.io/hashicorp/fake";
+    let (own, name) =
+        (env::current_exe().unwrap(), format!("terraform-provider-fake_v2.0.0{}", env::consts::EXE_SUFFIX));
+    let package = root.join(SOURCE).join("2.0.0/any_platform");
+    fs::create_dir_all(&package).unwrap();
+    #[cfg(unix)]
+    std::os::unix::fs::symlink(&own, package.join(&name)).unwrap();
+    #[cfg(windows)]
+    fs::copy(&own, package.join(&name)).unwrap();
+    let list =
+        format!("{}  {name}\n", base16ct::lower::encode_string(&Sha256::digest(fs::read(own).unwrap())));
+    let hash = base64::engine::general_purpose::STANDARD.encode(Sha256::digest(list));
+    let entry =
+        format!("provider \"{SOURCE}\" {{\nversion = \"2.0.0\"\nhashes = [\"zh:0\", \"h1:{hash}\"]\n}}\n");
+    fs::write(folder.join(".terraform.lock.hcl"), entry).unwrap();
+}
+
 pub fn run() -> ExitCode {
     let (words, here) = (Vec::from_iter(env::args().skip(1)), env::current_dir().unwrap());
     match words[0].as_str() {
         "version" => println!("Terraform v1.15.5"),
-        "providers" => println!("{}", json!({"format_version": "1.0", "provider_schemas": {}})),
+        "init" => {
+            let wanted: Value = serde_json::from_str(&fs::read_to_string("main.tf.json").unwrap()).unwrap();
+            note(format!("init {}", wanted["terraform"]["required_providers"]["wanted"]));
+            if wanted.to_string().contains("9.9.9") {
+                eprintln!(
+                    "Error: Failed to query available provider packages\n\nno available releases match"
+                );
+                return ExitCode::FAILURE;
+            }
+            install(Path::new(&env::var("TF_PLUGIN_CACHE_DIR").unwrap()), &here);
+        }
+        "edit" => {
+            let (mut text, script) =
+                (fs::read_to_string(&words[1]).unwrap(), env::var("STAND_IN_EDITS").unwrap());
+            let round = fs::read_to_string(env::var(LOG).unwrap()).unwrap_or_default().lines().count();
+            note(json!(text).to_string());
+            let edits: Value = serde_json::from_str(&script).unwrap();
+            if let Some([Value::String(old), Value::String(new)]) = edits[round].as_array().map(Vec::as_slice)
+            {
+                assert!(text.contains(old), "{text}");
+                text = text.replace(old, new);
+            }
+            fs::write(&words[1], text).unwrap();
+        }
         "plan" => {
             let [state, above, home] = ["terraform.tfstate", "../above.txt", "../../_netrc"]
                 .map(|name| fs::read_to_string(name).is_ok());

@@ -8,9 +8,9 @@ use log::debug;
 use reqwest::header::HeaderMap;
 use reqwest::{Body, RequestBuilder};
 
-use super::runtime::block_on;
 use super::transfer::{TimedTransfer, TransferError};
 use crate::backend::without_credentials;
+use crate::sys::block_on;
 use crate::sys::interrupt;
 
 /// The error for a request that failed or was refused.

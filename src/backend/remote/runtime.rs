@@ -1,6 +1,6 @@
 //! What all requests share, and is set up on first use.
 
-use std::sync::{LazyLock, OnceLock};
+use std::sync::OnceLock;
 
 use anyhow::{Result, anyhow};
 use reqwest::{Client, ClientBuilder};
@@ -15,15 +15,6 @@ pub fn client_builder() -> ClientBuilder {
 pub fn client() -> Result<&'static Client> {
     static CLIENT: Lazy<Client> = Lazy::new();
     CLIENT.get(|| Ok(client_builder().build()?))
-}
-
-/// Runs a request to its end. Requests are asynchronous, and the rest of this program is not.
-pub fn block_on<T>(future: impl Future<Output = T>) -> T {
-    static RUNTIME: LazyLock<tokio::runtime::Runtime> = LazyLock::new(|| {
-        let mut builder = tokio::runtime::Builder::new_multi_thread();
-        builder.worker_threads(2).enable_all().build().expect("the system has no threads left")
-    });
-    RUNTIME.block_on(future)
 }
 
 /// A value that is set up on first use. A failure is kept too, so that a fleet does not repeat it.

@@ -14,7 +14,7 @@ use crate::cli::format::Format;
 use crate::cli::reporter::Reporter;
 use crate::commands::repair::APPLY;
 use crate::commands::{Replayable, Request, save_plan};
-use crate::model::{Consent, Finding, with_several_keys};
+use crate::model::{Consent, Finding, Readiness, with_several_keys};
 use crate::run::{
     ChangeSet, EvidenceFiles, GivenEvidence, Goal, Pipeline, Proposer, RunOptions, SettingsFile, StateRun,
 };
@@ -131,6 +131,7 @@ impl CommonArgs {
         let has_remaining = |state: &StateRun| {
             let remains = |finding: &&Finding| finding.not_patched.is_some() || !state.is_written();
             state.proposal.findings.iter().filter(remains).any(|finding| options.consent.includes(finding))
+                || state.proposal.readiness() == Some(Readiness::NeedsWork)
         };
         if changes.has_errors() || changes.states.iter().any(StateRun::has_failing_plan) {
             return ExitCode::FAILURE;

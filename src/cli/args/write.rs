@@ -11,6 +11,7 @@ use clap::{ArgAction, Args};
 use crate::backend::{AccessFlags, Config, Place, StateResolver};
 use crate::commands::operations;
 use crate::model::Consent;
+use crate::provider::Providers;
 use crate::run::{Batch, GivenEvidence, Goal, RunOptions, SettingsFile};
 use crate::sys;
 
@@ -77,7 +78,8 @@ pub struct AccessArgs {
     /// The program for that: terraform, tofu, terragrunt or a path [default: the one the directory uses]
     #[arg(long, value_name = "PROGRAM", help_heading = "Remote states")]
     pub cli: Option<PathBuf>,
-    /// How long a request may stall, or move less than 1 KB a second; a run of the CLI gets ten times as long
+    /// How long a request may stall, or move less than 1 KB a second; a run of the CLI gets ten times as long.
+    /// Also how long a provider may take to read one entry
     #[arg(long, value_name = "DURATION", default_value = "30s", value_parser = parse_wait, help_heading = "Remote states")]
     pub timeout: Duration,
 }
@@ -139,6 +141,7 @@ impl BackupArgs {
             backups,
             backup_settings: self.backup_dir.is_none().then(|| settings.clone()),
             evidence: GivenEvidence::default(),
+            providers: Providers::new(*timeout),
             consent: Consent::default(),
             operations: operations(),
             verify: false,

@@ -27,7 +27,7 @@ use crate::run::{
     configured_workdir, remote_variables,
 };
 use crate::state::{State, StateError};
-use crate::terraform::{Caching, Workdir};
+use crate::terraform::Workdir;
 
 const NO_WAY_BACK: &str = ". doctor found no whole copy, and nothing to salvage. If you have a copy elsewhere, such as in git or \
                            from a CI job, put it back with `tfstate-fix restore --from FILE`";
@@ -42,11 +42,19 @@ impl DoctorProposer<'_> {
         Commands { migrations: self.migrations, options, handle }
     }
 
-    /// The schemas, or why there are none.
-    fn schemas(maker: &PlanMaker, options: &RunOptions) -> Result<Arc<Schemas>, String> {
-        let gathered = || maker.schemas(Caching::All).map(Arc::new);
-        let schemas = options.evidence.schemas.clone().map_or_else(gathered, Ok);
-        schemas.map_err(|error| maker.secrets().scrub(&format!("{error:#}")))
+    /// The schemas of the providers that the plans run, and why any is missing.
+    fn schemas(maker: &PlanMaker, options: &RunOptions) -> Result<(Arc<Schemas>, Vec<String>)> {
+        if let Some(given) = &options.evidence.schemas {
+            return Ok((given.clone(), Vec::new()));
+        }
+        let installation = maker.runner.installation();
+        let packages = installation.packages()?;
+        let mut absent = installation.locked()?;
+        absent
+            .retain(|locked| !packages.iter().any(|package| package.provider.agrees_with(&locked.provider)));
+        let (schemas, mut missing) = options.providers.schemas_at_once(packages, true);
+        missing.extend(absent.iter().map(|locked| format!("{} is not installed", locked.provider.short())));
+        Ok((Arc::new(schemas), missing))
     }
 
     fn examine(
@@ -66,10 +74,10 @@ impl DoctorProposer<'_> {
         let prover = Prover { source: &maker, state: state.text, cache };
         // This comes first, since the schemas of a directory that needs `init` are those of the copy.
         prover.current()?;
-        let schemas = Self::schemas(&maker, options);
+        let (schemas, missing_schemas) = Self::schemas(&maker, options)?;
         let gathered = GatheredEvidence {
             plan: None,
-            schemas: schemas.clone().ok(),
+            schemas: Some(schemas),
             root_module: Some(maker.runner.root_module().into()),
             lock_file: maker.runner.lock_file(),
             will_verify: true,
@@ -89,7 +97,9 @@ impl DoctorProposer<'_> {
         }
         proposal.warnings.extend(remote_variables::warning(handle, &maker.runner));
         if let Some(checkup) = &mut proposal.checkup {
-            checkup.unchecked.extend(schemas.err().map(|why| format!("the providers' schemas, since {why}")));
+            checkup
+                .unchecked
+                .extend(missing_schemas.iter().map(|why| format!("a provider's schema, since {why}")));
         }
         let may_have_moves = |plan: &Arc<PlanJson>| {
             plan.changes.iter().any(|planned| planned.may_have_left() || planned.may_have_arrived())

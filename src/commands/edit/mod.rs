@@ -1,13 +1,15 @@
-//! The proposer of `set`, `unset` and `adopt`.
+//! The proposer of `set`, `unset` and `adopt`. That of `edit` is beside it.
 
+mod in_editor;
 mod logic;
 #[cfg(test)]
 mod tests;
 
 use anyhow::{Result, bail, ensure};
+pub use in_editor::EditorProposer;
 use logic::AssignStats;
 pub use logic::{
-    ADOPT, InstanceDraft, Objects, RecordedEdit, SET, UNSET, ValueEdit, absence, adopted, resolve,
+    ADOPT, EDIT, InstanceDraft, Objects, RecordedEdit, SET, UNSET, ValueEdit, absence, adopted, resolve,
 };
 
 use super::saved_plan::ReviewedEdits;
@@ -43,7 +45,7 @@ impl EditProposer {
 impl Proposer for EditProposer {
     fn profile(&self) -> Profile<'_> {
         let gathering =
-            if self.request.operation == ADOPT { Gathering::NeedsPlan } else { Gathering::ForProof };
+            if self.request.operation == ADOPT { Gathering::NeedsPlan } else { Gathering::SchemasAndProof };
         Profile { gathering, ..Profile::of(self.request.operation) }
     }
 

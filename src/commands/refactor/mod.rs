@@ -85,6 +85,25 @@ impl ActionProposer {
         self.parts.iter().any(|part| !part.routes.is_empty())
     }
 
+    /// Drops the objections to a new type that need no answer now, and gives those of a move between states their command.
+    fn word_objections(&self, all: &[Loaded], proposals: &mut [Proposal], is_resumed: bool) {
+        for (index, proposal) in proposals.iter_mut().enumerate() {
+            if self.is_reviewed || is_resumed || self.prints_blocks {
+                proposal.objections.retain(|objection| objection.kind != ObjectionKind::NoSchema);
+            }
+            let route = self.parts[0].routes.iter().find(|(from, _)| *from == index);
+            let (Some(&(from, to)), MV) = (route, self.request.operation) else { continue };
+            for objection in
+                proposal.objections.iter_mut().filter(|objection| objection.kind == ObjectionKind::NoSchema)
+            {
+                let request = self.request.clone().with("agree", [objection.name()]).again(all[from].options);
+                let command = move_command::move_line(&request, all, from, to);
+                objection.better_way =
+                    Some(format!("To write all the same, after a look at what changes, run `{command}`"));
+            }
+        }
+    }
+
     /// The objections to the files that may have run before, and would then change the state again.
     fn repeats(
         &self,
@@ -162,10 +181,14 @@ impl ActionProposer {
 
 impl Proposer for ActionProposer {
     fn profile(&self) -> Profile<'_> {
-        let is_joint = self.is_joint();
+        let (is_joint, mut actions) = (self.is_joint(), self.parts.iter().flat_map(|part| &part.actions));
         Profile {
             is_joint,
-            gathering: if self.request.has("retype") { Gathering::Schemas } else { Gathering::Nothing },
+            gathering: if actions.any(Action::needs_schemas) {
+                Gathering::Schemas
+            } else {
+                Gathering::Nothing
+            },
             all_or_nothing: is_joint
                 .then_some("nothing was written, since this run writes all its states or none"),
             ..Profile::of(self.request.operation)
@@ -216,6 +239,7 @@ impl Proposer for ActionProposer {
         // In a group, each source has reported on its own. Otherwise a repeat is an argument that was given twice.
         proposals[0].details = Some(Box::new(if self.is_joint() { misses } else { distinct(misses) }));
         let group = transfer::group(self, all, &past, &reversals, &mut proposals)?;
+        self.word_objections(all, &mut proposals, group.is_resumed());
         if !group.is_resumed() {
             for (index, objection) in self.repeats(&subjects, &steps, &due, &past, &importer)? {
                 proposals[index].objections.push(objection);
@@ -247,7 +271,11 @@ impl Proposer for ActionProposer {
     }
 
     fn command_with(&self, loaded: &Loaded, proposal: &Proposal) -> Option<String> {
-        if proposal.objections.iter().any(|objection| objection.kind != ObjectionKind::MayRepeat) {
+        if proposal
+            .objections
+            .iter()
+            .any(|objection| ![ObjectionKind::MayRepeat, ObjectionKind::NoSchema].contains(&objection.kind))
+        {
             return None;
         }
         // Without routes, the flags have named the states.

@@ -1,30 +1,33 @@
-//! The output of `terraform providers schema -json`.
+//! The providers' schemas, in the form that `terraform providers schema -json` prints.
 
 mod conform;
 mod read;
+mod source;
 mod value_type;
 
 use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
 
 use serde::Deserialize;
 use serde_json::{Value, json};
+pub use source::{MovedObject, Moving, SchemaSource};
 use value_type::{Type, walk};
 
 use crate::address::Provider;
 use crate::hcl::unknown;
-use crate::json::{Member, Node, Path};
+use crate::json::Path;
 use crate::redact::SchemaMarks;
 use crate::state::Resource;
 
 /// The schemas of all providers of a working directory.
 #[derive(Default)]
 pub struct Schemas {
-    provider_schemas: BTreeMap<String, ProviderSchema>,
+    sources: Vec<(Provider, Arc<dyn SchemaSource>)>,
 }
 
 /// The schemas of one provider, by type.
 #[derive(Default)]
-struct ProviderSchema {
+pub struct ProviderSchema {
     resource_schemas: HashMap<String, Schema>,
     data_source_schemas: HashMap<String, Schema>,
     resource_identity_schemas: HashMap<String, IdentitySchema>,
@@ -33,9 +36,15 @@ struct ProviderSchema {
 /// The schema of a resource type's identity.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct IdentitySchema {
-    version: u64,
+pub struct IdentitySchema {
+    pub version: u64,
     attributes: BTreeMap<String, serde::de::IgnoredAny>,
+}
+
+impl IdentitySchema {
+    pub fn has(&self, name: &str) -> bool {
+        self.attributes.contains_key(name)
+    }
 }
 
 /// The schema of one resource type.
@@ -46,28 +55,41 @@ pub struct Schema {
     block: Type,
 }
 
+impl ProviderSchema {
+    pub fn of(&self, is_data: bool, type_name: &str) -> Option<&Schema> {
+        if is_data { &self.data_source_schemas } else { &self.resource_schemas }.get(type_name)
+    }
+
+    pub fn identity_of(&self, type_name: &str) -> Option<&IdentitySchema> {
+        self.resource_identity_schemas.get(type_name)
+    }
+
+    /// The schemas of the resource and the data source that have this name.
+    fn named(&self, type_name: &str) -> impl Iterator<Item = &Schema> {
+        [false, true].map(|is_data| self.of(is_data, type_name)).into_iter().flatten()
+    }
+}
+
+impl FromIterator<(Provider, Arc<dyn SchemaSource>)> for Schemas {
+    fn from_iter<I: IntoIterator<Item = (Provider, Arc<dyn SchemaSource>)>>(sources: I) -> Self {
+        Schemas { sources: sources.into_iter().collect() }
+    }
+}
+
 impl Schemas {
-    fn of_provider(&self, provider: &Provider) -> Option<(Provider, &ProviderSchema)> {
-        let mut all = self.provider_schemas.iter();
-        all.find_map(|(source, schema)| {
-            Some((Provider::parse(source).filter(|known| known.agrees_with(provider))?, schema))
-        })
+    /// What stands for a provider. A lock file used with both Terraform and OpenTofu has one under each registry.
+    pub fn source_of(&self, provider: &Provider) -> Option<&(Provider, Arc<dyn SchemaSource>)> {
+        let exact = self.sources.iter().find(|(known, _)| known == provider);
+        exact.or_else(|| self.sources.iter().find(|(known, _)| known.agrees_with(provider)))
     }
 
-    /// The source of each provider in this text, with a text like it that has only that provider.
-    pub fn split(text: &str) -> Vec<(String, String)> {
-        let providers =
-            Node::parse(text).ok().and_then(|all| all.members()?.get("provider_schemas")?.members());
-        let single = |provider: &Member| {
-            let (source, schema) = (provider.key.text(), provider.value.text());
-            (provider.name().into(), format!("{{\"provider_schemas\":{{{source}:{schema}}}}}"))
-        };
-        providers.iter().flat_map(|providers| &providers.0).map(single).collect()
+    fn of_provider(&self, provider: &Provider) -> Option<(&Provider, &ProviderSchema)> {
+        let (known, source) = self.source_of(provider)?;
+        Some((known, source.schema()?))
     }
 
-    /// Adds the schemas of other providers.
-    pub fn extend(&mut self, others: Schemas) {
-        self.provider_schemas.extend(others.provider_schemas);
+    fn all(&self) -> impl Iterator<Item = &ProviderSchema> {
+        self.sources.iter().filter_map(|(_, source)| source.schema())
     }
 
     pub fn has_provider(&self, provider: &Provider) -> bool {
@@ -75,8 +97,7 @@ impl Schemas {
     }
 
     pub fn of(&self, provider: &Provider, is_data: bool, type_name: &str) -> Option<&Schema> {
-        let (_, found) = self.of_provider(provider)?;
-        if is_data { &found.data_source_schemas } else { &found.resource_schemas }.get(type_name)
+        self.of_provider(provider)?.1.of(is_data, type_name)
     }
 
     /// The version of a resource type's identity and the names in it, or null if it has none.
@@ -85,20 +106,22 @@ impl Schemas {
         if source.is_from_opentofu() && found.resource_identity_schemas.is_empty() {
             return unknown("OpenTofu's schema leaves identities out");
         }
-        let identity = found.resource_identity_schemas.get(&*resource.type_name);
+        let identity = found.identity_of(&resource.type_name);
         identity.map(|IdentitySchema { version, attributes }| json!({"version": version, "attributes": Vec::from_iter(attributes.keys())})).into()
-    }
-
-    /// The schemas of this name among all providers' resources and data sources.
-    fn named<'s>(&'s self, type_name: &'s str) -> impl Iterator<Item = &'s Schema> {
-        let providers = self.provider_schemas.values();
-        providers
-            .flat_map(|provider| [&provider.resource_schemas, &provider.data_source_schemas])
-            .filter_map(|all| all.get(type_name))
     }
 }
 
 impl SchemaMarks for Schemas {
+    fn attributes_with_secrets(&self, type_name: &str) -> Vec<String> {
+        self.all().flat_map(|schema| schema.attributes_with_secrets(type_name)).collect()
+    }
+
+    fn is_sensitive(&self, type_name: &str, path: &Path) -> bool {
+        self.all().any(|schema| schema.is_sensitive(type_name, path))
+    }
+}
+
+impl SchemaMarks for ProviderSchema {
     fn attributes_with_secrets(&self, type_name: &str) -> Vec<String> {
         let attributes = self.named(type_name).flat_map(|schema| schema.block.members());
         attributes.filter(|(_, kind)| kind.has_secret()).map(|(name, _)| name.clone()).collect()
@@ -135,8 +158,16 @@ impl Schema {
         matches!(self.open_at(path), Some(Type::Dynamic))
     }
 
-    pub fn is_text(&self, path: &Path) -> bool {
-        matches!(self.open_at(path), Some(Type::Text))
+    /// A value of the type that the schema has at `path`. `None` if it has none there, or allows any.
+    pub fn example_at(&self, path: &Path) -> Option<Value> {
+        Some(match self.open_at(path)? {
+            Type::Text => "".into(),
+            Type::Number => 0.into(),
+            Type::Bool => false.into(),
+            Type::List(_) | Type::Set(_) => json!([]),
+            Type::Map(_) | Type::Object(_) => json!({}),
+            Type::Any | Type::Dynamic | Type::Sensitive(_) => return None,
+        })
     }
 
     /// The paths at or below `path` that the schema calls sensitive, whether or not `value` has them.

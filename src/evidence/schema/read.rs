@@ -1,11 +1,13 @@
 //! Reading schemas type by type, within a bound on memory.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use serde::de::DeserializeOwned;
 
-use super::{ProviderSchema, Schemas};
+use super::{ProviderSchema, SchemaSource, Schemas};
+use crate::address::Provider;
 use crate::json::{Allowance, Node, TooManyValues, decode};
 
 const HOW: &str = "Make one with `terraform providers schema -json`";
@@ -52,25 +54,39 @@ impl Reader {
 
 impl Schemas {
     pub fn parse(text: &str) -> Result<Self> {
-        Schemas::parse_those(text, |_| true)
+        let source = |(name, schema): (String, ProviderSchema)| {
+            Some((Provider::parse(&name)?, Arc::new(schema) as Arc<dyn SchemaSource>))
+        };
+        Ok(read_providers(text, |_| true)?.into_iter().filter_map(source).collect())
+    }
+}
+
+impl ProviderSchema {
+    /// Reads a text that has the schema of one provider.
+    pub fn parse(text: &str) -> Result<Self> {
+        ProviderSchema::parse_those(text, |_| true)
     }
 
     /// Reads at least the types that have a sensitive attribute. They are few, so this is much quicker.
     pub fn parse_those_with_secrets(text: &str) -> Result<Self> {
-        Schemas::parse_those(text, |schema| schema.contains("\"sensitive\""))
+        ProviderSchema::parse_those(text, |schema| schema.contains("\"sensitive\""))
     }
 
     fn parse_those(text: &str, is_wanted: fn(&str) -> bool) -> Result<Self> {
-        let foreign = |problem| anyhow!("this is not a provider schema: {problem}. {HOW}");
-        let providers = decode::<Node>(text).map_err(foreign)?.member("provider_schemas");
-        ensure!(!providers.is_null(), "this is JSON, but it has no `provider_schemas`. {HOW}");
-        let (mut reader, mut schemas) =
-            (Reader { allowance: Allowance::of(MOST_VALUES), is_wanted }, Schemas::default());
-        let read = providers.try_each_member(|source, provider| {
-            schemas.provider_schemas.insert(source.to_owned(), reader.provider(provider)?);
-            Ok(())
-        });
-        read.map_err(|error| if error.is::<TooManyValues>() { error } else { foreign(error) })?;
-        Ok(schemas)
+        Ok(read_providers(text, is_wanted)?.pop().context("it has no provider")?.1)
     }
+}
+
+/// The schema of each provider in a text, with its source address.
+fn read_providers(text: &str, is_wanted: fn(&str) -> bool) -> Result<Vec<(String, ProviderSchema)>> {
+    let foreign = |problem| anyhow!("this is not a provider schema: {problem}. {HOW}");
+    let providers = decode::<Node>(text).map_err(foreign)?.member("provider_schemas");
+    ensure!(!providers.is_null(), "this is JSON, but it has no `provider_schemas`. {HOW}");
+    let (mut reader, mut schemas) = (Reader { allowance: Allowance::of(MOST_VALUES), is_wanted }, Vec::new());
+    let read = providers.try_each_member(|source, provider| {
+        schemas.push((source.to_owned(), reader.provider(provider)?));
+        Ok(())
+    });
+    read.map_err(|error| if error.is::<TooManyValues>() { error } else { foreign(error) })?;
+    Ok(schemas)
 }

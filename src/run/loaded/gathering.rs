@@ -1,10 +1,9 @@
-//! Getting from Terraform the evidence that a command needs and was not given.
+//! Getting from Terraform and from the providers the evidence that a command needs and was not given.
 
 use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, ensure};
-use log::debug;
 
 use super::Loaded;
 use crate::backend::StateHandle;
@@ -16,7 +15,7 @@ use crate::run::{GatheredEvidence, Gathering, remote_variables};
 use crate::state::State;
 use crate::sys::Disk;
 use crate::sys::interrupt::after_cleaning_up;
-use crate::terraform::{Caching, Workdir, current_workspace};
+use crate::terraform::{Workdir, current_workspace};
 
 /// The working directory of a state, if Terraform could plan there.
 pub fn configured_workdir(handle: &StateHandle) -> Option<&Workdir> {
@@ -41,7 +40,14 @@ impl Loaded<'_> {
             && given.files.plan_json.is_none();
         let needs_plan = wants_plan && gathering == Gathering::NeedsPlan;
         let wants_schemas = gathering != Gathering::Nothing && given.schemas.is_none();
-        let workdir = if wants_plan || wants_schemas { configured_workdir(handle) } else { None };
+        if wants_schemas {
+            let packages = options.installed_packages(handle)?;
+            *self.has_gathered = !packages.is_empty();
+            gathered.schemas = self.has_gathered.then(|| Arc::new(options.providers.schemas(packages)));
+        }
+        gathered.will_verify =
+            options.verify && gathering != Gathering::Nothing && configured_workdir(handle).is_some();
+        let workdir = if wants_plan { configured_workdir(handle) } else { None };
         ensure!(
             workdir.is_some() || !needs_plan,
             "{name} needs --plan-json, or the state's working directory, in which it can run a plan"
@@ -56,30 +62,27 @@ impl Loaded<'_> {
             // Whatever keeps Terraform from running, the proof will say it.
             Err(_) => return Ok(gathered),
         };
-        if wants_plan {
-            self.warnings.extend(remote_variables::warning(handle, &maker.runner));
-            let planned = Prover { source: &maker, state: state.text, cache: self.plans }.current()?;
-            self.warn_once(maker.init_warning());
-            ensure!(
-                !needs_plan || planned.errors.is_empty() || planned.as_evidence().is_some(),
-                "the plan fails, so it has no value to {name}:{}\nPass what it needs with --var-file or --plan-arg, or run \
+        self.warnings.extend(remote_variables::warning(handle, &maker.runner));
+        let planned = Prover { source: &maker, state: state.text, cache: self.plans }.current()?;
+        self.warn_once(maker.init_warning());
+        ensure!(
+            !needs_plan || planned.errors.is_empty() || planned.as_evidence().is_some(),
+            "the plan fails, so it has no value to {name}:{}\nPass what it needs with --var-file or --plan-arg, or run \
                  `tfstate-fix doctor`",
-                shown_errors(&planned.errors, &self.secrets.and(&maker.secrets()).with_all_of(state))
-            );
-            gathered.plan = planned.as_evidence();
-            ensure!(
-                !needs_plan || gathered.plan.is_some(),
-                "{name} needs a plan in JSON, which Terraform 0.11 cannot print"
-            );
+            shown_errors(&planned.errors, &self.secrets.and(&maker.secrets()).with_all_of(state))
+        );
+        gathered.plan = planned.as_evidence();
+        ensure!(
+            !needs_plan || gathered.plan.is_some(),
+            "{name} needs a plan in JSON, which Terraform 0.11 cannot print"
+        );
+        // The private copy may have had the `init` that the directory lacks.
+        if wants_schemas && (gathered.schemas.is_none() || maker.init_warning().is_some()) {
+            let packages = maker.runner.installation().packages()?;
+            gathered.schemas = Some(Arc::new(options.providers.schemas_at_once(packages, false).0));
         }
-        if wants_schemas {
-            let schemas = maker.schemas(Caching::OnlyLarge);
-            gathered.schemas =
-                schemas.inspect_err(|_| debug!("there are no schemas to be had")).ok().map(Arc::new);
-        }
-        *self.has_gathered = wants_plan || gathered.schemas.is_some();
+        *self.has_gathered = true;
         gathered.root_module = Some(maker.runner.root_module().into());
-        gathered.will_verify = options.verify;
         Ok(gathered)
     }
 

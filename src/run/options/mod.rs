@@ -2,6 +2,7 @@
 
 mod backup_place;
 mod histories;
+mod providers;
 mod proving;
 mod reading;
 
@@ -12,8 +13,10 @@ pub use reading::{NamedCopy, unreadable};
 
 use super::{Batch, GivenEvidence, SettingsFile};
 use crate::backend::StateResolver;
+use crate::base::shell_line;
 use crate::history::BackupPlace;
 use crate::model::{Consent, Operation};
+use crate::provider::Providers;
 
 /// What every command's flags say about reaching, proving and writing states.
 pub struct RunOptions {
@@ -25,6 +28,7 @@ pub struct RunOptions {
     /// The settings that gave `backups`, and through which those of each state are found. `None` after `--backup-dir`.
     pub backup_settings: Option<SettingsFile>,
     pub evidence: GivenEvidence,
+    pub providers: Providers,
 
     pub verify: bool,
     pub consent: Consent,
@@ -54,7 +58,7 @@ impl Goal<'_> {
     pub const WRITE_ALL: Self = Goal::Write { output: None, limit: None };
 }
 
-/// What a run gets from Terraform before it proposes.
+/// What a run gets from Terraform and from the providers before it proposes.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub enum Gathering {
     #[default]
@@ -63,6 +67,8 @@ pub enum Gathering {
     Schemas,
     /// With `--verify`, the schemas and a plan, where they can be had. The proof then uses that plan too.
     ForProof,
+    /// The schemas and, with `--verify`, a plan, where they can be had.
+    SchemasAndProof,
     /// The schemas and a plan. Without the plan, the run fails.
     NeedsPlan,
 }
@@ -79,25 +85,38 @@ impl RunOptions {
             Gathering::NeedsPlan if self.evidence.files.plan_json.is_none() => wanted,
             Gathering::Nothing | Gathering::Schemas => wanted,
             _ if self.verify && !matches!(goal, Goal::Save) => Gathering::ForProof,
-            _ => Gathering::Nothing,
+            Gathering::ForProof => Gathering::Nothing,
+            Gathering::SchemasAndProof | Gathering::NeedsPlan => Gathering::Schemas,
         }
     }
 
     /// Whether getting the evidence about a state may run Terraform.
     pub fn runs_terraform(&self, gathering: Gathering) -> bool {
-        gathering != Gathering::Nothing
+        !matches!(gathering, Gathering::Nothing | Gathering::Schemas)
             || (self.evidence.files.plan_json.is_some() && self.evidence.plan.is_none())
     }
 
-    /// What migrations cannot check with the evidence of this run.
-    pub fn unchecked(&self, gathering: Gathering) -> &'static str {
+    /// The line on what migrations cannot check with the evidence of this run, and on the commands that can.
+    pub fn unchecked(&self, gathering: Gathering) -> String {
         let is_gathered = gathering == Gathering::ForProof;
         let files = &self.evidence.files;
-        match (is_gathered || files.schema_json.is_some(), is_gathered || files.plan_json.is_some()) {
-            (false, false) => "the providers' schemas and a real plan",
-            (false, true) => "the providers' schemas",
-            (true, false) => "a real plan",
-            (true, true) => "why the plan fails or replaces anything",
+        let what =
+            match (is_gathered || files.schema_json.is_some(), is_gathered || files.plan_json.is_some()) {
+                (false, false) => "the providers' schemas and a real plan",
+                (false, true) => "the providers' schemas",
+                (true, false) => "a real plan",
+                (true, true) => "why the plan fails or replaces anything",
+            };
+        let line = format!("Not checked: {what}. Run `tfstate-fix doctor`.");
+        let stated = self.evidence.provider_versions.iter();
+        let flags =
+            Vec::from_iter(stated.map(|each| format!("--upgrade={}={}", each.provider, each.version)));
+        if flags.is_empty() {
+            return line;
         }
+        let flags = shell_line(&flags);
+        format!(
+            "{line}\nNot checked: whether that provider version can read the state. Give `{flags}` to `plan`, which asks the provider."
+        )
     }
 }

@@ -14,6 +14,13 @@ use crate::run::open_state::OpenState;
 use crate::run::{Batch, Cancelled, ChangeSet, Goal, Group, Loaded, Profile, Proposer, Stage, StateRun};
 use crate::state::{State, StateError, starts_like_a_state};
 
+/// What stops the write of one state.
+struct Refusal {
+    error: String,
+    /// The short reason that each finding gets.
+    detail: &'static str,
+}
+
 impl Pipeline<'_> {
     /// Loads each state and has the proposer propose for it. One that fails does not stop the rest.
     pub fn propose(&self, proposer: &dyn Proposer, mut states: Vec<StateRun>) -> Result<ChangeSet> {
@@ -121,7 +128,7 @@ impl Pipeline<'_> {
     fn accept(
         &self,
         state: &mut StateRun,
-        (mut proposal, refusal): (Proposal, Option<String>),
+        (mut proposal, refusal): (Proposal, Option<Refusal>),
         snapshot: Snapshot,
         keeps_bytes: bool,
     ) -> Result<()> {
@@ -138,10 +145,10 @@ impl Pipeline<'_> {
         }
         state.warn(proposal.warnings.drain(..).chain(write_warning));
         (state.lock, state.proposal) = (lock, proposal);
-        // The proposal stays, so that the preview shows what the objection is about.
-        if let Some(refusal) = refusal {
-            state.fail(&anyhow!(refusal));
-            state.leave_findings(NotPatchedReason::Held, "an objection stops the write");
+        // The proposal stays, so that the preview shows what the refusal is about.
+        if let Some(Refusal { error, detail }) = refusal {
+            state.fail(&anyhow!(error));
+            state.leave_findings(NotPatchedReason::Held, detail);
         }
         Ok(())
     }
@@ -167,7 +174,7 @@ impl Pipeline<'_> {
             }
             let mut proposal = proposal?;
             account(std::slice::from_ref(&loaded), std::slice::from_mut(&mut proposal), None)?;
-            weigh_objections(proposer, &loaded, proposal)
+            weigh(proposer, &loaded, proposal, Some(&[]))?
         };
         self.accept(state, judged, snapshot, is_alone)
     }
@@ -198,8 +205,11 @@ impl Pipeline<'_> {
             all.iter_mut().for_each(Loaded::note_secrets);
             proposer.propose_together(&mut all).and_then(|(mut proposals, group)| {
                 account(&all, &mut proposals, Some(&group))?;
-                let weigh = |(loaded, proposal)| weigh_objections(proposer, loaded, proposal);
-                Ok((Vec::from_iter(all.iter().zip(proposals).map(weigh)), group))
+                // A move that is half done must be finished, whatever a provider says.
+                let others = (!group.is_resumed()).then_some(&all[..]);
+                let weighed =
+                    all.iter().zip(proposals).map(|(loaded, each)| weigh(proposer, loaded, each, others));
+                Ok((weighed.collect::<Result<Vec<_>>>()?, group))
             })
         };
         // A run that an objection stops finishes no move.
@@ -218,6 +228,23 @@ impl Pipeline<'_> {
         }
         Ok(Some(group))
     }
+}
+
+/// The proposal, and the error that stops its write: that of a provider, or of an objection. The providers are asked only
+/// if `others` has the states that are written with it.
+fn weigh(
+    proposer: &dyn Proposer,
+    loaded: &Loaded,
+    mut proposal: Proposal,
+    others: Option<&[Loaded]>,
+) -> Result<(Proposal, Option<Refusal>)> {
+    let check = others.map(|others| loaded.ask_providers(&proposal, others)).transpose()?.unwrap_or_default();
+    proposal.warnings.extend(check.warnings);
+    if let Some(error) = check.refusal {
+        return Ok((proposal, Some(Refusal { error, detail: "the provider could not read the result" })));
+    }
+    let (proposal, error) = weigh_objections(proposer, loaded, proposal);
+    Ok((proposal, error.map(|error| Refusal { error, detail: "an objection stops the write" })))
 }
 
 /// The proposal, and the error that stops its write if the user has not answered each of its objections.

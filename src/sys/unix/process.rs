@@ -13,6 +13,13 @@ pub fn program_path(name: &Path) -> PathBuf {
     name.into()
 }
 
+/// The command that has the shell run `line`, with `file` as its last argument.
+pub fn shell_command(line: &str, file: &Path) -> Command {
+    let mut command = Command::new("/bin/sh");
+    command.arg("-c").arg(format!("{line} \"$@\"")).arg(line).arg(file);
+    command
+}
+
 /// A child with its own children, which the terminal's Ctrl-C does not reach.
 pub struct ProcessGroup(Pid);
 

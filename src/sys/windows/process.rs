@@ -8,11 +8,19 @@ use std::process::{Child, Command};
 
 use win32job::{ExtendedLimitInfo, Job};
 
-const CREATE_NEW_PROCESS_GROUP: u32 = 0x200;
+pub(super) const CREATE_NEW_PROCESS_GROUP: u32 = 0x200;
 
 /// The path that starts the program of this name. By itself, the system finds `NAME.exe` but not `NAME.cmd`.
 pub fn program_path(name: &Path) -> PathBuf {
     which::which(name).unwrap_or_else(|_| name.into())
+}
+
+/// The command that has the shell run `line`, with `file` as its last argument.
+pub fn shell_command(line: &str, file: &Path) -> Command {
+    let mut command = Command::new("cmd.exe");
+    // In a variable, no character of the path has a meaning to the shell.
+    command.env("TFSTATE_FIX_FILE", file).raw_arg(format!("/d /s /c \"{line} \"%TFSTATE_FIX_FILE%\"\""));
+    command
 }
 
 /// A child with its own children, which the console's Ctrl-C does not reach.

@@ -23,9 +23,9 @@ use aws_sdk_s3::config::http::HttpResponse;
 use aws_sdk_s3::error::{ProvideErrorMetadata, SdkError};
 
 use crate::backend::remote::net::RequestError;
-use crate::backend::remote::runtime::block_on;
 use crate::backend::remote::transfer::TimedTransfer;
 use crate::backend::settings::BackendSettings;
+use crate::sys::block_on;
 use crate::sys::variable;
 
 const SESSION: &str = "tfstate-fix";

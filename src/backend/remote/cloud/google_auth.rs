@@ -9,11 +9,11 @@ use google_cloud_auth::errors::CredentialsError;
 use http::{Extensions, HeaderMap};
 use serde_json::Value;
 
-use crate::backend::remote::runtime::block_on;
 use crate::backend::remote::transfer::TimedTransfer;
 use crate::backend::settings::BackendSettings;
 use crate::base::Limit;
 use crate::sys;
+use crate::sys::block_on;
 
 const SCOPES: [&str; 1] = ["https://www.googleapis.com/auth/cloud-platform"];
 

@@ -19,9 +19,10 @@ use super::aws;
 use super::aws::send;
 use crate::backend::remote::encoding::{base64, from_base64, md5};
 use crate::backend::remote::net::{Net, RequestError, fails_with, unless};
-use crate::backend::remote::runtime::{Lazy, block_on};
+use crate::backend::remote::runtime::Lazy;
 use crate::backend::remote::{Bucket, Encryption, JSON, Service, StoredObject};
 use crate::backend::settings::BackendSettings;
+use crate::sys::block_on;
 
 /// The settings that the driver honours. A `skip_…` setting that is never read skips a check that we never make.
 pub const SETTINGS: &str = "bucket key region workspace_key_prefix use_lockfile dynamodb_table acl encrypt kms_key_id

@@ -10,17 +10,10 @@ use crate::commands::doctor::LossExplainer;
 use crate::commands::doctor::logic::{Explained, Remedy};
 use crate::evidence::{PlanJson, ResourceChange};
 use crate::json::Path;
-use crate::model::{Checkup, Loss, LossAction, Standing};
+use crate::model::{Checkup, Loss, LossAction};
 use crate::proof::PlanResult;
 use crate::redact::KnownSecrets;
 use crate::state::State;
-
-fn standing(planned: &PlanResult) -> Standing {
-    match planned.whole().and(planned.believed()) {
-        Some(plan) => Standing::of(&plan),
-        None => Standing { errors: planned.errors.len(), ..Standing::default() },
-    }
-}
 
 /// Whether a plan in the copy has an error or a change of which the user's own plan tells nothing.
 fn goes_beyond(planned: &PlanResult, user_plan: &PlanResult) -> bool {
@@ -67,8 +60,8 @@ impl Examination<'_> {
             )));
         }
         let losses = self.losses(original, &state, attempt)?;
-        let mut current = standing(user_plan.as_ref().unwrap_or(&trial.current));
-        let mut patched = (!proposal.patch.is_empty()).then(|| standing(&trial.patched));
+        let mut current = user_plan.as_ref().unwrap_or(&trial.current).standing();
+        let mut patched = (!proposal.patch.is_empty()).then(|| trial.patched.standing());
         let last = patched.as_mut().unwrap_or(&mut current);
         last.created_again =
             losses.iter().filter(|loss| loss.action == LossAction::Create).count().min(last.created);

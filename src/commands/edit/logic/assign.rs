@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
 
-use super::types::type_doubt;
+use super::types::{type_doubt, typed};
 use super::{AssignStats, InstanceDraft, RecordedEdit, ValueArg, absence, changes, resolve};
 use crate::json::{FIELDS, Path, Step};
 use crate::redact::strings_in;
@@ -26,6 +26,7 @@ impl Assignment {
         draft: &mut InstanceDraft,
         stats: &mut AssignStats,
         warnings: &mut Vec<String>,
+        is_reviewed: bool,
     ) -> Result<Vec<Edit>> {
         let object = &draft.object;
         let (root, is_flat) = (object.root(&self.path), object.is_flat());
@@ -68,14 +69,13 @@ impl Assignment {
         if expected.is_none() && !self.expected.is_empty() && !self.value.as_ref().is_some_and(holds) {
             return pass_over(true, format!("has another value at {shown} than the expected one"));
         }
-        let new = self.value.as_ref().map(|value| value.in_place_of(old.as_ref()));
+        let new = self.value.as_ref().map(|value| typed(draft, &path, value, is_reviewed));
         let new = new.transpose().with_context(|| shown.to_string())?;
         ensure!(path.in_fields() != Some(&[]), "name one of the fields, such as {}", Path::field("identity"));
-        if let Some((given, new)) = self.value.as_ref().zip(new.as_ref())
+        if let Some(new) = &new
             && path.in_fields().is_none()
         {
-            let doubt = type_doubt(draft, &path, given, new).with_context(|| shown.to_string())?;
-            warnings.extend(doubt.map(|doubt| format!("{shown} {doubt}")));
+            warnings.extend(type_doubt(draft, &path, new).map(|doubt| format!("{shown} {doubt}")));
         }
         let list = if new.is_none() { path.parent().get(root).and_then(Value::as_array) } else { None };
         let (length, repeats) = match (list, path.0.last()) {

@@ -24,6 +24,8 @@ pub struct InstanceDraft<'a> {
     pub more_secrets: KnownSecrets,
     /// Whole dynamic values with their types, which are written in place of the edits within them.
     pub retyped: Vec<Edit>,
+    /// The paths to which marked values have moved, and that are to be marked too.
+    pub moved_marks: Vec<Path>,
 }
 
 impl<'a> InstanceDraft<'a> {
@@ -42,6 +44,7 @@ impl<'a> InstanceDraft<'a> {
             tainted: Vec::new(),
             more_secrets: more_secrets.clone(),
             retyped: Vec::new(),
+            moved_marks: Vec::new(),
         })
     }
 

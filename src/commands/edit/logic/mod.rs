@@ -1,9 +1,11 @@
-//! The proposer for an edit that the user names: `set`, `unset` and `adopt`.
+//! The proposer for an edit that the user names: `set`, `unset`, `adopt` and `edit`.
 
 mod adopt;
 mod assign;
 mod instance_draft;
 mod locate;
+mod rewrite;
+pub mod sheet;
 mod stats;
 mod types;
 mod value;
@@ -14,6 +16,7 @@ use anyhow::{Context as _, Result, bail};
 use assign::Assignment;
 pub use instance_draft::InstanceDraft;
 pub use locate::{absence, resolve};
+use serde_json::Value;
 pub use stats::{AssignStats, RecordedEdit};
 use value::ValueArg;
 
@@ -28,6 +31,7 @@ use crate::state::{Draft, Edit, EditAction, State};
 
 pub const SET: Operation = Operation::new("set", OperationKind::Edit);
 pub const UNSET: Operation = Operation::new("unset", OperationKind::Edit);
+pub const EDIT: Operation = Operation::new("edit", OperationKind::Edit);
 pub const ADOPT: Operation = Operation::new("adopt", OperationKind::Edit).running_terraform();
 
 /// An edit of attributes, which is made in each selected instance.
@@ -35,6 +39,8 @@ pub enum ValueEdit {
     /// The paths to adopt. With none, those that force the replacement.
     Adopt(Vec<Path>),
     Assign(Assignment),
+    /// All attributes as the user has left them in an editor, with the masks still in them.
+    Rewrite(Value),
 }
 
 /// The objects to which an [`ValueEdit`] applies.
@@ -58,7 +64,7 @@ impl ValueEdit {
             }
             (UNSET, [target], _) => (target, None),
             (SET, [target, value], _) => (target, Some(parse(value))),
-            (SET, [target], Some(secret)) => (target, Some(parse(secret).map(ValueArg::into_content))),
+            (SET, [target], Some(secret)) => (target, Some(parse(secret))),
             _ => bail!(request.misfit()),
         };
         let expected =
@@ -78,6 +84,7 @@ impl ValueEdit {
             ValueEdit::Adopt(_) => ADOPT,
             ValueEdit::Assign(Assignment { value: Some(_), .. }) => SET,
             ValueEdit::Assign(_) => UNSET,
+            ValueEdit::Rewrite(_) => EDIT,
         }
     }
 
@@ -115,13 +122,18 @@ impl ValueEdit {
                 let edits = outermost(match self {
                     ValueEdit::Adopt(paths) => adopt::edits(&mut draft, paths, &mut proposal.warnings)?,
                     ValueEdit::Assign(assignment) => {
-                        assignment.edits(&mut draft, &mut stats, &mut proposal.warnings)?
+                        let is_reviewed = matches!(selection, Objects::Listed(_));
+                        assignment.edits(&mut draft, &mut stats, &mut proposal.warnings, is_reviewed)?
                     }
+                    ValueEdit::Rewrite(edited) => rewrite::edits(&mut draft, edited)?,
                 });
                 if !edits.is_empty() {
                     let text = match self {
                         ValueEdit::Adopt(_) => adopt::text_after(&draft, &edits)?,
                         ValueEdit::Assign(_) => draft.marked(draft.edited(&edits)?, &[])?.text,
+                        ValueEdit::Rewrite(_) => {
+                            draft.marked(draft.edited(&edits)?, &draft.moved_marks)?.text
+                        }
                     };
                     edited.replace_instance(number, instance, &text);
                     proposal.add(self.finding(&draft, &edits, lines.of(instance.offset())))?;
@@ -144,6 +156,7 @@ impl ValueEdit {
             }
             ValueEdit::Assign(Assignment { value: Some(_), .. }) => ("Set a value", NEXT.into()),
             ValueEdit::Assign(_) => ("Remove a value", NEXT.into()),
+            ValueEdit::Rewrite(_) => ("Edit the attributes", NEXT.into()),
         };
         Finding {
             line,

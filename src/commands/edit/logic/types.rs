@@ -1,57 +1,59 @@
-//! Whether a new value fits the type of its attribute.
+//! The type that a new value gets, and whether it fits its attribute.
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result};
 use serde_json::Value;
 
 use super::{InstanceDraft, ValueArg};
 use crate::json::{Path, decimal};
 
-/// Why the provider may refuse `new` at `path`, which a state alone cannot tell. The error is for a likely slip.
-pub(super) fn type_doubt(
+/// The value that the user gave, in the type of the value at `path` or, where there is none, in that of the schema.
+///
+/// With `is_reviewed`, a saved plan has shown the result, so a text without a type stays the string that it was there.
+pub(super) fn typed(
     draft: &InstanceDraft,
     path: &Path,
     given: &ValueArg,
-    new: &Value,
-) -> Result<Option<String>> {
+    is_reviewed: bool,
+) -> Result<Value> {
+    let InstanceDraft { object, evidence, instance, .. } = draft;
+    let old = object.get(path);
+    let has_type = old.is_some_and(|old| !old.is_null()) || object.is_flat() || path.in_fields().is_some();
+    if has_type || matches!(given, ValueArg::Json(_)) {
+        return given.in_place_of(old);
+    }
+    let schema = evidence.schema().filter(|schema| schema.version == instance.schema_version());
+    // A key that is added to a map of strings is a string too.
+    let siblings = path.parent().get(&object.attributes).and_then(Value::as_object);
+    let is_among_strings =
+        path.0.len() > 1 && old.is_none() && siblings.is_some_and(|map| map.values().all(Value::is_string));
+    let example = schema.and_then(|schema| schema.example_at(path));
+    let example = example.or((is_among_strings || is_reviewed).then(|| "".into())).with_context(|| {
+        let (why, other_way) = match schema {
+            Some(schema) if schema.has(path) => ("the provider's schema allows any type there", ""),
+            Some(_) => ("the provider's schema has no such attribute", ""),
+            None if evidence.is_dynamic(path) => ("it may have any type", ""),
+            None => ("no schema tells its type", ". In an initialised working directory, the provider tells the type"),
+        };
+        format!("it has no value, and {why}. Give the value as JSON, with --json; a string then needs double quotes{other_way}")
+    })?;
+    given.in_place_of(Some(&example))
+}
+
+/// Why the provider may refuse `new` at `path`, which a state alone cannot tell.
+pub(super) fn type_doubt(draft: &InstanceDraft, path: &Path, new: &Value) -> Option<String> {
     const CHECK: &str = "--verify shows whether the provider takes it";
     let InstanceDraft { object, evidence, .. } = draft;
-    let (old, schema) = (object.get(path).unwrap_or(&Value::Null), evidence.schema());
-    let is_collection = |value: &Value| value.is_array() || value.is_object();
-    // A key that is added to a map of strings is a string too.
-    let among_strings = || {
-        let siblings = path.parent().get(&object.attributes).and_then(Value::as_object);
-        path.0.len() > 1
-            && object.get(path).is_none()
-            && siblings.is_some_and(|map| map.values().all(Value::is_string))
-    };
-    if let (ValueArg::Text(text), Value::Null) = (given, old) {
-        ensure!(
-            among_strings()
-                || schema.is_some_and(|schema| schema.is_text(path))
-                || !serde_json::from_str(text).is_ok_and(|json| is_collection(&json)),
-            "it has no value, so VALUE would be stored as a string, although it looks like JSON. Give \
-             --json for a map or a list. For a string, give it with --value-file, or with --json in double \
-             quotes"
-        );
+    let old = object.get(path).unwrap_or(&Value::Null);
+    if evidence.is_dynamic(path) || object.dynamic_around(path).is_some() || old.is_null() || new.is_null() {
+        return None;
     }
-    if evidence.is_dynamic(path) || object.dynamic_around(path).is_some() {
-        return Ok(None);
-    }
+    // A schema does not tell whole numbers from others.
     let is_whole = |value| decimal(value).ok().map(|number| number.is_integer());
-    Ok(match (old, given) {
-        // A schema does not tell whole numbers from others.
-        _ if old.is_number() && is_whole(old) == Some(true) && is_whole(new) == Some(false) => {
-            Some(format!("holds a whole number, and the new value is not one; {CHECK}"))
-        }
-        _ if schema.is_some() || new.is_null() => None,
-        (Value::Null, ValueArg::Text(_) | ValueArg::Content(_)) if !among_strings() => Some(format!(
-            "has no value, so its type is not known, and the new one is stored as a string. For another \
-             type, give --json; {CHECK}"
-        )),
-        (Value::Null, _) => None,
-        _ if is_collection(old) || is_collection(new) => (std::mem::discriminant(old)
-            != std::mem::discriminant(new))
-        .then(|| format!("gets a value of another type; {CHECK}")),
-        _ => None,
-    })
+    if old.is_number() && is_whole(old) == Some(true) && is_whole(new) == Some(false) {
+        return Some(format!("holds a whole number, and the new value is not one; {CHECK}"));
+    }
+    let is_collection = |value: &Value| value.is_array() || value.is_object();
+    let changes_type = (is_collection(old) || is_collection(new))
+        && std::mem::discriminant(old) != std::mem::discriminant(new);
+    (changes_type && evidence.schema().is_none()).then(|| format!("gets a value of another type; {CHECK}"))
 }

@@ -10,8 +10,7 @@ use crate::state::MOST_VALUES;
 pub enum ValueArg {
     /// A text that takes the type of the value that is there.
     Text(String),
-    /// Such a text from a file, a pipe or a prompt, where JSON is often meant as text.
-    Content(String),
+
     Json(Value),
 }
 
@@ -26,16 +25,11 @@ impl ValueArg {
         serde_json::from_str(text).map(ValueArg::Json).map_err(invalid)
     }
 
-    /// The same value, whose text is meant as it is even if it looks like JSON.
-    pub fn into_content(self) -> Self {
-        if let ValueArg::Text(text) = self { ValueArg::Content(text) } else { self }
-    }
-
     /// The value, in the type of `old`. No message repeats the text, which may be a secret.
     pub(super) fn in_place_of(&self, old: Option<&Value>) -> Result<Value> {
         let text = match self {
             ValueArg::Json(value) => return Ok(value.clone()),
-            ValueArg::Text(text) | ValueArg::Content(text) => Value::from(text.as_str()),
+            ValueArg::Text(text) => Value::from(text.as_str()),
         };
         match old {
             Some(Value::Number(_)) => {

@@ -92,6 +92,10 @@ impl Action {
         }
     }
 
+    pub fn needs_schemas(&self) -> bool {
+        matches!(self, Action::Move(MoveRule { retypes: true, .. }) | Action::Edit { .. })
+    }
+
     pub fn needs_text(&self) -> bool {
         matches!(self, Action::Import { .. } | Action::Reimport { .. } | Action::Edit { .. })
     }

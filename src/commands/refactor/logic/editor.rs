@@ -10,7 +10,7 @@ use crate::address::{AnyAddress, InstanceAddress, has_quoted_wildcard, without_k
 use crate::base::{count, distinct, some_of, suggestion};
 use crate::evidence::{Evidence, InstanceEvidence};
 use crate::json::{Lines, Path};
-use crate::model::{Declaration, Finding, Intent, Operation, Proposal};
+use crate::model::{Declaration, Finding, Intent, Objection, ObjectionKind, Operation, Proposal};
 use crate::redact::{Change, KnownSecrets};
 use crate::state::{Draft, Instance, MappedInstance, ResourceMap};
 
@@ -22,6 +22,10 @@ pub struct Editor<'a> {
     pub secrets: &'a KnownSecrets,
     pub warnings: Vec<String>,
     pub blocks: Vec<String>,
+    /// The new types that a provider's own mover has made.
+    pub by_mover: BTreeSet<String>,
+    /// The new types for which there is no schema.
+    pub unknown_types: BTreeSet<String>,
     /// The findings, each with the offset in the state's text that it is about.
     findings: Vec<(usize, Finding)>,
     /// The names, as `dependencies` have them, of the resources that have lost an instance, each with its finding.
@@ -47,6 +51,8 @@ impl<'a> Editor<'a> {
             removed,
             departed,
             lost_secrets,
+            by_mover: BTreeSet::new(),
+            unknown_types: BTreeSet::new(),
         }
     }
 
@@ -162,6 +168,14 @@ impl<'a> Editor<'a> {
         }
         self.warnings.extend(self.crossing_dependencies(&dependents));
         self.warnings.extend(only_copy_warning(&self.lost_secrets));
+        if !self.unknown_types.is_empty() {
+            let reason = format!(
+                "no schema tells whether the attributes and their schema version fit {}, so the provider may not be able \
+                 to read the result. An initialised working directory has the schema, and so has --schema-json",
+                some_of(&self.unknown_types)
+            );
+            proposal.objections.push(Objection::new(ObjectionKind::NoSchema, reason));
+        }
 
         // In the order of the text, since lines are counted on from the one before.
         let (lines, mut by_offset) = (Lines::new(self.map.state.text), Vec::from_iter(&mut self.findings));

@@ -8,10 +8,10 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use super::arrival::{Moving, collision_hint, has_arrived};
 use super::editor::field_change;
 use super::resolve_move::{Move, MoveRule};
-use super::retype::conform;
+use super::retype::retype;
 use super::way_back::ways_back;
 use super::{Arrival, Editor, MV, Miss, Reversal, Step, blocks};
-use crate::address::{AnyAddress, InstanceAddress, Provider, ProviderConfig, ResourceAddress};
+use crate::address::{AnyAddress, InstanceAddress, ProviderConfig};
 use crate::evidence::Schemas;
 use crate::model::{Intent, check_changes};
 use crate::redact::Change;
@@ -115,35 +115,9 @@ fn take<'m, 'a>(
     let retyped = if old.type_name == new.type_name {
         Vec::new()
     } else {
-        retype(&mut instance, new, source, schemas)?
+        retype(&mut instance, new, source, schemas).with_context(|| format!("{from} cannot move to {to}"))?
     };
     Ok(Moving { from, to, instance, old_provider, retyped })
-}
-
-/// Makes an instance fit its new type as far as the schema is known, and says how far that is.
-fn retype(
-    instance: &mut MappedInstance,
-    new: &ResourceAddress,
-    source: &mut Editor,
-    schemas: Option<&Schemas>,
-) -> Result<Vec<Change>> {
-    let (old, provider) =
-        (&instance.origin.type_name, Provider::from_state(instance.provider.as_deref(), &new.type_name));
-    let schema = schemas.and_then(|all| all.of(&provider, new.is_data, &new.type_name));
-    let changes = schema.map(|schema| conform(instance, schema, source.map.state)).transpose()?.flatten();
-    source.warnings.push(match changes {
-        Some(_) => format!(
-            "{old} keeps the attributes that fit {}, and gets its schema version. One of the same name may still mean \
-             something else; --verify shows whether the plan keeps the object",
-            new.type_name
-        ),
-        None => format!(
-            "the attributes and the schema version of {old} stay as they are, so they must fit {}. --verify shows \
-             whether they do",
-            new.type_name
-        ),
-    });
-    Ok(changes.unwrap_or_default())
 }
 
 /// Fails if two instances would get one address, or if a whole resource or module would land on one that exists.
@@ -201,9 +175,11 @@ fn report(editors: &mut [Editor], step: &Step, moving: &Moving, has_arrived: boo
     let provider =
         old_provider.as_ref().map(|old| field_change(from, "provider", old, instance.provider.as_deref()));
     let others = provider.into_iter().chain(retyped.iter().cloned());
+    let is_by_mover = !retyped.is_empty() && editors[step.state].by_mover.contains(&*to.resource.type_name);
+    let how = if is_by_mover { ", with the provider's own mover" } else { "" };
     let Some((destination, _)) = step.to_state else {
         let intent = Intent::Move { to: (*to).clone(), state: None };
-        let finding = editors[step.state].report(MV, &format!("Move to {to}"), (from, instance), intent);
+        let finding = editors[step.state].report(MV, &format!("Move to {to}{how}"), (from, instance), intent);
         finding.changes =
             [Change::of_address(Some(from), Some(to), secrets)].into_iter().chain(others).collect();
         finding.next = NEXT.into();
@@ -219,7 +195,8 @@ fn report(editors: &mut [Editor], step: &Step, moving: &Moving, has_arrived: boo
     editors[step.state].note_departure(instance);
     if !has_arrived {
         let intent = Intent::Arrive { from: (*from).clone(), state: origin.into() };
-        let finding = editors[destination].report(MV, &format!("Take from {origin}"), (to, instance), intent);
+        let finding =
+            editors[destination].report(MV, &format!("Take from {origin}{how}"), (to, instance), intent);
         finding.changes = [Change::of_address(None, Some(to), secrets)].into_iter().chain(others).collect();
         finding.next =
             "Declare it in this configuration, if you have not yet, or the next plan destroys it.".into();

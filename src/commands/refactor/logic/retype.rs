@@ -1,11 +1,15 @@
 //! Making an object fit a new type, for `mv --retype` and for a migration's `retype` block.
 
-use anyhow::Result;
+use std::collections::BTreeSet;
+
+use anyhow::{Result, bail};
 use serde_json::Value;
 
-use crate::evidence::Schema;
+use super::Editor;
+use crate::address::{Provider, ResourceAddress};
+use crate::evidence::{MovedObject, Moving, Schema, Schemas};
 use crate::json::Path;
-use crate::redact::Change;
+use crate::redact::{Change, strings_in};
 use crate::state::{Edit, EditAction, Instance, MappedInstance, Object, State};
 
 /// How an object of one type becomes one of another.
@@ -71,7 +75,7 @@ impl Mapping<'_> {
 
 /// Fits all objects of an instance to a schema, and gives the changes. `None` if the instance stays as it is: flat
 /// attributes need the provider's own upgrade.
-pub fn conform(instance: &mut MappedInstance, schema: &Schema, state: &State) -> Result<Option<Vec<Change>>> {
+fn conform(instance: &mut MappedInstance, schema: &Schema, state: &State) -> Result<Option<Vec<Change>>> {
     let objects: Vec<_> =
         instance.objects.iter().map(|mapped| Object::read(mapped.stored)).collect::<Result<_>>()?;
     if objects.iter().any(Object::is_flat) || instance.objects.iter().any(|mapped| mapped.text.is_some()) {
@@ -87,4 +91,93 @@ pub fn conform(instance: &mut MappedInstance, schema: &Schema, state: &State) ->
     }
     changes.dedup();
     Ok(Some(changes))
+}
+
+/// Gives all objects of an instance what the provider's mover has made of them, and gives the changes.
+fn take_moved(
+    instance: &mut MappedInstance,
+    moved: Vec<MovedObject>,
+    schema: &Schema,
+    state: &State,
+) -> Result<Vec<Change>> {
+    let mut changes = Vec::new();
+    for (mapped, MovedObject { attributes, private }) in instance.objects.iter_mut().zip(moved) {
+        let (old, margin) = (Object::read(mapped.stored)?, state.margin_at(mapped.stored.offset()));
+        let marked = Vec::from_iter(
+            old.sensitive_paths().iter().filter_map(|mark| old.get(mark)).flat_map(strings_in),
+        );
+        let new = old.with_content(&attributes, &private, &state.style, margin)?;
+        let names = [&old, &new].map(|object| {
+            object.attributes.as_object().into_iter().flatten().map(|(name, _)| Path::key(name))
+        });
+        for path in BTreeSet::from_iter(names.into_iter().flatten()) {
+            let [before, after] =
+                [&old, &new].map(|object| object.get(&path).filter(|value| !value.is_null()));
+            if before != after {
+                changes.push(Change::hidden(&path, before, after));
+            }
+        }
+        // A marked value may have another name now.
+        let holds_marked =
+            |value: &Value| strings_in(value).iter().any(|text| !text.is_empty() && marked.contains(text));
+        let members = new.attributes.as_object().into_iter().flatten();
+        let renamed =
+            members.filter(|(name, value)| old.attributes.get(name) != Some(value) && holds_marked(value));
+        let marks = Vec::from_iter(renamed.map(|(name, _)| Path::key(name)));
+        let mapping = Mapping { schema_version: Some(schema.version), ..Mapping::default() };
+        let (new, of_fields) =
+            mapping.apply(&new.marked(&marks, &state.style, margin)?, state, mapped.stored)?;
+        changes.extend(of_fields);
+        mapped.text = Some(new.text);
+    }
+    Ok(changes)
+}
+
+/// Makes an instance fit its new type: by the provider's own mover, or else as far as the schema tells. It warns of what
+/// remains in doubt, and gives the changes.
+pub(super) fn retype(
+    instance: &mut MappedInstance,
+    new: &ResourceAddress,
+    source: &mut Editor,
+    schemas: Option<&Schemas>,
+) -> Result<Vec<Change>> {
+    let (old, new_type, state) = (&instance.origin.type_name, &new.type_name, source.map.state);
+    let provider = Provider::from_state(instance.provider.as_deref(), new_type);
+    let Some((all, schema_source)) = schemas
+        .and_then(|all| all.source_of(&provider))
+        .and_then(|(_, found)| Some((found.schema()?, found)))
+    else {
+        source.unknown_types.insert(new_type.to_string());
+        return Ok(Vec::new());
+    };
+    let Some(schema) = all.of(new.is_data, new_type) else {
+        bail!("the provider {} has no type {new_type}", provider.short())
+    };
+    let mut moved = Vec::new();
+    for mapped in instance.objects.iter().filter(|mapped| mapped.text.is_none() && !new.is_data) {
+        match schema_source.move_object(mapped.stored, new_type, source.secrets) {
+            Moving::Moved(object) => moved.push(object),
+            Moving::NoMover => {}
+            Moving::Refused(why) => bail!("the provider's own mover refuses it: {why}"),
+            Moving::CannotTell(why) => {
+                source.warnings.push(format!("the provider's own mover could not be asked: {why}"))
+            }
+        }
+    }
+    if !moved.is_empty() && moved.len() == instance.objects.len() {
+        source.by_mover.insert(new_type.to_string());
+        return take_moved(instance, moved, schema, state);
+    }
+    let changes = conform(instance, schema, state)?;
+    source.warnings.push(match changes {
+        Some(_) => format!(
+            "{old} keeps the attributes that fit {new_type}, and gets its schema version. One of the same name may still \
+             mean something else; --verify shows whether the plan keeps the object"
+        ),
+        None => format!(
+            "the attributes and the schema version of {old} stay as they are, so they must fit {new_type}. --verify shows \
+             whether they do"
+        ),
+    });
+    Ok(changes.unwrap_or_default())
 }

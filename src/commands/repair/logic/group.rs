@@ -78,6 +78,7 @@ fn candidate(
         expectations: std::mem::take(&mut fix.expectations),
         intent: fix.intent.clone(),
         verified: None,
+        mended_by: Vec::new(),
         secrets: KnownSecrets::of(state),
     };
     if effect == Effect::Advice {

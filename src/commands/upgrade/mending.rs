@@ -1,0 +1,96 @@
+//! Naming the migrations that mend the findings of a forecast. One counts only if the provider reads what its patch leaves.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use anyhow::Result;
+
+use super::logic::MISSING_TYPE;
+use crate::base::distinct;
+use crate::commands::repair::{MigrationContext, Policy, migrate};
+use crate::migration::{Migration, Structure};
+use crate::model::{Consent, Finding};
+use crate::provider::{Plugin, Reading};
+use crate::redact::KnownSecrets;
+use crate::state::{Instance, State, changed_entries, pairs};
+
+const HOW: &str = "Install the version, and run `tfstate-fix doctor` in the state's directory.";
+
+/// Gives each finding the next step that the catalogue has for it. `context` has the evidence as it is after the upgrade.
+pub fn name_migrations(
+    findings: &mut [Finding],
+    state: &State,
+    plugins: &[Arc<Plugin>],
+    context: MigrationContext,
+    policy: Policy,
+) -> Result<()> {
+    // To forget every entry of an unknown type would silence the provider, and mend nothing.
+    let is_remedy =
+        |migration: &&Migration| !(migration.selector.takes_every_type() && migration.structure().is_some());
+    let migrations = Vec::from_iter(context.migrations.iter().copied().filter(is_remedy));
+    let named = Vec::from_iter(migrations.iter().map(|migration| migration.about.id.clone()));
+    let consent = &Consent { suspected: true, migrations: named, ..Consent::default() };
+    let found = migrate(
+        state,
+        &MigrationContext { migrations: &migrations, ..context },
+        &mut Policy { consent, ..policy },
+    )?;
+    let text = found.patch.result(state.text.as_bytes())?;
+    let patched = State::parse(&text)?;
+    let [before, after] = changed_entries(Some(state), &patched);
+    let is_read = |entry: Instance| {
+        let plugin = plugins.iter().find(|plugin| plugin.package.provider.agrees_with(entry.provider()));
+        plugin.is_some_and(|plugin| matches!(plugin.read(entry, &KnownSecrets::default), Reading::Read(_)))
+    };
+    let successors =
+        pairs(&before, &after, true).into_iter().filter_map(|[old, new]| Some((old?.address(), new)));
+    let successors = HashMap::<_, _>::from_iter(successors);
+    let entries = HashMap::<_, _>::from_iter(state.instances().map(|(_, entry)| (entry.address(), entry)));
+    for finding in findings {
+        let address = &finding.address.instance;
+        let concerning = Vec::from_iter(found.findings.iter().filter(|other| other.concerns(address)));
+        let ids = |is_wanted: fn(&Finding) -> bool| {
+            distinct(
+                concerning
+                    .iter()
+                    .filter(|other| is_wanted(other))
+                    .map(|other| other.origin.name().to_owned()),
+            )
+        };
+        let (patching, left) = (ids(Finding::is_in_patch), ids(|other| !other.is_in_patch()));
+        let is_mended = !patching.is_empty()
+            && successors.get(&finding.address).is_some_and(|new| new.is_none_or(is_read));
+        let Some(entry) = entries.get(&finding.address) else { continue };
+        let retyping = migrations.iter().filter(|migration| {
+            matches!(migration.structure(), Some(Structure::Retype | Structure::Type))
+                && migration.selector.takes_resource(entry.resource)
+                && migration.selector.takes_provider(entry.provider())
+        });
+        let retyping = Vec::from_iter(retyping.map(|migration| migration.about.id.clone()));
+        let is_of_type = finding.origin.name() == MISSING_TYPE;
+        if is_mended {
+            let forgets = successors[&finding.address].is_none();
+            let what = if forgets {
+                "mends it, by forgetting the entry"
+            } else {
+                "mends it: the provider reads the entry after that patch"
+            };
+            finding.next = format!("{} {what}. {HOW}", subject(&patching));
+            finding.mended_by = patching;
+        } else if is_of_type && !retyping.is_empty() {
+            finding.next = format!(
+                "{} moves it to its new type, once the configuration declares that. Then run `tfstate-fix doctor` in the state's directory.",
+                subject(&retyping)
+            );
+            finding.mended_by = retyping;
+        } else if !left.is_empty() {
+            finding.next =
+                format!("{} finds a fault in it, but cannot patch that yet. {HOW}", subject(&left));
+        }
+    }
+    Ok(())
+}
+
+fn subject(ids: &[String]) -> String {
+    format!("The migration {}", ids.join(", together with "))
+}

@@ -1,0 +1,261 @@
+//! This test program in the place of a provider. It has its own encoder, so that it shares no mistake with the client.
+//!
+//! It gets no variable of ours, so it reads what to do from a file beside its package. How it treats an entry depends on
+//! the entry's `name`.
+
+use std::io::Write;
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::sync::Arc;
+use std::{env, fs};
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD_NO_PAD;
+use bytes::Bytes;
+use prost::Message;
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivatePkcs8KeyDer};
+use rustls::server::WebPkiClientVerifier;
+use serde_json::{Value, json};
+use tokio::io::{AsyncRead, AsyncWrite};
+
+/// The variable by which this program knows that it is to be a provider.
+pub const COOKIE: &str = "TF_PLUGIN_MAGIC_COOKIE";
+/// The types that it has, all with one schema.
+const TYPES: [&str; 7] = ["fake_a", "fake_b", "fake_c", "fake_d", "fake_e", "fake_f", "fake_new"];
+
+/// The attributes in a request.
+#[derive(Message)]
+struct Stored {
+    #[prost(bytes, tag = "1")]
+    json: Vec<u8>,
+}
+
+#[derive(Message)]
+struct Upgrade {
+    #[prost(message, optional, tag = "3")]
+    stored: Option<Stored>,
+}
+
+#[derive(Message)]
+struct Move {
+    #[prost(string, tag = "2")]
+    from: String,
+    #[prost(message, optional, tag = "4")]
+    stored: Option<Stored>,
+    #[prost(string, tag = "5")]
+    to: String,
+}
+
+/// The folder with `script.json`, in which it also writes `calls` and locks `running`.
+fn home() -> PathBuf {
+    let program = PathBuf::from(env::args_os().next().unwrap());
+    program.ancestors().find(|above| above.join("script.json").exists()).unwrap().into()
+}
+
+fn note(line: &str) {
+    let mut log = fs::OpenOptions::new().create(true).append(true).open(home().join("calls")).unwrap();
+    log.write_all(format!("{line}\n").as_bytes()).unwrap();
+}
+
+fn field(number: u8, content: impl AsRef<[u8]>) -> Vec<u8> {
+    let mut encoded = vec![number << 3 | 2];
+    prost::encode_length_delimiter(content.as_ref().len(), &mut encoded).unwrap();
+    [&encoded, content.as_ref()].concat()
+}
+
+fn number(number: u8, value: u8) -> Vec<u8> {
+    vec![number << 3, value]
+}
+
+fn schema(protocol: u64) -> Vec<u8> {
+    let attribute = |name: &str, kind: Value| [field(1, name), field(2, kind.to_string())].concat();
+    let text = |name| attribute(name, json!("string"));
+    let rule = [text("host"), [text("blob"), number(7, 1)].concat()];
+    let mut block = [
+        text("id"),
+        text("name"),
+        attribute("size", json!("number")),
+        attribute("tags", json!(["map", "string"])),
+        attribute("any", json!("dynamic")),
+    ]
+    .map(|attribute| field(2, attribute))
+    .concat();
+    // Field 10 is a flag in version 5, and has the nested attributes in version 6.
+    block.extend(if protocol == 5 {
+        let rules =
+            [field(1, "rules"), field(2, rule.map(|each| field(2, each)).concat()), number(3, 2)].concat();
+        [field(2, [text("blob"), number(7, 1), number(10, 1)].concat()), field(3, rules)].concat()
+    } else {
+        let nested = [rule.map(|each| field(1, each)).concat(), number(3, 2)].concat();
+        [
+            field(2, [text("blob"), number(7, 1)].concat()),
+            field(2, [field(1, "rules"), field(10, nested)].concat()),
+        ]
+        .concat()
+    });
+    let of_type =
+        |name| field(2, [field(1, name), field(2, [number(1, 1), field(2, &block)].concat())].concat());
+    [TYPES.map(of_type).concat(), field(6, number(3, 1))].concat()
+}
+
+fn error(summary: &str) -> Vec<u8> {
+    field(2, [number(1, 1), field(2, summary)].concat())
+}
+
+fn packed(value: &Value) -> rmpv::Value {
+    match value {
+        Value::Null => rmpv::Value::Nil,
+        Value::Bool(flag) => (*flag).into(),
+        Value::Number(number) => number.as_i64().map_or_else(|| number.as_f64().unwrap().into(), Into::into),
+        Value::String(text) => text.as_str().into(),
+        Value::Array(items) => items.iter().map(packed).collect(),
+        Value::Object(map) => {
+            rmpv::Value::Map(map.iter().map(|(key, item)| (key.as_str().into(), packed(item))).collect())
+        }
+    }
+}
+
+fn object(attributes: &Value) -> Vec<u8> {
+    let mut msgpack = Vec::new();
+    rmpv::encode::write_value(&mut msgpack, &packed(attributes)).unwrap();
+    field(1, field(1, msgpack))
+}
+
+async fn upgrade(mut attributes: Value) -> Vec<u8> {
+    let name = attributes["name"].as_str().unwrap_or_default().to_owned();
+    attributes.as_object_mut().unwrap().remove("old");
+    match name.as_str() {
+        "crash" => std::process::exit(2),
+        "hang" => std::future::pending().await,
+        "huge" => field(1, field(1, vec![0; 65 << 20])),
+        "nonsense" => field(1, field(1, b"\xc1\xc1")),
+        "misfit" => object(&json!({"size": ["a", "b"]})),
+        "refuse" => error(&format!(
+            "cannot parse {} near {:?}",
+            attributes["blob"],
+            &attributes["blob"].as_str().unwrap()[5..]
+        )),
+        "unconfigured" => error("the provider has not been configured"),
+        "new-id" => object(&json!({"id": "new", "name": name})),
+        _ if !attributes["size"].is_null() && !attributes["size"].is_number() => {
+            error("a number is required")
+        }
+        _ => object(&attributes),
+    }
+}
+
+/// The answer to a call. `None` for a method that it does not have.
+async fn answer(protocol: u64, path: &str, message: &[u8]) -> Option<Vec<u8>> {
+    let method = path.strip_prefix(&format!("/tfplugin{protocol}.Provider/"))?;
+    let attributes = |stored: Option<Stored>| serde_json::from_slice::<Value>(&stored.unwrap().json).unwrap();
+    note(method);
+    Some(match (method, protocol) {
+        ("GetSchema", 5) | ("GetProviderSchema", 6) => schema(protocol),
+        ("UpgradeResourceState", _) => upgrade(attributes(Upgrade::decode(message).unwrap().stored)).await,
+        ("MoveResourceState", _) => match Move::decode(message).unwrap() {
+            Move { from, to, stored } if from == "fake_a" && to == "fake_new" => {
+                let old = attributes(stored);
+                if old["name"] == "stuck" {
+                    return Some(error("this one has two parts"));
+                }
+                [object(&json!({"id": "moved", "name": old["blob"], "size": "7"})), field(3, "null")].concat()
+            }
+            _ => error("Move Resource State Not Supported"),
+        },
+        _ => return None,
+    })
+}
+
+async fn serve(
+    stream: impl AsyncRead + AsyncWrite + Unpin,
+    tls: tokio_rustls::TlsAcceptor,
+    protocol: u64,
+) -> Option<()> {
+    let mut connection = h2::server::handshake(tls.accept(stream).await.ok()?).await.ok()?;
+    loop {
+        let (request, mut respond) = connection.accept().await?.ok()?;
+        tokio::spawn(async move {
+            let ((head, mut receiving), mut body) = (request.into_parts(), Vec::new());
+            while let Some(piece) = receiving.data().await {
+                let piece = piece.ok()?;
+                receiving.flow_control().release_capacity(piece.len()).ok()?;
+                body.extend_from_slice(&piece);
+            }
+            let response = http::Response::builder().header("content-type", "application/grpc");
+            let Some(message) = answer(protocol, head.uri.path(), &body[5..]).await else {
+                return respond
+                    .send_response(response.header("grpc-status", "12").body(()).ok()?, true)
+                    .map(drop)
+                    .ok();
+            };
+            let mut sending = respond.send_response(response.body(()).ok()?, false).ok()?;
+            sending
+                .send_data(
+                    Bytes::from([&[0][..], &(message.len() as u32).to_be_bytes(), &message].concat()),
+                    false,
+                )
+                .ok()?;
+            sending.send_trailers(http::HeaderMap::from_iter([("grpc-status".parse().ok()?, 0.into())])).ok()
+        });
+    }
+}
+
+/// What takes only the client whose certificate we were given, and the certificate that we name to it.
+fn tls(script: &Value) -> (tokio_rustls::TlsAcceptor, String) {
+    let [own, other] =
+        [(); 2].map(|()| rcgen::generate_simple_self_signed(["localhost".to_owned()]).unwrap());
+    let (mut clients, crypto) =
+        (rustls::RootCertStore::empty(), Arc::new(rustls::crypto::aws_lc_rs::default_provider()));
+    clients
+        .add(CertificateDer::from_pem_slice(env::var("PLUGIN_CLIENT_CERT").unwrap().as_bytes()).unwrap())
+        .unwrap();
+    let verifier =
+        WebPkiClientVerifier::builder_with_provider(clients.into(), crypto.clone()).build().unwrap();
+    let version = if script["protocol"] == 5 { &rustls::version::TLS12 } else { &rustls::version::TLS13 };
+    let config =
+        rustls::ServerConfig::builder_with_provider(crypto).with_protocol_versions(&[version]).unwrap();
+    let key = PrivatePkcs8KeyDer::from(own.signing_key.serialize_der()).into();
+    let config = config
+        .with_client_cert_verifier(verifier)
+        .with_single_cert(vec![own.cert.der().clone()], key)
+        .unwrap();
+    let named = match script["start"].as_str() {
+        Some("wrong-certificate") => STANDARD_NO_PAD.encode(other.cert.der()),
+        Some("no-tls") => String::new(),
+        _ => STANDARD_NO_PAD.encode(own.cert.der()),
+    };
+    (Arc::new(config).into(), named)
+}
+
+pub fn run() -> ExitCode {
+    let script: Value = serde_json::from_slice(&fs::read(home().join("script.json")).unwrap()).unwrap();
+    let running = fs::File::create(home().join("running")).unwrap();
+    running.lock_shared().unwrap();
+    note(&format!("start {}", Vec::from_iter(env::vars().map(|(name, _)| name)).join(" ")));
+    match script["start"].as_str() {
+        Some("exit") => return ExitCode::FAILURE,
+        Some("chatter") => println!("hello"),
+        Some("hang") => std::thread::sleep(std::time::Duration::from_secs(300)),
+        _ => {}
+    }
+    let ((acceptor, certificate), protocol) = (tls(&script), script["protocol"].as_u64().unwrap());
+    tokio::runtime::Runtime::new().unwrap().block_on(async {
+        #[cfg(unix)]
+        let (listener, address) = {
+            let path = env::temp_dir().join("plugin");
+            (tokio::net::UnixListener::bind(&path).unwrap(), format!("unix|{}", path.display()))
+        };
+        #[cfg(windows)]
+        let (listener, address) = {
+            let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+            let address = format!("tcp|{}", listener.local_addr().unwrap());
+            (listener, address)
+        };
+        println!("1|{protocol}|{address}|grpc|{certificate}");
+        // As a real one, it goes on when its client has gone.
+        loop {
+            tokio::spawn(serve(listener.accept().await.unwrap().0, acceptor.clone(), protocol));
+        }
+    })
+}
