@@ -8,6 +8,9 @@ inputs:
   plan:
     description: With `false`, the action only installs tfstate-fix.
     default: "true"
+  upgrade:
+    description: The provider versions to forecast, in a comment of its own. With `auto`, those to which the pull request changes a lock file. Otherwise `false`, or one NAME=VERSION on each line. It needs `terraform` or `tofu`.
+    default: auto
   comment:
     description: With `false`, the report goes only to the job's summary.
     default: "true"
@@ -68,9 +71,12 @@ runs:
       shell: bash
       env:
         STATES: ${{ inputs.states }}
+        UPGRADE: ${{ inputs.upgrade }}
+        GH_TOKEN: ${{ inputs.token }}
+        PULL_REQUEST: ${{ github.event.pull_request.number }}
       run: |
         root=$RUNNER_TEMP/tfstate-fix
-        rm -f "$root/plan.json"
+        rm -f "$root/plan.json" "$root/upgrade.md"
         # Only quotes have a meaning. `eval` would run commands, and `xargs` would drop a Windows path's backslashes.
         arguments=() word='' quote='' text="$STATES "
         for ((at = 0; at < ${#text}; at++)); do
@@ -90,8 +96,24 @@ runs:
           echo "::error::A quote in the input states is not closed."
           exit 1
         fi
+        if [ "$UPGRADE" = auto ]; then
+          UPGRADE=$(bash "$GITHUB_ACTION_PATH/scripts/changed-providers") ||
+            echo "::warning::The files of the pull request cannot be read, so no upgrade is forecast."
+        fi
+        # The programs that fetch a provider have no use for the token.
+        unset GH_TOKEN
+        upgrades=()
+        while read -r line; do
+          [[ -z $line || $line == false ]] || upgrades+=("--upgrade=$line")
+        done <<< "$UPGRADE"
+        status=0
         tfstate-fix plan "${arguments[@]}" --format markdown --out "$root/plan.json" |
-          tee "$root/comment.md" >> "$GITHUB_STEP_SUMMARY"
+          tee "$root/comment.md" >> "$GITHUB_STEP_SUMMARY" || status=$?
+        if [ ${#upgrades[@]} != 0 ]; then
+          tfstate-fix plan "${arguments[@]}" "${upgrades[@]}" --format markdown |
+            tee "$root/upgrade.md" >> "$GITHUB_STEP_SUMMARY" || status=$?
+        fi
+        exit "$status"
 
     # Also after a failure, so that the comment never shows the result of an older commit.
     - name: Comment
@@ -105,14 +127,27 @@ runs:
         # Otherwise, on GitHub Enterprise Server, gh would send the token to github.com.
         export GH_HOST=${GITHUB_SERVER_URL#*://} GH_ENTERPRISE_TOKEN=$GH_TOKEN
         mkdir -p "$RUNNER_TEMP/tfstate-fix"
-        comment=$RUNNER_TEMP/tfstate-fix/comment.md
+        comment=$RUNNER_TEMP/tfstate-fix/comment.md forecast=$RUNNER_TEMP/tfstate-fix/upgrade.md
         if [ ! -s "$comment" ]; then
           printf '<!-- tfstate-fix -->\n### tfstate-fix: failed; see the log of the job\n' > "$comment"
         fi
-        ours='.[] | select(.user.login == env.AUTHOR and (.body | startswith("<!-- tfstate-fix -->"))) | .id'
-        id=$(gh api --paginate "repos/$GITHUB_REPOSITORY/issues/$PULL_REQUEST/comments" --jq "$ours" | tail -n 1)
-        if [ -n "$id" ]; then
-          gh api --silent -X PATCH "repos/$GITHUB_REPOSITORY/issues/comments/$id" -F "body=@$comment"
+        # Puts a file in place of our comment that has the same first line. With `new`, it may add a comment.
+        post() {
+          ours='.[] | select(.user.login == env.AUTHOR and (.body | startswith(env.MARKER))) | .id'
+          id=$(MARKER=$(head -n 1 "$1") gh api --paginate "repos/$GITHUB_REPOSITORY/issues/$PULL_REQUEST/comments" --jq "$ours" | tail -n 1)
+          if [ -n "$id" ]; then
+            gh api --silent -X PATCH "repos/$GITHUB_REPOSITORY/issues/comments/$id" -F "body=@$1"
+          elif [ "$2" = new ]; then
+            gh api --silent -X POST "repos/$GITHUB_REPOSITORY/issues/$PULL_REQUEST/comments" -F "body=@$1"
+          fi
+        }
+        post "$comment" new
+        if [ -s "$forecast" ]; then
+          post "$forecast" new
+        elif [ -e "$forecast" ]; then
+          printf '<!-- tfstate-fix upgrade -->\n### tfstate-fix: the forecast failed; see the log of the job\n' > "$forecast"
+          post "$forecast" new
         else
-          gh api --silent -X POST "repos/$GITHUB_REPOSITORY/issues/$PULL_REQUEST/comments" -F "body=@$comment"
+          printf '<!-- tfstate-fix upgrade -->\n### tfstate-fix: no upgrade is forecast for the last commit\n' > "$forecast"
+          post "$forecast" old
         fi

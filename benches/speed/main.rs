@@ -11,6 +11,7 @@ mod support;
 #[allow(dead_code)]
 #[path = "../../tests/real/tools.rs"]
 mod tools;
+mod upgrade;
 mod workloads;
 
 use servers::{Daemon, block_on, sign_in_to_s3};
@@ -244,7 +245,7 @@ fn renames() {
 fn main() {
     println!("| Work | tfstate-fix | Compared with | Ratio |\n|---|--:|---|---|");
     let small = states::state(100_000, 1);
-    let groups: [(&str, &dyn Fn()); 9] = [
+    let groups: [(&str, &dyn Fn()); 10] = [
         ("large", &one_large_state),
         ("large", &listing),
         ("start", &start),
@@ -252,6 +253,7 @@ fn main() {
         ("fleet", &|| fleet_in_a_bucket(&small)),
         ("renames", &renames),
         ("doctor", &doctor::beside_one_plan),
+        ("upgrade", &upgrade::beside_a_loop_of_plans),
         ("growth", &growth_of_two_numbers),
         ("growth", &growth),
     ];

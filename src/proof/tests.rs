@@ -95,7 +95,14 @@ fn judged(source: &Recordings, actions: &[Action]) -> (Vec<Finding>, Trial, Vec<
     let (text, cache) = (recorded("current.tfstate"), PlanCache::default());
     let subject =
         Subject { state: &State::parse(&text).unwrap(), evidence: &Evidence::default(), location: "" };
-    let step = |action| Step { action, state: 0, to_state: None, label: None, prints_blocks: false };
+    let step = |action| Step {
+        action,
+        state: 0,
+        to_state: None,
+        label: None,
+        prints_blocks: false,
+        is_reviewed: false,
+    };
     let proposal = propose_actions(&[subject], &Vec::from_iter(actions.iter().map(step)), source)
         .unwrap()
         .proposals

@@ -72,28 +72,6 @@ fn unpacked(packed: ValueRef) -> Result<Value> {
     })
 }
 
-/// Takes any bytes for each kind of answer, for the fuzzer. What is decoded must be something that a state can store.
-#[cfg(any(test, fuzzing))]
-pub fn decode_every_way(bytes: &[u8]) {
-    use super::messages::{IdentitySchemaAnswer, ObjectAnswer, SchemaAnswer};
-
-    _ = super::process::Handshake::parse(&String::from_utf8_lossy(bytes));
-    _ = unframed::<ObjectAnswer>(Bytes::copy_from_slice(bytes));
-    let answer = ObjectAnswer::decode(bytes).unwrap_or_default();
-    _ = first_error(&answer.diagnostics);
-    for value in [answer.attributes, Some(DynamicValue { msgpack: bytes.into(), json: Vec::new() })] {
-        if let Ok(attributes) = attributes(value.as_ref()) {
-            assert!(attributes.is_object() && crate::json::Node::parse(&attributes.to_string()).is_ok());
-        }
-    }
-    let (schema, identities) = (SchemaAnswer::decode(bytes), IdentitySchemaAnswer::decode(bytes));
-    if let Ok(text) =
-        super::schema_text::schema_text("a/b", &schema.unwrap_or_default(), &identities.unwrap_or_default())
-    {
-        _ = crate::evidence::ProviderSchema::parse(&text);
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use serde_json::json;

@@ -5,6 +5,8 @@
 mod answers;
 mod channel;
 mod checksum;
+#[cfg(any(test, fuzzing))]
+mod fuzzing;
 mod messages;
 mod plugin;
 mod pool;
@@ -15,7 +17,7 @@ mod schema_text;
 mod tls;
 
 #[cfg(any(test, fuzzing))]
-pub use answers::decode_every_way;
+pub use fuzzing::decode_every_way;
 pub use plugin::Plugin;
 pub use pool::Providers;
 pub use reading::{Obstacle, Reading};

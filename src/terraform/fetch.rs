@@ -11,7 +11,7 @@ use semver::Version;
 use serde_json::json;
 
 use super::arguments::{is_flag, pass_in_environment};
-use super::{FailedPlan, Package, Program, secrets_in_environment};
+use super::{Package, Program, secrets_in_environment};
 use crate::address::Provider;
 use crate::base::{Constraint, LOCK_FILE, clip, name_of, parse_version, sha256};
 use crate::evidence::read_lock_entries;
@@ -107,14 +107,13 @@ impl Fetcher<'_> {
         match ended.with_context(|| format!("`{name} init` could not be run (see --cli)"))? {
             Asked::Ended(output) if output.status.success() => Ok(()),
             Asked::Ended(output) => {
-                // This configuration has no secret, so the long text can be shown.
-                let error = FailedPlan::of(&output, false).errors.remove(0);
-                let text = Vec::from_iter(error.detail.split_whitespace()).join(" ");
+                // This configuration has no secret, so the whole of the error can be shown.
+                let said = String::from_utf8_lossy(&output.stderr);
+                let error =
+                    said.split_once("Error: ").map_or(&*said, |(_, error)| error).replacen("\n\n", ". ", 1);
                 let secrets = KnownSecrets::default().with(secrets_in_environment().collect());
-                bail!(
-                    "`{name} init` fails: {}",
-                    clip(&secrets.scrub(&format!("{}. {text}", error.summary)), 500)
-                )
+                let line = Vec::from_iter(secrets.scrub(&error).split_whitespace()).join(" ");
+                bail!("`{name} init` fails: {}", clip(&line, 500))
             }
             Asked::Waiting(_) => bail!("`{name} init` waits for an answer"),
         }

@@ -31,7 +31,7 @@ fn actions_run_in_order_as_one_write() {
         "set --json --create t.a n 5",
         "taint t.a t.b",
         "untaint t.b",
-        "set --create t.b old x",
+        "set --create --json t.b old 1",
         "unset t.b old",
     ];
     let sandbox = with_actions("t.a t.b t.c[0]<t.a t.gone u.x u.y", &actions);

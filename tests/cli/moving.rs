@@ -138,12 +138,14 @@ fn another_type_and_provider_are_spelled_as_the_state_spells_them() {
         state["resources"][0]["provider"] = old.into();
         state["resources"][0]["instances"][0]["schema_version"] = 3.into();
         let sandbox = Sandbox::with_json(&state);
-        sandbox.run("mv t_x.a u_x.a --retype --dry-run").ok().says("give --provider");
         sandbox
-            .run(&format!("mv -y t_x.a u_x.a --retype --provider {provider}"))
+            .run("mv t_x.a u_x.a --retype --dry-run")
+            .fails("(objection no-schema)")
+            .says("give --provider");
+        sandbox
+            .run(&format!("mv -y t_x.a u_x.a --retype --agree no-schema --provider {provider}"))
             .ok()
-            .says("must fit u_x")
-            .says("--verify");
+            .says("going ahead although no schema tells whether the attributes and their schema version fit u_x");
         (state["resources"][0]["provider"], state["resources"][0]["type"]) = (new.into(), "u_x".into());
         assert_eq!(sandbox.json(STATE)["resources"], state["resources"]);
     }
@@ -216,7 +218,10 @@ fn the_reported_cases_are_repaired_in_one_write() {
         ("rm-in-controller-state", "rm null_resource.gone"),
         ("taint-vanished-v3", "taint null_resource.gone"),
         ("type-removed", "rm confluent_schema_registry_cluster.sr"),
-        ("type-to-other-provider", "mv azurerm_azuread_* azuread_$1 --retype --provider azuread"),
+        (
+            "type-to-other-provider",
+            "mv azurerm_azuread_* azuread_$1 --retype --agree no-schema --provider azuread",
+        ),
     ] {
         let sandbox = Sandbox::with_fixture(&format!("reported/{case}/broken.tfstate"));
         sandbox.run(&format!("{command} -y")).ok();

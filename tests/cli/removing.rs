@@ -164,7 +164,7 @@ fn each_command_can_be_saved_and_applied() {
         "rm t.a --deposed aaaaaaaa",
         "taint t.a",
         "replace-provider null acme/null.x --target t.b",
-        "mv t.b u.b --retype --provider acme/u",
+        "mv t.b u.b --retype --agree no-schema --provider acme/u",
     ] {
         let [direct, saved] = [(); 2].map(|()| Sandbox::with_json(&with_deposed("t.a t.b")));
         direct.run(&format!("{command} -y")).ok();

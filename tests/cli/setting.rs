@@ -17,7 +17,7 @@ fn a_value_keeps_its_type_unless_it_is_json() {
         ("set a_vm.r disk.0.size 7", "/disk/0/size", json!(7)),
         ("set a_vm.r on false", "/on", json!(false)),
         ("set a_vm.r motto 5", "/motto", json!("5")),
-        ("set a_vm.r none 5", "/none", json!("5")),
+        ("set a_vm.r none 5 --json", "/none", json!(5)),
         ("set a_vm.r motto null --json", "/motto", json!(null)),
         ("set a_vm.r tags.a.b 2", "/tags", json!({"a.b": "2"})),
         ("set a_vm.r tags.c 3 --create", "/tags", json!({"a.b": "1", "c": "3"})),
@@ -75,7 +75,7 @@ fn flat_attributes_dynamic_values_and_fields_can_be_edited() {
         json!({"attributes": {"input": input(json!(1), "number"), "triggers_replace": null}}),
     ));
     dynamic
-        .shell("tfstate-fix set '*' input.n true --json -y; tfstate-fix set '*' triggers_replace x -y")
+        .shell("tfstate-fix set '*' input.n true --json -y; tfstate-fix set '*' triggers_replace '\"x\"' --json -y")
         .ok();
     assert_eq!(
         dynamic.attributes(),
@@ -280,14 +280,12 @@ fn a_key_that_means_nothing_is_never_written_or_suggested() {
 #[test]
 fn a_value_of_a_doubtful_type_is_refused_or_warned_of() {
     let sandbox = machine();
-    for value in [r#"{"a":"b"}"#, "[1]"] {
-        sandbox.run(&format!("set a_vm.r none {value} -y")).fails("Give --json");
+    for value in [r#"{"a":"b"}"#, "[1]", "x", "5"] {
+        sandbox.run(&format!("set a_vm.r none {value} -y")).fails("with --json");
     }
-    for (edit, warning) in [
-        ("none x", "its type is not known"),
-        ("disk[0].size 1.5", "holds a whole number"),
-        ("tags \"x\" --json", "another type"),
-    ] {
+    for (edit, warning) in
+        [("disk[0].size 1.5", "holds a whole number"), ("tags \"x\" --json", "another type")]
+    {
         sandbox.run(&format!("set a_vm.r {edit} --dry-run")).ok().says(warning);
     }
     let schema =

@@ -447,7 +447,9 @@ fn the_way_back_from_a_move_works_as_it_is_printed() {
         regex::Regex::new(r"To move them back, run `([^`&]*)` in (\S+)").unwrap().captures(&refusal).unwrap();
     sandbox.shell(&format!("cd {}; {} -y", &advice[2], &advice[1])).ok();
     assert_eq!(sandbox.objects(A), ORIGINAL);
-    let ran = sandbox.run("mv t.x u.x --retype --state a --to-state b -y --format json").ok();
+    let refused = sandbox.run("mv t.x u.x --retype --state a --to-state b -y").fails("objection no-schema");
+    let agreeing = refused.stderr.split('`').nth(1).unwrap();
+    let ran = sandbox.shell(&format!("{agreeing} -y --format json")).ok();
     sandbox.shell(&format!("{} -y", ran.never_says("tfstate-fix mv").move_back())).ok();
     assert_eq!(sandbox.objects(A), ORIGINAL);
 }

@@ -118,7 +118,10 @@ pub fn a_new_type_is_the_work_of_the_providers_mover() {
         [0];
     let expected = json!({"any": null, "blob": null, "id": "moved", "name": SECRET, "rules": null, "size": 7, "tags": null});
     assert_eq!((&moved["attributes"], &moved["private"]), (&expected, &json!("bnVsbA==")));
-    assert_eq!(moved["sensitive_attributes"], json!([[{"type": "get_attr", "value": "name"}]]));
+    assert_eq!(
+        moved["sensitive_attributes"],
+        json!(["blob", "name"].map(|name| [json!({"type": "get_attr", "value": name})]))
+    );
     sandbox.run("undo -y").ok();
     assert_eq!(sandbox.attributes()["blob"], SECRET);
 }

@@ -15,6 +15,8 @@ mod doctor_cases;
 mod doctor_claims;
 mod doctor_damage;
 mod encrypted;
+mod forecast_truth;
+mod forecasts;
 mod gathering;
 mod gcs_mock;
 mod github;

@@ -125,3 +125,24 @@ impl Tool {
         format!("--verify --cli {}", self.path().display())
     }
 }
+
+/// Offers the providers under the names of both registries, so that a plain `init` works. It gives the CLI's settings file.
+pub fn write_mirror(outside: &Sandbox, providers: &[&str]) -> String {
+    let mirror = outside.path("mirror");
+    std::fs::create_dir(&mirror).unwrap();
+    for provider in providers {
+        let (name, version) = provider.split_once('-').unwrap();
+        let package =
+            installed(&format!("{provider}/plugins/registry.terraform.io/hashicorp/{name}/{version}"));
+        for host in ["registry.terraform.io", "registry.opentofu.org"] {
+            let folder = mirror.join(format!("{host}/hashicorp/{name}/{version}"));
+            std::fs::create_dir_all(&folder).unwrap();
+            std::os::unix::fs::symlink(package.join("linux_amd64"), folder.join("linux_amd64")).unwrap();
+        }
+    }
+    outside.write(
+        "cli.tfrc",
+        format!("provider_installation {{\nfilesystem_mirror {{\npath = {mirror:?}\n}}\n}}\n"),
+    );
+    outside.path("cli.tfrc").display().to_string()
+}

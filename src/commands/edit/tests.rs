@@ -13,7 +13,7 @@ fn a_value_takes_the_type_that_is_there_unless_it_is_json() {
         ("set t.a size 2", "size", json!(2)),
         ("set t.a password 2", "password", json!("2")),
         ("set t.a size [2] --json", "size", json!([2])),
-        ("set t.a note hello --create", "note", json!("hello")),
+        (r#"set t.a note "hello" --create --json"#, "note", json!("hello")),
         ("set t.a size 3 --expect=1", "size", json!(3)),
         ("unset t.a size", "size", json!(null)),
     ] {
@@ -27,6 +27,7 @@ fn a_value_takes_the_type_that_is_there_unless_it_is_json() {
 fn an_edit_that_does_not_fit_writes_nothing() {
     for (line, error) in [
         ("set t.a size big", "it holds a number"),
+        ("set t.a note hello --create", "no schema tells its type"),
         ("set t.a sise 2", "has no sise"),
         ("set t.a size 3 --expect=2", "another value at size"),
         ("set t.b size 2", "matches no resource"),

@@ -172,7 +172,14 @@ impl ActionProposer {
                 let label = part.file.as_ref().map(|file| {
                     format!("{}: action {} ({})", file.path.display(), number + 1, action.operation().name)
                 });
-                Step { action, state, to_state, label, prints_blocks: self.prints_blocks }
+                Step {
+                    action,
+                    state,
+                    to_state,
+                    label,
+                    prints_blocks: self.prints_blocks,
+                    is_reviewed: self.is_reviewed,
+                }
             }));
         }
         Ok((steps, due))

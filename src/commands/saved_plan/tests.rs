@@ -34,9 +34,14 @@ fn a_replay_writes_what_the_command_does_and_only_once() {
         "untaint t.c",
         "replace-provider hashicorp/t other/t --target=t.b",
     ] {
-        let (direct, team) = (Team::with(&[OBJECTS]), Team::with(&[OBJECTS]));
+        let (mut direct, mut team) = (Team::with(&[OBJECTS]), Team::with(&[OBJECTS]));
+        for team in [&mut direct, &mut team] {
+            team.options.consent.agreed.push("no-schema".into());
+        }
         assert_eq!(errors(&direct.edit(line)), "", "{line}");
         let plan = saved(&team, line);
+        // What was answered for the plan is not asked again.
+        team.options.consent.agreed.clear();
         assert_eq!(team.text(0), state(1, OBJECTS), "{line}");
         assert_eq!(replay(&team, &plan).unwrap(), "", "{line}");
         assert!(replay(&team, &plan).unwrap().contains("applied already"), "{line}");

@@ -6,9 +6,9 @@ use std::os::unix::fs::{PermissionsExt, symlink};
 
 use super::layouts::Layout;
 use crate::real_plan::Actions;
+use crate::support::Ran;
 use crate::support::http_backend::HttpBackend;
-use crate::support::{Ran, Sandbox};
-use crate::tools::{Tool, installed};
+use crate::tools::{Tool, installed, write_mirror};
 use crate::workdir::Workdir;
 
 /// The mode and the content of everything that `doctor` must leave alone, by name.
@@ -124,25 +124,4 @@ impl<'l> Tree<'l> {
         }
         all
     }
-}
-
-/// Offers the providers under the names of both registries, so that a plain `init` works. It gives the CLI's settings file.
-fn write_mirror(outside: &Sandbox, providers: &[&str]) -> String {
-    let mirror = outside.path("mirror");
-    fs::create_dir(&mirror).unwrap();
-    for provider in providers {
-        let (name, version) = provider.split_once('-').unwrap();
-        let package =
-            installed(&format!("{provider}/plugins/registry.terraform.io/hashicorp/{name}/{version}"));
-        for host in ["registry.terraform.io", "registry.opentofu.org"] {
-            let folder = mirror.join(format!("{host}/hashicorp/{name}/{version}"));
-            fs::create_dir_all(&folder).unwrap();
-            symlink(package.join("linux_amd64"), folder.join("linux_amd64")).unwrap();
-        }
-    }
-    outside.write(
-        "cli.tfrc",
-        format!("provider_installation {{\nfilesystem_mirror {{\npath = {mirror:?}\n}}\n}}\n"),
-    );
-    outside.path("cli.tfrc").display().to_string()
 }

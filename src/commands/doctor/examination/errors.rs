@@ -202,7 +202,14 @@ impl ErrorExplainer<'_> {
         let Examination { maker, prover, evidence, .. } = self.examination;
         let action = Action::Reimport { address: address.clone(), id: None, keeps_values: true };
         let subject = Subject { state: self.state, evidence: &evidence(None)?, location: "" };
-        let step = Step { action: &action, state: 0, to_state: None, label: None, prints_blocks: false };
+        let step = Step {
+            action: &action,
+            state: 0,
+            to_state: None,
+            label: None,
+            prints_blocks: false,
+            is_reviewed: false,
+        };
         let Ok(outcome) = propose_actions(&[subject], &[step], *maker) else { return Ok(false) };
         let patch = &outcome.proposals[0].patch;
         if patch.is_empty() {

@@ -94,17 +94,20 @@ impl ValueEdit {
         selection: &Objects,
         evidence: &Evidence,
     ) -> Result<(Proposal, AssignStats)> {
-        let (mut proposal, draft, stats) = self.draft(state, selection, evidence)?;
+        let (mut proposal, draft, stats) =
+            self.draft(state, selection, evidence, matches!(selection, Objects::Listed(_)))?;
         proposal.patch.finish(state, &draft)?;
         Ok((proposal, stats))
     }
 
-    /// The same as [`ValueEdit::propose`], but the edits are not in the proposal's patch yet.
+    /// The same as [`ValueEdit::propose`], but the edits are not in the proposal's patch yet. `is_reviewed` says
+    /// that a saved plan has shown them.
     pub fn draft(
         &self,
         state: &State,
         selection: &Objects,
         evidence: &Evidence,
+        is_reviewed: bool,
     ) -> Result<(Proposal, Draft, AssignStats)> {
         let (mut proposal, mut stats, mut edited) =
             (Proposal::default(), AssignStats::default(), Draft::default());
@@ -122,7 +125,6 @@ impl ValueEdit {
                 let edits = outermost(match self {
                     ValueEdit::Adopt(paths) => adopt::edits(&mut draft, paths, &mut proposal.warnings)?,
                     ValueEdit::Assign(assignment) => {
-                        let is_reviewed = matches!(selection, Objects::Listed(_));
                         assignment.edits(&mut draft, &mut stats, &mut proposal.warnings, is_reviewed)?
                     }
                     ValueEdit::Rewrite(edited) => rewrite::edits(&mut draft, edited)?,

@@ -51,6 +51,8 @@ pub struct Step<'a> {
     /// Where it stands in a file. Such an action fails at once if it matches nothing, since later ones may rely on it.
     pub label: Option<String>,
     pub prints_blocks: bool,
+    /// A saved plan has shown what it does.
+    pub is_reviewed: bool,
 }
 
 /// A state on which actions run.
@@ -148,9 +150,13 @@ fn run_stage(
     };
     if let [step @ Step { action: Action::Edit { edit: request, address }, .. }] = steps {
         let mut drafts = Vec::from_iter(subjects.iter().map(|_| Draft::default()));
-        drafts[step.state] =
-            edit(&subjects[step.state], request, address, &mut outcome.proposals[step.state])
-                .map_err(|error| labelled(step, error))?;
+        drafts[step.state] = edit(
+            &subjects[step.state],
+            (request, address),
+            step.is_reviewed,
+            &mut outcome.proposals[step.state],
+        )
+        .map_err(|error| labelled(step, error))?;
         return Ok(drafts);
     }
     let imported = match steps.first() {
@@ -216,12 +222,12 @@ fn run_step<'a>(
 
 fn edit(
     subject: &Subject,
-    request: &ValueEdit,
-    address: &AddressPattern,
+    (request, address): (&ValueEdit, &AddressPattern),
+    is_reviewed: bool,
     proposal: &mut Proposal,
 ) -> Result<Draft> {
     let (mut edited, draft, stats) =
-        request.draft(subject.state, &Objects::Pattern(address), subject.evidence)?;
+        request.draft(subject.state, &Objects::Pattern(address), subject.evidence, is_reviewed)?;
     if stats.reached == 0 {
         let unmatched = || format!("{} matches no resource", address.text);
         bail!(stats.reason.map_or_else(unmatched, |(_, reason)| reason));
