@@ -110,7 +110,17 @@ runs:
         tfstate-fix plan "${arguments[@]}" --format markdown --out "$root/plan.json" |
           tee "$root/comment.md" >> "$GITHUB_STEP_SUMMARY" || status=$?
         if [ ${#upgrades[@]} != 0 ]; then
-          tfstate-fix plan "${arguments[@]}" "${upgrades[@]}" --format markdown |
+          # A forecast refuses the flags that are about patches and their proof.
+          set -- "${arguments[@]}"
+          while [ $# != 0 ]; do
+            case $1 in
+              --only | --agree | --plan-json | --schema-json | --plan-arg) shift ;;
+              --only=* | --agree=* | --plan-json=* | --schema-json=* | --plan-arg=* | --include-suspected | --verify) ;;
+              *) upgrades+=("$1") ;;
+            esac
+            shift || break
+          done
+          tfstate-fix plan "${upgrades[@]}" --format markdown |
             tee "$root/upgrade.md" >> "$GITHUB_STEP_SUMMARY" || status=$?
         fi
         exit "$status"

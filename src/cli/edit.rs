@@ -8,7 +8,7 @@ use clap::Args;
 
 use super::args::EditArgs;
 use super::{Command, console, prompt};
-use crate::base::printable;
+
 use crate::commands::edit::EditorProposer;
 use crate::run::SettingsFile;
 use crate::sys::Editor;
@@ -52,13 +52,9 @@ fn run(EditorArgs { address, edit }: &EditorArgs, settings: &SettingsFile) -> Re
     let result =
         edit.common.run(&pipeline, &proposer, edit.common.selection.find_all(&edit.states, &pipeline)?);
     if !result.as_ref().is_ok_and(|code| *code != ExitCode::FAILURE)
-        && let Some(file) = proposer.keep_typing()
+        && let Some(message) = proposer.keep_typing()
     {
-        let file = file.display().to_string();
-        console::say(&format!(
-            "What you typed is kept in this file. Delete it when you no longer need it:\n  {}\n",
-            printable(&file)
-        ));
+        console::say(&message);
     }
     result
 }

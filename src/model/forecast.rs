@@ -40,18 +40,22 @@ pub enum NoteKind {
 pub struct PlanComparison {
     /// The name of the program that made the plans.
     pub program: String,
+    /// The plan with the installed versions is that of the private copy, since the directory cannot make its own.
+    pub is_today_in_copy: bool,
     pub today: Standing,
     pub upgraded: Standing,
-    pub new_errors: Vec<NewError>,
+    pub errors: Vec<UpgradeError>,
     pub differences: Vec<PlanDifference>,
 }
 
-/// An error that today's plan does not have.
-pub struct NewError {
+/// An error of the plan with the other versions.
+pub struct UpgradeError {
     pub summary: String,
     pub address: Option<ObjectAddress>,
     /// The file and the line in the configuration.
     pub place: Option<String>,
+    /// Today's plan does not have it.
+    pub is_new: bool,
 }
 
 /// An object that the two plans treat in different ways.
@@ -75,6 +79,9 @@ pub enum Readiness {
 }
 
 impl PlanDifference {
+    /// What today's plan does to an object that it does not get to.
+    pub const UNKNOWN: &'static str = "unknown";
+
     /// Whether the upgrade puts the object at risk.
     pub fn is_loss(&self) -> bool {
         self.today != self.upgraded && ["create", "replace", "destroy", "forget"].contains(&self.upgraded)
@@ -96,7 +103,8 @@ impl Forecast {
     pub fn readiness(&self, has_findings: bool) -> Readiness {
         let plans = self.comparison();
         let has_work = |plans: &PlanComparison| {
-            !plans.new_errors.is_empty() || plans.differences.iter().any(PlanDifference::is_loss)
+            plans.errors.iter().any(|error| error.is_new)
+                || plans.differences.iter().any(PlanDifference::is_loss)
         };
         let lacks_plan = self.plans.is_some() && plans.is_none_or(|plans| plans.upgraded.errors > 0);
         if has_findings || plans.is_some_and(has_work) {

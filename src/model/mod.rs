@@ -19,7 +19,7 @@ pub use consent::{Consent, KEEP};
 pub use diagnosis::{Diagnosis, Effect, NotPatched, NotPatchedReason, Proof, Verdict};
 pub use expectation::Expectation;
 pub use finding::{Declaration, Finding};
-pub use forecast::{Forecast, NewError, Note, NoteKind, PlanComparison, PlanDifference, Readiness};
+pub use forecast::{Forecast, Note, NoteKind, PlanComparison, PlanDifference, Readiness, UpgradeError};
 pub use input::{Input, InputUse, awaited_choice, first_choice, missing_inputs, with_several_keys};
 pub use intent::{Intent, PlanCheck};
 pub use objection::{Objection, ObjectionKind};

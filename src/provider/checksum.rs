@@ -10,7 +10,7 @@ use walkdir::WalkDir;
 
 use crate::base::portable_text;
 use crate::sys::sha256_of_file;
-use crate::terraform::{Package, Proof};
+use crate::terraform::{Checksums, Package};
 
 /// The checksum of a folder, as a lock file has it: that of a list of its files with their own checksums.
 fn folder_hash(folder: &Path) -> Result<String> {
@@ -29,10 +29,12 @@ fn folder_hash(folder: &Path) -> Result<String> {
 /// Fails unless the package's files have a checksum that was recorded for it.
 pub fn check(package: &Package) -> Result<()> {
     let unreadable = || format!("cannot read {}", package.folder.display());
-    let matches = match &package.proof {
-        Proof::Override => true,
-        Proof::ProgramHash(hash) => sha256_of_file(&package.program).with_context(unreadable)? == *hash,
-        Proof::Hashes(hashes) => hashes.contains(&folder_hash(&package.folder).with_context(unreadable)?),
+    let matches = match &package.checksums {
+        Checksums::None => true,
+        Checksums::OfProgram(hash) => sha256_of_file(&package.program).with_context(unreadable)? == *hash,
+        Checksums::OfFolder(hashes) => {
+            hashes.contains(&folder_hash(&package.folder).with_context(unreadable)?)
+        }
     };
     ensure!(matches, "its files in {} do not match any checksum in the lock file", package.folder.display());
     Ok(())

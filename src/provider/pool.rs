@@ -27,7 +27,7 @@ pub struct Providers {
 
 /// Whether two packages are known to be the same build. The files of the first are then checked and run for both.
 fn is_same_build(a: &Package, b: &Package) -> bool {
-    (&a.provider, &a.version, &a.proof) == (&b.provider, &b.version, &b.proof)
+    (&a.provider, &a.version, &a.checksums) == (&b.provider, &b.version, &b.checksums)
 }
 
 impl Providers {

@@ -13,7 +13,7 @@ use crate::evidence::{LockedProvider, ProviderSchema, read_lock_entries};
 use crate::hcl::Source;
 use crate::redact::{SchemaMarks, mask_by_schemas};
 use crate::sys::{self, Disk, create_private_folder, write_private};
-use crate::terraform::{Package, Proof};
+use crate::terraform::{Checksums, Package};
 
 const CACHE: &str = "schemas-1";
 
@@ -24,7 +24,7 @@ fn stem(provider: &Provider, version: &Version, hashes: &[String]) -> Option<Pat
 }
 
 fn file_of(package: &Package) -> Option<PathBuf> {
-    let Proof::Hashes(hashes) = &package.proof else { return None };
+    let Checksums::OfFolder(hashes) = &package.checksums else { return None };
     Some(stem(&package.provider, package.version.as_ref()?, hashes)?.with_extension("json"))
 }
 

@@ -95,7 +95,9 @@ pub fn advice(report: &Report) -> Vec<Fact> {
     let edits = Vec::from_iter(members(report).filter(|(_, finding)| finding.is_edit));
     let mut sentences = Vec::new();
     for (state, edit) in &edits {
-        let mut facts = Vec::from_iter(edit.next.lines().map(|step| ("Next", step)));
+        // There is no next step after a change that is not made.
+        let next = if edit.left.is_some() { "" } else { edit.next };
+        let mut facts = Vec::from_iter(next.lines().map(|step| ("Next", step)));
         facts.extend(edit.why_left.as_deref().map(|why| ("Left", why)));
         sentences.extend(facts.into_iter().map(|fact| (fact, state, edit)));
     }
@@ -112,7 +114,7 @@ pub fn advice(report: &Report) -> Vec<Fact> {
     }
     let is_untried =
         |edit: &FindingReport| edit.verified.is_none_or(|plans| plans.after_refresh == Diff::Unknown);
-    if edits.iter().any(|(_, edit)| edit.edits_values() && is_untried(edit)) {
+    if edits.iter().any(|(_, edit)| edit.edits_values() && edit.left.is_none() && is_untried(edit)) {
         advice.push(("Note", "A refresh may write the old value back.".into()));
     }
     advice

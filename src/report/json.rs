@@ -7,9 +7,9 @@ use crate::address::ObjectAddress;
 use crate::history::Backup;
 use crate::json::pretty_json;
 use crate::model::{
-    About, Checkup, Diff, ErrorCause, ExplainedError, Forecast, Ignored, Input, Loss, NewError, NotPatched,
+    About, Checkup, Diff, ErrorCause, ExplainedError, Forecast, Ignored, Input, Loss, NotPatched,
     NotPatchedReason, Note, NoteKind, PlanComparison, PlanDifference, Readiness, RuledOut, Standing,
-    Verified,
+    UpgradeError, Verified,
 };
 use crate::redact::{Change, DifferenceAction};
 use crate::run::Written;
@@ -135,14 +135,14 @@ fn forecast((forecast, readiness): (&Forecast, Readiness)) -> Value {
     without_unset(json, &["plans", "no_plans"])
 }
 
-fn comparison(PlanComparison { today, upgraded, new_errors, differences, .. }: &PlanComparison) -> Value {
-    let error = |NewError { summary, address, place }: &NewError| {
-        let json = json!({"summary": summary, "address": address.as_ref().map(ObjectAddress::to_string), "place": place});
+fn comparison(PlanComparison { today, upgraded, errors, differences, .. }: &PlanComparison) -> Value {
+    let error = |UpgradeError { summary, address, place, is_new }: &UpgradeError| {
+        let json = json!({"summary": summary, "address": address.as_ref().map(ObjectAddress::to_string), "place": place, "new": is_new});
         without_unset(json, &["address", "place"])
     };
     let difference = |PlanDifference { address, today, upgraded, attributes }: &PlanDifference| json!({"address": address.to_string(), "today": today, "upgraded": upgraded, "attributes": attributes});
     json!({
-        "today": standing(today), "upgraded": standing(upgraded), "new_errors": list(new_errors, error),
+        "today": standing(today), "upgraded": standing(upgraded), "errors": list(errors, error),
         "differences": list(differences, difference),
     })
 }

@@ -1,14 +1,14 @@
 //! The stage that puts each entry which a patch changes to the provider that is installed for it.
 
 use std::cell::LazyCell;
-use std::sync::Arc;
+use std::collections::BTreeMap;
 
 use anyhow::Result;
 
 use super::Loaded;
-use crate::base::{distinct, some_of};
+use crate::base::some_of;
 use crate::model::{OperationKind, Proposal};
-use crate::provider::{Plugin, Reading};
+use crate::provider::{Reading, read_built_in};
 use crate::redact::KnownSecrets;
 use crate::state::{Instance, State, changed_entries, pairs};
 use crate::terraform::Package;
@@ -42,15 +42,37 @@ impl Loaded<'_> {
         is_checked && proposal.rewind.is_none() && !proposal.patch.is_empty()
     }
 
-    /// The one of `packages` that reads an entry, unless the user has said that another version does.
-    fn plugin_for(&self, packages: &[Package], entry: Instance) -> Option<Arc<Plugin>> {
-        let agreeing = || packages.iter().filter(|package| package.provider.agrees_with(entry.provider()));
-        let package =
-            agreeing().find(|package| package.provider == *entry.provider()).or_else(|| agreeing().next())?;
-        let stated = &self.options.evidence.provider_versions;
-        let stated = stated.iter().rfind(|stated| stated.provider.agrees_with(&package.provider));
+    /// The name of the provider that reads an entry here, and what it makes of the entry. `None` if the user has said that
+    /// another version is in use, or if no provider at all is installed.
+    fn reading(
+        &self,
+        packages: &[Package],
+        entry: Instance,
+        secrets: &dyn Fn() -> KnownSecrets,
+    ) -> Option<(String, Reading)> {
+        let provider = entry.provider();
+        if provider.is_built_in() {
+            return Some(("Terraform".into(), read_built_in(entry)));
+        }
+        let agreeing = || packages.iter().filter(|package| package.provider.agrees_with(provider));
+        let Some(package) =
+            agreeing().find(|package| package.provider == *provider).or_else(|| agreeing().next())
+        else {
+            let name = provider.short().to_string();
+            return (!packages.is_empty()).then(|| {
+                (name.clone(), Reading::CannotTell(format!("{name} is not installed in this directory")))
+            });
+        };
+        let stated = self
+            .options
+            .evidence
+            .provider_versions
+            .iter()
+            .rfind(|stated| stated.provider.agrees_with(provider));
         let is_in_use = stated.is_none_or(|stated| Some(&stated.version) == package.version.as_ref());
-        is_in_use.then(|| self.options.providers.installed(package.clone()))
+        is_in_use.then(|| {
+            (package.title(), self.options.providers.installed(package.clone()).read(entry, secrets))
+        })
     }
 
     /// Refuses a patch after which an installed provider cannot read an entry, unless that could not be read before either.
@@ -60,7 +82,10 @@ impl Loaded<'_> {
             return Ok(ProviderCheck::default());
         }
         let packages = self.options.installed_packages(self.handle)?;
-        if packages.is_empty() {
+        let has_built_in =
+            |state: &State| state.resources.iter().any(|resource| resource.provider.is_built_in());
+        if packages.is_empty() && !(self.handle.workdir.is_some() && self.state.get().is_ok_and(has_built_in))
+        {
             return Ok(ProviderCheck::default());
         }
         let text = proposal.patch.result(&self.snapshot.bytes)?;
@@ -71,44 +96,41 @@ impl Loaded<'_> {
             proposal.findings.iter().fold(of_states, |known, finding| known.and(&finding.secrets))
         });
         let [before, after] = changed_entries(old, &new);
-        let (mut broken, mut doubts) = (Vec::new(), Vec::<(String, Vec<String>)>::new());
+        let (mut broken, mut doubts) = (Vec::new(), BTreeMap::<(String, String), Vec<String>>::new());
         for pair in pairs(&before, &after, true) {
             let [earlier, Some(entry)] = pair else { continue };
             if entry.resource.is_data || earlier.is_some_and(|earlier| reads_alike(earlier, entry)) {
                 continue;
             }
-            let Some(plugin) = self.plugin_for(&packages, entry) else { continue };
+            let Some((title, reading)) = self.reading(&packages, entry, &|| secrets.clone()) else {
+                continue;
+            };
             let was_read = || match earlier {
-                Some(earlier) => self.reads(&packages, earlier) == Some(true),
-                None => !others.iter().any(|other| other.has_unreadable(entry)),
+                Some(earlier) => self.reads(&packages, earlier),
+                None => Some(!others.iter().any(|other| other.has_unreadable(entry))),
             };
-            let (title, address) =
-                (plugin.package.title(), || secrets.mask_address(&entry.address()).to_string());
-            let doubt = match plugin.read(entry, &|| secrets.clone()) {
+            let address = || secrets.mask_address(&entry.address()).to_string();
+            let doubt = match reading {
                 Reading::Read(_) => continue,
-                Reading::Unreadable(_, why) if was_read() => {
-                    broken.push(format!("{title} could not read {} after this change: {why}", address()));
-                    continue;
-                }
-                Reading::Unreadable(_, why) => format!("{title} still cannot read {ENTRIES}: {why}"),
-                Reading::CannotTell(why) => {
-                    format!("only a plan can tell whether the provider reads {ENTRIES}: {why}")
-                }
+                Reading::Unreadable(_, why) => match was_read() {
+                    Some(true) => {
+                        broken.push(format!("{title} could not read {} after this change: {why}", address()));
+                        continue;
+                    }
+                    Some(false) => (format!("{title} still cannot read"), why),
+                    None => (format!("{title} cannot read"), why),
+                },
+                Reading::CannotTell(why) => ("only a plan can tell whether the provider reads".into(), why),
             };
-            match doubts.iter_mut().find(|(known, _)| *known == doubt) {
-                Some((_, addresses)) => addresses.push(address()),
-                None => doubts.push((doubt, vec![address()])),
-            }
+            doubts.entry(doubt).or_default().push(address());
         }
-        let warning = |(doubt, addresses): (String, Vec<String>)| {
-            doubt.replacen(ENTRIES, &some_of(distinct(addresses)), 1)
-        };
+        let warning = |((lead, why), addresses)| format!("{lead} {}: {why}", some_of(addresses));
         Ok(ProviderCheck { refusal: refusal(&broken), warnings: doubts.into_iter().map(warning).collect() })
     }
 
     /// Whether the installed provider reads an entry. `None` if that cannot be told.
     fn reads(&self, packages: &[Package], entry: Instance) -> Option<bool> {
-        match self.plugin_for(packages, entry)?.read(entry, &KnownSecrets::default) {
+        match self.reading(packages, entry, &KnownSecrets::default)?.1 {
             Reading::Read(_) => Some(true),
             Reading::Unreadable(..) => Some(false),
             Reading::CannotTell(_) => None,
@@ -126,9 +148,7 @@ impl Loaded<'_> {
     }
 }
 
-/// What stands in a warning for the entries that it is about, until they are all known.
-const ENTRIES: &str = "\0";
-
+/// The error for the entries that a patch would break, if there are any.
 fn refusal(broken: &[String]) -> Option<String> {
     let (first, others) = broken.split_first()?;
     let others =

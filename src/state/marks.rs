@@ -78,6 +78,26 @@ pub fn adding(instance: &Value, wanted: &[Path]) -> Option<json::Edit> {
     (all.len() > marks.len()).then(|| json::Edit { path: Path::key(KEY), value: Some(all.into()) })
 }
 
+/// The edit that gives another instance the marks of this one, each at its `destinations`. Those may differ from its path
+/// only in their positions, so that each step keeps its kind: Terraform does not take a map's key for an attribute.
+pub fn carried(instance: &Value, destinations: impl Fn(&Path) -> Vec<Path>) -> Option<json::Edit> {
+    let mut all = Vec::new();
+    for (stored, path) in instance[KEY].as_array()?.iter().zip(paths(instance)) {
+        for destination in destinations(&path) {
+            let mut mark = stored.clone();
+            for (depth, step) in
+                destination.0.iter().enumerate().filter(|(depth, step)| path.0.get(*depth) != Some(step))
+            {
+                mark[depth] = stored_step(step, false);
+            }
+            if !all.contains(&mark) {
+                all.push(mark);
+            }
+        }
+    }
+    Some(json::Edit { path: Path::key(KEY), value: Some(all.into()) })
+}
+
 fn stored_step(step: &Step, is_in_map: bool) -> Value {
     match step {
         Step::Index(index) => json!({"type": "index", "value": {"value": index, "type": "number"}}),

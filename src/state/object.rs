@@ -136,6 +136,22 @@ impl Object {
         }
     }
 
+    /// The object with the marks of `old` in place of its own, each at the positions that `destinations` gives it.
+    pub fn with_marks_of(
+        self,
+        old: &Object,
+        destinations: impl Fn(&Path) -> Vec<Path>,
+        style: &Style,
+        margin: &str,
+    ) -> Result<Object> {
+        match marks::carried(&old.stored, destinations) {
+            Some(edit) if edit.path.get(&self.stored) != edit.value.as_ref() => {
+                self.rewritten(&[edit], style, margin)
+            }
+            _ => Ok(self),
+        }
+    }
+
     /// The object with those fields of `other` that `is_wanted` names, as they are stored there.
     pub fn with_fields_of(
         self,

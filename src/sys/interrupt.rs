@@ -32,7 +32,12 @@ struct Progress {
     terminal: Option<TerminalMode>,
     /// Private folders that must not outlast the program.
     scratch: Vec<PathBuf>,
+    /// One of those folders, in which the user types, and what gives the message if there is typing to keep.
+    typing: Option<(PathBuf, Message)>,
 }
+
+/// A function that gives a message, if there is one.
+type Message = Box<dyn Fn() -> Option<String> + Send>;
 
 static PROGRESS: Mutex<Progress> = Mutex::new(Progress {
     busy: None,
@@ -42,6 +47,7 @@ static PROGRESS: Mutex<Progress> = Mutex::new(Progress {
     is_writing: false,
     terminal: None,
     scratch: Vec::new(),
+    typing: None,
 });
 
 thread_local!(static IS_UNLOCKING: Cell<bool> = const { Cell::new(false) });
@@ -81,6 +87,11 @@ pub fn remove_on_exit(folder: &Path) {
     progress.scratch.push(folder.into());
 }
 
+/// Has a signal spare this folder if `message` then gives one, and print that.
+pub fn spare_on_exit(folder: &Path, message: impl Fn() -> Option<String> + Send + 'static) {
+    progress().typing = Some((folder.into(), Box::new(message)));
+}
+
 /// Ends the program as a signal does, for a prompt that read Ctrl-C as a key.
 pub fn leave() -> ! {
     exit(progress())
@@ -94,7 +105,10 @@ fn exit(progress: MutexGuard<Progress>) -> ! {
         terminal.restore();
         _ = writeln!(stderr, "{SHOW_CURSOR}");
     }
-    for folder in &progress.scratch {
+    let spared = progress.typing.as_ref().and_then(|(folder, message)| Some((folder, message()?)));
+    for folder in
+        progress.scratch.iter().filter(|folder| spared.as_ref().is_none_or(|(spared, _)| spared != folder))
+    {
         _ = std::fs::remove_dir_all(folder);
     }
     let outcome = match (progress.is_writing, progress.has_written) {
@@ -106,6 +120,9 @@ fn exit(progress: MutexGuard<Progress>) -> ! {
         (false, false) => "Nothing was written.",
     };
     _ = writeln!(stderr, "Interrupted. {outcome}");
+    if let Some((_, message)) = spared {
+        _ = write!(stderr, "{message}");
+    }
     std::process::exit(1)
 }
 

@@ -60,6 +60,7 @@ impl Fetcher<'_> {
         {
             return Ok(package.clone());
         }
+        remove_abandoned(&versions);
         let staging = sys::private_scratch_in(&versions)?;
         let requirement = json!({"source": source.to_string(), "version": wanted.to_string()});
         let configuration = json!({"terraform": {"required_providers": {"wanted": requirement}}});
@@ -74,8 +75,7 @@ impl Fetcher<'_> {
         if package_in(&folder).is_none() {
             // What is there is damaged, or leads to a mirror that has gone.
             _ = fs::remove_dir_all(&folder);
-            _ = fs::remove_dir_all(staging.path().join(".terraform"));
-            _ = fs::remove_file(staging.path().join("terraform.d"));
+            settle(staging.path())?;
             // This fails if another run has just put the same version there.
             _ = fs::rename(staging.path(), &folder);
         }
@@ -151,4 +151,29 @@ fn chosen_version(staging: &Path) -> Result<Version> {
     let lock_file = Source::read(&Disk, &staging.join(LOCK_FILE));
     let lock_file = lock_file.context("`init` has written no lock file. That takes Terraform 0.14 or later, and no `dev_overrides` for this provider")?;
     Ok(read_lock_entries(&lock_file)?.pop().context("`init` has chosen no version")?.version)
+}
+
+/// Leaves only the package and the lock file in the folder of an `init`, so that the folder can be renamed.
+fn settle(staging: &Path) -> Result<()> {
+    // A link into the directory's own mirror would lead through this folder.
+    if let Some(Package { folder, .. }) = package_in(staging).filter(|package| package.folder.is_symlink()) {
+        let real = sys::real_path(&folder)?;
+        fs::remove_dir_all(&folder)?;
+        sys::link(&real, &real, &folder)?;
+    }
+    for name in [".terraform", "terraform.d"] {
+        _ = fs::remove_dir_all(staging.join(name));
+    }
+    Ok(())
+}
+
+/// Removes the downloads of runs that were killed long ago.
+fn remove_abandoned(versions: &Path) {
+    const DAY: Duration = Duration::from_secs(24 * 3600);
+    for folder in sys::visible_entries(versions).unwrap_or_default() {
+        let age = || folder.metadata().ok()?.modified().ok()?.elapsed().ok();
+        if parse_version(&name_of(&folder)).is_err() && age().is_some_and(|age| age > DAY) {
+            _ = fs::remove_dir_all(folder);
+        }
+    }
 }

@@ -11,7 +11,7 @@ use serde::de::DeserializeOwned;
 use super::{cli_config, data_folder};
 use crate::address::Provider;
 use crate::base::{LOCK_FILE, Limit, name_of, parse_version};
-use crate::evidence::{LockedProvider, read_lock_entries};
+use crate::evidence::{LockedProvider, ProviderVersion, read_lock_entries};
 use crate::hcl::Source;
 use crate::sys::{self, Disk, visible_entries};
 
@@ -30,18 +30,18 @@ pub struct Package {
     pub version: Option<Version>,
     pub folder: PathBuf,
     pub program: PathBuf,
-    pub proof: Proof,
+    pub checksums: Checksums,
 }
 
-/// What shows that a package is the one that `init` has chosen.
+/// The checksums that `init` has recorded for a package.
 #[derive(Clone, PartialEq)]
-pub enum Proof {
+pub enum Checksums {
     /// The checksums in the lock file, one of which is that of the package's folder.
-    Hashes(Vec<String>),
+    OfFolder(Vec<String>),
     /// The SHA-256 of the program, as Terraform 0.12 records it.
-    ProgramHash(String),
-    /// The user's own CLI configuration names the folder, in `dev_overrides`.
-    Override,
+    OfProgram(String),
+    /// It is a development build, which the user's own CLI configuration names in `dev_overrides`.
+    None,
 }
 
 /// What Terraform 0.13 records of a provider.
@@ -92,7 +92,17 @@ impl Package {
             visible_entries(&of_version).ok()?.into_iter().find(|entry| entry.is_dir())?
         };
         let program = programs_in(&folder, &provider).into_iter().next()?;
-        Some(Package { provider, version: Some(version), folder, program, proof: Proof::Hashes(hashes) })
+        Some(Package {
+            provider,
+            version: Some(version),
+            folder,
+            program,
+            checksums: Checksums::OfFolder(hashes),
+        })
+    }
+
+    pub fn provider_version(&self) -> Option<ProviderVersion> {
+        Some(ProviderVersion { provider: self.provider.clone(), version: self.version.clone()? })
     }
 
     /// The provider and its version, as in `hashicorp/aws 6.46.0`.
@@ -170,7 +180,7 @@ impl Installation {
                 .nth(1)
                 .and_then(|rest| parse_version(rest.trim_end_matches(".exe").split('_').next()?).ok());
             let folder = program.parent()?.into();
-            Some(Package { provider, version, folder, program, proof: Proof::ProgramHash(hash) })
+            Some(Package { provider, version, folder, program, checksums: Checksums::OfProgram(hash) })
         };
         read_json::<BTreeMap<String, String>>(&own.join("lock.json"))
             .into_iter()
@@ -184,7 +194,7 @@ fn overrides() -> Vec<Package> {
     let package = |(source, folder): (String, PathBuf)| {
         let provider = Provider::parse(&source)?.qualified();
         let program = programs_in(&folder, &provider).into_iter().next()?;
-        Some(Package { provider, version: None, folder, program, proof: Proof::Override })
+        Some(Package { provider, version: None, folder, program, checksums: Checksums::None })
     };
     cli_config::development_overrides().into_iter().filter_map(package).collect()
 }

@@ -30,7 +30,7 @@ pub use arguments::{GivenArgument, LEFT_OUT, PlanArguments};
 pub use encryption::{asks_for_encryption, environment_asks_for_encryption};
 pub use failure::{FailedPlan, PlanError, is_about_access};
 pub use fetch::Fetcher;
-pub use installation::{Installation, Package, Proof};
+pub use installation::{Checksums, Installation, Package};
 pub use lock_info::LockInfo;
 pub use plan::{PlanOutput, PlanSite};
 pub use program::{Program, is_opentofu, secrets_in_environment};

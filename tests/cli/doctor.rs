@@ -93,9 +93,6 @@ fn an_ignored_finding_is_not_patched() {
 
 #[test]
 fn the_json_report_fits_its_schema() {
-    let (mut schemas, mut compiler) = (boon::Schemas::new(), boon::Compiler::new());
-    let schema =
-        compiler.compile(repository("docs/report.schema.json").to_str().unwrap(), &mut schemas).unwrap();
     let failing = with_script().run("doctor --cli ./terraform --format json").exits(1).json();
     let explained = Sandbox::with_case("renamed-resource/basic");
     let explained = explained.run("doctor terraform.tfstate --plan-json plan.json --format json").ok().json();
@@ -108,7 +105,7 @@ fn the_json_report_fits_its_schema() {
             "moved {\n  from = random_pet.env[0]\n  to   = random_pet.env[\"dev\"]\n}\n",
         ),
     ] {
-        schemas.validate(report, schema).unwrap_or_else(|error| panic!("{error:#}"));
+        assert_eq!(report_schema::misfit(report), None);
         assert_eq!(report["states"][0].pointer(pointer), Some(&expected.into()));
     }
 }

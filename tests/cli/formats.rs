@@ -4,6 +4,7 @@ use insta::assert_snapshot;
 use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
 use serde_json::{Value, json};
 
+use crate::support::report_schema::misfit;
 use crate::support::*;
 
 #[test]
@@ -172,26 +173,9 @@ fn sarif_has_no_rule_index_for_an_edit() {
     }
 }
 
-/// The published schema lets readers meet new fields. Here every field must be in it.
-fn close(schema: &mut Value) {
-    if let Value::Object(keywords) = schema {
-        if keywords.contains_key("properties") {
-            keywords.insert("additionalProperties".into(), false.into());
-        }
-        keywords.values_mut().for_each(close);
-    }
-}
-
 #[test]
 fn every_json_report_fits_the_schema() {
-    let mut schema: Value = serde_json::from_str(include_str!("../../docs/report.schema.json")).unwrap();
-    close(&mut schema);
-    let (mut schemas, mut compiler) = (boon::Schemas::new(), boon::Compiler::new());
-    compiler.add_resource("report.json", schema).unwrap();
-    let index = compiler.compile("report.json", &mut schemas).unwrap();
-    assert!(
-        schemas.validate(&json!({"format_version": "1.0", "states": [{"status": "odd"}]}), index).is_err()
-    );
+    assert!(misfit(&json!({"format_version": "1.0", "states": [{"status": "odd"}]})).is_some());
 
     let sandbox = Sandbox::demo();
     sandbox.write(
@@ -219,7 +203,7 @@ fn every_json_report_fits_the_schema() {
         "rm -y google_container_cluster.other",
     ] {
         let report = sandbox.run(&format!("{arguments} --format json")).json();
-        schemas.validate(&report, index).unwrap_or_else(|error| panic!("{arguments}: {error:#}"));
+        assert_eq!(misfit(&report), None, "{arguments}");
     }
 }
 

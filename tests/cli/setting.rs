@@ -360,3 +360,15 @@ fn the_rest_of_an_unquoted_value_is_not_repeated() {
     }
     machine().run("set a_vm.r motto x --sensitiv").fails("--sensitive");
 }
+
+#[test]
+fn an_interrupt_keeps_what_was_typed_in_the_editor() {
+    let mut sandbox = machine();
+    sandbox.write("temp/.keep", "");
+    sandbox.set("TMPDIR", sandbox.path("temp").display());
+    sandbox.script("editor", r#"sed -i.old 's/"none": null/"none": "typed"/' "$1"; kill -INT $RUN; while kill -0 $RUN 2>&-; do sleep 0.05; done"#);
+    let ran = sandbox
+        .shell("RUN=$$ EDITOR='exec 2>&- >&-; ./editor' exec tfstate-fix edit a_vm.r -y")
+        .fails("Nothing was written");
+    assert!(std::fs::read_to_string(ran.stderr.lines().last().unwrap().trim()).unwrap().contains("typed"));
+}

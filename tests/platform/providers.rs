@@ -117,7 +117,7 @@ pub fn one_process_with_no_variable_of_ours_serves_a_fleet() {
     }
     sandbox.write(&format!("fleet/e/{STATE}"), state_of("other_a", json!({"attributes": {"id": "i"}})));
     let ran = sandbox.run("plan -r fleet --upgrade fake=~>2.0").ok().says("Only a plan shows new defaults");
-    let end = "Ready 2 Need work 1 fleet/b/terraform.tfstate Need a plan to tell 1 fleet/c/terraform.tfstate Do not use it 1";
+    let end = "Ready 2 Need work 1 fleet/b/terraform.tfstate Need a plan to tell 1 fleet/c/terraform.tfstate Not concerned 1";
     assert!(unwrapped(&ran.stdout).replace('\\', "/").ends_with(end), "{}", ran.stdout);
     assert_eq!((calls(&sandbox, "start"), sandbox.read("log").lines().count()), (1, 1));
     let start = sandbox.read("calls").lines().next().unwrap().to_owned();
@@ -193,7 +193,7 @@ pub fn a_forecast_that_cannot_be_made_fails() {
     let ran = sandbox.run("plan . other.tfstate --upgrade fake=9.9.9").fails("no available releases match");
     assert_eq!((ran.stderr.matches("cannot fetch").count(), ran.stdout.as_str()), (1, ""));
     for (arguments, error) in [
-        ("plan --upgrade faek=2.0.0", "no state of this run uses the provider faek; did you mean"),
+        ("plan --upgrade faek=2.0.0", "no state of this run uses the provider faek (did you mean fake?)"),
         ("plan --upgrade fake=2", "'fake=~> 2.0'"),
         ("plan --upgrade fake", "expected NAME=VERSION"),
         ("plan --upgrade fake=2.0.0 --upgrade hashicorp/fake=2.1.0", "twice"),

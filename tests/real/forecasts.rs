@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use crate::github::{self, context};
+use crate::support::report_schema::misfit;
 use crate::support::*;
 use crate::tools::{OPENTOFU, TERRAFORM, TERRAFORM_0_12, TERRAFORM_0_13, Tool, installed, write_mirror};
 use crate::workdir::{RANDOM, Workdir};
@@ -65,6 +66,42 @@ fn a_packed_version_is_kept_whole_and_is_not_unpacked_again() {
 }
 
 #[test]
+fn a_mirror_of_the_directory_or_of_its_environment_serves_too() {
+    let plugins = installed("random-3.9.0/plugins");
+    for is_own in [true, false] {
+        let mut workdir = Workdir::applied(TERRAFORM, "random-3.4.1", PASSWORD);
+        if is_own {
+            workdir.sandbox.shell(&format!("mkdir terraform.d; cp -r {plugins:?} terraform.d")).ok();
+        } else {
+            workdir
+                .sandbox
+                .set("TF_CLI_ARGS_init", format!("-backend-config=absent -plugin-dir {plugins:?}"));
+        }
+        for _ in 0..2 {
+            workdir.look("plan --upgrade random=3.9.0").ok().says("Ready 1");
+        }
+        assert_eq!(workdir.runs_of("init"), 0);
+    }
+}
+
+#[test]
+fn the_json_of_a_forecast_fits_the_schema() {
+    let workdir = with_mirror(Workdir::applied(TERRAFORM, RANDOM, PASSWORD));
+    for arguments in [
+        "plan --upgrade random=3.1.0",
+        "doctor --upgrade random=3.1.0",
+        "doctor terraform.tfstate --upgrade random=3.1.0",
+    ] {
+        assert_eq!(misfit(&workdir.look(&format!("{arguments} --format json")).json()), None);
+    }
+    workdir.edit("a", |password| password["schema_version"] = 2.into());
+    workdir.sandbox.write("main.tf", PASSWORD.replace("12", "13"));
+    let report = workdir.look("doctor --upgrade random=3.9.0 --format json").json();
+    assert_eq!(report["states"][0]["upgrade"]["notes"][0]["kind"], "no-way-back");
+    assert_eq!(misfit(&report), None);
+}
+
+#[test]
 fn the_readme_shows_a_real_forecast() {
     let workdir = with_mirror(Workdir::empty(TERRAFORM));
     for (name, case) in [("web", "helm-schema-zero/helm2.8.0"), ("api", "helm-rollback/helm3.1.1")] {
@@ -87,7 +124,11 @@ fn doctor_plans_with_the_other_version_and_leaves_the_directory_alone() {
             "terraform {{\nrequired_providers {{\ntls = {{ source = \"hashicorp/tls\", version = \"{version}\" }}\n}}\n}}\n"
         )
     };
-    let workdir = with_mirror(Workdir::applied(TERRAFORM, "tls-3.1.0", &(pinned("~> 3.0") + key + request)));
+    let workdir = with_mirror(Workdir::applied(
+        TERRAFORM,
+        "tls-3.1.0 random-3.9.0",
+        &(pinned("~> 3.0") + key + request + PASSWORD),
+    ));
     let links = || workdir.sandbox.shell("find .terraform -printf '%p %l\n' | sort").ok().stdout;
     let before = links();
     workdir.look("plan --upgrade tls=4.3.0").ok().says("Ready 1");
@@ -97,9 +138,10 @@ fn doctor_plans_with_the_other_version_and_leaves_the_directory_alone() {
         .says("Today, terraform plan shows no changes. After the upgrade, it fails");
 
     // The pull request has changed the configuration, and nobody has run `init` yet.
-    workdir
-        .sandbox
-        .write("main.tf", pinned("~> 4.0") + key + &request.replace("key_algorithm = \"ECDSA\"\n", ""));
+    workdir.sandbox.write(
+        "main.tf",
+        pinned("~> 4.0") + key + &request.replace("key_algorithm = \"ECDSA\"\n", "") + PASSWORD,
+    );
     let upgrade = workdir
         .look("doctor --upgrade tls=4.3.0 --detailed-exitcode --format json")
         .exits(2)
@@ -116,6 +158,39 @@ fn doctor_plans_with_the_other_version_and_leaves_the_directory_alone() {
 }
 
 #[test]
+fn what_both_versions_do_is_not_put_down_to_the_upgrade_once_the_constraint_is_raised() {
+    let pinned = |version: &str, length| {
+        format!(
+            "terraform {{\nrequired_providers {{\nrandom = {{ version = \"{version}\" }}\n}}\n}}\nresource \"random_pet\" \"a\" {{\nlength = {length}\n}}\n"
+        )
+    };
+    let workdir = with_mirror(Workdir::applied(TERRAFORM, "random-3.4.1", &pinned("3.4.1", 2)));
+    workdir.sandbox.write("main.tf", pinned("3.9.0", 3));
+    let ran = workdir.look("doctor --upgrade random=3.9.0 --detailed-exitcode").ok().says("Ready 1");
+    ran.says(
+        "in the private copy, terraform plan shows 1 to replace. After the upgrade, it shows 1 to replace",
+    );
+}
+
+#[test]
+fn an_edit_keeps_a_terraform_data_readable_and_its_secrets_marked() {
+    let data = "resource \"terraform_data\" \"s\" {\ntriggers_replace = { l = [\"x\", sensitive(\"FAKE-marked\"), \"y\"] }\n}\n";
+    let mut workdir = Workdir::applied(TERRAFORM, "", data);
+    for edit in ["(instance).schema_version 1", "id --json [1]"] {
+        workdir
+            .look(&format!("set terraform_data.s {edit} -y"))
+            .fails("Terraform could not read terraform_data.s");
+    }
+    workdir.sandbox.set("EDITOR", r#"sed -i -e '/"x",/d' -e 's/"y"/"x","y"/'"#);
+    workdir.run("edit terraform_data.s -y").ok().never_says("FAKE");
+    assert_eq!(
+        workdir.sandbox.attributes()["triggers_replace"]["value"]["l"],
+        json!(["FAKE-marked", "x", "y"])
+    );
+    workdir.terraform("show -no-color").ok().says("\"x\"").never_says("FAKE");
+}
+
+#[test]
 fn doctor_calls_a_state_ready_only_after_a_plan() {
     for tool in [TERRAFORM, OPENTOFU] {
         let workdir = with_mirror(Workdir::applied(tool, RANDOM, "resource \"random_pet\" \"b\" {}\n"));
@@ -129,7 +204,13 @@ fn doctor_calls_a_state_ready_only_after_a_plan() {
             .ok()
             .says("Not checked: real plans")
             .says("Ready 0");
-        workdir.sandbox.shell("rm -r .terraform").ok();
+        workdir.sandbox.write("variables.tf", "variable \"needed\" {}\n");
+        workdir
+            .look("doctor --upgrade random=3.4.1")
+            .exits(1)
+            .says("No value for required variable")
+            .says("Need a plan to tell 1");
+        workdir.sandbox.shell("rm -r .terraform variables.tf").ok();
         workdir.look("doctor --upgrade random=3.4.1").ok().says("Ready 1");
     }
 }
@@ -195,6 +276,7 @@ fn a_pull_request_that_changes_a_lock_file_gets_the_forecast_as_a_comment() {
             ("github.token", "FAKE"),
             ("env.GITHUB_REPOSITORY", "o/r"),
             ("inputs.upgrade", upgrade),
+            ("inputs.states", ". --include-suspected --only random-pet-separator"),
         ];
         let result = github::action(sandbox, &context(&given));
         let comments = sandbox.json("comments.json");

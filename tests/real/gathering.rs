@@ -39,13 +39,8 @@ fn the_plan_has_the_name_of_the_workspace() {
 fn schemas_are_kept_for_each_build_of_a_provider() {
     let workdir = Workdir::applied(TERRAFORM, RANDOM, PET);
     let asks = |workdir: &Workdir| {
-        workdir
-            .look("doctor")
-            .ok()
-            .never_says("Not checked")
-            .says("no changes")
-            .stderr
-            .contains("providers schema")
+        let ran = Ran::of(workdir.sandbox.command("doctor").env("TFSTATE_FIX_LOG", "debug"));
+        ran.ok().never_says("Not checked").says("no changes").stderr.contains("terraform-provider-random")
     };
     assert_eq!([asks(&workdir), asks(&workdir)], [true, false]);
     for file in workdir.outside.files("cache") {

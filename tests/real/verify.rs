@@ -65,9 +65,10 @@ fn a_new_error_blocks_the_write() {
     let sandbox = TERRAFORM.create(&resource("a", "old"));
     sandbox.migration("m", "edit {\nat = triggers\nset = \"no map\"\n}");
     let before = sandbox.contents();
-    sandbox
-        .run(&format!("apply -y --migrations fixes {}", TERRAFORM.verify()))
-        .fails("with the patch, the plan fails");
+    let apply = format!("apply -y --migrations fixes {}", TERRAFORM.verify());
+    sandbox.run(&apply).fails("could not read null_resource.a after this change");
+    // With another version named, the installed provider is not asked, and it is left to the plans.
+    sandbox.run(&format!("{apply} --provider-version null=3.0.0")).fails("with the patch, the plan fails");
     assert!(sandbox.contents() == before);
 }
 

@@ -10,6 +10,8 @@ pub mod hcp;
 #[cfg(unix)]
 pub mod http_backend;
 #[cfg(unix)]
+pub mod report_schema;
+#[cfg(unix)]
 pub mod server;
 #[cfg(unix)]
 mod signals;

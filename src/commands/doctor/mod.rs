@@ -18,6 +18,7 @@ use printed::Commands;
 use super::DOCTOR;
 use super::repair::{MigrationProposer, ReviewedProposer, Reviewer, Storage};
 use crate::backend::{BackendError, StateHandle};
+use crate::base::distinct;
 use crate::evidence::{Evidence, Need, PlanJson, Schemas};
 use crate::model::{Checkup, Finding, Proposal};
 use crate::proof::{PlanCache, PlanMaker, Prover};
@@ -43,17 +44,26 @@ impl DoctorProposer<'_> {
     }
 
     /// The schemas of the providers that the plans run, and why any is missing.
-    fn schemas(maker: &PlanMaker, options: &RunOptions) -> Result<(Arc<Schemas>, Vec<String>)> {
+    fn schemas(
+        maker: &PlanMaker,
+        state: &State,
+        options: &RunOptions,
+    ) -> Result<(Arc<Schemas>, Vec<String>)> {
         if let Some(given) = &options.evidence.schemas {
             return Ok((given.clone(), Vec::new()));
         }
         let installation = maker.runner.installation();
         let packages = installation.packages()?;
-        let mut absent = installation.locked()?;
-        absent
-            .retain(|locked| !packages.iter().any(|package| package.provider.agrees_with(&locked.provider)));
+        let mut absent = Vec::from_iter(installation.locked()?.into_iter().map(|locked| locked.provider));
+        // Before Terraform 0.14, nothing lists the providers that should be there.
+        if installation.lock_file.is_none() {
+            absent = distinct(state.resources.iter().map(|resource| (*resource.provider).clone()));
+        }
+        absent.retain(|wanted| {
+            !wanted.is_built_in() && !packages.iter().any(|package| package.provider.agrees_with(wanted))
+        });
         let (schemas, mut missing) = options.providers.schemas_at_once(packages, true);
-        missing.extend(absent.iter().map(|locked| format!("{} is not installed", locked.provider.short())));
+        missing.extend(absent.iter().map(|provider| format!("{} is not installed", provider.short())));
         Ok((Arc::new(schemas), missing))
     }
 
@@ -74,7 +84,7 @@ impl DoctorProposer<'_> {
         let prover = Prover { source: &maker, state: state.text, cache };
         // This comes first, since the schemas of a directory that needs `init` are those of the copy.
         prover.current()?;
-        let (schemas, missing_schemas) = Self::schemas(&maker, options)?;
+        let (schemas, missing_schemas) = Self::schemas(&maker, state, options)?;
         let gathered = GatheredEvidence {
             plan: None,
             schemas: Some(schemas),

@@ -9,7 +9,7 @@ use tempfile::TempDir;
 
 use super::logic::{EDIT, InstanceDraft, Objects, ValueEdit, sheet};
 use crate::address::AddressPattern;
-use crate::base::{Limit, some_of};
+use crate::base::{Limit, printable, some_of};
 use crate::evidence::Evidence;
 use crate::model::Proposal;
 use crate::redact::KnownSecrets;
@@ -31,6 +31,16 @@ pub struct EditorProposer<'a> {
     first_body: OnceLock<String>,
 }
 
+/// The message that names the file, unless that is empty or still has the text `first`.
+fn kept_message(file: &Path, first: &str) -> Option<String> {
+    let is_untouched = |text: String| [first.trim(), ""].contains(&sheet::body_of(&text).trim());
+    if !file.exists() || sys::read_text(file, Limit::CONFIGURATION).is_ok_and(is_untouched) {
+        return None;
+    }
+    let path = printable(&file.to_string_lossy()).into_owned();
+    Some(format!("What you typed is kept in this file. Delete it when you no longer need it:\n  {path}\n"))
+}
+
 impl<'a> EditorProposer<'a> {
     pub fn new(address: &str, editor: &'a (dyn Fn(&Path) -> Result<()> + Sync)) -> Result<Self> {
         let folder = sys::private_scratch().context("cannot make a private folder for the editor")?;
@@ -46,15 +56,11 @@ impl<'a> EditorProposer<'a> {
         self.folder.path().join("attributes.jsonc")
     }
 
-    /// Keeps the file if the user has typed anything in it, and gives its path. It is for a run that has failed.
-    pub fn keep_typing(self) -> Option<PathBuf> {
-        let (file, first) = (self.file(), self.first_body.get()?);
-        let is_lost = |text: String| [first.trim(), ""].contains(&sheet::body_of(&text).trim());
-        if !file.exists() || sys::read_text(&file, Limit::CONFIGURATION).is_ok_and(is_lost) {
-            return None;
-        }
+    /// Keeps the file if the user has typed anything in it, and gives the message that says so. It is for a run that has failed.
+    pub fn keep_typing(self) -> Option<String> {
+        let message = kept_message(&self.file(), self.first_body.get()?)?;
         _ = self.folder.keep();
-        Some(file)
+        Some(message)
     }
 
     /// The one instance that the address means. `None` if it matches nothing, which the run's check reports.
@@ -87,7 +93,8 @@ impl<'a> EditorProposer<'a> {
         let mut body = format!("{:#}\n", draft.redactor().attributes());
         let (title, address) = (draft.masked_address().to_string(), draft.address.to_string());
         let objects = Objects::Listed(HashSet::from([address.clone()]));
-        _ = self.first_body.set(body.clone());
+        let (file, first) = (self.file(), self.first_body.get_or_init(|| body.clone()).clone());
+        sys::interrupt::spare_on_exit(self.folder.path(), move || kept_message(&file, &first));
         let attempt = |body: &str| {
             let Some(edited) = sheet::parse(body)? else { return Ok(None) };
             let (proposal, _) = ValueEdit::Rewrite(edited).propose(state, &objects, evidence)?;

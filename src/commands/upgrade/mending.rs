@@ -5,19 +5,43 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
+use super::ForecastProposer;
 use super::logic::MISSING_TYPE;
 use crate::base::distinct;
 use crate::commands::repair::{MigrationContext, Policy, migrate};
+use crate::evidence::{Evidence, SchemaSource, Schemas};
 use crate::migration::{Migration, Structure};
-use crate::model::{Consent, Finding};
+use crate::model::{Consent, Finding, Proposal};
 use crate::provider::{Plugin, Reading};
 use crate::redact::KnownSecrets;
+use crate::run::Loaded;
 use crate::state::{Instance, State, changed_entries, pairs};
 
 const HOW: &str = "Install the version, and run `tfstate-fix doctor` in the state's directory.";
 
+impl ForecastProposer<'_> {
+    /// Names the migrations that mend the findings. `evidence` becomes what it will be after the upgrade.
+    pub(super) fn name_migrations(
+        &self,
+        loaded: &Loaded,
+        proposal: &mut Proposal,
+        plugins: &[Arc<Plugin>],
+        mut evidence: Evidence,
+    ) -> Result<()> {
+        let source =
+            |plugin: &Arc<Plugin>| (plugin.package.provider.clone(), plugin.clone() as Arc<dyn SchemaSource>);
+        evidence.stated.extend(plugins.iter().filter_map(|plugin| plugin.package.provider_version()));
+        evidence.schemas = Some(Arc::new(Schemas::from_iter(plugins.iter().map(source))));
+        (evidence.has_gathered_schemas, evidence.will_verify) = (true, true);
+        let (state, policy) = (loaded.state.get()?, self.migrations.policy());
+        self.migrations.with_context(loaded.handle, &evidence, |context| {
+            give_next_steps(&mut proposal.findings, state, plugins, context, policy)
+        })
+    }
+}
+
 /// Gives each finding the next step that the catalogue has for it. `context` has the evidence as it is after the upgrade.
-pub fn name_migrations(
+fn give_next_steps(
     findings: &mut [Finding],
     state: &State,
     plugins: &[Arc<Plugin>],

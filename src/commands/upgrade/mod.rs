@@ -1,29 +1,25 @@
 //! The proposer of `plan --upgrade` and `doctor --upgrade`, which forecasts and proposes no patch.
 
+mod asking;
 mod logic;
 mod mending;
+mod plans;
 
-use std::cell::LazyCell;
 use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use log::debug;
 pub use logic::Upgrade;
 
 use super::repair::MigrationProposer;
 use crate::address::Provider;
 use crate::base::{shell_line, suggestion};
-use crate::evidence::{Evidence, InstanceEvidence, ProviderVersion, SchemaSource, Schemas};
-use crate::json::Lines;
-use crate::model::{Forecast, Note, NoteKind, Operation, OperationKind, PlanComparison, Proposal};
-use crate::proof::{Prover, compare_versions};
-use crate::provider::{Obstacle, Plugin, Reading};
-use crate::redact::KnownSecrets;
-use crate::run::{
-    ChangeSet, Loaded, Profile, Proposer, RunOptions, Stage, configured_workdir, match_targets,
-};
-use crate::state::{Instance, State};
+use crate::evidence::Evidence;
+use crate::model::{Operation, OperationKind, Proposal};
+use crate::provider::Plugin;
+use crate::run::{ChangeSet, Loaded, Profile, Proposer, RunOptions, Stage, match_targets};
+use crate::state::State;
 
 const PLAN: Operation = Operation::new("plan", OperationKind::Forecast);
 const DOCTOR: Operation = Operation::new("doctor", OperationKind::Forecast).running_terraform();
@@ -38,13 +34,6 @@ pub struct ForecastProposer<'a> {
     failure: OnceLock<String>,
     /// The providers that the states and their lock files name.
     seen: Mutex<BTreeSet<String>>,
-}
-
-fn version_of(plugin: &Plugin) -> Option<ProviderVersion> {
-    Some(ProviderVersion {
-        provider: plugin.package.provider.clone(),
-        version: plugin.package.version.clone()?,
-    })
 }
 
 impl<'a> ForecastProposer<'a> {
@@ -85,165 +74,6 @@ impl<'a> ForecastProposer<'a> {
         let locked = evidence.locked.iter().map(|entry| entry.provider.to_string());
         self.seen.lock().unwrap_or_else(PoisonError::into_inner).extend(stored.into_iter().chain(locked));
     }
-
-    /// The findings and the notes of one state, and the providers that were asked. `None` if one cannot be fetched.
-    fn forecast(
-        &self,
-        loaded: &Loaded,
-        state: &State,
-        evidence: &Evidence,
-    ) -> Result<Option<(Proposal, Vec<Arc<Plugin>>)>> {
-        let (mut proposal, mut forecast, lines) =
-            (Proposal::default(), Forecast::default(), Lines::new(state.text));
-        let (targets, mut plugins, mut entries) =
-            (&self.migrations.targets, Vec::<(Provider, Arc<Plugin>)>::new(), Vec::new());
-        for (_, entry) in state.instances() {
-            let wanted = self
-                .upgrades
-                .iter()
-                .find_map(|upgrade| Some((upgrade, upgrade.source_for(entry, evidence)?)));
-            let Some((upgrade, source)) = wanted else { continue };
-            if !targets.is_empty() && !targets.iter().any(|target| target.covers(&entry.address().instance)) {
-                continue;
-            }
-            let position = plugins.iter().position(|(known, _)| *known == source).unwrap_or(plugins.len());
-            if position == plugins.len() {
-                let Some(plugin) = self.plugin(loaded, upgrade, &source) else { return Ok(None) };
-                // The state is searched for secrets only once, so what the schema marks must be known by then.
-                _ = plugin.try_schema();
-                plugins.push((source, plugin));
-            }
-            entries.push((entry, position));
-        }
-        let secrets = LazyCell::new(|| loaded.secrets.with_all_of(state));
-        for (entry, position) in entries {
-            let (plugin, secrets) = (&plugins[position].1, &|| secrets.clone());
-            forecast.entries += usize::from(!entry.resource.is_data);
-            match judge(plugin, entry, evidence, secrets) {
-                None => {}
-                Some(Reading::Read(upgraded)) => {
-                    let schema = plugin.try_schema().map_err(|why| anyhow!("{why}"))?;
-                    let notes = logic::notes(entry, &upgraded, schema, secrets);
-                    forecast.notes.extend(notes.with_context(|| entry.address().to_string())?);
-                }
-                Some(Reading::Unreadable(obstacle, why)) => {
-                    let (place, because) = (
-                        (entry, lines.of(entry.offset())),
-                        format!("{} cannot read it: {why}", plugin.package.title()),
-                    );
-                    proposal.add(logic::finding(
-                        self.operation,
-                        place,
-                        (obstacle, because),
-                        evidence,
-                        &secrets(),
-                    ))?;
-                }
-                Some(Reading::CannotTell(text)) => {
-                    let address = secrets().mask_address(&entry.address());
-                    forecast.notes.push(Note { kind: NoteKind::CannotTell, address, text, change: None });
-                }
-            }
-        }
-        let plugins = Vec::from_iter(plugins.into_iter().map(|(_, plugin)| plugin));
-        forecast.providers = plugins.iter().filter_map(|plugin| version_of(plugin)).collect();
-        proposal.forecast = Some(forecast.into());
-        Ok(Some((proposal, plugins)))
-    }
-
-    /// Names the migrations that mend the findings. `evidence` becomes what it will be after the upgrade.
-    fn name_migrations(
-        &self,
-        loaded: &Loaded,
-        proposal: &mut Proposal,
-        plugins: &[Arc<Plugin>],
-        mut evidence: Evidence,
-    ) -> Result<()> {
-        let source =
-            |plugin: &Arc<Plugin>| (plugin.package.provider.clone(), plugin.clone() as Arc<dyn SchemaSource>);
-        evidence.stated.extend(plugins.iter().filter_map(|plugin| version_of(plugin)));
-        evidence.schemas = Some(Arc::new(Schemas::from_iter(plugins.iter().map(source))));
-        (evidence.has_gathered_schemas, evidence.will_verify) = (true, true);
-        let (state, policy) = (loaded.state.get()?, self.migrations.policy());
-        self.migrations.with_context(loaded.handle, &evidence, |context| {
-            mending::name_migrations(&mut proposal.findings, state, plugins, context, policy)
-        })
-    }
-
-    /// The real plans of `doctor`, with the versions that the directory has and with the other ones.
-    fn plans(
-        &self,
-        loaded: &Loaded,
-        state: &State,
-        evidence: &Evidence,
-        forecast: &mut Forecast,
-    ) -> Result<Result<PlanComparison, String>> {
-        let Loaded { handle, options, ui, plans: cache, .. } = *loaded;
-        let Some(workdir) = configured_workdir(handle) else {
-            return Ok(Err("it is not named by a working directory that has a configuration".into()));
-        };
-        // The configuration may use a provider of which the state has no entry yet.
-        let mut packages = Vec::new();
-        for upgrade in self.upgrades {
-            let mut asked = forecast.providers.iter().chain(&evidence.locked).map(|each| &each.provider);
-            let Some(source) = asked.find(|known| known.agrees_with(&upgrade.provider)).cloned() else {
-                continue;
-            };
-            let plugin = self.plugin(loaded, upgrade, &source).context("a provider could not be fetched")?;
-            if !forecast.providers.iter().any(|known| known.provider.agrees_with(&source)) {
-                forecast.providers.extend(version_of(&plugin));
-            }
-            // Terraform is about to start its own.
-            plugin.stop();
-            packages.push(plugin.package.clone());
-        }
-        if packages.is_empty() {
-            return Ok(Err("it does not use these providers".into()));
-        }
-        let maker = options.plan_maker("doctor", (handle, workdir), true, ui);
-        let maker = maker.context(
-            "no plan can be made here; `tfstate-fix plan --upgrade` asks the providers without one",
-        )?;
-        let (prover, secrets) = (
-            Prover { source: &maker, state: state.text, cache },
-            maker.secrets().and(loaded.secrets).with_all_of(state),
-        );
-        Ok(compare_versions(&maker, prover, &packages, &secrets)
-            .map_err(|error| secrets.mask_keys(&format!("{error:#}"))))
-    }
-}
-
-/// What a provider makes of an entry, with what the configuration adds to that. `None` for a data source, which a plan
-/// reads anew.
-fn judge(
-    plugin: &Plugin,
-    entry: Instance,
-    evidence: &Evidence,
-    secrets: &dyn Fn() -> KnownSecrets,
-) -> Option<Reading> {
-    let type_name = &entry.resource.type_name;
-    if entry.resource.is_data {
-        return match plugin.try_schema() {
-            Ok(schema) if schema.of(true, type_name).is_some() => None,
-            Ok(_) => Some(Reading::CannotTell(format!(
-                "the provider has no data source {type_name}, so the plan fails if the configuration still has one"
-            ))),
-            Err(why) => Some(Reading::CannotTell(why.into())),
-        };
-    }
-    let reading = plugin.read(entry, secrets);
-    let is_retyped = || {
-        let destination = InstanceEvidence::new(evidence, entry).moved_to();
-        destination
-            .as_str()
-            .is_some_and(|to| to.rsplit('.').nth(1).is_some_and(|new_type| new_type != type_name))
-    };
-    Some(match reading {
-        Reading::Unreadable(Obstacle::MissingType, _) if is_retyped() => Reading::CannotTell(format!(
-            "the provider has no {type_name}, and a `moved` block gives the entry another type"
-        )),
-        reading => reading,
-    })
 }
 
 impl Proposer for ForecastProposer<'_> {
@@ -251,6 +81,7 @@ impl Proposer for ForecastProposer<'_> {
         Profile {
             makes_plans: self.operation == DOCTOR,
             migrations: logic::abouts(),
+            variables: self.migrations.profile().variables,
             ..Profile::of(self.operation)
         }
     }
@@ -278,7 +109,7 @@ impl Proposer for ForecastProposer<'_> {
         if self.operation == DOCTOR
             && let Some(forecast) = &mut proposal.forecast
         {
-            let plans = self.plans(loaded, state, &evidence, forecast)?;
+            let plans = self.plans(loaded, state, &evidence, forecast, &mut proposal.warnings)?;
             forecast.plans = (!forecast.providers.is_empty()).then_some(plans);
         }
         Ok(proposal)

@@ -11,7 +11,7 @@ pub use text::text;
 use super::groups::gather;
 use super::{FindingReport, Report, StateReport, Status, checkup};
 use crate::base::{count, distinct};
-use crate::model::{NewError, Note, NoteKind, PlanComparison, PlanDifference, Readiness};
+use crate::model::{Note, NoteKind, PlanComparison, PlanDifference, Readiness, UpgradeError};
 
 /// Entries of which the same is to be said.
 struct Group<'r> {
@@ -131,11 +131,12 @@ fn notes<'r>(report: &'r Report) -> Vec<TypeNotes<'r>> {
     gather(all, |(_, note)| type_of(note)).into_iter().map(of_type).collect()
 }
 
-fn error_line(NewError { summary, address, place }: &NewError) -> String {
+fn error_line(UpgradeError { summary, address, place, is_new }: &UpgradeError) -> String {
     let at = Vec::from_iter(
         address.iter().map(ToString::to_string).chain(place.clone()).map(|at| format!("`{at}`")),
     );
-    format!("New error{}{}: {}", if at.is_empty() { "" } else { " at " }, at.join(", in "), sentence(summary))
+    let kind = if *is_new { "New error" } else { "Error of both plans" };
+    format!("{kind}{}{}: {}", if at.is_empty() { "" } else { " at " }, at.join(", in "), sentence(summary))
 }
 
 fn difference_line(PlanDifference { address, today, upgraded, attributes }: &PlanDifference) -> String {
@@ -148,7 +149,11 @@ fn difference_line(PlanDifference { address, today, upgraded, attributes }: &Pla
     };
     let names = Vec::from_iter(attributes.iter().map(|name| format!("`{name}`"))).join(", ");
     let cause = if names.is_empty() { names } else { format!(", because of {names}") };
-    let before = if today == upgraded { String::new() } else { format!(" Today it is {}.", verb(today)) };
+    let before = if [*upgraded, PlanDifference::UNKNOWN].contains(today) {
+        String::new()
+    } else {
+        format!(" Today it is {}.", verb(today))
+    };
     format!("`{address}` is {}{cause}.{before}", verb(upgraded))
 }
 
@@ -156,17 +161,20 @@ fn difference_line(PlanDifference { address, today, upgraded, attributes }: &Pla
 fn plans(state: &StateReport) -> Option<(String, Vec<String>)> {
     Some(match state.forecast?.0.plans.as_ref()? {
         Err(why) => (sentence(&format!("Not checked: real plans, since {why}")), Vec::new()),
-        Ok(PlanComparison { program, today, upgraded, new_errors, differences }) => {
+        Ok(PlanComparison { program, is_today_in_copy, today, upgraded, errors, differences }) => {
             let (before, after) = (checkup::outcome(today), checkup::outcome(upgraded));
-            let lines = Vec::from_iter(
-                new_errors.iter().map(error_line).chain(differences.iter().map(difference_line)),
-            );
-            let end = match (lines.is_empty(), upgraded.errors) {
-                (true, 0) => " The upgrade changes nothing in it.",
-                (true, _) => " Run `tfstate-fix doctor` to mend today's plan first.",
-                _ => "",
+            let lines =
+                Vec::from_iter(errors.iter().map(error_line).chain(differences.iter().map(difference_line)));
+            let start =
+                if *is_today_in_copy { "With today's versions, in the private copy" } else { "Today" };
+            let end = match (today.errors, upgraded.errors) {
+                (0, _) if lines.is_empty() => " The upgrade changes nothing in it.",
+                (0, _) | (_, 0) => "",
+                _ => {
+                    " The plan must work today to show what the upgrade changes. `tfstate-fix doctor` explains its errors."
+                }
             };
-            (format!("Today, {program} plan {before}. After the upgrade, it {after}.{end}"), lines)
+            (format!("{start}, {program} plan {before}. After the upgrade, it {after}.{end}"), lines)
         }
     })
 }
@@ -206,7 +214,7 @@ fn rows<'r>(report: &'r Report) -> Vec<Row<'r>> {
         row("Need work", Some(Readiness::NeedsWork)),
         row("Need a plan to tell", Some(Readiness::NeedsPlan)),
     ];
-    let others = [row("Do not use it", Some(Readiness::NotConcerned)), row("Not checked", None)];
+    let others = [row("Not concerned", Some(Readiness::NotConcerned)), row("Not checked", None)];
     rows.extend(others.into_iter().filter(|row| !row.states.is_empty()));
     rows
 }

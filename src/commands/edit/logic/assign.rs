@@ -59,6 +59,9 @@ impl Assignment {
                     format!("; Terraform's own field of that name is {}", Path::key(FIELDS).join(&path.0))
                 }
                 _ if has_room && self.value.is_some() => "; --create adds a key".into(),
+                _ if self.value.is_some() && path.parent().get(root) == Some(&Value::Null) => {
+                    ". Set the whole of it, with --json".into()
+                }
                 _ => String::new(),
             };
             return pass_over(false, absence + &hint);

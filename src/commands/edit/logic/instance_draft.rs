@@ -24,8 +24,8 @@ pub struct InstanceDraft<'a> {
     pub more_secrets: KnownSecrets,
     /// Whole dynamic values with their types, which are written in place of the edits within them.
     pub retyped: Vec<Edit>,
-    /// The paths to which marked values have moved, and that are to be marked too.
-    pub moved_marks: Vec<Path>,
+    /// The old and the new path of each secret that has been through an editor.
+    pub secret_places: Vec<(Path, Path)>,
 }
 
 impl<'a> InstanceDraft<'a> {
@@ -44,7 +44,7 @@ impl<'a> InstanceDraft<'a> {
             tainted: Vec::new(),
             more_secrets: more_secrets.clone(),
             retyped: Vec::new(),
-            moved_marks: Vec::new(),
+            secret_places: Vec::new(),
         })
     }
 

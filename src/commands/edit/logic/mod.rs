@@ -127,15 +127,13 @@ impl ValueEdit {
                     ValueEdit::Assign(assignment) => {
                         assignment.edits(&mut draft, &mut stats, &mut proposal.warnings, is_reviewed)?
                     }
-                    ValueEdit::Rewrite(edited) => rewrite::edits(&mut draft, edited)?,
+                    ValueEdit::Rewrite(edited) => rewrite::edits(&mut draft, edited, &mut proposal.warnings)?,
                 });
                 if !edits.is_empty() {
                     let text = match self {
                         ValueEdit::Adopt(_) => adopt::text_after(&draft, &edits)?,
                         ValueEdit::Assign(_) => draft.marked(draft.edited(&edits)?, &[])?.text,
-                        ValueEdit::Rewrite(_) => {
-                            draft.marked(draft.edited(&edits)?, &draft.moved_marks)?.text
-                        }
+                        ValueEdit::Rewrite(_) => rewrite::text_after(&draft, &edits)?,
                     };
                     edited.replace_instance(number, instance, &text);
                     proposal.add(self.finding(&draft, &edits, lines.of(instance.offset())))?;

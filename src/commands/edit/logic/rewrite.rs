@@ -6,36 +6,64 @@ use anyhow::{Result, bail, ensure};
 use serde_json::{Map, Value};
 
 use super::InstanceDraft;
+use super::types::type_doubt;
 use crate::json::{Path, items};
 use crate::redact::{MASK, Redactor, strings_in};
-use crate::state::Edit;
+use crate::state::{Edit, EditAction};
 
-pub(super) fn edits(draft: &mut InstanceDraft, edited: &Value) -> Result<Vec<Edit>> {
-    let (attributes, moved, typed) = {
-        let redactor = draft.redactor();
-        let mut unmasking = Unmasking {
-            redactor: &redactor,
-            real: &draft.object.attributes,
-            moved: Vec::new(),
-            typed: Vec::new(),
-        };
-        let attributes = unmasking.restored(Some(Path::default()), &Path::default(), edited)?;
-        (attributes, unmasking.moved, unmasking.typed)
+pub(super) fn edits(
+    draft: &mut InstanceDraft,
+    edited: &Value,
+    warnings: &mut Vec<String>,
+) -> Result<Vec<Edit>> {
+    let (attributes, places) = {
+        let mut unmasking =
+            Unmasking { redactor: &draft.redactor(), real: &draft.object.attributes, places: Vec::new() };
+        (unmasking.restored(Some(Path::default()), &Path::default(), edited)?, unmasking.places)
     };
-    let marks = draft.object.sensitive_paths();
-    for (from, to) in moved {
-        let follow = |mark: &Path| {
-            let within = mark.0.get(from.0.len()..).unwrap_or_default();
-            mark.overlaps(&from).then(|| to.join(within))
-        };
-        draft.moved_marks.extend(marks.iter().filter_map(follow));
-        draft.tainted.push(to);
-    }
-    // What takes the place of a secret is one too.
-    let secrets = typed.iter().filter_map(|path| path.get(&attributes)).flat_map(strings_in);
+    // A secret stays one in its new place, and so is what has been typed over one.
+    let changed = places.iter().map(|(_, to)| to).filter(|to| to.get(&attributes) != draft.object.get(to));
+    let changed = Vec::from_iter(changed.cloned());
+    let secrets = changed.iter().filter_map(|path| path.get(&attributes)).flat_map(strings_in);
     draft.more_secrets = draft.more_secrets.with_own(secrets.collect());
-    draft.tainted.extend(typed);
-    Ok(draft.setting(&Path::default(), &attributes))
+    draft.tainted.extend(changed);
+    draft.secret_places = places;
+    let edits = draft.setting(&Path::default(), &attributes);
+    for Edit { path, action } in &edits {
+        if let EditAction::Set(new) = action
+            && let Some(doubt) = type_doubt(draft, path, new)
+        {
+            warnings.push(format!("{} {doubt}", draft.redactor().path(path)));
+        }
+    }
+    Ok(edits)
+}
+
+/// The text of the instance with the edits, in which each sensitive mark has followed its secret.
+pub(super) fn text_after(draft: &InstanceDraft, edits: &[Edit]) -> Result<String> {
+    let new = draft.edited(edits).map_err(|error| {
+        // The storage refuses an edit without naming it.
+        let refused = edits.iter().find(|edit| draft.edited(std::slice::from_ref(edit)).is_err());
+        let place = refused.map(|edit| draft.redactor().path(&edit.path).to_string());
+        match place {
+            Some(place) if !error.to_string().contains(&place) => error.context(place),
+            _ => error,
+        }
+    })?;
+    let attributes = new.attributes.clone();
+    let destinations = |mark: &Path| {
+        let overlapping = draft.secret_places.iter().filter(|(from, _)| from.overlaps(mark));
+        let moved = |(_, to): &(Path, Path)| {
+            Path(to.0.iter().chain(mark.0.iter().skip(to.0.len())).take(mark.0.len()).cloned().collect())
+        };
+        let found = Vec::from_iter(overlapping.map(moved));
+        let is_removed =
+            edits.iter().any(|edit| edit.action == EditAction::Remove && mark.starts_with(&edit.path));
+        let is_gone = is_removed || (mark.get(&attributes).is_none() && draft.object.get(mark).is_some());
+        if found.is_empty() && !is_gone { vec![mark.clone()] } else { found }
+    };
+    let margin = draft.state.margin_at(draft.instance.offset());
+    Ok(new.with_marks_of(&draft.object, destinations, &draft.state.style, margin)?.text)
 }
 
 fn has_mask(value: &Value) -> bool {
@@ -51,10 +79,8 @@ fn likeness(a: &Value, b: &Value) -> usize {
 struct Unmasking<'a> {
     redactor: &'a Redactor<'a>,
     real: &'a Value,
-    /// The old and the new path of each secret that has moved within a list.
-    moved: Vec<(Path, Path)>,
-    /// The paths at which the user has typed over a mask.
-    typed: Vec<Path>,
+    /// The old and the new path of each secret, whether it was kept or typed over.
+    places: Vec<(Path, Path)>,
 }
 
 impl Unmasking<'_> {
@@ -67,11 +93,10 @@ impl Unmasking<'_> {
             && shown.is_string()
             && shown != real
         {
+            self.places.push((origin.clone(), path.clone()));
             if edited == shown {
-                self.moved.extend((origin != path).then(|| (origin.clone(), path.clone())));
                 return Ok(real.clone());
             }
-            self.typed.push(path.clone());
         }
         Ok(match edited {
             Value::String(text) if text.contains(MASK) && old.is_none_or(|(.., real)| real != edited) => {
@@ -93,7 +118,7 @@ impl Unmasking<'_> {
                 let (shown, real) = lists.map_or((&[][..], &[][..]), |(shown, real)| (shown, real));
                 let Ok(positions) = old_positions(shown, real, elements) else {
                     bail!(
-                        "in {}, it cannot be told which secret each {MASK} stands for. Change one element of this list at a time. To remove one of several that look alike, use `tfstate-fix unset` with its position",
+                        "in {}, it cannot be told which secret each {MASK} stands for. Either change its elements, or add, remove and reorder them, but not both in one edit. A new element needs its own value. To remove one of several that look alike, use `tfstate-fix unset` with its position",
                         self.redactor.path(path)
                     )
                 };
@@ -133,29 +158,15 @@ fn old_positions(shown: &[Value], real: &[Value], edited: &[Value]) -> Result<Ve
             }
         };
     }
-    // The rest have been changed. Each with a mask must be more like one old element than like any other.
-    let free = Vec::from_iter((0..shown.len()).filter(|index| !positions.contains(&Some(*index))));
+    // The rest are changed or new. Only in a list that keeps its order can the two be told apart.
     let changed = Vec::from_iter((0..edited.len()).filter(|index| positions[*index].is_none()));
-    for index in changed.iter().copied().filter(|index| has_mask(&edited[*index])) {
-        let score = |old: usize, new: usize| likeness(&shown[old], &edited[new]);
-        let Some(best) =
-            free.iter().copied().filter(|old| has_mask(&shown[*old])).max_by_key(|old| score(*old, index))
-        else {
-            continue;
-        };
-        let has_rival = free
-            .iter()
-            .any(|old| *old != best && has_mask(&shown[*old]) && score(*old, index) == score(best, index))
-            || changed.iter().any(|new| {
-                *new != index && has_mask(&edited[*new]) && score(best, *new) >= score(best, index)
-            });
-        ensure!(!has_rival);
-        positions[index] = Some(best);
-    }
-    for index in changed {
-        if positions[index].is_none() && is_same_length && !positions.contains(&Some(index)) {
-            positions[index] = Some(index);
-        }
+    let keeps_order =
+        is_same_length && positions.iter().enumerate().all(|(index, old)| old.is_none_or(|old| old == index));
+    for &index in &changed {
+        let own = || likeness(&shown[index], &edited[index]);
+        let has_rival = || changed.iter().any(|other| likeness(&shown[*other], &edited[index]) > own());
+        ensure!(!has_mask(&edited[index]) || (keeps_order && !has_rival()));
+        positions[index] = keeps_order.then_some(index);
     }
     Ok(positions)
 }

@@ -169,9 +169,14 @@ impl<'a> Editor<'a> {
         self.warnings.extend(self.crossing_dependencies(&dependents));
         self.warnings.extend(only_copy_warning(&self.lost_secrets));
         if !self.unknown_types.is_empty() {
+            let remedy = if self.unknown_types.contains("terraform_data") {
+                "Terraform's own provider cannot be asked. A `moved` block converts a null_resource, with Terraform 1.9 or later"
+            } else {
+                "A working directory in which that provider is installed has the schema, and so has --schema-json"
+            };
             let reason = format!(
                 "no schema tells whether the attributes and their schema version fit {}, so the provider may not be able \
-                 to read the result. An initialised working directory has the schema, and so has --schema-json",
+                 to read the result. {remedy}",
                 some_of(&self.unknown_types)
             );
             proposal.objections.push(Objection::new(ObjectionKind::NoSchema, reason));

@@ -151,7 +151,10 @@ pub(super) fn retype(
         return Ok(Vec::new());
     };
     let Some(schema) = all.of(new.is_data, new_type) else {
-        bail!("the provider {} has no type {new_type}", provider.short())
+        bail!(
+            "the provider {} has no type {new_type}. If another provider has it, give --provider",
+            provider.short()
+        )
     };
     let mut moved = Vec::new();
     for mapped in instance.objects.iter().filter(|mapped| mapped.text.is_none() && !new.is_data) {

@@ -20,6 +20,10 @@ impl Upgrade {
         const FORM: &str = "expected NAME=VERSION, such as aws=6.46.0, or a constraint, such as 'aws=~> 6.0'";
         let (name, versions) = text.split_once('=').context(FORM)?;
         let provider = Provider::parse(name).context(FORM)?;
+        ensure!(
+            !provider.is_built_in(),
+            "that provider is a part of Terraform, and has no version of its own"
+        );
         // Terraform takes no `v`, and would take `6` for exactly 6.0.0.
         let versions = versions.trim().trim_start_matches('v');
         ensure!(
