@@ -52,7 +52,7 @@ pub fn beside_a_loop_of_plans() {
     sandbox.write("main.tf", PROVIDER);
     sandbox.write(STATE, state(0));
     TERRAFORM.init(&sandbox, &[AWS]).ok();
-    let sizes = [STATES / 10, STATES, STATES * 10];
+    let sizes = [STATES / 10, STATES, STATES * 4];
     for size in sizes {
         (0..size).for_each(|number| sandbox.write(&format!("{size}/{number}.tfstate"), state(number)));
     }

@@ -1,7 +1,7 @@
 //! One build of a provider, which is started when it is first needed, and again after a crash.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, RwLock};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
@@ -33,14 +33,15 @@ pub struct Plugin {
     /// Whether even a small schema is cached. A run that leaves nothing else behind keeps only a large one.
     keeps_any_schema: bool,
     schema: OnceLock<Result<Arc<ProviderSchema>, String>>,
-    /// Calls take turns, so that a crash is that of one known entry.
     session: Mutex<Session>,
+    /// Calls share this. After a crash, each that was under way is made again alone, which shows whose crash it was.
+    turns: RwLock<()>,
 }
 
 /// The process of a provider, and what the run has learnt of its failures.
 #[derive(Default)]
 struct Session {
-    process: Option<ProviderProcess>,
+    process: Option<Arc<ProviderProcess>>,
     is_checked: bool,
     has_mover: bool,
     /// Why the provider is asked nothing more.
@@ -52,7 +53,14 @@ struct Session {
 
 impl Plugin {
     pub(super) fn new(package: Package, timeout: Duration, keeps_any_schema: bool) -> Self {
-        Plugin { package, timeout, keeps_any_schema, schema: OnceLock::new(), session: Mutex::default() }
+        Plugin {
+            package,
+            timeout,
+            keeps_any_schema,
+            schema: OnceLock::new(),
+            session: Mutex::default(),
+            turns: RwLock::default(),
+        }
     }
 
     fn session(&self) -> MutexGuard<'_, Session> {
@@ -81,7 +89,7 @@ impl Plugin {
                 bail!("gives no schema: {}", clip(&error, 300));
             }
             session.has_mover = answer.capabilities.as_ref().is_some_and(|capabilities| capabilities.moves);
-            session.process = Some(process);
+            session.process = Some(process.into());
             Ok(answer)
         };
         start().map_err(|error| session.refusal.insert(format!("{} {error:#}", self.package.title())).clone())
@@ -130,13 +138,8 @@ impl Plugin {
         Ok(session.has_mover)
     }
 
-    /// The answer to one call, or why there is none. After a crash or a hang, no call of the same `kind` is made again.
-    pub(super) fn ask<A: Message + Default>(
-        &self,
-        kind: &str,
-        method: Method,
-        request: &impl Message,
-    ) -> Result<A, String> {
+    /// The process for a call of this kind, or why no such call is made.
+    fn process_for(&self, kind: &str) -> Result<Arc<ProviderProcess>, String> {
         let mut session = self.session();
         if let Some(why) = session.failed.get(kind) {
             return Err(why.clone());
@@ -144,22 +147,53 @@ impl Plugin {
         if session.process.is_none() {
             self.start(&mut session)?;
         }
-        let process = session.process.as_ref().ok_or("the provider has ended")?;
-        process.call(method, request, self.timeout).map_err(|error| {
-            let why = match error {
-                CallError::Crash => format!("{error} on {kind}. It may only lack its configuration"),
-                CallError::Silence(_) => format!("on {kind}, {error}"),
-                _ => return error.to_string(),
-            };
-            session.process = None;
-            session.silences += usize::from(matches!(error, CallError::Silence(_)));
-            if session.silences == MOST_SILENCES {
-                session.refusal = Some(format!(
-                    "{} has hung {MOST_SILENCES} times, so it is asked nothing more",
-                    self.package.title()
-                ));
+        session.process.clone().ok_or("the provider has ended".into())
+    }
+
+    /// The answer to one call, or why there is none. After a crash or a hang, no call of the same `kind` is made again.
+    pub(super) fn ask<A: Message + Default>(
+        &self,
+        kind: &str,
+        method: Method,
+        request: &impl Message,
+    ) -> Result<A, String> {
+        let call = || {
+            let process = self.process_for(kind)?;
+            let answer = process.call(method, request, self.timeout);
+            if let Err(CallError::Crash | CallError::Silence(_)) = answer {
+                // Another call may have started a new one already.
+                self.session().process.take_if(|current| Arc::ptr_eq(current, &process));
             }
-            session.failed.entry(kind.into()).or_insert(why).clone()
-        })
+            Ok::<_, String>(answer)
+        };
+        let shared = self.turns.read().unwrap_or_else(PoisonError::into_inner);
+        let answer = call()?;
+        if !matches!(answer, Err(CallError::Crash)) {
+            return answer.map_err(|error| self.note_failure(kind, &error));
+        }
+        drop(shared);
+        let _alone = self.turns.write().unwrap_or_else(PoisonError::into_inner);
+
+        call()?.map_err(|error| self.note_failure(kind, &error))
+    }
+
+    /// Remembers a crash or a hang, and gives the reason why a call has no answer.
+    fn note_failure(&self, kind: &str, error: &CallError) -> String {
+        let why = match error {
+            CallError::Crash => format!("{error} on {kind}. It may only lack its configuration"),
+            CallError::Silence(_) => format!("on {kind}, {error}"),
+            _ => return error.to_string(),
+        };
+        let mut session = self.session();
+        let is_new = session.failed.insert(kind.into(), why.clone()).is_none();
+        session.silences += usize::from(is_new && matches!(error, CallError::Silence(_)));
+        if session.silences >= MOST_SILENCES {
+            session.process = None;
+            session.refusal = Some(format!(
+                "{} has hung {MOST_SILENCES} times, so it is asked nothing more",
+                self.package.title()
+            ));
+        }
+        why
     }
 }

@@ -48,6 +48,7 @@ fn main() -> ExitCode {
         providers::both_protocols_give_findings_and_notes_and_no_secret,
         providers::one_process_with_no_variable_of_ours_serves_a_fleet,
         providers::a_crash_a_hang_and_nonsense_cost_only_their_entries,
+        providers::a_crash_is_not_blamed_on_the_entries_of_other_states,
         providers::a_provider_that_does_not_start_as_it_must_gets_no_entry,
         providers::no_provider_outlives_a_run_that_is_killed,
         providers::a_forecast_that_cannot_be_made_fails,

@@ -147,7 +147,30 @@ pub fn a_crash_a_hang_and_nonsense_cost_only_their_entries() {
     ];
     assert_each_has(&notes(&ran, "cannot-tell"), &expected);
     assert_eq!(ran.findings(), ["upgrade-unreadable-entry confirmed"]);
-    assert_eq!((calls(&sandbox, "start"), calls(&sandbox, "UpgradeResourceState")), (3, 7));
+    assert_eq!((calls(&sandbox, "start"), calls(&sandbox, "UpgradeResourceState")), (4, 8));
+    assert!(has_ended(&sandbox));
+}
+
+pub fn a_crash_is_not_blamed_on_the_entries_of_other_states() {
+    let sandbox = sandbox(json!({"protocol": 6}), &state("a.fine"));
+    let sound = Vec::from_iter((0..30).map(|number| format!("b.r{number}"))).join(" ");
+    for number in 0..16 {
+        let last = if number % 4 == 0 {
+            format!("{}.crash", ["a", "c", "d", "e"][number / 4])
+        } else {
+            "f.fine".into()
+        };
+        sandbox.write(
+            &format!("fleet/{number}/{STATE}"),
+            state(&format!("f.n{number} {last} {sound}")).to_string(),
+        );
+    }
+    sandbox
+        .run("plan -r fleet --upgrade fake=2.0.0")
+        .ok()
+        .says("Ready 12")
+        .says("Need a plan to tell 4")
+        .never_says("fake_b");
     assert!(has_ended(&sandbox));
 }
 

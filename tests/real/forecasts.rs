@@ -276,7 +276,7 @@ fn a_pull_request_that_changes_a_lock_file_gets_the_forecast_as_a_comment() {
             ("github.token", "FAKE"),
             ("env.GITHUB_REPOSITORY", "o/r"),
             ("inputs.upgrade", upgrade),
-            ("inputs.states", ". --include-suspected --only random-pet-separator"),
+            ("inputs.states", ". --include-suspected --only dependency-cycle"),
         ];
         let result = github::action(sandbox, &context(&given));
         let comments = sandbox.json("comments.json");

@@ -12,7 +12,7 @@ fn renamed_types_are_kept_and_a_lower_cased_id_is_recased() {
     let _azure = Azure::serve(&mut workdir.sandbox);
     workdir.terraform("apply -auto-approve").ok();
 
-    // As azurerm 3 stored it. No build of that can be installed.
+    // As azurerm 3 stored it.
     workdir.edit_state(|state| {
         let rule = resource(state, "office");
         rule["type"] = json!("azurerm_sql_firewall_rule");
