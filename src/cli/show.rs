@@ -73,7 +73,7 @@ fn run(args: &ShowArgs, settings: &SettingsFile) -> Result<ExitCode> {
         console::warn(&format!("{name}: {warning}"));
     }
     let state = State::parse(&text).map_err(|error| unreadable(&name, &error))?;
-    let viewer = Viewer::new(&state, options.evidence.about_secrets(&handle)?);
+    let viewer = Viewer::new(&state, options.evidence.without_terraform(&handle)?);
     match (viewer.show(&args.address, path.as_ref(), args.reveal).context(name)?, args.format) {
         (Shown::Instance { address, is_tainted, attributes }, PlainFormat::Text) => {
             console::print(&listing::instance(&address, is_tainted, &attributes))

@@ -1,6 +1,7 @@
 //! Calls of gRPC, each with one request and one answer.
 
-use std::time::Duration;
+use std::pin::pin;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use bytes::Bytes;
@@ -17,6 +18,8 @@ use crate::sys::{block_on, connect_local};
 const WINDOW: u32 = 4 << 20;
 /// The status of gRPC for a method that the server lacks.
 const UNIMPLEMENTED: &str = "12";
+/// How often a wait looks whether the provider still runs.
+const LOOK_EVERY: Duration = Duration::from_millis(100);
 
 /// Why a call has no answer.
 #[derive(Debug, thiserror::Error)]
@@ -34,23 +37,50 @@ pub enum CallError {
     Nonsense(anyhow::Error),
 }
 
+impl CallError {
+    /// Whether the process is lost, so that other calls to it may have failed too.
+    pub fn is_of_process(&self) -> bool {
+        matches!(self, CallError::Crash | CallError::Silence(_))
+    }
+}
+
 impl From<h2::Error> for CallError {
     fn from(_: h2::Error) -> Self {
         CallError::Crash
     }
 }
 
+/// How long to wait for a provider.
+#[derive(Clone, Copy)]
+pub struct Wait<'a> {
+    pub limit: Duration,
+    /// Whether its process has ended. The connection does not always show that, since a child may keep it open.
+    pub has_ended: &'a dyn Fn() -> bool,
+}
+
+impl Wait<'_> {
+    /// The result of `work`, unless the provider ends or the time runs out first.
+    fn run<T>(self, work: impl Future<Output = T>) -> Result<T, CallError> {
+        let (start, mut work) = (Instant::now(), pin!(work));
+        block_on(async {
+            loop {
+                match tokio::time::timeout(LOOK_EVERY.min(self.limit), &mut work).await {
+                    Ok(result) => return Ok(result),
+                    Err(_) if (self.has_ended)() => return Err(CallError::Crash),
+                    Err(_) if start.elapsed() >= self.limit => return Err(CallError::Silence(self.limit)),
+                    Err(_) => {}
+                }
+            }
+        })
+    }
+}
+
 /// A connection to a provider.
 pub struct Channel(SendRequest<Bytes>);
 
-/// The result of `work`, unless that takes longer than `limit`.
-fn within<T>(limit: Duration, work: impl Future<Output = T>) -> Result<T, CallError> {
-    block_on(async { tokio::time::timeout(limit, work).await }).map_err(|_| CallError::Silence(limit))
-}
-
 impl Channel {
-    pub fn open(network: &str, address: &str, tls: &TlsConnector, limit: Duration) -> Result<Self> {
-        within(limit, async {
+    pub fn open(network: &str, address: &str, tls: &TlsConnector, wait: Wait) -> Result<Self> {
+        wait.run(async {
             let stream = connect_local(network, address).await.context("it cannot be reached")?;
             let stream = tls.connect(HOST.try_into()?, stream).await;
             let stream = stream.context("it does not prove that it has the certificate which it named")?;
@@ -66,9 +96,9 @@ impl Channel {
         &self,
         method: &str,
         request: &impl Message,
-        limit: Duration,
+        wait: Wait,
     ) -> Result<A, CallError> {
-        unframed(within(limit, self.exchange(method, request.encode_to_vec()))??).map_err(CallError::Nonsense)
+        unframed(wait.run(self.exchange(method, request.encode_to_vec()))??).map_err(CallError::Nonsense)
     }
 
     async fn exchange(&self, method: &str, message: Vec<u8>) -> Result<Bytes, CallError> {

@@ -6,7 +6,7 @@ use regex::Regex;
 
 use crate::base::pattern;
 use crate::evidence::Schema;
-use crate::redact::{KnownSecrets, Redactor};
+use crate::redact::{HIDDEN_MESSAGE, KnownSecrets, Redactor};
 use crate::state::{Instance, Object};
 use crate::terraform::is_about_access;
 
@@ -23,6 +23,14 @@ pub fn may_lack_configuration(error: &str) -> bool {
         && (WORDS.is_match(error) || is_about_access(error))
 }
 
+/// Whether an error says that the provider cannot move entries between these two types at all.
+pub fn lacks_mover(error: &str) -> bool {
+    static WORDS: LazyLock<Regex> = LazyLock::new(|| {
+        pattern("(?i)not supported|does not (include .*)?support|unsupported (source|resource)")
+    });
+    WORDS.is_match(error)
+}
+
 /// A provider's error about an entry, as it may be shown. `schema` is the provider's own for the entry's type.
 pub fn shown(error: &str, entry: Instance, schema: Option<&Schema>, secrets: KnownSecrets) -> String {
     // The framework puts the same advice around the cause of every error.
@@ -32,7 +40,7 @@ pub fn shown(error: &str, entry: Instance, schema: Option<&Schema>, secrets: Kno
             r"|This is always an issue with[^\n]*|This resource was implemented with an UpgradeState\(\) method, however",
         ))
     });
-    let Ok(object) = Object::read(entry) else { return "(a message that may hold a secret)".into() };
+    let Ok(object) = Object::read(entry) else { return HIDDEN_MESSAGE.into() };
     // This version's schema cannot say whether an attribute that it lacks is a secret.
     let unknown = schema.map(|schema| schema.keys_outside(&object.attributes)).unwrap_or_default();
     let redactor = Redactor::new(&entry.resource.type_name, &object, &unknown, secrets);

@@ -3,10 +3,9 @@
 use super::Plugin;
 use super::answers::first_error;
 use super::entry::{fitting, identity, stored};
-use super::errors::{may_lack_configuration, shown};
+use super::errors::{lacks_mover, may_lack_configuration, shown};
 use super::messages::{MoveRequest, ObjectAnswer, RawState};
 use super::process::Method;
-use crate::base::pattern;
 use crate::evidence::{MovedObject, Moving, ProviderSchema, SchemaSource};
 use crate::json::Node;
 use crate::redact::KnownSecrets;
@@ -34,10 +33,8 @@ impl Plugin {
         let answer: ObjectAnswer = self.ask(&kind, Method::MoveState, &request)?;
         let own = self.try_schema()?.of(false, &request.type_name);
         let shown = |error: &str| shown(error, entry, own, secrets.clone());
-        let lacks_mover =
-            pattern("(?i)not supported|does not (include .*)?support|unsupported (source|resource)");
         Ok(match first_error(&answer.diagnostics) {
-            Some(error) if lacks_mover.is_match(&error) => Moving::NoMover,
+            Some(error) if lacks_mover(&error) => Moving::NoMover,
             Some(error) if may_lack_configuration(&error) => Moving::CannotTell(shown(&error)),
             Some(error) => Moving::Refused(shown(&error)),
             None => {

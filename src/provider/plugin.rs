@@ -1,4 +1,4 @@
-//! One build of a provider, which is started when it is first needed, and again after a crash.
+//! One build of a provider, which is started when it is first needed, and again after a crash or a hang.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, RwLock};
@@ -20,7 +20,7 @@ use crate::terraform::Package;
 
 /// How many times as long as for a call a provider may take to start, or to give its schema.
 const START_FACTOR: u32 = 4;
-/// After this many calls without an answer, a provider is asked nothing more.
+/// After this many kinds of call have made it hang, a provider is asked nothing more.
 const MOST_SILENCES: usize = 3;
 /// The bytes from which a schema is large. A provider gives a smaller one at once.
 const LARGE: usize = 256 << 10;
@@ -34,7 +34,7 @@ pub struct Plugin {
     keeps_any_schema: bool,
     schema: OnceLock<Result<Arc<ProviderSchema>, String>>,
     session: Mutex<Session>,
-    /// Calls share this. After a crash, each that was under way is made again alone, which shows whose crash it was.
+    /// Calls share this. One that meets a crash or a hang is made again alone, which shows whether it was the cause.
     turns: RwLock<()>,
 }
 
@@ -160,7 +160,7 @@ impl Plugin {
         let call = || {
             let process = self.process_for(kind)?;
             let answer = process.call(method, request, self.timeout);
-            if let Err(CallError::Crash | CallError::Silence(_)) = answer {
+            if answer.as_ref().is_err_and(CallError::is_of_process) {
                 // Another call may have started a new one already.
                 self.session().process.take_if(|current| Arc::ptr_eq(current, &process));
             }
@@ -168,12 +168,11 @@ impl Plugin {
         };
         let shared = self.turns.read().unwrap_or_else(PoisonError::into_inner);
         let answer = call()?;
-        if !matches!(answer, Err(CallError::Crash)) {
-            return answer.map_err(|error| self.note_failure(kind, &error));
+        if !answer.as_ref().is_err_and(CallError::is_of_process) {
+            return answer.map_err(|error| error.to_string());
         }
         drop(shared);
         let _alone = self.turns.write().unwrap_or_else(PoisonError::into_inner);
-
         call()?.map_err(|error| self.note_failure(kind, &error))
     }
 
@@ -185,12 +184,12 @@ impl Plugin {
             _ => return error.to_string(),
         };
         let mut session = self.session();
-        let is_new = session.failed.insert(kind.into(), why.clone()).is_none();
-        session.silences += usize::from(is_new && matches!(error, CallError::Silence(_)));
+        session.failed.insert(kind.into(), why.clone());
+        session.silences += usize::from(matches!(error, CallError::Silence(_)));
         if session.silences >= MOST_SILENCES {
             session.process = None;
             session.refusal = Some(format!(
-                "{} has hung {MOST_SILENCES} times, so it is asked nothing more",
+                "{} has hung on {MOST_SILENCES} entries, so it is asked nothing more",
                 self.package.title()
             ));
         }

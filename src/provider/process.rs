@@ -4,6 +4,7 @@ use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
 use std::process::{Command, Stdio};
 use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -12,7 +13,7 @@ use base64::engine::general_purpose::STANDARD_NO_PAD;
 use log::debug;
 use prost::Message;
 
-use super::channel::{CallError, Channel};
+use super::channel::{CallError, Channel, Wait};
 use super::tls::ClientCertificate;
 use crate::sys::Tethered;
 
@@ -62,7 +63,11 @@ impl Handshake {
 pub struct ProviderProcess {
     channel: Channel,
     protocol: u8,
-    _process: Tethered,
+    process: Mutex<Tethered>,
+}
+
+fn has_ended(process: &Mutex<Tethered>) -> bool {
+    matches!(process.lock().unwrap_or_else(PoisonError::into_inner).child.try_wait(), Ok(Some(_)))
 }
 
 impl ProviderProcess {
@@ -91,8 +96,10 @@ impl ProviderProcess {
         ensure!(!line.is_empty(), "it ends before its handshake");
         let Handshake { protocol, network, address, certificate: its } =
             Handshake::parse(&String::from_utf8_lossy(&line))?;
-        let channel = Channel::open(&network, &address, &certificate.connector(its)?, limit)?;
-        Ok(ProviderProcess { channel, protocol, _process: process })
+        let process = Mutex::new(process);
+        let wait = Wait { limit, has_ended: &|| has_ended(&process) };
+        let channel = Channel::open(&network, &address, &certificate.connector(its)?, wait)?;
+        Ok(ProviderProcess { channel, protocol, process })
     }
 
     pub fn call<A: Message + Default>(
@@ -109,6 +116,7 @@ impl ProviderProcess {
             Method::UpgradeIdentity => "UpgradeResourceIdentity",
             Method::MoveState => "MoveResourceState",
         };
-        self.channel.call(&format!("tfplugin{}.Provider/{name}", self.protocol), request, limit)
+        let wait = Wait { limit, has_ended: &|| has_ended(&self.process) };
+        self.channel.call(&format!("tfplugin{}.Provider/{name}", self.protocol), request, wait)
     }
 }

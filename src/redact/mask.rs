@@ -7,6 +7,9 @@ pub const MASK: &str = "(sensitive value)";
 /// The placeholder for a value that is not known to be secret, and not known to be safe either.
 pub const HIDDEN: &str = "(value hidden)";
 
+/// The placeholder for a whole message of another program.
+pub const HIDDEN_MESSAGE: &str = "(a message that may hold a secret)";
+
 /// The mask in place of a value, unless the value is empty.
 pub(super) fn mask(value: &Value, placeholder: &str) -> Value {
     let is_empty = match value {

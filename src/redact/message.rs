@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
-use super::{MASK, Redactor, looks_secret, strings_in};
+use super::{HIDDEN_MESSAGE, MASK, Redactor, looks_secret, strings_in};
 use crate::base::{clip, pattern};
 
 impl Redactor<'_> {
@@ -34,7 +34,7 @@ impl Redactor<'_> {
         };
         let scrubbed = self.known_secrets().scrub(text);
         let line = Vec::from_iter(PIECE.replace_all(&scrubbed, masked).split_whitespace()).join(" ");
-        if looks_secret(&line) { "(a message that may hold a secret)".into() } else { clip(&line, 400) }
+        if looks_secret(&line) { HIDDEN_MESSAGE.into() } else { clip(&line, 400) }
     }
 }
 

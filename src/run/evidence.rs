@@ -75,7 +75,7 @@ impl GivenEvidence {
     }
 
     /// What is known about one state without running Terraform.
-    pub fn about_secrets(&self, handle: &StateHandle) -> Result<Evidence> {
+    pub fn without_terraform(&self, handle: &StateHandle) -> Result<Evidence> {
         self.about(handle, &GatheredEvidence::default())
     }
 

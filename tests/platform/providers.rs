@@ -147,31 +147,69 @@ pub fn a_crash_a_hang_and_nonsense_cost_only_their_entries() {
     ];
     assert_each_has(&notes(&ran, "cannot-tell"), &expected);
     assert_eq!(ran.findings(), ["upgrade-unreadable-entry confirmed"]);
-    assert_eq!((calls(&sandbox, "start"), calls(&sandbox, "UpgradeResourceState")), (4, 8));
+    assert_eq!((calls(&sandbox, "start"), calls(&sandbox, "UpgradeResourceState")), (5, 9));
     assert!(has_ended(&sandbox));
 }
 
-pub fn a_crash_is_not_blamed_on_the_entries_of_other_states() {
+/// A sandbox with 16 states of sound entries. Every fourth state also has one of `faulty`, while those last.
+fn fleet(faulty: &[&str]) -> Sandbox {
     let sandbox = sandbox(json!({"protocol": 6}), &state("a.fine"));
     let sound = Vec::from_iter((0..30).map(|number| format!("b.r{number}"))).join(" ");
     for number in 0..16 {
-        let last = if number % 4 == 0 {
-            format!("{}.crash", ["a", "c", "d", "e"][number / 4])
-        } else {
-            "f.fine".into()
-        };
+        let second = if number % 4 == 0 { faulty.get(number / 4) } else { None };
         sandbox.write(
             &format!("fleet/{number}/{STATE}"),
-            state(&format!("f.n{number} {last} {sound}")).to_string(),
+            state(&format!("f.n{number} {} {sound}", second.unwrap_or(&"f.fine"))).to_string(),
         );
     }
+    sandbox
+}
+
+pub fn a_crash_is_not_blamed_on_the_entries_of_other_states() {
+    let sandbox = fleet(&["a.crash", "c.crash", "d.crash", "e.crash"]);
     sandbox
         .run("plan -r fleet --upgrade fake=2.0.0")
         .ok()
         .says("Ready 12")
         .says("Need a plan to tell 4")
+        .never_says("did not answer")
         .never_says("fake_b");
     assert!(has_ended(&sandbox));
+}
+
+pub fn a_hang_of_the_whole_process_is_not_blamed_on_the_entries_of_other_states() {
+    let sandbox = fleet(&["a.freeze"]);
+    sandbox
+        .run("plan -r fleet --upgrade fake=2.0.0 --timeout 4s")
+        .ok()
+        .says("On fake_a at schema version 1, the provider did not answer within 4s")
+        .says("Ready 15")
+        .says("Need a plan to tell 1")
+        .never_says("fake_b");
+    assert!(has_ended(&sandbox));
+}
+
+pub fn a_provider_that_keeps_hanging_is_asked_nothing_more() {
+    let sandbox = sandbox(json!({"protocol": 6}), &state("a.hang a.after b.hang f.before c.hang f.after"));
+    let ran = sandbox.run(&format!("{FORECAST} --timeout 3s")).ok();
+    let expected = [
+        "fake_a.hang: did not answer",
+        "fake_a.after: did not answer",
+        "fake_b.hang: did not answer",
+        "fake_c.hang: did not answer",
+        "fake_f.after: has hung on 3 entries",
+    ];
+    assert_each_has(&notes(&ran, "cannot-tell"), &expected);
+}
+
+pub fn a_crash_is_noticed_while_the_connection_stays_open() {
+    let sandbox = sandbox(json!({"protocol": 6, "start": "launcher"}), &state("a.crash b.fine"));
+    let ran = sandbox.run(FORECAST).ok();
+    assert_each_has(&notes(&ran, "cannot-tell"), &["fake_a.crash: crashed on fake_a at schema version 1"]);
+    // On Windows, a child that starts at once can do so before the provider has joined our job.
+    if cfg!(unix) {
+        wait_until("the provider's child to end", || has_ended(&sandbox));
+    }
 }
 
 pub fn a_provider_that_does_not_start_as_it_must_gets_no_entry() {

@@ -3,10 +3,11 @@
 //! It gets no variable of ours, so it reads what to do from a file beside its package. How it treats an entry depends on
 //! the entry's `name`.
 
-use std::io::Write;
+use std::io::{Read, Write};
 use std::path::PathBuf;
-use std::process::ExitCode;
+use std::process::{Command, ExitCode, Stdio};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::{env, fs};
 
 use base64::Engine;
@@ -23,6 +24,11 @@ use tokio::io::{AsyncRead, AsyncWrite};
 pub const COOKIE: &str = "TF_PLUGIN_MAGIC_COOKIE";
 /// The types that it has, all with one schema.
 const TYPES: [&str; 7] = ["fake_a", "fake_b", "fake_c", "fake_d", "fake_e", "fake_f", "fake_new"];
+/// The argument with which it starts itself as the server behind a launcher.
+const LAUNCHED: &str = "launched";
+
+/// Whether the whole process has stopped answering.
+static IS_FROZEN: AtomicBool = AtomicBool::new(false);
 
 /// The attributes in a request.
 #[derive(Message)]
@@ -125,7 +131,13 @@ fn object(attributes: &Value) -> Vec<u8> {
 async fn upgrade(mut attributes: Value) -> Vec<u8> {
     let name = attributes["name"].as_str().unwrap_or_default().to_owned();
     attributes.as_object_mut().unwrap().remove("old");
+    IS_FROZEN.fetch_or(name == "freeze", Ordering::Relaxed);
     match name.as_str() {
+        _ if IS_FROZEN.load(Ordering::Relaxed) => std::future::pending().await,
+        "crash" if is_launched() => {
+            eprintln!();
+            std::future::pending().await
+        }
         "crash" => std::process::exit(2),
         "hang" => std::future::pending().await,
         "huge" => field(1, field(1, vec![0; 65 << 20])),
@@ -228,6 +240,17 @@ fn tls(script: &Value) -> (tokio_rustls::TlsAcceptor, String) {
     (Arc::new(config).into(), named)
 }
 
+fn is_launched() -> bool {
+    env::args().any(|word| word == LAUNCHED)
+}
+
+/// Leaves the serving to a child, and ends when that writes to standard error. The connection then stays open.
+fn launch() -> std::io::Result<()> {
+    let mut server =
+        Command::new(env::args_os().next().unwrap()).arg(LAUNCHED).stderr(Stdio::piped()).spawn()?;
+    server.stderr.take().unwrap().read_exact(&mut [0])
+}
+
 pub fn run() -> ExitCode {
     let script: Value = serde_json::from_slice(&fs::read(home().join("script.json")).unwrap()).unwrap();
     let running = fs::File::create(home().join("running")).unwrap();
@@ -235,6 +258,10 @@ pub fn run() -> ExitCode {
     note(&format!("start {}", Vec::from_iter(env::vars().map(|(name, _)| name)).join(" ")));
     match script["start"].as_str() {
         Some("exit") => return ExitCode::FAILURE,
+        Some("launcher") if !is_launched() => {
+            launch().unwrap();
+            return ExitCode::FAILURE;
+        }
         Some("chatter") => println!("hello"),
         Some("hang") => std::thread::sleep(std::time::Duration::from_secs(300)),
         _ => {}

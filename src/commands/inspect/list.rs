@@ -28,7 +28,7 @@ impl Proposer for ListProposer {
 
     fn propose(&self, loaded: &mut Loaded) -> Result<Proposal> {
         let state = loaded.state.get()?;
-        let viewer = || Ok(Viewer::new(state, loaded.options.evidence.about_secrets(loaded.handle)?));
+        let viewer = || Ok(Viewer::new(state, loaded.options.evidence.without_terraform(loaded.handle)?));
         let (rows, unjudged) = self.0.run(state, viewer)?;
         *loaded.targets = match_targets(state, &self.0.targets);
         Ok(Proposal::default().with_details(Listed { rows, unjudged }))

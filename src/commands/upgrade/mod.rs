@@ -99,7 +99,7 @@ impl Proposer for ForecastProposer<'_> {
                 loaded,
                 &mut proposal,
                 &plugins,
-                loaded.options.evidence.about_secrets(loaded.handle)?,
+                loaded.options.evidence.without_terraform(loaded.handle)?,
             );
             // The findings hold without that.
             if named.is_err() {
