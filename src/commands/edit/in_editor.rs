@@ -28,13 +28,14 @@ pub struct EditorProposer<'a> {
     /// The private folder of the file, so that the editor's swap files and backups go with it.
     folder: TempDir,
     /// The text that the file had at first.
-    first_body: OnceLock<String>,
+    first_body: OnceLock<Vec<u8>>,
 }
 
 /// The message that names the file, unless that is empty or still has the text `first`.
-fn kept_message(file: &Path, first: &str) -> Option<String> {
-    let is_untouched = |text: String| [first.trim(), ""].contains(&sheet::body_of(&text).trim());
-    if !file.exists() || sys::read_text(file, Limit::CONFIGURATION).is_ok_and(is_untouched) {
+fn kept_message(file: &Path, first: &[u8]) -> Option<String> {
+    let is_untouched =
+        |saved: Vec<u8>| [first.trim_ascii(), b""].contains(&sheet::body_of(&saved).trim_ascii());
+    if !file.exists() || sys::read(file, Limit::CONFIGURATION).is_ok_and(is_untouched) {
         return None;
     }
     let path = printable(&file.to_string_lossy()).into_owned();
@@ -90,24 +91,21 @@ impl<'a> EditorProposer<'a> {
         evidence: &Evidence,
     ) -> Result<Proposal> {
         let draft = InstanceDraft::new(state, instance, evidence, &KnownSecrets::default())?;
-        let mut body = format!("{:#}\n", draft.redactor().attributes());
+        let mut body = format!("{:#}\n", draft.redactor().attributes()).into_bytes();
         let (title, address) = (draft.masked_address().to_string(), draft.address.to_string());
         let objects = Objects::Listed(HashSet::from([address.clone()]));
         let (file, first) = (self.file(), self.first_body.get_or_init(|| body.clone()).clone());
         sys::interrupt::spare_on_exit(self.folder.path(), move || kept_message(&file, &first));
-        let attempt = |body: &str| {
+        let attempt = |body: &[u8]| {
             let Some(edited) = sheet::parse(body)? else { return Ok(None) };
             let (proposal, _) = ValueEdit::Rewrite(edited).propose(state, &objects, evidence)?;
             loaded.ask_providers(&proposal, &[])?.refusal.map_or(Ok(Some(proposal)), |refusal| bail!(refusal))
         };
         let mut mistake: Option<String> = None;
         for _ in 0..MOST_ROUNDS {
-            sys::write_private(
-                &self.file(),
-                sheet::with_heading(&title, mistake.as_deref(), &body).as_bytes(),
-            )?;
+            sys::write_private(&self.file(), &sheet::with_heading(&title, mistake.as_deref(), &body))?;
             (self.editor)(&self.file())?;
-            let saved = sheet::body_of(&sys::read_text(&self.file(), Limit::CONFIGURATION)?).to_owned();
+            let saved = sheet::body_of(&sys::read(&self.file(), Limit::CONFIGURATION)?);
             // Closing the editor on the same mistake is the way out that keeps the typing.
             if mistake.is_some() && saved == body {
                 break;

@@ -73,7 +73,7 @@ fn edited(attributes: Value, change: impl Fn(&mut Value) + Sync) -> (Team, Strin
         let text = std::fs::read_to_string(file)?;
         assert!(!text.contains("FAKE"), "{text}");
         if !text.contains("// ERROR") {
-            let mut shown = sheet::parse(sheet::body_of(&text))?.unwrap();
+            let mut shown = sheet::parse(&sheet::body_of(text.as_bytes()))?.unwrap();
             change(&mut shown);
             // As Notepad may save it.
             std::fs::write(file, format!("\u{feff}{shown:#}\n").replace('\n', "\r\n"))?;
@@ -82,6 +82,21 @@ fn edited(attributes: Value, change: impl Fn(&mut Value) + Sync) -> (Team, Strin
     };
     let errors = errors(&team.run(&EditorProposer::new("t.a", &editor).unwrap(), Goal::WRITE_ALL));
     (team, errors)
+}
+
+#[test]
+fn a_file_in_another_encoding_is_opened_again_with_its_bytes() {
+    const LATIN_1: &[u8] = b"{\"id\": \"1\", \"name\": \"caf\xe9\"}";
+    let team = Team::with(&["a=1"]);
+    let editor = |file: &std::path::Path| {
+        let shown = std::fs::read(file)?;
+        let Some(heading) = shown.strip_suffix(LATIN_1) else { return Ok(std::fs::write(file, LATIN_1)?) };
+        let heading = std::str::from_utf8(heading)?;
+        assert!(heading.contains("ERROR: the text is not valid UTF-8; save it as UTF-8"), "{heading}");
+        Ok(std::fs::write(file, format!("{heading}{}", json!({"id": "1", "name": "café"})))?)
+    };
+    assert_eq!(errors(&team.run(&EditorProposer::new("t.a", &editor).unwrap(), Goal::WRITE_ALL)), "");
+    assert!(team.text(0).contains("café"));
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use anyhow::{Result, anyhow, bail, ensure};
 use serde_json::Value;
 
-use crate::base::{printable, quoted};
+use crate::base::{decode, printable, quoted};
 use crate::json::{Allowance, Node, describe_error};
 use crate::redact::MASK;
 use crate::state::MOST_VALUES;
@@ -13,31 +13,35 @@ use crate::state::MOST_VALUES;
 /// How many lines [`with_heading`] puts before the attributes if it names a mistake.
 const HEADING_LINES: usize = 6;
 
-fn is_comment(line: &str) -> bool {
-    line.trim_start().starts_with("//")
+fn is_comment(line: &[u8]) -> bool {
+    line.trim_ascii_start().starts_with(b"//")
 }
 
 /// The text for the editor. `body` has the attributes, and `mistake` says what was wrong with them.
-pub fn with_heading(address: &str, mistake: Option<&str>, body: &str) -> String {
+pub fn with_heading(address: &str, mistake: Option<&str>, body: &[u8]) -> Vec<u8> {
     let mistake = mistake.map(|text| format!("//\n// ERROR: {}\n//\n", printable(&text.replace('\n', " "))));
-    format!(
+    let heading = format!(
         "// The attributes of {}.\n\
          // Save and close to see the diff. To give up, delete everything.\n\
-         // A secret stands as \"{MASK}\". Leave that as it is to keep the secret.\n{}{body}",
+         // A secret stands as \"{MASK}\". Leave that as it is to keep the secret.\n{}",
         printable(address),
         mistake.unwrap_or_default()
-    )
+    );
+    [heading.as_bytes(), body].concat()
 }
 
-/// The text without the comments at its start.
-pub fn body_of(text: &str) -> &str {
-    let heading = text.split_inclusive('\n').take_while(|line| is_comment(line));
-    &text[heading.map(str::len).sum()..]
+/// A saved file without the comments at its start. Bytes that are no text stay as they are, so that no typing is lost.
+pub fn body_of(file: &[u8]) -> Vec<u8> {
+    let text = decode(file);
+    let bytes = text.as_ref().map_or(file, |text| text.as_bytes());
+    let heading = bytes.split_inclusive(|byte| *byte == b'\n').take_while(|line| is_comment(line));
+    bytes[heading.map(<[u8]>::len).sum()..].into()
 }
 
 /// The attributes in a body, or `None` if it is empty. An error has the line that it will have below a heading.
-pub fn parse(body: &str) -> Result<Option<Value>> {
-    let lines = body.lines().map(|line| if is_comment(line) { "" } else { line });
+pub fn parse(body: &[u8]) -> Result<Option<Value>> {
+    let body = decode(body)?;
+    let lines = body.lines().map(|line| if is_comment(line.as_bytes()) { "" } else { line });
     let json = "\n".repeat(HEADING_LINES) + &Vec::from_iter(lines).join("\n");
     if json.trim().is_empty() {
         return Ok(None);
@@ -73,11 +77,11 @@ mod tests {
             ("{\n// note\n\"a\": 1,\n\"b\" 2\n}", "\"b\" 2"),
             ("{\r\n\"a\": 1,\r\n\"a\": 2\r\n}", "\"a\": 2"),
         ] {
-            let mistake = parse(body).unwrap_err().to_string();
-            let text = with_heading("t.a", Some(&mistake), body);
+            let mistake = parse(body.as_bytes()).unwrap_err().to_string();
+            let text = String::from_utf8(with_heading("t.a", Some(&mistake), body.as_bytes())).unwrap();
             let line = text.lines().position(|line| line == wrong).unwrap() + 1;
             assert!(mistake.contains(&format!("at line {line}")), "{text}");
-            assert_eq!(body_of(&text), body);
+            assert_eq!(body_of(text.as_bytes()), body.as_bytes());
         }
     }
 }
