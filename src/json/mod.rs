@@ -31,6 +31,9 @@ use crate::base::printable_lines;
 pub fn describe_error(error: &serde_json::Error) -> String {
     if error.is_data() {
         format!("a value of the wrong type at line {} column {}", error.line(), error.column())
+    } else if error.column() == 0 && error.to_string().starts_with("control character") {
+        // The character is a line break, after which the parser is on the next line already.
+        format!("a string lacks its closing quote at line {}", error.line().saturating_sub(1))
     } else {
         error.to_string().replace("recursion limit exceeded", "nesting deeper than 128 levels")
     }

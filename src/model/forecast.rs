@@ -10,7 +10,7 @@ use crate::redact::Change;
 pub struct Forecast {
     /// The versions that were asked. There are none if the state has no entry of their providers.
     pub providers: Vec<ProviderVersion>,
-    /// How many entries were put to them.
+    /// How many entries they have judged.
     pub entries: usize,
     pub notes: Vec<Note>,
     /// The real plans of `doctor`, or why it could make none. `None` in a run of `plan`.
@@ -54,7 +54,7 @@ pub struct UpgradeError {
     pub address: Option<ObjectAddress>,
     /// The file and the line in the configuration.
     pub place: Option<String>,
-    /// Today's plan does not have it.
+    /// Today's plan has neither this error, nor another at the same object.
     pub is_new: bool,
 }
 

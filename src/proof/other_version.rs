@@ -131,11 +131,15 @@ pub fn compare_versions(
         "the current state with {}",
         Vec::from_iter(packages.iter().map(Package::title)).join(" and ")
     ))?;
+    // Today's error at an object may hide the one that the other version gives.
+    let fails_today = |error: &PlanError| {
+        error.address.is_some() && control.errors.iter().any(|known| known.address == error.address)
+    };
     let shown = |error: &PlanError| UpgradeError {
         summary: shown_error(error, secrets),
         address: error.address.clone().map(|instance| secrets.mask_address(&instance.into())),
         place: error.place.clone(),
-        is_new: !control.has_error(error),
+        is_new: !control.has_error(error) && !fails_today(error),
     };
     let differences = plan_differences(&control, &upgraded, secrets);
     // Where the copy plans an object in its own way, the user's plan counts, unless the upgrade changes that object.

@@ -43,6 +43,7 @@ pub struct Plugin {
 struct Session {
     process: Option<Arc<ProviderProcess>>,
     is_checked: bool,
+    has_started: bool,
     has_mover: bool,
     /// Why the provider is asked nothing more.
     refusal: Option<String>,
@@ -77,22 +78,34 @@ impl Plugin {
         if let Some(refusal) = &session.refusal {
             return Err(refusal.clone());
         }
+        let launch = || {
+            let limit = self.timeout * START_FACTOR;
+            let process = ProviderProcess::start(&self.package.program, limit).context("does not start")?;
+            let answer: SchemaAnswer = process.call(Method::Schema, &(), limit).context("gives no schema")?;
+            anyhow::Ok((process, answer))
+        };
         let mut start = || {
             if !session.is_checked {
                 checksum::check(&self.package).context("is not run")?;
                 session.is_checked = true;
             }
-            let limit = self.timeout * START_FACTOR;
-            let process = ProviderProcess::start(&self.package.program, limit).context("does not start")?;
-            let answer: SchemaAnswer = process.call(Method::Schema, &(), limit).context("gives no schema")?;
+            // One process that is killed, as for lack of memory, must not leave a fleet unjudged.
+            let (process, answer) = launch().or_else(|_| launch())?;
             if let Some(error) = first_error(&answer.diagnostics) {
                 bail!("gives no schema: {}", clip(&error, 300));
             }
             session.has_mover = answer.capabilities.as_ref().is_some_and(|capabilities| capabilities.moves);
-            session.process = Some(process.into());
+            (session.process, session.has_started) = (Some(process.into()), true);
             Ok(answer)
         };
         start().map_err(|error| session.refusal.insert(format!("{} {error:#}", self.package.title())).clone())
+    }
+
+    /// Why the provider is of no use at all, if it has never started or has no schema.
+    pub fn failure(&self) -> Option<String> {
+        let of_schema = self.schema.get().and_then(|schema| schema.as_ref().err().cloned());
+        let session = self.session();
+        if session.has_started { of_schema } else { session.refusal.clone() }
     }
 
     /// The schema, or why there is none. From then on, the run masks what it calls sensitive.

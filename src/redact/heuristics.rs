@@ -5,6 +5,7 @@
 use std::borrow::Cow;
 use std::sync::LazyLock;
 
+use foldhash::HashSet;
 use heck::ToSnakeCase;
 use regex::Regex;
 use serde_json::Value;
@@ -74,6 +75,16 @@ pub fn is_payload(resource_type: &str, attribute: &str) -> bool {
 pub fn is_rendered_input(resource_type: &str, attribute: &str, key: &str) -> bool {
     resource_type == "helm_release"
         && matches!((attribute, key), ("metadata", "values" | "notes") | ("manifest", _))
+}
+
+/// The values that a `terraform_data` has in its `output`, and no longer in its `input`. Terraform marks only the input,
+/// so nothing tells any more which of them are secret.
+pub fn outdated_copies(resource_type: &str, attributes: &Value) -> Vec<String> {
+    if resource_type != "terraform_data" {
+        return Vec::new();
+    }
+    let inputs = HashSet::from_iter(strings_in(&attributes["input"]));
+    strings_in(&attributes["output"]).into_iter().filter(|copy| !inputs.contains(copy)).collect()
 }
 
 /// Whether the ID by which a resource is imported is a secret, as that of a `random_password` is.

@@ -2,6 +2,8 @@
 
 use serde_json::Value;
 
+use super::strings_in;
+
 pub const MASK: &str = "(sensitive value)";
 
 /// The placeholder for a value that is not known to be secret, and not known to be safe either.
@@ -19,4 +21,22 @@ pub(super) fn mask(value: &Value, placeholder: &str) -> Value {
         other => other.is_null(),
     };
     if is_empty { value.clone() } else { placeholder.into() }
+}
+
+/// A value with a mask wherever `model` has one. The elements of a list are all treated alike.
+pub(super) fn mask_like(value: Value, model: &Value) -> Value {
+    match (value, model) {
+        (Value::Object(members), Value::Object(models)) => {
+            let masked = |(key, member): (String, Value)| {
+                let member = mask_like(member, models.get(&key).unwrap_or(&Value::Null));
+                (key, member)
+            };
+            members.into_iter().map(masked).collect()
+        }
+        (Value::Array(elements), Value::Array(models)) => {
+            elements.into_iter().map(|element| models.iter().fold(element, mask_like)).collect()
+        }
+        (value, _) if strings_in(model).iter().any(|text| text == MASK) => mask(&value, MASK),
+        (value, _) => value,
+    }
 }

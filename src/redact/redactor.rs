@@ -6,9 +6,9 @@ use std::sync::Arc;
 use foldhash::HashSet;
 use serde_json::{Map, Value};
 
-use super::heuristics::{is_payload, is_rendered_input};
+use super::heuristics::{is_payload, is_rendered_input, outdated_copies};
 use super::known_secrets::{KnownSecrets, SHORTEST_TRACEABLE};
-use super::mask::mask;
+use super::mask::{mask, mask_like};
 use super::schema_marks::TypeMarks;
 use super::{Change, ChangeAction, HIDDEN, MASK, is_secret_name, looks_secret, strings_in};
 use crate::json::{Path, Step, items, items_with_steps};
@@ -69,6 +69,7 @@ impl<'a> Redactor<'a> {
         // The first pass finds this instance's secrets, and the second their copies.
         let mut collected = Collected::default();
         let redactor = Redactor::first_pass(resource_type, object, tainted, &mut collected);
+        collected.values.extend(outdated_copies(resource_type, &object.attributes));
         let known = known.with_own(Vec::from_iter(collected.values)).with_map_keys(collected.keys);
         Redactor { known, ..redactor }
     }
@@ -194,14 +195,39 @@ impl<'a> Redactor<'a> {
     /// The masked change from `old`, which need not be the stored value.
     pub fn change_from(&self, path: &Path, old: &Value, new: &Value, is_tainted: bool) -> Change {
         let before = self.show(path, old);
-        let is_marked = |mark: &Path| {
-            Path(mark.0[path.0.len()..].to_vec()).get(new).is_some_and(|secret| !secret.is_null())
-        };
-        let is_tainted =
-            is_tainted || self.marker.as_ref().is_some_and(|marks| marks(path, new).iter().any(is_marked));
+        let is_tainted = is_tainted || self.has_marked_part(path, new);
         // What replaces a secret is likely one too, and so is what a secret replaces.
         let after = if is_tainted || before != *old { mask(new, MASK) } else { self.show(path, new) };
         let before = if after == MASK { mask(old, MASK) } else { before };
+        Change::new(self.path(path), ChangeAction::Set, before, after)
+    }
+
+    /// Whether a value that is to stand at `path` has a part that the marker calls sensitive, and that is not masked.
+    fn has_marked_part(&self, path: &Path, value: &Value) -> bool {
+        let is_open = |mark: &Path| {
+            let part = Path(mark.0[path.0.len()..].to_vec()).get(value);
+            part.is_some_and(|part| !part.is_null() && part != MASK)
+        };
+        self.marker.as_ref().is_some_and(|marks| marks(path, value).iter().any(is_open))
+    }
+
+    /// The masked change of a value that the user has edited with its masks in place. Unlike [`Redactor::change`], it
+    /// shows the elements of a list that has secrets in it.
+    pub fn change_in_editor(&self, path: &Path, new: &Value) -> Change {
+        let old = self.real.get(path).unwrap_or(&Value::Null);
+        let before = self.show(path, old);
+        let (Value::Array(old), Value::Array(shown), Value::Array(after), Value::Array(new)) =
+            (old, &before, self.show(path, new), new)
+        else {
+            return self.change(path, new, false);
+        };
+        let element = |(new, after): (&Value, Value)| match old.iter().position(|old| old == new) {
+            Some(position) => shown[position].clone(),
+            // A new element likely has its secrets where the others have theirs.
+            None => shown.iter().fold(after, mask_like),
+        };
+        let after = new.iter().zip(after).map(element).collect();
+        let after = if self.has_marked_part(path, &after) { MASK.into() } else { after };
         Change::new(self.path(path), ChangeAction::Set, before, after)
     }
 

@@ -109,8 +109,10 @@ impl Fetcher<'_> {
             Asked::Ended(output) => {
                 // This configuration has no secret, so the whole of the error can be shown.
                 let said = String::from_utf8_lossy(&output.stderr);
+                let error = said.split_once("Error: ").map_or(&*said, |(_, error)| error);
+                // That advice is about the modules of a configuration, and this one is ours.
                 let error =
-                    said.split_once("Error: ").map_or(&*said, |(_, error)| error).replacen("\n\n", ". ", 1);
+                    error.split("To see which modules").next().unwrap_or(error).replacen("\n\n", ". ", 1);
                 let secrets = KnownSecrets::default().with(secrets_in_environment().collect());
                 let line = Vec::from_iter(secrets.scrub(&error).split_whitespace()).join(" ");
                 bail!("`{name} init` fails: {}", clip(&line, 500))

@@ -98,6 +98,21 @@ pub fn a_null_takes_its_type_from_the_schema() {
     sandbox.run("set fake_a.one blob other --dry-run").ok().never_says("marker").never_says("other");
 }
 
+pub fn a_value_of_the_wrong_type_is_replaced_by_one_of_the_schemas_type() {
+    let mut stored = state("a.one");
+    stored["resources"][0]["instances"][0]["attributes"]["size"] = "zz".into();
+    let sandbox = initialised(&stored);
+    // With --json, the schema would refuse these too.
+    for arguments in ["size big", "sise 5 --create"] {
+        sandbox
+            .run(&format!("set fake_a.one {arguments} -y"))
+            .fails("the provider's schema")
+            .never_says("--json");
+    }
+    sandbox.run("set fake_a.one size 8 -y").ok();
+    assert_eq!(sandbox.attributes()["size"], 8);
+}
+
 pub fn a_new_type_is_the_work_of_the_providers_mover() {
     let mut state = state("a.one a.stuck b.two");
     state["resources"][0]["instances"][0]["sensitive_attributes"] =

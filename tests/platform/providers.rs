@@ -222,17 +222,22 @@ pub fn a_provider_that_does_not_start_as_it_must_gets_no_entry() {
     ] {
         let sandbox = sandbox(json!({"protocol": 6, "start": start}), &state("a.one gone.two"));
         let timeout = if start == "hang" { "1s" } else { "30s" };
-        let ran = sandbox.run(&format!("{FORECAST} --timeout {timeout}")).ok();
+        let ran = sandbox.run(&format!("{FORECAST} --timeout {timeout}")).fails(why);
         assert_each_has(
             &notes(&ran, "cannot-tell"),
             &[&format!("fake_a.one: {why}"), &format!("fake_gone.two: {why}")],
         );
-        assert_eq!(
-            (&ran.json()["states"][0]["upgrade"]["readiness"], ran.statuses()),
-            (&json!("needs-plan"), vec!["affected".into()])
-        );
-        assert!(sandbox.read("calls").lines().count() <= 1, "{start}");
+        let upgrade = &ran.json()["states"][0]["upgrade"];
+        assert_eq!((&upgrade["readiness"], &upgrade["entries"]), (&json!("needs-plan"), &json!(0)));
+        assert_eq!(sandbox.read("calls").lines().count(), calls(&sandbox, "start"), "{start}");
+        assert!(calls(&sandbox, "start") <= 2, "{start}");
     }
+}
+
+pub fn a_provider_that_dies_once_at_its_start_is_started_again() {
+    let sandbox = sandbox(json!({"protocol": 6, "start": "exit-once"}), &state("a.one b.two"));
+    sandbox.run("plan --upgrade fake=2.0.0").ok().says("got a verdict on 2 entries").says("Ready 1");
+    assert_eq!(calls(&sandbox, "start"), 2);
 }
 
 pub fn no_provider_outlives_a_run_that_is_killed() {

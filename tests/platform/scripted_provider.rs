@@ -258,6 +258,7 @@ pub fn run() -> ExitCode {
     note(&format!("start {}", Vec::from_iter(env::vars().map(|(name, _)| name)).join(" ")));
     match script["start"].as_str() {
         Some("exit") => return ExitCode::FAILURE,
+        Some("exit-once") if fs::File::create_new(home().join("exited")).is_ok() => return ExitCode::FAILURE,
         Some("launcher") if !is_launched() => {
             launch().unwrap();
             return ExitCode::FAILURE;

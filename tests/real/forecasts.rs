@@ -24,12 +24,13 @@ fn a_version_is_fetched_once_and_a_constraint_takes_the_newest() {
         workdir
             .look("plan --upgrade random=3.1.0 --detailed-exitcode")
             .exits(2)
-            .says("The migration newer-schema-version mends it");
+            .says("The migration newer-schema-version mends it")
+            .says("It removes `bcrypt_hash`, `numeric`. It needs your consent");
         assert_eq!(workdir.runs_of("init"), 1);
         workdir.look("plan --upgrade random=3.1.0").ok().says("Need work 1");
         assert_eq!(workdir.runs_of("init"), 0);
         let ran = workdir.look("plan --upgrade random=~>3.1 --detailed-exitcode").ok();
-        ran.says("Asked hashicorp/random 3.9.0 about 2 entries")
+        ran.says("Asked hashicorp/random 3.9.0, and got a verdict on 2 entries")
             .says("Schema version 2 would become 3")
             .says("Ready 1");
         workdir.look("plan --upgrade random=>=3.2,<3.5").ok().says("hashicorp/random 3.4.1");
@@ -188,6 +189,45 @@ fn an_edit_keeps_a_terraform_data_readable_and_its_secrets_marked() {
         json!(["FAKE-marked", "x", "y"])
     );
     workdir.terraform("show -no-color").ok().says("\"x\"").never_says("FAKE");
+}
+
+#[test]
+fn a_secret_that_has_left_the_input_of_a_terraform_data_stays_masked_in_its_output() {
+    let data = "resource \"terraform_data\" \"s\" {\ninput = { name = \"plain\", l = [sensitive(\"FAKE-marked\"), \"y\"] }\n}\n";
+    for edit in ["set terraform_data.s input.l[0] other -y", "edit terraform_data.s -y"] {
+        let mut workdir = Workdir::applied(TERRAFORM, "", data);
+        workdir.sandbox.set("EDITOR", r#"sed -i '0,/^ *"(sensitive value)",/{//d}'"#);
+        workdir.run(edit).ok().never_says("FAKE");
+        assert_eq!(workdir.sandbox.read(STATE).matches("FAKE-marked").count(), 1);
+        workdir.sandbox.set("EDITOR", "cat");
+        for command in ["show terraform_data.s", "edit terraform_data.s -y"] {
+            workdir.look(command).ok().says("plain").never_says("FAKE");
+        }
+        workdir.look("undo --dry-run").ok().never_says("FAKE");
+    }
+}
+
+#[test]
+fn the_preview_of_an_edited_list_shows_a_new_element_without_its_likely_secret() {
+    let data = "resource \"terraform_data\" \"s\" {\ntriggers_replace = [{ n = \"old\", s = sensitive(\"FAKE-marked\") }]\n}\n";
+    let mut workdir = Workdir::applied(TERRAFORM, "", data);
+    workdir.sandbox.set("EDITOR", r#"sed -i 's/^  ]/  , {"n": "added", "s": "FAKE-typed"}]/'"#);
+    workdir.look("edit terraform_data.s --dry-run").ok().says("added").never_says("FAKE");
+}
+
+#[test]
+fn an_error_at_an_object_that_fails_today_too_is_not_put_down_to_the_upgrade() {
+    let release = "resource \"helm_release\" \"r\" {\nname = \"r\"\nchart = \"./missing\"\n}\n";
+    let workdir = with_mirror(Workdir::new(TERRAFORM, "helm-2.17.0", release));
+    let attributes = json!({"id": "r", "name": "r", "chart": "./missing", "namespace": "default", "status": "deployed", "metadata": [{"name": "r"}]});
+    let resource = json!({
+        "mode": "managed", "type": "helm_release", "name": "r", "provider": "provider[\"registry.terraform.io/hashicorp/helm\"]",
+        "instances": [{"schema_version": 1, "attributes": attributes}],
+    });
+    let state = json!({"version": 4, "terraform_version": "1.15.5", "serial": 1, "lineage": "l", "resources": [resource]});
+    workdir.sandbox.write(STATE, state.to_string());
+    let ran = workdir.look("doctor --upgrade helm=3.1.1").exits(1);
+    ran.says("Today's plan fails there too").says("Need a plan to tell 1").never_says("New error");
 }
 
 #[test]

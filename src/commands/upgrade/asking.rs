@@ -48,8 +48,10 @@ impl ForecastProposer<'_> {
         let secrets = LazyCell::new(|| loaded.secrets.with_all_of(state));
         for (entry, position) in entries {
             let (plugin, secrets) = (&plugins[position].1, &|| secrets.clone());
-            forecast.entries += usize::from(!entry.resource.is_data);
-            match judge(plugin, entry, evidence, secrets) {
+            let reading = judge(plugin, entry, evidence, secrets);
+            forecast.entries +=
+                usize::from(matches!(reading, Some(Reading::Read(_) | Reading::Unreadable(..))));
+            match reading {
                 None => {}
                 Some(Reading::Read(upgraded)) => {
                     let schema = plugin.try_schema().map_err(|why| anyhow!("{why}"))?;

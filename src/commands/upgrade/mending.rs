@@ -7,13 +7,13 @@ use anyhow::Result;
 
 use super::ForecastProposer;
 use super::logic::MISSING_TYPE;
-use crate::base::distinct;
+use crate::base::{distinct, some_of};
 use crate::commands::repair::{MigrationContext, Policy, migrate};
 use crate::evidence::{Evidence, SchemaSource, Schemas};
 use crate::migration::{Migration, Structure};
 use crate::model::{Consent, Finding, Proposal};
 use crate::provider::{Plugin, Reading};
-use crate::redact::KnownSecrets;
+use crate::redact::{ChangeAction, ChangePath, KnownSecrets, strings_in};
 use crate::run::Loaded;
 use crate::state::{Instance, State, changed_entries, pairs};
 
@@ -99,7 +99,8 @@ fn give_next_steps(
             } else {
                 "mends it: the provider reads the entry after that patch"
             };
-            finding.next = format!("{} {what}. {HOW}", subject(&patching));
+            let patched = Vec::from_iter(concerning.iter().copied().filter(|other| other.is_in_patch()));
+            finding.next = format!("{} {what}. {}{HOW}", subject(&patching), cautions(&patched));
             finding.mended_by = patching;
         } else if is_of_type && !retyping.is_empty() {
             finding.next = format!(
@@ -113,6 +114,22 @@ fn give_next_steps(
         }
     }
     Ok(())
+}
+
+/// The sentences on what the patch of these findings removes, and on the consent that it needs.
+fn cautions(patched: &[&Finding]) -> String {
+    let changes = patched.iter().flat_map(|finding| &finding.changes);
+    let lost = changes.filter(|change| {
+        change.shown_action() == ChangeAction::Remove
+            && matches!(change.path, ChangePath::Value(_))
+            && !strings_in(change.before()).concat().is_empty()
+    });
+    let lost = distinct(lost.map(|change| format!("`{}`", change.path)));
+    let mut out = if lost.is_empty() { String::new() } else { format!("It removes {}. ", some_of(lost)) };
+    if !patched.iter().all(|finding| Consent::default().includes(finding)) {
+        out += "It needs your consent, so `--fix` alone does not write it. ";
+    }
+    out
 }
 
 fn subject(ids: &[String]) -> String {

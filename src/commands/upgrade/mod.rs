@@ -32,6 +32,8 @@ pub struct ForecastProposer<'a> {
     operation: Operation,
     /// Why a version could not be fetched, which stops the run as a whole.
     failure: OnceLock<String>,
+    /// Why a version that was fetched could not be asked anything.
+    unusable: OnceLock<String>,
     /// The providers that the states and their lock files name.
     seen: Mutex<BTreeSet<String>>,
 }
@@ -58,6 +60,7 @@ impl<'a> ForecastProposer<'a> {
             upgrades,
             operation,
             failure: OnceLock::new(),
+            unusable: OnceLock::new(),
             seen: Mutex::default(),
         })
     }
@@ -94,6 +97,9 @@ impl Proposer for ForecastProposer<'_> {
         let Some((mut proposal, plugins)) = self.forecast(loaded, state, &evidence)? else {
             return Ok(Proposal::default());
         };
+        if let Some(why) = plugins.iter().find_map(|plugin| plugin.failure()) {
+            _ = self.unusable.set(why);
+        }
         if !proposal.findings.is_empty() {
             let named = self.name_migrations(
                 loaded,
@@ -132,6 +138,10 @@ impl Proposer for ForecastProposer<'_> {
                 state.stage = Stage::Skipped;
             }
             bail!("{failure}");
+        }
+        // A check in CI must not pass when nothing was checked. The real plans of `doctor` still tell.
+        if let (Some(why), PLAN) = (self.unusable.get(), self.operation) {
+            bail!("--upgrade: {why}");
         }
         changes.check_is_complete()?;
         let seen = self.seen.lock().unwrap_or_else(PoisonError::into_inner);

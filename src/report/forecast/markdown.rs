@@ -1,6 +1,6 @@
 //! The forecast as a comment on a pull request.
 
-use super::{Group, Row, asked, entries, findings, notes, plans, rows, unjudged, versions};
+use super::{Group, Row, coverage, entries, findings, notes, plans, rows, size, unjudged, versions};
 use crate::base::{clip, count};
 use crate::report::Report;
 use crate::report::markdown::{BUDGET, MAX_LINE, problems, short_code, within};
@@ -30,7 +30,7 @@ fn group(group: &Group) -> String {
     format!(
         "**{}**\n\n{facts}\n<details><summary>{}</summary>\n\n{list}\n</details>\n\n",
         text(&group.title),
-        group.size()
+        size(&[group])
     )
 }
 
@@ -97,12 +97,8 @@ pub fn markdown(report: &Report) -> String {
         section("Notes", of_types),
     ]
     .concat();
-    let summary = format!(
-        "Asked {versions} about {}. {}",
-        entries(asked(report)),
-        report.unchecked.unwrap_or_default()
-    );
-    let foot = if versions.is_empty() { String::new() } else { text(&summary) + "\n\n" } + &table(&rows);
+    let foot =
+        if versions.is_empty() { String::new() } else { text(&coverage(report)) + "\n\n" } + &table(&rows);
     let total = pieces.len();
     let (body, taken) = within(BUDGET.saturating_sub(head.len() + foot.len()), pieces.into_iter());
     let cut = if taken < total {

@@ -36,12 +36,11 @@ struct Row<'r> {
     is_named: bool,
 }
 
-impl Group<'_> {
-    /// `3 entries in 2 states`
-    fn size(&self) -> String {
-        let states = distinct(self.entries.iter().map(|(location, _)| *location)).len();
-        format!("{} in {}", entries(self.entries.len()), count(states, "state"))
-    }
+/// `3 entries in 2 states`
+fn size(groups: &[&Group]) -> String {
+    let locations =
+        Vec::from_iter(groups.iter().flat_map(|group| &group.entries).map(|(location, _)| *location));
+    format!("{} in {}", entries(locations.len()), count(distinct(locations).len(), "state"))
 }
 
 fn entries(number: usize) -> String {
@@ -65,9 +64,12 @@ fn versions(report: &Report) -> String {
     distinct(asked.map(|each| format!("{} {}", each.provider.short(), each.version))).join(", ")
 }
 
-/// How many entries were put to those versions.
-fn asked(report: &Report) -> usize {
-    report.states.iter().filter_map(|state| state.forecast).map(|(forecast, _)| forecast.entries).sum()
+/// The sentences on what was checked, and what was not.
+fn coverage(report: &Report) -> String {
+    let judged =
+        report.states.iter().filter_map(|state| state.forecast).map(|(forecast, _)| forecast.entries);
+    let unchecked = report.unchecked.unwrap_or_default();
+    format!("Asked {}, and got a verdict on {}. {unchecked}", versions(report), entries(judged.sum()))
 }
 
 fn findings<'r>(report: &'r Report) -> Vec<Group<'r>> {
@@ -135,8 +137,9 @@ fn error_line(UpgradeError { summary, address, place, is_new }: &UpgradeError) -
     let at = Vec::from_iter(
         address.iter().map(ToString::to_string).chain(place.clone()).map(|at| format!("`{at}`")),
     );
-    let kind = if *is_new { "New error" } else { "Error of both plans" };
-    format!("{kind}{}{}: {}", if at.is_empty() { "" } else { " at " }, at.join(", in "), sentence(summary))
+    let at = if at.is_empty() { String::new() } else { format!(" at {}", at.join(", in ")) };
+    let (kind, today) = if *is_new { ("New error", "") } else { ("Error", " Today's plan fails there too.") };
+    format!("{kind}{at}: {}{today}", sentence(summary))
 }
 
 fn difference_line(PlanDifference { address, today, upgraded, attributes }: &PlanDifference) -> String {

@@ -1,7 +1,8 @@
 //! The forecast for a terminal.
 
-use super::{Group, Row, asked, entries, findings, notes, plans, rows, unjudged, versions};
+use super::{Group, Row, coverage, entries, findings, notes, plans, rows, size, unjudged, versions};
 use crate::base::{printable, some_of};
+use crate::report::groups::gather;
 use crate::report::{BOLD, Report, field, paint, wrap};
 
 /// How many entries are named under a note. The JSON report has all.
@@ -24,11 +25,16 @@ fn places(group: &Group, report: &Report, margin: &str, most: usize) -> String {
 
 fn section(name: &str, groups: &[Group], report: &Report) -> String {
     let mut out = if groups.is_empty() { String::new() } else { heading(name) };
-    for group in groups {
-        out += &wrap("  ", &format!("{}: {}", group.title.trim_end_matches('.'), group.size()));
-        out += &places(group, report, "    ", usize::MAX);
-        out.extend(group.facts.iter().map(|(label, text)| field(label, text)));
-        out.push('\n');
+    for alike in gather(groups, |group| &group.title) {
+        let (title, size) = (&alike[0].title, size(&alike));
+        let is_sentence = title.ends_with('.');
+        out +=
+            &wrap("  ", &if is_sentence { format!("{title} ({size})") } else { format!("{title}: {size}") });
+        for group in alike {
+            out += &places(group, report, "    ", usize::MAX);
+            out.extend(group.facts.iter().map(|(label, text)| field(label, text)));
+            out.push('\n');
+        }
     }
     out
 }
@@ -55,14 +61,7 @@ pub fn text(report: &Report) -> String {
         out.extend(lines.iter().map(|line| wrap("  ", line)).chain([wrap("  ", &summary), "\n".into()]));
     }
     if !versions.is_empty() {
-        out += &wrap(
-            "",
-            &format!(
-                "Asked {versions} about {}. {}",
-                entries(asked(report)),
-                report.unchecked.unwrap_or_default()
-            ),
-        );
+        out += &wrap("", &coverage(report));
         out.push('\n');
     }
     out += &format!("{}\n", paint(BOLD, &format!("{:19}  States", "")));

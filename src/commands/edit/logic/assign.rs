@@ -103,7 +103,7 @@ impl Assignment {
             expected.or(self.expected.first()).and_then(|expected| expected.in_place_of(old.as_ref()).ok());
         let expectation =
             expected.clone().map(|value| Edit { path: path.clone(), action: EditAction::Set(value) });
-        let spelled = changes(draft, &Vec::from_iter(expectation.into_iter().chain([whole])));
+        let spelled = changes(draft, &Vec::from_iter(expectation.into_iter().chain([whole])), false);
         let edit = RecordedEdit {
             address: draft.masked_address().instance.to_string(),
             kind: draft.instance.resource.type_name.to_string(),

@@ -161,7 +161,7 @@ impl ValueEdit {
         Finding {
             line,
             declaration: draft.declaration(),
-            changes: changes(draft, edits),
+            changes: changes(draft, edits, matches!(self, ValueEdit::Rewrite(_))),
             next,
             expectations: edits.iter().map(|edit| Expectation::of(edit, &draft.object)).collect(),
             ..Finding::of_command(self.operation(), summary.into(), draft.address.clone(), &draft.secrets())
@@ -182,9 +182,10 @@ pub fn adopted(draft: &mut InstanceDraft, paths: &[Path]) -> Result<Option<Strin
     if edits.is_empty() { Ok(None) } else { adopt::text_after(draft, &edits).map(Some) }
 }
 
-fn changes(draft: &InstanceDraft, edits: &[Edit]) -> Vec<Change> {
+fn changes(draft: &InstanceDraft, edits: &[Edit], is_from_editor: bool) -> Vec<Change> {
     let redactor = draft.redactor();
     let change = |edit: &Edit| match &edit.action {
+        EditAction::Set(value) if is_from_editor => redactor.change_in_editor(&edit.path, value),
         EditAction::Set(value) => redactor.change(&edit.path, value, false),
         _ => redactor.removal(&edit.path),
     };

@@ -13,35 +13,45 @@ use crate::state::MOST_VALUES;
 /// How many lines [`with_heading`] puts before the attributes if it names a mistake.
 const HEADING_LINES: usize = 6;
 
-fn is_comment(line: &[u8]) -> bool {
-    line.trim_ascii_start().starts_with(b"//")
+// How the lines of the heading start.
+const TITLE: &str = "// The attributes of";
+const HELP: &str = "// Save and close to see the diff. To give up, delete everything.";
+const ON_SECRETS: &str = "// A secret stands as";
+const ERROR: &str = "// ERROR:";
+
+/// Whether a line is one of those that [`with_heading`] writes.
+fn is_of_heading(line: &[u8]) -> bool {
+    let line = line.trim_ascii();
+    line == b"//" || [TITLE, HELP, ON_SECRETS, ERROR].iter().any(|start| line.starts_with(start.as_bytes()))
 }
 
 /// The text for the editor. `body` has the attributes, and `mistake` says what was wrong with them.
 pub fn with_heading(address: &str, mistake: Option<&str>, body: &[u8]) -> Vec<u8> {
-    let mistake = mistake.map(|text| format!("//\n// ERROR: {}\n//\n", printable(&text.replace('\n', " "))));
+    let mistake = mistake.map(|text| format!("//\n{ERROR} {}\n//\n", printable(&text.replace('\n', " "))));
     let heading = format!(
-        "// The attributes of {}.\n\
-         // Save and close to see the diff. To give up, delete everything.\n\
-         // A secret stands as \"{MASK}\". Leave that as it is to keep the secret.\n{}",
+        "{TITLE} {}.\n{HELP}\n{ON_SECRETS} \"{MASK}\". Leave that as it is to keep the secret.\n{}",
         printable(address),
         mistake.unwrap_or_default()
     );
     [heading.as_bytes(), body].concat()
 }
 
-/// A saved file without the comments at its start. Bytes that are no text stay as they are, so that no typing is lost.
+/// A saved file without its heading. The user's comments stay, and so do bytes that are no text, so no typing is lost.
 pub fn body_of(file: &[u8]) -> Vec<u8> {
     let text = decode(file);
     let bytes = text.as_ref().map_or(file, |text| text.as_bytes());
-    let heading = bytes.split_inclusive(|byte| *byte == b'\n').take_while(|line| is_comment(line));
-    bytes[heading.map(<[u8]>::len).sum()..].into()
+    bytes
+        .split_inclusive(|byte| *byte == b'\n')
+        .filter(|line| !is_of_heading(line))
+        .flatten()
+        .copied()
+        .collect()
 }
 
 /// The attributes in a body, or `None` if it is empty. An error has the line that it will have below a heading.
 pub fn parse(body: &[u8]) -> Result<Option<Value>> {
     let body = decode(body)?;
-    let lines = body.lines().map(|line| if is_comment(line.as_bytes()) { "" } else { line });
+    let lines = body.lines().map(|line| if line.trim_start().starts_with("//") { "" } else { line });
     let json = "\n".repeat(HEADING_LINES) + &Vec::from_iter(lines).join("\n");
     if json.trim().is_empty() {
         return Ok(None);
@@ -75,6 +85,7 @@ mod tests {
     fn a_mistake_has_the_line_at_which_the_editor_shows_it() {
         for (body, wrong) in [
             ("{\n// note\n\"a\": 1,\n\"b\" 2\n}", "\"b\" 2"),
+            ("// my note\n{\n\"a\": \"x,\n\"b\": 2\n}", "\"a\": \"x,"),
             ("{\r\n\"a\": 1,\r\n\"a\": 2\r\n}", "\"a\": 2"),
         ] {
             let mistake = parse(body.as_bytes()).unwrap_err().to_string();

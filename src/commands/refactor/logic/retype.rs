@@ -174,8 +174,8 @@ pub(super) fn retype(
     let changes = conform(instance, schema, state)?;
     source.warnings.push(match changes {
         Some(_) => format!(
-            "{old} keeps the attributes that fit {new_type}, and gets its schema version. One of the same name may still \
-             mean something else; --verify shows whether the plan keeps the object"
+            "the entry keeps the attributes that fit {new_type}, and gets that type's schema version. An attribute may \
+             mean something else there than in {old}; --verify shows whether the plan keeps the object"
         ),
         None => format!(
             "the attributes and the schema version of {old} stay as they are, so they must fit {new_type}. --verify shows \
