@@ -66,7 +66,7 @@ pub fn beside_a_loop_of_plans() {
     for size in sizes {
         let report = unwrapped(&sandbox.read(&format!("report{size}")));
         assert!(
-            report.contains(&format!("about {} entries", size * ENTRIES))
+            report.contains(&format!("a verdict on {} entries", size * ENTRIES))
                 && report.contains(&format!("Ready {size} ")),
             "{report}"
         );
