@@ -229,6 +229,7 @@ pub fn a_provider_that_does_not_start_as_it_must_gets_no_entry() {
         );
         let upgrade = &ran.json()["states"][0]["upgrade"];
         assert_eq!((&upgrade["readiness"], &upgrade["entries"]), (&json!("needs-plan"), &json!(0)));
+        assert_eq!(ran.statuses(), ["affected"]);
         assert_eq!(sandbox.read("calls").lines().count(), calls(&sandbox, "start"), "{start}");
         assert!(calls(&sandbox, "start") <= 2, "{start}");
     }
