@@ -44,6 +44,10 @@ impl Provider {
         self.namespace.as_ref().is_some_and(|namespace| namespace.contains('_'))
     }
 
+    pub fn is_from_terraform(&self) -> bool {
+        self.host.as_deref() == Some(PUBLIC_REGISTRIES[0])
+    }
+
     pub fn is_from_opentofu(&self) -> bool {
         self.host.as_deref() == Some(PUBLIC_REGISTRIES[1])
     }

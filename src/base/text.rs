@@ -53,7 +53,7 @@ pub fn paragraphs(text: &str) -> String {
 }
 
 /// Compiles a regular expression that is written in the source.
-pub fn pattern(text: &'static str) -> regex::Regex {
+pub fn pattern(text: &str) -> regex::Regex {
     regex::Regex::new(text).expect("the pattern is a constant that the tests use")
 }
 

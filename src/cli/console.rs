@@ -1,5 +1,6 @@
 //! Standard output and standard error.
 
+use std::collections::BTreeSet;
 use std::io::{self, ErrorKind, IsTerminal, Write};
 use std::process::ExitCode;
 use std::sync::{Mutex, PoisonError};
@@ -7,7 +8,8 @@ use std::sync::{Mutex, PoisonError};
 use anyhow::{Context, Result, ensure};
 use indicatif::{ProgressBar, ProgressStyle, WeakProgressBar};
 
-use crate::base::{printable, printable_lines};
+use crate::base::{printable, printable_lines, some_of};
+use crate::redact::{HIDDEN, take_types_with_hidden_texts};
 use crate::report::{RED, YELLOW, paint, wrap};
 use crate::run::Ui;
 use crate::sys;
@@ -27,7 +29,23 @@ fn write_out(mut stdout: impl Write, text: &str) -> Result<()> {
         Err(error) if error.kind() != ErrorKind::BrokenPipe => {
             Err(error).context("cannot write to standard output")
         }
-        _ => Ok(()),
+        _ => {
+            explain_hidden_texts(text);
+            Ok(())
+        }
+    }
+}
+
+/// Says how to see the texts that a report hides for lack of a schema.
+fn explain_hidden_texts(text: &str) {
+    let types = if text.contains(HIDDEN) { take_types_with_hidden_texts() } else { BTreeSet::new() };
+    if !types.is_empty() {
+        warn(&format!(
+            "nothing tells which texts of {} are secret, so they are hidden. `tfstate-fix show ADDRESS PATH --reveal` \
+             prints one. A provider's schema can tell: run `tfstate-fix doctor` once in the working directory, or give \
+             --schema-json",
+            some_of(types)
+        ));
     }
 }
 

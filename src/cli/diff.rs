@@ -11,7 +11,7 @@ use super::{Command, console};
 use crate::backend::StateArg;
 use crate::history::{Copies, hidden_by};
 use crate::report::comparison::StateComparison;
-use crate::run::{NamedCopy, SettingsFile};
+use crate::run::{EvidenceFiles, GivenEvidence, NamedCopy, SettingsFile};
 use crate::state::State;
 
 pub const COMMAND: Command = Command {
@@ -39,6 +39,9 @@ struct DiffArgs {
     /// The workspace of each working directory, in place of its current one
     #[arg(long, value_name = "NAME")]
     workspace: Option<String>,
+    /// The output of `terraform providers schema -json`, to mask secrets
+    #[arg(long, value_name = "FILE", help_heading = "Report")]
+    schema_json: Option<PathBuf>,
     /// The form of the report on standard output
     #[arg(long, value_enum, default_value_t, help_heading = "Report")]
     format: DiffFormat,
@@ -66,7 +69,9 @@ fn run(args: &DiffArgs, settings: &SettingsFile) -> Result<ExitCode> {
         [&args.old, &args.new] != [Path::new("-"); 2],
         "only one of the two states can come from standard input"
     );
-    let options = args.backups.options(&args.access, settings)?;
+    let mut options = args.backups.options(&args.access, settings)?;
+    let files = EvidenceFiles { schema_json: args.schema_json.clone(), ..EvidenceFiles::default() };
+    options.evidence = GivenEvidence::read(files, Vec::new())?;
     let handle = |place: &Path| {
         let workspace = if place.is_dir() { args.workspace.clone() } else { None };
         options.one_state(&StateArg { workspace, ..StateArg::to(place) })

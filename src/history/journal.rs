@@ -190,6 +190,7 @@ pub struct Patched {
     /// The migration that made the change, if one did.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub migration: Option<JournalMigration>,
+    /// The address without its secret keys. Up to version 0.2.0, it had them.
     pub address: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub deposed: Option<String>,
@@ -214,9 +215,10 @@ pub struct JournalMigration {
 impl Patched {
     fn new((address, deposed): (String, Option<String>), changes: &[Change], secrets: &KnownSecrets) -> Self {
         let place = |change: &Change| change.with_keys_masked(secrets).place();
+        let address = secrets.mask_keys(&address);
         Patched {
             migration: None,
-            masked_address: address.contains("[\"").then(|| secrets.mask_keys(&address)),
+            masked_address: address.contains("[\"").then(|| address.clone()),
             address,
             deposed,
             paths: changes.iter().map(place).collect(),

@@ -110,6 +110,7 @@ pub struct SavedWorkdir {
 pub struct SavedEdit {
     /// The id of its migration, or the name of the command.
     pub migration: String,
+    /// The address without its secret keys. Up to version 0.2.0, it had them.
     pub address: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub deposed: Option<String>,
@@ -151,11 +152,15 @@ impl From<&Finding> for SavedEdit {
     fn from(finding: &Finding) -> Self {
         SavedEdit {
             migration: finding.origin.name().into(),
-            address: finding.address.instance.to_string(),
+            address: finding.masked_address().instance.to_string(),
             deposed: finding.address.deposed.clone(),
             verdict: finding.verdict().name().into(),
             inputs: finding.inputs.iter().map(|input| input.name.clone()).collect(),
-            changes: finding.changes.iter().map(SavedChange::from).collect(),
+            changes: finding
+                .changes
+                .iter()
+                .map(|change| (&change.with_keys_masked(&finding.secrets)).into())
+                .collect(),
         }
     }
 }

@@ -43,6 +43,6 @@ pub fn shown(error: &str, entry: Instance, schema: Option<&Schema>, secrets: Kno
     let Ok(object) = Object::read(entry) else { return HIDDEN_MESSAGE.into() };
     // This version's schema cannot say whether an attribute that it lacks is a secret.
     let unknown = schema.map(|schema| schema.keys_outside(&object.attributes)).unwrap_or_default();
-    let redactor = Redactor::new(&entry.resource.type_name, &object, &unknown, secrets);
+    let redactor = Redactor::new(entry, &object, &unknown, secrets);
     redactor.message(ADVICE.replace_all(error, "").trim().trim_end_matches(['.', ':']))
 }

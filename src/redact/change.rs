@@ -4,7 +4,7 @@ use std::borrow::Borrow;
 
 use serde_json::Value;
 
-use super::mask::{HIDDEN, MASK, mask};
+use super::mask::{HIDDEN, MASK, has_placeholder, mask};
 use super::{ChangePath, KnownSecrets, strings_in};
 use crate::address::{InstanceAddress, ObjectAddress};
 use crate::json::Path;
@@ -44,9 +44,13 @@ impl Change {
         &self.after
     }
 
+    /// Whether a secret is masked in it. A value that is only hidden does not count.
+    pub fn has_secret(&self) -> bool {
+        [&self.before, &self.after].into_iter().flat_map(strings_in).any(|text| text.contains(MASK))
+    }
+
     pub(super) fn new(path: impl Borrow<Path>, action: ChangeAction, before: Value, after: Value) -> Self {
-        let sensitive =
-            [&before, &after].into_iter().flat_map(strings_in).any(|text| text == MASK || text == HIDDEN);
+        let sensitive = [&before, &after].into_iter().flat_map(strings_in).any(|text| has_placeholder(&text));
         Change {
             address: None,
             path: ChangePath::Value(path.borrow().clone()),

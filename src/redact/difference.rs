@@ -6,10 +6,11 @@ use anyhow::{Result, ensure};
 use foldhash::HashMap;
 use serde_json::Value;
 
+use super::search::outputs_of;
+use super::{Change, ChangePath, KnownSecrets, Redactor, Subject};
 use crate::address::ObjectAddress;
 use crate::base::count;
 use crate::json::{FIELDS, Member, Path};
-use crate::redact::{Change, KnownSecrets, Redactor};
 use crate::state::{
     EditAction, Instance, MOST_CHANGES, Object, Sameness, State, Within, changed_entries, diff_values, pairs,
     sameness,
@@ -127,10 +128,18 @@ pub fn compare(old: Option<&State>, new: &State, hidden: &Hidden) -> Result<Vec<
         if after.node().text() != before.node().text() {
             let (first, second) = (Object::read(after)?, Object::read(before)?);
             // Either side may be the one that marks a secret.
-            let secrets = secrets.with_those_in(&before.resource.type_name, &second);
-            let redactor =
-                Redactor::new(&after.resource.type_name, &first, &second.sensitive_paths(), secrets);
-            let is_hidden = |path: &Path| hidden.covers(&address, path) || hidden.covers(&from, path);
+            let mut subject = Subject::from(after);
+            subject.has_schema_marks &= Subject::from(before).has_schema_marks;
+            let redactor = Redactor::new(
+                subject,
+                &first,
+                &second.sensitive_paths(),
+                secrets.with_those_in(before, &second),
+            );
+            // The journal has an address without its secret keys.
+            let addresses = [&address, &from].map(|address| [address.clone(), secrets.mask_address(address)]);
+            let is_hidden =
+                |path: &Path| addresses.iter().flatten().any(|address| hidden.covers(address, path));
             let is_taint =
                 |change: &Change| ["status", "tainted"].iter().any(|name| change.path.is_field(name));
             let changes = changes_between(&first, &second, &redactor, is_hidden);
@@ -152,7 +161,7 @@ pub fn compare(old: Option<&State>, new: &State, hidden: &Hidden) -> Result<Vec<
             });
         }
     }
-    result.extend(old.and_then(|old| outputs(old, new)));
+    result.extend(old.and_then(|old| outputs(old, new, &secrets, hidden)));
     Ok(result)
 }
 
@@ -219,11 +228,26 @@ fn hidden_members(old: &Value, new: &Value, label: impl Fn(&Path) -> Path) -> Ve
     changed.map(|name| Change::hidden(label(&Path::key(name)), old.get(name), new.get(name))).collect()
 }
 
-fn outputs(current: &State, backup: &State) -> Option<Difference> {
-    let value =
+/// How the outputs changed. One that either state marks is hidden in both.
+fn outputs(old: &State, new: &State, secrets: &KnownSecrets, hidden: &Hidden) -> Option<Difference> {
+    let stored =
         |output: &Member| (output.name().into_owned(), output.value.decode::<Value>().unwrap_or_default());
-    let values = |state: &State| Value::from_iter(state.outputs().0.iter().map(value));
-    let changes = hidden_members(&values(current), &values(backup), Path::clone);
-
+    let [before, after] = [old, new].map(|state| Value::from_iter(state.outputs().0.iter().map(stored)));
+    let mut changes = hidden_members(&before, &after, Path::clone);
+    if let (Some((old, old_marks)), Some((new, new_marks))) = (outputs_of(old), outputs_of(new))
+        && !hidden.is_all
+    {
+        let marks = [old_marks, new_marks].concat();
+        let redactor = Redactor::new(Subject::OUTPUTS, &old, &marks, secrets.clone());
+        for change in &mut changes {
+            let ChangePath::Value(path) = &change.path else { continue };
+            *change = match new.get(path) {
+                Some(value) if old.get(path) != Some(value) => redactor.change(path, value, false),
+                // Only its type or its mark has changed.
+                Some(_) => continue,
+                None => redactor.removal(path),
+            };
+        }
+    }
     (!changes.is_empty()).then_some(Difference { changes, ..Difference::default() })
 }

@@ -1,18 +1,16 @@
 //! Values that are secret wherever a copy of them turns up.
 
-use std::sync::{Arc, LazyLock, OnceLock};
+use std::sync::{Arc, OnceLock};
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use foldhash::HashSet;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use regex::{Captures, Regex};
 use serde_json::Value;
 
 use super::MASK;
-use super::heuristics::has_credential;
-use crate::address::{InstanceAddress, Key, ModulePath, ObjectAddress};
-use crate::base::{pattern, quoted};
+use super::sources::Collected;
+use super::texts::has_credential;
 use crate::json::go_escapes;
 
 /// The length of the shortest secret that is traced. A shorter one turns up in other text by chance.
@@ -24,10 +22,15 @@ const LONGEST_ENCODED: usize = 16 << 10;
 #[derive(Clone, Default)]
 pub struct KnownSecrets {
     sets: Vec<Arc<SecretSet>>,
+    /// The marked values that are ordinary words, and so no credentials.
+    words: Vec<Arc<SecretSet>>,
     /// The keys of marked maps. Many are ordinary words, so only a whole text counts as a copy.
     map_keys: Vec<Arc<HashSet<String>>>,
-    /// The secrets of one instance that are too short to trace. Only a whole value of that instance counts as a copy.
-    short: Vec<Arc<HashSet<String>>>,
+    /// The secrets of one instance that are too short or too common to trace. Only a whole value of that instance counts
+    /// as a copy.
+    own: Vec<Arc<HashSet<String>>>,
+    /// Whether a state lacks marks that its stamp promises.
+    lacks_marks: bool,
 }
 
 /// Secrets that can be looked for in time that does not grow with their number.
@@ -99,24 +102,53 @@ fn united<T>(first: &[Arc<T>], others: &[Arc<T>]) -> Vec<Arc<T>> {
     first.iter().chain(new).cloned().collect()
 }
 
+/// The sets of the secrets that are long enough to trace.
+fn sets_of(mut secrets: Vec<String>) -> impl Iterator<Item = Arc<SecretSet>> {
+    secrets.retain(|secret| secret.len() >= SHORTEST_TRACEABLE);
+    // Keys and certificates are costly to encode, and few texts are long enough to hold one.
+    let (long, short) = secrets.into_iter().partition(|secret| secret.len() > 256);
+    let set = |plain: Vec<String>| {
+        let shortest = plain.iter().map(String::len).min()?;
+        Some(Arc::new(SecretSet { plain, shortest, index: OnceLock::new() }))
+    };
+    set(long).into_iter().chain(set(short))
+}
+
+fn occurs(sets: &[Arc<SecretSet>], text: &str) -> bool {
+    let mut indexes = sets.iter().filter_map(|set| set.index_for(text.as_bytes()));
+    indexes.any(|index| (0..text.len()).any(|at| index.longest_at(&text.as_bytes()[at..]).is_some()))
+}
+
 impl KnownSecrets {
-    pub fn with(&self, mut more: Vec<String>) -> Self {
-        more.retain(|secret| secret.len() >= SHORTEST_TRACEABLE);
-        // Keys and certificates are costly to encode, and few texts are long enough to hold one.
-        let (long, short) = more.into_iter().partition(|secret| secret.len() > 256);
-        let set = |plain: Vec<String>| {
-            let shortest = plain.iter().map(String::len).min()?;
-            Some(Arc::new(SecretSet { plain, shortest, index: OnceLock::new() }))
-        };
+    pub fn with(&self, more: Vec<String>) -> Self {
         let mut all = self.clone();
-        all.sets.extend(set(long).into_iter().chain(set(short)));
+        all.sets.extend(sets_of(more));
         all
     }
 
-    /// These secrets and the keys of marked maps.
-    pub(super) fn with_map_keys(mut self, keys: HashSet<String>) -> Self {
-        self.map_keys.push(Arc::new(keys));
+    /// These secrets and those that were found in a state.
+    pub(super) fn with_found(mut self, found: Collected) -> Self {
+        self.sets.extend(sets_of(Vec::from_iter(found.values)));
+        self.words.extend(sets_of(Vec::from_iter(found.words)));
+        self.map_keys.push(Arc::new(found.keys));
+        self.lacks_marks |= found.lacks_marks;
         self
+    }
+
+    /// These secrets and those that were found in the one instance that is to be shown.
+    pub(super) fn with_instance(mut self, mut found: Collected) -> Self {
+        let short = found.values.iter().chain(&found.words).filter(|value| value.len() < SHORTEST_TRACEABLE);
+        let mut own = HashSet::from_iter(short.cloned().chain(found.own.drain()));
+        // Flat attributes spell a flag as text.
+        own.retain(|value| !["", "true", "false"].contains(&value.as_str()));
+        if !own.is_empty() {
+            self.own.push(Arc::new(own));
+        }
+        self.with_found(found)
+    }
+
+    pub(super) fn lacks_marks(&self) -> bool {
+        self.lacks_marks
     }
 
     pub(super) fn is_map_key(&self, text: &str) -> bool {
@@ -125,21 +157,17 @@ impl KnownSecrets {
 
     /// These secrets and the secret `values` of the one instance that is to be shown, however short they are.
     pub fn with_own(&self, values: Vec<String>) -> Self {
-        // Flat attributes spell a flag as text.
-        let is_short = |value: &&String| {
-            value.len() < SHORTEST_TRACEABLE && !["", "true", "false"].contains(&value.as_str())
-        };
-        let short = HashSet::from_iter(values.iter().filter(is_short).cloned());
-        let mut all = self.with(values);
-        if !short.is_empty() {
-            all.short.push(Arc::new(short));
-        }
-        all
+        self.clone().with_instance(Collected { values: HashSet::from_iter(values), ..Collected::default() })
     }
 
-    /// Whether a whole value has a secret in it, or is a short secret of its instance.
+    /// Whether a value equals a secret of its own instance that is traced nowhere else.
+    pub(super) fn is_own_copy(&self, value: &str) -> bool {
+        self.own.iter().any(|own| own.contains(value))
+    }
+
+    /// Whether a whole value has a secret in it, or equals one of its own instance.
     pub(super) fn are_copied_in(&self, value: &str) -> bool {
-        self.short.iter().any(|short| short.contains(value)) || self.occur_in(value)
+        self.is_own_copy(value) || self.occur_in(value)
     }
 
     /// These secrets and `others`.
@@ -147,12 +175,14 @@ impl KnownSecrets {
         KnownSecrets {
             sets: united(&self.sets, &others.sets),
             map_keys: united(&self.map_keys, &others.map_keys),
-            short: united(&self.short, &others.short),
+            words: united(&self.words, &others.words),
+            own: united(&self.own, &others.own),
+            lacks_marks: self.lacks_marks || others.lacks_marks,
         }
     }
 
     fn longest_at(&self, text: &[u8]) -> Option<usize> {
-        self.sets.iter().filter_map(|set| set.index_for(text)?.longest_at(text)).max()
+        self.sets.iter().chain(&self.words).filter_map(|set| set.index_for(text)?.longest_at(text)).max()
     }
 
     /// Text from another program, without these secrets.
@@ -171,51 +201,12 @@ impl KnownSecrets {
     }
 
     pub fn occur_in(&self, text: &str) -> bool {
-        let mut indexes = self.sets.iter().filter_map(|set| set.index_for(text.as_bytes()));
-        indexes.any(|index| (0..text.len()).any(|at| index.longest_at(&text.as_bytes()[at..]).is_some()))
+        occurs(&self.sets, text) || occurs(&self.words, text)
     }
 
-    /// Whether the key of an instance or of a map must not be shown.
+    /// Whether the key of an instance or of a map must not be shown: it is a credential, or has one in it.
     pub fn is_secret_key(&self, key: &str) -> bool {
-        self.occur_in(key) || has_credential(key)
-    }
-
-    /// An address, or a message with addresses in it, without the instance keys that are secret.
-    pub fn mask_keys(&self, text: &str) -> String {
-        static KEY: LazyLock<Regex> = LazyLock::new(|| pattern(r#"\["((?:[^"\\]|\\.)*)"\]"#));
-        let shown = |found: &Captures| {
-            let is_escaped_secret =
-                || matches!(Key::parse(&found[0]), Some(Key::Name(name)) if self.is_secret_key(&name));
-            if self.is_secret_key(&found[1].replace("$${", "${").replace("%%{", "%{"))
-                || (found[1].contains('\\') && is_escaped_secret())
-            {
-                format!("[\"{MASK}\"]")
-            } else {
-                found[0].to_owned()
-            }
-        };
-        if text.contains("\"]") { KEY.replace_all(text, shown).into_owned() } else { text.to_owned() }
-    }
-
-    /// An instance's key, unless it is secret.
-    pub fn mask_key(&self, key: Key) -> Key {
-        match key {
-            Key::Name(name) if self.is_secret_key(&name) || self.is_secret_key(&quoted(&name)) => {
-                Key::Name(MASK.into())
-            }
-            open => open,
-        }
-    }
-
-    /// An address without the keys that are secret.
-    pub fn mask_address(&self, address: &ObjectAddress) -> ObjectAddress {
-        let mut masked = address.clone();
-        let InstanceAddress { resource, key } = &mut masked.instance;
-        if resource.module.as_str().contains('[') {
-            resource.module = ModulePath::new(&self.mask_keys(resource.module.as_str()));
-        }
-        *key = self.mask_key(key.clone());
-        masked
+        occurs(&self.sets, key) || has_credential(key)
     }
 }
 
@@ -247,12 +238,5 @@ mod tests {
     fn secrets_that_overlap_are_scrubbed_whole() {
         let secrets = known(&["abcdef", "abcdefgh", "abcdefha"]).and(&known(&["fghijklm"]));
         assert_eq!(secrets.scrub("abcdefz abcdefghijklm abcde"), format!("{MASK}z {MASK} abcde"));
-    }
-
-    #[test]
-    fn only_secret_keys_are_masked() {
-        let text = r#"module.m["x\"]${abc}"].a.b["arn:secret:x"], a.c["pg://u:p@h"]"#.replace("${", "$${");
-        let masked = format!(r#"module.m["{MASK}"].a.b["arn:secret:x"], a.c["{MASK}"]"#);
-        assert_eq!(known(&["\"]${abc}"]).mask_keys(&text), masked);
     }
 }

@@ -12,6 +12,11 @@ pub const HIDDEN: &str = "(value hidden)";
 /// The placeholder for a whole message of another program.
 pub const HIDDEN_MESSAGE: &str = "(a message that may hold a secret)";
 
+/// Whether a text is a placeholder, or has one in place of a part.
+pub fn has_placeholder(text: &str) -> bool {
+    text.contains(MASK) || text.contains(HIDDEN)
+}
+
 /// The mask in place of a value, unless the value is empty.
 pub(super) fn mask(value: &Value, placeholder: &str) -> Value {
     let is_empty = match value {
@@ -36,7 +41,7 @@ pub(super) fn mask_like(value: Value, model: &Value) -> Value {
         (Value::Array(elements), Value::Array(models)) => {
             elements.into_iter().map(|element| models.iter().fold(element, mask_like)).collect()
         }
-        (value, _) if strings_in(model).iter().any(|text| text == MASK) => mask(&value, MASK),
+        (value, _) if strings_in(model).iter().any(|text| text.contains(MASK)) => mask(&value, MASK),
         (value, _) => value,
     }
 }

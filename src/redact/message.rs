@@ -43,14 +43,14 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::redact::KnownSecrets;
+    use crate::redact::{KnownSecrets, Subject};
     use crate::state::Object;
 
     #[test]
     fn no_part_of_a_secret_is_repeated() {
         let attributes = json!({"password": "pg9x-long\"er/k3y4", "token": "ab1", "name": "visible"});
         let object = Object::with_attributes(attributes).unwrap();
-        let redactor = Redactor::new("t", &object, &[], KnownSecrets::default());
+        let redactor = Redactor::new(Subject::OUTPUTS, &object, &[], KnownSecrets::default());
         for (said, shown) in [
             (r#"parsing "pg9x-long\"er/k3y4": bad"#, r#"parsing "MASK": bad"#),
             (r#"segment "er/k" of "visible""#, r#"segment MASK of "visible""#),

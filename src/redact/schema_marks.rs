@@ -3,19 +3,34 @@
 //! A schema that a run knows of holds for every state and every copy that the run reads. So the schemas are kept here,
 //! for the whole process, where no command has to pass them on and none can forget to.
 
+use std::collections::BTreeSet;
 use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 
 use foldhash::{HashMap, HashSet};
 
-use crate::json::Path;
+use super::built_in_marks;
+use crate::json::{Path, Step};
 
 /// Schemas, as far as they tell secrets. A type's name stands for the resources and data sources of every provider.
 pub trait SchemaMarks: Send + Sync {
-    /// The attributes of a type that are sensitive, or have a sensitive part.
-    fn attributes_with_secrets(&self, type_name: &str) -> Vec<String>;
+    /// The attributes of a type that are sensitive, or have a sensitive part. `None` if the type is not known here.
+    fn attributes_with_secrets(&self, type_name: &str) -> Option<Vec<String>>;
 
     /// Whether the schema marks exactly this path.
     fn is_sensitive(&self, type_name: &str, path: &Path) -> bool;
+}
+
+/// The table of the widely used providers.
+struct BuiltInMarks;
+
+impl SchemaMarks for BuiltInMarks {
+    fn attributes_with_secrets(&self, type_name: &str) -> Option<Vec<String>> {
+        built_in_marks::attributes_with_secrets(type_name)
+    }
+
+    fn is_sensitive(&self, type_name: &str, path: &Path) -> bool {
+        built_in_marks::is_sensitive(type_name, path)
+    }
 }
 
 /// A function that reads schemas.
@@ -38,10 +53,24 @@ pub fn mask_by_schemas(load: impl FnOnce() -> Vec<Arc<dyn SchemaMarks>> + Send +
     known.by_type.clear();
 }
 
+/// The types of which a text has been hidden because nothing can tell whether it is a secret.
+static WITH_HIDDEN_TEXTS: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+
+pub(super) fn note_hidden_text(type_name: &str) {
+    WITH_HIDDEN_TEXTS.lock().unwrap_or_else(PoisonError::into_inner).insert(type_name.into());
+}
+
+/// The types of which a text has been hidden since the last call, because nothing can tell whether it is a secret.
+pub fn take_types_with_hidden_texts() -> BTreeSet<String> {
+    std::mem::take(&mut WITH_HIDDEN_TEXTS.lock().unwrap_or_else(PoisonError::into_inner))
+}
+
 /// The schemas' marks for one resource type.
 #[derive(Default)]
 pub(super) struct TypeMarks {
     type_name: String,
+    /// Whether any schema has the type.
+    pub is_known: bool,
     /// The attributes that are sensitive, or have a sensitive part.
     pub attributes: HashSet<String>,
     schemas: Vec<Arc<dyn SchemaMarks>>,
@@ -56,8 +85,10 @@ impl TypeMarks {
         }
         schemas.extend(unread.drain(..).flat_map(|load| load()));
         let mut marks = TypeMarks { type_name: type_name.into(), ..TypeMarks::default() };
-        for schema in schemas.iter() {
-            let attributes = schema.attributes_with_secrets(type_name);
+        let built_in: Arc<dyn SchemaMarks> = Arc::new(BuiltInMarks);
+        for schema in schemas.iter().chain([&built_in]) {
+            let Some(attributes) = schema.attributes_with_secrets(type_name) else { continue };
+            marks.is_known = true;
             if !attributes.is_empty() {
                 marks.attributes.extend(attributes);
                 marks.schemas.push(schema.clone());
@@ -67,6 +98,7 @@ impl TypeMarks {
     }
 
     pub fn is_sensitive(&self, path: &Path) -> bool {
-        self.schemas.iter().any(|schema| schema.is_sensitive(&self.type_name, path))
+        matches!(path.0.first(), Some(Step::Key(attribute)) if self.attributes.contains(attribute))
+            && self.schemas.iter().any(|schema| schema.is_sensitive(&self.type_name, path))
     }
 }

@@ -1,17 +1,18 @@
 //! Finding the secrets of a whole state, while decoding as little of it as possible.
 //!
-//! The [`Redactor`] says what is secret. The search only spares it the instances and attributes that cannot be secret.
+//! [`Sources`] says what is secret. The search only spares it the instances and attributes that cannot be secret.
 
 use foldhash::{HashMap, HashSet};
 use serde_json::Value;
 
-use super::heuristics::{is_payload, is_rendered_input, is_secret_name};
 use super::known_secrets::SHORTEST_TRACEABLE;
-use super::redactor::Collected;
+use super::names::{is_rendered_input, secrecy_of_attribute};
 use super::schema_marks::TypeMarks;
-use super::{KnownSecrets, Redactor, strings_in};
+use super::secrecy::Secrecy;
+use super::sources::{Collected, Sources};
+use super::{KnownSecrets, Subject, is_secret_name};
 use crate::base::by_halves;
-use crate::json::Node;
+use crate::json::{Node, Path};
 use crate::state::{Instance, Object, Resource, State};
 
 impl KnownSecrets {
@@ -20,13 +21,20 @@ impl KnownSecrets {
     /// The first call for a state searches it, so leave this until there is something to show.
     pub fn of(state: &State) -> Self {
         state.remembered(|| {
-            let (mut values, mut keys) = (in_outputs(state), HashSet::default());
-            for part in in_instances(state) {
-                values.extend(part.values);
-                // A short key is told from chance only beside its map.
-                keys.extend(part.keys.into_iter().filter(|key| key.len() >= SHORTEST_TRACEABLE));
+            let mut all = Collected::default();
+            if let Some((outputs, marks)) = outputs_of(state) {
+                Sources::new(Subject::OUTPUTS, &outputs, &marks).collect(&mut all);
             }
-            KnownSecrets::default().with(values).with_map_keys(keys)
+            // The keys of a sensitive output are mostly the names of its parts, such as `address`.
+            all.keys.clear();
+            for part in in_instances(state) {
+                all.values.extend(part.values);
+                all.words.extend(part.words);
+                // A short key is told from chance only beside its map.
+                all.keys.extend(part.keys.into_iter().filter(|key| key.len() >= SHORTEST_TRACEABLE));
+                all.lacks_marks |= part.lacks_marks;
+            }
+            KnownSecrets::default().with_found(all)
         })
     }
 
@@ -36,19 +44,20 @@ impl KnownSecrets {
     }
 }
 
-/// The values of the outputs that are marked as sensitive, or named like a secret.
-fn in_outputs(state: &State) -> Vec<String> {
-    let mut found = Vec::new();
+/// The outputs of a state as the attributes of one object, and the paths of those that are sensitive.
+pub(super) fn outputs_of(state: &State) -> Option<(Object, Vec<Path>)> {
+    let (mut values, mut marks) = (serde_json::Map::new(), Vec::new());
     for output in state.outputs().0 {
-        let Some(fields) = output.value.members() else { continue };
-        let is_marked = fields.get("sensitive").is_some_and(|flag| flag.text() == "true");
-        if (is_marked || is_secret_name(&output.name()))
-            && let Some(Ok(value)) = fields.get("value").map(Node::decode::<Value>)
-        {
-            found.extend(strings_in(&value));
+        let fields = output.value.members();
+        let field = |name| fields.as_ref().and_then(|fields| fields.get(name));
+        if field("sensitive").is_some_and(|flag| flag.text() == "true") {
+            marks.push(Path::key(&output.name()));
         }
+        // In version 1, an output is its bare value.
+        let value = if fields.is_some() { field("value") } else { Some(output.value) };
+        values.insert(output.name().into(), value.and_then(|value| value.decode::<Value>().ok()).into());
     }
-    found
+    Some((Object::with_attributes(values.into()).ok()?, marks))
 }
 
 /// The secrets of all instances, in one part for each thread.
@@ -57,11 +66,15 @@ fn in_instances(state: &State) -> Vec<Collected> {
         let (mut found, mut screening) = (Collected::default(), Screening::default());
         for instance in resources.iter().flat_map(Resource::instances) {
             if let Some(object) = screening.parts_with_secrets(instance) {
-                Redactor::collect_secrets(&instance.resource.type_name, &object, &mut found);
+                Sources::new(instance.into(), &object, &[]).collect(&mut found);
             }
         }
         vec![found]
     })
+}
+
+fn is_payload(resource_type: &str, attribute: &str) -> bool {
+    secrecy_of_attribute(resource_type, attribute, None) > Secrecy::Unknown
 }
 
 /// A test of what is worth decoding, which remembers its answers.
@@ -90,15 +103,15 @@ impl<'s> Screening<'s> {
                 || self.has_suspicious_key(value)
                 || is_rendered_input(kind, name, "values")
         };
-        // A `name` or a `key` may be the label of a `value` beside them.
-        Object::read_marked_and(instance, is_wanted, &["name", "key"]).ok()?
+        // A `name`, a `key` or a `type` may say what the `value` beside them is.
+        Object::read_marked_and(instance, is_wanted, &["name", "key", "type"]).ok()?
     }
 
     fn has_suspicious_shape(&mut self, kind: &'s str, key_hash: u64, attributes: Node<'s>) -> bool {
         if let Some(known) = self.by_keys.get(&(kind, key_hash)) {
             return *known;
         }
-        let is_suspicious = is_payload(kind, "value")
+        let is_suspicious = is_payload(kind, "result")
             || !TypeMarks::of(kind).attributes.is_empty()
             || self.has_suspicious_key(attributes);
         *self.by_keys.entry((kind, key_hash)).or_insert(is_suspicious)
@@ -124,7 +137,7 @@ impl<'s> Screening<'s> {
         if self.harmless_keys.contains(key) {
             return false;
         }
-        let is_suspicious = key == "value" || key.contains('\\') || is_secret_name(key);
+        let is_suspicious = ["value", "kind"].contains(&key) || key.contains('\\') || is_secret_name(key);
         if !is_suspicious {
             self.harmless_keys.insert(key);
         }

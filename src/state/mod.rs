@@ -31,6 +31,7 @@ mod salvage;
 mod value_counts;
 mod value_edit;
 mod work;
+mod writer;
 
 use std::any::Any;
 use std::borrow::Cow;
@@ -124,7 +125,7 @@ impl<'a> State<'a> {
             return Err(StateError::Empty);
         }
         let Document { top, resources, modules } = Document::parse(text)?;
-        let resources = match error::sniff_version(&top)? {
+        let mut resources = match error::sniff_version(&top)? {
             4 if !modules.is_empty() => return Err(StateError::Mislabelled("modules", 4)),
             4 => resources?,
             version if !resources.is_ok_and(|all| all.is_empty()) => {
@@ -137,6 +138,7 @@ impl<'a> State<'a> {
         {
             return Err(StateError::BackendPointer(backend.string("type").unwrap_or_default().into()));
         }
+        writer::note_writer(&mut resources, top.string("terraform_version").as_deref());
         let malformed = |node| StateError::malformed(text, node, "`serial` must be a whole number");
         let serial = top.get("serial").map_or(Ok(0), |node| node.decode().map_err(|_| malformed(node)))?;
         Ok(State {

@@ -26,6 +26,8 @@ pub struct Resource<'a> {
     pub offset: usize,
     /// Whether the state is of version 1 to 3, where each instance is a resource and its attributes are flat.
     pub is_legacy: bool,
+    /// Whether the program that wrote the state marks in its entries all that the provider's schema calls sensitive.
+    pub has_schema_marks: bool,
     /// True only if no two of its objects can have one key: it has just one, or current ones whose keys ascend.
     pub has_distinct_keys: bool,
     /// The resource's `mode`, if that is neither "managed" nor "data".
@@ -87,6 +89,7 @@ impl<'a> Resource<'a> {
             provider_spelling: interner.string(provider),
             offset,
             is_legacy: false,
+            has_schema_marks: false,
             has_distinct_keys: has_distinct_keys(&entries),
             unknown_mode: (!is_data && mode != "managed").then(|| mode.into()),
             legacy_index: None,
@@ -129,6 +132,7 @@ impl<'a> Resource<'a> {
                     provider_spelling: interner.string(members.get("provider")),
                     offset: member.value.span_in(text).start,
                     is_legacy: true,
+                    has_schema_marks: false,
                     has_distinct_keys: false,
                     unknown_mode: None,
                     state_text: text,

@@ -55,13 +55,19 @@ pub fn fixtures_in(folder: &str) -> Vec<String> {
     names
 }
 
-/// A version 4 state with one instance of `kind`, named `r`.
-pub fn state_of(kind: &str, instance: Value) -> String {
+/// A state with one instance of `kind`, named `r`, from a Terraform that marks what a schema calls sensitive.
+pub fn state_of(kind: &str, mut instance: Value) -> String {
+    if instance.get("sensitive_attributes").is_none() {
+        instance["sensitive_attributes"] = json!([]);
+    }
     let provider =
         format!("provider[\"registry.terraform.io/hashicorp/{}\"]", kind.split('_').next().unwrap());
     let resource =
         json!({"mode": "managed", "type": kind, "name": "r", "provider": provider, "instances": [instance]});
-    format!("{:#}\n", json!({"version": 4, "serial": 1, "lineage": "l", "resources": [resource]}))
+    format!(
+        "{:#}\n",
+        json!({"version": 4, "terraform_version": "1.15.5", "serial": 1, "lineage": "l", "resources": [resource]})
+    )
 }
 
 /// The text of a state with another lineage, so that a search does not take it for a copy.

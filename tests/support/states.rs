@@ -25,6 +25,7 @@ pub fn state_with(addresses: &str) -> Value {
             instance["index_key"] = serde_json::from_str(key.as_str()).unwrap();
         }
         (instance["schema_version"], instance["attributes"]) = (0.into(), json!({"id": id.to_string()}));
+        instance["sensitive_attributes"] = json!([]);
         let dependencies = Vec::from_iter(words);
         if !dependencies.is_empty() {
             instance["dependencies"] = dependencies.into();
@@ -37,7 +38,7 @@ pub fn state_with(addresses: &str) -> Value {
             None => resources.push_mut(resource)["instances"] = json!([instance]),
         }
     }
-    json!({"version": 4, "terraform_version": "1.5.7", "serial": 1, "lineage": "l", "outputs": {}, "resources": resources})
+    json!({"version": 4, "terraform_version": "1.15.5", "serial": 1, "lineage": "l", "outputs": {}, "resources": resources})
 }
 
 /// Each object of a state with its address.
@@ -121,6 +122,7 @@ pub fn state_text(serial: u64, lineage: &str, objects: &str) -> String {
         let (id, value) = plain.split_once(':').unwrap_or((plain, ""));
         let mut instance = if plain == text { json!({}) } else { json!({"status": "tainted"}) };
         (instance["schema_version"], instance["attributes"]) = (0.into(), json!({"id": id, "v": value}));
+        instance["sensitive_attributes"] = json!([]);
         resource["instances"][0] = instance;
     }
     format!("{state:#}\n")

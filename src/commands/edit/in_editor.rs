@@ -1,6 +1,5 @@
 //! The proposer of `edit`, which has the user change one instance in an editor.
 
-use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
@@ -93,7 +92,7 @@ impl<'a> EditorProposer<'a> {
         let draft = InstanceDraft::new(state, instance, evidence, &KnownSecrets::default())?;
         let mut body = format!("{:#}\n", draft.redactor().attributes()).into_bytes();
         let (title, address) = (draft.masked_address().to_string(), draft.address.to_string());
-        let objects = Objects::Listed(HashSet::from([address.clone()]));
+        let objects = Objects::Listed([address.clone()].into_iter().collect());
         let (file, first) = (self.file(), self.first_body.get_or_init(|| body.clone()).clone());
         sys::interrupt::spare_on_exit(self.folder.path(), move || kept_message(&file, &first));
         let attempt = |body: &[u8]| {

@@ -12,6 +12,7 @@ use crate::commands::{Replayable, Request, request_of};
 use crate::history::{SavedMigration, SavedPlan};
 use crate::migration::Migration;
 use crate::model::{Consent, Finding, InputUse, NotPatched, NotPatchedReason, Proposal, missing_inputs};
+use crate::redact::Change;
 use crate::run::{ChangeSet, Loaded, RunOptions};
 
 impl Replayable for MigrationProposer<'_> {
@@ -21,8 +22,7 @@ impl Replayable for MigrationProposer<'_> {
 
     fn save(&self, changes: &ChangeSet, plan: &mut SavedPlan) {
         // A variable that feeds a masked value is a secret, whatever its migration says.
-        let masked =
-            changes.findings().filter(|finding| finding.changes.iter().any(|change| change.sensitive));
+        let masked = changes.findings().filter(|finding| finding.changes.iter().any(Change::has_secret));
         let withheld = HashSet::<&String>::from_iter(
             masked.flat_map(|finding| &finding.inputs).map(|input| &input.name),
         );

@@ -2,12 +2,13 @@
 
 use std::collections::{HashMap, HashSet};
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 
 use crate::address::object_text;
-use crate::base::sha256;
+use crate::base::{count, distinct, sha256};
 use crate::history::{Entry, Patched, SavedChange, SavedEdit, SavedState};
 use crate::model::{Finding, Proof, Proposal, Verdict, missing_inputs};
+use crate::redact::{Change, MASK, MaskedAddresses};
 use crate::run::StateRun;
 
 /// The saved edits of one state, by the address of their object.
@@ -26,6 +27,16 @@ impl SavedEdit {
                 // The plans that proved it were made at the review.
                 || finding.proof() != Proof::NotEnough)
     }
+}
+
+/// How a plan may spell the address of a finding's object: as it is, or without its secret keys.
+fn spellings(finding: &Finding) -> Vec<String> {
+    distinct([finding.address.to_string(), finding.masked_address().to_string()])
+}
+
+/// How a plan may have one of a finding's changes.
+fn saved_forms(finding: &Finding, change: &Change) -> [SavedChange; 2] {
+    [change, &change.with_keys_masked(&finding.secrets)].map(SavedChange::from)
 }
 
 impl SavedChange {
@@ -49,13 +60,13 @@ impl<'a> ReviewedEdits<'a> {
         edits
     }
 
-    pub fn objects(&self) -> HashSet<String> {
-        self.0.keys().cloned().collect()
+    pub fn objects(&self) -> MaskedAddresses {
+        self.0.keys().collect()
     }
 
     /// Whether every change of a finding was reviewed.
     pub fn covers(&self, finding: &Finding) -> bool {
-        let of_object = self.0.get(&finding.address.to_string()).into_iter().flatten();
+        let of_object = spellings(finding).into_iter().filter_map(|address| self.0.get(&address)).flatten();
         let edits = of_object.filter(|edit| edit.is_about(finding));
         let mut saved: HashMap<_, Vec<_>> = HashMap::new();
         for change in edits.flat_map(|edit| &edit.changes) {
@@ -64,7 +75,7 @@ impl<'a> ReviewedEdits<'a> {
         let is_saved = |actual: SavedChange| {
             saved.get(&actual.address).into_iter().flatten().any(|saved| saved.is_fulfilled_by(&actual))
         };
-        finding.changes.iter().map(SavedChange::from).all(is_saved)
+        finding.changes.iter().all(|change| saved_forms(finding, change).into_iter().any(is_saved))
     }
 }
 
@@ -86,7 +97,9 @@ impl SavedState {
     pub fn check_findings(&self, proposal: &Proposal) -> Result<()> {
         let mut by_object: HashMap<_, Vec<_>> = HashMap::new();
         for finding in &proposal.findings {
-            by_object.entry(finding.address.to_string()).or_default().push(finding);
+            for address in spellings(finding) {
+                by_object.entry(address).or_default().push(finding);
+            }
         }
         for edit in &self.edits {
             let (id, address) = (&edit.migration, edit.object());
@@ -94,7 +107,10 @@ impl SavedState {
                 by_object.get(&address).into_iter().flatten().filter(|finding| edit.is_about(finding)),
             );
             let planned = related.iter().filter(|finding| finding.not_patched.is_none());
-            let made = Vec::from_iter(planned.flat_map(|finding| &finding.changes).map(SavedChange::from));
+            let made =
+                Vec::from_iter(planned.flat_map(|finding| {
+                    finding.changes.iter().flat_map(|change| saved_forms(finding, change))
+                }));
             let is_made = |saved: &SavedChange| made.iter().any(|actual| saved.is_fulfilled_by(actual));
             let Some(unmade) = edit.changes.iter().find(|saved| !is_made(saved)) else { continue };
             if let Some(missing) = related.iter().find_map(|finding| missing_inputs(&finding.inputs)) {
@@ -112,6 +128,14 @@ impl SavedState {
         {
             bail!("{} now changes more of {address} than was reviewed. Plan again", origin.name());
         }
+        // Objects whose keys are secrets look alike in the plan, so only their number tells them apart.
+        let saved = self.edits.iter().filter(|edit| edit.address.contains(MASK)).count();
+        let chosen = proposal.chosen().filter(|finding| finding.masked_address() != finding.address).count();
+        ensure!(
+            saved == 0 || saved == chosen,
+            "the plan has {} to objects whose keys are secrets, and there would now be {chosen}. Plan again",
+            count(saved, "edit")
+        );
         Ok(())
     }
 
@@ -123,7 +147,13 @@ impl SavedState {
             |patch: &Patched| origin(patch.migration.as_ref().map_or(&record.operation, |by| &by.id));
         let made =
             HashSet::<_>::from_iter(record.patches.iter().map(|patch| (of_patch(patch), patch.object())));
+        let masked = MaskedAddresses::from_iter(
+            record.patches.iter().map(Patched::object).filter(|object| object.contains(MASK)),
+        );
         *before_sha256 == self.sha256
-            && self.edits.iter().all(|edit| made.contains(&(origin(&edit.migration), edit.object())))
+            && self.edits.iter().all(|edit| {
+                // An older plan has the secret keys that the journal lacks.
+                made.contains(&(origin(&edit.migration), edit.object())) || masked.contains(&edit.object())
+            })
     }
 }

@@ -8,10 +8,10 @@ mod replay;
 #[cfg(test)]
 mod tests;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 pub use compare::ReviewedEdits;
 pub use replay::ReplayProposer;
 
@@ -23,7 +23,7 @@ use crate::history::{
     SavedEdit, SavedEvidence, SavedMigration, SavedPlan, SavedReference, SavedRequest, SavedState,
     SavedWorkdir, older,
 };
-use crate::model::Proposal;
+use crate::model::{Finding, Proposal};
 use crate::run::{ChangeSet, EvidenceFiles, GivenEvidence, Loaded, Pipeline, Proposer, RunOptions, StateRun};
 use crate::sys;
 use crate::terraform::Workdir;
@@ -69,6 +69,7 @@ pub fn save_plan(
     let (EvidenceFiles { config_dir, plan_json, schema_json }, versions) =
         (&options.evidence.files, &options.evidence.provider_versions);
     let Request { operation, arguments, flags, .. } = proposer.request(changes)?;
+    check_keys_stay_out(&[&arguments[..], &flags].concat(), changes)?;
     let versions = versions.iter().map(|each| format!("{}={}", each.provider, each.version));
     let mut plan = SavedPlan {
         kind: SavedPlan::KIND.into(),
@@ -89,6 +90,31 @@ pub fn save_plan(
     };
     proposer.save(changes, &mut plan);
     plan.write(path)
+}
+
+/// Fails if the plan could not do without an instance key that is a secret. `words` are those of its request.
+fn check_keys_stay_out(words: &[String], changes: &ChangeSet) -> Result<()> {
+    for StateRun { secrets, proposal, .. } in &changes.states {
+        ensure!(
+            words.iter().all(|word| secrets.mask_keys(word) == *word),
+            "no plan was saved, because it would hold an instance key that is a secret. Write [*] in place of that key, \
+             or run the command without --out"
+        );
+        let masked =
+            |finding: &Finding| (finding.origin.name().to_owned(), finding.masked_address().to_string());
+        let with_secret_key =
+            proposal.findings.iter().filter(|finding| finding.masked_address() != finding.address);
+        let (chosen, left): (Vec<_>, Vec<_>) =
+            with_secret_key.partition(|finding| finding.not_patched.is_none());
+        let chosen = HashSet::<_>::from_iter(chosen.into_iter().map(masked));
+        if let Some((_, address)) = left.into_iter().map(masked).find(|left| chosen.contains(left)) {
+            bail!(
+                "no plan was saved, because it would patch only some of the objects at {address}, and cannot tell them \
+                 apart without their keys, which are secrets. Run the command without --out"
+            );
+        }
+    }
+    Ok(())
 }
 
 /// A state as the plan has it. `None` if it has nothing to patch, unless it is part of a group.

@@ -112,8 +112,10 @@ impl Schemas {
 }
 
 impl SchemaMarks for Schemas {
-    fn attributes_with_secrets(&self, type_name: &str) -> Vec<String> {
-        self.all().flat_map(|schema| schema.attributes_with_secrets(type_name)).collect()
+    fn attributes_with_secrets(&self, type_name: &str) -> Option<Vec<String>> {
+        self.all()
+            .filter_map(|schema| schema.attributes_with_secrets(type_name))
+            .reduce(|a, b| [a, b].concat())
     }
 
     fn is_sensitive(&self, type_name: &str, path: &Path) -> bool {
@@ -122,9 +124,10 @@ impl SchemaMarks for Schemas {
 }
 
 impl SchemaMarks for ProviderSchema {
-    fn attributes_with_secrets(&self, type_name: &str) -> Vec<String> {
+    fn attributes_with_secrets(&self, type_name: &str) -> Option<Vec<String>> {
+        self.named(type_name).next()?;
         let attributes = self.named(type_name).flat_map(|schema| schema.block.members());
-        attributes.filter(|(_, kind)| kind.has_secret()).map(|(name, _)| name.clone()).collect()
+        Some(attributes.filter(|(_, kind)| kind.has_secret()).map(|(name, _)| name.clone()).collect())
     }
 
     fn is_sensitive(&self, type_name: &str, path: &Path) -> bool {

@@ -23,14 +23,16 @@ struct Reader {
 }
 
 impl Reader {
-    fn types<T: DeserializeOwned>(&mut self, all: Node) -> Result<HashMap<String, T>> {
+    fn types<T: DeserializeOwned + Default>(&mut self, all: Node) -> Result<HashMap<String, T>> {
         let mut types = HashMap::new();
         all.try_each_member(|name, schema| {
+            self.allowance.spend(1)?;
+            let mut decoded = T::default();
             if (self.is_wanted)(schema.text()) {
                 Allowance::check(MOST_VALUES_OF_A_TYPE, schema.text())?;
-                self.allowance.spend(1)?;
-                types.insert(name.to_owned(), self.allowance.decode(schema)?);
+                decoded = self.allowance.decode(schema)?;
             }
+            types.insert(name.to_owned(), decoded);
             Ok(())
         })?;
         Ok(types)
@@ -67,7 +69,7 @@ impl ProviderSchema {
         ProviderSchema::parse_those(text, |_| true)
     }
 
-    /// Reads at least the types that have a sensitive attribute. They are few, so this is much quicker.
+    /// Reads the types that have a sensitive attribute, and only the names of the others. This is much quicker.
     pub fn parse_those_with_secrets(text: &str) -> Result<Self> {
         ProviderSchema::parse_those(text, |schema| schema.contains("\"sensitive\""))
     }

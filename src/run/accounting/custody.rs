@@ -13,6 +13,7 @@ use crate::address::{InstanceAddress, ObjectAddress};
 use crate::base::{count, distinct, some_of};
 use crate::history::{Entry, standing};
 use crate::model::{Objection, ObjectionKind, Rewind, RewindSource};
+use crate::redact::MaskedAddresses;
 use crate::run::RunOptions;
 use crate::state::{Instance, Movements, Sameness, Within, sameness};
 
@@ -213,7 +214,7 @@ fn two_states(
         |entry: &&Entry| entry.record.transfer.as_ref().is_some_and(|transfer| !transfer.to.is_empty());
     let moved = Vec::from_iter(moves.after(rewind).filter(gave));
     let patches = moved.iter().flat_map(|entry| &entry.record.patches);
-    let named = HashSet::<_>::from_iter(patches.map(|patch| &patch.address));
+    let named = MaskedAddresses::from_iter(patches.map(|patch| &patch.address));
     let types = HashSet::<_>::from_iter(moved.iter().flat_map(|entry| types_in(entry)));
     let is_unsearched = !whereabouts.unread.is_empty();
     let suspects = Vec::from_iter(added.iter().filter(|entry| {

@@ -10,6 +10,7 @@ use crate::backend::{Identity, StateArg};
 use crate::base::distinct;
 use crate::history::Entry;
 use crate::model::{Intent, Proposal};
+use crate::redact::MaskedAddresses;
 use crate::run::{Group, Loaded, MoveRecord};
 use crate::state::{Sameness, Within};
 
@@ -54,13 +55,13 @@ pub(super) fn check_move_ends(sides: &[Side], group: &Group) -> Result<()> {
         };
         let entries = loaded.history()?.journal()?.entries;
         let patches = entries.iter().filter(has_taken).flat_map(|entry| &entry.record.patches);
-        let addresses = HashSet::<_>::from_iter(patches.map(|patch| patch.address.as_str()));
+        let addresses = MaskedAddresses::from_iter(patches.map(|patch| &patch.address));
         if addresses.is_empty() {
             continue;
         }
         let mut brought = Vec::from_iter(after.instances().map(|(_, entry)| entry));
         brought.retain(|entry| {
-            entry.real_id().is_some() && addresses.contains(&*entry.address().instance.to_string())
+            entry.real_id().is_some() && addresses.contains(&entry.address().instance.to_string())
         });
         let others =
             group.moves.iter().filter(|each| each.state != *index && each.record.request == record.request);

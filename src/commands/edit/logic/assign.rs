@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::types::{type_doubt, typed};
 use super::{AssignStats, InstanceDraft, RecordedEdit, ValueArg, absence, changes, resolve};
 use crate::json::{FIELDS, Path, Step};
-use crate::redact::strings_in;
+use crate::redact::{Change, is_document, strings_in};
 use crate::state::{Edit, EditAction, fields};
 
 /// A value to set or to remove.
@@ -17,7 +17,10 @@ pub struct Assignment {
     /// The expected values. Unless this is empty, only a value that is one of them is changed.
     pub expected: Vec<ValueArg>,
     pub creates: bool,
+    /// The user has said that the value is a secret.
     pub is_secret: bool,
+    /// The value came from a file, a pipe or a prompt, as a secret does.
+    pub came_hidden: bool,
 }
 
 impl Assignment {
@@ -91,7 +94,12 @@ impl Assignment {
             Some(new) => draft.setting(&path, new),
             None => vec![Edit { path: path.clone(), action: EditAction::Remove }],
         };
-        if self.is_secret {
+        // A policy comes from a file because it is long. Its secrets are found as they were in the one that it replaces.
+        let are_documents = [&old, &new]
+            .into_iter()
+            .all(|value| value.as_ref().and_then(Value::as_str).is_some_and(is_document));
+        let is_secret = self.is_secret || (self.came_hidden && !are_documents);
+        if is_secret {
             draft.more_secrets =
                 draft.more_secrets.with_own(new.iter().chain(&old).flat_map(strings_in).collect());
             draft.tainted.push(path.clone());
@@ -108,7 +116,7 @@ impl Assignment {
             address: draft.masked_address().instance.to_string(),
             kind: draft.instance.resource.type_name.to_string(),
             is_data: draft.instance.resource.is_data,
-            is_secret: self.is_secret || spelled.iter().any(|change| change.sensitive),
+            is_secret: is_secret || self.came_hidden || spelled.iter().any(Change::has_secret),
             old: expected,
             has_secret_path: shown != path,
             has_secret_key: draft.masked_address() != draft.address,

@@ -68,8 +68,7 @@ impl<'a> InstanceDraft<'a> {
         let schema_marks = |path: &Path, value: &_| {
             self.evidence.schema().map(|schema| schema.sensitive_paths(path, value)).unwrap_or_default()
         };
-        Redactor::new(&self.instance.resource.type_name, &self.object, &marks, secrets)
-            .marking_new_values(Box::new(schema_marks))
+        Redactor::new(self.instance, &self.object, &marks, secrets).marking_new_values(Box::new(schema_marks))
     }
 
     pub fn declaration(&self) -> Option<Declaration> {

@@ -10,8 +10,6 @@ mod stats;
 mod types;
 mod value;
 
-use std::collections::HashSet;
-
 use anyhow::{Context as _, Result, bail};
 use assign::Assignment;
 pub use instance_draft::InstanceDraft;
@@ -26,7 +24,7 @@ use crate::commands::Request;
 use crate::evidence::Evidence;
 use crate::json::{Lines, Path};
 use crate::model::{Expectation, Finding, Operation, OperationKind, Proposal};
-use crate::redact::{Change, KnownSecrets};
+use crate::redact::{Change, KnownSecrets, MaskedAddresses};
 use crate::state::{Draft, Edit, EditAction, State};
 
 pub const SET: Operation = Operation::new("set", OperationKind::Edit);
@@ -48,7 +46,7 @@ pub enum Objects<'a> {
     /// The objects that a pattern covers. A deposed one counts only if its value is expected.
     Pattern(&'a AddressPattern),
     /// Exactly the objects that a saved plan lists.
-    Listed(HashSet<String>),
+    Listed(MaskedAddresses),
 }
 
 impl ValueEdit {
@@ -74,7 +72,8 @@ impl ValueEdit {
             value: value.transpose().context("VALUE")?,
             expected: expected.collect::<Result<_>>()?,
             creates: request.has("create"),
-            is_secret: request.has("sensitive") || request.secret.is_some(),
+            is_secret: request.has("sensitive"),
+            came_hidden: request.secret.is_some(),
         };
         Ok((ValueEdit::Assign(assignment), address))
     }
@@ -117,7 +116,7 @@ impl ValueEdit {
             Objects::Pattern(pattern) => {
                 (address.deposed.is_none() || takes_deposed) && pattern.covers(&address.instance)
             }
-            Objects::Listed(addresses) => addresses.contains(&address.to_string()),
+            Objects::Listed(addresses) => addresses.names(&address.to_string(), || KnownSecrets::of(state)),
         };
         for (number, instance) in state.instances().filter(|(_, instance)| is_selected(&instance.address())) {
             let mut edit = || -> Result<()> {

@@ -8,7 +8,7 @@ use serde_json::{Map, Value};
 use super::InstanceDraft;
 use super::types::type_doubt;
 use crate::json::{Path, items};
-use crate::redact::{MASK, Redactor, strings_in};
+use crate::redact::{HIDDEN, MASK, Redactor, has_placeholder, strings_in};
 use crate::state::{Edit, EditAction};
 
 pub(super) fn edits(
@@ -67,7 +67,7 @@ pub(super) fn text_after(draft: &InstanceDraft, edits: &[Edit]) -> Result<String
 }
 
 fn has_mask(value: &Value) -> bool {
-    value.as_str().is_some_and(|text| text.contains(MASK)) || items(value).any(has_mask)
+    value.as_str().is_some_and(has_placeholder) || items(value).any(has_mask)
 }
 
 /// How many members two objects have in common.
@@ -99,9 +99,10 @@ impl Unmasking<'_> {
             }
         }
         Ok(match edited {
-            Value::String(text) if text.contains(MASK) && old.is_none_or(|(.., real)| real != edited) => {
+            Value::String(text) if has_placeholder(text) && old.is_none_or(|(.., real)| real != edited) => {
+                let mask = if text.contains(MASK) { MASK } else { HIDDEN };
                 bail!(
-                    "{} has {MASK} in it, which keeps a secret only where it stood, and only by itself. Put it back as it was, or type the whole value",
+                    "{} has {mask} in it, which keeps a secret only where it stood, and only by itself. Put it back as it was, or type the whole value",
                     self.redactor.path(path)
                 )
             }

@@ -8,7 +8,7 @@ use crate::base::{some_of, suggestion};
 use crate::commands::edit::{InstanceDraft, absence, resolve};
 use crate::evidence::Evidence;
 use crate::json::Path;
-use crate::redact::{KnownSecrets, Redactor};
+use crate::redact::{KnownSecrets, MASK, Redactor, Subject, strings_in};
 use crate::state::{Instance, Object, State};
 
 /// What shows the values of one state.
@@ -60,7 +60,7 @@ impl<'a> Viewer<'a> {
             let marks = Vec::from_iter((output["sensitive"] == true).then(|| Path::key(name)));
             let path = resolve(&start.join(path.map_or(&[], |path| &path.0)), &object.attributes);
             let value = object.get(&path).with_context(|| format!("{subject} has nothing at that path"))?;
-            let redactor = Redactor::new("", &object, &marks, self.secrets.clone());
+            let redactor = Redactor::new(Subject::OUTPUTS, &object, &marks, self.secrets.clone());
             return bare(value, &redactor.whole(&path, value), reveals);
         }
         let stored = self.find(subject)?;
@@ -106,6 +106,12 @@ impl<'a> Viewer<'a> {
 
 /// A script would take a mask for the value, so there never is one.
 fn bare(real: &Value, masked: &Value, reveals: bool) -> Result<Shown> {
-    ensure!(reveals || real == masked, "that value is a secret, or holds one. Give --reveal to print it");
+    let is_secret = strings_in(masked).iter().any(|text| text.contains(MASK));
+    let what = if is_secret {
+        "that value is a secret, or holds one"
+    } else {
+        "nothing tells whether that value is a secret"
+    };
+    ensure!(reveals || real == masked, "{what}. Give --reveal to print it");
     Ok(Shown::Value(real.clone()))
 }

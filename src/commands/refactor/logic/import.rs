@@ -101,9 +101,8 @@ pub(super) fn replace<'a>(
     let (old, fresh) = (Object::read(current.stored)?, Object::read(new.objects[0].stored)?);
     let [before, after] = [current.stored, new.objects[0].stored];
     let is_same = sameness(before, after, Within::OneState) == Sameness::Same;
-    let type_name = &address.resource.type_name;
-    let fresh_secrets = Redactor::new(type_name, &fresh, &[], editor.secrets.clone()).known_secrets().clone();
-    let redactor = Redactor::new(type_name, &old, &fresh.sensitive_paths(), fresh_secrets);
+    let redactor =
+        Redactor::new(before, &old, &fresh.sensitive_paths(), editor.secrets.with_those_in(after, &fresh));
     let has_same_schema =
         !old.is_flat() && current.stored.schema_version() == new.objects[0].stored.schema_version();
     let unread = Unread { old: &old, redactor: &redactor, has_same_schema };

@@ -26,7 +26,7 @@ impl KeyExpression {
         };
         let real = value(&draft.object.attributes)?;
         ensure!(
-            value(draft.redactor_with(secrets).attributes()).is_ok_and(|masked| masked == real)
+            value(draft.redactor_with(secrets).without_secrets()).is_ok_and(|masked| masked == real)
                 && !(real != old && real.as_str().is_some_and(|key| secrets.is_secret_key(key))),
             "--key would make a key from a secret, and keys are shown wherever the address is"
         );

@@ -7,7 +7,7 @@ use crate::state::{Instance, Object};
 /// The attributes of a managed object that hold a secret. A data source is read again, and so loses none.
 pub fn secret_attributes(stored: Instance) -> Vec<String> {
     let (false, Ok(object)) = (stored.resource.is_data, Object::read(stored)) else { return Vec::new() };
-    let redactor = Redactor::new(&stored.resource.type_name, &object, &[], KnownSecrets::default());
+    let redactor = Redactor::new(stored, &object, &[], KnownSecrets::default());
     redactor.secret_attributes().into_iter().map(str::to_owned).collect()
 }
 

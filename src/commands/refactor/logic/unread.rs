@@ -16,7 +16,7 @@ pub struct Unread<'a> {
 
 impl Unread<'_> {
     pub fn edits(&self, path: &Path, old: &Value, new: &Value) -> Vec<Edit> {
-        let is_secret = || old.is_string() && path.get(self.redactor.attributes()) != Some(old);
+        let is_secret = || old.is_string() && path.get(self.redactor.without_secrets()) != Some(old);
         match (old, new) {
             (Value::Object(old), Value::Object(new)) => {
                 let shared = new.iter().filter_map(|(name, new)| Some((name, old.get(name)?, new)));

@@ -15,7 +15,7 @@ use crate::hcl::{EvalError, Evaluated, Expr, Host, Scope};
 use crate::json::{Path, Step};
 use crate::migration::Migration;
 use crate::model::{Input, InputUse};
-use crate::redact::{MASK, Redactor, strings_in};
+use crate::redact::{MASK, Redactor, has_placeholder, strings_in};
 
 /// What one migration can see of one instance.
 pub(super) struct InstanceScope<'a> {
@@ -193,7 +193,9 @@ impl Host for Bindings<'_, '_, '_> {
                 Ok(self.stored(&Path::field(name)).into_owned())
             }
             ("count_stored", _) => match Vec::from_iter(arguments.iter().map(Value::as_str))[..] {
-                [.., Some(MASK)] if matches!(self.visibility, Visibility::Redacted) => {
+                [.., Some(value)]
+                    if has_placeholder(value) && matches!(self.visibility, Visibility::Redacted) =>
+                {
                     Err(EvalError::Failed("a secret is not counted".into()))
                 }
                 [Some(kind), Some(name), Some(value)] => {

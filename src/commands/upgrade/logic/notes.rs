@@ -71,7 +71,7 @@ pub fn notes(
 ) -> Result<Vec<Note>> {
     let (object, type_name, upgraded) =
         (Object::read(entry)?, &entry.resource.type_name, dynamic::unwrap(upgraded));
-    let redactor = LazyCell::new(|| Redactor::new(type_name, &object, &[], secrets()));
+    let redactor = LazyCell::new(|| Redactor::new(entry, &object, &[], secrets()));
     let note =
         |kind, text, change| Note { kind, address: secrets().mask_address(&entry.address()), text, change };
     let mut notes = Vec::new();
