@@ -11,6 +11,7 @@ mod backend;
 mod base;
 mod cli;
 mod commands;
+mod encryption;
 mod evidence;
 #[cfg(any(test, fuzzing))]
 pub mod fuzzing;

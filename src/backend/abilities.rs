@@ -34,6 +34,9 @@ pub trait Versioning {
 
     /// The bytes of one version. `None` if there is no such version.
     fn read_version(&self, id: &str) -> Result<Option<Vec<u8>>>;
+
+    /// Whether the present state is seen to be kept as a version when it is replaced.
+    fn keeps_versions(&self) -> Result<bool>;
 }
 
 /// The ability to keep a checksum apart from the state.
@@ -78,6 +81,10 @@ impl dyn Backend + '_ {
 
     pub fn read_version(&self, id: &str) -> Result<Option<Vec<u8>>> {
         self.facts().abilities.versions.map_or(Ok(None), |versions| versions.read_version(id))
+    }
+
+    pub fn keeps_versions(&self) -> Result<bool> {
+        self.facts().abilities.versions.map_or(Ok(false), Versioning::keeps_versions)
     }
 
     pub fn digest(&self) -> Result<Option<Digest>> {

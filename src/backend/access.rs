@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::Config;
-use crate::terraform::PlanArguments;
+use crate::terraform::{KeyKeeper, PlanArguments};
 
 /// What the flags say about reaching any state.
 pub struct AccessFlags {
@@ -16,4 +16,19 @@ pub struct AccessFlags {
     pub timeout: Duration,
     /// The arguments for plans. The CLI may need their variables to reach a state.
     pub plan_arguments: Arc<PlanArguments>,
+}
+
+impl AccessFlags {
+    /// The time limit for one run of Terraform, which starts up and makes many requests.
+    pub(super) fn program_timeout(&self) -> Duration {
+        self.timeout.saturating_mul(10)
+    }
+
+    /// The OpenTofu that has the encryption settings of the root module that `find_module` gives.
+    pub(super) fn key_keeper(
+        &self,
+        find_module: impl Fn() -> Option<PathBuf> + Send + Sync + 'static,
+    ) -> KeyKeeper {
+        KeyKeeper::new(find_module, self.cli.clone(), self.plan_arguments.clone(), self.program_timeout())
+    }
 }

@@ -18,20 +18,28 @@ use crate::terraform::{BACKEND_BLOCK, data_folder};
 /// The block for a state that a provider stores, and the kind of backend that stands for it.
 const STATE_STORE: &str = "state_store";
 
+/// The kind of backend that stands for one that only Terragrunt knows.
+pub(super) const TERRAGRUNT: &str = "terragrunt";
+
 fn settings(kind: &str, config: &Value) -> BackendSettings {
     BackendSettings::new(kind, Config::of(config))
 }
 
 /// The backend that `init` recorded, which is where the state is now, or else the one that the configuration declares.
 pub fn backend_of(folder: &Path) -> Result<BackendSettings> {
+    // Terragrunt may generate the backend and sign in by itself, so only it can tell.
+    if folder.join(TERRAGRUNT_FILE).exists() {
+        return Ok(BackendSettings { folder: folder.to_owned(), ..settings(TERRAGRUNT, &Value::Null) });
+    }
+    backend_of_module(folder)
+}
+
+/// The same for a root module, even if Terragrunt has put it there.
+pub(super) fn backend_of_module(folder: &Path) -> Result<BackendSettings> {
     Ok(BackendSettings { folder: folder.to_owned(), ..recorded_or_declared(folder)? })
 }
 
 fn recorded_or_declared(folder: &Path) -> Result<BackendSettings> {
-    // Terragrunt may generate the backend and sign in by itself, so it is always asked.
-    if folder.join(TERRAGRUNT_FILE).exists() {
-        return Ok(settings("terragrunt", &Value::Null));
-    }
     let declared = declared(folder)?;
     let Some(mut recorded) = recorded(folder)? else {
         return Ok(declared.unwrap_or_else(|| settings("local", &Value::Null)));

@@ -1,4 +1,4 @@
-//! Telling that OpenTofu has encrypted a state, or is meant to.
+//! Telling whose encryption settings apply to a state that is named as a file.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -10,37 +10,37 @@ use super::declared::backend_of;
 use super::location_of;
 use super::workspaces::workspace_file;
 use crate::base::{Limit, folder_of, name_of, shell_word};
-use crate::state::State;
+use crate::encryption::{Settings, asks_for_encryption, looks_encrypted};
 use crate::sys::{from_here, real_path};
-use crate::terraform::asks_for_encryption;
-
-/// The key that OpenTofu writes before the long ciphertext.
-const SIGN: &[u8] = b"\"encrypted_data\":";
-const START: usize = 1 << 16;
-
-/// Whether these bytes, which may be only the start of a state, are those of an encrypted one.
-pub fn looks_encrypted(bytes: &[u8]) -> bool {
-    let start = &bytes[..bytes.len().min(START)];
-    // A resource may have an attribute of that name.
-    let is_in_resource = |at| memchr::memmem::find(&start[..at], b"\"resources\":").is_some();
-    memchr::memmem::find(start, SIGN).is_some_and(|at| !is_in_resource(at))
-}
-
-/// Whether a state is encrypted, even if it is damaged.
-pub fn is_encrypted(bytes: &[u8]) -> bool {
-    looks_encrypted(bytes) && !State::decode(bytes).is_ok_and(|text| State::parse(&text).is_ok())
-}
 
 pub fn is_encrypted_file(path: &Path) -> bool {
-    let start = |file| Limit::SOURCE.read_from(std::io::Read::take(file, START as u64), 0);
+    let start = |file| Limit::SOURCE.read_from(std::io::Read::take(file, 1 << 16), 0);
     path.is_file()
         && std::fs::File::open(path).is_ok_and(|file| start(file).is_ok_and(|bytes| looks_encrypted(&bytes)))
 }
 
+/// The root module whose settings may open a file: that of its working directory, or else the one beside it, or else the
+/// one in the current directory.
+pub fn module_with_key(file: Option<&Path>) -> Option<PathBuf> {
+    let has_settings = |folder: &&Path| Settings::read(Some(folder), None).has_keys();
+    let nearby =
+        || file.map(folder_of).into_iter().chain([Path::new(".")]).find(has_settings).map(Into::into);
+    file.and_then(encrypting_directory).or_else(nearby)
+}
+
 /// Fails if the file, which need not exist, is the state of a working directory that asks for encryption.
-///
-/// That directory may be the current one, or one above the file.
 pub fn check_plain_is_allowed(file: &Path) -> Result<()> {
+    let Some(folder) = encrypting_directory(file) else { return Ok(()) };
+    bail!(
+        "OpenTofu is set up to encrypt this state, and it would be written in the clear. Name its working directory, {}, \
+         in place of the file, and it is encrypted",
+        shell_word(&location_of(&from_here(&folder)))
+    )
+}
+
+/// The working directory that has this file as its state, and asks for encryption. It may be the current one, or one
+/// above the file.
+pub fn encrypting_directory(file: &Path) -> Option<PathBuf> {
     let in_real_folder = |file: &Path| Some(real_path(folder_of(file)).ok()?.join(name_of(file)));
     let real = |file: &Path| real_path(file).ok().or_else(|| in_real_folder(file));
     let names = Vec::from_iter([in_real_folder(file), real(file)].into_iter().flatten());
@@ -57,14 +57,10 @@ pub fn check_plain_is_allowed(file: &Path) -> Result<()> {
         let mut files =
             workspaces.filter_map(|workspace| real(&workspace_file(folder, &settings, &workspace)));
         if files.any(|state_file| names.contains(&state_file)) {
-            bail!(
-                "OpenTofu is set up to encrypt this state, and it would be written in the clear. Name its working \
-                 directory, {}, in place of the file, and it is written through OpenTofu",
-                shell_word(&location_of(&from_here(folder)))
-            );
+            return Some(folder.into());
         }
     }
-    Ok(())
+    None
 }
 
 /// Whether a folder asks for encryption. The answer is kept, since the states of a fleet share the folders above them.

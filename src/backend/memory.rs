@@ -143,6 +143,10 @@ impl Locks for MemoryClient {
 }
 
 impl Versioning for MemoryClient {
+    fn keeps_versions(&self) -> Result<bool> {
+        Ok(true)
+    }
+
     fn versions(&self, _: Option<u64>) -> Result<Vec<Version>> {
         let indexes = (0..self.memory.store().older.len()).rev();
         Ok(indexes.map(|index| Version { id: format!("version:{index}"), time: None }).collect())

@@ -9,6 +9,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::encrypted::check_plain_is_allowed;
 use crate::base::{Limit, folder_of};
+use crate::encryption::looks_encrypted;
 use crate::sys;
 use crate::sys::{stage, write_private};
 
@@ -22,7 +23,9 @@ pub fn write_output(path: &Path, bytes: &[u8]) -> Result<()> {
             let mut stdout = std::io::stdout().lock();
             return Ok(stdout.write_all(bytes).and_then(|()| stdout.flush())?);
         }
-        check_plain_is_allowed(path)?;
+        if !looks_encrypted(bytes) {
+            check_plain_is_allowed(path)?;
+        }
         match fs::metadata(path) {
             Err(_) => stage(path, bytes)?.persist_noclobber(path).map(drop)?,
             Ok(existing) if !existing.is_file() => {

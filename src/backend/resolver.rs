@@ -5,8 +5,10 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail, ensure};
 
 use super::declared::backend_of;
+use super::encrypted::module_with_key;
 use super::remote::Drivers;
 use super::stream::Stream;
+use super::unit::Units;
 use super::working_directory::WorkingDirectory;
 use super::workspaces::check_workspace_name;
 use super::{
@@ -14,21 +16,29 @@ use super::{
     local,
 };
 use crate::base::{STATE_FILE, folder_of, quoted};
+use crate::encryption::Codec;
 use crate::provider::mask_by_cached_schemas;
 
 /// The finder of states, which turns STATE arguments into handles.
 pub struct StateResolver {
     pub access: AccessFlags,
     drivers: Drivers,
+    units: Units,
 }
 
 impl StateResolver {
     pub fn new(access: AccessFlags) -> Self {
-        StateResolver { access, drivers: Drivers::default() }
+        StateResolver { access, drivers: Drivers::default(), units: Units::default() }
     }
 
     pub fn resolve(&self, arg: &StateArg, workspaces: Workspaces) -> Result<Vec<StateHandle>> {
-        let handles = self.open(arg, workspaces)?;
+        let mut handles = self.open(arg, workspaces)?;
+        for handle in handles.iter_mut().filter(|handle| handle.module_folder.is_none()) {
+            // Nothing ties a URL to any directory, so only TF_ENCRYPTION can have its key.
+            let (file, is_url) = (handle.file().map(Path::to_owned), arg.place.is_url());
+            let find_module = move || if is_url { None } else { module_with_key(file.as_deref()) };
+            handle.codec = Codec::new(self.access.key_keeper(find_module)).into();
+        }
         handles.iter().filter_map(|handle| handle.lock_file.clone()).for_each(mask_by_cached_schemas);
         Ok(handles.into_iter().map(|handle| StateHandle { may_be_new: arg.may_be_new, ..handle }).collect())
     }
@@ -54,7 +64,8 @@ impl StateResolver {
         };
         arg.workspace.as_deref().map(check_workspace_name).transpose()?;
         if let Some(folder) = arg.place.folder() {
-            return WorkingDirectory::read(&self.access, &self.drivers, folder, &arg)?.states(workspaces);
+            return WorkingDirectory::read(&self.access, &self.drivers, &self.units, folder, &arg)?
+                .states(workspaces);
         }
         ensure!(!arg.via_cli, "--via-cli needs a working directory");
         let stream = |pipe: Option<&PathBuf>| {

@@ -4,18 +4,20 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Result, bail, ensure};
+use log::debug;
 
 use super::cli::CliRoute;
-use super::declared::backend_of;
+use super::declared::{TERRAGRUNT, backend_of};
 use super::encrypted::is_encrypted_file;
-use super::former_route::is_named_by_directory;
 use super::remote::{Driver, Drivers, configured_encryption};
 use super::settings::BackendSettings;
+use super::unit::{Units, settings_of};
 use super::workspaces::{check_workspace_name, local_workspaces, workspace_file};
 use super::{AccessFlags, Identity, StateArg, StateHandle, Workspaces, local, location_of};
 use crate::base::{BACKUP_FOLDER, ERRORED_FILE, LOCK_FILE, STATE_FILE, folder_of, name_of};
+use crate::encryption::Codec;
 use crate::sys::{real_path, visible_entries};
-use crate::terraform::{Workdir, asks_for_encryption, current_workspace};
+use crate::terraform::{Unit, Workdir, current_workspace};
 
 /// How the states of a working directory are reached.
 enum StateRoute<'a> {
@@ -31,6 +33,8 @@ pub struct WorkingDirectory<'a> {
     folder: &'a Path,
     arg: StateArg,
     settings: BackendSettings,
+    /// The unit, if this is one of Terragrunt's and it could be prepared.
+    unit: Option<Arc<Unit>>,
     route: StateRoute<'a>,
 }
 
@@ -38,22 +42,40 @@ impl<'a> WorkingDirectory<'a> {
     pub fn read(
         access: &'a AccessFlags,
         drivers: &'a Drivers,
+        units: &Units,
         folder: &'a Path,
         arg: &StateArg,
     ) -> Result<Self> {
-        let mut settings = backend_of(folder)?;
+        let (mut settings, mut unit, mut obstacle) = (backend_of(folder)?, None, None);
+        if settings.kind == TERRAGRUNT {
+            // If Terragrunt does not get that far, the CLI route shows its error.
+            let prepared = units.get(access, folder, arg.workspace.as_deref());
+            unit = prepared.inspect_err(|error| debug!("{}: {error:#}", folder.display())).ok();
+            match unit.as_deref().map(settings_of) {
+                Some(Ok(of_unit)) => settings = of_unit,
+                Some(Err(error)) => obstacle = Some(format!("{error:#}")),
+                None => {}
+            }
+        }
         let is_local = settings.kind == "local" && settings.computed.is_none();
         // In a mixed run, the rest of the settings are meant for the remote states.
         let config = if is_local { arg.config.only(&["path", "workspace_dir"]) } else { arg.config.clone() };
         settings.config.extend(&config);
         let route = match drivers.of_kind(access, &settings.kind) {
             _ if is_local => StateRoute::Local,
-            Some(_) if arg.via_cli && is_named_by_directory(&settings) => StateRoute::Cli(None),
+            Some(_) if arg.via_cli && settings.is_hosted() => StateRoute::Cli(None),
             Some(driver) => reason_for_cli(&*driver, &settings)?
                 .map_or(StateRoute::Native(driver), |reason| StateRoute::Cli(Some(reason))),
-            None => StateRoute::Cli(None),
+            None => StateRoute::Cli(obstacle),
         };
-        Ok(WorkingDirectory { access, folder, arg: StateArg { config, ..arg.clone() }, settings, route })
+        Ok(WorkingDirectory {
+            access,
+            folder,
+            arg: StateArg { config, ..arg.clone() },
+            settings,
+            unit,
+            route,
+        })
     }
 
     pub fn states(&self, workspaces: Workspaces) -> Result<Vec<StateHandle>> {
@@ -61,7 +83,7 @@ impl<'a> WorkingDirectory<'a> {
             Some(name) => (vec![name.clone()], None),
             None if workspaces == Workspaces::One => (Vec::new(), None),
             None => match &self.route {
-                StateRoute::Local => (local_workspaces(self.folder, &self.settings)?, None),
+                StateRoute::Local => (local_workspaces(self.module_folder(), &self.settings)?, None),
                 StateRoute::Native(driver) => driver.workspaces(&self.settings)?,
                 StateRoute::Cli(_) => (self.cli_route("default").open().workspaces_with_state()?, None),
             },
@@ -78,8 +100,13 @@ impl<'a> WorkingDirectory<'a> {
         names.iter().map(state).collect()
     }
 
+    fn module_folder(&self) -> &Path {
+        self.unit.as_ref().map_or(self.folder, |unit| &unit.folder)
+    }
+
     fn current_workspace(&self) -> Result<String> {
-        let current = current_workspace(self.folder)?;
+        let of_unit = self.unit.as_ref().and_then(|unit| unit.variable("TF_WORKSPACE"));
+        let current = of_unit.map_or_else(|| current_workspace(self.module_folder()), Ok)?;
         Ok(match &self.route {
             StateRoute::Native(driver) if current == "default" => {
                 driver.default_workspace(&self.settings).unwrap_or(current)
@@ -103,28 +130,32 @@ impl<'a> WorkingDirectory<'a> {
             encryption: configured_encryption(&self.settings),
             without_lock: self.arg.without_lock,
             has_overrides: !self.arg.config.is_empty(),
-            timeout: self.access.timeout.saturating_mul(10),
+            timeout: self.access.program_timeout(),
         }
     }
 
     fn state(&self, name: &str, is_implied: bool) -> Result<StateHandle> {
         check_workspace_name(name)?;
-        let WorkingDirectory { folder, settings, .. } = self;
+        let (WorkingDirectory { folder, settings, .. }, module) = (self, self.module_folder());
         let arg = StateArg { workspace: Some(name.into()), ..self.arg.clone() };
         let mut handle = match &self.route {
             StateRoute::Local if arg.may_be_new => {
-                let file = workspace_file(folder, settings, name);
+                let file = workspace_file(module, settings, name);
                 ensure!(
                     folder_of(&file).is_dir(),
                     "there is no workspace {name}; create it with `terraform workspace new`"
                 );
                 local::handle(&file)?
             }
+            // The cache may be new, and its state is then missing like a remote one.
+            StateRoute::Local if self.unit.is_some() => {
+                local::handle(&workspace_file(module, settings, name))?
+            }
             StateRoute::Local => local_workspace(folder, settings, name, is_implied)?,
             StateRoute::Native(driver) => driver.open_state(settings, name, arg.clone())?,
             StateRoute::Cli(reason) => self.through_cli(name, arg.clone(), reason.as_deref())?,
         };
-        if matches!(self.route, StateRoute::Native(_)) && is_named_by_directory(settings) {
+        if !matches!(self.route, StateRoute::Cli(_)) && (settings.is_hosted() || self.unit.is_some()) {
             handle.name_by_directory(self.names_of(name)?);
         }
         match self.route {
@@ -135,15 +166,22 @@ impl<'a> WorkingDirectory<'a> {
             _ => handle.cli_route = Some(self.cli_route(name)),
         }
         let is_local = matches!(self.route, StateRoute::Local);
-        if !is_local {
+        // Terragrunt's cache is often deleted, and is no place for backups.
+        if !is_local || handle.home.iter().any(|part| part == ".terragrunt-cache") {
             handle.home = folder.into();
+        }
+        if !is_local {
             handle.unused_file = Some(folder.join(STATE_FILE));
         }
+        let found = Some(module.to_owned());
+        handle.module_folder.clone_from(&found);
+        let keeper = self.access.key_keeper(move || found.clone()).for_workspace(name, self.unit.clone());
+        handle.codec = Codec::new(keeper).into();
         // A file is named as a file, unless it takes the directory to find its lock file or to decrypt it.
         let has_own_path = settings.text("path").or(settings.text("workspace_dir")).is_some();
         let needs_opentofu =
-            || asks_for_encryption(folder) == Some(true) || handle.file().is_some_and(is_encrypted_file);
-        if !is_local || arg.via_cli || has_own_path || needs_opentofu() {
+            || handle.own_settings_ask() == Some(true) || handle.file().is_some_and(is_encrypted_file);
+        if !is_local || self.unit.is_some() || arg.via_cli || has_own_path || needs_opentofu() {
             handle.arg = arg;
         }
         handle.lock_file = Some(folder.join(LOCK_FILE)).filter(|file| file.exists()).or(handle.lock_file);

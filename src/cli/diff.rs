@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use anyhow::{Result, ensure};
 use clap::{Args, ValueEnum};
 
-use super::args::{AccessArgs, BackupArgs};
+use super::args::{AccessArgs, BackupArgs, KeyVariables};
 use super::{Command, console};
 use crate::backend::StateArg;
 use crate::history::{Copies, hidden_by};
@@ -51,6 +51,8 @@ struct DiffArgs {
     #[command(flatten)]
     access: AccessArgs,
     #[command(flatten)]
+    variables: KeyVariables,
+    #[command(flatten)]
     backups: BackupArgs,
 }
 
@@ -69,7 +71,7 @@ fn run(args: &DiffArgs, settings: &SettingsFile) -> Result<ExitCode> {
         [&args.old, &args.new] != [Path::new("-"); 2],
         "only one of the two states can come from standard input"
     );
-    let mut options = args.backups.options(&args.access, settings)?;
+    let mut options = args.variables.added_to(args.backups.options(&args.access, settings)?)?;
     let files = EvidenceFiles { schema_json: args.schema_json.clone(), ..EvidenceFiles::default() };
     options.evidence = GivenEvidence::read(files, Vec::new())?;
     let handle = |place: &Path| {

@@ -9,7 +9,7 @@ use anyhow::{Context, Result, bail};
 use clap::Args;
 use serde_json::{Value, json};
 
-use super::args::{AccessArgs, BackupArgs, StateSelection};
+use super::args::{AccessArgs, BackupArgs, KeyVariables, StateSelection};
 use super::console::{self, Console};
 use super::format::PlainFormat;
 use super::{Command, exit_code, prompt};
@@ -67,13 +67,15 @@ struct HistoryArgs {
     #[command(flatten)]
     access: AccessArgs,
     #[command(flatten)]
+    variables: KeyVariables,
+    #[command(flatten)]
     backups: BackupArgs,
 }
 
 impl Job for &mut StateHandle {}
 
 fn run(args: &HistoryArgs, settings: &SettingsFile) -> Result<ExitCode> {
-    let mut options = args.backups.options(&args.access, settings)?;
+    let mut options = args.variables.added_to(args.backups.options(&args.access, settings)?)?;
     options.batch = args.selection.batch.get();
     let named = args.selection.state_args(&args.states)?;
     let (mut handles, mut errors) = (Vec::new(), Vec::new());
@@ -163,8 +165,20 @@ fn describe(
         ));
     }
     errors.append(&mut journal.unreadable);
-    let mut text =
-        history::text(location, &backups.location(), &journal.entries, &backups.deleted(&journal.entries)?);
+    let (deleted, is_encrypted) =
+        (backups.deleted(&journal.entries)?, handle.own_settings_ask() == Some(true));
+    let exposed = journal
+        .entries
+        .iter()
+        .filter(|entry| entry.is_exposed(is_encrypted) && !deleted.contains(&&*entry.id));
+    if let exposed @ 1.. = exposed.count() {
+        console::warn(&format!(
+            "{location}: this state is encrypted, and has {} in the clear. `history --prune 0s` offers to delete every backup \
+             but the newest encrypted one",
+            count(exposed, "backup")
+        ));
+    }
+    let mut text = history::text(location, &backups.location(), &journal.entries, &deleted);
     let restore =
         Request::of(RESTORE).on(&handle.arg).with("from", ["ID"]).with_run_flags(handle, options).line();
     text.extend(page.as_ref().map(|page| format!("\n{}", history::copies(location, page, &restore))));
@@ -176,7 +190,7 @@ fn page_of(copies: &Copies, handle: &StateHandle, page: usize) -> CopyPage {
     let mut rest = copies.contents().skip((page - 1).saturating_mul(PAGE));
     let summaries = rest.by_ref().take(PAGE).map(|(copy, bytes)| {
         let bytes = bytes.map_err(|error| format!("{error:#}"));
-        let summary = bytes.and_then(|bytes| CopySummary::of(&bytes).map_err(|error| error.about_a_copy()));
+        let summary = bytes.and_then(|read| CopySummary::of(&read.bytes).map_err(|error| error.to_string()));
         (copy.clone(), summary)
     });
     CopyPage { copies: summaries.collect(), number: page, next_page: rest.next().map(|_| page + 1) }
@@ -188,9 +202,15 @@ fn prune(options: &RunOptions, handles: &mut [StateHandle], age: Duration, auto_
     let mut doomed = Vec::new();
     for handle in handles {
         let (backups, _) = options.history_by_reading(handle, false)?;
-        let entries = backups.prunable(limit, &runs).with_context(|| handle.location.clone())?;
+        let entries = backups
+            .prunable(limit, &runs, handle.own_settings_ask() == Some(true))
+            .with_context(|| handle.location.clone())?;
         if !entries.is_empty() {
-            console::print(&history::prunable(&handle.location, &entries))?;
+            console::print(&history::prunable(
+                &handle.location,
+                &entries,
+                handle.own_settings_ask() == Some(true),
+            ))?;
             doomed.push((backups, entries));
         }
     }

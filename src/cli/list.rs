@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use anyhow::{Context, Result};
 use clap::Args;
 
-use super::args::{AccessArgs, BackupArgs, StateSelection};
+use super::args::{AccessArgs, BackupArgs, KeyVariables, StateSelection};
 use super::console::{self, Console};
 use super::format::{Format, PlainFormat};
 use super::reporter::Reporter;
@@ -56,6 +56,8 @@ struct ListArgs {
     format: PlainFormat,
     #[command(flatten)]
     access: AccessArgs,
+    #[command(flatten)]
+    variables: KeyVariables,
 }
 
 /// The options of a command that only looks at states.
@@ -77,7 +79,7 @@ fn run(args: &ListArgs, settings: &SettingsFile) -> Result<ExitCode> {
         columns: columns.collect::<Result<_>>().context("--select")?,
     });
     let selection = &args.selection;
-    let mut options = options(&args.access, args.schema_json.as_ref(), settings)?;
+    let mut options = args.variables.added_to(options(&args.access, args.schema_json.as_ref(), settings)?)?;
     options.batch = selection.batch.get();
     let pipeline = Pipeline { options: &options, goal: Goal::Show, ui: &Console };
     let named = selection.state_args(&args.states)?;

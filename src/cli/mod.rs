@@ -44,7 +44,7 @@ use console::exit_code;
 use help::define;
 use plan::PlanArgs;
 
-use crate::sys::interrupt;
+use crate::sys::{self, interrupt};
 
 /// Every command, below the task with which a user comes, in the order of the help.
 const COMMANDS: &[(&str, &[Command])] = &[
@@ -92,6 +92,7 @@ fn dispatch(matches: &ArgMatches) -> Result<ExitCode> {
     global.color().write_global();
     interrupt::install()?;
     console::start_log()?;
+    sys::remove_abandoned_scratch();
     if let Some((name, matches)) = matches.subcommand() {
         let mut commands = COMMANDS.iter().flat_map(|(_, commands)| *commands);
         let command = commands.find(|command| command.name == name).context("there is no such command")?;

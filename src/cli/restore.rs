@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::Args;
 
-use super::args::{AccessArgs, WriteArgs};
+use super::args::{AccessArgs, KeyVariables, WriteArgs};
 use super::console::{self, Console};
 use super::format::PlainFormat;
 use super::reporter::Reporter;
@@ -15,7 +15,6 @@ use crate::address::AddressPattern;
 use crate::backend::StateArg;
 use crate::base::printable;
 use crate::commands::recover::{RestoreProposer, RestoreSource};
-use crate::history::older;
 use crate::run::{Goal, Pipeline, SettingsFile};
 
 pub const COMMAND: Command = Command {
@@ -46,6 +45,8 @@ struct RestoreArgs {
     format: PlainFormat,
     #[command(flatten)]
     access: AccessArgs,
+    #[command(flatten)]
+    variables: KeyVariables,
 
     /// A backup's id, or the number that begins it [default: the latest]
     #[arg(long, value_name = "ID")]
@@ -70,7 +71,7 @@ struct RestoreArgs {
 }
 
 fn run(args: &RestoreArgs, settings: &SettingsFile) -> Result<ExitCode> {
-    let mut options = args.write.options(&args.access, settings)?;
+    let mut options = args.variables.added_to(args.write.options(&args.access, settings)?)?;
     options.consent.force = args.force;
     options.consent.other_lineage = args.other_lineage;
     let goal = if args.dry_run { Goal::Show } else { Goal::WRITE_ALL };
@@ -80,14 +81,11 @@ fn run(args: &RestoreArgs, settings: &SettingsFile) -> Result<ExitCode> {
         source: args.from.as_deref().map_or(backup, RestoreSource::Copy),
         targets: args.target.iter().map(|target| AddressPattern::new(target)).collect(),
     };
-    let mut handle = options.one_state(&StateArg {
+    let handle = options.one_state(&StateArg {
         workspace: args.workspace.clone(),
         may_be_new: args.from.is_some(),
         ..StateArg::to(&args.state)
     })?;
-    if args.from.is_none() {
-        older::route_as_backed_up(&mut handle, |handle| Ok(options.history(handle)?.journal()?.entries))?;
-    }
     let changes = pipeline.propose_and_check(proposer, vec![handle.into()])?;
     for state in changes.states.iter().filter(|state| state.is_ready() && !state.is_pending()) {
         let location = printable(&state.location);

@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use clap::Args;
 use serde_json::{Value, json};
 
-use super::args::AccessArgs;
+use super::args::{AccessArgs, KeyVariables};
 use super::format::PlainFormat;
 use super::{Command, console, list};
 use crate::backend::StateArg;
@@ -60,10 +60,13 @@ struct ShowArgs {
     format: PlainFormat,
     #[command(flatten)]
     access: AccessArgs,
+    #[command(flatten)]
+    variables: KeyVariables,
 }
 
 fn run(args: &ShowArgs, settings: &SettingsFile) -> Result<ExitCode> {
-    let options = list::options(&args.access, args.schema_json.as_ref(), settings)?;
+    let options =
+        args.variables.added_to(list::options(&args.access, args.schema_json.as_ref(), settings)?)?;
     let path = args.path.as_deref().map(Path::parse).transpose()?;
     let mut handle =
         options.one_state(&StateArg { workspace: args.workspace.clone(), ..StateArg::to(&args.state) })?;

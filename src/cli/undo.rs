@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::Args;
 
-use super::args::{AccessArgs, BatchArgs, WriteArgs};
+use super::args::{AccessArgs, BatchArgs, KeyVariables, WriteArgs};
 use super::console::{self, Console};
 use super::format::PlainFormat;
 use super::reporter::Reporter;
@@ -47,11 +47,13 @@ struct UndoArgs {
     #[command(flatten)]
     access: AccessArgs,
     #[command(flatten)]
+    variables: KeyVariables,
+    #[command(flatten)]
     write: WriteArgs,
 }
 
 fn run(args: &UndoArgs, settings: &SettingsFile) -> Result<ExitCode> {
-    let mut options = args.write.options(&args.access, settings)?;
+    let mut options = args.variables.added_to(args.write.options(&args.access, settings)?)?;
     options.consent.force = args.force;
     options.batch = args.batch.get();
     let goal = if args.dry_run { Goal::Show } else { Goal::WRITE_ALL };

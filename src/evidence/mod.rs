@@ -15,7 +15,7 @@ use std::sync::Arc;
 pub use alike::{Likeness, alike};
 use anyhow::{Context, Result};
 pub use configuration::{
-    Configuration, ModuleFile, RootModule, installed_modules, json_blocks, module_files,
+    Configuration, ModuleFile, RootModule, RootScope, installed_modules, json_blocks, module_files,
 };
 pub use declared::WantedInstance;
 pub use instance::InstanceEvidence;

@@ -9,8 +9,8 @@ use jiff::Timestamp;
 
 use super::writes::made;
 use super::{Entry, EntryStatus, History};
-use crate::backend::{StateHandle, Version, location_of};
-use crate::base::{ERRORED_FILE, Limit, folder_of, name_of, quoted, sha256};
+use crate::backend::{Snapshot, StateHandle, Version, location_of};
+use crate::base::{ERRORED_FILE, Limit, folder_of, name_of, quoted};
 use crate::sys;
 
 /// The prefix that turns the id of a backup into the id of the state that replaced it.
@@ -55,6 +55,8 @@ pub struct FoundCopy {
     /// The copy's whole id, also if it was asked for by a number.
     pub id: String,
     pub bytes: Vec<u8>,
+    /// Whether it must not be stored in the clear.
+    pub is_encrypted: bool,
     /// For a backup or what replaced one, the entry of that write.
     pub entry: Option<Entry>,
 }
@@ -85,7 +87,9 @@ fn file_copy(path: &Path, kind: CopyKind) -> StateCopy {
 /// The `errored.tfstate` in a state's working directory, or beside its file.
 pub fn errored_file(handle: &StateHandle) -> Option<PathBuf> {
     let folders = handle.workdir.iter().map(|workdir| workdir.folder.clone());
-    let folders = folders.chain(handle.file().map(|file| sys::from_here(folder_of(file))));
+    let folders = folders
+        .chain(handle.module_folder.clone())
+        .chain(handle.file().map(|file| sys::from_here(folder_of(file))));
     let mut files = folders.map(|folder| folder.join(ERRORED_FILE));
     files.find(|path| path.is_file() && sys::real_path(path).ok().as_deref() != handle.file())
 }
@@ -167,20 +171,31 @@ impl<'a> Copies<'a> {
         Ok(Some(wanted))
     }
 
-    /// The bytes of a copy, or `None` for one that turns out not to exist.
-    fn read(&self, copy: &StateCopy) -> Result<Option<Vec<u8>>> {
-        match copy.kind {
-            CopyKind::Version => self.handle.backend.read_version(&copy.id),
+    /// A copy, decrypted. `None` for one that turns out not to exist.
+    fn read(&self, copy: &StateCopy) -> Result<Option<Snapshot>> {
+        let stored = match copy.kind {
+            CopyKind::Version => self.handle.backend.read_version(&copy.id)?,
             CopyKind::TerraformBackup | CopyKind::Errored => {
-                sys::read(Path::new(&copy.id), Limit::STATE).map(Some)
+                Some(sys::read(Path::new(&copy.id), Limit::STATE)?)
             }
             CopyKind::Backup | CopyKind::Written => {
                 let Some(entry) = self.entry(&copy.id) else { return Ok(None) };
                 let backup = self.history.read_backup(entry)?;
                 let is_backup = copy.kind == CopyKind::Backup;
-                Ok(Some(if is_backup { backup } else { self.history.read_written(entry, &backup)? }))
+                return Ok(Some(if is_backup {
+                    backup
+                } else {
+                    self.history.read_written(entry, &backup.bytes)?.into()
+                }));
             }
-        }
+        };
+        stored.map(|bytes| self.handle.decode(bytes.into())).transpose()
+    }
+
+    /// Whether a copy was encrypted, and the state's own settings have not turned that off since.
+    pub(super) fn is_encrypted(&self, id: &str, content: &Snapshot) -> bool {
+        (content.is_decrypted() || self.entry(id).is_some_and(|entry| entry.encrypted))
+            && self.handle.own_settings_ask() != Some(false)
     }
 
     /// The copy with this id. A backup is also known by its number.
@@ -191,7 +206,7 @@ impl<'a> Copies<'a> {
             None if id.starts_with(WRITTEN) => CopyKind::Written,
             None => CopyKind::Backup,
         };
-        let bytes = self.read(&StateCopy { id: id.into(), kind, time: None })?.with_context(|| {
+        let content = self.read(&StateCopy { id: id.into(), kind, time: None })?.with_context(|| {
             let unsearched = String::from_iter(self.unsearched.first().map(|problem| format!(". But {problem}")));
             format!(
                 "{} is neither a file nor a copy of this state; `tfstate-fix history --all` lists those{unsearched}",
@@ -204,7 +219,7 @@ impl<'a> Copies<'a> {
             (Some(entry), CopyKind::Written) => written_id(entry),
             _ => id.into(),
         };
-        Ok(FoundCopy { id, bytes, entry })
+        Ok(FoundCopy { is_encrypted: self.is_encrypted(&id, &content), id, bytes: content.bytes, entry })
     }
 
     /// Whether a copy can be written through the state's present route. A pulled one goes back only through the CLI.
@@ -213,17 +228,18 @@ impl<'a> Copies<'a> {
     }
 
     /// Each copy with its bytes, which are read only as far as the result is. Versions that repeat one are left out.
-    pub fn contents(&self) -> impl Iterator<Item = (&StateCopy, Result<Vec<u8>>)> {
+    pub fn contents(&self) -> impl Iterator<Item = (&StateCopy, Result<Snapshot>)> {
         self.contents_of(self.all.iter())
     }
 
     pub(super) fn contents_of<'c>(
         &'c self,
         copies: impl Iterator<Item = &'c StateCopy>,
-    ) -> impl Iterator<Item = (&'c StateCopy, Result<Vec<u8>>)> {
+    ) -> impl Iterator<Item = (&'c StateCopy, Result<Snapshot>)> {
         let mut seen = HashSet::new();
         copies.filter_map(|copy| Some((copy, self.read(copy).transpose()?))).filter(move |(copy, bytes)| {
-            copy.kind != CopyKind::Version || bytes.as_ref().map_or(true, |bytes| seen.insert(sha256(bytes)))
+            copy.kind != CopyKind::Version
+                || bytes.as_ref().map_or(true, |bytes| seen.insert(bytes.sha256().to_owned()))
         })
     }
 }

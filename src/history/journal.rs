@@ -31,10 +31,13 @@ pub struct Entry {
     /// The mark of the entry's state, which tells that state from another with the same folder.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) owner: Option<String>,
-    /// Whether OpenTofu had encrypted the state.
+    /// Whether the state was written encrypted.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub encrypted: bool,
-    /// Whether the backup came from `state pull`, and so can go back only through `state push`.
+    /// Whether the backup and the patch file are encrypted as the state is. The checksums are those of the plain texts.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub backup_encrypted: bool,
+    /// Whether the backup came from `state pull`, which rewrites the state's text.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub pulled: bool,
     /// Whether the server refused the write, and the state read back unchanged.
@@ -74,6 +77,12 @@ impl Entry {
 
     pub(super) fn patch_name(&self) -> String {
         format!("{}/{}{PATCH_ENDING}", self.folder, self.id)
+    }
+
+    /// Whether a state with this checksum and this serial is what the write left. If either text has been through a
+    /// pull, only the serials can tell.
+    pub fn has_left(&self, sha256: &str, serial: Option<u64>, is_pulled: bool) -> bool {
+        self.after_sha256 == sha256 || (self.pulled != is_pulled && serial == Some(self.record.after_serial))
     }
 
     /// Whether the write was made by this run, or by one that finished a move of this run.

@@ -5,11 +5,13 @@ mod journal;
 mod moves;
 pub mod older;
 mod owner;
+mod place;
 mod prune;
 mod runs;
 mod saved_plan;
 mod saved_plan_file;
 mod storage;
+mod storages;
 mod store;
 mod stored_state;
 mod survey;
@@ -23,12 +25,13 @@ mod written;
 pub use copies::{Copies, CopyKind, FoundCopy, StateCopy, errored_file, written_id};
 pub use journal::{Audit, Entry, EntryStatus, JournalTransfer, Patched, Record};
 pub use moves::UnreadableMove;
+pub use place::BackupPlace;
 pub use runs::{RunRecord, Runs};
 pub use saved_plan::{
     SavedChange, SavedEdit, SavedEvidence, SavedMigration, SavedPart, SavedPlan, SavedReference,
     SavedRequest, SavedState, SavedWorkdir,
 };
-pub use store::{BackupPlace, History};
+pub use store::History;
 pub use stored_state::StoredState;
 pub use survey::{CopySummary, Survey, WholeCopy};
 pub use unfinished::UnfinishedMove;

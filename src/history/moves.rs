@@ -48,12 +48,12 @@ impl History {
 
     pub fn start_move(&self, started: &UnfinishedMove, handle: &StateHandle, old: &Snapshot) -> Result<()> {
         let record = UnfinishedMove { before_sha256: old.sha256().into(), ..started.clone() };
-        let name = move_name(&self.folders[0], &started.request);
+        let name = move_name(&self.folders[0].name, &started.request);
         self.storage.write_record(&name, &record, &handle.backend.provenance().encryption)
     }
 
     pub fn end_move(&self, record: &UnfinishedMove) {
-        let new_name = move_name(&self.folders[0], &record.request);
+        let new_name = move_name(&self.folders[0].name, &record.request);
         self.storage.remove(if record.name.is_empty() { &new_name } else { &record.name });
     }
 }

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail};
 
 use super::Entry;
-use crate::backend::{Identity, StateHandle, backend_of};
+use crate::backend::{Identity, backend_of};
 use crate::base::{name_of, portable, portable_text, sha256};
 use crate::sys::{self, git};
 
@@ -23,7 +23,7 @@ pub(super) enum Shelf {
 }
 
 /// The state to which a history belongs.
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub(super) struct Owner {
     pub identity: Identity,
     pub shelf: Shelf,
@@ -38,11 +38,6 @@ pub(super) fn project_path(folder: &Path) -> String {
 }
 
 impl Owner {
-    pub fn of(handle: &StateHandle, shelf: Shelf) -> Self {
-        let identity = handle.directory_identity.as_ref().unwrap_or(&handle.identity).clone();
-        Owner { identity, shelf, lineage: None }
-    }
-
     /// The name of the folder for the state's entries. Paths are counted from `origin`.
     pub fn folder(&self, location: &str, origin: &Path) -> Result<String> {
         let route = |path: &PathBuf| {
@@ -96,7 +91,7 @@ impl Owner {
     }
 
     /// For each of the entries of its folders, whether a mark or a lineage proves it to be this state's.
-    pub fn owns(&self, entries: &[Entry]) -> Vec<bool> {
+    pub fn owns(&self, entries: &[&Entry]) -> Vec<bool> {
         if self.is_alone() || entries.is_empty() {
             return vec![true; entries.len()];
         }

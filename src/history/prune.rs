@@ -9,20 +9,31 @@ use super::store::Journal;
 use super::{Entry, EntryStatus, History, RunRecord};
 use crate::base::some_of;
 
+impl Entry {
+    /// Whether its backup is in the clear, although its state was encrypted then, or `is_encrypted` now.
+    pub fn is_exposed(&self, is_encrypted: bool) -> bool {
+        (self.encrypted || is_encrypted) && !self.backup_encrypted
+    }
+}
+
 impl History {
     /// The entries from before `limit` whose backups may go. `runs` are all the runs on record.
-    pub fn prunable(&self, limit: Timestamp, runs: &[RunRecord]) -> Result<Vec<Entry>> {
+    ///
+    /// If the state `is_encrypted`, a backup that is in the clear may go even if it is the newest.
+    pub fn prunable(&self, limit: Timestamp, runs: &[RunRecord], is_encrypted: bool) -> Result<Vec<Entry>> {
         let (Journal { mut entries, presumed, .. }, files) = (self.journal()?, self.files()?);
         // Another lineage is another state, even if it was once in this place.
         let last = entries.iter().rfind(|entry| entry.status == EntryStatus::Written);
         let lineage = last.and_then(|entry| entry.record.lineage.clone());
         entries.retain(|entry| {
             entry.record.lineage == lineage
-                && !presumed.contains(&entry.id)
+                && (!presumed.contains(&entry.id) || entry.is_exposed(is_encrypted))
                 && [entry.backup_name(), entry.patch_name()].iter().any(|name| files.contains(name))
         });
         // The newest backup stays, with those of later writes that were not confirmed.
-        entries.truncate(entries.iter().rposition(|entry| entry.status == EntryStatus::Written).unwrap_or(0));
+        let newest = entries.iter().rposition(|entry| entry.status == EntryStatus::Written).unwrap_or(0);
+        let kept = entries.split_off(newest);
+        entries.extend(kept.into_iter().filter(|entry| entry.is_exposed(is_encrypted)));
         let undone = runs.iter().filter(|run| run.finished).filter_map(|run| run.undoes.as_ref());
         let undone = HashSet::<_>::from_iter(undone);
         let open = runs.iter().filter(|run| !run.finished && !undone.contains(&run.id));

@@ -9,8 +9,9 @@ use serde::{Deserialize, Serialize};
 
 use super::older;
 use super::owner::{Shelf, project_path};
+use super::place::{BackupPlace, OpenPlace};
 use super::storage::BackupStorage;
-use super::store::{BackupPlace, OpenPlace};
+use super::storages::{Storages, name_in};
 use super::stored_state::{StoredState, normalized};
 use super::write::next_id;
 use crate::backend::{Encryption, StateArg, StateHandle, StateResolver};
@@ -23,6 +24,9 @@ const FOLDER: &str = "runs";
 /// One command that wrote states.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct RunRecord {
+    /// The folder in which the record lies.
+    #[serde(skip)]
+    folder: String,
     pub format_version: u64,
     pub id: String,
     pub time: Timestamp,
@@ -48,6 +52,9 @@ pub struct RunRecord {
 /// The records of the runs that were started with one place for backups.
 pub struct Runs {
     storage: Arc<dyn BackupStorage>,
+    /// The folder for the runs that were started here and wrote a remote state, if the usual places are in use. It is in the
+    /// user's own folder, so that nothing is added to the module.
+    user_folder: Option<String>,
     shelf: Shelf,
     origin: PathBuf,
     flags: Vec<String>,
@@ -58,34 +65,46 @@ impl Runs {
     pub fn of(place: &BackupPlace, handle: Option<&StateHandle>, resolver: &StateResolver) -> Result<Self> {
         let OpenPlace { storage, shelf, origin, flags, inherited } =
             place.open(Path::new("."), handle, resolver)?;
-        Ok(Runs { storage, shelf, origin, flags: [flags, inherited.as_flags("--backup-config")].concat() })
+        let (mut storages, mut user_folder) = (vec![storage], None);
+        if place.dir.is_none()
+            && let Ok(of_user) = OpenPlace::of_user()
+        {
+            let here = sha256(origin.as_os_str().as_encoded_bytes());
+            user_folder = Some(name_in(storages.len(), &format!("{FOLDER}-{}", &here[..12])));
+            storages.push(of_user.storage);
+        }
+        let flags = [flags, inherited.as_flags("--backup-config")].concat();
+        Ok(Runs { storage: Arc::new(Storages(storages)), user_folder, shelf, origin, flags })
     }
 
-    fn name(id: &str) -> String {
-        format!("{FOLDER}/{id}{RUN_ENDING}")
+    fn name(record: &RunRecord) -> String {
+        format!("{}/{}{RUN_ENDING}", record.folder, record.id)
     }
 
-    /// The number and the id of each run, oldest first.
-    fn ids(&self) -> Result<Vec<(u64, String)>> {
-        let id = |name: &String| {
-            let id = name.rsplit('/').next()?.strip_suffix(RUN_ENDING)?;
-            Some((id.split('-').next()?.parse().ok()?, id.to_owned()))
+    /// The number, the id and the file of each run, oldest first.
+    fn ids(&self) -> Result<Vec<(u64, String, String)>> {
+        let id = |name: String| {
+            let id = name.rsplit('/').next()?.strip_suffix(RUN_ENDING)?.to_owned();
+            Some((id.split('-').next()?.parse().ok()?, id, name))
         };
-        let mut ids = Vec::from_iter(self.storage.list(Some(FOLDER))?.iter().filter_map(id));
+        let mut ids = Vec::new();
+        for folder in [FOLDER].into_iter().chain(self.user_folder.as_deref()) {
+            ids.extend(self.storage.list(Some(folder))?.into_iter().filter_map(id));
+        }
         ids.sort();
         Ok(ids)
     }
 
-    fn read(&self, id: &str) -> Result<RunRecord> {
-        let name = Runs::name(id);
-        let record = self.storage.read_record(&name, stored::read_known_parts);
-        let record = record.with_context(|| format!("cannot read {}", self.storage.describe(&name)))?;
-        Ok(RunRecord { id: id.into(), ..record })
+    fn read(&self, (_, id, name): &(u64, String, String)) -> Result<RunRecord> {
+        let record = self.storage.read_record(name, stored::read_known_parts);
+        let record = record.with_context(|| format!("cannot read {}", self.storage.describe(name)))?;
+        let folder = name.rsplit_once('/').map_or(FOLDER, |(folder, _)| folder).into();
+        Ok(RunRecord { id: id.clone(), folder, ..record })
     }
 
     /// The records of all runs, oldest first.
     pub fn all(&self) -> Result<Vec<RunRecord>> {
-        self.ids()?.iter().map(|(_, id)| self.read(id)).collect()
+        self.ids()?.iter().map(|run| self.read(run)).collect()
     }
 
     /// The `started_in` of a run that starts in the current directory.
@@ -104,16 +123,17 @@ impl Runs {
     ///
     /// Without one, the last that was started in this directory, or else the run that an unfinished undo is taking back.
     pub fn to_undo(&self, wanted: Option<&str>) -> Result<RunRecord> {
-        let (ids, place) = (self.ids()?, self.storage.describe(""));
-        let is_wanted = |(number, id): &&(u64, String)| {
+        let (all, place) = (self.ids()?, self.storage.describe(""));
+        let place = if self.user_folder.is_some() { "this directory".into() } else { place };
+        let is_wanted = |(number, id, _): &&(u64, String, String)| {
             wanted.is_none_or(|wanted| id == wanted || wanted.parse() == Ok(*number))
         };
-        let ids = Vec::from_iter(ids.iter().filter(is_wanted));
+        let ids = Vec::from_iter(all.iter().filter(is_wanted));
         // Runs that start at the same moment get the same number.
         for alike in ids.chunk_by(|a, b| a.0 == b.0).rev() {
             let mut records = Vec::new();
-            for (_, id) in alike {
-                let record = self.read(id)?;
+            for run in alike {
+                let record = self.read(run)?;
                 if wanted.is_some() || self.is_from_here(&record)? {
                     records.push(record);
                 }
@@ -127,13 +147,13 @@ impl Runs {
             );
             match records.pop() {
                 Some(RunRecord { undoes: Some(original), finished: false, .. }) if wanted.is_none() => {
-                    return self.read(&original);
+                    return self.to_undo(Some(&original));
                 }
                 Some(record) => return Ok(record),
                 None => {}
             }
         }
-        if let Some((_, last)) = ids.last() {
+        if let Some((_, last, _)) = ids.last() {
             bail!(
                 "no run in {place} was started in this directory. The last one, {last}, was started elsewhere. To undo a \
                  run from here, give its id"
@@ -146,17 +166,25 @@ impl Runs {
         )
     }
 
-    /// A record that is not stored yet. An undo that is taken up again keeps its record.
-    pub fn start(&self, operation: &str, undoes: Option<&str>, joint: bool) -> Result<RunRecord> {
+    /// A record that is not stored yet, for a run that `is_remote` if any of its states is. An undo that is taken up again keeps its record.
+    pub fn start(
+        &self,
+        operation: &str,
+        undoes: Option<&str>,
+        joint: bool,
+        is_remote: bool,
+    ) -> Result<RunRecord> {
         let earlier = if undoes.is_some() { self.all()? } else { Vec::new() };
         let last_try = earlier.into_iter().rfind(|run| run.undoes.as_deref() == undoes);
         if let Some(resumed) = last_try.filter(|run| !run.finished) {
             return Ok(resumed);
         }
         let (time, here) = (sys::now(), sys::real_path(Path::new("."))?);
+        let of_user = if is_remote { self.user_folder.as_deref() } else { None };
         Ok(RunRecord {
+            folder: of_user.unwrap_or(FOLDER).into(),
             format_version: 1,
-            id: next_id(self.ids()?.last().map(|(number, _)| *number), time),
+            id: next_id(self.ids()?.last().map(|(number, ..)| *number), time),
             time,
             who: sys::who(),
             operation: operation.into(),
@@ -192,11 +220,11 @@ impl Runs {
     }
 
     pub fn save(&self, record: &RunRecord, encryption: &Encryption) -> Result<()> {
-        self.storage.write_record(&Runs::name(&record.id), record, encryption)
+        self.storage.write_record(&Runs::name(record), record, encryption)
     }
 
     pub fn remove(&self, record: &RunRecord) {
-        self.storage.remove(&Runs::name(&record.id));
+        self.storage.remove(&Runs::name(record));
     }
 
     /// The arguments of the `undo` that takes a run back.

@@ -29,12 +29,7 @@ pub trait BackupStorage: Send + Sync {
 impl dyn BackupStorage {
     /// Reads a journal entry, a patch, or the record of a run or a move. Each has had only format 1 so far.
     pub(super) fn read_record<T>(&self, name: &str, parse: fn(&str) -> Result<T>) -> Result<T> {
-        let bytes = self.read(name, Limit::RECORD)?;
-        let text = decode(&bytes)?;
-        match stored::format_version(&text)? {
-            1 => parse(&text),
-            other => Err(stored::unknown_version(other)),
-        }
+        parse_record(&self.read(name, Limit::RECORD)?, parse)
     }
 
     pub(super) fn write_record(
@@ -47,14 +42,23 @@ impl dyn BackupStorage {
     }
 }
 
-const PULLED: &str =
-    "the backup is a pulled copy, not the stored bytes, and is in the clear even if the state is encrypted";
+pub(super) fn parse_record<T>(bytes: &[u8], parse: fn(&str) -> Result<T>) -> Result<T> {
+    let text = decode(bytes)?;
+    match stored::format_version(&text)? {
+        1 => parse(&text),
+        other => Err(stored::unknown_version(other)),
+    }
+}
+
+const PULLED: &str = "the backup is a pulled copy, not the stored bytes";
 
 /// A folder of backups.
 pub struct OnDisk {
     pub root: PathBuf,
     /// False for a folder of the user's own, which keeps its mode and is not hidden from git as a whole.
     pub is_ours: bool,
+    /// Whether it has nothing to do with the current directory, and so is shown by its whole path.
+    pub is_far: bool,
 }
 
 impl BackupStorage for OnDisk {
@@ -97,7 +101,8 @@ impl BackupStorage for OnDisk {
     }
 
     fn describe(&self, name: &str) -> String {
-        location_of(&from_here(&self.root.join(name)))
+        let path = self.root.join(name).components().collect::<PathBuf>();
+        location_of(&if self.is_far { path } else { from_here(&path) })
     }
 
     fn check(&self, provenance: &Provenance) -> Result<Option<&'static str>> {

@@ -3,42 +3,37 @@
 //! Each state has a folder, and each write one backup and one entry in it. No file is ever
 //! shared or appended to, so runs on different states need no lock here, and a bucket serves as well as a disk.
 
-use std::collections::HashSet;
-use std::path::{Path, PathBuf};
+use std::collections::{HashMap, HashSet};
+use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 
 use super::owner::{Owner, Shelf};
-use super::storage::{BackupStorage, InBucket, OnDisk};
-use super::{Entry, older};
-use crate::backend::{
-    BackupBucket, Config, Place, Provenance, StateHandle, StateResolver, without_credentials,
-};
-use crate::base::{BACKUP_FOLDER, Limit, distinct, journal_entry_at, sha256};
-use crate::sys;
-
-/// Where the flags and the settings file put backups.
-pub struct BackupPlace {
-    /// The directory or bucket, or `None` for the folder beside each state.
-    pub dir: Option<Place>,
-    /// The flag or the setting that gave `dir`.
-    pub named_by: String,
-    /// For a bucket, the settings that differ from the state's own.
-    pub config: Config,
-    /// Whether any run finds `dir` again in the settings above the state, so printed commands need no flag for it.
-    pub is_found_above_state: bool,
-}
+use super::place::OpenPlace;
+use super::storage::BackupStorage;
+use super::storages::{Storages, name_in};
+use super::{BackupPlace, Entry, older};
+use crate::backend::{Provenance, Snapshot, StateHandle, StateResolver};
+use crate::base::{Limit, journal_entry_at};
+use crate::encryption::Codec;
 
 /// The backups and the journal of one state.
 #[derive(Clone)]
 pub struct History {
     pub(super) storage: Arc<dyn BackupStorage>,
     /// The state's folders in the storage. New files go into the first.
-    pub(super) folders: Vec<String>,
-    pub(super) owner: Owner,
+    pub(super) folders: Vec<Folder>,
+    pub(super) codec: Arc<Codec>,
     /// The flags that lead here again.
     pub flags: Vec<String>,
+}
+
+/// A folder in which a state has entries, and who the state is there.
+#[derive(Clone)]
+pub(super) struct Folder {
+    pub name: String,
+    pub owner: Owner,
 }
 
 /// A state's entries, oldest first.
@@ -52,75 +47,54 @@ pub struct Journal {
     pub unreadable: Vec<String>,
 }
 
-/// The storage that a [`BackupPlace`] names.
-pub(super) struct OpenPlace {
-    pub storage: Arc<dyn BackupStorage>,
-    pub shelf: Shelf,
-    /// The folder from which paths are counted.
-    pub origin: PathBuf,
-    /// The flags that lead here again, with the same state.
-    pub flags: Vec<String>,
-    /// The settings of a bucket that came from the state.
-    pub inherited: Config,
-}
-
-impl BackupPlace {
-    /// Opens the storage. Without `--backup-dir`, its folder is in `home`.
-    pub(super) fn open(
-        &self,
-        home: &Path,
-        handle: Option<&StateHandle>,
-        resolver: &StateResolver,
-    ) -> Result<OpenPlace> {
-        let named = if self.is_found_above_state { None } else { self.dir.as_ref() };
-        let flags = Vec::from_iter(named.map(|dir| format!("--backup-dir={}", dir.location())));
-        let (root, is_ours) = match &self.dir {
-            Some(Place::Url(url)) => {
-                let about =
-                    format!("the bucket for backups, {}, from {}", without_credentials(url), self.named_by);
-                let BackupBucket { bucket, kind, prefix, inherited } =
-                    resolver.backup_bucket(url, handle, &self.config).with_context(|| about.clone())?;
-                let storage =
-                    Arc::new(InBucket { bucket, kind, prefix, url: without_credentials(url), about });
-                let flags = [flags, self.config.as_flags("--backup-config")].concat();
-                let origin = std::env::current_dir()?;
-                return Ok(OpenPlace { storage, shelf: Shelf::Bucket, origin, flags, inherited });
-            }
-            Some(Place::Path(folder)) => (resolve(folder)?, !folder.exists()),
-            Some(Place::Standard) => {
-                bail!("--backup-dir takes a directory or a URL; for a directory named -, write ./-")
-            }
-            None => (resolve(home)?.join(BACKUP_FOLDER), true),
-        };
-        let storage = Arc::new(OnDisk { is_ours, root: root.clone() });
-        let shelf = if self.dir.is_some() { Shelf::Directory } else { Shelf::Beside };
-        Ok(OpenPlace { storage, shelf, origin: root, flags, inherited: Config::default() })
-    }
-}
-
 impl History {
     pub fn of(handle: &StateHandle, place: &BackupPlace, resolver: &StateResolver) -> Result<Self> {
-        let OpenPlace { storage, shelf, origin, flags, .. } =
-            place.open(&handle.home, Some(handle), resolver)?;
-        let owner = Owner::of(handle, shelf);
-        let folders =
-            [owner.folder(&handle.location, &origin)?, older::folder(&owner, &handle.location, &origin)?];
-        Ok(History { storage, folders: distinct(folders), owner, flags })
+        let mut places = Vec::new();
+        if place.is_user_folder_for(handle) {
+            places.push(OpenPlace::of_user()?);
+        } else {
+            places.push(place.open(&handle.home, Some(handle), resolver)?);
+        }
+        for home in older::homes(place, handle) {
+            let former = place.open(home, Some(handle), resolver)?;
+            if former.origin.is_dir() && places.iter().all(|known| known.origin != former.origin) {
+                places.push(former);
+            }
+        }
+        let mut folders = Vec::<Folder>::new();
+        for (position, OpenPlace { shelf, origin, .. }) in places.iter().enumerate() {
+            let own = (&handle.identity, handle.native_location.as_ref().unwrap_or(&handle.location));
+            let former = handle.directory_identity.as_ref().map(|identity| (identity, &handle.location));
+            for (identity, location) in [own].into_iter().chain(former) {
+                let owner = Owner { identity: identity.clone(), shelf: *shelf, lineage: None };
+                for name in [owner.folder(location, origin)?, older::folder(&owner, location, origin)?] {
+                    let name = name_in(position, &name);
+                    if folders.iter().all(|known| known.name != name) {
+                        folders.push(Folder { name, owner: owner.clone() });
+                    }
+                }
+            }
+        }
+        let flags = places[0].flags.clone();
+        let storage = Arc::new(Storages(places.into_iter().map(|place| place.storage).collect()));
+        Ok(History { storage, folders, codec: handle.codec.clone(), flags })
     }
 
     /// The history of a state that is known to have this lineage. Without it, entries that other checkouts made are not found.
     pub fn of_lineage(mut self, lineage: Option<&str>) -> Self {
-        self.owner.lineage = lineage.map(Into::into);
+        for folder in &mut self.folders {
+            folder.owner.lineage = lineage.map(Into::into);
+        }
         self
     }
 
     pub fn is_in_bucket(&self) -> bool {
-        self.owner.shelf == Shelf::Bucket
+        self.folders[0].owner.shelf == Shelf::Bucket
     }
 
     /// Whether the state must be read to tell its entries from those of another.
     pub fn needs_lineage(&self) -> bool {
-        !self.owner.is_alone()
+        self.folders.iter().any(|folder| !folder.owner.is_alone())
     }
 
     pub fn location(&self) -> String {
@@ -134,7 +108,7 @@ impl History {
     pub(super) fn files(&self) -> Result<HashSet<String>> {
         let mut files = HashSet::new();
         for folder in &self.folders {
-            files.extend(self.storage.list(Some(folder))?);
+            files.extend(self.storage.list(Some(&folder.name))?);
         }
         Ok(files)
     }
@@ -155,15 +129,27 @@ impl History {
                 Err(error) => journal.unreadable.push(format!("{error:#}")),
             }
         }
-        let is_presumed = older::presumed_of(&self.owner, &all);
-        for (is_proven, entry) in self.owner.owns(&all).into_iter().zip(all) {
-            if is_proven {
-                journal.entries.push(entry);
-            } else if is_presumed(&entry) {
-                journal.presumed.insert(entry.id.clone());
-                journal.entries.push(entry);
-            } else {
-                journal.others.push(entry);
+        let all = in_order_of_writing(all);
+        let mut standings = vec![(false, false); all.len()];
+        for owner in self.folders.iter().map(|folder| &folder.owner) {
+            let is_its = |entry: &Entry| {
+                self.folders.iter().any(|folder| folder.name == entry.folder && folder.owner == *owner)
+            };
+            let (positions, entries): (Vec<_>, Vec<_>) =
+                all.iter().enumerate().filter(|(_, entry)| is_its(entry)).unzip();
+            let is_presumed = older::presumed_of(owner, &entries);
+            for (position, is_proven) in positions.into_iter().zip(owner.owns(&entries)) {
+                standings[position] = (is_proven, is_presumed(&all[position]));
+            }
+        }
+        for (standing, entry) in standings.into_iter().zip(all) {
+            match standing {
+                (true, _) => journal.entries.push(entry),
+                (false, true) => {
+                    journal.presumed.insert(entry.id.clone());
+                    journal.entries.push(entry);
+                }
+                (false, false) => journal.others.push(entry),
             }
         }
         Ok(journal)
@@ -185,7 +171,7 @@ impl History {
 
     /// Puts the addresses that may be shown in place of the true ones.
     pub fn mask_keys(&self, entry: &mut Entry) {
-        older::mask_addresses(entry, |entry| self.read_backup(entry));
+        older::mask_addresses(entry, |entry| Ok(self.read_backup(entry)?.bytes));
         for patch in &mut entry.record.patches {
             patch.address = patch.masked_address.take().unwrap_or_default();
         }
@@ -202,7 +188,7 @@ impl History {
         self.storage.describe(&entry.backup_name())
     }
 
-    pub fn read_backup(&self, entry: &Entry) -> Result<Vec<u8>> {
+    pub fn read_backup(&self, entry: &Entry) -> Result<Snapshot> {
         let name = entry.backup_name();
         let bytes = self.storage.read(&name, Limit::STATE).map_err(|error| match self.files() {
             Ok(files) if !files.contains(&name) => {
@@ -210,12 +196,18 @@ impl History {
             }
             _ => error,
         })?;
+        let backup = if entry.backup_encrypted && !bytes.is_empty() {
+            let plain = self.codec.open(&bytes).with_context(|| format!("backup {}", entry.id))?;
+            Snapshot::decrypted(plain, bytes.into())
+        } else {
+            bytes.into()
+        };
         ensure!(
-            sha256(&bytes) == entry.before_sha256,
+            backup.sha256() == entry.before_sha256,
             "backup {} is damaged: its SHA-256 is not the one in the journal",
             entry.id
         );
-        Ok(bytes)
+        Ok(backup)
     }
 }
 
@@ -226,9 +218,23 @@ pub(super) fn numbered(files: &HashSet<String>) -> Vec<((u64, &str), &String)> {
     all
 }
 
-/// An absolute path without links, for a folder that may not exist yet.
-fn resolve(folder: &Path) -> Result<PathBuf> {
-    let folder = std::path::absolute(folder)?;
-    let existing = folder.ancestors().find(|ancestor| ancestor.exists()).unwrap_or(&folder);
-    Ok(sys::real_path(existing)?.join(folder.strip_prefix(existing)?).components().collect())
+/// Entries that are in the order of their numbers, in the order in which they were written.
+///
+/// A state that was once named in two ways has two rows of numbers, which only their times can put together. Within one
+/// row the numbers hold, since the clocks of those who write may differ.
+fn in_order_of_writing(entries: Vec<Entry>) -> Vec<Entry> {
+    let mut latest = HashMap::new();
+    let mut timed = Vec::from_iter(entries.into_iter().map(|entry| {
+        let time = latest.entry(entry.folder.clone()).or_insert(entry.time);
+        *time = entry.time.max(*time);
+        (*time, entry)
+    }));
+    let number = |entry: &Entry| entry.id.split('-').next().map(str::to_owned);
+    if timed
+        .windows(2)
+        .any(|pair| pair[0].1.folder != pair[1].1.folder && number(&pair[0].1) == number(&pair[1].1))
+    {
+        timed.sort_by_key(|(time, _)| *time);
+    }
+    timed.into_iter().map(|(_, entry)| entry).collect()
 }

@@ -5,7 +5,6 @@ use std::collections::{HashMap, HashSet};
 
 use super::{Copies, CopyKind, StateCopy};
 use crate::backend::Digest;
-use crate::base::sha256;
 use crate::state::{State, StateError};
 
 /// How many of the newest copies are read.
@@ -26,6 +25,8 @@ pub struct WholeCopy {
     pub summary: CopySummary,
     pub sha256: String,
     pub digest: Digest,
+    /// Whether it must not be stored in the clear.
+    pub is_encrypted: bool,
 }
 
 /// The newest copies of a state.
@@ -66,14 +67,22 @@ impl Copies<'_> {
         for has_time in [true, false] {
             let copies = self.all.iter().filter(is_of_state).filter(|copy| copy.time.is_some() == has_time);
             for (copy, bytes) in self.contents_of(copies).take(MOST_SURVEYED) {
-                match bytes.map(|bytes| (CopySummary::of(&bytes), sha256(&bytes), Digest::of(&bytes))) {
-                    Ok((Ok(summary), sha256, digest)) => {
-                        survey.whole.push(WholeCopy { copy: copy.clone(), summary, sha256, digest });
+                match bytes.map(|read| (CopySummary::of(&read.bytes), read.sha256().to_owned(), read)) {
+                    Ok((Ok(summary), sha256, read)) => {
+                        let (digest, is_encrypted) =
+                            (Digest::of(&read.as_stored().bytes), self.is_encrypted(&copy.id, &read));
+                        survey.whole.push(WholeCopy {
+                            copy: copy.clone(),
+                            summary,
+                            sha256,
+                            digest,
+                            is_encrypted,
+                        });
                     }
                     Ok((_, sha256, _)) if sha256 == current_sha256 => {}
                     // A state that only we cannot read may well be the best copy.
                     Ok((Err(error), ..)) if !error.is_damage() && !error.is_another_kind() => {
-                        survey.unread.push((copy.clone(), error.about_a_copy()));
+                        survey.unread.push((copy.clone(), error.to_string()));
                     }
                     Ok((Err(error), ..)) => survey.damaged.push((copy.clone(), format!("{error:#}"))),
                     Err(error) => survey.unread.push((copy.clone(), format!("{error:#}"))),
@@ -164,6 +173,7 @@ mod tests {
                 summary: CopySummary { serial, lineage: None, resources: 1, is_blank: false },
                 sha256: serial.to_string(),
                 digest: Digest::of(b""),
+                is_encrypted: false,
             };
             let mut survey =
                 Survey { whole: copies.into_iter().enumerate().map(whole).collect(), ..Survey::default() };

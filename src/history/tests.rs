@@ -64,19 +64,19 @@ impl Fixture {
 
     /// Stores an entry as another checkout or another release has left it.
     fn plant(&self, number: usize, fields: Value) {
-        let name = format!("{}/{number:04}-20260101T000000Z-abcdef.json", self.history.folders[0]);
+        let name = format!("{}/{number:04}-20260101T000000Z-abcdef.json", self.history.folders[0].name);
         self.history.storage.write_record(&name, &entry(fields), &Encryption::default()).unwrap();
     }
 
     fn run(&self, undoes: Option<&str>, finished: bool) -> RunRecord {
-        let mut record = self.runs.start("set", undoes, false).unwrap();
+        let mut record = self.runs.start("set", undoes, false, false).unwrap();
         record.finished = finished;
         self.runs.save(&record, &Encryption::default()).unwrap();
         record
     }
 
     fn prunable(&self) -> Vec<u64> {
-        numbers(&self.history.prunable(Timestamp::MAX, &self.runs.all().unwrap()).unwrap())
+        numbers(&self.history.prunable(Timestamp::MAX, &self.runs.all().unwrap(), false).unwrap())
     }
 }
 
@@ -179,7 +179,7 @@ fn an_entry_belongs_to_a_state_by_its_mark_or_its_lineage() {
 
 #[test]
 fn entries_without_an_owner_are_presumed_only_where_no_other_state_is_in_sight() {
-    let owner = Fixture::new().history.owner;
+    let owner = Fixture::new().history.folders.remove(0).owner;
     for (shelf, lineage, stored, is_presumed) in [
         (Shelf::Directory, None, ["l", "l"], true),
         (Shelf::Directory, None, ["l", "m"], false),
@@ -189,7 +189,11 @@ fn entries_without_an_owner_are_presumed_only_where_no_other_state_is_in_sight()
     ] {
         let owner = Owner { shelf, lineage: lineage.map(Into::into), ..owner.clone() };
         let entries = stored.map(|lineage| entry(json!({"lineage": lineage})));
-        assert_eq!(older::presumed_of(&owner, &entries)(&entries[0]), is_presumed, "{lineage:?} {stored:?}");
+        assert_eq!(
+            older::presumed_of(&owner, &entries.each_ref())(&entries[0]),
+            is_presumed,
+            "{lineage:?} {stored:?}"
+        );
     }
 }
 
@@ -256,7 +260,7 @@ fn any_write_is_rebuilt_from_its_backup_and_its_patch() {
 fn a_damaged_patch_or_backup_is_refused() {
     let fixture = Fixture::new();
     let write = fixture.write("old", "new", json!({}));
-    assert_eq!(fixture.history.read_backup(&write).unwrap(), b"old");
+    assert_eq!(fixture.history.read_backup(&write).unwrap().bytes, b"old");
     assert_eq!(fixture.history.read_written(&write, b"old").unwrap(), b"new");
     for pieces in [json!([[0, 9]]), json!([[2, 1]]), json!(["other"]), json!([true])] {
         let patch = json!({"format_version": 1, "pieces": pieces});
@@ -275,7 +279,7 @@ fn pruning_keeps_the_newest_backup_and_every_entry() {
     fixture.write("b", "c", json!({}));
     fixture.write("c", "d", json!({}));
     drop(fixture.start("d", "e", json!({})));
-    assert!(fixture.history.prunable(oldest.time, &[]).unwrap().is_empty());
+    assert!(fixture.history.prunable(oldest.time, &[], false).unwrap().is_empty());
     assert_eq!(fixture.prunable(), [2, 3]);
     fixture.history.prune(std::slice::from_ref(&oldest)).unwrap();
     assert_eq!(fixture.prunable(), [3]);

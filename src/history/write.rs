@@ -49,7 +49,7 @@ impl History {
         let time = sys::now();
         let files = self.files().with_context(|| self.location())?;
         let mut entry = Entry {
-            folder: self.folders[0].clone(),
+            folder: self.folders[0].name.clone(),
             format_version: FORMAT_VERSION,
             id: next_id(numbered(&files).last().map(|((number, _), _)| *number), time),
             time,
@@ -57,8 +57,9 @@ impl History {
             tool_version: env!("CARGO_PKG_VERSION").into(),
             status: EntryStatus::Started,
             state: handle.location.clone(),
-            owner: Some(self.owner.mark()),
+            owner: Some(self.folders[0].owner.mark()),
             encrypted: handle.is_encrypted,
+            backup_encrypted: handle.is_encrypted || old.is_decrypted(),
             pulled: provenance.is_pulled,
             refused: false,
             before_sha256: String::new(),
@@ -66,7 +67,11 @@ impl History {
             record,
         };
         let back_up = || {
-            self.storage.write(&entry.backup_name(), &old.bytes, &provenance.encryption)?;
+            // What was not stored encrypted may still hold secrets: it was pulled, is damaged, or is being encrypted now.
+            let needs_sealing = entry.backup_encrypted && !old.is_decrypted() && !old.bytes.is_empty();
+            let sealed = needs_sealing.then(|| self.codec.seal(&old.bytes)).transpose()?;
+            let bytes = sealed.as_ref().map_or(&old.as_stored().bytes[..], String::as_bytes);
+            self.storage.write(&entry.backup_name(), bytes, &provenance.encryption)?;
             self.store_patch(&entry, old, new, &provenance.encryption)
         };
         let (checksums, stored) = join(|| (old.sha256().into(), new.sha256()), back_up);

@@ -8,6 +8,7 @@ use foldhash::HashMap;
 use memchr::memmem;
 use serde::{Deserialize, Serialize};
 
+use super::storage::parse_record;
 use super::{Entry, History};
 use crate::backend::{Content, Encryption, Snapshot};
 use crate::base::{Limit, sha256};
@@ -78,6 +79,9 @@ impl History {
         }
         let mut text = Vec::with_capacity(size + size / 4);
         serde_json::to_writer(&mut text, &StoredPatch { format_version: 1, pieces })?;
+        if entry.backup_encrypted {
+            text = self.codec.seal(&text)?.into_bytes();
+        }
         self.storage.write(&entry.patch_name(), &text, encryption)
     }
 
@@ -85,8 +89,11 @@ impl History {
     pub fn read_written(&self, entry: &Entry, backup: &[u8]) -> Result<Vec<u8>> {
         let name = entry.patch_name();
         let read = || {
-            let (_, pieces): (StoredPatch<String>, Vec<Piece<String>>) =
-                self.storage.read_record(&name, |text| stored::read_with_long_list(text, "pieces"))?;
+            let (_, pieces): (StoredPatch<String>, Vec<Piece<String>>) = {
+                let stored = self.storage.read(&name, Limit::RECORD)?;
+                let plain = if entry.backup_encrypted { self.codec.open(&stored)? } else { stored };
+                parse_record(&plain, |text| stored::read_with_long_list(text, "pieces"))?
+            };
             let parts = pieces.iter().map(|piece| match piece {
                 Piece::Kept(start, end) => backup.get(*start..*end).context("it is damaged"),
                 Piece::New(text) => Ok(text.as_bytes()),

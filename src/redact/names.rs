@@ -12,6 +12,7 @@ use serde_json::Value;
 use super::secrecy::Secrecy;
 use super::texts::has_credential;
 use crate::base::pattern;
+use crate::json::to_text;
 
 /// Words that stand for a secret.
 const SECRET_WORDS: &str = concat!(
@@ -130,7 +131,7 @@ pub(super) fn secrecy_of_attribute(
 ) -> Secrecy {
     let is_payload = || PAYLOAD_NAME.is_match(attribute);
     let is_long = || {
-        let length = attributes.map(|attributes| crate::json::to_text(&attributes["byte_length"]));
+        let length = attributes.map(|attributes| to_text(&attributes["byte_length"]));
         length
             .and_then(|length| length.ok()?.parse::<u64>().ok())
             .is_some_and(|length| length >= SHORTEST_RANDOM_KEY)

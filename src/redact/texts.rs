@@ -49,9 +49,10 @@ static ASSIGNMENT: LazyLock<Regex> = LazyLock::new(|| {
     ))
 });
 
-/// The address of an object in a cloud. Many have `secret:` in them, and none is one.
-static REFERENCE: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"(?-u)^(arn:aws[a-z-]*:|/subscriptions/|projects/)[\w:/.@*+-]+$"));
+/// The address of an object in a cloud, or an action in a policy. Many have `secret:` in them, and none is one.
+static REFERENCE: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"(?-u)^(arn:aws[a-z-]*:|/subscriptions/|projects/|secretsmanager:)[\w:/.@*+-]+$")
+});
 
 /// One or two ordinary words, as in `production` or `READ_ONLY`, the name of a region, or an id of AWS.
 static WORDS: LazyLock<Regex> = LazyLock::new(|| {

@@ -57,8 +57,9 @@ pub fn copies(location: &str, page: &CopyPage, restore: &str) -> String {
 }
 
 /// The backups that `--prune` deletes.
-pub fn prunable(location: &str, entries: &[Entry]) -> String {
-    let lines = entries.iter().map(|entry| format!("  - {}\n", printable(&entry.id)));
+pub fn prunable(location: &str, entries: &[Entry], is_encrypted: bool) -> String {
+    let note = |entry: &Entry| if entry.is_exposed(is_encrypted) { " (in the clear)" } else { "" };
+    let lines = entries.iter().map(|entry| format!("  - {}{}\n", printable(&entry.id), note(entry)));
     format!("{}\n{}", paint(BOLD.underline(), location), String::from_iter(lines))
 }
 

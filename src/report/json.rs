@@ -43,11 +43,12 @@ pub fn render(report: &Report) -> String {
     let found = report.migrations.iter().filter(|about| counts.migrations.contains_key(about.id.as_str()));
     let json = json!({
         "format_version": FORMAT_VERSION, "states": [], "summary": summary(&counts),
-        "migrations": list(found, migration), "not_states": report.not_states, "warnings": report.warnings,
+        "migrations": list(found, migration), "not_states": report.not_states, "not_checked": report.not_checked,
+        "warnings": report.warnings,
         "run": report.run.map(|(id, undo)| json!({"id": id, "undo": undo})), "error": report.error,
     });
     let json = with(json, "states", list(&report.states, state));
-    pretty_json(&without_unset(json, &["not_states", "warnings", "run", "error"]))
+    pretty_json(&without_unset(json, &["not_states", "not_checked", "warnings", "run", "error"]))
 }
 
 pub(super) fn summary(summary: &Summary) -> Value {

@@ -39,6 +39,7 @@ pub struct Report<'a> {
     pub states: Vec<StateReport<'a>>,
     pub migrations: &'a [About],
     pub not_states: &'a [String],
+    pub not_checked: &'a [String],
     pub warnings: &'a [String],
     pub error: Option<String>,
     /// The line on what the migrations could not check.
@@ -141,7 +142,7 @@ impl<'a> From<&'a StateRun> for StateReport<'a> {
         let (status, error, written) = match &state.stage {
             Stage::Ready | Stage::NotAState if is_clean => (Status::Clean, None, None),
             Stage::Ready | Stage::NotAState => (Status::Affected, None, None),
-            Stage::Skipped => (Status::Skipped, None, None),
+            Stage::Skipped | Stage::NoKey(_) => (Status::Skipped, None, None),
             Stage::Locked(error) => (Status::Locked, Some(error), None),
             Stage::Outdated(error) | Stage::Failed(error) => (Status::Failed, Some(error), None),
             Stage::Written(written) => (Status::Patched, None, Some(written)),
@@ -177,7 +178,7 @@ impl<'a> From<&'a StateRun> for StateReport<'a> {
 
 impl<'a> From<&'a ChangeSet> for Report<'a> {
     fn from(changes: &'a ChangeSet) -> Self {
-        let ChangeSet { migrations, not_states, warnings, .. } = changes;
+        let ChangeSet { migrations, not_states, not_checked, warnings, .. } = changes;
         let mut states = Vec::from_iter(changes.states.iter().map(StateReport::from));
         let mut error = changes.error.as_ref().map(|error| format!("{error:#}"));
         let is_way_back = changes.operation.kind == OperationKind::WayBack;
@@ -193,6 +194,7 @@ impl<'a> From<&'a ChangeSet> for Report<'a> {
             states,
             migrations,
             not_states,
+            not_checked,
             warnings,
             error,
             unchecked: changes.unchecked.as_deref(),
@@ -228,7 +230,8 @@ impl Report<'_> {
     /// `3 clean, 1 affected`
     pub fn statuses(&self) -> String {
         let counted = |(status, number)| format!("{number} {}", self.status_name(status));
-        Vec::from_iter(self.summary().states.into_iter().map(counted)).join(", ")
+        let not_checked = nonzero(&[(self.not_checked.len(), "not checked")]);
+        Vec::from_iter(self.summary().states.into_iter().map(counted).chain(not_checked)).join(", ")
     }
 
     /// The one command that undoes a run which wrote several states, if that run has a record.

@@ -191,7 +191,8 @@ fn totals(report: &Report) -> String {
     // Where an edit changes every state, the total has counted them already.
     let is_affected = |state: &StateReport| state.status == Status::Affected;
     let is_counted = report.is_edit && report.not_states.is_empty() && report.states.iter().all(is_affected);
-    if report.states.len() + report.not_states.len() > 1 && !has_stopped && !is_counted {
+    let is_many = report.states.len() + report.not_states.len() > 1;
+    if (is_many && !has_stopped && !is_counted) || !report.not_checked.is_empty() {
         out += &statuses(report);
     }
     out

@@ -19,6 +19,8 @@ pub struct ChangeSet {
     pub states: Vec<StateRun>,
     /// The locations of objects below a prefix that are some other kind of file.
     pub not_states: Vec<String>,
+    /// The locations of encrypted states below a prefix for which there is no key.
+    pub not_checked: Vec<String>,
     /// The migrations that ran.
     pub migrations: Vec<About>,
     /// The line on what the migrations could not check.
@@ -79,6 +81,8 @@ pub enum Stage {
     #[default]
     Ready,
     NotAState,
+    /// It was found by listing, and is encrypted with a key that is not at hand, for this reason.
+    NoKey(String),
     /// The run stopped, or was told to stop, before its turn.
     Skipped,
     Locked(String),
@@ -113,7 +117,10 @@ impl ChangeSet {
 
     /// Fails if the run has not seen the states that it was meant for.
     pub fn check_is_complete(&self) -> Result<()> {
-        ensure!(!self.states.is_empty(), "there is no state here, only other files");
+        ensure!(
+            !self.states.is_empty() || !self.not_checked.is_empty(),
+            "there is no state here, only other files"
+        );
         ensure!(
             self.batch.failures_left > 0,
             "stopped by --max-failures while reading, so nothing is written"
@@ -124,7 +131,7 @@ impl ChangeSet {
     /// Fails on a pattern that matches nothing, so that a mistyped one does not read as a clean state.
     pub fn check_targets(&self, targets: &[AddressPattern], label: &str) -> Result<()> {
         // A pattern may match in a state that could not be read.
-        if self.has_errors() {
+        if self.has_errors() || !self.not_checked.is_empty() {
             return Ok(());
         }
         for (number, target) in targets.iter().enumerate() {
@@ -249,7 +256,7 @@ impl StateRun {
         let snapshot = match &self.basis {
             Basis::Bytes(snapshot) => snapshot,
             _ => {
-                again = match or_empty(self.handle()?.backend.read()) {
+                again = match or_empty(self.handle()?.read_again()) {
                     Err(error) if matches!(error.downcast_ref(), Some(BackendError::BeingWritten(_))) => {
                         bail!(BackendError::Changed)
                     }

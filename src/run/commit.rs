@@ -56,19 +56,32 @@ pub fn commit(group: &[Write], wait: Wait) -> Vec<Committed> {
     let mut outcomes = Vec::from_iter(group.iter().map(|_| Committed::default()));
     let (mut order, mut guards, mut done) = (Vec::from_iter(0..group.len()), BTreeMap::new(), Vec::new());
     order.sort_by_key(|index| &group[*index].handle.identity);
+    let mut encoded = Vec::new();
+    for (index, Write { handle, new, .. }) in group.iter().enumerate() {
+        match new.as_ref().map_or(Ok(None), |(new, _)| handle.encode(new)) {
+            Ok(text) => encoded.push(text),
+            Err(error) => {
+                outcomes[index].result =
+                    Some(Err(error.context("cannot encrypt the state, so nothing was written")));
+                return outcomes;
+            }
+        }
+    }
+    let encoded = Vec::from_iter(encoded.iter().map(|text| text.as_deref().map(|text| Content(vec![text]))));
     let locked = order.into_iter().try_for_each(|index| {
         let Write { handle, old, .. } = group[index];
         debug!("{}: locking", handle.location);
-        let guard = handle.backend.lock(old, wait).map_err(|LockError { error, stuck_lock }| {
-            outcomes[index].released.stuck_lock = stuck_lock;
-            (index, error)
-        })?;
+        let guard =
+            handle.backend.lock(old.as_stored(), wait).map_err(|LockError { error, stuck_lock }| {
+                outcomes[index].released.stuck_lock = stuck_lock;
+                (index, error)
+            })?;
         guards.insert(index, guard);
         Ok(())
     });
     let mut may_have_written = false;
     if let Err((index, error)) =
-        locked.and_then(|()| under_locks(group, &mut guards, &mut done, &mut may_have_written))
+        locked.and_then(|()| under_locks(group, &encoded, &mut guards, &mut done, &mut may_have_written))
     {
         outcomes[index].is_half_done = may_have_written;
         outcomes[index].result = Some(Err(error));
@@ -89,10 +102,11 @@ pub fn commit(group: &[Write], wait: Wait) -> Vec<Committed> {
     outcomes
 }
 
+/// `encoded` has what each backend is to store, where that is not the state's own text.
 fn under_locks<'a>(
     group: &'a [Write],
+    encoded: &[Option<Content>],
     guards: &mut BTreeMap<usize, Box<dyn LockGuard + '_>>,
-
     done: &mut Vec<Done<'a>>,
     may_have_written: &mut bool,
 ) -> Result<(), Failure> {
@@ -103,8 +117,10 @@ fn under_locks<'a>(
     let mut pending = VecDeque::new();
     let mut write_all = || {
         for (index, guard) in guards.iter_mut() {
-            back_up(&group[*index], &mut **guard, |write| pending.push_back((*index, write)))
-                .map_err(|error| (*index, error))?;
+            back_up(&group[*index], encoded[*index].as_ref(), &mut **guard, |write| {
+                pending.push_back((*index, write))
+            })
+            .map_err(|error| (*index, error))?;
         }
         for (index, Write { handle, history, old, moves, .. }) in group.iter().enumerate() {
             let started = moves
@@ -118,7 +134,7 @@ fn under_locks<'a>(
             let Some(((new, _), guard)) = group[index].new.as_ref().zip(guards.get_mut(&index)) else {
                 continue;
             };
-            let error = match guard.write(new, &write.receipt) {
+            let error = match guard.write(encoded[index].as_ref().unwrap_or(new), &write.receipt) {
                 Ok(restamped) => {
                     done.push((index, write, restamped));
                     *may_have_written = true;
@@ -156,12 +172,14 @@ fn under_locks<'a>(
 /// Stores the backup while the guard gets ready. `keep` gets the pending write, even if that fails.
 fn back_up<'a>(
     write: &'a Write,
+    encoded: Option<&Content>,
     guard: &mut dyn LockGuard,
     keep: impl FnOnce(PendingWrite<'a>),
 ) -> Result<()> {
     let Write { handle, history, old, new: Some((new, record)), .. } = write else { return Ok(()) };
     (write.before_backup)();
-    let (pending, staged) = join(|| history.back_up(handle, old, new, record.clone()), || guard.stage(new));
+    let (pending, staged) =
+        join(|| history.back_up(handle, old, new, record.clone()), || guard.stage(encoded.unwrap_or(new)));
     let pending = pending.context("cannot make a backup, so nothing was written")?;
     debug!("{}: backed up to {}", handle.location, pending.backup().location);
     keep(pending);

@@ -53,9 +53,7 @@ pub enum StateError {
     SavedPlan,
     #[error("this file is compressed, and Terraform reads only a plain state. Unpack it with `{0} -d`")]
     Compressed(&'static str),
-    #[error(
-        "this is an encrypted OpenTofu state. Name its working directory, and it is read with `tofu state pull`"
-    )]
+    #[error("OpenTofu has encrypted it, and no key at hand opens it")]
     Encrypted,
 }
 
@@ -71,16 +69,6 @@ impl StateError {
     /// Whether the file was a state, as far as can be told.
     pub fn is_damage(&self) -> bool {
         self.is_torn() || matches!(self, StateError::Malformed(_))
-    }
-
-    /// The message for a copy of a state, which has no working directory to name.
-    pub fn about_a_copy(&self) -> String {
-        match self {
-            StateError::Encrypted => {
-                "OpenTofu has encrypted it, and only OpenTofu can read it. To use it, copy it into the state's place".into()
-            }
-            other => other.to_string(),
-        }
     }
 
     /// Whether the file is sound, and just not a state.

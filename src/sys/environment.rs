@@ -22,6 +22,26 @@ pub fn cache_folder() -> Option<PathBuf> {
     Some(named.or_else(usual)?.join("tfstate-fix"))
 }
 
+/// The folder for what this program keeps for a user, and that is no cache.
+pub fn state_folder() -> Option<PathBuf> {
+    let named = variable("XDG_STATE_HOME").map(PathBuf::from).filter(|folder| folder.is_absolute());
+    let usual = || {
+        if cfg!(windows) {
+            variable("LOCALAPPDATA").map(Into::into)
+        } else if cfg!(target_os = "macos") {
+            Some(std::env::home_dir()?.join("Library/Application Support"))
+        } else {
+            Some(std::env::home_dir()?.join(".local/state"))
+        }
+    };
+    Some(named.or_else(usual)?.join("tfstate-fix"))
+}
+
+/// Whether this program runs in a CI job, whose disk is gone afterwards.
+pub fn is_ci() -> bool {
+    variable("CI").is_some_and(|value| value != "0" && !value.eq_ignore_ascii_case("false"))
+}
+
 /// The folder in which programs keep a user's settings.
 pub fn settings_folder() -> Option<PathBuf> {
     if cfg!(windows) { variable("APPDATA").map(Into::into) } else { std::env::home_dir() }

@@ -58,23 +58,6 @@ pub fn write_private(path: &Path, bytes: &[u8]) -> io::Result<()> {
     sync_folder(folder_of(path))
 }
 
-/// A temporary folder that only its owner can enter.
-pub fn private_scratch() -> io::Result<tempfile::TempDir> {
-    private_scratch_in(&std::env::temp_dir())
-}
-
-/// The same, in the folder `parent`.
-pub fn private_scratch_in(parent: &Path) -> io::Result<tempfile::TempDir> {
-    // A program that runs there sees its real path. On macOS, the temporary folder lies behind a link.
-    let parent = real_path(parent)?;
-    let folder = super::platform::files::private_temporary_folder(
-        tempfile::Builder::new().prefix("tfstate-fix-"),
-        &parent,
-    )?;
-    super::interrupt::remove_on_exit(folder.path());
-    Ok(folder)
-}
-
 /// Whether `path` still names the open `file`.
 pub fn is_at(file: &File, path: &Path) -> io::Result<bool> {
     Ok(FileId::of(file)? == FileId::at(path)?)

@@ -7,12 +7,11 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use tempfile::TempDir;
 
 use super::variables::declared_variables;
 use super::{VariableFile, Workdir};
 use crate::base::portable_text;
-use crate::sys;
+use crate::sys::{self, Scratch};
 
 /// What a printed command has in place of a value that may be a secret, or of a file that cannot be read again.
 pub const LEFT_OUT: &str = "...";
@@ -32,6 +31,12 @@ pub enum GivenArgument {
     Word(String),
 }
 
+impl GivenArgument {
+    pub(super) fn word(&self) -> Option<String> {
+        if let GivenArgument::Word(word) = self { Some(word.clone()) } else { None }
+    }
+}
+
 /// What the command line gives to the plans of a run.
 #[derive(Default)]
 pub struct PlanArguments {
@@ -49,7 +54,7 @@ pub struct PreparedArguments {
     pub words: Vec<String>,
     /// The path of each file of variables that was written for these plans, and the user's name for it.
     pub files: Vec<[String; 2]>,
-    folder: Option<TempDir>,
+    folder: Option<Scratch>,
 }
 
 impl PlanArguments {
@@ -59,10 +64,7 @@ impl PlanArguments {
 
     /// The values of `--plan-arg`.
     pub fn words(&self) -> Vec<String> {
-        let word = |given: &GivenArgument| {
-            if let GivenArgument::Word(word) = given { Some(word.clone()) } else { None }
-        };
-        self.given.iter().filter_map(word).collect()
+        self.given.iter().filter_map(GivenArgument::word).collect()
     }
 
     pub fn has_variables(&self) -> bool {
@@ -84,8 +86,12 @@ impl PlanArguments {
 
     /// The arguments for a working directory whose root module is in `module`, with only the variables that it declares.
     pub(super) fn prepare_for(&self, workdir: &Workdir, module: &Path) -> Result<PreparedArguments> {
+        self.prepare_with(&self.read_declared(workdir, module))
+    }
+
+    /// The arguments, with only the variables that are `declared`.
+    pub(super) fn prepare_with(&self, declared: &BTreeSet<String>) -> Result<PreparedArguments> {
         let mut prepared = PreparedArguments::default();
-        let declared = self.read_declared(workdir, module);
         for given in &self.given {
             match given {
                 GivenArgument::Word(word) => prepared.words.push(word.clone()),
@@ -93,7 +99,7 @@ impl PlanArguments {
                     prepared.words.push(format!("-var={name}={value}"));
                 }
                 GivenArgument::Variable { .. } => {}
-                GivenArgument::File(file) => prepared.add_file(file, &declared)?,
+                GivenArgument::File(file) => prepared.add_file(file, declared)?,
             }
         }
         Ok(prepared)
@@ -206,6 +212,18 @@ pub fn variable_flags(words: &[String]) -> Vec<String> {
         |index: usize| index > 0 && is_wanted(&words[index - 1]) && !words[index - 1].contains('=');
     let wanted = words.iter().enumerate().filter(|(index, word)| is_wanted(word) || follows_flag(*index));
     wanted.map(|(_, word)| word.clone()).collect()
+}
+
+/// Each `-var` and `-var-file` among the arguments of a plan, by its name without dashes and with its value.
+pub fn variable_arguments(words: &[String]) -> Vec<(String, String)> {
+    let (mut words, mut found) = (variable_flags(words).into_iter(), Vec::new());
+    while let Some(word) = words.next() {
+        found.push(match word.trim_start_matches('-').split_once('=') {
+            Some((flag, value)) => (flag.into(), value.into()),
+            None => (word.trim_start_matches('-').into(), words.next().unwrap_or_default()),
+        });
+    }
+    found
 }
 
 /// Fails if Terragrunt adds an argument with which a plan would not be a plain one of our copy of the state.

@@ -41,12 +41,14 @@ pub struct DirectoryCopy {
 }
 
 impl DirectoryCopy {
-    /// Copies a working directory. `arguments` are texts in which the plan may be given a relative path.
+    /// Copies a working directory. `arguments` are texts in which the plan may be given a relative path. The copy
+    /// lacks the blocks `dropped` of the encryption settings.
     pub fn make(
         scratch: &ScratchDir,
         workdir: &Workdir,
         data_folder: &Path,
         arguments: &[String],
+        dropped: &[&str],
     ) -> Result<Self> {
         let real = sys::real_path(&workdir.folder)?;
         let root = scratch.path().join("root");
@@ -70,7 +72,7 @@ impl DirectoryCopy {
         let copy =
             DirectoryCopy { root, real: Workdir { folder: real, workspace: workdir.workspace.clone() } };
         for file in module_files(&Disk, &copy.real.folder)? {
-            drop_storage(&file, &copy.folder()?)?;
+            drop_storage(&file, &copy.folder()?, dropped)?;
         }
         create_within(scratch.path(), folder_of(&copy.state_file()?))?;
         Ok(copy)
@@ -80,7 +82,7 @@ impl DirectoryCopy {
         mirror(&self.root, &self.real.folder)
     }
 
-    fn state_file(&self) -> Result<PathBuf> {
+    pub fn state_file(&self) -> Result<PathBuf> {
         Ok(match self.real.workspace.as_str() {
             "default" => self.folder()?.join(STATE_FILE),
             name => self.folder()?.join(WORKSPACE_FOLDER).join(name).join(STATE_FILE),
@@ -295,12 +297,13 @@ fn create_within(scratch: &Path, folder: &Path) -> Result<()> {
 }
 
 /// Takes the backend out of a file's copy. If one is overlooked, Terraform finds no record of it, and asks for `init`.
-fn drop_storage(file: &ModuleFile, folder: &Path) -> Result<()> {
+fn drop_storage(file: &ModuleFile, folder: &Path, dropped: &[&str]) -> Result<()> {
     let Ok(source) = Source::read_configuration(&Disk, &file.path) else { return Ok(()) };
     if source.check_size(file.is_json).is_err() {
         return Ok(());
     }
-    let text = if file.is_json { without_storage_json(&source) } else { without_storage(&source) };
+    let text =
+        if file.is_json { without_storage_json(&source, dropped) } else { without_storage(&source, dropped) };
     let Some(text) = text else { return Ok(()) };
     // The copy may be a link, which must not be written through, or be read-only.
     let copy = folder.join(name_of(&file.path));

@@ -61,7 +61,7 @@ impl Fetcher<'_> {
             return Ok(package.clone());
         }
         remove_abandoned(&versions);
-        let staging = sys::private_scratch_in(&versions)?;
+        let staging = sys::private_folder_in(&versions)?;
         let requirement = json!({"source": source.to_string(), "version": wanted.to_string()});
         let configuration = json!({"terraform": {"required_providers": {"wanted": requirement}}});
         fs::write(staging.path().join("main.tf.json"), configuration.to_string())?;

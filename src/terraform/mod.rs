@@ -4,10 +4,11 @@ mod archives;
 mod arguments;
 mod cli_config;
 mod copy;
-mod encryption;
 mod failure;
 mod fetch;
+mod given_values;
 mod installation;
+mod key_keeper;
 mod lock_info;
 mod named_paths;
 mod other_version;
@@ -27,10 +28,10 @@ mod workdir;
 mod wrapper;
 
 pub use arguments::{GivenArgument, LEFT_OUT, PlanArguments};
-pub use encryption::{asks_for_encryption, environment_asks_for_encryption};
 pub use failure::{FailedPlan, PlanError, is_about_access};
 pub use fetch::Fetcher;
 pub use installation::{Checksums, Installation, Package};
+pub use key_keeper::KeyKeeper;
 pub use lock_info::LockInfo;
 pub use plan::{PlanOutput, PlanSite};
 pub use program::{Program, is_opentofu, secrets_in_environment};
@@ -39,7 +40,12 @@ pub use release::{Release, TeamVersion};
 pub use runner::PlanRunner;
 pub use stderr::Stderr;
 pub use storage::BACKEND_BLOCK;
-pub use terragrunt::stand_in;
+pub use terragrunt::Unit;
 pub use token::{has_host_block, normal_host, token_for, token_variable};
 pub use variables::VariableFile;
 pub use workdir::{Workdir, current_workspace, data_folder};
+
+/// Does another program's part, if Terragrunt or OpenTofu has started this one in its place.
+pub fn stand_in() -> Option<anyhow::Result<std::process::ExitCode>> {
+    key_keeper::stand_in().or_else(terragrunt::stand_in)
+}

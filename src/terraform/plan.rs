@@ -43,7 +43,10 @@ impl PlanRunner<'_> {
         import.args(["-input=false", "-lock=false", "-no-color", address, id]);
         self.pass_variables(&mut import, &["import"])?;
         self.with_state_in(copy, state, || match self.output_or_errors(import, Some(copy))? {
-            Ok(_) => copy.state().map(Ok),
+            Ok(_) => match &self.encryption {
+                Some(encryption) => Ok(Ok(String::from_utf8(encryption.open(copy.state()?.as_bytes())?)?)),
+                None => copy.state().map(Ok),
+            },
             Err(errors) => Ok(Err(errors)),
         })
     }
@@ -85,13 +88,25 @@ impl PlanRunner<'_> {
         work: impl FnOnce() -> Result<T>,
     ) -> Result<T> {
         self.archives.learn(state.as_bytes());
-        self.archives.kept_during(self.scratch_dir.path(), || copy.with_state(state, work))
+        let sealed = self
+            .encryption
+            .as_ref()
+            .filter(|_| !state.is_empty())
+            .map(|encryption| encryption.seal(state))
+            .transpose()?;
+        self.archives.kept_during(self.scratch_dir.path(), || {
+            copy.with_state(sealed.as_deref().unwrap_or(state), work)
+        })
     }
 
     fn command_in(&self, copy: Option<&DirectoryCopy>, verb: &str) -> Result<Command> {
         match copy {
             Some(copy) => Ok(self.private_command(&copy.folder()?, verb)),
-            None => self.real_command(verb),
+            None => {
+                let mut command = self.real_command(verb)?;
+                self.encrypt_plan(&mut command);
+                Ok(command)
+            }
         }
     }
 
@@ -154,11 +169,19 @@ impl PlanRunner<'_> {
 
     /// The JSON of a plan that was saved in the user's directory.
     pub fn show(&self, saved: &Path) -> Result<Result<Vec<u8>, Vec<PlanError>>> {
-        self.show_in(None, &std::path::absolute(saved)?)
+        self.show_with(self.real_command("show")?, None, &std::path::absolute(saved)?)
     }
 
     fn show_in(&self, copy: Option<&DirectoryCopy>, saved: &Path) -> Result<Result<Vec<u8>, Vec<PlanError>>> {
-        let mut show = self.command_in(copy, "show")?;
+        self.show_with(self.command_in(copy, "show")?, copy, saved)
+    }
+
+    fn show_with(
+        &self,
+        mut show: Command,
+        copy: Option<&DirectoryCopy>,
+        saved: &Path,
+    ) -> Result<Result<Vec<u8>, Vec<PlanError>>> {
         self.pass_variables(show.args(["-no-color", "-json"]).arg(saved), &["show"])?;
         self.output_or_errors(show, copy)
     }

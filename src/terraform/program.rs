@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
-use std::process::{Command, ExitCode, Output};
+use std::process::{Command, Output, Stdio};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -11,9 +11,10 @@ use log::debug;
 
 use super::arguments::{PreparedArguments, pass_in_environment, variable_flags};
 use super::wrapper::{Bypass, behind_wrapper};
-use super::{PlanArguments, Release, Workdir, asks_for_encryption};
+use super::{PlanArguments, Release, Workdir};
 use crate::address::Provider;
 use crate::base::{LOCK_FILE, Limit, TERRAGRUNT_FILE, in_directory, name_of, portable_text};
+use crate::encryption::asks_for_encryption;
 use crate::redact::is_secret_name;
 use crate::sys;
 use crate::sys::process::Asked;
@@ -53,6 +54,12 @@ impl Program {
         Program::at(path)
     }
 
+    /// The OpenTofu that has the key of a state: the program that `--cli` names, or else `tofu`.
+    pub fn for_keys(chosen: Option<&Path>) -> Self {
+        let named = chosen.map(|path| Program::for_directory(Path::new("."), Some(path), true));
+        named.filter(|program| !program.is_terragrunt()).unwrap_or_else(|| Program::at("tofu".into()))
+    }
+
     /// The Terraform or OpenTofu that fetches providers for a directory. Terragrunt can do nothing outside a unit.
     pub fn for_providers(folder: &Path, chosen: Option<&Path>, is_encrypted: bool) -> Self {
         let program = Program::for_directory(folder, chosen, is_encrypted);
@@ -82,14 +89,14 @@ impl Program {
         command
     }
 
-    /// Runs the program with this process's own input and output, and without some variables.
-    pub(super) fn pass_on(&self, arguments: &[OsString], without: &[&str]) -> Result<ExitCode> {
+    /// The command that runs the program with this process's own input and output, and without some variables.
+    pub(super) fn pass_on(&self, arguments: &[OsString], without: &[&str]) -> Command {
         let mut command = self.bare_command();
         for name in without {
             command.env_remove(name);
         }
-        let code = command.args(arguments).status()?.code().and_then(|code| u8::try_from(code).ok());
-        Ok(code.map_or(ExitCode::FAILURE, ExitCode::from))
+        command.args(arguments).stdin(Stdio::inherit()).stdout(Stdio::inherit());
+        command
     }
 
     pub fn name(&self) -> String {

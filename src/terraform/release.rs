@@ -30,6 +30,11 @@ impl Release {
         self.is_opentofu && (self.version.major, self.version.minor) >= (1, 7)
     }
 
+    /// Whether it has the encryption method `external`, through which it hands a key over.
+    pub(super) fn hands_over_keys(&self) -> bool {
+        self.is_opentofu && (self.version.major, self.version.minor) >= (1, 10)
+    }
+
     /// Whether a command other than `plan` and `import` takes `-var` and `-var-file`. It then needs those variables that
     /// name a module, a backend or a key.
     pub(super) fn takes_variables_in(&self, command: &str) -> bool {

@@ -5,20 +5,23 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
 use semver::Version;
 use serde_json::{Map, Value};
 
 use super::archives::Archives;
-use super::arguments::{PreparedArguments, inherited_arguments, pass_in_environment, variable_flags};
+use super::arguments::{
+    PreparedArguments, inherited_arguments, pass_in_environment, variable_arguments, variable_flags,
+};
 use super::copy::DirectoryCopy;
 use super::scratch_dir::ScratchDir;
-use super::storage::encryption_for_other_states;
+use super::storage::{ENCRYPTED_BLOCKS, without_blocks};
 use super::terragrunt::Invocation;
 use super::{
     FailedPlan, Installation, PlanArguments, PlanError, Program, Release, Workdir, secrets_in_environment,
 };
 use crate::base::{LOCK_FILE, name_of, tidy};
+use crate::encryption::{PrivateEncryption, Settings};
 use crate::evidence::{Configuration, RootModule};
 use crate::hcl::{Source, assignments};
 use crate::redact::strings_in;
@@ -42,6 +45,8 @@ pub struct PlanRunner<'a> {
     is_copy_initialised: Cell<bool>,
     /// The first line of `version`.
     pub(super) version: String,
+    /// What encrypts the copy's state and the saved plans, if the real state is encrypted.
+    pub(super) encryption: Option<PrivateEncryption>,
 }
 
 impl<'a> PlanRunner<'a> {
@@ -63,10 +68,34 @@ impl<'a> PlanRunner<'a> {
             archives: Archives::default(),
             is_copy_initialised: Cell::new(false),
             version: String::new(),
+            encryption: None,
         };
         let version = runner.run(runner.real_command("version")?)?.stdout;
         runner.version = String::from_utf8_lossy(&version).lines().next().unwrap_or_default().into();
         Ok(runner)
+    }
+
+    /// Has it keep the state of the copy, and the plans that it saves, encrypted.
+    pub fn encrypting(self) -> Result<Self> {
+        ensure!(
+            self.release().is_some_and(|release| release.can_encrypt()),
+            "this state is encrypted, so {} needs OpenTofu 1.7 or later, and `{}` is not that. Name OpenTofu with --cli",
+            self.purpose,
+            self.name()
+        );
+        Ok(PlanRunner { encryption: Some(PrivateEncryption::new()?), ..self })
+    }
+
+    /// Has a command in the real directory encrypt or decrypt a plan of ours, unless the user's own settings do that.
+    pub(super) fn encrypt_plan(&self, command: &mut Command) {
+        let theirs = self.invocation.variable("TF_ENCRYPTION");
+        if let Some(encryption) = &self.encryption
+            && !self.invocation.wants_plan()
+            && !Settings::read(Some(self.root_module()), theirs.clone()).encrypt_plans()
+        {
+            let theirs = theirs.and_then(|text| without_blocks(&text, &["plan"])).unwrap_or_default();
+            command.env("TF_ENCRYPTION", encryption.added_to(&theirs, &["plan"]));
+        }
     }
 
     fn release(&self) -> Option<Release> {
@@ -103,8 +132,14 @@ impl<'a> PlanRunner<'a> {
         }
         let copied = Workdir { folder: self.root_module().into(), workspace: self.workdir.workspace.clone() };
         let texts = [self.plan_arguments(), self.variable_values()].concat();
-        let copy = DirectoryCopy::make(&self.scratch_dir, &copied, &data_folder_of(&self.invocation), &texts)
-            .context("cannot make a private copy of the working directory")?;
+        let copy = DirectoryCopy::make(
+            &self.scratch_dir,
+            &copied,
+            &data_folder_of(&self.invocation),
+            &texts,
+            &ENCRYPTED_BLOCKS,
+        )
+        .context("cannot make a private copy of the working directory")?;
         Ok(self.copy.get_or_init(|| copy))
     }
 
@@ -165,21 +200,20 @@ impl<'a> PlanRunner<'a> {
     fn variable_files(&self, is_read: fn(&str) -> bool) -> Vec<Map<String, Value>> {
         let folder = self.root_module();
         let beside = visible_entries(folder).into_iter().flatten().filter(|file| is_read(&name_of(file)));
-        let named = variable_flags(&self.plan_arguments()).into_iter();
         let named =
-            named.map(|word| folder.join(word.trim_start_matches('-').trim_start_matches("var-file=")));
+            variable_arguments(&self.plan_arguments()).into_iter().filter(|(flag, _)| flag == "var-file");
+        let named = named.map(|(_, file)| folder.join(file));
         let files = beside.chain(named).filter(|file| file.is_file());
         files.filter_map(|file| assignments(&Source::read(&Disk, &file).ok()?).ok()).collect()
     }
 
     /// The name and the value of each `-var`.
     fn assigned_variables(&self) -> Vec<(String, String)> {
-        let words = variable_flags(&self.plan_arguments()).into_iter();
-        let assignment = |word: String| {
-            let (name, value) = word.trim_start_matches('-').trim_start_matches("var=").split_once('=')?;
-            (name != "var-file").then(|| (name.to_owned(), value.to_owned()))
-        };
-        words.filter_map(assignment).collect()
+        let assignments =
+            variable_arguments(&self.plan_arguments()).into_iter().filter(|(flag, _)| flag == "var");
+        assignments
+            .filter_map(|(_, text)| text.split_once('=').map(|(name, value)| (name.into(), value.into())))
+            .collect()
     }
 
     /// The input variables to which the plan is given a value.
@@ -239,7 +273,7 @@ impl<'a> PlanRunner<'a> {
         Ok(command)
     }
 
-    /// A command in a private folder, which has no backend, and whose own state is not encrypted.
+    /// A command in a private folder, which has no backend, and whose own state never has the user's key.
     pub(super) fn private_command(&self, folder: &Path, verb: &str) -> Command {
         let mut command = self.bare_command(folder, verb);
         command.env("PWD", folder).env("TF_DATA_DIR", self.scratch_dir.data_folder());
@@ -251,8 +285,13 @@ impl<'a> PlanRunner<'a> {
             let settings = sys::variable("GODEBUG").into_iter().chain(["winsymlink=0".into()]);
             command.env("GODEBUG", Vec::from_iter(settings).join(","));
         }
-        let encryption =
-            self.invocation.variable("TF_ENCRYPTION").and_then(|text| encryption_for_other_states(&text));
+        let mut encryption = self
+            .invocation
+            .variable("TF_ENCRYPTION")
+            .and_then(|text| without_blocks(&text, &ENCRYPTED_BLOCKS));
+        if let Some(ours) = &self.encryption {
+            encryption = Some(ours.added_to(&encryption.unwrap_or_default(), &ENCRYPTED_BLOCKS));
+        }
         command.env_remove("TF_ENCRYPTION").envs(encryption.map(|text| ("TF_ENCRYPTION", text)));
         command
     }

@@ -4,13 +4,12 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use tempfile::TempDir;
 
 use crate::base::STATE_FILE;
-use crate::sys;
+use crate::sys::{self, Scratch};
 
 /// A private folder, which is removed with all that is in it when this is dropped.
-pub struct ScratchDir(TempDir);
+pub struct ScratchDir(Scratch);
 
 impl ScratchDir {
     /// Makes the folder. Its data folder links to what `init` has put in `real_data`, but for the backend's record.

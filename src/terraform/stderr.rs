@@ -83,6 +83,16 @@ impl Stderr {
         self.has_any(&["not supported"])
     }
 
+    /// Whether `init` has set the backend up, and has then failed to read the state.
+    pub fn failed_to_read_state(&self) -> bool {
+        self.has_any(&[
+            "Error refreshing state",
+            "Failed to load state",
+            "Error loading state",
+            "error loading state",
+        ])
+    }
+
     pub fn failed_to_unlock(&self) -> bool {
         self.has_any(&["Error releasing the state lock", "Failed to unlock"])
     }

@@ -18,7 +18,7 @@ pub const BACKEND_BLOCK: &str =
 /// The blocks within `terraform` that say where the state is.
 const STORAGE_BLOCKS: [&str; 3] = ["backend", "cloud", "state_store"];
 /// The blocks within `encryption` that apply to the state and to plans.
-const ENCRYPTED_BLOCKS: [&str; 2] = ["state", "plan"];
+pub const ENCRYPTED_BLOCKS: [&str; 2] = ["state", "plan"];
 
 /// The blocks in a value of the JSON syntax, which is one object or a list of them.
 fn each_block(value: Option<&mut Value>) -> &mut [Value] {
@@ -35,12 +35,12 @@ fn remove_members(block: &mut Value, names: &[&str]) {
     }
 }
 
-pub fn without_storage_json(source: &Source) -> Option<String> {
+pub fn without_storage_json(source: &Source, targets: &[&str]) -> Option<String> {
     let mut file: Value = serde_json::from_str(&source.text).ok()?;
     for terraform in each_block(Some(file.get_mut("terraform")?)) {
         remove_members(terraform, &STORAGE_BLOCKS);
         for block in each_block(terraform.get_mut("encryption")) {
-            remove_members(block, &ENCRYPTED_BLOCKS);
+            remove_members(block, targets);
         }
     }
     Some(file.to_string())
@@ -56,15 +56,15 @@ fn without(source: &Source, spans: &[Range<usize>]) -> String {
     source.text.char_indices().filter(is_kept).map(|(_, c)| c).collect()
 }
 
-/// A file's text without the blocks that store its state. `None` if it has none.
-pub fn without_storage(source: &Source) -> Option<String> {
+/// A file's text without its backend, and without the blocks `targets` of its encryption. `None` if it has none.
+pub fn without_storage(source: &Source, targets: &[&str]) -> Option<String> {
     let mut spans = Vec::new();
     match source.parse() {
         Ok(file) => {
             for terraform in file.get_blocks("terraform") {
                 spans.extend(spans_of(&terraform.body, &STORAGE_BLOCKS));
                 for encryption in terraform.body.get_blocks("encryption") {
-                    spans.extend(spans_of(&encryption.body, &ENCRYPTED_BLOCKS));
+                    spans.extend(spans_of(&encryption.body, targets));
                 }
             }
         }
@@ -78,12 +78,12 @@ pub fn without_storage(source: &Source) -> Option<String> {
     (!spans.is_empty()).then(|| without(source, &spans))
 }
 
-/// The value of `TF_ENCRYPTION`, in either syntax, without the blocks for our own state and plans.
-pub fn encryption_for_other_states(text: &str) -> Option<String> {
+/// The value of `TF_ENCRYPTION`, in either syntax, without the blocks `targets`.
+pub fn without_blocks(text: &str, targets: &[&str]) -> Option<String> {
     if let Ok(mut block) = serde_json::from_str::<Value>(text) {
-        remove_members(&mut block, &ENCRYPTED_BLOCKS);
+        remove_members(&mut block, targets);
         return Some(block.to_string());
     }
     let source = Source::new("TF_ENCRYPTION", text);
-    Some(without(&source, &spans_of(&source.parse().ok()?, &ENCRYPTED_BLOCKS)))
+    Some(without(&source, &spans_of(&source.parse().ok()?, targets)))
 }

@@ -1,33 +1,36 @@
-//! Having Terragrunt prepare a plan that we then make ourselves.
+//! Having Terragrunt prepare a unit whose state we then read ourselves, or a plan that we then make ourselves.
 //!
-//! Terragrunt is given this very program in place of Terraform. That passes every command on but `plan`, which it records.
-//! It then waits until we are done, since Terragrunt and its hooks remove files that a plan needs as soon as it returns.
+//! Terragrunt is given this very program in place of Terraform. That passes every command on but the one that we have
+//! asked for, of which it records how it was started. At a plan, it then waits until we are done, since Terragrunt and its
+//! hooks remove files that a plan needs as soon as it returns.
 
 use std::cell::Cell;
 use std::ffi::OsString;
 use std::fs::File;
+use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::process::{Command, ExitCode, Output};
+use std::process::{Command, ExitCode, ExitStatus, Output, Stdio};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use tempfile::TempDir;
 
 use super::arguments::{check_added_arguments, value_of};
 use super::program::is_secret_variable;
-use super::{Program, Workdir};
+use super::{Program, Stderr, Workdir};
 use crate::base::Limit;
-use crate::sys;
 use crate::sys::process::{Asked, Paused, Stop};
+use crate::sys::{self, Scratch};
 use crate::sys::{from_here, process, write_private};
 
 /// The variables that make this program stand in for Terraform: the folder through which it talks to us, and the real
 /// program.
 const EXCHANGE: &str = "TFSTATE_FIX_RECORD_PLAN";
 const REAL: &str = "TFSTATE_FIX_REAL_PROGRAM";
-/// The file in that folder with the [`RecordedPlan`].
+/// The variable that makes it answer `state pull` with a [`RecordedCommand`], on a line that starts with this name.
+const DESCRIBE: &str = "TFSTATE_FIX_DESCRIBE_UNIT";
+/// The file in that folder with the [`RecordedCommand`].
 const RECORD: &str = "plan.json";
 /// The file that we keep locked for as long as the stand-in is to wait.
 const HOLD: &str = "hold";
@@ -46,7 +49,7 @@ pub struct Invocation {
 
 /// A run of Terragrunt that has got to its plan. It goes on to its end when this is dropped, or when this process dies.
 struct WaitingTerragrunt {
-    exchange: TempDir,
+    exchange: Scratch,
     hold: File,
     process: Option<Box<Paused>>,
     timeout: Duration,
@@ -64,12 +67,79 @@ impl Drop for WaitingTerragrunt {
     }
 }
 
-/// The `plan` that Terragrunt asked for.
+/// A command that Terragrunt asked for.
 #[derive(Serialize, Deserialize)]
-struct RecordedPlan {
+struct RecordedCommand {
     folder: PathBuf,
     environment: Vec<(OsString, OsString)>,
     arguments: Vec<String>,
+}
+
+impl RecordedCommand {
+    /// The command that this process is.
+    fn of_this_process(arguments: &[OsString]) -> Result<Vec<u8>> {
+        let arguments = arguments.iter().map(|word| word.to_string_lossy().into()).collect();
+        let (folder, environment) = (std::env::current_dir()?, std::env::vars_os().collect());
+        Ok(serde_json::to_vec(&RecordedCommand { folder, environment, arguments })?)
+    }
+
+    /// Reads a record, and keeps of its environment only what Terragrunt has added.
+    fn read(bytes: &[u8]) -> Result<Self> {
+        let mut record: RecordedCommand = serde_json::from_slice(bytes)?;
+        record.environment.retain(|(name, value)| {
+            ["TG_TF_PATH", EXCHANGE, REAL, DESCRIBE].iter().all(|ours| name != ours)
+                && std::env::var_os(name).as_ref() != Some(value)
+        });
+        Ok(record)
+    }
+}
+
+/// A unit of Terragrunt, as Terraform finds it when it is to read the state: downloaded, generated and initialised.
+pub struct Unit {
+    /// The folder of its root module, which is in Terragrunt's cache.
+    pub folder: PathBuf,
+    /// The variables that Terragrunt adds to the environment, such as its `inputs` and the credentials of a role.
+    pub environment: Vec<(OsString, OsString)>,
+    /// The arguments that it gives to `state`.
+    pub arguments: Vec<String>,
+    /// The Terraform or OpenTofu that Terragrunt runs.
+    pub program: PathBuf,
+}
+
+impl Unit {
+    /// Has Terragrunt, which `program` is, go as far as `state pull`. `timeout` is for each of its runs.
+    pub fn prepare(program: &Program, workdir: &Workdir, timeout: Duration) -> Result<Self> {
+        // The first run initialises the unit, and might create a workspace that it is told of.
+        let first = Workdir { workspace: "default".into(), ..workdir.clone() };
+        let real = real_program(program, &first, timeout)?;
+        let describe = |workdir: &Workdir| {
+            let mut command = terragrunt(program, workdir, &["state", "pull"]);
+            command.env("TG_TF_PATH", std::env::current_exe()?).env(REAL, &real).env(DESCRIBE, "1");
+            let output =
+                process::run_until_interrupted(command.env("TG_TF_FORWARD_STDOUT", "true"), timeout)?;
+            let mut lines = output.stdout.split(|byte| *byte == b'\n');
+            let record = lines.rfind(|line| line.starts_with(DESCRIBE.as_bytes()));
+            RecordedCommand::read(
+                &record.context("`terragrunt state pull` does not get to the state")?[DESCRIBE.len()..],
+            )
+        };
+        let mut record = describe(&first)?;
+        if workdir.workspace != first.workspace {
+            record = describe(workdir)?;
+        }
+        Ok(Unit {
+            folder: from_here(&record.folder),
+            environment: record.environment,
+            arguments: record.arguments,
+            program: real,
+        })
+    }
+
+    /// A variable that Terragrunt adds to the environment.
+    pub fn variable(&self, name: &str) -> Option<String> {
+        let added = self.environment.iter().find(|(variable, _)| variable == name);
+        added.map(|(_, value)| value.to_string_lossy().into_owned())
+    }
 }
 
 impl Invocation {
@@ -79,11 +149,7 @@ impl Invocation {
             let (folder, environment, arguments) = (workdir.folder.clone(), Vec::new(), Vec::new());
             return Ok(Invocation { program, folder, environment, arguments, terragrunt: None });
         }
-        let mut real = real_program(&program, workdir, timeout)?;
-        if real.components().count() > 1 {
-            real = std::path::absolute(workdir.folder.join(real))?;
-        }
-
+        let real = real_program(&program, workdir, timeout)?;
         let exchange = sys::private_scratch()?;
         let (file, hold) = (exchange.path().join(RECORD), File::create(exchange.path().join(HOLD))?);
         hold.lock()?;
@@ -103,12 +169,11 @@ impl Invocation {
         };
         let terragrunt =
             Some(WaitingTerragrunt { exchange, hold, process, timeout, has_failed: Cell::new(false) });
-        let RecordedPlan { folder, mut environment, arguments } =
-            serde_json::from_slice(&sys::read(&file, Limit::RECORD)?)?;
+        let RecordedCommand { folder, environment, arguments } =
+            RecordedCommand::read(&sys::read(&file, Limit::RECORD)?)?;
+        // It has the unit's inputs.
+        std::fs::remove_file(file)?;
         check_added_arguments(&arguments)?;
-        environment.retain(|(name, value)| {
-            variables.iter().all(|(ours, _)| name != ours) && std::env::var_os(name).as_ref() != Some(value)
-        });
         let (program, folder) = (Program::at(real), from_here(&folder));
         Ok(Invocation { program, folder, environment, arguments, terragrunt })
     }
@@ -121,6 +186,11 @@ impl Invocation {
     pub fn variable(&self, name: &str) -> Option<String> {
         let added = self.environment.iter().find(|(variable, _)| variable == name);
         added.map(|(_, value)| value.to_string_lossy().into_owned()).or_else(|| sys::variable(name))
+    }
+
+    /// Whether Terragrunt asks for the saved plan, for its hooks.
+    pub fn wants_plan(&self) -> bool {
+        value_of(&self.arguments, "out").is_some()
     }
 
     /// Leaves for Terragrunt's hooks what the user's own plan would: its failure, and the plan where they ask for it.
@@ -165,7 +235,9 @@ fn real_program(program: &Program, workdir: &Workdir, timeout: Duration) -> Resu
     };
     let chosen = sys::variable("TG_TF_PATH").map(PathBuf::from);
     let chosen = chosen.or_else(|| named_by(&["render", "--json"]).ok().flatten());
-    chosen.map_or_else(|| named_by(&["info", "print"])?.context("Terragrunt does not name its program"), Ok)
+    let real = chosen
+        .map_or_else(|| named_by(&["info", "print"])?.context("Terragrunt does not name its program"), Ok)?;
+    Ok(if real.components().count() > 1 { std::path::absolute(workdir.folder.join(real))? } else { real })
 }
 
 fn terragrunt(program: &Program, workdir: &Workdir, arguments: &[&str]) -> Command {
@@ -185,20 +257,40 @@ fn ask(program: &Program, workdir: &Workdir, arguments: &[&str], timeout: Durati
 }
 
 /// Does Terraform's part if Terragrunt has started this program in its place.
-pub fn stand_in() -> Option<Result<ExitCode>> {
-    let (exchange, real) = std::env::var_os(EXCHANGE).map(PathBuf::from).zip(std::env::var_os(REAL))?;
-    let mut arguments = Vec::from_iter(std::env::args_os().skip(1));
-    if arguments.first().is_none_or(|verb| verb != "plan") {
-        return Some(Program::at(real.into()).pass_on(&arguments, &[EXCHANGE, REAL]));
-    }
-    let arguments = arguments.drain(1..).map(|word| word.to_string_lossy().into()).collect();
-    let record_and_wait = || {
-        let environment = std::env::vars_os().collect();
-        let record = RecordedPlan { folder: std::env::current_dir()?, environment, arguments };
-        let hold = File::open(exchange.join(HOLD))?;
-        write_private(&exchange.join(RECORD), &serde_json::to_vec(&record)?)?;
-        hold.lock_shared()?;
-        Ok(if exchange.join(PASSED).exists() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+pub(super) fn stand_in() -> Option<Result<ExitCode>> {
+    let (real, arguments) =
+        (Program::at(std::env::var_os(REAL)?.into()), Vec::from_iter(std::env::args_os().skip(1)));
+    let verb = arguments.first().and_then(|verb| verb.to_str());
+    let mut command = real.pass_on(&arguments, &[EXCHANGE, REAL, DESCRIBE]);
+    let exit_code = |status: ExitStatus| {
+        status.code().and_then(|code| u8::try_from(code).ok()).map_or(ExitCode::FAILURE, ExitCode::from)
     };
-    Some(record_and_wait())
+    let mut act = || match (std::env::var_os(EXCHANGE).map(PathBuf::from), verb) {
+        (Some(exchange), Some("plan")) => {
+            let hold = File::open(exchange.join(HOLD))?;
+            write_private(&exchange.join(RECORD), &RecordedCommand::of_this_process(&arguments[1..])?)?;
+            hold.lock_shared()?;
+            Ok(if exchange.join(PASSED).exists() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+        }
+        // A hook may pull the state for its own ends.
+        (None, Some("state")) if sys::variable("TG_CTX_HOOK_NAME").is_none() => {
+            let line =
+                [&b"\n"[..], DESCRIBE.as_bytes(), &RecordedCommand::of_this_process(&arguments[1..])?, b"\n"]
+                    .concat();
+            std::io::stdout().write_all(&line)?;
+            Ok(ExitCode::SUCCESS)
+        }
+        // A damaged state stops `init` only after that has recorded the backend, which is all that a repair needs.
+        (None, Some("init")) => {
+            let output = command.stderr(Stdio::piped()).output()?;
+            std::io::stderr().write_all(&output.stderr)?;
+            Ok(if Stderr::of(&output).failed_to_read_state() {
+                ExitCode::SUCCESS
+            } else {
+                exit_code(output.status)
+            })
+        }
+        _ => Ok(exit_code(command.status()?)),
+    };
+    Some(act())
 }

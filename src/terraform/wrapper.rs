@@ -6,10 +6,8 @@ use std::env::consts::EXE_SUFFIX;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use tempfile::TempDir;
-
-use crate::sys;
 use crate::sys::variable;
+use crate::sys::{self, Scratch};
 
 /// The name of each wrapper, and the variable with its folder. The real program is `NAME-bin` in that folder.
 const WRAPPERS: [(&str, &str); 2] = [("terraform", "TERRAFORM_CLI_PATH"), ("tofu", "TOFU_CLI_PATH")];
@@ -31,7 +29,7 @@ pub fn behind_wrapper(program: &Path) -> Option<PathBuf> {
 /// The environment that keeps a wrapper out of the way of the programs that Terragrunt or a user's script starts.
 pub struct Bypass {
     /// A folder that has the real programs under the wrappers' names.
-    links: Option<TempDir>,
+    links: Option<Scratch>,
 }
 
 impl Bypass {

@@ -46,7 +46,7 @@ fn actions_run_in_order_as_one_write() {
         (&state["serial"], &a["status"], &a["attributes"]["n"]),
         (&json!(2), &json!("tainted"), &json!(5))
     );
-    assert_eq!(*b, json!({"schema_version": 0, "attributes": {"id": "changed"}}));
+    assert_eq!(*b, json!({"schema_version": 0, "attributes": {"id": "changed"}, "sensitive_attributes": []}));
     assert_eq!(sandbox.read(STATE).matches("acme/null").count(), 5);
 }
 

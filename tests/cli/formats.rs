@@ -105,7 +105,7 @@ fn no_name_or_value_breaks_out_of_the_comment() {
 #[test]
 fn a_comment_fits_and_says_what_it_left_out() {
     let sandbox = Sandbox::new();
-    let instance = |key: usize| json!({"index_key": key, "attributes": {"owner": "OWNER", "v": if key == 0 { "日".repeat(100_000) } else { "old".into() }}});
+    let instance = |key: usize| json!({"index_key": key, "sensitive_attributes": [], "attributes": {"owner": "OWNER", "v": if key == 0 { "日".repeat(100_000) } else { "old".into() }}});
     let mut state: Value = serde_json::from_str(&state_of("a_b", json!({}))).unwrap();
     state["resources"][0]["instances"] = (0..3).map(instance).collect();
     let names: Vec<String> = (0..300).map(|number| format!("{number:0>90}")).collect();

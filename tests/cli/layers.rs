@@ -5,7 +5,7 @@ use regex::Regex;
 use crate::support::repository;
 
 /// Each imports only from those before it.
-const LAYERS: [&str; 20] = [
+const LAYERS: [&str; 21] = [
     "base",
     "sys",
     "json",
@@ -16,6 +16,7 @@ const LAYERS: [&str; 20] = [
     "evidence",
     "model",
     "migration",
+    "encryption",
     "terraform",
     "provider",
     "backend",

@@ -18,7 +18,7 @@ fn state(version: u8) -> Value {
         json!({"attributes": {
             "id": "4", "open": format!("open-{version}"), "marked": format!("login {}", secret("marked")),
             "named": secret("named"), "flat": secret("flat"), "schema": secret("schema"), "output": secret("output"),
-        }}),
+        }, "sensitive_attributes": []}),
         json!({
             "attributes": {"id": "pin", "input": format!("Zq{version}"), "output": format!("Zq{version}")},
             "sensitive_attributes": mark("input"),

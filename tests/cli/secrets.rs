@@ -180,7 +180,7 @@ fn a_copy_is_masked_however_it_is_spelled() {
 }
 
 #[test]
-fn a_secret_key_of_an_instance_is_masked_in_reports_and_kept_where_it_is_needed() {
+fn a_secret_key_of_an_instance_is_in_no_report_no_saved_plan_and_no_journal() {
     let instances = ["planted-1", "pg://u:planted-2@db", "open"]
         .map(|key| json!({"index_key": key, "attributes": {"a": 1}}));
     let resource = json!({"module": "module.m[\"planted-1\"]", "mode": "managed", "type": "a_b", "name": "r", "instances": instances});
@@ -204,13 +204,16 @@ fn a_secret_key_of_an_instance_is_masked_in_reports_and_kept_where_it_is_needed(
         run(command).ok().says("(sensitive value)");
     }
     assert!(!sandbox.read("migrations/0001-all.hcl").contains(PLANTED));
-    assert!(
-        sandbox.read("saved").contains("planted-2")
-            && sandbox.read(&sandbox.files_ending(".json")[0]).contains("planted-2")
-    );
+    for record in [sandbox.files_ending(".json"), vec!["saved".into()]].concat() {
+        assert!(!sandbox.read(&record).contains(PLANTED), "{record}");
+    }
+    let key = r#"module.m["planted-1"].a_b.r["pg://u:planted-2@db"]"#;
+    run(&format!("taint {key} --out typed")).fails("it would hold an instance key that is a secret");
+    assert!(!sandbox.path("typed").exists());
     // As the first release wrote its entries.
     let first = &sandbox.files_ending(".json")[0];
-    sandbox.write(first, sandbox.read(first).replace("masked_address", "other"));
+    let older = sandbox.read(first).replace("masked_address", "other");
+    sandbox.write(first, older.replace("(sensitive value)", "planted-1"));
     run("history").ok();
     let mut session = Terminal::start(&sandbox, ". --migrations fixes");
     session.choose("Patch all of this migration").answer("(yes/no)", "yes").finish(0);

@@ -38,7 +38,7 @@ fn a_state_is_split_and_the_printed_command_joins_it_again() {
     let new = sandbox.json(OTHER);
     assert_eq!(
         (&new["serial"], &new["terraform_version"], new["lineage"].as_str().unwrap().len()),
-        (&json!(1), &json!("1.5.7"), 36)
+        (&json!(1), &json!("1.15.5"), 36)
     );
     sandbox.run("plan . other.tfstate").ok().never_says("unfinished");
     sandbox.run("history other.tfstate").ok().says("Took resources from terraform.tfstate");

@@ -57,7 +57,7 @@ pub fn fixtures_in(folder: &str) -> Vec<String> {
 
 /// A state with one instance of `kind`, named `r`, from a Terraform that marks what a schema calls sensitive.
 pub fn state_of(kind: &str, mut instance: Value) -> String {
-    if instance.get("sensitive_attributes").is_none() {
+    if instance.is_object() && instance.get("sensitive_attributes").is_none() {
         instance["sensitive_attributes"] = json!([]);
     }
     let provider =

@@ -15,15 +15,15 @@ use guard::Push;
 use pulled::PulledSigns;
 
 use super::declared::recorded;
-use super::encrypted::looks_encrypted;
 use super::settings::BackendSettings;
 use super::{
     Abilities, Backend, BackendError, BackendFacts, Encryption, Encrypts, LockError, LockGuard, LockSearch,
-    Locks, Provenance, RemoteRuns, RemoteVariables, Snapshot, Wait, or_empty,
+    Locks, Provenance, RemoteRuns, RemoteVariables, Snapshot, Version, Versioning, Wait, or_empty,
 };
 use crate::base::{decode, quoted};
+use crate::encryption::{asks_for_encryption, looks_encrypted};
 use crate::sys;
-use crate::terraform::{LockInfo, PlanArguments, Program, Release, Stderr, Workdir, asks_for_encryption};
+use crate::terraform::{LockInfo, PlanArguments, Program, Release, Stderr, Workdir};
 
 /// An address that no state has, for a command that is run only to take the lock.
 const NO_ADDRESS: &str = "tfstate_fix.nothing";
@@ -248,8 +248,9 @@ impl Backend for CliState {
             lock_problem: None,
             write_warning: self.write_warning(),
             provenance: Provenance { is_pulled: true, encryption, serial: None },
-            // The versions and the digest of a native backend are of stored bytes, which a pull does not give.
+            // The digest of a native backend is of stored bytes, which a pull does not give.
             abilities: Abilities {
+                versions: Some(self),
                 locks: Some(self),
                 encrypts: Some(self),
                 remote_runs: Some(self),
@@ -278,6 +279,20 @@ impl Locks for CliState {
 
     fn break_lock(&self, holder: &LockInfo) -> Result<()> {
         self.output_of(&["force-unlock", "-force", "--", &holder.id]).map(drop)
+    }
+}
+
+impl Versioning for CliState {
+    fn versions(&self, serial: Option<u64>) -> Result<Vec<Version>> {
+        self.native.as_ref().map_or(Ok(Vec::new()), |native| native.versions(serial))
+    }
+
+    fn read_version(&self, id: &str) -> Result<Option<Vec<u8>>> {
+        self.native.as_ref().map_or(Ok(None), |native| native.read_version(id))
+    }
+
+    fn keeps_versions(&self) -> Result<bool> {
+        self.native.as_ref().map_or(Ok(self.route.settings.is_hosted()), |native| native.keeps_versions())
     }
 }
 

@@ -13,7 +13,6 @@ use anyhow::{Context, Result, bail, ensure};
 use guard::LockedFile;
 use held::Held;
 
-use super::encrypted::check_plain_is_allowed;
 use super::lock::LockAttempt;
 use super::{
     Abilities, Backend, BackendError, BackendFacts, Identity, LockError, LockGuard, LockSearch, Locks,
@@ -148,7 +147,7 @@ impl Backend for LocalFile {
     }
 
     fn check_writable(&self) -> Result<()> {
-        check_plain_is_allowed(&self.named)
+        Ok(())
     }
 
     fn lock<'a>(&'a self, old: &'a Snapshot, wait: Wait<'a>) -> Result<Box<dyn LockGuard + 'a>, LockError> {

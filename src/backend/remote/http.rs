@@ -310,6 +310,10 @@ impl Locks for Http {
 }
 
 impl Versioning for Http {
+    fn keeps_versions(&self) -> Result<bool> {
+        Ok(self.is_gitlab())
+    }
+
     fn versions(&self, serial: Option<u64>) -> Result<Vec<Version>> {
         let current = if self.is_gitlab() { serial.unwrap_or(0) } else { 0 };
         let serials = (0..current).rev().take(MOST_GITLAB_VERSIONS);

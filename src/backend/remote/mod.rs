@@ -44,6 +44,8 @@ pub struct StoredObject {
     pub bytes: Vec<u8>,
     /// The ETag or the generation on which a write is conditional.
     version: Option<String>,
+    /// Whether S3 has given this version of the object an id, under which it keeps it.
+    has_version_id: bool,
     /// The serial that the server has on record, which a write must exceed.
     serial: Option<u64>,
     /// The write goes without its condition, which the server has refused although it held.

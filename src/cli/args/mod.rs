@@ -13,6 +13,7 @@ mod write;
 pub use choice::MigrateArgs;
 pub use common::{CommonArgs, dry_run_goal};
 pub use edit::EditArgs;
+pub use plan_flags::KeyVariables;
 pub use selection::{BatchArgs, StateSelection};
 pub use upgrade::UpgradeArgs;
 pub use value::ValueSource;

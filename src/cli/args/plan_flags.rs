@@ -10,6 +10,7 @@ use anyhow::{Context, Result, ensure};
 use clap::{ArgMatches, Args, Command, FromArgMatches};
 
 use super::write::parse_wait;
+use crate::run::RunOptions;
 use crate::terraform::{GivenArgument, LEFT_OUT, PlanArguments, VariableFile};
 
 /// The flags as clap gives them, each in a list of its own.
@@ -43,8 +44,7 @@ pub struct PlanFlags {
 
 impl FromArgMatches for PlanFlags {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
-        let positions =
-            ["var", "var_file", "plan_arg"].map(|id| matches.indices_of(id).into_iter().flatten().collect());
+        let positions = ["var", "var_file", "plan_arg"].map(|id| positions_of(matches, id));
         Ok(PlanFlags { flags: Flags::from_arg_matches(matches)?, positions, resolved: OnceLock::new() })
     }
 
@@ -61,6 +61,55 @@ impl Args for PlanFlags {
     fn augment_args_for_update(command: Command) -> Command {
         Flags::augment_args_for_update(command)
     }
+}
+
+/// The flags for variables of a command that makes no plan, and needs them only for the key of an encrypted state.
+#[derive(Args)]
+struct KeyFlags {
+    /// A variable that the key of an encrypted state needs; TF_VAR_name keeps a secret out of the shell's history
+    #[arg(long, value_name = "NAME=VALUE", allow_hyphen_values = true, help_heading = "Encrypted states")]
+    var: Vec<String>,
+    /// A file of such variables
+    #[arg(long, value_name = "FILE", help_heading = "Encrypted states")]
+    var_file: Vec<PathBuf>,
+}
+
+/// [`KeyFlags`] with their order.
+pub struct KeyVariables(PlanFlags);
+
+impl FromArgMatches for KeyVariables {
+    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
+        let KeyFlags { var, var_file } = KeyFlags::from_arg_matches(matches)?;
+        let flags = Flags { var, var_file, plan_arg: Vec::new(), plan_timeout: Duration::from_secs(3600) };
+        let positions = [positions_of(matches, "var"), positions_of(matches, "var_file"), Vec::new()];
+        Ok(KeyVariables(PlanFlags { flags, positions, resolved: OnceLock::new() }))
+    }
+
+    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
+        KeyVariables::from_arg_matches(matches).map(|new| *self = new)
+    }
+}
+
+impl Args for KeyVariables {
+    fn augment_args(command: Command) -> Command {
+        KeyFlags::augment_args(command)
+    }
+
+    fn augment_args_for_update(command: Command) -> Command {
+        KeyFlags::augment_args_for_update(command)
+    }
+}
+
+impl KeyVariables {
+    /// The options of a run, with these variables.
+    pub fn added_to(&self, mut options: RunOptions) -> Result<RunOptions> {
+        options.resolver.access.plan_arguments = self.0.arguments()?;
+        Ok(options)
+    }
+}
+
+fn positions_of(matches: &ArgMatches, id: &str) -> Vec<usize> {
+    matches.indices_of(id).into_iter().flatten().collect()
 }
 
 impl PlanFlags {

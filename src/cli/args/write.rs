@@ -55,7 +55,8 @@ pub struct WriteOptions {
 /// The flags that say where backups are.
 #[derive(Args, Clone, Default)]
 pub struct BackupArgs {
-    /// The directory or bucket URL of backups and the journal [default: .tfstate-fix]
+    /// The directory or bucket URL of backups and the journal [default: .tfstate-fix beside a local state, and your own
+    /// state directory for a remote one]
     #[arg(long, value_name = "DIR", help_heading = "Backups")]
     pub backup_dir: Option<PathBuf>,
     /// A setting of that bucket, where it differs from the state's own

@@ -43,7 +43,9 @@ fn kept_message(file: &Path, first: &[u8]) -> Option<String> {
 
 impl<'a> EditorProposer<'a> {
     pub fn new(address: &str, editor: &'a (dyn Fn(&Path) -> Result<()> + Sync)) -> Result<Self> {
-        let folder = sys::private_scratch().context("cannot make a private folder for the editor")?;
+        // No later run clears this folder, since it may hold what the user has typed.
+        let folder = sys::private_folder_in(&std::env::temp_dir())
+            .context("cannot make a private folder for the editor")?;
         Ok(EditorProposer {
             address: AddressPattern::new(address),
             editor,

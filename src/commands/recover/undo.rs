@@ -29,7 +29,7 @@ struct NotInJournal;
 
 /// The text of `current` without what `entry` changed, and the entries in it that may be of one object.
 fn taken_back(entry: &Entry, history: &History, current: &State, loaded: &mut Loaded) -> Result<Merged> {
-    let backup = history.read_backup(entry)?;
+    let backup = history.read_backup(entry)?.bytes;
     ensure!(
         entry.record.before_serial.is_some() || (backup.is_empty() && entry.record.transfer.is_some()),
         "this write replaced a damaged or missing state, so there is nothing to go back to. `tfstate-fix restore --from` \
@@ -112,7 +112,7 @@ fn proposal_for(runs: &[&str], loaded: &mut Loaded) -> Result<Proposal> {
     let rewind = Rewind {
         later_writes: vec![entry.id.clone()],
         is_named: true,
-        is_encrypted: entry.encrypted,
+        is_encrypted: entry.encrypted && loaded.handle.own_settings_ask() != Some(false),
         ..Rewind::new(entry.id.clone(), RewindSource::Undo)
     };
     let mut way = WayBack::new(text, rewind);

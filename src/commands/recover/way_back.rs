@@ -35,7 +35,9 @@ impl WayBack {
         self.rewind.later_writes = later.iter().map(|write| write.id.clone()).collect();
         known.is_some()
             && later.first().is_none_or(|first| first.before_sha256 == copy_sha256)
-            && later.windows(2).all(|pair| pair[0].after_sha256 == pair[1].before_sha256)
+            && later.windows(2).all(|pair| {
+                pair[0].has_left(&pair[1].before_sha256, pair[1].record.before_serial, pair[1].pulled)
+            })
     }
 
     /// Works out the differences from all that can be read of the state. With `hides_values`, they show no value.

@@ -17,6 +17,14 @@ use crate::json::convert::for_entries;
 /// The longest chain of locals that is followed.
 pub const LOCAL_DEPTH: usize = 12;
 
+/// What an [`Environment`] does with the value of a sensitive variable.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Secrets {
+    /// It is left to the plan, which marks where it goes.
+    Unknown,
+    Kept,
+}
+
 /// The names that the expressions of one module instance see.
 #[derive(Clone, Default)]
 pub struct Environment {
@@ -27,9 +35,13 @@ pub struct Environment {
 impl Environment {
     /// The environment of a module. `given` are the values of its variables, from the plan or the calling module.
     pub fn of(module: &Module, given: Option<&Map<String, Value>>) -> Self {
+        Environment::with_secrets(module, given, Secrets::Unknown)
+    }
+
+    pub fn with_secrets(module: &Module, given: Option<&Map<String, Value>>, secrets: Secrets) -> Self {
         let (Some(given), None) = (given, &module.gap) else { return Environment::default() };
         let variable = |(labels, body): (&[String], &Body)| {
-            (labels[0].clone(), variable(body, given.get(&labels[0])).unwrap_or_else(opaque))
+            (labels[0].clone(), variable(body, given.get(&labels[0]), secrets).unwrap_or_else(opaque))
         };
         let variables = Environment::default().with("var", module.all("variable").map(variable).collect());
         let locals: Vec<_> = module.all("locals").flat_map(|(_, body)| &body.0).collect();
@@ -91,7 +103,7 @@ impl Environment {
         unknown(format!("the {what} at {}:{} decides it{remedy}", at.file(), at.line()))
     }
 
-    fn expression(&self, source: &Source, expression: &Expression, at: &Position) -> Value {
+    pub fn expression(&self, source: &Source, expression: &Expression, at: &Position) -> Value {
         // A collection is taken apart, so that one unknown member leaves the others known.
         let value = match expression {
             Expression::Array(items) => {
@@ -113,7 +125,7 @@ impl Environment {
         Some(expr.eval(&Scope::new(&names)).ok()?.into_owned())
     }
 
-    fn json(&self, at: &Position, value: &Value) -> Value {
+    pub fn json(&self, at: &Position, value: &Value) -> Value {
         match value {
             Value::String(text) if text.contains("${") || text.contains("%{") => {
                 let inner = text.strip_prefix("${").and_then(|rest| rest.strip_suffix('}'));
@@ -167,10 +179,11 @@ impl Environment {
     }
 }
 
-/// A variable's value, if that can be told. A sensitive one is left to the plan, which marks where it goes.
-fn variable(declaration: &Body, given: Option<&Value>) -> Option<Value> {
+/// A variable's value, if that can be told.
+fn variable(declaration: &Body, given: Option<&Value>, secrets: Secrets) -> Option<Value> {
     let mut settings = Environment::default().body(declaration);
-    if ["sensitive", "ephemeral"].iter().any(|flag| settings.get(*flag).is_some_and(|set| set != false)) {
+    let is_set = |flag: &&str| settings.get(*flag).is_some_and(|set| set != false);
+    if secrets == Secrets::Unknown && ["sensitive", "ephemeral"].iter().any(is_set) {
         return None;
     }
     let takes_null = settings.get("nullable").is_none_or(|nullable| nullable != false);

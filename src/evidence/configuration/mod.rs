@@ -7,6 +7,7 @@ mod files;
 mod installed;
 mod module;
 mod providers;
+mod root_scope;
 mod variable_type;
 mod wanted;
 
@@ -22,6 +23,7 @@ pub use files::{ModuleFile, module_files};
 use hcl_edit::expr::Expression;
 pub use installed::{RootModule, installed_modules};
 use module::{Module, TopBlock};
+pub use root_scope::RootScope;
 use serde_json::{Map, Value};
 
 use crate::address::{ModuleCall, ModulePath, without_keys};

@@ -4,7 +4,8 @@
 //! - A saved plan becomes one of the present format when it is read.
 //! - A journal entry stays as it was stored, since `history --format json` shows it so. Each field that it may lack has
 //!   a function here, except the `directory` of a move, without which its way back is only printed with no directory.
-//! - Version 0.1 reached HCP Terraform through the CLI, so the checksums that it stored fit only a pulled state.
+//! - Version 0.1 reached HCP Terraform through the CLI, and 0.2 did so for Terragrunt and for encrypted states. The checksums
+//!   that they stored fit only a pulled state.
 
 mod saved_plan;
 
@@ -14,8 +15,9 @@ use anyhow::Result;
 pub use saved_plan::read_saved_plan;
 
 use super::owner::{Owner, Shelf};
-use super::{Entry, Patched, Record, SavedPlan, UnfinishedMove};
+use super::{BackupPlace, Entry, Patched, Record, SavedPlan, UnfinishedMove};
 use crate::backend::{StateArg, StateHandle};
+use crate::base::TERRAGRUNT_FILE;
 use crate::redact::KnownSecrets;
 use crate::state::State;
 
@@ -45,9 +47,9 @@ pub(super) fn back_before(entry: &Entry) -> Option<&String> {
 }
 
 /// The test for an entry of version 0.2.0, which named no owner: true if nothing speaks against `owner`.
-pub(super) fn presumed_of(owner: &Owner, entries: &[Entry]) -> impl Fn(&Entry) -> bool + use<> {
+pub(super) fn presumed_of(owner: &Owner, entries: &[&Entry]) -> impl Fn(&Entry) -> bool + use<> {
     let is_like_first =
-        |entry: &Entry| entry.owner.is_none() && entry.record.lineage == entries[0].record.lineage;
+        |entry: &&Entry| entry.owner.is_none() && entry.record.lineage == entries[0].record.lineage;
     let is_only_one = owner.lineage.is_none() && entries.iter().all(is_like_first);
     let shelf = owner.shelf;
     move |entry| {
@@ -85,20 +87,25 @@ pub fn first_run<'e>(record: &UnfinishedMove, writes: impl IntoIterator<Item = &
     writes.into_iter().find(is_its_write)?.record.audit.run.clone()
 }
 
-/// Reaches a state of a saved plan by the route of version 0.1, if that version saved the plan.
-pub fn route_as_saved(handle: &mut StateHandle, plan: &SavedPlan) {
-    if plan.tool_version == "0.1.0" {
-        handle.use_former_route();
-    }
+/// The folders in whose `.tfstate-fix` version 0.2.0 kept the backups of a remote state or of a Terragrunt unit: its working
+/// directory, or the current one if it was named by its URL.
+pub(super) fn homes<'h>(place: &BackupPlace, handle: &'h StateHandle) -> Vec<&'h Path> {
+    let is_moved =
+        place.is_user_folder_for(handle) || (place.dir.is_none() && handle.directory_identity.is_some());
+    let workdir = handle.workdir.as_ref().map(|workdir| workdir.folder.as_path());
+    if is_moved { workdir.into_iter().chain([Path::new(".")]).collect() } else { Vec::new() }
 }
 
-/// Reaches a state by the route of version 0.1, if its last backup was made that way. `journal` gives its entries.
-pub fn route_as_backed_up(
-    handle: &mut StateHandle,
-    journal: impl FnOnce(&StateHandle) -> Result<Vec<Entry>>,
-) -> Result<()> {
-    if handle.directory_identity.is_some() && journal(handle)?.last().is_some_and(|last| last.pulled) {
+/// Reaches a state of a saved plan through the CLI, if the version that saved the plan did.
+pub fn route_as_saved(handle: &mut StateHandle, plan: &SavedPlan) {
+    let is_unit =
+        handle.workdir.as_ref().is_some_and(|workdir| workdir.folder.join(TERRAGRUNT_FILE).exists());
+    let was_pulled = match plan.tool_version.as_str() {
+        "0.1.0" if handle.directory_identity.is_some() => true,
+        "0.1.0" | "0.2.0" => is_unit || handle.own_settings_ask() == Some(true),
+        _ => false,
+    };
+    if was_pulled {
         handle.use_former_route();
     }
-    Ok(())
 }

@@ -1,11 +1,12 @@
 //! The history of each state of a run, and its unfinished moves.
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 
 use super::RunOptions;
 use crate::backend::StateHandle;
 use crate::history::{History, UnfinishedMove, UnreadableMove};
 use crate::run::{Group, StateRun};
+use crate::sys;
 use crate::terraform::{Program, Workdir};
 
 impl RunOptions {
@@ -48,9 +49,36 @@ impl RunOptions {
         }
     }
 
-    /// Fails if the write or its backup would be refused, and otherwise says what the user should know.
-    pub fn check_writable(&self, handle: &StateHandle) -> Result<Option<&'static str>> {
-        handle.backend.check_writable()?;
-        self.history(handle)?.check(&handle.backend.provenance())
+    /// Whether a state's backups go to the user's own folder.
+    pub fn backs_up_for_user(&self, handle: &StateHandle) -> Result<bool> {
+        Ok(self.own_backup_place(handle)?.as_ref().unwrap_or(&self.backups).is_user_folder_for(handle))
+    }
+
+    /// Fails if the only way back from a write would go with the disk of a CI job, and otherwise says what lasts.
+    fn check_way_back_lasts(&self, handle: &StateHandle) -> Result<Option<&'static str>> {
+        const ONLY_VERSIONS: &str = "the backup is lost with this CI job, but the backend keeps the old version. After the job, \
+                                     `tfstate-fix history --all` lists that, and `restore --from` puts it back";
+        // Where there is no state, nothing can be lost.
+        if !sys::is_ci() || handle.size == Some(0) || !self.backs_up_for_user(handle)? {
+            return Ok(None);
+        }
+        let why = match handle.backend.keeps_versions() {
+            Ok(true) => return Ok(Some(ONLY_VERSIONS)),
+            Ok(false) => "its backend is not seen to keep older versions".into(),
+            Err(error) => format!("it cannot be told whether its backend keeps older versions ({error:#})"),
+        };
+        bail!(
+            "there would be no way back after this job. CI is set, so the backup would be lost with this machine's disk, and \
+             {why}. Name a place that outlives the job, as in --backup-dir s3://BUCKET/PREFIX/, or a directory that the job \
+             keeps. Or turn on versioning in the state's bucket"
+        )
+    }
+
+    /// Fails if the write or its backup would be refused, and otherwise says what the user should know. `replaces_all` says
+    /// that the write puts a copy back.
+    pub fn check_writable(&self, handle: &StateHandle, replaces_all: bool) -> Result<Option<&'static str>> {
+        handle.check_writable(replaces_all)?;
+        let in_ci = self.check_way_back_lasts(handle)?;
+        Ok(in_ci.or(self.history(handle)?.check(&handle.backend.provenance())?))
     }
 }

@@ -42,6 +42,7 @@ impl RunOptions {
         let program = self.program(handle, workdir);
         let is_terragrunt = program.is_terragrunt();
         let runner = after_cleaning_up(|| PlanRunner::new(purpose, program, workdir, self.plan_arguments()))?;
+        let runner = if handle.is_encrypted { runner.encrypting()? } else { runner };
         let recorded =
             recorded(runner.root_module()).ok().flatten().map(|backend| backend.config).unwrap_or_default();
         let is_hosted_unit = || is_terragrunt && is_hosted(runner.root_module());

@@ -6,12 +6,12 @@ use anyhow::{Result, bail, ensure};
 
 use super::Pipeline;
 use super::recording::Recording;
-use crate::backend::Content;
+use crate::backend::{Content, Place};
 use crate::base::distinct;
 use crate::history::StoredState;
 use crate::run::change_set::Basis;
 use crate::run::commit::{Write, commit};
-use crate::run::{Group, Stage, StateRun, Written};
+use crate::run::{Group, RunOptions, Stage, StateRun, Written};
 use crate::sys::interrupt;
 
 impl Pipeline<'_> {
@@ -44,7 +44,8 @@ impl Pipeline<'_> {
         let (mut writes, before_backup) = (Vec::new(), &|| recording.save_once());
         let members_in_order = members.iter().zip(&group.order);
         for (((state, index), history), new) in members_in_order.zip(&histories).zip(&contents) {
-            let (mut record, peers) = (recording.record_of(state), group.peers_of(*index, states)?);
+            let (mut record, peers) =
+                (recording.record_of(state), group.peers_of(*index, states, self.options)?);
             record.peers.retain(|known| !peers.contains(known));
             record.peers.extend_from_slice(&peers);
             record.audit.resumes.clone_from(&group.resumes);
@@ -89,7 +90,7 @@ impl Pipeline<'_> {
 
 impl Group {
     /// The states that give objects to the one at `index`, or take objects from it.
-    fn peers_of(&self, index: usize, states: &[StateRun]) -> Result<Vec<StoredState>> {
+    fn peers_of(&self, index: usize, states: &[StateRun], options: &RunOptions) -> Result<Vec<StoredState>> {
         let requests = |index| {
             self.moves.iter().filter(move |each| each.state == index).map(|each| &each.record.request)
         };
@@ -102,6 +103,15 @@ impl Group {
         let sharing =
             self.moves.iter().filter(|each| each.state != index && shared.contains(&each.record.request));
         let peers = distinct(sharing.map(|each| each.state).filter(|other| !has_same_role(*other)));
-        peers.into_iter().map(|other| Ok(StoredState::of(&states[other].handle()?.arg, home))).collect()
+        // A history in the user's folder is read from any directory.
+        let is_shared = options.backs_up_for_user(states[index].handle()?)?;
+        let stored = |other: usize| {
+            let mut arg = states[other].handle()?.arg.clone();
+            if is_shared && let Place::Path(path) = &mut arg.place {
+                *path = std::path::absolute(&path)?;
+            }
+            Ok(StoredState::of(&arg, home))
+        };
+        peers.into_iter().map(stored).collect()
     }
 }

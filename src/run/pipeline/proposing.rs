@@ -1,11 +1,14 @@
 //! The stages that read each state, have the proposer propose for it, and account for what it would do.
 
+use std::collections::BTreeMap;
+
 use anyhow::{Context, Result, anyhow, ensure};
 use log::debug;
 
 use super::Pipeline;
 use crate::backend::{Snapshot, or_empty};
-use crate::base::Limit;
+use crate::base::{Limit, count, some_of};
+use crate::encryption::NoKey;
 use crate::model::{NotPatchedReason, OperationKind, Proposal};
 use crate::proof::PlanCache;
 use crate::run::accounting::account;
@@ -37,6 +40,9 @@ impl Pipeline<'_> {
             match self.propose_for(proposer, profile, state, is_alone) {
                 Err(error) if error.is::<Cancelled>() => return Err(error),
                 Err(error) if is_foreign(state, &error) => state.stage = Stage::NotAState,
+                Err(error) if error.is::<NoKey>() && state.handle.iter().any(|handle| handle.is_listed) => {
+                    state.stage = Stage::NoKey(error.to_string())
+                }
                 Err(error) => state.fail(&error),
                 Ok(()) => {}
             }
@@ -68,11 +74,13 @@ impl Pipeline<'_> {
         }
         let others = states.extract_if(.., |state| matches!(state.stage, Stage::NotAState));
         let not_states = others.map(|other| other.location).collect();
+        let not_checked = without_keys(&mut states, &mut warnings);
         let has_limits = profile.operation.kind == OperationKind::Repair && !profile.makes_plans;
         Ok(ChangeSet {
             operation: profile.operation,
             states,
             not_states,
+            not_checked,
             migrations: profile.migrations.clone(),
             unchecked: has_limits.then(|| self.options.unchecked(gathering)),
             warnings,
@@ -91,7 +99,19 @@ impl Pipeline<'_> {
         };
         warnings.clone_from(&handle.warnings);
         ensure!(!handle.may_be_foreign || starts_like_a_state(&handle.backend.peek()?), StateError::Foreign);
-        let read = self.waiting(&state.location, |wait| handle.read(wait));
+        let mut read = self.waiting(&state.location, |wait| handle.read(wait));
+        // Damage to an encrypted state cannot be told from a wrong key, until that key opens a copy.
+        if let Err(error) = &read
+            && error.is::<NoKey>()
+            && profile.takes_lost_state
+            && profile.operation.kind == OperationKind::WayBack
+        {
+            warnings.push(format!("{error:#}"));
+            read = handle.backend.read();
+        }
+        if handle.is_wrongly_plain {
+            warnings.push("it is stored in the clear, which its encryption settings do not allow".into());
+        }
         let may_be_missing = profile.takes_lost_state || handle.may_be_new;
         let snapshot = if may_be_missing { or_empty(read) } else { read }?;
         debug!("{}: read {} bytes", handle.location, snapshot.bytes.len());
@@ -274,6 +294,24 @@ fn weigh_objections(
         .or_else(agreeing);
     let refusal = reasons.join(". Also, ") + &way_on.map(|way| format!(". {way}")).unwrap_or_default();
     (proposal, Some(refusal))
+}
+
+/// Takes out the states for which there is no key, adds a warning for each reason, and gives their locations.
+fn without_keys(states: &mut Vec<StateRun>, warnings: &mut Vec<String>) -> Vec<String> {
+    let mut by_reason = BTreeMap::<_, Vec<_>>::new();
+    for state in states.extract_if(.., |state| matches!(state.stage, Stage::NoKey(_))) {
+        if let Stage::NoKey(reason) = state.stage {
+            by_reason.entry(reason).or_default().push(state.location);
+        }
+    }
+    for (reason, locations) in &by_reason {
+        warnings.push(format!(
+            "{} not checked: {}. {reason}",
+            count(locations.len(), "state"),
+            some_of(locations)
+        ));
+    }
+    by_reason.into_values().flatten().collect()
 }
 
 /// Whether `error` says that an object which was found by listing is some other kind of file.

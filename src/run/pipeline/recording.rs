@@ -64,7 +64,13 @@ impl Pipeline<'_> {
             let mut record = match &changes.run {
                 Some(earlier) => earlier.record.clone(),
                 None => {
-                    runs.start(changes.operation.name, changes.undoes.as_deref(), changes.group.is_some())?
+                    let is_remote = handles.iter().any(|handle| handle.file().is_none());
+                    runs.start(
+                        changes.operation.name,
+                        changes.undoes.as_deref(),
+                        changes.group.is_some(),
+                        is_remote,
+                    )?
                 }
             };
             record.finished = false;

@@ -47,7 +47,10 @@ impl Pipeline<'_> {
                 check_output(state.handle()?, output)?;
                 continue;
             }
-            match self.options.check_writable(state.handle()?) {
+            match self
+                .options
+                .check_writable(state.handle()?, state.proposal.rewind.iter().any(|rewind| rewind.is_whole))
+            {
                 Ok(warning) => state.warnings.extend(warning.map(str::to_owned)),
                 Err(error) => refusals.push((&state.location, error)),
             }
@@ -105,7 +108,10 @@ impl Pipeline<'_> {
         let (handle, patch) = (state.handle()?, &state.proposal.patch);
         if let Some(output) = self.output() {
             check_output(handle, output)?;
-            state.with_content(|_, new| write_output(output, new.joined().as_bytes()))??;
+            state.with_content(|_, new| {
+                let encrypted = if is_pulled_out(handle, output) { None } else { handle.encode(new)? };
+                write_output(output, encrypted.map_or_else(|| new.joined(), Into::into).as_bytes())
+            })??;
             if !patch.is_empty() {
                 let output = Some(output.to_string_lossy().into());
                 state.stage = Stage::Written(Written { serial: patch.serial_after, output, backup: None });
@@ -161,12 +167,20 @@ impl Pipeline<'_> {
     }
 }
 
-/// Fails if `--output` would put in a file, in the clear, what OpenTofu has encrypted.
+/// Whether `--output` prints the state of a working directory, which it does in the clear, as `state pull` would.
+fn is_pulled_out(handle: &StateHandle, output: &Path) -> bool {
+    output == Path::new("-") && handle.workdir.is_some()
+}
+
+/// Fails if `--output` would give out in the clear what OpenTofu has encrypted.
 fn check_output(handle: &StateHandle, output: &Path) -> Result<()> {
+    if !handle.is_encrypted || is_pulled_out(handle, output) {
+        return Ok(());
+    }
     ensure!(
-        !handle.is_encrypted || output == Path::new("-"),
-        "{} is encrypted by OpenTofu, and --output would store it in the clear. Leave --output out to patch it in place",
+        !handle.backend.provenance().is_pulled && !handle.codec.needs_cli(),
+        "only OpenTofu can encrypt {}, so --output would store it in the clear. Leave --output out to patch it in place",
         handle.location
     );
-    Ok(())
+    handle.codec.prepare()
 }

@@ -10,7 +10,7 @@ use nix::unistd::Pid;
 use tempfile::TempDir;
 use tokio::net::UnixStream;
 
-use crate::sys::private_scratch_in;
+use crate::sys::private_folder_in;
 
 /// The longest temporary folder that leaves room for the path of a socket, which may have 103 bytes on macOS.
 const LONGEST_PARENT: usize = 58;
@@ -31,7 +31,7 @@ impl Tethered {
     pub fn spawn(command: &mut Command) -> io::Result<Self> {
         let usual = crate::sys::real_path(&std::env::temp_dir())?;
         let is_short = usual.as_os_str().len() <= LONGEST_PARENT;
-        let folder = private_scratch_in(if is_short { &usual } else { Path::new("/tmp") })?;
+        let folder = private_folder_in(if is_short { &usual } else { Path::new("/tmp") })?;
         // The watcher comes first, so that the child is never without one.
         let mut watch = Command::new("/bin/sh");
         watch.env_clear().args(["-c", WATCH]).arg(folder.path()).current_dir("/").process_group(0);

@@ -18,3 +18,8 @@ pub fn could_be_planted(path: &Path) -> io::Result<bool> {
     let is_open = fs::metadata(folder_of(path))?.mode() & 0o002 != 0;
     Ok(is_open && ![0, nix::unistd::geteuid().as_raw()].contains(&fs::symlink_metadata(path)?.uid()))
 }
+
+/// Whether a file or a folder belongs to the user who runs this program.
+pub fn is_own(path: &Path) -> bool {
+    fs::symlink_metadata(path).is_ok_and(|metadata| metadata.uid() == nix::unistd::geteuid().as_raw())
+}

@@ -6,19 +6,18 @@ use std::os::windows::io::AsRawHandle;
 use std::os::windows::process::CommandExt;
 use std::process::{Child, Command};
 
-use tempfile::TempDir;
 use tokio::net::TcpStream;
 use win32job::{ExtendedLimitInfo, Job};
 
 use super::process::CREATE_NEW_PROCESS_GROUP;
-use crate::sys::private_scratch;
+use crate::sys::{Scratch, private_scratch};
 
 /// A child that ends with all its own children when this is dropped, or when this process dies.
 pub struct Tethered {
     pub child: Child,
     /// The system kills what is in the job when its handle is closed.
     job: Job,
-    _folder: TempDir,
+    _folder: Scratch,
 }
 
 impl Tethered {

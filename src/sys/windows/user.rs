@@ -22,3 +22,8 @@ pub fn could_be_planted(path: &Path) -> io::Result<bool> {
             .and_then(|folder| takes_files_from_anyone(&folder))
             .unwrap_or(false))
 }
+
+/// Whether a file or a folder belongs to the user who runs this program, as far as its disk tells.
+pub fn is_own(path: &Path) -> bool {
+    open_with(READ_CONTROL, path).is_ok_and(|file| !is_owned_by_another_user(&file).unwrap_or(false))
+}

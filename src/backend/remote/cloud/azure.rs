@@ -381,6 +381,11 @@ impl Locks for Blob {
 }
 
 impl Versioning for Blob {
+    fn keeps_versions(&self) -> Result<bool> {
+        Ok(self.azure.takes_snapshots
+            || self.head("asking for the blob's version", None)?.header("x-ms-version-id").is_some())
+    }
+
     fn versions(&self, _: Option<u64>) -> Result<Vec<Version>> {
         let mut versions = Vec::new();
         self.azure.list_blobs(&self.key, "snapshots,versions", |blob| {

@@ -331,6 +331,15 @@ impl Locks for GcsObject {
 }
 
 impl Versioning for GcsObject {
+    fn keeps_versions(&self) -> Result<bool> {
+        let path = format!("{}b/{}?fields=versioning", self.gcs.api, self.gcs.bucket);
+        match self.gcs.call("asking whether the bucket has versions", Method::GET, &path) {
+            Ok(answer) => Ok(answer.json()?["versioning"]["enabled"] == true),
+            // The rights to a bucket's objects do not include those to its settings.
+            Err(_) => Ok(!self.versions(None)?.is_empty()),
+        }
+    }
+
     fn versions(&self, _: Option<u64>) -> Result<Vec<Version>> {
         let mut older = self.gcs.list_objects(&self.key, "&versions=true")?;
         older.retain(|object| object["name"] == self.key && object.get("timeDeleted").is_some());

@@ -167,7 +167,15 @@ impl S3 {
             is_demanded: false,
         };
         let kept = headers.chain(metadata).collect();
-        StoredObject { bytes, version: object.e_tag, encryption, kept, ..StoredObject::default() }
+        let has_version_id = object.version_id.is_some_and(|id| id != "null");
+        StoredObject {
+            bytes,
+            has_version_id,
+            version: object.e_tag,
+            encryption,
+            kept,
+            ..StoredObject::default()
+        }
     }
 
     /// Whether a PUT must name the algorithm that `like` has without a key. Naming it overrides the bucket's default.

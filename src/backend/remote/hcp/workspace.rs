@@ -227,6 +227,10 @@ impl Service for Workspace {
 }
 
 impl Versioning for Workspace {
+    fn keeps_versions(&self) -> Result<bool> {
+        Ok(true)
+    }
+
     fn versions(&self, serial: Option<u64>) -> Result<Vec<Version>> {
         let mut all = self
             .newest_versions(MOST_VERSIONS)?

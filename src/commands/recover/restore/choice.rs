@@ -5,9 +5,10 @@ use anyhow::{Context, Result, bail, ensure};
 use super::RestoreSource;
 use crate::backend::StateArg;
 use crate::base::{quoted, sha256};
+use crate::encryption::NoKey;
 use crate::history::{Copies, Entry, FoundCopy};
 use crate::run::{Loaded, NamedCopy};
-use crate::state::{State, StateError};
+use crate::state::State;
 
 /// The copy that the user means.
 pub struct Chosen {
@@ -23,16 +24,14 @@ impl RestoreSource<'_> {
         let id = match self {
             RestoreSource::Copy(place) if NamedCopy::is_place(place) => {
                 let mut source = loaded.options.one_state(&StateArg::to(place))?;
-                let snapshot = loaded.options.read_state(&mut source)?;
-                if let Ok(Err(error @ StateError::Encrypted)) =
-                    State::decode(&snapshot.bytes).map(|text| State::parse(&text).map(drop))
-                {
-                    bail!(
-                        "{}: {}. If it is a working directory's own state, name that directory",
-                        source.location,
-                        error.about_a_copy()
-                    );
-                }
+                let snapshot = match loaded.options.read_state(&mut source) {
+                    // A copy that lies elsewhere has the key of its state.
+                    Err(error) if error.is::<NoKey>() && !source.is_stream() => loaded
+                        .handle
+                        .decode(source.backend.read()?)
+                        .with_context(|| source.location.clone())?,
+                    read => read?,
+                };
                 let sha256 = snapshot.sha256().to_owned();
                 let NamedCopy { name, text } = NamedCopy::of(source.location, snapshot.bytes)?;
                 let is_own = |entry: &&Entry| entry.before_sha256 == sha256;
@@ -58,10 +57,10 @@ impl RestoreSource<'_> {
         }
         ensure!(
             copies.is_usable(&id),
-            "backup {id} is a pulled copy, in the clear, so it goes back through the CLI: name the working directory, with \
+            "backup {id} is a pulled copy, so it goes back through the CLI: name the working directory, with \
              --via-cli"
         );
-        let FoundCopy { id, bytes, entry } = copies.resolve(&id)?;
+        let FoundCopy { id, bytes, entry, is_encrypted } = copies.resolve(&id)?;
         let (sha256, backup) = (sha256(&bytes), entry.as_ref().filter(|entry| entry.id == id));
         let text = match (backup.map(|entry| &entry.record), loaded.state.get()) {
             // The move created this state, so the way back leads to one with nothing in it.
@@ -74,7 +73,7 @@ impl RestoreSource<'_> {
             ),
             _ => NamedCopy::of(id.clone(), bytes)?.text,
         };
-        Ok(Chosen { name: id, text, sha256, is_encrypted: entry.is_some_and(|entry| entry.encrypted) })
+        Ok(Chosen { name: id, text, sha256, is_encrypted })
     }
 }
 

@@ -5,7 +5,7 @@ mod signs;
 
 use std::path::Path;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use choice::Chosen;
 
 use super::WayBack;
@@ -45,7 +45,6 @@ impl RestoreProposer<'_> {
         match loaded.state.get() {
             Ok(now) if self.targets.is_empty() => Work::Compare.check(now),
             Ok(now) => Work::Merge.check(now),
-            Err(error @ StateError::Encrypted) => bail!(error),
             Err(_) if self.targets.is_empty() => Ok(()),
             Err(_) => bail!(
                 "--target keeps the rest of the state, which cannot be read. Restore all of it, or run `tfstate-fix doctor`"
@@ -120,6 +119,11 @@ impl Proposer for RestoreProposer<'_> {
         }
         let own_lineages = Vec::from_iter(copies.entries.iter().map(|entry| entry.record.lineage.clone()));
         let Chosen { name, text, sha256, is_encrypted } = self.source.choose(loaded, &mut copies)?;
+        let is_locked = matches!(loaded.state.get(), Err(StateError::Encrypted));
+        ensure!(
+            !is_locked || (is_encrypted && copies.entry(&name).is_none_or(|entry| entry.backup_encrypted)),
+            "the state cannot be decrypted, and {name} is in the clear, so nothing shows that the key at hand is the right one"
+        );
         let is_adopted = copies.entries.len() > own_lineages.len();
         loaded.warn_once(copies.unsearched.iter().cloned().chain(survey.warnings()));
         let (copy, writes) = (State::parse(&text)?, copies.writes(loaded.snapshot.sha256()));

@@ -40,13 +40,15 @@ pub fn work_of_others(
 ) -> Option<Objection> {
     let objection = |reason: String| Some(Objection::new(ObjectionKind::LaterWork, reason));
     let since = format!("something else has written the state since backup {name}");
+    let now = loaded.state.get().ok().filter(|now| now.lineage == copy.lineage);
+    let (serial, is_pulled) = (now.map(|now| now.serial), loaded.handle.backend.provenance().is_pulled);
     match (loaded.state.get(), writes.last()) {
         (Err(error), _) if !error.is_damage() => {
             objection(format!("something else has replaced the state ({error})"))
         }
         (_, None) => objection(since),
         _ if !is_chain => objection(since),
-        (_, Some(last)) if last.after_sha256 == loaded.snapshot.sha256() => None,
+        (_, Some(last)) if last.has_left(loaded.snapshot.sha256(), serial, is_pulled) => None,
         (Ok(now), Some(last)) if !loaded.state.is_blank() => objection(format!(
             "{since} (our last serial was {}, and it is now {})",
             last.record.after_serial, now.serial

@@ -138,8 +138,8 @@ fn moved(place: &PathScope, value: &Value, to: Path) -> ProposedFix {
     };
     ProposedFix {
         obstacle: obstacle.map(|obstacle| format!("{} {obstacle}", redactor.path(&to))),
-        tainted: Vec::from_iter(removal.sensitive.then(|| to.clone())),
-        changes: vec![removal.clone(), redactor.change(&to, value, removal.sensitive)],
+        tainted: Vec::from_iter(removal.has_secret().then(|| to.clone())),
+        changes: vec![removal.clone(), redactor.change(&to, value, removal.has_secret())],
         edits: vec![
             Edit { path: place.path.clone(), action: EditAction::MoveTo(to.clone()) },
             Edit { path: to, action: EditAction::Set(value.clone()) },

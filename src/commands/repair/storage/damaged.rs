@@ -89,12 +89,11 @@ pub fn repair(fault: &Fault, loaded: &mut Loaded, consent: &Consent) -> Result<O
         count(copy.summary.resources, "resource")
     );
     let mut fault = Fault::new(fault.check, because, NEXT);
-    let is_encrypted = copies.entry(&name).is_some_and(|entry| entry.encrypted);
     let rewind = Rewind {
         is_whole: salvaged.is_none(),
         is_named: true,
         is_stale: copy.copy.kind == CopyKind::TerraformBackup,
-        is_encrypted,
+        is_encrypted: copy.is_encrypted,
         ..Rewind::new(name, RewindSource::Repair)
     };
     let mut way = WayBack { highest_serial: survey.highest_serial, ..WayBack::new(String::new(), rewind) };

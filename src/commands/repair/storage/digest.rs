@@ -15,8 +15,11 @@ use crate::state::State;
 const STORED: &str = "stored";
 
 pub fn find(loaded: &Loaded) -> Result<Option<Fault>> {
-    let wrong =
-        loaded.handle.backend.digest()?.filter(|digest| *digest != Digest::of(&loaded.snapshot.bytes));
+    let wrong = loaded
+        .handle
+        .backend
+        .digest()?
+        .filter(|digest| *digest != Digest::of(&loaded.snapshot.as_stored().bytes));
     let because = "the state was written without its digest, as when an old version is copied back, so Terraform refuses it";
     Ok(wrong.map(|_| Fault::new(StorageCheck::WrongDigest, because.into(), "Run `terraform plan`.")))
 }

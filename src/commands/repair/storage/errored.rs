@@ -20,7 +20,11 @@ use crate::state::{Instance, Merge, MergeRule, Movements, State, Work};
 use crate::sys;
 
 fn read(loaded: &Loaded) -> Result<Option<NamedCopy>> {
-    let read = |file: std::path::PathBuf| NamedCopy::of(location_of(&file), sys::read(&file, Limit::MERGED)?);
+    let read = |file: std::path::PathBuf| {
+        let (name, stored) = (location_of(&file), sys::read(&file, Limit::MERGED)?);
+        let plain = loaded.handle.decode(stored.into()).with_context(|| name.clone())?;
+        NamedCopy::of(name, plain.bytes)
+    };
     errored_file(loaded.handle).map(read).transpose()
 }
 

@@ -83,6 +83,9 @@ pub fn repair_conflict(fault: &Fault, loaded: &mut Loaded, consent: &Consent) ->
     let of_git = loaded.handle.file().and_then(|file| git::conflict_sides(file, ConflictSides::has_markers));
     let is_doubtful = of_git.is_none() && in_file.has_shared_lines;
     let (our_text, their_text, base_text) = of_git.unwrap_or((in_file.ours, in_file.theirs, None));
+    let decrypted = |text: String| anyhow::Ok(State::into_text(loaded.handle.decode(text.into())?.bytes)?);
+    let (our_text, their_text) = (decrypted(our_text)?, decrypted(their_text)?);
+    let base_text = base_text.and_then(|text| decrypted(text).ok());
     let way_out =
         "Save a whole version from git to a file, and put it back with `tfstate-fix restore --from FILE`";
     let parse = |text| {

@@ -1,12 +1,26 @@
 //! The older versions of an object in S3.
 
 use anyhow::{Result, ensure};
+use aws_sdk_s3::types::BucketVersioningStatus;
 use jiff::Timestamp;
 
 use super::{S3Object, send};
+use crate::backend::remote::Bucket;
 use crate::backend::{Version, Versioning};
 
 impl Versioning for S3Object {
+    fn keeps_versions(&self) -> Result<bool> {
+        let s3 = &self.s3;
+        // Even a bucket whose versioning is suspended keeps a version that has an id. Reading that takes no further right.
+        if s3.get(&self.key, Some(1))?.is_some_and(|object| object.has_version_id) {
+            return Ok(true);
+        }
+        let request = s3.client()?.get_bucket_versioning().bucket(&s3.bucket);
+        let answer =
+            s3.net.retry(|| send("asking whether the bucket has versions", request.clone().send()))?;
+        Ok(answer.status == Some(BucketVersioningStatus::Enabled))
+    }
+
     fn versions(&self, _: Option<u64>) -> Result<Vec<Version>> {
         let (s3, key) = (&self.s3, self.key.as_str());
         let (mut versions, mut markers) = (Vec::new(), (None, None));
