@@ -102,6 +102,11 @@ pub fn answer(bytes: &[u8]) {
     crate::provider::decode_every_way(bytes);
 }
 
+/// Any bytes are refused, or are an envelope that is written so that it reads the same. No key opens it by chance.
+pub fn envelope(bytes: &[u8]) {
+    crate::encryption::read_every_way(bytes);
+}
+
 #[test]
 fn the_kept_inputs_pass() {
     let targets = [
@@ -110,6 +115,7 @@ fn the_kept_inputs_pass() {
         ("path", path),
         ("migration", migration),
         ("answer", answer),
+        ("envelope", envelope),
     ];
     for (name, target) in targets {
         let files = crate::sys::visible_entries(&std::path::Path::new("testdata/fuzz").join(name)).unwrap();

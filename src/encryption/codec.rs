@@ -16,6 +16,9 @@ use crate::base::some_of;
 /// The lineage of a state that only carries other bytes through OpenTofu's encryption, which rewrites any real one.
 const CARRIER: &str = "tfstate-fix-carrier-1";
 
+const NO_SETTINGS: &str = "no encryption settings were found for it. They come from TF_ENCRYPTION, and from the state's \
+                           working directory if you name that";
+
 /// OpenTofu, as it would run for one state.
 pub trait OpenTofu: Send + Sync {
     /// The encryption settings that it would read.
@@ -69,7 +72,7 @@ impl Codec {
     }
 
     fn opentofu(&self) -> Result<&dyn OpenTofu> {
-        self.opentofu.as_deref().context("there are no encryption settings for it")
+        self.opentofu.as_deref().context(NO_SETTINGS)
     }
 
     pub fn settings(&self) -> &Settings {
@@ -148,7 +151,7 @@ impl Codec {
         let providers = some_of(envelope.meta.keys());
         bail!(NoKey(problems.into_iter().next().unwrap_or_else(|| {
             if methods.is_empty() {
-                "there are no settings with its key. Name its working directory, or set TF_ENCRYPTION".into()
+                NO_SETTINGS.into()
             } else {
                 format!("its key is from {providers}, which no method of the `state` block uses. Add a `fallback` for it")
             }
@@ -183,7 +186,7 @@ impl Codec {
             Some(Method::AesGcm { keys, aad }) => (keys, aad),
             Some(Method::Unusable(why)) => bail!("{why}"),
             _ => {
-                bail!("there are no settings with its key. Name its working directory, or set TF_ENCRYPTION")
+                bail!(NO_SETTINGS)
             }
         };
         let meta = match keys {

@@ -2,6 +2,8 @@
 
 mod codec;
 mod envelope;
+#[cfg(any(test, fuzzing))]
+mod fuzzing;
 mod key;
 mod method;
 mod pbkdf2;
@@ -12,5 +14,7 @@ mod tests;
 
 pub use codec::{Codec, NoKey, OpenTofu};
 pub use envelope::{Envelope, Meta, is_encrypted, looks_encrypted};
+#[cfg(any(test, fuzzing))]
+pub use fuzzing::read_every_way;
 pub use private::PrivateEncryption;
 pub use settings::{Settings, asks_for_encryption, environment_asks_for_encryption};

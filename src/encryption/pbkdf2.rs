@@ -58,7 +58,7 @@ impl Recipe {
         Ok(recipe)
     }
 
-    fn key(&self, passphrase: &[u8]) -> Result<Vec<u8>> {
+    pub fn key(&self, passphrase: &[u8]) -> Result<Vec<u8>> {
         let algorithm = match self.hash_function.as_str() {
             "sha256" => PBKDF2_HMAC_SHA256,
             "sha512" => PBKDF2_HMAC_SHA512,

@@ -1,7 +1,8 @@
 //! A kill or a failing disk at each call that changes a file, and two runs at once.
 
+use std::io::Write;
 use std::path::PathBuf;
-use std::process::Command;
+use std::process::{Command, Stdio};
 use std::sync::LazyLock;
 
 use nix::errno::Errno;
@@ -179,4 +180,52 @@ fn writers_of_one_backup_folder_lose_nothing() {
     );
     runs.into_iter().for_each(|run| _ = Ran::finish(run).ok());
     names.iter().for_each(|name| _ = sandbox.run(&format!("restore -y {name}")).ok().says("Restored"));
+}
+
+/// A file changes only at these calls, so a kill before each of them leaves every set of files that a kill can leave.
+#[test]
+fn no_kill_of_any_command_leaves_a_secret_of_an_encrypted_state_in_a_file() {
+    let actions = "migration \"state\" \"m\" {\nskip_plan = true\nactions = [\"rm terraform_data.db\"]\n}";
+    for command in [
+        "apply --migrations fixes --only m",
+        "set terraform_data.web input --value-file /dev/stdin",
+        "unset terraform_data.db id",
+        "edit terraform_data.db",
+        "adopt terraform_data.db id --plan-json plan.json",
+        "mv terraform_data.db terraform_data.other",
+        "mv terraform_data.db terraform_data.db --to-state next",
+        "rm terraform_data.db",
+        "taint terraform_data.web",
+        "untaint terraform_data.db --output patched.tfstate",
+        "replace-provider terraform.io/builtin/terraform acme/other",
+        "run actions.hcl",
+        "undo",
+        "restore",
+        "doctor terraform.tfstate --fix --include-suspected",
+    ] {
+        let strike = |number: &usize| {
+            let mut sandbox = crate::encrypted::sample("encrypted-1");
+            sandbox.migration("m", "edit {\nat = id\nset = \"new\"\n}");
+            sandbox.write("actions.hcl", actions);
+            sandbox.write("next/main.tf", sandbox.read("main.tf"));
+            let change = json!({"actions": ["update"], "before": {}, "after": {"id": "new"}});
+            let plan = json!({"resource_changes": [{"address": "terraform_data.db", "change": change}]});
+            sandbox.write("plan.json", plan.to_string());
+            sandbox.set("EDITOR", "env -u LD_PRELOAD sed -i /\\\"id\\\"/s/-/+/");
+            if command.starts_with("doctor") {
+                sandbox.write(STATE, &sandbox.read(STATE)[..500]);
+            }
+            let mut run = sandbox.command(&format!("{command} -y"));
+            run.env("LD_PRELOAD", &*FAULTY_DISK)
+                .env("FAULT", format!("kill write,pwrite64,rename,unlink {number}"));
+            let mut child =
+                run.env("FAULT_SEEN", sandbox.path("struck")).stdin(Stdio::piped()).spawn().unwrap();
+            _ = child.stdin.take().unwrap().write_all(SECRET.as_bytes());
+            let ran = Ran::finish(child);
+            assert_eq!(sandbox.files_holding(SECRET), [""; 0], "{command}, {number}");
+            sandbox.path("struck").is_symlink() || ran.ok().says("serial").code.is_none()
+        };
+        let struck = (1..).take_while(strike).count();
+        assert!(struck > 8 || (command.contains("--output") && struck > 0), "{command}: {struck}");
+    }
 }

@@ -421,7 +421,7 @@ fn a_lost_state_gets_no_taint_and_no_stale_copy_in_silence() {
         r#"{"serial": 9, "lineage": "L", "encrypted_data": "x"}"#,
     );
     sandbox.write(STATE, "");
-    sandbox.refuses(FIX, "objection unread-copy").says("copy it into the state's place");
+    sandbox.refuses(FIX, "objection unread-copy").says("OpenTofu has encrypted it");
 }
 
 #[test]

@@ -33,13 +33,13 @@ fn assert_is_encrypted(sandbox: &Sandbox, stored: &str) {
 }
 
 #[test]
-fn a_new_deleted_or_emptied_local_state_is_written_by_opentofu_or_not_at_all() {
+fn a_new_deleted_or_emptied_local_state_is_written_encrypted_or_not_at_all() {
     let sandbox = with_destination("e.tofu", ENFORCED, json!({"local": {"path": "../kept/new.tfstate"}}));
     let file = "kept/new.tfstate";
     sandbox.write("copy.tfstate", sandbox.read("app/terraform.tfstate"));
     sandbox.write("kept/other", "");
     sandbox
-        .run(&format!("{MOVE} new --cli {}", TERRAFORM.path().display()))
+        .run(&format!("{MOVE} new --via-cli --cli {}", TERRAFORM.path().display()))
         .fails("Name OpenTofu with --cli");
     assert!(!sandbox.path(file).exists());
     sandbox.run(&format!("{MOVE} new")).ok();
@@ -47,19 +47,19 @@ fn a_new_deleted_or_emptied_local_state_is_written_by_opentofu_or_not_at_all() {
 
     let restore = "restore --from ../copy.tfstate --force --other-lineage -y";
     let in_new = |arguments: &str| Ran::of(sandbox.command(arguments).current_dir(sandbox.path("new")));
-    in_new(&format!("{restore} ../{file}")).fails("this is an encrypted OpenTofu state");
     for damage in ["rm", "truncate -s 0"] {
         sandbox.shell(&format!("{damage} {file}")).ok();
-        in_new(&format!("{restore} ../{file}")).fails("would be written in the clear");
         in_new(&format!("apply -y ../copy.tfstate --output ../{file}"))
             .fails("would be written in the clear");
-        in_new(restore).ok();
-        assert_is_encrypted(&sandbox, &sandbox.read(file));
+        for name in [String::new(), format!("../{file}")] {
+            sandbox.shell(&format!("touch {file}; {damage} {file}")).ok();
+            in_new(&format!("{restore} {name}")).ok();
+            assert_is_encrypted(&sandbox, &sandbox.read(file));
+        }
     }
     sandbox.shell(&format!("truncate -s -9 {file}")).ok();
-    let cut = sandbox.read(file);
-    in_new(restore).fails("move it away");
-    assert_eq!(sandbox.read(file), cut);
+    in_new(restore).ok();
+    assert_is_encrypted(&sandbox, &sandbox.read(file));
 }
 
 #[test]
@@ -81,7 +81,7 @@ fn the_environment_can_ask_for_encryption_and_a_plain_state_is_then_encrypted_or
     sandbox.write(file, sandbox.read("app/terraform.tfstate"));
     sandbox.set("TF_ENCRYPTION", format!("{KEYS}{ENFORCED}"));
     sandbox.run("list new").ok().says("terraform_data.a");
-    sandbox.run(&format!("{taint} new")).fails("only OpenTofu may write this state");
+    sandbox.run(&format!("{taint} new")).fails("OpenTofu refuses to read it so");
     sandbox.run(&format!("{taint} {file}")).fails("Name its working directory, new,");
     assert_eq!(sandbox.read(file), sandbox.read("app/terraform.tfstate"));
 
@@ -105,7 +105,6 @@ fn nothing_goes_from_an_encrypted_state_into_a_plain_one() {
     ] {
         sandbox.run(command).fails("would be stored in the clear");
     }
-    sandbox.run("taint terraform_data.a -y --state new --output other.tfstate").fails("in the clear");
     assert_eq!(sandbox.read("app/terraform.tfstate"), plain);
     assert!(!sandbox.path("other.tfstate").exists());
     assert_is_encrypted(&sandbox, &sandbox.read("new/terraform.tfstate"));

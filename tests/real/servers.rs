@@ -138,7 +138,7 @@ impl Daemon {
         self.send(method, &format!("/lab/states{target}{separator}{}", account_sas()), headers, body)
     }
 
-    fn send(&self, method: &str, target: &str, headers: &[(&str, &str)], body: &str) -> Response {
+    pub fn send(&self, method: &str, target: &str, headers: &[(&str, &str)], body: &str) -> Response {
         let headers = headers.iter().map(|(name, value)| (name.to_string(), value.to_string())).collect();
         Request {
             method: method.into(),

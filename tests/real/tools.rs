@@ -13,7 +13,7 @@ pub fn installed(path: &str) -> PathBuf {
 }
 
 /// The namespace under which a provider is published. The packages have every one under `hashicorp`.
-fn namespace(name: &str) -> &'static str {
+pub fn namespace(name: &str) -> &'static str {
     match name {
         "github" => "integrations",
         "postgresql" => "cyrilgdn",
@@ -32,6 +32,8 @@ pub const TERRAFORM_0_12: Tool = Tool { program: "terraform-0.12.31/bin/terrafor
 pub const TERRAFORM_0_13: Tool = Tool { program: "terraform-0.13.7/bin/terraform", null: "null-3.2.4" };
 pub const TERRAFORM: Tool = Tool { program: "terraform-1.15.5/bin/terraform", null: "null-3.2.4" };
 pub const OPENTOFU: Tool = Tool { program: "opentofu-1.11.5/bin/tofu", null: "null-3.2.4" };
+/// The last release that cannot hand over a key.
+pub const OPENTOFU_1_9: Tool = Tool { program: "opentofu-1.9.1/bin/tofu", null: "null-3.2.4" };
 pub const ALL: [Tool; 4] = [TERRAFORM_0_11, TERRAFORM_0_12, TERRAFORM, OPENTOFU];
 
 impl Tool {

@@ -190,6 +190,21 @@ impl Sandbox {
             .collect()
     }
 
+    /// The files that hold a text, as it is or in base64 at any offset.
+    pub fn files_holding(&self, text: &str) -> Vec<String> {
+        use base64::Engine;
+        let encoded = |skipped: usize| {
+            let whole_groups = &text.as_bytes()[skipped..][..(text.len() - skipped) / 3 * 3];
+            base64::engine::general_purpose::STANDARD.encode(whole_groups)
+        };
+        let forms = [text.into(), encoded(0), encoded(1), encoded(2)];
+        let holds = |name: &String| {
+            let bytes = fs::read(self.path(name)).unwrap_or_default();
+            forms.iter().any(|form| memchr::memmem::find(&bytes, form.as_bytes()).is_some())
+        };
+        self.files("").into_iter().filter(holds).collect()
+    }
+
     pub fn files_ending(&self, ending: &str) -> Vec<String> {
         self.files("").into_iter().filter(|name| name.ends_with(ending)).collect()
     }
