@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::Config;
-use crate::terraform::{KeyKeeper, PlanArguments};
+use crate::terraform::{KeyKeeper, PlanArguments, Workdir};
 
 /// What the flags say about reaching any state.
 pub struct AccessFlags {
@@ -27,7 +27,7 @@ impl AccessFlags {
     /// The OpenTofu that has the encryption settings of the root module that `find_module` gives.
     pub(super) fn key_keeper(
         &self,
-        find_module: impl Fn() -> Option<PathBuf> + Send + Sync + 'static,
+        find_module: impl Fn() -> Option<Workdir> + Send + Sync + 'static,
     ) -> KeyKeeper {
         KeyKeeper::new(find_module, self.cli.clone(), self.plan_arguments.clone(), self.program_timeout())
     }

@@ -173,9 +173,9 @@ impl<'a> WorkingDirectory<'a> {
         if !is_local {
             handle.unused_file = Some(folder.join(STATE_FILE));
         }
-        let found = Some(module.to_owned());
-        handle.module_folder.clone_from(&found);
-        let keeper = self.access.key_keeper(move || found.clone()).for_workspace(name, self.unit.clone());
+        handle.module_folder = Some(module.to_owned());
+        let found = Workdir { folder: module.to_owned(), workspace: name.into() };
+        let keeper = self.access.key_keeper(move || Some(found.clone())).for_unit(self.unit.clone());
         handle.codec = Codec::new(keeper).into();
         // A file is named as a file, unless it takes the directory to find its lock file or to decrypt it.
         let has_own_path = settings.text("path").or(settings.text("workspace_dir")).is_some();

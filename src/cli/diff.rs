@@ -82,8 +82,8 @@ fn run(args: &DiffArgs, settings: &SettingsFile) -> Result<ExitCode> {
     let mut journal = Vec::new();
     let mut read = |name: &Path, other: &Path| {
         if NamedCopy::is_place(name) {
-            let mut handle = handle(name)?;
-            let snapshot = options.read_state(&mut handle)?;
+            let (owner, mut handle) = (|| Some(handle(other).ok()?.codec), handle(name)?);
+            let snapshot = options.read_copy(&mut handle, owner)?;
             let copy = NamedCopy::of(handle.location.clone(), snapshot.bytes)?;
             for warning in options.warnings_about(&handle) {
                 console::warn(&format!("{}: {warning}", copy.name));

@@ -59,6 +59,9 @@ fn run(args: &UndoArgs, settings: &SettingsFile) -> Result<ExitCode> {
     let goal = if args.dry_run { Goal::Show } else { Goal::WRITE_ALL };
     let pipeline = Pipeline { options: &options, goal, ui: &Console };
     let runs = Runs::of(&options.backups, None, &options.resolver)?;
+    if args.run.is_none() {
+        options.backups.check_has_last_run()?;
+    }
     let run = runs.to_undo(args.run.as_deref())?;
     let heading = format!("Run {}: {}, at {} by {}.", run.id, run.operation, run.time, run.who);
     console::say(&format!("{}\n\n", printable(&heading)));

@@ -45,8 +45,12 @@ pub trait OpenTofu: Send + Sync {
 
 /// The error for encrypted bytes that no key at hand opens.
 #[derive(Debug, thiserror::Error)]
-#[error("OpenTofu has encrypted it, and {0}")]
-pub struct NoKey(String);
+#[error("OpenTofu has encrypted it, and {reason}")]
+pub struct NoKey {
+    reason: String,
+    /// The serial that the envelope shows in the clear.
+    pub serial: Option<u64>,
+}
 
 /// The encryption of one state. It reads its settings, and makes each key, when they are first needed.
 #[derive(Default)]
@@ -124,9 +128,10 @@ impl Codec {
 
     /// Tries each method in turn. The error is a [`NoKey`], and tells of the first that had a key.
     fn try_methods(&self, stored: &[u8]) -> Result<Opened> {
-        let envelope =
-            Envelope::parse(stored).map_err(|error| NoKey(format!("it cannot be read: {error:#}")))?;
-        let methods = self.methods().map_err(|error| NoKey(format!("{error:#}")))?;
+        let envelope = Envelope::parse(stored)
+            .map_err(|error| NoKey { reason: format!("it cannot be read: {error:#}"), serial: None })?;
+        let no_key = |reason| NoKey { reason, serial: envelope.serial };
+        let methods = self.methods().map_err(|error| no_key(format!("{error:#}")))?;
         let mut problems = Vec::new();
         for (position, method) in methods.iter().enumerate() {
             let tried = match method {
@@ -149,7 +154,7 @@ impl Codec {
             }
         }
         let providers = some_of(envelope.meta.keys());
-        bail!(NoKey(problems.into_iter().next().unwrap_or_else(|| {
+        bail!(no_key(problems.into_iter().next().unwrap_or_else(|| {
             if methods.is_empty() {
                 NO_SETTINGS.into()
             } else {

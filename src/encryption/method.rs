@@ -44,8 +44,8 @@ struct Evaluator<'a> {
 impl Settings {
     /// The method that writes, and then the fallbacks. `variables` are the values that the module is given.
     pub(super) fn methods(&self, variables: &Map<String, Value>) -> Result<Vec<Method>> {
-        if let Some(name) = &self.unreadable {
-            bail!("{name} has encryption settings, and does not parse");
+        if let Some(error) = &self.unreadable {
+            bail!("its encryption settings do not parse: {error}");
         }
         let Some(state) = &self.state else { return Ok(Vec::new()) };
         let evaluator =
@@ -130,6 +130,8 @@ impl Evaluator<'_> {
                 let Some(inner) = inner else { return Ok(None) };
                 Passphrase::Chain(inner.into())
             }
+            // OpenTofu keeps a file's CRLF in a heredoc, and our parser does not.
+            (None, Some(text)) if text.contains('\n') => return Ok(None),
             // OpenTofu brings every text into this form.
             (None, Some(text)) => {
                 Passphrase::Text(ComposingNormalizerBorrowed::new_nfc().normalize(text).into_owned())

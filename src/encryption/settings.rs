@@ -10,6 +10,7 @@ use serde_json::Value;
 use crate::base::pattern;
 use crate::evidence::{json_blocks, module_files};
 use crate::hcl::Source;
+use crate::json::describe_error;
 use crate::sys::{Disk, variable};
 
 /// The encryption settings of one root module, with nothing evaluated yet.
@@ -21,7 +22,7 @@ pub struct Settings {
     pub(super) blocks: BTreeMap<String, BTreeMap<String, Argument>>,
     pub(super) state: Option<Target>,
     plan: Option<Target>,
-    /// The name of a file that may have settings, and does not parse.
+    /// Why a file that may have settings does not parse, with its name.
     pub(super) unreadable: Option<String>,
 }
 
@@ -143,7 +144,7 @@ impl Settings {
                 .flat_map(|block| json_blocks(&block["encryption"]))
                 .for_each(|block| self.add_json(block));
         } else if pattern(r#"(?s)\bencryption"?[\s:\[]*\{.*\bstate"?[\s:\[]*\{"#).is_match(&source.text) {
-            self.unreadable = Some(source.name.to_string());
+            self.unreadable = Some(syntax_error(source, is_json));
         }
     }
 
@@ -151,7 +152,7 @@ impl Settings {
         match (serde_json::from_str(&source.text), source.parse()) {
             (Ok(block), _) => self.add_json(&block),
             (_, Ok(body)) => self.add_hcl(source, &body),
-            _ => self.unreadable = Some(source.name.to_string()),
+            _ => self.unreadable = Some(syntax_error(source, source.text.trim_start().starts_with('{'))),
         }
     }
 
@@ -227,4 +228,14 @@ pub fn asks_for_encryption(folder: &Path) -> Option<bool> {
 /// Whether `TF_ENCRYPTION` alone asks for an encrypted state.
 pub fn environment_asks_for_encryption() -> bool {
     Settings::read(None, variable("TF_ENCRYPTION")).ask_for_encryption() == Some(true)
+}
+
+/// The place and the kind of the mistake in a file that does not parse.
+fn syntax_error(source: &Source, is_json: bool) -> String {
+    match (source.parse(), serde_json::from_str::<Value>(&source.text)) {
+        (Err(error), _) if !is_json => format!("{error:#}"),
+        (_, json) => {
+            format!("{}: {}", source.name, String::from_iter(json.err().map(|error| describe_error(&error))))
+        }
+    }
 }

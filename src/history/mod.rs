@@ -2,6 +2,7 @@
 
 mod copies;
 mod journal;
+mod last_run;
 mod moves;
 pub mod older;
 mod owner;

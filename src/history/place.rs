@@ -68,6 +68,10 @@ impl BackupPlace {
         Ok(OpenPlace { storage, shelf, origin: root, flags, inherited: Config::default() })
     }
 
+    pub(super) fn is_from_flag(&self) -> bool {
+        self.named_by == "--backup-dir"
+    }
+
     /// Whether a state's backups go to the user's own folder. In a module, `fileset` or an archive would pick them up.
     pub fn is_user_folder_for(&self, handle: &StateHandle) -> bool {
         self.dir.is_none() && handle.file().is_none()

@@ -5,6 +5,8 @@ use std::collections::{HashMap, HashSet};
 
 use super::{Copies, CopyKind, StateCopy};
 use crate::backend::Digest;
+use crate::base::distinct;
+use crate::encryption::NoKey;
 use crate::state::{State, StateError};
 
 /// How many of the newest copies are read.
@@ -36,6 +38,8 @@ pub struct Survey {
     pub whole: Vec<WholeCopy>,
     /// The copies that could not be fetched or decoded, each with the reason.
     pub unread: Vec<(StateCopy, String)>,
+    /// Of the unread copies, those that are encrypted, and that no key at hand opens. Each has the reason.
+    pub locked: Vec<(StateCopy, String)>,
     /// The copies that are damaged, or no states, each with the reason.
     pub damaged: Vec<(StateCopy, String)>,
     /// The highest serial that the journal or a copy shows.
@@ -85,13 +89,20 @@ impl Copies<'_> {
                         survey.unread.push((copy.clone(), error.to_string()));
                     }
                     Ok((Err(error), ..)) => survey.damaged.push((copy.clone(), format!("{error:#}"))),
-                    Err(error) => survey.unread.push((copy.clone(), format!("{error:#}"))),
+                    Err(error) => {
+                        if let Some(no_key) = error.downcast_ref::<NoKey>() {
+                            survey.highest_serial = survey.highest_serial.max(no_key.serial.unwrap_or(0));
+                            survey.locked.push((copy.clone(), no_key.to_string()));
+                        }
+                        survey.unread.push((copy.clone(), format!("{error:#}")));
+                    }
                 }
             }
         }
         let ours = self.entries.iter().map(|entry| entry.record.after_serial);
-        survey.highest_serial =
-            ours.chain(survey.whole.iter().map(|whole| whole.summary.serial)).max().unwrap_or(0);
+        survey.highest_serial = ours
+            .chain(survey.whole.iter().map(|whole| whole.summary.serial))
+            .fold(survey.highest_serial, u64::max);
         sort_by_writing(&mut survey.whole);
         survey
     }
@@ -134,16 +145,38 @@ impl Survey {
 
     /// The copies that could not be fetched, and may be newer than `chosen`.
     pub fn unread_since(&self, chosen: Option<&StateCopy>) -> impl Iterator<Item = &(StateCopy, String)> {
-        let second = |copy: &StateCopy| Some(copy.time?.as_second());
-        let since = chosen.and_then(second);
-        self.unread.iter().filter(move |(copy, _)| second(copy).is_none() || second(copy) >= since)
+        self.unread.iter().filter(move |(copy, _)| may_be_newer(copy, chosen))
     }
 
-    /// One sentence for each copy that is of no use.
-    pub fn warnings(&self) -> impl Iterator<Item = String> {
-        let useless = self.unread.iter().chain(&self.damaged);
-        useless.map(|(copy, why)| format!("the copy {} cannot be read: {why}", copy.id))
+    /// The last copy that no key opens, with the reason, unless a later one can be read.
+    pub fn last_locked(&self) -> Option<&(StateCopy, String)> {
+        let read = self.stored().next();
+        // A time does not order the copies of one second, but the serial does.
+        let is_latest = read.is_some_and(|read| read.summary.serial >= self.highest_serial);
+        let read = read.map(|whole| &whole.copy);
+        self.locked.iter().find(|(copy, _)| !is_latest && may_be_newer(copy, read))
     }
+
+    /// The sentences about the copies that are of no use. Those that lack a key for the same reason share one.
+    pub fn warnings(&self) -> impl Iterator<Item = String> {
+        let is_locked = |copy: &StateCopy| self.locked.iter().any(|(locked, _)| locked.id == copy.id);
+        let useless = self.unread.iter().filter(move |(copy, _)| !is_locked(copy)).chain(&self.damaged);
+        let of_one = |id: &str, why: &str| format!("the copy {id} cannot be read: {why}");
+        let of_reason = move |why: &String| {
+            let ids = self.locked.iter().filter(|(_, other)| other == why).map(|(copy, _)| &copy.id);
+            match Vec::from_iter(ids)[..] {
+                [id] => of_one(id, why),
+                ref ids => format!("{} copies cannot be read. The reason for each: {why}", ids.len()),
+            }
+        };
+        let locked = distinct(self.locked.iter().map(|(_, why)| why)).into_iter().map(of_reason);
+        useless.map(move |(copy, why)| of_one(&copy.id, why)).chain(locked)
+    }
+}
+
+fn may_be_newer(copy: &StateCopy, than: Option<&StateCopy>) -> bool {
+    let second = |copy: &StateCopy| Some(copy.time?.as_second());
+    second(copy).is_none() || second(copy) >= than.and_then(second)
 }
 
 #[cfg(test)]

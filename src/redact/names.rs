@@ -40,7 +40,7 @@ static HARMLESS_NAME: LazyLock<Regex> = LazyLock::new(|| {
     pattern(concat!(
         "_(name|arn|enabled|type|ttl|length|count|version|policy|interval|days|seconds|minutes|mode|format|status",
         "|state|source|method|endpoint|lifetime|duration|validity|validity_unit|algorithm|expiry|expiration|date|time)s?$",
-        "|(key|vault|token)_id$|^http_tokens$",
+        "|(key|vault|token)_id$|^http_tokens$|(^|oauth2?_|oidc_)(token|authorization)_ur[il]$",
         "|(public|kms|hash|range|sort|partition|row|tag|topology|s3|object|label|cache|dimension|attribute)_keys?$",
     ))
 });
@@ -173,7 +173,7 @@ mod tests {
             (Secrecy::Likely, "client_key secret_id custom_data key X-Origin-Verify"),
             (
                 Secrecy::Open,
-                "start_date client_id secret_name kms_key_id public_key key_name bypass keepers s3_key",
+                "start_date client_id secret_name kms_key_id public_key key_name bypass keepers s3_key token_url",
             ),
         ] {
             for name in names.split(' ') {

@@ -19,7 +19,7 @@ static CREDENTIAL: LazyLock<Regex> = LazyLock::new(|| {
         r"|:[!-~]+@(tcp[46]?|unix|cloudsql)\(|jdbc:oracle:[a-z]+:[a-z0-9_]+/[!-~]+@",
         // Whoever knows the address of a webhook can post to it.
         r"|hooks\.slack\.com/(services|workflows|triggers)/|discord(app)?\.com/api/webhooks/|\.webhook\.office\.com/",
-        r"|events\.pagerduty\.com/integration/",
+        r"|events\.pagerduty\.com/integration/|https?://[0-9a-f]{32}@",
     ))
 });
 
@@ -109,6 +109,7 @@ mod tests {
             "mysql://u:ab/cd@db",
             "mysql://u:12/cd@db",
             "https://u:/cd@host",
+            "https://00000000000000000000000000000000@errors.example.com/1",
             "u:p@tcp(db:3306)/x",
             "jdbc:oracle:thin:u/p@db:1521:x",
             "a: 1\ntoken: t",

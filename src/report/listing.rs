@@ -45,7 +45,10 @@ pub fn json(changes: &ChangeSet, columns: &[String]) -> String {
             let json = json!({"location": location, "instances": [], "error": error});
             with(json, "instances", rows_of(state).iter().map(row).collect())
         });
-    let json = json!({"format_version": FORMAT_VERSION, "states": [], "error": report.error});
+    let mut json = json!({"format_version": FORMAT_VERSION, "states": [], "error": report.error});
+    if !report.not_checked.is_empty() {
+        json["not_checked"] = report.not_checked.into();
+    }
     pretty_json(&with(json, "states", states.collect()))
 }
 

@@ -37,9 +37,8 @@ const EMPTY_STATE: &str = r#"{"version": 4, "serial": 1, "lineage": "tfstate-fix
 
 /// OpenTofu, as it would run for one state.
 pub struct KeyKeeper {
-    /// Finds the root module whose settings apply. It gives `None` if only `TF_ENCRYPTION` does.
-    find_module: Box<dyn Fn() -> Option<PathBuf> + Send + Sync>,
-    workspace: String,
+    /// Finds the root module whose settings apply, and the workspace. It gives `None` if only `TF_ENCRYPTION` does.
+    find_module: Box<dyn Fn() -> Option<Workdir> + Send + Sync>,
     unit: Option<Arc<Unit>>,
     /// The program that `--cli` names.
     chosen: Option<PathBuf>,
@@ -52,6 +51,7 @@ pub struct KeyKeeper {
 struct Site {
     scratch: ScratchDir,
     folder: PathBuf,
+    workspace: String,
     state_file: PathBuf,
     /// The value of `TF_ENCRYPTION` there.
     encryption: Option<String>,
@@ -60,18 +60,24 @@ struct Site {
 impl KeyKeeper {
     /// `timeout` is for each run of the program.
     pub fn new(
-        find_module: impl Fn() -> Option<PathBuf> + Send + Sync + 'static,
+        find_module: impl Fn() -> Option<Workdir> + Send + Sync + 'static,
         chosen: Option<PathBuf>,
         given: Arc<PlanArguments>,
         timeout: Duration,
     ) -> Self {
-        let (find_module, workspace) = (Box::new(find_module), "default".into());
-        KeyKeeper { find_module, workspace, unit: None, chosen, given, timeout, release: OnceLock::new() }
+        KeyKeeper {
+            find_module: Box::new(find_module),
+            unit: None,
+            chosen,
+            given,
+            timeout,
+            release: OnceLock::new(),
+        }
     }
 
-    /// The same, for one workspace of a working directory, which may be a unit of Terragrunt.
-    pub fn for_workspace(self, workspace: &str, unit: Option<Arc<Unit>>) -> Self {
-        KeyKeeper { workspace: workspace.into(), unit, ..self }
+    /// The same, for a working directory that may be a unit of Terragrunt.
+    pub fn for_unit(self, unit: Option<Arc<Unit>>) -> Self {
+        KeyKeeper { unit, ..self }
     }
 
     fn program(&self) -> Program {
@@ -103,12 +109,12 @@ impl KeyKeeper {
     fn site(&self, keys: Option<&str>) -> Result<Site> {
         let dropped: &[&str] = if keys.is_some() { &ENCRYPTED_BLOCKS } else { &[] };
         let module = (self.find_module)();
-        let scratch = ScratchDir::new(&module.as_deref().map(data_folder).unwrap_or_default())?;
+        let data = module.as_ref().map(|workdir| data_folder(&workdir.folder)).unwrap_or_default();
+        let workspace = module.as_ref().map_or("default", |workdir| &workdir.workspace).into();
+        let scratch = ScratchDir::new(&data)?;
         let (folder, state_file) = match module {
-            Some(folder) => {
+            Some(workdir) => {
                 let texts = [self.inherited_flags(), self.given.words()].concat();
-                let (data, workdir) =
-                    (data_folder(&folder), Workdir { folder, workspace: self.workspace.clone() });
                 let copy = DirectoryCopy::make(&scratch, &workdir, &data, &texts, dropped)?;
                 (copy.folder()?, copy.state_file()?)
             }
@@ -127,7 +133,7 @@ impl KeyKeeper {
             sys::write_private(&folder.join("tfstate_fix_override.tf"), text.as_bytes())?;
         }
         let encryption = self.variable("TF_ENCRYPTION").and_then(|text| without_blocks(&text, dropped));
-        Ok(Site { scratch, folder, state_file, encryption })
+        Ok(Site { scratch, folder, workspace, state_file, encryption })
     }
 
     fn command(&self, site: &Site) -> Command {
@@ -141,7 +147,7 @@ impl KeyKeeper {
         command
             .env("PWD", &site.folder)
             .env("TF_DATA_DIR", site.scratch.data_folder())
-            .env("TF_WORKSPACE", &self.workspace);
+            .env("TF_WORKSPACE", &site.workspace);
         command
     }
 
@@ -201,12 +207,13 @@ impl KeyKeeper {
 
 impl OpenTofu for KeyKeeper {
     fn settings(&self) -> Settings {
-        Settings::read((self.find_module)().as_deref(), self.variable("TF_ENCRYPTION"))
+        let module = (self.find_module)().map(|workdir| workdir.folder);
+        Settings::read(module.as_deref(), self.variable("TF_ENCRYPTION"))
     }
 
     fn variables(&self) -> Map<String, Value> {
         let Some(module) = (self.find_module)() else { return Map::new() };
-        given_values(&module, self.environment(), &self.inherited_flags(), &self.given)
+        given_values(&module.folder, self.environment(), &self.inherited_flags(), &self.given)
     }
 
     fn hands_over_keys(&self) -> bool {

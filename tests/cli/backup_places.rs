@@ -119,3 +119,13 @@ fn the_private_folder_of_a_killed_run_is_removed_by_the_next_and_no_other_is() {
     sandbox.run("list").ok();
     assert_eq!((folders(), sandbox.files("tmp").len()), (1, 1));
 }
+
+#[test]
+fn a_bare_undo_does_not_pass_over_a_run_that_had_its_own_place() {
+    let sandbox = crate::encrypted::sample("encrypted-1");
+    sandbox.run("taint terraform_data.web -y --backup-dir kept").ok();
+    sandbox.refuses("undo -y", "--backup-dir=kept");
+    sandbox.run("undo -y --backup-dir kept").ok();
+    sandbox.run("rm terraform_data.web -y").ok();
+    sandbox.run("undo -y").ok().says("terraform_data.web");
+}

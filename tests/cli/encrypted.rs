@@ -177,3 +177,52 @@ fn an_encrypted_errored_state_is_merged() {
     sandbox.run(&format!("{FIX} --var keep=errored")).ok();
     assert!(!is_tainted(&sandbox) && sandbox.files_holding(SECRET).is_empty());
 }
+
+#[test]
+fn a_lost_state_comes_back_neither_in_the_clear_nor_under_a_mistyped_key() {
+    let (mut sandbox, server) = (sample("encrypted-1"), HttpBackend::start());
+    sandbox.write("pulled.json", sandbox.run("apply -y --output -").ok().stdout);
+    server.with("app", |slot| slot.state = Some(sandbox.read(STATE)));
+    let (state, right) = (format!("{}/app --lock=false", server.server.url()), settings(&sandbox));
+    sandbox.set("TF_ENCRYPTION", &right);
+    sandbox.run(&format!("untaint terraform_data.db -y --state {state}")).ok();
+    server.with("app", |slot| slot.state = None);
+
+    let restore = format!("restore {state} --from pulled.json -y");
+    sandbox.set("TF_ENCRYPTION", "");
+    sandbox.run(&format!("{restore} --force")).fails("would be stored in the clear");
+    sandbox.run(&format!("doctor {state}")).fails("it takes a key").never_says("no whole copy");
+    sandbox.set("TF_ENCRYPTION", right.replace(PASSPHRASE, "another passphrase, as long"));
+    sandbox.run(&restore).fails("a key that does not open its last copy").says("2 copies cannot be read");
+    server.with("app", |slot| assert_eq!(slot.state, None));
+    sandbox.set("TF_ENCRYPTION", &right);
+    sandbox.run(&restore).ok();
+    assert!(server.state("app").starts_with("{\"serial\":4") && !server.state("app").contains(SECRET));
+}
+
+#[test]
+fn the_serial_of_a_copy_without_a_key_is_passed() {
+    let sandbox = sample("encrypted-1");
+    sandbox.write("pulled.json", sandbox.run("apply -y --output -").ok().stdout);
+    sandbox.write("terraform.tfstate.backup", sandbox.read(STATE).replace("\"serial\":2", "\"serial\":9"));
+    sandbox.shell(&format!("rm -r {STATE} .tfstate-fix")).ok();
+    sandbox.write("main.tf", sandbox.read("main.tf").replace(PASSPHRASE, "another passphrase, as long"));
+    sandbox.refuses("restore --from pulled.json -y", "objection unread-copy");
+    sandbox.run("restore --from pulled.json -y --force").ok().says("serial 10");
+}
+
+#[test]
+fn a_copy_that_lies_elsewhere_has_the_key_of_its_state() {
+    let sandbox = sample("encrypted-1");
+    sandbox.shell(&format!("mkdir app; mv main.tf {STATE} app")).ok();
+    sandbox.run("untaint terraform_data.db -y --state app --output copy").ok();
+    sandbox.run("diff app copy").ok().says("tainted");
+    sandbox.run("restore app --from copy -y").ok();
+}
+
+#[test]
+fn settings_that_do_not_parse_are_named_with_their_line_and_not_quoted() {
+    let sandbox = sample("encrypted-1");
+    sandbox.write("main.tf", sandbox.read("main.tf").replace("samples\"", "samples\" x"));
+    sandbox.run("list").fails("do not parse").says("main.tf:4:").never_says("made-up");
+}

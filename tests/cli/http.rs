@@ -107,7 +107,10 @@ fn a_saved_plan_and_a_session_reach_a_working_directorys_backend() {
         .answer("(yes/no)", "yes")
         .ends_with(0, "Lock: LOCK http://127.0.0.1");
     sandbox.run("plan --recursive --detailed-exitcode").ok().says("States: 2 clean");
-    assert!(sandbox.files_ending(".backup").iter().map(|name| &name[..14]).eq([".local/state/t"; 2]));
+    assert_eq!(
+        Vec::from_iter(sandbox.files_ending(".backup").iter().map(|name| &name[..14])),
+        [".local/state/t"; 2]
+    );
 }
 
 #[test]

@@ -52,7 +52,7 @@ fn what_is_not_a_state_is_named_and_left_alone() {
     let deep = state_of("azurerm_kubernetes_cluster", json!({"attributes": {"a": 0}}));
     let deep = deep.replace("\"a\": 0", &format!("\"a\": {}{}", "[".repeat(100_000), "]".repeat(100_000)));
     for (bytes, what, how) in [
-        (file("opentofu-1.11.5.encrypted.tfstate"), "OpenTofu has encrypted it", "tofu state pull"),
+        (file("opentofu-1.11.5.encrypted.tfstate"), "OpenTofu has encrypted it", "TF_ENCRYPTION"),
         (file("terraform-1.15.5.backend-pointer.tfstate"), "backend pointer", "terraform state pull"),
         (file("terraform-1.5.7.backend-pointer.tfstate"), "backend pointer", "terraform state pull"),
         (file("terraform-1.15.5.plan.json"), "a plan in JSON", "terraform state pull"),

@@ -29,6 +29,7 @@ impl Terminal {
             native_pty_system().openpty(PtySize { rows: ROWS, cols: 80, ..PtySize::default() }).unwrap();
         let mut command = CommandBuilder::new(BINARY);
         command.env_clear();
+        command.env("HOME", sandbox.path(""));
         command.env("TERM", "xterm");
         command.args(arguments.split_whitespace());
         command.cwd(sandbox.path(""));

@@ -168,3 +168,11 @@ fn secrets_that_no_schema_marks_are_told_by_their_names_and_their_shapes() {
             .never_says(&base64("#cloud-c")[..8]);
     }
 }
+
+#[test]
+fn a_secret_in_a_reason_stays_out_of_the_journal() {
+    let (sandbox, token) = (crate::encrypted::sample("encrypted-1"), format!("ghp_{}", "madeup00"));
+    sandbox.run(&format!("untaint terraform_data.db -y --reason was:{SECRET}")).ok();
+    sandbox.run(&format!("taint terraform_data.db -y --reason {token}")).ok();
+    assert_eq!([SECRET, &token].map(|secret| sandbox.files_holding(secret)), [[""; 0]; 2]);
+}

@@ -74,6 +74,24 @@ fn a_chain_with_an_alias_a_short_key_and_additional_data() {
 }
 
 #[test]
+fn a_passphrase_in_a_heredoc_keeps_its_line_ends() {
+    let heredoc = passphrase("k", "passphrase = <<E\r\na passphrase that is long\r\nE\r");
+    let settings = heredoc + &method("m", "pbkdf2.k") + STATE_BLOCK;
+    round_trip(&applied(sandbox(), OPENTOFU, &settings), OPENTOFU);
+}
+
+#[test]
+fn the_file_of_a_workspace_has_that_workspace_in_its_passphrase() {
+    let key = passphrase("k", "passphrase = \"a long passphrase for ${terraform.workspace}\"");
+    let sandbox = applied(sandbox(), OPENTOFU, &(key + &method("m", "pbkdf2.k") + STATE_BLOCK));
+    OPENTOFU.run(&sandbox, "workspace new stage").ok();
+    OPENTOFU.run(&sandbox, "apply -auto-approve").ok();
+    let state = format!("--state terraform.tfstate.d/stage/{STATE} --cli {}", OPENTOFU.path().display());
+    sandbox.run(&format!("rm terraform_data.db -y {state}")).ok();
+    assert_eq!(OPENTOFU.run(&sandbox, "state list").ok().stdout, "terraform_data.web\n");
+}
+
+#[test]
 fn a_fallback_reads_the_old_key_and_the_new_one_writes() {
     let sandbox = applied(sandbox(), OPENTOFU, &with_passphrase());
     // The new key provider has OpenTofu's defaults.

@@ -121,8 +121,13 @@ impl Commands<'_> {
             || checkup.errors.iter().any(|error| !error.commands.is_empty());
         let plans = self.plan_flags();
         if has_commands && (!plans.values("var").is_empty() || plans.values("var-file").contains(&LEFT_OUT)) {
+            let what_to_do = if self.handle.is_encrypted {
+                "give them to each command".into()
+            } else {
+                format!("put those in place of {LEFT_OUT}")
+            };
             proposal.warnings.push(format!(
-                "the printed commands leave out the values of your variables, so put those in place of {LEFT_OUT}"
+                "the printed commands leave out the values of your variables, so {what_to_do}"
             ));
         }
         if has_inputs {

@@ -1,6 +1,6 @@
 //! What `restore`, `undo` and the repairs of storage share: from the text that is to be the state to a proposal.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use crate::base::some_of;
 use crate::history::{Copies, Entry, StateCopy, Survey, hidden_by};
@@ -68,6 +68,30 @@ impl WayBack {
                 format!("there may be a newer copy than {}, since {}", self.rewind.copy, some_of(problems));
             self.objections.push(Objection::new(ObjectionKind::UnreadCopy, reason));
         }
+    }
+
+    /// For a lost state that was last stored encrypted, refuses to store it in the clear, and objects to a key that does
+    /// not open its last copy.
+    pub fn check_key(&mut self, loaded: &Loaded, survey: &Survey) -> Result<()> {
+        if loaded.handle.own_settings_ask() == Some(false) {
+            return Ok(());
+        }
+        let locked = survey.last_locked();
+        let was_encrypted = locked.is_some() || survey.stored().next().is_some_and(|last| last.is_encrypted);
+        ensure!(
+            loaded.handle.is_encrypted || !was_encrypted,
+            "OpenTofu has encrypted the last copy of this state, and {} would be stored in the clear. Name the state by a \
+             working directory that has an `encryption` block, or set TF_ENCRYPTION",
+            self.rewind.copy
+        );
+        if let Some((copy, why)) = locked {
+            let reason = format!(
+                "the state would be encrypted with a key that does not open its last copy, {}: {why}",
+                copy.id
+            );
+            self.objections.push(Objection::new(ObjectionKind::UnreadCopy, reason));
+        }
+        Ok(())
     }
 
     /// Objects to keeping both entries of each conflict, which may be those of one object.

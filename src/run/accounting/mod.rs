@@ -72,8 +72,7 @@ pub(super) fn account(all: &[Loaded], proposals: &mut [Proposal], group: Option<
 
 /// Fails if what OpenTofu has encrypted would go into a state that is stored in the clear.
 fn check_encryption(all: &[Loaded], proposals: &[Proposal]) -> Result<()> {
-    const WAY_OUT: &str =
-        "Name that state by its working directory, and give the directory an `encryption` block";
+    const WAY_OUT: &str = "To have it encrypted there, name that state by a working directory whose `encryption` block has a method that encrypts";
     let both = || all.iter().map(|loaded| loaded.handle).zip(proposals);
     let in_clear = both().filter(|(handle, proposal)| !handle.is_encrypted && !proposal.patch.is_empty());
     for (handle, proposal) in in_clear {

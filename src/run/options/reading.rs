@@ -1,11 +1,13 @@
 //! A state that is named as a file, a URL or the id of a copy, and that is only read.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
 
 use super::RunOptions;
 use crate::backend::{Place, Snapshot, StateArg, StateHandle, Wait, Workspaces};
+use crate::encryption::{Codec, NoKey};
 use crate::history::{Copies, FoundCopy, History};
 use crate::run::open_state::OpenState;
 use crate::state::{State, StateError, Work};
@@ -57,6 +59,23 @@ impl RunOptions {
     pub fn read_state(&self, handle: &mut StateHandle) -> Result<Snapshot> {
         let wait = Wait { timeout: self.lock_timeout, on_start: &|_| () };
         handle.read(wait).with_context(|| handle.location.clone())
+    }
+
+    /// Reads a copy of a state. One that lies elsewhere has the key of that state, whose codec `of_state` gives.
+    pub fn read_copy(
+        &self,
+        copy: &mut StateHandle,
+        of_state: impl FnOnce() -> Option<Arc<Codec>>,
+    ) -> Result<Snapshot> {
+        let read = self.read_state(copy);
+        let lacks_key = read.as_ref().is_err_and(|error| error.is::<NoKey>()) && !copy.is_stream();
+        match lacks_key.then(of_state).flatten().filter(|codec| codec.settings().has_keys()) {
+            Some(codec) => {
+                copy.codec = codec;
+                copy.read_again().with_context(|| copy.location.clone())
+            }
+            None => read,
+        }
     }
 
     /// The history of a state that no proposer has loaded, and the state's serial where it was read.

@@ -305,8 +305,9 @@ fn without_keys(states: &mut Vec<StateRun>, warnings: &mut Vec<String>) -> Vec<S
         }
     }
     for (reason, locations) in &by_reason {
+        let each = if locations.len() > 1 { "The reason for each: " } else { "" };
         warnings.push(format!(
-            "{} not checked: {}. {reason}",
+            "{} not checked: {}. {each}{reason}",
             count(locations.len(), "state"),
             some_of(locations)
         ));

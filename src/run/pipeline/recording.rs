@@ -8,6 +8,7 @@ use super::Pipeline;
 use crate::backend::{Encryption, without_credentials};
 use crate::history::{Audit, Record, RunRecord, Runs};
 use crate::model::Operation;
+use crate::redact::MASK;
 use crate::run::change_set::RecordedRun;
 use crate::run::{ChangeSet, StateRun};
 use crate::sys::{self, git};
@@ -39,6 +40,12 @@ impl Recording {
     pub fn record_of(&self, state: &StateRun) -> Record {
         let mut record = Record::of(self.operation, &state.proposal, &state.secrets, self.audit.clone());
         record.peers.clone_from(&state.peers);
+        if let Some(reason) = &mut record.audit.reason {
+            *reason = state.secrets.scrub(reason);
+            if state.secrets.is_secret_key(reason) {
+                *reason = MASK.into();
+            }
+        }
         if let Some(transfer) = &mut record.transfer
             && !transfer.from.is_empty()
             && transfer.way_back.is_empty()
@@ -112,7 +119,9 @@ impl Pipeline<'_> {
             record.written = record.written.max(written);
             record.finished = !changes.has_errors() || (changes.undoes.is_none() && changes.group.is_none());
             runs.save(&record, &encryption)?;
-            Ok::<_, anyhow::Error>(Some(RecordedRun { undo: runs.undo_command(&record), record }))
+            let undo = runs.undo_command(&record);
+            self.options.backups.note_run(&undo);
+            Ok::<_, anyhow::Error>(Some(RecordedRun { undo, record }))
         };
         match end()
             .context("the run could not be recorded, so `undo` may not find it. `restore` undoes each state")

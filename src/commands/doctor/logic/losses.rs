@@ -118,9 +118,12 @@ impl LossExplainer<'_> {
                 loss.next = format!("See the finding {id}.");
             } else if !(self.is_checked)(&address.instance) {
                 loss.next = "Only the private copy shows this. Run `tfstate-fix doctor` again once your own plan works.".into();
-            } else if let Some(mut request) = request
-                && secrets.mask_address(&address) == address
+            } else if let Some(request) = &request
+                && secrets.mask_address(&address) != address
             {
+                let name = request.operation.name;
+                loss.next += &format!(" run `tfstate-fix {name}` on this address, with its real key.");
+            } else if let Some(mut request) = request {
                 request.arguments.insert(0, address.instance.to_string());
                 loss.commands.push((self.command)(request));
                 if let Some((text, paths)) = remedied {

@@ -95,7 +95,8 @@ impl<'a> Viewer<'a> {
         let siblings = || all().filter(|(address, _)| Some(&address.resource) == resource);
         ensure!(
             siblings().next().is_none(),
-            "name one instance, in single quotes: {}",
+            "{}name one instance, in single quotes: {}",
+            if subject.ends_with(']') { format!("the state has no {subject}; ") } else { String::new() },
             some_of(siblings().map(|(address, _)| shown(&address)))
         );
         let outputs = self.state.outputs().0.into_iter().map(|output| format!("output.{}", output.name()));

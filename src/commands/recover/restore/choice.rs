@@ -5,7 +5,6 @@ use anyhow::{Context, Result, bail, ensure};
 use super::RestoreSource;
 use crate::backend::StateArg;
 use crate::base::{quoted, sha256};
-use crate::encryption::NoKey;
 use crate::history::{Copies, Entry, FoundCopy};
 use crate::run::{Loaded, NamedCopy};
 use crate::state::State;
@@ -24,14 +23,7 @@ impl RestoreSource<'_> {
         let id = match self {
             RestoreSource::Copy(place) if NamedCopy::is_place(place) => {
                 let mut source = loaded.options.one_state(&StateArg::to(place))?;
-                let snapshot = match loaded.options.read_state(&mut source) {
-                    // A copy that lies elsewhere has the key of its state.
-                    Err(error) if error.is::<NoKey>() && !source.is_stream() => loaded
-                        .handle
-                        .decode(source.backend.read()?)
-                        .with_context(|| source.location.clone())?,
-                    read => read?,
-                };
+                let snapshot = loaded.options.read_copy(&mut source, || Some(loaded.handle.codec.clone()))?;
                 let sha256 = snapshot.sha256().to_owned();
                 let NamedCopy { name, text } = NamedCopy::of(source.location, snapshot.bytes)?;
                 let is_own = |entry: &&Entry| entry.before_sha256 == sha256;

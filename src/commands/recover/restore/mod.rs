@@ -12,7 +12,7 @@ use super::WayBack;
 use crate::address::AddressPattern;
 use crate::backend::Place;
 use crate::commands::Request;
-use crate::history::{Copies, Entry, EntryStatus, Runs, Survey, written_id};
+use crate::history::{Copies, CopyKind, Entry, EntryStatus, Runs, Survey, written_id};
 use crate::model::{Operation, OperationKind, Proposal, Rewind, RewindSource};
 use crate::run::{Loaded, NamedCopy, Profile, Proposer};
 use crate::state::{Merged, State, StateError, Work, bring_back};
@@ -139,9 +139,18 @@ impl Proposer for RestoreProposer<'_> {
             objections: Vec::from_iter(objection),
         };
         let hides_values = self.weigh_later_writes(&mut way, loaded, (&copy, &sha256), &writes, &survey);
+        if is_lost && !is_locked {
+            way.check_key(loaded, &survey)?;
+        }
         if is_lost && self.is_strict() {
-            let newest = survey.newest(copy.lineage.as_deref());
-            way.doubt_choice(&copies, &survey, newest.map(|whole| &whole.copy));
+            let newest = survey.newest(copy.lineage.as_deref()).map(|whole| &whole.copy);
+            way.doubt_choice(&copies, &survey, newest);
+            if let Some(written) = newest.filter(|newest| newest.kind == CopyKind::Written) {
+                loaded.warnings.push(format!(
+                    "this backup is from before our last write, so that write is taken back too. To keep it, run `{}`",
+                    restore_from(&written.id, loaded)
+                ));
+            }
         }
         way.text = match now {
             Some(now) if !self.targets.is_empty() => {

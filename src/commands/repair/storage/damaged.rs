@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 
 use super::Fault;
 use super::fault::choice;
@@ -75,6 +75,9 @@ pub fn repair(fault: &Fault, loaded: &mut Loaded, consent: &Consent) -> Result<O
     let is_enough = remains.is_complete && remains.has_header();
     let best = if is_enough { None } else { write_backup.or(survey.newest(loaded.state.lineage())) };
     let Some(copy) = best else {
+        if let (None, Some((copy, why))) = (&salvaged, survey.last_locked()) {
+            bail!("{}, and it takes a key to put its last copy back, {}: {why}", fault.because, copy.id);
+        }
         if !copies.others.is_empty() && loaded.state.lineage().is_none() {
             loaded.warn_once([foreign_backups(&copies)]);
         }
@@ -97,6 +100,7 @@ pub fn repair(fault: &Fault, loaded: &mut Loaded, consent: &Consent) -> Result<O
         ..Rewind::new(name, RewindSource::Repair)
     };
     let mut way = WayBack { highest_serial: survey.highest_serial, ..WayBack::new(String::new(), rewind) };
+    way.check_key(loaded, &survey)?;
     way.follow(&copies.writes(loaded.snapshot.sha256()), &copy.sha256, copy.summary.serial);
     // After a rollback, the copy lacks what our later writes have brought, and a move may have left that nowhere else.
     if write_backup.is_none()
