@@ -18,7 +18,10 @@ impl StateHandle {
     /// Goes through the CLI from now on, if the state was named by its working directory.
     pub fn use_former_route(&mut self) {
         if let Some(route) = self.cli_route.take() {
-            self.backend = Arc::new(route.open().beside(self.backend.clone()));
+            // As with --via-cli, a hosted state is left to the CLI alone.
+            let is_hosted = self.backend.facts().abilities.remote_runs.is_some();
+            let cli = route.open();
+            self.backend = Arc::new(if is_hosted { cli } else { cli.beside(self.backend.clone()) });
             self.arg.via_cli = true;
         }
     }

@@ -22,7 +22,12 @@ pub struct Source {
 impl Source {
     /// A source with uniform line endings, so that heredocs and checksums do not depend on the checkout.
     pub fn new(name: &str, text: &str) -> Self {
-        Source { name: name.into(), text: text.replace("\r\n", "\n").into(), breaks: Arc::default() }
+        Source::verbatim(name, &text.replace("\r\n", "\n"))
+    }
+
+    /// A source with its own line endings, for a text that Terraform is to read again.
+    pub fn verbatim(name: &str, text: &str) -> Self {
+        Source { name: name.into(), text: text.into(), breaks: Arc::default() }
     }
 
     pub fn read(files: &dyn FileSystem, path: &Path) -> Result<Self> {

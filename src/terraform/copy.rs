@@ -17,7 +17,8 @@ use super::named_paths::{module_folders, named_by_module, named_by_script, named
 use super::scratch_dir::ScratchDir;
 use super::storage::{without_storage, without_storage_json};
 use crate::base::{
-    BACKUP_FOLDER, Limit, STATE_FILE, WORKSPACE_FOLDER, folder_of, name_of, portable_text, tidy,
+    BACKUP_FOLDER, Limit, STATE_FILE, WORKSPACE_FOLDER, decode_damaged, folder_of, name_of, portable_text,
+    tidy,
 };
 use crate::evidence::{ModuleFile, module_files};
 use crate::hcl::Source;
@@ -298,7 +299,8 @@ fn create_within(scratch: &Path, folder: &Path) -> Result<()> {
 
 /// Takes the backend out of a file's copy. If one is overlooked, Terraform finds no record of it, and asks for `init`.
 fn drop_storage(file: &ModuleFile, folder: &Path, dropped: &[&str]) -> Result<()> {
-    let Ok(source) = Source::read_configuration(&Disk, &file.path) else { return Ok(()) };
+    let Ok(bytes) = sys::read(&file.path, Limit::CONFIGURATION) else { return Ok(()) };
+    let source = Source::verbatim(&portable_text(&file.path), &decode_damaged(&bytes));
     if source.check_size(file.is_json).is_err() {
         return Ok(());
     }

@@ -84,6 +84,6 @@ pub fn without_blocks(text: &str, targets: &[&str]) -> Option<String> {
         remove_members(&mut block, targets);
         return Some(block.to_string());
     }
-    let source = Source::new("TF_ENCRYPTION", text);
+    let source = Source::verbatim("TF_ENCRYPTION", text);
     Some(without(&source, &spans_of(&source.parse().ok()?, targets)))
 }

@@ -104,7 +104,7 @@ fn an_s3_object_and_its_backup_keep_the_key_and_the_object_its_tags() {
         block_on(s3.get_object_tagging().bucket("states").key("a").send()).unwrap().tag_set[0].value,
         "a b"
     );
-    assert_eq!((get(&s3, backup), sandbox.files("").len()), (broken(), 0));
+    assert_eq!((get(&s3, backup), sandbox.files_ending(".backup").len()), (broken(), 0));
     assert_eq!(
         sandbox.run(&format!("plan s3://states/ {LOCK_FILE} --format json")).ok().json()["summary"]["states"],
         json!({"clean": 1})

@@ -38,10 +38,13 @@ fn a_new_deleted_or_emptied_local_state_is_written_encrypted_or_not_at_all() {
     let file = "kept/new.tfstate";
     sandbox.write("copy.tfstate", sandbox.read("app/terraform.tfstate"));
     sandbox.write("kept/other", "");
+    // Otherwise the move is refused earlier, for the version that Terraform would stamp.
+    sandbox.write("app/terraform.tfstate", sandbox.read("copy.tfstate").replace("1.11.5", "1.15.5"));
     sandbox
         .run(&format!("{MOVE} new --via-cli --cli {}", TERRAFORM.path().display()))
         .fails("Name OpenTofu with --cli");
     assert!(!sandbox.path(file).exists());
+    sandbox.write("app/terraform.tfstate", sandbox.read("copy.tfstate"));
     sandbox.run(&format!("{MOVE} new")).ok();
     assert_is_encrypted(&sandbox, &sandbox.read(file));
 

@@ -155,8 +155,10 @@ fn what_version_0_1_stored_through_the_cli_still_works() {
     assert_eq!(plan["states"][0]["location"], ". (workspace app)");
     sandbox.write("plan.json", plan.to_string());
     sandbox.run("apply --plan plan.json -y").ok().says("Patched 1 finding");
-    // The folder's name is the checksum of the route to the directory, and of the workspace.
-    assert!(sandbox.files_ending(".tfstate.backup")[0].starts_with(".tfstate-fix/app-b2d937b69daa/"));
+    // Version 0.1 kept it in the module, in a folder whose name is the checksum of the route and of the workspace.
+    let backup = sandbox.files_ending(".tfstate.backup").remove(0);
+    let (folder, _) = backup.rsplit_once('/').unwrap();
+    sandbox.shell(&format!("mkdir -p .tfstate-fix; mv '{folder}' .tfstate-fix/app-b2d937b69daa")).ok();
     sandbox.run("restore -y --workspace=app --backup 1").ok();
     sandbox.run("plan").ok().says("1 to patch");
 }

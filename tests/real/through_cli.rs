@@ -189,14 +189,15 @@ fn an_encrypted_opentofu_state_stays_encrypted() {
         sandbox.write("encryption.tf", format!("terraform {{\nencryption {{\n{encryption}\n}}\n}}\n"));
         let project = Project::create(sandbox, OPENTOFU, backend.clone());
         project.round_trip(APPLY);
-        project.sandbox.run(APPLY).ok().says("is in the clear").says("held by `tofu`");
+        project.sandbox.run(APPLY).ok().never_says("in the clear").never_says("held by `tofu`");
         assert!(project.is_patched());
         if backend.get("local").is_some() {
             assert!(
                 project.sandbox.read(STATE).contains("encrypted_data")
                     && !project.sandbox.read(STATE).contains("patched-value")
             );
-            project.sandbox.run("restore -y --force terraform.tfstate").fails("Name its working directory");
+            project.sandbox.run("restore -y terraform.tfstate").ok();
+            assert!(!project.is_patched());
             project.sandbox.write(STATE, "");
             project.sandbox.run("restore -y --force").ok();
             assert!(project.sandbox.read(STATE).contains("encrypted_data"));
@@ -243,7 +244,7 @@ fn terragrunt_units_are_found_and_patched() {
     sandbox.write("app/main.tf", "resource \"terraform_data\" \"a\" {\ninput = \"old\"\n}\n");
     sandbox.migration("m", "edit {\nat = [input, output]\nset = \"new\"\n}");
     sandbox.shell("cd app; terragrunt apply -auto-approve --non-interactive; rm -rf .terragrunt-cache").ok();
-    sandbox.run(&format!("{APPLY} --recursive --all-workspaces")).ok().says("held by `terragrunt`");
+    sandbox.run(&format!("{APPLY} --recursive --all-workspaces")).ok().says("Patched 1 finding in app");
     sandbox
         .shell("cd app; sed -i s/old/new/ main.tf; terragrunt plan -detailed-exitcode --non-interactive")
         .ok();
