@@ -28,4 +28,4 @@ pub use names::{is_secret_id, is_secret_name};
 pub use redactor::Redactor;
 pub use schema_marks::{SchemaMarks, mask_by_schemas, take_types_with_hidden_texts};
 pub use sources::Subject;
-pub use texts::{looks_secret, strings_in};
+pub use texts::{has_credential, looks_secret, strings_in};

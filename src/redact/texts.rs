@@ -67,7 +67,7 @@ pub fn looks_secret(text: &str) -> bool {
 }
 
 /// Whether a text has a credential in it. The key of an instance gets only this part of [`looks_secret`].
-pub(super) fn has_credential(text: &str) -> bool {
+pub fn has_credential(text: &str) -> bool {
     CREDENTIAL.is_match(text) || TOKEN.is_match(text)
 }
 

@@ -174,5 +174,7 @@ fn a_secret_in_a_reason_stays_out_of_the_journal() {
     let (sandbox, token) = (crate::encrypted::sample("encrypted-1"), format!("ghp_{}", "madeup00"));
     sandbox.run(&format!("untaint terraform_data.db -y --reason was:{SECRET}")).ok();
     sandbox.run(&format!("taint terraform_data.db -y --reason {token}")).ok();
+    sandbox.run("rm terraform_data.web -y --output copy").ok();
+    sandbox.run(&format!("restore --from copy -y --reason {token}")).fails("--reason").never_says(&token);
     assert_eq!([SECRET, &token].map(|secret| sandbox.files_holding(secret)), [[""; 0]; 2]);
 }

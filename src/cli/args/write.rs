@@ -12,6 +12,7 @@ use crate::backend::{AccessFlags, Config, Place, StateResolver};
 use crate::commands::operations;
 use crate::model::Consent;
 use crate::provider::Providers;
+use crate::redact::{MASK, has_credential};
 use crate::run::{Batch, GivenEvidence, Goal, RunOptions, SettingsFile};
 use crate::sys;
 
@@ -112,7 +113,9 @@ impl WriteOptions {
     /// The options of a run on one state, without evidence.
     pub fn options(&self, access: &AccessArgs, settings: &SettingsFile) -> Result<RunOptions> {
         let options = self.backups.options(access, settings)?;
-        Ok(RunOptions { lock_timeout: self.lock_timeout, reason: self.reason.clone(), ..options })
+        // The reason goes into the journal, and into the commands that a report prints.
+        let reason = self.reason.as_deref().map(|text| if has_credential(text) { MASK } else { text }.into());
+        Ok(RunOptions { lock_timeout: self.lock_timeout, reason, ..options })
     }
 }
 

@@ -8,7 +8,6 @@ use super::Pipeline;
 use crate::backend::{Encryption, without_credentials};
 use crate::history::{Audit, Record, RunRecord, Runs};
 use crate::model::Operation;
-use crate::redact::MASK;
 use crate::run::change_set::RecordedRun;
 use crate::run::{ChangeSet, StateRun};
 use crate::sys::{self, git};
@@ -40,12 +39,7 @@ impl Recording {
     pub fn record_of(&self, state: &StateRun) -> Record {
         let mut record = Record::of(self.operation, &state.proposal, &state.secrets, self.audit.clone());
         record.peers.clone_from(&state.peers);
-        if let Some(reason) = &mut record.audit.reason {
-            *reason = state.secrets.scrub(reason);
-            if state.secrets.is_secret_key(reason) {
-                *reason = MASK.into();
-            }
-        }
+        record.audit.reason = record.audit.reason.map(|reason| state.secrets.scrub(&reason));
         if let Some(transfer) = &mut record.transfer
             && !transfer.from.is_empty()
             && transfer.way_back.is_empty()
