@@ -8,15 +8,17 @@ mod parse;
 mod parse_rule;
 mod properties;
 mod search;
+mod storage_check;
 
 pub use catalogue::{Catalogue, Checks};
-pub use check::{Check, StorageCheck};
+pub use check::Check;
 pub use ignore::{Ignore, Ignores, StateIgnores};
 pub use inline_test::{Encoding, InlineTest, Side};
 pub use parse::check_id;
 use properties::Properties;
 pub use search::{Hit, search};
 use serde::Deserialize;
+pub use storage_check::StorageCheck;
 use wildmatch::WildMatch;
 
 use crate::address::{AddressPattern, Provider};
