@@ -107,6 +107,15 @@ pub fn envelope(bytes: &[u8]) {
     crate::encryption::read_every_way(bytes);
 }
 
+/// Any bytes are refused as a log, or give each error only a change that the log has begun and not finished.
+pub fn log(bytes: &[u8]) {
+    let Ok(log) = crate::terraform::RunLog::parse(bytes) else { return };
+    for operation in log.errors.iter().filter_map(|logged| logged.operation.as_ref()) {
+        assert!(!operation.is_complete && log.operations.contains(operation));
+    }
+    crate::commands::doctor::read_every_error(&log);
+}
+
 #[test]
 fn the_kept_inputs_pass() {
     let targets = [
@@ -116,6 +125,7 @@ fn the_kept_inputs_pass() {
         ("migration", migration),
         ("answer", answer),
         ("envelope", envelope),
+        ("log", log),
     ];
     for (name, target) in targets {
         let files = crate::sys::visible_entries(&std::path::Path::new("testdata/fuzz").join(name)).unwrap();

@@ -41,6 +41,8 @@ impl Limit {
     pub const ANSWER: Limit = Limit(64);
     /// One file of Terraform's configuration, which a program may have made.
     pub const CONFIGURATION: Limit = Limit(64);
+    /// What a plan or an apply has printed.
+    pub const LOG: Limit = Limit(64);
     /// Migrations, variable files, settings and the like.
     pub const SOURCE: Limit = Limit(4);
 

@@ -1,16 +1,20 @@
 //! `tfstate-fix doctor`
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use clap::Args;
 
-use super::args::{CommitArgs, MigrateArgs, UpgradeArgs};
+use super::args::{CommitArgs, MigrateArgs, UpgradeArgs, read_input};
 use super::console::Console;
 use super::{Command, session};
+use crate::base::Limit;
 use crate::commands::doctor::DoctorProposer;
 use crate::commands::repair::Project;
+use crate::migration::DoctorCheck;
 use crate::run::{Goal, Pipeline, SettingsFile, has_configuration};
+use crate::terraform::RunLog;
 
 pub const COMMAND: Command = Command {
     name: "doctor",
@@ -18,11 +22,14 @@ pub const COMMAND: Command = Command {
     examples: &[
         "tfstate-fix doctor prod/ --var-file prod/prod.tfvars",
         "tfstate-fix doctor prod/ --fix --include-suspected",
+        "tfstate-fix doctor prod/ --log apply.log",
         "tfstate-fix doctor app/ data/",
         "tfstate-fix doctor prod/ --upgrade aws=6.46.0",
     ],
     main_flags: &[
         "fix",
+        "log",
+        "find-existing",
         "var-file",
         "var",
         "workspace",
@@ -45,6 +52,12 @@ struct DoctorArgs {
     /// Write the patch that the plans have proven, after a confirmation and a backup
     #[arg(long, help_heading = "Writing")]
     fix: bool,
+    /// Also read what a failed or killed plan or apply has printed, as text or JSON. - is standard input
+    #[arg(long, value_name = "FILE", conflicts_with = "upgrade")]
+    log: Option<PathBuf>,
+    /// Try to import each object that the plan would create
+    #[arg(long, conflicts_with = "upgrade")]
+    find_existing: bool,
     #[command(flatten)]
     commit: CommitArgs,
     #[command(flatten)]
@@ -52,7 +65,7 @@ struct DoctorArgs {
 }
 
 fn run(
-    DoctorArgs { migrate: args, fix, commit, upgrade }: &DoctorArgs,
+    DoctorArgs { migrate: args, fix, log, find_existing, commit, upgrade }: &DoctorArgs,
     settings: SettingsFile,
 ) -> Result<ExitCode> {
     let common = &args.common;
@@ -73,7 +86,18 @@ fn run(
     let migrations = &args.proposer(&project)?;
     let mut options = args.options(&commit.write.options, migrations, commit.write.auto_approve)?;
     options.result_flags = commit.result_flags();
-    let proposer = DoctorProposer { migrations };
+    let mut proposer = DoctorProposer::new(migrations);
+    let read = |path: &PathBuf| {
+        let name = path.to_string_lossy().into_owned();
+        let log = RunLog::parse(&read_input(path, Limit::LOG)?).with_context(|| format!("--log {name}"))?;
+        anyhow::Ok((name, log))
+    };
+    (proposer.log, proposer.finds_existing) = (log.as_ref().map(read).transpose()?, *find_existing);
+    let imports = migrations.checks.of_doctor.contains(&DoctorCheck::ExistingObject);
+    ensure!(
+        imports || !find_existing,
+        "--find-existing runs the check existing-object, which --only or --skip leaves out"
+    );
     let asks = !is_unattended && session::is_possible(common);
     let goal = if *fix || asks { commit.goal() } else { Goal::Show };
     let pipeline = Pipeline { options: &options, goal, ui: &Console };

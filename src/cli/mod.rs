@@ -12,6 +12,7 @@ mod edit;
 mod format;
 mod help;
 mod history;
+mod import;
 mod list;
 mod manual;
 mod migrations;
@@ -59,6 +60,7 @@ const COMMANDS: &[(&str, &[Command])] = &[
             taint::COMMAND,
             taint::UNTAINT_COMMAND,
             replace_provider::COMMAND,
+            import::COMMAND,
             reimport::COMMAND,
             run_files::COMMAND,
         ],

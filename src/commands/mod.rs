@@ -15,7 +15,9 @@ pub mod upgrade;
 use anyhow::{Context, Result, ensure};
 use edit::{ADOPT, EDIT, EditProposer, SET, UNSET};
 use recover::{RESTORE, UNDO};
-use refactor::{ActionProposer, MV, REIMPORT, REPLACE_PROVIDER, RM, RUN, TAINT, UNTAINT};
+use refactor::{
+    ActionProposer, AdoptProposer, IMPORT, MV, REIMPORT, REPLACE_PROVIDER, RM, RUN, TAINT, UNTAINT,
+};
 use repair::{APPLY, DOCTOR};
 pub use request::Request;
 pub use saved_plan::{ReplayProposer, Replayable, save_plan};
@@ -30,12 +32,13 @@ type Build = fn(&Request) -> Result<Box<dyn Replayable>>;
 const EDITS: &[(Operation, &[&str], Build)] = &[
     (SET, &["json", "create", "sensitive", "expect"], EditProposer::boxed),
     (UNSET, &["json", "sensitive", "expect"], EditProposer::boxed),
-    (ADOPT, &[], EditProposer::boxed),
+    (ADOPT, &[], AdoptProposer::boxed),
     (MV, &["key", "retype", "provider"], ActionProposer::boxed),
     (RM, &["deposed"], ActionProposer::boxed),
     (TAINT, &[], ActionProposer::boxed),
     (UNTAINT, &[], ActionProposer::boxed),
     (REPLACE_PROVIDER, &["target"], ActionProposer::boxed),
+    (IMPORT, &[], ActionProposer::boxed),
     (REIMPORT, &["no-keep"], ActionProposer::boxed),
     (RUN, &[], ActionProposer::boxed),
 ];

@@ -11,7 +11,7 @@ use crate::hcl::why_unknown;
 use crate::json::{equal, items};
 
 /// Whether `old` has each known value of `new`. A null says little, since a refresh may have filled that in.
-fn agrees(new: &Value, old: &Value) -> bool {
+pub fn agrees(new: &Value, old: &Value) -> bool {
     match (new, old) {
         (Value::Null, _) => true,
         _ if why_unknown(new).is_some() => true,
@@ -59,7 +59,7 @@ pub fn alike(gone: &[&ResourceChange], new: &[&ResourceChange]) -> Vec<(usize, u
     pairs
 }
 
-/// The judge of whether two objects that are [`alike`] have more in common than settings.
+/// The judge of whether two objects that are [`alike`], or nearly so, have more in common than settings.
 pub struct Likeness<'p> {
     plan: &'p PlanJson,
     /// How many existing objects have each text, by type, attribute and text.
@@ -107,6 +107,7 @@ impl<'p> Likeness<'p> {
         let is_its_name = |text: &str| ["id", "name"].iter().any(|name| old.change.before[name] == text);
         let is_rekeyed = changes_key(&old.address.instance, &new.address.instance);
         named_texts(&new.change.after)
+            .filter(|(name, text)| texts_within(&old.change.before[name]).contains(text))
             .filter(is_distinctive)
             .any(|(_, text)| !is_rekeyed || is_its_name(text))
     }

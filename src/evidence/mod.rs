@@ -12,7 +12,7 @@ mod schema;
 use std::collections::HashSet;
 use std::sync::Arc;
 
-pub use alike::{Likeness, alike};
+pub use alike::{Likeness, agrees, alike};
 use anyhow::{Context, Result};
 pub use configuration::{
     Configuration, ModuleFile, RootModule, RootScope, installed_modules, json_blocks, module_files,

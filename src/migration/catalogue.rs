@@ -1,10 +1,10 @@
-//! The one list of all that a run can look for: the storage checks and the migrations.
+//! The one list of all that a run can look for: the storage checks, the migrations and the checks of `doctor`.
 
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow, bail, ensure};
 
-use super::{Check, Migration, StorageCheck};
+use super::{Check, DoctorCheck, Migration, StorageCheck};
 use crate::base::{FileSystem, distinct, join, name_of, quoted, suggestion};
 use crate::hcl::{MOST_TOKENS, Source};
 
@@ -20,6 +20,7 @@ pub struct Catalogue {
 pub struct Checks<'a> {
     pub storage: Vec<StorageCheck>,
     pub migrations: Vec<&'a Migration>,
+    pub of_doctor: Vec<DoctorCheck>,
 }
 
 impl Catalogue {
@@ -101,7 +102,8 @@ impl Catalogue {
 
     /// Every check, in the order in which they run.
     pub fn checks(&self) -> impl Iterator<Item = Check<'_>> {
-        StorageCheck::ALL.map(Check::Storage).into_iter().chain(self.migrations.iter().map(Check::Migration))
+        let storage = StorageCheck::ALL.map(Check::Storage).into_iter();
+        storage.chain(self.migrations.iter().map(Check::Migration)).chain(DoctorCheck::ALL.map(Check::Doctor))
     }
 
     pub fn get(&self, id: &str) -> Result<Check<'_>> {
@@ -123,7 +125,12 @@ impl Catalogue {
         let storage =
             StorageCheck::ALL.into_iter().filter(|check| is_chosen(&check.about().id, !has_targets));
         let migrations = self.migrations.iter().filter(|migration| is_chosen(&migration.about.id, true));
-        Ok(Checks { storage: storage.collect(), migrations: migrations.collect() })
+        let of_doctor = DoctorCheck::ALL.into_iter().filter(|check| is_chosen(&check.about().id, true));
+        Ok(Checks {
+            storage: storage.collect(),
+            migrations: migrations.collect(),
+            of_doctor: of_doctor.collect(),
+        })
     }
 }
 
@@ -152,7 +159,7 @@ mod tests {
         let mut catalogue = Catalogue::default();
         catalogue.add_folder(&Folder(&[("a", ""), ("b", "")]), Path::new("fixes"))?;
         let [only, skip] = [only, skip].map(|ids| Vec::from_iter(ids.split_whitespace().map(String::from)));
-        let Checks { storage, migrations } = catalogue.choose(&only, &skip, has_targets)?;
+        let Checks { storage, migrations, .. } = catalogue.choose(&only, &skip, has_targets)?;
         let all = storage.into_iter().map(Check::Storage).chain(migrations.into_iter().map(Check::Migration));
         Ok(all.map(|check| check.about().id.clone()).collect())
     }

@@ -1,12 +1,13 @@
 //! An entry of the catalogue: a migration, or a check of how a state is stored.
 
-use super::{Migration, StorageCheck};
+use super::{DoctorCheck, Migration, StorageCheck};
 use crate::model::About;
 
 /// Something that looks for one fault, and that users name by its id.
 #[derive(Clone, Copy)]
 pub enum Check<'a> {
     Storage(StorageCheck),
+    Doctor(DoctorCheck),
     Migration(&'a Migration),
 }
 
@@ -14,6 +15,7 @@ impl<'a> Check<'a> {
     pub fn about(self) -> &'a About {
         match self {
             Check::Storage(check) => check.about(),
+            Check::Doctor(check) => check.about(),
             Check::Migration(migration) => &migration.about,
         }
     }
@@ -26,6 +28,7 @@ impl<'a> Check<'a> {
     pub fn errors(self) -> Vec<&'a str> {
         match self {
             Check::Storage(check) => check.errors(),
+            Check::Doctor(check) => check.errors(),
             Check::Migration(migration) => migration.errors.iter().map(String::as_str).collect(),
         }
     }

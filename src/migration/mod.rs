@@ -2,7 +2,9 @@
 
 mod catalogue;
 mod check;
+mod doctor_check;
 mod ignore;
+mod import_id;
 mod inline_test;
 mod parse;
 mod parse_rule;
@@ -12,7 +14,9 @@ mod storage_check;
 
 pub use catalogue::{Catalogue, Checks};
 pub use check::Check;
+pub use doctor_check::DoctorCheck;
 pub use ignore::{Ignore, Ignores, StateIgnores};
+pub use import_id::{Derived, IdFormula};
 pub use inline_test::{Encoding, InlineTest, Side};
 pub use parse::check_id;
 use properties::Properties;

@@ -27,6 +27,32 @@ pub struct Checkup {
     pub hidden_findings: Vec<String>,
     /// The command that writes the patch.
     pub fix_command: Option<String>,
+    /// The commands that each patch several findings which wait for a consent.
+    pub joint_commands: Vec<String>,
+    /// The command that looks for existing objects, where the state lacks what may well exist.
+    pub find_command: Option<String>,
+    /// The objects that were looked for, and that no finding imports.
+    pub not_imported: Vec<NotImported>,
+    /// What the log of `--log` shows.
+    pub log: LogReport,
+}
+
+/// An object that the plan creates, and that could not be imported.
+#[derive(Clone)]
+pub struct NotImported {
+    pub address: ObjectAddress,
+    pub why: String,
+    /// The form of its id, where that is known.
+    pub form: Option<String>,
+}
+
+/// What is said of a log.
+#[derive(Default)]
+pub struct LogReport {
+    /// Its errors, apart from those that the plan has too.
+    pub errors: Vec<ExplainedError>,
+    /// The sentences that say so, if no edit of the state can help.
+    pub verdict: Option<String>,
 }
 
 impl Checkup {
@@ -99,6 +125,7 @@ pub enum ErrorCause {
 }
 
 /// One object that a plan replaces, destroys or creates again.
+#[derive(Clone)]
 pub struct Loss {
     pub address: ObjectAddress,
     pub action: LossAction,
@@ -108,13 +135,21 @@ pub struct Loss {
     /// What to do if it is not wanted.
     pub next: String,
     pub commands: Vec<String>,
+    /// The loss that this one follows from.
+    pub because_of: Option<(ObjectAddress, LossAction)>,
+}
+
+impl Loss {
+    pub fn new(address: ObjectAddress, action: LossAction, why: String, next: String) -> Self {
+        Loss { address, action, changes: Vec::new(), why, next, commands: Vec::new(), because_of: None }
+    }
 }
 
 /// The kinds of [`Loss`].
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum LossAction {
     Replace,
     Destroy,
-    /// The state has it, and the plan creates it all the same.
+    /// A state has it or has had it, and the plan creates it all the same.
     Create,
 }

@@ -33,7 +33,7 @@ impl Consent {
             || diagnosis.proof == Proof::Pending
             || (self.suspected && !diagnosis.only_when_named)
             || self.migrations.iter().any(|id| id == finding.origin.name());
-        (is_one_of_many && !diagnosis.moves_secret)
+        (is_one_of_many && !finding.needs_agreement())
             || (!self.agreed.is_empty() && self.agreed.contains(&finding.name()))
     }
 

@@ -8,6 +8,8 @@ pub struct Diagnosis {
     pub verdict: Verdict,
     /// `--include-suspected` is not enough, since a wanted change looks the same.
     pub only_when_named: bool,
+    /// Only `--agree` is enough, since no plan can show that the user wants the patch.
+    pub only_when_agreed: bool,
     /// Its patch takes a secret to another owner, or forgets it, so no flag for many findings is enough.
     pub moves_secret: bool,
     /// Its patch changes only how values are stored, and none of the values.

@@ -6,6 +6,7 @@ use crate::json::Path;
 use crate::state::{Edit, EditAction, Object};
 
 /// One edit, with the value that it replaces.
+#[derive(Clone)]
 pub struct Expectation {
     pub path: Path,
     pub old: Value,

@@ -118,6 +118,11 @@ impl Finding {
         self.diagnosis.as_ref().is_some_and(|diagnosis| diagnosis.moves_secret)
     }
 
+    /// Whether no flag and no answer for many findings covers it.
+    pub fn needs_agreement(&self) -> bool {
+        self.diagnosis.as_ref().is_some_and(|diagnosis| diagnosis.moves_secret || diagnosis.only_when_agreed)
+    }
+
     pub fn proof(&self) -> Proof {
         self.diagnosis.as_ref().map_or(Proof::NotEnough, |diagnosis| diagnosis.proof)
     }

@@ -11,6 +11,8 @@ pub enum Intent {
     Shift { moves: Vec<(InstanceAddress, InstanceAddress)>, spare: Option<InstanceAddress> },
     /// It comes from the state at this location.
     Arrive { from: InstanceAddress, state: String },
+    /// It comes from a copy or from an import, and Terraform is to keep it.
+    Enter,
     /// Terraform forgets it, and may create it again.
     Remove,
     /// Terraform is to replace it.

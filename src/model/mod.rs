@@ -14,7 +14,7 @@ mod proposal;
 mod rewind;
 mod verified;
 
-pub use checkup::{Checkup, ErrorCause, ExplainedError, Loss, LossAction, Standing};
+pub use checkup::{Checkup, ErrorCause, ExplainedError, LogReport, Loss, LossAction, NotImported, Standing};
 pub use consent::{Consent, KEEP};
 pub use diagnosis::{Diagnosis, Effect, NotPatched, NotPatchedReason, Proof, Verdict};
 pub use expectation::Expectation;

@@ -34,10 +34,12 @@ pub enum ObjectionKind {
     MayRepeat,
     /// An entry would get another type with nothing to tell whether its attributes fit that.
     NoSchema,
+    /// The next apply would replace or destroy an object that is imported.
+    ReplacesImport,
 }
 
 impl ObjectionKind {
-    const IDS: [(Self, &'static str); 10] = [
+    const IDS: [(Self, &'static str); 11] = [
         (Self::Forgets, "forgets-objects"),
         (Self::TwoStates, "two-states"),
         (Self::Taints, "taints-objects"),
@@ -48,6 +50,7 @@ impl ObjectionKind {
         (Self::SidesUnknown, "sides-unknown"),
         (Self::MayRepeat, "may-repeat"),
         (Self::NoSchema, "no-schema"),
+        (Self::ReplacesImport, "replaces-import"),
     ];
 
     pub fn id(self) -> &'static str {

@@ -116,6 +116,11 @@ impl Proposal {
         Some(self.forecast.as_ref()?.readiness(!self.findings.is_empty()))
     }
 
+    /// Whether a finding comes to light only once other suspected ones are patched.
+    pub fn is_hidden(&self, finding: &Finding) -> bool {
+        self.checkup.as_ref().is_some_and(|checkup| checkup.hidden_findings.contains(&finding.name()))
+    }
+
     /// The findings that are to be patched.
     pub fn chosen(&self) -> impl Iterator<Item = &Finding> {
         self.findings.iter().filter(|finding| finding.not_patched.is_none())

@@ -58,7 +58,7 @@ impl Intents {
                     wanted.extend(moves.iter().map(|(_, to)| (key(to), Wanted::Filled)));
                     wanted.extend(spare.iter().map(|spare| (key(spare), Wanted::Free)));
                 }
-                Some(Intent::Arrive { .. }) => _ = wanted.insert(address, Wanted::Filled),
+                Some(Intent::Arrive { .. } | Intent::Enter) => _ = wanted.insert(address, Wanted::Filled),
                 Some(Intent::Remove | Intent::Taint) => _ = wanted.insert(address, Wanted::Free),
                 Some(Intent::Keep) if wanted.get(&address) == Some(&Wanted::Free) => {
                     _ = wanted.remove(&address)

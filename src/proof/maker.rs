@@ -1,19 +1,20 @@
 //! The source of plans that runs Terraform, and says what it is waiting for.
 
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
+use std::collections::HashMap;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
 
+use super::fetching::Fetched;
 use super::prover::{PlanRequest, PlanSource};
 use super::{PlanResult, shown_errors};
-use crate::address::InstanceAddress;
 use crate::base::some_of;
 
 use crate::redact::KnownSecrets;
 use crate::state::State;
 use crate::sys::interrupt::{self, after_cleaning_up};
-use crate::terraform::{Activity, PlanError, PlanRunner, PlanSite};
+use crate::terraform::{Activity, Hang, PlanError, PlanOutput, PlanRunner, PlanSite, Probe};
 
 /// How long a refresh may take before a line says so. The next line comes after twice the time.
 const SLOW: Duration = Duration::from_secs(10);
@@ -35,11 +36,23 @@ pub struct PlanMaker<'a> {
     progress: Box<dyn Progress + 'a>,
     /// The errors of `init` in the copy, once that has run.
     init_errors: OnceCell<Vec<PlanError>>,
+    /// What each import and each lookup has given.
+    pub(super) fetched: RefCell<HashMap<Probe, Fetched>>,
+    /// Whether a refresh that hangs is an error of the plan. Otherwise it is an error of the run.
+    pub survives_hangs: bool,
 }
 
 impl<'a> PlanMaker<'a> {
     pub fn new(runner: PlanRunner<'a>, obstacle: Option<&'static str>, progress: impl Progress + 'a) -> Self {
-        PlanMaker { runner, obstacle, progress: Box::new(progress), init_errors: OnceCell::new() }
+        let (init_errors, fetched) = Default::default();
+        PlanMaker {
+            runner,
+            obstacle,
+            progress: Box::new(progress),
+            init_errors,
+            fetched,
+            survives_hangs: false,
+        }
     }
 
     /// The values that Terraform is given, and that its errors may repeat.
@@ -64,22 +77,8 @@ impl<'a> PlanMaker<'a> {
         })
     }
 
-    /// The text of `state` after a real import, in the private copy.
-    pub fn import(&self, state: &str, address: &InstanceAddress, id: &str) -> Result<String> {
-        // For some types, the id is the secret itself.
-        let (secrets, name) =
-            (self.secrets().with(vec![id.into()]).with_all_of(&State::parse(state)?), self.runner.name());
-        let import = || {
-            self.progress.say(&secrets.mask_keys(&format!("{name} import {address}, in a private copy")));
-            after_cleaning_up(|| self.runner.import(state, &address.to_string(), id))
-        };
-        let imported = match import()? {
-            Err(errors) if self.initialise_for(&errors)? => import()?,
-            imported => imported,
-        };
-        imported.map_err(|errors| {
-            anyhow!("`{name} import` failed, and the state is as it was:{}", shown_errors(&errors, &secrets))
-        })
+    pub(super) fn say(&self, line: &str) {
+        self.progress.say(line);
     }
 }
 
@@ -133,6 +132,11 @@ impl PlanSource for PlanMaker<'_> {
         let (output, roots) = after_cleaning_up(|| {
             let planned = self.runner.plan((place, state), refresh, &mut watch);
             self.progress.show(None);
+            if let Some(hang) = planned.as_ref().err().and_then(anyhow::Error::downcast_ref::<Hang>)
+                && self.survives_hangs
+            {
+                return Ok((PlanOutput::Failed(hang.errors.clone().into()), None));
+            }
             let error = planned.as_ref().err().map(|error| masked(&format!("{error:#}")));
             // An interrupt ends the program before anything could report the error.
             if let Some(error) = &error

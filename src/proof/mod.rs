@@ -7,6 +7,7 @@ mod control;
 mod copy_paths;
 mod doubts;
 mod edits;
+mod fetching;
 mod intents;
 mod judge;
 mod maker;

@@ -122,6 +122,10 @@ pub fn is_same_error(
     new: &PlanError,
     moved: &HashMap<&InstanceAddress, &InstanceAddress>,
 ) -> bool {
+    // Which entries a crash hits differs from one run to the next.
+    if old.is_crash() && new.is_crash() {
+        return true;
+    }
     let address = old.address.as_ref().map(|address| moved.get(address).copied().unwrap_or(address));
     address == new.address.as_ref()
         && gist(&old.summary) == gist(&new.summary)

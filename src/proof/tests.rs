@@ -14,8 +14,8 @@ use crate::commands::refactor::{Action, Importer, MV, Step, Subject, propose_act
 use crate::evidence::Evidence;
 use crate::model::{Finding, PlanCheck, Standing};
 use crate::redact::KnownSecrets;
-use crate::state::State;
-use crate::terraform::{PlanError, PlanOutput, PlanSite};
+use crate::state::{Excerpt, State};
+use crate::terraform::{Import, PlanError, PlanOutput, PlanSite};
 
 fn recorded(name: &str) -> String {
     std::fs::read_to_string(format!("testdata/plans/{name}")).unwrap()
@@ -77,7 +77,7 @@ impl PlanSource for Recordings {
 }
 
 impl Importer for Recordings {
-    fn import(&self, _: usize, _: &str, _: &InstanceAddress, _: &str) -> Result<String> {
+    fn import(&self, _: usize, _: &str, _: &[Import]) -> Result<Vec<Excerpt>> {
         bail!("no import is recorded")
     }
 }

@@ -136,6 +136,11 @@ impl<'a> Redactor<'a> {
         self.change_from(path, old.unwrap_or(&Value::Null), new, is_tainted).of_absent_key(old.is_none())
     }
 
+    /// A stored value, shown as one that is added.
+    pub fn addition(&self, path: &Path, value: &Value) -> Change {
+        self.change_from(path, &Value::Null, value, false).of_absent_key(true)
+    }
+
     /// The masked change from `old`, which need not be the stored value.
     pub fn change_from(&self, path: &Path, old: &Value, new: &Value, is_tainted: bool) -> Change {
         let (before, shown) = (self.show(path, old), self.show(path, new));

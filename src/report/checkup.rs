@@ -1,10 +1,14 @@
 //! What `doctor` says beyond its findings: the errors and the losses of the plan, and where things stand.
 
+use super::finding::Fact;
 use super::groups::gather;
 use super::style::{BOLD, GREEN, RED, YELLOW, commands, field, paint, wrap};
 use super::{Report, StateReport, Status, change, nonzero};
 use crate::base::{count, distinct, printable};
-use crate::model::{Checkup, ExplainedError, Loss, LossAction, Standing};
+use crate::model::{Checkup, ExplainedError, Loss, LossAction, NotImported, Standing};
+
+const HOW_TO_IMPORT: &str =
+    "The plan creates these. If one exists, import it first: `tfstate-fix import ADDRESS ID`.";
 
 impl LossAction {
     /// The name of the action in JSON, and what it does to the object.
@@ -41,11 +45,55 @@ fn errors(alike: &[&ExplainedError]) -> String {
     out + &commands(distinct(alike.iter().flat_map(|error| &error.commands))) + "\n"
 }
 
+/// The clause that names the loss which another one follows from.
+pub(super) fn cause(loss: &Loss) -> String {
+    loss.because_of
+        .as_ref()
+        .map(|(address, action)| format!(", because {address} {}", action.words().1))
+        .unwrap_or_default()
+}
+
+/// Each loss that has no other cause, with its effects under it. They come in that order.
+fn losses_from_roots(all: &[Loss]) -> String {
+    let mut out = String::new();
+    let trees = all.chunk_by(|_, next| next.because_of.is_some());
+    // Only losses without effects share their explanation, so that each effect stays under its own cause.
+    for alike in
+        gather(trees, |tree| (&tree[0].why, &tree[0].next, (tree.len() > 1).then_some(&tree[0].address)))
+    {
+        out += &losses(&Vec::from_iter(alike.iter().map(|tree| &tree[0])));
+        for effects in gather(&alike[0][1..], |loss| (&loss.because_of, &loss.why, &loss.next)) {
+            let indented = |line: &str| if line.is_empty() { "\n".into() } else { format!("    {line}\n") };
+            out.extend(losses(&effects).lines().map(indented));
+        }
+    }
+    out
+}
+
+/// What is said of an object that was not imported.
+pub(super) fn not_imported(NotImported { why, form, .. }: &NotImported) -> [Fact; 2] {
+    let form = form.clone().unwrap_or("see \"Import\" in the provider's page for this type".into());
+    [("Why", format!("{}.", why.trim_end_matches('.'))), ("Id", form)]
+}
+
+fn left_out(all: &[NotImported]) -> String {
+    let mut out = String::new();
+    for alike in gather(all, |each| (&each.why, &each.form)) {
+        out.extend(alike.iter().map(|each| format!("  {}\n", paint(BOLD, &format!("# {}", each.address)))));
+        out.extend(not_imported(alike[0]).iter().map(|(label, text)| field(label, text)));
+        out.push('\n');
+    }
+    if out.is_empty() { out } else { out + &wrap("  ", HOW_TO_IMPORT) + "\n" }
+}
+
 /// Losses that have the same cause and the same next step.
 fn losses(alike: &[&Loss]) -> String {
     let mut out = String::new();
     for loss in alike {
-        out += &format!("  {}\n", paint(BOLD, &format!("# {} {}", loss.address, loss.action.words().1)));
+        out += &format!(
+            "  {}\n",
+            paint(BOLD, &format!("# {} {}{}", loss.address, loss.action.words().1, cause(loss)))
+        );
         out.extend(loss.changes.iter().map(change::render));
     }
     let Loss { why, next, .. } = alike[0];
@@ -59,10 +107,13 @@ pub fn details(checkup: &Checkup) -> String {
     let section = |heading: &str, body: String| {
         if body.is_empty() { body } else { format!("  {}\n\n{body}", paint(BOLD.underline(), heading)) }
     };
-    let alike_errors = gather(&checkup.errors, |error| (&error.summary, &error.why));
-    let alike_losses = gather(&checkup.losses, |loss| (&loss.why, &loss.next));
-    section("The errors of the plan", alike_errors.iter().map(|alike| errors(alike)).collect())
-        + &section(losses_heading(checkup), alike_losses.iter().map(|alike| losses(alike)).collect())
+    let all_errors = |all: &[ExplainedError]| {
+        gather(all, |error| (&error.summary, &error.why)).iter().map(|alike| errors(alike)).collect()
+    };
+    section("The errors in the log", all_errors(&checkup.log.errors))
+        + &section("The errors of the plan", all_errors(&checkup.errors))
+        + &section(losses_heading(checkup), losses_from_roots(&checkup.losses))
+        + &section("What could not be imported", left_out(&checkup.not_imported))
 }
 
 /// What a plan does, in words that follow "terraform plan".
@@ -139,7 +190,13 @@ pub(super) fn standing(state: &StateReport) -> Vec<String> {
             (false, false) => format!("{plan} {before}. With the patch, it {after}."),
         }
     });
-    checkup.unchecked.iter().map(|what| format!("Not checked: {what}.")).chain(sentence).collect()
+    checkup
+        .unchecked
+        .iter()
+        .map(|what| format!("Not checked: {what}."))
+        .chain(checkup.log.verdict.clone())
+        .chain(sentence)
+        .collect()
 }
 
 /// The last lines of a run. With `offers_fix`, it gives the command that writes each patch.
@@ -163,6 +220,19 @@ pub fn conclusion(report: &Report, offers_fix: bool) -> String {
             && let Some(command) = &checkup.fix_command
         {
             out += &format!("To write the patch:\n  {}\n", paint(BOLD, command));
+        }
+        if let Some(command) = &checkup.find_command {
+            out += &format!("To look for the objects that exist already:\n  {}\n", paint(BOLD, command));
+        }
+        for command in &checkup.joint_commands {
+            let covered =
+                Vec::from_iter(state.findings.iter().filter(|finding| finding.consents.contains(command)));
+            let ids = distinct(covered.iter().map(|finding| finding.migration)).join(" and ");
+            out += &format!(
+                "To patch the {} of {ids}:\n  {}\n",
+                count(covered.len(), "finding"),
+                paint(BOLD, command)
+            );
         }
     }
     if out.is_empty() { out } else { format!("\n{out}") }

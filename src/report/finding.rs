@@ -28,6 +28,8 @@ pub struct FindingReport<'a> {
     pub commands: &'a [String],
     pub block: Option<&'a str>,
     pub consents: &'a [String],
+    /// Whether its command patches other findings too, so that a text has it only once, at its end.
+    pub has_joint_consent: bool,
     pub inputs: &'a [Input],
     pub outcome: Outcome,
     pub left: Option<&'a NotPatched>,
@@ -72,6 +74,7 @@ impl<'a> FindingReport<'a> {
             commands: &finding.commands,
             block: finding.block.as_deref(),
             consents: &finding.consents,
+            has_joint_consent: false,
             inputs: &finding.inputs,
             outcome: match finding.not_patched {
                 Some(_) => Outcome::Left,
@@ -139,6 +142,7 @@ fn why_left(finding: &Finding) -> Option<String> {
     let doubt = match &finding.diagnosis {
         _ if left.reason != NotPatchedReason::Suspected => None,
         _ if finding.moves_secret() => Some("it is only suspected, and the entry holds a secret"),
+        _ if finding.needs_agreement() => Some("it is only suspected, and no plan can show that you want it"),
         Some(diagnosis) if diagnosis.only_when_named => {
             Some("it is only suspected, and may be as you want it")
         }

@@ -7,9 +7,9 @@ use crate::address::ObjectAddress;
 use crate::history::Backup;
 use crate::json::pretty_json;
 use crate::model::{
-    About, Checkup, Diff, ErrorCause, ExplainedError, Forecast, Ignored, Input, Loss, NotPatched,
-    NotPatchedReason, Note, NoteKind, PlanComparison, PlanDifference, Readiness, RuledOut, Standing,
-    UpgradeError, Verified,
+    About, Checkup, Diff, ErrorCause, ExplainedError, Forecast, Ignored, Input, Loss, NotImported,
+    NotPatched, NotPatchedReason, Note, NoteKind, PlanComparison, PlanDifference, Readiness, RuledOut,
+    Standing, UpgradeError, Verified,
 };
 use crate::redact::{Change, DifferenceAction};
 use crate::run::Written;
@@ -163,18 +163,24 @@ fn checkup(checkup: &Checkup) -> Value {
         });
         without_unset(json, &["address", "place"])
     };
-    let loss = |Loss { address, action, changes, why, next, commands }: &Loss| {
+    let loss = |Loss { address, action, changes, why, next, commands, because_of }: &Loss| {
         let json = json!({
             "address": address.instance.to_string(), "deposed": address.deposed, "action": action.words().0,
             "changes": list(changes, change), "why": why, "next": next, "commands": commands,
+            "because_of": because_of.as_ref().map(|(address, _)| address.to_string()),
         });
-        without_unset(json, &["deposed"])
+        without_unset(json, &["deposed", "because_of"])
+    };
+    let not_imported = |NotImported { address, why, form }: &NotImported| {
+        without_unset(json!({"address": address.to_string(), "why": why, "id_form": form}), &["id_form"])
     };
     let json = json!({
         "current": checkup.current.as_ref().map(standing), "patched": checkup.patched.as_ref().map(standing),
         "errors": list(&checkup.errors, error), "losses": list(&checkup.losses, loss), "unchecked": checkup.unchecked,
+        "not_imported": list(&checkup.not_imported, not_imported), "find_command": checkup.find_command,
+        "log_errors": list(&checkup.log.errors, error), "log_verdict": checkup.log.verdict,
     });
-    without_unset(json, &["current", "patched"])
+    without_unset(json, &["current", "patched", "not_imported", "find_command", "log_errors", "log_verdict"])
 }
 
 fn written(Written { serial, output, backup }: &Written) -> Value {

@@ -224,7 +224,7 @@ fn checkups(report: &Report) -> String {
     for (state, checkup) in report.states.iter().filter_map(|state| Some((state, state.checkup?))) {
         let location = short_code(state.location);
         standings.push(format!("{location}: {}\n\n", text(&checkup::standing(state).join(" "))));
-        for error in &checkup.errors {
+        for error in checkup.log.errors.iter().chain(&checkup.errors) {
             let at = checkup::error_place(error).map(|place| format!(" at {}", short_code(&place)));
             let (at, summary, why) = (at.unwrap_or_default(), short_code(&error.summary), text(&error.why));
             let head = format!("**Error** in {location}{at}: {summary}. {why}\n\n");
@@ -232,10 +232,29 @@ fn checkups(report: &Report) -> String {
         }
         for loss in &checkup.losses {
             let (address, verb) = (short_code(&loss.address.to_string()), loss.action.words().1);
-            let head = format!("{address} in {location} **{verb}**. {}\n\n", text(&loss.why));
+            let head = format!(
+                "{address} in {location} **{verb}**{}. {}\n\n",
+                text(&checkup::cause(loss)),
+                text(&loss.why)
+            );
             details
                 .push(head + &diff(&loss.changes) + &text(&loss.next) + "\n\n" + &commands(&loss.commands));
         }
+        for each in &checkup.not_imported {
+            let facts = checkup::not_imported(each)
+                .map(|(label, fact)| format!("{label}: {}", text(&fact)))
+                .join(" ");
+            details.push(format!(
+                "{} in {location} **could not be imported**. {facts}\n\n",
+                short_code(&each.address.to_string())
+            ));
+        }
+        details.extend(checkup.find_command.iter().map(|command| {
+            format!(
+                "To look for the objects that exist already:\n\n{}",
+                commands(std::slice::from_ref(command))
+            )
+        }));
     }
     let total = standings.len() + details.len();
     match within(CHECKUP_BUDGET, standings.into_iter().chain(details)) {

@@ -151,11 +151,13 @@ impl<'a> From<&'a StateRun> for StateReport<'a> {
         let difference = |difference| DifferenceReport::new(difference, &state.secrets);
         let finding = |finding: &'a Finding| {
             let mut report = FindingReport::new(finding, written.is_some());
-            let is_hidden = checkup.iter().any(|checkup| checkup.hidden_findings.contains(&finding.name()));
-            if is_hidden && !finding.consents.is_empty() {
+            if state.proposal.is_hidden(finding) && !finding.consents.is_empty() {
                 report.why_left =
                     Some("it comes to light once the suspected findings above are patched.".into());
             }
+            report.has_joint_consent = checkup.iter().any(|checkup| {
+                finding.consents.iter().any(|command| checkup.joint_commands.contains(command))
+            });
             report
         };
         StateReport {

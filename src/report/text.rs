@@ -102,6 +102,25 @@ pub fn finding_diff(finding: &FindingReport) -> String {
     heading(finding) + &title + &declaration(finding) + &diff
 }
 
+/// Findings of one migration, with the explanation once for all that share it.
+pub fn list(findings: &[FindingReport]) -> String {
+    let mut out = String::new();
+    for alike in groups::gather(findings, |finding| (finding.because, finding.next)) {
+        let FindingReport { summary, migration, next, .. } = alike[0];
+        out += &format!(
+            "\n{}{}{}\n",
+            wrap("", &format!("{summary} ({migration})")),
+            judgement(alike[0]),
+            field("Next", next)
+        );
+        for finding in alike {
+            out += &heading(finding);
+            out.extend(finding.changes.iter().map(change::render));
+        }
+    }
+    out
+}
+
 /// The verdict and the effect.
 pub fn judgement(finding: &FindingReport) -> String {
     fields(&finding.judgement())
@@ -120,6 +139,7 @@ pub fn next_step(finding: &FindingReport) -> String {
 fn consents(finding: &FindingReport) -> String {
     match finding.consents {
         [] => String::new(),
+        [_] if finding.has_joint_consent => String::new(),
         [command] => format!("    To patch it:\n{}", commands([command])),
         choices => format!("    To patch it, choose one:\n{}", commands(choices)),
     }

@@ -13,7 +13,7 @@ use crate::backend::{Place, StateHandle};
 use crate::base::{distinct, folder_of};
 use crate::hcl::{Fields, Source};
 use crate::json::stored;
-use crate::migration::{Ignore, Ignores};
+use crate::migration::{IdFormula, Ignore, Ignores};
 use crate::sys::{self, Disk, from_here};
 
 const SETTINGS_FILE: &str = ".tfstate-fix.hcl";
@@ -27,6 +27,8 @@ pub struct SettingsFile {
     pub backup_dir: Option<BackupDir>,
     /// The `ignore` blocks of each file.
     pub ignores: Vec<Arc<Ignores>>,
+    /// The `import_id` blocks. Those of the nearest file come first.
+    pub import_ids: Vec<Arc<IdFormula>>,
     /// The settings of the folders that have been looked at. `None` if the flags have chosen the settings of the run.
     known: Option<Arc<Mutex<Known>>>,
 }
@@ -96,6 +98,7 @@ impl SettingsFile {
                 self.ignores.push(ignores);
             }
         }
+        self.import_ids.extend(other.import_ids);
         SettingsFile {
             migrations: distinct(self.migrations.into_iter().chain(other.migrations)),
             backup_dir: self.backup_dir.or(other.backup_dir),
@@ -109,13 +112,13 @@ impl SettingsFile {
         let body = source.parse()?;
         let file = Fields::of_file(&source, &body);
         match file.optional("format_version", "a whole number")?.unwrap_or(1) {
-            1 => SettingsFile::of_format_1(&file, path),
+            1 => SettingsFile::of_format_1(&source, &file, path),
             other => Err(file.error("format_version", stored::unknown_version(other))),
         }
     }
 
-    fn of_format_1(file: &Fields, path: &Path) -> Result<Self> {
-        file.allow(&["format_version", "migrations", "backup_dir"], &["ignore"])?;
+    fn of_format_1(source: &Source, file: &Fields, path: &Path) -> Result<Self> {
+        file.allow(&["format_version", "migrations", "backup_dir"], &["ignore", "import_id"])?;
         let folder = sys::real_path(folder_of(path))?;
         let resolve = |path: PathBuf| from_here(&folder.join(path));
         let migrations: Vec<PathBuf> = file.optional("migrations", "a list of folders")?.unwrap_or_default();
@@ -132,6 +135,7 @@ impl SettingsFile {
             migrations: migrations.collect::<Result<_>>().map_err(|error| file.error("migrations", error))?,
             backup_dir: backup_dir.map(|place| BackupDir { place, file: path.into() }),
             ignores: vec![Arc::new(Ignores::new(ignores, folder.clone())?)],
+            import_ids: IdFormula::all_in(source, file)?,
             known: None,
         })
     }

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use serde_json::Value;
 
-use super::Instance;
+use super::{Instance, State};
 use crate::json::{Node, equal};
 
 /// The texts that providers store in place of an id. Every `random_shuffle` has "-".
@@ -106,6 +106,37 @@ pub fn sameness(a: Instance, b: Instance, within: Within) -> Sameness {
     }
 }
 
+/// Another entry of `state` that has the id of `entry`, and may be its object.
+pub fn other_entry_of<'s>(entry: Instance, state: &'s State) -> Option<Instance<'s>> {
+    let id = entry.real_id()?;
+    let of_type = state.resources.iter().filter(|resource| resource.type_name == entry.resource.type_name);
+    of_type.flat_map(|resource| resource.instances()).find(|other| {
+        other.address() != entry.address()
+            && other.real_id().as_ref() == Some(&id)
+            && sameness(entry, *other, Within::OneState) != Sameness::Different
+    })
+}
+
+/// Whether an object that was read under another id or key has what a server gives only to the `stored` one. The id
+/// itself cannot tell that.
+pub fn has_marks_of(read: &Value, stored: &Value) -> bool {
+    let is_mark = |name: &str| {
+        SCOPES.contains(&name)
+            || ["uid", "uuid", "guid", "unique_id", "resource_guid", "resource_id", "principal_id"]
+                .contains(&name)
+            || ["create_date", "create_time", "created_at", "created_date", "created_time"].contains(&name)
+            || ["creation_date", "creation_time", "creation_timestamp"].contains(&name)
+    };
+    let agree = |read: &Value, stored: &Value| {
+        let mut marks = stored.as_object().into_iter().flatten().filter(|(name, _)| is_mark(name));
+        marks.all(|(name, old)| match (old.as_str(), read[name].as_str()) {
+            (Some(old), Some(new)) => old.is_empty() || old.eq_ignore_ascii_case(new),
+            _ => true,
+        })
+    };
+    agree(read, stored) && agree(&read["metadata"][0], &stored["metadata"][0])
+}
+
 /// Whether the resource identities of two entries agree. `None` unless both have one, under the same schema.
 fn compare_identities(a: Instance, b: Instance) -> Option<bool> {
     let [first, second] = [a, b].map(|entry| entry.member("identity")?.decode::<Value>().ok());
@@ -142,7 +173,6 @@ mod tests {
 
     use super::Sameness::{Different, Same, Unknown};
     use super::*;
-    use crate::state::State;
 
     fn state(address: &str, instance: &Value) -> String {
         let words = Vec::from_iter(address.split('.'));

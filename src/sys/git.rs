@@ -6,6 +6,8 @@ use std::process::Command;
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
+use jiff::Timestamp;
+
 use super::process;
 use crate::base::{folder_of, name_of};
 
@@ -48,6 +50,22 @@ fn git_path(root: &Path, name: &str) -> Option<String> {
         return Some(format!(".git/{name}"));
     }
     Some(output(root, &["rev-parse", "--git-path", name])?.trim().into())
+}
+
+/// The committed texts of a file, newest first: the one that it had at `time`, and all later ones. If that one was
+/// new then, the one before it comes too.
+pub fn versions_back_to(file: &Path, time: Option<Timestamp>) -> Vec<String> {
+    const MOST: usize = 20;
+    let (git, name) = (|arguments: &[&str]| output(folder_of(file), arguments), name_of(file));
+    let log = git(&["log", &format!("-{MOST}"), "--format=%H %ct", "--", &format!(":(literal){name}")])
+        .unwrap_or_default();
+    let commits = Vec::from_iter(log.lines().filter_map(|line| line.split_once(' ')));
+    let age = |second: &str| time.map_or(0, |time| time.as_second() - second.parse().unwrap_or(0));
+    let later = commits.iter().take_while(|(_, second)| age(second) < 0).count();
+    // What was replaced more than a day earlier has nothing to do with that time.
+    let is_recent = commits.get(later).is_some_and(|(_, second)| age(second) < 24 * 3600);
+    let wanted = commits.iter().take(later + 1 + usize::from(is_recent));
+    wanted.filter_map(|(commit, _)| git(&["cat-file", "blob", &format!("{commit}:./{name}")])).collect()
 }
 
 /// The file as the two sides of its conflict have it, and as their common ancestor has it, if there is one.

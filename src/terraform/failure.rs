@@ -2,6 +2,7 @@
 
 use std::process::Output;
 use std::sync::LazyLock;
+use std::time::Duration;
 
 use regex::Regex;
 use serde_json::Value;
@@ -23,7 +24,68 @@ pub struct PlanError {
     pub upstream: Option<String>,
 }
 
+/// How the error starts that stands for a refresh which has not ended.
+const HANG: &str = "The refresh did not end within";
+
 impl PlanError {
+    pub(super) fn of_hang(address: InstanceAddress, limit: Duration) -> Self {
+        let summary = format!("{HANG} {}", humantime::format_duration(limit));
+        PlanError { summary, address: Some(address), ..PlanError::default() }
+    }
+
+    pub fn is_hang(&self) -> bool {
+        self.summary.starts_with(HANG)
+    }
+
+    /// Whether a provider has died. Every entry that it was working on then has such an error.
+    pub fn is_crash(&self) -> bool {
+        ["Plugin did not respond", "Request cancelled", "Plugin error"].contains(&self.summary.as_str())
+            || ["rpc error: code = Unavailable", "rpc error: code = Canceled", "unexpected EOF"]
+                .iter()
+                .any(|start| self.summary.starts_with(start))
+    }
+
+    /// Whether it is about the directory, the variables, or the reading and saving of the state, and so about no object.
+    pub fn is_of_whole_run(&self) -> bool {
+        static WHOLE: LazyLock<Regex> = LazyLock::new(|| {
+            pattern(
+                r"(?i)state lock|(load|loading|persist|save|saving|upload|uploading|read|reading) (the )?state\b|state (file|snapshot|data)|required variable|(execution halted|operation cancell?ed)$",
+            )
+        });
+        self.asks_for_init() || (self.address.is_none() && WHOLE.is_match(&self.summary))
+    }
+
+    /// The summary and the detail without the address, whose words say nothing about the error.
+    fn words(&self) -> String {
+        let text = format!("{} {}", self.summary, self.detail);
+        self.address.as_ref().map_or(text.clone(), |address| text.replace(&address.to_string(), ""))
+    }
+
+    /// Whether it speaks of credentials or of the network anywhere.
+    pub fn mentions_access(&self) -> bool {
+        is_about_access(&self.words())
+    }
+
+    /// Whether it says that something does not exist. That need not be the object itself.
+    pub fn says_gone(&self) -> bool {
+        static GONE: LazyLock<Regex> = LazyLock::new(|| {
+            pattern(
+                r"(?i)\b(404|410)\b|not ?found|(does ?n[o']t|no longer) exists?|no ?such|couldn't find|could not (find|be found)|(was|been|already) deleted",
+            )
+        });
+        GONE.is_match(&self.words()) && !self.mentions_access()
+    }
+
+    /// Whether it says that something of that name exists already.
+    pub fn says_exists(&self) -> bool {
+        static EXISTS: LazyLock<Regex> = LazyLock::new(|| {
+            pattern(
+                r"(?i)already ?(exists?|owned|in use|taken|been taken)|still in use|\.Duplicate|ResourceInUseException|ResourceExistsException|NameExists",
+            )
+        });
+        EXISTS.is_match(&self.words())
+    }
+
     pub fn is_from_prevent_destroy(&self) -> bool {
         ["Instance cannot be destroyed", "Resource instance cannot be destroyed"]
             .contains(&self.summary.as_str())
@@ -114,7 +176,7 @@ fn address_in(resource: &Value) -> Option<InstanceAddress> {
     InstanceAddress::parse(resource["addr"].as_str()?)
 }
 
-fn logged_error(diagnostic: &Value) -> PlanError {
+pub(super) fn logged_error(diagnostic: &Value) -> PlanError {
     let (text, range) = (|name: &str| diagnostic[name].as_str().unwrap_or_default(), &diagnostic["range"]);
     PlanError {
         // Some providers put the whole response there.

@@ -1,7 +1,9 @@
 //! Running the user's `terraform plan`, `show` and `import`.
 
+use std::fmt;
 use std::path::Path;
 use std::process::{Command, Output};
+use std::time::Duration;
 
 use anyhow::{Result, bail};
 use semver::Version;
@@ -9,9 +11,10 @@ use semver::Version;
 use super::arguments::{is_flag, pass_in_environment, variable_flags};
 use super::copy::DirectoryCopy;
 use super::{Activity, FailedPlan, PlanError, PlanRunner};
+use crate::address::InstanceAddress;
 use crate::base::some_of;
 use crate::sys::process;
-use crate::sys::process::{Asked, Stop};
+use crate::sys::process::{Asked, Stop, Stopped};
 
 /// Where a plan is made.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -30,6 +33,21 @@ pub enum PlanOutput {
     /// The printed plan of Terraform 0.11, which has no plan JSON.
     Text(String),
     Failed(FailedPlan),
+}
+
+/// The error for a plan that was stopped while it waited for nothing but the refresh of a few entries.
+#[derive(thiserror::Error)]
+#[error("{message}")]
+pub struct Hang {
+    message: String,
+    /// An error for each of those entries.
+    pub errors: Vec<PlanError>,
+}
+
+impl fmt::Debug for Hang {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str("Hang")
+    }
 }
 
 impl PlanRunner<'_> {
@@ -81,7 +99,7 @@ impl PlanRunner<'_> {
     }
 
     /// Runs `work` while the copy has this state, and leaves the user's archives as they were.
-    fn with_state_in<T>(
+    pub(super) fn with_state_in<T>(
         &self,
         copy: &DirectoryCopy,
         state: &str,
@@ -110,12 +128,13 @@ impl PlanRunner<'_> {
         }
     }
 
-    fn plan_in(
+    /// Runs a plan, and leaves it saved in the scratch folder.
+    pub(super) fn run_plan(
         &self,
         copy: Option<&DirectoryCopy>,
         refresh: bool,
         watch: &mut dyn FnMut(&Activity),
-    ) -> Result<PlanOutput> {
+    ) -> Result<Output> {
         let (mut plan, saved) = (self.command_in(copy, "plan")?, self.scratch_dir.plan_file());
         // Our own flags come last and so override these, but no flag turns `-json` off in every version.
         let mut arguments = self.plan_arguments();
@@ -130,7 +149,16 @@ impl PlanRunner<'_> {
             self.invocation
                 .hand_over(&saved, !output.as_ref().is_ok_and(|output| output.status.success()))?;
         }
-        let output = output?;
+        output
+    }
+
+    fn plan_in(
+        &self,
+        copy: Option<&DirectoryCopy>,
+        refresh: bool,
+        watch: &mut dyn FnMut(&Activity),
+    ) -> Result<PlanOutput> {
+        let (output, saved) = (self.run_plan(copy, refresh, watch)?, self.scratch_dir.plan_file());
         if output.status.success() && !self.has_json() {
             return Ok(PlanOutput::Text(String::from_utf8_lossy(&output.stdout).into_owned()));
         }
@@ -154,17 +182,29 @@ impl PlanRunner<'_> {
             watch(&activity);
             false
         });
-        let error = match ended {
+        let (is_late, error) = match ended {
             Ok(Asked::Ended(output)) => return Ok(output),
             Ok(Asked::Waiting(_)) => bail!("the plan waits for an answer"),
-            Err(error) => self.explain(&plan, error),
+            Err(error) => {
+                (matches!(error.downcast_ref(), Some(Stopped::TimedOut(_))), self.explain(&plan, error))
+            }
         };
         let open = activity.waiting_for();
         if open.is_empty() {
             return Err(error);
         }
         let addresses = some_of(open.iter().map(|(address, _)| address));
-        bail!("{error:#}. The refresh never finished for {addresses}")
+        let message = format!("{error:#}. The refresh never finished for {addresses}");
+        // A plan that is only slow has refreshes that have just begun.
+        let hung = |(address, time): &(&str, Duration)| {
+            let address = InstanceAddress::parse(address)?;
+            (is_late && *time >= self.timeout / 4 && !address.resource.is_data)
+                .then(|| PlanError::of_hang(address, self.timeout))
+        };
+        match open.iter().map(hung).collect() {
+            Some(errors) => bail!(Hang { message, errors }),
+            None => bail!(message),
+        }
     }
 
     /// The JSON of a plan that was saved in the user's directory.

@@ -14,7 +14,7 @@ pub use choice::MigrateArgs;
 pub use common::{CommonArgs, dry_run_goal};
 pub use edit::EditArgs;
 pub use plan_flags::KeyVariables;
-pub use selection::{BatchArgs, StateSelection};
+pub use selection::{BatchArgs, StateSelection, read_input};
 pub use upgrade::UpgradeArgs;
 pub use value::ValueSource;
 pub use write::{AccessArgs, BackupArgs, CommitArgs, WriteArgs, WriteOptions};

@@ -1,7 +1,7 @@
 //! Which states a command takes, beyond its STATE arguments.
 
 use std::num::NonZeroUsize;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;
@@ -85,11 +85,7 @@ impl StateSelection {
     pub fn state_args(&self, states: &[PathBuf]) -> Result<Vec<StateArg>> {
         let mut named = Vec::from_iter(states.iter().map(StateArg::to));
         for path in &self.states_from {
-            let bytes = if path.as_os_str() == "-" {
-                Limit::SOURCE.read_from(std::io::stdin(), 0)?
-            } else {
-                sys::read(path, Limit::SOURCE)?
-            };
+            let bytes = read_input(path, Limit::SOURCE)?;
             let name = path.to_string_lossy();
             named.extend(read_list(&name, &decode(&bytes).context(name.to_string())?)?);
         }
@@ -106,5 +102,14 @@ impl StateSelection {
             arg.workspace = arg.workspace.take().or(self.workspace.clone());
         }
         Ok(named)
+    }
+}
+
+/// The bytes of a file that a flag names, where `-` is standard input.
+pub fn read_input(path: &Path, limit: Limit) -> Result<Vec<u8>> {
+    if path.as_os_str() == "-" {
+        limit.read_from(std::io::stdin(), 0).context("standard input")
+    } else {
+        sys::read(path, limit)
     }
 }

@@ -108,18 +108,26 @@ struct Interview<'a> {
     patch_all: HashMap<String, Verdict>,
     /// The answers for the current state, by path and by whether it could be patched. An instance's findings come round again after
     /// a new input, and in each round of `doctor`.
-    answers: HashMap<(String, ObjectAddress, String, bool), bool>,
+    answers: HashMap<AnswerKey, bool>,
+}
+
+/// What an answer is about: a migration, an object, a path, and whether that could be patched.
+type AnswerKey = (String, ObjectAddress, String, bool);
+
+fn answer_keys(real: &Finding) -> Vec<AnswerKey> {
+    let finding = FindingReport::new(real, false);
+    // A finding that waits for a choice shows its changes only once that is made, and is then asked about again.
+    let next = finding.changes.is_empty().then(|| finding.next.to_owned());
+    let paths = finding.changes.iter().map(Change::place).chain(next);
+    paths
+        .map(|path| (finding.migration.to_owned(), real.address.clone(), path, finding.left.is_some()))
+        .collect()
 }
 
 impl Interview<'_> {
     fn wants(&mut self, real: &Finding) -> Result<bool> {
         let finding = &FindingReport::new(real, false);
-        // A finding that waits for a choice shows its changes only once that is made, and is then asked about again.
-        let next = finding.changes.is_empty().then(|| finding.next.to_owned());
-        let paths = finding.changes.iter().map(Change::place).chain(next);
-        let keys: Vec<_> = paths
-            .map(|path| (finding.migration.to_owned(), real.address.clone(), path, finding.left.is_some()))
-            .collect();
+        let keys = answer_keys(real);
         let known: Option<Vec<bool>> = keys.iter().map(|key| self.answers.get(key).copied()).collect();
         if let Some(known) = known {
             return Ok(!known.contains(&false));
@@ -134,7 +142,7 @@ impl Interview<'_> {
             console::say(&text::next_step(finding));
         }
         let is_covered = self.patch_all.get(finding.migration).is_some_and(|up_to| finding.verdict <= *up_to);
-        let is_wanted = if is_covered && finding.left.is_none() && !real.moves_secret() {
+        let is_wanted = if is_covered && finding.left.is_none() && !real.needs_agreement() {
             console::say("Patch, like the others of this migration.\n");
             true
         } else {
@@ -237,6 +245,22 @@ impl Reviewer for Interview<'_> {
 
     fn consent(&self) -> &Consent {
         &self.consent
+    }
+
+    fn introduce(&mut self, findings: &[&Finding]) -> Result<()> {
+        let is_new =
+            |finding: &&&Finding| answer_keys(finding).iter().any(|key| !self.answers.contains_key(key));
+        let new = Vec::from_iter(findings.iter().filter(is_new));
+        if new.len() < 2 {
+            return Ok(());
+        }
+        let reports = new.iter().map(|finding| FindingReport::new(finding, false));
+        console::say(&text::list(&Vec::from_iter(reports)));
+        let question = format!("Import all {} objects? If not, you are asked about each.", new.len());
+        if prompt::agrees(&question).context(Cancelled)? {
+            self.answers.extend(new.iter().flat_map(|finding| answer_keys(finding)).map(|key| (key, true)));
+        }
+        Ok(())
     }
 
     fn review(&mut self, finding: &Finding, uses: &[InputUse]) -> Result<Decision> {

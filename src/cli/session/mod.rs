@@ -60,7 +60,7 @@ pub fn run(args: &MigrateArgs, write: &WriteOptions, settings: SettingsFile) -> 
     }
 
     let states = pipeline.find(&examinable, Workspaces::One)?;
-    go_through(&pipeline, &DoctorProposer { migrations: &migrations }, states)
+    go_through(&pipeline, &DoctorProposer::new(&migrations), states)
 }
 
 /// A session on these states.

@@ -1,25 +1,29 @@
 //! The proposer of `doctor`.
 
 mod examination;
+mod inquiry;
 mod logic;
 mod moves;
 mod printed;
+mod sources;
 #[cfg(test)]
 mod tests;
 
 use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, ensure};
-use examination::{Examination, Examined};
-use logic::LossExplainer;
+use examination::{Examination, Examined, LogExplainer};
+use logic::{LossExplainer, from_their_roots};
 use moves::suggest_moves;
 use printed::Commands;
+use sources::{Neighbours, Sources};
 
-use super::DOCTOR;
 use super::repair::{MigrationProposer, ReviewedProposer, Reviewer, Storage};
+use super::{DOCTOR, Request};
 use crate::backend::{BackendError, StateHandle};
 use crate::base::distinct;
 use crate::evidence::{Evidence, Need, PlanJson, Schemas};
+use crate::migration::StorageCheck;
 use crate::model::{Checkup, Finding, Proposal};
 use crate::proof::{PlanCache, PlanMaker, Prover};
 use crate::redact::KnownSecrets;
@@ -28,19 +32,51 @@ use crate::run::{
     configured_workdir, remote_variables,
 };
 use crate::state::{State, StateError};
-use crate::terraform::Workdir;
+use crate::terraform::{RunLog, Workdir};
 
+/// The migration that tells of an entry without an id, which only a copy or an import can mend.
+const MISSING_ID: &str = "missing-id";
 const NO_WAY_BACK: &str = ". doctor found no whole copy, and nothing to salvage. If you have a copy elsewhere, such as in git or \
                            from a CI job, put it back with `tfstate-fix restore --from FILE`";
 
 /// The proposer that runs the migrations with evidence from Terraform, and proves their patch with real plans.
 pub struct DoctorProposer<'a> {
-    pub migrations: &'a MigrationProposer<'a>,
+    migrations: &'a MigrationProposer<'a>,
+    /// The log of `--log`, with the name that the flag gives it.
+    pub log: Option<(String, RunLog)>,
+    /// `--find-existing`
+    pub finds_existing: bool,
+    neighbours: Neighbours,
 }
 
-impl DoctorProposer<'_> {
+impl<'a> DoctorProposer<'a> {
+    pub fn new(migrations: &'a MigrationProposer<'a>) -> Self {
+        DoctorProposer { migrations, log: None, finds_existing: false, neighbours: Neighbours::default() }
+    }
+
     fn commands<'c>(&'c self, handle: &'c StateHandle, options: &'c RunOptions) -> Commands<'c> {
-        Commands { migrations: self.migrations, options, handle }
+        let searches = Request::of(DOCTOR).with_switch("find-existing", self.finds_existing);
+        let searches = searches.with("log", self.log.iter().map(|(name, _)| name)).flags;
+        Commands { migrations: self.migrations, options, handle, searches }
+    }
+
+    fn sources<'s>(&'s self, loaded: &Loaded<'s>, storage: &Proposal) -> Sources<'s> {
+        let Loaded { handle, options, state, .. } = *loaded;
+        Sources {
+            handle,
+            options,
+            checks: &self.migrations.checks.of_doctor,
+            log: self.log.as_ref().map(|(_, log)| log),
+            finds_existing: self.finds_existing,
+            formulas: self.migrations.project.import_ids_for(handle),
+            neighbours: &self.neighbours,
+            stored: (state.lineage(), state.serial()),
+            leaves_errored: storage
+                .findings
+                .iter()
+                .any(|finding| finding.origin.name() == StorageCheck::Errored.about().id),
+            read: Default::default(),
+        }
     }
 
     /// The schemas of the providers that the plans run, and why any is missing.
@@ -69,18 +105,20 @@ impl DoctorProposer<'_> {
 
     fn examine(
         &self,
-        (handle, workdir): (&StateHandle, &Workdir),
-        (options, ui, cache): (&RunOptions, &dyn Ui, &PlanCache),
+        (sources, workdir): (&Sources, &Workdir),
+        (ui, cache): (&dyn Ui, &PlanCache),
         (state, is_new): (&State, bool),
         reviewer: &mut dyn Reviewer,
     ) -> Result<Proposal> {
+        let Sources { handle, options, .. } = *sources;
         ensure!(
             options.evidence.files.plan_json.is_none(),
             "doctor makes its own plans in a working directory, so leave --plan-json out, or name the state's file"
         );
         let maker = options.plan_maker("doctor", (handle, workdir), !is_new, ui);
-        let maker =
+        let mut maker =
             maker.context("no plan can be made here; `tfstate-fix plan` checks the state without one")?;
+        maker.survives_hangs = true;
         let prover = Prover { source: &maker, state: state.text, cache };
         // This comes first, since the schemas of a directory that needs `init` are those of the copy.
         prover.current()?;
@@ -97,8 +135,17 @@ impl DoctorProposer<'_> {
         let Examined { mut proposal, plan } =
             self.migrations.with_context(handle, &evidence(None)?, |context| {
                 let (policy, command) = (self.migrations.policy(), &|request| commands.line(request));
-                Examination { maker: &maker, prover, context, policy, evidence: &evidence, command }
-                    .run(state, reviewer)
+                Examination {
+                    maker: &maker,
+                    prover,
+                    context,
+                    policy,
+                    evidence: &evidence,
+                    command,
+                    sources,
+                    inquires: true,
+                }
+                .run(state, reviewer)
             })?;
         proposal.ruled_out.retain(|_| self.migrations.keeps_ruled_out);
         let is_explained = proposal.checkup.as_ref().is_some_and(|checkup| checkup.needs_init);
@@ -106,7 +153,12 @@ impl DoctorProposer<'_> {
             proposal.warnings.extend(maker.init_warning());
         }
         proposal.warnings.extend(remote_variables::warning(handle, &maker.runner));
+        let has_lost_id = proposal.findings.iter().any(|finding| finding.origin.name() == MISSING_ID);
         if let Some(checkup) = &mut proposal.checkup {
+            let creates = checkup.standing(true).is_some_and(|standing| standing.created > 0);
+            if !self.finds_existing && (has_lost_id || (state.is_blank() && creates && self.log.is_none())) {
+                checkup.find_command = Some(commands.finding_existing());
+            }
             checkup
                 .unchecked
                 .extend(missing_schemas.iter().map(|why| format!("a provider's schema, since {why}")));
@@ -128,6 +180,10 @@ impl DoctorProposer<'_> {
         evidence: &Evidence,
         reviewer: &mut dyn Reviewer,
     ) -> Result<Proposal> {
+        ensure!(
+            !self.finds_existing,
+            "--find-existing runs imports, so it needs a working directory with a configuration in place of a file or a URL"
+        );
         let mut proposal = self
             .migrations
             .with_context(handle, evidence, |context| self.migrations.migrate(state, context, reviewer))?;
@@ -159,7 +215,21 @@ impl DoctorProposer<'_> {
         };
         let (losses, unchecked) =
             (losses.transpose()?.unwrap_or_default(), vec![format!("{what}, since {why}")]);
-        proposal.checkup = Some(Checkup { losses, unchecked, ..Checkup::default() });
+        let log = self.log.as_ref().map(|(_, log)| {
+            let (secrets, command) = (&KnownSecrets::of(state), &|request| commands.line(request));
+            LogExplainer {
+                log,
+                state,
+                findings: &proposal.findings,
+                today: None,
+                has_missing: false,
+                secrets,
+                command,
+            }
+            .explain()
+        });
+        let (losses, log) = (from_their_roots(losses), log.unwrap_or_default());
+        proposal.checkup = Some(Checkup { losses, unchecked, log, ..Checkup::default() });
         Ok(proposal)
     }
 }
@@ -184,23 +254,35 @@ impl ReviewedProposer for DoctorProposer<'_> {
             commands.add_to(&mut storage, loaded.is_dry_run);
             return Ok(storage);
         }
-        // The new half of a split has no state yet. An empty file is a damaged state, though.
-        let is_new = handle.may_be_new && is_missing;
-        ensure!(is_new || !is_missing, "{}{NO_WAY_BACK}", BackendError::Missing);
+        // The new half of a split has no state yet. Any other that is missing or empty is lost, and can only be imported.
+        let workdir = configured_workdir(handle);
+        let is_searched = workdir.is_some() && (self.finds_existing || self.log.is_some());
+        let is_new = (handle.may_be_new && is_missing) || (is_searched && snapshot.bytes.is_empty());
+        let mut way_on = NO_WAY_BACK.to_owned();
+        if workdir.is_some() && snapshot.bytes.is_empty() {
+            way_on += &format!(
+                ". If you have none, import the objects that exist into a new state:\n  {}",
+                commands.finding_existing()
+            );
+        }
+        ensure!(is_new || !is_missing, "{}{way_on}", BackendError::Missing);
         loaded
             .warnings
             .extend(is_new.then(|| "there is no state here yet, so the plan is that of an empty one".into()));
-        let explained = |error: StateError| {
-            if error.is_damage() { anyhow!("{error}{NO_WAY_BACK}") } else { error.into() }
-        };
-        let text = State::blank(None, "new");
+        let explained =
+            |error: StateError| if error.is_damage() { anyhow!("{error}{way_on}") } else { error.into() };
+        let text = State::blank(None, &uuid::Uuid::new_v4().to_string());
         let blank = State::parse(&text)?;
         let state = if is_new { &blank } else { loaded.state.get().map_err(explained)? };
-        let examine = |state: &State, evidence: &Evidence| match configured_workdir(handle) {
-            Some(workdir) => self.examine((handle, workdir), (options, ui, plans), (state, is_new), reviewer),
+        let sources = self.sources(loaded, &storage);
+        let examine = |state: &State, evidence: &Evidence| match workdir {
+            Some(workdir) => self.examine((&sources, workdir), (ui, plans), (state, is_new), reviewer),
             None => self.examine_alone((handle, options), state, evidence, reviewer),
         };
         let mut proposal = loaded.with_parsed(state, &self.migrations.targets, examine)?;
+        if is_new {
+            proposal.patch.start_from(text.clone());
+        }
         proposal.prepend(storage);
         commands.add_to(&mut proposal, loaded.is_dry_run);
         Ok(proposal)
@@ -213,16 +295,24 @@ impl ReviewedProposer for DoctorProposer<'_> {
 
 impl Proposer for DoctorProposer<'_> {
     fn profile(&self) -> Profile<'_> {
+        let mut profile = self.migrations.profile();
+        profile.migrations.extend(self.migrations.checks.of_doctor.iter().map(|check| check.about().clone()));
         Profile {
             operation: DOCTOR,
             takes_lost_state: true,
             makes_plans: true,
             gathering: Gathering::Nothing,
-            ..self.migrations.profile()
+            ..profile
         }
     }
 
     fn prepare(&self, states: &[StateRun], ui: &dyn Ui) -> Result<()> {
+        ensure!(
+            self.log.is_none() || states.len() == 1,
+            "a log is that of one state, and this run has {}",
+            states.len()
+        );
+        self.neighbours.note(states);
         self.migrations.prepare(states, ui)
     }
 
@@ -237,5 +327,13 @@ impl Proposer for DoctorProposer<'_> {
 
     fn command_with(&self, loaded: &Loaded, proposal: &Proposal) -> Option<String> {
         Some(self.commands(loaded.handle, loaded.options).answering(proposal))
+    }
+}
+
+/// Takes from the errors of a log all that the checks do.
+#[cfg(any(test, fuzzing))]
+pub fn read_every_error(log: &RunLog) {
+    for error in log.errors.iter().map(|logged| &logged.error) {
+        _ = (logic::existing_id(error), logic::value_for_null(error), error.says_gone(), error.says_exists());
     }
 }

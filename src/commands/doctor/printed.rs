@@ -1,9 +1,11 @@
 //! The commands that `doctor` prints: to give a consent, and to edit.
 
 use crate::backend::StateHandle;
+use crate::base::distinct;
 use crate::commands::Request;
 use crate::commands::repair::{DOCTOR, MigrationProposer};
 use crate::commands::request::by_directory;
+use crate::migration::DoctorCheck;
 use crate::model::{Consent, Finding, KEEP, NotPatchedReason, Objection, Proposal, awaited_choice};
 use crate::run::RunOptions;
 use crate::terraform::LEFT_OUT;
@@ -13,6 +15,8 @@ pub struct Commands<'a> {
     pub migrations: &'a MigrationProposer<'a>,
     pub options: &'a RunOptions,
     pub handle: &'a StateHandle,
+    /// The flags that say what else this run looks at.
+    pub searches: Vec<String>,
 }
 
 impl Commands<'_> {
@@ -50,6 +54,7 @@ impl Commands<'_> {
             project.migration_folders.iter().filter(|folder| !project.settings.migrations.contains(folder));
         Request::of(DOCTOR)
             .with_switch("fix", true)
+            .with_words(self.searches.clone())
             .with("skip", *skip)
             .with("target", targets.iter().map(|target| secrets.mask_keys(&target.text)))
             .with_consent(consent, &secrets)
@@ -66,12 +71,9 @@ impl Commands<'_> {
         if !is_open || finding.masked_address() != finding.address {
             return Vec::new();
         }
-        let is_hidden = |other: &Finding| {
-            proposal.checkup.as_ref().is_some_and(|checkup| checkup.hidden_findings.contains(&other.name()))
-        };
         let is_plain = |other: &&Finding| {
             other.is_left_as(NotPatchedReason::Suspected)
-                && !is_hidden(other)
+                && !proposal.is_hidden(other)
                 && other.diagnosis.as_ref().is_some_and(|diagnosis| !diagnosis.only_when_named)
         };
         let standing = proposal.checkup.as_ref().and_then(|checkup| checkup.standing(true));
@@ -80,7 +82,7 @@ impl Commands<'_> {
             && is_plain(&finding)
             && proposal.findings.iter().filter(is_plain).nth(1).is_some();
         let given = &self.migrations.consent;
-        let consent = if needs_others || is_hidden(finding) {
+        let consent = if needs_others || proposal.is_hidden(finding) {
             Consent { suspected: true, ..given.clone() }
         } else {
             given.agreeing_to([finding.name()])
@@ -105,18 +107,50 @@ impl Commands<'_> {
         self.line(self.fixing(&consent, proposal))
     }
 
+    /// The `doctor` that also looks for existing objects. At a terminal, it asks what to import.
+    pub fn finding_existing(&self) -> String {
+        self.line(Request::of(DOCTOR).with_switch("find-existing", true))
+    }
+
+    /// Gives the findings of the checks of `doctor` one command for each kind of consent, and gives those that are shared.
+    fn join_consents(&self, proposal: &mut Proposal) -> Vec<String> {
+        use DoctorCheck::{ExistingObject, LostEntry, StaleId};
+        // What comes back is kept only together with its parents, wherever each is from.
+        let kind = |finding: &Finding| match DoctorCheck::of(finding)? {
+            LostEntry | ExistingObject | StaleId => Some(LostEntry),
+            other => Some(other),
+        };
+        let is_open = |finding: &Finding| !finding.consents.is_empty() && !proposal.is_hidden(finding);
+        let kinds = Vec::from_iter(
+            proposal.findings.iter().map(|finding| kind(finding).filter(|_| is_open(finding))),
+        );
+        let mut shared = Vec::new();
+        for kind in distinct(kinds.iter().flatten()) {
+            let members = Vec::from_iter((0..kinds.len()).filter(|position| kinds[*position] == Some(*kind)));
+            let names = members.iter().map(|position| proposal.findings[*position].name());
+            let command = self.line(self.fixing(&self.migrations.consent.agreeing_to(names), proposal));
+            for position in &members {
+                proposal.findings[*position].consents = vec![command.clone()];
+            }
+            shared.extend((members.len() > 1).then_some(command));
+        }
+        shared
+    }
+
     pub fn add_to(&self, proposal: &mut Proposal, is_dry_run: bool) {
         let consents =
             Vec::from_iter(proposal.findings.iter().map(|finding| self.consents(finding, proposal)));
         for (finding, consents) in proposal.findings.iter_mut().zip(consents) {
             finding.consents = consents;
         }
+        let joint_commands = self.join_consents(proposal);
         let has_inputs = is_dry_run && proposal.chosen().any(|finding| !finding.inputs.is_empty());
         let fix_command =
             (!proposal.patch.is_empty()).then(|| self.line(self.fixing(&self.migrations.consent, proposal)));
         let Some(checkup) = &mut proposal.checkup else { return };
-        checkup.fix_command = fix_command;
+        (checkup.fix_command, checkup.joint_commands) = (fix_command, joint_commands);
         let has_commands = !proposal.findings.is_empty()
+            || checkup.find_command.is_some()
             || checkup.losses.iter().any(|loss| !loss.commands.is_empty())
             || checkup.errors.iter().any(|error| !error.commands.is_empty());
         let plans = self.plan_flags();
@@ -129,6 +163,11 @@ impl Commands<'_> {
             proposal.warnings.push(format!(
                 "the printed commands leave out the values of your variables, so {what_to_do}"
             ));
+        }
+        if !proposal.findings.is_empty() && self.searches.iter().any(|flag| flag == "--log=-") {
+            proposal.warnings.push(
+                "the printed commands read the log from standard input, so give it to them again".into(),
+            );
         }
         if has_inputs {
             proposal.warnings.push(

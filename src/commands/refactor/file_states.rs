@@ -26,7 +26,7 @@ impl ActionProposer {
         for part in &mut self.parts {
             let Some((state, to_state)) = &mut part.directories else { continue };
             // A first import may be what creates the state.
-            state.may_be_new = matches!(part.actions.first(), Some(Action::Import { .. }));
+            state.may_be_new = matches!(part.actions.first(), Some(Action::Import(_)));
             let route = (find(state)?, to_state.as_ref().map(&mut find).transpose()?);
             ensure!(
                 route.1 != Some(route.0),

@@ -1,50 +1,65 @@
-//! Running a real `terraform import` in a private copy of a state's working directory.
+//! Running real imports in a private copy of a state's working directory.
 
-use std::cell::RefCell;
-use std::collections::HashMap;
+use std::cell::OnceCell;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 
 use super::Importer;
-use crate::address::InstanceAddress;
 use crate::backend::StateHandle;
-use crate::proof::PlanMaker;
+use crate::proof::{PlanMaker, list};
+use crate::redact::KnownSecrets;
 use crate::run::{RunOptions, Ui};
-use crate::state::State;
+use crate::state::{Excerpt, State};
+use crate::terraform::Import;
 
 /// The [`Importer`] for the states of one plan. It runs each import once, so that trying the actions again asks no
 /// provider.
 pub struct ScratchImporter<'a> {
-    pub handles: Vec<&'a StateHandle>,
-    pub options: &'a RunOptions,
-    pub ui: &'a dyn Ui,
-    pub results: RefCell<HashMap<(usize, InstanceAddress, String), String>>,
+    makers: Vec<(&'a StateHandle, OnceCell<PlanMaker<'a>>)>,
+    options: &'a RunOptions,
+    ui: &'a dyn Ui,
 }
 
-impl Importer for ScratchImporter<'_> {
-    fn import(&self, number: usize, state: &str, address: &InstanceAddress, id: &str) -> Result<String> {
-        let key = (number, address.clone(), id.to_owned());
-        if let Some(known) = self.results.borrow().get(&key) {
-            return Ok(known.clone());
+impl<'a> ScratchImporter<'a> {
+    pub fn new(handles: &[&'a StateHandle], options: &'a RunOptions, ui: &'a dyn Ui) -> Self {
+        ScratchImporter {
+            makers: handles.iter().map(|handle| (*handle, OnceCell::new())).collect(),
+            options,
+            ui,
         }
-        let handle = self.handles[number];
+    }
+
+    /// What runs Terraform for the state with this number.
+    pub fn maker(&self, number: usize) -> Result<&PlanMaker<'a>> {
+        let (handle, maker) = &self.makers[number];
+        if let Some(maker) = maker.get() {
+            return Ok(maker);
+        }
         let workdir = handle.workdir.as_ref().context(
             "an import runs Terraform, so it needs the state's working directory in place of its file or URL",
         )?;
-        let maker = self.options.plan_maker("an import", (handle, workdir), true, self.ui)?;
-        let result = maker.import(state, address, id)?;
-        // Only the imported entry is read from it, and a state may be large.
-        let imported = State::parse(&result).ok().and_then(|state| {
-            let resource = state.resources.iter().find(|resource| resource.address() == address.resource)?;
-            Some(format!("{{\"version\": 4, \"resources\": [{}]}}", resource.node().text()))
-        });
-        self.results.borrow_mut().extend(imported.map(|text| (key, text)));
-        Ok(result)
+        let made = self.options.plan_maker("an import", (handle, workdir), true, self.ui)?;
+        Ok(maker.get_or_init(|| made))
+    }
+}
+
+impl Importer for ScratchImporter<'_> {
+    fn import(&self, number: usize, state: &str, imports: &[Import]) -> Result<Vec<Excerpt>> {
+        Importer::import(self.maker(number)?, number, state, imports)
     }
 }
 
 impl Importer for PlanMaker<'_> {
-    fn import(&self, _: usize, state: &str, address: &InstanceAddress, id: &str) -> Result<String> {
-        PlanMaker::import(self, state, address, id)
+    fn import(&self, _: usize, state: &str, imports: &[Import]) -> Result<Vec<Excerpt>> {
+        let fetched = PlanMaker::import(self, state, imports)?;
+        let failure = |(import, fetched): (&Import, &Result<_, String>)| {
+            Some(format!("{} (at {})", fetched.as_ref().err()?, import.address))
+        };
+        let failures = Vec::from_iter(imports.iter().zip(&fetched).filter_map(failure));
+        if !failures.is_empty() {
+            let failures = KnownSecrets::of(&State::parse(state)?).mask_keys(&list(failures));
+            bail!("`{} import` failed, and the state is as it was:{failures}", self.runner.name());
+        }
+        Ok(fetched.into_iter().flatten().collect())
     }
 }

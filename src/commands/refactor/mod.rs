@@ -1,10 +1,12 @@
-//! The proposer of `mv`, `rm`, `taint`, `untaint`, `replace-provider`, `reimport` and `run`.
+//! The proposer of `mv`, `rm`, `taint`, `untaint`, `replace-provider`, `import`, `reimport` and `run`.
 
 mod action_file;
 mod action_words;
+mod adopting;
 mod block;
 mod destination;
 mod file_states;
+mod import_check;
 mod importer;
 mod logic;
 pub mod move_command;
@@ -20,11 +22,13 @@ mod transfer;
 use std::collections::{BTreeMap, HashSet};
 use std::ops::Range;
 
+pub use adopting::AdoptProposer;
 use anyhow::{Result, anyhow};
 use importer::ScratchImporter;
 pub use logic::{
-    Action, Importer, MV, Mapping, REIMPORT, REPLACE_PROVIDER, RM, RUN, Step, Subject, TAINT, UNTAINT,
-    moved_block, only_copy_warning, propose_actions, secret_attributes,
+    Action, IMPORT, Importer, MV, Mapping, REIMPORT, REPLACE_PROVIDER, RM, RUN, Step, Subject, TAINT,
+    UNTAINT, identifying_changes, import_blocks, moved_block, only_copy_warning, propose_actions, read_pairs,
+    secret_attributes,
 };
 use logic::{Miss, Outcome, parse_each};
 pub use move_command::between;
@@ -35,10 +39,13 @@ use repeats::repeating;
 use tfmigrate::Listing;
 
 use super::{Replayable, Request};
+use crate::address::InstanceAddress;
 use crate::base::{distinct, name_of, portable_text};
 use crate::history::Entry;
-use crate::model::{Objection, ObjectionKind, Proposal};
+use crate::model::{Consent, Objection, ObjectionKind, Proposal};
+use crate::redact::is_secret_id;
 use crate::run::{ChangeSet, Gathering, Group, Loaded, Profile, Proposer, RunOptions};
+use crate::terraform::Locator;
 
 /// The proposer that carries out actions on whole instances.
 pub struct ActionProposer {
@@ -83,6 +90,18 @@ impl ActionProposer {
 
     fn is_joint(&self) -> bool {
         self.parts.iter().any(|part| !part.routes.is_empty())
+    }
+
+    /// Whether the request names an id that is a secret, so that it must be neither printed nor saved.
+    fn has_secret_id(&self) -> bool {
+        let is_secret = |address: &InstanceAddress, id: &str| is_secret_id(&address.resource.type_name, id);
+        self.parts.iter().flat_map(|part| &part.actions).any(|action| match action {
+            Action::Reimport { address, id: Some(id), .. } => is_secret(address, id),
+            Action::Import(imports) if self.request.operation == IMPORT => imports
+                .iter()
+                .any(|each| matches!(&each.locator, Locator::Id(id) if is_secret(&each.address, id))),
+            _ => false,
+        })
     }
 
     /// Drops the objections to a new type that need no answer now, and gives those of a move between states their command.
@@ -233,7 +252,7 @@ impl Proposer for ActionProposer {
         let past = Past::read(&self.parts, all)?;
         let mut marks = Vec::from_iter(all.iter().map(|_| Proposal::default()));
         let (steps, due) = self.steps(all, &past, &mut marks)?;
-        let importer = ScratchImporter { handles: handles.clone(), options, ui, results: Default::default() };
+        let importer = ScratchImporter::new(&handles, options, ui);
         let Outcome { mut proposals, reversals, misses } = propose_actions(&subjects, &steps, &importer)?;
         evidence.iter().try_for_each(|evidence| evidence.check_limits())?;
         for (index, (proposal, marked)) in proposals.iter_mut().zip(marks).enumerate() {
@@ -242,6 +261,10 @@ impl Proposer for ActionProposer {
                 proposal.patch.start_from(blank.clone());
             }
             all[index].check_size(proposal).map_err(|error| located(index, error))?;
+            if self.request.operation == IMPORT && !self.is_reviewed {
+                let text = proposal.patch.result(&all[index].snapshot.bytes)?.into_owned();
+                import_check::check(proposal, &text, importer.maker(index)?)?;
+            }
         }
         // In a group, each source has reported on its own. Otherwise a repeat is an argument that was given twice.
         proposals[0].details = Some(Box::new(if self.is_joint() { misses } else { distinct(misses) }));
@@ -278,12 +301,18 @@ impl Proposer for ActionProposer {
     }
 
     fn command_with(&self, loaded: &Loaded, proposal: &Proposal) -> Option<String> {
-        if proposal
-            .objections
-            .iter()
-            .any(|objection| ![ObjectionKind::MayRepeat, ObjectionKind::NoSchema].contains(&objection.kind))
-        {
+        use ObjectionKind::{MayRepeat, NoSchema, ReplacesImport, SameId};
+        let has_flag = |objection: &Objection| match self.request.operation {
+            IMPORT => [ReplacesImport, SameId].contains(&objection.kind),
+            _ => [MayRepeat, NoSchema].contains(&objection.kind),
+        };
+        if !proposal.objections.iter().all(has_flag) {
             return None;
+        }
+        if self.has_secret_id() {
+            let flags =
+                Consent::default().agreeing_to(proposal.objections.iter().map(Objection::name)).flags();
+            return Some(format!("the same command with {}", flags.join(" ")));
         }
         // Without routes, the flags have named the states.
         let request = if self.is_joint() {

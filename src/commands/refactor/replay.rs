@@ -4,22 +4,14 @@ use anyhow::{Result, bail, ensure};
 
 use super::part::{Part, Route};
 use super::tfmigrate::look_up;
-use super::{Action, ActionProposer, RUN};
+use super::{ActionProposer, RUN};
 use crate::commands::{Replayable, Request};
 use crate::history::{SavedPart, SavedPlan};
-use crate::redact::is_secret_id;
 use crate::run::{ChangeSet, RunOptions};
 
 impl Replayable for ActionProposer {
     fn request(&self, changes: &ChangeSet) -> Result<Request> {
-        for action in self.parts.iter().flat_map(|part| &part.actions) {
-            if let Action::Reimport { address, id: Some(id), .. } = action {
-                ensure!(
-                    !is_secret_id(&address.resource.type_name, id),
-                    "no plan was saved, because the ID of such a resource is a secret"
-                );
-            }
-        }
+        ensure!(!self.has_secret_id(), "no plan was saved, because the ID of such a resource is a secret");
         ensure!(
             !changes.is_resumed(),
             "no plan was saved, because this move is unfinished. Run it without --out"

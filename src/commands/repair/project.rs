@@ -2,14 +2,14 @@
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::{Context, Result, ensure};
 use jiff::Timestamp;
 
 use crate::backend::StateHandle;
 use crate::base::{STATE_FILE, WORKSPACE_FOLDER, folder_of, portable, shell_word};
-use crate::migration::{Catalogue, StateIgnores};
+use crate::migration::{Catalogue, IdFormula, StateIgnores};
 use crate::run::{SettingsFile, StateRun, Ui};
 use crate::sys::{Disk, real_path};
 
@@ -80,6 +80,12 @@ impl Project {
             }
         }
         Ok(())
+    }
+
+    /// The `import_id` blocks above a state and above the current directory.
+    pub fn import_ids_for(&self, handle: &StateHandle) -> Vec<Arc<IdFormula>> {
+        let of_state = self.settings.of_state(handle).ok().flatten().unwrap_or_default();
+        of_state.inheriting(self.settings.clone()).import_ids
     }
 
     /// The `ignore` blocks above a state and above the current directory.

@@ -27,6 +27,8 @@ pub struct PlanJson {
     drift: Vec<ResourceChange>,
     /// The `expressions` of each declaration, by its address.
     declared: HashMap<String, Arc<Value>>,
+    /// The provider configuration of each declaration, such as `aws.west` or `module.a:aws`, by its address.
+    providers: HashMap<String, String>,
     /// Positions in `changes`, by the address that the object had in the state.
     by_address: HashMap<ObjectAddress, usize>,
     /// Positions in `changes`, by the address of their resource.
@@ -51,6 +53,16 @@ impl ResourceChange {
     /// Whether an apply would do anything about the object, if only to import it or to follow a `moved` block.
     pub fn is_pending(&self) -> bool {
         !self.change.does("no-op") || self.origin != self.address || !self.change.importing.is_null()
+    }
+
+    /// Whether an `import` block brings the object, only for the plan to replace it.
+    pub fn is_replaced_import(&self) -> bool {
+        !self.change.importing.is_null() && self.change.replaces()
+    }
+
+    /// Whether the change creates an object where the plan has none.
+    pub fn is_creation(&self) -> bool {
+        self.change.actions == ["create"]
     }
 
     /// Whether the change destroys a current object that might be wanted at another address.
@@ -223,6 +235,7 @@ impl PlanJson {
             has_errors: self.has_errors,
             drift: self.drift.clone(),
             declared: self.declared.clone(),
+            providers: self.providers.clone(),
             ..PlanJson::of(changes)
         }
     }
@@ -244,7 +257,13 @@ impl PlanJson {
 
     /// The change of the object that the state has at this address.
     pub fn change(&self, address: &ObjectAddress) -> Option<&ResourceChange> {
-        self.by_address.get(&without_zero(address)).map(|position| &self.changes[*position])
+        // The text of Terraform 0.11 does not tell one deposed object from another.
+        let unkeyed =
+            || ObjectAddress { deposed: address.deposed.as_ref().map(|_| String::new()), ..address.clone() };
+        let position = self.by_address.get(&without_zero(address));
+        position
+            .or_else(|| self.by_address.get(&without_zero(&unkeyed())))
+            .map(|position| &self.changes[*position])
     }
 
     /// The changes of all objects of a resource.
@@ -301,6 +320,23 @@ impl PlanJson {
     pub fn may_configure(&self, resource: &ResourceAddress, argument: &str) -> bool {
         let expressions = self.declared.get(&resource.in_configuration());
         expressions.is_none_or(|expressions| !expressions[argument].is_null())
+    }
+
+    /// The configuration of a resource's provider, such as `aws.west`, if the root module has that.
+    pub fn root_provider(&self, resource: &ResourceAddress) -> Option<&str> {
+        self.providers.get(&resource.in_configuration()).map(String::as_str).filter(|key| !key.contains(':'))
+    }
+
+    /// The declarations in a resource's own module that refer to it in an argument.
+    pub fn referrers(&self, resource: &ResourceAddress) -> Vec<&str> {
+        let (name, whole) =
+            (format!("{}.{}", resource.type_name, resource.name), resource.in_configuration());
+        let module = whole.strip_suffix(&name).unwrap_or_default();
+        let is_referrer = |(address, expressions): &(&String, &Arc<Value>)| {
+            address.strip_prefix(module).is_some_and(|rest| !rest.starts_with("module."))
+                && strings_in(expressions).contains(&name)
+        };
+        self.declared.iter().filter(is_referrer).map(|(address, _)| address.as_str()).collect()
     }
 
     /// The references in an argument of a resource, as addresses from the root module without keys. Not all of them name

@@ -3,7 +3,6 @@
 //! Most of a plan repeats itself: an object that stays has the same values before and after, and objects of one type have
 //! the same flags. So each text is decoded only once.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, ensure};
@@ -170,23 +169,28 @@ impl<'a> Reader<'a> {
         Ok(changes)
     }
 
-    /// Adds the `expressions` of the resources in a module of the plan's configuration, and in the modules that it calls.
+    /// Adds the `expressions` and the providers of the resources in a module of the plan's configuration, and in the modules that it calls.
     fn declarations(
         &mut self,
         module: Node<'a>,
         (prefix, depth): (&str, usize),
-        found: &mut HashMap<String, Arc<Value>>,
+        plan: &mut PlanJson,
     ) -> Result<()> {
         ensure!(depth <= DEEPEST_MODULE, "its modules are nested deeper than {DEEPEST_MODULE} levels");
         module.member("resources").try_each_element(|resource| {
             let Some(address) = resource.member("address").string() else { return Ok(()) };
             self.spend(1 + (prefix.len() + address.len()) / NAME_BYTES)?;
-            found.insert(format!("{prefix}{address}"), self.value(resource.member("expressions"))?);
+            let address = format!("{prefix}{address}");
+            if let Some(provider) = resource.member("provider_config_key").string() {
+                self.spend(1 + (address.len() + provider.len()) / NAME_BYTES)?;
+                plan.providers.insert(address.clone(), provider.into());
+            }
+            plan.declared.insert(address, self.value(resource.member("expressions"))?);
             Ok(())
         })?;
         module.member("module_calls").try_each_member(|name, call| {
             self.spend(1 + (prefix.len() + name.len()) / NAME_BYTES)?;
-            self.declarations(call.member("module"), (&format!("{prefix}module.{name}."), depth + 1), found)
+            self.declarations(call.member("module"), (&format!("{prefix}module.{name}."), depth + 1), plan)
         })
     }
 
@@ -208,7 +212,7 @@ impl<'a> Reader<'a> {
             Ok(())
         })?;
         plan.changed_outputs.sort();
-        self.declarations(document.configuration.member("root_module"), ("", 0), &mut plan.declared)?;
+        self.declarations(document.configuration.member("root_module"), ("", 0), &mut plan)?;
         Ok(plan)
     }
 }

@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 pub use source::{MovedObject, Moving, SchemaSource};
 use value_type::{Type, walk};
 
@@ -38,12 +38,34 @@ pub struct ProviderSchema {
 #[serde(default)]
 pub struct IdentitySchema {
     pub version: u64,
-    attributes: BTreeMap<String, serde::de::IgnoredAny>,
+    attributes: BTreeMap<String, IdentityAttribute>,
+}
+
+/// One attribute of an [`IdentitySchema`].
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct IdentityAttribute {
+    required_for_import: bool,
 }
 
 impl IdentitySchema {
     pub fn has(&self, name: &str) -> bool {
         self.attributes.contains_key(name)
+    }
+
+    /// The names of the attributes that an import needs.
+    pub fn required(&self) -> Vec<&str> {
+        let required = self.attributes.iter().filter(|(_, attribute)| attribute.required_for_import);
+        required.map(|(name, _)| name.as_str()).collect()
+    }
+
+    /// The identity of the object with these values, if they have a text under the name of each attribute that it needs.
+    pub fn of(&self, values: &Value) -> Option<Map<String, Value>> {
+        let is_given = |name: &str| values[name].as_str().is_some_and(|text| !text.is_empty());
+        let required = self.required();
+        let given = self.attributes.keys().filter(|name| is_given(name));
+        (!required.is_empty() && required.into_iter().all(is_given))
+            .then(|| given.map(|name| (name.clone(), values[name].clone())).collect())
     }
 }
 
@@ -98,6 +120,11 @@ impl Schemas {
 
     pub fn of(&self, provider: &Provider, is_data: bool, type_name: &str) -> Option<&Schema> {
         self.of_provider(provider)?.1.of(is_data, type_name)
+    }
+
+    /// The schema of a type's identity, from whichever provider has one.
+    pub fn identity_schema(&self, type_name: &str) -> Option<&IdentitySchema> {
+        self.all().find_map(|schema| schema.identity_of(type_name))
     }
 
     /// The version of a resource type's identity and the names in it, or null if it has none.

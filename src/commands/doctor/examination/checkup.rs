@@ -3,17 +3,19 @@
 use anyhow::Result;
 
 use super::errors::ErrorExplainer;
-use super::{Attempt, Blocked, Examination};
-use crate::address::InstanceAddress;
-use crate::base::some_of;
+use super::{Attempt, Blocked, Examination, LogExplainer};
+use crate::address::{InstanceAddress, ObjectAddress};
+use crate::base::{distinct, some_of};
 use crate::commands::doctor::LossExplainer;
-use crate::commands::doctor::logic::{Explained, Remedy};
+use crate::commands::doctor::logic::{Explained, Remedy, from_their_roots};
+use crate::commands::refactor::{Action, Step, Subject, propose_actions};
 use crate::evidence::{PlanJson, ResourceChange};
 use crate::json::Path;
-use crate::model::{Checkup, Loss, LossAction};
+use crate::model::{Checkup, Finding, Intent, Loss, LossAction};
 use crate::proof::PlanResult;
 use crate::redact::KnownSecrets;
 use crate::state::State;
+use crate::terraform::{Import, Locator};
 
 /// Whether a plan in the copy has an error or a change of which the user's own plan tells nothing.
 fn goes_beyond(planned: &PlanResult, user_plan: &PlanResult) -> bool {
@@ -23,20 +25,25 @@ fn goes_beyond(planned: &PlanResult, user_plan: &PlanResult) -> bool {
         || planned.believed().is_some_and(|plan| plan.changes.iter().any(is_unchecked))
 }
 
-impl Examination<'_> {
+impl Examination<'_, '_> {
     pub(super) fn checkup(&self, original: &State, attempt: &Attempt, blocked: &Blocked) -> Result<Checkup> {
-        let Attempt { proposal, trial, text } = attempt;
+        let Attempt { proposal, trial, text, learnt } = attempt;
         let (state, user_plan) = (State::parse(text)?, self.prover.users_plan()?);
         let needs_init = user_plan.as_ref().is_some_and(|user_plan| user_plan.asks_for_init());
         let errors = if trial.current.errors.is_empty() && !needs_init {
             Vec::new()
         } else {
-            let explainer =
-                ErrorExplainer { examination: self, state: &state, secrets: self.secrets(original), blocked };
+            let explainer = ErrorExplainer {
+                examination: self,
+                state: &state,
+                secrets: self.secrets(original),
+                blocked,
+                culprits: &learnt.culprits,
+            };
             let uninitialised = if needs_init { user_plan.as_deref() } else { None };
             explainer.explain(uninitialised, trial, &proposal.findings)?
         };
-        let mut unchecked = Vec::new();
+        let mut unchecked = learnt.unchecked.clone();
         if !trial.patched.errors.is_empty() && trial.patched.as_evidence().is_none() {
             unchecked.push("renames and replacements, which need a plan without errors".into());
         }
@@ -59,12 +66,31 @@ impl Examination<'_> {
                  one path of the directory to the next"
             )));
         }
-        let losses = self.losses(original, &state, attempt)?;
+        let mut losses = self.losses(original, &state, attempt)?;
+        self.add_what_was_learnt(&mut losses, attempt, original);
+        let log = self.sources.log.map(|log| {
+            LogExplainer {
+                log,
+                state: original,
+                findings: &proposal.findings,
+                today: Some((&trial.current, &errors)),
+                has_missing: !learnt.not_imported.is_empty() || !learnt.creations.is_empty(),
+                secrets: &self.secrets(original),
+                command: self.command,
+            }
+            .explain()
+        });
         let mut current = user_plan.as_ref().unwrap_or(&trial.current).standing();
         let mut patched = (!proposal.patch.is_empty()).then(|| trial.patched.standing());
         let last = patched.as_mut().unwrap_or(&mut current);
+        let awaited = proposal
+            .findings
+            .iter()
+            .filter(|finding| finding.intent == Some(Intent::Enter) && !finding.is_in_patch());
+        let again =
+            losses.iter().filter(|loss| loss.action == LossAction::Create).map(|loss| loss.address.clone());
         last.created_again =
-            losses.iter().filter(|loss| loss.action == LossAction::Create).count().min(last.created);
+            distinct(again.chain(awaited.map(Finding::masked_address))).len().min(last.created);
         let program = self.maker.runner.name();
         Ok(Checkup {
             program,
@@ -73,17 +99,61 @@ impl Examination<'_> {
             needs_init,
             is_unchecked,
             errors,
-            losses,
+            losses: from_their_roots(losses),
             unchecked,
+            not_imported: learnt.not_imported.clone(),
+            log: log.unwrap_or_default(),
             ..Checkup::default()
         })
+    }
+
+    fn add_what_was_learnt(
+        &self,
+        losses: &mut Vec<Loss>,
+        Attempt { learnt, proposal, .. }: &Attempt,
+        original: &State,
+    ) {
+        let has_finding =
+            |address: &ObjectAddress| proposal.findings.iter().any(|finding| finding.address == *address);
+        for loss in losses.iter_mut().filter(|loss| !has_finding(&loss.address)) {
+            if let Some(sentence) = learnt.nearest.get(&loss.address) {
+                loss.why += &format!(" {}", KnownSecrets::of(original).mask_keys(sentence));
+            }
+        }
+        let is_found = |loss: &&Loss| learnt.leads.iter().any(|lead| lead.address == loss.address);
+        for creation in learnt.creations.iter().filter(|loss| !is_found(loss)) {
+            losses.retain(|loss| loss.address != creation.address);
+            losses.push(creation.clone());
+        }
+    }
+
+    /// The state with the objects that `import` blocks bring only for the plan to replace them, if there are any.
+    fn with_replaced_imports(&self, state: &State, plan: &PlanJson) -> Result<Option<String>> {
+        let import = |each: &ResourceChange| Import {
+            address: each.address.instance.clone(),
+            locator: Locator::Declared,
+        };
+        let imports =
+            Vec::from_iter(plan.changes.iter().filter(|each| each.is_replaced_import()).map(import));
+        if imports.is_empty() {
+            return Ok(None);
+        }
+        let (action, subject) =
+            (Action::Import(imports), Subject { state, evidence: self.context.evidence, location: "" });
+        let Ok(outcome) = propose_actions(&[subject], &[Step::alone(&action)], self.maker) else {
+            return Ok(None);
+        };
+        Ok(Some(outcome.proposals[0].patch.result(state.text.as_bytes())?.into_owned()))
     }
 
     /// The objects that the last plan replaces or destroys. A command stays only if a plan shows that it keeps the object.
     fn losses(&self, original: &State, state: &State, attempt: &Attempt) -> Result<Vec<Loss>> {
         let Attempt { proposal, trial, .. } = attempt;
         let Some(plan) = trial.patched.believed() else { return Ok(Vec::new()) };
-        let user_plan = self.prover.users_plan()?;
+        let (user_plan, with_imports) =
+            (self.prover.users_plan()?, self.with_replaced_imports(state, &plan)?);
+        let with_imports = with_imports.as_deref().map(State::parse).transpose()?;
+        let state = with_imports.as_ref().unwrap_or(state);
         let explainer = LossExplainer {
             is_checked: &|address| {
                 !user_plan.as_ref().is_some_and(|user_plan| user_plan.stops_before(address))

@@ -7,6 +7,7 @@ use anyhow::Result;
 
 use super::{Blocked, Examination};
 use crate::commands::repair::{Policy, why_suspected};
+use crate::migration::DoctorCheck;
 use crate::model::{
     Consent, Finding, NotPatched, NotPatchedReason, Proposal, awaited_choice, missing_inputs,
 };
@@ -28,14 +29,17 @@ fn hold(finding: &mut Finding, why: &str) {
     finding.leave(NotPatched::new(NotPatchedReason::Held, why));
 }
 
-impl Examination<'_> {
+impl Examination<'_, '_> {
     /// Holds back the findings of `proposal` that no consent would get written, and adds those that a consent would bring
     /// to light. Gives the names of the added ones.
     pub(super) fn try_consents(&self, state: &State, proposal: &mut Proposal) -> Result<Vec<String>> {
         let with_all = &Consent { suspected: true, ..self.policy.consent.clone() };
         let is_in_bulk =
             |finding: &Finding| with_all.includes(finding) && awaited_choice(&finding.inputs).is_none();
-        let open = (0..proposal.findings.len()).filter(|position| is_open(&proposal.findings[*position]));
+        let open = (0..proposal.findings.len()).filter(|position| {
+            let finding = &proposal.findings[*position];
+            is_open(finding) && DoctorCheck::of(finding).is_none()
+        });
         let (in_bulk, by_name): (Vec<_>, Vec<_>) =
             open.partition(|position| is_in_bulk(&proposal.findings[*position]));
         self.try_by_name(state, &mut proposal.findings, &by_name)?;
@@ -61,6 +65,32 @@ impl Examination<'_> {
         Ok(names)
     }
 
+    /// Judges all that the checks of `doctor` have found as one patch, since a child is kept only together with its
+    /// parent. That patch has been planned already.
+    pub(super) fn try_together(&self, state: &State, findings: &mut [Finding]) -> Result<()> {
+        let is_declined = |finding: &Finding| finding.is_left_as(NotPatchedReason::Declined);
+        let mut own =
+            Vec::from_iter(findings.iter_mut().filter(|finding| DoctorCheck::of(finding).is_some()));
+        if own.iter().all(|finding| finding.is_in_patch()) || own.iter().any(|finding| is_declined(finding)) {
+            return Ok(());
+        }
+        let consent = &self.policy.consent.agreeing_to(own.iter().map(|finding| finding.name()));
+        let (attempt, blocked) = self.settle(state, &mut Policy { consent, ..self.policy })?;
+        let passed = HashSet::<_>::from_iter(attempt.proposal.chosen().map(Finding::name));
+        for finding in own.iter_mut().filter(|finding| !finding.is_in_patch()) {
+            if let Some((_, why)) = blocked.get(finding) {
+                hold(finding, why);
+            } else if finding.is_left_as(NotPatchedReason::Held) && passed.contains(&finding.name()) {
+                finding.not_patched = None;
+                finding.leave(NotPatched::new(
+                    NotPatchedReason::Suspected,
+                    "it is kept only together with a finding that needs --agree",
+                ));
+            }
+        }
+        Ok(())
+    }
+
     /// Tries the findings at `positions` together, once for each of their choices.
     fn try_by_name(&self, state: &State, findings: &mut [Finding], positions: &[usize]) -> Result<()> {
         let choices = Vec::from_iter(
@@ -80,7 +110,12 @@ impl Examination<'_> {
                 inputs.choose(name, choice);
             }
             let policy = &mut Policy { inputs: &inputs, consent, ..self.policy };
-            let (attempt, rejections) = self.judged_attempt(state, policy, &Blocked::default(), None)?;
+            let (attempt, rejections) = Examination { inquires: false, ..*self }.judged_attempt(
+                state,
+                policy,
+                &Blocked::default(),
+                None,
+            )?;
             let mut blocked = Blocked::default();
             // Where several may be to blame, the command stays. It is judged again before it writes.
             for rejection in rejections.iter().filter(|rejection| rejection.culprits.len() == 1) {

@@ -8,7 +8,7 @@ use regex::Regex;
 use super::{Blocked, Examination};
 use crate::address::InstanceAddress;
 use crate::base::pattern;
-use crate::commands::refactor::{Action, Step, Subject, propose_actions};
+use crate::commands::doctor::inquiry::is_cured_by_import;
 use crate::commands::{REIMPORT, Request};
 use crate::model::{ErrorCause, ExplainedError, Finding};
 use crate::proof::{Ground, PlanResult, Trial, shown_error};
@@ -20,12 +20,14 @@ use crate::terraform::{PlanError, is_about_access};
 const MOST_IMPORTS: usize = 3;
 
 /// The explainer of the errors in one state's plans.
-pub struct ErrorExplainer<'a> {
-    pub examination: &'a Examination<'a>,
+pub struct ErrorExplainer<'a, 's> {
+    pub examination: &'a Examination<'a, 's>,
     /// The patched state.
     pub state: &'a State<'a>,
     pub secrets: KnownSecrets,
     pub blocked: &'a Blocked,
+    /// The errors that name no entry, each with the entry that causes it.
+    pub culprits: &'a [(PlanError, InstanceAddress)],
 }
 
 /// The version that wrote the state, if the error is that it is too new for the program.
@@ -35,7 +37,7 @@ fn newer_writer(error: &PlanError) -> Option<String> {
     [&error.summary, &error.detail].into_iter().find_map(|text| Some(NEWER.captures(text)?[1].to_owned()))
 }
 
-impl ErrorExplainer<'_> {
+impl ErrorExplainer<'_, '_> {
     /// Explains each error. `uninitialised` is the user's own plan, if that stops for lack of `init`.
     pub fn explain(
         &self,
@@ -49,8 +51,17 @@ impl ErrorExplainer<'_> {
         for error in trial.refreshed().removed_errors(findings) {
             explained.push(self.explained(error, ErrorCause::Patched, "The patch removes this error."));
         }
+        let mut has_crash = false;
         let (mut imports, user_plan) = (MOST_IMPORTS, self.examination.prover.users_plan()?);
         for error in first.iter().chain(trial.patched.errors.iter().filter(is_new)) {
+            let is_same = |known: &PlanError| known == error || (known.is_crash() && error.is_crash());
+            if let Some((_, culprit)) = self.culprits.iter().find(|(known, _)| is_same(known)) {
+                // A crash gives an error for each entry that the provider was working on.
+                if !error.is_crash() || !std::mem::replace(&mut has_crash, true) {
+                    explained.push(self.of_culprit(error, culprit, findings)?);
+                }
+                continue;
+            }
             explained.push(match self.known_cause(error, findings) {
                 Some((cause, why)) => self.explained(error, cause, &why),
                 None if user_plan.as_ref().is_some_and(|user_plan| !user_plan.has_error(error)) => {
@@ -62,6 +73,36 @@ impl ErrorExplainer<'_> {
             });
         }
         Ok(explained)
+    }
+
+    /// An error that names no entry, or the wrong one, and whose entry was found by leaving parts of the state out.
+    fn of_culprit(
+        &self,
+        error: &PlanError,
+        culprit: &InstanceAddress,
+        findings: &[Finding],
+    ) -> Result<ExplainedError> {
+        let error = &PlanError { address: Some(culprit.clone()), place: None, ..error.clone() };
+        let seen = "Plans of parts of the state have this error with this entry, and not without it.";
+        if let Some(finding) = findings.iter().find(|finding| finding.concerns(culprit)) {
+            return Ok(self.explained(
+                error,
+                ErrorCause::Finding,
+                &format!("{seen} See the finding {}.", finding.origin.name()),
+            ));
+        }
+        let Examination { maker, prover, evidence, command, .. } = self.examination;
+        let is_shown = self.secrets.mask_keys(&culprit.to_string()) == culprit.to_string();
+        if is_shown && is_cured_by_import((maker, prover), (self.state, &evidence(None)?), culprit)? {
+            let why =
+                format!("{seen} After a new import of the object in a private copy, the plan keeps it:");
+            let commands = vec![command(Request::new(REIMPORT, [culprit]))];
+            return Ok(ExplainedError { commands, ..self.explained(error, ErrorCause::State, &why) });
+        }
+        let why = format!(
+            "{seen} No other entry shows that its provider works, so the cause may be the provider, and no edit is offered."
+        );
+        Ok(self.explained(error, ErrorCause::Unknown, &why))
     }
 
     fn explained(&self, error: &PlanError, cause: ErrorCause, why: &str) -> ExplainedError {
@@ -137,6 +178,10 @@ impl ErrorExplainer<'_> {
                 format!("The finding {} is about this object, and may be the cause.", finding.origin.name());
             return Some((ErrorCause::Finding, why));
         }
+        if error.is_hang() {
+            let why = "The provider does not answer for this entry. If it is only slow, give a longer --plan-timeout.";
+            return Some((ErrorCause::Unknown, why.into()));
+        }
         if error.is_from_prevent_destroy() {
             let why = "The plan would replace or destroy it, which its `prevent_destroy` forbids. The reason is given below.";
             return Some((ErrorCause::Unknown, why.into()));
@@ -185,7 +230,8 @@ impl ErrorExplainer<'_> {
             return Ok(self.explained(error, ErrorCause::Unknown, &unknown));
         };
         *imports -= 1;
-        if !self.is_cured_by_import(address)? {
+        let Examination { maker, prover, evidence, .. } = self.examination;
+        if !is_cured_by_import((maker, prover), (self.state, &evidence(None)?), address)? {
             let why = format!(
                 "{unknown} A new import of the object was tried in a private copy, and did not help."
             );
@@ -195,30 +241,5 @@ impl ErrorExplainer<'_> {
                    kept the object without this error:";
         let commands = vec![(self.examination.command)(Request::new(REIMPORT, [address]))];
         Ok(ExplainedError { commands, ..self.explained(error, ErrorCause::State, why) })
-    }
-
-    /// Whether a new import ends the error and keeps the object. That also shows that the provider can sign in.
-    fn is_cured_by_import(&self, address: &InstanceAddress) -> Result<bool> {
-        let Examination { maker, prover, evidence, .. } = self.examination;
-        let action = Action::Reimport { address: address.clone(), id: None, keeps_values: true };
-        let subject = Subject { state: self.state, evidence: &evidence(None)?, location: "" };
-        let step = Step {
-            action: &action,
-            state: 0,
-            to_state: None,
-            label: None,
-            prints_blocks: false,
-            is_reviewed: false,
-        };
-        let Ok(outcome) = propose_actions(&[subject], &[step], *maker) else { return Ok(false) };
-        let patch = &outcome.proposals[0].patch;
-        if patch.is_empty() {
-            return Ok(false);
-        }
-        let planned =
-            prover.trial(&patch.result(self.state.text.as_bytes())?, "the state after that import")?.patched;
-        let change =
-            planned.summary.as_ref().and_then(|summary| summary.plan.change(&address.clone().into()));
-        Ok(!planned.doubts.covers(address) && change.is_some_and(|planned| planned.change.keeps_object()))
     }
 }

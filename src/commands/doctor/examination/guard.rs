@@ -81,6 +81,11 @@ impl Reviewer for Guard<'_> {
         self.reviewer.consent()
     }
 
+    fn introduce(&mut self, findings: &[&Finding]) -> Result<()> {
+        let is_free = |finding: &&Finding| self.closed.is_none() && self.blocked.get(finding).is_none();
+        self.reviewer.introduce(&Vec::from_iter(findings.iter().copied().filter(is_free)))
+    }
+
     fn review(&mut self, finding: &Finding, uses: &[InputUse]) -> Result<Decision> {
         let obstacle = self.blocked.get(finding).map(|(_, why)| why.as_str());
         let obstacle = obstacle.or(self.is_unchecked_move(finding).then_some(UNCHECKED_MOVE));

@@ -4,6 +4,8 @@ mod checkup;
 mod consents;
 mod errors;
 mod guard;
+mod inquiring;
+mod logged;
 
 use std::cell::OnceCell;
 use std::sync::Arc;
@@ -11,7 +13,11 @@ use std::sync::Arc;
 use anyhow::Result;
 use guard::{Blocked, Guard};
 
+pub use logged::LogExplainer;
+
+use super::inquiry::Found;
 use super::logic::CommandLine;
+use super::sources::Sources;
 use crate::base::distinct;
 use crate::commands::repair::{MigrationContext, Policy, Reviewer, migrate};
 use crate::evidence::{Evidence, PlanJson};
@@ -27,7 +33,8 @@ const MOST_ROUNDS: usize = 6;
 const MOST_RETRIES: usize = 2;
 
 /// The examination of one state, with all that it needs.
-pub struct Examination<'a> {
+#[derive(Clone, Copy)]
+pub struct Examination<'a, 's> {
     pub maker: &'a PlanMaker<'a>,
     pub prover: Prover<'a>,
     pub context: MigrationContext<'a>,
@@ -36,6 +43,9 @@ pub struct Examination<'a> {
     /// Gives all the evidence, with the given plan in it.
     pub evidence: &'a dyn Fn(Option<Arc<PlanJson>>) -> Result<Evidence>,
     pub command: CommandLine<'a>,
+    pub sources: &'a Sources<'s>,
+    /// Whether the checks of `doctor` run after the migrations.
+    pub inquires: bool,
 }
 
 /// The result of an [`Examination`].
@@ -51,12 +61,15 @@ struct Attempt {
     pub proposal: Proposal,
     pub text: String,
     pub trial: Trial,
+    /// What the checks of `doctor` have learnt.
+    pub learnt: Found,
 }
 
-impl Examination<'_> {
+impl Examination<'_, '_> {
     pub fn run(&self, state: &State, reviewer: &mut dyn Reviewer) -> Result<Examined> {
         let (mut attempt, blocked) = self.settle(state, reviewer)?;
         record_proofs(&mut attempt.proposal.findings, &attempt.trial);
+        self.try_together(state, &mut attempt.proposal.findings)?;
         let hidden_findings = self.try_consents(state, &mut attempt.proposal)?;
         let checkup = Checkup { hidden_findings, ..self.checkup(state, &attempt, &blocked)? };
         let Attempt { mut proposal, trial, .. } = attempt;
@@ -116,6 +129,7 @@ impl Examination<'_> {
     fn attempt(&self, original: &State, mut guard: Guard) -> Result<Attempt> {
         let (mut total, mut text, mut trial) =
             (Proposal::default(), original.text.to_owned(), self.prover.without_patch()?);
+        let (mut learnt, mut awaiting) = (None, Vec::new());
         for round in 1.. {
             if round > MOST_ROUNDS {
                 guard.closed.get_or_insert(
@@ -128,8 +142,23 @@ impl Examination<'_> {
                 migrate(&state, &MigrationContext { evidence: &evidence, ..self.context }, &mut guard)?;
             total.warnings = distinct(total.warnings.drain(..).chain(found.warnings.drain(..)));
             total.input_uses.append(&mut found.input_uses);
+            if found.patch.is_empty() && self.inquires && learnt.is_none() {
+                let (mut more, all) =
+                    self.inquire(&state, trial.patched.clone(), &found.findings, &mut guard)?;
+                // No later round finds these again.
+                awaiting.extend(more.findings.extract_if(.., |finding| !finding.is_in_patch()));
+                total.ignored = std::mem::take(&mut more.ignored);
+                learnt = Some(all);
+                if !more.patch.is_empty() {
+                    found = more;
+                }
+            }
             if found.patch.is_empty() {
+                let is_mended = |old: &Finding| awaiting.iter().any(|new| new.address == old.address);
+                found.findings.retain(|old| !(old.is_left_as(NotPatchedReason::Advice) && is_mended(old)));
                 total.findings.append(&mut found.findings);
+                total.findings.append(&mut awaiting);
+                found.ignored.append(&mut total.ignored);
                 let patch = if total.patch.is_empty() { found.patch } else { total.patch };
                 total = Proposal { patch, ruled_out: found.ruled_out, ignored: found.ignored, ..total };
                 break;
@@ -140,7 +169,7 @@ impl Examination<'_> {
             text = total.patch.extend(&text, found.patch)?;
             trial = self.prover.trial(&text, &format!("the patched state (round {round})"))?;
         }
-        Ok(Attempt { proposal: total, text, trial })
+        Ok(Attempt { proposal: total, text, trial, learnt: learnt.unwrap_or_default() })
     }
 
     fn evidence_with(&self, plan: Option<Arc<PlanJson>>, planned: &PlanResult) -> Result<Evidence> {

@@ -91,11 +91,7 @@ impl LossExplainer<'_> {
             let address = instance.address();
             let Some(planned) = plan.change(&address).filter(is_loss) else { continue };
             let mut draft = InstanceDraft::new(state, instance, evidence, &secrets)?;
-            let action = match &planned.change {
-                change if change.replaces() => LossAction::Replace,
-                change if change.does("create") => LossAction::Create,
-                _ => LossAction::Destroy,
-            };
+            let action = action_of(planned);
             let mut changes = forcing_changes(&draft, planned);
             let Account { why, next, request, remedied } = match action {
                 _ if let Some(due) = self.due(&draft, planned) => {
@@ -106,13 +102,25 @@ impl LossExplainer<'_> {
                 LossAction::Create => self.second_creation(&draft),
                 LossAction::Destroy => destruction(planned),
             };
+            let why = if planned.is_replaced_import() {
+                format!("An `import` block brings it, and the plan then replaces it. {why}")
+            } else {
+                why
+            };
+            // Terraform 0.11 does not print the key of a deposed object.
+            let shown = ObjectAddress { deposed: address.deposed.clone(), ..planned.address.clone() };
+            let because_of = self
+                .cause_of(&draft, planned)
+                .map(|cause| (secrets.mask_address(&cause.address), action_of(cause)));
             let mut loss = Loss {
-                address: secrets.mask_address(&planned.address),
-                action,
                 changes,
-                why: secrets.mask_keys(&why),
-                next: secrets.mask_keys(&next),
-                commands: Vec::new(),
+                because_of,
+                ..Loss::new(
+                    secrets.mask_address(&shown),
+                    action,
+                    secrets.mask_keys(&why),
+                    secrets.mask_keys(&next),
+                )
             };
             if let Some(id) = findings.get(&address) {
                 loss.next = format!("See the finding {id}.");
@@ -174,18 +182,46 @@ impl LossExplainer<'_> {
         )
     }
 
-    /// The objects that the plan makes anew or updates, and on which this one depends: by the state, or by what the
-    /// configuration gives its `open` values.
-    fn changing_dependencies(&self, draft: &InstanceDraft, open: &[Path]) -> Vec<String> {
-        let mut names = Vec::from_iter(draft.instance.dependencies().map(|(_, name)| without_keys(&name)));
-        for argument in open.iter().map(attribute_of) {
+    /// The objects that the plan makes anew or updates, and to which these arguments refer. `by_state` adds all on which
+    /// the state says that the object depends.
+    fn changing_dependencies(
+        &self,
+        draft: &InstanceDraft,
+        arguments: &[Path],
+        by_state: bool,
+    ) -> Vec<&ResourceChange> {
+        let mut names = Vec::new();
+        for argument in arguments.iter().map(attribute_of) {
             names.extend(self.plan.references(draft.instance.resource, &argument.to_string()));
+        }
+        if by_state {
+            names.extend(draft.instance.dependencies().map(|(_, name)| without_keys(&name)));
         }
         let is_changing = |planned: &&ResourceChange| {
             (planned.change.does("create") || planned.change.does("update"))
                 && names.contains(&planned.address.instance.resource.in_configuration())
         };
-        self.plan.changes.iter().filter(is_changing).map(|planned| planned.address.to_string()).collect()
+        self.plan.changes.iter().filter(is_changing).collect()
+    }
+
+    /// The object that is made anew, and so has this one replaced.
+    fn cause_of(&self, draft: &InstanceDraft, planned: &ResourceChange) -> Option<&ResourceChange> {
+        let is_triggered = planned.action_reason == "replace_by_triggers";
+        if !planned.change.replaces() || (planned.is_forced() && !is_triggered) {
+            return None;
+        }
+        let (known, open) = causes(draft, planned);
+        let made_anew = |arguments: &[Path], by_state| {
+            let mut all = self.changing_dependencies(draft, arguments, by_state);
+            all.retain(|other| other.change.does("create"));
+            // Of the instances of one resource, that with the same key is the one that is meant.
+            let same_key =
+                all.iter().find(|other| other.address.instance.key == planned.address.instance.key);
+            same_key.or(all.first()).copied()
+        };
+        // A value may come through a variable or an output, which only the stored dependencies show.
+        made_anew(&[&open[..], &known].concat(), false)
+            .or_else(|| if is_triggered || !open.is_empty() { made_anew(&[], true) } else { None })
     }
 
     fn replacement(&self, draft: &mut InstanceDraft, planned: &ResourceChange) -> Account {
@@ -199,7 +235,8 @@ impl LossExplainer<'_> {
             }
             _ => {}
         }
-        let upstream = if open.is_empty() { Vec::new() } else { self.changing_dependencies(draft, &open) };
+        let upstream =
+            if open.is_empty() { Vec::new() } else { self.changing_dependencies(draft, &open, true) };
         // A value that is open may be only the consequence of a known one, so those are worth a try.
         if !known.is_empty() && upstream.is_empty() {
             return adoption(draft, known);
@@ -214,10 +251,21 @@ impl LossExplainer<'_> {
             )
         } else {
             account(
-                format!("{seen} It depends on {}, which the plan changes too.", some_of(&upstream)),
+                format!(
+                    "{seen} It depends on {}, which the plan changes too.",
+                    some_of(upstream.iter().map(|each| each.address.to_string()))
+                ),
                 "Start with that change.",
             )
         }
+    }
+}
+
+fn action_of(planned: &ResourceChange) -> LossAction {
+    match &planned.change {
+        change if change.replaces() => LossAction::Replace,
+        change if change.does("create") => LossAction::Create,
+        _ => LossAction::Destroy,
     }
 }
 
@@ -244,7 +292,10 @@ fn attribute_of(path: &Path) -> Path {
 fn destruction(planned: &ResourceChange) -> Account {
     if planned.address.deposed.is_some() {
         let why = "It was left over when a replacement stopped after it had created the new object.";
-        return account(why, "Apply the plan, to finish that replacement.");
+        return account(
+            why,
+            "Apply the plan, to finish that replacement. If that fails because the object is gone, give its log to `tfstate-fix doctor --log`.",
+        );
     }
     let why = match planned.action_reason.trim_start_matches("delete_because_") {
         "wrong_repetition" => "Its resource has changed between `count`, `for_each` and neither.",

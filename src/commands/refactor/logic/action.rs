@@ -1,6 +1,8 @@
 //! One thing that the user asks to have done to the instances of a state.
 
-use anyhow::{Context, Result};
+use std::collections::HashSet;
+
+use anyhow::{Context, Result, ensure};
 
 use super::key::KeyExpression;
 use super::resolve_move::MoveRule;
@@ -9,6 +11,7 @@ use crate::address::{AddressPattern, AnyAddress, InstanceAddress, ProviderConfig
 use crate::commands::Request;
 use crate::commands::edit::ValueEdit;
 use crate::model::Operation;
+use crate::terraform::{Import, Locator};
 
 /// One thing that the user asks to have done to a state.
 pub enum Action {
@@ -27,10 +30,7 @@ pub enum Action {
         to: ProviderConfig,
         targets: Vec<String>,
     },
-    Import {
-        address: InstanceAddress,
-        id: String,
-    },
+    Import(Vec<Import>),
     Reimport {
         address: InstanceAddress,
         /// The id to import. `None` stands for that of the old entry.
@@ -41,6 +41,21 @@ pub enum Action {
         edit: ValueEdit,
         address: AddressPattern,
     },
+}
+
+/// The imports of these words, which are addresses and ids in turn.
+fn imports(words: &[String]) -> Result<Vec<Import>> {
+    let (pairs, rest) = words.as_chunks();
+    ensure!(rest.is_empty() && !pairs.is_empty(), "each ADDRESS needs an ID after it");
+    let (mut all, mut seen) = (Vec::new(), HashSet::new());
+    for [address, id] in pairs {
+        let address = AnyAddress::parse_instance(address)?;
+        ensure!(!address.resource.is_data, "{address} is a data source, which cannot be imported");
+        ensure!(!id.trim().is_empty(), "the ID of {address} is empty");
+        ensure!(seen.insert(address.clone()), "{address} is named twice");
+        all.push(Import { address, locator: Locator::Id(id.clone()) });
+    }
+    Ok(all)
 }
 
 impl Action {
@@ -67,9 +82,7 @@ impl Action {
                 to: ProviderConfig::parse(to)?,
                 targets: request.values("target").into_iter().map(Into::into).collect(),
             },
-            (IMPORT, [address, id]) => {
-                Action::Import { address: AnyAddress::parse_instance(address)?, id: id.clone() }
-            }
+            (IMPORT, pairs) => Action::Import(imports(pairs)?),
             (REIMPORT, [address, id @ ..]) => Action::Reimport {
                 address: AnyAddress::parse_instance(address)?,
                 id: id.first().cloned(),
@@ -86,7 +99,7 @@ impl Action {
             Action::Taint { is_tainted: true, .. } => TAINT,
             Action::Taint { .. } => UNTAINT,
             Action::ReplaceProvider { .. } => REPLACE_PROVIDER,
-            Action::Import { .. } => IMPORT,
+            Action::Import(_) => IMPORT,
             Action::Reimport { .. } => REIMPORT,
             Action::Edit { edit, .. } => edit.operation(),
         }
@@ -97,6 +110,6 @@ impl Action {
     }
 
     pub fn needs_text(&self) -> bool {
-        matches!(self, Action::Import { .. } | Action::Reimport { .. } | Action::Edit { .. })
+        matches!(self, Action::Import(_) | Action::Reimport { .. } | Action::Edit { .. })
     }
 }

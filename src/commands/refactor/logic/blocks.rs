@@ -1,18 +1,36 @@
-//! `--print-blocks`: the `moved` and `removed` blocks that do the same as a command, or why there are none.
+//! `--print-blocks`: the `moved`, `removed` and `import` blocks that do the same as a command, or why there are none.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::fmt::Display;
 
 use anyhow::{Result, bail};
 
+use super::Action;
 use super::resolve_move::{Move, MoveRule};
 use crate::address::{AnyAddress, InstanceAddress, without_keys};
 use crate::base::distinct;
-use crate::redact::KnownSecrets;
+use crate::commands::Request;
+use crate::redact::{KnownSecrets, is_secret_id};
 use crate::state::ResourceMap;
+use crate::terraform::{Import, Locator};
 
 pub fn moved_block(from: &impl Display, to: &impl Display) -> String {
     format!("moved {{\n  from = {from}\n  to   = {to}\n}}\n")
+}
+
+/// The `import` blocks for the request of an `import`.
+pub fn import_blocks(request: &Request) -> Result<String> {
+    let Action::Import(imports) = Action::of(request)? else { return Err(request.misfit()) };
+    let block = |Import { address, locator }: &Import| match locator {
+        Locator::Id(id) if !is_secret_id(&address.resource.type_name, id) => {
+            let id = hcl_edit::expr::Expression::from(id.as_str());
+            Ok(format!("import {{\n  to = {address}\n  id = {id}\n}}\n"))
+        }
+        _ => bail!(
+            "no `import` block can import {address}: its ID is a secret, which the configuration would then hold"
+        ),
+    };
+    Ok(imports.iter().map(block).collect::<Result<Vec<_>>>()?.join("\n"))
 }
 
 pub fn moved(moves: &[Move], request: &MoveRule, secrets: &KnownSecrets) -> Result<Vec<String>> {

@@ -1,17 +1,20 @@
 //! `import` and `reimport`: taking an entry from a real import into a copy of the state.
 
 use anyhow::{Context, Result, bail, ensure};
+use serde_json::Value;
 
 use super::editor::field_change;
 use super::unread::Unread;
 use super::{Action, Editor, IMPORT, Miss, REIMPORT, Step, Subject};
 use crate::address::InstanceAddress;
+use crate::evidence::InstanceEvidence;
 use crate::json::Path;
 use crate::model::Intent;
 use crate::redact::{Change, KnownSecrets, Redactor, changes_between};
 use crate::state::{
-    Edit, Instance, MappedInstance, Object, Patch, ResourceMap, Sameness, SelfCheck, State, Within, sameness,
+    Edit, Excerpt, Instance, Object, Patch, ResourceMap, Sameness, SelfCheck, State, Within, sameness,
 };
+use crate::terraform::{Import, Locator};
 
 /// The fields of an entry that an import decides, also by leaving them out. Any other, such as `dependencies` or
 /// OpenTofu's `skip_destroy`, is recorded only by an apply, and so is kept.
@@ -27,74 +30,98 @@ const IMPORTED_FIELDS: [&str; 9] = [
     "private",
 ];
 
-/// What runs `terraform import` for a proposer.
+/// The attributes by which a person tells whose object it is.
+const IDENTIFYING: [&str; 9] =
+    ["id", "name", "arn", "self_link", "create_date", "created_at", "creation_date", "tags", "labels"];
+
+/// What runs real imports for a proposer.
 pub trait Importer {
-    /// The text of `state`, which is that of subject `number`, after the import.
-    fn import(&self, number: usize, state: &str, address: &InstanceAddress, id: &str) -> Result<String>;
+    /// The entry that each import gives in `state`, which is that of subject `number`. It fails if any import does.
+    fn import(&self, number: usize, state: &str, imports: &[Import]) -> Result<Vec<Excerpt>>;
 }
 
-/// The state that the step's import leaves, if it has one to run.
-pub(super) fn run(step: &Step, subject: &Subject, importer: &dyn Importer) -> Result<Option<String>> {
-    let (Action::Import { address, .. } | Action::Reimport { address, .. }) = step.action else {
-        return Ok(None);
-    };
+/// The entries that the step's imports give, if it has any to run.
+pub(super) fn run(step: &Step, subject: &Subject, importer: &dyn Importer) -> Result<Vec<Excerpt>> {
+    if !matches!(step.action, Action::Import(_) | Action::Reimport { .. }) {
+        return Ok(Vec::new());
+    }
     let secrets = KnownSecrets::default();
     let mut editor = Editor::new(subject, &secrets);
     editor.check_version(step.action.operation())?;
-    ensure!(!address.resource.is_data, "{address} is a data source, which cannot be imported");
-    let old = editor.map.remove(address);
-    let current = old.as_ref().and_then(MappedInstance::current).map(|object| object.stored);
-    let id = match (step.action, current) {
-        (Action::Import { id, .. }, None) | (Action::Reimport { id: Some(id), .. }, Some(_)) => id.clone(),
-        (Action::Import { .. }, Some(_)) => {
-            bail!("the state has {address} already; `reimport` replaces an entry")
+    let mut take_out = |address| Some(editor.map.remove(address)?.current()?.stored);
+    let imports = match step.action {
+        Action::Import(imports) => {
+            for Import { address, .. } in imports {
+                ensure!(
+                    take_out(address).is_none(),
+                    "the state has {address} already; `reimport` replaces an entry"
+                );
+            }
+            imports.clone()
         }
-        (_, Some(stored)) => {
-            let id = stored.text_attribute("id").filter(|id| !id.is_empty() && id != "none");
-            id.with_context(|| format!("{address} has no id to import it by; give ID"))?.into_owned()
+        Action::Reimport { address, id, .. } => {
+            ensure!(!address.resource.is_data, "{address} is a data source, which cannot be imported");
+            let Some(stored) = take_out(address) else { return Ok(Vec::new()) };
+            let own =
+                stored.text_attribute("id").filter(|id| !id.is_empty() && id != "none").map(String::from);
+            let id = id
+                .clone()
+                .or(own)
+                .with_context(|| format!("{address} has no id to import it by; give ID"))?;
+            vec![Import { address: address.clone(), locator: Locator::Id(id) }]
         }
-        (_, None) => return Ok(None),
+        _ => bail!(SelfCheck("this action imports nothing")),
     };
     let (draft, _) = editor.map.into_draft()?;
-    importer.import(step.state, &Patch::default().push(subject.state, &draft)?, address, &id).map(Some)
+    importer.import(step.state, &Patch::default().push(subject.state, &draft)?, &imports)
 }
 
-fn imported_instance<'a>(imported: &'a State<'a>, address: &InstanceAddress) -> Result<MappedInstance<'a>> {
-    let instance = ResourceMap::of(imported)
-        .remove(address)
-        .filter(|instance| instance.objects.len() == 1 && imported.version() == 4);
-    instance.with_context(|| format!("the import did not leave one object at {address}"))
+/// The changes that show which object an entry is, where the entry is new to a state.
+pub fn identifying_changes(object: &Object, redactor: &Redactor) -> Vec<Change> {
+    let is_told = |name: &&str| match &object.attributes[name] {
+        Value::String(text) => !text.is_empty() && (*name == "id" || object.attributes["id"] != **text),
+        Value::Object(map) => !map.is_empty(),
+        _ => false,
+    };
+    let change = |name: &str| redactor.addition(&Path::key(name), &object.attributes[name]);
+    IDENTIFYING.into_iter().filter(is_told).map(change).collect()
 }
 
 pub(super) fn add<'a>(
     editor: &mut Editor<'a>,
-    address: &InstanceAddress,
-    imported: Option<&'a State<'a>>,
+    imports: &[Import],
+    imported: &'a [State<'a>],
 ) -> Result<Vec<Miss>> {
-    let mut instance = imported_instance(imported.context(SelfCheck("nothing was imported"))?, address)?;
-    // Deposed objects may be all that is left there.
-    instance.objects.extend(editor.map.remove(address).into_iter().flat_map(|old| old.objects));
-    let change = Change::of_address(None, Some(address), editor.secrets);
-    let finding = editor.report(IMPORT, "Import", (address, &instance), Intent::Keep);
-    (finding.changes, finding.next) = (vec![change], "Run `terraform plan`.".into());
-    editor.map.insert(address.clone(), instance).map(|()| Vec::new())
+    for (Import { address, .. }, state) in imports.iter().zip(imported) {
+        let entry = state.only_entry()?;
+        editor.map.put_current(address, entry)?;
+        let instance = editor.map.get(address).cloned().context(SelfCheck("nothing was imported"))?;
+        let object = Object::read(entry)?;
+        let marks = InstanceEvidence::new(editor.evidence, entry).sensitive_paths(&object.attributes);
+        let redactor = Redactor::new(entry, &object, &marks, editor.secrets.with_all_of(state));
+        let mut changes = vec![Change::of_address(None, Some(address), editor.secrets)];
+        changes.extend(identifying_changes(&object, &redactor));
+        let finding = editor.report(IMPORT, "Import", (address, &instance), Intent::Enter);
+        (finding.changes, finding.next) = (changes, "Run `terraform plan`.".into());
+    }
+    Ok(Vec::new())
 }
 
 pub(super) fn replace<'a>(
     editor: &mut Editor<'a>,
     address: &InstanceAddress,
-    imported: Option<&'a State<'a>>,
+    imported: &'a [State<'a>],
     keeps_values: bool,
 ) -> Result<Vec<Miss>> {
-    let Some(imported) = imported else {
+    let [imported] = imported else {
         // No similar address is suggested, since the object would then replace that of a sibling.
         let error = format!(
             "{address} matches no resource, so there is no entry to replace. To add an object to the state, use \
-             `terraform import`"
+             `tfstate-fix import`"
         );
         return Ok(vec![Miss::new(address, editor.secrets.mask_keys(&error))]);
     };
-    let new = imported_instance(imported, address)?;
+    let new = ResourceMap::of(imported).remove(address).context(SelfCheck("nothing was imported"))?;
     let mut instance = editor.map.remove(address).context(SelfCheck("the old entry is gone"))?;
     let current = instance.objects.iter_mut().find(|object| object.stored.deposed().is_none());
     let current = current.context(SelfCheck("the old entry is gone"))?;

@@ -11,6 +11,7 @@ mod import;
 mod key;
 mod moving;
 mod operations;
+mod pairs;
 mod provider;
 mod remove;
 mod resolve_move;
@@ -24,12 +25,13 @@ mod way_back;
 use std::iter::zip;
 
 pub use action::Action;
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 pub use arrival::Arrival;
-pub use blocks::moved_block;
+pub use blocks::{import_blocks, moved_block};
 use editor::Editor;
-pub use import::Importer;
+pub use import::{Importer, identifying_changes};
 pub use operations::{IMPORT, MV, REIMPORT, REPLACE_PROVIDER, RM, RUN, TAINT, UNTAINT};
+pub use pairs::read_pairs;
 pub use retype::Mapping;
 pub use secrets::{only_copy_warning, secret_attributes};
 pub use way_back::Reversal;
@@ -39,7 +41,7 @@ use crate::commands::edit::{Objects, ValueEdit};
 use crate::evidence::Evidence;
 use crate::model::Proposal;
 use crate::redact::KnownSecrets;
-use crate::state::{Draft, SelfCheck, State, StateError, Work};
+use crate::state::{Draft, Excerpt, SelfCheck, State, StateError, Work};
 
 /// An action, with the states that it is for.
 pub struct Step<'a> {
@@ -53,6 +55,13 @@ pub struct Step<'a> {
     pub prints_blocks: bool,
     /// A saved plan has shown what it does.
     pub is_reviewed: bool,
+}
+
+impl<'a> Step<'a> {
+    /// The step of an action on the only state, which no file has asked for.
+    pub fn alone(action: &'a Action) -> Self {
+        Step { action, state: 0, to_state: None, label: None, prints_blocks: false, is_reviewed: false }
+    }
 }
 
 /// A state on which actions run.
@@ -163,13 +172,12 @@ fn run_stage(
         Some(step) => {
             import::run(step, &subjects[step.state], importer).map_err(|error| labelled(step, error))?
         }
-        None => None,
+        None => Vec::new(),
     };
-    let imported =
-        imported.as_deref().map(State::parse).transpose().context("the import did not leave a state")?;
+    let imported: Vec<_> = imported.iter().map(Excerpt::state).collect::<Result<_>>()?;
     let mut editors = Vec::from_iter(subjects.iter().map(|subject| Editor::new(subject, secrets)));
     for step in steps {
-        let misses = run_step(step, &mut editors, imported.as_ref(), &mut outcome.reversals)
+        let misses = run_step(step, &mut editors, &imported, &mut outcome.reversals)
             .map_err(|error| labelled(step, error))?;
         match (&step.label, misses.first()) {
             (Some(label), Some(miss)) => bail!("{label}: {}", miss.message()),
@@ -182,7 +190,7 @@ fn run_stage(
 fn run_step<'a>(
     step: &Step,
     editors: &mut [Editor<'a>],
-    imported: Option<&'a State<'a>>,
+    imported: &'a [State<'a>],
     reversals: &mut Vec<Reversal>,
 ) -> Result<Vec<Miss>> {
     for state in [step.state].into_iter().chain(step.to_state.map(|(state, _)| state)) {
@@ -212,7 +220,7 @@ fn run_step<'a>(
             }
             Ok(misses)
         }
-        Action::Import { address, .. } => import::add(editor, address, imported),
+        Action::Import(imports) => import::add(editor, imports, imported),
         Action::Reimport { address, keeps_values, .. } => {
             import::replace(editor, address, imported, *keeps_values)
         }

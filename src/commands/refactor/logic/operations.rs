@@ -9,5 +9,4 @@ pub const UNTAINT: Operation = Operation::new("untaint", OperationKind::Edit);
 pub const REPLACE_PROVIDER: Operation = Operation::new("replace-provider", OperationKind::Edit);
 pub const REIMPORT: Operation = Operation::new("reimport", OperationKind::Edit).running_terraform();
 pub const RUN: Operation = Operation::new("run", OperationKind::Edit).running_terraform();
-/// Only a file of actions has this one.
 pub const IMPORT: Operation = Operation::new("import", OperationKind::Edit).running_terraform();

@@ -62,6 +62,7 @@ fn candidate(
         diagnosis: Some(Diagnosis {
             verdict: *verdict,
             only_when_named: *only_when_named || *moves_secret,
+            only_when_agreed: false,
             moves_secret: *moves_secret,
             is_conversion: migration.properties.converts,
             because: because.clone(),

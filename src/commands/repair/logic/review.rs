@@ -30,6 +30,12 @@ pub trait Reviewer {
     fn inputs(&self) -> &Inputs;
 
     fn consent(&self) -> &Consent;
+
+    /// Shows findings that are about to be reviewed, and that one answer may cover.
+    fn introduce(&mut self, _findings: &[&Finding]) -> Result<()> {
+        Ok(())
+    }
+
     fn review(&mut self, finding: &Finding, uses: &[InputUse]) -> Result<Decision>;
 }
 
@@ -54,6 +60,10 @@ pub fn why_suspected(finding: &Finding) -> String {
     if finding.moves_secret() {
         format!(
             "it is only suspected, and the entry holds a secret, so only `--agree {id}:ADDRESS` would patch it"
+        )
+    } else if finding.needs_agreement() {
+        format!(
+            "it is only suspected, and no plan can show that you want it, so only `--agree {id}:ADDRESS` would patch it"
         )
     } else if finding.diagnosis.as_ref().is_some_and(|diagnosis| diagnosis.only_when_named) {
         format!("it is only suspected, and may be as you want it; `--only {id}` would patch it")

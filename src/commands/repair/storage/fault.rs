@@ -59,6 +59,7 @@ impl Fault {
             diagnosis: Some(Diagnosis {
                 verdict: self.verdict,
                 only_when_named: false,
+                only_when_agreed: false,
                 moves_secret: false,
                 is_conversion: false,
                 because: secrets.mask_keys(&self.because),

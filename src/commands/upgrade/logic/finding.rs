@@ -67,6 +67,7 @@ pub fn finding(
     let diagnosis = Diagnosis {
         verdict: Verdict::Confirmed,
         only_when_named: false,
+        only_when_agreed: false,
         moves_secret: false,
         is_conversion: false,
         because,

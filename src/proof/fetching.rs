@@ -1,0 +1,155 @@
+//! Importing objects and reading data sources in the private copy, in batches, and each only once.
+
+use std::collections::HashMap;
+
+use anyhow::{Result, bail};
+use serde_json::Value;
+
+use super::prover::PlanSource;
+use super::{PlanMaker, shown_error};
+use crate::base::{count, distinct};
+use crate::redact::{KnownSecrets, is_secret_id};
+use crate::state::{Excerpt, Object, State};
+use crate::sys::interrupt::after_cleaning_up;
+use crate::terraform::{Import, Locator, Lookup, PlanError, Probe, Probed};
+
+/// The most plans for one batch. Another is needed only where a failed import has kept the plan from others.
+const MOST_PLANS: usize = 8;
+
+/// The entry that was fetched, or why there is none. The reason has no secret.
+pub type Fetched = Result<Excerpt, String>;
+
+/// The entries of a state that are at these addresses.
+fn entries_at(state: Option<&str>, addresses: &[String]) -> Result<Vec<Option<Excerpt>>> {
+    let state = state.map(State::parse).transpose()?;
+    let all = state
+        .iter()
+        .flat_map(|state| state.instances())
+        .map(|(_, entry)| (entry.address().to_string(), entry));
+    let all = HashMap::<_, _>::from_iter(all);
+    addresses.iter().map(|address| all.get(address).map(|entry| Excerpt::of(*entry)).transpose()).collect()
+}
+
+impl PlanMaker<'_> {
+    /// The entry that a real import gives for each of `imports`. `state` must have none of their addresses.
+    pub fn import(&self, state: &str, imports: &[Import]) -> Result<Vec<Fetched>> {
+        self.fetch(state, imports.iter().cloned().map(Probe::Import).collect())
+    }
+
+    /// The attributes of each data source, or why it cannot be read.
+    pub fn look_up(&self, state: &str, lookups: &[Lookup]) -> Result<Vec<Result<Value, String>>> {
+        let attributes = |fetched: Fetched| match fetched {
+            Ok(excerpt) => excerpt.with(|_, entry| Ok(Ok(Object::read(entry)?.attributes))),
+            Err(why) => Ok(Err(why)),
+        };
+        self.fetch(state, lookups.iter().cloned().map(Probe::Lookup).collect())?
+            .into_iter()
+            .map(attributes)
+            .collect()
+    }
+
+    fn fetch(&self, state: &str, probes: Vec<Probe>) -> Result<Vec<Fetched>> {
+        let mut new = distinct(probes.iter().cloned());
+        new.retain(|probe| !self.fetched.borrow().contains_key(probe));
+        if !new.is_empty() {
+            let secret_id = |probe: &Probe| match probe {
+                Probe::Import(Import { address, locator: Locator::Id(id) })
+                    if is_secret_id(&address.resource.type_name, id) =>
+                {
+                    Some(id.clone())
+                }
+                _ => None,
+            };
+            let secrets = self.secrets().with(new.iter().filter_map(secret_id).collect());
+            self.fetch_new(state, new, &secrets.with_all_of(&State::parse(state)?))?;
+        }
+        Ok(probes.iter().map(|probe| self.fetched.borrow()[probe].clone()).collect())
+    }
+
+    fn fetch_new(&self, state: &str, probes: Vec<Probe>, secrets: &KnownSecrets) -> Result<()> {
+        let record = |probe: Probe, fetched: Fetched| self.fetched.borrow_mut().insert(probe, fetched);
+        let failure = |errors: &[&PlanError]| -> Fetched {
+            let reasons = distinct(errors.iter().map(|error| shown_error(error, secrets)));
+            Err(if reasons.is_empty() { "the plan did not get to it".into() } else { reasons.join("; ") })
+        };
+        // `terraform import` needs no plan that works, and so is the better way for one object.
+        let is_by_command = |probe: &Probe| {
+            matches!(probe, Probe::Import(Import { locator: Locator::Id(_), .. }))
+                && (probes.len() == 1 || !self.runner.imports_in_plans())
+        };
+        let (single, together): (Vec<_>, Vec<_>) = probes.iter().cloned().partition(is_by_command);
+        for probe in single {
+            let Probed { state, errors } = self.probe(state, std::slice::from_ref(&probe), true, secrets)?;
+            let entry = entries_at(state.as_deref(), &[probe.address(0)])?.remove(0);
+            record(probe, entry.map_or_else(|| failure(&Vec::from_iter(errors.iter().map(|(_, e)| e))), Ok));
+        }
+        let (mut batches, mut plans) = (vec![together], 0..MOST_PLANS);
+        while let Some(batch) = batches.pop().filter(|batch| !batch.is_empty()) {
+            if plans.next().is_none() {
+                let why = "too many other imports failed before it, so it was not tried";
+                batch.into_iter().for_each(|probe| _ = record(probe, Err(why.into())));
+                continue;
+            }
+            let Probed { state, errors } = self.probe(state, &batch, false, secrets)?;
+            let errors_of = |position: Option<usize>| {
+                Vec::from_iter(errors.iter().filter(|(at, _)| *at == position).map(|(_, error)| error))
+            };
+            let addresses =
+                Vec::from_iter(batch.iter().enumerate().map(|(position, probe)| probe.address(position)));
+            let (entries, mut open) = (entries_at(state.as_deref(), &addresses)?, Vec::new());
+            for (position, (probe, entry)) in batch.into_iter().zip(entries).enumerate() {
+                match (entry, errors_of(Some(position))) {
+                    (Some(entry), _) => _ = record(probe, Ok(entry)),
+                    (None, own) if own.is_empty() => open.push(probe),
+                    (None, own) => _ = record(probe, failure(&own)),
+                }
+            }
+            // Some providers do not say which import an error is about.
+            let unnamed = errors_of(None);
+            let have_all_failed = open.len() <= unnamed.iter().filter(|error| error.place.is_none()).count();
+            let is_elsewhere = unnamed.iter().all(|error| error.place.is_some());
+            if open.len() < addresses.len() && (unnamed.is_empty() || !have_all_failed) {
+                batches.extend((!open.is_empty()).then_some(open));
+            } else if open.len() > 1 && !have_all_failed && !is_elsewhere {
+                batches.extend([open.split_off(open.len() / 2), open]);
+            } else {
+                open.into_iter().for_each(|probe| _ = record(probe, failure(&unnamed)));
+            }
+        }
+        Ok(())
+    }
+
+    /// Runs one plan with these probes or, `by_command`, one `terraform import`.
+    fn probe(
+        &self,
+        state: &str,
+        probes: &[Probe],
+        by_command: bool,
+        secrets: &KnownSecrets,
+    ) -> Result<Probed> {
+        let name = self.runner.name();
+        let run = || match probes {
+            [Probe::Import(Import { address, locator: Locator::Id(id) })] if by_command => {
+                self.say(&secrets.mask_keys(&format!("{name} import {address}, in a private copy")));
+                Ok(match after_cleaning_up(|| self.runner.import(state, &address.to_string(), id))? {
+                    Ok(state) => Probed { state: Some(state), errors: Vec::new() },
+                    Err(errors) => {
+                        Probed { state: None, errors: errors.into_iter().map(|e| (None, e)).collect() }
+                    }
+                })
+            }
+            [first, ..] => {
+                let verb = if matches!(first, Probe::Import(_)) { "import" } else { "look up" };
+                self.say(&format!(
+                    "{name} plan, to {verb} {}, in a private copy",
+                    count(probes.len(), "object")
+                ));
+                after_cleaning_up(|| self.runner.probe(state, probes))
+            }
+            [] => bail!("there is nothing to fetch"),
+        };
+        let probed = run()?;
+        let errors = Vec::from_iter(probed.errors.iter().map(|(_, error)| error.clone()));
+        if self.initialise_for(&errors)? { run() } else { Ok(probed) }
+    }
+}
