@@ -23,6 +23,8 @@ struct Case {
     findings: Vec<String>,
     /// Whether it takes `--only` to patch them.
     only_when_named: bool,
+    /// Whether the patch is of the state as a whole, and of none of its objects.
+    changes_no_object: bool,
 }
 
 impl Case {
@@ -57,7 +59,8 @@ fn is_repaired_and_restored(sandbox: &Sandbox, case: &Case) {
     }
     assert_is_repaired(sandbox);
     assert_eq!(sandbox.run(&apply).ok().statuses(), ["clean"]);
-    sandbox.run("restore -y").ok().never_says("changes 0 objects").never_says("FAKE");
+    let restored = sandbox.run("restore -y").ok().never_says("FAKE");
+    assert_eq!(restored.all().contains("changes 0 objects"), case.changes_no_object);
     let [restored, broken] = [STATE, "broken.tfstate"].map(|name| without_serial(&sandbox.read(name)).1);
     assert_eq!(restored, broken);
 }
@@ -88,7 +91,14 @@ fn every_migration_has_a_case(cases: &[String]) {
     let mut folders = Vec::from_iter(cases.iter().map(|case| Value::from(case.split('/').next())));
     folders.dedup();
     // The storage checks come first. Their faults are not in a state's content, so `tests/cli/recovering.rs` has them.
-    let storage = ["damaged-state", "merge-conflict", "errored-state", "wrong-digest", "stray-state-file"];
+    let storage = [
+        "damaged-state",
+        "merge-conflict",
+        "errored-state",
+        "wrong-digest",
+        "wrong-lineage",
+        "stray-state-file",
+    ];
     assert_eq!(Vec::from_iter(ids.drain(..storage.len())), storage);
     ids.sort_by_key(Value::to_string);
     assert_eq!(folders, ids);

@@ -68,13 +68,14 @@ fn listing(case: &Case, side: &Side, shows_provider: bool) -> String {
                 lines(name, value, &mut listed);
             }
             fields.iter().for_each(|(name, value)| lines(&format!("(instance).{name}"), value, &mut listed));
-            listed.extend(
-                shows_provider
-                    .then(|| format!("  (provider) = {}\n", resource["provider"].as_str().unwrap())),
-            );
+            let provider = if shows_provider { resource["provider"].as_str() } else { None };
+            listed.extend(provider.map(|provider| format!("  (provider) = {provider}\n")));
             listed.sort();
             out += &format!("{data}{kind}.{name}{key}\n{}", listed.concat());
         }
+    }
+    for result in &side.check_results {
+        out += &format!("check result {}\n", Value::from(result.clone()));
     }
     out
 }

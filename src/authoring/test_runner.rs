@@ -27,7 +27,8 @@ impl Migration {
 
     fn run_on(&self, test: &InlineTest, is_flat: bool) -> Result<()> {
         let case = Case::new(test, &self.selector)?;
-        let text = json!({"version": 4, "resources": case.resources(&test.before, is_flat)}).to_string();
+        let (resources, checks) = (case.resources(&test.before, is_flat), &test.before.check_results);
+        let text = json!({"version": 4, "resources": resources, "check_results": checks}).to_string();
         let (plan, schemas) = (case.plan()?, case.schemas()?);
         let stated = |version| ProviderVersion { provider: case.provider.clone(), version };
         let evidence = Evidence {
@@ -36,6 +37,7 @@ impl Migration {
             configuration: case.configuration()?,
             plan: plan.map(Arc::new),
             schemas: schemas.map(Arc::new),
+            general_errors: Vec::from_iter(test.plan_error.clone()),
             ..Evidence::default()
         };
         let named = if test.is_named { std::slice::from_ref(&self.about.id) } else { &[] };
@@ -70,6 +72,8 @@ impl Migration {
         }
         let mut patched: Value =
             serde_json::from_str(&proposal.patch.apply(text.as_bytes(), |pieces| pieces.concat())?)?;
+        let checks = patched["check_results"].as_array().cloned().unwrap_or_default();
+        ensure!(json!(checks) == json!(test.after.check_results), "another result at check_results");
         let [actual, expected] =
             [patched["resources"].take(), case.resources(&test.after, is_flat)].map(readable);
         let Some(Edit { path, .. }) =

@@ -16,6 +16,7 @@ pub struct Abilities<'a> {
     pub peek: Option<&'a dyn Peek>,
     pub encrypts: Option<&'a dyn Encrypts>,
     pub remote_runs: Option<&'a dyn RemoteRuns>,
+    pub lineage_record: Option<&'a dyn LineageRecord>,
 }
 
 /// The ability to read and to break a lock that someone else holds.
@@ -46,6 +47,12 @@ pub trait Digests {
 
     /// Lets the next write replace a state that does not match its digest.
     fn accept_wrong_digest(&self);
+}
+
+/// The ability to keep the lineage apart from the state, and to refuse a write of another. The record cannot be read.
+pub trait LineageRecord {
+    /// Lets a write that is refused as a conflict be sent again with force, which replaces the record.
+    fn allow_forced_write(&self);
 }
 
 /// The ability to read only the start of an object, which may be large and no state at all.
@@ -94,6 +101,16 @@ impl dyn Backend + '_ {
     pub fn accept_wrong_digest(&self) {
         if let Some(digests) = self.facts().abilities.digests {
             digests.accept_wrong_digest();
+        }
+    }
+
+    pub fn records_lineage(&self) -> bool {
+        self.facts().abilities.lineage_record.is_some()
+    }
+
+    pub fn allow_forced_write(&self) {
+        if let Some(record) = self.facts().abilities.lineage_record {
+            record.allow_forced_write();
         }
     }
 

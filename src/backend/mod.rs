@@ -26,7 +26,7 @@ mod walk;
 mod working_directory;
 mod workspaces;
 
-use abilities::{Abilities, Encrypts, Locks, Peek, RemoteRuns, Versioning};
+use abilities::{Abilities, Encrypts, LineageRecord, Locks, Peek, RemoteRuns, Versioning};
 pub use abilities::{Digest, LockSearch, RemoteVariables, Version};
 pub use access::AccessFlags;
 use anyhow::{Result, bail};

@@ -58,6 +58,8 @@ pub struct Evidence {
     pub schemas: Option<Arc<Schemas>>,
     /// The instances at which a real plan of the state has an error.
     pub failing: HashSet<InstanceAddress>,
+    /// The texts of that plan's errors that name neither an object nor a place in the configuration. They may hold secrets.
+    pub general_errors: Vec<String>,
     /// Whether real plans will judge the patch before it is written.
     pub will_verify: bool,
     /// Whether the schemas came from the providers and not from the user. They refuse no edit that real plans will judge.
@@ -99,6 +101,11 @@ impl Evidence {
             Need::Plan => self.plan.is_some(),
             Need::Schema => self.schemas.is_some(),
         }
+    }
+
+    /// Whether a real plan has an error with this text, and about the state as a whole.
+    pub fn fails_with(&self, text: &str) -> bool {
+        self.general_errors.iter().any(|error| error.contains(text))
     }
 
     /// The texts in a state that the schemas call sensitive. That takes decoding every instance.

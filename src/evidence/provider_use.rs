@@ -7,6 +7,8 @@ use super::instance::NO_CONFIGURATION;
 use crate::address::{Provider, ProviderConfig};
 use crate::hcl::unknown;
 
+const BUILT_IN: &str = "terraform.io/builtin/terraform";
+
 impl InstanceEvidence<'_> {
     /// Whether the configuration declares the resource. One in a module that is no longer called is not declared.
     pub fn is_declared(&self) -> Value {
@@ -50,6 +52,24 @@ impl InstanceEvidence<'_> {
             None => wanted.qualified().to_string(),
         };
         wanted.map(spelled).into()
+    }
+
+    /// The provider configuration that the configuration gives the resource, as a state spells it.
+    pub fn configured_provider_block(&self) -> Value {
+        let Some(configuration) = &self.evidence.configuration else { return unknown(NO_CONFIGURATION) };
+        let spelled = || {
+            let (module, ProviderConfig { provider, alias }) =
+                configuration.provider_block_of(self.instance.resource)?;
+            let mut locked = self.evidence.locked.iter().map(|entry| &entry.provider);
+            let source = locked.find(|locked| locked.serves(&provider)).unwrap_or(&provider).qualified();
+            let source = if provider.is_built_in() { BUILT_IN.into() } else { source.to_string() };
+            let parts = [module, format!("provider[\"{source}\"]"), alias.unwrap_or_default()];
+            Some(Vec::from_iter(parts.into_iter().filter(|part| !part.is_empty())).join("."))
+        };
+        spelled().map_or_else(
+            || unknown("the configuration does not give it one provider configuration"),
+            Value::from,
+        )
     }
 
     /// Whether the `provider` block that the state names is still there. The default one of the root module needs none.

@@ -169,7 +169,7 @@ mod tests {
         assert_eq!(chosen("b wrong-digest", "", false).unwrap(), ["wrong-digest", "b"]);
         assert_eq!(
             chosen("", "a damaged-state", false).unwrap(),
-            ["merge-conflict", "errored-state", "wrong-digest", "stray-state-file", "b"]
+            ["merge-conflict", "errored-state", "wrong-digest", "wrong-lineage", "stray-state-file", "b"]
         );
     }
 
@@ -195,7 +195,7 @@ mod tests {
         let all = Catalogue::load(&folder, &["fixes".into()]).unwrap().migrations;
         let position = |id| all.iter().position(|migration| migration.about.id == id).unwrap();
         assert_eq!(position("a"), all.len() - 1);
-        assert_eq!(position("b"), position("github-namespace") + 1);
+        assert_eq!(position("b"), position("tofu-provider-keys") + 1);
         let fallback = &all[position("unknown-type")].properties;
         let gives_way_to = |id| fallback.gives_way_to(&all[position(id)].properties);
         assert_eq!(["a", "b", "renamed-resource"].map(gives_way_to), [false, true, false]);

@@ -13,7 +13,7 @@ use crate::model::Verdict;
 
 const KEYS: &str =
     "before after fields after_fields resources after_resources verdict next_contains now type address
-    provider_version lock_file vars config plan schema encoding named";
+    provider_version lock_file vars config plan schema encoding named check_results after_check_results plan_error";
 
 /// A JSON object.
 type Members = Map<String, Value>;
@@ -39,6 +39,8 @@ pub struct InlineTest {
     pub config: Option<String>,
     /// The resource's `change` in plan JSON.
     pub plan: Option<Members>,
+    /// An error of a real plan that names no object.
+    pub plan_error: Option<String>,
     /// The resource type's entry in the provider schema, perhaps with its `identity`.
     pub schema: Option<Members>,
 }
@@ -49,6 +51,7 @@ pub struct Side {
     pub attributes: Members,
     pub fields: Members,
     pub resources: Option<Vec<Members>>,
+    pub check_results: Vec<Members>,
 }
 
 /// How a test's attributes are stored.
@@ -66,13 +69,14 @@ impl InlineTest {
         block.allow(&Vec::from_iter(KEYS.split_whitespace()), &[])?;
         let object = |key| block.optional::<Members>(key, "an object");
         let resources = |key| block.optional::<Vec<Members>>(key, "a list of objects");
-        if ["before", "fields", "resources"].iter().all(|key| block.get(key).is_none()) {
+        if ["before", "fields", "resources", "check_results"].iter().all(|key| block.get(key).is_none()) {
             return Err(block.missing("before"));
         }
         let before = Side {
             attributes: object("before")?.unwrap_or_default(),
             fields: object("fields")?.unwrap_or_default(),
             resources: resources("resources")?,
+            check_results: resources("check_results")?.unwrap_or_default(),
         };
         let locked = object("lock_file")?.unwrap_or_default().into_iter().map(|(source, version)| {
             ProviderVersion::parse(&format!("{source}={}", version.as_str().unwrap_or_default()))
@@ -88,6 +92,7 @@ impl InlineTest {
             locked: locked.collect::<Result<_>>()?,
             config: block.optional("config", "a string")?,
             plan: object("plan")?,
+            plan_error: block.optional("plan_error", "a string")?,
             schema: object("schema")?,
             is_named: block.optional("named", "true or false")?.unwrap_or(true),
             vars: object("vars")?.unwrap_or_default(),
@@ -96,6 +101,7 @@ impl InlineTest {
                 attributes: object("after")?.unwrap_or(before.attributes.clone()),
                 fields: object("after_fields")?.unwrap_or(before.fields.clone()),
                 resources: resources("after_resources")?.or(before.resources.clone()),
+                check_results: resources("after_check_results")?.unwrap_or(before.check_results.clone()),
             },
             before,
             verdict: block.optional("verdict", "\"confirmed\" or \"suspected\"")?,

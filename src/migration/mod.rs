@@ -165,6 +165,10 @@ pub enum Structure {
     Address,
     /// The type of an instance, which a `retype` block changes together with its attributes.
     Retype,
+    /// The providers that OpenTofu stores for single instances.
+    InstanceProviders,
+    /// The results of conditions and checks, which belong to no instance.
+    CheckResults,
 }
 
 /// What an `edit` block does at a match.

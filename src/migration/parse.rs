@@ -76,6 +76,7 @@ impl Migration {
                 ("count_stored", 3..=3),
                 ("declares", 1..=2),
                 ("declares_type", 1..=1),
+                ("fails_with", 1..=1),
                 ("field", 1..=1),
             ],
             ..Vocabulary::new(&source, &names)

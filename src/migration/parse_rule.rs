@@ -10,7 +10,7 @@ use crate::state::fields;
 
 const FINDING_KEYS: [&str; 5] = ["at", "field", "algorithm", "when", "allow_missing"];
 const REPAIR_KEYS: [&str; 6] = ["set", "remove", "remove_chosen", "rekey", "expand", "move_to"];
-const ALGORITHMS: [(&str, Locator); 12] = [
+const ALGORITHMS: [(&str, Locator); 14] = [
     ("keys-outside-schema", Locator::Search(Search::KeysOutsideSchema)),
     ("wrong-types", Locator::Search(Search::WrongTypes)),
     ("flat-attributes", Locator::Search(Search::FlatAttributes)),
@@ -23,6 +23,8 @@ const ALGORITHMS: [(&str, Locator); 12] = [
     ("cycles", Locator::Structure(Structure::Cycles)),
     ("deposed-twins", Locator::Structure(Structure::DeposedTwins)),
     ("renames", Locator::Structure(Structure::Renames)),
+    ("instance-providers", Locator::Structure(Structure::InstanceProviders)),
+    ("check-results", Locator::Structure(Structure::CheckResults)),
 ];
 
 pub fn rules(block: &Fields, effect: Effect, vocabulary: &Vocabulary) -> Result<Vec<Rule>> {
@@ -69,18 +71,24 @@ fn rule(block: &Fields, is_advice: bool, vocabulary: &Vocabulary) -> Result<Rule
     let is_field = block.get("field").is_some();
     let wanted = match (&locator, &repair) {
         (Locator::Structure(Structure::Type | Structure::Provider), Some(Repair::Set(_)))
-        | (Locator::Structure(Structure::Renames), Some(Repair::Set(_)) | None)
+        | (
+            Locator::Structure(Structure::Renames | Structure::InstanceProviders),
+            Some(Repair::Set(_)) | None,
+        )
         | (Locator::Search(Search::FlatAttributes), Some(Repair::Expand) | None)
         | (
-            Locator::Structure(Structure::Duplicates | Structure::DeposedTwins),
+            Locator::Structure(Structure::Duplicates | Structure::DeposedTwins | Structure::CheckResults),
             Some(Repair::Remove) | None,
         )
         | (Locator::Structure(Structure::Cycles), Some(Repair::RemoveChosen(_)) | None) => None,
         (Locator::Structure(Structure::Type | Structure::Provider), _) => Some("this field takes `set`"),
-        (Locator::Structure(Structure::Duplicates | Structure::DeposedTwins), _) => {
-            Some("this algorithm takes `remove = true`")
+        (
+            Locator::Structure(Structure::Duplicates | Structure::DeposedTwins | Structure::CheckResults),
+            _,
+        ) => Some("this algorithm takes `remove = true`"),
+        (Locator::Structure(Structure::Renames | Structure::InstanceProviders), _) => {
+            Some("this algorithm takes `set`")
         }
-        (Locator::Structure(Structure::Renames), _) => Some("this algorithm takes `set`"),
         (Locator::Search(Search::FlatAttributes), _) => Some("this algorithm takes `expand = true`"),
         (_, Some(Repair::Expand)) => Some("`expand` goes with the algorithm \"flat-attributes\""),
         (Locator::Structure(Structure::Cycles), _) => Some("this algorithm takes `remove_chosen`"),

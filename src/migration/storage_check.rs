@@ -12,16 +12,23 @@ pub enum StorageCheck {
     Conflict,
     Errored,
     WrongDigest,
+    WrongLineage,
     StrayFile,
 }
 
 impl StorageCheck {
     /// Every storage check, in the order of the variants.
-    pub(super) const ALL: [Self; 5] =
-        [Self::Damaged, Self::Conflict, Self::Errored, Self::WrongDigest, Self::StrayFile];
+    pub(super) const ALL: [Self; 6] = [
+        Self::Damaged,
+        Self::Conflict,
+        Self::Errored,
+        Self::WrongDigest,
+        Self::WrongLineage,
+        Self::StrayFile,
+    ];
 
     pub fn about(self) -> &'static About {
-        static ABOUT: LazyLock<[About; 5]> = LazyLock::new(|| StorageCheck::ALL.map(StorageCheck::describe));
+        static ABOUT: LazyLock<[About; 6]> = LazyLock::new(|| StorageCheck::ALL.map(StorageCheck::describe));
         &ABOUT[self as usize]
     }
 
@@ -36,6 +43,10 @@ impl StorageCheck {
             Self::Conflict => vec![NOT_JSON, "invalid character '<'"],
             Self::Errored => vec!["Failed to persist state to backend", "errored.tfstate"],
             Self::WrongDigest => vec!["state data in S3 does not have the expected content"],
+            Self::WrongLineage => vec![
+                "The lineage provided in the state file does not match the value",
+                "error uploading state: 409 Conflict",
+            ],
             Self::StrayFile => Vec::new(),
         }
     }
@@ -61,6 +72,11 @@ impl StorageCheck {
                 "wrong-digest",
                 "The state does not match its digest in DynamoDB",
                 "Terraform refuses to read or push a state in S3 whose MD5 is not the one in its lock table.",
+            ),
+            Self::WrongLineage => (
+                "wrong-lineage",
+                "The workspace may have another lineage on record than its state has",
+                "HCP Terraform records the lineage that an upload announces, and refuses a write with another. A tool that copies states may announce a wrong one, or none. Every apply then ends in 409 Conflict, and leaves errored.tfstate.",
             ),
             Self::StrayFile => (
                 "stray-state-file",

@@ -28,6 +28,8 @@ pub enum ObjectionKind {
     /// A copy that may be newer cannot be read.
     UnreadCopy,
     OtherLineage,
+    /// A server that refuses the write would be told to skip its checks.
+    ForcedWrite,
     /// The sides of a conflict are known only from lines that git has merged already.
     SidesUnknown,
     /// A file of actions may have run before, and a second run would change the state again.
@@ -47,6 +49,7 @@ impl ObjectionKind {
         (Self::LaterWork, "later-work"),
         (Self::UnreadCopy, "unread-copy"),
         (Self::OtherLineage, "other-lineage"),
+        (Self::ForcedWrite, "forced-write"),
         (Self::SidesUnknown, "sides-unknown"),
         (Self::MayRepeat, "may-repeat"),
         (Self::NoSchema, "no-schema"),

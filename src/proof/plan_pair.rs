@@ -8,6 +8,7 @@ use crate::address::{InstanceAddress, ObjectAddress};
 use crate::evidence::ResourceChange;
 use crate::json::Path;
 use crate::model::{Diff, Expectation, Finding, Intent, Verdict};
+use crate::redact::ChangeAction;
 use crate::terraform::PlanError;
 
 /// The plans of a state as it is, and as it would be.
@@ -26,6 +27,15 @@ pub struct Harm {
 
 fn patched(findings: &[Finding]) -> impl Iterator<Item = &Finding> {
     findings.iter().filter(|finding| finding.is_in_patch())
+}
+
+/// Whether a finding takes an object's own provider away, so that the plan has to find the object through another.
+fn takes_provider_from(finding: &Finding, address: &ObjectAddress) -> bool {
+    finding.changes.iter().any(|change| {
+        change.action == ChangeAction::Remove
+            && change.path.is_field("provider")
+            && change.address.as_ref().unwrap_or(&finding.address) == address
+    })
 }
 
 impl<'p> PlanPair<'p> {
@@ -92,7 +102,9 @@ impl<'p> PlanPair<'p> {
             let is_lost = change.does("create")
                 && before.is_none_or(|before| !before.does("create"))
                 && (is_told || patched(findings).any(edits_it));
-            return is_lost.then(|| format!("{address} is created a second time"));
+            let is_unfound = change.does("create")
+                && patched(findings).any(|finding| takes_provider_from(finding, address));
+            return (is_lost || is_unfound).then(|| format!("{address} is created a second time"));
         }
         let old_reasons = before.map(|before| before.replace_paths()).unwrap_or_default();
         let mut reasons = change.replace_paths();

@@ -93,6 +93,14 @@ impl Change {
         Change { address: Some(address.into()), ..Change::new(path, action, before.into(), after.into()) }
     }
 
+    /// As [`Change::of_structure`], for a field that is absent so far. With no `after`, its value is not known yet.
+    pub fn of_new_structure(address: impl Into<ObjectAddress>, path: Path, after: Option<&str>) -> Self {
+        Change {
+            address: Some(address.into()),
+            ..Change::new(path, ChangeAction::Add, Value::Null, after.into())
+        }
+    }
+
     /// A change of a field that holds a version number.
     pub fn of_version(path: &Path, before: Option<&Value>, after: &Value) -> Self {
         let [before, after] = [before, Some(after)].map(|version| version.and_then(Value::as_u64).into());

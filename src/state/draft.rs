@@ -24,14 +24,20 @@ pub struct Draft {
     pub(super) objects: Option<Vec<ObjectAddress>>,
     /// Whether the new text of some instance may taint its object.
     may_taint: bool,
+    drops_check_results: bool,
 }
 
 const FAILED_CHECK: SelfCheck = SelfCheck("the patched state failed its check, so it was not written");
 const NOT_AS_DRAFTED: &str = "something is not as it was drafted";
 
 impl Draft {
+    /// The draft that leaves null for `check_results`, as Terraform does where there are none.
+    pub fn without_check_results() -> Self {
+        Draft { drops_check_results: true, ..Draft::default() }
+    }
+
     pub fn is_empty(&self) -> bool {
-        self.instances.is_empty() && !self.changes_structure()
+        self.instances.is_empty() && !self.drops_check_results && !self.changes_structure()
     }
 
     fn changes_structure(&self) -> bool {
@@ -59,6 +65,7 @@ impl Draft {
         let mut splices = Vec::from_iter(self.instances.iter().map(|(.., splice)| splice.clone()));
         splices.extend(self.resource_splices(state));
         splices.extend(self.modules.clone().map(|modules| state.member_splice("modules", modules)));
+        splices.extend(self.drops_check_results.then(|| state.member_splice("check_results", "null".into())));
         splices.push(state.serial_splice(serial));
         let kept = if state.is_legacy() || self.changes_structure() {
             Work::Restructure.check(state)?;

@@ -180,6 +180,40 @@ fn a_write_is_forced_only_to_restore_another_lineage() {
 }
 
 #[test]
+fn a_wrong_lineage_on_record_is_named_and_forced_only_with_consent() {
+    let (sandbox, hcp) = hcp_with(&["app", "sound"]);
+    let was_forced = |name| hcp.with(name, |own| own.versions.last().unwrap().attributes["force"] == true);
+    hcp.with("app", |own| own.versions[0].attributes["lineage"] = json!(""));
+    let before = hcp.state("app");
+    sandbox.run(&format!("doctor {APP}")).never_says("wrong-lineage");
+    sandbox.run(APPLY).fails("wrong-lineage").says("--agree forced-write");
+    let ran =
+        sandbox.run(&format!("doctor {APP} --fix -y --only wrong-lineage")).fails("objection forced-write");
+    assert_eq!(hcp.state("app"), before);
+    let command =
+        ran.all().split('`').find(|part| part.starts_with("tfstate-fix doctor")).unwrap().to_owned();
+    let command = format!("{} -y", command.replacen("tfstate-fix", BINARY, 1));
+    sandbox.shell(&command).ok();
+    assert!(was_forced("app"));
+    assert_eq!(without_serial(&hcp.state("app")).1, without_serial(&before).1);
+    sandbox.shell(&command).ok().says("No findings");
+    sandbox.run(APPLY).ok();
+    assert!(!was_forced("app"));
+
+    sandbox.shell(&command.replace("/app", "/sound")).ok();
+    assert!(!was_forced("sound"));
+}
+
+#[test]
+fn a_forced_write_that_is_refused_too_is_not_repeated() {
+    let (sandbox, hcp) = hcp_with(&["app"]);
+    strike(&hcp, "/state-versions", Fate::Refuse(409), 2);
+    let fix = format!("doctor {APP} --fix -y --only wrong-lineage --agree forced-write");
+    sandbox.run(&fix).fails("it is unchanged").never_says("run doctor on this state");
+    assert_eq!((hcp.with("app", |own| own.versions.len()), hcp.lock("app")), (1, None));
+}
+
+#[test]
 fn a_token_that_may_not_write_is_refused_before_the_lock() {
     let (sandbox, hcp) = hcp_with(&["app"]);
     hcp.with("app", |own| own.denied = vec!["can-create-state-versions"]);

@@ -91,6 +91,7 @@ fn the_checks_of_the_storage_are_found_and_shown() {
     for (text, id) in [
         ("Error: error loading state: state data in S3 does not have the expected content.", "wrong-digest"),
         ("Error: Failed to persist state to backend", "errored-state"),
+        ("Error saving state: error uploading state: 409 Conflict", "wrong-lineage"),
         ("conflict markers", "merge-conflict"),
     ] {
         assert_eq!(found(&format!("{PROGRESS}{text}"))[0], id);

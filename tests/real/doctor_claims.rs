@@ -129,7 +129,7 @@ fn each_case_gets_its_own_cause() {
         (
             "tofu-provider-for-each",
             0,
-            &["Terraform does not read that"],
+            &["Terraform does not read that", "tofu-provider-keys"],
             &["did not find", "replace-provider", "No findings"],
         ),
         (
@@ -148,7 +148,8 @@ fn each_case_gets_its_own_cause() {
 #[test]
 fn an_adopt_that_works_is_offered_although_another_cause_is_open() {
     let workdir = Workdir::of_case("time-static-import");
-    let ran = workdir.look("doctor").ok().never_says("No edit of this object helps");
+    let ran =
+        workdir.look("doctor --skip time-import-triggers").ok().never_says("No edit of this object helps");
     workdir.run_printed(&ran, "tfstate-fix adopt time_static.t triggers").ok();
     workdir.terraform("plan -target=time_static.t -detailed-exitcode").ok();
 }

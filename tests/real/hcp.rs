@@ -210,3 +210,28 @@ fn through_the_cli_refusals_are_named_and_a_lock_that_stays_is_reported() {
     TERRAFORM.run(&sandbox, "force-unlock -force org/app").ok();
     assert!(hcp.lock("app").is_none());
 }
+
+#[test]
+fn a_workspace_with_a_wrong_lineage_on_record_takes_the_errored_state_by_force() {
+    let (sandbox, hcp) = project();
+    hcp.with("app", |own| own.runs_locally = true);
+    sandbox.write("more.tf", "resource \"terraform_data\" \"r\" {}\n");
+    TERRAFORM.run(&sandbox, "apply -auto-approve").ok();
+    hcp.with("app", |own| own.versions.last_mut().unwrap().attributes["lineage"] = json!(""));
+    let resources = "resource \"terraform_data\" \"r\" {}\nresource \"terraform_data\" \"b\" {}\n";
+    sandbox.write("more.tf", resources);
+    TERRAFORM.run(&sandbox, "apply -auto-approve").fails("errored.tfstate");
+    // Terraform keeps its lock after a failed upload.
+    hcp.with("app", |own| own.lock = None);
+    let errored = sandbox.json("errored.tfstate");
+
+    let ran = sandbox.run(&format!("doctor --cli {}", TERRAFORM.path().display())).says("(wrong-lineage)");
+    let command = ran.stdout.lines().find(|line| line.contains("forced-write")).unwrap();
+    let command = command.trim().replacen("tfstate-fix", BINARY, 1);
+    sandbox.shell(&format!("{command} -y")).ok();
+    let stored: serde_json::Value = serde_json::from_str(&hcp.state("app")).unwrap();
+    assert_eq!([&stored["lineage"], &stored["resources"]], [&errored["lineage"], &errored["resources"]]);
+    TERRAFORM.run(&sandbox, "plan -detailed-exitcode").ok();
+    sandbox.write("more.tf", format!("{resources}resource \"terraform_data\" \"c\" {{}}\n"));
+    TERRAFORM.run(&sandbox, "apply -auto-approve").ok();
+}

@@ -30,6 +30,7 @@ pub struct Tool {
 pub const TERRAFORM_0_11: Tool = Tool { program: "terraform-0.11.14/bin/terraform", null: "null-2.1.2" };
 pub const TERRAFORM_0_12: Tool = Tool { program: "terraform-0.12.31/bin/terraform", null: "null-2.1.2" };
 pub const TERRAFORM_0_13: Tool = Tool { program: "terraform-0.13.7/bin/terraform", null: "null-3.2.4" };
+pub const TERRAFORM_1_3: Tool = Tool { program: "terraform-1.3.9/bin/terraform", null: "null-3.2.4" };
 pub const TERRAFORM: Tool = Tool { program: "terraform-1.15.5/bin/terraform", null: "null-3.2.4" };
 pub const OPENTOFU: Tool = Tool { program: "opentofu-1.11.5/bin/tofu", null: "null-3.2.4" };
 /// The last release that cannot hand over a key.

@@ -312,6 +312,14 @@ impl PlanJson {
         // An object that has lost its id is planned as a new one.
         let has_no_id = |planned: &&ResourceChange| ids.get(&without_zero(&planned.address)) == Some(&None);
         shared += self.changes.iter().filter(has_no_id).count();
+        // So is one that Terraform passes over, because only its instances have a provider.
+        let without_provider = state.resources.iter().filter(|resource| resource.provider_spelling.is_none());
+        let with_own = without_provider
+            .flat_map(|resource| resource.instances())
+            .filter(|instance| instance.member("provider").is_some());
+        shared += with_own
+            .filter(|instance| !instance.resource.is_legacy && self.change(&instance.address()).is_some())
+            .count();
         ensure!(shared > 0 || ids.is_empty(), "the plan is not for this state: it has none of its resources");
         Ok(())
     }

@@ -9,6 +9,7 @@ use foldhash::HashMap;
 use jiff::{SignedDuration, Timestamp};
 use regex::{Captures, Regex};
 use serde_json::{Map, Value};
+use sha1::{Digest, Sha1};
 
 use super::budget;
 use crate::base::{Constraint, parse_version};
@@ -192,6 +193,9 @@ pub static FUNCTIONS: &[Function] = &[
         Ok(regex.replace_all(&text, &*new).into())
     }),
     function("replace_text", 3..=3, replace_text),
+    function("sha1", 1..=1, |a| {
+        Ok(base16ct::lower::encode_string(&Sha1::digest(a.text(0)?.as_bytes())).into())
+    }),
     function("sort", 1..=1, |a| {
         let mut texts = a.texts(0)?;
         texts.sort();

@@ -8,7 +8,7 @@ use super::Pipeline;
 use super::recording::Recording;
 use crate::backend::{Place, StateHandle, StuckLock, write_output};
 use crate::base::{count, shell_line};
-use crate::model::RewindSource;
+use crate::model::{ObjectionKind, RewindSource};
 use crate::run::commit::{Committed, Write, commit};
 use crate::run::{ChangeSet, Goal, Stage, StateRun, Written};
 use crate::sys::{self, FileId, command_line, interrupt};
@@ -120,6 +120,10 @@ impl Pipeline<'_> {
         }
         if state.proposal.rewind.as_ref().is_some_and(|rewind| rewind.source != RewindSource::Undo) {
             handle.backend.accept_wrong_digest();
+        }
+        // A write gets this far only if each of its objections is answered.
+        if state.proposal.objections.iter().any(|objection| objection.kind == ObjectionKind::ForcedWrite) {
+            handle.backend.allow_forced_write();
         }
         let recording = recording.context("the run has no record")?;
         let (history, record, before_backup) =

@@ -243,6 +243,20 @@ impl<'a> ResourceMap<'a> {
         self.touched.insert(first.resource);
     }
 
+    /// Gives a resource one provider configuration, and takes their own from its objects.
+    pub fn share_provider(&mut self, resource: &Resource, spelling: &str) {
+        let first = InstanceAddress::from(resource.address()).normalized();
+        let instances =
+            self.instances.range_mut(&first..).take_while(|(address, _)| address.resource == first.resource);
+        for (_, MappedInstance { provider, objects, .. }) in instances {
+            *provider = Some(spelling.into());
+            for object in objects {
+                object.provider = None;
+            }
+        }
+        self.touched.insert(first.resource);
+    }
+
     /// Changes the type of the resource with this number. It stays where it is in the file, and unlike after a move,
     /// no dependency follows by itself.
     pub fn set_type(&mut self, number: usize, type_name: &str) -> Result<()> {

@@ -113,7 +113,7 @@ fn object_text(
     if let Some(dependencies) = renames.follow(object.stored, &address.resource) {
         editor.set("dependencies", Some(dependencies).filter(|names| !names.is_empty()).map(Value::from))?;
     }
-    if object.provider.is_some() {
+    if object.provider.is_some() || MappedObject::new(object.stored).provider.is_some() {
         editor.set("provider", object.provider.clone().map(Value::from))?;
     }
     if object.is_tainted != was_tainted {
@@ -146,11 +146,12 @@ impl Editor<'_> {
     }
 
     /// Sets a member, or removes it for `None`. A new one goes to the start, after any `index_key`, where Terraform
-    /// puts most of them.
+    /// puts most of them. A resource's `provider` goes before its `instances`.
     fn set(&mut self, name: &str, value: Option<Value>) -> Result<()> {
         let members = Node::at(&self.text, 0).members().context(SelfCheck::MISMATCH)?;
         let (old, inner) = (members.find(name), self.style.indented(self.margin));
-        let next = members.0.iter().find(|member| member.name() != "index_key");
+        let instances = if name == "provider" { members.find("instances") } else { None };
+        let next = instances.or_else(|| members.0.iter().find(|member| member.name() != "index_key"));
         match (old, &value, next) {
             (None, None, _) => {}
             (Some(old), Some(new), _)

@@ -15,7 +15,7 @@ use crate::backend::remote::claim::Claim;
 use crate::backend::remote::encoding::base64;
 use crate::backend::remote::net::{RequestError, unless};
 use crate::backend::remote::{LockMode, Seen, Service, StoredObject};
-use crate::backend::{Abilities, RemoteRuns, RemoteVariables, Version, Versioning};
+use crate::backend::{Abilities, LineageRecord, RemoteRuns, RemoteVariables, Version, Versioning};
 use crate::state::Remains;
 use crate::terraform::LockInfo;
 
@@ -44,6 +44,17 @@ pub struct Observed {
     /// The server has refused a state within the request as too large.
     needs_upload: bool,
     refusals_as_too_many: u32,
+    /// The user has agreed to a forced write.
+    may_force: bool,
+    /// The server has refused a write as a conflict.
+    has_conflict: bool,
+}
+
+impl Observed {
+    /// Force is the last resort, so a workspace that takes the write as it is never gets it.
+    fn needs_force(&self) -> bool {
+        self.may_force && self.has_conflict
+    }
 }
 
 /// A version that we have sent. It may become the current one only when the workspace is unlocked.
@@ -169,7 +180,13 @@ impl Service for Workspace {
     }
 
     fn abilities(&self) -> Abilities<'_> {
-        Abilities { locks: Some(self), versions: Some(self), remote_runs: Some(self), ..Abilities::default() }
+        Abilities {
+            locks: Some(self),
+            versions: Some(self),
+            remote_runs: Some(self),
+            lineage_record: Some(self),
+            ..Abilities::default()
+        }
     }
 
     fn lock_mode(&self) -> LockMode {
@@ -199,7 +216,10 @@ impl Service for Workspace {
             (&self.organization.api, self.described()?.id, state_version::attributes(bytes)?);
         let (serial, needs_upload) = (attributes["serial"].clone(), self.observed().needs_upload);
         // Only `restore` changes the lineage, and only with consent. The check under the lock has ruled out the rest.
-        if self.observed().lineage.as_ref().is_some_and(|old| attributes["lineage"] != *old) {
+        let changes_lineage =
+            self.observed().lineage.as_ref().is_some_and(|old| attributes["lineage"] != *old);
+        let is_forced = changes_lineage || self.observed().needs_force();
+        if is_forced {
             attributes["force"] = true.into();
         }
         if !needs_upload {
@@ -210,7 +230,7 @@ impl Service for Workspace {
         let created = api.post("writing the state", &["workspaces", &id, "state-versions"], &body);
         let id = created.as_ref().ok().and_then(|created| created["data"]["id"].as_str()).map(Into::into);
         self.observed().sent = Some(Sent { serial, id });
-        let created = created.map_err(explain_refusal)?;
+        let created = created.map_err(|error| explain_refusal(error, is_forced))?;
         if needs_upload {
             let address = created["data"]["attributes"]["hosted-state-upload-url"].as_str();
             api.upload(address.context("the server gives no address for the upload")?, bytes)?;
@@ -223,6 +243,9 @@ impl Service for Workspace {
         observed.refusals_as_too_many += u32::from(refusal.is_too_many());
         (refusal.is_too_many() && observed.refusals_as_too_many < MOST_TRIES)
             || (refusal.status == Some(413) && !std::mem::replace(&mut observed.needs_upload, true))
+            || (refusal.status == Some(409)
+                && !std::mem::replace(&mut observed.has_conflict, true)
+                && observed.may_force)
     }
 }
 
@@ -258,6 +281,12 @@ impl Versioning for Workspace {
     }
 }
 
+impl LineageRecord for Workspace {
+    fn allow_forced_write(&self) {
+        self.observed().may_force = true;
+    }
+}
+
 impl RemoteRuns for Workspace {
     fn remote_variables(&self) -> Option<RemoteVariables> {
         let id = self.described().ok().filter(|description| description.runs_remotely)?.id;
@@ -282,10 +311,15 @@ fn is_finalized(version: &Value) -> bool {
     version["attributes"]["status"].as_str().is_none_or(|status| status == "finalized")
 }
 
-fn explain_refusal(mut error: anyhow::Error) -> anyhow::Error {
+fn explain_refusal(mut error: anyhow::Error, was_forced: bool) -> anyhow::Error {
     if let Some(refusal) = error.downcast_mut::<RequestError>() {
         refusal.detail += match refusal.status {
             Some(403 | 404) => "(the token may not write states; that of an organisation never may)",
+            Some(409) if !was_forced => {
+                "(the workspace must be locked by the token's user, and takes only a higher serial of the same lineage. If \
+                 it refuses every write, the lineage that it has on record may not be that of its state. For that fault, \
+                 wrong-lineage, run doctor on this state with `--agree forced-write`)"
+            }
             Some(409 | 412 | 422) => {
                 "(the workspace must be locked by the token's user, and takes only a higher serial of the same lineage)"
             }

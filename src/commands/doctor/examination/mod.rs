@@ -173,7 +173,9 @@ impl Examination<'_, '_> {
     }
 
     fn evidence_with(&self, plan: Option<Arc<PlanJson>>, planned: &PlanResult) -> Result<Evidence> {
-        Ok(Evidence { failing: planned.failing(), ..(self.evidence)(plan)? })
+        let general = planned.errors.iter().filter(|error| error.address.is_none() && error.place.is_none());
+        let general_errors = general.map(|error| format!("{} {}", error.summary, error.detail)).collect();
+        Ok(Evidence { failing: planned.failing(), general_errors, ..(self.evidence)(plan)? })
     }
 
     /// The evidence for one round. An unusable value stops the plan that could tell its replacement, so that plan is

@@ -122,6 +122,7 @@ impl Host for Prefilter<'_> {
         match (question, arguments.get(1)) {
             ("field", _) => self.instance.field(&name).map_err(|_| NEEDS_ATTRIBUTES),
             ("count_stored", _) => Err(NEEDS_ATTRIBUTES),
+            ("fails_with", _) => Ok(self.context.evidence.fails_with(&name).into()),
             ("declares_type", _) => Ok(self.evidence.declares_type(&name)),
             (_, wanted @ (None | Some(Value::Object(_)))) => {
                 Ok(self.evidence.declares(&Vec::from_iter(name.split('.')), wanted.unwrap_or(&Value::Null)))

@@ -4,6 +4,7 @@ mod damaged;
 mod digest;
 mod errored;
 mod fault;
+mod lineage;
 mod merging;
 mod review;
 mod stray;
@@ -56,6 +57,10 @@ impl Storage<'_> {
             }
         }
         faults.extend(self.runs(StorageCheck::Errored).then(|| errored::find(loaded, state)).flatten());
+        // The repair of any other fault is a write too, and so mends the record.
+        if is_thorough && faults.is_empty() && self.runs(StorageCheck::WrongLineage) {
+            faults.extend(lineage::find(loaded, &self.migrations.consent));
+        }
         faults.extend(self.runs(StorageCheck::StrayFile).then(|| stray::find(loaded)).flatten());
         faults.retain(|fault| {
             let (id, whole_state) = (&fault.check.about().id, ObjectAddress::default());
@@ -103,7 +108,13 @@ impl Storage<'_> {
                 !fault.is_advice() && (state.is_err() || fault.check == StorageCheck::WrongDigest);
             // The user has asked for the repair, and a script must not go on as if it had been made.
             proposal.is_unusable |= finding.is_left_as(NotPatchedReason::Input);
+            let may_be_refused = fault.check == StorageCheck::Errored
+                && !finding.is_in_patch()
+                && self.runs(StorageCheck::WrongLineage)
+                && loaded.handle.backend.records_lineage();
+            let cause = may_be_refused.then(|| lineage::possible_cause(loaded, &finding, reviewer.consent()));
             proposal.findings.push(finding);
+            proposal.findings.extend(cause);
         }
         Ok(proposal)
     }

@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result};
 
-use super::{Fault, damaged, digest, errored, merging};
+use super::{Fault, damaged, digest, errored, lineage, merging};
 use crate::commands::repair::{Decision, Reviewer};
 use crate::migration::StorageCheck;
 use crate::model::{Finding, InputUse, NotPatched, NotPatchedReason, Proposal, awaited_choice};
@@ -35,9 +35,13 @@ pub fn review(
             (StorageCheck::Conflict, _) => Some(merging::repair_conflict(fault, loaded, consent)?),
             (StorageCheck::Errored, Some(state)) => Some(errored::repair(fault, loaded, state, consent)?),
             (StorageCheck::WrongDigest, Some(state)) => Some(digest::repair(fault, loaded, state, consent)?),
+            (StorageCheck::WrongLineage, Some(state)) => Some(lineage::repair(fault, state)),
             _ => None,
         };
         if let Some(way) = repaired.as_mut().and_then(|repaired| repaired.way.as_mut()) {
+            if fault.check != StorageCheck::WrongLineage {
+                way.objections.extend(lineage::agreed_force(loaded, consent));
+            }
             let journal = loaded.history().and_then(|history| history.journal()).unwrap_or_default();
             way.compare(loaded, &journal.entries, false)?;
         }

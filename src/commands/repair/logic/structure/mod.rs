@@ -1,12 +1,14 @@
 //! The stage of a migration that reaches beyond one instance: addresses, types, providers, duplicates,
-//! deposed twins and cycles.
+//! deposed twins, cycles and check results.
 //!
 //! Only version 4 has these in a form that can be changed. An older state can get advice about its providers, and have
 //! instances forgotten.
 
 mod address;
+mod check_results;
 mod cycles;
 mod duplicates;
+mod instance_providers;
 mod renames;
 mod resource_fields;
 mod retype;
@@ -39,6 +41,8 @@ impl<'a> MigrationRunner<'a> {
             Structure::Provider => self.change_providers(migration),
             Structure::Duplicates => self.drop_duplicates(migration),
             Structure::Cycles => self.break_cycles(migration),
+            Structure::InstanceProviders => self.share_providers(migration),
+            Structure::CheckResults => self.drop_check_results(migration),
         }
     }
 

@@ -32,7 +32,11 @@ fn dependents<'a>(state: &'a State) -> HashMap<String, Vec<Instance<'a>>> {
 }
 
 /// The new value of the field, or the repair that waits for it.
-fn new_text(place: &PathScope, expr: &Expr, awaited: Change) -> Result<Result<String, ProposedFix>> {
+pub(super) fn new_text(
+    place: &PathScope,
+    expr: &Expr,
+    awaited: Change,
+) -> Result<Result<String, ProposedFix>> {
     Ok(match place.value(expr)? {
         Ok(value) => {
             ensure!(
@@ -46,7 +50,7 @@ fn new_text(place: &PathScope, expr: &Expr, awaited: Change) -> Result<Result<St
 }
 
 /// Whether a new provider is spelled as in a state, and so brings its own module and alias.
-fn is_spelled_out(source: &str) -> bool {
+pub(super) fn is_spelled_out(source: &str) -> bool {
     source.contains("provider[") && is_provider(source)
 }
 
