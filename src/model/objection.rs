@@ -41,7 +41,7 @@ pub enum ObjectionKind {
 }
 
 impl ObjectionKind {
-    const IDS: [(Self, &'static str); 11] = [
+    const IDS: [(Self, &'static str); 12] = [
         (Self::Forgets, "forgets-objects"),
         (Self::TwoStates, "two-states"),
         (Self::Taints, "taints-objects"),

@@ -1,5 +1,7 @@
 //! The commands that `doctor` prints: to give a consent, and to edit.
 
+use std::collections::HashSet;
+
 use crate::backend::StateHandle;
 use crate::base::distinct;
 use crate::commands::Request;
@@ -17,6 +19,24 @@ pub struct Commands<'a> {
     pub handle: &'a StateHandle,
     /// The flags that say what else this run looks at.
     pub searches: Vec<String>,
+}
+
+/// Whether the command for a finding is `--include-suspected`, since the finding is one part of a repair.
+fn needs_all(finding: &Finding, proposal: &Proposal) -> bool {
+    let is_plain = |other: &&Finding| {
+        other.is_left_as(NotPatchedReason::Suspected)
+            && !proposal.is_hidden(other)
+            && DoctorCheck::of(other).is_none()
+            && other.diagnosis.as_ref().is_some_and(|diagnosis| !diagnosis.only_when_named)
+    };
+    let Some(checkup) = &proposal.checkup else { return false };
+    // While the plan fails, one repair may be of no use without the others.
+    let is_one_of_several = || {
+        checkup.standing(true).is_some_and(|standing| standing.errors > 0)
+            && proposal.findings.iter().filter(is_plain).nth(1).is_some()
+    };
+    proposal.is_hidden(finding)
+        || (is_plain(&finding) && (!checkup.hidden_findings.is_empty() || is_one_of_several()))
 }
 
 impl Commands<'_> {
@@ -71,18 +91,8 @@ impl Commands<'_> {
         if !is_open || finding.masked_address() != finding.address {
             return Vec::new();
         }
-        let is_plain = |other: &&Finding| {
-            other.is_left_as(NotPatchedReason::Suspected)
-                && !proposal.is_hidden(other)
-                && other.diagnosis.as_ref().is_some_and(|diagnosis| !diagnosis.only_when_named)
-        };
-        let standing = proposal.checkup.as_ref().and_then(|checkup| checkup.standing(true));
-        // While the plan fails, one repair may be of no use without the others.
-        let needs_others = standing.is_some_and(|standing| standing.errors > 0)
-            && is_plain(&finding)
-            && proposal.findings.iter().filter(is_plain).nth(1).is_some();
         let given = &self.migrations.consent;
-        let consent = if needs_others || proposal.is_hidden(finding) {
+        let consent = if needs_all(finding, proposal) {
             Consent { suspected: true, ..given.clone() }
         } else {
             given.agreeing_to([finding.name()])
@@ -112,29 +122,35 @@ impl Commands<'_> {
         self.line(Request::of(DOCTOR).with_switch("find-existing", true))
     }
 
-    /// Gives the findings of the checks of `doctor` one command for each kind of consent, and gives those that are shared.
+    /// Gives the findings that wait for the same kind of consent one command, and gives the commands that are shared.
     fn join_consents(&self, proposal: &mut Proposal) -> Vec<String> {
         use DoctorCheck::{ExistingObject, LostEntry, StaleId};
-        // What comes back is kept only together with its parents, wherever each is from.
-        let kind = |finding: &Finding| match DoctorCheck::of(finding)? {
-            LostEntry | ExistingObject | StaleId => Some(LostEntry),
-            other => Some(other),
+        let kind = |finding: &Finding| {
+            let is_by_name = finding.consents.len() == 1
+                && awaited_choice(&finding.inputs).is_none()
+                && !needs_all(finding, proposal);
+            match DoctorCheck::of(finding) {
+                _ if !is_by_name => None,
+                // What comes back is kept only together with its parents, wherever each is from.
+                Some(LostEntry | ExistingObject | StaleId) => Some(LostEntry.about().id.clone()),
+                // Each secret that changes owners gets a look of its own.
+                _ if finding.moves_secret() => None,
+                _ => Some(finding.origin.name().to_owned()),
+            }
         };
-        let is_open = |finding: &Finding| !finding.consents.is_empty() && !proposal.is_hidden(finding);
-        let kinds = Vec::from_iter(
-            proposal.findings.iter().map(|finding| kind(finding).filter(|_| is_open(finding))),
-        );
-        let mut shared = Vec::new();
+        let kinds = Vec::from_iter(proposal.findings.iter().map(kind));
         for kind in distinct(kinds.iter().flatten()) {
-            let members = Vec::from_iter((0..kinds.len()).filter(|position| kinds[*position] == Some(*kind)));
+            let members =
+                Vec::from_iter((0..kinds.len()).filter(|position| kinds[*position].as_ref() == Some(kind)));
             let names = members.iter().map(|position| proposal.findings[*position].name());
             let command = self.line(self.fixing(&self.migrations.consent.agreeing_to(names), proposal));
-            for position in &members {
-                proposal.findings[*position].consents = vec![command.clone()];
+            for position in members {
+                proposal.findings[position].consents = vec![command.clone()];
             }
-            shared.extend((members.len() > 1).then_some(command));
         }
-        shared
+        let single = proposal.findings.iter().filter(|finding| finding.consents.len() == 1);
+        let mut seen = HashSet::new();
+        distinct(single.map(|finding| &finding.consents[0]).filter(|command| !seen.insert(*command)).cloned())
     }
 
     pub fn add_to(&self, proposal: &mut Proposal, is_dry_run: bool) {
