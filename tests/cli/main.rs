@@ -56,7 +56,6 @@ mod setting;
 mod settings_above;
 mod spellings;
 mod team;
-mod terminal;
 mod tfmigrate_history;
 mod through_cli;
 mod transfers;
@@ -68,3 +67,5 @@ mod verifying;
 mod ways_back;
 mod ways_on;
 mod writing;
+
+use support::terminal;

@@ -4,6 +4,9 @@
 #[allow(unused_imports)]
 mod support;
 
+#[path = "../support/plugin.rs"]
+mod plugin;
+
 mod checked_edits;
 mod everyday;
 mod locks;

@@ -1,4 +1,4 @@
-//! This test program in the place of a provider. It has its own encoder, so that it shares no mistake with the client.
+//! This test program in the place of a provider.
 //!
 //! It gets no variable of ours, so it reads what to do from a file beside its package. How it treats an entry depends on
 //! the entry's `name`.
@@ -10,15 +10,13 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::{env, fs};
 
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD_NO_PAD;
-use bytes::Bytes;
 use prost::Message;
+use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, PrivatePkcs8KeyDer};
 use rustls::server::WebPkiClientVerifier;
 use serde_json::{Value, json};
-use tokio::io::{AsyncRead, AsyncWrite};
+
+use crate::plugin::{self, Stored, dynamic, field, number, packed};
 
 /// The variable by which this program knows that it is to be a provider.
 pub const COOKIE: &str = "TF_PLUGIN_MAGIC_COOKIE";
@@ -29,13 +27,6 @@ const LAUNCHED: &str = "launched";
 
 /// Whether the whole process has stopped answering.
 static IS_FROZEN: AtomicBool = AtomicBool::new(false);
-
-/// The attributes in a request.
-#[derive(Message)]
-struct Stored {
-    #[prost(bytes, tag = "1")]
-    json: Vec<u8>,
-}
 
 #[derive(Message)]
 struct Upgrade {
@@ -62,16 +53,6 @@ fn home() -> PathBuf {
 fn note(line: &str) {
     let mut log = fs::OpenOptions::new().create(true).append(true).open(home().join("calls")).unwrap();
     log.write_all(format!("{line}\n").as_bytes()).unwrap();
-}
-
-fn field(number: u8, content: impl AsRef<[u8]>) -> Vec<u8> {
-    let mut encoded = vec![number << 3 | 2];
-    prost::encode_length_delimiter(content.as_ref().len(), &mut encoded).unwrap();
-    [&encoded, content.as_ref()].concat()
-}
-
-fn number(number: u8, value: u8) -> Vec<u8> {
-    vec![number << 3, value]
 }
 
 fn schema(protocol: u64) -> Vec<u8> {
@@ -109,23 +90,8 @@ fn error(summary: &str) -> Vec<u8> {
     field(2, [number(1, 1), field(2, summary)].concat())
 }
 
-fn packed(value: &Value) -> rmpv::Value {
-    match value {
-        Value::Null => rmpv::Value::Nil,
-        Value::Bool(flag) => (*flag).into(),
-        Value::Number(number) => number.as_i64().map_or_else(|| number.as_f64().unwrap().into(), Into::into),
-        Value::String(text) => text.as_str().into(),
-        Value::Array(items) => items.iter().map(packed).collect(),
-        Value::Object(map) => {
-            rmpv::Value::Map(map.iter().map(|(key, item)| (key.as_str().into(), packed(item))).collect())
-        }
-    }
-}
-
 fn object(attributes: &Value) -> Vec<u8> {
-    let mut msgpack = Vec::new();
-    rmpv::encode::write_value(&mut msgpack, &packed(attributes)).unwrap();
-    field(1, field(1, msgpack))
+    field(1, dynamic(&packed(attributes)))
 }
 
 async fn upgrade(mut attributes: Value) -> Vec<u8> {
@@ -179,65 +145,22 @@ async fn answer(protocol: u64, path: &str, message: &[u8]) -> Option<Vec<u8>> {
     })
 }
 
-async fn serve(
-    stream: impl AsyncRead + AsyncWrite + Unpin,
-    tls: tokio_rustls::TlsAcceptor,
-    protocol: u64,
-) -> Option<()> {
-    let mut connection = h2::server::handshake(tls.accept(stream).await.ok()?).await.ok()?;
-    loop {
-        let (request, mut respond) = connection.accept().await?.ok()?;
-        tokio::spawn(async move {
-            let ((head, mut receiving), mut body) = (request.into_parts(), Vec::new());
-            while let Some(piece) = receiving.data().await {
-                let piece = piece.ok()?;
-                receiving.flow_control().release_capacity(piece.len()).ok()?;
-                body.extend_from_slice(&piece);
-            }
-            let response = http::Response::builder().header("content-type", "application/grpc");
-            let Some(message) = answer(protocol, head.uri.path(), &body[5..]).await else {
-                return respond
-                    .send_response(response.header("grpc-status", "12").body(()).ok()?, true)
-                    .map(drop)
-                    .ok();
-            };
-            let mut sending = respond.send_response(response.body(()).ok()?, false).ok()?;
-            sending
-                .send_data(
-                    Bytes::from([&[0][..], &(message.len() as u32).to_be_bytes(), &message].concat()),
-                    false,
-                )
-                .ok()?;
-            sending.send_trailers(http::HeaderMap::from_iter([("grpc-status".parse().ok()?, 0.into())])).ok()
-        });
-    }
-}
-
 /// What takes only the client whose certificate we were given, and the certificate that we name to it.
 fn tls(script: &Value) -> (tokio_rustls::TlsAcceptor, String) {
-    let [own, other] =
-        [(); 2].map(|()| rcgen::generate_simple_self_signed(["localhost".to_owned()]).unwrap());
     let (mut clients, crypto) =
         (rustls::RootCertStore::empty(), Arc::new(rustls::crypto::aws_lc_rs::default_provider()));
     clients
         .add(CertificateDer::from_pem_slice(env::var("PLUGIN_CLIENT_CERT").unwrap().as_bytes()).unwrap())
         .unwrap();
-    let verifier =
-        WebPkiClientVerifier::builder_with_provider(clients.into(), crypto.clone()).build().unwrap();
+    let verifier = WebPkiClientVerifier::builder_with_provider(clients.into(), crypto).build().unwrap();
     let version = if script["protocol"] == 5 { &rustls::version::TLS12 } else { &rustls::version::TLS13 };
-    let config =
-        rustls::ServerConfig::builder_with_provider(crypto).with_protocol_versions(&[version]).unwrap();
-    let key = PrivatePkcs8KeyDer::from(own.signing_key.serialize_der()).into();
-    let config = config
-        .with_client_cert_verifier(verifier)
-        .with_single_cert(vec![own.cert.der().clone()], key)
-        .unwrap();
+    let (acceptor, own) = plugin::tls(version, verifier.clone());
     let named = match script["start"].as_str() {
-        Some("wrong-certificate") => STANDARD_NO_PAD.encode(other.cert.der()),
+        Some("wrong-certificate") => plugin::tls(version, verifier).1,
         Some("no-tls") => String::new(),
-        _ => STANDARD_NO_PAD.encode(own.cert.der()),
+        _ => own,
     };
-    (Arc::new(config).into(), named)
+    (acceptor, named)
 }
 
 fn is_launched() -> bool {
@@ -269,21 +192,13 @@ pub fn run() -> ExitCode {
     }
     let ((acceptor, certificate), protocol) = (tls(&script), script["protocol"].as_u64().unwrap());
     tokio::runtime::Runtime::new().unwrap().block_on(async {
-        #[cfg(unix)]
-        let (listener, address) = {
-            let path = env::temp_dir().join("plugin");
-            (tokio::net::UnixListener::bind(&path).unwrap(), format!("unix|{}", path.display()))
-        };
-        #[cfg(windows)]
-        let (listener, address) = {
-            let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
-            let address = format!("tcp|{}", listener.local_addr().unwrap());
-            (listener, address)
-        };
+        let (listener, address) = plugin::listen("plugin");
         println!("1|{protocol}|{address}|grpc|{certificate}");
         // As a real one, it goes on when its client has gone.
         loop {
-            tokio::spawn(serve(listener.accept().await.unwrap().0, acceptor.clone(), protocol));
+            let answer =
+                move |path: String, message: Vec<u8>| async move { answer(protocol, &path, &message).await };
+            tokio::spawn(plugin::serve(listener.accept().await.unwrap().0, acceptor.clone(), answer));
         }
     })
 }

@@ -1,4 +1,4 @@
-//! Azure's sign-in, and as much of AKS as the azurerm provider needs. Other objects are stored as they are sent.
+//! Azure's sign-in, and as much of AKS and Front Door as the azurerm provider needs. Other objects are stored as they are sent.
 //!
 //! The refusal of a past start date follows the error text in public reports. What the provider sends is the evidence.
 
@@ -114,7 +114,8 @@ impl Cloud {
     }
 
     fn put(&mut self, path: &str, mut resource: Value) -> (u16, Value) {
-        let key = path.to_lowercase();
+        // The spelling that Azure gave to a Front Door which had not been edited in the portal.
+        let (key, path) = (path.to_lowercase(), &*path.replace("/frontDoors/", "/frontdoors/"));
         let properties = &mut resource["properties"];
         match key.rsplit('/').nth(1).unwrap() {
             "managedclusters" => {
@@ -145,6 +146,7 @@ impl Cloud {
                     "count": 1, "maxPods": 110, "osDiskSizeGB": 128, "orchestratorVersion": "1.29.2", "currentOrchestratorVersion": "1.29.2",
                 }),
             ),
+            "frontdoors" => self.put_front_door(path, properties),
             "staticsites" => with_defaults(
                 properties,
                 json!({"allowConfigFileUpdates": true, "stagingEnvironmentPolicy": "Enabled"}),
@@ -163,6 +165,15 @@ impl Cloud {
         (resource["id"], resource["name"]) = (path.into(), path.rsplit('/').next().into());
         self.resources.insert(key.clone(), resource);
         (200, self.view(&key))
+    }
+
+    fn put_front_door(&mut self, path: &str, properties: &mut Value) {
+        for (kind, parts) in properties.as_object_mut().unwrap() {
+            for part in parts.as_array_mut().into_iter().flatten() {
+                *part = self.put(&format!("{path}/{kind}/{}", part["name"].as_str().unwrap()), part.take()).1;
+            }
+        }
+        with_defaults(properties, json!({"cname": "demo-fd.azurefd.net", "frontdoorId": GUID}));
     }
 
     fn view(&self, key: &str) -> Value {

@@ -1,5 +1,11 @@
 //! An initialised working directory in which each run of Terraform by `tfstate-fix` is counted.
 
+use std::collections::BTreeMap;
+use std::os::unix::process::CommandExt;
+use std::process::Command;
+
+use nix::sys::signal::{Signal, killpg};
+use nix::unistd::Pid;
 use serde_json::Value;
 
 use crate::servers::Daemon;
@@ -7,6 +13,9 @@ use crate::support::*;
 use crate::tools::{TERRAFORM, TERRAFORM_0_13, Tool};
 
 pub const RANDOM: &str = "random-3.9.0";
+pub const APPLY: &str = "apply -auto-approve";
+pub const BACKUP: &str = "terraform.tfstate.backup";
+pub const LOG: &str = "terraform.log";
 pub const FIX: &str = "doctor --fix --include-suspected -y";
 
 pub struct Workdir {
@@ -90,6 +99,20 @@ impl Workdir {
         workdir
     }
 
+    /// The configuration of a case of `testdata/reported`, not yet initialised.
+    pub fn of_report(tool: Tool, case: &str) -> Self {
+        Workdir::of_folder(tool, &format!("reported/{case}"))
+    }
+
+    /// A folder of `testdata` without its states, not yet initialised.
+    pub fn of_folder(tool: Tool, folder: &str) -> Self {
+        let workdir = Workdir::empty(tool);
+        let files = repository(&format!("testdata/{folder}/."));
+        Ran::of(workdir.sandbox.program("cp").arg("-R").arg(files).arg(".")).ok();
+        workdir.sandbox.shell("rm -f ./*.tfstate").ok();
+        workdir
+    }
+
     /// Changes to other versions of the providers, which are split at spaces.
     pub fn use_provider(&self, providers: &str) {
         _ = std::fs::remove_file(self.sandbox.path(".terraform.lock.hcl"));
@@ -147,6 +170,67 @@ impl Workdir {
     pub fn run_printed(&self, ran: &Ran, start: &str) -> Ran {
         let command = ran.stdout.lines().map(str::trim).find(|line| line.starts_with(start));
         self.sandbox.shell(&format!("{} -y", command.unwrap_or_else(|| panic!("no {start}:\n{}", ran.all()))))
+    }
+
+    /// Runs `doctor`, which must write nothing and name the finding, and then the repair that it prints.
+    #[track_caller]
+    pub fn repair(&self, flags: &str, finding: &str) -> Ran {
+        let ran = self.look(&format!("doctor {flags}")).says(finding);
+        self.run_printed(&ran, "tfstate-fix doctor --fix").ok();
+        ran
+    }
+
+    /// Runs Terraform, and keeps what it prints in [`LOG`].
+    pub fn logged(&self, arguments: &str) -> Ran {
+        let ran = self.terraform(arguments);
+        self.sandbox.write(LOG, ran.all());
+        ran
+    }
+
+    /// `doctor` must say of [`LOG`] that no edit helps, and offer none.
+    #[track_caller]
+    pub fn acquits_the_state(&self) {
+        let ran =
+            self.look(&format!("doctor --log {LOG}")).never_says("tfstate-fix rm").never_says("doctor --fix");
+        assert!(unwrapped(&ran.all()).to_lowercase().contains("not the cause"), "{}", ran.all());
+    }
+
+    /// The id at each address, from any backend.
+    pub fn ids(&self) -> BTreeMap<String, String> {
+        let id = |(address, object): (String, &Value)| {
+            (address, object["attributes"]["id"].as_str().unwrap_or_default().into())
+        };
+        states::objects(&self.terraform("state pull").ok().json()).into_iter().map(id).collect()
+    }
+
+    /// Deletes the local state and Terraform's copy of it.
+    pub fn lose_state(&self) {
+        self.sandbox.shell(&format!("rm -f {STATE} {BACKUP}")).ok();
+    }
+
+    /// Starts Terraform, and kills it and its providers once it has printed this text. It gives all that was printed.
+    pub fn kill_after(&self, mut terraform: Command, text: &str) -> String {
+        let log = std::fs::File::create(self.outside.path("printed")).unwrap();
+        let mut child =
+            terraform.stderr(log.try_clone().unwrap()).stdout(log).process_group(0).spawn().unwrap();
+        let printed =
+            || String::from_utf8_lossy(&std::fs::read(self.outside.path("printed")).unwrap()).into_owned();
+        wait_until(text, || {
+            assert!(child.try_wait().unwrap().is_none(), "{}", printed());
+            std::thread::sleep(std::time::Duration::from_millis(50));
+            printed().contains(text)
+        });
+        killpg(Pid::from_raw(child.id().try_into().unwrap()), Signal::SIGKILL).unwrap();
+        child.wait().unwrap();
+        printed()
+    }
+
+    /// Replaces a text that `main.tf` must have.
+    #[track_caller]
+    pub fn reconfigure(&self, old: &str, new: &str) {
+        let configuration = self.sandbox.read("main.tf");
+        assert!(configuration.contains(old), "{configuration}");
+        self.sandbox.write("main.tf", configuration.replace(old, new));
     }
 
     pub fn edit_state(&self, edit: impl FnOnce(&mut Value)) {

@@ -16,6 +16,8 @@ pub mod server;
 #[cfg(unix)]
 mod signals;
 pub mod states;
+#[cfg(unix)]
+pub mod terminal;
 
 use std::fs;
 use std::io::Write;

@@ -1,12 +1,14 @@
 //! The binary in a pseudo-terminal of 80 columns, and the screen that a person would see.
 
+use std::ffi::OsStr;
 use std::io::{Read, Write};
 use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
 
 use portable_pty::{Child, CommandBuilder, MasterPty, PtySize, native_pty_system};
 
-use crate::support::{BINARY, Sandbox, unwrapped, wait_until};
+use super::{BINARY, Sandbox, unwrapped, wait_until};
 
 /// Tall enough that nothing scrolls away.
 const ROWS: u16 = 400;
@@ -25,11 +27,29 @@ pub struct Terminal {
 
 impl Terminal {
     pub fn start(sandbox: &Sandbox, arguments: &str) -> Self {
+        Terminal::with_variables(sandbox, arguments, [("HOME".as_ref(), sandbox.path("").as_os_str())])
+    }
+
+    /// With the variables that the sandbox gives every program, so that it can run Terraform.
+    pub fn start_signed_in(sandbox: &Sandbox, arguments: &str) -> Self {
+        let command = sandbox.program(BINARY);
+        Terminal::with_variables(
+            sandbox,
+            arguments,
+            command.get_envs().map(|(name, value)| (name, value.unwrap())),
+        )
+    }
+
+    fn with_variables<'v>(
+        sandbox: &Sandbox,
+        arguments: &str,
+        variables: impl IntoIterator<Item = (&'v OsStr, &'v OsStr)>,
+    ) -> Self {
         let pty =
             native_pty_system().openpty(PtySize { rows: ROWS, cols: 80, ..PtySize::default() }).unwrap();
         let mut command = CommandBuilder::new(BINARY);
         command.env_clear();
-        command.env("HOME", sandbox.path(""));
+        variables.into_iter().for_each(|(name, value)| command.env(name, value));
         command.env("TERM", "xterm");
         command.args(arguments.split_whitespace());
         command.cwd(sandbox.path(""));
@@ -101,6 +121,24 @@ impl Terminal {
 
     pub fn answer(&mut self, prompt: &str, line: &str) -> &mut Self {
         self.prompt(prompt).keys(&[&format!("{line}\r")])
+    }
+
+    /// Says yes to each question until the program ends, and gives their number.
+    pub fn agree_to_all(&mut self, limit: Duration) -> usize {
+        let (start, mut questions, mut seen) = (Instant::now(), 0, 0);
+        while self.child.try_wait().unwrap().is_none() {
+            assert!(start.elapsed() < limit, "it has not ended");
+            let (last, sent) = (self.text(), self.screen.lock().unwrap().1.len());
+            let is_asking = ["(yes/no)", "[y/N]", "[y/n]"]
+                .iter()
+                .any(|end| unwrapped(&last).trim_end_matches(':').ends_with(end));
+            if is_asking && sent > seen {
+                self.keyboard.write_all(if last.ends_with([')', ':']) { b"yes\r" } else { b"y\r" }).unwrap();
+                (questions, seen) = (questions + 1, sent);
+            }
+            std::thread::sleep(Duration::from_millis(200));
+        }
+        questions
     }
 
     /// Moves the cursor of the next menu to an entry, and presses Enter.
