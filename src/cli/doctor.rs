@@ -1,6 +1,6 @@
 //! `tfstate-fix doctor`
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
@@ -9,7 +9,7 @@ use clap::Args;
 use super::args::{CommitArgs, MigrateArgs, UpgradeArgs, read_input};
 use super::console::Console;
 use super::{Command, session};
-use crate::base::Limit;
+use crate::base::{Limit, WORKSPACE_FOLDER};
 use crate::commands::doctor::DoctorProposer;
 use crate::commands::repair::Project;
 use crate::migration::DoctorCheck;
@@ -103,10 +103,16 @@ fn run(
     let pipeline = Pipeline { options: &options, goal, ui: &Console };
 
     let mut named = common.selection.state_args(&args.states)?;
-    // Of several directories, one may be the new half of a split.
-    let is_one_of_several = named.len() > 1 && !common.selection.recursive;
+    // Of several directories, one may be the new half of a split. A single one may have lost its state.
+    proposer.is_split = named.len() > 1 && !common.selection.recursive;
+    let may_lack_state = |folder: &Path| {
+        // Otherwise the user has more likely forgotten to name a workspace.
+        let is_meant =
+            proposer.is_split || *find_existing || log.is_some() || !folder.join(WORKSPACE_FOLDER).exists();
+        is_meant && has_configuration(folder) && !common.selection.recursive
+    };
     for arg in &mut named {
-        arg.may_be_new = is_one_of_several && arg.place.folder().is_some_and(has_configuration);
+        arg.may_be_new = arg.place.folder().is_some_and(may_lack_state);
     }
     // Without --fix, a search takes every workspace. A session then asks about each finding.
     let goal = if common.selection.recursive && !fix { Goal::Show } else { pipeline.goal };

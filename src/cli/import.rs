@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use clap::Args;
 
 use super::Command;
@@ -23,7 +23,7 @@ pub const COMMAND: Command = Command {
         "tfstate-fix import --from-file ids.txt --var-file prod.tfvars",
     ],
     main_flags: &["state", "workspace", "from-file", "dry-run", "auto-approve", "print-blocks", "var-file"],
-    page: "refactoring.md",
+    page: "importing.md",
     arguments: ImportArgs::augment_args,
     run: |call| run(&call.args()?, &call.settings()?),
 };
@@ -68,6 +68,6 @@ fn run(
         arg.may_be_new = arg.place.folder().is_some_and(has_configuration);
     }
     let states = selection.find(&named, &pipeline)?;
-    anyhow::ensure!(states.len() == 1, "an object belongs in one state, and this run has {}", states.len());
+    ensure!(states.len() == 1, "an object belongs in one state, and this run has {}", states.len());
     edit.run_on(&pipeline, &*proposer, states)
 }

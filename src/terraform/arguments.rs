@@ -58,6 +58,8 @@ pub struct PreparedArguments {
 }
 
 impl PlanArguments {
+    pub const USUAL_TIMEOUT: Duration = Duration::from_secs(3600);
+
     pub fn new(given: Vec<GivenArgument>, timeout: Duration) -> Self {
         PlanArguments { given, timeout, declared: Mutex::default() }
     }
@@ -150,6 +152,9 @@ impl PlanArguments {
                     });
                 }
             }
+        }
+        if self.timeout != PlanArguments::USUAL_TIMEOUT {
+            flags.push(format!("--plan-timeout={}", humantime::format_duration(self.timeout)));
         }
         flags
     }

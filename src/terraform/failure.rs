@@ -40,6 +40,7 @@ impl PlanError {
     /// Whether a provider has died. Every entry that it was working on then has such an error.
     pub fn is_crash(&self) -> bool {
         ["Plugin did not respond", "Request cancelled", "Plugin error"].contains(&self.summary.as_str())
+            || self.summary.ends_with(" plugin crashed!")
             || ["rpc error: code = Unavailable", "rpc error: code = Canceled", "unexpected EOF"]
                 .iter()
                 .any(|start| self.summary.starts_with(start))
@@ -204,6 +205,10 @@ fn printed_errors(said: &str) -> Vec<PlanError> {
     let mut headlines =
         Vec::from_iter(lines.filter_map(|line| starts.iter().find_map(|start| line.strip_prefix(start))));
     headlines.dedup();
+    // Terraform 0.11 puts each error under lines that only count them.
+    if headlines.iter().any(|line| !line.ends_with(" occurred:")) {
+        headlines.retain(|line| !line.ends_with(" occurred:"));
+    }
     headlines.extend(headlines.is_empty().then_some("it gave no reason"));
     let error = |summary: &str| PlanError { summary: summary.into(), ..PlanError::default() };
     headlines.into_iter().map(error).collect()

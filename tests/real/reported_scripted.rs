@@ -96,7 +96,7 @@ fn the_entry_that_crashes_the_provider_is_found_among_twelve() {
             object["fault"] = if name == "r7" { "crash" } else { "slow" }.into();
         }
     });
-    let plan = workdir.terraform("plan").fails("Plugin did not respond");
+    let plan = workdir.terraform("plan").fails("plugin crashed");
     assert!(!plan.stderr.contains("standin_release_set"), "the errors name an entry:\n{}", plan.stderr);
     workdir.repair("", "blocking-entry").says(GUILTY);
     ids.remove(GUILTY).unwrap();

@@ -80,7 +80,7 @@ pub struct KeyVariables(PlanFlags);
 impl FromArgMatches for KeyVariables {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
         let KeyFlags { var, var_file } = KeyFlags::from_arg_matches(matches)?;
-        let flags = Flags { var, var_file, plan_arg: Vec::new(), plan_timeout: Duration::from_secs(3600) };
+        let flags = Flags { var, var_file, plan_arg: Vec::new(), plan_timeout: PlanArguments::USUAL_TIMEOUT };
         let positions = [positions_of(matches, "var"), positions_of(matches, "var_file"), Vec::new()];
         Ok(KeyVariables(PlanFlags { flags, positions, resolved: OnceLock::new() }))
     }

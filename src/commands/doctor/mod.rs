@@ -46,12 +46,20 @@ pub struct DoctorProposer<'a> {
     pub log: Option<(String, RunLog)>,
     /// `--find-existing`
     pub finds_existing: bool,
+    /// Whether several directories are named, of which one may be new and have no state yet.
+    pub is_split: bool,
     neighbours: Neighbours,
 }
 
 impl<'a> DoctorProposer<'a> {
     pub fn new(migrations: &'a MigrationProposer<'a>) -> Self {
-        DoctorProposer { migrations, log: None, finds_existing: false, neighbours: Neighbours::default() }
+        DoctorProposer {
+            migrations,
+            log: None,
+            finds_existing: false,
+            is_split: false,
+            neighbours: Neighbours::default(),
+        }
     }
 
     fn commands<'c>(&'c self, handle: &'c StateHandle, options: &'c RunOptions) -> Commands<'c> {
@@ -257,7 +265,8 @@ impl ReviewedProposer for DoctorProposer<'_> {
         // The new half of a split has no state yet. Any other that is missing or empty is lost, and can only be imported.
         let workdir = configured_workdir(handle);
         let is_searched = workdir.is_some() && (self.finds_existing || self.log.is_some());
-        let is_new = (handle.may_be_new && is_missing) || (is_searched && snapshot.bytes.is_empty());
+        let is_new =
+            (self.is_split && handle.may_be_new && is_missing) || (is_searched && snapshot.bytes.is_empty());
         let mut way_on = NO_WAY_BACK.to_owned();
         if workdir.is_some() && snapshot.bytes.is_empty() {
             way_on += &format!(
@@ -312,7 +321,7 @@ impl Proposer for DoctorProposer<'_> {
             "a log is that of one state, and this run has {}",
             states.len()
         );
-        self.neighbours.note(states);
+        self.neighbours.note(states, self.finds_existing || self.log.is_some());
         self.migrations.prepare(states, ui)
     }
 

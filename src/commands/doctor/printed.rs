@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use super::logic::removal;
 use crate::backend::StateHandle;
 use crate::base::distinct;
 use crate::commands::Request;
@@ -157,6 +158,10 @@ impl Commands<'_> {
         let consents =
             Vec::from_iter(proposal.findings.iter().map(|finding| self.consents(finding, proposal)));
         for (finding, consents) in proposal.findings.iter_mut().zip(consents) {
+            if DoctorCheck::of(finding) == Some(DoctorCheck::GoneObject) && !consents.is_empty() {
+                finding.next += " This command does the same as the patch:";
+                finding.commands = vec![self.line(removal(&finding.address))];
+            }
             finding.consents = consents;
         }
         let joint_commands = self.join_consents(proposal);

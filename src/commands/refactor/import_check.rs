@@ -8,6 +8,7 @@ use crate::model::{Objection, ObjectionKind, Proposal};
 use crate::proof::{PlanCache, PlanMaker, Prover, shown_errors};
 use crate::redact::KnownSecrets;
 use crate::state::{Instance, State, other_entry_of};
+use crate::terraform::PlanError;
 
 /// Adds to the proposal of an `import` what speaks against it. `text` is the state after it.
 pub fn check(proposal: &mut Proposal, text: &str, maker: &PlanMaker) -> Result<()> {
@@ -54,11 +55,7 @@ pub fn check(proposal: &mut Proposal, text: &str, maker: &PlanMaker) -> Result<(
     Ok(())
 }
 
-fn unchecked(
-    addresses: &[&InstanceAddress],
-    errors: &[crate::terraform::PlanError],
-    secrets: &KnownSecrets,
-) -> String {
+fn unchecked(addresses: &[&InstanceAddress], errors: &[PlanError], secrets: &KnownSecrets) -> String {
     let addresses = secrets.mask_keys(&some_of(addresses.iter().map(ToString::to_string)));
     format!(
         "it is not known whether the next apply keeps {addresses}, since the plan fails:{}",

@@ -1,15 +1,15 @@
 //! Telling, for each error in the log of `--log`, whether an edit of the state can help.
 
-use crate::address::ObjectAddress;
+use std::sync::Arc;
+
 use crate::base::{count, some_of};
-use crate::commands::doctor::logic::{CommandLine, destroyed_by};
-use crate::commands::{RM, Request};
+use crate::commands::doctor::logic::{CommandLine, destroyed_by, removal};
 use crate::evidence::PlanJson;
 use crate::model::{ErrorCause, ExplainedError, Finding, LogReport};
 use crate::proof::{PlanResult, shown_error};
 use crate::redact::KnownSecrets;
 use crate::state::State;
-use crate::terraform::{LoggedError, RunLog, Verb};
+use crate::terraform::{LoggedError, PlanError, RunLog, Verb};
 
 const NOT_THE_CAUSE: &str = "The state is not the cause";
 
@@ -30,7 +30,7 @@ pub struct LogExplainer<'a> {
 impl LogExplainer<'_> {
     pub fn explain(&self) -> LogReport {
         let is_told = |logged: &&LoggedError| {
-            let is_same = |error: &crate::terraform::PlanError| {
+            let is_same = |error: &PlanError| {
                 (error.is_crash() && logged.error.is_crash())
                     || (error.summary == logged.error.summary
                         && (error.address == logged.error.address || logged.error.address.is_none()))
@@ -63,7 +63,7 @@ impl LogExplainer<'_> {
         LogReport { errors, verdict }
     }
 
-    fn plan(&self) -> std::sync::Arc<PlanJson> {
+    fn plan(&self) -> Arc<PlanJson> {
         self.today.and_then(|(planned, _)| planned.believed()).unwrap_or_default()
     }
 
@@ -79,13 +79,11 @@ impl LogExplainer<'_> {
     fn error(&self, logged: &LoggedError) -> ExplainedError {
         let (error, destroyed) = (&logged.error, destroyed_by(logged, self.state));
         let address = destroyed.map(|entry| entry.address()).or(error.address.clone().map(Into::into));
-        let removal = destroyed.map(|entry| entry.address()).filter(|address| {
-            let is_planned = self.plan().change(address).is_some_and(|planned| planned.change.does("delete"));
-            error.says_gone()
-                && (is_planned || self.today.is_none())
-                && self.secrets.mask_address(address) == *address
+        // With a plan, a finding offers that.
+        let gone = destroyed.map(|entry| entry.address()).filter(|address| {
+            self.today.is_none() && error.says_gone() && self.secrets.mask_address(address) == *address
         });
-        let (cause, why) = match &removal {
+        let (cause, why) = match &gone {
             Some(_) => (
                 ErrorCause::State,
                 "The object is gone already, by the error's words, so its entry only has to be forgotten:"
@@ -93,16 +91,13 @@ impl LogExplainer<'_> {
             ),
             None => self.cause(logged),
         };
-        let command = |ObjectAddress { instance, deposed }| {
-            (self.command)(Request::new(RM, [instance]).with("deposed", deposed))
-        };
         ExplainedError {
             summary: shown_error(error, self.secrets),
             address: address.map(|address| self.secrets.mask_address(&address)),
             place: error.place.clone(),
             cause,
             why,
-            commands: Vec::from_iter(removal.map(command)),
+            commands: Vec::from_iter(gone.map(|address| (self.command)(removal(&address)))),
         }
     }
 

@@ -8,6 +8,7 @@ use super::lead::{Care, Repair};
 use super::{Fate, Inquiry, Lead, asks_no_server};
 use crate::commands::doctor::logic::{NearMatch, near_matches};
 use crate::commands::refactor::secret_attributes;
+use crate::hcl::wholly_known;
 use crate::json::Path;
 use crate::migration::DoctorCheck::{ManagedTwice, NearRename};
 use crate::state::{Instance, ResourceMap, Sameness, Within, sameness};
@@ -107,10 +108,7 @@ impl Inquiry<'_, '_> {
             let (path, old, new) = (Path::key(name), &near.old.change.before[name], &planned[name]);
             let change = redactor.change_from(&path, old, new, marks.iter().any(|mark| mark.overlaps(&path)));
             let [old, new] = [change.before(), change.after()].map(ToString::to_string);
-            if change.sensitive
-                || old.len() + new.len() > 80
-                || crate::hcl::wholly_known(&planned[name]).is_err()
-            {
+            if change.sensitive || old.len() + new.len() > 80 || wholly_known(&planned[name]).is_err() {
                 name.clone()
             } else {
                 format!("{name} ({old} -> {new})")

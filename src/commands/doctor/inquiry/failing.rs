@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 
-use super::lead::Care;
+use super::lead::{Care, Repair};
 use super::{Fate, Inquiry, Lead, fate};
 use crate::address::InstanceAddress;
 use crate::commands::doctor::logic::{culprit, destroyed_by};
@@ -119,7 +119,7 @@ impl<'a> Inquiry<'a, '_> {
         let mut by_provider = BTreeMap::<_, Vec<_>>::new();
         for (address, entry) in BTreeMap::from_iter(self.entries()) {
             if self.is_open(BlockingEntry, &address) {
-                let lead = Lead::new(BlockingEntry, address, super::lead::Repair::Forget, Care::Agreed);
+                let lead = Lead::new(BlockingEntry, address, Repair::Forget, Care::Agreed);
                 by_provider.entry(entry.provider().to_string()).or_default().push(lead);
             }
         }

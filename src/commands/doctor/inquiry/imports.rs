@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 use anyhow::Result;
 use serde_json::Value;
 
-use super::lead::Repair;
+use super::lead::{Care, Repair};
 use super::{Fate, Inquiry, Lead, asks_no_server};
 use crate::address::{InstanceAddress, Provider};
 use crate::base::distinct;
@@ -216,8 +216,7 @@ impl Inquiry<'_, '_> {
         // An entry that has lost its id, or its object, is in the way.
         let entries = self.entries();
         let in_the_way = imports.iter().filter_map(|import| entries.get(&import.address));
-        let in_the_way =
-            in_the_way.map(|entry| Lead::forgetting(ExistingObject, *entry, super::lead::Care::Agreed));
+        let in_the_way = in_the_way.map(|entry| Lead::forgetting(ExistingObject, *entry, Care::Agreed));
         let text = self.text_with(&Vec::from_iter(found.iter().cloned().chain(in_the_way)))?;
         let without_found = self.text_with(&[])?;
         let state = State::parse(&without_found)?;

@@ -5,8 +5,9 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::Value;
 
-use crate::address::InstanceAddress;
+use crate::address::{InstanceAddress, ObjectAddress};
 use crate::base::pattern;
+use crate::commands::{RM, Request};
 use crate::json::Path;
 use crate::state::{Instance, State};
 use crate::terraform::{LoggedError, PlanError, Verb};
@@ -29,6 +30,11 @@ pub fn destroyed_by<'s>(logged: &LoggedError, state: &'s State) -> Option<Instan
         [only] => Some(only),
         _ => None,
     }
+}
+
+/// The request that forgets just this object.
+pub fn removal(ObjectAddress { instance, deposed }: &ObjectAddress) -> Request {
+    Request::new(RM, [instance]).with("deposed", deposed)
 }
 
 /// The id that an error gives for the object which exists already.

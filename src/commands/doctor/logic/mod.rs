@@ -9,7 +9,7 @@ mod other_ids;
 
 pub use causes::from_their_roots;
 pub use halving::culprit;
-pub use logged::{destroyed_by, existing_id, value_for_null};
+pub use logged::{destroyed_by, existing_id, removal, value_for_null};
 pub use losses::{CommandLine, Explained, LossExplainer, Remedy};
 pub use nearest::{NearMatch, near_matches};
 pub use other_ids::{in_other_cases, rearranged};

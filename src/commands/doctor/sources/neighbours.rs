@@ -1,12 +1,13 @@
 //! The other states of a run.
 
 use std::collections::HashMap;
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::path::Path;
+use std::sync::OnceLock;
 
 use anyhow::Result;
 
 use crate::address::InstanceAddress;
-use crate::backend::{StateArg, StateHandle};
+use crate::backend::{StateArg, StateHandle, Workspaces};
 use crate::base::distinct;
 use crate::commands::request::by_directory;
 use crate::run::{RunOptions, StateRun};
@@ -15,10 +16,22 @@ use crate::state::{Excerpt, Instance, Sameness, State, Within, sameness};
 /// The states of a run. They are read only if a plan creates something.
 #[derive(Default)]
 pub struct Neighbours {
+    /// The arguments that name the states, and whether the other workspaces of their directories count too.
+    named: OnceLock<(Vec<(String, StateArg)>, bool)>,
+    index: OnceLock<Index>,
+}
+
+/// What each state has.
+#[derive(Default)]
+struct Index {
     /// The location of each state, and the argument that names it.
-    states: Mutex<Vec<(String, StateArg)>>,
+    states: Vec<(String, StateArg)>,
     /// The positions of the states that have each address, and each id.
-    index: OnceLock<HashMap<String, Vec<usize>>>,
+    holders: HashMap<String, Vec<usize>>,
+}
+
+fn name(handle: &StateHandle) -> (String, StateArg) {
+    (handle.location.clone(), by_directory(handle))
 }
 
 /// Calls `look` with each managed entry of a state. One that cannot be read fails in its own turn.
@@ -37,14 +50,41 @@ fn each_entry(arg: &StateArg, options: &RunOptions, look: impl FnMut(Instance)) 
 }
 
 impl Neighbours {
-    pub fn note(&self, states: &[StateRun]) {
+    /// An import looks `in_workspaces` too: in the wrong workspace, it would find the objects of the right one.
+    pub fn note(&self, states: &[StateRun], in_workspaces: bool) {
         let handles =
             states.iter().filter_map(|state| state.handle.as_ref()).filter(|handle| !handle.is_stream());
-        let mut known = self.states.lock().unwrap_or_else(PoisonError::into_inner);
         // A session that starts again has only the states that have changed.
-        if known.is_empty() {
-            known.extend(handles.map(|handle| (handle.location.clone(), by_directory(handle))));
+        self.named.get_or_init(|| (handles.map(name).collect(), in_workspaces));
+    }
+
+    fn read_index(&self, options: &RunOptions) -> Index {
+        let (mut states, in_workspaces) = self.named.get().cloned().unwrap_or_default();
+        let folders = distinct(states.iter().filter_map(|(_, arg)| arg.place.folder().map(Path::to_owned)));
+        for folder in if in_workspaces { &folders[..] } else { &[] } {
+            let Some((_, arg)) = states.iter().find(|(_, arg)| arg.place.folder() == Some(folder)) else {
+                continue;
+            };
+            let whole = StateArg { workspace: None, may_be_new: false, ..arg.clone() };
+            for handle in options.resolver.resolve(&whole, Workspaces::All).unwrap_or_default() {
+                if states.iter().all(|(location, _)| *location != handle.location) {
+                    states.push(name(&handle));
+                }
+            }
         }
+        let mut holders = HashMap::<_, Vec<_>>::new();
+        if states.len() > 1 {
+            for (position, (_, arg)) in states.iter().enumerate() {
+                each_entry(arg, options, |entry| {
+                    for key in
+                        [entry.address().to_string()].into_iter().chain(entry.real_id().map(String::from))
+                    {
+                        holders.entry(key).or_default().push(position);
+                    }
+                });
+            }
+        }
+        Index { states, holders }
     }
 
     /// Calls `look` with each entry of each other state that has `key`, which is an address or an id.
@@ -55,26 +95,9 @@ impl Neighbours {
         options: &RunOptions,
         mut look: impl FnMut(&str, Instance),
     ) {
-        let states = self.states.lock().unwrap_or_else(PoisonError::into_inner);
-        if states.len() < 2 {
-            return;
-        }
-        let index = self.index.get_or_init(|| {
-            let mut index = HashMap::<_, Vec<_>>::new();
-            for (position, (_, arg)) in states.iter().enumerate() {
-                each_entry(arg, options, |entry| {
-                    for key in [Some(entry.address().to_string()), entry.real_id().map(String::from)]
-                        .into_iter()
-                        .flatten()
-                    {
-                        index.entry(key).or_default().push(position);
-                    }
-                });
-            }
-            index
-        });
+        let Index { states, holders } = self.index.get_or_init(|| self.read_index(options));
         for (location, arg) in
-            distinct(index.get(key).into_iter().flatten()).into_iter().map(|position| &states[*position])
+            distinct(holders.get(key).into_iter().flatten()).into_iter().map(|position| &states[*position])
         {
             if *location != own.location {
                 each_entry(arg, options, |entry| look(location, entry));
