@@ -100,6 +100,17 @@ fn every_migration_has_a_case(cases: &[String]) {
         "stray-state-file",
     ];
     assert_eq!(Vec::from_iter(ids.drain(..storage.len())), storage);
+    // The checks of `doctor` come last. They need real plans, so `tests/real/` has their cases.
+    let of_doctor = [
+        "lost-entry",
+        "existing-object",
+        "stale-id",
+        "gone-object",
+        "blocking-entry",
+        "near-rename",
+        "managed-twice",
+    ];
+    assert_eq!(ids.split_off(ids.len() - of_doctor.len()), of_doctor);
     ids.sort_by_key(Value::to_string);
     assert_eq!(folders, ids);
 }

@@ -33,7 +33,6 @@ pub const COMMAND: Command = Command {
         "var-file",
         "var",
         "workspace",
-        "target",
         "include-suspected",
         "agree",
         "upgrade",

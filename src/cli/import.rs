@@ -13,6 +13,7 @@ use crate::base::{Limit, decode};
 use crate::commands::Request;
 use crate::commands::proposer_of;
 use crate::commands::refactor::{IMPORT, import_blocks, read_pairs};
+use crate::model::ObjectionKind::{self, ReplacesImport, SameId, TwoStates};
 use crate::run::{SettingsFile, has_configuration};
 
 pub const COMMAND: Command = Command {
@@ -37,6 +38,9 @@ struct ImportArgs {
     /// Import all that this file names, as one write. Each line has an address and an id. - is standard input
     #[arg(long, value_name = "FILE")]
     from_file: Option<PathBuf>,
+    /// Answer this objection
+    #[arg(long, value_name = "ID", value_parser = [ReplacesImport, SameId, TwoStates].map(ObjectionKind::id))]
+    agree: Vec<String>,
     /// Write nothing, and print the `import` blocks that do the same
     #[arg(long, conflicts_with_all = ["auto_approve", "output", "out", "verify", "format"])]
     print_blocks: bool,
@@ -45,7 +49,7 @@ struct ImportArgs {
 }
 
 fn run(
-    ImportArgs { pairs, from_file, print_blocks, edit }: &ImportArgs,
+    ImportArgs { pairs, from_file, agree, print_blocks, edit }: &ImportArgs,
     settings: &SettingsFile,
 ) -> Result<ExitCode> {
     let pairs = match from_file {
@@ -60,7 +64,8 @@ fn run(
         console::print(&import_blocks(&request)?)?;
         return Ok(ExitCode::SUCCESS);
     }
-    let (proposer, options) = (proposer_of(&request)?, edit.options(settings)?);
+    let (proposer, mut options) = (proposer_of(&request)?, edit.options(settings)?);
+    options.consent.agreed.clone_from(agree);
     let (pipeline, selection) = (edit.pipeline(&options)?, &edit.common.selection);
     let mut named = selection.state_args(&edit.states)?;
     // An import may be what creates the state.

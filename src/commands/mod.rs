@@ -3,6 +3,7 @@
 pub mod doctor;
 pub mod edit;
 pub mod inspect;
+mod neighbours;
 pub mod recover;
 pub mod refactor;
 pub mod repair;

@@ -5,7 +5,7 @@ use std::sync::{Arc, LazyLock};
 use anyhow::{Result, anyhow};
 use serde_json::{Map, Value};
 
-use crate::hcl::{Expr, Fields, Scope, Source, Vocabulary, wholly_known};
+use crate::hcl::{EvalError, Expr, Fields, Scope, Source, Vocabulary, wholly_known};
 
 const BUILT_IN: [(&str, &str); 5] = [
     ("aws.hcl", include_str!("../../import_ids/aws.hcl")),
@@ -32,8 +32,10 @@ pub enum Derived {
     Id(String),
     /// The id needs the attributes of the data source of this type, with these arguments.
     Needs(String, Map<String, Value>),
-    /// The id does not follow from what is known.
-    Nothing,
+    /// The id needs a value that is not known yet.
+    Waits,
+    /// The formula gives no id for these values, for this reason.
+    Fails(String),
 }
 
 impl IdFormula {
@@ -94,22 +96,30 @@ impl IdFormula {
         let names = [("self", values), ("data", data.unwrap_or(&Value::Null))];
         let scope = Scope::new(&names);
         let known = |expr: &Expr| {
-            let value = expr.eval(&scope).ok()?.into_owned();
-            wholly_known(&value).is_ok().then_some(value)
+            let value = expr.eval(&scope).and_then(|value| wholly_known(&value).map(|()| value.into_owned()));
+            value.map_err(|error| match error {
+                EvalError::Unknown(_) => Derived::Waits,
+                error => Derived::Fails(error.to_string()),
+            })
         };
-        if let (Some((type_name, arguments)), None) = (&self.data, data) {
-            let all = arguments.iter().map(|(name, expr)| Some((name.clone(), known(expr)?)));
-            let Some(mut all) = all.collect::<Option<Map<_, _>>>() else { return Derived::Nothing };
-            all.retain(|_, value| !value.is_null());
-            // A lookup that has lost all its arguments would match any object.
-            let is_open = all.is_empty() && !arguments.is_empty();
-            return if is_open { Derived::Nothing } else { Derived::Needs(type_name.clone(), all) };
-        }
-        match self.id.as_ref().and_then(known) {
-            Some(Value::String(id)) if !id.is_empty() => Derived::Id(id),
-            Some(Value::Number(id)) => Derived::Id(id.to_string()),
-            _ => Derived::Nothing,
-        }
+        let derive = || {
+            if let (Some((type_name, arguments)), None) = (&self.data, data) {
+                let all = arguments.iter().map(|(name, expr)| Ok((name.clone(), known(expr)?)));
+                let mut all: Map<_, _> = all.collect::<Result<_, _>>()?;
+                all.retain(|_, value| !value.is_null());
+                // A lookup that has lost all its arguments would match any object.
+                if all.is_empty() && !arguments.is_empty() {
+                    return Err(Derived::Fails("every argument of its data source is null".into()));
+                }
+                return Ok(Derived::Needs(type_name.clone(), all));
+            }
+            Ok(match self.id.as_ref().map(known).transpose()? {
+                Some(Value::String(id)) if !id.is_empty() => Derived::Id(id),
+                Some(Value::Number(id)) => Derived::Id(id.to_string()),
+                _ => Derived::Fails("its `id` is not a text".into()),
+            })
+        };
+        derive().unwrap_or_else(|reason| reason)
     }
 }
 
@@ -156,7 +166,7 @@ mod tests {
             derived("aws_iam_role_policy", &policy("app".into()), None),
             Derived::Id("app:read".into())
         );
-        assert_eq!(derived("aws_iam_role_policy", &policy(unknown("after apply")), None), Derived::Nothing);
+        assert_eq!(derived("aws_iam_role_policy", &policy(unknown("after apply")), None), Derived::Waits);
 
         let group = |vpc| json!({"name": "db", "vpc_id": vpc});
         let arguments = group("vpc-1".into()).as_object().unwrap().clone();
@@ -164,6 +174,6 @@ mod tests {
         assert_eq!(needs, Derived::Needs("aws_security_group".into(), arguments));
         let found = derived("aws_security_group", &group("vpc-1".into()), Some(&json!({"id": "sg-1"})));
         assert_eq!(found, Derived::Id("sg-1".into()));
-        assert_eq!(derived("aws_security_group", &group(unknown("after apply")), None), Derived::Nothing);
+        assert_eq!(derived("aws_security_group", &group(unknown("after apply")), None), Derived::Waits);
     }
 }

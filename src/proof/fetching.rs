@@ -1,10 +1,11 @@
 //! Importing objects and reading data sources in the private copy, in batches, and each only once.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use anyhow::{Result, bail};
 use serde_json::Value;
 
+use super::maker::Fetched;
 use super::prover::PlanSource;
 use super::{PlanMaker, shown_error};
 use crate::base::{count, distinct};
@@ -15,9 +16,6 @@ use crate::terraform::{Import, Locator, Lookup, PlanError, Probe, Probed};
 
 /// The most plans for one batch. Another is needed only where a failed import has kept the plan from others.
 const MOST_PLANS: usize = 8;
-
-/// The entry that was fetched, or why there is none. The reason has no secret.
-pub type Fetched = Result<Excerpt, String>;
 
 /// The entries of a state that are at these addresses.
 fn entries_at(state: Option<&str>, addresses: &[String]) -> Result<Vec<Option<Excerpt>>> {
@@ -31,24 +29,30 @@ fn entries_at(state: Option<&str>, addresses: &[String]) -> Result<Vec<Option<Ex
 }
 
 impl PlanMaker<'_> {
-    /// The entry that a real import gives for each of `imports`. `state` must have none of their addresses.
-    pub fn import(&self, state: &str, imports: &[Import]) -> Result<Vec<Fetched>> {
-        self.fetch(state, imports.iter().cloned().map(Probe::Import).collect())
+    /// The entry that a real import gives for each of `imports`. `state` must have none of their addresses, and no
+    /// error repeats any of `secrets`.
+    pub fn import(&self, state: &str, imports: &[Import], secrets: &KnownSecrets) -> Result<Vec<Fetched>> {
+        self.fetch(state, imports.iter().cloned().map(Probe::Import).collect(), secrets)
     }
 
     /// The attributes of each data source, or why it cannot be read.
-    pub fn look_up(&self, state: &str, lookups: &[Lookup]) -> Result<Vec<Result<Value, String>>> {
+    pub fn look_up(
+        &self,
+        state: &str,
+        lookups: &[Lookup],
+        secrets: &KnownSecrets,
+    ) -> Result<Vec<Result<Value, String>>> {
         let attributes = |fetched: Fetched| match fetched {
             Ok(excerpt) => excerpt.with(|_, entry| Ok(Ok(Object::read(entry)?.attributes))),
             Err(why) => Ok(Err(why)),
         };
-        self.fetch(state, lookups.iter().cloned().map(Probe::Lookup).collect())?
+        self.fetch(state, lookups.iter().cloned().map(Probe::Lookup).collect(), secrets)?
             .into_iter()
             .map(attributes)
             .collect()
     }
 
-    fn fetch(&self, state: &str, probes: Vec<Probe>) -> Result<Vec<Fetched>> {
+    fn fetch(&self, state: &str, probes: Vec<Probe>, secrets: &KnownSecrets) -> Result<Vec<Fetched>> {
         let mut new = distinct(probes.iter().cloned());
         new.retain(|probe| !self.fetched.borrow().contains_key(probe));
         if !new.is_empty() {
@@ -60,7 +64,7 @@ impl PlanMaker<'_> {
                 }
                 _ => None,
             };
-            let secrets = self.secrets().with(new.iter().filter_map(secret_id).collect());
+            let secrets = secrets.and(&self.secrets()).with(new.iter().filter_map(secret_id).collect());
             self.fetch_new(state, new, &secrets.with_all_of(&State::parse(state)?))?;
         }
         Ok(probes.iter().map(|probe| self.fetched.borrow()[probe].clone()).collect())
@@ -69,7 +73,8 @@ impl PlanMaker<'_> {
     fn fetch_new(&self, state: &str, probes: Vec<Probe>, secrets: &KnownSecrets) -> Result<()> {
         let record = |probe: Probe, fetched: Fetched| self.fetched.borrow_mut().insert(probe, fetched);
         let failure = |errors: &[&PlanError]| -> Fetched {
-            let reasons = distinct(errors.iter().map(|error| shown_error(error, secrets)));
+            let reasons =
+                Vec::from_iter(BTreeSet::from_iter(errors.iter().map(|error| shown_error(error, secrets))));
             Err(if reasons.is_empty() { "the plan did not get to it".into() } else { reasons.join("; ") })
         };
         // `terraform import` needs no plan that works, and so is the better way for one object.
@@ -87,7 +92,9 @@ impl PlanMaker<'_> {
         while let Some(batch) = batches.pop().filter(|batch| !batch.is_empty()) {
             if plans.next().is_none() {
                 let why = "too many other imports failed before it, so it was not tried";
-                batch.into_iter().for_each(|probe| _ = record(probe, Err(why.into())));
+                for probe in batch {
+                    record(probe, Err(why.into()));
+                }
                 continue;
             }
             let Probed { state, errors } = self.probe(state, &batch, false, secrets)?;
@@ -104,16 +111,27 @@ impl PlanMaker<'_> {
                     (None, own) => _ = record(probe, failure(&own)),
                 }
             }
-            // Some providers do not say which import an error is about.
+            // Some providers do not say which import an error is about. If those errors differ, smaller batches tell.
             let unnamed = errors_of(None);
-            let have_all_failed = open.len() <= unnamed.iter().filter(|error| error.place.is_none()).count();
-            let is_elsewhere = unnamed.iter().all(|error| error.place.is_some());
-            if open.len() < addresses.len() && (unnamed.is_empty() || !have_all_failed) {
-                batches.extend((!open.is_empty()).then_some(open));
-            } else if open.len() > 1 && !have_all_failed && !is_elsewhere {
+            let of_imports = Vec::from_iter(unnamed.iter().filter(|error| error.place.is_none()));
+            let is_alike = of_imports.iter().all(|error| error.summary == of_imports[0].summary);
+            let is_told = is_alike && open.len() <= of_imports.len();
+            let may_go_on = !is_told && !plans.is_empty();
+            if may_go_on && !open.is_empty() && open.len() < addresses.len() {
+                batches.push(open);
+            } else if may_go_on && open.len() > 1 && !of_imports.is_empty() {
                 batches.extend([open.split_off(open.len() / 2), open]);
             } else {
-                open.into_iter().for_each(|probe| _ = record(probe, failure(&unnamed)));
+                let why = failure(&unnamed).map_err(|why| {
+                    if open.len() > 1 && !is_told {
+                        format!("it is not known which of these errors is its own: {why}")
+                    } else {
+                        why
+                    }
+                });
+                for probe in open {
+                    record(probe, why.clone());
+                }
             }
         }
         Ok(())

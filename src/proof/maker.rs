@@ -6,18 +6,20 @@ use std::time::Duration;
 
 use anyhow::{Result, anyhow};
 
-use super::fetching::Fetched;
 use super::prover::{PlanRequest, PlanSource};
 use super::{PlanResult, shown_errors};
 use crate::base::some_of;
 
 use crate::redact::KnownSecrets;
-use crate::state::State;
+use crate::state::{Excerpt, State};
 use crate::sys::interrupt::{self, after_cleaning_up};
 use crate::terraform::{Activity, Hang, PlanError, PlanOutput, PlanRunner, PlanSite, Probe};
 
 /// How long a refresh may take before a line says so. The next line comes after twice the time.
 const SLOW: Duration = Duration::from_secs(10);
+
+/// The entry that an import or a lookup has given, or why there is none. The reason has no secret.
+pub type Fetched = Result<Excerpt, String>;
 
 /// Where the progress of plans is shown. No text that it gets has a secret.
 pub trait Progress {

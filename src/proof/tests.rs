@@ -7,7 +7,6 @@ use serde_json::{Value, json};
 
 use super::prover::{PlanRequest, PlanSource};
 use super::*;
-use crate::address::InstanceAddress;
 use crate::commands::Request;
 use crate::commands::edit::SET;
 use crate::commands::refactor::{Action, Importer, MV, Step, Subject, propose_actions};

@@ -199,6 +199,13 @@ pub(super) fn standing(state: &StateReport) -> Vec<String> {
         .collect()
 }
 
+/// The words before a command that patches several findings.
+pub(super) fn joint_lead(state: &StateReport, command: &String) -> String {
+    let covered = Vec::from_iter(state.findings.iter().filter(|finding| finding.consents.contains(command)));
+    let ids = distinct(covered.iter().map(|finding| finding.migration)).join(" and ");
+    format!("To patch the {} of {ids}:", count(covered.len(), "finding"))
+}
+
 /// The last lines of a run. With `offers_fix`, it gives the command that writes each patch.
 pub fn conclusion(report: &Report, offers_fix: bool) -> String {
     let mut out = String::new();
@@ -225,14 +232,7 @@ pub fn conclusion(report: &Report, offers_fix: bool) -> String {
             out += &format!("To look for the objects that exist already:\n  {}\n", paint(BOLD, command));
         }
         for command in &checkup.joint_commands {
-            let covered =
-                Vec::from_iter(state.findings.iter().filter(|finding| finding.consents.contains(command)));
-            let ids = distinct(covered.iter().map(|finding| finding.migration)).join(" and ");
-            out += &format!(
-                "To patch the {} of {ids}:\n  {}\n",
-                count(covered.len(), "finding"),
-                paint(BOLD, command)
-            );
+            out += &format!("{}\n  {}\n", joint_lead(state, command), paint(BOLD, command));
         }
     }
     if out.is_empty() { out } else { format!("\n{out}") }

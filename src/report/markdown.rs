@@ -249,6 +249,14 @@ fn checkups(report: &Report) -> String {
                 short_code(&each.address.to_string())
             ));
         }
+        for command in &checkup.joint_commands {
+            let lead = checkup::joint_lead(state, command);
+            details.push(format!(
+                "In {location}: {}\n\n{}\n",
+                text(&lead),
+                fence("sh", &[printable(command).into()])
+            ));
+        }
         details.extend(checkup.find_command.iter().map(|command| {
             format!(
                 "To look for the objects that exist already:\n\n{}",
@@ -302,7 +310,9 @@ fn explanation(finding: &FindingReport) -> String {
 fn steps(finding: &FindingReport) -> String {
     let block = finding.block.iter().filter(|block| block.len() <= MAX_PROSE).flat_map(|block| block.lines());
     limited_fence("hcl", block.map(|line| printable(line).into()).collect(), 0)
-        + &commands(&[finding.commands, finding.consents].concat())
+        + &commands(
+            &[finding.commands, if finding.has_joint_consent { &[] } else { finding.consents }].concat(),
+        )
 }
 
 fn finding(finding: &FindingReport) -> String {

@@ -7,7 +7,13 @@ use crate::address::InstanceAddress;
 
 /// One object with its resource, as the text of a state that has nothing else.
 #[derive(Clone)]
-pub struct Excerpt(String);
+pub struct Excerpt {
+    text: String,
+    /// The [`Instance::real_id`] of the object.
+    pub id: Option<String>,
+    /// The provider configuration of its resource, as a state spells it.
+    pub provider: Option<String>,
+}
 
 impl Excerpt {
     pub fn of(entry: Instance) -> Result<Self> {
@@ -20,13 +26,17 @@ impl Excerpt {
         let text = resource.text();
         let (before, after) = (&text[..first.span_in(text).start], &text[last.span_in(text).end..]);
         let object = entry.node().text();
-        Ok(Excerpt(format!(
-            "{{\n  \"version\": 4,\n  \"resources\": [\n    {before}{object}{after}\n  ]\n}}\n"
-        )))
+        Ok(Excerpt {
+            text: format!(
+                "{{\n  \"version\": 4,\n  \"resources\": [\n    {before}{object}{after}\n  ]\n}}\n"
+            ),
+            id: entry.real_id().map(String::from),
+            provider: entry.resource.provider_spelling.as_deref().map(String::from),
+        })
     }
 
     pub fn state(&self) -> Result<State<'_>> {
-        Ok(State::parse(&self.0)?)
+        Ok(State::parse(&self.text)?)
     }
 
     /// Calls `look` with the state and its entry.

@@ -56,6 +56,16 @@ impl PlanError {
         self.asks_for_init() || (self.address.is_none() && WHOLE.is_match(&self.summary))
     }
 
+    /// Whether it has this id as a whole word.
+    pub fn names(&self, id: &str) -> bool {
+        let is_part = |c: char| c.is_alphanumeric() || c == '-' || c == '_';
+        let has_it = |text: &String| {
+            text.match_indices(id)
+                .any(|(at, _)| !text[..at].ends_with(is_part) && !text[at + id.len()..].starts_with(is_part))
+        };
+        !id.is_empty() && [&self.summary, &self.detail].into_iter().any(has_it)
+    }
+
     /// The summary and the detail without the address, whose words say nothing about the error.
     fn words(&self) -> String {
         let text = format!("{} {}", self.summary, self.detail);

@@ -99,14 +99,21 @@ impl Probe {
     }
 }
 
-/// The position of the probe that an error is about: by its line, by its address, or by an address in its text.
-fn position_of(error: &PlanError, addresses: &[String]) -> Option<usize> {
+/// The position of the probe that an error is about: by its address, by its line, or by an address or an id in its text.
+fn position_of(error: &PlanError, probes: &[Probe]) -> Option<usize> {
+    let addresses = || probes.iter().enumerate().map(|(position, probe)| probe.address(position));
     let line = || error.place.as_ref()?.strip_prefix(FILE)?.strip_prefix(':')?.parse::<usize>().ok();
     let at = error.address.as_ref().map(ToString::to_string);
-    let is_quoted = |address: &String| error.detail.contains(&Value::from(address.as_str()).to_string());
-    (addresses.iter().position(|address| Some(address) == at.as_ref()))
-        .or_else(|| line()?.checked_sub(1).filter(|position| *position < addresses.len()))
-        .or_else(|| addresses.iter().position(is_quoted))
+    let is_quoted = |address: String| error.detail.contains(&Value::from(address).to_string());
+    let by_id = || {
+        let has_id = |position: &usize| matches!(&probes[*position], Probe::Import(Import { locator: Locator::Id(id), .. }) if id.len() > 3 && error.names(id));
+        let named = Vec::from_iter((0..probes.len()).filter(has_id));
+        (named.len() == 1 && error.place.is_none()).then(|| named[0])
+    };
+    (addresses().position(|address| Some(address) == at))
+        .or_else(|| line()?.checked_sub(1).filter(|position| *position < probes.len()))
+        .or_else(|| addresses().position(is_quoted))
+        .or_else(by_id)
 }
 
 impl PlanRunner<'_> {
@@ -137,12 +144,10 @@ impl PlanRunner<'_> {
         } else {
             self.failure(&output, false, Some(copy))?.errors
         };
-        let addresses =
-            Vec::from_iter(probes.iter().enumerate().map(|(position, probe)| probe.address(position)));
         let state = plan.map(|plan| self.state_in(plan?).context("the saved plan cannot be read"));
         Ok(Probed {
             state: state.transpose()?,
-            errors: errors.into_iter().map(|error| (position_of(&error, &addresses), error)).collect(),
+            errors: errors.into_iter().map(|error| (position_of(&error, probes), error)).collect(),
         })
     }
 
@@ -173,17 +178,24 @@ mod tests {
 
     #[test]
     fn an_error_is_given_to_its_own_probe() {
-        let addresses = ["t.a".to_owned(), "t.a2[\"k\"]".to_owned()];
+        let import = |(address, id): (&str, &str)| {
+            Probe::Import(Import {
+                address: InstanceAddress::parse(address).unwrap(),
+                locator: Locator::Id(id.into()),
+            })
+        };
+        let probes = [("t.a", "web-1"), ("t.a2[\"k\"]", "web-10")].map(import);
         let at = |place: &str| PlanError { place: Some(place.into()), ..PlanError::default() };
         let quoting = |detail: &str| PlanError { detail: detail.into(), ..PlanError::default() };
         for (error, position) in [
             (at(&format!("{FILE}:2")), Some(1)),
             (at(&format!("{FILE}:3")), None),
             (at("main.tf:1"), None),
+            (quoting("no such thing as web-10."), Some(1)),
             (quoting(r#"to import an existing object to "t.a2[\"k\"]", the"#), Some(1)),
             (PlanError { address: InstanceAddress::parse("t.a"), ..at("main.tf:2") }, Some(0)),
         ] {
-            assert_eq!(position_of(&error, &addresses), position);
+            assert_eq!(position_of(&error, &probes), position);
         }
     }
 }

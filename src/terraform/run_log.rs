@@ -115,7 +115,6 @@ impl Reader {
             return;
         }
         let key = (new.address.clone(), new.verb, new.deposed.clone());
-        // The end of a destroy may not repeat that the object is deposed.
         let begun = self.last.get(&key).map(|position| &mut self.operations[*position]);
         match begun.filter(|begun| new.is_complete && !begun.is_complete) {
             Some(begun) => (begun.is_complete, begun.id) = (true, new.id.or(begun.id.take())),
@@ -284,15 +283,7 @@ fn failed_operation<'o>(
         (None, None) => error.place.is_none() && !error.is_of_whole_run(),
     };
     let possible = Vec::from_iter(open.iter().copied().filter(is_possible));
-    let is_named = |operation: &&LoggedOperation| {
-        let words = || [&error.summary, &error.detail].into_iter();
-        let is_whole = |text: &str, id: &str| {
-            let is_part = |c: char| c.is_alphanumeric() || c == '-' || c == '_';
-            text.match_indices(id)
-                .any(|(at, _)| !text[..at].ends_with(is_part) && !text[at + id.len()..].starts_with(is_part))
-        };
-        operation.id.as_ref().is_some_and(|id| !id.is_empty() && words().any(|text| is_whole(text, id)))
-    };
+    let is_named = |operation: &&LoggedOperation| operation.id.as_ref().is_some_and(|id| error.names(id));
     match (&possible[..], &Vec::from_iter(possible.iter().copied().filter(is_named))[..]) {
         ([only], _) | (_, [only]) => Some(only),
         _ => None,

@@ -152,6 +152,7 @@ fn a_deposed_object_that_is_already_gone_is_forgotten_on_0_11() {
         let old = entry["primary"].to_string().replace(entry["primary"]["id"].as_str().unwrap(), GONE);
         entry["deposed"] = json!([old.parse::<serde_json::Value>().unwrap()]);
     });
+    workdir.look("doctor").ok().says("It was left over when a replacement stopped").says("doctor --log");
     workdir.logged(APPLY).fails("Launch configuration name not found").says("deposed");
     workdir.repair(&format!("--log {LOG}"), "gone-object").says("tfstate-fix rm");
     assert_eq!(workdir.sandbox.json(STATE)["modules"], good);

@@ -16,8 +16,9 @@ use examination::{Examination, Examined, LogExplainer};
 use logic::{LossExplainer, from_their_roots};
 use moves::suggest_moves;
 use printed::Commands;
-use sources::{Neighbours, Sources};
+use sources::Sources;
 
+use super::neighbours::Neighbours;
 use super::repair::{MigrationProposer, ReviewedProposer, Reviewer, Storage};
 use super::{DOCTOR, Request};
 use crate::backend::{BackendError, StateHandle};
@@ -321,7 +322,8 @@ impl Proposer for DoctorProposer<'_> {
             "a log is that of one state, and this run has {}",
             states.len()
         );
-        self.neighbours.note(states, self.finds_existing || self.log.is_some());
+        self.neighbours
+            .note(states.iter().flat_map(|state| &state.handle), self.finds_existing || self.log.is_some());
         self.migrations.prepare(states, ui)
     }
 

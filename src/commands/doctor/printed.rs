@@ -159,7 +159,7 @@ impl Commands<'_> {
             Vec::from_iter(proposal.findings.iter().map(|finding| self.consents(finding, proposal)));
         for (finding, consents) in proposal.findings.iter_mut().zip(consents) {
             if DoctorCheck::of(finding) == Some(DoctorCheck::GoneObject) && !consents.is_empty() {
-                finding.next += " This command does the same as the patch:";
+                finding.next += " `rm` does the same as the patch.";
                 finding.commands = vec![self.line(removal(&finding.address))];
             }
             finding.consents = consents;

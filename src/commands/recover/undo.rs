@@ -6,6 +6,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 
 use super::WayBack;
 use super::restore::restore_from;
+use crate::address::ObjectAddress;
 use crate::base::{sha256, some_of};
 use crate::commands::Request;
 use crate::history::{
@@ -30,12 +31,16 @@ struct NotInJournal;
 /// The text of `current` without what `entry` changed, and the entries in it that may be of one object.
 fn taken_back(entry: &Entry, history: &History, current: &State, loaded: &mut Loaded) -> Result<Merged> {
     let backup = history.read_backup(entry)?.bytes;
+    // Only a move or an import creates a state by naming its objects. A repair of the storage names none.
+    let names_objects = !entry.record.is_way_back()
+        && entry.record.patches.iter().any(|patch| patch.address != ObjectAddress::default().to_string());
     ensure!(
-        entry.record.before_serial.is_some() || (backup.is_empty() && entry.record.transfer.is_some()),
+        entry.record.before_serial.is_some()
+            || (backup.is_empty() && (entry.record.transfer.is_some() || names_objects)),
         "this write replaced a damaged or missing state, so there is nothing to go back to. `tfstate-fix restore --from` \
          puts another copy in its place"
     );
-    // A move that created the state is taken back by emptying it.
+    // A write that created the state is taken back by emptying it.
     let text_of = |backup: Vec<u8>| {
         let blank = || Ok(State::blank(Some(current), current.lineage.as_deref().unwrap_or_default()));
         if backup.is_empty() { blank() } else { State::into_text(backup) }

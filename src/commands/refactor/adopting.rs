@@ -35,7 +35,7 @@ impl AdoptProposer {
             let is_wanted = |planned: &&ResourceChange| {
                 planned.is_replaced_import()
                     && !stored.contains(&planned.address)
-                    && address.covers(&planned.address.instance.to_string())
+                    && address.covers(planned.address.instance.to_string())
             };
             let import = |planned: &ResourceChange| Import {
                 address: planned.address.instance.clone(),

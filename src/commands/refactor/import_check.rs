@@ -1,64 +1,91 @@
-//! The objections to an import after which the next apply would destroy the object.
+//! What a plan after an `import` shows: which objects have come, and whether the next apply would destroy one.
 
 use anyhow::Result;
 
-use crate::address::InstanceAddress;
+use super::identifying_changes;
 use crate::base::some_of;
+use crate::commands::edit::InstanceDraft;
+use crate::commands::neighbours::Neighbours;
+use crate::evidence::Evidence;
 use crate::model::{Objection, ObjectionKind, Proposal};
-use crate::proof::{PlanCache, PlanMaker, Prover, shown_errors};
+use crate::proof::{PlanCache, PlanMaker, PlanResult, Prover, shown_errors};
 use crate::redact::KnownSecrets;
+use crate::run::Loaded;
 use crate::state::{Instance, State, other_entry_of};
-use crate::terraform::PlanError;
 
-/// Adds to the proposal of an `import` what speaks against it. `text` is the state after it.
-pub fn check(proposal: &mut Proposal, text: &str, maker: &PlanMaker) -> Result<()> {
-    let state = State::parse(text)?;
-    let secrets = maker.secrets().with_all_of(&state);
-    let imported = Vec::from_iter(proposal.findings.iter().map(|finding| finding.address.clone()));
-    let is_imported = |entry: &Instance| imported.contains(&entry.address());
-    let twice = state.instances().map(|(_, entry)| entry).filter(is_imported).filter_map(|entry| {
-        Some(format!("{} and {}", entry.address(), other_entry_of(entry, &state)?.address()))
-    });
-    let twice = Vec::from_iter(twice);
-    let mut object =
-        |kind, reason: String| proposal.objections.push(Objection::new(kind, secrets.mask_keys(&reason)));
-    if !twice.is_empty() {
-        object(
-            ObjectionKind::SameId,
-            format!(
-                "these entries would have one id, so that destroying one may destroy the object of both: {}. To give an \
-                 entry another address, use `tfstate-fix mv`",
-                some_of(twice)
-            ),
-        );
-    }
-    let prover = Prover { source: maker, state: text, cache: &PlanCache::default() };
-    let planned = prover.in_copy(text, true, "the state after the import")?;
-    let plan = planned.believed().unwrap_or_default();
-    let lost =
-        imported.iter().filter_map(|address| plan.change(address)).filter(|each| each.change.loses_object());
-    let lost = Vec::from_iter(lost.map(|each| each.address.to_string()));
-    if !lost.is_empty() {
-        object(
+/// The objections to importing `entries`, which `state` has.
+fn objections(entries: &[Instance], state: &State, planned: &PlanResult, loaded: &Loaded) -> Vec<Objection> {
+    let (plan, neighbours) = (planned.believed().unwrap_or_default(), Neighbours::default());
+    neighbours.note([loaded.handle].into_iter(), true);
+    let twice = |entry: Instance| {
+        Some(format!("{} has the id of {}", entry.address(), other_entry_of(entry, state)?.address()))
+    };
+    let elsewhere = |entry: Instance| {
+        Some(format!(
+            "{} has the object of {}",
+            neighbours.owner_of(entry, loaded.handle, loaded.options)?,
+            entry.address()
+        ))
+    };
+    let lost = |entry: Instance| {
+        let planned = plan.change(&entry.address()).filter(|planned| planned.change.loses_object())?;
+        let verb = if planned.change.replaces() { "replace" } else { "destroy" };
+        Some(format!("the next apply would {verb} {}{}", planned.address, planned.change.because_of()))
+    };
+    let objection = |kind, clause: &dyn Fn(Instance) -> Option<String>, advice: &str| {
+        let clauses = Vec::from_iter(entries.iter().filter_map(|entry| clause(*entry)));
+        (!clauses.is_empty()).then(|| Objection::new(kind, format!("{}. {advice}", some_of(clauses))))
+    };
+    let all = [
+        objection(ObjectionKind::SameId, &twice, "To destroy one entry would destroy the object of both"),
+        objection(ObjectionKind::TwoStates, &elsewhere, "Check that you are in the right workspace"),
+        objection(
             ObjectionKind::ReplacesImport,
-            format!(
-                "after the import, the plan replaces or destroys {}. Either that is another object than the configuration \
-                 means, or the import has not read one of its arguments. After the write, `tfstate-fix doctor` tells which \
-                 value is the cause",
-                some_of(lost)
-            ),
-        );
-    }
-    let is_unseen = |address: &&InstanceAddress| planned.stops_before(address);
-    let unseen = Vec::from_iter(imported.iter().map(|address| &address.instance).filter(is_unseen));
-    proposal.warnings.extend((!unseen.is_empty()).then(|| unchecked(&unseen, &planned.errors, &secrets)));
-    Ok(())
+            &lost,
+            "Either it is the wrong object, or the import has missed a value",
+        ),
+    ];
+    all.into_iter().flatten().collect()
 }
 
-fn unchecked(addresses: &[&InstanceAddress], errors: &[PlanError], secrets: &KnownSecrets) -> String {
-    let addresses = secrets.mask_keys(&some_of(addresses.iter().map(ToString::to_string)));
-    format!(
-        "it is not known whether the next apply keeps {addresses}, since the plan fails:{}",
-        shown_errors(errors, secrets)
-    )
+/// Adds to the proposal of an `import` what tells each object, and what speaks against it. Gives the secrets that the
+/// plan knows.
+pub fn check(
+    proposal: &mut Proposal,
+    loaded: &Loaded,
+    evidence: &Evidence,
+    maker: &PlanMaker,
+) -> Result<KnownSecrets> {
+    let text = proposal.patch.result(&loaded.snapshot.bytes)?.into_owned();
+    let state = State::parse(&text)?;
+    let prover = Prover { source: maker, state: &text, cache: &PlanCache::default() };
+    let planned = prover.in_copy(&text, true, "the state after the import")?;
+    // Without the plan's marks, any variable may be a secret.
+    let marked = planned
+        .as_evidence()
+        .map_or_else(|| maker.secrets(), |plan| KnownSecrets::default().with(plan.sensitive_values()));
+    let (secrets, mut entries) = (marked.with_all_of(&state), Vec::new());
+    for (_, entry) in state.instances() {
+        let address = entry.address();
+        let Some(finding) = proposal.findings.iter_mut().find(|finding| finding.address == address) else {
+            continue;
+        };
+        let draft = InstanceDraft::new(&state, entry, evidence, &secrets)?;
+        finding.changes.extend(identifying_changes(&draft.object, &draft.redactor()));
+        entries.push(entry);
+    }
+    for objection in objections(&entries, &state, &planned, loaded) {
+        proposal.objections.push(Objection { reason: secrets.mask_keys(&objection.reason), ..objection });
+    }
+    let unseen =
+        entries.iter().map(|entry| entry.address().instance).filter(|address| planned.stops_before(address));
+    let unseen = Vec::from_iter(unseen.map(|address| secrets.mask_keys(&address.to_string())));
+    if !unseen.is_empty() {
+        let errors = shown_errors(&planned.errors, &secrets.and(&maker.secrets()));
+        proposal.warnings.push(format!(
+            "it is not known whether the next apply keeps {}, since the plan fails:{errors}",
+            some_of(unseen)
+        ));
+    }
+    Ok(secrets)
 }

@@ -10,7 +10,7 @@ use crate::proof::{PlanMaker, list};
 use crate::redact::KnownSecrets;
 use crate::run::{RunOptions, Ui};
 use crate::state::{Excerpt, State};
-use crate::terraform::Import;
+use crate::terraform::{Import, Locator};
 
 /// The [`Importer`] for the states of one plan. It runs each import once, so that trying the actions again asks no
 /// provider.
@@ -51,7 +51,11 @@ impl Importer for ScratchImporter<'_> {
 
 impl Importer for PlanMaker<'_> {
     fn import(&self, _: usize, state: &str, imports: &[Import]) -> Result<Vec<Excerpt>> {
-        let fetched = PlanMaker::import(self, state, imports)?;
+        // No plan has told whether an id has a secret in it.
+        let id =
+            |import: &Import| if let Locator::Id(id) = &import.locator { Some(id.clone()) } else { None };
+        let ids = KnownSecrets::default().with(imports.iter().filter_map(id).collect());
+        let fetched = PlanMaker::import(self, state, imports, &ids)?;
         let failure = |(import, fetched): (&Import, &Result<_, String>)| {
             Some(format!("{} (at {})", fetched.as_ref().err()?, import.address))
         };

@@ -21,6 +21,7 @@ mod transfer;
 
 use std::collections::{BTreeMap, HashSet};
 use std::ops::Range;
+use std::sync::OnceLock;
 
 pub use adopting::AdoptProposer;
 use anyhow::{Result, anyhow};
@@ -38,12 +39,13 @@ use past::Past;
 use repeats::repeating;
 use tfmigrate::Listing;
 
+use super::request::by_directory;
 use super::{Replayable, Request};
 use crate::address::InstanceAddress;
 use crate::base::{distinct, name_of, portable_text};
 use crate::history::Entry;
 use crate::model::{Consent, Objection, ObjectionKind, Proposal};
-use crate::redact::is_secret_id;
+use crate::redact::{KnownSecrets, is_secret_id};
 use crate::run::{ChangeSet, Gathering, Group, Loaded, Profile, Proposer, RunOptions};
 use crate::terraform::Locator;
 
@@ -56,6 +58,8 @@ pub struct ActionProposer {
     pub prints_blocks: bool,
     /// It replays a saved plan, whose states are exactly those for which its objections were answered.
     is_reviewed: bool,
+    /// The secrets that the plan after an `import` knows, of which its ids may have one.
+    import_secrets: OnceLock<KnownSecrets>,
 }
 
 /// A part that is carried out on one state, with the positions of its steps.
@@ -81,7 +85,14 @@ impl ActionProposer {
         } else {
             vec![Part { actions: vec![Action::of(&request)?], ..Part::default() }]
         };
-        Ok(ActionProposer { request, parts, listings: Vec::new(), prints_blocks: false, is_reviewed: false })
+        Ok(ActionProposer {
+            request,
+            parts,
+            listings: Vec::new(),
+            prints_blocks: false,
+            is_reviewed: false,
+            import_secrets: OnceLock::new(),
+        })
     }
 
     pub fn boxed(request: &Request) -> Result<Box<dyn Replayable>> {
@@ -94,7 +105,10 @@ impl ActionProposer {
 
     /// Whether the request names an id that is a secret, so that it must be neither printed nor saved.
     fn has_secret_id(&self) -> bool {
-        let is_secret = |address: &InstanceAddress, id: &str| is_secret_id(&address.resource.type_name, id);
+        let is_secret = |address: &InstanceAddress, id: &str| {
+            is_secret_id(&address.resource.type_name, id)
+                || self.import_secrets.get().is_some_and(|secrets| secrets.occur_in(id))
+        };
         self.parts.iter().flat_map(|part| &part.actions).any(|action| match action {
             Action::Reimport { address, id: Some(id), .. } => is_secret(address, id),
             Action::Import(imports) if self.request.operation == IMPORT => imports
@@ -102,6 +116,17 @@ impl ActionProposer {
                 .any(|each| matches!(&each.locator, Locator::Id(id) if is_secret(&each.address, id))),
             _ => false,
         })
+    }
+
+    /// Drops the objections that a saved plan has had answered, and keeps a secret id out of the way on.
+    fn word_import_objections(&self, proposal: &mut Proposal) {
+        proposal.objections.retain(|_| !self.is_reviewed);
+        if self.has_secret_id() {
+            let flags =
+                Consent::default().agreeing_to(proposal.objections.iter().map(Objection::name)).flags();
+            proposal.better_way =
+                Some(format!("To write all the same, add `{}` to your command", flags.join(" ")));
+        }
     }
 
     /// Drops the objections to a new type that need no answer now, and gives those of a move between states their command.
@@ -261,9 +286,14 @@ impl Proposer for ActionProposer {
                 proposal.patch.start_from(blank.clone());
             }
             all[index].check_size(proposal).map_err(|error| located(index, error))?;
-            if self.request.operation == IMPORT && !self.is_reviewed {
-                let text = proposal.patch.result(&all[index].snapshot.bytes)?.into_owned();
-                import_check::check(proposal, &text, importer.maker(index)?)?;
+            if self.request.operation == IMPORT {
+                _ = self.import_secrets.set(import_check::check(
+                    proposal,
+                    &all[index],
+                    &evidence[index],
+                    importer.maker(index)?,
+                )?);
+                self.word_import_objections(proposal);
             }
         }
         // In a group, each source has reported on its own. Otherwise a repeat is an argument that was given twice.
@@ -301,22 +331,22 @@ impl Proposer for ActionProposer {
     }
 
     fn command_with(&self, loaded: &Loaded, proposal: &Proposal) -> Option<String> {
-        use ObjectionKind::{MayRepeat, NoSchema, ReplacesImport, SameId};
+        use ObjectionKind::{MayRepeat, NoSchema, ReplacesImport, SameId, TwoStates};
         let has_flag = |objection: &Objection| match self.request.operation {
-            IMPORT => [ReplacesImport, SameId].contains(&objection.kind),
+            IMPORT => [ReplacesImport, SameId, TwoStates].contains(&objection.kind),
             _ => [MayRepeat, NoSchema].contains(&objection.kind),
         };
         if !proposal.objections.iter().all(has_flag) {
             return None;
         }
-        if self.has_secret_id() {
-            let flags =
-                Consent::default().agreeing_to(proposal.objections.iter().map(Objection::name)).flags();
-            return Some(format!("the same command with {}", flags.join(" ")));
-        }
         // Without routes, the flags have named the states.
         let request = if self.is_joint() {
             with_shared_flags(self.request.clone(), std::slice::from_ref(loaded), 0)
+        } else if self.request.operation == IMPORT {
+            self.request
+                .clone()
+                .on(&by_directory(loaded.handle))
+                .with_run_flags(loaded.handle, loaded.options)
         } else {
             self.request.clone().on_loaded(loaded)
         };

@@ -2,7 +2,7 @@
 
 mod read;
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use anyhow::{Result, bail, ensure};
@@ -135,6 +135,13 @@ impl PlannedChange {
 
     pub fn replace_paths(&self) -> Vec<Path> {
         self.replace_paths.as_array().into_iter().flatten().filter_map(Path::from_json).collect()
+    }
+
+    /// The clause that names the attributes which force a replacement. A key within one may be a secret, and is left out.
+    pub fn because_of(&self) -> String {
+        let attribute = |path: &Path| Path(path.0.iter().take(1).cloned().collect()).to_string();
+        let names = Vec::from_iter(BTreeSet::from_iter(self.replace_paths().iter().map(attribute)));
+        if names.is_empty() { String::new() } else { format!(", because of {}", names.join(" and ")) }
     }
 
     pub fn sensitive_paths(&self) -> Vec<Path> {

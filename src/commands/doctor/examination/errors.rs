@@ -100,7 +100,7 @@ impl ErrorExplainer<'_, '_> {
             return Ok(ExplainedError { commands, ..self.explained(error, ErrorCause::State, &why) });
         }
         let why = format!(
-            "{seen} No other entry shows that its provider works, so the cause may be the provider, and no edit is offered."
+            "The cause is not known. {seen} But no other entry shows that its provider works, so no edit is offered."
         );
         Ok(self.explained(error, ErrorCause::Unknown, &why))
     }

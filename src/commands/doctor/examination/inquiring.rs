@@ -1,5 +1,6 @@
 //! Having the reviewer decide on what an inquiry has found.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -30,9 +31,10 @@ impl Examination<'_, '_> {
             return Ok(Default::default());
         }
         let Examination { maker, prover, context, sources, .. } = *self;
-        let secrets = self
-            .secrets(state)
-            .with(planned.believed().map(|plan| plan.sensitive_values()).unwrap_or_default());
+        let secrets = match planned.as_evidence() {
+            Some(plan) => self.stored_secrets(state).with(plan.sensitive_values()),
+            None => self.secrets(state),
+        };
         let inquiry = Inquiry {
             maker,
             prover,
@@ -45,15 +47,16 @@ impl Examination<'_, '_> {
             found: Found::default(),
         };
         let (found, mut proposal) = (inquiry.run()?, Proposal::default());
-        let mut candidates = Vec::new();
+        let (mut candidates, lines) = (Vec::new(), Lines::new(state.text));
+        let offsets =
+            HashMap::<_, _>::from_iter(state.instances().map(|(_, entry)| (entry.address(), entry.offset())));
         for lead in &found.leads {
             let (mut finding, id) = (lead.finding(&secrets), &lead.check.about().id);
             if let Some(ignore) = context.ignores.and_then(|ignores| ignores.find(id, &lead.address)) {
                 proposal.ignored.push(ignore.record(id, finding.masked_address()));
                 continue;
             }
-            let entry = state.instances().find(|(_, entry)| entry.address() == lead.address);
-            finding.line = entry.map_or(1, |(_, entry)| Lines::new(state.text).of(entry.offset()));
+            finding.line = offsets.get(&lead.address).map_or(1, |offset| lines.of(*offset));
             candidates.push((lead, finding));
         }
         let is_import = |finding: &&Finding| DoctorCheck::of(finding) == Some(DoctorCheck::ExistingObject);

@@ -84,11 +84,16 @@ impl Examination<'_, '_> {
         Ok(Examined { plan: trial.patched.as_evidence(), proposal })
     }
 
-    /// The values that the errors of a plan must not repeat.
-    fn secrets(&self, original: &State) -> KnownSecrets {
+    /// The values that nothing must repeat.
+    fn stored_secrets(&self, original: &State) -> KnownSecrets {
         let by_schemas = (self.evidence)(None).map(|evidence| evidence.sensitive_values(original));
-        let known = self.maker.secrets().with(by_schemas.unwrap_or_default());
+        let known = KnownSecrets::default().with(by_schemas.unwrap_or_default());
         known.with_all_of(original).and(self.policy.inputs.secrets())
+    }
+
+    /// The values that the errors of a plan must not repeat. An error does not mark which variables are sensitive.
+    fn secrets(&self, original: &State) -> KnownSecrets {
+        self.stored_secrets(original).and(&self.maker.secrets())
     }
 
     /// The patch that the judge passes, of the findings that `reviewer` wants, and the findings that it has rejected.

@@ -22,6 +22,15 @@ const MOST_BATCHES: usize = 8;
 const WHICH: &str = "the state with the imported objects";
 const NO_ID: &str = "its id does not follow from its arguments";
 
+/// Why a formula gives no id. Only a team can mend its own.
+fn failure(formula: &IdFormula, why: &str) -> String {
+    if formula.is_built_in {
+        "its arguments are not enough to tell it from other objects".into()
+    } else {
+        format!("the `import_id` block of its type gives no id: {why}")
+    }
+}
+
 impl Inquiry<'_, '_> {
     fn formula(&self, address: &InstanceAddress) -> Result<Option<&IdFormula>> {
         IdFormula::of(&address.resource.type_name, &self.sources.formulas)
@@ -35,7 +44,7 @@ impl Inquiry<'_, '_> {
         objects: &[(&InstanceAddress, Value)],
     ) -> Result<Vec<Result<String, String>>> {
         let waiting = || {
-            Err("its id needs a value that is not known yet, such as that of a parent which was not found"
+            Err("its id needs a value that only the server can tell, or that of a parent which was not found"
                 .to_owned())
         };
         let (mut ids, mut lookups) = (Vec::new(), Vec::new());
@@ -46,7 +55,8 @@ impl Inquiry<'_, '_> {
             };
             ids.push(match (formula.derive(values, None), plan.root_provider(&address.resource)) {
                 (Derived::Id(id), _) => Ok(id),
-                (Derived::Nothing, _) => waiting(),
+                (Derived::Waits, _) => waiting(),
+                (Derived::Fails(why), _) => Err(failure(formula, &why)),
                 (Derived::Needs(..), None) => {
                     Err("its id has to be looked up, and its provider is configured within a module".into())
                 }
@@ -60,12 +70,16 @@ impl Inquiry<'_, '_> {
                 }
             });
         }
-        let answers =
-            self.maker.look_up(state, &Vec::from_iter(lookups.iter().map(|(.., lookup)| lookup.clone())))?;
+        let answers = self.maker.look_up(
+            state,
+            &Vec::from_iter(lookups.iter().map(|(.., lookup)| lookup.clone())),
+            &self.secrets,
+        )?;
         for ((position, formula, lookup), answer) in lookups.into_iter().zip(answers) {
             match answer.map(|data| formula.derive(&objects[position].1, Some(&data))) {
                 Ok(Derived::Id(id)) => ids[position] = Ok(id),
-                Ok(_) => {}
+                Ok(Derived::Fails(why)) => ids[position] = Err(failure(formula, &why)),
+                Ok(Derived::Waits | Derived::Needs(..)) => {}
                 Err(why) => {
                     ids[position] =
                         Err(format!("the data source {} does not find it: {why}", lookup.type_name))
@@ -139,8 +153,10 @@ impl Inquiry<'_, '_> {
         }
         let (mut found, mut failures) = (Vec::<Lead>::new(), BTreeMap::new());
         let (mut tried, mut planned) = (HashSet::new(), self.planned.clone());
+        let first = self.plan();
         for _ in 0..MOST_BATCHES {
             let Some(plan) = planned.as_evidence() else { break };
+            self.secrets = self.secrets.with(plan.sensitive_values());
             let mut wanted = self.creations(ExistingObject, &plan);
             wanted.retain(|each| {
                 let address = &each.address.instance;
@@ -203,7 +219,7 @@ impl Inquiry<'_, '_> {
             };
             failures.insert(address, why);
         }
-        self.tell_updates();
+        self.tell_differences(&first)?;
         self.list_the_rest(failures)
     }
 
@@ -220,7 +236,7 @@ impl Inquiry<'_, '_> {
         let text = self.text_with(&Vec::from_iter(found.iter().cloned().chain(in_the_way)))?;
         let without_found = self.text_with(&[])?;
         let state = State::parse(&without_found)?;
-        for (import, fetched) in imports.iter().zip(self.maker.import(&text, imports)?) {
+        for (import, fetched) in imports.iter().zip(self.maker.import(&text, imports, &self.secrets)?) {
             let lead = match fetched {
                 Ok(excerpt) => self.entering(ExistingObject, &excerpt, &state, found)?,
                 Err(why) => Err(format!("the import fails: {why}")),
@@ -229,7 +245,7 @@ impl Inquiry<'_, '_> {
             let (because, next) = if creation.is_some_and(|creation| creation.is_complete) {
                 (
                     "the log says that the apply has created it, and a refreshed plan keeps the imported object",
-                    "Do not apply before the patch.",
+                    "Check that the log is from this directory and workspace. Do not apply before the patch.",
                 )
             } else {
                 (
@@ -238,34 +254,53 @@ impl Inquiry<'_, '_> {
                 )
             };
             match lead {
-                Ok(lead) => found.push(Lead { because: because.into(), next: next.into(), ..lead }),
+                Ok(lead) => found.push(Lead {
+                    because: because.into(),
+                    next: next.into(),
+                    moves_secret: false,
+                    ..lead
+                }),
                 Err(why) => _ = failures.insert(import.address.clone(), why),
             }
         }
         Ok(())
     }
 
-    /// Says of each imported object in which values it is not as configured, which is the best sign of a stranger's.
-    fn tell_updates(&mut self) {
-        let plan = self.plan();
-        for lead in self
-            .found
-            .leads
-            .iter_mut()
-            .filter(|lead| lead.check == ExistingObject && matches!(lead.repair, Repair::Put(_)))
-        {
-            let Some(planned) = plan.change(&lead.address).filter(|planned| planned.change.does("update"))
-            else {
+    /// Says of each imported object in which values it is not as configured, which is the best sign of a stranger's, and
+    /// which secrets the import has not read.
+    fn tell_differences(&mut self, before: &PlanJson) -> Result<()> {
+        let (plan, mut leads) = (self.plan(), std::mem::take(&mut self.found.leads));
+        for lead in leads.iter_mut().filter(|lead| lead.check == ExistingObject) {
+            let (Repair::Put(excerpt), Some(planned)) = (&lead.repair, plan.change(&lead.address)) else {
                 continue;
             };
             let names = planned.change.changed_attributes();
-            if !names.is_empty() {
+            if planned.change.does("update") && !names.is_empty() {
                 lead.next += &format!(
                     " It is not as configured in {}, which the next apply changes.",
                     names.join(", ")
                 );
             }
+            let is_made_by_server = |name: &str| {
+                before.change(&lead.address).is_some_and(|new| new.change.after_unknown[name] == true)
+            };
+            let unread = excerpt.with(|state, entry| {
+                let draft = self.draft(state, entry)?;
+                let marks = draft.evidence.sensitive_paths(&draft.object.attributes);
+                let empty = marks
+                    .iter()
+                    .filter(|path| draft.object.get(path).is_none_or(|value| value.is_null() || value == ""));
+                Ok(distinct(empty.map(ToString::to_string).filter(|name| is_made_by_server(name))))
+            })?;
+            if !unread.is_empty() {
+                lead.next += &format!(
+                    " The import has not read {}, so whatever uses that gets no value.",
+                    unread.join(", ")
+                );
+            }
         }
+        self.found.leads = leads;
+        Ok(())
     }
 
     fn list_the_rest(&mut self, failures: BTreeMap<InstanceAddress, String>) -> Result<()> {
@@ -279,6 +314,13 @@ impl Inquiry<'_, '_> {
             let by_identity =
                 identity.map(|identity| format!("an identity with {}", identity.required().join(", ")));
             let form = self.formula(&address)?.map(|formula| formula.form.clone()).or(by_identity);
+            let is_refused =
+                ["Import Not Implemented", "doesn't support import"].iter().any(|text| why.contains(text));
+            let form = if is_refused {
+                Some("none, since its provider cannot import this type".into())
+            } else {
+                form
+            };
             let provider = Provider::parse(type_name.split('_').next().unwrap_or_default());
             let is_unasked =
                 why == NO_ID && provider.is_some_and(|provider| asks_no_server(&provider, type_name));

@@ -39,8 +39,8 @@ pub enum Repair {
     Move(InstanceAddress),
 }
 
-/// The consent that a [`Lead`] needs.
-#[derive(Clone, Copy, PartialEq)]
+/// The consent that a [`Lead`] needs. The weakest comes first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Care {
     /// `--include-suspected` is enough.
     Suspected,

@@ -9,7 +9,7 @@ mod lead;
 mod returns;
 mod stale;
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -61,6 +61,7 @@ pub struct Inquiry<'a, 's> {
     pub sources: &'a Sources<'s>,
     /// The state as the migrations have left it.
     pub state: &'a State<'a>,
+    /// The secrets of the state and of its plans.
     pub secrets: KnownSecrets,
     /// The findings of the migrations that are not patched. Their objects are left to them.
     pub left: &'a [Finding],
@@ -127,6 +128,11 @@ impl<'a> Inquiry<'a, '_> {
             self.bring_back()?;
             self.import()?;
         }
+        for lead in &self.found.leads {
+            if let lead::Repair::Put(excerpt) = &lead.repair {
+                self.sources.neighbours.claim(excerpt, self.sources.handle);
+            }
+        }
         Ok(self.found)
     }
 
@@ -136,7 +142,7 @@ impl<'a> Inquiry<'a, '_> {
         // That finding only says that an entry has to be replaced.
         let has_taken = |finding: &Finding| finding.concerns(address) && finding.origin.name() != MISSING_ID;
         self.sources.checks.contains(&check)
-            && (targets.is_empty() || targets.iter().any(|target| target.covers(&address.to_string())))
+            && (targets.is_empty() || targets.iter().any(|target| target.covers(address.to_string())))
             && !self.left.iter().any(has_taken)
             && !self
                 .found
@@ -218,11 +224,6 @@ impl<'a> Inquiry<'a, '_> {
     /// The attributes that force the replacement of an object, for a sentence.
     fn forcing(planned: &PlanResult, address: &InstanceAddress) -> String {
         let plan = planned.believed().unwrap_or_default();
-        let paths =
-            plan.change(&address.clone().into()).map(|each| each.change.replace_paths()).unwrap_or_default();
-        // Only the attribute is named, since a key within it may be a secret.
-        let names = paths.iter().filter_map(|path| path.0.first()?.to_value().as_str().map(String::from));
-        let names = Vec::from_iter(BTreeSet::from_iter(names));
-        if names.is_empty() { String::new() } else { format!(", because of {}", names.join(" and ")) }
+        plan.change(&address.clone().into()).map(|each| each.change.because_of()).unwrap_or_default()
     }
 }

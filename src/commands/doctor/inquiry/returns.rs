@@ -11,7 +11,9 @@ use crate::evidence::{ResourceChange, agrees};
 use crate::migration::DoctorCheck::{self, LostEntry};
 use crate::model::{Loss, LossAction};
 use crate::proof::shown_error;
-use crate::state::{Excerpt, Object, ResourceMap, State, other_entry_of};
+use crate::state::{Excerpt, Instance, Object, Resource, State, has_marks_of, other_entry_of};
+
+const WHICH: &str = "the state with the entries of its copies";
 
 impl Inquiry<'_, '_> {
     /// The lead that puts an entry in the state, or why it cannot go there. `state` has the leads so far.
@@ -38,26 +40,25 @@ impl Inquiry<'_, '_> {
             if let Some(planned) = plan.changes.iter().find(is_destroyed) {
                 return Ok(Err(format!("the plan destroys {}, which has the same id", planned.address)));
             }
-            let mut map = ResourceMap::of(state);
             for lead in others {
-                let Repair::Put(other) = &lead.repair else { continue };
-                let (other, at) = (other.state()?, &lead.address.instance);
-                if other_entry_of(entry, &other).is_some() {
+                let (Repair::Put(other), at) = (&lead.repair, &lead.address.instance) else { continue };
+                if other.id == excerpt.id && other_entry_of(entry, &other.state()?).is_some() {
                     return Ok(Err(format!("the same object was found for {at}")));
                 }
-                if at.resource == address.resource
-                    && other.resources[0].provider_spelling != entry.resource.provider_spelling
-                {
+                if at.resource == address.resource && other.provider != excerpt.provider {
                     return Ok(Err(format!("it has another provider configuration than {at}")));
                 }
             }
-            if let Err(obstacle) = map.put_current(&address, entry) {
-                return Ok(Err(obstacle.to_string()));
+            if !fits_its_resource(entry, state) {
+                return Ok(Err("it has another provider configuration than the rest of its resource".into()));
             }
             if let Some(location) =
                 self.sources.neighbours.owner_of(entry, self.sources.handle, self.sources.options)
             {
                 return Ok(Err(format!("{location} manages that object")));
+            }
+            if let Some(location) = self.sources.neighbours.claimant_of(entry, self.sources.handle) {
+                return Ok(Err(format!("the same object was found for {location}")));
             }
             let draft = self.draft(own, entry)?;
             Ok(Ok(Lead {
@@ -88,12 +89,20 @@ impl Inquiry<'_, '_> {
         let (mut older, unsearched) = self.sources.older_entries(&addresses)?;
         self.found.unchecked.extend(unsearched);
         // An entry that never had an id is not mended by an older one.
-        older.retain(|address, old| !entries.contains_key(address) || old.has_id);
+        older.retain(|address, old| !entries.contains_key(address) || old.excerpt.id.is_some());
         let (text, mut candidates) = (self.text_with(&[])?, Vec::new());
         let state = State::parse(&text)?;
         for (address, old) in &older {
             match &old.departure {
                 Departure::Repair => {}
+                Departure::Blocking => {
+                    let why = "`doctor` has forgotten its entry, which kept the plan from ending. The real object may well exist.";
+                    self.explain_creation(
+                        address,
+                        why,
+                        "If it does, bring it in with `tfstate-fix import` before you apply.",
+                    );
+                }
                 Departure::Move(to) => {
                     let why = format!("{} It was moved to {to}.", old.sentence());
                     self.explain_creation(
@@ -109,11 +118,65 @@ impl Inquiry<'_, '_> {
                 }
             }
         }
-        for rejected in self.accept_kept(candidates, "the state with the entries of its copies")? {
-            self.explain_rejected(&older[&rejected.0.address.instance], &rejected)?;
+        let (known, plan_before) = (self.found.leads.len(), self.planned.clone());
+        let mut rejected = self.accept_kept(candidates, WHICH)?;
+        let strangers = self.judge_returns(known)?;
+        if !strangers.is_empty() {
+            let mut rest = self.found.leads.split_off(known);
+            rest.retain(|lead| !strangers.contains(&lead.address.instance));
+            self.planned = plan_before;
+            rejected.extend(self.accept_kept(rest, WHICH)?);
+        }
+        for address in &strangers {
+            let why = format!(
+                "{} A refresh finds an object in its place, but that has another id or origin.",
+                older[address].sentence()
+            );
+            let next = "Find out whose object that is. If it is yours, bring it in with `tfstate-fix import` before you apply.";
+            self.explain_creation(address, &why, next);
+        }
+        for rejected in &rejected {
+            self.explain_rejected(&older[&rejected.0.address.instance], rejected)?;
         }
         wanted.retain(|planned| !older.contains_key(&planned.address.instance));
         self.look_in_neighbours(&wanted)
+    }
+
+    /// Holds what the refresh has read against the entries that the leads from `first` on bring back. Gives the addresses
+    /// at which it has read another object, and asks for more care where it may have.
+    fn judge_returns(&mut self, first: usize) -> Result<Vec<InstanceAddress>> {
+        let (plan, mut strangers) = (self.planned.as_evidence().unwrap_or_default(), Vec::new());
+        for lead in &mut self.found.leads[first..] {
+            let Repair::Put(excerpt) = &lead.repair else { continue };
+            let stored = excerpt.with(|_, entry| Ok(Object::read(entry)?.attributes))?;
+            let doubt = match plan.change(&lead.address).map(|planned| &planned.change) {
+                None => {
+                    " The plan fails elsewhere, and so does not show that this is the same object.".into()
+                }
+                Some(change) => {
+                    let ids = stored["id"].as_str().zip(change.before["id"].as_str());
+                    if !has_marks_of(&change.before, &stored)
+                        || ids.is_some_and(|(old, new)| !old.eq_ignore_ascii_case(new))
+                    {
+                        strangers.push(lead.address.instance.clone());
+                    }
+                    let mut drifted = change.changed_attributes();
+                    // What differs from the configuration alone is a change that the user wants.
+                    drifted.retain(|name| !agrees(&change.before[name], &stored[name]));
+                    if drifted.is_empty() {
+                        continue;
+                    }
+                    format!(
+                        " The real object differs from the copy in {}, which the next apply changes. Check that it is not \
+                         somebody else's of the same name.",
+                        drifted.join(", ")
+                    )
+                }
+            };
+            lead.next += &doubt;
+            lead.care = lead.care.max(Care::Named);
+        }
+        Ok(strangers)
     }
 
     fn explain_rejected(&mut self, old: &OlderEntry, (lead, fate, planned): &Rejected) -> Result<()> {
@@ -127,13 +190,18 @@ impl Inquiry<'_, '_> {
                             the provider version, the account and the region that you had then, and run `tfstate-fix doctor` again.";
                 (format!("the refresh drops it again. {version}"), next)
             }
+            Fate::Lost if old.excerpt.with(|_, entry| Ok(entry.is_tainted()))? => (
+                "the plan then replaces the object, because the entry is tainted.".into(),
+                "If you apply the plan, delete the old object by hand, since no state has it. If that object is sound, bring it \
+                 in with `tfstate-fix import`.",
+            ),
             Fate::Lost => (
                 format!("the plan then replaces the object{}.", Inquiry::forcing(planned, address)),
                 "If you want the new object, apply the plan, and delete the old one by hand, since no state has it. To keep the \
                  old one, change the configuration back, and run `tfstate-fix doctor` again.",
             ),
             Fate::Fails => {
-                let secrets = self.secrets.with_all_of(&old.excerpt.state()?);
+                let secrets = self.secrets.and(&self.maker.secrets()).with_all_of(&old.excerpt.state()?);
                 let error = planned.errors.iter().find(|error| error.address.as_ref() == Some(address));
                 let error = error.map(|error| shown_error(error, &secrets)).unwrap_or_default();
                 (
@@ -170,7 +238,7 @@ impl Inquiry<'_, '_> {
                     Ok(is_named
                         && agrees(&values, &stored)
                         && !asks_no_server(entry.provider(), &entry.resource.type_name)
-                        && ResourceMap::of(&state).put_current(address, entry).is_ok())
+                        && fits_its_resource(entry, &state))
                 })
             };
             for (location, excerpt) in
@@ -206,6 +274,18 @@ impl Inquiry<'_, '_> {
         }
         Ok(())
     }
+}
+
+/// Whether an entry has the provider configuration that all instances of its resource share in `state`.
+fn fits_its_resource(entry: Instance, state: &State) -> bool {
+    let (own, address) = (entry.resource, entry.address());
+    let is_in_the_way = |other: &Resource| {
+        other.name == own.name
+            && other.provider_spelling != own.provider_spelling
+            && other.address() == own.address()
+            && other.instances().any(|sibling| sibling.address() != address)
+    };
+    !state.resources.iter().any(is_in_the_way)
 }
 
 /// The lead for an entry of a copy, with the consent that it needs.

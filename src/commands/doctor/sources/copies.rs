@@ -11,7 +11,8 @@ use crate::address::InstanceAddress;
 use crate::backend::{Snapshot, location_of};
 use crate::base::{Limit, distinct};
 use crate::commands::DOCTOR;
-use crate::history::{Copies, CopyKind, Entry, standing};
+use crate::history::{Copies, CopyKind, Entry, Patched, standing};
+use crate::migration::DoctorCheck;
 use crate::state::{Excerpt, State};
 use crate::sys;
 
@@ -23,7 +24,6 @@ const MOST_BYTES: usize = 512 << 20;
 #[derive(Clone)]
 pub struct OlderEntry {
     pub excerpt: Excerpt,
-    pub has_id: bool,
     /// The name of the copy.
     copy: String,
     serial: u64,
@@ -43,11 +43,18 @@ pub enum Departure {
     Removal(String),
     /// It went to these states.
     Move(String),
-    /// `doctor` forgot it, with the user's consent.
+    /// `doctor` forgot or moved it, with the user's consent.
     Repair,
+    /// `doctor` forgot it because it kept the plan from ending, and not because the object was gone.
+    Blocking,
 }
 
 impl OlderEntry {
+    /// What is higher for the better one of two entries at an address. An older copy may have the id that a newer has lost.
+    fn rank(&self) -> (bool, bool, bool, u64) {
+        (self.excerpt.id.is_some(), !self.is_of_other_lineage, !self.is_stray, self.serial)
+    }
+
     /// Where the entry was found, and when it left.
     pub fn sentence(&self) -> String {
         let OlderEntry { copy, serial, .. } = self;
@@ -66,6 +73,7 @@ impl OlderEntry {
 struct Searched {
     name: String,
     time: Option<Timestamp>,
+    is_version: bool,
     is_errored: bool,
     is_stray: bool,
     content: Result<Snapshot>,
@@ -98,8 +106,16 @@ impl<'a> Sources<'a> {
         let Some(Entry { record, who, time, .. }) = self.last_write_at(address).filter(is_later) else {
             return Departure::Unknown;
         };
+        let is_blocking = |patch: &Patched| {
+            patch.address == address.to_string()
+                && patch
+                    .migration
+                    .as_ref()
+                    .is_some_and(|check| check.id == DoctorCheck::BlockingEntry.about().id)
+        };
         match &record.transfer {
             Some(transfer) if !transfer.to.is_empty() => Departure::Move(transfer.to.join(" or ")),
+            _ if record.patches.iter().any(is_blocking) => Departure::Blocking,
             _ if record.operation == DOCTOR.name => Departure::Repair,
             _ => Departure::Removal(format!(
                 "{who} took it out with `tfstate-fix {}` at {time:.0}",
@@ -117,6 +133,7 @@ impl<'a> Sources<'a> {
         files.filter(|path| path.is_file()).map(move |path| Searched {
             name: location_of(&path),
             time: path.metadata().and_then(|file| file.modified()).ok().and_then(|time| time.try_into().ok()),
+            is_version: false,
             is_errored: false,
             is_stray: true,
             content: read(&path),
@@ -143,6 +160,7 @@ impl<'a> Sources<'a> {
             Some(Searched {
                 name: copy.id.clone(),
                 time: copy.time,
+                is_version: copy.kind == CopyKind::Version,
                 is_errored,
                 is_stray: is_errored,
                 content,
@@ -153,12 +171,13 @@ impl<'a> Sources<'a> {
             && let Some(copy) = all.next()
         {
             for (address, old) in self.search(&copy, &wanted, &mut unsearched) {
-                // An older copy may still have the id that a newer one has lost.
-                if old.has_id {
+                // The time of a file says little, so only the backend's own order, or the serial, shows that none is newer.
+                let is_last = copy.is_version || self.stored.1.is_some_and(|serial| old.serial + 1 == serial);
+                if old.excerpt.id.is_some() && !old.is_of_other_lineage && !old.is_stray && is_last {
                     wanted.remove(&address);
                 }
                 let slot = known.entry(address).or_default();
-                if slot.is_none() || old.has_id {
+                if slot.as_ref().is_none_or(|best| old.rank() > best.rank()) {
                     *slot = Some(old);
                 }
             }
@@ -204,7 +223,6 @@ impl<'a> Sources<'a> {
             let address = entry.address().instance;
             let old = OlderEntry {
                 excerpt: Excerpt::of(entry).ok()?,
-                has_id: entry.real_id().is_some(),
                 copy: copy.name.clone(),
                 serial: state.serial,
                 time: copy.time,

@@ -1,7 +1,6 @@
 //! What `doctor` looks at beyond one state and its plans: the state's copies, the other states of the run, and a log.
 
 mod copies;
-mod neighbours;
 mod versions;
 
 use std::cell::{OnceCell, RefCell};
@@ -9,10 +8,10 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 pub use copies::{Departure, OlderEntry};
-pub use neighbours::Neighbours;
 
 use crate::address::InstanceAddress;
 use crate::backend::StateHandle;
+use crate::commands::neighbours::Neighbours;
 use crate::history::Copies;
 use crate::migration::{DoctorCheck, IdFormula};
 use crate::run::RunOptions;

@@ -7,7 +7,6 @@ use super::editor::field_change;
 use super::unread::Unread;
 use super::{Action, Editor, IMPORT, Miss, REIMPORT, Step, Subject};
 use crate::address::InstanceAddress;
-use crate::evidence::InstanceEvidence;
 use crate::json::Path;
 use crate::model::Intent;
 use crate::redact::{Change, KnownSecrets, Redactor, changes_between};
@@ -96,11 +95,7 @@ pub(super) fn add<'a>(
         let entry = state.only_entry()?;
         editor.map.put_current(address, entry)?;
         let instance = editor.map.get(address).cloned().context(SelfCheck("nothing was imported"))?;
-        let object = Object::read(entry)?;
-        let marks = InstanceEvidence::new(editor.evidence, entry).sensitive_paths(&object.attributes);
-        let redactor = Redactor::new(entry, &object, &marks, editor.secrets.with_all_of(state));
-        let mut changes = vec![Change::of_address(None, Some(address), editor.secrets)];
-        changes.extend(identifying_changes(&object, &redactor));
+        let changes = vec![Change::of_address(None, Some(address), editor.secrets)];
         let finding = editor.report(IMPORT, "Import", (address, &instance), Intent::Enter);
         (finding.changes, finding.next) = (changes, "Run `terraform plan`.".into());
     }

@@ -236,7 +236,7 @@ fn edit(
 ) -> Result<Draft> {
     let (mut edited, draft, stats) =
         request.draft(subject.state, &Objects::Pattern(address), subject.evidence, is_reviewed)?;
-    if stats.reached == 0 {
+    if matches!(request, ValueEdit::Assign(_)) && stats.reached == 0 {
         let unmatched = || format!("{} matches no resource", address.text);
         bail!(stats.reason.map_or_else(unmatched, |(_, reason)| reason));
     }

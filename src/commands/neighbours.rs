@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::path::Path;
-use std::sync::OnceLock;
+use std::sync::{Mutex, OnceLock, PoisonError};
 
 use anyhow::Result;
 
@@ -10,7 +10,7 @@ use crate::address::InstanceAddress;
 use crate::backend::{StateArg, StateHandle, Workspaces};
 use crate::base::distinct;
 use crate::commands::request::by_directory;
-use crate::run::{RunOptions, StateRun};
+use crate::run::RunOptions;
 use crate::state::{Excerpt, Instance, Sameness, State, Within, sameness};
 
 /// The states of a run. They are read only if a plan creates something.
@@ -19,6 +19,8 @@ pub struct Neighbours {
     /// The arguments that name the states, and whether the other workspaces of their directories count too.
     named: OnceLock<(Vec<(String, StateArg)>, bool)>,
     index: OnceLock<Index>,
+    /// The entries that this run may yet put in a state, by their ids, each with the location of that state.
+    claimed: Mutex<HashMap<String, Vec<(String, Excerpt)>>>,
 }
 
 /// What each state has.
@@ -51,9 +53,8 @@ fn each_entry(arg: &StateArg, options: &RunOptions, look: impl FnMut(Instance)) 
 
 impl Neighbours {
     /// An import looks `in_workspaces` too: in the wrong workspace, it would find the objects of the right one.
-    pub fn note(&self, states: &[StateRun], in_workspaces: bool) {
-        let handles =
-            states.iter().filter_map(|state| state.handle.as_ref()).filter(|handle| !handle.is_stream());
+    pub fn note<'h>(&self, handles: impl Iterator<Item = &'h StateHandle>, in_workspaces: bool) {
+        let handles = handles.filter(|handle| !handle.is_stream());
         // A session that starts again has only the states that have changed.
         self.named.get_or_init(|| (handles.map(name).collect(), in_workspaces));
     }
@@ -119,6 +120,25 @@ impl Neighbours {
             }
         });
         found
+    }
+
+    /// Notes that a state may get this entry, so that no other state of the run gets its object too.
+    pub fn claim(&self, excerpt: &Excerpt, own: &StateHandle) {
+        if let Some(id) = excerpt.id.clone() {
+            let mut claimed = self.claimed.lock().unwrap_or_else(PoisonError::into_inner);
+            claimed.entry(id).or_default().push((own.location.clone(), excerpt.clone()));
+        }
+    }
+
+    /// The location of another state for which this run has found the object of `entry`.
+    pub fn claimant_of(&self, entry: Instance, own: &StateHandle) -> Option<String> {
+        let claimed = self.claimed.lock().unwrap_or_else(PoisonError::into_inner);
+        let is_same = |excerpt: &Excerpt| {
+            excerpt.with(|_, other| Ok(sameness(entry, other, Within::TwoStates) == Sameness::Same))
+        };
+        let mut others =
+            claimed.get(&*entry.real_id()?)?.iter().filter(|(location, _)| *location != own.location);
+        others.find(|(_, excerpt)| is_same(excerpt).unwrap_or(false)).map(|(location, _)| location.clone())
     }
 
     /// The location of another state that manages the object of `entry`.
