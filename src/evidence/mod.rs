@@ -4,6 +4,7 @@ mod alike;
 mod configuration;
 mod declared;
 mod instance;
+mod kinship;
 mod lock_file;
 mod plan_json;
 mod provider_use;
@@ -19,6 +20,7 @@ pub use configuration::{
 };
 pub use declared::WantedInstance;
 pub use instance::InstanceEvidence;
+pub use kinship::Kinship;
 pub use lock_file::{LockedProvider, read_lock_entries, read_lock_file};
 pub use plan_json::{PlanJson, PlannedChange, ResourceChange, known_to_differ};
 pub use schema::{MovedObject, Moving, ProviderSchema, Schema, SchemaSource, Schemas};

@@ -25,7 +25,7 @@ use serde::Deserialize;
 pub use storage_check::StorageCheck;
 use wildmatch::WildMatch;
 
-use crate::address::{AddressPattern, Provider};
+use crate::address::{AddressPattern, Provider, ProviderConfig};
 use crate::base::Constraint;
 use crate::evidence::Need;
 use crate::hcl::{Expr, Pattern, Source};
@@ -189,6 +189,8 @@ pub enum Repair {
 pub struct Retype {
     /// The new type, or a list of those that it may have.
     pub to: Expr,
+    /// The provider of the new type, if that is another.
+    pub provider: Option<ProviderConfig>,
     /// The arguments, by their paths, that the configuration must give the same object under its new type.
     pub same: Option<Expr>,
     /// Whether every instance that has those arguments takes a part of the old one.

@@ -3,6 +3,7 @@
 use anyhow::Result;
 
 use super::{Locator, Repair, Retype, Rule, Search, Structure};
+use crate::address::ProviderConfig;
 use crate::hcl::{Fields, Pattern, Vocabulary};
 use crate::json::{Path, Step};
 use crate::model::Effect;
@@ -117,10 +118,11 @@ fn address_rule(block: &Fields, name: &str, vocabulary: &Vocabulary) -> Result<R
 }
 
 fn retype_rule(block: &Fields, vocabulary: &Vocabulary) -> Result<Rule> {
-    block.allow(&["to", "same", "split", "schema_version", "keep", "drop", "set"], &[])?;
+    block.allow(&["to", "provider", "same", "split", "schema_version", "keep", "drop", "set"], &[])?;
     let expression = |key| block.expression(key, vocabulary);
     let retype = Retype {
         to: expression("to")?.ok_or_else(|| block.missing("to"))?,
+        provider: block.parsed("provider", ProviderConfig::parse)?,
         same: expression("same")?,
         splits: block.flag("split")?,
         schema_version: expression("schema_version")?,

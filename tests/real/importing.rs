@@ -109,3 +109,20 @@ fn a_killed_first_apply_is_recovered_from_its_json_log() {
     workdir.lose_state();
     recovers(&workdir, &created);
 }
+
+#[test]
+fn an_identity_finds_what_no_formula_does() {
+    // The region shows that the identity's optional attributes are given too.
+    let configuration = "resource \"aws_glue_job\" \"j\" {\nregion = \"eu-west-1\"\nname = \"nightly\"\n\
+                         role_arn = \"arn:aws:iam::123456789012:role/r\"\ncommand {\nscript_location = \"s3://b/s\"\n}\n}\n";
+    let (mut workdir, moto) = (Workdir::new(TERRAFORM, "aws-6.46.0", configuration), Daemon::moto());
+    sign_in_to_aws(&mut workdir.sandbox, "AWS_ENDPOINT_URL", moto.port);
+    workdir.terraform(APPLY).ok();
+    let ids = workdir.ids();
+    workdir.lose_state();
+    workdir
+        .run("doctor --find-existing --fix -y --agree existing-object:aws_glue_job.j")
+        .ok()
+        .says("Patched 1 finding");
+    assert_eq!(workdir.ids(), ids);
+}

@@ -192,3 +192,14 @@ fn a_changed_name_prefix_is_explained_and_no_edit_is_offered() {
         .never_says("doctor --fix");
     workdir.acquits_the_state();
 }
+
+#[test]
+fn equal_objects_follow_their_code_into_a_module() {
+    let workdir = Workdir::of_report(TERRAFORM, "move-into-module");
+    workdir.sandbox.write(STATE, fixture("reported/move-into-module/broken.tfstate"));
+    workdir.use_provider("null-3.2.4");
+    workdir.repair("", "renamed-resource");
+    let repaired: serde_json::Value = fixture("reported/move-into-module/repaired.tfstate").parse().unwrap();
+    assert_eq!(workdir.sandbox.json(STATE)["resources"], repaired["resources"]);
+    workdir.plans_no_change();
+}

@@ -10,7 +10,7 @@ use serde_json::{Map, Value};
 
 use crate::address::{Key, ObjectAddress, ResourceAddress, without_keys};
 use crate::hcl::unknown;
-use crate::json::{Path, Step, items_with_steps};
+use crate::json::{Path, Step, items, items_with_steps};
 use crate::redact::strings_in;
 use crate::state::{Instance, Resource, State, identifier};
 
@@ -29,6 +29,8 @@ pub struct PlanJson {
     declared: HashMap<String, Arc<Value>>,
     /// The provider configuration of each declaration, such as `aws.west` or `module.a:aws`, by its address.
     providers: HashMap<String, String>,
+    /// The `depends_on` of each declaration that has one, by its address.
+    depends_on: HashMap<String, Arc<Value>>,
     /// Positions in `changes`, by the address that the object had in the state.
     by_address: HashMap<ObjectAddress, usize>,
     /// Positions in `changes`, by the address of their resource.
@@ -243,6 +245,7 @@ impl PlanJson {
             drift: self.drift.clone(),
             declared: self.declared.clone(),
             providers: self.providers.clone(),
+            depends_on: self.depends_on.clone(),
             ..PlanJson::of(changes)
         }
     }
@@ -342,16 +345,22 @@ impl PlanJson {
         self.providers.get(&resource.in_configuration()).map(String::as_str).filter(|key| !key.contains(':'))
     }
 
-    /// The declarations in a resource's own module that refer to it in an argument.
-    pub fn referrers(&self, resource: &ResourceAddress) -> Vec<&str> {
-        let (name, whole) =
-            (format!("{}.{}", resource.type_name, resource.name), resource.in_configuration());
-        let module = whole.strip_suffix(&name).unwrap_or_default();
-        let is_referrer = |(address, expressions): &(&String, &Arc<Value>)| {
-            address.strip_prefix(module).is_some_and(|rest| !rest.starts_with("module."))
-                && strings_in(expressions).contains(&name)
-        };
-        self.declared.iter().filter(is_referrer).map(|(address, _)| address.as_str()).collect()
+    /// What the declaration with this address refers to, as addresses from the root module without keys. Not all of them
+    /// name resources.
+    pub fn needs(&self, declaration: &str) -> impl Iterator<Item = String> + use<> {
+        fn references(expressions: &Value) -> Vec<String> {
+            match expressions.get("references") {
+                Some(names) => strings_in(names),
+                None if expressions.get("constant_value").is_some() => Vec::new(),
+                None => items(expressions).flat_map(references).collect(),
+            }
+        }
+        let module =
+            String::from(declaration.rmatch_indices('.').nth(1).map_or("", |(at, _)| &declaration[..=at]));
+        let mut names =
+            self.declared.get(declaration).map(|expressions| references(expressions)).unwrap_or_default();
+        names.extend(self.depends_on.get(declaration).into_iter().flat_map(|names| strings_in(names)));
+        names.into_iter().map(move |name| without_keys(&format!("{module}{name}")))
     }
 
     /// The references in an argument of a resource, as addresses from the root module without keys. Not all of them name

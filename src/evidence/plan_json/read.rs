@@ -185,6 +185,10 @@ impl<'a> Reader<'a> {
                 self.spend(1 + (address.len() + provider.len()) / NAME_BYTES)?;
                 plan.providers.insert(address.clone(), provider.into());
             }
+            if !resource.member("depends_on").is_null() {
+                self.spend(1 + address.len() / NAME_BYTES)?;
+                plan.depends_on.insert(address.clone(), self.value(resource.member("depends_on"))?);
+            }
             plan.declared.insert(address, self.value(resource.member("expressions"))?);
             Ok(())
         })?;

@@ -1,10 +1,8 @@
 //! The created object that is most like a destroyed one, where none has all its values.
 
-use std::cmp::Reverse;
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
-use crate::address::without_keys;
-use crate::evidence::{Likeness, PlanJson, ResourceChange, agrees};
+use crate::evidence::{Kinship, Likeness, PlanJson, ResourceChange, agrees};
 use crate::state::State;
 
 /// The most pairs that are compared. A plan with more is no rename.
@@ -20,8 +18,8 @@ pub struct NearMatch<'p> {
     pub is_telling: bool,
 }
 
-/// How near two objects are, with the nearer one first: the number of differing values, and of common dependants.
-type Distance = (usize, Reverse<usize>);
+/// How near two objects are, with the nearer one first: the number of differing values, and whether their kin differs.
+type Distance = (usize, bool);
 
 /// The matches that are nearer than any other of either object. The names in the addresses play no part.
 pub fn near_matches<'p>(plan: &'p PlanJson, state: &State) -> Vec<NearMatch<'p>> {
@@ -32,17 +30,13 @@ pub fn near_matches<'p>(plan: &'p PlanJson, state: &State) -> Vec<NearMatch<'p>>
     if gone.is_empty() || new.is_empty() || gone.len() * new.len() > MOST_PAIRS {
         return Vec::new();
     }
-    let mut dependants = HashMap::<_, HashSet<_>>::new();
-    for (_, entry) in state.instances() {
-        for (_, name) in entry.dependencies() {
-            dependants.entry(without_keys(&name)).or_default().insert(entry.resource.as_dependency());
-        }
-    }
-    let (likeness, mut pairs) = (Likeness::of(plan), Vec::<(Distance, NearMatch)>::new());
+    let (likeness, kinship) = (Likeness::of(plan), Kinship::of(plan, state));
+    let (old_kin, mut pairs) =
+        (Vec::from_iter(gone.iter().map(|old| kinship.kin(old))), Vec::<(Distance, NearMatch)>::new());
     for new in new {
-        let (values, resource) = (new.change.planned(), &new.address.instance.resource);
-        let referrers = plan.referrers(resource);
-        for old in gone.iter().filter(|old| old.type_name() == new.type_name()) {
+        let (values, kin) = (new.change.planned(), kinship.kin(new));
+        for (old, old_kin) in gone.iter().zip(&old_kin).filter(|(old, _)| old.type_name() == new.type_name())
+        {
             let before = &old.change.before;
             let differing = values
                 .as_object()
@@ -51,12 +45,10 @@ pub fn near_matches<'p>(plan: &'p PlanJson, state: &State) -> Vec<NearMatch<'p>>
                 .filter(|(name, value)| !agrees(value, &before[name]));
             let differing = Vec::from_iter(differing.map(|(name, _)| name.clone()));
             // The keys of one resource have the same dependants, whichever objects they stand for.
-            let name = old.address.instance.resource.in_configuration();
-            let used = dependants.get(&name).filter(|_| name != resource.in_configuration());
-            let common =
-                referrers.iter().filter(|name| used.is_some_and(|used| used.contains(**name))).count();
-            let is_telling = common > 0 || likeness.is_evidence(old, new);
-            pairs.push(((differing.len(), Reverse(common)), NearMatch { old, new, differing, is_telling }));
+            let [from, to] = [old, new].map(|each| each.address.instance.resource.in_configuration());
+            let has_same_kin = from != to && kin.has_dependants() && kin == *old_kin;
+            let is_telling = has_same_kin || likeness.is_evidence(old, new);
+            pairs.push(((differing.len(), !has_same_kin), NearMatch { old, new, differing, is_telling }));
         }
     }
     // The least distance at each address, and how many pairs have it.
@@ -84,14 +76,18 @@ mod tests {
     fn matches(gone: &[(&str, Value)], new: &[(&str, Value)], has_user: bool) -> Vec<String> {
         let change = |action: &str, side: &str, (name, values): &(&str, Value)| json!({"address": format!("t.{name}"), "change": {"actions": [action], side: values}});
         let changes = gone.iter().map(|each| change("delete", "before", each));
-        let changes = Value::from_iter(changes.chain(new.iter().map(|each| change("create", "after", each))));
+        let changes = changes.chain(new.iter().map(|each| change("create", "after", each)));
+        let changes =
+            Value::from_iter(changes.chain(has_user.then(|| change("no-op", "after", &("user", json!({}))))));
         let user = json!({"address": "t.user", "expressions": {"x": {"references": ["t.b.id", "t.b"]}}});
         let plan =
             json!({"resource_changes": changes, "configuration": {"root_module": {"resources": [user]}}});
         let plan = PlanJson::parse(plan.to_string().as_bytes()).unwrap();
         let user =
             json!({"mode": "managed", "type": "t", "name": "user", "instances": [{"dependencies": ["t.a"]}]});
-        let text = json!({"version": 4, "resources": if has_user { vec![user] } else { vec![] }}).to_string();
+        let old = json!({"mode": "managed", "type": "t", "name": "a", "instances": [{"attributes": {}}]});
+        let text =
+            json!({"version": 4, "resources": if has_user { vec![old, user] } else { vec![] }}).to_string();
         let shown = |near: NearMatch| {
             format!("{} {} {:?} {}", near.old.address, near.new.address, near.differing, near.is_telling)
         };

@@ -1,5 +1,6 @@
 //! Objects that a plan destroys at one address and creates, with the same values, at another.
 
+use std::cell::LazyCell;
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use anyhow::{Context, Result};
@@ -10,11 +11,11 @@ use crate::commands::refactor::moved_block;
 use crate::commands::repair::logic::MigrationRunner;
 use crate::commands::repair::logic::fix::ProposedFix;
 use crate::commands::repair::logic::scope::PathScope;
-use crate::evidence::{Likeness, PlanJson, ResourceChange, alike};
+use crate::evidence::{Kinship, Likeness, PlanJson, ResourceChange, alike};
 use crate::migration::{Migration, Repair};
 use crate::model::Intent;
 use crate::redact::{Change, KnownSecrets};
-use crate::state::{Draft, ResourceMap, SelfCheck};
+use crate::state::{Draft, ResourceMap, SelfCheck, State};
 
 /// An old and a new address.
 type Move = (InstanceAddress, InstanceAddress);
@@ -42,7 +43,7 @@ struct Matches<'p> {
 }
 
 impl<'p> Matches<'p> {
-    fn of(plan: &'p PlanJson) -> Self {
+    fn of(plan: &'p PlanJson, state: &State) -> Self {
         let gone = Vec::from_iter(plan.changes.iter().filter(|planned| planned.may_have_left()));
         let new = Vec::from_iter(plan.changes.iter().filter(|planned| planned.may_have_arrived()));
         let mut matches =
@@ -64,7 +65,36 @@ impl<'p> Matches<'p> {
                 *matches.rivals.entry(to).or_default() += 1;
             }
         }
+        matches.tell_twins_apart(plan, state);
         matches
+    }
+
+    /// Narrows the matches of equal objects, but only if their kin pairs off every one of them.
+    fn tell_twins_apart(&mut self, plan: &'p PlanJson, state: &State) {
+        const MOST_TWINS: usize = 50;
+        let mut groups = HashMap::<_, Vec<_>>::new();
+        for (old, candidates) in self.of.values().filter(|(_, all)| (2..=MOST_TWINS).contains(&all.len())) {
+            groups
+                .entry(Vec::from_iter(candidates.iter().map(|new| &new.address.instance)))
+                .or_default()
+                .push(*old);
+        }
+        let kinship = LazyCell::new(|| Kinship::of(plan, state));
+        for (addresses, olds) in groups {
+            let news = self.of[&olds[0].address.instance].1.clone();
+            if olds.len() != news.len()
+                || addresses.iter().any(|to| self.rivals[to] != olds.len())
+                || olds.iter().chain(&news).any(|each| each.change.replaces())
+            {
+                continue;
+            }
+            let mut by_kin = HashMap::<_, _>::from_iter(news.iter().map(|new| (kinship.kin(new), *new)));
+            let pairs = olds.iter().map(|old| Some((*old, by_kin.remove(&kinship.kin(old))?)));
+            for (old, new) in Option::<Vec<_>>::from_iter(pairs).unwrap_or_default() {
+                self.of.insert(&old.address.instance, (old, vec![new]));
+                self.rivals.insert(&new.address.instance, 1);
+            }
+        }
     }
 
     /// The match of an object, if that is unique both ways.
@@ -187,7 +217,7 @@ fn fix_for(place: &PathScope, repair: &Repair, case: &Case, map: &ResourceMap) -
 impl MigrationRunner<'_> {
     pub(super) fn follow_renames(&mut self, migration: &Migration) -> Result<Draft> {
         let Some(plan) = self.context.evidence.plan.as_deref() else { return Ok(Draft::default()) };
-        let matches = Matches::of(plan);
+        let matches = Matches::of(plan, self.state);
         if matches.of.is_empty() {
             return Ok(Draft::default());
         }

@@ -17,7 +17,7 @@ use crate::json::{Path, is_identifier};
 use crate::migration::{Migration, Repair, Retype};
 use crate::model::Intent;
 use crate::redact::{Change, strings_in};
-use crate::state::{Draft, Edit, EditAction, Refusal, ResourceMap, SelfCheck};
+use crate::state::{Draft, Edit, EditAction, MappedInstance, Refusal, ResourceMap, SelfCheck};
 
 impl MigrationRunner<'_> {
     pub(super) fn retype(&mut self, migration: &Migration) -> Result<Draft> {
@@ -35,7 +35,7 @@ impl MigrationRunner<'_> {
             for fix in fixes {
                 let old = map.remove(&from).context(SelfCheck("an instance is retyped twice"))?;
                 for (to, text) in fix.retyped {
-                    let mut new = old.clone();
+                    let mut new = with_provider(&old, retype);
                     new.objects[0].text = Some(text);
                     map.insert(to, new)?;
                 }
@@ -47,6 +47,14 @@ impl MigrationRunner<'_> {
         self.proposal.warnings.extend(only_copy_warning(&lost_secrets));
         Ok(map.into_draft()?.0)
     }
+}
+
+/// The instance with the provider of the new type. Its module and its alias stay.
+fn with_provider<'a>(instance: &MappedInstance<'a>, retype: &Retype) -> MappedInstance<'a> {
+    let respelled = retype.provider.as_ref().zip(instance.provider.as_ref());
+    let respelled =
+        respelled.map(|(new, old)| new.in_place_of(old, false, ProviderConfig::is_legacy_spelling(old)));
+    MappedInstance { provider: respelled.or(instance.provider.clone()), ..instance.clone() }
 }
 
 /// The value of an optional key of the block, or why it has none yet. `expected` describes `T` for the error.
@@ -150,13 +158,16 @@ fn retyping(
     let (draft, redactor) = (place.scope.draft, place.scope.redactor());
     let moved = Change::of_address(Some(from), Some(to), &draft.secrets());
     let held = |obstacle: String| ProposedFix::held(obstacle, moved.clone());
-    let instance = map.get(from).context(SelfCheck("the instance is gone"))?;
+    let stored = map.get(from).context(SelfCheck("the instance is gone"))?;
+    let instance = &with_provider(stored, retype);
     let new_type = &to.resource.type_name;
     let obstacle = if draft.object.is_flat() {
         Some("its attributes are flat. Run `terraform apply -refresh-only` with the old type first".into())
     } else if instance.objects.len() > 1 || draft.address.deposed.is_some() {
         Some("it has a deposed object. Let Terraform destroy that with the old type first".into())
-    } else if draft.evidence.provider_has(new_type) == Some(false) {
+    } else if retype.provider.is_some() && draft.instance.member("provider").is_some() {
+        Some("it has a provider configuration of its own. Use `tfstate-fix mv --retype --provider`".into())
+    } else if retype.provider.is_none() && draft.evidence.provider_has(new_type) == Some(false) {
         Some(format!("this version of the provider has no {new_type}. Install one that has it first"))
     } else if map.has(to) {
         Some(format!(
@@ -186,6 +197,13 @@ fn retyping(
 
     let plain = retype.set.as_ref().and_then(|set| place.value_without_secrets(set)).unwrap_or_default();
     let (mut changes, mut marks) = (vec![moved], Vec::new());
+    if let Some((old, new)) =
+        stored.provider.as_ref().zip(instance.provider.as_ref()).filter(|(old, new)| old != new)
+    {
+        changes.push(
+            Change::of_structure(from.clone(), Path::field("provider"), old, Some(new)).in_own_instance(),
+        );
+    }
     for Edit { path, .. } in &mapping.set {
         let value = new.get(path).unwrap_or(&Value::Null);
         let is_tainted = path.get(&plain) != Some(value);
@@ -226,7 +244,13 @@ fn mapping<'a>(
     let schemas = place.scope.context.evidence.schemas.as_deref();
     // A later schema does not count, since the provider's upgrade takes the object there.
     let schema = schemas
-        .and_then(|all| all.of(draft.instance.provider(), to.resource.is_data, &to.resource.type_name))
+        .and_then(|all| {
+            all.of(
+                retype.provider.as_ref().map_or(draft.instance.provider(), |new| &new.provider),
+                to.resource.is_data,
+                &to.resource.type_name,
+            )
+        })
         .filter(|schema| version.is_some_and(|version| schema.version <= version));
     let is_dropped = |name: &&String| {
         dropped.as_ref().is_some_and(|dropped| dropped.contains(name))
