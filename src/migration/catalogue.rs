@@ -195,7 +195,7 @@ mod tests {
         let all = Catalogue::load(&folder, &["fixes".into()]).unwrap().migrations;
         let position = |id| all.iter().position(|migration| migration.about.id == id).unwrap();
         assert_eq!(position("a"), all.len() - 1);
-        assert_eq!(position("b"), position("tofu-provider-keys") + 1);
+        assert_eq!(position("b"), position("azuread-own-provider") + 1);
         let fallback = &all[position("unknown-type")].properties;
         let gives_way_to = |id| fallback.gives_way_to(&all[position(id)].properties);
         assert_eq!(["a", "b", "renamed-resource"].map(gives_way_to), [false, true, false]);

@@ -12,7 +12,7 @@ use crate::base::{count, distinct};
 use crate::redact::{KnownSecrets, is_secret_id};
 use crate::state::{Excerpt, Object, State};
 use crate::sys::interrupt::after_cleaning_up;
-use crate::terraform::{Import, Locator, Lookup, PlanError, Probe, Probed};
+use crate::terraform::{Import, Locator, Lookup, PlanError, Probe, Probed, is_about_access};
 
 /// The most plans for one batch. Another is needed only where a failed import has kept the plan from others.
 const MOST_PLANS: usize = 8;
@@ -49,6 +49,17 @@ impl PlanMaker<'_> {
         self.fetch(state, lookups.iter().cloned().map(Probe::Lookup).collect(), secrets)?
             .into_iter()
             .map(attributes)
+            .collect()
+    }
+
+    /// Has what failed for lack of a connection be fetched anew when it is next asked for. Gives the imports among that.
+    pub fn forget_failures_to_connect(&self) -> Vec<Import> {
+        let is_of_connection =
+            |why: &String| is_about_access(why) || why.to_lowercase().contains("provider configuration");
+        let mut fetched = self.fetched.borrow_mut();
+        let forgotten = fetched.extract_if(|_, result| result.as_ref().is_err_and(is_of_connection));
+        forgotten
+            .filter_map(|(probe, _)| if let Probe::Import(import) = probe { Some(import) } else { None })
             .collect()
     }
 

@@ -6,9 +6,11 @@ use std::time::Duration;
 use serde_json::json;
 
 use crate::kubernetes_server::Kubernetes;
+use crate::lost_entries::{database, scripted};
 use crate::servers::{Daemon, sign_in_to_aws};
+use crate::support::Ran;
 use crate::support::terminal::Terminal;
-use crate::tools::TERRAFORM;
+use crate::tools::{TERRAFORM, installed};
 use crate::workdir::{APPLY, LOG, Workdir};
 
 /// Resources that were never applied, of types that have existing objects too.
@@ -124,5 +126,35 @@ fn an_identity_finds_what_no_formula_does() {
         .run("doctor --find-existing --fix -y --agree existing-object:aws_glue_job.j")
         .ok()
         .says("Patched 1 finding");
+    assert_eq!(workdir.ids(), ids);
+}
+
+#[test]
+fn a_provider_that_is_configured_by_a_lost_object_is_asked_again() {
+    let configuration = r#"
+provider "kubernetes" {
+  config_path = standin_database.cluster.id
+}
+resource "kubernetes_config_map_v1" "app" {
+  metadata {
+    name = "app"
+  }
+}
+"#;
+    let mut workdir = scripted("");
+    let _server = Kubernetes::serve("1.34.3", &mut workdir.sandbox);
+    let file = workdir.sandbox.shell("printf %s \"$KUBE_CONFIG_PATH\"").ok().stdout;
+    workdir.sandbox.set("KUBE_CONFIG_PATH", "");
+    workdir.sandbox.write("main.tf", database("cluster", &file) + configuration);
+    let mut init = workdir.tool.command(&workdir.sandbox, "init");
+    for folder in [workdir.outside.path("plugins"), installed("kubernetes-3.1.0/plugins")] {
+        init.arg("-plugin-dir").arg(folder);
+    }
+    Ran::of(&mut init).ok();
+    workdir.terraform(APPLY).ok();
+    let ids = workdir.ids();
+    workdir.lose_state();
+    workdir.repair("--find-existing", "existing-object");
+    assert_eq!(ids.len(), 2);
     assert_eq!(workdir.ids(), ids);
 }

@@ -6,6 +6,7 @@ mod destroys;
 mod failing;
 mod imports;
 mod lead;
+mod locating;
 mod returns;
 mod stale;
 
