@@ -195,11 +195,14 @@ impl PlanRunner<'_> {
         }
         let addresses = some_of(open.iter().map(|(address, _)| address));
         let message = format!("{error:#}. The refresh never finished for {addresses}");
-        // A plan that is only slow has refreshes that have just begun.
+        // A plan that is only slow has refreshes that have just begun, and a silent server hangs them all.
         let hung = |(address, time): &(&str, Duration)| {
             let address = InstanceAddress::parse(address)?;
-            (is_late && *time >= self.timeout / 4 && !address.resource.is_data)
-                .then(|| PlanError::of_hang(address, self.timeout))
+            (is_late
+                && *time >= self.timeout / 4
+                && !address.resource.is_data
+                && activity.has_answered(&address))
+            .then(|| PlanError::of_hang(address, self.timeout))
         };
         match open.iter().map(hung).collect() {
             Some(errors) => bail!(Hang { message, errors }),

@@ -1,15 +1,19 @@
 //! Following the log of a plan while it runs, to know which entries it is waiting for.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
 use serde::Deserialize;
+
+use crate::address::InstanceAddress;
 
 /// What a plan that is running has begun to read, and has not finished.
 #[derive(Default)]
 pub struct Activity {
     /// The time at which each read began, by its address.
     open: BTreeMap<String, Instant>,
+    /// The providers that have refreshed an entry, by the first word of its type.
+    answering: BTreeSet<String>,
     /// How much of the log has been read.
     read: usize,
 }
@@ -34,6 +38,10 @@ struct HookResource {
     addr: String,
 }
 
+fn provider_of(address: &InstanceAddress) -> &str {
+    address.resource.type_name.split('_').next().unwrap_or_default()
+}
+
 impl Activity {
     /// Reads on in `log`, which is all that the plan has printed so far.
     pub(super) fn follow(&mut self, log: &[u8]) {
@@ -47,9 +55,17 @@ impl Activity {
                 self.open.insert(hook.resource.addr, Instant::now());
             } else if kind.ends_with("_complete") || kind.ends_with("_errored") {
                 self.open.remove(&hook.resource.addr);
+                let refreshed =
+                    InstanceAddress::parse(&hook.resource.addr).filter(|_| kind == "refresh_complete");
+                self.answering.extend(refreshed.map(|address| provider_of(&address).to_owned()));
             }
         }
         self.read = end;
+    }
+
+    /// Whether the provider of an address has refreshed any entry, and so can reach its server.
+    pub(super) fn has_answered(&self, address: &InstanceAddress) -> bool {
+        self.answering.contains(provider_of(address))
     }
 
     /// The address of each entry that is being read, and for how long it has been. The longest comes first.

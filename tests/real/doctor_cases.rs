@@ -99,15 +99,15 @@ fn lowering_the_version_of_a_database_is_blocked() {
     let (workdir, _rds) = Workdir::of_database();
     let fix = format!("{FIX} --skip aws-db-instance-rollback");
     let ran = workdir
-        .look(&fix)
+        .look(&format!("{fix} --skip stale-id"))
         .exits(1)
         .says("managed by newer provider version")
         .says("First try to upgrade the provider aws");
     ran.says("aws_db_instance.db is created a second time").never_says("FAKE");
     assert!(workdir.runs_of("plan") <= MOST_PLANS);
     // The database is there, and the plan finds it under the id that this version means.
-    workdir.edit("db", |instance| instance["attributes"]["id"] = "demo".into());
-    workdir.run(&fix).ok().says("Patched 1 finding");
+    workdir.run(&fix).ok().says("Patched 2 findings");
+    assert_eq!(workdir.sandbox.attributes()["id"], "demo");
     assert_eq!(workdir.runs_of("providers"), 0);
 }
 

@@ -222,12 +222,7 @@ fn what_refers_to_twins_tells_them_apart() {
     workdir.sandbox.write("main.tf", twins("x", "y"));
     let wrong = "doctor --fix -y --agree=renamed-resource:random_id.a --var=rename=random_id.a->random_id.y";
     workdir.look(wrong).says("It depends on random_id.x").says("random_pet.two gets another prefix");
-    for _ in 0..2 {
-        let ran = workdir.look("doctor").ok().never_says("rename=random_id.a -> random_id.y");
-        workdir
-            .run_printed(&ran.never_says("rename=random_id.b -> random_id.x"), "tfstate-fix doctor --fix")
-            .ok();
-    }
+    workdir.repair("", "renamed-resource").never_says("rename=");
     workdir.plans_no_change();
 }
 

@@ -173,7 +173,7 @@ impl<'a> Inquiry<'a, '_> {
             let address = &lead.address.instance;
             let still_fails = without.failing().contains(address) || !without.doubts.errors.is_empty();
             // A provider that cannot sign in fails on every entry, and may call each of them missing.
-            if still_fails || !(error.is_hang() || self.reads_another(&without, entry)) {
+            if still_fails || !self.reads_another(&without, entry) {
                 continue;
             }
             if error.is_hang()

@@ -43,7 +43,7 @@ struct Matches<'p> {
 }
 
 impl<'p> Matches<'p> {
-    fn of(plan: &'p PlanJson, state: &State) -> Self {
+    fn of(plan: &'p PlanJson) -> Self {
         let gone = Vec::from_iter(plan.changes.iter().filter(|planned| planned.may_have_left()));
         let new = Vec::from_iter(plan.changes.iter().filter(|planned| planned.may_have_arrived()));
         let mut matches =
@@ -65,7 +65,6 @@ impl<'p> Matches<'p> {
                 *matches.rivals.entry(to).or_default() += 1;
             }
         }
-        matches.tell_twins_apart(plan, state);
         matches
     }
 
@@ -217,7 +216,15 @@ fn fix_for(place: &PathScope, repair: &Repair, case: &Case, map: &ResourceMap) -
 impl MigrationRunner<'_> {
     pub(super) fn follow_renames(&mut self, migration: &Migration) -> Result<Draft> {
         let Some(plan) = self.context.evidence.plan.as_deref() else { return Ok(Draft::default()) };
-        let matches = Matches::of(plan, self.state);
+        let mut matches = Matches::of(plan);
+        // A pair that the user has chosen must be judged, and not be replaced by another.
+        if migration
+            .variables
+            .iter()
+            .all(|variable| self.reviewer.inputs().choices(&variable.name).is_empty())
+        {
+            matches.tell_twins_apart(plan, self.state);
+        }
         if matches.of.is_empty() {
             return Ok(Draft::default());
         }
