@@ -4,8 +4,6 @@ use std::collections::HashMap;
 use std::path::Path;
 use std::sync::{Mutex, OnceLock, PoisonError};
 
-use anyhow::Result;
-
 use crate::address::InstanceAddress;
 use crate::backend::{StateArg, StateHandle, Workspaces};
 use crate::base::distinct;
@@ -30,25 +28,24 @@ struct Index {
     states: Vec<(String, StateArg)>,
     /// The positions of the states that have each address, and each id.
     holders: HashMap<String, Vec<usize>>,
+    /// The text of each state in which something has been looked up, since its other entries are likely to follow.
+    texts: Vec<OnceLock<Option<String>>>,
 }
 
 fn name(handle: &StateHandle) -> (String, StateArg) {
     (handle.location.clone(), by_directory(handle))
 }
 
-/// Calls `look` with each managed entry of a state. One that cannot be read fails in its own turn.
-fn each_entry(arg: &StateArg, options: &RunOptions, look: impl FnMut(Instance)) {
-    let read = || -> Result<()> {
-        let snapshot = options.read_state(&mut options.one_state(arg)?)?;
-        let text = State::decode(&snapshot.bytes)?;
-        State::parse(&text)?
-            .instances()
-            .map(|(_, entry)| entry)
-            .filter(|entry| !entry.resource.is_data)
-            .for_each(look);
-        Ok(())
-    };
-    _ = read();
+/// The text of a state. One that cannot be read fails in its own turn.
+fn read(arg: &StateArg, options: &RunOptions) -> Option<String> {
+    let snapshot = options.read_state(&mut options.one_state(arg).ok()?).ok()?;
+    State::into_text(snapshot.bytes).ok()
+}
+
+/// Calls `look` with each managed entry of a state.
+fn each_entry(text: Option<&str>, look: impl FnMut(Instance)) {
+    let Some(state) = text.and_then(|text| State::parse(text).ok()) else { return };
+    state.instances().map(|(_, entry)| entry).filter(|entry| !entry.resource.is_data).for_each(look);
 }
 
 impl Neighbours {
@@ -76,7 +73,7 @@ impl Neighbours {
         let mut holders = HashMap::<_, Vec<_>>::new();
         if states.len() > 1 {
             for (position, (_, arg)) in states.iter().enumerate() {
-                each_entry(arg, options, |entry| {
+                each_entry(read(arg, options).as_deref(), |entry| {
                     for key in
                         [entry.address().to_string()].into_iter().chain(entry.real_id().map(String::from))
                     {
@@ -85,7 +82,7 @@ impl Neighbours {
                 });
             }
         }
-        Index { states, holders }
+        Index { texts: vec![OnceLock::new(); states.len()], states, holders }
     }
 
     /// Calls `look` with each entry of each other state that has `key`, which is an address or an id.
@@ -96,12 +93,12 @@ impl Neighbours {
         options: &RunOptions,
         mut look: impl FnMut(&str, Instance),
     ) {
-        let Index { states, holders } = self.index.get_or_init(|| self.read_index(options));
-        for (location, arg) in
-            distinct(holders.get(key).into_iter().flatten()).into_iter().map(|position| &states[*position])
-        {
+        let Index { states, holders, texts } = self.index.get_or_init(|| self.read_index(options));
+        for position in distinct(holders.get(key).into_iter().flatten()) {
+            let (location, arg) = &states[*position];
             if *location != own.location {
-                each_entry(arg, options, |entry| look(location, entry));
+                let text = texts[*position].get_or_init(|| read(arg, options));
+                each_entry(text.as_deref(), |entry| look(location, entry));
             }
         }
     }

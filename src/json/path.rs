@@ -109,6 +109,11 @@ impl Path {
         Path([&self.0, steps].concat())
     }
 
+    /// The path of the attribute in which this one lies.
+    pub fn attribute(&self) -> Self {
+        Path(self.0.iter().take(1).cloned().collect())
+    }
+
     pub fn parent(&self) -> Self {
         Path(self.0[..self.0.len().saturating_sub(1)].to_vec())
     }

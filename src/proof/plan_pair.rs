@@ -124,7 +124,7 @@ impl<'p> PlanPair<'p> {
                 || !may_cause(planned)
         };
         // Only the attribute is named, since a key within it may be a secret.
-        let attribute = |path: &Path| Path(path.0.iter().take(1).cloned().collect()).to_string();
+        let attribute = |path: &Path| path.attribute().to_string();
         let names = Vec::from_iter(reasons.iter().map(attribute));
         let cause =
             if names.is_empty() { String::new() } else { format!(", because of {}", names.join(", ")) };

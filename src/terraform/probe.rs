@@ -11,6 +11,7 @@ use serde_json::{Map, Value, json};
 use super::{PlanError, PlanRunner};
 use crate::address::InstanceAddress;
 use crate::base::{Limit, decode};
+use crate::evidence::ResourceChange;
 use crate::sys::{self, write_private};
 
 /// The file in the copy that has our blocks, one on each line.
@@ -30,6 +31,13 @@ pub enum Locator {
 pub struct Import {
     pub address: InstanceAddress,
     pub locator: Locator,
+}
+
+impl Import {
+    /// The import that a block of the user's own has put in a plan.
+    pub fn declared(planned: &ResourceChange) -> Self {
+        Import { address: planned.address.instance.clone(), locator: Locator::Declared }
+    }
 }
 
 /// One data source that is to be read in the root module.

@@ -12,7 +12,7 @@ use crate::evidence::ResourceChange;
 use crate::model::Proposal;
 use crate::run::{ChangeSet, Loaded, Profile, Proposer, RunOptions, match_targets};
 use crate::state::State;
-use crate::terraform::{Import, Locator};
+use crate::terraform::Import;
 
 /// The proposer that stores planned values. An object needs an entry for that, so one that has none yet is imported.
 pub struct AdoptProposer {
@@ -37,12 +37,8 @@ impl AdoptProposer {
                     && !stored.contains(&planned.address)
                     && address.covers(planned.address.instance.to_string())
             };
-            let import = |planned: &ResourceChange| Import {
-                address: planned.address.instance.clone(),
-                locator: Locator::Declared,
-            };
             let imports = Vec::from_iter(
-                evidence.plan.iter().flat_map(|plan| &plan.changes).filter(is_wanted).map(import),
+                evidence.plan.iter().flat_map(|plan| &plan.changes).filter(is_wanted).map(Import::declared),
             );
             if imports.is_empty() {
                 let objects =

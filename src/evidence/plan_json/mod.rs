@@ -141,7 +141,7 @@ impl PlannedChange {
 
     /// The clause that names the attributes which force a replacement. A key within one may be a secret, and is left out.
     pub fn because_of(&self) -> String {
-        let attribute = |path: &Path| Path(path.0.iter().take(1).cloned().collect()).to_string();
+        let attribute = |path: &Path| path.attribute().to_string();
         let names = Vec::from_iter(BTreeSet::from_iter(self.replace_paths().iter().map(attribute)));
         if names.is_empty() { String::new() } else { format!(", because of {}", names.join(" and ")) }
     }
@@ -268,12 +268,11 @@ impl PlanJson {
     /// The change of the object that the state has at this address.
     pub fn change(&self, address: &ObjectAddress) -> Option<&ResourceChange> {
         // The text of Terraform 0.11 does not tell one deposed object from another.
-        let unkeyed =
-            || ObjectAddress { deposed: address.deposed.as_ref().map(|_| String::new()), ..address.clone() };
-        let position = self.by_address.get(&without_zero(address));
-        position
-            .or_else(|| self.by_address.get(&without_zero(&unkeyed())))
-            .map(|position| &self.changes[*position])
+        let unkeyed = || {
+            address.deposed.as_ref()?;
+            self.by_address.get(&ObjectAddress { deposed: Some(String::new()), ..without_zero(address) })
+        };
+        self.by_address.get(&without_zero(address)).or_else(unkeyed).map(|position| &self.changes[*position])
     }
 
     /// The changes of all objects of a resource.

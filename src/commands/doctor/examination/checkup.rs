@@ -15,7 +15,7 @@ use crate::model::{Checkup, Finding, Intent, Loss, LossAction};
 use crate::proof::PlanResult;
 use crate::redact::KnownSecrets;
 use crate::state::State;
-use crate::terraform::{Import, Locator};
+use crate::terraform::Import;
 
 /// Whether a plan in the copy has an error or a change of which the user's own plan tells nothing.
 fn goes_beyond(planned: &PlanResult, user_plan: &PlanResult) -> bool {
@@ -129,12 +129,9 @@ impl Examination<'_, '_> {
 
     /// The state with the objects that `import` blocks bring only for the plan to replace them, if there are any.
     fn with_replaced_imports(&self, state: &State, plan: &PlanJson) -> Result<Option<String>> {
-        let import = |each: &ResourceChange| Import {
-            address: each.address.instance.clone(),
-            locator: Locator::Declared,
-        };
-        let imports =
-            Vec::from_iter(plan.changes.iter().filter(|each| each.is_replaced_import()).map(import));
+        let imports = Vec::from_iter(
+            plan.changes.iter().filter(|each| each.is_replaced_import()).map(Import::declared),
+        );
         if imports.is_empty() {
             return Ok(None);
         }

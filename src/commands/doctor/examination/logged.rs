@@ -31,9 +31,8 @@ impl LogExplainer<'_> {
     pub fn explain(&self) -> LogReport {
         let is_told = |logged: &&LoggedError| {
             let is_same = |error: &PlanError| {
-                (error.is_crash() && logged.error.is_crash())
-                    || (error.summary == logged.error.summary
-                        && (error.address == logged.error.address || logged.error.address.is_none()))
+                error.summary == logged.error.summary
+                    && (error.address == logged.error.address || logged.error.address.is_none())
             };
             self.today.is_some_and(|(planned, _)| {
                 planned.has_error(&logged.error) || planned.errors.iter().any(is_same)

@@ -191,7 +191,7 @@ impl LossExplainer<'_> {
         by_state: bool,
     ) -> Vec<&ResourceChange> {
         let mut names = Vec::new();
-        for argument in arguments.iter().map(attribute_of) {
+        for argument in arguments.iter().map(Path::attribute) {
             names.extend(self.plan.references(draft.instance.resource, &argument.to_string()));
         }
         if by_state {
@@ -285,10 +285,6 @@ fn causes(draft: &InstanceDraft, planned: &ResourceChange) -> (Vec<Path>, Vec<Pa
     causes.into_iter().partition(|cause| wholly_known(&draft.evidence.planned_at(cause)).is_ok())
 }
 
-fn attribute_of(path: &Path) -> Path {
-    Path(path.0.iter().take(1).cloned().collect())
-}
-
 fn destruction(planned: &ResourceChange) -> Account {
     if planned.address.deposed.is_some() {
         let why = "It was left over when a replacement stopped after it had created the new object.";
@@ -325,7 +321,7 @@ fn untainting(draft: &InstanceDraft) -> Account {
 }
 
 fn adoption(draft: &mut InstanceDraft, causes: Vec<Path>) -> Account {
-    let attributes = distinct(causes.iter().map(attribute_of));
+    let attributes = distinct(causes.iter().map(Path::attribute));
     let shown =
         |paths: &[Path]| Vec::from_iter(paths.iter().map(|path| draft.redactor().path(path).to_string()));
     let listed = shown(&attributes).join(" and ");
