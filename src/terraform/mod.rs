@@ -40,7 +40,7 @@ pub use probe::{Import, Locator, Lookup, Probe, Probed};
 pub use program::{Program, is_opentofu, secrets_in_environment};
 pub use progress::Activity;
 pub use release::{Release, TeamVersion};
-pub use run_log::{LoggedError, RunLog, Verb};
+pub use run_log::{LoggedError, LoggedOperation, RunLog, Verb};
 pub use runner::PlanRunner;
 pub use stderr::Stderr;
 pub use storage::BACKEND_BLOCK;

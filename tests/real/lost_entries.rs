@@ -138,3 +138,13 @@ fn a_batch_is_imported_into_an_encrypted_state() {
     assert_eq!(Vec::from_iter(workdir.ids().into_values()), ["3", "4"]);
     workdir.plans_no_change();
 }
+
+#[test]
+fn an_error_in_a_log_repeats_no_secret_that_the_state_lacks() {
+    let workdir = scripted(&database("a", "a"));
+    workdir.sandbox.write("new.tf", database("b", "${sensitive(\"FAKE-name-1\")}"));
+    let log = "random_string.s: Creation complete after 0s [id=FAKE-text-2]\nstandin_database.b: Creating...\n\n\
+               Error: cannot use FAKE-name-1 with FAKE-text-2\n";
+    workdir.sandbox.write("apply.log", log);
+    workdir.look("doctor --log apply.log").says("Error: cannot use").never_says("FAKE");
+}

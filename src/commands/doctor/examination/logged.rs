@@ -7,9 +7,9 @@ use crate::commands::doctor::logic::{CommandLine, destroyed_by, removal};
 use crate::evidence::PlanJson;
 use crate::model::{ErrorCause, ExplainedError, Finding, LogReport};
 use crate::proof::{PlanResult, shown_error};
-use crate::redact::KnownSecrets;
+use crate::redact::{KnownSecrets, is_secret_id};
 use crate::state::State;
-use crate::terraform::{LoggedError, PlanError, RunLog, Verb};
+use crate::terraform::{LoggedError, LoggedOperation, PlanError, RunLog, Verb};
 
 const NOT_THE_CAUSE: &str = "The state is not the cause";
 
@@ -29,6 +29,16 @@ pub struct LogExplainer<'a> {
 
 impl LogExplainer<'_> {
     pub fn explain(&self) -> LogReport {
+        // What an apply has failed to create is in no state, so only the plan and the log know its secrets.
+        let secret_id = |each: &LoggedOperation| {
+            each.id.clone().filter(|id| is_secret_id(&each.address.resource.type_name, id))
+        };
+        let ids = self.log.operations.iter().filter_map(secret_id).collect();
+        let secrets = &self.secrets.with(self.plan().sensitive_values()).with(ids);
+        LogExplainer { secrets, ..*self }.report()
+    }
+
+    fn report(&self) -> LogReport {
         let is_told = |logged: &&LoggedError| {
             let is_same = |error: &PlanError| {
                 error.summary == logged.error.summary
