@@ -19,6 +19,6 @@ pub use module::{ModuleCall, ModulePath};
 pub use pattern::AddressPattern;
 pub use provider::Provider;
 pub use provider_config::ProviderConfig;
-pub use resource::{InstanceAddress, ObjectAddress, ResourceAddress, object_text};
+pub use resource::{InstanceAddress, OUTPUT_PREFIX, ObjectAddress, ResourceAddress, object_text};
 pub use steps::without_keys;
 pub use wildcard::{has_quoted_wildcard, is_glob};

@@ -5,6 +5,9 @@ use std::fmt;
 use super::steps::steps;
 use super::{Key, ModulePath, without_keys};
 
+/// How the address of an output starts.
+pub const OUTPUT_PREFIX: &str = "output.";
+
 /// The address of a resource in one module instance.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ResourceAddress {
@@ -30,6 +33,16 @@ pub struct ObjectAddress {
 }
 
 impl ResourceAddress {
+    /// The address that stands for an output of the root module in a finding. No resource has that type.
+    pub fn of_output(name: &str) -> Self {
+        ResourceAddress { type_name: "output".into(), name: name.into(), ..ResourceAddress::default() }
+    }
+
+    /// The name of the output that it stands for, if it does.
+    pub fn output(&self) -> Option<&str> {
+        (*self == ResourceAddress::of_output(&self.name)).then_some(&self.name)
+    }
+
     pub fn with_type(&self, type_name: &str) -> Self {
         ResourceAddress { type_name: type_name.into(), ..self.clone() }
     }

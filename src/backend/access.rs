@@ -20,7 +20,7 @@ pub struct AccessFlags {
 
 impl AccessFlags {
     /// The time limit for one run of Terraform, which starts up and makes many requests.
-    pub(super) fn program_timeout(&self) -> Duration {
+    pub fn program_timeout(&self) -> Duration {
         self.timeout.saturating_mul(10)
     }
 

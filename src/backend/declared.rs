@@ -25,10 +25,15 @@ fn settings(kind: &str, config: &Value) -> BackendSettings {
     BackendSettings::new(kind, Config::of(config))
 }
 
+/// Whether a folder is a unit of Terragrunt.
+pub fn is_unit(folder: &Path) -> bool {
+    folder.join(TERRAGRUNT_FILE).exists()
+}
+
 /// The backend that `init` recorded, which is where the state is now, or else the one that the configuration declares.
 pub fn backend_of(folder: &Path) -> Result<BackendSettings> {
     // Terragrunt may generate the backend and sign in by itself, so only it can tell.
-    if folder.join(TERRAGRUNT_FILE).exists() {
+    if is_unit(folder) {
         return Ok(BackendSettings { folder: folder.to_owned(), ..settings(TERRAGRUNT, &Value::Null) });
     }
     backend_of_module(folder)

@@ -6,12 +6,11 @@ use std::sync::{Mutex, PoisonError};
 
 use anyhow::{Result, bail};
 
-use super::declared::backend_of;
 use super::location_of;
-use super::workspaces::workspace_file;
-use crate::base::{Limit, folder_of, name_of, shell_word};
+use super::workspaces::directory_where;
+use crate::base::{Limit, folder_of, shell_word};
 use crate::encryption::{Settings, asks_for_encryption, looks_encrypted};
-use crate::sys::{from_here, real_path};
+use crate::sys::from_here;
 use crate::terraform::Workdir;
 
 pub fn is_encrypted_file(path: &Path) -> bool {
@@ -47,27 +46,7 @@ pub fn check_plain_is_allowed(file: &Path) -> Result<()> {
 /// The working directory that has this file as its state, and asks for encryption. It may be the current one, or one
 /// above the file.
 pub fn encrypting_directory(file: &Path) -> Option<Workdir> {
-    let in_real_folder = |file: &Path| Some(real_path(folder_of(file)).ok()?.join(name_of(file)));
-    let real = |file: &Path| real_path(file).ok().or_else(|| in_real_folder(file));
-    let names = Vec::from_iter([in_real_folder(file), real(file)].into_iter().flatten());
-    // The file of a workspace lies two folders down.
-    let above = names.iter().flat_map(|name| name.ancestors().skip(1).take(3));
-    for folder in above.chain([Path::new(".")]) {
-        if !asks_once(folder) {
-            continue;
-        }
-        let Some(settings) = backend_of(folder).ok().filter(|settings| settings.kind == "local") else {
-            continue;
-        };
-        let mut workspaces = names.iter().map(|name| name_of(folder_of(name))).chain(["default".into()]);
-        let has_file = |workspace: &String| {
-            real(&workspace_file(folder, &settings, workspace)).is_some_and(|file| names.contains(&file))
-        };
-        if let Some(workspace) = workspaces.find(has_file) {
-            return Some(Workdir { folder: folder.into(), workspace });
-        }
-    }
-    None
+    directory_where(file, asks_once)
 }
 
 /// Whether a folder asks for encryption. The answer is kept, since the states of a fleet share the folders above them.

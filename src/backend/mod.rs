@@ -20,6 +20,7 @@ mod resolver;
 mod server_encryption;
 mod settings;
 mod state_arg;
+mod state_name;
 mod stream;
 mod unit;
 mod walk;
@@ -32,7 +33,7 @@ pub use access::AccessFlags;
 use anyhow::{Result, bail};
 pub use config::Config;
 pub use content::{Content, Snapshot};
-pub use declared::{backend_of, is_hosted, recorded};
+pub use declared::{backend_of, is_hosted, is_unit, recorded};
 pub use handle::{Identity, StateHandle};
 pub use lock::{BackupReceipt, LockError, LockGuard, Released, Restamped, StuckLock, Wait, WriteError};
 #[cfg(test)]
@@ -42,8 +43,9 @@ pub use remote::{BackupBucket, Bucket, SharedObject, narrow_organization};
 pub use resolver::StateResolver;
 pub use server_encryption::Encryption;
 pub use state_arg::{Place, StateArg, location_of, read_list, without_credentials};
+pub use state_name::{StateName, reading_arguments};
 pub use walk::{folder_beyond, states_below};
-pub use workspaces::Workspaces;
+pub use workspaces::{Workspaces, directory_of};
 
 /// The storage of one state. What only some backends can do is in [`Abilities`].
 pub trait Backend: Send + Sync {

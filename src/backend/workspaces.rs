@@ -4,9 +4,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 
+use super::declared::backend_of;
 use super::settings::BackendSettings;
-use crate::base::{STATE_FILE, WORKSPACE_FOLDER, name_of, quoted};
-use crate::sys::visible_entries;
+use crate::base::{STATE_FILE, WORKSPACE_FOLDER, folder_of, name_of, quoted};
+use crate::evidence::module_files;
+use crate::sys::{Disk, real_path, visible_entries};
+use crate::terraform::Workdir;
 
 /// Which workspaces of an argument a run takes.
 #[derive(Clone, Copy, PartialEq)]
@@ -41,4 +44,34 @@ pub fn local_workspaces(folder: &Path, settings: &BackendSettings) -> Result<Vec
     }
     names.retain(|name| workspace_file(folder, settings, name).is_file());
     Ok(names)
+}
+
+/// The working directory that has this file as its state. It may be the current one, or one above the file.
+pub fn directory_of(file: &Path) -> Option<Workdir> {
+    directory_where(file, |folder| module_files(&Disk, folder).is_ok_and(|files| !files.is_empty()))
+}
+
+/// The same, among the folders that `is_wanted` picks.
+pub(super) fn directory_where(file: &Path, is_wanted: impl Fn(&Path) -> bool) -> Option<Workdir> {
+    let in_real_folder = |file: &Path| Some(real_path(folder_of(file)).ok()?.join(name_of(file)));
+    let real = |file: &Path| real_path(file).ok().or_else(|| in_real_folder(file));
+    let names = Vec::from_iter([in_real_folder(file), real(file)].into_iter().flatten());
+    // The file of a workspace lies two folders down.
+    let above = names.iter().flat_map(|name| name.ancestors().skip(1).take(3));
+    for folder in above.chain([Path::new(".")]) {
+        if !is_wanted(folder) {
+            continue;
+        }
+        let Some(settings) = backend_of(folder).ok().filter(|settings| settings.kind == "local") else {
+            continue;
+        };
+        let mut workspaces = names.iter().map(|name| name_of(folder_of(name))).chain(["default".into()]);
+        let has_file = |workspace: &String| {
+            real(&workspace_file(folder, &settings, workspace)).is_some_and(|file| names.contains(&file))
+        };
+        if let Some(workspace) = workspaces.find(has_file) {
+            return Some(Workdir { folder: folder.into(), workspace });
+        }
+    }
+    None
 }

@@ -21,7 +21,7 @@ pub use names::{
     BACKUP_FOLDER, ERRORED_FILE, LOCK_FILE, PATCH_ENDING, RUN_ENDING, STATE_FILE, TERRAGRUNT_FILE,
     WORKSPACE_FOLDER, journal_entry_at,
 };
-pub use paths::{folder_of, name_of, portable, portable_text, tidy};
+pub use paths::{folder_of, name_of, portable, portable_text, relative_to, tidy};
 pub use shell::{in_directory, remove_command, shell_line, shell_word};
 pub use spelling::{nearest, suggestion};
 pub use text::{

@@ -33,3 +33,10 @@ pub fn tidy(path: &Path) -> PathBuf {
     }
     tidy
 }
+
+/// The way from the folder `start` to `path`. Both must be absolute, or start at the same folder.
+pub fn relative_to(path: &Path, start: &Path) -> PathBuf {
+    let plain = |path: &Path| PathBuf::from_iter(path.components().filter(|part| *part != Component::CurDir));
+    let way = pathdiff::diff_paths(plain(path), plain(start)).unwrap_or(path.into());
+    if way.as_os_str().is_empty() { ".".into() } else { way }
+}

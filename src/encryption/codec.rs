@@ -83,11 +83,13 @@ impl Codec {
         self.settings.get_or_init(|| self.opentofu().map(OpenTofu::settings).unwrap_or_default())
     }
 
+    /// The values that the variables of the state's root module are given.
+    pub fn variables(&self) -> Map<String, Value> {
+        self.opentofu().map(OpenTofu::variables).unwrap_or_default()
+    }
+
     fn methods(&self) -> Result<&[Method]> {
-        let evaluate = || {
-            let variables = self.opentofu().map(OpenTofu::variables).unwrap_or_default();
-            self.settings().methods(&variables).map_err(|error| format!("{error:#}"))
-        };
+        let evaluate = || self.settings().methods(&self.variables()).map_err(|error| format!("{error:#}"));
         self.methods.get_or_init(evaluate).as_deref().map_err(|error| anyhow!("{error}"))
     }
 

@@ -16,7 +16,9 @@ use std::sync::Arc;
 pub use alike::{Likeness, agrees, alike};
 use anyhow::{Context, Result};
 pub use configuration::{
-    Configuration, ModuleFile, RootModule, RootScope, installed_modules, json_blocks, module_files,
+    Access, Configuration, DeclaredOutput, ModuleFile, REMOTE_STATE, REMOTE_STATE_ARGUMENTS, Reference,
+    References, Referrer, RemoteState, RootModule, RootScope, Values, installed_modules, json_blocks,
+    module_files,
 };
 pub use declared::WantedInstance;
 pub use instance::InstanceEvidence;

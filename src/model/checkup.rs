@@ -100,6 +100,7 @@ impl Standing {
 }
 
 /// One error of a plan, with what is known of its cause.
+#[derive(Clone)]
 pub struct ExplainedError {
     pub summary: String,
     pub address: Option<ObjectAddress>,

@@ -81,6 +81,11 @@ impl Finding {
         self.secrets.mask_address(&self.address)
     }
 
+    /// The name of the output that it is about, if it is about one.
+    pub fn output(&self) -> Option<&str> {
+        self.address.instance.resource.output()
+    }
+
     /// What names it in `--agree`.
     pub fn name(&self) -> String {
         format!("{}:{}", self.origin.name(), self.address.instance)

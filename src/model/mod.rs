@@ -24,6 +24,8 @@ pub use input::{Input, InputUse, awaited_choice, first_choice, missing_inputs, w
 pub use intent::{Intent, PlanCheck};
 pub use objection::{Objection, ObjectionKind};
 pub use origin::{About, Operation, OperationKind, Origin, Revision};
-pub use proposal::{ActionFileId, Ignored, NeedsEvidence, Proposal, RuledOut, Transfer, check_changes};
+pub use proposal::{
+    ActionFileId, Ignored, NeedsEvidence, Proposal, Remark, RuledOut, Transfer, check_changes,
+};
 pub use rewind::{Rewind, RewindSource};
 pub use verified::{Diff, Verified, and_others};

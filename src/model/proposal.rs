@@ -35,6 +35,9 @@ pub struct Proposal {
     pub plan_check: Option<PlanCheck>,
     /// With `--print-blocks`, the blocks that do the same as the patch.
     pub blocks: Vec<String>,
+    pub remarks: Vec<Remark>,
+    /// The outputs that stay in the state, and that its next apply will remove or cannot compute.
+    pub doomed_outputs: Vec<String>,
     /// Terraform cannot use the state as it is stored, or must not until the user has chosen between its copies.
     pub is_unusable: bool,
     /// The checksum of the `errored.tfstate` that the patch takes in.
@@ -60,6 +63,13 @@ pub struct Transfer {
     pub to: Vec<String>,
     /// The commands that move back what it takes.
     pub way_back: Vec<String>,
+}
+
+/// Something that the preview says of a state as a whole, and that is no warning.
+pub struct Remark {
+    pub text: String,
+    /// The configuration that the text introduces. It may be empty.
+    pub block: String,
 }
 
 /// One exact version of a file of actions.

@@ -11,7 +11,7 @@ use super::plan_pair::PlanPair;
 use super::{Trial, shown_error};
 use crate::address::{InstanceAddress, without_keys};
 use crate::evidence::ResourceChange;
-use crate::model::{Diff, Effect, Finding, Proof, Verdict};
+use crate::model::{Diff, Effect, Finding, Intent, Proof, Verdict};
 use crate::redact::{KnownSecrets, strings_in};
 use crate::state::State;
 
@@ -247,6 +247,14 @@ impl<'j> Judge<'j> {
     /// Why a patch that does no harm that we can see is still not shown to be safe, or to help.
     fn doubt(&self, edited: &Edited) -> Option<(Ground, String)> {
         let (finding, address) = (edited.finding, &edited.after);
+        if let Some(name) = finding.output() {
+            let is_changed =
+                self.trial.patched.whole()?.plan.changed_outputs.iter().any(|other| other == name);
+            let why =
+                format!("with the patch, the plan changes {address}, so the configuration has it otherwise");
+            return (is_changed && finding.intent != Some(Intent::Remove))
+                .then_some((Ground::Disproved, why));
+        }
         let is_settled =
             |to: &InstanceAddress| self.is_seen(to) && !self.trial.patched.failing().contains(to);
         let is_retyped =

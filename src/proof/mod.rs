@@ -6,6 +6,7 @@
 mod control;
 mod copy_paths;
 mod doubts;
+mod downstream;
 mod edits;
 mod fetching;
 mod intents;
@@ -21,13 +22,14 @@ mod summary;
 #[cfg(test)]
 mod tests;
 
+pub use downstream::{NoPlan, judge_outputs};
 pub use judge::{Ground, Rejection, judge_patch};
 pub use maker::{PlanMaker, Progress};
 pub use other_version::compare_versions;
 pub use outcome::{proof_warnings, record_proofs};
 pub use plan_check::check_plan;
 pub use plan_result::{PlanResult, shown_error, shown_errors};
-pub use prover::{PlanCache, Prover, Trial};
+pub use prover::{PlanCache, PlanSource, Prover, Trial};
 
 /// Items on lines of their own, for the end of a message.
 pub fn list(mut items: Vec<String>) -> String {

@@ -6,7 +6,7 @@ use super::edits::Edited;
 use super::intents::{is_loss, verb};
 use super::plan_pair::PlanPair;
 use super::summary::PlanSummary;
-use super::{Trial, shown_errors};
+use super::{PlanResult, Trial, shown_errors};
 use crate::base::distinct;
 use crate::evidence::{PlanJson, ResourceChange};
 use crate::model::{Diff, Finding, Intent, Proof, Verdict, Verified};
@@ -125,11 +125,30 @@ fn verified_intent(finding: &Finding, intent: &Intent, pairs: [Option<PlanPair>;
     Verified { without_refresh, after_refresh, destroyed, replaced, actions: Some(actions) }
 }
 
+fn verified_output(name: &str, trial: &Trial) -> Verified {
+    let changes =
+        |planned: &PlanResult| Some(planned.whole()?.plan.changed_outputs.iter().any(|other| other == name));
+    let diff = |pair: PlanPair| Diff::between(changes(pair.current), changes(pair.patched));
+    let actions = match changes(&trial.patched) {
+        None => "the plan does not tell",
+        Some(true) => "the plan changes this output",
+        Some(false) => "the plan has no change for this output",
+    };
+    Verified {
+        without_refresh: trial.unrefreshed().map_or(Diff::Unknown, diff),
+        after_refresh: diff(trial.refreshed()),
+        destroyed: Vec::new(),
+        replaced: Vec::new(),
+        actions: Some(actions.into()),
+    }
+}
+
 fn verified(edited: &Edited, trial: &Trial) -> Verified {
     let Finding { intent, expectations, .. } = edited.finding;
     let is_told_by_actions =
         if trial.unrefreshed().is_some() { expectations.is_empty() } else { trial.patched.errors.is_empty() };
     match intent {
+        _ if let Some(name) = edited.finding.output() => verified_output(name, trial),
         Some(intent) if is_told_by_actions => {
             verified_intent(edited.finding, intent, [trial.unrefreshed(), Some(trial.refreshed())])
         }

@@ -132,7 +132,7 @@ impl Prover<'_> {
     pub fn current(&self) -> Result<Arc<PlanResult>> {
         match self.telling_users_plan()? {
             Some(users_plan) => Ok(users_plan),
-            None => self.steadied(self.control(true)?, self.state, CURRENT),
+            None => self.steadied(self, self.control(true)?, self.state, CURRENT),
         }
     }
 
@@ -144,10 +144,18 @@ impl Prover<'_> {
 
     /// The refreshed plans of the current state and of `patched`, which the progress calls `which`.
     pub fn trial(&self, patched: &str, which: &str) -> Result<Trial> {
+        self.trial_by(self, patched, which)
+    }
+
+    /// The same, where `other` plans the patched state, in a copy that may read other outputs.
+    pub fn trial_by(&self, other: &Prover, patched: &str, which: &str) -> Result<Trial> {
         let trial = |current, patched| Ok(Trial { current, patched, unrefreshed: None });
         let Some(users_plan) = self.telling_users_plan()? else {
             let current = self.current()?;
-            return trial(current, self.steadied(self.in_copy(patched, true, which)?, patched, which)?);
+            return trial(
+                current,
+                self.steadied(other, other.in_copy(patched, true, which)?, patched, which)?,
+            );
         };
         let control = self.control(true)?;
         let errors = unmatched_errors(&users_plan, &control);
@@ -155,24 +163,30 @@ impl Prover<'_> {
             let doubts = Doubts { errors, ..Doubts::default() };
             return trial(users_plan, Arc::new(PlanResult { doubts, ..PlanResult::default() }));
         }
-        let planned = Arc::new(corrected(&*self.in_copy(patched, true, which)?, &users_plan, &control));
+        let planned = Arc::new(corrected(&*other.in_copy(patched, true, which)?, &users_plan, &control));
         // Errors that stop a plan before it begins are compared in the words of one backend.
         let current = if users_plan.summary.is_some() { users_plan } else { control };
-        trial(current, self.steadied(planned, patched, which)?)
+        trial(current, self.steadied(other, planned, patched, which)?)
     }
 
-    /// The trial of a patch, with both plans without a refresh too.
-    pub fn full_trial(&self, patched: &str, which: &str) -> Result<Trial> {
-        let mut trial = self.trial(patched, which)?;
+    /// As [`Prover::trial_by`], with both plans without a refresh too.
+    pub fn full_trial(&self, other: &Prover, patched: &str, which: &str) -> Result<Trial> {
+        let mut trial = self.trial_by(other, patched, which)?;
         if trial.patched.doubts.errors.is_empty() {
-            trial.unrefreshed = Some([self.control(false)?, self.in_copy(patched, false, which)?]);
+            trial.unrefreshed = Some([self.control(false)?, other.in_copy(patched, false, which)?]);
         }
         Ok(trial)
     }
 
-    /// A plan in the copy, with doubts about each replacement that the copy's path causes. Where the user's own plan does
+    /// A plan in the copy of `maker`, with doubts about each replacement that the copy's path causes. Where the user's own plan does
     /// not get to an object, there is no control, so a second plan under another path has to show that.
-    fn steadied(&self, planned: Arc<PlanResult>, state: &str, which: &str) -> Result<Arc<PlanResult>> {
+    fn steadied(
+        &self,
+        maker: &Prover,
+        planned: Arc<PlanResult>,
+        state: &str,
+        which: &str,
+    ) -> Result<Arc<PlanResult>> {
         let users_plan = self.telling_users_plan()?;
         let is_vouched_for = |change: &ResourceChange| {
             users_plan.as_ref().is_some_and(|plan| !plan.stops_before(&change.origin.instance))
@@ -183,7 +197,7 @@ impl Prover<'_> {
         }
         let request = PlanRequest { place: PlanSite::MovedCopy, state, refresh: true, which };
         let (first, second) =
-            (self.in_copy(state, true, which)?, self.cached(request, || self.source.plan(request))?);
+            (maker.in_copy(state, true, which)?, maker.cached(request, || maker.source.plan(request))?);
         let mut doubts = planned.doubts.clone();
         doubts.unsteady = differences(&first, &second).into_keys().collect();
         doubts.unsteady.retain(|address| !users_plan.as_ref().is_some_and(|plan| plan.reaches(address)));

@@ -10,6 +10,7 @@ mod known_secrets;
 mod mask;
 mod message;
 mod names;
+mod outputs;
 mod redactor;
 mod schema_marks;
 mod search;

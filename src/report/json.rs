@@ -8,8 +8,8 @@ use crate::history::Backup;
 use crate::json::pretty_json;
 use crate::model::{
     About, Checkup, Diff, ErrorCause, ExplainedError, Forecast, Ignored, Input, Loss, NotImported,
-    NotPatched, NotPatchedReason, Note, NoteKind, PlanComparison, PlanDifference, Readiness, RuledOut,
-    Standing, UpgradeError, Verified,
+    NotPatched, NotPatchedReason, Note, NoteKind, PlanComparison, PlanDifference, Readiness, Remark,
+    RuledOut, Standing, UpgradeError, Verified,
 };
 use crate::redact::{Change, DifferenceAction};
 use crate::run::Written;
@@ -81,6 +81,9 @@ fn state(state: &StateReport) -> Value {
             json!({"migration": migration, "address": address, "deposed": deposed, "because": because});
         without_unset(json, &["deposed"])
     };
+    let remark = |Remark { text, block }: &Remark| {
+        without_unset(json!({"text": text, "block": (!block.is_empty()).then_some(block)}), &["block"])
+    };
     let restore = state
         .restore
         .as_ref()
@@ -88,14 +91,15 @@ fn state(state: &StateReport) -> Value {
     let json = json!({
            "location": state.location, "status": state.status.name(), "lock": state.lock,
            "findings": [], "ignored": list(state.ignored, ignored),
-           "ruled_out": list(state.ruled_out, ruled_out), "warnings": state.warnings, "restore": null,
+           "ruled_out": list(state.ruled_out, ruled_out), "warnings": state.warnings,
+           "remarks": list(state.remarks, remark), "restore": null,
            "doctor": state.checkup.map(checkup), "upgrade": state.forecast.map(forecast),
     "written": state.written.map(written), "error": state.error,
        });
     let json = with(with(json, "findings", list(&state.findings, finding)), "restore", restore.into());
     without_unset(
         json,
-        &["lock", "ruled_out", "warnings", "restore", "doctor", "upgrade", "written", "error"],
+        &["lock", "ruled_out", "warnings", "remarks", "restore", "doctor", "upgrade", "written", "error"],
     )
 }
 

@@ -5,6 +5,7 @@ use super::groups::{self, Arranged, Group};
 use super::markup::{code, code_in_cell, code_in_html, fence, prose};
 use super::{Report, StateReport, Status, checkup, nonzero, unified};
 use crate::base::{clip, count, printable};
+use crate::model::Remark;
 use crate::redact::Change;
 
 /// The first line, by which CI finds the comment to update.
@@ -36,6 +37,7 @@ pub fn render(report: &Report) -> String {
     out += &problems(report);
     out.extend(report.caveat().map(|caveat| prose(&caveat) + "\n\n"));
     out += &checkups(report);
+    out += &remarks(report);
     out += &list(groups::advice(report).iter().map(item).collect());
     // A state whose findings are all in groups has no section that could hold its own way back.
     let undo_of_run = if has_groups { report.run.map(|(_, undo)| undo) } else { report.undo_of_all() };
@@ -203,6 +205,17 @@ pub(super) fn problems(report: &Report) -> String {
     }
     items.extend(report.warnings.iter().map(|text| item("Warning", "tfstate-fix", text)));
     list(items)
+}
+
+fn remarks(report: &Report) -> String {
+    let remark = |Remark { text, block }: &Remark| {
+        let lines = Vec::from_iter(block.lines().map(|line| printable(&clip(line, MAX_LINE)).into_owned()));
+        let block = if lines.is_empty() { String::new() } else { fence("hcl", &lines) };
+        format!("{}\n\n{block}", prose(&clip(text, MAX_PROSE)))
+    };
+    let all = Vec::from_iter(report.states.iter().flat_map(|state| state.remarks).map(remark));
+    let (out, taken) = within(LIST_BUDGET, all.iter().cloned());
+    out + if taken < all.len() { "The other blocks do not fit. The job's log shows them.\n\n" } else { "" }
 }
 
 /// As many items of a list as its budget allows.

@@ -27,8 +27,8 @@ pub use finding::{FindingReport, Outcome, input_fact};
 pub use style::{BOLD, GREEN, RED, YELLOW, field, paint, wrap};
 
 use crate::model::{
-    About, Checkup, Finding, Forecast, Ignored, OperationKind, Proposal, Readiness, Rewind, RewindSource,
-    RuledOut, Standing,
+    About, Checkup, Finding, Forecast, Ignored, OperationKind, Proposal, Readiness, Remark, Rewind,
+    RewindSource, RuledOut, Standing,
 };
 use crate::redact::{Change, Difference, DifferenceAction, KnownSecrets};
 use crate::run::{ChangeSet, Stage, StateRun, Written};
@@ -61,6 +61,7 @@ pub struct StateReport<'a> {
     pub ignored: &'a [Ignored],
     pub ruled_out: &'a [RuledOut],
     pub warnings: &'a [String],
+    pub remarks: &'a [Remark],
     /// What is put back, and what that changes.
     pub restore: Option<(&'a Rewind, Vec<DifferenceReport<'a>>)>,
     pub checkup: Option<&'a Checkup>,
@@ -168,6 +169,7 @@ impl<'a> From<&'a StateRun> for StateReport<'a> {
             ignored,
             ruled_out,
             warnings: &state.warnings,
+            remarks: &state.proposal.remarks,
             restore: restoration.map(|rewind| (rewind, rewind.differences.iter().map(difference).collect())),
             checkup: checkup.as_ref(),
             forecast: state.proposal.forecast.as_deref().zip(state.proposal.readiness()),

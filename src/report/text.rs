@@ -11,7 +11,7 @@ use super::{
 };
 use crate::address::object_text;
 use crate::base::{count, printable};
-use crate::model::{Rewind, RewindSource};
+use crate::model::{Remark, Rewind, RewindSource};
 use crate::redact::{ChangePath, DifferenceAction, OUTPUTS};
 
 /// The findings of each state, and what a write would do.
@@ -71,6 +71,11 @@ fn state_body(state: &StateReport, findings: &[&FindingReport]) -> String {
             out += &if finding.is_edit { edit(finding) } else { fault(finding) };
         }
         out.push('\n');
+    }
+    for Remark { text, block } in state.remarks {
+        out += &(wrap("  ", text) + "\n");
+        let line = |line: &str| format!("{}\n", format!("    {}", printable(line)).trim_end());
+        out.extend(block.lines().map(line).chain((!block.is_empty()).then(|| "\n".into())));
     }
     for dropped in state.ruled_out {
         out += &format!("  # {}\n", printable(&dropped.address.to_string()));

@@ -3,11 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context, Result, ensure};
+use serde_json::Value;
 
 use super::{Instance, SelfCheck, State, Work, loading};
 use crate::address::ObjectAddress;
 use crate::base::Limit;
-use crate::json::{Splice, splice};
+use crate::json::{Edit, Path, Splice, edit_text, splice};
 
 /// The edits of one pass over a state, which has either instances or whole resources replaced.
 #[derive(Default)]
@@ -25,6 +26,8 @@ pub struct Draft {
     /// Whether the new text of some instance may taint its object.
     may_taint: bool,
     drops_check_results: bool,
+    /// The new text of the outputs.
+    outputs: Option<String>,
 }
 
 const FAILED_CHECK: SelfCheck = SelfCheck("the patched state failed its check, so it was not written");
@@ -37,7 +40,10 @@ impl Draft {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.instances.is_empty() && !self.drops_check_results && !self.changes_structure()
+        self.instances.is_empty()
+            && !self.drops_check_results
+            && self.outputs.is_none()
+            && !self.changes_structure()
     }
 
     fn changes_structure(&self) -> bool {
@@ -55,6 +61,19 @@ impl Draft {
         self.instances.push((resource, instance.position(), splice));
     }
 
+    /// Gives outputs of a state of version 4 these stored forms. `None` removes one.
+    pub fn set_outputs(&mut self, state: &State, outputs: BTreeMap<String, Option<Value>>) -> Result<()> {
+        let stored = state.outputs();
+        let changed = outputs.into_iter().filter(|(name, new)| new.is_some() || stored.get(name).is_some());
+        let edits = Vec::from_iter(changed.map(|(name, value)| Edit { path: Path::key(&name), value }));
+        if !edits.is_empty() {
+            let text =
+                state.member("outputs").filter(|node| !node.is_null()).map_or("{}", |node| node.text());
+            self.outputs = Some(edit_text(text, &edits, &state.style, &state.top_margin())?);
+        }
+        Ok(())
+    }
+
     /// The splices that make these edits and set the serial, once their result has passed its check.
     pub(super) fn checked_splices(&self, state: &State, serial: u64) -> Result<Vec<Splice>> {
         let resources = self.resources.values().flatten().chain(self.insertions.values().flatten());
@@ -66,6 +85,7 @@ impl Draft {
         splices.extend(self.resource_splices(state));
         splices.extend(self.modules.clone().map(|modules| state.member_splice("modules", modules)));
         splices.extend(self.drops_check_results.then(|| state.member_splice("check_results", "null".into())));
+        splices.extend(self.outputs.clone().map(|outputs| state.member_splice("outputs", outputs)));
         splices.push(state.serial_splice(serial));
         let kept = if state.is_legacy() || self.changes_structure() {
             Work::Restructure.check(state)?;
@@ -139,6 +159,8 @@ impl Draft {
         kept: BTreeSet<usize>,
     ) -> Result<Vec<(Instance<'s>, Instance<'s>)>> {
         ensure!(after.serial == serial && after.lineage == before.lineage, "its serial or lineage is wrong");
+        let outputs = after.member("outputs").map(|node| node.text());
+        ensure!(self.outputs.is_none() || outputs == self.outputs.as_deref(), NOT_AS_DRAFTED);
         if let Some(objects) = &self.objects {
             let normalized =
                 |address: ObjectAddress| ObjectAddress { instance: address.instance.normalized(), ..address };

@@ -27,6 +27,11 @@ fn wrapper(stored: &Value) -> Option<(&Value, &Value)> {
     is_wrapper.then_some((value, kind))
 }
 
+/// The type in a wrapper. `None` for any other value.
+pub fn stored_type(stored: &Value) -> Option<&Value> {
+    Some(wrapper(stored)?.1)
+}
+
 /// Splits a type such as `["list", "string"]`.
 fn constructor(kind: &Value) -> Option<(&str, &Value)> {
     let name =

@@ -173,7 +173,7 @@ impl<'a> State<'a> {
 
     /// Whether this is the empty state, with a new lineage, that Terraform stores in place of one that was deleted.
     pub fn is_blank(&self) -> bool {
-        self.resources.is_empty() && self.serial <= 1
+        self.resources.is_empty() && self.serial <= 1 && self.outputs().0.is_empty()
     }
 
     /// The version of the state's format.

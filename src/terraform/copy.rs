@@ -83,6 +83,14 @@ impl DirectoryCopy {
         mirror(&self.root, &self.real.folder)
     }
 
+    /// Adds a file to the copy of the module in the real folder `module`.
+    pub fn add_file(&self, module: &Path, name: &str, text: &str) -> Result<()> {
+        let folder = mirror(&self.root, &sys::real_path(module)?)?;
+        create_within(&self.root, &folder)?;
+        _ = fs::remove_file(folder.join(name));
+        Ok(write_private(&folder.join(name), text.as_bytes())?)
+    }
+
     pub fn state_file(&self) -> Result<PathBuf> {
         Ok(match self.real.workspace.as_str() {
             "default" => self.folder()?.join(STATE_FILE),

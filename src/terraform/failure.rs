@@ -33,6 +33,12 @@ impl PlanError {
         PlanError { summary, address: Some(address), ..PlanError::default() }
     }
 
+    /// The name of the output that another state lacks, if that is the error.
+    pub fn missing_output(&self) -> Option<&str> {
+        self.upstream.as_ref()?;
+        Some(self.detail.split_once("does not have an attribute named \"")?.1.split_once('"')?.0)
+    }
+
     pub fn is_hang(&self) -> bool {
         self.summary.starts_with(HANG)
     }

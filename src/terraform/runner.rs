@@ -18,7 +18,8 @@ use super::scratch_dir::ScratchDir;
 use super::storage::{ENCRYPTED_BLOCKS, without_blocks};
 use super::terragrunt::Invocation;
 use super::{
-    FailedPlan, Installation, PlanArguments, PlanError, Program, Release, Workdir, secrets_in_environment,
+    FailedPlan, Installation, PlanArguments, PlanError, Program, Release, Upstream, Workdir,
+    secrets_in_environment,
 };
 use crate::base::{LOCK_FILE, name_of, tidy};
 use crate::encryption::{PrivateEncryption, Settings};
@@ -50,13 +51,16 @@ pub struct PlanRunner<'a> {
 }
 
 impl<'a> PlanRunner<'a> {
+    /// Makes a runner. Its plans in the copy read the outputs of `upstream`.
     pub fn new(
         purpose: &'static str,
         program: Program,
         workdir: &'a Workdir,
         given: &PlanArguments,
+        upstream: &Upstream,
     ) -> Result<Self> {
-        let invocation = Invocation::of(program, workdir, given.timeout).map_err(with_flag_for_time)?;
+        let invocation = Invocation::of(program, workdir, given.timeout, &upstream.dependencies)
+            .map_err(with_flag_for_time)?;
         let mut runner = PlanRunner {
             purpose,
             workdir,
@@ -72,6 +76,9 @@ impl<'a> PlanRunner<'a> {
         };
         let version = runner.run(runner.real_command("version")?)?.stdout;
         runner.version = String::from_utf8_lossy(&version).lines().next().unwrap_or_default().into();
+        if !upstream.states.is_empty() {
+            upstream.put_into(runner.copy()?, runner.scratch_dir.path())?;
+        }
         Ok(runner)
     }
 

@@ -14,13 +14,15 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::arguments::{check_added_arguments, value_of};
+use super::dependencies::{Dependency, PLACEHOLDER};
+use super::given_outputs::{ANSWERS, Answers, GivenOutputs, answer, check_backend_is_real};
 use super::program::is_secret_variable;
 use super::{Program, Stderr, Workdir};
 use crate::base::Limit;
-use crate::sys::process::{Asked, Paused, Stop};
+use crate::sys::process::{Asked, Paused, Stop, Stopped};
 use crate::sys::{self, Scratch};
 use crate::sys::{from_here, process, write_private};
 
@@ -36,6 +38,11 @@ const RECORD: &str = "plan.json";
 const HOLD: &str = "hold";
 /// The file without which the stand-in fails, as a plan does that has errors or is stopped.
 const PASSED: &str = "passed";
+
+/// The error for a unit in which Terragrunt does not get as far as Terraform's plan.
+#[derive(Debug, thiserror::Error)]
+#[error("`terragrunt plan` fails before it gets to a plan. Run it to see why")]
+pub struct StopsBeforePlan;
 
 /// How Terraform or OpenTofu is run for a plan of one working directory.
 pub struct Invocation {
@@ -87,7 +94,7 @@ impl RecordedCommand {
     fn read(bytes: &[u8]) -> Result<Self> {
         let mut record: RecordedCommand = serde_json::from_slice(bytes)?;
         record.environment.retain(|(name, value)| {
-            ["TG_TF_PATH", EXCHANGE, REAL, DESCRIBE].iter().all(|ours| name != ours)
+            ["TG_TF_PATH", EXCHANGE, REAL, DESCRIBE, ANSWERS].iter().all(|ours| name != ours)
                 && std::env::var_os(name).as_ref() != Some(value)
         });
         Ok(record)
@@ -112,8 +119,9 @@ impl Unit {
         // The first run initialises the unit, and might create a workspace that it is told of.
         let first = Workdir { workspace: "default".into(), ..workdir.clone() };
         let real = real_program(program, &first, timeout)?;
-        let describe = |workdir: &Workdir| {
+        let describe_with = |workdir: &Workdir, given: &[GivenOutputs]| {
             let mut command = terragrunt(program, workdir, &["state", "pull"]);
+            let _answers = Answers::give(given, &mut command)?;
             command.env("TG_TF_PATH", std::env::current_exe()?).env(REAL, &real).env(DESCRIBE, "1");
             let output =
                 process::run_until_interrupted(command.env("TG_TF_FORWARD_STDOUT", "true"), timeout)?;
@@ -122,6 +130,27 @@ impl Unit {
             RecordedCommand::read(
                 &record.context("`terragrunt state pull` does not get to the state")?[DESCRIBE.len()..],
             )
+        };
+        // Terragrunt stops at an input whose output is missing, as before a split. The state does not depend on that.
+        let describe = |workdir: &Workdir| {
+            describe_with(workdir, &[]).or_else(|error: anyhow::Error| {
+                let dependencies = if error.is::<Stopped>() {
+                    Vec::new()
+                } else {
+                    Dependency::all_of(program, workdir, timeout)
+                };
+                let with_placeholders = |leaf: &Value| {
+                    let given = |each: &Dependency| {
+                        GivenOutputs::placeholders(&each.folder, &each.placeholders(leaf)).ok()
+                    };
+                    let given = Vec::from_iter(dependencies.iter().filter_map(given));
+                    if given.is_empty() { None } else { describe_with(workdir, &given).ok() }
+                };
+                [json!(PLACEHOLDER), json!([PLACEHOLDER]), json!({})]
+                    .iter()
+                    .find_map(with_placeholders)
+                    .ok_or(error)
+            })
         };
         let mut record = describe(&first)?;
         if workdir.workspace != first.workspace {
@@ -144,7 +173,13 @@ impl Unit {
 
 impl Invocation {
     /// Finds out how the plan is run, from Terragrunt if that is the program. `timeout` is for each of its runs.
-    pub fn of(program: Program, workdir: &Workdir, timeout: Duration) -> Result<Self> {
+    /// Terragrunt gets the outputs of some dependencies from `given`.
+    pub fn of(
+        program: Program,
+        workdir: &Workdir,
+        timeout: Duration,
+        given: &[GivenOutputs],
+    ) -> Result<Self> {
         if !program.is_terragrunt() {
             let (folder, environment, arguments) = (workdir.folder.clone(), Vec::new(), Vec::new());
             return Ok(Invocation { program, folder, environment, arguments, terragrunt: None });
@@ -159,13 +194,14 @@ impl Invocation {
             (REAL, real.clone()),
         ];
         let mut command = terragrunt(&program, workdir, &["plan"]);
+        let answers = Answers::give(given, &mut command)?;
         let asked = process::watch(command.envs(variables.clone()), timeout, Stop::AtOnce, |_| file.exists());
         let process = match asked.context("`terragrunt plan` did not get to its plan")? {
             Asked::Waiting(process) => Some(process),
             Asked::Ended(output) if output.status.success() => {
                 bail!("`terragrunt plan` ran no plan in this directory")
             }
-            Asked::Ended(_) => bail!("`terragrunt plan` fails before it gets to a plan. Run it to see why"),
+            Asked::Ended(_) => bail!(StopsBeforePlan),
         };
         let terragrunt =
             Some(WaitingTerragrunt { exchange, hold, process, timeout, has_failed: Cell::new(false) });
@@ -174,6 +210,7 @@ impl Invocation {
         // It has the unit's inputs.
         std::fs::remove_file(file)?;
         check_added_arguments(&arguments)?;
+        answers.check_were_taken()?;
         let (program, folder) = (Program::at(real), from_here(&folder));
         Ok(Invocation { program, folder, environment, arguments, terragrunt })
     }
@@ -261,7 +298,7 @@ pub(super) fn stand_in() -> Option<Result<ExitCode>> {
     let (real, arguments) =
         (Program::at(std::env::var_os(REAL)?.into()), Vec::from_iter(std::env::args_os().skip(1)));
     let verb = arguments.first().and_then(|verb| verb.to_str());
-    let mut command = real.pass_on(&arguments, &[EXCHANGE, REAL, DESCRIBE]);
+    let mut command = real.pass_on(&arguments, &[EXCHANGE, REAL, DESCRIBE, ANSWERS]);
     let exit_code = |status: ExitStatus| {
         status.code().and_then(|code| u8::try_from(code).ok()).map_or(ExitCode::FAILURE, ExitCode::from)
     };
@@ -271,6 +308,10 @@ pub(super) fn stand_in() -> Option<Result<ExitCode>> {
             write_private(&exchange.join(RECORD), &RecordedCommand::of_this_process(&arguments[1..])?)?;
             hold.lock_shared()?;
             Ok(if exchange.join(PASSED).exists() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+        }
+        (_, Some("output")) if let Some(outputs) = answer(&mut command)? => {
+            writeln!(std::io::stdout(), "{outputs}")?;
+            Ok(ExitCode::SUCCESS)
         }
         // A hook may pull the state for its own ends.
         (None, Some("state")) if sys::variable("TG_CTX_HOOK_NAME").is_none() => {
@@ -282,6 +323,7 @@ pub(super) fn stand_in() -> Option<Result<ExitCode>> {
         }
         // A damaged state stops `init` only after that has recorded the backend, which is all that a repair needs.
         (None, Some("init")) => {
+            check_backend_is_real(&arguments)?;
             let output = command.stderr(Stdio::piped()).output()?;
             std::io::stderr().write_all(&output.stderr)?;
             Ok(if Stderr::of(&output).failed_to_read_state() {

@@ -47,6 +47,15 @@ impl BucketKind {
         Ok(format!("{}://{}/{key}", self.scheme, bucket.join("/")))
     }
 
+    /// The URL of a key, and the text that tells its state from all others.
+    pub fn names_of(&self, settings: &BackendSettings, key: &str) -> Result<(String, String)> {
+        let url = self.url_of(settings, key)?;
+        // Two servers may each have a bucket of this name.
+        let server = (self.endpoint)(settings);
+        let identity = server.map_or(url.clone(), |server| format!("{url} {}", server.trim_end_matches('/')));
+        Ok((url, identity))
+    }
+
     /// A URL's settings, on top of `config`, and its key or prefix.
     fn parse_url(&self, url: &str, config: &Config) -> Result<(BackendSettings, String)> {
         let (scheme, rest) = url.split_once("://").context("it is not a URL")?;
@@ -93,10 +102,7 @@ impl BucketDriver<'_> {
     }
 
     fn open_key(&self, settings: &BackendSettings, key: &str, arg: StateArg) -> Result<StateHandle> {
-        let url = self.kind.url_of(settings, key)?;
-        // Two servers may each have a bucket of this name.
-        let server = (self.kind.endpoint)(settings);
-        let identity = server.map_or(url.clone(), |server| format!("{url} {}", server.trim_end_matches('/')));
+        let (url, identity) = self.kind.names_of(settings, key)?;
         let handle = RemoteState::handle(self.bucket(settings)?.object(key), url, identity, arg);
         Ok(StateHandle { settings: Some(settings.clone()), ..handle })
     }

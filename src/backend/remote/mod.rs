@@ -27,7 +27,7 @@ use anyhow::Result;
 pub use bucket::BackupBucket;
 use claim::Claim;
 pub use driver::Driver;
-pub use drivers::{Drivers, configured_encryption};
+pub use drivers::{Drivers, bucket_kind, configured_encryption};
 pub use hcp::narrow_organization;
 use net::RequestError;
 pub use shared_object::SharedObject;

@@ -16,7 +16,7 @@ use examination::{Examination, Examined, LogExplainer};
 use logic::{LossExplainer, from_their_roots};
 use moves::suggest_moves;
 use printed::Commands;
-use sources::Sources;
+use sources::{Sources, Upstreams};
 
 use super::neighbours::Neighbours;
 use super::repair::{MigrationProposer, ReviewedProposer, Reviewer, Storage};
@@ -25,7 +25,7 @@ use crate::backend::{BackendError, StateHandle};
 use crate::base::distinct;
 use crate::evidence::{Evidence, Need, PlanJson, Schemas};
 use crate::migration::StorageCheck;
-use crate::model::{Checkup, Finding, Proposal};
+use crate::model::{Checkup, Finding, Proposal, Standing};
 use crate::proof::{PlanCache, PlanMaker, Prover};
 use crate::redact::KnownSecrets;
 use crate::run::{
@@ -33,7 +33,7 @@ use crate::run::{
     configured_workdir, remote_variables,
 };
 use crate::state::{State, StateError};
-use crate::terraform::{RunLog, Workdir};
+use crate::terraform::{RunLog, StopsBeforePlan, Workdir};
 
 /// The migration that tells of an entry without an id, which only a copy or an import can mend.
 const MISSING_ID: &str = "missing-id";
@@ -125,6 +125,21 @@ impl<'a> DoctorProposer<'a> {
             "doctor makes its own plans in a working directory, so leave --plan-json out, or name the state's file"
         );
         let maker = options.plan_maker("doctor", (handle, workdir), !is_new, ui);
+        if maker.as_ref().is_err_and(|error| error.is::<StopsBeforePlan>())
+            && let errors @ [_, ..] = &sources.upstreams().missing_dependencies()[..]
+        {
+            let current = Some(Standing { errors: errors.len(), ..Standing::default() });
+            let unchecked =
+                vec!["the state, since no plan can be made. `tfstate-fix plan` checks it without one".into()];
+            let checkup = Checkup {
+                program: "terragrunt".into(),
+                current,
+                errors: errors.to_vec(),
+                unchecked,
+                ..Checkup::default()
+            };
+            return Ok(Proposal { checkup: Some(checkup), ..Proposal::default() });
+        }
         let mut maker =
             maker.context("no plan can be made here; `tfstate-fix plan` checks the state without one")?;
         maker.survives_hangs = true;
@@ -200,7 +215,9 @@ impl<'a> DoctorProposer<'a> {
         let found: Vec<&Finding> = proposal.findings.iter().collect();
         let losses = evidence.plan.as_ref().map(|plan| {
             let (command, now) = (&|request| commands.line(request), self.migrations.now);
+            let upstream = Upstreams { handle, options }.outputs(state, plan);
             let explainer = LossExplainer {
+                upstream: &|| &upstream,
                 state,
                 evidence,
                 plan,

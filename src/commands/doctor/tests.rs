@@ -17,6 +17,7 @@ fn explained(object: &str, actions: Value, reason: &str, after: Value) -> (Strin
     let plan = std::sync::Arc::new(PlanJson::parse(plan.to_string().as_bytes()).unwrap());
     let text = state(1, object);
     let explainer = LossExplainer {
+        upstream: &|| &[],
         state: &State::parse(&text).unwrap(),
         evidence: &Evidence { plan: Some(plan.clone()), ..Evidence::default() },
         plan: &plan,

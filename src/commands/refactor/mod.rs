@@ -14,6 +14,7 @@ mod part;
 mod past;
 mod repeats;
 mod replay;
+mod split;
 #[cfg(test)]
 mod tests;
 pub mod tfmigrate;
@@ -235,7 +236,8 @@ impl Proposer for ActionProposer {
         let (is_joint, mut actions) = (self.is_joint(), self.parts.iter().flat_map(|part| &part.actions));
         Profile {
             is_joint,
-            gathering: if actions.any(Action::needs_schemas) {
+            // The types of the outputs that a move stores come from the schemas.
+            gathering: if is_joint || actions.any(Action::needs_schemas) {
                 Gathering::Schemas
             } else {
                 Gathering::Nothing
@@ -299,6 +301,7 @@ impl Proposer for ActionProposer {
         // In a group, each source has reported on its own. Otherwise a repeat is an argument that was given twice.
         proposals[0].details = Some(Box::new(if self.is_joint() { misses } else { distinct(misses) }));
         let group = transfer::group(self, all, &past, &reversals, &mut proposals)?;
+        split::complete(all, &subjects, &mut proposals)?;
         self.word_objections(all, &mut proposals, group.is_resumed());
         if !group.is_resumed() {
             for (index, objection) in self.repeats(&subjects, &steps, &due, &past, &importer)? {

@@ -74,7 +74,7 @@ fn of_expression(module: &Module, expression: &Expression, value: &Value, depth:
 }
 
 /// A variable's type constraint, unless it leaves something open with `any`.
-fn of_constraint(constraint: &Expression) -> Option<Value> {
+pub(super) fn of_constraint(constraint: &Expression) -> Option<Value> {
     if let Some(name) = constraint.as_variable().map(|name| name.as_str()) {
         return ["string", "number", "bool"].contains(&name).then(|| name.into());
     }

@@ -7,7 +7,10 @@ mod files;
 mod installed;
 mod module;
 mod providers;
+mod references;
+mod remote_states;
 mod root_scope;
+mod values;
 mod variable_type;
 mod wanted;
 
@@ -22,9 +25,13 @@ use evaluate::Environment;
 pub use files::{ModuleFile, module_files};
 use hcl_edit::expr::Expression;
 pub use installed::{RootModule, installed_modules};
+pub use module::REMOTE_STATE;
 use module::{Module, TopBlock};
+pub use references::{Access, Reference, References, Referrer};
+pub use remote_states::{REMOTE_STATE_ARGUMENTS, RemoteState};
 pub use root_scope::RootScope;
 use serde_json::{Map, Value};
+pub use values::{DeclaredOutput, Values};
 
 use crate::address::{ModuleCall, ModulePath, without_keys};
 use crate::base::FileSystem;

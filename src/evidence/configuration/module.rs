@@ -15,13 +15,17 @@ use crate::base::{FileSystem, TooLarge, name_of};
 use crate::hcl::{MOST_TOKENS, Position, Source};
 use crate::json::Node;
 
+/// The type of the data source that reads the outputs of another state.
+pub const REMOTE_STATE: &str = "terraform_remote_state";
+
 /// The types of top-level block that matter here, with their numbers of labels.
-const KINDS: [(&str, usize); 9] = [
+const KINDS: [(&str, usize); 10] = [
     ("provider", 1),
     ("resource", 2),
     ("data", 2),
     ("module", 1),
     ("variable", 1),
+    ("output", 1),
     ("locals", 0),
     ("terraform", 0),
     ("moved", 0),

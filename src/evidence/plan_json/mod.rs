@@ -8,7 +8,7 @@ use std::sync::Arc;
 use anyhow::{Result, bail, ensure};
 use serde_json::{Map, Value};
 
-use crate::address::{Key, ObjectAddress, ResourceAddress, without_keys};
+use crate::address::{InstanceAddress, Key, ObjectAddress, ResourceAddress, without_keys};
 use crate::hcl::unknown;
 use crate::json::{Path, Step, items, items_with_steps};
 use crate::redact::strings_in;
@@ -22,6 +22,8 @@ pub struct PlanJson {
     pub variables: Map<String, Value>,
     /// The names of the outputs that change.
     pub changed_outputs: Vec<String>,
+    /// The arguments and the outputs of each `terraform_remote_state` that the plan has read.
+    pub remote_states: Vec<(InstanceAddress, Arc<Value>)>,
     has_errors: bool,
     /// Objects that the plan's refresh found changed or gone.
     drift: Vec<ResourceChange>,
@@ -241,6 +243,7 @@ impl PlanJson {
         PlanJson {
             changed_outputs,
             variables: self.variables.clone(),
+            remote_states: self.remote_states.clone(),
             has_errors: self.has_errors,
             drift: self.drift.clone(),
             declared: self.declared.clone(),

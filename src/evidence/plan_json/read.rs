@@ -12,6 +12,7 @@ use serde_json::{Map, Value};
 use super::{PlanJson, PlannedChange, ResourceChange};
 use crate::address::{InstanceAddress, ObjectAddress};
 use crate::base::{Limit, TooLarge, decode};
+use crate::evidence::REMOTE_STATE;
 use crate::json::{self, Allowance, Node, TooManyValues};
 
 const HOW: &str = "Make one with `terraform plan -out=tfplan` and `terraform show -json tfplan`";
@@ -32,6 +33,7 @@ const DEEPEST_MODULE: usize = 40;
 #[serde(default, bound(deserialize = "'de: 'a"))]
 struct Document<'a> {
     planned_values: Node<'a>,
+    prior_state: Node<'a>,
     resource_changes: Node<'a>,
     resource_drift: Node<'a>,
     variables: Node<'a>,
@@ -198,6 +200,22 @@ impl<'a> Reader<'a> {
         })
     }
 
+    /// Adds the remote states in a module of the plan's refreshed state, and in the modules below it.
+    fn remote_states(&mut self, module: Node<'a>, depth: usize, plan: &mut PlanJson) -> Result<()> {
+        ensure!(depth <= DEEPEST_MODULE, "its modules are nested deeper than {DEEPEST_MODULE} levels");
+        module.member("resources").try_each_element(|resource| {
+            if resource.member("type").string().as_deref() == Some(REMOTE_STATE)
+                && let Some(address) =
+                    resource.member("address").string().and_then(|text| InstanceAddress::parse(&text))
+            {
+                self.spend(CHANGE)?;
+                plan.remote_states.push((address, self.value(resource.member("values"))?));
+            }
+            Ok(())
+        })?;
+        module.member("child_modules").try_each_element(|child| self.remote_states(child, depth + 1, plan))
+    }
+
     fn plan(&mut self, document: &Document<'a>) -> Result<PlanJson> {
         let mut plan = PlanJson::of(self.changes(document.resource_changes)?);
         (plan.has_errors, plan.drift) = (document.errored, self.changes(document.resource_drift)?);
@@ -216,6 +234,10 @@ impl<'a> Reader<'a> {
             Ok(())
         })?;
         plan.changed_outputs.sort();
+        // Most plans have none, and the state is a large part of a plan.
+        if document.prior_state.text().contains(REMOTE_STATE) {
+            self.remote_states(document.prior_state.member("values").member("root_module"), 0, &mut plan)?;
+        }
         self.declarations(document.configuration.member("root_module"), ("", 0), &mut plan)?;
         Ok(plan)
     }

@@ -77,6 +77,14 @@ pub struct Schema {
     block: Type,
 }
 
+/// The type of an object with these stored attributes, as a state spells types. Without a schema, only its dynamic
+/// values tell theirs, and the type has null for the others.
+pub fn stored_type(schema: Option<&Schema>, attributes: &Value) -> Value {
+    let names = attributes.as_object().into_iter().flat_map(Map::keys);
+    let untold = || Type::Object(names.map(|name| (name.clone(), Type::Any)).collect()).of_stored(attributes);
+    schema.map_or_else(untold, |schema| schema.block.of_stored(attributes))
+}
+
 impl ProviderSchema {
     pub fn of(&self, is_data: bool, type_name: &str) -> Option<&Schema> {
         if is_data { &self.data_source_schemas } else { &self.resource_schemas }.get(type_name)

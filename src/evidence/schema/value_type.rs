@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::json::{Path, Step, items_with_steps};
+use crate::state::dynamic;
 
 /// The type of a value, with blocks and nested attributes read as the objects and collections that a state stores.
 #[derive(Default, Deserialize)]
@@ -82,6 +83,25 @@ impl Type {
     /// The attributes of an object. Other types have none.
     pub fn members(&self) -> impl Iterator<Item = (&String, &Type)> {
         (if let Type::Object(members) = self { Some(members) } else { None }).into_iter().flatten()
+    }
+
+    /// The type of a stored value as a state spells types, with null for each part that cannot be told.
+    pub fn of_stored(&self, stored: &Value) -> Value {
+        // Each dynamic element has a type of its own.
+        let of_elements = |shape: &str, element: &Type| json!([shape, element.of_stored(&Value::Null)]);
+        let object = |members: Vec<(&String, Value)>| json!(["object", Value::from_iter(members)]);
+        match self.open() {
+            Type::Text => "string".into(),
+            Type::Number => "number".into(),
+            Type::Bool => "bool".into(),
+            Type::List(element) => of_elements("list", element),
+            Type::Set(element) => of_elements("set", element),
+            Type::Map(element) => of_elements("map", element),
+            Type::Object(members) => {
+                object(members.iter().map(|(name, kind)| (name, kind.of_stored(&stored[name]))).collect())
+            }
+            _ => dynamic::stored_type(stored).cloned().unwrap_or_default(),
+        }
     }
 
     /// Whether the type is sensitive, or has a sensitive part.

@@ -8,7 +8,7 @@ use crate::base::printable;
 use crate::proof::{PlanMaker, Progress};
 use crate::run::Ui;
 use crate::sys::interrupt::after_cleaning_up;
-use crate::terraform::{PlanArguments, PlanRunner, Workdir};
+use crate::terraform::{PlanArguments, PlanRunner, Upstream, Workdir};
 
 /// The [`Progress`] of the plans of one state.
 struct StateProgress<'a> {
@@ -39,15 +39,31 @@ impl RunOptions {
         has_state: bool,
         ui: &'a dyn Ui,
     ) -> Result<PlanMaker<'a>> {
+        self.plan_maker_reading(purpose, (handle, workdir), has_state, &Upstream::default(), ui)
+    }
+
+    /// The same, for plans that read the outputs of `upstream` in place of the stored ones.
+    pub fn plan_maker_reading<'a>(
+        &self,
+        purpose: &'static str,
+        (handle, workdir): (&'a StateHandle, &'a Workdir),
+        has_state: bool,
+        upstream: &Upstream,
+        ui: &'a dyn Ui,
+    ) -> Result<PlanMaker<'a>> {
         let program = self.program(handle, workdir);
         let is_terragrunt = program.is_terragrunt();
-        let runner = after_cleaning_up(|| PlanRunner::new(purpose, program, workdir, self.plan_arguments()))?;
+        let runner = after_cleaning_up(|| {
+            PlanRunner::new(purpose, program, workdir, self.plan_arguments(), upstream)
+        })?;
         let runner = if handle.is_encrypted { runner.encrypting()? } else { runner };
         let recorded =
             recorded(runner.root_module()).ok().flatten().map(|backend| backend.config).unwrap_or_default();
         let is_hosted_unit = || is_terragrunt && is_hosted(runner.root_module());
         let obstacle = if handle.backend.remote_variables().is_some() || is_hosted_unit() {
             Some("it would start a run in HCP Terraform")
+        } else if !upstream.is_empty() {
+            Some("it would read the stored outputs of the other states")
         } else if !has_state {
             Some("it might create the state")
         } else if handle.arg.config.first_difference(&recorded).is_some() {

@@ -1,5 +1,6 @@
 //! The order of a run's stages.
 
+mod downstream;
 mod find;
 mod group;
 mod originals;

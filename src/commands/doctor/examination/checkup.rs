@@ -1,5 +1,7 @@
 //! What `doctor` says of the plan beyond its findings, and trying the commands that it offers for a loss.
 
+use std::cell::LazyCell;
+
 use anyhow::Result;
 
 use super::errors::ErrorExplainer;
@@ -151,7 +153,9 @@ impl Examination<'_, '_> {
             (self.prover.users_plan()?, self.with_replaced_imports(state, &plan)?);
         let with_imports = with_imports.as_deref().map(State::parse).transpose()?;
         let state = with_imports.as_ref().unwrap_or(state);
+        let upstream = LazyCell::new(|| self.sources.upstreams().outputs(state, &plan));
         let explainer = LossExplainer {
+            upstream: &|| &upstream,
             is_checked: &|address| {
                 !user_plan.as_ref().is_some_and(|user_plan| user_plan.stops_before(address))
             },

@@ -149,13 +149,7 @@ impl ErrorExplainer<'_, '_> {
             );
             return Some((ErrorCause::State, why));
         }
-        if let Some(upstream) = &error.upstream
-            && ["Unsupported attribute", "Invalid index"].contains(&&*error.summary)
-        {
-            let why = format!(
-                "The other state, which {upstream} reads, lacks an output that is used here. Apply the configuration of \
-                 that state, or check the name of the output."
-            );
+        if let Some(why) = self.examination.sources.upstreams().explain(error, self.state) {
             return Some((ErrorCause::NotState, why));
         }
         let mut suspects = findings.iter().filter(|finding| self.may_be_cause(finding));

@@ -8,6 +8,7 @@ use anyhow::Result;
 use jiff::Timestamp;
 use serde_json::Value;
 
+use super::UpstreamOutputs;
 use crate::address::{InstanceAddress, ObjectAddress, without_keys};
 use crate::base::{distinct, parse_time, some_of};
 use crate::commands::edit::{InstanceDraft, adopted};
@@ -37,6 +38,8 @@ pub struct LossExplainer<'a> {
     pub is_terraform: bool,
     /// Whether what the plan does to an instance can be relied on, so that a command may be offered.
     pub is_checked: &'a dyn Fn(&InstanceAddress) -> bool,
+    /// The outputs that the plan has read from other states.
+    pub upstream: &'a dyn Fn() -> &'a [UpstreamOutputs],
 }
 
 /// The losses of a plan, with the commands that have yet to be tried.
@@ -234,6 +237,22 @@ impl LossExplainer<'_> {
                 return account("The plan does not tell which value forces that.", "");
             }
             _ => {}
+        }
+        let entry = (draft.instance.resource, planned);
+        let mut others = if known.is_empty() { &[] } else { (self.upstream)() }.iter();
+        if let Some((other, source)) =
+            others.find_map(|other| Some((other, other.explain(self.plan, entry, &known)?)))
+        {
+            let shown =
+                distinct(known.iter().map(|path| draft.redactor().path(&path.attribute()).to_string()));
+            let history = other.history.as_ref().map(|command| format!(" `{command}` lists its writes."));
+            return account(
+                format!("The provider cannot change {} in place. {source}", shown.join(" and ")),
+                format!(
+                    "No edit of this state is needed if that value is right. If it is not, start with the other state.{}",
+                    history.unwrap_or_default()
+                ),
+            );
         }
         let upstream =
             if open.is_empty() { Vec::new() } else { self.changing_dependencies(draft, &open, true) };

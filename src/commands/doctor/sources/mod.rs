@@ -1,6 +1,7 @@
 //! What `doctor` looks at beyond one state and its plans: the state's copies, the other states of the run, and a log.
 
 mod copies;
+mod upstream;
 mod versions;
 
 use std::cell::{OnceCell, RefCell};
@@ -8,6 +9,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 pub use copies::{Departure, OlderEntry};
+pub use upstream::Upstreams;
 
 use crate::address::InstanceAddress;
 use crate::backend::StateHandle;
@@ -42,4 +44,10 @@ pub struct Read<'a> {
     /// The newest entry in any copy, for each address that has been looked for.
     older: RefCell<HashMap<InstanceAddress, Option<OlderEntry>>>,
     unsearched: RefCell<Vec<String>>,
+}
+
+impl<'a> Sources<'a> {
+    pub fn upstreams(&self) -> Upstreams<'a> {
+        Upstreams { handle: self.handle, options: self.options }
+    }
 }

@@ -4,9 +4,12 @@ use std::cell::LazyCell;
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use anyhow::{Result, ensure};
+use serde_json::Value;
 
 use super::{Miss, RM, Subject, TAINT, UNTAINT, only_copy_warning};
-use crate::address::{AnyAddress, InstanceAddress, has_quoted_wildcard, without_keys};
+use crate::address::{
+    AnyAddress, InstanceAddress, OUTPUT_PREFIX, ResourceAddress, has_quoted_wildcard, without_keys,
+};
 use crate::base::{count, distinct, some_of, suggestion};
 use crate::evidence::{Evidence, InstanceEvidence};
 use crate::json::{Lines, Path};
@@ -34,6 +37,8 @@ pub struct Editor<'a> {
     departed: BTreeMap<String, BTreeSet<String>>,
     /// The instances that have been removed, with their attributes that hold secrets.
     pub lost_secrets: Vec<String>,
+    /// The new stored form of each output that has changed. `None` removes it.
+    outputs: BTreeMap<String, Option<Value>>,
 }
 
 impl<'a> Editor<'a> {
@@ -51,6 +56,7 @@ impl<'a> Editor<'a> {
             removed,
             departed,
             lost_secrets,
+            outputs: BTreeMap::new(),
             by_mover: BTreeSet::new(),
             unknown_types: BTreeSet::new(),
         }
@@ -88,6 +94,40 @@ impl<'a> Editor<'a> {
             ..Finding::of_command(operation, summary.into(), address.clone().into(), self.secrets)
         };
         &mut self.findings.push_mut((if is_own { stored.offset() } else { 0 }, finding)).1
+    }
+
+    /// An output as the state stores it by now.
+    pub fn output(&self, name: &str) -> Option<Value> {
+        self.outputs.get(name).cloned().unwrap_or_else(|| self.map.state.outputs().get(name)?.decode().ok())
+    }
+
+    pub fn output_addresses(&self) -> Vec<String> {
+        let stored = self.map.state.outputs().0.into_iter().map(|output| output.name().into_owned());
+        let names = BTreeSet::from_iter(stored.chain(self.outputs.keys().cloned())).into_iter();
+        names
+            .filter(|name| self.outputs.get(name) != Some(&None))
+            .map(|name| format!("{OUTPUT_PREFIX}{name}"))
+            .collect()
+    }
+
+    /// Stores an output, or removes it for `None`. Gives back the finding of that, to be filled in.
+    pub fn set_output(
+        &mut self,
+        operation: Operation,
+        summary: &str,
+        name: &str,
+        new: Option<Value>,
+    ) -> Result<&mut Finding> {
+        let (old, address) = (self.output(name), ResourceAddress::of_output(name));
+        let finding = Finding {
+            intent: Some(if operation == RM { Intent::Remove } else { Intent::Keep }),
+            changes: vec![Change::between_outputs(name, [old.as_ref(), new.as_ref()], self.secrets)?],
+            ..Finding::of_command(operation, summary.into(), address.into(), self.secrets)
+        };
+        self.outputs.insert(name.into(), new);
+        let state = self.map.state;
+        let offset = state.outputs().get(name).map_or(0, |stored| stored.span_in(state.text).start);
+        Ok(&mut self.findings.push_mut((offset, finding)).1)
     }
 
     /// Has the last finding list what depends on `instance`, once the stage has ended.
@@ -188,7 +228,9 @@ impl<'a> Editor<'a> {
         for (offset, finding) in by_offset {
             finding.line = lines.of(*offset);
         }
-        let (draft, report) = self.map.into_draft()?;
+        let state = self.map.state;
+        let (mut draft, report) = self.map.into_draft()?;
+        draft.set_outputs(state, self.outputs)?;
         if report.has_new_cycle {
             self.warnings.push(
                 "resources that become one now depend on each other in a cycle, which stops a destroy. \
@@ -220,7 +262,7 @@ pub fn field_change(address: &InstanceAddress, name: &str, old: &str, new: Optio
 }
 
 /// The resources that an object depends on. Terraform 0.11 names them from their module, and beside the objects.
-fn dependencies(stored: Instance) -> Vec<String> {
+pub fn dependencies(stored: Instance) -> Vec<String> {
     let resource = stored.resource;
     if !resource.is_legacy {
         return stored.dependencies().map(|(_, name)| without_keys(&name)).collect();

@@ -11,6 +11,7 @@ mod import;
 mod key;
 mod moving;
 mod operations;
+mod outputs;
 mod pairs;
 mod provider;
 mod remove;
@@ -18,9 +19,11 @@ mod resolve_move;
 mod retype;
 mod secrets;
 mod select;
+mod storing;
 mod taint;
 mod unread;
 mod way_back;
+pub mod wiring;
 
 use std::iter::zip;
 
@@ -34,6 +37,7 @@ pub use operations::{IMPORT, MV, REIMPORT, REPLACE_PROVIDER, RM, RUN, TAINT, UNT
 pub use pairs::read_pairs;
 pub use retype::Mapping;
 pub use secrets::{only_copy_warning, secret_attributes};
+pub use storing::{Crossing, store_outputs};
 pub use way_back::Reversal;
 
 use crate::address::AddressPattern;
@@ -202,6 +206,7 @@ fn run_step<'a>(
     }
     let editor = &mut editors[step.state];
     match step.action {
+        Action::Move(request) if request.is_of_outputs() => outputs::run(request, step, editors, reversals),
         Action::Move(request) => moving::run(request, step, editors, reversals),
         Action::Remove { addresses, deposed } => {
             let mut misses = remove::run(editor, addresses, deposed.as_deref(), step.prints_blocks)?;

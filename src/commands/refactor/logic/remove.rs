@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use anyhow::{Result, ensure};
 
 use super::select::covered;
-use super::{Editor, Miss, RM, blocks, secret_attributes};
+use super::{Editor, Miss, RM, blocks, outputs, secret_attributes};
 use crate::address::InstanceAddress;
 use crate::base::{count, distinct, some_of};
 use crate::model::Intent;
@@ -23,6 +23,11 @@ pub fn run(
 ) -> Result<Vec<Miss>> {
     let (mut misses, mut chosen) = (Vec::new(), BTreeSet::new());
     for text in addresses {
+        if outputs::output_name(text).is_some() {
+            ensure!(deposed.is_none(), "--deposed is for resources, and {text} is an output");
+            misses.extend(outputs::remove(editor, text, prints_blocks)?);
+            continue;
+        }
         let mut found = covered(&editor.map, text);
         if found.is_empty() {
             misses.push(editor.miss(text));

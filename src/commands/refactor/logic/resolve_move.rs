@@ -7,7 +7,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use super::Editor;
 use super::key::KeyExpression;
 use crate::address::{
-    AnyAddress, InstanceAddress, Key, ModulePath, ProviderConfig, ResourceAddress, Rewrite,
+    AnyAddress, InstanceAddress, Key, ModulePath, OUTPUT_PREFIX, ProviderConfig, ResourceAddress, Rewrite,
 };
 use crate::base::distinct;
 use crate::commands::edit::InstanceDraft;
@@ -55,14 +55,34 @@ impl MoveRule {
         }
     }
 
+    pub(super) fn is_of_outputs(&self) -> bool {
+        [&self.from, &self.to].iter().any(|address| address.starts_with(OUTPUT_PREFIX))
+    }
+
     /// Fails on arguments that no state could make right.
     pub fn checked(self) -> Result<Self> {
+        if self.is_of_outputs() {
+            return self.check_outputs().map(|()| self);
+        }
         let checked = match (self.is_pattern(), self.is_unanchored) {
             (true, true) => Ok(()),
             (true, false) => Rewrite::anchored(&self.from, &self.to).map(drop),
             (false, _) => AnyAddress::parse(&self.from).and(AnyAddress::parse(&self.to)).map(drop),
         };
         checked.map(|()| self).map_err(|error| anyhow!(KnownSecrets::default().mask_keys(&error.to_string())))
+    }
+
+    fn check_outputs(&self) -> Result<()> {
+        let MoveRule { from, to, .. } = self;
+        ensure!(
+            from.starts_with(OUTPUT_PREFIX) && to.starts_with(OUTPUT_PREFIX),
+            "{from} cannot move to {to}: one is an output, and the other is not"
+        );
+        ensure!(
+            self.key.is_none() && self.provider.is_none() && !self.retypes,
+            "--key, --retype and --provider are for resources, and {from} is an output"
+        );
+        Rewrite::anchored(from, to).map(drop)
     }
 
     /// The moves that `xmv` stands for. They are made one after another.

@@ -1,0 +1,101 @@
+//! Finding the directories of a repository that read the outputs of a state.
+
+use std::path::{Path, PathBuf};
+
+use super::{Directory, RunOptions};
+use crate::backend::{StateHandle, StateName, is_unit, states_below};
+use crate::base::distinct;
+use crate::sys::{from_here, real_path};
+use crate::terraform::{Workdir, dependents_below};
+
+/// How many folders below the top of a repository are looked into.
+const DEPTH: usize = 12;
+
+/// The top of the git repository of a folder. Without one, it is the folder that has both it and the current directory,
+/// unless that holds much else.
+fn repository_of(folder: &Path) -> Option<PathBuf> {
+    let (folder, here) = (real_path(folder).ok()?, real_path(Path::new(".")).ok()?);
+    let holds_much_else = |above: &Path| {
+        let others =
+            [std::env::home_dir().and_then(|home| Some(home.parent()?.into())), Some(std::env::temp_dir())];
+        others
+            .into_iter()
+            .flatten()
+            .any(|other: PathBuf| real_path(&other).is_ok_and(|other| other.starts_with(above)))
+    };
+    let shared =
+        || folder.ancestors().find(|above| here.starts_with(above)).filter(|above| !holds_much_else(above));
+    folder.ancestors().find(|above| above.join(".git").exists()).or_else(shared).map(from_here)
+}
+
+/// The tops of the repositories in which these states are used.
+fn repositories(handles: &[&StateHandle]) -> Vec<PathBuf> {
+    let folder = |handle: &&StateHandle| {
+        Directory::of(handle).map_or(handle.home.clone(), |found| found.workdir.folder)
+    };
+    let all =
+        distinct(distinct(handles.iter().map(folder)).iter().filter_map(|folder| repository_of(folder)));
+    let is_below = |inner: &Path, outer: &Path| {
+        inner != outer
+            && real_path(inner)
+                .is_ok_and(|inner| real_path(outer).is_ok_and(|outer| inner.starts_with(outer)))
+    };
+    Vec::from_iter(all.iter().filter(|inner| !all.iter().any(|outer| is_below(inner, outer))).cloned())
+}
+
+/// The working directories that share a repository with these states.
+fn directories_beside(handles: &[&StateHandle]) -> Vec<PathBuf> {
+    let found = repositories(handles).into_iter().flat_map(|top| states_below(&top, DEPTH));
+    distinct(found.filter(|path| path.is_dir()).filter_map(|path| Some(from_here(&real_path(&path).ok()?))))
+}
+
+/// The working directory that has the state with this name, if one is in the repository of `reader`.
+pub fn owner_of(name: &StateName, reader: &StateHandle) -> Option<Workdir> {
+    let workspaces =
+        distinct(reader.workdir.iter().map(|workdir| workdir.workspace.as_str()).chain(["default"]));
+    let each = |folder: PathBuf| {
+        workspaces.iter().map(move |name| Workdir { folder: folder.clone(), workspace: (*name).into() })
+    };
+    let mut all = directories_beside(&[reader]).into_iter().flat_map(each);
+    all.find(|workdir| StateName::of_directory(workdir).as_ref() == Some(name))
+}
+
+impl RunOptions {
+    /// The directories that may read any of `outputs` from one of these states, and what could not be searched.
+    pub(super) fn possible_readers(
+        &self,
+        handles: &[&StateHandle],
+        outputs: &[&str],
+    ) -> (Vec<PathBuf>, Vec<String>) {
+        let may_read = |folder: &PathBuf| {
+            let directory = Directory::at(
+                folder.clone(),
+                Workdir { folder: folder.clone(), workspace: "default".into() },
+            );
+            let all = directory.map(|directory| directory.values(None).remote_states()).unwrap_or_default();
+            all.iter().any(|data| outputs.iter().any(|output| data.reads(output)))
+        };
+        let (mut found, mut problems) = (directories_beside(handles), Vec::new());
+        found.retain(may_read);
+        let units = handles.iter().filter_map(|handle| Some((*handle, handle.workdir.as_ref()?)));
+        let units = Vec::from_iter(units.filter(|(_, workdir)| is_unit(&workdir.folder)));
+        let Some((handle, workdir)) = units.first() else { return (found, problems) };
+        let folders = Vec::from_iter(units.iter().filter_map(|(_, workdir)| real_path(&workdir.folder).ok()));
+        let (program, timeout) = (self.program(handle, workdir), self.resolver.access.program_timeout());
+        for top in repositories(handles) {
+            match dependents_below(&program, &top, timeout) {
+                Ok(all) => {
+                    let depending = all
+                        .into_iter()
+                        .filter(|(_, needed)| needed.iter().any(|unit| folders.contains(unit)));
+                    found.extend(depending.map(|(unit, _)| unit));
+                }
+                Err(_) => problems.push(format!(
+                    "`terragrunt find` fails in {}, so the units that read its outputs are not known",
+                    top.display()
+                )),
+            }
+        }
+        (distinct(found), problems)
+    }
+}
