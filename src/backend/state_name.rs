@@ -8,8 +8,8 @@ use super::declared::{backend_of, backend_of_module};
 use super::remote::bucket_kind;
 use super::settings::BackendSettings;
 use super::workspaces::workspace_file;
-use super::{Config, Identity, Place, StateHandle, local};
-use crate::base::{folder_of, name_of, portable_text, relative_to};
+use super::{Config, Identity, Place, StateHandle, local, location_of};
+use crate::base::{folder_of, name_of, portable_text, relative_to, tidy};
 use crate::hcl::{wholly_known, why_unknown};
 use crate::terraform::Workdir;
 
@@ -74,10 +74,11 @@ impl StateName {
     fn of(settings: &BackendSettings, workspace: &str) -> Option<Self> {
         let (location, identity) = match settings.kind.as_str() {
             "local" => {
-                let handle =
-                    local::handle(&crate::base::tidy(&workspace_file(&settings.folder, settings, workspace)))
-                        .ok()?;
-                return Some(StateName { location: handle.location, identity: handle.identity });
+                let file = tidy(&workspace_file(&settings.folder, settings, workspace));
+                // Even its folder may be missing.
+                let identity =
+                    local::handle(&file).map_or(Identity::File(file.clone()), |handle| handle.identity);
+                return Some(StateName { location: location_of(&file), identity });
             }
             "http" => {
                 let address = settings.or_env("address", &["TF_HTTP_ADDRESS"])?;

@@ -37,9 +37,8 @@ pub fn judge_outputs(findings: &[Finding], trial: &Trial, secrets: &KnownSecrets
     let (pair, mut reasons) = (trial.refreshed(), Vec::new());
     for error in pair.patched.errors.iter().filter(|error| !pair.current.has_error(error)) {
         let place = error.place.as_ref().map(|place| format!(" in {place}")).unwrap_or_default();
-        let output =
-            error.missing_output().map(|name| format!(" (output.{name} is missing)")).unwrap_or_default();
-        reasons.push(format!("the plan fails{place}: {}{output}", shown_error(error, secrets)));
+        let name = error.missing_attribute().map(|name| format!(" `{name}`")).unwrap_or_default();
+        reasons.push(format!("the plan fails{place}: {}{name}", shown_error(error, secrets)));
     }
     reasons.extend(pair.harms(findings, &|_| true).into_iter().map(|harm| harm.text));
     if let Some((current, patched)) = pair.current.whole().zip(pair.patched.whole())

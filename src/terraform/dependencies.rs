@@ -13,7 +13,7 @@ use crate::base::{TERRAGRUNT_FILE, folder_of, tidy};
 use crate::evidence::{Access, References};
 use crate::hcl::Source;
 use crate::json::items;
-use crate::sys::{Disk, from_here, real_path};
+use crate::sys::{Disk, from_here, process, real_path};
 
 /// The text that stands in for an output which a dependency does not have yet.
 pub(super) const PLACEHOLDER: &str = "tfstate-fix-placeholder";
@@ -28,8 +28,8 @@ pub struct Dependency {
 }
 
 fn printed_json(program: &Program, folder: &Path, arguments: &[&str], timeout: Duration) -> Result<Value> {
-    let workdir = Workdir { folder: folder.into(), workspace: "default".into() };
-    Ok(serde_json::from_slice(&program.run(&workdir, arguments, b"", timeout)?.stdout)?)
+    let output = process::run_until_interrupted(program.command(folder).args(arguments), timeout)?;
+    Ok(serde_json::from_slice(&output.stdout)?)
 }
 
 /// The references in the files of a unit, and in those that it includes or reads.

@@ -10,6 +10,7 @@ use serde_json::Value;
 use crate::address::InstanceAddress;
 use crate::base::pattern;
 use crate::evidence::{PlannedChange, ResourceChange};
+use crate::json::items;
 
 /// One error of Terraform. Any part of it may hold a secret.
 #[derive(Clone, Default, PartialEq)]
@@ -20,7 +21,7 @@ pub struct PlanError {
     pub address: Option<InstanceAddress>,
     /// The file and the line in the configuration.
     pub place: Option<String>,
-    /// The `terraform_remote_state` whose outputs the failing expression reads.
+    /// The `terraform_remote_state` whose outputs the failing expression reads, or the local that may hold those.
     pub upstream: Option<String>,
 }
 
@@ -33,9 +34,8 @@ impl PlanError {
         PlanError { summary, address: Some(address), ..PlanError::default() }
     }
 
-    /// The name of the output that another state lacks, if that is the error.
-    pub fn missing_output(&self) -> Option<&str> {
-        self.upstream.as_ref()?;
+    /// The name of the attribute that an object lacks, if that is the error.
+    pub fn missing_attribute(&self) -> Option<&str> {
         Some(self.detail.split_once("does not have an attribute named \"")?.1.split_once('"')?.0)
     }
 
@@ -205,12 +205,15 @@ pub(super) fn logged_error(diagnostic: &Value) -> PlanError {
     }
 }
 
-/// The remote state among the values that a diagnostic quotes, if they stop at its outputs as a whole. An output that
-/// exists would be quoted by its name.
+/// The remote state among the values that a diagnostic quotes, if they stop at its outputs as a whole, or else a local at
+/// which they stop. An output that exists would be quoted by its name.
 fn upstream_in(values: &Value) -> Option<String> {
-    let mut traversals = values.as_array()?.iter().filter_map(|value| value["traversal"].as_str());
-    let source = traversals.find_map(|traversal| traversal.strip_suffix(".outputs"))?;
-    source.starts_with("data.terraform_remote_state.").then(|| source.into())
+    let traversals = || items(values).filter_map(|value| value["traversal"].as_str());
+    let is_data = |source: &&str| source.starts_with("data.terraform_remote_state.");
+    let is_local =
+        |traversal: &&str| traversal.strip_prefix("local.").is_some_and(|name| !name.contains(['.', '[']));
+    let data = traversals().filter_map(|traversal| traversal.strip_suffix(".outputs")).find(is_data);
+    data.or_else(|| traversals().find(is_local)).map(Into::into)
 }
 
 /// The headlines of the errors in plain output. The text below them cannot be told from the configuration it quotes.

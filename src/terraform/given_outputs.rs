@@ -114,7 +114,7 @@ pub(super) fn answer(real: &mut Command) -> Result<Option<Value>> {
         output["sensitive"] = (output["sensitive"] == true).into();
     }
     if given.are_placeholders {
-        let printed: Value = serde_json::from_slice(&real.stderr(Stdio::inherit()).output()?.stdout)?;
+        let printed: Value = serde_json::from_slice(&real.stdout(Stdio::piped()).output()?.stdout)?;
         for (name, stored) in printed.as_object().into_iter().flatten() {
             outputs[name] = stored.clone();
         }

@@ -14,6 +14,7 @@ use super::arguments::{
     PreparedArguments, inherited_arguments, pass_in_environment, variable_arguments, variable_flags,
 };
 use super::copy::DirectoryCopy;
+use super::given_values::given_values;
 use super::scratch_dir::ScratchDir;
 use super::storage::{ENCRYPTED_BLOCKS, without_blocks};
 use super::terragrunt::Invocation;
@@ -21,9 +22,9 @@ use super::{
     FailedPlan, Installation, PlanArguments, PlanError, Program, Release, Upstream, Workdir,
     secrets_in_environment,
 };
-use crate::base::{LOCK_FILE, name_of, tidy};
+use crate::base::{LOCK_FILE, name_of, portable_text, tidy};
 use crate::encryption::{PrivateEncryption, Settings};
-use crate::evidence::{Configuration, RootModule};
+use crate::evidence::{Configuration, RootModule, Values};
 use crate::hcl::{Source, assignments};
 use crate::redact::strings_in;
 use crate::sys;
@@ -138,7 +139,7 @@ impl<'a> PlanRunner<'a> {
             return Ok(copy);
         }
         let copied = Workdir { folder: self.root_module().into(), workspace: self.workdir.workspace.clone() };
-        let texts = [self.plan_arguments(), self.variable_values()].concat();
+        let texts = [self.plan_arguments(), self.variable_values(), self.local_upstream_paths()].concat();
         let copy = DirectoryCopy::make(
             &self.scratch_dir,
             &copied,
@@ -148,6 +149,26 @@ impl<'a> PlanRunner<'a> {
         )
         .context("cannot make a private copy of the working directory")?;
         Ok(self.copy.get_or_init(|| copy))
+    }
+
+    fn configuration(&self) -> Configuration {
+        let (folder, data_folder) = (self.root_module().into(), data_folder_of(&self.invocation));
+        Configuration::new(RootModule { disk: &Disk, folder, data_folder }, None)
+    }
+
+    /// The paths of the local states that the configuration reads. They may be computed, so that no file spells them.
+    fn local_upstream_paths(&self) -> Vec<String> {
+        let (configuration, Invocation { folder, environment, .. }) =
+            (self.configuration(), &self.invocation);
+        let mut values = Values::new(&configuration, None);
+        values.workspace = Some(&self.workdir.workspace);
+        values.variables =
+            Some(given_values(folder, environment, &self.plan_arguments(), &PlanArguments::default()));
+        let local = values.remote_states().into_iter().filter(|data| data.arguments["backend"] == "local");
+        let paths = local.flat_map(|data| {
+            ["path", "workspace_dir"].map(|name| Some(data.arguments["config"][name].as_str()?.to_owned()))
+        });
+        paths.flatten().map(|path| portable_text(&tidy(Path::new(&path)))).collect()
     }
 
     /// The lock file, which is the real one unless [`PlanRunner::initialise_copy`] has made another.
@@ -239,9 +260,7 @@ impl<'a> PlanRunner<'a> {
         let in_files = self.variable_files(|name| name.contains(".tfvars"));
         let in_files = in_files.into_iter().flat_map(|values| strings_in(&values.into()));
         let assigned = self.assigned_variables().into_iter().map(|(_, value)| value);
-        let (folder, data_folder) = (self.root_module().into(), data_folder_of(&self.invocation));
-        let defaults =
-            Configuration::new(RootModule { disk: &Disk, folder, data_folder }, None).sensitive_defaults();
+        let defaults = self.configuration().sensitive_defaults();
         let inherited = secrets_in_environment().chain(self.invocation.secrets());
         assigned.chain(inherited).chain(in_files).chain(defaults).collect()
     }

@@ -37,6 +37,7 @@ mod masking;
 mod model;
 mod moving;
 mod named_states;
+mod outputs;
 mod own_edits;
 mod particular_faults;
 mod properties;

@@ -187,7 +187,7 @@ fn a_missing_output_is_blamed_on_the_other_state() {
     workdir
         .look("doctor")
         .exits(1)
-        .says("data.terraform_remote_state.net reads, lacks an output")
+        .says("data.terraform_remote_state.net reads, lacks output.vpc")
         .never_says("not about the state");
 }
 

@@ -106,6 +106,15 @@ impl References {
         all
     }
 
+    /// The locals of a module that are nothing but the outputs of the value with these names.
+    pub(super) fn aliases(module: &Module, holder: &[&str]) -> Vec<String> {
+        let whole = holder.join(".") + ".outputs";
+        let locals = module.all("locals").flat_map(|(_, body)| body.0.keys().map(move |name| (name, body)));
+        let aliases =
+            locals.filter(|(name, body)| written_address(body, name).is_some_and(|text| text == whole));
+        aliases.map(|(name, _)| format!("local.{name}")).collect()
+    }
+
     /// Whether the output `name` may be read of the value that has these names. Where the outputs are passed on as a
     /// whole, any reference with that name counts.
     pub fn reads_output(&self, holder: &[&str], name: &str) -> bool {

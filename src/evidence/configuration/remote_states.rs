@@ -28,6 +28,8 @@ pub struct RemoteState {
     pub arguments: Value,
     /// The same arguments as they are written. `None` for the JSON syntax.
     pub written: Option<[String; 3]>,
+    /// The locals that stand for its outputs, such as `local.net`.
+    pub aliases: Vec<String>,
     references: Rc<References>,
 }
 
@@ -83,6 +85,7 @@ impl Values<'_> {
                 folder: module.folder.clone(),
                 arguments,
                 written: written.clone().and_then(|all| all.try_into().ok()),
+                aliases: References::aliases(module, &["data", REMOTE_STATE, &labels[1]]),
                 references: references.clone(),
             };
             let arguments = |scope: &ModuleScope| {

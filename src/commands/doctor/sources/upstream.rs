@@ -6,7 +6,7 @@ use crate::address::without_keys;
 use crate::backend::{StateHandle, StateName, location_of};
 use crate::base::{distinct, shell_line, some_of};
 use crate::commands::doctor::logic::UpstreamOutputs;
-use crate::evidence::{PlanJson, REMOTE_STATE};
+use crate::evidence::{PlanJson, REMOTE_STATE, RemoteState};
 use crate::model::{ErrorCause, ExplainedError};
 use crate::run::{Directory, Link, RunOptions, owner_of};
 use crate::state::{Object, State};
@@ -80,18 +80,21 @@ impl Upstreams<'_> {
         } else {
             error.upstream.clone().filter(|_| lacks_output)?
         };
-        // The error names a data source from its own module, and has no key that is computed.
-        let is_meant = |address: String| {
-            address == link
-                || (!is_missing && (address.ends_with(&link) || without_keys(&address).ends_with(&link)))
+        let (links, output) = (self.options.links_of(self.handle, Some(state)), error.missing_attribute());
+        // An expression names a data source from its own module, and a key that is computed is left out.
+        let is_meant = |data: &RemoteState| {
+            let address = data.address.to_string();
+            let is_named = address.ends_with(&link)
+                || without_keys(&address).ends_with(&link)
+                || data.aliases.contains(&link);
+            if is_missing { address == link } else { is_named && output.is_none_or(|name| data.reads(name)) }
         };
-        let links = self.options.links_of(self.handle, Some(state));
-        let output = error.missing_output();
-        let meant =
-            links.iter().filter(|each| is_meant(each.name()) && output.is_none_or(|name| each.reads(name)));
-        let names = Vec::from_iter(
-            meant.map(|each| if let Link::Data(_, name) = each { name.as_ref() } else { None }),
-        );
+        let meant = Vec::from_iter(links.iter().filter_map(|each| match each {
+            Link::Data(data, name) if is_meant(data) => Some((data, name.as_ref())),
+            _ => None,
+        }));
+        let link = if link.starts_with("local.") { meant.first()?.0.address.to_string() } else { link };
+        let names = Vec::from_iter(meant.iter().map(|(_, name)| *name));
         let named = match names.first() {
             Some(Some(first)) if names.iter().all(|name| *name == Some(first)) => self.named(first),
             _ => Named("The other state".into(), None),

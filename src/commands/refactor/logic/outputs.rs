@@ -5,7 +5,7 @@ use hcl_edit::Ident;
 use serde_json::Value;
 
 use super::resolve_move::MoveRule;
-use super::{Editor, MV, Miss, RM, Reversal, Step};
+use super::{Arrival, Editor, MV, Miss, RM, Reversal, Step};
 use crate::address::{AddressPattern, OUTPUT_PREFIX, Rewrite};
 use crate::base::suggestion;
 use crate::commands::Request;
@@ -79,9 +79,10 @@ pub fn run(
         let editor = &mut editors[destination];
         // An earlier move may have stored it there, together with the entries that it is made from.
         let is_there = |existing: &Value| step.to_state.is_some() && existing["value"] == stored["value"];
-        match editor.output(name) {
+        let existing = editor.output(name);
+        match &existing {
             Some(existing) => ensure!(
-                is_there(&existing),
+                is_there(existing),
                 "{from} cannot move to {to}: {location} has {to} already. Remove the one that you do not want, with `tfstate-fix rm`"
             ),
             None => {
@@ -90,7 +91,9 @@ pub fn run(
                     "Declare the output in this configuration, if you have not yet, or the next apply removes it.".into();
             }
         }
-        if step.to_state.is_some() || !reversals.is_empty() {
+        // Where nothing arrives, there is nothing to move back.
+        let arrives = existing.is_none() || step.to_state.is_some_and(|(_, arrival)| arrival != Arrival::New);
+        if arrives && (step.to_state.is_some() || !reversals.is_empty()) {
             let (request, to_state) = (Request::new(MV, [to, *from]), step.to_state.map(|_| step.state));
             reversals.push(Reversal { request, state: destination, to_state });
         }
