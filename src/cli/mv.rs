@@ -44,7 +44,7 @@ pub const COMMAND: Command = Command {
 /// The arguments of `mv`.
 #[derive(Args)]
 struct MoveArgs {
-    /// An instance, a resource or a module. Each * in it captures a part of the address; in a quoted key, only if TO uses it
+    /// An instance, a resource, a module or output.NAME. Each * in it captures a part of the address; in a quoted key, only if TO uses it
     from: String,
     /// The new address, in which $1 stands for the first capture
     to: String,

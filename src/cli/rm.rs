@@ -36,7 +36,7 @@ pub const COMMAND: Command = Command {
 /// The arguments of `rm`.
 #[derive(Args)]
 struct RemoveArgs {
-    /// An instance, a resource, a module or a glob
+    /// An instance, a resource, a module, output.NAME or a glob
     #[arg(value_name = "ADDRESS", required = true)]
     addresses: Vec<String>,
     /// Remove only the deposed object with this key
