@@ -100,7 +100,9 @@ fn every_migration_has_a_case(cases: &[String]) {
         "stray-state-file",
     ];
     assert_eq!(Vec::from_iter(ids.drain(..storage.len())), storage);
-    // The checks of `doctor` come last. They need real plans, so `tests/real/` has their cases.
+    // The last check needs several states, so `tests/cli/two_owners.rs` has its cases.
+    assert_eq!(ids.pop().unwrap(), "two-owners");
+    // The checks of `doctor` come before it. They need real plans, so `tests/real/` has their cases.
     let of_doctor = [
         "lost-entry",
         "existing-object",

@@ -24,10 +24,15 @@ impl Config {
 
     /// Reads `KEY=VALUE` arguments, or files of settings, as `terraform init -backend-config` does.
     pub fn parse(arguments: &[String]) -> Result<Self> {
+        Config::parse_in(Path::new(""), arguments)
+    }
+
+    /// The same, where the names of files start at `folder`.
+    pub fn parse_in(folder: &Path, arguments: &[String]) -> Result<Self> {
         let mut config = Config::default();
         for argument in arguments {
             let Some((name, text)) = argument.split_once('=') else {
-                let file = Path::new(argument);
+                let file = &folder.join(argument);
                 ensure!(file.is_file(), "a backend setting is KEY=VALUE, or a file that exists");
                 let source = Source::read(&Disk, file)?;
                 config.extend(&Config::of(&assignments(&source)?.into()));

@@ -16,7 +16,7 @@ use crate::sys::Disk;
 use crate::terraform::{BACKEND_BLOCK, data_folder};
 
 /// The block for a state that a provider stores, and the kind of backend that stands for it.
-const STATE_STORE: &str = "state_store";
+pub(super) const STATE_STORE: &str = "state_store";
 
 /// The kind of backend that stands for one that only Terragrunt knows.
 pub(super) const TERRAGRUNT: &str = "terragrunt";
@@ -60,10 +60,15 @@ fn recorded_or_declared(folder: &Path) -> Result<BackendSettings> {
     Ok(recorded)
 }
 
+/// The file in which `init` records the backend. It is null if there is none.
+pub(super) fn read_record(folder: &Path) -> Result<Value> {
+    let path = data_folder(folder).join(STATE_FILE);
+    if path.exists() { read_json(&path) } else { Ok(Value::Null) }
+}
+
 /// The backend that `init` recorded, if it has run.
 pub fn recorded(folder: &Path) -> Result<Option<BackendSettings>> {
-    let path = data_folder(folder).join("terraform.tfstate");
-    let pointer = if path.exists() { read_json(&path)? } else { Value::Null };
+    let pointer = read_record(folder)?;
     if !pointer["state_store"].is_null() {
         return Ok(Some(BackendSettings { is_initialized: true, ..settings(STATE_STORE, &Value::Null) }));
     }
@@ -79,7 +84,8 @@ pub fn recorded(folder: &Path) -> Result<Option<BackendSettings>> {
     }))
 }
 
-fn declared(folder: &Path) -> Result<Option<BackendSettings>> {
+/// The backend that the configuration declares.
+pub(super) fn declared(folder: &Path) -> Result<Option<BackendSettings>> {
     // The last override file wins.
     for ModuleFile { path, is_json, .. } in module_files(&Disk, folder)?.iter().rev() {
         let source = Source::read_configuration(&Disk, path)?;

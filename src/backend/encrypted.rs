@@ -28,7 +28,7 @@ pub fn module_with_key(file: Option<&Path>) -> Option<Workdir> {
             .into_iter()
             .chain([Path::new(".")])
             .find(has_settings)
-            .map(|folder| Workdir { folder: folder.into(), workspace: "default".into() })
+            .map(|folder| Workdir::new(folder, "default"))
     };
     file.and_then(encrypting_directory).or_else(nearby)
 }

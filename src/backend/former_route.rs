@@ -11,7 +11,7 @@ use super::{Identity, StateHandle};
 impl StateHandle {
     /// Gives a state that a native driver reaches the location that it has through the CLI, where it has this identity.
     pub(super) fn name_by_directory(&mut self, (location, identity): (String, Identity)) {
-        self.native_location = Some(std::mem::replace(&mut self.location, location));
+        self.rename(location);
         self.directory_identity = Some(identity);
     }
 

@@ -19,7 +19,8 @@ pub struct StateHandle {
     /// The argument that names the state again, in an undo command or a saved plan.
     pub arg: StateArg,
     pub identity: Identity,
-    /// The state's URL or file, if its `location` is its working directory. See [`super::former_route`].
+    /// The state's URL or file, if its `location` is its working directory: for an environment, and as in
+    /// [`super::former_route`].
     pub native_location: Option<String>,
     /// The identity under which earlier releases filed its backups, if that is not `identity`.
     pub directory_identity: Option<Identity>,
@@ -108,6 +109,11 @@ impl StateHandle {
             Some(BackendError::Locked(holder)) => BackendError::BeingWritten(holder.clone()).into(),
             _ => error,
         })
+    }
+
+    /// Gives the state the location of its working directory, and keeps its own.
+    pub(super) fn rename(&mut self, location: String) {
+        self.native_location = Some(std::mem::replace(&mut self.location, location));
     }
 
     pub fn is_stream(&self) -> bool {

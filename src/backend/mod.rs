@@ -7,7 +7,9 @@ mod config;
 mod content;
 mod declared;
 mod decoding;
+mod directories;
 mod encrypted;
+mod environments;
 mod former_route;
 mod handle;
 mod local;
@@ -34,6 +36,7 @@ use anyhow::{Result, bail};
 pub use config::Config;
 pub use content::{Content, Snapshot};
 pub use declared::{backend_of, is_hosted, is_unit, recorded};
+pub use directories::{Directories, DirectoryBlock};
 pub use handle::{Identity, StateHandle};
 pub use lock::{BackupReceipt, LockError, LockGuard, Released, Restamped, StuckLock, Wait, WriteError};
 #[cfg(test)]
@@ -44,7 +47,7 @@ pub use resolver::StateResolver;
 pub use server_encryption::Encryption;
 pub use state_arg::{Place, StateArg, location_of, read_list, without_credentials};
 pub use state_name::{StateName, reading_arguments};
-pub use walk::{folder_beyond, states_below};
+pub use walk::folder_beyond;
 pub use workspaces::{Workspaces, directory_of};
 
 /// The storage of one state. What only some backends can do is in [`Abilities`].

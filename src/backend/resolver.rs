@@ -5,30 +5,38 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail, ensure};
 
 use super::declared::backend_of;
+use super::directories::Directories;
 use super::encrypted::module_with_key;
 use super::remote::Drivers;
 use super::stream::Stream;
 use super::unit::Units;
+use super::walk::states_below;
 use super::working_directory::WorkingDirectory;
 use super::workspaces::check_workspace_name;
 use super::{
     AccessFlags, BackupBucket, Config, Identity, Place, SharedObject, StateArg, StateHandle, Workspaces,
     local,
 };
-use crate::base::{STATE_FILE, folder_of, quoted};
+use crate::base::{STATE_FILE, distinct, folder_of, quoted};
 use crate::encryption::Codec;
 use crate::provider::mask_by_cached_schemas;
 
 /// The finder of states, which turns STATE arguments into handles.
 pub struct StateResolver {
     pub access: AccessFlags,
+    pub directories: Directories,
     drivers: Drivers,
     units: Units,
 }
 
 impl StateResolver {
     pub fn new(access: AccessFlags) -> Self {
-        StateResolver { access, drivers: Drivers::default(), units: Units::default() }
+        StateResolver {
+            access,
+            directories: Directories::default(),
+            drivers: Drivers::default(),
+            units: Units::default(),
+        }
     }
 
     pub fn resolve(&self, arg: &StateArg, workspaces: Workspaces) -> Result<Vec<StateHandle>> {
@@ -36,11 +44,38 @@ impl StateResolver {
         for handle in handles.iter_mut().filter(|handle| handle.module_folder.is_none()) {
             // Nothing ties a URL to any directory, so only TF_ENCRYPTION can have its key.
             let (file, is_url) = (handle.file().map(Path::to_owned), arg.place.is_url());
-            let find_module = move || if is_url { None } else { module_with_key(file.as_deref()) };
+            let directories = self.directories.clone();
+            let find_module = move || {
+                let module = if is_url { None } else { module_with_key(file.as_deref()) }?;
+                // Without the settings, a key that needs their variables fails by itself.
+                Some(directories.workdir(&module.folder, &module.workspace).unwrap_or(module))
+            };
             handle.codec = Codec::new(self.access.key_keeper(find_module)).into();
         }
         handles.iter().filter_map(|handle| handle.lock_file.clone()).for_each(mask_by_cached_schemas);
         Ok(handles.into_iter().map(|handle| StateHandle { may_be_new: arg.may_be_new, ..handle }).collect())
+    }
+
+    /// The arguments that name the states up to `depth` folders below `root`, with one for each environment of a directory.
+    pub fn args_below(&self, root: &Path, depth: usize) -> Vec<StateArg> {
+        // Settings that cannot be read fail when their directory is opened.
+        let names = |folder: &Path| self.directories.of(folder).map(|settings| settings.environment_names());
+        let mut args = Vec::new();
+        for path in states_below(root, depth, &|folder| !names(folder).is_ok_and(|names| names.is_empty())) {
+            let names = if path.is_dir() { distinct(names(&path).unwrap_or_default()) } else { Vec::new() };
+            let arg = |environment| StateArg {
+                place: Place::Path(path.clone()),
+                environment,
+                ..StateArg::default()
+            };
+            args.extend(names.is_empty().then(|| arg(None)));
+            args.extend(names.into_iter().map(Some).map(arg));
+        }
+        args
+    }
+
+    pub fn has_unsound_settings(&self, arg: &StateArg) -> bool {
+        arg.place.folder().is_some_and(|folder| self.directories.of(folder).is_err())
     }
 
     /// The bucket of a `--backup-dir` URL. It signs in as `state` does, if both are in one account.
@@ -64,9 +99,17 @@ impl StateResolver {
         };
         arg.workspace.as_deref().map(check_workspace_name).transpose()?;
         if let Some(folder) = arg.place.folder() {
-            return WorkingDirectory::read(&self.access, &self.drivers, &self.units, folder, &arg)?
-                .states(workspaces);
+            let of_directory = self.directories.of(folder)?;
+            return WorkingDirectory::read(
+                &self.access,
+                (&self.drivers, &self.units),
+                folder,
+                of_directory,
+                &arg,
+            )?
+            .states(workspaces);
         }
+        ensure!(arg.environment.is_none(), "there is no such directory");
         ensure!(!arg.via_cli, "--via-cli needs a working directory");
         let stream = |pipe: Option<&PathBuf>| {
             let identity = Identity::Stream(pipe.cloned());

@@ -83,6 +83,8 @@ impl Place {
 #[derive(Clone, Default)]
 pub struct StateArg {
     pub place: Place,
+    /// The environment of a directory, which follows its path as in `app@prod`.
+    pub environment: Option<String>,
     pub workspace: Option<String>,
     pub config: Config,
     pub via_cli: bool,
@@ -93,12 +95,35 @@ pub struct StateArg {
 
 impl StateArg {
     pub fn to(argument: impl Into<PathBuf>) -> Self {
-        StateArg { place: Place::parse(argument), ..StateArg::default() }
+        let place = Place::parse(argument);
+        match split_environment(&place) {
+            Some((folder, name)) => {
+                StateArg { place: Place::Path(folder), environment: Some(name), ..StateArg::default() }
+            }
+            None => StateArg { place, ..StateArg::default() },
+        }
+    }
+
+    /// The place and the environment as reports show them.
+    pub fn location(&self) -> String {
+        self.with_environment(self.place.location())
+    }
+
+    /// The one word that names the place and the environment again, without any secret.
+    pub fn argument(&self) -> String {
+        self.with_environment(self.place.safe_argument())
+    }
+
+    /// A spelling of the place, followed by the environment.
+    pub fn with_environment(&self, place: String) -> String {
+        let Some(name) = &self.environment else { return place };
+        let trimmed = place.trim_end_matches('/');
+        format!("{}@{name}", if trimmed.is_empty() { &place } else { trimmed })
     }
 
     /// The arguments that name it on a command line, without any secret.
     pub fn words(&self) -> Vec<String> {
-        let argument = self.place.safe_argument();
+        let argument = self.argument();
         let reads_as_flag = matches!(self.place, Place::Path(_)) && argument.starts_with('-');
         let mut words = vec![if reads_as_flag { format!("./{argument}") } else { argument }];
         words.extend(self.workspace.iter().map(|name| format!("--workspace={name}")));
@@ -107,6 +132,19 @@ impl StateArg {
         words.extend(self.without_lock.then(|| "--lock=false".into()));
         words
     }
+}
+
+pub(super) fn is_environment_name(name: &str) -> bool {
+    !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c))
+}
+
+/// The directory and the environment of `DIR@NAME`. A path that exists means itself.
+fn split_environment(place: &Place) -> Option<(PathBuf, String)> {
+    let Place::Path(path) = place else { return None };
+    let (folder, name) = path.to_str()?.rsplit_once('@')?;
+    let folder = Path::new(if folder.is_empty() { "." } else { folder });
+    (is_environment_name(name) && path.symlink_metadata().is_err() && folder.is_dir())
+        .then(|| (folder.into(), name.into()))
 }
 
 /// Whether `user:pass/word@host` and `host:port/path@more` cannot be told apart here.

@@ -41,7 +41,7 @@ pub struct Units(Mutex<HashMap<(PathBuf, String), Arc<Unit>>>);
 impl Units {
     /// Has Terragrunt prepare the unit in `folder`, unless it has done so already.
     pub fn get(&self, access: &AccessFlags, folder: &Path, workspace: Option<&str>) -> Result<Arc<Unit>> {
-        let workdir = Workdir { folder: folder.into(), workspace: workspace.unwrap_or("default").into() };
+        let workdir = Workdir::new(folder, workspace.unwrap_or("default"));
         let (key, known) = ((real_path(folder)?, workdir.workspace.clone()), || {
             self.0.lock().unwrap_or_else(PoisonError::into_inner)
         });

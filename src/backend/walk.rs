@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use walkdir::{DirEntry, WalkDir};
 
-use super::declared::has_state;
+use super::declared::{declared, has_state};
 use crate::base::{Limit, STATE_FILE, TERRAGRUNT_FILE, WORKSPACE_FOLDER};
 use crate::sys;
 use crate::sys::visible_entries;
@@ -21,6 +21,11 @@ fn entries(root: &Path, depth: usize) -> impl Iterator<Item = DirEntry> {
     walk.into_iter().filter_entry(is_wanted).flatten()
 }
 
+/// A folder, and each folder below it that a search looks into.
+pub(super) fn folders_below(root: &Path) -> impl Iterator<Item = PathBuf> {
+    entries(root, usize::MAX).filter(|entry| entry.file_type().is_dir()).map(DirEntry::into_path)
+}
+
 /// The first folder that [`states_below`] does not look into.
 pub fn folder_beyond(root: &Path, depth: usize) -> Option<PathBuf> {
     let is_beyond = |entry: &DirEntry| entry.depth() > depth && entry.file_type().is_dir();
@@ -28,10 +33,14 @@ pub fn folder_beyond(root: &Path, depth: usize) -> Option<PathBuf> {
 }
 
 /// The working directories that have a state, and the loose state files, as arguments that name them.
-pub fn states_below(root: &Path, depth: usize) -> Vec<PathBuf> {
+pub fn states_below(root: &Path, depth: usize, has_environments: &dyn Fn(&Path) -> bool) -> Vec<PathBuf> {
+    // A local backend has no state of its own if each environment gives it a path.
+    let is_root = |folder: &Path| {
+        has_state(folder) || (matches!(declared(folder), Ok(Some(_))) && has_environments(folder))
+    };
     let is_state = |entry: &DirEntry| {
         if entry.file_type().is_dir() {
-            entry.depth() <= depth && has_state(entry.path())
+            entry.depth() <= depth && is_root(entry.path())
         } else {
             entry.path().extension().is_some_and(|extension| extension == "tfstate")
             && entry.file_name() != STATE_FILE

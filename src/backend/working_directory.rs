@@ -8,7 +8,9 @@ use log::debug;
 
 use super::cli::CliRoute;
 use super::declared::{TERRAGRUNT, backend_of};
+use super::directories::DirectorySettings;
 use super::encrypted::is_encrypted_file;
+use super::environments::{ChosenEnvironment, Environments};
 use super::remote::{Driver, Drivers, configured_encryption};
 use super::settings::BackendSettings;
 use super::unit::{Units, settings_of};
@@ -17,7 +19,7 @@ use super::{AccessFlags, Identity, StateArg, StateHandle, Workspaces, local, loc
 use crate::base::{BACKUP_FOLDER, ERRORED_FILE, LOCK_FILE, STATE_FILE, folder_of, name_of};
 use crate::encryption::Codec;
 use crate::sys::{real_path, visible_entries};
-use crate::terraform::{Unit, Workdir, current_workspace};
+use crate::terraform::{Environment, Unit, Workdir, current_workspace};
 
 /// How the states of a working directory are reached.
 enum StateRoute<'a> {
@@ -36,17 +38,26 @@ pub struct WorkingDirectory<'a> {
     /// The unit, if this is one of Terragrunt's and it could be prepared.
     unit: Option<Arc<Unit>>,
     route: StateRoute<'a>,
+    of_directory: DirectorySettings,
+    environment: Option<Arc<Environment>>,
+    /// What the user should know about each of its states.
+    warning: Option<String>,
 }
 
 impl<'a> WorkingDirectory<'a> {
     pub fn read(
         access: &'a AccessFlags,
-        drivers: &'a Drivers,
-        units: &Units,
+        (drivers, units): (&'a Drivers, &Units),
         folder: &'a Path,
+        of_directory: DirectorySettings,
         arg: &StateArg,
     ) -> Result<Self> {
-        let (mut settings, mut unit, mut obstacle) = (backend_of(folder)?, None, None);
+        let environments = Environments::of(folder, of_directory.environments()?)?;
+        let (mut settings, environment, warning) = match environments.choose(arg)? {
+            Some(ChosenEnvironment { environment, settings }) => (settings, Some(environment), None),
+            None => (backend_of(folder)?, None, environments.warning_for_none(arg)),
+        };
+        let (mut unit, mut obstacle) = (None, None);
         if settings.kind == TERRAGRUNT {
             // If Terragrunt does not get that far, the CLI route shows its error.
             let prepared = units.get(access, folder, arg.workspace.as_deref());
@@ -71,10 +82,17 @@ impl<'a> WorkingDirectory<'a> {
         Ok(WorkingDirectory {
             access,
             folder,
-            arg: StateArg { config, ..arg.clone() },
+            arg: StateArg {
+                config,
+                environment: environment.as_ref().map(|chosen| chosen.name.clone()),
+                ..arg.clone()
+            },
             settings,
             unit,
             route,
+            of_directory,
+            environment,
+            warning,
         })
     }
 
@@ -85,7 +103,7 @@ impl<'a> WorkingDirectory<'a> {
             None => match &self.route {
                 StateRoute::Local => (local_workspaces(self.module_folder(), &self.settings)?, None),
                 StateRoute::Native(driver) => driver.workspaces(&self.settings)?,
-                StateRoute::Cli(_) => (self.cli_route("default").open().workspaces_with_state()?, None),
+                StateRoute::Cli(_) => (self.cli_route("default")?.open().workspaces_with_state()?, None),
             },
         };
         if names.is_empty() {
@@ -94,7 +112,7 @@ impl<'a> WorkingDirectory<'a> {
         let is_implied = workspaces == Workspaces::One && self.arg.workspace.is_none();
         let state = |name: &String| {
             let mut handle = self.state(name, is_implied)?;
-            handle.warnings.extend(warning.clone());
+            handle.warnings.extend(warning.iter().chain(&self.warning).cloned());
             Ok(handle)
         };
         names.iter().map(state).collect()
@@ -118,20 +136,31 @@ impl<'a> WorkingDirectory<'a> {
     /// The location and the identity of a workspace, where only the directory names it.
     fn names_of(&self, name: &str) -> Result<(String, Identity)> {
         let suffix = if name == "default" { String::new() } else { format!(" (workspace {name})") };
-        Ok((location_of(self.folder) + &suffix, Identity::Workspace(real_path(self.folder)?, name.into())))
+        let mut folder = real_path(self.folder)?;
+        folder.extend(self.environment.iter().map(|environment| format!("@{}", environment.name)));
+        Ok((self.arg.location() + &suffix, Identity::Workspace(folder, name.into())))
     }
 
-    fn cli_route(&self, workspace: &str) -> CliRoute {
-        CliRoute {
+    fn workdir(&self, workspace: &str) -> Result<Workdir> {
+        let plan_args = self.of_directory.plan_args(self.arg.environment.as_deref(), workspace)?;
+        Ok(Workdir {
+            plan_args,
+            environment: self.environment.clone(),
+            ..Workdir::new(self.folder, workspace)
+        })
+    }
+
+    fn cli_route(&self, workspace: &str) -> Result<CliRoute> {
+        Ok(CliRoute {
             chosen: self.access.cli.clone(),
             variables: self.access.plan_arguments.clone(),
-            workdir: Workdir { folder: self.folder.into(), workspace: workspace.into() },
+            workdir: self.workdir(workspace)?,
             settings: self.settings.clone(),
             encryption: configured_encryption(&self.settings),
             without_lock: self.arg.without_lock,
             has_overrides: !self.arg.config.is_empty(),
             timeout: self.access.program_timeout(),
-        }
+        })
     }
 
     fn state(&self, name: &str, is_implied: bool) -> Result<StateHandle> {
@@ -147,23 +176,28 @@ impl<'a> WorkingDirectory<'a> {
                 );
                 local::handle(&file)?
             }
-            // The cache may be new, and its state is then missing like a remote one.
-            StateRoute::Local if self.unit.is_some() => {
+            // The cache or the environment may be new, and its state is then missing like a remote one.
+            StateRoute::Local if self.unit.is_some() || self.environment.is_some() => {
                 local::handle(&workspace_file(module, settings, name))?
             }
             StateRoute::Local => local_workspace(folder, settings, name, is_implied)?,
             StateRoute::Native(driver) => driver.open_state(settings, name, arg.clone())?,
             StateRoute::Cli(reason) => self.through_cli(name, arg.clone(), reason.as_deref())?,
         };
-        if !matches!(self.route, StateRoute::Cli(_)) && (settings.is_hosted() || self.unit.is_some()) {
-            handle.name_by_directory(self.names_of(name)?);
+        match self.route {
+            StateRoute::Cli(_) => {}
+            _ if self.environment.is_some() => handle.rename(self.names_of(name)?.0),
+            _ if settings.is_hosted() || self.unit.is_some() => {
+                handle.name_by_directory(self.names_of(name)?)
+            }
+            _ => {}
         }
         match self.route {
             StateRoute::Cli(_) => {}
             _ if arg.via_cli => {
-                handle.backend = Arc::new(self.cli_route(name).open().beside(handle.backend.clone()))
+                handle.backend = Arc::new(self.cli_route(name)?.open().beside(handle.backend.clone()))
             }
-            _ => handle.cli_route = Some(self.cli_route(name)),
+            _ => handle.cli_route = Some(self.cli_route(name)?),
         }
         let is_local = matches!(self.route, StateRoute::Local);
         // Terragrunt's cache is often deleted, and is no place for backups.
@@ -174,24 +208,27 @@ impl<'a> WorkingDirectory<'a> {
             handle.unused_file = Some(folder.join(STATE_FILE));
         }
         handle.module_folder = Some(module.to_owned());
-        let found = Workdir { folder: module.to_owned(), workspace: name.into() };
+        let workdir = self.workdir(name)?;
+        let found = Workdir { folder: module.to_owned(), ..workdir.clone() };
         let keeper = self.access.key_keeper(move || Some(found.clone())).for_unit(self.unit.clone());
         handle.codec = Codec::new(keeper).into();
-        // A file is named as a file, unless it takes the directory to find its lock file or to decrypt it.
+        // A file is named as a file, unless it takes the directory to find its lock file or its settings, or to decrypt it.
+        let has_settings = workdir.environment.is_some() || !workdir.plan_args.is_empty();
         let has_own_path = settings.text("path").or(settings.text("workspace_dir")).is_some();
         let needs_opentofu =
             || handle.own_settings_ask() == Some(true) || handle.file().is_some_and(is_encrypted_file);
-        if !is_local || self.unit.is_some() || arg.via_cli || has_own_path || needs_opentofu() {
+        if !is_local || self.unit.is_some() || arg.via_cli || has_own_path || has_settings || needs_opentofu()
+        {
             handle.arg = arg;
         }
         handle.lock_file = Some(folder.join(LOCK_FILE)).filter(|file| file.exists()).or(handle.lock_file);
-        handle.workdir = Some(Workdir { folder: folder.into(), workspace: name.into() });
+        handle.workdir = Some(workdir);
         Ok(handle)
     }
 
     fn through_cli(&self, name: &str, arg: StateArg, reason: Option<&str>) -> Result<StateHandle> {
         let (location, identity) = self.names_of(name)?;
-        let backend = Box::new(self.cli_route(name).open());
+        let backend = Box::new(self.cli_route(name)?.open());
         let warnings = Vec::from_iter(reason.map(|reason| format!("{reason}, so this goes through the CLI")));
         Ok(StateHandle { warnings, ..StateHandle::new(location, arg, identity, backend) })
     }

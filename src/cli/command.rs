@@ -7,6 +7,7 @@ use anyhow::Result;
 use clap::{ArgMatches, Args, ColorChoice, FromArgMatches};
 
 use crate::run::SettingsFile;
+use crate::sys;
 
 /// One command of the command line.
 pub struct Command {
@@ -67,15 +68,26 @@ impl Call<'_> {
         Ok(A::from_arg_matches(self.matches)?)
     }
 
-    /// The settings for a command that needs them only to warn of an unfinished move. Only those of `--settings` must be sound.
+    /// The settings for a command that only reads. Only those of `--settings` and of a directory that it opens must be sound.
     pub fn optional_settings(&self) -> Result<SettingsFile> {
-        if self.global.settings.is_some() { self.settings() } else { Ok(self.settings().unwrap_or_default()) }
+        if self.global.settings.is_some() {
+            self.settings()
+        } else {
+            Ok(self.settings().unwrap_or_else(|_| SettingsFile::of_states_only()))
+        }
     }
 
     /// Reads the team settings.
     pub fn settings(&self) -> Result<SettingsFile> {
         match &self.global.settings {
-            Some(path) => SettingsFile::read(path),
+            Some(path) => {
+                let settings = SettingsFile::read(path)?;
+                // Under other settings, an environment's name could lead to another state.
+                if !settings.directories.is_empty() {
+                    sys::repeat_in_commands(format!("--settings={}", path.display()));
+                }
+                Ok(settings)
+            }
             None if self.global.no_settings => Ok(SettingsFile::default()),
             None => SettingsFile::find(),
         }

@@ -75,8 +75,8 @@ fn run(args: &DiffArgs, settings: &SettingsFile) -> Result<ExitCode> {
     let files = EvidenceFiles { schema_json: args.schema_json.clone(), ..EvidenceFiles::default() };
     options.evidence = GivenEvidence::read(files, Vec::new())?;
     let handle = |place: &Path| {
-        let workspace = if place.is_dir() { args.workspace.clone() } else { None };
-        options.one_state(&StateArg { workspace, ..StateArg::to(place) })
+        let arg = StateArg::to(place);
+        options.one_state(&StateArg { workspace: arg.place.folder().and(args.workspace.clone()), ..arg })
     };
     // A value that one of our writes masked, as with `set --sensitive`, stays masked.
     let mut journal = Vec::new();

@@ -6,7 +6,7 @@ use clap::{ArgMatches, Command};
 
 use super::spelling::has_flag;
 use crate::address::AnyAddress;
-use crate::backend::Place;
+use crate::backend::{Place, StateArg};
 use crate::base::suggestion;
 
 /// The flag of `command` that takes what a word looks like, and what that is. The word may be a secret.
@@ -40,7 +40,9 @@ fn flag_for(command: &Command, word: &str) -> Option<(&'static str, &'static str
 
 fn is_state(word: &str) -> bool {
     let path = Path::new(word);
-    path.is_dir() || (path.is_file() && word.ends_with(".tfstate")) || Place::parse(path).is_url()
+    StateArg::to(path).place.folder().is_some()
+        || (path.is_file() && word.ends_with(".tfstate"))
+        || Place::parse(path).is_url()
 }
 
 /// The message for an argument too many.

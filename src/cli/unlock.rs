@@ -3,24 +3,26 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
 
-use super::args::{AccessArgs, BackupArgs};
-use super::{Command, console, prompt};
-use crate::backend::{LockSearch, StateArg};
-use crate::base::{printable, shell_word};
-use crate::commands::recover::release_lock;
-use crate::run::SettingsFile;
+use super::args::{AccessArgs, BackupArgs, StateSelection};
+use super::console::Console;
+use super::{Command, console, exit_code, prompt};
+use crate::backend::{LockSearch, StateHandle};
+use crate::base::{count, printable, shell_word, some_of};
+use crate::commands::recover::{HeldLock, LockSurvey, release_lock};
+use crate::run::{Goal, Pipeline, RunOptions, SettingsFile};
 
 pub const COMMAND: Command = Command {
     name: "unlock",
-    about: "Show who holds a state's lock, and release that lock",
+    about: "Show who holds the locks of states, and release one",
     examples: &[
         "tfstate-fix unlock prod/",
+        "tfstate-fix unlock --recursive .",
         "tfstate-fix unlock prod/ --id 6c1f0a5e-2b7d-4c58-9d3e-8f1a2b3c4d5e",
     ],
-    main_flags: &["id", "workspace", "auto-approve"],
+    main_flags: &["id", "recursive", "workspace", "auto-approve"],
     page: "recovery.md",
     arguments: UnlockArgs::augment_args,
     run: |call| run(&call.args()?, &call.settings()?),
@@ -29,26 +31,79 @@ pub const COMMAND: Command = Command {
 /// The arguments of `unlock`.
 #[derive(Args)]
 struct UnlockArgs {
-    /// A working directory or a URL
-    #[arg(value_name = "STATE", default_value = ".")]
-    state: PathBuf,
-    /// The id of the lock to release; without it, the lock is only shown
+    /// A working directory, a URL or a prefix [default: .]
+    #[arg(value_name = "STATE")]
+    states: Vec<PathBuf>,
+    /// The id of the one lock to release; without it, locks are only shown
     #[arg(long, value_name = "ID")]
     id: Option<String>,
-    /// A working directory's workspace, in place of its current one
-    #[arg(long, value_name = "NAME")]
-    workspace: Option<String>,
     /// Release it without asking
     #[arg(short = 'y', long, requires = "id")]
     auto_approve: bool,
+    #[command(flatten)]
+    selection: StateSelection,
     #[command(flatten)]
     access: AccessArgs,
 }
 
 fn run(args: &UnlockArgs, settings: &SettingsFile) -> Result<ExitCode> {
     let options = BackupArgs::default().options(&args.access, settings)?;
-    let handle =
-        options.one_state(&StateArg { workspace: args.workspace.clone(), ..StateArg::to(&args.state) })?;
+    let options = RunOptions { batch: args.selection.batch.get(), ..options };
+    let named = args.selection.state_args(&args.states)?;
+    let states =
+        args.selection.find(&named, &Pipeline { options: &options, goal: Goal::Show, ui: &Console })?;
+    if let [state] = &states[..]
+        && let Some(handle) =
+            state.handle.as_ref().filter(|handle| !handle.is_listed && !args.selection.widens())
+    {
+        return unlock(handle, args).map(|()| ExitCode::SUCCESS);
+    }
+    let survey = LockSurvey::of(&states, &options, &Console);
+    survey.unchecked.iter().for_each(|error| console::error(error));
+    match &args.id {
+        Some(id) => unlock(holder_of(id, &survey)?, args)?,
+        None => console::print(&listing(&survey, &options))?,
+    }
+    Ok(exit_code(!survey.unchecked.is_empty()))
+}
+
+/// Each lock that is held, and the count of all.
+fn listing(survey: &LockSurvey, options: &RunOptions) -> String {
+    let mut text = String::new();
+    for lock @ HeldLock { handle, holder } in &survey.held {
+        text += &format!("{} is locked by {}.\n", printable(&handle.location), holder.with_age());
+        text.extend(lock.command(options).map(|command| format!("  If that run is over: {command}\n")));
+    }
+    let unchecked = match survey.unchecked.len() {
+        0 => String::new(),
+        number => format!(" {number} could not be checked."),
+    };
+    // What could not be checked is no state that is known to be free.
+    if survey.checked > 0 {
+        text += &format!(
+            "{} held in {}.{unchecked}\n",
+            count(survey.held.len(), "lock"),
+            count(survey.checked, "state")
+        );
+    }
+    text
+}
+
+/// The one state whose lock has this id.
+fn holder_of<'a>(id: &str, survey: &LockSurvey<'a>) -> Result<&'a StateHandle> {
+    let with_id = survey.held.iter().filter(|lock| !lock.holder.id.is_empty() && lock.holder.id == id.trim());
+    match Vec::from_iter(with_id.map(|lock| lock.handle))[..] {
+        [handle] => Ok(handle),
+        [] => bail!("no lock that was found has the id that you gave, so none was released"),
+        ref several => bail!(
+            "the locks of several states have this id, so none was released. Name one of them: {}",
+            some_of(several.iter().map(|handle| &handle.location))
+        ),
+    }
+}
+
+/// Shows the lock of one state, and releases it if the flags say so.
+fn unlock(handle: &StateHandle, args: &UnlockArgs) -> Result<()> {
     let (backend, location) = (&*handle.backend, printable(&handle.location));
     let unlock = || {
         backend.check_lock_mode()?;
@@ -81,6 +136,5 @@ fn run(args: &UnlockArgs, settings: &SettingsFile) -> Result<ExitCode> {
             "The lock is released. If an apply was cut short, run `tfstate-fix doctor` before the next one.\n",
         )
     };
-    unlock().with_context(|| handle.location.clone())?;
-    Ok(ExitCode::SUCCESS)
+    unlock().with_context(|| handle.location.clone())
 }

@@ -99,6 +99,15 @@ impl Request {
         self.with_words(handle.workdir.iter().flat_map(|workdir| options.plan_arguments().flags_for(workdir)))
     }
 
+    /// Adds the flags for variables, if OpenTofu may need them to reach a state. No value of a variable is in them.
+    pub fn with_key_flags(self, handle: &StateHandle, options: &RunOptions) -> Self {
+        if !handle.backend.provenance().is_pulled && !handle.is_encrypted {
+            return self;
+        }
+        let plans = Request::of(self.operation).with_plan_flags(handle, options);
+        self.with("var-file", plans.values("var-file")).with("var", plans.values("var"))
+    }
+
     /// Adds the flags that say where the result of this run goes and how it is written, for a request that repeats the run.
     pub fn again(self, options: &RunOptions) -> Self {
         let wait =

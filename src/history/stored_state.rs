@@ -31,6 +31,8 @@ impl StoredState {
             }
             place => place.safe_argument(),
         };
+        // In a field of its own, an older release would overlook the environment, and reach another state.
+        let argument = arg.with_environment(argument);
         let StateArg { via_cli, without_lock, .. } = *arg;
         let (workspace, config) = (arg.workspace.clone(), arg.config.without_secrets().0);
         StoredState { argument, workspace, config, via_cli, without_lock }
@@ -39,13 +41,16 @@ impl StoredState {
     /// The argument that names the state from the current directory. `from` is the folder at which its path starts.
     pub fn arg(&self, from: &Path) -> StateArg {
         let StoredState { argument, workspace, config, via_cli, without_lock } = self.clone();
-        let place = match Place::parse(argument) {
+        let named = match Place::parse(&argument) {
             Place::Path(path) if from != Path::new(".") && path.is_relative() => {
-                Place::Path(sys::from_here(&normalized(&from.join(path))))
+                let named = StateArg::to(normalized(from).join(&path));
+                let folder = named.environment.as_ref().and(named.place.folder());
+                let path = normalized(folder.unwrap_or(&from.join(path)));
+                StateArg { place: Place::Path(sys::from_here(&path)), ..named }
             }
-            place => place,
+            _ => StateArg::to(argument),
         };
-        StateArg { place, workspace, config: Config(config), via_cli, without_lock, ..StateArg::to(".") }
+        StateArg { workspace, config: Config(config), via_cli, without_lock, ..named }
     }
 }
 

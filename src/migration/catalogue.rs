@@ -1,10 +1,11 @@
-//! The one list of all that a run can look for: the storage checks, the migrations and the checks of `doctor`.
+//! The one list of all that a run can look for: the storage checks, the migrations, the checks of `doctor`, and
+//! those that compare states.
 
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow, bail, ensure};
 
-use super::{Check, DoctorCheck, Migration, StorageCheck};
+use super::{Check, DoctorCheck, FleetCheck, Migration, StorageCheck};
 use crate::base::{FileSystem, distinct, join, name_of, quoted, suggestion};
 use crate::hcl::{MOST_TOKENS, Source};
 
@@ -21,6 +22,7 @@ pub struct Checks<'a> {
     pub storage: Vec<StorageCheck>,
     pub migrations: Vec<&'a Migration>,
     pub of_doctor: Vec<DoctorCheck>,
+    pub of_fleet: Vec<FleetCheck>,
 }
 
 impl Catalogue {
@@ -103,7 +105,8 @@ impl Catalogue {
     /// Every check, in the order in which they run.
     pub fn checks(&self) -> impl Iterator<Item = Check<'_>> {
         let storage = StorageCheck::ALL.map(Check::Storage).into_iter();
-        storage.chain(self.migrations.iter().map(Check::Migration)).chain(DoctorCheck::ALL.map(Check::Doctor))
+        let last = DoctorCheck::ALL.map(Check::Doctor).into_iter().chain(FleetCheck::ALL.map(Check::Fleet));
+        storage.chain(self.migrations.iter().map(Check::Migration)).chain(last)
     }
 
     pub fn get(&self, id: &str) -> Result<Check<'_>> {
@@ -130,6 +133,10 @@ impl Catalogue {
             storage: storage.collect(),
             migrations: migrations.collect(),
             of_doctor: of_doctor.collect(),
+            of_fleet: FleetCheck::ALL
+                .into_iter()
+                .filter(|check| is_chosen(&check.about().id, true))
+                .collect(),
         })
     }
 }

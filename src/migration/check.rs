@@ -1,6 +1,6 @@
-//! An entry of the catalogue: a migration, or a check of how a state is stored.
+//! An entry of the catalogue: a migration, or a check that has no file of rules.
 
-use super::{DoctorCheck, Migration, StorageCheck};
+use super::{DoctorCheck, FleetCheck, Migration, StorageCheck};
 use crate::model::About;
 
 /// Something that looks for one fault, and that users name by its id.
@@ -8,6 +8,7 @@ use crate::model::About;
 pub enum Check<'a> {
     Storage(StorageCheck),
     Doctor(DoctorCheck),
+    Fleet(FleetCheck),
     Migration(&'a Migration),
 }
 
@@ -16,6 +17,7 @@ impl<'a> Check<'a> {
         match self {
             Check::Storage(check) => check.about(),
             Check::Doctor(check) => check.about(),
+            Check::Fleet(check) => check.about(),
             Check::Migration(migration) => &migration.about,
         }
     }
@@ -29,6 +31,7 @@ impl<'a> Check<'a> {
         match self {
             Check::Storage(check) => check.errors(),
             Check::Doctor(check) => check.errors(),
+            Check::Fleet(_) => Vec::new(),
             Check::Migration(migration) => migration.errors.iter().map(String::as_str).collect(),
         }
     }

@@ -3,6 +3,7 @@
 mod catalogue;
 mod check;
 mod doctor_check;
+mod fleet_check;
 mod ignore;
 mod import_id;
 mod inline_test;
@@ -15,6 +16,7 @@ mod storage_check;
 pub use catalogue::{Catalogue, Checks};
 pub use check::Check;
 pub use doctor_check::DoctorCheck;
+pub use fleet_check::FleetCheck;
 pub use ignore::{Ignore, Ignores, StateIgnores};
 pub use import_id::{Derived, IdFormula};
 pub use inline_test::{Encoding, InlineTest, Side};

@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use super::{Checkup, Finding, Forecast, InputUse, Objection, PlanCheck, Readiness, Rewind, Standing};
 use crate::address::ObjectAddress;
 use crate::evidence::Need;
-use crate::state::{MOST_CHANGES, Patch};
+use crate::state::{Holdings, MOST_CHANGES, Patch};
 
 /// What a proposer makes of one state.
 #[derive(Default)]
@@ -44,6 +44,8 @@ pub struct Proposal {
     pub errored_sha256: Option<String>,
     /// What the command has learnt of this state, for its look at the run as a whole. Only that command knows the type.
     pub details: Option<Box<dyn Any + Send + Sync>>,
+    /// The objects of the state, until they have been compared with those of the other states of the run.
+    pub holdings: Option<Holdings>,
     /// What the plan of the current state does, if that plan is the evidence of a command other than `doctor`.
     pub standing: Option<Standing>,
     /// What `doctor` has learnt from real plans.

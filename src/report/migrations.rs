@@ -51,9 +51,10 @@ pub fn hits_json(hits: &[Hit]) -> String {
 pub fn show(check: Check) -> String {
     let about = check.about();
     let Some(migration @ Migration { source, .. }) = check.migration() else {
+        let command = if matches!(check, Check::Fleet(_)) { "plan --recursive ." } else { "doctor" };
         return heading(about)
             + &field("Why", &about.why)
-            + &field("Next", "Run `tfstate-fix doctor` to look for it.");
+            + &field("Next", &format!("Run `tfstate-fix {command}` to look for it."));
     };
     format!(
         "{}\n{}\n# {}\n# sha256 {}\n{}",

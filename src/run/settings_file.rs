@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::{Result, ensure};
 
-use crate::backend::{Place, StateHandle};
+use crate::backend::{Directories, DirectoryBlock, Place, StateHandle};
 use crate::base::{distinct, folder_of};
 use crate::hcl::{Fields, Source};
 use crate::json::stored;
@@ -29,6 +29,8 @@ pub struct SettingsFile {
     pub ignores: Vec<Arc<Ignores>>,
     /// The `import_id` blocks. Those of the nearest file come first.
     pub import_ids: Vec<Arc<IdFormula>>,
+    /// The `directory` blocks. Those of the farthest file come first, so that a nearer one has the last word.
+    pub directories: Vec<Arc<DirectoryBlock>>,
     /// The settings of the folders that have been looked at. `None` if the flags have chosen the settings of the run.
     known: Option<Arc<Mutex<Known>>>,
 }
@@ -51,6 +53,24 @@ impl SettingsFile {
         Ok(SettingsFile { known: Some(Arc::new(Mutex::new(known))), ..here })
     }
 
+    /// No settings for the run itself. Those of each state are still read when they are needed.
+    pub fn of_states_only() -> Self {
+        SettingsFile { known: Some(Arc::default()), ..SettingsFile::default() }
+    }
+
+    /// The source of each directory's settings. Only the files in and above a directory count, so that it has the same
+    /// environments wherever a run starts.
+    pub fn of_directories(&self) -> Directories {
+        let (known, given) = (self.known.clone(), self.directories.clone());
+        Directories::new(move |folder| match &known {
+            Some(known) => {
+                let mut known = known.lock().unwrap_or_else(PoisonError::into_inner);
+                Ok(SettingsFile::of_folder(folder, &mut known)?.directories)
+            }
+            None => Ok(given.clone()),
+        })
+    }
+
     fn of_folder(folder: &Path, known: &mut Known) -> Result<Self> {
         if let Some(settings) = known.get(folder) {
             return Ok(settings.clone());
@@ -67,7 +87,10 @@ impl SettingsFile {
                 "{} belongs to another user, in a directory that anyone can write to; give --settings or --no-settings",
                 path.display()
             );
-            settings = SettingsFile::read(&from_here(&path))?.inheriting(settings);
+            let own = SettingsFile::read(&from_here(&path))?;
+            own.directories.iter().try_for_each(|block| block.check_stays_below())?;
+            let directories = [&settings.directories[..], &own.directories].concat();
+            settings = SettingsFile { directories, ..own.inheriting(settings) };
         }
         known.insert(folder.into(), settings.clone());
         Ok(settings)
@@ -91,7 +114,7 @@ impl SettingsFile {
         Ok(each.collect::<Result<Vec<_>>>()?.into_iter().reduce(SettingsFile::inheriting))
     }
 
-    /// These settings, with what `other` adds to them.
+    /// These settings, with what `other` adds to them for a state. That includes no `directory` block.
     pub fn inheriting(mut self, other: SettingsFile) -> Self {
         for ignores in other.ignores {
             if !self.ignores.iter().any(|known| Arc::ptr_eq(known, &ignores)) {
@@ -111,14 +134,17 @@ impl SettingsFile {
         let source = Source::read(&Disk, path)?;
         let body = source.parse()?;
         let file = Fields::of_file(&source, &body);
-        match file.optional("format_version", "a whole number")?.unwrap_or(1) {
-            1 => SettingsFile::of_format_1(&source, &file, path),
+        match file.optional("format_version", "a whole number")?.unwrap_or(2) {
+            1 if let Some(block) = file.blocks("directory", 1)?.first() => {
+                Err(block.at.error("a `directory` block needs format_version = 2"))
+            }
+            1 | 2 => SettingsFile::parse(&source, &file, path),
             other => Err(file.error("format_version", stored::unknown_version(other))),
         }
     }
 
-    fn of_format_1(source: &Source, file: &Fields, path: &Path) -> Result<Self> {
-        file.allow(&["format_version", "migrations", "backup_dir"], &["ignore", "import_id"])?;
+    fn parse(source: &Source, file: &Fields, path: &Path) -> Result<Self> {
+        file.allow(&["format_version", "migrations", "backup_dir"], &["ignore", "import_id", "directory"])?;
         let folder = sys::real_path(folder_of(path))?;
         let resolve = |path: PathBuf| from_here(&folder.join(path));
         let migrations: Vec<PathBuf> = file.optional("migrations", "a list of folders")?.unwrap_or_default();
@@ -136,6 +162,7 @@ impl SettingsFile {
             backup_dir: backup_dir.map(|place| BackupDir { place, file: path.into() }),
             ignores: vec![Arc::new(Ignores::new(ignores, folder.clone())?)],
             import_ids: IdFormula::all_in(source, file)?,
+            directories: DirectoryBlock::all_in(file, &folder)?,
             known: None,
         })
     }

@@ -1,6 +1,7 @@
 //! Whether two entries of states stand for the same real object.
 
 use std::borrow::Cow;
+use std::hash::{DefaultHasher, Hash, Hasher};
 
 use serde_json::Value;
 
@@ -12,6 +13,30 @@ const PLACEHOLDERS: [&str; 4] = ["", "-", "id-attribute-not-set", "placeholder"]
 /// The attributes that say where an id counts. Two namespaces can each have a Helm release named `redis`.
 const SCOPES: [&str; 8] =
     ["arn", "account_id", "subscription_id", "project", "region", "zone", "cluster", "namespace"];
+/// The attributes that tie an id to one account, or that a server gives to only one object.
+const ANCHORS: [&str; 12] = [
+    "account_id",
+    "subscription_id",
+    "project",
+    "self_link",
+    "node_id",
+    "uuid",
+    "guid",
+    "unique_id",
+    "created_at",
+    "create_time",
+    "creation_time",
+    "creation_timestamp",
+];
+/// The length from which two generated passwords are not equal by chance.
+const SHORTEST_DRAWN: usize = 12;
+
+/// A short stand-in for a value that may be a secret. It holds within one run.
+pub fn digest_of(value: impl Hash) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    value.hash(&mut hasher);
+    hasher.finish()
+}
 
 /// The answer to whether two entries are one real object.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -44,6 +69,36 @@ impl<'a> Instance<'a> {
         }
         // Azure does not keep the letter case of its ids.
         Some(if is_azure_id(&id) { id.to_ascii_lowercase().into() } else { id })
+    }
+
+    /// The digest of the entry's type and id. Entries with ids can be one object only if they agree in it.
+    pub fn id_digest(self) -> Option<u64> {
+        Some(digest_of((&self.resource.type_name, self.real_id()?)))
+    }
+
+    /// The same with what says where that id counts, for a search among states that have nothing to do with each other.
+    ///
+    /// `None` if nothing says so: one configuration makes equal entries in each account and on each server.
+    pub fn object_digest(self) -> Option<u64> {
+        let id = self.real_id()?;
+        let digest = |anchors: &[(&str, Cow<str>)]| Some(digest_of((&self.resource.type_name, &id, anchors)));
+        let is_password =
+            || id.len() >= SHORTEST_DRAWN && self.text_attribute("id").is_some_and(|id| id == "none");
+        if is_unique_anywhere(&id) || is_password() {
+            return digest(&[]);
+        }
+        let attributes = self.attributes()?.members()?;
+        let text = |name| Some((name, attributes.string(name).filter(|text| !text.is_empty())?));
+        if let Some(arn) = text("arn") {
+            return digest(&[arn]);
+        }
+        let uid =
+            attributes.get("metadata").and_then(|list| list.elements()?.first()?.member("uid").string());
+        let account = self.member("identity").and_then(|identity| identity.member("account_id").string());
+        let nested =
+            [("uid", uid), ("identity", account)].into_iter().filter_map(|(name, text)| Some((name, text?)));
+        let anchors = Vec::from_iter(ANCHORS.into_iter().filter_map(text).chain(nested));
+        if anchors.is_empty() { None } else { digest(&anchors) }
     }
 
     /// The entry's attributes, whether they are nested or flat.
@@ -187,6 +242,46 @@ mod tests {
         };
         let resource = json!({"mode": "managed", "type": words[0], "name": words[1], "provider": provider, "instances": [instance]});
         json!({"version": 4, "resources": [resource]}).to_string()
+    }
+
+    #[test]
+    fn a_search_among_states_takes_only_entries_that_say_where_their_id_counts() {
+        let digest = |instance: Value| {
+            State::parse(&state("t.a", &instance)).unwrap().resources[0].representative().object_digest()
+        };
+        for nowhere in [
+            json!({"id": "admin:policy", "region": "r"}),
+            json!({"id": "redis", "namespace": "n", "arn": ""}),
+            json!({"id": "-", "arn": "a"}),
+            json!({"id": "none", "result": "1234"}),
+        ] {
+            assert_eq!(digest(nowhere), None);
+        }
+        for (one, alike, other) in [
+            (
+                json!({"id": "x", "arn": "a"}),
+                json!({"id": "x", "arn": "a", "uuid": "u"}),
+                json!({"id": "x", "arn": "b"}),
+            ),
+            (
+                json!({"id": "x", "project": "a"}),
+                json!({"id": "x", "project": "a", "v": 1}),
+                json!({"id": "x", "project": "b"}),
+            ),
+            (
+                json!({"id": "x", "metadata": [{"uid": "a"}]}),
+                json!({"id": "x", "metadata": [{"uid": "a", "v": 1}]}),
+                json!({"id": "x", "metadata": [{"uid": "b"}]}),
+            ),
+            (
+                json!({"id": "/subscriptions/s/X"}),
+                json!({"id": "/subscriptions/s/x"}),
+                json!({"id": "/subscriptions/t/x"}),
+            ),
+        ] {
+            let [one, alike, other] = [one, alike, other].map(|instance| digest(instance).unwrap());
+            assert!(one == alike && one != other);
+        }
     }
 
     #[test]

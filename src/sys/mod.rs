@@ -31,7 +31,7 @@ pub use platform::user::{could_be_planted, is_own, who};
 pub use platform::{Tethered, connect_local, file_lock, program_path};
 pub use runtime::block_on;
 pub use scratch::{Scratch, private_folder_in, private_scratch, remove_abandoned_scratch};
-pub use start::{change_directory, command_line, from_start, start_directory};
+pub use start::{change_directory, command_line, from_start, repeat_in_commands, start_directory};
 #[cfg(unix)]
 use unix as platform;
 #[cfg(windows)]

@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 
+use super::flags::{REFUSED, flag_among, is_flag, refused_among};
 use super::variables::declared_variables;
 use super::{VariableFile, Workdir};
 use crate::base::portable_text;
@@ -15,11 +16,6 @@ use crate::sys::{self, Scratch};
 
 /// What a printed command has in place of a value that may be a secret, or of a file that cannot be read again.
 pub const LEFT_OUT: &str = "...";
-
-/// The flags with which a plan would read another state, write a file, or not be the plan that comes next.
-const REFUSED: [&str; 6] = ["state", "state-out", "backup", "destroy", "refresh-only", "generate-config-out"];
-/// The flags that we set ourselves, or that would change the output that we read.
-const OURS: [&str; 4] = ["out", "refresh", "json", "json-into"];
 
 /// One flag of the command line that is meant for plans.
 pub enum GivenArgument {
@@ -75,7 +71,7 @@ impl PlanArguments {
 
     /// Fails if a plan with these arguments would not be a plain one of the state that we mean.
     pub fn check(&self) -> Result<()> {
-        if let Some(flag) = flag_among(&self.words(), &[&REFUSED[..], &OURS].concat()) {
+        if let Some(flag) = refused_among(&self.words()) {
             bail!(
                 "--plan-arg cannot be -{flag}: the plans must be plain ones, of the state that is being examined"
             );
@@ -88,12 +84,16 @@ impl PlanArguments {
 
     /// The arguments for a working directory whose root module is in `module`, with only the variables that it declares.
     pub(super) fn prepare_for(&self, workdir: &Workdir, module: &Path) -> Result<PreparedArguments> {
-        self.prepare_with(&self.read_declared(workdir, module))
+        self.prepare_with(workdir.plan_words(), &self.read_declared(workdir, module))
     }
 
-    /// The arguments, with only the variables that are `declared`.
-    pub(super) fn prepare_with(&self, declared: &BTreeSet<String>) -> Result<PreparedArguments> {
-        let mut prepared = PreparedArguments::default();
+    /// The arguments, with only the variables that are `declared`. Those `of_settings` come first, so that the flags win.
+    pub(super) fn prepare_with(
+        &self,
+        of_settings: Vec<String>,
+        declared: &BTreeSet<String>,
+    ) -> Result<PreparedArguments> {
+        let mut prepared = PreparedArguments { words: of_settings, ..PreparedArguments::default() };
         for given in &self.given {
             match given {
                 GivenArgument::Word(word) => prepared.words.push(word.clone()),
@@ -173,16 +173,6 @@ impl PreparedArguments {
         self.files.push([portable_text(&path), file.name().into()]);
         Ok(())
     }
-}
-
-/// Whether a word is this flag, with any number of dashes and with or without a value.
-pub fn is_flag(word: &str, flag: &str) -> bool {
-    word.starts_with('-') && word.trim_start_matches('-').split('=').next() == Some(flag)
-}
-
-/// The first of `flags` that is among the words.
-fn flag_among<'f>(words: &[String], flags: &[&'f str]) -> Option<&'f str> {
-    flags.iter().copied().find(|flag| words.iter().any(|word| is_flag(word, flag)))
 }
 
 /// The last value of a flag, which may follow it as a word of its own.

@@ -70,8 +70,7 @@ impl DirectoryCopy {
         while let Some(path) = copier.next_wanted() {
             copier.take(&path, Necessity::IfItFits)?;
         }
-        let copy =
-            DirectoryCopy { root, real: Workdir { folder: real, workspace: workdir.workspace.clone() } };
+        let copy = DirectoryCopy { root, real: Workdir::new(real, &workdir.workspace) };
         for file in module_files(&Disk, &copy.real.folder)? {
             drop_storage(&file, &copy.folder()?, dropped)?;
         }

@@ -10,7 +10,8 @@ use anyhow::{Context, Result, bail};
 use semver::Version;
 use serde_json::json;
 
-use super::arguments::{is_flag, pass_in_environment};
+use super::arguments::pass_in_environment;
+use super::flags::is_flag;
 use super::{Package, Program, secrets_in_environment};
 use crate::address::Provider;
 use crate::base::{Constraint, LOCK_FILE, clip, name_of, parse_version, sha256};

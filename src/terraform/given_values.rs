@@ -12,7 +12,7 @@ use crate::hcl::{Source, assignments};
 use crate::sys::{Disk, visible_entries};
 
 /// The value of each variable. `environment` is added to that of this process, and `inherited` are the flags of
-/// `TF_CLI_ARGS`. Of two values, the later one counts.
+/// `TF_CLI_ARGS` and of the settings. Of two values, the later one counts.
 pub fn given_values(
     module: &Path,
     environment: &[(OsString, OsString)],

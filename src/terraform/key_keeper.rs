@@ -52,6 +52,8 @@ struct Site {
     scratch: ScratchDir,
     folder: PathBuf,
     workspace: String,
+    /// The arguments that the settings give to the plans of the module.
+    plan_words: Vec<String>,
     state_file: PathBuf,
     /// The value of `TF_ENCRYPTION` there.
     encryption: Option<String>,
@@ -111,10 +113,11 @@ impl KeyKeeper {
         let module = (self.find_module)();
         let data = module.as_ref().map(|workdir| data_folder(&workdir.folder)).unwrap_or_default();
         let workspace = module.as_ref().map_or("default", |workdir| &workdir.workspace).into();
+        let plan_words = module.as_ref().map(Workdir::plan_words).unwrap_or_default();
         let scratch = ScratchDir::new(&data)?;
         let (folder, state_file) = match module {
             Some(workdir) => {
-                let texts = [self.inherited_flags(), self.given.words()].concat();
+                let texts = [self.inherited_flags(), plan_words.clone(), self.given.words()].concat();
                 let copy = DirectoryCopy::make(&scratch, &workdir, &data, &texts, dropped)?;
                 (copy.folder()?, copy.state_file()?)
             }
@@ -133,7 +136,7 @@ impl KeyKeeper {
             sys::write_private(&folder.join("tfstate_fix_override.tf"), text.as_bytes())?;
         }
         let encryption = self.variable("TF_ENCRYPTION").and_then(|text| without_blocks(&text, dropped));
-        Ok(Site { scratch, folder, workspace, state_file, encryption })
+        Ok(Site { scratch, folder, workspace, plan_words, state_file, encryption })
     }
 
     fn command(&self, site: &Site) -> Command {
@@ -168,7 +171,7 @@ impl KeyKeeper {
             format!("it takes OpenTofu 1.7 or later to get its key, and `{name}` is not that, or cannot be run. Name it with --cli")
         })?;
         let (mut command, verb) = (self.command(site), if input.is_some() { "push" } else { "pull" });
-        let prepared = self.given.prepare_with(&declared_variables(&site.folder))?;
+        let prepared = self.given.prepare_with(site.plan_words.clone(), &declared_variables(&site.folder))?;
         if release.takes_variables_in("state") {
             pass_in_environment(
                 &mut command,
@@ -213,7 +216,8 @@ impl OpenTofu for KeyKeeper {
 
     fn variables(&self) -> Map<String, Value> {
         let Some(module) = (self.find_module)() else { return Map::new() };
-        given_values(&module.folder, self.environment(), &self.inherited_flags(), &self.given)
+        let inherited = [self.inherited_flags(), module.plan_words()].concat();
+        given_values(&module.folder, self.environment(), &inherited, &self.given)
     }
 
     fn hands_over_keys(&self) -> bool {

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::time::Duration;
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::base::printable;
@@ -41,10 +42,15 @@ impl LockInfo {
         LockInfo { who, ..LockInfo::default() }
     }
 
+    /// When the lock was taken, if it tells.
+    pub fn since(&self) -> Option<Timestamp> {
+        self.created.parse().ok()
+    }
+
     /// The holder, and for how long it has had the lock.
     pub fn with_age(&self) -> String {
-        let age = self.created.parse().map(|since| u64::try_from(sys::now().duration_since(since).as_secs()));
-        let Ok(Ok(seconds)) = age else { return self.to_string() };
+        let age = self.since().map(|since| u64::try_from(sys::now().duration_since(since).as_secs()));
+        let Some(Ok(seconds)) = age else { return self.to_string() };
         let rounded = if seconds < 60 { seconds } else { seconds - seconds % 60 };
         format!("{self}, for {}", humantime::format_duration(Duration::from_secs(rounded)))
     }

@@ -8,8 +8,9 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 use semver::Version;
 
-use super::arguments::{is_flag, pass_in_environment, variable_flags};
+use super::arguments::{pass_in_environment, variable_flags};
 use super::copy::DirectoryCopy;
+use super::flags::is_flag;
 use super::{Activity, FailedPlan, PlanError, PlanRunner};
 use crate::address::InstanceAddress;
 use crate::base::some_of;

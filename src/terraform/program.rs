@@ -147,6 +147,7 @@ impl Program {
 
     fn command_in(&self, workdir: &Workdir, arguments: &[&str], timeout: Duration) -> Result<Command> {
         let mut command = self.command(&workdir.folder);
+        workdir.choose_backend(&mut command)?;
         command.env_remove("TF_CLI_ARGS_state_rm").env_remove("TF_CLI_ARGS_state_replace_provider");
         for (name, value) in std::env::vars_os() {
             if name.to_string_lossy().starts_with("TF_CLI_ARGS") && value.to_string_lossy().contains("-force")
@@ -180,7 +181,7 @@ impl Program {
         workdir: &Workdir,
         timeout: Duration,
     ) -> Result<Option<&(Release, PreparedArguments)>> {
-        if self.prepared.get().is_none() && self.given.has_variables() {
+        if self.prepared.get().is_none() && (self.given.has_variables() || !workdir.plan_args.is_empty()) {
             let folder = self.module_folder(workdir, timeout).unwrap_or(workdir.folder.clone());
             let prepared = self.given.prepare_for(workdir, &folder)?;
             let release = if variable_flags(&prepared.words).is_empty() {
@@ -204,7 +205,7 @@ impl Program {
     }
 
     /// The shell command with which the user clears a lock.
-    pub fn force_unlock_command(&self, Workdir { folder, workspace }: &Workdir, id: &str) -> String {
+    pub fn force_unlock_command(&self, Workdir { folder, workspace, .. }: &Workdir, id: &str) -> String {
         let folder: PathBuf = Path::new(".").join(folder).components().collect();
         let command = [&portable_text(&self.path), "force-unlock", id];
         in_directory(&portable_text(&folder), ("TF_WORKSPACE", workspace), &command)

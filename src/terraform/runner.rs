@@ -15,7 +15,7 @@ use super::arguments::{
 };
 use super::copy::DirectoryCopy;
 use super::given_values::given_values;
-use super::scratch_dir::ScratchDir;
+use super::scratch_dir::{ScratchDir, use_data_folder};
 use super::storage::{ENCRYPTED_BLOCKS, without_blocks};
 use super::terragrunt::Invocation;
 use super::{
@@ -60,6 +60,7 @@ impl<'a> PlanRunner<'a> {
         given: &PlanArguments,
         upstream: &Upstream,
     ) -> Result<Self> {
+        workdir.plan_args.iter().try_for_each(|argument| argument.check_file_exists(&workdir.folder))?;
         let invocation = Invocation::of(program, workdir, given.timeout, &upstream.dependencies)
             .map_err(with_flag_for_time)?;
         let mut runner = PlanRunner {
@@ -138,7 +139,7 @@ impl<'a> PlanRunner<'a> {
         if let Some(copy) = self.copy.get() {
             return Ok(copy);
         }
-        let copied = Workdir { folder: self.root_module().into(), workspace: self.workdir.workspace.clone() };
+        let copied = Workdir::new(self.root_module(), &self.workdir.workspace);
         let texts = [self.plan_arguments(), self.variable_values(), self.local_upstream_paths()].concat();
         let copy = DirectoryCopy::make(
             &self.scratch_dir,
@@ -292,6 +293,7 @@ impl<'a> PlanRunner<'a> {
         if self.workdir.needs_its_name()? && !self.invocation.is_through_terragrunt() {
             command.env("TF_WORKSPACE", &self.workdir.workspace);
         }
+        self.workdir.choose_backend(&mut command)?;
         // No run may start in HCP Terraform, even if the workspace has just been set to run there.
         command.env("TF_FORCE_LOCAL_BACKEND", "1");
         // A provider that is killed leaves its socket there.
@@ -302,15 +304,10 @@ impl<'a> PlanRunner<'a> {
     /// A command in a private folder, which has no backend, and whose own state never has the user's key.
     pub(super) fn private_command(&self, folder: &Path, verb: &str) -> Command {
         let mut command = self.bare_command(folder, verb);
-        command.env("PWD", folder).env("TF_DATA_DIR", self.scratch_dir.data_folder());
-        command.env("TF_WORKSPACE", &self.workdir.workspace);
+        use_data_folder(&mut command, &self.scratch_dir);
+        command.env("PWD", folder).env("TF_WORKSPACE", &self.workdir.workspace);
         let temporary = if cfg!(windows) { &["TMP", "TEMP"][..] } else { &["TMPDIR"] };
         command.envs(temporary.iter().map(|name| (name, self.scratch_dir.path())));
-        // Since Go 1.23, a program follows the junctions of the data folder only with this.
-        if cfg!(windows) {
-            let settings = sys::variable("GODEBUG").into_iter().chain(["winsymlink=0".into()]);
-            command.env("GODEBUG", Vec::from_iter(settings).join(","));
-        }
         let mut encryption = self
             .invocation
             .variable("TF_ENCRYPTION")

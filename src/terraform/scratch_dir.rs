@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use anyhow::{Context, Result};
 
@@ -10,6 +11,16 @@ use crate::sys::{self, Scratch};
 
 /// A private folder, which is removed with all that is in it when this is dropped.
 pub struct ScratchDir(Scratch);
+
+/// Has a command take the data folder of `scratch` for its own.
+pub fn use_data_folder(command: &mut Command, scratch: &ScratchDir) {
+    command.env("TF_DATA_DIR", scratch.data_folder());
+    // Since Go 1.23, a program follows the junctions of the data folder only with this.
+    if cfg!(windows) {
+        let settings = sys::variable("GODEBUG").into_iter().chain(["winsymlink=0".into()]);
+        command.env("GODEBUG", Vec::from_iter(settings).join(","));
+    }
+}
 
 impl ScratchDir {
     /// Makes the folder. Its data folder links to what `init` has put in `real_data`, but for the backend's record.

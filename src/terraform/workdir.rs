@@ -1,9 +1,12 @@
 //! Working directories and their workspaces.
 
 use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::Arc;
 
 use anyhow::Result;
 
+use super::{Environment, SettingArgument};
 use crate::base::Limit;
 use crate::evidence::module_files;
 use crate::hcl::Source;
@@ -15,9 +18,36 @@ use crate::sys::{Disk, variable};
 pub struct Workdir {
     pub folder: PathBuf,
     pub workspace: String,
+    /// The arguments that the settings give to its plans.
+    pub plan_args: Vec<SettingArgument>,
+    /// The environment, if the directory is initialised once for each.
+    pub environment: Option<Arc<Environment>>,
 }
 
 impl Workdir {
+    /// A workspace of a directory about which the settings say nothing.
+    pub fn new(folder: impl Into<PathBuf>, workspace: &str) -> Self {
+        Workdir {
+            folder: folder.into(),
+            workspace: workspace.into(),
+            plan_args: Vec::new(),
+            environment: None,
+        }
+    }
+
+    pub fn environment_name(&self) -> Option<&str> {
+        self.environment.as_ref().map(|environment| environment.name.as_str())
+    }
+
+    pub(super) fn plan_words(&self) -> Vec<String> {
+        self.plan_args.iter().map(|argument| argument.word.clone()).collect()
+    }
+
+    /// Has a command in the real directory reach the environment's backend, whichever one `init` has recorded there.
+    pub(super) fn choose_backend(&self, command: &mut Command) -> Result<()> {
+        self.environment.as_ref().map_or(Ok(()), |environment| environment.apply_to(command))
+    }
+
     /// Whether the program must be told the workspace. A `cloud` block with one workspace refuses the name `default`.
     pub(super) fn needs_its_name(&self) -> Result<bool> {
         Ok(self.workspace != "default"

@@ -12,6 +12,7 @@ mod choosing;
 mod circles;
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 mod crashes;
+mod directories;
 mod docs;
 mod doctor;
 mod encrypted;
@@ -60,9 +61,11 @@ mod team;
 mod tfmigrate_history;
 mod through_cli;
 mod transfers;
+mod two_owners;
 mod undoing;
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 mod unfinished_moves;
+mod unlocking;
 mod unmarked;
 mod verifying;
 mod ways_back;

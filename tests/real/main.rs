@@ -10,6 +10,7 @@ mod clusters;
 mod console;
 mod credentials;
 mod destroys;
+mod directories;
 mod disks;
 mod doctor;
 mod doctor_cases;

@@ -138,8 +138,10 @@ impl BackupArgs {
             backups.dir = Some(Place::of_backups(dir).context("--backup-dir")?);
             backups.named_by = "--backup-dir".into();
         }
+        let mut resolver = StateResolver::new(access);
+        resolver.directories = settings.of_directories();
         Ok(RunOptions {
-            resolver: StateResolver::new(access),
+            resolver,
             batch: Batch { jobs: 1, failures_left: usize::MAX },
             lock_timeout: Duration::ZERO,
             backups,

@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::Result;
 use dialoguer::MultiSelect;
 
-use crate::backend::{Place, StateArg, Workspaces, folder_beyond, location_of, states_below};
+use crate::backend::{Place, StateArg, Workspaces, folder_beyond, location_of};
 use crate::base::{TERRAGRUNT_FILE, count, printable};
 use crate::cli::args::MigrateArgs;
 use crate::cli::reporter::Reporter;
@@ -34,7 +34,7 @@ pub struct Chosen {
 
 fn examinable(state: &StateRun) -> Option<StateArg> {
     let handle = state.handle.as_ref()?;
-    let Workdir { folder, workspace } = configured_workdir(handle)?;
+    let Workdir { folder, workspace, .. } = configured_workdir(handle)?;
     let is_initialised = data_folder(folder).exists() || folder.join(TERRAGRUNT_FILE).exists();
     is_initialised.then(|| StateArg {
         place: Place::Path(folder.clone()),
@@ -52,7 +52,7 @@ pub fn states(
     let selection = &args.common.selection;
     let names_states = !args.states.is_empty() || !selection.states_from.is_empty();
     let is_unguided = !names_states && selection.workspace.is_none() && !selection.recursive;
-    let has_nearby = is_unguided && !states_below(Path::new("."), DEPTH).is_empty();
+    let has_nearby = is_unguided && !pipeline.options.resolver.args_below(Path::new("."), DEPTH).is_empty();
     if let Some(folder) = is_unguided.then(|| folder_beyond(Path::new("."), DEPTH)).flatten() {
         console::warn(&format!(
             "the search stopped {DEPTH} directories down, before {}. Give --recursive to search further",

@@ -19,7 +19,7 @@ use printed::Commands;
 use sources::{Sources, Upstreams};
 
 use super::neighbours::Neighbours;
-use super::repair::{MigrationProposer, ReviewedProposer, Reviewer, Storage};
+use super::repair::{MigrationProposer, Owners, ReviewedProposer, Reviewer, Storage};
 use super::{DOCTOR, Request};
 use crate::backend::{BackendError, StateHandle};
 use crate::base::distinct;
@@ -311,12 +311,14 @@ impl ReviewedProposer for DoctorProposer<'_> {
             proposal.patch.start_from(text.clone());
         }
         proposal.prepend(storage);
+        proposal.holdings = Owners { migrations: self.migrations }.holdings(loaded, state);
         commands.add_to(&mut proposal, loaded.is_dry_run);
         Ok(proposal)
     }
 
     fn relate(&self, changes: &mut ChangeSet, options: &RunOptions) {
         suggest_moves(&mut changes.states, options);
+        self.migrations.relate(changes, options);
     }
 }
 

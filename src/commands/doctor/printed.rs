@@ -41,28 +41,19 @@ fn needs_all(finding: &Finding, proposal: &Proposal) -> bool {
 }
 
 impl Commands<'_> {
-    /// A request with just the flags that give a plan what the plans of this run have.
-    fn plan_flags(&self) -> Request {
-        Request::of(DOCTOR).with_plan_flags(self.handle, self.options)
-    }
-
     /// The line of a request, with the state and the flags of this run.
     pub fn line(&self, request: Request) -> String {
         let Commands { options, handle, .. } = *self;
         let request = request.on(&by_directory(handle)).with_run_flags(handle, options);
-        let plans = self.plan_flags();
         let files = &options.evidence.files;
         let request = if request.operation.runs_terraform {
             request
-                .with_words(plans.flags)
+                .with_plan_flags(handle, options)
                 .with("config-dir", files.config_dir.iter().map(|path| path.display()))
                 .with("plan-json", files.plan_json.iter().map(|path| path.display()))
                 .with("schema-json", files.schema_json.iter().map(|path| path.display()))
-        } else if handle.backend.provenance().is_pulled {
-            // OpenTofu may need variables to reach the state.
-            request.with("var-file", plans.values("var-file")).with("var", plans.values("var"))
         } else {
-            request
+            request.with_key_flags(handle, options)
         };
         request.line()
     }
@@ -174,7 +165,7 @@ impl Commands<'_> {
             || checkup.find_command.is_some()
             || checkup.losses.iter().any(|loss| !loss.commands.is_empty())
             || checkup.errors.iter().any(|error| !error.commands.is_empty());
-        let plans = self.plan_flags();
+        let plans = Request::of(DOCTOR).with_plan_flags(self.handle, self.options);
         if has_commands && (!plans.values("var").is_empty() || plans.values("var-file").contains(&LEFT_OUT)) {
             let what_to_do = if self.handle.is_encrypted {
                 "give them to each command".into()

@@ -9,5 +9,5 @@ mod way_back;
 
 pub use restore::{RESTORE, RestoreProposer, RestoreSource};
 pub use undo::{UNDO, UndoProposer};
-pub use unlock::{UNLOCK, release_lock};
+pub use unlock::{HeldLock, LockSurvey, release_lock};
 pub use way_back::WayBack;

@@ -83,6 +83,16 @@ impl Pipeline<'_> {
                 );
             }
         }
+        if let Some(implied) = destination.arg.environment.as_ref().filter(|_| arg.environment.is_none()) {
+            let mut sources = states.iter().flat_map(|state| &state.handle);
+            ensure!(
+                sources.all(|source| source.arg.environment.as_ref().is_none_or(|name| name == implied)),
+                "the source is of another environment than {implied}, which {} alone means. Name the one that you mean, \
+                 as in {}",
+                arg.location(),
+                shell_word(&destination.arg.argument())
+            );
+        }
         if arg.workspace.is_some() || !(arg.place.folder().is_some() || arg.place.is_in_bucket()) {
             return Ok(index);
         }
@@ -93,7 +103,7 @@ impl Pipeline<'_> {
                 !is_workspace_named && !self.has_workspace(arg, name),
                 "the source is workspace {name}, and {} alone means its workspace {implied}. Say which one you mean, \
                  with --to-workspace {} or --to-workspace {}",
-                arg.place.location(),
+                arg.location(),
                 shell_word(name),
                 shell_word(implied)
             );

@@ -14,9 +14,14 @@ use crate::run::Loaded;
 use crate::state::{Instance, State, other_entry_of};
 
 /// The objections to importing `entries`, which `state` has.
-fn objections(entries: &[Instance], state: &State, planned: &PlanResult, loaded: &Loaded) -> Vec<Objection> {
-    let (plan, neighbours) = (planned.believed().unwrap_or_default(), Neighbours::default());
-    neighbours.note([loaded.handle].into_iter(), true);
+fn objections(
+    entries: &[Instance],
+    state: &State,
+    planned: &PlanResult,
+    loaded: &Loaded,
+    neighbours: &Neighbours,
+) -> Vec<Objection> {
+    let plan = planned.believed().unwrap_or_default();
     let twice = |entry: Instance| {
         Some(format!("{} has the id of {}", entry.address(), other_entry_of(entry, state)?.address()))
     };
@@ -74,9 +79,12 @@ pub fn check(
         finding.changes.extend(identifying_changes(&draft.object, &draft.redactor()));
         entries.push(entry);
     }
-    for objection in objections(&entries, &state, &planned, loaded) {
+    let neighbours = Neighbours::default();
+    neighbours.note([loaded.handle].into_iter(), true);
+    for objection in objections(&entries, &state, &planned, loaded, &neighbours) {
         proposal.objections.push(Objection { reason: secrets.mask_keys(&objection.reason), ..objection });
     }
+    proposal.warnings.extend(neighbours.unchecked(loaded.handle).map(|what| format!("not checked: {what}")));
     let unseen =
         entries.iter().map(|entry| entry.address().instance).filter(|address| planned.stops_before(address));
     let unseen = Vec::from_iter(unseen.map(|address| secrets.mask_keys(&address.to_string())));

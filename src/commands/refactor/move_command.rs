@@ -27,14 +27,14 @@ pub fn move_line(request: &Request, all: &[Loaded], state: usize, to_state: Opti
 pub fn between(request: Request, state: &StateArg, to_state: Option<&StateArg>) -> Request {
     let settings = |arg: &StateArg, flag: &str| arg.config.as_flags(flag);
     let request = request
-        .with("state", [state.place.safe_argument()])
+        .with("state", [state.argument()])
         .with("workspace", &state.workspace)
         .with_words(settings(state, "--backend-config"));
     let Some(to) = to_state else { return request };
     let leaves_workspace = state.workspace.as_ref().is_some_and(|name| name != "default");
     let workspace =
         to.workspace.as_deref().or((leaves_workspace && to.place.is_in_bucket()).then_some("default"));
-    let request = request.with("to-state", [to.place.safe_argument()]).with("to-workspace", workspace);
+    let request = request.with("to-state", [to.argument()]).with("to-workspace", workspace);
     match settings(to, "--to-backend-config") {
         same if same == settings(state, "--to-backend-config") => request,
         none if none.is_empty() => request.with("to-backend-config", [""]),

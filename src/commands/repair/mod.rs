@@ -1,6 +1,7 @@
 //! The proposer of `plan` and `apply`.
 
 mod logic;
+mod owners;
 mod project;
 mod replay;
 mod storage;
@@ -10,13 +11,14 @@ use std::collections::HashSet;
 use anyhow::{Result, bail};
 use jiff::Timestamp;
 pub use logic::{Decision, Inputs, MigrationContext, Policy, Reviewer, migrate, why_suspected};
+pub use owners::Owners;
 pub use project::Project;
 pub use storage::Storage;
 
 use crate::address::AddressPattern;
 use crate::backend::StateHandle;
 use crate::evidence::Evidence;
-use crate::migration::{Checks, StateIgnores};
+use crate::migration::{Checks, FleetCheck, StateIgnores};
 use crate::model::{
     Consent, Finding, NeedsEvidence, NotPatched, NotPatchedReason, ObjectionKind, Operation, OperationKind,
     Proposal, and_others,
@@ -119,7 +121,15 @@ impl ReviewedProposer for MigrationProposer<'_> {
             self.with_context(handle, evidence, |context| self.migrate(state, context, reviewer))
         })?;
         proposal.prepend(Storage { migrations: self }.report(loaded, state));
+        // A write has no use for advice about other states, unless the user asks for it.
+        if loaded.is_dry_run || self.named.contains(&FleetCheck::TwoOwners.about().id) {
+            proposal.holdings = Owners { migrations: self }.holdings(loaded, state);
+        }
         Ok(proposal)
+    }
+
+    fn relate(&self, changes: &mut ChangeSet, options: &RunOptions) {
+        Owners { migrations: self }.compare(changes, options);
     }
 }
 
@@ -127,9 +137,10 @@ impl Proposer for MigrationProposer<'_> {
     fn profile(&self) -> Profile<'_> {
         let migrations = self.checks.migrations.iter().map(|migration| &migration.about);
         let storage = self.checks.storage.iter().map(|check| check.about());
+        let of_fleet = self.checks.of_fleet.iter().map(|check| check.about());
         Profile {
             gathering: Gathering::ForProof,
-            migrations: migrations.chain(storage).cloned().collect(),
+            migrations: migrations.chain(storage).chain(of_fleet).cloned().collect(),
             variables: self.project.catalogue.variable_names(),
             secrets: self.inputs.secrets().clone(),
             ..Profile::of(APPLY)
@@ -144,7 +155,8 @@ impl Proposer for MigrationProposer<'_> {
         self.propose_with(loaded, &mut self.policy())
     }
 
-    fn check(&self, changes: &mut ChangeSet, _: &RunOptions) -> Result<()> {
+    fn check(&self, changes: &mut ChangeSet, options: &RunOptions) -> Result<()> {
+        self.relate(changes, options);
         let warnings = self.checks.migrations.iter().flat_map(|migration| &migration.warnings);
         changes.warnings.extend(warnings.cloned());
         self.warn_of_missing_evidence(changes);
@@ -179,5 +191,5 @@ pub trait ReviewedProposer: Proposer {
     fn propose_with(&self, loaded: &mut Loaded, reviewer: &mut dyn Reviewer) -> Result<Proposal>;
 
     /// Adds what only the states together can tell.
-    fn relate(&self, _changes: &mut ChangeSet, _options: &RunOptions) {}
+    fn relate(&self, changes: &mut ChangeSet, options: &RunOptions);
 }

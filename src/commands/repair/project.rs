@@ -117,9 +117,13 @@ fn names_from(folder: &Path, handle: &StateHandle) -> Vec<String> {
         names.push(relative(&directory.join(WORKSPACE_FOLDER).join(workspace).join(STATE_FILE)));
         names.push(format!("{} (workspace {workspace})", relative(&directory)));
     }
-    // Any other location is a path from the current directory.
-    if handle.location.contains("://") {
-        names.push(handle.location.clone());
+    if let Some(environment) = workdir.environment_name() {
+        let name = format!("{}@{environment}", relative(&directory));
+        names.extend((workspace != "default").then(|| format!("{name} (workspace {workspace})")));
+        names.push(name);
     }
+    // Any other location is a path from the current directory.
+    let locations = [&handle.location].into_iter().chain(&handle.native_location);
+    names.extend(locations.filter(|location| location.contains("://")).cloned());
     names
 }

@@ -128,14 +128,14 @@ fn saved_state(state: &StateRun, is_in_group: bool) -> Option<SavedState> {
     Some(SavedState {
         location: state.location.clone(),
         reference: SavedReference {
-            argument: arg.place.safe_argument().into(),
+            argument: arg.argument().into(),
             workspace: arg.workspace.clone(),
             config: arg.config.without_secrets().0,
             via_cli: arg.via_cli,
         },
         workdir: workdir
             .clone()
-            .map(|Workdir { folder, workspace }| SavedWorkdir { folder: portable(&folder), workspace }),
+            .map(|Workdir { folder, workspace, .. }| SavedWorkdir { folder: portable(&folder), workspace }),
         // A state that does not exist yet gets its lineage only when it is written.
         lineage: patch.serial_before.and(patch.lineage.clone()),
         serial: patch.serial_before.unwrap_or_default(),
@@ -181,8 +181,9 @@ impl SavedPlan {
             states.iter_mut().flat_map(|state| &mut state.handle).filter(|handle| handle.workdir.is_none())
         {
             let saved = workdirs.get(&handle.location).and_then(|workdir| workdir.as_ref());
-            handle.workdir = saved
-                .map(|saved| Workdir { folder: saved.folder.clone(), workspace: saved.workspace.clone() });
+            let directories = &pipeline.options.resolver.directories;
+            handle.workdir =
+                saved.map(|saved| directories.workdir(&saved.folder, &saved.workspace)).transpose()?;
         }
         Ok(states)
     }

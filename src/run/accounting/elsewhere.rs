@@ -119,7 +119,7 @@ pub fn visit_peers(
             Ok(())
         };
         if visit().is_err() {
-            unread.push(arg.place.location());
+            unread.push(arg.location());
         }
     }
     unread

@@ -91,7 +91,7 @@ impl Loaded<'_> {
         let Loaded { handle, options, ui, .. } = *self;
         let read = || {
             let folder = options.evidence.files.config_dir.clone().unwrap_or(".".into());
-            let named = Workdir { workspace: current_workspace(&folder)?, folder };
+            let named = options.resolver.directories.workdir(&folder, &current_workspace(&folder)?)?;
             let workdir = configured_workdir(handle).unwrap_or(&named);
             ensure!(has_configuration(&workdir.folder), "name the working directory, or give --config-dir");
             let runner = options.plan_maker("--plan-json", (handle, workdir), true, ui)?.runner;

@@ -27,6 +27,8 @@ pub struct Loaded<'a> {
     pub options: &'a RunOptions,
     pub ui: &'a dyn Ui,
     pub is_dry_run: bool,
+    /// Whether the run may have other states.
+    pub is_one_of_many: bool,
     pub(super) operation: Operation,
     pub(super) gathering: Gathering,
     /// The warnings, the secrets and the targets are kept even if the proposer fails.

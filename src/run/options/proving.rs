@@ -57,8 +57,10 @@ impl RunOptions {
             PlanRunner::new(purpose, program, workdir, self.plan_arguments(), upstream)
         })?;
         let runner = if handle.is_encrypted { runner.encrypting()? } else { runner };
-        let recorded =
-            recorded(runner.root_module()).ok().flatten().map(|backend| backend.config).unwrap_or_default();
+        // An environment is planned with a record of its own, which has nothing of the flags.
+        let record =
+            if workdir.environment.is_some() { None } else { recorded(runner.root_module()).ok().flatten() };
+        let recorded = record.map(|backend| backend.config).unwrap_or_default();
         let is_hosted_unit = || is_terragrunt && is_hosted(runner.root_module());
         let obstacle = if handle.backend.remote_variables().is_some() || is_hosted_unit() {
             Some("it would start a run in HCP Terraform")

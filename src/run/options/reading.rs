@@ -31,7 +31,7 @@ pub fn unreadable(name: &str, error: &StateError) -> anyhow::Error {
 impl NamedCopy {
     /// Whether `name` names a state by itself, and not as the id of a copy.
     pub fn is_place(name: &Path) -> bool {
-        !matches!(Place::parse(name), Place::Path(path) if !path.exists())
+        !matches!(StateArg::to(name).place, Place::Path(path) if !path.exists())
     }
 
     pub fn of(name: String, bytes: Vec<u8>) -> Result<Self> {
@@ -51,8 +51,7 @@ impl NamedCopy {
 impl RunOptions {
     /// The one state that `arg` names.
     pub fn one_state(&self, arg: &StateArg) -> Result<StateHandle> {
-        let mut handles =
-            self.resolver.resolve(arg, Workspaces::One).with_context(|| arg.place.location())?;
+        let mut handles = self.resolver.resolve(arg, Workspaces::One).with_context(|| arg.location())?;
         handles.pop().filter(|handle| !handle.is_listed).context("this command takes one state, not a prefix")
     }
 

@@ -5,8 +5,9 @@ use std::collections::HashMap;
 use anyhow::{Context, Result, anyhow};
 
 use super::Pipeline;
-use crate::backend::{StateArg, Workspaces};
+use crate::backend::{StateArg, StateHandle, Workspaces};
 use crate::run::{Batch, Job, Stage, StateRun};
+use crate::sys::real_path;
 
 impl Job for &StateArg {}
 
@@ -15,10 +16,10 @@ impl Pipeline<'_> {
     pub fn find_one(&self, arg: &StateArg, states: &mut Vec<StateRun>) -> Result<usize> {
         let resolve = |arg: &StateArg| {
             let mut handles =
-                self.options.resolver.resolve(arg, Workspaces::One).with_context(|| arg.place.location())?;
+                self.options.resolver.resolve(arg, Workspaces::One).with_context(|| arg.location())?;
             let handle = handles.pop().filter(|handle| !handle.is_listed && !handle.is_stream());
             handle.with_context(|| {
-                format!("{} must be one state: a file, a working directory or a URL", arg.place.location())
+                format!("{} must be one state: a file, a working directory or a URL", arg.location())
             })
         };
         // It need not exist if it is there already, as the destination of an earlier move.
@@ -46,7 +47,7 @@ impl Pipeline<'_> {
     ) -> Vec<Vec<StateRun>> {
         let resolve = |arg: &StateArg| match self.options.resolver.resolve(arg, workspaces(arg)) {
             Ok(handles) => (Vec::from_iter(handles.into_iter().map(StateRun::from)), false),
-            Err(error) => (vec![failed(arg.place.location(), &error)], false),
+            Err(error) => (vec![failed(arg.location(), &error)], false),
         };
         let mut batch = Batch { failures_left: usize::MAX, ..self.options.batch };
         let results = batch.run(&self.ui.progress("Finding", args.len()), args.iter().collect(), resolve);
@@ -77,7 +78,13 @@ pub(super) fn without_repeats(all: impl Iterator<Item = StateRun>) -> Vec<StateR
             continue;
         };
         let Some((first, second)) = known.handle.as_ref().zip(state.handle.as_ref()) else { continue };
-        if first.is_listed && !second.is_listed {
+        if is_shared_by_environments(first, second) {
+            let error = anyhow!(
+                "this is also the state of {}; give each environment its own backend settings",
+                second.location
+            );
+            *known = failed(first.location.clone(), &error);
+        } else if first.is_listed && !second.is_listed {
             *known = state;
         } else if first.is_listed == second.is_listed
             && first.backend.lock_mode() != second.backend.lock_mode()
@@ -86,6 +93,15 @@ pub(super) fn without_repeats(all: impl Iterator<Item = StateRun>) -> Vec<StateR
         }
     }
     states
+}
+
+/// Whether the settings give one state to two environments, each of which would plan to destroy the other's objects.
+fn is_shared_by_environments(first: &StateHandle, second: &StateHandle) -> bool {
+    let environment = |handle: &StateHandle| {
+        let workdir = handle.workdir.as_ref()?;
+        Some((real_path(&workdir.folder).ok(), workdir.environment_name()?.to_owned()))
+    };
+    environment(first).zip(environment(second)).is_some_and(|(first, second)| first != second)
 }
 
 /// One `lock_address` for several http states would lock only one of them.

@@ -36,7 +36,7 @@ enum Standing {
     Unused,
     /// It is the local state of a directory that has a configuration.
     Configured,
-    /// The user named it, or a backend keeps it.
+    /// The user or the settings have named it, or a backend keeps it.
     Certain,
 }
 
@@ -74,7 +74,8 @@ impl Candidate<'_> {
     }
 
     fn standing(&self) -> Standing {
-        if self.root.is_none() || self.handle().and_then(StateHandle::file).is_none() {
+        let is_listed = self.handle().is_some_and(|handle| handle.arg.environment.is_some());
+        if self.root.is_none() || is_listed || self.handle().and_then(StateHandle::file).is_none() {
             Standing::Certain
         } else if self.directory().is_some_and(has_configuration) {
             Standing::Configured

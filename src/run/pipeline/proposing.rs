@@ -135,6 +135,7 @@ impl Pipeline<'_> {
             options: self.options,
             ui: self.ui,
             is_dry_run: !matches!(self.goal, Goal::Write { .. }),
+            is_one_of_many: true,
             operation: profile.operation,
             gathering: self.options.gathering(profile.gathering, self.goal),
             warnings,
@@ -154,6 +155,14 @@ impl Pipeline<'_> {
     ) -> Result<()> {
         let handle = state.handle()?;
         let write_warning = if proposal.patch.is_empty() { None } else { handle.backend.write_warning() };
+        let other_init = handle.workdir.as_ref().and_then(|workdir| workdir.environment.as_ref());
+        let other_init = other_init.filter(|each| !each.is_current && !proposal.findings.is_empty()).map(|each| {
+            format!(
+                "the directory is not initialised for this environment. Before you run Terraform there yourself, run \
+                 `init -reconfigure` with the backend settings of {}",
+                each.name
+            )
+        });
         // A pipe cannot be read again.
         let (lock, keeps_bytes) = (handle.backend.lock_mode(), keeps_bytes || handle.is_stream());
         if !matches!(self.goal, Goal::Show) || self.options.verify || proposal.plan_check.is_some() {
@@ -163,7 +172,7 @@ impl Pipeline<'_> {
         if proposal.patch.is_empty() || !self.options.verify {
             state.plans = PlanCache::default();
         }
-        state.warn(proposal.warnings.drain(..).chain(write_warning));
+        state.warn(proposal.warnings.drain(..).chain(write_warning).chain(other_init));
         (state.lock, state.proposal) = (lock, proposal);
         // The proposal stays, so that the preview shows what the refusal is about.
         if let Some(Refusal { error, detail }) = refusal {
@@ -186,7 +195,8 @@ impl Pipeline<'_> {
         let judged = {
             let text = State::decode(&snapshot.bytes);
             let open = OpenState::new(&snapshot.bytes, &text);
-            let mut loaded = self.loaded(profile, state, &snapshot, &open)?;
+            let mut loaded =
+                Loaded { is_one_of_many: !is_alone, ..self.loaded(profile, state, &snapshot, &open)? };
             let proposal = proposer.propose(&mut loaded);
             // Most states of a scan have nothing to show, and are not searched for secrets.
             if !proposal.as_ref().is_ok_and(Proposal::is_silent) {

@@ -7,17 +7,28 @@ use anyhow::{Result, anyhow, bail, ensure};
 use super::Pipeline;
 use super::find::{failed, without_repeats};
 use super::originals::{Candidate, Role, roles};
-use crate::backend::{Place, StateArg, Workspaces, states_below};
+use crate::backend::{StateArg, StateResolver, Workspaces};
 use crate::base::some_of;
 use crate::run::{Goal, StateRun};
 
-/// The arguments that name the states below a folder, each with the settings of `arg`.
-fn args_below(folder: &Path, arg: &StateArg, depth: usize) -> Result<Vec<StateArg>> {
-    let below = states_below(folder, depth);
+/// The arguments that name the states below a folder, each with the settings of `arg`. If that names an environment, they
+/// are only the states of that one.
+fn args_below(
+    resolver: &StateResolver,
+    folder: &Path,
+    arg: &StateArg,
+    depth: usize,
+) -> Result<Vec<StateArg>> {
+    let mut below = resolver.args_below(folder, depth);
+    if let Some(name) = &arg.environment {
+        // A directory whose settings cannot be read may have the environment.
+        below.retain(|found| found.environment == arg.environment || resolver.has_unsound_settings(found));
+        ensure!(!below.is_empty(), "no directory below {} has the environment {name}", folder.display());
+    }
     ensure!(!below.is_empty(), "there is no state and no backend below {}", folder.display());
-    let found = below.into_iter().map(|path| {
-        let workspace = if path.is_dir() { arg.workspace.clone() } else { None };
-        StateArg { place: Place::Path(path), workspace, ..arg.clone() }
+    let found = below.into_iter().map(|StateArg { place, environment, .. }| {
+        let workspace = place.folder().and(arg.workspace.clone());
+        StateArg { place, environment, workspace, ..arg.clone() }
     });
     Ok(found.collect())
 }
@@ -28,7 +39,9 @@ impl Pipeline<'_> {
         let (mut all, mut roots) = (Vec::new(), Vec::new());
         for arg in args {
             let root = arg.place.folder();
-            all.extend(root.map_or(Ok(vec![arg.clone()]), |root| args_below(root, arg, depth))?);
+            all.extend(root.map_or(Ok(vec![arg.clone()]), |root| {
+                args_below(&self.options.resolver, root, arg, depth)
+            })?);
             roots.resize(all.len(), root);
         }
         let resolved = self.resolve_with_workspaces(&all, workspaces)?;
@@ -63,7 +76,7 @@ impl Pipeline<'_> {
             let names =
                 Vec::from_iter(left_out.filter_map(|handle| Some(&handle.workdir.as_ref()?.workspace)));
             if !names.is_empty() {
-                others.push(format!("{} ({})", arg.place.location(), some_of(names)));
+                others.push(format!("{} ({})", arg.location(), some_of(names)));
             }
         }
         if !others.is_empty() {

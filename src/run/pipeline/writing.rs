@@ -150,14 +150,19 @@ impl Pipeline<'_> {
 
     fn way_to_clear(&self, StuckLock { cause, id }: &StuckLock, handle: &StateHandle) -> String {
         let id_word = id.as_deref().unwrap_or("ID");
+        let unlock = [vec!["unlock".into()], handle.arg.words()].concat();
         let command = match &handle.workdir {
+            // Terraform's own command would reach whichever environment the directory is initialised for.
+            Some(workdir) if workdir.environment.is_some() => {
+                format!("`{}`", command_line(&[unlock, vec![format!("--id={id_word}")]].concat()))
+            }
             Some(workdir) => {
                 format!("`{}`", self.options.program(handle, workdir).force_unlock_command(workdir, id_word))
             }
             None => format!(
                 "`{}`, in a directory that uses this state. `{}` shows the lock, and can release it too",
                 shell_line(&["terraform", "force-unlock", id_word]),
-                command_line(&[vec!["unlock".into()], handle.arg.words()].concat())
+                command_line(&unlock)
             ),
         };
         let first = match id {

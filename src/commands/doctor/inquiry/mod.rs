@@ -128,6 +128,11 @@ impl<'a> Inquiry<'a, '_> {
             self.follow_near_renames()?;
             self.bring_back()?;
             self.import()?;
+            if self.plan().changes.iter().any(|planned| planned.change.does("create"))
+                || !self.found.leads.is_empty()
+            {
+                self.found.unchecked.extend(self.sources.neighbours.unchecked(self.sources.handle));
+            }
         }
         for lead in &self.found.leads {
             if let lead::Repair::Put(excerpt) = &lead.repair {

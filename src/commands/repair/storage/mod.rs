@@ -17,7 +17,7 @@ use super::{DOCTOR, MigrationProposer, Reviewer};
 use crate::address::ObjectAddress;
 use crate::backend::LockSearch;
 use crate::commands::Request;
-use crate::commands::recover::UNLOCK;
+use crate::commands::recover::HeldLock;
 use crate::commands::request::by_directory;
 use crate::migration::StorageCheck;
 use crate::model::{NotPatched, NotPatchedReason, Proposal};
@@ -126,8 +126,7 @@ fn note_lock(loaded: &mut Loaded, search: LockSearch) -> bool {
     let holder = holder.inspect_err(|error| note_unchecked(loaded, search, "the lock", error));
     let Ok(Some(holder)) = holder else { return false };
     let mut warning = format!("the state is locked by {}", holder.with_age());
-    if loaded.handle.file().is_none() && !holder.id.is_empty() {
-        let unlock = by_run(Request::of(UNLOCK).with("id", [&holder.id]), loaded);
+    if let Some(unlock) = (HeldLock { handle: loaded.handle, holder }).command(loaded.options) {
         warning += &format!(". If that run is over, release the lock with `{unlock}`");
     }
     loaded.warnings.push(warning);
