@@ -59,7 +59,9 @@ fn run(args: &UnlockArgs, settings: &SettingsFile) -> Result<ExitCode> {
         return unlock(handle, args).map(|()| ExitCode::SUCCESS);
     }
     let survey = LockSurvey::of(&states, &options, &Console);
-    survey.unchecked.iter().for_each(|error| console::error(error));
+    for (reason, locations) in &survey.unchecked {
+        console::error(&format!("{}: {reason}", some_of(locations)));
+    }
     match &args.id {
         Some(id) => unlock(holder_of(id, &survey)?, args)?,
         None => console::print(&listing(&survey, &options))?,
@@ -74,11 +76,10 @@ fn listing(survey: &LockSurvey, options: &RunOptions) -> String {
         text += &format!("{} is locked by {}.\n", printable(&handle.location), holder.with_age());
         text.extend(lock.command(options).map(|command| format!("  If that run is over: {command}\n")));
     }
-    let unchecked = match survey.unchecked.len() {
+    let unchecked = match survey.unchecked.values().map(Vec::len).sum() {
         0 => String::new(),
         number => format!(" {number} could not be checked."),
     };
-    // What could not be checked is no state that is known to be free.
     if survey.checked > 0 {
         text += &format!(
             "{} held in {}.{unchecked}\n",

@@ -89,7 +89,6 @@ fn what_is_printed_or_saved_reaches_the_same_environment_after_another_init() {
     let sandbox = repository();
     let (prod, test) = (sandbox.objects("app/prod.tfstate"), sandbox.read("app/test.tfstate"));
     initialise(&sandbox, "prod");
-    sandbox.run("rm t.b --state app --out saved").ok();
     let removed = sandbox.run("rm -y t.a --state app").ok();
     initialise(&sandbox, "test");
     sandbox.shell(&format!("{} -y", printed(&removed, "app@prod"))).ok();
@@ -101,7 +100,7 @@ fn what_is_printed_or_saved_reaches_the_same_environment_after_another_init() {
     let record = sandbox.read("app/.terraform/terraform.tfstate");
     sandbox.run("apply -y --plan saved").ok();
     assert!(!sandbox.read("app/prod.tfstate").contains("prod-b"));
-    sandbox.refuses("undo -y --no-settings", "no environments");
+    sandbox.run("undo -y --no-settings").fails("no environments");
     sandbox.run("undo -y").ok();
     assert_eq!(sandbox.objects("app/prod.tfstate"), prod);
     assert_eq!(
@@ -183,4 +182,19 @@ fn an_environment_keeps_its_credentials_out_of_reports_and_records() {
     let by_url = format!("restore -y {url} --lock=false");
     sandbox.run(&by_url).ok();
     assert!(backend.state("prod").contains("\"id\": \"a\""));
+}
+
+#[test]
+fn the_stored_sample_of_format_2_still_opens() {
+    let sandbox = Sandbox::new();
+    sandbox
+        .shell(&format!(
+            "cp -r '{}'/. .",
+            crate::support::repository("testdata/formats/settings-2").display()
+        ))
+        .ok();
+    for name in ["prod", "test"] {
+        sandbox.write(&format!("envs/app/{name}.tfstate"), state_text(1, name, "t.a=a"));
+    }
+    assert_eq!(locations(sandbox.run("plan -r . --format json")), ["envs/app@prod", "envs/app@test"]);
 }

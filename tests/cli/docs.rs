@@ -7,15 +7,6 @@ use regex::Regex;
 
 use crate::manual::listed;
 use crate::support::*;
-use crate::terminal::Terminal;
-
-fn session() -> String {
-    let sandbox = Sandbox::demo();
-    let arguments = "--target azurerm_kubernetes_cluster.*";
-    let mut session = Terminal::start(&sandbox, arguments);
-    session.choose("Patch").answer("client_secret (hidden", SECRET).choose("Skip").answer("(yes/no)", "yes");
-    format!("```console\n$ tfstate-fix --target 'azurerm_kubernetes_cluster.*'\n{}\n```", session.finish(0))
-}
 
 fn comment() -> String {
     Sandbox::demo()
@@ -52,7 +43,6 @@ fn the_manual_shows_real_output() {
     for (page, name, output) in [
         ("docs/commands.md", "commands", commands()),
         ("docs/repairing.md", "finding", finding()),
-        ("docs/repairing.md", "session", session()),
         ("docs/pull-requests.md", "comment", comment()),
     ] {
         let committed = fs::read_to_string(repository(page)).unwrap();

@@ -49,7 +49,7 @@ fn the_report_is_the_same_for_any_number_of_jobs_and_ends_with_counts() {
     let report = sandbox.run("plan -r -j1").exits(1).stdout;
     assert_eq!(sandbox.run("plan -r -j16").stdout, report);
     assert!(
-        report.ends_with("States: 29 affected, 1 failed.\nFindings:\n    29 aks-phantom-upgrade-settings\n"),
+        report.ends_with("States: 29 affected, 1 failed.\nFindings:\n    29 aks-phantom-upgrade-settings\n     1 two-owners\n"),
         "{report}"
     );
 }

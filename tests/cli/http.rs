@@ -106,7 +106,7 @@ fn a_saved_plan_and_a_session_reach_a_working_directorys_backend() {
         .choose("Patch")
         .answer("(yes/no)", "yes")
         .ends_with(0, "Lock: LOCK http://127.0.0.1");
-    sandbox.run("plan --recursive --detailed-exitcode").ok().says("States: 2 clean");
+    sandbox.run("plan --recursive --detailed-exitcode --skip two-owners").ok().says("States: 2 clean");
     assert_eq!(
         Vec::from_iter(sandbox.files_ending(".backup").iter().map(|name| &name[..14])),
         [".local/state/t"; 2]

@@ -75,7 +75,7 @@ fn a_mistake_in_the_settings_stops_the_run() {
             "ignore {\naddress = \"a.b\"\nreason = \"r\"\nexpires = \"01/02/2027\"\n}",
             ":4:11: expected a date",
         ),
-        ("format_version = 2\nnew = 1", "needs a newer tfstate-fix"),
+        ("format_version = 3\nnew = 1", "needs a newer tfstate-fix"),
     ] {
         sandbox.write(SETTINGS, text);
         sandbox.run("apply -y").fails(message);

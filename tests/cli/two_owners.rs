@@ -94,7 +94,7 @@ fn it_is_ignored_and_chosen_as_any_check() {
     let sandbox = with_one_vpc();
     let found = |flags: &str| sandbox.run(&format!("plan a b --format json {flags}")).ok().findings().len();
     assert_eq!(
-        ["--skip two-owners", "--only two-owners", "--only missing-id", "--target t.main"].map(found),
+        ["--skip two-owners", "--only two-owners", "--only wrong-digest", "--target t.main"].map(found),
         [0, 1, 0, 1]
     );
     for (state, address) in [("a", "t.main"), ("b", "t.imported")] {
@@ -114,9 +114,9 @@ fn copies_of_one_state_are_reported_once_and_each_further_owner_once() {
     sandbox.write("new.tfstate", state("l", &entries).replace("\"serial\": 1", "\"serial\": 2"));
     sandbox.write("pushed.tfstate", state("other", &entries));
     let all = "plan old.tfstate new.tfstate pushed.tfstate";
-    assert_eq!(sandbox.run(&format!("{all} --format json")).ok().statuses(), ["affected", "clean", "clean"]);
+    assert_eq!(sandbox.run(&format!("{all} --format json")).ok().statuses(), ["clean", "clean", "affected"]);
     let ran = sandbox.run(all).ok().says("This is a copy of another state").never_says("tfstate-fix rm");
-    ran.says("it shares 3 objects with new.tfstate. That state has more copies: pushed.tfstate");
+    ran.says("it shares 4 objects with new.tfstate. That state has more copies: old.tfstate");
 
     for name in ["x", "y", "z"] {
         sandbox.write(&format!("three/{name}.tfstate"), state(name, &entries[..1]));

@@ -18,7 +18,7 @@ fn with_locks() -> (HttpBackend, Sandbox) {
         );
     }
     for (name, hours) in [("a", 2), ("b", 5)] {
-        let created = jiff::Timestamp::now() - jiff::SignedDuration::from_hours(hours);
+        let created = jiff::Timestamp::now() - jiff::SignedDuration::from_secs(hours * 3600 + 5);
         let lock =
             json!({"ID": format!("id-{name}"), "Who": "ci\u{1b}[2J@host", "Created": created.to_string()});
         backend.with(name, |slot| slot.lock = Some(lock));

@@ -47,7 +47,7 @@ fn each_environment_is_planned_and_repaired_with_its_own_state_and_variables() {
     let found = sandbox.run("doctor -r .").ok().says("not initialised for this environment");
     let fix = found.stdout.lines().find(|line| line.contains("doctor --fix")).expect(&found.stdout);
     assert!(fix.contains("app@prod"), "{fix}");
-    sandbox.shell(&format!("{} -y", &fix[fix.find("tfstate-fix").unwrap()..])).ok();
+    sandbox.shell(&format!("'{BINARY}' {} -y", fix.split_once("tfstate-fix").unwrap().1)).ok();
     sandbox
         .run("list s3://states/ --backend-config use_path_style=true")
         .ok()

@@ -1,5 +1,7 @@
 //! Finding the locks that other runs hold, and releasing one that a run has left.
 
+use std::collections::BTreeMap;
+
 use anyhow::{Result, bail, ensure};
 use jiff::Timestamp;
 
@@ -36,8 +38,8 @@ pub struct LockSurvey<'a> {
     pub held: Vec<HeldLock<'a>>,
     /// How many states are known to be locked or free.
     pub checked: usize,
-    /// Each other state, with the reason.
-    pub unchecked: Vec<String>,
+    /// The locations of the other states, by the reason. All states below a prefix may have the same one.
+    pub unchecked: BTreeMap<String, Vec<&'a str>>,
 }
 
 impl Job for &StateRun {}
@@ -45,21 +47,20 @@ impl Job for &StateRun {}
 impl<'a> LockSurvey<'a> {
     pub fn of(states: &'a [StateRun], options: &RunOptions, ui: &dyn Ui) -> Self {
         let look = |state: &'a StateRun| {
-            let found = lock_of(state).map_err(|error| format!("{}: {error:#}", state.location));
+            let found = lock_of(state);
             let has_failed = found.is_err();
             (found, has_failed)
         };
         let (mut batch, mut survey) = (options.batch, LockSurvey::default());
-        for result in batch.run(&ui.progress("Reading", states.len()), states.iter().collect(), look) {
-            match result.unwrap_or_else(|state| {
-                Err(format!("{}: skipped, since the run was stopped", state.location))
-            }) {
+        let results = batch.run(&ui.progress("Reading", states.len()), states.iter().collect(), look);
+        for (state, result) in states.iter().zip(results) {
+            match result.unwrap_or_else(|_| bail!("skipped, since the run was stopped")) {
                 Ok(Look::NoState) => {}
                 Ok(Look::State(lock)) => {
                     survey.checked += 1;
                     survey.held.extend(lock.map(|lock| *lock));
                 }
-                Err(error) => survey.unchecked.push(error),
+                Err(error) => survey.unchecked.entry(format!("{error:#}")).or_default().push(&state.location),
             }
         }
         survey.held.sort_by_key(|lock| lock.holder.since().unwrap_or(Timestamp::MAX));
