@@ -58,20 +58,23 @@ impl StateResolver {
 
     /// The arguments that name the states up to `depth` folders below `root`, with one for each environment of a directory.
     pub fn args_below(&self, root: &Path, depth: usize) -> Vec<StateArg> {
+        let may_have_environments = |folder: &Path| {
+            !self.directories.of(folder).is_ok_and(|settings| settings.environment_names().is_empty())
+        };
+        let named = |path| StateArg { place: Place::Path(path), ..StateArg::default() };
+        let below = states_below(root, depth, &may_have_environments).into_iter();
+        below.flat_map(|path| self.each_environment(&named(path))).collect()
+    }
+
+    /// The argument for each environment of the directory that `arg` names, or else `arg` itself.
+    pub fn each_environment(&self, arg: &StateArg) -> Vec<StateArg> {
         // Settings that cannot be read fail when their directory is opened.
-        let names = |folder: &Path| self.directories.of(folder).map(|settings| settings.environment_names());
-        let mut args = Vec::new();
-        for path in states_below(root, depth, &|folder| !names(folder).is_ok_and(|names| names.is_empty())) {
-            let names = if path.is_dir() { distinct(names(&path).unwrap_or_default()) } else { Vec::new() };
-            let arg = |environment| StateArg {
-                place: Place::Path(path.clone()),
-                environment,
-                ..StateArg::default()
-            };
-            args.extend(names.is_empty().then(|| arg(None)));
-            args.extend(names.into_iter().map(Some).map(arg));
+        let settings = arg.place.folder().and_then(|folder| self.directories.of(folder).ok());
+        let names = distinct(settings.iter().flat_map(|settings| settings.environment_names()));
+        if names.is_empty() {
+            return vec![arg.clone()];
         }
-        args
+        names.into_iter().map(|name| StateArg { environment: Some(name), ..arg.clone() }).collect()
     }
 
     pub fn has_unsound_settings(&self, arg: &StateArg) -> bool {

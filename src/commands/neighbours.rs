@@ -54,7 +54,7 @@ fn each_entry(text: Option<&str>, look: impl FnMut(Instance)) -> Result<()> {
 }
 
 impl Neighbours {
-    /// An import looks `in_workspaces` too: in the wrong workspace, it would find the objects of the right one.
+    /// An import looks `in_workspaces` too: in the wrong workspace or environment, it would find the objects of the right one.
     pub fn note<'h>(&self, handles: impl Iterator<Item = &'h StateHandle>, in_workspaces: bool) {
         let handles = handles.filter(|handle| !handle.is_stream());
         // A session that starts again has only the states that have changed.
@@ -65,14 +65,16 @@ impl Neighbours {
         let (mut states, in_workspaces) = self.named.get().cloned().unwrap_or_default();
         let (mut holders, mut unread) = (HashMap::<_, Vec<_>>::new(), Vec::new());
         let directories = states.iter().filter(|(_, arg)| in_workspaces && arg.place.folder().is_some());
-        let whole = |(_, arg): &(_, StateArg)| StateArg { workspace: None, may_be_new: true, ..arg.clone() };
+        let each = directories
+            .flat_map(|(_, arg)| [arg.clone()].into_iter().chain(options.resolver.each_environment(arg)));
+        let whole = |arg| StateArg { workspace: None, may_be_new: true, ..arg };
         let mut seen = HashSet::new();
-        for directory in Vec::from_iter(directories.map(whole)) {
+        for directory in Vec::from_iter(each.map(whole)) {
             if !seen.insert(directory.words()) {
                 continue;
             }
             let Ok(handles) = options.resolver.resolve(&directory, Workspaces::All) else {
-                unread.push(format!("the other workspaces of {}", directory.location()));
+                unread.push(format!("the workspaces of {}", directory.location()));
                 continue;
             };
             for handle in handles {

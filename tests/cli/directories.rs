@@ -198,3 +198,16 @@ fn the_stored_sample_of_format_2_still_opens() {
     }
     assert_eq!(locations(sandbox.run("plan -r . --format json")), ["envs/app@prod", "envs/app@test"]);
 }
+
+#[test]
+fn a_file_of_actions_can_name_an_environment() {
+    let sandbox = repository();
+    initialise(&sandbox, "test");
+    let block = "dir = \"app@prod\"\nskip_plan = true\nactions = [\"rm t.a\"]";
+    sandbox.write("one.hcl", format!("migration \"state\" \"one\" {{\n{block}\n}}\n"));
+    sandbox.run("run -y one.hcl").ok();
+    assert_eq!(
+        ["prod", "test"].map(|name| sandbox.json(&format!("app/{name}.tfstate"))["serial"].clone()),
+        [2, 1]
+    );
+}

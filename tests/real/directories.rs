@@ -42,6 +42,12 @@ fn each_environment_is_planned_and_repaired_with_its_own_state_and_variables() {
     assert_eq!(healthy.statuses(), ["clean", "clean"]);
     healthy.never_says("terraform_data.a");
 
+    let id = sandbox.run("show terraform_data.a id --state app@test").ok().stdout;
+    sandbox.write("app/new.tf", "resource \"terraform_data\" \"new\" {}\n");
+    let import = format!("import terraform_data.new {} --state app@prod -y", id.trim().trim_matches('"'));
+    sandbox.run(&import).fails("app@test has the object of terraform_data.new");
+    std::fs::remove_file(sandbox.path("app/new.tf")).unwrap();
+
     // The proof compares the private copy with a plan of `prod`, although the directory is initialised for `test`.
     sandbox.run("mv -y terraform_data.a terraform_data.old --state app@prod").ok();
     let found = sandbox.run("doctor -r .").ok().says("not initialised for this environment");
@@ -107,4 +113,24 @@ fn an_import_names_the_workspace_in_which_it_could_not_look() {
     sandbox.write("terraform.tfstate.d/blue/terraform.tfstate", "{\"version\": 4, \"resou");
     let ran = sandbox.run("import terraform_data.a some-id --dry-run").ok();
     ran.says("not checked: whether another state manages these objects, since terraform.tfstate.d/blue/");
+}
+
+#[test]
+fn a_move_to_another_directory_is_suggested_within_each_environment() {
+    let (sandbox, backend) = (sandbox(), "terraform {\n  backend \"local\" {}\n}\n");
+    let resource = "resource \"terraform_data\" \"a\" {\n  triggers_replace = \"same\"\n}\n";
+    sandbox.write("app/main.tf", format!("{backend}{resource}"));
+    sandbox.write("db/main.tf", format!("{backend}{resource}"));
+    sandbox.shell("cd db; terraform init -backend-config=path=prod.tfstate").ok();
+    let mut blocks = String::new();
+    for name in ["prod", "test"] {
+        let init = format!("terraform init -reconfigure -backend-config=path={name}.tfstate");
+        sandbox.shell(&format!("cd app; {init}; terraform apply -auto-approve")).ok();
+        sandbox.write(&format!("db/{name}.tfstate"), states::state_text(1, name, ""));
+        blocks += &format!("environment \"{name}\" {{ backend_config = [\"path={name}.tfstate\"] }}\n");
+    }
+    sandbox.write("app/main.tf", backend);
+    sandbox.write(".tfstate-fix.hcl", format!("directory \"*\" {{\n{blocks}}}\n"));
+    let ran = sandbox.run("doctor -r .").ok();
+    ran.says("'--state=app@prod' '--to-state=db@prod'").says("'--state=app@test' '--to-state=db@test'");
 }

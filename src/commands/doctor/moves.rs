@@ -22,7 +22,12 @@ pub fn suggest_moves(states: &mut [StateRun], options: &RunOptions) {
     };
     let ((sources, gone), (destinations, new)) =
         (changes(ResourceChange::may_have_left), changes(ResourceChange::may_have_arrived));
-    let pairs = alike(&gone, &new);
+    let environment = |position: usize| states[position].handle.as_ref()?.arg.environment.as_ref();
+    let mut pairs = alike(&gone, &new);
+    // An object stays in its environment when it moves to another directory.
+    pairs.retain(|(old, other)| {
+        environment(sources[*old]).zip(environment(destinations[*other])).is_none_or(|(from, to)| from == to)
+    });
     let (mut of_gone, mut of_new) = (vec![0; gone.len()], vec![0; new.len()]);
     for (old, other) in &pairs {
         (of_gone[*old], of_new[*other]) = (of_gone[*old] + 1, of_new[*other] + 1);

@@ -110,7 +110,10 @@ impl Block<'_> {
         let folder =
             self.text(&key)?.or(default.map(str::to_owned)).ok_or_else(|| self.fields.missing(&key))?;
         let workspace = self.text(&format!("{prefix}workspace"))?.unwrap_or("default".into());
-        Ok(StateArg { place: Place::Path(folder.into()), workspace: Some(workspace), ..StateArg::to(".") })
+        let named = StateArg::to(&folder);
+        let place =
+            if named.environment.is_some() { named.place.clone() } else { Place::Path(folder.into()) };
+        Ok(StateArg { place, workspace: Some(workspace), ..named })
     }
 
     /// The actions, and a checksum of their addresses if the environment has a say in those.

@@ -45,6 +45,6 @@ impl ActionProposer {
             directories().all(|(_, to_state)| to_state.is_none()),
             "a multi_state migration names its own states, so the flags cannot"
         );
-        Ok(distinct(directories().map(|(state, _)| state.place.location().into())))
+        Ok(distinct(directories().map(|(state, _)| state.location().into())))
     }
 }

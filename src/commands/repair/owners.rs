@@ -26,7 +26,7 @@ const CHECK: FleetCheck = FleetCheck::TwoOwners;
 /// What the check adds to a state, which is given by its position in the run.
 enum Outcome {
     Found(usize, Box<Finding>),
-    Ignored(usize, Ignored),
+    Ignored(usize, Box<Ignored>),
 }
 
 /// One of two states that are being compared.
@@ -55,7 +55,7 @@ impl Owner<'_> {
     fn ignoring(&self, entry: Instance) -> Option<Outcome> {
         let id = &CHECK.about().id;
         let ignore = self.ignores.as_ref()?.find(id, &entry.address())?;
-        Some(Outcome::Ignored(self.position, ignore.record(id, self.masked(entry))))
+        Some(Outcome::Ignored(self.position, ignore.record(id, self.masked(entry)).into()))
     }
 }
 
@@ -118,7 +118,7 @@ impl Owners<'_> {
         for outcome in outcomes {
             match outcome {
                 Outcome::Found(at, finding) => states[at].proposal.findings.push(*finding),
-                Outcome::Ignored(at, ignored) => states[at].proposal.ignored.push(ignored),
+                Outcome::Ignored(at, ignored) => states[at].proposal.ignored.push(*ignored),
             }
         }
     }
@@ -214,7 +214,7 @@ impl Owners<'_> {
         }
         let ignoring = |at: usize| {
             let ignores = self.migrations.ignores(states[at].handle.as_ref()?)?;
-            Some(Outcome::Ignored(at, ignores.find(id, &whole)?.record(id, whole.clone())))
+            Some(Outcome::Ignored(at, ignores.find(id, &whole)?.record(id, whole.clone()).into()))
         };
         if let Some(ignored) = ignoring(original) {
             return vec![ignored];
