@@ -32,6 +32,8 @@ pub struct StateHandle {
     pub workdir: Option<Workdir>,
     /// The folder of that directory's root module. For Terragrunt, it is in the cache.
     pub module_folder: Option<PathBuf>,
+    /// The backend of that directory, as the flags and its environment complete it.
+    pub(super) directory_backend: Option<BackendSettings>,
     /// The settings of the state's bucket. A bucket for its backups inherits them.
     pub settings: Option<BackendSettings>,
     /// The state's size, if that is known without a read.
@@ -82,6 +84,7 @@ impl StateHandle {
             lock_file: None,
             workdir: None,
             module_folder: None,
+            directory_backend: None,
             settings: None,
             size: None,
             is_listed: false,

@@ -4,14 +4,12 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use super::declared::{backend_of, backend_of_module};
 use super::remote::bucket_kind;
 use super::settings::BackendSettings;
 use super::workspaces::workspace_file;
 use super::{Config, Identity, Place, StateHandle, local, location_of};
 use crate::base::{folder_of, name_of, portable_text, relative_to, tidy};
 use crate::hcl::{wholly_known, why_unknown};
-use crate::terraform::Workdir;
 
 /// The settings that say where a state is, in any backend.
 const NAMING: &str = "address bucket conn_str container_name endpoint endpoints hostname key namespace organization \
@@ -58,16 +56,11 @@ impl StateName {
         StateName::of(&settings, workspace.as_str().filter(|name| !name.is_empty()).unwrap_or("default"))
     }
 
-    /// The state of a working directory, by what its files say. Only Terragrunt can tell that of a unit.
-    pub fn of_directory(Workdir { folder, workspace }: &Workdir) -> Option<Self> {
-        StateName::of(&backend_of(folder).ok()?, workspace)
-    }
-
     /// The names of a state that has been found.
     pub fn all_of(handle: &StateHandle) -> Vec<Self> {
         let own = StateName { location: handle.location.clone(), identity: handle.identity.clone() };
         let by_settings =
-            settings_of(handle).and_then(|(settings, workspace)| StateName::of(&settings, workspace));
+            settings_of(handle).and_then(|(settings, workspace)| StateName::of(settings, workspace));
         [own].into_iter().chain(by_settings).collect()
     }
 
@@ -114,10 +107,8 @@ fn hosted_workspace(settings: &BackendSettings, workspace: &str) -> String {
 }
 
 /// The backend and the workspace of a state that was named by its working directory.
-fn settings_of(handle: &StateHandle) -> Option<(BackendSettings, &str)> {
-    let mut settings = backend_of_module(handle.module_folder.as_ref()?).ok()?;
-    settings.config.extend(&handle.arg.config);
-    Some((settings, &handle.workdir.as_ref()?.workspace))
+fn settings_of(handle: &StateHandle) -> Option<(&BackendSettings, &str)> {
+    Some((handle.directory_backend.as_ref()?, &handle.workdir.as_ref()?.workspace))
 }
 
 /// The arguments of a `terraform_remote_state` in `folder` that reads this state. They have no credentials.
@@ -140,7 +131,7 @@ pub fn reading_arguments(handle: &StateHandle, folder: &Path) -> Option<Value> {
         *name.split('.').fold(&mut config, |holder, part| &mut holder[part]) = value;
     }
     if settings.is_hosted() {
-        config["workspaces"] = json!({"name": hosted_workspace(&settings, workspace)});
+        config["workspaces"] = json!({"name": hosted_workspace(settings, workspace)});
         return Some(json!({"backend": "remote", "config": config}));
     }
     Some(json!({"backend": settings.kind, "workspace": workspace, "config": config}))

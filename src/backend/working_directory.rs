@@ -208,6 +208,7 @@ impl<'a> WorkingDirectory<'a> {
             handle.unused_file = Some(folder.join(STATE_FILE));
         }
         handle.module_folder = Some(module.to_owned());
+        handle.directory_backend = Some(settings.clone());
         let workdir = self.workdir(name)?;
         let found = Workdir { folder: module.to_owned(), ..workdir.clone() };
         let keeper = self.access.key_keeper(move || Some(found.clone())).for_unit(self.unit.clone());

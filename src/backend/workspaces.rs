@@ -70,7 +70,7 @@ pub(super) fn directory_where(file: &Path, is_wanted: impl Fn(&Path) -> bool) ->
             real(&workspace_file(folder, &settings, workspace)).is_some_and(|file| names.contains(&file))
         };
         if let Some(workspace) = workspaces.find(has_file) {
-            return Some(Workdir { folder: folder.into(), workspace });
+            return Some(Workdir::new(folder, &workspace));
         }
     }
     None

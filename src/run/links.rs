@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::RunOptions;
 use crate::address::{Key, without_keys};
-use crate::backend::{StateArg, StateHandle, StateName, directory_of, location_of};
+use crate::backend::{StateArg, StateHandle, StateName, Place, directory_of};
 use crate::evidence::{Configuration, RemoteState, RootModule, Values, module_files};
 use crate::state::{Object, State};
 use crate::sys::{Disk, from_here};
@@ -38,9 +38,20 @@ impl Directory {
 
     /// The directory as a message names it.
     pub fn name(&self) -> String {
-        match location_of(&self.workdir.folder).as_str() {
+        match self.arg().location().as_str() {
             "." | "" => "the current directory".into(),
             location => location.into(),
+        }
+    }
+
+    /// The argument that names its state.
+    pub fn arg(&self) -> StateArg {
+        let Workdir { folder, workspace, .. } = &self.workdir;
+        StateArg {
+            place: Place::Path(folder.clone()),
+            workspace: Some(workspace.clone()).filter(|name| name != "default"),
+            environment: self.workdir.environment_name().map(Into::into),
+            ..StateArg::default()
         }
     }
 

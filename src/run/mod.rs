@@ -29,7 +29,6 @@ pub use loaded::{Loaded, configured_workdir, has_configuration};
 pub use options::{Gathering, Goal, NamedCopy, RunOptions, unreadable};
 pub use pipeline::Pipeline;
 pub use proposer::{Cancelled, Profile, Proposer};
-pub use readers::owner_of;
 pub use settings_file::SettingsFile;
 pub use target_match::match_targets;
 pub use ui::{Presenter, Ui};

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::{Directory, RunOptions};
-use crate::backend::{StateHandle, StateName, is_unit, states_below};
+use crate::backend::{Place, StateArg, StateHandle, StateName, is_unit};
 use crate::base::distinct;
 use crate::sys::{from_here, real_path};
 use crate::terraform::{Workdir, dependents_below};
@@ -43,39 +43,42 @@ fn repositories(handles: &[&StateHandle]) -> Vec<PathBuf> {
     Vec::from_iter(all.iter().filter(|inner| !all.iter().any(|outer| is_below(inner, outer))).cloned())
 }
 
-/// The working directories that share a repository with these states.
-fn directories_beside(handles: &[&StateHandle]) -> Vec<PathBuf> {
-    let found = repositories(handles).into_iter().flat_map(|top| states_below(&top, DEPTH));
-    distinct(found.filter(|path| path.is_dir()).filter_map(|path| Some(from_here(&real_path(&path).ok()?))))
-}
-
-/// The working directory that has the state with this name, if one is in the repository of `reader`.
-pub fn owner_of(name: &StateName, reader: &StateHandle) -> Option<Workdir> {
-    let workspaces =
-        distinct(reader.workdir.iter().map(|workdir| workdir.workspace.as_str()).chain(["default"]));
-    let each = |folder: PathBuf| {
-        workspaces.iter().map(move |name| Workdir { folder: folder.clone(), workspace: (*name).into() })
-    };
-    let mut all = directories_beside(&[reader]).into_iter().flat_map(each);
-    all.find(|workdir| StateName::of_directory(workdir).as_ref() == Some(name))
-}
-
 impl RunOptions {
+    /// The working directories that share a repository with these states, once for each environment.
+    fn directories_beside(&self, handles: &[&StateHandle]) -> Vec<StateArg> {
+        let found = repositories(handles).into_iter().flat_map(|top| self.resolver.args_below(&top, DEPTH));
+        let plain = |arg: StateArg| {
+            let place = Place::Path(from_here(&real_path(arg.place.folder()?).ok()?));
+            Some(StateArg { place, ..arg })
+        };
+        found.filter_map(plain).collect()
+    }
+
+    /// The state with this name, by its working directory in the repository of `reader`. Terragrunt's units are left out,
+    /// since it would have to prepare each.
+    pub fn owner_of(&self, name: &StateName, reader: &StateHandle) -> Option<StateHandle> {
+        let workspaces = distinct(reader.workdir.iter().map(|workdir| workdir.workspace.as_str()).chain(["default"]));
+        let mut directories = self.directories_beside(&[reader]);
+        directories.retain(|arg| !arg.place.folder().is_some_and(is_unit));
+        let each = |arg: StateArg| {
+            workspaces.iter().map(move |name| StateArg { workspace: Some((*name).into()), may_be_new: true, ..arg.clone() })
+        };
+        let mut handles = directories.into_iter().flat_map(each).filter_map(|arg| self.one_state(&arg).ok());
+        handles.find(|handle| StateName::all_of(handle).contains(name))
+    }
+
     /// The directories that may read any of `outputs` from one of these states, and what could not be searched.
     pub(super) fn possible_readers(
         &self,
         handles: &[&StateHandle],
         outputs: &[&str],
-    ) -> (Vec<PathBuf>, Vec<String>) {
-        let may_read = |folder: &PathBuf| {
-            let directory = Directory::at(
-                folder.clone(),
-                Workdir { folder: folder.clone(), workspace: "default".into() },
-            );
+    ) -> (Vec<StateArg>, Vec<String>) {
+        let may_read = |arg: &StateArg| {
+            let directory = arg.place.folder().and_then(|folder| Directory::at(folder.into(), Workdir::new(folder, "default")));
             let all = directory.map(|directory| directory.values(None).remote_states()).unwrap_or_default();
             all.iter().any(|data| outputs.iter().any(|output| data.reads(output)))
         };
-        let (mut found, mut problems) = (directories_beside(handles), Vec::new());
+        let (mut found, mut problems) = (self.directories_beside(handles), Vec::new());
         found.retain(may_read);
         let units = handles.iter().filter_map(|handle| Some((*handle, handle.workdir.as_ref()?)));
         let units = Vec::from_iter(units.filter(|(_, workdir)| is_unit(&workdir.folder)));
@@ -88,7 +91,7 @@ impl RunOptions {
                     let depending = all
                         .into_iter()
                         .filter(|(_, needed)| needed.iter().any(|unit| folders.contains(unit)));
-                    found.extend(depending.map(|(unit, _)| unit));
+                    found.extend(depending.map(|(unit, _)| StateArg::to(unit)));
                 }
                 Err(_) => problems.push(format!(
                     "`terragrunt find` fails in {}, so the units that read its outputs are not known",
@@ -96,6 +99,6 @@ impl RunOptions {
                 )),
             }
         }
-        (distinct(found), problems)
+        (found, problems)
     }
 }

@@ -4,7 +4,7 @@ use anyhow::{Result, bail, ensure};
 use serde_json::{Value, json};
 
 use super::Pipeline;
-use crate::backend::{StateArg, StateHandle, StateName, Workspaces, location_of};
+use crate::backend::{StateHandle, StateName, Workspaces};
 use crate::base::{distinct, some_of};
 use crate::evidence::PlanJson;
 use crate::redact::ChangeAction;
@@ -215,21 +215,22 @@ impl Pipeline<'_> {
         let handles =
             Vec::from_iter(sources.iter().filter_map(|source| states[source.index].handle.as_ref()));
         let outputs = Vec::from_iter(sources.iter().flat_map(Source::outputs));
-        let (folders, mut problems) = self.options.possible_readers(&handles, &outputs);
+        let (directories, mut problems) = self.options.possible_readers(&handles, &outputs);
         let place = |handle: &StateHandle| {
             Some((real_path(&Directory::of(handle)?.workdir.folder).ok()?, handle.identity.clone()))
         };
-        let in_run = Vec::from_iter(states.iter().filter_map(|state| place(state.handle.as_ref()?)));
+        let mut known = Vec::from_iter(states.iter().filter_map(|state| place(state.handle.as_ref()?)));
         let mut found = Vec::new();
-        for folder in folders {
-            match self.options.resolver.resolve(&StateArg::to(&folder), Workspaces::All) {
-                Ok(all) => found.extend(
-                    all.into_iter()
-                        .filter(|handle| place(handle).is_none_or(|place| !in_run.contains(&place))),
-                ),
+        for arg in directories {
+            match self.options.resolver.resolve(&arg, Workspaces::All) {
+                Ok(mut all) => {
+                    all.retain(|handle| place(handle).is_none_or(|place| !known.contains(&place)));
+                    known.extend(all.iter().filter_map(place));
+                    found.append(&mut all);
+                }
                 Err(error) => problems.push(format!(
                     "{} may read an output that this changes, and could not be looked at: {error:#}",
-                    location_of(&folder)
+                    arg.location()
                 )),
             }
         }

@@ -7,6 +7,7 @@ mod originals;
 mod proposing;
 mod recording;
 mod search;
+mod trials;
 mod variables;
 mod verification;
 mod writing;

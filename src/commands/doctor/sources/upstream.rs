@@ -3,14 +3,14 @@
 use serde_json::{Map, Value};
 
 use crate::address::without_keys;
-use crate::backend::{StateHandle, StateName, location_of};
+use crate::backend::{StateHandle, StateName, StateArg, or_empty};
 use crate::base::{distinct, shell_line, some_of};
 use crate::commands::doctor::logic::UpstreamOutputs;
 use crate::evidence::{PlanJson, REMOTE_STATE, RemoteState};
 use crate::model::{ErrorCause, ExplainedError};
-use crate::run::{Directory, Link, RunOptions, owner_of};
+use crate::run::{Directory, Link, RunOptions};
 use crate::state::{Object, State};
-use crate::terraform::{Dependency, PlanError, Workdir};
+use crate::terraform::{Dependency, PlanError};
 
 /// What knows the states that one directory reads.
 #[derive(Clone, Copy)]
@@ -19,25 +19,22 @@ pub struct Upstreams<'a> {
     pub options: &'a RunOptions,
 }
 
-/// Another state, as a message names it, and its working directory if that is known.
-struct Named(String, Option<Workdir>);
+/// Another state, as a message names it, and the argument for its working directory if that is known.
+struct Named(String, Option<StateArg>);
 
 impl Named {
-    fn new(location: &str, workdir: Option<Workdir>) -> Self {
-        let folder = workdir.as_ref().map(|workdir| location_of(&workdir.folder));
-        let name = match folder {
+    fn new(location: &str, owner: Option<&StateHandle>) -> Self {
+        let arg = owner.and_then(Directory::of).map(|directory| directory.arg());
+        let name = match arg.as_ref().map(StateArg::location) {
             Some(folder) if !location.starts_with(&folder) => format!("{location} (the state of {folder})"),
             _ => location.into(),
         };
-        Named(name, workdir)
+        Named(name, arg)
     }
 
     fn history(&self) -> Option<String> {
-        let Workdir { folder, workspace } = self.1.as_ref()?;
-        let mut words =
-            Vec::from(["tfstate-fix", "history", &location_of(folder), "--since=7d"].map(String::from));
-        words.extend((workspace != "default").then(|| format!("--workspace={workspace}")));
-        Some(shell_line(&words))
+        let words = ["tfstate-fix", "history", "--since=7d"].map(String::from);
+        Some(shell_line(&[&words[..], &self.1.as_ref()?.words()].concat()))
     }
 
     /// What to do about outputs that the state lacks.
@@ -53,20 +50,20 @@ impl Named {
 
 impl Upstreams<'_> {
     fn named(&self, name: &StateName) -> Named {
-        Named::new(&name.location, owner_of(name, self.handle))
+        Named::new(&name.location, self.options.owner_of(name, self.handle).as_ref())
     }
 
     /// The state of a dependency, and the values of its outputs. There are none if it has no state.
     fn of_dependency(&self, dependency: &Dependency) -> Option<(Named, Map<String, Value>)> {
         let mut unit = self.options.dependency_state(dependency, self.handle)?;
-        let snapshot = crate::backend::or_empty(self.options.read_state(&mut unit)).ok()?;
+        let snapshot = or_empty(self.options.read_state(&mut unit)).ok()?;
         let (text, mut values) = (State::into_text(snapshot.bytes).ok()?, Map::new());
         if !text.trim().is_empty() {
             for output in State::parse(&text).ok()?.outputs().0 {
                 values.insert(output.name().into(), output.value.member("value").decode().ok()?);
             }
         }
-        Some((Named::new(&unit.location, unit.workdir.clone()), values))
+        Some((Named::new(&unit.location, Some(&unit)), values))
     }
 
     /// The explanation of an error that comes from another state, which is missing or lacks an output.
