@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 use jiff::Timestamp;
 use md5::{Digest as _, Md5};
 
-use super::Backend;
+use super::{Backend, Version, VersionList, Writer};
 use crate::terraform::LockInfo;
 
 /// The abilities of one state's backend. They travel as one value, so a wrapper cannot lose one.
@@ -30,8 +30,14 @@ pub trait Locks {
 
 /// The ability to keep older versions of the state.
 pub trait Versioning {
-    /// The older versions, newest first. `serial` is the serial of the current state.
-    fn versions(&self, serial: Option<u64>) -> Result<Vec<Version>>;
+    /// The versions, with the present one and the deletions. `serial` is the serial of the current state. With `since`,
+    /// the list may end at the last version before that time.
+    fn list_versions(&self, serial: Option<u64>, since: Option<Timestamp>) -> Result<VersionList>;
+
+    /// Who wrote each of these listed versions, where that is known for certain.
+    fn writers(&self, versions: &[&Version]) -> Result<Vec<Option<Writer>>> {
+        Ok(versions.iter().map(|version| version.writer.clone()).collect())
+    }
 
     /// The bytes of one version. `None` if there is no such version.
     fn read_version(&self, id: &str) -> Result<Option<Vec<u8>>>;
@@ -82,8 +88,18 @@ impl dyn Backend + '_ {
         self.facts().abilities.locks.context("this state has no lock")?.break_lock(holder)
     }
 
+    pub fn list_versions(&self, serial: Option<u64>, since: Option<Timestamp>) -> Result<VersionList> {
+        let ability = self.facts().abilities.versions;
+        ability.map_or(Ok(VersionList::default()), |versions| versions.list_versions(serial, since))
+    }
+
+    /// The versions before the present state, whose serial this is, newest first.
     pub fn versions(&self, serial: Option<u64>) -> Result<Vec<Version>> {
-        self.facts().abilities.versions.map_or(Ok(Vec::new()), |versions| versions.versions(serial))
+        Ok(self.list_versions(serial, None)?.older(serial))
+    }
+
+    pub fn writers(&self, versions: &[&Version]) -> Result<Vec<Option<Writer>>> {
+        self.facts().abilities.versions.map_or(Ok(Vec::new()), |ability| ability.writers(versions))
     }
 
     pub fn read_version(&self, id: &str) -> Result<Option<Vec<u8>>> {
@@ -131,20 +147,6 @@ pub enum LockSearch {
     Quick,
     /// Where a lock cannot be read, take it and release it at once.
     Thorough,
-}
-
-/// An older version of a state, which its backend keeps.
-pub struct Version {
-    /// `version:ID` or `snapshot:ID`
-    pub id: String,
-    pub time: Option<Timestamp>,
-}
-
-impl Version {
-    /// Whether `name` is spelled like the id of a version.
-    pub fn is_id(name: &str) -> bool {
-        name.starts_with("version:") || name.starts_with("snapshot:")
-    }
 }
 
 /// The MD5 of a state, in hexadecimal, as the s3 backend keeps it in DynamoDB.

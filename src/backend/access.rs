@@ -16,6 +16,19 @@ pub struct AccessFlags {
     pub timeout: Duration,
     /// The arguments for plans. The CLI may need their variables to reach a state.
     pub plan_arguments: Arc<PlanArguments>,
+    pub reach: Reach,
+}
+
+/// What a search for states finds, below a prefix or among the workspaces of a directory.
+#[derive(Clone, Copy, Default, PartialEq, PartialOrd)]
+pub enum Reach {
+    /// The states that exist.
+    #[default]
+    Present,
+    /// Also those that were deleted, if copies of them are left.
+    Deleted,
+    /// Also the backups, and the other copies of states.
+    Backups,
 }
 
 impl AccessFlags {

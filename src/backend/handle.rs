@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Result, anyhow, bail};
+use jiff::Timestamp;
 
 use super::cli::CliRoute;
 use super::lock::{LockAttempt, acquire};
@@ -38,6 +39,10 @@ pub struct StateHandle {
     pub settings: Option<BackendSettings>,
     /// The state's size, if that is known without a read.
     pub size: Option<u64>,
+    /// The time of the state's last write or deletion, if the listing that found it has told that.
+    pub last_change: Option<Timestamp>,
+    /// Why the search that found the state may have missed others. It is among the `warnings` too.
+    pub search_gap: Option<String>,
     /// The state was found below a prefix.
     pub is_listed: bool,
     /// The object was found by listing, and its name does not say that it is a state.
@@ -87,6 +92,8 @@ impl StateHandle {
             directory_backend: None,
             settings: None,
             size: None,
+            last_change: None,
+            search_gap: None,
             is_listed: false,
             may_be_foreign: false,
             may_be_new: false,
@@ -98,6 +105,19 @@ impl StateHandle {
             is_wrongly_plain: false,
             cli_route: None,
         }
+    }
+
+    /// The handle with the reason, if there is one, for which other states may not have been found.
+    pub(super) fn beside_unlisted(mut self, gap: Option<String>) -> Self {
+        self.warnings.extend(gap.clone());
+        StateHandle { search_gap: gap, ..self }
+    }
+
+    /// A handle that reads `bytes`, which are a copy of this state in the clear, and has this state's evidence.
+    pub fn of_copy(self, id: &str, bytes: Vec<u8>) -> Self {
+        let (location, backend) = (format!("{} ({id})", self.location), Box::new(CopyInMemory(bytes)));
+        let copy = StateHandle::new(location, self.arg, Identity::Stream(None), backend);
+        StateHandle { lock_file: self.lock_file, workdir: self.workdir, warnings: self.warnings, ..copy }
     }
 
     pub(super) fn read_as_stored(&self, wait: Wait) -> Result<Snapshot> {
@@ -149,5 +169,28 @@ impl Backend for ReadOnly {
 
     fn facts(&self) -> BackendFacts<'_> {
         self.backend.facts()
+    }
+}
+
+/// A copy of a state that has been read already.
+struct CopyInMemory(Vec<u8>);
+
+const NO_WRITES: &str = "a copy of a state cannot be written";
+
+impl Backend for CopyInMemory {
+    fn lock<'a>(&'a self, _: &'a Snapshot, _: Wait<'a>) -> Result<Box<dyn LockGuard + 'a>, LockError> {
+        Err(anyhow!(NO_WRITES).into())
+    }
+
+    fn check_writable(&self) -> Result<()> {
+        bail!(NO_WRITES)
+    }
+
+    fn read(&self) -> Result<Snapshot> {
+        Ok(self.0.clone().into())
+    }
+
+    fn facts(&self) -> BackendFacts<'_> {
+        BackendFacts::default()
     }
 }

@@ -7,13 +7,14 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use anyhow::{Result, anyhow, ensure};
+use jiff::Timestamp;
 
 use super::abilities::Digests;
 use super::lock::{LockAttempt, acquire};
 use super::{
     Abilities, Backend, BackendError, BackendFacts, BackupReceipt, Content, Digest, Identity, LockError,
-    LockGuard, LockSearch, Locks, Released, Restamped, Snapshot, StateArg, StateHandle, Version, Versioning,
-    Wait, WriteError,
+    LockGuard, LockSearch, Locks, Released, Restamped, Snapshot, StateArg, StateHandle, Version, VersionKind,
+    VersionList, Versioning, Wait, WriteError,
 };
 use crate::terraform::LockInfo;
 
@@ -29,6 +30,8 @@ struct MemoryStore {
     older: Vec<Vec<u8>>,
     digest: Option<Digest>,
     lock: Option<LockInfo>,
+    has_times: bool,
+    version_reads: Vec<usize>,
 }
 
 impl MemoryStore {
@@ -84,6 +87,16 @@ impl MemoryBackend {
         let mut info = LockInfo::new("memory");
         (info.who, info.operation) = (who.into(), "OperationTypeApply".into());
         self.store().lock.insert(info).id.clone()
+    }
+
+    /// Gives the version with the index N the time of N minutes after the start of 1970.
+    pub fn give_times(&self) {
+        self.store().has_times = true;
+    }
+
+    /// The indexes of the versions that have been read since the last call.
+    pub fn take_version_reads(&self) -> Vec<usize> {
+        std::mem::take(&mut self.store().version_reads)
     }
 
     pub fn is_locked(&self) -> bool {
@@ -147,14 +160,25 @@ impl Versioning for MemoryClient {
         Ok(true)
     }
 
-    fn versions(&self, _: Option<u64>) -> Result<Vec<Version>> {
-        let indexes = (0..self.memory.store().older.len()).rev();
-        Ok(indexes.map(|index| Version { id: format!("version:{index}"), time: None }).collect())
+    fn list_versions(&self, _: Option<u64>, _: Option<Timestamp>) -> Result<VersionList> {
+        let store = self.memory.store();
+        let version = |(index, bytes): (usize, &Vec<u8>)| Version {
+            id: format!("version:{index}"),
+            kind: if index < store.older.len() { VersionKind::Older } else { VersionKind::Present },
+            time: if store.has_times { Timestamp::from_second(60 * index as i64).ok() } else { None },
+            checksum: Some(Digest::of(bytes).0),
+            ..Version::default()
+        };
+        let mut versions = Vec::from_iter(store.older.iter().chain(&store.current).enumerate().map(version));
+        versions.reverse();
+        Ok(VersionList::whole(versions))
     }
 
     fn read_version(&self, id: &str) -> Result<Option<Vec<u8>>> {
         let index = id.strip_prefix("version:").and_then(|index| index.parse::<usize>().ok());
-        Ok(index.and_then(|index| self.memory.store().older.get(index).cloned()))
+        let mut store = self.memory.store();
+        store.version_reads.extend(index);
+        Ok(index.and_then(|index| store.older.iter().chain(&store.current).nth(index).cloned()))
     }
 }
 

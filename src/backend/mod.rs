@@ -25,13 +25,14 @@ mod state_arg;
 mod state_name;
 mod stream;
 mod unit;
+mod version;
 mod walk;
 mod working_directory;
 mod workspaces;
 
 use abilities::{Abilities, Encrypts, LineageRecord, Locks, Peek, RemoteRuns, Versioning};
-pub use abilities::{Digest, LockSearch, RemoteVariables, Version};
-pub use access::AccessFlags;
+pub use abilities::{Digest, LockSearch, RemoteVariables};
+pub use access::{AccessFlags, Reach};
 use anyhow::{Result, bail};
 pub use config::Config;
 pub use content::{Content, Snapshot};
@@ -42,11 +43,12 @@ pub use lock::{BackupReceipt, LockError, LockGuard, Released, Restamped, StuckLo
 #[cfg(test)]
 pub use memory::MemoryBackend;
 pub use output::write_output;
-pub use remote::{BackupBucket, Bucket, SharedObject, narrow_organization};
+pub use remote::{BackupBucket, Bucket, SharedObject, is_kept_copy, narrow_organization};
 pub use resolver::StateResolver;
 pub use server_encryption::Encryption;
 pub use state_arg::{Place, StateArg, location_of, read_list, without_credentials};
 pub use state_name::{StateName, reading_arguments};
+pub use version::{Version, VersionKind, VersionList, Writer, WriterSource};
 pub use walk::folder_beyond;
 pub use workspaces::{Workspaces, directory_of};
 

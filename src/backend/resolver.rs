@@ -62,7 +62,7 @@ impl StateResolver {
             !self.directories.of(folder).is_ok_and(|settings| settings.environment_names().is_empty())
         };
         let named = |path| StateArg { place: Place::Path(path), ..StateArg::default() };
-        let below = states_below(root, depth, &may_have_environments).into_iter();
+        let below = states_below(root, depth, self.access.reach, &may_have_environments).into_iter();
         below.flat_map(|path| self.each_environment(&named(path))).collect()
     }
 

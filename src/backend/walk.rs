@@ -4,7 +4,9 @@ use std::path::{Path, PathBuf};
 
 use walkdir::{DirEntry, WalkDir};
 
+use super::Reach;
 use super::declared::{declared, has_state};
+use super::workspaces::has_copy_beside;
 use crate::base::{Limit, STATE_FILE, TERRAGRUNT_FILE, WORKSPACE_FOLDER};
 use crate::sys;
 use crate::sys::visible_entries;
@@ -33,14 +35,17 @@ pub fn folder_beyond(root: &Path, depth: usize) -> Option<PathBuf> {
 }
 
 /// The working directories that have a state, and the loose state files, as arguments that name them.
-pub fn states_below(root: &Path, depth: usize, has_environments: &dyn Fn(&Path) -> bool) -> Vec<PathBuf> {
+pub fn states_below(root: &Path, depth: usize, reach: Reach, has_environments: &dyn Fn(&Path) -> bool) -> Vec<PathBuf> {
+    let had_state = |folder: &Path| reach >= Reach::Deleted && has_copy_beside(&folder.join(STATE_FILE));
     // A local backend has no state of its own if each environment gives it a path.
     let is_root = |folder: &Path| {
-        has_state(folder) || (matches!(declared(folder), Ok(Some(_))) && has_environments(folder))
+        has_state(folder) || had_state(folder) || (matches!(declared(folder), Ok(Some(_))) && has_environments(folder))
     };
     let is_state = |entry: &DirEntry| {
         if entry.file_type().is_dir() {
             entry.depth() <= depth && is_root(entry.path())
+        } else if entry.path().extension().is_some_and(|extension| extension == "backup") {
+            reach == Reach::Backups && entry.file_name().to_string_lossy().contains(".tfstate")
         } else {
             entry.path().extension().is_some_and(|extension| extension == "tfstate")
             && entry.file_name() != STATE_FILE

@@ -14,8 +14,8 @@ use super::environments::{ChosenEnvironment, Environments};
 use super::remote::{Driver, Drivers, configured_encryption};
 use super::settings::BackendSettings;
 use super::unit::{Units, settings_of};
-use super::workspaces::{check_workspace_name, local_workspaces, workspace_file};
-use super::{AccessFlags, Identity, StateArg, StateHandle, Workspaces, local, location_of};
+use super::workspaces::{check_workspace_name, has_copy_beside, local_workspaces, workspace_file};
+use super::{AccessFlags, Identity, Reach, StateArg, StateHandle, Workspaces, local, location_of};
 use crate::base::{BACKUP_FOLDER, ERRORED_FILE, LOCK_FILE, STATE_FILE, folder_of, name_of};
 use crate::encryption::Codec;
 use crate::sys::{real_path, visible_entries};
@@ -101,7 +101,9 @@ impl<'a> WorkingDirectory<'a> {
             Some(name) => (vec![name.clone()], None),
             None if workspaces == Workspaces::One => (Vec::new(), None),
             None => match &self.route {
-                StateRoute::Local => (local_workspaces(self.module_folder(), &self.settings)?, None),
+                StateRoute::Local => {
+                    (local_workspaces(self.module_folder(), &self.settings, self.access.reach)?, None)
+                }
                 StateRoute::Native(driver) => driver.workspaces(&self.settings)?,
                 StateRoute::Cli(_) => (self.cli_route("default")?.open().workspaces_with_state()?, None),
             },
@@ -111,8 +113,8 @@ impl<'a> WorkingDirectory<'a> {
         }
         let is_implied = workspaces == Workspaces::One && self.arg.workspace.is_none();
         let state = |name: &String| {
-            let mut handle = self.state(name, is_implied)?;
-            handle.warnings.extend(warning.iter().chain(&self.warning).cloned());
+            let mut handle = self.state(name, is_implied)?.beside_unlisted(warning.clone());
+            handle.warnings.extend(self.warning.clone());
             Ok(handle)
         };
         names.iter().map(state).collect()
@@ -255,13 +257,12 @@ fn local_workspace(
     if file.exists() && !is_implied {
         return local::handle(&file);
     }
-    let mut others = local_workspaces(folder, settings)?;
+    let mut others = local_workspaces(folder, settings, Reach::Present)?;
     others.retain(|other| other != name);
     let others = others.join(", ");
     // A state that was deleted is still worth naming if there is a copy to bring it back from.
-    let copies = [BACKUP_FOLDER, ERRORED_FILE, &format!("{}.backup", name_of(&file))]
-        .map(|name| folder_of(&file).join(name));
-    if !file.exists() && !copies.iter().any(|copy| copy.exists()) {
+    let may_have_copy = [BACKUP_FOLDER, ERRORED_FILE].iter().any(|name| folder_of(&file).join(name).exists());
+    if !file.exists() && !may_have_copy && !has_copy_beside(&file) {
         ensure!(
             others.is_empty(),
             "workspace {name} has no state; these do: {others}. Choose with --workspace"

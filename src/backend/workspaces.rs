@@ -4,9 +4,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 
+use super::Reach;
 use super::declared::backend_of;
 use super::settings::BackendSettings;
-use crate::base::{STATE_FILE, WORKSPACE_FOLDER, folder_of, name_of, quoted};
+use crate::base::{BACKUP_FOLDER, STATE_FILE, WORKSPACE_FOLDER, folder_of, name_of, quoted};
 use crate::evidence::module_files;
 use crate::sys::{Disk, real_path, visible_entries};
 use crate::terraform::Workdir;
@@ -36,13 +37,23 @@ pub fn workspace_file(folder: &Path, settings: &BackendSettings, name: &str) -> 
     }
 }
 
+/// Whether a backup of a state file, ours or Terraform's, lies beside it. The file need not exist.
+pub fn has_copy_beside(file: &Path) -> bool {
+    let (folder, name) = (folder_of(file), name_of(file));
+    let ours = visible_entries(&folder.join(BACKUP_FOLDER)).unwrap_or_default();
+    folder.join(format!("{name}.backup")).exists() || ours.iter().any(|path| name_of(path).starts_with(&name))
+}
+
 /// The workspaces of the local backend that have a state.
-pub fn local_workspaces(folder: &Path, settings: &BackendSettings) -> Result<Vec<String>> {
+pub fn local_workspaces(folder: &Path, settings: &BackendSettings, reach: Reach) -> Result<Vec<String>> {
     let (mut names, others) = (vec!["default".to_owned()], workspace_folder(folder, settings));
     if others.is_dir() {
         names.extend(visible_entries(&others)?.iter().map(|path| name_of(path)));
     }
-    names.retain(|name| workspace_file(folder, settings, name).is_file());
+    names.retain(|name| {
+        let file = workspace_file(folder, settings, name);
+        file.is_file() || (reach >= Reach::Deleted && has_copy_beside(&file))
+    });
     Ok(names)
 }
 

@@ -28,5 +28,5 @@ pub use text::{
     clip, count, distinct, invisible_end, paragraphs, pattern, printable, printable_lines, quoted, some_of,
 };
 pub use threads::{STACK_SIZE, by_halves, join};
-pub use time::parse_time;
+pub use time::{parse_since, parse_time};
 pub use version::{Constraint, parse_version};

@@ -3,13 +3,13 @@
 use std::collections::BTreeSet;
 use std::io::{self, ErrorKind, IsTerminal, Write};
 use std::process::ExitCode;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, OnceLock, PoisonError};
 
 use anyhow::{Context, Result, ensure};
 use indicatif::{ProgressBar, ProgressStyle, WeakProgressBar};
 
 use crate::base::{printable, printable_lines, some_of};
-use crate::redact::{HIDDEN, take_types_with_hidden_texts};
+use crate::redact::{HIDDEN, SoughtValue, take_types_with_hidden_texts};
 use crate::report::{RED, YELLOW, paint, wrap};
 use crate::run::Ui;
 use crate::sys;
@@ -21,6 +21,30 @@ pub fn print(text: &str) -> Result<()> {
 /// Prints a value that a script reads, from which nothing may be stripped.
 pub fn print_exactly(text: &str) -> Result<()> {
     write_out(io::stdout().lock(), text)
+}
+
+/// Prints a long report piece by piece, so that it is never in memory as a whole.
+pub fn print_pieces(pieces: impl Iterator<Item = String>, print: fn(&str) -> Result<()>) -> Result<()> {
+    let mut waiting = String::new();
+    for piece in pieces {
+        waiting += &piece;
+        if waiting.len() >= 1 << 16 {
+            print(&std::mem::take(&mut waiting))?;
+        }
+    }
+    print(&waiting)
+}
+
+/// The value that the run looks for, if any.
+static SOUGHT: OnceLock<SoughtValue> = OnceLock::new();
+
+/// Keeps this value out of every later warning, error and line of the log.
+pub fn conceal(value: SoughtValue) {
+    SOUGHT.get_or_init(|| value);
+}
+
+fn concealed(message: &str) -> String {
+    SOUGHT.get().map_or_else(|| message.into(), |value| value.mask(message))
 }
 
 /// Writes and flushes. A closed pipe is no error: the reader has seen enough.
@@ -68,6 +92,7 @@ pub fn warn(message: &str) {
 
 /// Prints a message to standard error: wrapped for a person, and unwrapped for a log.
 fn labelled(label: &str, message: &str) {
+    let message = &concealed(message);
     if io::stderr().is_terminal() {
         say(&wrap(&format!("{label} "), message));
     } else {
@@ -129,7 +154,8 @@ pub fn start_log() -> Result<()> {
     ensure!(level.eq_ignore_ascii_case("debug"), "TFSTATE_FIX_LOG takes only the value debug");
     let mut logger = env_logger::Builder::new();
     logger.filter_module(env!("CARGO_CRATE_NAME"), log::LevelFilter::Debug);
-    logger.format(|out, record| writeln!(out, "debug: {}", printable(&record.args().to_string())));
+    logger
+        .format(|out, record| writeln!(out, "debug: {}", printable(&concealed(&record.args().to_string()))));
     Ok(logger.try_init()?)
 }
 

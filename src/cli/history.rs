@@ -1,5 +1,6 @@
 //! `tfstate-fix history`
 
+use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -7,32 +8,35 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use clap::Args;
+use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::args::{AccessArgs, BackupArgs, KeyVariables, StateSelection};
 use super::console::{self, Console};
 use super::format::PlainFormat;
 use super::{Command, exit_code, prompt};
-use crate::backend::{BackendError, StateHandle};
-use crate::base::count;
+use crate::backend::{BackendError, Reach, StateHandle};
+use crate::base::{count, parse_since, some_of};
 use crate::commands::Request;
+use crate::commands::inspect::{StateTimeline, for_each_state, timelines};
 use crate::commands::recover::RESTORE;
 use crate::history::{Copies, CopySummary, Runs};
 use crate::json::pretty_json;
 use crate::report::history::{self, CopyPage};
 use crate::report::json::FORMAT_VERSION;
-use crate::run::{Goal, Job, Pipeline, RunOptions, SettingsFile, Stage, Ui};
+use crate::report::timeline;
+use crate::run::{Goal, Pipeline, RunOptions, SettingsFile, Stage, StateRun};
 use crate::sys;
 
 pub const COMMAND: Command = Command {
     name: "history",
-    about: "List the writes, and with --all every copy of a state",
+    about: "List our writes, anyone's since a time, or every copy of a state",
     examples: &[
         "tfstate-fix history prod/ --all",
-        "tfstate-fix history prod/ --format json",
+        "tfstate-fix history --recursive . --since 1d",
         "tfstate-fix history --recursive . --prune 90d",
     ],
-    main_flags: &["all", "recursive", "workspace", "prune", "format"],
+    main_flags: &["since", "all", "recursive", "workspace", "prune", "format"],
     page: "undoing.md",
     arguments: HistoryArgs::augment_args,
     run: |call| run(&call.args()?, &call.settings()?),
@@ -49,6 +53,9 @@ struct HistoryArgs {
     states: Vec<PathBuf>,
     #[command(flatten)]
     selection: StateSelection,
+    /// List every write, ours or not, since this age or date, such as 36h or 2024-01-31, with its writer and addresses
+    #[arg(long, value_name = "TIME", value_parser = |text: &str| parse_since(text, sys::now()), conflicts_with_all = ["all", "prune"])]
+    since: Option<Timestamp>,
     /// Also list every copy: backups, Terraform's own files, and the backend's older versions
     #[arg(long)]
     all: bool,
@@ -72,59 +79,92 @@ struct HistoryArgs {
     backups: BackupArgs,
 }
 
-impl Job for &mut StateHandle {}
-
 fn run(args: &HistoryArgs, settings: &SettingsFile) -> Result<ExitCode> {
     let mut options = args.variables.added_to(args.backups.options(&args.access, settings)?)?;
     options.batch = args.selection.batch.get();
+    if args.all || args.since.is_some() {
+        options.resolver.access.reach = Reach::Deleted;
+    }
     let named = args.selection.state_args(&args.states)?;
-    let (mut handles, mut errors) = (Vec::new(), Vec::new());
     let pipeline = Pipeline { options: &options, goal: Goal::Show, ui: &Console };
-    for state in args.selection.find(&named, &pipeline)? {
-        handles.extend(state.handle);
-        if let Stage::Failed(error) = state.stage {
-            errors.push(format!("{}: {error}", state.location));
+    let states = args.selection.find(&named, &pipeline)?;
+    let errors = match (args.since, args.prune) {
+        (Some(since), _) => print_timeline(&timelines(&pipeline, states, since), since, args.format)?,
+        (None, Some(age)) => {
+            let failure = |state: &StateRun| match &state.stage {
+                Stage::Failed(error) => Some(format!("{}: {error}", state.location)),
+                _ => None,
+            };
+            let errors = Vec::from_iter(states.iter().filter_map(failure));
+            if errors.is_empty() {
+                let mut handles = Vec::from_iter(states.into_iter().filter_map(|state| state.handle));
+                prune(&options, &mut handles, age, args.auto_approve)?;
+            }
+            errors
         }
-    }
-    match args.prune {
-        Some(age) if errors.is_empty() => prune(&options, &mut handles, age, args.auto_approve)?,
-        Some(_) => {}
-        None => {
-            let is_search = args.selection.widens() || handles.iter().any(|handle| handle.is_listed);
-            let is_one = named.len() == 1 && !is_search;
-            print(describe_all(args, &options, &mut handles, &mut errors), args.format, is_one)?
+        (None, None) => {
+            let is_listed = states.iter().flat_map(|state| &state.handle).any(|handle| handle.is_listed);
+            print_journals(
+                args,
+                &pipeline,
+                states,
+                named.len() == 1 && !args.selection.widens() && !is_listed,
+            )?
         }
-    }
-    for error in &errors {
-        console::error(error);
-    }
+    };
+    errors.iter().for_each(|error| console::error(error));
     Ok(exit_code(!errors.is_empty()))
 }
 
-/// The history of each state that can be read. `errors` gets what went wrong.
-fn describe_all(
+/// Prints the writes and the warnings, and gives the errors.
+fn print_timeline(states: &[StateTimeline], since: Timestamp, format: PlainFormat) -> Result<Vec<String>> {
+    match format {
+        PlainFormat::Text => console::print_pieces(timeline::text(states, since), console::print),
+        PlainFormat::Json => console::print_pieces(timeline::json(states, since), console::print),
+    }?;
+    let (mut errors, mut gaps) = (Vec::new(), BTreeMap::<_, Vec<_>>::new());
+    for StateTimeline { location, timeline } in states {
+        timeline.warnings.iter().for_each(|warning| console::warn(&format!("{location}: {warning}")));
+        errors.extend(timeline.errors.iter().map(|error| format!("{location}: {error}")));
+        if let Some(gap) = &timeline.gap {
+            gaps.entry(gap).or_default().push(location);
+        }
+        if let unknown @ 1.. = timeline.writes.iter().filter(|write| write.error.is_some()).count() {
+            errors.push(format!("{location}: the changes of {} are not known", count(unknown, "write")));
+        }
+    }
+    for (gap, locations) in gaps {
+        let each = if locations.len() > 1 { "for each, " } else { "" };
+        console::warn(&format!(
+            "{}: {each}{gap}, so writes of other programs may be missing",
+            some_of(locations)
+        ));
+    }
+    Ok(errors)
+}
+
+/// Prints the history of each state that can be read, and gives the errors.
+fn print_journals(
     args: &HistoryArgs,
-    options: &RunOptions,
-    handles: &mut [StateHandle],
-    errors: &mut Vec<String>,
-) -> Vec<(String, Value)> {
+    pipeline: &Pipeline,
+    states: Vec<StateRun>,
+    is_one: bool,
+) -> Result<Vec<String>> {
     let describe = |handle: &mut StateHandle| {
         let mut errors = Vec::new();
-        let result = describe(args, options, handle, &mut errors);
-        let history = result.map_err(|error| errors.push(format!("{}: {error:#}", handle.location))).ok();
-        let has_failed = !errors.is_empty();
-        ((history, errors), has_failed)
+        Ok((describe(args, pipeline.options, handle, &mut errors)?, errors))
     };
-    let (mut batch, progress) = (options.batch, Console.progress("Reading", handles.len()));
-    let mut histories = Vec::new();
-    for result in batch.run(&progress, handles.iter_mut().collect(), describe) {
-        let (history, mut more) = result.unwrap_or_else(|handle| {
-            (None, vec![format!("{}: skipped, since the run was stopped", handle.location)])
-        });
-        histories.extend(history);
-        errors.append(&mut more);
+    let (mut histories, mut errors) = (Vec::new(), Vec::new());
+    for (location, result) in for_each_state(pipeline, states, describe, |(_, errors)| !errors.is_empty()) {
+        match result {
+            Ok((history, mut more)) => {
+                histories.push(history);
+                errors.append(&mut more);
+            }
+            Err(error) => errors.push(format!("{location}: {error:#}")),
+        }
     }
-    histories
+    print(histories, args.format, is_one).map(|()| errors)
 }
 
 fn print(histories: Vec<(String, Value)>, format: PlainFormat, is_one: bool) -> Result<()> {

@@ -4,16 +4,16 @@ use std::io::IsTerminal;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use clap::Args;
 use serde_json::{Value, json};
 
-use super::args::{AccessArgs, KeyVariables};
+use super::args::{AccessArgs, BackupArgs, KeyVariables};
 use super::format::PlainFormat;
 use super::{Command, console, list};
 use crate::backend::StateArg;
 use crate::base::printable_lines;
-use crate::commands::inspect::{Shown, Viewer};
+use crate::commands::inspect::{LaterSecrets, Shown, Viewer, is_copy_id, open_copy};
 use crate::json::{Path, pretty_json};
 use crate::report::json::FORMAT_VERSION;
 use crate::report::listing;
@@ -43,9 +43,12 @@ struct ShowArgs {
     /// Print only the value at this path, bare
     #[arg(value_name = "PATH")]
     path: Option<String>,
-    /// A file, a working directory, - or a URL
+    /// A file, a working directory, - or a URL; or the id of a copy of the state in the current directory
     #[arg(long, value_name = "STATE", default_value = ".")]
     state: PathBuf,
+    /// Look at this copy of the state, by the id that `history` lists
+    #[arg(long, value_name = "ID")]
+    from: Option<String>,
     /// A working directory's workspace, in place of its current one
     #[arg(long, value_name = "NAME")]
     workspace: Option<String>,
@@ -62,21 +65,29 @@ struct ShowArgs {
     access: AccessArgs,
     #[command(flatten)]
     variables: KeyVariables,
+    #[command(flatten)]
+    backups: BackupArgs,
 }
 
 fn run(args: &ShowArgs, settings: &SettingsFile) -> Result<ExitCode> {
-    let options =
-        args.variables.added_to(list::options(&args.access, args.schema_json.as_ref(), settings)?)?;
+    let options = list::options((&args.access, &args.backups), args.schema_json.as_ref(), settings)?;
+    let options = args.variables.added_to(options)?;
     let path = args.path.as_deref().map(Path::parse).transpose()?;
-    let mut handle =
-        options.one_state(&StateArg { workspace: args.workspace.clone(), ..StateArg::to(&args.state) })?;
+    let state =
+        |place: &std::path::Path| StateArg { workspace: args.workspace.clone(), ..StateArg::to(place) };
+    let (mut handle, later) = match (&args.from, is_copy_id(&args.state)) {
+        (None, false) => (options.one_state(&state(&args.state))?, LaterSecrets::default()),
+        (None, true) => open_copy(&options, &state(".".as_ref()), &args.state.to_string_lossy())?,
+        (Some(id), false) => open_copy(&options, &state(&args.state), id)?,
+        (Some(_), true) => bail!("--state and --from both name a copy"),
+    };
     let (snapshot, name) = (options.read_state(&mut handle)?, handle.location.clone());
     let text = State::decode(&snapshot.bytes).map_err(|error| unreadable(&name, &error))?;
     for warning in options.warnings_about(&handle) {
         console::warn(&format!("{name}: {warning}"));
     }
     let state = State::parse(&text).map_err(|error| unreadable(&name, &error))?;
-    let viewer = Viewer::new(&state, options.evidence.without_terraform(&handle)?);
+    let viewer = Viewer::new(&state, options.evidence.without_terraform(&handle)?, &later);
     match (viewer.show(&args.address, path.as_ref(), args.reveal).context(name)?, args.format) {
         (Shown::Instance { address, is_tainted, attributes }, PlainFormat::Text) => {
             console::print(&listing::instance(&address, is_tainted, &attributes))

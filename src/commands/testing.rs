@@ -89,6 +89,7 @@ impl Team {
             cli: None,
             timeout: Duration::from_secs(1),
             plan_arguments: Default::default(),
+            reach: Default::default(),
         };
         let mut backups = SettingsFile::default().backup_place(Config::default());
         backups.dir = Some(Place::Path(folder.path().join("backups")));
@@ -117,11 +118,17 @@ impl Team {
         self.folder.path().join(name)
     }
 
-    /// Takes the states at these positions through the pipeline.
-    pub fn run_on(&self, positions: &[usize], proposer: &dyn Proposer, goal: Goal) -> ChangeSet {
+    /// A pipeline with this goal, and the states at these positions as it would find them.
+    pub fn found<'a>(&'a self, positions: &[usize], goal: Goal<'a>) -> (Pipeline<'a>, Vec<StateRun>) {
         let handle = |index: &usize| self.states[*index].handle(&format!("s{index}"), self.folder.path());
         let states = positions.iter().map(handle).map(StateRun::from).collect();
-        Pipeline { options: &self.options, goal, ui: &Silent }.run(proposer, states, &mut Silent).unwrap()
+        (Pipeline { options: &self.options, goal, ui: &Silent }, states)
+    }
+
+    /// Takes the states at these positions through the pipeline.
+    pub fn run_on(&self, positions: &[usize], proposer: &dyn Proposer, goal: Goal) -> ChangeSet {
+        let (pipeline, states) = self.found(positions, goal);
+        pipeline.run(proposer, states, &mut Silent).unwrap()
     }
 
     pub fn run(&self, proposer: &dyn Proposer, goal: Goal) -> ChangeSet {

@@ -10,7 +10,7 @@ use jiff::Timestamp;
 use super::writes::made;
 use super::{Entry, EntryStatus, History};
 use crate::backend::{Snapshot, StateHandle, Version, location_of};
-use crate::base::{ERRORED_FILE, Limit, folder_of, name_of, quoted};
+use crate::base::{ERRORED_FILE, Limit, folder_of, journal_entry_at, name_of, quoted};
 use crate::sys;
 
 /// The prefix that turns the id of a backup into the id of the state that replaced it.
@@ -18,8 +18,8 @@ const WRITTEN: &str = "written:";
 
 /// The copies of one state, newest first.
 pub struct Copies<'a> {
-    handle: &'a StateHandle,
-    history: History,
+    pub(super) handle: &'a StateHandle,
+    pub(super) history: History,
     /// The state's journal, oldest first.
     pub entries: Vec<Entry>,
     /// The entries in its folder that are another state's, or may be.
@@ -50,6 +50,16 @@ pub enum CopyKind {
     Version,
 }
 
+impl StateCopy {
+    /// Whether `name` is spelled like the id of a version, of a backup or of what replaced one.
+    pub fn is_id(name: &str) -> bool {
+        let backup = name.strip_prefix(WRITTEN).unwrap_or(name);
+        Version::is_id(name)
+            || backup.parse::<u64>().is_ok()
+            || journal_entry_at(&format!("/{backup}.json")).is_some()
+    }
+}
+
 /// A copy that has been read.
 pub struct FoundCopy {
     /// The copy's whole id, also if it was asked for by a number.
@@ -62,7 +72,7 @@ pub struct FoundCopy {
 }
 
 /// `FILE.backup`, and the `FILE.TIME.backup` that the `state` commands leave.
-fn terraform_backups(file: &Path) -> Vec<StateCopy> {
+pub(super) fn terraform_backups(file: &Path) -> Vec<StateCopy> {
     let copy = |path: PathBuf| {
         let name = name_of(&path);
         let stamp = name.strip_prefix(&name_of(file))?.strip_suffix("backup")?.strip_prefix('.')?;
@@ -79,7 +89,7 @@ fn terraform_backups(file: &Path) -> Vec<StateCopy> {
     beside.filter_map(|entry| copy(entry.path())).collect()
 }
 
-fn file_copy(path: &Path, kind: CopyKind) -> StateCopy {
+pub(super) fn file_copy(path: &Path, kind: CopyKind) -> StateCopy {
     let time = path.metadata().and_then(|file| file.modified()).ok().and_then(|time| time.try_into().ok());
     StateCopy { id: location_of(path), kind, time }
 }
@@ -109,7 +119,7 @@ impl<'a> Copies<'a> {
     pub fn with_all(mut self, serial: Option<u64>) -> Self {
         self.all.extend(self.handle.file().map(terraform_backups).unwrap_or_default());
         self.all.extend(errored_file(self.handle).map(|path| file_copy(&path, CopyKind::Errored)));
-        let copy = |Version { id, time }| StateCopy { id, kind: CopyKind::Version, time };
+        let copy = |Version { id, time, .. }| StateCopy { id, kind: CopyKind::Version, time };
         match self.handle.backend.versions(serial) {
             Ok(versions) => self.all.extend(versions.into_iter().map(copy)),
             Err(error) => {
@@ -172,7 +182,7 @@ impl<'a> Copies<'a> {
     }
 
     /// A copy, decrypted. `None` for one that turns out not to exist.
-    fn read(&self, copy: &StateCopy) -> Result<Option<Snapshot>> {
+    pub(super) fn read(&self, copy: &StateCopy) -> Result<Option<Snapshot>> {
         let stored = match copy.kind {
             CopyKind::Version => self.handle.backend.read_version(&copy.id)?,
             CopyKind::TerraformBackup | CopyKind::Errored => {

@@ -1,6 +1,7 @@
 //! What is kept of each write, and every copy to which a state can go back.
 
 mod copies;
+mod every_copy;
 mod journal;
 mod last_run;
 mod moves;
@@ -18,12 +19,14 @@ mod stored_state;
 mod survey;
 #[cfg(test)]
 mod tests;
+mod timeline;
 mod unfinished;
 mod write;
 mod writes;
 mod written;
 
 pub use copies::{Copies, CopyKind, FoundCopy, StateCopy, errored_file, written_id};
+pub use every_copy::{EveryCopy, SeenCopy};
 pub use journal::{Audit, Entry, EntryStatus, JournalTransfer, Patched, Record};
 pub use moves::UnreadableMove;
 pub use place::BackupPlace;
@@ -35,6 +38,7 @@ pub use saved_plan::{
 pub use store::History;
 pub use stored_state::StoredState;
 pub use survey::{CopySummary, Survey, WholeCopy};
+pub use timeline::{Changes, Timeline, Touch, When, Write};
 pub use unfinished::UnfinishedMove;
 pub use write::{Backup, PendingWrite};
 pub use writes::{hidden_by, standing, without_doubtful_undos};

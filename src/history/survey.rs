@@ -18,6 +18,7 @@ pub struct CopySummary {
     pub serial: u64,
     pub lineage: Option<String>,
     pub resources: usize,
+    pub instances: usize,
     is_blank: bool,
 }
 
@@ -54,6 +55,7 @@ impl CopySummary {
             serial: state.serial,
             lineage: state.lineage.as_deref().map(Into::into),
             resources: state.resources.len(),
+            instances: state.instances().count(),
             is_blank: state.is_blank(),
         })
     }
@@ -203,7 +205,7 @@ mod tests {
                     kind,
                     time: time.map(|at| Timestamp::from_millisecond(at).unwrap()),
                 },
-                summary: CopySummary { serial, lineage: None, resources: 1, is_blank: false },
+                summary: CopySummary { serial, lineage: None, resources: 1, instances: 1, is_blank: false },
                 sha256: serial.to_string(),
                 digest: Digest::of(b""),
                 is_encrypted: false,

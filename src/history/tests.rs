@@ -35,6 +35,7 @@ impl Fixture {
             cli: None,
             timeout: Default::default(),
             plan_arguments: Default::default(),
+            reach: Default::default(),
         });
         let handle = resolver.resolve(&StateArg::to(file), Workspaces::One).unwrap().remove(0);
         let place = BackupPlace {

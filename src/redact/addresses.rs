@@ -49,21 +49,25 @@ impl MaskedAddresses {
     }
 }
 
+/// An address or a path, or a message with some in it, without the keys that `is_secret` names.
+pub(super) fn without_keys(text: &str, is_secret: impl Fn(&str) -> bool) -> String {
+    let shown = |found: &Captures| {
+        let is_escaped_secret = || matches!(Key::parse(&found[0]), Some(Key::Name(name)) if is_secret(&name));
+        if is_secret(&found[1].replace("$${", "${").replace("%%{", "%{"))
+            || (found[1].contains('\\') && is_escaped_secret())
+        {
+            format!("[\"{MASK}\"]")
+        } else {
+            found[0].to_owned()
+        }
+    };
+    if text.contains("\"]") { KEY.replace_all(text, shown).into_owned() } else { text.to_owned() }
+}
+
 impl KnownSecrets {
     /// An address, or a message with addresses in it, without the instance keys that are secret.
     pub fn mask_keys(&self, text: &str) -> String {
-        let shown = |found: &Captures| {
-            let is_escaped_secret =
-                || matches!(Key::parse(&found[0]), Some(Key::Name(name)) if self.is_secret_key(&name));
-            if self.is_secret_key(&found[1].replace("$${", "${").replace("%%{", "%{"))
-                || (found[1].contains('\\') && is_escaped_secret())
-            {
-                format!("[\"{MASK}\"]")
-            } else {
-                found[0].to_owned()
-            }
-        };
-        if text.contains("\"]") { KEY.replace_all(text, shown).into_owned() } else { text.to_owned() }
+        without_keys(text, |key| self.is_secret_key(key))
     }
 
     /// An instance's key, unless it is secret.

@@ -35,6 +35,20 @@ pub struct Difference {
 }
 
 impl Difference {
+    /// How many objects are added, removed, moved and changed, and how many outputs are changed.
+    pub fn counts(all: &[Difference]) -> [usize; 5] {
+        let mut counts = [0; 5];
+        for Difference { address, action, moved_from, changes, .. } in all {
+            match action {
+                _ if address.is_none() => counts[4] = changes.len(),
+                DifferenceAction::Add => counts[0] += 1,
+                DifferenceAction::Remove => counts[1] += 1,
+                DifferenceAction::Update => counts[if moved_from.is_some() { 2 } else { 3 }] += 1,
+            }
+        }
+        counts
+    }
+
     /// The same as changes that each name their object.
     pub fn as_changes(&self, secrets: &KnownSecrets) -> Vec<Change> {
         let Some(address) = &self.address else {
@@ -77,6 +91,12 @@ pub struct Hidden {
 }
 
 impl Hidden {
+    /// The paths of an object that are hidden, each up to its first index, since positions shift.
+    pub fn paths_of(&self, address: &ObjectAddress) -> Vec<Path> {
+        let paths = self.paths.get(&address.to_string()).into_iter().flatten();
+        paths.filter_map(|path| Path::parse(path.split('[').next()?).ok()).collect()
+    }
+
     fn covers(&self, address: &ObjectAddress, path: &Path) -> bool {
         // Positions shift when elements go, so paths are compared up to their first index.
         let stem = |path: &str| path.split('[').next().unwrap_or_default().to_owned();

@@ -12,7 +12,7 @@ use super::schema_marks::note_hidden_text;
 use super::secrecy::Secrecy;
 use super::sources::{Collected, Sources};
 use super::{Change, ChangeAction, HIDDEN, MASK, Subject, is_document, strings_in};
-use crate::json::{Path, Step};
+use crate::json::{Path, Step, items, items_with_steps};
 use crate::state::{Object, fields};
 
 /// A function that gives the sensitive paths within a value that is to stand at a path.
@@ -104,6 +104,21 @@ impl<'a> Redactor<'a> {
         let attributes = self.real.attributes.as_object().into_iter().flatten();
         let secret = attributes.filter(|(name, real)| self.without_secrets().get(name) != Some(real));
         secret.map(|(name, _)| name.as_str()).collect()
+    }
+
+    /// The true paths of the secrets among the attributes. A map whose keys are secret counts as one.
+    pub fn secret_paths(&self) -> Vec<Path> {
+        fn collect(path: Path, real: &Value, masked: &Value, found: &mut Vec<Path>) {
+            if real != masked && !masked.is_array() && !masked.is_object() {
+                return found.push(path);
+            }
+            for ((step, real), masked) in items_with_steps(real).zip(items(masked)) {
+                collect(path.child(step), real, masked, found);
+            }
+        }
+        let mut found = Vec::new();
+        collect(Path::default(), &self.real.attributes, self.without_secrets(), &mut found);
+        found
     }
 
     /// The known secrets, including this instance's.

@@ -37,22 +37,8 @@ impl<'a> StateComparison<'a> {
         self.differences.iter().map(|difference| DifferenceReport::new(difference, &self.secrets)).collect()
     }
 
-    /// How many objects are added, removed, moved and changed, and how many outputs are changed.
-    fn counts(&self) -> [usize; 5] {
-        let mut counts = [0; 5];
-        for Difference { address, action, moved_from, changes, .. } in &self.differences {
-            match action {
-                _ if address.is_none() => counts[4] = changes.len(),
-                DifferenceAction::Add => counts[0] += 1,
-                DifferenceAction::Remove => counts[1] += 1,
-                DifferenceAction::Update => counts[if moved_from.is_some() { 2 } else { 3 }] += 1,
-            }
-        }
-        counts
-    }
-
     fn summary(&self) -> String {
-        let [added, removed, moved, changed, outputs] = self.counts();
+        let [added, removed, moved, changed, outputs] = Difference::counts(&self.differences);
         match (self.differences.is_empty(), self.has_differences()) {
             (true, false) => "No differences in resources or outputs.".into(),
             (true, true) => "The resources and outputs are the same, but the lineage differs.".into(),
@@ -124,7 +110,7 @@ impl<'a> StateComparison<'a> {
         let [old, new] = self
             .sides
             .map(|(name, state)| json!({"location": name, "serial": state.serial, "lineage": state.lineage}));
-        let [added, removed, moved, changed, outputs] = self.counts();
+        let [added, removed, moved, changed, outputs] = Difference::counts(&self.differences);
         let report = json!({
             "format_version": json::FORMAT_VERSION, "old": old, "new": new,
             "differences": [],

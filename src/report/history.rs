@@ -24,7 +24,7 @@ pub struct CopyPage {
     pub next_page: Option<usize>,
 }
 
-fn kind(kind: CopyKind) -> &'static str {
+pub(super) fn kind(kind: CopyKind) -> &'static str {
     match kind {
         CopyKind::Backup => "backup",
         CopyKind::Written => "written",
@@ -40,15 +40,15 @@ pub fn copies(location: &str, page: &CopyPage, restore: &str) -> String {
         let on_page = if page.number > 1 { format!(" on page {}", page.number) } else { String::new() };
         return format!("There is no copy of {}{on_page}.\n", printable(location));
     }
-    let row = |time: &str, serial: &str, resources: &str, id: &str| {
-        format!("  {time:20}  {serial:>6}  {resources:>9}  {}\n", printable(id))
+    let row = |time: &str, serial: &str, instances: &str, id: &str| {
+        format!("  {time:20}  {serial:>6}  {instances:>9}  {}\n", printable(id))
     };
     let heading = paint(BOLD.underline(), &format!("Copies of {location}"));
-    let mut out = format!("{heading}\n{}", row("Time", "Serial", "Resources", "Id"));
+    let mut out = format!("{heading}\n{}", row("Time", "Serial", "Instances", "Id"));
     for (copy, summary) in &page.copies {
         let time = copy.time.map_or("not known".into(), |time| format!("{time:.0}"));
         out += &match summary {
-            Ok(summary) => row(&time, &summary.serial.to_string(), &summary.resources.to_string(), &copy.id),
+            Ok(summary) => row(&time, &summary.serial.to_string(), &summary.instances.to_string(), &copy.id),
             Err(error) => row(&time, "-", "-", &format!("{} ({error})", copy.id)),
         };
     }
@@ -73,7 +73,8 @@ pub fn json(location: &str, entries: &[Entry], page: Option<&CopyPage>) -> Value
             let (whole, error) = (summary.as_ref().ok(), summary.as_ref().err());
             json!({
                 "id": copy.id, "kind": kind(copy.kind), "time": copy.time, "serial": whole.map(|summary| summary.serial),
-                "lineage": whole.map(|summary| &summary.lineage), "resources": whole.map(|summary| summary.resources), "error": error,
+                "lineage": whole.map(|summary| &summary.lineage), "resources": whole.map(|summary| summary.resources),
+                "instances": whole.map(|summary| summary.instances), "error": error,
             })
         };
         (json["copies"], json["next_page"]) = (copies.iter().map(copy).collect(), json!(next_page));

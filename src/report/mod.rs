@@ -15,9 +15,12 @@ pub mod listing;
 pub mod markdown;
 mod markup;
 pub mod migrations;
+mod pieces;
+pub mod places;
 pub mod sarif;
 mod style;
 pub mod text;
+pub mod timeline;
 pub mod unified;
 mod value;
 

@@ -30,5 +30,5 @@ pub use options::{Gathering, Goal, NamedCopy, RunOptions, unreadable};
 pub use pipeline::Pipeline;
 pub use proposer::{Cancelled, Profile, Proposer};
 pub use settings_file::SettingsFile;
-pub use target_match::match_targets;
+pub use target_match::{TargetMatch, match_targets};
 pub use ui::{Presenter, Ui};

@@ -12,13 +12,15 @@ use std::time::Duration;
 
 use anyhow::{Result, anyhow, ensure};
 use guard::Push;
+use jiff::Timestamp;
 use pulled::PulledSigns;
 
 use super::declared::recorded;
 use super::settings::BackendSettings;
 use super::{
     Abilities, Backend, BackendError, BackendFacts, Encryption, Encrypts, LockError, LockGuard, LockSearch,
-    Locks, Provenance, RemoteRuns, RemoteVariables, Snapshot, Version, Versioning, Wait, or_empty,
+    Locks, Provenance, RemoteRuns, RemoteVariables, Snapshot, Version, VersionList, Versioning, Wait, Writer,
+    or_empty,
 };
 use crate::base::{decode, quoted};
 use crate::encryption::{asks_for_encryption, looks_encrypted};
@@ -283,8 +285,12 @@ impl Locks for CliState {
 }
 
 impl Versioning for CliState {
-    fn versions(&self, serial: Option<u64>) -> Result<Vec<Version>> {
-        self.native.as_ref().map_or(Ok(Vec::new()), |native| native.versions(serial))
+    fn list_versions(&self, serial: Option<u64>, since: Option<Timestamp>) -> Result<VersionList> {
+        self.native.as_ref().map_or(Ok(VersionList::unlisted()), |native| native.list_versions(serial, since))
+    }
+
+    fn writers(&self, versions: &[&Version]) -> Result<Vec<Option<Writer>>> {
+        self.native.as_ref().map_or(Ok(Vec::new()), |native| native.writers(versions))
     }
 
     fn read_version(&self, id: &str) -> Result<Option<Vec<u8>>> {

@@ -6,12 +6,12 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 
+use super::listing::{ListedKey, Listing, is_bookkeeping, is_kept_copy};
 use super::net::unless;
 use super::state::RemoteState;
 use super::{Bucket, Driver, Encryption};
 use crate::backend::settings::BackendSettings;
-use crate::backend::{Config, Place, StateArg, StateHandle, Workspaces};
-use crate::base::{BACKUP_FOLDER, PATCH_ENDING, RUN_ENDING, journal_entry_at};
+use crate::backend::{Config, Place, Reach, StateArg, StateHandle, Workspaces};
 
 /// One kind of bucket, given by the few things in which the kinds differ.
 pub struct BucketKind {
@@ -85,6 +85,7 @@ pub type BucketClients = Mutex<HashMap<String, Arc<dyn Bucket>>>;
 pub struct BucketDriver<'a> {
     pub kind: &'static BucketKind,
     pub timeout: Duration,
+    pub reach: Reach,
     pub clients: &'a BucketClients,
 }
 
@@ -149,19 +150,28 @@ impl Driver for BucketDriver<'_> {
         let (before, after) =
             pattern.split_once('\0').context("with `..` in its key, workspaces share one state")?;
         let may_be_unlisted = (self.kind.may_be_unlisted)(settings);
-        let listed = unless(bucket.list(before), |error| may_be_unlisted && error.code == "AccessDenied")?;
-        let Some(keys) = listed else {
+        let listed = Listing::of(&*bucket, before, self.reach);
+        let listed = unless(listed, |error| may_be_unlisted && error.code == "AccessDenied")?;
+        let Some(Listing { keys, gap }) = listed else {
             let warning = "listing the bucket is denied, so only the default workspace was looked at";
             return Ok((vec!["default".into()], Some(warning.into())));
         };
-        let names = keys.iter().filter_map(|(key, _)| key.strip_prefix(before)?.strip_suffix(after));
+        let names = keys.keys().filter_map(|key| key.strip_prefix(before)?.strip_suffix(after));
         let names = names.filter(|name| !name.is_empty() && !name.contains('/') && *name != "default");
         let mut names = Vec::from_iter(names.map(str::to_owned));
         names.sort();
-        if bucket.get(&(self.kind.key_of)(settings, "default")?, Some(1))?.is_some() {
+        let default = (self.kind.key_of)(settings, "default")?;
+        let is_listed =
+            || Listing::of(&*bucket, &default, self.reach).map(|all| all.keys.contains_key(&default));
+        // If the listing is denied, the state is taken, and its own errors show.
+        let exists = match self.reach {
+            Reach::Present => bucket.get(&default, Some(1))?.is_some(),
+            _ => is_listed().unwrap_or(true),
+        };
+        if exists {
             names.insert(0, "default".into());
         }
-        Ok((names, None))
+        Ok((names, gap))
     }
 
     fn open_state(&self, settings: &BackendSettings, workspace: &str, arg: StateArg) -> Result<StateHandle> {
@@ -185,15 +195,23 @@ impl Driver for BucketDriver<'_> {
                 arg.workspace.is_none(),
                 "a prefix covers every workspace below it, so it takes no --workspace"
             );
-            let mut listed = self.bucket(&settings)?.list(&key)?;
-            listed.retain(|(key, _)| !is_bookkeeping(key));
-            listed.sort();
-            ensure!(!listed.is_empty(), "there is nothing below this prefix");
-            let handle = |(key, size): (String, u64)| {
-                let may_be_foreign = !key.ends_with(".tfstate") && !key.contains(".tfstateenv:");
-                Ok(StateHandle { size: Some(size), is_listed: true, may_be_foreign, ..open(&key)? })
+            let Listing { mut keys, mut gap } = Listing::of(&*self.bucket(&settings)?, &key, self.reach)?;
+            keys.retain(|key, _| !is_bookkeeping(key) || (self.reach == Reach::Backups && is_kept_copy(key)));
+            ensure!(!keys.is_empty(), "there is nothing below this prefix");
+            let handle = |(key, ListedKey { size, last_change }): (String, ListedKey)| {
+                let is_named_as_state = key.ends_with(".tfstate") || key.contains(".tfstateenv:");
+                let is_named_as_copy = key.contains(".tfstate") && is_kept_copy(&key);
+                let may_be_foreign = !is_named_as_state && !is_named_as_copy;
+                let handle = StateHandle {
+                    size: Some(size),
+                    last_change,
+                    is_listed: true,
+                    may_be_foreign,
+                    ..open(&key)?
+                };
+                Ok(handle.beside_unlisted(gap.take()))
             };
-            return listed.into_iter().map(handle).collect();
+            return keys.into_iter().map(handle).collect();
         }
         if workspaces == Workspaces::One && arg.workspace.is_none() {
             return Ok(vec![open(&key)?]);
@@ -207,8 +225,7 @@ impl Driver for BucketDriver<'_> {
         ensure!(!names.is_empty(), "no workspace of this key has a state");
         let handle = |name: &String| {
             let arg = StateArg { workspace: Some(name.clone()), ..arg.clone() };
-            let warnings = Vec::from_iter(warning.clone());
-            Ok(StateHandle { warnings, ..self.open_state(&settings, name, arg)? })
+            Ok(self.open_state(&settings, name, arg)?.beside_unlisted(warning.clone()))
         };
         names.iter().map(handle).collect()
     }
@@ -222,11 +239,4 @@ pub struct BackupBucket {
     pub prefix: String,
     /// The settings that the bucket has inherited from the state.
     pub inherited: Config,
-}
-
-/// Whether a key is one of the files that this program or Terraform keeps among states.
-fn is_bookkeeping(key: &str) -> bool {
-    [".backup", ".tflock", "/", PATCH_ENDING, RUN_ENDING].iter().any(|ending| key.ends_with(ending))
-        || key.split('/').any(|part| part == ".terraform" || part == BACKUP_FOLDER)
-        || journal_entry_at(key).is_some()
 }

@@ -46,7 +46,12 @@ impl Drivers {
     }
 
     fn of_bucket(&self, access: &AccessFlags, kind: &str) -> Option<BucketDriver<'_>> {
-        Some(BucketDriver { kind: bucket_kind(kind)?, timeout: access.timeout, clients: &self.buckets })
+        Some(BucketDriver {
+            kind: bucket_kind(kind)?,
+            timeout: access.timeout,
+            reach: access.reach,
+            clients: &self.buckets,
+        })
     }
 
     pub fn for_url<'a>(&'a self, access: &'a AccessFlags, url: &str) -> Result<Box<dyn Driver + 'a>> {

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use jiff::Timestamp;
 use reqwest::{Certificate, Client, Method, RequestBuilder, Url};
 
 use super::claim::Claim;
@@ -14,8 +15,8 @@ use crate::backend::lock::LockAttempt;
 use crate::backend::settings::BackendSettings;
 use crate::backend::state_arg::{WITHHELD_QUERY, is_ambiguous};
 use crate::backend::{
-    Abilities, Config, LockSearch, Locks, StateArg, StateHandle, Version, Versioning, Workspaces,
-    without_credentials,
+    Abilities, Config, LockSearch, Locks, StateArg, StateHandle, Version, VersionList, Versioning,
+    Workspaces, without_credentials,
 };
 use crate::sys::{interrupt, variable};
 use crate::terraform::LockInfo;
@@ -314,10 +315,14 @@ impl Versioning for Http {
         Ok(self.is_gitlab())
     }
 
-    fn versions(&self, serial: Option<u64>) -> Result<Vec<Version>> {
-        let current = if self.is_gitlab() { serial.unwrap_or(0) } else { 0 };
+    fn list_versions(&self, serial: Option<u64>, _: Option<Timestamp>) -> Result<VersionList> {
+        let (true, Some(current)) = (self.is_gitlab(), serial) else { return Ok(VersionList::unlisted()) };
         let serials = (0..current).rev().take(MOST_GITLAB_VERSIONS);
-        Ok(serials.map(|serial| Version { id: format!("version:{serial}"), time: None }).collect())
+        let version = |serial| Version { id: format!("version:{serial}"), ..Version::default() };
+        let gap = (current > MOST_GITLAB_VERSIONS as u64).then(|| {
+            format!("only its last {MOST_GITLAB_VERSIONS} serials are tried, since GitLab lists no versions")
+        });
+        Ok(VersionList { versions: serials.map(version).collect(), gap })
     }
 
     fn read_version(&self, id: &str) -> Result<Option<Vec<u8>>> {

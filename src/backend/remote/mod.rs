@@ -14,6 +14,7 @@ mod drivers;
 mod encoding;
 mod hcp;
 mod http;
+mod listing;
 mod net;
 mod runtime;
 mod shared_object;
@@ -29,11 +30,12 @@ use claim::Claim;
 pub use driver::Driver;
 pub use drivers::{Drivers, bucket_kind, configured_encryption};
 pub use hcp::narrow_organization;
+pub use listing::is_kept_copy;
 use net::RequestError;
 pub use shared_object::SharedObject;
 
 use super::lock::LockAttempt;
-use super::{Abilities, Encryption};
+use super::{Abilities, Encryption, Version};
 use crate::terraform::LockInfo;
 
 const JSON: &str = "application/json";
@@ -130,6 +132,8 @@ pub trait Bucket: Send + Sync {
     fn get(&self, key: &str, limit: Option<u64>) -> Result<Option<StoredObject>>;
     /// Every key that starts with `prefix`, with its size.
     fn list(&self, prefix: &str) -> Result<Vec<(String, u64)>>;
+    /// Calls `each` with every version of every key that starts with `prefix`, also of the keys that were deleted.
+    fn each_version(&self, prefix: &str, each: &mut dyn FnMut(&str, Version)) -> Result<()>;
     fn put(&self, key: &str, bytes: &[u8], encryption: &Encryption) -> Result<()>;
     fn delete(&self, key: &str) -> Result<()>;
 }

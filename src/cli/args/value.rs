@@ -1,15 +1,16 @@
-//! The values of `set` and `unset`: from an argument, a file, standard input or a hidden prompt.
+//! The values of `set`, `unset` and `list --holding-file`: from an argument, a file, standard input or a hidden prompt.
 //!
 //! No message here repeats a value.
 
 use std::io::IsTerminal;
 use std::path::Path;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use dialoguer::Password;
 
 use crate::base::{Limit, decode, invisible_end};
 use crate::cli::{console, prompt};
+use crate::redact::SoughtValue;
 use crate::sys;
 
 /// Where a value comes from.
@@ -47,6 +48,18 @@ pub fn new_value(source: &ValueSource) -> Result<(String, bool)> {
         );
     }
     Ok((text, is_secret))
+}
+
+/// The value that `list` is to look for.
+pub fn sought_value(file: &Path, is_input_taken: bool) -> Result<SoughtValue> {
+    let source = ValueSource { argument: None, file: Some(file), is_json: false, is_input_taken };
+    let is_typed = file == Path::new("-") && std::io::stdin().is_terminal();
+    // What stands in place of the file may be the value itself, so its name is not repeated.
+    let reworded = |error: anyhow::Error| {
+        if error.is::<Empty>() { anyhow!("it is empty") } else { anyhow!("{}", error.root_cause()) }
+    };
+    let text = if is_typed { prompted() } else { from_file(file, &source).map_err(reworded) };
+    text.and_then(|text| SoughtValue::new(&text)).context("--holding-file")
 }
 
 /// The values that count as the expected one. That of a file does with its last line break and without.
@@ -109,9 +122,11 @@ fn without_last_break(text: &str) -> &str {
 }
 
 fn filled(text: String) -> Result<String> {
-    ensure!(
-        !text.trim().is_empty(),
-        "it is empty, as after a command that failed; an empty value goes in an argument"
-    );
+    ensure!(!text.trim().is_empty(), Empty);
     Ok(text)
 }
+
+/// The error for a file or a pipe that has no value in it.
+#[derive(Debug, thiserror::Error)]
+#[error("it is empty, as after a command that failed; an empty value goes in an argument")]
+struct Empty;

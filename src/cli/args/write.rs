@@ -8,7 +8,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use clap::{ArgAction, Args};
 
-use crate::backend::{AccessFlags, Config, Place, StateResolver};
+use crate::backend::{AccessFlags, Config, Place, Reach, StateResolver};
 use crate::commands::operations;
 use crate::model::Consent;
 use crate::provider::Providers;
@@ -131,6 +131,7 @@ impl BackupArgs {
             cli: cli.clone(),
             timeout: *timeout,
             plan_arguments: Arc::default(),
+            reach: Reach::Present,
         };
         let mut backups =
             settings.backup_place(Config::parse(&self.backup_config).context("--backup-config")?);

@@ -2,12 +2,18 @@
 
 use anyhow::Result;
 
-use super::{Query, Row, Viewer};
+use super::logic::names_output;
+use super::{LaterSecrets, Query, Row, Viewer};
+use crate::address::AddressPattern;
 use crate::model::{Operation, OperationKind, Proposal};
-use crate::run::{ChangeSet, Loaded, Profile, Proposer, RunOptions, StateRun, match_targets};
+use crate::run::{ChangeSet, Loaded, Profile, Proposer, RunOptions, StateRun, TargetMatch, match_targets};
+use crate::state::State;
 
 /// The proposer that finds the instances of a [`Query`].
-pub struct ListProposer(pub Query);
+pub struct ListProposer {
+    pub query: Query,
+    pub later: LaterSecrets,
+}
 
 /// What `list` has found in one state.
 struct Listed {
@@ -28,9 +34,10 @@ impl Proposer for ListProposer {
 
     fn propose(&self, loaded: &mut Loaded) -> Result<Proposal> {
         let state = loaded.state.get()?;
-        let viewer = || Ok(Viewer::new(state, loaded.options.evidence.without_terraform(loaded.handle)?));
-        let (rows, unjudged) = self.0.run(state, viewer)?;
-        *loaded.targets = match_targets(state, &self.0.targets);
+        let viewer =
+            || Ok(Viewer::new(state, loaded.options.evidence.without_terraform(loaded.handle)?, &self.later));
+        let (rows, unjudged) = self.query.run(state, viewer)?;
+        *loaded.targets = targets_in(state, &self.query.targets);
         Ok(Proposal::default().with_details(Listed { rows, unjudged }))
     }
 
@@ -42,6 +49,15 @@ impl Proposer for ListProposer {
             .and_then(|all| Some(format!("--where cannot be judged for any instance: {}", all.first()?)));
         changes.warnings.extend(warning);
         changes.check_is_complete()?;
-        changes.check_targets(&self.0.targets, "--target")
+        changes.check_targets(&self.query.targets, "--target")
     }
+}
+
+/// Whether a state has each target, as an instance or as an output.
+pub(super) fn targets_in(state: &State, targets: &[AddressPattern]) -> Vec<TargetMatch> {
+    let outputs = state.outputs().0;
+    let with_outputs = |(target, found): (&AddressPattern, _)| {
+        if outputs.iter().any(|output| names_output(target, output)) { TargetMatch::Present } else { found }
+    };
+    targets.iter().zip(match_targets(state, targets)).map(with_outputs).collect()
 }

@@ -95,6 +95,7 @@ impl Pipeline<'_> {
         for (Candidate { state, .. }, role) in candidates.into_iter().zip(roles) {
             match role {
                 Role::Repeat => {}
+                Role::Copy if self.options.resolver.access.reach == Reach::Backups => states.push(state),
                 Role::Copy => copies.push(state.location),
                 Role::Doubtful(reason) if !matches!(self.goal, Goal::Show) => {
                     let error = anyhow!(

@@ -3,6 +3,8 @@
 //! A lease without that metadata cannot be force-unlocked. So while the metadata is being added or removed,
 //! our lease is one that expires by itself.
 
+mod versions;
+
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
@@ -18,7 +20,7 @@ use crate::backend::remote::net::{HttpAnswer, Net, RequestError, fails_with, unl
 use crate::backend::remote::runtime::Lazy;
 use crate::backend::remote::{Bucket, Encryption, JSON, LockMode, Seen, Service, StoredObject, runtime};
 use crate::backend::settings::BackendSettings;
-use crate::backend::{Abilities, LockSearch, Locks, Version, Versioning};
+use crate::backend::{Abilities, LockSearch, Locks, Version};
 use crate::base::decode;
 use crate::sys;
 use crate::sys::variable;
@@ -218,6 +220,10 @@ impl Bucket for Azure {
         Ok(keys)
     }
 
+    fn each_version(&self, prefix: &str, each: &mut dyn FnMut(&str, Version)) -> Result<()> {
+        self.versions_below(prefix, each)
+    }
+
     fn put(&self, key: &str, bytes: &[u8], encryption: &Encryption) -> Result<()> {
         self.net.retry(|| self.upload("writing to Azure", key, bytes, encryption, Headers::new()))
     }
@@ -377,41 +383,5 @@ impl Locks for Blob {
         self.azure
             .once("breaking the lease", &Method::PUT, (&self.key, "?comp=lease"), &at_once, b"")
             .map(drop)
-    }
-}
-
-impl Versioning for Blob {
-    fn keeps_versions(&self) -> Result<bool> {
-        Ok(self.azure.takes_snapshots
-            || self.head("asking for the blob's version", None)?.header("x-ms-version-id").is_some())
-    }
-
-    fn versions(&self, _: Option<u64>) -> Result<Vec<Version>> {
-        let mut versions = Vec::new();
-        self.azure.list_blobs(&self.key, "snapshots,versions", |blob| {
-            let (kind, id) = match (text_in(blob, "Snapshot"), text_in(blob, "VersionId")) {
-                _ if text_in(blob, "Name") != Some(&self.key) => return,
-                (Some(id), _) => ("snapshot", id),
-                (None, Some(id)) if text_in(blob, "IsCurrentVersion") != Some("true") => ("version", id),
-                _ => return,
-            };
-            let checksum = text_in(blob, "Content-MD5").map(str::to_owned);
-            // Each id is the time at which the version was made.
-            versions.push((Version { id: format!("{kind}:{id}"), time: id.parse().ok() }, checksum));
-        })?;
-        versions.sort_by_key(|(version, _)| std::cmp::Reverse(version.time));
-        // Each lock and unlock makes a version with the same content, so every plan adds some. The newest stands for them.
-        versions.dedup_by(|(_, older), (_, newer)| older.is_some() && older == newer);
-        Ok(versions.into_iter().map(|(version, _)| version).collect())
-    }
-
-    fn read_version(&self, id: &str) -> Result<Option<Vec<u8>>> {
-        let Some((kind, id)) = id.split_once(':').filter(|(_, id)| !id.is_empty()) else { return Ok(None) };
-        let query = format!("?{}={}", if kind == "snapshot" { kind } else { "versionid" }, escape(id));
-        let answer = self.call("reading a version", Method::GET, &query, &Headers::new());
-        // A server without versions answers with the current blob.
-        let is_that =
-            |answer: &HttpAnswer| kind == "snapshot" || answer.header("x-ms-version-id") == Some(id);
-        Ok(unless(answer, RequestError::is_not_found)?.filter(is_that).map(|answer| answer.body))
     }
 }

@@ -1,5 +1,7 @@
 //! The gcs backend, through Google Cloud Storage's JSON API.
 
+mod versions;
+
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -17,7 +19,7 @@ use crate::backend::remote::net::{HttpAnswer, Net, RequestError, unless};
 use crate::backend::remote::runtime::Lazy;
 use crate::backend::remote::{Bucket, Encryption, JSON, LockMode, Seen, Service, StoredObject, runtime};
 use crate::backend::settings::BackendSettings;
-use crate::backend::{Abilities, LockSearch, Locks, Version, Versioning};
+use crate::backend::{Abilities, LockSearch, Locks, Version};
 use crate::sys::variable;
 use crate::terraform::LockInfo;
 
@@ -202,16 +204,16 @@ impl Gcs {
         self.net.send(what, request.header("content-type", media_type).body(body))
     }
 
-    /// The objects whose names start with `prefix`. `query` adds to the request.
-    fn list_objects(&self, prefix: &str, query: &str) -> Result<Vec<Value>> {
-        let (mut objects, mut token) = (Vec::new(), String::new());
+    /// Calls `each` with the objects whose names start with `prefix`. `query` adds to the request.
+    fn list_objects(&self, prefix: &str, query: &str, mut each: impl FnMut(&Value)) -> Result<()> {
+        let mut token = String::new();
         loop {
             let mut path = format!("{}b/{}/o?prefix={}{query}", self.api, self.bucket, escape(prefix));
             path.extend((!token.is_empty()).then(|| format!("&pageToken={}", escape(&token))));
             let page = self.call("listing the bucket", Method::GET, &path)?.json()?;
-            objects.extend(page["items"].as_array().into_iter().flatten().cloned());
+            page["items"].as_array().into_iter().flatten().for_each(&mut each);
             let Some(next) = page["nextPageToken"].as_str().filter(|next| !next.is_empty()) else {
-                return Ok(objects);
+                return Ok(());
             };
             ensure!(next != token, "the bucket's listing does not advance");
             token = next.into();
@@ -237,7 +239,13 @@ impl Bucket for Gcs {
     fn list(&self, prefix: &str) -> Result<Vec<(String, u64)>> {
         let key =
             |item: &Value| Some((item["name"].as_str()?.to_owned(), item["size"].as_str()?.parse().ok()?));
-        Ok(self.list_objects(prefix, "")?.iter().filter_map(key).collect())
+        let mut keys = Vec::new();
+        self.list_objects(prefix, "", |item| keys.extend(key(item)))?;
+        Ok(keys)
+    }
+
+    fn each_version(&self, prefix: &str, each: &mut dyn FnMut(&str, Version)) -> Result<()> {
+        self.versions_below(prefix, each)
     }
 
     fn put(&self, key: &str, bytes: &[u8], encryption: &Encryption) -> Result<()> {
@@ -327,33 +335,5 @@ impl Locks for GcsObject {
 
     fn break_lock(&self, holder: &LockInfo) -> Result<()> {
         self.remove_lock(&holder.id)
-    }
-}
-
-impl Versioning for GcsObject {
-    fn keeps_versions(&self) -> Result<bool> {
-        let path = format!("{}b/{}?fields=versioning", self.gcs.api, self.gcs.bucket);
-        match self.gcs.call("asking whether the bucket has versions", Method::GET, &path) {
-            Ok(answer) => Ok(answer.json()?["versioning"]["enabled"] == true),
-            // The rights to a bucket's objects do not include those to its settings.
-            Err(_) => Ok(!self.versions(None)?.is_empty()),
-        }
-    }
-
-    fn versions(&self, _: Option<u64>) -> Result<Vec<Version>> {
-        let mut older = self.gcs.list_objects(&self.key, "&versions=true")?;
-        older.retain(|object| object["name"] == self.key && object.get("timeDeleted").is_some());
-        let version = |object: &Value| {
-            let time = object["timeCreated"].as_str().and_then(|time| time.parse().ok());
-            Some(Version { id: format!("version:{}", object["generation"].as_str()?), time })
-        };
-        Ok(older.iter().rev().filter_map(version).collect())
-    }
-
-    fn read_version(&self, id: &str) -> Result<Option<Vec<u8>>> {
-        let generation = id.strip_prefix("version:").and_then(|id| id.parse::<u64>().ok());
-        let Some(generation) = generation else { return Ok(None) };
-        let query = format!("?generation={generation}");
-        Ok(self.gcs.net.retry(|| self.gcs.get_once(&self.key, &query, None))?.map(|object| object.bytes))
     }
 }

@@ -7,6 +7,7 @@ mod azure_auth;
 mod dynamodb;
 mod gcs;
 mod google_auth;
+mod past_locks;
 mod s3;
 mod shared_key;
 

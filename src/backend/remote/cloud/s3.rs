@@ -17,6 +17,7 @@ use sha2::{Digest, Sha256};
 
 use super::aws;
 use super::aws::send;
+use crate::backend::Version;
 use crate::backend::remote::encoding::{base64, from_base64, md5};
 use crate::backend::remote::net::{Net, RequestError, fails_with, unless};
 use crate::backend::remote::runtime::Lazy;
@@ -263,6 +264,10 @@ impl Bucket for S3 {
             };
             ensure!(token.replace(next.clone()) != Some(next), "the bucket's listing does not advance");
         }
+    }
+
+    fn each_version(&self, prefix: &str, each: &mut dyn FnMut(&str, Version)) -> Result<()> {
+        self.versions_below(prefix, each)
     }
 
     fn put(&self, key: &str, bytes: &[u8], encryption: &Encryption) -> Result<()> {

@@ -1,12 +1,12 @@
-//! Creating a state version.
+//! The document of a state version.
 
 use std::time::Duration;
 
 use anyhow::Result;
 use serde_json::{Map, Value, json};
 
-use crate::backend::Digest;
 use crate::backend::remote::encoding::base64;
+use crate::backend::{Digest, Writer, WriterSource};
 use crate::state::State;
 
 /// The pause between two looks at a state version that is pending.
@@ -35,4 +35,16 @@ fn outputs(state: &State) -> Result<Map<String, Value>> {
         Ok((output.name().into(), shown))
     });
     all.collect()
+}
+
+/// The user who created a version, with the run if there was one. The document includes that user, if the server can.
+pub fn writer(document: &Value) -> Option<Writer> {
+    let related = &document["data"]["relationships"];
+    let id = related["created-by"]["data"]["id"].as_str()?;
+    let user = document["included"].as_array().into_iter().flatten().find(|other| other["id"] == id);
+    Some(Writer {
+        who: user.and_then(|user| user["attributes"]["username"].as_str()).unwrap_or(id).into(),
+        operation: related["run"]["data"]["id"].as_str().map(Into::into),
+        source: WriterSource::Server,
+    })
 }

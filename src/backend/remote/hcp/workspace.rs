@@ -4,6 +4,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
+use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::api::pair;
@@ -15,7 +16,10 @@ use crate::backend::remote::claim::Claim;
 use crate::backend::remote::encoding::base64;
 use crate::backend::remote::net::{RequestError, unless};
 use crate::backend::remote::{LockMode, Seen, Service, StoredObject};
-use crate::backend::{Abilities, LineageRecord, RemoteRuns, RemoteVariables, Version, Versioning};
+use crate::backend::{
+    Abilities, LineageRecord, RemoteRuns, RemoteVariables, Version, VersionKind, VersionList, Versioning,
+    Writer,
+};
 use crate::state::Remains;
 use crate::terraform::LockInfo;
 
@@ -254,19 +258,36 @@ impl Versioning for Workspace {
         Ok(true)
     }
 
-    fn versions(&self, serial: Option<u64>) -> Result<Vec<Version>> {
-        let mut all = self
+    fn list_versions(&self, _: Option<u64>, _: Option<Timestamp>) -> Result<VersionList> {
+        let all = self
             .newest_versions(MOST_VERSIONS)?
             .context("the server does not list state versions, or the token may not read them")?;
-        let newest_serial = all.first().and_then(|newest| newest["attributes"]["serial"].as_u64());
-        if serial.is_some() && newest_serial == serial {
-            all.remove(0);
-        }
-        let version = |each: &Value| {
-            let time = each["attributes"]["created-at"].as_str().and_then(|time| time.parse().ok());
-            Some(Version { id: format!("version:{}", each["id"].as_str()?), time })
+        let version = |(position, each): (usize, &Value)| {
+            Some(Version {
+                id: format!("version:{}", each["id"].as_str()?),
+                kind: if position == 0 { VersionKind::Present } else { VersionKind::Older },
+                time: each["attributes"]["created-at"].as_str().and_then(|time| time.parse().ok()),
+                serial: each["attributes"]["serial"].as_u64(),
+                ..Version::default()
+            })
         };
-        Ok(all.iter().filter_map(version).collect())
+        let gap = (all.len() >= MOST_VERSIONS)
+            .then(|| format!("only its newest {MOST_VERSIONS} versions are listed"));
+        Ok(VersionList { versions: all.iter().enumerate().filter_map(version).collect(), gap })
+    }
+
+    fn writers(&self, versions: &[&Version]) -> Result<Vec<Option<Writer>>> {
+        let writer = |version: &&Version| {
+            let id = version.id.strip_prefix("version:").filter(|id| super::is_name(id));
+            let Some(id) = id else { return Ok(None) };
+            let document = self.organization.api.get(
+                READING,
+                &["state-versions", id],
+                &[pair("include", "created_by")],
+            )?;
+            Ok(state_version::writer(&document))
+        };
+        versions.iter().map(writer).collect()
     }
 
     fn read_version(&self, id: &str) -> Result<Option<Vec<u8>>> {

@@ -1,4 +1,4 @@
-//! The instances of a state that a search selects.
+//! The instances and outputs of a state that a search selects.
 
 use std::borrow::Cow;
 use std::cell::{Cell, OnceCell};
@@ -12,7 +12,7 @@ use super::Viewer;
 use crate::address::{AddressPattern, Key, ModulePath};
 use crate::base::{by_halves, join};
 use crate::hcl::{EvalError, Evaluated, Expr, Host, Scope};
-use crate::json::Path;
+use crate::json::{Member, Path};
 use crate::redact::KnownSecrets;
 use crate::state::{Instance, Object, Resource, State, dynamic};
 
@@ -79,6 +79,34 @@ impl Host for Subject<'_> {
     }
 }
 
+/// What a [`Condition`] sees of an output.
+struct OutputSubject<'a>(&'a Member<'a>);
+
+impl Host for OutputSubject<'_> {
+    fn name(&self, name: &str) -> Evaluated<'_> {
+        let own = self.0.name();
+        if name != "self" {
+            let address = format!("output.{own}");
+            return Ok(Cow::Owned(
+                json!({"address": address, "module": "", "type": "output", "name": own, "key": null}),
+            ));
+        }
+        let stored: Value =
+            self.0.value.decode().map_err(|_| EvalError::BadInput("it cannot be read".into()))?;
+        let is_sensitive = stored["sensitive"] == true;
+        Ok(Cow::Owned(json!({"value": stored["value"], "type": stored["type"], "sensitive": is_sensitive})))
+    }
+
+    fn is_untyped(&self) -> bool {
+        true
+    }
+}
+
+/// Whether a target names an output. Only one that starts with `output.` does, so that `*` still means the instances.
+pub fn names_output(target: &AddressPattern, output: &Member) -> bool {
+    target.text.starts_with("output.") && target.covers(format!("output.{}", output.name()))
+}
+
 impl Condition {
     pub fn parse(text: &str) -> Result<Self> {
         Ok(Condition {
@@ -96,9 +124,13 @@ impl Condition {
             may_catch: self.may_catch,
             lacks_attribute: false.into(),
         };
+        self.verdict(&subject, &subject.lacks_attribute)
+    }
+
+    fn verdict(&self, subject: &dyn Host, lacks_attribute: &Cell<bool>) -> Result<bool, EvalError> {
         let mut verdict = Err(EvalError::MissingInput);
         for alternative in self.expr.alternatives() {
-            match (alternative.is_true(&Scope::hosted(&[], &subject)), subject.lacks_attribute.take()) {
+            match (alternative.is_true(&Scope::hosted(&[], subject)), lacks_attribute.take()) {
                 (Ok(true), false) => return Ok(true),
                 (result, false) => verdict = verdict.or(result),
                 (_, true) => {}
@@ -189,27 +221,40 @@ impl Query {
     ) -> Result<(Vec<Row>, Option<String>)> {
         let (modules, places) = modules_in_order(state);
         let (mut found, mut failure, mut is_judged) = (Vec::new(), None, self.condition.is_none());
+        let mut passes = |verdict: Result<bool, EvalError>| {
+            is_judged |= verdict.is_ok();
+            if let Err(error) = &verdict
+                && !matches!(error, EvalError::MissingInput)
+            {
+                failure.get_or_insert_with(|| error.to_string());
+            }
+            verdict.unwrap_or(false)
+        };
         for (_, stored) in state.instances() {
             let is_covered = |target: &AddressPattern| target.covers(stored.address().instance);
             let is_wanted = self.targets.is_empty() || self.targets.iter().any(is_covered);
             if !is_wanted || (self.condition.is_some() && stored.deposed().is_some()) {
                 continue;
             }
-            let verdict = self.condition.as_ref().map_or(Ok(true), |condition| condition.holds(stored));
-            is_judged |= verdict.is_ok();
-            match verdict {
-                Ok(true) => found.push(stored),
-                Ok(false) | Err(EvalError::MissingInput) => {}
-                Err(error) => _ = failure.get_or_insert(error),
+            if passes(self.condition.as_ref().map_or(Ok(true), |condition| condition.holds(stored))) {
+                found.push(stored);
             }
         }
+        let mut outputs = state.outputs().0;
+        outputs.retain(|output| {
+            let verdict =
+                |condition: &Condition| condition.verdict(&OutputSubject(output), &Cell::new(false));
+            self.targets.iter().any(|target| names_output(target, output))
+                && passes(self.condition.as_ref().map_or(Ok(true), verdict))
+        });
+        outputs.sort_by_key(Member::name);
         let in_order = || in_order(&found, &places);
         let may_show_secret = |stored: &Instance| {
             !self.columns.is_empty()
                 || matches!(stored.key(), Key::Name(_))
                 || stored.resource.module.contains('"')
         };
-        let viewer = || found.iter().any(may_show_secret).then(viewer).transpose();
+        let viewer = || (!outputs.is_empty() || found.iter().any(may_show_secret)).then(viewer).transpose();
         let (in_order, viewer) =
             if found.len() > 2000 { join(in_order, viewer) } else { (in_order(), viewer()) };
         let viewer = viewer?;
@@ -219,7 +264,7 @@ impl Query {
             path => secrets.mask_keys(path) + ".",
         }));
         let mut rows = by_halves(&in_order, |resources| addresses(resources, &prefixes, &secrets));
-        if let Some(viewer) = viewer
+        if let Some(viewer) = &viewer
             && !self.columns.is_empty()
         {
             let instances = in_order.iter().flat_map(|(_, instances)| instances);
@@ -227,9 +272,11 @@ impl Query {
                 row.values = viewer.columns(*stored, &self.columns)?;
             }
         }
-        let warning = (!is_judged).then(|| {
-            failure.map_or("none has the attributes that it names".into(), |error| error.to_string())
-        });
+        for (output, viewer) in outputs.iter().zip(viewer.iter().cycle()) {
+            let values = viewer.output_columns(output, &self.columns)?;
+            rows.push(Row { address: format!("output.{}", output.name()), values });
+        }
+        let warning = (!is_judged).then(|| failure.unwrap_or("none has the attributes that it names".into()));
         Ok((rows, warning))
     }
 }

@@ -1,5 +1,7 @@
 //! Whole values of a state, masked with all that is known of its secrets.
 
+use std::sync::Arc;
+
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Value, json};
 
@@ -7,8 +9,8 @@ use crate::address::InstanceAddress;
 use crate::base::{some_of, suggestion};
 use crate::commands::edit::{InstanceDraft, absence, resolve};
 use crate::evidence::Evidence;
-use crate::json::Path;
-use crate::redact::{KnownSecrets, MASK, Redactor, Subject, strings_in};
+use crate::json::{Member, Path, decode};
+use crate::redact::{Hidden, KnownSecrets, MASK, Redactor, Subject, strings_in};
 use crate::state::{Instance, Object, State};
 
 /// What shows the values of one state.
@@ -17,6 +19,39 @@ pub struct Viewer<'a> {
     evidence: Evidence,
     /// Those of every instance, since any value may be a copy of one.
     pub secrets: KnownSecrets,
+    hidden: Arc<Hidden>,
+}
+
+/// What the present state and its journal show to be secret. A copy from before a value was marked cannot tell.
+#[derive(Clone, Default)]
+pub struct LaterSecrets {
+    pub known: KnownSecrets,
+    pub hidden: Arc<Hidden>,
+}
+
+/// One output, as the only attribute of an object.
+pub(super) struct Output {
+    pub object: Object,
+    /// The path of its value in that object.
+    pub start: Path,
+    marks: Vec<Path>,
+}
+
+impl Output {
+    pub fn read(member: &Member) -> Result<Self> {
+        let (name, stored) = (member.name(), decode::<Value>(member.value.text())?);
+        // In version 1, an output is its bare value.
+        let value = if stored.is_object() { &stored["value"] } else { &stored };
+        Ok(Output {
+            object: Object::with_attributes(json!({&*name: [value]}))?,
+            start: Path::key(&name).child(0),
+            marks: Vec::from_iter((stored["sensitive"] == true).then(|| Path::key(&name))),
+        })
+    }
+
+    pub fn redactor(&self, secrets: &KnownSecrets) -> Redactor<'_> {
+        Redactor::new(Subject::OUTPUTS, &self.object, &self.marks, secrets.clone())
+    }
 }
 
 /// What `show` prints.
@@ -32,13 +67,38 @@ pub enum Shown {
 }
 
 impl<'a> Viewer<'a> {
-    pub fn new(state: &'a State<'a>, evidence: Evidence) -> Self {
-        Viewer { state, secrets: KnownSecrets::of(state), evidence }
+    pub fn new(state: &'a State<'a>, evidence: Evidence, later: &LaterSecrets) -> Self {
+        Viewer { state, secrets: later.known.with_all_of(state), evidence, hidden: later.hidden.clone() }
     }
 
-    fn draft<'d>(&'d self, stored: Instance<'d>) -> Result<InstanceDraft<'d>> {
-        InstanceDraft::new(self.state, stored, &self.evidence, &self.secrets)
-            .with_context(|| self.secrets.mask_keys(&stored.address().to_string()))
+    pub(super) fn draft<'d>(&'d self, stored: Instance<'d>) -> Result<InstanceDraft<'d>> {
+        let mut draft = InstanceDraft::new(self.state, stored, &self.evidence, &self.secrets)
+            .with_context(|| self.secrets.mask_keys(&stored.address().to_string()))?;
+        if !self.hidden.paths.is_empty() {
+            draft.tainted = self.hidden.paths_of(&draft.masked_address());
+        }
+        Ok(draft)
+    }
+
+    /// The columns of an output, which has a `value`, a `type` and the flag `sensitive`.
+    pub(super) fn output_columns(&self, member: &Member, paths: &[Path]) -> Result<Vec<Option<Value>>> {
+        let output = Output::read(member)?;
+        let redactor = output.redactor(&self.secrets);
+        let is_secret = !redactor.secret_paths().is_empty();
+        let column = |path: &Path| match &path.0[..] {
+            [first, rest @ ..] if *first == "value".into() => {
+                let path = resolve(&output.start.join(rest), &output.object.attributes);
+                Some(redactor.whole(&path, output.object.get(&path)?))
+            }
+            [only] if *only == "sensitive".into() => Some((!output.marks.is_empty()).into()),
+            // The type of an object has its keys.
+            [only] if *only == "type".into() => match member.value.members()?.get("type")?.decode().ok()? {
+                Value::Array(_) if is_secret => Some(MASK.into()),
+                kind => Some(kind),
+            },
+            _ => None,
+        };
+        Ok(paths.iter().map(column).collect())
     }
 
     pub(super) fn columns(&self, stored: Instance, paths: &[Path]) -> Result<Vec<Option<Value>>> {
@@ -51,17 +111,13 @@ impl<'a> Viewer<'a> {
     /// `subject` is the address of an instance, or `output.NAME`.
     pub fn show(&self, subject: &str, path: Option<&Path>, reveals: bool) -> Result<Shown> {
         let outputs = self.state.outputs();
-        let name = subject.strip_prefix("output.");
-        if let Some((name, output)) =
-            name.and_then(|name| Some((name, outputs.get(name)?.decode::<Value>().ok()?)))
-        {
-            let object = Object::with_attributes(json!({name: [output["value"]]}))?;
-            let start = Path::key(name).child(0);
-            let marks = Vec::from_iter((output["sensitive"] == true).then(|| Path::key(name)));
-            let path = resolve(&start.join(path.map_or(&[], |path| &path.0)), &object.attributes);
-            let value = object.get(&path).with_context(|| format!("{subject} has nothing at that path"))?;
-            let redactor = Redactor::new(Subject::OUTPUTS, &object, &marks, self.secrets.clone());
-            return bare(value, &redactor.whole(&path, value), reveals);
+        if let Some(member) = subject.strip_prefix("output.").and_then(|name| outputs.find(name)) {
+            let output = Output::read(member)?;
+            let path =
+                resolve(&output.start.join(path.map_or(&[], |path| &path.0)), &output.object.attributes);
+            let value =
+                output.object.get(&path).with_context(|| format!("{subject} has nothing at that path"))?;
+            return bare(value, &output.redactor(&self.secrets).whole(&path, value), reveals);
         }
         let stored = self.find(subject)?;
         let draft = self.draft(stored)?;

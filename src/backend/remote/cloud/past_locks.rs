@@ -1,0 +1,84 @@
+//! Who wrote a version, as the locks that a bucket has kept show it.
+
+use std::collections::HashMap;
+
+use anyhow::Result;
+use jiff::Timestamp;
+
+use crate::backend::{Version, Writer, WriterSource};
+use crate::terraform::LockInfo;
+
+/// The time for which one lock was held.
+pub struct LockSpan {
+    /// The id of the lock file's version.
+    pub id: String,
+    pub taken: Timestamp,
+    pub released: Option<Timestamp>,
+}
+
+impl Writer {
+    /// The holder of a lock as the writer of what was stored under it. A plan stores nothing, so that was someone else.
+    pub fn of_lock(lock: &LockInfo) -> Option<Self> {
+        let operation =
+            lock.operation.strip_prefix("OperationType").map_or(lock.operation.clone(), str::to_lowercase);
+        (!lock.who.is_empty() && operation != "plan").then(|| Writer {
+            who: lock.who.clone(),
+            operation: (!operation.is_empty()).then_some(operation),
+            source: WriterSource::Lock,
+        })
+    }
+}
+
+/// The one lock that was surely held at this time. Equal times do not tell what came first.
+fn held_at(spans: &[LockSpan], time: Timestamp) -> Option<&LockSpan> {
+    let mut touching =
+        spans.iter().filter(|span| span.taken <= time && span.released.is_none_or(|end| time <= end));
+    let span = touching.next()?;
+    (touching.next().is_none() && span.taken != time && span.released != Some(time)).then_some(span)
+}
+
+/// The writer of each version. `read` gives a version of the lock file, and is called once for each that is needed.
+pub fn writers(
+    spans: &[LockSpan],
+    versions: &[&Version],
+    read: impl Fn(&str) -> Result<Option<Vec<u8>>>,
+) -> Result<Vec<Option<Writer>>> {
+    let mut holders = HashMap::new();
+    let writer = |version: &&Version| {
+        let Some(span) = version.time.and_then(|time| held_at(spans, time)) else { return Ok(None) };
+        if !holders.contains_key(&span.id) {
+            let lock = read(&span.id)?.and_then(|bytes| LockInfo::parse(&bytes));
+            holders.insert(&span.id, lock.as_ref().and_then(Writer::of_lock));
+        }
+        Ok(holders[&span.id].clone())
+    };
+    versions.iter().map(writer).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use std::cell::Cell;
+
+    use super::*;
+
+    #[test]
+    fn only_a_write_strictly_within_one_lock_that_can_write_has_a_writer() {
+        let at = |second| Timestamp::from_second(second).unwrap();
+        let spans = [("ann Apply", 10, Some(20)), ("bob Plan", 30, Some(40)), ("cy Apply", 40, Some(50))]
+            .into_iter()
+            .chain([("dee Apply", 60, None), ("eve Apply", 70, Some(80))])
+            .map(|(id, taken, end)| LockSpan { id: id.into(), taken: at(taken), released: end.map(at) });
+        let versions = [5, 10, 11, 19, 20, 25, 35, 40, 45, 65, 75]
+            .map(|second| Version { time: Some(at(second)), ..Version::default() });
+        let reads = Cell::new(0);
+        let read = |id: &str| {
+            reads.update(|reads| reads + 1);
+            let (who, operation) = id.split_once(' ').unwrap();
+            Ok(Some(format!(r#"{{"ID":"1","Who":"{who}","Operation":"OperationType{operation}"}}"#).into()))
+        };
+        let found = writers(&Vec::from_iter(spans), &versions.each_ref(), read).unwrap();
+        let names =
+            Vec::from_iter(found.iter().map(|writer| writer.as_ref().map_or("?", |writer| &writer.who)));
+        assert_eq!((&*names.join(" "), reads.get()), ("? ? ann ann ? ? ? ? cy dee ?", 4));
+    }
+}
