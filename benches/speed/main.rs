@@ -12,6 +12,7 @@ mod support;
 #[path = "../../tests/real/tools.rs"]
 mod tools;
 mod upgrade;
+mod versions;
 mod workloads;
 
 use servers::{Daemon, block_on, sign_in_to_s3};
@@ -245,7 +246,7 @@ fn renames() {
 fn main() {
     println!("| Work | tfstate-fix | Compared with | Ratio |\n|---|--:|---|---|");
     let small = states::state(100_000, 1);
-    let groups: [(&str, &dyn Fn()); 10] = [
+    let groups: [(&str, &dyn Fn()); 11] = [
         ("large", &one_large_state),
         ("large", &listing),
         ("start", &start),
@@ -256,6 +257,7 @@ fn main() {
         ("upgrade", &upgrade::beside_a_loop_of_plans),
         ("growth", &growth_of_two_numbers),
         ("growth", &growth),
+        ("versions", &versions::growth),
     ];
     let wanted = Vec::from_iter(std::env::args().skip(1));
     assert!(wanted.iter().all(|name| groups.iter().any(|(own, _)| own == name)), "no such group: {wanted:?}");

@@ -30,7 +30,7 @@ use crate::sys;
 
 pub const COMMAND: Command = Command {
     name: "history",
-    about: "List our writes, anyone's since a time, or every copy of a state",
+    about: "List the writes, who made them, or every copy of a state",
     examples: &[
         "tfstate-fix history prod/ --all",
         "tfstate-fix history --recursive . --since 1d",

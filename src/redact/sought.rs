@@ -114,17 +114,21 @@ impl SoughtValue {
 
     /// A name, an address, a path or a message without the value, in any encoding.
     pub fn mask(&self, text: &str) -> String {
-        let mut masked = without_keys(text, |key| self.is_in(key));
         // A mask may itself have a short value in it, and stays whole.
+        let between_masks =
+            |text: &str, edit: &dyn Fn(&str) -> String| Vec::from_iter(text.split(MASK).map(edit)).join(MASK);
         let holds = |text: &str| text.split(MASK).any(|part| self.is_in(part));
+        let mut masked = without_keys(text, holds);
         if !holds(&masked) {
             return masked;
         }
         for spelling in &self.spellings {
-            masked = Vec::from_iter(masked.split(MASK).map(|part| part.replace(spelling, MASK))).join(MASK);
+            masked = between_masks(&masked, &|part| part.replace(spelling, MASK));
         }
-        masked =
-            Vec::from_iter(masked.split(' ').map(|word| if holds(word) { MASK } else { word })).join(" ");
+        let by_words = |part: &str| {
+            Vec::from_iter(part.split(' ').map(|word| if self.is_in(word) { MASK } else { word })).join(" ")
+        };
+        masked = between_masks(&masked, &by_words);
         if holds(&masked) { MASK.into() } else { masked }
     }
 }

@@ -32,6 +32,10 @@ fn error(status: u16, reason: &str) -> Response {
     )
 }
 
+fn now() -> String {
+    jiff::Timestamp::now().to_string()
+}
+
 fn base64(bytes: &[u8]) -> String {
     base64::engine::general_purpose::STANDARD.encode(bytes)
 }
@@ -79,7 +83,7 @@ impl Gcs {
         match request.method.as_str() {
             _ if !objects.meets_condition(name, request) => error(412, "conditionNotMet"),
             "DELETE" => {
-                objects.by_name.remove(name);
+                objects.retire(name, &now());
                 Response::new(204, "")
             }
             "GET" if !is_media => Response::json(200, properties),
@@ -103,6 +107,13 @@ impl Objects {
         request.query("ifGenerationMatch").is_none_or(|wanted| wanted == current)
     }
 
+    fn retire(&mut self, name: &str, time: &str) {
+        if let Some(mut old) = self.by_name.remove(name) {
+            old.0["timeDeleted"] = time.into();
+            self.noncurrent.push(old);
+        }
+    }
+
     fn store(&mut self, mut properties: Value, content: Vec<u8>) -> Value {
         self.generation += 1;
         let stamps = [
@@ -112,12 +123,10 @@ impl Objects {
         ];
         stamps.into_iter().for_each(|(name, value)| properties[name] = value.into());
         properties["crc32c"] = base64(&crc32c::crc32c(&content).to_be_bytes()).into();
-        if let Some(mut old) =
-            self.by_name.insert(properties["name"].as_str().unwrap().into(), (properties.clone(), content))
-        {
-            old.0["timeDeleted"] = "2025-01-01T00:00:00Z".into();
-            self.noncurrent.push(old);
-        }
+        let (name, now) = (properties["name"].as_str().unwrap().to_owned(), now());
+        self.retire(&name, &now);
+        properties["timeCreated"] = now.into();
+        self.by_name.insert(name, (properties.clone(), content));
         properties
     }
 

@@ -55,6 +55,7 @@ mod standin;
 mod team_program;
 mod tfmigrate_history;
 mod through_cli;
+mod timelines;
 mod tools;
 mod upgrades_aws;
 mod upgrades_azure;

@@ -5,11 +5,13 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 use serde_json::json;
 
-use super::{Condition, LaterSecrets, ListProposer, Query, Search, Shown, Viewer, Wanted, rows_of, timelines};
+use super::{
+    Condition, LaterSecrets, ListProposer, Query, Search, Shown, Viewer, Wanted, rows_of, timelines,
+};
 use crate::commands::testing::{Team, state};
 use crate::evidence::Evidence;
-use crate::json::Path;
 use crate::history::{Touch, Write};
+use crate::json::Path;
 use crate::redact::{MASK, SoughtValue};
 use crate::run::Goal;
 use crate::state::State;
@@ -48,7 +50,10 @@ fn a_secret_is_shown_only_when_it_is_to_be_revealed() {
 
 fn writes_since(team: &Team, minute: usize) -> Vec<Write> {
     let (pipeline, states) = team.found(&[0], Goal::Show);
-    timelines(&pipeline, states, Timestamp::from_second(60 * minute as i64).unwrap()).remove(0).timeline.writes
+    timelines(&pipeline, states, Timestamp::from_second(60 * minute as i64).unwrap())
+        .remove(0)
+        .timeline
+        .writes
 }
 
 #[test]
@@ -61,7 +66,8 @@ fn a_timeline_has_each_write_of_its_period_and_reads_the_same_bytes_once() {
             let names = BTreeSet::from_iter(["a", "b", "c", "d"].into_iter().filter(|_| rng.bool()));
             let text = state(serial, &String::from_iter(names.iter().map(|name| format!("{name}={name}1 "))));
             // Someone may upload an old version again.
-            let version = if rng.u8(..4) == 0 { versions[rng.usize(..versions.len())].clone() } else { (names, text) };
+            let version =
+                if rng.u8(..4) == 0 { versions[rng.usize(..versions.len())].clone() } else { (names, text) };
             team.states[0].overwrite(&version.1);
             versions.push(version);
         }
@@ -70,10 +76,17 @@ fn a_timeline_has_each_write_of_its_period_and_reads_the_same_bytes_once() {
         assert_eq!(writes.len(), versions.len() - first, "seed {seed}");
         for (write, pair) in writes.iter().zip(versions[first - 1..].windows(2)) {
             let only_in = |side: usize, touch: Touch| {
-                pair[side].0.difference(&pair[1 - side].0).map(move |name| (touch.clone(), format!("t.{name}")))
+                pair[side]
+                    .0
+                    .difference(&pair[1 - side].0)
+                    .map(move |name| (touch.clone(), format!("t.{name}")))
             };
             let wanted = Vec::from_iter(only_in(0, Touch::Removed).chain(only_in(1, Touch::Added)));
-            assert_eq!((&write.changes.as_ref().unwrap().addresses, &write.writer), (&wanted, &None), "seed {seed}");
+            assert_eq!(
+                (&write.changes.as_ref().unwrap().addresses, &write.writer),
+                (&wanted, &None),
+                "seed {seed}"
+            );
         }
         let needed = BTreeSet::from_iter(versions[first - 1..].iter().map(|(_, text)| text));
         let reads = if writes.is_empty() { 0 } else { needed.len() };
@@ -103,8 +116,12 @@ fn a_search_names_each_version_that_holds_the_value_and_reads_equal_ones_once() 
     }
     let wanted = Wanted::Value(SoughtValue::new("FAKE-leak").unwrap());
     let (pipeline, states) = team.found(&[0], Goal::Show);
-    let searched = Search::new(wanted, Vec::new(), true, LaterSecrets::default()).run(&pipeline, states).remove(0);
+    let searched =
+        Search::new(wanted, Vec::new(), true, LaterSecrets::default()).run(&pipeline, states).remove(0);
     let holding = searched.copies.iter().filter(|each| !each.places.is_empty());
-    assert_eq!(Vec::from_iter(holding.map(|each| &each.copy.as_ref().unwrap().id)), ["version:2", "version:0"]);
+    assert_eq!(
+        Vec::from_iter(holding.map(|each| &each.copy.as_ref().unwrap().id)),
+        ["version:2", "version:0"]
+    );
     assert_eq!((searched.copies.len(), team.states[0].take_version_reads()), (4, vec![2]));
 }

@@ -74,7 +74,8 @@ impl Timeline {
             let has_no_trace = matches!(&points[..], [only] if only.version().is_none() && !only.is_write);
             timeline.is_missing = has_no_trace && list.gap.is_none();
             if !timeline.is_missing && !is_whole(&points, &found, has_versions, since) {
-                timeline.gap = list.gap.clone().or((!has_versions).then(|| "no older version of it is kept".into()));
+                timeline.gap =
+                    list.gap.clone().or((!has_versions).then(|| "no older version of it is kept".into()));
             }
         }
         timeline.writes = found.into_iter().map(|each| each.write).collect();

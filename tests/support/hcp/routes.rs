@@ -120,7 +120,14 @@ impl Service {
             }
             ("GET", ["state-versions", id]) => {
                 let (name, number) = self.version_with(id)?;
-                answer(200, json!({"data": self.version_object(name, number)}))
+                let mut document = json!({"data": self.version_object(name, number)});
+                let user = json!({"type": "users", "id": "user-0", "attributes": {"username": format!("writer-{number}")}});
+                document["data"]["relationships"]["created-by"] =
+                    json!({"data": {"type": "users", "id": "user-0"}});
+                if request.query("include").as_deref() == Some("created_by") {
+                    document["included"] = json!([user]);
+                }
+                answer(200, document)
             }
             ("GET", ["state-versions", id, "hosted_state"]) => {
                 Response::new(302, "").with("location", format!("https://{STORAGE}/{SIGNATURE}/{id}"))
