@@ -22,7 +22,7 @@ pub fn parse_since(text: &str, now: Timestamp) -> Result<Timestamp> {
     let forms =
         "expected an age such as 36h or 7d, a date, or a time with its zone, such as 2024-01-31T12:00:00Z";
     let time = parse_time(text).map_err(|_| anyhow!(forms))?;
-    ensure!(time <= now, "that is in the future. It is {now} now");
+    ensure!(time.as_second() <= now.as_second(), "that is in the future. It is {now} now");
     Ok(time)
 }
 

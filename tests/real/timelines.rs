@@ -76,7 +76,7 @@ fn in_s3_a_lock_file_or_our_journal_names_the_writer_and_nothing_else_does() {
     assert_eq!(kinds_holding(sandbox, &format!("{BUCKET} {ours}"), "p&ssw0rd-1"), ["version", "written"]);
     // Without the flag, our files below the prefix are searched as what they are.
     let ran = sandbox.pipe(&format!("list {BUCKET} --holding-file - --all-copies"), b"p&ssw0rd-1");
-    ran.ok().says(".tfstate-fix-patch\tpresent");
+    ran.ok().says(".tfstate-fix-patch present");
 }
 
 #[test]
@@ -94,10 +94,9 @@ fn only_what_the_period_needs_is_downloaded_and_the_same_bytes_once() {
         .for_each(|(serial, objects)| write("busy.tfstate", serial, objects));
     put(&minio, "notes.txt", "FAKE-old".into());
     delete(&minio, "notes.txt");
-    let mut seen = 0;
-    let mut downloads = || {
+    let downloads = || {
         let all = front.requests();
-        let paths = all[std::mem::replace(&mut seen, all.len())..].iter().map(|request| request.url.path());
+        let paths = all.iter().map(|request| request.url.path());
         let mut keys = Vec::from_iter(paths.map(|path| path["/states".len()..].trim_matches('/').to_owned()));
         keys.retain(|key| key.contains("tfstate"));
         keys.sort();

@@ -173,7 +173,12 @@ impl Search {
             files: Vec::new(),
         });
         let is_other_file = |copy: &SeenCopy<Seen>| copy.seen.as_ref().is_ok_and(|seen| seen.is_foreign);
-        if handle.may_be_foreign && state.is_none() && read.is_ok() && copies.iter().all(is_other_file) {
+        if handle.may_be_foreign
+            && state.is_none()
+            && read.is_ok()
+            && gaps.is_empty()
+            && copies.iter().all(is_other_file)
+        {
             searched.copies.clear();
             return Ok(searched);
         }

@@ -14,7 +14,7 @@ use points::{Point, without_versions};
 use writes::{FoundWrite, NotAState, writes_among};
 pub use writes::{When, Write};
 
-use super::{Copies, Entry, History};
+use super::{Copies, Entry, EntryStatus, History};
 use crate::backend::{StateHandle, Version, VersionKind, VersionList, Writer, WriterSource};
 
 /// How far the time of a journal entry may be from that of its version. Clouds refuse a clock that is further off.
@@ -58,14 +58,16 @@ impl Timeline {
             Ok(found) => found,
             Err(NotAState) => return Ok(Timeline::default()),
         };
+        let mut unmatched = Vec::from_iter(&copies.entries);
+        unmatched.retain(|entry| !found.iter().any(|each| each.entry.is_some_and(|own| own.id == entry.id)));
         for each in found.iter_mut().filter(|each| each.entry.is_none()) {
-            each.entry = copies.entries.iter().find(|entry| has_made(entry, each, &list.versions));
+            let position = unmatched.iter().position(|entry| has_made(entry, each, &list.versions));
+            each.entry = position.map(|position| unmatched.remove(position));
         }
         // The bucket may no longer have the version of one of our writes.
-        for entry in copies.entries.iter().filter(|entry| has_versions && entry.time >= since) {
-            if !found.iter().any(|each| each.entry.is_some_and(|own| own.id == entry.id)) {
-                found.extend(writes_among(&copies, &Point::of_entry(entry), since).unwrap_or_default());
-            }
+        for entry in unmatched.into_iter().filter(|entry| has_versions && entry.time >= since) {
+            found.extend(writes_among(&copies, &Point::of_entry(entry), since).unwrap_or_default());
+            found.sort_by_key(|each| each.write.when.latest());
         }
         if let Err(error) = name_writers(handle, &mut found) {
             timeline.warnings.push(format!("it cannot be told who wrote its versions: {error:#}"));
@@ -96,10 +98,11 @@ fn is_whole(points: &[Point], found: &[FoundWrite], has_versions: bool, since: T
 /// Whether this entry is surely that of this write. Someone else may later store the same bytes again.
 fn has_made(entry: &Entry, found: &FoundWrite, versions: &[Version]) -> bool {
     let is_near = |time: Timestamp| time.duration_since(entry.time).abs() <= MOST_SKEW;
-    let has_content = match &found.sha256 {
-        Some(sha256) => entry.has_left(sha256, found.write.serial, false),
-        None => found.write.serial == Some(entry.record.after_serial),
-    };
+    // Where the bytes cannot be compared, the serial of a write that was confirmed has to do.
+    let has_serial =
+        entry.status == EntryStatus::Written && found.write.serial == Some(entry.record.after_serial);
+    let has_content = found.sha256.as_ref() == Some(&entry.after_sha256)
+        || (has_serial && (entry.pulled || found.sha256.is_none()));
     let has_earlier_twin = |own: &Version| {
         let mut earlier = versions.iter().skip_while(|version| !std::ptr::eq(*version, own)).skip(1);
         own.checksum.is_some()

@@ -49,9 +49,10 @@ impl<'a> Reader<'a> {
         let read = read.unwrap_or_else(|| Rc::new(self.fetch(point)));
         let mut room = MOST_KEPT;
         self.kept.retain(|(known, read)| {
+            let is_replaced = self.points[*known].checksum() == point.checksum();
             let last_use = self.points[*known].checksum().and_then(|checksum| self.last_uses.get(checksum));
             let size = (**read).as_ref().map_or(0, |read| read.bytes.len());
-            let comes_again = last_use.is_some_and(|last| *last > position) && size <= room;
+            let comes_again = !is_replaced && last_use.is_some_and(|last| *last > position) && size <= room;
             room -= if comes_again { size } else { 0 };
             comes_again || known + 1 >= position
         });

@@ -3,10 +3,13 @@
 use std::collections::HashMap;
 
 use anyhow::Result;
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 
 use crate::backend::{Version, Writer, WriterSource};
 use crate::terraform::LockInfo;
+
+/// The most time that a run takes from its last write to the release of its lock.
+const LONGEST_RELEASE: SignedDuration = SignedDuration::from_secs(30);
 
 /// The time for which one lock was held.
 pub struct LockSpan {
@@ -37,6 +40,15 @@ fn held_at(spans: &[LockSpan], time: Timestamp) -> Option<&LockSpan> {
     (touching.next().is_none() && span.taken != time && span.released != Some(time)).then_some(span)
 }
 
+/// Whether a lock was released right after the last write under it, as a run that ends by itself releases it.
+///
+/// Any other lock may have been stuck, and that is when people give `-lock=false`.
+fn has_ended_well(span: &LockSpan, versions: &[&Version]) -> bool {
+    let Some(end) = span.released else { return false };
+    let mut times = versions.iter().filter_map(|version| version.time);
+    times.any(|time| span.taken < time && time <= end && end.duration_since(time) <= LONGEST_RELEASE)
+}
+
 /// The writer of each version. `read` gives a version of the lock file, and is called once for each that is needed.
 pub fn writers(
     spans: &[LockSpan],
@@ -47,7 +59,8 @@ pub fn writers(
     let writer = |version: &&Version| {
         let Some(span) = version.time.and_then(|time| held_at(spans, time)) else { return Ok(None) };
         if !holders.contains_key(&span.id) {
-            let lock = read(&span.id)?.and_then(|bytes| LockInfo::parse(&bytes));
+            let stored = if has_ended_well(span, versions) { read(&span.id)? } else { None };
+            let lock = stored.and_then(|bytes| LockInfo::parse(&bytes));
             holders.insert(&span.id, lock.as_ref().and_then(Writer::of_lock));
         }
         Ok(holders[&span.id].clone())
@@ -62,13 +75,13 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_a_write_strictly_within_one_lock_that_can_write_has_a_writer() {
+    fn only_a_write_strictly_within_one_lock_that_can_write_and_was_not_stuck_has_a_writer() {
         let at = |second| Timestamp::from_second(second).unwrap();
         let spans = [("ann Apply", 10, Some(20)), ("bob Plan", 30, Some(40)), ("cy Apply", 40, Some(50))]
             .into_iter()
-            .chain([("dee Apply", 60, None), ("eve Apply", 70, Some(80))])
+            .chain([("dee Apply", 60, Some(200)), ("eve Apply", 210, Some(400)), ("flo Apply", 500, None)])
             .map(|(id, taken, end)| LockSpan { id: id.into(), taken: at(taken), released: end.map(at) });
-        let versions = [5, 10, 11, 19, 20, 25, 35, 40, 45, 65, 75]
+        let versions = [5, 10, 11, 19, 20, 25, 35, 40, 45, 65, 199, 220, 510]
             .map(|second| Version { time: Some(at(second)), ..Version::default() });
         let reads = Cell::new(0);
         let read = |id: &str| {
@@ -79,6 +92,6 @@ mod tests {
         let found = writers(&Vec::from_iter(spans), &versions.each_ref(), read).unwrap();
         let names =
             Vec::from_iter(found.iter().map(|writer| writer.as_ref().map_or("?", |writer| &writer.who)));
-        assert_eq!((&*names.join(" "), reads.get()), ("? ? ann ann ? ? ? ? cy dee ?", 4));
+        assert_eq!((&*names.join(" "), reads.get()), ("? ? ann ann ? ? ? ? cy dee dee ? ?", 4));
     }
 }
