@@ -171,7 +171,7 @@ impl Versioning for MemoryClient {
         };
         let mut versions = Vec::from_iter(store.older.iter().chain(&store.current).enumerate().map(version));
         versions.reverse();
-        Ok(VersionList::whole(versions))
+        Ok(VersionList::from(versions))
     }
 
     fn read_version(&self, id: &str) -> Result<Option<Vec<u8>>> {
@@ -273,7 +273,7 @@ mod tests {
         let versions = state.versions(None).unwrap().into_iter();
         let older = Vec::from_iter(versions.map(|version| state.read_version(&version.id).unwrap().unwrap()));
         assert_eq!(older, [b"2", b"1"]);
-        assert_eq!(state.read_version("version:2").unwrap(), None);
+        assert_eq!(state.read_version("version:3").unwrap(), None);
         assert!(state.digest().unwrap() == Some(Digest::of(b"3")));
     }
 

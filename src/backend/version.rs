@@ -74,11 +74,13 @@ impl Version {
     }
 }
 
-impl VersionList {
-    pub fn whole(versions: Vec<Version>) -> Self {
+impl From<Vec<Version>> for VersionList {
+    fn from(versions: Vec<Version>) -> Self {
         VersionList { versions, gap: None }
     }
+}
 
+impl VersionList {
     /// The list of a backend that may keep versions, and does not show them to us.
     pub fn unlisted() -> Self {
         VersionList {

@@ -112,7 +112,9 @@ fn run(args: &HistoryArgs, settings: &SettingsFile) -> Result<ExitCode> {
             )?
         }
     };
-    errors.iter().for_each(|error| console::error(error));
+    for error in &errors {
+        console::error(error);
+    }
     Ok(exit_code(!errors.is_empty()))
 }
 

@@ -162,7 +162,9 @@ fn search(
         PlainFormat::Json => console::print_pieces(places::json(&states), console::print_exactly),
     }?;
     for SearchedState { location, warnings, unsearched, .. } in &states {
-        warnings.iter().for_each(|warning| console::warn(&format!("{location}: {warning}")));
+        for warning in warnings {
+            console::warn(&format!("{location}: {warning}"));
+        }
         for (copy, reason) in unsearched {
             let copy = String::from_iter(copy.as_ref().map(|id| format!(" ({id})")));
             console::error(&format!("{location}{copy} was not fully searched: {reason}"));

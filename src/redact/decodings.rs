@@ -7,7 +7,7 @@ use base64::{Engine, alphabet};
 use flate2::read::GzDecoder;
 
 /// The most bytes that one compressed text may unpack to.
-const MOST_UNPACKED: u64 = 64 << 20;
+const MOST_UNPACKED: u64 = 16 << 20;
 
 const BASE64: GeneralPurpose =
     GeneralPurpose::new(&alphabet::STANDARD, NO_PAD.with_decode_allow_trailing_bits(true));

@@ -201,6 +201,14 @@ mod tests {
     }
 
     #[test]
+    fn what_unpacks_beyond_the_limit_is_not_called_clean() {
+        let mut packer = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+        (0..17).for_each(|_| packer.write_all(&[b'.'; 1 << 20]).unwrap());
+        let text = STANDARD.encode(packer.finish().unwrap());
+        assert_eq!(SoughtValue::new("hunter2").unwrap().look_in(text.as_bytes()), Sighting::CannotTell);
+    }
+
+    #[test]
     fn only_the_part_that_holds_the_value_is_masked() {
         let sought = SoughtValue::new("pa${ss").unwrap();
         assert_eq!(sought.mask(r#"t.a["x-pa$${ss"].b["c"]"#), format!(r#"t.a["{MASK}"].b["c"]"#));

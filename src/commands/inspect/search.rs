@@ -105,7 +105,9 @@ impl Search {
         all.retain(|state| {
             !state.copies.is_empty() || !state.unsearched.is_empty() || !state.warnings.is_empty()
         });
-        all.iter_mut().for_each(|state| self.mask(state));
+        for state in &mut all {
+            self.mask(state);
+        }
         all
     }
 
@@ -131,8 +133,8 @@ impl Search {
         searched.unsearched.extend(handle.search_gap.clone().map(|gap| (None, gap)));
         if handle.may_be_foreign {
             let start = handle.backend.peek()?;
-            // One that is gone or empty may have been a state.
-            if !starts_like_a_state(&start) && !(start.is_empty() && self.takes_copies) {
+            let may_have_been_state = start.is_empty() && self.takes_copies;
+            if !starts_like_a_state(&start) && !may_have_been_state {
                 return Ok(searched);
             }
         }
@@ -185,7 +187,9 @@ impl Search {
         if is_missing && copies.is_empty() && handle.workdir.is_none() && !handle.is_listed {
             return Err(anyhow!(BackendError::Missing));
         }
-        copies.into_iter().for_each(|SeenCopy { copy, seen }| searched.add(Some(copy), seen));
+        for SeenCopy { copy, seen } in copies {
+            searched.add(Some(copy), seen);
+        }
         searched.unsearched.extend(gaps.into_iter().map(|gap| (None, gap)));
         Ok(SearchedState { files, ..searched })
     }

@@ -65,8 +65,9 @@ impl Timeline {
             each.entry = position.map(|position| unmatched.remove(position));
         }
         // The bucket may no longer have the version of one of our writes.
-        for entry in unmatched.into_iter().filter(|entry| has_versions && entry.time >= since) {
-            found.extend(writes_among(&copies, &Point::of_entry(entry), since).unwrap_or_default());
+        if has_versions {
+            let writes_of = |entry| writes_among(&copies, &Point::of_entry(entry), since).unwrap_or_default();
+            found.extend(unmatched.into_iter().flat_map(writes_of));
             found.sort_by_key(|each| each.write.when.latest());
         }
         if let Err(error) = name_writers(handle, &mut found) {

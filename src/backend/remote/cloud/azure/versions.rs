@@ -85,7 +85,7 @@ impl Versioning for Blob {
         self.azure.list_blobs(&self.key, "metadata,snapshots,versions", |blob| {
             all.extend((text_in(blob, "Name") == Some(&self.key)).then(|| Listed::of(blob)));
         })?;
-        Ok(VersionList::whole(in_order(all)))
+        Ok(VersionList::from(in_order(all)))
     }
 
     fn read_version(&self, id: &str) -> Result<Option<Vec<u8>>> {

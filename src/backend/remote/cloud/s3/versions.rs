@@ -27,7 +27,7 @@ impl Versioning for S3Object {
     }
 
     fn list_versions(&self, _: Option<u64>, since: Option<Timestamp>) -> Result<VersionList> {
-        Ok(VersionList::whole(self.s3.versions_of(&self.key, since)?))
+        Ok(VersionList::from(self.s3.versions_of(&self.key, since)?))
     }
 
     fn writers(&self, versions: &[&Version]) -> Result<Vec<Option<Writer>>> {
@@ -109,7 +109,9 @@ impl S3 {
 
     pub(super) fn versions_below(&self, prefix: &str, each: &mut dyn FnMut(&str, Version)) -> Result<()> {
         self.version_pages(prefix, |page| {
-            page.into_iter().for_each(|listed| each(&listed.key, listed.version));
+            for listed in page {
+                each(&listed.key, listed.version);
+            }
             true
         })
     }
