@@ -7,7 +7,7 @@ use anyhow::{Result, anyhow, bail, ensure};
 use super::Pipeline;
 use super::find::{failed, without_repeats};
 use super::originals::{Candidate, Role, roles};
-use crate::backend::{StateArg, StateResolver, Workspaces};
+use crate::backend::{Reach, StateArg, StateResolver, Workspaces};
 use crate::base::some_of;
 use crate::run::{Goal, StateRun};
 
