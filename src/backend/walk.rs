@@ -35,11 +35,18 @@ pub fn folder_beyond(root: &Path, depth: usize) -> Option<PathBuf> {
 }
 
 /// The working directories that have a state, and the loose state files, as arguments that name them.
-pub fn states_below(root: &Path, depth: usize, reach: Reach, has_environments: &dyn Fn(&Path) -> bool) -> Vec<PathBuf> {
+pub fn states_below(
+    root: &Path,
+    depth: usize,
+    reach: Reach,
+    has_environments: &dyn Fn(&Path) -> bool,
+) -> Vec<PathBuf> {
     let had_state = |folder: &Path| reach >= Reach::Deleted && has_copy_beside(&folder.join(STATE_FILE));
     // A local backend has no state of its own if each environment gives it a path.
     let is_root = |folder: &Path| {
-        has_state(folder) || had_state(folder) || (matches!(declared(folder), Ok(Some(_))) && has_environments(folder))
+        has_state(folder)
+            || had_state(folder)
+            || (matches!(declared(folder), Ok(Some(_))) && has_environments(folder))
     };
     let is_state = |entry: &DirEntry| {
         if entry.file_type().is_dir() {

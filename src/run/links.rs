@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::RunOptions;
 use crate::address::{Key, without_keys};
-use crate::backend::{StateArg, StateHandle, StateName, Place, directory_of};
+use crate::backend::{Place, StateArg, StateHandle, StateName, directory_of};
 use crate::evidence::{Configuration, RemoteState, RootModule, Values, module_files};
 use crate::state::{Object, State};
 use crate::sys::{Disk, from_here};

@@ -57,11 +57,16 @@ impl RunOptions {
     /// The state with this name, by its working directory in the repository of `reader`. Terragrunt's units are left out,
     /// since it would have to prepare each.
     pub fn owner_of(&self, name: &StateName, reader: &StateHandle) -> Option<StateHandle> {
-        let workspaces = distinct(reader.workdir.iter().map(|workdir| workdir.workspace.as_str()).chain(["default"]));
+        let workspaces =
+            distinct(reader.workdir.iter().map(|workdir| workdir.workspace.as_str()).chain(["default"]));
         let mut directories = self.directories_beside(&[reader]);
         directories.retain(|arg| !arg.place.folder().is_some_and(is_unit));
         let each = |arg: StateArg| {
-            workspaces.iter().map(move |name| StateArg { workspace: Some((*name).into()), may_be_new: true, ..arg.clone() })
+            workspaces.iter().map(move |name| StateArg {
+                workspace: Some((*name).into()),
+                may_be_new: true,
+                ..arg.clone()
+            })
         };
         let mut handles = directories.into_iter().flat_map(each).filter_map(|arg| self.one_state(&arg).ok());
         handles.find(|handle| StateName::all_of(handle).contains(name))
@@ -74,7 +79,10 @@ impl RunOptions {
         outputs: &[&str],
     ) -> (Vec<StateArg>, Vec<String>) {
         let may_read = |arg: &StateArg| {
-            let directory = arg.place.folder().and_then(|folder| Directory::at(folder.into(), Workdir::new(folder, "default")));
+            let directory = arg
+                .place
+                .folder()
+                .and_then(|folder| Directory::at(folder.into(), Workdir::new(folder, "default")));
             let all = directory.map(|directory| directory.values(None).remote_states()).unwrap_or_default();
             all.iter().any(|data| outputs.iter().any(|output| data.reads(output)))
         };

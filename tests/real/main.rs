@@ -17,6 +17,7 @@ mod doctor_cases;
 mod doctor_claims;
 mod doctor_damage;
 mod encrypted;
+mod estate;
 mod forecast_truth;
 mod forecasts;
 mod gathering;

@@ -65,10 +65,10 @@ impl Timeline {
             each.entry = position.map(|position| unmatched.remove(position));
         }
         // The bucket may no longer have the version of one of our writes.
-        if has_versions {
-            let writes_of = |entry| writes_among(&copies, &Point::of_entry(entry), since).unwrap_or_default();
-            found.extend(unmatched.into_iter().flat_map(writes_of));
-            found.sort_by_key(|each| each.write.when.latest());
+        for entry in unmatched.into_iter().filter(|_| has_versions) {
+            for own in writes_among(&copies, &Point::of_entry(entry), since).unwrap_or_default() {
+                found.insert(found.partition_point(|each| each.write.when.latest() <= entry.time), own);
+            }
         }
         if let Err(error) = name_writers(handle, &mut found) {
             timeline.warnings.push(format!("it cannot be told who wrote its versions: {error:#}"));

@@ -47,7 +47,12 @@ impl Pipeline<'_> {
     }
 
     /// Judges the new outputs by the plans of a state that the run does not change.
-    pub(super) fn judge_reader(&self, proofs: &Proofs, reader: &Reader, states: &[StateRun]) -> Result<Judged> {
+    pub(super) fn judge_reader(
+        &self,
+        proofs: &Proofs,
+        reader: &Reader,
+        states: &[StateRun],
+    ) -> Result<Judged> {
         let handle = match &reader.state {
             ReaderState::OfRun(index) => states[*index].handle()?,
             ReaderState::OfRepository(handle) => handle,

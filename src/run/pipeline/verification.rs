@@ -8,7 +8,9 @@ use super::downstream::{Reader, ReaderState};
 use super::trials::{Judged, Proofs};
 use crate::base::distinct;
 use crate::model::{NotPatchedReason, PlanCheck, Remark};
-use crate::proof::{self, Ground, PlanCache, Rejection, Trial, check_plan, proof_warnings, record_proofs, shown_errors};
+use crate::proof::{
+    self, Ground, PlanCache, Rejection, Trial, check_plan, proof_warnings, record_proofs, shown_errors,
+};
 use crate::redact::KnownSecrets;
 use crate::run::{ChangeSet, Stage, StateRun};
 

@@ -3,7 +3,7 @@
 use serde_json::{Map, Value};
 
 use crate::address::without_keys;
-use crate::backend::{StateHandle, StateName, StateArg, or_empty};
+use crate::backend::{StateArg, StateHandle, StateName, or_empty};
 use crate::base::{distinct, shell_line, some_of};
 use crate::commands::doctor::logic::UpstreamOutputs;
 use crate::evidence::{PlanJson, REMOTE_STATE, RemoteState};

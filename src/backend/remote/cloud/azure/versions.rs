@@ -56,6 +56,10 @@ fn in_order(mut all: Vec<Listed>) -> Vec<Version> {
             version.writer = lock.as_ref().and_then(Writer::of_lock);
         }
     }
+    // Without versioning, the blob's own time has only whole seconds, and may seem older than its last snapshot.
+    if let [.., older, last] = &mut all[..] {
+        last.version.time = last.version.time.max(older.version.time);
+    }
     // Nothing tells when a blob was deleted.
     let is_deleted = all.last().is_some_and(|last| last.version.kind != VersionKind::Present);
     let deletion =
@@ -103,6 +107,17 @@ impl Versioning for Blob {
 mod tests {
     use super::*;
     use crate::backend::remote::encoding::base64;
+
+    #[test]
+    fn a_blob_is_no_older_than_a_snapshot_of_the_same_second() {
+        let blobs = [
+            "<Last-Modified>Thu, 01 Jan 2026 00:00:01 GMT</Last-Modified>",
+            "<Snapshot>2026-01-01T00:00:01.5Z</Snapshot>",
+        ];
+        let all =
+            in_order(blobs.map(|text| Listed::of(roxmltree::Document::parse(text).unwrap().root())).into());
+        assert!(all[0].kind == VersionKind::Present && all[0].time == all[1].time && all[0].time.is_some());
+    }
 
     #[test]
     fn only_a_version_with_new_content_is_a_write_and_only_its_own_lock_names_the_writer() {

@@ -89,7 +89,7 @@ impl Versioning for GcsObject {
         let all = self.gcs.generations(&self.key)?;
         // A pause between two generations proves no deletion, since one between them may have been removed.
         let deletion = all.first().and_then(Generation::deletion);
-        Ok(VersionList::from(deletion.into_iter().chain(all.into_iter().map(|each| each.version)).collect()))
+        Ok(Vec::from_iter(deletion.into_iter().chain(all.into_iter().map(|each| each.version))).into())
     }
 
     fn writers(&self, versions: &[&Version]) -> Result<Vec<Option<Writer>>> {
