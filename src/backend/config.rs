@@ -115,7 +115,9 @@ impl Config {
 }
 
 pub(super) fn is_secret(name: &str, value: &Value) -> bool {
-    let is_location = name == "key"
+    // These name a place, or turn a check off.
+    let is_plain = name == "key"
+        || name.starts_with("skip_")
         || name == "kms_encryption_key"
         || name.starts_with("workspace_key")
         || ["_file", "_files", "_path"].iter().any(|end| name.ends_with(end));
@@ -124,5 +126,5 @@ pub(super) fn is_secret(name: &str, value: &Value) -> bool {
     let has_secret_name = is_secret_name(name)
         || ["conn_str", "client_certificate"].contains(&name)
         || name.ends_with("external_id");
-    (has_secret_name && !is_location) || value.as_str().is_some_and(has_credentials)
+    (has_secret_name && !is_plain) || value.as_str().is_some_and(has_credentials)
 }

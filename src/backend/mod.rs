@@ -120,7 +120,9 @@ pub struct Provenance {
 pub enum BackendError {
     #[error("there is no such state")]
     Missing,
-    #[error("the state is locked by {0}. Try again later, or wait with --lock-timeout")]
+    #[error(
+        "the state is locked by {0}. Try again later, or wait with --lock-timeout. If that run is over, see `tfstate-fix unlock`"
+    )]
     Locked(String),
     #[error("the state has changed since it was read, so nothing was written. Run again to see the new diff")]
     Changed,

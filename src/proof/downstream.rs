@@ -3,8 +3,9 @@
 use anyhow::Result;
 
 use super::intents::verb;
+use super::plan_check::described;
 use super::prover::{PlanRequest, PlanSource};
-use super::{Ground, PlanResult, Rejection, Trial, shown_error};
+use super::{Ground, PlanResult, Rejection, Trial, list, shown_error};
 use crate::evidence::ResourceChange;
 use crate::model::Finding;
 use crate::redact::KnownSecrets;
@@ -65,4 +66,26 @@ pub fn judge_outputs(findings: &[Finding], trial: &Trial, secrets: &KnownSecrets
         why: format!("with the new outputs of the other states, {reason}"),
     };
     reasons.into_iter().map(rejection).collect()
+}
+
+/// The warning about the updates in a plan with the new outputs, which the current plan does not show.
+pub fn updates_warning(trial: &Trial) -> Option<String> {
+    let is_known = |planned: &ResourceChange| {
+        trial
+            .current
+            .summary
+            .iter()
+            .filter_map(|current| current.plan.change(&planned.origin))
+            .any(|known| known.change.does("update"))
+    };
+    let updates = trial
+        .patched
+        .whole()?
+        .plan
+        .changes
+        .iter()
+        .filter(|planned| planned.change.does("update") && !is_known(planned));
+    let updates = Vec::from_iter(updates.map(described));
+    (!updates.is_empty())
+        .then(|| format!("with the new outputs of the other states, the plan has changes:{}", list(updates)))
 }

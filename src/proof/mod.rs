@@ -22,13 +22,13 @@ mod summary;
 #[cfg(test)]
 mod tests;
 
-pub use downstream::{NoPlan, judge_outputs};
+pub use downstream::{NoPlan, judge_outputs, updates_warning};
 pub use judge::{Ground, Rejection, judge_patch};
 pub use maker::{PlanMaker, Progress};
 pub use other_version::compare_versions;
 pub use outcome::{proof_warnings, record_proofs};
 pub use plan_check::check_plan;
-pub use plan_result::{PlanResult, shown_error, shown_errors};
+pub use plan_result::{PlanResult, hint_on_variables, shown_error, shown_errors};
 pub use prover::{PlanCache, PlanSource, Prover, Trial};
 
 /// Items on lines of their own, for the end of a message.

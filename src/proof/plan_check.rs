@@ -2,16 +2,23 @@
 
 use anyhow::{Result, bail};
 
-use super::{Ground, Rejection, Trial, list, shown_errors};
-use crate::evidence::ResourceChange;
+use super::{Ground, Rejection, Trial, hint_on_variables, list, shown_errors};
+use crate::evidence::{PlannedChange, ResourceChange, known_to_differ};
 use crate::model::PlanCheck;
 use crate::redact::KnownSecrets;
 
-fn described(planned: &ResourceChange) -> String {
+pub(super) fn described(planned: &ResourceChange) -> String {
     let mut what =
         Vec::from_iter(planned.change.actions.iter().map(String::as_str).filter(|action| *action != "no-op"));
     what.extend((!planned.change.importing.is_null()).then_some("import"));
     what.extend((planned.origin != planned.address).then_some("move"));
+    let PlannedChange { before, after, before_sensitive, after_sensitive, .. } = &planned.change;
+    what.extend(
+        (what == ["update"]
+            && before_sensitive != after_sensitive
+            && !known_to_differ(before, after, &planned.change.after_unknown))
+        .then_some("only in which values are sensitive"),
+    );
     format!("{} ({})", planned.address, what.join(", "))
 }
 
@@ -35,8 +42,9 @@ pub fn check_plan(
     }
     let Some(plan) = trial.patched.whole().and(trial.patched.believed()) else {
         bail!(
-            "the plan of the new state fails, so nothing is written:{}\nPass what the plan needs with --var-file or --plan-arg",
-            shown_errors(&trial.patched.errors, secrets)
+            "the plan of the new state fails, so nothing is written:{}{}",
+            shown_errors(&trial.patched.errors, secrets),
+            hint_on_variables(&trial.patched.errors)
         );
     };
     let resources = plan.changes.iter().filter(|planned| planned.is_pending()).map(described);

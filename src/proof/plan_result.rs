@@ -160,3 +160,9 @@ pub fn shown_errors<'e>(errors: impl IntoIterator<Item = &'e PlanError>, secrets
     };
     list(errors.into_iter().map(shown).collect())
 }
+
+/// The line that says how to give a plan its variables, if any of its errors is about one.
+pub fn hint_on_variables(errors: &[PlanError]) -> &'static str {
+    let is_about_variable = errors.iter().any(|error| error.summary.contains("variable"));
+    if is_about_variable { "\nPass what the plan needs with --var-file or --plan-arg" } else { "" }
+}

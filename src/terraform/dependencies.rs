@@ -23,7 +23,7 @@ pub struct Dependency {
     pub name: String,
     /// The unit that it leads to.
     pub folder: PathBuf,
-    mock_outputs: Value,
+    pub mock_outputs: Value,
     references: Rc<References>,
 }
 
@@ -133,7 +133,8 @@ impl Dependency {
 
     /// Whether the unit may read this output through it.
     pub fn reads(&self, output: &str) -> bool {
-        self.references.reads_output(&["dependency", &self.name], output)
+        let taken = self.references.outputs_taken(&["dependency", &self.name], &[]);
+        taken.into_iter().any(|taken| taken.is_none_or(|name| name == output))
     }
 
     /// The outputs that the unit names, each with the steps that it takes into that.

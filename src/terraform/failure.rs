@@ -39,6 +39,11 @@ impl PlanError {
         Some(self.detail.split_once("does not have an attribute named \"")?.1.split_once('"')?.0)
     }
 
+    /// Whether a `terraform_remote_state` finds no state.
+    pub fn is_missing_upstream(&self) -> bool {
+        self.summary.contains("Unable to find remote state")
+    }
+
     pub fn is_hang(&self) -> bool {
         self.summary.starts_with(HANG)
     }

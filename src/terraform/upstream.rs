@@ -8,8 +8,8 @@ use std::path::Path;
 use anyhow::{Result, bail};
 use hcl_edit::expr::Expression;
 
-use super::GivenOutputs;
 use super::copy::DirectoryCopy;
+use super::{GivenOutputs, PlanError};
 use crate::address::Key;
 use crate::base::{distinct, portable_text};
 use crate::evidence::{REMOTE_STATE, REMOTE_STATE_ARGUMENTS, RemoteState};
@@ -31,6 +31,15 @@ pub struct Upstream {
 impl Upstream {
     pub fn is_empty(&self) -> bool {
         self.states.is_empty() && self.dependencies.is_empty()
+    }
+
+    /// Whether an error of the real directory lies in the settings of a data source that the copy does not use. It would
+    /// come again after the write, unless it only says that the other state does not exist yet.
+    pub fn hides(&self, error: &PlanError) -> bool {
+        let mut replaced = self.remote_states.iter().filter(|(_, position)| position.is_some());
+        let name = error.address.as_ref().map(|address| address.resource.in_configuration());
+        !error.is_missing_upstream()
+            && replaced.any(|(data, _)| Some(data.address.resource.in_configuration()) == name)
     }
 
     /// Writes the states into `scratch`, and the override files into the copy.

@@ -224,3 +224,72 @@ fn the_readers_of_an_output_that_leaves_are_named() {
     let from_within = Ran::of(sandbox.command("rm output.vpc --dry-run").current_dir(sandbox.path("mono")));
     from_within.ok().says("(data.terraform_remote_state.up), ../unsure (data").never_says("may be read");
 }
+
+#[test]
+fn what_is_computed_from_a_secret_is_neither_shown_nor_stored_in_the_open() {
+    let forms = [
+        "lower(t.vpc.password)",
+        "split(\"-\", t.vpc.password)[1]",
+        "{ (upper(t.vpc.password)) = 1 }",
+        "local.again",
+    ];
+    let declared = forms.iter().enumerate().map(|(number, value)| output(&format!("o{number}"), value));
+    let locals = "locals {\nagain = \"x${replace(upper(t.vpc.password), \"-\", \"\")}\"\n}\n";
+    let sandbox = monolith(&(String::from_iter(declared) + locals + &output("id", "upper(t.vpc.id)")));
+    let mut state = sandbox.json(MONO);
+    state["resources"][0]["instances"][0]["attributes"]["password"] = "FAKE-Hunter-Two".into();
+    sandbox.write(MONO, state.to_string());
+    sandbox.write("mono/main.tf", "resource \"t\" \"db\" {\npassword = t.vpc.password\n}\n");
+    let ran = sandbox
+        .run(&format!("{MOVE} -y"))
+        .ok()
+        .says("t.vpc.password becomes sensitive(data.")
+        .says("sensitive = true");
+    assert!(!ran.all().to_lowercase().contains("hunter"), "{}", ran.all());
+    assert_eq!(sandbox.json(NET)["outputs"], json!({"id": text("0")}));
+}
+
+#[test]
+fn a_use_of_all_outputs_reads_each_of_them() {
+    let sandbox = monolith("");
+    let all = "data.terraform_remote_state.up.outputs";
+    for (root, uses) in [
+        ("by_lookup", output("a", &format!("lookup({all}, \"vpc\", \"\")"))),
+        ("by_passing", format!("locals {{\nup = {all}\n}}\n") + &output("a", "local.up")),
+        ("not_by_local", format!("locals {{\nup = {all}\n}}\n") + &output("a", "local.up.zones")),
+        ("not_by_settings", output("a", "data.terraform_remote_state.up.config.path")),
+    ] {
+        sandbox.write(&format!("{root}/main.tf"), reading("up", "\"../mono/terraform.tfstate\"") + &uses);
+        sandbox.write(&format!("{root}/{STATE}"), state_with("t.a").to_string());
+    }
+    sandbox
+        .run("rm output.vpc --state mono --dry-run")
+        .ok()
+        .says("by_lookup (")
+        .says("by_passing (")
+        .never_says("not_by");
+}
+
+#[test]
+fn the_preview_says_what_else_a_split_takes() {
+    let sandbox = monolith("");
+    sandbox.write(
+        "mono/main.tf",
+        "resource \"t\" \"db\" {\nall = t.subnet[*].id\none = t.subnet[count.index].id\nvpc = t.vpc.id\n}\n",
+    );
+    for (workspace, addresses) in [("test", "t.subnet[0]"), ("done", "t.db")] {
+        sandbox.write(
+            &format!("mono/terraform.tfstate.d/{workspace}/{STATE}"),
+            state_with(addresses).to_string(),
+        );
+    }
+    sandbox
+        .run("mv t.subnet t.subnet --state mono --workspace default --to-state net --dry-run")
+        .ok()
+        .says("t.subnet[*].id becomes data.terraform_remote_state.net.outputs.t_subnet_id #")
+        .says("t.subnet[KEY].id becomes data.terraform_remote_state.net.outputs.t_subnet_id_2[KEY]")
+        .says("or that destroys what has left it: workspace test of mono")
+        .never_says("workspace done");
+    let into_module = "mv t.vpc module.net.t.this --state mono --to-state net --dry-run";
+    sandbox.run(into_module).ok().says("No blocks are printed for the references of t.vpc");
+}

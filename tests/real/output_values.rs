@@ -94,7 +94,15 @@ element(concat(terraform_data.absent[*].id, local.ids, [""]), 0)
 try(terraform_data.absent[0].id, random_pet.bare.id)
 length(local.ids) > 0 ? local.ids : []
 lookup(random_shuffle.order.keepers, "other", random_pet.bare.id)
+jsonencode({ id = random_pet.bare.id, ratio = 1.50, size = 1e3 })
 compact([random_pet.bare.id, ""])"#;
+/// The expressions that Terraform works out in a way of its own.
+const HARD: [&str; 4] = [
+    r#"upper("ß${random_pet.bare.id}")"#,
+    r#"length("e\u0301${random_pet.bare.id}")"#,
+    "length(local.ids) / 3",
+    "terraform_data.one.output.ratio + 0.1",
+];
 
 /// A random expression. `shape` is 0 for a string, 1 for a sequence of strings, and 2 for a mapping to strings.
 fn expression(random: &mut fastrand::Rng, shape: usize, depth: usize) -> String {
@@ -156,7 +164,7 @@ fn expression(random: &mut fastrand::Rng, shape: usize, depth: usize) -> String 
 fn stores_what_an_apply_does(tool: Tool, seed: u64) {
     let mut random = fastrand::Rng::with_seed(seed);
     let generated = (0..300).map(|number| expression(&mut random, number % 3, 3));
-    let all = Vec::from_iter(KNOWN.lines().map(str::to_owned).chain(generated));
+    let all = Vec::from_iter(KNOWN.lines().chain(HARD).map(str::to_owned).chain(generated));
     let output = |(number, value)| format!("output \"o{number}\" {{\nvalue = {value}\n}}\n");
     let sandbox = Sandbox::new();
     for root in ["old", "new"] {

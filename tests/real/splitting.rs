@@ -58,7 +58,12 @@ fn a_wrong_wire_is_refused_and_the_printed_blocks_are_proven() {
     sandbox.refuses(&format!("{MOVE} --verify"), "terraform_data.db is replaced");
     sandbox.write("mono/main.tf", block.clone() + &db(&reference.replace("outputs.vpc", "outputs.typo")));
     sandbox.refuses(&format!("{MOVE} --verify"), "the plan fails");
+    sandbox.write("mono/main.tf", block.replace("path =", "typo = 1\npath =") + &db(&reference));
+    sandbox.refuses(&format!("{MOVE} --verify"), "cannot read its state, whatever outputs that has");
     sandbox.write("mono/main.tf", block + &db(&reference));
+    let ran =
+        sandbox.run("doctor mono").exits(1).says("If you are splitting a state").never_says("tfstate-fix rm");
+    ran.says("tfstate-fix mv terraform_data.vpc terraform_data.vpc --state=mono");
     sandbox.run(&format!("{MOVE} --verify")).ok().says("move or remove output.vpc too");
     sandbox.run("mv output.vpc output.vpc --state mono --to-state net -y").ok().says("To undo:");
     plan_clean(&sandbox, "terraform", "mono net");
@@ -129,6 +134,19 @@ fn a_reader_in_the_repository_is_planned_and_doctor_names_the_state_upstream() {
         .says("output.vpc of net/terraform.tfstate")
         .says("has changed since the last apply");
     ran.never_says("tfstate-fix adopt");
+    up(&sandbox, "terraform", "app");
+    sandbox.run("rm output.vpc --state net -y").ok();
+    let whole = "data.terraform_remote_state.net.outputs";
+    sandbox.write(
+        "app/main.tf",
+        reading("net") + &db(&format!("\"in-${{lookup({whole}, \"vpc\", \"none\")}}\"")),
+    );
+    sandbox
+        .run("doctor app")
+        .says("lacks output.vpc, so the plan takes a fallback")
+        .never_says("tfstate-fix adopt");
+    sandbox.write("app/main.tf", reading("net") + &db(&format!("[for all in [{whole}] : all.vpc]")));
+    sandbox.run("doctor app").exits(1).says("reads, lacks output.vpc");
     sandbox.shell("rm net/terraform.tfstate").ok();
     sandbox.run("doctor app").exits(1).says("reads, does not exist");
 }
@@ -160,7 +178,8 @@ fn units_are_split_before_the_dependency_has_any_output() {
     sandbox
         .run(&MOVE.replace("-y", "--dry-run"))
         .ok()
-        .says("dependency \"net\" { config_path = \"../net\" }");
+        .says("dependency \"net\" { config_path = \"../net\" } inputs = { vpc = dependency.net.outputs.vpc }")
+        .says("# terraform_data.vpc.output becomes var.vpc");
 
     unit("mono", &user, &depending("net"));
     sandbox.run("doctor mono").exits(1).says("which dependency.net reads, lacks output.vpc");
@@ -182,4 +201,14 @@ fn units_are_split_before_the_dependency_has_any_output() {
     unit("net", &VPC.replace("1234", "5678"), "");
     sandbox.shell("cd net; terragrunt apply -auto-approve").ok();
     sandbox.run("doctor app").says("The new value is in output.vpc of net");
+    sandbox.run("rm output.vpc --state net -y").ok().says("app (dependency.net)");
+    unit(
+        "app",
+        &user,
+        &depending("net").replace("config_path", "mock_outputs = { vpc = \"mock\" }\nconfig_path"),
+    );
+    sandbox
+        .run("doctor app")
+        .says("lacks output.vpc, so the plan takes a fallback")
+        .never_says("tfstate-fix adopt");
 }

@@ -115,19 +115,30 @@ impl References {
         aliases.map(|(name, _)| format!("local.{name}")).collect()
     }
 
-    /// Whether the output `name` may be read of the value that has these names. Where the outputs are passed on as a
-    /// whole, any reference with that name counts.
-    pub fn reads_output(&self, holder: &[&str], name: &str) -> bool {
-        let is_mentioned =
-            || self.0.iter().any(|reference| reference.0[1..].iter().any(|step| step.name() == Some(name)));
-        self.0.iter().filter_map(|reference| reference.after(holder)).any(|steps| {
-            let steps = if let [Access::Key(_), rest @ ..] = steps { rest } else { steps };
+    /// The name of the output that each use of the value with these names takes. `None` stands for a use of them all.
+    /// `aliases` are the locals that are nothing but those outputs.
+    pub fn outputs_taken(&self, holder: &[&str], aliases: &[String]) -> Vec<Option<&str>> {
+        fn taken(steps: &[Access]) -> Option<Option<&str>> {
             match steps {
-                [outputs, ..] if outputs.name().is_some_and(|name| name != "outputs") => false,
-                [_, output, ..] => output.name().is_none_or(|output| output == name),
-                _ => is_mentioned(),
+                [first, rest @ ..] if first.name() == Some("outputs") => {
+                    Some(rest.first().and_then(Access::name))
+                }
+                [Access::Key(_), rest @ ..] => taken(rest),
+                [_, ..] => None,
+                [] => Some(None),
             }
-        })
+        }
+        let mut all = Vec::from_iter(self.0.iter().filter_map(|reference| taken(reference.after(holder)?)));
+        for alias in aliases {
+            // What counts is the uses of the local, and not its own expression.
+            if let Some(position) = all.iter().position(Option::is_none) {
+                all.remove(position);
+            }
+            let uses =
+                self.0.iter().filter_map(|reference| reference.after(&Vec::from_iter(alias.split('.'))));
+            all.extend(uses.map(|steps| steps.first().and_then(Access::name)));
+        }
+        all
     }
 }
 

@@ -39,9 +39,14 @@ impl RemoteState {
         RemoteState { address, arguments, ..self.clone() }
     }
 
+    /// The output that each use of it takes. `None` stands for a use of them all.
+    pub fn outputs_taken(&self) -> Vec<Option<&str>> {
+        self.references.outputs_taken(&["data", REMOTE_STATE, &self.address.resource.name], &self.aliases)
+    }
+
     /// Whether its module may read this output from it.
     pub fn reads(&self, output: &str) -> bool {
-        self.references.reads_output(&["data", REMOTE_STATE, &self.address.resource.name], output)
+        self.outputs_taken().into_iter().any(|taken| taken.is_none_or(|name| name == output))
     }
 }
 

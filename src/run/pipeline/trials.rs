@@ -1,12 +1,15 @@
 //! Making the real plans of one state, as it is and as it would be, and having them judged.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 
 use super::Pipeline;
 use super::downstream::{Downstream, Reader, ReaderState};
 use crate::backend::{StateHandle, or_empty};
 use crate::model::Finding;
-use crate::proof::{NoPlan, PlanCache, PlanSource, Prover, Rejection, Trial, judge_outputs, judge_patch};
+use crate::proof::{
+    NoPlan, PlanCache, PlanSource, Prover, Rejection, Trial, judge_outputs, judge_patch, shown_errors,
+    updates_warning,
+};
 use crate::redact::KnownSecrets;
 use crate::run::{StateRun, remote_variables};
 use crate::state::State;
@@ -127,6 +130,15 @@ impl Pipeline<'_> {
         let parse = |text| if str::is_empty(text) { Ok(None) } else { State::parse(text).map(Some) };
         let (old, new) = (parse(current)?, parse(patched)?);
         let secrets = old.iter().chain(&new).fold(secrets, |all, state| all.with_all_of(state));
+        if let Some(error) = trial.current.errors.iter().find(|error| upstream.hides(error)) {
+            bail!(
+                "a `terraform_remote_state` cannot read its state, whatever outputs that has:{}",
+                shown_errors([error], &secrets)
+            );
+        }
+        if self.options.verify && !upstream.is_empty() && !findings.is_empty() {
+            warnings.extend(updates_warning(&trial));
+        }
         let mut rejections =
             new.map(|new| judge_patch(findings, &trial, &new, &|| secrets.clone())).unwrap_or_default();
         if rejections.is_empty() && !upstream.is_empty() {

@@ -7,9 +7,10 @@ use super::Pipeline;
 use super::downstream::{Reader, ReaderState};
 use super::trials::{Judged, Proofs};
 use crate::base::distinct;
-use crate::model::{NotPatchedReason, PlanCheck, Remark};
+use crate::model::{Intent, NotPatchedReason, PlanCheck, Remark};
 use crate::proof::{
-    self, Ground, PlanCache, Rejection, Trial, check_plan, proof_warnings, record_proofs, shown_errors,
+    self, Ground, PlanCache, Rejection, Trial, check_plan, hint_on_variables, proof_warnings, record_proofs,
+    shown_errors,
 };
 use crate::redact::KnownSecrets;
 use crate::run::{ChangeSet, Stage, StateRun};
@@ -56,8 +57,10 @@ impl Pipeline<'_> {
         for (index, error) in failures {
             let state = &mut states[index];
             state.stage = Stage::Failed(state.secrets.mask_keys(&format!("{error:#}")));
-            state
-                .leave_findings(NotPatchedReason::Held, &format!("{purpose} did not pass its state's patch"));
+            state.leave_findings(
+                NotPatchedReason::Held,
+                &format!("{purpose} has stopped the write of this state"),
+            );
             changes.batch.failures_left = changes.batch.failures_left.saturating_sub(1);
         }
     }
@@ -67,6 +70,17 @@ impl Pipeline<'_> {
         state.warnings = distinct(state.warnings.drain(..).chain(warnings));
         if let Some(check) = state.proposal.plan_check {
             state.warn(check_plan(&trial, &rejections, check, &secrets)?);
+        }
+        // An empty plan shows that the configurations have followed a move between states already.
+        if rejections.is_empty() && trial.patched.standing() == Default::default() {
+            let crosses = |intent: &Intent| {
+                matches!(intent, Intent::Move { state: Some(_), .. } | Intent::Arrive { .. })
+            };
+            for finding in &mut state.proposal.findings {
+                if finding.output().is_some() || finding.intent.as_ref().is_some_and(crosses) {
+                    finding.next.clear();
+                }
+            }
         }
         if !self.options.verify {
             return Ok(());
@@ -98,7 +112,7 @@ impl Pipeline<'_> {
             state.warn([format!("the plan of {name} gets changes, which `force` allows:{reasons}")]);
         } else if !rejections.is_empty() {
             bail!(
-                "nothing is written, because {name} reads outputs of this state, and its plan speaks against the new ones:\
+                "nothing is written, because {name} reads outputs of this state, and would break or change:\
                  {reasons}\nChange the configuration of {name} first"
             );
         } else if !trial.patched.errors.is_empty() {
@@ -125,9 +139,9 @@ fn refusal(rejections: &[Rejection], trial: &Trial, secrets: &KnownSecrets) -> S
     let reasons = proof::list(rejections.iter().map(|rejection| rejection.why.clone()).collect());
     if has(Ground::NoProgress) {
         format!(
-            "--verify proves nothing, and so blocks the write. The plan fails with and without the patch:{}\n\
-             Pass what the plan needs with --var-file or --plan-arg",
-            shown_errors(&trial.patched.errors, secrets)
+            "--verify proves nothing, and so blocks the write. The plan fails with and without the patch:{}{}",
+            shown_errors(&trial.patched.errors, secrets),
+            hint_on_variables(&trial.patched.errors)
         )
     } else if has(Ground::Disproved) {
         format!("--verify blocks the write, because the plans speak against the patch:{reasons}")

@@ -129,6 +129,11 @@ fn the_split_is_proven_and_plans_clean(repository: &Repository) {
         "",
         &(NETWORK.to_owned() + "output \"subnets\" { value = terraform_data.subnet[*].id }\n"),
     );
+    let preview =
+        sandbox.run("mv terraform_data.vpc terraform_data.vpc --state mono --to-state net --dry-run").ok();
+    preview
+        .says("key = \"net.tfstate\" region = \"us-east-1\" skip_credentials_validation = true")
+        .never_says("use_lockfile =");
     repository.unit(
         "data",
         "dependency \"net\" {\nconfig_path = \"../net\"\n}\ninputs = { first = dependency.net.outputs.subnets[0], \

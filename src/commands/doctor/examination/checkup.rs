@@ -8,9 +8,12 @@ use super::errors::ErrorExplainer;
 use super::{Attempt, Blocked, Examination, LogExplainer};
 use crate::address::{InstanceAddress, ObjectAddress};
 use crate::base::{distinct, some_of};
+use crate::commands::Request;
 use crate::commands::doctor::LossExplainer;
 use crate::commands::doctor::logic::{Explained, Remedy, from_their_roots};
-use crate::commands::refactor::{Action, Step, Subject, propose_actions};
+use crate::commands::doctor::sources::Sources;
+use crate::commands::refactor::{Action, MV, Step, Subject, between, propose_actions};
+use crate::commands::request::by_directory;
 use crate::evidence::{PlanJson, ResourceChange};
 use crate::json::Path;
 use crate::model::{Checkup, Finding, Intent, Loss, LossAction};
@@ -70,6 +73,7 @@ impl Examination<'_, '_> {
         }
         let mut losses = self.losses(original, &state, attempt)?;
         self.add_what_was_learnt(&mut losses, attempt, original);
+        self.point_to_heirs(&mut losses, &state);
         let log = self.sources.log.map(|log| {
             LogExplainer {
                 log,
@@ -107,6 +111,26 @@ impl Examination<'_, '_> {
             log: log.unwrap_or_default(),
             ..Checkup::default()
         })
+    }
+
+    /// Offers the move for each object that is destroyed here, and that a directory upstream declares and lacks.
+    fn point_to_heirs(&self, losses: &mut [Loss], state: &State) {
+        let Sources { handle, options, .. } = *self.sources;
+        let heirs = LazyCell::new(|| self.sources.upstreams().heirs(state));
+        for loss in losses
+            .iter_mut()
+            .filter(|loss| loss.action == LossAction::Destroy && loss.address.deposed.is_none())
+        {
+            // An address with a secret key is masked by now, and so has no heir.
+            let resource = &loss.address.instance.resource;
+            let Some(heir) = heirs.get(resource) else { continue };
+            let request = between(Request::new(MV, [resource, resource]), &by_directory(handle), Some(heir));
+            loss.next = format!(
+                "{} declares it, and does not have it yet. If you are splitting this state, move it:",
+                heir.location()
+            );
+            loss.commands = vec![request.with_run_flags(handle, options).line()];
+        }
     }
 
     fn add_what_was_learnt(

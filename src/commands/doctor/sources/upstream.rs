@@ -1,15 +1,17 @@
 //! The other states whose outputs a directory reads.
 
+use std::collections::{HashMap, HashSet};
+
 use serde_json::{Map, Value};
 
-use crate::address::without_keys;
+use crate::address::{InstanceAddress, ResourceAddress, without_keys};
 use crate::backend::{StateArg, StateHandle, StateName, or_empty};
 use crate::base::{distinct, shell_line, some_of};
 use crate::commands::doctor::logic::UpstreamOutputs;
 use crate::evidence::{PlanJson, REMOTE_STATE, RemoteState};
 use crate::model::{ErrorCause, ExplainedError};
 use crate::run::{Directory, Link, RunOptions};
-use crate::state::{Object, State};
+use crate::state::{Object, Resource, State};
 use crate::terraform::{Dependency, PlanError};
 
 /// What knows the states that one directory reads.
@@ -37,15 +39,25 @@ impl Named {
         Some(shell_line(&[&words[..], &self.1.as_ref()?.words()].concat()))
     }
 
-    /// What to do about outputs that the state lacks.
+    /// What to do about a state that is missing, or lacks an output.
     fn way_on(&self) -> String {
-        let history =
-            self.history().map(|command| format!(" `{command}` shows whether a write has removed it."));
+        let history = self
+            .history()
+            .map(|command| format!(" Otherwise, `{command}` shows whether a write has removed it."));
         format!(
-            "Apply the configuration of that state, or check the name of the output.{}",
+            "If you are splitting a state, finish that with `tfstate-fix mv --to-state` or `run`, and apply nothing before. If \
+             that configuration is only new, apply it.{}",
             history.unwrap_or_default()
         )
     }
+}
+
+/// The outputs that a data source has read in the last apply. Null if the state has no entry for it.
+fn stored_outputs(state: &State, address: &InstanceAddress) -> Value {
+    let stored = state.instances().map(|(_, entry)| entry).find(|entry| entry.address().instance == *address);
+    stored
+        .and_then(|entry| Object::read(entry).ok())
+        .map_or(Value::Null, |mut object| object.attributes["outputs"].take())
 }
 
 impl Upstreams<'_> {
@@ -53,24 +65,90 @@ impl Upstreams<'_> {
         Named::new(&name.location, self.options.owner_of(name, self.handle).as_ref())
     }
 
-    /// The state of a dependency, and the values of its outputs. There are none if it has no state.
+    /// The values of the outputs of a state. There are none if it does not exist.
+    fn read_outputs(&self, handle: &mut StateHandle) -> Option<Map<String, Value>> {
+        self.with_state(handle, |state| {
+            let all = state.iter().flat_map(|state| state.outputs().0);
+            all.map(|output| Some((output.name().into(), output.value.member("value").decode().ok()?)))
+                .collect()
+        })?
+    }
+
+    /// Calls `look` with a state, or with `None` if it does not exist.
+    fn with_state<T>(&self, handle: &mut StateHandle, look: impl FnOnce(Option<&State>) -> T) -> Option<T> {
+        let text = State::into_text(or_empty(self.options.read_state(handle)).ok()?.bytes).ok()?;
+        let state = if text.trim().is_empty() { None } else { Some(State::parse(&text).ok()?) };
+        Some(look(state.as_ref()))
+    }
+
     fn of_dependency(&self, dependency: &Dependency) -> Option<(Named, Map<String, Value>)> {
         let mut unit = self.options.dependency_state(dependency, self.handle)?;
-        let snapshot = or_empty(self.options.read_state(&mut unit)).ok()?;
-        let (text, mut values) = (State::into_text(snapshot.bytes).ok()?, Map::new());
-        if !text.trim().is_empty() {
-            for output in State::parse(&text).ok()?.outputs().0 {
-                values.insert(output.name().into(), output.value.member("value").decode().ok()?);
-            }
+        Some((Named::new(&unit.location, Some(&unit)), self.read_outputs(&mut unit)?))
+    }
+
+    /// The state to which a link leads, if a directory of the repository has it.
+    fn owner(&self, link: &Link) -> Option<StateHandle> {
+        match link {
+            Link::Data(_, name) => self.options.owner_of(name.as_ref()?, self.handle),
+            Link::Dependency(dependency) => self.options.dependency_state(dependency, self.handle),
         }
-        Some((Named::new(&unit.location, Some(&unit)), values))
+    }
+
+    /// For each resource of `state` that a directory upstream declares and does not have yet, the state of that directory.
+    pub fn heirs(&self, state: &State) -> HashMap<ResourceAddress, StateArg> {
+        let mut heirs = HashMap::new();
+        for mut owner in
+            self.options.links_of(self.handle, Some(state)).iter().filter_map(|link| self.owner(link))
+        {
+            let Some(directory) = Directory::of(&owner) else { continue };
+            let held = |other: Option<&State>| {
+                HashSet::<_>::from_iter(
+                    other.iter().flat_map(|other| &other.resources).map(Resource::address),
+                )
+            };
+            let Some(held) = self.with_state(&mut owner, held) else { continue };
+            let declared = state
+                .resources
+                .iter()
+                .filter(|resource| directory.configuration.declares(resource) == Some(true));
+            let awaited = declared.map(Resource::address).filter(|address| !held.contains(address));
+            heirs.extend(awaited.map(|address| {
+                (
+                    address,
+                    StateArg { workspace: Some(directory.workdir.workspace.clone()), ..directory.arg() },
+                )
+            }));
+        }
+        heirs
+    }
+
+    /// The link that passes all outputs on, and whose state has had the attribute that an error misses and lacks it now.
+    fn passing_on(&self, error: &PlanError, state: &State) -> Option<String> {
+        let output = error.missing_attribute()?;
+        self.options.links_of(self.handle, Some(state)).iter().find_map(|link| {
+            let Link::Data(data, Some(name)) = link else { return None };
+            stored_outputs(state, &data.address).get(output).filter(|_| data.reads(output))?;
+            let mut owner = self.owner(link)?;
+            let named = Named::new(&name.location, Some(&owner));
+            let why = format!(
+                "{}, which {} reads, lacks output.{output}. {}",
+                named.0,
+                link.name(),
+                named.way_on()
+            );
+            (!self.read_outputs(&mut owner)?.contains_key(output)).then_some(why)
+        })
     }
 
     /// The explanation of an error that comes from another state, which is missing or lacks an output.
     pub fn explain(&self, error: &PlanError, state: &State) -> Option<String> {
+        self.by_its_words(error, state).or_else(|| self.passing_on(error, state))
+    }
+
+    fn by_its_words(&self, error: &PlanError, state: &State) -> Option<String> {
         let at_data =
             error.address.as_ref().filter(|at| at.resource.is_data && at.resource.type_name == REMOTE_STATE);
-        let is_missing = at_data.is_some() && error.summary.contains("Unable to find remote state");
+        let is_missing = at_data.is_some() && error.is_missing_upstream();
         let lacks_output = ["Unsupported attribute", "Invalid index"].contains(&&*error.summary);
         let link = if is_missing {
             at_data?.to_string()
@@ -96,18 +174,12 @@ impl Upstreams<'_> {
             Some(Some(first)) if names.iter().all(|name| *name == Some(first)) => self.named(first),
             _ => Named("The other state".into(), None),
         };
-        Some(if is_missing {
-            let deleted =
-                named.history().map(|command| format!(" `{command}` shows whether it was deleted."));
-            format!(
-                "{}, which {link} reads, does not exist. Apply its configuration, or check the settings of the data source.{}",
-                named.0,
-                deleted.unwrap_or_default()
-            )
-        } else {
-            let output = output.map_or("an output that is used here".into(), |name| format!("output.{name}"));
-            format!("{}, which {link} reads, lacks {output}. {}", named.0, named.way_on())
-        })
+        let fault = match output {
+            _ if is_missing => "does not exist".into(),
+            Some(name) => format!("lacks output.{name}"),
+            None => "lacks an output that is used here".into(),
+        };
+        Some(format!("{}, which {link} reads, {fault}. {}", named.0, named.way_on()))
     }
 
     /// An error for each dependency of a unit that lacks an output which the unit names.
@@ -143,12 +215,12 @@ impl Upstreams<'_> {
             let link = address.resource.in_configuration();
             let declared = links.iter().find(|each| without_keys(&each.name()) == link);
             let mut now = values["outputs"].as_object().cloned().unwrap_or_default();
-            now.retain(|name, _| declared.is_none_or(|declared| declared.reads(name)));
-            let stored =
-                state.instances().map(|(_, entry)| entry).find(|entry| entry.address().instance == *address);
-            let before = stored
-                .and_then(|entry| Object::read(entry).ok())
-                .map(|mut object| object.attributes["outputs"].take());
+            let is_read = |name: &str| declared.is_none_or(|declared| declared.reads(name));
+            now.retain(|name, _| is_read(name));
+            // The plan shows a default as if it were an output.
+            now.retain(|name, value| values["defaults"].get(name) != Some(value));
+            let mut before = stored_outputs(state, address);
+            before.as_object_mut().into_iter().for_each(|all| all.retain(|name, _| is_read(name)));
             let named = StateName::read_by(values, &module)
                 .map_or(Named("another state".into(), None), |name| self.named(&name));
             found.push(UpstreamOutputs {
@@ -156,19 +228,24 @@ impl Upstreams<'_> {
                 history: named.history(),
                 state: named.0,
                 now,
-                before: before.unwrap_or_default(),
+                before,
+                stand_ins: values["defaults"].clone(),
             });
         }
         for link in &links {
             let Link::Dependency(dependency) = link else { continue };
             let Some((named, mut now)) = self.of_dependency(dependency) else { continue };
-            now.retain(|name, _| dependency.reads(name));
+            let mut stand_ins = dependency.mock_outputs.as_object().cloned().unwrap_or_default();
+            [&mut now, &mut stand_ins]
+                .into_iter()
+                .for_each(|all| all.retain(|name, _| dependency.reads(name)));
             found.push(UpstreamOutputs {
                 link: link.name(),
                 history: named.history(),
                 state: named.0,
                 now,
                 before: Value::Null,
+                stand_ins: stand_ins.into(),
             });
         }
         found

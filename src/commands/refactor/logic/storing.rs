@@ -3,14 +3,13 @@
 use std::collections::HashSet;
 
 use anyhow::Result;
-use serde_json::Value;
 
 use super::editor::{Editor, dependencies};
 use super::{MV, Subject};
 use crate::address::{InstanceAddress, ResourceAddress};
 use crate::evidence::DeclaredOutput;
 use crate::model::Proposal;
-use crate::redact::{KnownSecrets, strings_in};
+use crate::redact::KnownSecrets;
 use crate::state::{Instance, State};
 
 /// What a move does to the entries of one state.
@@ -76,13 +75,11 @@ pub fn store_outputs(
         if is_named || !crossing.calls_for(&output, present.is_some()) {
             continue;
         }
-        let exposes = |stored: &Value| {
-            stored["sensitive"] != true
-                && strings_in(&stored["value"]).iter().any(|text| secrets.occur_in(text))
-        };
         let why_not = match output.stored {
             Ok(stored) if stored == present.clone().unwrap_or_default() || stored.is_null() => continue,
-            Ok(stored) if exposes(&stored) => "it holds a secret and is not declared as sensitive".into(),
+            Ok(stored) if output.has_secret && stored["sensitive"] != true => {
+                "it holds a secret and is not declared as sensitive".into()
+            }
             Ok(stored) => {
                 editor.set_output(MV, "Store it, as the configuration declares it", name, Some(stored))?;
                 continue;

@@ -6,6 +6,7 @@ use hcl_edit::expr::Expression;
 use serde_json::Value;
 
 use crate::address::{InstanceAddress, OUTPUT_PREFIX};
+use crate::base::distinct;
 use crate::evidence::{Access, REMOTE_STATE, Reference, Referrer};
 use crate::model::{Intent, Proposal};
 use crate::state::State;
@@ -29,8 +30,20 @@ pub struct Wire {
     pub value: String,
     /// The same in the configuration of the state that has the object before the move, and the position of that.
     pub before: (String, usize),
+    /// The reference as the reader has it now, with `[KEY]` for a key that is computed.
+    pub written: String,
     /// The owner's configuration has that output already.
     pub is_declared: bool,
+}
+
+/// What stands for a key that is computed.
+const KEY: &str = "[KEY]";
+
+impl Wire {
+    /// What must follow the output, so that it gives the value of the reference.
+    pub fn key(&self) -> &str {
+        if self.written.contains(KEY) { KEY } else { "" }
+    }
 }
 
 /// The block of the root module that declares an instance, or calls the module with it.
@@ -61,19 +74,53 @@ fn homes(sides: &[Side], source: usize) -> HashMap<String, (usize, String)> {
     homes.into_iter().filter_map(|(block, home)| Some((block, home?))).collect()
 }
 
-/// The expression for what a reference takes of `block`. Where its key is computed, that is a map by the keys.
-fn expression(block: &str, steps: &[Access]) -> String {
-    let text = |steps: &[Access]| {
-        String::from_iter(steps.iter().map_while(|step| match step {
-            Access::Name(name) => Some(format!(".{name}")),
-            Access::Key(key) => Some(format!("[{}]", key.as_ref()?)),
-        }))
+/// The blocks of a source that move and have no home afterwards, and that refer to others or are referred to.
+pub fn torn_blocks(sides: &[Side], source: usize) -> Vec<String> {
+    let (Side { proposal, referrers, .. }, homes) = (&sides[source], homes(sides, source));
+    let leaving = proposal
+        .findings
+        .iter()
+        .filter(|finding| matches!(finding.intent, Some(Intent::Move { state: Some(_), .. })));
+    let mut torn = distinct(leaving.map(|finding| root_block(&finding.address.instance)));
+    torn.retain(|block| !homes.contains_key(block));
+    let crosses = |block: &String| {
+        referrers.iter().any(|Referrer { address, references, .. }| {
+            let mut targets = references.iter().filter_map(|reference| Some(target(reference)?.0));
+            targets.any(|target| {
+                if address == block {
+                    homes.contains_key(&target)
+                } else {
+                    target == *block && !torn.contains(address)
+                }
+            })
+        })
     };
+    torn.iter().filter(|block| crosses(block)).cloned().collect()
+}
+
+/// The resource or the module call that a reference starts with, and the steps after that.
+fn target(Reference(steps): &Reference) -> Option<(String, &[Access])> {
+    let [Access::Name(first), Access::Name(second), steps @ ..] = &steps[..] else { return None };
+    Some((format!("{first}.{second}"), steps))
+}
+
+/// The steps up to the first key that is computed.
+fn constant_steps(steps: &[Access]) -> String {
+    String::from_iter(steps.iter().map_while(|step| match step {
+        Access::Name(name) => Some(format!(".{name}")),
+        Access::Key(key) => Some(format!("[{}]", key.as_ref()?)),
+    }))
+}
+
+/// The expression for what a reference takes of `block`, and the reference as it is written. Where the key of the instance
+/// is computed, the expression is a map by the keys.
+fn expression(block: &str, steps: &[Access]) -> [String; 2] {
     match steps {
         [Access::Key(None), rest @ ..] if !rest.is_empty() => {
-            format!("{{ for key, item in {block} : key => item{} }}", text(rest))
+            let rest = constant_steps(rest);
+            [format!("{{ for key, item in {block} : key => item{rest} }}"), format!("{block}{KEY}{rest}")]
         }
-        _ => block.to_owned() + &text(steps),
+        _ => std::array::from_fn(|_| block.to_owned() + &constant_steps(steps)),
     }
 }
 
@@ -110,13 +157,10 @@ pub fn wires(sides: &[Side]) -> Vec<Wire> {
                 |block: &str| sides[at].referrers.iter().any(|referrer| referrer.address == block);
             for Referrer { address, references, .. } in &sides[at].referrers {
                 let reader = homes.get(address).filter(|_| at == source).map_or(at, |(home, _)| *home);
-                let wire = |Reference(steps): &Reference| {
-                    let [Access::Name(first), Access::Name(second), steps @ ..] = &steps[..] else {
-                        return None;
-                    };
-                    let old = format!("{first}.{second}");
+                let wire = |reference| {
+                    let (old, steps) = target(reference)?;
                     let (owner, block) = homes.get(&old).filter(|_| at == source || !is_declared(&old))?;
-                    let (value, before) = (expression(block, steps), expression(&old, steps));
+                    let ([value, _], [before, written]) = (expression(block, steps), expression(&old, steps));
                     let declared = declared_as(&sides[*owner], &value);
                     let name = declared.or(declared_as(&sides[source], &before));
                     let name = name.map_or_else(|| output_name(block, steps), str::to_owned);
@@ -127,6 +171,7 @@ pub fn wires(sides: &[Side]) -> Vec<Wire> {
                         name,
                         value,
                         before,
+                        written,
                         is_declared,
                     })
                 };
@@ -136,6 +181,23 @@ pub fn wires(sides: &[Side]) -> Vec<Wire> {
     }
     found.sort();
     found.dedup();
+    // Two expressions may have the same words.
+    let mut values = HashMap::new();
+    for wire in found.iter_mut().filter(|wire| !wire.is_declared) {
+        let is_declared = |name: &str| {
+            sides[wire.owner]
+                .referrers
+                .iter()
+                .any(|each| each.address.strip_prefix(OUTPUT_PREFIX) == Some(name))
+        };
+        let numbered = (2..).map(|number| format!("{}_{number}", wire.name));
+        let mut is_free = |name: &String| {
+            !is_declared(name)
+                && *values.entry((wire.owner, name.clone())).or_insert(wire.value.clone()) == wire.value
+        };
+        wire.name =
+            [wire.name.clone()].into_iter().chain(numbered).find(|name| is_free(name)).unwrap_or_default();
+    }
     found
 }
 
@@ -181,4 +243,16 @@ pub fn data_block(name: &str, arguments: &Value, own_workspace: &str) -> String 
 
 pub fn dependency_block(name: &str, path: &str) -> String {
     format!("dependency \"{name}\" {{\n  config_path = {}\n}}\n", Expression::from(path))
+}
+
+pub fn inputs_block(dependency: &str, wires: &[Wire]) -> String {
+    let lines =
+        distinct(wires.iter().map(|Wire { name, .. }| format!("  {name} = {dependency}.outputs.{name}\n")));
+    format!("inputs = {{\n{}}}\n", lines.concat())
+}
+
+/// A variable that takes any input. Without a type, it would get a collection as the text of that.
+pub fn variable_block(name: &str, is_sensitive: bool) -> String {
+    let body = if is_sensitive { "  type      = any\n  sensitive = true\n" } else { "  type = any\n" };
+    format!("variable \"{name}\" {{\n{body}}}\n")
 }

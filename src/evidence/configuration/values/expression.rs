@@ -14,6 +14,7 @@ use super::typed::{Evaluated, Fails, Typed};
 use super::{ModuleScope, Values};
 use crate::evidence::configuration::body::Item;
 use crate::hcl::Source;
+use crate::json::convert::{decimal, from_decimal};
 use crate::json::{to_bool, to_text};
 use crate::state::dynamic::is_scalar;
 
@@ -74,8 +75,12 @@ impl Values<'_> {
         let inner = |expression: &Expression| self.expression(scope, source, expression);
         Ok(match expression {
             Expression::Null(_) => Typed::literal(Value::Null),
-            Expression::Bool(_) | Expression::Number(_) | Expression::String(_) => {
-                computed(source, expression, &[])?
+            Expression::Bool(_) | Expression::String(_) => computed(source, expression, &[])?,
+            // Terraform does not keep how a number is spelled.
+            Expression::Number(_) => {
+                let number = decimal(&computed(source, expression, &[])?.value)
+                    .and_then(|number| from_decimal(&number));
+                number.map_or_else(Typed::unknown, Typed::literal)
             }
             Expression::Parenthesis(enclosed) => inner(enclosed.inner())?,
             Expression::Array(items) => Typed::tuple(items.iter().map(inner).collect::<Result<Vec<_>, _>>()?),
@@ -159,7 +164,17 @@ impl Values<'_> {
         if is_comparison && operands.iter().all(is_collection) {
             return Ok(Typed::unknown("only Terraform can compare two collections"));
         }
-        computed(source, &expression, &operands)
+        let result = computed(source, &expression, &operands)?;
+        // Terraform computes with binary fractions.
+        let is_fraction =
+            |each: &Typed| each.value.as_number().is_some_and(|number| number.as_i128().is_none());
+        if result.value.is_number()
+            && expression.is_binary_op()
+            && operands.iter().chain([&result]).any(is_fraction)
+        {
+            return Ok(Typed::unknown("only Terraform can compute with fractions"));
+        }
+        self.derive(&operands, Ok(result))
     }
 
     fn follow(
@@ -293,7 +308,7 @@ impl Values<'_> {
                 {
                     arguments.extend(last.elements()?);
                 }
-                call(name, &arguments)
+                self.derive(&arguments, call(name, &arguments))
             }
         }
     }

@@ -54,6 +54,11 @@ pub fn call(name: &str, arguments: &[Typed]) -> Evaluated {
         ("sensitive" | "nonsensitive", [only]) => only.clone(),
         ("tolist" | "toset" | "tomap", [only]) => only.collected_as(&name[2..]),
         ("length", [only]) if !is_scalar(&only.value) => Typed::literal(only.entries()?.len()),
+        ("upper" | "lower" | "length", [text])
+            if text.value.as_str().is_some_and(|text| !text.is_ascii()) =>
+        {
+            Typed::unknown(format!("only Terraform can work out `{name}` of a text that is not ASCII"))
+        }
         ("element", [list, index]) if let Ok(index) = to_index(&index.value) => {
             let length = list.value.as_array().map_or(0, Vec::len);
             list.part(&Typed::literal(index.checked_rem(length).ok_or(Fails)?))?

@@ -5,10 +5,11 @@
 mod expression;
 mod functions;
 mod names;
+mod secrecy;
 mod typed;
 
 use std::cell::{Cell, RefCell};
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::rc::Rc;
 
 use serde_json::{Map, Value, json};
@@ -20,6 +21,7 @@ use super::module::Module;
 use crate::address::{Key, ModuleCall, ModulePath, ResourceAddress};
 use crate::evidence::Schemas;
 use crate::hcl::Source;
+use crate::redact::KnownSecrets;
 use crate::state::{Resource, State};
 
 /// The most instances of one block that are looked at.
@@ -34,6 +36,9 @@ pub struct Values<'v> {
     pub workspace: Option<&'v str>,
     /// The values that the root module's variables are given. With `None`, even their defaults are unknown.
     pub variables: Option<Map<String, Value>>,
+    pub secrets: KnownSecrets,
+    /// The texts that the present question has computed from a secret, and that are as secret as that.
+    derived: RefCell<HashSet<String>>,
     /// The values of locals, variables and resources, by their module and their name.
     known: RefCell<HashMap<(ModulePath, String), Typed>>,
     /// The resources of the state that the present question has read.
@@ -70,6 +75,8 @@ pub struct DeclaredOutput {
     pub name: String,
     /// The output as a state stores it, which is null if it stores none. The error says why that is not known.
     pub stored: Result<Value, String>,
+    /// Its value has a secret, or something that is computed from one.
+    pub has_secret: bool,
     /// The resources of the state from which it is made.
     pub reads: BTreeSet<ResourceAddress>,
 }
@@ -88,6 +95,8 @@ impl<'v> Values<'v> {
             schemas,
             workspace: None,
             variables: None,
+            secrets: KnownSecrets::default(),
+            derived: RefCell::default(),
             known,
             read,
             steps,
@@ -99,6 +108,7 @@ impl<'v> Values<'v> {
     pub(super) fn root(&self) -> ModuleScope {
         self.known.take();
         self.read.take();
+        self.derived.take();
         self.steps.set(0);
         let module = self.configuration.module(self.configuration.root.folder.clone());
         ModuleScope {
@@ -121,18 +131,17 @@ impl<'v> Values<'v> {
             });
             let typed = "it declares a type, to which only Terraform converts it";
             let stored = if body.0.contains_key("type") { Err(typed.into()) } else { stored };
-            Some(DeclaredOutput { name: labels[0].clone(), stored, reads: self.read.take() })
+            let has_secret = stored.as_ref().is_ok_and(|stored| self.has_secret(&stored["value"]));
+            Some(DeclaredOutput { name: labels[0].clone(), stored, has_secret, reads: self.read.take() })
         };
         module.all("output").filter_map(output).collect()
     }
 
-    /// The value of an expression in the root module, of which any part may be unknown.
-    pub fn of_expression(&self, text: &str) -> Value {
-        let source = Source::verbatim("", text);
-        let evaluated = hcl_edit::parser::parse_expr(text)
-            .ok()
-            .map(|parsed| self.expression(&self.root(), &source, &parsed));
-        evaluated.and_then(Result::ok).unwrap_or_default().value
+    /// Whether an expression in the root module has a secret in the parts of its value that are known.
+    pub fn gives_secret(&self, text: &str) -> bool {
+        let (source, parsed) = (Source::verbatim("", text), hcl_edit::parser::parse_expr(text));
+        let evaluated = parsed.ok().and_then(|parsed| self.expression(&self.root(), &source, &parsed).ok());
+        evaluated.is_some_and(|evaluated| self.has_secret(&evaluated.value))
     }
 
     /// The instances that a block declares, each with the scope of its arguments. `None` if they are not known.

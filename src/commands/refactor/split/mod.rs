@@ -1,23 +1,28 @@
 //! What makes a move between states whole: the outputs that it determines, and the blocks that its references need.
 
+mod blocks;
+
+use std::collections::HashSet;
+
 use anyhow::Result;
 
-use super::logic::wiring::{Side, Wire, data_block, dependency_block, identifier, output_block, wires};
+use super::logic::wiring::{Side, torn_blocks, wires};
 use super::logic::{Crossing, Subject, store_outputs};
-use crate::backend::{StateName, is_unit, reading_arguments};
-use crate::base::{distinct, name_of, portable_text, relative_to};
-use crate::evidence::{REMOTE_STATE, Values};
-use crate::model::{Proposal, Remark};
-use crate::redact::{KnownSecrets, strings_in};
+use crate::backend::{Identity, StateArg, StateHandle, Workspaces};
+use crate::base::some_of;
+use crate::evidence::Values;
+use crate::model::{Intent, Proposal, Remark};
+use crate::redact::KnownSecrets;
 use crate::run::{Directory, Loaded};
 use crate::state::State;
-use crate::sys::real_path;
 
 /// The states of a move between states.
 pub struct Split<'s, 'l> {
     all: &'s [Loaded<'l>],
     /// Each state before the move.
     subjects: &'s [Subject<'s>],
+    /// Each state after it, without the outputs that it determines.
+    after: &'s [State<'s>],
     /// The directory of each state that gives or takes anything.
     directories: Vec<Option<Directory>>,
     secrets: KnownSecrets,
@@ -34,14 +39,14 @@ pub fn complete(all: &[Loaded], subjects: &[Subject], proposals: &mut [Proposal]
         return Ok(());
     }
     let secrets = all.iter().fold(KnownSecrets::default(), |all, loaded| all.and(loaded.secrets));
-    let split = Split { all, subjects, directories, secrets };
     let result = |(subject, proposal): (&Subject, &Proposal)| {
         anyhow::Ok(proposal.patch.result(subject.state.text.as_bytes())?.into_owned())
     };
     let texts: Vec<_> = subjects.iter().zip(&*proposals).map(result).collect::<Result<_>>()?;
     let after: Vec<_> = texts.iter().map(|text| State::parse(text)).collect::<Result<_, _>>()?;
-    for (index, state) in after.iter().enumerate() {
-        split.add_outputs(index, state, proposals)?;
+    let split = Split { all, subjects, after: &after, directories, secrets };
+    for index in 0..after.len() {
+        split.add_outputs(index, proposals)?;
     }
     let side = |(index, after): (usize, _)| Side {
         location: subjects[index].location,
@@ -49,12 +54,20 @@ pub fn complete(all: &[Loaded], subjects: &[Subject], proposals: &mut [Proposal]
         after,
         referrers: split.directories[index].iter().flat_map(|each| each.configuration.referrers()).collect(),
     };
-    let wires = wires(&Vec::from_iter(after.iter().enumerate().map(side)));
-    for (index, proposal) in proposals.iter_mut().enumerate() {
-        proposal.remarks.extend(split.outputs_for(index, &wires));
-        for of_owner in wires.chunk_by(|a, b| (a.reader, a.owner) == (b.reader, b.owner)) {
-            proposal.remarks.extend((of_owner[0].reader == index).then(|| split.reading(of_owner)).flatten());
+    let sides = Vec::from_iter(after.iter().enumerate().map(side));
+    let (wires, torn) =
+        (wires(&sides), Vec::from_iter((0..sides.len()).map(|index| torn_blocks(&sides, index))));
+    for ((index, proposal), torn) in proposals.iter_mut().enumerate().zip(torn) {
+        proposal.remarks.extend(split.remarks(index, &wires));
+        if !torn.is_empty() {
+            let text = format!(
+                "No blocks are printed for the references of {}, since that moves only in part, or into or out of a module. \
+                 Pass those values through outputs yourself.",
+                some_of(torn)
+            );
+            proposal.remarks.push(Remark { text, block: String::new() });
         }
+        proposal.warnings.extend(split.siblings_warning(index, proposal));
     }
     Ok(())
 }
@@ -62,13 +75,15 @@ pub fn complete(all: &[Loaded], subjects: &[Subject], proposals: &mut [Proposal]
 impl Split<'_, '_> {
     fn values<'v>(&'v self, index: usize, state: &'v State<'v>) -> Option<Values<'v>> {
         let mut values = self.directories[index].as_ref()?.values(Some(state));
+        values.secrets = self.secrets.clone();
         // A destination may not be initialised yet.
         let subjects = [&self.subjects[index]].into_iter().chain(self.subjects);
         values.schemas = subjects.filter_map(|subject| subject.evidence.schemas.as_deref()).collect();
         Some(values)
     }
 
-    fn add_outputs(&self, index: usize, after: &State, proposals: &mut [Proposal]) -> Result<()> {
+    fn add_outputs(&self, index: usize, proposals: &mut [Proposal]) -> Result<()> {
+        let after = &self.after[index];
         let (subject, Some(values)) = (&self.subjects[index], self.values(index, after)) else {
             return Ok(());
         };
@@ -116,62 +131,42 @@ impl Split<'_, '_> {
         self.directories[index].as_ref().map_or(self.subjects[index].location.into(), Directory::name)
     }
 
-    /// The outputs that other states need of the one at `index`.
-    fn outputs_for(&self, index: usize, wires: &[Wire]) -> Option<Remark> {
-        let block = |wire: &Wire| {
-            let (expression, source) = &wire.before;
-            let value = self
-                .values(*source, self.subjects[*source].state)
-                .map(|values| values.of_expression(expression));
-            output_block(wire, value.iter().flat_map(strings_in).any(|text| self.secrets.occur_in(&text)))
-        };
-        let blocks =
-            distinct(wires.iter().filter(|wire| wire.owner == index && !wire.is_declared).map(block));
-        let lead = format!(
-            "Other states will need these values. Declare them in {} before you move, and the move stores them:",
-            self.directory_name(index)
+    /// The warning that other states of a source's directory have what moves too, since they share its configuration.
+    fn siblings_warning(&self, index: usize, proposal: &Proposal) -> Option<String> {
+        let (Loaded { handle, options, .. }, directory) =
+            (&self.all[index], self.directories[index].as_ref()?);
+        // Through the CLI, each of them would take a run of Terraform.
+        if proposal.transfer.to.is_empty() || matches!(handle.identity, Identity::Workspace(..)) {
+            return None;
+        }
+        let leaving = proposal
+            .findings
+            .iter()
+            .filter(|finding| matches!(finding.intent, Some(Intent::Move { state: Some(_), .. })));
+        let leaving = HashSet::<_>::from_iter(
+            leaving.map(|finding| finding.address.instance.resource.in_configuration()),
         );
-        (!blocks.is_empty()).then(|| Remark { text: lead, block: blocks.join("\n") })
-    }
-
-    /// How one state reads the values that it needs of one other.
-    fn reading(&self, wires: &[Wire]) -> Option<Remark> {
-        let (Wire { reader, owner, .. }, options) = (wires.first()?, self.all[0].options);
-        let (handle, upstream) = (self.all[*reader].handle, self.all[*owner].handle);
-        // A destination that has no configuration yet is likely to get it beside its state.
-        let folder =
-            self.directories[*reader].as_ref().map_or(&handle.home, |directory| &directory.workdir.folder);
-        let its_folder =
-            self.directories[*owner].as_ref().map_or(&upstream.home, |directory| &directory.workdir.folder);
-        let [folder, its_folder] =
-            [folder, its_folder].map(|folder| real_path(folder).unwrap_or(folder.clone()));
-        let (name, names) = (identifier(&name_of(&its_folder)), StateName::all_of(upstream));
-        let links = options.links_of(handle, Some(self.subjects[*reader].state));
-        let existing = links.iter().find(|link| {
-            link.is_in_root() && options.targets_of(link, handle).iter().any(|name| names.contains(name))
-        });
-        let (holder, block) = match existing {
-            Some(link) => (link.name(), String::new()),
-            None if is_unit(&folder) && is_unit(&its_folder) => (
-                format!("dependency.{name}"),
-                dependency_block(&name, &portable_text(&relative_to(&its_folder, &folder))),
-            ),
-            None => {
-                let workspace = handle.workdir.as_ref().map_or("default", |workdir| &workdir.workspace);
-                (
-                    format!("data.{REMOTE_STATE}.{name}"),
-                    data_block(&name, &reading_arguments(upstream, &folder)?, workspace),
-                )
-            }
+        let whole = StateArg { workspace: None, environment: None, ..directory.arg() };
+        let all = options.resolver.each_environment(&whole).into_iter();
+        let all = all.flat_map(|arg| options.resolver.resolve(&arg, Workspaces::All).unwrap_or_default());
+        let with_leaving = |mut other: StateHandle| {
+            let text = State::into_text(options.read_state(&mut other).ok()?.bytes).ok()?;
+            let has_any = State::parse(&text)
+                .ok()?
+                .resources
+                .iter()
+                .any(|resource| leaving.contains(&resource.as_dependency()));
+            has_any.then(|| Some(Directory::of(&other)?.name_with_workspace()))?
         };
-        let line = |Wire { name, before: (before, _), .. }: &Wire| {
-            format!("# {before} becomes {holder}.outputs.{name}\n")
-        };
-        let lead = format!(
-            "In {}, read the values of {} like this:",
-            self.directory_name(*reader),
-            self.directory_name(*owner)
-        );
-        Some(Remark { text: lead, block: block + &String::from_iter(wires.iter().map(line)) })
+        let others =
+            all.filter(|other| self.all.iter().all(|loaded| loaded.handle.identity != other.identity));
+        let names = Vec::from_iter(others.filter_map(with_leaving));
+        (!names.is_empty()).then(|| {
+            format!(
+                "these states share the configuration, and need the same move before their next apply, or that destroys what \
+                 has left it: {}",
+                some_of(names)
+            )
+        })
     }
 }
