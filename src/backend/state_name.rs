@@ -6,10 +6,11 @@ use serde_json::{Value, json};
 
 use super::remote::bucket_kind;
 use super::settings::BackendSettings;
-use super::workspaces::workspace_file;
+use super::workspaces::{directory_of, workspace_file};
 use super::{Config, Identity, Place, StateHandle, local, location_of};
 use crate::base::{folder_of, name_of, portable_text, relative_to, tidy};
 use crate::hcl::{wholly_known, why_unknown};
+use crate::terraform::Workdir;
 
 /// The settings that say where a state is, in any backend.
 const NAMING: &str = "address bucket conn_str container_name endpoint endpoints hostname key namespace organization \
@@ -54,6 +55,11 @@ impl StateName {
         }
         settings.folder = folder.into();
         StateName::of(&settings, workspace.as_str().filter(|name| !name.is_empty()).unwrap_or("default"))
+    }
+
+    /// The working directory of a local state, which need not exist yet.
+    pub fn local_directory(&self) -> Option<Workdir> {
+        if let Identity::File(file) = &self.identity { directory_of(file) } else { None }
     }
 
     /// The names of a state that has been found.

@@ -57,6 +57,11 @@ impl RunOptions {
     /// The state with this name, by its working directory in the repository of `reader`. Terragrunt's units are left out,
     /// since it would have to prepare each.
     pub fn owner_of(&self, name: &StateName, reader: &StateHandle) -> Option<StateHandle> {
+        if let Some(Workdir { folder, workspace, .. }) = name.local_directory() {
+            let arg =
+                StateArg { workspace: Some(workspace), may_be_new: true, ..StateArg::to(from_here(&folder)) };
+            return self.one_state(&arg).ok();
+        }
         let workspaces =
             distinct(reader.workdir.iter().map(|workdir| workdir.workspace.as_str()).chain(["default"]));
         let mut directories = self.directories_beside(&[reader]);
