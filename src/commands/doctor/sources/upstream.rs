@@ -221,6 +221,10 @@ impl Upstreams<'_> {
             now.retain(|name, value| values["defaults"].get(name) != Some(value));
             let mut before = stored_outputs(state, address);
             before.as_object_mut().into_iter().for_each(|all| all.retain(|name, _| is_read(name)));
+            // Outputs that are as they were explain nothing, and naming their state takes a search.
+            if before.as_object() == Some(&now) {
+                continue;
+            }
             let named = StateName::read_by(values, &module)
                 .map_or(Named("another state".into(), None), |name| self.named(&name));
             found.push(UpstreamOutputs {
