@@ -11,6 +11,14 @@ use crate::terraform::LockInfo;
 /// The most time that a run takes from its last write to the release of its lock.
 const LONGEST_RELEASE: SignedDuration = SignedDuration::from_secs(30);
 
+/// The most time from the start of a run to a write that is taken for that run's.
+const LONGEST_RUN: SignedDuration = SignedDuration::from_hours(3);
+
+/// Whether a run that began at `start` can be believed to have written at `time`.
+fn is_within_a_run(start: Timestamp, time: Timestamp) -> bool {
+    time.duration_since(start).abs() <= LONGEST_RUN
+}
+
 /// The time for which one lock was held.
 pub struct LockSpan {
     /// The id of the lock file's version.
@@ -20,8 +28,12 @@ pub struct LockSpan {
 }
 
 impl Writer {
-    /// The holder of a lock as the writer of what was stored under it. A plan stores nothing, so that was someone else.
-    pub fn of_lock(lock: &LockInfo) -> Option<Self> {
+    /// The holder of a lock as the writer of what was stored under it at `time`. A plan stores nothing, and a lock that
+    /// is older than a run may have been stuck.
+    pub fn of_lock(lock: &LockInfo, time: Timestamp) -> Option<Self> {
+        if lock.since().is_some_and(|created| !is_within_a_run(created, time)) {
+            return None;
+        }
         let operation =
             lock.operation.strip_prefix("OperationType").map_or(lock.operation.clone(), str::to_lowercase);
         (!lock.who.is_empty() && operation != "plan").then(|| Writer {
@@ -57,13 +69,16 @@ pub fn writers(
 ) -> Result<Vec<Option<Writer>>> {
     let mut holders = HashMap::new();
     let writer = |version: &&Version| {
-        let Some(span) = version.time.and_then(|time| held_at(spans, time)) else { return Ok(None) };
+        let Some(time) = version.time else { return Ok(None) };
+        let Some(span) = held_at(spans, time).filter(|span| is_within_a_run(span.taken, time)) else {
+            return Ok(None);
+        };
         if !holders.contains_key(&span.id) {
             let stored = if has_ended_well(span, versions) { read(&span.id)? } else { None };
             let lock = stored.and_then(|bytes| LockInfo::parse(&bytes));
-            holders.insert(&span.id, lock.as_ref().and_then(Writer::of_lock));
+            holders.insert(&span.id, lock);
         }
-        Ok(holders[&span.id].clone())
+        Ok(holders[&span.id].as_ref().and_then(|lock| Writer::of_lock(lock, time)))
     };
     versions.iter().map(writer).collect()
 }
@@ -73,6 +88,18 @@ mod tests {
     use std::cell::Cell;
 
     use super::*;
+
+    #[test]
+    fn a_lock_from_long_before_the_write_names_nobody_even_if_it_is_released_at_once() {
+        let before = |seconds: i64| Timestamp::from_second(10_000_000 - seconds).unwrap();
+        let (version, month) = (Version { time: Some(before(0)), ..Version::default() }, 30 * 86_400);
+        for (taken, created, is_named) in [(45, 50, true), (45, month, false), (month, 50, false)] {
+            let span = LockSpan { id: "1".into(), taken: before(taken), released: Some(before(-1)) };
+            let lock = format!(r#"{{"ID":"1","Who":"ann","Created":"{}"}}"#, before(created));
+            let found = writers(&[span], &[&version], |_| Ok(Some(lock.clone().into()))).unwrap();
+            assert_eq!(found[0].is_some(), is_named);
+        }
+    }
 
     #[test]
     fn only_a_write_strictly_within_one_lock_that_can_write_and_was_not_stuck_has_a_writer() {

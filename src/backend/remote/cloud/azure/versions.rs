@@ -53,7 +53,8 @@ fn in_order(mut all: Vec<Listed>) -> Vec<Version> {
         version.is_only_seen = version.checksum.as_ref().is_none_or(|own| *own == checksum);
         // An old version that is copied back brings its lock along, but not the version that took that lock.
         if !version.is_only_seen && earlier_lock == lock_id {
-            version.writer = lock.as_ref().and_then(Writer::of_lock);
+            version.writer =
+                lock.as_ref().zip(version.time).and_then(|(lock, time)| Writer::of_lock(lock, time));
         }
     }
     // Without versioning, the blob's own time has only whole seconds, and may seem older than its last snapshot.
