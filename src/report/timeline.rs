@@ -32,7 +32,12 @@ fn in_order(states: &[StateTimeline]) -> Vec<(&str, &Write)> {
 pub fn text(states: &[StateTimeline], since: Timestamp) -> impl Iterator<Item = String> {
     let writes = in_order(states);
     let written = states.iter().filter(|state| !state.timeline.writes.is_empty()).count();
+    let failed = states.iter().filter(|state| !state.timeline.errors.is_empty()).count();
     let summary = match writes.len() {
+        0 if failed > 0 => {
+            let others = if failed < states.len() { " In the others, no write was found." } else { "" };
+            format!("{} could not be checked for writes since {since:.0}.{others}", count(failed, "state"))
+        }
         0 => format!("No write was found since {since:.0}."),
         number => format!("{} to {} since {since:.0}.", count(number, "write"), count(written, "state")),
     };

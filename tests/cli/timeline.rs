@@ -131,3 +131,9 @@ fn list_and_show_take_the_id_of_a_copy() {
     sandbox.run("list app 7").fails("neither a file nor a copy");
     sandbox.run("list app 1 2").fails("goes with one state");
 }
+
+#[test]
+fn a_state_that_cannot_be_read_gets_no_all_clear() {
+    let ran = Sandbox::new().run("history gone.tfstate --since 1h").fails("no such state");
+    ran.says("1 state could not be checked").never_says("No write was found");
+}
