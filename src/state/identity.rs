@@ -14,10 +14,9 @@ const PLACEHOLDERS: [&str; 4] = ["", "-", "id-attribute-not-set", "placeholder"]
 const SCOPES: [&str; 8] =
     ["arn", "account_id", "subscription_id", "project", "region", "zone", "cluster", "namespace"];
 /// The attributes that tie an id to one account, or that a server gives to only one object.
-const ANCHORS: [&str; 12] = [
+const ANCHORS: [&str; 11] = [
     "account_id",
     "subscription_id",
-    "project",
     "self_link",
     "node_id",
     "uuid",
@@ -28,6 +27,10 @@ const ANCHORS: [&str; 12] = [
     "creation_time",
     "creation_timestamp",
 ];
+/// The attributes that name the one parent of an object, whose own id then has the parent's in it.
+const PARENTS: [&str; 2] = ["zone_id", "route_table_id"];
+/// The types whose id is that of another object, for which each side or account may have an entry of its own.
+const WITH_BORROWED_ID: [&str; 2] = ["aws_ebs_default_kms_key", "aws_vpc_peering_connection_options"];
 /// The length from which two generated passwords are not equal by chance.
 const SHORTEST_DRAWN: usize = 12;
 
@@ -73,7 +76,7 @@ impl<'a> Instance<'a> {
 
     /// The digest of the entry's type and id. Entries with ids can be one object only if they agree in it.
     pub fn id_digest(self) -> Option<u64> {
-        Some(digest_of((&self.resource.type_name, self.real_id()?)))
+        Some(digest_of((self.main_type(), self.real_id()?)))
     }
 
     /// The same with what says where that id counts, for a search among states that have nothing to do with each other.
@@ -81,7 +84,14 @@ impl<'a> Instance<'a> {
     /// `None` if nothing says so: one configuration makes equal entries in each account and on each server.
     pub fn object_digest(self) -> Option<u64> {
         let id = self.real_id()?;
-        let digest = |anchors: &[(&str, Cow<str>)]| Some(digest_of((&self.resource.type_name, &id, anchors)));
+        let kind = self.main_type();
+        // An id that is the entry's own result, as that of a `random_uuid` is, stands for nothing outside the state.
+        let is_own_result =
+            self.text_attribute("result").is_some_and(|result| Some(result) == self.text_attribute("id"));
+        if is_own_result || WITH_BORROWED_ID.contains(&&*kind) {
+            return None;
+        }
+        let digest = |anchors: &[(&str, Cow<str>)]| Some(digest_of((&kind, &id, anchors)));
         let is_password =
             || id.len() >= SHORTEST_DRAWN && self.text_attribute("id").is_some_and(|id| id == "none");
         if is_unique_anywhere(&id) || is_password() {
@@ -92,13 +102,42 @@ impl<'a> Instance<'a> {
         if let Some(arn) = text("arn") {
             return digest(&[arn]);
         }
+        if self.has_global_id() {
+            return digest(&[]);
+        }
         let uid =
             attributes.get("metadata").and_then(|list| list.elements()?.first()?.member("uid").string());
         let account = self.member("identity").and_then(|identity| identity.member("account_id").string());
         let nested =
             [("uid", uid), ("identity", account)].into_iter().filter_map(|(name, text)| Some((name, text?)));
-        let anchors = Vec::from_iter(ANCHORS.into_iter().filter_map(text).chain(nested));
+        let mut anchors = Vec::from_iter(ANCHORS.into_iter().filter_map(text).chain(nested));
+        // Only Google gives the name of a project to one customer alone.
+        if kind.starts_with("google_") {
+            anchors.extend(text("project"));
+        }
+        // An account can have such an object in each region, and its number in the id does not say in which.
+        if text("region").is_none() {
+            anchors.retain(|(name, value)| {
+                *name != "account_id" || !(kind.starts_with("aws_") || id.contains(&**value))
+            });
+        }
         if anchors.is_empty() { None } else { digest(&anchors) }
+    }
+
+    /// The entry's type, by its main name. Each `aws_alb` type is another name for an `aws_lb` type.
+    fn main_type(self) -> Cow<'a, str> {
+        let name: &str = &self.resource.type_name;
+        name.strip_prefix("aws_alb").map_or(name.into(), |rest| format!("aws_lb{rest}").into())
+    }
+
+    /// Whether the entry's id has a name in it that all accounts share: that of its S3 bucket, or the id of its parent.
+    fn has_global_id(self) -> bool {
+        let Some(id) = self.real_id() else { return false };
+        let mut parents = PARENTS.into_iter().filter_map(|name| self.text_attribute(name));
+        parents.any(|parent| {
+            id.contains(&*parent) && (is_unique_anywhere(&parent) || is_hosted_zone_id(&parent))
+        }) || (self.resource.type_name.starts_with("aws_s3_bucket")
+            && self.text_attribute("bucket") == Some(id))
     }
 
     /// The entry's attributes, whether they are nested or flat.
@@ -124,12 +163,18 @@ impl<'a> Instance<'a> {
 
 /// Whether `a` and `b` stand for one real object. A data source stands for none.
 pub fn sameness(a: Instance, b: Instance, within: Within) -> Sameness {
-    if a.resource.is_data || b.resource.is_data || a.resource.type_name != b.resource.type_name {
+    let is_across = within == Within::TwoStates;
+    let has_same_type =
+        a.resource.type_name == b.resource.type_name || (is_across && a.main_type() == b.main_type());
+    if a.resource.is_data || b.resource.is_data || !has_same_type {
         return Sameness::Different;
     }
     let (ids, identities) = (a.real_id().zip(b.real_id()), compare_identities(a, b));
     match (&ids, identities) {
-        (Some((a, b)), _) if a == b && is_unique_anywhere(a) => return Sameness::Same,
+        (Some((id, other)), _) if id == other && is_unique_anywhere(id) => {
+            // The id may be that of something shared, which each account accepts for itself.
+            return if is_across && name_other_accounts(a, b) { Sameness::Unknown } else { Sameness::Same };
+        }
         (_, Some(false)) => return Sameness::Different,
         (Some((a, b)), None) if a != b => return Sameness::Different,
         _ => {}
@@ -152,6 +197,7 @@ pub fn sameness(a: Instance, b: Instance, within: Within) -> Sameness {
     }
     let has_same_origin = has_same_provider && within == Within::OneState;
     if has_same_address
+        || (a.has_global_id() && b.has_global_id())
         || scopes.iter().any(|(name, _)| *name == "arn")
         || (has_same_origin && (identities.is_some() || !scopes.is_empty()))
     {
@@ -159,6 +205,16 @@ pub fn sameness(a: Instance, b: Instance, within: Within) -> Sameness {
     } else {
         Sameness::Unknown
     }
+}
+
+/// Whether two entries differ in an attribute that names an account, such as `receiver_account_id`.
+fn name_other_accounts(a: Instance, b: Instance) -> bool {
+    let Some(Value::Object(attributes)) = a.attributes().and_then(|all| all.decode().ok()) else {
+        return false;
+    };
+    let accounts = attributes.iter().filter(|(name, _)| name.ends_with("account_id"));
+    let mut pairs = accounts.filter_map(|(name, ours)| ours.as_str().zip(b.text_attribute(name)));
+    pairs.any(|(ours, theirs)| !ours.is_empty() && !theirs.is_empty() && !ours.eq_ignore_ascii_case(&theirs))
 }
 
 /// Another entry of `state` that has the id of `entry`, and may be its object.
@@ -206,6 +262,13 @@ fn compare_identities(a: Instance, b: Instance) -> Option<bool> {
     shared.map(|(name, value)| *value == second[name]).reduce(|all, one| all && one)
 }
 
+/// Whether an id has the form that Route 53 gives to a zone.
+fn is_hosted_zone_id(id: &str) -> bool {
+    id.len() >= 12
+        && id.starts_with('Z')
+        && id.bytes().all(|byte| byte.is_ascii_uppercase() || byte.is_ascii_digit())
+}
+
 fn is_azure_id(id: &str) -> bool {
     id.get(..15).is_some_and(|start| start.eq_ignore_ascii_case("/subscriptions/"))
 }
@@ -247,7 +310,9 @@ mod tests {
     #[test]
     fn a_search_among_states_takes_only_entries_that_say_where_their_id_counts() {
         let digest = |instance: Value| {
-            State::parse(&state("t.a", &instance)).unwrap().resources[0].representative().object_digest()
+            State::parse(&state("google_t.a", &instance)).unwrap().resources[0]
+                .representative()
+                .object_digest()
         };
         for nowhere in [
             json!({"id": "admin:policy", "region": "r"}),
