@@ -117,6 +117,7 @@ fn secret_again(request: &Request, plan: &SavedPlan, args: &ApplyArgs) -> Result
         "the plan sets a secret, which it does not hold. Give that again with --value-file FILE"
     );
     let is_input_taken = plan.states.iter().any(|state| state.location == "-");
-    let source = ValueSource { argument, file, is_json: request.has("json"), is_input_taken };
+    let source =
+        ValueSource { argument, file, is_json: request.has("json"), is_input_taken, is_sought: false };
     Ok(Some(value::new_value(&source)?.0))
 }

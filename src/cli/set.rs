@@ -102,7 +102,7 @@ fn set(args: &SetArgs, settings: &SettingsFile) -> Result<ExitCode> {
     let is_input_taken =
         edit.states.iter().chain(&edit.common.selection.states_from).any(|path| path.as_os_str() == "-");
     let (argument, file) = (args.value.as_deref(), args.value_file.as_deref());
-    let source = ValueSource { argument, file, is_json: args.assign.json, is_input_taken };
+    let source = ValueSource { argument, file, is_json: args.assign.json, is_input_taken, is_sought: false };
     assign(&args.assign, args.create, Some(source), settings)
 }
 

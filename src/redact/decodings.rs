@@ -12,7 +12,7 @@ const MOST_UNPACKED: u64 = 16 << 20;
 const BASE64: GeneralPurpose =
     GeneralPurpose::new(&alphabet::STANDARD, NO_PAD.with_decode_allow_trailing_bits(true));
 
-/// The text with each of JSON's escapes read. Whatever is no escape stays.
+/// The text with each of JSON's escapes read, and those that YAML adds to them. Whatever is no escape stays.
 pub fn without_json_escapes(mut text: &[u8]) -> Vec<u8> {
     let unit = |text: &[u8]| {
         u16::from_str_radix(str::from_utf8(text.strip_prefix(b"\\u")?.get(..4)?).ok()?, 16).ok()
@@ -21,6 +21,11 @@ pub fn without_json_escapes(mut text: &[u8]) -> Vec<u8> {
     while let Some(at) = memchr::memchr(b'\\', text) {
         plain.extend_from_slice(&text[..at]);
         text = &text[at..];
+        if let Some((meant, length)) = yaml_escape(text) {
+            plain.extend(String::from_iter(meant).bytes());
+            text = &text[length..];
+            continue;
+        }
         let units = unit(text).into_iter().flat_map(|first| [first].into_iter().chain(unit(&text[6..])));
         let (meant, length) = match (char::decode_utf16(units).next(), text.get(1)) {
             (Some(Ok(meant)), _) => (meant, 6 * meant.len_utf16()),
@@ -37,6 +42,68 @@ pub fn without_json_escapes(mut text: &[u8]) -> Vec<u8> {
     }
     plain.extend_from_slice(text);
     plain
+}
+
+/// The character and the length of the escape at the start of a text, if only YAML has it. A folded line has no character.
+fn yaml_escape(text: &[u8]) -> Option<(Option<char>, usize)> {
+    let coded = |digits: usize| Some((Some(character(text.get(2..2 + digits)?, 16)?), 2 + digits));
+    match text.get(1)? {
+        b' ' => Some((Some(' '), 2)),
+        b'\r' | b'\n' => Some((None, text.len() - text[1..].trim_ascii_start().len())),
+        b'x' => coded(2),
+        b'U' => coded(8),
+        _ => None,
+    }
+}
+
+/// The character whose number has these digits.
+fn character(digits: &[u8], radix: u32) -> Option<char> {
+    char::from_u32(u32::from_str_radix(str::from_utf8(digits).ok()?, radix).ok()?)
+}
+
+/// The text with each `''` read as one quote, as in YAML and SQL.
+pub fn without_doubled_quotes(text: &[u8]) -> Vec<u8> {
+    let mut is_second = false;
+    let is_kept = |byte: &u8| {
+        let is_dropped = is_second && *byte == b'\'';
+        is_second = *byte == b'\'' && !is_dropped;
+        !is_dropped
+    };
+    text.iter().copied().filter(is_kept).collect()
+}
+
+/// The text with each of XML's escapes read. Whatever is no escape stays.
+pub fn without_xml_escapes(mut text: &[u8]) -> Vec<u8> {
+    let escape = |text: &[u8]| {
+        let end = text.iter().take(12).position(|byte| *byte == b';')?;
+        let meant = match &text[1..end] {
+            b"amp" => '&',
+            b"lt" => '<',
+            b"gt" => '>',
+            b"quot" => '"',
+            b"apos" => '\'',
+            [b'#', b'x' | b'X', digits @ ..] => character(digits, 16)?,
+            [b'#', digits @ ..] => character(digits, 10)?,
+            _ => return None,
+        };
+        Some((meant, end + 1))
+    };
+    let mut plain = Vec::with_capacity(text.len());
+    while let Some(at) = memchr::memchr(b'&', text) {
+        let (meant, length) = escape(&text[at..]).unwrap_or(('&', 1));
+        plain.extend_from_slice(&text[..at]);
+        plain.extend_from_slice(meant.encode_utf8(&mut [0; 4]).as_bytes());
+        text = &text[at + length..];
+    }
+    plain.extend_from_slice(text);
+    plain
+}
+
+/// What each stretch of hexadecimal digits for at least `least` bytes decodes to, from its first digit and from its second.
+pub fn from_hex(text: &[u8], least: usize) -> impl Iterator<Item = Vec<u8>> {
+    let runs = text.split(|byte| !byte.is_ascii_hexdigit()).filter(move |run| run.len() >= 2 * least.max(1));
+    runs.flat_map(|run| [run, &run[1..]])
+        .filter_map(|run| base16ct::mixed::decode_vec(&run[..run.len() & !1]).ok())
 }
 
 /// The text with each `%XX` read. In a query, `+` is a space too.

@@ -23,6 +23,7 @@ mod texts;
 pub use addresses::MaskedAddresses;
 pub use change::{Change, ChangeAction};
 pub use change_path::ChangePath;
+pub use decodings::unpacked;
 pub use difference::{Difference, DifferenceAction, Hidden, OUTPUTS, changes_between, compare};
 pub use documents::is_document;
 pub use known_secrets::KnownSecrets;

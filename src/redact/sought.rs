@@ -8,7 +8,10 @@ use memchr::memmem::Finder;
 
 use super::MASK;
 use super::addresses::without_keys;
-use super::decodings::{base64_runs, from_each_offset, unpacked, without_json_escapes, without_url_escapes};
+use super::decodings::{
+    base64_runs, from_each_offset, from_hex, unpacked, without_doubled_quotes, without_json_escapes,
+    without_url_escapes, without_xml_escapes,
+};
 use super::known_secrets::SHORTEST_TRACEABLE;
 use crate::base::{distinct, invisible_end};
 
@@ -21,6 +24,8 @@ pub struct SoughtValue {
     /// The value, with either kind of line break.
     spellings: Vec<String>,
     finders: Vec<Finder<'static>>,
+    /// The parts between its white space, which YAML indents and folds.
+    words: Vec<String>,
     /// The length of the shortest spelling. No encoding but gzip is shorter.
     shortest: usize,
 }
@@ -58,7 +63,12 @@ impl SoughtValue {
         let wide = Vec::from_iter(value.encode_utf16().flat_map(u16::to_le_bytes));
         let all = spellings.iter().map(String::as_bytes).chain([&wide[..]]);
         let finders = all.map(|bytes| Finder::new(bytes).into_owned()).collect();
-        Ok(SoughtValue { shortest: with_feeds.len().min(wide.len()), spellings, finders })
+        let words = value.split_ascii_whitespace().map(Into::into).collect();
+        Ok(SoughtValue { shortest: with_feeds.len().min(wide.len()), spellings, finders, words })
+    }
+
+    pub fn has_several_lines(&self) -> bool {
+        self.spellings[0].contains('\n')
     }
 
     /// Whether it is so short that it turns up in other text by chance.
@@ -75,7 +85,27 @@ impl SoughtValue {
     }
 
     fn is_plainly_in(&self, bytes: &[u8]) -> bool {
-        self.finders.iter().any(|finder| finder.find(bytes).is_some())
+        self.finders.iter().any(|finder| finder.find(bytes).is_some()) || self.is_respaced_in(bytes)
+    }
+
+    /// Whether the bytes have its words in order, with any white space between them.
+    fn is_respaced_in(&self, mut bytes: &[u8]) -> bool {
+        let [first, others @ ..] = &self.words[..] else { return false };
+        if others.is_empty() {
+            return false;
+        }
+        let finder = Finder::new(first);
+        while let Some(at) = finder.find(bytes) {
+            let end = others.iter().try_fold(&bytes[at + first.len()..], |rest, word| {
+                rest.first().filter(|byte| byte.is_ascii_whitespace())?;
+                rest.trim_ascii_start().strip_prefix(word.as_bytes())
+            });
+            if end.is_some() {
+                return true;
+            }
+            bytes = &bytes[at + 1..];
+        }
+        false
     }
 
     fn in_text(&self, text: &[u8], layers: usize) -> Sighting {
@@ -88,10 +118,14 @@ impl SoughtValue {
         let url = has(b'%').then(|| without_url_escapes(text, false));
         let may_be_query = has(b'+') && (has(b'%') || self.spellings[0].contains(' '));
         let query = may_be_query.then(|| without_url_escapes(text, true));
-        let unescaped = [json, url, query].into_iter().flatten().filter(|decoded| decoded != text);
+        let xml = has(b'&').then(|| without_xml_escapes(text));
+        let quoted = (has(b'\'') && self.spellings[0].contains('\'')).then(|| without_doubled_quotes(text));
+        let unescaped =
+            [json, url, query, xml, quoted].into_iter().flatten().filter(|decoded| decoded != text);
         // Gzip can make a long value much shorter.
         let runs = base64_runs(text, self.shortest.min(32));
-        let decoded = runs.iter().flat_map(|run| from_each_offset(run));
+        let decoded =
+            runs.iter().flat_map(|run| from_each_offset(run)).chain(from_hex(text, self.shortest.min(32)));
         best(
             unescaped
                 .map(|text| self.in_text(&text, layers))
@@ -99,7 +133,7 @@ impl SoughtValue {
         )
     }
 
-    /// Looks in what base64 has given. Most of that is noise, so only its stretches of text are decoded further.
+    /// Looks in what base64 or hex has given. Most of that is noise, so only its stretches of text are decoded further.
     fn in_bytes(&self, bytes: &[u8], layers: usize) -> Sighting {
         if self.is_plainly_in(bytes) {
             return Sighting::Found;
@@ -155,7 +189,9 @@ mod tests {
         Vec::from_iter(text.as_bytes().chunks(20).map(|line| str::from_utf8(line).unwrap())).join("\n  ")
     }
 
-    const ENCODERS: [fn(&str) -> String; 9] = [
+    const ENCODERS: [fn(&str) -> String; 11] = [
+        |text| text.replace('&', "&amp;").replace('<', "&lt;").replace('"', "&#34;").replace('\n', "&#xA;"),
+        |text| base16ct::upper::encode_string(text.as_bytes()),
         |text| Value::from(text).to_string(),
         |text| go_escapes(&Value::from(text).to_string()),
         |text| text.encode_utf16().map(|unit| format!("\\u{unit:04X}")).collect(),
@@ -184,7 +220,7 @@ mod tests {
                 let encode = if layer == 0 { str::to_owned } else { ENCODERS[rng.usize(..ENCODERS.len())] };
                 text = format!("{before}{}{after}", encode(&text));
             }
-            let (stored, sought) = (ENCODERS[1](&text), SoughtValue::new(&value).unwrap());
+            let (stored, sought) = (ENCODERS[3](&text), SoughtValue::new(&value).unwrap());
             assert!(sought.is_in(&stored), "seed {seed}");
             assert!(!SoughtValue::new(&other).unwrap().is_in(&stored), "seed {seed}");
             let masked = sought.mask(&format!("t.a[{stored}].b in {text}"));
@@ -198,6 +234,27 @@ mod tests {
         assert!(sought.is_in(r#""BEGIN\nkey\nEND""#) && sought.is_in("BEGIN\r\nkey\r\nEND"));
         assert!(SoughtValue::new("hunter2").unwrap().is_in(&STANDARD.encode("h\0u\0n\0t\0e\0r\x002\0")));
         assert!(SoughtValue::new(" \n").is_err() && SoughtValue::new("hunter2\u{200b}").is_err());
+    }
+
+    #[test]
+    fn a_value_is_found_however_yaml_lays_it_out() {
+        for (value, yaml) in [
+            (
+                "-----BEGIN KEY-----\nabc\n-----END KEY-----\n",
+                "k: |\n  -----BEGIN KEY-----\n  abc\n  -----END KEY-----\n",
+            ),
+            ("correct horse battery", "k: \"correct horse\n  battery\""),
+            ("two  spaces 🔑", "k: \"two\\\n  \\  spaces \\U0001F511\""),
+            ("it's o''clock", "k: 'it''s o\'\'\'\'clock'"),
+        ] {
+            let sought = SoughtValue::new(value).unwrap();
+            assert!(
+                sought.is_in(&Value::from(yaml).to_string()) && sought.is_in(&STANDARD.encode(yaml)),
+                "{yaml}"
+            );
+            assert!(!sought.is_in(&sought.mask(yaml)));
+        }
+        assert!(!SoughtValue::new("pass word").unwrap().is_in("password, pass the word"));
     }
 
     #[test]

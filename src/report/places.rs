@@ -66,6 +66,9 @@ pub fn summary(states: &[SearchedState], search: &Search) -> String {
     let result = match (&search.wanted, rows(states).count()) {
         (Wanted::Secrets, 0) => "No secret was found".into(),
         (Wanted::Secrets, places) => format!("Secrets are in {}", count(places, "place")),
+        (Wanted::Value(value), 0) if value.has_several_lines() => {
+            "The value was not found. Its several lines count as one value: if each is a value, search for each alone".into()
+        }
         (Wanted::Value(_), 0) => "The value was not found".into(),
         (Wanted::Value(_), places) => format!("The value is in {}", count(places, "place")),
     };

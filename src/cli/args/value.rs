@@ -20,6 +20,8 @@ pub struct ValueSource<'a> {
     pub is_json: bool,
     /// Whether standard input carries the states, and so not the value.
     pub is_input_taken: bool,
+    /// Whether the value is only looked for, so that the white space around it does not matter.
+    pub is_sought: bool,
 }
 
 /// The new value, and whether it came the way that a secret does.
@@ -52,7 +54,8 @@ pub fn new_value(source: &ValueSource) -> Result<(String, bool)> {
 
 /// The value that `list` is to look for.
 pub fn sought_value(file: &Path, is_input_taken: bool) -> Result<SoughtValue> {
-    let source = ValueSource { argument: None, file: Some(file), is_json: false, is_input_taken };
+    let source =
+        ValueSource { argument: None, file: Some(file), is_json: false, is_input_taken, is_sought: true };
     let is_typed = file == Path::new("-") && std::io::stdin().is_terminal();
     // What stands in place of the file may be the value itself, so its name is not repeated.
     let reworded = |error: anyhow::Error| {
@@ -100,7 +103,7 @@ fn from_file(file: &Path, source: &ValueSource) -> Result<String> {
         return filled(whole.into_owned()).map(|text| format!("{mark}{text}"));
     }
     let line = filled(line.to_owned())?;
-    if whole.ends_with('\n') {
+    if whole.ends_with('\n') && !source.is_sought {
         console::say("The file has one line, so its line break is no part of the value.\n");
     }
     Ok(line)
