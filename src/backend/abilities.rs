@@ -26,6 +26,11 @@ pub trait Locks {
 
     /// Releases the lock that [`Locks::holder`] gave, and no other.
     fn break_lock(&self, holder: &LockInfo) -> Result<()>;
+
+    /// The URL of the lock file, if there is one that Terraform cannot read, and so cannot release.
+    fn unreadable_lock_file(&self) -> Option<String> {
+        None
+    }
 }
 
 /// The ability to keep older versions of the state.
@@ -86,6 +91,10 @@ impl dyn Backend + '_ {
 
     pub fn break_lock(&self, holder: &LockInfo) -> Result<()> {
         self.facts().abilities.locks.context("this state has no lock")?.break_lock(holder)
+    }
+
+    pub fn unreadable_lock_file(&self) -> Option<String> {
+        self.facts().abilities.locks?.unreadable_lock_file()
     }
 
     pub fn list_versions(&self, serial: Option<u64>, since: Option<Timestamp>) -> Result<VersionList> {

@@ -8,6 +8,7 @@ use super::Config;
 use crate::terraform::{KeyKeeper, PlanArguments, Workdir};
 
 /// What the flags say about reaching any state.
+#[derive(Clone)]
 pub struct AccessFlags {
     pub config: Config,
     pub without_lock: bool,
@@ -25,7 +26,9 @@ pub enum Reach {
     /// The states that exist.
     #[default]
     Present,
-    /// Also those that were deleted, if copies of them are left.
+    /// Also those of which only a lock file exists, as after a first apply that was killed.
+    Locked,
+    /// The states that exist, and those that were deleted, if copies of them are left.
     Deleted,
     /// Also the backups, and the other copies of states.
     Backups,

@@ -10,7 +10,7 @@ use super::config::is_secret;
 use super::declared::{STATE_STORE, declared, read_record, recorded};
 use super::directories::ListedEnvironment;
 use super::settings::BackendSettings;
-use super::{Config, StateArg};
+use super::{Config, StateArg, StateName};
 use crate::base::{TERRAGRUNT_FILE, quoted, shell_word, some_of, suggestion};
 use crate::terraform::{Environment, data_folder};
 
@@ -103,6 +103,18 @@ impl<'a> Environments<'a> {
             );
         }
         self.open(name, settings).map(Some)
+    }
+
+    /// Whether `init` has recorded a backend whose state is that of no environment.
+    pub fn is_initialised_for_another_state(&self) -> bool {
+        let Some(recorded) = &self.recorded else { return false };
+        let name = |settings: &BackendSettings| {
+            StateName::of(&BackendSettings { folder: self.folder.into(), ..settings.clone() }, "default")
+        };
+        let own = name(recorded);
+        let is_it =
+            |settings| self.record_for(settings).is_some() || (own.is_some() && name(settings) == own);
+        !self.all.iter().any(|(_, settings)| is_it(settings))
     }
 
     /// What the user should know of a directory that is taken as it is, although it has environments.

@@ -1,7 +1,7 @@
 //! One state that a run has found.
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use anyhow::{Result, anyhow, bail};
 use jiff::Timestamp;
@@ -12,6 +12,9 @@ use super::settings::BackendSettings;
 use super::{Backend, BackendError, BackendFacts, LockError, LockGuard, Snapshot, StateArg, Wait};
 use crate::encryption::Codec;
 use crate::terraform::Workdir;
+
+/// What gives the states of a directory in all its workspaces, and in all its environments unless the argument names one.
+pub(super) type FindAll = dyn Fn(&StateArg) -> Vec<Result<StateHandle>> + Send + Sync;
 
 /// One state that a run has found, with the backend that reaches it.
 pub struct StateHandle {
@@ -61,6 +64,10 @@ pub struct StateHandle {
     pub is_wrongly_plain: bool,
     /// The route that replaces the native backend if only OpenTofu can encrypt the state.
     pub cli_route: Option<CliRoute>,
+    /// The way to the other states of its directory.
+    pub(super) find_all: Option<Arc<FindAll>>,
+    /// Whether its directory has a state in another workspace, once that is known.
+    pub(super) has_other_workspaces: OnceLock<bool>,
 }
 
 /// Which state a handle stands for, however that was named.
@@ -104,6 +111,8 @@ impl StateHandle {
             is_encrypted: false,
             is_wrongly_plain: false,
             cli_route: None,
+            find_all: None,
+            has_other_workspaces: OnceLock::new(),
         }
     }
 

@@ -14,6 +14,7 @@ mod former_route;
 mod handle;
 mod local;
 mod lock;
+mod loose_copies;
 #[cfg(test)]
 mod memory;
 mod output;
@@ -21,6 +22,7 @@ mod remote;
 mod resolver;
 mod server_encryption;
 mod settings;
+mod siblings;
 mod state_arg;
 mod state_name;
 mod stream;
@@ -40,6 +42,7 @@ pub use declared::{backend_of, is_hosted, is_unit, recorded};
 pub use directories::{Directories, DirectoryBlock};
 pub use handle::{Identity, StateHandle};
 pub use lock::{BackupReceipt, LockError, LockGuard, Released, Restamped, StuckLock, Wait, WriteError};
+pub use loose_copies::loose_copies_below;
 #[cfg(test)]
 pub use memory::MemoryBackend;
 pub use output::write_output;
@@ -74,7 +77,7 @@ pub struct BackendFacts<'a> {
     lock_mode: Option<String>,
     /// Other writers can get in while its [`LockGuard`] lives.
     lacks_lock: bool,
-    /// Why the lock cannot be found, as an error's message.
+    /// Why the lock cannot be looked for, as an error's message.
     lock_problem: Option<String>,
     /// What a write would lose of the state that was last read, for the preview.
     write_warning: Option<String>,

@@ -1,12 +1,15 @@
 //! From a STATE argument to the states that it names.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
-use super::declared::backend_of;
+use super::declared::{backend_of, has_state};
 use super::directories::Directories;
 use super::encrypted::module_with_key;
+use super::environments::Environments;
+use super::handle::FindAll;
 use super::remote::Drivers;
 use super::stream::Stream;
 use super::unit::Units;
@@ -14,8 +17,8 @@ use super::walk::states_below;
 use super::working_directory::WorkingDirectory;
 use super::workspaces::check_workspace_name;
 use super::{
-    AccessFlags, BackupBucket, Config, Identity, Place, SharedObject, StateArg, StateHandle, Workspaces,
-    local,
+    AccessFlags, BackupBucket, Config, Identity, Place, Reach, SharedObject, StateArg, StateHandle,
+    Workspaces, local,
 };
 use crate::base::{STATE_FILE, distinct, folder_of, quoted};
 use crate::encryption::Codec;
@@ -53,7 +56,27 @@ impl StateResolver {
             handle.codec = Codec::new(self.access.key_keeper(find_module)).into();
         }
         handles.iter().filter_map(|handle| handle.lock_file.clone()).for_each(mask_by_cached_schemas);
-        Ok(handles.into_iter().map(|handle| StateHandle { may_be_new: arg.may_be_new, ..handle }).collect())
+        let (may_be_new, find_all) = (arg.may_be_new, Some(self.find_all()));
+        let complete = |handle| StateHandle { may_be_new, find_all: find_all.clone(), ..handle };
+        Ok(handles.into_iter().map(complete).collect())
+    }
+
+    /// The way by which a handle finds the other states of its directory, if it comes to need them.
+    fn find_all(&self) -> Arc<FindAll> {
+        let access = AccessFlags { reach: Reach::Present, ..self.access.clone() };
+        let directories = self.directories.clone();
+        Arc::new(move |arg| {
+            let resolver =
+                StateResolver { directories: directories.clone(), ..StateResolver::new(access.clone()) };
+            let args =
+                if arg.environment.is_some() { vec![arg.clone()] } else { resolver.each_environment(arg) };
+            let states = |arg: &StateArg| match resolver.resolve(arg, Workspaces::All).context(arg.location())
+            {
+                Ok(handles) => handles.into_iter().map(Ok).collect(),
+                Err(error) => vec![Err(error)],
+            };
+            args.iter().flat_map(states).collect()
+        })
     }
 
     /// The arguments that name the states up to `depth` folders below `root`, with one for each environment of a directory.
@@ -66,7 +89,8 @@ impl StateResolver {
         below.flat_map(|path| self.each_environment(&named(path))).collect()
     }
 
-    /// The argument for each environment of the directory that `arg` names, or else `arg` itself.
+    /// The argument for each environment of the directory that `arg` names. `arg` itself is among them if the
+    /// directory has no environments, or is initialised for a state that is none of theirs.
     pub fn each_environment(&self, arg: &StateArg) -> Vec<StateArg> {
         // Settings that cannot be read fail when their directory is opened.
         let settings = arg.place.folder().and_then(|folder| self.directories.of(folder).ok());
@@ -74,7 +98,12 @@ impl StateResolver {
         if names.is_empty() {
             return vec![arg.clone()];
         }
-        names.into_iter().map(|name| StateArg { environment: Some(name), ..arg.clone() }).collect()
+        let has_unlisted_state = arg.place.folder().zip(settings).is_some_and(|(folder, settings)| {
+            let environments = settings.environments().and_then(|listed| Environments::of(folder, listed));
+            environments.is_ok_and(|all| all.is_initialised_for_another_state()) && has_state(folder)
+        });
+        let listed = names.into_iter().map(Some).chain(has_unlisted_state.then_some(None));
+        listed.map(|environment| StateArg { environment, ..arg.clone() }).collect()
     }
 
     pub fn has_unsound_settings(&self, arg: &StateArg) -> bool {

@@ -70,7 +70,7 @@ impl StateName {
         [own].into_iter().chain(by_settings).collect()
     }
 
-    fn of(settings: &BackendSettings, workspace: &str) -> Option<Self> {
+    pub(super) fn of(settings: &BackendSettings, workspace: &str) -> Option<Self> {
         let (location, identity) = match settings.kind.as_str() {
             "local" => {
                 let file = tidy(&workspace_file(&settings.folder, settings, workspace));

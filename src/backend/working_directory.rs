@@ -112,8 +112,16 @@ impl<'a> WorkingDirectory<'a> {
             names.push(self.current_workspace()?);
         }
         let is_implied = workspaces == Workspaces::One && self.arg.workspace.is_none();
+        let all = match self.route {
+            StateRoute::Local => local_workspaces(self.module_folder(), &self.settings, Reach::Present).ok(),
+            _ if workspaces == Workspaces::All && self.arg.workspace.is_none() => Some(names.clone()),
+            _ => None,
+        };
         let state = |name: &String| {
             let mut handle = self.state(name, is_implied)?.beside_unlisted(warning.clone());
+            if let Some(all) = &all {
+                handle.has_other_workspaces = all.iter().any(|other| other != name).into();
+            }
             handle.warnings.extend(self.warning.clone());
             Ok(handle)
         };

@@ -188,6 +188,7 @@ fn describe(
     let (backups, serial) = options.history_by_reading(handle, args.all)?;
     let handle = &*handle;
     let copies = args.all.then(|| Copies::ours(handle, backups.clone()).with_all(serial));
+    copies.iter().flat_map(|copies| &copies.errored_doubt).for_each(|doubt| console::warn(doubt));
     let page = copies.map(|copies| page_of(&copies, handle, args.page.map_or(1, usize::from)));
     let location = &handle.location;
     let mut journal = backups.journal()?;

@@ -102,7 +102,7 @@ fn run(args: &ListArgs, settings: &SettingsFile) -> Result<ExitCode> {
     let pipeline = Pipeline { options: &options, goal: Goal::Show, ui: &Console };
     let (ids, places): (Vec<_>, Vec<_>) = args.states.iter().cloned().partition(|name| is_copy_id(name));
     let named = selection.state_args(&places)?;
-    let (states, later) = match (&ids[..], &named[..]) {
+    let (mut states, later) = match (&ids[..], &named[..]) {
         ([], _) => (selection.find(&named, &pipeline)?, LaterSecrets::default()),
         ([id], [owner]) if !selection.widens() && !args.all_copies => {
             let (copy, later) = open_copy(&options, owner, &id.to_string_lossy())?;
@@ -112,6 +112,9 @@ fn run(args: &ListArgs, settings: &SettingsFile) -> Result<ExitCode> {
             "the id of a copy goes with one state, and with no other id, --recursive, --all-workspaces or --all-copies"
         ),
     };
+    if args.all_copies {
+        pipeline.add_loose_copies(&named, &mut states);
+    }
     let targets = args.target.iter().map(|target| AddressPattern::new(target)).collect();
     if let Some(wanted) = wanted {
         return search(&Search::new(wanted, targets, args.all_copies, later), &pipeline, states, args.format);

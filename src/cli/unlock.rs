@@ -9,7 +9,7 @@ use clap::Args;
 use super::args::{AccessArgs, BackupArgs, StateSelection};
 use super::console::Console;
 use super::{Command, console, exit_code, prompt};
-use crate::backend::{LockSearch, StateHandle};
+use crate::backend::{LockSearch, Reach, StateHandle};
 use crate::base::{count, printable, shell_word, some_of};
 use crate::commands::recover::{HeldLock, LockSurvey, release_lock};
 use crate::run::{Goal, Pipeline, RunOptions, SettingsFile};
@@ -48,7 +48,8 @@ struct UnlockArgs {
 
 fn run(args: &UnlockArgs, settings: &SettingsFile) -> Result<ExitCode> {
     let options = BackupArgs::default().options(&args.access, settings)?;
-    let options = RunOptions { batch: args.selection.batch.get(), ..options };
+    let mut options = RunOptions { batch: args.selection.batch.get(), ..options };
+    options.resolver.access.reach = Reach::Locked;
     let named = args.selection.state_args(&args.states)?;
     let states =
         args.selection.find(&named, &Pipeline { options: &options, goal: Goal::Show, ui: &Console })?;
@@ -56,6 +57,9 @@ fn run(args: &UnlockArgs, settings: &SettingsFile) -> Result<ExitCode> {
         && let Some(handle) =
             state.handle.as_ref().filter(|handle| !handle.is_listed && !args.selection.widens())
     {
+        for warning in &handle.warnings {
+            console::warn(&format!("{}: {warning}", handle.location));
+        }
         return unlock(handle, args).map(|()| ExitCode::SUCCESS);
     }
     let survey = LockSurvey::of(&states, &options, &Console);
@@ -75,6 +79,12 @@ fn listing(survey: &LockSurvey, options: &RunOptions) -> String {
     for lock @ HeldLock { handle, holder } in &survey.held {
         text += &format!("{} is locked by {}.\n", printable(&handle.location), holder.with_age());
         text.extend(lock.command(options).map(|command| format!("  If that run is over: {command}\n")));
+        if holder.id.is_empty()
+            && let Some(file) = handle.backend.unreadable_lock_file()
+        {
+            text +=
+                &format!("  If that run is over, delete the object {}, which has no id.\n", printable(&file));
+        }
     }
     let unchecked = match survey.unchecked.values().map(Vec::len).sum() {
         0 => String::new(),
@@ -114,6 +124,14 @@ fn unlock(handle: &StateHandle, args: &UnlockArgs) -> Result<()> {
         console::print(&format!("{location} is locked by {}.\n", holder.with_age()))?;
         if handle.file().is_some() {
             return args.id.as_ref().map_or(Ok(()), |_| backend.break_lock(&holder));
+        }
+        if holder.id.is_empty()
+            && let Some(file) = backend.unreadable_lock_file()
+        {
+            bail!(
+                "the lock file has no id, so neither this command nor Terraform can release it. If that run is over, \
+                 delete the object {file}"
+            );
         }
         ensure!(
             !holder.id.is_empty(),

@@ -135,9 +135,11 @@ impl Request {
 }
 
 /// The argument that names a state by its working directory, if it has one, since a plan needs that.
+///
+/// It names the workspace too wherever there is a choice, since another may be selected by the time that it is used.
 pub fn by_directory(handle: &StateHandle) -> StateArg {
     let Some(workdir) = &handle.workdir else { return handle.arg.clone() };
     let is_current = current_workspace(&workdir.folder).is_ok_and(|current| current == workdir.workspace);
-    let workspace = (!is_current).then(|| workdir.workspace.clone());
+    let workspace = (!is_current || handle.may_have_other_workspaces()).then(|| workdir.workspace.clone());
     StateArg { place: StateArg::to(&workdir.folder).place, workspace, ..handle.arg.clone() }
 }

@@ -8,9 +8,9 @@ use anyhow::{Context, Result};
 use jiff::Timestamp;
 
 use super::writes::made;
-use super::{Entry, EntryStatus, History};
+use super::{Entry, EntryStatus, ErroredFile, History};
 use crate::backend::{Snapshot, StateHandle, Version, location_of};
-use crate::base::{ERRORED_FILE, Limit, folder_of, journal_entry_at, name_of, quoted};
+use crate::base::{Limit, folder_of, journal_entry_at, name_of, quoted};
 use crate::sys;
 
 /// The prefix that turns the id of a backup into the id of the state that replaced it.
@@ -27,6 +27,8 @@ pub struct Copies<'a> {
     pub(super) all: Vec<StateCopy>,
     /// The places that could not be searched, and the journal entries that could not be read.
     pub unsearched: Vec<String>,
+    /// Why the `errored.tfstate` among the copies may be another state's.
+    pub errored_doubt: Option<String>,
 }
 
 /// One copy of a state.
@@ -94,21 +96,11 @@ pub(super) fn file_copy(path: &Path, kind: CopyKind) -> StateCopy {
     StateCopy { id: location_of(path), kind, time }
 }
 
-/// The `errored.tfstate` in a state's working directory, or beside its file.
-pub fn errored_file(handle: &StateHandle) -> Option<PathBuf> {
-    let folders = handle.workdir.iter().map(|workdir| workdir.folder.clone());
-    let folders = folders
-        .chain(handle.module_folder.clone())
-        .chain(handle.file().map(|file| sys::from_here(folder_of(file))));
-    let mut files = folders.map(|folder| folder.join(ERRORED_FILE));
-    files.find(|path| path.is_file() && sys::real_path(path).ok().as_deref() != handle.file())
-}
-
 impl<'a> Copies<'a> {
     /// The copies that are our own backups. Any other copy is still found by its id.
     pub fn ours(handle: &'a StateHandle, history: History) -> Self {
         let (entries, others, all, unsearched) = Default::default();
-        let mut copies = Copies { handle, history, entries, others, all, unsearched };
+        let mut copies = Copies { handle, history, entries, others, all, unsearched, errored_doubt: None };
         if let Err(error) = copies.add_backups() {
             copies.unsearched.push(format!("the backups cannot be listed: {error:#}"));
         }
@@ -118,7 +110,10 @@ impl<'a> Copies<'a> {
     /// Adds the copies that others have made. `serial` is that of the state now, where it is known.
     pub fn with_all(mut self, serial: Option<u64>) -> Self {
         self.all.extend(self.handle.file().map(terraform_backups).unwrap_or_default());
-        self.all.extend(errored_file(self.handle).map(|path| file_copy(&path, CopyKind::Errored)));
+        if let Some(ErroredFile { path, doubt }) = ErroredFile::of(self.handle) {
+            self.all.push(file_copy(&path, CopyKind::Errored));
+            self.errored_doubt = doubt;
+        }
         let copy = |Version { id, time, .. }| StateCopy { id, kind: CopyKind::Version, time };
         match self.handle.backend.versions(serial) {
             Ok(versions) => self.all.extend(versions.into_iter().map(copy)),

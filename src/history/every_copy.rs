@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use anyhow::{Context, Result};
 
 use super::copies::{file_copy, terraform_backups};
-use super::{Copies, CopyKind, Entry, EntryStatus, StateCopy, errored_file, written_id};
+use super::{Copies, CopyKind, Entry, EntryStatus, ErroredFile, StateCopy, written_id};
 use crate::backend::{Snapshot, VersionKind, VersionList, is_kept_copy};
 use crate::base::Limit;
 
@@ -143,7 +143,7 @@ impl Copies<'_> {
         files.extend(
             former.filter(|file| file.is_file()).map(|file| file_copy(file, CopyKind::TerraformBackup)),
         );
-        files.extend(errored_file(handle).map(|file| file_copy(&file, CopyKind::Errored)));
+        files.extend(ErroredFile::of(handle).map(|file| file_copy(&file.path, CopyKind::Errored)));
         files.sort_by(|a, b| a.id.cmp(&b.id));
         files
     }

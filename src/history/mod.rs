@@ -1,6 +1,7 @@
 //! What is kept of each write, and every copy to which a state can go back.
 
 mod copies;
+mod errored;
 mod every_copy;
 mod journal;
 mod last_run;
@@ -25,7 +26,8 @@ mod write;
 mod writes;
 mod written;
 
-pub use copies::{Copies, CopyKind, FoundCopy, StateCopy, errored_file, written_id};
+pub use copies::{Copies, CopyKind, FoundCopy, StateCopy, written_id};
+pub use errored::ErroredFile;
 pub use every_copy::{EveryCopy, SeenCopy};
 pub use journal::{Audit, Entry, EntryStatus, JournalTransfer, Patched, Record};
 pub use moves::UnreadableMove;

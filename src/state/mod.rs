@@ -38,6 +38,7 @@ mod writer;
 use std::any::Any;
 use std::borrow::Cow;
 use std::ops::Range;
+use std::sync::LazyLock;
 use std::sync::OnceLock;
 
 use anyhow::Context;
@@ -68,8 +69,9 @@ use value_counts::ValueCounts;
 pub use value_edit::{Edit, EditAction};
 pub use work::{MOST_CHANGES, Work};
 
-use crate::base::{Decoded, decode, decode_damaged};
+use crate::base::{Decoded, decode, decode_damaged, pattern};
 use crate::json::{Members, Node, Splice, Style, pieces};
+use regex::Regex;
 
 /// A parsed state, which borrows its text.
 pub struct State<'a> {
@@ -270,6 +272,12 @@ pub fn starts_like_a_state(start: &[u8]) -> bool {
     let others =
         ["version", "terraform_version", "serial", "modules"].into_iter().filter(|key| has(key)).count();
     text.trim_start().starts_with('{') && (has("lineage") || others >= 2)
+}
+
+/// The lineage in the text of a state. The text is not parsed, since a damaged or an encrypted state has a lineage too.
+pub fn lineage_in(text: &str) -> Option<&str> {
+    static MEMBER: LazyLock<Regex> = LazyLock::new(|| pattern(r#""(?i:lineage)"\s*:\s*"([^"]+)""#));
+    Some(MEMBER.captures(text)?.get(1)?.as_str())
 }
 
 #[cfg(test)]

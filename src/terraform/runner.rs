@@ -60,7 +60,7 @@ impl<'a> PlanRunner<'a> {
         given: &PlanArguments,
         upstream: &Upstream,
     ) -> Result<Self> {
-        workdir.plan_args.iter().try_for_each(|argument| argument.check_file_exists(&workdir.folder))?;
+        workdir.plan_args.iter().try_for_each(|argument| argument.check_usable(&workdir.folder))?;
         let invocation = Invocation::of(program, workdir, given.timeout, &upstream.dependencies)
             .map_err(with_flag_for_time)?;
         let mut runner = PlanRunner {

@@ -24,7 +24,8 @@ const WITH_VALUE: [&str; 9] = [
 /// One word of `plan_args`. It may hold a secret, so no message repeats a value.
 #[derive(Clone)]
 pub struct SettingArgument {
-    pub word: String,
+    /// `None` stands for arguments that need an environment, where the state has none.
+    pub word: Option<String>,
     at: Position,
 }
 
@@ -42,12 +43,23 @@ impl SettingArgument {
                 at.error("each of `plan_args` is one flag with its value, as in \"-var-file=prod.tfvars\"")
             );
         }
-        Ok(SettingArgument { word, at })
+        Ok(SettingArgument { word: Some(word), at })
     }
 
-    /// Fails if it names a file of variables that the directory lacks. A plan would blame the directory for that.
-    pub(super) fn check_file_exists(&self, folder: &Path) -> Result<()> {
-        match self.word.trim_start_matches('-').strip_prefix("var-file=") {
+    /// The stand-in for arguments that need an environment. It stops only what makes a plan.
+    pub fn lacking_environment(at: Position) -> Self {
+        SettingArgument { word: None, at }
+    }
+
+    /// Fails if it lacks its environment, or names a file of variables that the directory lacks. A plan would blame the directory for that.
+    pub(super) fn check_usable(&self, folder: &Path) -> Result<()> {
+        let Some(word) = &self.word else {
+            return Err(self.at.error(
+                "`plan_args` needs an environment, and this state is that of none, so no plan can be made. Name an \
+                 environment, as in DIRECTORY@NAME, or add an `environment` block for this state",
+            ));
+        };
+        match word.trim_start_matches('-').strip_prefix("var-file=") {
             Some(file) if !folder.join(file).is_file() => {
                 Err(self.at.error(format!("`plan_args` names {}, which this directory lacks", quoted(file))))
             }

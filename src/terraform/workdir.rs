@@ -40,7 +40,7 @@ impl Workdir {
     }
 
     pub(super) fn plan_words(&self) -> Vec<String> {
-        self.plan_args.iter().map(|argument| argument.word.clone()).collect()
+        self.plan_args.iter().filter_map(|argument| argument.word.clone()).collect()
     }
 
     /// Has a command in the real directory reach the environment's backend, whichever one `init` has recorded there.

@@ -211,3 +211,51 @@ fn a_file_of_actions_can_name_an_environment() {
         [2, 1]
     );
 }
+
+#[test]
+fn the_errored_file_of_one_environment_is_no_copy_of_another() {
+    let sandbox = repository();
+    initialise(&sandbox, "prod");
+    sandbox.write("app/errored.tfstate", state_text(2, "prod", "t.a=prod-a t.b=prod-b t.c=prod-c"));
+    sandbox.run("history app@prod --all").ok().says("errored.tfstate");
+    sandbox.run("history app@test --all").ok().never_says("errored.tfstate");
+    let repair = "doctor app@test --fix -y --include-suspected";
+    sandbox.write("app/test.tfstate", state_text(1, "new", ""));
+    sandbox.run(repair).never_says("errored.tfstate");
+    std::fs::remove_file(sandbox.path("app/test.tfstate")).unwrap();
+    sandbox.run(repair).never_says("errored.tfstate");
+
+    sandbox.write("app/prod.tfstate", "");
+    sandbox.run(repair).says("may be that of another environment").says("--agree=other-lineage");
+    assert!(!sandbox.path("app/test.tfstate").exists());
+
+    sandbox.write("app/prod.tfstate", state_text(1, "other", "t.a=x"));
+    sandbox.run(repair).never_says("may be that of another");
+    assert!(sandbox.read("app/test.tfstate").contains("prod-c"));
+}
+
+#[test]
+fn the_errored_file_of_one_workspace_is_no_copy_of_another() {
+    let sandbox = Sandbox::new();
+    sandbox.write("a/terraform.tfstate.d/prod/terraform.tfstate", state_text(1, "prod", "t.a=a"));
+    sandbox.write("a/errored.tfstate", state_text(2, "prod", "t.a=a t.b=b"));
+    sandbox.run("doctor a --workspace default --fix -y --include-suspected").never_says("errored.tfstate");
+    assert!(!sandbox.path("a/terraform.tfstate").exists());
+    sandbox.run("history a --workspace prod --all").ok().says("errored.tfstate");
+}
+
+#[test]
+fn a_state_that_no_environment_lists_is_found_and_only_its_plans_need_an_environment() {
+    let sandbox = repository();
+    let with_arguments = "\"app\" {\n  plan_args = [\"-var-file=${environment}.tfvars\"]";
+    sandbox.write(".tfstate-fix.hcl", SETTINGS.replace("\"app\" {", with_arguments));
+    sandbox.write("app/dev.tfstate", state_text(1, "dev", "t.a=dev-a"));
+    initialise(&sandbox, "dev");
+    let warning = "none of the directory's environments";
+    sandbox.run("list app").ok().says("t.a").says(warning);
+    sandbox.run("unlock app").ok().says("is not locked").says(warning);
+    let all = sandbox.run("plan -r . --format json").says(warning);
+    assert_eq!(locations(all), ["app@prod", "app@test", "app/dev.tfstate"]);
+    sandbox.script("cli", "exit 1");
+    sandbox.run("rm t.a --state app --verify -y --cli ./cli").fails("`plan_args` needs an environment");
+}

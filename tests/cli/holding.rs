@@ -165,3 +165,34 @@ fn a_target_names_outputs() {
     assert_eq!(sandbox.run("list --target output.* --where self.sensitive").ok().stdout, "output.pw\n");
     sandbox.run("list --target output.typo").fails("matches no");
 }
+
+#[test]
+fn every_file_below_a_directory_that_is_named_or_begins_like_a_state_is_a_copy_to_search() {
+    let (sandbox, old) = (Sandbox::new(), state_text(1, "l", "t.a=Tr0ub4dor-xyz9"));
+    sandbox.write("value", "Tr0ub4dor-xyz9\n");
+    sandbox.write("a/terraform.tfstate", state_text(2, "l", "t.a=new"));
+    sandbox.write("a/notes.json", r#"{"password": "Tr0ub4dor-xyz9"}"#);
+    let names =
+        ["terraform.tfstate.bak", "terraform.tfstate.backup", "backup.json", ".old/p", "backups/x.tfstate"];
+    for name in names {
+        sandbox.write(&format!("a/{name}"), &old);
+    }
+    let mut packer = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    std::io::Write::write_all(&mut packer, old.as_bytes()).unwrap();
+    sandbox.write("a/2026.tfstate.gz", packer.finish().unwrap());
+    for states in ["a", "-r ."] {
+        let ran = sandbox.run(&format!("list {states} --holding-file value --all-copies")).ok();
+        ran.says("The value is in 6 places").never_says("notes.json").never_says("line break");
+    }
+    sandbox.write("a/terraform.tfstate.zip", b"PK\x03\x04\xff");
+    sandbox
+        .run("list a --holding-file value --all-copies")
+        .fails("terraform.tfstate.zip was not fully searched");
+}
+
+#[test]
+fn several_lines_are_said_to_be_one_value_if_that_is_not_found() {
+    let sandbox = Sandbox::with_state(state_text(1, "l", "t.a=Tr0ub4dor-xyz9"));
+    sandbox.write("value", "Tr0ub4dor-xyz9\nOther-Secret-77\n");
+    sandbox.run("list --holding-file value").ok().says("Its several lines count as one value");
+}

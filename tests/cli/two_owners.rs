@@ -74,7 +74,7 @@ fn equal_ids_alone_are_no_finding() {
             json!({"id": "admin", "arn": "arn:aws:iam::2:role/admin"}),
         ),
         (
-            "t.region",
+            "google_t.region",
             json!({"id": "logs", "project": "p", "region": "a"}),
             json!({"id": "logs", "project": "p", "region": "b"}),
         ),
@@ -140,4 +140,41 @@ fn a_state_that_cannot_be_read_again_is_named_as_not_checked() {
     let sandbox = with_one_vpc();
     let piped = sandbox.pipe("plan a -", sandbox.read("b/terraform.tfstate").as_bytes());
     piped.ok().says("not checked: whether - and a/terraform.tfstate manage the same objects");
+}
+
+#[test]
+fn an_id_counts_only_as_far_as_it_is_known_to_reach() {
+    let (uuid, arn) = ("6c1f0a5e-2b7d-4c58-9d3e-8f1a2b3c4d5e", "arn:aws:ram:r:1:share/s");
+    let (zone, table) = ("Z0123456789ABCDEFGHIJ", "rtb-0123456789abcdef0");
+    let findings = |first: (&str, Value), second: (&str, Value)| {
+        two(&[first], &[second]).run("plan a b --only two-owners --format json").ok().findings().len()
+    };
+    for (address, entry, expected) in [
+        ("aws_vpc_peering_connection_options.a", json!({"id": "pcx-0123456789abcdef0"}), 0),
+        ("aws_securityhub_member.a", json!({"id": "2222", "account_id": "2222"}), 0),
+        ("aws_securityhub_member.a", json!({"id": "2222", "account_id": "2222", "region": "r"}), 1),
+        ("argocd_application.a", json!({"id": "web:argocd", "project": "default"}), 0),
+        ("google_storage_bucket.a", json!({"id": "b", "project": "p"}), 1),
+        ("random_uuid.a", json!({"id": uuid, "result": uuid}), 0),
+        ("aws_route53_record.a", json!({"id": format!("{zone}_www_A"), "zone_id": zone}), 1),
+        ("aws_route.a", json!({"id": format!("r-{table}1080289494"), "route_table_id": table}), 1),
+        ("dns_record.a", json!({"id": "example.com/www", "zone_id": "example.com"}), 0),
+    ] {
+        assert_eq!(findings((address, entry.clone()), (address, entry)), expected, "{address}");
+    }
+    let accepter = |id| ("aws_ram_resource_share_accepter.a", json!({"id": arn, "receiver_account_id": id}));
+    assert_eq!([findings(accepter("2"), accepter("3")), findings(accepter("2"), accepter("2"))], [0, 1]);
+    let policy = |text| ("aws_s3_bucket_policy.a", json!({"id": "b", "bucket": "b", "policy": text}));
+    assert_eq!(findings(policy("x"), policy("y")), 1);
+    assert_eq!(findings(("aws_lb.a", json!({"id": arn})), ("aws_alb.a", json!({"id": arn}))), 1);
+}
+
+#[test]
+fn the_command_pins_the_workspace_of_a_directory_that_has_others() {
+    let sandbox = with_one_vpc();
+    sandbox.run("plan a b").ok().never_says("--workspace");
+    sandbox.write("b/terraform.tfstate.d/blue/terraform.tfstate", state("blue", &[]));
+    for states in ["a b", "-r ."] {
+        sandbox.run(&format!("plan {states}")).ok().says("rm t.imported --state=b --workspace=default");
+    }
 }

@@ -61,3 +61,12 @@ fn a_state_whose_lock_cannot_be_found_is_not_called_free() {
     let ran = sandbox.run(&format!("unlock a c {}/b", backend.server.url()));
     ran.fails("lock_address").says("1 lock held in 2 states. 1 could not be checked.");
 }
+
+#[test]
+fn a_lock_that_cannot_be_looked_for_is_not_called_free_without_locking() {
+    let (backend, sandbox) = with_locks();
+    for flag in ["", "--lock=false"] {
+        let ran = sandbox.run(&format!("unlock {}/a {flag}", backend.server.url()));
+        ran.fails("its lock was not checked").never_says("--lock=false");
+    }
+}

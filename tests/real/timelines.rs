@@ -163,3 +163,19 @@ fn in_azure_snapshots_tell_what_changed_but_not_who_changed_it() {
     assert!(last["earliest_time"].is_string() && last["present"] == true);
     assert_eq!(kinds_holding(&project.sandbox, "--all-workspaces", "terraform_data.a"), ["version"]);
 }
+
+#[test]
+fn below_a_prefix_no_lock_and_no_packed_copy_is_passed_over() {
+    let mut sandbox = Sandbox::new();
+    let (minio, _front) = bucket(&mut sandbox);
+    put(&minio, "a.tfstate", state_text(1, "l", "t.a=a").into());
+    put(&minio, "a.tfstate.tflock", Vec::new());
+    put(&minio, "first.tflock", r#"{"ID": "first-apply", "Who": "ci"}"#.into());
+    sandbox.run(&format!("unlock {BUCKET} --lock=false")).fails("its lock was not checked");
+    let ran = sandbox.run(&format!("unlock {BUCKET} --backend-config use_lockfile=true")).ok();
+    ran.says("--id=first-apply").says("delete the object s3://states/a.tfstate.tflock").says("2 locks held");
+
+    put(&minio, "2026.tfstate.gz", "packed in some way".into());
+    let search = format!("list {BUCKET} --holding-file - --all-copies");
+    sandbox.pipe(&search, b"hunter2-hunter2").fails("2026.tfstate.gz was not fully searched");
+}

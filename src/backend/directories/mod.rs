@@ -208,12 +208,25 @@ impl DirectorySettings {
         let mut arguments = Vec::new();
         for (path, expr) in of_blocks.chain(chosen.map(|(path, block)| (path, &block.plan_args))) {
             let Some(expr) = expr else { continue };
-            let names = [
-                ("directory", path.into()),
-                ("environment", environment.into()),
-                ("workspace", workspace.into()),
-            ];
-            for word in texts(expr, &names)? {
+            let words_for = |environment: Option<&str>| {
+                texts(
+                    expr,
+                    &[
+                        ("directory", path.into()),
+                        ("environment", environment.into()),
+                        ("workspace", workspace.into()),
+                    ],
+                )
+            };
+            let words = words_for(environment);
+            if words.is_err() && environment.is_none() {
+                let listed = self.environment_names();
+                if words_for(Some(listed.first().map_or("any", String::as_str))).is_ok() {
+                    arguments.push(SettingArgument::lacking_environment(expr.at.clone()));
+                    continue;
+                }
+            }
+            for word in words? {
                 arguments.push(SettingArgument::new(self.reaching_its_file(word)?, expr.at.clone())?);
             }
         }

@@ -21,7 +21,7 @@ fn settings(text: &str, folder: &str) -> Result<(DirectorySettings, tempfile::Te
 fn words(text: &str, folder: &str, environment: Option<&str>, workspace: &str) -> Result<Vec<String>> {
     let (settings, _root) = settings(text, folder)?;
     settings.environments()?;
-    Ok(settings.plan_args(environment, workspace)?.into_iter().map(|argument| argument.word).collect())
+    Ok(settings.plan_args(environment, workspace)?.into_iter().filter_map(|argument| argument.word).collect())
 }
 
 #[test]
@@ -55,7 +55,6 @@ fn what_cannot_be_honoured_is_refused_with_its_place_and_without_a_value() {
         (r#""other" { plan_args = ["--"] }"#, "one flag with its value"),
         (r#""other" { plan_args = ["--state=hunter2"] }"#, "cannot have -state"),
         (r#""other" { plan_args = ["-out=hunter2"] }"#, "cannot have -out"),
-        (r#""other" { plan_args = ["-var=a=${environment}"] }"#, "s.hcl:1:"),
         ("\"other\" {\nenvironment \"a.b\" {}\n}", "only letters, digits"),
         (
             "\"other\" {\nenvironment \"a\" {}\nenvironment \"a\" {}\n}",

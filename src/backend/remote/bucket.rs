@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 
-use super::listing::{ListedKey, Listing, is_bookkeeping, is_kept_copy};
+use super::listing::{ListedKey, Listing, is_bookkeeping, is_kept_copy, is_named_like_a_copy};
 use super::net::unless;
 use super::state::RemoteState;
 use super::{Bucket, Driver, Encryption};
@@ -31,6 +31,8 @@ pub struct BucketKind {
     pub may_be_unlisted: fn(&BackendSettings) -> bool,
     /// The setting that is turned on for each state below a prefix, where teams may lock in different ways.
     pub prefix_setting: Option<&'static str>,
+    /// The key of the state that an object locks, if that is a lock file.
+    pub key_locked_by: fn(&str) -> Option<String>,
     pub unsupported_variable: fn(&BackendSettings) -> Result<Option<String>>,
     /// The server, if it is not the cloud's own.
     pub endpoint: fn(&BackendSettings) -> Option<String>,
@@ -102,6 +104,17 @@ impl BucketDriver<'_> {
         Ok(bucket)
     }
 
+    /// The keys below a prefix, as far as the run reaches.
+    fn listing(&self, bucket: &dyn Bucket, prefix: &str) -> Result<Listing> {
+        let mut listing = Listing::of(bucket, prefix, self.reach)?;
+        if self.reach == Reach::Locked {
+            for key in Vec::from_iter(listing.keys.keys().filter_map(|key| (self.kind.key_locked_by)(key))) {
+                listing.keys.entry(key).or_default().is_locked = true;
+            }
+        }
+        Ok(listing)
+    }
+
     fn open_key(&self, settings: &BackendSettings, key: &str, arg: StateArg) -> Result<StateHandle> {
         let (url, identity) = self.kind.names_of(settings, key)?;
         let handle = RemoteState::handle(self.bucket(settings)?.object(key), url, identity, arg);
@@ -150,7 +163,7 @@ impl Driver for BucketDriver<'_> {
         let (before, after) =
             pattern.split_once('\0').context("with `..` in its key, workspaces share one state")?;
         let may_be_unlisted = (self.kind.may_be_unlisted)(settings);
-        let listed = Listing::of(&*bucket, before, self.reach);
+        let listed = self.listing(&*bucket, before);
         let listed = unless(listed, |error| may_be_unlisted && error.code == "AccessDenied")?;
         let Some(Listing { keys, gap }) = listed else {
             let warning = "listing the bucket is denied, so only the default workspace was looked at";
@@ -161,12 +174,11 @@ impl Driver for BucketDriver<'_> {
         let mut names = Vec::from_iter(names.map(str::to_owned));
         names.sort();
         let default = (self.kind.key_of)(settings, "default")?;
-        let is_listed =
-            || Listing::of(&*bucket, &default, self.reach).map(|all| all.keys.contains_key(&default));
+        let is_listed = || self.listing(&*bucket, &default).map(|all| all.keys.contains_key(&default));
         // If the listing is denied, the state is taken, and its own errors show.
         let exists = match self.reach {
             Reach::Present => bucket.get(&default, Some(1))?.is_some(),
-            _ => is_listed().unwrap_or(true),
+            _ => keys.contains_key(&default) || is_listed().unwrap_or(true),
         };
         if exists {
             names.insert(0, "default".into());
@@ -195,13 +207,14 @@ impl Driver for BucketDriver<'_> {
                 arg.workspace.is_none(),
                 "a prefix covers every workspace below it, so it takes no --workspace"
             );
-            let Listing { mut keys, mut gap } = Listing::of(&*self.bucket(&settings)?, &key, self.reach)?;
+            let Listing { mut keys, mut gap } = self.listing(&*self.bucket(&settings)?, &key)?;
             keys.retain(|key, _| !is_bookkeeping(key) || (self.reach == Reach::Backups && is_kept_copy(key)));
             ensure!(!keys.is_empty(), "there is nothing below this prefix");
-            let handle = |(key, ListedKey { size, last_change }): (String, ListedKey)| {
+            let handle = |(key, ListedKey { size, last_change, is_locked }): (String, ListedKey)| {
                 let is_named_as_state = key.ends_with(".tfstate") || key.contains(".tfstateenv:");
-                let is_named_as_copy = key.contains(".tfstate") && is_kept_copy(&key);
-                let may_be_foreign = !is_named_as_state && !is_named_as_copy;
+                let is_named_as_copy = (key.contains(".tfstate") && is_kept_copy(&key))
+                    || (self.reach == Reach::Backups && is_named_like_a_copy(&key));
+                let may_be_foreign = !is_named_as_state && !is_named_as_copy && !is_locked;
                 let handle = StateHandle {
                     size: Some(size),
                     last_change,

@@ -24,6 +24,8 @@ pub struct ListedKey {
     pub size: u64,
     /// The time of its last write or deletion, if that is known.
     pub last_change: Option<Timestamp>,
+    /// A lock file was listed for it. The object itself need not exist.
+    pub is_locked: bool,
 }
 
 impl Listing {
@@ -42,7 +44,7 @@ impl Listing {
         }
         let present = bucket.list(prefix)?.into_iter();
         Ok(Listing {
-            keys: present.map(|(key, size)| (key, ListedKey { size, last_change: None })).collect(),
+            keys: present.map(|(key, size)| (key, ListedKey { size, ..ListedKey::default() })).collect(),
             gap,
         })
     }
@@ -51,6 +53,13 @@ impl Listing {
 /// Whether a key or a URL names a backup, ours or Terraform's, or the file that holds the new text of one of our writes.
 pub fn is_kept_copy(key: &str) -> bool {
     key.ends_with(".backup") || key.ends_with(PATCH_ENDING)
+}
+
+/// Whether a key or a path ends in a name such as `prod.tfstate`, `prod.tfstate.old` or `prod.tfstate.gz`.
+pub fn is_named_like_a_copy(key: &str) -> bool {
+    let name = key.rsplit('/').next().unwrap_or(key);
+    let is_about_a_state = [".lock.info", ".md5", ".sha256", ".sig"].iter().any(|end| name.ends_with(end));
+    name.replace(BACKUP_FOLDER, "").contains(".tfstate") && !is_about_a_state
 }
 
 /// Whether a key is one of the files that this program or Terraform keeps among states.

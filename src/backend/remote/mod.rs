@@ -30,7 +30,7 @@ use claim::Claim;
 pub use driver::Driver;
 pub use drivers::{Drivers, bucket_kind, configured_encryption};
 pub use hcp::narrow_organization;
-pub use listing::is_kept_copy;
+pub use listing::{is_bookkeeping, is_kept_copy, is_named_like_a_copy};
 use net::RequestError;
 pub use shared_object::SharedObject;
 

@@ -112,11 +112,18 @@ impl Backend for RemoteState {
             LockMode::Absent => "none, since the backend is set up without one".into(),
             LockMode::Unstated(_) => "not stated, so a write would be refused".into(),
         };
+        // `--lock=false` is about our own writes, and says nothing of the locks that others hold.
+        let lock_problem = match self.service.lock_mode() {
+            LockMode::Unstated(flags) => Some(format!(
+                "it is not known how this state is locked, so its lock was not checked. Give {flags}"
+            )),
+            _ => None,
+        };
         let Seen { encryption, serial, .. } = self.seen();
         BackendFacts {
             lock_mode: Some(lock_mode),
             lacks_lock: !self.holds_lock(),
-            lock_problem: self.lock_problem(),
+            lock_problem,
             write_warning: None,
             provenance: Provenance { encryption, serial, is_pulled: false },
             abilities: Abilities { peek: Some(self), ..self.service.abilities() },

@@ -13,7 +13,7 @@ use crate::address::AddressPattern;
 use crate::backend::{BackendError, Snapshot, StateHandle, is_kept_copy, location_of, or_empty};
 use crate::base::{ERRORED_FILE, PATCH_ENDING, decode_damaged, quoted};
 use crate::history::{Copies, EveryCopy, SeenCopy, StateCopy};
-use crate::redact::KnownSecrets;
+use crate::redact::{KnownSecrets, unpacked};
 use crate::run::{Pipeline, RunOptions, StateRun, TargetMatch};
 use crate::state::{State, starts_like_a_state};
 use crate::sys;
@@ -204,8 +204,17 @@ impl Search {
         shared: &mut HashSet<Arc<Place>>,
     ) -> Seen {
         let (targets, flags) = &self.targets;
+        let plain = if read.bytes.starts_with(b"\x1f\x8b") { unpacked(&read.bytes) } else { None };
+        let bytes = match &plain {
+            Some((_, false)) => {
+                let reason = "it unpacks to more than is searched. Unpack it, and name that file";
+                return Seen { unsearched: vec![reason.into()], ..Seen::default() };
+            }
+            Some((plain, true)) if !plain.is_empty() => plain,
+            _ => &read.bytes,
+        };
         let in_state = || {
-            let text = State::decode(&read.bytes)?;
+            let text = State::decode(bytes)?;
             let state = State::parse(&text)?;
             for (found, flag) in targets_in(&state, targets).iter().zip(flags) {
                 flag.fetch_or(matches!(found, TargetMatch::Present), Ordering::Relaxed);
@@ -214,7 +223,7 @@ impl Search {
             anyhow::Ok(self.wanted.places(&state, targets, || Viewer::new(&state, evidence, later)))
         };
         let in_text = |error: anyhow::Error| {
-            let mut places = self.wanted.places_in_text(&decode_damaged(&read.bytes));
+            let mut places = self.wanted.places_in_text(&decode_damaged(bytes));
             let is_patch = [name, &handle.location].iter().any(|name| name.ends_with(PATCH_ENDING));
             // The new text of one of our writes is no state, and is not damaged.
             if is_patch && matches!(self.wanted, Wanted::Secrets) {
@@ -226,7 +235,7 @@ impl Search {
             }
             places
         };
-        let is_empty = read.bytes.trim_ascii().is_empty();
+        let is_empty = bytes.trim_ascii().is_empty();
         let Places { found, unsearched } =
             if is_empty { Places::default() } else { in_state().unwrap_or_else(in_text) };
         let share = |place: Place| {
@@ -234,13 +243,14 @@ impl Search {
             shared.insert(place.clone());
             place
         };
-        let is_foreign = !starts_like_a_state(&read.bytes[..read.bytes.len().min(4096)]);
+        let is_foreign = !starts_like_a_state(&bytes[..bytes.len().min(4096)]);
         Seen { places: found.into_iter().map(share).collect(), unsearched, is_foreign }
     }
 }
 
 fn is_backup(handle: &StateHandle) -> bool {
-    is_kept_copy(&handle.location) || handle.location.ends_with(ERRORED_FILE)
+    let is_former_state = handle.workdir.is_none() && handle.unused_file.is_some();
+    is_former_state || is_kept_copy(&handle.location) || handle.location.ends_with(ERRORED_FILE)
 }
 
 /// The name that a state would have as the copy of another.

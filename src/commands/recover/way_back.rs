@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, ensure};
 
 use crate::base::some_of;
-use crate::history::{Copies, Entry, StateCopy, Survey, hidden_by};
+use crate::history::{Copies, CopyKind, Entry, StateCopy, Survey, hidden_by};
 use crate::model::{Objection, ObjectionKind, Proposal, Rewind};
 use crate::redact::compare;
 use crate::run::Loaded;
@@ -57,8 +57,12 @@ impl WayBack {
         Ok(())
     }
 
-    /// Objects to the choice of a copy, if one that may be newer cannot be read.
+    /// Objects to the choice of a copy, if it may be another state's, or if one that may be newer cannot be read.
     pub fn doubt_choice(&mut self, copies: &Copies, survey: &Survey, chosen: Option<&StateCopy>) {
+        if let (Some(CopyKind::Errored), Some(doubt)) = (chosen.map(|copy| copy.kind), &copies.errored_doubt)
+        {
+            self.objections.push(Objection::new(ObjectionKind::OtherLineage, doubt.clone()));
+        }
         let unread = survey
             .unread_since(chosen)
             .map(|(copy, why)| format!("the copy {} cannot be read ({why})", copy.id));

@@ -9,6 +9,7 @@ use regex::Regex;
 use crate::backend::{Place, StateHandle, or_empty};
 use crate::base::{ERRORED_FILE, decode, pattern};
 use crate::run::{Batch, Job, StateRun, Ui, has_configuration};
+use crate::state::lineage_in;
 use crate::sys::real_path;
 
 /// A state of a run that searches.
@@ -93,9 +94,7 @@ impl Candidate<'_> {
             || file.strip_prefix(root).is_ok_and(|below| WORD.is_match(&below.to_string_lossy()))
     }
 
-    /// The state is not parsed, since a damaged or an encrypted one has a lineage too.
     fn lineage(&self) -> Lineage {
-        static MEMBER: LazyLock<Regex> = LazyLock::new(|| pattern(r#""lineage"\s*:\s*"([^"]+)""#));
         let Some(handle) = self.handle() else { return Lineage::Unreadable };
         // A pipe can be read only once.
         if handle.is_stream() {
@@ -103,8 +102,8 @@ impl Candidate<'_> {
         }
         let Ok(snapshot) = or_empty(handle.backend.read()) else { return Lineage::Unreadable };
         let Ok(text) = decode(&snapshot.bytes) else { return Lineage::Unreadable };
-        match MEMBER.captures(&text) {
-            Some(found) => Lineage::Known(found[1].into()),
+        match lineage_in(&text) {
+            Some(found) => Lineage::Known(found.into()),
             None if text.trim_end().ends_with('}') || (text.is_empty() && handle.file().is_none()) => {
                 Lineage::Absent
             }

@@ -1,5 +1,6 @@
 //! Finding the states below directories, for `--recursive` and for a session.
 
+use std::collections::HashSet;
 use std::path::Path;
 
 use anyhow::{Result, anyhow, bail, ensure};
@@ -7,7 +8,7 @@ use anyhow::{Result, anyhow, bail, ensure};
 use super::Pipeline;
 use super::find::{failed, without_repeats};
 use super::originals::{Candidate, Role, roles};
-use crate::backend::{Reach, StateArg, StateResolver, Workspaces};
+use crate::backend::{Place, Reach, StateArg, StateResolver, Workspaces, location_of, loose_copies_below};
 use crate::base::some_of;
 use crate::run::{Goal, StateRun};
 
@@ -51,6 +52,23 @@ impl Pipeline<'_> {
         }
         let states = self.without_copies(candidates)?;
         self.checked(without_repeats(states.into_iter()))
+    }
+
+    /// Adds the files below the folders among `args` that may be copies of states, unless `states` has them already.
+    pub fn add_loose_copies(&self, args: &[StateArg], states: &mut Vec<StateRun>) {
+        let mut files = Vec::new();
+        for found in args.iter().filter_map(|arg| arg.place.folder()).flat_map(loose_copies_below) {
+            match found {
+                Ok(file) => files.push(StateArg { place: Place::Path(file), ..StateArg::default() }),
+                Err((folder, error)) => states.push(failed(location_of(&folder), &error.into())),
+            }
+        }
+        let handles = states.iter().flat_map(|state| &state.handle);
+        let mut known = HashSet::<_>::from_iter(handles.map(|handle| handle.identity.clone()));
+        let found = self.resolve_each(&files, |_| Workspaces::One).into_iter().flatten();
+        states.extend(
+            found.filter(|state| state.handle.iter().all(|handle| known.insert(handle.identity.clone()))),
+        );
     }
 
     /// The states of each argument. A directory gives all its workspaces, unless the flags choose. A write must be

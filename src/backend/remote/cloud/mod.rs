@@ -32,6 +32,7 @@ pub static S3: BucketKind = BucketKind {
     // A team that uses no workspaces may have no right to list them.
     may_be_unlisted: |settings| workspace_prefix(settings) == USUAL_PREFIX,
     prefix_setting: Some(s3::FOUND_BY_PREFIX),
+    key_locked_by: |key| key.strip_suffix(".tflock").map(Into::into),
     unsupported_variable: |_| Ok(None),
     endpoint: |settings| aws::endpoint(settings, "s3").or_else(|| variable("AWS_ENDPOINT_URL")),
     encryption: s3::configured_encryption,
@@ -51,6 +52,7 @@ pub static AZURERM: BucketKind = BucketKind {
     setting_for_key: |key| ("key", key),
     may_be_unlisted: |_| false,
     prefix_setting: None,
+    key_locked_by: |_| None,
     unsupported_variable: azure::unsupported_variable,
     endpoint: |settings| settings.text("blob_endpoint"),
     encryption: |_| Encryption::default(),
@@ -70,6 +72,7 @@ pub static GCS: BucketKind = BucketKind {
     setting_for_key: |key| ("prefix", key.rsplit_once('/').map_or("", |(prefix, _)| prefix)),
     may_be_unlisted: |_| false,
     prefix_setting: None,
+    key_locked_by: |key| Some(format!("{}.tfstate", key.strip_suffix(".tflock")?)),
     unsupported_variable: |_| Ok(gcs::unsupported_variable()),
     endpoint: gcs::endpoint,
     encryption: gcs::configured_encryption,

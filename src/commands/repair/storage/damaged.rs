@@ -92,6 +92,9 @@ pub fn repair(fault: &Fault, loaded: &mut Loaded, consent: &Consent) -> Result<O
         count(copy.summary.resources, "resource")
     );
     let mut fault = Fault::new(fault.check, because, NEXT);
+    if let (CopyKind::Errored, Some(doubt)) = (copy.copy.kind, &copies.errored_doubt) {
+        fault.because += &format!(". But {doubt}");
+    }
     let rewind = Rewind {
         is_whole: salvaged.is_none(),
         is_named: true,

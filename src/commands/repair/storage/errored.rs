@@ -11,28 +11,26 @@ use super::merging::merge;
 use crate::backend::location_of;
 use crate::base::{Limit, sha256, shell_line};
 use crate::commands::recover::WayBack;
-use crate::history::errored_file;
+use crate::history::ErroredFile;
 use crate::migration::StorageCheck;
-use crate::model::{Consent, Rewind, RewindSource};
+use crate::model::{Consent, Objection, ObjectionKind, Rewind, RewindSource};
 use crate::redact::{Hidden, KnownSecrets, compare};
 use crate::run::{Loaded, NamedCopy};
 use crate::state::{Instance, Merge, MergeRule, Movements, State, Work};
 use crate::sys;
 
-fn read(loaded: &Loaded) -> Result<Option<NamedCopy>> {
-    let read = |file: std::path::PathBuf| {
-        let (name, stored) = (location_of(&file), sys::read(&file, Limit::MERGED)?);
-        let plain = loaded.handle.decode(stored.into()).with_context(|| name.clone())?;
-        NamedCopy::of(name, plain.bytes)
-    };
-    errored_file(loaded.handle).map(read).transpose()
+fn read(loaded: &Loaded, file: &Path) -> Result<NamedCopy> {
+    let (name, stored) = (location_of(file), sys::read(file, Limit::MERGED)?);
+    let plain = loaded.handle.decode(stored.into()).with_context(|| name.clone())?;
+    NamedCopy::of(name, plain.bytes)
 }
 
 /// The fault of a file that has work which the stored state lacks. A push does not delete the file, so it may have none.
 pub fn find(loaded: &mut Loaded, stored: &State) -> Option<Fault> {
+    let ErroredFile { path, doubt } = ErroredFile::of(loaded.handle)?;
     let found =
-        read(loaded).map_err(|error| format!("an apply could not save its state, and left {error:#}"));
-    let NamedCopy { name, text } = found.map_err(|warning| loaded.warnings.push(warning)).ok()??;
+        read(loaded, &path).map_err(|error| format!("an apply could not save its state, and left {error:#}"));
+    let NamedCopy { name, text } = found.map_err(|warning| loaded.warnings.push(warning)).ok()?;
     if let Err(error) = Work::Merge.check(stored) {
         loaded.warnings.push(format!("an apply could not save its state, and left {name}, but {error:#}"));
         return None;
@@ -59,8 +57,10 @@ pub fn find(loaded: &mut Loaded, stored: &State) -> Option<Fault> {
         return None;
     }
     let because = format!(
-        "{name} {relation} (its serial is {}, and the stored one is {})",
-        errored.serial, stored.serial
+        "{name} {relation} (its serial is {}, and the stored one is {}){}",
+        errored.serial,
+        stored.serial,
+        String::from_iter(doubt.map(|doubt| format!(". But {doubt}")))
     );
     let next = "Run `terraform plan`. Then delete the file, which holds secrets. Also delete it if you have dealt with it already.";
     let commands = vec![removal(Path::new(&name))];
@@ -68,7 +68,8 @@ pub fn find(loaded: &mut Loaded, stored: &State) -> Option<Fault> {
 }
 
 pub fn repair(fault: &Fault, loaded: &mut Loaded, stored: &State, consent: &Consent) -> Result<Fault> {
-    let NamedCopy { name, text } = read(loaded)?.context("errored.tfstate has gone")?;
+    let ErroredFile { path, doubt } = ErroredFile::of(loaded.handle).context("errored.tfstate has gone")?;
+    let NamedCopy { name, text } = read(loaded, &path)?;
     let errored = State::parse(&text)?;
     *loaded.secrets = loaded.secrets.and(&KnownSecrets::of(&errored));
     let because = format!("{}. The diff shows what `errored` changes in `stored`", fault.because);
@@ -106,6 +107,7 @@ pub fn repair(fault: &Fault, loaded: &mut Loaded, stored: &State, consent: &Cons
     let journal = loaded.history().and_then(|history| history.journal()).unwrap_or_default();
     let later_writes = journal.entries.into_iter().map(|entry| entry.id).collect();
     let rewind = Rewind { later_writes, is_named: true, ..Rewind::new(name, RewindSource::Repair) };
-    let way = WayBack::new(if is_all_errored { text.clone() } else { merged }, rewind);
+    let mut way = WayBack::new(if is_all_errored { text.clone() } else { merged }, rewind);
+    way.objections.extend(doubt.map(|doubt| Objection::new(ObjectionKind::OtherLineage, doubt)));
     Ok(Fault { way: Some(WayBack { highest_serial: errored.serial, ..way }), ..fault })
 }

@@ -202,6 +202,11 @@ impl Locks for S3Object {
         self.table()?.map_or(Ok(()), |table| table.break_lock(holder))?;
         self.unlock_file(holder)
     }
+
+    fn unreadable_lock_file(&self) -> Option<String> {
+        let file = self.s3.get(&self.lock_key(), None).ok()??;
+        LockInfo::parse(&file.bytes).is_none().then(|| format!("s3://{}/{}", self.s3.bucket, self.lock_key()))
+    }
 }
 
 impl Digests for S3Object {
