@@ -196,3 +196,15 @@ fn several_lines_are_said_to_be_one_value_if_that_is_not_found() {
     sandbox.write("value", "Tr0ub4dor-xyz9\nOther-Secret-77\n");
     sandbox.run("list --holding-file value").ok().says("Its several lines count as one value");
 }
+
+#[test]
+fn a_backup_below_the_directory_is_listed_once_as_the_copy_of_its_state() {
+    let sandbox = Sandbox::with_state(state_text(1, "l", "t.a=Tr0ub4dor-xyz9 t.b=b"));
+    sandbox.write("value", "Tr0ub4dor-xyz9");
+    let flag = format!("--backup-dir {}", sandbox.path("kept").display());
+    sandbox.run(&format!("rm t.a -y {flag}")).ok();
+    sandbox
+        .run(&format!("list --holding-file value --all-copies {flag}"))
+        .ok()
+        .says("The value is in 1 place");
+}

@@ -1,6 +1,7 @@
 //! The search for secrets, or for one value, in states and in their copies.
 
 use std::collections::HashSet;
+use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -98,8 +99,9 @@ impl Search {
         let (mut backups, states): (Vec<_>, Vec<_>) =
             states.into_iter().partition(|state| state.handle.as_ref().is_some_and(is_backup));
         let mut all = search(states);
-        let known =
-            HashSet::<String>::from_iter(all.iter_mut().flat_map(|state| std::mem::take(&mut state.files)));
+        let known = HashSet::<String>::from_iter(
+            all.iter_mut().flat_map(|state| std::mem::take(&mut state.files)).map(real_name),
+        );
         backups.retain(|backup| !backup.handle.iter().any(|handle| known.contains(&file_or_url(handle))));
         all.extend(search(backups));
         all.retain(|state| {
@@ -255,5 +257,10 @@ fn is_backup(handle: &StateHandle) -> bool {
 
 /// The name that a state would have as the copy of another.
 fn file_or_url(handle: &StateHandle) -> String {
-    handle.file().map_or(handle.location.clone(), |file| location_of(&sys::from_here(file)))
+    handle.file().map_or(handle.location.clone(), location_of)
+}
+
+/// The one spelling of a file's path. A URL stays as it is.
+fn real_name(name: String) -> String {
+    sys::real_path(Path::new(&name)).map_or(name, |file| location_of(&file))
 }
