@@ -76,14 +76,12 @@ impl<'a> Environments<'a> {
             {
                 return self.open(name, settings).map(Some);
             }
-            if let Some((name, _)) =
-                self.all.first().filter(|_| self.recorded.is_none() && arg.config.is_empty())
-            {
+            if !self.all.is_empty() && self.recorded.is_none() && arg.config.is_empty() {
                 bail!(
                     "this directory has the environments {}, and is initialised for none. Name one, as in {}, or take \
                      all with --recursive",
                     some_of(self.names()),
-                    example(arg, name)
+                    example(arg)
                 );
             }
             return Ok(None);
@@ -119,12 +117,12 @@ impl<'a> Environments<'a> {
 
     /// What the user should know of a directory that is taken as it is, although it has environments.
     pub fn warning_for_none(&self, arg: &StateArg) -> Option<String> {
-        let (first, _) = self.all.first()?;
+        self.all.first()?;
         Some(format!(
             "these backend settings are those of none of the directory's environments ({}), so no environment's \
              `plan_args` apply. To reach one, name it, as in {}",
             some_of(self.names()),
-            example(arg, first)
+            example(arg)
         ))
     }
 
@@ -164,8 +162,9 @@ fn overridden(settings: &BackendSettings, arg: &StateArg) -> Option<String> {
     given.first_difference(&settings.config)
 }
 
-fn example(arg: &StateArg, name: &str) -> String {
-    shell_word(&StateArg { environment: Some(name.into()), ..arg.clone() }.argument())
+/// How to name an environment. It chooses none, since a wrong one that is copied would reach another state.
+fn example(arg: &StateArg) -> String {
+    shell_word(&StateArg { environment: Some("NAME".into()), ..arg.clone() }.argument())
 }
 
 /// Settings in the form in which `init` records them. `other` is the record of another environment, of which no value stays.

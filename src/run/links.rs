@@ -73,7 +73,7 @@ impl Directory {
 /// One way in which a directory reads another state.
 pub enum Link {
     /// A `terraform_remote_state`, with the state that it reads, if that is known.
-    Data(RemoteState, Option<StateName>),
+    Data(Box<RemoteState>, Option<StateName>),
     Dependency(Dependency),
 }
 
@@ -118,7 +118,7 @@ fn data_links(handle: &StateHandle, state: Option<&State>) -> Vec<Link> {
     for data in values.remote_states() {
         let stored = state.filter(|_| name(&data).is_none()).map(|state| as_stored(&data, state));
         let all = stored.filter(|stored| !stored.is_empty()).unwrap_or(vec![data]);
-        links.extend(all.into_iter().map(|data| Link::Data(data.clone(), name(&data))));
+        links.extend(all.into_iter().map(|data| Link::Data(data.clone().into(), name(&data))));
     }
     links
 }

@@ -74,7 +74,7 @@ fn a_search_takes_each_environment_once_whatever_init_has_recorded() {
 #[test]
 fn a_directory_alone_means_the_environment_for_which_it_is_initialised() {
     let sandbox = repository();
-    sandbox.refuses("plan app", "is initialised for none. Name one, as in 'app@prod'");
+    sandbox.refuses("plan app", "is initialised for none. Name one, as in 'app@NAME'");
     initialise(&sandbox, "test");
     assert_eq!(locations(sandbox.run("plan app --format json")), ["app@test"]);
     sandbox.refuses("mv -y t.a t.c --state app@prod --to-state app", "another environment than test");

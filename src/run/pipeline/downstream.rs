@@ -248,7 +248,7 @@ impl Pipeline<'_> {
         for (link, source) in &reader.links {
             let state = source.map(|source| &states[downstream.sources[source].index]);
             match (link, state) {
-                (Link::Data(data, _), None) => upstream.remote_states.push((data.clone(), None)),
+                (Link::Data(data, _), None) => upstream.remote_states.push(((**data).clone(), None)),
                 (Link::Data(data, _), Some(state)) => {
                     if !written.contains(source) {
                         written.push(*source);
@@ -256,7 +256,7 @@ impl Pipeline<'_> {
                     }
                     upstream
                         .remote_states
-                        .push((data.clone(), written.iter().position(|known| known == source)));
+                        .push(((**data).clone(), written.iter().position(|known| known == source)));
                 }
                 (Link::Dependency(dependency), Some(state)) => {
                     let module =

@@ -101,7 +101,10 @@ impl Pipeline<'_> {
         };
         let Judged { trial, rejections, secrets, .. } = match judged {
             Ok(judged) => judged,
-            Err(error) => return Ok(state.warn(untold(format!("{error:#}")))),
+            Err(error) => {
+                state.warn(untold(format!("{error:#}")));
+                return Ok(());
+            }
         };
         let reasons =
             secrets.mask_keys(&proof::list(rejections.iter().map(|each| each.why.clone()).collect()));

@@ -141,7 +141,16 @@ impl ErrorExplainer<'_, '_> {
             } else {
                 ""
             };
-            return Some((ErrorCause::NotState, format!("This directory needs `{program} init`.{when}")));
+            let has_environments = self.examination.sources.handle.arg.environment.is_some();
+            let how = if has_environments {
+                ", with the -backend-config of any one of its environments"
+            } else {
+                ""
+            };
+            return Some((
+                ErrorCause::NotState,
+                format!("This directory needs `{program} init`{how}.{when}"),
+            ));
         }
         if let Some(writer) = newer_writer(error) {
             let why = format!(

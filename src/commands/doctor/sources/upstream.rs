@@ -240,9 +240,8 @@ impl Upstreams<'_> {
             let Link::Dependency(dependency) = link else { continue };
             let Some((named, mut now)) = self.of_dependency(dependency) else { continue };
             let mut stand_ins = dependency.mock_outputs.as_object().cloned().unwrap_or_default();
-            [&mut now, &mut stand_ins]
-                .into_iter()
-                .for_each(|all| all.retain(|name, _| dependency.reads(name)));
+            now.retain(|name, _| dependency.reads(name));
+            stand_ins.retain(|name, _| dependency.reads(name));
             found.push(UpstreamOutputs {
                 link: link.name(),
                 history: named.history(),

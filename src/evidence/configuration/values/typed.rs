@@ -174,7 +174,8 @@ impl Typed {
     /// The value and the type as a state stores them, or why they are not known.
     pub fn stored(mut self) -> Result<(Value, Value), String> {
         wholly_known(&self.value).map_err(|reason| reason.to_string())?;
-        if !self.value.is_null() && !(is_whole(&self.kind) && fits(&self.value, &self.kind)) {
+        let has_type = is_whole(&self.kind) && fits(&self.value, &self.kind);
+        if !has_type && !self.value.is_null() {
             return Err("its type cannot be told without the provider's schema, or without Terraform".into());
         }
         self.value.sort_all_objects();
