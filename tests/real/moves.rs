@@ -231,7 +231,7 @@ fn a_file_of_tfmigrate_passes_its_plan_check_or_writes_nothing() {
     sandbox.run("run m.hcl --dry-run").ok().says("which `force` allows");
     sandbox.write("two/more.tf", "variable \"needed\" {}\n");
     sandbox.refuses("run -y m.hcl", "the plan of the new state fails");
-    sandbox.write("two/more.tf", "output \"new\" {\n  value = 1\n}\n");
+    sandbox.write("two/more.tf", "output \"new\" {\n  value = md5(\"only Terraform can tell\")\n}\n");
     file("terraform_data.b", "");
     sandbox.refuses("run -y m.hcl", "output.new");
     sandbox.write("two/more.tf", "");

@@ -69,11 +69,12 @@ fn the_workflow_keeps_one_comment_and_applies_the_reviewed_plan() {
         comments[1]["body"].as_str().unwrap().to_owned()
     };
 
-    assert!(job(&sandbox, "plan", "one") && comment().contains("5 findings in 2 states"));
+    // The demo has the cluster and the pool of the second state too, which gives two of these.
+    assert!(job(&sandbox, "plan", "one") && comment().contains("7 findings in 2 states"));
     sandbox.write(".tfstate-fix.hcl", "not hcl");
     assert!(!job(&sandbox, "plan", "two") && comment().contains("failed"));
     sandbox.write(".tfstate-fix.hcl", "ignore {\naddress = \"*\"\nstate = \"second\"\nreason = \"r\"\n}");
-    assert!(job(&sandbox, "plan", "three") && comment().contains("1 ignored"));
+    assert!(job(&sandbox, "plan", "three") && comment().contains("3 ignored"));
 
     assert!(!job(&sandbox, "apply", "two"));
     assert_eq!(sandbox.read(STATE), fixture("demo/terraform.tfstate"));

@@ -120,6 +120,12 @@ fn a_reader_in_the_repository_is_planned_and_doctor_names_the_state_upstream() {
     sandbox
         .refuses("rm output.vpc --state net --verify -y", "app reads outputs of this state")
         .says("It is read by app (data.terraform_remote_state.net)");
+    // Another state that fails its own proof does not spare this one the plan of its reader.
+    sandbox.write("broken/main.tf", "not a configuration");
+    sandbox.write("broken/terraform.tfstate", with_lineage(&sandbox.read("net/terraform.tfstate"), "other"));
+    sandbox
+        .refuses("rm output.vpc --state broken --state net --verify -y", "app reads outputs of this state");
+    sandbox.shell("rm -r broken").ok();
     sandbox.run("rm output.spare --state net --dry-run").ok().never_says("read by");
     sandbox.run("rm output.vpc --state net -y").ok();
     sandbox

@@ -42,8 +42,11 @@ impl Pipeline<'_> {
         for reader in &proofs.downstream.readers {
             let has_patch = matches!(reader.state, ReaderState::OfRun(index) if states[index].is_pending());
             let mut sources = proofs.downstream.sources_of(reader);
-            sources.retain(|index| due.contains(index));
-            if !has_patch && failures.is_empty() && !sources.is_empty() {
+            // In a group, one failure stops every write.
+            let has_failed =
+                |index: &usize| failures.iter().any(|(failed, _)| failed == index || changes.group.is_some());
+            sources.retain(|index| due.contains(index) && !has_failed(index));
+            if !has_patch && !sources.is_empty() {
                 let judged = self.judge_reader(&proofs, reader, states);
                 for index in sources {
                     failures.extend(
