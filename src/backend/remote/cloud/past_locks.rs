@@ -95,7 +95,7 @@ mod tests {
         let (version, month) = (Version { time: Some(before(0)), ..Version::default() }, 30 * 86_400);
         for (taken, created, is_named) in [(45, 50, true), (45, month, false), (month, 50, false)] {
             let span = LockSpan { id: "1".into(), taken: before(taken), released: Some(before(-1)) };
-            let lock = format!(r#"{{"ID":"1","Who":"ann","Created":"{}"}}"#, before(created));
+            let lock = format!(r#"{{"ID":"1","Who":"job1","Created":"{}"}}"#, before(created));
             let found = writers(&[span], &[&version], |_| Ok(Some(lock.clone().into()))).unwrap();
             assert_eq!(found[0].is_some(), is_named);
         }
@@ -104,9 +104,9 @@ mod tests {
     #[test]
     fn only_a_write_strictly_within_one_lock_that_can_write_and_was_not_stuck_has_a_writer() {
         let at = |second| Timestamp::from_second(second).unwrap();
-        let spans = [("ann Apply", 10, Some(20)), ("bob Plan", 30, Some(40)), ("cy Apply", 40, Some(50))]
+        let spans = [("job1 Apply", 10, Some(20)), ("job2 Plan", 30, Some(40)), ("job3 Apply", 40, Some(50))]
             .into_iter()
-            .chain([("dee Apply", 60, Some(200)), ("eve Apply", 210, Some(400)), ("flo Apply", 500, None)])
+            .chain([("job4 Apply", 60, Some(200)), ("job5 Apply", 210, Some(400)), ("flo Apply", 500, None)])
             .map(|(id, taken, end)| LockSpan { id: id.into(), taken: at(taken), released: end.map(at) });
         let versions = [5, 10, 11, 19, 20, 25, 35, 40, 45, 65, 199, 220, 510]
             .map(|second| Version { time: Some(at(second)), ..Version::default() });
@@ -119,6 +119,6 @@ mod tests {
         let found = writers(&Vec::from_iter(spans), &versions.each_ref(), read).unwrap();
         let names =
             Vec::from_iter(found.iter().map(|writer| writer.as_ref().map_or("?", |writer| &writer.who)));
-        assert_eq!((&*names.join(" "), reads.get()), ("? ? ann ann ? ? ? ? cy dee dee ? ?", 4));
+        assert_eq!((&*names.join(" "), reads.get()), ("? ? job1 job1 ? ? ? ? job3 job4 job4 ? ?", 4));
     }
 }

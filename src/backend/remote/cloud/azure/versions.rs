@@ -122,16 +122,16 @@ mod tests {
 
     #[test]
     fn only_a_version_with_new_content_is_a_write_and_only_its_own_lock_names_the_writer() {
-        // Ann applies, Bob plans, someone uploads a file, and Ann's version is copied back. Then the blob is deleted.
+        // One job applies, another plans, someone uploads a file, and the first version is copied back. Then the blob is deleted.
         let steps = [
             ("A", ""),
-            ("A", "ann"),
-            ("B", "ann"),
+            ("A", "job1"),
+            ("B", "job1"),
             ("B", ""),
-            ("B", "bob"),
+            ("B", "job2"),
             ("B", ""),
             ("C", ""),
-            ("B", "ann"),
+            ("B", "job1"),
         ];
         let blob = |(second, (content, who)): (usize, &(&str, &str))| {
             let lock = base64(
@@ -151,7 +151,7 @@ mod tests {
         let versions = in_order(steps.iter().enumerate().map(blob).collect());
         assert_eq!(
             Vec::<String>::from_iter(versions.iter().rev().map(shown)).join(" "),
-            "- - ann - - - ? ? deleted"
+            "- - job1 - - - ? ? deleted"
         );
     }
 }
