@@ -106,7 +106,7 @@ mod tests {
         let at = |second| Timestamp::from_second(second).unwrap();
         let spans = [("job1 Apply", 10, Some(20)), ("job2 Plan", 30, Some(40)), ("job3 Apply", 40, Some(50))]
             .into_iter()
-            .chain([("job4 Apply", 60, Some(200)), ("job5 Apply", 210, Some(400)), ("flo Apply", 500, None)])
+            .chain([("job4 Apply", 60, Some(200)), ("job5 Apply", 210, Some(400)), ("job6 Apply", 500, None)])
             .map(|(id, taken, end)| LockSpan { id: id.into(), taken: at(taken), released: end.map(at) });
         let versions = [5, 10, 11, 19, 20, 25, 35, 40, 45, 65, 199, 220, 510]
             .map(|second| Version { time: Some(at(second)), ..Version::default() });
