@@ -79,7 +79,7 @@ impl Config {
         Some(to_text(&self.0.remove(name)?).ok()?.into_owned())
     }
 
-    fn filtered(&self, keep: impl Fn(&str, &Value) -> bool) -> Config {
+    pub(super) fn filtered(&self, keep: impl Fn(&str, &Value) -> bool) -> Config {
         let mut config = self.clone();
         config.0.retain(|name, value| keep(name, value));
         config
@@ -104,6 +104,19 @@ impl Config {
     /// The settings that may be stored or printed.
     pub fn without_secrets(&self) -> Config {
         self.filtered(|name, value| !is_secret(name, value))
+    }
+
+    /// Puts the settings into `object`, each part of a dotted name one level deeper.
+    pub fn nest_into(&self, object: &mut Value) {
+        for (name, value) in &self.0 {
+            let place = name.split('.').fold(&mut *object, |holder, part| {
+                if !holder.is_object() {
+                    *holder = serde_json::json!({});
+                }
+                &mut holder[part]
+            });
+            *place = value.clone();
+        }
     }
 
     /// The settings as `flag=KEY=VALUE`, without the secrets.

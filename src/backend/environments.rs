@@ -7,11 +7,11 @@ use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Value, json};
 
 use super::config::is_secret;
-use super::declared::{STATE_STORE, declared, read_record, recorded};
+use super::declared::{STATE_STORE, declared, is_unit, read_record, recorded};
 use super::directories::ListedEnvironment;
 use super::settings::BackendSettings;
 use super::{Config, StateArg, StateName};
-use crate::base::{TERRAGRUNT_FILE, quoted, shell_word, some_of, suggestion};
+use crate::base::{quoted, shell_word, some_of, suggestion};
 use crate::terraform::{Environment, data_folder};
 
 /// The environment that an argument means.
@@ -146,7 +146,7 @@ impl<'a> Environments<'a> {
 
 /// The `backend` block of a directory, if `-backend-config` completes it and nothing else can.
 fn backend_block(folder: &Path) -> Result<BackendSettings> {
-    ensure!(!folder.join(TERRAGRUNT_FILE).exists(), "Terragrunt sets its backend");
+    ensure!(!is_unit(folder), "Terragrunt sets its backend");
     let block = declared(folder)?.filter(|block| !["cloud", STATE_STORE].contains(&block.kind.as_str()));
     let block = block.context("it has no `backend` block")?;
     match &block.computed {
@@ -174,15 +174,7 @@ fn as_recorded(config: &Config, other: &Value) -> Value {
     for (name, _) in other.as_object().into_iter().flatten().filter(|(_, value)| **value == json!([])) {
         recorded[name] = json!([]);
     }
-    for (name, value) in &config.0 {
-        let place = name.split('.').fold(&mut recorded, |holder, part| {
-            if !holder.is_object() {
-                *holder = json!({});
-            }
-            &mut holder[part]
-        });
-        *place = value.clone();
-    }
+    config.nest_into(&mut recorded);
     recorded
 }
 

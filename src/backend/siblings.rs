@@ -4,9 +4,9 @@ use std::path::Path;
 
 use anyhow::{Result, anyhow};
 
-use super::declared::{declared, has_state};
+use super::declared::{declared, has_state, is_unit};
 use super::{Place, StateArg, StateHandle};
-use crate::base::{TERRAGRUNT_FILE, folder_of};
+use crate::base::folder_of;
 use crate::terraform::data_folder;
 
 impl StateHandle {
@@ -31,7 +31,7 @@ impl StateHandle {
                 .is_ok_and(|other| other.workdir.iter().all(|its| its.workspace == workdir.workspace))
         };
         let look = || {
-            if self.settings.is_some() && !workdir.folder.join(TERRAGRUNT_FILE).exists() {
+            if self.settings.is_some() && !is_unit(&workdir.folder) {
                 self.states_of(&workdir.folder, workdir.environment_name()).iter().any(is_other)
             } else {
                 // A listing may take runs of the CLI or Terragrunt. This file shows that a workspace was selected.

@@ -131,11 +131,7 @@ pub fn reading_arguments(handle: &StateHandle, folder: &Path) -> Option<Value> {
     }
     let (settings, _) = settings_of(handle)?;
     let mut config = json!({});
-    for (name, value) in
-        settings.config.without_secrets().0.into_iter().filter(|(name, _)| !is_among(FOR_WRITING, name))
-    {
-        *name.split('.').fold(&mut config, |holder, part| &mut holder[part]) = value;
-    }
+    settings.config.without_secrets().filtered(|name, _| !is_among(FOR_WRITING, name)).nest_into(&mut config);
     if settings.is_hosted() {
         config["workspaces"] = json!({"name": hosted_workspace(settings, workspace)});
         return Some(json!({"backend": "remote", "config": config}));

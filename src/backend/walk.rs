@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use walkdir::{DirEntry, WalkDir};
 
 use super::Reach;
-use super::declared::{declared, has_state};
+use super::declared::{declared, has_state, is_unit};
 use super::workspaces::has_copy_beside;
 use crate::base::{Limit, STATE_FILE, TERRAGRUNT_FILE, WORKSPACE_FOLDER};
 use crate::sys;
@@ -62,7 +62,7 @@ pub fn states_below(
     };
     let found: Vec<PathBuf> = entries(root, depth).filter(is_state).map(DirEntry::into_path).collect();
     // A terragrunt.hcl with others below it and no module of its own is the one that they include.
-    let units: Vec<&PathBuf> = found.iter().filter(|path| path.join(TERRAGRUNT_FILE).exists()).collect();
+    let units: Vec<&PathBuf> = found.iter().filter(|path| is_unit(path)).collect();
     let is_parent = |path: &PathBuf| {
         units.contains(&path)
             && units.iter().any(|unit| *unit != path && unit.starts_with(path))

@@ -9,8 +9,8 @@ use wildmatch::WildMatch;
 
 use super::state_arg::is_environment_name;
 use super::walk::folders_below;
-use super::{Config, location_of};
-use crate::base::{TERRAGRUNT_FILE, portable_text, quoted};
+use super::{Config, is_unit, location_of};
+use crate::base::{portable_text, quoted};
 use crate::hcl::{Expr, Fields, Position, Scope, Vocabulary};
 use crate::sys::real_path;
 use crate::terraform::{SettingArgument, Workdir};
@@ -236,7 +236,7 @@ impl DirectorySettings {
     /// An argument that finds its file from the directory also where Terragrunt plans in its cache.
     fn reaching_its_file(&self, word: String) -> Result<String> {
         Ok(match word.trim_start_matches('-').strip_prefix("var-file=") {
-            Some(file) if word.starts_with('-') && self.folder.join(TERRAGRUNT_FILE).exists() => {
+            Some(file) if word.starts_with('-') && is_unit(&self.folder) => {
                 format!("-var-file={}", portable_text(&real_path(&self.folder)?.join(file)))
             }
             _ => word,

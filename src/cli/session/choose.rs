@@ -5,8 +5,8 @@ use std::path::Path;
 use anyhow::Result;
 use dialoguer::MultiSelect;
 
-use crate::backend::{Place, StateArg, Workspaces, folder_beyond, location_of};
-use crate::base::{TERRAGRUNT_FILE, count, printable};
+use crate::backend::{Place, StateArg, Workspaces, folder_beyond, is_unit, location_of};
+use crate::base::{count, printable};
 use crate::cli::args::MigrateArgs;
 use crate::cli::reporter::Reporter;
 use crate::cli::{console, prompt};
@@ -35,7 +35,7 @@ pub struct Chosen {
 fn examinable(state: &StateRun) -> Option<StateArg> {
     let handle = state.handle.as_ref()?;
     let Workdir { folder, workspace, .. } = configured_workdir(handle)?;
-    let is_initialised = data_folder(folder).exists() || folder.join(TERRAGRUNT_FILE).exists();
+    let is_initialised = data_folder(folder).exists() || is_unit(folder);
     is_initialised.then(|| StateArg {
         place: Place::Path(folder.clone()),
         workspace: Some(workspace.clone()),

@@ -16,8 +16,7 @@ pub use saved_plan::read_saved_plan;
 
 use super::owner::{Owner, Shelf};
 use super::{BackupPlace, Entry, Patched, Record, SavedPlan, UnfinishedMove};
-use crate::backend::{StateArg, StateHandle};
-use crate::base::TERRAGRUNT_FILE;
+use crate::backend::{StateArg, StateHandle, is_unit};
 use crate::redact::KnownSecrets;
 use crate::state::State;
 
@@ -98,11 +97,10 @@ pub(super) fn homes<'h>(place: &BackupPlace, handle: &'h StateHandle) -> Vec<&'h
 
 /// Reaches a state of a saved plan through the CLI, if the version that saved the plan did.
 pub fn route_as_saved(handle: &mut StateHandle, plan: &SavedPlan) {
-    let is_unit =
-        handle.workdir.as_ref().is_some_and(|workdir| workdir.folder.join(TERRAGRUNT_FILE).exists());
+    let is_of_unit = handle.workdir.as_ref().is_some_and(|workdir| is_unit(&workdir.folder));
     let was_pulled = match plan.tool_version.as_str() {
         "0.1.0" if handle.directory_identity.is_some() => true,
-        "0.1.0" | "0.2.0" => is_unit || handle.own_settings_ask() == Some(true),
+        "0.1.0" | "0.2.0" => is_of_unit || handle.own_settings_ask() == Some(true),
         _ => false,
     };
     if was_pulled {

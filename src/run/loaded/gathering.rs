@@ -6,8 +6,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, anyhow, ensure};
 
 use super::Loaded;
-use crate::backend::StateHandle;
-use crate::base::TERRAGRUNT_FILE;
+use crate::backend::{StateHandle, is_unit};
 use crate::evidence::{PlanJson, module_files};
 use crate::model::Operation;
 use crate::proof::{Prover, shown_errors};
@@ -23,7 +22,7 @@ pub fn configured_workdir(handle: &StateHandle) -> Option<&Workdir> {
 }
 
 pub fn has_configuration(folder: &Path) -> bool {
-    folder.join(TERRAGRUNT_FILE).exists() || module_files(&Disk, folder).is_ok_and(|files| !files.is_empty())
+    is_unit(folder) || module_files(&Disk, folder).is_ok_and(|files| !files.is_empty())
 }
 
 impl Loaded<'_> {

@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 use anyhow::{Result, bail, ensure};
 
 use super::Pipeline;
-use crate::base::{TERRAGRUNT_FILE, count, some_of, suggestion};
+use crate::backend::is_unit;
+use crate::base::{count, some_of, suggestion};
 use crate::run::{Gathering, Profile, StateRun};
 use crate::terraform::GivenArgument;
 
@@ -24,8 +25,7 @@ impl Pipeline<'_> {
 
     pub(super) fn has_terragrunt_unit(&self, states: &[StateRun]) -> bool {
         let mut workdirs = states.iter().filter_map(|state| state.handle.as_ref()?.workdir.as_ref());
-        self.options.plan_arguments().has_variables()
-            && workdirs.any(|workdir| workdir.folder.join(TERRAGRUNT_FILE).exists())
+        self.options.plan_arguments().has_variables() && workdirs.any(|workdir| is_unit(&workdir.folder))
     }
 
     /// Fails on a `--var` that neither a migration nor a directory declares, and warns of such names in a file.
