@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use super::declared::{backend_of, has_state};
 use super::directories::Directories;
@@ -66,17 +66,22 @@ impl StateResolver {
         let access = AccessFlags { reach: Reach::Present, ..self.access.clone() };
         let directories = self.directories.clone();
         Arc::new(move |arg| {
-            let resolver =
-                StateResolver { directories: directories.clone(), ..StateResolver::new(access.clone()) };
-            let args =
-                if arg.environment.is_some() { vec![arg.clone()] } else { resolver.each_environment(arg) };
-            let states = |arg: &StateArg| match resolver.resolve(arg, Workspaces::All).context(arg.location())
-            {
-                Ok(handles) => handles.into_iter().map(Ok).collect(),
-                Err(error) => vec![Err(error)],
-            };
-            args.iter().flat_map(states).collect()
+            StateResolver { directories: directories.clone(), ..StateResolver::new(access.clone()) }
+                .states_of(arg)
         })
+    }
+
+    /// Each workspace of a directory, in the environment that `arg` names or else in each. An error stands for any number.
+    pub fn states_of(&self, arg: &StateArg) -> Vec<Result<StateHandle>> {
+        let args = if arg.environment.is_some() { vec![arg.clone()] } else { self.each_environment(arg) };
+        let states = |arg: &StateArg| match self.resolve(arg, Workspaces::All).context(arg.location()) {
+            Ok(handles) => handles.into_iter().map(Ok).collect(),
+            Err(error) => vec![Err(error)],
+        };
+        let mut all: Vec<_> = args.iter().flat_map(states).collect();
+        let gap = all.iter().flatten().find_map(|handle| handle.search_gap.clone());
+        all.extend(gap.map(|gap| Err(anyhow!(gap))));
+        all
     }
 
     /// The arguments that name the states up to `depth` folders below `root`, with one for each environment of a directory.

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 
 use super::declared::{declared, has_state, is_unit};
 use super::{Place, StateArg, StateHandle};
@@ -50,9 +50,6 @@ impl StateHandle {
             config: self.arg.config.clone(),
             ..StateArg::default()
         };
-        let mut all = self.find_all.as_ref().map(|find_all| find_all(&arg)).unwrap_or_default();
-        let gap = all.iter().flatten().find_map(|handle| handle.search_gap.clone());
-        all.extend(gap.map(|gap| Err(anyhow!(gap))));
-        all
+        self.find_all.as_ref().map(|find_all| find_all(&arg)).unwrap_or_default()
     }
 }

@@ -288,8 +288,20 @@ fn the_preview_says_what_else_a_split_takes() {
         .ok()
         .says("t.subnet[*].id becomes data.terraform_remote_state.net.outputs.t_subnet_id #")
         .says("t.subnet[KEY].id becomes data.terraform_remote_state.net.outputs.t_subnet_id_2[KEY]")
-        .says("or that destroys what has left it: workspace test of mono")
+        .says("what you take out of the configuration: workspace test of mono")
         .never_says("workspace done");
     let into_module = "mv t.vpc module.net.t.this --state mono --to-state net --dry-run";
     sandbox.run(into_module).ok().says("No blocks are printed for the references of t.vpc");
+}
+
+#[test]
+fn the_preview_of_a_split_names_a_workspace_that_it_cannot_read() {
+    let sandbox = monolith("");
+    let whole = state_with("t.vpc").to_string();
+    sandbox.write(&format!("mono/terraform.tfstate.d/unused/{STATE}"), "");
+    let split = "mv t.vpc t.vpc --state mono --workspace default --to-state net --dry-run";
+    sandbox.run(split).ok().never_says("other states");
+    sandbox.write(&format!("mono/terraform.tfstate.d/cut/{STATE}"), &whole[..whole.len() / 2]);
+    let ran = sandbox.run(split).ok().says("not checked: whether other states of mono need the same move");
+    ran.says("cut").never_says("unused");
 }

@@ -1,6 +1,7 @@
 //! Splits whose parts read each other's outputs, and what `doctor` says of the state upstream.
 
 use crate::keys::with_passphrase;
+use crate::servers::Daemon;
 use crate::support::*;
 use crate::through_cli::sandbox;
 
@@ -217,4 +218,26 @@ fn units_are_split_before_the_dependency_has_any_output() {
         .run("doctor app")
         .says("lacks output.vpc, so the plan takes a fallback")
         .never_says("tfstate-fix adopt");
+}
+
+#[test]
+fn the_other_workspaces_are_named_where_only_the_cli_reaches_them() {
+    let (database, sandbox) = (Daemon::postgresql(), sandbox());
+    let backend =
+        format!("terraform {{\nbackend \"pg\" {{\nconn_str = \"{}\"\n}}\n}}\n", database.connection());
+    sandbox.write("mono/main.tf", backend + VPC);
+    sandbox.write("net/main.tf", VPC);
+    up(&sandbox, "terraform", "mono");
+    sandbox
+        .shell(
+            "cd mono; terraform workspace new unused; terraform workspace new green; terraform apply -auto-approve; \
+             terraform workspace select default; cd ../net; terraform init",
+        )
+        .ok();
+    sandbox
+        .run(&MOVE.replace("-y", "--dry-run"))
+        .ok()
+        .says("take out of the configuration: workspace green of mono")
+        .never_says("workspace unused")
+        .never_says("whether other states");
 }

@@ -1,17 +1,15 @@
 //! What makes a move between states whole: the outputs that it determines, and the blocks that its references need.
 
 mod blocks;
-
-use std::collections::HashSet;
+mod siblings;
 
 use anyhow::Result;
 
 use super::logic::wiring::{Side, torn_blocks, wires};
 use super::logic::{Crossing, Subject, store_outputs};
-use crate::backend::{Identity, StateArg, StateHandle, Workspaces};
 use crate::base::some_of;
 use crate::evidence::Values;
-use crate::model::{Intent, Proposal, Remark};
+use crate::model::{Proposal, Remark};
 use crate::redact::KnownSecrets;
 use crate::run::{Directory, Loaded};
 use crate::state::State;
@@ -67,7 +65,7 @@ pub fn complete(all: &[Loaded], subjects: &[Subject], proposals: &mut [Proposal]
             );
             proposal.remarks.push(Remark { text, block: String::new() });
         }
-        proposal.warnings.extend(split.siblings_warning(index, proposal));
+        proposal.warnings.extend(split.sibling_warnings(index, proposal));
     }
     Ok(())
 }
@@ -129,44 +127,5 @@ impl Split<'_, '_> {
 
     fn directory_name(&self, index: usize) -> String {
         self.directories[index].as_ref().map_or(self.subjects[index].location.into(), Directory::name)
-    }
-
-    /// The warning that other states of a source's directory have what moves too, since they share its configuration.
-    fn siblings_warning(&self, index: usize, proposal: &Proposal) -> Option<String> {
-        let (Loaded { handle, options, .. }, directory) =
-            (&self.all[index], self.directories[index].as_ref()?);
-        // Through the CLI, each of them would take a run of Terraform.
-        if proposal.transfer.to.is_empty() || matches!(handle.identity, Identity::Workspace(..)) {
-            return None;
-        }
-        let leaving = proposal
-            .findings
-            .iter()
-            .filter(|finding| matches!(finding.intent, Some(Intent::Move { state: Some(_), .. })));
-        let leaving = HashSet::<_>::from_iter(
-            leaving.map(|finding| finding.address.instance.resource.in_configuration()),
-        );
-        let whole = StateArg { workspace: None, environment: None, ..directory.arg() };
-        let all = options.resolver.each_environment(&whole).into_iter();
-        let all = all.flat_map(|arg| options.resolver.resolve(&arg, Workspaces::All).unwrap_or_default());
-        let with_leaving = |mut other: StateHandle| {
-            let text = State::into_text(options.read_state(&mut other).ok()?.bytes).ok()?;
-            let has_any = State::parse(&text)
-                .ok()?
-                .resources
-                .iter()
-                .any(|resource| leaving.contains(&resource.as_dependency()));
-            has_any.then(|| Some(Directory::of(&other)?.name_with_workspace()))?
-        };
-        let others =
-            all.filter(|other| self.all.iter().all(|loaded| loaded.handle.identity != other.identity));
-        let names = Vec::from_iter(others.filter_map(with_leaving));
-        (!names.is_empty()).then(|| {
-            format!(
-                "these states share the configuration, and need the same move before their next apply, or that destroys what \
-                 has left it: {}",
-                some_of(names)
-            )
-        })
     }
 }
