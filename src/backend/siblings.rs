@@ -4,8 +4,9 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::declared::{declared, has_state, is_unit};
-use super::{Place, StateArg, StateHandle};
+use super::declared::{declared, has_state, is_unit, recorded};
+use super::settings::BackendSettings;
+use super::{Place, StateArg, StateHandle, StateName};
 use crate::base::folder_of;
 use crate::terraform::data_folder;
 
@@ -41,6 +42,17 @@ impl StateHandle {
             }
         };
         workdir.workspace != "default" || *self.has_other_workspaces.get_or_init(look)
+    }
+
+    /// Whether `--backend-config` leads away from the state for which its directory is initialised.
+    pub fn is_beside_initialised_state(&self) -> bool {
+        let (Some(workdir), Some(used)) = (&self.workdir, &self.directory_backend) else { return false };
+        let name = |settings: &BackendSettings| {
+            StateName::of(&BackendSettings { folder: workdir.folder.clone(), ..settings.clone() }, "default")
+        };
+        workdir.environment.is_none()
+            && recorded(&workdir.folder)
+                .is_ok_and(|record| record.is_some_and(|record| name(&record) != name(used)))
     }
 
     fn states_of(&self, folder: &Path, environment: Option<&str>) -> Vec<Result<StateHandle>> {

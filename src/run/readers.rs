@@ -1,12 +1,14 @@
-//! Finding the directories of a repository that read the outputs of a state.
+//! Finding the directories of a repository that read the outputs of a state, or share its module.
 
 use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
 
 use super::{Directory, RunOptions};
 use crate::backend::{Place, StateArg, StateHandle, StateName, is_unit};
 use crate::base::distinct;
 use crate::sys::{from_here, real_path};
-use crate::terraform::{Workdir, dependents_below};
+use crate::terraform::{Workdir, dependents_below, units_with_source_of};
 
 /// How many folders below the top of a repository are looked into.
 const DEPTH: usize = 12;
@@ -75,6 +77,17 @@ impl RunOptions {
         };
         let mut handles = directories.into_iter().flat_map(each).filter_map(|arg| self.one_state(&arg).ok());
         handles.find(|handle| StateName::all_of(handle).contains(name))
+    }
+
+    /// The other Terragrunt units of a state's repository that seem to take the same module.
+    pub fn units_with_module_of(&self, handle: &StateHandle) -> Result<Vec<PathBuf>> {
+        let Some(workdir) = &handle.workdir else { return Ok(Vec::new()) };
+        let program = self.program(handle, workdir);
+        let top = program.is_terragrunt().then(|| repository_of(&workdir.folder)).flatten();
+        let Some(top) = top else { return Ok(Vec::new()) };
+        units_with_source_of(&program, &workdir.folder, &top, self.resolver.access.program_timeout())
+            .ok()
+            .context("Terragrunt does not tell which other units take the same module")
     }
 
     /// The directories that may read any of `outputs` from one of these states, and what could not be searched.

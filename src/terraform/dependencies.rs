@@ -27,7 +27,12 @@ pub struct Dependency {
     references: Rc<References>,
 }
 
-fn printed_json(program: &Program, folder: &Path, arguments: &[&str], timeout: Duration) -> Result<Value> {
+pub(super) fn printed_json(
+    program: &Program,
+    folder: &Path,
+    arguments: &[&str],
+    timeout: Duration,
+) -> Result<Value> {
     let output = process::run_until_interrupted(program.command(folder).args(arguments), timeout)?;
     Ok(serde_json::from_slice(&output.stdout)?)
 }

@@ -23,6 +23,7 @@ mod progress;
 mod release;
 mod run_log;
 mod runner;
+mod shared_source;
 
 mod scratch_dir;
 mod setting_argument;
@@ -52,6 +53,7 @@ pub use release::{Release, TeamVersion};
 pub use run_log::{LoggedError, LoggedOperation, RunLog, Verb};
 pub use runner::PlanRunner;
 pub use setting_argument::SettingArgument;
+pub use shared_source::units_with_source_of;
 pub use stderr::Stderr;
 pub use storage::BACKEND_BLOCK;
 pub use terragrunt::{StopsBeforePlan, Unit};

@@ -241,3 +241,31 @@ fn the_other_workspaces_are_named_where_only_the_cli_reaches_them() {
         .never_says("workspace unused")
         .never_says("whether other states");
 }
+
+#[test]
+fn the_other_units_with_the_same_module_are_named() {
+    let mut sandbox = sandbox();
+    sandbox.set("TG_TF_PATH", "terraform");
+    for module in ["mono", "monolith", "net"] {
+        sandbox.write(&format!("modules/{module}/main.tf"), VPC);
+    }
+    let remote = "git::http://127.0.0.1:9/modules.git//net?ref=v1";
+    for (unit, source) in [
+        ("prod/mono", "../../modules/mono"),
+        ("prod/net", "../../modules/net"),
+        ("test/same", "${get_terragrunt_dir()}/../../modules//mono/"),
+        ("test/longer", "../../modules/monolith"),
+        ("test/remote", remote),
+    ] {
+        sandbox
+            .write(&format!("{unit}/terragrunt.hcl"), format!("terraform {{\nsource = \"{source}\"\n}}\n"));
+    }
+    sandbox.shell("cd prod/mono; terragrunt apply -auto-approve; cd ../net; terragrunt init").ok();
+    sandbox
+        .run("mv terraform_data.vpc terraform_data.vpc --state prod/mono --to-state prod/net --dry-run")
+        .ok()
+        .says("destroys what you take out: test/same")
+        .never_says("test/longer")
+        .never_says("test/remote");
+    assert!(!sandbox.path("test/same/.terragrunt-cache").exists());
+}
