@@ -119,8 +119,8 @@ impl<'a> Environments<'a> {
     pub fn warning_for_none(&self, arg: &StateArg) -> Option<String> {
         self.all.first()?;
         Some(format!(
-            "these backend settings are those of none of the directory's environments ({}), so no environment's \
-             `plan_args` apply. To reach one, name it, as in {}",
+            "the directory is used without any of its environments ({}), so no environment's `plan_args` apply. To use \
+             one, name it, as in {}",
             some_of(self.names()),
             example(arg)
         ))

@@ -157,7 +157,9 @@ fn search(
     format: PlainFormat,
 ) -> Result<ExitCode> {
     let states = search.run(pipeline, states);
-    ensure!(!states.is_empty(), "there is no state here");
+    // Otherwise a mistyped workspace would read as a clean one.
+    let has_any = states.iter().any(|state| !state.copies.is_empty() || !state.unsearched.is_empty());
+    ensure!(has_any, "there is no state here");
     match format {
         PlainFormat::Text => {
             console::print_pieces(places::text(&states, search.takes_copies), console::print_exactly)

@@ -72,6 +72,7 @@ fn state_body(state: &StateReport, findings: &[&FindingReport]) -> String {
         }
         out.push('\n');
     }
+    out.extend(state.restore.iter().map(restoration));
     for Remark { text, block } in state.remarks {
         out += &(wrap("  ", text) + "\n");
         let line = |line: &str| format!("{}\n", format!("    {}", printable(line)).trim_end());
@@ -82,7 +83,6 @@ fn state_body(state: &StateReport, findings: &[&FindingReport]) -> String {
         out += &wrap("    ", &format!("{} is ruled out: {}.", dropped.migration, dropped.because));
         out.push('\n');
     }
-    out.extend(state.restore.iter().map(restoration));
     out.extend(state.checkup.map(checkup::details));
     out
 }

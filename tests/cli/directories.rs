@@ -81,7 +81,7 @@ fn a_directory_alone_means_the_environment_for_which_it_is_initialised() {
 
     initialise(&sandbox, "mine");
     sandbox.write("app/mine.tfstate", state_text(1, "mine", "t.a=mine-a"));
-    sandbox.run("list app --select id").ok().says("mine-a").says("none of the directory's environments");
+    sandbox.run("list app --select id").ok().says("mine-a").says("without any of its environments");
 }
 
 #[test]
@@ -251,11 +251,36 @@ fn a_state_that_no_environment_lists_is_found_and_only_its_plans_need_an_environ
     sandbox.write(".tfstate-fix.hcl", SETTINGS.replace("\"app\" {", with_arguments));
     sandbox.write("app/dev.tfstate", state_text(1, "dev", "t.a=dev-a"));
     initialise(&sandbox, "dev");
-    let warning = "none of the directory's environments";
+    let warning = "without any of its environments";
     sandbox.run("list app").ok().says("t.a").says(warning);
     sandbox.run("unlock app").ok().says("is not locked").says(warning);
     let all = sandbox.run("plan -r . --format json").says(warning);
     assert_eq!(locations(all), ["app@prod", "app@test", "app/dev.tfstate"]);
     sandbox.script("cli", "exit 1");
     sandbox.run("rm t.a --state app --verify -y --cli ./cli").fails("`plan_args` needs an environment");
+}
+
+#[test]
+fn a_search_passes_over_an_environment_that_was_never_applied() {
+    let sandbox = repository();
+    std::fs::remove_file(sandbox.path("app/test.tfstate")).unwrap();
+    sandbox.run("list -r . --secrets").ok().says("warning: app@test: there is no such state");
+    sandbox
+        .run("list -r . --secrets --all-copies")
+        .ok()
+        .says("Searched 1 state")
+        .says("app@test: there is no such state");
+    sandbox.run("list app@test --secrets").fails("there is no state here");
+}
+
+#[test]
+fn a_split_by_backend_config_speaks_of_the_state_that_init_has_recorded() {
+    let sandbox = repository();
+    initialise(&sandbox, "prod");
+    let split = |name: &str| {
+        let source = format!("--state app --backend-config path={name}.tfstate");
+        sandbox.run(&format!("mv t.a t.a --no-settings {source} --to-state new.tfstate --dry-run")).ok()
+    };
+    split("test").says("the directory is initialised for another state");
+    split("prod").never_says("other states");
 }

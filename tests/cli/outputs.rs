@@ -305,3 +305,18 @@ fn the_preview_of_a_split_names_a_workspace_that_it_cannot_read() {
     let ran = sandbox.run(split).ok().says("not checked: whether other states of mono need the same move");
     ran.says("cut").never_says("unused");
 }
+
+#[test]
+fn a_split_takes_one_workspace_and_its_undo_speaks_of_the_configuration() {
+    let sandbox = monolith("");
+    sandbox.write(&format!("mono/terraform.tfstate.d/test/{STATE}"), state_with("t.vpc").to_string());
+    let split = "mv t.vpc t.vpc --state mono --to-state net -y";
+    sandbox.refuses(&format!("{split} --all-workspaces"), "Move one workspace at a time");
+    sandbox
+        .run(&format!("{split} --workspace test --to-workspace default"))
+        .ok()
+        .says("take out of the configuration: workspace default of mono");
+    sandbox.run("undo -y").ok().says("change it back before the next apply");
+    sandbox.run("taint t.vpc --state mono -y").ok();
+    sandbox.run("undo -y").ok().never_says("change it back");
+}

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, bail, ensure};
 
 use super::list::targets_in;
 use super::logic::Places;
@@ -143,7 +143,9 @@ impl Search {
         let read = options.read_state(handle);
         let is_missing =
             read.as_ref().is_err_and(|error| matches!(error.downcast_ref(), Some(BackendError::Missing)));
-        let read = if self.takes_copies { or_empty(read) } else { read };
+        // A directory may never have been applied, but a file or a URL without any trace is mistyped.
+        let may_be_missing = self.takes_copies || handle.workdir.is_some();
+        let read = if may_be_missing { or_empty(read) } else { read };
         // The error starts with the location.
         let read =
             read.map_err(|error| Vec::from_iter(error.chain().skip(1).map(ToString::to_string)).join(": "));
@@ -156,8 +158,13 @@ impl Search {
         };
         let present =
             read.as_ref().map(|read| look(read, &handle.location, &self.later)).map_err(String::clone);
-        if !is_missing || !self.takes_copies {
+        if !is_missing || !may_be_missing {
             searched.add(None, present.clone());
+        } else if !self.takes_copies {
+            searched.warnings.push(format!(
+                "{}. If it was deleted, --all-copies searches what is left",
+                BackendError::Missing
+            ));
         }
         if !self.takes_copies {
             return Ok(searched);
@@ -186,8 +193,9 @@ impl Search {
             searched.copies.clear();
             return Ok(searched);
         }
-        if is_missing && copies.is_empty() && handle.workdir.is_none() && !handle.is_listed {
-            return Err(anyhow!(BackendError::Missing));
+        if is_missing && copies.is_empty() && !handle.is_listed {
+            ensure!(handle.workdir.is_some(), BackendError::Missing);
+            searched.warnings.push(format!("{}, and no copy of it was found", BackendError::Missing));
         }
         for SeenCopy { copy, seen } in copies {
             searched.add(Some(copy), seen);

@@ -12,7 +12,8 @@ use crate::commands::Request;
 use crate::history::{
     Entry, History, JournalTransfer, RunRecord, UnfinishedMove, standing, without_doubtful_undos,
 };
-use crate::model::{Operation, OperationKind, Proposal, Rewind, RewindSource, Transfer};
+use crate::model::{Operation, OperationKind, Proposal, Remark, Rewind, RewindSource, Transfer};
+use crate::redact::Difference;
 use crate::run::{ChangeSet, Group, Loaded, MoveRecord, Profile, Proposer, RunOptions, StateRun};
 use crate::state::{Conflict, Merge, MergeRule, Merged, Side, State, Work};
 
@@ -125,7 +126,16 @@ fn proposal_for(runs: &[&str], loaded: &mut Loaded) -> Result<Proposal> {
     way.compare(loaded, &writes, false)?;
     let reversed = |JournalTransfer { from, to, .. }| Transfer { from: to, to: from, ..Transfer::default() };
     let transfer = entry.record.transfer.clone().map(reversed).unwrap_or_default();
-    Ok(Proposal { transfer, ..way.into_proposal(loaded)? })
+    let remarks = Vec::from_iter(configuration_remark(&way.rewind.differences));
+    Ok(Proposal { transfer, remarks, ..way.into_proposal(loaded)? })
+}
+
+/// The reminder that the configuration has to go back too, if the state will have other addresses.
+fn configuration_remark(differences: &[Difference]) -> Option<Remark> {
+    let [added, removed, moved, ..] = Difference::counts(differences);
+    let text = "If you changed the configuration to go with that run, change it back before the next apply. Otherwise \
+                Terraform destroys what the configuration lacks, and creates what the state lacks.";
+    (added + removed + moved > 0).then(|| Remark { text: text.into(), block: String::new() })
 }
 
 impl UndoProposer<'_> {

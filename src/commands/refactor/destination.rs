@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::{Result, bail, ensure};
 
 use crate::backend::{Place, StateArg, StateHandle, Workspaces, location_of};
-use crate::base::{ERRORED_FILE, STATE_FILE, distinct, folder_of, shell_word};
+use crate::base::{ERRORED_FILE, STATE_FILE, distinct, folder_of, shell_word, some_of};
 use crate::run::{Pipeline, StateRun, has_configuration};
 use crate::sys::from_here;
 
@@ -97,8 +97,17 @@ impl Pipeline<'_> {
             return Ok(index);
         }
         let Some(implied) = workspace_of(destination) else { return Ok(index) };
-        let sources = states.iter().flat_map(|state| &state.handle).filter_map(workspace_of);
-        for name in distinct(sources).into_iter().filter(|name| *name != implied) {
+        let sources = states.iter().flat_map(|state| &state.handle);
+        let names = distinct(
+            sources.filter(|source| source.identity != destination.identity).filter_map(workspace_of),
+        );
+        ensure!(
+            names.len() < 2 || !is_workspace_named,
+            "the sources are in the workspaces {}, and a move has one destination. Move one workspace at a time, with \
+             --workspace and --to-workspace",
+            some_of(&names)
+        );
+        for name in names.into_iter().filter(|name| *name != implied) {
             ensure!(
                 !is_workspace_named && !self.has_workspace(arg, name),
                 "the source is workspace {name}, and {} alone means its workspace {implied}. Say which one you mean, \

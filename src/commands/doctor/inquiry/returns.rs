@@ -108,7 +108,8 @@ impl Inquiry<'_, '_> {
                     self.explain_creation(
                         address,
                         &why,
-                        "Do not apply this plan. Take the resource out of this configuration.",
+                        "Do not apply this plan. If the object belongs there, take the resource out of this configuration. If it \
+                         belongs here, move it back with `tfstate-fix mv --to-state`.",
                     );
                 }
                 Departure::Removal(_) | Departure::Unknown => {
