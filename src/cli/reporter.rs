@@ -17,15 +17,18 @@ pub struct Reporter {
     /// Whether standard output carries the state.
     is_stdout_taken: bool,
     auto_approve: bool,
-    /// The warnings and errors that have been printed.
-    said: HashSet<String>,
+    /// The warnings that have been printed.
+    warnings: HashSet<String>,
+    /// The errors that have been printed.
+    errors: HashSet<String>,
 }
 
 impl Reporter {
     pub fn new(format: Format, Pipeline { goal, options, .. }: &Pipeline) -> Self {
         let is_stdout_taken =
             matches!(goal, Goal::Write { output: Some(path), .. } if path.as_os_str() == "-");
-        Reporter { format, is_stdout_taken, auto_approve: options.consent.writes, said: HashSet::new() }
+        let (warnings, errors) = Default::default();
+        Reporter { format, is_stdout_taken, auto_approve: options.consent.writes, warnings, errors }
     }
 
     fn emit(&self, text: &str) -> Result<()> {
@@ -50,20 +53,24 @@ impl Reporter {
 
     /// Prints the warnings and errors that are new.
     pub fn problems(&mut self, report: &Report) {
-        let mut once = |print: fn(&str), prefix: &str, messages: &[String]| {
-            for message in messages.iter().map(|message| format!("{prefix}{message}")) {
-                if self.said.insert(message.clone()) {
-                    print(&message);
+        let mut say = |prefix: &str, warnings: &[String], errors: &[String]| {
+            // What has stopped the work is an error, even if it was a warning first.
+            let warnings = warnings.iter().filter(|warning| !errors.contains(warning));
+            for warning in warnings.map(|warning| format!("{prefix}{warning}")) {
+                if self.warnings.insert(warning.clone()) {
+                    console::warn(&warning);
+                }
+            }
+            for error in errors.iter().map(|error| format!("{prefix}{error}")) {
+                if self.errors.insert(error.clone()) {
+                    console::error(&error);
                 }
             }
         };
         for state in &report.states {
-            let prefix = format!("{}: ", printable(state.location));
-            once(console::warn, &prefix, state.warnings);
-            once(console::error, &prefix, state.error.as_slice());
+            say(&format!("{}: ", printable(state.location)), state.warnings, state.error.as_slice());
         }
-        once(console::warn, "", report.warnings);
-        once(console::error, "", report.error.as_slice());
+        say("", report.warnings, report.error.as_slice());
     }
 }
 

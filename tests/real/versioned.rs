@@ -105,6 +105,13 @@ fn an_encrypted_root_comes_back_and_is_passed_over_in_a_scan_without_its_key() {
         (&json!(["s3://states/app/state"]), 1)
     );
     root.sandbox.run(&format!("plan {URL}")).fails("no encryption settings were found");
+    let history = root.sandbox.run(&format!("history {URL} --all --format json")).ok().json();
+    let mut ids = history["copies"].as_array().unwrap().iter().map(|copy| copy["id"].as_str().unwrap());
+    let version = ids.find(|id| id.starts_with("version:")).unwrap();
+    root.sandbox
+        .run(&format!("restore {URL} --from {version} -y"))
+        .fails("error: s3://states/app/state: OpenTofu has encrypted it")
+        .never_says("warning:");
     root.sandbox.set("TF_ENCRYPTION", with_passphrase());
     assert_eq!(root.sandbox.run(&format!("{scan} --format json")).ok().statuses().len(), 2);
 }
