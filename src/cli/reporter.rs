@@ -17,18 +17,22 @@ pub struct Reporter {
     /// Whether standard output carries the state.
     is_stdout_taken: bool,
     auto_approve: bool,
-    /// The warnings that have been printed.
-    warnings: HashSet<String>,
-    /// The errors that have been printed.
-    errors: HashSet<String>,
+    /// The warnings and errors that have been printed.
+    said: HashSet<(Severity, String)>,
+}
+
+/// Whether a message is printed as a warning or as an error.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Severity {
+    Warning,
+    Error,
 }
 
 impl Reporter {
     pub fn new(format: Format, Pipeline { goal, options, .. }: &Pipeline) -> Self {
         let is_stdout_taken =
             matches!(goal, Goal::Write { output: Some(path), .. } if path.as_os_str() == "-");
-        let (warnings, errors) = Default::default();
-        Reporter { format, is_stdout_taken, auto_approve: options.consent.writes, warnings, errors }
+        Reporter { format, is_stdout_taken, auto_approve: options.consent.writes, said: HashSet::new() }
     }
 
     fn emit(&self, text: &str) -> Result<()> {
@@ -53,24 +57,25 @@ impl Reporter {
 
     /// Prints the warnings and errors that are new.
     pub fn problems(&mut self, report: &Report) {
-        let mut say = |prefix: &str, warnings: &[String], errors: &[String]| {
-            // What has stopped the work is an error, even if it was a warning first.
-            let warnings = warnings.iter().filter(|warning| !errors.contains(warning));
-            for warning in warnings.map(|warning| format!("{prefix}{warning}")) {
-                if self.warnings.insert(warning.clone()) {
-                    console::warn(&warning);
-                }
-            }
-            for error in errors.iter().map(|error| format!("{prefix}{error}")) {
-                if self.errors.insert(error.clone()) {
-                    console::error(&error);
-                }
-            }
-        };
         for state in &report.states {
-            say(&format!("{}: ", printable(state.location)), state.warnings, state.error.as_slice());
+            self.say_new(&format!("{}: ", printable(state.location)), state.warnings, state.error.as_ref());
         }
-        say("", report.warnings, report.error.as_slice());
+        self.say_new("", report.warnings, report.error.as_ref());
+    }
+
+    fn say_new(&mut self, prefix: &str, warnings: &[String], error: Option<&String>) {
+        // What has stopped the work is an error, even if it was a warning first.
+        let warnings = warnings.iter().filter(|warning| Some(*warning) != error);
+        let warnings = warnings.map(|warning| (Severity::Warning, warning));
+        for (severity, message) in warnings.chain(error.map(|error| (Severity::Error, error))) {
+            let message = format!("{prefix}{message}");
+            if self.said.insert((severity, message.clone())) {
+                match severity {
+                    Severity::Warning => console::warn(&message),
+                    Severity::Error => console::error(&message),
+                }
+            }
+        }
     }
 }
 
