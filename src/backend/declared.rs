@@ -8,12 +8,12 @@ use serde_json::Value;
 
 use super::Config;
 use super::settings::BackendSettings;
-use crate::base::{Limit, STATE_FILE, TERRAGRUNT_FILE, WORKSPACE_FOLDER, pattern};
+use crate::base::{Limit, STATE_FILE, WORKSPACE_FOLDER, pattern};
 use crate::evidence::{ModuleFile, json_blocks, module_files};
 use crate::hcl::{Expr, Source};
 use crate::sys;
 use crate::sys::Disk;
-use crate::terraform::{BACKEND_BLOCK, data_folder};
+use crate::terraform::{BACKEND_BLOCK, data_folder, is_unit};
 
 /// The block for a state that a provider stores, and the kind of backend that stands for it.
 pub(super) const STATE_STORE: &str = "state_store";
@@ -23,11 +23,6 @@ pub(super) const TERRAGRUNT: &str = "terragrunt";
 
 fn settings(kind: &str, config: &Value) -> BackendSettings {
     BackendSettings::new(kind, Config::of(config))
-}
-
-/// Whether a folder is a unit of Terragrunt.
-pub fn is_unit(folder: &Path) -> bool {
-    folder.join(TERRAGRUNT_FILE).exists()
 }
 
 /// The backend that `init` recorded, which is where the state is now, or else the one that the configuration declares.

@@ -7,12 +7,12 @@ use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Value, json};
 
 use super::config::is_secret;
-use super::declared::{STATE_STORE, declared, is_unit, read_record, recorded};
+use super::declared::{STATE_STORE, declared, read_record, recorded};
 use super::directories::ListedEnvironment;
 use super::settings::BackendSettings;
 use super::{Config, StateArg, StateName};
 use crate::base::{quoted, shell_word, some_of, suggestion};
-use crate::terraform::{Environment, data_folder};
+use crate::terraform::{Environment, data_folder, is_unit};
 
 /// The environment that an argument means.
 pub struct ChosenEnvironment {

@@ -38,7 +38,7 @@ pub use access::{AccessFlags, Reach};
 use anyhow::{Result, bail};
 pub use config::Config;
 pub use content::{Content, Snapshot};
-pub use declared::{backend_of, is_hosted, is_unit, recorded};
+pub use declared::{backend_of, is_hosted, recorded};
 pub use directories::{Directories, DirectoryBlock};
 pub use handle::{Identity, StateHandle};
 pub use lock::{BackupReceipt, LockError, LockGuard, Released, Restamped, StuckLock, Wait, WriteError};

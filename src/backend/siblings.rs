@@ -4,11 +4,11 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::declared::{declared, has_state, is_unit, recorded};
+use super::declared::{declared, has_state, recorded};
 use super::settings::BackendSettings;
 use super::{Place, StateArg, StateHandle, StateName};
 use crate::base::folder_of;
-use crate::terraform::data_folder;
+use crate::terraform::{data_folder, is_unit};
 
 impl StateHandle {
     /// The other states of its working directory, or of the one in which its file lies. An error stands for any number.

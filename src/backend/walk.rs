@@ -5,11 +5,12 @@ use std::path::{Path, PathBuf};
 use walkdir::{DirEntry, WalkDir};
 
 use super::Reach;
-use super::declared::{declared, has_state, is_unit};
+use super::declared::{declared, has_state};
 use super::workspaces::has_copy_beside;
 use crate::base::{Limit, STATE_FILE, TERRAGRUNT_FILE, WORKSPACE_FOLDER};
 use crate::sys;
 use crate::sys::visible_entries;
+use crate::terraform::is_unit;
 
 /// The folders up to `depth` levels down, and their entries.
 ///

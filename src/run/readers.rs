@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use super::{Directory, RunOptions};
-use crate::backend::{Place, StateArg, StateHandle, StateName, is_unit};
+use crate::backend::{Place, StateArg, StateHandle, StateName};
 use crate::base::distinct;
 use crate::sys::{from_here, real_path};
-use crate::terraform::{Workdir, dependents_below, units_with_source_of};
+use crate::terraform::{Workdir, dependents_below, is_unit, units_with_source_of};
 
 /// How many folders below the top of a repository are looked into.
 const DEPTH: usize = 12;

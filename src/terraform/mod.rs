@@ -60,7 +60,7 @@ pub use terragrunt::{StopsBeforePlan, Unit};
 pub use token::{has_host_block, normal_host, token_for, token_variable};
 pub use upstream::Upstream;
 pub use variables::VariableFile;
-pub use workdir::{Workdir, current_workspace, data_folder};
+pub use workdir::{Workdir, current_workspace, data_folder, is_unit};
 
 /// Does another program's part, if Terragrunt or OpenTofu has started this one in its place.
 pub fn stand_in() -> Option<anyhow::Result<std::process::ExitCode>> {

@@ -10,10 +10,11 @@ use anyhow::Result;
 use log::debug;
 
 use super::arguments::{PreparedArguments, pass_in_environment, variable_flags};
+use super::workdir::is_unit;
 use super::wrapper::{Bypass, behind_wrapper};
 use super::{PlanArguments, Release, Workdir};
 use crate::address::Provider;
-use crate::base::{LOCK_FILE, Limit, TERRAGRUNT_FILE, in_directory, name_of, portable_text};
+use crate::base::{LOCK_FILE, Limit, in_directory, name_of, portable_text};
 use crate::encryption::asks_for_encryption;
 use crate::redact::is_secret_name;
 use crate::sys;
@@ -40,9 +41,7 @@ impl Program {
                 (std::path::absolute(path).unwrap_or(path.into()), "--cli names it")
             }
             Some(name) => (name.into(), "--cli names it"),
-            None if folder.join(TERRAGRUNT_FILE).exists() => {
-                ("terragrunt".into(), "there is a terragrunt.hcl")
-            }
+            None if is_unit(folder) => ("terragrunt".into(), "there is a terragrunt.hcl"),
             None if is_encrypted => ("tofu".into(), "the state is encrypted"),
             None if is_opentofu(folder) => ("tofu".into(), "OpenTofu has been used there"),
             None if !is_installed("terraform") && is_installed("tofu") => {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use super::{Environment, SettingArgument};
-use crate::base::Limit;
+use crate::base::{Limit, TERRAGRUNT_FILE};
 use crate::evidence::module_files;
 use crate::hcl::Source;
 use crate::sys;
@@ -64,6 +64,11 @@ pub fn current_workspace(folder: &Path) -> Result<String> {
         None => String::new(),
     };
     Ok(if name.is_empty() { "default".into() } else { name })
+}
+
+/// Whether a folder is a unit of Terragrunt.
+pub fn is_unit(folder: &Path) -> bool {
+    folder.join(TERRAGRUNT_FILE).exists()
 }
 
 /// Where `init` keeps providers, modules and the backend's settings.

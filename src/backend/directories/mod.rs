@@ -9,11 +9,11 @@ use wildmatch::WildMatch;
 
 use super::state_arg::is_environment_name;
 use super::walk::folders_below;
-use super::{Config, is_unit, location_of};
+use super::{Config, location_of};
 use crate::base::{portable_text, quoted};
 use crate::hcl::{Expr, Fields, Position, Scope, Vocabulary};
 use crate::sys::real_path;
-use crate::terraform::{SettingArgument, Workdir};
+use crate::terraform::{SettingArgument, Workdir, is_unit};
 
 /// A `directory` block.
 pub struct DirectoryBlock {

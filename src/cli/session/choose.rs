@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::Result;
 use dialoguer::MultiSelect;
 
-use crate::backend::{Place, StateArg, Workspaces, folder_beyond, is_unit, location_of};
+use crate::backend::{Place, StateArg, Workspaces, folder_beyond, location_of};
 use crate::base::{count, printable};
 use crate::cli::args::MigrateArgs;
 use crate::cli::reporter::Reporter;
@@ -14,7 +14,7 @@ use crate::commands::repair::MigrationProposer;
 use crate::model::NotPatchedReason;
 use crate::report::{Report, text};
 use crate::run::{Goal, Pipeline, Presenter, StateRun, configured_workdir};
-use crate::terraform::{Workdir, data_folder};
+use crate::terraform::{Workdir, data_folder, is_unit};
 
 /// How far below the current directory a session looks. Terragrunt has `live/account/region/stage/group/unit`, and the
 /// session may have been started in a home directory.

@@ -16,9 +16,10 @@ pub use saved_plan::read_saved_plan;
 
 use super::owner::{Owner, Shelf};
 use super::{BackupPlace, Entry, Patched, Record, SavedPlan, UnfinishedMove};
-use crate::backend::{StateArg, StateHandle, is_unit};
+use crate::backend::{StateArg, StateHandle};
 use crate::redact::KnownSecrets;
 use crate::state::State;
+use crate::terraform::is_unit;
 
 /// Adds the masked addresses that version 0.1 did not store. The entry's backup tells which keys are secret.
 pub(super) fn mask_addresses(entry: &mut Entry, read_backup: impl FnOnce(&Entry) -> Result<Vec<u8>>) {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, anyhow, ensure};
 
 use super::Loaded;
-use crate::backend::{StateHandle, is_unit};
+use crate::backend::StateHandle;
 use crate::evidence::{PlanJson, module_files};
 use crate::model::Operation;
 use crate::proof::{Prover, shown_errors};
@@ -14,7 +14,7 @@ use crate::run::{GatheredEvidence, Gathering, remote_variables};
 use crate::state::State;
 use crate::sys::Disk;
 use crate::sys::interrupt::after_cleaning_up;
-use crate::terraform::{Workdir, current_workspace};
+use crate::terraform::{Workdir, current_workspace, is_unit};
 
 /// The working directory of a state, if Terraform could plan there.
 pub fn configured_workdir(handle: &StateHandle) -> Option<&Workdir> {

@@ -5,10 +5,9 @@ use std::collections::BTreeSet;
 use anyhow::{Result, bail, ensure};
 
 use super::Pipeline;
-use crate::backend::is_unit;
 use crate::base::{count, some_of, suggestion};
 use crate::run::{Gathering, Profile, StateRun};
-use crate::terraform::GivenArgument;
+use crate::terraform::{GivenArgument, is_unit};
 
 impl Pipeline<'_> {
     /// Fails on a `--plan-arg` that no plan would get, or that no plan may get.

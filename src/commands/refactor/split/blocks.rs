@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::Split;
-use crate::backend::{StateName, is_unit, reading_arguments};
+use crate::backend::{StateName, reading_arguments};
 use crate::base::{distinct, name_of, portable_text, relative_to};
 use crate::commands::refactor::logic::wiring::{
     Wire, data_block, dependency_block, identifier, inputs_block, output_block, variable_block,
@@ -12,6 +12,7 @@ use crate::evidence::REMOTE_STATE;
 use crate::model::Remark;
 use crate::run::Link;
 use crate::sys::real_path;
+use crate::terraform::is_unit;
 
 impl Split<'_, '_> {
     /// The remarks for the state at `index`. `wires` are in the order of their readers and owners.
